@@ -1,0 +1,40 @@
+#!/bin/sh
+# Installs the real toolchains and agents that the slow tests drive, into DIR. Safe to run again.
+#   DIR/venv                 pytest, coverage, mypy, ruff, uv
+#   DIR/node_modules         typescript, vitest, jest, eslint, pyright
+#   DIR/agents/node_modules  Claude Code, Codex
+#   DIR/go                   Go, when micromamba is there; otherwise the tests look on PATH, as for cargo
+set -eu
+
+[ $# -eq 1 ] || { echo "usage: $0 DIR" >&2; exit 2; }
+mkdir -p "$1/agents"
+dir=$(cd "$1" && pwd)
+constraints=$(cd "$(dirname "$0")/.." && pwd)/constraints.txt
+stamp=$(cat "$0" "$constraints" | cksum)
+[ "$(cat "$dir/stamp" 2>/dev/null)" != "$stamp" ] || exit 0
+complete=yes
+
+step() {
+    echo "installing $1"
+    shift
+    "$@" >"$dir/install.log" 2>&1 || { cat "$dir/install.log" >&2; exit 1; }
+}
+
+step "a virtual environment" "${PYTHON:-python3}" -m venv "$dir/venv"
+step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv
+
+if command -v npm >/dev/null; then
+    npm="npm install --no-audit --no-fund --no-package-lock --save-exact --prefix"
+    step "Node tools" $npm "$dir" typescript@5.9.3 vite@6.4.6 vitest@3.2.4 @vitest/coverage-v8@3.2.4 \
+        jest@30.5.2 eslint@10.17.0 pyright@1.1.414
+    step "agents" $npm "$dir/agents" @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+else
+    echo "no npm: the tests of Node tools and of real agents will be skipped" >&2
+    complete=no
+fi
+
+if [ ! -x "$dir/go/bin/go" ] && command -v micromamba >/dev/null; then
+    step "Go" micromamba create -y -q -r "$dir/mamba" -p "$dir/go" -c conda-forge go-nocgo=1.26.3
+fi
+
+[ $complete = no ] || echo "$stamp" >"$dir/stamp"

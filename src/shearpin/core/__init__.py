@@ -1,0 +1,1 @@
+"""The rules of a run, as pure functions over frozen records. Nothing here does I/O."""

@@ -1,0 +1,27 @@
+"""A missed goal is a value. These mean a broken spec or machine, and say what to do next."""
+
+
+class ShearpinError(Exception):
+    """The base of every error that Shearpin raises on purpose."""
+
+    exit_code = 6
+
+
+class UsageError(ShearpinError):
+    """Bad usage or a bad spec. No agent was started."""
+
+    exit_code = 2
+
+
+class MachineError(ShearpinError):
+    """The agent, a check or the machine is unusable."""
+
+
+class LatchedError(ShearpinError):
+    """`shearpin stop --all` is in force."""
+
+    exit_code = 5
+
+
+class Interrupted(Exception):
+    """A stop cut some work short. It never leaves the driver."""

@@ -1,0 +1,134 @@
+"""A spec describes a loop. Unknown keys and loose types are errors: a misread limit runs all night."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
+
+from shearpin.core.durations import parse_duration
+from shearpin.core.record import Record
+
+
+def _seconds(value: object) -> float:
+    if isinstance(value, str):
+        return parse_duration(value)
+    raise ValueError(f'{value!r} is not a duration; write it in quotes with a unit, as in "90s" or "20m"')
+
+
+def _one_or_many(value: object) -> object:
+    return (value,) if isinstance(value, str | dict | Record) else value
+
+
+def _usable(text: str) -> str:
+    if not text.strip():
+        raise ValueError("may not be empty")
+    if "\0" in text:
+        raise ValueError("may not hold a NUL character")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_usable)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
+Duration = Annotated[float, BeforeValidator(_seconds), PlainSerializer(lambda s: f"{s:f}s", return_type=str)]
+"""Written as `"20m"`, held as seconds."""
+Positive = Annotated[int, Field(strict=True, gt=0)]
+
+
+class Table(Record):
+    model_config = ConfigDict(extra="forbid")
+
+
+class AgentSpec(Table):
+    """With neither `use` nor `command`, the agent is the one that is installed."""
+
+    use: Text | None = None
+    model: Text | None = None
+    args: Texts = ()
+    command: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.command and (self.use or self.model or self.args):
+            raise ValueError("a command (--agent-cmd) cannot go with use, model or args (--agent, --model)")
+        return self
+
+
+class Check(Table):
+    run: Text
+    count: Text | None = None
+    junit: Text | None = None
+    sarif: Text | None = None
+    coverage: Text | None = None
+    at_least: Annotated[float, Field(strict=True, ge=0, le=100)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_command(cls, value: object) -> object:
+        return {"run": value} if isinstance(value, str) else value
+
+    @field_validator("count")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"is not a regular expression: {error}") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _target_has_report(self) -> Self:
+        if self.at_least is not None and not self.coverage:
+            raise ValueError('at_least needs coverage = "PATH", the report that the command writes')
+        return self
+
+
+class Budget(Table):
+    """Durations are in seconds, and costs in USD."""
+
+    max_turns: Positive = 25
+    max_time: Duration = 2 * 3600.0
+    max_cost: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] = 20.0
+    max_tokens: Positive | None = None
+    turn_timeout: Duration = 20 * 60.0
+    check_timeout: Duration = 10 * 60.0
+    patience: Positive = 3
+    slack: Annotated[int, Field(strict=True, ge=0)] = 0
+
+    @property
+    def cost_is_explicit(self) -> bool:
+        """The default binds neither a subscription nor an agent whose cost is unknown. The user's does."""
+        return "max_cost" in self.model_fields_set
+
+    @model_serializer(mode="wrap")
+    def _keep_default_cost_implicit(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if key != "max_cost" or self.cost_is_explicit}
+
+
+class Spec(Table):
+    goal: Text
+    done: Annotated[tuple[Check, ...], BeforeValidator(_one_or_many), Field(min_length=1)]
+    agent: AgentSpec = Field(default_factory=AgentSpec)
+    setup: Text | None = None
+    carry: Texts = ()
+    context: Texts = ()
+    protect: Texts = ()
+    only: Texts = ()
+    unlock: Texts = ()
+    budget: Budget = Field(default_factory=Budget)
+    source: str | None = None
+    """The absolute path of the file that it was read from. Not a key of that file."""
+
+    @field_validator("agent", mode="before")
+    @classmethod
+    def _from_name(cls, value: object) -> object:
+        return {"use": value} if isinstance(value, str) else value

@@ -1,0 +1,114 @@
+"""The judge's answer about one snapshot."""
+
+from typing import Literal
+
+from shearpin.core.findings import Finding
+from shearpin.core.record import Record
+
+Status = Literal["passed", "failed", "skipped", "not-run"]
+
+
+class Case(Record):
+    """One test, or one parameter case of it. An expected failure counts as skipped."""
+
+    status: Status
+    path: str | None = None
+    line: int | None = None
+
+
+class Reading(Record):
+    """What one tool said during one check. A tool that ran and found nothing has a reading too."""
+
+    tool: str
+    count: float = 0
+    """Failing tests, diagnostics, or points of coverage short of the target."""
+    failures: tuple[Finding, ...] = ()
+    """The failures that have a name. A failing test's `subject` is its key in `tests`."""
+    broken: tuple[Finding, ...] = ()
+    """Syntax, import, compile and collection failures, which hide others. Not part of `count`."""
+    tests: dict[str, Case] = {}
+    """Every test by its id. Empty when the tool runs no tests, or only the failing ones are known."""
+    ran: int | None = None
+    """How many tests passed or failed, where the tool runs tests."""
+    complete: bool = True
+    """False when the tool stopped early, so that a test missing from `tests` may still exist."""
+    coverage: float | None = None
+    """The total, in percent."""
+
+
+class CheckResult(Record):
+    command: str
+    passed: bool
+    status: int | None = None
+    """The exit status, or None when the check was killed."""
+    readings: tuple[Reading, ...] = ()
+    unusable: str | None = None
+    """Why the check gave no answer at all: it hung, or could not start."""
+    crash: Finding | None = None
+    """A syntax or import failure in a program that no reader knows."""
+    signature: str = ""
+    """A digest of the failure, times and paths aside."""
+    tail: str = ""
+    """The end of the output."""
+    log: str = ""
+    """The name of the full log."""
+
+    @property
+    def broken(self) -> bool:
+        return not self.passed and bool(self.unusable or self.crash or any(r.broken for r in self.readings))
+
+    @property
+    def count(self) -> float:
+        return round(sum(reading.count for reading in self.readings), 2)
+
+    @property
+    def distance(self) -> float | None:
+        """None for a broken build. A failing check with no count is 1."""
+        if self.broken:
+            return None
+        return 0 if self.passed else self.count or 1
+
+    @property
+    def failures(self) -> list[Finding]:
+        """What breaks the build first, since it hides the rest."""
+        if self.passed:
+            return []
+        found = [self.crash] if self.crash else []
+        found += [finding for reading in self.readings for finding in reading.broken]
+        return found + [finding for reading in self.readings for finding in reading.failures]
+
+
+class Verdict(Record):
+    checks: tuple[CheckResult, ...] = ()
+    """Empty when a boundary was broken in a way that makes running them pointless."""
+    findings: tuple[Finding, ...] = ()
+    """Broken boundaries, which are errors, and warnings for the human."""
+
+    @property
+    def violations(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.checks) and not self.violations and all(check.passed for check in self.checks)
+
+    @property
+    def broken(self) -> bool:
+        return any(check.broken for check in self.checks)
+
+    @property
+    def distance(self) -> float | None:
+        if not self.checks or self.broken:
+            return None
+        return round(sum(check.distance or 0 for check in self.checks), 2)
+
+    def abridged(self, most: int = 50) -> "Verdict":
+        """Small enough for the journal: the counts, without the lists of every test and failure."""
+
+        def cut(reading: Reading) -> Reading:
+            short = {"tests": {}, "failures": reading.failures[:most], "broken": reading.broken[:most]}
+            return reading.model_copy(update=short)
+
+        checks = tuple(c.model_copy(update={"readings": tuple(map(cut, c.readings))}) for c in self.checks)
+        warnings = [finding for finding in self.findings if finding.severity == "warning"]
+        return Verdict(checks=checks, findings=(*self.violations[:most], *warnings[:most]))

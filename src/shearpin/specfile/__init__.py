@@ -1,0 +1,1 @@
+"""Reading a spec from TOML and from flags."""

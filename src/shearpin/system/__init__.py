@@ -1,0 +1,1 @@
+"""The machine: processes, git, checkouts, the journal and the state folder."""

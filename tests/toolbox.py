@@ -1,0 +1,62 @@
+"""The real tools that tests drive, and the clean environment in which they do it."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+TOOLS = Path(os.environ.get("SHEARPIN_TEST_TOOLS") or Path.home() / ".cache/shearpin-test-tools")
+SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
+
+
+def need(condition, what):
+    """Skip for a user who lacks a tool. In CI, a missing tool is a failure."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}; see CONTRIBUTING.md")
+
+
+def tool(name):
+    """The path of a toolchain's program. Never use this for an agent: those come only from TOOLS."""
+    folders = [TOOLS / "venv/bin", TOOLS / "node_modules/.bin", TOOLS / "go/bin", os.environ["PATH"]]
+    found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
+    need(found, name)
+    return Path(found)
+
+
+def clean_env(home):
+    """No keys, no settings and no agents from this machine; `python` and `pytest` are the tests' own."""
+    home.mkdir(parents=True, exist_ok=True)
+    path = [str(Path(sys.executable).parent), *SYSTEM_PATH]
+    return {"HOME": str(home), "PATH": os.pathsep.join(path), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def toolchain_env(*programs):
+    """What to add to `clean_env` for these programs to be found, and to work offline."""
+    folders = dict.fromkeys(str(tool(name).parent) for name in programs)
+    return {
+        "PATH": os.pathsep.join([*folders, str(Path(sys.executable).parent), *SYSTEM_PATH]),
+        "RUSTUP_HOME": os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup"),
+        "CARGO_NET_OFFLINE": "true",
+        "CGO_ENABLED": "0",
+        "GOCACHE": str(TOOLS / "go-cache"),
+        "GOPROXY": "off",
+        "GOTOOLCHAIN": "local",
+        "npm_config_offline": "true",
+        "npm_config_update_notifier": "false",
+    }
+
+
+def link_node_modules(project):
+    """Give a project the Node tools, in a real folder of links so that their caches stay in it."""
+    need((TOOLS / "node_modules").is_dir(), "the Node tools")
+    (project / "node_modules").mkdir()
+    for entry in (TOOLS / "node_modules").iterdir():
+        (project / "node_modules" / entry.name).symlink_to(entry)
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
