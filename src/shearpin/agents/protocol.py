@@ -50,11 +50,17 @@ class Launch:
 class Transcript(Protocol):
     """Reads one turn's output as it comes. Nothing that an agent prints may make it raise."""
 
-    activity: str
-    """What the agent is doing now, in a few words."""
-    last_words: str
-    fatal: str | None
-    """Why the agent cannot work at all, and what to do about it. Setting it ends the turn and the run."""
+    @property
+    def activity(self) -> str:
+        """What the agent is doing now, in a few words."""
+
+    @property
+    def last_words(self) -> str:
+        """The end of what it said."""
+
+    @property
+    def fatal(self) -> str | None:
+        """Why the agent cannot work at all, and what to do about it. It ends the turn and the run."""
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
         """Take the next chunk of output. Chunks end anywhere, and memory must stay bounded."""
@@ -67,7 +73,8 @@ class Transcript(Protocol):
 
 
 class Agent(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def launch(self, turn: Turn) -> Launch: ...
 

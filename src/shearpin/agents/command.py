@@ -1,0 +1,62 @@
+"""Any shell command as the agent. Its exit status and its words decide nothing."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from shearpin.agents.fields import Fields
+from shearpin.agents.output import Tail
+from shearpin.agents.protocol import Launch, Transcript, Turn
+from shearpin.core.usage import Usage
+from shearpin.system.files import read_untrusted
+
+MAX_USAGE_FILE = 64 * 1024
+
+N = TypeVar("N", int, float)
+
+
+@dataclass(frozen=True)
+class CommandAgent:
+    command: str
+    name: str = "command"
+
+    def launch(self, turn: Turn) -> Launch:
+        return Launch(["/bin/sh", "-c", self.command], turn.env)
+
+    def transcript(self, turn: Turn) -> Transcript:
+        return CommandTranscript(turn.usage)
+
+
+class CommandTranscript:
+    def __init__(self, usage_file: Path) -> None:
+        self.fatal: str | None = None
+        self._usage_file = usage_file
+        self._usage = Usage()
+        self._output = Tail()
+
+    @property
+    def activity(self) -> str:
+        return self._output.last_line()
+
+    @property
+    def last_words(self) -> str:
+        return self._output.text()
+
+    def feed(self, data: bytes, *, stderr: bool) -> None:
+        self._output.add(data)
+
+    def usage(self) -> Usage:
+        # The file may be half written, and money once spent cannot be taken back by rewriting it.
+        report = Fields.parse(read_untrusted(self._usage_file, MAX_USAGE_FILE))
+        self._usage = Usage(
+            tokens=_highest(self._usage.tokens, report.count("tokens")),
+            cost=_highest(self._usage.cost, report.cost("cost")),
+        )
+        return self._usage
+
+    def finish(self, status: int | None) -> None:
+        pass
+
+
+def _highest(*figures: N | None) -> N | None:
+    return max((figure for figure in figures if figure is not None), default=None)

@@ -1,0 +1,55 @@
+"""Reading JSON that an agent wrote. A field that is missing, or of the wrong kind, is unknown."""
+
+import json
+
+MAX_TOKENS = 10**12
+MAX_COST = 10**7
+"""USD. A figure beyond these is a mistake, not a bill."""
+
+
+class Fields:
+    """A JSON object. Anything else reads as an empty one."""
+
+    def __init__(self, value: object = None) -> None:
+        self._values: dict[str, object] = value if isinstance(value, dict) else {}
+
+    @classmethod
+    def parse(cls, data: bytes | None) -> "Fields":
+        try:
+            return cls(json.loads(data or b"{}"))
+        except (ValueError, RecursionError):
+            return cls()
+
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def __getitem__(self, key: str) -> "Fields":
+        return Fields(self._values.get(key))
+
+    def names(self) -> list[str]:
+        return list(self._values)
+
+    def each(self, key: str) -> list["Fields"]:
+        value = self._values.get(key)
+        return [Fields(item) for item in value] if isinstance(value, list) else []
+
+    def text(self, key: str) -> str:
+        value = self._values.get(key)
+        return value if isinstance(value, str) else ""
+
+    def flag(self, key: str) -> bool:
+        return self._values.get(key) is True
+
+    def count(self, key: str) -> int | None:
+        value = self._number(key, MAX_TOKENS)
+        return None if value is None else round(value)
+
+    def cost(self, key: str) -> float | None:
+        return self._number(key, MAX_COST)
+
+    def _number(self, key: str, most: int) -> float | None:
+        value = self._values.get(key)
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return None
+        # NaN fails the comparison too.
+        return float(value) if 0 <= value <= most else None
