@@ -9,6 +9,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from shearpin.agents.claude import CLAUDE
+from shearpin.agents.codex import CODEX
 from shearpin.agents.command import CommandAgent
 from shearpin.agents.preset import Preset, PresetAgent
 from shearpin.agents.protocol import Agent
@@ -16,7 +18,7 @@ from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
 from shearpin.core.text import one_line
 
-PRESETS = {preset.name: preset for preset in (Preset("claude", "", ()), Preset("codex", "", ()))}
+PRESETS = {preset.name: preset for preset in (CLAUDE, CODEX)}
 """In order of preference."""
 ANSWER_TIMEOUT = 10.0
 """Seconds that a program gets to answer a question about itself."""

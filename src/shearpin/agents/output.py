@@ -1,11 +1,18 @@
 """Holding on to a little of an agent's output, however much there is."""
 
+import re
+from collections.abc import Iterator
+
+from shearpin.agents.fields import Fields
 from shearpin.core.text import one_line, plain, tail
 
 MAX_LAST_WORDS = 2000
 MAX_ACTIVITY = 100
-MAX_LINE = 4 * 2**20
+MAX_LINE = 2 * 2**20
 """Bytes. Room for an event that holds the longest reply a model can give."""
+
+# A search, because splitting a flood of short lines takes far longer.
+_EVENT = re.compile(rb'\n(\{ ?".*)')
 
 
 class Tail:
@@ -26,21 +33,23 @@ class Tail:
         return one_line(self.text().rpartition("\n")[2], MAX_ACTIVITY)
 
 
-class Lines:
-    """Cuts chunks into lines, and skips the ones that are longer than `MAX_LINE`."""
+class Events:
+    """Cuts a stream into JSON objects, one a line. Other lines, and over-long ones, are skipped."""
 
     def __init__(self) -> None:
-        self._open = bytearray()
+        self._unfinished = bytearray()
 
-    def add(self, data: bytes) -> list[bytes]:
-        """The lines that this chunk completes."""
-        *lines, rest = data.split(b"\n")
-        if lines:
-            lines[0] = bytes(self._open) + lines[0]
-            self._open.clear()
-        if len(self._open) <= MAX_LINE:
-            self._open += rest[: MAX_LINE + 1]
-        return [line for line in lines if 0 < len(line) <= MAX_LINE]
+    def add(self, data: bytes) -> Iterator[Fields]:
+        """The events that this chunk completes."""
+        finished, newline, rest = data.rpartition(b"\n")
+        lines = b""
+        if newline:
+            lines = b"".join((b"\n", self._unfinished, finished))
+            self._unfinished.clear()
+        # One byte past the limit is enough to tell that the line is too long.
+        self._unfinished += rest[: MAX_LINE + 1 - len(self._unfinished)]
+        found = (line[1] for line in _EVENT.finditer(lines))
+        return filter(None, (Fields.parse(line) for line in found if len(line) <= MAX_LINE))
 
 
 def last_words(text: str) -> str:
