@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -38,7 +39,9 @@ def choose(spec: AgentSpec, env: Mapping[str, str], cwd: Path) -> Agent:
     candidates = [_named(spec.use)] if spec.use else list(PRESETS.values())
     for preset in candidates:
         if program := _find(preset.name, env):
-            return PresetAgent(preset, program, spec)
+            agent = PresetAgent(preset, program, spec)
+            _try_sandbox(agent, env)
+            return agent
     if spec.use:
         raise MachineError(f"{spec.use} is not on PATH. Install it with `{candidates[0].install}`")
     raise UsageError(
@@ -71,12 +74,23 @@ def _find(program: str, env: Mapping[str, str]) -> str | None:
 
 
 def _version(program: str, env: Mapping[str, str]) -> str | None:
-    try:
-        answer = _ask([program, "--version"], env)
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    version = re.search(rb"\d+\.\d+[\w.+-]*", answer.stdout)
-    return version[0].decode() if version and answer.returncode == 0 else None
+    answer = _ask([program, "--version"], env)
+    version = re.search(r"\d+\.\d+[\w.+-]*", answer.stdout) if answer and answer.returncode == 0 else None
+    return version[0] if version else None
+
+
+def _try_sandbox(agent: PresetAgent, env: Mapping[str, str]) -> None:
+    trial = agent.preset.sandbox_trial
+    if not trial or not agent.confined:
+        return
+    # Not in the user's checkout, where a sandbox would make its mount points.
+    with tempfile.TemporaryDirectory() as folder:
+        answer = _ask([agent.program, *trial.args], env, Path(folder))
+    if answer and answer.returncode and (refusal := re.search(trial.refusal, answer.stderr, re.MULTILINE)):
+        raise MachineError(
+            f"{agent.name} cannot start its sandbox here ({one_line(refusal[0])}). If this machine is "
+            f'itself a sandbox, put args = ["{trial.off}"] under [agent] in the spec'
+        )
 
 
 def _missing_program(command: str, env: Mapping[str, str], cwd: Path) -> str | None:
@@ -91,17 +105,18 @@ def _missing_program(command: str, env: Mapping[str, str], cwd: Path) -> str | N
         return None
     if "/" in program:
         return None if os.path.lexists(cwd / program) else program
-    try:
-        # Only the shell knows its builtins and keywords.
-        known = _ask(["/bin/sh", "-c", 'command -v -- "$1"', "sh", program], env, cwd).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return None if known else program
+    # Only the shell knows its builtins and keywords.
+    answer = _ask(["/bin/sh", "-c", 'command -v -- "$1"', "sh", program], env, cwd)
+    return program if answer and answer.returncode else None
 
 
 def _ask(
     argv: list[str], env: Mapping[str, str], cwd: Path | None = None
-) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(
-        argv, env=env, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, timeout=ANSWER_TIMEOUT
-    )
+) -> subprocess.CompletedProcess[str] | None:
+    """A program's answer, or None if it did not start or finish."""
+    try:
+        return subprocess.run(
+            argv, env=env, cwd=cwd, input="", capture_output=True, errors="replace", timeout=ANSWER_TIMEOUT
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None

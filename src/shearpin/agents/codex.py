@@ -8,7 +8,7 @@ from pathlib import Path
 from shearpin.agents.fields import Fields
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.output import Events
-from shearpin.agents.preset import Preset
+from shearpin.agents.preset import Preset, SandboxTrial
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
 from shearpin.core.usage import Usage
@@ -160,9 +160,14 @@ CODEX = Preset(
     name="codex",
     install="npm install -g @openai/codex",
     reader=CodexReader,
-    flags=("exec", "--json"),
+    # A login shell resets PATH on some systems, and loses the workspace's virtual environment.
+    flags=("exec", "--json", "--config=allow_login_shell=false"),
     confinement=("--sandbox=workspace-write", '--config=approval_policy="never"'),
     confinement_flags=("-s", "--sandbox", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox"),
+    # In many containers it cannot, and Codex then spends whole turns on commands that all fail.
+    sandbox_trial=SandboxTrial(
+        ("sandbox", "--", "true"), refusal="^(bwrap|sandbox-exec): .*", off="--sandbox=danger-full-access"
+    ),
     folder_flag="--add-dir",
     markers=(
         "CODEX_CI",

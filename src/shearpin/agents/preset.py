@@ -7,6 +7,17 @@ from shearpin.agents.protocol import Launch, Transcript, Turn
 from shearpin.core.spec import AgentSpec
 
 
+@dataclass(frozen=True)
+class SandboxTrial:
+    """Shows, without calling a model, whether an agent's own sandbox can start on this machine."""
+
+    args: tuple[str, ...]
+    refusal: str
+    """A pattern for the line of standard error that says it cannot. Other failures prove nothing."""
+    off: str
+    """The argument that turns the sandbox off."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Preset:
     name: str
@@ -20,6 +31,7 @@ class Preset:
     """The most confined mode in which it edits and runs commands with nobody to ask."""
     confinement_flags: tuple[str, ...] = ()
     """A spec whose `args` hold one of these has chosen another mode, and `confinement` is left out."""
+    sandbox_trial: SandboxTrial | None = None
     folder_flag: str
     """Opens one more folder to it."""
     env: Mapping[str, str] = field(default_factory=dict)
@@ -38,11 +50,13 @@ class PresetAgent:
     def name(self) -> str:
         return self.preset.name
 
+    @property
+    def confined(self) -> bool:
+        return not any(arg.partition("=")[0] in self.preset.confinement_flags for arg in self.spec.args)
+
     def launch(self, turn: Turn) -> Launch:
         preset, spec = self.preset, self.spec
-        argv = [self.program, *preset.flags]
-        if not any(arg.partition("=")[0] in preset.confinement_flags for arg in spec.args):
-            argv += preset.confinement
+        argv = [self.program, *preset.flags, *(preset.confinement if self.confined else ())]
         # The workspace is named too, since the turn may start in a subfolder of it.
         argv += [f"{preset.folder_flag}={folder}" for folder in (turn.workspace, turn.exchange)]
         if spec.model:

@@ -1,0 +1,141 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from shearpin.agents import choose as choosing
+from shearpin.agents.choose import choose, installed
+from shearpin.agents.protocol import Turn
+from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.spec import AgentSpec
+
+
+@pytest.fixture
+def env(tmp_path):
+    (tmp_path / "bin").mkdir()
+    return {"PATH": str(tmp_path / "bin")}
+
+
+def install(env, name, body="exit 0"):
+    program = Path(env["PATH"], name)
+    program.write_text(f"#!/bin/sh\n{body}\n")
+    program.chmod(0o755)
+    return str(program)
+
+
+def launch(spec, env, **inherited):
+    turn = Turn("run", 1, Path("/run/workspace"), Path("/run/exchange"), env | inherited)
+    return choose(spec, env, Path("/")).launch(turn)
+
+
+def test_the_first_installed_agent_is_the_default(env, tmp_path):
+    install(env, "codex")
+    assert choose(AgentSpec(), env, tmp_path).name == "codex"
+    install(env, "claude")
+    assert choose(AgentSpec(), env, tmp_path).name == "claude"
+    assert choose(AgentSpec(use="codex"), env, tmp_path).name == "codex"
+
+
+def test_with_no_agent_it_points_to_the_demo(env, tmp_path):
+    with pytest.raises(UsageError, match=r"--agent-cmd.*shearpin demo"):
+        choose(AgentSpec(), env, tmp_path)
+
+
+def test_a_misspelt_agent_gets_the_nearest_name(env, tmp_path):
+    with pytest.raises(UsageError, match='did you mean "claude"'):
+        choose(AgentSpec(use="Cluade"), env, tmp_path)
+
+
+def test_a_missing_agent_gets_its_install_command(env, tmp_path):
+    install(env, "claude")
+    with pytest.raises(MachineError, match="npm install -g @openai/codex"):
+        choose(AgentSpec(use="codex"), env, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "command", ["nope", "nope --fix 'a b' $HOME", "./nope", "/no/such/agent", "'no pe' x"]
+)
+def test_a_command_that_plainly_is_not_there_is_refused(command, env, tmp_path):
+    with pytest.raises(MachineError, match="was not found"):
+        choose(AgentSpec(command=command), env, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mine --fix",
+        "./agent.sh",
+        "'./agent.sh' x",
+        ":",
+        "exit 3",
+        "cd src",
+        ". ./agent.sh",
+        "! nope",
+        "PATH=/opt nope",
+        "nope || mine",
+        "nope\nmine",
+        "$AGENT go",
+        "~/nope",
+        "./age*",
+        "# nope",
+        "nope 'unclosed",
+    ],
+)
+def test_any_other_command_is_left_to_the_shell(command, env, tmp_path):
+    install(env, "mine")
+    (tmp_path / "agent.sh").touch()
+    assert choose(AgentSpec(command=command), env, tmp_path).name == "command"
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_the_model_the_args_and_both_folders_are_passed_on(name, env):
+    program = install(env, name)
+    argv = launch(AgentSpec(use=name, model="m", args=["--x", "a b"]), env).argv
+    assert argv[0] == program
+    assert argv[-5:] == ["--add-dir=/run/workspace", "--add-dir=/run/exchange", "--model=m", "--x", "a b"]
+
+
+@pytest.mark.parametrize("args", [["-s", "read-only"], ["--sandbox=danger-full-access"]])
+def test_args_can_replace_the_confinement(args, env):
+    install(env, "codex")
+    assert "--sandbox=workspace-write" in launch(AgentSpec(), env).argv
+    assert "--sandbox=workspace-write" not in launch(AgentSpec(args=args), env).argv
+
+
+@pytest.mark.parametrize(
+    ("name", "marker", "setting"),
+    [
+        ("claude", "CLAUDECODE", "CLAUDE_CODE_OAUTH_TOKEN"),
+        ("claude", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_DISABLE_AUTO_MEMORY"),
+        ("codex", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_HOME"),
+    ],
+)
+def test_an_outer_agents_markers_go_and_the_users_settings_stay(name, marker, setting, env):
+    install(env, name)
+    started = launch(AgentSpec(use=name), env, **{marker: "1", setting: "mine"})
+    assert marker not in started.env
+    assert started.env[setting] == "mine"
+
+
+def test_a_sandbox_that_cannot_start_is_refused_unless_the_spec_turns_it_off(env, tmp_path):
+    install(env, "codex", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1")
+    with pytest.raises(MachineError, match=r"No permissions.*--sandbox=danger-full-access"):
+        choose(AgentSpec(), env, tmp_path)
+    assert choose(AgentSpec(args=["--sandbox=danger-full-access"]), env, tmp_path)
+
+
+def test_a_version_without_the_sandbox_command_is_not_refused(env, tmp_path):
+    install(env, "codex", "echo 'error: unexpected argument' >&2; exit 2")
+    assert choose(AgentSpec(), env, tmp_path)
+
+
+def test_installed_gives_paths_and_versions(env):
+    program = install(env, "codex", '[ "$*" = --version ] && echo codex-cli 0.177.3')
+    assert installed(env) == [("claude", None, None), ("codex", program, "0.177.3")]
+
+
+@pytest.mark.parametrize("body", ["echo needs node 18.0; exit 1", f"PATH={os.defpath}; exec sleep 60"])
+def test_a_broken_agent_has_no_version(body, env, monkeypatch):
+    monkeypatch.setattr(choosing, "ANSWER_TIMEOUT", 0.2)
+    program = install(env, "claude", body)
+    assert installed(env)[0] == ("claude", program, None)
