@@ -1,0 +1,76 @@
+// Adds a reporter to the settings that jest has resolved. A flag would replace the project's own reporters.
+"use strict";
+const Module = require("module");
+
+let record;
+let started = false;
+
+class Reporter {
+  constructor(config) {
+    this.selected = new RegExp(config.testNamePattern || "", "i");
+  }
+
+  onRunStart() {
+    started = true;
+  }
+
+  onRunComplete(_, run) {
+    // The same file runs once for each project, and the order decides which of them is numbered.
+    const project = (file) => file.displayName?.name ?? "";
+    const files = [...run.testResults].sort((a, b) => project(a).localeCompare(project(b)));
+    const complete = !run.wasInterrupted && files.length >= run.numTotalTestSuites;
+    record([...files.flatMap((file) => this.events(file)), { kind: "end", complete }]);
+    // Coverage is worked out by a reporter that comes after this one.
+    process.once("exit", () => {
+      const total = run.coverageMap?.getCoverageSummary().lines.pct;
+      if (typeof total === "number") record([{ kind: "coverage", total }]);
+    });
+  }
+
+  events({ testFilePath: file, testResults: tests, testExecError: error, failureMessage }) {
+    const events = tests
+      .filter((test) => test.status !== "pending" || this.selected.test(test.fullName))
+      .map((test) => ({
+        kind: "test",
+        file,
+        name: [...test.ancestorTitles, test.title].join(" > "),
+        status: test.status === "failed" || (test.status === "passed" && !test.failing) ? test.status : "skipped",
+        line: test.location?.line,
+        trace: test.failureMessages.join("\n").slice(0, 20000),
+      }));
+    if (!error) return events;
+    const trace = (failureMessage || error.stack || error.message || "").slice(0, 20000);
+    return [...events, { kind: tests.length ? "error" : "broken", file, status: "failed", trace }];
+  }
+}
+
+function withReporter(settings) {
+  const { globalConfig, configs } = settings;
+  if (globalConfig.listTests || process.argv.some((word) => /^--(show-?config|clear-?cache)$/i.test(word))) {
+    return settings;
+  }
+  record([]);
+  // With no tests to run, jest calls no reporter.
+  process.once("exit", () => started || record([{ kind: "end" }]));
+  const reporters = [...(globalConfig.reporters ?? [["default", {}]]), [__filename, {}]];
+  return {
+    ...settings,
+    globalConfig: Object.freeze({ ...globalConfig, reporters }),
+    configs: configs.map((config) => Object.freeze({ ...config, testLocationInResults: true })),
+  };
+}
+
+module.exports = Reporter;
+module.exports.attach = (recorder) => {
+  record = recorder;
+  const load = Module._load;
+  Module._load = function (request, ...rest) {
+    const loaded = load.call(this, request, ...rest);
+    if (request !== "jest-config" || !loaded.readConfigs) return loaded;
+    const readConfigs = (...args) => {
+      const settings = loaded.readConfigs(...args);
+      return settings.then ? settings.then(withReporter) : withReporter(settings);
+    };
+    return Object.create(loaded, { readConfigs: { value: readConfigs } });
+  };
+};

@@ -1,0 +1,79 @@
+// Records vitest's results from its tree of tasks, whose shape has outlasted its reporter interfaces.
+"use strict";
+const Module = require("module");
+
+exports.attach = (record) => {
+  if (process.argv[2] === "list") return;
+  globalThis[Symbol.for("shearpin.reporters")] = () => [reporter(record)];
+  // Later versions of Node warn that `register` is deprecated.
+  if (parseInt(process.versions.node) >= 25) Module.registerHooks({ load: require("./vitest-loader.mjs").load });
+  else Module.register("./vitest-loader.mjs", require("url").pathToFileURL(__filename));
+};
+
+function reporter(record) {
+  let config;
+  let done = false;
+  const finish = (files = [], errors = []) => {
+    if (done) return;
+    done = true;
+    // The same file runs once for each project, and the order decides which of them is numbered.
+    const sorted = [...files].sort((a, b) => (a.projectName ?? "").localeCompare(b.projectName ?? ""));
+    const events = sorted.flatMap((file) => fileEvents(file, config.testNamePattern));
+    const failed = events.filter((event) => event.status === "failed").length;
+    const unhandled = config.dangerouslyIgnoreUnhandledErrors ? [] : errors;
+    record([
+      ...events,
+      ...unhandled.map((error) => ({ kind: "error", name: "unhandled error", ...failure([error]) })),
+      { kind: "end", complete: !(config.bail && failed >= config.bail) },
+    ]);
+  };
+  return {
+    onInit(vitest) {
+      config = vitest.config;
+      for (const project of vitest.projects ?? []) project.config.includeTaskLocation = true;
+      record([]);
+    },
+    onFinished: finish,
+    onTestRunEnd: (modules, errors) => finish(modules.map((module) => module.task), errors),
+    onCoverage(map) {
+      const total = map?.getCoverageSummary?.().lines.pct;
+      if (typeof total === "number") record([{ kind: "coverage", total }]);
+    },
+  };
+}
+
+function fileEvents(root, selected) {
+  const file = root.filepath;
+  if (root.result?.errors?.length && !root.tasks.length) {
+    return [{ kind: "broken", file, status: "failed", ...failure(root.result.errors) }];
+  }
+  const walk = (task, names, hookErrors) => {
+    const errors = task.result?.state === "fail" && task.result.errors?.length ? task.result.errors : undefined;
+    const name = names.join(" > ");
+    if (task.tasks) {
+      const inner = task.tasks.flatMap((child) => walk(child, [...names, child.name], errors ?? hookErrors));
+      const told = !errors || inner.some((event) => event.status === "failed");
+      return told ? inner : [...inner, { kind: "error", file, name, ...failure(errors) }];
+    }
+    if (selected && task.mode === "skip" && !names.join(" ").match(selected)) return [];
+    const status = statusOf(task, hookErrors);
+    const why = status === "failed" ? failure(errors ?? hookErrors ?? []) : {};
+    return [{ kind: "test", file, name, status, line: task.location?.line, ...why }];
+  };
+  return walk(root, []);
+}
+
+function statusOf({ mode, result, fails }, hookErrors) {
+  if (result?.state === "fail") return "failed";
+  if (result?.state === "pass") return fails ? "skipped" : "passed";
+  // The tests under a failed `beforeAll` are marked as skipped, though nobody skipped them.
+  if (hookErrors && (result || mode === "run")) return "failed";
+  return mode === "skip" || mode === "todo" || result?.state === "skip" ? "skipped" : "not-run";
+}
+
+function failure([error]) {
+  const message = [`${error?.name ?? "Error"}: ${error?.message ?? error}`, error?.diff].filter(Boolean).join("\n");
+  const frames = [error?.loc, ...(error?.stacks ?? [])].filter((frame) => frame?.file);
+  const trace = [...frames.map((frame) => `at ${frame.file}:${frame.line}:1`), error?.stack].join("\n");
+  return { message: message.slice(0, 2000), trace: trace.slice(0, 20000) };
+}

@@ -1,0 +1,128 @@
+"""Records pytest's results. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+INTERRUPTED, INTERNAL_ERROR = 2, 3
+Recording: Any = None
+
+
+def attach(config: Any, recording: Any) -> None:
+    # Unlike an entry point, this is not named in pytest's header, and loads when autoloading is off.
+    global Recording
+    Recording = recording
+    config.default_plugins = (*config.default_plugins, __name__)
+    recording.restore_options()
+
+
+def hook(**options: bool) -> Any:
+    """`pytest.hookimpl`, which cannot be imported while pytest itself is being imported."""
+
+    def mark(function: Any) -> Any:
+        function.pytest_impl = options
+        return function
+
+    return mark
+
+
+@hook(tryfirst=True)
+def pytest_load_initial_conftests(early_config: Any) -> None:
+    if Recording.wanted():
+        recording = Recording("pytest")
+        early_config.add_cleanup(recording.close)
+        early_config.pluginmanager.register(Recorder(recording), "shearpin-recorder")
+
+
+class Recorder:
+    """Under xdist this lives in the controller alone, which hears of every report."""
+
+    def __init__(self, recording: Any) -> None:
+        self.write = recording.write
+        self.root = ""
+        self.given: list[str] = []
+        self.statuses: dict[str, str] = {}
+        self.would_have_stopped = False
+
+    def pytest_sessionstart(self, session: Any) -> None:
+        self.root = str(getattr(session.config, "rootpath", None) or session.config.rootdir)
+        self.given = [os.path.abspath(str(arg).partition("::")[0]) for arg in session.config.args]
+        self.write()
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self.write({**self.test(report.nodeid, "failed"), **failure(report), "kind": "broken"})
+        elif report.skipped:
+            self.write(self.test(report.nodeid, "skipped"))
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.write(*(self.test(item.nodeid, "not-run", item.location) for item in session.items))
+
+    @hook(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self.write(*(self.test(nodeid, "not-run") for nodeid in ids if nodeid not in self.statuses))
+
+    @hook(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> None:
+        if session.testsfailed and not session.config.option.continue_on_collection_errors:
+            session.config.option.continue_on_collection_errors = self.would_have_stopped = True
+
+    @hook(trylast=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.outcome not in ("passed", "failed", "skipped") or (report.passed and report.when != "call"):
+            return
+        # An expected failure that passes does not fail when it breaks again, so it proves nothing.
+        status = "skipped" if hasattr(report, "wasxfail") and not report.failed else report.outcome
+        event = self.test(report.nodeid, status, report.location)
+        if report.failed:
+            event.update(failure(report))
+        if hasattr(report, "context"):
+            describe = getattr(report, "_sub_test_description", None) or report.sub_test_description
+            event.update(name=f"{event['name']} {describe()}", key=None, parent=report.nodeid)
+        elif self.statuses.get(report.nodeid) == "failed":
+            return
+        else:
+            self.statuses[report.nodeid] = status
+        self.write(event)
+
+    @hook(trylast=True)
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        self.note_coverage(session.config.pluginmanager.getplugin("_cov"))
+        stopped = session.shouldfail or session.shouldstop or exitstatus == INTERRUPTED
+        if exitstatus != INTERNAL_ERROR:
+            self.write({"kind": "end", "complete": not stopped})
+        if self.would_have_stopped:
+            session.exitstatus = INTERRUPTED
+
+    def note_coverage(self, plugin: Any) -> None:
+        total = getattr(plugin, "cov_total", None)
+        if total is not None:
+            from coverage.results import should_fail_under
+
+            target = plugin.options.cov_fail_under or 0
+            fails = should_fail_under(
+                total, min(target, 100), getattr(plugin.options, "cov_precision", 0) or 0
+            )
+            self.write({"kind": "coverage", "total": total, "target": target if fails else None})
+
+    def test(self, nodeid: str, status: str, location: Any = None) -> dict[str, Any]:
+        file, _, name = nodeid.partition("::")
+        event = {"kind": "test", "key": nodeid, "file": self.absolute(file), "name": name, "status": status}
+        if location and location[1] is not None:
+            return {**event, "path": os.path.join(self.root, location[0]), "line": location[1] + 1}
+        return event
+
+    def absolute(self, file: str) -> str:
+        # The id of a test outside the root folder starts from the argument that led to it.
+        paths = (os.path.normpath(os.path.join(base, file)) for base in (self.root, *self.given))
+        return next(filter(os.path.exists, paths), os.path.join(self.root, file))
+
+
+def failure(report: Any) -> dict[str, str]:
+    text = report.longreprtext[-20_000:]
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash is None:
+        marked = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
+        return {"message": "\n".join(marked)[-1000:] or text[-1000:], "trace": text}
+    return {"message": crash.message[:2000], "trace": f"{crash.path}:{crash.lineno}: \n{text}"}

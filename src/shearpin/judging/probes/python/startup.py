@@ -1,0 +1,148 @@
+"""Runs as `sitecustomize` in every Python of a check, so it imports next to nothing until a tool does."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    FOLDER = ""  # Given by the `sitecustomize` that holds this source.
+
+HOOKS = {"_pytest.config": "on_pytest", "unittest.runner": "on_unittest", "coverage.cmdline": "on_coverage"}
+REPORTS = os.environ.get("SHEARPIN_REPORTS", "")
+ORIGIN = os.environ.get("SHEARPIN_ORIGIN", "")
+# Tests replace these with fakes.
+_open, _write, _close, _environ = os.open, os.write, os.close, os.environ
+
+
+def append(name: str, data: bytes) -> None:
+    # Opened for each write, since tests close and count descriptors.
+    try:
+        descriptor = _open(f"{REPORTS}/{name}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            _write(descriptor, data)
+        finally:
+            _close(descriptor)
+    except OSError:
+        pass
+
+
+class Recording:
+    """One run of a tool. While it is open, nothing that the tool starts is recorded or changed."""
+
+    def __init__(self, tool: str) -> None:
+        import json
+
+        self.encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+        self.name = f"{time.time_ns()}-{os.getpid()}.{tool}.events"
+        self.flag = _environ.pop("SHEARPIN_RECORD")
+        self.unwritten = [{"kind": "start", "path": os.getcwd()}]
+        self.restore_options()
+
+    @staticmethod
+    def wanted() -> bool:
+        return "SHEARPIN_RECORD" in _environ
+
+    @staticmethod
+    def restore_options() -> None:
+        ours = _environ.pop("SHEARPIN_ADDOPTS", "")
+        own = _environ.pop("PYTEST_ADDOPTS", "").replace(ours, "", 1).strip()
+        if own:
+            _environ["PYTEST_ADDOPTS"] = own
+
+    def write(self, *events: dict[str, Any]) -> None:
+        lines = "".join(self.encode(event) + "\n" for event in (*self.unwritten, *events))
+        self.unwritten = []
+        append(self.name, lines.encode(errors="replace"))
+
+    def close(self) -> None:
+        _environ["SHEARPIN_RECORD"] = self.flag
+
+
+class Finder:
+    """Attaches a hook to a tool's module as soon as that is imported."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        hook = HOOKS.pop(name, None)
+        if hook is None:
+            return None
+        import importlib.util
+
+        spec = importlib.util.find_spec(name)
+        loader: Any = spec and spec.loader
+        # A zip file's loader serves other modules too.
+        if getattr(loader, "name", None) == name:
+
+            def exec_module(module: Any) -> None:
+                del loader.exec_module
+                loader.exec_module(module)
+                attach(hook, module)
+
+            loader.exec_module = exec_module
+        return spec
+
+    def invalidate_caches(self) -> None:
+        pass
+
+
+def attach(hook: str, target: Any) -> None:
+    module = type(sys)(f"shearpin_{hook}")
+    try:
+        with open(f"{FOLDER}/hooks/{hook}.py", "rb") as file:
+            exec(compile(file.read(), "<shearpin>", "exec"), module.__dict__)
+        sys.modules[module.__name__] = module
+        module.attach(target, Recording)
+    except Exception:
+        # A version that the hook does not fit is read by its prose.
+        return
+
+
+def note_leaks() -> None:
+    environments = tuple(
+        f"{folder}/"
+        for folder in map(os.path.realpath, {sys.prefix, sys.base_prefix})
+        if folder.startswith(f"{ORIGIN}/")
+    )
+    folders: dict[str, str] = {}
+    found = []
+    for module in list(sys.modules.values()):
+        try:
+            # Plain attribute access would wake a lazy module.
+            folder, name = os.path.split(object.__getattribute__(module, "__dict__")["__file__"])
+        except Exception:
+            continue
+        if "/site-packages" in folder or "/dist-packages" in folder:
+            continue
+        if folder not in folders:
+            folders[folder] = os.path.realpath(folder) if os.path.isabs(folder) else ""
+        path = f"{folders[folder]}/{name}"
+        if path.startswith(f"{ORIGIN}/") and not path.startswith(environments):
+            found.append(os.fsencode(path) + b"\0")
+    if found:
+        append("leaks", b"".join(found[:100]))
+
+
+def run_shadowed() -> None:
+    """Load the `sitecustomize` that this one hides, if there is one."""
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ImportError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", ours)
+
+
+if __name__ == "shearpin_probe":
+    sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
+    if REPORTS:
+        if Recording.wanted():
+            sys.meta_path.insert(0, Finder())
+        atexit.register(note_leaks)
+    run_shadowed()

@@ -1,0 +1,21 @@
+shim_toolchain=
+case ${1-} in +*) shim_toolchain=$1 && shift ;; esac
+case ${SHEARPIN_RECORD:+on}:${1-} in
+on:test | on:t) shift ;;
+*) exec cargo $shim_toolchain "$@" ;;
+esac
+case " $SHEARPIN_RECORD " in *" cargo "*) shim_loud=yes ;; *) shim_loud= ;; esac
+enter
+[ ! -w "${SHEARPIN_REPORTS-}" ] || : >"$SHEARPIN_REPORTS/cargo-test"
+
+# Cargo refuses a flag that is given twice, and when it is quiet it names neither targets nor tests.
+shim_own=yes
+for shim_word; do
+    shift
+    case $shim_own:$shim_loud:$shim_word in
+    yes:*:--no-fail-fast | *:yes:-q | *:yes:--quiet) continue ;;
+    yes:*:--) shim_own= ;;
+    esac
+    set -- "$@" "$shim_word"
+done
+exec cargo $shim_toolchain test --no-fail-fast "$@"

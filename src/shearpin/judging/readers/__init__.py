@@ -1,0 +1,94 @@
+"""Reading what the tools inside a check said: from the probes' side files, or else from their prose."""
+
+import math
+import re
+from pathlib import Path
+from typing import Literal
+
+from shearpin.core.findings import Finding
+from shearpin.core.text import plain, tail
+from shearpin.core.verdict import Reading
+from shearpin.judging.readers.evidence import Evidence
+from shearpin.judging.readers.tree import Tree
+
+__all__ = ["Evidence", "cannot_start", "crash", "read", "read_count", "read_report", "transcript"]
+
+# Each function imports its readers when it has something to read: compiling their patterns takes longer
+# than a trivial check does.
+
+
+def read(evidence: Evidence) -> tuple[Reading, ...]:
+    """One reading for each tool that ran."""
+    if not evidence.output.strip() and not _has_side_files(evidence):
+        return ()
+    from shearpin.judging.readers import tools
+
+    return tools.read(evidence, _tree(evidence))
+
+
+def transcript(evidence: Evidence) -> str:
+    """The output, followed by whatever a probe kept from it."""
+    if not _has_side_files(evidence):
+        return evidence.output
+    from shearpin.judging.readers import go
+
+    diverted = tail(plain(go.diverted_text(evidence.reports)), 8 << 20)
+    gap = "\n" if diverted and evidence.output[-1:] not in ("", "\n") else ""
+    return evidence.output + gap + diverted
+
+
+def read_report(
+    kind: Literal["junit", "sarif", "coverage"], path: Path, evidence: Evidence, at_least: float | None
+) -> Reading:
+    """Raises `ValueError`, naming the cause, for a report that is missing, too large or malformed."""
+    from shearpin.judging.readers import coverage_files, junit, sarif, tally
+
+    tree, path = _tree(evidence), evidence.cwd / path
+    if kind == "junit":
+        return tally.tested("junit", junit.outcomes(path, tree), tree)
+    return sarif.read(path, tree) if kind == "sarif" else coverage_files.read(path, at_least)
+
+
+def read_count(pattern: str, evidence: Evidence) -> Reading | None:
+    """The number in the last match's group, or, for a pattern with no group, the number of matches."""
+    compiled = re.compile(pattern, re.M)
+    matches = compiled.finditer(transcript(evidence))
+    if not compiled.groups:
+        return Reading(tool="count", count=sum(1 for match in matches if match[0]))
+    last = None
+    for match in matches:
+        last = next(filter(None, match.groups()), last)
+    try:
+        count = float(re.sub(r"[,_'\s]", "", last or ""))
+    except ValueError:
+        return None
+    return Reading(tool="count", count=count) if math.isfinite(count) and count >= 0 else None
+
+
+def crash(evidence: Evidence) -> Finding | None:
+    """A syntax or import failure in a failing program that no reader knows."""
+    if not evidence.status or not evidence.output:
+        return None
+    from shearpin.judging.readers import crashes, tools
+
+    return crashes.find(tools.outside_runners(evidence.output), _tree(evidence))
+
+
+def cannot_start(evidence: Evidence) -> str | None:
+    """Why the command itself is missing or refused its arguments."""
+    if not evidence.status or not (evidence.output or evidence.status in (126, 127)):
+        return None
+    from shearpin.judging.readers import starting, tools
+
+    return starting.why_not(tools.outside_runners(evidence.output), evidence.status, _tree(evidence))
+
+
+def _tree(evidence: Evidence) -> Tree:
+    return Tree(evidence.root, evidence.cwd)
+
+
+def _has_side_files(evidence: Evidence) -> bool:
+    try:
+        return any(evidence.reports.iterdir())
+    except OSError:
+        return False

@@ -1,0 +1,120 @@
+"""The side files of the Python and Node probes: one for each run of a tool, with a JSON event on each line."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationError
+
+from shearpin.core.record import Record
+from shearpin.core.verdict import Reading, Status
+from shearpin.judging.readers.evidence import REPORT_LIMIT
+from shearpin.judging.readers.tally import Outcome, tested
+from shearpin.judging.readers.traces import python_place, script_message, script_place
+from shearpin.judging.readers.tree import Tree
+from shearpin.system.files import read_untrusted
+
+_MOST_FILES = 2000
+_MOST_LINES = 2_000_000
+Percent = Annotated[float, Field(ge=0, le=100)]
+
+
+class Event(Record):
+    kind: Literal["start", "test", "broken", "error", "diagnostic", "output", "coverage", "end"]
+    key: str | None = None
+    """A later event with the same key replaces this one."""
+    parent: str | None = None
+    """The key of the test that this is a subtest of."""
+    file: str | None = None
+    name: str = ""
+    status: Status = "failed"
+    path: str | None = None
+    line: int | None = None
+    message: str = ""
+    trace: str = ""
+    text: str = ""
+    total: Percent | None = None
+    target: Percent | None = None
+    """The threshold, when the total fails it."""
+    complete: bool = True
+
+
+@dataclass(frozen=True)
+class Recording:
+    tool: str
+    tree: Tree
+    arguments: str
+    events: list[Event]
+
+    @property
+    def output(self) -> str:
+        return "".join(event.text for event in self.events if event.kind == "output")
+
+    @property
+    def end(self) -> Event | None:
+        return next((event for event in reversed(self.events) if event.kind == "end"), None)
+
+
+def side_files(reports: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:
+    """The name and lines of each, oldest first, up to one limit for them all."""
+    try:
+        names = sorted(name for name in os.listdir(reports) if name.endswith(ending))
+    except OSError:
+        return
+    size, count = 2 * REPORT_LIMIT, _MOST_LINES
+    for name in names[:_MOST_FILES]:
+        if size > 0 and count > 0 and (data := read_untrusted(reports / name, size)):
+            lines = data.split(b"\n", count)[:count]
+            size, count = size - len(data), count - len(lines)
+            yield name, lines
+
+
+def load(reports: Path, tree: Tree) -> list[Recording]:
+    found = []
+    for name, lines in side_files(reports, ".events"):
+        events = [event for line in lines if line.startswith(b"{") and (event := _parse(line))]
+        if events and events[0].kind == "start":
+            tool = name.removesuffix(".events").rpartition(".")[2]
+            found.append(Recording(tool, tree.at(events[0].path or ""), events[0].text, events[1:]))
+    return found
+
+
+def read_tests(recording: Recording) -> Reading:
+    latest = {
+        event.key or number: event
+        for number, event in enumerate(recording.events)
+        if event.kind in ("test", "broken", "error")
+    }
+    explained = {event.parent for event in latest.values() if event.parent and event.status == "failed"}
+    outcomes = [_outcome(event, recording, event.key in explained) for event in latest.values()]
+    if not (end := recording.end):
+        message = f"{recording.tool} died before it finished its tests"
+        outcomes.append(Outcome("", "failed", message=message, broken=True, listed=False))
+    return tested(recording.tool, outcomes, recording.tree, complete=bool(end and end.complete))
+
+
+def _outcome(event: Event, recording: Recording, by_subtests: bool) -> Outcome:
+    tree = recording.tree
+    file = tree.name(event.file) if event.file else None
+    # An inherited or wrapped test may be defined in another file, or in a library.
+    path = tree.find(event.path) if event.path else file
+    locate = python_place if recording.tool in ("pytest", "unittest") else script_place
+    return Outcome(
+        id="::".join(filter(None, [file, event.name])),
+        status="failed" if by_subtests else event.status,
+        defined=(path, event.line) if path else (file, None),
+        message=event.message or script_message(event.trace),
+        failed_at=locate(event.trace, tree) if event.trace else (None, None),
+        broken=event.kind == "broken",
+        listed=event.kind != "error",
+        counted=not by_subtests,
+    )
+
+
+def _parse(line: bytes) -> Event | None:
+    try:
+        return Event.model_validate_json(line)
+    except ValidationError:
+        return None
