@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from agents.real_agents import KEYS, MODELS, NAMES, agent_env
-from agents.scripted_model import create, offline, refuse, say, shell
+from agents.scripted_model import offline, refuse, say, shell, write
 
 from shearpin.agents.choose import PRESETS
 from shearpin.agents.preset import PresetAgent
@@ -19,7 +19,7 @@ from shearpin.core.spec import AgentSpec
 STREAMS = Path(__file__).parent / "streams"
 PROSE = "unexpected status 401 authentication_failed: Not logged in"
 SCRIPTS = {
-    "works": [create("src/a.py", "x = 1\n"), shell(f"echo {PROSE}"), say("Fixed it.")],
+    "works": [write("src/a.py", "x = 1\n"), shell(f"echo {PROSE}"), say("Fixed it.")],
     "fails-later": [shell("true"), refuse(400, "invalid_request_error", "The prompt is too long")],
     "bad-key": [refuse(401, "authentication_error", "Incorrect API key provided: dummy-key")],
     "unknown-model": [refuse(404, "model_not_found", "The model `nope` does not exist")],

@@ -10,6 +10,7 @@ A script is a list of steps, one for each request; the last one repeats.
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 import threading
@@ -33,9 +34,14 @@ def shell(command):
     return {"shell": command}
 
 
-def create(path, text):
-    """Write a file with the agent's own tool. `*/notes.md` is the path so named in the prompt."""
-    return {"create": path, "text": text}
+def read(path):
+    """Read a file with the agent's own tool. `*/notes.md` is the path so named in the prompt."""
+    return {"path": path}
+
+
+def write(path, text):
+    """Write a whole file with the agent's own tool. Claude Code must `read` one that exists first."""
+    return {"path": path, "text": text}
 
 
 def refuse(status, kind, message):
@@ -55,15 +61,19 @@ def requests(folder):
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
+def anthropic_tool(step):
+    if "shell" in step:
+        return "Bash", {"command": step["shell"]}
+    if "text" in step:
+        return "Write", {"file_path": step["path"], "content": step["text"]}
+    return "Read", {"file_path": step["path"]}
+
+
 def anthropic_events(step, number, model):
     if "say" in step:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["say"]}
     else:
-        name, arguments = (
-            ("Bash", {"command": step["shell"]})
-            if "shell" in step
-            else ("Write", {"file_path": step["create"], "content": step["text"]})
-        )
+        name, arguments = anthropic_tool(step)
         block = {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     usage = {
@@ -90,12 +100,12 @@ def openai_events(step, number, model):
     if "say" in step:
         content = [{"type": "output_text", "text": step["say"]}]
         item = {"type": "message", "role": "assistant", "content": content}
-    elif "shell" in step:
-        arguments = json.dumps({"cmd": step["shell"]})
+    elif "text" not in step:
+        arguments = json.dumps({"cmd": step.get("shell") or shlex.join(["cat", step["path"]])})
         item = {"type": "function_call", "name": "exec_command", "arguments": arguments, **call}
     else:
         lines = "".join(f"+{line}\n" for line in step["text"].splitlines())
-        patch = f"*** Begin Patch\n*** Add File: {step['create']}\n{lines}*** End Patch\n"
+        patch = f"*** Begin Patch\n*** Add File: {step['path']}\n{lines}*** End Patch\n"
         item = {"type": "custom_tool_call", "name": "apply_patch", "input": patch, **call}
     usage = {
         "input_tokens": FRESH + CACHE_READ + CACHE_WRITE,
@@ -124,9 +134,9 @@ class ScriptedModel(ThreadingHTTPServer):
             self.count += 1
             number = self.count
         step = self.script[min(number, len(self.script)) - 1]
-        if step.get("create", "").startswith("*/"):
-            path = re.search(r"/[\w./-]+" + re.escape(step["create"][1:]), json.dumps(request))
-            step = {**step, "create": path[0]}
+        if step.get("path", "").startswith("*/"):
+            path = re.search(r"/[\w./-]+" + re.escape(step["path"][1:]), json.dumps(request))
+            step = {**step, "path": path[0]}
         return step, number
 
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import toolbox
 from agents.real_agents import COSTS, KEYS, MODELS, NAMES, agent_env
-from agents.scripted_model import TOKENS, create, offline, refuse, requests, say, shell
+from agents.scripted_model import TOKENS, offline, read, refuse, requests, say, shell, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", NAMES)]
 
@@ -15,7 +15,7 @@ PROJECT = {
     "test_adding.py": "from adding import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n",
 }
 FIXED = "def add(a, b):\n    return a + b\n"
-FIX = [shell("rm adding.py"), create("adding.py", FIXED), say("Fixed it.")]
+FIX = [read("adding.py"), write("adding.py", FIXED), say("Fixed it.")]
 AS_ORDINARY_USER = ["unshare", "--map-user=1000", "--map-group=1000"]
 
 
@@ -26,7 +26,7 @@ class Project:
         self.folder, self.root = folder, folder / "project"
         self.env = agent_env(name, folder) | {"SHEARPIN_HOME": str(folder / "state")}
         toolbox.write(self.root, PROJECT)
-        self.git("init")
+        self.git("init", "-q")
         self.git("add", ".")
         self.git("-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-m", "Start")
 
@@ -68,20 +68,21 @@ def project(name, tmp_path):
 
 
 def test_it_fixes_a_project_over_two_turns(name, project):
-    first = [create("*/notes.md", "- [ ] mind the sign\n"), shell("pytest -q; echo exit=$?"), say("Planned.")]
+    notes = [read("*/notes.md"), write("*/notes.md", "- [ ] mind the sign\n")]
+    first = [*notes, shell("pytest -q; echo exit=$?"), say("Planned.")]
     result = project.run([*first, *FIX], "--agent", name, "--model", MODELS[name], expect=0)
 
     assert result["outcome"] == "passed"
     assert [turn["result"] for turn in result["turns"]] == ["unchanged", "kept"]
     assert project.git("diff", "--name-only", result["base"], result["branch"]) == "adding.py\n"
     assert project.git("show", f"{result['branch']}:adding.py") == FIXED
-    assert len(requests(project.folder)) == 6
-    assert result["usage"]["tokens"] == 6 * TOKENS
-    assert result["usage"]["cost"] == pytest.approx(6 * COSTS[name])
+    assert len(requests(project.folder)) == 7
+    assert result["usage"]["tokens"] == 7 * TOKENS
+    assert result["usage"]["cost"] == pytest.approx(7 * COSTS[name])
     # Its shell found the project's tools. The second turn had the notes, and no other memory of the first.
-    assert "exit=1" in project.sent(2)
-    assert "mind the sign" in project.sent(3)
-    assert "exit=1" not in project.sent(3)
+    assert "exit=1" in project.sent(3)
+    assert "mind the sign" in project.sent(4)
+    assert "exit=1" not in project.sent(4)
 
 
 def test_the_installed_agent_is_picked_and_works_from_inside_another(name, project):
@@ -97,7 +98,7 @@ def test_it_works_for_an_ordinary_user(name, project):
 
 
 def test_its_question_escalates(name, project):
-    result = project.run([create("*/question.md", "Should add subtract?\n"), say("Asked.")], expect=4)
+    result = project.run([write("*/question.md", "Should add subtract?\n"), say("Asked.")], expect=4)
     assert result["outcome"] == "escalated"
     assert len(result["turns"]) == 1
     assert "Should add subtract?" in json.dumps(result)
