@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from shearpin.core.verdict import Reading, Status
 from shearpin.judging.readers.passages import Bounds, sections, totals
@@ -17,7 +18,7 @@ _TARGET = (
 _OPENS = re.compile(rf"^(?:{_TARGET}$|running \d++ tests?$)", re.M)
 _RESULT = r"^test result: (?:ok|FAILED)\. (?P<totals>.*+)"
 _MARK = re.compile(
-    rf"{_RESULT}|^(?P<running>running \d++ tests?)$|^---- .* stdout ----$|^(?P<list>failures:)\n    "
+    rf"{_RESULT}|^running (?P<running>\d{{1,9}}) tests?$|^---- .* stdout ----$|^(?P<list>failures:)\n    "
     rf"|^(?P<next>{_TARGET}$|error: (?:doc)?test failed.*+(?:\n\nCaused by:\n.*+)?)",
     re.M,
 )
@@ -25,85 +26,93 @@ _TEST = re.compile(r"^test (\S.*?)(?: - should panic| - compile(?: fail)?)? \.\.
 _CAPTURED = re.compile(r"^---- (.*) stdout ----$", re.M)
 _PANIC = re.compile(r"panicked at ([^\s:]++):(\d{1,9}):\d++:\n")
 _DOCTEST = re.compile(r"(\S++) - (.*)\(line (\d{1,9})\)")
+_DOCTESTS = "   Doc-tests"
 _FUNCTION = re.compile(r"\bfn (\w++)")
 
 
 def _end(output: str, start: int) -> int:
-    captured = False
+    captured, announced = False, None
     for mark in _MARK.finditer(output, start):
-        if mark.start() == start or mark["running"]:
-            continue
-        if mark["next"] and not captured:
+        if mark["running"]:
+            announced = int(mark["running"]) if announced is None else announced
+        elif mark["next"] and not captured and mark.start() > start:
             return mark.end() if mark[0].startswith("error") else mark.start()
-        if mark["totals"] and not captured:
+        elif mark["totals"] and not captured and _accounts_for(totals(mark["totals"]), announced):
             # Since the 2024 edition, doctests run in two batches under one heading.
-            more = output.startswith("\n\n\nrunning ", mark.end()) and output.startswith(
-                "   Doc-tests", start
-            )
-            if not more:
+            if not (output.startswith(_DOCTESTS, start) and output.startswith("\n\n\nrunning ", mark.end())):
                 return mark.end()
+            announced = None
         captured = mark[0].startswith("----") or (captured and not mark["list"])
     return len(output)
+
+
+def _accounts_for(said: dict[str, int], announced: int | None) -> bool:
+    return sum(said.get(word, 0) for word in ("passed", "failed", "ignored", "measured")) == announced
 
 
 BOUNDS = Bounds(_OPENS, _end)
 
 
-def read(passages: list[str], tree: Tree) -> list[Reading]:
-    """One reading for each binary. Those of one name, as a library and its program are, get an ordinal."""
-    binaries: dict[str, list[str]] = {}
+def read(passages: list[str], rest: str, tree: Tree) -> list[Reading]:
+    """One reading for each binary."""
     functions = cache(lambda path: _functions(tree.text(path)))
+    # Only a cargo that went on after a failure sums the failures up.
+    went_on = bool(passages and re.search(r"^error: \d++ targets? failed", rest, re.M))
+    owners: dict[str, dict[str, int]] = {}
     readings = []
     for passage in passages:
         heading = re.match(_TARGET, passage)
         binary = os.path.basename(heading["binary"] or heading["crate"]) if heading else ""
-        name = binary.partition("-")[0]
-        same = binaries.setdefault(name, [])
-        if heading and heading["binary"] and binary not in same:
-            same.append(binary)
-        target = f"{name}#{same.index(binary) + 1}" if binary in same[1:] else name
+        target = binary.partition("-")[0]
         roots = tree.everywhere(heading["source"]) if heading and heading["source"] else []
-        roots.sort(key=lambda root: name not in root.replace("-", "_").split("/"))
-        readings += _binary(passage, target, tree, lambda test, roots=roots: _define(test, roots, functions))
+        roots.sort(key=lambda root: target not in root.replace("-", "_").split("/"))
+        statuses, said = _statuses(passage)
+        define = partial(_define, roots=roots, functions=functions)
+        captured = {found[1]: text for found, text in sections(passage, _CAPTURED)}
+        outcomes = []
+        for name, status in statuses.items():
+            outcome = _outcome(name, status, target, captured.get(name, ""), tree, define)
+            # A library and its program, or two packages, may have a target and a test of the same name.
+            binaries = owners.setdefault(outcome.id, {})
+            ordinal = binaries.setdefault(binary, len(binaries) + 1)
+            outcomes.append(outcome._replace(id=f"{outcome.id} #{ordinal}") if ordinal > 1 else outcome)
+        outcomes.sort(key=lambda outcome: (outcome.id, outcome.defined[1] or 0))
+        died = not said and "\nerror: " in passage
+        if died and "failed" not in statuses.values():
+            outcomes.append(Outcome(target, "failed", message=passage[-600:], listed=False))
+        # A target with `harness = false` prints what it likes.
+        finished = bool(said) or not (died or "\nrunning " in passage)
+        complete = finished and (went_on or not said["failed"])
+        reading = tested("cargo", outcomes, tree, complete=complete, only_failures=not target)
+        if said:
+            readings.append(with_totals(reading, failed=said["failed"], ran=said["failed"] + said["passed"]))
+        elif target:
+            readings.append(reading)
     return readings
 
 
-def _binary(passage: str, target: str, tree: Tree, define: Callable[..., Place]) -> list[Reading]:
+def _statuses(passage: str) -> tuple[dict[str, Status], Counter[str]]:
+    """Each test's result, and the binary's own totals if it got that far."""
     statuses: dict[str, Status] = {}
-    said: list[dict[str, int]] = []
-    batches = re.split(r"\n\n\n(?=running \d)", passage) if passage.startswith("   Doc-tests") else [passage]
-    for batch in batches:
+    said: Counter[str] = Counter()
+    for batch in re.split(r"\n\n\n(?=running \d)", passage) if passage.startswith(_DOCTESTS) else [passage]:
         body, finished, summary = batch.rpartition("\ntest result: ")
         listing = (body if finished else batch).partition("\nfailures:\n")[0]
         for name, word in _TEST.findall(listing):
             # Uncaptured output can come between a name and its result, so the list of failures decides.
             passed = word == "ok" or (finished and word != "FAILED")
             statuses[name] = "skipped" if word == "ignored" else "passed" if passed else "failed"
-        if finished:
-            said.append(totals(summary))
-            if said[-1].get("failed"):
-                failed = body.rpartition("\nfailures:\n")[2].split("\n")
-                statuses.update({line[4:]: "failed" for line in failed if line.startswith("    ")})
-    captured = {found[1]: text.partition("\nfailures:\n")[0] for found, text in sections(passage, _CAPTURED)}
-    outcomes = [_outcome(name, status, target, captured, tree, define) for name, status in statuses.items()]
-    outcomes.sort(key=lambda outcome: (outcome.id, outcome.defined[1] or 0))
-    if not said and "\nerror: " in passage and "failed" not in statuses.values():
-        outcomes.append(Outcome(target, "failed", message=passage[-600:].partition("\n")[2], listed=False))
-    # A target with `harness = false` prints what it likes.
-    complete = bool(said) or not re.search(r"^running \d", passage, re.M)
-    reading = tested("cargo", outcomes, tree, complete=complete, only_failures=not target)
-    if not said:
-        return [reading] if target else []
-    failures = sum(batch.get("failed", 0) for batch in said)
-    return [
-        with_totals(reading, failed=failures, ran=failures + sum(batch.get("passed", 0) for batch in said))
-    ]
+        said.update(totals(summary) if finished else {})
+        if finished and summary.startswith("FAILED"):
+            failed = body.rpartition("\nfailures:\n")[2].split("\n")
+            statuses.update({line[4:]: "failed" for line in failed if line.startswith("    ")})
+    return statuses, said
 
 
 def _outcome(
-    name: str, status: Status, target: str, captured: dict[str, str], tree: Tree, define: Callable[..., Place]
+    name: str, status: Status, target: str, captured: str, tree: Tree, define: Callable[..., Place]
 ) -> Outcome:
-    text = captured.get(name, "")[-20_000:]
+    text = captured.partition("\nfailures:\n")[0][-20_000:]
     panic = _PANIC.search(text)
     message = re.split(r"\n(?:stack backtrace:|note: run with)", text[panic.end() :] if panic else text)[0]
     if doctest := _DOCTEST.fullmatch(name[:1000]):

@@ -36,6 +36,8 @@ def read(recordings: list[Recording], passages: Mapping[str, list[str]], rest: s
         if event.kind == "coverage" and event.total is not None
     ]
     python = [(total, target) for is_script, total, target in recorded if not is_script]
+    if not any(word in rest for word in ("overage", "TOTAL", "All files", "Uncovered")):
+        rest = ""
     if not python:
         # What tests print comes before this heading.
         tails = (text.rpartition(" coverage: platform ") for text in passages["pytest"])

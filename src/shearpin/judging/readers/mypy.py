@@ -17,7 +17,8 @@ _WRAPPED = re.compile(r"((?:\n\S.*+){1,10}+)\n    .*+\n ++\^")
 _CODE = re.compile(r" \[([a-z-]++)\]$")
 _JSON = re.compile(r'^\{"file": .*+', re.M)
 _SUMMARY = re.compile(
-    r"^(?:Success: no issues found in \d|Found (\d{1,9}) errors? in \d++ files? \((checked|errors prevented))",
+    r"^(?:Success: no issues found in \d"
+    r"|Found (\d{1,9}) errors? in \d++ files? \((checked|errors prevented))",
     re.M,
 )
 

@@ -1,4 +1,4 @@
-"""`node --test`, in TAP or in its spec format. Neither says which file a passing test is in, so no id does."""
+"""`node --test`, as TAP or spec. Neither says which file a passing test is in, so no id does."""
 
 import re
 from collections.abc import Iterator

@@ -24,7 +24,7 @@ class _Diagnostic(Record):
     severity: str
     message: str
     rule: str | None = None
-    range: dict[str, dict[str, int]] = {}
+    range: dict[str, dict[str, int]] | None = None
 
 
 class _Report(Record):
@@ -58,7 +58,10 @@ def _diagnostics(text: str, failing: set[str]) -> list[Diagnostic]:
             continue
         for each in report.generalDiagnostics:
             if each.severity in failing:
-                start, broken = each.range.get("start", {}), each.severity == "error" and not each.rule
+                start, broken = (
+                    (each.range or {}).get("start", {}),
+                    each.severity == "error" and not each.rule,
+                )
                 line, column = start.get("line", 0) + 1, start.get("character")
                 found.append(Diagnostic(each.file, line, each.rule, each.message, broken, column))
     return found

@@ -1,4 +1,4 @@
-"""The side files of the Python and Node probes: one for each run of a tool, with a JSON event on each line."""
+"""The side files of the Python and Node probes: one for each run of a tool, a JSON event a line."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The errors of rustc and clippy. A lint that was denied is a diagnostic; any other error breaks the build."""
+"""The errors of rustc and clippy. A denied lint is a diagnostic; any other error breaks the build."""
 
 import re
 
@@ -14,7 +14,8 @@ _LINT = re.compile(
     r"index\.html#(\w++)|`#\[(?:deny|forbid)\(([\w:]++)\)\]`|`-[DF] ([\w:-]++)`|(lint level is defined)"
 )
 _FAILED = re.compile(
-    r"^error: (?:could not compile `|failed to (?:parse|load) manifest|failed to run custom build command).*+",
+    r"^error: (?:could not compile `|failed to (?:parse|load) manifest"
+    r"|failed to run custom build command).*+",
     re.M,
 )
 _FINISHED = re.compile(r"^ {4}Finished `?(?:dev|release)`? ", re.M)
@@ -22,6 +23,8 @@ _FINISHED = re.compile(r"^ {4}Finished `?(?:dev|release)`? ", re.M)
 
 def read(text: str, tree: Tree, *, instead_of_tests: bool = False) -> list[Reading]:
     """Where tests were to run and none did, even a lint has broken the build."""
+    if "error" not in text and "Finished" not in text:
+        return []
     failed = _FAILED.search(text)
     errors = [
         (heading, place, _LINT.search(body[:20_000]))

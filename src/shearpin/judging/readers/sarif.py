@@ -38,7 +38,7 @@ class _Result(Record):
     level: str | None = None
     baselineState: str | None = None
     message: _Fields
-    locations: list[_Location] = []
+    locations: tuple[_Location, ...] = ()
     suppressions: list[_Fields] | None = None
 
 
@@ -48,7 +48,7 @@ class _Rule(Record):
 
 
 class _Driver(Record):
-    rules: list[_Rule] = []
+    rules: tuple[_Rule, ...] = ()
 
 
 class _Tool(Record):
@@ -57,7 +57,7 @@ class _Tool(Record):
 
 class _Run(Record):
     tool: _Tool | None = None
-    invocations: list[_Fields] = []
+    invocations: tuple[_Fields, ...] = ()
     results: list[_Result]
 
 
@@ -76,7 +76,7 @@ def read(path: Path, tree: Tree) -> Reading:
         ) from None
     found = []
     for run in log.runs:
-        rules = run.tool.driver.rules if run.tool and run.tool.driver else []
+        rules = run.tool.driver.rules if run.tool and run.tool.driver else ()
         levels = {rule.id: rule.defaultConfiguration.level for rule in rules if rule.defaultConfiguration}
         found += [_diagnostic(result) for result in run.results if _counts(result, levels)]
         if not all(invocation.executionSuccessful for invocation in run.invocations):

@@ -6,15 +6,16 @@ from shearpin.core.text import one_line
 from shearpin.judging.readers.tree import Tree
 
 _SHELL = re.compile(
-    r"^(?:\S*+ (?:line )?(?:\d++: )?)[^:\n]++: (?:(?:command )?not found|Permission denied|No such file or directory"
-    r"|cannot execute.*+|[^:\n]++: bad interpreter.*+|Is a directory)$",
+    r"^(?:\S*+ (?:line )?(?:\d++: )?)[^:\n]++: (?:(?:command )?not found|Permission denied"
+    r"|No such file or directory|cannot execute.*+|[^:\n]++: bad interpreter.*+|Is a directory)$",
     re.M,
 )
 _MAKE_RELAYS = re.compile(r"^g?make(?:\[\d++\])?: \*\*\* .* Error 12[67]$", re.M)
 _MISSING = re.compile(
     r"""^(?:
         \S*python[\d.]*+:\ (?:No\ module\ named\ |can't\ open\ file\ |Error\ while\ finding\ module\ spec)
-      | npm\ (?:error|ERR!)\ (?:[Mm]issing\ script:|enoent\ Could\ not\ read\ package\.json|could\ not\ determine\ exec)
+      | npm\ (?:error|ERR!)\ (?:[Mm]issing\ script:|enoent\ Could\ not\ read\ package\.json)
+      | npm\ (?:error|ERR!)\ could\ not\ determine\ executable
       | \ ?ERR_PNPM_NO_SCRIPT | error\ Command\ "[^"\n]*+"\ not\ found
       | g?make(?:\[\d++\])?:\ \*\*\*\ (?:No\ rule\ to\ make\ target\ (?!.*needed\ by)|No\ targets)
       | error:\ (?:Failed\ to\ spawn|no\ such\ (?:sub)?command|could\ not\ find\ `Cargo\.toml`)

@@ -9,7 +9,8 @@ from shearpin.judging.readers.tally import Diagnostic, diagnosed, overheard
 from shearpin.judging.readers.tree import Tree
 
 _ERROR = re.compile(
-    r"^(?:(\S[^:\n]*)(?:\((\d{1,9}),(\d{1,9})\):|:(\d{1,9}):(\d{1,9}) -) )?error TS(\d{1,6}): (.*+(?:\n  ++\S.*+){0,5})",
+    r"^(?:(\S[^:\n]*)(?:\((\d{1,9}),(\d{1,9})\):|:(\d{1,9}):(\d{1,9}) -) )?"
+    r"error TS(\d{1,6}): (.*+(?:\n  ++\S.*+){0,5})",
     re.M,
 )
 # The parser's errors, after which tsc checks no types. Other codes from 1000 up come from the checker.
@@ -30,7 +31,7 @@ def read_recording(recording: Recording) -> Reading:
 
 def _diagnostics(text: str) -> list[Diagnostic]:
     found = []
-    for error in _ERROR.finditer(text) if "error TS" in text else ():
+    for error in _ERROR.finditer(text):
         path, line, column = error[1], error[2] or error[4], error[3] or error[5]
         # An error in the settings also stops it.
         broken = int(error[6]) in _SYNTAX or not path or path.endswith(".json")

@@ -2,6 +2,14 @@
 "use strict";
 const Module = require("module");
 
+// The tests that were to run. vitest later marks those that it did not get to as skipped.
+const due = new Set();
+
+function noteDue(task) {
+  if (task.mode === "run") due.add(task.id);
+  task.tasks?.forEach(noteDue);
+}
+
 exports.attach = (record) => {
   if (process.argv[2] === "list") return;
   globalThis[Symbol.for("shearpin.reporters")] = () => [reporter(record)];
@@ -20,11 +28,13 @@ function reporter(record) {
     const sorted = [...files].sort((a, b) => (a.projectName ?? "").localeCompare(b.projectName ?? ""));
     const events = sorted.flatMap((file) => fileEvents(file, config.testNamePattern));
     const failed = events.filter((event) => event.status === "failed").length;
+    const bailed = Boolean(config.bail) && failed >= config.bail;
+    for (const event of events) if (bailed && event.status === "skipped" && event.due) event.status = "not-run";
     const unhandled = config.dangerouslyIgnoreUnhandledErrors ? [] : errors;
     record([
       ...events,
       ...unhandled.map((error) => ({ kind: "error", name: "unhandled error", ...failure([error]) })),
-      { kind: "end", complete: !(config.bail && failed >= config.bail) },
+      { kind: "end", complete: !bailed },
     ]);
   };
   return {
@@ -33,6 +43,8 @@ function reporter(record) {
       for (const project of vitest.projects ?? []) project.config.includeTaskLocation = true;
       record([]);
     },
+    onCollected: (files = []) => files.forEach(noteDue),
+    onTestModuleCollected: (module) => noteDue(module.task),
     onFinished: finish,
     onTestRunEnd: (modules, errors) => finish(modules.map((module) => module.task), errors),
     onCoverage(map) {
@@ -58,16 +70,15 @@ function fileEvents(root, selected) {
     if (selected && task.mode === "skip" && !names.join(" ").match(selected)) return [];
     const status = statusOf(task, hookErrors);
     const why = status === "failed" ? failure(errors ?? hookErrors ?? []) : {};
-    return [{ kind: "test", file, name, status, line: task.location?.line, ...why }];
+    return [{ kind: "test", file, name, status, due: due.has(task.id), line: task.location?.line, ...why }];
   };
   return walk(root, []);
 }
 
-function statusOf({ mode, result, fails }, hookErrors) {
+function statusOf({ id, mode, result, fails }, hookErrors) {
   if (result?.state === "fail") return "failed";
   if (result?.state === "pass") return fails ? "skipped" : "passed";
-  // The tests under a failed `beforeAll` are marked as skipped, though nobody skipped them.
-  if (hookErrors && (result || mode === "run")) return "failed";
+  if (hookErrors && due.has(id)) return "failed";
   return mode === "skip" || mode === "todo" || result?.state === "skip" ? "skipped" : "not-run";
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 INTERRUPTED, INTERNAL_ERROR = 2, 3
@@ -17,7 +18,7 @@ def attach(config: Any, recording: Any) -> None:
     recording.restore_options()
 
 
-def hook(**options: bool) -> Any:
+def hook(**options: bool) -> Callable[[Any], Callable[..., None]]:
     """`pytest.hookimpl`, which cannot be imported while pytest itself is being imported."""
 
     def mark(function: Any) -> Any:
