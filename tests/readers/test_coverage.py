@@ -6,14 +6,16 @@ PYTHON = {
 }
 
 
-@pytest.mark.parametrize("probed", [True, False])
+@pytest.mark.parametrize("probed", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_pytest_cov(project, probed):
     project.write(PYTHON)
     ran = project.run("pytest -q -p pytest_cov --cov=calc --cov-fail-under=90", probed=probed)
     assert (ran.counts(), ran["coverage"].coverage) == ({"pytest": 0, "coverage": 15}, 75)
 
 
-@pytest.mark.parametrize(("probed", "total"), [(True, 83.33), (False, 83)])
+@pytest.mark.parametrize(
+    ("probed", "total"), [(True, 83.33), pytest.param(False, 83, marks=pytest.mark.slow)]
+)
 def test_the_probes_are_not_in_the_total(project, probed, total):
     project.write(PYTHON)
     ran = project.run("coverage run -m pytest && coverage report --fail-under=90", probed=probed)

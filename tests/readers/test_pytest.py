@@ -47,10 +47,10 @@ FAILURES = {(f"{FILE}::test_half[a - b]", "calc.py:2"), (f"{FILE}::TestSum::test
     [
         "pytest",
         "true && cd tests && python -m pytest -qq --tb=no",
-        "uv run --no-project --offline pytest -q > /dev/null",
-        "pytest -p xdist -n 2",
+        pytest.param("uv run --no-project --offline pytest -q > /dev/null", marks=pytest.mark.slow),
+        pytest.param("pytest -p xdist -n 2", marks=pytest.mark.slow),
         "PYTHONPATH=src pytest -q",
-        "python -I -m pytest --junitxml=own.xml",
+        pytest.param("python -I -m pytest --junitxml=own.xml", marks=pytest.mark.slow),
     ],
 )
 def test_names_every_test(project, command):
@@ -65,7 +65,10 @@ def test_names_every_test(project, command):
     assert "(1 + 1) == 3" in ran.message("pytest", f"{FILE}::TestSum::test_bad")
 
 
-@pytest.mark.parametrize("flags", ["", "-q", "-qq", "-v"])
+@pytest.mark.parametrize(
+    "flags",
+    ["", pytest.param("-q", marks=pytest.mark.slow), pytest.param("-qq", marks=pytest.mark.slow), "-v"],
+)
 def test_prose(project, flags):
     project.write(SUITE)
     ran = project.run(f"pytest {flags}", probed=False)
@@ -74,6 +77,7 @@ def test_prose(project, flags):
     assert ran.statuses("pytest") == (STATUSES if flags == "-v" else {})
 
 
+@pytest.mark.slow
 def test_prints_what_it_would_have_and_keeps_the_projects_report(project):
     project.write({**SUITE, "pytest.ini": "[pytest]\naddopts = --junitxml=own.xml\n"})
     probed = project.run("pytest --tb=line", reformat={"pytest"}).evidence
@@ -145,6 +149,7 @@ def test_a_later_run_overrides_an_earlier_one(project):
     assert (ran.counts(), ran["pytest"].ran) == ({"pytest": 0}, 2)
 
 
+@pytest.mark.slow
 def test_a_run_that_the_probe_missed_still_counts(project):
     project.write({"test_a.py": "def test_a(): pass\n", "test_b.py": "def test_b(): assert 0\n"})
     ran = project.run("pytest test_a.py && python -I -m pytest test_b.py")
@@ -152,6 +157,7 @@ def test_a_run_that_the_probe_missed_still_counts(project):
 
 
 @pytest.mark.parametrize("probed", [True, False])
+@pytest.mark.slow
 def test_a_pytest_inside_a_test_is_left_alone(project, probed):
     source = """\
 import os, subprocess
