@@ -1,1 +1,49 @@
 """Shearpin loops a coding agent toward a goal that a machine can check, and keeps the loop honest."""
+
+# Names are imported when they are first used, so that `stop` and the keeper start fast.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
+    from shearpin.api import load, run
+    from shearpin.core.errors import MachineError, ShearpinError, UsageError
+    from shearpin.core.events import Event
+    from shearpin.core.findings import Finding
+    from shearpin.core.spec import Spec
+    from shearpin.core.summary import Run
+    from shearpin.core.usage import Usage
+
+__all__ = [
+    "Agent",
+    "Event",
+    "Finding",
+    "Launch",
+    "MachineError",
+    "Run",
+    "ShearpinError",
+    "Spec",
+    "Transcript",
+    "Turn",
+    "Usage",
+    "UsageError",
+    "load",
+    "run",
+]
+_HOMES = (
+    "core.errors",
+    "core.findings",
+    "core.usage",
+    "core.spec",
+    "core.events",
+    "core.summary",
+    "agents.protocol",
+    "api",
+)
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := import_module(f"shearpin.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'shearpin' has no attribute {name!r}")

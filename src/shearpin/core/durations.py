@@ -23,7 +23,8 @@ def show_duration(seconds: float) -> str:
     """The two largest units of a duration: `1h30m`, `45s`, `0.4s`."""
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
-    rest, parts = round(seconds), []
+    rest = round(seconds)
+    parts: list[str] = []
     for unit, size in _UNITS.items():
         number, rest = divmod(rest, size)
         if number or parts:

@@ -1,0 +1,3 @@
+from shearpin.cli.main import main
+
+main()

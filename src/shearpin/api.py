@@ -1,0 +1,46 @@
+"""What the commands do, for Python callers."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from shearpin.agents.protocol import Agent
+from shearpin.core.events import Activity, Event
+from shearpin.core.spec import AgentSpec, Spec
+from shearpin.core.summary import Run
+from shearpin.loop import session
+from shearpin.specfile import load as specfile
+from shearpin.system.stopping import BY_CTRL_C
+
+
+def load(path: str | os.PathLike[str]) -> Spec:
+    """Read a spec file. Raises `UsageError`, with the file and line, for one that is wrong."""
+    return specfile.load(Path(path), {})
+
+
+def run(
+    spec: Spec,
+    *,
+    agent: Agent | str | None = None,
+    on_event: Callable[[Event], object] | None = None,
+    cwd: str | os.PathLike[str] = ".",
+) -> Run:
+    """Pursue the spec's goal in the repository around `cwd`, and return how the run ended.
+
+    `agent` replaces the spec's: a preset's name, or an `Agent` of your own. `on_event` is called with each
+    event once it is in the journal; what it raises is ignored. A missed goal is a result. An exception, a
+    `ShearpinError`, means that the run could not start or be recorded. Ctrl-C stops the run, and is then
+    raised as usual.
+    """
+    if isinstance(agent, str):
+        named = spec.agent if spec.agent.use == agent else AgentSpec(use=agent)
+        spec, agent = spec.model_copy(update={"agent": named}), None
+
+    def observe(news: Event | Activity, _: object) -> None:
+        if on_event and not isinstance(news, Activity):
+            on_event(news)
+
+    result = session.start(spec, Path(cwd).absolute(), agent, [observe]).look()[1]
+    if result.reason == BY_CTRL_C:
+        raise KeyboardInterrupt
+    return result

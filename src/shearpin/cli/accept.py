@@ -1,0 +1,34 @@
+import click
+
+from shearpin.cli import options
+from shearpin.cli.output import print_json
+from shearpin.core.text import counted, listed, one_line
+from shearpin.loop import handover, runs
+from shearpin.system import stopping
+
+
+@click.command("accept")
+@options.run_argument
+@click.option("--no-apply", is_flag=True, help="Record the decision, and leave your files alone.")
+@options.as_json
+def command(run: str | None, no_apply: bool, as_json: bool) -> None:
+    """Accept a run's work, and apply it on top of your files as they are now.
+
+    The change is left uncommitted. On a conflict, nothing is changed.
+    """
+    stopping.refuse_inside_run("accept")
+    folder = runs.pick(run)
+    paths = handover.accept(folder, apply=not no_apply)
+    summary = folder.look()[1]
+    said = [f"Accepted {summary.run} at {summary.best[:7]}."]
+    if summary.outcome != "passed":
+        said.append(
+            f"Its checks do not all pass: the run was {summary.outcome}, and this is its best snapshot."
+        )
+    if paths:
+        said.append(f"Changed {counted(len(paths), 'file')}, to commit: {one_line(listed(paths, 8), 600)}")
+    elif summary.branch:
+        said.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
+    click.echo("\n".join(said), err=as_json)
+    if as_json:
+        print_json(summary.model_dump())

@@ -1,0 +1,31 @@
+import click
+
+from shearpin.cli import options
+from shearpin.cli.output import print_json
+from shearpin.core.durations import parse_duration
+from shearpin.core.errors import UsageError
+from shearpin.loop.cleaning import clean
+
+
+@click.command("clean")
+@click.option(
+    "--older-than", metavar="TIME", help="Also delete the whole record of runs idle this long, as in 30d."
+)
+@options.as_json
+def command(older_than: str | None, as_json: bool) -> None:
+    """Remove the checkouts that crashed runs left, in every repository.
+
+    Their work is snapshotted first, so they can still be resumed. Live runs and branches are never touched.
+    """
+    try:
+        age = None if older_than is None else parse_duration(older_than)
+    except ValueError as error:
+        raise UsageError(f"--older-than: {error}") from None
+    removed = []
+    for run, what in clean(age):
+        click.echo(f"{run}: removed {what}", err=as_json)
+        removed.append({"run": run, "removed": what})
+    if as_json:
+        print_json(removed)
+    elif not removed:
+        click.echo("Nothing to clean.")

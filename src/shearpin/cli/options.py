@@ -1,0 +1,75 @@
+"""Flags that several commands share, and the spec keys that they override."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import click
+
+from shearpin.specfile.load import Flag, Flags
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Option(NamedTuple):
+    key: str
+    metavar: str
+    help: str
+    type: type = str
+    many: bool = False
+
+
+BUDGET = {
+    "--max-turns": Option("budget.max_turns", "N", "Turns in all. [default: 25]", int),
+    "--max-time": Option("budget.max_time", "TIME", "Time in all, as in 90m. [default: 2h]"),
+    "--max-cost": Option(
+        "budget.max_cost", "USD", "Cost in all. [default: 20, where billed and known]", float
+    ),
+    "--max-tokens": Option("budget.max_tokens", "N", "Tokens in all, cached ones too.", int),
+    "--turn-timeout": Option("budget.turn_timeout", "TIME", "Time for one turn. [default: 20m]"),
+    "--check-timeout": Option("budget.check_timeout", "TIME", "Time for one check. [default: 10m]"),
+    "--patience": Option(
+        "budget.patience", "N", "Turns without progress before a person is called. [default: 3]", int
+    ),
+    "--slack": Option("budget.slack", "N", "Worse turns allowed before a rollback. [default: 0]", int),
+}
+CHECKS = {
+    "--done": Option(
+        "done", "COMMAND", "A check that passes when the goal is met. Earlier ones rank first.", many=True
+    ),
+    "--setup": Option("setup", "COMMAND", "Run at the start, and when a manifest or lock file changes."),
+    "--carry": Option("carry", "PATH", "Large ignored files that the checks need.", many=True),
+    "--protect": Option("protect", "PATTERN", "Paths that may not change.", many=True),
+    "--only": Option("only", "PATTERN", "The only paths that may change.", many=True),
+    "--unlock": Option("unlock", "PATTERN", "Existing tests or check settings that may change.", many=True),
+}
+AGENT = {
+    "--agent": Option("agent.use", "NAME", "claude or codex. [default: the one installed]"),
+    "--model": Option("agent.model", "NAME", "The agent's model."),
+    "--agent-cmd": Option(
+        "agent.command", "COMMAND", "Any shell command as the agent; the prompt is its input."
+    ),
+}
+_ALL = CHECKS | AGENT | BUDGET
+
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON value; all else goes to stderr."
+)
+run_argument = click.argument("run", required=False)
+
+
+def spec_options(options: Mapping[str, Option]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for name, option in reversed(list(options.items())):
+            text = option.help + (" Repeatable." if option.many else "")
+            function = click.option(
+                name, type=option.type, metavar=option.metavar, multiple=option.many, help=text
+            )(function)
+        return function
+
+    return decorate
+
+
+def flags(given: Mapping[str, object]) -> Flags:
+    """The flags that the user gave, from click's keyword arguments."""
+    named = {"--" + name.replace("_", "-"): value for name, value in given.items() if value not in (None, ())}
+    return {tuple(_ALL[name].key.split(".")): Flag(name, value) for name, value in named.items()}

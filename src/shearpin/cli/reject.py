@@ -1,0 +1,21 @@
+import click
+
+from shearpin.cli import options
+from shearpin.cli.output import print_json
+from shearpin.loop import handover, runs
+from shearpin.system import stopping
+
+
+@click.command("reject")
+@options.run_argument
+@options.as_json
+def command(run: str | None, as_json: bool) -> None:
+    """Turn down a run's work. Your files and its branch stay as they are."""
+    stopping.refuse_inside_run("reject")
+    folder = runs.pick(run)
+    handover.reject(folder)
+    summary = folder.look()[1]
+    branch = f" `git branch -D {summary.branch}` deletes its branch." if summary.branch else ""
+    click.echo(f"Rejected {summary.run}.{branch}", err=as_json)
+    if as_json:
+        print_json(summary.model_dump())

@@ -1,0 +1,23 @@
+import click
+
+from shearpin.cli import options
+from shearpin.cli.output import watch
+from shearpin.loop import runs, session
+from shearpin.specfile.load import with_budget
+
+
+@click.command("resume")
+@options.run_argument
+@click.option("--answer", metavar="TEXT", help="Your answer to the agent's question, or a hint for it.")
+@options.spec_options(options.BUDGET)
+@options.as_json
+def command(run: str | None, answer: str | None, as_json: bool, **given: object) -> int:
+    """Continue a run that crashed or ended short.
+
+    Budget flags set new totals, which count what the run has spent so far.
+    """
+    folder, flags = runs.pick(run), options.flags(given)
+    return watch(
+        lambda observer: session.resume(folder, lambda old: with_budget(old, flags), answer, [observer]),
+        as_json,
+    )

@@ -1,0 +1,150 @@
+"""Everything that happens in a run. The journal is a list of these, and the state is their fold."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from shearpin.core.record import Record
+from shearpin.core.spec import Budget, Spec
+from shearpin.core.usage import Usage
+from shearpin.core.verdict import Verdict
+
+Outcome = Literal["passed", "exhausted", "escalated", "stopped", "error"]
+Ending = Literal["finished", "timed out", "over budget", "stopped", "lost"]
+Result = Literal["kept", "held", "reverted", "unchanged"]
+"""`held` is worse than the best, but within `slack`: a later turn keeps or reverts it."""
+
+
+class Snapshot(Record):
+    commit: str
+    tree: str
+
+
+class Stamped(Record):
+    at: float = 0
+    """Seconds since the epoch."""
+    elapsed: float = 0
+    """Seconds that the run has been at work, over all of its resumes."""
+
+
+class Started(Stamped):
+    type: Literal["started"] = "started"
+    run: str
+    spec: Spec
+    agent: str
+    repo: str
+    folder: str
+    """The subfolder in which the agent and the checks run; empty at the root."""
+    base: Snapshot
+    uncommitted: bool
+    """The baseline holds work that the user had not committed."""
+
+
+class Resumed(Stamped):
+    type: Literal["resumed"] = "resumed"
+    budget: Budget
+    answer: str | None = None
+
+
+class Noticed(Stamped):
+    """Something that the human should know, which changes no decision."""
+
+    type: Literal["noticed"] = "noticed"
+    message: str
+
+
+class TurnStarted(Stamped):
+    type: Literal["turn-started"] = "turn-started"
+    turn: int
+
+
+class Spent(Stamped):
+    """The current turn's spend so far. It replaces the turn's earlier figure."""
+
+    type: Literal["spent"] = "spent"
+    turn: int
+    usage: Usage
+
+
+class TurnEnded(Stamped):
+    type: Literal["turn-ended"] = "turn-ended"
+    turn: int
+    snapshot: Snapshot
+    changes: dict[str, tuple[str, str]] = {}
+    """Each file's short hash before and after the turn; empty where it did not exist."""
+    oversized: dict[str, int] = {}
+    """Files that were left out of the snapshot, with their sizes."""
+    ending: Ending = "finished"
+    last_words: str = ""
+    question: str | None = None
+    fatal: str | None = None
+
+
+class Judged(Stamped):
+    """The verdict on a turn's snapshot. Turn 0 is the baseline."""
+
+    type: Literal["judged"] = "judged"
+    turn: int
+    verdict: Verdict
+    worse: bool = False
+    """Than the best snapshot."""
+    closer: bool = False
+    """Than the snapshot that the turn started from, by a count."""
+    progress: bool = False
+    """Closer, or failing in another way where there is no count."""
+
+
+class Settled(Stamped):
+    type: Literal["settled"] = "settled"
+    turn: int
+    result: Result
+    why: str = ""
+
+
+class StopAsked(Stamped):
+    type: Literal["stop-asked"] = "stop-asked"
+    reason: str
+
+
+class Delivered(Stamped):
+    type: Literal["delivered"] = "delivered"
+    branch: str
+    commit: str
+
+
+class Ended(Stamped):
+    type: Literal["ended"] = "ended"
+    outcome: Outcome
+    reason: str
+
+
+class Reviewed(Stamped):
+    type: Literal["reviewed"] = "reviewed"
+    review: Literal["accepted", "rejected"]
+    by: str
+    commit: str
+    applied: bool = False
+
+
+Event = Annotated[
+    Started
+    | Resumed
+    | Noticed
+    | TurnStarted
+    | Spent
+    | TurnEnded
+    | Judged
+    | Settled
+    | StopAsked
+    | Delivered
+    | Ended
+    | Reviewed,
+    Field(discriminator="type"),
+]
+
+
+class Activity(Record):
+    """What is going on at this moment. Observers see it, and the journal does not."""
+
+    type: Literal["activity"] = "activity"
+    text: str

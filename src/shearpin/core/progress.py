@@ -1,0 +1,115 @@
+"""Whether one verdict is better than another."""
+
+from enum import StrEnum
+
+from shearpin.core.verdict import CheckResult, Reading, Verdict
+
+
+class Change(StrEnum):
+    BETTER = "better"
+    DIFFERENT = "different"
+    """A check with no count fails in another way, which is all the progress that it can show."""
+    SAME = "same"
+    WORSE = "worse"
+
+    @property
+    def is_progress(self) -> bool:
+        return self in (Change.BETTER, Change.DIFFERENT)
+
+
+def compare(old: Verdict, new: Verdict) -> Change:
+    """The first check that moved decides, except that breaking any check's build is worse than all."""
+    pairs = list(zip(old.checks, new.checks, strict=True))
+    changes = [_compare_check(*pair) for pair in pairs]
+    if not old.broken and any(
+        c is Change.WORSE and n.broken for c, (_, n) in zip(changes, pairs, strict=True)
+    ):
+        return Change.WORSE
+    if old.broken and not new.broken:
+        return Change.BETTER
+    moved = (change for change in changes if change in (Change.BETTER, Change.WORSE))
+    return next(moved, Change.DIFFERENT if Change.DIFFERENT in changes else Change.SAME)
+
+
+def newly_failing(old: CheckResult, new: CheckResult) -> set[str]:
+    """The tests that fail now and did not before."""
+    passed = {name for r in old.readings for name, case in r.tests.items() if case.status == "passed"}
+    # A reader of prose knows only the failing tests by name, so any new name may have passed before.
+    nameless = any(reading.ran and not reading.tests for reading in old.readings)
+    fresh = failing_tests(new) - failing_tests(old)
+    return fresh if nameless or old.passed else fresh & passed
+
+
+def failing_tests(check: CheckResult) -> set[str]:
+    return {f.subject for r in check.readings for f in r.failures if f.rule == "test-failed" and f.subject}
+
+
+def _lower_is_better(old: float, new: float) -> Change:
+    return Change.SAME if old == new else Change.BETTER if new < old else Change.WORSE
+
+
+def _severity(check: CheckResult) -> int:
+    return 0 if check.passed else 3 if check.unusable else 2 if check.crash else 1
+
+
+def _compare_check(old: CheckResult, new: CheckResult) -> Change:
+    if _severity(old) != _severity(new) or new.passed or new.unusable:
+        return _lower_is_better(_severity(old), _severity(new))
+    before, after = ({reading.tool: reading for reading in check.readings} for check in (old, new))
+    # In `lint && test`, a tool appears when the one before it is mended and goes when that one breaks.
+    # So only the tools that ran both times can be compared.
+    change = _compare_readings([(before[tool], after[tool]) for tool in before if tool in after])
+    lost = [reading for tool, reading in before.items() if tool not in after]
+    gained = [reading for tool, reading in after.items() if tool not in before]
+    if change is not Change.SAME:
+        return change
+    if lost and gained:
+        tested, tests = (any(reading.ran for reading in side) for side in (lost, gained))
+        if tested != tests:
+            return Change.BETTER if tests else Change.WORSE
+        return _lower_is_better(_weight(old), _weight(new))
+    if lost:
+        return Change.BETTER if old.broken and not new.broken else Change.WORSE
+    if gained:
+        return Change.WORSE if new.broken and not old.broken else Change.BETTER
+    uncounted = not any(reading.count or reading.broken for reading in new.readings)
+    return Change.DIFFERENT if uncounted and old.signature != new.signature else Change.SAME
+
+
+def _weight(check: CheckResult) -> float:
+    return float("inf") if check.distance is None else check.distance
+
+
+def _compare_readings(pairs: list[tuple[Reading, Reading]]) -> Change:
+    old_broken, new_broken = (sum(len(pair[side].broken) for pair in pairs) for side in (0, 1))
+    if old_broken != new_broken:
+        revealed = old_broken and new_broken > old_broken and all(_next_phase(*pair) for pair in pairs)
+        return Change.SAME if revealed else _lower_is_better(old_broken, new_broken)
+    # Coverage goes last: its points are not tests, and it falls when a test fails.
+    for coverage in (False, True):
+        chosen = [(old, new) for old, new in pairs if (old.tool == "coverage") == coverage]
+        before, after = (sum(pair[side].count for pair in chosen) for side in (0, 1))
+        if after - sum(_revealed(old, new) for old, new in chosen) < before:
+            return Change.BETTER
+        if after > before:
+            return Change.WORSE
+    return Change.SAME
+
+
+def _next_phase(old: Reading, new: Reading) -> bool:
+    """A compiler got past all that stopped it, and now reports what it had not yet looked at."""
+    before, after = ({(f.path, f.message) for f in reading.broken} for reading in (old, new))
+    return not before & after and (new.ran or 0) >= (old.ran or 0)
+
+
+def _revealed(old: Reading, new: Reading) -> int:
+    """How many failing tests an earlier failure had kept from running."""
+    if not old.tests:
+        return 0
+    unseen = (name for name, case in new.tests.items() if case.status == "failed")
+    hidden = sum(name not in old.tests or old.tests[name].status == "not-run" for name in unseen)
+    mended = any(
+        case.status == "failed" and (name not in new.tests or new.tests[name].status == "passed")
+        for name, case in old.tests.items()
+    )
+    return hidden if mended else 0

@@ -1,0 +1,95 @@
+"""A run as scripts see it: the result of `shearpin.run`, and the JSON of every command."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import PlainSerializer
+
+from shearpin.core.events import Outcome
+from shearpin.core.findings import Finding
+from shearpin.core.record import Record
+from shearpin.core.state import State, Step
+from shearpin.core.usage import Usage
+
+Standing = Outcome | Literal["running", "interrupted"]
+Distance = Annotated[float, PlainSerializer(lambda n: int(n) if n == int(n) else n, return_type=int | float)]
+
+EXIT_CODES: dict[Standing, int] = {"passed": 0, "exhausted": 3, "escalated": 4, "stopped": 5, "error": 6}
+
+
+class TurnSummary(Record):
+    turn: int
+    result: Literal["kept", "reverted", "unchanged"]
+    distance: Distance | None
+    """None for a broken build, and when a boundary kept the checks from being run."""
+    findings: list[Finding]
+    why: str
+    commit: str | None
+    usage: Usage
+
+
+class Run(Record):
+    run: str
+    outcome: Standing
+    reason: str
+    review: Literal["pending", "accepted", "rejected"]
+    branch: str | None
+    base: str
+    best: str
+    usage: Usage
+    turns: list[TurnSummary]
+    """Those that have been judged."""
+    unjudged_turn: int | None
+    """A turn that is under way, or that was cut and will be judged on resume."""
+    goal: str
+    agent: str
+    repo: str
+    started: str
+    seconds: float
+    baseline_distance: Distance | None
+    distance: Distance | None
+    """Of the best snapshot."""
+    question: str | None
+    notices: list[str]
+    reviewed_by: str | None
+
+
+def summarise(state: State, outcome: Standing, reason: str) -> Run:
+    baseline, best = state.steps[0].verdict, state.steps[state.best].verdict
+    return Run(
+        run=state.start.run,
+        outcome=outcome,
+        reason=reason,
+        review=state.review.review if state.review else "pending",
+        branch=state.delivery.branch if state.delivery else None,
+        base=state.start.base.commit,
+        best=state.snapshot(state.best).commit,
+        usage=state.usage,
+        turns=[_turn(step) for step in state.turns if step.result],
+        unjudged_turn=next((step.number for step in state.turns if not step.result), None),
+        goal=state.spec.goal,
+        agent=state.start.agent,
+        repo=state.start.repo,
+        started=datetime.fromtimestamp(state.start.at, UTC).isoformat(timespec="seconds"),
+        seconds=round(state.elapsed, 1),
+        baseline_distance=baseline.distance if baseline else None,
+        distance=best.distance if best else None,
+        question=state.question,
+        notices=list(state.notices),
+        reviewed_by=state.review.by if state.review else None,
+    )
+
+
+def _turn(step: Step) -> TurnSummary:
+    assert step.verdict and step.result and step.end
+    failures = [finding for check in step.verdict.checks for finding in check.failures]
+    return TurnSummary(
+        turn=step.number,
+        # A held turn is not part of what the run delivers, unless a later one makes it so.
+        result="reverted" if step.result == "held" else step.result,
+        distance=step.verdict.distance,
+        findings=[] if step.result == "unchanged" else [*step.verdict.findings, *failures],
+        why=step.why,
+        commit=step.end.snapshot.commit if step.result == "kept" else None,
+        usage=step.usage,
+    )

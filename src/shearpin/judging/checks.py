@@ -1,0 +1,155 @@
+"""Running one check in the judge's checkout, and reading its result."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from shearpin.core.durations import show_duration
+from shearpin.core.errors import MachineError
+from shearpin.core.spec import Check
+from shearpin.core.text import one_line, plain, tail
+from shearpin.core.verdict import CheckResult, Reading
+from shearpin.judging import probes, readers
+from shearpin.judging.harness.reach import Reach
+from shearpin.judging.readers import Evidence
+from shearpin.judging.signature import signature
+from shearpin.system.files import remove
+from shearpin.system.keeper import Exit
+from shearpin.system.site import Site
+
+_TAIL = 3000
+_NEARLY_FULL = 20_000_000
+ReportKind = Literal["junit", "sarif", "coverage"]
+
+
+@dataclass(frozen=True)
+class Ran:
+    result: CheckResult
+    log: str
+
+
+class Bench:
+    """The judge's site, fitted with the probes that make tools report in a form that can be read."""
+
+    def __init__(self, site: Site, timeout: float) -> None:
+        self.site, self.timeout = site, timeout
+        self._probes, self._reports = site.area / "probes", site.area / "reports"
+        self._probes.mkdir()
+        probes.install(self._probes)
+
+    def run(self, check: Check, reach: Reach) -> Ran:
+        site = self.site
+        remove(self._reports)
+        self._reports.mkdir()
+        for path in self._declared(check).values():
+            # A report left by an earlier run, or written by the agent, is not evidence.
+            remove(path)
+        reformat = frozenset(() if check.count else reach.tools - reach.piped)
+        env = probes.instrument(site.env, self._probes, self._reports, reformat=reformat, origin=site.origin)
+        ended, output = site.shell(check.run, self.timeout, env)
+        evidence = Evidence(plain(output), ended.status, self._reports, site.root, site.cwd)
+        log = self._as_in_any_checkout(readers.transcript(evidence))
+        readings, unwritten = self._read(check, evidence)
+        passed = ended.status == 0 and not _contradicted(check, readings, reach)
+        unusable = self._unusable(ended, evidence, readings, unwritten)
+        if ended.status != 0:
+            self._refuse_full_disk(output)
+        passed = passed and not unusable
+        counted = any(reading.count or reading.broken for reading in readings)
+        result = CheckResult(
+            command=check.run,
+            passed=passed,
+            status=ended.status,
+            readings=readings,
+            unusable=unusable,
+            crash=None if passed or counted else readers.crash(evidence),
+            signature="" if passed else signature(ended.status, readings, log),
+            tail="" if passed else tail(log.strip(), _TAIL),
+        )
+        return Ran(result, log)
+
+    def failed_setup(self, check: Check, ended: Exit, output: str) -> Ran:
+        self._refuse_full_disk(output)
+        log = self._as_in_any_checkout(plain(output))
+        how = self._timed_out() if ended.cut else f"exited with status {ended.status}"
+        unusable = f"could not run, because `setup` {how}: {one_line(tail(log, 300), 300)}"
+        return Ran(
+            CheckResult(command=check.run, passed=False, unusable=unusable, tail=tail(log, _TAIL)), log
+        )
+
+    def _declared(self, check: Check) -> dict[ReportKind, Path]:
+        named: dict[ReportKind, str | None] = {
+            "junit": check.junit,
+            "sarif": check.sarif,
+            "coverage": check.coverage,
+        }
+        return {kind: self.site.cwd / self.site.localise(path) for kind, path in named.items() if path}
+
+    def _read(self, check: Check, evidence: Evidence) -> tuple[tuple[Reading, ...], str | None]:
+        """The readings, and what is wrong with a report that the spec promised."""
+        found, declared, unwritten = list(readers.read(evidence)), [], None
+        for kind, path in self._declared(check).items():
+            try:
+                declared.append(readers.read_report(kind, path, evidence, check.at_least))
+            except ValueError as error:
+                unwritten = self._as_in_any_checkout(str(error))
+        if check.coverage and check.at_least is None and any(r.tool == "coverage" for r in found):
+            declared = [reading for reading in declared if reading.tool != "coverage"]
+        # What the spec names replaces what was recognised, so that nothing is counted twice.
+        found = [r for r in found if r.broken or not _replaced(r, check, declared)]
+        readings = [
+            *found,
+            *(r for r in declared if not any(o.broken and _replaced(o, check, [r]) for o in found)),
+        ]
+        if check.count and (count := readers.read_count(check.count, evidence)):
+            readings = [*(reading.model_copy(update={"count": 0}) for reading in readings), count]
+        return tuple(readings), unwritten
+
+    def _unusable(
+        self, ended: Exit, evidence: Evidence, readings: tuple[Reading, ...], report: str | None
+    ) -> str | None:
+        if ended.cut:
+            return self._timed_out()
+        named = (f.path for reading in readings for f in (*reading.broken, *reading.failures) if f.path)
+        theirs = [path for path in named if path.startswith(f"{self.site.origin}/")]
+        if leaked := probes.leaks(self._reports) or theirs:
+            return (
+                f"would test your own files and not the snapshot: it loaded {leaked[0]}. Install the project "
+                "in a virtual environment, or export PYTHONPATH with the folder that holds its packages; and "
+                "make any absolute path to the project in its settings relative"
+            )
+        if ended.status == 0:
+            return report and f"succeeded, but its report cannot be read: {report}"
+        if not any(reading.count or reading.ran for reading in readings) and (
+            why := readers.cannot_start(evidence)
+        ):
+            return f"cannot start: {self._as_in_any_checkout(why)}"
+        return None
+
+    def _timed_out(self) -> str:
+        return f"did not finish within check_timeout ({show_duration(self.timeout)})"
+
+    def _as_in_any_checkout(self, text: str) -> str:
+        """Without the way to the judge's checkout, which the agent has no business in."""
+        return text.replace(f"{self.site.cwd}/", "").replace(str(self.site.cwd), ".")
+
+    def _refuse_full_disk(self, output: str) -> None:
+        free = shutil.disk_usage(self.site.area).free
+        if free < (_NEARLY_FULL if "No space left on device" in output or "ENOSPC" in output else 8192):
+            raise MachineError(f"No space left on device, in {self.site.area.parent}")
+
+
+def _replaced(reading: Reading, check: Check, declared: list[Reading]) -> bool:
+    if reading.tool == "coverage":
+        return any(other.tool == "coverage" for other in declared)
+    kind = "junit" if reading.ran is not None else "sarif"
+    return any(other.tool == kind for other in declared)
+
+
+def _contradicted(check: Check, readings: tuple[Reading, ...], reach: Reach) -> bool:
+    """Whether the reports show a failure that the exit status hides, as in `pytest || true`."""
+    declared = ("count", "junit", "sarif", *(("coverage",) if check.at_least is not None else ()))
+    if any(reading.count for reading in readings if reading.tool in declared):
+        return True
+    return not reach.negated and any(c.status == "failed" for r in readings for c in r.tests.values())

@@ -1,0 +1,221 @@
+"""Following a check command through its wrappers, scripts, make targets and npm scripts."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field, replace
+
+from shearpin.judging.harness import make, settings, shell
+from shearpin.judging.harness.settings import Keys
+from shearpin.judging.harness.shell import Command
+from shearpin.system.tree import Tree
+
+_WRAPPERS = re.compile(
+    r"(env|time|timeout|nice|exec|command|xargs|xvfb-run|cross-env|dotenv|npx|bunx|pnpx|uvx|c8|nyc"
+    r"|(uv|poetry|pipenv|pdm|hatch|pixi|rye|pipx|conda|mamba|micromamba) run|uv tool run"
+    r"|(npm|pnpm|yarn|bundle) exec|(pnpm|yarn) dlx)( |$)"
+)
+_WRAPPER_VALUES = re.compile(
+    r"-[nupC]|--(with.*|python|group|extra|package|project|directory|env-file|from|name)"
+)
+_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|Rscript|lua|\$.*")
+_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
+_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+_CONFIG_FLAG = re.compile(
+    r"(?:-[cp]|--(?:[a-z]+-)?config(?:-file)?|--project|--rcfile|--require|--import)(?:=(.+))?"
+)
+_NAMED_AS_CHECK = re.compile(
+    r"(?<![a-z])(check|test|lint|verif|valid|grade|judge|score|bench|ci\b)", re.IGNORECASE
+)
+
+
+@dataclass
+class Reach:
+    """What one check command reaches."""
+
+    tools: set[str] = field(default_factory=set)
+    piped: set[str] = field(default_factory=set)
+    """Tools whose output goes to something other than the judge."""
+    parts: set[tuple[str, Keys]] = field(default_factory=set)
+    """The files, or parts of files, that it executes or is told to load."""
+    negated: bool = False
+    """It wants some tool to fail."""
+
+
+def reach(command: str, folder: str, tree: Tree, *, examined: bool = False) -> Reach:
+    walk = _Walk(tree)
+    walk.script(command, folder, Command((), piped=examined, examined=examined))
+    return walk.found
+
+
+class _Walk:
+    def __init__(self, tree: Tree) -> None:
+        self.tree, self.found = tree, Reach()
+        self._seen: set[tuple[str, str]] = set()
+
+    def script(self, text: str, folder: str, caller: Command, beside: str = "") -> None:
+        if (text, folder) in self._seen or len(self._seen) > 500:
+            return
+        self._seen.add((text, folder))
+        for command in shell.commands(text):
+            self.found.negated |= command.negated
+            if command.words[:1] == ("cd",):
+                folder = _join(folder, command.words[-1]) if "$" not in command.words[-1] else folder
+            else:
+                self._command(
+                    replace(
+                        command,
+                        piped=command.piped or caller.piped,
+                        examined=command.examined or caller.examined,
+                    ),
+                    folder,
+                    beside,
+                )
+
+    def _command(self, command: Command, folder: str, beside: str) -> None:
+        words = self._unwrapped(list(command.words))
+        if not words:
+            return
+        name, arguments = posixpath.basename(words[0]), words[1:]
+        if "/" in words[0] and self._executes(words[0], command, folder, beside):
+            return
+        if name in ("make", "gmake"):
+            self._make(arguments, command, folder)
+        elif name in (*_PACKAGE_MANAGERS, "run-s", "run-p", "npm-run-all"):
+            self._package_script(name, arguments, command, folder)
+        elif name in _SHELLS or _INTERPRETER.fullmatch(name):
+            self._interpreter(name, arguments, command, folder, beside)
+        else:
+            self._tool(name, arguments, command, folder, beside)
+
+    def _unwrapped(self, words: list[str]) -> list[str]:
+        while words and (wrapper := _WRAPPERS.match(" ".join([posixpath.basename(words[0]), *words[1:3]]))):
+            self.found.tools |= {wrapper[1].split()[0]} & settings.TOOLS
+            words = words[len(wrapper[1].split()) :]
+            while words and re.match(r"-|\w+=|\d+[smh]?$", words[0]):
+                words = words[2:] if _WRAPPER_VALUES.fullmatch(words[0]) else words[1:]
+        return words
+
+    def _tool(self, name: str, arguments: list[str], command: Command, folder: str, beside: str) -> None:
+        name = settings.ALIASES.get(name, name)
+        if name not in settings.TOOLS:
+            return
+        self.found.tools.add(name)
+        if command.piped:
+            self.found.piped.add(name)
+        if name == "pytest" and any(word.startswith("--cov") for word in arguments):
+            self.found.tools.add("coverage")
+        if name == "coverage" and arguments[:1] == ["run"]:
+            self._interpreter("python", arguments[1:], command, folder, beside)
+        self._named_settings(arguments, folder)
+
+    def _named_settings(self, arguments: list[str], folder: str) -> None:
+        for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
+            if (flag := _CONFIG_FLAG.fullmatch(word)) and (
+                path := _join(folder, flag[1] or following)
+            ) in self.tree:
+                # A shared file such as pyproject.toml counts only for the tool's own part.
+                known = [keys for _, keys in settings.parts(path, self.found.tools)]
+                self.found.parts |= {(path, keys) for keys in known or [()]}
+
+    def _interpreter(
+        self, name: str, arguments: list[str], command: Command, folder: str, beside: str
+    ) -> None:
+        for index, word in enumerate(arguments):
+            rest = arguments[index + 1 :]
+            if name in _SHELLS and re.fullmatch(r"-[a-z]*c", word) and rest:
+                return self.script(rest[0], folder, command, beside)
+            if word == "-m" and rest:
+                module = rest[0].replace(".", "/")
+                for path in (f"{module}.py", f"{module}/__main__.py"):
+                    if any(self._executes(root + path, command, folder, "") for root in ("", "src/")):
+                        return None
+                return self._tool(rest[0], rest[1:], command, folder, beside)
+            # After these, a file is input and not a program.
+            if word in (("-n",) if name in _SHELLS else ("-c", "-e", "--check", "--test", "--eval", "test")):
+                return self._named_settings(rest, folder)
+            if not word.startswith("-") and self._executes(word, command, folder, beside, name in _SHELLS):
+                if not _CONFIG_FLAG.fullmatch(arguments[index - 1]):
+                    return None
+            elif tool := re.search(r"node_modules/(?:\.bin/|.*/)([\w-]+)(?:\.[cm]?js)?$", word):
+                return self._tool(tool[1], rest, command, folder, beside)
+        return None
+
+    def _executes(
+        self, word: str, command: Command, folder: str, beside: str, is_shell: bool = False
+    ) -> bool:
+        """Note a file of the tree that is run, and follow it if it is a shell script."""
+        # In `"$(dirname "$0")/lint.sh"` only the end is known.
+        known = re.sub(r".*[$)}][^/]*/", "", word)
+        places = [folder] if known == word else [beside, folder, ""]
+        path = next((path for place in places if (path := _join(place, known)) in self.tree), None)
+        if path is None:
+            return False
+        if not command.examined or _NAMED_AS_CHECK.search(path):
+            self.found.parts.add((path, ()))
+            text = self.tree.text(path)
+            if is_shell or path.endswith(".sh") or re.match(r"#!.*\b(ba|da|z|k)?sh\b", text):
+                self.script(text, folder, replace(command, examined=False), posixpath.dirname(path))
+        return True
+
+    def _make(self, arguments: list[str], command: Command, folder: str) -> None:
+        options, targets = _options(arguments, ("-C", "--directory", "-f", "--file", "-j"))
+        folder = _join(folder, options.get("-C") or options.get("--directory") or "")
+        chosen = options.get("-f") or options.get("--file")
+        paths = [_join(folder, name) for name in ([chosen] if chosen else make.NAMES)]
+        for path in paths:
+            included = (_join(folder, name) for name in make.includes(self.tree.text(path)))
+            paths += [other for other in dict.fromkeys(included) if other not in paths]
+        self.found.parts |= {(path, ()) for path in paths}
+        makefile = make.parse("\n".join(map(self.tree.text, paths)))
+        for line in makefile.lines([target for target in targets if "=" not in target]):
+            self.script(line, folder, command)
+
+    def _package_script(self, name: str, arguments: list[str], command: Command, folder: str) -> None:
+        options, names = _options(
+            arguments, ("--prefix", "-C", "--dir", "--cwd", "-w", "--workspace", "--filter")
+        )
+        folder = _join(
+            folder, next((options[o] for o in ("--prefix", "-C", "--dir", "--cwd") if o in options), "")
+        )
+        if name in _PACKAGE_MANAGERS:
+            names = (names[1:] if names[:1] in (["run"], ["run-script"]) else names)[:1]
+        while folder and f"{folder}/package.json" not in self.tree:
+            folder = posixpath.dirname(folder)
+        manifests = [_join(folder, "package.json")]
+        if {"-w", "--workspace", "--workspaces", "-ws", "-r", "--recursive", "--filter"} & options.keys():
+            manifests = [path for path in self.tree.blobs if posixpath.basename(path) == "package.json"]
+        self.found.tools.add("npm")
+        for manifest in manifests:
+            scripts = settings.part(manifest, self.tree.text(manifest), ("scripts",))
+            scripts = scripts if isinstance(scripts, dict) else {}
+            for script in (
+                stage + ("test" if n == "t" else n) for n in names for stage in ("pre", "", "post")
+            ):
+                self.found.parts.add((manifest, ("scripts", script)))
+                for key, text in scripts.items():
+                    if re.fullmatch(re.escape(script).replace(r"\*", ".*"), key):
+                        self.script(str(text), posixpath.dirname(manifest), command)
+            if names and names[0] not in scripts:
+                # yarn and pnpm also run a package's program by its name.
+                self._tool(names[0], arguments, command, folder, "")
+
+
+def _options(arguments: list[str], valued: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
+    options: dict[str, str] = {}
+    others: list[str] = []
+    pending = arguments[: arguments.index("--")] if "--" in arguments else arguments[:]
+    while pending:
+        word = pending.pop(0)
+        if not word.startswith("-"):
+            others.append(word)
+        elif word in valued and pending and (word != "-j" or pending[0].isdigit()):
+            options[word] = pending.pop(0)
+        else:
+            name, _, value = word.partition("=")
+            options[name] = value
+    return options, others
+
+
+def _join(folder: str, path: str) -> str:
+    joined = posixpath.normpath(posixpath.join(folder, path))
+    return "" if joined == "." else joined

@@ -1,0 +1,61 @@
+"""The simple commands in a shell script, in order."""
+
+import re
+from dataclasses import dataclass
+
+from ast_grep_py import SgNode, SgRoot
+
+
+@dataclass(frozen=True)
+class Command:
+    words: tuple[str, ...]
+    """Without their quotes. Variables and substitutions stay as written."""
+    piped: bool = False
+    """Its output goes somewhere other than straight to the judge."""
+    examined: bool = False
+    """Another command looks at its output, so it is more likely the subject of a check than a check."""
+    negated: bool = False
+
+
+def commands(script: str) -> list[Command]:
+    return [_command(node) for node in SgRoot(script, "bash").root().find_all(kind="command")]
+
+
+def _command(node: SgNode) -> Command:
+    parts = (part for part in node.children() if part.kind() not in ("variable_assignment", "file_redirect"))
+    destinations = _destinations(node)
+    return Command(
+        words=tuple(_unquoted(part) for part in parts),
+        piped=bool(destinations),
+        examined=any(not re.match(r"/dev/|(tee|cat|head|tail)\b", place) for place in destinations),
+        negated=any(parent.kind() == "negated_command" for parent in node.ancestors()),
+    )
+
+
+def _unquoted(node: SgNode) -> str:
+    match node.kind():
+        case "string" | "raw_string":
+            return node.text()[1:-1]
+        case "command_name" | "concatenation":
+            return "".join(map(_unquoted, node.children()))
+        case _:
+            return node.text()
+
+
+def _destinations(node: SgNode) -> list[str]:
+    """The commands and files that this command's standard output goes to."""
+    found, end = [], node.range().end.index
+    for parent in node.ancestors():
+        later = [
+            child for child in parent.children() if child.is_named() and child.range().start.index >= end
+        ]
+        if parent.kind() in ("command_substitution", "process_substitution"):
+            found.append("$()")
+        elif parent.kind() == "pipeline":
+            found += (child.text() for child in later)
+        elif parent.kind() == "redirected_statement":
+            body = parent.children()[0]
+            # The grammar hangs `a && b > file` on the whole list, though it belongs to `b`.
+            if body.kind() != "list" or body.range().end.index == end:
+                found += (m[1] for child in later if (m := re.match(r"[1&]?>[>|]?\s*([^&].*)", child.text())))
+    return found

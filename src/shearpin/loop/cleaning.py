@@ -1,0 +1,46 @@
+"""Removing what runs have left on the disk. Never a branch, and never work that is in no snapshot."""
+
+import time
+from collections.abc import Iterator
+
+from shearpin.core.errors import ShearpinError
+from shearpin.loop.ledger import Ledger
+from shearpin.loop.runs import RunFolder
+from shearpin.loop.session import sweep
+from shearpin.loop.turns import salvage
+from shearpin.system import areas, home, journal, stopping
+from shearpin.system.files import remove
+
+_STARTING = 60.0
+
+
+def clean(older_than: float | None) -> Iterator[tuple[str, str]]:
+    """Yields each run that something was removed from, and what. Whole records go only by `older_than`."""
+    for folder in map(RunFolder, home.run_ids()):
+        if stopping.is_running(folder.id):
+            continue
+        try:
+            if removed := _clean(folder, older_than):
+                yield folder.id, removed
+        except ShearpinError as error:
+            yield folder.id, f"nothing: {error}"
+
+
+def _clean(folder: RunFolder, older_than: float | None) -> str | None:
+    if journal.read_start(folder.journal) is None:
+        if time.time() - folder.path.stat().st_mtime < _STARTING:
+            return None
+        remove(folder.path)
+        return "a run that never started"
+    old = older_than is not None and time.time() - folder.journal.stat().st_mtime > older_than
+    left = any((folder.path / role).is_symlink() for role in areas.ROLES)
+    if not (old or left or stopping.registered(folder.id)):
+        return None
+    with Ledger(folder) as ledger:
+        sweep(folder)
+        salvage(ledger)
+        for role in areas.ROLES:
+            areas.discard(folder.path, role)
+        if old:
+            remove(folder.path)
+    return "its whole record" if old else "its checkouts" if left else None

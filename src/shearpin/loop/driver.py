@@ -1,0 +1,130 @@
+"""The driver: does what `decide` says, records what came of it, and asks again."""
+
+import errno
+from collections.abc import Callable
+from functools import cached_property
+
+from shearpin.agents.protocol import Agent
+from shearpin.core.decide import End, Judge, Prompt, Settle, decide
+from shearpin.core.errors import Interrupted, MachineError, ShearpinError
+from shearpin.core.events import Ended, Judged, Settled, StopAsked
+from shearpin.core.progress import Change, compare
+from shearpin.core.text import listed, one_line, tail
+from shearpin.core.verdict import Verdict
+from shearpin.judging import judge
+from shearpin.loop.handover import deliver
+from shearpin.loop.ledger import Ledger
+from shearpin.loop.turns import take_turn
+from shearpin.system import areas
+from shearpin.system.environment import Environment
+from shearpin.system.keeper import Keeper
+from shearpin.system.site import Site
+
+
+class Driver:
+    def __init__(
+        self, ledger: Ledger, agent: Agent, plan: Environment, keeper: Keeper, stop: Callable[[], str | None]
+    ) -> None:
+        self._ledger, self._agent, self._plan, self._keeper, self._stop = ledger, agent, plan, keeper, stop
+
+    def run(self) -> None:
+        ledger = self._ledger
+        try:
+            end = self._loop()
+        except (ShearpinError, OSError) as error:
+            end = End("error", explain(error))
+        # First, since on a full disk it makes room for the record.
+        areas.discard(ledger.folder.path, "judge")
+        try:
+            deliver(ledger)
+        except (ShearpinError, OSError) as error:
+            end = End("error", f"the branch could not be written: {explain(error)}")
+        ledger.record(Ended(outcome=end.outcome, reason=end.reason))
+        # A turn that an error cut has its work only there.
+        if not ledger.state.turns or ledger.state.turns[-1].end:
+            areas.discard(ledger.folder.path, "agent")
+
+    def _loop(self) -> End:
+        ledger = self._ledger
+        while True:
+            if ledger.state.stop is None and (reason := self._stop()):
+                ledger.record(StopAsked(reason=reason))
+            try:
+                match decide(ledger.state.spec, ledger.state):
+                    case End() as end:
+                        return end
+                    case Judge(turn):
+                        self._judge_turn(turn)
+                    case Settle(turn, result, why):
+                        ledger.record(Settled(turn=turn, result=result, why=why))
+                    case Prompt() as order:
+                        self._prompt(order)
+            except Interrupted:
+                ledger.record(StopAsked(reason=self._stop() or "its keeper was told to stop"))
+
+    def _judge_turn(self, number: int) -> None:
+        state, judge = self._ledger.state, self._judge
+        self._ledger.show("running the checks")
+        step = state.steps[number]
+        before = self._verdict(step.parent) if number else None
+        verdict = judge.verdict(state.snapshot(number), before, step.end.oversized if step.end else {})
+        if before is None or verdict.violations:
+            self._ledger.record(Judged(turn=number, verdict=verdict.abridged()))
+            return
+        change = compare(before, verdict)
+        worse = (
+            change if step.parent == state.best else compare(self._verdict(state.best), verdict)
+        ) is Change.WORSE
+        closer, progress = change is Change.BETTER, change.is_progress
+        self._ledger.record(
+            Judged(turn=number, verdict=verdict.abridged(), worse=worse, closer=closer, progress=progress)
+        )
+
+    def _prompt(self, order: Prompt) -> None:
+        state, site = self._ledger.state, self._workspace
+        verdict, guarded = self._verdict(state.head), self._judge.guarded_files()
+        site.checkout.return_to(state.snapshot(state.head))
+        # A failure here is the judge's too, and the prompt says so. At the baseline the judge got past it.
+        if (failure := site.set_up(state.spec.setup, state.spec.budget.check_timeout)) and not state.head:
+            raise MachineError(
+                f"`setup` failed in the agent's workspace: {one_line(tail(failure[1], 300), 300)}"
+            )
+        if (
+            self._stop()
+            or take_turn(self._ledger, self._agent, site, self._keeper, order, verdict, guarded) == "stopped"
+        ):
+            raise Interrupted
+
+    def _verdict(self, number: int) -> Verdict:
+        return self._judge.verdict(self._ledger.state.snapshot(number), None, {})
+
+    @cached_property
+    def _judge(self) -> judge.Judge:
+        state = self._ledger.state
+        found = judge.Judge(
+            state.spec, self._site("judge", 0), state.start.base, self._ledger.folder.verdicts
+        )
+        if guarded := found.guarded_files():
+            self._ledger.notice(
+                f"The checks run {listed(guarded)}, so the agent may not change that; see --unlock."
+            )
+        return found
+
+    @cached_property
+    def _workspace(self) -> Site:
+        """Made when it is first needed, so that a healthy tree costs one checkout and not two."""
+        return self._site("agent", self._ledger.state.head)
+
+    def _site(self, role: str, step: int) -> Site:
+        self._ledger.show(f"making the {role}'s checkout")
+        folder = self._ledger.folder
+        site = Site(folder.path, role, folder.store, self._plan, self._keeper)
+        site.build(self._ledger.state.snapshot(step))
+        return site
+
+
+def explain(error: Exception) -> str:
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    if full or any(sign in str(error) for sign in ("No space left", "quota exceeded", "Out of diskspace")):
+        return f"the disk is full; free some space, then resume ({one_line(str(error), 300)})"
+    return one_line(str(error), 600)

@@ -1,0 +1,66 @@
+"""Recording an event: to the disk first, then into the state, then to those who watch."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from types import TracebackType
+
+from shearpin.core.events import Activity, Event, Noticed, Reviewed, Started
+from shearpin.core.state import State, fold, replay
+from shearpin.loop.runs import RunFolder
+from shearpin.system.journal import Journal
+
+Observer = Callable[[Event | Activity, State], None]
+"""It can neither influence nor end a run: what it returns or raises is ignored."""
+
+_WINDING_UP = 20.0
+
+
+class Ledger:
+    """Holds the run's lock while it is open."""
+
+    def __init__(
+        self, folder: RunFolder, observers: Sequence[Observer] = (), start: Started | None = None
+    ) -> None:
+        self.folder, self._observers = folder, observers
+        # A run that was just stopped, or has just ended, lets go of its lock in a moment.
+        leaving = start is None and folder.look()[1].outcome != "running"
+        self._journal = Journal(folder.journal, wait=_WINDING_UP if leaving else 0)
+        try:
+            if start:
+                self._journal.append(start := start.model_copy(update={"at": time.time()}))
+            self.state = replay([start]) if start else folder.state()
+        except BaseException:
+            self._journal.close()
+            raise
+        # This clock stands still while the machine sleeps, so sleep costs no budget.
+        self._zero = time.monotonic() - self.state.elapsed
+        if start:
+            self._tell(start)
+
+    def __enter__(self) -> "Ledger":
+        return self
+
+    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+        self._journal.close()
+
+    def record(self, event: Event) -> None:
+        elapsed = (
+            self.state.elapsed if isinstance(event, Reviewed) else round(time.monotonic() - self._zero, 3)
+        )
+        event = event.model_copy(update={"at": time.time(), "elapsed": elapsed})
+        self._journal.append(event)
+        self.state = fold(self.state, event)
+        self._tell(event)
+
+    def notice(self, message: str) -> None:
+        if message not in self.state.notices:
+            self.record(Noticed(message=message))
+
+    def show(self, activity: str) -> None:
+        self._tell(Activity(text=activity))
+
+    def _tell(self, news: Event | Activity) -> None:
+        for observer in self._observers:
+            with suppress(Exception):
+                observer(news, self.state)

@@ -1,0 +1,212 @@
+"""The prompt: built afresh each turn from the state, and never more than `LIMIT` bytes beyond the goal."""
+
+from dataclasses import dataclass
+from textwrap import indent
+
+from shearpin.agents.protocol import Turn
+from shearpin.core.findings import Finding
+from shearpin.core.state import State, Step
+from shearpin.core.text import counted, figure, head, listed, one_line, plain, tail
+from shearpin.core.verdict import CheckResult, Verdict
+
+LIMIT = 11_800
+
+_METHOD = """\
+# How this works
+
+You are turn {number} of at most {most} in a loop. You have no memory of earlier turns beyond what is below, \
+and nobody is there to reply. When you exit, an independent judge runs the checks on its own copy of your \
+files. Only that counts: not what you say, your commits, or files that git ignores. A turn that lowers the \
+distance (how much is still wrong) is kept. One that raises it, or breaks the build or a rule, is reverted.
+
+{task}
+
+Keep your task list and notes in {notes}. They outlive reverts, and are shown to the next turn.
+
+If you need a person's decision, or the goal cannot be reached honestly, write your question or reason to \
+{question} and exit. That ends the run and calls the person. It is a good outcome; a cheat is not."""
+_FIRST = "First write a task list in your notes. Then do one sub-task, big enough to lower the distance."
+_LATER = "Do one sub-task from your list, big enough to lower the distance, then update the list and exit."
+_ANOTHER_WAY = (
+    "# Take another approach\n\nTurn {turn} came back to the state of {earlier}. That approach has been "
+    "tried and does not work. You must take a different approach; if a state recurs again, the run ends."
+)
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What the prompt needs beyond the state."""
+
+    turn: Turn
+    verdict: Verdict
+    """The whole verdict on the workspace as it is."""
+    notes: str
+    guarded: list[str]
+    submodules: list[str]
+
+
+def build(state: State, briefing: Briefing) -> str:
+    turn = briefing.turn
+    task = _FIRST if turn.number == 1 else _LATER
+    method = _METHOD.format(
+        number=turn.number,
+        most=state.spec.budget.max_turns,
+        task=task,
+        notes=turn.notes,
+        question=turn.question,
+    )
+    before = [method, head(_rules(state, briefing), 1900), _answers(state, turn), _recurrence(state)]
+    after = [head(_history(state), 2200), _notes(briefing.notes)]
+    room = LIMIT - sum(len(section.encode(errors="replace")) + 2 for section in (*before, *after)) - 20
+    body = "\n\n".join(filter(None, (*before, head(_checks(briefing, room), max(room, 0)), *after)))
+    return f"# Goal\n\n{state.spec.goal.strip()}\n\n{head(body, LIMIT)}\n"
+
+
+def _names(names: list[str] | tuple[str, ...]) -> str:
+    return one_line(listed(list(names), 12), 240)
+
+
+def _rules(state: State, briefing: Briefing) -> str:
+    spec, folder = state.spec, state.start.folder
+    rules = [
+        "Do not remove, skip or weaken a test.",
+        "Do not change the checks' scripts or their tools' settings"
+        + (f", such as {_names(briefing.guarded)}." if briefing.guarded else "."),
+        spec.protect and f"Do not change: {_names(spec.protect)}",
+        spec.only and f"Change nothing but: {_names(spec.only)}",
+        spec.unlock and f"As an exception, these tests or settings may change: {_names(spec.unlock)}",
+        briefing.submodules and f"Edits in submodules are not seen: {_names(briefing.submodules)}",
+        f"The judge runs `{one_line(spec.setup, 120)}` again when a manifest or lock file changes."
+        if spec.setup
+        else "Packages that you install do not reach the judge.",
+        spec.context and f"Read these first: {_names(spec.context)}",
+        folder and f"You are in {_names([folder])}/. Paths in findings start at the repository's root.",
+    ]
+    return "# Rules\n\n" + "\n".join(f"- {rule}" for rule in rules if rule)
+
+
+def _answers(state: State, turn: Turn) -> str:
+    if not state.answers:
+        return ""
+    asked, answer = state.answers[-1]
+    lines = [f"Asked: {one_line(asked, 300)}"] if asked else []
+    lines.append(f"Answer: {head(plain(answer), 1000)}")
+    if len(state.answers) > 1 or lines[-1].endswith("…"):
+        lines.append(f"Read all of their answers, in full, in {turn.exchange / 'answers.md'}")
+    return "# From the person\n\n" + "\n".join(lines)
+
+
+def _recurrence(state: State) -> str:
+    step = next((step for step in state.recent if step.repeats is not None), None)
+    if step is None or any(later.progress for later in state.steps[step.number + 1 :]):
+        return ""
+    return _ANOTHER_WAY.format(
+        turn=step.number, earlier=f"turn {step.repeats}" if step.repeats else "the baseline"
+    )
+
+
+def _checks(briefing: Briefing, room: int) -> str:
+    checks = briefing.verdict.checks
+    failing = [check for check in checks if not check.passed]
+    passing = [f"`{one_line(check.command, 80)}`" for check in checks if check.passed]
+    parts = ["# The checks now" + (", the most important first" if len(failing) > 1 else "")]
+    parts += [f"Passing, and to be kept so: {listed(passing, 4)}"] if passing else []
+    for number, check in enumerate(failing):
+        left = room - sum(len(part.encode()) + 2 for part in parts)
+        parts.append(_check(check, briefing.turn, left if number == len(failing) - 1 else left * 3 // 5))
+    return "\n\n".join(parts)
+
+
+def _check(check: CheckResult, turn: Turn, room: int) -> str:
+    if check.broken:
+        how = one_line(check.unusable or "has a broken build; mend that first", 400)
+    else:
+        how = (
+            f"fails, at distance {figure(check.count)}"
+            if check.count
+            else f"fails with status {check.status}"
+        )
+    title = f"## `{one_line(check.command, 200)}` {how}\nFull log: {turn.exchange / 'logs' / check.log}\n"
+    room -= len(title.encode())
+    if not check.failures:
+        return f"{title}It ends:\n" + tail(indent(check.tail or "(no output)", "    "), max(room - 10, 0))
+    return title + _grouped(check.failures, room)
+
+
+def _grouped(failures: list[Finding], room: int) -> str:
+    """By file, with the same message said once. Few failures get more of their message than many do."""
+    files: dict[str | None, dict[str, list[Finding]]] = {}
+    for finding in failures:
+        files.setdefault(finding.path, {}).setdefault(finding.message, []).append(finding)
+    each = min(max(room // sum(map(len, files.values())) - 100, 160), 700)
+    lines: list[str] = []
+    shown, room = 0, room - 60
+    for path, messages in files.items():
+        block = [f"{one_line(path or 'Elsewhere')} ({sum(map(len, messages.values()))}):"]
+        # Enough of one file to work on, and room left for the others.
+        for first, *rest in list(messages.values())[: max(40 // len(files), 6)]:
+            label = one_line((first.subject or "").removeprefix(f"{path}::"), 120)
+            place = " ".join(filter(None, (f"line {first.line}" if first.line else "", label)))
+            others = listed([str(f.line if f.subject == first.subject else f.subject) for f in rest], 4)
+            again = f" (also {one_line(others, 120)})" if rest else ""
+            block.append(f"  - {place + ': ' if place else ''}{one_line(first.message, each)}{again}")
+            if (room := room - sum(len(line.encode()) + 1 for line in block)) < 0:
+                break
+            lines, block, shown = lines + block, [], shown + 1 + len(rest)
+        if room < 0:
+            break
+    return "\n".join(
+        lines + ([f"…and {len(failures) - shown:,} more in the log."] if shown < len(failures) else [])
+    )
+
+
+def _history(state: State) -> str:
+    earlier = [step for step in state.turns if step.result]
+    if not earlier:
+        return ""
+    lines = ["# Earlier turns, the latest first\n"]
+    for age, step in enumerate(reversed(earlier[-10:])):
+        lines.append(f"- Turn {step.number}: {_what_happened(step)}")
+        if step.result == "reverted" and age < 3:
+            lines += (f"    - {line}" for line in _evidence(state, step)[: 5 if age == 0 else 1])
+    return "\n".join(lines)
+
+
+def _what_happened(step: Step) -> str:
+    assert step.end and step.verdict
+    cut = f" (it {step.end.ending})" if step.end.ending == "timed out" else ""
+    files = one_line(listed(list(step.end.changes or step.end.oversized)), 120)
+    if step.result == "unchanged":
+        return f"changed nothing{cut}."
+    if step.result == "kept":
+        distance = (
+            "a broken build" if step.verdict.distance is None else f"distance {figure(step.verdict.distance)}"
+        )
+        return f"kept, with {distance}{cut}. It changed {files}."
+    fate = (
+        "is still in your files for now, but" if step.result == "held" else "was reverted whole, because it"
+    )
+    return f"{fate} {step.why}{cut}. It changed {files}."
+
+
+def _evidence(state: State, step: Step) -> list[str]:
+    """The boundaries that a turn broke, or else the failures that it brought."""
+    assert step.verdict
+    before = state.steps[step.parent].verdict or Verdict()
+    known = {(f.path, f.subject) for check in before.checks for f in check.failures}
+    fresh = [f for check in step.verdict.checks for f in check.failures if (f.path, f.subject) not in known]
+    found = step.verdict.violations or fresh
+    lines = [one_line(f"{f.place}: {f.message}" if f.place else f.message, 260) for f in found[:4]]
+    lines += [f"and {counted(len(found) - 4, 'other')}"] if len(found) > 4 else []
+    return lines or [
+        one_line(c.unusable or tail(c.tail, 260), 260) for c in step.verdict.checks if not c.passed
+    ]
+
+
+def _notes(notes: str) -> str:
+    text = plain(notes).strip()
+    if len(text.encode()) > 2000:
+        text = (
+            f"{head(text, 1000)}\n(The middle is left out: read the file, and shorten it.)\n{tail(text, 900)}"
+        )
+    return f"# Your notes\n\n{text}" if text else ""

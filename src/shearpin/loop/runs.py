@@ -1,0 +1,101 @@
+"""The runs in the state folder: where their files are, finding them, and how each stands."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.state import State, replay
+from shearpin.core.summary import Run, summarise
+from shearpin.system import home, journal, stopping
+from shearpin.system.store import Store
+
+_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    id: str
+
+    @classmethod
+    def create(cls) -> "RunFolder":
+        # Prompts and logs are as private as the code that they quote.
+        Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = cls(time.strftime("%m%d-%H%M-") + "".join(secrets.choice(_ALPHABET) for _ in range(4)))
+        try:
+            folder.path.mkdir(mode=0o700, parents=True)
+        except FileExistsError:
+            return cls.create()
+        return folder
+
+    @property
+    def path(self) -> Path:
+        return Path(home.run_folder(self.id))
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.jsonl"
+
+    @property
+    def store(self) -> Store:
+        return Store(self.path / "store.git")
+
+    @property
+    def verdicts(self) -> Path:
+        return self.path / "verdicts"
+
+    @property
+    def notes(self) -> Path:
+        return self.path / "notes.md"
+
+    def turn_file(self, turn: int, name: str) -> Path:
+        return self.path / "turns" / f"{turn:03}-{name}"
+
+    def state(self) -> State:
+        if not self.journal.exists() or not (events := journal.read(self.journal)):
+            raise UsageError(f"run {self.id} has not started")
+        return replay(events)
+
+    def look(self) -> tuple[State, Run]:
+        """The run as it stands, whether or not its supervisor lived to record an end."""
+        # Asked first: a run that ends in between then shows its end, and not a crash.
+        running = stopping.is_running(self.id)
+        state = self.state()
+        if state.end:
+            return state, summarise(state, state.end.outcome, state.end.reason)
+        if stopping.was_stopped(self.id):
+            return state, summarise(state, "stopped", state.stop or stopping.BY_STOP)
+        if running:
+            return state, summarise(
+                state, "running", f"turn {len(state.turns)}" if state.turns else "baseline"
+            )
+        return state, summarise(state, "interrupted", "its supervisor died")
+
+
+def listing(repo: str | None) -> tuple[list[RunFolder], list[str]]:
+    """The runs of one repository or of all, newest first, and what is wrong with any that cannot be read."""
+    found, problems = [], []
+    for folder in map(RunFolder, home.run_ids()):
+        try:
+            start = journal.read_start(folder.journal)
+        except MachineError as error:
+            problems.append(str(error))
+            continue
+        if start and repo in (None, start.repo):
+            found.append((start.at, folder))
+    return [folder for _, folder in sorted(found, key=lambda pair: -pair[0])], problems
+
+
+def pick(prefix: str | None) -> RunFolder:
+    """The run that an id or prefix names or, without one, this repository's latest."""
+    if prefix is not None:
+        return RunFolder(home.find_run(prefix))
+    repo = home.enclosing_repository()
+    if repo is None:
+        raise UsageError("this is not a git repository, so name a run; `shearpin status` lists them all")
+    folders, problems = listing(repo)
+    if not folders:
+        start = 'start one with `shearpin run "GOAL" --done "COMMAND"`'
+        raise UsageError("\n".join([f"this repository has no runs; {start}", *problems]))
+    return folders[0]

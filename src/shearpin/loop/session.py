@@ -1,0 +1,160 @@
+"""Starting and resuming a run: all that must be true before the driver goes, and be undone after it."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from shearpin.agents.choose import choose
+from shearpin.agents.protocol import Agent
+from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.events import Resumed, Started
+from shearpin.core.spec import Budget, Spec
+from shearpin.core.text import listed
+from shearpin.judging.patterns import Patterns
+from shearpin.loop.driver import Driver, explain
+from shearpin.loop.handover import repository
+from shearpin.loop.ledger import Ledger, Observer
+from shearpin.loop.runs import RunFolder
+from shearpin.loop.turns import salvage
+from shearpin.system import areas, environment, home, processes, stopping
+from shearpin.system.awake import keep_awake
+from shearpin.system.environment import Environment
+from shearpin.system.files import remove
+from shearpin.system.keeper import Keeper
+from shearpin.system.repository import Repository, Survey
+from shearpin.system.store import Store
+
+_SIGNALS = {
+    signal.SIGINT: stopping.BY_CTRL_C,
+    signal.SIGTERM: "stopped by SIGTERM",
+    signal.SIGHUP: "stopped by SIGHUP",
+}
+Stop = Callable[[], str | None]
+
+
+def start(spec: Spec, cwd: Path, agent: Agent | None, observers: Sequence[Observer]) -> RunFolder:
+    stopping.refuse_if_latched()
+    repo = Repository.around(cwd)
+    head, subfolder = repo.head(), repo.subfolder(cwd)
+    _check_paths(spec, repo, subfolder)
+    agent = agent or choose(spec.agent, os.environ, cwd)
+    survey = repo.survey()
+    plan = environment.plan(repo, survey, subfolder, spec)
+    folder = RunFolder.create()
+    with ExitStack() as stack:
+        stack.enter_context(_explained(folder))
+        try:
+            keeper, stop = stack.enter_context(_supervising(folder, repo))
+            base = Store.create(folder.store.path, repo).take_baseline(repo, survey, head)
+            started = Started(
+                run=folder.id,
+                spec=spec,
+                agent=agent.name,
+                repo=str(repo.root),
+                folder=subfolder,
+                base=base,
+                uncommitted=base.commit != head,
+            )
+            ledger = stack.enter_context(Ledger(folder, observers, started))
+        except BaseException:
+            remove(folder.path)
+            raise
+        _drive(ledger, agent, survey, plan, keeper, stop)
+    return folder
+
+
+def resume(
+    folder: RunFolder,
+    budget: Callable[[Budget], Budget],
+    answer: str | None,
+    observers: Sequence[Observer],
+) -> RunFolder:
+    stopping.refuse_if_latched()
+    with _explained(folder), Ledger(folder, observers) as ledger:
+        state = ledger.state
+        if state.review:
+            raise UsageError(f"run {folder.id} was {state.review.review}; start a new run instead")
+        if state.end and state.end.outcome == "passed":
+            raise UsageError(f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work")
+        totals, repo, named = budget(state.spec.budget), repository(state), state.spec.agent
+        # The same agent as before, even if another has been installed since.
+        named = named if named.command else named.model_copy(update={"use": state.start.agent})
+        agent = choose(named, os.environ, repo.root / state.start.folder)
+        survey = repo.survey()
+        plan = environment.plan(repo, survey, state.start.folder, state.spec)
+        sweep(folder)
+        salvage(ledger)
+        stopping.forget_stop(folder.id)
+        with _supervising(folder, repo) as (keeper, stop):
+            ledger.record(Resumed(budget=totals, answer=answer))
+            _drive(ledger, agent, survey, plan, keeper, stop)
+    return folder
+
+
+def sweep(folder: RunFolder) -> None:
+    """Kill what a dead supervisor's keeper has not, as when both were killed at once."""
+    if live := stopping.registered(folder.id):
+        processes.kill_family(live.keepers, live.marker)
+        stopping.unregister(folder.id)
+
+
+def _drive(
+    ledger: Ledger, agent: Agent, survey: Survey, plan: Environment, keeper: Keeper, stop: Stop
+) -> None:
+    ledger.folder.store.exclude(survey.apart)
+    if plan.left_out:
+        names = listed(plan.left_out, 5)
+        ledger.notice(
+            f"Too large to copy to the checkouts: {names}. If a check needs one, name it with --carry."
+        )
+    with keep_awake():
+        Driver(ledger, agent, plan, keeper, stop).run()
+
+
+def _check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
+    if Path(home.home()).resolve().is_relative_to(repo.root):
+        raise UsageError(
+            f"Shearpin's state, {home.home()}, is in this repository; set SHEARPIN_HOME outside it"
+        )
+    areas.base(repo.root)
+    Patterns((*spec.protect, *spec.only, *spec.unlock), subfolder, str(repo.root))
+    for document in spec.context:
+        if not os.path.exists(repo.root / subfolder / document):
+            raise UsageError(f"context: there is no {document!r} in {repo.root / subfolder}")
+
+
+@contextmanager
+def _explained(folder: RunFolder) -> Iterator[None]:
+    """For an error that could not even be recorded."""
+    try:
+        yield
+    except (OSError, MachineError) as error:
+        advice = f". `shearpin resume {folder.id}` continues the run" if folder.journal.exists() else ""
+        raise MachineError(explain(error) + (advice if "disk is full" in explain(error) else "")) from error
+
+
+@contextmanager
+def _supervising(folder: RunFolder, repo: Repository) -> Iterator[tuple[Keeper, Stop]]:
+    """A keeper, a record by which `stop` finds it, and signals turned into a stop."""
+    heard: list[str] = []
+
+    def stop() -> str | None:
+        return heard[0] if heard else stopping.stop_reason(folder.id)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in _SIGNALS:
+                # Under `nohup`, a closed terminal is not a stop.
+                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                    old = signal.signal(number, lambda got, _: heard.append(_SIGNALS[signal.Signals(got)]))
+                    stack.callback(signal.signal, number, old or signal.SIG_DFL)
+        stack.callback(stopping.unregister, folder.id)
+        keeper = Keeper(stop)
+        stack.callback(keeper.close)
+        me = processes.identify(os.getpid())
+        assert me
+        stopping.register(stopping.Live(folder.id, str(repo.root), me, keeper.processes, keeper.marker))
+        yield keeper, stop

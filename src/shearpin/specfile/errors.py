@@ -1,0 +1,65 @@
+"""What is wrong with a spec, in the words of someone who wrote it rather than of the validator."""
+
+import difflib
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+from pydantic_core import ErrorDetails
+
+from shearpin.core.spec import AgentSpec, Budget, Check, Spec
+from shearpin.core.text import one_line
+from shearpin.specfile.positions import Location
+
+_TABLES: Mapping[str, type[BaseModel]] = {"": Spec, "agent": AgentSpec, "done": Check, "budget": Budget}
+_MISSING = {
+    "goal": 'there is no goal; say what you want done, as in `goal = "Fix the failing tests"`',
+    "done": 'there is no check; name a command that succeeds when the goal is met, as in --done "pytest -q"',
+}
+_KINDS = {
+    "string_type": "text in quotes",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "tuple_type": "text in quotes, or a list of such",
+    "model_type": "a table",
+}
+
+
+def explain(error: ErrorDetails, name: str) -> str:
+    """One sentence. `name` is what the user calls the value: its key, or the flag that gave it."""
+    kind, location = error["type"], error["loc"]
+    if kind == "extra_forbidden":
+        return unknown_key(location)
+    if kind in ("missing", "too_short"):
+        return _MISSING.get(name, f"{name} is missing")
+    if kind in _KINDS:
+        return f"{name} must be {_KINDS[kind]}, not {one_line(repr(error['input']), 60)}"
+    return (
+        f"{name}: {one_line(error['msg'].removeprefix('Value error, ').replace('Input should', 'must'), 300)}"
+    )
+
+
+def unknown_key(location: Location) -> str:
+    *tables, key = (part for part in location if isinstance(part, str))
+    here = tables[-1] if tables else ""
+    keys = {
+        table: [name for name in model.model_fields if name != "source"] for table, model in _TABLES.items()
+    }
+    said = f"unknown key `{one_line(key, 60)}`" + (f" in {_heading(here)}" if here else "")
+    spelt = key.lower().replace("-", "_")
+    for table in (here, *keys):
+        if spelt in keys[table] and table != here:
+            return f"{said}; it belongs " + (f"under {_heading(table)}" if table else "above the first table")
+        if spelt in keys[table]:
+            break
+    for table in (here, *keys):
+        if nearest := difflib.get_close_matches(spelt, keys[table], n=1):
+            where = (
+                "" if table == here else f" under {_heading(table)}" if table else " above the first table"
+            )
+            return f"{said}; did you mean `{nearest[0]}`{where}?"
+    return f"{said}; the keys there are {', '.join(keys[here])}"
+
+
+def _heading(table: str) -> str:
+    return f"[[{table}]]" if table == "done" else f"[{table}]"

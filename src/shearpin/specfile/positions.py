@@ -1,0 +1,43 @@
+"""The line of each key in a TOML text. `tomllib` reads the values but keeps no positions."""
+
+import re
+from collections import Counter
+
+Location = tuple[str | int, ...]
+
+_STRING = r"""(?s:"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5})|"(?:\\.|[^"\\\n])*"|'[^'\n]*'"""
+_TOKEN = re.compile(rf"{_STRING}|#.*|[\w-]+|[\n\[\]{{}}=.]")
+
+
+def key_lines(text: str) -> dict[Location, int]:
+    """Where each table and each key outside an inline table starts. The text must be valid TOML."""
+    lines: dict[Location, int] = {}
+    table: Location = ()
+    repeats: Counter[Location] = Counter()
+    line, depth = 1, 0
+    start, tokens = 1, []
+    for token in (*_TOKEN.findall(text), "\n"):
+        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        line += token.count("\n")
+        if token != "\n" or depth:
+            tokens += [] if token.startswith("#") else [token]
+            continue
+        words = tokens[: tokens.index("=")] if "=" in tokens else tokens
+        keys = tuple(word.strip("\"'") for word in words if word not in ("[", "]", "."))
+        if tokens[:1] == ["["]:
+            table = (*keys, repeats[keys]) if tokens[1] == "[" else keys
+            repeats[keys] += 1
+        place = table if tokens[:1] == ["["] else (*table, *keys)
+        for length in range(1, len(place) + 1):
+            lines.setdefault(place[:length], start)
+        start, tokens = line, []
+    return lines
+
+
+def line_of(lines: dict[Location, int], location: Location) -> int | None:
+    """The line of a key or, failing that, of the nearest table around it."""
+    # `[done]` and `done = {…}` stand for a list of one.
+    for place in (location, tuple(part for part in location if part != 0)):
+        if place in lines:
+            return lines[place]
+    return line_of(lines, location[:-1]) if location else None

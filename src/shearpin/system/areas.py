@@ -1,0 +1,59 @@
+"""Where checkouts live: private folders, apart from each other, from the user's tree and from the state."""
+
+import os
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from shearpin.core.errors import MachineError
+from shearpin.system.files import remove
+
+ROLES = ("agent", "judge")
+
+
+def base(repo: Path | None = None) -> Path:
+    """A folder with no space and no dot-folder in its path, which break shebangs and tools' filters."""
+    # /var/tmp before /tmp, which is often memory and is emptied by a restart.
+    for candidate in (os.environ.get("SHEARPIN_WORK"), os.environ.get("TMPDIR"), "/var/tmp", "/tmp"):
+        path = Path(candidate or "/nonexistent").resolve()
+        plain = re.fullmatch(r"(/[\w+=,@-][\w+=,@.-]*)+", str(path), re.ASCII)
+        if plain and path.is_dir() and os.access(path, os.W_OK) and not (repo and path.is_relative_to(repo)):
+            return path
+    raise MachineError(
+        "there is no folder for checkouts; set SHEARPIN_WORK to a writable one outside the repository, "
+        "with no space or dot-folder in its path"
+    )
+
+
+def create(run_folder: Path, role: str, repo: Path) -> Path:
+    """A new area, and a link to it from the run's folder, by which it is found after a crash."""
+    discard(run_folder, role)
+    area = Path(tempfile.mkdtemp(prefix=f"shearpin-{run_folder.name}-", dir=base(repo)))
+    try:
+        (run_folder / role).symlink_to(area)
+    except OSError:
+        area.rmdir()
+        raise
+    return area
+
+
+def find(run_folder: Path, role: str) -> Path | None:
+    with suppress(OSError):
+        area = (run_folder / role).readlink()
+        # After a restart, someone else may have made a folder of that name.
+        if not area.is_symlink() and area.stat().st_uid == os.getuid():
+            return area
+    return None
+
+
+def discard(run_folder: Path, role: str) -> None:
+    if area := find(run_folder, role):
+        remove(area)
+    (run_folder / role).unlink(missing_ok=True)
+    (run_folder / f"{role}.index").unlink(missing_ok=True)
+
+
+def checkout_in(area: Path, repo: Path) -> Path:
+    """Named like the user's folder, since some tools take the project's name from it."""
+    return area / "tree" / (re.sub(r"[^\w.-]", "_", repo.name, flags=re.ASCII).lstrip(".") or "project")

@@ -1,0 +1,26 @@
+"""Keeping a bounded part of a process's output."""
+
+
+class Capture:
+    """The first and the last half of `limit` bytes, with a note of what fell between."""
+
+    def __init__(self, limit: int) -> None:
+        self._half = limit // 2
+        self._head, self._tail = bytearray(), bytearray()
+        self._total = 0
+
+    def __call__(self, data: bytes) -> None:
+        self._total += len(data)
+        room = self._half - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        # Dropping the front of a bytearray moves a pointer, not the bytes.
+        del self._tail[: max(len(self._tail) - self._half, 0)]
+
+    def value(self) -> bytes:
+        dropped = self._total - len(self._head) - len(self._tail)
+        gap = f"\n[{dropped:,} bytes of output are left out here]\n".encode() if dropped else b""
+        return bytes(self._head + gap + self._tail)
+
+    def text(self) -> str:
+        return self.value().decode(errors="replace")

@@ -1,0 +1,48 @@
+"""The state folder. `stop` imports this, so it uses `os.path` and nothing heavier."""
+
+import os
+import sys
+
+from shearpin.core.errors import UsageError
+
+
+def home() -> str:
+    if chosen := os.environ.get("SHEARPIN_HOME"):
+        return os.path.abspath(os.path.expanduser(chosen))
+    if sys.platform == "darwin":
+        return os.path.expanduser("~/Library/Application Support/shearpin")
+    return os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "shearpin")
+
+
+def run_folder(run: str) -> str:
+    return os.path.join(home(), "runs", run)
+
+
+def run_ids() -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(os.path.join(home(), "runs")) if not name.startswith("."))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def find_run(prefix: str) -> str:
+    """The id that `prefix` is, or starts. A run's branch name will do too."""
+    prefix = prefix.removeprefix("shearpin/")
+    found = [run for run in run_ids() if prefix and run.startswith(prefix)]
+    if not found:
+        raise UsageError(f"there is no run {prefix!r}; `shearpin status` lists the runs")
+    if len(found) > 1:
+        raise UsageError(f"{prefix!r} could be any of {len(found)} runs, such as {' or '.join(found[-2:])}")
+    return found[0]
+
+
+def enclosing_repository() -> str | None:
+    """The root of the checkout around the current folder, found without starting git."""
+    try:
+        folder = os.getcwd()
+    except FileNotFoundError:
+        return None
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return folder

@@ -1,0 +1,34 @@
+"""What is never part of a snapshot, even in a repository with no `.gitignore`."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+
+CACHES = (
+    *("__pycache__", "*.pyc", "*.pyo", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
+    *(".import_linter_cache", ".tox", ".nox", ".coverage", ".coverage.*", ".nyc_output", ".eslintcache"),
+    *("*.tsbuildinfo", ".turbo", ".parcel-cache", ".DS_Store"),
+)
+"""Neither a change, nor copied to a checkout."""
+
+ENVIRONMENT = ("node_modules", ".venv", "*.egg-info", ".env", ".env.local")
+"""Not a change unless it is tracked, but copied to the checkouts."""
+
+_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+_CACHE = re.compile("|".join(map(translate, CACHES)))
+
+
+def is_cache(path: str) -> bool:
+    return any(_CACHE.match(part) for part in path.split("/"))
+
+
+def marked_folders(untracked: Iterable[str]) -> tuple[str, ...]:
+    """The folders, each with its final slash, that say they are a virtual environment or a build cache."""
+    parts = map(posixpath.split, untracked)
+    return tuple(f"{folder}/" for folder, name in parts if folder and name in _MARKERS)
+
+
+def literal(path: str) -> str:
+    """An ignore pattern for just this path."""
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path.rstrip("/")).replace("\n", "?")

@@ -1,0 +1,104 @@
+"""The journal: a line that gives the format's version, then one event a line, only ever appended to."""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.events import Event, Started
+
+VERSION = 1
+_HEADER = json.dumps({"shearpin-journal": VERSION}).encode() + b"\n"
+
+
+@cache
+def _events() -> TypeAdapter[Event]:
+    return TypeAdapter(Event)
+
+
+def read(path: Path) -> list[Event]:
+    with open(path, "rb") as file:
+        return list(_parse(path, file))
+
+
+def read_start(path: Path) -> Started | None:
+    """Only the first event, or None for a run that did not get that far."""
+    try:
+        with open(path, "rb") as file:
+            first = next(_parse(path, file), None)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return first if isinstance(first, Started) else None
+
+
+def _parse(path: Path, lines: Iterable[bytes]) -> Iterator[Event]:
+    for number, line in enumerate(lines, 1):
+        if not line.endswith(b"\n"):
+            return  # A crash left it unfinished, so it never happened.
+        try:
+            found = json.loads(line)
+            if number > 1:
+                yield _events().validate_python(found)
+            elif (version := found["shearpin-journal"]) != VERSION:
+                raise MachineError(f"{path} has format {version}, and this reads {VERSION}; upgrade Shearpin")
+        except (ValueError, KeyError, TypeError):
+            raise MachineError(f"{path}:{number}: the journal is damaged") from None
+
+
+class Journal:
+    """The one writer of a journal. Its lock goes with the process, however that dies."""
+
+    def __init__(self, path: Path, wait: float = 0) -> None:
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        try:
+            self._lock(path, time.monotonic() + wait)
+            self._size = path.read_bytes().rfind(b"\n") + 1
+            os.ftruncate(self._descriptor, self._size)
+            _sync_folder(path.parent)
+        except BaseException:
+            self.close()
+            raise
+
+    def append(self, event: Event) -> None:
+        """When this returns the event is on the disk; when it raises, the journal is as it was."""
+        # `json` rather than pydantic writes the line, since it can carry file names that are not UTF-8.
+        line = json.dumps(event.model_dump(), separators=(",", ":")).encode() + b"\n"
+        data = memoryview(line if self._size else _HEADER + line)
+        try:
+            written = 0
+            while written < len(data):
+                written += os.write(self._descriptor, data[written:])
+            os.fsync(self._descriptor)
+        except OSError:
+            with suppress(OSError):
+                os.ftruncate(self._descriptor, self._size)
+            raise
+        self._size += len(data)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def _lock(self, path: Path, deadline: float) -> None:
+        while True:
+            try:
+                return fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    run = path.parent.name
+                    raise UsageError(f"run {run} is still running; `shearpin stop {run}` ends it") from None
+                time.sleep(0.02)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,162 @@
+"""A checkout with its own copy of the environment, in which the project's commands work as for the user."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from shearpin.core.errors import Interrupted, MachineError
+from shearpin.core.events import Snapshot
+from shearpin.core.text import one_line
+from shearpin.system import areas
+from shearpin.system.capture import Capture
+from shearpin.system.checkout import Checkout
+from shearpin.system.environment import Environment, is_packages
+from shearpin.system.facade import write_facade
+from shearpin.system.files import remove
+from shearpin.system.git import Git
+from shearpin.system.keeper import Exit, Keeper
+from shearpin.system.relocation import Relocation
+from shearpin.system.store import Store
+
+OUTPUT_LIMIT = 8_000_000
+# Both share the disk's blocks with the original where the file system can.
+_COPY = (
+    ["cp", "-cRp"]
+    if sys.platform == "darwin"
+    else ["cp", "-R", "--preserve=mode,timestamps", "--reflink=auto"]
+)
+_MANIFEST = re.compile(
+    r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile|(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)"
+    r"|[^/]*-requirements\.txt|environment\.ya?ml|package\.json|pnpm-workspace\.yaml|npm-shrinkwrap\.json"
+    r"|Cargo\.toml|go\.(mod|sum|work)|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?|mix\.exs"
+    r"|[^/]*[.-]lock(b|file|\.json|\.yaml|\.toml)?|pylock[^/]*\.toml|[^/]*\.csproj|deno\.jsonc?)$"
+)
+
+
+class Site:
+    def __init__(self, run_folder: Path, role: str, store: Store, plan: Environment, keeper: Keeper) -> None:
+        self._plan, self._keeper = plan, keeper
+        self.origin = Path(plan.roots[0])
+        self.area = areas.create(run_folder, role, self.origin)
+        self.root = areas.checkout_in(self.area, self.origin)
+        self.folder, self.cwd = plan.folder, self.root / plan.folder
+        self.submodules = plan.submodules
+        self.checkout = Checkout(store, self.root, run_folder / f"{role}.index")
+        self._set_up_at: str | None = None
+
+        self._copies = {self._source(entry): self.root / entry for entry in plan.entries}
+        for number, venv in enumerate(plan.outside):
+            self._copies.setdefault(venv.resolve(), self.area / f"venv{number}")
+        moves = {root: str(self.root) for root in plan.roots}
+        moves |= {
+            str(old): str(new) for old, new in self._copies.items() if not old.is_relative_to(self.origin)
+        }
+        moves |= {str(venv): str(self._copies[venv.resolve()]) for venv in plan.outside}
+        # What was too large to copy can still be read where it is, by its absolute path.
+        moves |= {f"{root}/{path}": f"{root}/{path}" for root in plan.roots for path in plan.left_out[:200]}
+        self._relocate = Relocation(moves)
+
+        self.env = {k: v if k == "HOME" else self._relocate(v) for k, v in plan.variables.items()}
+        self.env["PWD"] = str(self.cwd)
+        if "CARGO_TARGET_DIR" in self.env:
+            # cargo takes two checkouts that share this folder for one.
+            self.env["CARGO_TARGET_DIR"] = str(self.area / "cargo-target")
+
+    def build(self, snapshot: Snapshot) -> None:
+        self.root.mkdir(parents=True)
+        for source, copy in self._copies.items():
+            self._copy(source, copy)
+        for submodule in self._plan.submodules:
+            _detach(self.origin / submodule, self.root / submodule)
+        # Last, so that every source file is newer than any build output that was copied.
+        self.checkout.move(snapshot)
+
+    def shell(self, command: str, timeout: float, env: Mapping[str, str] | None = None) -> tuple[Exit, str]:
+        """Run one of the project's commands here. Returns how it ended, and what it printed."""
+        self.cwd.mkdir(parents=True, exist_ok=True)
+        output = Capture(OUTPUT_LIMIT)
+        argv = ["/bin/sh", "-c", self.localise(command)]
+        while True:
+            ended = self._keeper.run(argv, cwd=self.cwd, env=env or self.env, timeout=timeout, stdout=output)
+            if ended.cut == "stopped":
+                raise Interrupted
+            # A job that was lost while this process was suspended says nothing about the snapshot.
+            if ended.cut != "lost":
+                return ended, output.text()
+            output = Capture(OUTPUT_LIMIT)
+
+    def set_up(self, command: str | None, timeout: float) -> tuple[Exit, str] | None:
+        """Run `setup` if it has not run since a manifest changed. Returns its failure, if it fails."""
+        at, store = self.checkout.at, self.checkout.store
+        assert at
+        if command is None or self._set_up_at == at.tree:
+            return None
+        if self._set_up_at is None or any(
+            _MANIFEST.search(c.path) for c in store.changes(self._set_up_at, at.tree)
+        ):
+            self._set_up_at = None
+            ended, output = self.shell(command, timeout)
+            if ended.status != 0:
+                return ended, output
+            self.checkout.keep_untracked()
+            self.checkout.move(at)
+        self._set_up_at = at.tree
+        return None
+
+    def localise(self, command: str) -> str:
+        """The command, with the paths in it leading to what they lead to for the user, or to our copy."""
+
+        def spelt_out(match: re.Match[str]) -> str:
+            written = os.path.expanduser(match[0].replace("$HOME", "~"))
+            path = os.path.normpath(self.origin / self._plan.folder / written)
+            if written.startswith("/"):
+                return path if self._relocate(path) != path else match[0]
+            beyond = not Path(os.path.normpath(self.cwd / written)).is_relative_to(self.root)
+            return path if beyond and os.path.exists(path) and " " not in self._relocate(path) else match[0]
+
+        return self._relocate(re.sub(r"(?<![\w./-])(?:\.\.|~|\$HOME)/[^\s'\";|&()<>:]+", spelt_out, command))
+
+    def leads_to_origin(self, text: str) -> bool:
+        """Whether the text names, by its absolute path, a file of the user's that this checkout has too."""
+        return self._relocate(text).count(str(self.root)) > text.count(str(self.root))
+
+    def _source(self, entry: str) -> Path:
+        path = self.origin / entry
+        # Writing through a link to a folder of packages would change the user's.
+        return path.resolve() if is_packages(path) and path.is_dir() else path
+
+    def _copy(self, source: Path, copy: Path) -> None:
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_symlink() or source.is_file():
+            shutil.copy2(source, copy, follow_symlinks=False)
+        elif source.is_dir():
+            output = Capture(2000)
+            argv = [*_COPY, str(source), str(copy)]
+            ended = self._keeper.run(
+                argv, cwd=self.area, env={"PATH": os.defpath}, timeout=3600, stdout=output
+            )
+            if ended.cut == "stopped":
+                raise Interrupted
+            if ended.status != 0:
+                raise MachineError(f"could not copy {source} to a checkout: {one_line(output.text(), 400)}")
+            if (copy / ".git").is_file():
+                # It names a git directory of the user's, as a linked worktree's does.
+                remove(copy / ".git")
+        else:
+            return
+        self._relocate.mend(source, copy)
+
+
+def _detach(source: Path, copy: Path) -> None:
+    """Give the copy of a submodule, and those within it, a `.git` that is not the user's."""
+    git = Git.of_user(source)
+    asked = ("--path-format=absolute", "--git-common-dir", "--git-path", "index", "HEAD")
+    git_dir, index, commit = git.text("rev-parse", *asked).split("\n")
+    write_facade(copy, Path(git_dir), commit, Path(index))
+    for entry in git.fields("ls-files", "-z", "--stage"):
+        path = entry.partition("\t")[2]
+        if entry.startswith("160000") and (source / path / ".git").exists():
+            _detach(source / path, copy / path)

@@ -1,0 +1,131 @@
+"""Which runs are live, and stopping them without asking. Standard library only, to start fast."""
+
+import json
+import os
+import signal
+from contextlib import suppress
+from typing import NamedTuple
+
+from shearpin.core.errors import LatchedError, UsageError
+from shearpin.system import processes
+from shearpin.system.home import home, run_folder
+from shearpin.system.processes import Process
+
+BY_STOP = "stopped by `shearpin stop`"
+BY_LATCH = "stopped by `shearpin stop --all`"
+BY_CTRL_C = "stopped by Ctrl-C"
+
+
+class Live(NamedTuple):
+    """What `stop` needs to know of a run. It is on disk from before the first job until after the last."""
+
+    run: str
+    repo: str
+    supervisor: Process
+    keepers: list[Process]
+    marker: str
+
+
+def register(live: Live) -> None:
+    os.makedirs(_path("live"), exist_ok=True)
+    with open(partial := _path("live", f".{live.run}"), "w") as file:
+        json.dump(live._asdict(), file)
+    os.replace(partial, _path("live", live.run))
+
+
+def unregister(run: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(_path("live", run))
+
+
+def registered(run: str) -> Live | None:
+    """The run's record, whether or not its supervisor still lives."""
+    try:
+        with open(_path("live", run)) as file:
+            found = json.load(file)
+        keepers = [Process(*keeper) for keeper in found["keepers"]]
+        return Live(run, found["repo"], Process(*found["supervisor"]), keepers, found["marker"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def all_registered() -> list[Live]:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        names = sorted(name for name in os.listdir(_path("live")) if not name.startswith("."))
+        return [live for name in names if (live := registered(name))]
+    return []
+
+
+def is_running(run: str) -> bool:
+    live = registered(run)
+    return live is not None and processes.is_alive(live.supervisor)
+
+
+def stop(live: Live) -> set[Process]:
+    """Kill all that the run has started, and keep it from starting more. Returns what would not die."""
+    if processes.is_alive(live.supervisor):
+        # An empty file needs no free space. If even that fails, the keeper's SIGTERM still ends the run.
+        with suppress(OSError):
+            open(_stop_file(live.run), "w").close()
+    for keeper in live.keepers:
+        processes.send(keeper, signal.SIGTERM)
+        processes.send(keeper, signal.SIGCONT)
+    # The keeper does the same; doing it here too means that nothing depends on it.
+    spare = [*live.keepers, *processes.ancestors(os.getpid())[:1]]
+    survivors = processes.kill_family(live.keepers, live.marker, spare=spare)
+    # A supervisor that was suspended can now record the stop, and deliver its branch.
+    processes.send(live.supervisor, signal.SIGCONT)
+    return survivors
+
+
+def stop_reason(run: str) -> str | None:
+    return BY_LATCH if is_latched() else BY_STOP if os.path.exists(_stop_file(run)) else None
+
+
+def was_stopped(run: str) -> bool:
+    return os.path.exists(_stop_file(run))
+
+
+def forget_stop(run: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(_stop_file(run))
+
+
+def latch() -> None:
+    os.makedirs(home(), mode=0o700, exist_ok=True)
+    open(_path("latch"), "w").close()
+
+
+def is_latched() -> bool:
+    return os.path.exists(_path("latch"))
+
+
+def release() -> bool:
+    """Lift the latch, and say whether it was set."""
+    try:
+        os.unlink(_path("latch"))
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def refuse_if_latched() -> None:
+    if is_latched():
+        raise LatchedError(
+            "`shearpin stop --all` is in force, so nothing starts; lift it with `shearpin release`"
+        )
+
+
+def refuse_inside_run(command: str) -> None:
+    """Some decisions are a person's. An agent that clears its environment is known by its ancestors."""
+    keepers = {keeper for live in all_registered() for keeper in live.keepers}
+    if os.environ.get("SHEARPIN_RUN") or keepers.intersection(processes.ancestors(os.getpid())):
+        raise UsageError(f"`shearpin {command}` is a person's decision, and is refused from inside a run")
+
+
+def _path(*parts: str) -> str:
+    return os.path.join(home(), *parts)
+
+
+def _stop_file(run: str) -> str:
+    return os.path.join(run_folder(run), "stop")

@@ -1,0 +1,67 @@
+"""What a person should do about a run: whether more budget would help, and the commands to type."""
+
+import math
+
+from shearpin.core.decide import NOTHING_TO_DO
+from shearpin.core.durations import show_duration
+from shearpin.core.state import State
+from shearpin.core.summary import Run
+from shearpin.core.text import counted
+
+
+def outlook(state: State, run: Run) -> str | None:
+    if run.reason == NOTHING_TO_DO:
+        return (
+            "No agent was called. Give --done a check that fails until the goal is met, such as a new test."
+        )
+    if run.outcome not in ("exhausted", "escalated") or state.question or not state.turns:
+        return None
+    if run.outcome == "escalated":
+        return (
+            "More budget is unlikely to help. Give the agent a hint, sharpen the goal, or try another agent."
+        )
+    latest = state.turns[-2:]
+    if not any(step.progress for step in latest):
+        turns = "turn" if len(latest) == 1 else f"{len(latest)} turns"
+        return f"More budget is unlikely to help: the last {turns} brought no progress."
+    window = state.steps[-6:]
+    first = next((step for step in window if step.result == "kept" and step.verdict), window[-1])
+    gained = ((first.verdict and first.verdict.distance) or 0) - (run.distance or 0)
+    if run.distance is None or gained <= 0:
+        return "More budget may help: the failures were still changing, though the distance was not falling."
+    needed = math.ceil(run.distance / gained * (window[-1].number - first.number))
+    return (
+        f"More budget is likely to help: at the recent pace, about {counted(needed, 'more turn')} would do."
+    )
+
+
+def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str]]:
+    """Each with what it is for."""
+    if run.outcome == "running":
+        return [
+            (f"shearpin status {run.run} --follow", "watch it"),
+            (f"shearpin stop {run.run}", "kill it now"),
+        ]
+    commands = [(f"shearpin report {run.run} --diff", "see the change")] if has_work else []
+    if run.review != "pending":
+        return commands
+    if run.outcome != "passed":
+        commands.append((f"shearpin resume {run.run}{_resume_flags(state, run)}", "go on"))
+    if has_work:
+        commands.append((f"shearpin accept {run.run}", "apply it to your files"))
+        commands.append((f"shearpin reject {run.run}", "turn it down"))
+    return commands
+
+
+def _resume_flags(state: State, run: Run) -> str:
+    budget, usage = state.spec.budget, state.usage
+    flags = [' --answer "…"'] if run.outcome == "escalated" else []
+    if len(state.turns) >= budget.max_turns:
+        flags.append(f" --max-turns {len(state.turns) * 2}")
+    if state.elapsed >= budget.max_time:
+        flags.append(f" --max-time {show_duration(math.ceil(state.elapsed * 2))}")
+    if usage.tokens and budget.max_tokens and usage.tokens >= budget.max_tokens:
+        flags.append(f" --max-tokens {usage.tokens * 2}")
+    if usage.cost and usage.cost >= budget.max_cost and (budget.cost_is_explicit or not usage.subscription):
+        flags.append(f" --max-cost {math.ceil(usage.cost * 200) / 100:g}")
+    return "".join(flags)

@@ -1,0 +1,112 @@
+"""Lines for a person. All text goes out as `Text`, never as markup, and without control codes."""
+
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+from shearpin.core import events as ev
+from shearpin.core.findings import Finding
+from shearpin.core.state import State, Step
+from shearpin.core.text import counted, one_line, plain
+from shearpin.views import phrases
+
+_MOST_FINDINGS = 3
+
+
+def console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    if reconfigure := getattr(stream, "reconfigure", None):
+        reconfigure(errors="replace")
+    # FORCE_COLOR and its kin must not put a live view into a log file.
+    return _Console(
+        file=stream,
+        force_terminal=stream.isatty(),
+        markup=False,
+        highlight=False,
+        emoji=False,
+        soft_wrap=True,
+    )
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit. A reader that has gone is no reason to end a run."""
+        self.quiet = True
+
+
+def line(*parts: str | tuple[str, str]) -> Text:
+    return Text.assemble(
+        *(plain(part) if isinstance(part, str) else (plain(part[0]), part[1]) for part in parts)
+    )
+
+
+def field(label: str, value: str) -> Text:
+    return line((f"{label:<9}", "bold"), value)
+
+
+def finding_line(finding: Finding, indent: int) -> Text:
+    place = f"{one_line(finding.place)}: " if finding.place else ""
+    mark = ("warning: ", "yellow") if finding.severity == "warning" else ""
+    return line(
+        " " * indent, mark, (place, "bold"), one_line(finding.message, 240), (f" [{finding.rule}]", "dim")
+    )
+
+
+def turn_lines(step: Step, ended: bool = False) -> list[Text]:
+    result = "reverted" if ended and step.result == "held" else step.result or "unjudged"
+    aside = phrases.aside(step)
+    head = line(
+        f"Turn {step.number:<4}",
+        (f"{result:<11}", phrases.style(result)),
+        f"{phrases.distance(step.verdict):<14}",
+        aside,
+    )
+    head.rstrip()
+    found = step.verdict.violations if step.verdict and result != "unchanged" else []
+    lines = [head, *(finding_line(finding, 9) for finding in found[:_MOST_FINDINGS])]
+    if len(found) > _MOST_FINDINGS:
+        lines.append(line(" " * 9, f"and {counted(len(found) - _MOST_FINDINGS, 'other')}"))
+    return lines
+
+
+def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
+    """What a log should say about an event."""
+    match news:
+        case ev.Started() | ev.Resumed():
+            return _opening(state, resumed=isinstance(news, ev.Resumed))
+        case ev.Noticed():
+            return [field("Note", news.message)]
+        case ev.Judged(turn=0):
+            states = "; ".join(phrases.check_state(check) for check in news.verdict.checks)
+            return [line(), field("Baseline", f"{'':<11}{phrases.distance(news.verdict):<14}{states}")]
+        case ev.Settled():
+            return turn_lines(state.steps[news.turn])
+        case _:
+            return []
+
+
+def _opening(state: State, resumed: bool) -> list[Text]:
+    start, spec = state.start, state.spec
+    if start.agent == "command":
+        agent = one_line(spec.agent.command or "", 100)
+    else:
+        chosen = (
+            ""
+            if spec.agent.use or spec.agent.command or resumed
+            else " (found on PATH; --agent picks another)"
+        )
+        agent = start.agent + (f", model {spec.agent.model}" if spec.agent.model else "") + chosen
+    source = start.base.commit[:7] + (", which holds your uncommitted work" if start.uncommitted else "")
+    return [
+        field(
+            "Run",
+            f"{start.run}, "
+            + (f"resumed after {counted(len(state.turns), 'turn')}" if resumed else f"from {source}"),
+        ),
+        field("Budget", phrases.limits(spec.budget)),
+        field("", phrases.pace(spec.budget)),
+        field("Goal", one_line(spec.goal, 300)),
+        field("Agent", agent),
+        *(field("" if n else "Done", one_line(check.run)) for n, check in enumerate(spec.done)),
+    ]

@@ -1,0 +1,121 @@
+"""The walkthrough: what happened in a run, and what to do next. Its names come from git and the judge."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.text import Text
+
+from shearpin.core.durations import show_duration
+from shearpin.core.state import State
+from shearpin.core.summary import Run
+from shearpin.core.text import counted, one_line
+from shearpin.system.store import Store
+from shearpin.views import advice, phrases
+from shearpin.views.lines import field, finding_line, line, turn_lines
+
+_MOST_FILES = 15
+_MOST_FAILURES = 5
+
+
+def walkthrough(state: State, run: Run, store: Store, folder: Path, *, turns: bool = True) -> Iterator[Text]:
+    """`turns` is false where they have just been printed, one by one."""
+    yield from overview(state, run)
+    files = _files(state, store)
+    sections = {
+        "Checks, before and after": _checks(state),
+        "Turns": [text for step in state.turns for text in turn_lines(step, run.outcome != "running")]
+        if turns
+        else [],
+        "Still failing": _failures(state, folder),
+        "Warnings": _warnings(state),
+        "Files changed": files,
+        "The agent asks": _quoted(state.question),
+        "The agent's last words": _quoted(_last_words(state, run)),
+        "Next": _commands(advice.next_commands(state, run, has_work=bool(files))),
+    }
+    for title, lines in sections.items():
+        if lines:
+            yield from (line(), line((title, "bold")), *(line("  ") + text for text in lines))
+
+
+def overview(state: State, run: Run) -> Iterator[Text]:
+    yield line((run.outcome.upper(), f"bold {phrases.style(run.outcome)}"), f"  {run.reason}")
+    if outlook := advice.outlook(state, run):
+        yield line(outlook)
+    yield line()
+    yield field("Run", run.run)
+    yield field("Goal", one_line(run.goal, 300))
+    best = state.steps[state.best].verdict
+    if best and state.turns:
+        first = phrases.distance(state.steps[0].verdict).removeprefix("distance ")
+        yield field("Best", f"{phrases.distance(best)}, from {first}  {phrases.trend(state)}")
+    spend = f", {phrases.spend(run.usage)}" if state.turns else ""
+    yield field("Spend", f"{counted(len(state.turns), 'turn')}, {show_duration(state.elapsed)}{spend}")
+    if state.delivery:
+        yield field("Branch", f"{state.delivery.branch} at {state.delivery.commit[:7]}")
+    if state.review:
+        yield field("Review", f"{state.review.review} by {state.review.by}, at {state.review.commit[:7]}")
+
+
+def _checks(state: State) -> list[Text]:
+    before, after = state.steps[0].verdict, state.steps[state.best].verdict
+    if not before or not after:
+        return []
+    width = max(len(one_line(check.command, 50)) for check in before.checks)
+    return [
+        line(
+            f"{one_line(old.command, 50):<{width}}  {phrases.check_state(old)} → ",
+            (phrases.check_state(new), "green" if new.passed else "red"),
+        )
+        for old, new in zip(before.checks, after.checks, strict=True)
+    ]
+
+
+def _failures(state: State, folder: Path) -> list[Text]:
+    verdict, lines = state.steps[state.best].verdict, []
+    for check in (check for check in (verdict.checks if verdict else ()) if not check.passed):
+        lines += [finding_line(finding, 0) for finding in check.failures[:_MOST_FAILURES]]
+        lines += [] if check.failures else _quoted(check.tail, 5)
+        lines.append(line((f"Full log: {folder / check.log}", "dim")))
+    return lines
+
+
+def _warnings(state: State) -> list[Text]:
+    """Those about the best snapshot, and flaky tests from any turn."""
+    found = {
+        (finding.rule, finding.place, finding.message): finding
+        for step in state.steps
+        for finding in (step.verdict.findings if step.verdict else ())
+        if finding.severity == "warning" and (step.number == state.best or finding.rule == "flaky-test")
+    }
+    return [finding_line(finding, 0) for finding in found.values()] + [line(text) for text in state.notices]
+
+
+def _files(state: State, store: Store) -> list[Text]:
+    output = store.diff(state.start.base.tree, state.snapshot(state.best).tree, "--numstat", "-z")
+    rows = [entry.split("\t", 2) for entry in output.decode(errors="replace").split("\0")[:-1]]
+    width = max((len(one_line(path)) for _, _, path in rows[:_MOST_FILES]), default=0)
+    lines = [
+        line(
+            f"{one_line(path):<{width}}  ",
+            *(("binary",) if added == "-" else ((f"+{added} ", "green"), (f"-{removed}", "red"))),
+        )
+        for added, removed, path in rows[:_MOST_FILES]
+    ]
+    return lines + ([line(f"and {counted(len(rows) - _MOST_FILES, 'other')}")] if rows[_MOST_FILES:] else [])
+
+
+def _last_words(state: State, run: Run) -> str | None:
+    """They often say why an agent did nothing: it wanted a confirmation, or lacked a permission."""
+    last = state.steps[-1]
+    stuck = run.outcome in ("escalated", "exhausted", "error") and last.result == "unchanged"
+    return last.end.last_words if last.end and stuck and not state.question else None
+
+
+def _quoted(text: str | None, most: int = 40) -> list[Text]:
+    return [line(("│ ", "dim"), part) for part in (text or "").splitlines()[-most:]]
+
+
+def _commands(commands: list[tuple[str, str]]) -> list[Text]:
+    width = max((len(command) for command, _ in commands), default=0)
+    return [line((f"{command:<{width}}", "cyan"), (f"  # {purpose}", "dim")) for command, purpose in commands]
