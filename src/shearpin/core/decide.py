@@ -117,8 +117,8 @@ def _unenforceable(budget: Budget, state: State) -> End | None:
     if not state.recent:
         return None
     last = state.steps[-1]
-    # An agent that was killed may have had no chance to report; then its other turns speak for it.
-    usage = last.usage if last.end and last.end.ending == "finished" else state.usage
+    # A turn that was killed, or that did nothing, may have had nothing to report; the others speak for it.
+    usage = last.usage if last.end and last.end.ending == "finished" and last.end.changes else state.usage
     if budget.max_tokens is not None and usage.tokens is None:
         return End("error", "max_tokens cannot be enforced, because the agent reports no token count")
     if budget.cost_is_explicit and usage.cost is None:

@@ -183,9 +183,7 @@ def _what_happened(step: Step) -> str:
             "a broken build" if step.verdict.distance is None else f"distance {figure(step.verdict.distance)}"
         )
         return f"kept, with {distance}{cut}. It changed {files}."
-    fate = (
-        "is still in your files for now, but" if step.result == "held" else "was reverted whole, because it"
-    )
+    fate = "still in your files for now, but it" if step.result == "held" else "reverted whole, because it"
     return f"{fate} {step.why}{cut}. It changed {files}."
 
 

@@ -109,7 +109,8 @@ def _brief(ledger: Ledger, site: Site, number: int, verdict: Verdict, guarded: l
         with suppress(FileNotFoundError):
             shutil.copyfile(folder.verdicts / check.log, exchange / "logs" / check.log)
     notes = read_untrusted(folder.notes, NOTES_LIMIT) or b""
-    turn.notes.write_bytes(notes)
+    if notes:
+        turn.notes.write_bytes(notes)
     if state.answers:
         answers = (f"Asked: {asked}\nAnswer: {answer}\n" for asked, answer in state.answers)
         (exchange / "answers.md").write_bytes("\n".join(answers).encode(errors="replace"))
@@ -139,7 +140,11 @@ def _watcher(ledger: Ledger, transcript: Transcript) -> Callable[[], bool]:
 
 def _record_spend(ledger: Ledger, transcript: Transcript, always: bool = False) -> None:
     step = ledger.state.steps[-1]
-    if (usage := transcript.usage()) != step.usage or always:
+    usage = transcript.usage()
+    if usage.cost is None:
+        # What was known to have been spent stays spent.
+        usage = usage.model_copy(update={"cost": step.usage.cost, "estimated": step.usage.estimated})
+    if usage != step.usage or always:
         ledger.record(Spent(turn=step.number, usage=usage))
 
 

@@ -15,6 +15,7 @@ from shearpin.system.store import Change, Store, ignored
 
 TURN_LIMIT = 200_000_000
 """Bytes of new files in one turn."""
+_FEW = 50
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,14 @@ class Checkout:
         Python, pytest and mypy know a file by its size and its time in whole seconds.
         """
         self._versions.update(filter(None, map(self._version, paths)))
-        self._git("read-tree", "-u", "--reset", snapshot.tree)
+        names = set(paths)
+        nested = any(str(parent) in names for path in names for parent in Path(path).parents)
+        if len(paths) > _FEW or nested or any(path.endswith(".gitattributes") for path in paths):
+            self._git("read-tree", "-u", "--reset", snapshot.tree)
+        else:
+            # A quarter of the time in a large tree, since it does not look at every file again.
+            options = (f"--source={snapshot.tree}", "--staged", "--worktree")
+            self._git("--literal-pathspecs", "restore", *options, "--", *names)
         lookalikes = [path for path in paths if self._version(path) in self._versions]
         for path in lookalikes:
             while (version := self._version(path)) and version in self._versions:

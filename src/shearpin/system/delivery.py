@@ -9,7 +9,7 @@ from shearpin.core.errors import UsageError
 from shearpin.core.text import listed
 from shearpin.system.git import Git, GitError
 from shearpin.system.repository import Repository
-from shearpin.system.store import Store
+from shearpin.system.store import Change, Store
 
 
 def publish(store: Store, repo: Repository, name: str, commit: str, previous: str | None) -> str:
@@ -57,34 +57,33 @@ def apply(store: Store, repo: Repository, base: str, best: str) -> list[str]:
 
 
 def _merge(store: Store, scratch: Path, base: str, current: str, best: str) -> str:
+    users = {change.path: change for change in store.changes(base, current)}
+    merged = {c.path: _merge_file(store, scratch, users.get(c.path), c) for c in store.changes(base, best)}
+    if conflicts := [path for path, entry in merged.items() if entry is None]:
+        names = listed(conflicts, 8)
+        raise UsageError(f"nothing was changed, because your work and the run's conflict in {names}")
     git = Git.private(store.path, scratch, scratch / "merged")
-    git("read-tree", "-i", "-m", "--aggressive", base, current, best)
-    stages: dict[str, dict[str, tuple[str, str]]] = {}
-    for entry in git.fields("ls-files", "-z", "--unmerged"):
-        meta, _, path = entry.partition("\t")
-        mode, blob, stage = meta.split()
-        stages.setdefault(path, {})[stage] = mode, blob
-    merged = {path: _merge_file(store, scratch, sides) for path, sides in stages.items()}
-    if conflicts := [path for path, result in merged.items() if result is None]:
-        raise UsageError(
-            f"nothing was changed, because your work and the run's conflict in {listed(conflicts, 8)}"
-        )
-    lines = "".join(f"{result}\t{path}\0" for path, result in merged.items())
+    git("read-tree", best)
+    lines = "".join(f"{entry}\t{path}\0" for path, entry in merged.items() if entry and path in users)
     git("update-index", "-z", "--index-info", stdin=os.fsencode(lines))
     return git.text("write-tree")
 
 
-def _merge_file(store: Store, scratch: Path, sides: dict[str, tuple[str, str]]) -> str | None:
-    """`MODE HASH` of the merge, or None for a conflict. Stage 1 is the base, 2 the user's, 3 the run's."""
-    if len(sides) < 3 or not all(mode.startswith("100") for mode, _ in sides.values()):
+def _merge_file(store: Store, scratch: Path, users: Change | None, runs: Change) -> str | None:
+    """`MODE HASH` of the merge; empty where the run's version stands; None for a conflict."""
+    if users in (None, runs):
+        return ""
+    assert users
+    if not all(mode.startswith("100") for mode in (runs.old_mode, runs.new_mode, users.new_mode)):
         return None
-    for stage, (_, blob) in sides.items():
-        (scratch / stage).write_bytes(store.blob(blob))
+    sides = {scratch / "users": users.new, scratch / "base": runs.old, scratch / "runs": runs.new}
+    for path, blob in sides.items():
+        path.write_bytes(store.blob(blob))
     try:
-        text = store.git("merge-file", "--stdout", scratch / "2", scratch / "1", scratch / "3")
+        text = store.git("merge-file", "--stdout", *sides)
     except GitError:
         return None
-    mode = sides["2"][0] if sides["3"][0] == sides["1"][0] else sides["3"][0]
+    mode = users.new_mode if runs.new_mode == runs.old_mode else runs.new_mode
     return f"{mode} {store.git.text('hash-object', '-w', '--stdin', stdin=text)}"
 
 
@@ -96,7 +95,7 @@ def _refuse_obstacles(store: Store, repo: Repository, current: str, merged: str)
         full = repo.root / path
         inside = (
             [str(p.relative_to(repo.root)) for p in full.rglob("*") if not p.is_dir()]
-            if full.is_dir()
+            if full.is_dir() and not full.is_symlink()
             else []
         )
         above = [

@@ -42,7 +42,8 @@ def enclosing_repository() -> str | None:
         folder = os.getcwd()
     except FileNotFoundError:
         return None
-    while not os.path.exists(os.path.join(folder, ".git")):
+    # An empty `.git` folder, such as some sandboxes leave behind, is no repository.
+    while not any(os.path.isfile(os.path.join(folder, name)) for name in (".git", ".git/HEAD")):
         if folder == (folder := os.path.dirname(folder)):
             return None
     return folder

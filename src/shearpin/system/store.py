@@ -31,11 +31,13 @@ _OWN = {
 
 @dataclass(frozen=True)
 class Change:
-    """One file in a diff. A hash is empty where the file does not exist."""
+    """One file in a diff. A hash and a mode are empty where the file does not exist."""
 
     path: str
     old: str
     new: str
+    old_mode: str
+    new_mode: str
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,8 @@ class Store:
         if old == new:
             return []
         fields = self.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
-        return [
-            Change(path, *(blob if blob.strip("0") else "" for blob in meta.split()[2:4]))
-            for meta, path in zip(fields[::2], fields[1::2], strict=True)
-        ]
+        rows = ([word if word.strip("0") else "" for word in meta[1:].split()] for meta in fields[::2])
+        return [Change(path, *row[2:4], *row[:2]) for row, path in zip(rows, fields[1::2], strict=True)]
 
     def blob(self, name: str) -> bytes:
         return self.git("cat-file", "blob", name) if name else b""

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export SHEARPIN_TEST_TOOLS ?= $(HOME)/.cache/shearpin-test-tools
+
+.PHONY: demo test test-slow test-all lint bench docs tools
+
+demo: $(VENV)/installed
+	@$(BIN)/shearpin demo
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n auto -m "not slow"
+
+test-slow: $(VENV)/installed-dev tools
+	$(BIN)/pytest -q -n auto -m slow
+
+test-all: test test-slow
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/installed
+	$(BIN)/python benchmarks/bench.py
+
+docs: $(VENV)/installed
+	$(BIN)/python scripts/command_reference.py > docs/commands.md
+
+tools:
+	@PYTHON=$(PYTHON) scripts/install-test-tools.sh "$(SHEARPIN_TEST_TOOLS)"
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	@command -v $(PYTHON) >/dev/null || { echo "There is no $(PYTHON). Shearpin needs Python 3.11 or later." >&2; exit 1; }
+	@$(PYTHON) scripts/check_python.py
+	@echo "Installing Shearpin in $(VENV)"
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e .
+	@touch $@
+
+$(VENV)/installed-dev: $(VENV)/installed
+	@echo "Installing the development tools in $(VENV)"
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e ".[dev]"
+	@touch $@

@@ -1,0 +1,54 @@
+"""The package as a new user gets it."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from toolbox import tool
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_works_when_installed_outside_the_checkout(project, source):
+    shutil.copytree(ROOT / "src", project.root / "src")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, project.root)
+    package = f"git+file://{project.commit().root}"
+    if source == "wheel":
+        subprocess.run(
+            [sys.executable, "-m", "build", "--installer", "uv", "-o", project.out, project.root], check=True
+        )
+        (package,) = project.out.glob("*.whl")
+    venv = project.base / "installed"
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin/pip", "install", "-q", "-c", ROOT / "constraints.txt", package], check=True)
+    shutil.rmtree(project.root)
+    run = project.shearpin(
+        "demo",
+        "--json",
+        cwd=project.out,
+        env={"PATH": f"{venv}/bin:/usr/bin:/bin", "TMPDIR": str(project.out)},
+    )
+    assert (run.code, run.results) == (0, ["kept", "reverted", "reverted", "kept"])
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "cause"),
+    [
+        ("sys.version_info = (3, 9, 2)", "needs Python 3.11 or later"),
+        ("sys.modules['ensurepip'] = None", "python3-venv"),
+    ],
+)
+def test_make_names_what_is_wrong_with_python(project, sabotage, cause):
+    script = (
+        f'#!/bin/sh\nexec {sys.executable} -c "import sys; {sabotage}; exec(open(sys.argv[1]).read())" "$@"\n'
+    )
+    project.write({"python": script})
+    settings = [f"PYTHON={project.root}/python", f"VENV={project.base}/venv"]
+    made = subprocess.run([tool("make"), "demo", *settings], cwd=ROOT, capture_output=True, text=True)
+    assert made.returncode
+    assert cause in made.stderr

@@ -1,0 +1,26 @@
+import pytest
+from hypothesis import settings
+from project import COUNTING, PYTHON, Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty folder, not yet a repository."""
+    made = Project(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def counting(project):
+    """A project whose distance is the number in the file `n`, which starts at 5."""
+    return project.commit(COUNTING)
+
+
+@pytest.fixture
+def python(project):
+    """A project with one failing and one passing test, and no .gitignore."""
+    return project.commit(PYTHON)

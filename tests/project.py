@@ -1,0 +1,154 @@
+"""A real git repository, and the real `shearpin` command run in it."""
+
+import json
+import os
+import shlex
+import subprocess
+import time
+from dataclasses import dataclass
+
+from toolbox import clean_env, write
+
+COUNT = "./check.sh"
+"""A check whose distance is the number in the file `n`."""
+COUNTING = {
+    "check.sh": '#!/bin/sh\necho "$(cat n) problems"\n[ "$(cat n)" = 0 ]\n',
+    "loop.toml": f"goal = 'Count down'\n[[done]]\nrun = '{COUNT}'\ncount = '(\\d+) problems'\n",
+    "n": "5\n",
+}
+PYTHON = {
+    "calc.py": "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return a * 2\n",
+    "test_calc.py": (
+        "from calc import add, double\n\n\ndef test_add():\n    assert add(2, 3) == 5\n\n\n"
+        "def test_double():\n    assert double(4) == 8\n"
+    ),
+}
+FIX = "sed 's/a - b/a + b/' calc.py > new && mv new calc.py"
+
+
+def turns(*scripts):
+    """An agent that plays one script a turn, and does nothing after the last."""
+    cases = "".join(f"{number})\n{script}\n;;\n" for number, script in enumerate(scripts, 1))
+    return f"case $SHEARPIN_TURN in\n{cases}esac"
+
+
+def put(path, text):
+    """Shell that writes a file."""
+    return f"mkdir -p $(dirname {path}) && printf %s {shlex.quote(text)} > {path}"
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+    @property
+    def results(self):
+        return [turn["result"] for turn in self.json["turns"]]
+
+    def findings(self, turn=1):
+        return self.json["turns"][turn - 1]["findings"]
+
+    def rules(self, turn=1, severity="error"):
+        return {finding["rule"] for finding in self.findings(turn) if finding["severity"] == severity}
+
+
+class Project:
+    def __init__(self, base, name="project"):
+        self.base, self.root, self.out, self.work = base, base / name, base / "out", base / "work"
+        self.state = base / "state"
+        for folder in (self.root, self.out, self.work):
+            folder.mkdir(parents=True, exist_ok=True)
+        # OUT is where a scripted agent or check leaves things for the test to see.
+        self.env = clean_env(base / "home") | {"SHEARPIN_HOME": str(self.state), "OUT": str(self.out)}
+        self.env |= {"SHEARPIN_WORK": str(self.work), "SHEARPIN_DEBUG": "1"}
+        self.started = []
+
+    def write(self, files):
+        write(self.root, files)
+        for name, text in files.items():
+            if text.startswith("#!"):
+                (self.root / name).chmod(0o755)
+        return self
+
+    def commit(self, files=None):
+        self.write(files or {})
+        self.git("init", "-q", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "Work")
+        return self
+
+    def git(self, *args, cwd=None):
+        settings = ["-c", "user.name=T", "-c", "user.email=t@example.com", "-c", "protocol.file.allow=always"]
+        return self.sh(shlex.join(["git", *settings, *map(str, args)]), cwd)
+
+    def sh(self, script, cwd=None):
+        done = subprocess.run(script, shell=True, cwd=cwd or self.root, env=self.env, capture_output=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return os.fsdecode(done.stdout).strip()
+
+    def start(self, *args, cwd=None, env=None, under=()):
+        process = subprocess.Popen(
+            [*under, "shearpin", *map(str, args)],
+            cwd=cwd or self.root,
+            env=self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self.started.append(process)
+        return process
+
+    def finish(self, process):
+        out, err = process.communicate(timeout=600)
+        assert b"Traceback" not in err or b"shearpin/cli/main.py" not in err, err.decode()
+        return Result(process.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
+
+    def shearpin(self, *args, **where):
+        return self.finish(self.start(*args, **where))
+
+    def run(self, agent, *flags, done=None, **where):
+        """With `done`, a run from flags alone; without, from the project's loop.toml."""
+        goal = ["Fix it", "--done", done] if done else []
+        return self.shearpin("run", *goal, "--agent-cmd", agent, "--json", *flags, **where)
+
+    def prompt(self, turn):
+        (path,) = self.state.glob(f"runs/*/turns/{turn:03}-prompt.md")
+        return path.read_text()
+
+    def show(self, run, path):
+        return self.git("show", f"{run.json['branch']}:{path}")
+
+    def changed(self, run):
+        return self.git("diff", "--name-only", run.json["base"], run.json["branch"]).splitlines()
+
+    def fingerprint(self):
+        """Every file of the user's, and all of their git directory but its objects and Shearpin's branches."""
+        found = {}
+        for path in self.root.rglob("*"):
+            name = str(path.relative_to(self.root))
+            if not name.startswith(".git/objects") and "heads/shearpin" not in name and not path.is_dir():
+                content = os.readlink(path) if path.is_symlink() else path.read_bytes()
+                found[name] = content, path.lstat().st_mtime_ns, path.lstat().st_mode
+        return found
+
+    def close(self):
+        for process in self.started:
+            if process.poll() is None:
+                process.kill()
+            process.communicate()

@@ -1,0 +1,59 @@
+import os
+import random
+
+import pytest
+
+from shearpin.system.checkout import Checkout
+from shearpin.system.files import remove
+from shearpin.system.repository import Repository
+from shearpin.system.store import Store
+
+PATHS = ["a", "b", "a/x", "a/y", "a/x/z", "b/x", "*", "c d"]
+
+
+def scramble(root, dice):
+    """Turn files, folders and links into one another."""
+    for path in (root / name for name in dice.sample(PATHS, 2)):
+        for parent in reversed(path.parents):
+            if parent.is_relative_to(root) and (parent.is_symlink() or parent.is_file()):
+                remove(parent)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        remove(path)
+        kind = dice.choice(["file", "file", "program", "link", "nothing"])
+        if kind == "link":
+            path.symlink_to(dice.choice(["b", "a", "nowhere"]))
+        elif kind != "nothing":
+            path.write_text(str(dice.randrange(3)))
+            path.chmod(0o755 if kind == "program" else 0o644)
+
+
+def contents(root):
+    found = {}
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if name != ".git"]
+        for path in (os.path.join(folder, name) for name in (*folders, *files)):
+            if os.path.islink(path):
+                found[os.path.relpath(path, root)] = os.readlink(path)
+            elif os.path.isfile(path):
+                with open(path) as file:
+                    found[os.path.relpath(path, root)] = file.read(), os.stat(path).st_mode & 0o100
+    return found
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_judges_files_are_the_agents_whatever_was_done_to_either(project, seed):
+    dice, repo = random.Random(seed), Repository(project.commit({"a/x": "0", "b": "0"}).root)
+    store = Store.create(project.base / "store", repo)
+    history = [store.take_baseline(repo, repo.survey(), repo.head())]
+    agent, judge = (Checkout(store, project.work / name, project.work / f"{name}.index") for name in "aj")
+    for checkout in (agent, judge):
+        checkout.move(history[0])
+    for _ in range(30):
+        scramble(agent.root, dice)
+        history.append(agent.take("turn").snapshot)
+        if dice.random() < 0.3:
+            agent.return_to(dice.choice(history))
+        if dice.random() < 0.5:
+            scramble(judge.root, dice)
+        judge.move(agent.at)
+        assert contents(judge.root) == contents(agent.root)

@@ -1,0 +1,210 @@
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from project import turns, wait_for
+
+from shearpin.system import processes
+from shearpin.system.keeper import Keeper
+from shearpin.system.keeper_main import Lease
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux", reason="its process trees need Linux's setsid command"
+)
+
+# Each ignores signals and says its pid. The last leaves its session, its parent and its environment.
+STUBBORN = """sh -c 'trap "" TERM INT HUP; echo $$ >> "$0/pids"; exec sleep 300' "$OUT" """
+ESCAPES = [
+    f"{STUBBORN} &",
+    f"(setsid {STUBBORN} &);",
+    f"(env -i {STUBBORN} &);",
+    f"(setsid env -i {STUBBORN} &);",
+]
+
+
+def brood(escapes=ESCAPES):
+    wait = f'until [ "$(cat "$OUT/pids" | wc -l)" -ge {len(escapes)} ]; do sleep 0.01; done'
+    return f'{" ".join(escapes)} {wait}; trap "" TERM INT HUP'
+
+
+BROOD = f'echo 0 > n; {brood()}; echo $$ >> "$OUT/pids"; touch "$OUT/ready"; sleep 300'
+
+
+def survivors(project):
+    found = []
+    for pid in (project.out / "pids").read_text().split():
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE:
+                found.append(pid)
+    return found
+
+
+def running(project, agent=BROOD, *flags, **where):
+    supervisor = project.start("run", "--agent-cmd", agent, "--json", *flags, **where)
+    wait_for((project.out / "ready").exists)
+    assert survivors(project)
+    return supervisor
+
+
+def keepers(supervisor):
+    (outer,) = (
+        child for child in psutil.Process(supervisor.pid).children() if child.name().startswith("python")
+    )
+    return [outer, *outer.children()]
+
+
+def test_stop_kills_everything_and_resume_judges_the_cut_turn(counting):
+    supervisor = running(counting)
+    assert counting.shearpin("status", "--json").json[0]["outcome"] == "running"
+    assert [counting.shearpin(command).code for command in ("resume", "accept")] == [2, 2]
+    assert counting.shearpin("stop").code == 0
+    assert survivors(counting) == []
+    run = counting.finish(supervisor)
+    assert (run.code, run.json["outcome"], run.json["unjudged_turn"]) == (5, "stopped", 1)
+    assert list(counting.work.iterdir()) == []
+    resumed = counting.shearpin("resume", "--json")
+    assert (resumed.code, resumed.results) == (0, ["kept"])
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 5), (signal.SIGHUP, 5)])
+def test_one_signal_leaves_nothing(counting, number, code):
+    supervisor = running(counting, under=["env", "--default-signal"])
+    os.killpg(supervisor.pid, number)
+    run = counting.finish(supervisor)
+    assert (run.code, run.json["outcome"], survivors(counting)) == (code, "stopped", [])
+
+
+def test_kill_9_of_the_supervisor_leaves_nothing_and_loses_nothing(counting):
+    before = counting.fingerprint()
+    supervisor = running(counting, "echo '{\"tokens\": 7}' > $SHEARPIN_USAGE; " + BROOD)
+    left = keepers(supervisor)
+    supervisor.kill()
+    wait_for(lambda: not survivors(counting))
+    wait_for(lambda: not any(keeper.is_running() and keeper.status() != "zombie" for keeper in left))
+    assert counting.fingerprint() == before
+    assert counting.shearpin("status", "--json").json[0]["outcome"] == "interrupted"
+    assert "its checkouts" in counting.shearpin("clean").out
+    assert list(counting.work.iterdir()) == []
+    resumed = counting.shearpin("resume", "--json")
+    assert (resumed.code, resumed.results, resumed.json["usage"]["tokens"]) == (0, ["kept"], 7)
+
+
+def test_stop_works_from_elsewhere_with_the_supervisor_and_the_keeper_frozen(counting):
+    supervisor = running(counting)
+    for process in (psutil.Process(supervisor.pid), *keepers(supervisor)):
+        process.suspend()
+    (counting.out / ".git").mkdir()
+    assert counting.shearpin("stop", cwd=counting.out).code == 0
+    assert survivors(counting) == []
+    assert counting.finish(supervisor).code == 5
+
+
+@pytest.mark.parametrize("how", ["turn ends", "turn times out", "check ends", "agent kills its keeper"])
+def test_nothing_outlives_its_job(counting, how):
+    alive = 'for pid in $(cat "$OUT/pids"); do kill -0 $pid && touch "$OUT/alive"; done'
+    if how == "check ends":
+        run = counting.run(alive, "--max-turns", "1", done=f"{brood()}; false")
+    else:
+        ending = {"turn ends": ":", "turn times out": "sleep 300"}.get(how, "kill -9 $PPID; sleep 300")
+        run = counting.run(turns(f"{brood()}; {ending}", alive), "--max-turns", "2", "--turn-timeout", "3s")
+    assert run.code == (6 if "keeper" in how else 3)
+    assert (survivors(counting), (counting.out / "alive").exists()) == ([], False)
+
+
+@pytest.mark.parametrize("how", ["stop", "kill -9", "turn ends"])
+def test_without_a_subreaper_as_on_macos(counting, how):
+    # One that sheds everything is caught too, if its parent stays long enough to be seen.
+    seen_first = f"(setsid env -i {STUBBORN} & sleep 2);"
+    wait = 'touch "$OUT/ready"; until [ -e "$OUT/go" ]; do sleep 0.05; done; echo 0 > n'
+    counting.env[processes.PORTABLE] = "1"
+    supervisor = running(counting, f"{brood([*ESCAPES[:3], seen_first])}; {wait}")
+    if how == "stop":
+        counting.shearpin("stop")
+    elif how == "kill -9":
+        supervisor.kill()
+    else:
+        (counting.out / "go").touch()
+    counting.finish(supervisor)
+    wait_for(lambda: not survivors(counting))
+
+
+def test_stop_all_holds_until_release(counting):
+    supervisor = running(counting)
+    assert counting.shearpin("stop", "--all", "--json").json["latched"]
+    assert (survivors(counting), counting.finish(supervisor).code) == ([], 5)
+    for refused in (counting.run("touch $OUT/called"), counting.shearpin("resume")):
+        assert (refused.code, "shearpin release" in refused.err) == (5, True)
+    assert counting.shearpin("release").code == 0
+    assert counting.shearpin("resume").code == 0
+
+
+def test_stop_and_clean_leave_other_repositories_runs_alone(counting):
+    supervisor = running(counting)
+    counting.git("init", "-q", counting.base / "other")
+    assert "Nothing is running here" in counting.shearpin("stop", cwd=counting.base / "other").out
+    assert "Nothing to clean" in counting.shearpin("clean", "--older-than", "0.001s").out
+    assert len(survivors(counting)) == 5
+    counting.shearpin("stop")
+    counting.finish(supervisor)
+    assert "its whole record" in counting.shearpin("clean", "--older-than", "0.001s").out
+    assert counting.shearpin("status", "--json").json == []
+
+
+@pytest.mark.slow
+def test_a_frozen_supervisor_loses_its_agent(counting):
+    supervisor = running(counting)
+    supervisor.send_signal(signal.SIGSTOP)
+    wait_for(lambda: not survivors(counting), 90)
+    supervisor.send_signal(signal.SIGCONT)
+    assert counting.finish(supervisor).results == ["kept"]
+
+
+def test_a_silent_supervisor_loses_its_job(tmp_path):
+    def hang(data):
+        job = processes.identify(int(data))
+        wait_for(lambda: not (job and processes.is_alive(job)))
+
+    keeper = Keeper(lambda: False, lease=0.3)
+    ended = keeper.run(
+        ["sh", "-c", "echo $$; sleep 300"], cwd=tmp_path, env={"PATH": os.defpath}, timeout=300, stdout=hang
+    )
+    keeper.close()
+    assert ended.cut == "lost"
+
+
+def test_a_machine_that_slept_is_not_a_silent_supervisor():
+    lease, morning = Lease(30), 10**9
+    assert not lease.expired(morning)
+    assert [lease.expired(morning + tick / 10) for tick in range(1, 320)].index(True) > 280
+
+
+def test_a_reused_pid_is_never_signalled():
+    with subprocess.Popen(["sleep", "300"]) as bystander:
+        earlier = processes.Process(bystander.pid, "another time")
+        processes.send(earlier, signal.SIGKILL)
+        processes.kill_family([earlier])
+        processes.send(processes.identify(bystander.pid), signal.SIGTERM)
+    assert bystander.returncode == -signal.SIGTERM
+
+
+def test_the_machine_is_kept_awake_for_just_as_long_as_the_run(counting):
+    counting.write({"../bin/caffeinate": '#!/bin/sh\necho $$ > "$OUT/pids"; shift; exec "$@"\n'})
+    env = {"PATH": f"{counting.base}/bin:{counting.env['PATH']}"}
+    supervisor = running(
+        counting, 'until [ -s "$OUT/pids" ]; do :; done; touch "$OUT/ready"; sleep 300', env=env
+    )
+    supervisor.kill()
+    wait_for(lambda: not survivors(counting))
+
+
+def test_stop_imports_only_click():
+    code = (
+        "import sys, shearpin.cli.main, shearpin.cli.stop; print(*{m.partition('.')[0] for m in sys.modules})"
+    )
+    loaded = set(subprocess.check_output([Path(sys.executable), "-c", code], text=True).split())
+    assert {name for name in loaded - sys.stdlib_module_names if name[0] != "_"} == {"click", "shearpin"}
