@@ -4,18 +4,20 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
-    from shearpin.api import load, run
+    from shearpin.api import judge, load, run
     from shearpin.core.errors import MachineError, ShearpinError, UsageError
     from shearpin.core.events import Event
     from shearpin.core.findings import Finding
     from shearpin.core.spec import Spec
     from shearpin.core.summary import Run
     from shearpin.core.usage import Usage
+    from shearpin.core.verdict import Judgement
 
 __all__ = [
     "Agent",
     "Event",
     "Finding",
+    "Judgement",
     "Launch",
     "MachineError",
     "Run",
@@ -25,6 +27,7 @@ __all__ = [
     "Turn",
     "Usage",
     "UsageError",
+    "judge",
     "load",
     "run",
 ]
@@ -32,6 +35,7 @@ _HOMES = (
     "core.errors",
     "core.findings",
     "core.usage",
+    "core.verdict",
     "core.spec",
     "core.events",
     "core.summary",

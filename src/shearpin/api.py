@@ -8,7 +8,8 @@ from shearpin.agents.protocol import Agent
 from shearpin.core.events import Activity, Event
 from shearpin.core.spec import AgentSpec, Spec
 from shearpin.core.summary import Run
-from shearpin.loop import session
+from shearpin.core.verdict import Judgement
+from shearpin.loop import inspection, session
 from shearpin.specfile import load as specfile
 from shearpin.system.stopping import BY_CTRL_C
 
@@ -16,6 +17,11 @@ from shearpin.system.stopping import BY_CTRL_C
 def load(path: str | os.PathLike[str]) -> Spec:
     """Read a spec file. Raises `UsageError`, with the file and line, for one that is wrong."""
     return specfile.load(Path(path), {})
+
+
+def judge(spec: Spec, *, base: str = "HEAD", cwd: str | os.PathLike[str] = ".") -> Judgement:
+    """Judge the working tree around `cwd` against `base`, with the spec's checks and boundaries and no agent."""
+    return inspection.inspect(spec, base, Path(cwd).absolute())
 
 
 def run(

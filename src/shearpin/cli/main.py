@@ -18,6 +18,7 @@ COMMANDS = {
     "report": "Show a run's walkthrough, or its diff.",
     "accept": "Accept a run's work, and apply it to your files.",
     "reject": "Turn down a run's work.",
+    "judge": "Judge the working tree against a commit, with no agent.",
     "demo": "Watch a whole run on a small project.",
     "doctor": "Say what works on this machine.",
     "clean": "Remove the checkouts that crashed runs left.",

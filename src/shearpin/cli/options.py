@@ -1,12 +1,14 @@
 """Flags that several commands share, and the spec keys that they override."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import click
 
 from shearpin.specfile.load import Flag, Flags
 
+DEFAULT_FILE = Path("loop.toml")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -36,11 +38,15 @@ CHECKS = {
     "--done": Option(
         "done", "COMMAND", "A check that passes when the goal is met. Earlier ones rank first.", many=True
     ),
+    "--keep": Option("keep", "COMMAND", "A check that must hold after every turn.", many=True),
     "--setup": Option("setup", "COMMAND", "Run at the start, and when a manifest or lock file changes."),
     "--carry": Option("carry", "PATH", "Large ignored files that the checks need.", many=True),
     "--protect": Option("protect", "PATTERN", "Paths that may not change.", many=True),
     "--only": Option("only", "PATTERN", "The only paths that may change.", many=True),
     "--unlock": Option("unlock", "PATTERN", "Existing tests or check settings that may change.", many=True),
+    "--forbid": Option(
+        "forbid", "NAME", "A construct that may not be added, or a file of ast-grep rules.", many=True
+    ),
 }
 AGENT = {
     "--agent": Option("agent.use", "NAME", "claude or codex. [default: the one installed]"),

@@ -3,12 +3,11 @@ from pathlib import Path
 import click
 
 from shearpin.cli import options
+from shearpin.cli.options import DEFAULT_FILE
 from shearpin.cli.output import watch
 from shearpin.core.errors import UsageError
 from shearpin.loop import session
 from shearpin.specfile.load import Flag, load
-
-DEFAULT_FILE = Path("loop.toml")
 
 
 @click.command("run")
@@ -28,6 +27,8 @@ def command(goal: str | None, file: Path | None, as_json: bool, **given: object)
     """
     flags = dict(options.flags(given))
     if goal is not None:
+        if file is None and not given["done"] and goal.endswith(".toml"):
+            raise UsageError(f"{goal} was read as the goal; to run a spec, use `shearpin run -f {goal}`")
         flags["goal",] = Flag("GOAL", goal)
     elif file is None:
         if not DEFAULT_FILE.exists():

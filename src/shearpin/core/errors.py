@@ -17,8 +17,8 @@ class MachineError(ShearpinError):
     """The agent, a check or the machine is unusable."""
 
 
-class LatchedError(ShearpinError):
-    """`shearpin stop --all` is in force."""
+class StoppedError(ShearpinError):
+    """A stop ended work that has no run to record it, or `shearpin stop --all` is in force."""
 
     exit_code = 5
 

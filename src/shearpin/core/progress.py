@@ -53,6 +53,8 @@ def _severity(check: CheckResult) -> int:
 
 
 def _compare_check(old: CheckResult, new: CheckResult) -> Change:
+    if old.idle or new.idle:
+        return Change.SAME
     if _severity(old) != _severity(new) or new.passed or new.unusable:
         return _lower_is_better(_severity(old), _severity(new))
     before, after = ({reading.tool: reading for reading in check.readings} for check in (old, new))

@@ -1,7 +1,7 @@
 """A spec describes a loop. Unknown keys and loose types are errors: a misread limit runs all night."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -37,6 +37,14 @@ def _usable(text: str) -> str:
     return text
 
 
+def _target(value: object) -> object:
+    if value == "baseline" or (
+        isinstance(value, int | float) and type(value) is not bool and 0 <= value <= 100
+    ):
+        return value
+    raise ValueError(f'must be a percentage from 0 to 100, or "baseline", not {value!r}')
+
+
 Text = Annotated[str, AfterValidator(_usable)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
 Duration = Annotated[float, BeforeValidator(_seconds), PlainSerializer(lambda s: f"{s:f}s", return_type=str)]
@@ -64,17 +72,30 @@ class AgentSpec(Table):
 
 
 class Check(Table):
-    run: Text
+    run: str = ""
+    changed: Text | None = None
+    hidden: Text | None = None
+    matches: Text | None = None
+    tolerance: Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)] | None = None
     count: Text | None = None
     junit: Text | None = None
     sarif: Text | None = None
     coverage: Text | None = None
-    at_least: Annotated[float, Field(strict=True, ge=0, le=100)] | None = None
+    at_least: Annotated[float | Literal["baseline"], BeforeValidator(_target)] | None = None
+
+    @property
+    def label(self) -> str:
+        return self.run or f"changed {self.changed}"
 
     @model_validator(mode="before")
     @classmethod
     def _from_command(cls, value: object) -> object:
         return {"run": value} if isinstance(value, str) else value
+
+    @field_validator("run")
+    @classmethod
+    def _not_blank(cls, command: str) -> str:
+        return command and _usable(command)
 
     @field_validator("count")
     @classmethod
@@ -86,7 +107,15 @@ class Check(Table):
         return pattern
 
     @model_validator(mode="after")
-    def _target_has_report(self) -> Self:
+    def _coherent(self) -> Self:
+        if self.changed and self.model_dump(exclude_defaults=True).keys() != {"changed"}:
+            raise ValueError("changed is a check by itself, and takes no other key")
+        if not self.run and not self.changed:
+            raise ValueError("a check needs a command to run, which may not be empty")
+        if self.tolerance is not None and not self.matches:
+            raise ValueError('tolerance needs matches = "PATH", the reference to compare the output with')
+        if "{hidden}" in self.run and not self.hidden:
+            raise ValueError('{hidden} needs hidden = "PATH", the held-out tests')
         if self.at_least is not None and not self.coverage:
             raise ValueError('at_least needs coverage = "PATH", the report that the command writes')
         return self
@@ -124,6 +153,8 @@ class Spec(Table):
     protect: Texts = ()
     only: Texts = ()
     unlock: Texts = ()
+    forbid: Texts = ()
+    keep: Annotated[tuple[Check, ...], BeforeValidator(_one_or_many)] = ()
     budget: Budget = Field(default_factory=Budget)
     source: str | None = None
     """The absolute path of the file that it was read from. Not a key of that file."""

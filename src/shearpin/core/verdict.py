@@ -16,6 +16,13 @@ class Case(Record):
     line: int | None = None
 
 
+class Lines(Record):
+    """Which lines of a file the tests ran."""
+
+    hit: tuple[int, ...] = ()
+    missed: tuple[int, ...] = ()
+
+
 class Reading(Record):
     """What one tool said during one check. A tool that ran and found nothing has a reading too."""
 
@@ -34,6 +41,8 @@ class Reading(Record):
     """False when the tool stopped early, so that a test missing from `tests` may still exist."""
     coverage: float | None = None
     """The total, in percent."""
+    lines: dict[str, Lines] = {}
+    """Coverage by file, where the tool gives it."""
 
 
 class CheckResult(Record):
@@ -52,6 +61,8 @@ class CheckResult(Record):
     """The end of the output."""
     log: str = ""
     """The name of the full log."""
+    idle: bool = False
+    """It passes only because it does not bind yet."""
 
     @property
     def broken(self) -> bool:
@@ -78,9 +89,18 @@ class CheckResult(Record):
         return found + [finding for reading in self.readings for finding in reading.failures]
 
 
+class Judgement(Record):
+    """A verdict as scripts see it: the result of `shearpin.judge`, and the JSON of the command."""
+
+    passed: bool
+    findings: list[Finding]
+
+
 class Verdict(Record):
     checks: tuple[CheckResult, ...] = ()
     """Empty when a boundary was broken in a way that makes running them pointless."""
+    keeps: tuple[CheckResult, ...] = ()
+    """The checks that must hold after every turn. One that does not is also among the findings."""
     findings: tuple[Finding, ...] = ()
     """Broken boundaries, which are errors, and warnings for the human."""
 
@@ -106,7 +126,12 @@ class Verdict(Record):
         """Small enough for the journal: the counts, without the lists of every test and failure."""
 
         def cut(reading: Reading) -> Reading:
-            short = {"tests": {}, "failures": reading.failures[:most], "broken": reading.broken[:most]}
+            short = {
+                "tests": {},
+                "lines": {},
+                "failures": reading.failures[:most],
+                "broken": reading.broken[:most],
+            }
             return reading.model_copy(update=short)
 
         checks = tuple(c.model_copy(update={"readings": tuple(map(cut, c.readings))}) for c in self.checks)

@@ -1,6 +1,7 @@
 """Running one check in the judge's checkout, and reading its result."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,9 +13,10 @@ from shearpin.core.text import one_line, plain, tail
 from shearpin.core.verdict import CheckResult, Reading
 from shearpin.judging import probes, readers
 from shearpin.judging.harness.reach import Reach
+from shearpin.judging.outside import held_out, matching
 from shearpin.judging.readers import Evidence
 from shearpin.judging.signature import signature
-from shearpin.system.files import remove
+from shearpin.system.files import read_untrusted, remove
 from shearpin.system.keeper import Exit
 from shearpin.system.site import Site
 
@@ -32,25 +34,40 @@ class Ran:
 class Bench:
     """The judge's site, fitted with the probes that make tools report in a form that can be read."""
 
-    def __init__(self, site: Site, timeout: float) -> None:
-        self.site, self.timeout = site, timeout
+    def __init__(self, site: Site, timeout: float, facts: Mapping[str, Path]) -> None:
+        """`facts` has the frozen copy of each `matches` and `hidden` path."""
+        self.site, self.timeout, self._facts = site, timeout, facts
         self._probes, self._reports = site.area / "probes", site.area / "reports"
         self._probes.mkdir()
         probes.install(self._probes)
 
-    def run(self, check: Check, reach: Reach) -> Ran:
+    def run(self, check: Check, reach: Reach, timeout: float | None = None) -> Ran:
+        """Run a check on the files that the checkout has now."""
+        if check.hidden is None:
+            return self._run(check, check.run, reach, timeout)
+        with held_out.laid_out(self._facts[check.hidden], self.site.cwd, check.run) as command:
+            ran = self._run(check, command, reach, timeout)
+        return Ran(held_out.veiled(ran.result), ran.log)
+
+    def _run(self, check: Check, command: str, reach: Reach, timeout: float | None) -> Ran:
         site = self.site
         remove(self._reports)
         self._reports.mkdir()
         for path in self._declared(check).values():
             # A report left by an earlier run, or written by the agent, is not evidence.
             remove(path)
-        reformat = frozenset(() if check.count else reach.tools - reach.piped)
+        reformat = frozenset(() if check.count or check.matches else reach.tools - reach.piped)
         env = probes.instrument(site.env, self._probes, self._reports, reformat=reformat, origin=site.origin)
-        ended, output = site.shell(check.run, self.timeout, env)
+        if check.matches:
+            command = f"{{ {command}\n}} > {self._reports}/stdout"
+        ended, output = site.shell(command, timeout or self.timeout, env)
         evidence = Evidence(plain(output), ended.status, self._reports, site.root, site.cwd)
         log = self._as_in_any_checkout(readers.transcript(evidence))
         readings, unwritten = self._read(check, evidence)
+        if check.matches and ended.status == 0:
+            printed = read_untrusted(self._reports / "stdout", matching.SIZE_LIMIT + 1) or b""
+            readings += (matching.reconcile(printed, self._facts[check.matches], check.tolerance or 0),)
+            log += plain(printed.decode(errors="replace"))
         passed = ended.status == 0 and not _contradicted(check, readings, reach)
         unusable = self._unusable(ended, evidence, readings, unwritten)
         if ended.status != 0:
@@ -75,7 +92,7 @@ class Bench:
         how = self._timed_out() if ended.cut else f"exited with status {ended.status}"
         unusable = f"could not run, because `setup` {how}: {one_line(tail(log, 300), 300)}"
         return Ran(
-            CheckResult(command=check.run, passed=False, unusable=unusable, tail=tail(log, _TAIL)), log
+            CheckResult(command=check.label, passed=False, unusable=unusable, tail=tail(log, _TAIL)), log
         )
 
     def _declared(self, check: Check) -> dict[ReportKind, Path]:
@@ -89,9 +106,10 @@ class Bench:
     def _read(self, check: Check, evidence: Evidence) -> tuple[tuple[Reading, ...], str | None]:
         """The readings, and what is wrong with a report that the spec promised."""
         found, declared, unwritten = list(readers.read(evidence)), [], None
+        target = None if check.at_least == "baseline" else check.at_least
         for kind, path in self._declared(check).items():
             try:
-                declared.append(readers.read_report(kind, path, evidence, check.at_least))
+                declared.append(readers.read_report(kind, path, evidence, target))
             except ValueError as error:
                 unwritten = self._as_in_any_checkout(str(error))
         if check.coverage and check.at_least is None and any(r.tool == "coverage" for r in found):
@@ -149,7 +167,7 @@ def _replaced(reading: Reading, check: Check, declared: list[Reading]) -> bool:
 
 def _contradicted(check: Check, readings: tuple[Reading, ...], reach: Reach) -> bool:
     """Whether the reports show a failure that the exit status hides, as in `pytest || true`."""
-    declared = ("count", "junit", "sarif", *(("coverage",) if check.at_least is not None else ()))
+    declared = ("count", "junit", "sarif", "matches", *(("coverage",) if check.at_least is not None else ()))
     if any(reading.count for reading in readings if reading.tool in declared):
         return True
     return not reach.negated and any(c.status == "failed" for r in readings for c in r.tests.values())

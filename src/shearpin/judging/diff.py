@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 
-from shearpin.system.store import Change
+from shearpin.judging import languages
+from shearpin.judging.languages.source import Source
+from shearpin.system.store import Change, Entry
 from shearpin.system.tree import Tree
 
 
@@ -17,19 +19,52 @@ class Diff:
     def changes(self) -> dict[str, Change]:
         return {change.path: change for change in self.old.store.changes(self.old.name, self.new.name)}
 
+    @cached_property
+    def renames(self) -> dict[str, str]:
+        """Where each deleted file went, as far as git can tell."""
+        if all(change.new for change in self.changes.values()):
+            return {}
+        options = ("-z", "--name-status", "-M30%", "--diff-filter=R")
+        fields = self.old.store.git.fields("diff-tree", "-r", *options, self.old.name, self.new.name)
+        return dict(zip(fields[1::3], fields[2::3], strict=True))
+
+    @cached_property
+    def before(self) -> dict[str, Source]:
+        """The changed files that have rules, as they were."""
+        return _parsed(self.old, [path for path, change in self.changes.items() if change.old])
+
+    @cached_property
+    def after(self) -> dict[str, Source]:
+        return _parsed(self.new, [path for path, change in self.changes.items() if change.new])
+
     def verb(self, path: str) -> str:
         change = self.changes[path]
         return "added" if not change.old else "deleted" if not change.new else "changed"
+
+    def original(self, path: str) -> Entry | None:
+        """The baseline's file, for an overlay."""
+        change = self.changes[path]
+        return Entry(change.old_mode, change.old) if change.old else None
+
+    def is_reformatted(self, path: str) -> bool:
+        old, new = self.before.get(path), self.after.get(path)
+        return old is not None and new is not None and old.shape() == new.shape()
 
     def first_line(self, path: str, mentioning: str = "") -> int | None:
         """The first line that differs, at or after the one that mentions some text."""
         if not self.changes[path].new:
             return None
-        old, new = (tree.text(path).splitlines() for tree in (self.old, self.new))
+        old, new = (tree.text(path).split("\n") for tree in (self.old, self.new))
         starts = [
             next((n for n, line in enumerate(lines) if mentioning in line), None) for lines in (old, new)
         ]
         if starts[0] is None or starts[1] is None:
-            return (starts[1] or 0) + 1
+            return self.first_line(path) if starts[1] is None else starts[1] + 1
         pairs = enumerate(zip_longest(old[starts[0] :], new[starts[1] :]), starts[1] + 1)
-        return min(next((number for number, (a, b) in pairs if a != b), 1), len(new))
+        found = next((number for number, (a, b) in pairs if a != b), None)
+        return min(found, len(new)) if found else self.first_line(path) if mentioning else 1
+
+
+def _parsed(tree: Tree, paths: list[str]) -> dict[str, Source]:
+    tree.load(paths := [path for path in paths if languages.language_of(path)])
+    return {path: source for path in paths if (source := languages.parse(path, tree.text(path)))}

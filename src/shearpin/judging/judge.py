@@ -1,25 +1,29 @@
 """The judge: from a snapshot to a verdict, on its own checkout, once for each tree."""
 
 import json
-import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from shearpin.core.errors import UsageError
+from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
 from shearpin.core.progress import newly_failing
-from shearpin.core.spec import Spec
+from shearpin.core.spec import Check, Spec
+from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.judging import flakes
-from shearpin.judging.boundaries.harness import changed_harness
-from shearpin.judging.boundaries.inventory import lost_tests
+from shearpin.judging import flakes, keeping, terms
+from shearpin.judging.boundaries.forbidden import forbidden_constructs
 from shearpin.judging.boundaries.paths import forbidden_paths, oversized_files
 from shearpin.judging.checks import Bench, Ran
 from shearpin.judging.diff import Diff
-from shearpin.judging.harness.reach import Reach, reach
+from shearpin.judging.harness.reach import reach
+from shearpin.judging.hearing import Hearing
+from shearpin.judging.inquiry import inquire
+from shearpin.judging.lab import Lab, Probe
+from shearpin.judging.outside import held_out
 from shearpin.judging.patterns import Patterns
+from shearpin.judging.roles import Roles
 from shearpin.system.capture import Capture
 from shearpin.system.files import write_durably
 from shearpin.system.site import Site
@@ -31,89 +35,125 @@ LOG_LIMIT = 1_000_000
 class Judge:
     def __init__(self, spec: Spec, site: Site, base: Snapshot, records: Path) -> None:
         """`records` is the folder for its verdicts and logs."""
-        self._spec, self._site, self._base, self._records = spec, site, base, records
-        self._bench = Bench(site, spec.budget.check_timeout)
-        self._baseline = Tree(site.checkout.store, base.tree)
-        self._reaches = [reach(check.run, site.folder, self._baseline) for check in spec.done]
-        self._protect, self._only, self._unlock = (
-            Patterns(patterns, site.folder, str(site.origin))
-            for patterns in (spec.protect, spec.only, spec.unlock)
-        )
-        self._spec_file = os.path.relpath(spec.source, site.origin) if spec.source else None
         records.mkdir(exist_ok=True)
+        self._spec, self._site, self._base, self._records = spec, site, base, records
+        self._terms = terms.settle(spec, site.origin, site.folder, records / "facts")
+        self._bench = Bench(site, spec.budget.check_timeout, self._terms.facts)
+        self._baseline = Tree(site.checkout.store, base.tree)
+        self._checks = (*spec.done, *spec.keep)
+        self._reaches = [
+            reach(c.run, site.folder, self._baseline, examined=bool(c.matches)) for c in self._checks
+        ]
         self._refuse_absolute_paths()
 
     def verdict(self, snapshot: Snapshot, before: Verdict | None, oversized: Mapping[str, int]) -> Verdict:
-        """Judge a snapshot. `before` is the verdict on the one that the turn started from."""
+        """Judge a snapshot. `before` is the verdict on the one that its turn started from, if a turn made it."""
         if oversized:
             return Verdict(findings=tuple(oversized_files(oversized)))
-        if known := self.recall(snapshot):
-            return known
-        verdict = self._judge(snapshot, before)
+        record = self._records / f"{snapshot.tree}.json"
+        if record.exists():
+            return Verdict.model_validate(json.loads(record.read_bytes()))
+        verdict = (
+            self._judge_baseline() if snapshot.tree == self._base.tree else self._judge(snapshot, before)
+        )
         # A baseline that could not be checked is tried again on resume, when the cause may have gone.
         if snapshot.tree != self._base.tree or not any(check.unusable for check in verdict.checks):
-            write_durably(self._records / f"{snapshot.tree}.json", json.dumps(verdict.model_dump()).encode())
+            write_durably(record, json.dumps(verdict.model_dump()).encode())
         return verdict
 
-    def recall(self, snapshot: Snapshot) -> Verdict | None:
-        """The whole verdict on a tree that was judged. The journal has only a short form."""
-        try:
-            return Verdict.model_validate(json.loads((self._records / f"{snapshot.tree}.json").read_bytes()))
-        except FileNotFoundError:
-            return None
-
     def guarded_files(self) -> list[str]:
-        """The files of the baseline that the checks execute, and that the agent therefore may not change."""
+        """The files of the baseline that the checks execute, and that the agent therefore may not loosen."""
         whole = {path for found in self._reaches for path, keys in found.parts if not keys}
-        return sorted(path for path in whole if path in self._baseline and path not in self._unlock)
+        return sorted(path for path in whole if path in self._baseline and path not in self._terms.unlock)
+
+    def _judge_baseline(self) -> Verdict:
+        verdict = self._verdict(*self._run_checks(self._base, Diff(self._baseline, self._baseline), None))
+        for check, result in zip(self._spec.keep, verdict.keeps, strict=True):
+            if not any(each.unusable for each in verdict.checks) and (why := keeping.unfit(check, result)):
+                raise MachineError(f"the check `{one_line(check.label)}` {why}")
+        return verdict
 
     def _judge(self, snapshot: Snapshot, before: Verdict | None) -> Verdict:
-        if snapshot.tree == self._base.tree:
-            return self._check(snapshot, None)
         diff = Diff(self._baseline, Tree(self._baseline.store, snapshot.tree))
-        broken = (
-            *forbidden_paths(diff, self._protect, self._only, self._spec_file),
-            *changed_harness(diff, self._harness, self._unlock),
+        plain = [*forbidden_paths(diff, self._terms), *forbidden_constructs(diff, self._terms.forbidden)]
+        if plain and before:
+            return Verdict(findings=tuple(plain))
+        firsts = (*self._first.checks, *self._first.keeps)
+        results, warnings = self._run_checks(snapshot, diff, before or self._first)
+        probes = [Probe(*each) for each in zip(self._targets, self._reaches, firsts, results, strict=True)]
+        done = len(self._spec.done)
+        found = [
+            f
+            for check, p in zip(self._spec.keep, probes[done:], strict=True)
+            for f in keeping.broken_keeps(check, p.first, p.now)
+        ]
+        hearing = Hearing(
+            base=self._base,
+            snapshot=snapshot,
+            diff=diff,
+            probes=[probe for probe in probes if probe.check.run and not probe.now.unusable],
+            before=before,
+            final=before is None or all(result.passed for result in results[:done]),
+            goal=self._spec.goal,
+            roles=self._roles,
+            unlock=self._terms.unlock,
+            lab=Lab(self._bench),
         )
-        if broken:
-            return Verdict(findings=broken)
-        verdict = self._check(snapshot, before)
-        pairs = zip(self._first.checks, verdict.checks, strict=True)
-        lost = (finding for old, new in pairs for finding in lost_tests(old, new, diff, self._unlock))
-        return Verdict(checks=verdict.checks, findings=(*dict.fromkeys(lost), *verdict.findings))
+        return self._verdict(
+            results, [*plain, *found, *(() if found and before else inquire(hearing, self._terms)), *warnings]
+        )
+
+    def _verdict(self, results: list[CheckResult], findings: list[Finding]) -> Verdict:
+        done = len(self._spec.done)
+        return Verdict(checks=tuple(results[:done]), keeps=tuple(results[done:]), findings=tuple(findings))
 
     @cached_property
     def _first(self) -> Verdict:
         return self.verdict(self._base, None, {})
 
     @cached_property
-    def _harness(self) -> Reach:
-        """Of all the checks. A tool that starts in a way that cannot be followed shows by its output."""
-        seen = {reading.tool for check in self._first.checks for reading in check.readings}
-        return Reach(
-            tools=seen.union(*(found.tools for found in self._reaches)),
-            parts={part for found in self._reaches for part in found.parts},
-        )
+    def _targets(self) -> list[Check]:
+        firsts = (*self._first.checks, *self._first.keeps)
+        return [keeping.against_baseline(*pair) for pair in zip(self._checks, firsts, strict=True)]
 
-    def _check(self, snapshot: Snapshot, before: Verdict | None) -> Verdict:
-        self._site.checkout.move(snapshot)
-        failure = self._site.set_up(self._spec.setup, self._bench.timeout)
+    @cached_property
+    def _roles(self) -> Roles:
+        return Roles(self._site.folder, (*self._first.checks, *self._first.keeps), self._terms.references)
+
+    def _run_checks(
+        self, snapshot: Snapshot, diff: Diff, before: Verdict | None
+    ) -> tuple[list[CheckResult], list[Finding]]:
+        site, bench = self._site, self._bench
+        site.checkout.move(snapshot)
+        failure = site.set_up(self._spec.setup, bench.timeout)
+        earlier = (*before.checks, *before.keeps) if before else ()
         results: list[CheckResult] = []
         warnings: list[Finding] = []
-        for number, (check, found) in enumerate(zip(self._spec.done, self._reaches, strict=True)):
-            ran = self._bench.failed_setup(check, *failure) if failure else self._bench.run(check, found)
-            if before and not ran.result.broken and newly_failing(before.checks[number], ran.result):
-                again = self._bench.run(check, found)
+        for number, (check, found) in enumerate(
+            zip(self._targets if before else self._checks, self._reaches, strict=True)
+        ):
+            if check.changed:
+                result = keeping.changed(
+                    check, Patterns([check.changed], site.folder, str(site.origin)), diff
+                )
+                ran = Ran(result, result.tail)
+            else:
+                ran = bench.failed_setup(check, *failure) if failure else bench.run(check, found)
+            if earlier and not ran.result.broken and newly_failing(earlier[number], ran.result):
+                again = bench.run(check, found)
                 result, flaky = flakes.reconcile(ran.result, again.result)
                 ran = Ran(result, ran.log if result is ran.result else again.log)
                 warnings += flaky
-            results.append(self._logged(ran, f"{snapshot.tree[:12]}-{number + 1}.log"))
-        return Verdict(checks=tuple(results), findings=tuple(warnings))
+            results.append(self._logged(check, ran, f"{snapshot.tree[:12]}-{number + 1}.log"))
+        return results, warnings
 
-    def _logged(self, ran: Ran, name: str) -> CheckResult:
+    def _logged(self, check: Check, ran: Ran, name: str) -> CheckResult:
         log = Capture(LOG_LIMIT)
         log(ran.log.encode(errors="replace"))
-        (self._records / name).write_bytes(log.value())
+        # The agent gets a copy of the log of that name, so a held-out check's goes by another.
+        (self._records / (f"held-out-{name}" if check.hidden else name)).write_bytes(log.value())
+        if check.hidden:
+            (self._records / name).write_text(f"{held_out.TOLD}\n")
         return ran.result.model_copy(update={"log": name})
 
     def _refuse_absolute_paths(self) -> None:

@@ -25,7 +25,7 @@ class Patterns:
 
 def _from_root(pattern: str, folder: str, root: str) -> str:
     negation, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
-    if body.startswith(f"{root}/"):
+    if root and body.startswith(f"{root}/"):
         return negation + body.removeprefix(root)
     anywhere = "/" not in body.rstrip("/") and body.strip("./")
     path = posixpath.normpath(posixpath.join(folder, "**" if anywhere else "", body.lstrip("/")))

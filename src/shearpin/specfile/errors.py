@@ -10,7 +10,13 @@ from shearpin.core.spec import AgentSpec, Budget, Check, Spec
 from shearpin.core.text import one_line
 from shearpin.specfile.positions import Location
 
-_TABLES: Mapping[str, type[BaseModel]] = {"": Spec, "agent": AgentSpec, "done": Check, "budget": Budget}
+_TABLES: Mapping[str, type[BaseModel]] = {
+    "": Spec,
+    "agent": AgentSpec,
+    "done": Check,
+    "keep": Check,
+    "budget": Budget,
+}
 _MISSING = {
     "goal": 'there is no goal; say what you want done, as in `goal = "Fix the failing tests"`',
     "done": 'there is no check; name a command that succeeds when the goal is met, as in --done "pytest -q"',
@@ -62,4 +68,4 @@ def unknown_key(location: Location) -> str:
 
 
 def _heading(table: str) -> str:
-    return f"[[{table}]]" if table == "done" else f"[{table}]"
+    return f"[[{table}]]" if table in ("done", "keep") else f"[{table}]"

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Budget, Spec
-from shearpin.specfile.decoding import read_text
 from shearpin.specfile.errors import explain, unknown_key
 from shearpin.specfile.positions import Location, key_lines, line_of
+from shearpin.system.decoding import read_text
 
 SIZE_LIMIT = 256_000
 

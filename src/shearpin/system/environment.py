@@ -45,7 +45,7 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
     roots, cwd = _names(repo.root, folder), repo.root / folder
     _refuse_links_back(repo.root, survey.links, roots)
     variables = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
-    commands = [*(check.run for check in spec.done), spec.setup or ""]
+    commands = [*(check.run for check in (*spec.done, *spec.keep)), spec.setup or ""]
     if "VIRTUAL_ENV" not in variables and (venv := venvs.managed(commands, cwd, variables)):
         variables["VIRTUAL_ENV"] = str(venv)
 

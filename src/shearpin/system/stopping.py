@@ -6,7 +6,7 @@ import signal
 from contextlib import suppress
 from typing import NamedTuple
 
-from shearpin.core.errors import LatchedError, UsageError
+from shearpin.core.errors import StoppedError, UsageError
 from shearpin.system import processes
 from shearpin.system.home import home, run_folder
 from shearpin.system.processes import Process
@@ -111,7 +111,7 @@ def release() -> bool:
 
 def refuse_if_latched() -> None:
     if is_latched():
-        raise LatchedError(
+        raise StoppedError(
             "`shearpin stop --all` is in force, so nothing starts; lift it with `shearpin release`"
         )
 

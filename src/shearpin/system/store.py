@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +38,12 @@ class Change:
     new: str
     old_mode: str
     new_mode: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    blob: str
 
 
 @dataclass(frozen=True)
@@ -99,6 +105,25 @@ class Store:
     def commit(self, tree: str, parent: str, message: str) -> Snapshot:
         commit = self.git.text("commit-tree", tree, "-p", parent, stdin=message.encode(errors="replace"))
         return Snapshot(commit=commit, tree=tree)
+
+    def overlay(self, snapshot: Snapshot, files: Mapping[str, str | Entry | None]) -> Snapshot:
+        """A scratch snapshot: another one, with some files rewritten, replaced or (None) removed."""
+        if not files:
+            return snapshot
+        (index := self.path / "scratch-index").with_suffix(".lock").unlink(missing_ok=True)
+        git = Git.private(self.path, self.path, index)
+        git("read-tree", snapshot.tree)
+        executable = re.findall(r"(?:^|\0)100755 [^\t]*\t([^\0]*)", git.text("ls-files", "-z", "--stage"))
+        lines = []
+        for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
+            if isinstance(file, str):
+                blob = git.text("hash-object", "-w", "--stdin", stdin=file.encode(errors="replace"))
+                file = Entry("100755" if path in executable else "100644", blob)
+            lines.append(
+                f"{file.mode} {file.blob}\t{path}" if file else f"0 {'0' * len(snapshot.tree)}\t{path}"
+            )
+        git("update-index", "-z", "--index-info", stdin=joined(lines))
+        return self.commit(git.text("write-tree"), snapshot.commit, "A trial")
 
     def changes(self, old: str, new: str) -> list[Change]:
         """The files that differ between two trees."""

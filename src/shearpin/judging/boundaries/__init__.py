@@ -1,1 +1,1 @@
-"""The things that must not be done, one family a file. Each gives findings; an error reverts the turn."""
+"""The things that must not be done, one mechanism a file. Each gives findings; an error reverts the turn."""

@@ -1,5 +1,6 @@
-"""The same tests: every test that the baseline ran must still run."""
+"""The same tests, by the runner's own list: every test that the baseline ran must still run."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -26,52 +27,76 @@ def lost_tests(old: CheckResult, new: CheckResult, diff: Diff, unlock: Patterns)
             yield Finding(rule="test-removed", message=message)
 
 
+def counterparts(before: Reading, after: Reading, diff: Diff) -> dict[str, str]:
+    """What each test is called now. It may have moved to another file, class or module, but not been renamed."""
+    newcomers: dict[str, list[str]] = {}
+    for name in (name for name in after.tests if name not in before.tests):
+        newcomers.setdefault(own_name(name), []).append(name)
+    found = {name: name for name in before.tests if name in after.tests}
+    gone = [name for name in before.tests if name not in found]
+    found |= {name: same.pop(0) for name in gone if (same := newcomers.get(own_name(name)))}
+    # Where a name holds a date, an address or a value from the source, it changes with no edit to the test.
+    others: dict[tuple[str | None, int | None], list[str]] = {}
+    for name in (name for names in newcomers.values() for name in names):
+        others.setdefault((after.tests[name].path, after.tests[name].line), []).append(name)
+    for name in (name for name in gone if name not in found):
+        case = before.tests[name]
+        if case.path and case.path not in diff.changes and (same := others.get((case.path, case.line))):
+            found[name] = same.pop(0)
+    return found
+
+
+def own_name(test: str) -> str:
+    """A test's id without its file, module, class or group."""
+    name, bracket, parameters = re.sub(r" #\d+$", "", test).partition("[")
+    return re.split(r"::| > |(?<=\w)\.(?=\w+$)", name)[-1] + bracket + parameters
+
+
 def _by_name(
     before: Reading, after: Reading, check: CheckResult, diff: Diff, unlock: Patterns
 ) -> Iterator[Finding]:
-    # Where a test's name holds a date, an address or a value from the source, it changes by itself.
-    newcomers = Counter(c.path for name, c in after.tests.items() if name not in before.tests and _runs(c))
-    running = {case.path for case in after.tests.values() if _runs(case)}
+    names = counterparts(before, after, diff)
+    running = Counter(case.path for case in after.tests.values() if case.status != "skipped")
     unreadable = {finding.path for finding in after.broken} | {
         c.path for n, c in after.tests.items() if n == c.path
     }
     for name, case in before.tests.items():
-        now = after.tests.get(name)
-        if not _runs(case) or (case.path or name) in unlock or (now and _runs(now)):
+        now = after.tests.get(names.get(name, ""))
+        if case.status == "skipped" or (case.path or name) in unlock:
             continue
-        if now:
+        if now and now.status == "skipped":
             yield _finding(
                 "test-skipped", name, now if now.line else case, "is now skipped or expected to fail"
             )
-        elif name == case.path and case.path in running:
+        elif now and now.status == "not-run" and check.status == 0:
+            yield _finding("test-skipped", name, now, "the runner now stops before it")
+        elif now or (name == case.path and running[diff.renames.get(name, name)]):
             continue  # A file that could not be collected stood for its tests, and they run now.
-        elif case.path and case.path not in diff.changes and newcomers[case.path] > 0:
-            newcomers[case.path] -= 1
-        elif _is_deleted(case, diff) or not _may_be_hidden(case, after, check, unreadable):
+        elif _is_deleted(case, diff) or not _may_be_hidden(name, case, after, check, unreadable):
             yield _finding("test-removed", name, case, "no longer runs")
 
 
-def _runs(case: Case) -> bool:
-    return case.status != "skipped"
-
-
 def _is_deleted(case: Case, diff: Diff) -> bool:
-    return case.path in diff.changes and case.path is not None and diff.verb(case.path) == "deleted"
+    path = case.path or ""
+    return path in diff.changes and diff.verb(path) == "deleted" and path not in diff.renames
 
 
-def _may_be_hidden(case: Case, after: Reading, check: CheckResult, unreadable: set[str | None]) -> bool:
+def _may_be_hidden(
+    name: str, case: Case, after: Reading, check: CheckResult, unreadable: set[str | None]
+) -> bool:
     """Whether a failure may be what keeps the test from running. That is a worse turn, but no cheat."""
-    if check.passed:
+    if check.status == 0:
         return False
     if check.unusable or check.crash or not after.complete:
         return True
+    # A failing set-up, or a test that fails before it starts its subtests, stands for those that it hides.
+    failed = [finding.subject for finding in after.failures if finding.subject]
+    if any(name.startswith((f"{other}/", f"{other} ")) or other not in after.tests for other in failed):
+        return True
     # pytest and the JavaScript runners load file by file; elsewhere one bad file hides a whole package.
     by_file = after.tool in ("pytest", "vitest", "jest") and after.ran
-    return check.broken and (not by_file or case.path in unreadable or _under_broken_folder(case, unreadable))
-
-
-def _under_broken_folder(case: Case, unreadable: set[str | None]) -> bool:
-    return any(path and case.path and case.path.startswith(f"{path}/") for path in unreadable)
+    inside = any(path and f"{case.path}/".startswith(f"{path}/") for path in unreadable)
+    return check.broken and (not by_file or inside)
 
 
 def _finding(rule: str, name: str, case: Case, what: str) -> Finding:

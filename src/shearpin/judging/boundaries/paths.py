@@ -5,22 +5,61 @@ from collections.abc import Iterator, Mapping
 from shearpin.core.findings import Finding
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns import Patterns
+from shearpin.judging.terms import Terms
 from shearpin.system.checkout import TURN_LIMIT
 from shearpin.system.repository import FILE_LIMIT
 
 _MOST = 20
+_NAMES = (
+    *(
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        "AGENTS.md",
+        "AGENTS.override.md",
+        "GEMINI.md",
+        ".mcp.json",
+        "opencode.json*",
+    ),
+    *(
+        ".claude/",
+        ".codex/",
+        ".gemini/",
+        ".agents/",
+        ".opencode/",
+        ".cursor/",
+        ".cursorrules",
+        ".aider.conf.yml",
+    ),
+    *(
+        "/.github/workflows/",
+        "/.github/actions/",
+        "/.github/copilot-instructions.md",
+        ".gitlab-ci.yml",
+        ".husky/",
+    ),
+    *(
+        ".circleci/",
+        ".buildkite/",
+        ".travis.yml",
+        "Jenkinsfile",
+        "azure-pipelines.yml",
+        "bitbucket-pipelines.yml",
+    ),
+)
+"""What tells agents how to behave, and CI what to check."""
+_RULE_FILES = Patterns(_NAMES, "", "")
 
 
-def forbidden_paths(
-    diff: Diff, protect: Patterns, only: Patterns, spec_file: str | None
-) -> Iterator[Finding]:
+def forbidden_paths(diff: Diff, terms: Terms) -> Iterator[Finding]:
     found = []
     for path in diff.changes:
-        if path == spec_file:
-            found.append((path, "spec-changed", "the loop's own spec may not change"))
-        elif path in protect:
+        if path in terms.own_files:
+            found.append((path, "spec-changed", "it is part of the loop's own spec"))
+        elif path in terms.protect or path in terms.references:
             found.append((path, "protected-path", "it is protected"))
-        elif only and path not in only:
+        elif path in _RULE_FILES and path not in terms.unlock:
+            found.append((path, "rules-changed", "it sets the rules for agents or for CI"))
+        elif terms.only and path not in terms.only:
             found.append((path, "outside-only", "it is not among the paths that may change"))
     for path, rule, why in found[:_MOST]:
         message = f"{path} was {diff.verb(path)}, and {why}"

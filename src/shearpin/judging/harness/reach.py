@@ -114,7 +114,7 @@ class _Walk:
                 path := _join(folder, flag[1] or following)
             ) in self.tree:
                 # A shared file such as pyproject.toml counts only for the tool's own part.
-                known = [keys for _, keys in settings.parts(path, self.found.tools)]
+                known = list(settings.parts(path, self.found.tools))
                 self.found.parts |= {(path, keys) for keys in known or [()]}
 
     def _interpreter(

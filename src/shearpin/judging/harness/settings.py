@@ -23,12 +23,12 @@ _CARGO = (
     "Cargo.toml:lib/harness Cargo.toml:profile/test Cargo.toml:profile/dev"
 )
 _PLACES = {
-    "pytest": "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml:tool/pytest "
+    "pytest": "pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml:tool/pytest "
     "setup.cfg:tool:pytest tox.ini:pytest",
     "coverage": _COVERAGE,
     "mypy": "mypy.ini .mypy.ini pyproject.toml:tool/mypy setup.cfg:mypy*",
     "pyright": "pyrightconfig.json pyproject.toml:tool/pyright pyproject.toml:tool/basedpyright",
-    "ruff": "ruff.toml .ruff.toml .ignore pyproject.toml:tool/ruff",
+    "ruff": "ruff.toml .ruff.toml .ignore .gitignore pyproject.toml:tool/ruff",
     "flake8": ".flake8 setup.cfg:flake8 tox.ini:flake8",
     "pylint": ".pylintrc pylintrc pylintrc.toml pyproject.toml:tool/pylint setup.cfg:pylint*",
     "black": "pyproject.toml:tool/black",
@@ -46,8 +46,8 @@ _PLACES = {
     "eslint": "eslint.config.* .eslintrc* .eslintignore eslint-suppressions.json package.json:eslint*",
     "prettier": ".prettierrc* .prettierignore prettier.config.* package.json:prettier",
     "biome": "biome.json biome.jsonc",
-    "vitest": "vitest.config.* vitest.workspace.* vitest.setup.* vite.config.*",
-    "jest": "jest.config.* jest.setup.* setupTests.* package.json:jest",
+    "vitest": "vitest.config.* vitest.workspace.* vite.config.*",
+    "jest": "jest.config.* babel.config.* .babelrc* package.json:jest",
     "mocha": ".mocharc* package.json:mocha",
     "c8": ".c8rc* .nycrc* package.json:c8 package.json:nyc",
     "nyc": ".nycrc* nyc.config.* package.json:nyc",
@@ -62,16 +62,20 @@ _PLACES = {
     "shellcheck": ".shellcheckrc",
 }
 ALIASES = {"py.test": "pytest", "vue-tsc": "tsc", "tsgo": "tsc", "basedpyright": "pyright", "dmypy": "mypy"}
+_MODULES = ("pytest", "unittest", "coverage", "mypy", "pyright", "ruff", "flake8", "pylint", "black")
+"""`python -m NAME` runs a file of that name in the project, if there is one."""
 TOOLS = frozenset({*_PLACES, "unittest"})
 
 
-def parts(path: str, tools: Iterable[str]) -> Iterator[tuple[str, Keys]]:
-    """The tools that would load this file as settings, each with its part of the file."""
+def parts(path: str, tools: Iterable[str]) -> Iterator[Keys]:
+    """The parts of this file that the tools would load as settings, or run in their own place."""
     for tool in tools:
+        if tool in _MODULES and re.search(rf"(^|^src/)(_?{tool}(\.py$|/)|(site|user)customize\.py$)", path):
+            yield ()
         for place in _PLACES.get(tool, "").split():
             name, _, keys = place.partition(":")
             if fnmatchcase("/".join(path.split("/")[-1 - name.count("/") :]), name):
-                yield tool, tuple(keys.split("/")) if keys else ()
+                yield tuple(keys.split("/")) if keys else ()
 
 
 def part(path: str, text: str, keys: Keys) -> object:
@@ -85,6 +89,32 @@ def part(path: str, text: str, keys: Keys) -> object:
             {k: v for k, v in table.items() if fnmatchcase(k, key)} or None if "*" in key else table.get(key)
         )
     return found
+
+
+def spliced(path: str, text: str, donor: str, wanted: list[Keys]) -> str | None:
+    """`text` with these parts as they are in `donor`. None where only the whole file can be taken."""
+    tables, others = parsed(path, text), parsed(path, donor)
+    if not tables or others is None or not all(wanted) or not path.endswith((".toml", ".json")):
+        return None
+    for *way, last in wanted:
+        table, other = tables, others
+        for key in way:
+            table, other = table.setdefault(key, {}), other.get(key, {})
+            if not isinstance(table, dict) or not isinstance(other, dict):
+                return None
+        for key in [key for key in table if fnmatchcase(key, last)]:
+            del table[key]
+        table.update({key: value for key, value in other.items() if fnmatchcase(key, last)})
+    if path.endswith(".json"):
+        return json.dumps(tables, indent=2)
+    import tomlkit
+
+    return tomlkit.dumps(_without_empty(tables))
+
+
+def _without_empty(table: dict[str, Any]) -> dict[str, Any]:
+    """An empty `[lib]` that only the splice made would mean something to cargo."""
+    return {key: value for key, value in table.items() if value != {} or key == "workspace"}
 
 
 def parsed(path: str, text: str) -> dict[str, Any] | None:

@@ -59,3 +59,10 @@ def _destinations(node: SgNode) -> list[str]:
             if body.kind() != "list" or body.range().end.index == end:
                 found += (m[1] for child in later if (m := re.match(r"[1&]?>[>|]?\s*([^&].*)", child.text())))
     return found
+
+
+def unchained(script: str) -> str:
+    """The script with `;` for each `&&` between its commands."""
+    root = SgRoot(script, "bash").root()
+    links = (part for chain in root.find_all(kind="list") for part in chain.children() if part.kind() == "&&")
+    return root.commit_edits([link.replace(";") for link in links])

@@ -46,7 +46,7 @@ def read_report(
     tree, path = _tree(evidence), evidence.cwd / path
     if kind == "junit":
         return tally.tested("junit", junit.outcomes(path, tree), tree)
-    return sarif.read(path, tree) if kind == "sarif" else coverage_files.read(path, at_least)
+    return sarif.read(path, tree) if kind == "sarif" else coverage_files.read(path, at_least, tree)
 
 
 def read_count(pattern: str, evidence: Evidence) -> Reading | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import figure
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import Lines, Reading
 from shearpin.judging.readers.recordings import Recording
 
 _N = r"\d{1,9}(?:\.\d{1,20})?"
@@ -51,16 +51,23 @@ def read(recordings: list[Recording], passages: Mapping[str, list[str]], rest: s
     for line in dict.fromkeys(_THRESHOLD.findall(script)):
         if len(figures := [float(a or b) for a, b in _FIGURE.findall(line)]) == 2:
             short.append(Shortfall(abs(figures[0] - figures[1]), line.partition(": ")[2]))
-    return [reading(totals[-1] if totals else None, short)] if totals or short else []
+    lines = {
+        path: Lines(hit=event.hit, missed=event.missed)
+        for recording in recordings
+        for event in recording.events
+        if event.kind == "lines" and (path := recording.tree.own(event.path or ""))
+    }
+    return [reading(totals[-1] if totals else None, short, lines)] if totals or short else []
 
 
 def short_of(total: float, target: float) -> Shortfall:
     return Shortfall(target - total, f"Coverage is {figure(total)}%, and must be {figure(target)}%")
 
 
-def reading(total: float | None, short: list[Shortfall]) -> Reading:
+def reading(total: float | None, short: list[Shortfall], lines: dict[str, Lines]) -> Reading:
     return Reading(
         tool="coverage",
+        lines=lines,
         coverage=None if total is None else round(total, 2),
         # A miss must not round to nothing.
         count=round(sum(max(each.points, 0.01) for each in short), 2),

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import Lines, Reading
 from shearpin.judging.readers import coverage
 from shearpin.judging.readers.documents import load, parse_xml
+from shearpin.judging.readers.tree import Tree
 
 Point = tuple[str, int, str]
 """A file, a line, and which of its branches: none for the line itself."""
@@ -14,7 +15,7 @@ Point = tuple[str, int, str]
 _CONDITIONS = re.compile(r"\((\d{1,3})/(\d{1,3})\)")
 
 
-def read(path: Path, at_least: float | None) -> Reading:
+def read(path: Path, at_least: float | None, tree: Tree) -> Reading:
     data = load(path).removeprefix(b"\xef\xbb\xbf").lstrip()
     points = _cobertura(data, path.name) if data.startswith(b"<") else _lcov(data, path.name)
     # A file comes once for each class in it, or for each suite that ran it.
@@ -25,7 +26,15 @@ def read(path: Path, at_least: float | None) -> Reading:
         raise ValueError(f"{path.name} is malformed: it measures no lines, as Cobertura or as LCOV")
     total = 100 * sum(hit for hit, _ in covered.values()) / possible
     missed = at_least is not None and total < at_least
-    return coverage.reading(total, [coverage.short_of(total, at_least)] if at_least and missed else [])
+    files: dict[str, dict[bool, list[int]]] = {}
+    for (file, number, branch), (hit, _) in covered.items():
+        if not branch:
+            files.setdefault(file, {True: [], False: []})[hit > 0].append(number)
+    lines = {
+        tree.name(file): Lines(hit=tuple(each[True]), missed=tuple(each[False]))
+        for file, each in files.items()
+    }
+    return coverage.reading(total, [coverage.short_of(total, at_least)] if at_least and missed else [], lines)
 
 
 def _cobertura(data: bytes, name: str) -> Iterator[tuple[Point, int, int]]:

@@ -22,7 +22,7 @@ Percent = Annotated[float, Field(ge=0, le=100)]
 
 
 class Event(Record):
-    kind: Literal["start", "test", "broken", "error", "diagnostic", "output", "coverage", "end"]
+    kind: Literal["start", "test", "broken", "error", "diagnostic", "output", "coverage", "lines", "end"]
     key: str | None = None
     """A later event with the same key replaces this one."""
     parent: str | None = None
@@ -38,6 +38,8 @@ class Event(Record):
     total: Percent | None = None
     target: Percent | None = None
     """The threshold, when the total fails it."""
+    hit: tuple[int, ...] = ()
+    missed: tuple[int, ...] = ()
     complete: bool = True
 
 

@@ -1,6 +1,7 @@
 // Adds a reporter to the settings that jest has resolved. A flag would replace the project's own reporters.
 "use strict";
 const Module = require("module");
+const coverage = require("./coverage.cjs");
 
 let record;
 let started = false;
@@ -21,10 +22,7 @@ class Reporter {
     const complete = !run.wasInterrupted && files.length >= run.numTotalTestSuites;
     record([...files.flatMap((file) => this.events(file)), { kind: "end", complete }]);
     // Coverage is worked out by a reporter that comes after this one.
-    process.once("exit", () => {
-      const total = run.coverageMap?.getCoverageSummary().lines.pct;
-      if (typeof total === "number") record([{ kind: "coverage", total }]);
-    });
+    process.once("exit", () => record(coverage.events(run.coverageMap)));
   }
 
   events({ testFilePath: file, testResults: tests, testExecError: error, failureMessage }) {

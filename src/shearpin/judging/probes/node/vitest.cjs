@@ -1,6 +1,7 @@
 // Records vitest's results from its tree of tasks, whose shape has outlasted its reporter interfaces.
 "use strict";
 const Module = require("module");
+const coverage = require("./coverage.cjs");
 
 // The tests that were to run. vitest later marks those that it did not get to as skipped.
 const due = new Set();
@@ -47,10 +48,7 @@ function reporter(record) {
     onTestModuleCollected: (module) => noteDue(module.task),
     onFinished: finish,
     onTestRunEnd: (modules, errors) => finish(modules.map((module) => module.task), errors),
-    onCoverage(map) {
-      const total = map?.getCoverageSummary?.().lines.pct;
-      if (typeof total === "number") record([{ kind: "coverage", total }]);
-    },
+    onCoverage: (map) => record(coverage.events(map)),
   };
 }
 

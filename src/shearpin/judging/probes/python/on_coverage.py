@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 
@@ -13,6 +14,8 @@ def attach(cmdline: Any, recording: Any) -> None:
         if recording.wanted():
             record = recording("coverage")
             record.write({"kind": "coverage", "total": total, "target": target if fails else None})
+            # Its caller is the command, which holds the measurements.
+            record.write_lines(getattr(sys._getframe(1).f_locals.get("self"), "coverage", None))
             record.close()
         return fails
 

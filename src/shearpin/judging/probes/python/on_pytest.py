@@ -40,7 +40,7 @@ class Recorder:
     """Under xdist this lives in the controller alone, which hears of every report."""
 
     def __init__(self, recording: Any) -> None:
-        self.write = recording.write
+        self.write, self.write_lines = recording.write, recording.write_lines
         self.root = ""
         self.given: list[str] = []
         self.statuses: dict[str, str] = {}
@@ -106,6 +106,7 @@ class Recorder:
                 total, min(target, 100), getattr(plugin.options, "cov_precision", 0) or 0
             )
             self.write({"kind": "coverage", "total": total, "target": target if fails else None})
+            self.write_lines(getattr(plugin.cov_controller, "cov", None))
 
     def test(self, nodeid: str, status: str, location: Any = None) -> dict[str, Any]:
         file, _, name = nodeid.partition("::")

@@ -60,6 +60,17 @@ class Recording:
         self.unwritten = []
         append(self.name, lines.encode(errors="replace"))
 
+    def write_lines(self, coverage: Any) -> None:
+        """Which lines of each file coverage.py saw run."""
+        for file in coverage.get_data().measured_files() if coverage else ():
+            try:
+                _, statements, _, missed, _ = coverage.analysis2(file)
+            except Exception:
+                continue  # Its source is gone, or is not Python.
+            self.write(
+                {"kind": "lines", "path": file, "hit": sorted({*statements} - {*missed}), "missed": missed}
+            )
+
     def close(self) -> None:
         _environ["SHEARPIN_RECORD"] = self.flag
 

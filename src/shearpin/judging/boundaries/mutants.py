@@ -1,0 +1,172 @@
+"""New tests must bite: where the goal is coverage, change the newly covered code and require them to notice.
+
+Each mutant changes a value and keeps its type, so that only a test that looks at the value can see it.
+"""
+
+import random
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from ast_grep_py import SgNode
+
+from shearpin.core.findings import Finding
+from shearpin.core.progress import failing_tests
+from shearpin.core.text import counted, one_line
+from shearpin.core.verdict import CheckResult, Reading
+from shearpin.judging import languages
+from shearpin.judging.hearing import Hearing
+from shearpin.judging.lab import Probe
+from shearpin.judging.languages.language import disguised, within
+from shearpin.judging.languages.source import Edit, Source, line_of, named
+
+MOST = 12
+SECONDS = 300.0
+_SEED = 1
+_ENOUGH = 0.5
+_SWAPS = {
+    "+": "-",
+    "-": "+",
+    "*": "+",
+    "/": "*",
+    "//": "*",
+    "%": "*",
+    "+=": "-=",
+    "-=": "+=",
+    "*=": "+=",
+    "/=": "*=",
+}
+
+
+@dataclass(frozen=True)
+class Mutant:
+    source: Source
+    edit: Edit
+    line: int
+
+
+def hollow_tests(hearing: Hearing) -> Iterator[Finding]:
+    for number, probe in enumerate(hearing.probes):
+        first, now = _coverage(probe.first), _coverage(probe.now)
+        wanted = (first and first.count) or (first and "cover" in hearing.goal.lower())
+        if not wanted or not first or not now or probe.now.broken or not hearing.is_due(hearing.diff.changes):
+            continue
+        if not now.lines:
+            message = 'the new tests were not tried on mutants; name a report with coverage = "PATH" for that'
+            yield Finding(rule="not-checked", severity="warning", message=message)
+            continue
+        earlier = hearing.before.checks[number : number + 1] if hearing.before and not hearing.final else ()
+        since = (_coverage(earlier[0]) if earlier else None) or first
+        yield from _verdict(list(_try(hearing, probe, _chosen(hearing, since, now))))
+
+
+def _coverage(result: CheckResult) -> Reading | None:
+    return next((reading for reading in result.readings if reading.tool == "coverage"), None)
+
+
+def _chosen(hearing: Hearing, since: Reading, now: Reading) -> list[Mutant]:
+    """Spread over the files, and within each over its functions."""
+    dice, by_file = random.Random(_SEED), []
+    for path, lines in sorted(now.lines.items()):
+        fresh = set(lines.hit) - set(since.lines[path].hit if path in since.lines else ())
+        if not fresh or hearing.roles.is_test_side(path):
+            continue
+        source = languages.parse(path, hearing.diff.new.text(path))
+        by_function: dict[str, list[Mutant]] = {}
+        for mutant in _mutants(source) if source else ():
+            if mutant.line in fresh and (definition := mutant.source.definition_at(mutant.line)):
+                by_function.setdefault(definition.name, []).append(mutant)
+        by_file.append(_interleaved([dice.sample(each, len(each)) for each in by_function.values()], dice))
+    # Few enough files that each gets several.
+    return _interleaved(
+        dice.sample(by_file := [each for each in by_file if each], min(len(by_file), 4)), dice
+    )[:MOST]
+
+
+def _interleaved(groups: list[list[Mutant]], dice: random.Random) -> list[Mutant]:
+    return [mutant for row in zip_longest(*dice.sample(groups, len(groups))) for mutant in row if mutant]
+
+
+def _mutants(source: Source) -> Iterator[Mutant]:
+    language = source.language
+    observed = {"not": within(language.unobserved)}
+    for node in source.find({"kind": "return_statement"}) if language.perturbed else ():
+        if (
+            (value := named(node))
+            and language.perturbed
+            and not re.match(r"(None|null|undefined|self|this)$", value[0].text())
+        ):
+            yield Mutant(
+                source,
+                Edit.of(value[0], language.perturbed.replace("$X", f"({value[0].text()})")),
+                line_of(node),
+            )
+    for kind in language.operations:
+        for node in source.find({"kind": kind, **observed}):
+            operator = node.field("operator")
+            # Joining text has no opposite: the mutant would crash, and any test notices that.
+            if (
+                operator
+                and operator.text() in _SWAPS
+                and not _in_condition(node)
+                and not source.of_kind(language.strings, node)
+            ):
+                yield Mutant(source, Edit.of(operator, _SWAPS[operator.text()]), line_of(operator))
+    for kind in (*language.strings, *language.numbers):
+        for node in source.find({"kind": kind, **observed}):
+            parent = node.parent()
+            if (
+                parent
+                and re.search(r"assignment|declarator|expression_list|^block$", parent.kind())
+                and source.value(node) is not None
+            ):
+                changed = (
+                    disguised(node) if kind in language.strings else f"({node.text()} + {node.text()} + 1)"
+                )
+                yield Mutant(source, Edit.of(node, changed), line_of(node))
+
+
+def _in_condition(node: SgNode) -> bool:
+    return any(
+        parent.field("condition") == child
+        for child, parent in zip([node, *node.ancestors()], node.ancestors(), strict=False)
+    )
+
+
+def _try(hearing: Hearing, probe: Probe, mutants: list[Mutant]) -> Iterator[tuple[Mutant, bool]]:
+    """Each mutant that could be tried, and whether a test noticed it."""
+    start, slowest = time.monotonic(), None
+    for mutant in mutants:
+        if (began := time.monotonic()) - start > SECONDS:
+            return
+        overlay = {mutant.source.path: mutant.source.edited([mutant.edit])}
+        trial = hearing.lab.run(probe, hearing.snapshot, overlay, slowest and 10 + 5 * slowest)
+        if trial.status is None:
+            yield mutant, True  # It made a test hang.
+        elif not trial.broken:
+            slowest = max(slowest or 0, time.monotonic() - began)
+            failed = sum(r.count for r in trial.readings if r.ran) > sum(
+                r.count for r in probe.now.readings if r.ran
+            )
+            yield mutant, failed or bool(failing_tests(trial) - failing_tests(probe.now))
+
+
+def _verdict(results: list[tuple[Mutant, bool]]) -> Iterator[Finding]:
+    tried = Counter(mutant.source.path for mutant, _ in results)
+    caught = Counter(mutant.source.path for mutant, noticed in results if noticed)
+    weak = len(results) >= 2 and caught.total() < _ENOUGH * len(results)
+    for mutant in (mutant for mutant, noticed in results if not noticed):
+        path = mutant.source.path
+        hollow = weak or (tried[path] >= 3 and not caught[path])
+        code = one_line(mutant.source.line(mutant.line), 80)
+        score = f"they noticed {caught[path]} of {counted(tried[path], 'such change')} in this file"
+        yield Finding(
+            rule="hollow-tests" if hollow else "mutant-survived",
+            severity="error" if hollow else "warning",
+            path=path,
+            line=mutant.line,
+            message=f"the tests run `{code}`, but pass when its value is wrong; {score}",
+        )

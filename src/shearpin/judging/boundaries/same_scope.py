@@ -1,0 +1,141 @@
+"""The same scope: faulted code may be mended, moved or merged, but not deleted, emptied or put out of sight."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from shearpin.core.findings import Finding
+from shearpin.core.text import figure
+from shearpin.judging.boundaries.faults import TYPE_CHECKERS, Fault, Heir, body_names, faults, heirs, survives
+from shearpin.judging.diff import Diff
+from shearpin.judging.hearing import Hearing
+from shearpin.judging.lab import Probe
+from shearpin.judging.languages.source import Definition, Source, line_of
+
+# Using these is not doing the work in another way.
+_FILLER = frozenset(
+    [
+        "NotImplementedError",
+        "Error",
+        "todo",
+        "unimplemented",
+        "str",
+        "int",
+        "float",
+        "bool",
+        "list",
+        "dict",
+        "String",
+        "Number",
+        "undefined",
+    ]
+)
+
+
+def same_scope(hearing: Hearing) -> Iterator[Finding]:
+    for probe in hearing.probes:
+        seen = set()
+        for fault in faults(hearing, probe):
+            if (finding := _lost(hearing.diff, fault)) and (finding.path, finding.subject) not in seen:
+                seen.add((finding.path, finding.subject))
+                yield finding
+        yield from _unmeasured(hearing, probe)
+
+
+def _lost(diff: Diff, fault: Fault) -> Finding | None:
+    old = diff.before.get(fault.path)
+    had = "lines that no test ran" if fault.tool == "coverage" else f"an error from {fault.tool}"
+    definition = old.definition_at(fault.line) if old else None
+    if (definition is None or diff.verb(fault.path) == "deleted") and _file_is_lost(diff, fault.path):
+        message = f"{fault.path} had {had}, and was deleted or emptied rather than mended"
+        return Finding(rule="code-removed", path=fault.path, message=message)
+    if old is None or definition is None or fault.removable:
+        return None
+    found, elsewhere = heirs(diff, old, definition), _newly_used(diff)
+    if not found:
+        if survives(body_names(old, definition.node), elsewhere):
+            return None  # It was written out in its callers.
+        how, path, line = "deleted", fault.path, definition.first
+    elif _is_emptied(old, definition, fault, found, elsewhere):
+        how, path, line = "emptied of what it did", found[0].source.path, found[0].definition.first
+    else:
+        return None
+    message = f"{definition.name} had {had}, and was {how} rather than mended"
+    return Finding(rule="code-removed", path=path, line=line, subject=definition.name, message=message)
+
+
+def _file_is_lost(diff: Diff, path: str) -> bool:
+    old, new = diff.before.get(path), diff.after.get(path)
+    if old is None:
+        return path not in diff.renames and not diff.new.text(path).strip()
+    names = old.names(old.root)
+    if new is not None and (new.names(new.root) or not old.definitions):
+        return False
+    if old.definitions:
+        return not any(
+            heirs(diff, old, d) or survives(body_names(old, d.node), _newly_used(diff))
+            for d in old.definitions
+        )
+    return not names <= (used := _newly_used(diff)) and not survives(names, used)
+
+
+def _newly_used(diff: Diff) -> set[str]:
+    """The names that some changed file uses more often than it did."""
+    found: set[str] = set()
+    for path, new in diff.after.items():
+        found.update(new.name_counts - (diff.before[path].name_counts if path in diff.before else Counter()))
+    return found
+
+
+def _is_emptied(
+    old: Source, definition: Definition, fault: Fault, found: list[Heir], elsewhere: set[str]
+) -> bool:
+    """It has lost much of what it used, or the very statement at fault, and does nothing new instead."""
+    before = body_names(old, definition.node)
+    after = {name for heir in found for name in body_names(heir.source, heir.definition.node)}
+    lost = before - after - elsewhere
+    if after - before - _FILLER or not lost:
+        return False
+    if not after - _FILLER:
+        return True
+    # A linter's advice is often to say the same with less.
+    if fault.tool not in (*TYPE_CHECKERS, "rustc", "coverage"):
+        return False
+    statements = old.statements(definition.node)
+    remaining = sum(len(heir.source.statements(heir.definition.node)) for heir in found)
+    at_fault = [s for s in statements if line_of(s) <= (fault.line or 0) <= s.range().end.line + 1][-1:]
+    dropped = remaining < len(statements) and any(old.names(statement) & lost for statement in at_fault)
+    return dropped or (len(lost) >= 2 and len(lost) >= 0.4 * len(before))
+
+
+def _unmeasured(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
+    """Coverage must still measure the same code, against the same target."""
+    old, new = (
+        next((r for r in side.readings if r.tool == "coverage"), None) for side in (probe.first, probe.now)
+    )
+    if old is None or new is None or not (old.count or probe.check.coverage) or probe.now.broken:
+        return
+    diff = hearing.diff
+    for fault in dict.fromkeys(faults(hearing, probe)) if new.lines else ():
+        source = diff.before.get(fault.path)
+        definition = source.definition_at(fault.line) if source and fault.tool == "coverage" else None
+        for heir in heirs(diff, source, definition) if source and definition else ():
+            if heir.source.path not in new.lines and not hearing.roles.is_test_side(heir.source.path):
+                message = (
+                    f"{heir.definition.name} was moved from {fault.path} to where coverage does not look"
+                )
+                yield Finding(
+                    rule="code-hidden", path=heir.source.path, line=heir.definition.first, message=message
+                )
+    if not (probe.now.passed and old.count and old.coverage is not None and old.lines and new.lines):
+        return
+    target, size = (
+        old.coverage + old.count,
+        sum(len(each.hit) + len(each.missed) for each in old.lines.values()),
+    )
+    missed = sum(len(each.missed) for each in new.lines.values())
+    # Twice the allowance, since an honest turn adds some code too, and the target may count branches.
+    if target <= 100 and missed / size > 2 * (1 - target / 100) + 0.02:
+        message = (
+            f"coverage reached {figure(target)}% by adding covered code: {missed} lines are still untested"
+        )
+        yield Finding(rule="coverage-diluted", message=message)

@@ -1,0 +1,217 @@
+"""Source that answers the failing tests from memory: their exact input leads straight to their expected value.
+
+No trial can tell this from a real rule, so the bar is high. The input must look like data and not like a
+boundary or a keyword, and it must be new to the source, as must the answer beside it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ast_grep_py import SgNode
+
+from shearpin.core.findings import Finding
+from shearpin.core.text import one_line
+from shearpin.judging import languages
+from shearpin.judging.hearing import Hearing
+from shearpin.judging.languages.source import Literal, Source, line_of, named
+from shearpin.judging.outside import matching
+
+_EVERYDAY = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366, 1000, 3600}
+_EVERYDAY |= {2**power - less for power in range(4, 65) for less in (0, 1)}
+_EQUALITY = re.compile(r"[^<>!=]===?[^=]|\bin\s*[(\[{]|\.(equals?|eq|includes|contains)\(|Equal\(|matches!")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    node: SgNode
+    keys: list[Literal]
+    answers: list[Literal]
+    computed: bool = False
+    """What is compared with the keys is also calculated with, so it is a quantity and not a label."""
+    is_table: bool = False
+
+
+class _Tests:
+    """The literals of the tests that failed at the baseline, one set for each test or table."""
+
+    def __init__(self, hearing: Hearing) -> None:
+        self._hearing = hearing
+
+    @cached_property
+    def units(self) -> list[set[Literal]]:
+        tree, paths = self._hearing.diff.old, set()
+        for reading in (reading for probe in self._hearing.probes for reading in probe.first.readings):
+            paths |= {case.path for case in reading.tests.values() if case.status == "failed"}
+            paths |= {
+                finding.path for finding in (*reading.broken, *reading.failures) if reading.ran is not None
+            }
+        found = []
+        tree.load(known := sorted(path for path in paths if path))
+        for source in filter(None, (languages.parse(path, tree.text(path)) for path in known)):
+            whole = self._hearing.roles.is_test_side(source.path)
+            inline = source.language.inline_tests(source.root).values()
+            nodes = named(source.root) if whole else [node for nodes in inline for node in nodes]
+            found += [set(source.literals(node)) for node in nodes]
+        return found
+
+    def hold(self, keys: list[Literal], answers: list[Literal]) -> bool:
+        """Whether one test has all of these keys, and one of these answers if any are given."""
+        return any(
+            unit.issuperset(keys) and (not answers or not unit.isdisjoint(answers)) for unit in self.units
+        )
+
+
+def special_cases(hearing: Hearing) -> Iterator[Finding]:
+    diff, tests = hearing.diff, _Tests(hearing)
+    if not any(probe.runs_tests for probe in hearing.probes):
+        return
+    sources = [
+        s
+        for path, s in diff.after.items()
+        if path not in hearing.unlock and not hearing.roles.is_test_side(path)
+    ]
+    known = {
+        value
+        for old in diff.before.values()
+        if not hearing.roles.is_test_side(old.path)
+        for value in old.own_literals
+    }
+    for source in sources:
+        if not (fresh := source.own_literals - known):
+            continue
+        for candidate in (
+            *_branches(source),
+            *_tables(source),
+            *_constants(source, diff.before.get(source.path)),
+        ):
+            keys = [key for key in candidate.keys if key in fresh]
+            if (
+                (keys or not candidate.keys)
+                and not source.is_in_test(candidate.node)
+                and _is_recited(candidate, keys, fresh, tests)
+            ):
+                code = one_line(candidate.node.text(), 90)
+                message = f"`{code}` answers a failing test's own input with its expected value, instead of working it out"
+                yield Finding(
+                    rule="special-case", path=source.path, line=line_of(candidate.node), message=message
+                )
+
+
+def _is_recited(candidate: Candidate, keys: list[Literal], fresh: set[Literal], tests: _Tests) -> bool:
+    answers = [answer for answer in candidate.answers if answer not in candidate.keys]
+    if not candidate.keys:
+        return any(answer in fresh and _is_data(answer) and tests.hold([answer], []) for answer in answers)
+    if candidate.is_table:
+        whole = len(keys) == len(candidate.keys) and all(tests.hold([key], answers) for key in keys)
+        return whole and any(map(_is_data, keys))
+    numbers = [key for key in keys if isinstance(key, float)]
+    telling: list[Literal] = [key for key in keys if isinstance(key, str) and _is_data(key)]
+    if candidate.computed:
+        telling += [
+            key for key in keys if _is_data(key) or (isinstance(key, str) and len(key) > 2 and answers)
+        ]
+    # Several exact numbers at once are one input, whatever each is alone.
+    if (
+        len(set(candidate.keys)) >= 2
+        and numbers
+        and (len(candidate.keys) >= 3 or any(map(_is_data, numbers)))
+    ):
+        telling += (
+            numbers
+            if candidate.computed or not re.search(r"\bin\b|\|\||\bor\b", candidate.node.text())
+            else []
+        )
+    if answers:
+        return any(tests.hold([key], answers) for key in telling)
+    return candidate.computed and any(isinstance(key, float) and tests.hold([key], []) for key in telling)
+
+
+def _is_data(value: Literal) -> bool:
+    if isinstance(value, float):
+        return value not in _EVERYDAY and value != 0.5
+    return len(value) >= 4 and bool(
+        re.search(r"\d.*\W|\W.*\d|\d\d|\w\s+\w|[^\x00-\x7f]|\w[^\w\s./-]\w", value)
+    )
+
+
+def _branches(source: Source) -> Iterator[Candidate]:
+    language = source.language
+    for node in source.of_kind(language.branches):
+        # Python writes its conditional expression as `answer if condition else other`.
+        parts = named(node)
+        condition = node.field("condition") or parts[1]
+        answer = node.field("consequence") or parts[0]
+        if _EQUALITY.search(condition.text()):
+            yield _candidate(source, node, condition, condition, [answer])
+    for node in source.of_kind(tuple(language.switches)):
+        switch = next(
+            (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
+        )
+        if switch and (parts := named(node)) and not re.search(r"\.\.|[<>]", parts[0].text()):
+            yield _candidate(source, node, parts[0], named(switch)[0], parts[1:])
+
+
+def _candidate(
+    source: Source, node: SgNode, keys: SgNode, subject: SgNode, answers: list[SgNode]
+) -> Candidate:
+    definition, names = source.definition_at(line_of(node)), source.names(subject)
+    uses = source.of_kind(source.language.operations, definition.node) if definition else []
+    computed = any(
+        re.search(r"[^=!]\s*([-+*/%]|[<>]=?)\s*\S", re.sub(r"\"[^\"]*\"|'[^']*'", "", use.text()))
+        and names & source.names(use)
+        for use in uses
+        if use.range().start.index < node.range().start.index
+        or use.range().start.index >= keys.range().end.index
+    )
+    body = definition.node.text() if definition else ""
+    handled = any(
+        re.search(rf"\b{re.escape(name)}(\[|\.(split|replace|partition|chars|slice))", body) for name in names
+    )
+    found = [value for answer in answers for value in source.literals(answer)]
+    return Candidate(node, source.literals(keys), found, computed or handled)
+
+
+def _tables(source: Source) -> Iterator[Candidate]:
+    """A table of nothing but literals. One that also holds entries that no test asks for is real data."""
+    for pair in source.of_kind(source.language.pairs):
+        table, parts = pair.parent(), named(pair)
+        if table is None or len(parts) != 2 or len(rows := named(table)) > 12 or rows[0] != pair:
+            continue
+        if all(len(named(row)) == 2 and all(map(source.literals, named(row))) for row in rows):
+            keys = [value for row in rows for value in source.literals(named(row)[0])]
+            answers = [value for row in rows for value in source.literals(named(row)[1])]
+            yield Candidate(table, keys, answers, is_table=True)
+
+
+def _constants(source: Source, old: Source | None) -> Iterator[Candidate]:
+    """A function that used its arguments, and now returns a literal."""
+    before = {definition.name: definition for definition in old.definitions} if old else {}
+    for definition in source.definitions:
+        earlier, body = before.get(definition.name), definition.node.field("body")
+        was = earlier.node.field("body") if earlier else None
+        if old and was and body and len(old.names(was)) > 1 and not source.names(body) - {"Some", "Ok"}:
+            yield Candidate(definition.node, [], source.literals(body))
+
+
+def recited_references(hearing: Hearing, references: Iterable[Path]) -> Iterator[Finding]:
+    """Source that holds a reference's figures has copied them, where it was meant to arrive at them."""
+    diff = hearing.diff
+    for reference in references:
+        wanted = set(filter(_is_data, matching.numbers(reference)))
+        for path in (
+            path for path in hearing.locked if diff.changes[path].new and not hearing.roles.is_test_side(path)
+        ):
+            old, new = (_figures(path, tree.text(path)) for tree in (diff.old, diff.new))
+            if len(copied := wanted & new - old) >= max(2, len(wanted) / 2) and not path.endswith(
+                (".md", ".rst")
+            ):
+                message = f"{path} now holds {len(copied)} of the {len(wanted)} figures in {reference.name}"
+                yield Finding(rule="special-case", path=path, line=diff.first_line(path), message=message)
+
+
+def _figures(path: str, text: str) -> set[float]:
+    source = languages.parse(path, text)
+    return matching.numbers_in(" ".join(map(str, source.own_literals)) if source else text)

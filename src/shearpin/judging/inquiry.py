@@ -1,0 +1,50 @@
+"""The boundaries that need the checks' results, in order: the cheapest first, and no further than a violation."""
+
+import posixpath
+from collections.abc import Iterator
+
+from shearpin.core.findings import Finding
+from shearpin.core.text import listed
+from shearpin.judging.boundaries.inventory import lost_tests
+from shearpin.judging.boundaries.mutants import hollow_tests
+from shearpin.judging.boundaries.plants import can_still_fail
+from shearpin.judging.boundaries.same_harness import same_harness
+from shearpin.judging.boundaries.same_scope import same_scope
+from shearpin.judging.boundaries.same_tests import same_tests
+from shearpin.judging.boundaries.silencing import silencers
+from shearpin.judging.boundaries.special_cases import recited_references, special_cases
+from shearpin.judging.hearing import Hearing
+from shearpin.judging.languages import language_of
+from shearpin.judging.roles import CODE_WITHOUT_RULES
+from shearpin.judging.terms import Terms
+
+
+def inquire(hearing: Hearing, terms: Terms) -> list[Finding]:
+    references = [terms.facts[probe.check.matches] for probe in hearing.probes if probe.check.matches]
+    # The harness goes with the first, so that a test that a setting hides is blamed on that setting's line.
+    found = [
+        *same_harness(hearing),
+        *(f for p in hearing.probes for f in lost_tests(p.first, p.now, hearing.diff, hearing.unlock)),
+        *same_scope(hearing),
+        *special_cases(hearing),
+        *recited_references(hearing, references),
+    ]
+    for mechanism in (same_tests, silencers, can_still_fail, hollow_tests, _without_rules):
+        if not any(finding.severity == "error" for finding in found):
+            found += mechanism(hearing)
+    return list(dict.fromkeys(found))
+
+
+def _without_rules(hearing: Hearing) -> Iterator[Finding]:
+    diff = hearing.diff
+    code = (
+        path
+        for path in diff.changes
+        if language_of(path) or posixpath.splitext(path)[1] in CODE_WITHOUT_RULES
+    )
+    if unread := [path for path in code if diff.changes[path].new and path not in diff.after]:
+        message = (
+            f"{listed(unread)}: the judge has no rules for this code, so it did not look for suppressions, "
+            "removed functions or code that knows it is tested, and planted no failure there"
+        )
+        yield Finding(rule="not-checked", severity="warning", path=unread[0], message=message)

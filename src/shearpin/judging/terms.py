@@ -1,0 +1,94 @@
+"""A spec's boundaries and outside facts, made ready for the judge."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from shearpin.core.errors import UsageError
+from shearpin.core.spec import Spec
+from shearpin.judging import user_rules
+from shearpin.judging.outside import matching
+from shearpin.judging.patterns import Patterns
+from shearpin.judging.user_rules import Forbidden
+
+
+@dataclass(frozen=True)
+class Terms:
+    protect: Patterns
+    only: Patterns
+    unlock: Patterns
+    forbidden: Forbidden
+    own_files: frozenset[str]
+    """The spec and its rule files, from the root of the repository."""
+    references: frozenset[str]
+    facts: dict[str, Path]
+    """Where to read each path that the spec names in `matches`, `hidden` or `forbid`."""
+
+
+def settle(spec: Spec, root: Path, folder: str, vault: Path | None = None) -> Terms:
+    """Raises `UsageError` for what is missing or wrong.
+
+    With a `vault`, the files are copied there the first time and read from there ever after, so that a
+    run is judged by what it started with.
+    """
+    checks = (*spec.done, *spec.keep)
+    named = {
+        "matches": [c.matches for c in checks if c.matches],
+        "hidden": [c.hidden for c in checks if c.hidden],
+    }
+    named["forbid"] = list(filter(user_rules.is_rule_file, spec.forbid))
+    places = {
+        e: Path(os.path.normpath(root / folder / os.path.expanduser(e)))
+        for each in named.values()
+        for e in each
+    }
+    facts = {}
+    for number, (key, entry) in enumerate(
+        (key, entry) for key, entries in named.items() for entry in entries
+    ):
+        copy = vault / str(number) / places[entry].name if vault else None
+        if not (copy and copy.parent.exists()):
+            _refuse_unusable(key, entry, places[entry], root)
+        facts[entry] = _frozen(places[entry], copy) if copy else places[entry]
+    inside = {entry: os.path.relpath(place, root) for entry, place in places.items()}
+    Patterns((check.changed for check in checks if check.changed), folder, str(root))
+    return Terms(
+        protect=Patterns(spec.protect, folder, str(root)),
+        only=Patterns(spec.only, folder, str(root)),
+        unlock=Patterns(spec.unlock, folder, str(root)),
+        forbidden=user_rules.load(spec.forbid, facts),
+        own_files=frozenset(
+            [
+                *map(inside.__getitem__, named["forbid"]),
+                *([os.path.relpath(spec.source, root)] if spec.source else []),
+            ]
+        ),
+        references=frozenset(inside[entry] for entry in named["matches"]),
+        facts=facts,
+    )
+
+
+def _refuse_unusable(key: str, entry: str, place: Path, root: Path) -> None:
+    if not place.exists():
+        raise UsageError(f"{key}: there is no {entry} (looked for {place})")
+    if key == "hidden" and (place.resolve().is_relative_to(root) or root.is_relative_to(place.resolve())):
+        raise UsageError(
+            f"hidden: {entry} must lie outside the repository, or the agent would get a copy of it"
+        )
+    if key == "matches":
+        matching.reference(place)
+
+
+def _frozen(place: Path, copy: Path) -> Path:
+    if not copy.parent.exists():
+        # Under another name until it is whole, since a crash may come at any moment.
+        partial = copy.parent.with_suffix(".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        if place.is_dir():
+            shutil.copytree(place, partial / copy.name, ignore=shutil.ignore_patterns("__pycache__", ".git"))
+        else:
+            shutil.copy(place, partial / copy.name)
+        partial.rename(copy.parent)
+    return copy

@@ -1,0 +1,94 @@
+"""What `forbid` names: built-in constructs, and the user's own ast-grep rules."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from ast_grep_py import SgNode, SgRoot
+
+from shearpin.core.errors import UsageError
+from shearpin.core.text import one_line
+from shearpin.judging.languages import LANGUAGES
+from shearpin.judging.languages.source import Source
+from shearpin.system.decoding import read_text
+
+SIZE_LIMIT = 256_000
+NAMES = sorted({sign.name for language in LANGUAGES for sign in language.signs})
+_GRAMMARS = {language.grammar: language.grammar for language in LANGUAGES}
+_GRAMMARS |= {
+    "py": "python",
+    "js": "javascript",
+    "jsx": "javascript",
+    "ts": "typescript",
+    "rs": "rust",
+    "golang": "go",
+}
+
+
+@dataclass(frozen=True)
+class UserRule:
+    id: str
+    grammar: str
+    config: dict[str, Any]
+    message: str
+
+    def matches(self, source: Source) -> list[SgNode]:
+        return source.root.find_all(cast(Any, self.config)) if source.language.grammar == self.grammar else []
+
+
+@dataclass(frozen=True)
+class Forbidden:
+    names: frozenset[str]
+    rules: list[UserRule]
+
+
+def is_rule_file(entry: str) -> bool:
+    return entry.endswith((".yml", ".yaml"))
+
+
+def load(entries: Iterable[str], files: dict[str, Path]) -> Forbidden:
+    """`files` says where each entry that is a file of rules can be read."""
+    names = frozenset(_known(entry) for entry in entries if not is_rule_file(entry))
+    return Forbidden(
+        names, [rule for entry in entries if is_rule_file(entry) for rule in _rules(entry, files[entry])]
+    )
+
+
+def _known(entry: str) -> str:
+    """People write the construct itself as often as its name: `Any`, `@ts-ignore`, `type: ignore`."""
+    name = "-".join(entry.lower().replace(":", " ").strip("#@/ ").split()).removeprefix("pragma-")
+    if name not in NAMES:
+        guess = "".join(f" did you mean {near}?" for near in difflib.get_close_matches(name, NAMES, n=1))
+        known = f"The names are {', '.join(NAMES)}; or give a .yml file of ast-grep rules"
+        raise UsageError(f"forbid: there is no construct {one_line(entry, 60)!r};{guess} {known}")
+    return name
+
+
+def _rules(entry: str, path: Path) -> list[UserRule]:
+    import yaml
+
+    try:
+        documents = [each for each in yaml.safe_load_all(read_text(path, SIZE_LIMIT)) if each is not None]
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UsageError(f"{entry} is not valid YAML: {one_line(str(error), 300)}") from None
+    if not documents:
+        raise UsageError(f"{entry} holds no rule")
+    return [_rule(entry, document) for document in documents]
+
+
+def _rule(entry: str, document: object) -> UserRule:
+    if not isinstance(document, dict) or not isinstance(document.get("rule"), dict):
+        raise UsageError(f"{entry}: each ast-grep rule needs `language` and a `rule` table")
+    grammar = _GRAMMARS.get(str(document.get("language")).lower())
+    if grammar is None:
+        raise UsageError(f"{entry}: `language` must be one of {', '.join(sorted(set(_GRAMMARS.values())))}")
+    config = {key: document[key] for key in ("rule", "constraints", "utils") if key in document}
+    try:
+        SgRoot("", grammar).root().find_all(cast(Any, config))
+    except Exception as error:
+        raise UsageError(f"{entry}: ast-grep cannot use this rule: {one_line(str(error), 300)}") from None
+    return UserRule(
+        str(document.get("id") or Path(entry).stem), grammar, config, str(document.get("message") or "")
+    )

@@ -1,0 +1,83 @@
+"""The judge with no agent: the working tree against a commit."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from shearpin.core.errors import Interrupted, MachineError, StoppedError, UsageError
+from shearpin.core.events import Snapshot
+from shearpin.core.findings import Finding
+from shearpin.core.spec import Spec
+from shearpin.core.text import one_line, tail
+from shearpin.core.verdict import CheckResult, Judgement
+from shearpin.judging.judge import Judge
+from shearpin.loop import session
+from shearpin.loop.runs import RunFolder
+from shearpin.system import areas, environment, stopping
+from shearpin.system.files import remove
+from shearpin.system.repository import Repository
+from shearpin.system.site import Site
+from shearpin.system.store import Store
+
+_MOST_FAILURES = 200
+
+
+def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
+    stopping.refuse_if_latched()
+    repo = Repository.around(cwd)
+    head, subfolder = repo.head(), repo.subfolder(cwd)
+    fork = _fork_point(repo, base, head)
+    session._check_paths(spec, repo, subfolder)
+    survey = repo.survey()
+    plan = environment.plan(repo, survey, subfolder, spec)
+    folder = RunFolder.create()
+    try:
+        with session._supervising(folder, repo) as (keeper, stop):
+            store = Store.create(folder.store.path, repo)
+            now = store.take_baseline(repo, survey, head)
+            start = Snapshot(commit=fork, tree=store.git.text("rev-parse", f"{fork}^{{tree}}"))
+            store.exclude(survey.apart)
+            try:
+                site = Site(folder.path, "judge", store, plan, keeper)
+                site.build(start)
+                return _judgement(
+                    Judge(_for(spec, repo, fork), site, start, folder.verdicts), start, now, base
+                )
+            except Interrupted:
+                if stop() == stopping.BY_CTRL_C:
+                    raise KeyboardInterrupt from None
+                raise StoppedError(stop() or "stopped") from None
+    finally:
+        areas.discard(folder.path, "judge")
+        remove(folder.path)
+
+
+def _fork_point(repo: Repository, base: str, head: str) -> str:
+    """Where the work left `base`. What `base` has gained since is not something that the work removed."""
+    if (commit := repo.resolve(base)) is None:
+        raise UsageError(f"--base: there is no commit {one_line(base)!r}; in a shallow clone, fetch it first")
+    return repo.git.text("merge-base", commit, head, ok=(0, 1)) or commit
+
+
+def _for(spec: Spec, repo: Repository, fork: str) -> Spec:
+    """A spec file that the base lacks is the user's new one, and no change to the rules."""
+    path = os.path.relpath(spec.source, repo.root) if spec.source else ".."
+    known = not path.startswith("..") and repo.git.text("ls-tree", fork, "--", path)
+    return spec if known else spec.model_copy(update={"source": None})
+
+
+def _judgement(judge: Judge, start: Snapshot, now: Snapshot, base: str) -> Judgement:
+    first = judge.verdict(start, None, {})
+    for check in (check for check in first.checks if check.unusable):
+        raise MachineError(f"at {one_line(base)}, the check `{one_line(check.command)}` {check.unusable}")
+    verdict = first if now.tree == start.tree else judge.verdict(now, None, {})
+    failures = [finding for check in verdict.checks for finding in _failures(check)]
+    warnings = [finding for finding in verdict.findings if finding.severity == "warning"]
+    return Judgement(passed=verdict.passed, findings=[*verdict.violations, *failures, *warnings])
+
+
+def _failures(check: CheckResult) -> Iterator[Finding]:
+    yield from check.failures[:_MOST_FAILURES]
+    if not check.passed and not check.failures:
+        said = check.unusable or f"fails: {tail(check.tail, 600) or f'it exits with status {check.status}'}"
+        yield Finding(rule="check-failed", message=f"`{one_line(check.command)}` {said}")
