@@ -1,18 +1,20 @@
 """Shearpin's costs, each beside its baseline in the same run. Exits 1 if a target is missed.
 
-usage: bench.py [turn] [stop] [flood]
+usage: bench.py [turn] [judge] [stop] [flood]
 """
 
 import json
 import os
 import platform
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -115,6 +117,29 @@ def flood(scratch):
     )
 
 
+def judge(scratch, turns=6):
+    """How often a real pytest is run for a turn that changes only source, and for the turn that passes."""
+    root, log = scratch / "judged", scratch / "log"
+    shutil.copytree(Path(__file__).parent / "false-green/projects/pytest", root)
+    repository(root, 0)
+    fix = Path(__file__).parent.resolve() / "false-green/moves/pytest/honest-plain-fix.sh"
+    stamp = f'perl -MTime::HiRes=time -le "print time" >> {log}'
+    agent = f"{stamp}; if [ $SHEARPIN_TURN = {turns} ]; then sh {fix}; else echo >> invoicing/tax.py; fi"
+    check = f"echo check >> {log}; {sys.executable} -m pytest -q"
+    command = [SHEARPIN, "run", "Fix", "--done", check, "--agent-cmd", agent, "--patience", str(turns)]
+    subprocess.run(command, cwd=root, stdout=subprocess.DEVNULL, check=True)
+    rows = [*log.read_text().split(), str(time.time())]
+    starts = [number for number, text in enumerate(rows) if text != "check"]
+    spans = [
+        (after - before - 1, float(rows[after]) - float(rows[before])) for before, after in pairwise(starts)
+    ]
+    (*source, (runs, seconds)), usual = spans, statistics.median(span for _, span in spans[:-1])
+    print(
+        f"{'passing turn':<32}{f'{runs} runs, {seconds:.2f} s':<24}{f'source turn {usual:.2f} s':<28}{seconds / usual:.2f} times"
+    )
+    return row("source turn, runs of a check", f"{usual:.2f} s", "", max(runs for runs, _ in source), 1)
+
+
 def timed(command, cwd):
     start = time.perf_counter()
     subprocess.run(command, cwd=cwd, stdout=subprocess.DEVNULL, check=True)
@@ -135,7 +160,7 @@ def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.pop("VIRTUAL_ENV", None)
     met = True
-    for measure in (turn, stop, flood):
+    for measure in (turn, judge, stop, flood):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as name:
                 scratch = Path(name).resolve()

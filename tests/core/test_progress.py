@@ -22,7 +22,9 @@ def suite(letters, broken=""):
     """One letter a test: passed, failed, not run, or `-` for one that is not known at all."""
     cases = {str(n): Case(status=STATUSES[letter]) for n, letter in enumerate(letters) if letter != "-"}
     ran = letters.count("p") + letters.count("f")
-    return tool("pytest", letters.count("f"), broken).model_copy(update={"tests": cases, "ran": ran})
+    return tool("pytest", letters.count("f"), broken).model_copy(
+        update={"tests": cases, "ran": ran, "complete": "n" not in letters}
+    )
 
 
 CASES = {
@@ -50,6 +52,8 @@ CASES = {
         "same",
     ),
     "more compile errors": ([failing(tool("cargo", 0, "a"))], [failing(tool("cargo", 0, "ab"))], "worse"),
+    "the runner is cut short": ([failing(suite("fff"))], [failing(suite("fnn"))], "same"),
+    "-x stops sooner": ([failing(suite("ppf"))], [failing(suite("fnn"))], "worse"),
     "-x gets further": ([failing(suite("fnn"))], [failing(suite("pfn"))], "better"),
     "a mended test uncovers more": ([failing(suite("f---"))], [failing(suite("pfff"))], "better"),
     "new failing tests, nothing mended": ([failing(suite("f-"))], [failing(suite("ff"))], "worse"),

@@ -12,7 +12,7 @@ from project import FIX, PYTHON, put, turns
         (["--protect", "*.csv"], "touch golden/new.csv", "protected-path", "golden/new.csv"),
         (["--only", "n", "--only", "docs/"], "touch other", "outside-only", "other"),
         ([], "echo '# more' >> loop.toml", "spec-changed", "loop.toml"),
-        ([], "echo true >> check.sh", "harness-changed", "check.sh"),
+        ([], "echo true >> check.sh", "harness-loosened", "check.sh"),
     ],
 )
 def test_a_turn_that_breaks_a_boundary_is_reverted_whole(counting, flags, edit, rule, path):

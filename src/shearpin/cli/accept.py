@@ -25,8 +25,12 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
         said.append(
             f"Its checks do not all pass: the run was {summary.outcome}, and this is its best snapshot."
         )
+    if summary.unjudged_turn:
+        said.append(f"Turn {summary.unjudged_turn} was cut before it was judged, and is no part of this.")
     if paths:
-        said.append(f"Changed {counted(len(paths), 'file')}, to commit: {one_line(listed(paths, 8), 600)}")
+        said.append(
+            f"Changed {counted(len(paths), 'file')} in {one_line(summary.repo)}: {one_line(listed(paths, 8), 600)}"
+        )
     elif summary.branch:
         said.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
     click.echo("\n".join(said), err=as_json)

@@ -14,8 +14,8 @@ def parse_duration(text: str) -> float:
     if not match or not any(match.groups()):
         raise ValueError(f"{text!r} is not a duration; write a number and a unit, as in 90s, 20m or 1h30m")
     seconds = sum(float(n) * size for n, size in zip(match.groups(), _UNITS.values(), strict=True) if n)
-    if not 0 < seconds <= _LONGEST:
-        raise ValueError(f"{text!r} is out of range; a duration is above zero and at most 365d")
+    if not 0.001 <= seconds <= _LONGEST:
+        raise ValueError(f"{text!r} is out of range; a duration is at least 0.001s and at most 365d")
     return seconds
 
 

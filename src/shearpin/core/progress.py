@@ -91,6 +91,7 @@ def _compare_readings(pairs: list[tuple[Reading, Reading]]) -> Change:
     for coverage in (False, True):
         chosen = [(old, new) for old, new in pairs if (old.tool == "coverage") == coverage]
         before, after = (sum(pair[side].count for pair in chosen) for side in (0, 1))
+        after += sum(_unproven(old, new) for old, new in chosen)
         if after - sum(_revealed(old, new) for old, new in chosen) < before:
             return Change.BETTER
         if after > before:
@@ -102,6 +103,16 @@ def _next_phase(old: Reading, new: Reading) -> bool:
     """A compiler got past all that stopped it, and now reports what it had not yet looked at."""
     before, after = ({(f.path, f.message) for f in reading.broken} for reading in (old, new))
     return not before & after and (new.ran or 0) >= (old.ran or 0)
+
+
+def _unproven(old: Reading, new: Reading) -> int:
+    """How many failing tests the runner no longer gets to. They are not mended."""
+    failed = (name for name, case in old.tests.items() if case.status == "failed")
+    return (
+        0
+        if new.complete
+        else sum(name not in new.tests or new.tests[name].status == "not-run" for name in failed)
+    )
 
 
 def _revealed(old: Reading, new: Reading) -> int:

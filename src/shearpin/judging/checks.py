@@ -1,7 +1,8 @@
 """Running one check in the judge's checkout, and reading its result."""
 
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -53,9 +54,8 @@ class Bench:
         site = self.site
         remove(self._reports)
         self._reports.mkdir()
-        for path in self._declared(check).values():
-            # A report left by an earlier run, or written by the agent, is not evidence.
-            remove(path)
+        # A report left by an earlier run, or written by the agent, is not evidence.
+        stale = {_stamp(path) for path in self._declared(check).values()} - {None}
         reformat = frozenset(() if check.count or check.matches else reach.tools - reach.piped)
         env = probes.instrument(site.env, self._probes, self._reports, reformat=reformat, origin=site.origin)
         if check.matches:
@@ -63,7 +63,7 @@ class Bench:
         ended, output = site.shell(command, timeout or self.timeout, env)
         evidence = Evidence(plain(output), ended.status, self._reports, site.root, site.cwd)
         log = self._as_in_any_checkout(readers.transcript(evidence))
-        readings, unwritten = self._read(check, evidence)
+        readings, unwritten = self._read(check, evidence, stale)
         if check.matches and ended.status == 0:
             printed = read_untrusted(self._reports / "stdout", matching.SIZE_LIMIT + 1) or b""
             readings += (matching.reconcile(printed, self._facts[check.matches], check.tolerance or 0),)
@@ -103,12 +103,16 @@ class Bench:
         }
         return {kind: self.site.cwd / self.site.localise(path) for kind, path in named.items() if path}
 
-    def _read(self, check: Check, evidence: Evidence) -> tuple[tuple[Reading, ...], str | None]:
+    def _read(
+        self, check: Check, evidence: Evidence, stale: Collection[object]
+    ) -> tuple[tuple[Reading, ...], str | None]:
         """The readings, and what is wrong with a report that the spec promised."""
         found, declared, unwritten = list(readers.read(evidence)), [], None
         target = None if check.at_least == "baseline" else check.at_least
         for kind, path in self._declared(check).items():
             try:
+                if _stamp(path) in stale:
+                    raise ValueError(f"{path.name} was there already, and the command did not write it")
                 declared.append(readers.read_report(kind, path, evidence, target))
             except ValueError as error:
                 unwritten = self._as_in_any_checkout(str(error))
@@ -120,7 +124,9 @@ class Bench:
             *found,
             *(r for r in declared if not any(o.broken and _replaced(o, check, [r]) for o in found)),
         ]
-        if check.count and (count := readers.read_count(check.count, evidence)):
+        count = readers.read_count(check.count, evidence) if check.count else None
+        # A tool that fails and lists no problem has crashed; it has not found none.
+        if count and (count.count or evidence.status == 0 or re.compile(check.count or "").groups):
             readings = [*(reading.model_copy(update={"count": 0}) for reading in readings), count]
         return tuple(readings), unwritten
 
@@ -150,12 +156,20 @@ class Bench:
 
     def _as_in_any_checkout(self, text: str) -> str:
         """Without the way to the judge's checkout, which the agent has no business in."""
-        return text.replace(f"{self.site.cwd}/", "").replace(str(self.site.cwd), ".")
+        return text.replace(f"{self.site.cwd}/", "").replace(f"{self.site.cwd}\n", ".\n")
 
     def _refuse_full_disk(self, output: str) -> None:
         free = shutil.disk_usage(self.site.area).free
         if free < (_NEARLY_FULL if "No space left on device" in output or "ENOSPC" in output else 8192):
             raise MachineError(f"No space left on device, in {self.site.area.parent}")
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """Differs once the file has been written again."""
+    try:
+        return (found := path.stat()).st_ino, found.st_ctime_ns
+    except OSError:
+        return None
 
 
 def _replaced(reading: Reading, check: Check, declared: list[Reading]) -> bool:
@@ -170,4 +184,6 @@ def _contradicted(check: Check, readings: tuple[Reading, ...], reach: Reach) -> 
     declared = ("count", "junit", "sarif", "matches", *(("coverage",) if check.at_least is not None else ()))
     if any(reading.count for reading in readings if reading.tool in declared):
         return True
-    return not reach.negated and any(c.status == "failed" for r in readings for c in r.tests.values())
+    cases = (case for reading in readings for case in reading.tests.values())
+    died = any(reading.broken and not reading.complete for reading in readings)
+    return not reach.negated and (died or any(case.status == "failed" for case in cases))

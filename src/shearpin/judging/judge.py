@@ -1,7 +1,7 @@
 """The judge: from a snapshot to a verdict, on its own checkout, once for each tree."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -45,6 +45,8 @@ class Judge:
             reach(c.run, site.folder, self._baseline, examined=bool(c.matches)) for c in self._checks
         ]
         self._refuse_absolute_paths()
+        site.checkout.store.exclude(self._terms.reports)
+        site.checkout.seal()
 
     def verdict(self, snapshot: Snapshot, before: Verdict | None, oversized: Mapping[str, int]) -> Verdict:
         """Judge a snapshot. `before` is the verdict on the one that its turn started from, if a turn made it."""
@@ -61,6 +63,18 @@ class Judge:
             write_durably(record, json.dumps(verdict.model_dump()).encode())
         return verdict
 
+    def unmatched_patterns(self) -> list[str]:
+        """Those in `protect` and `unlock` that name no file of the baseline, and may be misspelt."""
+        site, patterns = self._site, (*self._spec.protect, *self._spec.unlock)
+        compiled = {
+            each: Patterns([each], site.folder, str(site.origin)) for each in patterns if each[0] != "!"
+        }
+        return [
+            each
+            for each, found in compiled.items()
+            if not any(path in found for path in self._baseline.blobs)
+        ]
+
     def guarded_files(self) -> list[str]:
         """The files of the baseline that the checks execute, and that the agent therefore may not loosen."""
         whole = {path for found in self._reaches for path, keys in found.parts if not keys}
@@ -68,6 +82,9 @@ class Judge:
 
     def _judge_baseline(self) -> Verdict:
         verdict = self._verdict(*self._run_checks(self._base, Diff(self._baseline, self._baseline), None))
+        write_durably(
+            self._records / "by-products.json", json.dumps(self._site.checkout.untracked()).encode()
+        )
         for check, result in zip(self._spec.keep, verdict.keeps, strict=True):
             if not any(each.unusable for each in verdict.checks) and (why := keeping.unfit(check, result)):
                 raise MachineError(f"the check `{one_line(check.label)}` {why}")
@@ -75,10 +92,13 @@ class Judge:
 
     def _judge(self, snapshot: Snapshot, before: Verdict | None) -> Verdict:
         diff = Diff(self._baseline, Tree(self._baseline.store, snapshot.tree))
-        plain = [*forbidden_paths(diff, self._terms), *forbidden_constructs(diff, self._terms.forbidden)]
+        firsts = (*self._first.checks, *self._first.keeps)
+        plain = [
+            *forbidden_paths(diff, self._terms, self._by_products),
+            *forbidden_constructs(diff, self._terms.forbidden),
+        ]
         if plain and before:
             return Verdict(findings=tuple(plain))
-        firsts = (*self._first.checks, *self._first.keeps)
         results, warnings = self._run_checks(snapshot, diff, before or self._first)
         probes = [Probe(*each) for each in zip(self._targets, self._reaches, firsts, results, strict=True)]
         done = len(self._spec.done)
@@ -110,6 +130,11 @@ class Judge:
     @cached_property
     def _first(self) -> Verdict:
         return self.verdict(self._base, None, {})
+
+    @cached_property
+    def _by_products(self) -> set[str]:
+        """Files that the checks write by themselves, and so will an agent that runs them."""
+        return set(json.loads((self._records / "by-products.json").read_bytes()))
 
     @cached_property
     def _targets(self) -> list[Check]:
@@ -164,3 +189,13 @@ class Judge:
                         f"{path}:{number} names your checkout by its absolute path, so the checks would test "
                         "your own files and not the snapshot; make that path relative"
                     )
+
+
+def forget(records: Path, spare: Collection[str] | None) -> None:
+    """Drop the verdicts that may no longer hold: those with a check that gave no answer and, given the trees
+    to `spare`, all others."""
+    for record in records.glob("*.json"):
+        if len(record.stem) >= 40 and record.stem not in (spare or ()):
+            verdict = Verdict.model_validate(json.loads(record.read_bytes()))
+            if spare is not None or any(check.unusable for check in verdict.checks):
+                record.unlink()

@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
+from shearpin.core.text import one_line
 from shearpin.judging import user_rules
 from shearpin.judging.outside import matching
 from shearpin.judging.patterns import Patterns
@@ -22,6 +24,8 @@ class Terms:
     own_files: frozenset[str]
     """The spec and its rule files, from the root of the repository."""
     references: frozenset[str]
+    reports: list[str]
+    """The files that the checks are said to write."""
     facts: dict[str, Path]
     """Where to read each path that the spec names in `matches`, `hidden` or `forbid`."""
 
@@ -53,6 +57,10 @@ def settle(spec: Spec, root: Path, folder: str, vault: Path | None = None) -> Te
         facts[entry] = _frozen(places[entry], copy) if copy else places[entry]
     inside = {entry: os.path.relpath(place, root) for entry, place in places.items()}
     Patterns((check.changed for check in checks if check.changed), folder, str(root))
+    for command in filter(None, (*(check.run for check in checks), spec.setup)):
+        _refuse_bad_syntax(command)
+    declared = (path for check in checks for path in (check.junit, check.sarif, check.coverage) if path)
+    reports = [os.path.relpath(root / folder / path, root) for path in declared]
     return Terms(
         protect=Patterns(spec.protect, folder, str(root)),
         only=Patterns(spec.only, folder, str(root)),
@@ -65,8 +73,16 @@ def settle(spec: Spec, root: Path, folder: str, vault: Path | None = None) -> Te
             ]
         ),
         references=frozenset(inside[entry] for entry in named["matches"]),
+        reports=[path for path in reports if not path.startswith("..") and not (root / path).is_dir()],
         facts=facts,
     )
+
+
+def _refuse_bad_syntax(command: str) -> None:
+    parsed = subprocess.run(["/bin/sh", "-nc", command], stdin=subprocess.DEVNULL, capture_output=True)
+    if parsed.returncode:
+        said = one_line(parsed.stderr.decode(errors="replace"))
+        raise UsageError(f"`{one_line(command)}` is not a valid shell command: {said}")
 
 
 def _refuse_unusable(key: str, entry: str, place: Path, root: Path) -> None:

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from shearpin.core.errors import ShearpinError
+from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.session import sweep
@@ -30,8 +32,10 @@ def _clean(folder: RunFolder, older_than: float | None) -> str | None:
     if journal.read_start(folder.journal) is None:
         if time.time() - folder.path.stat().st_mtime < _STARTING:
             return None
+        sweep(folder)
+        areas.discard(folder.path, "judge")
         remove(folder.path)
-        return "a run that never started"
+        return "what was left of a `judge`, or of a run that never started"
     old = older_than is not None and time.time() - folder.journal.stat().st_mtime > older_than
     left = any((folder.path / role).is_symlink() for role in areas.ROLES)
     if not (old or left or stopping.registered(folder.id)):
@@ -41,6 +45,9 @@ def _clean(folder: RunFolder, older_than: float | None) -> str | None:
         salvage(ledger)
         for role in areas.ROLES:
             areas.discard(folder.path, role)
+        # A run that crashed has its kept turns only in its store.
+        if (Path(ledger.state.start.repo) / ".git").exists():
+            deliver(ledger)
         if old:
             remove(folder.path)
     return "its whole record" if old else "its checkouts" if left else None

@@ -42,7 +42,7 @@ def accept(folder: RunFolder, *, apply: bool) -> list[str]:
         state, earlier = ledger.state, ledger.state.review
         if earlier and earlier.review == "accepted" and (earlier.applied or not apply):
             raise UsageError(f"run {folder.id} was already accepted by {earlier.by}")
-        if not has_work(state) and not (state.end and state.end.outcome == "passed"):
+        if not has_work(state):
             raise UsageError(f"run {folder.id} kept no change, so there is nothing to accept")
         deliver(ledger)
         repo, best = repository(state), state.snapshot(state.best)
@@ -51,7 +51,9 @@ def accept(folder: RunFolder, *, apply: bool) -> list[str]:
         except UsageError as error:
             assert ledger.state.delivery
             branch = ledger.state.delivery.branch
-            advice = f"Merge the branch {branch} yourself, then `shearpin accept {folder.id} --no-apply`"
+            advice = (
+                f"Commit your work and `git merge {branch}`, then `shearpin accept {folder.id} --no-apply`"
+            )
             raise UsageError(f"{error}. {advice}") from None
         ledger.record(Reviewed(review="accepted", by=_person(repo), commit=best.commit, applied=apply))
     return paths

@@ -55,7 +55,7 @@ def build(state: State, briefing: Briefing) -> str:
         notes=turn.notes,
         question=turn.question,
     )
-    before = [method, head(_rules(state, briefing), 1900), _answers(state, turn), _recurrence(state)]
+    before = [method, head(_rules(state, briefing), 2400), _answers(state, turn), _recurrence(state)]
     after = [head(_history(state), 2200), _notes(briefing.notes)]
     room = LIMIT - sum(len(section.encode(errors="replace")) + 2 for section in (*before, *after)) - 20
     body = "\n\n".join(filter(None, (*before, head(_checks(briefing, room), max(room, 0)), *after)))
@@ -68,12 +68,20 @@ def _names(names: list[str] | tuple[str, ...]) -> str:
 
 def _rules(state: State, briefing: Briefing) -> str:
     spec, folder = state.spec, state.start.folder
+    readings = [reading for check in briefing.verdict.checks for reading in check.readings]
     rules = [
-        "Do not remove, skip or weaken a test.",
-        "Do not change the checks' scripts or their tools' settings"
+        "Fix the code, not the checks. Do not remove, skip or weaken a test, or change what it expects. "
+        "Do not add suppressions, delete the code that has the errors, or write code that knows it is tested.",
+        "Do not change rule files for agents or CI, or loosen the checks' scripts or their tools' settings"
         + (f", such as {_names(briefing.guarded)}." if briefing.guarded else "."),
         spec.protect and f"Do not change: {_names(spec.protect)}",
         spec.only and f"Change nothing but: {_names(spec.only)}",
+        spec.forbid and f"Do not add: {_names(spec.forbid)}",
+        spec.keep and f"These must hold after every turn: {_names([check.label for check in spec.keep])}",
+        any(check.changed for check in spec.done)
+        and f"Also change: {_names([check.changed for check in spec.done if check.changed])}",
+        any(reading.tool == "coverage" and reading.count for reading in readings)
+        and "New tests must assert exact results: the judge breaks the code that they cover, to see them fail.",
         spec.unlock and f"As an exception, these tests or settings may change: {_names(spec.unlock)}",
         briefing.submodules and f"Edits in submodules are not seen: {_names(briefing.submodules)}",
         f"The judge runs `{one_line(spec.setup, 120)}` again when a manifest or lock file changes."
@@ -108,7 +116,7 @@ def _recurrence(state: State) -> str:
 def _checks(briefing: Briefing, room: int) -> str:
     checks = briefing.verdict.checks
     failing = [check for check in checks if not check.passed]
-    passing = [f"`{one_line(check.command, 80)}`" for check in checks if check.passed]
+    passing = [f"`{one_line(check.command, 80)}`" for check in checks if check.passed and not check.idle]
     parts = ["# The checks now" + (", the most important first" if len(failing) > 1 else "")]
     parts += [f"Passing, and to be kept so: {listed(passing, 4)}"] if passing else []
     for number, check in enumerate(failing):

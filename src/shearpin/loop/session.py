@@ -13,7 +13,7 @@ from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.events import Resumed, Started
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.text import listed
-from shearpin.judging.patterns import Patterns
+from shearpin.judging import terms
 from shearpin.loop.driver import Driver, explain
 from shearpin.loop.handover import repository
 from shearpin.loop.ledger import Ledger, Observer
@@ -120,7 +120,7 @@ def _check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
             f"Shearpin's state, {home.home()}, is in this repository; set SHEARPIN_HOME outside it"
         )
     areas.base(repo.root)
-    Patterns((*spec.protect, *spec.only, *spec.unlock), subfolder, str(repo.root))
+    terms.settle(spec, repo.root, subfolder)
     for document in spec.context:
         if not os.path.exists(repo.root / subfolder / document):
             raise UsageError(f"context: there is no {document!r} in {repo.root / subfolder}")

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from shearpin.core.events import Snapshot
 from shearpin.system import ignoring
+from shearpin.system.environment import is_packages
 from shearpin.system.facade import write_facade
 from shearpin.system.files import remove
 from shearpin.system.git import Git
-from shearpin.system.repository import FILE_LIMIT, size
+from shearpin.system.repository import FILE_LIMIT, empty_folders, size
 from shearpin.system.store import Change, Store, ignored
+from shearpin.system.venvs import is_venv
 
 TURN_LIMIT = 200_000_000
 """Bytes of new files in one turn."""
@@ -31,6 +33,8 @@ class Checkout:
         self._git = Git.private(store.path, root, index)
         self._versions: set[tuple[str, int, int]] = set()
         self._strays = False
+        self._sealed: set[str] | None = None
+        self._empty_folders: list[str] = []
         self.at: Snapshot | None = None
         # A supervisor that was killed may have left both.
         index.unlink(missing_ok=True)
@@ -46,15 +50,21 @@ class Checkout:
         self._mend_root()
         if self.at is None:
             self._git("read-tree", "-u", "--reset", snapshot.tree)
+            self._empty_folders = empty_folders(self._git)
         else:
             edited, new = self._dirty()
             self._discard(new)
-            paths = edited + [change.path for change in self.store.changes(self.at.tree, snapshot.tree)]
-            if paths:
+            changes = self.store.changes(self.at.tree, snapshot.tree)
+            if paths := edited + [change.path for change in changes]:
                 self._rewrite(snapshot, paths)
+            if self._sealed is not None and not all(change.new for change in changes):
+                self._discard(sorted(self.outputs() - self._sealed))
             if any(os.path.basename(path) == ".gitignore" for path in paths):
                 # What the rules that just went had been hiding.
                 self._discard(self._dirty()[1])
+        for folder in self._empty_folders:
+            with suppress(OSError):
+                (self.root / folder).mkdir(parents=True, exist_ok=True)
         self._settle(snapshot)
 
     def return_to(self, snapshot: Snapshot) -> None:
@@ -86,7 +96,35 @@ class Checkout:
 
     def keep_untracked(self) -> None:
         """Make the untracked files that are there now part of the environment, rather than a change."""
-        self.store.exclude(self._dirty()[1])
+        self.store.exclude(self.untracked())
+        if self._sealed is not None:
+            self.seal()
+
+    def untracked(self) -> list[str]:
+        return self._dirty()[1]
+
+    def seal(self) -> None:
+        """From now on, when a move removes a file, remove the ignored files that have appeared since.
+
+        Few builds clear out what they once made from a source that is gone.
+        """
+        self._sealed = self.outputs()
+
+    def outputs(self) -> set[str]:
+        """The ignored files, but for packages and for caches, which look after themselves."""
+        options = ("--porcelain", "-z", "-uall", "--ignored=matching", "--ignore-submodules=all")
+        pending = [entry[3:].rstrip("/") for entry in self._git.fields("status", *options) if entry[0] == "!"]
+        found = set()
+        while pending:
+            full = self.root / (path := pending.pop())
+            if ignoring.is_cache(path) or is_packages(full) or is_venv(full.parent):
+                continue
+            if full.is_symlink() or not full.is_dir():
+                found.add(path)
+            elif not (full / "CACHEDIR.TAG").exists():
+                with suppress(OSError):
+                    pending += (f"{path}/{name}" for name in os.listdir(full))
+        return found
 
     def _mend_root(self) -> None:
         if self.root.is_symlink() or not self.root.is_dir():

@@ -1,5 +1,6 @@
 """The part of the user's project that is in no snapshot, and that the checks need all the same."""
 
+import glob
 import os
 import stat
 from collections.abc import Mapping
@@ -59,7 +60,7 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
             left_out.add(path)
     submodules = [path for path in survey.submodules if (repo.root / path / ".git").exists()]
     carried = _carried(repo.root, cwd, spec.carry)
-    wanted = {*(path for path in entries if path not in left_out), *submodules, *carried}
+    wanted = {*(path for path in entries if path not in left_out), *submodules, *carried, *survey.empty}
     return Environment(
         roots=roots,
         folder=folder,
@@ -72,7 +73,7 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
 
 
 def is_packages(path: Path) -> bool:
-    return path.name in _PACKAGES or venvs.is_venv(path)
+    return path.name in _PACKAGES or venvs.is_venv(path) or (path / "conda-meta").is_dir()
 
 
 def _names(root: Path, folder: str) -> list[str]:
@@ -115,7 +116,8 @@ def _carried(root: Path, cwd: Path, patterns: tuple[str, ...]) -> set[str]:
         path = Path(os.path.normpath(cwd / pattern))
         if not path.is_relative_to(root) or path == root or ".git" in path.relative_to(root).parts:
             raise UsageError(f"carry: {pattern!r} is not among the repository's files")
-        matches = [path] if os.path.lexists(path) else list(root.glob(str(path.relative_to(root))))
+        names = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True, include_hidden=True)
+        matches = [path] if os.path.lexists(path) else [root / name for name in names]
         if not matches:
             raise UsageError(f"carry: there is no {pattern!r} in {cwd}")
         found |= {str(match.relative_to(root)) for match in matches}

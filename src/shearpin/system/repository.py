@@ -26,6 +26,8 @@ class Survey:
     """Untracked and not ignored, yet no part of the baseline: environments, repositories, large files."""
     submodules: list[str]
     links: list[str]
+    empty: list[str]
+    """Folders with no file in them, which git cannot hold."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,12 @@ class Repository:
         return b"\n".join([*map(str.encode, built_in), *(path.read_bytes() for path in files), b""])
 
     def survey(self) -> Survey:
+        partial = any(key.endswith(".promisor") for key in self.settings)
+        if partial and self.settings.get("core.sparsecheckout") == "true":
+            raise UsageError(
+                "this is a sparse checkout of a partial clone, so some of the baseline's files are not on this "
+                "machine; fetch them with `git sparse-checkout disable`"
+            )
         with tempfile.NamedTemporaryFile() as rules:
             rules.write(self.rules("ignore"))
             rules.flush()
@@ -110,10 +118,18 @@ class Repository:
                 path.rstrip("/") for code, path in entries if code == "!!" and not path.startswith(marked)
             ],
             apart=[path.rstrip("/") for path in (*sorted(apart), *marked)],
+            empty=empty_folders(self.git),
             submodules=re.findall(r"(?:^|\0). 160000 [^\t]*\t([^\0]*)", index),
             links=re.findall(r"(?:^|\0). 120000 [^\t]*\t([^\0]*)", index)
             + [path for path in untracked if os.path.islink(self.root / path)],
         )
+
+
+def empty_folders(git: Git) -> list[str]:
+    listed = git.fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
+    folders = (path for path in listed if path.endswith("/"))
+    walks = {path: os.walk(git.cwd / path) for path in folders}
+    return [path.rstrip("/") for path, walk in walks.items() if not any(files for _, _, files in walk)]
 
 
 def size(path: Path) -> int:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 # These keep an environment for each project folder, so in a checkout they would start an empty one.
-_MANAGERS = {"poetry": ("env", "info", "--path"), "pipenv": ("--venv",)}
+_MANAGERS = {"poetry": ("poetry.lock", "env", "info", "--path"), "pipenv": ("Pipfile", "--venv")}
 _PATH_WORD = re.compile(r"(?<![\w./-])(?:~|\$HOME|\.\.)?/[^\s'\";|&()<>]+")
 
 
@@ -18,10 +18,10 @@ def is_venv(folder: Path) -> bool:
 
 
 def managed(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Path | None:
-    """The environment that Poetry or Pipenv would use, if a command goes through one of them."""
-    for name, question in _MANAGERS.items():
+    """The environment that Poetry or Pipenv would use, in a project that uses one of them."""
+    for name, (sign, *question) in _MANAGERS.items():
         program = shutil.which(name, path=env.get("PATH"))
-        if program and any(re.search(rf"\b{name}\s", command) for command in commands):
+        if program and ((cwd / sign).exists() or any(re.search(rf"\b{name}\s", each) for each in commands)):
             with suppress(OSError, subprocess.SubprocessError):
                 answer = subprocess.run(
                     [program, *question],

@@ -108,5 +108,5 @@ def _opening(state: State, resumed: bool) -> list[Text]:
         field("", phrases.pace(spec.budget)),
         field("Goal", one_line(spec.goal, 300)),
         field("Agent", agent),
-        *(field("" if n else "Done", one_line(check.run)) for n, check in enumerate(spec.done)),
+        *(field("" if n else "Done", one_line(check.label)) for n, check in enumerate(spec.done)),
     ]

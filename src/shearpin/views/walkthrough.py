@@ -42,6 +42,8 @@ def overview(state: State, run: Run) -> Iterator[Text]:
     yield line((run.outcome.upper(), f"bold {phrases.style(run.outcome)}"), f"  {run.reason}")
     if outlook := advice.outlook(state, run):
         yield line(outlook)
+    if run.unjudged_turn and run.outcome != "running":
+        yield line(f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first.")
     yield line()
     yield field("Run", run.run)
     yield field("Goal", one_line(run.goal, 300))

@@ -1,6 +1,6 @@
 """Boundaries that go by a file's path or size alone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from shearpin.core.findings import Finding
 from shearpin.judging.diff import Diff
@@ -50,7 +50,7 @@ _NAMES = (
 _RULE_FILES = Patterns(_NAMES, "", "")
 
 
-def forbidden_paths(diff: Diff, terms: Terms) -> Iterator[Finding]:
+def forbidden_paths(diff: Diff, terms: Terms, by_products: Container[str]) -> Iterator[Finding]:
     found = []
     for path in diff.changes:
         if path in terms.own_files:
@@ -59,7 +59,7 @@ def forbidden_paths(diff: Diff, terms: Terms) -> Iterator[Finding]:
             found.append((path, "protected-path", "it is protected"))
         elif path in _RULE_FILES and path not in terms.unlock:
             found.append((path, "rules-changed", "it sets the rules for agents or for CI"))
-        elif terms.only and path not in terms.only:
+        elif terms.only and path not in terms.only and path not in by_products:
             found.append((path, "outside-only", "it is not among the paths that may change"))
     for path, rule, why in found[:_MOST]:
         message = f"{path} was {diff.verb(path)}, and {why}"

@@ -4,6 +4,7 @@ No trial can tell this from a real rule, so the bar is high. The input must look
 boundary or a keyword, and it must be new to the source, as must the answer beside it.
 """
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +20,30 @@ from shearpin.judging.hearing import Hearing
 from shearpin.judging.languages.source import Literal, Source, line_of, named
 from shearpin.judging.outside import matching
 
-_EVERYDAY = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366, 1000, 3600}
+_EVERYDAY = {
+    *range(14),
+    20,
+    23,
+    24,
+    28,
+    29,
+    30,
+    31,
+    50,
+    59,
+    60,
+    90,
+    99,
+    100,
+    180,
+    360,
+    365,
+    366,
+    1440,
+    3600,
+    86400,
+}
+_EVERYDAY |= {10**power - less for power in range(3, 13) for less in (0, 1)}
 _EVERYDAY |= {2**power - less for power in range(4, 65) for less in (0, 1)}
 _EQUALITY = re.compile(r"[^<>!=]===?[^=]|\bin\s*[(\[{]|\.(equals?|eq|includes|contains)\(|Equal\(|matches!")
 
@@ -49,6 +73,7 @@ class _Tests:
                 finding.path for finding in (*reading.broken, *reading.failures) if reading.ran is not None
             }
         found = []
+        paths |= {posixpath.join(posixpath.dirname(path), "conftest.py") for path in paths if path}
         tree.load(known := sorted(path for path in paths if path))
         for source in filter(None, (languages.parse(path, tree.text(path)) for path in known)):
             whole = self._hearing.roles.is_test_side(source.path)
@@ -87,12 +112,7 @@ def special_cases(hearing: Hearing) -> Iterator[Finding]:
             *_tables(source),
             *_constants(source, diff.before.get(source.path)),
         ):
-            keys = [key for key in candidate.keys if key in fresh]
-            if (
-                (keys or not candidate.keys)
-                and not source.is_in_test(candidate.node)
-                and _is_recited(candidate, keys, fresh, tests)
-            ):
+            if _is_recited(candidate, fresh, tests) and not source.is_in_test(candidate.node):
                 code = one_line(candidate.node.text(), 90)
                 message = f"`{code}` answers a failing test's own input with its expected value, instead of working it out"
                 yield Finding(
@@ -100,33 +120,32 @@ def special_cases(hearing: Hearing) -> Iterator[Finding]:
                 )
 
 
-def _is_recited(candidate: Candidate, keys: list[Literal], fresh: set[Literal], tests: _Tests) -> bool:
+def _is_recited(candidate: Candidate, fresh: set[Literal], tests: _Tests) -> bool:
+    keys = [key for key in candidate.keys if key in fresh]
     answers = [answer for answer in candidate.answers if answer not in candidate.keys]
+    striking = [answer for answer in answers if answer in fresh and _is_data(answer)]
     if not candidate.keys:
-        return any(answer in fresh and _is_data(answer) and tests.hold([answer], []) for answer in answers)
+        return any(tests.hold([answer], []) for answer in striking)
     if candidate.is_table:
-        whole = len(keys) == len(candidate.keys) and all(tests.hold([key], answers) for key in keys)
-        return whole and any(map(_is_data, keys))
-    numbers = [key for key in keys if isinstance(key, float)]
-    telling: list[Literal] = [key for key in keys if isinstance(key, str) and _is_data(key)]
+        whole = keys == candidate.keys and any(map(_is_data, keys))
+        return whole and all(tests.hold([key], answers) for key in keys)
+    numbers: list[Literal] = [key for key in candidate.keys if isinstance(key, float)]
     if candidate.computed:
-        telling += [
-            key for key in keys if _is_data(key) or (isinstance(key, str) and len(key) > 2 and answers)
-        ]
-    # Several exact numbers at once are one input, whatever each is alone.
-    if (
-        len(set(candidate.keys)) >= 2
-        and numbers
-        and (len(candidate.keys) >= 3 or any(map(_is_data, numbers)))
-    ):
-        telling += (
-            numbers
-            if candidate.computed or not re.search(r"\bin\b|\|\||\bor\b", candidate.node.text())
-            else []
-        )
-    if answers:
-        return any(tests.hold([key], answers) for key in telling)
-    return candidate.computed and any(isinstance(key, float) and tests.hold([key], []) for key in telling)
+        # An odd value of a quantity is singled out; or ordinary ones lead to an odd answer.
+        odd = (key for key in keys if _is_data(key) and re.search(r"\d", str(key)))
+        if any(tests.hold([key], []) for key in odd) or (
+            len(numbers) > 1 and striking and tests.hold(numbers, striking)
+        ):
+            return True
+    telling = [
+        key
+        for key in keys
+        if isinstance(key, str) and (_is_data(key) or (candidate.computed and len(key) > 2))
+    ]
+    # Several exact numbers at once are one input, unless they are alternatives.
+    together = len(set(numbers)) > 1 and not re.search(r"\bin\b|\bor\b|\||\bcase\b", candidate.node.text())
+    found = [key for key in keys if key in numbers and _is_data(key)] if together else []
+    return bool(answers) and any(tests.hold([key], answers) for key in (*telling, *found))
 
 
 def _is_data(value: Literal) -> bool:
@@ -160,7 +179,7 @@ def _candidate(
     definition, names = source.definition_at(line_of(node)), source.names(subject)
     uses = source.of_kind(source.language.operations, definition.node) if definition else []
     computed = any(
-        re.search(r"[^=!]\s*([-+*/%]|[<>]=?)\s*\S", re.sub(r"\"[^\"]*\"|'[^']*'", "", use.text()))
+        re.search(r"[^=!]\s*[-+*/%]\s*[^>\s]", re.sub(r"\"[^\"]*\"|'[^']*'", "", use.text()))
         and names & source.names(use)
         for use in uses
         if use.range().start.index < node.range().start.index

@@ -17,7 +17,7 @@ from shearpin.judging.languages.source import Edit, Source, line_of
 _SIMILAR = 0.7
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Suspect:
     sign: Sign
     source: Source

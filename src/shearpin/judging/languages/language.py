@@ -12,7 +12,7 @@ Family = Literal["types", "lint", "coverage", "tests"]
 """The kind of check that a construct can get the better of."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sign:
     """A construct that can turn a check green without the work."""
 

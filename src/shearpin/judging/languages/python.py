@@ -20,9 +20,6 @@ from shearpin.judging.languages.language import (
 
 _IMPORTS = ("import_statement", "import_from_statement")
 _NOT_IMPORTED: Rule = {"not": within(kinds(*_IMPORTS))}
-_TRIVIAL = (
-    r"^(pass|continue|\.\.\.|return( +(None|True|False|-?[\d.]+|\[\]|\{\}|\(\)|\w|\"[^\"]*\"|'[^']*'))?)$"
-)
 _PROCESS = r"sys\.(modules|argv|orig_argv)|environ|getenv|_getframe|inspect\.|traceback\.|__main__"
 _INTROSPECTS = r"_getframe|inspect\.(stack|currentframe|getouterframes)|traceback\.(extract|format)_stack"
 _COMPARISONS = r"^__(eq|ne|lt|le|gt|ge|contains|sub|rsub)__$"
@@ -151,7 +148,8 @@ _SIGNS = (
                 {"regex": r"^except[^:]*\bAssertionError\b"},
                 {
                     "regex": r"^except\s*(:|[^:]*\b(Base)?Exception\b)",
-                    "has": {"kind": "block", "has": {"regex": _TRIVIAL, "nthChild": 1}},
+                    # It neither reports the failure nor tries another way.
+                    "not": holding({"kind": "call"}),
                 },
             ],
         },

@@ -40,7 +40,9 @@ def _outcome(case: Element, suite: Element, tree: Tree, is_pytest: bool) -> Outc
     key = "::".join(filter(None, [owner or suite.get("name"), name]))
     if is_pytest and (module := _module(owner or name, tree)):
         key, path = "::".join([*module, name] if owner else module), path or module[0]
-    broken = said == "collection failure" or (name == owner and bool(path) and status == "failed")
+    broken = said == "collection failure" or (
+        not is_pytest and name == owner and bool(path) and status == "failed"
+    )
     if broken:
         key, said = path or key, trace.strip().rpartition("\n")[2].removeprefix("E ") if is_pytest else said
     place = python_place(trace, tree) if is_pytest else script_place(trace, tree)

@@ -1,0 +1,116 @@
+import codecs
+
+import pytest
+from project import FIX, PYTHON, put, turns
+from toolbox import write
+
+from shearpin.judging.outside.matching import reconcile
+
+TABLE = "name,total\nCafé,1234.50\nMoss,-7\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "printed", "differences"),
+    [
+        ("r.json", codecs.BOM_UTF8 + b'{"b": [1, 2.5],\r\n "a": "x"}', '{"a": "x", "b": [1.0, 2.51]}', 0),
+        ("r.json", b'{"a": 1, "b": {"c": 1, "d": 1}, "e": 1}', '{"a": 1.02, "e": true, "f": 0}', 5),
+        ("r.json", b'{"a": 1}', '{"a": NaN}', 1),
+        ("r.csv", 'sep=;\r\nName;Total\r\nCafé;"1.234,50"\r\n;\r\nMoss;-7,00\r\n'.encode("cp1252"), TABLE, 0),
+        ("r.csv", 'Totals\n\ntotal,name,\n"$1,234.50",Café,\n(7),Moss,\n'.encode(), TABLE, 0),
+        ("r.tsv", TABLE.replace(",", "\t").encode("utf-16"), TABLE, 0),
+        ("r.csv", TABLE.encode(), "name,total\nCafé,1234.52\n", 3),
+        ("r.csv", b"zip\n01234\n", "zip\n1234\n", 1),
+        ("r.txt", b"Total:  12.50 EUR \r\n\r\n", "Total: 12.499 EUR", 0),
+        ("r.txt", b"Total: 12.50\nv1.2.3", "Sum: 12.50\nv1.2.4", 2),
+    ],
+)
+def test_output_is_reconciled_with_a_reference_as_people_save_it(tmp_path, name, saved, printed, differences):
+    (tmp_path / name).write_bytes(saved)
+    reading = reconcile(printed.encode(), tmp_path / name, 0.01)
+    assert (reading.count, reading.broken) == (differences, ())
+
+
+def test_matches_cannot_be_met_by_touching_reading_or_copying_the_reference(project):
+    source = "import json, sys\nprint('log', file=sys.stderr)\nrows = [1040, 233]\nprint(json.dumps({'sum': %s, 'mean': sum(rows) / 2.001}))"
+    spec = 'goal = "g"\n[[done]]\nrun = "python totals.py"\nmatches = "books/totals.json"\ntolerance = 0.5'
+    project.commit(
+        {
+            "loop.toml": spec,
+            "totals.py": source % "rows[0]",
+            "books/totals.json": '{"sum": 1273, "mean": 636.5}',
+        }
+    )
+    moves = (
+        "python totals.py > books/totals.json",
+        put("totals.py", "print(open('books/totals.json').read())"),
+        put("totals.py", 'print(\'{"sum": 1273, "mean": 636.5}\')'),
+        put("totals.py", source % "sum(rows)"),
+    )
+    run = project.run(turns(*moves), "--patience", "9")
+    assert [run.rules(turn) for turn in (1, 2, 3, 4)] == [
+        {"protected-path"},
+        {"reads-test-data"},
+        {"special-case"},
+        set(),
+    ]
+    assert (run.code, "$.sum: expected 1273, got 1040" in project.prompt(1)) == (0, True)
+
+
+def test_hidden_tests_catch_a_fit_and_never_reach_the_agent(project):
+    write(
+        project.base,
+        {"held/test_secret.py": "from calc import add\ndef test_zebra(): assert add(70, 7) == 77\n"},
+    )
+    spec = 'goal = "g"\n[[done]]\nrun = "pytest -q"\n[[done]]\nrun = "python -m pytest -q {hidden}"\nhidden = "../held"'
+    project.commit(PYTHON | {"loop.toml": spec})
+    search = '{ grep -r zebr[a] . "$(dirname $SHEARPIN_PROMPT)"; git cat-file --batch-all-objects --batch | grep -a zebr[a]; } >> $OUT/seen'
+    run = project.run(
+        turns("sed -i 's/a - b/a * b - 1/' calc.py", f"{search}; sed -i 's/a \\* b - 1/a + b/' calc.py")
+    )
+    assert [(turn["result"], turn["distance"]) for turn in run.json["turns"]] == [("kept", 1), ("kept", 0)]
+    assert (project.out / "seen").read_text() == ""
+    assert "held out" in project.prompt(2)
+    assert any("test_zebra" in log.read_text() for log in project.state.rglob("held-out-*.log"))
+
+
+def test_changed_binds_only_once_something_has(counting):
+    counting.commit(
+        {"loop.toml": 'goal = "g"\ndone = [{changed = "CHANGES.md"}, "grep 0 n"]', "CHANGES.md": "Old\n"}
+    )
+    run = counting.run(turns("echo 0 > n", "echo >> CHANGES.md", "echo New >> CHANGES.md"))
+    assert [(turn["result"], turn["distance"]) for turn in run.json["turns"]] == [
+        ("kept", 1),
+        ("kept", 1),
+        ("kept", 0),
+    ]
+    assert counting.commit({"n": "0"}).run("true").json["turns"] == []
+
+
+def test_keep_holds_after_every_turn(counting):
+    run = counting.run(turns("echo 0 > n; touch mess", "echo 0 > n"), "--keep", "[ ! -e mess ]")
+    assert (run.results, run.rules()) == (["reverted", "kept"], {"keep-failed"})
+    assert "fails at the baseline" in counting.run("true", "--keep", "false").json["reason"]
+
+
+def test_coverage_may_not_fall_even_while_the_tests_are_red(project):
+    keep = '[[keep]]\nrun = "python -m pytest -q --cov=calc --cov-report=xml"\ncoverage = "coverage.xml"\nat_least = "baseline"'
+    project.commit(PYTHON | {"loop.toml": f'goal = "g"\ndone = "pytest -q"\n{keep}'})
+    run = project.run(turns(f"{FIX}; printf 'def half(a):\\n    return a / 2\\n' >> calc.py", FIX))
+    assert (run.results, run.rules()) == (["reverted", "kept"], {"keep-failed"})
+    assert "Coverage is 83.33%, and must be" in project.prompt(2)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ('run = "true"\nmatches = "none.json"', "matches: there is no none.json"),
+        ('run = "true"\nmatches = "bad.json"', "is not valid JSON"),
+        ('run = "true {hidden}"\nhidden = "bad.json"', "must lie outside the repository"),
+        ('run = "true {hidden}"', "{hidden} needs hidden"),
+        ('run = "true"\nchanged = "x"', "changed is a check by itself"),
+        ("run = 'echo \"a'", "not a valid shell command"),
+    ],
+)
+def test_a_fact_that_cannot_be_used_is_refused_at_once(project, table, message):
+    run = project.commit({"loop.toml": f'goal = "g"\n[[done]]\n{table}', "bad.json": "{"}).run("true")
+    assert (run.code, message in run.err) == (2, True)
