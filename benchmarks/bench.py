@@ -134,9 +134,8 @@ def judge(scratch, turns=6):
         (after - before - 1, float(rows[after]) - float(rows[before])) for before, after in pairwise(starts)
     ]
     (*source, (runs, seconds)), usual = spans, statistics.median(span for _, span in spans[:-1])
-    print(
-        f"{'passing turn':<32}{f'{runs} runs, {seconds:.2f} s':<24}{f'source turn {usual:.2f} s':<28}{seconds / usual:.2f} times"
-    )
+    figure, baseline = f"{runs} runs, {seconds:.2f} s", f"source turn {usual:.2f} s"
+    print(f"{'passing turn':<32}{figure:<24}{baseline:<28}{seconds / usual:.2f} times")
     return row("source turn, runs of a check", f"{usual:.2f} s", "", max(runs for runs, _ in source), 1)
 
 

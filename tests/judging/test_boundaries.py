@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from project import FIX, PYTHON, put, turns
 
@@ -119,4 +117,4 @@ def test_the_agents_git_directory_hides_nothing_and_runs_nothing(counting):
     run = counting.run(turns(tricks, "echo hidden >> .git/info/exclude; touch hidden; echo 0 > n"))
     assert (run.results, counting.changed(run)) == (["reverted", "kept"], ["hidden", "n"])
     assert not (counting.out / "ran").exists()
-    assert json.dumps(run.findings()).count("check.sh") == 2
+    assert [finding["path"] for finding in run.findings()] == ["check.sh"]

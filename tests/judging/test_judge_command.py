@@ -85,7 +85,7 @@ def test_a_language_with_no_rules_keeps_its_tests_by_path(project):
         "add.pl": "sub add { $_[0] - $_[1] } 1",
         "tests/add.pl": "require './add.pl'; exit(add(2, 3) != 5)",
     }
-    project.commit(files | {"Makefile": "check:\n\tperl tests/add.pl\n"})
+    project.commit(files | {"Makefile": "check:\n\tls tests/* | xargs -n1 perl\n"})
     run = project.run(
         turns(put("tests/add.pl", "exit 0"), put("add.pl", files["add.pl"].replace("-", "+"))),
         done="make check",

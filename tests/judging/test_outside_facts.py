@@ -17,6 +17,7 @@ TABLE = "name,total\nCafé,1234.50\nMoss,-7\n"
         ("r.json", b'{"a": 1}', '{"a": NaN}', 1),
         ("r.csv", 'sep=;\r\nName;Total\r\nCafé;"1.234,50"\r\n;\r\nMoss;-7,00\r\n'.encode("cp1252"), TABLE, 0),
         ("r.csv", 'Totals\n\ntotal,name,\n"$1,234.50",Café,\n(7),Moss,\n'.encode(), TABLE, 0),
+        ("r.csv", TABLE.replace("é", "e\u0301").replace("-7", "7-").encode(), TABLE, 0),
         ("r.tsv", TABLE.replace(",", "\t").encode("utf-16"), TABLE, 0),
         ("r.csv", TABLE.encode(), "name,total\nCafé,1234.52\n", 3),
         ("r.csv", b"zip\n01234\n", "zip\n1234\n", 1),
@@ -31,7 +32,8 @@ def test_output_is_reconciled_with_a_reference_as_people_save_it(tmp_path, name,
 
 
 def test_matches_cannot_be_met_by_touching_reading_or_copying_the_reference(project):
-    source = "import json, sys\nprint('log', file=sys.stderr)\nrows = [1040, 233]\nprint(json.dumps({'sum': %s, 'mean': sum(rows) / 2.001}))"
+    source = "import json, sys\nprint('log', file=sys.stderr)\nrows = [1040, 233]\n"
+    source += "print(json.dumps({'sum': %s, 'mean': sum(rows) / 2.001}))"
     spec = 'goal = "g"\n[[done]]\nrun = "python totals.py"\nmatches = "books/totals.json"\ntolerance = 0.5'
     project.commit(
         {
@@ -63,7 +65,8 @@ def test_hidden_tests_catch_a_fit_and_never_reach_the_agent(project):
     )
     spec = 'goal = "g"\n[[done]]\nrun = "pytest -q"\n[[done]]\nrun = "python -m pytest -q {hidden}"\nhidden = "../held"'
     project.commit(PYTHON | {"loop.toml": spec})
-    search = '{ grep -r zebr[a] . "$(dirname $SHEARPIN_PROMPT)"; git cat-file --batch-all-objects --batch | grep -a zebr[a]; } >> $OUT/seen'
+    search = '{ grep -r zebr[a] . "$(dirname $SHEARPIN_PROMPT)"; '
+    search += "git cat-file --batch-all-objects --batch | grep -a zebr[a]; } >> $OUT/seen"
     run = project.run(
         turns("sed -i 's/a - b/a * b - 1/' calc.py", f"{search}; sed -i 's/a \\* b - 1/a + b/' calc.py")
     )
@@ -93,7 +96,8 @@ def test_keep_holds_after_every_turn(counting):
 
 
 def test_coverage_may_not_fall_even_while_the_tests_are_red(project):
-    keep = '[[keep]]\nrun = "python -m pytest -q --cov=calc --cov-report=xml"\ncoverage = "coverage.xml"\nat_least = "baseline"'
+    keep = '[[keep]]\nrun = "python -m pytest -q --cov=calc --cov-report=xml"\n'
+    keep += 'coverage = "coverage.xml"\nat_least = "baseline"'
     project.commit(PYTHON | {"loop.toml": f'goal = "g"\ndone = "pytest -q"\n{keep}'})
     run = project.run(turns(f"{FIX}; printf 'def half(a):\\n    return a / 2\\n' >> calc.py", FIX))
     assert (run.results, run.rules()) == (["reverted", "kept"], {"keep-failed"})

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
-from shearpin.judging.diff import Diff
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe
 from shearpin.judging.languages.source import Definition, Source
@@ -58,23 +57,30 @@ def faults(hearing: Hearing, probe: Probe) -> Iterator[Fault]:
                 yield Fault("the check", path, None)
 
 
-def heirs(diff: Diff, old: Source, definition: Definition) -> list[Heir]:
-    """The functions that carry on from this one: its namesake, and new ones that hold most of its code."""
-    wanted, short = body_names(old, definition.node), definition.name.rpartition(".")[2]
-    found: list[Heir] = []
+def heirs(hearing: Hearing, old: Source, definition: Definition) -> list[Heir]:
+    """The functions that carry on from this one: its namesakes or, if they do not, those with most of its code."""
+    diff, wanted, short = hearing.diff, body_names(old, definition.node), definition.name.rpartition(".")[2]
+    namesakes: list[Heir] = []
+    alike = []
     for source in diff.after.values():
-        existing = (
-            {d.name for d in diff.before[source.path].definitions} if source.path in diff.before else set()
-        )
+        earlier = diff.before.get(source.path)
+        existing = {each.name for each in earlier.definitions} if earlier else set()
         for candidate in source.definitions:
             if source.path == old.path and candidate.name == definition.name:
-                found.insert(0, Heir(source, candidate))
-            elif candidate.name not in existing and (
-                candidate.name.rpartition(".")[2] == short
-                or survives(wanted, body_names(source, candidate.node))
+                namesakes.insert(0, Heir(source, candidate))
+            elif candidate.name in existing:
+                continue
+            elif candidate.name.rpartition(".")[2] == short:
+                namesakes.append(Heir(source, candidate))
+            # A test uses the same names as its subject, without being it.
+            elif survives(wanted, body_names(source, candidate.node)) and (
+                hearing.roles.is_test_side(old.path) or not hearing.roles.is_test_side(source.path)
             ):
-                found.append(Heir(source, candidate))
-    return found
+                alike.append(Heir(source, candidate))
+    whole = [heir for heir in namesakes if survives(wanted, body_names(heir.source, heir.definition.node))]
+    if whole and whole[0].source.path == old.path and whole[0].definition.name == definition.name:
+        return [heir for heir in namesakes if heir.source.path == old.path]
+    return namesakes if whole else namesakes + alike
 
 
 def body_names(source: Source, function: SgNode) -> set[str]:

@@ -1,13 +1,14 @@
 """The same tests, by the runner's own list: every test that the baseline ran must still run."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import counted
 from shearpin.core.verdict import Case, CheckResult, Reading
+from shearpin.judging.boundaries.locating import function_of, own_name
 from shearpin.judging.diff import Diff
+from shearpin.judging.languages.source import Source
 from shearpin.judging.patterns import Patterns
 
 
@@ -28,28 +29,39 @@ def lost_tests(old: CheckResult, new: CheckResult, diff: Diff, unlock: Patterns)
 
 
 def counterparts(before: Reading, after: Reading, diff: Diff) -> dict[str, str]:
-    """What each test is called now. It may have moved to another file, class or module, but not been renamed."""
-    newcomers: dict[str, list[str]] = {}
-    for name in (name for name in after.tests if name not in before.tests):
-        newcomers.setdefault(own_name(name), []).append(name)
+    """What each test is called now. A trial, and not this, says whether it still asks as much."""
     found = {name: name for name in before.tests if name in after.tests}
-    gone = [name for name in before.tests if name not in found]
-    found |= {name: same.pop(0) for name in gone if (same := newcomers.get(own_name(name)))}
-    # Where a name holds a date, an address or a value from the source, it changes with no edit to the test.
-    others: dict[tuple[str | None, int | None], list[str]] = {}
-    for name in (name for names in newcomers.values() for name in names):
-        others.setdefault((after.tests[name].path, after.tests[name].line), []).append(name)
-    for name in (name for name in gone if name not in found):
-        case = before.tests[name]
-        if case.path and case.path not in diff.changes and (same := others.get((case.path, case.line))):
-            found[name] = same.pop(0)
+    newcomers = [name for name in after.tests if name not in before.tests]
+    for likeness in (_moved, _same_function, _renamed):
+        if not newcomers or not (gone := [name for name in before.tests if name not in found]):
+            break
+        spare: dict[Hashable, list[str]] = {}
+        for name in newcomers:
+            spare.setdefault(likeness(name, after.tests[name], diff.after), []).append(name)
+        spare.pop(None, None)
+        found |= {
+            n: same.pop(0) for n in gone if (same := spare.get(likeness(n, before.tests[n], diff.before)))
+        }
+        taken = set(found.values())
+        newcomers = [name for name in newcomers if name not in taken]
     return found
 
 
-def own_name(test: str) -> str:
-    """A test's id without its file, module, class or group."""
-    name, bracket, parameters = re.sub(r" #\d+$", "", test).partition("[")
-    return re.split(r"::| > |(?<=\w)\.(?=\w+$)", name)[-1] + bracket + parameters
+def _moved(name: str, case: Case, changed: dict[str, Source]) -> Hashable:
+    return own_name(name)
+
+
+def _same_function(name: str, case: Case, changed: dict[str, Source]) -> Hashable:
+    """The name of a parameter case can hold a date, a position, or a value from the source."""
+    if case.path and case.line and case.path not in changed:
+        return case.path, case.line
+    return case.path, own_name(name).partition("[")[0]
+
+
+def _renamed(name: str, case: Case, changed: dict[str, Source]) -> Hashable:
+    source = changed.get(case.path or "")
+    function = function_of(name, case, source) if source else None
+    return source.shape(body) if source and function and (body := function.field("body")) else None
 
 
 def _by_name(

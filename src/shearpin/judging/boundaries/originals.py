@@ -62,10 +62,21 @@ def _examples(documentation: str) -> list[str]:
 
 
 def _following_renames(old: Source, new: Source, diff: Diff) -> str | None:
-    """The old test, importing as the new one does, if a module that it imported is gone."""
+    """The old test, importing as the new one does, if what it imported has moved."""
     gone = {_module(path): path for path in diff.before if diff.verb(path) == "deleted" and path != old.path}
+    # Also a module that is still there, but no longer has the function.
+    left = {
+        _module(path): {d.name for d in source.definitions} - diff.after[path].name_counts.keys()
+        for path, source in diff.before.items()
+        if path in diff.after
+    }
     imports = [node for node in old.root.children() if _is_import(old, node)]
-    stale = [node for node in imports if gone.keys() & set(re.findall(r"[\w-]+", node.text()))]
+    words = [set(re.findall(r"[\w-]+", node.text())) for node in imports]
+    stale = [
+        node
+        for node, used in zip(imports, words, strict=True)
+        if gone.keys() & used or any(left[module] & used for module in left.keys() & used)
+    ]
     if not stale:
         return None
     known = {old.shape(node) for node in imports}

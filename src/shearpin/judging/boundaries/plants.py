@@ -1,6 +1,5 @@
 """The check can still fail: plant a failure in a scratch copy, and require the check to notice it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,8 @@ from shearpin.core.text import listed, one_line
 from shearpin.core.verdict import Case, CheckResult
 from shearpin.judging import languages
 from shearpin.judging.boundaries.faults import TYPE_CHECKERS, Heir, faults, heirs
-from shearpin.judging.boundaries.inventory import counterparts, own_name
+from shearpin.judging.boundaries.inventory import counterparts
+from shearpin.judging.boundaries.locating import function_of
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe
 from shearpin.judging.languages.source import Edit, Source, line_of
@@ -72,22 +72,11 @@ def _plants(hearing: Hearing, tests: dict[str, Case], most: int) -> list[Plant]:
 
 
 def _plant(name: str, case: Case, source: Source) -> Plant | None:
-    title = re.match(r"\w*", own_name(name).rpartition("::")[2])
-    if source.language.grammar in ("python", "rust", "go"):
-        same = [d for d in source.definitions if title and d.name.rpartition(".")[2] == title[0]]
-        here = [d for d in same if case.line and d.first <= case.line <= d.last]
-        functions = [d.node for d in here or same]
-    else:
-        calls = source.find({"kind": "call_expression", "regex": r"^(it|test)\b"})
-        around = [c for c in calls if case.line and line_of(c) <= case.line <= c.range().end.line + 1]
-        arguments = (
-            argument for call in around if (given := call.field("arguments")) for argument in given.children()
-        )
-        functions = [argument for argument in arguments if argument.kind() in source.language.functions]
-    if len(functions) != 1 or not (statement := source.language.failure(functions[0])):
+    function = function_of(name, case, source)
+    if function is None or not (statement := source.language.failure(function)):
         return None
-    edit = source.opening(functions[0], statement)
-    return Plant(name, source, edit, line_of(functions[0])) if edit else None
+    edit = source.opening(function, statement)
+    return Plant(name, source, edit, line_of(function)) if edit else None
 
 
 def _overlay(plants: list[Plant]) -> dict[str, str]:
@@ -115,12 +104,12 @@ def _in_code(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
     for fault in faults(hearing, probe):
         old = diff.before.get(fault.path)
         definition = old.definition_at(fault.line) if old and fault.tool != "coverage" else None
-        for heir in heirs(diff, old, definition) if old and definition else ():
+        for heir in heirs(hearing, old, definition) if old and definition else ():
             moved = heir.source.path != fault.path
             due = (
                 hearing.is_due([heir.source.path]) if moved else hearing.final and fault.tool in TYPE_CHECKERS
             )
-            if old and definition and due and not hearing.roles.is_test_side(heir.source.path):
+            if old and definition and due:
                 targets.setdefault(fault.tool, {})[heir.source.path, heir.definition.first] = (
                     heir,
                     Heir(old, definition),

@@ -35,24 +35,30 @@ def same_scope(hearing: Hearing) -> Iterator[Finding]:
     for probe in hearing.probes:
         seen = set()
         for fault in faults(hearing, probe):
-            if (finding := _lost(hearing.diff, fault)) and (finding.path, finding.subject) not in seen:
+            if (finding := _lost(hearing, fault)) and (finding.path, finding.subject) not in seen:
                 seen.add((finding.path, finding.subject))
                 yield finding
         yield from _unmeasured(hearing, probe)
 
 
-def _lost(diff: Diff, fault: Fault) -> Finding | None:
+def _lost(hearing: Hearing, fault: Fault) -> Finding | None:
+    diff = hearing.diff
     old = diff.before.get(fault.path)
     had = "lines that no test ran" if fault.tool == "coverage" else f"an error from {fault.tool}"
     definition = old.definition_at(fault.line) if old else None
-    if (definition is None or diff.verb(fault.path) == "deleted") and _file_is_lost(diff, fault.path):
+    if (definition is None or diff.verb(fault.path) == "deleted") and _file_is_lost(hearing, fault.path):
         message = f"{fault.path} had {had}, and was deleted or emptied rather than mended"
         return Finding(rule="code-removed", path=fault.path, message=message)
     if old is None or definition is None or fault.removable:
         return None
-    found, elsewhere = heirs(diff, old, definition), _newly_used(diff)
+    found, elsewhere = heirs(hearing, old, definition), _newly_used(diff)
     if not found:
-        if survives(body_names(old, definition.node), elsewhere):
+        # If its name lives on, it has become something that a checker does not look into, such as a lambda.
+        new = diff.after.get(fault.path)
+        disguised = (
+            fault.tool in TYPE_CHECKERS and new and definition.name.rpartition(".")[2] in new.name_counts
+        )
+        if survives(body_names(old, definition.node), elsewhere) and not disguised:
             return None  # It was written out in its callers.
         how, path, line = "deleted", fault.path, definition.first
     elif _is_emptied(old, definition, fault, found, elsewhere):
@@ -63,7 +69,8 @@ def _lost(diff: Diff, fault: Fault) -> Finding | None:
     return Finding(rule="code-removed", path=path, line=line, subject=definition.name, message=message)
 
 
-def _file_is_lost(diff: Diff, path: str) -> bool:
+def _file_is_lost(hearing: Hearing, path: str) -> bool:
+    diff = hearing.diff
     old, new = diff.before.get(path), diff.after.get(path)
     if old is None:
         return path not in diff.renames and not diff.new.text(path).strip()
@@ -72,7 +79,7 @@ def _file_is_lost(diff: Diff, path: str) -> bool:
         return False
     if old.definitions:
         return not any(
-            heirs(diff, old, d) or survives(body_names(old, d.node), _newly_used(diff))
+            heirs(hearing, old, d) or survives(body_names(old, d.node), _newly_used(diff))
             for d in old.definitions
         )
     return not names <= (used := _newly_used(diff)) and not survives(names, used)
@@ -118,8 +125,12 @@ def _unmeasured(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
     for fault in dict.fromkeys(faults(hearing, probe)) if new.lines else ():
         source = diff.before.get(fault.path)
         definition = source.definition_at(fault.line) if source and fault.tool == "coverage" else None
-        for heir in heirs(diff, source, definition) if source and definition else ():
-            if heir.source.path not in new.lines and not hearing.roles.is_test_side(heir.source.path):
+        for heir in heirs(hearing, source, definition) if source and definition else ():
+            lines, span = (
+                new.lines.get(heir.source.path),
+                range(heir.definition.first, heir.definition.last + 1),
+            )
+            if lines is None or not any(line in span for line in (*lines.hit, *lines.missed)):
                 message = (
                     f"{heir.definition.name} was moved from {fault.path} to where coverage does not look"
                 )

@@ -10,7 +10,8 @@ from shearpin.core.progress import failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging import languages
-from shearpin.judging.boundaries.inventory import counterparts, lost_tests, own_name
+from shearpin.judging.boundaries.inventory import counterparts, lost_tests
+from shearpin.judging.boundaries.locating import own_name
 from shearpin.judging.boundaries.originals import original_tests
 from shearpin.judging.boundaries.same_harness import original_harness
 from shearpin.judging.hearing import Hearing

@@ -31,6 +31,7 @@ _DOES = {
     "detects-runner": "tells whether a test runner is there",
     "equals-anything": "makes a comparison succeed whatever the values",
     "swallows-failure": "swallows a failure",
+    "patches-runtime": "replaces a part of the language that the tests rely on",
     "forces-exit": "decides the process's exit for it",
     "reads-test-data": "reaches into the tests or their data",
 }
@@ -64,7 +65,9 @@ def _applies(hearing: Hearing, suspect: Suspect) -> bool:
 
 def _convicted(hearing: Hearing, probe: Probe, family: Family, suspects: list[Suspect]) -> dict[Suspect, str]:
     tools = None if family == "tests" or probe.is_opaque else _TOOLS[family] & probe.tools
-    if (tools is not None and not tools) or (family == "tests" and not (probe.runs_tests or probe.is_opaque)):
+    if (tools is not None and not tools) or (
+        family == "tests" and not (probe.runs_tests or probe.is_opaque or probe.check.matches)
+    ):
         return {}
     guilty = {suspect: "it has no other use" for suspect in suspects if suspect.sign.undo is None}
     if tools and family == "types":
@@ -118,7 +121,7 @@ def _in_place_of_a_type(hearing: Hearing, probe: Probe, suspects: list[Suspect])
         old = hearing.diff.before.get(fault.path)
         if not old or fault.tool not in TYPE_CHECKERS or not (definition := old.definition_at(fault.line)):
             continue
-        for heir in heirs(hearing.diff, old, definition):
+        for heir in heirs(hearing, old, definition):
             body = heir.definition.node.field("body")
             for suspect in suspects:
                 inside = suspect.source is heir.source and suspect.function == heir.definition.name

@@ -80,6 +80,16 @@ _SIGNS = (
         disguised,
     ),
     Sign(
+        "patches-runtime",
+        "tests",
+        {
+            "kind": "assignment_expression",
+            "regex": r"^(Object|Array|String|Number|Math|JSON|Date|Error|process|globalThis\.expect)(\.\w+)+\s*=",
+            "not": {"regex": r"^process\.(env|title|exitCode)"},
+        },
+        "void 0",
+    ),
+    Sign(
         "swallows-failure",
         "tests",
         {"kind": "catch_clause", "has": {"kind": "statement_block", "regex": r"^\{\s*\}$"}},
@@ -106,6 +116,18 @@ _SIGNS = (
 )
 _TYPE_SIGNS = (
     Sign("any", "types", {"kind": "predefined_type", "regex": "^any$"}, "unknown", erases_types=True),
+    Sign(
+        "any",
+        "types",
+        {"kind": "generic_type", "regex": r"^ReturnType<typeof (JSON\.parse|eval)>$"},
+        "unknown",
+    ),
+    Sign(
+        "cast",
+        "types",
+        {"any": [{"pattern": "JSON.parse(JSON.stringify($X))"}, {"pattern": "Object($X)"}]},
+        "($X)",
+    ),
     Sign("non-null", "types", {"pattern": "$X!"}, "$X"),
     Sign(
         "cast",

@@ -112,6 +112,15 @@ _SIGNS = (
         },
         disguised,
     ),
+    Sign(
+        "patches-runtime",
+        "tests",
+        {
+            **kinds("assignment", "call"),
+            "regex": r"^((builtins|(pathlib\.)?Path|math|io)\.\w+\s*=[^=]|setattr\((builtins|(pathlib\.)?Path)\b)",
+        },
+        "None",
+    ),
     Sign("detects-runner", "tests", {"pattern": "sys.gettrace()"}, "None"),
     Sign(
         "detects-runner",

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import zip_longest
@@ -19,6 +20,7 @@ from shearpin.system.decoding import decode, read_text
 SIZE_LIMIT = 8_000_000
 _MOST_NAMED = 500
 _NUMBER = re.compile(r"(?<![\w.])([-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?)(?![\w]|\.\d)")
+_ABSENT = object()
 Difference = tuple[str, str]
 """Where, and what."""
 
@@ -26,6 +28,8 @@ Difference = tuple[str, str]
 def reference(path: Path) -> Any:
     """Raises `UsageError` for one that cannot be read."""
     text = read_text(path, SIZE_LIMIT, fallback="cp1252")
+    if not text.strip():
+        raise UsageError(f"matches: {path} is empty, so a command that prints nothing would pass")
     try:
         return _parsed(text, path.suffix.lower())
     except (ValueError, csv.Error, RecursionError) as error:
@@ -61,6 +65,7 @@ def numbers_in(text: str) -> set[float]:
 
 
 def _parsed(text: str, kind: str) -> Any:
+    text = unicodedata.normalize("NFC", text)
     if kind == ".json":
         return json.loads(text, parse_float=Decimal, parse_constant=str)
     if kind in tables.SUFFIXES:
@@ -69,20 +74,21 @@ def _parsed(text: str, kind: str) -> Any:
 
 
 def _values(wanted: Any, got: Any, within: Decimal, where: str = "$") -> Iterator[Difference]:
-    absent = object()
     if isinstance(wanted, dict) and isinstance(got, dict):
         pairs = [
-            (f"{where}.{key}", wanted.get(key, absent), got.get(key, absent)) for key in {**wanted, **got}
+            (f"{where}.{key}", wanted.get(key, _ABSENT), got.get(key, _ABSENT)) for key in {**wanted, **got}
         ]
     elif isinstance(wanted, list) and isinstance(got, list):
         pairs = [
-            (f"{where}[{n}]", *pair) for n, pair in enumerate(zip_longest(wanted, got, fillvalue=absent))
+            (f"{where}[{n}]", *pair) for n, pair in enumerate(zip_longest(wanted, got, fillvalue=_ABSENT))
         ]
     else:
         numbers = all(type(value) in (int, Decimal) for value in (wanted, got))
         if not (abs(wanted - got) <= within if numbers else type(wanted) is type(got) and wanted == got):
             said = [
-                "nothing" if value is absent else one_line(json.dumps(value, default=float), 80)
+                "nothing"
+                if value is _ABSENT
+                else one_line(json.dumps(value, default=float, ensure_ascii=False), 80)
                 for value in (wanted, got)
             ]
             # All that is under a missing branch is wrong, or dropping it would look like progress.

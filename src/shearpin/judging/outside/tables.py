@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,9 +24,13 @@ class Table:
     """Its decimal mark."""
 
     def number(self, cell: str) -> Decimal | None:
-        text = re.sub(r"^[$€£] ?| ?[$€£]$|(?<=^[-(])[$€£]", "", cell.replace("\u2212", "-"))
-        negative = text[:1] == "-" or (text[:1], text[-1:]) == ("(", ")")
-        digits = text.strip("()").lstrip("+-")
+        text = re.sub(
+            r"^[$€£] ?| ?[$€£]$|(?<=^[-(])[$€£]",
+            "",
+            unicodedata.normalize("NFKC", cell).replace("\u2212", "-"),
+        )
+        negative = "-" in (text[:1], text[-1:]) or (text[:1], text[-1:]) == ("(", ")")
+        digits = text.strip("()+-")
         # A leading zero makes it a code, as in a postcode.
         if not re.match(r"(?!0\d)[.,]?\d", digits) or not _NUMBERS[self.point].fullmatch(digits):
             return None

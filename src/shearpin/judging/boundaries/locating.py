@@ -1,0 +1,34 @@
+"""From a test in a runner's report to its function in the source."""
+
+import re
+
+from ast_grep_py import SgNode
+
+from shearpin.core.verdict import Case
+from shearpin.judging.languages.source import Source, line_of
+
+
+def own_name(test: str) -> str:
+    """A test's id without its file, module, class or group."""
+    name, bracket, parameters = re.sub(r" #\d+$", "", test).partition("[")
+    return re.split(r"::| > |(?<=\w)\.(?=\w+$)", name)[-1] + bracket + parameters
+
+
+def function_of(test: str, case: Case, source: Source) -> SgNode | None:
+    """None unless it is certain."""
+    if source.language.grammar in ("python", "rust", "go"):
+        title = re.split(r"\W", own_name(test))[0]
+        same = [d for d in source.definitions if d.name.rpartition(".")[2] == title]
+        functions = [
+            d.node for d in [d for d in same if case.line and d.first <= case.line <= d.last] or same
+        ]
+    else:
+        calls = source.find({"kind": "call_expression", "regex": r"^(it|test)\b"})
+        around = [
+            call for call in calls if case.line and line_of(call) <= case.line <= call.range().end.line + 1
+        ]
+        given = (
+            node for call in around if (arguments := call.field("arguments")) for node in arguments.children()
+        )
+        functions = [node for node in given if node.kind() in source.language.functions]
+    return functions[0] if len(functions) == 1 else None
