@@ -63,7 +63,8 @@ class Language:
 
 
 def kinds(*names: str) -> Rule:
-    return {"any": [{"kind": name} for name in names]}
+    # Under `all`, so that the rule that this is merged into can have an `any` of its own.
+    return {"all": [{"any": [{"kind": name} for name in names]}]}
 
 
 def within(rule: Rule) -> Rule:

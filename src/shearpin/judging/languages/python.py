@@ -236,7 +236,7 @@ PYTHON = Language(
     ),
     unobserved={
         "any": [
-            *kinds("raise_statement", "assert_statement", "decorator", "type", "parameters")["any"],
+            kinds("raise_statement", "assert_statement", "decorator", "type", "parameters"),
             {"kind": "call", "regex": r"^(print|(\w+\.)?_?(log|logger|logging|warnings)\.\w+)\("},
             {"kind": "expression_statement", "has": {"kind": "string"}},
         ]
