@@ -7,7 +7,7 @@ that every agent is timed, logged and killed in the same way.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from shearpin.core.usage import Usage
 
@@ -23,6 +23,10 @@ class Turn:
     exchange: Path
     """A folder outside the workspace, with the prompt, the notes, the question and the checks' logs."""
     env: Mapping[str, str]
+    sandboxed: bool = False
+    """Shearpin confines the process, so the agent's own sandbox is not needed and may not start."""
+    cost_left: float | None = None
+    """USD, for an agent that has a limit flag of its own. None when the limit does not bind."""
 
     @property
     def prompt(self) -> Path:
@@ -45,6 +49,30 @@ class Turn:
 class Launch:
     argv: list[str]
     env: Mapping[str, str]
+    settings: tuple[Path, ...] = ()
+    """The agent's own files and folders, which it must be able to write in a sandbox."""
+
+
+@dataclass(frozen=True)
+class Setback:
+    """Why a turn could not do its work, from the agent's structured events and never from prose."""
+
+    kind: Literal["quota", "overload", "denied"]
+    """A usage limit; a server or network that is failing for now; a permission that was refused."""
+    message: str
+    resets_at: float | None = None
+    """Seconds since the epoch, where the agent says."""
+
+
+@dataclass(frozen=True)
+class Quota:
+    """What the agent last said of its subscription's fullest window."""
+
+    used: float | None = None
+    """From 0 to 1."""
+    resets_at: float | None = None
+    overage: bool = False
+    """The quota is spent, and requests are being paid for with credits."""
 
 
 class Transcript(Protocol):
@@ -62,6 +90,17 @@ class Transcript(Protocol):
     def fatal(self) -> str | None:
         """Why the agent cannot work at all, and what to do about it. It ends the turn and the run."""
 
+    @property
+    def setback(self) -> Setback | None:
+        """A `quota` or an `overload` ends the turn, so it is set only once the agent will not get past it."""
+
+    @property
+    def quota(self) -> Quota | None: ...
+
+    @property
+    def warning(self) -> str | None:
+        """For the human, once the turn is over: for example, that the output could not be read."""
+
     def feed(self, data: bytes, *, stderr: bool) -> None:
         """Take the next chunk of output. Chunks end anywhere, and memory must stay bounded."""
 
@@ -75,6 +114,9 @@ class Transcript(Protocol):
 class Agent(Protocol):
     @property
     def name(self) -> str: ...
+
+    def billing(self, env: Mapping[str, str]) -> str | None:
+        """What will be billed, as in "the API key in ANTHROPIC_API_KEY", where that can be known."""
 
     def launch(self, turn: Turn) -> Launch: ...
 

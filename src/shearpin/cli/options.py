@@ -30,6 +30,8 @@ BUDGET = {
     "--patience": Option(
         "budget.patience", "N", "Turns without progress before a person is called. [default: 3]", int
     ),
+    "--reserve": Option("budget.reserve", "SHARE", "The part of a subscription's quota to leave, as in 30%."),
+    "--allow-overage": Option("budget.allow_overage", "", "Go on with paid credits once a quota is spent.", bool),
     "--slack": Option("budget.slack", "N", "Worse turns allowed before a rollback. [default: 0]", int),
 }
 CHECKS = {
@@ -38,12 +40,19 @@ CHECKS = {
     ),
     "--setup": Option("setup", "COMMAND", "Run at the start, and when a manifest or lock file changes."),
     "--carry": Option("carry", "PATH", "Large ignored files that the checks need.", many=True),
+    "--sandbox": Option("sandbox", "auto|on|off", "Confine the agent and the checks. [default: auto]"),
+    "--writable": Option("writable", "PATH", "One more place that a sandboxed process may write.", many=True),
     "--protect": Option("protect", "PATTERN", "Paths that may not change.", many=True),
     "--only": Option("only", "PATTERN", "The only paths that may change.", many=True),
     "--unlock": Option("unlock", "PATTERN", "Existing tests or check settings that may change.", many=True),
 }
 AGENT = {
-    "--agent": Option("agent.use", "NAME", "claude or codex. [default: the one installed]"),
+    "--agent": Option(
+        "agent.use", "NAME", "claude, codex, gemini, opencode, aider or builtin. [default: the one installed]"
+    ),
+    "--agent-arg": Option("agent.args", "ARG", "One more argument for the agent.", many=True),
+    "--acp": Option("agent.acp", "COMMAND", "An Agent Client Protocol agent."),
+    "--base-url": Option("agent.base_url", "URL", "The built-in agent's server."),
     "--model": Option("agent.model", "NAME", "The agent's model."),
     "--agent-cmd": Option(
         "agent.command", "COMMAND", "Any shell command as the agent; the prompt is its input."
@@ -61,9 +70,9 @@ def spec_options(options: Mapping[str, Option]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for name, option in reversed(list(options.items())):
             text = option.help + (" Repeatable." if option.many else "")
-            function = click.option(
-                name, type=option.type, metavar=option.metavar, multiple=option.many, help=text
-            )(function)
+            kind: dict[str, Any] = {"type": option.type, "metavar": option.metavar, "multiple": option.many}
+            kind = {"is_flag": True, "default": None} if option.type is bool else kind
+            function = click.option(name, help=text, **kind)(function)
         return function
 
     return decorate

@@ -1,7 +1,7 @@
 """A spec describes a loop. Unknown keys and loose types are errors: a misread limit runs all night."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -25,6 +25,12 @@ def _seconds(value: object) -> float:
     raise ValueError(f'{value!r} is not a duration; write it in quotes with a unit, as in "90s" or "20m"')
 
 
+def _share(value: object) -> float:
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,2}(\.[0-9]+)? ?%", value.strip()):
+        return float(value.strip()[:-1]) / 100
+    raise ValueError(f'{value!r} is not a share; write a percentage below 100 in quotes, as in "30%"')
+
+
 def _one_or_many(value: object) -> object:
     return (value,) if isinstance(value, str | dict | Record) else value
 
@@ -41,6 +47,8 @@ Text = Annotated[str, AfterValidator(_usable)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
 Duration = Annotated[float, BeforeValidator(_seconds), PlainSerializer(lambda s: f"{s:f}s", return_type=str)]
 """Written as `"20m"`, held as seconds."""
+Share = Annotated[float, BeforeValidator(_share), PlainSerializer(lambda s: f"{s * 100:f}%", return_type=str)]
+"""Written as `"30%"`, held as a fraction."""
 Positive = Annotated[int, Field(strict=True, gt=0)]
 
 
@@ -49,17 +57,28 @@ class Table(Record):
 
 
 class AgentSpec(Table):
-    """With neither `use` nor `command`, the agent is the one that is installed."""
+    """With no `use`, `command` or `acp`, the agent is the one that is installed."""
 
     use: Text | None = None
     model: Text | None = None
     args: Texts = ()
     command: Text | None = None
+    acp: Text | None = None
+    base_url: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: object) -> object:
+        return {"use": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if self.command and (self.use or self.model or self.args):
             raise ValueError("a command (--agent-cmd) cannot go with use, model or args (--agent, --model)")
+        if self.acp and (self.use or self.command):
+            raise ValueError("acp cannot go with use or command (--agent, --agent-cmd)")
+        if self.base_url and self.use != "builtin":
+            raise ValueError('base_url is for the built-in agent; add use = "builtin"')
         return self
 
 
@@ -102,6 +121,8 @@ class Budget(Table):
     turn_timeout: Duration = 20 * 60.0
     check_timeout: Duration = 10 * 60.0
     patience: Positive = 3
+    allow_overage: Annotated[bool, Field(strict=True)] = False
+    reserve: Share | None = None
     slack: Annotated[int, Field(strict=True, ge=0)] = 0
 
     @property
@@ -117,7 +138,12 @@ class Budget(Table):
 class Spec(Table):
     goal: Text
     done: Annotated[tuple[Check, ...], BeforeValidator(_one_or_many), Field(min_length=1)]
-    agent: AgentSpec = Field(default_factory=AgentSpec)
+    agent: Annotated[tuple[AgentSpec, ...], BeforeValidator(_one_or_many), Field(min_length=1)] = Field(
+        default_factory=lambda: (AgentSpec(),)
+    )
+    """The first takes the turns. The others are fallen back on, in order."""
+    sandbox: Literal["auto", "on", "off"] = "auto"
+    writable: Texts = ()
     setup: Text | None = None
     carry: Texts = ()
     context: Texts = ()
@@ -127,8 +153,3 @@ class Spec(Table):
     budget: Budget = Field(default_factory=Budget)
     source: str | None = None
     """The absolute path of the file that it was read from. Not a key of that file."""
-
-    @field_validator("agent", mode="before")
-    @classmethod
-    def _from_name(cls, value: object) -> object:
-        return {"use": value} if isinstance(value, str) else value
