@@ -2,7 +2,8 @@
 # Installs the real toolchains and agents that the slow tests drive, into DIR. Safe to run again.
 #   DIR/venv                 pytest, coverage, mypy, ruff, uv
 #   DIR/node_modules         typescript, vitest, jest, eslint, pyright
-#   DIR/agents/node_modules  Claude Code, Codex
+#   DIR/agents/node_modules  Claude Code, Codex, Gemini CLI, opencode
+#   DIR/aider                aider, whose pins allow nothing beside it
 #   DIR/go                   Go, when micromamba is there; otherwise the tests look on PATH, as for cargo
 set -eu
 
@@ -22,12 +23,15 @@ step() {
 
 step "a virtual environment" "${PYTHON:-python3}" -m venv "$dir/venv"
 step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv
+step "a virtual environment for aider" "$dir/venv/bin/uv" venv --allow-existing --python "$dir/venv/bin/python" "$dir/aider"
+step "aider" "$dir/venv/bin/uv" pip install --compile-bytecode --python "$dir/aider/bin/python" aider-chat==0.86.2
 
 if command -v npm >/dev/null; then
     npm="npm install --no-audit --no-fund --no-package-lock --save-exact --prefix"
     step "Node tools" $npm "$dir" typescript@5.9.3 vite@6.4.6 vitest@3.2.4 @vitest/coverage-v8@3.2.4 \
         jest@30.5.2 eslint@10.17.0 pyright@1.1.414
-    step "agents" $npm "$dir/agents" @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+    step "agents" $npm "$dir/agents" @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
+        @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 else
     echo "no npm: the tests of Node tools and of real agents will be skipped" >&2
     complete=no

@@ -21,6 +21,7 @@ from shearpin.core.text import one_line
 
 PRESETS = {preset.name: preset for preset in (CLAUDE, CODEX)}
 """In order of preference."""
+BUILTIN = "builtin"
 ANSWER_TIMEOUT = 10.0
 """Seconds that a program gets to answer a question about itself."""
 
@@ -28,8 +29,17 @@ _SHELL_SYNTAX = re.compile(r"[;&|<>()`\n]")
 _LITERAL_WORD = re.compile(r"[\w./+@ -]+")
 
 
-def choose(spec: AgentSpec, env: Mapping[str, str], cwd: Path) -> Agent:
+def choose(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxed: bool = False) -> Agent:
     """The agent that the spec names or, when it names none, the first one that is installed."""
+    # Imported here because they need extras, which are slow to load and may not be installed.
+    if spec.acp:
+        from shearpin.agents import acp
+
+        return acp.create(spec, env, cwd)
+    if spec.use == BUILTIN:
+        from shearpin.agents import builtin
+
+        return builtin.create(spec, env)
     if spec.command:
         if program := _missing_program(spec.command, env, cwd):
             raise MachineError(
@@ -40,7 +50,8 @@ def choose(spec: AgentSpec, env: Mapping[str, str], cwd: Path) -> Agent:
     for preset in candidates:
         if program := _find(preset.name, env):
             agent = PresetAgent(preset, program, spec)
-            _try_sandbox(agent, env)
+            if not sandboxed:
+                _try_sandbox(agent, env)
             return agent
     if spec.use:
         raise MachineError(f"{spec.use} is not on PATH. Install it with `{candidates[0].install}`")
@@ -59,11 +70,12 @@ def installed(env: Mapping[str, str]) -> list[tuple[str, str | None, str | None]
 def _named(name: str) -> Preset:
     if name in PRESETS:
         return PRESETS[name]
-    nearest = difflib.get_close_matches(name.lower(), PRESETS, n=1)
+    names = [*PRESETS, BUILTIN]
+    nearest = difflib.get_close_matches(name.lower(), names, n=1)
     guess = f'; did you mean "{nearest[0]}"?' if nearest else "."
     raise UsageError(
         f'unknown agent "{one_line(name)}"{guess} '
-        f"The agents are {', '.join(PRESETS)}, or any command with --agent-cmd"
+        f"The agents are {', '.join(names)}, or any command with --agent-cmd"
     )
 
 

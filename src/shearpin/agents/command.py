@@ -1,12 +1,13 @@
 """Any shell command as the agent. Its exit status and its words decide nothing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from shearpin.agents.fields import Fields
 from shearpin.agents.output import Tail
-from shearpin.agents.protocol import Launch, Transcript, Turn
+from shearpin.agents.protocol import Launch, Quota, Setback, Transcript, Turn
 from shearpin.core.usage import Usage
 from shearpin.system.files import read_untrusted
 
@@ -20,6 +21,9 @@ class CommandAgent:
     command: str
     name: str = "command"
 
+    def billing(self, env: Mapping[str, str]) -> str | None:
+        return None
+
     def launch(self, turn: Turn) -> Launch:
         return Launch(["/bin/sh", "-c", self.command], turn.env)
 
@@ -30,6 +34,9 @@ class CommandAgent:
 class CommandTranscript:
     def __init__(self, usage_file: Path) -> None:
         self.fatal: str | None = None
+        self.setback: Setback | None = None
+        self.quota: Quota | None = None
+        self.warning: str | None = None
         self._usage_file = usage_file
         self._usage = Usage()
         self._output = Tail()

@@ -54,6 +54,9 @@ class PresetAgent:
     def confined(self) -> bool:
         return not any(arg.partition("=")[0] in self.preset.confinement_flags for arg in self.spec.args)
 
+    def billing(self, env: Mapping[str, str]) -> str | None:
+        return None
+
     def launch(self, turn: Turn) -> Launch:
         preset, spec = self.preset, self.spec
         argv = [self.program, *preset.flags, *(preset.confinement if self.confined else ())]

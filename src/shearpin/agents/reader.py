@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 
 from shearpin.agents.fields import Fields
 from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
-from shearpin.agents.protocol import Turn
+from shearpin.agents.protocol import Quota, Setback, Turn
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
 
@@ -22,6 +22,9 @@ class Reader(ABC):
     def __init__(self, turn: Turn) -> None:
         self.activity = ""
         self.fatal: str | None = None
+        self.setback: Setback | None = None
+        self.quota: Quota | None = None
+        self.warning: str | None = None
         self._turn = turn
         self._events = Events()
         self._stdout, self._stderr = Tail(), Tail()
