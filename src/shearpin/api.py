@@ -33,8 +33,8 @@ def run(
     raised as usual.
     """
     if isinstance(agent, str):
-        named = spec.agent if spec.agent.use == agent else AgentSpec(use=agent)
-        spec, agent = spec.model_copy(update={"agent": named}), None
+        named = next((named for named in spec.agent if named.use == agent), AgentSpec(use=agent))
+        spec, agent = spec.model_copy(update={"agent": (named,)}), None
 
     def observe(news: Event | Activity, _: object) -> None:
         if on_event and not isinstance(news, Activity):

@@ -47,7 +47,7 @@ def test_a_spec_reads_with_its_defaults(path):
 def test_short_forms(path, done):
     path.write_text(f'goal = "g"\nagent = "codex"\nprotect = "x"\ndone = {done}')
     spec = shearpin.load(path)
-    assert (spec.agent.use, spec.protect, spec.done[0].run) == ("codex", ("x",), "a")
+    assert (spec.agent[0].use, spec.protect, spec.done[0].run) == ("codex", ("x",), "a")
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
@@ -115,6 +115,31 @@ def test_flags_override_the_file(path):
     )
     assert ([check.run for check in spec.done], spec.budget.max_time) == (["make"], 5400)
     assert spec.budget.cost_is_explicit
-    assert load(path, {("agent", "use"): Flag("--agent", "claude")}).agent.model == "sonnet"
-    assert load(path, {("agent", "use"): Flag("--agent", "codex")}).agent.model is None
-    assert load(path, {("agent", "command"): Flag("--agent-cmd", "x")}).agent.use is None
+    assert load(path, {("agent", "use"): Flag("--agent", "claude")}).agent[0].model == "sonnet"
+    assert load(path, {("agent", "use"): Flag("--agent", "codex")}).agent[0].model is None
+    assert load(path, {("agent", "command"): Flag("--agent-cmd", "x")}).agent[0].use is None
+
+
+def test_flags_that_name_an_agent_replace_a_list_and_the_others_go_to_its_first(tmp_path):
+    path = tmp_path / "loop.toml"
+    path.write_text('goal = "g"\ndone = "d"\nagent = ["claude", {use = "codex", model = "big"}]\n')
+
+    def agents(**given):
+        flags = {("agent", key): Flag(f"--{key}", value) for key, value in given.items()}
+        return [agent.model_dump(exclude_defaults=True) for agent in load(path, flags).agent]
+
+    codex = {"use": "codex", "model": "big"}
+    assert agents(model="m", args=("-x",)) == [{"use": "claude", "model": "m", "args": ("-x",)}, codex]
+    assert agents(use="codex") == [codex]
+    assert agents(use="aider") == [{"use": "aider"}]
+    assert agents(command="x") == [{"command": "x"}]
+    assert agents(acp="x") == [{"acp": "x"}]
+
+
+def test_a_fault_in_a_later_agent_has_its_line_and_is_not_blamed_on_a_flag(tmp_path):
+    path = tmp_path / "loop.toml"
+    path.write_text(
+        'goal = "g"\ndone = "d"\n[[agent]]\nuse = "claude"\n[[agent]]\nuse = "codex"\nmodel = 5\n'
+    )
+    with pytest.raises(UsageError, match=r"loop.toml:7: agent.model must be text"):
+        load(path, {("agent", "model"): Flag("--model", "m")})

@@ -40,7 +40,7 @@ def start(spec: Spec, cwd: Path, agent: Agent | None, observers: Sequence[Observ
     repo = Repository.around(cwd)
     head, subfolder = repo.head(), repo.subfolder(cwd)
     _check_paths(spec, repo, subfolder)
-    agent = agent or choose(spec.agent, os.environ, cwd)
+    agent = agent or choose(spec.agent[0], os.environ, cwd)
     survey = repo.survey()
     plan = environment.plan(repo, survey, subfolder, spec)
     folder = RunFolder.create()
@@ -79,9 +79,9 @@ def resume(
             raise UsageError(f"run {folder.id} was {state.review.review}; start a new run instead")
         if state.end and state.end.outcome == "passed":
             raise UsageError(f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work")
-        totals, repo, named = budget(state.spec.budget), repository(state), state.spec.agent
+        totals, repo, named = budget(state.spec.budget), repository(state), state.spec.agent[0]
         # The same agent as before, even if another has been installed since.
-        named = named if named.command else named.model_copy(update={"use": state.start.agent})
+        named = named if named.command or named.acp else named.model_copy(update={"use": state.start.agent})
         agent = choose(named, os.environ, repo.root / state.start.folder)
         survey = repo.survey()
         plan = environment.plan(repo, survey, state.start.folder, state.spec)

@@ -74,21 +74,29 @@ def _hint(line: str) -> str:
 
 
 def _override(data: dict[str, Any], flags: Flags) -> None:
-    if isinstance(agent := data.get("agent"), str):
-        data["agent"] = agent = {"use": agent}
-    # One agent's model and arguments mean nothing to another.
-    named = flags.get(("agent", "use"))
-    other = (
-        named
-        and isinstance(agent, dict)
-        and ("command" in agent or agent.get("use", named.value) != named.value)
-    )
-    if other or ("agent", "command") in flags:
-        data.pop("agent", None)
-    for (*tables, key), flag in flags.items():
-        table = data.setdefault(tables[0], {}) if tables else data
+    tables = {"": data}
+    if any(key[0] == "agent" for key in flags):
+        data["agent"] = _agents(data.get("agent", {}), flags)
+        tables["agent"] = data["agent"][0]
+    for (*within, key), flag in flags.items():
+        name = "".join(within)
+        table = tables[name] if name in tables else data.setdefault(name, {})
         if isinstance(table, dict):
             table[key] = flag.value
+
+
+def _agents(written: object, flags: Flags) -> list[Any]:
+    """Those of the file that the flags leave. The flags then go to the first."""
+    agents = [
+        {"use": a} if isinstance(a, str) else a for a in (written if isinstance(written, list) else [written])
+    ]
+    if ("agent", "command") in flags or ("agent", "acp") in flags:
+        return [{}]
+    if named := flags.get(("agent", "use")):
+        # One agent's model and arguments mean nothing to another.
+        tables = (a for a in agents if isinstance(a, dict) and not {"command", "acp"} & set(a))
+        agents = [table for table in tables if table.get("use", named.value) == named.value][:1]
+    return agents or [{}]
 
 
 def _describe(error: ValidationError, path: Path | None, lines: dict[Location, int], flags: Flags) -> str:
@@ -98,7 +106,8 @@ def _describe(error: ValidationError, path: Path | None, lines: dict[Location, i
     said = []
     for problem in problems[:5]:
         keys = tuple(part for part in problem["loc"] if isinstance(part, str))
-        if flag := flags.get(keys[:2]) or flags.get(keys[:1]):
+        fallback = keys[:1] == ("agent",) and problem["loc"][1:2] not in ((), (0,))
+        if not fallback and (flag := flags.get(keys[:2]) or flags.get(keys[:1])):
             said.append(explain(problem, flag.name))
         else:
             line = line_of(lines, problem["loc"])

@@ -89,14 +89,14 @@ def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
 def _opening(state: State, resumed: bool) -> list[Text]:
     start, spec = state.start, state.spec
     if start.agent == "command":
-        agent = one_line(spec.agent.command or "", 100)
+        agent = one_line(spec.agent[0].command or "", 100)
     else:
         chosen = (
             ""
-            if spec.agent.use or spec.agent.command or resumed
+            if spec.agent[0].use or spec.agent[0].command or resumed
             else " (found on PATH; --agent picks another)"
         )
-        agent = start.agent + (f", model {spec.agent.model}" if spec.agent.model else "") + chosen
+        agent = start.agent + (f", model {spec.agent[0].model}" if spec.agent[0].model else "") + chosen
     source = start.base.commit[:7] + (", which holds your uncommitted work" if start.uncommitted else "")
     return [
         field(
