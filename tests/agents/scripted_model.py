@@ -1,4 +1,6 @@
-"""A model that follows a script, on loopback. It speaks Anthropic Messages and OpenAI Responses.
+"""A model that follows a script, on loopback.
+
+It speaks Anthropic Messages, OpenAI Responses and Chat Completions, and Gemini, streamed or not.
 
     python scripted_model.py SCRIPT LOG COMMAND...
 
@@ -24,6 +26,8 @@ LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"',
 # What each answer is billed. No two sums of these are equal, so a bucket that is lost or doubled shows.
 FRESH, CACHE_READ, CACHE_WRITE, OUTPUT = 1000, 20_000, 300, 40
 TOKENS = FRESH + CACHE_READ + CACHE_WRITE + OUTPUT
+REASONING = 7
+"""A part of the output."""
 
 
 def say(text):
@@ -44,8 +48,18 @@ def write(path, text):
     return {"path": path, "text": text}
 
 
-def refuse(status, kind, message):
-    return {"refuse": status, "kind": kind, "message": message}
+def call(tool, **arguments):
+    """Call a tool by its name."""
+    return {"tool": tool, "arguments": arguments}
+
+
+def refuse(status, kind, message, **more):
+    """An HTTP error. `more` is added to the error in its body."""
+    return {"refuse": status, "kind": kind, "message": message, "more": more}
+
+
+def with_headers(step, headers):
+    return {**step, "headers": headers}
 
 
 def offline(script, folder, command):
@@ -61,66 +75,156 @@ def requests(folder):
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
-def anthropic_tool(step):
+# Each agent's tools for a command, a read and a write, and its word for a path. It is known by the first.
+TOOLSETS = [
+    ("Bash", "Read", "Write", "file_path"),
+    ("run_shell_command", "read_file", "write_file", "file_path"),
+    ("bash", "read", "write", "filePath"),
+]
+
+
+def tool_call(step, request):
+    """The tool that performs a step, among those that the request offers, and its arguments."""
+    if "tool" in step:
+        return step["tool"], step["arguments"]
+    offered = json.dumps(request.get("tools"))
+    run, view, put, path = next((tools for tools in TOOLSETS if f'"{tools[0]}"' in offered), TOOLSETS[0])
     if "shell" in step:
-        return "Bash", {"command": step["shell"]}
+        return run, {"command": step["shell"], "description": "Run it"}
     if "text" in step:
-        return "Write", {"file_path": step["path"], "content": step["text"]}
-    return "Read", {"file_path": step["path"]}
+        return put, {path: step["path"], "content": step["text"]}
+    return view, {path: step["path"]}
 
 
-def anthropic_events(step, number, model):
+def anthropic(step, number, request):
     if "say" in step:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["say"]}
+        blocks = [{"type": "text", "text": step["say"]}]
     else:
-        name, arguments = anthropic_tool(step)
-        block = {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+        # Two blocks, since agents repeat a message's usage for each.
+        name, arguments = tool_call(step, request)
+        use = {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": arguments}
+        blocks = [{"type": "text", "text": "Next."}, use]
     usage = {
         "input_tokens": FRESH,
         "cache_read_input_tokens": CACHE_READ,
         "cache_creation_input_tokens": CACHE_WRITE,
-        "output_tokens": 1,
+        "output_tokens": OUTPUT,
     }
-    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "content": []}
-    yield {"type": "message_start", "message": {**message, "usage": usage}}
-    # Two blocks, since agents repeat a message's usage for each.
-    blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": "Next."}), (block, delta)]
-    for index, (start, content) in enumerate(blocks[1:] if "say" in step else blocks):
-        yield {"type": "content_block_start", "index": index, "content_block": start}
-        yield {"type": "content_block_delta", "index": index, "delta": content}
-        yield {"type": "content_block_stop", "index": index}
+    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": request["model"]}
     stop = {"stop_reason": "end_turn" if "say" in step else "tool_use", "stop_sequence": None}
-    yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT}}
-    yield {"type": "message_stop"}
+    start = {**message, "content": [], "usage": {**usage, "output_tokens": 1}}
+    events = [{"type": "message_start", "message": start}]
+    for index, block in enumerate(blocks):
+        if block["type"] == "text":
+            empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        else:
+            empty = {**block, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": empty},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    events += [{"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT}}]
+    return {**message, **stop, "content": blocks, "usage": usage}, [*events, {"type": "message_stop"}]
 
 
-def openai_events(step, number, model):
-    call = {"call_id": f"call_{number}"}
+def responses(step, number, request):
+    function = {"type": "function_call", "call_id": f"call_{number}"}
     if "say" in step:
-        content = [{"type": "output_text", "text": step["say"]}]
+        content = [{"type": "output_text", "text": step["say"], "annotations": []}]
         item = {"type": "message", "role": "assistant", "content": content}
+    elif "tool" in step:
+        item = {**function, "name": step["tool"], "arguments": json.dumps(step["arguments"])}
     elif "text" not in step:
         arguments = json.dumps({"cmd": step.get("shell") or shlex.join(["cat", step["path"]])})
-        item = {"type": "function_call", "name": "exec_command", "arguments": arguments, **call}
+        item = {**function, "name": "exec_command", "arguments": arguments}
     else:
         lines = "".join(f"+{line}\n" for line in step["text"].splitlines())
         patch = f"*** Begin Patch\n*** Add File: {step['path']}\n{lines}*** End Patch\n"
-        item = {"type": "custom_tool_call", "name": "apply_patch", "input": patch, **call}
+        item = {**function, "type": "custom_tool_call", "name": "apply_patch", "input": patch}
+    item = {"id": f"item_{number}", "status": "completed", **item}
     usage = {
-        "input_tokens": FRESH + CACHE_READ + CACHE_WRITE,
+        "input_tokens": TOKENS - OUTPUT,
         "input_tokens_details": {"cached_tokens": CACHE_READ, "cache_write_tokens": CACHE_WRITE},
         "output_tokens": OUTPUT,
-        "output_tokens_details": {"reasoning_tokens": 7},
+        "output_tokens_details": {"reasoning_tokens": REASONING},
         "total_tokens": TOKENS,
     }
-    response = {"id": f"resp_{number}", "model": model}
-    yield {"type": "response.created", "response": response}
-    yield {"type": "response.output_item.done", "output_index": 0, "item": {"id": f"item_{number}", **item}}
-    yield {"type": "response.completed", "response": {**response, "usage": usage}}
+    response = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": request["model"]}
+    whole = {**response, "status": "completed", "output": [item], "usage": usage}
+    return whole, [
+        {"type": "response.created", "response": response},
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.completed", "response": whole},
+    ]
 
 
-ROUTES = {"/v1/messages": anthropic_events, "/v1/responses": openai_events}
+def chat(step, number, request):
+    if "say" in step:
+        message, finish = {"role": "assistant", "content": step["say"]}, "stop"
+    else:
+        name, arguments = tool_call(step, request)
+        function = {"name": name, "arguments": json.dumps(arguments)}
+        calls = [{"index": 0, "id": f"call_{number}", "type": "function", "function": function}]
+        message, finish = {"role": "assistant", "content": None, "tool_calls": calls}, "tool_calls"
+    usage = {
+        "prompt_tokens": TOKENS - OUTPUT,
+        "prompt_tokens_details": {"cached_tokens": CACHE_READ},
+        "completion_tokens": OUTPUT,
+        "completion_tokens_details": {"reasoning_tokens": REASONING},
+        "total_tokens": TOKENS,
+    }
+    head = {"id": f"chatcmpl-{number}", "created": 1, "model": request["model"]}
+    chunk = {**head, "object": "chat.completion.chunk"}
+    choice = {"index": 0, "message": message, "finish_reason": finish}
+    return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}, [
+        {**chunk, "choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+        {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}]},
+        {**chunk, "choices": [], "usage": usage},
+        "[DONE]",
+    ]
+
+
+def gemini(step, number, request):
+    if "say" in step:
+        part = {"text": step["say"]}
+    else:
+        name, arguments = tool_call(step, request)
+        part = {"functionCall": {"name": name, "args": arguments}}
+    usage = {
+        "promptTokenCount": TOKENS - OUTPUT,
+        "cachedContentTokenCount": CACHE_READ,
+        "candidatesTokenCount": OUTPUT - REASONING,
+        "thoughtsTokenCount": REASONING,
+        "totalTokenCount": TOKENS,
+    }
+    whole = {
+        "candidates": [{"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": usage,
+        "modelVersion": request["model"],
+        "responseId": f"resp_{number}",
+    }
+    return whole, [whole]
+
+
+# Each gives the whole answer, and the same as a stream of events.
+ROUTES = {"/v1/messages": anthropic, "/v1/responses": responses, "/v1/chat/completions": chat}
+GEMINI_ROUTE = re.compile(r"/v1\w*/models/(.+):(streamG|g)enerateContent")
+
+
+def server_sent(event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    return (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+
+
+def error_body(step, route):
+    if route is gemini:
+        error = {"code": step["refuse"], "status": step["kind"]}
+    else:
+        error = {"code": step["kind"], "type": step["kind"]}
+    return {"type": "error", "error": {**error, "message": step["message"], **step["more"]}}
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -149,23 +253,27 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        events = ROUTES.get(self.path.partition("?")[0])
-        if not events:
+        path = self.path.partition("?")[0]
+        route, request = ROUTES.get(path), json.loads(body) if path in ROUTES else {}
+        if named := GEMINI_ROUTE.fullmatch(path):
+            route, request = gemini, {**json.loads(body), "model": named[1], "stream": named[2] != "g"}
+        if not route:
             return self.answer(404, "text/plain", "")
-        request = json.loads(body)
         step, number = self.server.next_step(request)
+        headers = step.get("headers")
         if "refuse" in step:
-            error = {"type": step["kind"], "code": step["kind"], "message": step["message"]}
             return self.answer(
-                step["refuse"], "application/json", json.dumps({"type": "error", "error": error})
+                step["refuse"], "application/json", json.dumps(error_body(step, route)), headers
             )
-        stream = (
-            f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events(step, number, request["model"])
-        )
-        return self.answer(200, "text/event-stream", "".join(stream))
+        whole, events = route(step, number, request)
+        if request.get("stream"):
+            return self.answer(200, "text/event-stream", "".join(map(server_sent, events)), headers)
+        return self.answer(200, "application/json", json.dumps(whole), headers)
 
-    def answer(self, status, kind, text):
+    def answer(self, status, kind, text, headers=None):
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, str(value))
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(text.encode())))
         self.end_headers()
