@@ -1,0 +1,59 @@
+"""Any Agent Client Protocol agent.
+
+This module and `job` are all that the supervisor loads. The client runs in a child process, from `main`,
+and starts the agent in its turn.
+"""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from shearpin.agents.acp.job import Job, dialect_of
+from shearpin.agents.own_events import OwnTranscript, child, require
+from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
+from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.spec import AgentSpec
+from shearpin.core.text import one_line
+
+_LIBRARY = "acp"
+
+
+def create(spec: AgentSpec, env: Mapping[str, str], cwd: Path) -> Agent:
+    require(_LIBRARY, "acp")
+    try:
+        program, *args = shlex.split(spec.acp or "")
+    except ValueError as error:
+        raise UsageError(f'--acp takes a command, as in "gemini --acp": {error}') from None
+    program = os.path.expanduser(program)
+    if not shutil.which(cwd / program if "/" in program else program, path=env.get("PATH", os.defpath)):
+        raise MachineError(
+            f"the ACP agent cannot start: {one_line(program)} was not found, or is not executable. "
+            "Install it, or correct --acp"
+        )
+    return AcpAgent((program, *args, *spec.args), spec.model)
+
+
+@dataclass(frozen=True)
+class AcpAgent:
+    command: tuple[str, ...]
+    model: str | None
+    name: str = "acp"
+
+    def billing(self, env: Mapping[str, str]) -> str | None:
+        return None
+
+    def launch(self, turn: Turn) -> Launch:
+        dialect, command, model = dialect_of(self.command), [*self.command], self.model
+        if dialect.folder_flag:
+            command += [f"{dialect.folder_flag}={folder}" for folder in (turn.workspace, turn.exchange)]
+        if model and dialect.model_flag:
+            command.append(f"{dialect.model_flag}={model}")
+        job = Job(command=command, model=model, workspace=turn.workspace, exchange=turn.exchange)
+        argv = child("shearpin.agents.acp.main", job, _LIBRARY)
+        return Launch(argv, {**dialect.env, **turn.env}, dialect.settings_in(turn.env))
+
+    def transcript(self, turn: Turn) -> Transcript:
+        return OwnTranscript("the ACP client", turn)

@@ -1,0 +1,91 @@
+"""Shearpin's side of the protocol: what the agent may ask of it, with nobody there to answer."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from acp import RequestError, schema
+
+from shearpin.agents.acp.spend import Spend
+from shearpin.agents.builtin.files import Files, Refused
+from shearpin.agents.own_events import tell
+from shearpin.core.text import tail
+
+_CHANGING = ("edit", "delete", "move")
+_MAX_MESSAGE = 4000
+
+
+class Unattended:
+    def __init__(self, files: Files, spend: Spend) -> None:
+        self.worked = False
+        """The model has said or done something."""
+        self._files, self._spend = files, spend
+        self._message = ""
+
+    async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                self.worked, self._message = True, tail(self._message + text, _MAX_MESSAGE)
+            case schema.AgentThoughtChunk():
+                tell("doing", "Thinking")
+            case schema.ToolCallStart(title=title):
+                self.worked = True
+                self.end_message()
+                tell("doing", title)
+            case schema.UsageUpdate():
+                self._spend.update(update)
+
+    def end_message(self) -> None:
+        if self._message:
+            tell("said", self._message)
+        self._message = ""
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: schema.ToolCallUpdate,
+        options: list[schema.PermissionOption],
+        **_: Any,
+    ) -> schema.RequestPermissionResponse:
+        """Yes, but for a change outside the workspace. Never "always", which agents save in their settings."""
+        self.worked = True
+        title, answer = tool_call.title or "a tool call", "allow_once"
+        tell("doing", title)
+        try:
+            for place in (tool_call.locations or []) if tool_call.kind in _CHANGING else []:
+                self._files.locate(place.path)
+        except Refused as why:
+            tell("denied", f"{title} was refused: {why}")
+            answer = "reject_once"
+        for option in options:
+            if option.kind == answer:
+                chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+                return schema.RequestPermissionResponse(outcome=chosen)
+        if answer == "allow_once":
+            tell("denied", f"{title} was refused: the agent offered no way to allow it just once")
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    async def read_text_file(
+        self, session_id: str, path: str, line: int | None = None, limit: int | None = None, **_: Any
+    ) -> schema.ReadTextFileResponse:
+        with _as_protocol_errors(path):
+            lines = re.findall(r"[^\n]*\n|[^\n]+", self._files.read(path))
+        return schema.ReadTextFileResponse(content="".join(lines[max((line or 1) - 1, 0) :][:limit]))
+
+    async def write_text_file(
+        self, session_id: str, path: str, content: str, **_: Any
+    ) -> schema.WriteTextFileResponse:
+        with _as_protocol_errors(path):
+            self._files.write(path, content)
+        return schema.WriteTextFileResponse()
+
+
+@contextmanager
+def _as_protocol_errors(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise RequestError.resource_not_found(path) from None
+    except (Refused, OSError) as error:
+        raise RequestError(RequestError.invalid_params().code, str(error)) from None

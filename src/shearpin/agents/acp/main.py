@@ -1,0 +1,120 @@
+"""One turn of an ACP agent: a new process, a new session and one prompt, which is on standard input."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+from typing import cast
+
+import acp
+from acp import RequestError, schema
+from acp.client.connection import ClientSideConnection
+from acp.core import DEFAULT_STDIO_BUFFER_LIMIT_BYTES
+from acp.transports import spawn_stdio_transport
+from pydantic import ValidationError
+
+from shearpin.agents.acp.client import Unattended
+from shearpin.agents.acp.job import Job, dialect_of
+from shearpin.agents.acp.spend import Spend
+from shearpin.agents.builtin.files import Files
+from shearpin.agents.fields import Fields
+from shearpin.agents.own_events import Halt, tell
+from shearpin.core.text import listed, one_line
+
+GREETING_TIMEOUT = 120.0
+"""Seconds. A program that does not speak the protocol may wait for its input for ever."""
+_AUTH_REQUIRED = RequestError.auth_required().code
+_STOPS = {
+    "max_tokens": "it reached its limit of tokens",
+    "max_turn_requests": "it reached its limit of requests",
+    "refusal": "its model refused to go on",
+    "cancelled": "it cancelled the prompt",
+}
+
+
+def main(job: str) -> None:
+    asyncio.run(take_turn(Job.model_validate_json(job), sys.stdin.buffer.read().decode(errors="replace")))
+
+
+async def take_turn(job: Job, prompt: str) -> None:
+    name, spend = Path(job.command[0]).name, Spend(dialect_of(job.command))
+    client = Unattended(Files(job.workspace, job.exchange), spend)
+    halt = None
+    try:
+        response = await _converse(job, client, prompt)
+        spend.close(response)
+        if response.stop_reason in _STOPS:
+            halt = Halt("warning", f"{name} stopped early: {_STOPS[response.stop_reason]}")
+    except Halt as raised:
+        halt = raised
+    except RequestError as error:
+        halt = _explain(error, name, client.worked)
+    except (OSError, ValidationError) as error:
+        # Its own last lines, on standard error, say more than a broken pipe does.
+        client.end_message()
+        cause = "it closed the connection" if isinstance(error, ConnectionError) else one_line(str(error))
+        sys.exit(f"{name}: {cause}. Check that the command starts it in ACP mode")
+    client.end_message()
+    if halt:
+        tell(halt.kind, halt.text)
+
+
+async def _converse(job: Job, client: Unattended, prompt: str) -> schema.PromptResponse:
+    async with spawn_stdio_transport(
+        *job.command, env=os.environ, stderr=None, limit=DEFAULT_STDIO_BUFFER_LIMIT_BYTES
+    ) as (reader, writer, _):
+        # The library asks for the methods of capabilities that are not offered, too.
+        agent = acp.connect_to_agent(cast(acp.Client, client), writer, reader)
+        try:
+            session = await _open_session(agent, job)
+            tell("doing", "Thinking")
+            return await agent.prompt(session_id=session, prompt=[acp.text_block(prompt)])
+        finally:
+            await agent.close()
+
+
+async def _open_session(agent: ClientSideConnection, job: Job) -> str:
+    files = schema.FileSystemCapabilities(read_text_file=True, write_text_file=True)
+    greeting = agent.initialize(
+        protocol_version=acp.PROTOCOL_VERSION, client_capabilities=schema.ClientCapabilities(fs=files)
+    )
+    try:
+        answer = await asyncio.wait_for(greeting, GREETING_TIMEOUT)
+    except TimeoutError:
+        raise TimeoutError(f"no answer in {GREETING_TIMEOUT:g} seconds") from None
+    if answer.protocol_version != acp.PROTOCOL_VERSION:
+        raise Halt(
+            "fatal", f"the agent speaks ACP {answer.protocol_version}, and Shearpin {acp.PROTOCOL_VERSION}"
+        )
+    abilities = answer.agent_capabilities and answer.agent_capabilities.session_capabilities
+    takes_folders = abilities and abilities.additional_directories is not None
+    folders = [str(job.workspace), str(job.exchange)] if takes_folders else None
+    session = await agent.new_session(cwd=os.getcwd(), additional_directories=folders)
+    if job.model and not dialect_of(job.command).model_flag:
+        await _choose_model(agent, session, job.model)
+    return session.session_id
+
+
+async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionResponse, model: str) -> None:
+    for option in session.config_options or []:
+        if isinstance(option, schema.SessionConfigOptionSelect) and "model" in (option.category, option.id):
+            groups = (getattr(entry, "options", [entry]) for entry in option.options)
+            offered = [choice.value for group in groups for choice in group]
+            if model not in offered:
+                raise Halt("fatal", f'the agent has no model "{model}". It offers {listed(offered, 8)}')
+            await agent.set_config_option(config_id=option.id, session_id=session.session_id, value=model)
+            return
+    raise Halt(
+        "fatal", "the agent does not let ACP choose its model. Drop --model, and use its own flag in --acp"
+    )
+
+
+def _explain(error: RequestError, name: str, worked: bool) -> Halt:
+    """The protocol has a code only for a missing login. Gemini CLI passes on the model's HTTP status."""
+    if error.code in (_AUTH_REQUIRED, 401, 403):
+        # Its own words are left out, since they may quote the key.
+        return Halt("fatal", f"{name} is not logged in, or its key was refused. Log in with its own command")
+    cause = one_line(f"{name}: {error} {Fields(error.data).text('details')}", 400)
+    if error.code == 429 or 500 <= error.code < 600:
+        return Halt("overload", cause)
+    return Halt("warning" if worked else "fatal", f"the ACP agent failed: {cause}")

@@ -1,0 +1,105 @@
+"""What the built-in agent is told: its provider, model and options, checked before any turn."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from shearpin.core.durations import parse_duration
+from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.record import Record
+from shearpin.core.spec import AgentSpec
+from shearpin.core.text import one_line
+
+
+@dataclass(frozen=True)
+class Provider:
+    keys: tuple[str, ...] = ()
+    """Variables that may hold its key."""
+    url_variable: str = ""
+    default_url: str | None = None
+
+
+PROVIDERS = {
+    "anthropic": Provider(("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL"),
+    "openai": Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
+    "openai-responses": Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
+    "google": Provider(("GEMINI_API_KEY", "GOOGLE_API_KEY"), "GOOGLE_GEMINI_BASE_URL"),
+    "openrouter": Provider(("OPENROUTER_API_KEY",)),
+    "ollama": Provider((), "OLLAMA_BASE_URL", "http://127.0.0.1:11434/v1"),
+}
+_OPTIONS = {
+    "--edits": "auto|tools|fences",
+    "--max-output-tokens": "N",
+    "--max-requests": "N",
+    "--command-timeout": "TIME",
+}
+
+
+class Settings(Record):
+    provider: str
+    model: str
+    base_url: str | None = None
+    edits: Literal["auto", "tools", "fences"] = "auto"
+    max_output_tokens: PositiveInt = 4000
+    max_requests: PositiveInt = 60
+    command_timeout: float = 300.0
+    """Seconds."""
+
+
+class Job(Record):
+    settings: Settings
+    workspace: Path
+    exchange: Path
+
+
+def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> Settings:
+    provider, _, model = (spec.model or "").partition(":")
+    if provider not in PROVIDERS or not model:
+        given = f', not "{one_line(spec.model)}"' if spec.model else ""
+        raise UsageError(
+            f"the built-in agent needs --model PROVIDER:NAME, as in anthropic:claude-sonnet-4-5{given}. "
+            f"The providers are {', '.join(PROVIDERS)}; for any other server, use openai:NAME with --base-url"
+        )
+    if spec.base_url and not re.match(r"https?://[^/\s]", spec.base_url):
+        raise UsageError("base_url must be an http or https address, as in http://127.0.0.1:11434/v1")
+    settings = Settings(provider=provider, model=model, base_url=spec.base_url)
+    for name, value in _pairs(spec.args):
+        settings = _with_option(settings, name, value)
+    if not key_variable(provider, env) and not server(settings, env):
+        raise MachineError(
+            f"the built-in agent has no key for {provider}. Set {PROVIDERS[provider].keys[0]}, "
+            "or name a local server with --base-url"
+        )
+    return settings
+
+
+def key_variable(provider: str, env: Mapping[str, str]) -> str | None:
+    return next(filter(env.get, PROVIDERS[provider].keys), None)
+
+
+def server(settings: Settings, env: Mapping[str, str]) -> str | None:
+    """None for the provider's own."""
+    provider = PROVIDERS[settings.provider]
+    return settings.base_url or env.get(provider.url_variable) or provider.default_url
+
+
+def _pairs(args: tuple[str, ...]) -> list[tuple[str, str]]:
+    words = [word for arg in args for word in arg.split("=", 1)]
+    return list(zip(words[::2], [*words[1::2], ""], strict=False))
+
+
+def _with_option(settings: Settings, name: str, text: str) -> Settings:
+    if name not in _OPTIONS:
+        known = ", ".join(f"{option}={kind}" for option, kind in _OPTIONS.items())
+        raise UsageError(f'the built-in agent has no option "{one_line(name)}". It takes {known}')
+    try:
+        value = parse_duration(text) if _OPTIONS[name] == "TIME" else text
+        return Settings.model_validate(settings.model_dump() | {name[2:].replace("-", "_"): value})
+    except ValueError:
+        raise UsageError(
+            f'the built-in agent takes {name}={_OPTIONS[name]}, not "{one_line(text)}"'
+        ) from None

@@ -1,0 +1,33 @@
+"""One turn of the built-in agent. The prompt is on standard input."""
+
+import sys
+
+from shearpin.agents.builtin import calling, fences
+from shearpin.agents.builtin.files import Files
+from shearpin.agents.builtin.job import Job
+from shearpin.agents.builtin.model import Model, NoTools
+from shearpin.agents.own_events import Halt, tell
+
+
+def main(job: str) -> None:
+    take_turn(Job.model_validate_json(job), sys.stdin.buffer.read().decode(errors="replace"))
+
+
+def take_turn(job: Job, prompt: str) -> None:
+    model, files = Model(job.settings), Files(job.workspace, job.exchange)
+    try:
+        if job.settings.edits == "fences" or not _with_tools(model, files, prompt):
+            fences.work(model, files, prompt)
+    except Halt as halt:
+        tell(halt.kind, model.masked(halt.text), halt.resets_at)
+
+
+def _with_tools(model: Model, files: Files, prompt: str) -> bool:
+    try:
+        calling.work(model, files, prompt)
+    except NoTools as why:
+        if model.settings.edits == "tools":
+            raise Halt("fatal", f"{why}. Use --edits=fences in the agent's args, or another model") from None
+        tell("warning", f"{why}, so it was asked for whole files; --edits=fences goes straight to that")
+        return False
+    return True

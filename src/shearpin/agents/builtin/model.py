@@ -1,0 +1,157 @@
+"""Asking the model, counting what that costs, and saying what a refusal means."""
+
+import os
+import re
+import time
+from collections.abc import Sequence
+
+from pydantic_ai import exceptions, models
+from pydantic_ai.direct import model_request_sync
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from shearpin.agents.builtin.job import PROVIDERS, Settings, key_variable, server
+from shearpin.agents.meter import Meter, Request
+from shearpin.agents.own_events import Halt, tell, tell_spent
+from shearpin.core.text import one_line
+
+TIMEOUT = 3600.0
+"""Seconds. A local model can be this slow, and `turn_timeout` is the real limit."""
+LONG_WAIT = 60.0
+"""Seconds. A rate limit that lifts later than this is a spent quota."""
+_SHORTEST_SECRET = 12
+"""Local servers take keys such as "ollama", which must not be masked wherever they occur."""
+
+
+class NoTools(Exception):
+    """The server refuses tools, or the model will not call them."""
+
+
+class TooLong(Halt):
+    """The conversation does not fit the model's context."""
+
+
+class Model:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._variable = key_variable(settings.provider, os.environ)
+        self._key = os.environ[self._variable].strip() if self._variable else "none"
+        self._model = _connect(settings, self._key, server(settings, os.environ))
+        self._meter = Meter(settings.provider.removesuffix("-responses"))
+        self._answers = 0
+
+    def ask(self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition] = ()) -> ModelResponse:
+        if self._answers >= self.settings.max_requests:
+            raise Halt("warning", f"the model was cut off after {self._answers} requests (--max-requests)")
+        tell("doing", "Thinking")
+        limits = ModelSettings(max_tokens=self.settings.max_output_tokens, timeout=TIMEOUT)
+        if tools and self.settings.provider in ("anthropic", "openrouter"):
+            # The others cache without being asked.
+            limits["cache"] = True
+        offer = models.ModelRequestParameters(function_tools=list(tools))
+        try:
+            reply = model_request_sync(
+                self._model, messages, model_settings=limits, model_request_parameters=offer
+            )
+        except exceptions.AgentRunError as error:
+            if tools and not self._answers and _refuses_tools(error):
+                raise NoTools(f"the server refuses tools for {self.settings.model}") from None
+            raise self._explain(error) from None
+        self._count(reply)
+        if reply.text:
+            tell("said", self.masked(reply.text))
+        return reply
+
+    def was_cut(self, reply: ModelResponse) -> bool:
+        # Some servers report an ordinary stop when a reply that holds a tool call hits the cap.
+        return reply.finish_reason == "length" or reply.usage.output_tokens >= self.settings.max_output_tokens
+
+    def masked(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
+
+    def _count(self, reply: ModelResponse) -> None:
+        self._answers += 1
+        used = reply.usage
+        fresh = max(used.input_tokens - used.cache_read_tokens - used.cache_write_tokens, 0)
+        name = reply.model_name or self.settings.model
+        request = Request(name, fresh, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens)
+        if not request.tokens:
+            tell("warning", "the server did not say how many tokens a request used")
+        self._meter.record(str(self._answers), request)
+        tell_spent(self._meter.usage())
+
+    def _explain(self, error: exceptions.AgentRunError) -> Halt:
+        provider, name = self.settings.provider, self.settings.model
+        cause = f"{provider}:{name}: {one_line(self.masked(_words(error)), 300)}"
+        wait = getattr(error, "retry_after", None)
+        resets_at = time.time() + wait if wait else None
+        # Once the model has answered, a fresh turn may well get past a request that it rejects.
+        lasting: Halt = Halt("warning" if self._answers else "fatal", f"the request was rejected by {cause}")
+        match error:
+            case exceptions.ModelAuthenticationError():
+                # The server's own words are left out, since they may quote a part of the key.
+                variable = self._variable or next(iter(PROVIDERS[provider].keys), "key, with openai:NAME")
+                return Halt("fatal", f"{provider} refused the key for {name}. Set a valid {variable}")
+            case exceptions.ModelNotFoundError():
+                return Halt("fatal", f"no such model: {cause}. Check --model, and --base-url if you gave one")
+            case exceptions.ModelContextWindowExceededError():
+                return TooLong(lasting.kind, f"the context is too small for this task: {cause}")
+            case exceptions.ModelQuotaExceededError():
+                return Halt("quota", cause, resets_at)
+            case exceptions.ModelRateLimitError():
+                return Halt("quota" if wait and wait > LONG_WAIT else "overload", cause, resets_at)
+            case exceptions.ModelConnectionError():
+                return Halt("overload", f"cannot reach the server of {cause}")
+            case exceptions.ModelUnavailableError() | exceptions.ModelServerError():
+                return Halt("overload", cause, resets_at)
+        return lasting
+
+
+def _words(error: exceptions.AgentRunError) -> str:
+    body = getattr(error, "body", None)
+    while isinstance(body, dict):
+        body = body.get("error") or body.get("message")
+    return body if isinstance(body, str) and body else error.message
+
+
+def _refuses_tools(error: exceptions.AgentRunError) -> bool:
+    # No code says so. Ollama and vLLM answer 400, OpenRouter 404 and llama.cpp 500.
+    refused = isinstance(error, exceptions.ModelHTTPError) and error.status_code in (400, 404, 422, 500, 501)
+    return refused and bool(
+        re.search(r"(?<![\w:/-])(tools?|function.call\w*)(?![a-z:-])", _words(error), re.I)
+    )
+
+
+def _connect(settings: Settings, key: str, url: str | None) -> models.Model:
+    # Each provider's library takes seconds to import.
+    name = settings.model
+    if settings.provider == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        # The library adds the version itself.
+        origin = url and url.rstrip("/").removesuffix("/v1")
+        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=origin))
+    if settings.provider == "google":
+        from pydantic_ai.models.google import GoogleModel
+        from pydantic_ai.providers.google import GoogleProvider
+
+        return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=url))
+    if settings.provider == "openrouter":
+        from pydantic_ai.models.openrouter import OpenRouterModel
+        from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+        return OpenRouterModel(name, provider=OpenRouterProvider(api_key=key, base_url=url))
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    provider = OpenAIProvider(api_key=key, base_url=url)
+    if settings.provider == "openai-responses" or not url:
+        return OpenAIResponsesModel(name, provider=provider)
+    # OpenAI's own models reject the cap's old name, and not every other server knows the new one.
+    profile = OpenAIModelProfile(
+        openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name))
+    )
+    return OpenAIChatModel(name, provider=provider, profile=profile)
