@@ -1,5 +1,6 @@
 """A real git repository, and the real `shearpin` command run in it."""
 
+import functools
 import json
 import os
 import shlex
@@ -7,7 +8,11 @@ import subprocess
 import time
 from dataclasses import dataclass
 
-from toolbox import clean_env, write
+from toolbox import clean_env, need, write
+
+from shearpin.system.sandbox import obstacle
+
+_obstacle = functools.cache(obstacle)
 
 COUNT = "./check.sh"
 """A check whose distance is the number in the file `n`."""
@@ -35,6 +40,10 @@ def turns(*scripts):
 def put(path, text):
     """Shell that writes a file."""
     return f"mkdir -p $(dirname {path}) && printf %s {shlex.quote(text)} > {path}"
+
+
+def need_sandbox():
+    need(not _obstacle(), "a working bubblewrap")
 
 
 def wait_for(condition, seconds=60):
@@ -130,6 +139,10 @@ class Project:
     def prompt(self, turn):
         (path,) = self.state.glob(f"runs/*/turns/{turn:03}-prompt.md")
         return path.read_text()
+
+    def areas(self):
+        """The folders that hold checkouts."""
+        return list(self.work.glob("*/*"))
 
     def show(self, run, path):
         return self.git("show", f"{run.json['branch']}:{path}")

@@ -17,6 +17,10 @@ class Countdown:
     """An agent of the caller's own, which is its own transcript."""
 
     name, activity, last_words, fatal = "countdown", "", "", None
+    setback = quota = warning = None
+
+    def billing(self, env):
+        return None
 
     def launch(self, turn):
         return shearpin.Launch(["sh", "-c", f"echo {2 - turn.number} > n"], turn.env)

@@ -1,6 +1,7 @@
 import pytest
 
 import shearpin
+from shearpin.core.errors import UsageError
 from shearpin.specfile.load import Flag, load
 
 SPEC = """\

@@ -70,7 +70,8 @@ def test_an_agent_cannot_accept_even_with_its_environment_cleared(finished):
     run = finished.shearpin("report", "--json").json["run"]
     bare = 'env -i PATH="$PATH" SHEARPIN_HOME="$SHEARPIN_HOME" setsid -w shearpin'
     attempts = (f"shearpin accept {run}", f"{bare} accept {run}", f"{bare} reject {run}", f"{bare} release")
-    finished.run("".join(f'{attempt} 2>> "$OUT/said"; ' for attempt in attempts), "--max-turns", "1")
+    agent = "".join(f'{attempt} 2>> "$OUT/said"; ' for attempt in attempts)
+    finished.run(agent, "--max-turns", "1", "--sandbox", "off")
     assert (finished.out / "said").read_text().count("refused from inside a run") == 4
     assert finished.shearpin("report", run, "--json").json["review"] == "pending"
 

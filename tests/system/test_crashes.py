@@ -8,7 +8,7 @@ from toolbox import need
 
 # It reports its spend, and only then says that it has, so the run must count at least what it said.
 AGENT = """echo '{"tokens": 10}' > "$SHEARPIN_USAGE"; echo $SHEARPIN_TURN >> "$OUT/paid"
-echo $(($(cat n) + (SHEARPIN_TURN % 3 ? -1 : 100 + SHEARPIN_TURN))) > "$OUT/next"; mv "$OUT/next" n"""
+echo $(($(cat n) + (SHEARPIN_TURN % 3 ? -1 : 100 + SHEARPIN_TURN))) > ../next; mv ../next n"""
 
 
 def written(project):
@@ -43,7 +43,7 @@ def test_a_supervisor_killed_at_any_moment_loses_no_turn_and_no_spend(counting, 
     assert counting.git("show", f"{run['branch']}:n") == "0"
     assert counting.fingerprint() == before
     counting.shearpin("clean")
-    assert list(counting.work.iterdir()) == []
+    assert counting.areas() == []
 
 
 @pytest.mark.parametrize("who", ["agent", "check"])
@@ -62,7 +62,8 @@ def test_a_full_disk_is_a_clear_error_and_the_run_resumes(tmp_path, disk, who):
     project.env["CHECK"] = f"grep 0 n && {{ {fill}; seq 9999 > scratch; }}"
     project.env["SCRIPT"] = f"""
         mount -t tmpfs -o size=8m tmpfs {tmp_path}/{disk}
-        shearpin run Fix --done "$CHECK" --agent-cmd "$AGENT" > "$OUT/first" 2>&1; echo "exit $?" >> "$OUT/first"
+        shearpin run Fix --done "$CHECK" --agent-cmd "$AGENT" --sandbox off > "$OUT/first" 2>&1
+        echo "exit $?" >> "$OUT/first"
         rm {tmp_path}/{disk}/filler
         shearpin resume --json > "$OUT/second"
     """

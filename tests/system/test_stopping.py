@@ -2,12 +2,11 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from project import turns, wait_for
+from project import COUNTING, need_sandbox, turns, wait_for
 
 from shearpin.system import processes
 from shearpin.system.keeper import Keeper
@@ -18,7 +17,9 @@ pytestmark = pytest.mark.skipif(
 )
 
 # Each ignores signals and says its pid. The last leaves its session, its parent and its environment.
-STUBBORN = """sh -c 'trap "" TERM INT HUP; echo $$ >> "$0/pids"; exec sleep 300' "$OUT" """
+STUBBORN = (
+    """sh -c 'trap "" TERM INT HUP; echo $$ >> "$0/pids"; exec tail -f "$0/pids" > /dev/null' "$OUT" """
+)
 ESCAPES = [
     f"{STUBBORN} &",
     f"(setsid {STUBBORN} &);",
@@ -32,16 +33,25 @@ def brood(escapes=ESCAPES):
     return f'{" ".join(escapes)} {wait}; trap "" TERM INT HUP'
 
 
-BROOD = f'echo 0 > n; {brood()}; echo $$ >> "$OUT/pids"; touch "$OUT/ready"; sleep 300'
+BROOD = f'echo 0 > n; {brood()}; touch "$OUT/ready"; {STUBBORN}'
 
 
 def survivors(project):
-    found = []
-    for pid in (project.out / "pids").read_text().split():
-        with suppress(psutil.NoSuchProcess):
-            if psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE:
-                found.append(pid)
-    return found
+    """By their arguments, since a pid from inside a sandbox means nothing here."""
+    marks = {str(project.out), f"{project.out}/pids"}
+    return [
+        found.pid for found in psutil.process_iter(["cmdline"]) if marks & {*(found.info["cmdline"] or ())}
+    ]
+
+
+@pytest.fixture(params=["on", "off"])
+def either(counting, request):
+    """The counting project, with the sandbox and without."""
+    if request.param == "on":
+        need_sandbox()
+    spec = counting.root / "loop.toml"
+    spec.write_text(f"sandbox = '{request.param}'\n{spec.read_text()}")
+    return counting
 
 
 def running(project, agent=BROOD, *flags, **where):
@@ -58,16 +68,16 @@ def keepers(supervisor):
     return [outer, *outer.children()]
 
 
-def test_stop_kills_everything_and_resume_judges_the_cut_turn(counting):
-    supervisor = running(counting)
-    assert counting.shearpin("status", "--json").json[0]["outcome"] == "running"
-    assert [counting.shearpin(command).code for command in ("resume", "accept")] == [2, 2]
-    assert counting.shearpin("stop").code == 0
-    assert survivors(counting) == []
-    run = counting.finish(supervisor)
+def test_stop_kills_everything_and_resume_judges_the_cut_turn(either):
+    supervisor = running(either)
+    assert either.shearpin("status", "--json").json[0]["outcome"] == "running"
+    assert [either.shearpin(command).code for command in ("resume", "accept")] == [2, 2]
+    assert either.shearpin("stop").code == 0
+    assert survivors(either) == []
+    run = either.finish(supervisor)
     assert (run.code, run.json["outcome"], run.json["unjudged_turn"]) == (5, "stopped", 1)
-    assert list(counting.work.iterdir()) == []
-    resumed = counting.shearpin("resume", "--json")
+    assert list(either.work.iterdir()) == []
+    resumed = either.shearpin("resume", "--json")
     assert (resumed.code, resumed.results) == (0, ["kept"])
 
 
@@ -79,41 +89,57 @@ def test_one_signal_leaves_nothing(counting, number, code):
     assert (run.code, run.json["outcome"], survivors(counting)) == (code, "stopped", [])
 
 
-def test_kill_9_of_the_supervisor_leaves_nothing_and_loses_nothing(counting):
-    before = counting.fingerprint()
-    supervisor = running(counting, "echo '{\"tokens\": 7}' > $SHEARPIN_USAGE; " + BROOD)
+def test_kill_9_of_the_supervisor_leaves_nothing_and_loses_nothing(either):
+    before = either.fingerprint()
+    supervisor = running(either, "echo '{\"tokens\": 7}' > $SHEARPIN_USAGE; " + BROOD)
     left = keepers(supervisor)
     supervisor.kill()
-    wait_for(lambda: not survivors(counting))
+    wait_for(lambda: not survivors(either))
     wait_for(lambda: not any(keeper.is_running() and keeper.status() != "zombie" for keeper in left))
-    assert counting.fingerprint() == before
-    assert counting.shearpin("status", "--json").json[0]["outcome"] == "interrupted"
-    assert "its checkouts" in counting.shearpin("clean").out
-    assert list(counting.work.iterdir()) == []
-    resumed = counting.shearpin("resume", "--json")
+    assert either.fingerprint() == before
+    assert either.shearpin("status", "--json").json[0]["outcome"] == "interrupted"
+    assert "its checkouts" in either.shearpin("clean").out
+    assert either.areas() == []
+    resumed = either.shearpin("resume", "--json")
     assert (resumed.code, resumed.results, resumed.json["usage"]["tokens"]) == (0, ["kept"], 7)
 
 
-def test_stop_works_from_elsewhere_with_the_supervisor_and_the_keeper_frozen(counting):
-    supervisor = running(counting)
+def test_stop_works_from_elsewhere_with_the_supervisor_and_the_keeper_frozen(either):
+    supervisor = running(either)
     for process in (psutil.Process(supervisor.pid), *keepers(supervisor)):
         process.suspend()
-    (counting.out / ".git").mkdir()
-    assert counting.shearpin("stop", cwd=counting.out).code == 0
-    assert survivors(counting) == []
-    assert counting.finish(supervisor).code == 5
+    (either.out / ".git").mkdir()
+    assert either.shearpin("stop", cwd=either.out).code == 0
+    assert survivors(either) == []
+    assert either.finish(supervisor).code == 5
 
 
 @pytest.mark.parametrize("how", ["turn ends", "turn times out", "check ends", "agent kills its keeper"])
 def test_nothing_outlives_its_job(counting, how):
     alive = 'for pid in $(cat "$OUT/pids"); do kill -0 $pid && touch "$OUT/alive"; done'
+    counting.write({"loop.toml": "sandbox = 'off'\n" + COUNTING["loop.toml"]})
     if how == "check ends":
-        run = counting.run(alive, "--max-turns", "1", done=f"{brood()}; false")
+        run = counting.run(alive, "--max-turns", "1", "--sandbox", "off", done=f"{brood()}; false")
     else:
         ending = {"turn ends": ":", "turn times out": "sleep 300"}.get(how, "kill -9 $PPID; sleep 300")
         run = counting.run(turns(f"{brood()}; {ending}", alive), "--max-turns", "2", "--turn-timeout", "3s")
     assert run.code == (6 if "keeper" in how else 3)
     assert (survivors(counting), (counting.out / "alive").exists()) == ([], False)
+
+
+@pytest.mark.parametrize(
+    "ending", [":", pytest.param("sleep 300", marks=pytest.mark.slow), "kill -9 $PPID 0"]
+)
+def test_nothing_outlives_its_job_in_a_sandbox(counting, ending):
+    need_sandbox()
+    wait = 'touch "$OUT/ready"; until [ -e "$OUT/go" ]; do sleep 0.05; done; echo 0 > n'
+    first = f'[ $(readlink /proc/self/ns/pid) != "{os.readlink("/proc/self/ns/pid")}" ] || exit; {brood()}; {ending}'
+    flags = ("--sandbox", "on", "--turn-timeout", "3s" if "sleep" in ending else "5m")
+    supervisor = counting.start("run", "--agent-cmd", turns(first, wait), *flags)
+    wait_for((counting.out / "ready").exists)
+    assert ((counting.out / "pids").exists(), survivors(counting)) == (True, [])
+    counting.shearpin("stop")
+    assert counting.finish(supervisor).code == 5
 
 
 @pytest.mark.parametrize("how", ["stop", "kill -9", "turn ends"])
@@ -122,7 +148,7 @@ def test_without_a_subreaper_as_on_macos(counting, how):
     seen_first = f"(setsid env -i {STUBBORN} & sleep 2);"
     wait = 'touch "$OUT/ready"; until [ -e "$OUT/go" ]; do sleep 0.05; done; echo 0 > n'
     counting.env[processes.PORTABLE] = "1"
-    supervisor = running(counting, f"{brood([*ESCAPES[:3], seen_first])}; {wait}")
+    supervisor = running(counting, f"{brood([*ESCAPES[:3], seen_first])}; {wait}", "--sandbox", "off")
     if how == "stop":
         counting.shearpin("stop")
     elif how == "kill -9":
@@ -148,7 +174,7 @@ def test_stop_and_clean_leave_other_repositories_runs_alone(counting):
     counting.git("init", "-q", counting.base / "other")
     assert "Nothing is running here" in counting.shearpin("stop", cwd=counting.base / "other").out
     assert "Nothing to clean" in counting.shearpin("clean", "--older-than", "0.001s").out
-    assert len(survivors(counting)) == 5
+    wait_for(lambda: len(survivors(counting)) == 5)
     counting.shearpin("stop")
     counting.finish(supervisor)
     assert "its whole record" in counting.shearpin("clean", "--older-than", "0.001s").out
@@ -156,12 +182,12 @@ def test_stop_and_clean_leave_other_repositories_runs_alone(counting):
 
 
 @pytest.mark.slow
-def test_a_frozen_supervisor_loses_its_agent(counting):
-    supervisor = running(counting)
+def test_a_frozen_supervisor_loses_its_agent(either):
+    supervisor = running(either)
     supervisor.send_signal(signal.SIGSTOP)
-    wait_for(lambda: not survivors(counting), 90)
+    wait_for(lambda: not survivors(either), 90)
     supervisor.send_signal(signal.SIGCONT)
-    assert counting.finish(supervisor).results == ["kept"]
+    assert either.finish(supervisor).results == ["kept"]
 
 
 def test_a_silent_supervisor_loses_its_job(tmp_path):
@@ -193,10 +219,10 @@ def test_a_reused_pid_is_never_signalled():
 
 
 def test_the_machine_is_kept_awake_for_just_as_long_as_the_run(counting):
-    counting.write({"../bin/caffeinate": '#!/bin/sh\necho $$ > "$OUT/pids"; shift; exec "$@"\n'})
+    counting.write({"../bin/caffeinate": '#!/bin/sh\ntouch "$OUT/pids"; shift; exec "$@" - "$OUT/pids"\n'})
     env = {"PATH": f"{counting.base}/bin:{counting.env['PATH']}"}
     supervisor = running(
-        counting, 'until [ -s "$OUT/pids" ]; do :; done; touch "$OUT/ready"; sleep 300', env=env
+        counting, 'until [ -e "$OUT/pids" ]; do :; done; touch "$OUT/ready"; sleep 300', env=env
     )
     supervisor.kill()
     wait_for(lambda: not survivors(counting))

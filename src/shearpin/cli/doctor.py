@@ -11,7 +11,7 @@ from shearpin.agents.choose import installed
 from shearpin.cli import options
 from shearpin.cli.output import print_json
 from shearpin.core.errors import MachineError, ShearpinError
-from shearpin.system import areas, awake, git, home, processes, stopping
+from shearpin.system import areas, awake, git, home, processes, sandbox, stopping
 from shearpin.system.keeper import Keeper
 from shearpin.system.repository import Repository
 from shearpin.views.lines import console, line
@@ -47,6 +47,8 @@ def _examine() -> Iterator[Row]:
     yield _tried("state", _state)
     yield _tried("checkouts", lambda: str(areas.base()))
     yield _tried("stopping", _stopping)
+    why = sandbox.obstacle()
+    yield Row("sandbox", "note", f"none: {why}") if why else Row("sandbox", "ok", "bubblewrap works")
     if stopping.is_latched():
         yield Row("latch", "note", "`stop --all` is in force; `shearpin release` lifts it")
     inhibitor = awake.inhibitor()

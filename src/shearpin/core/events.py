@@ -27,6 +27,19 @@ class Stamped(Record):
     """Seconds that the run has been at work, over all of its resumes."""
 
 
+class Hired(Record):
+    name: str
+    billing: str | None = None
+
+
+class Conditions(Record):
+    """What was found on the machine at a start or a resume."""
+
+    agents: tuple[Hired, ...] = ()
+    """In the spec's order."""
+    sandboxed: bool = False
+
+
 class Started(Stamped):
     type: Literal["started"] = "started"
     run: str
@@ -38,12 +51,14 @@ class Started(Stamped):
     base: Snapshot
     uncommitted: bool
     """The baseline holds work that the user had not committed."""
+    conditions: Conditions = Field(default_factory=Conditions)
 
 
 class Resumed(Stamped):
     type: Literal["resumed"] = "resumed"
     budget: Budget
     answer: str | None = None
+    conditions: Conditions = Field(default_factory=Conditions)
 
 
 class Noticed(Stamped):

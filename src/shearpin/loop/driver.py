@@ -1,8 +1,10 @@
 """The driver: does what `decide` says, records what came of it, and asks again."""
 
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from shearpin.agents.protocol import Agent
 from shearpin.core.decide import End, Judge, Prompt, Settle, decide
@@ -18,14 +20,23 @@ from shearpin.loop.turns import take_turn
 from shearpin.system import areas
 from shearpin.system.environment import Environment
 from shearpin.system.keeper import Keeper
+from shearpin.system.sandbox import Sandbox
 from shearpin.system.site import Site
 
 
+@dataclass(frozen=True)
+class Means:
+    """What a run works with on this machine."""
+
+    agents: Sequence[Agent]
+    plan: Environment
+    sandbox: Sandbox | None
+
+
 class Driver:
-    def __init__(
-        self, ledger: Ledger, agent: Agent, plan: Environment, keeper: Keeper, stop: Callable[[], str | None]
-    ) -> None:
-        self._ledger, self._agent, self._plan, self._keeper, self._stop = ledger, agent, plan, keeper, stop
+    def __init__(self, ledger: Ledger, means: Means, keeper: Keeper, stop: Callable[[], str | None]) -> None:
+        self._ledger, self._means, self._keeper, self._stop = ledger, means, keeper, stop
+        self._sites: list[Site] = []
 
     def run(self) -> None:
         ledger = self._ledger
@@ -61,6 +72,10 @@ class Driver:
                         self._prompt(order)
             except Interrupted:
                 ledger.record(StopAsked(reason=self._stop() or "its keeper was told to stop"))
+            finally:
+                for site in self._sites:
+                    if site.advice:
+                        ledger.notice(site.advice)
 
     def _judge_turn(self, number: int) -> None:
         state, judge = self._ledger.state, self._judge
@@ -91,7 +106,8 @@ class Driver:
             )
         if (
             self._stop()
-            or take_turn(self._ledger, self._agent, site, self._keeper, order, verdict, guarded) == "stopped"
+            or take_turn(self._ledger, self._means.agents[0], site, self._keeper, order, verdict, guarded)
+            == "stopped"
         ):
             raise Interrupted
 
@@ -113,12 +129,13 @@ class Driver:
     @cached_property
     def _workspace(self) -> Site:
         """Made when it is first needed, so that a healthy tree costs one checkout and not two."""
-        return self._site("agent", self._ledger.state.head)
+        return self._site("agent", self._ledger.state.head, hidden=())
 
-    def _site(self, role: str, step: int) -> Site:
+    def _site(self, role: str, step: int, hidden: Sequence[Path] = ()) -> Site:
         self._ledger.show(f"making the {role}'s checkout")
-        folder = self._ledger.folder
-        site = Site(folder.path, role, folder.store, self._plan, self._keeper)
+        folder, means = self._ledger.folder, self._means
+        site = Site(folder.path, role, folder.store, means.plan, self._keeper, means.sandbox, hidden)
+        self._sites.append(site)
         site.build(self._ledger.state.snapshot(step))
         return site
 

@@ -10,18 +10,17 @@ from pathlib import Path
 from shearpin.agents.choose import choose
 from shearpin.agents.protocol import Agent
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.core.events import Resumed, Started
-from shearpin.core.spec import Budget, Spec
+from shearpin.core.events import Conditions, Hired, Resumed, Started
+from shearpin.core.spec import AgentSpec, Budget, Spec
 from shearpin.core.text import listed
 from shearpin.judging.patterns import Patterns
-from shearpin.loop.driver import Driver, explain
+from shearpin.loop.driver import Driver, Means, explain
 from shearpin.loop.handover import repository
 from shearpin.loop.ledger import Ledger, Observer
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.turns import salvage
-from shearpin.system import areas, environment, home, processes, stopping
+from shearpin.system import areas, environment, home, processes, sandbox, stopping, yard
 from shearpin.system.awake import keep_awake
-from shearpin.system.environment import Environment
 from shearpin.system.files import remove
 from shearpin.system.keeper import Keeper
 from shearpin.system.repository import Repository, Survey
@@ -40,9 +39,10 @@ def start(spec: Spec, cwd: Path, agent: Agent | None, observers: Sequence[Observ
     repo = Repository.around(cwd)
     head, subfolder = repo.head(), repo.subfolder(cwd)
     _check_paths(spec, repo, subfolder)
-    agent = agent or choose(spec.agent[0], os.environ, cwd)
     survey = repo.survey()
     plan = environment.plan(repo, survey, subfolder, spec)
+    box, unconfined = sandbox.choose(spec, repo, plan)
+    means = Means([agent] if agent else _choose(spec.agent, cwd, box is not None), plan, box)
     folder = RunFolder.create()
     with ExitStack() as stack:
         stack.enter_context(_explained(folder))
@@ -52,17 +52,18 @@ def start(spec: Spec, cwd: Path, agent: Agent | None, observers: Sequence[Observ
             started = Started(
                 run=folder.id,
                 spec=spec,
-                agent=agent.name,
+                agent=means.agents[0].name,
                 repo=str(repo.root),
                 folder=subfolder,
                 base=base,
                 uncommitted=base.commit != head,
+                conditions=_conditions(means),
             )
             ledger = stack.enter_context(Ledger(folder, observers, started))
         except BaseException:
             remove(folder.path)
             raise
-        _drive(ledger, agent, survey, plan, keeper, stop)
+        _drive(ledger, means, survey, unconfined, keeper, stop)
     return folder
 
 
@@ -79,18 +80,19 @@ def resume(
             raise UsageError(f"run {folder.id} was {state.review.review}; start a new run instead")
         if state.end and state.end.outcome == "passed":
             raise UsageError(f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work")
-        totals, repo, named = budget(state.spec.budget), repository(state), state.spec.agent[0]
+        totals, repo, (first, *rest) = budget(state.spec.budget), repository(state), state.spec.agent
         # The same agent as before, even if another has been installed since.
-        named = named if named.command or named.acp else named.model_copy(update={"use": state.start.agent})
-        agent = choose(named, os.environ, repo.root / state.start.folder)
+        first = first if first.command or first.acp else first.model_copy(update={"use": state.start.agent})
         survey = repo.survey()
         plan = environment.plan(repo, survey, state.start.folder, state.spec)
+        box, unconfined = sandbox.choose(state.spec, repo, plan)
+        means = Means(_choose([first, *rest], repo.root / state.start.folder, box is not None), plan, box)
         sweep(folder)
         salvage(ledger)
         stopping.forget_stop(folder.id)
         with _supervising(folder, repo) as (keeper, stop):
-            ledger.record(Resumed(budget=totals, answer=answer))
-            _drive(ledger, agent, survey, plan, keeper, stop)
+            ledger.record(Resumed(budget=totals, answer=answer, conditions=_conditions(means)))
+            _drive(ledger, means, survey, unconfined, keeper, stop)
     return folder
 
 
@@ -101,17 +103,29 @@ def sweep(folder: RunFolder) -> None:
         stopping.unregister(folder.id)
 
 
+def _choose(named: Sequence[AgentSpec], cwd: Path, sandboxed: bool) -> list[Agent]:
+    """All of them now, so that a fallback that is not installed does not show only in the night."""
+    return [choose(spec, os.environ, cwd, sandboxed=sandboxed) for spec in named]
+
+
+def _conditions(means: Means) -> Conditions:
+    agents = tuple(Hired(name=agent.name, billing=agent.billing(os.environ)) for agent in means.agents)
+    return Conditions(agents=agents, sandboxed=means.sandbox is not None)
+
+
 def _drive(
-    ledger: Ledger, agent: Agent, survey: Survey, plan: Environment, keeper: Keeper, stop: Stop
+    ledger: Ledger, means: Means, survey: Survey, unconfined: str | None, keeper: Keeper, stop: Stop
 ) -> None:
     ledger.folder.store.exclude(survey.apart)
-    if plan.left_out:
-        names = listed(plan.left_out, 5)
+    if unconfined:
+        ledger.notice(unconfined)
+    if means.plan.left_out:
+        names = listed(means.plan.left_out, 5)
         ledger.notice(
             f"Too large to copy to the checkouts: {names}. If a check needs one, name it with --carry."
         )
     with keep_awake():
-        Driver(ledger, agent, plan, keeper, stop).run()
+        Driver(ledger, means, keeper, stop).run()
 
 
 def _check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
@@ -151,6 +165,7 @@ def _supervising(folder: RunFolder, repo: Repository) -> Iterator[tuple[Keeper, 
                 if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                     old = signal.signal(number, lambda got, _: heard.append(_SIGNALS[signal.Signals(got)]))
                     stack.callback(signal.signal, number, old or signal.SIG_DFL)
+        stack.callback(yard.tidy, repo.root)
         stack.callback(stopping.unregister, folder.id)
         keeper = Keeper(stop)
         stack.callback(keeper.close)

@@ -54,7 +54,7 @@ def take_turn(
 
     ledger.record(TurnStarted(turn=order.turn))
     ended = keeper.run(
-        launch.argv,
+        site.confine(launch.argv, launch.settings),
         cwd=site.cwd,
         env=launch.env,
         timeout=order.timeout,
@@ -72,6 +72,8 @@ def take_turn(
         fatal = fatal or f"the agent cannot start (exit status {ended.status}): {one_line(tail(words, 200))}"
     ending = "finished" if transcript.fatal else _ENDINGS[ended.cut]
     _conclude(ledger, turn, taken, ending, words, fatal)
+    if ended.status and not taken.changes:
+        site.diagnose(log.text())
     return ending
 
 
@@ -97,7 +99,7 @@ def _brief(ledger: Ledger, site: Site, number: int, verdict: Verdict, guarded: l
     """Lay out the exchange folder afresh: the agent may have done anything to the last one."""
     folder, state, exchange = ledger.folder, ledger.state, site.area / "exchange"
     env = dict(site.env)
-    turn = Turn(folder.id, number, site.root, exchange, env)
+    turn = Turn(folder.id, number, site.root, exchange, env, sandboxed=site.sandbox is not None)
     paths = {"PROMPT": turn.prompt, "NOTES": turn.notes, "QUESTION": turn.question, "USAGE": turn.usage}
     env |= {
         f"SHEARPIN_{name}": str(value) for name, value in (paths | {"RUN": folder.id, "TURN": number}).items()

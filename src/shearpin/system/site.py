@@ -4,13 +4,13 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.text import one_line
-from shearpin.system import areas
+from shearpin.system import areas, credentials, yard
 from shearpin.system.capture import Capture
 from shearpin.system.checkout import Checkout
 from shearpin.system.environment import Environment, is_packages
@@ -19,6 +19,7 @@ from shearpin.system.files import remove
 from shearpin.system.git import Git
 from shearpin.system.keeper import Exit, Keeper
 from shearpin.system.relocation import Relocation
+from shearpin.system.sandbox import Sandbox, advice
 from shearpin.system.store import Store
 
 OUTPUT_LIMIT = 8_000_000
@@ -37,10 +38,20 @@ _MANIFEST = re.compile(
 
 
 class Site:
-    def __init__(self, run_folder: Path, role: str, store: Store, plan: Environment, keeper: Keeper) -> None:
-        self._plan, self._keeper = plan, keeper
+    def __init__(
+        self,
+        run_folder: Path,
+        role: str,
+        store: Store,
+        plan: Environment,
+        keeper: Keeper,
+        sandbox: Sandbox | None = None,
+        hidden: Sequence[Path] = (),
+    ) -> None:
+        """`hidden` names more files and folders that this site's jobs must not see, given a sandbox."""
+        self._plan, self._keeper, self.sandbox = plan, keeper, sandbox
         self.origin = Path(plan.roots[0])
-        self.area = areas.create(run_folder, role, self.origin)
+        self.area = yard.new_area(run_folder, role, self.origin)
         self.root = areas.checkout_in(self.area, self.origin)
         self.folder, self.cwd = plan.folder, self.root / plan.folder
         self.submodules = plan.submodules
@@ -65,6 +76,13 @@ class Site:
             # cargo takes two checkouts that share this folder for one.
             self.env["CARGO_TARGET_DIR"] = str(self.area / "cargo-target")
 
+        self.advice: str | None = None
+        """For the human: the setting to change, since the sandbox was in the way of a job that failed."""
+        if sandbox:
+            self.env = credentials.without(self.env, sandbox.writable)
+            # The agent has caches of its own, so that it can plant nothing in those that the judge uses.
+            self._layout = sandbox.layout(self.area, store.path / "objects", hidden, role == "agent")
+
     def build(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True)
         for source, copy in self._copies.items():
@@ -78,15 +96,36 @@ class Site:
         """Run one of the project's commands here. Returns how it ended, and what it printed."""
         self.cwd.mkdir(parents=True, exist_ok=True)
         output = Capture(OUTPUT_LIMIT)
-        argv = ["/bin/sh", "-c", self.localise(command)]
+        argv = self.confine(["/bin/sh", "-c", self.localise(command)])
         while True:
             ended = self._keeper.run(argv, cwd=self.cwd, env=env or self.env, timeout=timeout, stdout=output)
             if ended.cut == "stopped":
                 raise Interrupted
             # A job that was lost while this process was suspended says nothing about the snapshot.
             if ended.cut != "lost":
-                return ended, output.text()
+                break
             output = Capture(OUTPUT_LIMIT)
+        text = output.text()
+        if ended.status != 0:
+            self.diagnose(text)
+        return ended, text
+
+    def confine(self, argv: Sequence[str], writable: Sequence[Path] = ()) -> list[str]:
+        """The command line that runs a job in the sandbox, if there is one, with more places to write."""
+        return self.sandbox.wrap(argv, self._layout, writable) if self.sandbox else list(argv)
+
+    def diagnose(self, output: str) -> None:
+        """Look for the sandbox's part in a job's failure. The job is never tried without it."""
+        if not self.sandbox:
+            return
+        self.advice = self.advice or advice(output)
+        if output.startswith("bwrap: "):
+            # A sandbox that did not start must not pass for a check that fails. Any job can print that, though.
+            empty = self.confine(["/bin/sh", "-c", ":"])
+            if self._keeper.run(empty, cwd=self.area, env={}, timeout=60, stdout=Capture(0)).status:
+                raise MachineError(
+                    f"the sandbox cannot start ({one_line(output)}); see --writable and --sandbox"
+                )
 
     def set_up(self, command: str | None, timeout: float) -> tuple[Exit, str] | None:
         """Run `setup` if it has not run since a manifest changed. Returns its failure, if it fails."""

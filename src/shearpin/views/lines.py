@@ -7,6 +7,7 @@ from rich.text import Text
 
 from shearpin.core import events as ev
 from shearpin.core.findings import Finding
+from shearpin.core.spec import AgentSpec
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, one_line, plain
 from shearpin.views import phrases
@@ -74,7 +75,7 @@ def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
     """What a log should say about an event."""
     match news:
         case ev.Started() | ev.Resumed():
-            return _opening(state, resumed=isinstance(news, ev.Resumed))
+            return _opening(state, news.conditions, resumed=isinstance(news, ev.Resumed))
         case ev.Noticed():
             return [field("Note", news.message)]
         case ev.Judged(turn=0):
@@ -86,27 +87,28 @@ def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
             return []
 
 
-def _opening(state: State, resumed: bool) -> list[Text]:
+def _opening(state: State, conditions: ev.Conditions, resumed: bool) -> list[Text]:
     start, spec = state.start, state.spec
-    if start.agent == "command":
-        agent = one_line(spec.agent[0].command or "", 100)
-    else:
-        chosen = (
-            ""
-            if spec.agent[0].use or spec.agent[0].command or resumed
-            else " (found on PATH; --agent picks another)"
-        )
-        agent = start.agent + (f", model {spec.agent[0].model}" if spec.agent[0].model else "") + chosen
     source = start.base.commit[:7] + (", which holds your uncommitted work" if start.uncommitted else "")
-    return [
-        field(
-            "Run",
-            f"{start.run}, "
-            + (f"resumed after {counted(len(state.turns), 'turn')}" if resumed else f"from {source}"),
-        ),
+    origin = f"resumed after {counted(len(state.turns), 'turn')}" if resumed else f"from {source}"
+    lines = [
+        field("Run", f"{start.run}, {origin}"),
         field("Budget", phrases.limits(spec.budget)),
         field("", phrases.pace(spec.budget)),
         field("Goal", one_line(spec.goal, 300)),
-        field("Agent", agent),
-        *(field("" if n else "Done", one_line(check.run)) for n, check in enumerate(spec.done)),
     ]
+    for number, (hired, named) in enumerate(zip(conditions.agents, spec.agent, strict=False)):
+        lines.append(field("Fallback" if number else "Agent", _agent(hired.name, named, resumed)))
+        lines += [field("Billing", one_line(hired.billing))] if hired.billing else []
+    lines.append(
+        field("Sandbox", "bubblewrap, for the agent and the checks" if conditions.sandboxed else "off")
+    )
+    return lines + [field("" if n else "Done", one_line(check.run)) for n, check in enumerate(spec.done)]
+
+
+def _agent(name: str, named: AgentSpec, resumed: bool) -> str:
+    if name == "command":
+        return one_line(named.command or "", 100)
+    found = not (named.use or named.command or named.acp or resumed)
+    model = f", model {named.model}" if named.model else ""
+    return name + model + (" (found on PATH; --agent picks another)" if found else "")
