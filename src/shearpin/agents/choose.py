@@ -10,19 +10,22 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from shearpin.agents.aider import AIDER
 from shearpin.agents.claude import CLAUDE
 from shearpin.agents.codex import CODEX
 from shearpin.agents.command import CommandAgent
+from shearpin.agents.gemini import GEMINI
+from shearpin.agents.opencode import OPENCODE
 from shearpin.agents.preset import Preset, PresetAgent
 from shearpin.agents.protocol import Agent
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
 from shearpin.core.text import one_line
 
-PRESETS = {preset.name: preset for preset in (CLAUDE, CODEX)}
+PRESETS = {preset.name: preset for preset in (CLAUDE, CODEX, GEMINI, OPENCODE, AIDER)}
 """In order of preference."""
 BUILTIN = "builtin"
-ANSWER_TIMEOUT = 10.0
+ANSWER_TIMEOUT = 20.0
 """Seconds that a program gets to answer a question about itself."""
 
 _SHELL_SYNTAX = re.compile(r"[;&|<>()`\n]")

@@ -1,19 +1,28 @@
 """Claude Code."""
 
+import time
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
+from shearpin.agents import account
 from shearpin.agents.fields import Fields
 from shearpin.agents.meter import Meter, Request, total
-from shearpin.agents.preset import Preset
-from shearpin.agents.protocol import Turn
-from shearpin.agents.reader import Reader
+from shearpin.agents.preset import Additions, Preset
+from shearpin.agents.protocol import Quota, Turn
+from shearpin.agents.reader import Reader, hindrance
 from shearpin.core.usage import Usage
 
 # In the order of `Request`.
 MESSAGE_BUCKETS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 RESULT_BUCKETS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 TOOL_SUBJECTS = ("file_path", "notebook_path", "command", "pattern", "url", "query", "description")
-LASTING_REFUSALS = (400, 402, 403, 404)
+PLAN = "your Claude subscription"
+CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
+    "CLAUDE_CODE_USE_VERTEX": "Vertex AI",
+    "CLAUDE_CODE_USE_FOUNDRY": "Microsoft Foundry",
+}
 
 
 class ClaudeReader(Reader):
@@ -27,6 +36,8 @@ class ClaudeReader(Reader):
         self._streaming = ""
         self._has_key = False
         self._on_plan = False
+        self._limits = Fields()
+        self._error = Fields()
 
     def usage(self) -> Usage:
         subscription = Usage(subscription=self._on_plan and not self._has_key)
@@ -37,10 +48,9 @@ class ClaudeReader(Reader):
             case "system", "init":
                 self._has_key = event.text("apiKeySource") != "none"
             case "rate_limit_event", _:
-                # Having no key proves little: nor do gateways and cloud providers. Only a plan has a quota.
-                self._on_plan = not event["rate_limit_info"].flag("isUsingOverage")
+                self._limit(event["rate_limit_info"])
             case "system", "api_retry":
-                self._retry(event)
+                self._api_retry(event)
             case "stream_event", _:
                 self._partial(event["event"])
             case "assistant", _ if event["message"].text("model") == "<synthetic>":
@@ -50,18 +60,43 @@ class ClaudeReader(Reader):
             case "result", _:
                 self._result(event)
 
-    def _retry(self, event: Fields) -> None:
-        self._do("Retrying:", event.text("error").replace("_", " "))
-        # It would retry for three minutes. The first retry is fair, since it renews an expired token.
-        if event.text("error") == "authentication_failed" and (event.count("attempt") or 0) > 1:
+    def _limit(self, limits: Fields) -> None:
+        self._limits, overage = limits, limits.flag("isUsingOverage")
+        # Having no key proves little: nor do gateways and cloud providers. Only a plan has a quota.
+        self._on_plan = not overage
+        windows = [limits, *(limits["unifiedWindows"][name] for name in limits["unifiedWindows"].names())]
+        fullest = max(windows, key=lambda window: window.share("utilization") or 0)
+        if limits.text("status") == "rejected":
+            self.quota = Quota(1.0, limits.moment("resetsAt"), overage)
+        else:
+            self.quota = Quota(fullest.share("utilization"), fullest.moment("resetsAt"), overage)
+
+    def _api_retry(self, event: Fields) -> None:
+        if event.text("error") != "authentication_failed":
+            delay = (event.count("retry_delay_ms") or 0) / 1000
+            self._retry(event.text("error").replace("_", " "), time.time() + delay)
+        elif (event.count("attempt") or 0) > 1:
+            # It would retry for three minutes. The first retry is fair, since it renews an expired token.
             self._cannot_log_in()
 
     def _api_error(self, event: Fields) -> None:
         if event.text("error") == "authentication_failed":
             self._cannot_log_in()
         elif event.text("error"):
-            cause = " ".join(block.text("text") for block in event["message"].each("content"))
-            self._fail(cause, temporary=event.count("api_error_status") not in LASTING_REFUSALS)
+            # It gets past some, such as a sub-agent's. The result will tell.
+            self._error = event
+
+    def _gave_up(self, event: Fields) -> None:
+        cause = " ".join(block.text("text") for block in event["message"].each("content"))
+        match event.text("error"):
+            case "rate_limit" if self._limits.text("status") == "rejected":
+                self._fail(cause, "quota", self._limits.moment("resetsAt"))
+            case "billing_error":
+                self._fail(cause, "quota")
+            case "max_output_tokens" | "invalid_request":
+                self._fail(cause, None)
+            case _:
+                self._fail(cause, hindrance(event.count("api_error_status")))
 
     def _partial(self, event: Fields) -> None:
         if event.text("type") == "message_start":
@@ -72,7 +107,8 @@ class ClaudeReader(Reader):
             self._unbilled.record(self._streaming, _revised(request, event["usage"]))
 
     def _message(self, message: Fields) -> None:
-        self._answered = True
+        self._heard()
+        self._error = Fields()
         # Each block of a message is an event, and repeats the usage that the message started with.
         request = _revised(Request(message.text("model"), 0, 0, 0, 0), message["usage"])
         self._unbilled.record(message.text("id"), request)
@@ -80,9 +116,13 @@ class ClaudeReader(Reader):
             if block.text("type") == "text":
                 self._say(block.text("text"))
             elif block.text("type") == "tool_use":
-                self._do(block.text("name"), next(filter(None, map(block["input"].text, TOOL_SUBJECTS)), ""))
+                self._do(block.text("name"), block["input"].first(*TOOL_SUBJECTS))
 
     def _result(self, event: Fields) -> None:
+        if event.flag("is_error") and self._error:
+            self._gave_up(self._error)
+        for denial in event.each("permission_denials"):
+            self._deny(denial.text("tool_name"), denial["tool_input"].first(*TOOL_SUBJECTS))
         # Unlike `usage`, this covers sub-agents, side requests and the request that broke a limit.
         models = event["modelUsage"]
         tokens = sum(models[name].count(bucket) or 0 for name in models.names() for bucket in RESULT_BUCKETS)
@@ -103,15 +143,55 @@ def _revised(request: Request, usage: Fields) -> Request:
     )
 
 
+def _folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or account.home(env) / ".claude")
+
+
+def _has_plan(env: Mapping[str, str]) -> bool:
+    # On macOS the login is in the keychain, and only the profile shows it.
+    profile = account.stored(Path(env.get("CLAUDE_CONFIG_DIR") or account.home(env), ".claude.json"))
+    return bool(
+        env.get("CLAUDE_CODE_OAUTH_TOKEN")
+        or account.stored(_folder(env) / ".credentials.json")["claudeAiOauth"]
+        or "subscription" in profile["oauthAccount"].text("billingType")
+    )
+
+
+def _billing(env: Mapping[str, str], model: str | None) -> str | None:
+    """In its own order of preference."""
+    settings = account.stored(_folder(env) / "settings.json")
+    env = {**env, **{name: settings["env"].text(name) for name in settings["env"].names()}}
+    plan = PLAN if _has_plan(env) else None
+    for variable, cloud in CLOUDS.items():
+        if env.get(variable, "").lower() in ("1", "true", "yes", "on"):
+            return f"your {cloud} account"
+    for variable in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
+        if env.get(variable):
+            return account.api_key(variable, plan)
+    if settings.text("apiKeyHelper"):
+        return account.api_key("its apiKeyHelper setting", plan)
+    return plan
+
+
+def _prepare(turn: Turn) -> Additions:
+    # A user may have turned its own sandbox on.
+    return Additions(('--settings={"sandbox":{"enabled":false}}',) if turn.sandboxed else ())
+
+
 CLAUDE = Preset(
     name="claude",
     install="npm install -g @anthropic-ai/claude-code",
     reader=ClaudeReader,
+    billing=_billing,
+    # Not ~/.claude.json: it replaces that by a rename, which a mount forbids, and it works without doing so.
+    settings=lambda env: (_folder(env),),
+    prepare=_prepare,
     # Only partial messages tell the output tokens before the turn ends.
     flags=("--print", "--output-format=stream-json", "--verbose", "--include-partial-messages"),
     confinement=("--permission-mode=acceptEdits", "--allowedTools=Bash"),
     confinement_flags=("--permission-mode", "--dangerously-skip-permissions"),
     folder_flag="--add-dir",
+    cost_flag="--max-budget-usd",
     # Its memory would carry a reverted turn's conclusions into the next.
     env={"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"},
     markers=(

@@ -5,6 +5,7 @@ import json
 MAX_TOKENS = 10**12
 MAX_COST = 10**7
 """USD. A figure beyond these is a mistake, not a bill."""
+MAX_MOMENT = 10**10
 
 
 class Fields:
@@ -37,6 +38,10 @@ class Fields:
         value = self._values.get(key)
         return value if isinstance(value, str) else ""
 
+    def first(self, *keys: str) -> str:
+        """The first of these texts that is there."""
+        return next(filter(None, map(self.text, keys)), "")
+
     def flag(self, key: str) -> bool:
         return self._values.get(key) is True
 
@@ -46,6 +51,16 @@ class Fields:
 
     def cost(self, key: str) -> float | None:
         return self._number(key, MAX_COST)
+
+    def share(self, key: str, whole: int = 1) -> float | None:
+        """From 0 to 1."""
+        value = self._number(key, MAX_COST)
+        return None if value is None else min(value / whole, 1.0)
+
+    def moment(self, key: str, per_second: int = 1) -> float | None:
+        """Seconds since the epoch."""
+        value = self._number(key, MAX_MOMENT * per_second)
+        return value / per_second if value else None
 
     def _number(self, key: str, most: int) -> float | None:
         value = self._values.get(key)

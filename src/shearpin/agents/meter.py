@@ -1,5 +1,6 @@
 """Adding up model requests, and estimating their cost where the agent gives none."""
 
+from collections import deque
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -7,6 +8,9 @@ from shearpin.core.usage import Usage
 
 MAX_OPEN = 64
 """Requests whose figures may still grow. Sub-agents run several at once."""
+MAX_REMEMBERED = 4096
+"""Older requests that are still known if they are reported again."""
+LOCAL_PROVIDERS = ("ollama", "ollama_chat", "lmstudio", "lm_studio", "llama.cpp", "hosted_vllm")
 
 
 @dataclass(frozen=True)
@@ -18,31 +22,53 @@ class Request:
     cache_read: int
     cache_write: int
     output: int
+    cost: float | None = None
+    """USD, where the agent gives it."""
+
+    @property
+    def buckets(self) -> tuple[int, ...]:
+        return self.fresh, self.cache_read, self.cache_write, self.output
 
     @property
     def tokens(self) -> int:
-        return self.fresh + self.cache_read + self.cache_write + self.output
+        return sum(self.buckets)
 
 
 class Meter:
     """Each request is priced by itself, because a long one has a higher rate."""
 
-    def __init__(self, provider: str) -> None:
+    def __init__(self, provider: str | None = None) -> None:
+        """With no provider, a model is named as in `anthropic/claude-sonnet-4-5`."""
         self._provider = provider
         self._open: dict[str, Request] = {}
         self._closed = Usage()
+        self._closed_keys: deque[int] = deque(maxlen=MAX_REMEMBERED)
+        self._sums = [0, 0, 0, 0]
 
     def get(self, key: str) -> Request | None:
         return self._open.get(key)
 
     def record(self, key: str, request: Request) -> None:
         """Count a request. One that is reported again counts once, at its highest."""
-        known = self._open.get(key)
-        if request.tokens > (known.tokens if known else 0):
-            self._open[key] = request
+        known = self._open.get(key) or Request("", 0, 0, 0, 0)
+        if request.tokens <= known.tokens or hash(key) in self._closed_keys:
+            return
+        self._open[key] = request
+        changes = zip(self._sums, request.buckets, known.buckets, strict=True)
+        self._sums = [whole + new - old for whole, new, old in changes]
         if len(self._open) > MAX_OPEN:
-            oldest = self._open.pop(next(iter(self._open)))
-            self._closed = total(self._closed, _estimate(oldest, self._provider))
+            oldest = next(iter(self._open))
+            self._closed_keys.append(hash(oldest))
+            self._closed = total(self._closed, _estimate(self._open.pop(oldest), self._provider))
+
+    def reach(self, running_total: Request) -> bool:
+        """Count whatever a running total has grown by as one request. False if it has not grown."""
+        fresh, cache_read, cache_write, output = (
+            max(new - old, 0) for new, old in zip(running_total.buckets, self._sums, strict=True)
+        )
+        growth = Request(running_total.model, fresh, cache_read, cache_write, output)
+        self.record(str(self._sums), growth)
+        return growth.tokens > 0
 
     def usage(self) -> Usage:
         return total(self._closed, *(_estimate(request, self._provider) for request in self._open.values()))
@@ -55,7 +81,9 @@ def total(*parts: Usage) -> Usage:
 
 
 @lru_cache(maxsize=2 * MAX_OPEN)
-def _estimate(request: Request, provider: str) -> Usage:
+def _estimate(request: Request, provider: str | None) -> Usage:
+    if request.cost is not None:
+        return Usage(tokens=request.tokens, cost=request.cost)
     # Imported here because it is slow to load. Its table is bundled, and nothing is fetched.
     import genai_prices
 
@@ -65,8 +93,18 @@ def _estimate(request: Request, provider: str) -> Usage:
         cache_write_tokens=request.cache_write,
         output_tokens=request.output,
     )
-    try:
-        price = genai_prices.calc_price(buckets, request.model, provider_id=provider)
-    except (LookupError, ValueError):
-        return Usage(tokens=request.tokens)
-    return Usage(tokens=request.tokens, cost=float(price.total_price), estimated=True)
+    for source, model in _listings(provider, request.model):
+        try:
+            price = genai_prices.calc_price(buckets, model, provider_id=source)
+        except (LookupError, ValueError):
+            continue
+        return Usage(tokens=request.tokens, cost=float(price.total_price), estimated=True)
+    return Usage(tokens=request.tokens)
+
+
+def _listings(provider: str | None, model: str) -> list[tuple[str | None, str]]:
+    """Where to look for a price. A gateway is taken to charge what the model's maker does."""
+    if provider:
+        return [(provider, model)]
+    prefix, _, name = model.partition("/")
+    return [] if prefix in LOCAL_PROVIDERS else [(prefix, name), (None, model.rpartition("/")[2])]

@@ -26,8 +26,11 @@ class Tail:
         keep = 4 * MAX_LAST_WORDS
         self._data = (self._data + data[-keep:])[-keep:]
 
+    def raw(self) -> str:
+        return self._data.decode(errors="replace")
+
     def text(self) -> str:
-        return last_words(self._data.decode(errors="replace"))
+        return last_words(self.raw())
 
     def last_line(self) -> str:
         return one_line(self.text().rpartition("\n")[2], MAX_ACTIVITY)

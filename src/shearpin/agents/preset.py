@@ -1,7 +1,9 @@
 """A preset is what Shearpin knows about one agent's command line: data, and a reader for its events."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from shearpin.agents.protocol import Launch, Transcript, Turn
 from shearpin.core.spec import AgentSpec
@@ -18,6 +20,14 @@ class SandboxTrial:
     """The argument that turns the sandbox off."""
 
 
+@dataclass(frozen=True)
+class Additions:
+    """What one turn adds to an agent's command line and, over the user's own values, to its variables."""
+
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Preset:
     name: str
@@ -25,15 +35,25 @@ class Preset:
     install: str
     """The command that installs it."""
     reader: Callable[[Turn], Transcript]
+    billing: Callable[[Mapping[str, str], str | None], str | None]
+    """What will be billed, given the variables and the model."""
+    settings: Callable[[Mapping[str, str]], tuple[Path, ...]]
+    """The folders that it must be able to write."""
+    prepare: Callable[[Turn], Additions] = lambda turn: Additions()
+    """For what data cannot say. It may put files in the exchange folder."""
     flags: tuple[str, ...]
     """For one turn in a fresh context, with the prompt on standard input and events on standard output."""
-    confinement: tuple[str, ...]
+    confinement: tuple[str, ...] = ()
     """The most confined mode in which it edits and runs commands with nobody to ask."""
+    when_sandboxed: tuple[str, ...] | None = None
+    """In place of `confinement`, where that would not work inside Shearpin's sandbox."""
     confinement_flags: tuple[str, ...] = ()
     """A spec whose `args` hold one of these has chosen another mode, and `confinement` is left out."""
     sandbox_trial: SandboxTrial | None = None
-    folder_flag: str
+    folder_flag: str | None = None
     """Opens one more folder to it."""
+    cost_flag: str | None = None
+    """Sets its own limit, in USD."""
     env: Mapping[str, str] = field(default_factory=dict)
     """Defaults; the user's own values win."""
     markers: tuple[str, ...] = ()
@@ -55,17 +75,25 @@ class PresetAgent:
         return not any(arg.partition("=")[0] in self.preset.confinement_flags for arg in self.spec.args)
 
     def billing(self, env: Mapping[str, str]) -> str | None:
-        return None
+        return self.preset.billing(env, self.spec.model)
 
     def launch(self, turn: Turn) -> Launch:
-        preset, spec = self.preset, self.spec
-        argv = [self.program, *preset.flags, *(preset.confinement if self.confined else ())]
-        # The workspace is named too, since the turn may start in a subfolder of it.
-        argv += [f"{preset.folder_flag}={folder}" for folder in (turn.workspace, turn.exchange)]
+        preset, spec, added = self.preset, self.spec, self.preset.prepare(turn)
+        argv = [self.program, *preset.flags, *added.args]
+        if self.confined:
+            argv += (preset.when_sandboxed if turn.sandboxed else None) or preset.confinement
+        if preset.cost_flag and turn.cost_left:
+            # Rounded up, so that an agent that stops itself has also reached Shearpin's limit.
+            argv.append(f"{preset.cost_flag}={math.ceil(turn.cost_left * 10_000) / 10_000:.4f}")
+        if preset.folder_flag:
+            # The workspace is named too, since the turn may start in a subfolder of it.
+            argv += [f"{preset.folder_flag}={folder}" for folder in (turn.workspace, turn.exchange)]
         if spec.model:
             argv.append(f"--model={spec.model}")
         inherited = {name: value for name, value in turn.env.items() if name not in preset.markers}
-        return Launch([*argv, *spec.args], {**preset.env, **inherited})
+        return Launch(
+            [*argv, *spec.args], {**preset.env, **inherited, **added.env}, preset.settings(turn.env)
+        )
 
     def transcript(self, turn: Turn) -> Transcript:
         return self.preset.reader(turn)

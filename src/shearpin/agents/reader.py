@@ -3,7 +3,9 @@
 A reader believes events, never prose: a tool that prints "401" has not logged anyone out.
 """
 
+import time
 from abc import ABC, abstractmethod
+from typing import Literal
 
 from shearpin.agents.fields import Fields
 from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
@@ -12,6 +14,19 @@ from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
 
 MAX_CAUSE = 400
+RETRY_PATIENCE = 300.0
+"""Seconds for which an agent may retry with no answer. Ending its turn sooner would waste its context."""
+LONG_WAIT = 120.0
+"""Seconds. An agent that means to sleep for longer has met a usage limit, and the loop waits in its place."""
+
+Hindrance = Literal["quota", "overload"]
+
+
+def hindrance(status: int | None) -> Hindrance | None:
+    """What an HTTP status says. None for a request that will always be refused; no status is no network."""
+    if status == 402:
+        return "quota"
+    return "overload" if not status or status in (408, 409, 429, 499) or status >= 500 else None
 
 
 class Reader(ABC):
@@ -22,7 +37,6 @@ class Reader(ABC):
     def __init__(self, turn: Turn) -> None:
         self.activity = ""
         self.fatal: str | None = None
-        self.setback: Setback | None = None
         self.quota: Quota | None = None
         self.warning: str | None = None
         self._turn = turn
@@ -32,6 +46,9 @@ class Reader(ABC):
         self._readable = False
         self._answered = False
         self._failure_explained = False
+        self._setback: Setback | None = None
+        self._denial: Setback | None = None
+        self._retrying: tuple[float, str] | None = None
 
     @abstractmethod
     def _read(self, event: Fields) -> None: ...
@@ -42,6 +59,14 @@ class Reader(ABC):
     @property
     def last_words(self) -> str:
         return self._said or self._raw_output()
+
+    @property
+    def setback(self) -> Setback | None:
+        if self.fatal:
+            return None
+        if not self._setback and self._retrying and time.monotonic() - self._retrying[0] > RETRY_PATIENCE:
+            self._fail(self._retrying[1], "overload")
+        return self._setback or self._denial
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
         if stderr:
@@ -55,8 +80,23 @@ class Reader(ABC):
     def finish(self, status: int | None) -> None:
         # The last event may lack its newline.
         self.feed(b"\n", stderr=False)
-        if status and not self._answered and not self._failure_explained:
+        counted = self.usage().tokens is not None
+        self._exited(status)
+        if self._retrying and status != 0 and not self._failure_explained:
+            self._fail(self._retrying[1], "overload")
+        self._retrying = None
+        if self.fatal or self._failure_explained:
+            return
+        if status and not self._answered:
             self._cannot_start(self._raw_output() or f"it exited with status {status} and gave no reason")
+        elif not counted and (status == 0 or (self._stdout.text() and not self._readable)):
+            self.warning = self.warning or (
+                f"{self.program}'s usage could not be read, so this turn counts toward no token or cost "
+                "limit. docs/agents.md names the version that is known to work"
+            )
+
+    def _exited(self, status: int | None) -> None:  # noqa: B027
+        """For an agent whose failures can be told apart only once it is gone."""
 
     def _raw_output(self) -> str:
         return self._stderr.text() or ("" if self._readable else self._stdout.text())
@@ -65,18 +105,41 @@ class Reader(ABC):
         self._said = last_words(text) or self._said
 
     def _do(self, action: str, subject: str = "") -> None:
+        self.activity = one_line(f"{action} {self._relative(subject)}", MAX_ACTIVITY)
+
+    def _relative(self, subject: str) -> str:
         for folder in (self._turn.workspace, self._turn.exchange):
             subject = subject.replace(f"{folder}/", "")
-        self.activity = one_line(f"{action} {subject}", MAX_ACTIVITY)
+        return subject
 
-    def _fail(self, cause: str, *, temporary: bool) -> None:
+    def _heard(self) -> None:
+        """The model answered."""
+        self._answered = True
+        self._retrying = None
+
+    def _retry(self, cause: str, at: float | None = None) -> None:
+        """A request failed, and the agent will send it again, `at` a time if it says so."""
+        self._do("Retrying:", cause)
+        self._retrying = (self._retrying[0] if self._retrying else time.monotonic(), cause)
+        if at and at - time.time() > LONG_WAIT:
+            self._fail(cause, "quota", at)
+
+    def _fail(self, cause: str, kind: Hindrance | None, resets_at: float | None = None) -> None:
         """The turn failed. If the model never answered and waiting will not help, so would the next one."""
         self._failure_explained = True
+        self._retrying = None
         if self.fatal:
             return
         self._say(cause)
-        if not temporary and not self._answered:
+        if kind:
+            self._setback = Setback(kind, one_line(cause, MAX_CAUSE), resets_at)
+        elif not self._answered:
             self._cannot_start(cause)
+
+    def _deny(self, tool: str, subject: str) -> None:
+        asked = one_line(f"{tool} {self._relative(subject)}")
+        message = f"{self.program} was refused permission for `{asked}`. Allow it in its settings or `args`"
+        self._denial = Setback("denied", message)
 
     def _cannot_start(self, cause: str) -> None:
         self.fatal = self.fatal or (
@@ -87,3 +150,4 @@ class Reader(ABC):
     def _cannot_log_in(self) -> None:
         # The server's own words are left out, since they may quote the key.
         self.fatal = self._said = f"{self.program} is not logged in, or its key was refused. {self.login}"
+        self.activity = ""

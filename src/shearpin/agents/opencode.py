@@ -1,0 +1,166 @@
+"""opencode."""
+
+import json
+import re
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+
+from shearpin.agents import account
+from shearpin.agents.fields import Fields
+from shearpin.agents.meter import Meter, Request
+from shearpin.agents.preset import Additions, Preset
+from shearpin.agents.protocol import Turn
+from shearpin.agents.reader import Reader, hindrance
+from shearpin.core.text import one_line
+from shearpin.core.usage import Usage
+
+TOOL_SUBJECTS = ("filePath", "command", "pattern", "url", "query", "description")
+FOLDERS = {
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_CONFIG_HOME": ".config",
+}
+RELAY = "opencode_relay.js"
+
+_DENIED = re.compile(r"The user (rejected permission|has specified a rule)")
+_BAD_KEY = re.compile(r"API key not valid|API key is missing", re.IGNORECASE)
+_LOGGED = re.compile(r'^timestamp=.* message=failed ref=\S+ error="(.*?)" cause=', re.MULTILINE)
+_NO_MODEL = re.compile(r"Model not found: (\S+?)\.?(?: |$)")
+_SPENT = re.compile(r"usage limit|quota exceeded|exceeded your current quota|credit balance", re.IGNORECASE)
+
+
+class OpencodeReader(Reader):
+    program = "opencode"
+    login = "Run `opencode auth login`, or set your provider's key, such as ANTHROPIC_API_KEY"
+
+    def __init__(self, turn: Turn) -> None:
+        super().__init__(turn)
+        self._meter = Meter()
+        self._logins = _logins(turn.env)
+        self._subscription = False
+        self._vague_error = ""
+
+    def usage(self) -> Usage:
+        return self._meter.usage() + Usage(subscription=self._subscription)
+
+    def _read(self, event: Fields) -> None:
+        part = event["part"]
+        match event.text("type"):
+            case "step_start":
+                self._heard()
+                self._do("Thinking")
+            case "text":
+                self._say(part.text("text"))
+            case "tool_use":
+                tool = part.text("tool"), part["state"]["input"].first(*TOOL_SUBJECTS)
+                self._do(*tool)
+                if _DENIED.match(part["state"].text("error")):
+                    self._deny(*tool)
+            case "spend":
+                self._count(event)
+            case "step_finish":
+                # The same figures again, and the only ones if plugins are turned off.
+                self._count(part)
+            case "retry":
+                self._retry(event.text("message"), event.moment("next", per_second=1000))
+            case "error":
+                self._error(event["error"].text("name"), event["error"]["data"])
+
+    def _count(self, step: Fields) -> None:
+        tokens, cache, provider = step["tokens"], step["tokens"]["cache"], step.text("providerID")
+        request = Request(
+            f"{provider}/{step.text('modelID')}",
+            tokens.count("input") or 0,
+            cache.count("read") or 0,
+            cache.count("write") or 0,
+            (tokens.count("output") or 0) + (tokens.count("reasoning") or 0),
+            # It says 0 for a model whose price it does not know.
+            cost=step.cost("cost") or None,
+        )
+        if request.tokens:
+            self._heard()
+            self._meter.record(step.text("messageID"), request)
+            self._subscription |= self._logins[provider].text("type") == "oauth"
+
+    def _error(self, name: str, error: Fields) -> None:
+        cause, status = error.text("message") or name, error.count("statusCode")
+        if name == "ProviderAuthError" or status == 401 or _BAD_KEY.search(cause):
+            self._cannot_log_in()
+        elif name == "APIError":
+            self._fail(cause, "quota" if _SPENT.search(cause) else hindrance(status))
+        elif error.text("ref"):
+            self._vague_error = cause
+        else:
+            self._fail(cause, "overload" if self._retrying else None)
+
+    def _exited(self, status: int | None) -> None:
+        """For an error of its own, the event only refers to the log."""
+        if not self._vague_error:
+            return
+        cause = logged[1] if (logged := _LOGGED.search(self._stderr.raw())) else self._vague_error
+        if model := _NO_MODEL.search(cause):
+            self.fatal = f"opencode does not know {one_line(model[1])}, or has no key for it. {self.login}"
+        self._fail(cause, None)
+
+
+def _folders(env: Mapping[str, str]) -> tuple[Path, ...]:
+    return tuple(
+        Path(env.get(name) or account.home(env) / usual, "opencode") for name, usual in FOLDERS.items()
+    )
+
+
+def _logins(env: Mapping[str, str]) -> Fields:
+    return account.stored(_folders(env)[0] / "auth.json")
+
+
+def _billing(env: Mapping[str, str], model: str | None) -> str | None:
+    """Known only when the spec names the model, and with it the provider. A login wins over a variable."""
+    provider = (model or "").partition("/")[0]
+    match _logins(env)[provider].text("type"):
+        case "oauth":
+            return f"your {provider} subscription"
+        case "api":
+            return f"the {provider} API key from `opencode auth login`"
+    return account.provider_key(provider, env) if provider else None
+
+
+def _prepare(turn: Turn) -> Additions:
+    relay = turn.exchange / RELAY
+    relay.write_bytes(files("shearpin.agents").joinpath(RELAY).read_bytes())
+    # Inside Shearpin's sandbox, there is nothing left for it to ask about.
+    folders = ["*"] if turn.sandboxed else [f"{folder}/*" for folder in (turn.workspace, turn.exchange)]
+    permission = json.dumps({"external_directory": dict.fromkeys(folders, "allow")})
+    return Additions(
+        env={
+            "OPENCODE_CONFIG_CONTENT": _config(turn.env.get("OPENCODE_CONFIG_CONTENT") or "{}", relay),
+            "OPENCODE_PERMISSION": turn.env.get("OPENCODE_PERMISSION") or permission,
+        }
+    )
+
+
+def _config(theirs: str, relay: Path) -> str:
+    """Ours added to the user's, which is left alone if it is not plain JSON."""
+    try:
+        config = {"snapshot": False, **json.loads(theirs)}
+        config["plugin"] = [*config.get("plugin", ()), relay.as_uri()]
+        # Otherwise one refusal, which may be harmless, ends the turn.
+        config["experimental"] = {"continue_loop_on_deny": True, **config.get("experimental", {})}
+    except (ValueError, TypeError):
+        return theirs
+    return json.dumps(config)
+
+
+OPENCODE = Preset(
+    name="opencode",
+    install="npm install -g opencode-ai",
+    reader=OpencodeReader,
+    billing=_billing,
+    settings=_folders,
+    prepare=_prepare,
+    # Without a title, it pays a model for one and does not report that.
+    flags=("run", "--format=json", "--title=Shearpin", "--print-logs", "--log-level=ERROR"),
+    env={"OPENCODE_DISABLE_AUTOUPDATE": "1"},
+    markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_PROCESS_ROLE", "OPENCODE_RUN_ID"),
+)
