@@ -14,7 +14,7 @@ from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
 from shearpin.core.errors import MachineError
 from shearpin.core.record import Record
-from shearpin.core.text import one_line
+from shearpin.core.text import one_line, tail
 from shearpin.core.usage import Usage
 
 MAX_CAUSE = 500
@@ -90,7 +90,9 @@ class OwnTranscript:
     def finish(self, status: int | None) -> None:
         if not status or self.fatal or self.setback:
             return
-        cause = last_words(self._stderr.text()[-300:]) or f"it exited with status {status}"
+        cause = (
+            tail(" ".join(self._stderr.text().splitlines()[-3:]), 400) or f"it exited with status {status}"
+        )
         if self._worked:
             self.warning = one_line(f"{self._name} crashed: {cause}", MAX_CAUSE)
         else:

@@ -43,7 +43,8 @@ class AcpAgent:
     name: str = "acp"
 
     def billing(self, env: Mapping[str, str]) -> str | None:
-        return None
+        preset = dialect_of(self.command).preset
+        return preset.billing(env, self.model) if preset else None
 
     def launch(self, turn: Turn) -> Launch:
         dialect, command, model = dialect_of(self.command), [*self.command], self.model
@@ -52,8 +53,14 @@ class AcpAgent:
         if model and dialect.model_flag:
             command.append(f"{dialect.model_flag}={model}")
         job = Job(command=command, model=model, workspace=turn.workspace, exchange=turn.exchange)
-        argv = child("shearpin.agents.acp.main", job, _LIBRARY)
-        return Launch(argv, {**dialect.env, **turn.env}, dialect.settings_in(turn.env))
+        env, preset = (
+            {**dialect.env, **turn.env, **(dialect.sandboxed_env if turn.sandboxed else {})},
+            dialect.preset,
+        )
+        for marker in preset.markers if preset else ():
+            env.pop(marker, None)
+        settings = preset.settings(env) if preset else ()
+        return Launch(child("shearpin.agents.acp.main", job, _LIBRARY), env, settings)
 
     def transcript(self, turn: Turn) -> Transcript:
         return OwnTranscript("the ACP client", turn)

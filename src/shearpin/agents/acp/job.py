@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from shearpin.agents.claude import CLAUDE
+from shearpin.agents.codex import CODEX
+from shearpin.agents.gemini import GEMINI
+from shearpin.agents.opencode import OPENCODE
+from shearpin.agents.preset import Preset
 from shearpin.core.record import Record
 
 
@@ -19,41 +24,33 @@ class Job(Record):
 class Dialect:
     """What the protocol leaves open, or an agent does differently. The defaults are the protocol's."""
 
-    settings: tuple[tuple[str, str, str], ...] = ()
-    """Its own files: a variable that names a folder, that folder's default under HOME, and a name in it."""
+    preset: Preset | None = None
+    """The same agent without ACP, which knows where its settings are."""
     env: Mapping[str, str] = field(default_factory=dict)
+    sandboxed_env: Mapping[str, str] = field(default_factory=dict)
+    """Turns off a sandbox of its own, which could not start inside Shearpin's."""
     folder_flag: str | None = None
     model_flag: str | None = None
     counting: Literal["session", "gemini", "last request"] = "session"
     """What its token figures cover."""
 
-    def settings_in(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        home = Path(env.get("HOME") or Path.home())
-        return tuple(
-            Path(env.get(variable) or home / default, name) for variable, default, name in self.settings
-        )
 
-
-_XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
 _GEMINI = Dialect(
-    settings=(("GEMINI_CLI_HOME", "", ".gemini"),),
+    preset=GEMINI,
     # Each run has a new workspace, and nobody is there to trust it.
     env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
-    folder_flag="--include-directories",
+    sandboxed_env={"GEMINI_SANDBOX": "false"},
+    folder_flag=GEMINI.folder_flag,
     model_flag="--model",
     counting="gemini",
 )
-_CLAUDE = Dialect(settings=(("CLAUDE_CONFIG_DIR", ".claude", ""), ("CLAUDE_CONFIG_DIR", "", ".claude.json")))
 DIALECTS = {
     "gemini": _GEMINI,
     "gemini-cli": _GEMINI,
-    "opencode": Dialect(
-        settings=tuple((f"XDG_{kind}_HOME", default, "opencode") for kind, default in _XDG.items()),
-        counting="last request",
-    ),
-    "claude-agent-acp": _CLAUDE,
-    "claude-code-acp": _CLAUDE,
-    "codex-acp": Dialect(settings=(("CODEX_HOME", ".codex", ""),)),
+    "opencode": Dialect(preset=OPENCODE, env=OPENCODE.env, counting="last request"),
+    "claude-agent-acp": Dialect(preset=CLAUDE),
+    "claude-code-acp": Dialect(preset=CLAUDE),
+    "codex-acp": Dialect(preset=CODEX),
 }
 _RUNNERS = ("npx", "bunx", "env")
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import cast
 
@@ -23,6 +24,8 @@ from shearpin.core.text import listed, one_line
 
 GREETING_TIMEOUT = 120.0
 """Seconds. A program that does not speak the protocol may wait for its input for ever."""
+_FAREWELL = 5.0
+"""Seconds for the agent to exit. The keeper ends whatever is left."""
 _AUTH_REQUIRED = RequestError.auth_required().code
 _STOPS = {
     "max_tokens": "it reached its limit of tokens",
@@ -60,17 +63,24 @@ async def take_turn(job: Job, prompt: str) -> None:
 
 
 async def _converse(job: Job, client: Unattended, prompt: str) -> schema.PromptResponse:
-    async with spawn_stdio_transport(
-        *job.command, env=os.environ, stderr=None, limit=DEFAULT_STDIO_BUFFER_LIMIT_BYTES
-    ) as (reader, writer, _):
-        # The library asks for the methods of capabilities that are not offered, too.
+    ending = AsyncExitStack()
+    try:
+        spawn = spawn_stdio_transport(
+            *job.command, env=os.environ, stderr=None, limit=DEFAULT_STDIO_BUFFER_LIMIT_BYTES
+        )
+        reader, writer, _ = await ending.enter_async_context(spawn)
+        # The library's type has the methods of capabilities that are not offered, too.
         agent = acp.connect_to_agent(cast(acp.Client, client), writer, reader)
-        try:
-            session = await _open_session(agent, job)
-            tell("doing", "Thinking")
-            return await agent.prompt(session_id=session, prompt=[acp.text_block(prompt)])
-        finally:
-            await agent.close()
+        ending.push_async_callback(agent.close)
+        session = await _open_session(agent, job)
+        tell("doing", "Thinking")
+        return await agent.prompt(
+            session_id=session, prompt=[schema.TextContentBlock(type="text", text=prompt)]
+        )
+    finally:
+        # asyncio waits for the pipes as well, which a process left in the background holds open.
+        with suppress(TimeoutError, OSError):
+            await asyncio.wait_for(ending.aclose(), _FAREWELL)
 
 
 async def _open_session(agent: ClientSideConnection, job: Job) -> str:
