@@ -89,9 +89,8 @@ class AiderReader(Reader):
         # The log leaves out the names of the very models whose price aider does not know.
         model = named[1].decode(errors="replace") if (named := _MODEL.search(self._banner)) else ""
         sent, received = answer.count("prompt_tokens") or 0, answer.count("completion_tokens") or 0
-        self._meter.record(
-            str(self._answers), Request(model, sent, 0, 0, received, answer.cost("cost") or None)
-        )
+        cost = answer.cost("cost") or None
+        self._meter.record(str(self._answers), Request(model, sent, 0, 0, received, cost))
 
     def _exited(self, status: int | None) -> None:
         *earlier, rest = _BETWEEN_REPLIES.split(self._stdout.raw())

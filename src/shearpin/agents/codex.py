@@ -8,11 +8,10 @@ from datetime import date, datetime
 from pathlib import Path
 
 from shearpin.agents import account
+from shearpin.agents.codex_rollouts import Rollouts
 from shearpin.agents.fields import Fields
-from shearpin.agents.log import Log, find
-from shearpin.agents.meter import Meter, Request
 from shearpin.agents.preset import Preset, SandboxTrial
-from shearpin.agents.protocol import Quota, Turn
+from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
 from shearpin.core.usage import Usage
 from shearpin.system.files import read_untrusted
@@ -31,8 +30,6 @@ _TEMPORARY = re.compile(
 )
 _SHELL_WRAPPER = re.compile(r"""\S*sh -l?c (['"]?)(.*)\1""", re.DOTALL)
 _THREAD = re.compile(r"[\w-]{1,64}")
-# In the order of `Request`, but the first bucket includes the next two.
-BUCKETS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 
 
 class CodexReader(Reader):
@@ -41,21 +38,20 @@ class CodexReader(Reader):
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
-        self._thread = ""
-        self._rollout: Log | None = None
-        self._meter = Meter("openai")
-        self._model = ""
-        self._on_plan = False
+        self._rollouts = Rollouts(_folder(turn.env))
+        self._has_plan = _login(turn.env) == PLAN
 
     def usage(self) -> Usage:
-        self._follow_rollout()
-        overage = bool(self.quota and self.quota.overage)
-        return self._meter.usage() + Usage(subscription=self._on_plan and not overage)
+        self._follow_rollouts()
+        on_plan = self._has_plan and self._rollouts.provider == "openai"
+        return self._rollouts.usage() + Usage(
+            subscription=on_plan and not (self.quota and self.quota.overage)
+        )
 
     def _read(self, event: Fields) -> None:
         match event.text("type"):
             case "thread.started" if _THREAD.fullmatch(event.text("thread_id")):
-                self._thread = event.text("thread_id")
+                self._rollouts.thread = event.text("thread_id")
             case "turn.started":
                 self._do("Thinking")
             case "item.started" | "item.completed":
@@ -64,13 +60,13 @@ class CodexReader(Reader):
                 self._cannot_log_in()
             case "error" if event.text("message").startswith("Reconnecting"):
                 # It may now sleep for an hour, or wait for the network for ever.
-                self._follow_rollout()
+                self._follow_rollouts()
                 self._retry(_reason(event.text("message")))
             case "turn.failed":
                 self._turn_failed(event["error"].text("message"))
             case "turn.completed":
-                self._follow_rollout()
-                self._count(event["usage"])
+                self._follow_rollouts()
+                self._rollouts.count(event["usage"])
 
     def _item(self, item: Fields) -> None:
         # An item of type "error" is only a warning.
@@ -93,63 +89,30 @@ class CodexReader(Reader):
 
     def _turn_failed(self, message: str) -> None:
         # Some tool calls print no event, and only the rollout shows that the model answered.
-        self._follow_rollout()
+        self._follow_rollouts()
         if _LOGGED_OUT.match(message):
             self._cannot_log_in()
         # For some refusals the message is the server's whole JSON body.
         cause = Fields.parse(message.encode(errors="replace"))["error"].text("message") or message
+        if "Incomplete response" in cause:
+            # An answer that was cut short has no usage, but the next one may do better.
+            self._heard()
         if _SPENT.search(cause):
             full = self.quota.resets_at if self.quota and self.quota.used == 1 else None
             self._fail(cause, "quota", full or _reset(cause))
         else:
             self._fail(cause, "overload" if _TEMPORARY.search(cause) else None)
 
-    def _follow_rollout(self) -> None:
-        """The log that it keeps of a thread has the spend of a live, failed or killed turn, and the quota."""
-        if self._thread and not self._rollout:
-            # A folder for each day. Only the last few are searched, as there may be years of them.
-            for day in find(_folder(self._turn.env), "sessions/*/*/*")[-3:]:
-                for path in find(day, f"rollout-*-{self._thread}.jsonl"):
-                    self._rollout = Log(path)
-        for record in self._rollout.news() if self._rollout else ():
-            payload = record["payload"]
-            match record.text("type"):
-                case "session_meta":
-                    self._on_plan = (
-                        payload.text("model_provider") == "openai" and _login(self._turn.env) == PLAN
-                    )
-                case "turn_context":
-                    self._model = payload.text("model")
-                case "token_usage_record":
-                    self._count(payload["thread_token_usage"])
-                case "event_msg":
-                    # The same total, only after the tools have run. Older versions write nothing else.
-                    self._count(payload["info"]["total_token_usage"])
-                    self.quota = _quota(payload["rate_limits"]) or self.quota
-
-    def _count(self, running_total: Fields) -> None:
-        sent, cache_read, cache_write, output = (running_total.count(name) or 0 for name in BUCKETS)
-        fresh = max(sent - cache_read - cache_write, 0)
-        if self._meter.reach(Request(self._model, fresh, cache_read, cache_write, output)):
+    def _follow_rollouts(self) -> None:
+        if self._rollouts.follow():
             self._heard()
+        self.quota = self._rollouts.quota
 
 
 def _reason(notice: str) -> str:
     """The part in brackets of `Reconnecting... 1/5 (reason)`. The reason for a 401 may quote the key."""
     reason = notice.partition(" (")[2].removesuffix(")")
     return reason.partition(":")[0] if "status 401" in reason else reason or notice
-
-
-def _quota(limits: Fields) -> Quota | None:
-    windows = (limits["primary"], limits["secondary"])
-    # Of two that are full, the later one to reset is the one to wait for.
-    fullest = max(windows, key=lambda w: (w.share("used_percent", 100) or 0, w.moment("resets_at") or 0))
-    if (used := fullest.share("used_percent", 100)) is None:
-        return None
-    # It goes on to credits without a word.
-    return Quota(
-        used, fullest.moment("resets_at"), overage=used == 1 and limits["credits"].flag("has_credits")
-    )
 
 
 def _reset(message: str) -> float | None:

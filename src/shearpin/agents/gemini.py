@@ -99,6 +99,7 @@ class GeminiReader(Reader):
         for log in self._logs.values():
             for record in log.news():
                 if record.text("type") == "gemini":
+                    self._answered |= bool(record["tokens"])
                     request = _request(record.text("model"), record["tokens"], "input", "total")
                     self._meter.record(record.text("id"), request)
 

@@ -61,14 +61,12 @@ class Meter:
             self._closed_keys.append(hash(oldest))
             self._closed = total(self._closed, _estimate(self._open.pop(oldest), self._provider))
 
-    def reach(self, running_total: Request) -> bool:
-        """Count whatever a running total has grown by as one request. False if it has not grown."""
+    def reach(self, running_total: Request) -> None:
+        """Count whatever a running total has grown by as one request."""
         fresh, cache_read, cache_write, output = (
             max(new - old, 0) for new, old in zip(running_total.buckets, self._sums, strict=True)
         )
-        growth = Request(running_total.model, fresh, cache_read, cache_write, output)
-        self.record(str(self._sums), growth)
-        return growth.tokens > 0
+        self.record(str(self._sums), Request(running_total.model, fresh, cache_read, cache_write, output))
 
     def usage(self) -> Usage:
         return total(self._closed, *(_estimate(request, self._provider) for request in self._open.values()))

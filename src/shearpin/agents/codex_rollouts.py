@@ -1,0 +1,94 @@
+"""The logs that Codex keeps of its threads. Nothing else shows its quota, or what a live turn has spent."""
+
+from pathlib import Path
+
+from shearpin.agents.fields import Fields
+from shearpin.agents.log import Log, find
+from shearpin.agents.meter import Meter, Request, total
+from shearpin.agents.protocol import Quota
+from shearpin.core.usage import Usage
+
+# In the order of `Request`, but the first bucket includes the next two.
+BUCKETS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+MAX_THREADS = 256
+
+
+class Rollouts:
+    """One thread, and those of its sub-agents, which its totals leave out."""
+
+    def __init__(self, home: Path) -> None:
+        self.thread = ""
+        self.provider = ""
+        self.quota: Quota | None = None
+        self._home = home
+        self._main: Log | None = None
+        self._model = ""
+        self._meter, self._subagent_meter = Meter("openai"), Meter("openai")
+        self._later: dict[Path, Log | None] = {}
+        """The threads that began after the main one. None for those of another session."""
+
+    def usage(self) -> Usage:
+        return total(self._meter.usage(), self._subagent_meter.usage())
+
+    def follow(self) -> bool:
+        """Read what is new. True if the model has answered since the last call."""
+        before = self.usage().tokens
+        self._discover()
+        for record in self._main.news() if self._main else ():
+            self._read_main(record.text("type"), record["payload"])
+        for log in filter(None, list(self._later.values())):
+            self._read_later(log)
+        return self.usage().tokens != before
+
+    def count(self, running_total: Fields) -> None:
+        self._meter.reach(_request(self._model, running_total))
+
+    def _discover(self) -> None:
+        # A folder for each day. Only the last few are searched, as there may be years of them.
+        days = find(self._home, "sessions/*/*/*")[-3:] if self.thread else []
+        for path in (path for day in days for path in find(day, "rollout-*.jsonl")):
+            if path.stem.endswith(self.thread):
+                self._main = self._main or Log(path)
+            elif self._main and path.name > self._main.path.name and len(self._later) < MAX_THREADS:
+                # A name is the time, and then an id that also sorts by time.
+                self._later.setdefault(path, Log(path))
+
+    def _read_main(self, kind: str, payload: Fields) -> None:
+        match kind:
+            case "session_meta":
+                self.provider = payload.text("model_provider")
+            case "turn_context":
+                self._model = payload.text("model")
+            case "token_usage_record":
+                self.count(payload["thread_token_usage"])
+            case "event_msg":
+                # The same total, only after the tools have run. Older versions write nothing else.
+                self.count(payload["info"]["total_token_usage"])
+                self.quota = _quota(payload["rate_limits"]) or self.quota
+
+    def _read_later(self, log: Log) -> None:
+        for record in log.news():
+            kind, payload = record.text("type"), record["payload"]
+            if kind == "session_meta" and payload.text("session_id") != self.thread:
+                self._later[log.path] = None
+                return
+            # A forked thread may begin with a copy of its parent's records.
+            if kind == "token_usage_record" and log.path.stem.endswith(payload.text("thread_id")):
+                request = _request(payload.text("model") or self._model, payload["usage"])
+                self._subagent_meter.record(payload.text("response_id"), request)
+
+
+def _request(model: str, usage: Fields) -> Request:
+    sent, cache_read, cache_write, output = (usage.count(name) or 0 for name in BUCKETS)
+    return Request(model, max(sent - cache_read - cache_write, 0), cache_read, cache_write, output)
+
+
+def _quota(limits: Fields) -> Quota | None:
+    windows = (limits["primary"], limits["secondary"])
+    # Of two that are full, the later one to reset is the one to wait for.
+    fullest = max(windows, key=lambda w: (w.share("used_percent", 100) or 0, w.moment("resets_at") or 0))
+    if (used := fullest.share("used_percent", 100)) is None:
+        return None
+    # It goes on to credits without a word.
+    overage = used == 1 and limits["credits"].flag("has_credits")
+    return Quota(used, fullest.moment("resets_at"), overage)
