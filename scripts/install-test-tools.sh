@@ -23,8 +23,9 @@ step() {
 
 step "a virtual environment" "${PYTHON:-python3}" -m venv "$dir/venv"
 step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv
-step "a virtual environment for aider" "$dir/venv/bin/uv" venv --allow-existing --python "$dir/venv/bin/python" "$dir/aider"
-step "aider" "$dir/venv/bin/uv" pip install --compile-bytecode --python "$dir/aider/bin/python" aider-chat==0.86.2
+uv=$dir/venv/bin/uv
+step "a virtual environment for aider" "$uv" venv --allow-existing --python '>=3.11,<3.13' "$dir/aider"
+step "aider" "$uv" pip install --compile-bytecode --python "$dir/aider/bin/python" aider-chat==0.86.2
 
 if command -v npm >/dev/null; then
     npm="npm install --no-audit --no-fund --no-package-lock --save-exact --prefix"

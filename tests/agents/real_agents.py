@@ -1,21 +1,41 @@
 """The test tools' own copies of the agents, each set up to reach the scripted model and nothing else."""
 
 import functools
+import json
 import os
 import shutil
 import subprocess
 
+import genai_prices
 import toolbox
 from agents.scripted_model import LOOPBACK_ONLY, ORIGIN
 
-NAMES = ("claude", "codex")
+NAMES = ("claude", "codex", "gemini", "opencode", "aider")
 # Models that the price table knows, and what one scripted answer costs at their list prices.
-MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
-COSTS = {
-    "claude": (1000 * 3 + 20_000 * 0.3 + 300 * 3.75 + 40 * 15) / 1e6,
-    "codex": (1300 * 5 + 20_000 * 0.5 + 40 * 30) / 1e6,
+MODELS = {
+    "claude": "claude-sonnet-4-5",
+    "codex": "gpt-5.5",
+    "gemini": "gemini-2.5-pro",
+    "opencode": "anthropic/claude-sonnet-4-5",
+    "aider": "gpt-4o",
 }
-KEYS = {"claude": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY"}
+SONNET = (1000 * 3 + 20_000 * 0.3 + 300 * 3.75 + 40 * 15) / 1e6
+# The price of Gemini's model depends on the date.
+ANSWER = genai_prices.Usage(input_tokens=21_300, cache_read_tokens=20_000, output_tokens=40)
+COSTS = {
+    "claude": SONNET,
+    "codex": (1300 * 5 + 20_000 * 0.5 + 40 * 30) / 1e6,
+    "gemini": float(genai_prices.calc_price(ANSWER, MODELS["gemini"], provider_id="google").total_price),
+    "opencode": SONNET,
+    "aider": (1300 * 2.5 + 20_000 * 1.25 + 40 * 10) / 1e6,
+}
+KEYS = {
+    "claude": "ANTHROPIC_API_KEY",
+    "codex": "CODEX_API_KEY",
+    "gemini": "GEMINI_API_KEY",
+    "opencode": "ANTHROPIC_API_KEY",
+    "aider": "OPENAI_API_KEY",
+}
 
 CODEX_SETTINGS = f"""
 openai_base_url = "{ORIGIN}/v1"
@@ -25,11 +45,31 @@ features.plugins = false
 # The tests' folders are temporary ones, which would otherwise be open to it whatever the preset said.
 sandbox_workspace_write = {{ exclude_slash_tmp = true, exclude_tmpdir_env_var = true }}
 """
+GEMINI_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "general": {"maxAttempts": 2},
+    "privacy": {"usageStatisticsEnabled": False},
+}
+# Only what it takes to reach the scripted model, and not to wait for a network that is not there.
+SETTINGS = {
+    "codex": {".codex/config.toml": CODEX_SETTINGS},
+    "gemini": {".gemini/settings.json": json.dumps(GEMINI_SETTINGS)},
+}
+VARIABLES = {
+    "claude": {"ANTHROPIC_BASE_URL": ORIGIN, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+    "gemini": {"GOOGLE_GEMINI_BASE_URL": ORIGIN},
+    "opencode": {
+        "ANTHROPIC_BASE_URL": f"{ORIGIN}/v1",
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "npm_config_offline": "true",
+    },
+    "aider": {"OPENAI_API_BASE": f"{ORIGIN}/v1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
+}
 
 
 def agent_env(name, folder):
     """A clean environment with a dummy key, in which `name` is the only agent."""
-    program = toolbox.TOOLS / "agents/node_modules/.bin" / name
+    program = toolbox.TOOLS / ("aider/bin" if name == "aider" else "agents/node_modules/.bin") / name
     toolbox.need(program.exists(), f"the test tools' copy of {name}")
     toolbox.need(_can_go_offline(), "a network namespace (unshare and ip)")
     env = toolbox.clean_env(folder / "home")
@@ -38,13 +78,12 @@ def agent_env(name, folder):
     (folder / "bin" / name).symlink_to(program)
     (folder / "bin/node").symlink_to(toolbox.tool("node"))
     (folder / "tmp").mkdir()
-    toolbox.write(folder / "home", {".codex/config.toml": CODEX_SETTINGS})
+    toolbox.write(folder / "home", SETTINGS.get(name, {}))
     return env | {
         "PATH": f"{folder / 'bin'}{os.pathsep}{env['PATH']}",
         "TMPDIR": str(folder / "tmp"),
         KEYS[name]: "dummy-key",
-        "ANTHROPIC_BASE_URL": ORIGIN,
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        **VARIABLES.get(name, {}),
     }
 
 

@@ -135,7 +135,9 @@ def responses(step, number, request):
         content = [{"type": "output_text", "text": step["say"], "annotations": []}]
         item = {"type": "message", "role": "assistant", "content": content}
     elif "tool" in step:
-        item = {**function, "name": step["tool"], "arguments": json.dumps(step["arguments"])}
+        namespace, _, name = step["tool"].rpartition(".")
+        item = {**function, "name": name, "arguments": json.dumps(step["arguments"])}
+        item |= {"namespace": namespace} if namespace else {}
     elif "text" not in step:
         arguments = json.dumps({"cmd": step.get("shell") or shlex.join(["cat", step["path"]])})
         item = {**function, "name": "exec_command", "arguments": arguments}
@@ -238,9 +240,10 @@ class ScriptedModel(ThreadingHTTPServer):
             self.count += 1
             number = self.count
         step = self.script[min(number, len(self.script)) - 1]
-        if step.get("path", "").startswith("*/"):
-            path = re.search(r"/[\w./-]+" + re.escape(step["path"][1:]), json.dumps(request))
-            step = {**step, "path": path[0]}
+        for key in ("path", "say"):
+            if short := re.match(r"\*(/[\w.]+)", step.get(key, "")):
+                path = re.search(r"\.*/[\w./-]+" + re.escape(short[1]), json.dumps(request))
+                step = {**step, key: path[0] + step[key][short.end() :]}
         return step, number
 
 

@@ -1,10 +1,12 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
+import toolbox
 
 from shearpin.agents import choose as choosing
-from shearpin.agents.choose import choose, installed
+from shearpin.agents.choose import PRESETS, choose, installed
 from shearpin.agents.protocol import Turn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
@@ -23,8 +25,10 @@ def install(env, name, body="exit 0"):
     return str(program)
 
 
-def launch(spec, env, **inherited):
-    turn = Turn("run", 1, Path("/run/workspace"), Path("/run/exchange"), env | inherited)
+def launch(spec, env, *, sandboxed=False, cost_left=None, **inherited):
+    folder = Path(env["PATH"]).parent
+    toolbox.write(folder, {"exchange/prompt.md": "Fix it.", "workspace/a.py": ""})
+    turn = Turn("run", 1, folder / "workspace", folder / "exchange", env | inherited, sandboxed, cost_left)
     return choose(spec, env, Path("/")).launch(turn)
 
 
@@ -87,12 +91,62 @@ def test_any_other_command_is_left_to_the_shell(command, env, tmp_path):
     assert choose(AgentSpec(command=command), env, tmp_path).name == "command"
 
 
-@pytest.mark.parametrize("name", ["claude", "codex"])
-def test_the_model_the_args_and_both_folders_are_passed_on(name, env):
+@pytest.mark.parametrize("name", PRESETS)
+def test_the_model_and_the_args_are_passed_on(name, env):
     program = install(env, name)
     argv = launch(AgentSpec(use=name, model="m", args=["--x", "a b"]), env).argv
-    assert argv[0] == program
-    assert argv[-5:] == ["--add-dir=/run/workspace", "--add-dir=/run/exchange", "--model=m", "--x", "a b"]
+    assert [argv[0], *argv[-3:]] == [program, "--model=m", "--x", "a b"]
+
+
+def test_what_is_left_of_the_budget_is_passed_on_and_never_as_zero(env):
+    install(env, "claude")
+    assert "--max-budget-usd=0.0001" in launch(AgentSpec(), env, cost_left=1e-7).argv
+    assert "--max-budget-usd" not in str(launch(AgentSpec(), env).argv)
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "usual", "moved"),
+    [
+        ("claude", "CLAUDE_CONFIG_DIR", "/me/.claude", "/moved"),
+        ("codex", "CODEX_HOME", "/me/.codex", "/moved"),
+        ("gemini", "GEMINI_CLI_HOME", "/me/.gemini", "/moved/.gemini"),
+        ("opencode", "XDG_DATA_HOME", "/me/.local/share/opencode", "/moved/opencode"),
+    ],
+)
+def test_its_settings_follow_its_home_variable(name, variable, usual, moved, env):
+    install(env, name)
+    assert launch(AgentSpec(), env, HOME="/me").settings[0] == Path(usual)
+    assert launch(AgentSpec(), env, HOME="/me", **{variable: "/moved"}).settings[0] == Path(moved)
+
+
+def test_an_agents_own_sandbox_gives_way_to_ours(env):
+    install(env, "codex")
+    install(env, "gemini")
+    assert "--sandbox=danger-full-access" in launch(AgentSpec(), env, sandboxed=True).argv
+    for sandboxed, expected in ((True, "false"), (False, "docker")):
+        started = launch(AgentSpec(use="gemini"), env, sandboxed=sandboxed, GEMINI_SANDBOX="docker")
+        assert started.env["GEMINI_SANDBOX"] == expected
+
+
+def test_opencode_keeps_the_users_own_configuration(env):
+    install(env, "opencode")
+    started = launch(AgentSpec(), env, OPENCODE_CONFIG_CONTENT='{"model": "a/b", "plugin": ["mine"]}')
+    config = json.loads(started.env["OPENCODE_CONFIG_CONTENT"])
+    assert (config["model"], config["plugin"][0], len(config["plugin"])) == ("a/b", "mine", 2)
+    commented = "{ /* mine */ }"
+    assert (
+        launch(AgentSpec(), env, OPENCODE_CONFIG_CONTENT=commented).env["OPENCODE_CONFIG_CONTENT"]
+        == commented
+    )
+
+
+def test_marking_aiders_cache_follows_no_link(env, tmp_path):
+    install(env, "aider")
+    for folder in ("workspace", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "workspace/.aider.tags.cache.v4").symlink_to(tmp_path / "elsewhere")
+    launch(AgentSpec(), env)
+    assert not list((tmp_path / "elsewhere").iterdir())
 
 
 @pytest.mark.parametrize("args", [["-s", "read-only"], ["--sandbox=danger-full-access"]])
@@ -122,6 +176,7 @@ def test_a_sandbox_that_cannot_start_is_refused_unless_the_spec_turns_it_off(env
     with pytest.raises(MachineError, match=r"No permissions.*--sandbox=danger-full-access"):
         choose(AgentSpec(), env, tmp_path)
     assert choose(AgentSpec(args=["--sandbox=danger-full-access"]), env, tmp_path)
+    assert choose(AgentSpec(), env, tmp_path, sandboxed=True)
 
 
 def test_a_version_without_the_sandbox_command_is_not_refused(env, tmp_path):
@@ -131,7 +186,7 @@ def test_a_version_without_the_sandbox_command_is_not_refused(env, tmp_path):
 
 def test_installed_gives_paths_and_versions(env):
     program = install(env, "codex", '[ "$*" = --version ] && echo codex-cli 0.177.3')
-    assert installed(env) == [("claude", None, None), ("codex", program, "0.177.3")]
+    assert installed(env)[:2] == [("claude", None, None), ("codex", program, "0.177.3")]
 
 
 @pytest.mark.parametrize("body", ["echo needs node 18.0; exit 1", f"PATH={os.defpath}; exec sleep 60"])

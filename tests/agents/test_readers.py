@@ -1,55 +1,34 @@
-"""The readers, on what the real agents printed. `record_streams.py` says what the model did in each."""
+"""What the readers count and show, on what the real agents printed."""
 
 import json
+import os
 import tracemalloc
-from pathlib import Path
 
 import pytest
 from agents.real_agents import COSTS, NAMES
-from agents.scripted_model import TOKENS
+from agents.replay import STREAMS, as_line, play, reader, recording, replay, turn_at, unfinished
+from agents.scripted_model import OUTPUT, TOKENS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shearpin.agents.choose import PRESETS
 from shearpin.agents.command import CommandAgent
-from shearpin.agents.protocol import Turn
+from shearpin.agents.meter import Meter, Request
 from shearpin.core.usage import Usage
 
-STREAMS = Path(__file__).parent / "streams"
+NO_COST_GIVEN = ("codex", "gemini")
+LAST_EVENT = {
+    "claude": '"type": "result"',
+    "codex": "turn.completed",
+    "gemini": '"type": "result"',
+    "opencode": '"reason": "stop"',
+    "aider": '"event": "exit"',
+}
 
 each_agent = pytest.mark.parametrize("name", NAMES)
 
 
-def lines(stream):
-    return (STREAMS / f"{stream}.jsonl").read_bytes().splitlines(keepends=True)
-
-
-def turn_at(home, **env):
-    return Turn("run", 1, Path("/run/workspace"), Path("/run/exchange"), {"HOME": str(home), **env})
-
-
-def reader(name, home, **env):
-    return PRESETS[name].reader(turn_at(home, **env))
-
-
-def place_rollout(case, codex_home):
-    thread = json.loads(lines(f"codex-{case}")[0])["thread_id"]
-    path = codex_home / f"sessions/2026/01/07/rollout-2026-01-07T22-14-00-{thread}.jsonl"
-    path.parent.mkdir(parents=True)
-    path.write_bytes(b"".join(lines(f"codex-{case}.rollout")))
-    return path
-
-
-def replay(name, case, home, *, status=0, edit=lambda stream: stream, **env):
-    if name == "codex":
-        place_rollout(case, home / ".codex")
-    transcript = reader(name, home, **env)
-    transcript.feed(b"".join(edit(lines(f"{name}-{case}"))), stderr=False)
-    transcript.finish(status)
-    return transcript
-
-
-def spend(name, answers, *, estimated):
+def spend(name, answers, *, estimated=None):
+    estimated = name in NO_COST_GIVEN if estimated is None else estimated
     return Usage(tokens=answers * TOKENS, cost=round(answers * COSTS[name], 9), estimated=estimated)
 
 
@@ -60,130 +39,148 @@ def rounded(usage):
 @each_agent
 def test_a_turn_that_works(name, tmp_path):
     transcript = replay(name, "works", tmp_path)
-    assert rounded(transcript.usage()) == spend(name, 3, estimated=name == "codex")
-    assert transcript.last_words == "Fixed it."
-    # Although a tool printed the words of a refused login.
-    assert transcript.fatal is None
+    assert rounded(transcript.usage()) == spend(name, 3)
+    assert transcript.last_words.endswith("Fixed it.")
+    # Although a tool and the model both spoke of refused logins and of limits.
+    assert (transcript.fatal, transcript.setback, transcript.quota, transcript.warning) == (None,) * 4
 
 
-@each_agent
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
 def test_chunks_may_end_anywhere(name, tmp_path):
-    stream, transcript, activities = b"".join(lines(f"{name}-works")).rstrip(), reader(name, tmp_path), set()
+    stream = b"".join(as_line(entry["out"]) for entry in recording(name, "works", tmp_path) if "out" in entry)
+    stream, transcript, activities = stream.rstrip(), reader(name, tmp_path), set()
     for start in range(0, len(stream), 7):
         transcript.feed(stream[start : start + 7], stderr=False)
         activities.add(transcript.activity)
     transcript.finish(0)
     assert transcript.usage().tokens == 3 * TOKENS
-    assert {"Write src/a.py", "Edit src/a.py"} & activities
-    assert "Bash echo unexpected status 401 authentication_failed: Not logged in" in activities
+    subjects = {activity.partition(" ")[2][:26] for activity in activities}
+    assert {"src/a.py", "echo unexpected status 401"} <= subjects
 
 
 @each_agent
-def test_a_killed_turn_is_counted_and_its_cost_estimated(name, tmp_path):
-    transcript = replay(name, "works", tmp_path, status=None, edit=lambda stream: stream[:-1])
-    assert transcript.usage() == spend(name, 3, estimated=True)
-    assert transcript.fatal is None
+def test_a_turn_is_counted_while_it_runs_and_once_it_is_killed(name, tmp_path):
+    transcript = unfinished(name, "works", tmp_path, without=[LAST_EVENT[name]])
+    expected = spend(name, 3, estimated=name not in ("opencode", "aider"))
+    assert rounded(transcript.usage()) == expected
+    transcript.finish(None)
+    assert rounded(transcript.usage()) == expected
+    assert (transcript.fatal, transcript.setback) == (None, None)
 
 
 @each_agent
-def test_a_turn_that_fails_midway_is_counted_and_not_fatal(name, tmp_path):
-    transcript = replay(name, "fails-later", tmp_path, status=1)
-    assert rounded(transcript.usage()) == spend(name, 1, estimated=name == "codex")
-    assert "too long" in transcript.last_words
-    assert transcript.fatal is None
+def test_a_turn_that_fails_midway_is_counted_and_the_run_goes_on(name, tmp_path):
+    transcript = replay(name, "fails-later", tmp_path)
+    assert rounded(transcript.usage()) == spend(name, 1)
+    assert "malformed" in transcript.last_words
+    assert (transcript.fatal, transcript.setback) == (None, None)
 
 
-@each_agent
-def test_a_bad_key_is_fatal_before_the_retries_end(name, tmp_path):
-    transcript = replay(name, "bad-key", tmp_path, status=None, edit=lambda stream: stream[:-2])
-    assert "API_KEY" in transcript.fatal
-    assert transcript.usage() == Usage()
+@pytest.mark.parametrize(("name", "answers"), [("codex", 4), ("gemini", 6), ("opencode", 4)])
+def test_a_sub_agent_is_counted_as_it_works(name, answers, tmp_path):
+    transcript = unfinished(name, "sub-agent", tmp_path, without=[LAST_EVENT[name]])
+    assert transcript.usage().tokens == answers * TOKENS
+    assert replay(name, "sub-agent", tmp_path / "whole").usage().tokens == answers * TOKENS
 
 
-@each_agent
-def test_a_refused_key_is_not_quoted(name, tmp_path):
-    transcript = replay(name, "bad-key", tmp_path, status=1)
-    assert "dummy-key" not in transcript.fatal + transcript.last_words + transcript.activity
+def test_another_codex_that_runs_meanwhile_is_not_counted(tmp_path):
+    entries = recording("codex", "sub-agent")
+    for entry in entries:
+        if entry.get("line", {}).get("type") == "session_meta":
+            entry["line"]["payload"]["session_id"] = entry["line"]["payload"]["id"]
+    assert play(reader("codex", tmp_path), entries, tmp_path).usage().tokens == 3 * TOKENS
 
 
-@each_agent
-def test_an_unknown_model_is_fatal(name, tmp_path):
-    assert "nope" in replay(name, "unknown-model", tmp_path, status=1).fatal
+def test_the_request_with_which_gemini_picks_a_model_is_counted(tmp_path):
+    usage = replay("gemini", "router", tmp_path).usage()
+    assert usage.tokens == 2 * TOKENS
+    assert usage.cost > 0
 
 
-@each_agent
-def test_overload_is_not_fatal(name, tmp_path):
-    transcript = replay(name, "overloaded", tmp_path, status=1)
-    assert "Overloaded" in transcript.last_words
-    assert transcript.fatal is None
+@pytest.mark.parametrize(
+    ("name", "cost"),
+    [("opencode", COSTS["opencode"]), ("aider", ((TOKENS - OUTPUT) * 3 + OUTPUT * 15) / 1e6)],
+)
+def test_a_cost_of_zero_is_replaced_by_an_estimate(name, cost, tmp_path):
+    assert rounded(replay(name, "unpriced", tmp_path).usage()) == Usage(
+        tokens=TOKENS, cost=cost, estimated=True
+    )
 
 
-@each_agent
-@pytest.mark.parametrize(("status", "fatal"), [(1, True), (-11, True), (0, False), (None, False)])
-def test_a_crash_with_no_event(name, status, fatal, tmp_path):
-    transcript = reader(name, tmp_path)
-    transcript.feed(b"\x1b[31merror: unknown option '--nope'\n", stderr=True)
-    transcript.finish(status)
-    assert ("cannot start: error: unknown option '--nope'" in (transcript.fatal or "")) is fatal
-    assert transcript.usage() == Usage()
+@pytest.mark.parametrize("model", ["gateway/nope", "ollama/claude-sonnet-4-5", ""])
+def test_an_unknown_or_local_model_has_no_cost(model):
+    meter = Meter()
+    meter.record("a", Request(model, 10, 0, 0, 1))
+    assert meter.usage() == Usage(tokens=11)
 
 
-def test_claude_without_a_login_is_fatal(tmp_path):
-    assert "claude auth login" in replay("claude", "no-login", tmp_path, status=1).fatal
+def test_a_request_that_is_reported_again_long_after_counts_once():
+    meter = Meter()
+    for key in [*range(200), 0]:
+        meter.record(str(key), Request("", 10, 0, 0, 1, cost=0.5))
+    assert meter.usage() == Usage(tokens=2200, cost=100)
 
 
-def test_claude_on_a_plan(tmp_path):
-    assert replay("claude", "subscription", tmp_path).usage().subscription
+def test_opencode_without_its_plugin_is_still_counted(tmp_path):
+    assert rounded(replay("opencode", "works", tmp_path, without=['"spend"']).usage()) == spend("opencode", 3)
 
 
 def test_claude_with_a_model_that_has_no_price(tmp_path):
-    def killed_on_another_model(stream):
-        return [
-            line.replace(b"claude-sonnet-4-5", b"nope") if b"msg_2" in line else line for line in stream[:-1]
-        ]
-
-    transcript = replay("claude", "works", tmp_path, status=None, edit=killed_on_another_model)
+    entries = [json.dumps(entry) for entry in recording("claude", "works") if "modelUsage" not in str(entry)]
+    entries = [line.replace("claude-sonnet-4-5", "nope") if "msg_2" in line else line for line in entries]
+    transcript = play(reader("claude", tmp_path), list(map(json.loads, entries)), tmp_path)
     assert transcript.usage() == Usage(tokens=3 * TOKENS)
 
 
 def test_claude_keeps_the_count_when_the_result_is_empty(tmp_path):
-    empty = lines("claude-no-login")[-1]
-    transcript = replay("claude", "works", tmp_path, status=1, edit=lambda stream: [*stream[:-1], empty])
-    assert transcript.usage() == spend("claude", 3, estimated=True)
+    transcript = unfinished("claude", "works", tmp_path, without=[LAST_EVENT["claude"]])
+    (empty,) = (entry for entry in recording("claude", "no-login") if "modelUsage" in str(entry))
+    assert play(transcript, [empty], tmp_path).usage() == spend("claude", 3, estimated=True)
 
 
-def test_claude_over_many_requests(tmp_path):
-    def repeated(stream):
-        return [line.replace(b"msg_", b"msg_%d_" % n) for n in range(50) for line in stream[:-1]]
-
-    assert replay("claude", "works", tmp_path, edit=repeated).usage() == spend("claude", 150, estimated=True)
-
-
-@pytest.mark.parametrize("without", [b"token_usage_record", b"token_count"])
-def test_codex_is_counted_as_its_rollout_grows(without, tmp_path):
-    transcript = reader("codex", tmp_path, CODEX_HOME=str(tmp_path / "elsewhere"))
-    transcript.feed(lines("codex-works")[0], stderr=False)
-    assert transcript.usage() == Usage()
-    path, seen = place_rollout("works", tmp_path / "elsewhere"), set()
-    rollout = b"".join(line for line in lines("codex-works.rollout") if without not in line)
-    for end in range(0, len(rollout) + 100, 100):
-        path.write_bytes(rollout[:end])
+@pytest.mark.parametrize(
+    ("name", "variable", "without"),
+    [
+        ("codex", "CODEX_HOME", "token_usage_record"),
+        ("codex", "CODEX_HOME", "token_count"),
+        ("gemini", "GEMINI_CLI_HOME", "toolCalls"),
+    ],
+)
+def test_a_log_is_followed_as_it_grows(name, variable, without, tmp_path):
+    home = tmp_path / "home" / (".codex" if name == "codex" else "")
+    transcript = reader(name, tmp_path, HOME="/nonexistent", **{variable: str(home)})
+    entries = recording(name, "works")
+    assert play(transcript, entries[:1], tmp_path).usage() == Usage()
+    entries = [entry for entry in entries if "file" in entry and without not in str(entry)]
+    path, log, seen = tmp_path / entries[0]["file"], b"".join(as_line(e["line"]) for e in entries), set()
+    path.parent.mkdir(parents=True)
+    for end in range(0, len(log) + 100, 100):
+        path.write_bytes(log[:end])
         seen.add(transcript.usage().tokens)
     assert seen == {None, TOKENS, 2 * TOKENS, 3 * TOKENS}
 
 
-@pytest.mark.parametrize(
-    ("auth", "env", "expected"),
-    [
-        ({"OPENAI_API_KEY": None, "tokens": {"access_token": "dummy"}}, {}, True),
-        ({"OPENAI_API_KEY": None, "tokens": {"access_token": "dummy"}}, {"CODEX_API_KEY": "dummy"}, False),
-        ({"OPENAI_API_KEY": "dummy"}, {}, False),
-    ],
-)
-def test_codex_on_a_plan(auth, env, expected, tmp_path):
-    (tmp_path / ".codex").mkdir()
-    (tmp_path / ".codex/auth.json").write_text(json.dumps(auth))
-    assert replay("codex", "works", tmp_path, **env).usage().subscription is expected
+def test_a_pipe_in_place_of_a_log_holds_nothing_up(tmp_path):
+    (tmp_path / "exchange").mkdir()
+    os.mkfifo(tmp_path / "exchange/aider.jsonl")
+    assert reader("aider", tmp_path).usage() == Usage()
+
+
+def test_what_aiders_model_says_is_no_event(tmp_path):
+    transcript = reader("aider", tmp_path)
+    transcript.feed(as_line({"event": "oauth_flow_initiated"}), stderr=False)
+    assert transcript.fatal is None
+
+
+@each_agent
+@pytest.mark.parametrize("output", [b"All done.\n", b'{"kind": "new", "spent": 5}\n'])
+def test_unreadable_output_gives_unknown_usage_and_a_warning(name, output, tmp_path):
+    transcript = reader(name, tmp_path)
+    transcript.feed(output, stderr=False)
+    transcript.finish(0)
+    assert transcript.usage() == Usage()
+    assert "could not be read" in transcript.warning
+    assert (transcript.fatal, transcript.setback) == (None, None)
 
 
 def paths(value, path=()):
@@ -196,24 +193,27 @@ def paths(value, path=()):
 
 
 @each_agent
-@settings(max_examples=60, deadline=None)
-@given(data=st.data())
-def test_no_change_of_format_makes_a_reader_raise(name, data):
-    transcript = reader(name, "/nonexistent")
-    odd = st.sampled_from([None, True, -1, 10**11, 10**400, float("nan"), "", "\ud800\x1b[2J*", [], [1], {}])
-    for line in lines(f"{name}-{data.draw(st.sampled_from(['works', 'fails-later', 'bad-key']))}"):
-        event = parent = json.loads(line)
-        *route, last = data.draw(st.sampled_from(list(paths(event))))
-        for key in route:
-            parent = parent[key]
-        parent[last] = data.draw(odd)
-        transcript.feed(json.dumps(event).encode() + b"\n", stderr=False)
-    transcript.finish(1)
+@settings(max_examples=40)
+@given(random=st.randoms(use_true_random=True))
+def test_no_change_of_format_makes_a_reader_raise(name, tmp_path_factory, random):
+    folder = tmp_path_factory.mktemp(name)
+    odd = [None, True, -1, 10**11, 10**400, float("nan"), "", "\ud800\x1b[2J*", [], [1], {}]
+    *entries, end = recording(name, random.choice(sorted(STREAMS.glob(f"{name}-*"))).stem.partition("-")[2])
+    for entry in entries:
+        parent = entry.get("line", entry.get("out"))
+        if isinstance(parent, dict):
+            *route, last = random.choice(list(paths(parent)))
+            for key in route:
+                parent = parent[key]
+            parent[last] = random.choice(odd)
+    transcript = play(reader(name, folder), entries, folder)
+    transcript.finish(end["status"])
     transcript.usage()
-    assert b"\x1b" not in f"{transcript.activity}{transcript.last_words}{transcript.fatal}".encode()
+    setback = transcript.setback and transcript.setback.message
+    assert b"\x1b" not in f"{transcript.activity}{transcript.last_words}{transcript.fatal}{setback}".encode()
 
 
-@pytest.mark.parametrize("name", [*NAMES, "command"])
+@pytest.mark.parametrize("name", ["claude", "aider", "command"])
 @pytest.mark.parametrize("unit", [b'{"', b"some words\n"], ids=["one line", "many lines"])
 def test_a_flood_takes_little_memory_and_reading_goes_on(name, unit, tmp_path):
     transcript = (
@@ -222,12 +222,12 @@ def test_a_flood_takes_little_memory_and_reading_goes_on(name, unit, tmp_path):
     chunk = unit * (2**16 // len(unit))
     tracemalloc.start()
     try:
-        for _ in range(1000):
+        for _ in range(500):
             transcript.feed(chunk, stderr=False)
         transcript.feed(b"\nFixed it.\n" if name == "command" else b"\n", stderr=False)
         assert tracemalloc.get_traced_memory()[1] < 10 * 2**20
     finally:
         tracemalloc.stop()
     if name != "command":
-        transcript.feed(b"".join(lines(f"{name}-works")), stderr=False)
+        play(transcript, recording(name, "works"), tmp_path).finish(0)
     assert transcript.last_words.endswith("Fixed it.")

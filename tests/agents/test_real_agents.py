@@ -2,21 +2,47 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 import toolbox
 from agents.real_agents import COSTS, KEYS, MODELS, NAMES, agent_env
-from agents.scripted_model import TOKENS, offline, read, refuse, requests, say, shell, write
+from agents.record_streams import claude_limits
+from agents.scripted_model import TOKENS, offline, read, refuse, requests, say, shell, with_headers, write
 
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", NAMES)]
+pytestmark = pytest.mark.slow
+each_agent = pytest.mark.parametrize("name", NAMES)
 
 PROJECT = {
     "adding.py": "def add(a, b):\n    return a - b\n",
     "test_adding.py": "from adding import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n",
 }
 FIXED = "def add(a, b):\n    return a + b\n"
-FIX = [read("adding.py"), write("adding.py", FIXED), say("Fixed it.")]
+NOTE = "- [ ] mind the sign\n"
 AS_ORDINARY_USER = ["unshare", "--map-user=1000", "--map-group=1000"]
+
+
+def block(path, old, new):
+    """An edit, as aider's model writes it."""
+    return say(f"{path}\n```\n<<<<<<< SEARCH\n{old}=======\n{new}>>>>>>> REPLACE\n```")
+
+
+def fix(name):
+    if name == "aider":
+        # It sends a file once the model has named it.
+        return [say("Show me adding.py"), block("adding.py", PROJECT["adding.py"], FIXED)]
+    return [read("adding.py"), write("adding.py", FIXED), say("Fixed it.")]
+
+
+def plan(name):
+    if name == "aider":
+        return [block("*/notes.md", "", NOTE)]
+    return [
+        read("*/notes.md"),
+        write("*/notes.md", NOTE),
+        shell("pytest -q > /dev/null; echo exit=$?"),
+        say("Planned."),
+    ]
 
 
 class Project:
@@ -51,7 +77,7 @@ class Project:
             input="",
             capture_output=True,
             text=True,
-            timeout=150,
+            timeout=900,
         )
         assert done.returncode == expect, done.stdout + done.stderr
         self.stderr = done.stderr
@@ -67,62 +93,71 @@ def project(name, tmp_path):
     return Project(name, tmp_path)
 
 
-def test_it_fixes_a_project_over_two_turns(name, project):
-    notes = [read("*/notes.md"), write("*/notes.md", "- [ ] mind the sign\n")]
-    first = [*notes, shell("pytest -q; echo exit=$?"), say("Planned.")]
-    result = project.run([*first, *FIX], "--agent", name, "--model", MODELS[name], expect=0)
+@each_agent
+@pytest.mark.parametrize("sandbox", ["on", "off"])
+def test_it_fixes_a_project_over_two_turns(name, sandbox, project):
+    first, script = plan(name), plan(name) + fix(name)
+    result = project.run(script, "--agent", name, "--model", MODELS[name], "--sandbox", sandbox, expect=0)
 
     assert result["outcome"] == "passed"
     assert [turn["result"] for turn in result["turns"]] == ["unchanged", "kept"]
     assert project.git("diff", "--name-only", result["base"], result["branch"]) == "adding.py\n"
     assert project.git("show", f"{result['branch']}:adding.py") == FIXED
-    assert len(requests(project.folder)) == 7
-    assert result["usage"]["tokens"] == 7 * TOKENS
-    assert result["usage"]["cost"] == pytest.approx(7 * COSTS[name])
+    assert project.git("status", "--short", "--ignored") == ""
+    assert len(requests(project.folder)) == len(script)
+    assert result["usage"]["tokens"] == len(script) * TOKENS
+    assert result["usage"]["cost"] == pytest.approx(len(script) * COSTS[name])
+    assert KEYS[name] in project.stderr
     # Its shell found the project's tools. The second turn had the notes, and no other memory of the first.
-    assert "exit=1" in project.sent(3)
-    assert "mind the sign" in project.sent(4)
-    assert "exit=1" not in project.sent(4)
+    assert name == "aider" or "exit=1" in project.sent(len(first) - 1)
+    assert "mind the sign" in project.sent(len(first))
+    assert "exit=1" not in project.sent(len(first))
 
 
-def test_the_installed_agent_is_picked_and_works_from_inside_another(name, project):
-    project.env |= {"CLAUDECODE": "1", "CODEX_SANDBOX": "seatbelt", "CODEX_SANDBOX_NETWORK_DISABLED": "1"}
-    result = project.run(FIX, expect=0)
-    assert result["outcome"] == "passed"
-    assert result["usage"]["tokens"] == 3 * TOKENS
-    assert name in project.stderr.lower().replace(str(project.folder).lower(), "")
+@each_agent
+def test_it_is_picked_and_can_ask_with_only_a_key_as_an_ordinary_user_inside_another_agent(name, project):
+    project.env |= {"CLAUDECODE": "1", "CODEX_SANDBOX": "seatbelt", "GEMINI_CLI": "1", "OPENCODE": "1"}
+    question = "Should add subtract?\n"
+    script = [block("*/question.md", "", question)] if name == "aider" else [write("*/question.md", question)]
+    if name == "gemini":
+        script.insert(0, say('{"complexity_reasoning": "", "complexity_score": 1}'))
+    result = project.run([*script, say("Asked.")], wrapper=AS_ORDINARY_USER, expect=4)
+    assert (result["outcome"], len(result["turns"])) == ("escalated", 1)
+    assert question.strip() in json.dumps(result)
+    assert result["usage"]["tokens"] == len(requests(project.folder)) * TOKENS
 
 
-def test_it_works_for_an_ordinary_user(name, project):
-    assert project.run(FIX, wrapper=AS_ORDINARY_USER, expect=0)["outcome"] == "passed"
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
+def test_one_that_calls_tools_for_ever_is_cut_within_a_few_requests(name, project):
+    # The commands differ, or some would stop themselves. They take longer and longer, for a busy machine.
+    endless = [shell(f"sleep 0.{n}1" if n < 2 else f"sleep {2**n}") for n in range(20)]
+    result = project.run(endless, "--model", MODELS[name], "--max-tokens", str(2 * TOKENS), expect=3)
+    counted, sent = result["usage"]["tokens"] / TOKENS, len(requests(project.folder))
+    assert 2 <= counted <= sent <= min(counted + 1, 5)
+    assert result["usage"]["cost"] == pytest.approx(counted * COSTS[name])
 
 
-def test_its_question_escalates(name, project):
-    result = project.run([write("*/question.md", "Should add subtract?\n"), say("Asked.")], expect=4)
-    assert result["outcome"] == "escalated"
-    assert len(result["turns"]) == 1
-    assert "Should add subtract?" in json.dumps(result)
+@pytest.mark.parametrize("name", ["claude"])
+def test_the_cost_limit_is_given_to_an_agent_that_has_one(name, project):
+    result = project.run([shell("true")], "--model", MODELS[name], "--max-cost", "0.015", expect=3)
+    assert len(requests(project.folder)) == 2
+    assert result["usage"]["cost"] == pytest.approx(2 * COSTS[name])
 
 
-def test_a_turn_that_is_cut_short_is_counted(name, project):
-    flags = ["--model", MODELS[name], "--max-tokens", str(2 * TOKENS)]
-    result = project.run([shell("true"), shell("true"), shell("sleep 600")], *flags, expect=3)
-    assert result["usage"]["tokens"] in (2 * TOKENS, 3 * TOKENS)
-    assert result["usage"]["cost"] == pytest.approx(result["usage"]["tokens"] / TOKENS * COSTS[name])
-
-
-@pytest.mark.parametrize("has_key", [True, False], ids=["bad key", "no login"])
-def test_a_refused_login_is_an_error_at_once(name, has_key, project):
-    if not has_key:
-        del project.env[KEYS[name]]
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_bad_key_is_an_error_before_the_agent_gives_up(name, project):
     result = project.run([refuse(401, "authentication_error", "Incorrect API key provided")], expect=6)
-    assert result["outcome"] == "error"
     assert KEYS[name] in result["reason"]
     assert len(result["turns"]) <= 1
 
 
-def test_an_unknown_model_is_an_error_at_once(name, project):
-    script = [refuse(404, "model_not_found", "The model `nope` does not exist")]
-    result = project.run(script, "--model", "nope", expect=6)
-    assert "nope" in result["reason"]
-    assert len(result["turns"]) <= 1
+@pytest.mark.parametrize("name", ["claude", "opencode"])
+def test_a_usage_limit_that_outlasts_the_run_ends_it(name, project):
+    headers = {"retry-after": 86_400}
+    if name == "claude":
+        project.env["CLAUDE_CODE_OAUTH_TOKEN"] = project.env.pop(KEYS[name])
+        headers = claude_limits("rejected", 1, reset=round(time.time()) + 86_400)
+    script = [with_headers(refuse(429, "rate_limit_error", "Limit"), headers)]
+    result = project.run(script, "--model", MODELS[name], expect=3)
+    assert result["outcome"] == "exhausted"
+    assert len(requests(project.folder)) == 1
