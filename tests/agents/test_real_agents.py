@@ -134,7 +134,8 @@ def test_one_that_calls_tools_for_ever_is_cut_within_a_few_requests(name, projec
     result = project.run(endless, "--model", MODELS[name], "--max-tokens", str(2 * TOKENS), expect=3)
     counted, sent = result["usage"]["tokens"] / TOKENS, len(requests(project.folder))
     assert 2 <= counted <= sent <= min(counted + 1, 5)
-    assert result["usage"]["cost"] == pytest.approx(counted * COSTS[name])
+    # The last answer may be cut between its input and its output.
+    assert result["usage"]["cost"] == pytest.approx(counted * COSTS[name], rel=0.03)
 
 
 @pytest.mark.parametrize("name", ["claude"])
