@@ -22,9 +22,10 @@ _SYSTEM = (
     "You are a careful programmer. You change a file by writing its name on a line, and then all of its new "
     "content in a code fence. Your notes are the file notes.md. A question for a person is question.md."
 )
+# A small model that starts with the file copies it unchanged.
 _TASK = (
-    "Find the fault and correct it. Reply with the name of the file that you change, and then the whole "
-    "corrected file in a code fence. Leave out the files that stay as they are."
+    "First say in one sentence what is wrong in the code, and how to correct it. Then write the whole "
+    "corrected file in a code fence. Do not repeat the tests, or any other file that stays as it is."
 )
 # The loop's account of itself asks for a task list first, and that is all that a small model then writes.
 _METHOD = re.compile(r"^# How this works\n.*?(?=^# |\Z)|^Full log: [^\n]*\n", re.MULTILINE | re.DOTALL)
@@ -44,7 +45,7 @@ def work(model: Model, files: Files, prompt: str) -> None:
     cap, task = model.settings.max_output_tokens, _METHOD.sub("", prompt)
     shown = relevant(files, task, ROOM * cap)
     listing = [_fenced(name, text) for name, text in shown.items()]
-    request = UserPromptPart(model.masked("\n\n".join([task.strip(), "# Files", *listing, _TASK])))
+    request = UserPromptPart(model.masked("\n\n".join(["# Files", *listing, task.strip(), _TASK])))
     history: list[ModelMessage] = [ModelRequest([SystemPromptPart(_SYSTEM), request])]
     for _ in range(ATTEMPTS):
         reply = model.ask(history)
