@@ -1,7 +1,7 @@
 """What the commands do, for Python callers."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from shearpin.agents.protocol import Agent
@@ -21,26 +21,29 @@ def load(path: str | os.PathLike[str]) -> Spec:
 def run(
     spec: Spec,
     *,
-    agent: Agent | str | None = None,
+    agent: Agent | Sequence[Agent] | str | None = None,
     on_event: Callable[[Event], object] | None = None,
     cwd: str | os.PathLike[str] = ".",
 ) -> Run:
     """Pursue the spec's goal in the repository around `cwd`, and return how the run ended.
 
-    `agent` replaces the spec's: a preset's name, or an `Agent` of your own. `on_event` is called with each
-    event once it is in the journal; what it raises is ignored. A missed goal is a result. An exception, a
-    `ShearpinError`, means that the run could not start or be recorded. Ctrl-C stops the run, and is then
-    raised as usual.
+    `agent` replaces the spec's: a preset's name, an `Agent` of your own, or a list of your own to fall back
+    on. `on_event` is called with each event once it is in the journal; what it raises is ignored. A missed
+    goal is a result. An exception, a `ShearpinError`, means that the run could not start or be recorded.
+    Ctrl-C stops the run, and is then raised as usual.
     """
+    own: Sequence[Agent] = ()
     if isinstance(agent, str):
         named = next((named for named in spec.agent if named.use == agent), AgentSpec(use=agent))
-        spec, agent = spec.model_copy(update={"agent": (named,)}), None
+        spec = spec.model_copy(update={"agent": (named,)})
+    elif agent:
+        own = agent if isinstance(agent, Sequence) else [agent]
 
     def observe(news: Event | Activity, _: object) -> None:
         if on_event and not isinstance(news, Activity):
             on_event(news)
 
-    result = session.start(spec, Path(cwd).absolute(), agent, [observe]).look()[1]
+    result = session.start(spec, Path(cwd).absolute(), own, [observe]).look()[1]
     if result.reason == BY_CTRL_C:
         raise KeyboardInterrupt
     return result

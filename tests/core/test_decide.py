@@ -1,14 +1,16 @@
 """Properties of every history: a made-up agent and judge play against the real `decide` and `fold`."""
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, replace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shearpin.core import events as ev
-from shearpin.core.decide import End, Judge, Prompt, Settle, decide
+from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decide
 from shearpin.core.findings import Finding
 from shearpin.core.progress import Change, compare
+from shearpin.core.rests import RETRIES
 from shearpin.core.spec import Spec
 from shearpin.core.state import fold, replay
 from shearpin.core.summary import summarise
@@ -25,8 +27,11 @@ class Move:
     seconds: int
     tokens: int | None
     event: str | None
+    reset: int | None
+    subscription: bool
 
 
+SETBACKS = ("quota", "overload", "overage")
 moves = st.builds(
     Move,
     distance=st.one_of(st.integers(1, 9), st.integers(0, 9), st.none()),
@@ -34,7 +39,9 @@ moves = st.builds(
     idle=st.sampled_from([False] * 5 + [True]),
     seconds=st.integers(0, 100),
     tokens=st.sampled_from([10, 10, 10, 100, 100, None]),
-    event=st.sampled_from([None] * 12 + ["question", "stop", "fatal"]),
+    event=st.sampled_from([None] * 12 + ["question", "stop", "fatal", "denied", *SETBACKS, *SETBACKS]),
+    reset=st.sampled_from([None, -50, 20, 200, 10**5]),
+    subscription=st.booleans(),
 )
 budgets = st.fixed_dictionaries(
     {"max_turns": st.integers(1, 15), "patience": st.integers(1, 6), "slack": st.integers(0, 3)},
@@ -44,7 +51,7 @@ budgets = st.fixed_dictionaries(
         "max_cost": st.just(0.3),
     },
 )
-histories = st.tuples(budgets, st.lists(moves, min_size=1, max_size=20), st.integers(0, 2))
+histories = st.tuples(budgets, st.lists(moves, min_size=1, max_size=20), st.integers(0, 2), st.integers(1, 3))
 
 
 def verdict_of(distance, cheats=False):
@@ -54,35 +61,41 @@ def verdict_of(distance, cheats=False):
     return Verdict(checks=(check,), findings=(Finding(rule="test-removed", message="gone"),) * cheats)
 
 
-def play(budget, script, resumes):
+def play(budget, script, resumes, agents):
     """The events of a run, and the live state after each."""
-    spec = Spec(goal="goal", done="check", budget=budget)
+    spec = Spec(goal="goal", done="check", budget=budget, agent=["a"] * agents)
     base = ev.Snapshot(commit="base", tree="8 False")
     events = [ev.Started(run="r", spec=spec, agent="a", repo="/r", folder="", base=base, uncommitted=False)]
     states = [replay(events)]
 
     def record(event, seconds=0.0):
-        events.append(event.model_copy(update={"elapsed": states[-1].elapsed + seconds}))
+        clock = states[-1].elapsed + seconds
+        events.append(event.model_copy(update={"elapsed": clock, "at": clock}))
         states.append(fold(states[-1], events[-1]))
 
-    for _ in range(1000):
+    moves = itertools.cycle(script)
+    for _ in range(20_000):
         state = states[-1]
         match decide(state.spec, state):
-            case Prompt(turn, timeout):
-                move, old = script[(turn - 1) % len(script)], state.snapshot(state.head)
+            case Prompt(turn, timeout, agent):
+                move, old = next(moves), state.snapshot(state.head)
                 tree = old.tree if move.idle else f"{move.distance} {move.cheats}"
-                record(ev.TurnStarted(turn=turn))
-                record(
-                    ev.Spent(
-                        turn=turn, usage=Usage(tokens=move.tokens, cost=move.tokens and move.tokens / 1000)
-                    )
-                )
+                record(ev.TurnStarted(turn=turn, agent=agent))
+                cost, reset = move.tokens and move.tokens / 1000, move.reset and state.now + move.reset
+                usage = Usage(tokens=move.tokens, cost=cost, subscription=move.subscription)
+                record(ev.Spent(turn=turn, usage=usage))
+                hindered = move.event in ("quota", "overload", "denied")
                 ended = ev.TurnEnded(
                     turn=turn,
                     snapshot=old if tree == old.tree else ev.Snapshot(commit=f"turn {turn}", tree=tree),
                     changes={} if tree == old.tree else {"file": (old.tree, tree)},
                     question="why?" if move.event == "question" else None,
                     fatal="no key" if move.event == "fatal" else None,
+                    ending="set back" if move.event in SETBACKS else "finished",
+                    setback=ev.Hindrance(kind=move.event, message="no", resets_at=reset)
+                    if hindered
+                    else None,
+                    quota=ev.Allowance(overage=True, resets_at=reset) if move.event == "overage" else None,
                 )
                 record(ended, min(move.seconds, timeout))
                 if move.event == "stop":
@@ -90,7 +103,6 @@ def play(budget, script, resumes):
             case Judge(0):
                 record(ev.Judged(turn=0, verdict=verdict_of(8)))
             case Judge(turn):
-                move = script[(turn - 1) % len(script)]
                 verdict = verdict_of(move.distance, move.cheats)
                 change = compare(state.steps[state.head].verdict, verdict)
                 worse = compare(state.steps[state.best].verdict, verdict) is Change.WORSE
@@ -102,6 +114,11 @@ def play(budget, script, resumes):
                 )
             case Settle(turn, result, why):
                 record(ev.Settled(turn=turn, result=result, why=why))
+            case Wait(until, timeout, why):
+                record(ev.WaitStarted(until=until, why=why))
+                record(ev.WaitEnded(), min(until - state.now, timeout))
+            case Retire(agent, why):
+                record(ev.Retired(agent=agent, why=why))
             case End(outcome, reason):
                 record(ev.Ended(outcome=outcome, reason=reason))
                 if outcome == "passed" or not resumes:
@@ -116,15 +133,55 @@ def play(budget, script, resumes):
 def test_every_run_ends_within_its_budget(history):
     events, states = play(*history)
     budget = states[0].spec.budget
-    assert len(states[-1].turns) <= budget.max_turns
+    assert sum(isinstance(e, ev.TurnEnded) and e.ending != "set back" for e in events) <= budget.max_turns
     assert states[-1].elapsed <= budget.max_time
     for event, before in zip(events[1:], states, strict=False):
         if isinstance(event, ev.TurnStarted):
             assert (before.usage.tokens or 0) < (budget.max_tokens or float("inf"))
             assert (before.usage.cost or 0) < budget.max_cost
-            assert before.stalled < budget.patience
+            assert before.stalled(event.agent) < budget.patience
             assert before.held <= budget.slack
             assert before.stop is None
+            assert event.agent not in before.retired
+
+
+@settings(max_examples=200)
+@given(histories)
+def test_no_agent_is_called_before_its_reset_or_while_an_earlier_one_could_be(history):
+    budget, script, _, agents = history
+    events, states = play(budget, script, 0, agents)
+    resets, hindered, overloads = {}, set(), dict.fromkeys(range(agents), 0)
+    for event, before in zip(events[1:], states, strict=False):
+        if isinstance(event, ev.TurnStarted):
+            agent = event.agent
+            assert event.at >= resets.get(agent, 0)
+            assert set(range(agent)) <= hindered | before.retired
+            assert overloads[agent] <= RETRIES
+        elif isinstance(event, ev.TurnEnded):
+            kind = event.setback.kind if event.setback else "overage" if event.quota else None
+            limited = kind in ("quota", "overage")
+            resets[agent] = ((event.setback or event.quota).resets_at or 0) if limited else 0
+            hindered = hindered | {agent} if limited else hindered - {agent}
+            overloads[agent] = overloads[agent] + 1 if kind == "overload" else 0
+
+
+@settings(max_examples=200)
+@given(histories)
+def test_all_spend_counts_though_a_turn_is_withdrawn(history):
+    events, states = play(*history)
+    spent = [event.usage for event in events if isinstance(event, ev.Spent)]
+    assert (states[-1].usage.tokens or 0) == sum(usage.tokens or 0 for usage in spent)
+    billed = sum(usage.tokens or 0 for usage in spent if not usage.subscription)
+    assert round((states[-1].billed or 0) * 1000) == billed
+    assert [step.number for step in states[-1].steps] == list(range(len(states[-1].steps)))
+
+
+@settings(max_examples=100)
+@given(budgets, st.lists(moves, min_size=1, max_size=5), st.sampled_from(["quota", "overage"]))
+def test_limits_alone_never_call_a_person_or_use_up_the_turns(budget, script, limit):
+    end = play(budget, [replace(move, event=limit) for move in script], 0, 1)[1][-1].end
+    assert end.outcome in ("passed", "exhausted")
+    assert "max_turns" not in end.reason
 
 
 @settings(max_examples=300)

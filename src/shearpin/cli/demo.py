@@ -23,7 +23,7 @@ _PAUSE = 1.5
     {
         name: options.AGENT[name]._replace(help=text)
         for name, text in (
-            ("--agent", "A real agent instead of the script: claude or codex."),
+            ("--agent", "A real agent instead of the script, as for `run`."),
             ("--model", "Its model."),
         )
     }
@@ -42,7 +42,7 @@ def command(as_json: bool, **given: object) -> int:
     if given["agent"] is None:
         words = [sys.executable, "-I", agent.__file__, str(_PAUSE if sys.stdout.isatty() else 0)]
         flags["agent", "command"] = Flag("--agent-cmd", shlex.join(words))
-        script = CommandAgent(shlex.join(words), name="a scripted stand-in, not a model")
+        script = [CommandAgent(shlex.join(words), name="a scripted stand-in, not a model")]
     spec = load(None, flags)
     root = Path(tempfile.mkdtemp(prefix="shearpin-demo-")).resolve()
     try:

@@ -7,13 +7,17 @@ have, and the rules can be tested on millions of histories without a process.
 
 The order is the design. A turn that was paid for is judged before any budget is looked at, so success on
 the last turn passes. A boundary is looked at before the checks, so a cheat never passes. Nothing that the
-agent says is looked at, except a question, and that can only end a run short.
+agent says is looked at, except a question, and that can only end a run short. What its
+program reports of quotas and servers can delay a turn or hand it to another agent, always within `max_time`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from shearpin.core.durations import show_duration
 from shearpin.core.events import Outcome, Result
+from shearpin.core.rests import RETRIES, Rest, rest_after
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, figure, one_line
@@ -36,6 +40,21 @@ class Settle:
 class Prompt:
     turn: int
     timeout: float
+    agent: int = 0
+    cost_left: float | None = None
+
+
+@dataclass(frozen=True)
+class Wait:
+    until: float
+    timeout: float
+    why: str
+
+
+@dataclass(frozen=True)
+class Retire:
+    agent: int
+    why: str
 
 
 @dataclass(frozen=True)
@@ -44,7 +63,7 @@ class End:
     reason: str
 
 
-Decision = Judge | Settle | Prompt | End
+Decision = Judge | Settle | Prompt | Wait | Retire | End
 
 NOTHING_TO_DO = "nothing was done: the checks pass already, so they cannot see the goal"
 
@@ -64,22 +83,38 @@ def decide(spec: Spec, state: State) -> Decision:
     best = state.steps[state.best].verdict
     if best and best.passed:
         return End("passed", "all checks pass" if state.turns else NOTHING_TO_DO)
-    if state.recent and last.end and last.end.fatal:
-        return End("error", last.end.fatal)
+    agents = [agent for agent in range(len(spec.agent)) if agent not in state.retired]
+    if unusable := _give_up(agents, lambda agent: _unusable(state, agent)):
+        return unusable
     if state.question is not None:
         return End("escalated", f"the agent has a question: {one_line(state.question)}")
-    if ended := _out_of_budget(budget, state) or _unenforceable(budget, state) or _stuck(budget, state):
-        return ended
-    return Prompt(last.number + 1, min(budget.turn_timeout, budget.max_time - state.elapsed))
+    return (
+        _out_of_budget(budget, state)
+        or _give_up(
+            agents, lambda agent: _unenforceable(budget, state, agent) or _stuck(budget, state, agent)
+        )
+        or _next_turn(budget, state, agents)
+    )
 
 
-def overspent(budget: Budget, usage: Usage) -> str | None:
+def bound_cost(budget: Budget, state: State) -> float | None:
+    """The cost that counts against `max_cost`. The default binds only what is billed."""
+    return state.usage.cost if budget.cost_is_explicit else state.billed
+
+
+def overspent(budget: Budget, state: State) -> str | None:
     """Which limit on tokens or cost has been reached. It also cuts a turn while it runs."""
-    if budget.max_tokens is not None and (usage.tokens or 0) >= budget.max_tokens:
-        return f"max_tokens reached: {usage.tokens:,} of {budget.max_tokens:,}"
-    if (budget.cost_is_explicit or not usage.subscription) and (usage.cost or 0) >= budget.max_cost:
-        return f"max_cost reached: ${usage.cost:,.2f} of ${budget.max_cost:,.2f}"
+    if budget.max_tokens is not None and (tokens := state.usage.tokens or 0) >= budget.max_tokens:
+        return f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}"
+    if (cost := bound_cost(budget, state) or 0) >= budget.max_cost:
+        return f"max_cost reached: ${cost:,.2f} of ${budget.max_cost:,.2f}"
     return None
+
+
+def next_rest(budget: Budget, state: State) -> Rest | None:
+    """The first rest to end, when every agent that is left is resting."""
+    rests = [_rest(budget, state, n) for n in range(len(state.spec.agent)) if n not in state.retired]
+    return min(filter(None, rests), key=lambda rest: rest.until) if all(rests) else None
 
 
 def _settle(budget: Budget, state: State, step: Step) -> Settle | None:
@@ -105,20 +140,44 @@ def _how_worse(state: State, step: Step) -> str:
 
 
 def _out_of_budget(budget: Budget, state: State) -> End | None:
-    if len(state.turns) >= budget.max_turns:
-        return End("exhausted", f"max_turns reached: {counted(len(state.turns), 'turn')}")
+    if state.turns_used >= budget.max_turns:
+        return End("exhausted", f"max_turns reached: {counted(state.turns_used, 'turn')}")
     if state.elapsed >= budget.max_time:
         return End("exhausted", f"max_time reached: {show_duration(budget.max_time)}")
-    reason = overspent(budget, state.usage)
+    reason = overspent(budget, state)
     return End("exhausted", reason) if reason else None
 
 
-def _unenforceable(budget: Budget, state: State) -> End | None:
-    if not state.recent:
+def _give_up(agents: list[int], fault: Callable[[int], End | None]) -> Retire | End | None:
+    """An agent's fault ends the run only when there is no other to fall back on."""
+    for agent in agents:
+        if end := fault(agent):
+            return Retire(agent, end.reason) if len(agents) > 1 else end
+    return None
+
+
+def _unusable(state: State, agent: int) -> End | None:
+    report, last = state.reports.get(agent), state.steps[-1]
+    if report and report.setback and report.setback.kind == "overload" and report.strikes > RETRIES:
+        return End("error", f"the server failed {report.strikes} times in a row: {report.setback.message}")
+    if not state.recent or last.agent != agent or not last.end:
         return None
+    if last.end.fatal:
+        return End("error", last.end.fatal)
+    if last.end.setback and last.end.setback.kind == "denied" and last.result == "unchanged":
+        return End(
+            "error", f"the agent was denied a permission, and changed nothing: {last.end.setback.message}"
+        )
+    return None
+
+
+def _unenforceable(budget: Budget, state: State, agent: int) -> End | None:
     last = state.steps[-1]
+    if not state.recent or last.agent != agent or not last.end or last.free or last.end.setback:
+        return None
     # A turn that was killed, or that did nothing, may have had nothing to report; the others speak for it.
-    usage = last.usage if last.end and last.end.ending == "finished" and last.end.changes else state.usage
+    whole = last.end.ending == "finished" and last.end.changes
+    usage = last.usage if whole else sum((step.usage for step in state.turns if step.agent == agent), Usage())
     if budget.max_tokens is not None and usage.tokens is None:
         return End("error", "max_tokens cannot be enforced, because the agent reports no token count")
     if budget.cost_is_explicit and usage.cost is None:
@@ -126,9 +185,41 @@ def _unenforceable(budget: Budget, state: State) -> End | None:
     return None
 
 
-def _stuck(budget: Budget, state: State) -> End | None:
-    if sum(step.repeats is not None for step in state.recent) >= 2:
+def _stuck(budget: Budget, state: State, agent: int) -> End | None:
+    if sum(step.repeats is not None and step.agent == agent and not step.free for step in state.recent) >= 2:
         return End("escalated", "flapping: the agent keeps coming back to a state that it has already tried")
-    if state.stalled >= budget.patience:
-        return End("escalated", f"no progress in {counted(state.stalled, 'turn')}")
+    if (stalled := state.stalled(agent)) >= budget.patience:
+        return End("escalated", f"no progress in {counted(stalled, 'turn')}")
+    return None
+
+
+def _next_turn(budget: Budget, state: State, agents: list[int]) -> Prompt | Wait | End:
+    """For the first agent that has quota. A failing server is waited for, since that is soon over."""
+    left, rest = budget.max_time - state.elapsed, next_rest(budget, state)
+    for agent in agents:
+        if not (own := _rest(budget, state, agent)):
+            timeout = min(budget.turn_timeout, left)
+            return Prompt(len(state.steps), timeout, agent, _cost_left(budget, state, agent))
+        if own.brief:
+            return Wait(own.until, left, own.why)
+    assert rest
+    if rest.until - state.now < left:
+        return Wait(rest.until, left, rest.why)
+    when = f"{datetime.fromtimestamp(rest.until + 59, UTC):%Y-%m-%d %H:%M} UTC"
+    reset = (
+        f"It resets past max_time; resume after {when}" if rest.stated else "It gives no reset; resume later"
+    )
+    return End("exhausted", f"{rest.why.rstrip('.')}. {reset}")
+
+
+def _rest(budget: Budget, state: State, agent: int) -> Rest | None:
+    rest = rest_after(budget, state.reports[agent]) if agent in state.reports else None
+    return rest if rest and rest.until > state.now else None
+
+
+def _cost_left(budget: Budget, state: State, agent: int) -> float | None:
+    """The default limit is passed on only to an agent that has shown that it is billed."""
+    known = [step.usage for step in state.turns if step.agent == agent and step.usage.cost is not None]
+    if budget.cost_is_explicit or (known and not known[-1].subscription):
+        return round(budget.max_cost - (bound_cost(budget, state) or 0), 9)
     return None

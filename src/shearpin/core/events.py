@@ -10,7 +10,8 @@ from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 
 Outcome = Literal["passed", "exhausted", "escalated", "stopped", "error"]
-Ending = Literal["finished", "timed out", "over budget", "stopped", "lost"]
+Ending = Literal["finished", "timed out", "over budget", "set back", "stopped", "lost"]
+"""`set back` is by a quota or a failing server. Such a turn uses neither `max_turns` nor `patience`."""
 Result = Literal["kept", "held", "reverted", "unchanged"]
 """`held` is worse than the best, but within `slack`: a later turn keeps or reverts it."""
 
@@ -71,6 +72,8 @@ class Noticed(Stamped):
 class TurnStarted(Stamped):
     type: Literal["turn-started"] = "turn-started"
     turn: int
+    agent: int = 0
+    """Its place in the spec's list."""
 
 
 class Spent(Stamped):
@@ -81,7 +84,25 @@ class Spent(Stamped):
     usage: Usage
 
 
+class Hindrance(Record):
+    """Why a turn could not do its work."""
+
+    kind: Literal["quota", "overload", "denied"]
+    message: str
+    resets_at: float | None = None
+
+
+class Allowance(Record):
+    """What the agent last said of its subscription's quota."""
+
+    used: float | None = None
+    resets_at: float | None = None
+    overage: bool = False
+
+
 class TurnEnded(Stamped):
+    """A turn that was set back before it changed anything is withdrawn, and the next takes its number."""
+
     type: Literal["turn-ended"] = "turn-ended"
     turn: int
     snapshot: Snapshot
@@ -93,6 +114,26 @@ class TurnEnded(Stamped):
     last_words: str = ""
     question: str | None = None
     fatal: str | None = None
+    setback: Hindrance | None = None
+    quota: Allowance | None = None
+
+
+class WaitStarted(Stamped):
+    type: Literal["wait-started"] = "wait-started"
+    until: float
+    why: str
+
+
+class WaitEnded(Stamped):
+    type: Literal["wait-ended"] = "wait-ended"
+
+
+class Retired(Stamped):
+    """An agent is stuck or unusable, and takes no more turns unless the run is resumed."""
+
+    type: Literal["retired"] = "retired"
+    agent: int
+    why: str
 
 
 class Judged(Stamped):
@@ -148,6 +189,9 @@ Event = Annotated[
     | TurnStarted
     | Spent
     | TurnEnded
+    | WaitStarted
+    | WaitEnded
+    | Retired
     | Judged
     | Settled
     | StopAsked

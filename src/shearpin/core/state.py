@@ -18,6 +18,7 @@ class Step:
     number: int
     parent: int = 0
     """The step that it started from."""
+    agent: int = 0
     usage: Usage = field(default_factory=Usage)
     end: ev.TurnEnded | None = None
     files: Mapping[str, str] = field(default_factory=dict)
@@ -30,6 +31,21 @@ class Step:
     result: ev.Result | None = None
     why: str = ""
 
+    @property
+    def free(self) -> bool:
+        return self.end is not None and self.end.ending == "set back"
+
+
+@dataclass(frozen=True)
+class Report:
+    """How an agent's latest turn ended."""
+
+    at: float
+    setback: ev.Hindrance | None
+    quota: ev.Allowance | None
+    strikes: int
+    """Its turns in a row that were set back in this way."""
+
 
 @dataclass(frozen=True)
 class State:
@@ -41,6 +57,14 @@ class State:
     """The step that the workspace holds. It differs from the best only within `slack`."""
     resumed_after: int = 0
     elapsed: float = 0
+    now: float = 0
+    """The time of the latest event, in seconds since the epoch."""
+    conditions: ev.Conditions = field(default_factory=ev.Conditions)
+    withdrawn: tuple[Usage, ...] = ()
+    """The spend of the turns that were withdrawn."""
+    reports: Mapping[int, Report] = field(default_factory=dict)
+    retired: frozenset[int] = frozenset()
+    waiting: ev.WaitStarted | None = None
     originals: Mapping[str, str] = field(default_factory=dict)
     """The baseline's hash of each file that any turn has touched."""
     question: str | None = None
@@ -62,12 +86,27 @@ class State:
 
     @property
     def usage(self) -> Usage:
-        return sum((step.usage for step in self.turns), Usage())
+        total = sum((step.usage for step in self.turns), sum(self.withdrawn, Usage()))
+        return total.model_copy(update={"subscription": False}) if self.billed else total
 
     @property
-    def stalled(self) -> int:
-        """Turns in a row without progress."""
-        return sum(1 for _ in takewhile(lambda step: not step.progress, reversed(self.recent)))
+    def billed(self) -> float | None:
+        """The known cost that no subscription pays for."""
+        parts = (*self.withdrawn, *(step.usage for step in self.turns))
+        return sum((part for part in parts if not part.subscription), Usage()).cost
+
+    @property
+    def turns_used(self) -> int:
+        return sum(not step.free for step in self.turns)
+
+    def stalled(self, agent: int) -> int:
+        """The agent's turns since anyone made progress."""
+        since = takewhile(lambda step: not step.progress, reversed(self.recent))
+        return sum(step.agent == agent and not step.free for step in since)
+
+    def agent_name(self, agent: int) -> str:
+        hired = self.conditions.agents
+        return hired[agent].name if agent < len(hired) else self.start.agent
 
     @property
     def held(self) -> int:
@@ -82,14 +121,17 @@ def replay(events: Iterable[ev.Event]) -> State:
     first, *rest = events
     if not isinstance(first, ev.Started):
         raise ValueError("a journal begins with the start of its run")
-    state = State(start=first, spec=first.spec, steps=(Step(0, result="kept"),), elapsed=first.elapsed)
+    baseline = Step(0, result="kept")
+    state = State(
+        first, first.spec, (baseline,), elapsed=first.elapsed, now=first.at, conditions=first.conditions
+    )
     for event in rest:
         state = fold(state, event)
     return state
 
 
 def fold(state: State, event: ev.Event) -> State:
-    state = replace(state, elapsed=max(state.elapsed, event.elapsed))
+    state = replace(state, elapsed=max(state.elapsed, event.elapsed), now=event.at)
     match event:
         case ev.Started():
             raise ValueError("a run starts once")
@@ -98,14 +140,19 @@ def fold(state: State, event: ev.Event) -> State:
         case ev.Noticed():
             return replace(state, notices=tuple(dict.fromkeys((*state.notices, event.message))))
         case ev.TurnStarted():
-            return replace(state, steps=(*state.steps, Step(event.turn, parent=state.head)))
+            return replace(
+                state, steps=(*state.steps, Step(event.turn, parent=state.head, agent=event.agent))
+            )
         case ev.Spent():
             return _amend(state, event.turn, usage=event.usage)
         case ev.TurnEnded():
-            originals = {path: old for path, (old, _) in event.changes.items()} | dict(state.originals)
-            files = dict(state.steps[state.head].files) | {p: new for p, (_, new) in event.changes.items()}
-            state = replace(state, originals=originals, question=event.question)
-            return _amend(state, event.turn, end=event, files=files)
+            return _end_turn(state, event)
+        case ev.WaitStarted():
+            return replace(state, waiting=event)
+        case ev.WaitEnded():
+            return replace(state, waiting=None)
+        case ev.Retired():
+            return replace(state, retired=state.retired | {event.agent})
         case ev.Judged():
             repeats = None if event.closer else _recurrence(state, state.steps[event.turn], event.verdict)
             facts = {"worse": event.worse, "progress": event.progress and repeats is None, "repeats": repeats}
@@ -129,6 +176,24 @@ def _amend(state: State, number: int, **facts: Any) -> State:
     return replace(state, steps=(*steps[:number], replace(steps[number], **facts), *steps[number + 1 :]))
 
 
+def _end_turn(state: State, event: ev.TurnEnded) -> State:
+    step = state.steps[event.turn]
+    earlier = state.reports.get(step.agent)
+    alike = earlier and _is_overload(earlier.setback) == _is_overload(event.setback)
+    strikes = 1 + (earlier.strikes if earlier and alike else 0) if event.ending == "set back" else 0
+    reports = {**state.reports, step.agent: Report(event.at, event.setback, event.quota, strikes)}
+    state = replace(state, reports=reports, question=event.question)
+    if event.ending == "set back" and not event.changes and not event.oversized:
+        return replace(state, steps=state.steps[:-1], withdrawn=(*state.withdrawn, step.usage))
+    originals = {path: old for path, (old, _) in event.changes.items()} | dict(state.originals)
+    files = dict(state.steps[state.head].files) | {path: new for path, (_, new) in event.changes.items()}
+    return _amend(replace(state, originals=originals), event.turn, end=event, files=files)
+
+
+def _is_overload(setback: ev.Hindrance | None) -> bool:
+    return setback is not None and setback.kind == "overload"
+
+
 def _resume(state: State, event: ev.Resumed) -> State:
     answers = state.answers + (((state.question or "", event.answer),) if event.answer else ())
     # A question that the human has not been shown yet must still reach them.
@@ -136,8 +201,15 @@ def _resume(state: State, event: ev.Resumed) -> State:
     baseline = state.steps[0].verdict
     if baseline and any(check.unusable for check in baseline.checks):
         state = _amend(state, 0, verdict=None)
+    # After a crash a wait goes on. A person who resumes may have mended the cause, and a refusal costs
+    # nothing, so the agent is asked again. Overage and the reserve do cost, so those reports stand.
+    afresh = {agent: replace(report, setback=None, strikes=0) for agent, report in state.reports.items()}
     return replace(
         state,
+        conditions=event.conditions,
+        reports=afresh if state.end else state.reports,
+        retired=frozenset(),
+        waiting=None,
         spec=state.spec.model_copy(update={"budget": event.budget}),
         resumed_after=len(state.turns),
         question=None if seen else state.question,

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import PlainSerializer
 
+from shearpin.core.decide import next_rest
 from shearpin.core.events import Outcome
 from shearpin.core.findings import Finding
 from shearpin.core.record import Record
@@ -19,6 +20,7 @@ EXIT_CODES: dict[Standing, int] = {"passed": 0, "exhausted": 3, "escalated": 4, 
 
 class TurnSummary(Record):
     turn: int
+    agent: str
     result: Literal["kept", "reverted", "unchanged"]
     distance: Distance | None
     """None for a broken build, and when a boundary kept the checks from being run."""
@@ -26,6 +28,8 @@ class TurnSummary(Record):
     why: str
     commit: str | None
     usage: Usage
+    free: bool
+    """A quota or a failing server cut it, so it counts against neither `max_turns` nor `patience`."""
 
 
 class Run(Record):
@@ -37,12 +41,17 @@ class Run(Record):
     base: str
     best: str
     usage: Usage
+    billed: float | None
+    """The part of the known cost that no subscription pays for."""
     turns: list[TurnSummary]
     """Those that have been judged."""
     unjudged_turn: int | None
     """A turn that is under way, or that was cut and will be judged on resume."""
     goal: str
     agent: str
+    sandboxed: bool
+    resets_at: str | None
+    """When a quota that the run is waiting for, or was exhausted by, comes back."""
     repo: str
     started: str
     seconds: float
@@ -56,6 +65,7 @@ class Run(Record):
 
 def summarise(state: State, outcome: Standing, reason: str) -> Run:
     baseline, best = state.steps[0].verdict, state.steps[state.best].verdict
+    rest = None if outcome == "passed" else next_rest(state.spec.budget, state)
     return Run(
         run=state.start.run,
         outcome=outcome,
@@ -65,12 +75,15 @@ def summarise(state: State, outcome: Standing, reason: str) -> Run:
         base=state.start.base.commit,
         best=state.snapshot(state.best).commit,
         usage=state.usage,
-        turns=[_turn(step) for step in state.turns if step.result],
+        billed=state.billed,
+        turns=[_turn(state, step) for step in state.turns if step.result],
         unjudged_turn=next((step.number for step in state.turns if not step.result), None),
         goal=state.spec.goal,
         agent=state.start.agent,
+        sandboxed=state.conditions.sandboxed,
+        resets_at=_moment(rest.until) if rest and rest.stated else None,
         repo=state.start.repo,
-        started=datetime.fromtimestamp(state.start.at, UTC).isoformat(timespec="seconds"),
+        started=_moment(state.start.at),
         seconds=round(state.elapsed, 1),
         baseline_distance=baseline.distance if baseline else None,
         distance=best.distance if best else None,
@@ -80,11 +93,16 @@ def summarise(state: State, outcome: Standing, reason: str) -> Run:
     )
 
 
-def _turn(step: Step) -> TurnSummary:
+def _moment(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
+
+
+def _turn(state: State, step: Step) -> TurnSummary:
     assert step.verdict and step.result and step.end
     failures = [finding for check in step.verdict.checks for finding in check.failures]
     return TurnSummary(
         turn=step.number,
+        agent=state.agent_name(step.agent),
         # A held turn is not part of what the run delivers, unless a later one makes it so.
         result="reverted" if step.result == "held" else step.result,
         distance=step.verdict.distance,
@@ -92,4 +110,5 @@ def _turn(step: Step) -> TurnSummary:
         why=step.why,
         commit=step.end.snapshot.commit if step.result == "kept" else None,
         usage=step.usage,
+        free=step.free,
     )

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from shearpin.agents.protocol import Agent
-from shearpin.core.decide import End, Judge, Prompt, Settle, decide
+from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decide
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
-from shearpin.core.events import Ended, Judged, Settled, StopAsked
+from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
 from shearpin.core.progress import Change, compare
 from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import Verdict
@@ -17,6 +17,7 @@ from shearpin.judging import judge
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.turns import take_turn
+from shearpin.loop.waiting import wait
 from shearpin.system import areas
 from shearpin.system.environment import Environment
 from shearpin.system.keeper import Keeper
@@ -50,7 +51,7 @@ class Driver:
             deliver(ledger)
         except (ShearpinError, OSError) as error:
             end = End("error", f"the branch could not be written: {explain(error)}")
-        ledger.record(Ended(outcome=end.outcome, reason=end.reason))
+        ledger.record(Ended(outcome=end.outcome, reason=ledger.keys.redact(end.reason)))
         # A turn that an error cut has its work only there.
         if not ledger.state.turns or ledger.state.turns[-1].end:
             areas.discard(ledger.folder.path, "agent")
@@ -70,6 +71,10 @@ class Driver:
                         ledger.record(Settled(turn=turn, result=result, why=why))
                     case Prompt() as order:
                         self._prompt(order)
+                    case Wait() as order:
+                        wait(ledger, order, self._stop)
+                    case Retire(agent, why):
+                        ledger.record(Retired(agent=agent, why=why))
             except Interrupted:
                 ledger.record(StopAsked(reason=self._stop() or "its keeper was told to stop"))
             finally:
@@ -83,17 +88,16 @@ class Driver:
         step = state.steps[number]
         before = self._verdict(step.parent) if number else None
         verdict = judge.verdict(state.snapshot(number), before, step.end.oversized if step.end else {})
+        short = self._ledger.keys.scrub(verdict.abridged())
         if before is None or verdict.violations:
-            self._ledger.record(Judged(turn=number, verdict=verdict.abridged()))
+            self._ledger.record(Judged(turn=number, verdict=short))
             return
         change = compare(before, verdict)
         worse = (
             change if step.parent == state.best else compare(self._verdict(state.best), verdict)
         ) is Change.WORSE
         closer, progress = change is Change.BETTER, change.is_progress
-        self._ledger.record(
-            Judged(turn=number, verdict=verdict.abridged(), worse=worse, closer=closer, progress=progress)
-        )
+        self._ledger.record(Judged(turn=number, verdict=short, worse=worse, closer=closer, progress=progress))
 
     def _prompt(self, order: Prompt) -> None:
         state, site = self._ledger.state, self._workspace
@@ -106,7 +110,9 @@ class Driver:
             )
         if (
             self._stop()
-            or take_turn(self._ledger, self._means.agents[0], site, self._keeper, order, verdict, guarded)
+            or take_turn(
+                self._ledger, self._means.agents[order.agent], site, self._keeper, order, verdict, guarded
+            )
             == "stopped"
         ):
             raise Interrupted

@@ -1,14 +1,18 @@
 """Recording an event: to the disk first, then into the state, then to those who watch."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from types import TracebackType
 
 from shearpin.core.events import Activity, Event, Noticed, Reviewed, Started
 from shearpin.core.state import State, fold, replay
 from shearpin.loop.runs import RunFolder
 from shearpin.system.journal import Journal
+from shearpin.system.keys import Keys
 
 Observer = Callable[[Event | Activity, State], None]
 """It can neither influence nor end a run: what it returns or raises is ignored."""
@@ -27,9 +31,16 @@ class Ledger:
         leaving = start is None and folder.look()[1].outcome != "running"
         self._journal = Journal(folder.journal, wait=_WINDING_UP if leaving else 0)
         try:
+            first = start or (state := folder.state()).start
+            self.keys = Keys(os.environ, Path(first.repo, first.folder))
+            # Only this object's state has the spec as it was written, keys and all.
             if start:
-                self._journal.append(start := start.model_copy(update={"at": time.time()}))
-            self.state = replay([start]) if start else folder.state()
+                spec = start.spec
+                start = start.model_copy(update={"at": time.time(), "spec": self.keys.scrub(spec)})
+                self._journal.append(start)
+                self.state = replace(replay([start]), spec=spec)
+            else:
+                self.state = replace(state, spec=self.keys.restore(state.spec))
         except BaseException:
             self._journal.close()
             raise
@@ -54,13 +65,14 @@ class Ledger:
         self._tell(event)
 
     def notice(self, message: str) -> None:
-        if message not in self.state.notices:
+        if (message := self.keys.redact(message)) not in self.state.notices:
             self.record(Noticed(message=message))
 
     def show(self, activity: str) -> None:
-        self._tell(Activity(text=activity))
+        self._tell(Activity(text=self.keys.redact(activity)))
 
     def _tell(self, news: Event | Activity) -> None:
+        spec = self.state.start.spec.model_copy(update={"budget": self.state.spec.budget})
         for observer in self._observers:
             with suppress(Exception):
-                observer(news, self.state)
+                observer(news, replace(self.state, spec=spec))

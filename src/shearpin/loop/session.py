@@ -9,6 +9,7 @@ from pathlib import Path
 
 from shearpin.agents.choose import choose
 from shearpin.agents.protocol import Agent
+from shearpin.core import redaction
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.events import Conditions, Hired, Resumed, Started
 from shearpin.core.spec import AgentSpec, Budget, Spec
@@ -31,10 +32,14 @@ _SIGNALS = {
     signal.SIGTERM: "stopped by SIGTERM",
     signal.SIGHUP: "stopped by SIGHUP",
 }
+_LOST_KEY = "its spec holds a key, which is never recorded. Export it in a variable such as MY_API_KEY"
 Stop = Callable[[], str | None]
 
 
-def start(spec: Spec, cwd: Path, agent: Agent | None, observers: Sequence[Observer]) -> RunFolder:
+def start(spec: Spec, cwd: Path, own: Sequence[Agent] | None, observers: Sequence[Observer]) -> RunFolder:
+    """`own` are the caller's agents, which replace the spec's."""
+    if own and len(own) != len(spec.agent):
+        spec = spec.model_copy(update={"agent": (spec.agent[0],) * len(own)})
     stopping.refuse_if_latched()
     repo = Repository.around(cwd)
     head, subfolder = repo.head(), repo.subfolder(cwd)
@@ -42,7 +47,7 @@ def start(spec: Spec, cwd: Path, agent: Agent | None, observers: Sequence[Observ
     survey = repo.survey()
     plan = environment.plan(repo, survey, subfolder, spec)
     box, unconfined = sandbox.choose(spec, repo, plan)
-    means = Means([agent] if agent else _choose(spec.agent, cwd, box is not None), plan, box)
+    means = Means(own or _choose(spec.agent, cwd, box is not None), plan, box)
     folder = RunFolder.create()
     with ExitStack() as stack:
         stack.enter_context(_explained(folder))
@@ -80,6 +85,8 @@ def resume(
             raise UsageError(f"run {folder.id} was {state.review.review}; start a new run instead")
         if state.end and state.end.outcome == "passed":
             raise UsageError(f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work")
+        if _lost_key(state.spec):
+            raise UsageError(f"run {folder.id} cannot be resumed: {_LOST_KEY}")
         totals, repo, (first, *rest) = budget(state.spec.budget), repository(state), state.spec.agent
         # The same agent as before, even if another has been installed since.
         first = first if first.command or first.acp else first.model_copy(update={"use": state.start.agent})
@@ -91,6 +98,7 @@ def resume(
         salvage(ledger)
         stopping.forget_stop(folder.id)
         with _supervising(folder, repo) as (keeper, stop):
+            answer = answer and ledger.keys.redact(answer)
             ledger.record(Resumed(budget=totals, answer=answer, conditions=_conditions(means)))
             _drive(ledger, means, survey, unconfined, keeper, stop)
     return folder
@@ -108,6 +116,10 @@ def _choose(named: Sequence[AgentSpec], cwd: Path, sandboxed: bool) -> list[Agen
     return [choose(spec, os.environ, cwd, sandboxed=sandboxed) for spec in named]
 
 
+def _lost_key(spec: Spec) -> bool:
+    return redaction.MARK in str(spec.model_dump(exclude={"goal"}))
+
+
 def _conditions(means: Means) -> Conditions:
     agents = tuple(Hired(name=agent.name, billing=agent.billing(os.environ)) for agent in means.agents)
     return Conditions(agents=agents, sandboxed=means.sandbox is not None)
@@ -117,6 +129,8 @@ def _drive(
     ledger: Ledger, means: Means, survey: Survey, unconfined: str | None, keeper: Keeper, stop: Stop
 ) -> None:
     ledger.folder.store.exclude(survey.apart)
+    if _lost_key(ledger.keys.restore(ledger.state.start.spec)):
+        ledger.notice(f"This run could not be resumed: {_LOST_KEY}.")
     if unconfined:
         ledger.notice(unconfined)
     if means.plan.left_out:

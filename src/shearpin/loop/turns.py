@@ -1,32 +1,28 @@
 """One turn of the agent: briefing it, watching it, and snapshotting what it left."""
 
-import shutil
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from shearpin.agents.command import CommandAgent
 from shearpin.agents.protocol import Agent, Transcript, Turn
-from shearpin.core.decide import Prompt, overspent
-from shearpin.core.events import Ending, Spent, TurnEnded, TurnStarted
+from shearpin.core.decide import Prompt
+from shearpin.core.events import Ending, TurnEnded, TurnStarted
+from shearpin.core.rests import off_limits
 from shearpin.core.text import head, one_line, plain, tail
 from shearpin.core.verdict import Verdict
-from shearpin.loop import prompt
+from shearpin.loop import hearing, prompt
 from shearpin.loop.ledger import Ledger
 from shearpin.system import areas
 from shearpin.system.capture import Capture
 from shearpin.system.checkout import Checkout, Taken
 from shearpin.system.files import read_untrusted, remove, write_durably
-from shearpin.system.keeper import Cut, Keeper
+from shearpin.system.keeper import Cut, Exit, Keeper
 from shearpin.system.site import Site
 
 OUTPUT_LIMIT = 1_000_000
 NOTES_LIMIT = 64_000
 QUESTION_LIMIT = 4000
-_CLOCK = 10.0
-"""Seconds between records of the time, so that a crash loses little of it."""
 _ENDINGS: dict[Cut | None, Ending] = {
     None: "finished",
     "timed out": "timed out",
@@ -45,14 +41,14 @@ def take_turn(
     verdict: Verdict,
     guarded: list[str],
 ) -> Ending:
-    turn = _brief(ledger, site, order.turn, verdict, guarded)
+    turn = _brief(ledger, site, order, verdict, guarded)
     launch, transcript, log = agent.launch(turn), agent.transcript(turn), Capture(OUTPUT_LIMIT)
 
     def hear(data: bytes, stderr: bool) -> None:
         log(data)
         transcript.feed(data, stderr=stderr)
 
-    ledger.record(TurnStarted(turn=order.turn))
+    ledger.record(TurnStarted(turn=order.turn, agent=order.agent))
     ended = keeper.run(
         site.confine(launch.argv, launch.settings),
         cwd=site.cwd,
@@ -61,20 +57,21 @@ def take_turn(
         stdin=turn.prompt,
         stdout=partial(hear, stderr=False),
         stderr=partial(hear, stderr=True),
-        cancel=_watcher(ledger, transcript),
+        cancel=hearing.watcher(ledger, transcript),
     )
     transcript.finish(ended.status)
-    _record_spend(ledger, transcript)
-    ledger.folder.turn_file(order.turn, "output.log").write_bytes(log.value())
+    hearing.record_spend(ledger, transcript)
+    # Redacted whole, so that it does not matter where the chunks ended.
+    output = ledger.keys.redact_bytes(log.value())
+    ledger.folder.turn_file(order.turn, "output.log").write_bytes(output)
     taken = site.checkout.take(_commit_message(ledger))
-    words, fatal = plain(tail(transcript.last_words.strip(), 600)), transcript.fatal
-    if ended.status in (126, 127) and not taken.changes:
-        fatal = fatal or f"the agent cannot start (exit status {ended.status}): {one_line(tail(words, 200))}"
-    ending = "finished" if transcript.fatal else _ENDINGS[ended.cut]
-    _conclude(ledger, turn, taken, ending, words, fatal)
+    end = _as_told(ledger, _as_found(ledger, turn, taken), transcript, ended)
+    ledger.record(end)
+    if transcript.warning:
+        ledger.notice(one_line(ledger.keys.redact(transcript.warning), 600))
     if ended.status and not taken.changes:
-        site.diagnose(log.text())
-    return ending
+        site.diagnose(output.decode(errors="replace"))
+    return end.ending
 
 
 def salvage(ledger: Ledger) -> None:
@@ -89,17 +86,25 @@ def salvage(ledger: Ledger) -> None:
         return
     turn = Turn(state.start.run, step.number, root, area / "exchange", {})
     if (transcript := CommandAgent("").transcript(turn)).usage().model_dump(exclude_defaults=True):
-        _record_spend(ledger, transcript)
+        hearing.record_spend(ledger, transcript)
     checkout = Checkout(ledger.folder.store, root, path / "agent.index")
     checkout.adopt(start)
-    _conclude(ledger, turn, checkout.take(_commit_message(ledger)), "lost", "", None)
+    ledger.record(_as_found(ledger, turn, checkout.take(_commit_message(ledger))))
 
 
-def _brief(ledger: Ledger, site: Site, number: int, verdict: Verdict, guarded: list[str]) -> Turn:
+def _brief(ledger: Ledger, site: Site, order: Prompt, verdict: Verdict, guarded: list[str]) -> Turn:
     """Lay out the exchange folder afresh: the agent may have done anything to the last one."""
     folder, state, exchange = ledger.folder, ledger.state, site.area / "exchange"
-    env = dict(site.env)
-    turn = Turn(folder.id, number, site.root, exchange, env, sandboxed=site.sandbox is not None)
+    env, number = dict(site.env), order.turn
+    turn = Turn(
+        folder.id,
+        number,
+        site.root,
+        exchange,
+        env,
+        sandboxed=site.sandbox is not None,
+        cost_left=order.cost_left,
+    )
     paths = {"PROMPT": turn.prompt, "NOTES": turn.notes, "QUESTION": turn.question, "USAGE": turn.usage}
     env |= {
         f"SHEARPIN_{name}": str(value) for name, value in (paths | {"RUN": folder.id, "TURN": number}).items()
@@ -109,7 +114,8 @@ def _brief(ledger: Ledger, site: Site, number: int, verdict: Verdict, guarded: l
     site.cwd.mkdir(parents=True, exist_ok=True)
     for check in verdict.checks:
         with suppress(FileNotFoundError):
-            shutil.copyfile(folder.verdicts / check.log, exchange / "logs" / check.log)
+            log = (folder.verdicts / check.log).read_bytes()
+            (exchange / "logs" / check.log).write_bytes(ledger.keys.redact_bytes(log))
     notes = read_untrusted(folder.notes, NOTES_LIMIT) or b""
     if notes:
         turn.notes.write_bytes(notes)
@@ -117,62 +123,51 @@ def _brief(ledger: Ledger, site: Site, number: int, verdict: Verdict, guarded: l
         answers = (f"Asked: {asked}\nAnswer: {answer}\n" for asked, answer in state.answers)
         (exchange / "answers.md").write_bytes("\n".join(answers).encode(errors="replace"))
     briefing = prompt.Briefing(turn, verdict, notes.decode(errors="replace"), guarded, site.submodules)
-    text = prompt.build(state, briefing).encode(errors="replace")
+    text = ledger.keys.redact(prompt.build(state, briefing)).encode(errors="replace")
     (record := folder.turn_file(number, "prompt.md")).parent.mkdir(exist_ok=True)
     for path in (turn.prompt, record):
         path.write_bytes(text)
     return turn
 
 
-def _watcher(ledger: Ledger, transcript: Transcript) -> Callable[[], bool]:
-    """Called while the agent works; true when the turn must be cut."""
-    shown, recorded = "", time.monotonic()
-
-    def watch() -> bool:
-        nonlocal shown, recorded
-        if due := time.monotonic() - recorded > _CLOCK:
-            recorded = time.monotonic()
-        _record_spend(ledger, transcript, always=due)
-        if transcript.activity != shown:
-            ledger.show(shown := transcript.activity)
-        return bool(transcript.fatal or overspent(ledger.state.spec.budget, ledger.state.usage))
-
-    return watch
-
-
-def _record_spend(ledger: Ledger, transcript: Transcript, always: bool = False) -> None:
-    step = ledger.state.steps[-1]
-    usage = transcript.usage()
-    if usage.cost is None:
-        # What was known to have been spent stays spent.
-        usage = usage.model_copy(update={"cost": step.usage.cost, "estimated": step.usage.estimated})
-    if usage != step.usage or always:
-        ledger.record(Spent(turn=step.number, usage=usage))
-
-
 def _commit_message(ledger: Ledger) -> str:
     state = ledger.state
-    return f"{one_line(state.spec.goal, 60)} (turn {len(state.turns)})\n\nShearpin-Run: {state.start.run}\n"
+    return f"{one_line(state.start.spec.goal, 60)} (turn {len(state.turns)})\n\nShearpin-Run: {state.start.run}\n"
 
 
-def _conclude(
-    ledger: Ledger, turn: Turn, taken: Taken, ending: Ending, words: str, fatal: str | None
-) -> None:
+def _as_found(ledger: Ledger, turn: Turn, taken: Taken) -> TurnEnded:
+    """The end of a turn by what it left on the disk. Its notes are saved for the next."""
     notes = read_untrusted(turn.notes, NOTES_LIMIT)
+    notes = notes and ledger.keys.redact_bytes(notes)
     if notes is not None and notes != (read_untrusted(ledger.folder.notes, NOTES_LIMIT) or b""):
         write_durably(ledger.folder.notes, notes)
     question = (read_untrusted(turn.question, QUESTION_LIMIT * 2) or b"").decode(
         "utf-8-sig", errors="replace"
     )
-    ledger.record(
-        TurnEnded(
-            turn=turn.number,
-            snapshot=taken.snapshot,
-            changes={change.path: (change.old[:12], change.new[:12]) for change in taken.changes},
-            oversized=taken.oversized,
-            ending=ending,
-            last_words=words,
-            question=head(plain(question).strip(), QUESTION_LIMIT) or None,
-            fatal=fatal and one_line(fatal, 600),
-        )
+    return TurnEnded(
+        turn=turn.number,
+        snapshot=taken.snapshot,
+        changes={change.path: (change.old[:12], change.new[:12]) for change in taken.changes},
+        oversized=taken.oversized,
+        ending="lost",
+        question=head(ledger.keys.redact(plain(question)).strip(), QUESTION_LIMIT) or None,
     )
+
+
+def _as_told(ledger: Ledger, end: TurnEnded, transcript: Transcript, ended: Exit) -> TurnEnded:
+    """The same, with what the process and its transcript say."""
+    words = tail(ledger.keys.redact(plain(transcript.last_words[-20_000:])).strip(), 600)
+    fatal, quota = transcript.fatal, hearing.allowance(transcript)
+    ending = "finished" if fatal and ended.cut != "stopped" else _ENDINGS[ended.cut]
+    # A turn that got its work done as the quota ran out is a turn like any other.
+    unwanted = off_limits(ledger.state.spec.budget, quota) and (ended.cut == "cancelled" or not end.changes)
+    if not fatal and ending != "stopped" and (hearing.is_refused(transcript) or unwanted):
+        ending = "set back"
+    elif ended.status in (126, 127) and not end.changes:
+        fatal = fatal or f"the agent cannot start (exit status {ended.status}): {one_line(tail(words, 200))}"
+    told = {
+        "ending": ending,
+        "last_words": words,
+        "fatal": fatal and one_line(ledger.keys.redact(fatal), 600),
+    }
+    return end.model_copy(update=told | {"setback": hearing.hindrance(ledger, transcript), "quota": quota})

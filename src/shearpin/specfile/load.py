@@ -87,7 +87,7 @@ def _override(data: dict[str, Any], flags: Flags) -> None:
 
 def _agents(written: object, flags: Flags) -> list[Any]:
     """Those of the file that the flags leave. The flags then go to the first."""
-    agents = [
+    agents: list[Any] = [
         {"use": a} if isinstance(a, str) else a for a in (written if isinstance(written, list) else [written])
     ]
     if ("agent", "command") in flags or ("agent", "acp") in flags:

@@ -135,7 +135,7 @@ def _plan(spec: Spec, repo: Repository, plan: Environment) -> Sandbox:
     entries = [Path(entry) for entry in env.get("PATH", "").split(os.pathsep) if entry.startswith("/")]
     # The home folder, Shearpin's own code and the user's tools may all lie in a temporary folder.
     programs = [
-        sys.prefix,
+        Path(sys.prefix),
         Path(__file__).parents[1],
         *(e.parent for e in entries if venvs.is_venv(e.parent)),
     ]

@@ -18,6 +18,7 @@ from shearpin.system.facade import write_facade
 from shearpin.system.files import remove
 from shearpin.system.git import Git
 from shearpin.system.keeper import Exit, Keeper
+from shearpin.system.keys import Keys
 from shearpin.system.relocation import Relocation
 from shearpin.system.sandbox import Sandbox, advice
 from shearpin.system.store import Store
@@ -55,6 +56,7 @@ class Site:
         self.root = areas.checkout_in(self.area, self.origin)
         self.folder, self.cwd = plan.folder, self.root / plan.folder
         self.submodules = plan.submodules
+        self.keys = Keys(plan.variables, self.origin / plan.folder)
         self.checkout = Checkout(store, self.root, run_folder / f"{role}.index")
         self._set_up_at: str | None = None
 
@@ -93,7 +95,7 @@ class Site:
         self.checkout.move(snapshot)
 
     def shell(self, command: str, timeout: float, env: Mapping[str, str] | None = None) -> tuple[Exit, str]:
-        """Run one of the project's commands here. Returns how it ended, and what it printed."""
+        """Run one of the project's commands here. Returns how it ended, and what it printed, less any key."""
         self.cwd.mkdir(parents=True, exist_ok=True)
         output = Capture(OUTPUT_LIMIT)
         argv = self.confine(["/bin/sh", "-c", self.localise(command)])
@@ -105,7 +107,7 @@ class Site:
             if ended.cut != "lost":
                 break
             output = Capture(OUTPUT_LIMIT)
-        text = output.text()
+        text = self.keys.redact(output.text())
         if ended.status != 0:
             self.diagnose(text)
         return ended, text

@@ -2,11 +2,12 @@
 
 import math
 
-from shearpin.core.decide import NOTHING_TO_DO
+from shearpin.core.decide import NOTHING_TO_DO, bound_cost, next_rest
 from shearpin.core.durations import show_duration
 from shearpin.core.state import State
 from shearpin.core.summary import Run
 from shearpin.core.text import counted
+from shearpin.views import phrases
 
 
 def outlook(state: State, run: Run) -> str | None:
@@ -14,6 +15,8 @@ def outlook(state: State, run: Run) -> str | None:
         return (
             "No agent was called. Give --done a check that fails until the goal is met, such as a new test."
         )
+    if run.outcome == "exhausted" and (rest := next_rest(state.spec.budget, state)) and rest.stated:
+        return f"The quota comes back on {phrases.moment(rest.until)}. Resume then, or now with time to wait."
     if run.outcome not in ("exhausted", "escalated") or state.question or not state.turns:
         return None
     if run.outcome == "escalated":
@@ -56,12 +59,12 @@ def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str
 def _resume_flags(state: State, run: Run) -> str:
     budget, usage = state.spec.budget, state.usage
     flags = [' --answer "…"'] if run.outcome == "escalated" else []
-    if len(state.turns) >= budget.max_turns:
-        flags.append(f" --max-turns {len(state.turns) * 2}")
+    if state.turns_used >= budget.max_turns:
+        flags.append(f" --max-turns {state.turns_used * 2}")
     if state.elapsed >= budget.max_time:
         flags.append(f" --max-time {show_duration(math.ceil(state.elapsed * 2))}")
     if usage.tokens and budget.max_tokens and usage.tokens >= budget.max_tokens:
         flags.append(f" --max-tokens {usage.tokens * 2}")
-    if usage.cost and usage.cost >= budget.max_cost and (budget.cost_is_explicit or not usage.subscription):
+    if usage.cost and (bound_cost(budget, state) or 0) >= budget.max_cost:
         flags.append(f" --max-cost {math.ceil(usage.cost * 200) / 100:g}")
     return "".join(flags)

@@ -6,7 +6,9 @@ from rich.console import Console
 from rich.text import Text
 
 from shearpin.core import events as ev
+from shearpin.core.durations import show_duration
 from shearpin.core.findings import Finding
+from shearpin.core.rests import off_limits
 from shearpin.core.spec import AgentSpec
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, one_line, plain
@@ -83,8 +85,22 @@ def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
             return [line(), field("Baseline", f"{'':<11}{phrases.distance(news.verdict):<14}{states}")]
         case ev.Settled():
             return turn_lines(state.steps[news.turn])
+        case ev.TurnStarted() if len(state.spec.agent) > 1 and _is_change_of_agent(state):
+            return [field("Agent", f"{state.agent_name(news.agent)} takes turn {news.turn}")]
+        case ev.TurnEnded(ending="set back") if len(state.spec.agent) > 1:
+            why = news.setback.message if news.setback else off_limits(state.spec.budget, news.quota)
+            return [field("Setback", why or "")]
+        case ev.WaitStarted():
+            span = show_duration(round(max(news.until - news.at, 0)))
+            return [field("Waiting", f"{span}, until {phrases.moment(news.until)}; {news.why}")]
+        case ev.Retired():
+            return [field("Agent", f"giving up on {state.agent_name(news.agent)}: {news.why}")]
         case _:
             return []
+
+
+def _is_change_of_agent(state: State) -> bool:
+    return state.steps[-1].agent != state.steps[-2].agent
 
 
 def _opening(state: State, conditions: ev.Conditions, resumed: bool) -> list[Text]:

@@ -1,5 +1,7 @@
 """The words for a run's figures, the same in every view."""
 
+import time
+
 from shearpin.core.durations import show_duration
 from shearpin.core.spec import Budget
 from shearpin.core.state import State, Step
@@ -63,7 +65,14 @@ def limits(budget: Budget) -> str:
     said = [counted(budget.max_turns, "turn"), show_duration(budget.max_time)]
     said.append(money if budget.cost_is_explicit else f"{money} (where a cost is billed and known)")
     said += [counted(budget.max_tokens, "token")] if budget.max_tokens else []
+    said += [f"{budget.reserve:.0%} of a quota in reserve"] if budget.reserve else []
+    said += ["paid overage allowed"] if budget.allow_overage else []
     return ", ".join(said)
+
+
+def moment(at: float) -> str:
+    """By the reader's own clock."""
+    return time.strftime("%a %H:%M %Z", time.localtime(at))
 
 
 def pace(budget: Budget) -> str:
@@ -82,8 +91,7 @@ def trend(state: State, most: int = 30) -> str:
 def aside(step: Step) -> str:
     """Why a turn went as it did."""
     endings = {"timed out": "it timed out", "over budget": "cut at the budget", "stopped": "cut by a stop"}
-    ending = (endings | {"lost": "cut when its supervisor died or froze"}).get(
-        step.end.ending if step.end else ""
-    )
+    endings |= {"lost": "cut when its supervisor died or froze", "set back": "cut short, so it uses no turn"}
+    ending = endings.get(step.end.ending if step.end else "")
     earlier = f"turn {step.repeats}" if step.repeats else "the baseline"
     return "; ".join(filter(None, (step.why, ending, None if step.repeats is None else f"repeats {earlier}")))

@@ -1,5 +1,6 @@
 """A run as it goes: a line for each thing that happens and, on a terminal, a live panel below them."""
 
+import math
 import time
 from types import TracebackType
 
@@ -8,6 +9,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from shearpin.core.decide import bound_cost
 from shearpin.core.durations import show_duration
 from shearpin.core.events import Activity, Event, TurnEnded, TurnStarted
 from shearpin.core.state import State
@@ -61,18 +63,24 @@ class Progress:
         elapsed = state.elapsed + time.monotonic() - self._since
         spent = [f"{show_duration(round(elapsed))} of {show_duration(budget.max_time)}"]
         if usage.cost is not None:
-            spent.append(f"{phrases.cost(usage)} of ${budget.max_cost:,.2f}")
+            binds = bound_cost(budget, state) == usage.cost
+            spent.append(phrases.cost(usage) + (f" of ${budget.max_cost:,.2f}" if binds else ""))
         if usage.tokens is not None:
             spent.append(
                 f"{usage.tokens:,}" + (f" of {budget.max_tokens:,}" if budget.max_tokens else "") + " tokens"
             )
-        title = f"Turn {len(state.turns)} of {budget.max_turns}" if state.turns else "Baseline"
+        title = f"Turn {state.turns_used} of {budget.max_turns}" if state.turns else "Baseline"
+        if state.waiting:
+            title = f"Waiting {show_duration(math.ceil(max(state.waiting.until - time.time(), 0)))}"
         best = state.steps[state.best].verdict
         standing = line(
             (title, "bold"), f"   {phrases.distance(best)}  " if best else "", (phrases.trend(state), "cyan")
         )
         self._spinner.update(text=standing)
-        rows = [line("  " + "   ".join(spent)), line(("  " + one_line(self._activity), "dim"))]
+        rows = [
+            line("  " + "   ".join(spent)),
+            line(("  " + one_line(state.waiting.why if state.waiting else self._activity), "dim")),
+        ]
         for row in rows:
             row.truncate(self._console.width - 1, overflow="ellipsis")
         return Group(Text(), self._spinner, *rows)

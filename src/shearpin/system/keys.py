@@ -1,0 +1,83 @@
+"""The keys and tokens that a job could come by, and records with those taken out."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from shearpin.core import redaction
+from shearpin.core.record import Record
+from shearpin.system.files import read_untrusted
+
+R = TypeVar("R", bound=Record)
+
+_FILE_LIMIT = 2_000_000
+# The variable that moves a folder, that folder's usual place in the home folder, and the files in it.
+_FILES = (
+    ("CLAUDE_CONFIG_DIR", ".claude", (".credentials.json", "settings.json")),
+    ("CLAUDE_CONFIG_DIR", "", (".claude.json",)),
+    ("CODEX_HOME", ".codex", ("auth.json",)),
+    ("GEMINI_CLI_HOME", "", (".gemini/oauth_creds.json", ".gemini/.env")),
+    ("XDG_DATA_HOME", ".local/share", ("opencode/auth.json",)),
+    ("XDG_CONFIG_HOME", ".config", ("opencode/opencode.json", "gh/hosts.yml")),
+    (
+        "HOME",
+        "",
+        (".aider.conf.yml", ".aider/oauth-keys.env", ".env", ".git-credentials", ".npmrc", ".pypirc"),
+    ),
+    ("HOME", "", (".aws/credentials",)),
+)
+
+
+class Keys:
+    def __init__(self, env: Mapping[str, str], project: Path) -> None:
+        home = Path(os.path.expanduser("~"))
+        self._secrets = dict(sorted(redaction.among(env.items())))
+        self._read_at = {project / ".env": 0}
+        for variable, usual, names in _FILES:
+            self._read_at |= {Path(env.get(variable) or home / usual, name): 0 for name in names}
+
+    def redact(self, text: str) -> str:
+        self._refresh()
+        return redaction.redact(redaction.without_cut_words(text), self._secrets)
+
+    def redact_bytes(self, data: bytes) -> bytes:
+        return self.redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    def scrub(self, record: R) -> R:
+        """The record, with every text in it redacted."""
+        self._refresh()
+        return _rewritten(record, lambda text: redaction.redact(text, self._secrets))
+
+    def restore(self, record: R) -> R:
+        """Undo `scrub`, for the keys that are in the environment."""
+
+        def reveal(text: str) -> str:
+            for secret, variable in self._secrets.items():
+                text = text.replace(redaction.label(variable), secret) if variable else text
+            return text
+
+        return _rewritten(record, reveal)
+
+    def _refresh(self) -> None:
+        """An agent renews its tokens as it works. The old ones stay secret too."""
+        for path, read_at in self._read_at.items():
+            try:
+                self._read_at[path] = path.stat().st_mtime_ns
+            except OSError:
+                continue
+            if self._read_at[path] != read_at:
+                text = (read_untrusted(path.resolve(), _FILE_LIMIT) or b"").decode(errors="replace")
+                self._secrets = dict.fromkeys(redaction.in_file(text), "") | self._secrets
+
+
+def _rewritten(record: R, change: Callable[[str], str]) -> R:
+    def walk(value: object) -> object:
+        if isinstance(value, dict):
+            return {walk(key): walk(item) for key, item in value.items()}
+        if isinstance(value, tuple | list):
+            return type(value)(map(walk, value))
+        return change(value) if isinstance(value, str) else value
+
+    before = record.model_dump()
+    return record if (after := walk(before)) == before else record.model_validate(after)
