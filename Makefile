@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export SHEARPIN_TEST_TOOLS ?= $(HOME)/.cache/shearpin-test-tools
 
-.PHONY: demo test test-slow test-all lint bench docs tools
+.PHONY: demo test test-slow test-all lint bench docs tools local-model
 
 demo: $(VENV)/installed
 	@$(BIN)/shearpin demo
@@ -27,6 +27,9 @@ bench: $(VENV)/installed
 
 docs: $(VENV)/installed
 	$(BIN)/python scripts/command_reference.py > docs/commands.md
+
+local-model: $(VENV)/installed-dev
+	@PYTHON=$(PYTHON) scripts/local-model.sh $(BIN)/shearpin "$(HOME)/.cache/shearpin-local-model"
 
 tools:
 	@PYTHON=$(PYTHON) scripts/install-test-tools.sh "$(SHEARPIN_TEST_TOOLS)"
