@@ -246,6 +246,7 @@ def test_a_model_without_tools_is_asked_for_whole_files(bench, first):
     [
         fenced(FIXED, "### File: `./calc.py`"),
         f"```python calc.py\n{FIXED}```",
+        fenced("def add(a, b):\n    return a + b\n", "Only this function changes:"),
         fenced(FIXED, "Here is the fix:") + "Now run test_calc.py:\n```sh\npytest\n```",
     ],
 )

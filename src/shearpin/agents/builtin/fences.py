@@ -30,6 +30,8 @@ _TASK = (
 # The loop's account of itself asks for a task list first, and that is all that a small model then writes.
 _METHOD = re.compile(r"^# How this works\n.*?(?=^# |\Z)|^Full log: [^\n]*\n", re.MULTILINE | re.DOTALL)
 _FENCE = re.compile(r"(`{3,})([^`]*)")
+# Indented lines, with blank ones among them, and perhaps a closing brace.
+_BODY = r"(?:(?:\r?\n)*[ \t][^\n]*\n)+(?:[})\];]+\r?\n)?"
 _NAME = re.compile(r"[\s#*`]*(?:(?:file(?:name)?|path):[\s*`]*)?([\w./@+-]+)[\s*`:]*", re.IGNORECASE)
 
 
@@ -106,14 +108,18 @@ def blocks(reply: str) -> Iterator[Block]:
 
 def _changes(reply: str, shown: Mapping[str, str], files: Files) -> dict[str, str]:
     """What to write, all checked before any is written."""
-    changes = {}
+    changes: dict[str, str] = {}
     for block in blocks(reply):
-        name = _named(block, shown) or _most_alike(block.text, shown)
+        name, text = _named(block, shown), block.text
+        known = {path: changes.get(path, old) for path, old in shown.items() if name in (None, path)}
+        if spliced := _spliced(text, known):
+            name, text = spliced
+        name = name or _most_alike(text, shown)
         if not name:
             continue
         if name in shown:
             old = shown[name]
-            text = re.sub(r"\r?\n", "\r\n", block.text) if "\r\n" in old else block.text
+            text = re.sub(r"\r?\n", "\r\n", text) if "\r\n" in old else text
             if 2 * len(text.split()) < len(old.split()):
                 raise Refused(f"that is only a part of {name}")
             if text.rstrip() != old.rstrip():
@@ -141,6 +147,21 @@ def _named(block: Block, shown: Mapping[str, str]) -> str | None:
             if re.search(r"\w\.[A-Za-z]\w*$", name):
                 return name
     return None
+
+
+def _spliced(text: str, shown: Mapping[str, str]) -> tuple[str, str] | None:
+    """Small models give just the function that they changed. This is its file, with that replaced."""
+    opening = text.strip().partition("\n")[0].rstrip()
+    definition = re.compile(rf"^{re.escape(opening)}\r?\n{_BODY}", re.MULTILINE)
+    if not definition.fullmatch(new := text.strip() + "\n"):
+        return None
+    places = [
+        (name, place) for name, old in shown.items() for place in definition.finditer(old.rstrip() + "\n")
+    ]
+    if len(places) != 1:
+        return None
+    name, place = places[0]
+    return name, shown[name][: place.start()] + new + shown[name][place.end() :]
 
 
 def _most_alike(text: str, shown: Mapping[str, str]) -> str | None:
