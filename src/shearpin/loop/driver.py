@@ -1,13 +1,15 @@
 """The driver: does what `decide` says, records what came of it, and asks again."""
 
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from shearpin.agents.protocol import Agent
-from shearpin.core.decide import End, Judge, Prompt, Settle, decide
+from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decide
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
-from shearpin.core.events import Ended, Judged, Settled, StopAsked
+from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
 from shearpin.core.progress import Change, compare
 from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import Verdict
@@ -15,17 +17,27 @@ from shearpin.judging import judge
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.turns import take_turn
+from shearpin.loop.waiting import wait
 from shearpin.system import areas
 from shearpin.system.environment import Environment
 from shearpin.system.keeper import Keeper
+from shearpin.system.sandbox import Sandbox
 from shearpin.system.site import Site
 
 
+@dataclass(frozen=True)
+class Means:
+    """What a run works with on this machine."""
+
+    agents: Sequence[Agent]
+    plan: Environment
+    sandbox: Sandbox | None
+
+
 class Driver:
-    def __init__(
-        self, ledger: Ledger, agent: Agent, plan: Environment, keeper: Keeper, stop: Callable[[], str | None]
-    ) -> None:
-        self._ledger, self._agent, self._plan, self._keeper, self._stop = ledger, agent, plan, keeper, stop
+    def __init__(self, ledger: Ledger, means: Means, keeper: Keeper, stop: Callable[[], str | None]) -> None:
+        self._ledger, self._means, self._keeper, self._stop = ledger, means, keeper, stop
+        self._sites: list[Site] = []
 
     def run(self) -> None:
         ledger = self._ledger
@@ -39,7 +51,7 @@ class Driver:
             deliver(ledger)
         except (ShearpinError, OSError) as error:
             end = End("error", f"the branch could not be written: {explain(error)}")
-        ledger.record(Ended(outcome=end.outcome, reason=end.reason))
+        ledger.record(Ended(outcome=end.outcome, reason=ledger.keys.redact(end.reason)))
         # A turn that an error cut has its work only there.
         if not ledger.state.turns or ledger.state.turns[-1].end:
             areas.discard(ledger.folder.path, "agent")
@@ -59,8 +71,16 @@ class Driver:
                         ledger.record(Settled(turn=turn, result=result, why=why))
                     case Prompt() as order:
                         self._prompt(order)
+                    case Wait() as order:
+                        wait(ledger, order, self._stop)
+                    case Retire(agent, why):
+                        ledger.record(Retired(agent=agent, why=why))
             except Interrupted:
                 ledger.record(StopAsked(reason=self._stop() or "its keeper was told to stop"))
+            finally:
+                for site in self._sites:
+                    if site.advice:
+                        ledger.notice(site.advice)
 
     def _judge_turn(self, number: int) -> None:
         state, judge = self._ledger.state, self._judge
@@ -68,17 +88,16 @@ class Driver:
         step = state.steps[number]
         before = self._verdict(step.parent) if number else None
         verdict = judge.verdict(state.snapshot(number), before, step.end.oversized if step.end else {})
+        short = self._ledger.keys.scrub(verdict.abridged())
         if before is None or verdict.violations:
-            self._ledger.record(Judged(turn=number, verdict=verdict.abridged()))
+            self._ledger.record(Judged(turn=number, verdict=short))
             return
         change = compare(before, verdict)
         worse = (
             change if step.parent == state.best else compare(self._verdict(state.best), verdict)
         ) is Change.WORSE
         closer, progress = change is Change.BETTER, change.is_progress
-        self._ledger.record(
-            Judged(turn=number, verdict=verdict.abridged(), worse=worse, closer=closer, progress=progress)
-        )
+        self._ledger.record(Judged(turn=number, verdict=short, worse=worse, closer=closer, progress=progress))
 
     def _prompt(self, order: Prompt) -> None:
         state, site = self._ledger.state, self._workspace
@@ -91,7 +110,10 @@ class Driver:
             )
         if (
             self._stop()
-            or take_turn(self._ledger, self._agent, site, self._keeper, order, verdict, guarded) == "stopped"
+            or take_turn(
+                self._ledger, self._means.agents[order.agent], site, self._keeper, order, verdict, guarded
+            )
+            == "stopped"
         ):
             raise Interrupted
 
@@ -113,12 +135,13 @@ class Driver:
     @cached_property
     def _workspace(self) -> Site:
         """Made when it is first needed, so that a healthy tree costs one checkout and not two."""
-        return self._site("agent", self._ledger.state.head)
+        return self._site("agent", self._ledger.state.head, hidden=())
 
-    def _site(self, role: str, step: int) -> Site:
+    def _site(self, role: str, step: int, hidden: Sequence[Path] = ()) -> Site:
         self._ledger.show(f"making the {role}'s checkout")
-        folder = self._ledger.folder
-        site = Site(folder.path, role, folder.store, self._plan, self._keeper)
+        folder, means = self._ledger.folder, self._means
+        site = Site(folder.path, role, folder.store, means.plan, self._keeper, means.sandbox, hidden)
+        self._sites.append(site)
         site.build(self._ledger.state.snapshot(step))
         return site
 

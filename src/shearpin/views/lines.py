@@ -6,7 +6,10 @@ from rich.console import Console
 from rich.text import Text
 
 from shearpin.core import events as ev
+from shearpin.core.durations import show_duration
 from shearpin.core.findings import Finding
+from shearpin.core.rests import off_limits
+from shearpin.core.spec import AgentSpec
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, one_line, plain
 from shearpin.views import phrases
@@ -74,7 +77,7 @@ def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
     """What a log should say about an event."""
     match news:
         case ev.Started() | ev.Resumed():
-            return _opening(state, resumed=isinstance(news, ev.Resumed))
+            return _opening(state, news.conditions, resumed=isinstance(news, ev.Resumed))
         case ev.Noticed():
             return [field("Note", news.message)]
         case ev.Judged(turn=0):
@@ -82,31 +85,46 @@ def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
             return [line(), field("Baseline", f"{'':<11}{phrases.distance(news.verdict):<14}{states}")]
         case ev.Settled():
             return turn_lines(state.steps[news.turn])
+        case ev.TurnStarted() if len(state.spec.agent) > 1 and _is_change_of_agent(state):
+            return [field("Agent", f"{state.agent_name(news.agent)} takes turn {news.turn}")]
+        case ev.TurnEnded(ending="set back") if len(state.spec.agent) > 1:
+            why = news.setback.message if news.setback else off_limits(state.spec.budget, news.quota)
+            return [field("Setback", why or "")]
+        case ev.WaitStarted():
+            span = show_duration(round(max(news.until - news.at, 0)))
+            return [field("Waiting", f"{span}, until {phrases.moment(news.until)}; {news.why}")]
+        case ev.Retired():
+            return [field("Agent", f"giving up on {state.agent_name(news.agent)}: {news.why}")]
         case _:
             return []
 
 
-def _opening(state: State, resumed: bool) -> list[Text]:
+def _is_change_of_agent(state: State) -> bool:
+    return state.steps[-1].agent != state.steps[-2].agent
+
+
+def _opening(state: State, conditions: ev.Conditions, resumed: bool) -> list[Text]:
     start, spec = state.start, state.spec
-    if start.agent == "command":
-        agent = one_line(spec.agent.command or "", 100)
-    else:
-        chosen = (
-            ""
-            if spec.agent.use or spec.agent.command or resumed
-            else " (found on PATH; --agent picks another)"
-        )
-        agent = start.agent + (f", model {spec.agent.model}" if spec.agent.model else "") + chosen
     source = start.base.commit[:7] + (", which holds your uncommitted work" if start.uncommitted else "")
-    return [
-        field(
-            "Run",
-            f"{start.run}, "
-            + (f"resumed after {counted(len(state.turns), 'turn')}" if resumed else f"from {source}"),
-        ),
+    origin = f"resumed after {counted(len(state.turns), 'turn')}" if resumed else f"from {source}"
+    lines = [
+        field("Run", f"{start.run}, {origin}"),
         field("Budget", phrases.limits(spec.budget)),
         field("", phrases.pace(spec.budget)),
         field("Goal", one_line(spec.goal, 300)),
-        field("Agent", agent),
-        *(field("" if n else "Done", one_line(check.label)) for n, check in enumerate(spec.done)),
     ]
+    for number, (hired, named) in enumerate(zip(conditions.agents, spec.agent, strict=False)):
+        lines.append(field("Fallback" if number else "Agent", _agent(hired.name, named, resumed)))
+        lines += [field("Billing", one_line(hired.billing))] if hired.billing else []
+    lines.append(
+        field("Sandbox", "bubblewrap, for the agent and the checks" if conditions.sandboxed else "off")
+    )
+    return lines + [field("" if n else "Done", one_line(check.label)) for n, check in enumerate(spec.done)]
+
+
+def _agent(name: str, named: AgentSpec, resumed: bool) -> str:
+    if name == "command":
+        return one_line(named.command or "", 100)
+    found = not (named.use or named.command or named.acp or resumed)
+    model = f", model {named.model}" if named.model else ""
+    return name + model + (" (found on PATH; --agent picks another)" if found else "")
