@@ -102,6 +102,8 @@ def play(budget, script, resumes, agents):
                     record(ev.StopAsked(reason="asked"))
             case Judge(0):
                 record(ev.Judged(turn=0, verdict=verdict_of(8)))
+            case Judge(turn) if state.stale:
+                record(ev.Judged(turn=turn, verdict=state.steps[turn].verdict))
             case Judge(turn):
                 verdict = verdict_of(move.distance, move.cheats)
                 change = compare(state.steps[state.head].verdict, verdict)

@@ -154,6 +154,34 @@ def test_a_question_calls_the_person_and_their_answer_goes_on(counting):
     assert counting.show(resumed, "n") == "0"
 
 
+def test_what_a_person_mends_before_resuming_is_seen(project):
+    project.commit({".gitignore": ".env\n"})
+    ask = 'touch work; echo "May I have a .env?" > "$SHEARPIN_QUESTION"'
+    assert project.run(ask, done="[ -e work ] && [ -e .env ]").code == 4
+    resumed = project.write({".env": ""}).shearpin("resume", "--json")
+    assert (resumed.code, resumed.results) == (0, ["kept"])
+
+
+def test_going_up_and_down_within_slack_is_no_progress(counting):
+    agent = "touch f$SHEARPIN_TURN; echo $((5 + SHEARPIN_TURN % 2 * SHEARPIN_TURN)) > n"
+    assert counting.run(agent, "--slack", "1").json["reason"] == "no progress in 3 turns"
+
+
+def test_an_agent_beside_the_project_is_found_and_told_of_edits_that_git_ignores(project):
+    (project.base / "library").mkdir()
+    project.commit(
+        {
+            ".gitignore": "lib/\n",
+            "go.mod": "replace x => ../library",
+            "../agent.sh": "mkdir -p lib; date > lib/a",
+        }
+    )
+    run = project.run("sh ../agent.sh", "--max-turns", "2", done='d=..; cd "$d/library" && echo found; false')
+    assert run.results == ["unchanged"] * 2
+    assert "It wrote lib/a, which git ignores" in project.prompt(2)
+    assert "    found" in project.prompt(2)
+
+
 def test_an_agent_that_cannot_start_is_an_error_at_once(counting):
     run = counting.run("true && no-such-agent")
     assert (run.code, len(run.results)) == (6, 1)

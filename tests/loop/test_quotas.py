@@ -16,7 +16,7 @@ from shearpin.agents.protocol import Quota, Setback
 from shearpin.core.decide import Prompt, Wait, decide
 from shearpin.core.events import Resumed
 from shearpin.core.state import fold, replay
-from shearpin.loop import hearing, ledger, waiting
+from shearpin.loop import listening, ledger, waiting
 from shearpin.views.lines import console, news_lines
 from shearpin.views.progress import Progress
 
@@ -82,7 +82,7 @@ class Scripted:
 @pytest.fixture
 def clock(monkeypatch):
     made = Clock()
-    for module in (ledger, waiting, hearing):
+    for module in (ledger, waiting, listening):
         monkeypatch.setattr(module, "time", made)
     return made
 

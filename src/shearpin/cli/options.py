@@ -33,7 +33,9 @@ BUDGET = {
         "budget.patience", "N", "Turns without progress before a person is called. [default: 3]", int
     ),
     "--reserve": Option("budget.reserve", "SHARE", "The part of a subscription's quota to leave, as in 30%."),
-    "--allow-overage": Option("budget.allow_overage", "", "Go on with paid credits once a quota is spent.", bool),
+    "--allow-overage": Option(
+        "budget.allow_overage", "", "Go on with paid credits once a quota is spent.", bool
+    ),
     "--slack": Option("budget.slack", "N", "Worse turns allowed before a rollback. [default: 0]", int),
 }
 CHECKS = {

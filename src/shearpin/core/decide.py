@@ -75,8 +75,8 @@ def decide(spec: Spec, state: State) -> Decision:
         return settled
     if state.stop is not None:
         return End("stopped", state.stop)
-    if last.verdict is None:
-        return Judge(last.number)
+    if state.stale or last.verdict is None:
+        return Judge(state.head if state.stale else last.number)
     for check in last.verdict.checks if last.number == 0 else ():
         if check.unusable:
             return End("error", f"the check `{one_line(check.command)}` {check.unusable}")
@@ -132,6 +132,10 @@ def _settle(budget: Budget, state: State, step: Step) -> Settle | None:
 
 def _how_worse(state: State, step: Step) -> str:
     before, after = (s.verdict.distance if s.verdict else None for s in (state.steps[state.best], step))
+    if cut := next(
+        (check for check in (step.verdict.checks if step.verdict else ()) if check.unusable), None
+    ):
+        return f"broke the build: `{one_line(cut.command, 60)}` {one_line(cut.unusable or '', 160)}"
     if after is None:
         return "broke the build" if before is not None else "broke more of the build"
     if before is not None and after > before:

@@ -110,6 +110,8 @@ class TurnEnded(Stamped):
     """Each file's short hash before and after the turn; empty where it did not exist."""
     oversized: dict[str, int] = {}
     """Files that were left out of the snapshot, with their sizes."""
+    unseen: tuple[str, ...] = ()
+    """In a turn that changed nothing, some ignored files that it wrote."""
     ending: Ending = "finished"
     last_words: str = ""
     question: str | None = None

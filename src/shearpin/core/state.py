@@ -63,6 +63,8 @@ class State:
     withdrawn: tuple[Usage, ...] = ()
     """The spend of the turns that were withdrawn."""
     reports: Mapping[int, Report] = field(default_factory=dict)
+    stale: bool = False
+    """A person may have mended the environment since the workspace's snapshot was judged."""
     retired: frozenset[int] = frozenset()
     waiting: ev.WaitStarted | None = None
     originals: Mapping[str, str] = field(default_factory=dict)
@@ -109,6 +111,10 @@ class State:
         return hired[agent].name if agent < len(hired) else self.start.agent
 
     @property
+    def awaits_help(self) -> bool:
+        return self.end is not None and self.end.outcome in ("escalated", "error")
+
+    @property
     def held(self) -> int:
         return sum(step.result == "held" for step in self.turns)
 
@@ -153,6 +159,8 @@ def fold(state: State, event: ev.Event) -> State:
             return replace(state, waiting=None)
         case ev.Retired():
             return replace(state, retired=state.retired | {event.agent})
+        case ev.Judged() if state.stale and event.turn == state.head:
+            return _amend(replace(state, stale=False), event.turn, verdict=event.verdict)
         case ev.Judged():
             repeats = None if event.closer else _recurrence(state, state.steps[event.turn], event.verdict)
             facts = {"worse": event.worse, "progress": event.progress and repeats is None, "repeats": repeats}
@@ -198,9 +206,6 @@ def _resume(state: State, event: ev.Resumed) -> State:
     answers = state.answers + (((state.question or "", event.answer),) if event.answer else ())
     # A question that the human has not been shown yet must still reach them.
     seen = event.answer or (state.end and state.end.outcome == "escalated")
-    baseline = state.steps[0].verdict
-    if baseline and any(check.unusable for check in baseline.checks):
-        state = _amend(state, 0, verdict=None)
     # After a crash a wait goes on. A person who resumes may have mended the cause, and a refusal costs
     # nothing, so the agent is asked again. Overage and the reserve do cost, so those reports stand.
     afresh = {agent: replace(report, setback=None, strikes=0) for agent, report in state.reports.items()}
@@ -208,6 +213,7 @@ def _resume(state: State, event: ev.Resumed) -> State:
         state,
         conditions=event.conditions,
         reports=afresh if state.end else state.reports,
+        stale=state.stale or state.awaits_help,
         retired=frozenset(),
         waiting=None,
         spec=state.spec.model_copy(update={"budget": event.budget}),
@@ -230,7 +236,7 @@ def _settle(state: State, event: ev.Settled) -> State:
         return _amend(state, event.turn, progress=False)
     for held in (s for s in state.turns if s.result == "held"):
         why = "" if event.result == "kept" else f"{held.why}, and no later turn made up for it"
-        state = _amend(state, held.number, result=event.result, why=why)
+        state = _amend(state, held.number, result=event.result, why=why, progress=False)
     if event.result == "kept":
         return replace(state, best=event.turn, head=event.turn)
     return _amend(replace(state, head=state.best), event.turn, progress=False)

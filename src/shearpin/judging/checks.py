@@ -84,7 +84,8 @@ class Bench:
             signature="" if passed else signature(ended.status, readings, log),
             tail="" if passed else tail(log.strip(), _TAIL),
         )
-        return Ran(result, log)
+        # Side files hold what the tests printed too, and that may be a key.
+        return Ran(result if passed else site.keys.scrub(result), site.keys.redact(log))
 
     def failed_setup(self, check: Check, ended: Exit, output: str) -> Ran:
         self._refuse_full_disk(output)

@@ -86,16 +86,16 @@ class Driver:
         state, judge = self._ledger.state, self._judge
         self._ledger.show("running the checks")
         step = state.steps[number]
-        before = self._verdict(step.parent) if number else None
+        before = self._verdict(step.parent) if number and not state.stale else None
         verdict = judge.verdict(state.snapshot(number), before, step.end.oversized if step.end else {})
         short = self._ledger.keys.scrub(verdict.abridged())
         if before is None or verdict.violations:
             self._ledger.record(Judged(turn=number, verdict=short))
             return
         change = compare(before, verdict)
-        worse = (
-            change if step.parent == state.best else compare(self._verdict(state.best), verdict)
-        ) is Change.WORSE
+        standing = change if step.parent == state.best else compare(self._verdict(state.best), verdict)
+        # Within `slack`, coming back to where the best already was is no progress.
+        change, worse = standing if standing is Change.SAME else change, standing is Change.WORSE
         closer, progress = change is Change.BETTER, change.is_progress
         self._ledger.record(Judged(turn=number, verdict=short, worse=worse, closer=closer, progress=progress))
 
@@ -128,14 +128,22 @@ class Driver:
         )
         if guarded := found.guarded_files():
             self._ledger.notice(
-                f"The checks run {listed(guarded)}, so the agent may not change that; see --unlock."
+                f"The checks run {listed(guarded)}, so the agent may not loosen that; see --unlock."
+            )
+        if unmatched := found.unmatched_patterns():
+            self._ledger.notice(
+                f"No file matches {listed(unmatched)}, in protect or unlock. Is that spelt right?"
             )
         return found
 
     @cached_property
     def _workspace(self) -> Site:
         """Made when it is first needed, so that a healthy tree costs one checkout and not two."""
-        return self._site("agent", self._ledger.state.head, hidden=())
+        state = self._ledger.state
+        start, checks = Path(state.start.repo, state.start.folder), (*state.spec.done, *state.spec.keep)
+        return self._site(
+            "agent", state.head, [start / Path(c.hidden).expanduser() for c in checks if c.hidden]
+        )
 
     def _site(self, role: str, step: int, hidden: Sequence[Path] = ()) -> Site:
         self._ledger.show(f"making the {role}'s checkout")

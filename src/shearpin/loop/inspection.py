@@ -13,7 +13,7 @@ from shearpin.core.verdict import CheckResult, Judgement
 from shearpin.judging.judge import Judge
 from shearpin.loop import session
 from shearpin.loop.runs import RunFolder
-from shearpin.system import areas, environment, stopping
+from shearpin.system import areas, environment, sandbox, stopping, yard
 from shearpin.system.files import remove
 from shearpin.system.repository import Repository
 from shearpin.system.site import Site
@@ -27,18 +27,19 @@ def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
     repo = Repository.around(cwd)
     head, subfolder = repo.head(), repo.subfolder(cwd)
     fork = _fork_point(repo, base, head)
-    session._check_paths(spec, repo, subfolder)
+    session.check_paths(spec, repo, subfolder)
     survey = repo.survey()
     plan = environment.plan(repo, survey, subfolder, spec)
+    box, _ = sandbox.choose(spec, repo, plan)
     folder = RunFolder.create()
     try:
-        with session._supervising(folder, repo) as (keeper, stop):
+        with session.supervising(folder, repo) as (keeper, stop):
             store = Store.create(folder.store.path, repo)
             now = store.take_baseline(repo, survey, head)
             start = Snapshot(commit=fork, tree=store.git.text("rev-parse", f"{fork}^{{tree}}"))
             store.exclude(survey.apart)
             try:
-                site = Site(folder.path, "judge", store, plan, keeper)
+                site = Site(folder.path, "judge", store, plan, keeper, box)
                 site.build(start)
                 return _judgement(
                     Judge(_for(spec, repo, fork), site, start, folder.verdicts), start, now, base
@@ -49,6 +50,7 @@ def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
                 raise StoppedError(stop() or "stopped") from None
     finally:
         areas.discard(folder.path, "judge")
+        yard.tidy(repo.root)
         remove(folder.path)
 
 

@@ -185,7 +185,8 @@ def _what_happened(step: Step) -> str:
     cut = f" (it {step.end.ending})" if step.end.ending == "timed out" else ""
     files = one_line(listed(list(step.end.changes or step.end.oversized)), 120)
     if step.result == "unchanged":
-        return f"changed nothing{cut}."
+        unseen = f" It wrote {_names(step.end.unseen)}, which git ignores and the judge never sees."
+        return f"changed nothing{cut}." + (unseen if step.end.unseen else "")
     if step.result == "kept":
         distance = (
             "a broken build" if step.verdict.distance is None else f"distance {figure(step.verdict.distance)}"

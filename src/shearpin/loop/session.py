@@ -13,6 +13,7 @@ from shearpin.core import redaction
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.events import Conditions, Hired, Resumed, Started
 from shearpin.core.spec import AgentSpec, Budget, Spec
+from shearpin.core.state import State
 from shearpin.core.text import listed
 from shearpin.judging import judge, terms
 from shearpin.loop.driver import Driver, Means, explain
@@ -43,7 +44,7 @@ def start(spec: Spec, cwd: Path, own: Sequence[Agent] | None, observers: Sequenc
     stopping.refuse_if_latched()
     repo = Repository.around(cwd)
     head, subfolder = repo.head(), repo.subfolder(cwd)
-    _check_paths(spec, repo, subfolder)
+    check_paths(spec, repo, subfolder)
     survey = repo.survey()
     plan = environment.plan(repo, survey, subfolder, spec)
     box, unconfined = sandbox.choose(spec, repo, plan)
@@ -52,7 +53,7 @@ def start(spec: Spec, cwd: Path, own: Sequence[Agent] | None, observers: Sequenc
     with ExitStack() as stack:
         stack.enter_context(_explained(folder))
         try:
-            keeper, stop = stack.enter_context(_supervising(folder, repo))
+            keeper, stop = stack.enter_context(supervising(folder, repo))
             base = Store.create(folder.store.path, repo).take_baseline(repo, survey, head)
             started = Started(
                 run=folder.id,
@@ -97,7 +98,8 @@ def resume(
         sweep(folder)
         salvage(ledger)
         stopping.forget_stop(folder.id)
-        with _supervising(folder, repo) as (keeper, stop):
+        judge.forget(folder.verdicts, spare=_still_judged(state) if state.awaits_help else None)
+        with supervising(folder, repo) as (keeper, stop):
             answer = answer and ledger.keys.redact(answer)
             ledger.record(Resumed(budget=totals, answer=answer, conditions=_conditions(means)))
             _drive(ledger, means, survey, unconfined, keeper, stop)
@@ -109,6 +111,11 @@ def sweep(folder: RunFolder) -> None:
     if live := stopping.registered(folder.id):
         processes.kill_family(live.keepers, live.marker)
         stopping.unregister(folder.id)
+
+
+def _still_judged(state: State) -> list[str]:
+    """The baseline's verdict stays when turns have been kept: they are measured against it."""
+    return [state.start.base.tree] if state.snapshot(state.head).tree != state.start.base.tree else []
 
 
 def _choose(named: Sequence[AgentSpec], cwd: Path, sandboxed: bool) -> list[Agent]:
@@ -142,7 +149,7 @@ def _drive(
         Driver(ledger, means, keeper, stop).run()
 
 
-def _check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
+def check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
     if Path(home.home()).resolve().is_relative_to(repo.root):
         raise UsageError(
             f"Shearpin's state, {home.home()}, is in this repository; set SHEARPIN_HOME outside it"
@@ -165,7 +172,7 @@ def _explained(folder: RunFolder) -> Iterator[None]:
 
 
 @contextmanager
-def _supervising(folder: RunFolder, repo: Repository) -> Iterator[tuple[Keeper, Stop]]:
+def supervising(folder: RunFolder, repo: Repository) -> Iterator[tuple[Keeper, Stop]]:
     """A keeper, a record by which `stop` finds it, and signals turned into a stop."""
     heard: list[str] = []
 

@@ -1,5 +1,6 @@
 """One turn of the agent: briefing it, watching it, and snapshotting what it left."""
 
+import os
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from shearpin.core.events import Ending, TurnEnded, TurnStarted
 from shearpin.core.rests import off_limits
 from shearpin.core.text import head, one_line, plain, tail
 from shearpin.core.verdict import Verdict
-from shearpin.loop import hearing, prompt
+from shearpin.loop import listening, prompt
 from shearpin.loop.ledger import Ledger
 from shearpin.system import areas
 from shearpin.system.capture import Capture
@@ -44,28 +45,38 @@ def take_turn(
     turn = _brief(ledger, site, order, verdict, guarded)
     launch, transcript, log = agent.launch(turn), agent.transcript(turn), Capture(OUTPUT_LIMIT)
 
+    # To its user, `../agent.sh` is the script beside their project.
+    mine = isinstance(agent, CommandAgent)
+    argv = [site.spelt_out(word, os.path.isfile) if mine else word for word in launch.argv]
+    began = turn.prompt.stat().st_mtime_ns
+
     def hear(data: bytes, stderr: bool) -> None:
         log(data)
         transcript.feed(data, stderr=stderr)
 
     ledger.record(TurnStarted(turn=order.turn, agent=order.agent))
     ended = keeper.run(
-        site.confine(launch.argv, launch.settings),
+        site.confine(argv, launch.settings),
         cwd=site.cwd,
         env=launch.env,
         timeout=order.timeout,
         stdin=turn.prompt,
         stdout=partial(hear, stderr=False),
         stderr=partial(hear, stderr=True),
-        cancel=hearing.watcher(ledger, transcript),
+        cancel=listening.watcher(ledger, transcript),
     )
     transcript.finish(ended.status)
-    hearing.record_spend(ledger, transcript)
+    listening.record_spend(ledger, transcript)
     # Redacted whole, so that it does not matter where the chunks ended.
     output = ledger.keys.redact_bytes(log.value())
     ledger.folder.turn_file(order.turn, "output.log").write_bytes(output)
     taken = site.checkout.take(_commit_message(ledger))
     end = _as_told(ledger, _as_found(ledger, turn, taken), transcript, ended)
+    if not taken.changes:
+        written = (
+            path for path in site.checkout.outputs() if (site.root / path).lstat().st_mtime_ns >= began
+        )
+        end = end.model_copy(update={"unseen": tuple(sorted(written)[:5])})
     ledger.record(end)
     if transcript.warning:
         ledger.notice(one_line(ledger.keys.redact(transcript.warning), 600))
@@ -86,7 +97,7 @@ def salvage(ledger: Ledger) -> None:
         return
     turn = Turn(state.start.run, step.number, root, area / "exchange", {})
     if (transcript := CommandAgent("").transcript(turn)).usage().model_dump(exclude_defaults=True):
-        hearing.record_spend(ledger, transcript)
+        listening.record_spend(ledger, transcript)
     checkout = Checkout(ledger.folder.store, root, path / "agent.index")
     checkout.adopt(start)
     ledger.record(_as_found(ledger, turn, checkout.take(_commit_message(ledger))))
@@ -157,11 +168,11 @@ def _as_found(ledger: Ledger, turn: Turn, taken: Taken) -> TurnEnded:
 def _as_told(ledger: Ledger, end: TurnEnded, transcript: Transcript, ended: Exit) -> TurnEnded:
     """The same, with what the process and its transcript say."""
     words = tail(ledger.keys.redact(plain(transcript.last_words[-20_000:])).strip(), 600)
-    fatal, quota = transcript.fatal, hearing.allowance(transcript)
+    fatal, quota = transcript.fatal, listening.allowance(transcript)
     ending = "finished" if fatal and ended.cut != "stopped" else _ENDINGS[ended.cut]
     # A turn that got its work done as the quota ran out is a turn like any other.
     unwanted = off_limits(ledger.state.spec.budget, quota) and (ended.cut == "cancelled" or not end.changes)
-    if not fatal and ending != "stopped" and (hearing.is_refused(transcript) or unwanted):
+    if not fatal and ending != "stopped" and (listening.is_refused(transcript) or unwanted):
         ending = "set back"
     elif ended.status in (126, 127) and not end.changes:
         fatal = fatal or f"the agent cannot start (exit status {ended.status}): {one_line(tail(words, 200))}"
@@ -170,4 +181,4 @@ def _as_told(ledger: Ledger, end: TurnEnded, transcript: Transcript, ended: Exit
         "last_words": words,
         "fatal": fatal and one_line(ledger.keys.redact(fatal), 600),
     }
-    return end.model_copy(update=told | {"setback": hearing.hindrance(ledger, transcript), "quota": quota})
+    return end.model_copy(update=told | {"setback": listening.hindrance(ledger, transcript), "quota": quota})

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ from pathlib import Path
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.system import ignoring, venvs
+from shearpin.system.files import read_untrusted
 from shearpin.system.repository import Repository, Survey
 
 ENTRY_LIMIT = 10_000_000
 """Bytes. A larger ignored file or folder is copied only if it holds packages or `carry` names it."""
 TOTAL_LIMIT = 200_000_000
+_MANIFESTS = ("pyproject.toml", "requirements.txt", "package.json", "Cargo.toml", "go.mod", "go.work")
 _PACKAGES = ("node_modules", "vendor", ".yarn", "bower_components", "__pypackages__")
 # They would make git, in a checkout, work on the user's repository.
 _REDIRECTS = (
@@ -37,6 +40,8 @@ class Environment:
     submodules: list[str]
     outside: list[Path]
     """Virtual environments to copy from beyond the root."""
+    siblings: list[str]
+    """Folders beside the root that a manifest depends on by path."""
     left_out: list[str]
     variables: Mapping[str, str]
 
@@ -67,6 +72,7 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
         entries=sorted(path for path in wanted if not _within(path, wanted)),
         submodules=submodules,
         outside=venvs.to_copy(roots, commands, cwd, variables),
+        siblings=_siblings(repo.root, folder),
         left_out=sorted(path for path in left_out if path not in carried and not _within(path, carried)),
         variables=variables,
     )
@@ -74,6 +80,16 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
 
 def is_packages(path: Path) -> bool:
     return path.name in _PACKAGES or venvs.is_venv(path) or (path / "conda-meta").is_dir()
+
+
+def _siblings(root: Path, folder: str) -> list[str]:
+    found = set()
+    for manifest in (root / place / name for place in {"", folder} for name in _MANIFESTS):
+        text = (read_untrusted(manifest, 1_000_000) or b"").decode(errors="replace")
+        for written in re.findall(r"(?<![\w./])(?:\.\./)+[\w.@-]+", text):
+            path = Path(os.path.normpath(manifest.parent / written))
+            found |= {path.name} if path.parent == root.parent and path != root and path.is_dir() else set()
+    return sorted(found)
 
 
 def _names(root: Path, folder: str) -> list[str]:

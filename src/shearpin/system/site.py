@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from shearpin.core.errors import Interrupted, MachineError
@@ -68,8 +68,6 @@ class Site:
             str(old): str(new) for old, new in self._copies.items() if not old.is_relative_to(self.origin)
         }
         moves |= {str(venv): str(self._copies[venv.resolve()]) for venv in plan.outside}
-        # What was too large to copy can still be read where it is, by its absolute path.
-        moves |= {f"{root}/{path}": f"{root}/{path}" for root in plan.roots for path in plan.left_out[:200]}
         self._relocate = Relocation(moves)
 
         self.env = {k: v if k == "HOME" else self._relocate(v) for k, v in plan.variables.items()}
@@ -91,6 +89,9 @@ class Site:
             self._copy(source, copy)
         for submodule in self._plan.submodules:
             _detach(self.origin / submodule, self.root / submodule)
+        for sibling in self._plan.siblings:
+            if not os.path.lexists(link := self.root.parent / sibling):
+                link.symlink_to(self.origin.parent / sibling)
         # Last, so that every source file is newer than any build output that was copied.
         self.checkout.move(snapshot)
 
@@ -150,15 +151,20 @@ class Site:
     def localise(self, command: str) -> str:
         """The command, with the paths in it leading to what they lead to for the user, or to our copy."""
 
-        def spelt_out(match: re.Match[str]) -> str:
+        return self._relocate(self.spelt_out(command))
+
+    def spelt_out(self, command: str, exists: Callable[[str], bool] = os.path.exists) -> str:
+        """The command, with an absolute path for each that leads out of the project to something that exists."""
+
+        def absolute(match: re.Match[str]) -> str:
             written = os.path.expanduser(match[0].replace("$HOME", "~"))
             path = os.path.normpath(self.origin / self._plan.folder / written)
             if written.startswith("/"):
                 return path if self._relocate(path) != path else match[0]
             beyond = not Path(os.path.normpath(self.cwd / written)).is_relative_to(self.root)
-            return path if beyond and os.path.exists(path) and " " not in self._relocate(path) else match[0]
+            return path if beyond and exists(path) and " " not in self._relocate(path) else match[0]
 
-        return self._relocate(re.sub(r"(?<![\w./-])(?:\.\.|~|\$HOME)/[^\s'\";|&()<>:]+", spelt_out, command))
+        return re.sub(r"(?<![\w./-])(?:\.\.|~|\$HOME)/[^\s'\";|&()<>:]+", absolute, command)
 
     def leads_to_origin(self, text: str) -> bool:
         """Whether the text names, by its absolute path, a file of the user's that this checkout has too."""

@@ -17,8 +17,14 @@ def outlook(state: State, run: Run) -> str | None:
         )
     if run.outcome == "exhausted" and (rest := next_rest(state.spec.budget, state)) and rest.stated:
         return f"The quota comes back on {phrases.moment(rest.until)}. Resume then, or now with time to wait."
+    if run.reason.startswith("max_") and run.outcome == "error":
+        return "Have the agent write $SHEARPIN_USAGE, or start a run that is bounded by turns and time alone."
     if run.outcome not in ("exhausted", "escalated") or state.question or not state.turns:
         return None
+    if state.turns[-1].end and state.turns[-1].end.ending == "timed out" and run.outcome == "escalated":
+        return (
+            "More turns are unlikely to help, but longer ones may: the last timed out. Raise --turn-timeout."
+        )
     if run.outcome == "escalated":
         return (
             "More budget is unlikely to help. Give the agent a hint, sharpen the goal, or try another agent."
@@ -28,7 +34,9 @@ def outlook(state: State, run: Run) -> str | None:
         turns = "turn" if len(latest) == 1 else f"{len(latest)} turns"
         return f"More budget is unlikely to help: the last {turns} brought no progress."
     window = state.steps[-6:]
-    first = next((step for step in window if step.result == "kept" and step.verdict), window[-1])
+    first = next(
+        (step for step in window if step.result == "kept" and step.verdict and not step.worse), window[-1]
+    )
     gained = ((first.verdict and first.verdict.distance) or 0) - (run.distance or 0)
     if run.distance is None or gained <= 0:
         return "More budget may help: the failures were still changing, though the distance was not falling."
@@ -49,7 +57,8 @@ def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str
     if run.review != "pending":
         return commands
     if run.outcome != "passed":
-        commands.append((f"shearpin resume {run.run}{_resume_flags(state, run)}", "go on"))
+        purpose = "go on, once the cause is mended" if run.outcome == "error" else "go on"
+        commands.append((f"shearpin resume {run.run}{_resume_flags(state, run)}", purpose))
     if has_work:
         commands.append((f"shearpin accept {run.run}", "apply it to your files"))
         commands.append((f"shearpin reject {run.run}", "turn it down"))

@@ -8,7 +8,7 @@ from typing import Any
 from acp import RequestError, schema
 
 from shearpin.agents.acp.spend import Spend
-from shearpin.agents.builtin.files import Files, Refused
+from shearpin.agents.files import Files, Refused
 from shearpin.agents.own_events import tell
 from shearpin.core.text import tail
 

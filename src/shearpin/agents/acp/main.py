@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from shearpin.agents.acp.client import Unattended
 from shearpin.agents.acp.job import Job, dialect_of
 from shearpin.agents.acp.spend import Spend
-from shearpin.agents.builtin.files import Files
+from shearpin.agents.files import Files
 from shearpin.agents.fields import Fields
 from shearpin.agents.own_events import Halt, tell
 from shearpin.core.text import listed, one_line

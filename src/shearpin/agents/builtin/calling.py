@@ -16,7 +16,7 @@ from pydantic_ai.messages import (
 )
 
 from shearpin.agents.builtin import tools
-from shearpin.agents.builtin.files import Files
+from shearpin.agents.files import Files
 from shearpin.agents.builtin.model import Model, NoTools, TooLong
 from shearpin.agents.own_events import Halt
 

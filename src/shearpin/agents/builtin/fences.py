@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, UserPromptPart
 
-from shearpin.agents.builtin.files import Files, Refused
+from shearpin.agents.files import Files, Refused
 from shearpin.agents.builtin.model import Model
 from shearpin.agents.own_events import Halt, tell
 

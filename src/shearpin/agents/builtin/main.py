@@ -3,7 +3,7 @@
 import sys
 
 from shearpin.agents.builtin import calling, fences
-from shearpin.agents.builtin.files import Files
+from shearpin.agents.files import Files
 from shearpin.agents.builtin.job import Job
 from shearpin.agents.builtin.model import Model, NoTools
 from shearpin.agents.own_events import Halt, tell

@@ -7,7 +7,7 @@ from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
 from shearpin.agents.builtin import shell
-from shearpin.agents.builtin.files import Files, Refused
+from shearpin.agents.files import Files, Refused
 from shearpin.agents.builtin.job import Settings
 from shearpin.agents.own_events import tell
 from shearpin.core.text import head
