@@ -36,8 +36,10 @@ def run(
     if isinstance(agent, str):
         named = next((named for named in spec.agent if named.use == agent), AgentSpec(use=agent))
         spec = spec.model_copy(update={"agent": (named,)})
+    elif isinstance(agent, Sequence):
+        own = agent
     elif agent:
-        own = agent if isinstance(agent, Sequence) else [agent]
+        own = [agent]
 
     def observe(news: Event | Activity, _: object) -> None:
         if on_event and not isinstance(news, Activity):

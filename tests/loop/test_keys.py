@@ -1,3 +1,4 @@
+import pytest
 from toolbox import write
 
 KEY, LOGIN, RENEWED = "plain-Zq7Xw2Lm9Rt4Yb6N", "login-c8Vd1Hf3Jg5Kp0Ts", "renewed-2Ua4We6Qr8Ty0"
@@ -24,6 +25,7 @@ def test_no_key_that_an_agent_or_a_check_prints_is_recorded(counting):
     assert [secret for secret in (KEY, KEY[9:], LOGIN, RENEWED, SHAPED) if secret in text] == []
 
 
+@pytest.mark.slow
 def test_a_key_in_the_agents_command_is_used_and_not_recorded_and_the_run_resumes(counting):
     counting.env["SOME_API_KEY"] = KEY
     first = counting.run(
