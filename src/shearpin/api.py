@@ -21,7 +21,7 @@ def load(path: str | os.PathLike[str]) -> Spec:
 def run(
     spec: Spec,
     *,
-    agent: Agent | Sequence[Agent] | str | None = None,
+    agent: Agent | list[Agent] | str | None = None,
     on_event: Callable[[Event], object] | None = None,
     cwd: str | os.PathLike[str] = ".",
 ) -> Run:
@@ -36,7 +36,7 @@ def run(
     if isinstance(agent, str):
         named = next((named for named in spec.agent if named.use == agent), AgentSpec(use=agent))
         spec = spec.model_copy(update={"agent": (named,)})
-    elif isinstance(agent, Sequence):
+    elif isinstance(agent, list):
         own = agent
     elif agent:
         own = [agent]

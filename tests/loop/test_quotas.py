@@ -93,7 +93,7 @@ def run(counting, clock):
         spec = shearpin.load(counting.root / "loop.toml")
         spec = shearpin.Spec(goal=spec.goal, done=spec.done, budget=budget)
         events = []
-        result = shearpin.run(spec, agent=agents, on_event=events.append, cwd=counting.root)
+        result = shearpin.run(spec, agent=list(agents), on_event=events.append, cwd=counting.root)
         lines = (line for n, event in enumerate(events, 1) for line in news_lines(event, replay(events[:n])))
         return SimpleNamespace(
             **dict(result),
