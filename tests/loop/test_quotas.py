@@ -16,7 +16,7 @@ from shearpin.agents.protocol import Quota, Setback
 from shearpin.core.decide import Prompt, Wait, decide
 from shearpin.core.events import Resumed
 from shearpin.core.state import fold, replay
-from shearpin.loop import listening, ledger, waiting
+from shearpin.loop import ledger, listening, waiting
 from shearpin.views.lines import console, news_lines
 from shearpin.views.progress import Progress
 
@@ -93,7 +93,7 @@ def run(counting, clock):
         spec = shearpin.load(counting.root / "loop.toml")
         spec = shearpin.Spec(goal=spec.goal, done=spec.done, budget=budget)
         events = []
-        result = shearpin.run(spec, agent=agents, on_event=events.append, cwd=counting.root)
+        result = shearpin.run(spec, agent=list(agents), on_event=events.append, cwd=counting.root)
         lines = (line for n, event in enumerate(events, 1) for line in news_lines(event, replay(events[:n])))
         return SimpleNamespace(
             **dict(result),

@@ -16,8 +16,8 @@ from pydantic_ai.messages import (
 )
 
 from shearpin.agents.builtin import tools
-from shearpin.agents.files import Files
 from shearpin.agents.builtin.model import Model, NoTools, TooLong
+from shearpin.agents.files import Files
 from shearpin.agents.own_events import Halt
 
 MAX_RESULTS = 80_000

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, UserPromptPart
 
-from shearpin.agents.files import Files, Refused
 from shearpin.agents.builtin.model import Model
+from shearpin.agents.files import Files, Refused
 from shearpin.agents.own_events import Halt, tell
 
 ROOM = 3
