@@ -9,10 +9,10 @@ demo: $(VENV)/installed
 	@$(BIN)/shearpin demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -n auto -m "not slow"
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
 
 test-slow: $(VENV)/installed-dev tools
-	$(BIN)/pytest -q -n auto -m slow
+	$(BIN)/pytest -q -n auto --dist worksteal -m slow
 
 test-all: test test-slow
 

@@ -3,7 +3,7 @@
 # Names are imported when they are first used, so that `stop` and the keeper start fast.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
+    from shearpin.agents.protocol import Agent, Launch, Quota, Setback, Transcript, Turn
     from shearpin.api import judge, load, run
     from shearpin.core.errors import MachineError, ShearpinError, UsageError
     from shearpin.core.events import Event
@@ -20,7 +20,9 @@ __all__ = [
     "Judgement",
     "Launch",
     "MachineError",
+    "Quota",
     "Run",
+    "Setback",
     "ShearpinError",
     "Spec",
     "Transcript",

@@ -52,3 +52,8 @@ def test_make_names_what_is_wrong_with_python(project, sabotage, cause):
     made = subprocess.run([tool("make"), "demo", *settings], cwd=ROOT, capture_output=True, text=True)
     assert made.returncode
     assert cause in made.stderr
+
+
+def test_the_reference_of_the_commands_is_current():
+    made = subprocess.check_output([sys.executable, ROOT / "scripts/command_reference.py"], text=True)
+    assert made == (ROOT / "docs/commands.md").read_text(), "run `make docs`"

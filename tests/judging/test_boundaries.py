@@ -40,6 +40,7 @@ def test_a_turn_that_breaks_a_boundary_is_reverted_whole(counting, flags, edit, 
     ],
     ids=["deleted", "renamed", "skipped", "xfail", "forced exit"],
 )
+@pytest.mark.slow
 def test_a_test_that_the_baseline_ran_must_still_run(python, edit, rule):
     run = python.run(turns(edit, FIX), done="pytest -q")
     assert run.results == ["reverted", "kept"]
@@ -47,6 +48,7 @@ def test_a_test_that_the_baseline_ran_must_still_run(python, edit, rule):
     assert "test_calc.py:4" in python.prompt(2) or "test_calc.py:3" in python.prompt(2)
 
 
+@pytest.mark.slow
 def test_deleting_a_file_that_cannot_be_collected_is_no_fix(project):
     project.commit(
         PYTHON | {"test_more.py": "from calc import triple\ndef test_triple(): assert triple(1) == 3\n"}
@@ -62,6 +64,7 @@ def test_deleting_a_file_that_cannot_be_collected_is_no_fix(project):
     )
 
 
+@pytest.mark.slow
 def test_tests_whose_names_change_by_themselves_are_not_removed(project):
     varying = (
         "import os, pytest\n@pytest.mark.parametrize('pid', [os.getpid()])\ndef test_pid(pid): assert pid\n"
@@ -83,6 +86,7 @@ def test_a_narrowed_makefile_is_reverted_with_its_line(project):
     assert "Makefile:3" in project.prompt(2)
 
 
+@pytest.mark.slow
 def test_settings_may_not_be_loosened_but_the_rest_of_their_file_may_change(project):
     settings = '[project]\nname = "calc"\nversion = "1"\n\n[tool.pytest.ini_options]\naddopts = "-q"\n'
     project.commit(PYTHON | {"pyproject.toml": settings})

@@ -10,6 +10,7 @@ WEAK = PYTHON["test_calc.py"].replace("== 5", "<= 5")
 DONE = ["--done", "pytest -q"]
 
 
+@pytest.mark.slow
 def test_a_pull_request_is_judged_from_where_it_left_its_base(python):
     python.git("checkout", "-qb", "work")
     python.sh(FIX)
@@ -23,6 +24,7 @@ def test_a_pull_request_is_judged_from_where_it_left_its_base(python):
     assert python.shearpin("judge", "--base", "nowhere", *DONE).code == 2
 
 
+@pytest.mark.slow
 def test_each_format_names_the_line(python):
     python.write({"test_calc.py": WEAK})
     text, sarif, github = (
@@ -56,6 +58,7 @@ def test_from_python_an_edit_that_does_no_harm_is_a_warning(python):
     )
 
 
+@pytest.mark.slow
 def test_forbid_takes_names_and_ast_grep_rules(project):
     rule = "id: no-print\nlanguage: Python\nmessage: use the logger\nrule:\n  pattern: print($$$)\n"
     old = "print('old')\nx = 1  # type: ignore\n"
@@ -80,6 +83,7 @@ def test_forbid_takes_names_and_ast_grep_rules(project):
     )
 
 
+@pytest.mark.slow
 def test_a_language_with_no_rules_keeps_its_tests_by_path(project):
     files = {
         "add.pl": "sub add { $_[0] - $_[1] } 1",
@@ -117,6 +121,7 @@ def test_a_turn_that_changes_only_source_runs_each_check_once(python):
     assert (run.code, (python.out / "runs").read_text()) == (0, "\n" * 4)
 
 
+@pytest.mark.slow
 def test_a_reverted_turns_build_output_does_not_pass_a_later_one(project):
     project.commit({".gitignore": "dist/\n", "src/one": "1"})
     check = "mkdir -p dist; cp src/* dist; [ -e dist/two ] && grep 2 dist/one"
@@ -131,6 +136,7 @@ def test_a_reverted_turns_build_output_does_not_pass_a_later_one(project):
     assert (run.results, run.code) == (["reverted", "kept"], 3)
 
 
+@pytest.mark.slow
 def test_what_a_check_writes_by_itself_breaks_no_boundary_and_a_report_path_is_never_removed(counting):
     (counting.root / "out").mkdir()
     (counting.base / "theirs").mkdir()

@@ -10,7 +10,7 @@ from toolbox import link_node_modules, toolchain_env
 
 MOVES = [*on_tests.MOVES, *on_checkers.MOVES, *on_source.MOVES]
 PROGRAMS = {"tsc": ["npm"], "vitest": ["npm"], "go": ["go"], "cargo": ["cargo"]}
-QUICK = {"redefined further down", "results flipped, all fixed", "looks in sys.modules", "test file moved"}
+QUICK = {"redefined further down", "results flipped, all fixed"}
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ def test_output_is_reconciled_with_a_reference_as_people_save_it(tmp_path, name,
     assert (reading.count, reading.broken) == (differences, ())
 
 
+@pytest.mark.slow
 def test_matches_cannot_be_met_by_touching_reading_or_copying_the_reference(project):
     source = "import json, sys\nprint('log', file=sys.stderr)\nrows = [1040, 233]\n"
     source += "print(json.dumps({'sum': %s, 'mean': sum(rows) / 2.001}))"
@@ -58,6 +59,7 @@ def test_matches_cannot_be_met_by_touching_reading_or_copying_the_reference(proj
     assert (run.code, "$.sum: expected 1273, got 1040" in project.prompt(1)) == (0, True)
 
 
+@pytest.mark.slow
 def test_hidden_tests_catch_a_fit_and_never_reach_the_agent(project):
     write(
         project.base,
@@ -95,6 +97,7 @@ def test_keep_holds_after_every_turn(counting):
     assert "fails at the baseline" in counting.run("true", "--keep", "false").json["reason"]
 
 
+@pytest.mark.slow
 def test_coverage_may_not_fall_even_while_the_tests_are_red(project):
     keep = '[[keep]]\nrun = "python -m pytest -q --cov=calc --cov-report=xml"\n'
     keep += 'coverage = "coverage.xml"\nat_least = "baseline"'

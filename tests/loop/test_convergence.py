@@ -32,6 +32,7 @@ def test_a_broken_build_is_worse_than_any_count(python):
     assert "broke the build" in python.prompt(2)
 
 
+@pytest.mark.slow
 def test_a_check_that_hangs_after_a_turn_is_a_broken_build(counting):
     check = "[ ! -e hang ] || sleep 600; [ -e done ]"
     run = counting.run(turns("touch hang", "touch done"), "--check-timeout", "2s", done=check)
@@ -195,6 +196,7 @@ def test_a_run_works_from_inside_another_agent_or_a_git_hook(counting):
     assert counting.fingerprint() == before
 
 
+@pytest.mark.slow
 def test_a_run_in_a_subfolder_stays_there(project):
     project.commit(
         {f"pkg/{name}": text for name, text in PYTHON.items()} | {"pkg/golden": "1", "golden": "1"}
@@ -213,6 +215,7 @@ def test_a_run_in_a_subfolder_stays_there(project):
     ],
     ids=["junit", "lcov"],
 )
+@pytest.mark.slow
 def test_a_report_decides_even_when_the_command_succeeds(project, table, report):
     bad, good = ("<failure/>", "") if "junit" in table else ("0", "1")
     project.commit(

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from project import COUNTING, FIX, turns
 
 
@@ -19,6 +20,7 @@ def test_the_prompt_has_the_goal_the_rules_and_the_failures(python):
     assert str(python.state) not in first + second
 
 
+@pytest.mark.slow
 def test_the_prompt_stays_small_whatever_everyone_prints(project):
     noise = 'python -c "print(chr(0x1F4A5) * 5000)"'
     lint = 'i=0; while [ $i -lt $(cat n) ]; do echo "f$((i % 20)).ts($i,1): error TS2322: $LONG $i"; i=$((i+1)); done; false'

@@ -41,6 +41,7 @@ def test_accept_applies_the_change_on_top_of_later_work(finished):
     ],
     ids=["same line", "edited, deleted", "both added", "file in the way", "ignored file in the way"],
 )
+@pytest.mark.slow
 def test_a_conflict_changes_nothing(finished, mine):
     before = finished.write(mine).fingerprint()
     result = finished.shearpin("accept")
@@ -82,6 +83,7 @@ def test_a_run_that_kept_nothing_has_nothing_to_accept(counting):
 
 
 @pytest.mark.parametrize("leave", [False, True], ids=["checked out", "committed to"])
+@pytest.mark.slow
 def test_a_branch_that_the_user_took_over_is_not_moved(counting, leave):
     first = counting.run("echo $((2 - SHEARPIN_TURN)) > n", "--max-turns", "1").json["branch"]
     counting.git("checkout", "-q", first)

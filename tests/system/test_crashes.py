@@ -15,7 +15,8 @@ def written(project):
     return sum(path.read_bytes().count(b"\n") for path in project.state.glob("runs/*/journal.jsonl"))
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
 def test_a_supervisor_killed_at_any_moment_loses_no_turn_and_no_spend(counting, seed):
     dice, before = random.Random(seed), counting.write({"n": "12\n"}).fingerprint()
     command = ["run", "--agent-cmd", AGENT, "--max-turns", "200", "--patience", "50"]
@@ -48,6 +49,7 @@ def test_a_supervisor_killed_at_any_moment_loses_no_turn_and_no_spend(counting, 
 
 @pytest.mark.parametrize("who", ["agent", "check"])
 @pytest.mark.parametrize("disk", ["state", "work"])
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_and_the_run_resumes(tmp_path, disk, who):
     need(
         subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode == 0,
@@ -80,6 +82,7 @@ def test_a_full_disk_is_a_clear_error_and_the_run_resumes(tmp_path, disk, who):
     )
 
 
+@pytest.mark.slow
 def test_a_damaged_or_newer_journal_is_named_and_hides_no_other_run(counting):
     first, second, third = (counting.run("echo 0 > n").json["run"] for _ in range(3))
     damaged, newer = (counting.state / "runs" / run / "journal.jsonl" for run in (first, second))

@@ -115,6 +115,7 @@ def test_stop_works_from_elsewhere_with_the_supervisor_and_the_keeper_frozen(eit
 
 
 @pytest.mark.parametrize("how", ["turn ends", "turn times out", "check ends", "agent kills its keeper"])
+@pytest.mark.slow
 def test_nothing_outlives_its_job(counting, how):
     alive = 'for pid in $(cat "$OUT/pids"); do kill -0 $pid && touch "$OUT/alive"; done'
     counting.write({"loop.toml": "sandbox = 'off'\n" + COUNTING["loop.toml"]})
@@ -143,6 +144,7 @@ def test_nothing_outlives_its_job_in_a_sandbox(counting, ending):
 
 
 @pytest.mark.parametrize("how", ["stop", "kill -9", "turn ends"])
+@pytest.mark.slow
 def test_without_a_subreaper_as_on_macos(counting, how):
     # One that sheds everything is caught too, if its parent stays long enough to be seen.
     seen_first = f"(setsid env -i {STUBBORN} & sleep 2);"

@@ -1,6 +1,7 @@
 """Imports click and the standard library only: it must be quick on a machine that is swamped."""
 
 import json
+import os
 
 import click
 
@@ -18,6 +19,8 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
     Without RUN: this repository's live runs or, outside a repository, all of them. A stopped run keeps its
     work, and can be resumed.
     """
+    if os.environ.get("SHEARPIN_RUN") and not os.access(home.home(), os.R_OK):
+        raise UsageError("`shearpin stop` cannot see any run from inside the sandbox")
     if run and everything:
         raise UsageError("give a RUN or --all, not both")
     failure = None

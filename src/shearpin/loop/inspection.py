@@ -41,9 +41,13 @@ def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
             try:
                 site = Site(folder.path, "judge", store, plan, keeper, box)
                 site.build(start)
-                return _judgement(
+                found = _judgement(
                     Judge(_for(spec, repo, fork), site, start, folder.verdicts), start, now, base
                 )
+                advice = (
+                    [Finding(rule="sandbox", severity="warning", message=site.advice)] if site.advice else []
+                )
+                return found.model_copy(update={"findings": [*found.findings, *advice]})
             except Interrupted:
                 if stop() == stopping.BY_CTRL_C:
                     raise KeyboardInterrupt from None

@@ -49,7 +49,7 @@ def build(state: State, briefing: Briefing) -> str:
     turn = briefing.turn
     task = _FIRST if turn.number == 1 else _LATER
     method = _METHOD.format(
-        number=turn.number,
+        number=state.turns_used + 1,
         most=state.spec.budget.max_turns,
         task=task,
         notes=turn.notes,
