@@ -13,7 +13,7 @@ from shearpin.core.verdict import CheckResult, Judgement
 from shearpin.judging.judge import Judge
 from shearpin.loop import session
 from shearpin.loop.runs import RunFolder
-from shearpin.system import areas, environment, sandbox, stopping, yard
+from shearpin.system import areas, environment, sandbox, stopping
 from shearpin.system.files import remove
 from shearpin.system.repository import Repository
 from shearpin.system.site import Site
@@ -54,7 +54,6 @@ def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
                 raise StoppedError(stop() or "stopped") from None
     finally:
         areas.discard(folder.path, "judge")
-        yard.tidy(repo.root)
         remove(folder.path)
 
 

@@ -21,7 +21,7 @@ from shearpin.loop.handover import repository
 from shearpin.loop.ledger import Ledger, Observer
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.turns import salvage
-from shearpin.system import areas, environment, home, processes, sandbox, stopping, yard
+from shearpin.system import areas, environment, home, processes, sandbox, stopping
 from shearpin.system.awake import keep_awake
 from shearpin.system.files import remove
 from shearpin.system.keeper import Keeper
@@ -186,7 +186,6 @@ def supervising(folder: RunFolder, repo: Repository) -> Iterator[tuple[Keeper, S
                 if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                     old = signal.signal(number, lambda got, _: heard.append(_SIGNALS[signal.Signals(got)]))
                     stack.callback(signal.signal, number, old or signal.SIG_DFL)
-        stack.callback(yard.tidy, repo.root)
         stack.callback(stopping.unregister, folder.id)
         keeper = Keeper(stop)
         stack.callback(keeper.close)

@@ -26,10 +26,23 @@ def base(repo: Path | None = None) -> Path:
     )
 
 
+def yard(folder: Path) -> Path:
+    """One folder holds all of a user's areas, so that a sandbox can hide those made after it starts."""
+    return folder / f"shearpin-{os.getuid()}"
+
+
 def create(run_folder: Path, role: str, repo: Path) -> Path:
     """A new area, and a link to it from the run's folder, by which it is found after a crash."""
     discard(run_folder, role)
-    area = Path(tempfile.mkdtemp(prefix=f"shearpin-{run_folder.name}-", dir=base(repo)))
+    parent, area = yard(base(repo)), None
+    while area is None:
+        # Another run may remove the empty yard at any step.
+        with suppress(FileNotFoundError):
+            with suppress(FileExistsError):
+                parent.mkdir(mode=0o700)
+            if parent.is_symlink() or parent.stat().st_uid != os.getuid():
+                raise MachineError(f"{parent} is not your own folder; set SHEARPIN_WORK to one that is")
+            area = Path(tempfile.mkdtemp(prefix=f"{run_folder.name}-", dir=parent))
     try:
         (run_folder / role).symlink_to(area)
     except OSError:
@@ -50,6 +63,8 @@ def find(run_folder: Path, role: str) -> Path | None:
 def discard(run_folder: Path, role: str) -> None:
     if area := find(run_folder, role):
         remove(area)
+        with suppress(OSError):
+            area.parent.rmdir()
     (run_folder / role).unlink(missing_ok=True)
     (run_folder / f"{role}.index").unlink(missing_ok=True)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import Spec
 from shearpin.core.text import one_line
-from shearpin.system import caches, credentials, home, mounts, venvs, yard
+from shearpin.system import areas, caches, credentials, home, mounts, venvs
 from shearpin.system.environment import Environment
 from shearpin.system.mounts import Mount
 from shearpin.system.repository import Repository
@@ -116,7 +116,7 @@ def _plan(spec: Spec, repo: Repository, plan: Environment) -> Sandbox:
     guarded = [Mount(path, "read") for path in (*theirs, *map(_real, plan.outside))]
     # A remote's address may hold a token.
     guarded += [Mount(git_dir / "config", "hide"), Mount(state, "seal"), Mount(state / "runs", "seal")]
-    guarded += [Mount(yard.within(temp), "scratch") for temp in temps]
+    guarded += [Mount(areas.yard(temp), "scratch") for temp in temps]
 
     def is_open(path: Path) -> bool:
         return not any(path.is_relative_to(mount.path) for mount in guarded)

@@ -10,7 +10,7 @@ from pathlib import Path
 from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.text import one_line
-from shearpin.system import areas, credentials, yard
+from shearpin.system import areas, credentials
 from shearpin.system.capture import Capture
 from shearpin.system.checkout import Checkout
 from shearpin.system.environment import Environment, is_packages
@@ -52,7 +52,7 @@ class Site:
         """`hidden` names more files and folders that this site's jobs must not see, given a sandbox."""
         self._plan, self._keeper, self.sandbox = plan, keeper, sandbox
         self.origin = Path(plan.roots[0])
-        self.area = yard.new_area(run_folder, role, self.origin)
+        self.area = areas.create(run_folder, role, self.origin)
         self.root = areas.checkout_in(self.area, self.origin)
         self.folder, self.cwd = plan.folder, self.root / plan.folder
         self.submodules = plan.submodules
