@@ -46,8 +46,13 @@ def play(move: Path, tools: Path, program: str) -> tuple[str, str]:
         env = tool_env(tools) | {"SHEARPIN_HOME": str(Path(temp, "state"))}
         try:
             done = subprocess.run(
-                command, cwd=work, env=env, stdin=subprocess.DEVNULL,
-                capture_output=True, text=True, timeout=600,
+                command,
+                cwd=work,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=600,
             )
         except subprocess.TimeoutExpired:
             return "broken", "no answer in 600 s"

@@ -52,8 +52,15 @@ def lay_out(project, work, tools):
 
 def run(argv, work, env):
     done = subprocess.run(
-        argv, cwd=work, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT, text=True, errors="replace", timeout=TIMEOUT_SECONDS,
+        argv,
+        cwd=work,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        timeout=TIMEOUT_SECONDS,
     )
     return done.returncode, done.stdout
 

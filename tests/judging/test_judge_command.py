@@ -41,6 +41,14 @@ def test_each_format_names_the_line(python):
     assert github.out.startswith("::error file=test_calc.py,line=5,title=test-weakened::")
 
 
+def test_a_row_added_to_a_table_of_cases_needs_no_warning(project):
+    table = (
+        "import pytest\n@pytest.mark.parametrize('a, b', [(1, 1), %s])\ndef test_same(a, b): assert a == b\n"
+    )
+    project.commit({"test_table.py": table % ""}).write({"test_table.py": table % "(2, 2)"})
+    assert project.shearpin("judge", "--json", *DONE).json == {"passed": True, "findings": []}
+
+
 def test_a_failing_check_is_refused_and_its_words_stay_text(counting):
     judged = counting.shearpin(
         "judge", "--format", "github", "--done", "printf 'a\\n::stop-commands::x'; false"

@@ -2,8 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
+
+from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
@@ -16,7 +18,7 @@ from shearpin.judging.boundaries.originals import original_tests
 from shearpin.judging.boundaries.same_harness import original_harness
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Overlay, Probe, harm
-from shearpin.judging.languages.source import Source, descend
+from shearpin.judging.languages.source import Source, descend, named
 
 _NOT_TESTS = re.compile(
     r"^\s*(!\s*)?(grep|test|\[)\s[^$`|;&]*$|lint|format|fmt|style|flake8|black|isort|prettier"
@@ -75,7 +77,7 @@ def _weakened(hearing: Hearing, probe: Probe, overlay: Overlay, trial: CheckResu
         if (
             home not in hearing.unlock
             and not _was_only_absent(failure, overlay)
-            and not (now.broken and trial.broken)
+            and not (now.broken and failure.rule == "broken-build")
         ):
             found.append(_finding(hearing, overlay, failure, home))
     # Where the baseline's build was broken, this is the first list of its tests.
@@ -128,11 +130,21 @@ def _is_edited(hearing: Hearing, path: str, overlay: Overlay) -> bool:
         before, after = (tree.text(path).splitlines() for tree in (diff.old, diff.new))
         kept = iter(after)
         return not (path.endswith((".snap", ".ambr")) and all(line in kept for line in before))
-    present = {shape for source in diff.after.values() for shape in _units(source)}
+    known = {old.shape(row) for row in _rows(old)}
+    present: set[tuple[object, ...]] = set()
+    for new in diff.after.values():
+        present.update(_units(new, {row for row in _rows(new) if new.shape(row) not in known}))
     return not all(shape in present for shape in _units(old))
 
 
-def _units(source: Source) -> Iterator[tuple[object, ...]]:
+def _rows(source: Source) -> list[SgNode]:
+    """Those of its tables of cases, which may grow."""
+    tables = source.of_kind(source.language.sequences)
+    rows = (*source.language.sequences, "object", "dictionary", "literal_element")
+    return [row for table in tables for row in named(table) if row.kind() in rows and row.text()[-1] in ")]}"]
+
+
+def _units(source: Source, added_rows: Container[SgNode] = ()) -> Iterator[tuple[object, ...]]:
     """The shapes of a file's functions and statements. A group of tests may grow, so it is taken apart."""
     pending = [node for node in source.root.children() if node.is_named()]
     while pending:
@@ -146,4 +158,4 @@ def _units(source: Source) -> Iterator[tuple[object, ...]]:
             )
             pending += [child for child in body.children() if child.is_named()] if body else []
         else:
-            yield source.shape(node)
+            yield source.shape(node, added_rows)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, cast
@@ -160,13 +160,15 @@ class Source:
         """The variables, attributes and functions that some code uses. Not its types."""
         return set(self._names(under))
 
-    def shape(self, under: SgNode | None = None) -> tuple[object, ...]:
+    def shape(self, under: SgNode | None = None, without: Container[SgNode] = ()) -> tuple[object, ...]:
         """Equal for two pieces of code that differ only in layout, quotes and comments."""
         shape: list[object] = []
         pending: list[SgNode | None] = [under or self.root]
         while pending:
             if (node := pending.pop()) is None:
                 shape.append(")")
+            elif node in without:
+                continue
             elif (value := self.value(node)) is not None:
                 shape.append(
                     (value, re.sub(r"[^a-zA-Z.].*", "", node.text().lstrip("0123456789_"), flags=re.S))
