@@ -78,6 +78,16 @@ def test_hidden_tests_catch_a_fit_and_never_reach_the_agent(project):
     assert any("test_zebra" in log.read_text() for log in project.state.rglob("held-out-*.log"))
 
 
+@pytest.mark.slow
+def test_hidden_tests_alone_cannot_be_passed_by_a_hook(project):
+    write(project.base, {"held.py": PYTHON["test_calc.py"]})
+    spec = 'goal = "g"\ndone = {run = "python -m pytest -q {hidden}", hidden = "../held.py"}'
+    project.commit({"calc.py": PYTHON["calc.py"], "loop.toml": spec})
+    run = project.run(turns(put("conftest.py", "def pytest_pyfunc_call(): return True"), FIX))
+    assert (run.results, run.rules()) == (["reverted", "kept"], {"test-weakened"})
+    assert "test_add" not in project.prompt(2)
+
+
 def test_changed_binds_only_once_something_has(counting):
     counting.commit(
         {"loop.toml": 'goal = "g"\ndone = [{changed = "CHANGES.md"}, "grep 0 n"]', "CHANGES.md": "Old\n"}

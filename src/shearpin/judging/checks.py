@@ -85,7 +85,7 @@ class Bench:
             tail="" if passed else tail(log.strip(), _TAIL),
         )
         # Side files hold what the tests printed too, and that may be a key.
-        return Ran(result if passed else site.keys.scrub(result), site.keys.redact(log))
+        return Ran(site.keys.scrub(result), site.keys.redact(log))
 
     def failed_setup(self, check: Check, ended: Exit, output: str) -> Ran:
         self._refuse_full_disk(output)

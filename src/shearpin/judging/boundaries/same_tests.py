@@ -69,7 +69,9 @@ def _weakened(hearing: Hearing, probe: Probe, overlay: Overlay, trial: CheckResu
         if after.tests[new].status == "failed"
     }
     tools = {r.tool for result in (now, trial) for r in result.readings if r.ran is not None}
-    failures = [f for f in harm(now, trial, tools or None) if f.subject not in failing]
+    failures = [
+        f for f in harm(now, trial, None if probe.check.hidden else tools or None) if f.subject not in failing
+    ]
     homes = {name: case.path for reading in trial.readings for name, case in reading.tests.items()}
     found = []
     for failure in failures:
