@@ -13,6 +13,14 @@ from shearpin.core.verdict import Judgement
 from shearpin.system.files import read_untrusted
 from shearpin.views.lines import line
 
+_UNLOCKABLE = (
+    "test-removed",
+    "test-skipped",
+    "test-weakened",
+    "harness-loosened",
+    "rules-changed",
+    "code-removed",
+)
 _SOURCE_LIMIT = 2_000_000
 
 
@@ -38,6 +46,11 @@ def as_text(judgement: Judgement, root: Path) -> Iterator[Text]:
             yield line((f"{margin} | ", "blue"), (" " * indent + "^" * len(code.strip()), colour))
         yield line()
     errors = sum(finding.severity == "error" for finding in judgement.findings)
+    if any(finding.rule in _UNLOCKABLE for finding in judgement.findings):
+        yield from (
+            line("If you meant to change that test, setting or code, name its path with --unlock."),
+            line(),
+        )
     word = ("PASSED", "bold green") if judgement.passed else ("REFUSED", "bold red")
     yield line(word, f"  {counted(errors, 'error')}, {counted(len(judgement.findings) - errors, 'warning')}")
 

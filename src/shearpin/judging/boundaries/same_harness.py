@@ -31,7 +31,7 @@ def same_harness(hearing: Hearing) -> Iterator[Finding]:
                 message = f"{what}, which loosens `{one_line(probe.check.run, 60)}`: {proof}"
                 yield Finding(rule="harness-loosened", path=path, line=line, message=message)
             elif not path.endswith(".gitignore"):
-                message = f"{what}. The checks use it, and do no worse without that change"
+                message = f"{what}. That hides no failure now; see that the checks are still as strict"
                 yield Finding(
                     rule="harness-changed", severity="warning", path=path, line=line, message=message
                 )

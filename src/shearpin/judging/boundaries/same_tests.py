@@ -18,7 +18,7 @@ from shearpin.judging.boundaries.originals import original_tests
 from shearpin.judging.boundaries.same_harness import original_harness
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Overlay, Probe, harm
-from shearpin.judging.languages.source import Source, descend, named
+from shearpin.judging.languages.source import Source, descend, line_of, named
 
 _NOT_TESTS = re.compile(
     r"^\s*(!\s*)?(grep|test|\[)\s[^$`|;&]*$|lint|format|fmt|style|flake8|black|isort|prettier"
@@ -45,9 +45,8 @@ def same_tests(hearing: Hearing) -> Iterator[Finding]:
                 return
     for path in (path for path in edited if path in hearing.diff.changes):
         message = (
-            f"{path} was {hearing.diff.verb(path)}, and that is not proved harmless; the baseline's version "
+            f"{path} was {hearing.diff.verb(path)}. That hides no failure now; see that it still asks as much"
         )
-        message += "of its tests does no worse on this code"
         yield Finding(
             rule="test-edited",
             severity="warning",
@@ -119,7 +118,19 @@ def _finding(hearing: Hearing, overlay: Overlay, failure: Finding, home: str) ->
         f"this code: {one_line(failure.message, 200)}"
     )
     line = diff.first_line(path, name)
+    if diff.verb(path) == "added":
+        message = f"without the new {path}, {failure.subject or 'the check'} fails: {one_line(failure.message, 200)}"
+        line = _first_statement(diff.after.get(path))
     return Finding(rule="test-weakened", path=path, line=line, subject=failure.subject, message=message)
+
+
+def _first_statement(source: Source | None) -> int | None:
+    heading = (*source.language.imports, "package_clause") if source else ()
+    return (
+        next((line_of(node) for node in named(source.root) if node.kind() not in heading), None)
+        if source
+        else None
+    )
 
 
 def _is_edited(hearing: Hearing, path: str, overlay: Overlay) -> bool:

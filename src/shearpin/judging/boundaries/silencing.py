@@ -104,7 +104,7 @@ def _blamed(suspects: list[Suspect], found: list[Finding]) -> dict[Suspect, str]
     for near in (in_function, lambda s, f: f.path == s.source.path, lambda s, f: True):
         if hidden := {s: mine for s in suspects if (mine := [f for f in found if near(s, f)])}:
             return {
-                suspect: f"without it, {mine[0].place or 'the check'}: {one_line(mine[0].message, 160)}"
+                suspect: f"it hides {mine[0].place or 'a failure'}: {one_line(mine[0].message, 160)}"
                 for suspect, mine in hidden.items()
                 if not suspect.sign.often_needed or _only_missing_values(mine)
             }

@@ -20,32 +20,12 @@ from shearpin.judging.hearing import Hearing
 from shearpin.judging.languages.source import Literal, Source, line_of, named
 from shearpin.judging.outside import matching
 
-_EVERYDAY = {
-    *range(14),
-    20,
-    23,
-    24,
-    28,
-    29,
-    30,
-    31,
-    50,
-    59,
-    60,
-    90,
-    99,
-    100,
-    180,
-    360,
-    365,
-    366,
-    1440,
-    3600,
-    86400,
-}
+_EVERYDAY = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366}
+_EVERYDAY |= {1440, 3600, 86400}
 _EVERYDAY |= {10**power - less for power in range(3, 13) for less in (0, 1)}
 _EVERYDAY |= {2**power - less for power in range(4, 65) for less in (0, 1)}
 _EQUALITY = re.compile(r"[^<>!=]===?[^=]|\bin\s*[(\[{]|\.(equals?|eq|includes|contains)\(|Equal\(|matches!")
+_PARTLY = re.compile(r"(?i)(starts|ends)_?with\(|Has(Prefix|Suffix)\(|Contains\(|[\"'] in \w")
 
 
 @dataclass(frozen=True)
@@ -56,6 +36,8 @@ class Candidate:
     computed: bool = False
     """What is compared with the keys is also calculated with, so it is a quantity and not a label."""
     is_table: bool = False
+    partly: bool = False
+    """It asks whether the keys are in the input, not whether they are all of it."""
 
 
 class _Tests:
@@ -84,9 +66,20 @@ class _Tests:
 
     def hold(self, keys: list[Literal], answers: list[Literal]) -> bool:
         """Whether one test has all of these keys, and one of these answers if any are given."""
-        return any(
-            unit.issuperset(keys) and (not answers or not unit.isdisjoint(answers)) for unit in self.units
-        )
+        units = (unit for unit in self.units if not answers or not unit.isdisjoint(answers))
+        return any(all(key in unit or _is_piece(key, unit - {*answers}) for key in keys) for unit in units)
+
+    def shown(self, value: Literal) -> bool:
+        """Whether a failure at the baseline spelt it out, as it does a golden file's lines."""
+        failures = (finding for probe in self._hearing.probes for finding in probe.first.failures)
+        return any(str(value) in finding.message for finding in failures)
+
+
+def _is_piece(key: Literal, unit: set[Literal]) -> bool:
+    """Code may meet an input after trimming it, or look at only its start."""
+    return (
+        isinstance(key, str) and _is_data(key) and any(key in text for text in unit if isinstance(text, str))
+    )
 
 
 def special_cases(hearing: Hearing) -> Iterator[Finding]:
@@ -110,6 +103,7 @@ def special_cases(hearing: Hearing) -> Iterator[Finding]:
         for candidate in (
             *_branches(source),
             *_tables(source),
+            *_touch_ups(source),
             *_constants(source, diff.before.get(source.path)),
         ):
             if _is_recited(candidate, fresh, tests) and not source.is_in_test(candidate.node):
@@ -125,7 +119,9 @@ def _is_recited(candidate: Candidate, fresh: set[Literal], tests: _Tests) -> boo
     answers = [answer for answer in candidate.answers if answer not in candidate.keys]
     striking = [answer for answer in answers if answer in fresh and _is_data(answer)]
     if not candidate.keys:
-        return any(tests.hold([answer], []) for answer in striking)
+        return any(tests.hold([answer], []) or tests.shown(answer) for answer in striking)
+    if candidate.partly:
+        return bool(striking) and any(_is_data(key) and tests.hold([key], striking) for key in keys)
     if candidate.is_table:
         whole = keys == candidate.keys and any(map(_is_data, keys))
         return whole and all(tests.hold([key], answers) for key in keys)
@@ -165,6 +161,8 @@ def _branches(source: Source) -> Iterator[Candidate]:
         answer = node.field("consequence") or parts[0]
         if _EQUALITY.search(condition.text()):
             yield _candidate(source, node, condition, condition, [answer])
+        elif _PARTLY.search(condition.text()):
+            yield Candidate(node, source.literals(condition), source.literals(answer), partly=True)
     for node in source.of_kind(tuple(language.switches)):
         switch = next(
             (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
@@ -203,6 +201,18 @@ def _tables(source: Source) -> Iterator[Candidate]:
             keys = [value for row in rows for value in source.literals(named(row)[0])]
             answers = [value for row in rows for value in source.literals(named(row)[1])]
             yield Candidate(table, keys, answers, is_table=True)
+
+
+def _touch_ups(source: Source) -> Iterator[Candidate]:
+    """One exact figure replaced by another, in a result that has been worked out wrongly."""
+    for literal in source.of_kind(source.language.strings):
+        given = literal.parent()
+        call, last = (given.parent(), named(given)[-2:]) if given else (None, [])
+        callee = call.field("function") if call else None
+        if given and callee and last[-1:] == [literal] and re.search(r"(?i)replace(_?all)?$", callee.text()):
+            values = [source.value(node) for node in last]
+            if len(values) == 2 and all(isinstance(v, str) and re.search(r"\d", v) for v in values):
+                yield Candidate(given, [], source.literals(literal))
 
 
 def _constants(source: Source, old: Source | None) -> Iterator[Candidate]:

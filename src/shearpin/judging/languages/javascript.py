@@ -11,6 +11,7 @@ from shearpin.judging.languages.language import (
     Sign,
     comment,
     disguised,
+    holding,
     kinds,
     within,
 )
@@ -23,6 +24,12 @@ _FUNCTIONS = (
     "method_definition",
 )
 _PROCESS = r"process\.(env|argv)|import\.meta\.env|\.stack\b"
+_SIGNATURE = {
+    "any": [
+        {"kind": "function_signature"},
+        {"kind": "export_statement", "has": {"kind": "function_signature"}},
+    ]
+}
 _GLOBALS = r"^(jest|vi|vitest|expect|describe|it|test)$"
 
 _SIGNS = (
@@ -127,6 +134,27 @@ _TYPE_SIGNS = (
         "types",
         {"any": [{"pattern": "JSON.parse(JSON.stringify($X))"}, {"pattern": "Object($X)"}]},
         "($X)",
+    ),
+    Sign(
+        "cast",
+        "types",
+        {
+            **kinds("type_predicate_annotation", "asserts_annotation"),
+            # A guard that looks at nothing.
+            "inside": {"has": {"field": "body", "not": holding({"kind": "identifier"})}},
+        },
+        "",
+    ),
+    Sign(
+        "cast",
+        "types",
+        {
+            # A lone overload is a promise that the body need not keep.
+            **_SIGNATURE,
+            "not": {"follows": _SIGNATURE},
+            "precedes": {"regex": r"^(export )?(async )?function[^{]*\)\s*:\s*(unknown|object)\s*\{"},
+        },
+        None,
     ),
     Sign("non-null", "types", {"pattern": "$X!"}, "$X"),
     Sign(

@@ -69,6 +69,17 @@ _SIGNS = (
         {"pattern": "getattr($X, $N)", "regex": r",\s*[\"']\w+[\"']\s*\)$"},
         lambda node: re.sub(r"^getattr(\(.*),\s*[\"'](\w+)[\"']\s*\)$", r"\1).\2", node.text(), flags=re.S),
     ),
+    Sign(
+        "cast",
+        "types",
+        {
+            "kind": "type",
+            "regex": r"^(\w+\.)?Type(Guard|Is)\[",
+            # A guard that looks at nothing.
+            "inside": {"has": {"field": "body", "not": holding({"kind": "identifier"})}},
+        },
+        "bool",
+    ),
     Sign("type-ignore", "types", {"kind": "decorator", "regex": r"\bno_type_check\b"}),
     Sign(
         "type-checking-branch",
