@@ -81,13 +81,17 @@ def stop(scratch, rounds=9):
     for _ in range(rounds):
         pids.write_text("")
         command = [SHEARPIN, "run", "Wait", "--done", "false", "--agent-cmd", agent]
-        with subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL):
+        with subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL) as run:
             while len(pids.read_text().split()) < 21:
                 time.sleep(0.05)
-            brood = [psutil.Process(int(pid)) for pid in pids.read_text().split()]
             time.sleep(0.2)
+            # Not by the pids that they wrote, which in a sandbox are its own.
+            brood = [
+                each for each in psutil.Process(run.pid).children(recursive=True) if each.name() == "sleep"
+            ]
             bare.append(timed([sys.executable, "-c", "pass"], root))
             ours.append(timed([SHEARPIN, "stop"], root))
+            assert len(brood) == 21
             assert not any(map(alive, brood)), "a process outlived stop"
     ours, bare = (statistics.median(times) * 1000 for times in (ours, bare))
     return row(
