@@ -8,6 +8,12 @@ import click
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.system import home, processes, stopping
 
+_AFTERWARDS = {
+    "run": "`shearpin resume {}` continues it.",
+    "loop": "`shearpin run` starts it again.",
+    "guard": "It will not start again until `shearpin release`.",
+}
+
 
 @click.command("stop")
 @click.argument("run", required=False)
@@ -40,7 +46,7 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
                     f"these processes could not be killed: {sorted(process.pid for process in survivors)}"
                 )
     for name in stopped:
-        click.echo(f"Stopped {name}. `shearpin resume {name}` continues it.", err=as_json)
+        click.echo(f"Stopped {name}. {_AFTERWARDS[home.kind_of(name)].format(name)}", err=as_json)
     if not stopped:
         click.echo(
             f"{wanted} is not running." if wanted else f"Nothing is running{' here' if repo else ''}.",

@@ -1,46 +1,32 @@
-"""A spec describes a loop. Unknown keys and loose types are errors: a misread limit runs all night."""
+"""A spec describes a loop."""
 
 import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
-    ConfigDict,
     Field,
-    PlainSerializer,
     SerializerFunctionWrapHandler,
     field_validator,
     model_serializer,
     model_validator,
 )
 
-from shearpin.core.durations import parse_duration
-from shearpin.core.record import Record
-
-
-def _seconds(value: object) -> float:
-    if isinstance(value, str):
-        return parse_duration(value)
-    raise ValueError(f'{value!r} is not a duration; write it in quotes with a unit, as in "90s" or "20m"')
-
-
-def _share(value: object) -> float:
-    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,2}(\.[0-9]+)? ?%", value.strip()):
-        return float(value.strip()[:-1]) / 100
-    raise ValueError(f'{value!r} is not a share; write a percentage below 100 in quotes, as in "30%"')
-
-
-def _one_or_many(value: object) -> object:
-    return (value,) if isinstance(value, str | dict | Record) else value
-
-
-def _usable(text: str) -> str:
-    if not text.strip():
-        raise ValueError("may not be empty")
-    if "\0" in text:
-        raise ValueError("may not hold a NUL character")
-    return text
+from shearpin.core.fields import (
+    Duration,
+    Money,
+    Positive,
+    Share,
+    Switch,
+    Table,
+    Text,
+    Texts,
+    one_or_many,
+    usable,
+)
+from shearpin.core.guard_spec import RunGuard
+from shearpin.core.repeat_spec import Repeat
+from shearpin.core.review_spec import Review
 
 
 def _target(value: object) -> object:
@@ -49,19 +35,6 @@ def _target(value: object) -> object:
     ):
         return value
     raise ValueError(f'must be a percentage from 0 to 100, or "baseline", not {value!r}')
-
-
-Text = Annotated[str, AfterValidator(_usable)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
-Duration = Annotated[float, BeforeValidator(_seconds), PlainSerializer(lambda s: f"{s:f}s", return_type=str)]
-"""Written as `"20m"`, held as seconds."""
-Share = Annotated[float, BeforeValidator(_share), PlainSerializer(lambda s: f"{s * 100:f}%", return_type=str)]
-"""Written as `"30%"`, held as a fraction."""
-Positive = Annotated[int, Field(strict=True, gt=0)]
-
-
-class Table(Record):
-    model_config = ConfigDict(extra="forbid")
 
 
 class AgentSpec(Table):
@@ -114,7 +87,7 @@ class Check(Table):
     @field_validator("run")
     @classmethod
     def _not_blank(cls, command: str) -> str:
-        return command and _usable(command)
+        return command and usable(command)
 
     @field_validator("count")
     @classmethod
@@ -145,12 +118,12 @@ class Budget(Table):
 
     max_turns: Positive = 25
     max_time: Duration = 2 * 3600.0
-    max_cost: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] = 20.0
+    max_cost: Money = 20.0
     max_tokens: Positive | None = None
     turn_timeout: Duration = 20 * 60.0
     check_timeout: Duration = 10 * 60.0
     patience: Positive = 3
-    allow_overage: Annotated[bool, Field(strict=True)] = False
+    allow_overage: Switch = False
     reserve: Share | None = None
     slack: Annotated[int, Field(strict=True, ge=0)] = 0
 
@@ -164,10 +137,21 @@ class Budget(Table):
         return {key: value for key, value in dump(self).items() if key != "max_cost" or self.cost_is_explicit}
 
 
+class Queue(Table):
+    file: Text
+
+
+class Plan(Table):
+    writes: Texts = ("PLAN.md", "tests/acceptance/")
+    """All that the planning run may write."""
+    agent: AgentSpec | None = None
+    """The planner. By default, the agent that builds."""
+
+
 class Spec(Table):
     goal: Text
-    done: Annotated[tuple[Check, ...], BeforeValidator(_one_or_many), Field(min_length=1)]
-    agent: Annotated[tuple[AgentSpec, ...], BeforeValidator(_one_or_many), Field(min_length=1)] = Field(
+    done: Annotated[tuple[Check, ...], BeforeValidator(one_or_many), Field(min_length=1)]
+    agent: Annotated[tuple[AgentSpec, ...], BeforeValidator(one_or_many), Field(min_length=1)] = Field(
         default_factory=lambda: (AgentSpec(),)
     )
     """The first takes the turns. The others are fallen back on, in order."""
@@ -180,7 +164,14 @@ class Spec(Table):
     only: Texts = ()
     unlock: Texts = ()
     forbid: Texts = ()
-    keep: Annotated[tuple[Check, ...], BeforeValidator(_one_or_many)] = ()
+    keep: Annotated[tuple[Check, ...], BeforeValidator(one_or_many)] = ()
     budget: Budget = Field(default_factory=Budget)
+    repeat: Repeat | None = None
+    queue: Queue | None = None
+    plan: Plan | None = None
+    guard: RunGuard | None = None
+    review: Review = Field(default_factory=Review)
+    waive: dict[str, Text] = {}
+    """The reason for each audit rule that is waived."""
     source: str | None = None
     """The absolute path of the file that it was read from. Not a key of that file."""

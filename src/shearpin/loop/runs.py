@@ -90,7 +90,9 @@ def listing(repo: str | None) -> tuple[list[RunFolder], list[str]]:
 def pick(prefix: str | None) -> RunFolder:
     """The run that an id or prefix names or, without one, this repository's latest."""
     if prefix is not None:
-        return RunFolder(home.find_run(prefix))
+        if (kind := home.kind_of(name := home.find_run(prefix))) != "run":
+            raise UsageError(f"{name} is a {kind}, not a run; `shearpin status {name}` shows it")
+        return RunFolder(name)
     repo = home.enclosing_repository()
     if repo is None:
         raise UsageError("this is not a git repository, so name a run; `shearpin status` lists them all")

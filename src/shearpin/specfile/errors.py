@@ -1,22 +1,16 @@
 """What is wrong with a spec, in the words of someone who wrote it rather than of the validator."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator
+from typing import get_args
 
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
-from shearpin.core.spec import AgentSpec, Budget, Check, Spec
+from shearpin.core.spec import Spec
 from shearpin.core.text import one_line
 from shearpin.specfile.positions import Location
 
-_TABLES: Mapping[str, type[BaseModel]] = {
-    "": Spec,
-    "agent": AgentSpec,
-    "done": Check,
-    "keep": Check,
-    "budget": Budget,
-}
 _MISSING = {
     "goal": 'there is no goal; say what you want done, as in `goal = "Fix the failing tests"`',
     "done": 'there is no check; name a command that succeeds when the goal is met, as in --done "pytest -q"',
@@ -28,14 +22,15 @@ _KINDS = {
     "bool_type": "true or false",
     "tuple_type": "text in quotes, or a list of such",
     "model_type": "a table",
+    "dict_type": "a table",
 }
 
 
-def explain(error: ErrorDetails, name: str) -> str:
+def explain(error: ErrorDetails, name: str, root: type[BaseModel] = Spec) -> str:
     """One sentence. `name` is what the user calls the value: its key, or the flag that gave it."""
     kind, location = error["type"], error["loc"]
     if kind == "extra_forbidden":
-        return unknown_key(location)
+        return unknown_key(location, root)
     if kind in ("missing", "too_short"):
         return _MISSING.get(name, f"{name} is missing")
     if kind in _KINDS:
@@ -45,12 +40,9 @@ def explain(error: ErrorDetails, name: str) -> str:
     )
 
 
-def unknown_key(location: Location) -> str:
+def unknown_key(location: Location, root: type[BaseModel] = Spec) -> str:
     *tables, key = (part for part in location if isinstance(part, str))
-    here = tables[-1] if tables else ""
-    keys = {
-        table: [name for name in model.model_fields if name != "source"] for table, model in _TABLES.items()
-    }
+    here, keys = ".".join(tables), dict(_keys(root))
     said = f"unknown key `{one_line(key, 60)}`" + (f" in {_heading(here)}" if here else "")
     spelt = key.lower().replace("-", "_")
     for table in (here, *keys):
@@ -65,6 +57,15 @@ def unknown_key(location: Location) -> str:
             )
             return f"{said}; did you mean `{nearest[0]}`{where}?"
     return f"{said}; the keys there are {', '.join(keys[here])}"
+
+
+def _keys(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, list[str]]]:
+    """The keys of a table, and of each table within it."""
+    yield table, [name for name in model.model_fields if name != "source"]
+    for name, field in model.model_fields.items():
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                yield from _keys(kind, f"{table}.{name}" if table else name)
 
 
 def _heading(table: str) -> str:

@@ -5,6 +5,8 @@ import sys
 
 from shearpin.core.errors import UsageError
 
+KINDS = ("run", "loop", "guard")
+
 
 def home() -> str:
     if chosen := os.environ.get("SHEARPIN_HOME"):
@@ -14,13 +16,20 @@ def home() -> str:
     return os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "shearpin")
 
 
-def run_folder(run: str) -> str:
-    return os.path.join(home(), "runs", run)
+def kind_of(name: str) -> str:
+    """What an id names: a `run`, a standing `loop` or a `guard`. The last two start with that word."""
+    return next((kind for kind in KINDS if name.startswith(f"{kind}-")), "run")
 
 
-def run_ids() -> list[str]:
+def run_folder(name: str) -> str:
+    return os.path.join(home(), f"{kind_of(name)}s", name)
+
+
+def run_ids(kind: str = "run") -> list[str]:
     try:
-        return sorted(name for name in os.listdir(os.path.join(home(), "runs")) if not name.startswith("."))
+        return sorted(
+            name for name in os.listdir(os.path.join(home(), f"{kind}s")) if not name.startswith(".")
+        )
     except (FileNotFoundError, NotADirectoryError):
         return []
 
@@ -28,7 +37,9 @@ def run_ids() -> list[str]:
 def find_run(prefix: str) -> str:
     """The id that `prefix` is, or starts. A run's branch name will do too."""
     prefix = prefix.removeprefix("shearpin/")
-    found = [run for run in run_ids() if prefix and run.startswith(prefix)]
+    found = [run for kind in KINDS for run in run_ids(kind) if prefix and run.startswith(prefix)]
+    if prefix in found:
+        return prefix
     if not found:
         raise UsageError(f"there is no run {prefix!r}; `shearpin status` lists the runs")
     if len(found) > 1:

@@ -1,0 +1,1 @@
+"""The linter for loop design."""

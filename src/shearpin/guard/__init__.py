@@ -1,0 +1,1 @@
+"""Limits on a bot's model and chat traffic, and the watch over its command."""
