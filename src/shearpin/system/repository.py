@@ -53,6 +53,12 @@ class Repository:
         """A folder's path from the root, which is empty for the root itself."""
         return Git.of_user(folder).text("rev-parse", "--show-prefix").removesuffix("/")
 
+    def names(self, path: str | Path) -> list[str]:
+        """What git calls a file and, if it is a link, the file that it leads to. Those outside are left out."""
+        full = self.root / path
+        places = dict.fromkeys((Path(os.path.realpath(full.parent), full.name), Path(os.path.realpath(full))))
+        return [str(place.relative_to(self.root)) for place in places if place.is_relative_to(self.root)]
+
     def head(self) -> str:
         if commit := self.resolve("HEAD"):
             return commit

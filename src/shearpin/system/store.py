@@ -71,15 +71,21 @@ class Store:
     def git(self) -> Git:
         return Git.private(self.path)
 
-    def take_baseline(self, repo: Repository, survey: Survey, head: str) -> Snapshot:
-        """The user's files as they are: HEAD itself, or a commit of their uncommitted work on top of it."""
+    def take_baseline(
+        self, repo: Repository, survey: Survey, head: str, leave_out: Iterable[str | Path] = ()
+    ) -> Snapshot:
+        """The user's files as they are: HEAD itself, or a commit of their uncommitted work on top of it.
+
+        The files in `leave_out`, absolute or from the root, stay as `head` has them, or absent.
+        """
+        left = {name for path in leave_out for name in repo.names(path)}
         committed = Snapshot(commit=head, tree=self.git.text("rev-parse", f"{head}^{{tree}}"))
         index = self.path / "baseline-index"
         git = Git.private(self.path, repo.root, index)
         git("read-tree", head)
-        if survey.removed:
-            git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(survey.removed))
-        git.stage(path for path in survey.changed if not ignoring.is_cache(path))
+        if removed := [path for path in survey.removed if path not in left]:
+            git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(removed))
+        git.stage(path for path in survey.changed if path not in left and not ignoring.is_cache(path))
         if present := [path for path in survey.submodules if (repo.root / path / ".git").exists()]:
             git("update-index", "--add", "-z", "--stdin", stdin=joined(present))
         tree = git.text("write-tree")
