@@ -1,0 +1,89 @@
+"""Whether a chat message says again what an earlier one said.
+
+No similarity score can tell: "Build 1041 passed" and "Build 1042 failed" are 84% alike, and a longer shared text
+hides any fact. So every difference counts as a fact unless it is of a kind that is known to be trivial. That holds in
+any language, and it errs toward delivering a message.
+"""
+
+import re
+import unicodedata
+
+from rapidfuzz.distance import Indel
+
+_LEAST_SHARED = 0.5  # of the words; below it the fillers are the message
+_TOKEN = re.compile(
+    r"""
+      (?P<exact> https?://[^\s<>]*[^\s<>.,;:!?)*"'`] | (?<![\w.~/-])[\w.~-]*+/[\w.~/-]*[\w/] )
+    | (?P<word> [\u3040-\u30ff\u3400-\u9fff]
+        | (?:(?<![\w.!-])(?:-{1,2}|[.!]))? [^\W\u3040-\u30ff\u3400-\u9fff]+
+          (?: (?:[.'-]|(?<=\d)[,:](?=\d)) [^\W\u3040-\u30ff\u3400-\u9fff]+ )* )
+    | (?P<sign> != | ~~ | -(?=[$€£¥]) | (?<=\d)\ ?[*-]\ ?(?=\d) | ^-(?=\ {2}) )
+    | (?P<punctuation> [.,;:!?¡¿'"`*()\[\]«»“”„–—•·。、「」।؟،-] )
+    | \S
+    """,  # noqa: RUF001
+    re.VERBOSE | re.MULTILINE,
+)
+_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff\U0001f3fb-\U0001f3ff]")
+_CHEERFUL = frozenset("😀😃😄😁😆😅😂🙂😉😊😎🤗🥳🎉🎊✨🚀🙏👋🙌👏💪🤖🦞❤")
+_ALARMS = frozenset("❌❎✗✘✖✕☒⛔🚫🛑⚠🚨🔴🟥🟠🟡👎⬇🔻📉⏳")
+_FILLERS = frozenset(
+    """a an the just really very so actually basically please kindly now again oh ah um uh hmm well okay ok alright
+    hey hi hello anyway truly sincerely indeed that successfully already has have been is are am""".split()  # noqa: SIM905
+)
+_REWORDINGS = [
+    (re.compile(rf"\b(?:{variants})\b"), plain)
+    for variants, plain in [
+        ("can't|cannot|(?:am|is|are) unable to", "can not"),
+        ("won't", "will not"),
+        (r"(\w+)n't", r"\1 not"),
+        (r"(\w+)'ll", r"\1 will"),
+        (r"(\w+)'ve", r"\1 have"),
+        (r"(\w+)'re", r"\1 are"),
+        ("i'm", "i am"),
+        ("(it|that|here|there|what|everything)'s", r"\1 is"),
+        ("(?:i )?apologi[sz]e|(?:my )?apologies|i am (?:so |very |really |truly )?sorry", "sorry"),
+        ("sorry about", "sorry for"),
+        ("thank you", "thanks"),
+        ("finished|completed?", "done"),
+        ("let me|i am going to", "i will"),
+    ]
+]
+
+
+def near_duplicate(a: str, b: str) -> bool:
+    """True when the two differ only in case, spacing, punctuation, decoration, filler words or stock phrasing."""
+    first, second = _tokens(a), _tokens(b)
+    words = [[token for token in tokens if not _is_emoji(token)] for tokens in (first, second)]
+    if not all(words):
+        return a.split() == b.split()
+    if not _emoji_matter(first, second):
+        first, second = words
+    return _facts(first) == _facts(second) and Indel.normalized_similarity(*words) >= _LEAST_SHARED
+
+
+def _tokens(text: str) -> list[str]:
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("\u2019", "'")
+    # Case is a fact in a link or a path, and nowhere else.
+    plain = " ".join(
+        token[0].strip() if token.lastgroup == "exact" else token[0].strip().casefold()
+        for token in _TOKEN.finditer(text)
+        if token.lastgroup != "punctuation"
+    )
+    for variants, wording in _REWORDINGS:
+        plain = variants.sub(wording, plain)
+    return plain.split()
+
+
+def _is_emoji(token: str) -> bool:
+    return len(token) == 1 and token >= "\u2300" and unicodedata.category(token) == "So"
+
+
+def _emoji_matter(first: list[str], second: list[str]) -> bool:
+    """One emoji in place of another can be the news, and so can an alarm. Any other that is added is decoration."""
+    return all(any(map(_is_emoji, tokens)) for tokens in (first, second)) or not _ALARMS.isdisjoint(
+        first + second
+    )
+
+
+def _facts(tokens: list[str]) -> list[str]:
+    return [token for token in tokens if token not in _FILLERS and token not in _CHEERFUL]
