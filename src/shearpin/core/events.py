@@ -41,6 +41,18 @@ class Conditions(Record):
     sandboxed: bool = False
 
 
+class Origin(Record):
+    """What asked for a run. Empty for one that a person started by itself."""
+
+    loop: str | None = None
+    """The id of the standing loop."""
+    row: str | None = None
+    """What tells the queue's row from the others."""
+    stage: Literal["plan", "build"] | None = None
+    plan: str | None = None
+    """For a building run, the id of the planning run that a person accepted."""
+
+
 class Started(Stamped):
     type: Literal["started"] = "started"
     run: str
@@ -53,6 +65,7 @@ class Started(Stamped):
     uncommitted: bool
     """The baseline holds work that the user had not committed."""
     conditions: Conditions = Field(default_factory=Conditions)
+    origin: Origin = Field(default_factory=Origin)
 
 
 class Resumed(Stamped):

@@ -5,13 +5,14 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from shearpin.agents.choose import choose
 from shearpin.agents.protocol import Agent
 from shearpin.core import redaction
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.core.events import Conditions, Hired, Resumed, Started
+from shearpin.core.events import Conditions, Hired, Origin, Resumed, Snapshot, Started
 from shearpin.core.spec import AgentSpec, Budget, Spec
 from shearpin.core.state import State
 from shearpin.core.text import listed
@@ -37,13 +38,29 @@ _LOST_KEY = "its spec holds a key, which is never recorded. Export it in a varia
 Stop = Callable[[], str | None]
 
 
-def start(spec: Spec, cwd: Path, own: Sequence[Agent] | None, observers: Sequence[Observer]) -> RunFolder:
-    """`own` are the caller's agents, which replace the spec's."""
+def start(
+    spec: Spec,
+    cwd: Path,
+    own: Sequence[Agent] | None,
+    observers: Sequence[Observer],
+    *,
+    origin: Origin | None = None,
+    base: str | None = None,
+    leave_out: Sequence[str | Path] = (),
+) -> RunFolder:
+    """One run, with no audit. `own` are the caller's agents, which replace the spec's.
+
+    With `base`, a ref or a commit, the run starts there and not from the user's files. The uncommitted state
+    of the spec's file, and of the paths in `leave_out` (absolute, or from the root), is no part of the baseline.
+    """
     if own and len(own) != len(spec.agent):
         spec = spec.model_copy(update={"agent": (spec.agent[0],) * len(own)})
     stopping.refuse_if_latched()
     repo = Repository.around(cwd)
-    head, subfolder = repo.head(), repo.subfolder(cwd)
+    subfolder, left_out = repo.subfolder(cwd), [*leave_out, *filter(None, [spec.source])]
+    commit = repo.head() if base is None else repo.resolve(base)
+    if commit is None:
+        raise UsageError(f"there is no commit {base!r} to start from")
     check_paths(spec, repo, subfolder)
     survey = repo.survey()
     plan = environment.plan(repo, survey, subfolder, spec)
@@ -54,16 +71,22 @@ def start(spec: Spec, cwd: Path, own: Sequence[Agent] | None, observers: Sequenc
         stack.enter_context(_explained(folder))
         try:
             keeper, stop = stack.enter_context(supervising(folder, repo))
-            base = Store.create(folder.store.path, repo).take_baseline(repo, survey, head)
+            store = Store.create(folder.store.path, repo)
+            baseline = (
+                baseline_at(store, repo, survey, commit)
+                if base
+                else store.take_baseline(repo, survey, commit, left_out)
+            )
             started = Started(
                 run=folder.id,
                 spec=spec,
                 agent=means.agents[0].name,
                 repo=str(repo.root),
                 folder=subfolder,
-                base=base,
-                uncommitted=base.commit != head,
+                base=baseline,
+                uncommitted=baseline.commit != commit,
                 conditions=_conditions(means),
+                origin=origin or Origin(),
             )
             ledger = stack.enter_context(Ledger(folder, observers, started))
         except BaseException:
@@ -104,6 +127,14 @@ def resume(
             ledger.record(Resumed(budget=totals, answer=answer, conditions=_conditions(means)))
             _drive(ledger, means, survey, unconfined, keeper, stop)
     return folder
+
+
+def baseline_at(store: Store, repo: Repository, survey: Survey, commit: str) -> Snapshot:
+    """A commit as the baseline, with none of the user's uncommitted work."""
+    if not store.git.text("rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}", ok=(0, 1)):
+        # The clone of a shallow repository has only what its branches lead to.
+        store.git("fetch", "--quiet", "--no-tags", "--update-shallow", "--", repo.root, commit)
+    return store.take_baseline(repo, replace(survey, changed=[], removed=[], submodules=[]), commit)
 
 
 def sweep(folder: RunFolder) -> None:
