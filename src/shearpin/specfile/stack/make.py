@@ -1,0 +1,28 @@
+"""A Makefile's targets: a stack by themselves, or the checks that another stack lacks."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from shearpin.specfile.stack.record import Stack, Tool, present, text_of
+
+
+def find(folder: Path) -> Stack | None:
+    tests = _target(folder, "test", "tests", "check")
+    return Stack("make", tests, tested=True) if tests else None
+
+
+def complete(stack: Stack, folder: Path) -> Stack:
+    def better(own: Tool | None, *names: str) -> Tool | None:
+        return own if own and not own.install else _target(folder, *names) or own
+
+    types = better(stack.types, "typecheck", "type-check", "types")
+    return replace(stack, types=types, lint=better(stack.lint, "lint"))
+
+
+def _target(folder: Path, *names: str) -> Tool | None:
+    text = "".join(
+        text_of(folder / name) for name in present(folder, "GNUmakefile", "makefile", "Makefile")[:1]
+    )
+    targets = " ".join(re.findall(r"^([\w -]+?) *::?(?![:=])", text, re.MULTILINE)).split()
+    return next((Tool(f"make {name}") for name in names if name in targets), None)
