@@ -1,7 +1,7 @@
 """The keys and tokens that a job could come by, and records with those taken out."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,9 +30,10 @@ _FILES = (
 
 
 class Keys:
-    def __init__(self, env: Mapping[str, str], project: Path) -> None:
+    def __init__(self, env: Mapping[str, str], project: Path, more: Iterable[str] = ()) -> None:
+        """`more` are secrets that neither a name nor a shape gives away."""
         home = Path(os.path.expanduser("~"))
-        self._secrets = dict(sorted(redaction.among(env.items())))
+        self._secrets = dict.fromkeys(more, "") | dict(sorted(redaction.among(env.items())))
         self._read_at = {project / ".env": 0}
         for variable, usual, names in _FILES:
             self._read_at |= {Path(env.get(variable) or home / usual, name): 0 for name in names}
