@@ -7,10 +7,12 @@ from pydantic import (
     BeforeValidator,
     Field,
     SerializerFunctionWrapHandler,
+    ValidationInfo,
     field_validator,
     model_serializer,
     model_validator,
 )
+from pydantic_core import PydanticKnownError
 
 from shearpin.core.fields import (
     Duration,
@@ -27,6 +29,9 @@ from shearpin.core.fields import (
 from shearpin.core.guard_spec import RunGuard
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.review_spec import Review
+
+QUEUE_GOAL = "Make the check of each open row of the queue pass."
+"""The goal of a spec with `[queue]` that gives none."""
 
 
 def _target(value: object) -> object:
@@ -142,15 +147,19 @@ class Queue(Table):
 
 
 class Plan(Table):
-    writes: Texts = ("PLAN.md", "tests/acceptance/")
+    writes: Annotated[Texts, Field(min_length=1)] = ("PLAN.md", "tests/acceptance/")
     """All that the planning run may write."""
     agent: AgentSpec | None = None
     """The planner. By default, the agent that builds."""
 
 
 class Spec(Table):
+    # These two come first, because `done` is validated in their light.
+    queue: Queue | None = None
+    plan: Plan | None = None
     goal: Text
-    done: Annotated[tuple[Check, ...], BeforeValidator(one_or_many), Field(min_length=1)]
+    done: Annotated[tuple[Check, ...], BeforeValidator(one_or_many)]
+    """Empty only with `queue`, whose rows have checks, or `plan`, which finds the test runner. Never in a run."""
     agent: Annotated[tuple[AgentSpec, ...], BeforeValidator(one_or_many), Field(min_length=1)] = Field(
         default_factory=lambda: (AgentSpec(),)
     )
@@ -167,11 +176,30 @@ class Spec(Table):
     keep: Annotated[tuple[Check, ...], BeforeValidator(one_or_many)] = ()
     budget: Budget = Field(default_factory=Budget)
     repeat: Repeat | None = None
-    queue: Queue | None = None
-    plan: Plan | None = None
     guard: RunGuard | None = None
     review: Review = Field(default_factory=Review)
     waive: dict[str, Text] = {}
     """The reason for each audit rule that is waived."""
     source: str | None = None
     """The absolute path of the file that it was read from. Not a key of that file."""
+
+    @property
+    def is_planning(self) -> bool:
+        """It may write a plan and nothing else, so its checks are there to fail."""
+        return self.plan is not None and self.only == self.plan.writes
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_what_it_has_no_use_for(cls, value: object) -> object:
+        if isinstance(value, dict) and value.get("queue") is not None:
+            return {"goal": QUEUE_GOAL, "done": (), **value}
+        if isinstance(value, dict) and value.get("plan") is not None:
+            return {"done": (), **value}
+        return value
+
+    @field_validator("done")
+    @classmethod
+    def _some(cls, checks: tuple[Check, ...], info: ValidationInfo) -> tuple[Check, ...]:
+        if not (checks or info.data.get("queue") or info.data.get("plan")):
+            raise PydanticKnownError("missing")
+        return checks

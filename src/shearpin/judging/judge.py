@@ -35,6 +35,8 @@ LOG_LIMIT = 1_000_000
 class Judge:
     def __init__(self, spec: Spec, site: Site, base: Snapshot, records: Path) -> None:
         """`records` is the folder for its verdicts and logs."""
+        if not spec.done:
+            raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
         records.mkdir(exist_ok=True)
         self._spec, self._site, self._base, self._records = spec, site, base, records
         self._terms = terms.settle(spec, site.origin, site.folder, records / "facts")
