@@ -7,9 +7,17 @@ from shearpin.core.text import plain
 _GAP = "\u200b"
 """It has no width, so the text reads the same."""
 # `@everyone`, `<@123>`, Slack's `<!channel>` and `<URL|words>`, `[words](URL)`, and Telegram's link to a user.
-_IN_CHAT = re.compile(r"@(?=\S)|<(?=\S)|\](?=\()|\btg:", re.IGNORECASE)
-# `@name`, and the issue that follows a closing keyword: `#1`, `GH-1`, `!1` or its address.
-_ON_FORGE = re.compile(r"[@#!](?=\w)|\bG[HL]-(?=\d)|:(?=//)", re.IGNORECASE)
+_IN_CHAT = re.compile(r"@(?=\S)|<(?=[^\s=<\d])|\](?=\()|\btg:", re.IGNORECASE)
+# Bots, and GitLab's closing pattern, read the raw text, so showing it as code is not enough.
+_ON_FORGE = re.compile(
+    r"""
+      \#(?=\d) | :(?=//)                                      # an issue, by its number or its address
+    | \b(?:clos|fix|resolv|implement)\w*:?\ +(?:issues?\ +)?(?=\w+-\d)   # or by a tracker's key
+    | ^[\ \t]*(?=/)                                           # a quick action
+    | `(?=`) | ~(?=~)                                         # the end of a fence
+    """,
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
 
 
 def for_chat(text: str) -> str:
@@ -17,4 +25,4 @@ def for_chat(text: str) -> str:
 
 
 def for_forge(text: str) -> str:
-    return _ON_FORGE.sub(rf"\g<0>{_GAP}", plain(text))
+    return _ON_FORGE.sub(rf"\g<0>{_GAP}", for_chat(text))

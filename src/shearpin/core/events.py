@@ -181,6 +181,8 @@ class Delivered(Stamped):
     type: Literal["delivered"] = "delivered"
     branch: str
     commit: str
+    draft: str | None = None
+    """The address of its draft pull request; empty if the forge's client did not say."""
 
 
 class Ended(Stamped):

@@ -44,4 +44,5 @@ class Review(Table):
     def urls(self, env: Mapping[str, str]) -> list[str]:
         """Those that are known here, for keeping out of logs and out of jobs."""
         written = (each for each in self.notify if not each.startswith((ENV, WITHHELD)))
-        return [*written, *filter(None, (env.get(name, "").strip() for name in self.variables))]
+        held = (env.get(name, "").strip() for name in self.variables)
+        return [*written, *(value for value in held if "://" in value)]

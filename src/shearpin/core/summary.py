@@ -38,6 +38,8 @@ class Run(Record):
     reason: str
     review: Literal["pending", "accepted", "rejected"]
     branch: str | None
+    pull_request: str | None
+    """The address of the draft."""
     base: str
     best: str
     usage: Usage
@@ -72,6 +74,7 @@ def summarise(state: State, outcome: Standing, reason: str) -> Run:
         reason=reason,
         review=state.review.review if state.review else "pending",
         branch=state.delivery.branch if state.delivery else None,
+        pull_request=(state.delivery and state.delivery.draft) or None,
         base=state.start.base.commit,
         best=state.snapshot(state.best).commit,
         usage=state.usage,

@@ -14,6 +14,7 @@ from shearpin.core.progress import Change, compare
 from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging import judge
+from shearpin.loop import notifying, proposing
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.turns import take_turn
@@ -41,7 +42,12 @@ class Driver:
 
     def run(self) -> None:
         ledger = self._ledger
+        forge = None
         try:
+            notifying.require(ledger.state.spec)
+            for obstacle in notifying.obstacles(ledger.state.spec):
+                ledger.notice(obstacle)
+            forge = proposing.prepare(ledger, self._keeper, self._means.plan.variables)
             end = self._loop()
         except (ShearpinError, OSError) as error:
             end = End("error", explain(error))
@@ -51,7 +57,12 @@ class Driver:
             deliver(ledger)
         except (ShearpinError, OSError) as error:
             end = End("error", f"the branch could not be written: {explain(error)}")
+        # Before the end is recorded, so that after a crash `resume` still opens the draft.
+        if forge and end.outcome == "passed":
+            proposing.propose(ledger, forge, end.reason)
         ledger.record(Ended(outcome=end.outcome, reason=ledger.keys.redact(end.reason)))
+        for failure in notifying.announce(ledger.state):
+            ledger.notice(failure)
         # A turn that an error cut has its work only there.
         if not ledger.state.turns or ledger.state.turns[-1].end:
             areas.discard(ledger.folder.path, "agent")

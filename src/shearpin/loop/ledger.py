@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 
-from shearpin.core.events import Activity, Event, Noticed, Reviewed, Started
+from shearpin.core.events import Activity, Event, Noticed, Resumed, Reviewed, Started
 from shearpin.core.state import State, fold, replay
+from shearpin.loop.notifying import secrets
 from shearpin.loop.runs import RunFolder
 from shearpin.system.journal import Journal
 from shearpin.system.keys import Keys
@@ -32,7 +33,7 @@ class Ledger:
         self._journal = Journal(folder.journal, wait=_WINDING_UP if leaving else 0)
         try:
             first = start or (state := folder.state()).start
-            self.keys = Keys(os.environ, Path(first.repo, first.folder))
+            self.keys = Keys(os.environ, Path(first.repo, first.folder), secrets(first.spec))
             # Only this object's state has the spec as it was written, keys and all.
             if start:
                 spec = start.spec
@@ -55,10 +56,15 @@ class Ledger:
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         self._journal.close()
 
+    @property
+    def public(self) -> State:
+        """The state, with no key in its spec."""
+        spec = self.state.start.spec.model_copy(update={"budget": self.state.spec.budget})
+        return replace(self.state, spec=spec)
+
     def record(self, event: Event) -> None:
-        elapsed = (
-            self.state.elapsed if isinstance(event, Reviewed) else round(time.monotonic() - self._zero, 3)
-        )
+        idle = isinstance(event, Reviewed) or (self.state.end and not isinstance(event, Resumed))
+        elapsed = self.state.elapsed if idle else round(time.monotonic() - self._zero, 3)
         event = event.model_copy(update={"at": time.time(), "elapsed": elapsed})
         self._journal.append(event)
         self.state = fold(self.state, event)
@@ -72,7 +78,6 @@ class Ledger:
         self._tell(Activity(text=self.keys.redact(activity)))
 
     def _tell(self, news: Event | Activity) -> None:
-        spec = self.state.start.spec.model_copy(update={"budget": self.state.spec.budget})
         for observer in self._observers:
             with suppress(Exception):
-                observer(news, replace(self.state, spec=spec))
+                observer(news, self.public)

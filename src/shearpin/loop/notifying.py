@@ -3,20 +3,26 @@
 import importlib.util
 import os
 import sys
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 
 from shearpin.core import disarming
+from shearpin.core.decide import NOTHING_TO_DO
 from shearpin.core.errors import MachineError, ShearpinError
-from shearpin.core.review_spec import ENV, WITHHELD, recorded
+from shearpin.core.review_spec import ENV, WITHHELD, Review, recorded
 from shearpin.core.spec import Spec
+from shearpin.core.state import State
 from shearpin.core.text import head, one_line
-from shearpin.specfile.load import load
+from shearpin.core.wording import effort
+from shearpin.specfile.load import SIZE_LIMIT
 from shearpin.system import apprising
+from shearpin.system.decoding import read_text
 from shearpin.system.keys import Keys
+from shearpin.system.stopping import BY_CTRL_C
 
-_BODY_LIMIT = 1500
-"""Bytes. With the title, it fits in one message on Discord, whose limit is the lowest."""
+_BODY_LIMIT = 1700
+"""Bytes. With the title, it fits in one message on Discord."""
 
 
 def require(spec: Spec) -> None:
@@ -25,6 +31,15 @@ def require(spec: Spec) -> None:
             "[review] notify needs the `notify` extra, shearpin[notify]. In your clone of Shearpin, run "
             f'`{sys.executable} -m pip install ".[notify]"`'
         )
+
+
+def obstacles(spec: Spec) -> list[str]:
+    """What is already known to keep a notice from being sent, in the words that `notify` would use."""
+    return _failures(_resolve(spec)[1])
+
+
+def secrets(spec: Spec) -> list[str]:
+    return [url for url in _resolve(spec)[0].values() if "://" in url]
 
 
 def notify(spec: Spec, title: str, body: str) -> list[str]:
@@ -36,39 +51,61 @@ def notify(spec: Spec, title: str, body: str) -> list[str]:
         return [f"No notice was sent: {error}"]
 
 
+def announce(state: State) -> list[str]:
+    """The one message about how a run ended."""
+    start, end, delivery = state.start, state.end, state.delivery
+    assert end
+    # Whoever pressed Ctrl-C knows, and a standing loop that finds all well is no news.
+    if end.reason == BY_CTRL_C or (end.reason == NOTHING_TO_DO and start.origin.loop):
+        return []
+    lines = [
+        f"{one_line(end.reason, 300)} ({effort(state)})",
+        f"Goal: {one_line(start.spec.goal, 300)}",
+        state.question and f"The agent asks: {one_line(state.question, 600)}",
+        f"Branch: {delivery.branch}" if delivery else None,
+        f"Draft: {delivery.draft}" if delivery and delivery.draft else None,
+        f"Next: shearpin report {start.run}",
+    ]
+    title = f"{end.outcome.upper()}: Shearpin run {start.run} in {Path(start.repo).name}"
+    return notify(state.spec, title, "\n".join(filter(None, lines)))
+
+
 def _send(spec: Spec, title: str, body: str) -> list[str]:
-    urls, failures = _resolve(spec)
-    keys = Keys(os.environ, Path(spec.source or "loop.toml").parent, urls.values())
+    urls, causes = _resolve(spec)
+    keys = Keys(os.environ, Path(spec.source or "loop.toml").parent, secrets(spec))
     title = disarming.for_chat(one_line(keys.redact(title)))
     body = head(disarming.for_chat(keys.redact(body)), _BODY_LIMIT)
     if urls:
-        failures |= dict(zip(urls, apprising.send(list(urls.values()), title, body), strict=True))
-    return [f"No notice went to {name}: {why}." for name, why in failures.items() if why]
+        results = zip(urls, apprising.send(list(urls.values()), title, body), strict=True)
+        causes |= {name: why for name, why in results if why}
+    return _failures(causes)
 
 
-def _resolve(spec: Spec) -> tuple[dict[str, str], dict[str, str | None]]:
-    """The URL of each destination that has one, and what is wrong with each other. Both are by a safe name."""
+def _failures(causes: dict[str, str]) -> list[str]:
+    return [f"Could not notify {name}: {why}." for name, why in causes.items()]
+
+
+def _resolve(spec: Spec) -> tuple[dict[str, str], dict[str, str]]:
+    """The URL of each destination that has one, and why each other has none. Both are by a name that may be shown."""
     urls: dict[str, str] = {}
-    failures: dict[str, str | None] = {}
+    causes: dict[str, str] = {}
     for number, written in enumerate(spec.review.notify, 1):
-        name, url, why = f"destination {number}", written, None
+        name, url, why = f"destination {number}", written, ""
         if written.startswith(ENV):
-            name, url, why = (
-                written,
-                os.environ.get(written.removeprefix(ENV), ""),
-                "that variable is not set",
-            )
+            name, why = written, "that variable is not set"
+            url = os.environ.get(written.removeprefix(ENV), "").strip()
         elif written.startswith(WITHHELD):
             url, why = _from_file(spec, written), "its URL is no longer in the spec's file"
-        if not url.strip():
-            failures[name] = why
-        elif url.strip() not in urls.values():
-            urls[name] = url.strip()
-    return urls, failures
+        if not url:
+            causes[name] = why
+        elif url not in urls.values():
+            urls[name] = url
+    return urls, causes
 
 
 def _from_file(spec: Spec, withheld: str) -> str:
-    with suppress(ShearpinError):
-        written = load(Path(spec.source), {}).review.notify if spec.source else ()
+    with suppress(ShearpinError, ValueError):
+        table = tomllib.loads(read_text(Path(spec.source), SIZE_LIMIT)) if spec.source else {}
+        written = Review.model_validate(table.get("review", {})).notify
         return next((url for url in written if recorded(url) == withheld != url), "")
     return ""

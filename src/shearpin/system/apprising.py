@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-TIME_LIMIT = 20.0
+TIME_LIMIT = 15.0
 """Seconds for all of the destinations together."""
 
 

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,13 +44,18 @@ class Environment:
     """Folders beside the root that a manifest depends on by path."""
     left_out: list[str]
     variables: Mapping[str, str]
+    secrets: Sequence[str] = ()
+    """The URLs that notices go to. No job gets them, and no log keeps them."""
 
 
 def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environment:
     """Decide what each checkout gets a copy of."""
     roots, cwd = _names(repo.root, folder), repo.root / folder
     _refuse_links_back(repo.root, survey.links, roots)
-    variables = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    withheld, secrets = (*_REDIRECTS, *spec.review.variables), spec.review.urls(os.environ)
+    variables = {
+        k: v for k, v in os.environ.items() if k not in withheld and not any(s in v for s in secrets)
+    }
     commands = [*(check.run for check in (*spec.done, *spec.keep)), spec.setup or ""]
     if "VIRTUAL_ENV" not in variables and (venv := venvs.managed(commands, cwd, variables)):
         variables["VIRTUAL_ENV"] = str(venv)
@@ -75,6 +80,7 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
         siblings=_siblings(repo.root, folder),
         left_out=sorted(path for path in left_out if path not in carried and not _within(path, carried)),
         variables=variables,
+        secrets=secrets,
     )
 
 

@@ -56,7 +56,7 @@ class Site:
         self.root = areas.checkout_in(self.area, self.origin)
         self.folder, self.cwd = plan.folder, self.root / plan.folder
         self.submodules = plan.submodules
-        self.keys = Keys(plan.variables, self.origin / plan.folder)
+        self.keys = Keys(plan.variables, self.origin / plan.folder, plan.secrets)
         self.checkout = Checkout(store, self.root, run_folder / f"{role}.index")
         self._set_up_at: str | None = None
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.text import Text
 
-from shearpin.core.durations import show_duration
+from shearpin.core import wording
 from shearpin.core.state import State
 from shearpin.core.summary import Run
 from shearpin.core.text import counted, one_line
@@ -15,6 +15,7 @@ from shearpin.views.lines import field, finding_line, line, turn_lines
 
 _MOST_FILES = 15
 _MOST_FAILURES = 5
+_SIGNS = {"+": "green", "-": "red"}
 
 
 def walkthrough(state: State, run: Run, store: Store, folder: Path, *, turns: bool = True) -> Iterator[Text]:
@@ -27,7 +28,10 @@ def walkthrough(state: State, run: Run, store: Store, folder: Path, *, turns: bo
         if turns
         else [],
         "Still failing": _failures(state, folder),
-        "Warnings": _warnings(state),
+        "Warnings": [*(finding_line(each, 0) for each in wording.warnings(state)), *map(line, state.notices)],
+        "Waived audit rules": [
+            line((rule, "bold"), f": {one_line(why, 600)}") for rule, why in state.spec.waive.items()
+        ],
         "Files changed": files,
         "The agent asks": _quoted(state.question),
         "The agent's last words": _quoted(_last_words(state, run)),
@@ -51,25 +55,24 @@ def overview(state: State, run: Run) -> Iterator[Text]:
     if best and state.turns:
         first = phrases.distance(state.steps[0].verdict).removeprefix("distance ")
         yield field("Best", f"{phrases.distance(best)}, from {first}  {phrases.trend(state)}")
-    spend = f", {phrases.spend(run.usage)}" if state.turns else ""
-    yield field("Spend", f"{counted(len(state.turns), 'turn')}, {show_duration(state.elapsed)}{spend}")
+    yield field("Spend", wording.effort(state))
     if state.delivery:
         yield field("Branch", f"{state.delivery.branch} at {state.delivery.commit[:7]}")
+    if state.delivery and state.delivery.draft is not None:
+        yield field("Draft", state.delivery.draft or "opened")
     if state.review:
         yield field("Review", f"{state.review.review} by {state.review.by}, at {state.review.commit[:7]}")
 
 
 def _checks(state: State) -> list[Text]:
-    before, after = state.steps[0].verdict, state.steps[state.best].verdict
-    if not before or not after:
-        return []
-    width = max(len(one_line(check.command, 50)) for check in before.checks)
+    pairs = wording.before_and_after(state)
+    width = max((len(one_line(old.command, 50)) for old, _ in pairs), default=0)
     return [
         line(
             f"{one_line(old.command, 50):<{width}}  {phrases.check_state(old)} → ",
             (phrases.check_state(new), "green" if new.passed else "red"),
         )
-        for old, new in zip(before.checks, after.checks, strict=True)
+        for old, new in pairs
     ]
 
 
@@ -82,27 +85,13 @@ def _failures(state: State, folder: Path) -> list[Text]:
     return lines
 
 
-def _warnings(state: State) -> list[Text]:
-    """Those about the best snapshot, and flaky tests from any turn."""
-    found = {
-        (finding.rule, finding.place, finding.message): finding
-        for step in state.steps
-        for finding in (step.verdict.findings if step.verdict else ())
-        if finding.severity == "warning" and (step.number == state.best or finding.rule == "flaky-test")
-    }
-    return [finding_line(finding, 0) for finding in found.values()] + [line(text) for text in state.notices]
-
-
 def _files(state: State, store: Store) -> list[Text]:
-    output = store.diff(state.start.base.tree, state.snapshot(state.best).tree, "--numstat", "-z")
-    rows = [entry.split("\t", 2) for entry in output.decode(errors="replace").split("\0")[:-1]]
-    width = max((len(one_line(path)) for _, _, path in rows[:_MOST_FILES]), default=0)
+    ends = state.start.base.tree, state.snapshot(state.best).tree
+    rows = wording.file_changes(store.diff(*ends, "--numstat", "-z"))
+    width = max((len(one_line(row.path)) for row in rows[:_MOST_FILES]), default=0)
     lines = [
-        line(
-            f"{one_line(path):<{width}}  ",
-            *(("binary",) if added == "-" else ((f"+{added} ", "green"), (f"-{removed}", "red"))),
-        )
-        for added, removed, path in rows[:_MOST_FILES]
+        line(f"{one_line(path):<{width}} ", *((f" {part}", _SIGNS.get(part[0], "")) for part in size))
+        for path, size in rows[:_MOST_FILES]
     ]
     return lines + ([line(f"and {counted(len(rows) - _MOST_FILES, 'other')}")] if rows[_MOST_FILES:] else [])
 

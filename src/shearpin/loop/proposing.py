@@ -1,0 +1,70 @@
+"""`[review] pull_request`: a run that passed is pushed, and gets a draft. A failure here is only a notice."""
+
+import shlex
+from collections.abc import Mapping
+
+from shearpin.core import draft, wording
+from shearpin.core.errors import ShearpinError
+from shearpin.core.text import counted, one_line
+from shearpin.loop.handover import has_work, repository
+from shearpin.loop.ledger import Ledger
+from shearpin.system import remotes
+from shearpin.system.forge import Forge
+from shearpin.system.keeper import Keeper
+
+
+def prepare(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
+    """Where the draft will go. Asked at the start, so that a person hears of an obstacle before the wait."""
+    start, spec = ledger.state.start, ledger.state.spec
+    # A plan's tests fail on purpose. They reach the forge with the work that meets them.
+    if not spec.review.pull_request or start.origin.stage == "plan":
+        return None
+    if start.uncommitted:
+        ledger.notice("This run started from uncommitted work, so it is not pushed and gets no draft.")
+        return None
+    repo = repository(ledger.state)
+    if not (target := remotes.target(repo, spec.repeat.ref if spec.repeat else None)):
+        ledger.notice("There is no remote to push to, so this run gets no draft. Add one named origin.")
+        return None
+    forge = Forge(repo, target, keeper, env)
+    if not forge.has(forge.client):
+        ledger.notice(f"{forge.client} is not installed, so the branch can be pushed, but no draft opened.")
+    if not start.origin.plan and (ahead := remotes.unpushed(repo, target.remote, start.base.commit)):
+        ledger.notice(
+            f"A push of this run includes {counted(ahead, 'commit')} of yours that {target.remote} lacks."
+        )
+    return forge
+
+
+def propose(ledger: Ledger, forge: Forge, reason: str) -> None:
+    state, delivery = ledger.public, ledger.state.delivery
+    if not delivery or not has_work(state) or delivery.draft is not None:
+        return
+    by_hand = shlex.join(["git", "push", forge.target.remote, delivery.branch])
+    consequence = f"The branch was not pushed (`{by_hand}` does that), and no draft was opened"
+    try:
+        if _adds_a_key(ledger, delivery.commit):
+            ledger.notice(f"{consequence}: its commits add what looks like a key or a token.")
+            return
+        forge.push(delivery.commit, delivery.branch)
+        consequence = f"The branch was pushed to {forge.target.remote}, but no draft was opened"
+        if not forge.has(forge.client):
+            ledger.notice(f"{consequence}: {forge.client} is not installed.")
+            return
+        numstat = ledger.folder.store.diff(state.start.base.commit, delivery.commit, "--numstat", "-z")
+        body = draft.body(state, reason, wording.file_changes(numstat), ledger.keys.redact)
+        address = forge.open_draft(delivery.branch, draft.title(state), body)
+    except (ShearpinError, OSError) as error:
+        ledger.notice(f"{consequence}: {one_line(ledger.keys.redact(str(error)), 600)}")
+        return
+    ledger.record(delivery.model_copy(update={"draft": address}))
+
+
+def _adds_a_key(ledger: Ledger, commit: str) -> bool:
+    """In any commit, since a push publishes what a later turn took out, too."""
+    span = f"{ledger.state.start.base.commit}..{commit}"
+    log = ledger.folder.store.git.text(
+        "log", "--format=", "-p", "-U0", "-M", "--no-ext-diff", "--no-textconv", span
+    )
+    added = "\n".join(line[1:] for line in log.split("\n") if line.startswith("+"))
+    return ledger.keys.redact(added) != added

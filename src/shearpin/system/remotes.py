@@ -1,0 +1,54 @@
+"""Which remote, and which of its branches, a piece of work is meant for."""
+
+import re
+from dataclasses import dataclass
+
+from shearpin.system.repository import Repository
+
+
+@dataclass(frozen=True)
+class Target:
+    remote: str
+    url: str
+    """With no password or token in it."""
+    alone: bool
+    """The repository has no other remote."""
+    branch: str | None
+    """None stands for the remote's default branch."""
+
+    @property
+    def host(self) -> str:
+        """Empty for a folder on this machine."""
+        found = re.match(r"(?!file:)(?:\w+://)?(?:[^/@]+@)?([\w.-]+)(?::|(?=/))", self.url)
+        return found[1].lower() if found and ":" in self.url else ""
+
+
+def target(repo: Repository, ref: str | None = None) -> Target | None:
+    """For work that starts at `ref`, or on the branch that is checked out. None when no remote is the plain choice."""
+    settings = repo.settings
+    urls = {
+        found[1]: url for key, url in settings.items() if (found := re.fullmatch(r"remote\.(.+)\.url", key))
+    }
+    name = ref or "HEAD"
+    if repo.resolve(name):
+        name = repo.git.text("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", name)
+    tracking = name.removeprefix("refs/remotes/")
+    if remote := next((each for each in urls if tracking.startswith(f"{each}/")), None):
+        branches = [tracking.removeprefix(f"{remote}/")]
+    else:
+        local = name.removeprefix("refs/heads/")
+        keys = (f"branch.{local}.pushremote", "remote.pushdefault", f"branch.{local}.remote")
+        wanted = (*map(settings.get, keys), "origin", *(urls if len(urls) == 1 else ()))
+        remote = next((each for each in wanted if each in urls), None)
+        branches = [local, settings.get(f"branch.{local}.merge", "").removeprefix("refs/heads/")]
+    if remote is None:
+        return None
+    there = (each for each in branches if each != "HEAD" and repo.resolve(f"refs/remotes/{remote}/{each}"))
+    return Target(
+        remote, re.sub(r"^(https?://)[^/]+@", r"\1", urls[remote]), len(urls) == 1, next(there, None)
+    )
+
+
+def unpushed(repo: Repository, remote: str, commit: str) -> int:
+    """How many commits lead to this one that the remote is not known to have."""
+    return int(repo.git.text("rev-list", "--count", commit, "--not", f"--remotes={remote}"))
