@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from shearpin.agents.fields import Fields
+from shearpin.core.loose import Fields
 from shearpin.system.files import read_untrusted
 
 MAX_SETTINGS = 16 * 2**20

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.fields import Fields
 from shearpin.agents.log import Log
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.preset import Additions, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
+from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 
 LOG = "aider.jsonl"

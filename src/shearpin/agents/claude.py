@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.fields import Fields
 from shearpin.agents.meter import Meter, Request, total
 from shearpin.agents.preset import Additions, Preset
 from shearpin.agents.protocol import Quota, Turn
 from shearpin.agents.reader import Reader, hindrance
+from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 
 # In the order of `Request`.

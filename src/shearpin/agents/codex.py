@@ -9,10 +9,10 @@ from pathlib import Path
 
 from shearpin.agents import account
 from shearpin.agents.codex_rollouts import Rollouts
-from shearpin.agents.fields import Fields
 from shearpin.agents.preset import Preset, SandboxTrial
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
+from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 from shearpin.system.files import read_untrusted
 

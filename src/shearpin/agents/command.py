@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from shearpin.agents.fields import Fields
 from shearpin.agents.output import Tail
 from shearpin.agents.protocol import Launch, Quota, Setback, Transcript, Turn
+from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 from shearpin.system.files import read_untrusted
 

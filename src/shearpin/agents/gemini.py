@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.fields import Fields
 from shearpin.agents.log import Log, find
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.output import MAX_LAST_WORDS
 from shearpin.agents.preset import Additions, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader, hindrance
+from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 
 TOOL_SUBJECTS = ("file_path", "command", "pattern", "dir_path", "query", "prompt")

@@ -5,8 +5,8 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from shearpin.agents.fields import Fields
 from shearpin.agents.output import Events
+from shearpin.core.loose import Fields
 
 MAX_READ = 8 * 2**20
 """Bytes read at one time, so that a huge log cannot hold up a stop."""

@@ -7,11 +7,11 @@ from importlib.resources import files
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.fields import Fields
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.preset import Additions, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader, hindrance
+from shearpin.core.loose import Fields
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shearpin.agents.fields import Fields
+from shearpin.core.loose import Fields
 from shearpin.core.text import one_line, plain, tail
 
 MAX_LAST_WORDS = 2000

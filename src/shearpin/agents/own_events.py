@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from shearpin.agents.fields import Fields
 from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
 from shearpin.core.errors import MachineError
+from shearpin.core.loose import Fields
 from shearpin.core.record import Record
 from shearpin.core.text import one_line, tail
 from shearpin.core.usage import Usage

@@ -7,9 +7,9 @@ import time
 from abc import ABC, abstractmethod
 from typing import Literal
 
-from shearpin.agents.fields import Fields
 from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
+from shearpin.core.loose import Fields
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
 

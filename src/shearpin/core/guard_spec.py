@@ -1,11 +1,88 @@
-"""The guard's settings."""
+"""The guard's settings: `guard.toml`, and the `[guard]` table of a spec."""
 
-from pydantic import Field
+import re
+from typing import Annotated, Literal
 
-from shearpin.core.fields import Positive, Table
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from shearpin.core.fields import Duration, Positive, Switch, Table, Text, Texts
+
+RouteName = Literal["anthropic", "openai", "gemini", "discord", "telegram", "slack"]
 
 
-class CodeLimits(Table):
+def _address(text: str) -> str:
+    if not re.fullmatch(r"https?://(\[[0-9a-fA-F:]+\]|[\w.-]+)(:[0-9]{1,5})?([/?][!-~]*)?", text.strip()):
+        # Not quoted, since it may hold a password.
+        raise ValueError("must be an http or https address with no password, as in http://127.0.0.1:8080")
+    return text.strip()
+
+
+def _upstream(text: str) -> str:
+    if re.search("[?#]", text):
+        raise ValueError("must be an origin such as https://discord.com, with no query")
+    return _address(text).rstrip("/")
+
+
+def _owners(value: object) -> object:
+    """An id is often typed as a number."""
+    values = value if isinstance(value, list | tuple) else [value]
+    return [str(each) if type(each) is int else each for each in values]
+
+
+def _owner(text: str) -> str:
+    if not re.fullmatch(r"((discord|telegram):)?[0-9]+|(slack:)?[A-Z][A-Z0-9_]+", text.strip()):
+        raise ValueError(
+            f'{text!r} is not a user id. Names can be taken by others; write the id, as in "1234" or "U024BE7LH"'
+        )
+    return text.strip()
+
+
+Address = Annotated[str, AfterValidator(_address)]
+Count = Annotated[int, Field(strict=True, ge=0)]
+
+
+class ModelLimits(Table):
+    max_output_tokens: Positive = 4000
+    thinking_tokens: Count = 16_000
+    """Allowed on top, when a request asks for thinking and names no budget."""
+    max_cuts: Positive = 3
+    """In one conversation in ten minutes. Its requests are then refused."""
+    detect: Switch = True
+    """Cut degenerate text before the cap."""
+    max_repeats: Annotated[int, Field(strict=True, ge=2)] = 5
+    """Rounds of the same tool calls with the same results."""
+    max_polls: Annotated[int, Field(strict=True, ge=2)] = 100
+    """The same, for calls that wait for something."""
+
+
+class ChatLimits(Table):
+    per_minute: Positive = 5
+    edits_per_minute: Positive = 60
+    kill_above: Positive = 10
+    drop_duplicates: Switch = True
+    stop_words: Texts = ("stop",)
+    owners: Annotated[tuple[Annotated[str, AfterValidator(_owner)], ...], BeforeValidator(_owners)] = ()
+
+
+class Watch(Table):
+    ping: Address | None = None
+    timeout: Duration = 30.0
+    startup: Duration = 180.0
+    max_restarts: Count = 3
+    """In 24 hours."""
+
+
+class GuardSpec(Table):
+    name: Text | None = None
+    host: Text = "127.0.0.1"
+    port: Annotated[int, Field(strict=True, ge=0, le=65535)] = 0
+    upstream: dict[RouteName, Annotated[str, AfterValidator(_upstream)]] = {}
+    model: ModelLimits = Field(default_factory=ModelLimits)
+    chat: ChatLimits = Field(default_factory=ChatLimits)
+    watch: Watch = Field(default_factory=Watch)
+
+
+class CodeLimits(ModelLimits):
     max_output_tokens: Positive = 32_000
 
 

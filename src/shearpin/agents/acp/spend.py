@@ -3,9 +3,9 @@
 from acp import schema
 
 from shearpin.agents.acp.job import Dialect
-from shearpin.agents.fields import Fields
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.own_events import tell, tell_spent
+from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 
 

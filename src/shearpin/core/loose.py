@@ -1,6 +1,7 @@
-"""Reading JSON that an agent wrote. A field that is missing, or of the wrong kind, is unknown."""
+"""Reading JSON that another program wrote. A field that is missing, or of the wrong kind, is unknown."""
 
 import json
+from typing import Any
 
 MAX_TOKENS = 10**12
 MAX_COST = 10**7
@@ -12,38 +13,43 @@ class Fields:
     """A JSON object. Anything else reads as an empty one."""
 
     def __init__(self, value: object = None) -> None:
-        self._values: dict[str, object] = value if isinstance(value, dict) else {}
+        self.raw: dict[str, Any] = value if isinstance(value, dict) else {}
 
     @classmethod
-    def parse(cls, data: bytes | None) -> "Fields":
+    def parse(cls, data: bytes | str | None) -> "Fields":
         try:
             return cls(json.loads(data or b"{}"))
         except (ValueError, RecursionError):
             return cls()
 
     def __bool__(self) -> bool:
-        return bool(self._values)
+        return bool(self.raw)
 
     def __getitem__(self, key: str) -> "Fields":
-        return Fields(self._values.get(key))
+        return Fields(self.raw.get(key))
 
     def names(self) -> list[str]:
-        return list(self._values)
+        return list(self.raw)
 
     def each(self, key: str) -> list["Fields"]:
-        value = self._values.get(key)
+        value = self.raw.get(key)
         return [Fields(item) for item in value] if isinstance(value, list) else []
 
     def text(self, key: str) -> str:
-        value = self._values.get(key)
+        value = self.raw.get(key)
         return value if isinstance(value, str) else ""
+
+    def id(self, key: str) -> str:
+        """An id, which may be written as text or as a number."""
+        value = self.raw.get(key)
+        return str(value) if type(value) in (str, int) else ""
 
     def first(self, *keys: str) -> str:
         """The first of these texts that is there."""
         return next(filter(None, map(self.text, keys)), "")
 
     def flag(self, key: str) -> bool:
-        return self._values.get(key) is True
+        return self.raw.get(key) is True
 
     def count(self, key: str) -> int | None:
         value = self._number(key, MAX_TOKENS)
@@ -63,7 +69,7 @@ class Fields:
         return value / per_second if value else None
 
     def _number(self, key: str, most: int) -> float | None:
-        value = self._values.get(key)
+        value = self.raw.get(key)
         if isinstance(value, bool) or not isinstance(value, int | float):
             return None
         # NaN fails the comparison too.

@@ -1,0 +1,55 @@
+"""Counting what happened lately, and remembering only what is recent."""
+
+from collections import deque
+from contextlib import suppress
+from typing import TypeVar
+
+MINUTE = 60.0
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Window:
+    """The moments of the last `span` seconds."""
+
+    def __init__(self, span: float = MINUTE, most: int | None = None) -> None:
+        self._span = span
+        self._moments: deque[float] = deque(maxlen=most)
+
+    def add(self, now: float) -> None:
+        self.count(now)
+        self._moments.append(now)
+
+    def count(self, now: float) -> int:
+        while self._moments and now - self._moments[0] >= self._span:
+            self._moments.popleft()
+        return len(self._moments)
+
+    def take(self, now: float) -> bool:
+        """Remove the oldest, and say whether there was one."""
+        if found := self.count(now) > 0:
+            self._moments.popleft()
+        return found
+
+    def remove(self, moment: float) -> None:
+        with suppress(ValueError):
+            self._moments.remove(moment)
+
+    def merge(self, other: "Window") -> None:
+        self._moments = deque(sorted([*self._moments, *other._moments]), self._moments.maxlen)
+
+    def clear(self) -> None:
+        self._moments.clear()
+
+
+class Recent(dict[K, V]):
+    """A dictionary that keeps only the `most` keys that were set last."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+
+    def __setitem__(self, key: K, value: V) -> None:
+        self.pop(key, None)
+        super().__setitem__(key, value)
+        if len(self) > self._most:
+            del self[next(iter(self))]
