@@ -15,14 +15,17 @@ from shearpin.core.spec import Spec
 from shearpin.core.state import State
 from shearpin.core.text import head, one_line
 from shearpin.core.wording import effort
+from shearpin.loop import pacing
 from shearpin.specfile.load import SIZE_LIMIT
 from shearpin.system import apprising
+from shearpin.system.apprising import Message
 from shearpin.system.decoding import read_text
 from shearpin.system.keys import Keys
 from shearpin.system.stopping import BY_CTRL_C
 
 _BODY_LIMIT = 1700
 """Bytes. With the title, it fits in one message on Discord."""
+_WITHHOLDING = "There were {}. They go on after a quiet minute, and `shearpin status` lists every run."
 
 
 def require(spec: Spec) -> None:
@@ -75,9 +78,19 @@ def _send(spec: Spec, title: str, body: str) -> list[str]:
     keys = Keys(os.environ, Path(spec.source or "loop.toml").parent, secrets(spec))
     title = disarming.for_chat(one_line(keys.redact(title)))
     body = head(disarming.for_chat(keys.redact(body)), _BODY_LIMIT)
-    if urls:
-        results = zip(urls, apprising.send(list(urls.values()), title, body), strict=True)
-        causes |= {name: why for name, why in results if why}
+    text, due = f"{title}\n{body}", {}
+    for name, url in urls.items():
+        ruling = pacing.attempt(url, text)
+        if ruling.allowed:
+            due[name] = Message(url, title, body)
+            continue
+        causes[name] = f"the message was withheld ({ruling.why})"
+        if ruling.notice:
+            due[name] = Message(url, "Shearpin is withholding notices", _WITHHOLDING.format(ruling.why))
+    for name, why in zip(due, apprising.send(list(due.values())), strict=True):
+        if why and name not in causes:
+            causes[name] = why
+            pacing.withdraw(urls[name], text)
     return _failures(causes)
 
 

@@ -6,14 +6,23 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+from typing import NamedTuple
 
 TIME_LIMIT = 15.0
 """Seconds for all of the destinations together."""
 
 
-def send(urls: Sequence[str], title: str, body: str) -> list[str | None]:
-    """For each URL, why the message did not arrive, or None."""
-    job = json.dumps([list(urls), title, body]).encode()
+class Message(NamedTuple):
+    url: str
+    title: str
+    body: str
+
+
+def send(messages: Sequence[Message]) -> list[str | None]:
+    """For each, why it did not arrive, or None."""
+    if not messages:
+        return []
+    job = json.dumps(messages).encode()
     try:
         # Away from the project, whose modules must not stand in for Apprise's. No URL shows in `ps`.
         argv = [sys.executable, "-P", __file__]
@@ -22,24 +31,25 @@ def send(urls: Sequence[str], title: str, body: str) -> list[str | None]:
     except subprocess.TimeoutExpired as cut:
         said, silence = cut.stdout or b"", f"there was no answer in {TIME_LIMIT:g} seconds"
     results = dict(json.loads(line) for line in said.splitlines() if line.startswith(b"["))
-    return [results.get(number, silence) for number in range(len(urls))]
+    return [results.get(number, silence) for number in range(len(messages))]
 
 
 def _main() -> None:
     import apprise
 
-    urls, title, body = json.load(sys.stdin)
+    messages = [Message(*each) for each in json.load(sys.stdin)]
     # One after another, since Apprise loads its plugins on first use.
-    services = [apprise.Apprise(url) for url in urls]
+    services = [apprise.Apprise(message.url) for message in messages]
 
-    def attempt(service: apprise.Apprise) -> str | None:
+    def attempt(number: int) -> str | None:
+        service, (_, title, body) = services[number], messages[number]
         if not len(service):
             return "Apprise does not know that kind of URL"
         sent = service.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT)
         return None if sent else "the service refused it, or could not be reached"
 
     with ThreadPoolExecutor(len(services)) as pool:
-        numbers = {pool.submit(attempt, service): number for number, service in enumerate(services)}
+        numbers = {pool.submit(attempt, number): number for number in range(len(services))}
         for done in as_completed(numbers):
             print(json.dumps([numbers[done], done.result()]), flush=True)
 
