@@ -7,6 +7,14 @@ from shearpin.specfile.stack.record import Stack, Tool, present, sources, text_o
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
 
+# Go writes a profile of its own, and the judge reads LCOV. The tests' own status is kept.
+_GO_COVERAGE = (
+    "go test -coverprofile=cover.out ./...; status=$?; "
+    """sed "1d; s|^$(go list -m)/||" cover.out | awk -F '[:, ]' '{ print "SF:" $1; """
+    """for (n = int($2); n <= int($3); n++) print "DA:" n "," $5; print "end_of_record" }' > lcov.info; """
+    "exit $status"
+)
+
 
 def go(folder: Path) -> Stack | None:
     if not present(folder, "go.mod"):
@@ -19,6 +27,7 @@ def go(folder: Path) -> Stack | None:
         tested=any(sources(folder, r"_test\.go$")),
         types=vet,
         lint=Tool("golangci-lint run", count=_GO_PROBLEM, silencers=("nolint",)) if linted else vet,
+        coverage=Tool(_GO_COVERAGE, report="lcov.info"),
         manifests=present(folder, "go.mod", "go.sum"),
         acceptance="acceptance/",
     )

@@ -9,7 +9,7 @@ from shearpin.specfile.stack.record import Stack, Tool, present, text_of
 
 def find(folder: Path) -> Stack | None:
     tests = _target(folder, "test", "tests", "check")
-    return Stack("make", tests, tested=True) if tests else None
+    return Stack("make", tests, tested=True, legible=False, manifests=_makefile(folder)) if tests else None
 
 
 def complete(stack: Stack, folder: Path) -> Stack:
@@ -20,9 +20,11 @@ def complete(stack: Stack, folder: Path) -> Stack:
     return replace(stack, types=types, lint=better(stack.lint, "lint"))
 
 
+def _makefile(folder: Path) -> tuple[str, ...]:
+    return present(folder, "GNUmakefile", "Makefile", "makefile")[:1]
+
+
 def _target(folder: Path, *names: str) -> Tool | None:
-    text = "".join(
-        text_of(folder / name) for name in present(folder, "GNUmakefile", "makefile", "Makefile")[:1]
-    )
+    text = "".join(text_of(folder / name) for name in _makefile(folder))
     targets = " ".join(re.findall(r"^([\w -]+?) *::?(?![:=])", text, re.MULTILINE)).split()
     return next((Tool(f"make {name}") for name in names if name in targets), None)

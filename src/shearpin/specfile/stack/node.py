@@ -73,6 +73,7 @@ def find(folder: Path) -> Stack | None:
         name=f"{'TypeScript' if present(folder, 'tsconfig.json') else 'JavaScript'} ({installer.name})",
         tests=Tool(tests),
         tested=bool(script("test")) or any(sources(folder, _TEST)),
+        legible=runner in ("vitest", "jest") or "node --test" in scripts.get("test", tests),
         types=Tool(
             f"{installer.exec} tsc --noEmit --strict",
             install("typescript"),

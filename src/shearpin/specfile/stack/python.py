@@ -40,14 +40,15 @@ _INSTALLERS = (
 
 
 def declared(folder: Path) -> Stack | None:
-    return _stack(folder) if present(folder, *_MANIFESTS, *_SETTINGS) else None
+    return stack(folder) if present(folder, *_MANIFESTS, *_SETTINGS) else None
 
 
 def undeclared(folder: Path) -> Stack | None:
-    return _stack(folder) if any(sources(folder, r"\.py$")) else None
+    return stack(folder) if any(sources(folder, r"\.py$")) else None
 
 
-def _stack(folder: Path) -> Stack:
+def stack(folder: Path) -> Stack:
+    """Also for a folder with nothing in it yet."""
     files = present(folder, *_MANIFESTS, *_SETTINGS)
     said = "\n".join([*files, *(text_of(folder / name) for name in files)])
     installer = next((i for i in _INSTALLERS if nearest(folder, i.lock) or f"[tool.{i.name}" in said), None)
@@ -58,15 +59,20 @@ def _stack(folder: Path) -> Stack:
     def named(package: str) -> bool:
         return bool(re.search(rf"(?<![a-z0-9-]){package}(?![a-z0-9])", said, re.IGNORECASE))
 
-    def start(program: str) -> str:
+    lends = installer is not None and installer.name == "uv"
+
+    def start(program: str, *plugins: str) -> str:
         if installer:
-            return f"{installer.name} run " + ("python -m pytest" if program == "pytest" else program)
+            lent = [f"--with {each}" for each in (program, *plugins) if lends and not named(each)]
+            return " ".join(
+                [installer.name, "run", *lent, "python -m pytest" if program == "pytest" else program]
+            )
         alone = not venv and shutil.which(program) and (program != "pytest" or not _has(python, program))
         return program if alone else f"{python} -m {program}"
 
     def install(package: str) -> str | None:
         if installer:
-            return None if named(package) else f"{installer.add} {package}"
+            return None if lends or named(package) else f"{installer.add} {package}"
         there = _has(str(folder / python) if venv else python, package) or (
             not venv and shutil.which(package)
         )
@@ -95,7 +101,7 @@ def _stack(folder: Path) -> Stack:
         types=types,
         lint=lint,
         coverage=Tool(
-            f"{start('pytest')} -q {measured} --cov-report=xml",
+            f"{start('pytest', 'pytest-cov')} -q {measured} --cov-report=xml",
             install("pytest-cov"),
             report="coverage.xml",
             silencers=("no-cover",),

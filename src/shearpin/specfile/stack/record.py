@@ -34,6 +34,8 @@ class Stack:
     tests: Tool
     tested: bool
     """Whether there is a test yet for that command to run."""
+    legible: bool = True
+    """Whether the judge can read the tests behind that command."""
     types: Tool | None = None
     lint: Tool | None = None
     coverage: Tool | None = None

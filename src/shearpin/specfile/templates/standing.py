@@ -1,0 +1,123 @@
+"""The loops that are left standing."""
+
+import shlex
+
+from shearpin.specfile.stack.record import present
+from shearpin.specfile.templates.brief import Brief, checks, installing
+from shearpin.specfile.templates.sheet import Key, Sheet, Table
+
+_REPAIR = "Make the failing tests pass, by fixing the code"
+_NO_GUESS = "If the right fix is ambiguous, change nothing, and give up with the reason."
+_STAGES = "Try it with `shearpin run --once`. It runs unattended only after you have accepted such a run."
+
+
+def nightly_guardian(brief: Brief) -> Sheet:
+    tools = brief.tools("tests")
+    (changes, *_) = (
+        *present(brief.folder, "CHANGES.md", "CHANGELOG.md", "CHANGES.rst", "CHANGELOG.rst"),
+        "CHANGES.md",
+    )
+    measure = brief.stack.coverage if brief.stack and brief.stack.tested else None
+    floor = []
+    if measure and not measure.install:
+        keys = [Key("run", measure.run), Key("coverage", measure.report), Key("at_least", "baseline")]
+        floor = [Table("[[keep]]", keys, "coverage may not fall")]
+    remedy = (
+        f"Run `{measure.install}`, then write this spec again"
+        if measure
+        else "Add a [[keep]] that measures it"
+    )
+    return Sheet(
+        "A schedule: each night, a failing test gets three tries, and the fix is left as a draft.\n"
+        f"A turn that deletes, skips or weakens a test is reverted.\n{_STAGES}",
+        [
+            *brief.opening(f"{_REPAIR}, and describe the fix in {changes}. {_NO_GUESS}", fresh=True),
+            _fence(brief),
+        ],
+        [
+            *checks(tools),
+            Table("[[done]]", [Key("changed", changes)], "binds once a turn has changed anything"),
+            *floor,
+            *_standing(
+                brief,
+                3,
+                Key("cron", "0 2 * * *", 'by this machine\'s clock, or add timezone = "Europe/Paris"'),
+            ),
+        ],
+        [
+            None if floor else f"Nothing keeps coverage from falling. {remedy}.",
+            *_notes(brief),
+            *installing(tools),
+        ],
+    )
+
+
+def watch_pr(brief: Brief) -> Sheet:
+    tools, target = brief.tools("tests"), brief.target
+    branch = [target.branch] if target and target.branch else []
+    until = shlex.join(["gh", "pr", "checks", *branch])
+    if target and "gitlab" in target.host:
+        until = shlex.join(["glab", "ci", "status", *(["--branch"] if branch else []), *branch])
+        until += " | grep -qi 'pipeline state: success'"
+    clock = [Key("every", "10m"), Key("until", until, "leave when this passes")]
+    return Sheet(
+        f"A regulator with an exit: it mends a branch's failing tests, until the wait is over.\n{_STAGES}",
+        [*brief.opening(f"{_REPAIR}. {_NO_GUESS}", fresh=True), _fence(brief)],
+        [*checks(tools), *_standing(brief, 12, *clock)],
+        [*_notes(brief), *installing(tools)],
+    )
+
+
+def keep_green(brief: Brief) -> Sheet:
+    tools = brief.tools("tests")
+    clock = [Key("every", "30m"), Key("confirm", 2, "red ticks in a row before it acts")]
+    return Sheet(
+        f"A regulator: while the checks pass it costs nothing, and when they fail it leaves a fix.\n{_STAGES}",
+        [*brief.opening(f"Make the checks pass, by fixing the code. {_NO_GUESS}", fresh=True), _fence(brief)],
+        [*checks(tools), *_standing(brief, 12, *clock)],
+        [*_notes(brief), *installing(tools)],
+    )
+
+
+def _standing(brief: Brief, turns_a_day: int, *clock: Key) -> list[Table]:
+    target = brief.target
+    repeat = [
+        *(key._replace(value=brief.repeat.get(key.name, key.value)) for key in clock),
+        Key(
+            "ref",
+            f"{target.remote}/{target.branch}" if target and target.branch else None,
+            "fetched at each tick",
+        ),
+        Key("max_turns_per_day", turns_a_day),
+        Key("max_cost_per_day", 10.0, "USD, for an agent that reports its cost", off=True),
+    ]
+    review = [
+        Key("pull_request", True, "push the branch, and open a draft"),
+        Key("notify", ["env:LOOP_WEBHOOK"], "a variable that holds an Apprise URL", off=True),
+    ]
+    return [
+        Table("[budget]", [Key("max_turns", 3, "then a person is called")]),
+        Table("[repeat]", repeat),
+        Table("[review]", review),
+    ]
+
+
+def _fence(brief: Brief) -> Key:
+    """With nobody watching, the dependencies stay as they are, and so do tests that the judge cannot read."""
+    stack, words = brief.stack, (word for command in brief.done for word in command.split())
+    scripts = [
+        word.removeprefix("./") for word in words if word.endswith(".sh") and present(brief.folder, word)
+    ]
+    opaque = brief.done or not stack or not stack.legible
+    tests = [f"{name}/" for name in ("tests", "test", "spec") if opaque and (brief.folder / name).is_dir()]
+    return Key("protect", [*(stack.manifests if stack else ()), *scripts, *tests], "may not change at all")
+
+
+def _notes(brief: Brief) -> list[str]:
+    if not brief.target:
+        return ["There is no remote yet, so no draft can be opened."]
+    return (
+        []
+        if brief.target.branch
+        else [f"This branch is not on {brief.target.remote}, so the loop watches HEAD."]
+    )
