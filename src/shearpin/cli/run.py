@@ -4,10 +4,13 @@ import click
 
 from shearpin.cli import options
 from shearpin.cli.options import DEFAULT_FILE
-from shearpin.cli.output import watch
+from shearpin.cli.output import Screen, print_json
 from shearpin.core.errors import UsageError
-from shearpin.loop import session
-from shearpin.specfile.load import Flag, load
+from shearpin.loop.launch import launch
+from shearpin.loop.runs import RunFolder
+from shearpin.specfile.load import SIZE_LIMIT, Flag, load
+from shearpin.specfile.positions import key_lines
+from shearpin.system.decoding import read_text
 
 
 @click.command("run")
@@ -15,9 +18,24 @@ from shearpin.specfile.load import Flag, load
 @click.option(
     "-f", "--file", type=Path, metavar="FILE", help="The spec. [default: loop.toml, when there is no GOAL]"
 )
+@click.option(
+    "--plan", is_flag=True, help="Have acceptance tests written first. Once you accept them, build."
+)
+@click.option("--once", is_flag=True, help="Do a single tick of a standing loop, now.")
+@click.option(
+    "--unattended", is_flag=True, help="With --once, from cron: refuse a spec that no one has accepted."
+)
 @options.spec_options(options.CHECKS | options.AGENT | options.BUDGET)
 @options.as_json
-def command(goal: str | None, file: Path | None, as_json: bool, **given: object) -> int:
+def command(
+    goal: str | None,
+    file: Path | None,
+    plan: bool,
+    once: bool,
+    unattended: bool,
+    as_json: bool,
+    **given: object,
+) -> int:
     """Pursue GOAL, turn after turn, until the checks pass. Flags override the spec.
 
     The work is done in a copy of the project, and is left on a branch for you to accept.
@@ -35,5 +53,23 @@ def command(goal: str | None, file: Path | None, as_json: bool, **given: object)
             example = 'shearpin run "Fix the failing tests" --done "pytest -q"'
             raise UsageError(f"there is no GOAL, and no {DEFAULT_FILE} here; try: {example}")
         file = DEFAULT_FILE
+    if plan and not (file and ("plan",) in key_lines(read_text(file, SIZE_LIMIT))):
+        flags["plan",] = Flag("--plan", {})
     spec = load(file, flags)
-    return watch(lambda observer: session.start(spec, Path.cwd(), None, [observer]), as_json)
+    with (screen := Screen(as_json)):
+        launched = launch(
+            spec,
+            Path.cwd(),
+            None,
+            [screen],
+            once=once,
+            unattended=unattended,
+            tell=screen.tell,
+            warn=screen.warn,
+        )
+    result = launched.result
+    # While a plan awaits a person no run is started, and that one is shown again.
+    screen.finish(None if isinstance(result, list) or spec.repeat else RunFolder(result.run))
+    if as_json:
+        print_json([run.model_dump() for run in result] if isinstance(result, list) else result.model_dump())
+    return launched.exit_code

@@ -63,6 +63,8 @@ class Run(Record):
     question: str | None
     notices: list[str]
     reviewed_by: str | None
+    loop: str | None
+    """The standing loop that asked for it."""
 
 
 def summarise(state: State, outcome: Standing, reason: str) -> Run:
@@ -84,19 +86,20 @@ def summarise(state: State, outcome: Standing, reason: str) -> Run:
         goal=state.spec.goal,
         agent=state.start.agent,
         sandboxed=state.conditions.sandboxed,
-        resets_at=_moment(rest.until) if rest and rest.stated else None,
+        resets_at=timestamp(rest.until) if rest and rest.stated else None,
         repo=state.start.repo,
-        started=_moment(state.start.at),
+        started=timestamp(state.start.at),
         seconds=round(state.elapsed, 1),
         baseline_distance=baseline.distance if baseline else None,
         distance=best.distance if best else None,
         question=state.question,
         notices=list(state.notices),
         reviewed_by=state.review.by if state.review else None,
+        loop=state.start.origin.loop,
     )
 
 
-def _moment(at: float) -> str:
+def timestamp(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
 
 

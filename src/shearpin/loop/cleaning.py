@@ -22,13 +22,14 @@ def clean(older_than: float | None) -> Iterator[tuple[str, str]]:
         if stopping.is_running(folder.id):
             continue
         try:
-            if removed := _clean(folder, older_than):
+            if removed := clean_run(folder, older_than):
                 yield folder.id, removed
         except ShearpinError as error:
             yield folder.id, f"nothing: {error}"
 
 
-def _clean(folder: RunFolder, older_than: float | None) -> str | None:
+def clean_run(folder: RunFolder, older_than: float | None = None) -> str | None:
+    """For a run that is not running. Returns what was removed."""
     if journal.read_start(folder.journal) is None:
         if time.time() - folder.path.stat().st_mtime < _STARTING:
             return None

@@ -5,17 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.agents.protocol import Agent
+from shearpin.auditing.audit import veto
+from shearpin.core.errors import UsageError
+from shearpin.core.findings import Finding
 from shearpin.core.spec import Spec
 from shearpin.core.summary import EXIT_CODES, Run
-from shearpin.loop import planning, queue, session
+from shearpin.loop import notifying, planning, queue, session
 from shearpin.loop.ledger import Observer
-from shearpin.system.stopping import BY_CTRL_C
+from shearpin.loop.standing.post import Order
+from shearpin.loop.standing.serving import serve
+from shearpin.system import stopping
 
 
 @dataclass(frozen=True)
 class Launched:
     result: Run | list[Run]
-    """A queue gives the list of its runs."""
+    """A queue that does not stand gives the list of its runs."""
     exit_code: int
     """130 after Ctrl-C."""
 
@@ -27,14 +32,48 @@ def launch(
     observers: Sequence[Observer],
     *,
     once: bool = False,
+    unattended: bool = False,
     tell: Callable[[str], None] = lambda _: None,
+    warn: Callable[[Finding], None] = lambda _: None,
 ) -> Launched:
-    """`own` are the caller's agents, which replace the spec's. `once` does one tick of a standing loop.
+    """`own` are the caller's agents, which replace the spec's.
 
-    `tell` gets the lines for a person that belong to no run.
+    `once` does one tick of a standing loop, which is by hand unless it is `unattended`. `tell` gets the lines
+    for a person that belong to no run, and `warn` the audit's warnings.
     """
-    if spec.queue:
+    _refuse_mixtures(spec, unattended)
+    stopping.refuse_if_latched()
+    for warning in veto(spec, cwd):
+        warn(warning)
+    notifying.require(spec)
+    run: Run
+    if spec.repeat:
+        run = serve(Order(spec, cwd, own, observers, tell, by_hand=once and not unattended), once=once)
+    elif spec.queue:
         shift = queue.work(spec, cwd, own, observers, tell=tell)
+        tell(shift.summary)
         return Launched([folder.look()[1] for folder in shift.runs], shift.exit_code)
-    run = (planning.advance if spec.plan else session.start)(spec, cwd, own, observers).look()[1]
-    return Launched(run, 130 if run.reason == BY_CTRL_C else EXIT_CODES[run.outcome])
+    else:
+        run = (planning.advance if spec.plan else session.start)(spec, cwd, own, observers).look()[1]
+    return Launched(run, exit_code(run))
+
+
+def exit_code(run: Run) -> int:
+    """A tick that found its loop running had nothing to do."""
+    return (
+        130
+        if run.reason == stopping.BY_CTRL_C
+        else 0
+        if run.outcome == "running"
+        else EXIT_CODES[run.outcome]
+    )
+
+
+def _refuse_mixtures(spec: Spec, unattended: bool) -> None:
+    repeat = spec.repeat
+    if unattended and not repeat:
+        raise UsageError("--unattended is for a standing loop, and this spec has no [repeat]")
+    if repeat and spec.plan:
+        raise UsageError("[plan] (--plan) cannot go with [repeat]: a plan is built once, and needs a person")
+    if repeat and spec.queue and (repeat.ref or repeat.confirm > 1 or repeat.act != "agent"):
+        raise UsageError("a [queue] works on its open rows, so its [repeat] takes no ref, confirm or act")

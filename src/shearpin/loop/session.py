@@ -1,10 +1,8 @@
 """Starting and resuming a run: all that must be true before the driver goes, and be undone after it."""
 
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +19,8 @@ from shearpin.loop.driver import Driver, Means, explain
 from shearpin.loop.handover import repository
 from shearpin.loop.ledger import Ledger, Observer
 from shearpin.loop.runs import RunFolder
+from shearpin.loop.standing.tracking import within_day
+from shearpin.loop.supervision import Stop, registered, stoppable
 from shearpin.loop.turns import salvage
 from shearpin.system import areas, environment, home, processes, sandbox, stopping
 from shearpin.system.awake import keep_awake
@@ -29,13 +29,7 @@ from shearpin.system.keeper import Keeper
 from shearpin.system.repository import Repository, Survey
 from shearpin.system.store import Store
 
-_SIGNALS = {
-    signal.SIGINT: stopping.BY_CTRL_C,
-    signal.SIGTERM: "stopped by SIGTERM",
-    signal.SIGHUP: "stopped by SIGHUP",
-}
 _LOST_KEY = "its spec holds a key, which is never recorded. Export it in a variable such as MY_API_KEY"
-Stop = Callable[[], str | None]
 
 
 def start(
@@ -70,7 +64,7 @@ def start(
     with ExitStack() as stack:
         stack.enter_context(_explained(folder))
         try:
-            keeper, stop = stack.enter_context(supervising(folder, repo))
+            keeper, stop = stack.enter_context(supervising(folder, repo, origin.loop if origin else None))
             store = Store.create(folder.store.path, repo)
             baseline = (
                 baseline_at(store, repo, survey, commit)
@@ -120,6 +114,7 @@ def resume(
         means = Means(_choose([first, *rest], repo.root / state.start.folder, box is not None), plan, box)
         sweep(folder)
         salvage(ledger)
+        totals = within_day(ledger.state, totals)
         stopping.forget_stop(folder.id)
         judge.forget(folder.verdicts, spare=_still_judged(state) if state.awaits_help else None)
         with supervising(folder, repo) as (keeper, stop):
@@ -203,24 +198,12 @@ def _explained(folder: RunFolder) -> Iterator[None]:
 
 
 @contextmanager
-def supervising(folder: RunFolder, repo: Repository) -> Iterator[tuple[Keeper, Stop]]:
-    """A keeper, a record by which `stop` finds it, and signals turned into a stop."""
-    heard: list[str] = []
-
-    def stop() -> str | None:
-        return heard[0] if heard else stopping.stop_reason(folder.id)
-
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in _SIGNALS:
-                # Under `nohup`, a closed terminal is not a stop.
-                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-                    old = signal.signal(number, lambda got, _: heard.append(_SIGNALS[signal.Signals(got)]))
-                    stack.callback(signal.signal, number, old or signal.SIG_DFL)
-        stack.callback(stopping.unregister, folder.id)
-        keeper = Keeper(stop)
-        stack.callback(keeper.close)
-        me = processes.identify(os.getpid())
-        assert me
-        stopping.register(stopping.Live(folder.id, str(repo.root), me, keeper.processes, keeper.marker))
+def supervising(
+    folder: RunFolder, repo: Repository, loop: str | None = None
+) -> Iterator[tuple[Keeper, Stop]]:
+    """A keeper, a record by which `stop` finds it, and signals turned into a stop. Stopping `loop` stops it too."""
+    names = [folder.id, *filter(None, [loop])]
+    with stoppable(names) as stop, ExitStack() as records, closing(Keeper(stop)) as keeper:
+        for name in names:
+            records.enter_context(registered(name, repo, keeper.processes, keeper.marker))
         yield keeper, stop

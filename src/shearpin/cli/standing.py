@@ -1,0 +1,72 @@
+"""Standing loops in `status` and `accept`."""
+
+import time
+
+import click
+
+from shearpin.cli.output import print_json
+from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.loop_summary import Loop, summarise_loop
+from shearpin.core.standing import Memory
+from shearpin.loop import runs
+from shearpin.loop.standing import rollout, tracking
+from shearpin.loop.standing.book import Book
+from shearpin.system import home, journal, stopping
+from shearpin.views import standing as views
+from shearpin.views.lines import console
+
+
+def listed(repo: str | None) -> list[Loop]:
+    """The loops of one repository or of all, the last to tick first. `views.standing.listing` is their table."""
+    loops = (_summary(book, memory) for book, memory in _known(repo))
+    return sorted(loops, key=lambda loop: loop.started, reverse=True)
+
+
+def show(name: str, as_json: bool) -> None:
+    if (memory := (book := Book(name)).read()) is None:
+        raise UsageError(f"{name} has not ticked yet")
+    loop = _summary(book, memory)
+    if as_json:
+        print_json(loop.model_dump())
+    else:
+        console().print(*views.overview(loop), sep="\n")
+
+
+def accept(prefix: str | None, as_json: bool) -> bool:
+    """Accept a loop's tick by hand, if that is what is named or, with no name, the latest thing done here."""
+    name = _latest_trial() if prefix is None else home.find_run(prefix)
+    if name is None or home.kind_of(name) != "loop":
+        return False
+    memory = rollout.accept(book := Book(name))
+    click.echo(
+        f"Accepted {name}. It may run unattended until its spec or its rule files change.", err=as_json
+    )
+    if as_json:
+        print_json(_summary(book, memory).model_dump())
+    return True
+
+
+def _latest_trial() -> str | None:
+    if (repo := home.enclosing_repository()) is None:
+        return None
+    untried = ((book, memory) for book, memory in _known(repo) if memory.trial)
+    trials = [(memory.last.at, book.id) for book, memory in untried if memory.last]
+    starts = (journal.read_start(folder.journal) for folder in runs.listing(repo)[0][:1])
+    return max([*trials, *((start.at, start.run) for start in starts if start)])[1] if trials else None
+
+
+def _known(repo: str | None) -> list[tuple[Book, Memory]]:
+    found = []
+    for book in map(Book, home.run_ids("loop")):
+        try:
+            if (memory := book.read()) and repo in (None, memory.repo):
+                found.append((book, memory))
+        except MachineError as error:
+            click.echo(f"Warning: {error}", err=True)
+    return found
+
+
+def _summary(book: Book, memory: Memory) -> Loop:
+    return summarise_loop(
+        book.id, tracking.caught_up(memory), time.time(), alive=stopping.is_running(book.id)
+    )

@@ -1,0 +1,96 @@
+"""Starting a standing loop's runs, within what the day has left."""
+
+import time
+
+from shearpin.core import daily
+from shearpin.core.decide import NOTHING_TO_DO
+from shearpin.core.events import Activity, Event, Origin, Started
+from shearpin.core.spec import Budget
+from shearpin.core.standing import Failure, Tick, Tracked
+from shearpin.core.state import State
+from shearpin.core.summary import Run
+from shearpin.core.text import counted
+from shearpin.loop import queue, session
+from shearpin.loop.ledger import Observer
+from shearpin.loop.standing.post import Post
+from shearpin.system.files import remove
+
+
+def mend(post: Post, failure: Failure, distance: float | None) -> Tick:
+    order, budget = post.order, _allowance(post)
+    assert budget
+    folder = session.start(
+        order.spec.model_copy(update={"budget": budget}),
+        order.cwd,
+        order.own,
+        _observers(post, failure),
+        origin=Origin(loop=post.book.id),
+        base=failure.commit,
+    )
+    run = folder.look()[1]
+    if run.reason == NOTHING_TO_DO:
+        post.tell("The checks passed when they were run again, so that run is dropped.")
+        remove(folder.path)
+        post.update(runs=tuple(each for each in post.memory.runs if each.run != run.run))
+        return Tick(found="green", said=f"green at {failure.commit[:7]}", distance=0)
+    said = f"red at {failure.commit[:7]}; run {run.run} {run.outcome}: {run.reason}"
+    return _after([run], Tick(found="red", said=said, distance=distance))
+
+
+def work_queue(post: Post) -> Tick:
+    order = post.order
+    if not queue.is_due(order.spec, order.cwd):
+        return Tick(found="queue", said="no row is open")
+    shift = queue.work(
+        order.spec,
+        order.cwd,
+        order.own,
+        _observers(post, None),
+        tell=post.tell,
+        allowance=lambda: _allowance(post),
+        loop=post.book.id,
+    )
+    runs, tick = [folder.look()[1] for folder in shift.runs], Tick(found="queue", said=shift.summary)
+    if not runs and (spent := _left(post).spent):
+        return Tick(found="queue", said=f"the open rows wait for tomorrow; {spent}", outcome="exhausted")
+    return _after(runs, tick) if runs else tick
+
+
+def _after(runs: list[Run], tick: Tick) -> Tick:
+    """Whoever stops a loop's run does not want the next tick to start another."""
+    last = runs[-1]
+    stopped = {"found": "stop", "said": last.reason} if last.outcome == "stopped" else {}
+    return tick.model_copy(
+        update={"runs": tuple(run.run for run in runs), "outcome": last.outcome, **stopped}
+    )
+
+
+def _left(post: Post) -> daily.Left:
+    post.catch_up()
+    return daily.left(post.repeat, post.order.spec.budget, post.memory.today(time.time()))
+
+
+def _allowance(post: Post) -> Budget | None:
+    if (rest := _left(post)).spent:
+        return None
+    whole = post.order.spec.budget
+    budget = daily.capped(whole, rest, priced=post.memory.priced)
+    limits = {"max_turns": counted(budget.max_turns, "turn"), "max_cost": f"${budget.max_cost:,.2f}"}
+    if lowered := _lowered(whole, budget):
+        post.tell(f"The day's budget leaves {' and '.join(limits[key] for key in lowered)} for this run.")
+    return budget
+
+
+def _lowered(whole: Budget, budget: Budget) -> tuple[str, ...]:
+    return tuple(key for key in ("max_turns", "max_cost") if getattr(budget, key) < getattr(whole, key))
+
+
+def _observers(post: Post, failure: Failure | None) -> list[Observer]:
+    def track(news: Event | Activity, state: State) -> None:
+        """A run is in the loop's file before its first turn, so that no crash hides what it spends."""
+        if isinstance(news, Started):
+            lowered = _lowered(post.order.spec.budget, state.spec.budget)
+            run = Tracked(run=news.run, at=news.at, rules=post.memory.rules, failure=failure, lowered=lowered)
+            post.save(runs=(*post.memory.runs, run))
+
+    return [track, *post.order.observers]

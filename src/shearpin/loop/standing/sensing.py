@@ -1,0 +1,120 @@
+"""What a tick finds out: whether `until` passes, which commit is meant, and what the checks say of it."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shearpin.core.errors import Interrupted, MachineError
+from shearpin.core.spec import Spec
+from shearpin.core.standing import Failure, Tracked
+from shearpin.core.text import one_line, tail
+from shearpin.core.verdict import CheckResult, Verdict
+from shearpin.judging.judge import Judge
+from shearpin.judging.signature import signature
+from shearpin.loop import session
+from shearpin.loop.runs import RunFolder
+from shearpin.system import areas, environment, fetching, sandbox
+from shearpin.system.capture import Capture
+from shearpin.system.environment import Environment
+from shearpin.system.files import remove
+from shearpin.system.keeper import Keeper
+from shearpin.system.repository import Repository, Survey
+from shearpin.system.site import Site
+from shearpin.system.store import Store
+
+_OUTPUT_LIMIT = 100_000
+_MOST_MARKS = 200
+
+
+@dataclass(frozen=True)
+class Senses:
+    spec: Spec
+    repo: Repository
+    survey: Survey
+    plan: Environment
+    keeper: Keeper
+
+    @classmethod
+    def around(cls, cwd: Path, spec: Spec, repo: Repository, keeper: Keeper) -> "Senses":
+        folder, survey = repo.subfolder(cwd), repo.survey()
+        session.check_paths(spec, repo, folder)
+        return cls(spec, repo, survey, environment.plan(repo, survey, folder, spec), keeper)
+
+    @property
+    def uncommitted(self) -> set[str]:
+        """The user's work. The spec is none."""
+        spec_file = self.repo.names(self.spec.source) if self.spec.source else ()
+        return {*self.survey.changed, *self.survey.removed}.difference(spec_file)
+
+    def is_unlanded(self, run: Tracked, commit: str) -> bool:
+        """Its work was applied to the user's checkout, and has yet to reach what the loop judges."""
+        if not (run.applied and run.failure and run.failure.commit == commit):
+            return False
+        return not self.uncommitted.isdisjoint(run.applied) or self.repo.head() != commit
+
+    def passes(self, until: str) -> bool:
+        status, output = self._as_user(["/bin/sh", "-c", until])
+        if status in (None, 126, 127):
+            why = "timed out" if status is None else f"cannot start: {one_line(tail(output, 200))}"
+            raise MachineError(f"until: `{one_line(until, 80)}` {why}")
+        return status == 0
+
+    def commit(self, ref: str | None, known: str | None) -> str:
+        return fetching.latest(self.repo, ref, known, self._as_user) if ref else self.repo.head()
+
+    def verdict(self, commit: str, scratch: RunFolder) -> tuple[Verdict, str | None]:
+        """From a new checkout, with nothing remembered. Also the advice, if the sandbox was in a check's way."""
+        box, _ = sandbox.choose(self.spec, self.repo, self.plan)
+        try:
+            store = Store.create(scratch.store.path, self.repo)
+            base = session.baseline_at(store, self.repo, self.survey, commit)
+            store.exclude(self.survey.apart)
+            site = Site(scratch.path, "judge", store, self.plan, self.keeper, box)
+            site.build(base)
+            # `keep` binds turns, and there has been none.
+            judge = Judge(self.spec.model_copy(update={"keep": ()}), site, base, scratch.verdicts)
+            verdict = judge.verdict(base, None, {})
+        finally:
+            clear(scratch)
+        for check in (check for check in verdict.checks if check.unusable):
+            raise MachineError(f"at {commit[:7]}, the check `{one_line(check.command)}` {check.unusable}")
+        return verdict, site.advice
+
+    def _as_user(self, argv: Sequence[str]) -> tuple[int | None, str]:
+        """In the user's own folder, with their remotes and credentials. No agent has written there."""
+        output = Capture(_OUTPUT_LIMIT)
+        ended = self.keeper.run(
+            argv,
+            cwd=self.repo.root / self.plan.folder,
+            env={**self.plan.variables, "GIT_TERMINAL_PROMPT": "0"},
+            timeout=self.spec.budget.check_timeout,
+            stdout=output,
+        )
+        if ended.cut == "stopped":
+            raise Interrupted
+        return ended.status, output.text()
+
+
+def clear(scratch: RunFolder) -> None:
+    areas.discard(scratch.path, "judge")
+    remove(scratch.store.path)
+    remove(scratch.verdicts)
+
+
+def failure(verdict: Verdict, commit: str) -> Failure:
+    pairs = [pair for check in verdict.checks if not check.passed for pair in _marks(check)]
+    marks, outlines = (tuple(sorted(set(each))) for each in zip(*pairs, strict=True))
+    return Failure(commit=commit, marks=marks, outlines=outlines)
+
+
+def _marks(check: CheckResult) -> list[tuple[str, str]]:
+    def mark(text: str) -> str:
+        return hashlib.sha256(repr((check.command, text)).encode()).hexdigest()[:10]
+
+    names = {f"{found.path} {found.subject or found.rule}" for found in check.failures}
+    if 0 < len(names) <= _MOST_MARKS:
+        return [(mark(name), mark(name)) for name in names]
+    outline = "" if names else signature(check.status, (), re.sub(r"[\w./-]*\d[\w./-]*", "", check.tail))
+    return [(mark(check.signature), mark(outline))]

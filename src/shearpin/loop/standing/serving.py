@@ -1,0 +1,143 @@
+"""Keeping a loop standing: a tick when one is due, and a wait that any stop ends."""
+
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+
+from shearpin.core.due import next_tick
+from shearpin.core.errors import ShearpinError
+from shearpin.core.loop_summary import Loop, summarise_loop
+from shearpin.core.standing import Found, Phase, Tick
+from shearpin.loop import queue, session
+from shearpin.loop.cleaning import clean_run
+from shearpin.loop.runs import RunFolder
+from shearpin.loop.standing import rollout, sensing
+from shearpin.loop.standing.book import Book, Busy
+from shearpin.loop.standing.post import Order, Post
+from shearpin.loop.standing.ticking import tick
+from shearpin.loop.supervision import Stop, registered, stoppable
+from shearpin.system import stopping
+from shearpin.system.repository import Repository
+
+_POLL = 0.2
+_ENDINGS: dict[Found, Phase] = {"until": "ended", "halt": "halted", "stop": "stopped"}
+_PREFIXES: dict[Found, str] = {"halt": "halted: ", "error": "error: "}
+
+
+def serve(order: Order, *, once: bool) -> Loop:
+    """Returns when the loop is stopped, halts or ends or, with `once`, after a tick."""
+    stopping.refuse_if_latched()
+    repo = Repository.around(order.cwd)
+    book = Book.of(order.spec, repo.root)
+    if not (post := Post(order, repo, book)).memory.accepted:
+        # Before anything is written: a loop that was only ever refused is no loop.
+        rollout.check(post, None)
+    try:
+        with book.locked():
+            post = Post(order, repo, book)
+            last = _hold(post, once)
+    except Busy as busy:
+        if not once:
+            raise
+        post.tell(why := f"No tick: {busy}")
+        post.update(phase="ticking", why=why)
+        return summarise_loop(book.id, post.memory, time.time(), alive=True)
+    run = RunFolder(last.runs[-1]).look()[1] if once and last and last.runs else None
+    return summarise_loop(book.id, post.memory, time.time(), alive=False, run=run)
+
+
+def _hold(post: Post, once: bool) -> Tick | None:
+    name = post.book.id
+    _recover(post)
+    stopping.forget_stop(name)
+    with stoppable([name]) as stop, registered(name, post.repo, [], f"SHEARPIN_KEPT_{secrets.token_hex(8)}"):
+        if not once:
+            _check_at_start(post)
+            post.tell(f"{name} is standing. `shearpin status` shows it, and `shearpin stop` ends it.")
+        last = None
+        while once or _wait(post, last, stop):
+            previous, last = last, tick(post, stop, first=last is None)
+            if last.found in _ENDINGS:
+                post.save(phase=_ENDINGS[last.found], why=last.said)
+            if last.found == "halt" and previous is None:
+                raise rollout.Halt(last.said)
+            # A line for every quiet tick would fill a log, and hide the ones that matter.
+            if not previous or previous.said != last.said:
+                post.tell(f"{_clock(post, last.at)}  {_PREFIXES.get(last.found, '')}{last.said}")
+            if last.found in _ENDINGS:
+                break
+            if once:
+                post.save(phase="idle")
+                break
+        else:
+            post.save(phase="stopped", why=stop())
+            post.tell(f"{_clock(post, time.time())}  {post.memory.why}")
+    if post.order.by_hand and last and (step := rollout.next_step(post, last)):
+        post.tell(step)
+    return last
+
+
+def _check_at_start(post: Post) -> None:
+    """Whoever starts a schedule hears now that it is refused, and not at its first tick in the night."""
+    try:
+        rollout.check(post, None)
+    except rollout.Halt as halt:
+        post.save(phase="halted", why=str(halt))
+        raise
+
+
+def _recover(post: Post) -> None:
+    """Clear up after a process of this loop that died, and learn what its run had spent."""
+    session.sweep(scratch := RunFolder(post.book.id))
+    sensing.clear(scratch)
+    for folder in (RunFolder(run.run) for run in post.memory.runs):
+        if stopping.registered(folder.id) and not stopping.is_running(folder.id):
+            with suppress(ShearpinError, OSError):
+                clean_run(folder)
+
+
+def _wait(post: Post, last: Tick | None, stop: Stop) -> bool:
+    """Until a tick is due. False after a stop."""
+    due = next_tick(post.repeat, last.at if last else None, post.memory.busy_until, now := time.time())
+    if due > now:
+        post.save(phase="waiting", next=due)
+        if post.repeat.cron and not last:
+            post.tell(f"The next tick is at {_clock(post, due)}.")
+    # The calendar's clock runs on while the machine sleeps. The other is not fooled when that one is set back.
+    deadline = time.monotonic() + (due - now if post.repeat.every else float("inf"))
+    woken = _queue_watch(post)
+    while not stop():
+        if (left := min(due - time.time(), deadline - time.monotonic())) <= 0 or woken():
+            return True
+        time.sleep(min(left, _POLL))
+    return False
+
+
+def _queue_watch(post: Post) -> Callable[[], bool]:
+    """True when a person has saved an open row. A schedule keeps to its times all the same."""
+    spec, cwd = post.order.spec, post.order.cwd
+    if not (spec.queue and post.repeat.every):
+        return lambda: False
+    path = cwd / spec.queue.file
+
+    def stamp() -> object:
+        with suppress(OSError):
+            found = path.stat()
+            return found.st_ino, found.st_size, found.st_mtime_ns
+        return None
+
+    seen = stamp()
+
+    def woken() -> bool:
+        nonlocal seen
+        with suppress(ShearpinError, OSError):
+            return seen != (seen := stamp()) and queue.is_due(spec, cwd)
+        return False
+
+    return woken
+
+
+def _clock(post: Post, at: float) -> str:
+    return f"{datetime.fromtimestamp(at, post.repeat.zone):%Y-%m-%d %H:%M:%S %Z}"

@@ -1,0 +1,91 @@
+"""Bringing a loop's memory up to date with its runs' journals, which have the spend and a person's decisions."""
+
+import time
+from contextlib import suppress
+
+from shearpin.core import daily
+from shearpin.core.errors import ShearpinError, UsageError
+from shearpin.core.spec import Budget
+from shearpin.core.standing import Memory, Rules, Tracked
+from shearpin.core.state import State, replay
+from shearpin.loop.handover import has_work
+from shearpin.loop.runs import RunFolder
+from shearpin.loop.standing.book import Book
+from shearpin.system import journal, stopping
+from shearpin.system.files import remove
+
+KEPT_RUNS = 100
+_KEPT_RULES = 10
+_KEPT_PATHS = 20
+_TWO_DAYS = 2 * 86400
+
+
+def caught_up(memory: Memory) -> Memory:
+    runs = []
+    for run in memory.runs:
+        path = RunFolder(run.run).journal
+        try:
+            if (size := path.stat().st_size) != run.read:
+                events = journal.read(path)
+                state = replay(events)
+                facts = _facts(run, state) | {"read": size, "charges": tuple(daily.charges(events))}
+                run = run.model_copy(update=facts)
+                if state.review and state.review.review == "accepted":
+                    memory = accepting(memory, run.rules)
+        except (FileNotFoundError, ShearpinError):
+            # No one can review a run whose journal is gone or damaged. What it spent stays spent.
+            run = run.model_copy(update={"lapsed": True})
+        runs.append(run)
+    return memory.model_copy(update={"runs": tuple(runs)})
+
+
+def accepting(memory: Memory, rules: Rules) -> Memory:
+    earlier = (each for each in memory.accepted if each != rules)
+    return memory.model_copy(update={"accepted": (*earlier, rules)[-_KEPT_RULES:]})
+
+
+def pruned(memory: Memory, now: float) -> Memory:
+    """Deletes the records of old runs that no one is waiting for. Their branches stay."""
+    old = {
+        run.run
+        for run in memory.runs[:-KEPT_RUNS]
+        if not run.awaits
+        and not stopping.is_running(run.run)
+        and all(charge.at < now - _TWO_DAYS for charge in run.charges)
+    }
+    for name in old:
+        with suppress(OSError):
+            remove(RunFolder(name).path)
+    return memory.model_copy(update={"runs": tuple(run for run in memory.runs if run.run not in old)})
+
+
+def running(memory: Memory) -> str | None:
+    return next((run.run for run in memory.runs if stopping.is_running(run.run)), None)
+
+
+def within_day(state: State, budget: Budget) -> Budget:
+    """The totals for resuming a run. Those of a standing loop's run are held to what its day has left."""
+    loop = state.start.origin.loop
+    if loop is None or (memory := Book(loop).read()) is None:
+        return budget
+    memory = caught_up(memory)
+    if other := running(memory):
+        raise UsageError(f"run {other} of the same standing loop is under way; resume when it has ended")
+    rest, cost = daily.left(memory.repeat, budget, memory.today(time.time())), state.usage.cost
+    totals = daily.capped(budget, rest, priced=cost is not None, turns=state.turns_used, cost=cost or 0)
+    # A turn that was paid for is judged even when the day is spent.
+    if rest.spent and not (state.steps[-1].result is None and totals.max_turns and totals.max_cost):
+        raise UsageError(f"the day's budget of {loop} is spent ({rest.spent}); resume tomorrow")
+    return totals
+
+
+def _facts(run: Tracked, state: State) -> dict[str, object]:
+    outcome, reason = (state.end.outcome, state.end.reason) if state.end else (None, "")
+    # A run that only the day's budget or a quota cut short has not had its try.
+    ran_out = outcome == "exhausted" and reason.startswith("max_") and not reason.startswith(run.lowered)
+    applied = state.steps[state.best].files if state.review and state.review.applied else ()
+    return {
+        "needs_person": not state.review and (has_work(state) or ran_out or outcome == "escalated"),
+        "errored": outcome == "error",
+        "applied": tuple(sorted(applied)[:_KEPT_PATHS]),
+    }

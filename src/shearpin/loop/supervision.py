@@ -1,0 +1,58 @@
+"""What makes work stoppable: signals that become a stop, and the record by which `stop` finds its processes."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from shearpin.system import processes, stopping
+from shearpin.system.processes import Process
+from shearpin.system.repository import Repository
+
+Stop = Callable[[], str | None]
+"""Why the work must stop, if it must."""
+
+_SIGNALS = {
+    signal.SIGINT: stopping.BY_CTRL_C,
+    signal.SIGTERM: "stopped by SIGTERM",
+    signal.SIGHUP: "stopped by SIGHUP",
+}
+
+
+class _Ear:
+    def __init__(self) -> None:
+        self.heard: str | None = None
+
+    def __call__(self, number: int, _: object) -> None:
+        self.heard = self.heard or _SIGNALS[signal.Signals(number)]
+
+
+@contextmanager
+def stoppable(names: Sequence[str]) -> Iterator[Stop]:
+    """Stopped by a signal, or by a `stop` of any of these ids."""
+    on_main = threading.current_thread() is threading.main_thread()
+    # A run shares the ear of its standing loop, so that neither misses a signal that comes between them.
+    outer = signal.getsignal(signal.SIGINT)
+    ear = outer if on_main and isinstance(outer, _Ear) else _Ear()
+    with ExitStack() as stack:
+        for number in _SIGNALS if on_main else ():
+            # Under `nohup`, a closed terminal is not a stop.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, ear) or signal.SIG_DFL)
+        yield lambda: ear.heard or next(filter(None, map(stopping.stop_reason, names)), None)
+
+
+@contextmanager
+def registered(name: str, repo: Repository, keepers: list[Process], marker: str) -> Iterator[None]:
+    """A record that this process already has under the name is put back afterwards."""
+    me, before = processes.identify(os.getpid()), stopping.registered(name)
+    assert me
+    try:
+        stopping.register(stopping.Live(name, str(repo.root), me, keepers, marker))
+        yield
+    finally:
+        if before and before.supervisor == me:
+            stopping.register(before)
+        else:
+            stopping.unregister(name)
