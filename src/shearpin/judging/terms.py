@@ -13,6 +13,8 @@ from shearpin.judging import user_rules
 from shearpin.judging.outside import matching
 from shearpin.judging.patterns import Patterns
 from shearpin.judging.user_rules import Forbidden
+from shearpin.system import ignoring
+from shearpin.system.repository import Repository
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,12 @@ def settle(spec: Spec, root: Path, folder: str, vault: Path | None = None) -> Te
         reports=[path for path in reports if not path.startswith("..") and not (root / path).is_dir()],
         facts=facts,
     )
+
+
+def queue_patterns(spec: Spec, root: Path, folder: str) -> list[str]:
+    """What a row's run adds to `protect`: the queue document and, if that is a link, the file behind it."""
+    names = Repository(root).names(Path(folder, os.path.expanduser(spec.queue.file))) if spec.queue else []
+    return [ignoring.literal(os.path.relpath(root / name, root / folder)) for name in names]
 
 
 def _refuse_bad_syntax(command: str) -> None:

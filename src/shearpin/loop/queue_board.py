@@ -1,0 +1,153 @@
+"""The queue document and the claims on its rows, which change together and for one loop at a time."""
+
+import fcntl
+import hashlib
+import json
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from shearpin.core import queue_rows
+from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.queue_claims import Claim, Reconciled, reconcile
+from shearpin.core.summary import Run
+from shearpin.core.text import counted, one_line
+from shearpin.loop.runs import RunFolder
+from shearpin.system import document, home, processes
+from shearpin.system.files import write_durably
+
+_SAVING = 2.0
+"""Seconds for which a save may leave the document missing or empty."""
+
+
+class Board:
+    def __init__(self, path: Path, name: str, tell: Callable[[str], None]) -> None:
+        self._path, self._name, self._tell = path, name, tell
+        self._folder = Path(home.home(), "queues", hashlib.sha256(bytes(path.resolve())).hexdigest()[:16])
+        self._told: set[str] = set()
+
+    def read(self) -> queue_rows.Sheet:
+        return queue_rows.read(document.read(self._path), self._name)
+
+    def is_due(self) -> bool:
+        now = reconcile(sheet := self.read(), self._claims())
+        return bool(now.due) or now.text != sheet.text
+
+    def take(self) -> Claim | None:
+        """The first open row that no loop has. Its cells stay as they are until its run starts."""
+        me, taken = processes.identify(os.getpid()), secrets.token_hex(8)
+        assert me
+
+        def add(now: Reconciled) -> list[Claim]:
+            fresh = [Claim(id=taken, wordings=(r.wording,), owner=me, replaced=r.result) for r in now.due[:1]]
+            return [*now.claims, *fresh]
+
+        return next((claim for claim in self._update(add) if claim.id == taken), None)
+
+    def post(self, claim: Claim, change: Callable[[Claim], Claim]) -> Claim:
+        """Change a claim and its row. The change is remembered even if the document cannot be written now."""
+
+        def changed(claims: list[Claim]) -> list[Claim]:
+            return [change(each) if each.id == claim.id else each for each in claims]
+
+        try:
+            claims = self._update(lambda now: changed(now.claims))
+        except (UsageError, MachineError, OSError):
+            self._rewrite(changed)
+            raise
+        return next((each for each in claims if each.id == claim.id), change(claim))
+
+    def give_up(self, claim: Claim) -> None:
+        """As if this process had died, so that the next look at the document deals with the row."""
+        self._rewrite(lambda claims: _settled(claims, lambda each: each.id == claim.id))
+
+    def _update(self, step: Callable[[Reconciled], list[Claim]]) -> list[Claim]:
+        deadline = time.monotonic() + _SAVING
+        while True:
+            try:
+                return self._try(step)
+            except UsageError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+    def _try(self, step: Callable[[Reconciled], list[Claim]]) -> list[Claim]:
+        stepped: list[Claim] = []
+        remarks: list[str] = []
+
+        def change(text: str) -> str:
+            before = reconcile(sheet := queue_rows.read(text, self._name), claims)
+            stepped[:], remarks[:] = step(before), [*sheet.remarks, *map(self._restored, before.restored)]
+            mended = sheet if before.text == text else queue_rows.read(before.text, self._name)
+            after = reconcile(mended, stepped)
+            # The claims first, since the cells can be written again from them.
+            self._save(after.claims)
+            return after.text
+
+        with self._lock():
+            claims = self._claims()
+            document.edit(self._path, change, self._folder / "before-the-last-write")
+        for remark in (remark for remark in remarks if remark not in self._told):
+            self._told.add(remark)
+            self._tell(remark)
+        return stepped
+
+    def _restored(self, row: queue_rows.Row) -> str:
+        how = "set its State to todo and leave its Result" if "result" in row.columns else "reword it"
+        return f"{self._name}:{row.line.number}: this row has had its run, so its State is back; for another, {how}"
+
+    def _rewrite(self, change: Callable[[list[Claim]], list[Claim]]) -> None:
+        with self._lock():
+            self._save(change(self._claims()))
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(self._folder / "lock", "w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def _claims(self) -> list[Claim]:
+        path = self._folder / "claims.json"
+        try:
+            claims = [Claim.model_validate(each) for each in json.loads(path.read_bytes())]
+        except FileNotFoundError:
+            return []
+        except (ValueError, TypeError):
+            raise MachineError(f"{path}, the record of {self._name}, is damaged; remove it") from None
+        return _settled(claims, lambda claim: not processes.is_alive(processes.Process(*claim.owner)))
+
+    def _save(self, claims: list[Claim]) -> None:
+        write_durably(self._folder / "claims.json", json.dumps([c.model_dump() for c in claims]).encode())
+
+
+def ended(claim: Claim, run: Run) -> Claim:
+    branch = f", on the branch {run.branch}" if run.branch else ""
+    if run.outcome != "passed":
+        kept = f" Its best work is on the branch {run.branch}." if run.branch else ""
+        return claim.ended(
+            False, f"Run {run.run}, {run.outcome}: {one_line(run.reason, 300).rstrip('.')}.{kept}"
+        )
+    if not run.turns:
+        return claim.ended(True, f"Run {run.run} changed nothing, because the check passes already.")
+    return claim.ended(True, f"Run {run.run} passed in {counted(len(run.turns), 'turn')}{branch}.")
+
+
+def _settled(claims: list[Claim], abandoned: Callable[[Claim], bool]) -> list[Claim]:
+    """An abandoned row gets the word of its run's journal. If it had no run yet, it is free again."""
+    settled = []
+    for claim in claims:
+        if claim.state != queue_rows.RUNNING or not abandoned(claim):
+            settled.append(claim)
+        elif claim.run:
+            try:
+                run = RunFolder(claim.run).look()[1]
+            except (UsageError, MachineError):
+                settled.append(claim.ended(False, f"Run {claim.run} was cut short, and its record is gone."))
+            else:
+                settled.append(claim if run.outcome == "running" else ended(claim, run))
+    return settled
