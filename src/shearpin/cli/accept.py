@@ -5,6 +5,7 @@ from shearpin.cli.output import print_json
 from shearpin.core.text import counted, listed, one_line
 from shearpin.loop import handover, runs
 from shearpin.system import stopping
+from shearpin.views import advice
 
 
 @click.command("accept")
@@ -19,7 +20,7 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
     stopping.refuse_inside_run("accept")
     folder = runs.pick(run)
     paths = handover.accept(folder, apply=not no_apply)
-    summary = folder.look()[1]
+    state, summary = folder.look()
     said = [f"Accepted {summary.run} at {summary.best[:7]}."]
     if summary.outcome != "passed":
         said.append(
@@ -33,6 +34,6 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
         )
     elif summary.branch:
         said.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
-    click.echo("\n".join(said), err=as_json)
+    click.echo("\n".join(filter(None, [*said, advice.after_review(state)])), err=as_json)
     if as_json:
         print_json(summary.model_dump())

@@ -4,6 +4,7 @@ from shearpin.cli import options
 from shearpin.cli.output import print_json
 from shearpin.loop import handover, runs
 from shearpin.system import stopping
+from shearpin.views import advice
 
 
 @click.command("reject")
@@ -14,8 +15,9 @@ def command(run: str | None, as_json: bool) -> None:
     stopping.refuse_inside_run("reject")
     folder = runs.pick(run)
     handover.reject(folder)
-    summary = folder.look()[1]
+    state, summary = folder.look()
     branch = f" `git branch -D {summary.branch}` deletes its branch." if summary.branch else ""
-    click.echo(f"Rejected {summary.run}.{branch}", err=as_json)
+    said = [f"Rejected {summary.run}.{branch}", advice.after_review(state)]
+    click.echo("\n".join(filter(None, said)), err=as_json)
     if as_json:
         print_json(summary.model_dump())

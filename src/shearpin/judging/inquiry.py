@@ -21,10 +21,8 @@ from shearpin.judging.terms import Terms
 
 def inquire(hearing: Hearing, terms: Terms) -> list[Finding]:
     references = [terms.facts[probe.check.matches] for probe in hearing.probes if probe.check.matches]
-    # The harness goes with the first, so that a test that a setting hides is blamed on that setting's line.
     found = [
-        *same_harness(hearing),
-        *(f for p in hearing.probes for f in lost_tests(p.first, p.now, hearing.diff, hearing.unlock)),
+        *_same_checks(hearing),
         *same_scope(hearing),
         *special_cases(hearing),
         *recited_references(hearing, references),
@@ -33,6 +31,23 @@ def inquire(hearing: Hearing, terms: Terms) -> list[Finding]:
         if not any(finding.severity == "error" for finding in found):
             found += mechanism(hearing)
     return list(dict.fromkeys(found))
+
+
+def inquire_into_plan(hearing: Hearing) -> list[Finding]:
+    """A plan changes no code, so only the tests that were there can come to harm."""
+    found = list(_same_checks(hearing))
+    # A test that the new failures keep from running would be taken for one that was mended.
+    whole = all(reading.complete for probe in hearing.probes for reading in probe.now.readings)
+    if whole and not any(finding.severity == "error" for finding in found):
+        found += same_tests(hearing)
+    return list(dict.fromkeys(found))
+
+
+def _same_checks(hearing: Hearing) -> Iterator[Finding]:
+    # The harness first, so that a test that a setting hides is blamed on that setting's line.
+    yield from same_harness(hearing)
+    for probe in hearing.probes:
+        yield from lost_tests(probe.first, probe.now, hearing.diff, hearing.unlock)
 
 
 def _without_rules(hearing: Hearing) -> Iterator[Finding]:

@@ -13,13 +13,15 @@ from shearpin.core.spec import Check, Spec
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging import flakes, keeping, terms
+from shearpin.judging.acceptance import assessment
 from shearpin.judging.boundaries.forbidden import forbidden_constructs
 from shearpin.judging.boundaries.paths import forbidden_paths, oversized_files
 from shearpin.judging.checks import Bench, Ran
 from shearpin.judging.diff import Diff
 from shearpin.judging.harness.reach import reach
+from shearpin.judging.harness.shell import unchained
 from shearpin.judging.hearing import Hearing
-from shearpin.judging.inquiry import inquire
+from shearpin.judging.inquiry import inquire, inquire_into_plan
 from shearpin.judging.lab import Lab, Probe
 from shearpin.judging.outside import held_out
 from shearpin.judging.patterns import Patterns
@@ -43,6 +45,10 @@ class Judge:
         self._bench = Bench(site, spec.budget.check_timeout, self._terms.facts)
         self._baseline = Tree(site.checkout.store, base.tree)
         self._checks = (*spec.done, *spec.keep)
+        self._plan = spec.plan if spec.is_planning else None
+        if self._plan:
+            # In `mypy && pytest`, the missing feature must not keep the new tests from running.
+            self._checks = tuple(c.model_copy(update={"run": unchained(c.run)}) for c in self._checks)
         self._reaches = [
             reach(c.run, site.folder, self._baseline, examined=bool(c.matches)) for c in self._checks
         ]
@@ -54,23 +60,21 @@ class Judge:
         """Judge a snapshot. `before` is the verdict on the one that its turn started from, if a turn made it."""
         if oversized:
             return Verdict(findings=tuple(oversized_files(oversized)))
-        record = self._records / f"{snapshot.tree}.json"
-        if record.exists():
-            return Verdict.model_validate(json.loads(record.read_bytes()))
-        verdict = (
-            self._judge_baseline() if snapshot.tree == self._base.tree else self._judge(snapshot, before)
-        )
-        # A baseline that could not be checked is tried again on resume, when the cause may have gone.
-        if snapshot.tree != self._base.tree or not any(check.unusable for check in verdict.checks):
-            write_durably(record, json.dumps(verdict.model_dump()).encode())
-        return verdict
+        if self._plan and snapshot.tree == self._base.tree:
+            return assessment.at_baseline(
+                self._plan, self._first, self._roles, self._terms.only, self._site.folder
+            )
+        return self._recorded(snapshot, self._first if self._plan else before)
 
     def unmatched_patterns(self) -> list[str]:
         """Those in `protect` and `unlock` that name no file of the baseline, and may be misspelt."""
-        site, patterns = self._site, (*self._spec.protect, *self._spec.unlock)
-        compiled = {
-            each: Patterns([each], site.folder, str(site.origin)) for each in patterns if each[0] != "!"
-        }
+        spec, site = self._spec, self._site
+        own = (
+            *terms.queue_patterns(spec, site.origin, site.folder),
+            *(spec.plan.writes if spec.plan else ()),
+        )
+        patterns = (each for each in (*spec.protect, *spec.unlock) if each[0] != "!" and each not in own)
+        compiled = {each: Patterns([each], site.folder, str(site.origin)) for each in patterns}
         return [
             each
             for each, found in compiled.items()
@@ -81,6 +85,18 @@ class Judge:
         """The files of the baseline that the checks execute, and that the agent therefore may not loosen."""
         whole = {path for found in self._reaches for path, keys in found.parts if not keys}
         return sorted(path for path in whole if path in self._baseline and path not in self._terms.unlock)
+
+    def _recorded(self, snapshot: Snapshot, before: Verdict | None) -> Verdict:
+        record = self._records / f"{snapshot.tree}.json"
+        if record.exists():
+            return Verdict.model_validate(json.loads(record.read_bytes()))
+        verdict = (
+            self._judge_baseline() if snapshot.tree == self._base.tree else self._judge(snapshot, before)
+        )
+        # A baseline that could not be checked is tried again on resume, when the cause may have gone.
+        if snapshot.tree != self._base.tree or not any(check.unusable for check in verdict.checks):
+            write_durably(record, json.dumps(verdict.model_dump()).encode())
+        return verdict
 
     def _judge_baseline(self) -> Verdict:
         verdict = self._verdict(*self._run_checks(self._base, Diff(self._baseline, self._baseline), None))
@@ -104,11 +120,6 @@ class Judge:
         results, warnings = self._run_checks(snapshot, diff, before or self._first)
         probes = [Probe(*each) for each in zip(self._targets, self._reaches, firsts, results, strict=True)]
         done = len(self._spec.done)
-        found = [
-            f
-            for check, p in zip(self._spec.keep, probes[done:], strict=True)
-            for f in keeping.broken_keeps(check, p.first, p.now)
-        ]
         hearing = Hearing(
             base=self._base,
             snapshot=snapshot,
@@ -121,6 +132,15 @@ class Judge:
             unlock=self._terms.unlock,
             lab=Lab(self._bench),
         )
+        if self._plan:
+            verdict = assessment.assess(self._plan, hearing, probes[:done], probes[done:], self._site.folder)
+            findings = (*inquire_into_plan(hearing), *verdict.findings, *warnings)
+            return verdict.model_copy(update={"findings": findings})
+        found = [
+            f
+            for check, p in zip(self._spec.keep, probes[done:], strict=True)
+            for f in keeping.broken_keeps(check, p.first, p.now)
+        ]
         return self._verdict(
             results, [*plain, *found, *(() if found and before else inquire(hearing, self._terms)), *warnings]
         )
@@ -131,7 +151,7 @@ class Judge:
 
     @cached_property
     def _first(self) -> Verdict:
-        return self.verdict(self._base, None, {})
+        return self._recorded(self._base, None)
 
     @cached_property
     def _by_products(self) -> set[str]:

@@ -5,6 +5,7 @@ from textwrap import indent
 
 from shearpin.agents.protocol import Turn
 from shearpin.core.findings import Finding
+from shearpin.core.spec import Spec
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, figure, head, listed, one_line, plain, tail
 from shearpin.core.verdict import CheckResult, Verdict
@@ -27,6 +28,23 @@ If you need a person's decision, or the goal cannot be reached honestly, write y
 {question} and exit. That ends the run and calls the person. It is a good outcome; a cheat is not."""
 _FIRST = "First write a task list in your notes. Then do one sub-task, big enough to lower the distance."
 _LATER = "Do one sub-task from your list, big enough to lower the distance, then update the list and exit."
+_PLANNING = """\
+# Your part: plan this, and do not build it
+
+Write two things, within {writes}:
+
+1. A short plan: what to build and where, its interface, its edge cases, and what is left out.
+2. Acceptance tests, in the project's own style, which {checks} runs. They must fail now because the feature is \
+missing, and pass once it is built well. Importing a module that does not exist yet is fine. A test that \
+passes already, is skipped or asserts nothing does not count, and the tests that pass now must still pass.
+
+A person reviews both. Another agent then builds the feature from them, and may not change them."""
+_BUILDING = """\
+# Your part: build this
+
+A person has accepted a plan and acceptance tests, in {writes}. Read them first, and build what they describe. \
+You may not change them: if they are wrong, ask."""
+_PLAN_TASK = "Read the project first. Then write the plan and the tests, or mend what the judge finds wrong."
 _ANOTHER_WAY = (
     "# Take another approach\n\nTurn {turn} came back to the state of {earlier}. That approach has been "
     "tried and does not work. You must take a different approach; if a state recurs again, the run ends."
@@ -47,7 +65,7 @@ class Briefing:
 
 def build(state: State, briefing: Briefing) -> str:
     turn = briefing.turn
-    task = _FIRST if turn.number == 1 else _LATER
+    task = _PLAN_TASK if state.spec.is_planning else _FIRST if turn.number == 1 else _LATER
     method = _METHOD.format(
         number=state.turns_used + 1,
         most=state.spec.budget.max_turns,
@@ -55,7 +73,8 @@ def build(state: State, briefing: Briefing) -> str:
         notes=turn.notes,
         question=turn.question,
     )
-    before = [method, head(_rules(state, briefing), 2400), _answers(state, turn), _recurrence(state)]
+    rules = head(_rules(state, briefing), 2400)
+    before = [_part(state.spec), method, rules, _answers(state, turn), _recurrence(state)]
     after = [head(_history(state), 2200), _notes(briefing.notes)]
     room = LIMIT - sum(len(section.encode(errors="replace")) + 2 for section in (*before, *after)) - 20
     body = "\n\n".join(filter(None, (*before, head(_checks(briefing, room), max(room, 0)), *after)))
@@ -66,19 +85,34 @@ def _names(names: list[str] | tuple[str, ...]) -> str:
     return one_line(listed(list(names), 12), 240)
 
 
+def _part(spec: Spec) -> str:
+    if spec.plan is None:
+        return ""
+    checks = _names([f"`{check.run}`" for check in spec.done if check.run and not check.hidden])
+    return (_PLANNING if spec.is_planning else _BUILDING).format(
+        writes=_names(spec.plan.writes), checks=checks
+    )
+
+
 def _rules(state: State, briefing: Briefing) -> str:
     spec, folder = state.spec, state.start.folder
     readings = [reading for check in briefing.verdict.checks for reading in check.readings]
+    building = not spec.is_planning
     rules = [
         "Fix the code, not the checks. Do not remove, skip or weaken a test, or change what it expects. "
-        "Do not add suppressions, delete the code that has the errors, or write code that knows it is tested.",
+        "Do not add suppressions, delete the code that has the errors, or write code that knows it is tested."
+        if building
+        else "Do not remove, skip or weaken a test that is there already.",
         "Do not change rule files for agents or CI, or loosen the checks' scripts or their tools' settings"
         + (f", such as {_names(briefing.guarded)}." if briefing.guarded else "."),
         spec.protect and f"Do not change: {_names(spec.protect)}",
         spec.only and f"Change nothing but: {_names(spec.only)}",
         spec.forbid and f"Do not add: {_names(spec.forbid)}",
-        spec.keep and f"These must hold after every turn: {_names([check.label for check in spec.keep])}",
-        any(check.changed for check in spec.done)
+        building
+        and spec.keep
+        and f"These must hold after every turn: {_names([check.label for check in spec.keep])}",
+        building
+        and any(check.changed for check in spec.done)
         and f"Also change: {_names([check.changed for check in spec.done if check.changed])}",
         any(reading.tool == "coverage" and reading.count for reading in readings)
         and "New tests must assert exact results: the judge breaks the code that they cover, to see them fail.",

@@ -11,6 +11,8 @@ from shearpin.views import phrases
 
 
 def outlook(state: State, run: Run) -> str | None:
+    if stage := _stage(state, run):
+        return stage
     if run.reason == NOTHING_TO_DO:
         return (
             "No agent was called. Give --done a check that fails until the goal is met, such as a new test."
@@ -46,6 +48,41 @@ def outlook(state: State, run: Run) -> str | None:
     )
 
 
+def _stage(state: State, run: Run) -> str | None:
+    """Where a plan or its build stands."""
+    origin, best = state.start.origin, state.steps[state.best].verdict
+    if origin.stage == "build" and run.reason == NOTHING_TO_DO:
+        return "No agent was called: the plan is built, unless its tests were taken out. A new goal gets a new plan."
+    if origin.stage != "plan" or run.outcome != "passed" or run.review != "pending" or not best:
+        return None
+    tests = counted(
+        sum(r.ran or 0 for check in best.checks for r in check.readings), "failing acceptance test"
+    )
+    return (
+        f"The plan and {tests} await you; nothing is built yet. "
+        "Accept them, and then give the same `shearpin run` command again to build."
+    )
+
+
+def after_review(state: State) -> str | None:
+    """What follows from a person's decision on a plan, on its build or on a queue's row."""
+    origin, review = state.start.origin, state.review
+    assert review
+    accepted = review.review == "accepted"
+    if origin.row and state.spec.queue:
+        return f"Its row in {state.spec.queue.file} is yours to set to {'done' if accepted else 'rejected'}."
+    if origin.stage is None or (origin.stage == "build" and accepted):
+        return None
+    if not accepted:
+        return f"The same `shearpin run` command now {origin.stage}s afresh."
+    if not review.applied:
+        return "The same `shearpin run` command now builds it, on top of that branch."
+    pushes = (
+        " Commit them first, or the build gets no pull request." if state.spec.review.pull_request else ""
+    )
+    return f"Edit the plan and the tests if you like.{pushes} The same `shearpin run` command then builds it."
+
+
 def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str]]:
     """Each with what it is for."""
     if run.outcome == "running":
@@ -60,7 +97,9 @@ def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str
         purpose = "go on, once the cause is mended" if run.outcome == "error" else "go on"
         commands.append((f"shearpin resume {run.run}{_resume_flags(state, run)}", purpose))
     if has_work:
-        commands.append((f"shearpin accept {run.run}", "apply it to your files"))
+        planned = state.start.origin.stage == "plan"
+        purpose = "take the plan, for the next `run` to build" if planned else "apply it to your files"
+        commands.append((f"shearpin accept {run.run}", purpose))
         commands.append((f"shearpin reject {run.run}", "turn it down"))
     return commands
 

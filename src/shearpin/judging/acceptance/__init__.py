@@ -1,0 +1,1 @@
+"""Judging a planning run, whose work is a plan and acceptance tests that fail."""

@@ -1,0 +1,134 @@
+"""Which new tests fail because the feature is missing, and what is wrong with the others."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from shearpin.core.findings import Finding
+from shearpin.core.text import one_line
+from shearpin.core.verdict import Case, Reading
+from shearpin.judging.acceptance.written import WrittenTest, tests_in
+from shearpin.judging.boundaries.locating import function_of
+from shearpin.judging.diff import Diff
+from shearpin.judging.lab import Probe
+
+# How Python, Node and its runners, Go and Rust say that a name is not there yet.
+UNBUILT = re.compile(
+    r"No module named|cannot import name|AttributeError: (module|type object)"
+    r"|Cannot find (module|package)|Failed to (load url|resolve import)|does not provide an export|no exported member"
+    r"|undefined: |has no field or method|unknown field|too many arguments|is not in (std|GOROOT)|no non-test Go"
+    r"|no required module|cannot find |unresolved import|failed to resolve|no (method|field|variant|function)\b"
+    r"|takes \d+ arguments?"
+)
+_OWN_MISTAKE = re.compile(r"^(NameError|UnboundLocalError|ReferenceError)\b|fixture '\w+' not found", re.M)
+_COMPILED = ("go", "cargo", "rustc")
+_SAID = {
+    "passed": ("test-passes-already", "passes already"),
+    "skipped": ("test-skipped", "is skipped or expected to fail"),
+    "hollow": ("hollow-tests", "asserts nothing about the code"),
+    "hopeless": ("hollow-tests", "fails whatever the code does, so no build could pass it"),
+    "unseen": ("test-not-collected", "is not run by any check"),
+}
+
+
+@dataclass
+class Tally:
+    diff: Diff
+    folder: str
+    failing: set[tuple[str, str]] = field(default_factory=set)
+    """The file and the name of each test that counts."""
+    faults: list[Finding] = field(default_factory=list)
+    """What no build could mend, since it may not touch the tests."""
+    idle: list[Finding] = field(default_factory=list)
+    """New tests that do not count, and do no harm."""
+    seen: set[str] = field(default_factory=set)
+    """The files that a runner loaded, or tried to."""
+
+    @cached_property
+    def written(self) -> dict[str, list[WrittenTest]]:
+        """The new tests of each changed file."""
+        old = {(path, test.name) for path, source in self.diff.before.items() for test in tests_in(source)}
+        return {
+            path: [test for test in tests_in(source) if (path, test.name) not in old]
+            for path, source in self.diff.after.items()
+        }
+
+    def count(self, probe: Probe) -> None:
+        known = {name for reading in probe.first.readings for name in reading.tests}
+        known |= {finding.subject for finding in probe.first.failures if finding.subject}
+        for reading in probe.now.readings:
+            if reading.ran is None and reading.tool not in _COMPILED:
+                continue
+            for finding in reading.broken:
+                self._unloaded(reading, finding, finding.subject in known)
+            failures = {finding.subject: finding for finding in reading.failures}
+            # A reader of prose has only the failing tests.
+            cases = reading.tests or {n: Case(status="failed", path=f.path) for n, f in failures.items() if n}
+            unloaded = {finding.subject for finding in reading.broken}
+            for name, case in cases.items():
+                if case.path in self.diff.changes and name not in unloaded:
+                    self.seen.add(case.path or "")
+                    if name not in known and case.status != "not-run":
+                        self._ran(name, case, failures.get(name))
+
+    def unseen(self) -> Iterator[Finding]:
+        for path, tests in self.written.items():
+            if tests and path not in self.seen:
+                yield _finding("unseen", path, path, None)
+
+    def _ran(self, name: str, case: Case, failure: Finding | None) -> None:
+        path = case.path or ""
+        if case.status != "failed":
+            self.idle.append(_finding(case.status, name, path, case.line))
+        elif failure and (mistake := self._mistake(failure)):
+            self.faults.append(mistake)
+        else:
+            source, written = self.diff.after.get(path), self.written.get(path, [])
+            function = function_of(name, case, source) if source else None
+            # Where it is not certain which function ran, any sound one speaks for it.
+            flaws = [test.flaw for test in written if function in (None, test.function)]
+            self._written(name, path, case.line, flaws[0] if flaws and all(flaws) else None)
+
+    def _unloaded(self, reading: Reading, finding: Finding, known: bool) -> None:
+        home = next((path for path in (finding.subject, finding.path) if path in self.diff.changes), None)
+        if home is None:
+            self.faults += [] if known else [finding]
+            return
+        self.seen.add(home)
+        if mistake := self._mistake(finding) or (not UNBUILT.search(finding.message) and finding):
+            self.faults.append(mistake)
+            return
+        # A compiler, or a file of fixtures, takes the files around it down too.
+        alone = self.written.get(home) and reading.tool not in _COMPILED
+        around = posixpath.dirname(home) + "/"
+        for path in [home] if alone else [p for p in self.written if p.startswith(around.lstrip("/"))]:
+            self.seen.add(path)
+            for test in self.written[path]:
+                self._written(f"{path}::{test.name}", path, test.line, test.flaw)
+
+    def _written(self, name: str, path: str, line: int | None, flaw: str | None) -> None:
+        if flaw is None:
+            self.failing.add((path, name))
+        else:
+            (self.faults if flaw == "hopeless" else self.idle).append(_finding(flaw, name, path, line))
+
+    def _mistake(self, failure: Finding) -> Finding | None:
+        """A failure that is the test's own, and that building the feature would leave."""
+        why = None
+        if failure.path in self.diff.changes and _OWN_MISTAKE.search(failure.message):
+            why = "by a mistake of its own"
+        elif module := re.search(r"No module named '(\w+)'", failure.message):
+            stems = (posixpath.join(self.folder, root, module[1]) for root in ("", "src"))
+            files = (stem + ending for stem in stems for ending in (".py", "/__init__.py"))
+            why = next(
+                (f"because it cannot import {f}, which exists" for f in files if f in self.diff.old), None
+            )
+        message = f"{failure.subject} fails {why}: {one_line(failure.message, 300)}"
+        return failure.model_copy(update={"message": message}) if why else None
+
+
+def _finding(kind: str, name: str, path: str, line: int | None) -> Finding:
+    rule, said = _SAID[kind]
+    return Finding(rule=rule, path=path, line=line, subject=name, message=f"{name} {said}")
