@@ -5,6 +5,7 @@
 #   DIR/agents/node_modules  Claude Code, Codex, Gemini CLI, opencode
 #   DIR/aider                aider, whose pins allow nothing beside it
 #   DIR/go                   Go, when micromamba is there; otherwise the tests look on PATH, as for cargo
+#   DIR/forges               gh and glab, when micromamba is there; otherwise links to those on PATH
 set -eu
 
 [ $# -eq 1 ] || { echo "usage: $0 DIR" >&2; exit 2; }
@@ -41,5 +42,13 @@ fi
 if [ ! -x "$dir/go/bin/go" ] && command -v micromamba >/dev/null; then
     step "Go" micromamba create -y -q -r "$dir/mamba" -p "$dir/go" -c conda-forge go-nocgo=1.26.3
 fi
+
+if [ ! -x "$dir/forges/bin/glab" ] && command -v micromamba >/dev/null; then
+    step "gh and glab" micromamba create -y -q -r "$dir/mamba" -p "$dir/forges" -c conda-forge gh=2.102.0 glab=1.91.0
+fi
+mkdir -p "$dir/forges/bin"
+for client in gh glab; do
+    [ -x "$dir/forges/bin/$client" ] || ! found=$(command -v $client) || ln -sf "$found" "$dir/forges/bin/$client"
+done
 
 [ $complete = no ] || echo "$stamp" >"$dir/stamp"

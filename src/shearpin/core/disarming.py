@@ -12,7 +12,7 @@ _IN_CHAT = re.compile(r"@(?=\S)|<(?=[^\s=<\d])|\](?=\()|\btg:", re.IGNORECASE)
 _ON_FORGE = re.compile(
     r"""
       \#(?=\d) | :(?=//)                                      # an issue, by its number or its address
-    | \b(?:clos|fix|resolv|implement)\w*:?\ +(?:issues?\ +)?(?=\w+-\d)   # or by a tracker's key
+    | (?:clos|fix|resolv|implement)\w{0,3}:?\ +(?:issues?\ +)?(?=\w+-\d)   # or by a tracker's key
     | ^[\ \t]*(?=/)                                           # a quick action
     | `(?=`) | ~(?=~)                                         # the end of a fence
     """,

@@ -21,7 +21,7 @@ _UNATTENDED = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GH_PROMPT_DISABLED": "1",
     "GH_NO_UPDATE_NOTIFIER": "1",
-    "NO_PROMPT": "1",
+    "GLAB_NO_PROMPT": "1",
     "GLAB_CHECK_UPDATE": "false",
     "NO_COLOR": "1",
 }
