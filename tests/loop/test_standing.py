@@ -33,6 +33,7 @@ FIX = "echo 0 > n"
 STEP = "echo $(($(cat n) - 1)) > n"
 HANG = "echo $$ > $OUT/pid.new; mv $OUT/pid.new $OUT/pid; sleep 600"
 OUTSIDE = "cat $OUT/health; grep -q up $OUT/health"
+TABLE = "| Problem | Check | State | Result |\n| --- | --- | --- | --- |\n"
 QUICK = 'every = "0.05s"\nmax_turns_per_day = 20\n'
 
 
@@ -246,6 +247,7 @@ def test_notify_tells_each_change_of_state_once_and_needs_no_agent(site, inbox):
         site.health(health).tick()
     assert inbox.titles == ["the checks fail", "the checks pass again"]
     site.health("down").accepted().tick(unattended=True)
+    assert inbox.titles[2:] == ["the checks fail"]
     assert list(site.state.glob("runs/*")) == []
 
 
@@ -391,6 +393,49 @@ def test_a_schedule_keeps_its_times_and_ticks_once_after_a_long_sleep(site, monk
     assert site.launch().exit_code == 0
     assert ticks == ["30 01:30", "31 01:00", "01 00:30", "06 11:30", "07 00:30", "08 00:30"]
     assert site.said.count("red at") == 1
+
+
+def test_a_loop_with_no_time_zone_goes_by_the_machines(site, monkeypatch):
+    monkeypatch.setenv("TZ", ":/usr/share/zoneinfo/Asia/Tokyo")
+    assert site.make(files={"n": "0\n"}).tick().standing.timezone == "Asia/Tokyo"
+
+
+def test_a_standing_queue_wakes_when_a_row_is_saved_and_keeps_to_the_days_budget(site):
+    text = spec('every = "1h"\nmax_turns_per_day = 1', more="[queue]\nfile = 'TASKS.md'")
+    site.make(text, {"TASKS.md": TABLE}).accepted()
+    process = site.start("run")
+    wait_for(lambda: site.loop.standing.next_tick)
+    site.write({"new": TABLE + "| Make n zero | | | |\n| Make n nought | | | |\n"}).sh("mv new TASKS.md")
+    wait_for(lambda: "wait for tomorrow" in site.loop.reason)
+    process.terminate()
+    assert site.finish(process).code == 5 and site.turns == 1
+    assert (site.root / "TASKS.md").read_text().count("awaiting verification") == 1
+
+
+def test_a_tick_on_a_queue_says_when_a_row_needs_a_person_or_the_document_is_gone(site):
+    rows = "| Make the file | `test -e never` | | |\n| Make n zero | | | |\n"
+    text = spec(more="[budget]\npatience = 1\n[queue]\nfile = 'TASKS.md'")
+    result = site.make(text, {"TASKS.md": TABLE + rows}).tick(4)
+    first, second = result.standing.last_tick.runs
+    assert result.run == first
+    handover.accept(RunFolder(second), apply=False)
+    (site.root / "TASKS.md").unlink()
+    assert "TASKS.md" in site.tick(6, unattended=True).reason
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "said"),
+    [
+        (spec(), ["--plan"], "cannot go with [repeat]"),
+        (spec(QUICK + "ref = 'main'", more="[queue]\nfile = 'TASKS.md'"), [], "takes no ref"),
+        (COUNTING["loop.toml"], ["--unattended"], "has no [repeat]"),
+        (spec('every = "1h"'), [], "no-budget"),
+        (spec(QUICK + "ref = 'orgin/main'"), [], "there is no 'orgin/main'"),
+    ],
+)
+def test_what_cannot_stand_is_refused(site, text, flags, said):
+    result = site.make(text).shearpin("run", "--once", *flags)
+    assert (result.code, site.turns) == (2, 0) and said in result.err
 
 
 def test_old_runs_are_deleted_but_not_their_branches_nor_those_that_await_review(site, monkeypatch):

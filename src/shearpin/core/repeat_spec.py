@@ -35,8 +35,13 @@ class Repeat(Table):
 
     @property
     def zone(self) -> tzinfo:
-        """Of `cron`, and of the day that a budget is for. By default UTC, the same on every machine."""
+        """Of `cron`, and of the day that a budget is for. A loop fills in the machine's before it asks."""
         return ZoneInfo(self.timezone) if self.timezone else UTC
+
+    @field_validator("act", mode="before")
+    @classmethod
+    def _any_case(cls, written: object) -> object:
+        return written.strip().lower() if isinstance(written, str) else written
 
     @field_validator("cron")
     @classmethod

@@ -87,6 +87,8 @@ class Memory(Record):
     errors: int = 0
     told: str = "green"
     """The state that a person last had a notice of."""
+    undelivered: tuple[float, ...] = ()
+    """The times of the last two notices since then that reached no one."""
     rules: Rules = {}
     """As the last tick found them."""
     trial: Rules | None = None

@@ -1,10 +1,11 @@
 """Starting a standing loop's runs, within what the day has left."""
 
 import time
+from contextlib import suppress
 
 from shearpin.core import daily
 from shearpin.core.decide import NOTHING_TO_DO
-from shearpin.core.events import Activity, Event, Origin, Started
+from shearpin.core.events import Activity, Event, Origin, Outcome, Started
 from shearpin.core.spec import Budget
 from shearpin.core.standing import Failure, Tick, Tracked
 from shearpin.core.state import State
@@ -12,8 +13,19 @@ from shearpin.core.summary import Run
 from shearpin.core.text import counted
 from shearpin.loop import queue, session
 from shearpin.loop.ledger import Observer
+from shearpin.loop.standing import rollout
 from shearpin.loop.standing.post import Post
+from shearpin.system import stopping
 from shearpin.system.files import remove
+
+_OUTCOMES: dict[int, Outcome] = {
+    0: "passed",
+    3: "exhausted",
+    4: "escalated",
+    5: "stopped",
+    130: "stopped",
+    6: "error",
+}
 
 
 def mend(post: Post, failure: Failure, distance: float | None) -> Tick:
@@ -27,42 +39,48 @@ def mend(post: Post, failure: Failure, distance: float | None) -> Tick:
         origin=Origin(loop=post.book.id),
         base=failure.commit,
     )
-    run = folder.look()[1]
+    state, run = folder.look()
+    assert state.end
     if run.reason == NOTHING_TO_DO:
         post.tell("The checks passed when they were run again, so that run is dropped.")
         remove(folder.path)
         post.update(runs=tuple(each for each in post.memory.runs if each.run != run.run))
         return Tick(found="green", said=f"green at {failure.commit[:7]}", distance=0)
     said = f"red at {failure.commit[:7]}; run {run.run} {run.outcome}: {run.reason}"
-    return _after([run], Tick(found="red", said=said, distance=distance))
+    return _after([run], Tick(found="red", said=said, outcome=state.end.outcome, distance=distance))
 
 
 def work_queue(post: Post) -> Tick:
     order = post.order
-    if not queue.is_due(order.spec, order.cwd):
-        return Tick(found="queue", said="no row is open")
+
+    def allowance() -> Budget | None:
+        # Each row starts from the user's files as they are by then, rule files included.
+        with suppress(rollout.Halt):
+            rollout.check(post, post.memory.commit)
+            return _allowance(post)
+        return None
+
     shift = queue.work(
         order.spec,
         order.cwd,
         order.own,
         _observers(post, None),
         tell=post.tell,
-        allowance=lambda: _allowance(post),
+        allowance=allowance,
         loop=post.book.id,
     )
-    runs, tick = [folder.look()[1] for folder in shift.runs], Tick(found="queue", said=shift.summary)
-    if not runs and (spent := _left(post).spent):
+    rollout.check(post, post.memory.commit)
+    runs, outcome = [folder.look()[1] for folder in shift.runs], _OUTCOMES[shift.exit_code]
+    if not runs and (spent := _left(post).spent) and queue.is_due(order.spec, order.cwd):
         return Tick(found="queue", said=f"the open rows wait for tomorrow; {spent}", outcome="exhausted")
-    return _after(runs, tick) if runs else tick
+    return _after(runs, Tick(found="queue", said=shift.summary, outcome=outcome))
 
 
 def _after(runs: list[Run], tick: Tick) -> Tick:
     """Whoever stops a loop's run does not want the next tick to start another."""
-    last = runs[-1]
-    stopped = {"found": "stop", "said": last.reason} if last.outcome == "stopped" else {}
-    return tick.model_copy(
-        update={"runs": tuple(run.run for run in runs), "outcome": last.outcome, **stopped}
-    )
+    why = next((run.reason for run in runs if run.outcome == "stopped"), stopping.BY_STOP)
+    stopped = {"found": "stop", "said": why} if tick.outcome == "stopped" else {}
+    return tick.model_copy(update={"runs": tuple(run.run for run in runs), **stopped})
 
 
 def _left(post: Post) -> daily.Left:

@@ -4,19 +4,24 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from shearpin.agents.protocol import Agent
-from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Spec
 from shearpin.core.standing import Memory
+from shearpin.core.text import one_line
 from shearpin.loop import notifying
 from shearpin.loop.driver import explain
 from shearpin.loop.ledger import Observer
 from shearpin.loop.standing import tracking
 from shearpin.loop.standing.book import Book
+from shearpin.system import zones
 from shearpin.system.keys import Keys
 from shearpin.system.repository import Repository
+
+_RETRY = 90.0
+"""Seconds. Long enough for the rate policy's breaker to close, which every attempt keeps open."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,9 @@ class Post:
         spec = order.spec
         assert spec.repeat
         self.order, self.book = order, book
-        self.repeat: Repeat = spec.repeat
+        self.repeat = spec.repeat.model_copy(update={"timezone": spec.repeat.timezone or zones.local()})
         self.keys = Keys(os.environ, order.cwd, notifying.secrets(spec))
-        goal, repeat = self.keys.redact(spec.goal), self.keys.scrub(spec.repeat)
+        goal, repeat = self.keys.redact(spec.goal), self.keys.scrub(self.repeat)
         known = book.read() or Memory(
             repo=str(repo.root), source=spec.source, goal=goal, repeat=repeat, commit=repo.head()
         )
@@ -65,13 +70,20 @@ class Post:
     def tell(self, line: str) -> None:
         self.order.tell(self.keys.redact(line))
 
+    def clock(self, at: float) -> str:
+        return f"{datetime.fromtimestamp(at, self.repeat.zone):%Y-%m-%d %H:%M:%S %Z}"
+
     def announce(self, state: str, title: str, body: str) -> None:
-        """One notice for each change of state. One that reached no one is tried again at the next tick."""
-        if state == self.memory.told:
+        """One notice for each change of state. One that reached no one is tried again at a later tick."""
+        spec, memory, now = self.order.spec, self.memory, time.time()
+        if state == memory.told or sum(0 <= now - at < _RETRY for at in memory.undelivered) > 1:
             return
-        spec = self.order.spec
-        failures = notifying.notify(spec, f"{self.repo.root.name}: {title}", f"{body}\n\nGoal: {spec.goal}")
+        # The count tells a relapse from a repeat, which the duplicate policy would withhold.
+        lines = (body, f"Goal: {one_line(spec.goal, 300)}", f"Tick {memory.ticks} of {self.book.id}")
+        failures = notifying.notify(spec, f"{self.repo.root.name}: {title}", "\n".join(lines))
         for failure in failures:
             self.tell(failure)
-        if len(failures) < len(spec.review.notify) or not failures:
-            self.save(told=state)
+        if failures and len(failures) >= len(spec.review.notify):
+            self.save(undelivered=(*memory.undelivered[-1:], now))
+        else:
+            self.save(told=state, undelivered=())

@@ -1,10 +1,9 @@
 """Keeping a loop standing: a tick when one is due, and a wait that any stop ends."""
 
+import os
 import secrets
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
 
 from shearpin.core.due import next_tick
 from shearpin.core.errors import ShearpinError
@@ -44,7 +43,8 @@ def serve(order: Order, *, once: bool) -> Loop:
         post.tell(why := f"No tick: {busy}")
         post.update(phase="ticking", why=why)
         return summarise_loop(book.id, post.memory, time.time(), alive=True)
-    run = RunFolder(last.runs[-1]).look()[1] if once and last and last.runs else None
+    runs = [RunFolder(name).look()[1] for name in reversed(last.runs)] if once and last else []
+    run = next((run for run in runs if last and run.outcome == last.outcome), None)
     return summarise_loop(book.id, post.memory, time.time(), alive=False, run=run)
 
 
@@ -56,8 +56,8 @@ def _hold(post: Post, once: bool) -> Tick | None:
         if not once:
             _check_at_start(post)
             post.tell(f"{name} is standing. `shearpin status` shows it, and `shearpin stop` ends it.")
-        last = None
-        while once or _wait(post, last, stop):
+        last, watch = None, _QueueWatch(post)
+        while once or _wait(post, last, stop, watch):
             previous, last = last, tick(post, stop, first=last is None)
             if last.found in _ENDINGS:
                 post.save(phase=_ENDINGS[last.found], why=last.said)
@@ -65,7 +65,7 @@ def _hold(post: Post, once: bool) -> Tick | None:
                 raise rollout.Halt(last.said)
             # A line for every quiet tick would fill a log, and hide the ones that matter.
             if not previous or previous.said != last.said:
-                post.tell(f"{_clock(post, last.at)}  {_PREFIXES.get(last.found, '')}{last.said}")
+                post.tell(f"{post.clock(last.at)}  {_PREFIXES.get(last.found, '')}{last.said}")
             if last.found in _ENDINGS:
                 break
             if once:
@@ -73,7 +73,7 @@ def _hold(post: Post, once: bool) -> Tick | None:
                 break
         else:
             post.save(phase="stopped", why=stop())
-            post.tell(f"{_clock(post, time.time())}  {post.memory.why}")
+            post.tell(f"{post.clock(time.time())}  {post.memory.why}")
     if post.order.by_hand and last and (step := rollout.next_step(post, last)):
         post.tell(step)
     return last
@@ -98,46 +98,43 @@ def _recover(post: Post) -> None:
                 clean_run(folder)
 
 
-def _wait(post: Post, last: Tick | None, stop: Stop) -> bool:
+def _wait(post: Post, last: Tick | None, stop: Stop, watch: "_QueueWatch") -> bool:
     """Until a tick is due. False after a stop."""
     due = next_tick(post.repeat, last.at if last else None, post.memory.busy_until, now := time.time())
     if due > now:
         post.save(phase="waiting", next=due)
         if post.repeat.cron and not last:
-            post.tell(f"The next tick is at {_clock(post, due)}.")
+            post.tell(f"The next tick is at {post.clock(due)}.")
     # The calendar's clock runs on while the machine sleeps. The other is not fooled when that one is set back.
     deadline = time.monotonic() + (due - now if post.repeat.every else float("inf"))
-    woken = _queue_watch(post)
+    if not last or last.outcome in ("error", "exhausted"):
+        # The rows that it left open would fare no better at once.
+        watch.changed()
     while not stop():
-        if (left := min(due - time.time(), deadline - time.monotonic())) <= 0 or woken():
+        if (left := min(due - time.time(), deadline - time.monotonic())) <= 0 or watch.wakes():
             return True
         time.sleep(min(left, _POLL))
     return False
 
 
-def _queue_watch(post: Post) -> Callable[[], bool]:
-    """True when a person has saved an open row. A schedule keeps to its times all the same."""
-    spec, cwd = post.order.spec, post.order.cwd
-    if not (spec.queue and post.repeat.every):
-        return lambda: False
-    path = cwd / spec.queue.file
+class _QueueWatch:
+    """Wakes a regulator when a person has saved an open row. A schedule keeps to its times."""
 
-    def stamp() -> object:
+    def __init__(self, post: Post) -> None:
+        spec, cwd = post.order.spec, post.order.cwd
+        self._spec, self._cwd = spec, cwd
+        self._path = cwd / os.path.expanduser(spec.queue.file) if spec.queue and post.repeat.every else None
+        self._seen: object = None
+
+    def changed(self) -> bool:
+        """Since this was last asked."""
+        before, self._seen = self._seen, None
         with suppress(OSError):
-            found = path.stat()
-            return found.st_ino, found.st_size, found.st_mtime_ns
-        return None
+            if found := self._path and self._path.stat():
+                self._seen = found.st_ino, found.st_size, found.st_mtime_ns
+        return self._seen != before
 
-    seen = stamp()
-
-    def woken() -> bool:
-        nonlocal seen
+    def wakes(self) -> bool:
         with suppress(ShearpinError, OSError):
-            return seen != (seen := stamp()) and queue.is_due(spec, cwd)
+            return self.changed() and queue.is_due(self._spec, self._cwd)
         return False
-
-    return woken
-
-
-def _clock(post: Post, at: float) -> str:
-    return f"{datetime.fromtimestamp(at, post.repeat.zone):%Y-%m-%d %H:%M:%S %Z}"

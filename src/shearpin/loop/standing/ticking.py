@@ -123,4 +123,4 @@ def _announce(post: Post, done: Tick) -> None:
     elif notifies and done.found == "green" and memory.told in ("red", "error"):
         post.announce("green", "the checks pass again", done.said)
     elif done.found == "green" or (not notifies and done.found in ("red", "queue")):
-        post.save(told="green")
+        post.update(told="green")

@@ -1,0 +1,17 @@
+"""This machine's time zone, by a name that says when its clocks change."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+
+def local() -> str | None:
+    """None when it has no such name."""
+    names = [os.environ.get("TZ", "").removeprefix(":"), os.path.realpath("/etc/localtime")]
+    with suppress(OSError, ValueError):
+        names.append(Path("/etc/timezone").read_text().strip())
+    for name in names:
+        with suppress(KeyError, ValueError, OSError):
+            return ZoneInfo(name.rpartition("/zoneinfo/")[2].rpartition("/zoneinfo.default/")[2]).key
+    return None
