@@ -25,6 +25,7 @@ _SHAPES = re.compile(
     r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,}|glpat-[\w-]{20,}|AIza[\w-]{35}|ya29\.[\w-]{30,}"
     r"|xox[abeprs]-[0-9][\w-]{20,}|A[KS]IA[A-Z2-7]{16}\b|hf_[A-Za-z0-9]{34,}|npm_[A-Za-z0-9]{36}"
     r"|gsk_[A-Za-z0-9]{40,}|xai-[A-Za-z0-9]{40,}|eyJ[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]*"
+    r"|(?<![0-9])[0-9]{6,12}:AA[\w-]{30,}|\b[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}|xapp-[0-9]-[\w-]{20,}"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?:\s|\\n){1,20}[A-Za-z0-9+/=]{16,})+",
     re.ASCII,
 )

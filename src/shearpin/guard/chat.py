@@ -38,6 +38,8 @@ class _Channel:
     sent: Window = field(default_factory=Window)
     edits: Window = field(default_factory=Window)
     owed: Window = field(default_factory=lambda: Window(PATIENCE, _MOST_OWED))
+    unasked: Window = field(default_factory=lambda: Window(PATIENCE, _MOST_OWED))
+    """The messages that answered nobody, as far as was known."""
     parts: Recent[int, int] = field(default_factory=lambda: Recent(_MOST_OWED))
     """For each model reply that answers a person, how many messages it has taken."""
     posts: deque[_Post] = field(default_factory=lambda: deque(maxlen=_COMPARED))
@@ -52,27 +54,35 @@ class ChatPolicy:
         self._limits = limits or ChatLimits()
         self._channels: dict[str, _Channel] = {}
 
-    def heard(self, channel: str, now: float) -> bool:
-        """A person spoke. True if that started the count afresh, which it does until the breaker opens."""
-        state = self._channel(channel, now)
-        state.owed.add(now)
-        if now < state.open_until:
+    def heard(self, channel: str, at: float) -> bool:
+        """A person spoke. True if that started the count afresh, which it does until the breaker opens.
+
+        It may be told late, so the messages that went since `at` still count, and the first was the answer.
+        """
+        state = self._channel(channel, at)
+        state.unasked.forget(at)
+        if not state.unasked.take(at):
+            state.owed.add(at)
+        if at < state.open_until:
             return False
-        state.sent.clear()
+        state.sent.forget(at)
         return True
 
-    def attempt(self, channel: str, text: str, now: float, *, to: str = "", reply: int = 0) -> Ruling:
+    def attempt(
+        self, channel: str, text: str, now: float, *, to: str = "", reply: int = 0, count: int = 1
+    ) -> Ruling:
         """Rule on a message, and count it if it may go.
 
         Messages are duplicates only if `to`, which says whom or what they answer, is the same. `reply`
-        numbers the model reply that the text is a part of, where that is known.
+        numbers the model reply that the text is a part of, where that is known. `count` is for
+        one request that posts several messages.
         """
         state, limit = self._channel(channel, now), self._limits.per_minute
         goes_on = 0 < state.parts.get(reply, 0) < limit
         owed = reply not in state.parts and state.owed.take(now)
         if reply and (owed or goes_on):
             state.parts[reply] = state.parts.get(reply, 0) + 1
-        wanted, full = owed or goes_on, state.sent.count(now) >= limit
+        wanted, full = (owed or goes_on) and count <= limit, state.sent.count(now) + count > limit
         if now < state.open_until:
             # In a busy channel the breaker would otherwise never close.
             state.open_until = state.open_until if wanted else now + MINUTE
@@ -87,7 +97,10 @@ class ChatPolicy:
                 "quiet for a minute. Its owner can read them with `shearpin report`."
             )
             return Ruling(False, why, notice)
-        state.sent.add(now)
+        for _ in range(count):
+            state.sent.add(now)
+        if not wanted:
+            state.unasked.add(now)
         state.posts.append(_Post(now, text, to))
         return Ruling(True, answers=full, was_owed=owed)
 
@@ -102,6 +115,7 @@ class ChatPolicy:
         """The service did not take the message that was allowed `at` that time, so a retry is no repeat."""
         state = self._channel(channel, at)
         state.sent.remove(at)
+        state.unasked.remove(at)
         state.posts = deque((post for post in state.posts if post.at != at), _COMPARED)
         if ruling.was_owed:
             state.owed.add(at)

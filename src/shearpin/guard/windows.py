@@ -1,5 +1,6 @@
 """Counting what happened lately, and remembering only what is recent."""
 
+import bisect
 from collections import deque
 from contextlib import suppress
 from typing import TypeVar
@@ -18,11 +19,12 @@ class Window:
 
     def add(self, now: float) -> None:
         self.count(now)
-        self._moments.append(now)
+        if len(self._moments) == self._moments.maxlen:
+            self._moments.popleft()
+        bisect.insort(self._moments, now)
 
     def count(self, now: float) -> int:
-        while self._moments and now - self._moments[0] >= self._span:
-            self._moments.popleft()
+        self.forget(now - self._span)
         return len(self._moments)
 
     def take(self, now: float) -> bool:
@@ -38,8 +40,9 @@ class Window:
     def merge(self, other: "Window") -> None:
         self._moments = deque(sorted([*self._moments, *other._moments]), self._moments.maxlen)
 
-    def clear(self) -> None:
-        self._moments.clear()
+    def forget(self, until: float) -> None:
+        while self._moments and self._moments[0] <= until:
+            self._moments.popleft()
 
 
 class Recent(dict[K, V]):

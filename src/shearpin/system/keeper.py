@@ -82,17 +82,8 @@ class Keeper:
                     os.set_blocking(near, False)
                     sinks[near] = sink
                     descriptors.append(far)
-                job = json.dumps({"argv": list(argv), "cwd": str(cwd), "env": dict(env)}).encode()
-                with suppress(ConnectionError):
-                    socket.send_fds(self._line, [START], [*descriptors[:2], descriptors[-1]])
-                    self._line.sendall(len(job).to_bytes(LENGTH_BYTES) + job)
-            try:
-                cut = self._pump(sinks, time.monotonic() + timeout, cancel)
-            except BaseException:
-                self._send(KILL)
-                self._reply()
-                raise
-            reply = self._reply()
+                self._start(argv, cwd, env, [*descriptors[:2], descriptors[-1]])
+            cut, reply = self._wait(sinks, time.monotonic() + timeout, cancel)
             for descriptor, sink in sinks.items():
                 # Bounded, because a survivor on a platform with no subreaper could write for ever.
                 for _ in range(64):
@@ -101,9 +92,21 @@ class Keeper:
         if "error" in reply:
             (stderr or stdout)(f"{reply['error']}\n".encode())
             return Exit(127)
-        if self._stop_asked() or reply.get("cut") == "stopped":
-            return Exit(None, "stopped")
-        return Exit(reply["status"]) if "status" in reply else Exit(None, cut or "lost")
+        return self._exit(cut, reply)
+
+    def attach(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        streams: Sequence[int],
+        cancel: Callable[[], object],
+    ) -> Exit:
+        """Run a job here, with no time limit, on the three descriptors of `streams`."""
+        self._start(argv, Path.cwd(), env, streams)
+        cut, reply = self._wait({}, float("inf"), cancel)
+        if "error" in reply:
+            raise MachineError(f"the command cannot start: {reply['error']}")
+        return self._exit(cut, reply)
 
     def close(self) -> None:
         self._line.close()
@@ -112,6 +115,28 @@ class Keeper:
         except subprocess.TimeoutExpired:
             processes.kill_family(self.processes, self.marker)
             self._child.wait()
+
+    def _start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], streams: Sequence[int]) -> None:
+        job = json.dumps({"argv": list(argv), "cwd": str(cwd), "env": dict(env)}).encode()
+        with suppress(ConnectionError):
+            socket.send_fds(self._line, [START], streams)
+            self._line.sendall(len(job).to_bytes(LENGTH_BYTES) + job)
+
+    def _wait(
+        self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]
+    ) -> tuple[Cut | None, dict[str, Any]]:
+        try:
+            cut = self._pump(sinks, deadline, cancel)
+        except BaseException:
+            self._send(KILL)
+            self._reply()
+            raise
+        return cut, self._reply()
+
+    def _exit(self, cut: Cut | None, reply: dict[str, Any]) -> Exit:
+        if self._stop_asked() or reply.get("cut") == "stopped":
+            return Exit(None, "stopped")
+        return Exit(reply["status"]) if "status" in reply else Exit(None, cut or "lost")
 
     def _pump(self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]) -> Cut | None:
         poll = select.poll()

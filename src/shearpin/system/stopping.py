@@ -24,6 +24,8 @@ class Live(NamedTuple):
     supervisor: Process
     keepers: list[Process]
     marker: str
+    proxy: Process | None = None
+    """A guard's."""
 
 
 def register(live: Live) -> None:
@@ -44,7 +46,8 @@ def registered(run: str) -> Live | None:
         with open(_path("live", run)) as file:
             found = json.load(file)
         keepers = [Process(*keeper) for keeper in found["keepers"]]
-        return Live(run, found["repo"], Process(*found["supervisor"]), keepers, found["marker"])
+        proxy = Process(*found["proxy"]) if found.get("proxy") else None
+        return Live(run, found["repo"], Process(*found["supervisor"]), keepers, found["marker"], proxy)
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
@@ -66,7 +69,10 @@ def stop(live: Live) -> set[Process]:
     if processes.is_alive(live.supervisor):
         # An empty file needs no free space. If even that fails, the keeper's SIGTERM still ends the run.
         with suppress(OSError):
-            open(_stop_file(live.run), "w").close()
+            mark_stopped(live.run)
+    if live.proxy:
+        # Before the rest, since every request in flight dies with it.
+        processes.send(live.proxy, signal.SIGKILL)
     for keeper in live.keepers:
         processes.send(keeper, signal.SIGTERM)
         processes.send(keeper, signal.SIGCONT)
@@ -78,8 +84,22 @@ def stop(live: Live) -> set[Process]:
     return survivors
 
 
+def mark_stopped(run: str, reason: str = "") -> None:
+    """For a guard, this is its latch. The first reason stays."""
+    with suppress(FileExistsError), open(_stop_file(run), "x", encoding="utf-8") as file:
+        file.write(reason)
+
+
 def stop_reason(run: str) -> str | None:
-    return BY_LATCH if is_latched() else BY_STOP if os.path.exists(_stop_file(run)) else None
+    return BY_LATCH if is_latched() else own_stop_reason(run)
+
+
+def own_stop_reason(run: str) -> str | None:
+    try:
+        with open(_stop_file(run), encoding="utf-8", errors="replace") as file:
+            return file.read(1000) or BY_STOP
+    except OSError:
+        return BY_STOP if was_stopped(run) else None
 
 
 def was_stopped(run: str) -> bool:
@@ -109,6 +129,22 @@ def release() -> bool:
     return True
 
 
+def release_guard(guard: str) -> bool:
+    """The same for one guard. The time is kept, so that an old stop word does not kill it again."""
+    try:
+        os.replace(_stop_file(guard), _released_file(guard))
+    except FileNotFoundError:
+        return False
+    os.utime(_released_file(guard))
+    return True
+
+
+def released_at(guard: str) -> float:
+    with suppress(OSError):
+        return os.path.getmtime(_released_file(guard))
+    return 0
+
+
 def refuse_if_latched() -> None:
     if is_latched():
         raise StoppedError(
@@ -129,3 +165,7 @@ def _path(*parts: str) -> str:
 
 def _stop_file(run: str) -> str:
     return os.path.join(run_folder(run), "stop")
+
+
+def _released_file(guard: str) -> str:
+    return os.path.join(run_folder(guard), "released")

@@ -1,0 +1,78 @@
+"""Which model reply a chat message is a part of. Pure.
+
+A bot splits a long reply, numbers the parts and changes their markup, so only letters and digits are compared.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from shearpin.guard.windows import MINUTE, Recent
+
+_KEPT = 5 * MINUTE
+_MOST = 256
+_NOISE = re.compile(r"</?[a-z][^<>]{0,200}>|&#?\w{2,6};|\\[nrt]|[\W_]")
+_PROBE, _PROBES = 12, 16
+
+
+class Echo(NamedTuple):
+    reply: int
+    first: bool
+    """It is the first part of that reply in this channel."""
+    finished: bool
+
+
+@dataclass
+class _Reply:
+    said: bytearray
+    ended: float | None = None
+    letters: str = ""
+    used: dict[str, int] = field(default_factory=dict)
+    _read: int = 0
+
+    def refresh(self) -> None:
+        self.letters += _letters(self.said[self._read :].decode(errors="ignore"))
+        self._read = len(self.said)
+
+
+class Echoes:
+    def __init__(self) -> None:
+        self._replies: Recent[int, _Reply] = Recent(_MOST)
+
+    def begin(self, reply: int, said: bytearray) -> None:
+        """`said` is the reply's text as UTF-8, and goes on growing."""
+        self._replies[reply] = _Reply(said)
+
+    def end(self, reply: int, now: float, *, honest: bool) -> None:
+        if (found := self._replies.pop(reply) if reply in self._replies else None) and honest and found.said:
+            found.ended = now
+            self._replies[reply] = found
+
+    def match(self, channel: str, text: str, now: float) -> Echo | None:
+        """Each reply covers only its own length, so posting it over and over is not covered."""
+        letters = _letters(text)
+        starts = range(0, max(len(letters) - _PROBE, 0) + 1, max(len(letters) // _PROBES, 1))
+        probes = [letters[start : start + _PROBE] for start in starts] if letters else []
+        for number, reply in reversed(list(self._replies.items())):
+            if reply.ended is not None and now - reply.ended > _KEPT:
+                del self._replies[number]
+                continue
+            reply.refresh()
+            used = reply.used.get(channel, 0)
+            if probes and used < len(reply.letters) and (share := _share(probes, reply.letters)):
+                reply.used[channel] = used + max(round(len(letters) * share), 1)
+                return Echo(number, not used, reply.ended is not None)
+        return None
+
+
+def _letters(text: str) -> str:
+    return _NOISE.sub("", text.lower())
+
+
+def _share(probes: list[str], letters: str) -> float:
+    """Of the probes, those that are found; 0 if that is under half."""
+    missed = 0
+    for probe in probes:
+        if (missed := missed + (probe not in letters)) * 2 > len(probes):
+            return 0
+    return 1 - missed / len(probes)

@@ -1,0 +1,127 @@
+"""Requests to one chat service: those that post are ruled on, and those that bring messages are read."""
+
+import asyncio
+import json
+import time
+
+import aiohttp
+from aiohttp import web
+
+from shearpin.core.loose import Fields
+from shearpin.guard.chat import ChatPolicy, Ruling
+from shearpin.guard.happenings import Happening
+from shearpin.guard.proxy.asking import ANSWER_LIMIT, Answer, Line
+from shearpin.guard.proxy.hub import Hub
+from shearpin.guard.proxy.listening import Listener
+from shearpin.guard.proxy.sockets import Sockets
+from shearpin.guard.proxy.upstream import Incoming, answered, json_answer, read
+from shearpin.guard.services.forms import parameters
+from shearpin.guard.services.service import Post, Request
+from shearpin.guard.windows import Recent
+
+TEXT_LIMIT = 100_000
+"""Characters of a withheld message that are kept. No service takes half as many."""
+
+
+class Chat:
+    def __init__(self, hub: Hub, line: Line) -> None:
+        self._hub, self._line, self._service = hub, line, line.service
+        self._policy = ChatPolicy(hub.setup.chat)
+        self.listener = Listener(hub, line, self._policy)
+        self.sockets = Sockets(line, self.listener)
+        self._ids: Recent[str, str] = Recent(10_000)
+        """The channel behind each name, webhook and user that was posted to."""
+
+    def read(self, incoming: Incoming) -> Request:
+        http = incoming.http
+        fields = parameters(
+            http.rel_url.raw_query_string, http.headers.get("Content-Type", ""), incoming.body
+        )
+        self._hub.secret(fields.text("token"))
+        return Request(http.method, incoming.path, fields, http.headers.get("Authorization", ""))
+
+    def refuse(self, request: Request, why: str) -> web.Response:
+        return json_answer(*self._service.refusal(request, f"Shearpin's guard withheld this message: {why}"))
+
+    async def handle(self, incoming: Incoming) -> web.StreamResponse:
+        service, request = self._service, self.read(incoming)
+        place = service.place(request)
+        self.listener.use(place, place.token if place and place.channel else request.authorization)
+        if post := service.post(request):
+            return await self._post(incoming, request, post._replace(text=post.text[:TEXT_LIMIT]))
+        if place and service.brings_messages(request):
+            async with self.listener.bot_polling(place):
+                got, body = await self._fetch(incoming)
+            for message in service.history(place, Fields.parse(body).raw)[0]:
+                self.listener.hear(message, time.monotonic())
+            return answered(got, body)
+        if service.names_socket(request):
+            got, body = await self._fetch(incoming)
+            if url := (named := Fields.parse(body)).text("url"):
+                body = json.dumps(named.raw | {"url": self.sockets.address(incoming.http, url)}).encode()
+            return answered(got, body)
+        return await self._line.upstream.pass_through(incoming, self._origin(incoming))
+
+    async def _post(self, incoming: Incoming, request: Request, post: Post) -> web.StreamResponse:
+        name, policy = post.channel, self._policy
+        if name not in self._ids and (ask := self._service.locate(request)):
+            self._ids[name] = self._service.channel_of(Fields((await self._line.ask(ask)).value)) or name
+        channel = self._ids.get(name, name)
+        if post.edit:
+            if (ruling := policy.edit(channel, time.monotonic())).allowed:
+                return await self._line.upstream.pass_through(incoming, self._origin(incoming))
+            self._tell(Happening("edit withheld", channel=channel, why=ruling.why, text=post.text))
+            return self.refuse(request, ruling.why)
+        if policy.needs_a_person(channel, post.text, time.monotonic(), to=post.to):
+            await self.listener.catch_up(self._service.place(request))
+        now = time.monotonic()
+        ruling = self._rule(channel, post, now)
+        if ruling.notice:
+            await asyncio.shield(self._hub.start(self._announce(request, post, ruling.notice)))
+        if not ruling.allowed:
+            return self.refuse(request, ruling.why)
+        try:
+            got, body = await self._fetch(incoming)
+        except aiohttp.ClientConnectorError:
+            self._failed(channel, now, ruling)
+            raise
+        if not (answer := Answer.of(got.status, body)).ok:
+            self._failed(channel, now, ruling)
+        elif (found := self._service.channel_of(Fields(answer.value))) and self._is_alias(channel):
+            self._ids[name] = found
+            policy.rename(channel, found)
+        return answered(got, body)
+
+    def _rule(self, channel: str, post: Post, now: float) -> Ruling:
+        echo = self._hub.echoes.match(f"{self._line.route} {channel}", post.text, now)
+        reply = echo.reply if echo else 0
+        ruling = self._policy.attempt(channel, post.text, now, to=post.to, reply=reply, count=post.count)
+        news = Happening("sent", channel=channel, clock=now, excused=ruling.answers)
+        if echo and not echo.first:
+            news = news._replace(excused=True) if echo.finished else news._replace(reply=reply)
+        if ruling.notice:
+            self._tell(Happening("breaker", channel=channel, why=ruling.why))
+        self._tell(news if ruling.allowed else news._replace(kind="withheld", why=ruling.why, text=post.text))
+        return ruling
+
+    async def _announce(self, request: Request, post: Post, notice: str) -> None:
+        if not (answer := await self._line.ask(self._service.notice(request, post, notice))).ok:
+            why = f"the breaker's notice could not be posted: status {answer.status}"
+            self._tell(Happening("warning", channel=post.channel, why=why))
+
+    async def _fetch(self, incoming: Incoming) -> tuple[aiohttp.ClientResponse, bytes]:
+        async with self._line.upstream.forward(incoming, self._origin(incoming), decode=True) as got:
+            return got, await read(got.content, ANSWER_LIMIT)
+
+    def _is_alias(self, channel: str) -> bool:
+        return not self._service.id.fullmatch(channel)
+
+    def _failed(self, channel: str, at: float, ruling: Ruling) -> None:
+        self._policy.failed(channel, at, ruling)
+        self._tell(Happening("failed", channel=channel, clock=at))
+
+    def _origin(self, incoming: Incoming) -> str:
+        return self._service.origin(self._line.origin, incoming.path, False)
+
+    def _tell(self, news: Happening) -> None:
+        self._hub.tell(news._replace(route=self._line.route))

@@ -1,0 +1,145 @@
+"""A request to a model: capped on its way out, and watched on its way back."""
+
+import asyncio
+import itertools
+import json
+import re
+import time
+
+import aiohttp
+from aiohttp import web
+
+from shearpin.core.loose import Fields
+from shearpin.guard import stream
+from shearpin.guard.cycles import cycle
+from shearpin.guard.happenings import Happening
+from shearpin.guard.proxy.hub import Hub
+from shearpin.guard.proxy.upstream import Incoming, Upstream, answered, json_answer, read, rewritten
+from shearpin.guard.reply import Cut, CutCount, ReplyPolicy
+from shearpin.guard.stream import Passage
+from shearpin.guard.wires.framing import JsonArray
+from shearpin.guard.wires.wire import Wire
+
+_ABOUT_THE_LIMIT = re.compile(rb"max_?(completion|output)?_?tokens", re.IGNORECASE)
+_SILENCE = 5.0
+"""Seconds after which a client is told that held events are still to come."""
+_EXCERPT = 400
+
+
+class Models:
+    def __init__(self, hub: Hub, upstream: Upstream) -> None:
+        self._hub, self._upstream, self._limits = hub, upstream, hub.setup.model
+        self._cuts = CutCount(self._limits)
+        self._numbers = itertools.count(1)
+
+    async def handle(self, incoming: Incoming, kind: type[Wire]) -> web.StreamResponse:
+        hub, limits, now = self._hub, self._limits, time.monotonic()
+        wire = kind(Fields.parse(incoming.body), incoming.path, len(incoming.body))
+        if not wire.request:
+            return json_answer(
+                400, wire.error("Shearpin's guard cannot cap a request that is not a JSON object")
+            )
+        conversation, calls = wire.conversation()
+        if why := self._cuts.refusal(conversation, now):
+            hub.tell(Happening("refused", route=incoming.route, why=why))
+            return json_answer(
+                400, wire.error(f"Shearpin's guard refuses this request: {why}. Do not retry it.")
+            )
+        thinking = wire.thinking(limits.thinking_tokens)
+        imposed = wire.cap(limits.max_output_tokens + thinking)
+        passage = Passage(wire, ReplyPolicy(limits, thinking, wire.choices), imposed)
+        exchange = _Exchange(incoming, passage, json.dumps(wire.request.raw).encode() if imposed else None)
+        hub.echoes.begin(number := next(self._numbers), passage.said)
+        hub.replies[exchange.interrupt] = now
+        try:
+            if cut := cycle(calls, limits):
+                return await exchange.end(cut)
+            return await exchange.run(self._upstream, hub.setup.upstreams[incoming.route])
+        finally:
+            del hub.replies[exchange.interrupt]
+            self._account(incoming.route, number, conversation, passage)
+
+    def _account(self, route: str, number: int, conversation: str, passage: Passage) -> None:
+        now, cut = time.monotonic(), passage.cut
+        honest = cut is None or cut.kind == "interrupt"
+        self._hub.echoes.end(number, now, honest=honest)
+        news = Happening("replied", route=route, count=passage.policy.tokens, clock=now, reply=number)
+        if cut:
+            text = passage.said.decode(errors="replace")
+            text = text if len(text) < 2 * _EXCERPT else f"{text[:_EXCERPT]} […] {text[-_EXCERPT:]}"
+            news = news._replace(kind="cut", why=cut.why, cause=cut.kind, text=text)
+        if not honest:
+            self._cuts.add(conversation, now)
+        self._hub.tell(news)
+
+
+class _Exchange:
+    def __init__(self, incoming: Incoming, passage: Passage, capped: bytes | None) -> None:
+        self._incoming, self._passage, self._capped = incoming, passage, capped
+        self._response: web.StreamResponse | None = None
+        self._waiting: asyncio.Timeout | None = None
+        self._interruption: Cut | None = None
+        self._last = b""
+        if ":stream" in incoming.path and incoming.http.query.get("alt") != "sse":
+            passage.framing = JsonArray()
+
+    def interrupt(self, why: str) -> None:
+        if self._waiting and not self._passage.ended and not self._interruption:
+            self._interruption = Cut("interrupt", why)
+            self._waiting.reschedule(0)
+
+    async def run(self, upstream: Upstream, origin: str) -> web.StreamResponse:
+        try:
+            async with asyncio.timeout(None) as self._waiting:
+                whole = await self._ask(upstream, origin, self._capped)
+        except TimeoutError:
+            if not self._interruption:
+                raise
+            return await self.end(self._interruption)
+        finally:
+            self._waiting = None
+        # Only now, with the upstream closed: a client that is slow to read must not keep a model writing.
+        return whole if whole is not None else await self._write(self._last)
+
+    async def end(self, cut: Cut) -> web.StreamResponse:
+        passage = self._passage
+        if self._response is None and not passage.wire.streams:
+            return web.Response(body=passage.instead(cut), content_type="application/json")
+        return await self._write(self._last if passage.closed else passage.close(cut))
+
+    async def _ask(self, upstream: Upstream, origin: str, body: bytes | None) -> web.Response | None:
+        """The whole response, or None when it was streamed."""
+        passage = self._passage
+        async with upstream.forward(self._incoming, origin, decode=True, body=body) as answer:
+            as_array = isinstance(passage.framing, JsonArray)
+            streams = passage.wire.streams and (as_array or answer.content_type != "application/json")
+            if answer.ok and (streams or answer.content_type == "text/event-stream"):
+                await self._relay(answer)
+                return None
+            data = await read(answer.content, stream.SIZE_LIMIT)
+        if body and answer.status in (400, 422) and _ABOUT_THE_LIMIT.search(data):
+            # The cap is above the model's own, or this server has no such key. The reply is cut all the same.
+            return await self._ask(upstream, origin, None)
+        return answered(answer, passage.whole(data) if answer.ok else data)
+
+    async def _relay(self, answer: aiohttp.ClientResponse) -> None:
+        passage, written = self._passage, time.monotonic()
+        self._response = web.StreamResponse(status=answer.status, headers=rewritten(answer))
+        await self._response.prepare(self._incoming.http)
+        async for data in answer.content.iter_any():
+            passed = passage.feed(data)
+            if passage.closed:
+                self._last = passed
+                return
+            if passed or (passage.holding and time.monotonic() - written > _SILENCE):
+                written = time.monotonic()
+                await self._response.write(passed or passage.wire.idle)
+        self._last = passage.finish()
+        passage.ended = True
+
+    async def _write(self, data: bytes) -> web.StreamResponse:
+        if self._response is None:
+            self._response = web.StreamResponse(headers={"Content-Type": self._passage.framing.content_type})
+        await self._response.prepare(self._incoming.http)
+        await self._response.write(data)
+        return self._response

@@ -1,0 +1,149 @@
+"""Discord: REST, webhooks, interactions, and the gateway's WebSocket."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+
+from shearpin.core.loose import Fields
+from shearpin.guard.services.service import Ask, Message, Place, Post, Request, Service, number, posting
+from shearpin.guard.windows import Recent
+
+_PATH = re.compile(r"(/api)?(/v\d+)?/(.*)", re.IGNORECASE | re.DOTALL)
+_MISSING_PERMISSIONS = 50013
+_SAYS, _UPDATES = "4", "7"
+"""The kinds of answer to an interaction that post, and that edit."""
+_AUTOCOMPLETE = "4"
+_TYPED = ("", "0", "19")
+"""A plain message and a reply; the other kinds are Discord's own words."""
+_EPOCH = 1_420_070_400
+_NO_MENTIONS: Mapping[str, object] = {"allowed_mentions": {"parse": []}}
+
+
+class Discord(Service):
+    pace = 0.5
+
+    def __init__(self) -> None:
+        self._base = "/api/v10"
+        self._me = ""
+        self._interactions: Recent[str, str] = Recent(2000)
+        """The channel of each interaction, by its token."""
+
+    def post(self, request: Request) -> Post | None:
+        fields = request.fields
+        match request.method, *self._segments(request):
+            case "POST", "channels", channel, "messages" | "threads":
+                return posting(number(channel), fields)
+            case "POST", "channels", channel, "messages", message, "threads" | "crosspost":
+                return posting(number(channel), Fields(fields.raw | {"from": message}))
+            case "PATCH", "channels", channel, "messages", _:
+                return posting(number(channel), fields, edit=True)
+            case ("POST", "webhooks", _, token) | ("POST", "webhooks", _, token, "slack" | "github"):
+                return posting(self._hooked(token, fields), Fields(fields.raw | {"through": token}))
+            case "PATCH", "webhooks", _, token, "messages", _:
+                return posting(self._hooked(token, fields), fields, edit=True)
+            case "POST", "interactions", _, token, "callback" if fields.id("type") in (_SAYS, _UPDATES):
+                channel, edit = self._hooked(token, fields), fields.id("type") == _UPDATES
+                return posting(channel, Fields(fields.raw | {"through": token}), edit=edit)
+        return None
+
+    def refusal(self, request: Request, why: str) -> tuple[int, Mapping[str, object]]:
+        return 403, {"code": _MISSING_PERMISSIONS, "message": why}
+
+    def notice(self, request: Request, post: Post, text: str) -> Ask:
+        body = {"content": text, **_NO_MENTIONS}
+        match self._segments(request):
+            case "webhooks", hook, token, *_:
+                thread = {"thread_id": thread_id} if (thread_id := request.fields.id("thread_id")) else None
+                return Ask("POST", f"{self._base}/webhooks/{hook}/{token}", query=thread, body=body)
+            case "interactions", *_:
+                return Ask("POST", request.path, body={"type": int(_SAYS), "data": body})
+        return Ask("POST", f"{self._base}/channels/{post.channel}/messages", request.authorization, body=body)
+
+    def channel_of(self, answer: Fields) -> str:
+        self._me = answer["author"].id("id") if answer["author"] and not answer.id("webhook_id") else self._me
+        return answer.id("channel_id")
+
+    def locate(self, request: Request) -> Ask | None:
+        match self._segments(request):
+            case "webhooks", hook, token, *_ if token not in self._interactions and not request.fields.id(
+                "thread_id"
+            ):
+                return Ask("GET", f"{self._base}/webhooks/{hook}/{token}")
+        return None
+
+    def place(self, request: Request) -> Place | None:
+        match self._segments(request):
+            case "channels", channel, *_ if request.authorization:
+                return Place(number(channel), "", request.authorization)
+        return None
+
+    def direct(self, owner: str, token: str) -> Ask | None:
+        body = {"recipient_id": owner}
+        return Ask("POST", f"{self._base}/users/@me/channels", token, body=body) if owner.isdigit() else None
+
+    def look(self, place: Place, after: str, since: float) -> Ask:
+        query = {"limit": "100"} | ({"after": after} if after else {})
+        return Ask("GET", f"{self._base}/channels/{place.channel}/messages", place.token, query)
+
+    def history(self, place: Place, answer: object) -> tuple[list[Message], str]:
+        found = Fields({"all": answer}).each("all")
+        found.sort(key=lambda message: (len(message.id("id")), message.id("id")))
+        said = (self._message(Fields({"channel_id": place.channel} | message.raw)) for message in found)
+        return list(filter(None, said)), found[-1].id("id") if found else ""
+
+    def names_socket(self, request: Request) -> bool:
+        return self._segments(request) in (["gateway"], ["gateway", "bot"])
+
+    def in_socket(self, event: Fields) -> Message | None:
+        data = event["d"]
+        match event.text("t"):
+            case "READY":
+                self._me = data["user"].id("id")
+            case "MESSAGE_CREATE":
+                return self._message(data)
+            case "INTERACTION_CREATE" if data.id("type") != _AUTOCOMPLETE:
+                channel, name = data.id("channel_id") or data["channel"].id("id"), data["data"].text("name")
+                self._interactions[data.text("token")] = channel
+                author = (data["member"]["user"] or data["user"]).id("id")
+                return Message(channel, data.id("id"), author, name and f"/{name}", _sent(data))
+        return None
+
+    def origin(self, upstream: str, path: str, socket: bool) -> str:
+        return "https://gateway.discord.gg" if socket and upstream == "https://discord.com" else upstream
+
+    def _segments(self, request: Request) -> list[str]:
+        found = _PATH.fullmatch(request.path)
+        if found and found[2]:
+            self._base = (found[1] or "") + found[2]
+        parts = found[3].split("/") if found else []
+        # The third is a token, where there is one.
+        hooked = parts[:1] and parts[0].lower() in ("webhooks", "interactions")
+        return [part if hooked and at == 2 else part.lower() for at, part in enumerate(parts)]
+
+    def _hooked(self, token: str, fields: Fields) -> str:
+        """Every interaction of a bot has the same webhook id, so the name comes from the token."""
+        known = fields.id("thread_id") or self._interactions.get(token)
+        return known or f"webhook {hashlib.sha256(token.encode(errors='replace')).hexdigest()[:8]}"
+
+    def _message(self, data: Fields) -> Message | None:
+        author = data["author"]
+        if (
+            author.flag("bot")
+            or author.id("id") in ("", self._me)
+            or data.id("webhook_id")
+            or data.id("type") not in _TYPED
+        ):
+            return None
+        return Message(
+            data.id("channel_id"), data.id("id"), author.id("id"), data.text("content"), _sent(data)
+        )
+
+
+def _sent(data: Fields) -> float | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(data.text("timestamp")).timestamp()
+    with suppress(ValueError, OverflowError):
+        return (milliseconds / 1000 + _EPOCH) if (milliseconds := int(data.id("id")) >> 22) else None
+    return None

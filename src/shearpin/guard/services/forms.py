@@ -1,0 +1,40 @@
+"""A request's parameters, however they were sent: in the query, as JSON, as a form or in parts."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from email.parser import BytesHeaderParser
+from email.utils import collapse_rfc2231_value
+from typing import Any
+from urllib.parse import parse_qsl
+
+from shearpin.core.loose import Fields
+
+FILES = "attached files"
+"""The parameter that lists each file's name and digest."""
+
+
+def parameters(query: str, content_type: str, body: bytes) -> Fields:
+    found: dict[str, Any] = dict(parse_qsl(query))
+    if boundary := re.search(r'(?i)^multipart/.*boundary="?([^";]+)', content_type):
+        for name, file, data in _parts(body, boundary[1].encode(errors="replace")):
+            if file is None or name == "payload_json":
+                found[name] = data.decode(errors="replace")
+            else:
+                found.setdefault(FILES, []).append(f"{file} {hashlib.sha256(data).hexdigest()[:12]}")
+    elif body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        found |= Fields.parse(body).raw
+    else:
+        found |= parse_qsl(body.decode(errors="replace"))
+    for wrapper in ("payload_json", "payload"):
+        if isinstance(found.get(wrapper), str):
+            found |= Fields.parse(found.pop(wrapper)).raw
+    return Fields(found)
+
+
+def _parts(body: bytes, boundary: bytes) -> Iterator[tuple[str, str | None, bytes]]:
+    for part in body.split(b"--" + boundary)[1:-1]:
+        head, _, data = part.partition(b"\r\n\r\n")
+        headers = BytesHeaderParser().parsebytes(head.lstrip())
+        name = collapse_rfc2231_value(headers.get_param("name", "", "content-disposition"))
+        yield name, headers.get_filename(), data.removesuffix(b"\r\n")

@@ -1,0 +1,156 @@
+"""What the guard needs of a chat service."""
+
+import hashlib
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+from shearpin.core.loose import Fields
+from shearpin.guard.services.forms import FILES
+
+_WORDS = (
+    "content",
+    "text",
+    "markdown_text",
+    "caption",
+    "initial_comment",
+    "question",
+    "title",
+    "description",
+)
+_WORDS += ("name", "value", "fallback", "pretext")
+_FRESH_EACH_TIME = ("nonce", "token")
+_DEEPEST = 12
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    """Decoded, with no empty segment."""
+    fields: Fields
+    authorization: str
+
+
+class Post(NamedTuple):
+    channel: str
+    text: str
+    to: str
+    """A digest of all that is not its text, such as whom it answers and the files that it carries."""
+    edit: bool = False
+    count: int = 1
+    """The messages that it makes."""
+
+
+class Message(NamedTuple):
+    """What a person said."""
+
+    channel: str
+    id: str
+    author: str
+    text: str
+    sent: float | None
+    """Seconds since the epoch, by the service's clock."""
+
+
+class Place(NamedTuple):
+    """Somewhere that the guard can read with the bot's token."""
+
+    channel: str
+    thread: str
+    token: str
+
+
+class Ask(NamedTuple):
+    """A request of the guard's own."""
+
+    method: str
+    path: str
+    authorization: str = ""
+    query: Mapping[str, str] | None = None
+    body: Mapping[str, object] | None = None
+
+
+class Service(ABC):
+    pace: ClassVar[float]
+    """Seconds between the guard's own looks at it."""
+    id: ClassVar[re.Pattern[str]] = re.compile(r"-?[0-9]+")
+    """A channel's own id, as against a name for it."""
+
+    @abstractmethod
+    def post(self, request: Request) -> Post | None:
+        """None for a request that neither posts nor edits."""
+
+    @abstractmethod
+    def refusal(self, request: Request, why: str) -> tuple[int, Mapping[str, object]]:
+        """An answer that no client library sends again after."""
+
+    @abstractmethod
+    def notice(self, request: Request, post: Post, text: str) -> Ask:
+        """Posts the text where the request would have posted."""
+
+    @abstractmethod
+    def channel_of(self, answer: Fields) -> str:
+        """The id of the channel that an accepted post went to."""
+
+    @abstractmethod
+    def place(self, request: Request) -> Place | None: ...
+
+    @abstractmethod
+    def look(self, place: Place, after: str, since: float) -> Ask:
+        """Asks what was said in a place, and takes nothing away from the bot. `after` is from `history`."""
+
+    @abstractmethod
+    def history(self, place: Place, answer: object) -> tuple[list[Message], str]:
+        """People's messages in the answer to `look`, the oldest first, and where to look from next."""
+
+    def locate(self, request: Request) -> Ask | None:
+        """Asks for the channel of a post that does not name it. `channel_of` reads the answer."""
+        return None
+
+    def direct(self, owner: str, token: str) -> Ask | None:
+        """Asks for the `id` of the bot's private channel with an owner."""
+        return None
+
+    def brings_messages(self, request: Request) -> bool:
+        """The bot is asking for what `history` reads."""
+        return False
+
+    def names_socket(self, request: Request) -> bool:
+        """The `url` in its answer is a WebSocket's."""
+        return False
+
+    def in_socket(self, event: Fields) -> Message | None:
+        return None
+
+    def origin(self, upstream: str, path: str, socket: bool) -> str:
+        """The real services keep some of their paths on other hosts."""
+        return upstream
+
+
+def posting(channel: str, fields: Fields, *, edit: bool = False, count: int = 1) -> Post:
+    rest: list[str] = []
+    text = "\n".join(_words(fields.raw, rest, 0))
+    files = "".join(f"\n[file {name}]" for name in fields.raw.get(FILES, ()))
+    to = hashlib.sha256(json.dumps(sorted(rest)).encode()).hexdigest()[:16]
+    return Post(channel, text + files, to, edit, count)
+
+
+def _words(value: Any, rest: list[str], depth: int, key: str = "") -> Iterator[str]:
+    """All that a reader would see, in embeds and blocks too. The other values go to `rest`."""
+    if isinstance(value, str) and key not in _WORDS and value[:1] in ("[", "{"):
+        # In a form, a list or a table comes as JSON.
+        value = Fields.parse(f'{{"it": {value}}}').raw.get("it", value)
+    if isinstance(value, dict | list) and depth < _DEEPEST:
+        for name, inner in value.items() if isinstance(value, dict) else ((key, item) for item in value):
+            yield from _words(inner, rest, depth + 1, name)
+    elif key in _WORDS and isinstance(value, str):
+        yield from filter(None, [value])
+    elif key not in _FRESH_EACH_TIME and value is not None:
+        rest.append(f"{key}={value}")
+
+
+def number(text: str) -> str:
+    """`007` and `7` are one id."""
+    return str(int(text)) if text.isascii() and text.lstrip("+-").isdigit() and len(text) < 30 else text

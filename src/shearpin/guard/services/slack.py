@@ -1,0 +1,123 @@
+"""Slack: the Web API, incoming webhooks, and Socket Mode."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from shearpin.core.loose import Fields
+from shearpin.guard.services.service import Ask, Message, Place, Post, Request, Service, posting
+
+_HOOKS = ("/services/", "/commands/", "/actions/", "/workflows/", "/triggers/")
+_POSTS = re.compile(
+    r"chat\.(postmessage|postephemeral|schedulemessage|memessage|startstream)"
+    r"|files\.(upload|completeuploadexternal|remote\.share)"
+)
+_EDITS = ("chat.update", "chat.appendstream")
+_TYPED = ("", "file_share", "thread_broadcast", "me_message")
+
+
+class Slack(Service):
+    # `conversations.history` allows 50 requests a minute.
+    pace = 1.5
+    id = re.compile(r"[CDG][A-Z0-9_]+")
+
+    def post(self, request: Request) -> Post | None:
+        method, channel = _method(request), _channel(request.fields)
+        if request.path.startswith(_HOOKS):
+            name = hashlib.sha256(request.path.encode(errors="replace")).hexdigest()[:8]
+            return posting(f"webhook {name}", request.fields)
+        if channel and (method in _EDITS or _POSTS.fullmatch(method)):
+            return posting(channel, request.fields, edit=method in _EDITS)
+        return None
+
+    def refusal(self, request: Request, why: str) -> tuple[int, Mapping[str, object]]:
+        # Slack's Node client sends again after any status but 200.
+        status = 403 if request.path.startswith(_HOOKS) else 200
+        return status, {"ok": False, "error": "restricted_action", "response_metadata": {"messages": [why]}}
+
+    def notice(self, request: Request, post: Post, text: str) -> Ask:
+        if request.path.startswith(_HOOKS):
+            return Ask("POST", request.path, body={"text": text})
+        thread = {"thread_ts": moment} if (moment := request.fields.text("thread_ts")) else {}
+        path = f"{request.path.rpartition('/')[0]}/chat.postMessage"
+        return Ask("POST", path, _token(request), body={"channel": post.channel, "text": text} | thread)
+
+    def channel_of(self, answer: Fields) -> str:
+        return answer.text("channel")
+
+    def place(self, request: Request) -> Place | None:
+        channel, token = _channel(request.fields), _token(request)
+        return (
+            Place(channel, request.fields.text("thread_ts"), token)
+            if token and self.id.fullmatch(channel)
+            else None
+        )
+
+    def look(self, place: Place, after: str, since: float) -> Ask:
+        query = {"channel": place.channel, "limit": "100"}
+        if place.thread:
+            query |= {"ts": place.thread, "oldest": after or f"{since:.6f}"}
+            return Ask("GET", "/api/conversations.replies", place.token, query)
+        return Ask(
+            "GET", "/api/conversations.history", place.token, query | ({"oldest": after} if after else {})
+        )
+
+    def history(self, place: Place, answer: object) -> tuple[list[Message], str]:
+        found = sorted(Fields(answer).each("messages"), key=lambda message: _sent(message) or 0)
+        # A thread's answer always starts with its first message, however old.
+        found = [message for message in found if message.text("ts") != place.thread]
+        said = (_message(message, place.channel) for message in found)
+        return list(filter(None, said)), found[-1].text("ts") if found else ""
+
+    def names_socket(self, request: Request) -> bool:
+        return _method(request) == "apps.connections.open"
+
+    def in_socket(self, event: Fields) -> Message | None:
+        payload = event["payload"]
+        if event.text("type") == "slash_commands":
+            text = f"{payload.text('command')} {payload.text('text')}"
+            return Message(
+                payload.text("channel_id"), payload.text("trigger_id"), payload.text("user_id"), text, None
+            )
+        if event.text("type") == "interactive":
+            return Message(
+                payload["channel"].text("id"), event.text("envelope_id"), payload["user"].text("id"), "", None
+            )
+        said = payload["event"]
+        return (
+            _message(said, said.text("channel")) if said.text("type") in ("message", "app_mention") else None
+        )
+
+    def origin(self, upstream: str, path: str, socket: bool) -> str:
+        return (
+            "https://hooks.slack.com"
+            if upstream == "https://slack.com" and path.startswith(_HOOKS)
+            else upstream
+        )
+
+
+def _method(request: Request) -> str:
+    return request.path.rpartition("/")[2].lower()
+
+
+def _channel(fields: Fields) -> str:
+    return fields.first("channel", "channel_id", "channels").split(",")[0].strip().removeprefix("#")
+
+
+def _token(request: Request) -> str:
+    return request.authorization or (
+        request.fields.text("token") and f"Bearer {request.fields.text('token')}"
+    )
+
+
+def _message(said: Fields, channel: str) -> Message | None:
+    if said.text("bot_id") or not said.text("user") or said.text("subtype") not in _TYPED:
+        return None
+    return Message(channel, said.text("ts"), said.text("user"), said.text("text"), _sent(said))
+
+
+def _sent(said: Fields) -> float | None:
+    with suppress(ValueError):
+        return float(said.text("ts"))
+    return None

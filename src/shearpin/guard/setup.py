@@ -1,0 +1,19 @@
+"""What the proxy is told when it starts."""
+
+from shearpin.core.guard_spec import ChatLimits, ModelLimits
+from shearpin.core.record import Record
+
+BODY_LIMIT = 32_000_000
+"""Bytes in the body of a request, after decompression."""
+
+
+class Setup(Record):
+    socket: int
+    """The descriptor to accept connections on."""
+    token: str
+    upstreams: dict[str, str]
+    model: ModelLimits
+    chat: ChatLimits
+    released_at: float = 0
+    obeyed: str = ""
+    """The last message that stopped this guard. A service may deliver it again."""

@@ -1,0 +1,146 @@
+"""What the guard needs of a model API: to cap a request, to read a reply, and to end one validly."""
+
+import hashlib
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, NamedTuple
+
+from shearpin.core.loose import Fields
+from shearpin.guard.cycles import Call
+
+Json = dict[str, Any]
+Event = Json | str
+"""A string is sent as it is."""
+
+
+class Reading(NamedTuple):
+    """What an event, or a whole reply, holds."""
+
+    text: str = ""
+    thought: str = ""
+    arguments: str = ""
+    hold: bool = False
+    """It is part of something that would do harm if it were cut short, such as a tool call."""
+    ends: bool = False
+    limited: bool = False
+    """It ends the reply at the request's token limit."""
+
+
+class Asked(NamedTuple):
+    """A person's message in a conversation."""
+
+    content: object
+
+
+class Called(NamedTuple):
+    id: str
+    name: str
+    arguments: object
+
+
+class Answered(NamedTuple):
+    id: str
+    result: object
+
+
+class Wire(ABC):
+    """One request and its reply."""
+
+    path: ClassVar[re.Pattern[str]]
+    idle: ClassVar[bytes] = b": held\n\n"
+    """Keeps a client waiting while events are held back."""
+
+    def __init__(self, request: Fields, path: str, size: int) -> None:
+        self.request = request
+        self.streams = request.flag("stream")
+        self.choices = 1
+        self._input_tokens = size // 4
+        """An estimate, for a reply that is cut before its usage comes."""
+
+    @abstractmethod
+    def thinking(self, unnamed: int) -> int:
+        """The request's thinking budget: `unnamed` if it asks for thinking and gives no number."""
+
+    @abstractmethod
+    def cap(self, tokens: int) -> bool:
+        """Set or lower the request's limit. False if its own was low enough."""
+
+    @abstractmethod
+    def history(self) -> Iterator[Asked | Called | Answered]: ...
+
+    @abstractmethod
+    def read(self, event: Fields) -> Reading | None:
+        """None for an event that only keeps the connection alive."""
+
+    @abstractmethod
+    def sent(self, event: Fields, reading: Reading) -> None:
+        """The client has this event. Not called for those that were held."""
+
+    @abstractmethod
+    def ending(self, text: str, tokens: int) -> list[Event]:
+        """Events that add the text to what the client has, and end the stream as a finished reply."""
+
+    @abstractmethod
+    def amended(self, event: Fields, text: str) -> list[Event]:
+        """In place of a `limited` event: the text, and a normal ending. Some SDKs raise at any other."""
+
+    @abstractmethod
+    def read_whole(self, reply: Fields) -> Reading: ...
+
+    @abstractmethod
+    def whole(self, reply: Fields, text: str, tokens: int) -> Json:
+        """A finished reply that holds only the text. `reply` is empty if the upstream gave none."""
+
+    def error(self, message: str) -> Json:
+        return {"error": {"message": message, "type": "invalid_request_error", "code": "shearpin_guard"}}
+
+    def conversation(self) -> tuple[str, list[Call]]:
+        """A name for the conversation, and its tool calls since a person last spoke."""
+        name, calls, pending = "", list[Call](), dict[str, list[Called]]()
+        for entry in self.history():
+            if isinstance(entry, Asked):
+                name = name or hashlib.sha256(_canonical(entry.content).encode(errors="replace")).hexdigest()
+                calls.clear()
+            elif isinstance(entry, Called):
+                pending.setdefault(entry.id, []).append(entry)
+            elif pending.get(entry.id):
+                call = pending[entry.id].pop(0)
+                calls.append(Call(call.name, _canonical(call.arguments), _canonical(entry.result)))
+        return name, calls
+
+
+def joined(readings: Iterable[Reading]) -> Reading:
+    """The content of several parts, as one."""
+    text = thought = arguments = ""
+    for reading in readings:
+        text += reading.text
+        thought += reading.thought
+        arguments += reading.arguments
+    return Reading(text, thought, arguments)
+
+
+def lower(table: Fields, key: str, tokens: int) -> bool:
+    """Set or lower a limit, and say whether it changed. Some servers take 0 or -1 for no limit."""
+    if 0 < (table.count(key) or 0) <= tokens:
+        return False
+    table.raw[key] = tokens
+    return True
+
+
+def _canonical(value: object) -> str:
+    """The same text for the same content: clients move their cache marks from one request to the next."""
+    if isinstance(value, str) and value.startswith("{"):
+        value = Fields.parse(value).raw or value
+    if isinstance(value, list):
+        value = [
+            (item.get("text", item) if isinstance(item, dict) else item)
+            for item in map(_without_cache_mark, value)
+        ]
+        value = value[0] if len(value) == 1 else value
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False)
+
+
+def _without_cache_mark(item: object) -> object:
+    return {k: v for k, v in item.items() if k != "cache_control"} if isinstance(item, dict) else item
