@@ -12,10 +12,10 @@ from shearpin.core.errors import ShearpinError
 COMMANDS = {
     "run": "Pursue a goal until its checks pass.",
     "resume": "Continue a run that crashed or ended short.",
-    "status": "List runs, or show one.",
-    "stop": "Kill runs now.",
-    "release": "Lift `stop --all`.",
-    "report": "Show a run's walkthrough, or its diff.",
+    "status": "List runs, standing loops and guards, or show one.",
+    "stop": "Kill runs and guarded commands now.",
+    "release": "Lift `stop --all`, and the latches of guards.",
+    "report": "Show a run's walkthrough or diff, or a guard's post-mortem.",
     "accept": "Accept a run's work, and apply it to your files.",
     "reject": "Turn down a run's work.",
     "judge": "Judge the working tree against a commit, with no agent.",
@@ -23,7 +23,7 @@ COMMANDS = {
     "init": "Write a spec for this repository.",
     "guard": "Limit a bot's model and chat traffic, and watch over it.",
     "handoff": "Check that a sub-agent's result holds the facts you need.",
-    "demo": "Watch a whole run on a small project.",
+    "demo": "Watch a whole run, or the guard stopping a meltdown.",
     "doctor": "Say what works on this machine.",
     "clean": "Remove the checkouts that crashed runs left.",
 }

@@ -1,16 +1,26 @@
-import json
-
 import click
 
-from shearpin.system import stopping
+from shearpin.cli.printing import as_json, print_json
+from shearpin.core.errors import UsageError
+from shearpin.system import home, stopping
 
 
 @click.command("release")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON value; all else goes to stderr.")
-def command(as_json: bool) -> None:
-    """Lift `stop --all`, so that runs can start again."""
+@click.argument("guard", required=False)
+@as_json
+def command(guard: str | None, as_json: bool) -> None:
+    """Lift `stop --all` and the latch of every guard, or only that of GUARD."""
     stopping.refuse_inside_run("release")
-    released = stopping.release()
-    click.echo("Released. Runs can start again." if released else "Nothing was held.", err=as_json)
+    names = [home.find_run(guard)] if guard else home.run_ids("guard")
+    if guard and home.kind_of(names[0]) != "guard":
+        raise UsageError(f"{names[0]} is not a guard, and has no latch")
+    guards = [name for name in names if stopping.release_guard(name)]
+    everything = not guard and stopping.release()
+    said = [f"Released {name}. It can start again." for name in guards]
+    said += ["Released. Runs can start again."] if everything else []
+    said = said or ["Nothing was held." if not guard else f"{names[0]} was not latched."]
+    if stopping.is_latched():
+        said.append("`shearpin stop --all` is still in force; `shearpin release` lifts it.")
+    click.echo("\n".join(said), err=as_json)
     if as_json:
-        click.echo(json.dumps({"released": released}))
+        print_json({"released": everything or bool(guards), "guards": guards})

@@ -4,7 +4,13 @@ import click
 
 from shearpin.cli import options
 from shearpin.cli.output import print_json
+from shearpin.core.errors import UsageError
+from shearpin.guard import folder as guard_folders
+from shearpin.guard.folder import GuardFolder
+from shearpin.guard.postmortem import post_mortem
 from shearpin.loop import runs
+from shearpin.system import home
+from shearpin.views import guard as guard_views
 from shearpin.views.lines import console, line
 from shearpin.views.walkthrough import walkthrough
 
@@ -16,9 +22,20 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 @click.option(
     "--diff", is_flag=True, help="Print the change from the baseline to the best snapshot, as a patch."
 )
+@click.option("--withheld", is_flag=True, help="Print the whole of each message that a guard withheld.")
 @options.as_json
-def command(run: str | None, diff: bool, as_json: bool) -> None:
-    """Show what happened in a run, and what to do next."""
+def command(run: str | None, diff: bool, withheld: bool, as_json: bool) -> None:
+    """Show what happened in a run or under a guard, and what to do next.
+
+    Without RUN: this repository's latest run or, if there is none, the latest guard.
+    """
+    if guard := _guard(run, withheld):
+        if diff:
+            raise UsageError(f"--diff is for a run, and {guard.id} is a guard")
+        _post_mortem(guard, withheld, as_json)
+        return
+    if withheld:
+        raise UsageError("--withheld is for a guard; `shearpin status` lists them")
     folder = runs.pick(run)
     state, summary = folder.look()
     ends = state.start.base.tree, state.snapshot(state.best).tree
@@ -38,3 +55,22 @@ def command(run: str | None, diff: bool, as_json: bool) -> None:
     else:
         # Byte for byte, so that `git apply` takes it.
         sys.stdout.buffer.write(folder.store.diff(*ends, "--patch", "--binary", "-M"))
+
+
+def _guard(prefix: str | None, wanted: bool) -> GuardFolder | None:
+    if prefix is not None:
+        return GuardFolder(name) if home.kind_of(name := home.find_run(prefix)) == "guard" else None
+    repo = home.enclosing_repository()
+    if repo and not wanted and runs.listing(repo)[0]:
+        return None
+    return next((GuardFolder(guard.run) for guard in guard_folders.listing(repo)[0]), None)
+
+
+def _post_mortem(folder: GuardFolder, withheld: bool, as_json: bool) -> None:
+    guard, found = folder.look(), post_mortem(folder.log())
+    if as_json:
+        print_json(guard.model_dump() | found.model_dump())
+    else:
+        console().print(
+            *(guard_views.withheld(found) if withheld else guard_views.post_mortem(guard, found)), sep="\n"
+        )

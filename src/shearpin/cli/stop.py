@@ -1,10 +1,11 @@
 """Imports click and the standard library only: it must be quick on a machine that is swamped."""
 
-import json
 import os
+from contextlib import suppress
 
 import click
 
+from shearpin.cli.printing import as_json, print_json
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.system import home, processes, stopping
 
@@ -17,13 +18,15 @@ _AFTERWARDS = {
 
 @click.command("stop")
 @click.argument("run", required=False)
-@click.option("--all", "everything", is_flag=True, help="Kill every run, and start none until `release`.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON value; all else goes to stderr.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Kill every run and guard; none starts until `release`."
+)
+@as_json
 def command(run: str | None, everything: bool, as_json: bool) -> None:
     """Kill RUN now, with every process that it started.
 
-    Without RUN: this repository's live runs or, outside a repository, all of them. A stopped run keeps its
-    work, and can be resumed.
+    RUN may be a standing loop or a guard. Without it: all that was started in this repository or, outside
+    one, everything. A stopped run keeps its work, and can be resumed; a stopped guard waits for `release`.
     """
     if os.environ.get("SHEARPIN_RUN") and not os.access(home.home(), os.R_OK):
         raise UsageError("`shearpin stop` cannot see any run from inside the sandbox")
@@ -37,7 +40,11 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
             failure = f"the runs were stopped, but new ones are not kept from starting: {error}"
     wanted = home.find_run(run) if run else None
     repo = None if run or everything else home.enclosing_repository()
-    stopped = []
+    if wanted and home.kind_of(wanted) == "guard":
+        # Also between two starts by a service manager.
+        with suppress(OSError):
+            stopping.mark_stopped(wanted)
+    stopped, elsewhere = [], []
     for live in stopping.all_registered():
         if wanted in (None, live.run) and repo in (None, live.repo):
             stopped += [live.run] if processes.is_alive(live.supervisor) else []
@@ -45,6 +52,8 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
                 failure = (
                     f"these processes could not be killed: {sorted(process.pid for process in survivors)}"
                 )
+        elif not wanted and home.kind_of(live.run) == "guard" and processes.is_alive(live.supervisor):
+            elsewhere.append(live.run)
     for name in stopped:
         click.echo(f"Stopped {name}. {_AFTERWARDS[home.kind_of(name)].format(name)}", err=as_json)
     if not stopped:
@@ -52,9 +61,13 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
             f"{wanted} is not running." if wanted else f"Nothing is running{' here' if repo else ''}.",
             err=as_json,
         )
+    for name in elsewhere:
+        click.echo(
+            f"{name} was started elsewhere, and still runs; `shearpin stop {name}` ends it.", err=as_json
+        )
     if failure:
         raise MachineError(failure)
     if everything:
         click.echo("Nothing will start until `shearpin release`.", err=as_json)
     if as_json:
-        click.echo(json.dumps({"stopped": stopped, "latched": stopping.is_latched()}))
+        print_json({"stopped": stopped, "latched": stopping.is_latched()})

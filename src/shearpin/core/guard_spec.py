@@ -1,13 +1,13 @@
 """The guard's settings: `guard.toml`, and the `[guard]` table of a spec."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from shearpin.core.fields import Duration, Positive, Switch, Table, Text, Texts
 
-RouteName = Literal["anthropic", "openai", "gemini", "discord", "telegram", "slack"]
+_ROUTES = ("anthropic", "openai", "gemini", "discord", "telegram", "slack")
 
 
 def _address(text: str) -> str:
@@ -21,6 +21,18 @@ def _upstream(text: str) -> str:
     if re.search("[?#]", text):
         raise ValueError("must be an origin such as https://discord.com, with no query")
     return _address(text).rstrip("/")
+
+
+def _route(name: str) -> str:
+    if name not in _ROUTES:
+        raise ValueError(f"there is no such route; they are {', '.join(_ROUTES)}")
+    return name
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,59}", text):
+        raise ValueError("must be at most 60 letters, digits, dots and dashes")
+    return text
 
 
 def _owners(value: object) -> object:
@@ -73,10 +85,10 @@ class Watch(Table):
 
 
 class GuardSpec(Table):
-    name: Text | None = None
+    name: Annotated[str, AfterValidator(_name)] | None = None
     host: Text = "127.0.0.1"
     port: Annotated[int, Field(strict=True, ge=0, le=65535)] = 0
-    upstream: dict[RouteName, Annotated[str, AfterValidator(_upstream)]] = {}
+    upstream: dict[Annotated[str, AfterValidator(_route)], Annotated[str, AfterValidator(_upstream)]] = {}
     model: ModelLimits = Field(default_factory=ModelLimits)
     chat: ChatLimits = Field(default_factory=ChatLimits)
     watch: Watch = Field(default_factory=Watch)

@@ -28,6 +28,7 @@ class Ruling:
     why: str = ""
     notice: str | None = None
     """To be posted in the message's place. Given once, when the breaker opens."""
+    duplicate: bool = False
     answers: bool = False
     """It is over the limit, but a person is waiting for it, so it is no sign of a flood."""
     was_owed: bool = False
@@ -88,7 +89,7 @@ class ChatPolicy:
             state.open_until = state.open_until if wanted else now + MINUTE
             return Ruling(False, "the breaker is open", answers=wanted)
         if not wanted and self._repeats(state, text, to, now):
-            return Ruling(False, "it repeats a message of the last minute")
+            return Ruling(False, "it repeats a message of the last minute", duplicate=True)
         if full and not wanted:
             state.open_until = now + MINUTE
             why = f"more than {limit} a minute"

@@ -8,7 +8,7 @@ from shearpin.core.loose import Fields
 
 Kind = Literal[
     "started",
-    "traffic",  # `count` more requests went by a route.
+    "traffic",  # More requests went by a route.
     "sent",
     "failed",  # The service did not take the message that was sent at `clock`.
     "withheld",
@@ -35,7 +35,8 @@ class Happening(NamedTuple):
     cause: str = ""
     """One word for `why`, for programs."""
     text: str = ""
-    count: int = 0
+    number: int = 0
+    """Of requests, or of a reply's tokens."""
     clock: float = 0.0
     """The steady clock that the limits go by."""
     reply: int = 0

@@ -8,8 +8,6 @@ BODY_LIMIT = 32_000_000
 
 
 class Setup(Record):
-    socket: int
-    """The descriptor to accept connections on."""
     token: str
     upstreams: dict[str, str]
     model: ModelLimits

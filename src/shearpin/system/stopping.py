@@ -84,6 +84,13 @@ def stop(live: Live) -> set[Process]:
     return survivors
 
 
+def sweep(run: str) -> None:
+    """Kill what a dead supervisor's keeper has not, as when both were killed at once."""
+    if live := registered(run):
+        processes.kill_family(live.keepers, live.marker)
+        unregister(run)
+
+
 def mark_stopped(run: str, reason: str = "") -> None:
     """For a guard, this is its latch. The first reason stays."""
     with suppress(FileExistsError), open(_stop_file(run), "x", encoding="utf-8") as file:
@@ -152,11 +159,21 @@ def refuse_if_latched() -> None:
         )
 
 
+def refuse_if_guard_latched(guard: str) -> None:
+    if reason := own_stop_reason(guard):
+        raise StoppedError(
+            f"{guard} is latched ({reason}). `shearpin report {guard}` says what happened, "
+            f"and `shearpin release {guard}` lets it start again"
+        )
+
+
 def refuse_inside_run(command: str) -> None:
     """Some decisions are a person's. An agent that clears its environment is known by its ancestors."""
     keepers = {keeper for live in all_registered() for keeper in live.keepers}
     if os.environ.get("SHEARPIN_RUN") or keepers.intersection(processes.ancestors(os.getpid())):
-        raise UsageError(f"`shearpin {command}` is a person's decision, and is refused from inside a run")
+        raise UsageError(
+            f"`shearpin {command}` is a person's decision, and is refused from inside a run or a guard"
+        )
 
 
 def _path(*parts: str) -> str:

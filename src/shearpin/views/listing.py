@@ -13,10 +13,17 @@ _HEADINGS = ("RUN", "OUTCOME", "REVIEW", "TURNS", "DISTANCE", "COST", "GOAL")
 
 
 def listing(runs: Sequence[Run], with_repo: bool) -> Iterator[Text]:
-    rows = [_HEADINGS, *(_row(run, with_repo) for run in runs)]
-    widths = [*(max(len(row[column]) for row in rows) + 2 for column in range(len(_HEADINGS) - 1)), 0]
+    return table(_HEADINGS, [_row(run, with_repo) for run in runs])
+
+
+def table(headings: tuple[str, ...], body: Sequence[tuple[str, ...]]) -> Iterator[Text]:
+    """The second column is the outcome."""
+    rows = [headings, *body]
+    widths = [*(max(len(row[column]) for row in rows) + 2 for column in range(len(headings) - 1)), 0]
     for row in rows:
-        styles = ["bold"] * len(row) if row is _HEADINGS else ["", phrases.style(row[1]), *[""] * 5]
+        styles = (
+            ["bold"] * len(row) if row is headings else ["", phrases.style(row[1]), *[""] * (len(row) - 2)]
+        )
         yield line(
             *((cell.ljust(width), style) for cell, width, style in zip(row, widths, styles, strict=True))
         )

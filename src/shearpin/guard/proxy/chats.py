@@ -95,8 +95,10 @@ class Chat:
     def _rule(self, channel: str, post: Post, now: float) -> Ruling:
         echo = self._hub.echoes.match(f"{self._line.route} {channel}", post.text, now)
         reply = echo.reply if echo else 0
-        ruling = self._policy.attempt(channel, post.text, now, to=post.to, reply=reply, count=post.count)
-        news = Happening("sent", channel=channel, clock=now, excused=ruling.answers)
+        ruling = self._policy.attempt(channel, post.text, now, to=post.to, reply=reply, count=post.messages)
+        news = Happening(
+            "sent", channel=channel, clock=now, excused=ruling.answers, cause="duplicate" * ruling.duplicate
+        )
         if echo and not echo.first:
             news = news._replace(excused=True) if echo.finished else news._replace(reply=reply)
         if ruling.notice:

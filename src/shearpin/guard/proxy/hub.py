@@ -46,7 +46,7 @@ class Hub:
     def count(self, route: str) -> None:
         """Requests are told in batches, but a route's first one at once."""
         if route not in self._traffic:
-            self.tell(Happening("traffic", route=route, count=1))
+            self.tell(Happening("traffic", route=route, number=1))
             self._traffic[route] = 0
             return
         self._traffic[route] += 1
@@ -72,5 +72,5 @@ class Hub:
             task.cancel()
 
     def _tell_traffic(self, route: str) -> None:
-        self.tell(Happening("traffic", route=route, count=self._traffic[route]))
+        self.tell(Happening("traffic", route=route, number=self._traffic[route]))
         self._traffic[route] = 0

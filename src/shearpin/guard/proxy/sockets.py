@@ -91,7 +91,7 @@ class _Reader:
         self._sockets, self._http, self._stream = sockets, http, stream
         self._inflate, self._deflate, self._part = zlib.decompressobj(), zlib.compressobj(1), b""
 
-    def feed(self, data: str | bytes) -> str | bytes:
+    def feed(self, data: str | bytes) -> str | bytes | None:
         if isinstance(data, str):
             return (self._sockets.read(self._http, data) or b"").decode() or data
         if not self._stream:
@@ -104,7 +104,7 @@ class _Reader:
         if len(self._part) >= MESSAGE_LIMIT:
             raise aiohttp.ClientPayloadError
         if not data.endswith(_FLUSH):
-            return b""
+            return None
         event, self._part = self._part, b""
         event = self._sockets.read(self._http, event) or event
         return self._deflate.compress(event) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
@@ -120,7 +120,7 @@ async def _relay(near: Socket, far: Socket, reader: _Reader | None) -> None:
         while (frame := await far.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
             if size > _BACKLOG:
                 return
-            if data := reader.feed(frame.data) if reader else frame.data:
+            if (data := reader.feed(frame.data) if reader else frame.data) is not None:
                 size += len(data)
                 waiting.put_nowait(data)
         waiting.put_nowait(None)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 from shearpin.core.loose import Fields
 from shearpin.guard.services.forms import FILES
 
-_WORDS = (
+_WORDS = {
     "content",
     "text",
     "markdown_text",
@@ -19,8 +19,8 @@ _WORDS = (
     "question",
     "title",
     "description",
-)
-_WORDS += ("name", "value", "fallback", "pretext")
+}
+_WORDS |= {"name", "value", "fallback", "pretext"}
 _FRESH_EACH_TIME = ("nonce", "token")
 _DEEPEST = 12
 
@@ -39,8 +39,7 @@ class Post(NamedTuple):
     to: str
     """A digest of all that is not its text, such as whom it answers and the files that it carries."""
     edit: bool = False
-    count: int = 1
-    """The messages that it makes."""
+    messages: int = 1
 
 
 class Message(NamedTuple):
@@ -129,12 +128,12 @@ class Service(ABC):
         return upstream
 
 
-def posting(channel: str, fields: Fields, *, edit: bool = False, count: int = 1) -> Post:
+def posting(channel: str, fields: Fields, *, edit: bool = False, messages: int = 1) -> Post:
     rest: list[str] = []
     text = "\n".join(_words(fields.raw, rest, 0))
     files = "".join(f"\n[file {name}]" for name in fields.raw.get(FILES, ()))
     to = hashlib.sha256(json.dumps(sorted(rest)).encode()).hexdigest()[:16]
-    return Post(channel, text + files, to, edit, count)
+    return Post(channel, text + files, to, edit, messages)
 
 
 def _words(value: Any, rest: list[str], depth: int, key: str = "") -> Iterator[str]:

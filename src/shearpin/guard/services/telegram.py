@@ -21,7 +21,7 @@ class Telegram(Service):
             return None
         channel = number((fields.id("chat_id") or fields.id("user_id")).strip().lower()) or "inline"
         count = len(re.findall(r"\d+", str(fields.raw.get("message_ids", "")))) or 1
-        return posting(channel, Fields(fields.raw | {"chat_id": channel}), edit=edit, count=count)
+        return posting(channel, Fields(fields.raw | {"chat_id": channel}), edit=edit, messages=count)
 
     def refusal(self, request: Request, why: str) -> tuple[int, Mapping[str, object]]:
         # Not 403, which bots take for a user who has blocked them, and then forget that user.

@@ -1,4 +1,4 @@
-"""Reads its set-up from standard input, reports on standard output, and exits when its input closes."""
+"""The proxy's start. Its set-up comes on standard input, whose closing ends it; it reports on standard output."""
 
 import asyncio
 import logging
@@ -19,22 +19,25 @@ _LONGEST_LINE = 65_536
 """Telegram takes a whole message in the query."""
 
 
-async def serve(setup: Setup) -> None:
+async def _serve(setup: Setup) -> None:
     loop = asyncio.get_running_loop()
     loop.add_reader(sys.stdin, os._exit, 0)
     line, _ = await loop.connect_write_pipe(asyncio.Protocol, sys.stdout.buffer)
     hub = Hub(setup, line)
     # Cancelled when its client leaves, so that the upstream is closed too.
     server = web.Server(Server(hub), handler_cancellation=True, access_log=None, max_line_size=_LONGEST_LINE)
-    listening = await loop.create_server(server, sock=socket.socket(fileno=setup.socket), backlog=1024)
+    listening = await loop.create_server(server, sock=socket.socket(fileno=int(sys.argv[-1])), backlog=1024)
     hub.tell(Happening("started"))
     await listening.serve_forever()
 
 
-# aiohttp's messages quote the path, and so Telegram's token.
-logging.disable()
-# A stream takes two descriptors, and macOS gives 256 unless asked.
-with suppress(ValueError, OSError):
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(10_240, hard if hard > 0 else 10_240)), hard))
-asyncio.run(serve(Setup.model_validate_json(sys.stdin.buffer.readline())))
+def main() -> None:
+    # aiohttp's messages quote the path, and so Telegram's token.
+    logging.disable()
+    # A stream takes two descriptors, and macOS gives 256 unless asked.
+    with suppress(ValueError, OSError):
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, min(10_240, hard if hard > 0 else 10_240)), hard)
+        )
+    asyncio.run(_serve(Setup.model_validate_json(sys.stdin.buffer.readline())))

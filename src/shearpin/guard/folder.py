@@ -1,0 +1,147 @@
+"""A guard's folder in the state: its name, its token, its summary and its log."""
+
+import fcntl
+import hashlib
+import itertools
+import json
+import os
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.guard_spec import GuardSpec
+from shearpin.guard.happenings import Happening
+from shearpin.guard.summary import Guard
+from shearpin.system import home, stopping
+from shearpin.system.files import read_untrusted, write_durably
+
+VERSION = 1
+LOG_LIMIT = 20_000_000
+"""Bytes in a log before it gives way to a new one. One older log is kept."""
+_SHORTEST_TOKEN = 8
+_OF_THE_MOMENT = ("traffic", "heard")
+
+
+@dataclass(frozen=True)
+class GuardFolder:
+    id: str
+
+    @property
+    def path(self) -> Path:
+        return Path(home.run_folder(self.id))
+
+    @property
+    def token_file(self) -> Path:
+        return self.path / "token"
+
+    def token(self) -> str:
+        """The same at every start, so that a shortcut on a phone goes on working."""
+        if chosen := os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip():
+            if len(chosen) < _SHORTEST_TOKEN:
+                raise UsageError(
+                    f"SHEARPIN_GUARD_TOKEN is too short; use {_SHORTEST_TOKEN} characters or more"
+                )
+            return chosen
+        if not self.token_file.exists() or not self.token_file.read_text().strip():
+            self.token_file.touch(0o600)
+            self.token_file.write_text(secrets.token_hex(24) + "\n")
+        return self.token_file.read_text().strip()
+
+    def obey(self, message: str) -> None:
+        with suppress(OSError):
+            (self.path / "obeyed").write_text(message)
+
+    def obeyed(self) -> str:
+        """The name of the last message that stopped it."""
+        return (read_untrusted(self.path / "obeyed", 1000) or b"").decode(errors="replace")
+
+    def save(self, guard: Guard) -> None:
+        data = {"shearpin-guard": VERSION} | guard.model_dump()
+        write_durably(self.path / "guard.json", json.dumps(data).encode())
+
+    def look(self) -> Guard:
+        """As it stands, whether or not its watchdog lived to record an end."""
+        running, path = stopping.is_running(self.id), self.path / "guard.json"
+        try:
+            data = json.loads(path.read_bytes())
+            if (version := data["shearpin-guard"]) != VERSION:
+                raise MachineError(f"{path} has format {version}, and this reads {VERSION}; upgrade Shearpin")
+            guard = Guard.model_validate(data)
+        except FileNotFoundError:
+            raise UsageError(f"{self.id} has not started") from None
+        except (ValueError, KeyError, TypeError):
+            raise MachineError(f"{path} is damaged") from None
+        latch, changes = stopping.own_stop_reason(self.id), {}
+        if guard.outcome == "running" and (latch or not running):
+            changes = {
+                "outcome": "stopped" if latch else "interrupted",
+                "reason": latch or "its watchdog died",
+            }
+        return guard.model_copy(update={"latched": latch is not None, **changes})
+
+    def append(self, news: Happening) -> None:
+        if news.kind in _OF_THE_MOMENT:
+            return
+        with open(self.path / "log.jsonl", "ab") as log:
+            log.write(news._replace(clock=0, reply=0).line())
+            if log.tell() > LOG_LIMIT:
+                os.replace(log.name, self.path / "log.1.jsonl")
+
+    def log(self) -> Iterator[Happening]:
+        for name in ("log.1.jsonl", "log.jsonl"):
+            with suppress(FileNotFoundError), open(self.path / name, "rb") as lines:
+                yield from filter(None, map(Happening.parse, lines))
+
+
+@contextmanager
+def claim(spec: GuardSpec, command: Sequence[str]) -> Iterator[GuardFolder]:
+    """The same command gets the same folder, and so the same latch, at every start."""
+    name = _name(spec, command)
+    Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
+    for copy in itertools.count(1):
+        folder = GuardFolder(name if copy == 1 else f"{name}-{copy}")
+        folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(folder.path / "lock", "w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                # One that has just been stopped may not have gone yet.
+                stopping.refuse_if_guard_latched(folder.id)
+                if spec.name:
+                    raise UsageError(f"{name} is already running; `shearpin stop {name}` ends it") from None
+                continue
+            stopping.refuse_if_guard_latched(folder.id)
+            yield folder
+            return
+
+
+def listing(repo: str | None) -> tuple[list[Guard], list[str]]:
+    """Those of a repository, and those that run or are latched anywhere; and what cannot be read."""
+    found, problems = [], []
+    for name in home.run_ids("guard"):
+        try:
+            guard = GuardFolder(name).look()
+        except UsageError:
+            continue
+        except MachineError as error:
+            problems.append(str(error))
+            continue
+        if repo in (None, guard.repo) or guard.outcome == "running" or guard.latched:
+            found.append(guard)
+    return sorted(found, key=lambda guard: guard.started, reverse=True), problems
+
+
+def _name(spec: GuardSpec, command: Sequence[str]) -> str:
+    if spec.name:
+        return f"guard-{spec.name}"
+    if not command:
+        return f"guard-port-{spec.port or 'any'}"
+    # `python bot.py` in two folders is two bots.
+    files = {word: os.path.realpath(word) for word in command if os.path.isfile(word)}
+    digest = hashlib.sha256(os.fsencode("\0".join(files.get(word, word) for word in command))).hexdigest()
+    program = Path(next((word for word in command[1:3] if word in files), command[0])).stem
+    return f"guard-{re.sub(r'[^a-z0-9]+', '-', program.lower()).strip('-')[:20] or 'bot'}-{digest[:4]}"

@@ -1,0 +1,186 @@
+"""The guard's first process. It starts the proxy and the command, takes no traffic itself, and does the killing."""
+
+import os
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from shearpin.core.errors import ShearpinError
+from shearpin.core.guard_spec import GuardSpec
+from shearpin.core.summary import timestamp
+from shearpin.core.text import counted, one_line
+from shearpin.guard.flood import FloodWatch
+from shearpin.guard.folder import GuardFolder
+from shearpin.guard.happenings import Happening
+from shearpin.guard.process import Proxy, listen
+from shearpin.guard.pulse import Pulse
+from shearpin.guard.recorder import Observer, Recorder
+from shearpin.guard.routes import ROUTES, routing
+from shearpin.guard.safeguards import safeguards
+from shearpin.guard.setup import Setup
+from shearpin.guard.summary import Guard, Outcome, Traffic
+from shearpin.guard.windows import MINUTE, Window
+from shearpin.system import home, processes, stopping
+from shearpin.system.keeper import Keeper
+from shearpin.system.keys import Keys
+
+_TICK = 0.05
+_IDLE_WARNING = 5 * MINUTE
+_DAY = 86_400
+_NO_TRAFFIC = (
+    "no request has come through the guard, so it limits nothing; see docs/guard.md for each client's set-up"
+)
+
+
+class End(NamedTuple):
+    outcome: Outcome
+    reason: str
+    status: int | None = None
+    """The command's own, if it exited by itself."""
+
+
+class Watchdog:
+    def __init__(
+        self, folder: GuardFolder, spec: GuardSpec, command: Sequence[str], stop: Callable[[], str | None]
+    ) -> None:
+        self._folder, self._spec, self._command, self._asked = folder, spec, command, stop
+        self._flood = FloodWatch(spec.chat.kill_above)
+        self._live: stopping.Live | None = None
+        self._tripped: str | None = None
+        self._warn_at = time.monotonic() + _IDLE_WARNING
+
+    def run(self, show: Observer, streams: Sequence[int]) -> End:
+        """Until the command exits or the guard is stopped. `streams` are the command's three descriptors."""
+        folder, spec = self._folder, self._spec
+        stopping.sweep(folder.id)
+        server, url = listen(spec.host, spec.port)
+        with server:
+            upstreams, variables = routing(url, spec.upstream, os.environ, ROUTES)
+            setup = Setup(
+                token=folder.token(),
+                upstreams=upstreams,
+                model=spec.model,
+                chat=spec.chat,
+                released_at=stopping.released_at(folder.id),
+                obeyed=folder.obeyed(),
+            )
+            env = os.environ | variables | {"SHEARPIN_GUARD_TOKEN": setup.token}
+            redact = Keys(env, Path.cwd()).redact
+            self._recorder = Recorder(folder, self._summary(url, upstreams, redact), redact, show)
+            try:
+                with ExitStack() as stack:
+                    stack.callback(stopping.unregister, folder.id)
+                    self._proxy = stack.enter_context(closing(Proxy(server, setup, self._hear)))
+                    keeper = stack.enter_context(closing(Keeper(self._stop))) if self._command else None
+                    self._start(keeper)
+                    end = self._supervise(keeper, env, streams) if keeper else self._serve()
+            except (ShearpinError, OSError) as error:
+                end = End("error", one_line(str(error), 600))
+        # The proxy's last words may show a flood from a command that has already exited.
+        end = End("stopped", self._tripped) if self._tripped else end
+        if end.outcome != "error":
+            self._warn_if_idle(float("inf"))
+        self._recorder.end(end.outcome, end.reason)
+        return end
+
+    def _summary(self, url: str, upstreams: dict[str, str], redact: Callable[[str], str]) -> Guard:
+        return Guard(
+            run=self._folder.id,
+            command=one_line(redact(shlex.join(self._command)), 2000) or None,
+            url=url,
+            repo=home.enclosing_repository(),
+            started=timestamp(time.time()),
+            safeguards=safeguards(self._spec, wraps=bool(self._command)),
+            routes={name: Traffic(upstream=redact(origin)) for name, origin in upstreams.items()},
+        )
+
+    def _start(self, keeper: Keeper | None) -> None:
+        me, repo = processes.identify(os.getpid()), self._recorder.guard.repo or ""
+        assert me
+        keepers, marker = (keeper.processes, keeper.marker) if keeper else ([], "")
+        self._live = stopping.Live(self._folder.id, repo, me, keepers, marker, self._proxy.process)
+        stopping.register(self._live)
+        self._proxy.wait_until_ready(self._stop)
+        self._recorder.record(Happening("started"))
+        self._recorder.wait_until_shown()
+
+    def _serve(self) -> End:
+        while not self._stop() and self._is_well():
+            time.sleep(_TICK)
+        return self._cut_short("")
+
+    def _supervise(self, keeper: Keeper, env: dict[str, str], streams: Sequence[int]) -> End:
+        restarts, most = Window(_DAY), self._spec.watch.max_restarts
+        while not self._stop() and self._proxy.alive:
+            with Pulse(self._spec.watch) as pulse:
+                ended = keeper.attach(
+                    self._command, env, streams, lambda: not self._is_well() or pulse.missing()
+                )
+            if ended.status is not None:
+                how = (
+                    f"exited with status {ended.status}"
+                    if ended.status >= 0
+                    else f"died of signal {-ended.status}"
+                )
+                return End(
+                    "exited", f"the command {how}", ended.status if ended.status >= 0 else 128 - ended.status
+                )
+            if ended.cut == "lost":
+                return End("error", "the watchdog was suspended for too long, so the command was killed")
+            if ended.cut == "stopped":
+                return End("stopped", self._stop() or "its keeper was told to stop")
+            if (why := pulse.missing()) and restarts.count(time.monotonic()) >= most:
+                self._trip(Happening("stop", why=f"{why}, after {counted(most, 'restart')}", cause="ping"))
+            elif why and not self._stop() and self._proxy.alive:
+                restarts.add(time.monotonic())
+                self._recorder.record(Happening("restart", why=why))
+        return self._cut_short(", so the command was killed")
+
+    def _cut_short(self, consequence: str) -> End:
+        # It may have died for a reason that is still on its way.
+        self._proxy.close()
+        reason = self._stop()
+        return End("stopped", reason) if reason else End("error", f"the proxy died{consequence}")
+
+    def _stop(self) -> str | None:
+        return self._tripped or self._asked()
+
+    def _is_well(self) -> bool:
+        self._warn_if_idle(time.monotonic())
+        self._recorder.save()
+        return self._proxy.alive
+
+    def _warn_if_idle(self, now: float) -> None:
+        guard = self._recorder.guard
+        if (
+            now >= self._warn_at
+            and len(guard.idle_routes) == len(guard.routes)
+            and _NO_TRAFFIC not in guard.warnings
+        ):
+            self._recorder.record(Happening("warning", why=_NO_TRAFFIC))
+
+    def _hear(self, news: Happening) -> None:
+        if news.kind == "stop":
+            return self._trip(news)
+        flooded = self._flood.see(news) if self._command else None
+        self._recorder.record(news)
+        if flooded:
+            why = f"more than {self._spec.chat.kill_above} messages were attempted in a minute, in {flooded}"
+            self._trip(Happening("stop", why=f"killed by the watchdog: {why}", cause="flood"))
+        return None
+
+    def _trip(self, news: Happening) -> None:
+        """Latch, kill, and only then write it down."""
+        if self._tripped:
+            return
+        self._tripped = news.why
+        with suppress(OSError):
+            stopping.mark_stopped(self._folder.id, news.why)
+        if self._live:
+            stopping.stop(self._live)
+        if news.cause == "owner":
+            self._folder.obey(news.text)
+        self._recorder.record(news._replace(text=""))
