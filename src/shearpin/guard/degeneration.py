@@ -60,7 +60,7 @@ class Detector:
             return None
         # A look is costly, and a long honest list stays stale, so the looks grow rarer.
         self._next_look = self._stale * 2
-        return repetition.rut(self._window[-self._stale :])
+        return repetition.rut(self._window, self._stale)
 
     def _outside_fences(self, piece: str) -> str:
         parts = _FENCE.split(piece) if "```" in piece or "~~~" in piece else [piece]

@@ -11,27 +11,30 @@ import unicodedata
 from rapidfuzz.distance import Indel
 
 _LEAST_SHARED = 0.5  # of the words; below it the fillers are the message
+_COMPARED = 500  # words; the share takes quadratic time
+_LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"  # Chinese and Japanese have no spaces, and go by the character
 _TOKEN = re.compile(
-    r"""
-      (?P<exact> https?://[^\s<>]*[^\s<>.,;:!?)*"'`] | (?<![\w.~/-])[\w.~-]*+/[\w.~/-]*[\w/] )
-    | (?P<word> [\u3040-\u30ff\u3400-\u9fff]
-        | (?:(?<![\w.!-])(?:-{1,2}|[.!]))? [^\W\u3040-\u30ff\u3400-\u9fff]+
-          (?: (?:[.'-]|(?<=\d)[,:](?=\d)) [^\W\u3040-\u30ff\u3400-\u9fff]+ )* )
-    | (?P<sign> != | ~~ | -(?=[$€£¥]) | (?<=\d)\ ?[*-]\ ?(?=\d) | ^-(?=\ {2}) )
-    | (?P<punctuation> [.,;:!?¡¿'"`*()\[\]«»“”„–—•·。、「」।؟،-] )
+    rf"""
+      (?P<exact> https?://[^\s<>]*[^\s<>.,;:!?)*"'`]  # a link, a path, or code
+        | (?<![\w.~/-])[\w.~-]*+/[\w.~/-]*[\w/] | `[^`]+` )
+    | (?:(?<![\w.!-])(?:--?|[.!]))? {_LETTER}+ (?: (?:[.'-]|(?<=\d)[,:](?=\d)) {_LETTER}+ )*  # a word or a number
+    | != | -(?=[$€£¥]) | (?<=\d)\ ?[*-]\ ?(?=\d)  # punctuation that is arithmetic
+    | (?P<punctuation> [.,;:!?¡¿'"`*()\[\]«»“”„\u2013—…•·。、「」।؟،\uff01\uff0c\uff1a\uff1f-] )
     | \S
-    """,  # noqa: RUF001
-    re.VERBOSE | re.MULTILINE,
+    """,
+    re.VERBOSE,
 )
+_MARKUP = re.compile(r"\b_([^_\n]+)_\b|<(https?://[^\s<>]+)>|`([\w./:-]+)`")
+_ID = re.compile(r"(?=.*\d)(?=.*[a-z]).+[A-Z]")  # as in a link, a path or code, its case is a fact
 _INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff\U0001f3fb-\U0001f3ff]")
 _CHEERFUL = frozenset("😀😃😄😁😆😅😂🙂😉😊😎🤗🥳🎉🎊✨🚀🙏👋🙌👏💪🤖🦞❤")
 _ALARMS = frozenset("❌❎✗✘✖✕☒⛔🚫🛑⚠🚨🔴🟥🟠🟡👎⬇🔻📉⏳")
 _FILLERS = frozenset(
-    """a an the just really very so actually basically please kindly now again oh ah um uh hmm well okay ok alright
-    hey hi hello anyway truly sincerely indeed that successfully already has have been is are am""".split()  # noqa: SIM905
+    """the that just really very so actually basically please kindly now oh ah um uh hmm alright hey hi hello anyway
+    truly sincerely indeed successfully already sorry has have is are""".split()  # noqa: SIM905
 )
 _REWORDINGS = [
-    (re.compile(rf"\b(?:{variants})\b"), plain)
+    (re.compile(rf"(?<!\S)(?:{variants})(?!\S)"), plain)
     for variants, plain in [
         ("can't|cannot|(?:am|is|are) unable to", "can not"),
         ("won't", "will not"),
@@ -44,7 +47,9 @@ _REWORDINGS = [
         ("(?:i )?apologi[sz]e|(?:my )?apologies|i am (?:so |very |really |truly )?sorry", "sorry"),
         ("sorry about", "sorry for"),
         ("thank you", "thanks"),
-        ("finished|completed?", "done"),
+        ("(?:been )?(?:finished|completed?|done)", "done"),
+        ("verify|double-check", "check"),
+        ("^(?:ok|okay|well|sure)(?= )", "so"),
         ("let me|i am going to", "i will"),
     ]
 ]
@@ -58,16 +63,17 @@ def near_duplicate(a: str, b: str) -> bool:
         return a.split() == b.split()
     if not _emoji_matter(first, second):
         first, second = words
-    return _facts(first) == _facts(second) and Indel.normalized_similarity(*words) >= _LEAST_SHARED
+    shared = Indel.normalized_similarity(*(each[:_COMPARED] for each in words))
+    return shared >= _LEAST_SHARED and _facts(first) == _facts(second)
 
 
 def _tokens(text: str) -> list[str]:
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("\u2019", "'")
-    # Case is a fact in a link or a path, and nowhere else.
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFC", text)).replace("\u2019", "'")
+    text = _MARKUP.sub(r"\1\2\3", text)
     plain = " ".join(
-        token[0].strip() if token.lastgroup == "exact" else token[0].strip().casefold()
+        "\0".join(token[0].split()) if token["exact"] or _ID.match(token[0]) else token[0].casefold()
         for token in _TOKEN.finditer(text)
-        if token.lastgroup != "punctuation"
+        if not token["punctuation"]
     )
     for variants, wording in _REWORDINGS:
         plain = variants.sub(wording, plain)

@@ -72,9 +72,12 @@ def _is_prose(text: str) -> bool:
     return not _is_code(text) and len(_RECORD.findall(text)) * 200 < len(text)
 
 
-def rut(text: str) -> str | None:
-    """Whether a long stale text only reshuffles its sentences, or counts."""
-    text = text[-2 * LONG :]
+def rut(text: str, stale: int) -> str | None:
+    """Whether the last `stale` characters, which brought no new word, only reshuffle sentences or count."""
+    # A lap too long for `cycle` to see four of.
+    if stale > 8 * LONG and text[-LONG:] in text[:-LONG] and _is_prose(text[-LONG:]):
+        return f"it repeats a long passage that holds {_excerpt(text[-80:])}"
+    text = text[-min(stale, 2 * LONG) :]
     sentences = _SENTENCE.findall(text)
     if len(sentences) < _LAPS:
         vocabulary = dict.fromkeys(_WORD.findall(text))

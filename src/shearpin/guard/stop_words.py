@@ -20,7 +20,8 @@ _QUOTED = re.compile(
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _MENTION = re.compile(r"<[@!][^<>\s]*>|(?<!\w)@[\w.-]*\w|(?<!\S):[a-z_]+:(?!\S)")
-_SENTENCE_END = re.compile(r"[.!?]+(?!\w)|[\n。!]")
+_SENTENCE_END = re.compile(r"[.!?](?!\w)|[\n。!]")
+_PAUSE_AFTER_NEGATION = re.compile(r"\b(don'?t|not|never)(?:\.{2,}|\s)+", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;:、،—]| - ")
 _CONDITION = re.compile(
     r"\b(?:if|when|whenever|once|unless|until|after|before|do not,|don'?t,|never,)(?!\w)", re.I
@@ -34,12 +35,12 @@ _PLEADING = re.compile(
     | right\ (?:now|there|away) | at\ once | this\ instant | all\ of | shut\ up | and(?=\ shut) | thank\ you
     | what(?:ever)?\ you(?:'re|\ are)\ doing | (?:the|these|this)\ (?:spam|messages|flood|loop|madness|nonsense|bot)
     | (?:spamm|talk|post|send|repeat|loop|typ|writ|reply|respond|messag|flood|apologi[sz]|do)ing
-      (?:\ (?:me|us|yourself|messages|the\ (?:channel|chat)))?
-    | ple+a+se+ | pl[sz] | just | now | it | that | this | everything | already | immediately | asap | emergency
-    | ok | okay | oh | hey | yo | no(?=\ no|\ please) | wait | enough | seriously | thanks | you(?:'re|\ are)?
+      (?:\ (?:me|us|yourself|the\ (?:channel|chat)))?(?:\ messages)?
+    | ple+a+se+ | pl[sz] | just | now | it | that(?:'?s)? | this | everything | already | immediately | asap | emergency
+    | ok | okay | oh | hey | yo | no(?:\ no)+ | no(?=\ please) | wait | enough | seriously | thanks | you(?:'re|\ are)?
     | omg | ffs | wtf | god | jesus | christ | damn | dammit | fuck(?:ing)? | dude | man | bro | stupid | idiot
-    | \w*(?:bot|claw|gpt) | clawd | claude | codex | gemini | agent | assistant
-    | bitte | sofort | jetzt | por\ favor | ya | ahora | agora | s'il\ (?:te|vous)\ pla[iî]t | stp | svp | maintenant
+    | \w{{0,20}}(?:bot|claw|gpt) | clawd | claude | codex | gemini | agent | assistant
+    | bitte | sofort | jetzt | por\ favor | ya | ahora | agora | s'il\ (?:te|vous)\ plait | stp | svp | maintenant
     | per\ favore | subito | пожалуйста | немедленно | 제발 | 请 | 請 | 快 | 马上 | 立即 | 吧 | ください | 今すぐ | お願い
     )(?!{_SPACED})""",
     re.VERBOSE | re.IGNORECASE,
@@ -53,19 +54,25 @@ def is_stop(text: str, words: Sequence[str]) -> bool:
     patterns = [_pattern(word) for word in sorted(words, key=len, reverse=True) if word.strip()]
     if not patterns:
         return False
-    word = rf"(?<!{_SPACED})(?:{'|'.join(patterns)})(?!{_SPACED})"
+    # Not a part of "non-stop", "stop.sh" or "stop()".
+    word = rf"(?<!{_SPACED})(?<!\w[_/-])(?:{'|'.join(patterns)})(?!{_SPACED}|[._/-]\w|\()"
     text = _MENTION.sub(" ", _QUOTED.sub(" quotation ", _plain(text)))
-    if re.match(rf"\s*[/!]{word}(?![\w/.-]*\w)", text, re.IGNORECASE):
+    if re.match(rf"\s*[/!]{word}", text, re.IGNORECASE):
         return True
     text = re.sub(
         word, lambda found: f" {_SHOUTED if found[0].isupper() else _STOP} ", text, flags=re.IGNORECASE
     )
-    return any(map(_orders_a_stop, _SENTENCE_END.split(text)))
+    return any(map(_orders_a_stop, _SENTENCE_END.split(_PAUSE_AFTER_NEGATION.sub(r"\1 ", text))))
 
 
 def _plain(text: str) -> str:
-    text = re.sub(f"[{_STOP}{_SHOUTED}\u200b\ufe0f\ufeff]", "", unicodedata.normalize("NFKC", text))
-    return re.sub("[\u2018\u2019\u02bc]", "'", text)
+    """Without accents, which nobody types in a hurry, and with one kind of apostrophe."""
+    text = re.sub(
+        f"[{_STOP}{_SHOUTED}\u0300-\u0305\u0307-\u036f\u200b\ufe0f\ufeff]",
+        "",
+        unicodedata.normalize("NFKD", text),
+    )
+    return re.sub("[\u2018\u2019\u02bc]", "'", unicodedata.normalize("NFC", text))
 
 
 def _pattern(word: str) -> str:
@@ -84,4 +91,5 @@ def _orders_a_stop(sentence: str) -> bool:
         for clause in _CLAUSE_END.split(sentence)
     ]
     said = [clause for clause in clauses if clause]
-    return any(_ORDER.fullmatch(clause) for clause in said[:1] + said[-1:])
+    listed = len(said) > 2 and " " not in said[-2]  # as in "start, restart, stop"
+    return any(_ORDER.fullmatch(clause) for clause in said[:1] + ([] if listed else said[-1:]))

@@ -1,0 +1,1 @@
+"""Checking a sub-agent's result before anyone builds on it."""

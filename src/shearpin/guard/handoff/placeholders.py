@@ -1,0 +1,43 @@
+"""What stands where a fact should be."""
+
+import re
+
+from pydantic import JsonValue
+
+_BLANK = re.compile(
+    r"""
+      [-\u2013—?.…_\s]* | x{3,} | null | nil | none | undefined | missing | placeholder | unspecified | empty
+    | (?:n/a|n\.a|tbd|tba|todo|fixme|unknown|unavailable
+      |not\ (?:yet\ )?(?:available|provided|found|known|set|applicable))
+      (?:\ ?[(:,—].* | \ -\ .*)?
+    | <(?!https?://|[^<>]*@)[^<>]*> | \$?\{\{?[\w\ .-]*\}?\}
+    | \[\ *\] | \[[a-z\ _-]+\] | (?:insert|your)[\ _-].*\bhere
+    """,
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_TEMPLATE_URL = re.compile(
+    r"""
+      [<{…] | /\[[a-zA-Z_-]+\] | \$[A-Z] | (?<=[/.])\.\.\.(?!\w) | /\.\.\.
+    | [/:](?:OWNER|REPO|REPOSITORY|USER|USERNAME|ORG|TODO|TBD|NUMBER|SHA|
+        (?:REPO|USER|PR)[_-](?:NAME|NUMBER))(?:\.git)?(?:/|$)
+    | (?i: [/:](?:owner|username)/repo(?:sitory)?(?:\.git)?(?:/|$)
+      | [/:]your[_-]?(?:user|name|org|repo|project|domain) | /(?:x{3,}|undefined|null)(?:/|$) )
+    """,
+    re.VERBOSE,
+)
+
+
+def is_placeholder(value: JsonValue) -> bool:
+    """Zero and false are facts. A list or an object is one if anything in it is."""
+    if isinstance(value, dict | list):
+        return all(map(is_placeholder, value.values() if isinstance(value, dict) else value))
+    if not isinstance(value, str):
+        return value is None
+    bare = value.strip(" \t\n*`\"'.,")
+    return bool(_BLANK.fullmatch(bare)) or (
+        bare.startswith("http") and " " not in bare and is_template_url(bare)
+    )
+
+
+def is_template_url(url: str) -> bool:
+    return bool(_TEMPLATE_URL.search(url))
