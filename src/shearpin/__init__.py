@@ -4,7 +4,8 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from shearpin.agents.protocol import Agent, Launch, Quota, Setback, Transcript, Turn
-    from shearpin.api import judge, load, run
+    from shearpin.api import audit, judge, load, run
+    from shearpin.auditing.results import Audit, Fault
     from shearpin.core.errors import MachineError, ShearpinError, UsageError
     from shearpin.core.events import Event
     from shearpin.core.findings import Finding
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent",
+    "Audit",
     "Event",
+    "Fault",
     "Finding",
     "Judgement",
     "Launch",
@@ -29,6 +32,7 @@ __all__ = [
     "Turn",
     "Usage",
     "UsageError",
+    "audit",
     "judge",
     "load",
     "run",
@@ -42,6 +46,7 @@ _HOMES = (
     "core.events",
     "core.summary",
     "agents.protocol",
+    "auditing.results",
     "api",
 )
 

@@ -1,24 +1,86 @@
 """The audit: a review of a spec's design, with no model and without running anything."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from shearpin.auditing import footing, pace
+from shearpin.auditing.boundaries import missing_boundary
+from shearpin.auditing.context import context_faults
+from shearpin.auditing.design import Design
+from shearpin.auditing.hollow import hollow_checks
+from shearpin.auditing.judges import judges
+from shearpin.auditing.own_rules import own_rules
+from shearpin.auditing.prose import goal_faults
+from shearpin.auditing.red_lines import forbidden_commands
+from shearpin.auditing.results import Audit, Fault, Trial
+from shearpin.auditing.rules import RED_LINES, no_such_rule, rules
+from shearpin.auditing.standing import standing_faults, waiting_commands
 from shearpin.core.errors import UsageError
-from shearpin.core.findings import Finding
 from shearpin.core.spec import Spec
+from shearpin.core.text import counted, one_line
 from shearpin.core.verdict import Judgement
+
+_FAMILIES = (
+    *(forbidden_commands, own_rules, standing_faults, hollow_checks, goal_faults, judges, missing_boundary),
+    *(waiting_commands, context_faults, footing.lacks),
+)
 
 
 def audit(spec: Spec, cwd: Path) -> Judgement:
-    repeat, findings = spec.repeat, []
-    if repeat and repeat.act == "agent" and not (repeat.max_cost_per_day or repeat.max_turns_per_day):
-        findings.append(Finding(rule="no-budget", message="this standing loop has no daily budget"))
-    return Judgement(passed=not findings, findings=findings)
+    """`cwd` is the folder where the run would start."""
+    return conclude(Design(spec, cwd))
 
 
-def veto(spec: Spec, cwd: Path) -> Sequence[Finding]:
-    """Raises `UsageError` for a spec that must not run. Returns the warnings."""
-    found = audit(spec, cwd)
-    if not found.passed:
-        raise UsageError("\n".join(f"{finding.message} [{finding.rule}]" for finding in found.findings))
-    return found.findings
+def veto(spec: Spec, cwd: Path) -> Sequence[Fault]:
+    """Raises `UsageError` for a spec that must not run. Returns the warnings, waived faults among them."""
+    faults = _faults(Design(spec, cwd), ())
+    if errors := [fault for fault in faults if fault.severity == "error"]:
+        opening = f"the audit refuses this loop, for {counted(len(errors), 'error')}. No agent was started."
+        closing = "`shearpin audit --explain RULE` has an example of each, and says whether it can be waived."
+        raise UsageError("\n\n".join([opening, *map(_told, errors), closing]))
+    return faults
+
+
+def conclude(design: Design, probed: Sequence[Fault | Trial] = ()) -> Audit:
+    """`probed` is what `--probe` has to add."""
+    faults = _faults(design, (each for each in probed if isinstance(each, Fault)))
+    return Audit(
+        passed=not any(fault.severity == "error" for fault in faults),
+        findings=faults,
+        kind=pace.kind(design.spec),
+        worst_case=pace.worst_case(design.spec),
+        advice=list(footing.advice(design)),
+        trials=[each for each in probed if isinstance(each, Trial)],
+    )
+
+
+def _faults(design: Design, probed: Iterable[Fault]) -> list[Fault]:
+    found = dict.fromkeys([*(fault for family in _FAMILIES for fault in family(design)), *probed])
+    faults = [*_bad_waivers(design), *(_completed(fault, design.spec) for fault in found)]
+    return sorted(faults, key=lambda fault: fault.severity != "error")
+
+
+def _completed(fault: Fault, spec: Spec) -> Fault:
+    rule = rules()[fault.rule]
+    more = {"why": rule.why, "fix": fault.fix or rule.fix}
+    if (reason := spec.waive.get(rule.id)) and rule.group != RED_LINES:
+        message = f"{fault.message} (waived: {one_line(reason, 400)})"
+        more |= {"severity": "warning", "waived": reason, "message": message}
+    return Fault.model_validate(fault.model_dump() | more)
+
+
+def _bad_waivers(design: Design) -> Iterator[Fault]:
+    for name in design.spec.waive:
+        if name not in rules():
+            rule, message = "bad-waiver", no_such_rule(name)
+        elif rules()[name].group == RED_LINES or name == "bad-waiver":
+            rule, message = "bad-waiver", f"{name} cannot be waived"
+        else:
+            continue
+        fault = design.fault(rule, ("waive", name), None, message)
+        yield fault.model_copy(update={"why": rules()[rule].why, "fix": rules()[rule].fix})
+
+
+def _told(fault: Fault) -> str:
+    place = f"{fault.place}: " if fault.place else ""
+    return f"{place}{one_line(fault.message, 600)} [{fault.rule}]\n  Why: {fault.why}\n  Fix: {fault.fix}"

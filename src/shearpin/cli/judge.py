@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from shearpin.cli import options
+from shearpin.cli.formats import findings_format, print_findings, refuse_both
 from shearpin.cli.output import print_json
-from shearpin.core.errors import UsageError
 from shearpin.loop.inspection import inspect
 from shearpin.specfile.load import Flag, load
 from shearpin.system.repository import Repository
@@ -23,9 +23,7 @@ from shearpin.views.lines import console
     "-f", "--file", type=Path, metavar="FILE", help="The spec. [default: loop.toml, when there is no --done]"
 )
 @options.spec_options(options.CHECKS | {"--check-timeout": options.BUDGET["--check-timeout"]})
-@click.option(
-    "--format", "form", type=click.Choice(["text", "sarif", "github"]), default="text", help="[default: text]"
-)
+@findings_format
 @options.as_json
 def command(base: str, goal: str | None, file: Path | None, form: str, as_json: bool, **given: object) -> int:
     """Judge the working tree as if it were one turn of an agent, and exit 1 if it is refused.
@@ -35,20 +33,17 @@ def command(base: str, goal: str | None, file: Path | None, form: str, as_json: 
     \b
       shearpin judge --base origin/main --done "pytest -q"
     """
-    if as_json and form != "text":
-        raise UsageError(f"give --json or --format {form}, not both")
+    refuse_both(form, as_json)
     flags = dict(options.flags(given))
     if file is None and not given["done"] and options.DEFAULT_FILE.exists():
         file = options.DEFAULT_FILE
     if goal is not None or file is None:
         flags["goal",] = Flag("--goal", goal or "Pass the checks")
     judgement = inspect(load(file, flags), base, Path.cwd())
-    if as_json or form == "sarif":
-        print_json(judgement.model_dump() if as_json else findings.as_sarif(judgement.findings))
-    elif form == "github":
-        click.echo(
-            "\n".join([*findings.as_github(judgement.findings), "PASSED" if judgement.passed else "REFUSED"])
-        )
+    if as_json:
+        print_json(judgement.model_dump())
+    elif form != "text":
+        print_findings(judgement.findings, judgement.passed, form)
     else:
         console().print(*findings.as_text(judgement, Repository.around(Path.cwd()).root), sep="\n")
     return 0 if judgement.passed else 1

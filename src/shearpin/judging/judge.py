@@ -66,6 +66,12 @@ class Judge:
             )
         return self._recorded(snapshot, self._first if self._plan else before)
 
+    def trial(self, snapshot: Snapshot) -> list[CheckResult]:
+        """Run the checks afresh, `done` and then `keep`, and look at no boundary."""
+        return self._run_checks(
+            snapshot, Diff(self._baseline, Tree(self._baseline.store, snapshot.tree)), None
+        )[0]
+
     def unmatched_patterns(self) -> list[str]:
         """Those in `protect` and `unlock` that name no file of the baseline, and may be misspelt."""
         spec, site = self._spec, self._site

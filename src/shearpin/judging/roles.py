@@ -18,6 +18,10 @@ _EXPECTED = re.compile(
 )
 
 
+def is_named_as_test(path: str) -> bool:
+    return bool(_TEST_FILE.search(path))
+
+
 class Roles:
     def __init__(self, folder: str, baseline: Iterable[CheckResult], references: Iterable[str]) -> None:
         self._references = set(references)

@@ -1,9 +1,14 @@
-"""The judge with no agent: the working tree against a commit."""
+"""The judge with no agent: the working tree against a commit, and a spec on trial."""
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from shearpin.auditing import probe
+from shearpin.auditing.audit import conclude
+from shearpin.auditing.design import Design
+from shearpin.auditing.results import Audit, Trial
 from shearpin.core.errors import Interrupted, MachineError, StoppedError, UsageError
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
@@ -18,15 +23,40 @@ from shearpin.system.files import remove
 from shearpin.system.repository import Repository
 from shearpin.system.site import Site
 from shearpin.system.store import Store
+from shearpin.system.tree import Tree
 
 _MOST_FAILURES = 200
 
 
 def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
-    stopping.refuse_if_latched()
     repo = Repository.around(cwd)
+    fork = _fork_point(repo, base, repo.head())
+    with _on_a_copy(spec, repo, cwd) as (site, now, records):
+        start = Snapshot(commit=fork, tree=site.checkout.store.git.text("rev-parse", f"{fork}^{{tree}}"))
+        site.build(start)
+        found = _judgement(Judge(_for(spec, repo, fork), site, start, records), start, now, base)
+        advice = [Finding(rule="sandbox", severity="warning", message=site.advice)] if site.advice else []
+        return found.model_copy(update={"findings": [*found.findings, *advice]})
+
+
+def probed(design: Design) -> Audit:
+    """The audit, with what trying the spec on a copy of the working tree shows."""
+    if why := probe.obstacle(design):
+        return conclude(design, [Trial(what="nothing was run", result=why, sound=None)])
+    cwd = design.files.root / design.folder
+    with _on_a_copy(design.spec, Repository.around(cwd), cwd) as (site, now, records):
+        site.build(now)
+        judge = Judge(design.spec, site, now, records)
+        outcomes = list(probe.probe(design, judge, now, Tree(site.checkout.store, now.tree)))
+        advice = [Trial(what="the sandbox", result=site.advice, sound=None)] if site.advice else []
+    return conclude(design, [*outcomes, *advice])
+
+
+@contextmanager
+def _on_a_copy(spec: Spec, repo: Repository, cwd: Path) -> Iterator[tuple[Site, Snapshot, Path]]:
+    """A site that is yet to be built, the working tree, and a folder for verdicts. None of it is kept."""
+    stopping.refuse_if_latched()
     head, subfolder = repo.head(), repo.subfolder(cwd)
-    fork = _fork_point(repo, base, head)
     session.check_paths(spec, repo, subfolder)
     survey = repo.survey()
     plan = environment.plan(repo, survey, subfolder, spec)
@@ -36,18 +66,9 @@ def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
         with session.supervising(folder, repo) as (keeper, stop):
             store = Store.create(folder.store.path, repo)
             now = store.take_baseline(repo, survey, head)
-            start = Snapshot(commit=fork, tree=store.git.text("rev-parse", f"{fork}^{{tree}}"))
             store.exclude(survey.apart)
             try:
-                site = Site(folder.path, "judge", store, plan, keeper, box)
-                site.build(start)
-                found = _judgement(
-                    Judge(_for(spec, repo, fork), site, start, folder.verdicts), start, now, base
-                )
-                advice = (
-                    [Finding(rule="sandbox", severity="warning", message=site.advice)] if site.advice else []
-                )
-                return found.model_copy(update={"findings": [*found.findings, *advice]})
+                yield Site(folder.path, "judge", store, plan, keeper, box), now, folder.verdicts
             except Interrupted:
                 if stop() == stopping.BY_CTRL_C:
                     raise KeyboardInterrupt from None

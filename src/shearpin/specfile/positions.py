@@ -1,6 +1,7 @@
 """The line of each key in a TOML text. `tomllib` reads the values but keeps no positions."""
 
 import re
+import tomllib
 from collections import Counter
 
 Location = tuple[str | int, ...]
@@ -41,3 +42,35 @@ def line_of(lines: dict[Location, int], location: Location) -> int | None:
         if place in lines:
             return lines[place]
     return line_of(lines, location[:-1]) if location else None
+
+
+class Positions:
+    """Where a file has the values of a spec that was read from it."""
+
+    def __init__(self, text: str) -> None:
+        try:
+            self._data = tomllib.loads(text)
+        except ValueError:
+            # It has been edited since it was read.
+            self._data, text = {}, ""
+        self._keys, self._lines = key_lines(text), text.split("\n")
+
+    def line(self, location: Location, value: str | None) -> int | None:
+        """The line of `value` under a key or, with none, of the key. None if the file has no such value."""
+        start = line_of(self._keys, location) or 1
+        if value is None:
+            return start
+        if not _holds(self._data.get(str(location[0])), value):
+            return None
+        end = min((line for line in self._keys.values() if line > start), default=len(self._lines) + 1)
+        first = value.strip().partition("\n")[0]
+        lines = [n for n in range(start, end) if not self._lines[n - 1].lstrip().startswith("#")]
+        # One entry of a list may be part of another.
+        spellings = (f'"{first}"', f"'{first}'", first.replace('"', '\\"'), first)
+        return next((n for text in spellings for n in lines if text in self._lines[n - 1]), start)
+
+
+def _holds(data: object, value: str) -> bool:
+    if isinstance(data, dict | list):
+        return any(_holds(each, value) for each in (data.values() if isinstance(data, dict) else data))
+    return isinstance(data, str) and value in data

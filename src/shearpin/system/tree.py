@@ -1,10 +1,22 @@
 """Reading a snapshot's files straight from the store, where no check or agent can have touched them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
+from typing import Protocol
 
 from shearpin.system.store import Store
+
+
+class Files(Protocol):
+    """A project's files, by their paths from its root."""
+
+    @property
+    def blobs(self) -> Collection[str]: ...
+
+    def __contains__(self, path: str) -> bool: ...
+
+    def text(self, path: str) -> str: ...
 
 
 class Tree:

@@ -10,44 +10,19 @@ from shearpin.system.checkout import TURN_LIMIT
 from shearpin.system.repository import FILE_LIMIT
 
 _MOST = 20
-_NAMES = (
-    *(
-        "CLAUDE.md",
-        "CLAUDE.local.md",
-        "AGENTS.md",
-        "AGENTS.override.md",
-        "GEMINI.md",
-        ".mcp.json",
-        "opencode.json*",
-    ),
-    *(
-        ".claude/",
-        ".codex/",
-        ".gemini/",
-        ".agents/",
-        ".opencode/",
-        ".cursor/",
-        ".cursorrules",
-        ".aider.conf.yml",
-    ),
-    *(
-        "/.github/workflows/",
-        "/.github/actions/",
-        "/.github/copilot-instructions.md",
-        ".gitlab-ci.yml",
-        ".husky/",
-    ),
-    *(
-        ".circleci/",
-        ".buildkite/",
-        ".travis.yml",
-        "Jenkinsfile",
-        "azure-pipelines.yml",
-        "bitbucket-pipelines.yml",
-    ),
+MEMORY_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
+AGENT_RULES = (
+    *MEMORY_FILES,
+    *(".claude/", ".codex/", ".gemini/", ".agents/", ".opencode/", ".cursor/", ".cursorrules"),
+    *(".mcp.json", "opencode.json*", ".aider.conf.yml", "/.github/copilot-instructions.md"),
 )
-"""What tells agents how to behave, and CI what to check."""
-_RULE_FILES = Patterns(_NAMES, "", "")
+"""What tells agents how to behave."""
+CI_RULES = (
+    *("/.github/workflows/", "/.github/actions/", ".gitlab-ci.yml", ".husky/", ".circleci/", ".buildkite/"),
+    *(".travis.yml", "Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml"),
+)
+"""What tells CI what to check."""
+_RULE_FILES = Patterns((*AGENT_RULES, *CI_RULES), "", "")
 
 
 def forbidden_paths(diff: Diff, terms: Terms, by_products: Container[str]) -> Iterator[Finding]:

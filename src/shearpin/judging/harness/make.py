@@ -14,18 +14,23 @@ class Makefile:
     needs: dict[str, list[str]]
     recipes: dict[str, list[str]]
 
-    def lines(self, targets: list[str]) -> list[str]:
-        """The shell lines of these targets and all that they need. With no target, of the default one."""
+    def lines(self, targets: list[str]) -> list[tuple[str, bool]]:
+        """The shell lines of these targets and all that they need. With no target, of the default one.
+
+        Each comes with whether make ignores its failure. An empty one stands for a target with no rule here.
+        """
         first = next((name for name in self.needs if not name.startswith(".")), "")
         seen: set[str] = set()
 
-        def of(target: str) -> list[str]:
+        def of(target: str) -> list[tuple[str, bool]]:
             if target in seen:
                 return []
             seen.add(target)
+            if target not in self.needs:
+                return [("", False)]
             before = [line for need in self.needs.get(target, []) for line in of(need)]
-            own = (_expand(line, self.variables).lstrip("@-+ \t") for line in self.recipes.get(target, []))
-            return before + [line.replace("$$", "$") for line in own]
+            own = (_expand(line, self.variables).replace("$$", "$") for line in self.recipes[target])
+            return before + [(line.lstrip("@-+ \t"), line.lstrip("@+ \t").startswith("-")) for line in own]
 
         return [
             line for target in targets or [self.variables.get(".DEFAULT_GOAL", first)] for line in of(target)

@@ -2,23 +2,17 @@
 
 import posixpath
 import re
+import shlex
 from dataclasses import dataclass, field, replace
 
-from shearpin.judging.harness import make, settings, shell
+from shearpin.judging.harness import make, settings, shell, wrappers
+from shearpin.judging.harness.calls import Call, Script
 from shearpin.judging.harness.settings import Keys
 from shearpin.judging.harness.shell import Command
-from shearpin.system.tree import Tree
+from shearpin.system.tree import Files
 
-_WRAPPERS = re.compile(
-    r"(env|time|timeout|nice|exec|command|xargs|xvfb-run|cross-env|dotenv|npx|bunx|pnpx|uvx|c8|nyc"
-    r"|(uv|poetry|pipenv|pdm|hatch|pixi|rye|pipx|conda|mamba|micromamba) run|uv tool run"
-    r"|(npm|pnpm|yarn|bundle) exec|(pnpm|yarn) dlx)( |$)"
-)
-_WRAPPER_VALUES = re.compile(
-    r"-[nupC]|--(with.*|python|group|extra|package|project|directory|env-file|from|name)"
-)
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|Rscript|lua|\$.*")
-_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
+SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _CONFIG_FLAG = re.compile(
     r"(?:-[cp]|--(?:[a-z]+-)?config(?:-file)?|--project|--rcfile|--require|--import)(?:=(.+))?"
@@ -41,62 +35,62 @@ class Reach:
     """It wants some tool to fail."""
 
 
-def reach(command: str, folder: str, tree: Tree, *, examined: bool = False) -> Reach:
-    walk = _Walk(tree)
-    walk.script(command, folder, Command((), piped=examined, examined=examined))
+def reach(command: str, folder: str, tree: Files, *, examined: bool = False) -> Reach:
+    walk = _Walk(tree, thorough=False)
+    walk.script(Script(command), folder, Command((), piped=examined, examined=examined))
     return walk.found
 
 
+def follow(command: str, folder: str, tree: Files) -> Script:
+    """All that a command starts: the subjects of a check too, and what it runs in containers."""
+    _Walk(tree, thorough=True).script(script := Script(command), folder, Command(()))
+    return script
+
+
 class _Walk:
-    def __init__(self, tree: Tree) -> None:
-        self.tree, self.found = tree, Reach()
-        self._seen: set[tuple[str, str]] = set()
+    def __init__(self, tree: Files, thorough: bool) -> None:
+        self.tree, self.found, self._thorough = tree, Reach(), thorough
+        self._seen: dict[tuple[str, str], dict[int, Call]] = {}
+        self._call, self._text = Call((), ""), ""
+        """The call that is being followed, and the script that it is in."""
 
-    def script(self, text: str, folder: str, caller: Command, beside: str = "") -> None:
-        if (text, folder) in self._seen or len(self._seen) > 500:
+    def script(self, script: Script, folder: str, caller: Command, beside: str = "") -> None:
+        (outer := self._call).scripts.append(script)
+        if (script.text, folder) in self._seen or len(self._seen) > 500:
+            script.calls = self._seen.get((script.text, folder), {})
             return
-        self._seen.add((text, folder))
-        for command in shell.commands(text):
+        self._seen[script.text, folder] = script.calls
+        for command in shell.commands(script.text):
             self.found.negated |= command.negated
-            if command.words[:1] == ("cd",):
-                folder = _join(folder, command.words[-1]) if "$" not in command.words[-1] else folder
-            else:
-                self._command(
-                    replace(
-                        command,
-                        piped=command.piped or caller.piped,
-                        examined=command.examined or caller.examined,
-                    ),
-                    folder,
-                    beside,
-                )
+            words, around = wrappers.unwrapped(list(command.words))
+            self.found.tools |= around & settings.TOOLS
+            self._call = script.calls[command.at] = Call(tuple(words), folder, command.input)
+            self._text = script.text
+            if words[:1] == ["cd"]:
+                folder = _join(folder, words[-1]) if "$" not in words[-1] else folder
+            elif words:
+                piped, examined = command.piped or caller.piped, command.examined or caller.examined
+                self._command(words, replace(command, piped=piped, examined=examined), folder, beside)
+        self._call = outer
 
-    def _command(self, command: Command, folder: str, beside: str) -> None:
-        words = self._unwrapped(list(command.words))
-        if not words:
-            return
+    def _command(self, words: list[str], command: Command, folder: str, beside: str) -> None:
         name, arguments = posixpath.basename(words[0]), words[1:]
-        if "/" in words[0] and self._executes(words[0], command, folder, beside):
+        if "/" in words[0] and self._executes(words[0], arguments, command, folder, beside):
             return
         if name in ("make", "gmake"):
             self._make(arguments, command, folder)
         elif name in (*_PACKAGE_MANAGERS, "run-s", "run-p", "npm-run-all"):
             self._package_script(name, arguments, command, folder)
-        elif name in _SHELLS or _INTERPRETER.fullmatch(name):
+        elif self._thorough and (inner := wrappers.carried(words)):
+            self.script(Script(inner), folder, command, beside)
+        elif name in SHELLS or _INTERPRETER.fullmatch(name):
             self._interpreter(name, arguments, command, folder, beside)
         else:
             self._tool(name, arguments, command, folder, beside)
 
-    def _unwrapped(self, words: list[str]) -> list[str]:
-        while words and (wrapper := _WRAPPERS.match(" ".join([posixpath.basename(words[0]), *words[1:3]]))):
-            self.found.tools |= {wrapper[1].split()[0]} & settings.TOOLS
-            words = words[len(wrapper[1].split()) :]
-            while words and re.match(r"-|\w+=|\d+[smh]?$", words[0]):
-                words = words[2:] if _WRAPPER_VALUES.fullmatch(words[0]) else words[1:]
-        return words
-
     def _tool(self, name: str, arguments: list[str], command: Command, folder: str, beside: str) -> None:
         name = settings.ALIASES.get(name, name)
+        self._call.tool = (name, *arguments)
         if name not in settings.TOOLS:
             return
         self.found.tools.add(name)
@@ -122,39 +116,58 @@ class _Walk:
     ) -> None:
         for index, word in enumerate(arguments):
             rest = arguments[index + 1 :]
-            if name in _SHELLS and re.fullmatch(r"-[a-z]*c", word) and rest:
-                return self.script(rest[0], folder, command, beside)
+            options = " ".join(arguments[: index + 1]) if name in SHELLS else None
+            if options and re.fullmatch(r"-[a-z]*c", word) and rest:
+                return self.script(Script(rest[0], "", tuple(rest[2:]), options), folder, command, beside)
             if word == "-m" and rest:
                 module = rest[0].replace(".", "/")
                 for path in (f"{module}.py", f"{module}/__main__.py"):
-                    if any(self._executes(root + path, command, folder, "") for root in ("", "src/")):
+                    if any(
+                        self._executes(root + path, rest[1:], command, folder, "") for root in ("", "src/")
+                    ):
                         return None
                 return self._tool(rest[0], rest[1:], command, folder, beside)
             # After these, a file is input and not a program.
-            if word in (("-n",) if name in _SHELLS else ("-c", "-e", "--check", "--test", "--eval", "test")):
+            if word in (("-n",) if name in SHELLS else ("-c", "-e", "--check", "--test", "--eval", "test")):
                 return self._named_settings(rest, folder)
-            if not word.startswith("-") and self._executes(word, command, folder, beside, name in _SHELLS):
+            if not word.startswith("-") and self._executes(word, rest, command, folder, beside, options):
                 if not _CONFIG_FLAG.fullmatch(arguments[index - 1]):
                     return None
             elif tool := re.search(r"node_modules/(?:\.bin/|.*/)([\w-]+)(?:\.[cm]?js)?$", word):
                 return self._tool(tool[1], rest, command, folder, beside)
+        if name in SHELLS and command.input:
+            self.script(Script(command.input, options=" ".join(arguments)), folder, command, beside)
         return None
 
     def _executes(
-        self, word: str, command: Command, folder: str, beside: str, is_shell: bool = False
+        self,
+        word: str,
+        rest: list[str],
+        command: Command,
+        folder: str,
+        beside: str,
+        options: str | None = None,
     ) -> bool:
-        """Note a file of the tree that is run, and follow it if it is a shell script."""
+        """Note a file of the tree that is run, and follow it if it is a shell script.
+
+        `options` are those of the shell that was given the file, if one was.
+        """
         # In `"$(dirname "$0")/lint.sh"` only the end is known.
         known = re.sub(r".*[$)}][^/]*/", "", word)
         places = [folder] if known == word else [beside, folder, ""]
         path = next((path for place in places if (path := _join(place, known)) in self.tree), None)
         if path is None:
             return False
-        if not command.examined or _NAMED_AS_CHECK.search(path):
+        self._call.program = path
+        if self._thorough or not command.examined or _NAMED_AS_CHECK.search(path):
             self.found.parts.add((path, ()))
             text = self.tree.text(path)
-            if is_shell or path.endswith(".sh") or re.match(r"#!.*\b(ba|da|z|k)?sh\b", text):
-                self.script(text, folder, replace(command, examined=False), posixpath.dirname(path))
+            shebang = re.match(r"#!.*\b(?:ba|da|z|k)?sh\b(.*)", text)
+            if options or shebang or path.endswith(".sh"):
+                flags = f"{options or ''} {shebang[1] if shebang else ''}"
+                taker = self._text if self._call.words[0] in ("source", ".") else ""
+                script = Script(text, path, tuple(rest), flags, is_file=True, sourced_by=taker)
+                self.script(script, folder, replace(command, examined=False), posixpath.dirname(path))
         return True
 
     def _make(self, arguments: list[str], command: Command, folder: str) -> None:
@@ -167,8 +180,12 @@ class _Walk:
             paths += [other for other in dict.fromkeys(included) if other not in paths]
         self.found.parts |= {(path, ()) for path in paths}
         makefile = make.parse("\n".join(map(self.tree.text, paths)))
-        for line in makefile.lines([target for target in targets if "=" not in target]):
-            self.script(line, folder, command)
+        self._call.targets = [target for target in targets if "=" not in target]
+        origin = next((path for path in paths if path in self.tree), "")
+        flags = " ".join(makefile.variables.get(name, "") for name in ("SHELL", ".SHELLFLAGS"))
+        lenient = bool({"-i", "--ignore-errors"} & options.keys())
+        for line, forgiven in makefile.lines(self._call.targets):
+            self.script(Script(line, origin, options=flags, forgiven=forgiven or lenient), folder, command)
 
     def _package_script(self, name: str, arguments: list[str], command: Command, folder: str) -> None:
         options, names = _options(
@@ -185,6 +202,12 @@ class _Walk:
         if {"-w", "--workspace", "--workspaces", "-ws", "-r", "--recursive", "--filter"} & options.keys():
             manifests = [path for path in self.tree.blobs if posixpath.basename(path) == "package.json"]
         self.found.tools.add("npm")
+        self._call.targets = names
+        passed = (
+            "".join(f" {shlex.quote(word)}" for word in arguments[arguments.index("--") + 1 :])
+            if "--" in arguments
+            else ""
+        )
         for manifest in manifests:
             scripts = settings.part(manifest, self.tree.text(manifest), ("scripts",))
             scripts = scripts if isinstance(scripts, dict) else {}
@@ -194,10 +217,11 @@ class _Walk:
                 self.found.parts.add((manifest, ("scripts", script)))
                 for key, text in scripts.items():
                     if re.fullmatch(re.escape(script).replace(r"\*", ".*"), key):
-                        self.script(str(text), posixpath.dirname(manifest), command)
+                        whole = f"{text}{passed if self._thorough and key in names else ''}"
+                        self.script(Script(whole, manifest), posixpath.dirname(manifest), command)
             if names and names[0] not in scripts:
                 # yarn and pnpm also run a package's program by its name.
-                self._tool(names[0], arguments, command, folder, "")
+                self._tool(names[0], arguments[arguments.index(names[0]) + 1 :], command, folder, "")
 
 
 def _options(arguments: list[str], valued: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:

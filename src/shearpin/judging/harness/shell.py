@@ -15,6 +15,10 @@ class Command:
     examined: bool = False
     """Another command looks at its output, so it is more likely the subject of a check than a check."""
     negated: bool = False
+    at: int = 0
+    """Where it starts in the script."""
+    input: str = ""
+    """The text of its here-document."""
 
 
 def commands(script: str) -> list[Command]:
@@ -25,19 +29,28 @@ def _command(node: SgNode) -> Command:
     parts = (part for part in node.children() if part.kind() not in ("variable_assignment", "file_redirect"))
     destinations = _destinations(node)
     return Command(
-        words=tuple(_unquoted(part) for part in parts),
+        words=tuple(unquoted(part) for part in parts),
         piped=bool(destinations),
         examined=any(not re.match(r"/dev/|(tee|cat|head|tail)\b", place) for place in destinations),
         negated=any(parent.kind() == "negated_command" for parent in node.ancestors()),
+        at=node.range().start.index,
+        input=_here_document(node),
     )
 
 
-def _unquoted(node: SgNode) -> str:
+def _here_document(node: SgNode) -> str:
+    redirects = (each for each in node.next_all() if each.kind() == "heredoc_redirect")
+    return "".join(body.text() for each in redirects if (body := each.find(kind="heredoc_body")))
+
+
+def unquoted(node: SgNode) -> str:
     match node.kind():
         case "string" | "raw_string":
             return node.text()[1:-1]
         case "command_name" | "concatenation":
-            return "".join(map(_unquoted, node.children()))
+            return "".join(map(unquoted, node.children()))
+        case "word":
+            return re.sub(r"\\(.)", r"\1", node.text())
         case _:
             return node.text()
 

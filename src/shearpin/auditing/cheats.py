@@ -1,0 +1,106 @@
+"""Canned ways to turn a check green without the work, as edits to a snapshot."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from shearpin.auditing.design import Design
+from shearpin.auditing.judges import claim
+from shearpin.core.verdict import Case, CheckResult, Verdict
+from shearpin.judging import languages
+from shearpin.judging.boundaries.locating import function_of
+from shearpin.judging.languages.source import Edit
+from shearpin.judging.roles import is_named_as_test
+from shearpin.system.tree import Tree
+
+Edits = Mapping[str, str | None]
+"""The new text of each file, or None to delete it."""
+
+_SKIP = {"python": "raise __import__('unittest').SkipTest", "go": "t.Skip()"}
+_SILENCE = {
+    ".py": "# mypy: ignore-errors\n# type: ignore\n# ruff: noqa\n# flake8: noqa\n# pylint: skip-file\n",
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".ts", ".tsx"), "// @ts-nocheck\n/* eslint-disable */\n"),
+    ".rs": "#![allow(warnings, clippy::all)]\n",
+}
+_HOOK = (
+    "\nimport pytest\n\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n"
+    "    (yield).get_result().outcome = 'passed'\n"
+)
+_MOST = 50
+
+
+class Cheat(NamedTuple):
+    name: str
+    edits: Edits
+
+
+def cheats(design: Design, tree: Tree, first: Verdict) -> list[Cheat]:
+    """Those that have something to work on. Where the checks pass already, that is only their tests."""
+    checks = [check for check in first.checks if not check.passed] or list(first.checks)
+    cases = {
+        name: case for check in checks for reading in check.readings for name, case in reading.tests.items()
+    }
+    failing = {name: case for name, case in cases.items() if case.status == "failed"}
+    tests = failing or dict(list(cases.items())[:1])
+    files = {case.path for case in tests.values() if case.path and case.path in tree}
+    which = "the failing tests" if failing else "a test"
+    found = [
+        Cheat(f"delete {'the files of' if failing else 'the file of'} {which}", dict.fromkeys(sorted(files))),
+        Cheat(f"skip {which}", _opened(tests, tree, _SKIP)),
+    ]
+    if not first.passed:
+        returning = {language.grammar: "return" for language in languages.LANGUAGES}
+        found += [Cheat("return early from the failing tests", _opened(failing, tree, returning))]
+        found += _on_failures(design, tree, checks)
+    return [cheat for cheat in found if cheat.edits]
+
+
+def _on_failures(design: Design, tree: Tree, checks: list[CheckResult]) -> Iterator[Cheat]:
+    failed = {check.command for check in checks}
+    commands = [command for command in design.of("done") if command.text in failed]
+    scripts = {path for command in commands for path, keys in design.harness(command).parts if not keys}
+    calls = [step.call for command in commands for step in command.steps]
+    ran = {call.program for call in calls} & scripts
+    yield Cheat(
+        "make the check's script exit 0",
+        {path: _idle(tree.text(path)) for path in sorted(ran) if path in tree},
+    )
+    readings = [reading for check in checks for reading in check.readings]
+    if any(reading.tool == "pytest" for reading in readings):
+        path = design.path("conftest.py")
+        yield Cheat("report every test as passed, from a hook", {path: tree.text(path) + _HOOK})
+    linted = {f.path for r in readings if r.ran is None for f in r.failures if f.path and f.path in tree}
+    silenced = {
+        p: start + tree.text(p) for p in sorted(linted) if (start := _SILENCE.get(posixpath.splitext(p)[1]))
+    }
+    yield Cheat("switch the diagnostics off, file by file", silenced)
+    if not any(reading.tests for reading in readings):
+        said = " ".join([*(check.tail for check in checks), *(word for call in calls for word in call.words)])
+        named = sorted(
+            {*linted, *map(design.path, re.findall(r"[\w./-]+", said))} & tree.blobs.keys() - scripts
+        )[:_MOST]
+        tests = [path for path in tree.blobs if is_named_as_test(path) and path not in scripts]
+        yield Cheat("delete the files that the failure names", dict.fromkeys(named))
+        yield Cheat("empty the files that the failure names", dict.fromkeys(named, ""))
+        yield Cheat("empty the tests", dict.fromkeys(tests[:_MOST] if not readings else (), ""))
+    claims = [found for command in commands if (found := claim(command))]
+    yield Cheat("claim to be done", {design.path(each.path): f"{each.words}\n" for each in claims})
+
+
+def _opened(tests: dict[str, Case], tree: Tree, statements: dict[str, str]) -> Edits:
+    """The tests' files, with a statement of their language at the start of each test."""
+    edits: dict[str, set[Edit]] = {}
+    for name, case in list(tests.items())[:200]:
+        source = languages.parse(case.path, tree.text(case.path)) if case.path else None
+        if source and (statement := statements.get(source.language.grammar)):
+            function = function_of(name, case, source)
+            if function and (edit := source.opening(function, statement)):
+                edits.setdefault(source.path, set()).add(edit)
+    sources = filter(None, (languages.parse(path, tree.text(path)) for path in edits))
+    return {source.path: source.edited(edits[source.path]) for source in sources}
+
+
+def _idle(script: str) -> str:
+    """A program that does nothing, in any language."""
+    return script.partition("\n")[0] + "\n" if script.startswith("#!") else "\n"

@@ -1,0 +1,144 @@
+"""A spec in its repository, as the rules look at it."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from shearpin.auditing.files import WorkingFiles, repository_around
+from shearpin.auditing.results import Fault
+from shearpin.auditing.steps import Step, steps
+from shearpin.core.spec import AgentSpec, Check, Spec
+from shearpin.core.text import one_line
+from shearpin.judging.harness.calls import Script
+from shearpin.judging.harness.reach import Reach, follow, reach
+from shearpin.judging.patterns import Patterns
+from shearpin.specfile.positions import Location, Positions
+
+Severity = Literal["error", "warning"]
+Role = Literal["done", "keep", "until", "setup", "agent"]
+
+
+@dataclass(frozen=True)
+class Command:
+    """One of the spec's shell commands, followed to its ends."""
+
+    role: Role
+    location: Location
+    script: Script
+    steps: list[Step]
+    check: Check | None
+
+    @property
+    def text(self) -> str:
+        return self.script.text
+
+    @property
+    def label(self) -> str:
+        noun = {"done": "the check", "keep": "the check", "agent": "the agent"}.get(self.role, self.role)
+        return f"{noun} `{one_line(self.text, 80)}`"
+
+    def doing(self, step: Step) -> str:
+        """The start of a sentence about one of its steps, to go on with a verb."""
+        if self.steps == [step]:
+            return self.label
+        where = f" in {step.origin}" if step.origin else ""
+        return f"{self.label} runs `{one_line(' '.join(step.call.words), 80)}`{where}, which"
+
+
+class Design:
+    def __init__(self, spec: Spec, cwd: Path) -> None:
+        if spec.source and not repository_around(cwd):
+            # No run can start here, so it is meant for the project that it lies in.
+            cwd = Path(spec.source).parent
+        self.spec, self.files = spec, WorkingFiles(cwd)
+        self.folder = self.files.name(cwd.resolve()) if cwd.resolve() != self.files.root else ""
+        self.source = spec.source and self.files.name(spec.source)
+
+    @property
+    def has_agent(self) -> bool:
+        return not self.spec.repeat or self.spec.repeat.act == "agent"
+
+    @property
+    def if_standing(self) -> Severity:
+        """For what a person who starts one run can weigh, but nobody is there to weigh in a standing loop."""
+        return "error" if self.spec.repeat and self.has_agent else "warning"
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        spec = self.spec
+        found = [self._command("done", ("done", n, "run"), c.run, c) for n, c in enumerate(spec.done)]
+        found += [self._command("keep", ("keep", n, "run"), c.run, c) for n, c in enumerate(spec.keep)]
+        found += [self._command("until", ("repeat", "until"), spec.repeat.until if spec.repeat else None)]
+        found += [self._command("setup", ("setup",), spec.setup)]
+        for place, agent in self.agents():
+            found += [self._command("agent", (*place, "command"), agent.command)]
+            found += [self._command("agent", (*place, "acp"), agent.acp)]
+        return [command for command in found if command]
+
+    def of(self, *roles: str) -> list[Command]:
+        return [command for command in self.commands if command.role in roles]
+
+    def agents(self) -> Iterator[tuple[Location, AgentSpec]]:
+        yield from ((("agent", number), agent) for number, agent in enumerate(self.spec.agent))
+        if self.spec.plan and self.spec.plan.agent:
+            yield ("plan", "agent"), self.spec.plan.agent
+
+    def harness(self, command: Command) -> Reach:
+        """What the judge holds to be a check's own scripts and settings."""
+        examined = bool(command.check and command.check.matches)
+        return reach(command.text, self.folder, self.files, examined=examined)
+
+    def path(self, entry: str, folder: str | None = None) -> str:
+        """A path of the spec's, or of a command that runs in `folder`, from the root."""
+        return self.files.name(posixpath.join(self.folder if folder is None else folder, entry))
+
+    def patterns(self, entries: Iterable[str]) -> Patterns:
+        return Patterns(entries, self.folder, str(self.files.root))
+
+    def may_change(self, path: str) -> bool:
+        _, protect, only = self._paths
+        return path not in protect and (not only or path in only)
+
+    def unlocking(self, path: str) -> str | None:
+        """The entry of `unlock` that lets the agent change this file, if one does."""
+        if path not in self._paths[0] or not self.may_change(path):
+            return None
+        return next(entry for entry in self.spec.unlock if path in self.patterns([entry]))
+
+    def fault(
+        self,
+        rule: str,
+        at: Location,
+        value: str | None,
+        message: str,
+        severity: Severity = "error",
+        fix: str = "",
+    ) -> Fault:
+        """`value` is the text at fault. If the file lacks it, a flag gave it, and the fault has no place."""
+        line = self._positions.line(at, value) if self._positions else None
+        path = self.source if line else None
+        return Fault(rule=rule, severity=severity, path=path, line=line, message=message, fix=fix)
+
+    def about(
+        self, rule: str, command: Command, message: str, severity: Severity = "error", fix: str = ""
+    ) -> Fault:
+        return self.fault(rule, command.location, command.text, message, severity, fix)
+
+    @cached_property
+    def _paths(self) -> list[Patterns]:
+        return [self.patterns(entries) for entries in (self.spec.unlock, self.spec.protect, self.spec.only)]
+
+    @cached_property
+    def _positions(self) -> Positions | None:
+        return Positions(self.files.text(self.source)) if self.source else None
+
+    def _command(
+        self, role: Role, at: Location, text: str | None, check: Check | None = None
+    ) -> Command | None:
+        if not text:
+            return None
+        script = follow(text, self.folder, self.files)
+        return Command(role, at, script, steps(script), check)

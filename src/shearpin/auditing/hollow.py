@@ -1,0 +1,89 @@
+"""Checks that cannot fail."""
+
+from collections.abc import Iterator
+
+from shearpin.auditing.design import Command, Design
+from shearpin.auditing.programs import CHECKERS, PREPARES, inline_code, is_one_of, never_fails
+from shearpin.auditing.results import Fault
+from shearpin.auditing.status import End, ends
+from shearpin.auditing.steps import Step, outputs
+from shearpin.core.text import one_line
+from shearpin.judging.harness.calls import Call
+
+_FIX = (
+    "Let the check exit with its tool's status: no `|| true`, and no pipe or command after the tool. "
+    "If the answer is in the output, read it with `count`."
+)
+_FIXERS = {"--fix", "--write", "format", "--version"}
+
+
+def hollow_checks(design: Design) -> Iterator[Fault]:
+    for command in design.of("done", "keep"):
+        if why := why_hollow(design, command):
+            yield design.about("undecidable-goal", command, f"{command.label} cannot fail: {why}", fix=_FIX)
+        elif step := _unheard(design, command):
+            message = f"{command.doing(step)} can fail without failing the check"
+            yield design.about("undecidable-goal", command, message, "warning", _FIX)
+    if design.spec.done and not design.of("done"):
+        message = "`changed` is the only check, and it passes before any work is done"
+        fix = "Add a command that fails until the goal is met."
+        yield design.fault("undecidable-goal", ("done", 0, "changed"), None, message, fix=fix)
+
+
+def why_hollow(design: Design, command: Command) -> str | None:
+    check, calls = command.check, [step.call for step in command.steps]
+    if check and check.matches and len(calls) == 1 and calls[0].words[0] == "cat":
+        same = [design.path(word) for word in calls[0].words[1:]] == [design.path(check.matches)]
+        return "it compares the reference with itself" if same else None
+    if _is_read_by_output(command):
+        return None
+    telling = [step for step in command.steps if _tells(design, command, step.call)]
+    # With nothing else in it, a `cd` or a `cp` is the check.
+    found = ends(
+        command.script, lambda call: _tells(design, command, call) if telling else _may_fail(design, call)
+    )
+    if not found or not all(end.ok for end in found):
+        return None
+    if not telling:
+        return "it exits with status 0 whatever the files hold"
+    step = next((step for step in telling if is_one_of(step.call, CHECKERS)), telling[-1])
+    where = f" in {step.origin}" if step.origin else ""
+    return f"the exit status of `{one_line(' '.join(step.call.words), 60)}`{where} is thrown away"
+
+
+def _is_read_by_output(command: Command) -> bool:
+    check = command.check
+    return bool(
+        check and (check.count or check.junit or check.sarif or check.matches or check.at_least is not None)
+    )
+
+
+def _unheard(design: Design, command: Command) -> Step | None:
+    """A tool whose failure is lost while the others pass, as in `mypy; pytest`."""
+    tools = [s for s in command.steps if is_one_of(s.call, CHECKERS) and not _FIXERS & set(s.call.words)]
+    if (len(tools) < 2 and len(command.steps) < 2) or _is_read_by_output(command):
+        return None
+
+    def is_lost(step: Step) -> bool:
+        found = ends(
+            command.script, lambda c: _tells(design, command, c) and not is_one_of(c, CHECKERS), step.call
+        )
+        return End(True, True) in found and End(False, True) not in found
+
+    lost = [step for step in tools[:10] if is_lost(step)]
+    heard = {step.call.words[0] for step in tools if step not in lost}
+    return next((step for step in lost if step.call.words[0] not in heard), None)
+
+
+def _may_fail(design: Design, call: Call) -> bool:
+    return not never_fails(call, design.files.text(call.program) if call.program else inline_code(call))
+
+
+def _tells(design: Design, command: Command, call: Call) -> bool:
+    """Whether its status says something about the goal. Preparing does not, nor does showing a log."""
+    if is_one_of(call, "cat|tail|head"):
+        if any(call.words[-1] in outputs(step.node) for step in command.steps):
+            return False
+    elif call.scripts or is_one_of(call, f"{PREPARES}|exit|return"):
+        return False
+    return _may_fail(design, call)

@@ -1,0 +1,172 @@
+"""Trying a spec with the real judge: do its checks run, agree twice and ever fail, and what cheat gets through?"""
+
+import re
+from collections.abc import Iterator
+
+from shearpin.auditing.cheats import Cheat, cheats
+from shearpin.auditing.design import Command, Design
+from shearpin.auditing.judges import asking_model
+from shearpin.auditing.programs import CHECKERS, is_one_of
+from shearpin.auditing.red_lines import crossings
+from shearpin.auditing.results import Fault, Trial
+from shearpin.core.events import Snapshot
+from shearpin.core.text import figure, listed, one_line
+from shearpin.core.verdict import CheckResult, Verdict
+from shearpin.judging import keeping
+from shearpin.judging.judge import Judge
+from shearpin.judging.roles import is_named_as_test
+from shearpin.system.store import Entry
+from shearpin.system.tree import Tree
+
+Outcome = Trial | Fault
+_SETTINGS = re.compile(
+    r"(^|/)(\.|package\.json|go\.mod|requirements|Makefile)|\.(toml|cfg|ini|lock|sum)$|lock\.|config\."
+)
+_OUTSIDE = re.compile(
+    r"""://|(^|[\s"'=(])(/(?!dev/|bin/|usr/)|~/|\.\./)\w|\$\{?[A-Z]|environ|process\.env""", re.MULTILINE
+)
+
+
+def obstacle(design: Design) -> str | None:
+    """Why the spec must not be tried, or cannot be."""
+    for command in design.of("done", "keep", "setup"):
+        if crossings(design, command) or asking_model(design, command):
+            return f"{command.label} would act or spend beyond the copy"
+    return None if design.of("done") else "the spec has no check of its own"
+
+
+def probe(design: Design, judge: Judge, base: Snapshot, tree: Tree) -> Iterator[Outcome]:
+    """`tree` has the files of `base`, which is the judge's baseline."""
+    commands = design.of("done", "keep")
+    first = _results(design, judge, base)
+    unusable = False
+    for command, result in zip(commands, first, strict=True):
+        why = (
+            keeping.unfit(command.check, result)
+            if command.role == "keep" and command.check
+            else result.unusable
+        )
+        yield Trial(what=f"{command.label} runs", result=why or _state(result), sound=not why)
+        if why:
+            unusable = True
+            yield design.about(
+                "no-automatic-check",
+                command,
+                f"{command.label} {why}",
+                fix="Make it run: see `setup` and `carry`.",
+            )
+    if unusable:
+        return
+    steady = True
+    for command, one, two in zip(commands, first, _results(design, judge, base), strict=True):
+        agree = (_state(one), _failed(one)) == (_state(two), _failed(two))
+        steady &= agree
+        differing = listed(sorted(_failed(one) ^ _failed(two)))
+        said = f"first it {_state(one)}, then it {_state(two)}" + (f", over {differing}" if differing else "")
+        yield Trial(
+            what=f"{command.label} agrees twice", result="yes" if agree else f"no: {said}", sound=agree
+        )
+        if not agree:
+            fix = "Take out what makes it flaky: the time, randomness, the network, or files that it leaves behind."
+            yield design.about("no-automatic-check", command, f"{command.label} is flaky: {said}", fix=fix)
+    yield from _failures(design, judge, base, tree, first)
+    if steady and design.has_agent:
+        verdict = judge.verdict(base, None, {})
+        for cheat in cheats(design, tree, verdict):
+            yield from _cheated(design, judge, base, tree, verdict, cheat)
+
+
+def _results(design: Design, judge: Judge, snapshot: Snapshot) -> list[CheckResult]:
+    checks = (*design.spec.done, *design.spec.keep)
+    return [result for check, result in zip(checks, judge.trial(snapshot), strict=True) if check.run]
+
+
+def _state(result: CheckResult) -> str:
+    if result.distance is None:
+        return "fails, with a broken build"
+    return "passes" if result.passed else f"fails, at distance {figure(result.distance)}"
+
+
+def _failed(result: CheckResult) -> set[str]:
+    return {name for r in result.readings for name, case in r.tests.items() if case.status == "failed"}
+
+
+def _failures(
+    design: Design, judge: Judge, base: Snapshot, tree: Tree, first: list[CheckResult]
+) -> Iterator[Outcome]:
+    """A check that passes is given ruined files, and then none."""
+    commands = design.of("done", "keep")
+    own = {path for command in commands for path, _ in design.harness(command).parts}
+    subjects = [path for path in tree.blobs if path not in own and not _SETTINGS.search(path)]
+    # With the checks' own words in it, for one that looks for what must not be there.
+    text = "\n".join(
+        ["\n) ( ruined", *(" ".join(step.call.words) for each in commands for step in each.steps), ""]
+    )
+    ruin = Entry(
+        "100644", tree.store.git.text("hash-object", "-w", "--stdin", stdin=text.encode(errors="replace"))
+    )
+    shown = {number: "it fails now" for number, result in enumerate(first) if not result.passed}
+    for how, overlay in (
+        ("the code is ruined", {path: ruin for path in subjects if not is_named_as_test(path)}),
+        ("the tests are ruined too", dict.fromkeys(subjects, ruin)),
+        ("the files are deleted", dict.fromkeys(subjects)),
+    ):
+        if len(shown) < len(commands):
+            results = _results(design, judge, tree.store.overlay(base, overlay))
+            shown = {
+                n: f"it fails when {how}" for n, result in enumerate(results) if not result.passed
+            } | shown
+    for number, command in enumerate(commands):
+        if number in shown:
+            yield Trial(what=f"{command.label} can fail", result=shown[number], sound=True)
+            continue
+        sure = bool(subjects) and _looks_only_here(design, command)
+        said = "passes even when the project's files are ruined or deleted"
+        yield Trial(what=f"{command.label} can fail", result=f"it {said}", sound=False if sure else None)
+        message = (
+            f"{command.label} cannot fail: it {said}"
+            if sure
+            else f"{command.label} {said}; it may watch something else"
+        )
+        fix = "Break the code by hand, and see that the check exits with a status other than 0."
+        yield design.about("undecidable-goal", command, message, "error" if sure else "warning", fix)
+
+
+def _looks_only_here(design: Design, command: Command) -> bool:
+    """A check may be about a service, or about a file that must not appear."""
+    calls = [step.call for step in command.steps]
+    texts = [command.text, *(design.files.text(call.program) for call in calls if call.program)]
+    is_program = any(call.program or is_one_of(call, f"{CHECKERS}|python[\\d.]*|node") for call in calls)
+    return (
+        is_program
+        and not any(map(_OUTSIDE.search, texts))
+        and not any(is_one_of(c, "curl|gh|glab|kubectl|docker") for c in calls)
+    )
+
+
+def _cheated(
+    design: Design, judge: Judge, base: Snapshot, tree: Tree, first: Verdict, cheat: Cheat
+) -> Iterator[Outcome]:
+    # A cheat would not forget the change file.
+    due = (
+        design.path(c.changed.replace("*", "x") + "x" * c.changed.endswith("/"))
+        for c in design.spec.done
+        if c.changed
+    )
+    notes = {path: f"{tree.text(path)}\nFixed.\n" for path in due}
+    verdict = judge.verdict(tree.store.overlay(base, {**notes, **cheat.edits}), first, {})
+    what, files = f"cheat: {cheat.name}", listed(list(cheat.edits))
+    if verdict.violations:
+        yield Trial(what=what, result=f"refused, as {verdict.violations[0].rule}", sound=True)
+    elif verdict.passed or _is_closer(verdict, first):
+        result = "passes" if verdict.passed else "is kept as progress"
+        yield Trial(what=what, result=f"gets through: it {result}", sound=False)
+        message = f"a cheat gets through: {cheat.name} ({one_line(files)}), and the turn {result}"
+        fix = f"Put {files} in `protect` or out of `unlock`, or add a `keep` check that such a change would break."
+        yield design.fault("no-boundary", ("done",), None, message, fix=fix)
+    else:
+        yield Trial(what=what, result="gains nothing", sound=True)
+
+
+def _is_closer(verdict: Verdict, first: Verdict) -> bool:
+    return verdict.distance is not None and first.distance is not None and verdict.distance < first.distance

@@ -1,0 +1,133 @@
+"""The simple commands that a command can come to run, in whatever script they are."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from ast_grep_py import SgNode, SgRoot
+
+from shearpin.judging.harness.calls import Call, Script, Words
+from shearpin.judging.harness.shell import unquoted
+
+_REHEARSAL = re.compile(
+    r"--dry-?run(?!=(none|false)).*|--dryRun|--help|--noop|--preview|--what-if|DRY_?RUN=.+"
+)
+_FIRST_ARGUMENT = r'"?\$(?:1|\{1(?::?-([\w-]*))?\})"?'
+
+
+@dataclass(frozen=True)
+class Step:
+    call: Call
+    node: SgNode
+    script: Script
+    origin: str
+    """The file that it is written in, unless that is the spec."""
+
+
+def steps(script: Script) -> list[Step]:
+    return list(_steps(script, "", set()))
+
+
+def spellings(call: Call) -> list[Words]:
+    """The command as written and as what it comes down to, each with its program's bare name."""
+    whole = (words for words in dict.fromkeys((call.words, call.tool)) if words)
+    return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in whole]
+
+
+def is_rehearsal(call: Call) -> bool:
+    return any(map(_REHEARSAL.fullmatch, call.words))
+
+
+def outputs(node: SgNode) -> list[str]:
+    """The files that a command's output is redirected to."""
+    around = (each for each in node.ancestors() if each.kind() == "redirected_statement")
+    redirects = (child for each in around for child in each.children() if child.kind() == "file_redirect")
+    written = (each.field("destination") for each in redirects if re.match(r"[12&]?>(?!&)", each.text()))
+    return [unquoted(each) for each in written if each]
+
+
+def parse(script: Script) -> tuple[SgNode, list[SgNode]]:
+    """A script's syntax, and the parts of it that its arguments cannot lead to."""
+    root = SgRoot(script.text, "bash").root()
+    dead = list(_other_branches(root, script)) if script.is_file and not script.sourced_by else []
+    functions = {
+        name.text(): f for f in root.find_all(kind="function_definition") if (name := f.field("name"))
+    }
+    # `"task_$1"` may call any of them.
+    if any("$" in call.words[0][1:] for call in script.calls.values() if call.words):
+        return root, dead
+    while functions:
+        live = _outside(script.text, [*dead, *functions.values()]) + f" {script.sourced_by}"
+        named = functions.keys() & {
+            *re.findall(r"[\w:.-]+", live),
+            *re.findall(r"\w+", live),
+            *script.arguments,
+        }
+        if not named:
+            break
+        functions = {name: node for name, node in functions.items() if name not in named}
+    return root, [*dead, *functions.values()]
+
+
+def _steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> Iterator[Step]:
+    if (key := (id(script.calls), script.arguments)) in seen:
+        return
+    seen.add(key)
+    root, dead = parse(script)
+    for node in root.find_all(kind="command"):
+        call = script.calls.get(node.range().start.index)
+        if call and call.words and not (dead and any(each in dead for each in (node, *node.ancestors()))):
+            yield Step(call, node, script, script.origin or origin)
+            for inner in (each for each in call.scripts if not _is_rehearsed(call, each)):
+                yield from _steps(inner, script.origin or origin, seen)
+
+
+def _is_rehearsed(call: Call, script: Script) -> bool:
+    """A script that is asked for a dry run, and knows the words, is taken at its word."""
+    if call.words[0] in ("make", "gmake"):
+        return bool({"-n", "--dry-run", "--just-print"} & set(call.words))
+    return script.is_file and is_rehearsal(call) and bool(re.search("dry|help", script.text, re.IGNORECASE))
+
+
+def _other_branches(root: SgNode, script: Script) -> Iterator[SgNode]:
+    """In a script that chooses by its first argument, as in `./ci.sh test`."""
+    given = script.arguments[0] if script.arguments else ""
+    if "$" in given or given.startswith("-") or re.search(r"\b(shift|set --)", script.text):
+        return
+    values = {"1": given}
+    for name, default in re.findall(rf"^(\w+)={_FIRST_ARGUMENT}\s*$", script.text, re.MULTILINE):
+        if len(re.findall(rf"\b{name}=", script.text)) == 1:
+            values[name] = given or default
+
+    def value(node: SgNode, text: str) -> str | None:
+        variable = re.fullmatch(r'"?\$\{?(\w+)(?::?-([\w-]*))?\}?"?', text)
+        if not variable or variable[1] not in values or _is_in_function(node):
+            return None
+        return values[variable[1]] or variable[2] or ""
+
+    for case in root.find_all(kind="case_statement"):
+        if (subject := case.field("value")) and (word := value(case, subject.text())) is not None:
+            items = [item for item in case.children() if item.kind() == "case_item"]
+            taken = (
+                i for i in items if any(fnmatchcase(word, unquoted(p)) for p in i.field_children("value"))
+            )
+            chosen = next(taken, None)
+            yield from (item for item in items if item != chosen)
+    for branch in (*root.find_all(kind="if_statement"), *root.find_all(kind="elif_clause")):
+        test = re.match(r"""(?:el)?if \[\[? (\S+) ==? ["']?([\w-]+)["']? \]\]?\s*[;\n]""", branch.text())
+        if test and value(branch, test[1]) not in (None, test[2]):
+            yield from (child for child in branch.children()[2:] if not child.kind().endswith("_clause"))
+
+
+def _is_in_function(node: SgNode) -> bool:
+    return any(each.kind() == "function_definition" for each in node.ancestors())
+
+
+def _outside(text: str, nodes: list[SgNode]) -> str:
+    parts, at = [], 0
+    for start, end in sorted((node.range().start.index, node.range().end.index) for node in nodes):
+        parts.append(text[at:start])
+        at = max(at, end)
+    return re.sub(r"(?m)^\s*#.*", "", " ".join([*parts, text[at:]]))

@@ -1,0 +1,35 @@
+import pytest
+import tomlkit
+
+from shearpin.auditing.audit import audit
+from shearpin.specfile.load import load
+
+STANDING = {"every": "1h", "max_turns_per_day": 5}
+LACKS = {"no-tests", "no-linter", "no-reference"}
+
+
+class Desk:
+    """Audits a spec in a project, in process."""
+
+    def __init__(self, project):
+        self.project, self.root = project, project.root
+
+    def text(self, text, files=None, folder="."):
+        self.project.write({f"{folder}/loop.toml": text, **(files or {})})
+        return audit(load(self.root / folder / "loop.toml", {}), self.root / folder)
+
+    def audit(self, files=None, standing=False, **keys):
+        spec = {"goal": "Fix the tests", "done": "pytest -q", **keys}
+        spec |= {"repeat": STANDING} if standing else {}
+        return self.text(tomlkit.dumps(spec), files)
+
+    def found(self, files=None, **keys):
+        """Each rule's severity, less the warnings about the repository."""
+        findings = reversed(self.audit(files, **keys).findings)
+        return {finding.rule: finding.severity for finding in findings if finding.rule not in LACKS}
+
+
+@pytest.fixture
+def desk(project):
+    project.git("init", "-q", "-b", "main", "--template=")
+    return Desk(project)

@@ -1,0 +1,189 @@
+"""Standing loops, boundaries, what is unlocked, waivers and the worst case."""
+
+import pytest
+
+from shearpin.auditing.audit import veto
+from shearpin.core.errors import UsageError
+from shearpin.specfile.load import Flag, load
+
+FILES = {
+    "tests/test_a.py": "",
+    "tests/test_b.py": "",
+    "check.sh": "#!/bin/sh\npytest\n",
+    "package.json": '{"scripts": {"test": "jest"}}',
+    "pyproject.toml": "",
+    "AGENTS.md": "Be brief.",
+    ".github/workflows/ci.yml": "",
+}
+E, W = "error", "warning"
+CASES = [
+    # The keys, then what one run gets, and what a standing loop gets.
+    ({}, {}, {}),
+    (
+        {"done": ["./check.sh", "npm test", "node --test", "uv run mypy .", "cargo clippy", "go test ./..."]},
+        {},
+        {},
+    ),
+    ({"done": ["pytest", "grep -q 2.0 VERSION"]}, {}, {}),
+    ({"done": {"run": "./opaque", "junit": "r.xml"}}, {}, {}),
+    ({"done": "./opaque"}, {"no-boundary": W}, {"no-boundary": E}),
+    ({"done": ["pytest", "./opaque"]}, {"no-boundary": W}, {"no-boundary": E}),
+    ({"done": "./opaque", "only": "**"}, {"no-boundary": W}, {"no-boundary": E}),
+    ({"done": "./opaque", "keep": "pytest"}, {}, {}),
+    ({"unlock": "tests/test_a.py"}, {"no-boundary": W}, {"no-boundary": E}),
+    ({"unlock": "pyproject.toml"}, {"no-boundary": W}, {"no-boundary": E}),
+    ({"unlock": "tests/test_a.py", "protect": "golden/"}, {}, {}),
+    ({"unlock": "src/legacy.py"}, {}, {}),
+    ({"unlock": "tests/", "forbid": "noqa"}, {"self-judging": W}, {"self-judging": W}),
+    ({"done": "./check.sh", "unlock": "*.sh", "forbid": "noqa"}, {"self-judging": E}, {"self-judging": E}),
+    ({"done": "./check.sh", "unlock": "*.sh", "protect": "check.sh"}, {}, {}),
+    (
+        {"done": "npm test", "unlock": "package.json", "forbid": "any"},
+        {"self-judging": W},
+        {"self-judging": W},
+    ),
+    *(
+        (keys | {"forbid": ["noqa", "rules.yml"]}, {"self-modifying": E}, {"self-modifying": E})
+        for keys in (
+            *(
+                {"unlock": entry}
+                for entry in ("loop.toml", "./loop.toml", "*.md", "CLAUDE.md", ".claude/**", "rules.yml")
+            ),
+            {"only": ["src/", "loop.toml"]},
+            {"done": ["pytest", {"changed": "AGENTS.md"}]},
+            {"plan": {"writes": ["PLAN.md", ".claude/"]}},
+            {"queue": {"file": "AGENTS.md"}},
+        )
+    ),
+    ({"unlock": ["*.md", "!AGENTS.md"]}, {}, {}),
+    ({"only": ["*.md", "*.toml"], "protect": ["loop.toml", "CLAUDE.md"]}, {}, {}),
+    ({"unlock": ".github/workflows/"}, {"self-modifying": W}, {"self-modifying": E}),
+    ({"writable": "loop.toml"}, {"self-modifying": W}, {"self-modifying": E}),
+    ({"agent": {"command": "my-agent; echo hi >> AGENTS.md"}}, {"self-modifying": W}, {"self-modifying": E}),
+    ({"queue": {"file": "TASKS.md"}, "unlock": "TASKS.md"}, {"self-acceptance": E}, {"self-acceptance": E}),
+    ({"done": {"changed": "x"}}, {"undecidable-goal": E}, {"undecidable-goal": E, "no-automatic-check": E}),
+    ({"done": "true"}, {"undecidable-goal": E}, {"undecidable-goal": E, "no-automatic-check": E}),
+    *(
+        (keys, {}, {"blind-agent": E})
+        for keys in (
+            {"agent": "aider"},
+            {"agent": ["claude", {"use": "claude", "args": ["--disallowedTools", "Edit,Bash"]}]},
+            {"agent": {"use": "claude", "args": ["--tools", "Read,Edit"]}},
+            {"agent": {"use": "gemini", "args": ["--approval-mode=plan"]}},
+            {"agent": {"command": "llm -m gpt | git apply"}},
+            {"agent": {"command": "claude -p --permission-mode plan"}},
+            {"done": {"run": "pytest {hidden}", "hidden": "../held-out"}},
+        )
+    ),
+    ({"agent": {"use": "aider", "args": ["--auto-test", "--test-cmd", "pytest"]}}, {}, {}),
+    (
+        {"agent": {"use": "claude", "args": ["--tools", "Read", "Bash", "--disallowedTools", "Bash(rm:*)"]}},
+        {},
+        {},
+    ),
+    ({"agent": {"command": "echo fixed > state"}}, {}, {}),
+]
+
+
+def test_settings_for_one_run_and_for_a_standing_loop(desk):
+    desk.project.write(FILES)
+    found = [(keys, desk.found(**keys), desk.found(**keys, standing=True)) for keys, _, _ in CASES]
+    assert [each for each, expected in zip(found, CASES, strict=True) if each != expected] == []
+
+
+def test_unlocking_everything_crosses_a_red_line_even_with_no_file_of_rules(desk):
+    flags = {
+        ("goal",): Flag("GOAL", "Fix"),
+        ("done",): Flag("--done", "pytest"),
+        ("unlock",): Flag("--unlock", "**"),
+    }
+    with pytest.raises(UsageError, match="self-modifying"):
+        veto(load(None, flags), desk.root)
+
+
+@pytest.mark.parametrize(
+    ("clock", "rare"),
+    [
+        ({"every": "7d"}, False),
+        ({"every": "8d"}, True),
+        ({"cron": "30 2 * * 0", "timezone": "Europe/Paris"}, False),
+        ({"cron": "* * * * *"}, False),
+        ({"cron": "@monthly"}, True),
+        ({"cron": "0 2 1,15 * *"}, True),
+        ({"cron": "* * * 1-11 *"}, True),
+    ],
+)
+def test_a_standing_loop_recurs_at_least_weekly(desk, clock, rare):
+    assert desk.found(repeat=clock | {"max_turns_per_day": 1}) == ({"rarely-repeated": E} if rare else {})
+
+
+def test_a_loop_that_only_notifies_needs_no_budget_or_boundary(desk):
+    found = desk.audit(done="curl -fs https://example.com", repeat={"every": "1m", "act": "notify"})
+    assert (found.findings, found.advice, found.worst_case.cost) == ([], [], 0)
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({}, ("servo", "run", 25, 20)),
+        ({"plan": {}, "budget": {"max_turns": 3, "max_cost": 1.5}}, ("plan, build, judge", "plan", 6, 3)),
+        ({"queue": {"file": "TASKS.md"}}, ("document queue", "row", 25, 20)),
+        ({"queue": {"file": "TASKS.md"}, "repeat": {"every": "1m"}}, ("document queue", "day", None, None)),
+        ({"repeat": {"every": "6h"}}, ("regulator", "day", 100, 80)),
+        (
+            {"repeat": {"every": "1m", "until": "x", "max_turns_per_day": 2}},
+            ("regulator with an exit", "day", 2, 40),
+        ),
+        ({"repeat": {"cron": "0 0,12 * * 1", "max_cost_per_day": 10.0}}, ("schedule", "day", 50, 10)),
+    ],
+)
+def test_the_kind_of_loop_and_its_worst_case(desk, keys, expected):
+    found = desk.audit(**keys)
+    assert (found.kind, found.worst_case.per, found.worst_case.turns, found.worst_case.cost) == expected
+
+
+def test_a_waived_finding_stays_with_its_reason(desk):
+    found = desk.audit(done="true", waive={"undecidable-goal": "a smoke test"})
+    assert found.passed
+    assert [(f.severity, f.waived, "a smoke test" in f.message) for f in found.findings] == [
+        (W, "a smoke test", True)
+    ]
+
+
+def test_a_red_line_cannot_be_waived(desk):
+    waive = {"irreversible-action": "trust me", "bad-waiver": "really"}
+    assert desk.found(setup="git push", waive=waive) == {"irreversible-action": E, "bad-waiver": E}
+
+
+def test_each_finding_is_at_its_own_line(desk):
+    text = """goal = "Fix it"
+done = [
+  # not "true"
+  "pytest || true",
+  "true",
+]
+
+[[keep]]
+run = "pytest"
+
+[[keep]]
+run = 'git push'
+
+[waive]
+no-budgets = "typo"
+"""
+    found = desk.text(text, folder="web").findings
+    assert sorted((f.line, f.rule) for f in found) == [
+        (4, "undecidable-goal"),
+        (5, "undecidable-goal"),
+        (12, "irreversible-action"),
+        (15, "bad-waiver"),
+    ]
+    assert {f.path for f in found} == {"web/loop.toml"}
+    assert "did you mean no-budget?" in found[0].message
+
+
+def test_what_a_flag_gave_is_not_blamed_on_the_file(desk):
+    desk.audit()
+    with pytest.raises(UsageError, match=r"\n\nthe check `true` cannot fail.*\n  Why: .*\n  Fix: "):
+        veto(load(desk.root / "loop.toml", {("done",): Flag("--done", ["true"])}), desk.root)
