@@ -29,7 +29,7 @@ _CLOCKS = {
     "watch-pr": {
         "until": ("Which command passes when the wait is over? (Enter for this branch's checks)", "")
     },
-    "nightly-guardian": {"cron": ("When, as a cron line?", "0 2 * * *")},
+    "nightly-guardian": {"cron": ("When, as a cron line in your time zone?", "0 2 * * *")},
 }
 
 

@@ -8,6 +8,7 @@ from shearpin.core.errors import ShearpinError
 from shearpin.core.text import counted, one_line
 from shearpin.loop.handover import has_work, repository
 from shearpin.loop.ledger import Ledger
+from shearpin.loop.runs import RunFolder
 from shearpin.system import remotes
 from shearpin.system.forge import Forge
 from shearpin.system.keeper import Keeper
@@ -19,7 +20,7 @@ def prepare(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | N
     # A plan's tests fail on purpose. They reach the forge with the work that meets them.
     if not spec.review.pull_request or start.origin.stage == "plan":
         return None
-    if start.uncommitted:
+    if _holds_uncommitted_work(ledger):
         ledger.notice("This run started from uncommitted work, so it is not pushed and gets no draft.")
         return None
     repo = repository(ledger.state)
@@ -58,6 +59,15 @@ def propose(ledger: Ledger, forge: Forge, reason: str) -> None:
         ledger.notice(f"{consequence}: {one_line(ledger.keys.redact(str(error)), 600)}")
         return
     ledger.record(delivery.model_copy(update={"draft": address}))
+
+
+def _holds_uncommitted_work(ledger: Ledger) -> bool:
+    """A build that starts on its plan's branch has whatever that run started from."""
+    start = ledger.state.start
+    if start.origin.plan and (plan := RunFolder(start.origin.plan).state().start).uncommitted:
+        history = ledger.folder.store.git.text("rev-list", start.base.commit)
+        return start.uncommitted or plan.base.commit in history
+    return start.uncommitted
 
 
 def _adds_a_key(ledger: Ledger, commit: str) -> bool:

@@ -81,7 +81,7 @@ def stack(folder: Path) -> Stack:
     tests = list(sources(folder, _TEST))
     code = shlex.join(_packages(folder))
     runner = Tool(f"{start('pytest')} -q", install("pytest"))
-    if runner.install and tests and all("unittest" in text_of(folder / test) for test in tests[:20]):
+    if runner.install and tests and all("TestCase" in text_of(folder / test) for test in tests[:20]):
         home = tests[0].parts[0] if len(tests[0].parts) > 1 else ""
         where = (
             f" discover -s {shlex.quote(home)}" if home and not present(folder / home, "__init__.py") else ""

@@ -1,6 +1,9 @@
 """The loops that are left standing."""
 
+import os
+import re
 import shlex
+from zoneinfo import available_timezones
 
 from shearpin.specfile.stack.record import present
 from shearpin.specfile.templates.brief import Brief, checks, installing
@@ -38,11 +41,7 @@ def nightly_guardian(brief: Brief) -> Sheet:
             *checks(tools),
             Table("[[done]]", [Key("changed", changes)], "binds once a turn has changed anything"),
             *floor,
-            *_standing(
-                brief,
-                3,
-                Key("cron", "0 2 * * *", 'by this machine\'s clock, or add timezone = "Europe/Paris"'),
-            ),
+            *_standing(brief, 3, Key("cron", "0 2 * * *"), Key("timezone", _local_zone())),
         ],
         [
             None if floor else f"Nothing keeps coverage from falling. {remedy}.",
@@ -121,3 +120,9 @@ def _notes(brief: Brief) -> list[str]:
         if brief.target.branch
         else [f"This branch is not on {brief.target.remote}, so the loop watches HEAD."]
     )
+
+
+def _local_zone() -> str:
+    named = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
+    zone = re.sub(r".*/zoneinfo[^/]*/", "", named)
+    return zone if zone in available_timezones() else "UTC"

@@ -1,0 +1,100 @@
+"""What is found in a project's files."""
+
+import json
+
+import pytest
+from toolbox import write
+
+from shearpin.specfile.stack import detect
+
+TEST = {"shop/tax.py": "", "tests/test_tax.py": ""}
+DEPENDS = 'dependencies = ["pytest", "pytest-cov", "mypy", "ruff"]\n'
+
+
+def package(**keys):
+    return {"package.json": json.dumps(keys)}
+
+
+@pytest.fixture
+def found(tmp_path, monkeypatch):
+    """With no tool on PATH."""
+    monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
+    (tmp_path / ".git").mkdir()
+
+    def look(files, folder=""):
+        write(tmp_path, files)
+        return detect(tmp_path / folder)
+
+    return look
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "tests"),
+    [
+        (TEST | {"pyproject.toml": DEPENDS, "uv.lock": ""}, "Python (uv)", "uv run python -m pytest -q"),
+        (TEST | {"pyproject.toml": "[tool.uv]"}, "Python (uv)", "uv run --with pytest python -m pytest -q"),
+        (TEST | {"pyproject.toml": "[tool.poetry]"}, "Python (poetry)", "poetry run python -m pytest -q"),
+        (TEST | {".venv/bin/python": "", "setup.py": ""}, "Python", ".venv/bin/python -m pytest -q"),
+        ({"test_a.py": "class A(TestCase): ..."}, "Python", "python3 -m unittest"),
+        ({"tests/test_a.py": "class A(TestCase): ..."}, "Python", "python3 -m unittest discover -s tests"),
+        ({"test_a.py": "from unittest import mock"}, "Python", "python3 -m pytest -q"),
+        (package(scripts={"test": "vitest"}), "JavaScript (npm)", "npm test"),
+        (
+            package(scripts={"test": "jest"}) | {"yarn.lock": "", "tsconfig.json": ""},
+            "TypeScript (yarn)",
+            "yarn test",
+        ),
+        (
+            package(scripts={"test": "jest --watchAll"}) | {"pnpm-lock.yaml": ""},
+            "JavaScript (pnpm)",
+            "pnpm exec jest",
+        ),
+        (
+            package(packageManager="pnpm@9.0.0", scripts={"test": "x"}) | {"yarn.lock": ""},
+            "JavaScript (pnpm)",
+            "pnpm test",
+        ),
+        (package(scripts={"test": "echo 'no test specified' && exit 1"}), "JavaScript (npm)", "node --test"),
+        ({"package.json": "[oops"}, "JavaScript (npm)", "node --test"),
+        ({"go.mod": "", "Makefile": "test:\n", "a_test.go": ""}, "Go", "go test ./..."),
+        ({"Cargo.toml": "[workspace]"}, "Rust", "cargo test --workspace"),
+        ({"Makefile": "test := 1\n.PHONY: check\nall check: x\n", "tool.py": ""}, "make", "make check"),
+        (package(scripts={"test": "jest"}) | {"pyproject.toml": ""}, "JavaScript (npm)", "npm test"),
+    ],
+)
+def test_the_stack_and_its_test_command(found, files, name, tests):
+    stack = found(files)
+    assert (stack.name, stack.tests.run) == (name, tests)
+
+
+def test_the_files_of_dependencies_make_no_stack(found):
+    assert found({"README.md": "", "node_modules/x/test_a.py": "", ".venv/lib/test_b.py": ""}) is None
+
+
+def test_a_member_of_a_workspace_has_the_lock_file_above_it(found):
+    stack = found({"pnpm-lock.yaml": "", "web/package.json": '{"dependencies": {"a": "1"}}'}, "web")
+    assert (stack.setup, stack.installed) == ("pnpm install --frozen-lockfile", False)
+
+
+def test_the_projects_own_tools_are_preferred_and_a_missing_one_is_named(found):
+    stack = found(
+        TEST | {"pyproject.toml": "[tool.poetry]\npytest = '*'\npyright = '*'", "Makefile": "lint:\n"}
+    )
+    assert (stack.types.run, stack.lint.run) == ("poetry run pyright", "make lint")
+    assert "--cov=shop " in stack.coverage.run
+    assert (stack.tests.install, stack.coverage.install) == (None, "poetry add --group dev pytest-cov")
+
+
+def test_a_lint_script_that_rewrites_files_is_no_check(found):
+    assert found(package(scripts={"lint": "eslint --fix ."})).lint.run == "npx eslint ."
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_manifest_reads_alike_in_any_encoding(found, tmp_path, encoding):
+    (tmp_path / "package.json").write_text('{\r\n"scripts": {"test": "jest"}}', encoding)
+    assert found({}).tests.run == "npm test"
+
+
+def test_a_manifest_that_is_not_text_is_no_crash(found, tmp_path):
+    (tmp_path / "package.json").write_bytes(b"\xff\xfe\x00\xd8\x80")
+    assert found({}).name == "JavaScript (npm)"
