@@ -21,7 +21,7 @@ from shearpin.core.summary import Run
 from shearpin.loop import handover, session
 from shearpin.loop.launch import launch
 from shearpin.loop.runs import RunFolder
-from shearpin.loop.standing import serving, tracking
+from shearpin.loop.standing import serving, tracking, waking
 from shearpin.specfile.load import Flag, load
 from shearpin.system import processes
 from shearpin.views.standing import listing
@@ -304,7 +304,7 @@ def test_it_runs_unattended_only_after_a_run_of_that_very_spec_was_accepted(site
     with pytest.raises(UsageError, match="no one has accepted"):
         site.tick(unattended=True)
     handover.accept(RunFolder(run.run), apply=False)
-    for key, value in {("budget", "max_turns"): 99, ("agent", "command"): STEP, ("only",): "*"}.items():
+    for key, value in {("budget", "max_turns"): 99, ("agent", "command"): STEP, ("only",): ["n", "m"]}.items():
         with pytest.raises(UsageError, match="the flags"):
             site.launch({key: Flag("", value)})
     assert site.turns == 1 and site.tick(unattended=True).branch
@@ -321,6 +321,24 @@ def test_a_change_to_the_rules_halts_it_until_a_person_accepts_again(site, name)
     assert (launched.exit_code, site.loop.standing.state) == (4, "halted")
     assert launched.result.reason.startswith(f"{name} changed")
     site.accepted().commit().tick(unattended=True)
+
+
+def test_a_tick_by_hand_is_accepted_once_even_if_cron_came_in_between(site):
+    site.make(files={"n": "0\n"}).accepted().write({"CLAUDE.md": "New"}).tick()
+    with pytest.raises(UsageError, match="changed"):
+        site.tick(unattended=True)
+    assert standing.accept("loop-", False) and site.tick().review == "accepted"
+    assert not standing.accept(None, False)
+    with pytest.raises(UsageError, match="already accepted"):
+        standing.accept("loop-", False)
+
+
+def test_each_tick_audits_again(site):
+    memory = "The check is in `tools/check.md`.\n"
+    site.make(files={"n": "0\n", "CLAUDE.md": memory, "tools/check.md": "", "tools/other.md": ""}).accepted()
+    remove = "git rm -q tools/check.md && git -c user.name=T -c user.email=t@example.com commit -qm Gone"
+    launched = site.launch(on_tell=lambda line: "green" in line and site.sh(remove))
+    assert launched.exit_code == 4 and "stale-context" in launched.result.reason
 
 
 def test_a_rule_file_that_changes_upstream_halts_it_too(site, inbox):
@@ -387,7 +405,7 @@ def test_a_schedule_keeps_its_times_and_ticks_once_after_a_long_sleep(site, monk
         return real(*args, **more)
 
     monkeypatch.setattr(time, "time", lambda: clock.now)
-    monkeypatch.setattr(serving, "time", SimpleNamespace(time=time.time, monotonic=lambda: 0, sleep=sleep))
+    monkeypatch.setattr(waking, "time", SimpleNamespace(time=time.time, monotonic=lambda: 0, sleep=sleep))
     site.make(spec(repeat, None)).accepted()
     monkeypatch.setattr(serving, "tick", tick)
     assert site.launch().exit_code == 0
@@ -501,3 +519,9 @@ def test_the_ci_example_rolls_out_with_a_fresh_clone_for_each_job(site):
     other.commit({"n": "0\n"}).git("push", "-q")
     assert re.search("green at.*exit 0", job(), re.S)
     assert site.sh(f"ls {cached}/loops").startswith("loop-")
+
+
+def test_the_plan_flag_keeps_the_plan_table_of_the_file(site):
+    text = "goal = 'Add calc.triple'\ndone = 'pytest -q'\n[plan]\nwrites = ['DESIGN.md', 'accept/']\n"
+    site.commit(PYTHON | {"loop.toml": text}).run("true", "--plan", "--max-turns", "1")
+    assert "DESIGN.md" in site.prompt(1)

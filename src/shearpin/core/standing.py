@@ -92,7 +92,7 @@ class Memory(Record):
     rules: Rules = {}
     """As the last tick found them."""
     trial: Rules | None = None
-    """Those of the last tick, if it was by hand and left no run for a person to accept."""
+    """Those of the last tick by hand, if they await acceptance and it left no run to accept."""
     accepted: tuple[Rules, ...] = ()
     runs: tuple[Tracked, ...] = ()
 

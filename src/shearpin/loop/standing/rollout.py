@@ -37,7 +37,8 @@ def check(post: Post, commit: str | None) -> None:
 def is_trial(post: Post, tick: Tick) -> bool:
     """Whether the tick did all that the loop would have done, and so stands in for a run."""
     idle = tick.found in ("green", "until", "queue") or (tick.found == "red" and post.repeat.act == "notify")
-    return idle and tick.outcome == "passed" and not tick.runs
+    wanted = post.order.by_hand and post.memory.unaccepted(post.memory.rules) is not None
+    return wanted and idle and tick.outcome == "passed" and not tick.runs
 
 
 def next_step(post: Post, tick: Tick) -> str | None:
@@ -59,6 +60,8 @@ def accept(book: Book) -> Memory:
         if (memory := book.read()) is None:
             raise UsageError(f"{book.id} has not ticked yet; `shearpin run --once` does a tick")
         memory = tracking.caught_up(memory)
+        if memory.trial is None and memory.unaccepted(memory.rules) is None:
+            raise UsageError(f"{book.id} was already accepted")
         if memory.trial is None:
             awaiting = [run.run for run in memory.runs if run.awaits]
             step = f"review its run {awaiting[-1]}" if awaiting else "do a tick with `shearpin run --once`"

@@ -1,26 +1,24 @@
 """Keeping a loop standing: a tick when one is due, and a wait that any stop ends."""
 
-import os
 import secrets
 import time
 from contextlib import suppress
 
-from shearpin.core.due import next_tick
 from shearpin.core.errors import ShearpinError
 from shearpin.core.loop_summary import Loop, summarise_loop
 from shearpin.core.standing import Found, Phase, Tick
-from shearpin.loop import queue, session
+from shearpin.loop import session
 from shearpin.loop.cleaning import clean_run
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing import rollout, sensing
 from shearpin.loop.standing.book import Book, Busy
 from shearpin.loop.standing.post import Order, Post
 from shearpin.loop.standing.ticking import tick
-from shearpin.loop.supervision import Stop, registered, stoppable
+from shearpin.loop.standing.waking import QueueWatch, wait
+from shearpin.loop.supervision import registered, stoppable
 from shearpin.system import stopping
 from shearpin.system.repository import Repository
 
-_POLL = 0.2
 _ENDINGS: dict[Found, Phase] = {"until": "ended", "halt": "halted", "stop": "stopped"}
 _PREFIXES: dict[Found, str] = {"halt": "halted: ", "error": "error: "}
 
@@ -56,12 +54,12 @@ def _hold(post: Post, once: bool) -> Tick | None:
         if not once:
             _check_at_start(post)
             post.tell(f"{name} is standing. `shearpin status` shows it, and `shearpin stop` ends it.")
-        last, watch = None, _QueueWatch(post)
-        while once or _wait(post, last, stop, watch):
+        last, watch = None, QueueWatch(post)
+        while once or wait(post, last, stop, watch):
             previous, last = last, tick(post, stop, first=last is None)
             if last.found in _ENDINGS:
                 post.save(phase=_ENDINGS[last.found], why=last.said)
-            if last.found == "halt" and previous is None:
+            if last.found == "halt" and once:
                 raise rollout.Halt(last.said)
             # A line for every quiet tick would fill a log, and hide the ones that matter.
             if not previous or previous.said != last.said:
@@ -96,45 +94,3 @@ def _recover(post: Post) -> None:
         if stopping.registered(folder.id) and not stopping.is_running(folder.id):
             with suppress(ShearpinError, OSError):
                 clean_run(folder)
-
-
-def _wait(post: Post, last: Tick | None, stop: Stop, watch: "_QueueWatch") -> bool:
-    """Until a tick is due. False after a stop."""
-    due = next_tick(post.repeat, last.at if last else None, post.memory.busy_until, now := time.time())
-    if due > now:
-        post.save(phase="waiting", next=due)
-        if post.repeat.cron and not last:
-            post.tell(f"The next tick is at {post.clock(due)}.")
-    # The calendar's clock runs on while the machine sleeps. The other is not fooled when that one is set back.
-    deadline = time.monotonic() + (due - now if post.repeat.every else float("inf"))
-    if not last or last.outcome in ("error", "exhausted"):
-        # The rows that it left open would fare no better at once.
-        watch.changed()
-    while not stop():
-        if (left := min(due - time.time(), deadline - time.monotonic())) <= 0 or watch.wakes():
-            return True
-        time.sleep(min(left, _POLL))
-    return False
-
-
-class _QueueWatch:
-    """Wakes a regulator when a person has saved an open row. A schedule keeps to its times."""
-
-    def __init__(self, post: Post) -> None:
-        spec, cwd = post.order.spec, post.order.cwd
-        self._spec, self._cwd = spec, cwd
-        self._path = cwd / os.path.expanduser(spec.queue.file) if spec.queue and post.repeat.every else None
-        self._seen: object = None
-
-    def changed(self) -> bool:
-        """Since this was last asked."""
-        before, self._seen = self._seen, None
-        with suppress(OSError):
-            if found := self._path and self._path.stat():
-                self._seen = found.st_ino, found.st_size, found.st_mtime_ns
-        return self._seen != before
-
-    def wakes(self) -> bool:
-        with suppress(ShearpinError, OSError):
-            return self.changed() and queue.is_due(self._spec, self._cwd)
-        return False

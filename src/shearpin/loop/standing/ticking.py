@@ -21,7 +21,9 @@ from shearpin.loop.supervision import Stop
 def tick(post: Post, stop: Stop, *, first: bool) -> Tick:
     """Only a mistake in a tick by hand is raised. Anything else that goes wrong is the tick's result."""
     began, failures = time.time(), post.memory.errors
-    post.update(phase="ticking", busy_until=began, next=None, trial=None)
+    post.update(phase="ticking", busy_until=began, next=None)
+    if post.order.by_hand:
+        post.update(trial=None)
     try:
         post.catch_up()
         post.book.write(post.memory)
@@ -42,7 +44,7 @@ def tick(post: Post, stop: Stop, *, first: bool) -> Tick:
         last=done,
         busy_until=time.time(),
         errors=failures + 1 if done.found == "error" else 0,
-        trial=post.memory.rules if post.order.by_hand and rollout.is_trial(post, done) else None,
+        trial=post.memory.rules if rollout.is_trial(post, done) else post.memory.trial,
     )
     _announce(post, done)
     return done
