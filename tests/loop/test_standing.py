@@ -304,7 +304,11 @@ def test_it_runs_unattended_only_after_a_run_of_that_very_spec_was_accepted(site
     with pytest.raises(UsageError, match="no one has accepted"):
         site.tick(unattended=True)
     handover.accept(RunFolder(run.run), apply=False)
-    for key, value in {("budget", "max_turns"): 99, ("agent", "command"): STEP, ("only",): ["n", "m"]}.items():
+    for key, value in {
+        ("budget", "max_turns"): 99,
+        ("agent", "command"): STEP,
+        ("only",): ["n", "m"],
+    }.items():
         with pytest.raises(UsageError, match="the flags"):
             site.launch({key: Flag("", value)})
     assert site.turns == 1 and site.tick(unattended=True).branch
