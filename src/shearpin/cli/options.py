@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import click
 
+from shearpin.cli.printing import as_json as as_json
 from shearpin.specfile.load import Flag, Flags
 
 DEFAULT_FILE = Path("loop.toml")
@@ -68,9 +69,6 @@ AGENT = {
 }
 _ALL = CHECKS | AGENT | BUDGET
 
-as_json = click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON value; all else goes to stderr."
-)
 run_argument = click.argument("run", required=False)
 
 

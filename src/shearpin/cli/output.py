@@ -1,12 +1,11 @@
 """Printing runs, for a person or for a script."""
 
-import json
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-import click
 from rich.text import Text
 
+from shearpin.cli.printing import print_json as print_json
 from shearpin.core.events import Activity, Event
 from shearpin.core.findings import Finding
 from shearpin.core.state import State
@@ -58,10 +57,6 @@ class Screen(ExitStack):
         # The terminal may be gone; the loop goes on, and the exit code must still say how it ended.
         with suppress(OSError):
             self._out.print(*lines, sep="\n")
-
-
-def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
 
 
 def watch(work: Callable[[Observer], RunFolder], as_json: bool) -> int:

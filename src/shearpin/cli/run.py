@@ -4,7 +4,8 @@ import click
 
 from shearpin.cli import options
 from shearpin.cli.options import DEFAULT_FILE
-from shearpin.cli.output import Screen, print_json
+from shearpin.cli.output import Screen
+from shearpin.cli.printing import print_json
 from shearpin.core.errors import UsageError
 from shearpin.loop.launch import launch
 from shearpin.loop.runs import RunFolder

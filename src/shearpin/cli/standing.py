@@ -4,7 +4,7 @@ import time
 
 import click
 
-from shearpin.cli.output import print_json
+from shearpin.cli.printing import print_json
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.loop_summary import Loop, summarise_loop
 from shearpin.core.standing import Memory
