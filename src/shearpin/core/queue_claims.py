@@ -51,13 +51,13 @@ class Reconciled:
     claims: list[Claim]
     """Those that are still needed."""
     due: list[Row]
-    restored: list[Row]
-    """The rows that had been through a run, and were open again."""
+    changed: list[tuple[Row, str]]
+    """Each row as it was, with the State that it has now."""
 
 
 def reconcile(sheet: Sheet, claims: Sequence[Claim]) -> Reconciled:
     placed = _place(sheet.rows, claims)
-    changes, kept, held, restored = [], [], set(), []
+    changes, kept, held = [], [], set()
     rowless = {claim.id for claim in [c for c in claims if c.id not in placed][-MOST_ROWLESS:]}
     for claim in claims:
         row, over = placed.get(claim.id), claim.state != RUNNING
@@ -70,13 +70,13 @@ def reconcile(sheet: Sheet, claims: Sequence[Claim]) -> Reconciled:
         held.add(row.line.number)
         if claim.result and row.state in (TODO, RUNNING):
             changes.append((row, claim.state, _result(row, claim)))
-            restored += [row] if over and claim.run and row.state == TODO else []
         if claim.run or not over:
             wordings = tuple(dict.fromkeys((*claim.wordings, row.wording)))
             kept.append(claim.model_copy(update={"wordings": wordings}))
     free = [row for row in sheet.rows if row.line.number not in held]
     changes += [(r, NEEDS_HUMAN, f"{_ORPHANED} {r.result}".strip()) for r in free if r.state == RUNNING]
-    return Reconciled(sheet.written(changes), kept, [row for row in free if row.state == TODO], restored)
+    due = [row for row in free if row.state == TODO]
+    return Reconciled(sheet.written(changes), kept, due, [(row, state) for row, state, _ in changes])
 
 
 def _place(rows: Sequence[Row], claims: Sequence[Claim]) -> dict[str, Row]:

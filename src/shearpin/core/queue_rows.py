@@ -94,7 +94,7 @@ def _rows(table: Table, columns: Mapping[str, int]) -> Iterator[Row | str]:
         # A tick or another symbol is somebody's word on the row, so it is not an empty cell.
         word = _word(state) or (TODO if re.fullmatch(r"[-\u2013\u2014\s]*|&nbsp;", state) else state)
         surplus = line.cells[len(table.heading.spans) :]
-        if _NOTHING.fullmatch(problem):
+        if _NOTHING.fullmatch(plain(problem)):
             continue
         if surplus and not (state and word in _STATES) and (state or result or any(surplus)):
             yield f"{line.number}: this row has more cells than the table has columns; write a pipe as \\|"

@@ -117,9 +117,9 @@ def _completed(spec: Spec, cwd: Path) -> Spec:
         )
     if found.tests.install:
         raise UsageError(f"`{found.tests.run}` would run the tests, but first needs `{found.tests.install}`")
-    writes = (
-        (spec.plan.writes[0], found.acceptance) if spec.plan.writes == Plan().writes else spec.plan.writes
-    )
+    writes = spec.plan.writes
+    if writes == Plan().writes and found.acceptance not in writes:
+        writes = (*writes, found.acceptance)
     completed = spec.model_copy(
         update={
             "done": (Check(run=found.tests.run),),

@@ -13,8 +13,7 @@ from pathlib import Path
 from shearpin.core import queue_rows
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.queue_claims import Claim, Reconciled, reconcile
-from shearpin.core.summary import Run
-from shearpin.core.text import counted, one_line
+from shearpin.loop.queue_runs import ended
 from shearpin.loop.runs import RunFolder
 from shearpin.system import document, home, processes
 from shearpin.system.files import write_durably
@@ -25,15 +24,15 @@ _SAVING = 2.0
 
 class Board:
     def __init__(self, path: Path, name: str, tell: Callable[[str], None]) -> None:
-        self._path, self._name, self._tell = path, name, tell
+        self.path, self.name, self._tell = path, name, tell
         self._folder = Path(home.home(), "queues", hashlib.sha256(bytes(path.resolve())).hexdigest()[:16])
         self._told: set[str] = set()
-
-    def read(self) -> queue_rows.Sheet:
-        return queue_rows.read(document.read(self._path), self._name)
+        self.recovered: list[str] = []
+        """The State given to each row that was found left running."""
 
     def is_due(self) -> bool:
-        now = reconcile(sheet := self.read(), self._claims())
+        sheet = queue_rows.read(document.read(self.path), self.name)
+        now = reconcile(sheet, self._claims())
         return bool(now.due) or now.text != sheet.text
 
     def take(self) -> Claim | None:
@@ -75,13 +74,13 @@ class Board:
                 time.sleep(0.05)
 
     def _try(self, step: Callable[[Reconciled], list[Claim]]) -> list[Claim]:
-        stepped: list[Claim] = []
-        remarks: list[str] = []
+        # A save that comes in between has the change made again. The last one counts.
+        attempts: list[tuple[queue_rows.Sheet, Reconciled, list[Claim]]] = []
 
         def change(text: str) -> str:
-            before = reconcile(sheet := queue_rows.read(text, self._name), claims)
-            stepped[:], remarks[:] = step(before), [*sheet.remarks, *map(self._restored, before.restored)]
-            mended = sheet if before.text == text else queue_rows.read(before.text, self._name)
+            before = reconcile(sheet := queue_rows.read(text, self.name), claims)
+            attempts.append((sheet, before, stepped := step(before)))
+            mended = sheet if before.text == text else queue_rows.read(before.text, self.name)
             after = reconcile(mended, stepped)
             # The claims first, since the cells can be written again from them.
             self._save(after.claims)
@@ -89,15 +88,21 @@ class Board:
 
         with self._lock():
             claims = self._claims()
-            document.edit(self._path, change, self._folder / "before-the-last-write")
-        for remark in (remark for remark in remarks if remark not in self._told):
-            self._told.add(remark)
-            self._tell(remark)
+            document.edit(self.path, change, self._folder / "before-the-last-write")
+        sheet, found, stepped = attempts[-1]
+        ends = [(row, state) for row, state in found.changed if state != queue_rows.RUNNING]
+        self.recovered += [state for row, state in ends if row.state == queue_rows.RUNNING]
+        for remark in (*sheet.remarks, *(self._remark(*end) for end in ends)):
+            if remark not in self._told:
+                self._told.add(remark)
+                self._tell(remark)
         return stepped
 
-    def _restored(self, row: queue_rows.Row) -> str:
+    def _remark(self, row: queue_rows.Row, state: str) -> str:
+        if row.state == queue_rows.RUNNING:
+            return f"{self.name}:{row.line.number}: this row was left running, and is now `{state}`"
         how = "set its State to todo and leave its Result" if "result" in row.columns else "reword it"
-        return f"{self._name}:{row.line.number}: this row has had its run, so its State is back; for another, {how}"
+        return f"{self.name}:{row.line.number}: this row has had its run, so it is `{state}` again; for another, {how}"
 
     def _rewrite(self, change: Callable[[list[Claim]], list[Claim]]) -> None:
         with self._lock():
@@ -118,23 +123,11 @@ class Board:
         except FileNotFoundError:
             return []
         except (ValueError, TypeError):
-            raise MachineError(f"{path}, the record of {self._name}, is damaged; remove it") from None
+            raise MachineError(f"{path}, the record of {self.name}, is damaged; remove it") from None
         return _settled(claims, lambda claim: not processes.is_alive(processes.Process(*claim.owner)))
 
     def _save(self, claims: list[Claim]) -> None:
         write_durably(self._folder / "claims.json", json.dumps([c.model_dump() for c in claims]).encode())
-
-
-def ended(claim: Claim, run: Run) -> Claim:
-    branch = f", on the branch {run.branch}" if run.branch else ""
-    if run.outcome != "passed":
-        kept = f" Its best work is on the branch {run.branch}." if run.branch else ""
-        return claim.ended(
-            False, f"Run {run.run}, {run.outcome}: {one_line(run.reason, 300).rstrip('.')}.{kept}"
-        )
-    if not run.turns:
-        return claim.ended(True, f"Run {run.run} changed nothing, because the check passes already.")
-    return claim.ended(True, f"Run {run.run} passed in {counted(len(run.turns), 'turn')}{branch}.")
 
 
 def _settled(claims: list[Claim], abandoned: Callable[[Claim], bool]) -> list[Claim]:

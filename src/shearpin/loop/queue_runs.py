@@ -1,0 +1,67 @@
+"""From a queue's row to its run, and from that run back to the row."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from shearpin.auditing.audit import audit
+from shearpin.core.errors import UsageError
+from shearpin.core.queue_claims import Claim
+from shearpin.core.queue_rows import Wording
+from shearpin.core.spec import QUEUE_GOAL, Check, Spec
+from shearpin.core.state import State
+from shearpin.core.summary import Run, Standing
+from shearpin.core.text import counted, one_line
+from shearpin.judging import terms
+from shearpin.system.repository import Repository
+
+
+class Halt(NamedTuple):
+    """Why no other row should be taken."""
+
+    outcome: Standing
+    reason: str
+
+
+def spec_for(wording: Wording, spec: Spec, repo: Repository, cwd: Path) -> Spec:
+    """Raises `UsageError` for a row that must not be run."""
+    if not (done := tuple(Check(run=command) for command in wording.commands()) or spec.done):
+        raise UsageError(
+            "it has no Check, and the spec has no `done`; add a command that can tell it is solved"
+        )
+    goal = wording.goal + ("" if spec.goal == QUEUE_GOAL else f"\n\nThe queue's goal: {spec.goal}")
+    spec, folder = spec.model_copy(update={"goal": goal, "done": done}), repo.subfolder(cwd)
+    terms.settle(spec, repo.root, folder)
+    if errors := [finding for finding in audit(spec, cwd).findings if finding.severity == "error"]:
+        raise UsageError("; ".join(f"{each.rule}: {each.message.rstrip('.')}" for each in errors))
+    return spec.model_copy(
+        update={"protect": (*spec.protect, *terms.queue_patterns(spec, repo.root, folder))}
+    )
+
+
+def ended(claim: Claim, run: Run) -> Claim:
+    branch = f", on the branch {run.branch}" if run.branch else ""
+    if run.outcome != "passed":
+        kept = f" Its best work is on the branch {run.branch}." if run.branch else ""
+        return claim.ended(
+            False, f"Run {run.run}, {run.outcome}: {one_line(run.reason, 300).rstrip('.')}.{kept}"
+        )
+    if not run.turns:
+        return claim.ended(True, f"Run {run.run} changed nothing, because the check passes already.")
+    return claim.ended(True, f"Run {run.run} passed in {counted(len(run.turns), 'turn')}{branch}.")
+
+
+def sequel(run: Run) -> str:
+    if run.outcome != "passed":
+        return f"{run.reason.rstrip('.')}; see `shearpin report {run.run}`."
+    if not run.branch:
+        return "Its check passes already, so nothing was changed."
+    return f"`shearpin accept {run.run}` applies the change."
+
+
+def halt_after(state: State, run: Run, own_check: bool) -> Halt | None:
+    """What would end every other row's run in the same way ends the pass."""
+    baseline = state.steps[0].verdict
+    bad_row = own_check and baseline and any(check.unusable for check in baseline.checks)
+    out_of_quota = run.outcome == "exhausted" and run.resets_at
+    general = run.outcome == "stopped" or out_of_quota or (run.outcome == "error" and not bad_row)
+    return Halt(run.outcome, run.reason) if general else None
