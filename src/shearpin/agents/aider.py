@@ -12,6 +12,7 @@ from shearpin.agents.meter import Meter, Request
 from shearpin.agents.preset import Additions, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
+from shearpin.agents.speech import Chatter
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 
@@ -55,11 +56,17 @@ class AiderReader(Reader):
         self._banner = b""
         self._answers = 0
         self._waiting = False
+        self._chatter = Chatter()
+
+    @property
+    def runaway(self) -> str | None:
+        return self._chatter.runaway
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
         """Standard output holds the model's words, so nothing in it is an event."""
         (self._stderr if stderr else self._stdout).add(data)
         if not stderr:
+            self._chatter.add(data)
             self._banner += data[: MAX_BANNER - len(self._banner)]
 
     def usage(self) -> Usage:

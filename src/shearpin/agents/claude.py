@@ -103,6 +103,10 @@ class ClaudeReader(Reader):
             self._streaming = event["message"].text("id")
             self._do("Thinking")
             self._message(event["message"])
+        elif event.text("type") == "content_block_start":
+            self._prose.begin()
+        elif event.text("type") == "content_block_delta":
+            self._prose.add(event["delta"].text("text"))
         elif event.text("type") == "message_delta" and (request := self._unbilled.get(self._streaming)):
             self._unbilled.record(self._streaming, _revised(request, event["usage"]))
 

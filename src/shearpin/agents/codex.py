@@ -9,9 +9,10 @@ from pathlib import Path
 
 from shearpin.agents import account
 from shearpin.agents.codex_rollouts import Rollouts
-from shearpin.agents.preset import Preset, SandboxTrial
+from shearpin.agents.preset import Additions, Preset, SandboxTrial
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
+from shearpin.core.errors import UsageError
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 from shearpin.system.files import read_untrusted
@@ -74,7 +75,7 @@ class CodexReader(Reader):
             self._heard()
         match item.text("type"):
             case "agent_message":
-                self._say(item.text("text"))
+                self._say_whole(item.text("text"))
             case "command_execution" if item.text("status") == "declined":
                 self._deny("Bash", item.text("command"))
             case "command_execution":
@@ -138,11 +139,27 @@ def _login(env: Mapping[str, str]) -> str | None:
 
 def _billing(env: Mapping[str, str], model: str | None) -> str | None:
     """Unknown if its settings name another provider."""
+    return _login(env) if _settings(env).text("model_provider") in ("", "openai") else None
+
+
+def _settings(env: Mapping[str, str]) -> Fields:
+    text = read_untrusted((_folder(env) / "config.toml").resolve(), account.MAX_SETTINGS) or b""
     with suppress(ValueError):
-        text = read_untrusted((_folder(env) / "config.toml").resolve(), account.MAX_SETTINGS) or b""
-        if tomllib.loads(text.decode()).get("model_provider", "openai") != "openai":
-            return None
-    return _login(env)
+        return Fields(tomllib.loads(text.decode()))
+    return Fields()
+
+
+def _endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
+    """It ignores OPENAI_BASE_URL, so that is not where its key may be sent."""
+    if _billing(env, None) == PLAN or _settings(env).text("model_provider") not in ("", "openai"):
+        raise UsageError(
+            "[guard] works for codex only with an OpenAI API key, such as CODEX_API_KEY; or remove [guard]"
+        )
+    return {"OPENAI_BASE_URL": _settings(env).text("openai_base_url"), "OPENAI_API_BASE": ""}
+
+
+def _prepare(turn: Turn) -> Additions:
+    return Additions((f'--config=openai_base_url="{turn.env["OPENAI_BASE_URL"]}"',) if turn.guarded else ())
 
 
 CODEX = Preset(
@@ -150,6 +167,8 @@ CODEX = Preset(
     install="npm install -g @openai/codex",
     reader=CodexReader,
     billing=_billing,
+    prepare=_prepare,
+    endpoints=_endpoints,
     settings=lambda env: (_folder(env),),
     # A login shell resets PATH on some systems, and loses the workspace's virtual environment.
     flags=("exec", "--json", "--config=allow_login_shell=false"),

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from shearpin.agents.output import Tail
 from shearpin.agents.protocol import Launch, Quota, Setback, Transcript, Turn
+from shearpin.agents.speech import Chatter
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 from shearpin.system.files import read_untrusted
@@ -39,7 +40,11 @@ class CommandTranscript:
         self.warning: str | None = None
         self._usage_file = usage_file
         self._usage = Usage()
-        self._output = Tail()
+        self._output, self._chatter = Tail(), Chatter()
+
+    @property
+    def runaway(self) -> str | None:
+        return self._chatter.runaway
 
     @property
     def activity(self) -> str:
@@ -51,6 +56,7 @@ class CommandTranscript:
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
         self._output.add(data)
+        self._chatter.add(data)
 
     def usage(self) -> Usage:
         # The file may be half written, and money once spent cannot be taken back by rewriting it.

@@ -12,6 +12,7 @@ from shearpin.agents.output import MAX_LAST_WORDS
 from shearpin.agents.preset import Additions, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader, hindrance
+from shearpin.core.errors import UsageError
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 
@@ -63,9 +64,11 @@ class GeminiReader(Reader):
                 self._heard()
                 self._reply = (self._reply + event.text("content"))[-2 * MAX_LAST_WORDS :]
                 self._say(self._reply)
+                self._prose.add(event.text("content"))
             case "tool_use":
                 self._heard()
                 self._reply = ""
+                self._prose.begin()
                 self._tool = event.text("tool_name"), event["parameters"].first(*TOOL_SUBJECTS)
                 self._do(*self._tool)
             case "tool_result" if event["error"].text("type") == "policy_violation":
@@ -133,11 +136,24 @@ def _folder(env: Mapping[str, str]) -> Path:
 
 def _auth(env: Mapping[str, str]) -> str:
     """How it will log in. Its settings win over any variable."""
-    if chosen := account.stored(_folder(env) / "settings.json")["security"]["auth"].text("selectedType"):
+    if chosen := _chosen_auth(env):
         return chosen
     if env.get("GOOGLE_GENAI_USE_GCA") == "true":
         return "oauth-personal"
     return "vertex-ai" if env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else "gemini-api-key"
+
+
+def _chosen_auth(env: Mapping[str, str]) -> str:
+    return account.stored(_folder(env) / "settings.json")["security"]["auth"].text("selectedType")
+
+
+def _endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
+    # With a base URL and no choice in its settings, it will not start.
+    if _chosen_auth(env) != "gemini-api-key":
+        raise UsageError(
+            "[guard] works for gemini only with an API key, chosen with /auth in gemini; or remove [guard]"
+        )
+    return {}
 
 
 def _billing(env: Mapping[str, str], model: str | None) -> str | None:
@@ -166,6 +182,7 @@ GEMINI = Preset(
     billing=_billing,
     settings=lambda env: (_folder(env),),
     prepare=_prepare,
+    endpoints=_endpoints,
     flags=("--output-format=stream-json", "--skip-trust"),
     # Every other mode refuses a command with a redirection. Its file tools still keep to its folders.
     confinement=("--approval-mode=yolo",),

@@ -52,7 +52,7 @@ class OpencodeReader(Reader):
                 self._heard()
                 self._do("Thinking")
             case "text":
-                self._say(part.text("text"))
+                self._say_whole(part.text("text"))
             case "tool_use":
                 tool = part.text("tool"), part["state"]["input"].first(*TOOL_SUBJECTS)
                 self._do(*tool)

@@ -11,6 +11,7 @@ from typing import Literal, TypeAlias
 
 from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
+from shearpin.agents.speech import Prose
 from shearpin.core.errors import MachineError
 from shearpin.core.loose import Fields
 from shearpin.core.record import Record
@@ -72,6 +73,11 @@ class OwnTranscript:
         self._usage = Usage()
         self._said = ""
         self._worked = False
+        self._prose = Prose()
+
+    @property
+    def runaway(self) -> str | None:
+        return self._prose.runaway
 
     @property
     def last_words(self) -> str:
@@ -106,7 +112,10 @@ class OwnTranscript:
                 self._usage = Usage(
                     tokens=event.count("tokens"), cost=event.cost("cost"), estimated=event.flag("estimated")
                 )
+            case "prose":
+                self._prose.add(text)
             case "doing":
+                self._prose.begin()
                 for folder in (self._turn.workspace, self._turn.exchange):
                     text = text.replace(f"{folder}/", "")
                 self.activity = one_line(text, MAX_ACTIVITY)

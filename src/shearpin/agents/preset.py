@@ -41,6 +41,8 @@ class Preset:
     """The folders that it must be able to write."""
     prepare: Callable[[Turn], Additions] = lambda turn: Additions()
     """For what data cannot say. It may put files in the exchange folder."""
+    endpoints: Callable[[Mapping[str, str]], Mapping[str, str]] = lambda env: {}
+    """As for `Routable`."""
     flags: tuple[str, ...]
     """For one turn in a fresh context, with the prompt on standard input and events on standard output."""
     confinement: tuple[str, ...] = ()
@@ -76,6 +78,9 @@ class PresetAgent:
 
     def billing(self, env: Mapping[str, str]) -> str | None:
         return self.preset.billing(env, self.spec.model)
+
+    def endpoints(self, env: Mapping[str, str]) -> Mapping[str, str]:
+        return self.preset.endpoints(env)
 
     def launch(self, turn: Turn) -> Launch:
         preset, spec, added = self.preset, self.spec, self.preset.prepare(turn)

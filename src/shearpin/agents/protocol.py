@@ -7,7 +7,7 @@ that every agent is timed, logged and killed in the same way.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from shearpin.core.usage import Usage
 
@@ -27,6 +27,8 @@ class Turn:
     """Shearpin confines the process, so the agent's own sandbox is not needed and may not start."""
     cost_left: float | None = None
     """USD, for an agent that has a limit flag of its own. None when the limit does not bind."""
+    guarded: bool = False
+    """The base-URL variables in `env` point at the guard, and must win over the agent's own settings."""
 
     @property
     def prompt(self) -> Path:
@@ -76,7 +78,10 @@ class Quota:
 
 
 class Transcript(Protocol):
-    """Reads one turn's output as it comes. Nothing that an agent prints may make it raise."""
+    """Reads one turn's output as it comes. Nothing that an agent prints may make it raise.
+
+    It may also have `runaway`, the reason why the agent's words have degenerated, which ends the turn.
+    """
 
     @property
     def activity(self) -> str:
@@ -121,3 +126,11 @@ class Agent(Protocol):
     def launch(self, turn: Turn) -> Launch: ...
 
     def transcript(self, turn: Turn) -> Transcript: ...
+
+
+@runtime_checkable
+class Routable(Protocol):
+    """An agent that may take its server from somewhere other than the usual variables."""
+
+    def endpoints(self, env: Mapping[str, str]) -> Mapping[str, str]:
+        """Those variables, as it would in effect have them. Raises `UsageError` if it cannot be guarded."""

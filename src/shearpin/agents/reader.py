@@ -9,6 +9,7 @@ from typing import Literal
 
 from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
+from shearpin.agents.speech import Prose
 from shearpin.core.loose import Fields
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
@@ -43,6 +44,7 @@ class Reader(ABC):
         self._events = Events()
         self._stdout, self._stderr = Tail(), Tail()
         self._said = ""
+        self._prose = Prose()
         self._readable = False
         self._answered = False
         self._failure_explained = False
@@ -59,6 +61,10 @@ class Reader(ABC):
     @property
     def last_words(self) -> str:
         return self._said or self._raw_output()
+
+    @property
+    def runaway(self) -> str | None:
+        return self._prose.runaway
 
     @property
     def setback(self) -> Setback | None:
@@ -103,6 +109,12 @@ class Reader(ABC):
 
     def _say(self, text: str) -> None:
         self._said = last_words(text) or self._said
+
+    def _say_whole(self, message: str) -> None:
+        """For an agent that tells a message only once it has ended."""
+        self._say(message)
+        self._prose.begin()
+        self._prose.add(message)
 
     def _do(self, action: str, subject: str = "") -> None:
         self.activity = one_line(f"{action} {self._relative(subject)}", MAX_ACTIVITY)

@@ -8,17 +8,22 @@ import click
 from shearpin.agents.command import CommandAgent
 from shearpin.cli import options
 from shearpin.cli.output import watch
-from shearpin.core.errors import ShearpinError
-from shearpin.demo import agent, project
+from shearpin.cli.printing import print_json
+from shearpin.core.errors import ShearpinError, UsageError
+from shearpin.core.text import counted, one_line
+from shearpin.demo import agent, meltdown, project, stand_ins
 from shearpin.loop import session
 from shearpin.specfile.load import Flag, load
+from shearpin.system import stopping
 from shearpin.system.files import remove
+from shearpin.views.lines import console, line
 
 _PAUSE = 1.5
 """Seconds that each scripted turn takes on a terminal, so that there is time to read."""
 
 
 @click.command("demo")
+@click.argument("which", type=click.Choice(["meltdown"]), required=False, metavar="[meltdown]")
 @options.spec_options(
     {
         name: options.AGENT[name]._replace(help=text)
@@ -29,11 +34,41 @@ _PAUSE = 1.5
     }
 )
 @options.as_json
-def command(as_json: bool, **given: object) -> int:
+def command(which: str | None, as_json: bool, **given: object) -> int:
     """Create a small project with failing tests, and run the real loop on it.
 
     The agent is a script: it fixes one bug, causes another, deletes a test, and then fixes the rest.
+
+    With `meltdown`: replay a chat bot whose reply will not end, without the guard and under it.
     """
+    if which and any(given.values()):
+        raise UsageError("the meltdown has a stand-in for its model, and takes no --agent or --model")
+    return _meltdown(as_json) if which else _loop(as_json, given)
+
+
+def _meltdown(as_json: bool) -> int:
+    stopping.refuse_if_latched()
+    out, played = console(stderr=as_json), []
+    out.print(
+        line(f"A model that cannot end its reply writes {stand_ins.WORDS:,} words, and a bot posts them.")
+    )
+    out.print(line("The model and Discord are stand-ins on this machine; the guard is the real one."))
+    for act in meltdown.acts():
+        played.append(act)
+        notices = f" and {counted(act.notices, 'notice')}" if act.notices else ""
+        killed = ". The watchdog killed the bot" if act.killed else ""
+        out.print(line(), line((act.title, "bold")), sep="\n")
+        said = f"  {counted(act.messages, 'message')} of {counted(act.words, 'word')}{notices} got through{killed}."
+        out.print(line((said, "green" if act.report else "red")))
+        out.print(line("  The last line: ", (one_line(act.last.strip().rpartition("\n")[2], 300), "dim")))
+    out.print(line(), line(("What `shearpin report` then says", "bold")), sep="\n")
+    out.print(*(line("  ", row) for row in (played[-1].report or "").splitlines()), sep="\n")
+    if as_json:
+        print_json({"acts": [act.model_dump() for act in played]})
+    return 0
+
+
+def _loop(as_json: bool, given: dict[str, object]) -> int:
     flags = dict(options.flags(given))
     flags["goal",] = Flag("GOAL", "Fix the bugs in basket.py, so that its tests pass")
     flags["done",] = Flag("--done", shlex.join([sys.executable, "-m", "unittest"]))

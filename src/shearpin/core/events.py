@@ -10,7 +10,7 @@ from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 
 Outcome = Literal["passed", "exhausted", "escalated", "stopped", "error"]
-Ending = Literal["finished", "timed out", "over budget", "set back", "stopped", "lost"]
+Ending = Literal["finished", "timed out", "over budget", "ran away", "set back", "stopped", "lost"]
 """`set back` is by a quota or a failing server. Such a turn uses neither `max_turns` nor `patience`."""
 Result = Literal["kept", "held", "reverted", "unchanged"]
 """`held` is worse than the best, but within `slack`: a later turn keeps or reverts it."""

@@ -63,6 +63,7 @@ def aside(step: Step) -> str:
     """Why a turn went as it did."""
     endings = {"timed out": "it timed out", "over budget": "cut at the budget", "stopped": "cut by a stop"}
     endings |= {"lost": "cut when its supervisor died or froze", "set back": "cut short, so it uses no turn"}
+    endings |= {"ran away": "cut because it ran away"}
     ending = endings.get(step.end.ending if step.end else "")
     earlier = f"turn {step.repeats}" if step.repeats else "the baseline"
     return "; ".join(filter(None, (step.why, ending, None if step.repeats is None else f"repeats {earlier}")))

@@ -28,9 +28,16 @@ def watcher(ledger: Ledger, transcript: Transcript) -> Callable[[], bool]:
             ledger.show(shown := transcript.activity)
         budget = ledger.state.spec.budget
         unwanted = off_limits(budget, allowance(transcript))
-        return bool(transcript.fatal or is_refused(transcript) or unwanted or overspent(budget, ledger.state))
+        spent = unwanted or overspent(budget, ledger.state)
+        return bool(transcript.fatal or is_refused(transcript) or spent or runaway(transcript))
 
     return watch
+
+
+def runaway(transcript: Transcript) -> str | None:
+    """A caller's own transcript need not say."""
+    why = getattr(transcript, "runaway", None)
+    return why if isinstance(why, str) else None
 
 
 def record_spend(ledger: Ledger, transcript: Transcript, always: bool = False) -> None:

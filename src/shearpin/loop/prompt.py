@@ -216,7 +216,7 @@ def _history(state: State) -> str:
 
 def _what_happened(step: Step) -> str:
     assert step.end and step.verdict
-    cut = f" (it {step.end.ending})" if step.end.ending == "timed out" else ""
+    cut = f" (it {step.end.ending})" if step.end.ending in ("timed out", "ran away") else ""
     files = one_line(listed(list(step.end.changes or step.end.oversized)), 120)
     if step.result == "unchanged":
         unseen = f" It wrote {_names(step.end.unseen)}, which git ignores and the judge never sees."

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from shearpin.core.events import Ending, TurnEnded, TurnStarted
 from shearpin.core.rests import off_limits
 from shearpin.core.text import head, one_line, plain, tail
 from shearpin.core.verdict import Verdict
-from shearpin.loop import listening, prompt
+from shearpin.loop import guarding, listening, prompt
+from shearpin.loop.guarding import TurnGuard
 from shearpin.loop.ledger import Ledger
 from shearpin.system import areas
 from shearpin.system.capture import Capture
@@ -43,6 +45,17 @@ def take_turn(
     guarded: list[str],
 ) -> Ending:
     turn = _brief(ledger, site, order, verdict, guarded)
+    with guarding.guarded(ledger.state.spec.guard, agent, turn.env) as guard:
+        turn = replace(turn, env={**turn.env, **guard.variables}, guarded=bool(guard.variables))
+        ending = _watch(ledger, agent, site, keeper, order, turn, guard)
+    if notice := guard.notice(order.turn):
+        ledger.notice(one_line(ledger.keys.redact(notice), 600))
+    return ending
+
+
+def _watch(
+    ledger: Ledger, agent: Agent, site: Site, keeper: Keeper, order: Prompt, turn: Turn, guard: TurnGuard
+) -> Ending:
     launch, transcript, log = agent.launch(turn), agent.transcript(turn), Capture(OUTPUT_LIMIT)
 
     # To its user, `../agent.sh` is the script beside their project.
@@ -55,6 +68,7 @@ def take_turn(
         transcript.feed(data, stderr=stderr)
 
     ledger.record(TurnStarted(turn=order.turn, agent=order.agent))
+    must_cut = listening.watcher(ledger, transcript)
     ended = keeper.run(
         site.confine(argv, launch.settings),
         cwd=site.cwd,
@@ -63,7 +77,7 @@ def take_turn(
         stdin=turn.prompt,
         stdout=partial(hear, stderr=False),
         stderr=partial(hear, stderr=True),
-        cancel=listening.watcher(ledger, transcript),
+        cancel=lambda: must_cut() or guard.runaway,
     )
     transcript.finish(ended.status)
     listening.record_spend(ledger, transcript)
@@ -72,6 +86,11 @@ def take_turn(
     ledger.folder.turn_file(order.turn, "output.log").write_bytes(output)
     taken = site.checkout.take(_commit_message(ledger))
     end = _as_told(ledger, _as_found(ledger, turn, taken), transcript, ended)
+    why = guard.runaway or (listening.runaway(transcript) if ended.cut == "cancelled" else None)
+    if why and ended.cut != "stopped" and not transcript.setback:
+        # What an agent makes of the guard's refusal is no sign that it cannot work.
+        end = end.model_copy(update={"ending": "ran away", "fatal": None if guard.runaway else end.fatal})
+        ledger.notice(one_line(ledger.keys.redact(f"Turn {order.turn} ran away, and was ended: {why}."), 600))
     if not taken.changes:
         written = (
             path for path in site.checkout.outputs() if (site.root / path).lstat().st_mtime_ns >= began

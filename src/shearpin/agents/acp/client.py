@@ -27,6 +27,7 @@ class Unattended:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self.worked, self._message = True, tail(self._message + text, _MAX_MESSAGE)
+                tell("prose", text)
             case schema.AgentThoughtChunk():
                 tell("doing", "Thinking")
             case schema.ToolCallStart(title=title):

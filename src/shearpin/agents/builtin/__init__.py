@@ -3,10 +3,11 @@
 This module and `job` are all that the supervisor loads. The rest runs in a child process, from `main`.
 """
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from shearpin.agents.builtin.job import Job, Settings, key_variable, read_settings
+from shearpin.agents.builtin.job import PROVIDERS, Job, Settings, key_variable, read_settings, server
 from shearpin.agents.own_events import OwnTranscript, child, require
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
 from shearpin.core.spec import AgentSpec
@@ -28,8 +29,20 @@ class BuiltinAgent:
         variable = key_variable(self.settings.provider, env)
         return variable and f"the API key in {variable}"
 
+    def endpoints(self, env: Mapping[str, str]) -> Mapping[str, str]:
+        provider = PROVIDERS[self.settings.provider]
+        return {"OPENAI_API_BASE": "", provider.guarded_by: server(self.settings, env) or provider.own_url}
+
     def launch(self, turn: Turn) -> Launch:
-        job = Job(settings=self.settings, workspace=turn.workspace, exchange=turn.exchange)
+        settings = self.settings
+        if turn.guarded:
+            # OpenAI's own server gets the Responses API, and the guard in front of it must too.
+            own = settings.provider == "openai" and not server(settings, os.environ)
+            url = turn.env[PROVIDERS[settings.provider].guarded_by]
+            settings = settings.model_copy(
+                update={"base_url": url} | ({"provider": "openai-responses"} if own else {})
+            )
+        job = Job(settings=settings, workspace=turn.workspace, exchange=turn.exchange)
         return Launch(child("shearpin.agents.builtin.main", job, _LIBRARY), turn.env)
 
     def transcript(self, turn: Turn) -> Transcript:

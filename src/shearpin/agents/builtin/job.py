@@ -21,14 +21,20 @@ class Provider:
     """Variables that may hold its key."""
     url_variable: str = ""
     default_url: str | None = None
+    guarded_by: str = "OPENAI_BASE_URL"
+    """The variable of the guard's route that carries its traffic."""
+    own_url: str = ""
+    """Its server, where that is not the route's."""
 
 
 PROVIDERS = {
-    "anthropic": Provider(("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL"),
+    "anthropic": Provider(("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL", guarded_by="ANTHROPIC_BASE_URL"),
     "openai": Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
     "openai-responses": Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
-    "google": Provider(("GEMINI_API_KEY", "GOOGLE_API_KEY"), "GOOGLE_GEMINI_BASE_URL"),
-    "openrouter": Provider(("OPENROUTER_API_KEY",)),
+    "google": Provider(
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"), "GOOGLE_GEMINI_BASE_URL", guarded_by="GOOGLE_GEMINI_BASE_URL"
+    ),
+    "openrouter": Provider(("OPENROUTER_API_KEY",), own_url="https://openrouter.ai/api/v1"),
     "ollama": Provider((), "OLLAMA_BASE_URL", "http://127.0.0.1:11434/v1"),
 }
 _OPTIONS = {

@@ -61,6 +61,7 @@ class Model:
         self._count(reply)
         if reply.text:
             tell("said", self.masked(reply.text))
+            tell("prose", self.masked(reply.text))
         return reply
 
     def was_cut(self, reply: ModelResponse) -> bool:

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import aiohttp
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
+from yarl import URL
 
 from shearpin.core.loose import Fields
 from shearpin.guard.happenings import Happening
@@ -74,6 +75,11 @@ class Server:
             return problem(
                 404, f"no such route; a path starts with one of /{', /'.join(hub.setup.upstreams)}"
             )
+        if (route, segments) == ("anthropic", ["messages"]) and not URL(
+            hub.setup.upstreams[route]
+        ).path.strip("/"):
+            # Vercel's AI SDK reads ANTHROPIC_BASE_URL too, and expects it to end in /v1.
+            rest = "/v1" + rest
         hub.count(route)
         if refusal := await self._receive(http, body):
             hub.tell(Happening("refused", route=route, why=refusal[1], cause="size"))

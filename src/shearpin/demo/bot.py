@@ -1,0 +1,48 @@
+"""The meltdown's bot: it asks the model once, and posts all of the reply whatever Discord answers.
+
+Run as a script, with nothing but the standard library.
+"""
+
+import json
+import os
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+_LINES, _CHARACTERS = 8, 2000
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def _post(url: str, body: object) -> Any:
+    headers = {"Content-Type": "application/json", "Authorization": "Bot not-a-real-token"}
+    return _OPENER.open(urllib.request.Request(url, json.dumps(body).encode(), headers))
+
+
+def _reply(model: str) -> str:
+    asked = {
+        "model": "stand-in",
+        "stream": True,
+        "messages": [{"role": "user", "content": "Where is the repo?"}],
+    }
+    with _post(f"{model}/chat/completions", asked) as stream:
+        chunks = [json.loads(line[6:]) for line in stream if line.startswith(b"data: {")]
+    return "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
+
+
+def _messages(reply: str) -> Iterator[str]:
+    lines = reply.splitlines(keepends=True)
+    return ("".join(lines[start : start + _LINES])[:_CHARACTERS] for start in range(0, len(lines), _LINES))
+
+
+def main(pause: float, model: str) -> None:
+    for message in _messages(_reply(model)):
+        with suppress(OSError):
+            _post(f"{os.environ['DISCORD_API_URL']}/channels/1/messages", {"content": message}).close()
+        time.sleep(pause)
+
+
+if __name__ == "__main__":
+    main(float(sys.argv[1]), sys.argv[2] if sys.argv[2:] else os.environ["OPENAI_BASE_URL"])
