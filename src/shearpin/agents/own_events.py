@@ -25,7 +25,7 @@ _BOOT = (
     "importlib.import_module(module).main(job)"
 )
 
-Kind: TypeAlias = Literal["doing", "said", "warning", "fatal", "quota", "overload", "denied"]
+Kind: TypeAlias = Literal["doing", "said", "prose", "warning", "fatal", "quota", "overload", "denied"]
 
 
 class Halt(Exception):

@@ -62,7 +62,7 @@ def _meltdown(as_json: bool) -> int:
         out.print(line((said, "green" if act.report else "red")))
         out.print(line("  The last line: ", (one_line(act.last.strip().rpartition("\n")[2], 300), "dim")))
     out.print(line(), line(("What `shearpin report` then says", "bold")), sep="\n")
-    out.print(*(line("  ", row) for row in (played[-1].report or "").splitlines()), sep="\n")
+    out.print(*(line(row and f"  {row}") for row in (played[-1].report or "").splitlines()), sep="\n")
     if as_json:
         print_json({"acts": [act.model_dump() for act in played]})
     return 0

@@ -14,6 +14,8 @@ PATIENCE = 5 * MINUTE
 """How long a person's message is owed an answer. A busy bot answers in turn, and can be that late."""
 _MOST_OWED = 100
 _COMPARED = 10
+_LONGEST_COMPARED = 8000
+"""Characters. A longer message is a duplicate only if it is the same: comparing it would hold up the proxy."""
 
 
 class _Post(NamedTuple):
@@ -139,7 +141,8 @@ class ChatPolicy:
     def _repeats(self, state: _Channel, text: str, to: str, now: float) -> bool:
         recent = (post for post in state.posts if now - post.at < MINUTE and post.to == to)
         return self._limits.drop_duplicates and any(
-            post.text == text or near_duplicate(post.text, text) for post in recent
+            post.text == text or (len(text) <= _LONGEST_COMPARED and near_duplicate(post.text, text))
+            for post in recent
         )
 
     def _channel(self, name: str, now: float) -> _Channel:

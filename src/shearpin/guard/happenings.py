@@ -8,7 +8,7 @@ from shearpin.core.loose import Fields
 
 Kind = Literal[
     "started",
-    "traffic",  # More requests went by a route.
+    "traffic",  # A request came by a route.
     "sent",
     "failed",  # The service did not take the message that was sent at `clock`.
     "withheld",
@@ -35,8 +35,7 @@ class Happening(NamedTuple):
     cause: str = ""
     """One word for `why`, for programs."""
     text: str = ""
-    number: int = 0
-    """Of requests, or of a reply's tokens."""
+    tokens: int = 0
     clock: float = 0.0
     """The steady clock that the limits go by."""
     reply: int = 0

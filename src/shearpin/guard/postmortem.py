@@ -92,7 +92,7 @@ def likely_cause(log: Sequence[Happening]) -> str | None:
     if repeats := sum(news.cause == "duplicate" for news in withheld):
         return f"The bot said the same thing again ({counted(repeats, 'duplicate')}), as from a retry loop."
     if flooded:
-        return "The bot posted in a loop of its own, or from a backlog: no model reply that the guard saw was cut."
+        return "The bot posted in a loop of its own, or from a backlog, or it asked a model that the guard does not see."
     if hung := causes.get("ping") or next((news for news in recent if news.kind == "restart"), None):
         return f"The bot hung, or watch.ping is not its address: {hung.why}."
     if any(news.kind == "edit withheld" for news in recent):
@@ -104,6 +104,8 @@ def _timeline(log: Iterable[Happening]) -> list[Moment]:
     moments: list[Moment] = []
     for news in log:
         last = moments[-1] if moments else None
+        if last and (last.kind, news.kind, last.why) == ("stop", "ended", news.why):
+            continue
         if last and (last.kind, last.place, last.why) == (news.kind, news.place, news.why):
             moments[-1] = last.model_copy(update={"times": last.times + 1})
         else:

@@ -59,7 +59,7 @@ class Guard(Record):
     def after(self, news: Happening) -> "Guard":
         if news.kind == "traffic":
             route = self.routes[news.route]
-            route = route.model_copy(update={"requests": route.requests + news.number})
+            route = route.model_copy(update={"requests": route.requests + 1})
             return self.model_copy(update={"routes": self.routes | {news.route: route}})
         if news.kind == "warning":
             said = f"{news.place}: {news.why}" if news.place else news.why

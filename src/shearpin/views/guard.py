@@ -167,7 +167,9 @@ def _moment(moment: Moment) -> Iterator[Text]:
 
 def _event(when: str, kind: str, place: str, why: str) -> Text:
     said = ": ".join(filter(None, [one_line(place, 60), one_line(why, 400)]))
-    return line((when, "dim"), "  ", (f"{kind:<9}", _STYLES.get(kind, "")), " ", said)
+    return line(
+        (when, "dim"), "  ", (kind.ljust(9 if said else 0), _STYLES.get(kind, "")), said and f" {said}"
+    )
 
 
 def _local(stamp: str) -> str:

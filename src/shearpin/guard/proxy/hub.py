@@ -3,7 +3,6 @@
 import asyncio
 import os
 import time
-from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -27,7 +26,6 @@ class Hub:
         self.replies: dict[Callable[[str], None], float] = {}
         """How to interrupt each reply in flight, and when it was asked for."""
         self._secrets: Recent[str, str] = Recent(200)
-        self._traffic: Counter[str] = Counter()
         self.secret(setup.token)
 
     def secret(self, value: str) -> None:
@@ -42,16 +40,6 @@ class Hub:
         if self._line.get_write_buffer_size() > _BACKLOG:
             # With no watchdog, no traffic.
             os._exit(1)
-
-    def count(self, route: str) -> None:
-        """Requests are told in batches, but a route's first one at once."""
-        if route not in self._traffic:
-            self.tell(Happening("traffic", route=route, number=1))
-            self._traffic[route] = 0
-            return
-        self._traffic[route] += 1
-        if self._traffic[route] == 1:
-            asyncio.get_running_loop().call_later(1, self._tell_traffic, route)
 
     def start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         """Work that goes on if its client leaves, and ends with a stop."""
@@ -70,7 +58,3 @@ class Hub:
         self.stopped = True
         for task in self.work - {asyncio.current_task()}:
             task.cancel()
-
-    def _tell_traffic(self, route: str) -> None:
-        self.tell(Happening("traffic", route=route, number=self._traffic[route]))
-        self._traffic[route] = 0

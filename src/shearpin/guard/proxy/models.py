@@ -63,7 +63,7 @@ class Models:
         now, cut = time.monotonic(), passage.cut
         honest = cut is None or cut.kind == "interrupt"
         self._hub.echoes.end(number, now, honest=honest)
-        news = Happening("replied", route=route, number=passage.policy.tokens, clock=now, reply=number)
+        news = Happening("replied", route=route, tokens=passage.policy.tokens, clock=now, reply=number)
         if cut:
             text = passage.said.decode(errors="replace")
             text = text if len(text) < 2 * _EXCERPT else f"{text[:_EXCERPT]} […] {text[-_EXCERPT:]}"

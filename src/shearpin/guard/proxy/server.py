@@ -60,6 +60,10 @@ class Server:
             self._held -= len(body)
             self._hub.work.discard(task)
 
+    async def close(self) -> None:
+        self._hub.shut()
+        await self._upstream.close()
+
     async def _handle(self, http: web.BaseRequest, body: bytearray) -> web.StreamResponse:
         hub, target = self._hub, _TARGET.fullmatch(http.raw_path)
         route, rest = target.groups() if target else ("", "")
@@ -80,7 +84,7 @@ class Server:
         ).path.strip("/"):
             # Vercel's AI SDK reads ANTHROPIC_BASE_URL too, and expects it to end in /v1.
             rest = "/v1" + rest
-        hub.count(route)
+        hub.tell(Happening("traffic", route=route))
         if refusal := await self._receive(http, body):
             hub.tell(Happening("refused", route=route, why=refusal[1], cause="size"))
             return problem(*refusal)

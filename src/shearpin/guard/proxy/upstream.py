@@ -93,6 +93,9 @@ class Upstream:
             url, headers=headers, protocols=protocols, max_msg_size=limit, proxy=proxy
         )
 
+    async def close(self) -> None:
+        await self._session.close()
+
     def _refuse_if_stopped(self) -> None:
         if self._hub.stopped:
             raise asyncio.CancelledError

@@ -1,0 +1,127 @@
+"""A guard in front of the stand-ins: the proxy alone in this process, or the real command."""
+
+import http.client
+import json
+import sys
+from urllib.parse import urlsplit
+
+from guard import model_streams
+from guard.world import ROUTES, TELEGRAM_TOKEN
+from project import wait_for
+
+from shearpin.core.guard_spec import ChatLimits, ModelLimits
+from shearpin.guard.flood import FloodWatch
+from shearpin.guard.happenings import Happening
+from shearpin.guard.proxy.hub import Hub
+from shearpin.guard.proxy.server import Server
+from shearpin.guard.setup import Setup
+
+TOKEN = "control-token"
+SERVICES = ("discord", "telegram", "slack")
+CHANNELS = {"discord": "7", "telegram": "7", "slack": "C7"}
+KEYS = {"discord": "Bot discord-secret-token", "telegram": "", "slack": "Bearer slack-secret-token"}
+
+
+class Client:
+    url: str
+
+    def open(self, path, body=None, method=None, headers=None):
+        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=60)
+        typed = {"Content-Type": "application/json"} if isinstance(body, dict) else {}
+        data = json.dumps(body).encode() if typed else body
+        connection.request(method or ("GET" if body is None else "POST"), path, data, typed | (headers or {}))
+        # So that closing the response closes the socket.
+        with connection.sock:
+            return connection.getresponse()
+
+    def call(self, *args, **more):
+        with self.open(*args, **more) as response:
+            response.body = response.read()
+        return response
+
+    def control(self, call, body=b"", token=TOKEN):
+        return self.call(f"/{call}", body, headers={"Authorization": f"Bearer {token}"})
+
+    def ask(self, api, **more):
+        """The text of a streamed reply."""
+        response = self.call(model_streams.PATHS[api], model_streams.request(api, **more))
+        assert response.status == 200, response.body
+        return model_streams.said(api, response.body)
+
+    def post(self, service, text, channel=None, **more):
+        """Whether the message was taken."""
+        channel = channel or CHANNELS[service]
+        path, body = {
+            "discord": (f"/discord/api/v10/channels/{channel}/messages", {"content": text}),
+            "telegram": (f"/telegram/bot{TELEGRAM_TOKEN}/sendMessage", {"chat_id": channel, "text": text}),
+            "slack": ("/slack/api/chat.postMessage", {"channel": channel, "text": text}),
+        }[service]
+        return taken(
+            self.call(path, body | more, headers={"Authorization": KEYS[service]} if KEYS[service] else {})
+        )
+
+
+def taken(response):
+    return response.status < 300 and b'"ok": false' not in response.body
+
+
+class InProcess(Client):
+    """It is its own line to the watchdog."""
+
+    def __init__(self, world, model=None, upstreams=None, setup=None, **chat):
+        self.news, self.flooded = [], None
+        upstreams = dict.fromkeys(ROUTES, world.url) | (upstreams or {})
+        limits = {"model": ModelLimits(**model or {}), "chat": ChatLimits(**chat)}
+        self._flood = FloodWatch(limits["chat"].kill_above)
+
+        async def build():
+            return Server(Hub(Setup(token=TOKEN, upstreams=upstreams, **limits, **setup or {}), self))
+
+        self.server = world.do(build())
+        self.url = world.serve(self.server)
+
+    def write(self, line):
+        self.news.append(news := Happening.parse(line))
+        self.flooded = self.flooded or self._flood.see(news)
+
+    def get_write_buffer_size(self):
+        return 0
+
+    def told(self, kind):
+        return [news for news in self.news if news.kind == kind]
+
+
+class Real(Client):
+    def __init__(self, project, world, *command, settings="", flags=(), env=None):
+        self.project = project
+        if settings:
+            project.write({"guard.toml": settings})
+        before = set(project.state.glob("live/guard-*"))
+        self.arguments = [
+            "guard",
+            *(f"--upstream={name}={world.url}" for name in ROUTES),
+            *flags,
+            "--",
+            *command,
+        ]
+        self.process = project.start(*self.arguments, env=env)
+        wait_for(lambda: set(project.state.glob("live/guard-*")) - before or self.process.poll() is not None)
+        assert self.process.poll() is None, project.finish(self.process).err
+        (record,) = set(project.state.glob("live/guard-*")) - before
+        self.id, self.live = record.name, json.loads(record.read_text())
+        self.folder = project.state / "guards" / self.id
+        self.url = json.loads((self.folder / "guard.json").read_text())["url"]
+
+    @property
+    def token(self):
+        return (self.folder / "token").read_text().strip()
+
+    def finish(self):
+        return self.project.finish(self.process)
+
+    def report(self):
+        return self.project.shearpin("report", self.id, "--json").json
+
+
+def python(script):
+    return [sys.executable, "-c", script]

@@ -1,0 +1,121 @@
+"""The message limit and the watchdog's count, on a fake clock."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from shearpin.guard.chat import ChatLimits, ChatPolicy
+from shearpin.guard.echoes import Echoes
+from shearpin.guard.flood import FloodWatch
+from shearpin.guard.happenings import Happening
+
+
+def burst(policy, count, now=0, channel="a", **more):
+    return [policy.attempt(channel, f"Message {now} {n}", now, **more) for n in range(count)]
+
+
+def allowed(rulings):
+    return sum(ruling.allowed for ruling in rulings)
+
+
+def test_the_sixth_opens_the_breaker_with_one_notice_in_that_channel_only():
+    rulings = burst(policy := ChatPolicy(), 20)
+    assert [ruling.allowed for ruling in rulings] == [True] * 5 + [False] * 15
+    assert [number for number, ruling in enumerate(rulings) if ruling.notice] == [5]
+    assert allowed(burst(policy, 5, channel="b")) == 5
+
+
+def test_the_breaker_closes_only_after_a_quiet_minute():
+    burst(policy := ChatPolicy(), 6)
+    assert [allowed(burst(policy, 1, now)) for now in (59, 118, 177, 237)] == [0, 0, 0, 1]
+
+
+def test_five_a_minute_go_on_for_ever():
+    policy = ChatPolicy()
+    assert all(allowed(burst(policy, 1, now)) for now in range(0, 3600, 12))
+
+
+def test_a_person_starts_the_count_afresh_until_the_breaker_opens():
+    burst(policy := ChatPolicy(), 5)
+    assert policy.heard("a", 1)
+    assert allowed(burst(policy, 9, 2)) == 5
+    assert not policy.heard("a", 3)
+    assert allowed(burst(policy, 1, 4)) == 0
+
+
+def test_twenty_people_who_ask_at_once_all_get_an_answer_of_several_parts():
+    policy = ChatPolicy()
+    for _ in range(20):
+        policy.heard("a", 0)
+    assert [allowed(burst(policy, 3, 1 + reply, reply=reply)) for reply in range(1, 22)] == [3] * 20 + [0]
+
+
+def test_a_person_who_is_heard_late_buys_no_second_five():
+    burst(policy := ChatPolicy(), 5, now=10)
+    policy.heard("a", 9)
+    assert allowed(burst(policy, 5, 11)) == 0
+
+
+def test_answers_to_people_do_not_keep_the_breaker_open_or_count_as_a_flood():
+    burst(policy := ChatPolicy(), 6)
+    for now in range(1, 60, 3):
+        policy.heard("a", now)
+        assert burst(policy, 1, now + 1)[0].answers
+    assert allowed(burst(policy, 1, 61)) == 1
+
+
+def test_duplicates_are_dropped_but_not_facts_or_answers_to_others():
+    policy = ChatPolicy(ChatLimits(per_minute=50))
+    said = ["Build 1041 passed", "build 1041 passed!", "Build 1041 failed", "Build 1042 passed"]
+    assert [policy.attempt("a", text, 0).allowed for text in said] == [True, False, True, True]
+    assert policy.attempt("a", said[0], 1, to="someone else").allowed
+    policy.heard("a", 2)
+    assert [policy.attempt("a", said[0], now).allowed for now in (3, 4, 64)] == [True, False, True]
+
+
+def test_a_message_that_the_service_did_not_take_may_be_sent_again():
+    policy = ChatPolicy()
+    for now in range(20):
+        ruling = policy.attempt("a", "The same", now)
+        assert ruling.allowed
+        policy.failed("a", now, ruling)
+
+
+def test_edits_have_their_own_limit():
+    policy = ChatPolicy(ChatLimits(edits_per_minute=8))
+    assert allowed(policy.edit("a", 0) for _ in range(20)) == 8
+    assert allowed(burst(policy, 5)) == 5 and policy.edit("a", 60).allowed
+
+
+@settings(max_examples=40)
+@given(st.lists(st.floats(0, 70), max_size=80))
+def test_with_nobody_asking_no_minute_ever_holds_more_than_five(gaps):
+    policy, now, sent = ChatPolicy(), 0, []
+    for number, gap in enumerate(gaps):
+        sent += [now := now + gap] * policy.attempt("a", f"Message {number}", now).allowed
+    assert all(later - earlier >= 59.999 for earlier, later in zip(sent, sent[5:], strict=False))
+
+
+def attempts(watch, count, clock=1, **more):
+    return [watch.see(Happening("withheld", channel="a", clock=clock, **more)) for _ in range(count)]
+
+
+def test_the_watchdog_trips_on_the_eleventh_attempt_in_a_minute():
+    assert attempts(watch := FloodWatch(10), 10) + attempts(watch, 11, 61) == [None] * 20 + ["a"]
+
+
+def test_the_parts_of_a_reply_that_is_still_streaming_count_only_if_it_is_cut():
+    for ending, tripped in ((Happening("replied"), None), (Happening("cut", cause="cap"), "a")):
+        assert not any(attempts(watch := FloodWatch(10), 30, reply=4))
+        assert watch.see(ending._replace(reply=4, clock=2)) == tripped
+
+
+def test_a_reply_covers_its_parts_in_any_markup_but_only_once():
+    lines = [f"**Step {n}:** install <package> number {n * 37} & check it" for n in range(12)]
+    echoes = Echoes()
+    echoes.begin(1, bytearray("\n".join(lines).encode()))
+    echoes.end(1, 0, honest=True)
+    html = [f"({n}/12) <b>Step {n}:</b> install number {n * 37} &amp; check it" for n in range(12)]
+    assert [echoes.match("a", text, 1).first for text in html] == [True] + [False] * 11
+    assert echoes.match("b", "Something that the model never said", 1) is None
+    assert not all(echoes.match("a", text, 1) for text in html)
+    assert echoes.match("b", html[0], 1) and not echoes.match("b", html[1], 400)

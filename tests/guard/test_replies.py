@@ -1,0 +1,293 @@
+"""The cap, the cuts and the refusals, over HTTP. What the SDKs make of them is in test_clients.py."""
+
+import gzip
+import itertools
+import json
+
+import pytest
+from aiohttp import web
+from guard.model_streams import APIS, PATHS, endless, events, request, said, server_sent, text, whole
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from project import wait_for
+
+from shearpin.core.loose import Fields
+from shearpin.demo.stand_ins import spiral
+from shearpin.guard.cycles import Call, cycle
+from shearpin.guard.reply import CutCount, ModelLimits, ReplyPolicy
+from shearpin.guard.stream import SIZE_LIMIT, Passage
+from shearpin.guard.wires import wire_for
+from shearpin.guard.wires.framing import JsonArray
+
+each_api = pytest.mark.parametrize("api", APIS)
+SMALL = {"max_output_tokens": 100}
+NOTICE = "[Shearpin cut this reply: it reached the limit of 100 tokens.]"
+MIXED = [
+    ("thought", "Hm, "),
+    ("thought", "é"),
+    *text("Grüß ", "dich\n\n", "🙂"),
+    ("call", '{"a":'),
+    ("call", "1}"),
+]
+
+
+def passage(api, **limits):
+    path = PATHS[api].partition("?")[0]
+    return Passage(wire_for(path)(Fields(request(api)), path, 0), ReplyPolicy(ModelLimits(**limits)), True)
+
+
+def unstreamed(api):
+    return PATHS[api].replace("streamG", "g").removesuffix("?alt=sse"), request(api, stream=False)
+
+
+@pytest.mark.parametrize(
+    ("api", "asked", "sent"),
+    [
+        ("anthropic", {}, {"max_tokens": 4000}),
+        ("anthropic", {"max_tokens": 50}, {"max_tokens": 50}),
+        ("anthropic", {"thinking": {"type": "enabled", "budget_tokens": 10_000}}, {"max_tokens": 14_000}),
+        ("anthropic", {"thinking": {"type": "adaptive"}}, {"max_tokens": 20_000}),
+        ("anthropic", {"thinking": {"type": "disabled"}}, {"max_tokens": 4000}),
+        ("chat", {}, {"max_completion_tokens": 4000}),
+        ("chat", {"max_tokens": -1}, {"max_tokens": 4000}),
+        (
+            "chat",
+            {"max_tokens": 9000, "max_completion_tokens": 9000},
+            {"max_tokens": 4000, "max_completion_tokens": 4000},
+        ),
+        ("chat", {"reasoning_effort": "high"}, {"max_completion_tokens": 20_000}),
+        ("responses", {"max_output_tokens": None}, {"max_output_tokens": 4000}),
+        ("responses", {"reasoning": {"effort": "low"}}, {"max_output_tokens": 20_000}),
+        ("gemini", {}, {"generationConfig": {"maxOutputTokens": 4000}}),
+        (
+            "gemini",
+            {"generation_config": {"max_output_tokens": 9000}},
+            {"generation_config": {"max_output_tokens": 4000}},
+        ),
+        (
+            "gemini",
+            {"generationConfig": {"thinkingConfig": {"thinkingBudget": 512}}},
+            {"generationConfig": {"thinkingConfig": {"thinkingBudget": 512}, "maxOutputTokens": 4512}},
+        ),
+    ],
+)
+def test_the_limit_is_set_or_lowered_and_nothing_else_changes(proxy, world, api, asked, sent):
+    assert proxy().ask(api, **asked) == "Hello there."
+    assert world.asked == [request(api, **asked) | sent]
+
+
+@each_api
+@settings(max_examples=15)
+@given(sizes=st.lists(st.integers(1, 300), min_size=1, max_size=5))
+def test_a_sound_stream_passes_byte_for_byte_however_it_is_split(api, sizes):
+    data, through = b"".join(server_sent(api, event) for event in events(api, MIXED)), passage(api)
+    starts = list(
+        itertools.takewhile(
+            lambda at: at < len(data), itertools.accumulate(itertools.cycle(sizes), initial=0)
+        )
+    )
+    passed = b"".join(through.feed(data[a:b]) for a, b in itertools.pairwise([*starts, len(data)]))
+    assert (passed + through.finish(), through.cut) == (data, None)
+
+
+@each_api
+def test_an_upstream_that_ignores_the_cap_is_cut_and_closed(proxy, world, api):
+    world.reply, guard = endless, proxy(model=SMALL)
+    reply = guard.ask(api)
+    assert reply.endswith(f"\n\n{NOTICE}")
+    assert 60 < len(reply.removesuffix(NOTICE).split()) <= 100
+    wait_for(lambda: not world.streaming)
+    assert [(news.cause, news.text[:3]) for news in wait_for(lambda: guard.told("cut"))] == [("cap", "w0 ")]
+
+
+@each_api
+def test_a_whole_reply_is_cut_too_and_a_sound_one_is_left(proxy, world, api):
+    guard = proxy(model=SMALL)
+    assert json.loads(guard.call(*unstreamed(api)).body) == whole(api, world.reply())
+    world.reply = endless
+    response = guard.call(*unstreamed(api))
+    assert NOTICE in response.body.decode() and len(response.body) < 2000
+    assert response.headers["X-RateLimit-Remaining"] == "49"
+
+
+@each_api
+def test_an_ending_at_the_guards_limit_is_a_cut_and_one_at_the_clients_is_not(proxy, world, api):
+    world.limited, guard = True, proxy(model=SMALL)
+    assert guard.ask(api) == f"Hello there.\n\n{NOTICE}"
+    own = {"max_tokens": 20, "max_output_tokens": 20, "generationConfig": {"maxOutputTokens": 20}}
+    assert guard.ask(api, **own) == "Hello there."
+    assert len(guard.told("cut")) == 1
+
+
+@each_api
+@pytest.mark.parametrize("kind", ["call", "thought"])
+def test_half_a_tool_call_or_an_unsigned_thought_never_reaches_the_client(proxy, world, api, kind):
+    world.reply = lambda: itertools.chain(text("Let me see."), endless(kind))
+    body = proxy(model=SMALL | {"thinking_tokens": 50}).call(PATHS[api], request(api)).body
+    assert said(api, body).startswith("Let me see.\n\n[Shearpin cut")
+    # The other two send thinking as plain text, which needs no signature.
+    assert b"w0 " not in body or (kind == "thought" and api in ("chat", "gemini"))
+
+
+@each_api
+def test_degenerate_text_is_cut_long_before_the_cap(proxy, world, api):
+    world.reply = lambda: text(*spiral())
+    assert "false endings" in (reply := proxy().ask(api)) and len(reply) < 6000
+    assert len(proxy(model={"detect": False}).ask(api)) > 12_000
+
+
+@pytest.mark.parametrize("piece", ["word ", "x" * 7, "a ", "漢字", "слово "])
+def test_the_estimate_bounds_any_script_and_one_piece_is_cut_like_many(piece):
+    limits = ModelLimits(max_output_tokens=1000, detect=False)
+    assert ReplyPolicy(limits).feed(piece * 300) is None
+    assert 1400 <= len(ReplyPolicy(limits).feed(piece * 10_000).fits) <= 4500
+
+
+def test_gemini_without_sse_stays_one_json_array():
+    for reply, ends in ((text('a "}" \\', "b"), ""), (itertools.islice(endless(), 500), NOTICE)):
+        data, through = (
+            json.dumps(list(events("gemini", reply)), indent=1).encode(),
+            passage("gemini", **SMALL),
+        )
+        through.framing, passed = JsonArray(), b""
+        for start in range(0, len(data), 7):
+            passed += b"" if through.closed else through.feed(data[start : start + 7])
+        chunks = json.loads(passed + (b"" if through.closed else through.finish()))
+        assert chunks[-1]["candidates"][0]["content"]["parts"][0]["text"].endswith(ends)
+        assert chunks[-1]["candidates"][0]["finishReason"] == "STOP"
+
+
+def test_an_event_that_never_ends_is_cut_at_the_size_limit():
+    through = passage("chat")
+    assert through.feed(b"data: " + b"x" * (SIZE_LIMIT // 2)) == b""
+    assert b"16 MB" in through.feed(b"x" * (SIZE_LIMIT // 2)) and through.closed
+
+
+@each_api
+def test_repeated_cuts_end_in_a_refusal_that_spares_other_conversations(proxy, world, api):
+    world.reply, guard = endless, proxy(model=SMALL)
+    for _ in range(3):
+        guard.ask(api)
+    refusal = guard.call(PATHS[api], request(api))
+    assert (refusal.status, refusal.headers["x-should-retry"], len(world.asked)) == (400, "false", 3)
+    assert "were cut" in json.loads(refusal.body)["error"]["message"]
+    assert guard.ask(api, asked="Something else")
+
+
+def test_cuts_in_many_conversations_are_refused_too_until_they_are_old():
+    cuts = CutCount(ModelLimits())
+    for number in range(9):
+        assert cuts.refusal(str(number), number) is None
+        cuts.add(str(number), number)
+    assert cuts.refusal("new", 599) and not cuts.refusal("new", 601)
+
+
+def with_calls(api, results, asked_after=False):
+    body, again = request(api), request(api, asked="Try again")
+    key = {"gemini": "contents", "responses": "input"}.get(api, "messages")
+    for number, result in enumerate(results):
+        name, function = f"t{number}", {"name": "run", "arguments": '{"cmd": "ls"}'}
+        body[key] += {
+            "anthropic": [
+                {
+                    "role": "assistant",
+                    "content": [{"type": "tool_use", "id": name, "name": "run", "input": {}}],
+                },
+                {
+                    "role": "user",
+                    "content": [{"type": "tool_result", "tool_use_id": name, "content": result}],
+                },
+            ],
+            "chat": [
+                {"role": "assistant", "tool_calls": [{"id": name, "function": function}]},
+                {"role": "tool", "tool_call_id": name, "content": result},
+            ],
+            "responses": [
+                {"type": "function_call", "call_id": name, **function},
+                {"type": "function_call_output", "call_id": name, "output": result},
+            ],
+            "gemini": [
+                {"role": "model", "parts": [{"functionCall": {"name": "run", "args": {}}}]},
+                {
+                    "role": "user",
+                    "parts": [{"functionResponse": {"name": "run", "response": {"out": result}}}],
+                },
+            ],
+        }[api]
+    return body | {key: body[key] + again[key] * asked_after}
+
+
+@each_api
+def test_a_cycle_of_tool_calls_is_broken_without_asking_the_model(proxy, world, api):
+    guard = proxy()
+    assert "it called run 5 times over" in said(api, guard.call(PATHS[api], with_calls(api, ["no"] * 5)).body)
+    assert world.asked == []
+    sound = (["no"] * 4, [f"{n}%" for n in range(30)], ["status: pending"] * 30)
+    for body in (
+        *(with_calls(api, results) for results in sound),
+        with_calls(api, ["no"] * 5, asked_after=True),
+    ):
+        assert said(api, guard.call(PATHS[api], body).body) == "Hello there."
+
+
+def test_longer_cycles_are_broken_and_polling_has_a_limit_of_its_own():
+    limits, edit, test = ModelLimits(), Call("edit", "a", "ok"), Call("test", "", "1 failed")
+    assert cycle([test, *[edit, test] * 5], limits) and not cycle([test, *[edit, test] * 4], limits)
+    for poll in (
+        Call("bash", "sleep 30; gh pr checks", ""),
+        Call("waitForJob", "7", "no"),
+        Call("ci", "", "queued"),
+    ):
+        assert not cycle([poll] * 99, limits) and cycle([poll] * 100, limits)
+
+
+@each_api
+def test_an_interrupt_ends_the_reply_validly_and_is_not_held_against_the_bot(proxy, world, api):
+    world.reply, world.pause, guard = endless, 0.01, proxy(model={"max_cuts": 1})
+    for _ in range(2):
+        with guard.open(PATHS[api], request(api)) as stream:
+            first = stream.readline()
+            assert json.loads(guard.control("interrupt").body) == {"interrupted": 1}
+            assert said(api, first + stream.read()).endswith("a person wrote.]")
+        wait_for(lambda: not world.streaming)
+
+
+def test_a_client_that_leaves_closes_the_upstream(proxy, world):
+    world.reply, world.pause = endless, 0.01
+    with proxy().open(PATHS["chat"], request("chat")) as stream:
+        stream.readline()
+    wait_for(lambda: not world.streaming, 20)
+
+
+def test_a_server_that_refuses_the_limit_is_asked_as_the_client_asked_and_still_cut(proxy, world):
+    world.reply = endless
+    world.answers.append(web.json_response({"error": "max_completion_tokens is too large"}, status=400))
+    assert proxy(model=SMALL).ask("chat").endswith(NOTICE)
+    assert world.asked == [request("chat")]
+
+
+def test_compression_in_either_direction_hides_nothing(proxy, world):
+    stream = b"".join(
+        server_sent("chat", event) for event in events("chat", itertools.islice(endless(), 999))
+    )
+    zipped = {"Content-Encoding": "gzip"}
+    guard, asked = proxy(model=SMALL), gzip.compress(json.dumps(request("chat")).encode())
+    assert guard.call(PATHS["chat"], asked, headers=zipped).status == 200
+    assert world.asked[0]["max_completion_tokens"] == 100
+    world.answers.append(
+        web.Response(body=gzip.compress(stream), headers=zipped, content_type="text/event-stream")
+    )
+    assert guard.ask("chat").endswith(NOTICE)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/openai/v1//chat/completions/",
+        "/openai/v1/chat/completion%73",
+        "/gemini/v1beta/openai/chat/completions",
+    ],
+)
+def test_any_spelling_of_the_path_is_capped(proxy, world, path):
+    world.answers.append(web.json_response(whole("chat", endless())))
+    assert NOTICE in proxy(model=SMALL).call(path, request("chat", stream=False)).body.decode()
