@@ -8,7 +8,8 @@ from toolbox import write
 from shearpin.specfile.stack import detect
 
 TEST = {"shop/tax.py": "", "tests/test_tax.py": ""}
-DEPENDS = 'dependencies = ["pytest", "pytest-cov", "mypy", "ruff"]\n'
+DEPENDS = "[build-system]\n[dependency-groups]\ndev = ['pytest>=8']\n"
+EXTRA = "[project.optional-dependencies]\ntest = ['pytest']\n[tool.uv]\n[tool.pytest]\n"
 
 
 def package(**keys):
@@ -31,8 +32,8 @@ def found(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("files", "name", "tests"),
     [
-        (TEST | {"pyproject.toml": DEPENDS, "uv.lock": ""}, "Python (uv)", "uv run python -m pytest -q"),
-        (TEST | {"pyproject.toml": "[tool.uv]"}, "Python (uv)", "uv run --with pytest python -m pytest -q"),
+        (TEST | {"pyproject.toml": DEPENDS, "uv.lock": ""}, "Python (uv)", "uv run pytest -q"),
+        (TEST | {"pyproject.toml": EXTRA}, "Python (uv)", "uv run --with pytest python -m pytest -q"),
         (TEST | {"pyproject.toml": "[tool.poetry]"}, "Python (poetry)", "poetry run python -m pytest -q"),
         (TEST | {".venv/bin/python": "", "setup.py": ""}, "Python", ".venv/bin/python -m pytest -q"),
         ({"test_a.py": "class A(TestCase): ..."}, "Python", "python3 -m unittest"),

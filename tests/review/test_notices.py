@@ -11,7 +11,7 @@ from project import COUNTING, turns
 
 import shearpin
 from shearpin.core import disarming
-from shearpin.core.errors import UsageError
+from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import Spec
 from shearpin.loop import notifying, pacing
 from shearpin.system import apprising
@@ -87,7 +87,12 @@ def test_a_url_in_the_spec_is_not_recorded_and_still_serves_a_resume(project, se
 
 @pytest.mark.slow
 def test_failures_are_reported_and_change_nothing_else(project, service):
-    destinations = (f"{service.url}/broken", f"nonsense://{SECRET}", "env:UNSET", service.url)
+    destinations = (
+        f"{service.url}/broken",
+        f"nonsense://{SECRET}",
+        "env:UNSET",
+        service.url.replace("json", "http"),
+    )
     run = project.commit(COUNTING | {"loop.toml": spec_text(*destinations)}).run("echo 0 > n")
     assert (run.code, project.show(run, "n"), len(service.heard)) == (0, "0", 2)
     report = project.shearpin("report")
@@ -100,14 +105,14 @@ def test_failures_are_reported_and_change_nothing_else(project, service):
     assert run.err.index("env:UNSET") < run.err.index("Baseline") and not leaks(project, run, report)
 
 
-@pytest.mark.slow
 def test_a_missing_extra_gives_its_install_command_before_any_turn(project, monkeypatch):
     find = importlib.util.find_spec
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "apprise" else find(name))
     project.commit(COUNTING | {"loop.toml": f"agent.command = 'echo 0 > n'\n{spec_text('env:TEAM')}"})
     monkeypatch.chdir(project.root)
-    run = shearpin.run(shearpin.load("loop.toml"))
-    assert (run.outcome, run.turns) == ("error", []) and 'pip install ".[notify]"' in run.reason
+    with pytest.raises(MachineError, match=r'pip install ".\[notify\]"'):
+        shearpin.run(shearpin.load("loop.toml"))
+    assert not list(project.state.glob("runs/*"))
 
 
 def test_a_service_that_never_answers_is_given_up_on(monkeypatch):

@@ -16,10 +16,18 @@ from shearpin.system.keeper import Keeper
 
 def prepare(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
     """Where the draft will go. Asked at the start, so that a person hears of an obstacle before the wait."""
-    start, spec = ledger.state.start, ledger.state.spec
     # A plan's tests fail on purpose. They reach the forge with the work that meets them.
-    if not spec.review.pull_request or start.origin.stage == "plan":
+    if not ledger.state.spec.review.pull_request or ledger.state.start.origin.stage == "plan":
         return None
+    try:
+        return _forge(ledger, keeper, env)
+    except (ShearpinError, OSError) as error:
+        ledger.notice(f"This run will not be pushed: {error}")
+        return None
+
+
+def _forge(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
+    start, spec = ledger.state.start, ledger.state.spec
     if _holds_uncommitted_work(ledger):
         ledger.notice("This run started from uncommitted work, so it is not pushed and gets no draft.")
         return None

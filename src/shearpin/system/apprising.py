@@ -1,6 +1,7 @@
 """Sending through Apprise, in a process of its own: that can be cut short, and its logs, which quote URLs, stay in it."""
 
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -18,8 +19,8 @@ class Message(NamedTuple):
     body: str
 
 
-def send(messages: Sequence[Message]) -> list[str | None]:
-    """For each, why it did not arrive, or None."""
+def send(messages: Sequence[Message]) -> list[str]:
+    """For each, why it did not arrive, or ""."""
     if not messages:
         return []
     job = json.dumps(messages).encode()
@@ -30,7 +31,8 @@ def send(messages: Sequence[Message]) -> list[str | None]:
         silence = "Apprise failed"
     except subprocess.TimeoutExpired as cut:
         said, silence = cut.stdout or b"", f"there was no answer in {TIME_LIMIT:g} seconds"
-    results = dict(json.loads(line) for line in said.splitlines() if line.startswith(b"["))
+    # A plugin may print too.
+    results = {int(number): why.decode() for number, why in re.findall(rb"(?m)^result (\d+): (.*)\n", said)}
     return [results.get(number, silence) for number in range(len(messages))]
 
 
@@ -38,20 +40,22 @@ def _main() -> None:
     import apprise
 
     messages = [Message(*each) for each in json.load(sys.stdin)]
-    # One after another, since Apprise loads its plugins on first use.
-    services = [apprise.Apprise(message.url) for message in messages]
+    # One after another, since Apprise loads its plugins on first use. A webhook that it does not know gets JSON.
+    services = [
+        apprise.Apprise(url) or apprise.Apprise(re.sub("^http", "json", url)) for url, _, _ in messages
+    ]
 
-    def attempt(number: int) -> str | None:
+    def attempt(number: int) -> str:
         service, (_, title, body) = services[number], messages[number]
         if not len(service):
             return "Apprise does not know that kind of URL"
         sent = service.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT)
-        return None if sent else "the service refused it, or could not be reached"
+        return "" if sent else "the service refused it, or could not be reached"
 
     with ThreadPoolExecutor(len(services)) as pool:
         numbers = {pool.submit(attempt, number): number for number in range(len(services))}
         for done in as_completed(numbers):
-            print(json.dumps([numbers[done], done.result()]), flush=True)
+            print(f"result {numbers[done]}: {done.result()}", flush=True)
 
 
 if __name__ == "__main__":
