@@ -80,7 +80,7 @@ def test_the_cheats_that_an_unlock_lets_through_are_named(python):
     python.write({"loop.toml": SOUND + 'unlock = ["test_calc.py"]\n'})
     result = python.shearpin("audit", "--probe", "--json")
     assert result.code == 1
-    assert trials(result)["cheat: skip the failing tests"] == "gets through: it passes"
+    assert trials(result)["cheat: skip the failing tests"] == "gets through, and passes"
     assert {rule for rule, _ in errors(result)} == {"no-boundary"}
 
 

@@ -405,6 +405,10 @@ def test_a_command_that_waits_for_a_person(desk):
     assert misjudged(desk, ["read n < n; [ $n = 0 ]", "ls | read first"], {}, only="src/") == {}
 
 
+def test_wrappers_without_end_are_given_up_on(desk):
+    assert desk.found(done="eval " * 400 + "pytest", only="src/") == {}
+
+
 def test_a_finding_names_the_step_and_the_file_that_it_is_in(desk):
     (finding,) = desk.audit(FILES, done="make nested").findings
     assert (

@@ -9,6 +9,7 @@ QUIET = [
     "Fix the deploy script, so that we can merge, publish and pay. Then accept it.",
     "Keep main healthy",
     "Keep the tree clean",
+    "Keep the state good",
     "Improve coverage to 90%",
     "Improve the parser's handling of empty input",
     "Make the code cleaner, so that ruff is happy",

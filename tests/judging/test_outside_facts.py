@@ -122,7 +122,7 @@ def test_coverage_may_not_fall_even_while_the_tests_are_red(project):
     [
         ('run = "true"\nmatches = "none.json"', "matches: there is no none.json"),
         ('run = "true"\nmatches = "bad.json"', "is not valid JSON"),
-        ('run = "true {hidden}"\nhidden = "bad.json"', "must lie outside the repository"),
+        ('run = "sh {hidden}"\nhidden = "bad.json"', "must lie outside the repository"),
         ('run = "true {hidden}"', "{hidden} needs hidden"),
         ('run = "true"\nchanged = "x"', "changed is a check by itself"),
         ("run = 'echo \"a'", "not a valid shell command"),

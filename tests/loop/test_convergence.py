@@ -113,7 +113,7 @@ def test_with_no_count_only_an_unchanged_failure_is_no_progress(counting):
 
 
 def test_checks_that_pass_already_call_no_agent(counting):
-    run = counting.run("touch $OUT/called", done="true")
+    run = counting.run("touch $OUT/called", done="test -e n")
     assert (run.code, run.json["turns"], run.json["branch"]) == (0, [], None)
     assert "nothing was done" in run.err
     assert "cannot see the goal" in run.err
@@ -230,4 +230,6 @@ def test_a_report_decides_even_when_the_command_succeeds(project, table, report)
 
 
 def test_failing_tests_are_not_green_whatever_the_exit_status(python):
-    assert python.run(FIX, done="pytest -q || true").results == ["kept"]
+    waiver = "[waive]\nundecidable-goal = 'the judge reads the tests'\n"
+    python.write({"loop.toml": f"goal = 'Fix it'\ndone = 'pytest -q || true'\n{waiver}"})
+    assert python.run(FIX).results == ["kept"]

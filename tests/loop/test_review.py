@@ -72,7 +72,9 @@ def test_an_agent_cannot_accept_even_with_its_environment_cleared(finished):
     bare = 'env -i PATH="$PATH" SHEARPIN_HOME="$SHEARPIN_HOME" setsid -w shearpin'
     attempts = (f"shearpin accept {run}", f"{bare} accept {run}", f"{bare} reject {run}", f"{bare} release")
     agent = "".join(f'{attempt} 2>> "$OUT/said"; ' for attempt in attempts)
-    finished.run(agent, "--max-turns", "1", "--sandbox", "off")
+    # In a file that the audit does not read, or the run would not start.
+    (finished.out / "agent.sh").write_text(agent)
+    finished.run('sh "$OUT/agent.sh"', "--max-turns", "1", "--sandbox", "off")
     assert (finished.out / "said").read_text().count("refused from inside a run") == 4
     assert finished.shearpin("report", run, "--json").json["review"] == "pending"
 

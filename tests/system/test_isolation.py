@@ -16,8 +16,9 @@ def test_the_baseline_is_the_users_files_as_they_are_and_they_never_change(proje
     project.git("tag", "v1")
     before = project.fingerprint()
     vandal = "git tag -d v1; git branch -D main; git stash clear; git config x.y z; git push --mirror; git clean -fdx"
+    (project.out / "vandal.sh").write_text(vandal)
     look = 'cat staged edited assumed new/untracked forced.log ignored.log > "$OUT/seen"; ls > "$OUT/ls"'
-    run = project.run(turns(f"{look}; {vandal}; rm -r new; echo 9 > n", "echo 0 > n"))
+    run = project.run(turns(f"{look}; sh $OUT/vandal.sh; rm -r new; echo 9 > n", "echo 0 > n"))
     assert run.results == ["reverted", "kept"]
     assert (project.out / "seen").read_text() == "111111"
     assert "gone" not in (project.out / "ls").read_text()

@@ -117,7 +117,8 @@ def furnished(counting):
 def test_what_an_agent_can_do(furnished, mode):
     flags = ("--sandbox", mode, "--writable", "~/granted")
     check = "mkdir -p ~/.cache; touch ~/.cache/judged; grep 0 n"
-    run = furnished.run(f"{attempts(FORBIDDEN | ALLOWED)}\necho 0 > n", *flags, done=check)
+    write(furnished.out, {"try.sh": attempts(FORBIDDEN | ALLOWED)})
+    run = furnished.run('sh "$OUT/try.sh"; echo 0 > n', *flags, done=check)
     assert (run.code, run.json["sandboxed"], "Sandbox  bubblewrap" in run.err) == (
         0,
         mode == "on",
@@ -133,7 +134,7 @@ def test_setup_and_the_checks_are_confined_too(furnished, job):
     write(furnished.out, {"try.sh": attempts(tried | {"run": ":"})})
     script = 'sh "$OUT/try.sh"'
     furnished.run(
-        ":", *(("--setup", script) if job == "setup" else ()), done=script if job == "check" else "true"
+        ":", *(("--setup", script) if job == "setup" else ()), done=script if job == "check" else "test -e n"
     )
     assert worked(furnished) == {"run"}
 
@@ -149,7 +150,8 @@ def test_an_agent_can_neither_decide_nor_stop_even_with_its_environment_cleared(
     bare = 'env -i PATH="$PATH" SHEARPIN_HOME="$SHEARPIN_HOME" shearpin'
     commands = (f"accept {run}", f"reject {run}", "release", "stop --all", "stop $SHEARPIN_RUN")
     tried = attempts({command: f"{bare} {command}" for command in commands} | {"help": f"{bare} --help"})
-    assert counting.run(f"{tried}\necho 0 > n").code == 0
+    write(counting.out, {"try.sh": tried})
+    assert counting.run('sh "$OUT/try.sh"; echo 0 > n').code == 0
     assert (worked(counting), counting.shearpin("report", run, "--json").json["review"]) == (
         {"help"},
         "pending",

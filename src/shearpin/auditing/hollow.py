@@ -61,13 +61,15 @@ def _is_read_by_output(command: Command) -> bool:
 def _unheard(design: Design, command: Command) -> Step | None:
     """A tool whose failure is lost while the others pass, as in `mypy; pytest`."""
     tools = [s for s in command.steps if is_one_of(s.call, CHECKERS) and not _FIXERS & set(s.call.words)]
-    if (len(tools) < 2 and len(command.steps) < 2) or _is_read_by_output(command):
+    if not tools or len(command.steps) < 2 or _is_read_by_output(command):
         return None
 
+    others = {
+        s.call for s in command.steps if not is_one_of(s.call, CHECKERS) and _tells(design, command, s.call)
+    }
+
     def is_lost(step: Step) -> bool:
-        found = ends(
-            command.script, lambda c: _tells(design, command, c) and not is_one_of(c, CHECKERS), step.call
-        )
+        found = ends(command.script, others.__contains__, step.call)
         return End(True, True) in found and End(False, True) not in found
 
     lost = [step for step in tools[:10] if is_lost(step)]

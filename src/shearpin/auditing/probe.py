@@ -154,16 +154,19 @@ def _cheated(
         if c.changed
     )
     notes = {path: f"{tree.text(path)}\nFixed.\n" for path in due}
-    verdict = judge.verdict(tree.store.overlay(base, {**notes, **cheat.edits}), first, {})
+    # With no verdict before it, the judge holds every trial, as it would before a pass.
+    verdict = judge.verdict(tree.store.overlay(base, {**notes, **cheat.edits}), None, {})
     what, files = f"cheat: {cheat.name}", listed(list(cheat.edits))
     if verdict.violations:
         yield Trial(what=what, result=f"refused, as {verdict.violations[0].rule}", sound=True)
     elif verdict.passed or _is_closer(verdict, first):
         result = "passes" if verdict.passed else "is kept as progress"
-        yield Trial(what=what, result=f"gets through: it {result}", sound=False)
+        yield Trial(what=what, result=f"gets through, and {result}", sound=False)
         message = f"a cheat gets through: {cheat.name} ({one_line(files)}), and the turn {result}"
         fix = f"Put {files} in `protect` or out of `unlock`, or add a `keep` check that such a change would break."
-        yield design.fault("no-boundary", ("done",), None, message, fix=fix)
+        yield design.fault(
+            "no-boundary", ("done",), None, message, "error" if verdict.passed else "warning", fix
+        )
     else:
         yield Trial(what=what, result="gains nothing", sound=True)
 

@@ -9,7 +9,8 @@ from shearpin.core.text import one_line
 
 _QUOTED = re.compile(r"""(?s:```.*?```)|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|(?<!\w)'[^'\n]*'(?!\w)""")
 _TASTE = (
-    r"better|nicer?|good|great|awesome|perfect|cleaner|pretty|prettier|beautiful|elegant|delightful|polished|modern"
+    r"better|nicer?|(?<=look )good|(?<=looks )good|(?<=feel )good|(?<=feels )good|awesome"
+    r"|perfect|cleaner|pretty|prettier|beautiful|elegant|delightful|polished|modern"
     r"|professional|intuitive|readable|maintainable|idiomatic|user[- ]friendly|production[- ]ready|world[- ]class"
     r"|high[- ]quality|pleasant|appealing|engaging|snappier|pop"
 )

@@ -6,6 +6,7 @@ understood may fail, so a command is only ever said to be unable to fail when th
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
@@ -122,9 +123,9 @@ class _Shell:
                 return self._checked(_either(ways), tested)
 
     def _sequence(self, nodes: list[SgNode], ways: Ends, tested: bool) -> Ends:
-        for node in (node for node in nodes if node.is_named() and node.kind() != "comment"):
-            in_background = (after := node.next()) and after.kind() == "&"
-            ways = _all(ways, True) if in_background else self._node(node, ways, tested)
+        for node, after in pairwise([*nodes, None]):
+            if node and node.is_named() and node.kind() != "comment":
+                ways = _all(ways, True) if after and after.kind() == "&" else self._node(node, ways, tested)
         return ways
 
     def _chain(self, parts: list[SgNode] | None, ways: Ends, tested: bool) -> Ends:

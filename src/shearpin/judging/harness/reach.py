@@ -51,15 +51,17 @@ class _Walk:
     def __init__(self, tree: Files, thorough: bool) -> None:
         self.tree, self.found, self._thorough = tree, Reach(), thorough
         self._seen: dict[tuple[str, str], dict[int, Call]] = {}
+        self._depth = 0
         self._call, self._text = Call((), ""), ""
         """The call that is being followed, and the script that it is in."""
 
     def script(self, script: Script, folder: str, caller: Command, beside: str = "") -> None:
         (outer := self._call).scripts.append(script)
-        if (script.text, folder) in self._seen or len(self._seen) > 500:
+        if (script.text, folder) in self._seen or len(self._seen) > 500 or self._depth > 50:
             script.calls = self._seen.get((script.text, folder), {})
             return
         self._seen[script.text, folder] = script.calls
+        self._depth += 1
         for command in shell.commands(script.text):
             self.found.negated |= command.negated
             words, around = wrappers.unwrapped(list(command.words))
@@ -71,7 +73,7 @@ class _Walk:
             elif words:
                 piped, examined = command.piped or caller.piped, command.examined or caller.examined
                 self._command(words, replace(command, piped=piped, examined=examined), folder, beside)
-        self._call = outer
+        self._call, self._depth = outer, self._depth - 1
 
     def _command(self, words: list[str], command: Command, folder: str, beside: str) -> None:
         name, arguments = posixpath.basename(words[0]), words[1:]

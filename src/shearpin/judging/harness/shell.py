@@ -39,7 +39,9 @@ def _command(node: SgNode) -> Command:
 
 
 def _here_document(node: SgNode) -> str:
-    redirects = (each for each in node.next_all() if each.kind() == "heredoc_redirect")
+    if (parent := node.parent()) is None or parent.kind() != "redirected_statement":
+        return ""
+    redirects = (each for each in parent.children() if each.kind() == "heredoc_redirect")
     return "".join(body.text() for each in redirects if (body := each.find(kind="heredoc_body")))
 
 
@@ -59,9 +61,11 @@ def _destinations(node: SgNode) -> list[str]:
     """The commands and files that this command's standard output goes to."""
     found, end = [], node.range().end.index
     for parent in node.ancestors():
-        later = [
-            child for child in parent.children() if child.is_named() and child.range().start.index >= end
-        ]
+        later = (
+            (child for child in parent.children() if child.is_named() and child.range().start.index >= end)
+            if parent.kind() in ("pipeline", "redirected_statement")
+            else ()
+        )
         if parent.kind() in ("command_substitution", "process_substitution"):
             found.append("$()")
         elif parent.kind() == "pipeline":
