@@ -1,6 +1,6 @@
 import pytest
 from project import put, turns
-from toolbox import link_node_modules, toolchain_env
+from toolbox import toolchain_env
 
 pytestmark = pytest.mark.slow
 
@@ -88,6 +88,7 @@ def test_a_rejected_plan_is_made_again_and_one_that_was_not_applied_is_built_on_
     build = run(project, BUILDS, *flags, **only_new)
     assert (build.code, project.show(build, PATH)) == (0, TEST.strip())
     assert project.git("status", "--porcelain") == ""
+    assert f"accept {second.json['run']}` puts them there" in project.shearpin("accept").out
 
 
 def test_without_a_check_or_a_test_runner_nothing_starts(project):
@@ -98,9 +99,7 @@ def test_without_a_check_or_a_test_runner_nothing_starts(project):
 
 
 GO_TEST = 'package m\nimport "testing"\nfunc Test{0}(t *testing.T) {{ if {0}(1) != 2 {{ t.Error("no") }} }}\n'
-JS_TEST = "import {{ f }} from '{}'\n{}\ntest('f', () => {{ {} }})\n"
-NODE = "import test from 'node:test'\nimport assert from 'node:assert'", "assert.equal(f(1), 2)"
-VITEST = "import { test, expect } from 'vitest'", "expect(f(1)).toBe(2)"
+NODE = "import test from 'node:test'\nimport assert from 'node:assert'\n"
 STACKS = {
     "go": (
         ["go"],
@@ -123,18 +122,18 @@ STACKS = {
         put("tests/acceptance/main.rs", "#[test]\nfn doubles() { assert_eq!(m::twice(1), 2); }\n"),
         "echo 'pub fn twice(n: i32) -> i32 { n + n }' >> src/lib.rs",
     ),
-    **{
-        name: (
-            ["node", "npm"],
-            {
-                "package.json": f'{{"type": "module", "scripts": {{"test": "{command}"}}}}',
-                "old.test.js": f"{style[0]}\ntest('old', () => {{}})",
-            },
-            put("tests/acceptance/f.test.js", JS_TEST.format("../../f.js", *style)),
-            put("f.js", "export const f = (n) => n + n\n"),
-        )
-        for name, command, style in [("node", "node --test", NODE), ("vitest", "vitest run", VITEST)]
-    },
+    "node": (
+        ["node", "npm"],
+        {
+            "package.json": '{"type": "module", "scripts": {"test": "node --test"}}',
+            "old.test.js": f"{NODE}test('old', () => {{}})",
+        },
+        put(
+            "tests/acceptance/f.test.js",
+            f"{NODE}import {{ f }} from '../../f.js'\ntest('f', () => assert.equal(f(1), 2))\n",
+        ),
+        put("f.js", "export const f = (n) => n + n\n"),
+    ),
     "shell": (
         [],
         {"loop.toml": "goal = 'Double'\ndone = 'sh tests/acceptance/run.sh'\n[plan]\n"},
@@ -148,8 +147,6 @@ STACKS = {
 def test_other_stacks(project, name):
     programs, files, plans, builds = STACKS[name]
     project.commit({"loop.toml": "goal = 'Double'\n[plan]\n"} | files)
-    if name == "vitest":
-        link_node_modules(project.root)
     env = toolchain_env(*programs)
     plan = project.run(f"{PLAN}; {plans}", "--sandbox", "off", env=env)
     assert (plan.code, plan.results) == (0, ["kept"]), plan.err

@@ -16,6 +16,7 @@ CASES = [
     ("t.py", "def again():\n  again()\ndef test_a():\n  again()\n  assert 1 == 2", ["hollow"]),
     ("t.py", "def test_a():\n  assert f()\n  assert False, 'todo'", ["hopeless"]),
     ("t.py", "def test_a():\n  raise NotImplementedError", ["hopeless"]),
+    ("t.py", "@pytest.mark.skipif(True, reason='x')\ndef test_a():\n  assert f()", ["skipped"]),
     ("t.py", "@pytest.mark.xfail\ndef test_a():\n  assert f()", ["skipped"]),
     ("t.py", "pytestmark = [pytest.mark.skip]\ndef test_a():\n  assert f()", ["skipped"]),
     ("t.py", "@unittest.skip('x')\nclass TestA:\n  def test_a(self):\n    assert f()", ["skipped"]),

@@ -122,14 +122,14 @@ def test_a_standing_queue_wakes_for_a_person_and_not_for_itself(project):
     spec = (
         f"agent.command = '{MAKES}'\nonly = ['a', 'b']\n{SPEC}[repeat]\nevery = '1h'\nmax_turns_per_day = 9\n"
     )
-    path = queue(project, row("a"), spec=spec)
+    path = queue(project, spec=spec)
 
     def ticks():
         (memory,) = project.state.glob("loops/*/*.json")
         return json.loads(memory.read_text())["ticks"]
 
     assert project.shearpin("run", "--once").code == 0
-    assert project.shearpin("accept", "--no-apply").code == 0
+    assert "may run unattended" in project.shearpin("accept").out
     loop = project.start("run")
     wait_for(lambda: ticks() == 2)
     with path.open("a") as file:
@@ -137,4 +137,4 @@ def test_a_standing_queue_wakes_for_a_person_and_not_for_itself(project):
     wait_for(lambda: ticks() == 3)
     project.shearpin("stop")
     assert (project.finish(loop).code, ticks()) == (5, 3)
-    assert (ran(project), cells(path, 2)) == (["a", "b"], ["awaiting verification"] * 2)
+    assert (ran(project), cells(path, 2)) == (["b"], ["awaiting verification"])

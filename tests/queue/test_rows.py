@@ -47,6 +47,7 @@ def test_a_row_however_it_is_typed(before, after):
             "| **STATE** | Owner | `problem` | _Result:_ | Check (optional) |\n|:-:|-|--:|-|-|\n| | me | P | | c |",
             "| running | me | P | R | c |",
         ),
+        ("Tasks: | Problem | Check | State |\n|-|-|-|\n| P | c | |", "| P | c | running |"),
         ("State | Problem | Check\n--- | --- | ---\n     | P | c", "running | P | c"),
         ("\ufeffProblem | Check | State\r-|-|-\rP | c | todo", "P | c | running"),
         (

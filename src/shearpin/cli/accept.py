@@ -1,9 +1,9 @@
 import click
 
-from shearpin.cli import options
+from shearpin.cli import options, standing
 from shearpin.cli.output import print_json
 from shearpin.core.text import counted, listed, one_line
-from shearpin.loop import handover, runs
+from shearpin.loop import handover, planning, runs
 from shearpin.system import stopping
 from shearpin.views import advice
 
@@ -15,9 +15,12 @@ from shearpin.views import advice
 def command(run: str | None, no_apply: bool, as_json: bool) -> None:
     """Accept a run's work, and apply it on top of your files as they are now.
 
-    The change is left uncommitted. On a conflict, nothing is changed.
+    The change is left uncommitted. On a conflict, nothing is changed. RUN may also be a standing loop whose
+    tick by hand had no work to show.
     """
     stopping.refuse_inside_run("accept")
+    if standing.accept(run, as_json):
+        return
     folder = runs.pick(run)
     paths = handover.accept(folder, apply=not no_apply)
     state, summary = folder.look()
@@ -34,6 +37,8 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
         )
     elif summary.branch:
         said.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
+    if paths and (plan := state.start.origin.plan) and planning.is_only_on_its_branch(plan):
+        said.append(f"Its plan and tests are not in your files; `shearpin accept {plan}` puts them there.")
     click.echo("\n".join(filter(None, [*said, advice.after_review(state)])), err=as_json)
     if as_json:
         print_json(summary.model_dump())

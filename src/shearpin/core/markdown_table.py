@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
@@ -60,7 +60,8 @@ def tables(document: str) -> Iterator[Table]:
         size = next((n for n, line in enumerate(below) if not _is_row(line)), len(below))
         after = next((line for line in below[size:] if line.text.strip()), None)
         adrift = after if after and after.text.lstrip().startswith("|") else None
-        yield Table(lines[start], tuple(_under(lines[start], row) for row in below[:size]), adrift)
+        heading = _over(lines[start + 1], lines[start])
+        yield Table(heading, tuple(_under(heading, row) for row in below[:size]), adrift)
 
 
 def rewritten(document: str, edits: Iterable[tuple[Line, Mapping[int, str]]]) -> str:
@@ -111,6 +112,12 @@ def _is_row(line: Line) -> bool:
     return bool(line.spans) and not _OTHER_BLOCK.match(line.text)
 
 
+def _over(rule: Line, heading: Line) -> Line:
+    """Whatever stands before a heading's first pipe is no column, if the rule below has none for it."""
+    stray = rule.spans[0][0] and not heading.spans[0][0] and len(heading.spans) > len(rule.spans)
+    return replace(heading, spans=heading.spans[1:]) if stray else heading
+
+
 def _under(heading: Line, row: Line) -> Line:
     """In a table with no outer pipes, a row that begins with one may have an empty first cell."""
     first = row.spans[0][0]
@@ -118,7 +125,7 @@ def _under(heading: Line, row: Line) -> Line:
         return row
     if len(row.spans) >= len(heading.spans):
         return row
-    return Line(row.number, row.start, row.text, ((0, first - 1), *row.spans))
+    return replace(row, spans=((0, first - 1), *row.spans))
 
 
 def _with_cells(line: Line, cells: Mapping[int, str]) -> str:

@@ -79,7 +79,7 @@ def read(text: str, name: str) -> Sheet:
 
 
 def _columns(heading: Line) -> dict[str, int]:
-    names = [_word(re.sub(r"\(.*\)", "", cell)) for cell in heading.cells]
+    names = [_word(cell.partition("(")[0]) for cell in heading.cells]
     return {name: names.index(name) for name in _COLUMNS if name in names}
 
 

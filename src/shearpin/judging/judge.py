@@ -139,7 +139,7 @@ class Judge:
             lab=Lab(self._bench),
         )
         if self._plan:
-            verdict = assessment.assess(self._plan, hearing, probes[:done], probes[done:], self._site.folder)
+            verdict = assessment.assess(self._plan, hearing, probes[:done], probes[done:], self._records)
             findings = (*inquire_into_plan(hearing), *verdict.findings, *warnings)
             return verdict.model_copy(update={"findings": findings})
         found = [

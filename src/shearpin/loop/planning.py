@@ -15,6 +15,7 @@ from shearpin.core.summary import Run
 from shearpin.judging.acceptance.assessment import DEFERRED
 from shearpin.judging.patterns import Patterns
 from shearpin.loop import runs, session
+from shearpin.loop.handover import repository
 from shearpin.loop.ledger import Observer
 from shearpin.loop.runs import RunFolder
 from shearpin.specfile import stack
@@ -59,6 +60,14 @@ def advance(spec: Spec, cwd: Path, own: Sequence[Agent] | None, observers: Seque
     return session.start(
         builder, cwd, own, observers, origin=Origin(stage="build", plan=plan.run.run), base=base
     )
+
+
+def is_only_on_its_branch(plan: str) -> bool:
+    """Whether the user's files lack the work of this planning run."""
+    if not (folder := RunFolder(plan)).journal.exists():
+        return False
+    state, run = folder.look()
+    return not _is_in_checkout(_Earlier(folder, state, run), repository(state))
 
 
 def _runs_for(goal: str, repo: Repository, subfolder: str) -> list[_Earlier]:

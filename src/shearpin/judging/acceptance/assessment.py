@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
@@ -33,13 +33,14 @@ def at_baseline(plan: Plan, first: Verdict, roles: Roles, writes: Patterns, fold
     return Verdict(checks=(_plan(plan, roles, [], shown), next(unusable, tests)))
 
 
-def assess(plan: Plan, hearing: Hearing, done: list[Probe], keeps: list[Probe], folder: str) -> Verdict:
-    diff, tally = hearing.diff, Tally(hearing.diff, folder)
+def assess(plan: Plan, hearing: Hearing, done: list[Probe], keeps: list[Probe], logs: Path) -> Verdict:
+    diff, tally = hearing.diff, Tally(hearing.diff, hearing.lab.bench.site.folder)
     visible = [probe for probe in done if probe.check.run and not probe.check.hidden]
     runners = [probe for probe in visible if probe.runs_tests]
     for probe in runners:
-        tally.count(probe)
-    warnings = [] if runners else list(_by_exit_status(visible, tally))
+        tally.count(probe, (logs / probe.now.log).read_text("utf-8", errors="replace"))
+    # Beside a test runner, an unknown command is more likely a formatter, unless the plan had to write it.
+    warnings = list(_by_exit_status([p for p in visible if p.first.unusable or not runners], tally))
     faults = [*tally.faults, *(f for probe in runners for f in _regressions(hearing, probe, tally))]
     faults += (_unusable(probe.now) for probe in visible if probe.now.unusable)
     idle = [*tally.idle, *(tally.unseen() if runners or not tally.failing else ())]
@@ -114,7 +115,7 @@ def _regressions(hearing: Hearing, probe: Probe, tally: Tally) -> Iterator[Findi
 
 
 def _by_exit_status(probes: list[Probe], tally: Tally) -> Iterator[Finding]:
-    """Where no check runs tests that the judge can read, a check that has come to fail counts as one."""
+    """A check whose tests the judge cannot read counts as one test, if it has come to fail."""
     for probe in (probe for probe in probes if probe.is_opaque and not probe.now.passed):
         now, command = probe.now, one_line(probe.check.run, 80)
         if now.crash and not UNBUILT.search(now.crash.message):

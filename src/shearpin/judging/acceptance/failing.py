@@ -55,14 +55,15 @@ class Tally:
             for path, source in self.diff.after.items()
         }
 
-    def count(self, probe: Probe) -> None:
+    def count(self, probe: Probe, log: str) -> None:
         known = {name for reading in probe.first.readings for name in reading.tests}
         known |= {finding.subject for finding in probe.first.failures if finding.subject}
         for reading in probe.now.readings:
             if reading.ran is None and reading.tool not in _COMPILED:
                 continue
             for finding in reading.broken:
-                self._unloaded(reading, finding, finding.subject in known)
+                explained = _with_cause(finding, log) if reading.tool == "node" else finding
+                self._unloaded(reading, explained, finding.subject in known)
             failures = {finding.subject: finding for finding in reading.failures}
             # A reader of prose has only the failing tests.
             cases = reading.tests or {n: Case(status="failed", path=f.path) for n, f in failures.items() if n}
@@ -106,7 +107,10 @@ class Tally:
         for path in [home] if alone else [p for p in self.written if p.startswith(around.lstrip("/"))]:
             self.seen.add(path)
             for test in self.written[path]:
-                self._written(f"{path}::{test.name}", path, test.line, test.flaw)
+                outside_a_class = reading.tool == "unittest" and "." not in test.name
+                self._written(
+                    f"{path}::{test.name}", path, test.line, "unseen" if outside_a_class else test.flaw
+                )
 
     def _written(self, name: str, path: str, line: int | None, flaw: str | None) -> None:
         if flaw is None:
@@ -127,6 +131,14 @@ class Tally:
             )
         message = f"{failure.subject} fails {why}: {one_line(failure.message, 300)}"
         return failure.model_copy(update={"message": message}) if why else None
+
+
+def _with_cause(finding: Finding, log: str) -> Finding:
+    """Node's own runner reports only that a file failed. What the file threw is elsewhere in the output."""
+    errors = re.findall(r"^[# ]*+((?:Syntax)?Error\b.*)", log, re.M)
+    slips = [error for error in errors if error.startswith("Syntax") and not UNBUILT.search(error)]
+    cause = next(iter(slips or filter(UNBUILT.search, errors)), finding.message)
+    return finding.model_copy(update={"message": one_line(cause, 300)})
 
 
 def _finding(kind: str, name: str, path: str, line: int | None) -> Finding:

@@ -14,7 +14,8 @@ Flaw = Literal["skipped", "hollow", "hopeless"]
 """A `hollow` test asserts nothing, and a `hopeless` one fails whatever the code does."""
 
 _SKIP_MARK = re.compile(
-    r"(?m)^\s*(@|pytestmark\b.*mark\.)[\w.]*\b(skip|xfail|expectedFailure)\b|^#\[ignore"
+    r"(?m)^\s*(@|pytestmark\b.*mark\.)[\w.]*\b(skip|xfail|expectedFailure|skip[iI]f\((True|1))\b"
+    r"|^#\[ignore"
     r"|^(it|test|describe|suite)\b[\w.]*\.(skip|todo|fails|failing)\b|^x(describe|it)\b|\b(skip|todo): *(true|['\"])"
 )
 _SKIPS = re.compile(r"(pytest\.(skip|xfail|importorskip)|self\.skipTest|\w+\.(Skip\w*|skip|todo))\(")
