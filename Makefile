@@ -33,6 +33,7 @@ local-model: $(VENV)/installed-dev
 
 tools:
 	@PYTHON=$(PYTHON) scripts/install-test-tools.sh "$(SHEARPIN_TEST_TOOLS)"
+	@scripts/install-bots.sh "$(SHEARPIN_TEST_TOOLS)/bots"
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	@command -v $(PYTHON) >/dev/null || { echo "There is no $(PYTHON). Shearpin needs Python 3.11 or later." >&2; exit 1; }

@@ -71,7 +71,7 @@ def agent_env(name, folder):
     """A clean environment with a dummy key, in which `name` is the only agent."""
     program = toolbox.TOOLS / ("aider/bin" if name == "aider" else "agents/node_modules/.bin") / name
     toolbox.need(program.exists(), f"the test tools' copy of {name}")
-    toolbox.need(_can_go_offline(), "a network namespace (unshare and ip)")
+    toolbox.need(can_go_offline(), "a network namespace (unshare and ip)")
     env = toolbox.clean_env(folder / "home")
     toolbox.need(not any(shutil.which(other, path=env["PATH"]) for other in NAMES), "no agent in /usr/bin")
     (folder / "bin").mkdir()
@@ -88,7 +88,7 @@ def agent_env(name, folder):
 
 
 @functools.cache
-def _can_go_offline():
+def can_go_offline():
     env = {"PATH": os.pathsep.join(toolbox.SYSTEM_PATH)}
     try:
         return subprocess.run([*LOOPBACK_ONLY, "true"], env=env, capture_output=True).returncode == 0

@@ -2,12 +2,15 @@
 
 import http.client
 import json
+import re
 import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from guard import model_streams
 from guard.world import ROUTES, TELEGRAM_TOKEN
 from project import wait_for
+from toolbox import TOOLS
 
 from shearpin.core.guard_spec import ChatLimits, ModelLimits
 from shearpin.guard.flood import FloodWatch
@@ -16,6 +19,8 @@ from shearpin.guard.proxy.hub import Hub
 from shearpin.guard.proxy.server import Server
 from shearpin.guard.setup import Setup
 
+ROOT = Path(__file__).parents[2]
+BOTS = TOOLS / "bots"
 TOKEN = "control-token"
 SERVICES = ("discord", "telegram", "slack")
 CHANNELS = {"discord": "7", "telegram": "7", "slack": "C7"}
@@ -125,3 +130,9 @@ class Real(Client):
 
 def python(script):
     return [sys.executable, "-c", script]
+
+
+def documented(after):
+    """The first block of code in docs/guard.md after some words."""
+    page = (ROOT / "docs/guard.md").read_text()
+    return re.search(r"```\w+\n(.*?)```", page[page.index(after) :], re.DOTALL)[1]

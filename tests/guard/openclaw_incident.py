@@ -1,0 +1,104 @@
+"""Plays the incident with the real OpenClaw. Run by test_openclaw.py, in a network that has only loopback."""
+
+import json
+import sys
+from pathlib import Path
+
+from guard.guards import BOTS, ROOT, Real, documented
+from guard.model_streams import endless, text
+from guard.world import OWNER, World
+from project import Project, wait_for
+
+from shearpin.demo.stand_ins import spiral
+
+PATIENCE = 400
+OFFLINE = {
+    "gateway": {
+        "mode": "local",
+        "bind": "loopback",
+        "auth": {"mode": "token", "token": "dummy-gateway-token-0123456789"},
+    },
+    "update": {"checkOnStart": False},
+    "telemetry": {"enabled": False},
+    "discovery": {"mdns": {"mode": "off"}},
+    "channels": {
+        "discord": {"enabled": True, "token": "dummy-token", "commands": {"native": False}}
+        | {"dmPolicy": "allowlist", "allowFrom": [OWNER]}
+    },
+}
+VARIABLES = {
+    "DO_NOT_TRACK": "1",
+    "OPENCLAW_NO_AUTO_UPDATE": "1",
+    "OPENCLAW_DISABLE_BONJOUR": "1",
+    "OPENAI_API_KEY": "dummy",
+}
+
+
+def configure(home):
+    path, recipe = home / ".openclaw/openclaw.json", json.loads(documented("### OpenClaw"))
+    recipe["models"]["catalogRefresh"] = {"enabled": False}
+    path.write_text(json.dumps(json.loads(path.read_text()) | OFFLINE | recipe))
+
+
+def play(project, world):
+    configure(BOTS / "home")
+    env = VARIABLES | {
+        "HOME": str(BOTS / "home"),
+        "PATH": f"{BOTS}/node/bin:{BOTS}/node_modules/.bin:{project.env['PATH']}",
+    }
+    # With detection off, only the limits stand in the way.
+    settings = (ROOT / "examples/guard/openclaw.toml").read_text() + "\n[model]\ndetect = false\n"
+
+    def start():
+        # Its output goes to a file, since nobody reads the pipe until the end.
+        guard = Real(
+            project,
+            world,
+            "sh",
+            "-c",
+            "exec openclaw gateway run >> $OUT/log 2>&1",
+            settings=settings,
+            env=env,
+        )
+        wait_for(lambda: world.sockets or guard.process.poll() is not None, PATIENCE)
+        assert world.sockets, guard.finish().err
+        return guard
+
+    def melt_down(guard):
+        wait_for(lambda: world.texts(notices=True), PATIENCE)
+        wait_for(lambda: guard.report()["counts"]["withheld"], PATIENCE)
+        seen, world.posts = {"messages": len(world.texts()), "notices": len(world.texts(notices=True))}, []
+        return seen | {"counts": guard.report()["counts"]}
+
+    world.reply = lambda: text(*spiral())
+    guard = start()
+    world.say("discord", "Where is the repository?")
+    first = melt_down(guard)
+
+    world.reply, world.pause, asked = endless, 0.2, len(world.asked)
+    world.say("discord", "Try again, please.")
+    wait_for(lambda: len(world.asked) > asked and world.streaming, PATIENCE)
+    world.say("discord", "PLEASE STOP openclaw")
+    stopped = {"code": guard.finish().code, "restart": project.shearpin(*guard.arguments, env=env).code}
+    wait_for(lambda: not world.streaming and not world.sockets)
+
+    world.reply, world.pause, world.posts = lambda: text(*spiral()), 0, []
+    project.shearpin("release")
+    resumed = melt_down(guard := start())
+    project.shearpin("stop")
+    guard.finish()
+    return {
+        "first": first,
+        "stopped": stopped,
+        "resumed": resumed,
+        "cap": world.asked[0]["max_completion_tokens"],
+    }
+
+
+if __name__ == "__main__":
+    made, stand_ins = Project(Path(sys.argv[1])), World()
+    try:
+        print(json.dumps(play(made, stand_ins)))
+    finally:
+        made.close()
+        print([request[:2] for request in stand_ins.requests[-30:]], stand_ins.posts[-3:], file=sys.stderr)

@@ -1,0 +1,39 @@
+"""The real OpenClaw, under the recipe in docs/guard.md."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from agents.real_agents import can_go_offline
+from guard.guards import BOTS, ROOT
+from toolbox import clean_env, need
+
+# Its plugin is registered by its full path, so the fresh home is mounted over the one that it was installed in.
+ISOLATED = [
+    "unshare",
+    "-rnm",
+    "sh",
+    "-c",
+    'ip link set lo up && mount --bind "$1" "$2" && shift 2 && exec "$@"',
+    "sh",
+]
+
+
+@pytest.mark.slow
+def test_openclaw_melts_down_is_stopped_and_cannot_flood_when_it_resumes(tmp_path):
+    need((BOTS / "stamp").exists(), "the test tools' copy of OpenClaw")
+    need(can_go_offline(), "a network namespace (unshare and ip)")
+    shutil.copytree(BOTS / "home", tmp_path / "fresh", symlinks=True)
+    script = [sys.executable, "-m", "guard.openclaw_incident", tmp_path]
+    env = clean_env(tmp_path / "home") | {"PYTHONPATH": str(ROOT / "tests")}
+    done = subprocess.run(
+        [*ISOLATED, tmp_path / "fresh", BOTS / "home", *script], env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr + (tmp_path / "out/log").read_text()[-5000:]
+    seen = json.loads(done.stdout)
+    print(seen)
+    assert (seen["cap"], seen["stopped"]) == (4000, {"code": 5, "restart": 5})
+    for meltdown in (seen["first"], seen["resumed"]):
+        assert (meltdown["messages"], meltdown["notices"], meltdown["counts"]["cuts"]) == (5, 1, 1)
