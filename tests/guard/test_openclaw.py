@@ -31,7 +31,7 @@ def test_openclaw_melts_down_is_stopped_and_cannot_flood_when_it_resumes(tmp_pat
     done = subprocess.run(
         [*ISOLATED, tmp_path / "fresh", BOTS / "home", *script], env=env, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stderr + (tmp_path / "out/log").read_text()[-5000:]
+    assert done.returncode == 0, done.stderr + "".join(log.read_text()[-5000:] for log in tmp_path.glob("out/log"))
     seen = json.loads(done.stdout)
     print(seen)
     assert (seen["cap"], seen["stopped"]) == (4000, {"code": 5, "restart": 5})

@@ -167,7 +167,7 @@ def test_stop_all_holds_until_release(counting):
     assert (survivors(counting), counting.finish(supervisor).code) == ([], 5)
     for refused in (counting.run("touch $OUT/called"), counting.shearpin("resume")):
         assert (refused.code, "shearpin release" in refused.err) == (5, True)
-    assert counting.shearpin("release", "--json").json == {"released": True}
+    assert counting.shearpin("release", "--json").json == {"released": True, "guards": []}
     assert counting.shearpin("resume").code == 0
 
 

@@ -22,14 +22,15 @@ from shearpin.views.walkthrough import overview
 @options.run_argument
 @click.option("--follow", is_flag=True, help="Watch the run until it ends.")
 @click.option("--all", "everywhere", is_flag=True, help="List the runs of every repository.")
+@click.option("--loops", is_flag=True, help="With --json: put the standing loops in the list too.")
 @options.as_json
-def command(run: str | None, follow: bool, everywhere: bool, as_json: bool) -> None:
+def command(run: str | None, follow: bool, everywhere: bool, loops: bool, as_json: bool) -> None:
     """List this repository's runs, newest first, with its standing loops and the guards; or show RUN."""
     out = console(stderr=as_json)
     if stopping.is_latched():
         click.echo("`shearpin stop --all` is in force; `shearpin release` lifts it.", err=True)
     if run is None and not follow:
-        _list(None if everywhere else home.enclosing_repository(), as_json)
+        _list(None if everywhere else home.enclosing_repository(), as_json, loops or not as_json)
         return
     name = home.find_run(run) if run else ""
     if home.kind_of(name) != "run":
@@ -48,7 +49,7 @@ def command(run: str | None, follow: bool, everywhere: bool, as_json: bool) -> N
             out.print(text)
 
 
-def _list(repo: str | None, as_json: bool) -> None:
+def _list(repo: str | None, as_json: bool, with_loops: bool) -> None:
     folders, problems = runs.listing(repo)
     found = []
     for folder in folders:
@@ -56,7 +57,7 @@ def _list(repo: str | None, as_json: bool) -> None:
             found.append(folder.look()[1])
         except MachineError as error:
             problems.append(str(error))
-    loops, (guards, damaged) = standing.listed(repo), guard_folders.listing(repo)
+    loops, (guards, damaged) = standing.listed(repo) if with_loops else [], guard_folders.listing(repo)
     for problem in (*problems, *damaged):
         click.echo(f"Warning: {problem}", err=True)
     if as_json:
