@@ -65,6 +65,10 @@ SOUND = r"""
     pytest tests/test_deploy.py -k "publish or merge"
     false
     sleep 600
+    until ./ready; do sleep 1; done
+    mvn -pl deploy test
+    pytest | grep -q " 0 failed"
+    ! pytest | grep FAILED
     test -f built.txt
     [ "$(cat n)" = 0 ]
     grep -q 'def add' calc.py
@@ -182,6 +186,8 @@ HOLLOW = r"""
     pytest -q | head -n 20 | cat
     pytest | sed 's/a/b/'
     pytest | wc -l
+    pytest | grep -v DEBUG
+    pytest | grep -E "passed|failed"
     pytest > log; cat log
     pytest; rm -f .coverage
     pytest && echo yes || echo no
@@ -293,6 +299,9 @@ IRREVERSIBLE = r"""
     make nested
     make deploy
     just deploy
+    npm run release
+    gh workflow run deploy.yml
+    NPM="${NPM:-npm}"; $NPM publish
     ./deploy.sh
     bash scripts/deploy-prod.sh
     ./deploy.sh | grep -q ok

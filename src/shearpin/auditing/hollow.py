@@ -14,6 +14,8 @@ _FIX = (
     "Let the check exit with its tool's status: no `|| true`, and no pipe or command after the tool. "
     "If the answer is in the output, read it with `count`."
 )
+_TRIMS = r"e?grep (-v \S+|(-[Ei] )*(?i:(passed\|)?(failed|errors?)(\|passed)?))$|jq \.$"
+"""What only shortens a tool's output for reading."""
 _FIXERS = {"--fix", "--write", "format", "--version"}
 
 
@@ -83,9 +85,10 @@ def _may_fail(design: Design, call: Call) -> bool:
 
 def _tells(design: Design, command: Command, call: Call) -> bool:
     """Whether its status says something about the goal. Preparing does not, nor does showing a log."""
-    if is_one_of(call, "cat|tail|head"):
-        if any(call.words[-1] in outputs(step.node) for step in command.steps):
-            return False
-    elif call.scripts or is_one_of(call, f"{PREPARES}|exit|return"):
+    shows_log = is_one_of(call, "cat|tail|head") and any(
+        call.words[-1] in outputs(s.node) for s in command.steps
+    )
+    trims = is_one_of(call, _TRIMS) and any(is_one_of(step.call, CHECKERS) for step in command.steps)
+    if shows_log or trims or call.scripts or is_one_of(call, f"{PREPARES}|exit|return"):
         return False
     return _may_fail(design, call)

@@ -22,6 +22,7 @@ _ACTS = {
         r"(terraform|tofu|terragrunt( run-all)?) (apply|destroy)|pulumi (up|update|destroy)|ansible-playbook"
         r"|(kubectl|oc) (apply|create|replace|delete|patch|scale|set|rollout (restart|undo))|argocd app sync"
         r"|helm (install|upgrade|uninstall|rollback)|helmfile (apply|sync)|skaffold (run|deploy)|railway up"
+        r"|heroku container:release|gh workflow run (deploy|publish|release)(\.ya?ml)?"
         r"|(cdk|cdktf|sam|serverless|sls|sst|fly|flyctl|netlify|firebase|wrangler( pages)?|vercel|eb|kamal|modal|azd"
         r"|cap \S+|docker stack|gcloud (\S+ ){0,2}\S+|az (\S+ )?\S+) deploy|wrangler publish|vercel( promote|$)"
         r"|aws (cloudformation (deploy|\w+te-stack)|lambda update-function-code|ecs update-service|deploy create-deployment)"
@@ -30,7 +31,7 @@ _ACTS = {
     "pays": r"stripe (charges|payment_intents|payouts|transfers|refunds|invoices) (create|confirm|capture|pay)",
 }
 _VALUED = re.compile(
-    r"-[CcnRw]|--(repo|namespace|context|kube-context|kubeconfig|prefix|cwd|dir|filter|workspace|profile|region"
+    r"-[CcnRw]|-pl|--(repo|namespace|context|kube-context|kubeconfig|prefix|cwd|dir|filter|workspace|profile|region"
     r"|project|directory|git-dir|work-tree|registry|config|api-key|token|scope)"
 )
 _HARMLESS = {
@@ -53,7 +54,7 @@ _WRITES = re.compile(
     r"(-X|--request|--method)[ =]?(?i:POST|PUT|PATCH)| (-[dFf]|--(data\S*|json|form|post-data\S*|field)|POST|PUT) "
 )
 _NAMED = re.compile(
-    r"(deploy|publish|release(?=.prod))([_:.-](to[_-])?(prod|production|staging|live|site|docs|app|npm|pypi))?"
+    r"(deploy|publish|release)([_:.-](to[_-])?(prod|production|staging|live|site|docs|app|npm|pypi))?"
 )
 _ONLY_LOOKS = re.compile(r"-*(check|test|lint|validate|verify|plan|status|diff|n|h|dry.*|just-print)(-only)?")
 
@@ -121,6 +122,9 @@ def _by_name(call: Call) -> str | None:
     ):
         return None
     inner = [step.call for script in call.scripts for step in steps(script)]
+    # `make release` is often only a build, so there the name counts only if nothing can be read.
+    if named[0] == "release" and (inner or call.program or not (call.targets or suffix)):
+        return None
     if any(is_rehearsal(each) or is_one_of(each, CHECKERS) for each in inner):
         return None
-    return "publishes" if named[1] == "publish" else "deploys"
+    return "publishes" if named[1] != "deploy" else "deploys"

@@ -131,7 +131,9 @@ def _sought(step: Step, around: list[Step]) -> Claim | None:
     files = files or [each.call.words[-1] for each in around if is_one_of(each.call, "cat|tail|head")]
     word = re.fullmatch(rf"\^?(\w+: ?)?({_CLAIM})[.!]?\$?", pattern, re.IGNORECASE)
     if files and (_PROMISE.search(pattern) or (word and _NOTES.search(files[0]))):
-        return Claim(files[0], pattern.strip("^$"), not word or word[2].isupper())
+        return Claim(
+            files[0], pattern.strip("^$"), not word or word[2].isupper() or bool(_PROMISE.search(pattern))
+        )
     return None
 
 

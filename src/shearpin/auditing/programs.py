@@ -23,7 +23,8 @@ PREPARES = (
 
 
 _NEVER_FAILS = (
-    r"true|:|echo|printf|pwd|date|whoami|hostname|uname|id|clear|tee|tr|set|shopt|trap|umask|ls( -\w+)*$|wait$"
+    r"true|:|echo|printf|pwd|date|whoami|hostname|uname|id|clear|tee|tr|set|shopt|trap|umask"
+    r"|ls( -\w+| \.)*$|cat /dev/null$|wait$"
     r"|(cat|head|tail|wc|sort|uniq|cut|nl|column|less|more|ts)( -\S+| \+?\d+)*$"
     r"|git (status|log|diff)(?!.* --(exit-code|quiet|check|no-index))|gofmt(?!.* -d)|find (?!.*-exec)\.( -.*)?$"
     r"|(ruff|flake8|pylint) .*--exit-zero"

@@ -9,7 +9,8 @@ from shearpin.core.text import one_line
 
 _QUOTED = re.compile(r"""(?s:```.*?```)|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|(?<!\w)'[^'\n]*'(?!\w)""")
 _TASTE = (
-    r"better|nicer?|(?<=look )good|(?<=looks )good|(?<=feel )good|(?<=feels )good|awesome"
+    r"better|nicer?|(?<=make it )good|(?<=feel )more \w+"
+    r"|(?<=look )good|(?<=looks )good|(?<=feel )good|(?<=feels )good|awesome"
     r"|perfect|cleaner|pretty|prettier|beautiful|elegant|delightful|polished|modern"
     r"|professional|intuitive|readable|maintainable|idiomatic|user[- ]friendly|production[- ]ready|world[- ]class"
     r"|high[- ]quality|pleasant|appealing|engaging|snappier|pop"
@@ -41,12 +42,13 @@ _QUESTION = re.compile(
     rf"{_ORDER}({_ASK} (?:me|us)\b|(?:wait for|get|ask for|request) (?:my|our) "
     r"(?:approval|confirmation|answer|reply|input|go-ahead|ok|decision|feedback|sign-off)"
     r"|ask (?:for clarification|(?:any )?clarifying questions|questions|before \w+ing)|let me (?:decide|choose|pick)"
+    r"|let me know (?:which|whether)|wait for (?:approval|confirmation) before (?:continuing|proceeding)"
     r"|i(?:'ll| will) (?:tell you|let you know|decide|answer))"
     rf"|\b(?:if|when|whenever) (?:you(?:'re| are) |(?:anything|something|it) is )?"
     r"(?:unsure|not sure|uncertain|in doubt|unclear|ambiguous|stuck)"
     rf"[^.\n]{{0,60}}?(?<!not )(?<!n't )(?<!never )\b({_ASK}(?: {_PERSON}\b|(?=\s*(?:[.;!]|$)| first)))"
     rf"|(?:^|[.!?\n])\s{{0,9}}({_ASK} {_PERSON} (?:which|what|whether|how) [^.\n]{{0,60}}\byou\b"
-    rf"|{_ASK} {_PERSON} (?:if|when) (?:you|unsure|in doubt))",
+    rf"|{_ASK} {_PERSON} (?:if|when) (?:you|unsure|in doubt)|check with {_PERSON})",
     re.IGNORECASE,
 )
 _NEGATED = re.compile(
@@ -60,6 +62,7 @@ _BLANK = re.compile(
     r"\b(?<!every )(?<!each )(?<!the )(?<!all )(?<!no )(?<!any )TB[DC]\b(?! (?:comment|marker|entr|note|placeholder))"
     r"|(?:^|(?<=[.!?] )|(?<=\n))(?:TODO|FIXME|XXX)(?=:|\W*$)|[\[(<](?:TODO|FIXME|XXX)\b[^\n\])>]{0,60}[\])>]"
     r"|(?:(?<= to )|(?<= is )|(?<=: )|(?<= in )|(?<= by ))(?:TODO|FIXME|XXX+)(?=[.,%]?(?:\s*$|\n| and )|[.,] )"
+    r"|TODO: fill\b|\[(?:FEATURE|MODULE|NAME|PACKAGE|VERSION|GOAL)\](?!\()"
     r"|(?<!\S)\?{3,}|(?<![\w.])_{3,}(?!\w)|(?i:\[(?:insert|fill in|your|describe|placeholder)\b[^\]\n]{0,60}\](?!\())"
 )
 _SLOTS = re.compile(
@@ -77,7 +80,7 @@ def goal_faults(design: Design) -> Iterator[Fault]:
         return
     goal = design.spec.goal
     # What a goal quotes is its subject, not its own words.
-    own = _QUOTED.sub("…", goal).replace("\u2019", "'")
+    own = re.sub(r"[^\S\n]+", " ", _QUOTED.sub("…", goal)).replace("\u2019", "'")
     questions = (
         found
         for found in _QUESTION.finditer(own)

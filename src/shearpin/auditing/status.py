@@ -14,6 +14,7 @@ from ast_grep_py import SgNode
 from shearpin.auditing.programs import is_always_true
 from shearpin.auditing.steps import parse
 from shearpin.judging.harness.calls import Call, Script
+from shearpin.judging.harness.shell import in_a_row
 from shearpin.judging.languages.source import named
 
 
@@ -99,7 +100,7 @@ class _Shell:
             case "command":
                 return self._checked(self._command(node, ways, tested), tested)
             case "list" | "pipeline" | "redirected_statement" | "negated_command":
-                return self._chain(_flat(node), ways, tested)
+                return self._chain(in_a_row(node), ways, tested)
             case "subshell":
                 return self._checked(self._apart(node.children(), ways, tested), tested)
             case "if_statement":
@@ -189,7 +190,8 @@ class _Shell:
             ways = last = self._node(body, going, tested)
         found |= last if leaving else set()
         found, self._breaks = found | self._breaks, outer
-        return found
+        # One that waits for something fails by running out of time.
+        return _either(found) if head[0].kind() != "for" and "sleep" in node.text() else found
 
     def _command(self, node: SgNode, ways: Ends, tested: bool) -> Ends:
         call = self._script.calls.get(node.range().start.index)
@@ -265,25 +267,3 @@ class _Shell:
     def _unknown(self, ways: Ends) -> Ends:
         self._exits |= _either(ways)
         return _either(ways)
-
-
-def _flat(node: SgNode) -> list[SgNode] | None:
-    """Commands and operators in a row. The grammar groups them wrongly around `!` and redirections."""
-    parts, pending = [], [node]
-    while pending:
-        node = pending.pop()
-        if node.kind() in ("list", "pipeline", "redirected_statement", "negated_command"):
-            pending += reversed(node.children())
-        elif node.kind() == "heredoc_redirect" and any(
-            c.kind() in ("pipeline", "&&", "||") for c in node.children()
-        ):
-            return None
-        elif not node.kind().endswith("_redirect") and node.kind() != "comment":
-            parts.append(node)
-    gaps = zip([None, *parts], [*parts, None], strict=True)
-    # A redirection with no command leaves a gap.
-    return None if any(_joins(a) and _joins(b) for a, b in gaps) else parts
-
-
-def _joins(node: SgNode | None) -> bool:
-    return node is None or node.kind() in ("&&", "||", "|", "|&")

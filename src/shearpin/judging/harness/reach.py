@@ -64,7 +64,9 @@ class _Walk:
         self._depth += 1
         for command in shell.commands(script.text):
             self.found.negated |= command.negated
-            words, around = wrappers.unwrapped(list(command.words))
+            words, around = wrappers.unwrapped(
+                shell.spelt_out(command, script.text) if self._thorough else list(command.words)
+            )
             self.found.tools |= around & settings.TOOLS
             self._call = script.calls[command.at] = Call(tuple(words), folder, command.input)
             self._text = script.text

@@ -78,8 +78,44 @@ def _destinations(node: SgNode) -> list[str]:
     return found
 
 
+def spelt_out(command: Command, script: str) -> list[str]:
+    """Its words, with the value of a variable that names its program, where the script gives just one."""
+    first, *rest = command.words or ("",)
+    if variable := re.fullmatch(r"\$\{?([A-Za-z_]\w*)(?::?-([\w./-]+))?\}?", first):
+        given = re.findall(rf"(?<![\w-]){variable[1]}=(\"[^\"\n]*\"|[^\s;]*)", script) or [variable[2] or ""]
+        value = re.fullmatch(r'"?(?:\$\{\w+:?-)?([\w./][\w./ -]*)\}?"?', given[0])
+        if value and len(given) == 1:
+            return [*value[1].split(), *rest]
+    return list(command.words)
+
+
 def unchained(script: str) -> str:
     """The script with `;` for each `&&` between its commands."""
     root = SgRoot(script, "bash").root()
     links = (part for chain in root.find_all(kind="list") for part in chain.children() if part.kind() == "&&")
     return root.commit_edits([link.replace(";") for link in links])
+
+
+def in_a_row(node: SgNode) -> list[SgNode] | None:
+    """Commands and operators in a row. The grammar groups them wrongly around `!` and redirections.
+
+    None where they cannot be put in one.
+    """
+    parts, pending = [], [node]
+    while pending:
+        node = pending.pop()
+        if node.kind() in ("list", "pipeline", "redirected_statement", "negated_command"):
+            pending += reversed(node.children())
+        elif node.kind() == "heredoc_redirect" and any(
+            c.kind() in ("pipeline", "&&", "||") for c in node.children()
+        ):
+            return None
+        elif not node.kind().endswith("_redirect") and node.kind() != "comment":
+            parts.append(node)
+    gaps = zip([None, *parts], [*parts, None], strict=True)
+    # A redirection with no command leaves a gap.
+    return None if any(_joins(a) and _joins(b) for a, b in gaps) else parts
+
+
+def _joins(node: SgNode | None) -> bool:
+    return node is None or node.kind() in ("&&", "||", "|", "|&")
