@@ -27,11 +27,16 @@ def test_openclaw_melts_down_is_stopped_and_cannot_flood_when_it_resumes(tmp_pat
     need(can_go_offline(), "a network namespace (unshare and ip)")
     shutil.copytree(BOTS / "home", tmp_path / "fresh", symlinks=True)
     script = [sys.executable, "-m", "guard.openclaw_incident", tmp_path]
-    env = clean_env(tmp_path / "home") | {"PYTHONPATH": str(ROOT / "tests")}
+    env = clean_env(tmp_path / "home") | {
+        "PYTHONPATH": str(ROOT / "tests"),
+        "SHEARPIN_TEST_TOOLS": str(BOTS.parent),
+    }
     done = subprocess.run(
         [*ISOLATED, tmp_path / "fresh", BOTS / "home", *script], env=env, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stderr + "".join(log.read_text()[-5000:] for log in tmp_path.glob("out/log"))
+    assert done.returncode == 0, done.stderr + "".join(
+        log.read_text()[-5000:] for log in tmp_path.glob("out/log")
+    )
     seen = json.loads(done.stdout)
     print(seen)
     assert (seen["cap"], seen["stopped"]) == (4000, {"code": 5, "restart": 5})
