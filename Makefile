@@ -23,10 +23,13 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/installed-dev
-	$(BIN)/python benchmarks/bench.py
+	@missed=0; for script in bench.py guard.py runaway/score.py; do \
+		$(BIN)/python benchmarks/$$script || missed=1; \
+	done; exit $$missed
 
 docs: $(VENV)/installed
 	$(BIN)/python scripts/command_reference.py > docs/commands.md
+	$(BIN)/python scripts/audit_reference.py > docs/audit-rules.md
 
 local-model: $(VENV)/installed-dev
 	@PYTHON=$(PYTHON) scripts/local-model.sh $(BIN)/shearpin "$(HOME)/.cache/shearpin-local-model"

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import aiohttp
@@ -168,7 +168,7 @@ async def stop(direct, rounds=7):
             doomed = [
                 each for each in family if each.name() == "sleep" or "guard.proxy" in " ".join(each.cmdline())
             ]
-            with child(sys.executable, __file__, "--flood", guarded) if flooded else suppress():
+            with child(sys.executable, __file__, "--flood", guarded) if flooded else nullcontext():
                 time.sleep(2.5 if flooded else 0)
                 times[flooded].append(timed([SHEARPIN, "stop"], "/"))
             assert len(doomed) == 2 and not psutil.wait_procs(doomed, 5)[1]

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the real toolchains and agents that the slow tests drive, into DIR. Safe to run again.
-#   DIR/venv                 pytest, coverage, mypy, ruff, uv
+#   DIR/venv                 pytest, coverage, mypy, ruff, uv, pre-commit
 #   DIR/node_modules         typescript, vitest, jest, eslint, pyright
 #   DIR/agents/node_modules  Claude Code, Codex, Gemini CLI, opencode
 #   DIR/aider                aider, whose pins allow nothing beside it
@@ -23,7 +23,7 @@ step() {
 }
 
 step "a virtual environment" "${PYTHON:-python3}" -m venv "$dir/venv"
-step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv
+step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv pre-commit
 uv=$dir/venv/bin/uv
 step "a virtual environment for aider" "$uv" venv --allow-existing --python '>=3.11,<3.13' "$dir/aider"
 step "aider" "$uv" pip install --compile-bytecode --python "$dir/aider/bin/python" aider-chat==0.86.2

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from shearpin.core.summary import Run
     from shearpin.core.usage import Usage
     from shearpin.core.verdict import Judgement
+    from shearpin.guard.handoff.check import Handoff, handoff
 
 __all__ = [
     "Agent",
@@ -20,6 +21,7 @@ __all__ = [
     "Event",
     "Fault",
     "Finding",
+    "Handoff",
     "Judgement",
     "Launch",
     "MachineError",
@@ -33,6 +35,7 @@ __all__ = [
     "Usage",
     "UsageError",
     "audit",
+    "handoff",
     "judge",
     "load",
     "run",
@@ -47,6 +50,7 @@ _HOMES = (
     "core.summary",
     "agents.protocol",
     "auditing.results",
+    "guard.handoff.check",
     "api",
 )
 
