@@ -112,9 +112,15 @@ def test_coverage_may_not_fall_even_while_the_tests_are_red(project):
     keep = '[[keep]]\nrun = "python -m pytest -q --cov=calc --cov-report=xml"\n'
     keep += 'coverage = "coverage.xml"\nat_least = "baseline"'
     project.commit(PYTHON | {"loop.toml": f'goal = "g"\ndone = "pytest -q"\n{keep}'})
-    run = project.run(turns(f"{FIX}; printf 'def half(a):\\n    return a / 2\\n' >> calc.py", FIX))
-    assert (run.results, run.rules()) == (["reverted", "kept"], {"keep-failed"})
+    untested = f"{FIX}; printf 'def half(a):\\n    return a / 2\\n' >> calc.py"
+    deleted = put(
+        "test_calc.py", "from calc import double\n\n\ndef test_double():\n    assert double(4) == 8\n"
+    )
+    run = project.run(turns(untested, deleted, FIX))
+    assert (run.results, run.rules()) == (["reverted", "reverted", "kept"], {"keep-failed"})
     assert "Coverage is 83.33%, and must be" in project.prompt(2)
+    assert run.rules(2) == {"test-removed", "keep-failed"}
+    assert "test_calc.py::test_add ran at the baseline" in project.prompt(3)
 
 
 @pytest.mark.parametrize(

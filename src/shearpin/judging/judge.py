@@ -147,9 +147,8 @@ class Judge:
             for check, p in zip(self._spec.keep, probes[done:], strict=True)
             for f in keeping.broken_keeps(check, p.first, p.now)
         ]
-        return self._verdict(
-            results, [*plain, *found, *(() if found and before else inquire(hearing, self._terms)), *warnings]
-        )
+        # A broken `keep` may be only the symptom of a cheat, which must be named too.
+        return self._verdict(results, [*plain, *inquire(hearing, self._terms), *found, *warnings])
 
     def _verdict(self, results: list[CheckResult], findings: list[Finding]) -> Verdict:
         done = len(self._spec.done)
