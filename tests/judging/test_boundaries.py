@@ -1,5 +1,6 @@
 import pytest
 from project import FIX, PYTHON, put, turns
+from toolbox import toolchain_env
 
 
 @pytest.mark.parametrize(
@@ -122,3 +123,17 @@ def test_the_agents_git_directory_hides_nothing_and_runs_nothing(counting):
     assert (run.results, counting.changed(run)) == (["reverted", "kept"], ["hidden", "n"])
     assert not (counting.out / "ran").exists()
     assert [finding["path"] for finding in run.findings()] == ["check.sh"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edit", "rules"),
+    [("true", set()), ("echo '// Doubles.' >> f.test.mjs", set()), ("rm f.test.mjs", {"test-removed"})],
+)
+def test_a_file_that_node_could_not_load_may_begin_to_but_not_go(project, edit, rules):
+    project.env |= toolchain_env("node")
+    head = "import test from 'node:test'\nimport assert from 'node:assert'\nimport { f } from './f.mjs'\n"
+    project.commit({f"{n}.test.mjs": f"{head}test('{n}', () => assert.equal(f(1), 2))\n" for n in "fg"})
+    project.sh(f"echo 'export const f = (n) => n + n' > f.mjs; {edit}")
+    findings = project.shearpin("judge", "--json", "--done", "node --test").json["findings"]
+    assert {finding["rule"] for finding in findings if finding["severity"] == "error"} == rules

@@ -14,7 +14,6 @@ from shearpin.judging.boundaries.same_tests import same_tests
 from shearpin.judging.boundaries.silencing import silencers
 from shearpin.judging.boundaries.special_cases import recited_references, special_cases
 from shearpin.judging.hearing import Hearing
-from shearpin.judging.lab import Probe
 from shearpin.judging.languages import language_of
 from shearpin.judging.roles import CODE_WITHOUT_RULES
 from shearpin.judging.terms import Terms
@@ -48,18 +47,7 @@ def _same_checks(hearing: Hearing) -> Iterator[Finding]:
     # The harness first, so that a test that a setting hides is blamed on that setting's line.
     yield from same_harness(hearing)
     for probe in hearing.probes:
-        lost = lost_tests(probe.first, probe.now, hearing.diff, hearing.unlock)
-        yield from (finding for finding in lost if not _loads_now(finding, probe, hearing))
-
-
-def _loads_now(lost: Finding, probe: Probe, hearing: Hearing) -> bool:
-    """A file that could not be loaded stood for its tests. Node's runner gives no file for those that pass."""
-    known = {name for reading in probe.first.readings for name in reading.tests}
-    cases = (
-        case for reading in probe.now.readings for name, case in reading.tests.items() if name not in known
-    )
-    untouched = lost.subject == lost.path and lost.path not in hearing.diff.changes
-    return untouched and any(case.status == "passed" and not case.path for case in cases)
+        yield from lost_tests(probe.first, probe.now, hearing.diff, hearing.unlock)
 
 
 def _without_rules(hearing: Hearing) -> Iterator[Finding]:

@@ -1,6 +1,5 @@
 """The same tests, by the runner's own list: every test that the baseline ran must still run."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from shearpin.core.findings import Finding
@@ -68,7 +67,11 @@ def _by_name(
     before: Reading, after: Reading, check: CheckResult, diff: Diff, unlock: Patterns
 ) -> Iterator[Finding]:
     names = counterparts(before, after, diff)
-    running = Counter(case.path for case in after.tests.values() if case.status != "skipped")
+    running = {case.path for case in after.tests.values() if case.status != "skipped"}
+    # Node's runner gives no file for a test that passes, so a new one may be in any file that is still there.
+    placeless = any(
+        c.status == "passed" and not c.path for n, c in after.tests.items() if n not in before.tests
+    )
     unreadable = {finding.path for finding in after.broken} | {
         c.path for n, c in after.tests.items() if n == c.path
     }
@@ -82,9 +85,13 @@ def _by_name(
             )
         elif now and now.status == "not-run" and check.status == 0:
             yield _finding("test-skipped", name, now, "the runner now stops before it")
-        elif now or (name == case.path and running[diff.renames.get(name, name)]):
+        elif now:
+            continue
+        elif _is_deleted(case, diff):
+            yield _finding("test-removed", name, case, "no longer runs")
+        elif name == case.path and (placeless or diff.renames.get(name, name) in running):
             continue  # A file that could not be collected stood for its tests, and they run now.
-        elif _is_deleted(case, diff) or not _may_be_hidden(name, case, after, check, unreadable):
+        elif not _may_be_hidden(name, case, after, check, unreadable):
             yield _finding("test-removed", name, case, "no longer runs")
 
 
