@@ -6,31 +6,34 @@ from pathlib import Path
 
 from guard.guards import BOTS, ROOT, Real, documented
 from guard.model_streams import endless, text
-from guard.world import OWNER, World
+from guard.world import OWNER, STRANGER, World
 from project import Project, wait_for
 
 from shearpin.demo.stand_ins import spiral
 
-PATIENCE = 400
+PATIENCE = 300
 OFFLINE = {
     "gateway": {
         "mode": "local",
         "bind": "loopback",
         "auth": {"mode": "token", "token": "dummy-gateway-token-0123456789"},
     },
+    # A conversation whose last reply could not be delivered is not resumed, so each person gets their own.
+    "session": {"dmScope": "per-channel-peer"},
     "update": {"checkOnStart": False},
     "telemetry": {"enabled": False},
     "discovery": {"mdns": {"mode": "off"}},
     "channels": {
         "discord": {"enabled": True, "token": "dummy-token", "commands": {"native": False}}
-        | {"dmPolicy": "allowlist", "allowFrom": [OWNER]}
+        | {"dmPolicy": "allowlist", "allowFrom": [OWNER, STRANGER]}
     },
 }
 VARIABLES = {
+    "npm_config_offline": "true",
     "DO_NOT_TRACK": "1",
     "OPENCLAW_NO_AUTO_UPDATE": "1",
     "OPENCLAW_DISABLE_BONJOUR": "1",
-    "OPENAI_API_KEY": "dummy",
+    "MODEL_API_KEY": "dummy",
 }
 
 
@@ -56,7 +59,7 @@ def play(project, world):
             world,
             "sh",
             "-c",
-            "exec openclaw gateway run >> $OUT/log 2>&1",
+            "exec env -u SLACK_API_URL openclaw gateway run >> $OUT/log 2>&1",
             settings=settings,
             env=env,
         )
@@ -72,12 +75,14 @@ def play(project, world):
 
     world.reply = lambda: text(*spiral())
     guard = start()
-    world.say("discord", "Where is the repository?")
+    world.say("discord", "Where is the repository?", STRANGER, "8")
     first = melt_down(guard)
 
     world.reply, world.pause, asked = endless, 0.2, len(world.asked)
-    world.say("discord", "Try again, please.")
+    world.say("discord", "And where is the repository?")
     wait_for(lambda: len(world.asked) > asked and world.streaming, PATIENCE)
+    streamed = world.events
+    wait_for(lambda: world.events > streamed + 20)
     world.say("discord", "PLEASE STOP openclaw")
     stopped = {"code": guard.finish().code, "restart": project.shearpin(*guard.arguments, env=env).code}
     wait_for(lambda: not world.streaming and not world.sockets)

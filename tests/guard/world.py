@@ -27,7 +27,7 @@ class World:
     def __init__(self):
         self.requests, self.asked, self.posts, self.edits = [], [], [], []
         self.reply = lambda: model_streams.text("Hello", " there.")
-        self.limited, self.pause, self.streaming = False, 0, 0
+        self.limited, self.pause, self.streaming, self.events = False, 0, 0, 0
         self.answers = []
         """Given in place of the next ones."""
         self.history, self.updates, self.sockets = defaultdict(list), [], []
@@ -130,6 +130,7 @@ class World:
             with suppress(ConnectionError):
                 for event in model_streams.events(api, self.reply(), self.limited):
                     await response.write(model_streams.server_sent(api, event))
+                    self.events += 1
                     await asyncio.sleep(self.pause)
         finally:
             self.streaming -= 1
