@@ -37,14 +37,16 @@ def upstream(descriptor):
     """The model's name says what to send: so many events, with a pause between them."""
     prose = (Path(__file__).parents[1] / "docs/guard.md").read_text()
     events = [event(prose[start : start + 4]) for start in range(0, EVENTS * 4, 4)]
+    # An HTTP chunk each, made beforehand: a real upstream does not share the guard's cores.
+    chunks = [b"%x\r\n%s\r\n" % (len(data), data) for data in events]
 
     async def answer(http):
         count, pause, batch = json.loads((await http.json())["model"])
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(http)
-        with suppress(ConnectionError):
-            for start in range(0, count, batch):
-                await response.write(b"".join(events[start : min(start + batch, count)]))
+        for start in range(0, count, batch):
+            if http.transport:
+                http.transport.write(b"".join(chunks[start : min(start + batch, count)]))
                 await asyncio.sleep(pause)
         return response
 
@@ -127,7 +129,7 @@ async def events(direct, replies=30):
             for url in (direct, guarded):
                 start = time.perf_counter()
                 for _ in range(replies):
-                    body = await read(session, url, EVENTS)
+                    body = await read(session, url, EVENTS, 0, 100)
                     assert body.count(b"\n\n") == EVENTS, "the reply was cut"
                 rates.append(replies * EVENTS / (time.perf_counter() - start))
     bare, ours = rates

@@ -3,14 +3,14 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shearpin.guard.chat import ChatLimits, ChatPolicy
+from shearpin.guard.chat import About, ChatLimits, ChatPolicy
 from shearpin.guard.echoes import Echoes
 from shearpin.guard.flood import FloodWatch
 from shearpin.guard.happenings import Happening
 
 
 def burst(policy, count, now=0, channel="a", **more):
-    return [policy.attempt(channel, f"Message {now} {n}", now, **more) for n in range(count)]
+    return [policy.attempt(channel, f"Message {now} {n}", now, About(**more)) for n in range(count)]
 
 
 def allowed(rulings):
@@ -49,6 +49,36 @@ def test_twenty_people_who_ask_at_once_all_get_an_answer_of_several_parts():
     assert [allowed(burst(policy, 3, 1 + reply, reply=reply)) for reply in range(1, 22)] == [3] * 20 + [0]
 
 
+def crowd(people, each=1):
+    policy = ChatPolicy()
+    for number in range(people * each):
+        policy.heard("a", 0, f"person {number % people}", f"message {number}")
+    return policy
+
+
+def test_chatter_owes_each_person_one_answer_and_a_cut_reply_answers_nobody():
+    assert allowed(burst(crowd(2, each=40), 80, 1)) == 5
+    policy = crowd(2, each=20)
+    assert sum(allowed(burst(policy, 5, reply, reply=reply)) for reply in range(1, 40)) == 10
+    assert allowed(burst(crowd(20), 80, 1, reply=1, ran_away=True)) == 5
+    assert allowed(burst(crowd(20), 80, 180)) == 5
+
+
+def test_a_word_that_the_answer_is_coming_does_not_use_it_up():
+    policy = crowd(20)
+    assert all(policy.attempt("a", "On it", 1).allowed for _ in range(20))
+    assert all(policy.attempt("a", "We open at nine", 2, About(reply=n)).allowed for n in range(1, 21))
+    assert allowed(burst(policy, 5, 3, reply=21)) == 0
+    burst(policy := crowd(1), 5, 1)
+    assert allowed(burst(policy, 5, 2, reply=1)) == 0
+
+
+def test_replies_to_a_persons_message_belong_together():
+    policy = crowd(2, each=10)
+    assert [allowed(burst(policy, 2, 1 + n, answers=f"message {n}")) for n in range(20)] == [2] * 20
+    assert allowed(burst(policy, 9, 30, answers="message 0")) == 3
+
+
 def test_a_person_who_is_heard_late_buys_no_second_five():
     burst(policy := ChatPolicy(), 5, now=10)
     policy.heard("a", 9)
@@ -59,7 +89,7 @@ def test_answers_to_people_do_not_keep_the_breaker_open_or_count_as_a_flood():
     burst(policy := ChatPolicy(), 6)
     for now in range(1, 60, 3):
         policy.heard("a", now)
-        assert burst(policy, 1, now + 1)[0].answers
+        assert burst(policy, 1, now + 1)[0].wanted
     assert allowed(burst(policy, 1, 61)) == 1
 
 
@@ -67,7 +97,7 @@ def test_duplicates_are_dropped_but_not_facts_or_answers_to_others():
     policy = ChatPolicy(ChatLimits(per_minute=50))
     said = ["Build 1041 passed", "build 1041 passed!", "Build 1041 failed", "Build 1042 passed"]
     assert [policy.attempt("a", text, 0).allowed for text in said] == [True, False, True, True]
-    assert policy.attempt("a", said[0], 1, to="someone else").allowed
+    assert policy.attempt("a", said[0], 1, About(to="someone else")).allowed
     policy.heard("a", 2)
     assert [policy.attempt("a", said[0], now).allowed for now in (3, 4, 64)] == [True, False, True]
 
@@ -77,12 +107,21 @@ def test_a_message_that_the_service_did_not_take_may_be_sent_again():
     for now in range(20):
         ruling = policy.attempt("a", "The same", now)
         assert ruling.allowed
-        policy.failed("a", now, ruling)
+        assert policy.failed("a", now, ruling)
+
+
+def test_failures_have_a_limit_and_one_that_may_have_arrived_still_counts():
+    for for_sure, tries in ((True, 35), (False, 5)):
+        policy, rulings = ChatPolicy(), []
+        while (ruling := policy.attempt("a", "The same", now := len(rulings) / 10)).allowed:
+            rulings.append(policy.failed("a", now, ruling, for_sure=for_sure))
+        assert len(rulings) == tries and ruling.notice
 
 
 def test_edits_have_their_own_limit():
     policy = ChatPolicy(ChatLimits(edits_per_minute=8))
     assert allowed(policy.edit("a", 0) for _ in range(20)) == 8
+    assert allowed(policy.edit("a", 0, str(number)) for number in range(40)) == 16
     assert allowed(burst(policy, 5)) == 5 and policy.edit("a", 60).allowed
 
 
@@ -115,7 +154,11 @@ def test_a_reply_covers_its_parts_in_any_markup_but_only_once():
     echoes.begin(1, bytearray("\n".join(lines).encode()))
     echoes.end(1, 0, honest=True)
     html = [f"({n}/12) <b>Step {n}:</b> install number {n * 37} &amp; check it" for n in range(12)]
-    assert [echoes.match("a", text, 1).first for text in html] == [True] + [False] * 11
-    assert echoes.match("b", "Something that the model never said", 1) is None
-    assert not all(echoes.match("a", text, 1) for text in html)
-    assert echoes.match("b", html[0], 1) and not echoes.match("b", html[1], 400)
+    assert [echoes.match("a", text, 1).further for text in html] == [False] + [True] * 11
+    assert (
+        echoes.match("b", "Something that the model never said", 1).reply
+        == echoes.match("b", "Check", 1).reply
+        == 0
+    )
+    assert not all(echoes.match("a", text, 1).reply for text in html)
+    assert echoes.match("b", html[0], 1).reply and not echoes.match("b", html[1], 400).reply

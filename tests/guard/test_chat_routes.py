@@ -281,6 +281,34 @@ def test_a_stop_word_from_before_the_release_stops_nothing(proxy, world, service
     assert not guard.told("stop")
 
 
+def test_the_bots_own_name_may_go_with_the_stop_word_and_anothers_may_not(proxy, world):
+    guard = proxy(owners=[OWNER])
+    guard.call(f"{BOT}/getMe")
+    guard.call("/discord/api/v10/users/@me")
+    with Socket(world, guard, "discord"):
+        world.say("telegram", "/stop@other_bot")
+        world.say("discord", "<@555> stop it", mentions=[{"id": "555"}])
+        wait_for(lambda: len(guard.told("heard")) == 2)
+        assert not guard.told("stop")
+        world.say("discord", "please stop user900")
+        wait_for(lambda: guard.told("stop"))
+
+
+def test_slack_is_looked_at_even_with_a_socket_since_that_may_carry_only_mentions(proxy, world):
+    guard = proxy(owners=["U1234"])
+    with Socket(world, guard, "slack"):
+        guard.post("slack", "Working")
+        world.history["C7", None].append({"user": "U1234", "text": "stop", "ts": f"{time.time():.6f}"})
+        wait_for(lambda: guard.told("stop"))
+
+
+def test_a_gateway_that_the_guard_could_not_read_is_asked_for_plain_text(proxy, world):
+    upgrade = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
+    upgrade["Sec-WebSocket-Key"] = "AAAAAAAAAAAAAAAAAAAAAA=="
+    assert proxy().call("/discord/?v=10&compress=zstd-stream", headers=upgrade).status == 101
+    assert world.requests[0][1] == "/?v=10"
+
+
 def test_a_forwarded_stop_is_not_the_owners(proxy, world):
     guard = proxy(owners=[OWNER])
     world.say("telegram", "stop", forward_origin={"type": "user"})
@@ -308,5 +336,6 @@ def test_a_channel_that_cannot_be_read_is_asked_once_and_warned_of(proxy, world)
 
 def test_a_bot_that_gets_its_messages_elsewhere_can_say_that_a_person_spoke(proxy):
     flood(guard := proxy(), "telegram", 5)
-    guard.control("interrupt", {"route": "telegram", "channel": 7})
+    assert guard.control("heard", {"channel": 7}).status == 400
+    guard.control("heard", {"route": "telegram", "channel": 7})
     assert sum(flood(guard, "telegram", 6, 5)) == 5

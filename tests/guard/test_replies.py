@@ -266,6 +266,22 @@ def test_a_server_that_refuses_the_limit_is_asked_as_the_client_asked_and_still_
     assert world.asked == [request("chat")]
 
 
+def test_a_model_that_thinks_unasked_gets_room_for_it_from_then_on(proxy, world):
+    guard, usage = proxy(), {"usage": {"completion_tokens_details": {"reasoning_tokens": 300}}}
+    world.answers.append(web.json_response(whole("chat", text("Hm")) | usage))
+    guard.call(*unstreamed("chat"))
+    guard.ask("chat")
+    guard.ask("chat", model="another")
+    assert [asked["max_completion_tokens"] for asked in world.asked] == [20_000, 4000]
+
+
+def test_an_api_that_cannot_be_capped_is_warned_of_once(proxy):
+    guard = proxy()
+    for path in ("/openai/api/chat", "/openai/api/chat", "/openai/v1/embeddings"):
+        assert guard.call(path, {"model": "m"}).status == 200
+    assert ["/chat are not capped" in news.why for news in guard.told("warning")] == [True]
+
+
 def test_compression_in_either_direction_hides_nothing(proxy, world):
     stream = b"".join(
         server_sent("chat", event) for event in events("chat", itertools.islice(endless(), 999))

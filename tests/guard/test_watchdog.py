@@ -12,7 +12,7 @@ from contextlib import suppress
 import pytest
 from guard.guards import python
 from guard.model_streams import PATHS, endless, request
-from guard.world import OWNER, TELEGRAM_TOKEN
+from guard.world import OWNER, ROUTES, TELEGRAM_TOKEN
 from project import wait_for
 
 from shearpin.system import processes
@@ -185,6 +185,23 @@ def test_the_stop_word_kills_a_hung_bot_and_is_not_obeyed_twice(guard, project, 
     again, family = stubborn(guard, project)
     assert b"/stop" in again.call(f"/telegram/bot{TELEGRAM_TOKEN}/getUpdates").body
     assert again.post("telegram", "Back again") and not dead(family)
+
+
+CRASHES = """
+import json, os, urllib.request
+for number in range(9):
+    body = json.dumps({"content": f"Message {os.getpid()} {number}"}).encode()
+    url = os.environ["DISCORD_API_URL"] + "/channels/7/messages"
+    urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": "application/json"}))
+"""
+
+
+@slow
+def test_a_bot_that_dies_of_the_refusal_gets_no_new_five_by_starting_again(project, world):
+    flags = ["--name=bot", *(f"--upstream={name}={world.url}" for name in ROUTES)]
+    assert [project.shearpin("guard", *flags, "--", *python(CRASHES)).code for _ in range(2)] == [1, 1]
+    assert (len(world.texts()), len(world.texts(notices=True))) == (5, 1)
+    assert len(project.shearpin("report", "bot", "--json").json["withheld"]) == 2
 
 
 HANGS = """

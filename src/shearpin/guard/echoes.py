@@ -5,7 +5,7 @@ A bot splits a long reply, numbers the parts and changes their markup, so only l
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from shearpin.guard.windows import MINUTE, Recent
 
@@ -15,17 +15,22 @@ _NOISE = re.compile(r"</?[a-z][^<>]{0,200}>|&#?\w{2,6};|\\[nrt]|[\W_]")
 _PROBE, _PROBES = 12, 16
 
 
+State = Literal["streaming", "ended", "cut"]
+
+
 class Echo(NamedTuple):
-    reply: int
-    first: bool
-    """It is the first part of that reply in this channel."""
-    finished: bool
+    reply: int = 0
+    """0 if the message is part of none."""
+    further: bool = False
+    """An earlier part of that reply was in this channel."""
+    state: State | None = None
 
 
 @dataclass
 class _Reply:
     said: bytearray
-    ended: float | None = None
+    state: State = "streaming"
+    ended: float = float("inf")
     letters: str = ""
     used: dict[str, int] = field(default_factory=dict)
     _read: int = 0
@@ -44,25 +49,27 @@ class Echoes:
         self._replies[reply] = _Reply(said)
 
     def end(self, reply: int, now: float, *, honest: bool) -> None:
-        if (found := self._replies.pop(reply) if reply in self._replies else None) and honest and found.said:
-            found.ended = now
+        if (found := self._replies.pop(reply) if reply in self._replies else None) and found.said:
+            found.state, found.ended = "ended" if honest else "cut", now
             self._replies[reply] = found
 
-    def match(self, channel: str, text: str, now: float) -> Echo | None:
+    def match(self, channel: str, text: str, now: float) -> Echo:
         """Each reply covers only its own length, so posting it over and over is not covered."""
         letters = _letters(text)
         starts = range(0, max(len(letters) - _PROBE, 0) + 1, max(len(letters) // _PROBES, 1))
-        probes = [letters[start : start + _PROBE] for start in starts] if letters else []
-        for number, reply in reversed(list(self._replies.items())):
-            if reply.ended is not None and now - reply.ended > _KEPT:
+        probes = [letters[start : start + _PROBE] for start in starts]
+        for number, reply in reversed(list(self._replies.items())) if letters else ():
+            if now - reply.ended > _KEPT:
                 del self._replies[number]
                 continue
             reply.refresh()
             used = reply.used.get(channel, 0)
-            if probes and used < len(reply.letters) and (share := _share(probes, reply.letters)):
+            # A word or two is found in any text, so it must be the reply's start or follow another part.
+            placed = used or len(letters) >= _PROBE or reply.letters.startswith(letters)
+            if placed and used < len(reply.letters) and (share := _share(probes, reply.letters)):
                 reply.used[channel] = used + max(round(len(letters) * share), 1)
-                return Echo(number, not used, reply.ended is not None)
-        return None
+                return Echo(number, used > 0, reply.state)
+        return Echo()
 
 
 def _letters(text: str) -> str:

@@ -25,7 +25,7 @@ class FloodWatch:
                 return self._count(parts, news.clock) if news.cause in ("cap", "degenerate") else None
             case "heard":
                 self._window(news.place).forget(news.clock)
-            case "failed":
+            case "failed" if news.excused:
                 self._window(news.place).remove(news.clock)
         return None
 

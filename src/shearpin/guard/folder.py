@@ -16,12 +16,14 @@ from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.guard.happenings import Happening
 from shearpin.guard.summary import Guard
+from shearpin.guard.windows import MINUTE
 from shearpin.system import home, stopping
 from shearpin.system.files import read_untrusted, write_durably
 
 VERSION = 1
 LOG_LIMIT = 20_000_000
 """Bytes in a log before it gives way to a new one. One older log is kept."""
+_LAST_MINUTE_SIZE = 1_000_000
 _SHORTEST_TOKEN = 8
 _OF_THE_MOMENT = ("traffic", "heard")
 
@@ -90,6 +92,18 @@ class GuardFolder:
             log.write(news._replace(clock=0, reply=0).line())
             if log.tell() > LOG_LIMIT:
                 os.replace(log.name, self.path / "log.1.jsonl")
+
+    def before_crash(self, now: float) -> list[Happening]:
+        """The last minute's messages, if its command crashed. A bot may die of a refusal, and start again."""
+        recent: list[Happening] = []
+        with suppress(FileNotFoundError), open(self.path / "log.jsonl", "rb") as log:
+            log.seek(max(os.fstat(log.fileno()).st_size - _LAST_MINUTE_SIZE, 0))
+            for news in filter(None, map(Happening.parse, log)):
+                if news.kind == "ended" and news.cause in ("stopped", "finished"):
+                    recent.clear()
+                elif news.kind in ("sent", "withheld") and not news.cause and 0 <= now - news.at < MINUTE:
+                    recent.append(news)
+        return recent
 
     def log(self) -> Iterator[Happening]:
         for name in ("log.1.jsonl", "log.jsonl"):

@@ -51,9 +51,9 @@ class Recorder:
         while self._unshown.unfinished_tasks and time.monotonic() < deadline:
             time.sleep(0.005)
 
-    def end(self, outcome: Outcome, reason: str) -> None:
+    def end(self, outcome: Outcome, reason: str, *, finished: bool) -> None:
         self.guard = self.guard.model_copy(update={"outcome": outcome, "reason": self._redact(reason)})
-        self.record(Happening("ended", why=reason, cause=outcome))
+        self.record(Happening("ended", why=reason, cause="finished" if finished else outcome))
         self._saved_at = float("-inf")
         self.save()
         with suppress(queue.Full):

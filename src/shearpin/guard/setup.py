@@ -12,6 +12,8 @@ class Setup(Record):
     upstreams: dict[str, str]
     model: ModelLimits
     chat: ChatLimits
+    lately: list[tuple[str, str, float, bool]] = []
+    """From before a crash: the route, channel and time of each message, and whether it was sent."""
     released_at: float = 0
     obeyed: str = ""
     """The last message that stopped this guard. A service may deliver it again."""

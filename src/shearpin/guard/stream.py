@@ -1,6 +1,7 @@
 """One reply on its way to the client: bytes in, bytes out, cut where the policy says. Pure."""
 
 import json
+import re
 from collections.abc import Iterable
 
 from shearpin.core.loose import Fields
@@ -10,6 +11,8 @@ from shearpin.guard.wires.wire import Event, Reading, Wire
 
 SIZE_LIMIT = 16_000_000
 """Bytes in a whole reply, in one event, or in the events that are held back."""
+_TAIL = 2000
+_THOUGHT = re.compile(rb'"(reasoning_tokens|thoughtsTokenCount)":\s*[1-9]')
 _TOO_LARGE = Cut("cap", f"it passed the limit of {SIZE_LIMIT // 1_000_000} MB")
 
 
@@ -27,12 +30,19 @@ class Passage:
         self.framing: ServerSent | JsonArray = ServerSent()
         self._held = bytearray()
         self._begun = False
+        self._tail = b""
 
     @property
     def holding(self) -> bool:
         return bool(self._held)
 
+    @property
+    def thought(self) -> bool:
+        """The reply's usage says that the model thought."""
+        return bool(_THOUGHT.search(self._tail))
+
     def feed(self, data: bytes) -> bytes:
+        self._tail = (self._tail + data[-_TAIL:])[-_TAIL:]
         passed = self._pass(self.framing.feed(data))
         too_large = not self.closed and len(self.framing.rest) + len(self._held) > SIZE_LIMIT
         return passed + self.close(_TOO_LARGE) if too_large else passed
@@ -51,7 +61,7 @@ class Passage:
         """A reply that was not streamed: the same bytes, unless it must be cut."""
         if len(body) > SIZE_LIMIT:
             return self.instead(_TOO_LARGE)
-        reply = Fields.parse(body)
+        reply, self._tail = Fields.parse(body), body[-_TAIL:]
         reading = self.wire.read_whole(reply)
         cut = self._weigh(reading)
         if not cut and reading.limited and self._imposed:

@@ -10,6 +10,7 @@ Outcome = Literal["running", "interrupted", "exited", "stopped", "error"]
 _COUNTED = {
     "sent": "sent",
     "withheld": "withheld",
+    "edit withheld": "withheld",
     "breaker": "trips",
     "replied": "replies",
     "cut": "cuts",

@@ -64,6 +64,7 @@ class Watchdog:
                 upstreams=upstreams,
                 model=spec.model,
                 chat=spec.chat,
+                lately=self._recall() if self._command else [],
                 released_at=stopping.released_at(folder.id),
                 obeyed=folder.obeyed(),
             )
@@ -83,8 +84,15 @@ class Watchdog:
         end = End("stopped", self._tripped) if self._tripped else end
         if end.outcome != "error":
             self._warn_if_idle(float("inf"))
-        self._recorder.end(end.outcome, end.reason)
+        self._recorder.end(end.outcome, end.reason, finished=end.status == 0)
         return end
+
+    def _recall(self) -> list[tuple[str, str, float, bool]]:
+        now, lately = time.time(), []
+        for news in self._folder.before_crash(now):
+            self._flood.see(news := news._replace(clock=time.monotonic() - (now - news.at)))
+            lately.append((news.route, news.channel, news.clock, news.kind == "sent"))
+        return lately
 
     def _summary(self, url: str, upstreams: dict[str, str], redact: Callable[[str], str]) -> Guard:
         return Guard(

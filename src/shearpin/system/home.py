@@ -40,6 +40,8 @@ def find_run(prefix: str) -> str:
     found = [run for kind in KINDS for run in run_ids(kind) if prefix and run.startswith(prefix)]
     if prefix in found:
         return prefix
+    if not found and f"guard-{prefix}" in run_ids("guard"):
+        return f"guard-{prefix}"
     if not found:
         raise UsageError(f"there is no run {prefix!r}; `shearpin status` lists the runs")
     if len(found) > 1:

@@ -60,7 +60,7 @@ def overview(guard: Guard, *, report: bool = True) -> Iterator[Text]:
     yield field("Guard", f"{guard.run} at {guard.url}, started {_local(guard.started)}")
     yield field("Command", guard.command or "none")
     yield line(
-        (f"{'Outcome':<9}", "bold"), (guard.outcome, phrases.style(guard.outcome)), f": {guard.reason}"
+        (f"{'Outcome':<9}", "bold"), (guard.outcome, phrases.style(guard.outcome)), f"  {guard.reason}"
     )
     yield field("Seen", _counts(guard))
     for number, (name, route) in enumerate(guard.routes.items()):

@@ -8,7 +8,7 @@ import aiohttp
 from aiohttp import web
 
 from shearpin.core.loose import Fields
-from shearpin.guard.chat import ChatPolicy, Ruling
+from shearpin.guard.chat import About, ChatPolicy, Ruling
 from shearpin.guard.happenings import Happening
 from shearpin.guard.proxy.asking import ANSWER_LIMIT, Answer, Line
 from shearpin.guard.proxy.hub import Hub
@@ -27,6 +27,9 @@ class Chat:
     def __init__(self, hub: Hub, line: Line) -> None:
         self._hub, self._line, self._service = hub, line, line.service
         self._policy = ChatPolicy(hub.setup.chat)
+        for route, channel, at, sent in hub.setup.lately:
+            if route == line.route:
+                self._policy.recall(channel, at, sent=sent)
         self.listener = Listener(hub, line, self._policy)
         self.sockets = Sockets(line, self.listener)
         self._ids: Recent[str, str] = Recent(10_000)
@@ -60,51 +63,61 @@ class Chat:
             if url := (named := Fields.parse(body)).text("url"):
                 body = json.dumps(named.raw | {"url": self.sockets.address(incoming.http, url)}).encode()
             return answered(got, body)
+        if service.asks_who(request):
+            got, body = await self._fetch(incoming)
+            service.meet(Fields.parse(body))
+            return answered(got, body)
         return await self._line.upstream.pass_through(incoming, self._origin(incoming))
 
     async def _post(self, incoming: Incoming, request: Request, post: Post) -> web.StreamResponse:
-        name, policy = post.channel, self._policy
+        name = post.channel
         if name not in self._ids and (ask := self._service.locate(request)):
             self._ids[name] = self._service.channel_of(Fields((await self._line.ask(ask)).value)) or name
         channel = self._ids.get(name, name)
         if post.edit:
-            if (ruling := policy.edit(channel, time.monotonic())).allowed:
-                return await self._line.upstream.pass_through(incoming, self._origin(incoming))
-            self._tell(Happening("edit withheld", channel=channel, why=ruling.why, text=post.text))
-            return self.refuse(request, ruling.why)
-        if policy.needs_a_person(channel, post.text, time.monotonic(), to=post.to):
-            await self.listener.catch_up(self._service.place(request))
-        now = time.monotonic()
-        ruling = self._rule(channel, post, now)
+            return await self._edit(incoming, request, post._replace(channel=channel))
+        now, ruling = await self._rule(request, post._replace(channel=channel))
         if ruling.notice:
             await asyncio.shield(self._hub.start(self._announce(request, post, ruling.notice)))
         if not ruling.allowed:
             return self.refuse(request, ruling.why)
         try:
             got, body = await self._fetch(incoming)
-        except aiohttp.ClientConnectorError:
-            self._failed(channel, now, ruling)
+        except aiohttp.ClientError as error:
+            self._failed(channel, now, ruling, for_sure=isinstance(error, aiohttp.ClientConnectorError))
             raise
         if not (answer := Answer.of(got.status, body)).ok:
-            self._failed(channel, now, ruling)
-        elif (found := self._service.channel_of(Fields(answer.value))) and self._is_alias(channel):
+            self._failed(channel, now, ruling, for_sure=True)
+        elif (found := self._service.channel_of(Fields(answer.value))) and not self._service.id.fullmatch(
+            channel
+        ):
             self._ids[name] = found
-            policy.rename(channel, found)
+            self._policy.rename(channel, found)
         return answered(got, body)
 
-    def _rule(self, channel: str, post: Post, now: float) -> Ruling:
-        echo = self._hub.echoes.match(f"{self._line.route} {channel}", post.text, now)
-        reply = echo.reply if echo else 0
-        ruling = self._policy.attempt(channel, post.text, now, to=post.to, reply=reply, count=post.messages)
+    async def _edit(self, incoming: Incoming, request: Request, post: Post) -> web.StreamResponse:
+        if (ruling := self._policy.edit(post.channel, time.monotonic(), post.message)).allowed:
+            return await self._line.upstream.pass_through(incoming, self._origin(incoming))
+        self._tell(Happening("edit withheld", channel=post.channel, why=ruling.why, text=post.text))
+        return self.refuse(request, ruling.why)
+
+    async def _rule(self, request: Request, post: Post) -> tuple[float, Ruling]:
+        channel, policy = post.channel, self._policy
+        echo = self._hub.echoes.match(f"{self._line.route} {channel}", post.text, time.monotonic())
+        about = About(post.to, post.message, echo.reply, echo.state == "cut", post.messages)
+        if (likely := policy.weigh(channel, post.text, time.monotonic(), about)).notice or likely.duplicate:
+            await self.listener.catch_up(self._service.place(request))
+        ruling = policy.attempt(channel, post.text, now := time.monotonic(), about)
+        excused = ruling.wanted or (echo.further and echo.state == "ended")
         news = Happening(
-            "sent", channel=channel, clock=now, excused=ruling.answers, cause="duplicate" * ruling.duplicate
+            "sent", channel=channel, clock=now, excused=excused, cause="duplicate" * ruling.duplicate
         )
-        if echo and not echo.first:
-            news = news._replace(excused=True) if echo.finished else news._replace(reply=reply)
+        if echo.further and echo.state == "streaming":
+            news = news._replace(reply=echo.reply)
         if ruling.notice:
             self._tell(Happening("breaker", channel=channel, why=ruling.why))
         self._tell(news if ruling.allowed else news._replace(kind="withheld", why=ruling.why, text=post.text))
-        return ruling
+        return now, ruling
 
     async def _announce(self, request: Request, post: Post, notice: str) -> None:
         if not (answer := await self._line.ask(self._service.notice(request, post, notice))).ok:
@@ -115,12 +128,10 @@ class Chat:
         async with self._line.upstream.forward(incoming, self._origin(incoming), decode=True) as got:
             return got, await read(got.content, ANSWER_LIMIT)
 
-    def _is_alias(self, channel: str) -> bool:
-        return not self._service.id.fullmatch(channel)
-
-    def _failed(self, channel: str, at: float, ruling: Ruling) -> None:
-        self._policy.failed(channel, at, ruling)
-        self._tell(Happening("failed", channel=channel, clock=at))
+    def _failed(self, channel: str, at: float, ruling: Ruling, *, for_sure: bool) -> None:
+        forgiven = self._policy.failed(channel, at, ruling, for_sure=for_sure)
+        if for_sure:
+            self._tell(Happening("failed", channel=channel, clock=at, excused=forgiven))
 
     def _origin(self, incoming: Incoming) -> str:
         return self._service.origin(self._line.origin, incoming.path, False)

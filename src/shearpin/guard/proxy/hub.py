@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+import traceback
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -40,6 +41,13 @@ class Hub:
         if self._line.get_write_buffer_size() > _BACKLOG:
             # With no watchdog, no traffic.
             os._exit(1)
+
+    def tell_bug(self, error: Exception) -> str:
+        """Never in the error's own words, which may quote a path, and so Telegram's token."""
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        why = f"a bug in Shearpin: {type(error).__name__} in {where.name}, line {where.lineno}"
+        self.tell(Happening("warning", why=why))
+        return why
 
     def start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         """Work that goes on if its client leaves, and ends with a stop."""

@@ -5,6 +5,7 @@ messages by another way, the guard looks for itself.
 """
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -22,6 +23,8 @@ from shearpin.guard.windows import MINUTE, Recent
 _WATCHED = 5
 """The places that the bot used last are the ones that are looked at, with those where an owner spoke."""
 _LOOK_AGAIN = 1.0
+_BESIDE_A_SOCKET = 3
+"""Times more slowly, to leave the bot its share of the service's limit."""
 _REFUSED_REST = 5 * MINUTE
 """Discord bans an address for too many refused requests."""
 
@@ -87,14 +90,14 @@ class Listener:
         if (name := f"{route} {message.channel} {message.id}") in self._seen and message.id:
             return
         self._seen[name] = None
-        self.spoke(message.channel, at)
+        self.spoke(message, at)
         if message.author not in self._owners:
             return
         if self._token and message.channel:
             self._owners_places[Place(message.channel, "", self._token)] = None
         # Telegram gives whole seconds.
         released = name == hub.setup.obeyed or (message.sent or float("inf")) + 1 <= hub.setup.released_at
-        if is_stop(message.text, hub.setup.chat.stop_words) and not released:
+        if self._says_stop(message.text) and not released:
             hub.shut()
             why = f"stopped by the stop word of owner {message.author}"
             hub.tell(
@@ -103,9 +106,9 @@ class Listener:
         else:
             hub.interrupt("its owner wrote", at)
 
-    def spoke(self, channel: str, at: float) -> None:
-        if self._policy.heard(channel, at):
-            self._hub.tell(Happening("heard", route=self._line.route, channel=channel, clock=at))
+    def spoke(self, message: Message, at: float) -> None:
+        if self._policy.heard(message.channel, at, message.author, message.id):
+            self._hub.tell(Happening("heard", route=self._line.route, channel=message.channel, clock=at))
 
     async def catch_up(self, place: Place | None) -> None:
         """Before a message is refused: has a person asked for it?"""
@@ -113,23 +116,37 @@ class Listener:
             asked = time.monotonic()
             await asyncio.gather(*(self._look(each, asked) for each in {place._replace(thread=""), place}))
 
+    def _says_stop(self, text: str) -> bool:
+        words = self._hub.setup.chat.stop_words
+        unnamed = (
+            re.sub(rf"(?i)(?<![\w@]){re.escape(name)}(?!\w)", " ", text) for name in self._line.service.names
+        )
+        return any(is_stop(each, words) for each in (text, *unnamed))
+
     async def _keep_looking(self) -> None:
+        service = self._line.service
         while True:
-            await asyncio.sleep(self._line.service.pace)
-            if self._sockets:
+            await asyncio.sleep(service.pace * (_BESIDE_A_SOCKET if self._sockets else 1))
+            if self._sockets and service.socket_has_all:
                 continue
-            if self._lost_socket:
-                self._lost_socket = False
-                await self._find_owners()
-            places = [*list(self._watches)[-_WATCHED:], *self._owners_places]
-            now, watches = time.monotonic(), {place: self._watch(place) for place in places}
-            ready = [
-                place
-                for place, watch in watches.items()
-                if max(watch.due, watch.rest_until) <= now and not watch.polls
-            ]
-            if ready:
-                await self._look(min(ready, key=lambda place: watches[place].due), now)
+            try:
+                await self._look_around()
+            except Exception as error:
+                self._hub.tell_bug(error)
+
+    async def _look_around(self) -> None:
+        if self._lost_socket:
+            self._lost_socket = False
+            await self._find_owners()
+        places = [*list(self._watches)[-_WATCHED:], *self._owners_places]
+        now, watches = time.monotonic(), {place: self._watch(place) for place in places}
+        ready = [
+            place
+            for place, watch in watches.items()
+            if max(watch.due, watch.rest_until) <= now and not watch.polls
+        ]
+        if ready:
+            await self._look(min(ready, key=lambda place: watches[place].due), now)
 
     async def _find_owners(self) -> None:
         for owner in self._owners:

@@ -6,6 +6,7 @@ import os
 import resource
 import socket
 import sys
+from asyncio import constants, selector_events, sslproto
 from contextlib import suppress
 
 from aiohttp import web
@@ -15,6 +16,7 @@ from shearpin.guard.proxy.hub import Hub
 from shearpin.guard.proxy.server import Server
 from shearpin.guard.setup import Setup
 
+_PIECE = 16_384
 _LONGEST_LINE = 65_536
 """Telegram takes a whole message in the query."""
 
@@ -31,7 +33,15 @@ async def _serve(setup: Setup) -> None:
     await listening.serve_forever()
 
 
+def _read_in_small_pieces() -> None:
+    """asyncio holds 256 KB for each connection, twice over with TLS, and has no setting for it."""
+    for holder in (selector_events._SelectorTransport, sslproto.SSLProtocol):  # type: ignore[attr-defined]
+        holder.max_size = _PIECE
+    constants.FLOW_CONTROL_HIGH_WATER_SSL_READ = _PIECE // 1024  # type: ignore[misc]
+
+
 def main() -> None:
+    _read_in_small_pieces()
     # aiohttp's messages quote the path, and so Telegram's token.
     logging.disable()
     # A stream takes two descriptors, and macOS gives 256 unless asked.

@@ -17,6 +17,7 @@ from shearpin.guard.proxy.hub import Hub
 from shearpin.guard.proxy.upstream import Incoming, Upstream, answered, json_answer, read, rewritten
 from shearpin.guard.reply import Cut, CutCount, ReplyPolicy
 from shearpin.guard.stream import Passage
+from shearpin.guard.windows import Recent
 from shearpin.guard.wires.framing import JsonArray
 from shearpin.guard.wires.wire import Wire
 
@@ -30,6 +31,8 @@ class Models:
     def __init__(self, hub: Hub, upstream: Upstream) -> None:
         self._hub, self._upstream, self._limits = hub, upstream, hub.setup.model
         self._cuts = CutCount(self._limits)
+        self._thinkers: Recent[str, None] = Recent(100)
+        """Some models think unasked, and their thinking counts against the request's limit."""
         self._numbers = itertools.count(1)
 
     async def handle(self, incoming: Incoming, kind: type[Wire]) -> web.StreamResponse:
@@ -45,7 +48,8 @@ class Models:
             return json_answer(
                 400, wire.error(f"Shearpin's guard refuses this request: {why}. Do not retry it.")
             )
-        thinking = wire.thinking(limits.thinking_tokens)
+        model = wire.request.text("model") or incoming.path.rpartition(":")[0]
+        thinking = wire.thinking(limits.thinking_tokens) or limits.thinking_tokens * (model in self._thinkers)
         imposed = wire.cap(limits.max_output_tokens + thinking)
         passage = Passage(wire, ReplyPolicy(limits, thinking, wire.choices), imposed)
         exchange = _Exchange(incoming, passage, json.dumps(wire.request.raw).encode() if imposed else None)
@@ -57,6 +61,8 @@ class Models:
             return await exchange.run(self._upstream, hub.setup.upstreams[incoming.route])
         finally:
             del hub.replies[exchange.interrupt]
+            if passage.thought:
+                self._thinkers[model] = None
             self._account(incoming.route, number, conversation, passage)
 
     def _account(self, route: str, number: int, conversation: str, passage: Passage) -> None:

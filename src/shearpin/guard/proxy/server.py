@@ -4,7 +4,6 @@ import asyncio
 import hmac
 import re
 import time
-import traceback
 from urllib.parse import unquote
 
 import aiohttp
@@ -20,6 +19,7 @@ from shearpin.guard.proxy.hub import Hub
 from shearpin.guard.proxy.models import Models
 from shearpin.guard.proxy.upstream import Incoming, Upstream, json_answer, problem, read
 from shearpin.guard.services import SERVICES
+from shearpin.guard.services.service import Message
 from shearpin.guard.setup import BODY_LIMIT
 from shearpin.guard.wires import wire_for
 
@@ -27,6 +27,7 @@ _ALL_BODIES = 4 * BODY_LIMIT
 _BODY_TIMEOUT = 120
 _TARGET = re.compile(r"/([a-z]+)((?:[/?].*)?)", re.DOTALL)
 _IN_PATH = re.compile(r"/bot([^/]+)|/(?:webhooks|interactions)/\d+/([^/]+)|/services/.*/([^/]+)")
+_GENERATES = re.compile(r"/(completions?|interactions|generate|chat|runs|batches)$|:(streamR|r)awPredict$")
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key")
 
 
@@ -39,6 +40,7 @@ class Server:
             for route, origin in hub.setup.upstreams.items()
             if route in SERVICES
         }
+        self._uncapped: set[str] = set()
         self._held = 0
         """Bytes in the bodies of all the requests in flight."""
 
@@ -52,10 +54,7 @@ class Server:
             # Never the error's own words, which quote the path and so Telegram's token.
             return _broken(http, f"the upstream did not answer ({type(error).__name__})")
         except Exception as error:
-            where = traceback.extract_tb(error.__traceback__)[-1]
-            why = f"a bug in Shearpin failed a request: {type(error).__name__} in {where.name}, line {where.lineno}"
-            self._hub.tell(Happening("warning", why=why))
-            return _broken(http, why)
+            return _broken(http, self._hub.tell_bug(error))
         finally:
             self._held -= len(body)
             self._hub.work.discard(task)
@@ -72,7 +71,7 @@ class Server:
         # Only a browser sends this, and a page must not reach a server that only this machine can.
         if "Sec-Fetch-Site" in http.headers or ("Origin" in http.headers and "Upgrade" not in http.headers):
             return problem(403, "requests from a web page are refused")
-        if route in ("stop", "interrupt"):
+        if route in ("stop", "interrupt", "heard"):
             return await self._control(http, route)
         segments = [part for part in unquote(rest.partition("?")[0]).split("/") if part]
         if route not in hub.setup.upstreams or {".", ".."} & set(segments):
@@ -113,6 +112,14 @@ class Server:
             return problem(426, "a reply over a WebSocket cannot be capped; use HTTP")
         if incoming.http.method == "POST" and (wire := wire_for(incoming.path)):
             return await self._models.handle(incoming, wire)
+        if (
+            incoming.http.method == "POST"
+            and (found := _GENERATES.search(incoming.path))
+            and found[0] not in self._uncapped
+        ):
+            self._uncapped.add(found[0])
+            why = f"replies to …{found[0]} are not capped: the guard does not know that API"
+            self._hub.tell(Happening("warning", route=incoming.route, why=why))
         return await self._upstream.pass_through(incoming, self._hub.setup.upstreams[incoming.route])
 
     async def _receive(self, http: web.BaseRequest, body: bytearray) -> tuple[int, str] | None:
@@ -147,10 +154,9 @@ class Server:
         right = hmac.compare_digest(token.strip().encode(errors="replace"), hub.setup.token.encode())
         if scheme.lower() != "bearer" or not right:
             return problem(401, "this needs the header `Authorization: Bearer TOKEN`, with the guard's token")
+        if call == "heard":
+            return self._heard(Fields.parse(await read(http.content, 4096)))
         if call == "interrupt":
-            where = Fields.parse(await read(http.content, 4096))
-            if (chat := self._chats.get(where.text("route"))) and where.id("channel"):
-                chat.listener.spoke(where.id("channel"), time.monotonic())
             return json_answer(200, {"interrupted": hub.interrupt("a person wrote", time.monotonic())})
         hub.shut()
         response = json_answer(200, {"stopped": True})
@@ -161,6 +167,13 @@ class Server:
         finally:
             hub.tell(Happening("stop", why="stopped by POST /stop", cause="http"))
         return response
+
+    def _heard(self, said: Fields) -> web.Response:
+        if not (chat := self._chats.get(said.text("route"))) or not said.id("channel"):
+            return problem(400, '/heard takes a body such as {"route": "telegram", "channel": "42"}')
+        message = Message(said.id("channel"), said.id("message"), said.id("author"), "", None)
+        chat.listener.spoke(message, time.monotonic())
+        return json_answer(200, {"heard": True})
 
 
 def _broken(http: web.BaseRequest, why: str) -> web.StreamResponse:

@@ -49,6 +49,9 @@ class Sockets:
             url = URL(str(self._named[first]).rstrip("/") + incoming.rest.removeprefix(first), encoded=True)
         else:
             url = URL(line.service.origin(line.origin, incoming.path, True) + incoming.rest, encoded=True)
+        if url.query.get("compress") not in (None, "zlib-stream"):
+            # The guard cannot read zstd. Discord then sends plain text, which its clients take as well.
+            url = url.without_query_params("compress")
         protocols = http.headers.get("Sec-WebSocket-Protocol", "").replace(",", " ").split()
         try:
             far = await line.upstream.connect(
@@ -59,10 +62,7 @@ class Sockets:
         near = web.WebSocketResponse(
             protocols=protocols, max_msg_size=MESSAGE_LIMIT, compress=False, timeout=1
         )
-        readable = url.query.get("encoding", "json") == "json" and url.query.get("compress") in (
-            None,
-            "zlib-stream",
-        )
+        readable = url.query.get("encoding", "json") == "json"
         try:
             await near.prepare(http)
             with self._listener.socket_open() if readable else nullcontext():

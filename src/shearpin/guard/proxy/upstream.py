@@ -19,7 +19,7 @@ _ONE_HOP = {"connection", "keep-alive", "proxy-authenticate", "proxy-authorizati
 _ONE_HOP |= {"trailer", "transfer-encoding", "upgrade", "host", "expect"}
 _OF_THE_BYTES = {"content-length", "content-encoding"}
 _CONNECT_TIMEOUT = 30
-_BUFFER = 16_384
+_BUFFER = 4096
 
 
 class Incoming(NamedTuple):

@@ -25,27 +25,26 @@ class Discord(Service):
     pace = 0.5
 
     def __init__(self) -> None:
+        super().__init__()
         self._base = "/api/v10"
-        self._me = ""
-        self._interactions: Recent[str, str] = Recent(2000)
-        """The channel of each interaction, by its token."""
+        self._interactions: Recent[str, Message] = Recent(2000)
+        """By their tokens."""
 
     def post(self, request: Request) -> Post | None:
         fields = request.fields
         match request.method, *self._segments(request):
             case "POST", "channels", channel, "messages" | "threads":
-                return posting(number(channel), fields)
+                return posting(number(channel), fields, fields["message_reference"].id("message_id"))
             case "POST", "channels", channel, "messages", message, "threads" | "crosspost":
                 return posting(number(channel), Fields(fields.raw | {"from": message}))
-            case "PATCH", "channels", channel, "messages", _:
-                return posting(number(channel), fields, edit=True)
+            case "PATCH", "channels", channel, "messages", message:
+                return posting(number(channel), fields, message, edit=True)
             case ("POST", "webhooks", _, token) | ("POST", "webhooks", _, token, "slack" | "github"):
-                return posting(self._hooked(token, fields), Fields(fields.raw | {"through": token}))
-            case "PATCH", "webhooks", _, token, "messages", _:
-                return posting(self._hooked(token, fields), fields, edit=True)
+                return self._hooked(token, fields)
+            case "PATCH", "webhooks", _, token, "messages", message:
+                return self._hooked(token, fields)._replace(edit=True, message=token + message)
             case "POST", "interactions", _, token, "callback" if fields.id("type") in (_SAYS, _UPDATES):
-                channel, edit = self._hooked(token, fields), fields.id("type") == _UPDATES
-                return posting(channel, Fields(fields.raw | {"through": token}), edit=edit)
+                return self._hooked(token, fields)._replace(edit=fields.id("type") == _UPDATES)
         return None
 
     def refusal(self, request: Request, why: str) -> tuple[int, Mapping[str, object]]:
@@ -62,7 +61,8 @@ class Discord(Service):
         return Ask("POST", f"{self._base}/channels/{post.channel}/messages", request.authorization, body=body)
 
     def channel_of(self, answer: Fields) -> str:
-        self._me = answer["author"].id("id") if answer["author"] and not answer.id("webhook_id") else self._me
+        if not answer.id("webhook_id"):
+            self.meet(answer["author"])
         return answer.id("channel_id")
 
     def locate(self, request: Request) -> Ask | None:
@@ -93,6 +93,9 @@ class Discord(Service):
         said = (self._message(Fields({"channel_id": place.channel} | message.raw)) for message in found)
         return list(filter(None, said)), found[-1].id("id") if found else ""
 
+    def asks_who(self, request: Request) -> bool:
+        return (request.method, self._segments(request)) == ("GET", ["users", "@me"])
+
     def names_socket(self, request: Request) -> bool:
         return self._segments(request) in (["gateway"], ["gateway", "bot"])
 
@@ -100,14 +103,15 @@ class Discord(Service):
         data = event["d"]
         match event.text("t"):
             case "READY":
-                self._me = data["user"].id("id")
+                self.meet(data["user"])
             case "MESSAGE_CREATE":
                 return self._message(data)
             case "INTERACTION_CREATE" if data.id("type") != _AUTOCOMPLETE:
                 channel, name = data.id("channel_id") or data["channel"].id("id"), data["data"].text("name")
-                self._interactions[data.text("token")] = channel
                 author = (data["member"]["user"] or data["user"]).id("id")
-                return Message(channel, data.id("id"), author, name and f"/{name}", _sent(data))
+                asked = Message(channel, data.id("id"), author, name and f"/{name}", _sent(data))
+                self._interactions[data.text("token")] = asked
+                return asked
         return None
 
     def origin(self, upstream: str, path: str, socket: bool) -> str:
@@ -122,23 +126,25 @@ class Discord(Service):
         hooked = parts[:1] and parts[0].lower() in ("webhooks", "interactions")
         return [part if hooked and at == 2 else part.lower() for at, part in enumerate(parts)]
 
-    def _hooked(self, token: str, fields: Fields) -> str:
-        """Every interaction of a bot has the same webhook id, so the name comes from the token."""
-        known = fields.id("thread_id") or self._interactions.get(token)
-        return known or f"webhook {hashlib.sha256(token.encode(errors='replace')).hexdigest()[:8]}"
+    def _hooked(self, token: str, fields: Fields) -> Post:
+        """Every interaction of a bot has the same webhook id, so an unknown channel is named by the token."""
+        fields = Fields(fields.raw | {"through": token})
+        if asked := self._interactions.get(token):
+            return posting(asked.channel, fields, asked.id)
+        unknown = f"webhook {hashlib.sha256(token.encode(errors='replace')).hexdigest()[:8]}"
+        return posting(fields.id("thread_id") or unknown, fields)
 
     def _message(self, data: Fields) -> Message | None:
-        author = data["author"]
-        if (
-            author.flag("bot")
-            or author.id("id") in ("", self._me)
-            or data.id("webhook_id")
-            or data.id("type") not in _TYPED
-        ):
+        author, text = data["author"], data.text("content")
+        if author.flag("bot") or author.id("id") in ("", self.me) or data.id("webhook_id"):
             return None
-        return Message(
-            data.id("channel_id"), data.id("id"), author.id("id"), data.text("content"), _sent(data)
+        # A reply mentions the author of what it answers. The bot's own role is mentioned by another id.
+        named = [each.id("id") for each in data.each("mentions")]
+        for_others = self.me and named and self.me not in named and not data.raw.get("mention_roles")
+        said = Message(
+            data.id("channel_id"), data.id("id"), author.id("id"), "" if for_others else text, _sent(data)
         )
+        return said if data.id("type") in _TYPED else None
 
 
 def _sent(data: Fields) -> float | None:

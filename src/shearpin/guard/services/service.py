@@ -38,6 +38,8 @@ class Post(NamedTuple):
     text: str
     to: str
     """A digest of all that is not its text, such as whom it answers and the files that it carries."""
+    message: str
+    """The id of the message that it edits or replies to, if any."""
     edit: bool = False
     messages: int = 1
 
@@ -49,6 +51,7 @@ class Message(NamedTuple):
     id: str
     author: str
     text: str
+    """Empty if the words are not theirs, or are plainly meant for someone else."""
     sent: float | None
     """Seconds since the epoch, by the service's clock."""
 
@@ -76,6 +79,14 @@ class Service(ABC):
     """Seconds between the guard's own looks at it."""
     id: ClassVar[re.Pattern[str]] = re.compile(r"-?[0-9]+")
     """A channel's own id, as against a name for it."""
+
+    socket_has_all: ClassVar[bool] = True
+    """An open socket carries every message that the bot could read."""
+
+    def __init__(self) -> None:
+        self.me = ""
+        """The bot's id, once that is known."""
+        self.names: set[str] = set()
 
     @abstractmethod
     def post(self, request: Request) -> Post | None:
@@ -116,6 +127,15 @@ class Service(ABC):
         """The bot is asking for what `history` reads."""
         return False
 
+    def asks_who(self, request: Request) -> bool:
+        """The bot is asking for its own account, which `meet` reads."""
+        return False
+
+    def meet(self, answer: Fields) -> None:
+        account = answer["result"] or answer
+        self.me = account.first("user_id") or account.id("id") or self.me
+        self.names |= set(filter(None, map(account.text, ("username", "global_name", "first_name", "user"))))
+
     def names_socket(self, request: Request) -> bool:
         """The `url` in its answer is a WebSocket's."""
         return False
@@ -128,12 +148,14 @@ class Service(ABC):
         return upstream
 
 
-def posting(channel: str, fields: Fields, *, edit: bool = False, messages: int = 1) -> Post:
+def posting(
+    channel: str, fields: Fields, message: str = "", *, edit: bool = False, messages: int = 1
+) -> Post:
     rest: list[str] = []
     text = "\n".join(_words(fields.raw, rest, 0))
     files = "".join(f"\n[file {name}]" for name in fields.raw.get(FILES, ()))
     to = hashlib.sha256(json.dumps(sorted(rest)).encode()).hexdigest()[:16]
-    return Post(channel, text + files, to, edit, messages)
+    return Post(channel, text + files, to, message, edit, messages)
 
 
 def _words(value: Any, rest: list[str], depth: int, key: str = "") -> Iterator[str]:

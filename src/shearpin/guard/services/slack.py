@@ -20,6 +20,8 @@ _TYPED = ("", "file_share", "thread_broadcast", "me_message")
 class Slack(Service):
     # `conversations.history` allows 50 requests a minute.
     pace = 1.5
+    # It carries only the events that the app has subscribed to, which may be just its mentions.
+    socket_has_all = False
     id = re.compile(r"[CDG][A-Z0-9_]+")
 
     def post(self, request: Request) -> Post | None:
@@ -28,7 +30,8 @@ class Slack(Service):
             name = hashlib.sha256(request.path.encode(errors="replace")).hexdigest()[:8]
             return posting(f"webhook {name}", request.fields)
         if channel and (method in _EDITS or _POSTS.fullmatch(method)):
-            return posting(channel, request.fields, edit=method in _EDITS)
+            message = request.fields.text("ts" if method in _EDITS else "thread_ts")
+            return posting(channel, request.fields, message, edit=method in _EDITS)
         return None
 
     def refusal(self, request: Request, why: str) -> tuple[int, Mapping[str, object]]:
@@ -69,6 +72,9 @@ class Slack(Service):
         found = [message for message in found if message.text("ts") != place.thread]
         said = (_message(message, place.channel) for message in found)
         return list(filter(None, said)), found[-1].text("ts") if found else ""
+
+    def asks_who(self, request: Request) -> bool:
+        return _method(request) == "auth.test"
 
     def names_socket(self, request: Request) -> bool:
         return _method(request) == "apps.connections.open"

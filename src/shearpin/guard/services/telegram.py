@@ -21,7 +21,11 @@ class Telegram(Service):
             return None
         channel = number((fields.id("chat_id") or fields.id("user_id")).strip().lower()) or "inline"
         count = len(re.findall(r"\d+", str(fields.raw.get("message_ids", "")))) or 1
-        return posting(channel, Fields(fields.raw | {"chat_id": channel}), edit=edit, messages=count)
+        edited = fields.id("message_id") or fields.id("draft_id") or fields.id("inline_message_id")
+        # In a form, it comes as JSON.
+        reply = fields["reply_parameters"] or Fields.parse(fields.text("reply_parameters"))
+        message = edited if edit else reply.id("message_id") or fields.id("reply_to_message_id")
+        return posting(channel, Fields(fields.raw | {"chat_id": channel}), message, edit=edit, messages=count)
 
     def refusal(self, request: Request, why: str) -> tuple[int, Mapping[str, object]]:
         # Not 403, which bots take for a user who has blocked them, and then forget that user.
@@ -45,19 +49,24 @@ class Telegram(Service):
     def brings_messages(self, request: Request) -> bool:
         return _method(request) == "getupdates"
 
+    def asks_who(self, request: Request) -> bool:
+        return _method(request) == "getme"
+
     def history(self, place: Place, answer: object) -> tuple[list[Message], str]:
-        return list(filter(None, map(_message, Fields(answer).each("result")))), ""
+        return list(filter(None, map(self._message, Fields(answer).each("result")))), ""
+
+    def _message(self, update: Fields) -> Message | None:
+        said, pressed = update["message"] or update["business_message"], update["callback_query"]
+        author, chat = (said or pressed)["from"], (said or pressed["message"])["chat"]
+        if not author or author.flag("is_bot"):
+            return None
+        text = said.first("text", "caption")
+        named = re.match(r"/\w+@(\w+)", text)
+        for_another = named and self.names and named[1].lower() not in map(str.lower, self.names)
+        name = said.id("message_id") or f"update {update.id('update_id')}"
+        text = "" if for_another or said["forward_origin"] else text
+        return Message(chat.id("id"), name, author.id("id"), text, said.moment("date"))
 
 
 def _method(request: Request) -> str:
     return found[2].lower() if (found := _PATH.fullmatch(request.path)) else ""
-
-
-def _message(update: Fields) -> Message | None:
-    said, pressed = update["message"] or update["business_message"], update["callback_query"]
-    author, chat = (said or pressed)["from"], (said or pressed["message"])["chat"]
-    if not author or author.flag("is_bot"):
-        return None
-    # A forwarded message is someone else's words.
-    text = "" if said["forward_origin"] else said.first("text", "caption")
-    return Message(chat.id("id"), update.id("update_id"), author.id("id"), text, said.moment("date"))
