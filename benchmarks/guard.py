@@ -1,6 +1,6 @@
 """The guard's costs, each beside a direct connection in the same run. Exits 1 if a target is missed.
 
-usage: guard.py [first_byte] [events] [streams] [stop]
+usage: guard.py [first_byte] [events] [streams] [stalled] [stop]
 """
 
 import asyncio
@@ -50,7 +50,17 @@ def upstream(descriptor):
                 await asyncio.sleep(pause)
         return response
 
+    async def endless(http):
+        response = web.StreamResponse()
+        await response.prepare(http)
+        with suppress(ConnectionError):
+            while True:
+                await response.write(b"".join(events))
+                await asyncio.sleep(0)
+        return response
+
     app = web.Application()
+    app.router.add_get("/endless", endless)
     app.router.add_post(PATH, answer)
     web.run_app(app, sock=socket.socket(fileno=descriptor), print=None, access_log=None, backlog=1024)
 
@@ -162,6 +172,23 @@ def shared_once(process):
     return getattr(memory, "pss", memory.uss)
 
 
+async def stalled(direct, count=50):
+    """Clients that never read, of streams that never end and that the cap does not apply to."""
+    with guard(direct) as (watchdog, guarded):
+        (proxy,) = watchdog.children()
+        async with client() as session:
+            responses = [await session.get(f"{guarded}/endless") for _ in range(count)]
+            await asyncio.sleep(3)
+            early = proxy.memory_info().rss
+            await asyncio.sleep(6)
+            late = proxy.memory_info().rss
+            for response in responses:
+                response.close()
+    return row(
+        "stalled clients, later", f"{late / 1e6:.0f} MB", f"earlier {early / 1e6:.0f} MB", late / early, 1.05
+    )
+
+
 async def stop(direct, rounds=7):
     times = {False: [], True: []}
     for flooded in itertools.islice(itertools.cycle(times), rounds * 2):
@@ -187,7 +214,7 @@ def main():
         with child(sys.executable, __file__, "--upstream", str(descriptor), pass_fds=[descriptor]):
             chosen = [
                 each
-                for each in (first_byte, events, streams, stop)
+                for each in (first_byte, events, streams, stalled, stop)
                 if each.__name__ in sys.argv[1:] or not sys.argv[1:]
             ]
             met = [asyncio.run(measure(direct)) for measure in chosen]

@@ -1,7 +1,9 @@
 """Plays the incident with the real OpenClaw. Run by test_openclaw.py, in a network that has only loopback."""
 
 import json
+import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from guard.guards import BOTS, ROOT, Real, documented
@@ -33,18 +35,21 @@ VARIABLES = {
     "DO_NOT_TRACK": "1",
     "OPENCLAW_NO_AUTO_UPDATE": "1",
     "OPENCLAW_DISABLE_BONJOUR": "1",
-    "MODEL_API_KEY": "dummy",
+    "GUARDED_KEY": "dummy",
 }
 
 
-def configure(home):
+def configure(home, out):
     path, recipe = home / ".openclaw/openclaw.json", json.loads(documented("### OpenClaw"))
     recipe["models"]["catalogRefresh"] = {"enabled": False}
-    path.write_text(json.dumps(json.loads(path.read_text()) | OFFLINE | recipe))
+    settings = json.loads(path.read_text()) | OFFLINE | recipe | {"logging": {"file": str(out / "details")}}
+    # The other fourteen take most of its start.
+    settings["plugins"] = {"allow": ["discord"], "entries": {"discord": {"enabled": True}}}
+    path.write_text(json.dumps(settings))
 
 
 def play(project, world):
-    configure(BOTS / "home")
+    configure(BOTS / "home", project.out)
     env = VARIABLES | {
         "HOME": str(BOTS / "home"),
         "PATH": f"{BOTS}/node/bin:{BOTS}/node_modules/.bin:{project.env['PATH']}",
@@ -65,6 +70,9 @@ def play(project, world):
         )
         wait_for(lambda: world.sockets or guard.process.poll() is not None, PATIENCE)
         assert world.sockets, guard.finish().err
+        wait_for(
+            lambda: re.search("logged in to discord|client initialized", (project.out / "log").read_text())
+        )
         return guard
 
     def melt_down(guard):
@@ -75,7 +83,12 @@ def play(project, world):
 
     world.reply = lambda: text(*spiral())
     guard = start()
-    world.say("discord", "Where is the repository?", STRANGER, "8")
+    # It drops what comes between its connecting and its listening, and nothing marks that moment.
+    for _ in range(10):
+        world.say("discord", "Where is the repository?", STRANGER, "8")
+        with suppress(AssertionError):
+            wait_for(lambda: any("/channels/8" in path for _, path, _ in world.requests), 20)
+            break
     first = melt_down(guard)
 
     world.reply, world.pause, asked = endless, 0.2, len(world.asked)

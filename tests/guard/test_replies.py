@@ -14,7 +14,7 @@ from project import wait_for
 from shearpin.core.loose import Fields
 from shearpin.demo.stand_ins import spiral
 from shearpin.guard.cycles import Call, cycle
-from shearpin.guard.reply import CutCount, ModelLimits, ReplyPolicy
+from shearpin.guard.reply import Cut, CutCount, ModelLimits, ReplyPolicy
 from shearpin.guard.stream import SIZE_LIMIT, Passage
 from shearpin.guard.wires import wire_for
 from shearpin.guard.wires.framing import JsonArray
@@ -88,6 +88,16 @@ def test_a_sound_stream_passes_byte_for_byte_however_it_is_split(api, sizes):
     )
     passed = b"".join(through.feed(data[a:b]) for a, b in itertools.pairwise([*starts, len(data)]))
     assert (passed + through.finish(), through.cut) == (data, None)
+
+
+@each_api
+@settings(max_examples=15)
+@given(deltas=st.lists(st.text('ab é🙂"\\\n:{}') | st.just('"content": "x"'), min_size=8, max_size=30))
+def test_many_deltas_at_once_read_as_they_do_one_by_one(api, deltas):
+    raws, through = [server_sent(api, event) for event in events(api, text(*deltas))], passage(api)
+    passed = b"".join(through.feed(b"".join(some)) for some in (raws[:4], raws[4:8], raws[8:-4]))
+    assert through.said.decode() == said(api, passed)
+    assert said(api, passed + through.close(Cut("cap", "why"))).startswith(through.said.decode())
 
 
 @each_api

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import threading
 from contextlib import suppress
@@ -14,6 +15,7 @@ from guard.guards import python
 from guard.model_streams import PATHS, endless, request
 from guard.world import OWNER, ROUTES, TELEGRAM_TOKEN
 from project import wait_for
+from toolbox import tool
 
 from shearpin.system import processes
 
@@ -187,6 +189,18 @@ def test_the_stop_word_kills_a_hung_bot_and_is_not_obeyed_twice(guard, project, 
     assert again.post("telegram", "Back again") and not dead(family)
 
 
+@slow
+def test_an_upstream_over_tls_is_checked_and_streams(guard, project, world):
+    certificate, key = project.out / "certificate", project.out / "key"
+    names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    made = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, *names]
+    subprocess.run([tool("openssl"), *made], check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    world.reply, flags = endless, [f"--upstream=openai={world.serve(world.handle, tls)}"]
+    assert guard(flags=flags).call(PATHS["chat"], request("chat")).status == 502
+    assert len(guard(flags=flags, env={"SSL_CERT_FILE": str(certificate)}).ask("chat").split()) > 2000
+
+
 CRASHES = """
 import json, os, urllib.request
 for number in range(9):
@@ -254,5 +268,4 @@ def test_a_terminal_that_nobody_reads_does_not_keep_a_flood_alive(guard, project
         for number in range(11):
             started.post("discord", f"Message {number}")
     wait_for(lambda: dead([command]))
-    with suppress(subprocess.TimeoutExpired):
-        assert started.finish().code == 5
+    assert started.finish().code == 5

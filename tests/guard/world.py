@@ -37,16 +37,18 @@ class World:
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self._thread.start()
         self._servers = []
-        self.url = self.serve(self._handle)
+        self.url = self.serve(self.handle)
 
     def do(self, work):
         return asyncio.run_coroutine_threadsafe(work, self.loop).result(60)
 
-    def serve(self, handler):
+    def serve(self, handler, tls=None):
         async def start():
             server = web.Server(handler, handler_cancellation=True, max_line_size=65_536)
-            self._servers.append((server, await self.loop.create_server(server, "127.0.0.1", backlog=1024)))
-            return f"http://127.0.0.1:{self._servers[-1][1].sockets[0].getsockname()[1]}"
+            self._servers.append(
+                (server, await self.loop.create_server(server, "127.0.0.1", backlog=1024, ssl=tls))
+            )
+            return f"http{'s' * bool(tls)}://127.0.0.1:{self._servers[-1][1].sockets[0].getsockname()[1]}"
 
         return self.do(start())
 
@@ -94,7 +96,7 @@ class World:
         for _, send in self.sockets:
             await send(event)
 
-    async def _handle(self, http):
+    async def handle(self, http):
         http = http.clone(client_max_size=2**26)
         self.requests.append((http.method, http.path_qs, dict(http.headers)))
         if self.answers:

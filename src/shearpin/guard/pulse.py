@@ -2,9 +2,7 @@
 
 import threading
 import time
-import urllib.request
 from contextlib import suppress
-from http.client import HTTPException
 from typing import Self
 
 from shearpin.core.durations import show_duration
@@ -38,6 +36,10 @@ class Pulse:
         return f"no {'' if self._answered else 'first '}answer to the ping in {show_duration(allowed)}"
 
     def _ask(self, url: str) -> None:
+        # Here, since most guards have no ping, and these cost 4 MB.
+        import urllib.request
+        from http.client import HTTPException
+
         # With no proxy and no redirect: it is this command that must answer.
         opener = urllib.request.OpenerDirector()
         opener.add_handler(urllib.request.HTTPHandler())

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from shearpin.core.loose import Fields
 from shearpin.guard.reply import Cut, ReplyPolicy
-from shearpin.guard.wires.framing import JsonArray, ServerSent
+from shearpin.guard.wires.framing import Frame, JsonArray, ServerSent
 from shearpin.guard.wires.wire import Event, Reading, Wire
 
 SIZE_LIMIT = 16_000_000
@@ -75,10 +75,20 @@ class Passage:
             self.wire.whole(reply or Fields(), self._with_notice(cut), self.policy.tokens)
         ).encode()
 
-    def _pass(self, events: Iterable[tuple[bytes, Fields]]) -> bytes:
+    def _read(self, frames: Iterable[Frame]) -> Iterator[tuple[bytes, Fields, Reading | None]]:
+        for frame in frames:
+            reading = self.wire.read(frame.event)
+            if frame.texts is None:
+                yield frame.raw, frame.event, reading
+            elif frame.texts[1] and reading == Reading(frame.texts[1]):
+                yield frame.raw, frame.event, Reading(frame.texts[0])
+            else:
+                yield from self._read(frame.singly())
+
+    def _pass(self, frames: Iterable[Frame]) -> bytes:
         out = bytearray()
-        for raw, event in events:
-            if (reading := self.wire.read(event)) is None:
+        for raw, event, reading in self._read(frames):
+            if reading is None:
                 # `[DONE]` may be all that says that a tool call is complete.
                 if self._held and b"[DONE]" in raw:
                     self._held += raw
