@@ -30,6 +30,7 @@ bench: $(VENV)/installed-dev
 docs: $(VENV)/installed
 	$(BIN)/python scripts/command_reference.py > docs/commands.md
 	$(BIN)/python scripts/audit_reference.py > docs/audit-rules.md
+	$(BIN)/python scripts/spec_schema.py > docs/loop.schema.json
 
 local-model: $(VENV)/installed-dev
 	@PYTHON=$(PYTHON) scripts/local-model.sh $(BIN)/shearpin "$(HOME)/.cache/shearpin-local-model"

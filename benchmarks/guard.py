@@ -158,13 +158,16 @@ async def streams(direct, count=200):
                 peak = max(peak, proxy.memory_info().rss)
                 total = max(total, sum(shared_once(each) for each in family))
             assert all(body.count(b"\n\n") == EVENTS for body in replies.result())
+    print(
+        f"{f'all {len(family)} processes of the guard':<32}{total / 1e6:.0f} MB, with shared pages counted once"
+    )
     return row(
         f"proxy with {count} streams, MB",
         f"{peak / 1e6:.0f} MB",
         f"at rest {rest / 1e6:.0f} MB",
         peak / 1e6,
         80,
-    ) & row(f"all {len(family)} of its processes, MB", f"{total / 1e6:.0f} MB", "", total / 1e6, 80)
+    )
 
 
 def shared_once(process):

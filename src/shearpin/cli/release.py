@@ -1,12 +1,12 @@
 import click
 
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.printing import as_json, completing, print_json
 from shearpin.core.errors import UsageError
 from shearpin.system import home, stopping
 
 
 @click.command("release")
-@click.argument("guard", required=False)
+@click.argument("guard", required=False, shell_complete=completing("guard"))
 @as_json
 def command(guard: str | None, as_json: bool) -> None:
     """Lift `stop --all` and the latch of every guard, or only that of GUARD."""

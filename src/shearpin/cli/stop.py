@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.printing import as_json, print_json, run_argument
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.system import home, processes, stopping
 
@@ -17,7 +17,7 @@ _AFTERWARDS = {
 
 
 @click.command("stop")
-@click.argument("run", required=False)
+@run_argument
 @click.option(
     "--all", "everything", is_flag=True, help="Kill every run and guard; none starts until `release`."
 )

@@ -4,7 +4,8 @@ import re
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _NUMBER = r"([0-9]{1,9}(?:\.[0-9]+)?)"
-_DURATION = re.compile("".join(rf"(?:{_NUMBER} ?{unit} ?)?" for unit in _UNITS))
+PATTERN = "".join(rf"(?:{_NUMBER} ?{unit} ?)?" for unit in _UNITS)
+_DURATION = re.compile(PATTERN)
 _LONGEST = 365 * 86400
 
 
