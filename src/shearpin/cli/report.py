@@ -1,4 +1,6 @@
+import os
 import sys
+from pathlib import Path
 
 import click
 
@@ -9,7 +11,11 @@ from shearpin.guard import folder as guard_folders
 from shearpin.guard.folder import GuardFolder
 from shearpin.guard.postmortem import post_mortem
 from shearpin.loop import runs
+from shearpin.loop.runs import RunFolder
 from shearpin.system import home
+from shearpin.system.decoding import decode
+from shearpin.system.files import read_untrusted
+from shearpin.system.keys import Keys
 from shearpin.views import guard as guard_views
 from shearpin.views.lines import console, line
 from shearpin.views.walkthrough import walkthrough
@@ -23,20 +29,37 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
     "--diff", is_flag=True, help="Print the change from the baseline to the best snapshot, as a patch."
 )
 @click.option("--withheld", is_flag=True, help="Print the whole of each message that a guard withheld.")
+@click.option(
+    "--html",
+    metavar="FILE",
+    help="Write it all, with charts and diffs, as one page that needs no network. `-` is standard output.",
+)
 @options.as_json
-def command(run: str | None, diff: bool, withheld: bool, as_json: bool) -> None:
+def command(run: str | None, diff: bool, withheld: bool, html: str | None, as_json: bool) -> None:
     """Show what happened in a run or under a guard, and what to do next.
 
     Without RUN: this repository's latest run or, if there is none, the latest guard.
     """
-    if guard := _guard(run, withheld):
-        if diff:
-            raise UsageError(f"--diff is for a run, and {guard.id} is a guard")
-        _post_mortem(guard, withheld, as_json)
-        return
-    if withheld:
+    prints = diff or withheld or as_json
+    if html == "-" and prints:
+        raise UsageError("--html - takes standard output, so it cannot go with --json, --diff or --withheld")
+    guard = _guard(run, withheld)
+    if guard and diff:
+        raise UsageError(f"--diff is for a run, and {guard.id} is a guard")
+    if withheld and not guard:
         raise UsageError("--withheld is for a guard; `shearpin status` lists them")
-    folder = runs.pick(run)
+    folder = guard or runs.pick(run)
+    if html is not None:
+        _save(_page(folder), html)
+    if html is not None and not prints:
+        return
+    if isinstance(folder, GuardFolder):
+        _post_mortem(folder, withheld, as_json)
+    else:
+        _walkthrough(folder, diff, as_json)
+
+
+def _walkthrough(folder: RunFolder, diff: bool, as_json: bool) -> None:
     state, summary = folder.look()
     ends = state.start.base.tree, state.snapshot(state.best).tree
     if as_json:
@@ -74,3 +97,32 @@ def _post_mortem(folder: GuardFolder, withheld: bool, as_json: bool) -> None:
         console().print(
             *(guard_views.withheld(found) if withheld else guard_views.post_mortem(guard, found)), sep="\n"
         )
+
+
+def _page(folder: RunFolder | GuardFolder) -> bytes:
+    # Only a page pays for jinja2 and the lexers.
+    from shearpin.loop.notifying import secrets
+    from shearpin.loop.turns import NOTES_LIMIT
+    from shearpin.views.html.guard import guard_page
+    from shearpin.views.html.run import run_page
+
+    if isinstance(folder, GuardFolder):
+        guard = folder.look()
+        return guard_page(guard, list(folder.log()), Keys(os.environ, Path(guard.repo or ".")).redact)
+    state, run = folder.look()
+    keys = Keys(os.environ, Path(run.repo, state.start.folder), secrets(state.spec))
+    notes = decode(read_untrusted(folder.notes, NOTES_LIMIT) or b"", fallback="utf-8")
+    return run_page(state, run, folder.store, folder.verdicts, notes, keys.redact)
+
+
+def _save(page: bytes, name: str) -> None:
+    if name == "-":
+        sys.stdout.buffer.write(page)
+        return
+    path = os.path.expanduser(name)
+    try:
+        with open(path, "wb") as file:
+            file.write(page)
+    except OSError as error:
+        raise UsageError(f"the page cannot be written to {name!r}: {error.strerror}") from None
+    console(stderr=True).print(line(f"Wrote {Path(path).absolute().as_uri()}"))
