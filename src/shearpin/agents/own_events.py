@@ -12,11 +12,11 @@ from typing import Literal, TypeAlias
 from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
 from shearpin.agents.speech import Prose
-from shearpin.core.errors import MachineError
 from shearpin.core.loose import Fields
 from shearpin.core.record import Record
 from shearpin.core.text import one_line, tail
 from shearpin.core.usage import Usage
+from shearpin.system import extras
 
 MAX_CAUSE = 500
 # -I drops the project's PYTHONPATH and folder, but also a `pip install --user`, so that is added back.
@@ -37,11 +37,7 @@ class Halt(Exception):
 
 
 def require(library: str, extra: str) -> None:
-    if not importlib.util.find_spec(library):
-        raise MachineError(
-            f"this agent needs Shearpin's `{extra}` extra. In your clone of Shearpin, run "
-            f'`{sys.executable} -m pip install ".[{extra}]"`'
-        )
+    extras.require(library, extra, "this agent")
 
 
 def child(module: str, job: Record, library: str) -> list[str]:

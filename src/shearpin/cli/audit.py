@@ -7,7 +7,7 @@ from shearpin.auditing.design import Design
 from shearpin.auditing.rules import no_such_rule, rules
 from shearpin.cli import options
 from shearpin.cli.formats import findings_format, print_findings, refuse_both
-from shearpin.cli.output import print_json
+from shearpin.cli.printing import as_json, print_json
 from shearpin.core.errors import UsageError
 from shearpin.loop.inspection import probed
 from shearpin.specfile.load import load
@@ -24,7 +24,7 @@ from shearpin.views.lines import console, line
     "--from-its-folder", is_flag=True, help="Take each FILE's run to start in its folder, not in this one."
 )
 @findings_format
-@options.as_json
+@as_json
 def command(
     files: tuple[Path, ...],
     named: tuple[Path, ...],

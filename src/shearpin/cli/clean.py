@@ -1,7 +1,6 @@
 import click
 
-from shearpin.cli import options
-from shearpin.cli.output import print_json
+from shearpin.cli.printing import as_json, print_json
 from shearpin.core.durations import parse_duration
 from shearpin.core.errors import UsageError
 from shearpin.loop.cleaning import clean
@@ -11,7 +10,7 @@ from shearpin.loop.cleaning import clean
 @click.option(
     "--older-than", metavar="TIME", help="Also delete the whole record of runs idle this long, as in 30d."
 )
-@options.as_json
+@as_json
 def command(older_than: str | None, as_json: bool) -> None:
     """Remove the checkouts that crashed runs left, in every repository.
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from shearpin.cli.output import print_json
+from shearpin.cli.printing import print_json
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.views.findings import as_github, as_sarif

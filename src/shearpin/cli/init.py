@@ -11,10 +11,9 @@ from rich.text import Text
 
 from shearpin.agents.choose import PRESETS
 from shearpin.auditing.audit import audit
-from shearpin.cli import options
 from shearpin.cli.interview import NoLoop, interview
 from shearpin.cli.options import DEFAULT_FILE
-from shearpin.cli.output import print_json
+from shearpin.cli.printing import as_json, print_json
 from shearpin.core.errors import UsageError
 from shearpin.core.fields import usable
 from shearpin.core.findings import Finding
@@ -49,7 +48,7 @@ SKILL = Path(".claude/skills/shearpin/SKILL.md")
 )
 @click.option("--force", is_flag=True, help="Replace a file that is already there.")
 @click.option("-y", "--yes", is_flag=True, help="Ask nothing, even on a terminal.")
-@options.as_json
+@as_json
 def command(
     template: str | None,
     goal: str | None,

@@ -1,7 +1,7 @@
 import click
 
 from shearpin.cli import options
-from shearpin.cli.output import print_json
+from shearpin.cli.printing import as_json, print_json
 from shearpin.loop import handover, runs
 from shearpin.system import stopping
 from shearpin.views import advice
@@ -9,7 +9,7 @@ from shearpin.views import advice
 
 @click.command("reject")
 @options.run_argument
-@options.as_json
+@as_json
 def command(run: str | None, as_json: bool) -> None:
     """Turn down a run's work. Your files and its branch stay as they are."""
     stopping.refuse_inside_run("reject")

@@ -2,6 +2,7 @@ import click
 
 from shearpin.cli import options
 from shearpin.cli.output import watch
+from shearpin.cli.printing import as_json
 from shearpin.loop import runs, session
 from shearpin.specfile.load import with_budget
 
@@ -10,7 +11,7 @@ from shearpin.specfile.load import with_budget
 @options.run_argument
 @click.option("--answer", metavar="TEXT", help="Your answer to the agent's question, or a hint for it.")
 @options.spec_options(options.BUDGET)
-@options.as_json
+@as_json
 def command(run: str | None, answer: str | None, as_json: bool, **given: object) -> int:
     """Continue a run that crashed or ended short.
 

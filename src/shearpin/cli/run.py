@@ -5,7 +5,7 @@ import click
 from shearpin.cli import options
 from shearpin.cli.options import DEFAULT_FILE
 from shearpin.cli.output import Screen
-from shearpin.cli.printing import print_json
+from shearpin.cli.printing import as_json, print_json
 from shearpin.core.errors import UsageError
 from shearpin.loop.launch import launch
 from shearpin.loop.runs import RunFolder
@@ -27,7 +27,7 @@ from shearpin.system.decoding import read_text
     "--unattended", is_flag=True, help="With --once, from cron: refuse a spec that no one has accepted."
 )
 @options.spec_options(options.CHECKS | options.AGENT | options.BUDGET)
-@options.as_json
+@as_json
 def command(
     goal: str | None,
     file: Path | None,

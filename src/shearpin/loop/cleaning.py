@@ -8,7 +8,6 @@ from shearpin.core.errors import ShearpinError
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.runs import RunFolder
-from shearpin.loop.session import sweep
 from shearpin.loop.turns import salvage
 from shearpin.system import areas, home, journal, stopping
 from shearpin.system.files import remove
@@ -33,7 +32,7 @@ def clean_run(folder: RunFolder, older_than: float | None = None) -> str | None:
     if journal.read_start(folder.journal) is None:
         if time.time() - folder.path.stat().st_mtime < _STARTING:
             return None
-        sweep(folder)
+        stopping.sweep(folder.id)
         areas.discard(folder.path, "judge")
         remove(folder.path)
         return "what was left of a `judge`, or of a run that never started"
@@ -42,7 +41,7 @@ def clean_run(folder: RunFolder, older_than: float | None = None) -> str | None:
     if not (old or left or stopping.registered(folder.id)):
         return None
     with Ledger(folder) as ledger:
-        sweep(folder)
+        stopping.sweep(folder.id)
         salvage(ledger)
         for role in areas.ROLES:
             areas.discard(folder.path, role)

@@ -1,15 +1,13 @@
 """Telling a person, through the destinations in `[review] notify`."""
 
-import importlib.util
 import os
-import sys
 import tomllib
 from contextlib import suppress
 from pathlib import Path
 
 from shearpin.core import disarming
 from shearpin.core.decide import NOTHING_TO_DO
-from shearpin.core.errors import MachineError, ShearpinError
+from shearpin.core.errors import ShearpinError
 from shearpin.core.review_spec import ENV, WITHHELD, Review, recorded
 from shearpin.core.spec import Spec
 from shearpin.core.state import State
@@ -17,7 +15,7 @@ from shearpin.core.text import head, one_line
 from shearpin.core.wording import effort
 from shearpin.loop import pacing
 from shearpin.specfile.load import SIZE_LIMIT
-from shearpin.system import apprising
+from shearpin.system import apprising, extras
 from shearpin.system.apprising import Message
 from shearpin.system.decoding import read_text
 from shearpin.system.keys import Keys
@@ -29,11 +27,8 @@ _WITHHOLDING = "There were {}. They go on after a quiet minute, and `shearpin st
 
 
 def require(spec: Spec) -> None:
-    if spec.review.notify and not importlib.util.find_spec("apprise"):
-        raise MachineError(
-            "[review] notify needs the `notify` extra, shearpin[notify]. In your clone of Shearpin, run "
-            f'`{sys.executable} -m pip install ".[notify]"`'
-        )
+    if spec.review.notify:
+        extras.require("apprise", "notify", "[review] notify")
 
 
 def obstacles(spec: Spec) -> list[str]:

@@ -22,7 +22,7 @@ from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing.tracking import within_day
 from shearpin.loop.supervision import Stop, registered, stoppable
 from shearpin.loop.turns import salvage
-from shearpin.system import areas, environment, home, processes, sandbox, stopping
+from shearpin.system import areas, environment, home, sandbox, stopping
 from shearpin.system.awake import keep_awake
 from shearpin.system.files import remove
 from shearpin.system.keeper import Keeper
@@ -112,7 +112,7 @@ def resume(
         plan = environment.plan(repo, survey, state.start.folder, state.spec)
         box, unconfined = sandbox.choose(state.spec, repo, plan)
         means = Means(_choose([first, *rest], repo.root / state.start.folder, box is not None), plan, box)
-        sweep(folder)
+        stopping.sweep(folder.id)
         salvage(ledger)
         totals = within_day(ledger.state, totals)
         stopping.forget_stop(folder.id)
@@ -130,13 +130,6 @@ def baseline_at(store: Store, repo: Repository, survey: Survey, commit: str) -> 
         # The clone of a shallow repository has only what its branches lead to.
         store.git("fetch", "--quiet", "--no-tags", "--update-shallow", "--", repo.root, commit)
     return store.take_baseline(repo, replace(survey, changed=[], removed=[], submodules=[]), commit)
-
-
-def sweep(folder: RunFolder) -> None:
-    """Kill what a dead supervisor's keeper has not, as when both were killed at once."""
-    if live := stopping.registered(folder.id):
-        processes.kill_family(live.keepers, live.marker)
-        stopping.unregister(folder.id)
 
 
 def _still_judged(state: State) -> list[str]:

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.specfile.errors import explain
-from shearpin.specfile.load import SIZE_LIMIT, Flag, _parse
+from shearpin.specfile.load import SIZE_LIMIT, Flag, parse
 from shearpin.specfile.positions import key_lines, line_of
 from shearpin.system.decoding import read_text
 
@@ -17,7 +17,7 @@ DEFAULT_FILE = Path("guard.toml")
 
 def load_guard(path: Path | None, flags: Mapping[tuple[str, ...], Flag]) -> GuardSpec:
     text = read_text(path, SIZE_LIMIT) if path else ""
-    data = _parse(text, path)
+    data = parse(text, path)
     for (*within, key), flag in flags.items():
         if isinstance(table := data.setdefault(within[0], {}) if within else data, dict):
             table[key] = flag.value

@@ -28,7 +28,7 @@ Flags = Mapping[tuple[str, ...], Flag]
 
 def load(path: Path | None, flags: Flags) -> Spec:
     text = read_text(path, SIZE_LIMIT) if path else ""
-    data = _parse(text, path)
+    data = parse(text, path)
     if "source" in data:
         raise UsageError(f"{path}:{key_lines(text)[('source',)]}: {unknown_key(('source',))}")
     _override(data, flags)
@@ -49,7 +49,7 @@ def with_budget(budget: Budget, flags: Flags) -> Budget:
         raise UsageError(explain(first, flags[("budget", str(first["loc"][0]))].name)) from None
 
 
-def _parse(text: str, path: Path | None) -> dict[str, Any]:
+def parse(text: str, path: Path | None) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except RecursionError:

@@ -10,15 +10,13 @@ from shearpin.core.loop_summary import Day, Loop, LoopSummary
 from shearpin.core.text import counted, listed, one_line
 from shearpin.views import phrases
 from shearpin.views.lines import field, line
+from shearpin.views.listing import table
 
 _HEADINGS = ("LOOP", "STATE", "LAST TICK", "NEXT TICK", "TODAY", "GOAL")
 
 
 def listing(loops: Sequence[Loop], with_repo: bool) -> Iterator[Text]:
-    rows = [_HEADINGS, *(_row(loop, with_repo) for loop in loops)]
-    widths = [*(max(map(len, column)) + 2 for column in list(zip(*rows, strict=True))[:-1]), 0]
-    for row in rows:
-        yield line(("".join(map(str.ljust, row, widths)), "bold" if row is _HEADINGS else ""))
+    return table(_HEADINGS, [_row(loop, with_repo) for loop in loops])
 
 
 def overview(loop: Loop) -> Iterator[Text]:
@@ -32,7 +30,7 @@ def overview(loop: Loop) -> Iterator[Text]:
     clock = f"every {show_duration(standing.every)}" if standing.every else f"cron {standing.cron}"
     yield field("Repeat", f"{clock}, {standing.timezone}; {counted(standing.ticks, 'tick')} so far")
     if last:
-        yield field("Last", f"{_moment(last.at)}, {last.said}")
+        yield field("Last", f"{_moment(last.at)}, {one_line(last.said, 600)}")
     if standing.next_tick:
         yield field("Next", _moment(standing.next_tick))
     yield field("Today", _spend(standing.today))

@@ -10,6 +10,7 @@ from shearpin.agents.protocol import Agent
 from shearpin.core.spec import Spec
 from shearpin.core.standing import ABSENT, SETTINGS, Rules
 from shearpin.judging import user_rules
+from shearpin.judging.boundaries.paths import AGENT_RULES
 from shearpin.judging.patterns import Patterns
 from shearpin.specfile.load import SIZE_LIMIT
 from shearpin.system.decoding import read_text
@@ -17,22 +18,7 @@ from shearpin.system.repository import Repository
 
 _PERSONAL = ("CLAUDE.local.md", "AGENTS.override.md")
 """Usually ignored by git, and copied to the workspace all the same."""
-_FOR_AGENTS = Patterns(
-    (
-        *(
-            "CLAUDE.md",
-            "AGENTS.md",
-            "GEMINI.md",
-            *_PERSONAL,
-            ".mcp.json",
-            "opencode.json*",
-            ".aider.conf.yml",
-        ),
-        *(".claude/", ".codex/", ".gemini/", ".agents/", ".opencode/", "!settings.local.json"),
-    ),
-    "",
-    "",
-)
+_FOR_AGENTS = Patterns((*AGENT_RULES, "!settings.local.json"), "", "")
 _AT_ONCE = 200
 
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from shearpin.core.errors import ShearpinError
 from shearpin.core.loop_summary import Loop, summarise_loop
 from shearpin.core.standing import Found, Phase, Tick
-from shearpin.loop import session
 from shearpin.loop.cleaning import clean_run
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing import rollout, sensing
@@ -88,8 +87,8 @@ def _check_at_start(post: Post) -> None:
 
 def _recover(post: Post) -> None:
     """Clear up after a process of this loop that died, and learn what its run had spent."""
-    session.sweep(scratch := RunFolder(post.book.id))
-    sensing.clear(scratch)
+    stopping.sweep(post.book.id)
+    sensing.clear(RunFolder(post.book.id))
     for folder in (RunFolder(run.run) for run in post.memory.runs):
         if stopping.registered(folder.id) and not stopping.is_running(folder.id):
             with suppress(ShearpinError, OSError):

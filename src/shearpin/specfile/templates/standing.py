@@ -1,13 +1,11 @@
 """The loops that are left standing."""
 
-import os
-import re
 import shlex
-from zoneinfo import available_timezones
 
 from shearpin.specfile.stack.record import present
 from shearpin.specfile.templates.brief import Brief, checks, installing
 from shearpin.specfile.templates.sheet import Key, Sheet, Table
+from shearpin.system import zones
 
 _REPAIR = "Make the failing tests pass, by fixing the code"
 _NO_GUESS = "If the right fix is ambiguous, change nothing, and give up with the reason."
@@ -41,7 +39,7 @@ def nightly_guardian(brief: Brief) -> Sheet:
             *checks(tools),
             Table("[[done]]", [Key("changed", changes)], "binds once a turn has changed anything"),
             *floor,
-            *_standing(brief, 3, Key("cron", "0 2 * * *"), Key("timezone", _local_zone())),
+            *_standing(brief, 3, Key("cron", "0 2 * * *"), Key("timezone", zones.local() or "UTC")),
         ],
         [
             None if floor else f"Nothing keeps coverage from falling. {remedy}.",
@@ -120,9 +118,3 @@ def _notes(brief: Brief) -> list[str]:
         if brief.target.branch
         else [f"This branch is not on {brief.target.remote}, so the loop watches HEAD."]
     )
-
-
-def _local_zone() -> str:
-    named = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
-    zone = re.sub(r".*/zoneinfo[^/]*/", "", named)
-    return zone if zone in available_timezones() else "UTC"
