@@ -31,14 +31,16 @@ def _forge(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | No
     if _holds_uncommitted_work(ledger):
         ledger.notice("This run started from uncommitted work, so it is not pushed and gets no draft.")
         return None
-    repo = repository(ledger.state)
-    if not (target := remotes.target(repo, spec.repeat.ref if spec.repeat else None)):
+    repo, ref = repository(ledger.state), spec.repeat.ref if spec.repeat else None
+    if not (target := remotes.target(repo, ref)):
         ledger.notice("There is no remote to push to, so this run gets no draft. Add one named origin.")
         return None
     forge = Forge(repo, target, keeper, env)
     if not forge.has(forge.client):
         ledger.notice(f"{forge.client} is not installed, so the branch can be pushed, but no draft opened.")
-    if not start.origin.plan and (ahead := remotes.unpushed(repo, target.remote, start.base.commit)):
+    if start.origin.plan or (ref and remotes.on_remote(repo, ref)):
+        return forge
+    if ahead := remotes.unpushed(repo, target.remote, start.base.commit):
         ledger.notice(
             f"A push of this run includes {counted(ahead, 'commit')} of yours that {target.remote} lacks."
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.text import one_line
+from shearpin.system import remotes
 from shearpin.system.repository import Repository
 
 Runner = Callable[[Sequence[str]], tuple[int | None, str]]
@@ -21,7 +22,7 @@ _ONLY_OBJECTS = (
 
 def latest(repo: Repository, ref: str, known: str | None, run: Runner) -> str:
     """`known` is the commit that was fetched last time, which saves fetching its history again."""
-    if (place := _on_remote(repo, ref)) is None:
+    if (place := remotes.on_remote(repo, ref)) is None:
         if commit := repo.resolve(ref):
             return commit
         raise UsageError(
@@ -42,14 +43,3 @@ def latest(repo: Repository, ref: str, known: str | None, run: Runner) -> str:
     tips = [known, "refs/*"] if known and repo.resolve(known) else []
     git("fetch", *_ONLY_OBJECTS, *(f"--negotiation-tip={tip}" for tip in tips), "--", remote, found[1])
     return found[1]
-
-
-def _on_remote(repo: Repository, ref: str) -> tuple[str, str] | None:
-    """The remote, and its own name for the ref."""
-    remotes = (found[1] for key in repo.settings if (found := re.fullmatch(r"remote\.(.+)\.url", key)))
-    short = ref.strip().removeprefix("refs/").removeprefix("remotes/")
-    for remote in sorted(remotes, key=len, reverse=True):
-        if short == remote or short.startswith(f"{remote}/"):
-            name = short[len(remote) + 1 :] or "HEAD"
-            return remote, name if name == "HEAD" or name.startswith("refs/") else f"refs/heads/{name}"
-    return None

@@ -25,10 +25,15 @@ class Target:
 
 def target(repo: Repository, ref: str | None = None) -> Target | None:
     """For work that starts at `ref`, or on the branch that is checked out. None when no remote is the plain choice."""
-    settings = repo.settings
-    urls = {
-        found[1]: url for key, url in settings.items() if (found := re.fullmatch(r"remote\.(.+)\.url", key))
-    }
+    settings, urls = repo.settings, _urls(repo)
+
+    def at(remote: str, branch: str | None) -> Target:
+        return Target(remote, re.sub(r"^(https?://)[^/]+@", r"\1", urls[remote]), len(urls) == 1, branch)
+
+    if ref and (place := on_remote(repo, ref)):
+        # A tick fetches it without moving a ref, so the repository may know nothing of that branch.
+        owner, theirs = place
+        return at(owner, theirs.removeprefix("refs/heads/") if theirs.startswith("refs/heads/") else None)
     name = ref or "HEAD"
     if repo.resolve(name):
         name = repo.git.text("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", name)
@@ -44,11 +49,24 @@ def target(repo: Repository, ref: str | None = None) -> Target | None:
     if remote is None:
         return None
     there = (each for each in branches if each != "HEAD" and repo.resolve(f"refs/remotes/{remote}/{each}"))
-    return Target(
-        remote, re.sub(r"^(https?://)[^/]+@", r"\1", urls[remote]), len(urls) == 1, next(there, None)
-    )
+    return at(remote, next(there, None))
+
+
+def on_remote(repo: Repository, ref: str) -> tuple[str, str] | None:
+    """For a ref such as `origin/main`: the remote, and its own name for the ref."""
+    short = ref.strip().removeprefix("refs/").removeprefix("remotes/")
+    for remote in sorted(_urls(repo), key=len, reverse=True):
+        if short == remote or short.startswith(f"{remote}/"):
+            name = short[len(remote) + 1 :] or "HEAD"
+            return remote, name if name == "HEAD" or name.startswith("refs/") else f"refs/heads/{name}"
+    return None
 
 
 def unpushed(repo: Repository, remote: str, commit: str) -> int:
     """How many commits lead to this one that the remote is not known to have."""
     return int(repo.git.text("rev-list", "--count", commit, "--not", f"--remotes={remote}"))
+
+
+def _urls(repo: Repository) -> dict[str, str]:
+    named = ((re.fullmatch(r"remote\.(.+)\.url", key), url) for key, url in repo.settings.items())
+    return {found[1]: url for found, url in named if found}
