@@ -69,6 +69,11 @@ def test_every_template_passes_the_audit(project, kind):
         assert len(sheet.text.splitlines()) < 40
 
 
+def test_aider_is_given_the_check_to_run_so_that_it_may_stand(python, init):
+    assert init("keep-green", "--agent", "aider")[0] == 0
+    assert shearpin.load("loop.toml").agent[0].args == ("--auto-test", "--test-cmd", "python -m pytest -q")
+
+
 def test_the_agent_is_found_without_being_started(python, init, monkeypatch):
     python.write({"../bin/codex": f"#!/bin/sh\ntouch {python.out}/started\n"})
     monkeypatch.setenv("PATH", f"{python.base / 'bin'}:{python.env['PATH']}")

@@ -41,12 +41,7 @@ class Brief:
         stack = self.stack
         return [
             Key("goal", self.goal or goal),
-            Key(
-                "agent",
-                self.agent or "claude",
-                "" if self.agent else "none was found on PATH",
-                not self.agent,
-            ),
+            self._agent(),
             Key(
                 "setup",
                 stack.setup if stack and (fresh or not stack.installed) else None,
@@ -60,6 +55,15 @@ class Brief:
         return [
             Table("[[keep]]", [Key("run", self.stack.tests.run)], "a turn that breaks a test is reverted")
         ]
+
+    def _agent(self) -> Key:
+        if not self.agent:
+            return Key("agent", "claude", "none was found on PATH", off=True)
+        check = " && ".join(self.done) or (self.stack and self.stack.tests.run)
+        if self.agent == "aider" and check:
+            table = {"use": "aider", "args": ["--auto-test", "--test-cmd", check]}
+            return Key("agent", table, "aider runs no other command")
+        return Key("agent", self.agent)
 
 
 def checks(tools: list[Tool], comment: str = "") -> list[Table]:

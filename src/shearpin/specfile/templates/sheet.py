@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-Value = str | int | float | Sequence[str] | None
+Value = str | int | float | Sequence[str] | Mapping[str, str | Sequence[str]] | None
 _COMMENT_COLUMN = 32
 
 
@@ -57,6 +57,8 @@ def _commented(code: str, comment: str) -> str:
 
 
 def _toml(value: Value) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{name} = {_toml(each)}' for name, each in value.items())} }}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml, value))}]"
     if isinstance(value, str) and re.search(r'[\\"]', value) and value.isprintable() and "'''" not in value:
