@@ -8,13 +8,16 @@ from shearpin.loop.cleaning import clean
 
 @click.command("clean")
 @click.option(
-    "--older-than", metavar="TIME", help="Also delete the whole record of runs idle this long, as in 30d."
+    "--older-than",
+    metavar="TIME",
+    help="Also delete the records of runs, loops and guards idle this long, as in 30d.",
 )
 @as_json
 def command(older_than: str | None, as_json: bool) -> None:
     """Remove the checkouts that crashed runs left, in every repository.
 
-    Their work is snapshotted first, so they can still be resumed. Live runs and branches are never touched.
+    Their work is snapshotted first, so they can still be resumed. Live runs and branches are never touched,
+    nor is a latched guard, or a loop that has runs on record, has spent today or is still ticked by cron.
     """
     try:
         age = None if older_than is None else parse_duration(older_than)

@@ -1,18 +1,24 @@
 """Removing what runs have left on the disk. Never a branch, and never work that is in no snapshot."""
 
+import fcntl
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from shearpin.core.errors import ShearpinError
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.runs import RunFolder
+from shearpin.loop.standing import tracking
+from shearpin.loop.standing.book import Book
 from shearpin.loop.turns import salvage
 from shearpin.system import areas, home, journal, stopping
 from shearpin.system.files import remove
 
 _STARTING = 60.0
+_LONGEST_PAUSE = 8 * 86400
+"""A standing loop ticks at least weekly."""
 
 
 def clean(older_than: float | None) -> Iterator[tuple[str, str]]:
@@ -25,6 +31,13 @@ def clean(older_than: float | None) -> Iterator[tuple[str, str]]:
                 yield folder.id, removed
         except ShearpinError as error:
             yield folder.id, f"nothing: {error}"
+    if older_than is not None:
+        for name in (*home.run_ids("loop"), *home.run_ids("guard")):
+            try:
+                if _retire(name, older_than):
+                    yield name, "its whole record"
+            except ShearpinError as error:
+                yield name, f"nothing: {error}"
 
 
 def clean_run(folder: RunFolder, older_than: float | None = None) -> str | None:
@@ -49,5 +62,36 @@ def clean_run(folder: RunFolder, older_than: float | None = None) -> str | None:
         if (Path(ledger.state.start.repo) / ".git").exists():
             deliver(ledger)
         if old:
+            tracking.close_account(ledger.state)
             remove(folder.path)
     return "its whole record" if old else "its checkouts" if left else None
+
+
+def _retire(name: str, older_than: float) -> bool:
+    """Remove the folder of a standing loop or of a guard, unless it is in use."""
+    path, is_loop = Path(home.run_folder(name)), home.kind_of(name) == "loop"
+    with suppress(BlockingIOError, FileNotFoundError):
+        files = [file for file in path.iterdir() if file.name != "lock"]
+        idle = time.time() - max(file.stat().st_mtime for file in files or [path])
+        if idle <= older_than or stopping.is_running(name):
+            return False
+        with open(path / "lock", "a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # A guard's stop is its latch.
+            if _still_stands(Book(name), idle) if is_loop else stopping.was_stopped(name):
+                return False
+            stopping.sweep(name)
+            areas.discard(path, "judge")
+            remove(path)
+        return True
+    return False
+
+
+def _still_stands(book: Book, idle: float) -> bool:
+    """Its record holds the day's spend, its runs, or an acceptance that cron's next tick will need."""
+    if (memory := book.read()) is None:
+        return False
+    today = memory.today(time.time())
+    has_runs = any(RunFolder(run.run).journal.exists() for run in memory.runs)
+    awaits_cron = memory.phase == "idle" and memory.accepted and idle < _LONGEST_PAUSE
+    return bool(today.turns or today.cost or has_runs or awaits_cron)

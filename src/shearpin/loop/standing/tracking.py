@@ -59,6 +59,18 @@ def pruned(memory: Memory, now: float) -> Memory:
     return memory.model_copy(update={"runs": tuple(run for run in memory.runs if run.run not in old)})
 
 
+def close_account(state: State) -> None:
+    """Before a run's record goes, its loop must have what it spent, and whether it was accepted."""
+    if (name := state.start.origin.loop) is None or not (book := Book(name)).file.exists():
+        return
+    size = RunFolder(state.start.run).journal.stat().st_size
+    if (memory := book.read()) and any(
+        run.run == state.start.run and run.read != size for run in memory.runs
+    ):
+        with book.locked():
+            book.write(caught_up(book.read() or memory))
+
+
 def running(memory: Memory) -> str | None:
     return next((run.run for run in memory.runs if stopping.is_running(run.run)), None)
 
