@@ -16,7 +16,7 @@ class Desk:
 
     def text(self, text, files=None, folder="."):
         self.project.write({f"{folder}/loop.toml": text, **(files or {})})
-        return audit(load(self.root / folder / "loop.toml", {}), self.root / folder)
+        return audit(load(self.root / folder / "loop.toml", {}, for_audit=True), self.root / folder)
 
     def audit(self, files=None, standing=False, **keys):
         spec = {"goal": "Fix the tests", "done": "pytest -q", **keys}

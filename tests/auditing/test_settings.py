@@ -51,10 +51,10 @@ CASES = [
             ),
             {"only": ["src/", "loop.toml"]},
             {"done": ["pytest", {"changed": "AGENTS.md"}]},
-            {"plan": {"writes": ["PLAN.md", ".claude/"]}},
             {"queue": {"file": "AGENTS.md"}},
         )
     ),
+    ({"plan": {"writes": [".claude/"]}}, {"self-modifying": E}, {"self-modifying": E, "unused-setting": W}),
     ({"unlock": ["*.md", "!AGENTS.md"]}, {}, {}),
     ({"only": ["*.md", "*.toml"], "protect": ["loop.toml", "CLAUDE.md"]}, {}, {}),
     ({"unlock": ".github/workflows/"}, {"self-modifying": W}, {"self-modifying": E}),
@@ -187,3 +187,18 @@ def test_what_a_flag_gave_is_not_blamed_on_the_file(desk):
     desk.audit()
     with pytest.raises(UsageError, match=r"\n\nthe check `true` cannot fail.*\n  Why: .*\n  Fix: "):
         veto(load(desk.root / "loop.toml", {("done",): Flag("--done", ["true"])}), desk.root)
+
+
+@pytest.mark.parametrize("more", ["", "done = []", "[plan]", "[waive]\nundecidable-goal = 'Trust me'"])
+def test_a_spec_with_no_check_is_refused_by_rule_and_no_waiver_helps(desk, more):
+    found = desk.text(f"goal = 'Fix it'\n{more}\n[repeat]\nevery = '1h'\nmax_turns_per_day = 1\n").findings
+    assert {f.rule for f in found if f.severity == E and f.line} == {"no-automatic-check", "undecidable-goal"}
+
+
+def test_a_loop_that_only_notifies_needs_no_goal(desk):
+    assert desk.text("done = './up'\n[repeat]\nevery = '1m'\nact = 'notify'\n").passed
+
+
+def test_a_command_with_too_many_links_is_refused_before_it_is_read(desk):
+    with pytest.raises(UsageError, match="more than 200"):
+        desk.audit(done=" && ".join(["pytest"] * 5000))

@@ -14,16 +14,20 @@ from types import SimpleNamespace
 import pytest
 import yaml
 from project import COUNTING, PYTHON, Project, need_sandbox, wait_for
+from review.remote import calls, install, option
 
 from shearpin.cli import standing
 from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.guard_spec import GuardSpec
 from shearpin.core.summary import Run
+from shearpin.guard.folder import claim
 from shearpin.loop import handover, session
+from shearpin.loop.cleaning import clean
 from shearpin.loop.launch import launch
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing import serving, tracking, waking
 from shearpin.specfile.load import Flag, load
-from shearpin.system import processes
+from shearpin.system import processes, stopping
 from shearpin.views.standing import listing
 
 pytestmark = pytest.mark.slow
@@ -179,6 +183,13 @@ def test_accepted_work_is_not_done_again_before_it_is_committed(site):
     assert site.commit({"n": "5\n"}).tick(unattended=True).branch and site.turns == 2
 
 
+def test_an_edited_spec_gets_a_run_to_accept_though_the_last_ones_work_is_uncommitted(site):
+    handover.accept(RunFolder(site.make().tick().run), apply=True)
+    run = site.write({"loop.toml": f"{spec()}# Edited\n"}).tick()
+    handover.accept(RunFolder(run.run), apply=True)
+    assert "commit it" in site.tick(unattended=True).reason and site.turns == 2
+
+
 def test_a_run_that_finds_the_checks_green_after_all_is_dropped(site):
     site.make(spec(done=f"{OUTSIDE} || {{ echo up > $OUT/health; false; }}")).health("down")
     assert site.tick().standing.last_tick.found == "green"
@@ -196,6 +207,35 @@ def test_a_ref_is_fetched_without_moving_anything_of_the_users(site):
     before, run = site.write({"n": "mine\n"}).fingerprint(), site.tick()
     assert run.base == other.git("rev-parse", "HEAD") == site.git("rev-parse", f"{run.branch}~")
     assert site.fingerprint() == before
+
+
+def test_a_draft_goes_to_the_branch_that_was_fetched_and_none_of_its_commits_are_called_yours(
+    site, monkeypatch
+):
+    other = upstream(site.make(spec(QUICK + 'ref = "origin/next"', more="[review]\npull_request = true")))
+    other.commit({"n": "3\n"}).git("push", "-q", "origin", "HEAD:next")
+    install(site)
+    monkeypatch.setenv("PATH", site.env["PATH"])
+    assert not [notice for notice in site.tick().notices if "yours" in notice]
+    assert [option(call, "--base") for call in calls(site)] == ["next"]
+
+
+def test_a_queue_with_every_other_table_starts_its_rows_at_the_ref_and_protects_the_plan(site):
+    agent = f"{FIX}; [ $SHEARPIN_TURN = 2 ] || echo 1 > calc.py"
+    more = "[queue]\nfile = 'TASKS.md'\n[plan]\nwrites = ['calc.py']"
+    other = upstream(site.make(spec(QUICK + "ref = 'origin/main'\nconfirm = 2", agent, more=more)))
+    other.commit({"n": "3\n"}).git("push", "-q")
+    run = site.write({"TASKS.md": TABLE + "| Make n zero | | | |\n"}).tick()
+    assert run.base == other.git("rev-parse", "HEAD")
+    assert [turn.result for turn in run.turns] == ["reverted", "kept"]
+
+
+def test_a_row_of_a_standing_queue_is_audited_as_one_run(site):
+    text = spec(done="pytest", more="[queue]\nfile = 'TASKS.md'").replace("only = ['n', 'calc.py']", "")
+    rows = "| Make n zero | `grep -qx 0 n` | | |\n| Ship it | `git push` | | |\n"
+    site.make(text, {"TASKS.md": TABLE + rows}).tick(4)
+    *_, zero, ship = (site.root / "TASKS.md").read_text().splitlines()
+    assert "awaiting verification" in zero and "irreversible-action" in ship
 
 
 def test_a_failed_fetch_is_an_error_that_the_loop_survives(site, inbox):
@@ -315,7 +355,7 @@ def test_it_runs_unattended_only_after_a_run_of_that_very_spec_was_accepted(site
 
 
 @pytest.mark.parametrize(
-    "name", ["loop.toml", "CLAUDE.md", "sub/AGENTS.md", ".claude/settings.json", "docs/a.md"]
+    "name", ["loop.toml", "CLAUDE.md", "sub/AGENTS.md", ".cursorrules", ".claude/settings.json", "docs/a.md"]
 )
 def test_a_change_to_the_rules_halts_it_until_a_person_accepts_again(site, name):
     text = spec(top="context = ['docs']")
@@ -449,7 +489,8 @@ def test_a_tick_on_a_queue_says_when_a_row_needs_a_person_or_the_document_is_gon
     ("text", "flags", "said"),
     [
         (spec(), ["--plan"], "cannot go with [repeat]"),
-        (spec(QUICK + "ref = 'main'", more="[queue]\nfile = 'TASKS.md'"), [], "takes no ref"),
+        (spec(QUICK + "act = 'notify'", more="[queue]\nfile = 'TASKS.md'"), [], "cannot go with [queue]"),
+        ("goal = 'Fix it'\n[repeat]\nevery = '1h'", [], "[no-automatic-check]"),
         (COUNTING["loop.toml"], ["--unattended"], "has no [repeat]"),
         (spec('every = "1h"'), [], "no-budget"),
         (spec(QUICK + "ref = 'orgin/main'"), [], "there is no 'orgin/main'"),
@@ -473,6 +514,29 @@ def test_old_runs_are_deleted_but_not_their_branches_nor_those_that_await_review
     assert site.git("show", f"{rejected.branch}:n") == "0"
 
 
+def test_clean_takes_a_loop_only_when_nothing_depends_on_its_record(site, monkeypatch):
+    run = site.make().tick()
+    handover.accept(RunFolder(run.run), apply=False)
+    assert [name for name, _ in clean(0)] == [run.run]
+    assert (site.loop.standing.accepted, site.loop.standing.today.turns) == (True, 1)
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now + 7 * 86400)
+    assert list(clean(0)) == []
+    monkeypatch.setattr(time, "time", lambda: now + 9 * 86400)
+    assert list(clean(None)) == list(clean(10 * 86400)) == []
+    assert [name for name, _ in clean(0)] == [run.loop] and standing.listed(None) == []
+
+
+def test_clean_keeps_a_guard_that_runs_or_is_latched(site):
+    for name in ("old", "latched"):
+        with claim(GuardSpec(name=name), []) as folder:
+            folder.token()
+    stopping.mark_stopped(folder.id)
+    with claim(GuardSpec(name="live"), []):
+        assert [name for name, _ in clean(0)] == ["guard-old"]
+    assert sorted(path.name for path in site.state.glob("guards/*")) == ["guard-latched", "guard-live"]
+
+
 @pytest.mark.parametrize(("text", "said"), [('{"shearpin-loop": 2}', "upgrade"), ('{"shearp', "damaged")])
 def test_a_state_file_that_cannot_be_read_starts_nothing_and_is_left_alone(site, text, said, capsys):
     site.make(spec(QUICK + "confirm = 2")).tick()
@@ -491,6 +555,8 @@ def test_status_has_the_state_the_ticks_and_the_days_spend(site, capsys):
     assert all(part in shown for part in ("IDLE", "not accepted", "1 of 20 turns, $0.25 of $2.00", run.run))
     heading, row = (text.plain for text in listing([site.loop], with_repo=False))
     assert row[heading.index("STATE") :].startswith("idle") and standing.listed("/elsewhere") == []
+    for flags, names in (([], [run.run]), (["--loops"], [run.run, run.loop])):
+        assert [each["run"] for each in site.shearpin("status", "--json", *flags).json] == names
 
 
 def test_the_crontab_example_is_silent_until_the_spec_changes(site):
@@ -529,3 +595,12 @@ def test_the_plan_flag_keeps_the_plan_table_of_the_file(site):
     text = "goal = 'Add calc.triple'\ndone = 'pytest -q'\n[plan]\nwrites = ['DESIGN.md', 'accept/']\n"
     site.commit(PYTHON | {"loop.toml": text}).run("true", "--plan", "--max-turns", "1")
     assert "DESIGN.md" in site.prompt(1)
+
+
+def test_an_agent_that_would_go_around_the_guard_is_refused_before_the_baseline(site, monkeypatch):
+    install(site, "gemini", "#!/bin/sh\n")
+    monkeypatch.setenv("PATH", site.env["PATH"])
+    site.make("goal = 'Fix it'\nagent = 'gemini'\ndone = 'echo >> $OUT/turns; ./check.sh'\n[guard.model]\n")
+    with pytest.raises(UsageError, match="only with an API key"):
+        site.launch()
+    assert (site.turns, list(site.state.glob("runs/*"))) == (0, [])

@@ -22,7 +22,7 @@ from shearpin.core.verdict import Judgement
 
 _FAMILIES = (
     *(forbidden_commands, own_rules, standing_faults, hollow_checks, goal_faults, judges, missing_boundary),
-    *(waiting_commands, context_faults, footing.lacks),
+    *(waiting_commands, context_faults, footing.lacks, pace.unused_settings),
 )
 
 
@@ -63,7 +63,8 @@ def _faults(design: Design, probed: Iterable[Fault]) -> list[Fault]:
 def _completed(fault: Fault, spec: Spec) -> Fault:
     rule = rules()[fault.rule]
     more = {"why": rule.why, "fix": fault.fix or rule.fix}
-    if (reason := spec.waive.get(rule.id)) and rule.group != RED_LINES:
+    # With no check there is nothing to run, whatever the reason.
+    if (reason := spec.waive.get(rule.id)) and rule.group != RED_LINES and not spec.lacks_check:
         message = f"{fault.message} (waived: {one_line(reason, 400)})"
         more |= {"severity": "warning", "waived": reason, "message": message}
     return Fault.model_validate(fault.model_dump() | more)

@@ -1,6 +1,7 @@
 """A spec in its repository, as the rules look at it."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 from shearpin.auditing.files import WorkingFiles, repository_around
+from shearpin.auditing.programs import CHECKERS, is_one_of
 from shearpin.auditing.results import Fault
-from shearpin.auditing.steps import Step, steps
+from shearpin.auditing.steps import Step, outputs, steps
+from shearpin.core.errors import UsageError
 from shearpin.core.spec import AgentSpec, Check, Spec
 from shearpin.core.text import one_line
 from shearpin.judging.harness.calls import Script
@@ -19,6 +22,8 @@ from shearpin.specfile.positions import Location, Positions
 
 Severity = Literal["error", "warning"]
 Role = Literal["done", "keep", "until", "setup", "agent"]
+MOST_LINKS = 200
+"""In one of the spec's commands. The grammar nests each link, and the time to read them grows with the cube."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,15 @@ class Command:
     @property
     def text(self) -> str:
         return self.script.text
+
+    @cached_property
+    def outputs(self) -> set[str]:
+        """The files that its steps' output is redirected to."""
+        return {path for step in self.steps for path in outputs(step)}
+
+    @cached_property
+    def runs_checker(self) -> bool:
+        return any(is_one_of(step.call, CHECKERS) for step in self.steps)
 
     @property
     def label(self) -> str:
@@ -140,5 +154,10 @@ class Design:
     ) -> Command | None:
         if not text:
             return None
+        if len(re.findall(r"&&|\|+", text)) > MOST_LINKS:
+            raise UsageError(
+                f"`{one_line(text, 60)}` has more than {MOST_LINKS} of `&&`, `||` and `|`, which is too many to "
+                "audit; put its steps in a script, one to a line"
+            )
         script = follow(text, self.folder, self.files)
         return Command(role, at, script, steps(script), check)

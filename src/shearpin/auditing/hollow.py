@@ -6,7 +6,7 @@ from shearpin.auditing.design import Command, Design
 from shearpin.auditing.programs import CHECKERS, PREPARES, inline_code, is_one_of, never_fails
 from shearpin.auditing.results import Fault
 from shearpin.auditing.status import End, ends
-from shearpin.auditing.steps import Step, outputs
+from shearpin.auditing.steps import Step
 from shearpin.core.text import one_line
 from shearpin.judging.harness.calls import Call
 
@@ -26,7 +26,10 @@ def hollow_checks(design: Design) -> Iterator[Fault]:
         elif step := _unheard(design, command):
             message = f"{command.doing(step)} can fail without failing the check"
             yield design.about("undecidable-goal", command, message, "warning", _FIX)
-    if design.spec.done and not design.of("done"):
+    if design.spec.lacks_check:
+        fix = 'Name a command that succeeds when the goal is met, as in done = "pytest -q" or --done "pytest -q".'
+        yield design.fault("undecidable-goal", ("goal",), None, "there is no check", fix=fix)
+    elif design.spec.done and not design.of("done"):
         message = "`changed` is the only check, and it passes before any work is done"
         fix = "Add a command that fails until the goal is met."
         yield design.fault("undecidable-goal", ("done", 0, "changed"), None, message, fix=fix)
@@ -85,10 +88,8 @@ def _may_fail(design: Design, call: Call) -> bool:
 
 def _tells(design: Design, command: Command, call: Call) -> bool:
     """Whether its status says something about the goal. Preparing does not, nor does showing a log."""
-    shows_log = is_one_of(call, "cat|tail|head") and any(
-        call.words[-1] in outputs(s.node) for s in command.steps
-    )
-    trims = is_one_of(call, _TRIMS) and any(is_one_of(step.call, CHECKERS) for step in command.steps)
+    shows_log = is_one_of(call, "cat|tail|head") and call.words[-1] in command.outputs
+    trims = is_one_of(call, _TRIMS) and command.runs_checker
     if shows_log or trims or call.scripts or is_one_of(call, f"{PREPARES}|exit|return"):
         return False
     return _may_fail(design, call)

@@ -118,7 +118,7 @@ def _writing(design: Design, command: Command) -> Iterator[Fault]:
 def _written(step: Step) -> list[str]:
     call = step.call
     given = [word for word in call.words[1:] if not word.startswith("-")]
-    found = outputs(step.node) + ["".join(groups) for groups in _WRITTEN.findall(inline_code(call) or "")]
+    found = outputs(step) + ["".join(groups) for groups in _WRITTEN.findall(inline_code(call) or "")]
     if is_one_of(
         call,
         r"tee|rm|mv|truncate|sponge|git (rm|mv|restore|checkout)|(sed|perl|yq)( .*)? (-\w*i\S*|--in-?place\S*)",

@@ -1,12 +1,14 @@
 """What kind of loop a spec is, how often it comes round, and the most that it can spend."""
 
 import math
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice, pairwise
 
 from cronsim import CronSim
 
-from shearpin.auditing.results import WorstCase
+from shearpin.auditing.design import Design
+from shearpin.auditing.results import Fault, WorstCase
 from shearpin.core.durations import show_duration
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Spec
@@ -23,6 +25,17 @@ def kind(spec: Spec) -> str:
     return "schedule" if spec.repeat.cron else "regulator with an exit" if spec.repeat.until else "regulator"
 
 
+def unused_settings(design: Design) -> Iterator[Fault]:
+    """Those that mean nothing in this kind of loop."""
+    spec = design.spec
+    if spec.plan and not spec.plans:
+        message = "a queue or a standing loop does not plan; it only protects what [plan] `writes`"
+        yield design.fault("unused-setting", ("plan",), None, message, "warning")
+    if spec.queue and spec.repeat and spec.repeat.confirm > 1:
+        message = "a queue takes an open row at once, whatever `confirm` says"
+        yield design.fault("unused-setting", ("repeat", "confirm"), None, message, "warning")
+
+
 def longest_gap(repeat: Repeat) -> float:
     """Seconds between ticks. For `cron`, in whole days, so that a change of the clocks does not count."""
     if not repeat.cron:
@@ -33,7 +46,7 @@ def longest_gap(repeat: Repeat) -> float:
 
 def worst_case(spec: Spec) -> WorstCase:
     budget, repeat = spec.budget, spec.repeat
-    runs = 2 if spec.plan else 1
+    runs = 2 if spec.plans else 1
     turns, cost = runs * budget.max_turns, runs * budget.max_cost
     if repeat and repeat.act == "notify":
         return WorstCase(per="day", turns=0, cost=0, summary="nothing, since no agent is started")

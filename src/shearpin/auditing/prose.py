@@ -47,8 +47,9 @@ _QUESTION = re.compile(
     rf"|\b(?:if|when|whenever) (?:you(?:'re| are) |(?:anything|something|it) is )?"
     r"(?:unsure|not sure|uncertain|in doubt|unclear|ambiguous|stuck)"
     rf"[^.\n]{{0,60}}?(?<!not )(?<!n't )(?<!never )\b({_ASK}(?: {_PERSON}\b|(?=\s*(?:[.;!]|$)| first)))"
-    rf"|(?:^|[.!?\n])\s{{0,9}}({_ASK} {_PERSON} (?:which|what|whether|how) [^.\n]{{0,60}}\byou\b"
-    rf"|{_ASK} {_PERSON} (?:if|when) (?:you|unsure|in doubt)|check with {_PERSON})",
+    rf"|(?:^|[.!?;\n])\s{{0,9}}({_ASK} {_PERSON} (?:which|what|whether|how) [^.\n]{{0,60}}\byou\b"
+    rf"|{_ASK} {_PERSON} (?:if|when) (?:you|unsure|in doubt)|check with {_PERSON}"
+    r"|(?:(?:which|what|where|how)\b[^.?\n]{0,60}?)?\b(?:should|shall) (?:i|we)\b[^.?\n]{0,80}\?(?=\s*$))",
     re.IGNORECASE,
 )
 _NEGATED = re.compile(

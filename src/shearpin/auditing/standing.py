@@ -33,11 +33,14 @@ def standing_faults(design: Design) -> Iterator[Fault]:
         yield design.fault(
             "rarely-repeated", ("repeat", key), None, f"it can be {show_duration(gap)} between ticks"
         )
-    if design.spec.done and all(
+    if (design.spec.done or design.spec.lacks_check) and all(
         _waiting(command) or why_hollow(design, command) for command in design.of("done")
     ):
         yield design.fault(
-            "no-automatic-check", ("done",), None, "no check can tell by itself that the goal is missed"
+            "no-automatic-check",
+            ("done" if design.spec.done else "repeat",),
+            None,
+            "no check can tell by itself that the goal is missed",
         )
     if not design.has_agent:
         return
@@ -67,6 +70,9 @@ def _waiting(command: Command) -> Step | None:
 
 
 def _waits(step: Step) -> bool:
+    asks = re.search(r"(?<![\w.])input\(", inline_code(step.call) or "")
+    if not (asks or is_one_of(step.call, f"{_PROMPTS}|read")):
+        return False
     around = list(step.node.ancestors())
     fed = [each.text() for each in around if each.kind() in ("pipeline", "redirected_statement")]
     if is_one_of(step.call, "read") and any(re.search(r"< ?/dev/tty", text) for text in fed):
@@ -74,10 +80,8 @@ def _waits(step: Step) -> bool:
     if any(re.search(r"[|<]", text) for text in fed) or "<<<" in step.node.text():
         return False
     # In a script, a question may be for when it is run by hand, and a `read` may be fed by the caller.
-    if step.origin:
-        return is_one_of(step.call, _PROMPTS) and [each.kind() for each in around] == ["program"]
-    return is_one_of(step.call, f"{_PROMPTS}|read") or bool(
-        re.search(r"(?<![\w.])input\(", inline_code(step.call) or "")
+    return not step.origin or (
+        is_one_of(step.call, _PROMPTS) and [each.kind() for each in around] == ["program"]
     )
 
 

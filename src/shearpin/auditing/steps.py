@@ -40,9 +40,9 @@ def is_rehearsal(call: Call) -> bool:
     return any(map(_REHEARSAL.fullmatch, call.words))
 
 
-def outputs(node: SgNode) -> list[str]:
-    """The files that a command's output is redirected to."""
-    around = (each for each in node.ancestors() if each.kind() == "redirected_statement")
+def outputs(step: Step) -> list[str]:
+    """The files that its output is redirected to."""
+    around = (each for each in step.node.ancestors() if each.kind() == "redirected_statement")
     redirects = (child for each in around for child in each.children() if child.kind() == "file_redirect")
     written = (each.field("destination") for each in redirects if re.match(r"[12&]?>(?!&)", each.text()))
     return [unquoted(each) for each in written if each]

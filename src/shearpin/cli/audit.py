@@ -47,7 +47,8 @@ def command(
         )
     paths = files or (options.DEFAULT_FILE,)
     designs = [
-        Design(load(path, {}), path.absolute().parent if from_its_folder else Path.cwd()) for path in paths
+        Design(load(path, {}, for_audit=True), path.absolute().parent if from_its_folder else Path.cwd())
+        for path in paths
     ]
     results = [probed(design) if probe else conclude(design) for design in designs]
     passed, found = (

@@ -56,7 +56,9 @@ def command(
         file = DEFAULT_FILE
     if plan and not (file and ("plan",) in key_lines(read_text(file, SIZE_LIMIT))):
         flags["plan",] = Flag("--plan", {})
-    spec = load(file, flags)
+    spec = load(file, flags, for_audit=file is not None)
+    if plan and not spec.plans:
+        raise UsageError("--plan cannot go with [repeat] or [queue]; plan a feature in a run of its own")
     with (screen := Screen(as_json)):
         launched = launch(
             spec,

@@ -32,6 +32,10 @@ from shearpin.core.review_spec import Review
 
 QUEUE_GOAL = "Make the check of each open row of the queue pass."
 """The goal of a spec with `[queue]` that gives none."""
+WATCH_GOAL = "Tell a person when the checks fail."
+"""That of one with `act = "notify"`."""
+FOR_AUDIT = "for the audit"
+"""The context of validation in which a spec may lack a check, since the audit has a rule for that."""
 
 
 def _target(value: object) -> object:
@@ -188,18 +192,36 @@ class Spec(Table):
         """It may write a plan and nothing else, so its checks are there to fail."""
         return self.plan is not None and self.only == self.plan.writes
 
+    @property
+    def lacks_check(self) -> bool:
+        return not (self.done or self.queue or self.plans)
+
+    @property
+    def plans(self) -> bool:
+        """A plan is built once, with a person at hand. In a queue or a standing loop, it is only protected."""
+        return self.plan is not None and not (self.queue or self.repeat)
+
     @model_validator(mode="before")
     @classmethod
-    def _without_what_it_has_no_use_for(cls, value: object) -> object:
-        if isinstance(value, dict) and value.get("queue") is not None:
+    def _without_what_it_has_no_use_for(cls, value: object, info: ValidationInfo) -> object:
+        if not isinstance(value, dict):
+            return value
+        if value.get("queue") is not None:
             return {"goal": QUEUE_GOAL, "done": (), **value}
-        if isinstance(value, dict) and value.get("plan") is not None:
-            return {"done": (), **value}
-        return value
+        if isinstance(repeat := value.get("repeat"), dict) and str(repeat.get("act")).lower() == "notify":
+            value = {"goal": WATCH_GOAL, **value}
+        return {"done": (), **value} if value.get("plan") is not None or info.context == FOR_AUDIT else value
 
     @field_validator("done")
     @classmethod
     def _some(cls, checks: tuple[Check, ...], info: ValidationInfo) -> tuple[Check, ...]:
-        if not (checks or info.data.get("queue") or info.data.get("plan")):
+        if not (checks or info.data.get("queue") or info.data.get("plan") or info.context == FOR_AUDIT):
             raise PydanticKnownError("missing")
         return checks
+
+    @field_validator("repeat")
+    @classmethod
+    def _acts_on_a_queue(cls, repeat: Repeat | None, info: ValidationInfo) -> Repeat | None:
+        if repeat and repeat.act == "notify" and info.data.get("queue"):
+            raise ValueError('act = "notify" cannot go with [queue], whose rows are for an agent')
+        return repeat

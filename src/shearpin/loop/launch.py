@@ -41,11 +41,14 @@ def launch(
     `once` does one tick of a standing loop, which is by hand unless it is `unattended`. `tell` gets the lines
     for a person that belong to no run, and `warn` the audit's warnings.
     """
-    _refuse_mixtures(spec, unattended)
+    if unattended and not spec.repeat:
+        raise UsageError("--unattended is for a standing loop, and this spec has no [repeat]")
     stopping.refuse_if_latched()
     for warning in veto(spec, cwd):
         warn(warning)
     notifying.require(spec)
+    if spec.plan and not spec.plans:
+        spec = spec.model_copy(update={"plan": None, "protect": (*spec.protect, *spec.plan.writes)})
     run: Run
     if spec.repeat:
         run = serve(Order(spec, cwd, own, observers, tell, by_hand=once and not unattended), once=once)
@@ -59,21 +62,7 @@ def launch(
 
 
 def exit_code(run: Run) -> int:
-    """A tick that found its loop running had nothing to do."""
-    return (
-        130
-        if run.reason == stopping.BY_CTRL_C
-        else 0
-        if run.outcome == "running"
-        else EXIT_CODES[run.outcome]
-    )
-
-
-def _refuse_mixtures(spec: Spec, unattended: bool) -> None:
-    repeat = spec.repeat
-    if unattended and not repeat:
-        raise UsageError("--unattended is for a standing loop, and this spec has no [repeat]")
-    if repeat and spec.plan:
-        raise UsageError("[plan] (--plan) cannot go with [repeat]: a plan is built once, and needs a person")
-    if repeat and spec.queue and (repeat.ref or repeat.confirm > 1 or repeat.act != "agent"):
-        raise UsageError("a [queue] works on its open rows, so its [repeat] takes no ref, confirm or act")
+    if run.reason == stopping.BY_CTRL_C:
+        return 130
+    # A tick that found its loop running had nothing to do.
+    return 0 if run.outcome == "running" else EXIT_CODES[run.outcome]

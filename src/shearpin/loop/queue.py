@@ -54,19 +54,21 @@ def work(
     tell: Callable[[str], None] = lambda _: None,
     allowance: Callable[[], Budget | None] | None = None,
     loop: str | None = None,
+    base: str | None = None,
 ) -> Shift:
     """Work through the open rows, and return when there are none.
 
     `tell` gets a line about each row. A standing `loop` calls this at each tick. Its `allowance` is asked
     before each row, and gives the budget for that row's run, or None to leave the rest for later.
+    Each run starts from the commit `base`, or else from the user's files.
     """
-    if spec.plan:
-        raise UsageError("[plan] cannot go with [queue]; plan a feature in a run of its own")
     stopping.refuse_if_latched()
     repo = Repository.around(cwd)
     session.check_paths(spec, repo, repo.subfolder(cwd))
     with _heeding(repo, loop) as stop:
-        return _Pass(spec, cwd, repo, own, observers, tell, stop, loop).go(allowance or (lambda: spec.budget))
+        return _Pass(spec, cwd, repo, own, observers, tell, stop, loop, base).go(
+            allowance or (lambda: spec.budget)
+        )
 
 
 def is_due(spec: Spec, cwd: Path) -> bool:
@@ -103,8 +105,9 @@ class _Pass:
         tell: Callable[[str], None],
         stop: Stop,
         loop: str | None,
+        base: str | None,
     ) -> None:
-        self._spec, self._cwd, self._repo, self._own = spec, cwd, repo, own
+        self._spec, self._cwd, self._repo, self._own, self._base = spec, cwd, repo, own, base
         self._observers, self._tell, self._stop, self._loop = observers, tell, stop, loop
         self._board = _board(spec, cwd, tell)
         self._runs: list[RunFolder] = []
@@ -154,7 +157,13 @@ class _Pass:
 
         origin, observers = Origin(loop=self._loop, row=one_line(wording.goal)), [mark, *self._observers]
         folder = session.start(
-            spec, self._cwd, self._own, observers, origin=origin, leave_out=[self._board.path]
+            spec,
+            self._cwd,
+            self._own,
+            observers,
+            origin=origin,
+            base=self._base,
+            leave_out=[self._board.path],
         )
         self._runs.append(folder)
         state, run = folder.look()

@@ -28,10 +28,12 @@ def spec_for(wording: Wording, spec: Spec, repo: Repository, cwd: Path) -> Spec:
         raise UsageError(
             "it has no Check, and the spec has no `done`; add a command that can tell it is solved"
         )
-    goal = wording.goal + ("" if spec.goal == QUEUE_GOAL else f"\n\nThe queue's goal: {spec.goal}")
+    goal = wording.goal + ("" if spec.goal == QUEUE_GOAL else f"\n\n(The queue's goal: {spec.goal})")
     spec, folder = spec.model_copy(update={"goal": goal, "done": done}), repo.subfolder(cwd)
     terms.settle(spec, repo.root, folder)
-    if errors := [finding for finding in audit(spec, cwd).findings if finding.severity == "error"]:
+    # A person wrote the row and will verify it, so it is one run, even where the loop around it stands.
+    found = audit(spec.model_copy(update={"repeat": None}), cwd).findings
+    if errors := [finding for finding in found if finding.severity == "error"]:
         raise UsageError("; ".join(f"{each.rule}: {each.message.rstrip('.')}" for each in errors))
     return spec.model_copy(
         update={"protect": (*spec.protect, *terms.queue_patterns(spec, repo.root, folder))}

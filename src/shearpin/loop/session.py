@@ -15,6 +15,7 @@ from shearpin.core.spec import AgentSpec, Budget, Spec
 from shearpin.core.state import State
 from shearpin.core.text import listed
 from shearpin.judging import judge, terms
+from shearpin.loop import guarding
 from shearpin.loop.driver import Driver, Means, explain
 from shearpin.loop.handover import repository
 from shearpin.loop.ledger import Ledger, Observer
@@ -60,6 +61,7 @@ def start(
     plan = environment.plan(repo, survey, subfolder, spec)
     box, unconfined = sandbox.choose(spec, repo, plan)
     means = Means(own or _choose(spec.agent, cwd, box is not None), plan, box)
+    _refuse_unguardable(spec, means)
     folder = RunFolder.create()
     with ExitStack() as stack:
         stack.enter_context(_explained(folder))
@@ -112,6 +114,7 @@ def resume(
         plan = environment.plan(repo, survey, state.start.folder, state.spec)
         box, unconfined = sandbox.choose(state.spec, repo, plan)
         means = Means(_choose([first, *rest], repo.root / state.start.folder, box is not None), plan, box)
+        _refuse_unguardable(state.spec, means)
         stopping.sweep(folder.id)
         salvage(ledger)
         totals = within_day(ledger.state, totals)
@@ -140,6 +143,11 @@ def _still_judged(state: State) -> list[str]:
 def _choose(named: Sequence[AgentSpec], cwd: Path, sandboxed: bool) -> list[Agent]:
     """All of them now, so that a fallback that is not installed does not show only in the night."""
     return [choose(spec, os.environ, cwd, sandboxed=sandboxed) for spec in named]
+
+
+def _refuse_unguardable(spec: Spec, means: Means) -> None:
+    for agent in means.agents if spec.guard else ():
+        guarding.endpoints(agent, means.plan.variables)
 
 
 def _lost_key(spec: Spec) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from shearpin.core.errors import UsageError
-from shearpin.core.spec import Budget, Spec
+from shearpin.core.spec import FOR_AUDIT, Budget, Spec
 from shearpin.specfile.errors import explain, unknown_key
 from shearpin.specfile.positions import Location, key_lines, line_of
 from shearpin.system.decoding import read_text
@@ -26,14 +26,17 @@ Flags = Mapping[tuple[str, ...], Flag]
 """By the key that each overrides."""
 
 
-def load(path: Path | None, flags: Flags) -> Spec:
+def load(path: Path | None, flags: Flags, *, for_audit: bool = False) -> Spec:
+    """`for_audit` lets a spec with no check through, to be refused under the audit's rules."""
     text = read_text(path, SIZE_LIMIT) if path else ""
     data = parse(text, path)
     if "source" in data:
         raise UsageError(f"{path}:{key_lines(text)[('source',)]}: {unknown_key(('source',))}")
     _override(data, flags)
     try:
-        return Spec.model_validate(data | {"source": str(path.resolve()) if path else None})
+        return Spec.model_validate(
+            data | {"source": str(path.resolve()) if path else None}, context=FOR_AUDIT if for_audit else None
+        )
     except ValidationError as error:
         raise UsageError(_describe(error, path, key_lines(text), flags)) from None
 

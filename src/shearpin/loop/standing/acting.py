@@ -68,6 +68,7 @@ def work_queue(post: Post) -> Tick:
         tell=post.tell,
         allowance=allowance,
         loop=post.book.id,
+        base=post.memory.commit if post.repeat.ref else None,
     )
     rollout.check(post, post.memory.commit)
     runs, outcome = [folder.look()[1] for folder in shift.runs], _OUTCOMES[shift.exit_code]

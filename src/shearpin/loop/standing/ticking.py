@@ -94,7 +94,9 @@ def _red(post: Post, senses: Senses, verdict: Verdict) -> Tick:
     # The checks may have taken a while, in which a person may have reviewed or resumed a run.
     post.catch_up()
     post.update(reds=post.memory.reds + 1)
-    unlanded = {run.run for run in post.memory.runs if senses.is_unlanded(run, commit)}
+    # Rules that no one has accepted need a run of their own, or there would be nothing to accept.
+    settled = post.memory.runs if post.memory.unaccepted(post.memory.rules) is None else ()
+    unlanded = {run.run for run in settled if senses.is_unlanded(run, commit)}
     if held := hold(post.memory, post.order.spec.budget, failure, unlanded, time.time()):
         outcome: Outcome = "exhausted" if held.exhausted else "passed"
         return Tick(found="red", said=f"{said}; {held.why}", outcome=outcome, distance=verdict.distance)
