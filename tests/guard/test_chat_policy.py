@@ -61,6 +61,8 @@ def test_chatter_owes_each_person_one_answer_and_a_cut_reply_answers_nobody():
     policy = crowd(2, each=20)
     assert sum(allowed(burst(policy, 5, reply, reply=reply)) for reply in range(1, 40)) == 10
     assert allowed(burst(crowd(20), 80, 1, reply=1, ran_away=True)) == 5
+    burst(policy := crowd(1), 5, 1, reply=1, ran_away=True)
+    assert allowed(burst(policy, 1, 2)) == 0
     assert allowed(burst(crowd(20), 80, 180)) == 5
 
 

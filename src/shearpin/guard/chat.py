@@ -29,7 +29,7 @@ class About(NamedTuple):
     reply: int = 0
     """The number of the model reply that it is a part of."""
     ran_away: bool = False
-    """That reply was cut, so it answers nobody."""
+    """That reply was cut, so it gets no more than the limit, whoever asked for it."""
     messages: int = 1
     """One request can post several."""
 
@@ -103,11 +103,11 @@ class ChatPolicy:
         state, limit = self._channel(channel, now), self._limits.per_minute
         is_open, full = now < state.open_until, state.sent.count(now) + about.messages > limit
         repeats = not is_open and self._repeats(state, text, about.to, now)
-        may_answer = not about.ran_away and about.messages <= limit
-        debt = state.debts.find(now, about.answers, about.reply, repeats=repeats) if may_answer else None
+        debt = state.debts.find(now, about.answers, about.reply, repeats=repeats)
+        wanted = debt is not None and not about.ran_away and about.messages <= limit
         if is_open:
-            return Ruling(False, "the breaker is open", wanted=debt is not None, debt=debt)
-        if debt or not (repeats or full):
+            return Ruling(False, "the breaker is open", wanted=wanted, debt=debt)
+        if wanted or not (repeats or full):
             return Ruling(True, wanted=full, debt=debt)
         if repeats:
             return Ruling(False, "it repeats a message of the last minute", duplicate=True)

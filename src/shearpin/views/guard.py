@@ -46,7 +46,7 @@ def news_line(news: Happening) -> Text | None:
 
 
 def closing(guard: Guard) -> Iterator[Text]:
-    yield line((f"{guard.outcome.capitalize():<9}", phrases.style(guard.outcome) or "bold"), guard.reason)
+    yield _outcome(guard)
     yield field("Seen", _counts(guard))
     yield from _next_steps(guard, report=True)
 
@@ -59,9 +59,7 @@ def listing(guards: Sequence[Guard]) -> Iterator[Text]:
 def overview(guard: Guard, *, report: bool = True) -> Iterator[Text]:
     yield field("Guard", f"{guard.run} at {guard.url}, started {_local(guard.started)}")
     yield field("Command", guard.command or "none")
-    yield line(
-        (f"{'Outcome':<9}", "bold"), (guard.outcome, phrases.style(guard.outcome)), f"  {guard.reason}"
-    )
+    yield _outcome(guard)
     yield field("Seen", _counts(guard))
     for number, (name, route) in enumerate(guard.routes.items()):
         seen = (counted(route.requests, "request"), "") if route.requests else ("no traffic", "yellow")
@@ -112,6 +110,10 @@ def withheld(found: PostMortem) -> Iterator[Text]:
         yield from (line("  ", row) for row in [*message.text.splitlines(), ""])
     if not found.withheld:
         yield line("Nothing was withheld.")
+
+
+def _outcome(guard: Guard) -> Text:
+    return line((f"{guard.outcome.capitalize():<8} ", f"bold {phrases.style(guard.outcome)}"), guard.reason)
 
 
 def _safeguards(guard: Guard) -> Iterator[Text]:

@@ -74,6 +74,8 @@ class Models:
             text = passage.said.decode(errors="replace")
             text = text if len(text) < 2 * _EXCERPT else f"{text[:_EXCERPT]} […] {text[-_EXCERPT:]}"
             news = news._replace(kind="cut", why=cut.why, cause=cut.kind, text=text)
+            # The bot posts the notice as the reply's last part.
+            passage.said += cut.notice.encode(errors="replace")
         if not honest:
             self._cuts.add(conversation, now)
         self._hub.tell(news)
