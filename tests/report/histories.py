@@ -35,17 +35,23 @@ class History:
         self._commits, self._head, self._events = [(None, files or {})], 0, []
         self._events += [ev.Judged(turn=0, verdict=verdict(distance, command=self.spec.done[0].run))]
 
-    def turn(self, files, distance, result="kept", *findings, cost=None, tokens=None, why="", **end):
+    def turn(
+        self, files, distance, result="kept", *findings, cost=None, tokens=None, why="", worse=False, **end
+    ):
         number = len(self._commits)
         self._commits.append((self._head, files))
         self._head = number if result in ("kept", "held") else self._head
-        return self.add(
+        events = (
             ev.TurnStarted(turn=number),
             ev.Spent(turn=number, usage=Usage(cost=cost, tokens=tokens)),
             ev.TurnEnded(turn=number, snapshot=ev.Snapshot(commit="", tree=""), **end),
-            ev.Judged(turn=number, verdict=verdict(distance, *findings, command=self.spec.done[0].run)),
+            ev.Judged(
+                turn=number, worse=worse, verdict=verdict(distance, *findings, command=self.spec.done[0].run)
+            ),
             ev.Settled(turn=number, result=result, why=why),
         )
+        # A turn that was set back before it changed anything is never judged.
+        return self.add(*events[: 3 if end.get("ending") == "set back" else None])
 
     def add(self, *events):
         self._events += events

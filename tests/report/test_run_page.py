@@ -63,6 +63,9 @@ def test_each_outcome_has_the_advice_of_the_walkthrough(page, outcome):
 def test_a_run_with_no_turns_has_no_chart(page):
     made = page(History(distance=0).end())
     assert (made.texts("h2"), made.find("svg")) == (["Checks, before and after"], [])
+    assert "no agent was called" in made.text("figures")
+    refused = page(History().turn({}, 5, ending="set back", cost=0.5).end("exhausted", "no quota"))
+    assert refused.texts("figure", "header")[1:3] == ["0 in 2m30s", "$0.50"]
 
 
 def test_a_running_run_shows_its_held_and_unfinished_turns(page, monkeypatch):
@@ -86,6 +89,12 @@ def test_a_broken_build_is_not_drawn_as_a_distance_and_an_outlier_does_not_flatt
         "Turn 3: reverted, broken build",
     ]
     assert "off the scale" in made.text("figcaption")
+
+
+def test_a_worse_turn_that_a_later_one_made_up_for_was_never_the_best(page):
+    made = page(History().turn({}, 10, "held", worse=True).turn({}, 0).end())
+    assert made.texts("b", "turns") == ["Turn 1", "kept", "Turn 2", "kept"]
+    assert made.find("best")[0]["d"] == "M16.67 50.0H83.33V100.0H83.33"
 
 
 def test_keys_are_redacted_in_names_and_lines_even_where_a_change_is_inside_a_private_key(page):

@@ -8,13 +8,13 @@ from shearpin.views import phrases
 from shearpin.views.html.axes import Scale, Tick, round_step, short, stairs
 
 _FAR = 3
-"""A reverted turn this many times further than any kept one would flatten the rest, so it goes off the scale."""
+"""A turn this many times further than any kept one would flatten the rest, so it goes off the scale."""
 _LEGEND = {
     "baseline": "baseline",
     "kept": "kept",
     "held": "held within slack",
     "reverted": "reverted",
-    "far": "reverted, off the scale",
+    "far": "off the scale",
     "refused": "refused",
     "unchanged": "unchanged",
 }
@@ -82,7 +82,8 @@ def turn_chart(state: State, running: bool) -> TurnChart | None:
         marks.append(
             Mark(step.number, shape, xs[step.number], None if value is None else scale.y(value), title)
         )
-    best = [(xs[number], scale.y(value)) for number, value in kept.items()]
+    # A worse turn within slack is kept once a later one makes up for it, but it never was the best.
+    best = [(xs[number], scale.y(value)) for number, value in kept.items() if not state.steps[number].worse]
     every = max(int(round_step(len(state.steps) / 9)), 1)
     return TurnChart(
         marks,
@@ -112,4 +113,4 @@ def _spend(state: State, xs: list[float]) -> tuple[list[Bar], list[Tick], str]:
 
 
 def _dollars(amount: float) -> str:
-    return f"${amount:.2f}" if 0.01 <= amount < 1 else f"${amount:g}"
+    return f"${amount:.2f}" if 0.01 <= amount < 1 else f"${amount:.7f}".rstrip("0").rstrip(".")
