@@ -12,6 +12,7 @@ from guard.guards import ROOT, documented
 from shearpin.cli.guard import command
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
+from shearpin.guard.safeguards import safeguards
 from shearpin.specfile.guard_file import load_guard
 
 EXAMPLES = ROOT / "examples/guard"
@@ -32,6 +33,15 @@ def test_the_manual_gives_the_defaults_and_its_example_runs(tmp_path):
 def test_a_file_as_people_save_and_type_it(tmp_path):
     chat = loaded(tmp_path, '[chat]\r\nowners = 1234\r\nstop_words = "halt"\r\n', "utf-16").chat
     assert (chat.owners, chat.stop_words) == (("1234",), ("halt",))
+
+
+def test_the_start_says_when_an_owner_is_a_name(tmp_path):
+    (row,) = [
+        row
+        for row in safeguards(loaded(tmp_path, '[chat]\nowners = [1, "alice", "slack:U1"]'), wraps=True)
+        if "owner" in row.name
+    ]
+    assert row.says.endswith("(chat.owners); alice is no user id, and a name matches nobody")
 
 
 @pytest.mark.parametrize(

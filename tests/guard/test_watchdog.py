@@ -31,7 +31,7 @@ def stubborn(guard, project, **more):
     """A guard over a command that has got away from its parent, and that command's processes."""
     pids = project.out / "pids"
     pids.write_text("")
-    started = guard("sh", "-c", STUBBORN, **more)
+    started = guard("sh", "-c", STUBBORN, "--token", "secret-token", TELEGRAM_TOKEN, **more)
     wait_for(lambda: len(pids.read_text().split()) == 2)
     return started, [processes.identify(int(pid)) for pid in pids.read_text().split()]
 
@@ -68,7 +68,7 @@ def test_the_watchdog_kills_a_flood_and_the_report_keeps_what_was_withheld(guard
     assert "Message 10 [bold] of [redacted]" in shown
     stored = "".join(path.read_text() for path in project.state.rglob("*") if path.is_file())
     assert "secret-token" not in stored + end.err + shown
-    assert project.shearpin(*started.arguments).code == 5
+    assert report["command"] == "sh -c … --token …" and project.shearpin(*started.arguments).code == 5
 
 
 @slow

@@ -42,10 +42,8 @@ def _owners(value: object) -> object:
 
 
 def _owner(text: str) -> str:
-    if not re.fullmatch(r"((discord|telegram):)?[0-9]+|(slack:)?[A-Z][A-Z0-9_]+", text.strip()):
-        raise ValueError(
-            f'{text!r} is not a user id. Names can be taken by others; write the id, as in "1234" or "U024BE7LH"'
-        )
+    if not re.fullmatch(r"((discord|telegram|slack):)?[\w-]+", text.strip()):
+        raise ValueError(f'{text!r} is not a user id; write one such as "1234", or "slack:U024BE7LH"')
     return text.strip()
 
 

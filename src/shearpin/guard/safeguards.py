@@ -1,8 +1,10 @@
 """Which of the nine safeguards a guard has on, and the key for each."""
 
+import re
+
 from shearpin.core.durations import show_duration
 from shearpin.core.guard_spec import GuardSpec
-from shearpin.core.text import counted
+from shearpin.core.text import counted, listed
 from shearpin.guard.summary import Safeguard
 
 _WRAP = "give the bot's command, as in `shearpin guard -- COMMAND`"
@@ -14,6 +16,8 @@ def safeguards(spec: GuardSpec, *, wraps: bool) -> list[Safeguard]:
     sooner = ", sooner if it degenerates" if model.detect else "; model.detect is off"
     words = " or ".join(f'"{word}"' for word in chat.stop_words)
     stop_word = f"and {words} kills" if words else "but there are no chat.stop_words"
+    named = [owner for owner in chat.owners if not re.fullmatch(r"(\w+:)?([0-9]+|[UW][A-Z0-9]+)", owner)]
+    doubt = f"; {listed(named)} is no user id, and a name matches nobody" if named else ""
     rows = [
         ("reply cap", True, f"{model.max_output_tokens:,} tokens (model.max_output_tokens){sooner}"),
         ("message limit", True, f"{chat.per_minute} a minute in a channel (chat.per_minute)"),
@@ -25,7 +29,7 @@ def safeguards(spec: GuardSpec, *, wraps: bool) -> list[Safeguard]:
         (
             "owner's interrupt",
             bool(chat.owners),
-            f"a message from {counted(len(chat.owners), 'owner')} interrupts, {stop_word} (chat.owners)"
+            f"a message from {counted(len(chat.owners), 'owner')} interrupts, {stop_word} (chat.owners){doubt}"
             if chat.owners
             else 'set chat.owners = ["YOUR USER ID"]; until then the stop word does nothing',
         ),

@@ -15,9 +15,8 @@ _STRETCH = 4000
 """Characters over which signs are added up."""
 _REASON = "it repeats false endings, apologies and talk about the reply itself"
 
-_SIGN = re.compile(
-    "[ \n*(\\[](?:" + "|".join(f"(?P<{name}>{phrases})" for name, phrases in SIGNS.items()) + ")"
-)
+# Not compiled here: that takes 20 ms, and most runs never need it.
+_SIGN = "[ \n*(\\[](?:" + "|".join(f"(?P<{name}>{phrases})" for name, phrases in SIGNS.items()) + ")"
 _WORD = re.compile(r"\w+")
 _FIRST_PERSON = re.compile(
     r"[ \n](?:i[ ']|m[ey]\b|j[e']|m[oa]i?\b|ich |mi[rc ]|yo |voy |sigo |estoy |sono |sto |ho |eu |estou |vou )"
@@ -48,7 +47,7 @@ class SelfTalk:
         # The phrases are the costly part, and an impersonal text needs no look at them.
         if personal or (self._heard and self._heard[-1].personal):
             prose = _OTHER_VOICES.sub("\n", prose)
-            signs = tuple(found.lastgroup for found in _SIGN.finditer(prose))
+            signs = tuple(found.lastgroup for found in re.finditer(_SIGN, prose))
         self._heard.append(_Heard(length, prose, personal, signs))
         self._length += length
         while self._length > _STRETCH:

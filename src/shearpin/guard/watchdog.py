@@ -1,7 +1,7 @@
 """The guard's first process. It starts the proxy and the command, takes no traffic itself, and does the killing."""
 
 import os
-import shlex
+import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -97,7 +97,7 @@ class Watchdog:
     def _summary(self, url: str, upstreams: dict[str, str], redact: Callable[[str], str]) -> Guard:
         return Guard(
             run=self._folder.id,
-            command=one_line(redact(shlex.join(self._command)), 2000) or None,
+            command=one_line(redact(_outline(self._command)), 300) or None,
             url=url,
             repo=home.enclosing_repository(),
             started=timestamp(time.time()),
@@ -192,3 +192,15 @@ class Watchdog:
         if news.cause == "owner":
             self._folder.obey(news.text)
         self._recorder.record(news._replace(text=""))
+
+
+def _outline(command: Sequence[str]) -> str:
+    """Enough of a command to know it by. Any other argument may be a token."""
+    words: list[str] = []
+    for before, word in zip(["", *command], command, strict=False):
+        plain = re.fullmatch(r"[a-z._-]{1,20}|[0-9.]{1,5}", word) and not re.match(
+            r"-.*(token|key|secret|pass)", before
+        )
+        shown = word if not before or plain or os.path.exists(word) else "…"
+        words += [] if shown == "…" and words[-1:] == ["…"] else [shown]
+    return " ".join(words)

@@ -54,6 +54,14 @@ class Message(NamedTuple):
     """Empty if the words are not theirs, or are plainly meant for someone else."""
     sent: float | None
     """Seconds since the epoch, by the service's clock."""
+    delivery: str = ""
+    """Where the service numbers its deliveries apart from its messages."""
+
+    @property
+    def digest(self) -> str:
+        """The same for one message, by whichever way it comes."""
+        parts = (self.channel, self.id, self.delivery, self.author, self.text)
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 
 
 class Place(NamedTuple):

@@ -63,9 +63,15 @@ class Telegram(Service):
         text = said.first("text", "caption")
         named = re.match(r"/\w+@(\w+)", text)
         for_another = named and self.names and named[1].lower() not in map(str.lower, self.names)
-        name = said.id("message_id") or f"update {update.id('update_id')}"
         text = "" if for_another or said["forward_origin"] else text
-        return Message(chat.id("id"), name, author.id("id"), text, said.moment("date"))
+        return Message(
+            chat.id("id"),
+            said.id("message_id"),
+            author.id("id"),
+            text,
+            said.moment("date"),
+            update.id("update_id"),
+        )
 
 
 def _method(request: Request) -> str:
