@@ -327,10 +327,9 @@ def test_looking_at_telegram_takes_nothing_from_the_bot_and_never_meets_its_poll
 
 def test_a_channel_that_cannot_be_read_is_asked_once_and_warned_of(proxy, world):
     guard = proxy(owners=[OWNER])
-    world.answers += [web.Response(status=204), web.json_response({"message": "Missing Access"}, status=403)]
-    guard.call("/discord/api/v10/channels/7/typing", b"", headers={"Authorization": KEYS["discord"]})
+    guard.call("/discord/api/v10/channels/403/typing", b"", headers={"Authorization": KEYS["discord"]})
     assert "Missing Access" in wait_for(lambda: guard.told("warning"))[0].why
-    flood(guard, "discord", 6)
+    flood(guard, "discord", 6, channel="403")
     assert sum(method == "GET" for method, *_ in world.requests) == 1
 
 

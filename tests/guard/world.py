@@ -176,6 +176,8 @@ class World:
                 answer = {"id": channel, "type": 1, "recipients": [user(OWNER)]}
             case "POST", "users", "@me", "channels":
                 answer = {"id": "7", "type": 1, "recipients": [user(OWNER)]}
+            case "GET", "channels", "403", "messages":
+                return _json({"code": 50001, "message": "Missing Access"}, 403)
             case "GET", "channels", channel, "messages":
                 answer = [m for m in self.history[channel] if int(m["id"]) > int(fields.get("after", 0))][
                     ::-1

@@ -182,16 +182,17 @@ class Listener:
                 return
             messages, after = service.history(place, answer.value)
             for message in messages:
-                if (at := self._moment(message, place, watch, now)) is not None:
+                if (at := self._moment(message, place, watch)) is not None:
                     self.hear(message, at)
             watch.after, watch.looked = after or watch.after, began
 
-    def _moment(self, message: Message, place: Place, watch: _Watch, now: float) -> float | None:
+    def _moment(self, message: Message, place: Place, watch: _Watch) -> float | None:
         """When it was said, so that the answer to it is not interrupted. None if before the guard started."""
+        now, today = time.monotonic(), time.time()
         if not place.channel:
             # The bot has not had it yet.
             return now
-        ago = max(time.time() - message.sent, 0) if message.sent else 0
+        ago = max(today - message.sent, 0) if message.sent else 0
         if watch.looked is None:
             return now - ago if message.sent and message.sent >= self._since else None
         # A time before the last look is not to be believed.
