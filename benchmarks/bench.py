@@ -1,6 +1,6 @@
 """Shearpin's costs, each beside its baseline in the same run. Exits 1 if a target is missed.
 
-usage: bench.py [turn] [judge] [stop] [flood]
+usage: bench.py [turn] [judge] [stop] [flood] [status]
 """
 
 import json
@@ -143,6 +143,26 @@ def judge(scratch, turns=6):
     return row("source turn, runs of a check", f"{usual:.2f} s", "", max(runs for runs, _ in source), 1)
 
 
+def status(scratch, count=1000, rounds=9):
+    """One real run of three turns, copied."""
+    root, runs = repository(scratch / "status", 0), scratch / "state/runs"
+    command = [SHEARPIN, "run", "Count", "--done", "grep -c x n | grep 3", "--agent-cmd", "echo x >> n"]
+    subprocess.run(command, cwd=root, stdout=subprocess.DEVNULL, check=True)
+    (first,) = runs.iterdir()
+    for number in range(1, count):
+        (copy := runs / f"{first.name[:-4]}{number:04}").mkdir()
+        for name in ("journal.jsonl", "brief.json"):
+            (copy / name).write_text((first / name).read_text().replace(first.name, copy.name))
+    assert subprocess.check_output([SHEARPIN, "status"], cwd=root).count(b"\n") == count + 1
+    commands = [[sys.executable, "-c", "pass"], [SHEARPIN, "status"], [SHEARPIN, "--help"]]
+    times = zip(*([timed(command, root) for command in commands] for _ in range(rounds)), strict=True)
+    bare, listed, helped = (statistics.median(each) * 1000 for each in times)
+    baseline = f"python -c pass {bare:.0f} ms"
+    return row(f"status with {count:,} runs", f"{listed:.0f} ms", baseline, listed / bare, 15) & row(
+        "--help", f"{helped:.0f} ms", baseline, helped / bare, 15
+    )
+
+
 def timed(command, cwd):
     start = time.perf_counter()
     subprocess.run(command, cwd=cwd, stdout=subprocess.DEVNULL, check=True)
@@ -163,7 +183,7 @@ def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.pop("VIRTUAL_ENV", None)
     met = True
-    for measure in (turn, judge, stop, flood):
+    for measure in (turn, judge, stop, flood, status):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as name:
                 scratch = Path(name).resolve()

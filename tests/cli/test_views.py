@@ -107,3 +107,16 @@ def test_doctor(counting):
     assert (rows["git"], rows["repository"], rows["stopping"], rows["claude"]) == ("ok", "ok", "ok", "note")
     broken = counting.shearpin("doctor", env={"SHEARPIN_HOME": "/dev/null/x"})
     assert (broken.code, "fail  state" in broken.out) == (6, True)
+
+
+@pytest.mark.slow
+def test_the_list_follows_a_run_whether_its_cached_row_is_old_damaged_or_gone(counting):
+    run = counting.run("echo 0 > n").json["run"]
+    brief = counting.state / "runs" / run / "brief.json"
+    pending = brief.read_text()
+    counting.shearpin("reject")
+    for stored in (pending, pending[:20], "[1]", None):
+        brief.write_text(stored) if stored else brief.unlink()
+        assert counting.shearpin("status").out.split("\n")[1].split()[:3] == [run, "passed", "rejected"]
+    loaded = counting.shearpin("status", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    assert "click" in loaded and "pydantic" not in loaded

@@ -1,7 +1,7 @@
 import click
 
-from shearpin.cli import options, standing
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli import standing
+from shearpin.cli.printing import as_json, print_json, run_argument
 from shearpin.core.text import counted, listed, one_line
 from shearpin.loop import handover, planning, runs
 from shearpin.system import stopping
@@ -9,7 +9,7 @@ from shearpin.views import advice
 
 
 @click.command("accept")
-@options.run_argument
+@run_argument
 @click.option("--no-apply", is_flag=True, help="Record the decision, and leave your files alone.")
 @as_json
 def command(run: str | None, no_apply: bool, as_json: bool) -> None:

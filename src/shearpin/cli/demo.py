@@ -8,7 +8,7 @@ import click
 from shearpin.agents.command import CommandAgent
 from shearpin.cli import options
 from shearpin.cli.output import watch
-from shearpin.cli.printing import print_json
+from shearpin.cli.printing import as_json, print_json
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.core.text import counted, one_line
 from shearpin.demo import agent, meltdown, project, stand_ins
@@ -33,7 +33,7 @@ _PAUSE = 1.5
         )
     }
 )
-@options.as_json
+@as_json
 def command(which: str | None, as_json: bool, **given: object) -> int:
     """Create a small project with failing tests, and run the real loop on it.
 

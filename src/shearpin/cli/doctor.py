@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple
 import click
 
 from shearpin.agents.choose import installed
-from shearpin.cli import options
-from shearpin.cli.output import print_json
+from shearpin.cli.printing import as_json, print_json
 from shearpin.core.errors import MachineError, ShearpinError
 from shearpin.system import areas, awake, git, home, processes, sandbox, stopping
 from shearpin.system.keeper import Keeper
@@ -27,7 +26,7 @@ class Row(NamedTuple):
 
 
 @click.command("doctor")
-@options.as_json
+@as_json
 def command(as_json: bool) -> int:
     """Say what works on this machine. No model is called."""
     rows = list(_examine())

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from shearpin.cli import options
+from shearpin.cli.printing import as_json
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
 from shearpin.guard.handoff.check import SIZE_LIMIT, handoff
@@ -23,7 +23,7 @@ from shearpin.system.decoding import read_text
 @click.option(
     "--repo", type=Path, metavar="FOLDER", help="Where the commit must exist. [default: this repository]"
 )
-@options.as_json
+@as_json
 def command(
     file: Path | None, require: tuple[str, ...], schema: Path | None, repo: Path | None, as_json: bool
 ) -> int:

@@ -4,7 +4,7 @@ import click
 
 from shearpin.cli import options
 from shearpin.cli.formats import findings_format, print_findings, refuse_both
-from shearpin.cli.output import print_json
+from shearpin.cli.printing import as_json, print_json
 from shearpin.loop.inspection import inspect
 from shearpin.specfile.load import Flag, load
 from shearpin.system.repository import Repository
@@ -24,7 +24,7 @@ from shearpin.views.lines import console
 )
 @options.spec_options(options.CHECKS | {"--check-timeout": options.BUDGET["--check-timeout"]})
 @findings_format
-@options.as_json
+@as_json
 def command(base: str, goal: str | None, file: Path | None, form: str, as_json: bool, **given: object) -> int:
     """Judge the working tree as if it were one turn of an agent, and exit 1 if it is refused.
 

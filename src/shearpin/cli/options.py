@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import click
 
-from shearpin.cli.printing import as_json as as_json
 from shearpin.specfile.load import Flag, Flags
 
 DEFAULT_FILE = Path("loop.toml")
@@ -68,8 +67,6 @@ AGENT = {
     ),
 }
 _ALL = CHECKS | AGENT | BUDGET
-
-run_argument = click.argument("run", required=False)
 
 
 def spec_options(options: Mapping[str, Option]) -> Callable[[F], F]:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 from rich.text import Text
 
-from shearpin.cli.printing import print_json as print_json
+from shearpin.cli.printing import print_json
 from shearpin.core.events import Activity, Event
 from shearpin.core.findings import Finding
 from shearpin.core.state import State

@@ -1,14 +1,13 @@
 import click
 
-from shearpin.cli import options
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.printing import as_json, print_json, run_argument
 from shearpin.loop import handover, runs
 from shearpin.system import stopping
 from shearpin.views import advice
 
 
 @click.command("reject")
-@options.run_argument
+@run_argument
 @as_json
 def command(run: str | None, as_json: bool) -> None:
     """Turn down a run's work. Your files and its branch stay as they are."""

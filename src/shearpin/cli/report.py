@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from shearpin.cli import options
-from shearpin.cli.output import print_json
+from shearpin.cli.printing import as_json, print_json, run_argument
 from shearpin.core.errors import UsageError
 from shearpin.guard import folder as guard_folders
 from shearpin.guard.folder import GuardFolder
@@ -24,7 +23,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
 @click.command("report")
-@options.run_argument
+@run_argument
 @click.option(
     "--diff", is_flag=True, help="Print the change from the baseline to the best snapshot, as a patch."
 )
@@ -34,7 +33,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
     metavar="FILE",
     help="Write it all, with charts and diffs, as one page that needs no network. `-` is standard output.",
 )
-@options.as_json
+@as_json
 def command(run: str | None, diff: bool, withheld: bool, html: str | None, as_json: bool) -> None:
     """Show what happened in a run or under a guard, and what to do next.
 

@@ -2,13 +2,13 @@ import click
 
 from shearpin.cli import options
 from shearpin.cli.output import watch
-from shearpin.cli.printing import as_json
+from shearpin.cli.printing import as_json, run_argument
 from shearpin.loop import runs, session
 from shearpin.specfile.load import with_budget
 
 
 @click.command("resume")
-@options.run_argument
+@run_argument
 @click.option("--answer", metavar="TEXT", help="Your answer to the agent's question, or a hint for it.")
 @options.spec_options(options.BUDGET)
 @as_json

@@ -119,11 +119,11 @@ class Driver:
             raise MachineError(
                 f"`setup` failed in the agent's workspace: {one_line(tail(failure[1], 300), 300)}"
             )
+        if self._stop():
+            raise Interrupted
+        agent, judged_in = self._means.agents[order.agent], self._judges_site.checkout
         if (
-            self._stop()
-            or take_turn(
-                self._ledger, self._means.agents[order.agent], site, self._keeper, order, verdict, guarded
-            )
+            take_turn(self._ledger, agent, site, self._keeper, order, verdict, guarded, judged_in)
             == "stopped"
         ):
             raise Interrupted
@@ -134,9 +134,7 @@ class Driver:
     @cached_property
     def _judge(self) -> judge.Judge:
         state = self._ledger.state
-        found = judge.Judge(
-            state.spec, self._site("judge", 0), state.start.base, self._ledger.folder.verdicts
-        )
+        found = judge.Judge(state.spec, self._judges_site, state.start.base, self._ledger.folder.verdicts)
         if guarded := found.guarded_files():
             self._ledger.notice(
                 f"The checks run {listed(guarded)}, so the agent may not loosen that; see --unlock."
@@ -146,6 +144,10 @@ class Driver:
                 f"No file matches {listed(unmatched)}, in protect or unlock. Is that spelt right?"
             )
         return found
+
+    @cached_property
+    def _judges_site(self) -> Site:
+        return self._site("judge", 0)
 
     @cached_property
     def _workspace(self) -> Site:

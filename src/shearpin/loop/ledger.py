@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 
+from shearpin.core.errors import ShearpinError
 from shearpin.core.events import Activity, Event, Noticed, Resumed, Reviewed, Started
 from shearpin.core.state import State, fold, replay
 from shearpin.loop.notifying import secrets
@@ -55,6 +56,10 @@ class Ledger:
 
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         self._journal.close()
+        if self.state.end:
+            # Its folder may just have been removed.
+            with suppress(OSError, ShearpinError):
+                self.folder.brief()
 
     @property
     def public(self) -> State:

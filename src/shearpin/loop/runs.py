@@ -8,7 +8,10 @@ from pathlib import Path
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.state import State, replay
 from shearpin.core.summary import Run, summarise
-from shearpin.system import home, journal, stopping
+from shearpin.core.text import figure, one_line
+from shearpin.core.wording import cost
+from shearpin.system import briefs, home, journal, stopping
+from shearpin.system.briefs import Brief
 from shearpin.system.store import Store
 
 _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
@@ -72,13 +75,37 @@ class RunFolder:
             )
         return state, summarise(state, "interrupted", "its supervisor died")
 
+    def brief(self) -> Brief:
+        """Its row in a list, which is kept for next time if the run has ended."""
+        size = briefs.journal_size(self.id)
+        state, run = self.look()
+        ends = (
+            "?" if distance is None else figure(distance)
+            for distance in (run.baseline_distance, run.distance)
+        )
+        turns = len(run.turns) + (run.unjudged_turn is not None)
+        spent = "?" if run.usage.cost is None else cost(run.usage)
+        cells = [
+            run.run,
+            run.outcome,
+            run.review,
+            str(turns),
+            " → ".join(ends),
+            spent,
+            one_line(run.goal, 50),
+        ]
+        brief = Brief(state.start.at, run.repo, cells)
+        if state.end:
+            briefs.write(self.id, size, brief)
+        return brief
+
 
 def listing(repo: str | None) -> tuple[list[RunFolder], list[str]]:
     """The runs of one repository or of all, newest first, and what is wrong with any that cannot be read."""
     found, problems = [], []
     for folder in map(RunFolder, home.run_ids()):
         try:
-            start = journal.read_start(folder.journal)
+            start = briefs.read(folder.id) or journal.read_start(folder.journal)
         except MachineError as error:
             problems.append(str(error))
             continue

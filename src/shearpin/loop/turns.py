@@ -43,18 +43,26 @@ def take_turn(
     order: Prompt,
     verdict: Verdict,
     guarded: list[str],
+    judged_in: Checkout,
 ) -> Ending:
     turn = _brief(ledger, site, order, verdict, guarded)
     with guarding.guarded(ledger.state.spec.guard, agent, turn.env) as guard:
         turn = replace(turn, env={**turn.env, **guard.variables}, guarded=bool(guard.variables))
-        ending = _watch(ledger, agent, site, keeper, order, turn, guard)
+        ending = _watch(ledger, agent, site, keeper, order, turn, guard, judged_in)
     if notice := guard.notice(order.turn):
         ledger.notice(one_line(ledger.keys.redact(notice), 600))
     return ending
 
 
 def _watch(
-    ledger: Ledger, agent: Agent, site: Site, keeper: Keeper, order: Prompt, turn: Turn, guard: TurnGuard
+    ledger: Ledger,
+    agent: Agent,
+    site: Site,
+    keeper: Keeper,
+    order: Prompt,
+    turn: Turn,
+    guard: TurnGuard,
+    judged_in: Checkout,
 ) -> Ending:
     launch, transcript, log = agent.launch(turn), agent.transcript(turn), Capture(OUTPUT_LIMIT)
 
@@ -84,7 +92,9 @@ def _watch(
     # Redacted whole, so that it does not matter where the chunks ended.
     output = ledger.keys.redact_bytes(log.value())
     ledger.folder.turn_file(order.turn, "output.log").write_bytes(output)
-    taken = site.checkout.take(_commit_message(ledger))
+    # Both look at every file, so they go side by side.
+    with judged_in.looking_ahead():
+        taken = site.checkout.take(_commit_message(ledger))
     end = _as_told(ledger, _as_found(ledger, turn, taken), transcript, ended)
     why = guard.runaway or (listening.runaway(transcript) if ended.cut == "cancelled" else None)
     if why and ended.cut != "stopped" and not transcript.setback:

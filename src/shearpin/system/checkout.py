@@ -1,7 +1,9 @@
 """A folder of files that can be snapshotted and moved to a snapshot: the agent's, or the judge's."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +37,7 @@ class Checkout:
         self._strays = False
         self._sealed: set[str] | None = None
         self._empty_folders: list[str] = []
+        self._foreseen: tuple[list[str], list[str]] | None = None
         self.at: Snapshot | None = None
         # A supervisor that was killed may have left both.
         index.unlink(missing_ok=True)
@@ -52,7 +55,7 @@ class Checkout:
             self._git("read-tree", "-u", "--reset", snapshot.tree)
             self._empty_folders = empty_folders(self._git)
         else:
-            edited, new = self._dirty()
+            (edited, new), self._foreseen = self._foreseen or self._dirty(), None
             self._discard(new)
             changes = self.store.changes(self.at.tree, snapshot.tree)
             if paths := edited + [change.path for change in changes]:
@@ -66,6 +69,16 @@ class Checkout:
             with suppress(OSError):
                 (self.root / folder).mkdir(parents=True, exist_ok=True)
         self._settle(snapshot)
+
+    @contextmanager
+    def looking_ahead(self) -> Iterator[None]:
+        """While other work goes on, find what the next `move` must undo. No job may run until that move."""
+        self._foreseen = None
+        with ThreadPoolExecutor(1) as pool:
+            found = pool.submit(self._dirty)
+            yield
+        # What failed here fails again in `move`, or is mended there.
+        self._foreseen = None if found.exception() else found.result()
 
     def return_to(self, snapshot: Snapshot) -> None:
         """Like `move`, for a checkout that nothing has touched since it was last moved or snapshotted."""

@@ -51,7 +51,7 @@ def closing(guard: Guard) -> Iterator[Text]:
     yield from _next_steps(guard, report=True)
 
 
-def listing(guards: Sequence[Guard]) -> Iterator[Text]:
+def listing(guards: Sequence[Guard]) -> str:
     headings = ("GUARD", "OUTCOME", "SENT", "WITHHELD", "CUTS", "NO TRAFFIC ON", "COMMAND")
     return table(headings, [_row(guard) for guard in guards])
 

@@ -1,44 +1,40 @@
-"""Runs, a line each."""
+"""Runs, loops and guards, a line each. Without rich, which takes longer to load than a list takes to print."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
 
-from rich.text import Text
+import click
 
-from shearpin.core.summary import Run
-from shearpin.core.text import figure, one_line
-from shearpin.views import phrases
-from shearpin.views.lines import line
+from shearpin.core.text import one_line, plain
+from shearpin.system.briefs import Brief
 
 _HEADINGS = ("RUN", "OUTCOME", "REVIEW", "TURNS", "DISTANCE", "COST", "GOAL")
+_STYLES = {
+    "passed": "green",
+    "kept": "green",
+    "accepted": "green",
+    "running": "cyan",
+    "error": "red",
+    "reverted": "red",
+    "unchanged": "dim",
+}
 
 
-def listing(runs: Sequence[Run], with_repo: bool) -> Iterator[Text]:
-    return table(_HEADINGS, [_row(run, with_repo) for run in runs])
+def style(word: str) -> str:
+    return _STYLES.get(word, "yellow")
 
 
-def table(headings: tuple[str, ...], body: Sequence[tuple[str, ...]]) -> Iterator[Text]:
-    """The second column is the outcome."""
-    rows = [headings, *body]
-    widths = [*(max(len(row[column]) for row in rows) + 2 for column in range(len(headings) - 1)), 0]
-    for row in rows:
-        styles = (
-            ["bold"] * len(row) if row is headings else ["", phrases.style(row[1]), *[""] * (len(row) - 2)]
-        )
-        yield line(
-            *((cell.ljust(width), style) for cell, width, style in zip(row, widths, styles, strict=True))
-        )
+def listing(runs: Sequence[Brief], with_repo: bool) -> str:
+    places = {run.repo: f"  ({one_line(run.repo)})" * with_repo for run in runs}
+    return table(_HEADINGS, [(*run.cells[:-1], run.cells[-1] + places[run.repo]) for run in runs])
 
 
-def _row(run: Run, with_repo: bool) -> tuple[str, ...]:
-    ends = (
-        "?" if distance is None else figure(distance) for distance in (run.baseline_distance, run.distance)
-    )
-    return (
-        run.run,
-        run.outcome,
-        run.review,
-        str(len(run.turns) + (run.unjudged_turn is not None)),
-        " → ".join(ends),
-        "?" if run.usage.cost is None else phrases.cost(run.usage),
-        one_line(run.goal, 50) + (f"  ({one_line(run.repo)})" if with_repo else ""),
-    )
+def table(headings: tuple[str, ...], body: Sequence[tuple[str, ...]]) -> str:
+    """The second column is the outcome. `click.echo` takes the colours out for a pipe."""
+    widths = [*(max(map(len, column)) + 2 for column in list(zip(headings, *body, strict=True))[:-1]), 0]
+    lines = [click.style("".join(map(str.ljust, headings, widths)), bold=True)]
+    for row in body:
+        name, outcome, *rest = map(str.ljust, row, widths)
+        colour = None if os.environ.get("NO_COLOR") else style(row[1])
+        lines.append(plain(name) + click.style(plain(outcome), fg=colour) + plain("".join(rest)))
+    return "\n".join(lines)

@@ -7,23 +7,11 @@ from shearpin.core.spec import Budget
 from shearpin.core.state import State
 from shearpin.core.text import counted
 from shearpin.core.wording import aside, check_state, cost, distance, spend
+from shearpin.views.listing import style
 
 __all__ = ["aside", "check_state", "cost", "distance", "limits", "moment", "pace", "spend", "style", "trend"]
 
-STYLES = {
-    "passed": "green",
-    "kept": "green",
-    "accepted": "green",
-    "running": "cyan",
-    "error": "red",
-    "reverted": "red",
-    "unchanged": "dim",
-}
 _BARS = "▁▂▃▄▅▆▇█"
-
-
-def style(word: str) -> str:
-    return STYLES.get(word, "yellow")
 
 
 def limits(budget: Budget) -> str:

@@ -15,7 +15,7 @@ from shearpin.views.listing import table
 _HEADINGS = ("LOOP", "STATE", "LAST TICK", "NEXT TICK", "TODAY", "GOAL")
 
 
-def listing(loops: Sequence[Loop], with_repo: bool) -> Iterator[Text]:
+def listing(loops: Sequence[Loop], with_repo: bool) -> str:
     return table(_HEADINGS, [_row(loop, with_repo) for loop in loops])
 
 
