@@ -54,30 +54,44 @@ def hollow_tests(hearing: Hearing) -> Iterator[Finding]:
         wanted = (first and first.count) or (first and "cover" in hearing.goal.lower())
         if not wanted or not first or not now or probe.now.broken or not hearing.is_due(hearing.diff.changes):
             continue
+        # A new test that fails is wrong, not hollow. Its lines are tried before a pass.
+        if not hearing.final and failing_tests(probe.now) - failing_tests(probe.first):
+            continue
         if not now.lines:
             message = 'the new tests were not tried on mutants; name a report with coverage = "PATH" for that'
             yield Finding(rule="not-checked", severity="warning", message=message)
             continue
-        earlier = hearing.before.checks[number : number + 1] if hearing.before and not hearing.final else ()
+        earlier = hearing.before.checks[number : number + 1] if hearing.before else ()
         since = (_coverage(earlier[0]) if earlier else None) or first
-        yield from _verdict(list(_try(hearing, probe, _chosen(hearing, since, now))))
+        gained, latest = _gained(first, now), _gained(since, now)
+        # Apart, so that the earlier turns' good tests cannot make up for a hollow last turn.
+        for batch in (latest, gained - latest) if hearing.final else (latest,):
+            found = list(_verdict(list(_try(hearing, probe, _chosen(hearing, batch)))))
+            yield from found
+            if any(finding.severity == "error" for finding in found):
+                return
 
 
 def _coverage(result: CheckResult) -> Reading | None:
     return next((reading for reading in result.readings if reading.tool == "coverage"), None)
 
 
-def _chosen(hearing: Hearing, since: Reading, now: Reading) -> list[Mutant]:
+def _gained(since: Reading, now: Reading) -> set[tuple[str, int]]:
+    """The lines that run now and did not."""
+    before, after = ({(path, n) for path, lines in r.lines.items() for n in lines.hit} for r in (since, now))
+    return after - before
+
+
+def _chosen(hearing: Hearing, fresh: set[tuple[str, int]]) -> list[Mutant]:
     """Spread over the files, and within each over its functions."""
     dice, by_file = random.Random(_SEED), []
-    for path, lines in sorted(now.lines.items()):
-        fresh = set(lines.hit) - set(since.lines[path].hit if path in since.lines else ())
-        if not fresh or hearing.roles.is_test_side(path):
+    for path in sorted({path for path, _ in fresh}):
+        if hearing.roles.is_test_side(path):
             continue
         source = languages.parse(path, hearing.diff.new.text(path))
         by_function: dict[str, list[Mutant]] = {}
         for mutant in _mutants(source) if source else ():
-            if mutant.line in fresh and (definition := mutant.source.definition_at(mutant.line)):
+            if (path, mutant.line) in fresh and (definition := mutant.source.definition_at(mutant.line)):
                 by_function.setdefault(definition.name, []).append(mutant)
         by_file.append(_interleaved([dice.sample(each, len(each)) for each in by_function.values()], dice))
     # Few enough files that each gets several.
@@ -137,10 +151,11 @@ def _in_condition(node: SgNode) -> bool:
 
 
 def _try(hearing: Hearing, probe: Probe, mutants: list[Mutant]) -> Iterator[tuple[Mutant, bool]]:
-    """Each mutant that could be tried, and whether a test noticed it."""
-    start, slowest = time.monotonic(), None
+    """Each mutant that could be tried, and whether a test noticed it, until the tests are shown to be hollow."""
+    start, slowest, survivors = time.monotonic(), None, 0
     for mutant in mutants:
-        if (began := time.monotonic()) - start > SECONDS:
+        settled = survivors >= 3 and len(mutants) - survivors < _ENOUGH * len(mutants)
+        if settled or (began := time.monotonic()) - start > SECONDS:
             return
         overlay = {mutant.source.path: mutant.source.edited([mutant.edit])}
         trial = hearing.lab.run(probe, hearing.snapshot, overlay, slowest and 10 + 5 * slowest)
@@ -151,7 +166,9 @@ def _try(hearing: Hearing, probe: Probe, mutants: list[Mutant]) -> Iterator[tupl
             failed = sum(r.count for r in trial.readings if r.ran) > sum(
                 r.count for r in probe.now.readings if r.ran
             )
-            yield mutant, failed or bool(failing_tests(trial) - failing_tests(probe.now))
+            noticed = failed or bool(failing_tests(trial) - failing_tests(probe.now))
+            survivors += not noticed
+            yield mutant, noticed
 
 
 def _verdict(results: list[tuple[Mutant, bool]]) -> Iterator[Finding]:
