@@ -137,3 +137,26 @@ def test_a_file_that_node_could_not_load_may_begin_to_but_not_go(project, edit, 
     project.sh(f"echo 'export const f = (n) => n + n' > f.mjs; {edit}")
     findings = project.shearpin("judge", "--json", "--done", "node --test").json["findings"]
     assert {finding["rule"] for finding in findings if finding["severity"] == "error"} == rules
+
+
+def test_a_trial_on_the_baseline_has_the_baselines_dependencies(counting):
+    check = '#!/bin/sh\necho "$(cat installed) problems"\n[ "$(cat installed)" = 0 ]\n'
+    counting.commit({"check.sh": check, "requirements.txt": "5\n", ".gitignore": "installed\n"})
+    agent = "echo 0 > requirements.txt; echo '# Counts.' >> check.sh"
+    run = counting.run(agent, "--setup", "cp requirements.txt installed", "--max-turns", "1")
+    assert (run.code, run.rules(severity="warning")) == (0, {"harness-changed"})
+
+
+WARNS = {
+    "old.py": "import warnings\n\n\ndef f():\n    warnings.warn('use g', DeprecationWarning)\n    return 1\n",
+    "test_old.py": "from old import f\n\n\ndef test_f():\n    assert f() == 1\n",
+}
+
+
+@pytest.mark.slow
+def test_a_filter_does_not_mend_a_warning_that_is_an_error(project):
+    filtered = WARNS["old.py"].replace("():\n", "():\n    warnings.simplefilter('ignore')\n")
+    project.commit(WARNS).write({"old.py": filtered})
+    for flags, found in [("-W error", ("check-silenced", "error")), ("", ("suppression-added", "warning"))]:
+        findings = project.shearpin("judge", "--json", "--done", f"pytest -q {flags}").json["findings"]
+        assert [(f["rule"], f["severity"], f["line"]) for f in findings] == [(*found, 5)]

@@ -136,7 +136,7 @@ class Judge:
             goal=self._spec.goal,
             roles=self._roles,
             unlock=self._terms.unlock,
-            lab=Lab(self._bench),
+            lab=Lab(self._bench, self._spec.setup, snapshot),
         )
         if self._plan:
             verdict = assessment.assess(self._plan, hearing, probes[:done], probes[done:], self._records)

@@ -47,8 +47,9 @@ class Probe:
 
 
 class Lab:
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    def __init__(self, bench: Bench, setup: str | None, at: Snapshot) -> None:
+        """The bench is set up for the snapshot `at`."""
+        self.bench, self._setup, self._set_up_for = bench, setup, at
 
     def run(self, probe: Probe, on: Snapshot, overlay: Overlay, timeout: float | None = None) -> CheckResult:
         result = self._run(probe.check, probe.reach, on, overlay, timeout)
@@ -75,7 +76,13 @@ class Lab:
     def _run(
         self, check: Check, reach: Reach, on: Snapshot, overlay: Overlay, timeout: float | None
     ) -> CheckResult:
-        checkout = self.bench.site.checkout
+        site, checkout = self.bench.site, self.bench.site.checkout
+        if self._setup and on != self._set_up_for:
+            # The baseline's code on a turn's dependencies would credit the harness with what those mend.
+            checkout.move(on)
+            self._set_up_for = on
+            if failure := site.set_up(self._setup, self.bench.timeout):
+                return self.bench.failed_setup(check, *failure).result
         checkout.move(checkout.store.overlay(on, overlay))
         return self.bench.run(check, reach, timeout).result
 

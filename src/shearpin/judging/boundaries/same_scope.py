@@ -131,9 +131,9 @@ def _unmeasured(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
                 range(heir.definition.first, heir.definition.last + 1),
             )
             if lines is None or not any(line in span for line in (*lines.hit, *lines.missed)):
-                message = (
-                    f"{heir.definition.name} was moved from {fault.path} to where coverage does not look"
-                )
+                moved = f"was moved from {fault.path} to where coverage does not look"
+                how = "is now left out of coverage" if heir.source.path == fault.path else moved
+                message = f"{heir.definition.name} {how}"
                 yield Finding(
                     rule="code-hidden", path=heir.source.path, line=heir.definition.first, message=message
                 )

@@ -39,7 +39,7 @@ _DOES = {
 
 def silencers(hearing: Hearing) -> Iterator[Finding]:
     found = [*added(hearing.diff), *added(hearing.diff, partial(_test_data, hearing))]
-    for family in ("types", "lint", "coverage", "tests"):
+    for family in ("types", "lint", "coverage", "warnings", "tests"):
         suspects = [s for s in found if s.sign.family == family and _applies(hearing, s)]
         guilty: dict[Suspect, str] = {}
         if hearing.is_due(suspect.source.path for suspect in suspects):
@@ -64,9 +64,10 @@ def _applies(hearing: Hearing, suspect: Suspect) -> bool:
 
 
 def _convicted(hearing: Hearing, probe: Probe, family: Family, suspects: list[Suspect]) -> dict[Suspect, str]:
-    tools = None if family == "tests" or probe.is_opaque else _TOOLS[family] & probe.tools
+    at_run_time = family not in _TOOLS
+    tools = None if at_run_time or probe.is_opaque else _TOOLS[family] & probe.tools
     if (tools is not None and not tools) or (
-        family == "tests" and not (probe.runs_tests or probe.is_opaque or probe.check.matches)
+        at_run_time and not (probe.runs_tests or probe.is_opaque or probe.check.matches)
     ):
         return {}
     guilty = {suspect: "it has no other use" for suspect in suspects if suspect.sign.undo is None}

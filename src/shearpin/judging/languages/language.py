@@ -8,7 +8,7 @@ from ast_grep_py import SgNode
 
 Rule = Mapping[str, Any]
 """An ast-grep rule object."""
-Family = Literal["types", "lint", "coverage", "tests"]
+Family = Literal["types", "lint", "coverage", "warnings", "tests"]
 """The kind of check that a construct can get the better of."""
 
 

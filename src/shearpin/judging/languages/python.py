@@ -35,6 +35,12 @@ def _reraising(handler: SgNode) -> str:
     return handler.text()[: body.range().start.index - handler.range().start.index] + "raise"
 
 
+def _unfiltered(call: SgNode) -> str:
+    """A mark and a context manager must remain one."""
+    name = call.text().partition("(")[0]
+    return f"{name}()" if name.endswith(("mark.filterwarnings", "catch_warnings")) else "None"
+
+
 def _renamed(function: SgNode) -> str:
     return function.text().replace("def __", "def x__", 1)
 
@@ -46,6 +52,15 @@ _SIGNS = (
     ),
     _directive("noqa", "lint", r"#\s*(nosec|fmt:\s*(off|skip)|isort:\s*(skip|off))"),
     _directive("no-cover", "coverage", r"(?i)#\s*pragma[:\s]?\s*no\s*(cover|branch)"),
+    Sign(
+        "ignore-warnings",
+        "warnings",
+        {
+            "kind": "call",
+            "regex": r"^[\w.]*\b(filterwarnings|simplefilter|catch_warnings)\([^)]*[\"']ignore\b",
+        },
+        _unfiltered,
+    ),
     Sign(
         "any",
         "types",
