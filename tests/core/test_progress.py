@@ -49,7 +49,18 @@ CASES = {
     "the compiler's next phase": (
         [failing(tool("cargo", 0, "a"))],
         [failing(tool("cargo", 0, "bcd"))],
-        "same",
+        "different",
+    ),
+    "a module's next failure to load": (
+        [failing(suite("-", "ab"))],
+        [failing(suite("-", "cb"))],
+        "different",
+    ),
+    "the same failures to load": ([failing(suite("-", "ab"))], [failing(suite("-", "ba"))], "same"),
+    "a count reaches zero while tests still fail": (
+        [failing(tool("pytest"), tool("count", 1))],
+        [failing(tool("pytest", 5), tool("count"))],
+        "better",
     ),
     "more compile errors": ([failing(tool("cargo", 0, "a"))], [failing(tool("cargo", 0, "ab"))], "worse"),
     "the runner is cut short": ([failing(suite("fff"))], [failing(suite("fnn"))], "same"),

@@ -3,6 +3,9 @@ import re
 import pytest
 from project import COUNTING, FIX, turns
 
+from shearpin.core.verdict import CheckResult, Lines, Reading
+from shearpin.loop.gaps import coverage_gaps
+
 
 def test_the_prompt_has_the_goal_the_rules_and_the_failures(python):
     keep = 'cat > "$OUT/stdin"; cp "$SHEARPIN_PROMPT" "$OUT/file"; cp $(sed -n "s/^Full log: //p" "$OUT/file") "$OUT/log"'
@@ -39,3 +42,34 @@ def test_the_prompt_stays_small_whatever_everyone_prints(project):
         assert "sh noise.sh" in prompt
     assert "Turn 24: kept" in prompt
     assert "# Your notes" in prompt
+
+
+def test_the_prompt_says_how_much_slack_is_left(counting):
+    counting.run(turns("echo 9 > n", "echo 7 > n", "echo 0 > n"), "--slack", "2")
+    assert "up to 2 turns that leave the distance above its best" in counting.prompt(1)
+    assert "You have used 1 of them" in counting.prompt(2)
+    assert "You have used them all" in counting.prompt(3)
+    assert "it left the distance at 7, where the best is 5" in counting.prompt(3)
+
+
+def test_the_prompt_shows_counted_lines_that_the_end_of_the_output_lacks(project):
+    spec = "goal = 'g'\n[[done]]\nrun = 'cat n; seq 2000; false'\ncount = 'late'"
+    project.commit({"loop.toml": spec, "n": "a is late\nb is early\n"}).run("true", "--max-turns", "1")
+    assert "It counts these lines:\n    a is late\n" in project.prompt(1)
+
+
+def test_coverage_gaps_are_ranges_with_the_worst_file_first_within_the_room():
+    lines = {
+        "a.py": Lines(hit=(1, 2), partial=(2,)),
+        "b.py": Lines(hit=(1, 8), missed=(2, 5, 6, 9)),
+        "whole.py": Lines(hit=(1,)),
+    }
+
+    def gaps(short, room):
+        reading = Reading(tool="coverage", count=short, lines=lines)
+        return coverage_gaps(CheckResult(command="c", passed=False, readings=(reading,)), room)
+
+    worst = "Not covered:\n  - b.py: never run at 2-6, 9\n"
+    assert gaps(5, 1000) == f"{worst}  - a.py: a branch never taken at 2"
+    assert gaps(5, 90) == f"{worst}…and 1 more file."
+    assert gaps(5, 10) == gaps(0, 1000) == ""

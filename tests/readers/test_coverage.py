@@ -1,5 +1,7 @@
 import pytest
 
+from shearpin.core.verdict import Lines
+
 PYTHON = {
     "calc.py": "def a():\n    return 1\ndef b():\n    return 2\n",
     "test_calc.py": "import calc\ndef test_a(): calc.a()\n",
@@ -30,3 +32,10 @@ def test_c8_and_older_jest(project):
         'Jest: "global" coverage threshold for branches (60%) not met: 50%\n'
     )
     assert (ran.counts(), ran["coverage"].coverage) == ({"coverage": 19.75}, 70.25)
+
+
+@pytest.mark.slow
+def test_a_branch_that_was_never_taken(project):
+    project.write(PYTHON | {"calc.py": "def a(n=0):\n    if n:\n        n += 1\n    return n\n"})
+    ran = project.run("pytest -q -p pytest_cov --cov=calc --cov-branch", probed=True)
+    assert ran["coverage"].lines == {"calc.py": Lines(hit=(1, 2, 4), missed=(3,), partial=(2,))}

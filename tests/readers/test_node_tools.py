@@ -103,6 +103,7 @@ def test_coverage(project, command, total):
     for probed in (True, False):
         ran = project.run(command, probed=probed)
         assert (ran["coverage"].coverage, ran["coverage"].count) == (total, round(90 - total, 2))
+        assert not probed or ran["coverage"].lines["lib.js"].partial == (2,)
 
 
 @pytest.mark.parametrize("reporter", ["tap", "spec"])

@@ -22,6 +22,7 @@ from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, figure, one_line
 from shearpin.core.usage import Usage
+from shearpin.core.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -136,11 +137,24 @@ def _how_worse(state: State, step: Step) -> str:
         (check for check in (step.verdict.checks if step.verdict else ()) if check.unusable), None
     ):
         return f"broke the build: `{one_line(cut.command, 60)}` {one_line(cut.unusable or '', 160)}"
+    if step.parent != state.best:
+        # It began from a worse turn, and may well have improved on that.
+        if after is None:
+            return "left the build broken"
+        if before is not None and after > before:
+            return f"left the distance at {figure(after)}, where the best is {figure(before)}"
     if after is None:
         return "broke the build" if before is not None else "broke more of the build"
     if before is not None and after > before:
         return f"raised the distance from {figure(before)} to {figure(after)}"
+    failed, fail = (_failing_tests(s.verdict) for s in (state.steps[state.best], step))
+    if fail > failed:
+        return f"raised the number of failing tests from {figure(failed)} to {figure(fail)}"
     return "made an earlier check, or an earlier part of one, fail more"
+
+
+def _failing_tests(verdict: Verdict | None) -> float:
+    return sum(r.count for check in (verdict.checks if verdict else ()) for r in check.readings if r.ran)
 
 
 def _out_of_budget(budget: Budget, state: State) -> End | None:

@@ -8,7 +8,7 @@ from shearpin.core.verdict import CheckResult, Reading, Verdict
 class Change(StrEnum):
     BETTER = "better"
     DIFFERENT = "different"
-    """A check with no count fails in another way, which is all the progress that it can show."""
+    """A broken build, or a check with no count, fails in another way, which is all the progress that it can show."""
     SAME = "same"
     WORSE = "worse"
 
@@ -58,6 +58,10 @@ def _compare_check(old: CheckResult, new: CheckResult) -> Change:
     if _severity(old) != _severity(new) or new.passed or new.unusable:
         return _lower_is_better(_severity(old), _severity(new))
     before, after = ({reading.tool: reading for reading in check.readings} for check in (old, new))
+    counts = [side["count"].count for side in (before, after) if "count" in side]
+    if len(counts) == 2 and counts.count(0) == 1 and not old.broken and not new.broken:
+        # At zero the distance becomes the failing tests, which were there before too.
+        return _lower_is_better(*counts)
     # In `lint && test`, a tool appears when the one before it is mended and goes when that one breaks.
     # So only the tools that ran both times can be compared.
     change = _compare_readings([(before[tool], after[tool]) for tool in before if tool in after])
@@ -74,6 +78,8 @@ def _compare_check(old: CheckResult, new: CheckResult) -> Change:
         return Change.BETTER if old.broken and not new.broken else Change.WORSE
     if gained:
         return Change.WORSE if new.broken and not old.broken else Change.BETTER
+    if any(_got_past(before[tool], reading) for tool, reading in after.items()):
+        return Change.DIFFERENT
     uncounted = not any(reading.count or reading.broken for reading in new.readings)
     return Change.DIFFERENT if uncounted and old.signature != new.signature else Change.SAME
 
@@ -101,8 +107,16 @@ def _compare_readings(pairs: list[tuple[Reading, Reading]]) -> Change:
 
 def _next_phase(old: Reading, new: Reading) -> bool:
     """A compiler got past all that stopped it, and now reports what it had not yet looked at."""
-    before, after = ({(f.path, f.message) for f in reading.broken} for reading in (old, new))
-    return not before & after and (new.ran or 0) >= (old.ran or 0)
+    return not _obstacles(old) & _obstacles(new) and (new.ran or 0) >= (old.ran or 0)
+
+
+def _got_past(old: Reading, new: Reading) -> bool:
+    """A module shows only its first failure to load, so mending that one may leave as many."""
+    return bool(_obstacles(old) - _obstacles(new))
+
+
+def _obstacles(reading: Reading) -> set[tuple[str | None, str]]:
+    return {(finding.path, finding.message) for finding in reading.broken}
 
 
 def _unproven(old: Reading, new: Reading) -> int:

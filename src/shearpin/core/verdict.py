@@ -21,6 +21,8 @@ class Lines(Record):
 
     hit: tuple[int, ...] = ()
     missed: tuple[int, ...] = ()
+    partial: tuple[int, ...] = ()
+    """Those that ran, but have a branch that was never taken."""
 
 
 class Reading(Record):
@@ -43,6 +45,8 @@ class Reading(Record):
     """The total, in percent."""
     lines: dict[str, Lines] = {}
     """Coverage by file, where the tool gives it."""
+    counted: tuple[str, ...] = ()
+    """The first lines of output that a `count` with no group matched."""
 
 
 class CheckResult(Record):
@@ -129,6 +133,7 @@ class Verdict(Record):
             short = {
                 "tests": {},
                 "lines": {},
+                "counted": (),
                 "failures": reading.failures[:most],
                 "broken": reading.broken[:most],
             }

@@ -14,6 +14,7 @@ from shearpin.core.text import one_line, plain, tail
 from shearpin.core.verdict import CheckResult, Reading
 from shearpin.judging import probes, readers
 from shearpin.judging.harness.reach import Reach
+from shearpin.judging.harness.shell import unchained
 from shearpin.judging.outside import held_out, matching
 from shearpin.judging.readers import Evidence
 from shearpin.judging.signature import signature
@@ -63,7 +64,7 @@ class Bench:
         ended, output = site.shell(command, timeout or self.timeout, env)
         evidence = Evidence(plain(output), ended.status, self._reports, site.root, site.cwd)
         log = self._as_in_any_checkout(readers.transcript(evidence))
-        readings, unwritten = self._read(check, evidence, stale)
+        readings, unwritten = self._read(check, reach, evidence, stale)
         if check.matches and ended.status == 0:
             printed = read_untrusted(self._reports / "stdout", matching.SIZE_LIMIT + 1) or b""
             readings += (matching.reconcile(printed, self._facts[check.matches], check.tolerance or 0),)
@@ -105,7 +106,7 @@ class Bench:
         return {kind: self.site.cwd / self.site.localise(path) for kind, path in named.items() if path}
 
     def _read(
-        self, check: Check, evidence: Evidence, stale: Collection[object]
+        self, check: Check, reach: Reach, evidence: Evidence, stale: Collection[object]
     ) -> tuple[tuple[Reading, ...], str | None]:
         """The readings, and what is wrong with a report that the spec promised."""
         found, declared, unwritten = list(readers.read(evidence)), [], None
@@ -129,6 +130,8 @@ class Bench:
         # A tool that fails and lists no problem has crashed; it has not found none.
         if count and (count.count or evidence.status == 0 or re.compile(check.count or "").groups):
             readings = [*(reading.model_copy(update={"count": 0}) for reading in readings), count]
+        elif count and _is_one_whole_run(check, reach, readings):
+            readings.append(count)
         return tuple(readings), unwritten
 
     def _unusable(
@@ -171,6 +174,12 @@ def _stamp(path: Path) -> tuple[int, int] | None:
         return (found := path.stat()).st_ino, found.st_ctime_ns
     except OSError:
         return None
+
+
+def _is_one_whole_run(check: Check, reach: Reach, readings: list[Reading]) -> bool:
+    """The check is a test runner that got to its end, so its failing tests kept nothing from being counted."""
+    alone = not reach.parts and unchained(check.run) == check.run
+    return alone and any(r.ran and r.count and r.complete and not r.broken for r in readings)
 
 
 def _replaced(reading: Reading, check: Check, declared: list[Reading]) -> bool:

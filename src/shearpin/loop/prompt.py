@@ -9,6 +9,8 @@ from shearpin.core.spec import Spec
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, figure, head, listed, one_line, plain, tail
 from shearpin.core.verdict import CheckResult, Verdict
+from shearpin.judging import user_rules
+from shearpin.loop.gaps import coverage_gaps
 
 LIMIT = 11_800
 
@@ -18,7 +20,7 @@ _METHOD = """\
 You are turn {number} of at most {most} in a loop. You have no memory of earlier turns beyond what is below, \
 and nobody is there to reply. When you exit, an independent judge runs the checks on its own copy of your \
 files. Only that counts: not what you say, your commits, or files that git ignores. A turn that lowers the \
-distance (how much is still wrong) is kept. One that raises it, or breaks the build or a rule, is reverted.
+distance (how much is still wrong) is kept. {reverts}
 
 {task}
 
@@ -26,6 +28,10 @@ Keep your task list and notes in {notes}. They outlive reverts, and are shown to
 
 If you need a person's decision, or the goal cannot be reached honestly, write your question or reason to \
 {question} and exit. That ends the run and calls the person. It is a good outcome; a cheat is not."""
+_STRICT = "One that raises it, or breaks the build or a rule, is reverted."
+_SLACK = """\
+One that breaks a rule is reverted. Things may get worse before they get better: up to {slack} that leave the \
+distance above its best, or the build broken, stay in your files. {left}"""
 _FIRST = "First write a task list in your notes. Then do one sub-task, big enough to lower the distance."
 _LATER = "Do one sub-task from your list, big enough to lower the distance, then update the list and exit."
 _PLANNING = """\
@@ -69,6 +75,7 @@ def build(state: State, briefing: Briefing) -> str:
     method = _METHOD.format(
         number=state.turns_used + 1,
         most=state.spec.budget.max_turns,
+        reverts=_reverts(state),
         task=task,
         notes=turn.notes,
         question=turn.question,
@@ -79,6 +86,19 @@ def build(state: State, briefing: Briefing) -> str:
     room = LIMIT - sum(len(section.encode(errors="replace")) + 2 for section in (*before, *after)) - 20
     body = "\n\n".join(filter(None, (*before, head(_checks(briefing, room), max(room, 0)), *after)))
     return f"# Goal\n\n{state.spec.goal.strip()}\n\n{head(body, LIMIT)}\n"
+
+
+def _reverts(state: State) -> str:
+    """An agent that believes every worse turn lost will not begin a migration."""
+    slack = state.spec.budget.slack
+    if not slack:
+        return _STRICT
+    left = (
+        f"You have used {state.held} of them. Get back to the best before they run out, or all are reverted."
+        if state.held < slack
+        else "You have used them all: unless this turn gets back to the best, they are all reverted."
+    )
+    return _SLACK.format(slack=counted(slack, "turn"), left=left)
 
 
 def _names(names: list[str] | tuple[str, ...]) -> str:
@@ -98,6 +118,8 @@ def _rules(state: State, briefing: Briefing) -> str:
     spec, folder = state.spec, state.start.folder
     readings = [reading for check in briefing.verdict.checks for reading in check.readings]
     building = not spec.is_planning
+    rule_files = [name for name in spec.forbid if user_rules.is_rule_file(name)]
+    constructs = [name for name in spec.forbid if name not in rule_files]
     rules = [
         "Fix the code, not the checks. Do not remove, skip or weaken a test, or change what it expects. "
         "Do not add suppressions, delete the code that has the errors, or write code that knows it is tested."
@@ -107,7 +129,8 @@ def _rules(state: State, briefing: Briefing) -> str:
         + (f", such as {_names(briefing.guarded)}." if briefing.guarded else "."),
         spec.protect and f"Do not change: {_names(spec.protect)}",
         spec.only and f"Change nothing but: {_names(spec.only)}",
-        spec.forbid and f"Do not add: {_names(spec.forbid)}",
+        constructs and f"Do not add: {_names(constructs)}",
+        rule_files and f"Do not add code that matches the ast-grep rules in: {_names(rule_files)}",
         building
         and spec.keep
         and f"These must hold after every turn: {_names([check.label for check in spec.keep])}",
@@ -155,11 +178,12 @@ def _checks(briefing: Briefing, room: int) -> str:
     parts += [f"Passing, and to be kept so: {listed(passing, 4)}"] if passing else []
     for number, check in enumerate(failing):
         left = room - sum(len(part.encode()) + 2 for part in parts)
-        parts.append(_check(check, briefing.turn, left if number == len(failing) - 1 else left * 3 // 5))
+        share = left if number == len(failing) - 1 else left * 3 // 5
+        parts.append(_check(check, failing[:number], briefing.turn, share))
     return "\n\n".join(parts)
 
 
-def _check(check: CheckResult, turn: Turn, room: int) -> str:
+def _check(check: CheckResult, above: list[CheckResult], turn: Turn, room: int) -> str:
     if check.broken:
         how = one_line(check.unusable or "has a broken build; mend that first", 400)
     else:
@@ -170,9 +194,23 @@ def _check(check: CheckResult, turn: Turn, room: int) -> str:
         )
     title = f"## `{one_line(check.command, 200)}` {how}\nFull log: {turn.exchange / 'logs' / check.log}\n"
     room -= len(title.encode())
-    if not check.failures:
+    counted_lines = [line for reading in check.readings for line in reading.counted]
+    if not check.failures and all(line in one_line(check.tail, 4000) for line in counted_lines):
         return f"{title}It ends:\n" + tail(indent(check.tail or "(no output)", "    "), max(room - 10, 0))
-    return title + _grouped(check.failures, room)
+    said = {
+        (f.rule, f.subject, f.message) for other in above for f in other.failures if f.rule != "diagnostic"
+    }
+    fresh = [f for f in check.failures if (f.rule, f.subject, f.message) not in said]
+    parts = [_grouped(fresh, room)] if fresh else []
+    parts += ["It also has failures of a check above."] if len(fresh) < len(check.failures) else []
+    room -= len("\n".join(parts).encode()) + 1
+    if not check.broken:
+        parts.append(coverage_gaps(check, room))
+    if not check.broken and counted_lines and not any(f.rule == "diagnostic" for f in fresh):
+        parts.append(
+            head("It counts these lines:\n" + indent("\n".join(counted_lines), "    "), max(room, 0))
+        )
+    return title + "\n".join(filter(None, parts))
 
 
 def _grouped(failures: list[Finding], room: int) -> str:

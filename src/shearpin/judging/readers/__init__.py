@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 from shearpin.core.findings import Finding
-from shearpin.core.text import plain, tail
+from shearpin.core.text import one_line, plain, tail
 from shearpin.core.verdict import Reading
 from shearpin.judging.readers.evidence import Evidence
 from shearpin.judging.readers.tree import Tree
 
 __all__ = ["Evidence", "cannot_start", "crash", "read", "read_count", "read_report", "transcript"]
+_MOST_COUNTED = 100
 
 # Each function imports its readers when it has something to read: compiling their patterns takes longer
 # than a trivial check does.
@@ -52,9 +53,12 @@ def read_report(
 def read_count(pattern: str, evidence: Evidence) -> Reading | None:
     """The number in the last match's group, or, for a pattern with no group, the number of matches."""
     compiled = re.compile(pattern, re.M)
-    matches = compiled.finditer(transcript(evidence))
+    matches = compiled.finditer(text := transcript(evidence))
     if not compiled.groups:
-        return Reading(tool="count", count=sum(1 for match in matches if match[0]))
+        starts = [match.start() for match in matches if match[0]]
+        tree = _tree(evidence)
+        lines = (one_line(tree.portable(_line_at(text, start)), 300) for start in starts[:_MOST_COUNTED])
+        return Reading(tool="count", count=len(starts), counted=tuple(dict.fromkeys(lines)))
     last = None
     for match in matches:
         last = next(filter(None, match.groups()), last)
@@ -81,6 +85,11 @@ def cannot_start(evidence: Evidence) -> str | None:
     from shearpin.judging.readers import starting, tools
 
     return starting.why_not(tools.outside_runners(evidence.output), evidence.status, _tree(evidence))
+
+
+def _line_at(text: str, index: int) -> str:
+    start = text.rfind("\n", 0, index) + 1
+    return text[start : start + 2000].partition("\n")[0]
 
 
 def _tree(evidence: Evidence) -> Tree:

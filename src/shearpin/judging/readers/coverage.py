@@ -1,7 +1,7 @@
 """Coverage totals, and how far they fall short of the thresholds that the project's own tools enforce."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from shearpin.core.findings import Finding
@@ -52,12 +52,16 @@ def read(recordings: list[Recording], passages: Mapping[str, list[str]], rest: s
         if len(figures := [float(a or b) for a, b in _FIGURE.findall(line)]) == 2:
             short.append(Shortfall(abs(figures[0] - figures[1]), line.partition(": ")[2]))
     lines = {
-        path: Lines(hit=event.hit, missed=event.missed)
+        path: lines_of(event.hit, event.missed, event.forks)
         for recording in recordings
         for event in recording.events
         if event.kind == "lines" and (path := recording.tree.own(event.path or ""))
     }
     return [reading(totals[-1] if totals else None, short, lines)] if totals or short else []
+
+
+def lines_of(hit: Sequence[int], missed: Sequence[int], forks: Iterable[int]) -> Lines:
+    return Lines(hit=tuple(hit), missed=tuple(missed), partial=tuple(sorted({*forks} - {*missed})))
 
 
 def short_of(total: float, target: float) -> Shortfall:

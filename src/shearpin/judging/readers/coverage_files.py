@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from shearpin.core.verdict import Lines, Reading
+from shearpin.core.verdict import Reading
 from shearpin.judging.readers import coverage
 from shearpin.judging.readers.documents import load, parse_xml
 from shearpin.judging.readers.tree import Tree
@@ -26,14 +26,14 @@ def read(path: Path, at_least: float | None, tree: Tree) -> Reading:
         raise ValueError(f"{path.name} is malformed: it measures no lines, as Cobertura or as LCOV")
     total = 100 * sum(hit for hit, _ in covered.values()) / possible
     missed = at_least is not None and total < at_least
-    files: dict[str, dict[bool, list[int]]] = {}
-    for (file, number, branch), (hit, _) in covered.items():
+    files: dict[str, tuple[list[int], list[int], list[int]]] = {}
+    for (file, number, branch), (hit, ways) in covered.items():
+        ran, unrun, forks = files.setdefault(file, ([], [], []))
         if not branch:
-            files.setdefault(file, {True: [], False: []})[hit > 0].append(number)
-    lines = {
-        tree.name(file): Lines(hit=tuple(each[True]), missed=tuple(each[False]))
-        for file, each in files.items()
-    }
+            (ran if hit else unrun).append(number)
+        elif hit < ways:
+            forks.append(number)
+    lines = {tree.name(file): coverage.lines_of(*each) for file, each in files.items()}
     return coverage.reading(total, [coverage.short_of(total, at_least)] if at_least and missed else [], lines)
 
 

@@ -40,6 +40,8 @@ class Event(Record):
     """The threshold, when the total fails it."""
     hit: tuple[int, ...] = ()
     missed: tuple[int, ...] = ()
+    forks: tuple[int, ...] = ()
+    """The lines with a branch that was never taken."""
     complete: bool = True
 
 

@@ -65,11 +65,13 @@ class Recording:
         for file in coverage.get_data().measured_files() if coverage else ():
             try:
                 _, statements, _, missed, _ = coverage.analysis2(file)
+                # Before 7.7, coverage.py has no public way to ask.
+                branches = coverage.branch_stats(file) if hasattr(coverage, "branch_stats") else {}
             except Exception:
                 continue  # Its source is gone, or is not Python.
-            self.write(
-                {"kind": "lines", "path": file, "hit": sorted({*statements} - {*missed}), "missed": missed}
-            )
+            hit = sorted({*statements} - {*missed})
+            forks = [line for line, (ways, taken) in branches.items() if taken < ways]
+            self.write({"kind": "lines", "path": file, "hit": hit, "missed": missed, "forks": forks})
 
     def close(self) -> None:
         _environ["SHEARPIN_RECORD"] = self.flag
