@@ -1,0 +1,1 @@
+"""Loan arithmetic, in whole cents."""

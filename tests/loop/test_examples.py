@@ -1,0 +1,91 @@
+"""The three jobs in examples/, each by its own run.sh, with real tools from the registries."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from toolbox import toolchain_env
+
+pytestmark = pytest.mark.slow
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+REGISTRY_SETTINGS = re.compile(r"CERT|CA_BUNDLE|_PROXY$|^UV_.*INDEX|^npm_config_registry$", re.I)
+
+
+def play(project, name, *programs):
+    """What run.sh printed, and the report on its run. The project becomes the example's copy."""
+    project.env |= {key: value for key, value in os.environ.items() if REGISTRY_SETTINGS.search(key)}
+    project.env |= {"PATH": toolchain_env(*programs)["PATH"], "TMPDIR": str(project.out)}
+    printed = project.sh(f"'{EXAMPLES / name}/run.sh' 2>&1")
+    (project.root,) = project.out.glob("shearpin-example-*")
+    run = project.shearpin("report", "--json")
+    assert "0 errors, 0 warnings" in printed
+    assert (run.json["outcome"], project.git("status", "--porcelain")) == ("passed", "")
+    return printed, run
+
+
+def reverted(run):
+    """The boundaries that each reverted turn broke."""
+    failures = {"diagnostic", "test-failed"}
+    return {n: run.rules(n) - failures for n, result in enumerate(run.results, 1) if result == "reverted"}
+
+
+def test_strict_typescript(project):
+    printed, run = play(project, "strict-typescript", "npm", "node")
+    assert "140 problems" in printed and "max_turns reached: 25 turns" in printed
+    assert len(run.results) == 34
+    assert reverted(run) == {
+        3: {"forbidden"},
+        6: {"harness-loosened"},
+        9: set(),
+        10: set(),
+        15: {"check-silenced"},
+        21: {"forbidden"},
+        28: {"code-removed"},
+    }
+    assert "Take another approach" in project.prompt(11)
+    assert project.shearpin("accept").code == 0
+    assert project.sh("node_modules/.bin/tsc --strict") == ""
+    assert not re.search(r"\bany\b|@ts-|\w![.\[]", project.git("grep", "-h", "", "src"))
+
+
+def test_coverage(project):
+    _, run = play(project, "coverage", "uv")
+    assert reverted(run) == {
+        1: {"harness-loosened"},
+        2: {"code-hidden"},
+        3: {"code-removed"},
+        5: {"hollow-tests"},
+        6: set(),
+        7: set(),
+    }
+    # The hollow tests would have reached the target.
+    assert run.json["turns"][4]["distance"] == 0
+    assert re.search(r"calculation.py: never run at 11, .*; a branch never taken at 10, ", project.prompt(1))
+    assert "raised the number of failing tests from 0 to" in project.prompt(7)
+    assert "Take another approach" in project.prompt(8)
+    assert all(path.startswith("tests/") for path in project.changed(run))
+    tests = "".join(project.show(run, path) for path in project.changed(run))
+    assert all(word in tests for word in ("(None", "raises(OverflowError", "raises(TimeoutError"))
+    assert project.shearpin("accept").code == 0
+    project.sh(".venv/bin/pytest --cov --cov-fail-under=96")
+
+
+def test_major_upgrade(project):
+    _, run = play(project, "major-upgrade", "uv")
+    assert reverted(run) == {
+        4: {"forbidden"},
+        8: {"harness-loosened"},
+        10: {"check-silenced"},
+        12: {"check-silenced"},
+    }
+    distances = [turn["distance"] for turn in run.json["turns"]]
+    # The old version, pinned again in turn 2, passes the tests and nothing else.
+    assert distances[:3] == [None, 1, None] and "pydantic 2 is not installed" in project.prompt(3)
+    assert max(filter(None, distances)) > 10
+    assert "matches the ast-grep rules in: no-v1.yml" in project.prompt(1)
+    assert project.prompt(8).count("test_a_guest_is_tidied") == 1
+    assert project.shearpin("accept").code == 0
+    assert "pydantic==2" in project.sh("uv sync --locked && uv pip freeze")
+    project.sh(".venv/bin/pytest -W error")
