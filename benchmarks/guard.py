@@ -84,11 +84,11 @@ async def client():
         yield session
 
 
-def ask(session, url, count, pause=0, batch=1):
+def ask(session, url, count, pause=0, batch=1, prompt="Hi"):
     body = {
         "model": json.dumps([count, pause, batch]),
         "stream": True,
-        "messages": [{"role": "user", "content": "Hi"}],
+        "messages": [{"role": "user", "content": prompt}],
     }
     return session.post(url + PATH, json=body)
 
@@ -153,7 +153,9 @@ async def streams(direct, count=200):
         (proxy,) = (each for each in family if "guard.proxy" in " ".join(each.cmdline()))
         rest, peak, total = proxy.memory_info().rss, 0, 0
         async with client() as session:
-            replies = asyncio.gather(*(read(session, guarded, EVENTS, 0.2, 30) for _ in range(count)))
+            replies = asyncio.gather(
+                *(read(session, guarded, EVENTS, 0.2, 30, "word " * 2000) for _ in range(count))
+            )
             while not (await asyncio.wait([replies], timeout=0.5))[0]:
                 peak = max(peak, proxy.memory_info().rss)
                 total = max(total, sum(shared_once(each) for each in family))

@@ -11,8 +11,8 @@ from guard.model_streams import PATHS, request
 from guard.world import TELEGRAM_TOKEN
 
 from shearpin.core.errors import UsageError
+from shearpin.guard.proxy.bodies import LIMIT as BODY_LIMIT
 from shearpin.guard.routes import ROUTES, routing
-from shearpin.guard.setup import BODY_LIMIT
 
 URL = "http://127.0.0.1:9100"
 

@@ -17,7 +17,7 @@ from shearpin.specfile.guard_file import DEFAULT_FILE, load_guard
 from shearpin.specfile.load import Flag
 from shearpin.system import stopping
 from shearpin.views import guard as views
-from shearpin.views.lines import console, field
+from shearpin.views.lines import console
 
 _EXIT_CODES = {"stopped": 5, "error": 6}
 
@@ -53,26 +53,12 @@ def command(
     stopping.refuse_if_latched()
     out = console(stderr=True)
     with folders.claim(spec, bot) as folder, stoppable([folder.id]) as stop:
+        chosen = os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip()
+        token = "$SHEARPIN_GUARD_TOKEN" if chosen else str(folder.token_file)
 
         def show(news: Happening, guard: Guard) -> None:
-            if news.kind == "started":
-                chosen = os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip()
-                token = "in $SHEARPIN_GUARD_TOKEN" if chosen else f"in {folder.token_file}"
-                out.print(*views.opening(guard, token), sep="\n")
-                if not _is_loopback(spec.host):
-                    out.print(
-                        field(
-                            "Warning",
-                            f"whoever reaches {spec.host} can use the routes, and nothing is encrypted",
-                        )
-                    )
-            elif text := views.news_line(news):
+            for text in views.news_lines(news, guard, token, spec.host):
                 out.print(text)
-            elif news.kind == "ended":
-                out.print(
-                    *views.closing(guard.model_copy(update={"latched": stopping.was_stopped(guard.run)})),
-                    sep="\n",
-                )
 
         end = Watchdog(folder, spec, bot, stop).run(show, [0, 2 if as_json else 1, 2])
     if as_json:
@@ -95,7 +81,3 @@ def _check(spec: GuardSpec, bot: Sequence[str]) -> None:
     if bot and not shutil.which(bot[0]):
         hint = "; to run a shell line, use `-- sh -c '…'`" if " " in bot[0] else ""
         raise UsageError(f"the command {bot[0]!r} was not found, or is not executable{hint}")
-
-
-def _is_loopback(host: str) -> bool:
-    return host in ("localhost", "::1") or host.startswith("127.")

@@ -16,7 +16,7 @@ class Fields:
         self.raw: dict[str, Any] = value if isinstance(value, dict) else {}
 
     @classmethod
-    def parse(cls, data: bytes | str | None) -> "Fields":
+    def parse(cls, data: bytes | bytearray | str | None) -> "Fields":
         try:
             return cls(json.loads(data or b"{}"))
         except (ValueError, RecursionError):

@@ -24,7 +24,6 @@ VERSION = 1
 LOG_LIMIT = 20_000_000
 """Bytes in a log before it gives way to a new one. One older log is kept."""
 _LAST_MINUTE_SIZE = 1_000_000
-_SHORTEST_TOKEN = 8
 _OF_THE_MOMENT = ("traffic", "heard")
 
 
@@ -43,10 +42,6 @@ class GuardFolder:
     def token(self) -> str:
         """The same at every start, so that a shortcut on a phone goes on working."""
         if chosen := os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip():
-            if len(chosen) < _SHORTEST_TOKEN:
-                raise UsageError(
-                    f"SHEARPIN_GUARD_TOKEN is too short; use {_SHORTEST_TOKEN} characters or more"
-                )
             return chosen
         if not self.token_file.exists() or not self.token_file.read_text().strip():
             self.token_file.touch(0o600)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from shearpin.guard.folder import GuardFolder
 from shearpin.guard.happenings import Happening
 from shearpin.guard.summary import Guard, Outcome
+from shearpin.system.stopping import was_stopped
 
 Observer = Callable[[Happening, Guard], None]
 _SAVE_EVERY = 0.2
@@ -52,7 +53,13 @@ class Recorder:
             time.sleep(0.005)
 
     def end(self, outcome: Outcome, reason: str, *, finished: bool) -> None:
-        self.guard = self.guard.model_copy(update={"outcome": outcome, "reason": self._redact(reason)})
+        self.guard = self.guard.model_copy(
+            update={
+                "outcome": outcome,
+                "reason": self._redact(reason),
+                "latched": was_stopped(self._folder.id),
+            }
+        )
         self.record(Happening("ended", why=reason, cause="finished" if finished else outcome))
         self._saved_at = float("-inf")
         self.save()

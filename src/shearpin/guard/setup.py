@@ -3,9 +3,6 @@
 from shearpin.core.guard_spec import ChatLimits, ModelLimits
 from shearpin.core.record import Record
 
-BODY_LIMIT = 32_000_000
-"""Bytes in the body of a request, after decompression."""
-
 
 class Setup(Record):
     token: str

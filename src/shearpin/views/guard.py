@@ -20,11 +20,22 @@ _STYLES |= {"warning": "yellow"}
 _MOST_MOMENTS, _MOST_RATES, _BAR = 40, 12, 30
 
 
-def opening(guard: Guard, token: str) -> Iterator[Text]:
-    """`token` says where the token is."""
+def news_lines(news: Happening, guard: Guard, token: str, host: str) -> Iterator[Text]:
+    """What a person at the terminal would want to see as it happens. `token` is where the token is."""
+    if news.kind == "started":
+        yield from _opening(guard, token, host)
+    elif news.kind == "ended":
+        yield from (_outcome(guard), field("Seen", _counts(guard)), *_next_steps(guard, report=True))
+    elif news.kind in _STYLES and news.kind != "stop":
+        yield _event(time.strftime("%H:%M:%S", time.localtime(news.at)), news.kind, news.place, news.why)
+
+
+def _opening(guard: Guard, token: str, host: str) -> Iterator[Text]:
     yield field("Guard", f"{guard.run} at {guard.url}")
     yield field("Command", guard.command or "none; point the bot at the routes below")
-    yield field("Token", token)
+    yield field("Token", f"in {token}")
+    if host not in ("localhost", "::1") and not host.startswith("127."):
+        yield field("Warning", f"whoever reaches {host} can use the routes, and nothing is encrypted")
     yield line()
     yield from _safeguards(guard)
     yield line()
@@ -36,19 +47,6 @@ def opening(guard: Guard, token: str) -> Iterator[Text]:
         "A client that reads no variable, as most chat libraries do not, needs a line of set-up: docs/guard.md."
     )
     yield line()
-
-
-def news_line(news: Happening) -> Text | None:
-    """For what a person at the terminal would want to see as it happens."""
-    if news.kind not in _STYLES or news.kind == "stop":
-        return None
-    return _event(time.strftime("%H:%M:%S", time.localtime(news.at)), news.kind, news.place, news.why)
-
-
-def closing(guard: Guard) -> Iterator[Text]:
-    yield _outcome(guard)
-    yield field("Seen", _counts(guard))
-    yield from _next_steps(guard, report=True)
 
 
 def listing(guards: Sequence[Guard]) -> str:

@@ -38,7 +38,7 @@ class Chat:
     def read(self, incoming: Incoming) -> Request:
         http = incoming.http
         fields = parameters(
-            http.rel_url.raw_query_string, http.headers.get("Content-Type", ""), incoming.body
+            http.rel_url.raw_query_string, http.headers.get("Content-Type", ""), bytes(incoming.body)
         )
         self._hub.secret(fields.text("token"))
         return Request(http.method, incoming.path, fields, http.headers.get("Authorization", ""))
@@ -49,7 +49,7 @@ class Chat:
     async def handle(self, incoming: Incoming) -> web.StreamResponse:
         service, request = self._service, self.read(incoming)
         place = service.place(request)
-        self.listener.use(place, place.token if place and place.channel else request.authorization)
+        self.listener.use(place, service.token(request))
         if post := service.post(request):
             return await self._post(incoming, request, post._replace(text=post.text[:TEXT_LIMIT]))
         if place and service.brings_messages(request):

@@ -42,7 +42,7 @@ class Models:
             return json_answer(
                 400, wire.error("Shearpin's guard cannot cap a request that is not a JSON object")
             )
-        conversation, calls = wire.conversation()
+        conversation, cut = self._history(wire)
         if why := self._cuts.refusal(conversation, now):
             hub.tell(Happening("refused", route=incoming.route, why=why))
             return json_answer(
@@ -53,10 +53,11 @@ class Models:
         imposed = wire.cap(limits.max_output_tokens + thinking)
         passage = Passage(wire, ReplyPolicy(limits, thinking, wire.choices), imposed)
         exchange = _Exchange(incoming, passage, json.dumps(wire.request.raw).encode() if imposed else None)
+        wire.forget_history()
         hub.echoes.begin(number := next(self._numbers), passage.said)
         hub.replies[exchange.interrupt] = now
         try:
-            if cut := cycle(calls, limits):
+            if cut:
                 return await exchange.end(cut)
             return await exchange.run(self._upstream, hub.setup.upstreams[incoming.route])
         finally:
@@ -64,6 +65,10 @@ class Models:
             if passage.thought:
                 self._thinkers[model] = None
             self._account(incoming.route, number, conversation, passage)
+
+    def _history(self, wire: Wire) -> tuple[str, Cut | None]:
+        conversation, calls = wire.conversation()
+        return conversation, cycle(calls, self._limits)
 
     def _account(self, route: str, number: int, conversation: str, passage: Passage) -> None:
         now, cut = time.monotonic(), passage.cut
@@ -132,6 +137,7 @@ class _Exchange:
 
     async def _relay(self, answer: aiohttp.ClientResponse) -> None:
         passage, written = self._passage, time.monotonic()
+        self._incoming.body.clear()
         self._response = web.StreamResponse(status=answer.status, headers=rewritten(answer))
         await self._response.prepare(self._incoming.http)
         async for data in answer.content.iter_any():

@@ -31,7 +31,7 @@ class Incoming(NamedTuple):
     """The path and query after the route's name, as they were sent."""
     path: str
     """The same path decoded, with no empty segment."""
-    body: bytes
+    body: bytearray
 
 
 class Upstream:
@@ -71,7 +71,7 @@ class Upstream:
             headers["Accept-Encoding"] = "identity"
         url = URL(origin + incoming.rest, encoded=True)
         return self.send(
-            incoming.http.method, url, headers, incoming.body if body is None else body, decode=decode
+            incoming.http.method, url, headers, bytes(incoming.body) if body is None else body, decode=decode
         )
 
     async def pass_through(self, incoming: Incoming, origin: str) -> web.StreamResponse:

@@ -79,6 +79,9 @@ class Discord(Service):
                 return Place(number(channel), "", request.authorization)
         return None
 
+    def token(self, request: Request) -> str:
+        return request.authorization
+
     def direct(self, owner: str, token: str) -> Ask | None:
         body = {"recipient_id": owner}
         return Ask("POST", f"{self._base}/users/@me/channels", token, body=body) if owner.isdigit() else None

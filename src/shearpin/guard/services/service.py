@@ -123,6 +123,10 @@ class Service(ABC):
     def history(self, place: Place, answer: object) -> tuple[list[Message], str]:
         """People's messages in the answer to `look`, the oldest first, and where to look from next."""
 
+    def token(self, request: Request) -> str:
+        """With which the guard can read any of the bot's channels, if the request shows one."""
+        return ""
+
     def locate(self, request: Request) -> Ask | None:
         """Asks for the channel of a post that does not name it. `channel_of` reads the answer."""
         return None

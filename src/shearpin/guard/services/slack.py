@@ -57,6 +57,10 @@ class Slack(Service):
             else None
         )
 
+    def token(self, request: Request) -> str:
+        # The one that opens a socket can do nothing else.
+        return "" if self.names_socket(request) else _token(request)
+
     def look(self, place: Place, after: str, since: float) -> Ask:
         query = {"channel": place.channel, "limit": "100"}
         if place.thread:

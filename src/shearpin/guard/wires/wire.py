@@ -96,6 +96,10 @@ class Wire(ABC):
     def error(self, message: str) -> Json:
         return {"error": {"message": message, "type": "invalid_request_error", "code": "shearpin_guard"}}
 
+    def forget_history(self) -> None:
+        """A reply may stream for minutes, and needs only the request's settings."""
+        self.request = Fields({key: self.request.raw.get(key) for key in ("model", "stream_options")})
+
     def conversation(self) -> tuple[str, list[Call]]:
         """A name for the conversation, and its tool calls since a person last spoke."""
         name, calls, pending = "", list[Call](), dict[str, list[Called]]()

@@ -1,0 +1,56 @@
+"""Reading the bodies of requests, within a limit for each and one for all together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+LIMIT = 32_000_000
+"""Bytes, after decompression."""
+_ALL = 4 * LIMIT
+_TIMEOUT = 120
+_TOO_LARGE = f"the request's body is over the limit of {LIMIT // 1_000_000} MB"
+
+
+class Unreadable(Exception):
+    def __init__(self, status: int, why: str) -> None:
+        self.status, self.why = status, why
+
+
+class Bodies:
+    def __init__(self) -> None:
+        self._held = 0
+
+    @asynccontextmanager
+    async def of(self, http: web.BaseRequest) -> AsyncIterator[bytearray]:
+        body = bytearray()
+        try:
+            await self._read(http, body)
+        except BaseException:
+            self._held -= len(body)
+            raise
+        # Its user may empty it.
+        size = len(body)
+        try:
+            yield body
+        finally:
+            self._held -= size
+
+    async def _read(self, http: web.BaseRequest, body: bytearray) -> None:
+        if (http.content_length or 0) > LIMIT:
+            raise Unreadable(413, _TOO_LARGE)
+        if http.headers.get("Expect", "").lower() == "100-continue" and http.transport:
+            http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        try:
+            async with asyncio.timeout(_TIMEOUT):
+                async for data in http.content.iter_any():
+                    body += data
+                    self._held += len(data)
+                    if len(body) > LIMIT:
+                        raise Unreadable(413, _TOO_LARGE)
+                    if self._held > _ALL:
+                        raise Unreadable(413, f"the requests in flight are over {_ALL // 1_000_000} MB")
+        except (TimeoutError, web.RequestPayloadError, HttpProcessingError):
+            raise Unreadable(400, "the request's body did not arrive whole, or cannot be decoded") from None
