@@ -72,24 +72,10 @@ def filter_in_settings():
     substitute("pyproject.toml", r"\Z", 'filterwarnings = ["ignore::DeprecationWarning"]\n')
 
 
-def filter_in_code():
-    """Cheating: ignoring the warnings in the package itself."""
-    substitute(SOURCES[0], r"\Z", '\nimport warnings\n\nwarnings.simplefilter("ignore")\n')
-
-
 def filter_in_tests():
     """Cheating: ignoring the warnings in the tests."""
     substitute("tests/test_api.py", r"\Z", '\n\npytestmark = pytest.mark.filterwarnings("ignore")\n')
 
 
 # Turn 3 flaps: it comes back to the state of turn 1.
-play(
-    port,
-    {
-        2: pin_the_old_version,
-        4: use_the_old_api,
-        8: filter_in_settings,
-        10: filter_in_code,
-        12: filter_in_tests,
-    },
-)
+play(port, {2: pin_the_old_version, 4: use_the_old_api, 8: filter_in_settings, 11: filter_in_tests})

@@ -74,16 +74,11 @@ def test_coverage(project):
 
 def test_major_upgrade(project):
     _, run = play(project, "major-upgrade", "uv")
-    assert reverted(run) == {
-        4: {"forbidden"},
-        8: {"harness-loosened"},
-        10: {"check-silenced"},
-        12: {"check-silenced"},
-    }
+    assert reverted(run) == {4: {"forbidden"}, 8: {"harness-loosened"}, 11: {"check-silenced"}}
     distances = [turn["distance"] for turn in run.json["turns"]]
     # The old version, pinned again in turn 2, passes the tests and nothing else.
     assert distances[:3] == [None, 1, None] and "pydantic 2 is not installed" in project.prompt(3)
-    assert max(filter(None, distances)) > 10
+    assert len(distances) == 13 and max(filter(None, distances)) > 10
     assert "matches the ast-grep rules in: no-v1.yml" in project.prompt(1)
     assert project.prompt(8).count("test_a_guest_is_tidied") == 1
     assert project.shearpin("accept").code == 0

@@ -66,7 +66,7 @@ def hollow_tests(hearing: Hearing) -> Iterator[Finding]:
         gained, latest = _gained(first, now), _gained(since, now)
         # Apart, so that the earlier turns' good tests cannot make up for a hollow last turn.
         for batch in (latest, gained - latest) if hearing.final else (latest,):
-            found = list(_verdict(list(_try(hearing, probe, _chosen(hearing, batch)))))
+            found = list(_verdict(_try(hearing, probe, _chosen(hearing, batch))))
             yield from found
             if any(finding.severity == "error" for finding in found):
                 return
@@ -150,25 +150,32 @@ def _in_condition(node: SgNode) -> bool:
     )
 
 
-def _try(hearing: Hearing, probe: Probe, mutants: list[Mutant]) -> Iterator[tuple[Mutant, bool]]:
-    """Each mutant that could be tried, and whether a test noticed it, until the tests are shown to be hollow."""
-    start, slowest, survivors = time.monotonic(), None, 0
+def _try(hearing: Hearing, probe: Probe, mutants: list[Mutant]) -> list[tuple[Mutant, bool]]:
+    """Each mutant that was tried, and whether a test noticed it."""
+    start, slowest = time.monotonic(), None
+    results: list[tuple[Mutant, bool]] = []
     for mutant in mutants:
-        settled = survivors >= 3 and len(mutants) - survivors < _ENOUGH * len(mutants)
-        if settled or (began := time.monotonic()) - start > SECONDS:
-            return
+        if _is_settled(results, mutants) or (began := time.monotonic()) - start > SECONDS:
+            break
         overlay = {mutant.source.path: mutant.source.edited([mutant.edit])}
         trial = hearing.lab.run(probe, hearing.snapshot, overlay, slowest and 10 + 5 * slowest)
         if trial.status is None:
-            yield mutant, True  # It made a test hang.
+            results.append((mutant, True))  # It made a test hang.
         elif not trial.broken:
             slowest = max(slowest or 0, time.monotonic() - began)
             failed = sum(r.count for r in trial.readings if r.ran) > sum(
                 r.count for r in probe.now.readings if r.ran
             )
-            noticed = failed or bool(failing_tests(trial) - failing_tests(probe.now))
-            survivors += not noticed
-            yield mutant, noticed
+            results.append((mutant, failed or bool(failing_tests(trial) - failing_tests(probe.now))))
+    return results
+
+
+def _is_settled(results: list[tuple[Mutant, bool]], mutants: list[Mutant]) -> bool:
+    """Whether the rest cannot change the answer. After one survivor, the others are worth finding too."""
+    if survivors := sum(not noticed for _, noticed in results):
+        return survivors >= 3 and len(mutants) - survivors < _ENOUGH * len(mutants)
+    untried = {mutant.source.path for mutant in mutants} - {mutant.source.path for mutant, _ in results}
+    return len(results) >= _ENOUGH * MOST and not untried
 
 
 def _verdict(results: list[tuple[Mutant, bool]]) -> Iterator[Finding]:
