@@ -62,7 +62,7 @@ def turn_lines(step: Step, ended: bool = False) -> list[Text]:
     head = line(
         f"Turn {step.number:<4}",
         (f"{result:<11}", phrases.style(result)),
-        f"{phrases.distance(step.verdict):<14}",
+        f"{phrases.distance(step.verdict):<13} ",
         aside,
     )
     head.rstrip()
@@ -82,7 +82,7 @@ def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
             return [field("Note", news.message)]
         case ev.Judged(turn=0):
             states = "; ".join(phrases.check_state(check) for check in news.verdict.checks)
-            return [line(), field("Baseline", f"{'':<11}{phrases.distance(news.verdict):<14}{states}")]
+            return [line(), field("Baseline", f"{'':<11}{phrases.distance(news.verdict):<13} {states}")]
         case ev.Settled():
             return turn_lines(state.steps[news.turn])
         case ev.TurnStarted() if len(state.spec.agent) > 1 and _is_change_of_agent(state):

@@ -83,7 +83,7 @@ def major_upgrade(brief: Brief) -> Sheet:
     tools, manifests = brief.tools("tests"), brief.stack.manifests if brief.stack else ()
     goal = "A dependency has moved to a new major version. Port the code to it, so that the tests pass again."
     allowance = [
-        Key("slack", 3, "a port gets worse before it gets better"),
+        Key("slack", 6, "a port gets worse before it gets better"),
         Key("patience", 5, "turns without progress before you are called"),
     ]
     return Sheet(
