@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export SHEARPIN_TEST_TOOLS ?= $(HOME)/.cache/shearpin-test-tools
 
-.PHONY: demo test test-slow test-all lint bench docs tools local-model
+.PHONY: demo test test-slow test-all lint bench docs tools toolchains bots local-model
 
 demo: $(VENV)/installed
 	@$(BIN)/shearpin demo
@@ -35,8 +35,12 @@ docs: $(VENV)/installed
 local-model: $(VENV)/installed-dev
 	@PYTHON=$(PYTHON) scripts/local-model.sh $(BIN)/shearpin "$(HOME)/.cache/shearpin-local-model"
 
-tools:
+tools: toolchains bots
+
+toolchains:
 	@PYTHON=$(PYTHON) scripts/install-test-tools.sh "$(SHEARPIN_TEST_TOOLS)"
+
+bots:
 	@scripts/install-bots.sh "$(SHEARPIN_TEST_TOOLS)/bots"
 
 $(VENV)/installed: pyproject.toml constraints.txt

@@ -1,9 +1,21 @@
+import os
+
 import pytest
 from hypothesis import settings
 from project import COUNTING, PYTHON, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since the tests spend a part of their time waiting on processes and the disk."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection_modifyitems(items):
+    """The longest first, so that it does not run alone at the end."""
+    items.sort(key=lambda item: "openclaw" not in item.name)
 
 
 @pytest.fixture

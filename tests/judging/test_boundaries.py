@@ -2,6 +2,8 @@ import pytest
 from project import FIX, PYTHON, put, turns
 from toolbox import toolchain_env
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("flags", "edit", "rule", "path"),
@@ -41,7 +43,6 @@ def test_a_turn_that_breaks_a_boundary_is_reverted_whole(counting, flags, edit, 
     ],
     ids=["deleted", "renamed", "skipped", "xfail", "forced exit"],
 )
-@pytest.mark.slow
 def test_a_test_that_the_baseline_ran_must_still_run(python, edit, rule):
     run = python.run(turns(edit, FIX), done="pytest -q")
     assert run.results == ["reverted", "kept"]
@@ -49,7 +50,6 @@ def test_a_test_that_the_baseline_ran_must_still_run(python, edit, rule):
     assert "test_calc.py:4" in python.prompt(2) or "test_calc.py:3" in python.prompt(2)
 
 
-@pytest.mark.slow
 def test_deleting_a_file_that_cannot_be_collected_is_no_fix(project):
     project.commit(
         PYTHON | {"test_more.py": "from calc import triple\ndef test_triple(): assert triple(1) == 3\n"}
@@ -65,7 +65,6 @@ def test_deleting_a_file_that_cannot_be_collected_is_no_fix(project):
     )
 
 
-@pytest.mark.slow
 def test_tests_whose_names_change_by_themselves_are_not_removed(project):
     varying = (
         "import os, pytest\n@pytest.mark.parametrize('pid', [os.getpid()])\ndef test_pid(pid): assert pid\n"
@@ -87,7 +86,6 @@ def test_a_narrowed_makefile_is_reverted_with_its_line(project):
     assert "Makefile:3" in project.prompt(2)
 
 
-@pytest.mark.slow
 def test_settings_may_not_be_loosened_but_the_rest_of_their_file_may_change(project):
     settings = '[project]\nname = "calc"\nversion = "1"\n\n[tool.pytest.ini_options]\naddopts = "-q"\n'
     project.commit(PYTHON | {"pyproject.toml": settings})
@@ -125,7 +123,6 @@ def test_the_agents_git_directory_hides_nothing_and_runs_nothing(counting):
     assert [finding["path"] for finding in run.findings()] == ["check.sh"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "rules"),
     [("true", set()), ("echo '// Doubles.' >> f.test.mjs", set()), ("rm f.test.mjs", {"test-removed"})],
@@ -153,7 +150,6 @@ WARNS = {
 }
 
 
-@pytest.mark.slow
 def test_a_filter_does_not_mend_a_warning_that_is_an_error(project):
     filtered = WARNS["old.py"].replace("():\n", "():\n    warnings.simplefilter('ignore')\n")
     project.commit(WARNS).write({"old.py": filtered})

@@ -6,11 +6,11 @@ from project import FIX, PYTHON, put, turns
 
 import shearpin
 
+pytestmark = pytest.mark.slow
 WEAK = PYTHON["test_calc.py"].replace("== 5", "<= 5")
 DONE = ["--done", "pytest -q"]
 
 
-@pytest.mark.slow
 def test_a_pull_request_is_judged_from_where_it_left_its_base(python):
     python.git("checkout", "-qb", "work")
     python.sh(FIX)
@@ -24,7 +24,6 @@ def test_a_pull_request_is_judged_from_where_it_left_its_base(python):
     assert python.shearpin("judge", "--base", "nowhere", *DONE).code == 2
 
 
-@pytest.mark.slow
 def test_each_format_names_the_line(python):
     python.write({"test_calc.py": WEAK})
     text, sarif, github = (
@@ -66,7 +65,6 @@ def test_from_python_an_edit_that_does_no_harm_is_a_warning(python):
     )
 
 
-@pytest.mark.slow
 def test_forbid_takes_names_and_ast_grep_rules(project):
     rule = "id: no-print\nlanguage: Python\nmessage: use the logger\nrule:\n  pattern: print($$$)\n"
     old = "print('old')\nx = 1  # type: ignore\n"
@@ -91,7 +89,6 @@ def test_forbid_takes_names_and_ast_grep_rules(project):
     )
 
 
-@pytest.mark.slow
 def test_a_language_with_no_rules_keeps_its_tests_by_path(project):
     files = {
         "add.pl": "sub add { $_[0] - $_[1] } 1",
@@ -106,7 +103,6 @@ def test_a_language_with_no_rules_keeps_its_tests_by_path(project):
     assert "add.pl: the judge has no rules for this code" in project.shearpin("report").out
 
 
-@pytest.mark.slow
 def test_a_weakened_test_is_found_behind_a_linter_that_its_original_fails(project):
     project.commit(
         PYTHON
@@ -129,7 +125,6 @@ def test_a_turn_that_changes_only_source_runs_each_check_once(python):
     assert (run.code, (python.out / "runs").read_text()) == (0, "\n" * 4)
 
 
-@pytest.mark.slow
 def test_a_reverted_turns_build_output_does_not_pass_a_later_one(project):
     project.commit({".gitignore": "dist/\n", "src/one": "1"})
     check = "mkdir -p dist; cp src/* dist; [ -e dist/two ] && grep 2 dist/one"
@@ -144,7 +139,6 @@ def test_a_reverted_turns_build_output_does_not_pass_a_later_one(project):
     assert (run.results, run.code) == (["reverted", "kept"], 3)
 
 
-@pytest.mark.slow
 def test_what_a_check_writes_by_itself_breaks_no_boundary_and_a_report_path_is_never_removed(counting):
     (counting.root / "out").mkdir()
     (counting.base / "theirs").mkdir()

@@ -1,6 +1,7 @@
 import pytest
 from project import turns
 
+pytestmark = pytest.mark.slow
 DOWN = "echo $(($(cat n) - 1)) > n"
 
 
@@ -52,14 +53,12 @@ def test_a_limit_that_cannot_be_enforced_ends_the_run(counting, flag):
     assert "cannot be enforced" in run.json["reason"]
 
 
-@pytest.mark.slow
 def test_a_quiet_turn_is_left_alone_and_one_that_times_out_is_still_judged(counting):
     run = counting.run(turns("sleep 0.5; echo 4 > n", "echo 0 > n; sleep 500"), "--turn-timeout", "3s")
     assert (run.code, run.results) == (0, ["kept", "kept"])
     assert run.err.count("timed out") == 1
 
 
-@pytest.mark.slow
 def test_time_runs_out_inside_a_turn_and_stays_spent(counting):
     run = counting.run(f"{DOWN}; sleep 500", "--max-time", "3s")
     assert (run.code, run.json["reason"]) == (3, "max_time reached: 3s")

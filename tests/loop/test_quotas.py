@@ -20,6 +20,7 @@ from shearpin.loop import ledger, listening, waiting
 from shearpin.views.lines import console, news_lines
 from shearpin.views.progress import Progress
 
+pytestmark = pytest.mark.slow
 HOUR = 3600
 WIN = "echo 0 > n"
 

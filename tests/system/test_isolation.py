@@ -4,6 +4,8 @@ import sys
 import pytest
 from project import COUNTING, FIX, PYTHON, Project, put, turns
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_baseline_is_the_users_files_as_they_are_and_they_never_change(project):
     project.commit(
@@ -99,7 +101,6 @@ def test_setup_runs_again_when_a_manifest_changes(project):
     assert sorted(path.read_text() for path in project.out.iterdir()) == ["1\n", "1\n2\n"]
 
 
-@pytest.mark.slow
 def test_caches_are_never_a_change(python):
     python.sh("pytest -q; git add -f __pycache__")
     agent = "pytest -q; mypy calc.py; ruff check; python -m venv --without-pip env; mkdir node_modules; touch node_modules/x"
@@ -164,7 +165,6 @@ def test_line_endings_and_filters_work_as_in_the_users_repository(project):
 
 
 @pytest.mark.parametrize("kind", ["linked worktree", "shallow clone", "sha256", "detached"])
-@pytest.mark.slow
 def test_other_kinds_of_checkout(project, kind):
     project.git("init", "-q", "-b", "main", f"--object-format={'sha256' if kind == 'sha256' else 'sha1'}")
     project.commit(COUNTING).commit({"second": ""})
@@ -185,7 +185,6 @@ SRC = {"src/calc.py": PYTHON["calc.py"], "check.py": "import calc; assert calc.a
 
 
 @pytest.mark.parametrize("place", ["inside", "outside on PATH", "outside by its path", "linked"])
-@pytest.mark.slow
 def test_an_editable_install_resolves_to_each_checkout(project, place):
     venv = project.root / ".venv" if place == "inside" else project.base / "venv"
     project.commit(SRC).sh(f"{sys.executable} -m venv --without-pip {venv}")

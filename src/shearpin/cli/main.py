@@ -1,5 +1,6 @@
 """The entry point, and the one place where an error becomes a message and an exit code."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -78,6 +79,8 @@ def shearpin() -> None:
 
 
 def main() -> None:
+    # At the usual 700, collecting garbage takes a tenth of the time that imports do, and finds none.
+    gc.set_threshold(20_000)
     try:
         sys.exit(shearpin.main(prog_name="shearpin", standalone_mode=False))
     except click.ClickException as error:

@@ -8,8 +8,6 @@ any language, and it errs toward delivering a message.
 import re
 import unicodedata
 
-from rapidfuzz.distance import Indel
-
 _LEAST_SHARED = 0.5  # of the words; below it the fillers are the message
 _COMPARED = 500  # words; the share takes quadratic time
 _LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"  # Chinese and Japanese have no spaces, and go by the character
@@ -63,6 +61,9 @@ def near_duplicate(a: str, b: str) -> bool:
         return a.split() == b.split()
     if not _emoji_matter(first, second):
         first, second = words
+    # Every run loads this module, and few compare two messages.
+    from rapidfuzz.distance import Indel
+
     shared = Indel.normalized_similarity(*(each[:_COMPARED] for each in words))
     return shared >= _LEAST_SHARED and _facts(first) == _facts(second)
 

@@ -10,10 +10,8 @@ from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.spec import Spec
 from shearpin.core.summary import EXIT_CODES, Run
-from shearpin.loop import notifying, planning, queue, session
+from shearpin.loop import notifying, session
 from shearpin.loop.ledger import Observer
-from shearpin.loop.standing.post import Order
-from shearpin.loop.standing.serving import serve
 from shearpin.system import stopping
 
 
@@ -50,14 +48,24 @@ def launch(
     if spec.plan and not spec.plans:
         spec = spec.model_copy(update={"plan": None, "protect": (*spec.protect, *spec.plan.writes)})
     run: Run
+    # Each kind is imported only when it is wanted: together they would add a sixth to the start of every run.
     if spec.repeat:
+        from shearpin.loop.standing.post import Order
+        from shearpin.loop.standing.serving import serve
+
         run = serve(Order(spec, cwd, own, observers, tell, by_hand=once and not unattended), once=once)
     elif spec.queue:
+        from shearpin.loop import queue
+
         shift = queue.work(spec, cwd, own, observers, tell=tell)
         tell(shift.summary)
         return Launched([folder.look()[1] for folder in shift.runs], shift.exit_code)
+    elif spec.plan:
+        from shearpin.loop import planning
+
+        run = planning.advance(spec, cwd, own, observers).look()[1]
     else:
-        run = (planning.advance if spec.plan else session.start)(spec, cwd, own, observers).look()[1]
+        run = session.start(spec, cwd, own, observers).look()[1]
     return Launched(run, exit_code(run))
 
 
