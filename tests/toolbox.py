@@ -29,7 +29,9 @@ def clean_env(home):
     """No keys, no settings and no agents from this machine; `python` and `pytest` are the tests' own."""
     home.mkdir(parents=True, exist_ok=True)
     path = [str(Path(sys.executable).parent), *SYSTEM_PATH]
-    return {"HOME": str(home), "PATH": os.pathsep.join(path), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
+    env = {"HOME": str(home), "PATH": os.pathsep.join(path), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
+    # That plugin comes with the SDKs, and would add half to each of the projects' own runs of pytest.
+    return env | {"PYTEST_ADDOPTS": "-p no:anyio"}
 
 
 def toolchain_env(*programs):
