@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
+import click
 import pytest
 import yaml
 from project import COUNTING, PYTHON, Project, need_sandbox, wait_for
@@ -553,7 +554,7 @@ def test_status_has_the_state_the_ticks_and_the_days_spend(site, capsys):
     standing.show(run.loop, False)
     shown = capsys.readouterr().out
     assert all(part in shown for part in ("IDLE", "not accepted", "1 of 20 turns, $0.25 of $2.00", run.run))
-    heading, row = (text.plain for text in listing([site.loop], with_repo=False))
+    heading, row = click.unstyle(listing([site.loop], with_repo=False)).split("\n")
     assert row[heading.index("STATE") :].startswith("idle") and standing.listed("/elsewhere") == []
     for flags, names in (([], [run.run]), (["--loops"], [run.run, run.loop])):
         assert [each["run"] for each in site.shearpin("status", "--json", *flags).json] == names
