@@ -14,8 +14,9 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_collection_modifyitems(items):
-    """The longest first, so that it does not run alone at the end."""
-    items.sort(key=lambda item: "openclaw" not in item.name)
+    """The longest first, so that none of them runs alone at the end."""
+    longest = ("test_openclaw.py", "test_false_green.py", "test_examples.py")
+    items.sort(key=lambda item: item.path.name not in longest)
 
 
 @pytest.fixture

@@ -93,8 +93,10 @@ def project(name, tmp_path):
     return Project(name, tmp_path)
 
 
-@each_agent
-@pytest.mark.parametrize("sandbox", ["on", "off"])
+# Without the sandbox, these three are started with other flags or variables. The rest are started alike.
+@pytest.mark.parametrize(
+    ("name", "sandbox"), [*((name, "on") for name in NAMES), ("claude", "off"), ("codex", "off"), ("gemini", "off")]
+)
 def test_it_fixes_a_project_over_two_turns(name, sandbox, project):
     first, script = plan(name), plan(name) + fix(name)
     result = project.run(script, "--agent", name, "--model", MODELS[name], "--sandbox", sandbox, expect=0)

@@ -24,8 +24,9 @@ def test_the_demo_works_when_installed_outside_the_checkout(project, source):
         )
         (package,) = project.out.glob("*.whl")
     venv = project.base / "installed"
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "-q", "-c", ROOT / "constraints.txt", package], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    install = ["pip", "install", "-q", "--python", venv / "bin/python", "-c", ROOT / "constraints.txt"]
+    subprocess.run([sys.executable, "-m", "uv", *install, package], check=True)
     shutil.rmtree(project.root)
     run = project.shearpin(
         "demo",

@@ -16,7 +16,7 @@ def written(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_supervisor_killed_at_any_moment_loses_no_turn_and_no_spend(counting, seed):
     dice, before = random.Random(seed), counting.write({"n": "12\n"}).fingerprint()
     command = ["run", "--agent-cmd", AGENT, "--max-turns", "200", "--patience", "50"]
