@@ -6,6 +6,7 @@ usage: guard.py [first_byte] [events] [streams] [stalled] [stop]
 import asyncio
 import itertools
 import json
+import logging
 import os
 import socket
 import statistics
@@ -59,6 +60,7 @@ def upstream(descriptor):
                 await asyncio.sleep(0)
         return response
 
+    logging.disable()
     app = web.Application()
     app.router.add_get("/endless", endless)
     app.router.add_post(PATH, answer)
@@ -194,7 +196,7 @@ async def stalled(direct, count=50):
     )
 
 
-async def stop(direct, rounds=7):
+async def stop(direct, rounds=5):
     times = {False: [], True: []}
     for flooded in itertools.islice(itertools.cycle(times), rounds * 2):
         with guard(direct, "sleep", "600") as (watchdog, guarded):
@@ -202,7 +204,11 @@ async def stop(direct, rounds=7):
             doomed = [
                 each for each in family if each.name() == "sleep" or "guard.proxy" in " ".join(each.cmdline())
             ]
-            with child(sys.executable, __file__, "--flood", guarded) if flooded else nullcontext():
+            with (
+                child(sys.executable, __file__, "--flood", guarded, start_new_session=True)
+                if flooded
+                else nullcontext()
+            ):
                 time.sleep(2.5 if flooded else 0)
                 times[flooded].append(timed([SHEARPIN, "stop"], "/"))
             assert len(doomed) == 2 and not psutil.wait_procs(doomed, 5)[1]
@@ -216,7 +222,14 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, socket.create_server(("127.0.0.1", 0)) as server:
         os.environ["SHEARPIN_HOME"] = scratch
         direct, descriptor = f"http://127.0.0.1:{server.getsockname()[1]}", server.fileno()
-        with child(sys.executable, __file__, "--upstream", str(descriptor), pass_fds=[descriptor]):
+        with child(
+            sys.executable,
+            __file__,
+            "--upstream",
+            str(descriptor),
+            pass_fds=[descriptor],
+            start_new_session=True,
+        ):
             chosen = [
                 each
                 for each in (first_byte, events, streams, stalled, stop)

@@ -93,9 +93,10 @@ def project(name, tmp_path):
     return Project(name, tmp_path)
 
 
-# Without the sandbox, these three are started with other flags or variables. The rest are started alike.
+# aider is started alike either way.
 @pytest.mark.parametrize(
-    ("name", "sandbox"), [*((name, "on") for name in NAMES), ("claude", "off"), ("codex", "off"), ("gemini", "off")]
+    ("name", "sandbox"),
+    [(name, box) for name in NAMES for box in ("on", "off") if (name, box) != ("aider", "off")],
 )
 def test_it_fixes_a_project_over_two_turns(name, sandbox, project):
     first, script = plan(name), plan(name) + fix(name)

@@ -16,6 +16,7 @@ from shearpin.guard.proxy.hub import Hub
 from shearpin.guard.proxy.server import Server
 from shearpin.guard.setup import Setup
 
+_NICENESS = 10
 _PIECE = 16_384
 _LONGEST_LINE = 65_536
 """Telegram takes a whole message in the query."""
@@ -29,6 +30,7 @@ async def _serve(setup: Setup) -> None:
     # Cancelled when its client leaves, so that the upstream is closed too.
     server = web.Server(Server(hub), handler_cancellation=True, access_log=None, max_line_size=_LONGEST_LINE)
     listening = await loop.create_server(server, sock=socket.socket(fileno=int(sys.argv[-1])), backlog=1024)
+    _give_way()
     hub.tell(Happening("started"))
     await listening.serve_forever()
 
@@ -38,6 +40,14 @@ def _read_in_small_pieces() -> None:
     for holder in (selector_events._SelectorTransport, sslproto.SSLProtocol):  # type: ignore[attr-defined]
         holder.max_size = _PIECE
     constants.FLOW_CONTROL_HIGH_WATER_SSL_READ = _PIECE // 1024  # type: ignore[misc]
+
+
+def _give_way() -> None:
+    """A flood must not take the processor from the `stop` that would end it."""
+    os.nice(_NICENESS)
+    # Linux shares the processor between sessions first, and this process has its own.
+    with suppress(OSError), open("/proc/self/autogroup", "w") as group:
+        group.write(str(_NICENESS))
 
 
 def main() -> None:
