@@ -1,6 +1,7 @@
 import pytest
 from project import COUNTING, put
 
+pytestmark = pytest.mark.slow
 TEXT = "".join(f"line {number}\n" for number in range(20))
 WORK = "echo 0 > n; sed -i.bak 's/^line 2$/the run/' text; rm text.bak old; mkdir new; printf '\\0\\1' > new/binary"
 
@@ -41,7 +42,6 @@ def test_accept_applies_the_change_on_top_of_later_work(finished):
     ],
     ids=["same line", "edited, deleted", "both added", "file in the way", "ignored file in the way"],
 )
-@pytest.mark.slow
 def test_a_conflict_changes_nothing(finished, mine):
     before = finished.write(mine).fingerprint()
     result = finished.shearpin("accept")
@@ -85,7 +85,6 @@ def test_a_run_that_kept_nothing_has_nothing_to_accept(counting):
 
 
 @pytest.mark.parametrize("leave", [False, True], ids=["checked out", "committed to"])
-@pytest.mark.slow
 def test_a_branch_that_the_user_took_over_is_not_moved(counting, leave):
     first = counting.run("echo $((2 - SHEARPIN_TURN)) > n", "--max-turns", "1").json["branch"]
     counting.git("checkout", "-q", first)

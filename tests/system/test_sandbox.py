@@ -20,6 +20,7 @@ from shearpin.system.repository import Repository
 from shearpin.system.site import Site
 from shearpin.system.store import Store
 
+pytestmark = pytest.mark.slow
 CONNECT = """python -IS -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])'"""
 FORBIDDEN = {
     "write in the user's checkout": 'touch "$BASE/project/new"',
@@ -144,7 +145,6 @@ def test_a_socket_that_writable_names_is_open(furnished):
     assert furnished.run(":", "--writable", f"{furnished.env['SOCKETS']}/docker", done=check).code == 0
 
 
-@pytest.mark.slow
 def test_an_agent_can_neither_decide_nor_stop_even_with_its_environment_cleared(counting):
     run = counting.run("echo 0 > n").json["run"]
     bare = 'env -i PATH="$PATH" SHEARPIN_HOME="$SHEARPIN_HOME" shearpin'
@@ -158,7 +158,6 @@ def test_an_agent_can_neither_decide_nor_stop_even_with_its_environment_cleared(
     )
 
 
-@pytest.mark.slow
 def test_a_run_that_starts_later_is_hidden_too(counting):
     def meet(mine, theirs):
         return f'touch "$OUT/{mine}"; until [ -e "$OUT/{theirs}" ]; do sleep 0.05; done'
