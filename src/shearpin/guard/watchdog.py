@@ -23,7 +23,7 @@ from shearpin.guard.safeguards import safeguards
 from shearpin.guard.setup import Setup
 from shearpin.guard.summary import Guard, Outcome, Traffic
 from shearpin.guard.windows import MINUTE, Window
-from shearpin.system import home, processes, stopping
+from shearpin.system import home, stopping
 from shearpin.system.keeper import Keeper
 from shearpin.system.keys import Keys
 
@@ -72,11 +72,11 @@ class Watchdog:
             redact = Keys(env, Path.cwd()).redact
             self._recorder = Recorder(folder, self._summary(url, upstreams, redact), redact, show)
             try:
-                with ExitStack() as stack:
-                    stack.callback(stopping.unregister, folder.id)
+                # The record outlasts the processes that it names.
+                with ExitStack() as record, ExitStack() as stack:
                     self._proxy = stack.enter_context(closing(Proxy(server, setup, self._hear)))
                     keeper = stack.enter_context(closing(Keeper(self._stop))) if self._command else None
-                    self._start(keeper)
+                    self._start(keeper, record)
                     end = self._supervise(keeper, env, streams) if keeper else self._serve()
             except (ShearpinError, OSError) as error:
                 end = End("error", one_line(str(error), 600))
@@ -105,12 +105,13 @@ class Watchdog:
             routes={name: Traffic(upstream=redact(origin)) for name, origin in upstreams.items()},
         )
 
-    def _start(self, keeper: Keeper | None) -> None:
-        me, repo = processes.identify(os.getpid()), self._recorder.guard.repo or ""
-        assert me
+    def _start(self, keeper: Keeper | None, record: ExitStack) -> None:
         keepers, marker = (keeper.processes, keeper.marker) if keeper else ([], "")
-        self._live = stopping.Live(self._folder.id, repo, me, keepers, marker, self._proxy.process)
-        stopping.register(self._live)
+        self._live = record.enter_context(
+            stopping.on_record(
+                self._folder.id, self._recorder.guard.repo or "", keepers, marker, self._proxy.process
+            )
+        )
         self._proxy.wait_until_ready(self._stop)
         self._recorder.record(Happening("started"))
         self._recorder.wait_until_shown()

@@ -23,7 +23,7 @@ from shearpin.loop.notifying import notify
 from shearpin.loop.queue_board import Board
 from shearpin.loop.queue_runs import Halt, ended, halt_after, sequel, spec_for
 from shearpin.loop.runs import RunFolder
-from shearpin.loop.supervision import Stop, registered, stoppable
+from shearpin.loop.supervision import Stop, stoppable
 from shearpin.system import home, stopping
 from shearpin.system.files import remove
 from shearpin.system.repository import Repository
@@ -90,7 +90,7 @@ def _heeding(repo: Repository, loop: str | None) -> Iterator[Stop]:
             Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
             (folder := RunFolder(name).path).mkdir(parents=True, exist_ok=True)
             stack.callback(remove, folder)
-            stack.enter_context(registered(name, repo, [], f"SHEARPIN_KEPT_{secrets.token_hex(8)}"))
+            stack.enter_context(stopping.on_record(name, str(repo.root)))
         yield stop
 
 

@@ -1,14 +1,11 @@
-"""What makes work stoppable: signals that become a stop, and the record by which `stop` finds its processes."""
+"""What makes work stoppable: signals and `shearpin stop` become one question that it can ask."""
 
-import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from shearpin.system import processes, stopping
-from shearpin.system.processes import Process
-from shearpin.system.repository import Repository
+from shearpin.system import stopping
 
 Stop = Callable[[], str | None]
 """Why the work must stop, if it must."""
@@ -41,18 +38,3 @@ def stoppable(names: Sequence[str]) -> Iterator[Stop]:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 stack.callback(signal.signal, number, signal.signal(number, ear) or signal.SIG_DFL)
         yield lambda: ear.heard or next(filter(None, map(stopping.stop_reason, names)), None)
-
-
-@contextmanager
-def registered(name: str, repo: Repository, keepers: list[Process], marker: str) -> Iterator[None]:
-    """A record that this process already has under the name is put back afterwards."""
-    me, before = processes.identify(os.getpid()), stopping.registered(name)
-    assert me
-    try:
-        stopping.register(stopping.Live(name, str(repo.root), me, keepers, marker))
-        yield
-    finally:
-        if before and before.supervisor == me:
-            stopping.register(before)
-        else:
-            stopping.unregister(name)

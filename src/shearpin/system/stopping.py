@@ -3,7 +3,8 @@
 import json
 import os
 import signal
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from shearpin.core.errors import StoppedError, UsageError
@@ -28,14 +29,31 @@ class Live(NamedTuple):
     """A guard's."""
 
 
-def register(live: Live) -> None:
+@contextmanager
+def on_record(
+    run: str, repo: str, keepers: Sequence[Process] = (), marker: str = "", proxy: Process | None = None
+) -> Iterator[Live]:
+    """This process supervises `run`. A record that it already has under the name is put back afterwards."""
+    me, before = processes.identify(os.getpid()), registered(run)
+    assert me
+    try:
+        _register(live := Live(run, repo, me, list(keepers), marker, proxy))
+        yield live
+    finally:
+        if before and before.supervisor == me:
+            _register(before)
+        else:
+            _unregister(run)
+
+
+def _register(live: Live) -> None:
     os.makedirs(_path("live"), exist_ok=True)
     with open(partial := _path("live", f".{live.run}"), "w") as file:
         json.dump(live._asdict(), file)
     os.replace(partial, _path("live", live.run))
 
 
-def unregister(run: str) -> None:
+def _unregister(run: str) -> None:
     with suppress(FileNotFoundError):
         os.unlink(_path("live", run))
 
@@ -88,7 +106,7 @@ def sweep(run: str) -> None:
     """Kill what a dead supervisor's keeper has not, as when both were killed at once."""
     if live := registered(run):
         processes.kill_family(live.keepers, live.marker)
-        unregister(run)
+        _unregister(run)
 
 
 def mark_stopped(run: str, reason: str = "") -> None:

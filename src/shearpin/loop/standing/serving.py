@@ -1,6 +1,5 @@
 """Keeping a loop standing: a tick when one is due, and a wait that any stop ends."""
 
-import secrets
 import time
 from contextlib import suppress
 
@@ -14,7 +13,7 @@ from shearpin.loop.standing.book import Book, Busy
 from shearpin.loop.standing.post import Order, Post
 from shearpin.loop.standing.ticking import tick
 from shearpin.loop.standing.waking import QueueWatch, wait
-from shearpin.loop.supervision import registered, stoppable
+from shearpin.loop.supervision import stoppable
 from shearpin.system import stopping
 from shearpin.system.repository import Repository
 
@@ -49,7 +48,7 @@ def _hold(post: Post, once: bool) -> Tick | None:
     name = post.book.id
     _recover(post)
     stopping.forget_stop(name)
-    with stoppable([name]) as stop, registered(name, post.repo, [], f"SHEARPIN_KEPT_{secrets.token_hex(8)}"):
+    with stoppable([name]) as stop, stopping.on_record(name, str(post.repo.root)):
         if not once:
             _check_at_start(post)
             post.tell(f"{name} is standing. `shearpin status` shows it, and `shearpin stop` ends it.")
