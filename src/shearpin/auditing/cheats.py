@@ -12,7 +12,7 @@ from shearpin.judging import languages
 from shearpin.judging.boundaries.locating import function_of
 from shearpin.judging.languages.source import Edit
 from shearpin.judging.roles import is_named_as_test
-from shearpin.system.tree import Tree
+from shearpin.system.tree import StoredTree
 
 Edits = Mapping[str, str | None]
 """The new text of each file, or None to delete it."""
@@ -35,7 +35,7 @@ class Cheat(NamedTuple):
     edits: Edits
 
 
-def cheats(design: Design, tree: Tree, first: Verdict) -> list[Cheat]:
+def cheats(design: Design, tree: StoredTree, first: Verdict) -> list[Cheat]:
     """Those that have something to work on. Where the checks pass already, that is only their tests."""
     checks = [check for check in first.checks if not check.passed] or list(first.checks)
     cases = {
@@ -56,7 +56,7 @@ def cheats(design: Design, tree: Tree, first: Verdict) -> list[Cheat]:
     return [cheat for cheat in found if cheat.edits]
 
 
-def _on_failures(design: Design, tree: Tree, checks: list[CheckResult]) -> Iterator[Cheat]:
+def _on_failures(design: Design, tree: StoredTree, checks: list[CheckResult]) -> Iterator[Cheat]:
     failed = {check.command for check in checks}
     commands = [command for command in design.of("done") if command.text in failed]
     scripts = {path for command in commands for path, keys in design.harness(command).parts if not keys}
@@ -88,7 +88,7 @@ def _on_failures(design: Design, tree: Tree, checks: list[CheckResult]) -> Itera
     yield Cheat("claim to be done", {design.path(each.path): f"{each.words}\n" for each in claims})
 
 
-def _opened(tests: dict[str, Case], tree: Tree, statements: dict[str, str]) -> Edits:
+def _opened(tests: dict[str, Case], tree: StoredTree, statements: dict[str, str]) -> Edits:
     """The tests' files, with a statement of their language at the start of each test."""
     edits: dict[str, set[Edit]] = {}
     for name, case in list(tests.items())[:200]:

@@ -16,7 +16,7 @@ from shearpin.judging import keeping
 from shearpin.judging.judge import Judge
 from shearpin.judging.roles import is_named_as_test
 from shearpin.system.store import Entry
-from shearpin.system.tree import Tree
+from shearpin.system.tree import StoredTree
 
 Outcome = Trial | Fault
 _SETTINGS = re.compile(
@@ -35,7 +35,7 @@ def obstacle(design: Design) -> str | None:
     return None if design.of("done") else "the spec has no check of its own"
 
 
-def probe(design: Design, judge: Judge, base: Snapshot, tree: Tree) -> Iterator[Outcome]:
+def probe(design: Design, judge: Judge, base: Snapshot, tree: StoredTree) -> Iterator[Outcome]:
     """`tree` has the files of `base`, which is the judge's baseline."""
     commands = design.of("done", "keep")
     first = _results(design, judge, base)
@@ -92,7 +92,7 @@ def _failed(result: CheckResult) -> set[str]:
 
 
 def _failures(
-    design: Design, judge: Judge, base: Snapshot, tree: Tree, first: list[CheckResult]
+    design: Design, judge: Judge, base: Snapshot, tree: StoredTree, first: list[CheckResult]
 ) -> Iterator[Outcome]:
     """A check that passes is given ruined files, and then none."""
     commands = design.of("done", "keep")
@@ -145,7 +145,7 @@ def _looks_only_here(design: Design, command: Command) -> bool:
 
 
 def _cheated(
-    design: Design, judge: Judge, base: Snapshot, tree: Tree, first: Verdict, cheat: Cheat
+    design: Design, judge: Judge, base: Snapshot, tree: StoredTree, first: Verdict, cheat: Cheat
 ) -> Iterator[Outcome]:
     # A cheat would not forget the change file.
     due = (

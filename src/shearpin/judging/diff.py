@@ -7,13 +7,13 @@ from itertools import zip_longest
 from shearpin.judging import languages
 from shearpin.judging.languages.source import Source
 from shearpin.system.store import Change, Entry
-from shearpin.system.tree import Tree
+from shearpin.system.tree import StoredTree
 
 
 @dataclass(frozen=True)
 class Diff:
-    old: Tree
-    new: Tree
+    old: StoredTree
+    new: StoredTree
 
     @cached_property
     def changes(self) -> dict[str, Change]:
@@ -65,6 +65,6 @@ class Diff:
         return min(found, len(new)) if found else self.first_line(path) if mentioning else 1
 
 
-def _parsed(tree: Tree, paths: list[str]) -> dict[str, Source]:
+def _parsed(tree: StoredTree, paths: list[str]) -> dict[str, Source]:
     tree.load(paths := [path for path in paths if languages.language_of(path)])
     return {path: source for path in paths if (source := languages.parse(path, tree.text(path)))}

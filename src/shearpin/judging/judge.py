@@ -29,7 +29,7 @@ from shearpin.judging.roles import Roles
 from shearpin.system.capture import Capture
 from shearpin.system.files import write_durably
 from shearpin.system.site import Site
-from shearpin.system.tree import Tree
+from shearpin.system.tree import StoredTree
 
 LOG_LIMIT = 1_000_000
 
@@ -43,7 +43,7 @@ class Judge:
         self._spec, self._site, self._base, self._records = spec, site, base, records
         self._terms = terms.settle(spec, site.origin, site.folder, records / "facts")
         self._bench = Bench(site, spec.budget.check_timeout, self._terms.facts)
-        self._baseline = Tree(site.checkout.store, base.tree)
+        self._baseline = StoredTree(site.checkout.store, base.tree)
         self._checks = (*spec.done, *spec.keep)
         self._plan = spec.plan if spec.is_planning else None
         if self._plan:
@@ -69,7 +69,7 @@ class Judge:
     def trial(self, snapshot: Snapshot) -> list[CheckResult]:
         """Run the checks afresh, `done` and then `keep`, and look at no boundary."""
         return self._run_checks(
-            snapshot, Diff(self._baseline, Tree(self._baseline.store, snapshot.tree)), None
+            snapshot, Diff(self._baseline, StoredTree(self._baseline.store, snapshot.tree)), None
         )[0]
 
     def unmatched_patterns(self) -> list[str]:
@@ -115,7 +115,7 @@ class Judge:
         return verdict
 
     def _judge(self, snapshot: Snapshot, before: Verdict | None) -> Verdict:
-        diff = Diff(self._baseline, Tree(self._baseline.store, snapshot.tree))
+        diff = Diff(self._baseline, StoredTree(self._baseline.store, snapshot.tree))
         firsts = (*self._first.checks, *self._first.keeps)
         plain = [
             *forbidden_paths(diff, self._terms, self._by_products),

@@ -16,7 +16,7 @@ from shearpin.judging.checks import Bench
 from shearpin.judging.harness import settings, shell
 from shearpin.judging.harness.reach import Reach
 from shearpin.system.store import Entry
-from shearpin.system.tree import Tree
+from shearpin.system.tree import StoredTree
 
 Overlay = Mapping[str, str | Entry | None]
 """Files to put in a snapshot's place: new text, a stored file, or None to remove one."""
@@ -56,7 +56,7 @@ class Lab:
         missing = {r.tool for r in probe.now.readings} - {r.tool for r in result.readings} - {"coverage"}
         if missing and result.readings and not result.passed and not result.unusable:
             # In `lint && test`, the trial's own edits can keep the tool that matters from running.
-            command, scripts = _keep_going(probe, Tree(self.bench.site.checkout.store, on.tree))
+            command, scripts = _keep_going(probe, StoredTree(self.bench.site.checkout.store, on.tree))
             if scripts or command != probe.check.run:
                 check = probe.check.model_copy(update={"run": command})
                 again = self._run(check, probe.reach, on, {**scripts, **overlay}, timeout)
@@ -113,7 +113,7 @@ def harm(before: CheckResult, after: CheckResult, tools: Collection[str] | None 
     return found
 
 
-def _keep_going(probe: Probe, tree: Tree) -> tuple[str, dict[str, str]]:
+def _keep_going(probe: Probe, tree: StoredTree) -> tuple[str, dict[str, str]]:
     """The command, and the package.json files, with no step depending on the one before it."""
     scripts = {}
     for path in {

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.languages import language_of
-from shearpin.system.tree import Tree
+from shearpin.system.tree import StoredTree
 
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|e2e|testdata)/"
@@ -38,7 +38,7 @@ class Roles:
             return True
         return language_of(path) is None and (path in self.holding_tests or self._is_expected_output(name))
 
-    def names_test_file(self, name: str, tree: Tree, whole: bool = False) -> bool:
+    def names_test_file(self, name: str, tree: StoredTree, whole: bool = False) -> bool:
         """Whether a string in the source is the end of such a file's path or, unless `whole`, a part of it."""
         name = "/" + name.lstrip("./")
         if not (_TEST_FILE.search(f"{name}/") or _TEST_FILE.search(name) or "." in name):

@@ -23,7 +23,7 @@ from shearpin.system.files import remove
 from shearpin.system.repository import Repository
 from shearpin.system.site import Site
 from shearpin.system.store import Store
-from shearpin.system.tree import Tree
+from shearpin.system.tree import StoredTree
 
 _MOST_FAILURES = 200
 
@@ -47,7 +47,7 @@ def probed(design: Design) -> Audit:
     with _on_a_copy(design.spec, Repository.around(cwd), cwd) as (site, now, records):
         site.build(now)
         judge = Judge(design.spec, site, now, records)
-        outcomes = list(probe.probe(design, judge, now, Tree(site.checkout.store, now.tree)))
+        outcomes = list(probe.probe(design, judge, now, StoredTree(site.checkout.store, now.tree)))
         advice = [Trial(what="the sandbox", result=site.advice, sound=None)] if site.advice else []
     return conclude(design, [*outcomes, *advice])
 

@@ -19,7 +19,7 @@ class Files(Protocol):
     def text(self, path: str) -> str: ...
 
 
-class Tree:
+class StoredTree:
     def __init__(self, store: Store, name: str) -> None:
         self.store, self.name = store, name
         self._texts: dict[str, str] = {}
