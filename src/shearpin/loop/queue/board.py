@@ -13,7 +13,7 @@ from pathlib import Path
 from shearpin.core import queue_rows
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.queue_claims import Claim, Reconciled, reconcile
-from shearpin.loop.queue_runs import ended
+from shearpin.loop.queue.rows import ended
 from shearpin.loop.runs import RunFolder
 from shearpin.system import document, home, processes
 from shearpin.system.files import write_durably
@@ -59,8 +59,8 @@ class Board:
             raise
         return next((each for each in claims if each.id == claim.id), change(claim))
 
-    def give_up(self, claim: Claim) -> None:
-        """As if this process had died, so that the next look at the document deals with the row."""
+    def let_go(self, claim: Claim) -> None:
+        """A row that has no end yet is left as if this process had died, so the next look deals with it."""
         self._rewrite(lambda claims: _settled(claims, lambda each: each.id == claim.id))
 
     def _update(self, step: Callable[[Reconciled], list[Claim]]) -> list[Claim]:

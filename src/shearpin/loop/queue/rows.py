@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from shearpin.auditing.audit import audit
 from shearpin.core.errors import UsageError
+from shearpin.core.events import Outcome
 from shearpin.core.queue_claims import Claim
 from shearpin.core.queue_rows import Wording
 from shearpin.core.spec import QUEUE_GOAL, Check, Spec
 from shearpin.core.state import State
-from shearpin.core.summary import Run, Standing
+from shearpin.core.summary import Run
 from shearpin.core.text import counted, one_line
 from shearpin.judging import terms
 from shearpin.system.repository import Repository
@@ -18,7 +19,7 @@ from shearpin.system.repository import Repository
 class Halt(NamedTuple):
     """Why no other row should be taken."""
 
-    outcome: Standing
+    outcome: Outcome
     reason: str
 
 
@@ -52,7 +53,7 @@ def ended(claim: Claim, run: Run) -> Claim:
     return claim.ended(True, f"Run {run.run} passed in {counted(len(run.turns), 'turn')}{branch}.")
 
 
-def sequel(run: Run) -> str:
+def next_step(run: Run) -> str:
     if run.outcome != "passed":
         return f"{run.reason.rstrip('.')}; see `shearpin report {run.run}`."
     if not run.branch:
@@ -64,6 +65,9 @@ def halt_after(state: State, run: Run, own_check: bool) -> Halt | None:
     """What would end every other row's run in the same way ends the pass."""
     baseline = state.steps[0].verdict
     bad_row = own_check and baseline and any(check.unusable for check in baseline.checks)
-    out_of_quota = run.outcome == "exhausted" and run.resets_at
-    general = run.outcome == "stopped" or out_of_quota or (run.outcome == "error" and not bad_row)
-    return Halt(run.outcome, run.reason) if general else None
+    if run.outcome == "exhausted":
+        # A quota is shared by all the rows; a budget is each row's own.
+        return Halt("exhausted", run.reason) if run.resets_at else None
+    if run.outcome == "error":
+        return None if bad_row else Halt("error", run.reason)
+    return Halt("stopped", run.reason) if run.outcome == "stopped" else None

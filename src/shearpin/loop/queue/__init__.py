@@ -1,0 +1,67 @@
+"""The document queue: a run for each open row of a Markdown table."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from shearpin.agents.protocol import Agent
+from shearpin.core.spec import Budget, Spec
+from shearpin.loop import session
+from shearpin.loop.ledger import Observer
+from shearpin.loop.queue.board import Board
+from shearpin.loop.queue.shift import Shift, Worker
+from shearpin.loop.runs import RunFolder
+from shearpin.loop.supervision import Stop, stoppable
+from shearpin.system import home, stopping
+from shearpin.system.files import remove
+from shearpin.system.repository import Repository
+
+
+def work(
+    spec: Spec,
+    cwd: Path,
+    own: Sequence[Agent] | None,
+    observers: Sequence[Observer],
+    *,
+    tell: Callable[[str], None] = lambda _: None,
+    allowance: Callable[[], Budget | None] | None = None,
+    loop: str | None = None,
+    base: str | None = None,
+) -> Shift:
+    """Work through the open rows, and return when there are none.
+
+    `tell` gets a line about each row. A standing `loop` calls this at each tick. Its `allowance` is asked
+    before each row, and gives the budget for that row's run, or None to leave the rest for later.
+    Each run starts from the commit `base`, or else from the user's files.
+    """
+    stopping.refuse_if_latched()
+    repo = Repository.around(cwd)
+    session.check_paths(spec, repo, repo.subfolder(cwd))
+    with _heeding(repo, loop) as stop:
+        worker = Worker(spec, cwd, repo, _board(spec, cwd, tell), own, observers, tell, stop, loop, base)
+        return worker.work(allowance or (lambda: spec.budget))
+
+
+def is_due(spec: Spec, cwd: Path) -> bool:
+    """Whether a row waits for the loop, which its own writes never bring about."""
+    return _board(spec, cwd, lambda _: None).is_due()
+
+
+def _board(spec: Spec, cwd: Path, tell: Callable[[str], None]) -> Board:
+    assert spec.queue
+    return Board(cwd / os.path.expanduser(spec.queue.file), spec.queue.file, tell)
+
+
+@contextmanager
+def _heeding(repo: Repository, loop: str | None) -> Iterator[Stop]:
+    """So that `stop` finds the queue between two runs. A standing loop is on record already."""
+    name = loop or f"loop-queue-{secrets.token_hex(2)}"
+    with stoppable([name]) as stop, ExitStack() as stack:
+        if loop is None:
+            Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder := RunFolder(name).path).mkdir(parents=True, exist_ok=True)
+            stack.callback(remove, folder)
+            stack.enter_context(stopping.on_record(name, str(repo.root)))
+        yield stop
