@@ -1,10 +1,15 @@
 import re
+from pathlib import Path
 
 import pytest
 from project import COUNTING, FIX, turns
 
-from shearpin.core.verdict import CheckResult, Lines, Reading
-from shearpin.loop.gaps import coverage_gaps
+from shearpin.core.findings import Finding
+from shearpin.core.state import State, Step
+from shearpin.core.verdict import CheckResult, Lines, Reading, Verdict
+from shearpin.loop.prompt.failures import checks_now
+from shearpin.loop.prompt.gaps import coverage_gaps
+from shearpin.loop.prompt.history import recurrence
 
 
 def test_the_prompt_has_the_goal_the_rules_and_the_failures(python):
@@ -56,6 +61,27 @@ def test_the_prompt_shows_counted_lines_that_the_end_of_the_output_lacks(project
     spec = "goal = 'g'\n[[done]]\nrun = 'cat n; seq 2000; false'\ncount = 'late'"
     project.commit({"loop.toml": spec, "n": "a is late\nb is early\n"}).run("true", "--max-turns", "1")
     assert "It counts these lines:\n    a is late\n" in project.prompt(1)
+
+
+@pytest.mark.parametrize(
+    ("places", "said"),
+    [
+        ([(3, "E1"), (8, "E1"), (9, "E2")], "line 3 E1: bad (also 8, E2)"),
+        ([(3, "E1"), (8, None)], "line 3 E1: bad (also 8)"),
+        ([(None, "E1")] * 3, "E1: bad (3 times)"),
+    ],
+)
+def test_one_message_is_said_once_with_the_places_that_are_known(places, said):
+    found = [Finding(rule="diagnostic", path="a", line=n, subject=code, message="bad") for n, code in places]
+    check = CheckResult(command="c", passed=False, readings=(Reading(tool="t", count=3, failures=found),))
+    assert checks_now(Verdict(checks=(check,)), Path("logs"), 1000).endswith(f"  - {said}")
+
+
+def test_an_agent_that_is_fallen_back_on_is_told_of_its_own_recurrence():
+    steps = [Step(0), Step(1), Step(2, repeats=0), Step(3, repeats=1), Step(4, agent=1, progress=True)]
+    assert recurrence(State(None, None, steps)) == ""
+    steps += [Step(5, agent=1), Step(6, agent=1, repeats=4)]
+    assert "Turn 6 came back to the state of turn 4" in recurrence(State(None, None, steps))
 
 
 def test_coverage_gaps_are_ranges_with_the_worst_file_first_within_the_room():

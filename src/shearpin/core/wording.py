@@ -3,11 +3,21 @@
 from typing import NamedTuple
 
 from shearpin.core.durations import show_duration
+from shearpin.core.events import Ending
 from shearpin.core.findings import Finding
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, figure
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import CheckResult, Verdict
+
+_CUTS: dict[Ending, str] = {
+    "timed out": "it timed out",
+    "over budget": "cut at the budget",
+    "ran away": "cut because it ran away",
+    "set back": "cut short, so it uses no turn",
+    "stopped": "cut by a stop",
+    "lost": "cut when its supervisor died or froze",
+}
 
 
 class FileChange(NamedTuple):
@@ -59,14 +69,15 @@ def spend(usage: Usage) -> str:
     return f"{tokens}, {cost(usage)}" + (" at API prices, on a subscription" if usage.subscription else "")
 
 
+def step_name(number: int) -> str:
+    return f"turn {number}" if number else "the baseline"
+
+
 def aside(step: Step) -> str:
     """Why a turn went as it did."""
-    endings = {"timed out": "it timed out", "over budget": "cut at the budget", "stopped": "cut by a stop"}
-    endings |= {"lost": "cut when its supervisor died or froze", "set back": "cut short, so it uses no turn"}
-    endings |= {"ran away": "cut because it ran away"}
-    ending = endings.get(step.end.ending if step.end else "")
-    earlier = f"turn {step.repeats}" if step.repeats else "the baseline"
-    return "; ".join(filter(None, (step.why, ending, None if step.repeats is None else f"repeats {earlier}")))
+    cut = _CUTS.get(step.end.ending) if step.end else None
+    repeat = None if step.repeats is None else f"repeats {step_name(step.repeats)}"
+    return "; ".join(filter(None, (step.why, cut, repeat)))
 
 
 def effort(state: State) -> str:
