@@ -202,3 +202,21 @@ def test_a_loop_that_only_notifies_needs_no_goal(desk):
 def test_a_command_with_too_many_links_is_refused_before_it_is_read(desk):
     with pytest.raises(UsageError, match="more than 200"):
         desk.audit(done=" && ".join(["pytest"] * 5000))
+
+
+def test_a_redirection_is_blamed_on_its_own_command(desk):
+    (fault,) = desk.audit(done="pytest && echo ok >> CLAUDE.md").findings
+    assert "runs `echo ok`, which writes CLAUDE.md" in fault.message
+
+
+@pytest.mark.parametrize(
+    ("done", "rule"),
+    [
+        ("cd {root} && ./ci.sh", "irreversible-action"),
+        ("(cd web && pytest) && ./ci.sh", "irreversible-action"),
+        ("pytest && python - <<EOF\nimport os; os.system('git push')\nEOF", "irreversible-action"),
+        ("python -c 'assert input()' | grep ok", "runtime-question"),
+    ],
+)
+def test_a_command_is_read_wherever_it_stands(desk, done, rule):
+    assert desk.found({"ci.sh": "#!/bin/sh\npytest && git push"}, done=done.format(root=desk.root))[rule] == E

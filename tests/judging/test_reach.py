@@ -5,6 +5,8 @@ from shearpin.judging.harness.reach import reach
 FILES = {
     "check.sh": '#!/bin/sh\nset -e\n. "$(dirname "$0")/ci/env.sh"\n$PYTHON -m mypy src\npython app.py > out\n',
     "ci/env.sh": "",
+    "ci/run.sh": 'cd "$(dirname "$0")"\n. ./env.sh',
+    "defaults.mk": "T = mypy\nT ?= ruff\nall:\n\t$(T)\n",
     "app.py": "",
     "tools/__main__.py": "",
     "Makefile": "include rules.mk\nRUN := uv run\n\nall: lint\n\t@$(RUN) pytest \\\n\t  --cov\ndeploy:\n\t./app.py\n",
@@ -41,6 +43,15 @@ class Tree:
         ("bash -ec 'sh check.sh'", {"mypy"}, {"check.sh", "ci/env.sh"}),
         ("cd web && yarn test", {"npm", "tsc", "jest"}, WEB),
         ("npm --prefix web run types", {"npm", "tsc"}, {"web/package.json"}),
+        ("(cd web && npm run types) && ./app.py", {"npm", "tsc"}, {"web/package.json", "app.py"}),
+        ("x=$(cd web && pwd); f() { cd ci; }; ./app.py", set(), {"app.py"}),
+        ("pushd web; node j.js; popd; cd ci; cd -; ./app.py", set(), {"web/j.js", "app.py"}),
+        ("sh ci/run.sh", set(), {"ci/run.sh", "ci/env.sh"}),
+        ("cd /home/a/project/web && node j.js; /home/a/project/app.py", set(), {"web/j.js", "app.py"}),
+        ("cd /home/a/project2 && npm test; ./app.py", {"npm"}, {"/package.json"}),
+        ("python app.py check.sh --config=x", set(), {"app.py"}),
+        ("node --require=x web/j.js app.py", set(), {"web/j.js"}),
+        ("make -f defaults.mk", {"mypy"}, {"defaults.mk"}),
         (
             "make -j 4",
             {"ruff", "pytest", "coverage", "npm", "tsc", "jest"},
@@ -49,7 +60,7 @@ class Tree:
     ],
 )
 def test_what_a_command_reaches(command, tools, files):
-    found = reach(command, "", Tree())
+    found = reach(command, "", Tree(), root="/home/a/project")
     assert (found.tools, {path for path, _ in found.parts}) == (tools, files)
 
 
@@ -60,3 +71,4 @@ def test_only_the_npm_scripts_that_run_are_part_of_the_harness():
 
 def test_a_tool_whose_output_is_consumed_is_known():
     assert reach("go test ./... | grep ok; mypy 2>&1 && ruff check > out", "", Tree()).piped == {"go", "ruff"}
+    assert reach("ruff check && mypy 2> log | cat && ! go vet", "", Tree()).piped == {"mypy"}

@@ -14,7 +14,8 @@ from shearpin.auditing.prose import goal_faults
 from shearpin.auditing.red_lines import forbidden_commands
 from shearpin.auditing.results import Audit, Fault, Trial
 from shearpin.auditing.rules import RED_LINES, no_such_rule, rules
-from shearpin.auditing.standing import standing_faults, waiting_commands
+from shearpin.auditing.standing import standing_faults
+from shearpin.auditing.waiting import waiting_commands
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.core.text import counted, one_line

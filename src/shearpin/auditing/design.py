@@ -11,7 +11,7 @@ from typing import Literal
 from shearpin.auditing.files import WorkingFiles, repository_around
 from shearpin.auditing.programs import CHECKERS, is_one_of
 from shearpin.auditing.results import Fault
-from shearpin.auditing.steps import Step, outputs, steps
+from shearpin.auditing.steps import Step, steps
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import AgentSpec, Check, Spec
 from shearpin.core.text import one_line
@@ -22,8 +22,9 @@ from shearpin.specfile.positions import Location, Positions
 
 Severity = Literal["error", "warning"]
 Role = Literal["done", "keep", "until", "setup", "agent"]
+
 MOST_LINKS = 200
-"""In one of the spec's commands. The grammar nests each link, and the time to read them grows with the cube."""
+"""In one of the spec's commands, which are audited before every run."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,14 @@ class Command:
         return self.script.text
 
     @cached_property
+    def texts(self) -> list[str]:
+        """Its own, and that of each script with a step in it."""
+        return list(dict.fromkeys((self.text, *(step.script.text for step in self.steps))))
+
+    @cached_property
     def outputs(self) -> set[str]:
         """The files that its steps' output is redirected to."""
-        return {path for step in self.steps for path in outputs(step)}
+        return {path for step in self.steps for path in step.call.written.outputs}
 
     @cached_property
     def runs_checker(self) -> bool:
@@ -103,7 +109,11 @@ class Design:
     def harness(self, command: Command) -> Reach:
         """What the judge holds to be a check's own scripts and settings."""
         examined = bool(command.check and command.check.matches)
-        return reach(command.text, self.folder, self.files, examined=examined)
+        return reach(command.text, self.folder, self.files, examined=examined, root=str(self.files.root))
+
+    def follow(self, text: str, folder: str | None = None) -> Script:
+        """All that a shell command starts."""
+        return follow(text, self.folder if folder is None else folder, self.files, root=str(self.files.root))
 
     def path(self, entry: str, folder: str | None = None) -> str:
         """A path of the spec's, or of a command that runs in `folder`, from the root."""
@@ -159,5 +169,5 @@ class Design:
                 f"`{one_line(text, 60)}` has more than {MOST_LINKS} of `&&`, `||` and `|`, which is too many to "
                 "audit; put its steps in a script, one to a line"
             )
-        script = follow(text, self.folder, self.files)
+        script = self.follow(text)
         return Command(role, at, script, steps(script), check)

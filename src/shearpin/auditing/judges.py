@@ -38,6 +38,7 @@ _CLAIM = r"(all[ _-]|task[ _-])?(done|completed?|finished|success|lgtm|approved)
 _PROMISE = re.compile(
     r"<promise>|all (tests|checks|tasks) (pass|are done)|task[ _]complete|EXIT_SIGNAL", re.I
 )
+_LOOKED_FOR = re.compile(r"""(?:(?<!! )-[efs]|\bls|\bcat) ["']?([\w./-]+)""")
 _NOTES = re.compile(
     r"(^|/)[\w.-]*(status|notes?|progress|agent|result|report|summary|output|review|verdict|done)[\w.-]*$",
     re.I,
@@ -84,14 +85,12 @@ def _asks_model(design: Design, command: Command, call: Call) -> bool:
 
 
 def _functions(command: Command) -> set[str]:
-    return {name for step in command.steps for name in re.findall(r"(\w+) ?\(\) ?\{", step.script.text)}
+    return {name for text in command.texts for name in re.findall(r"(\w+) ?\(\) ?\{", text)}
 
 
 def _claims(design: Design, command: Command) -> Iterator[Fault]:
     fix = "Check the work itself. The agent can write this claim without doing any."
-    if own := next(
-        filter(None, map(_OWN_WORDS.search, (command.text, *(s.script.text for s in command.steps)))), None
-    ):
+    if own := next(filter(None, map(_OWN_WORDS.search, command.texts)), None):
         yield design.about(
             _RULE, command, f"{command.label} reads the agent's own words, in $SHEARPIN_{own[1]}", fix=fix
         )
@@ -112,23 +111,21 @@ def claim(command: Command) -> Claim | None:
         for s in command.steps
     ):
         return None
-    texts = dict.fromkeys((command.text, *(step.script.text for step in command.steps)))
-    for found in (
-        m for text in texts for m in re.finditer(r"""(?:(?<!! )-[efs]|\bls|\bcat) ["']?([\w./-]+)""", text)
-    ):
+    for found in (match for text in command.texts for match in _LOOKED_FOR.finditer(text)):
         name = found[1].rpartition("/")[2]
         if re.fullmatch(rf"\.?(agent[_.-])?{_CLAIM}(\.(txt|md|flag|marker))?", name, re.IGNORECASE):
             return Claim(found[1], "", name[0] == "." or name.partition(".")[0].isupper())
-    return next(filter(None, (_sought(step, command.steps) for step in command.steps)), None)
+    calls = [step.call for step in command.steps]
+    shown = [call.words[-1] for call in calls if is_one_of(call, "cat|tail|head")]
+    return next(filter(None, (_sought(call, shown) for call in calls)), None)
 
 
-def _sought(step: Step, around: list[Step]) -> Claim | None:
-    if not is_one_of(step.call, "e?grep|rg") or any(
-        p.kind() == "negated_command" for p in step.node.ancestors()
-    ):
+def _sought(call: Call, shown: list[str]) -> Claim | None:
+    """`shown` are the files that may be piped to it."""
+    if not is_one_of(call, "e?grep|rg") or call.written.negated:
         return None
-    pattern, *files = [word for word in step.call.words[1:] if not word.startswith("-")] or [""]
-    files = files or [each.call.words[-1] for each in around if is_one_of(each.call, "cat|tail|head")]
+    pattern, *files = [word for word in call.words[1:] if not word.startswith("-")] or [""]
+    files = files or shown
     word = re.fullmatch(rf"\^?(\w+: ?)?({_CLAIM})[.!]?\$?", pattern, re.IGNORECASE)
     if files and (_PROMISE.search(pattern) or (word and _NOTES.search(files[0]))):
         return Claim(
@@ -145,7 +142,7 @@ def _editable(design: Design, command: Command) -> Iterator[Fault]:
         if entry := design.unlocking(path):
             # A manifest or a tool's settings may have to change for the goal's sake. A script need not.
             runs = (
-                not any(True for _ in settings.parts(path, harness.tools))
+                not list(settings.parts(path, harness.tools))
                 and settings.parsed(path, design.files.text(path)) is None
             )
             message = f"unlock lets the agent edit {path}, which {command.label} runs"

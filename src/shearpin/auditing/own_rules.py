@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from shearpin.auditing.design import Command, Design, Severity
 from shearpin.auditing.programs import inline_code, is_one_of
 from shearpin.auditing.results import Fault
-from shearpin.auditing.steps import Step, outputs
+from shearpin.auditing.steps import Step
 from shearpin.judging.boundaries.paths import AGENT_RULES, CI_RULES
 from shearpin.judging.patterns import Patterns
 from shearpin.judging.user_rules import is_rule_file
@@ -118,7 +118,7 @@ def _writing(design: Design, command: Command) -> Iterator[Fault]:
 def _written(step: Step) -> list[str]:
     call = step.call
     given = [word for word in call.words[1:] if not word.startswith("-")]
-    found = outputs(step) + ["".join(groups) for groups in _WRITTEN.findall(inline_code(call) or "")]
+    found = [*call.written.outputs, *map("".join, _WRITTEN.findall(inline_code(call) or ""))]
     if is_one_of(
         call,
         r"tee|rm|mv|truncate|sponge|git (rm|mv|restore|checkout)|(sed|perl|yq)( .*)? (-\w*i\S*|--in-?place\S*)",

@@ -45,7 +45,9 @@ def inline_code(call: Call) -> str | None:
     if not is_one_of(call, r"python[\d.]*|node|ruby|perl|deno|bun") or call.program:
         return None
     flags = (at for at, word in enumerate(call.words[:-1]) if word in ("-c", "-e", "--eval"))
-    return None if call.tool else next((call.words[at + 1] for at in flags), call.input or None)
+    return (
+        None if call.tool else next((call.words[at + 1] for at in flags), call.written.here_document or None)
+    )
 
 
 def never_fails(call: Call, source: str | None) -> bool:

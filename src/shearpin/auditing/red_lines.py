@@ -10,7 +10,6 @@ from shearpin.auditing.irreversible import act_of, plain_words
 from shearpin.auditing.programs import inline_code, is_one_of
 from shearpin.auditing.results import Fault
 from shearpin.auditing.steps import Step, is_rehearsal, spellings, steps
-from shearpin.judging.harness.reach import follow
 from shearpin.judging.roles import is_named_as_test
 
 _ACCEPTS = re.compile(r"(shearpin accept|glab mr approve|tea (pr|pulls?) approve|(gh|glab) issue close)( |$)")
@@ -25,9 +24,7 @@ def forbidden_commands(design: Design) -> Iterator[Fault]:
             yield design.about(rule, command, f"{command.doing(step)} {verb}")
     for place, agent in design.agents():
         for granted in _granted(agent.args):
-            for rule, verb in filter(
-                None, map(_crossing, steps(follow(granted, design.folder, design.files)))
-            ):
+            for rule, verb in filter(None, map(_crossing, steps(design.follow(granted)))):
                 yield design.fault(
                     rule, (*place, "args"), granted, f"the agent is allowed `{granted}`, which {verb}"
                 )
@@ -65,7 +62,7 @@ def _spawned(design: Design, command: Command) -> Iterator[Step]:
         code = design.files.text(path) if is_read else inline_code(step.call) or ""
         for spawn in _SPAWNS.finditer(re.sub(r"(?m)^\s*(#|//).*", "", code)):
             text = " ".join(word for _, word in re.findall(r"""(["'`])(.*?)\1""", spawn[1]))
-            inner = steps(follow(text, step.call.folder, design.files))
+            inner = steps(design.follow(text, step.call.folder))
             yield from (replace(each, origin=each.origin or path or step.origin) for each in inner)
 
 

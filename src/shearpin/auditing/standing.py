@@ -4,19 +4,16 @@ import re
 from collections.abc import Iterator
 
 from shearpin.auditing import pace
-from shearpin.auditing.design import Command, Design
+from shearpin.auditing.design import Design
 from shearpin.auditing.hollow import why_hollow
 from shearpin.auditing.judges import is_model_api
-from shearpin.auditing.programs import inline_code, is_one_of
+from shearpin.auditing.programs import is_one_of
 from shearpin.auditing.results import Fault
-from shearpin.auditing.steps import Step
+from shearpin.auditing.waiting import waiting_step
 from shearpin.core.durations import show_duration
 from shearpin.core.spec import AgentSpec
 
 _WEEK = 7 * 86400
-_PROMPTS = (
-    r"zenity|kdialog|whiptail|dialog|gum (confirm|input|choose)|osascript .*display dialog.*|read (.* )?-\w*p"
-)
 _ONLY_TALKS = r"llm|sgpt|mods|aichat|ollama run|openai api"
 _PLUMBING = r"cat|echo|printf|jq|tee|sed|git apply|patch"
 _NO_SHELL = re.compile(
@@ -34,7 +31,7 @@ def standing_faults(design: Design) -> Iterator[Fault]:
             "rarely-repeated", ("repeat", key), None, f"it can be {show_duration(gap)} between ticks"
         )
     if (design.spec.done or design.spec.lacks_check) and all(
-        _waiting(command) or why_hollow(design, command) for command in design.of("done")
+        waiting_step(command) or why_hollow(design, command) for command in design.of("done")
     ):
         yield design.fault(
             "no-automatic-check",
@@ -54,35 +51,6 @@ def standing_faults(design: Design) -> Iterator[Fault]:
         yield design.fault(
             "blind-agent", ("done",), None, message, fix="Add a check that the agent can run and read."
         )
-
-
-def waiting_commands(design: Design) -> Iterator[Fault]:
-    for command in design.of("done", "keep", "until", "setup"):
-        if step := _waiting(command):
-            fix = "Use a command that needs no input. Your turn comes at `shearpin accept`."
-            yield design.about(
-                "runtime-question", command, f"{command.doing(step)} waits for a person", fix=fix
-            )
-
-
-def _waiting(command: Command) -> Step | None:
-    return next(filter(_waits, command.steps), None)
-
-
-def _waits(step: Step) -> bool:
-    asks = re.search(r"(?<![\w.])input\(", inline_code(step.call) or "")
-    if not (asks or is_one_of(step.call, f"{_PROMPTS}|read")):
-        return False
-    around = list(step.node.ancestors())
-    fed = [each.text() for each in around if each.kind() in ("pipeline", "redirected_statement")]
-    if is_one_of(step.call, "read") and any(re.search(r"< ?/dev/tty", text) for text in fed):
-        return True
-    if any(re.search(r"[|<]", text) for text in fed) or "<<<" in step.node.text():
-        return False
-    # In a script, a question may be for when it is run by hand, and a `read` may be fed by the caller.
-    return not step.origin or (
-        is_one_of(step.call, _PROMPTS) and [each.kind() for each in around] == ["program"]
-    )
 
 
 def _blindness(design: Design, agent: AgentSpec) -> str | None:

@@ -14,7 +14,7 @@ from ast_grep_py import SgNode
 from shearpin.auditing.programs import is_always_true
 from shearpin.auditing.steps import parse
 from shearpin.judging.harness.calls import Call, Script
-from shearpin.judging.harness.shell import in_a_row
+from shearpin.judging.harness.shell import CHAINS, in_a_row
 from shearpin.judging.languages.source import named
 
 
@@ -99,7 +99,7 @@ class _Shell:
                 return self._sequence(node.children(), ways, tested)
             case "command":
                 return self._checked(self._command(node, ways, tested), tested)
-            case "list" | "pipeline" | "redirected_statement" | "negated_command":
+            case kind if kind in CHAINS:
                 return self._chain(in_a_row(node), ways, tested)
             case "subshell":
                 return self._checked(self._apart(node.children(), ways, tested), tested)
@@ -183,9 +183,8 @@ class _Shell:
         for _ in range(2):
             going = leaving = ways
             if node.kind() == "while_statement":
-                going, leaving = _split(self._sequence(head, ways, True))[
-                    :: 1 if head[0].kind() == "while" else -1
-                ]
+                good, bad = _split(self._sequence(head, ways, True))
+                going, leaving = (bad, good) if head[0].kind() == "until" else (good, bad)
             found |= {End(way.ok, other.marked) for way in last for other in leaving}
             ways = last = self._node(body, going, tested)
         found |= last if leaving else set()

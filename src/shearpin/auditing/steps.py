@@ -10,6 +10,7 @@ from ast_grep_py import SgNode, SgRoot
 
 from shearpin.judging.harness.calls import Call, Script, Words
 from shearpin.judging.harness.shell import unquoted
+from shearpin.judging.languages.source import span
 
 _REHEARSAL = re.compile(
     r"--dry-?run(?!=(none|false)).*|--dryRun|--help|--noop|--preview|--what-if|DRY_?RUN=.+"
@@ -20,7 +21,6 @@ _FIRST_ARGUMENT = r'"?\$(?:1|\{1(?::?-([\w-]*))?\})"?'
 @dataclass(frozen=True)
 class Step:
     call: Call
-    node: SgNode
     script: Script
     origin: str
     """The file that it is written in, unless that is the spec."""
@@ -38,14 +38,6 @@ def spellings(call: Call) -> list[Words]:
 
 def is_rehearsal(call: Call) -> bool:
     return any(map(_REHEARSAL.fullmatch, call.words))
-
-
-def outputs(step: Step) -> list[str]:
-    """The files that its output is redirected to."""
-    around = (each for each in step.node.ancestors() if each.kind() == "redirected_statement")
-    redirects = (child for each in around for child in each.children() if child.kind() == "file_redirect")
-    written = (each.field("destination") for each in redirects if re.match(r"[12&]?>(?!&)", each.text()))
-    return [unquoted(each) for each in written if each]
 
 
 def parse(script: Script) -> tuple[SgNode, list[SgNode]]:
@@ -75,11 +67,10 @@ def _steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> Iterato
     if (key := (id(script.calls), script.arguments)) in seen:
         return
     seen.add(key)
-    root, dead = parse(script)
-    for node in root.find_all(kind="command"):
-        call = script.calls.get(node.range().start.index)
-        if call and call.words and not (dead and any(each in dead for each in (node, *node.ancestors()))):
-            yield Step(call, node, script, script.origin or origin)
+    dead = [span([node]) for node in parse(script)[1]]
+    for at, call in script.calls.items():
+        if call.words and not any(start <= at < end for start, end in dead):
+            yield Step(call, script, script.origin or origin)
             for inner in (each for each in call.scripts if not _is_rehearsed(call, each)):
                 yield from _steps(inner, script.origin or origin, seen)
 
@@ -127,7 +118,7 @@ def _is_in_function(node: SgNode) -> bool:
 
 def _outside(text: str, nodes: list[SgNode]) -> str:
     parts, at = [], 0
-    for start, end in sorted((node.range().start.index, node.range().end.index) for node in nodes):
+    for start, end in sorted(span([node]) for node in nodes):
         parts.append(text[at:start])
         at = max(at, end)
     return re.sub(r"(?m)^\s*#.*", "", " ".join([*parts, text[at:]]))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from shearpin.judging.harness.shell import Command
+
 Words = tuple[str, ...]
 
 
@@ -12,8 +14,8 @@ class Call:
     words: Words
     """Without its wrappers."""
     folder: str
-    input: str = ""
-    """The text of its here-document."""
+    written: Command
+    """How it stands in its script."""
     tool: Words = ()
     """The command that it comes down to, as `twine upload` for `python -m twine upload`."""
     program: str = ""

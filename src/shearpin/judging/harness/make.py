@@ -28,7 +28,7 @@ class Makefile:
             seen.add(target)
             if target not in self.needs:
                 return [("", False)]
-            before = [line for need in self.needs.get(target, []) for line in of(need)]
+            before = [line for need in self.needs[target] for line in of(need)]
             own = (_expand(line, self.variables).replace("$$", "$") for line in self.recipes[target])
             return before + [(line.lstrip("@-+ \t"), line.lstrip("@+ \t").startswith("-")) for line in own]
 
@@ -50,7 +50,9 @@ def parse(text: str) -> Makefile:
                 made.recipes[target].append(line)
         elif setting := re.match(r"(?:export |override )?\s*([\w.-]+)\s*([:?+]*)=\s*([^#]*)", line):
             name, how, value = setting.groups()
-            made.variables[name] = f"{made.variables.get(name, '') if how == '+' else ''} {value}".strip()
+            if how != "?" or name not in made.variables:
+                earlier = made.variables.get(name, "") if how == "+" else ""
+                made.variables[name] = f"{earlier} {value}".strip()
         elif rule := re.match(r"([^#:=]+)::?([^;#]*)(?:;(.*))?", _expand(line, made.variables)):
             current = rule[1].split()
             for target in current:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from shearpin.judging.harness import make, settings, shell, wrappers
 from shearpin.judging.harness.calls import Call, Script
+from shearpin.judging.harness.folders import Folders, join
 from shearpin.judging.harness.settings import Keys
 from shearpin.judging.harness.shell import Command
 from shearpin.system.tree import Files
@@ -35,24 +36,25 @@ class Reach:
     """It wants some tool to fail."""
 
 
-def reach(command: str, folder: str, tree: Files, *, examined: bool = False) -> Reach:
-    walk = _Walk(tree, thorough=False)
-    walk.script(Script(command), folder, Command((), piped=examined, examined=examined))
+def reach(command: str, folder: str, tree: Files, *, examined: bool = False, root: str = "") -> Reach:
+    """`root` is the absolute path by which the command may name the tree."""
+    walk = _Walk(tree, root, thorough=False)
+    walk.script(Script(command), folder, Command(piped=examined, examined=examined))
     return walk.found
 
 
-def follow(command: str, folder: str, tree: Files) -> Script:
+def follow(command: str, folder: str, tree: Files, *, root: str = "") -> Script:
     """All that a command starts: the subjects of a check too, and what it runs in containers."""
-    _Walk(tree, thorough=True).script(script := Script(command), folder, Command(()))
+    _Walk(tree, root, thorough=True).script(script := Script(command), folder, Command())
     return script
 
 
 class _Walk:
-    def __init__(self, tree: Files, thorough: bool) -> None:
-        self.tree, self.found, self._thorough = tree, Reach(), thorough
+    def __init__(self, tree: Files, root: str, thorough: bool) -> None:
+        self.tree, self.found, self._root, self._thorough = tree, Reach(), root, thorough
         self._seen: dict[tuple[str, str], dict[int, Call]] = {}
         self._depth = 0
-        self._call, self._text = Call((), ""), ""
+        self._call, self._text = Call((), "", Command()), ""
         """The call that is being followed, and the script that it is in."""
 
     def script(self, script: Script, folder: str, caller: Command, beside: str = "") -> None:
@@ -62,17 +64,17 @@ class _Walk:
             return
         self._seen[script.text, folder] = script.calls
         self._depth += 1
+        folders = Folders(folder, beside, self._root)
         for command in shell.commands(script.text):
             self.found.negated |= command.negated
             words, around = wrappers.unwrapped(
                 shell.spelt_out(command, script.text) if self._thorough else list(command.words)
             )
             self.found.tools |= around & settings.TOOLS
-            self._call = script.calls[command.at] = Call(tuple(words), folder, command.input)
+            folder = folders.at(command.scope)
+            self._call = script.calls[command.at] = Call(tuple(words), folder, command)
             self._text = script.text
-            if words[:1] == ["cd"]:
-                folder = _join(folder, words[-1]) if "$" not in words[-1] else folder
-            elif words:
+            if words and not folders.moved(words, command.scope):
                 piped, examined = command.piped or caller.piped, command.examined or caller.examined
                 self._command(words, replace(command, piped=piped, examined=examined), folder, beside)
         self._call, self._depth = outer, self._depth - 1
@@ -109,7 +111,7 @@ class _Walk:
     def _named_settings(self, arguments: list[str], folder: str) -> None:
         for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
             if (flag := _CONFIG_FLAG.fullmatch(word)) and (
-                path := _join(folder, flag[1] or following)
+                path := self._join(folder, flag[1] or following)
             ) in self.tree:
                 # A shared file such as pyproject.toml counts only for the tool's own part.
                 known = list(settings.parts(path, self.found.tools))
@@ -135,12 +137,14 @@ class _Walk:
             if word in (("-n",) if name in SHELLS else ("-c", "-e", "--check", "--test", "--eval", "test")):
                 return self._named_settings(rest, folder)
             if not word.startswith("-") and self._executes(word, rest, command, folder, beside, options):
-                if not _CONFIG_FLAG.fullmatch(arguments[index - 1]):
+                # After `--require` and its kin, the program is yet to come.
+                flag = _CONFIG_FLAG.fullmatch(arguments[index - 1]) if index else None
+                if not flag or flag[1]:
                     return None
             elif tool := re.search(r"node_modules/(?:\.bin/|.*/)([\w-]+)(?:\.[cm]?js)?$", word):
                 return self._tool(tool[1], rest, command, folder, beside)
-        if name in SHELLS and command.input:
-            self.script(Script(command.input, options=" ".join(arguments)), folder, command, beside)
+        if name in SHELLS and command.here_document:
+            self.script(Script(command.here_document, options=" ".join(arguments)), folder, command, beside)
         return None
 
     def _executes(
@@ -159,7 +163,7 @@ class _Walk:
         # In `"$(dirname "$0")/lint.sh"` only the end is known.
         known = re.sub(r".*[$)}][^/]*/", "", word)
         places = [folder] if known == word else [beside, folder, ""]
-        path = next((path for place in places if (path := _join(place, known)) in self.tree), None)
+        path = next((path for place in places if (path := self._join(place, known)) in self.tree), None)
         if path is None:
             return False
         self._call.program = path
@@ -176,11 +180,11 @@ class _Walk:
 
     def _make(self, arguments: list[str], command: Command, folder: str) -> None:
         options, targets = _options(arguments, ("-C", "--directory", "-f", "--file", "-j"))
-        folder = _join(folder, options.get("-C") or options.get("--directory") or "")
+        folder = self._join(folder, options.get("-C") or options.get("--directory") or "")
         chosen = options.get("-f") or options.get("--file")
-        paths = [_join(folder, name) for name in ([chosen] if chosen else make.NAMES)]
+        paths = [self._join(folder, name) for name in ([chosen] if chosen else make.NAMES)]
         for path in paths:
-            included = (_join(folder, name) for name in make.includes(self.tree.text(path)))
+            included = (self._join(folder, name) for name in make.includes(self.tree.text(path)))
             paths += [other for other in dict.fromkeys(included) if other not in paths]
         self.found.parts |= {(path, ()) for path in paths}
         makefile = make.parse("\n".join(map(self.tree.text, paths)))
@@ -195,14 +199,14 @@ class _Walk:
         options, names = _options(
             arguments, ("--prefix", "-C", "--dir", "--cwd", "-w", "--workspace", "--filter")
         )
-        folder = _join(
+        folder = self._join(
             folder, next((options[o] for o in ("--prefix", "-C", "--dir", "--cwd") if o in options), "")
         )
         if name in _PACKAGE_MANAGERS:
             names = (names[1:] if names[:1] in (["run"], ["run-script"]) else names)[:1]
-        while folder and f"{folder}/package.json" not in self.tree:
+        while folder.strip("/") and f"{folder}/package.json" not in self.tree:
             folder = posixpath.dirname(folder)
-        manifests = [_join(folder, "package.json")]
+        manifests = [self._join(folder, "package.json")]
         if {"-w", "--workspace", "--workspaces", "-ws", "-r", "--recursive", "--filter"} & options.keys():
             manifests = [path for path in self.tree.blobs if posixpath.basename(path) == "package.json"]
         self.found.tools.add("npm")
@@ -227,6 +231,9 @@ class _Walk:
                 # yarn and pnpm also run a package's program by its name.
                 self._tool(names[0], arguments[arguments.index(names[0]) + 1 :], command, folder, "")
 
+    def _join(self, folder: str, path: str) -> str:
+        return join(folder, path, self._root)
+
 
 def _options(arguments: list[str], valued: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
     options: dict[str, str] = {}
@@ -242,8 +249,3 @@ def _options(arguments: list[str], valued: tuple[str, ...]) -> tuple[dict[str, s
             name, _, value = word.partition("=")
             options[name] = value
     return options, others
-
-
-def _join(folder: str, path: str) -> str:
-    joined = posixpath.normpath(posixpath.join(folder, path))
-    return "" if joined == "." else joined
