@@ -1,12 +1,12 @@
 """The `[review]` table: how a person hears of a run."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PlainSerializer
 
+from shearpin.core.digests import digest
 from shearpin.core.fields import Switch, Table, one_or_many
 
 ENV = "env:"
@@ -27,7 +27,7 @@ def recorded(destination: str) -> str:
     """A URL is a secret, so a record holds only enough to find it in the spec's file again."""
     if destination.startswith((ENV, WITHHELD)):
         return destination
-    return WITHHELD + hashlib.sha256(destination.encode(errors="replace")).hexdigest()[:16]
+    return WITHHELD + digest(destination, 16)
 
 
 Destination = Annotated[str, BeforeValidator(_destination), PlainSerializer(recorded, return_type=str)]

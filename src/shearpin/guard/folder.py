@@ -1,11 +1,8 @@
-"""A guard's folder in the state: its name, its token, its summary and its log."""
+"""A guard's folder in the state: its token, its summary and its log."""
 
-import fcntl
-import hashlib
 import itertools
 import json
 import os
-import re
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,9 +12,10 @@ from pathlib import Path
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.guard.happenings import Happening
+from shearpin.guard.naming import guard_id
 from shearpin.guard.summary import Guard
 from shearpin.guard.windows import MINUTE
-from shearpin.system import home, stopping
+from shearpin.system import folders, home, stopping
 from shearpin.system.files import read_untrusted, write_durably
 
 VERSION = 1
@@ -109,23 +107,17 @@ class GuardFolder:
 @contextmanager
 def claim(spec: GuardSpec, command: Sequence[str]) -> Iterator[GuardFolder]:
     """The same command gets the same folder, and so the same latch, at every start."""
-    name = _name(spec, command)
-    Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
+    name = guard_id(spec, command)
     for copy in itertools.count(1):
         folder = GuardFolder(name if copy == 1 else f"{name}-{copy}")
-        folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(folder.path / "lock", "w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                # One that has just been stopped may not have gone yet.
-                stopping.refuse_if_guard_latched(folder.id)
-                if spec.name:
-                    raise UsageError(f"{name} is already running; `shearpin stop {name}` ends it") from None
-                continue
+        with folders.lock(folder.path, wait=False) as held:
+            # Even if another holds it: one that has just been stopped may not have gone yet.
             stopping.refuse_if_guard_latched(folder.id)
-            yield folder
-            return
+            if held:
+                yield folder
+                return
+        if spec.name:
+            raise UsageError(f"{name} is already running; `shearpin stop {name}` ends it")
 
 
 def listing(repo: str | None) -> tuple[list[Guard], list[str]]:
@@ -142,15 +134,3 @@ def listing(repo: str | None) -> tuple[list[Guard], list[str]]:
         if repo in (None, guard.repo) or guard.outcome == "running" or guard.latched:
             found.append(guard)
     return sorted(found, key=lambda guard: guard.started, reverse=True), problems
-
-
-def _name(spec: GuardSpec, command: Sequence[str]) -> str:
-    if spec.name:
-        return f"guard-{spec.name}"
-    if not command:
-        return f"guard-port-{spec.port or 'any'}"
-    # `python bot.py` in two folders is two bots.
-    files = {word: os.path.realpath(word) for word in command if os.path.isfile(word)}
-    digest = hashlib.sha256(os.fsencode("\0".join(files.get(word, word) for word in command))).hexdigest()
-    program = Path(next((word for word in command[1:3] if word in files), command[0])).stem
-    return f"guard-{re.sub(r'[^a-z0-9]+', '-', program.lower()).strip('-')[:20] or 'bot'}-{digest[:4]}"

@@ -1,7 +1,6 @@
 """The guard's first process. It starts the proxy and the command, takes no traffic itself, and does the killing."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -15,6 +14,7 @@ from shearpin.core.text import counted, one_line
 from shearpin.guard.flood import FloodWatch
 from shearpin.guard.folder import GuardFolder
 from shearpin.guard.happenings import Happening
+from shearpin.guard.naming import outline
 from shearpin.guard.process import Proxy, listen
 from shearpin.guard.pulse import Pulse
 from shearpin.guard.recorder import Observer, Recorder
@@ -97,7 +97,7 @@ class Watchdog:
     def _summary(self, url: str, upstreams: dict[str, str], redact: Callable[[str], str]) -> Guard:
         return Guard(
             run=self._folder.id,
-            command=one_line(redact(_outline(self._command)), 300) or None,
+            command=one_line(redact(outline(self._command)), 300) or None,
             url=url,
             repo=home.enclosing_repository(),
             started=timestamp(time.time()),
@@ -193,15 +193,3 @@ class Watchdog:
         if news.cause == "owner":
             self._folder.obey(news.text)
         self._recorder.record(news._replace(text=""))
-
-
-def _outline(command: Sequence[str]) -> str:
-    """Enough of a command to know it by. Any other argument may be a token."""
-    words: list[str] = []
-    for before, word in zip(["", *command], command, strict=False):
-        plain = re.fullmatch(r"[a-z._-]{1,20}|[0-9.]{1,5}", word) and not re.match(
-            r"-.*(token|key|secret|pass)", before
-        )
-        shown = word if not before or plain or os.path.exists(word) else "…"
-        words += [] if shown == "…" and words[-1:] == ["…"] else [shown]
-    return " ".join(words)

@@ -1,15 +1,15 @@
 """The guard's rate and duplicate policy, for notices. It holds across processes, since each replays one file."""
 
 import fcntl
-import hashlib
 import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from shearpin.core.digests import digest
 from shearpin.guard.chat import ChatPolicy, Ruling
-from shearpin.system import home
+from shearpin.system import folders, home
 
 _MEMORY = 300.0
 """Seconds. Several times the policy's own, so that the attempts which opened a breaker are still there."""
@@ -35,10 +35,7 @@ def withdraw(url: str, text: str) -> None:
 
 @contextmanager
 def _attempts(url: str) -> Iterator[list[Attempt]]:
-    folder = Path(home.home(), "notices")
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.mkdir(mode=0o700, exist_ok=True)
-    with open(folder / hashlib.sha256(url.encode(errors="replace")).hexdigest(), "a+") as file:
+    with open(folders.private(Path(home.home(), "notices")) / digest(url), "a+") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         attempts: list[Attempt] = []

@@ -87,7 +87,7 @@ class Listener:
 
     def hear(self, message: Message, at: float) -> None:
         hub, route = self._hub, self._line.route
-        if (name := message.digest) in self._seen:
+        if (name := message.name) in self._seen:
             return
         self._seen[name] = None
         self.spoke(message, at)

@@ -1,7 +1,6 @@
 """Relaying a chat service's WebSocket, and reading what comes down it whether or not the bot does."""
 
 import asyncio
-import hashlib
 import json
 import time
 import zlib
@@ -11,6 +10,7 @@ import aiohttp
 from aiohttp import WSMsgType, web
 from yarl import URL
 
+from shearpin.core.digests import digest
 from shearpin.core.loose import Fields
 from shearpin.guard.proxy.asking import Line
 from shearpin.guard.proxy.listening import Listener
@@ -36,7 +36,7 @@ class Sockets:
     def address(self, http: web.BaseRequest, named: str) -> str:
         """Where the bot connects to reach a socket that the upstream has named."""
         url = URL(named)
-        path = f"/socket-{hashlib.sha256(str(url.origin()).encode()).hexdigest()[:12]}"
+        path = f"/socket-{digest(str(url.origin()), 12)}"
         self._named[path] = url.origin()
         # Clients add their own `/?v=10`, so a bare origin stays bare.
         rest = url.raw_path_qs if url.raw_query_string else url.raw_path.rstrip("/")

@@ -1,11 +1,11 @@
 """Discord: REST, webhooks, interactions, and the gateway's WebSocket."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 
+from shearpin.core.digests import digest
 from shearpin.core.loose import Fields
 from shearpin.guard.services.service import Ask, Message, Place, Post, Request, Service, number, posting
 from shearpin.guard.windows import Recent
@@ -134,8 +134,7 @@ class Discord(Service):
         fields = Fields(fields.raw | {"through": token})
         if asked := self._interactions.get(token):
             return posting(asked.channel, fields, asked.id)
-        unknown = f"webhook {hashlib.sha256(token.encode(errors='replace')).hexdigest()[:8]}"
-        return posting(fields.id("thread_id") or unknown, fields)
+        return posting(fields.id("thread_id") or f"webhook {digest(token, 8)}", fields)
 
     def _message(self, data: Fields) -> Message | None:
         author, text = data["author"], data.text("content")

@@ -1,6 +1,5 @@
 """A request's parameters, however they were sent: in the query, as JSON, as a form or in parts."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from email.parser import BytesHeaderParser
@@ -8,6 +7,7 @@ from email.utils import collapse_rfc2231_value
 from typing import Any
 from urllib.parse import parse_qsl
 
+from shearpin.core.digests import digest
 from shearpin.core.loose import Fields
 
 FILES = "attached files"
@@ -21,7 +21,7 @@ def parameters(query: str, content_type: str, body: bytes) -> Fields:
             if file is None or name == "payload_json":
                 found[name] = data.decode(errors="replace")
             else:
-                found.setdefault(FILES, []).append(f"{file} {hashlib.sha256(data).hexdigest()[:12]}")
+                found.setdefault(FILES, []).append(f"{file} {digest(data, 12)}")
     elif body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         found |= Fields.parse(body).raw
     else:

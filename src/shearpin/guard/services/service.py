@@ -1,12 +1,12 @@
 """What the guard needs of a chat service."""
 
-import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
+from shearpin.core.digests import digest
 from shearpin.core.loose import Fields
 from shearpin.guard.services.forms import FILES
 
@@ -58,10 +58,10 @@ class Message(NamedTuple):
     """Where the service numbers its deliveries apart from its messages."""
 
     @property
-    def digest(self) -> str:
+    def name(self) -> str:
         """The same for one message, by whichever way it comes."""
         parts = (self.channel, self.id, self.delivery, self.author, self.text)
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+        return digest(json.dumps(parts), 24)
 
 
 class Place(NamedTuple):
@@ -166,8 +166,7 @@ def posting(
     rest: list[str] = []
     text = "\n".join(_words(fields.raw, rest, 0))
     files = "".join(f"\n[file {name}]" for name in fields.raw.get(FILES, ()))
-    to = hashlib.sha256(json.dumps(sorted(rest)).encode()).hexdigest()[:16]
-    return Post(channel, text + files, to, message, edit, messages)
+    return Post(channel, text + files, digest(json.dumps(sorted(rest)), 16), message, edit, messages)
 
 
 def _words(value: Any, rest: list[str], depth: int, key: str = "") -> Iterator[str]:

@@ -1,10 +1,10 @@
 """Slack: the Web API, incoming webhooks, and Socket Mode."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 
+from shearpin.core.digests import digest
 from shearpin.core.loose import Fields
 from shearpin.guard.services.service import Ask, Message, Place, Post, Request, Service, posting
 
@@ -27,8 +27,7 @@ class Slack(Service):
     def post(self, request: Request) -> Post | None:
         method, channel = _method(request), _channel(request.fields)
         if request.path.startswith(_HOOKS):
-            name = hashlib.sha256(request.path.encode(errors="replace")).hexdigest()[:8]
-            return posting(f"webhook {name}", request.fields)
+            return posting(f"webhook {digest(request.path, 8)}", request.fields)
         if channel and (method in _EDITS or _POSTS.fullmatch(method)):
             message = request.fields.text("ts" if method in _EDITS else "thread_ts")
             return posting(channel, request.fields, message, edit=method in _EDITS)

@@ -1,12 +1,12 @@
 """What the guard needs of a model API: to cap a request, to read a reply, and to end one validly."""
 
-import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
+from shearpin.core.digests import digest
 from shearpin.core.loose import Fields
 from shearpin.guard.cycles import Call
 
@@ -105,7 +105,7 @@ class Wire(ABC):
         name, calls, pending = "", list[Call](), dict[str, list[Called]]()
         for entry in self.history():
             if isinstance(entry, Asked):
-                name = name or hashlib.sha256(_canonical(entry.content).encode(errors="replace")).hexdigest()
+                name = name or digest(_canonical(entry.content))
                 calls.clear()
             elif isinstance(entry, Called):
                 pending.setdefault(entry.id, []).append(entry)

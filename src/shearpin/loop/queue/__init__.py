@@ -14,7 +14,7 @@ from shearpin.loop.queue.board import Board
 from shearpin.loop.queue.shift import Shift, Worker
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.supervision import Stop, stoppable
-from shearpin.system import home, stopping
+from shearpin.system import folders, stopping
 from shearpin.system.files import remove
 from shearpin.system.repository import Repository
 
@@ -60,8 +60,7 @@ def _heeding(repo: Repository, loop: str | None) -> Iterator[Stop]:
     name = loop or f"loop-queue-{secrets.token_hex(2)}"
     with stoppable([name]) as stop, ExitStack() as stack:
         if loop is None:
-            Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
-            (folder := RunFolder(name).path).mkdir(parents=True, exist_ok=True)
-            stack.callback(remove, folder)
+            # `stop` leaves its mark in the folder.
+            stack.callback(remove, folders.private(RunFolder(name).path))
             stack.enter_context(stopping.on_record(name, str(repo.root)))
         yield stop

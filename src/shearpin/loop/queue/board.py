@@ -1,21 +1,19 @@
 """The queue document and the claims on its rows, which change together and for one loop at a time."""
 
-import fcntl
-import hashlib
 import json
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from shearpin.core import queue_rows
+from shearpin.core.digests import digest
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.queue_claims import Claim, Reconciled, reconcile
 from shearpin.loop.queue.rows import ended
 from shearpin.loop.runs import RunFolder
-from shearpin.system import document, home, processes
+from shearpin.system import document, folders, home, processes
 from shearpin.system.files import write_durably
 
 _SAVING = 2.0
@@ -25,7 +23,7 @@ _SAVING = 2.0
 class Board:
     def __init__(self, path: Path, name: str, tell: Callable[[str], None]) -> None:
         self.path, self.name, self._tell = path, name, tell
-        self._folder = Path(home.home(), "queues", hashlib.sha256(bytes(path.resolve())).hexdigest()[:16])
+        self._folder = Path(home.home(), "queues", digest(bytes(path.resolve()), 16))
         self._told: set[str] = set()
         self.recovered: list[str] = []
         """The State given to each row that was found left running."""
@@ -86,7 +84,7 @@ class Board:
             self._save(after.claims)
             return after.text
 
-        with self._lock():
+        with folders.lock(self._folder, wait=True):
             claims = self._claims()
             document.edit(self.path, change, self._folder / "before-the-last-write")
         sheet, found, stepped = attempts[-1]
@@ -105,16 +103,8 @@ class Board:
         return f"{self.name}:{row.line.number}: this row has had its run, so it is `{state}` again; for another, {how}"
 
     def _rewrite(self, change: Callable[[list[Claim]], list[Claim]]) -> None:
-        with self._lock():
+        with folders.lock(self._folder, wait=True):
             self._save(change(self._claims()))
-
-    @contextmanager
-    def _lock(self) -> Iterator[None]:
-        Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(self._folder / "lock", "w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
 
     def _claims(self) -> list[Claim]:
         path = self._folder / "claims.json"
