@@ -12,6 +12,7 @@ from guard.guards import ROOT, documented
 from shearpin.cli.guard import command
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
+from shearpin.guard.routes import ROUTES, routing
 from shearpin.guard.safeguards import safeguards
 from shearpin.specfile.guard_file import load_guard
 
@@ -56,6 +57,8 @@ def test_the_start_says_when_an_owner_is_a_name(tmp_path):
         ('[watch]\nping = "localhost:80"', "must be an http or https address"),
         ('[upstream]\nopnai = "http://a"', ":2: upstream.opnai: there is no such route"),
         ('[upstream]\nopenai = "http://me:hunter2@a"', "with no password"),
+        ('[upstream]\nopenai = "http://a:114340"', "a port up to 65535"),
+        ('[watch]\nping = "http://a:87890/healthz"', "a port up to 65535"),
         ('name = "../x"', "letters, digits"),
     ],
 )
@@ -91,3 +94,9 @@ def test_the_service_files_give_a_command_line_that_the_guard_takes():
     for _, name, *arguments in (shlex.split(unit["Service"]["ExecStart"]), launchd):
         assert (name, command.make_context(name, arguments).params["bot"]) == ("guard", ("python3", "bot.py"))
     assert "5" in unit["Service"]["RestartPreventExitStatus"].split()
+
+
+@pytest.mark.parametrize("address", ["http://a:70000/v1", "http://a:port", "http://me:pw@a", "a:80"])
+def test_a_variable_that_is_no_address_is_refused_at_the_start(address):
+    with pytest.raises(UsageError, match="OPENAI_BASE_URL is not"):
+        routing("http://127.0.0.1:9100", {}, {"OPENAI_BASE_URL": address}, ROUTES)

@@ -8,12 +8,22 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from shearpin.core.fields import Duration, Positive, Switch, Table, Text, Texts
 
 _ROUTES = ("anthropic", "openai", "gemini", "discord", "telegram", "slack")
+_ADDRESS = re.compile(r"https?://(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:(?P<port>[0-9]{1,5}))?([/?][!-~]*)?")
+_LAST_PORT = 65535
+
+
+def is_address(text: str) -> bool:
+    """Whether it is an http or https URL with a host, a possible port and no password."""
+    found = _ADDRESS.fullmatch(text.strip())
+    return found is not None and int(found["port"] or 0) <= _LAST_PORT
 
 
 def _address(text: str) -> str:
-    if not re.fullmatch(r"https?://(\[[0-9a-fA-F:]+\]|[\w.-]+)(:[0-9]{1,5})?([/?][!-~]*)?", text.strip()):
+    if not is_address(text):
         # Not quoted, since it may hold a password.
-        raise ValueError("must be an http or https address with no password, as in http://127.0.0.1:8080")
+        raise ValueError(
+            "must be an http or https address with no password and a port up to 65535, as in http://127.0.0.1:8080"
+        )
     return text.strip()
 
 
@@ -85,7 +95,7 @@ class Watch(Table):
 class GuardSpec(Table):
     name: Annotated[str, AfterValidator(_name)] | None = None
     host: Text = "127.0.0.1"
-    port: Annotated[int, Field(strict=True, ge=0, le=65535)] = 0
+    port: Annotated[int, Field(strict=True, ge=0, le=_LAST_PORT)] = 0
     upstream: dict[Annotated[str, AfterValidator(_route)], Annotated[str, AfterValidator(_upstream)]] = {}
     model: ModelLimits = Field(default_factory=ModelLimits)
     chat: ChatLimits = Field(default_factory=ChatLimits)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from shearpin.core.errors import UsageError
+from shearpin.core.guard_spec import is_address
 
 
 class Route(NamedTuple):
@@ -64,7 +65,7 @@ def routing(
 def _split(variable: str, address: str) -> tuple[str, str]:
     scheme, _, rest = address.strip().partition("://")
     host, slash, path = rest.partition("/")
-    if scheme not in ("http", "https") or not host or "@" in host:
+    if not is_address(f"{scheme}://{host}"):
         raise UsageError(
             f"{variable} is not an http or https address without a password; correct or unset it"
         )
