@@ -3,10 +3,14 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from shearpin.core.digests import digest
 from shearpin.core.guard_spec import GuardSpec
+
+_PLAIN = re.compile(r"[a-z._-]{1,20}|[0-9.]{1,5}")
+_BEFORE_A_SECRET = re.compile(r"-.*(token|key|secret|pass)")
 
 
 def guard_id(spec: GuardSpec, command: Sequence[str]) -> str:
@@ -23,11 +27,11 @@ def guard_id(spec: GuardSpec, command: Sequence[str]) -> str:
 
 def outline(command: Sequence[str]) -> str:
     """Enough of a command to know it by. Any other argument may be a token."""
-    words: list[str] = []
-    for before, word in zip(["", *command], command, strict=False):
-        plain = re.fullmatch(r"[a-z._-]{1,20}|[0-9.]{1,5}", word) and not re.match(
-            r"-.*(token|key|secret|pass)", before
-        )
-        shown = word if not before or plain or os.path.exists(word) else "…"
-        words += [] if shown == "…" and words[-1:] == ["…"] else [shown]
+    words = list(command[:1])
+    for before, word in pairwise(command):
+        plain = _PLAIN.fullmatch(word) and not _BEFORE_A_SECRET.match(before)
+        if plain or os.path.exists(word):
+            words.append(word)
+        elif words[-1] != "…":
+            words.append("…")
     return " ".join(words)

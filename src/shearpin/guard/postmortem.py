@@ -63,7 +63,7 @@ def post_mortem(log: Iterable[Happening]) -> PostMortem:
         cause=likely_cause(notable),
         rates=[
             Rate(minute=timestamp(key[0]), place=key[1], sent=max(sent[key], 0), withheld=kept_back[key])
-            for key in sorted(sent + kept_back)
+            for key in sorted(sent | kept_back)
         ],
         timeline=_timeline(notable),
         withheld=[

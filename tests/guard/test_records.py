@@ -1,0 +1,24 @@
+"""What a guard's record says of its command and of its messages."""
+
+import pytest
+
+from shearpin.guard.happenings import Happening
+from shearpin.guard.naming import outline
+from shearpin.guard.postmortem import post_mortem
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        (["Bot", "run", "--token", "hunter", "S3cret", "--port", "80"], "Bot run --token … --port 80"),
+        (["bot", "--prefix", "", "S3cret"], "bot --prefix …"),
+        ([], ""),
+    ],
+)
+def test_only_the_plain_words_of_a_command_are_kept(command, shown):
+    assert outline(command) == shown
+
+
+def test_a_failure_that_is_told_in_the_next_minute_hides_nothing_that_was_withheld_then():
+    log = [Happening("sent", 59), Happening("failed", 61), Happening("withheld", 62)]
+    assert [rate.withheld for rate in post_mortem(log).rates] == [0, 1]
