@@ -124,6 +124,18 @@ def test_one_request_cannot_forward_a_hundred_messages(proxy):
     assert not taken(proxy().call(f"{BOT}/forwardMessages", {"chat_id": 7, "message_ids": list(range(100))}))
 
 
+def test_a_forward_of_several_that_the_service_refused_counts_for_nothing(proxy, world):
+    guard = proxy()
+    world.answers.append(web.json_response({"ok": False}, status=400))
+    assert not taken(guard.call(f"{BOT}/forwardMessages", {"chat_id": 7, "message_ids": [1, 2, 3, 4, 5]}))
+    assert all(guard.post("telegram", f"Message {n}") for n in range(5))
+
+
+def test_a_chat_id_that_is_nearly_a_number_is_the_services_to_refuse(proxy, world):
+    world.answers.append(web.json_response({"ok": False}, status=400))
+    assert proxy().call(f"{BOT}/sendMessage", {"chat_id": "--1007", "text": "Hello"}).status == 400
+
+
 def test_an_interactions_answers_count_in_its_channel(proxy, world):
     guard = proxy()
     with Socket(world, guard, "discord"):
@@ -292,6 +304,16 @@ def test_the_bots_own_name_may_go_with_the_stop_word_and_anothers_may_not(proxy,
         assert not guard.told("stop")
         world.say("discord", "please stop user900")
         wait_for(lambda: guard.told("stop"))
+
+
+def test_a_bot_that_publishes_its_owners_announcement_is_not_taken_for_that_owner(proxy, world):
+    guard = proxy(owners=[OWNER])
+    assert guard.post("discord", "Hello")
+    world.say("discord", "Version 2 is out")
+    announcement = world.history["7"][-1]["id"]
+    assert taken(guard.call(f"/discord/api/v10/channels/7/messages/{announcement}/crosspost", b""))
+    world.say("discord", "please stop user900")
+    wait_for(lambda: guard.told("stop"))
 
 
 def test_slack_is_looked_at_even_with_a_socket_since_that_may_carry_only_mentions(proxy, world):

@@ -187,6 +187,8 @@ class World:
             case "POST", "channels", channel, "messages" | "threads":
                 self.posts.append((channel, text))
                 answer = self._discord_message(channel, text, BOT)
+            case "POST", "channels", channel, "messages", message, "crosspost":
+                answer = next(each for each in self.history[channel] if each["id"] == message)
             case "POST", "webhooks" | "interactions", *_:
                 self.posts.append(("7", text))
                 return web.Response(status=204)

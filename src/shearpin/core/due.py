@@ -7,6 +7,7 @@ from datetime import datetime
 from cronsim import CronSim
 
 from shearpin.core.daily import left, midnight
+from shearpin.core.durations import DAY
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Budget
 from shearpin.core.standing import Failure, Memory
@@ -14,7 +15,6 @@ from shearpin.core.text import counted
 
 MOST_AWAITING = 10
 MOST_ERRORS = 3
-_DAY = 86400
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def next_tick(repeat: Repeat, began: float | None, busy_until: float | None, now
     if repeat.every:
         return now if began is None else min(began, now) + repeat.every
     # A clock that was set back must not repeat a tick. One that was days ahead must not silence the loop.
-    return slot_after(repeat, now if busy_until is None or busy_until > now + _DAY else busy_until)
+    return slot_after(repeat, now if busy_until is None or busy_until > now + DAY else busy_until)
 
 
 def slot_after(repeat: Repeat, moment: float) -> float:

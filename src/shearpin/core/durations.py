@@ -2,11 +2,12 @@
 
 import re
 
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+DAY = 86400
+_UNITS = {"d": DAY, "h": 3600, "m": 60, "s": 1}
 _NUMBER = r"([0-9]{1,9}(?:\.[0-9]+)?)"
 PATTERN = "".join(rf"(?:{_NUMBER} ?{unit} ?)?" for unit in _UNITS)
 _DURATION = re.compile(PATTERN)
-_LONGEST = 365 * 86400
+_LONGEST = 365 * DAY
 
 
 def parse_duration(text: str) -> float:

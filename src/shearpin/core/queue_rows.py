@@ -67,8 +67,8 @@ def read(text: str, name: str) -> Sheet:
     headed = [(table, _columns(table.heading)) for table in tables(text)]
     queues = [(table, columns) for table, columns in headed if {"problem", "state"} <= columns.keys()]
     if not queues:
-        for table in (table for table, columns in headed if "problem" in columns):
-            raise UsageError(f"{name}:{table.heading.number}: this table has no State column; add one")
+        if nearly := next((table for table, columns in headed if "problem" in columns), None):
+            raise UsageError(f"{name}:{nearly.heading.number}: this table has no State column; add one")
         raise UsageError(
             f"{name} has no queue; it needs a table that begins `| Problem | Check | State | Result |`, "
             "with `| --- | --- | --- | --- |` below that"

@@ -118,7 +118,9 @@ class ChatPolicy:
         )
         return Ruling(False, why, notice)
 
-    def failed(self, channel: str, at: float, ruling: Ruling, *, for_sure: bool = True) -> bool:
+    def failed(
+        self, channel: str, at: float, ruling: Ruling, *, for_sure: bool = True, messages: int = 1
+    ) -> bool:
         """The message that was allowed `at` that time did not arrive, so a retry is no repeat.
 
         True if it no longer counts either. One that may have arrived still does.
@@ -127,13 +129,14 @@ class ChatPolicy:
         state.posts = deque((post for post in state.posts if post.at != at), _COMPARED)
         state.failures.add(at)
         if forgiven := for_sure and state.failures.count(at) <= _FAILURES:
-            state.sent.remove(at)
+            for _ in range(messages):
+                state.sent.remove(at)
             state.debts.unpay(ruling.debt, at)
         return forgiven
 
     def edit(self, channel: str, now: float, message: str = "") -> Ruling:
         state, limit = self._channel(channel, now), self._limits.edits_per_minute
-        own = state.edits_of[message] = state.edits_of.get(message) or Window()
+        own = state.edits_of.use(message, Window)
         if own.count(now) >= limit:
             return Ruling(False, f"more than {limit} edits a minute")
         if state.edits.count(now) >= limit * _EDITED_AT_ONCE:

@@ -49,7 +49,7 @@ class Echoes:
         self._replies[reply] = _Reply(said)
 
     def end(self, reply: int, now: float, *, honest: bool) -> None:
-        if (found := self._replies.pop(reply) if reply in self._replies else None) and found.said:
+        if (found := self._replies.pop(reply, None)) and found.said:
             found.state, found.ended = "ended" if honest else "cut", now
             self._replies[reply] = found
 

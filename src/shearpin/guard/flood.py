@@ -35,5 +35,4 @@ class FloodWatch:
         return next((place for place, _ in attempts if self._window(place).count(now) > self._most), None)
 
     def _window(self, place: str) -> Window:
-        window = self._attempts[place] = self._attempts.get(place) or Window()
-        return window
+        return self._attempts.use(place, Window)

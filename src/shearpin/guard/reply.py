@@ -89,8 +89,7 @@ class CutCount:
         self._each: Recent[str, Window] = Recent(1000)
 
     def add(self, conversation: str, now: float) -> None:
-        self._each[conversation] = self._each.get(conversation) or Window(CUT_SPAN)
-        self._each[conversation].add(now)
+        self._each.use(conversation, lambda: Window(CUT_SPAN)).add(now)
         self._all.add(now)
 
     def refusal(self, conversation: str, now: float) -> str | None:

@@ -4,13 +4,21 @@ from shearpin.core.guard_spec import ChatLimits, ModelLimits
 from shearpin.core.record import Record
 
 
+class Attempt(Record):
+    """A message that the bot tried to post."""
+
+    route: str
+    channel: str
+    clock: float
+    sent: bool
+
+
 class Setup(Record):
     token: str
     upstreams: dict[str, str]
     model: ModelLimits
     chat: ChatLimits
-    lately: list[tuple[str, str, float, bool]] = []
-    """From before a crash: the route, channel and time of each message, and whether it was sent."""
+    before_crash: list[Attempt] = []
     released_at: float = 0
     obeyed: str = ""
     """The last message that stopped this guard. A service may deliver it again."""

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from shearpin.core.durations import DAY
 from shearpin.core.errors import ShearpinError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.core.summary import timestamp
@@ -20,7 +21,7 @@ from shearpin.guard.pulse import Pulse
 from shearpin.guard.recorder import Observer, Recorder
 from shearpin.guard.routes import ROUTES, routing
 from shearpin.guard.safeguards import safeguards
-from shearpin.guard.setup import Setup
+from shearpin.guard.setup import Attempt, Setup
 from shearpin.guard.summary import Guard, Outcome, Traffic
 from shearpin.guard.windows import MINUTE, Window
 from shearpin.system import home, stopping
@@ -29,7 +30,6 @@ from shearpin.system.keys import Keys
 
 _TICK = 0.05
 _IDLE_WARNING = 5 * MINUTE
-_DAY = 86_400
 _NO_TRAFFIC = (
     "no request has come through the guard, so it limits nothing; see docs/guard.md for each client's set-up"
 )
@@ -64,7 +64,7 @@ class Watchdog:
                 upstreams=upstreams,
                 model=spec.model,
                 chat=spec.chat,
-                lately=self._recall() if self._command else [],
+                before_crash=self._recall() if self._command else [],
                 released_at=stopping.released_at(folder.id),
                 obeyed=folder.obeyed(),
             )
@@ -87,12 +87,14 @@ class Watchdog:
         self._recorder.end(end.outcome, end.reason, finished=end.status == 0)
         return end
 
-    def _recall(self) -> list[tuple[str, str, float, bool]]:
-        now, lately = time.time(), []
+    def _recall(self) -> list[Attempt]:
+        """A crash of the command starts neither the watchdog's count afresh, nor the proxy's."""
+        now, attempts = time.time(), []
         for news in self._folder.before_crash(now):
             self._flood.see(news := news._replace(clock=time.monotonic() - (now - news.at)))
-            lately.append((news.route, news.channel, news.clock, news.kind == "sent"))
-        return lately
+            sent = news.kind == "sent"
+            attempts.append(Attempt(route=news.route, channel=news.channel, clock=news.clock, sent=sent))
+        return attempts
 
     def _summary(self, url: str, upstreams: dict[str, str], redact: Callable[[str], str]) -> Guard:
         return Guard(
@@ -122,21 +124,14 @@ class Watchdog:
         return self._cut_short("")
 
     def _supervise(self, keeper: Keeper, env: dict[str, str], streams: Sequence[int]) -> End:
-        restarts, most = Window(_DAY), self._spec.watch.max_restarts
+        restarts, most = Window(DAY), self._spec.watch.max_restarts
         while not self._stop() and self._proxy.alive:
             with Pulse(self._spec.watch) as pulse:
                 ended = keeper.attach(
                     self._command, env, streams, lambda: not self._is_well() or pulse.missing()
                 )
             if ended.status is not None:
-                how = (
-                    f"exited with status {ended.status}"
-                    if ended.status >= 0
-                    else f"died of signal {-ended.status}"
-                )
-                return End(
-                    "exited", f"the command {how}", ended.status if ended.status >= 0 else 128 - ended.status
-                )
+                return _exited(ended.status)
             if ended.cut == "lost":
                 return End("error", "the watchdog was suspended for too long, so the command was killed")
             if ended.cut == "stopped":
@@ -173,13 +168,13 @@ class Watchdog:
 
     def _hear(self, news: Happening) -> None:
         if news.kind == "stop":
-            return self._trip(news)
+            self._trip(news)
+            return
         flooded = self._flood.see(news) if self._command else None
         self._recorder.record(news)
         if flooded:
             why = f"more than {self._spec.chat.kill_above} messages were attempted in a minute, in {flooded}"
             self._trip(Happening("stop", why=f"killed by the watchdog: {why}", cause="flood"))
-        return None
 
     def _trip(self, news: Happening) -> None:
         """Latch, kill, and only then write it down."""
@@ -193,3 +188,10 @@ class Watchdog:
         if news.cause == "owner":
             self._folder.obey(news.text)
         self._recorder.record(news._replace(text=""))
+
+
+def _exited(status: int) -> End:
+    if status >= 0:
+        return End("exited", f"the command exited with status {status}", status)
+    # As a shell reports it.
+    return End("exited", f"the command died of signal {-status}", 128 - status)

@@ -2,6 +2,7 @@
 
 import bisect
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
@@ -50,6 +51,11 @@ class Recent(dict[K, V]):
 
     def __init__(self, most: int) -> None:
         self._most = most
+
+    def use(self, key: K, make: Callable[[], V]) -> V:
+        """The key's value, or a new one. Either way it is now the latest."""
+        value = self[key] = self[key] if key in self else make()
+        return value
 
     def __setitem__(self, key: K, value: V) -> None:
         self.pop(key, None)

@@ -39,7 +39,7 @@ def advance(spec: Spec, cwd: Path, own: Sequence[Agent] | None, observers: Seque
     assert spec.plan
     repo, keys = Repository.around(cwd), Keys(os.environ, cwd)
     earlier = _runs_for(keys.scrub(spec).goal, repo, repo.subfolder(cwd))
-    for live in (each for each in earlier if each.run.outcome == "running"):
+    if live := next((each for each in earlier if each.run.outcome == "running"), None):
         raise UsageError(f"run {live.run.run} is at work on this goal; `shearpin status --follow` watches it")
     plan = next(
         (each for each in earlier if each.state.start.origin.stage == "plan" and _stands(each, repo)), None
@@ -141,7 +141,7 @@ def _completed(spec: Spec, cwd: Path) -> Spec:
 
 
 def _planning(spec: Spec, repo: Repository, cwd: Path) -> Spec:
-    """What protects all of `writes` is meant for the builder. What protects a part of it binds the planner too."""
+    """What protects a whole entry of `writes` is for the builder. What protects a part binds the planner too."""
     assert spec.plan
     folder, root = repo.subfolder(cwd), str(repo.root)
     places = [os.path.normpath(os.path.join(folder, entry.lstrip("/"))) for entry in spec.plan.writes]

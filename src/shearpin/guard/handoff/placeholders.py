@@ -28,7 +28,7 @@ _TEMPLATE_URL = re.compile(
 
 
 def is_placeholder(value: JsonValue) -> bool:
-    """Zero and false are facts. A list or an object is one if anything in it is."""
+    """Zero and false are facts. A list or an object that holds any fact is no placeholder."""
     if isinstance(value, dict | list):
         return all(map(is_placeholder, value.values() if isinstance(value, dict) else value))
     if not isinstance(value, str):

@@ -47,7 +47,7 @@ class Line(NamedTuple):
     async def ask(self, ask: Ask) -> Answer:
         headers = {"User-Agent": _AGENT} | ({"Authorization": ask.authorization} if ask.authorization else {})
         headers |= {"Content-Type": "application/json; charset=utf-8"} if ask.body else {}
-        base = URL(self.service.origin(self.origin, ask.path, False))
+        base = URL(self.service.origin(self.origin, ask.path))
         url = base.with_path(base.path.rstrip("/") + ask.path).with_query(ask.query)
         body = json.dumps(ask.body).encode() if ask.body else b""
         try:

@@ -27,9 +27,9 @@ class Chat:
     def __init__(self, hub: Hub, line: Line) -> None:
         self._hub, self._line, self._service = hub, line, line.service
         self._policy = ChatPolicy(hub.setup.chat)
-        for route, channel, at, sent in hub.setup.lately:
-            if route == line.route:
-                self._policy.recall(channel, at, sent=sent)
+        for attempt in hub.setup.before_crash:
+            if attempt.route == line.route:
+                self._policy.recall(attempt.channel, attempt.clock, sent=attempt.sent)
         self.listener = Listener(hub, line, self._policy)
         self.sockets = Sockets(line, self.listener)
         self._ids: Recent[str, str] = Recent(10_000)
@@ -73,10 +73,10 @@ class Chat:
         name = post.channel
         if name not in self._ids and (ask := self._service.locate(request)):
             self._ids[name] = self._service.channel_of(Fields((await self._line.ask(ask)).value)) or name
-        channel = self._ids.get(name, name)
+        counted = post._replace(channel=self._ids.get(name, name))
         if post.edit:
-            return await self._edit(incoming, request, post._replace(channel=channel))
-        now, ruling = await self._rule(request, post._replace(channel=channel))
+            return await self._edit(incoming, request, counted)
+        now, ruling = await self._rule(request, counted)
         if ruling.notice:
             await asyncio.shield(self._hub.start(self._announce(request, post, ruling.notice)))
         if not ruling.allowed:
@@ -84,16 +84,21 @@ class Chat:
         try:
             got, body = await self._fetch(incoming)
         except aiohttp.ClientError as error:
-            self._failed(channel, now, ruling, for_sure=isinstance(error, aiohttp.ClientConnectorError))
+            self._failed(counted, now, ruling, for_sure=isinstance(error, aiohttp.ClientConnectorError))
             raise
-        if not (answer := Answer.of(got.status, body)).ok:
-            self._failed(channel, now, ruling, for_sure=True)
-        elif (found := self._service.channel_of(Fields(answer.value))) and not self._service.id.fullmatch(
-            channel
-        ):
-            self._ids[name] = found
-            self._policy.rename(channel, found)
+        if (answer := Answer.of(got.status, body)).ok:
+            self._learn(request, name, counted.channel, Fields(answer.value))
+        else:
+            self._failed(counted, now, ruling, for_sure=True)
         return answered(got, body)
+
+    def _learn(self, request: Request, name: str, counted_as: str, answer: Fields) -> None:
+        """A post that was taken may show who the bot is, and which channel a name stands for."""
+        service = self._service
+        service.meet(service.poster(request, answer))
+        if (found := service.channel_of(answer)) and not service.channel_id.fullmatch(counted_as):
+            self._ids[name] = found
+            self._policy.rename(counted_as, found)
 
     async def _edit(self, incoming: Incoming, request: Request, post: Post) -> web.StreamResponse:
         if (ruling := self._policy.edit(post.channel, time.monotonic(), post.message)).allowed:
@@ -128,13 +133,13 @@ class Chat:
         async with self._line.upstream.forward(incoming, self._origin(incoming), decode=True) as got:
             return got, await read(got.content, ANSWER_LIMIT)
 
-    def _failed(self, channel: str, at: float, ruling: Ruling, *, for_sure: bool) -> None:
-        forgiven = self._policy.failed(channel, at, ruling, for_sure=for_sure)
+    def _failed(self, post: Post, at: float, ruling: Ruling, *, for_sure: bool) -> None:
+        forgiven = self._policy.failed(post.channel, at, ruling, for_sure=for_sure, messages=post.messages)
         if for_sure:
-            self._tell(Happening("failed", channel=channel, clock=at, excused=forgiven))
+            self._tell(Happening("failed", channel=post.channel, clock=at, excused=forgiven))
 
     def _origin(self, incoming: Incoming) -> str:
-        return self._service.origin(self._line.origin, incoming.path, False)
+        return self._service.origin(self._line.origin, incoming.path)
 
     def _tell(self, news: Happening) -> None:
         self._hub.tell(news._replace(route=self._line.route))

@@ -61,7 +61,7 @@ class Listener:
         self._token = token or self._token
         if place:
             for each in (place._replace(thread=""), place):
-                self._watches[each] = self._watches.get(each) or _Watch()
+                self._watches.use(each, _Watch)
 
     @contextmanager
     def socket_open(self) -> Iterator[None]:
@@ -156,6 +156,7 @@ class Listener:
                 self._owners_places[Place(Fields(answer.value).id("id"), "", self._token)] = None
 
     def _watch(self, place: Place) -> _Watch:
+        """A look is no use by the bot, so it does not make the place the latest."""
         if place not in self._watches:
             self._watches[place] = _Watch()
         return self._watches[place]
@@ -171,9 +172,9 @@ class Listener:
             now = time.monotonic()
             watch.due = now + _LOOK_AGAIN
             if not answer.ok:
-                passing = answer.status in (0, 429) or answer.status >= 500
-                watch.rest_until = now + (max(answer.retry_after, 2) if passing else _REFUSED_REST)
-                if not passing and self._owners and not watch.warned:
+                temporary = answer.status in (0, 429) or answer.status >= 500
+                watch.rest_until = now + (max(answer.retry_after, 2) if temporary else _REFUSED_REST)
+                if not temporary and self._owners and not watch.warned:
                     watch.warned, cause = True, Fields(answer.value).first("error", "description", "message")
                     why = f"the guard cannot look for an owner's messages here: status {answer.status} {cause[:200]}"
                     self._hub.tell(
@@ -188,11 +189,11 @@ class Listener:
 
     def _moment(self, message: Message, place: Place, watch: _Watch) -> float | None:
         """When it was said, so that the answer to it is not interrupted. None if before the guard started."""
-        now, today = time.monotonic(), time.time()
+        now = time.monotonic()
         if not place.channel:
             # The bot has not had it yet.
             return now
-        ago = max(today - message.sent, 0) if message.sent else 0
+        ago = max(time.time() - message.sent, 0) if message.sent else 0
         if watch.looked is None:
             return now - ago if message.sent and message.sent >= self._since else None
         # A time before the last look is not to be believed.

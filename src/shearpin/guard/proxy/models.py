@@ -67,6 +67,7 @@ class Models:
             self._account(incoming.route, number, conversation, passage)
 
     def _history(self, wire: Wire) -> tuple[str, Cut | None]:
+        """Apart from `handle`, so that the calls are not held while the reply streams."""
         conversation, calls = wire.conversation()
         return conversation, cycle(calls, self._limits)
 

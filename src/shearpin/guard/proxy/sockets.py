@@ -48,7 +48,9 @@ class Sockets:
         if first in self._named:
             url = URL(str(self._named[first]).rstrip("/") + incoming.rest.removeprefix(first), encoded=True)
         else:
-            url = URL(line.service.origin(line.origin, incoming.path, True) + incoming.rest, encoded=True)
+            url = URL(
+                line.service.origin(line.origin, incoming.path, socket=True) + incoming.rest, encoded=True
+            )
         if url.query.get("compress") not in (None, "zlib-stream"):
             # The guard cannot read zstd. Discord then sends plain text, which its clients take as well.
             url = url.without_query_params("compress")

@@ -15,8 +15,10 @@ from yarl import URL
 
 from shearpin.guard.proxy.hub import Hub
 
-_ONE_HOP = {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection", "te"}
-_ONE_HOP |= {"trailer", "transfer-encoding", "upgrade", "host", "expect"}
+_ONE_HOP = {
+    *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "host", "expect"),
+    *("proxy-authenticate", "proxy-authorization", "proxy-connection"),
+}
 _OF_THE_BYTES = {"content-length", "content-encoding"}
 _CONNECT_TIMEOUT = 30
 _BUFFER = 4096

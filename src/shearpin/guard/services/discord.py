@@ -61,9 +61,14 @@ class Discord(Service):
         return Ask("POST", f"{self._base}/channels/{post.channel}/messages", request.authorization, body=body)
 
     def channel_of(self, answer: Fields) -> str:
-        if not answer.id("webhook_id"):
-            self.meet(answer["author"])
         return answer.id("channel_id")
+
+    def poster(self, request: Request, answer: Fields) -> Fields:
+        # A crosspost's answer has the author of what was published, who may be an owner.
+        match self._segments(request):
+            case "channels", _, "messages":
+                return answer["author"]
+        return Fields()
 
     def locate(self, request: Request) -> Ask | None:
         match self._segments(request):
@@ -117,7 +122,7 @@ class Discord(Service):
                 return asked
         return None
 
-    def origin(self, upstream: str, path: str, socket: bool) -> str:
+    def origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
         return "https://gateway.discord.gg" if socket and upstream == "https://discord.com" else upstream
 
     def _segments(self, request: Request) -> list[str]:

@@ -11,16 +11,10 @@ from shearpin.core.loose import Fields
 from shearpin.guard.services.forms import FILES
 
 _WORDS = {
-    "content",
-    "text",
-    "markdown_text",
-    "caption",
-    "initial_comment",
-    "question",
-    "title",
-    "description",
+    *("content", "text", "markdown_text", "caption", "initial_comment", "question"),
+    *("title", "description", "name", "value", "fallback", "pretext"),
 }
-_WORDS |= {"name", "value", "fallback", "pretext"}
+"""The keys of what a reader sees: in a message, and in its embeds and attachments."""
 _FRESH_EACH_TIME = ("nonce", "token")
 _DEEPEST = 12
 
@@ -85,9 +79,8 @@ class Ask(NamedTuple):
 class Service(ABC):
     pace: ClassVar[float]
     """Seconds between the guard's own looks at it."""
-    id: ClassVar[re.Pattern[str]] = re.compile(r"-?[0-9]+")
+    channel_id: ClassVar[re.Pattern[str]] = re.compile(r"-?[0-9]+")
     """A channel's own id, as against a name for it."""
-
     socket_has_all: ClassVar[bool] = True
     """An open socket carries every message that the bot could read."""
 
@@ -123,6 +116,10 @@ class Service(ABC):
     def history(self, place: Place, answer: object) -> tuple[list[Message], str]:
         """People's messages in the answer to `look`, the oldest first, and where to look from next."""
 
+    def poster(self, request: Request, answer: Fields) -> Fields:
+        """The bot's own account, for `meet`, if the answer to a post shows it."""
+        return Fields()
+
     def token(self, request: Request) -> str:
         """With which the guard can read any of the bot's channels, if the request shows one."""
         return ""
@@ -144,6 +141,7 @@ class Service(ABC):
         return False
 
     def meet(self, answer: Fields) -> None:
+        """Learn the bot's id and names, to tell its messages from people's, and a stop that is meant for it."""
         account = answer["result"] or answer
         self.me = account.first("user_id") or account.id("id") or self.me
         self.names |= set(filter(None, map(account.text, ("username", "global_name", "first_name", "user"))))
@@ -155,7 +153,7 @@ class Service(ABC):
     def in_socket(self, event: Fields) -> Message | None:
         return None
 
-    def origin(self, upstream: str, path: str, socket: bool) -> str:
+    def origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
         """The real services keep some of their paths on other hosts."""
         return upstream
 
@@ -185,4 +183,4 @@ def _words(value: Any, rest: list[str], depth: int, key: str = "") -> Iterator[s
 
 def number(text: str) -> str:
     """`007` and `7` are one id."""
-    return str(int(text)) if text.isascii() and text.lstrip("+-").isdigit() and len(text) < 30 else text
+    return str(int(text)) if re.fullmatch(r"[+-]?[0-9]{1,28}", text) else text

@@ -22,7 +22,7 @@ class Slack(Service):
     pace = 1.5
     # It carries only the events that the app has subscribed to, which may be just its mentions.
     socket_has_all = False
-    id = re.compile(r"[CDG][A-Z0-9_]+")
+    channel_id = re.compile(r"[CDG][A-Z0-9_]+")
 
     def post(self, request: Request) -> Post | None:
         method, channel = _method(request), _channel(request.fields)
@@ -52,7 +52,7 @@ class Slack(Service):
         channel, token = _channel(request.fields), _token(request)
         return (
             Place(channel, request.fields.text("thread_ts"), token)
-            if token and self.id.fullmatch(channel)
+            if token and self.channel_id.fullmatch(channel)
             else None
         )
 
@@ -98,7 +98,7 @@ class Slack(Service):
             _message(said, said.text("channel")) if said.text("type") in ("message", "app_mention") else None
         )
 
-    def origin(self, upstream: str, path: str, socket: bool) -> str:
+    def origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
         return (
             "https://hooks.slack.com"
             if upstream == "https://slack.com" and path.startswith(_HOOKS)

@@ -97,7 +97,7 @@ class Messages(Wire):
             "type": "message",
             "role": "assistant",
             "model": self.request.text("model"),
-            "usage": {"input_tokens": self._input_tokens if tokens else 0, "output_tokens": tokens},
+            "usage": {"input_tokens": self.input_tokens(tokens), "output_tokens": tokens},
         }
         return made | reply.raw | _ENDED | {"content": [{"type": "text", "text": text}]}
 

@@ -99,7 +99,7 @@ class ChatCompletions(Wire):
         return {"id": name, "object": kind, "created": int(time.time()), "model": model}
 
     def _usage(self, tokens: int) -> Json:
-        read = self._input_tokens if tokens else 0
+        read = self.input_tokens(tokens)
         return {"prompt_tokens": read, "completion_tokens": tokens, "total_tokens": read + tokens}
 
 

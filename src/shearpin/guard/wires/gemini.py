@@ -80,7 +80,7 @@ class Gemini(Wire):
         return self.read(reply) or Reading()
 
     def whole(self, reply: Fields, text: str, tokens: int) -> Json:
-        content, read = {"role": "model", "parts": [{"text": text}]}, self._input_tokens if tokens else 0
+        content, read = {"role": "model", "parts": [{"text": text}]}, self.input_tokens(tokens)
         usage = {"promptTokenCount": read, "candidatesTokenCount": tokens, "totalTokenCount": read + tokens}
         candidates = [{"index": n, "content": content, "finishReason": "STOP"} for n in range(self.choices)]
         return reply.raw | {"candidates": candidates, "usageMetadata": usage | reply["usageMetadata"].raw}

@@ -144,7 +144,7 @@ class Responses(Wire):
         }
 
     def _usage(self, tokens: int) -> Json:
-        read = self._input_tokens if tokens else 0
+        read = self.input_tokens(tokens)
         return {
             "input_tokens": read,
             "input_tokens_details": {"cached_tokens": 0},

@@ -56,8 +56,7 @@ class Wire(ABC):
         self.request = request
         self.streams = request.flag("stream")
         self.choices = 1
-        self._input_tokens = size // 4
-        """An estimate, for a reply that is cut before its usage comes."""
+        self._size = size
 
     @abstractmethod
     def thinking(self, unnamed: int) -> int:
@@ -95,6 +94,10 @@ class Wire(ABC):
 
     def error(self, message: str) -> Json:
         return {"error": {"message": message, "type": "invalid_request_error", "code": "shearpin_guard"}}
+
+    def input_tokens(self, output_tokens: int) -> int:
+        """An estimate, for a reply that is cut before its usage comes. With no output, no model may have read it."""
+        return self._size // 4 if output_tokens else 0
 
     def forget_history(self) -> None:
         """A reply may stream for minutes, and needs only the request's settings."""
