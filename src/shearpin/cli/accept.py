@@ -1,7 +1,7 @@
 import click
 
 from shearpin.cli import standing
-from shearpin.cli.printing import as_json, print_json, run_argument
+from shearpin.cli.printing import as_json, print_json, run_argument, say
 from shearpin.core.text import counted, listed, one_line
 from shearpin.loop import handover, planning, runs
 from shearpin.system import stopping
@@ -39,6 +39,6 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
         said.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
     if paths and (plan := state.start.origin.plan) and planning.is_only_on_its_branch(plan):
         said.append(f"Its plan and tests are not in your files; `shearpin accept {plan}` puts them there.")
-    click.echo("\n".join(filter(None, [*said, advice.after_review(state)])), err=as_json)
+    say("\n".join(filter(None, [*said, advice.after_review(state)])), err=as_json)
     if as_json:
         print_json(summary.model_dump())

@@ -7,7 +7,7 @@ from shearpin.auditing.design import Design
 from shearpin.auditing.rules import no_such_rule, rules
 from shearpin.cli import options
 from shearpin.cli.formats import findings_format, print_findings, refuse_both
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.printing import as_json, print_json, say
 from shearpin.core.errors import UsageError
 from shearpin.loop.inspection import probed
 from shearpin.specfile.load import load
@@ -73,5 +73,5 @@ def _explain(name: str, as_json: bool) -> int:
     if as_json:
         print_json(rule.model_dump())
     else:
-        click.echo(audits.explanation(rule).removeprefix("### ").replace("**", ""))
+        say(audits.explanation(rule).removeprefix("### ").replace("**", ""))
     return 0

@@ -8,7 +8,7 @@ import click
 from shearpin.agents.command import CommandAgent
 from shearpin.cli import options
 from shearpin.cli.output import watch
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.printing import as_json, print_json, say
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.core.text import counted, one_line
 from shearpin.demo import agent, meltdown, project, stand_ins
@@ -43,6 +43,8 @@ def command(which: str | None, as_json: bool, **given: object) -> int:
     """
     if which and any(given.values()):
         raise UsageError("the meltdown has a stand-in for its model, and takes no --agent or --model")
+    if given["model"] and not given["agent"]:
+        raise UsageError("the script has no model; name a real agent with --agent too")
     return _meltdown(as_json) if which else _loop(as_json, given)
 
 
@@ -82,7 +84,7 @@ def _loop(as_json: bool, given: dict[str, object]) -> int:
     root = Path(tempfile.mkdtemp(prefix="shearpin-demo-")).resolve()
     try:
         project.create(root)
-        click.echo(f"The demo's project is in {root}\n", err=as_json)
+        say(f"The demo's project is in {root}\n", err=as_json)
         return watch(lambda observer: session.start(spec, root, script, [observer]), as_json)
     except ShearpinError:
         remove(root)

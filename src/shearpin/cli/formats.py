@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from shearpin.cli.printing import print_json
+from shearpin.cli.printing import print_json, say
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.views.findings import as_github, as_sarif
@@ -23,4 +23,4 @@ def print_findings(findings: Sequence[Finding], passed: bool, form: str) -> None
     if form == "sarif":
         print_json(as_sarif(findings))
     else:
-        click.echo("\n".join(as_github(findings, passed)))
+        say("\n".join(as_github(findings, passed)))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from shearpin.cli.printing import as_json
+from shearpin.cli.printing import as_json, print_json, say
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
 from shearpin.guard.handoff.check import SIZE_LIMIT, handoff
@@ -36,17 +36,17 @@ def command(
     """
     checked = handoff(_result(file), require, schema=schema, repo=repo)
     if as_json:
-        click.echo(json.dumps(checked.model_dump(), indent=2))
+        print_json(checked.model_dump())
         return 0 if checked.passed else 1
     for name, value in checked.found.items():
-        click.echo(one_line(f"{name}: {value if isinstance(value, str) else json.dumps(value)}", 2000))
+        say(one_line(f"{name}: {value if isinstance(value, str) else json.dumps(value)}", 2000))
     for finding in checked.findings:
-        click.echo(f"{finding.severity}[{finding.rule}]: {one_line(finding.message, 600)}")
+        say(f"{finding.severity}[{finding.rule}]: {one_line(finding.message, 600)}")
     if checked.passed:
-        click.echo("PASSED  0 missing")
+        say("PASSED  0 missing")
         return 0
     names = one_line(", ".join(checked.missing))
-    click.echo(f"REFUSED  {len(checked.missing)} missing: {names}. Look it up or ask again; do not guess.")
+    say(f"REFUSED  {len(checked.missing)} missing: {names}. Look it up or ask again; do not guess.")
     return 1
 
 

@@ -1,11 +1,12 @@
-"""The `--json` flag and the RUN argument. Light enough for `stop` to import."""
+"""The `--json` flag, the RUN argument and plain lines. Light enough for `stop` to import."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import click
 
 from shearpin.system import home
+from shearpin.views.streams import stream
 
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON value; all else goes to stderr."
@@ -19,6 +20,16 @@ def completing(*kinds: str) -> Callable[[click.Context, click.Parameter, str], l
 
 
 run_argument = click.argument("run", required=False, shell_complete=completing(*home.KINDS))
+
+
+def say(text: str, err: bool = False) -> None:
+    """For text that may hold any character."""
+    click.echo(text, file=stream(err), err=err)
+
+
+def warn(problems: Iterable[object]) -> None:
+    for problem in problems:
+        say(f"Warning: {problem}", err=True)
 
 
 def print_json(value: object) -> None:

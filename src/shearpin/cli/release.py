@@ -11,7 +11,7 @@ from shearpin.system import home, stopping
 def command(guard: str | None, as_json: bool) -> None:
     """Lift `stop --all` and the latch of every guard, or only that of GUARD."""
     stopping.refuse_inside_run("release")
-    names = [home.find_run(guard)] if guard else home.run_ids("guard")
+    names = home.run_ids("guard") if guard is None else [home.find_run(guard)]
     if guard and home.kind_of(names[0]) != "guard":
         raise UsageError(f"{names[0]} is not a guard, and has no latch")
     guards = [name for name in names if stopping.release_guard(name)]

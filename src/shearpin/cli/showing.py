@@ -3,10 +3,8 @@
 import time
 from collections.abc import Iterable, Iterator
 
-import click
-
 from shearpin.cli import standing
-from shearpin.cli.printing import print_json
+from shearpin.cli.printing import print_json, warn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.state import fold, replay
 from shearpin.guard import folder as guard_folders
@@ -51,7 +49,7 @@ def list_json(repo: str | None, with_loops: bool) -> None:
             found.append(folder.look()[1])
         except MachineError as error:
             problems.append(str(error))
-    _warn(problems)
+    warn(problems)
     print_json(
         [
             each.model_dump()
@@ -66,7 +64,7 @@ def briefs(names: Iterable[str], repo: str | None) -> Iterator[Brief]:
             if (start := journal.read_start(folder.journal)) and repo in (None, start.repo):
                 yield folder.brief()
         except MachineError as error:
-            _warn([str(error)])
+            warn([error])
 
 
 def other_tables(repo: str | None) -> Iterator[str]:
@@ -78,13 +76,8 @@ def other_tables(repo: str | None) -> Iterator[str]:
 
 def _guards(repo: str | None) -> list[Guard]:
     guards, problems = guard_folders.listing(repo)
-    _warn(problems)
+    warn(problems)
     return guards
-
-
-def _warn(problems: Iterable[str]) -> None:
-    for problem in problems:
-        click.echo(f"Warning: {problem}", err=True)
 
 
 def _follow(folder: RunFolder, progress: Progress) -> None:

@@ -4,7 +4,7 @@ import time
 
 import click
 
-from shearpin.cli.printing import print_json
+from shearpin.cli.printing import print_json, warn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.loop_summary import Loop, summarise_loop
 from shearpin.core.standing import Memory
@@ -17,7 +17,7 @@ from shearpin.views.lines import console
 
 
 def listed(repo: str | None) -> list[Loop]:
-    """The loops of one repository or of all, the last to tick first. `views.standing.listing` is their table."""
+    """The loops of one repository or of all, the last to tick first."""
     loops = (_summary(book, memory) for book, memory in _known(repo))
     return sorted(loops, key=lambda loop: loop.started, reverse=True)
 
@@ -62,7 +62,7 @@ def _known(repo: str | None) -> list[tuple[Book, Memory]]:
             if (memory := book.read()) and repo in (None, memory.repo):
                 found.append((book, memory))
         except MachineError as error:
-            click.echo(f"Warning: {error}", err=True)
+            warn([error])
     return found
 
 

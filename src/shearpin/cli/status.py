@@ -1,11 +1,10 @@
 """Listing the runs imports little, so that it is quick. All else is imported where it is needed."""
 
-import sys
 from collections.abc import Iterator
 
 import click
 
-from shearpin.cli.printing import as_json, run_argument
+from shearpin.cli.printing import as_json, run_argument, say
 from shearpin.system import briefs, home, stopping
 from shearpin.views.listing import listing
 
@@ -19,20 +18,15 @@ from shearpin.views.listing import listing
 def command(run: str | None, follow: bool, everywhere: bool, loops: bool, as_json: bool) -> None:
     """List this repository's runs, newest first, with its standing loops and the guards; or show RUN."""
     if stopping.is_latched():
-        click.echo("`shearpin stop --all` is in force; `shearpin release` lifts it.", err=True)
+        say("`shearpin stop --all` is in force; `shearpin release` lifts it.", err=True)
     repo = None if everywhere else home.enclosing_repository()
-    if run is not None or follow or as_json:
-        from shearpin.cli import showing
+    one = run is not None or follow
+    if not one and not as_json:
+        none = 'No runs yet. Start one with: shearpin run "Fix the failing tests" --done "pytest -q"'
+        return say("\n\n".join(_tables(repo)) or none)
+    from shearpin.cli import showing
 
-        return (
-            showing.show(run, follow, as_json)
-            if run is not None or follow
-            else showing.list_json(repo, loops)
-        )
-    if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(errors="replace")
-    none = 'No runs yet. Start one with: shearpin run "Fix the failing tests" --done "pytest -q"'
-    return click.echo("\n\n".join(_tables(repo)) or none)
+    return showing.show(run, follow, as_json) if one else showing.list_json(repo, loops)
 
 
 def _tables(repo: str | None) -> Iterator[str]:

@@ -30,7 +30,7 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
     """
     if os.environ.get("SHEARPIN_RUN") and not os.access(home.home(), os.R_OK):
         raise UsageError("`shearpin stop` cannot see any run from inside the sandbox")
-    if run and everything:
+    if run is not None and everything:
         raise UsageError("give a RUN or --all, not both")
     failure = None
     if everything:
@@ -38,7 +38,7 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
             stopping.latch()
         except OSError as error:
             failure = f"the runs were stopped, but new ones are not kept from starting: {error}"
-    wanted = home.find_run(run) if run else None
+    wanted = None if run is None else home.find_run(run)
     repo = None if run or everything else home.enclosing_repository()
     if wanted and home.kind_of(wanted) == "guard":
         # Also between two starts by a service manager.

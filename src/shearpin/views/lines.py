@@ -1,7 +1,5 @@
 """Lines for a person. All text goes out as `Text`, never as markup, and without control codes."""
 
-import sys
-
 from rich.console import Console
 from rich.text import Text
 
@@ -13,18 +11,17 @@ from shearpin.core.spec import AgentSpec
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, one_line, plain
 from shearpin.views import phrases
+from shearpin.views.streams import stream
 
 _MOST_FINDINGS = 3
 
 
 def console(stderr: bool = False) -> Console:
-    stream = sys.stderr if stderr else sys.stdout
-    if reconfigure := getattr(stream, "reconfigure", None):
-        reconfigure(errors="replace")
+    file = stream(stderr)
     # FORCE_COLOR and its kin must not put a live view into a log file.
     return _Console(
-        file=stream,
-        force_terminal=stream.isatty(),
+        file=file,
+        force_terminal=file.isatty(),
         markup=False,
         highlight=False,
         emoji=False,
@@ -62,7 +59,7 @@ def turn_lines(step: Step, ended: bool = False) -> list[Text]:
     head = line(
         f"Turn {step.number:<4}",
         (f"{result:<11}", phrases.style(result)),
-        f"{phrases.distance(step.verdict):<13} ",
+        f"{phrases.distance(step.verdict):<12}  ",
         aside,
     )
     head.rstrip()
@@ -82,7 +79,7 @@ def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
             return [field("Note", news.message)]
         case ev.Judged(turn=0):
             states = "; ".join(phrases.check_state(check) for check in news.verdict.checks)
-            return [line(), field("Baseline", f"{'':<11}{phrases.distance(news.verdict):<13} {states}")]
+            return [line(), field("Baseline", f"{'':<11}{phrases.distance(news.verdict):<12}  {states}")]
         case ev.Settled():
             return turn_lines(state.steps[news.turn])
         case ev.TurnStarted() if len(state.spec.agent) > 1 and _is_change_of_agent(state):
