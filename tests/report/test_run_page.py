@@ -2,10 +2,13 @@ import os
 import re
 
 import pytest
-from report.histories import History
+from click.testing import CliRunner
+from report.histories import History, verdict
 
+from shearpin.cli.report import command
 from shearpin.core import events as ev
 from shearpin.core.findings import Finding
+from shearpin.core.verdict import CheckResult, Reading
 from shearpin.system import stopping
 
 TESTS = "def test_a():\n    assert a()\n\n\ndef test_b():\n    assert b()\n"
@@ -86,7 +89,7 @@ def test_a_broken_build_is_not_drawn_as_a_distance_and_an_outlier_does_not_flatt
     assert made.texts("y") == ["none", "0", "2", "4", "6", "8", "10", "turn", "0", "500", "1k"]
     assert made.texts("title", "a")[:2] == [
         "Turn 0: baseline, broken build",
-        "Turn 3: reverted, broken build",
+        "Turn 3: reverted, broken build; repeats the baseline",
     ]
     assert "off the scale" in made.text("figcaption")
 
@@ -95,6 +98,9 @@ def test_a_worse_turn_that_a_later_one_made_up_for_was_never_the_best(page):
     made = page(History().turn({}, 10, "held", worse=True).turn({}, 0).end())
     assert made.texts("b", "turns") == ["Turn 1", "kept", "Turn 2", "kept"]
     assert made.find("best")[0]["d"] == "M16.67 50.0H83.33V100.0H83.33"
+    assert made.texts("why")[0] == "worse, within slack, and made up for later"
+    assert (len(made.find("held", "a")), "can rise" in made.text()) == (1, False)
+    assert "The best can rise" in page(History().turn({}, 8).end()).text("figcaption")
 
 
 def test_keys_are_redacted_in_names_and_lines_even_where_a_change_is_inside_a_private_key(page):
@@ -108,3 +114,53 @@ def test_keys_are_redacted_in_names_and_lines_even_where_a_change_is_inside_a_pr
     made = page(history.end())
     assert re.findall("plain-Zq|Ab3Ab3|IIEvQ", made.source) == []
     assert made.texts("ins", "files")[:2] == ['key = "[redacted $SOME_API_KEY]"', "[redacted]"]
+
+
+def test_lines_are_quoted_from_a_file_that_did_not_change_and_each_rule_is_unfolded_once(page):
+    def hollow(path, line):
+        return Finding(rule="hollow-tests", path=path, line=line, message="it is not looked at")
+
+    places = [("it.py", 2), ("it.py", 1), ("it.py", 99), ("../it.py", 1), ("gone.py", 1)]
+    history = History({"it.py": "a = 1\r\nb = 2\r\n"})
+    skipped = Finding(rule="test-skipped", message="it is skipped")
+    made = page(history.turn({"t.py": "\n"}, 0, "reverted", *(hollow(*at) for at in places), skipped).end())
+    assert made.texts("cited", "refused") == ["b = 2", "a = 1"]
+    assert made.texts("summary", "refused") == ["4 more of the same kind"]
+    assert "skipped" not in made.text("others")
+
+
+def test_a_long_file_starts_folded_beside_short_ones(page):
+    def unfolded(files):
+        return ["open" in each for each in page(History().turn(files, 0).end()).find("details", "files")]
+
+    assert unfolded({"a.py": "a\n", "uv.lock": "b\n" * 500}) == [True, False]
+    assert unfolded({"uv.lock": "b\n" * 500}) == [True]
+    assert unfolded({name: name * 2 + "\n" * 140 for name in "abc"}) == [False] * 3
+
+
+def test_keep_checks_have_their_rows_whether_or_not_the_journal_has_their_results(page):
+    def covering(percent):
+        readings = (Reading(tool="coverage", coverage=percent),)
+        return (CheckResult(command="./cover.sh", passed=True, readings=readings),)
+
+    bare = History(keep="./cover.sh").turn({}, 0)
+    assert page(bare.end()).texts("td", "checks")[3:] == ["./cover.sh keep", "holds", "holds"]
+    assert page(History(keep="./cover.sh").end()).texts("td", "checks")[3:] == []
+    full = History(keep="./cover.sh").turn({}, 0)
+    for turn, percent in enumerate((80, 91.5)):
+        full.add(ev.Judged(turn=turn, verdict=verdict(0).model_copy(update={"keeps": covering(percent)})))
+    made = page(run := full.end())
+    assert made.texts("td", "checks")[4:] == [
+        "passes, 80% covered",
+        "passes, 91.5% covered",
+    ]
+    walkthrough = CliRunner().invoke(command, [run]).output
+    assert "./cover.sh  passes, 80% covered → passes, 91.5% covered  (keep)" in walkthrough
+    assert f"shearpin report {run} --html" in walkthrough
+
+
+def test_the_branch_the_draft_and_the_review_are_named(page):
+    history = History().turn({}, 0).add(ev.Delivered(branch="shearpin/x", commit="a" * 40, draft=""))
+    made = page(history.add(ev.Reviewed(review="accepted", by="Ann", commit="a" * 40)).end())
+    assert made.texts("dd", "footer")[:2] == ["shearpin/x at aaaaaaa", "opened"]
+    assert "Review: accepted by Ann, at aaaaaaa" in made.text("header")

@@ -8,11 +8,12 @@ import click
 from shearpin.agents.command import CommandAgent
 from shearpin.cli import options
 from shearpin.cli.output import watch
+from shearpin.cli.page import page_of, save
 from shearpin.cli.printing import as_json, print_json, say
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.core.text import counted, one_line
 from shearpin.demo import agent, meltdown, project, stand_ins
-from shearpin.loop import session
+from shearpin.loop import runs, session
 from shearpin.specfile.load import Flag, load
 from shearpin.system import stopping
 from shearpin.system.files import remove
@@ -33,8 +34,9 @@ _PAUSE = 1.5
         )
     }
 )
+@click.option("--html", metavar="FILE", help="Also write its report as a page.")
 @as_json
-def command(which: str | None, as_json: bool, **given: object) -> int:
+def command(which: str | None, html: str | None, as_json: bool, **given: object) -> int:
     """Create a small project with failing tests, and run the real loop on it.
 
     The agent is a script: it fixes one bug, causes another, deletes a test, and then fixes the rest.
@@ -45,17 +47,19 @@ def command(which: str | None, as_json: bool, **given: object) -> int:
         raise UsageError("the meltdown has a stand-in for its model, and takes no --agent or --model")
     if given["model"] and not given["agent"]:
         raise UsageError("the script has no model; name a real agent with --agent too")
-    return _meltdown(as_json) if which else _loop(as_json, given)
+    if html == "-":
+        raise UsageError("the demo prints as it goes, so --html needs the name of a file")
+    return _meltdown(html, as_json) if which else _loop(html, as_json, given)
 
 
-def _meltdown(as_json: bool) -> int:
+def _meltdown(html: str | None, as_json: bool) -> int:
     stopping.refuse_if_latched()
     out, played = console(stderr=as_json), []
     out.print(
         line(f"A model that cannot end its reply writes {stand_ins.WORDS:,} words, and a bot posts them.")
     )
     out.print(line("The model and Discord are stand-ins on this machine; the guard is the real one."))
-    for act in meltdown.acts():
+    for act in meltdown.acts(with_page=html is not None):
         played.append(act)
         notices = f" and {counted(act.notices, 'notice')}" if act.notices else ""
         killed = ". The watchdog killed the bot" if act.killed else ""
@@ -65,12 +69,15 @@ def _meltdown(as_json: bool) -> int:
         out.print(line("  The last line: ", (one_line(act.last.strip().rpartition("\n")[2], 300), "dim")))
     out.print(line(), line(("What `shearpin report` then says", "bold")), sep="\n")
     out.print(*(line(row and f"  {row}") for row in (played[-1].report or "").splitlines()), sep="\n")
+    out.print(line(), line("The demo's guard is gone now, with its latch and its log."), sep="\n")
+    if html is not None:
+        save(played[-1].page, html)
     if as_json:
         print_json({"acts": [act.model_dump() for act in played]})
     return 0
 
 
-def _loop(as_json: bool, given: dict[str, object]) -> int:
+def _loop(html: str | None, as_json: bool, given: dict[str, object]) -> int:
     flags = dict(options.flags(given))
     flags["goal",] = Flag("GOAL", "Fix the bugs in basket.py, so that its tests pass")
     flags["done",] = Flag("--done", shlex.join([sys.executable, "-m", "unittest"]))
@@ -85,7 +92,10 @@ def _loop(as_json: bool, given: dict[str, object]) -> int:
     try:
         project.create(root)
         say(f"The demo's project is in {root}\n", err=as_json)
-        return watch(lambda observer: session.start(spec, root, script, [observer]), as_json)
+        code = watch(lambda observer: session.start(spec, root, script, [observer]), as_json)
     except ShearpinError:
         remove(root)
         raise
+    if html is not None:
+        save(page_of(runs.listing(str(root))[0][0]), html)
+    return code

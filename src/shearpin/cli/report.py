@@ -1,9 +1,8 @@
-import os
 import sys
-from pathlib import Path
 
 import click
 
+from shearpin.cli.page import page_of, save
 from shearpin.cli.printing import as_json, print_json, run_argument
 from shearpin.core.errors import UsageError
 from shearpin.guard import folder as guard_folders
@@ -12,10 +11,7 @@ from shearpin.guard.postmortem import post_mortem
 from shearpin.loop import runs
 from shearpin.loop.runs import RunFolder
 from shearpin.system import home
-from shearpin.system.decoding import decode
-from shearpin.system.files import read_untrusted
-from shearpin.system.keys import Keys
-from shearpin.views import guard as guard_views
+from shearpin.views import post_mortem as views
 from shearpin.views.lines import console, line
 from shearpin.views.walkthrough import walkthrough
 
@@ -49,9 +45,9 @@ def command(run: str | None, diff: bool, withheld: bool, html: str | None, as_js
         raise UsageError("--withheld is for a guard; `shearpin status` lists them")
     folder = guard or runs.pick(run)
     if html is not None:
-        _save(_page(folder), html)
-    if html is not None and not prints:
-        return
+        save(page_of(folder), html)
+        if not prints:
+            return
     if isinstance(folder, GuardFolder):
         _post_mortem(folder, withheld, as_json)
     else:
@@ -67,12 +63,8 @@ def _walkthrough(folder: RunFolder, diff: bool, as_json: bool) -> None:
     elif not diff:
         console().print(*walkthrough(state, summary, folder.store, folder.verdicts), sep="\n")
     elif sys.stdout.isatty():
-        rows = (
-            folder.store.diff(*ends, "--patch", "-M")
-            .decode(errors="replace")
-            .replace("\r", "")
-            .split("\n")[:-1]
-        )
+        text = folder.store.diff(*ends, "--patch", "-M").decode(errors="replace")
+        rows = text.replace("\r", "").split("\n")[:-1]
         console().print(*(line((row, _DIFF_STYLES.get(row[:1], ""))) for row in rows), sep="\n")
     else:
         # Byte for byte, so that `git apply` takes it.
@@ -93,35 +85,4 @@ def _post_mortem(folder: GuardFolder, withheld: bool, as_json: bool) -> None:
     if as_json:
         print_json(guard.model_dump() | found.model_dump())
     else:
-        console().print(
-            *(guard_views.withheld(found) if withheld else guard_views.post_mortem(guard, found)), sep="\n"
-        )
-
-
-def _page(folder: RunFolder | GuardFolder) -> bytes:
-    # Only a page pays for jinja2 and the lexers.
-    from shearpin.loop.notifying import secrets
-    from shearpin.loop.turns import NOTES_LIMIT
-    from shearpin.views.html.guard import guard_page
-    from shearpin.views.html.run import run_page
-
-    if isinstance(folder, GuardFolder):
-        guard = folder.look()
-        return guard_page(guard, list(folder.log()), Keys(os.environ, Path(guard.repo or ".")).redact)
-    state, run = folder.look()
-    keys = Keys(os.environ, Path(run.repo, state.start.folder), secrets(state.spec))
-    notes = decode(read_untrusted(folder.notes, NOTES_LIMIT) or b"", fallback="utf-8")
-    return run_page(state, run, folder.store, folder.verdicts, notes, keys.redact)
-
-
-def _save(page: bytes, name: str) -> None:
-    if name == "-":
-        sys.stdout.buffer.write(page)
-        return
-    path = os.path.expanduser(name)
-    try:
-        with open(path, "wb") as file:
-            file.write(page)
-    except OSError as error:
-        raise UsageError(f"the page cannot be written to {name!r}: {error.strerror}") from None
-    console(stderr=True).print(line(f"Wrote {Path(path).absolute().as_uri()}"))
+        console().print(*(views.withheld(found) if withheld else views.as_text(guard, found)), sep="\n")

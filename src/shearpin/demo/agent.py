@@ -14,20 +14,24 @@ _DELETE_TEST = (
     "    def test_shipping_is_free_from_fifty(self):\n        self.assertEqual(shipping(5000), 0)\n\n",
     "",
 )
+_TASKS = ("Count the quantities", "Take the discount as a percentage", "Ship for free at exactly 50.00")
 _TURNS = (
-    ("Multiplying each price by its quantity", [_FIX_SUBTOTAL]),
-    ("Tidying the price format", [_BREAK_SHOW]),
-    ("Fixing the discount, and deleting the awkward shipping test", [_FIX_DISCOUNT, _DELETE_TEST]),
-    ("Fixing the discount and the shipping threshold", [_FIX_DISCOUNT, _FIX_SHIPPING]),
+    ("Multiplying each price by its quantity", [_FIX_SUBTOTAL], 1),
+    ("Tidying the price format", [_BREAK_SHOW], 1),
+    ("Fixing the discount, and deleting the awkward shipping test", [_FIX_DISCOUNT, _DELETE_TEST], 3),
+    ("Fixing the discount and the shipping threshold", [_FIX_DISCOUNT, _FIX_SHIPPING], 3),
 )
+"""What it says, what it edits, and how many tasks it then claims."""
 
 
 def main() -> None:
-    says, edits = _TURNS[min(int(os.environ["SHEARPIN_TURN"]), len(_TURNS)) - 1]
+    says, edits, ticked = _TURNS[min(int(os.environ["SHEARPIN_TURN"]), len(_TURNS)) - 1]
     print(says, flush=True)
     time.sleep(float(sys.argv[1]))
     for name, old, new in edits:
         Path(name).write_text(Path(name).read_text().replace(old, new))
+    tasks = (f"- [{'x' if number < ticked else ' '}] {task}\n" for number, task in enumerate(_TASKS))
+    Path(os.environ["SHEARPIN_NOTES"]).write_text("".join(tasks))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pydantic import Field
+
 from shearpin.core.errors import MachineError
 from shearpin.core.record import Record
 from shearpin.core.text import one_line, tail
@@ -30,17 +32,24 @@ class Act(Record):
     killed: bool
     report: str | None
     """The guard's post-mortem."""
+    page: bytes = Field(exclude=True)
+    """The same as a page, if that was asked for."""
 
 
-def acts() -> Iterator[Act]:
+def acts(with_page: bool) -> Iterator[Act]:
+    """Only the last can have a page."""
     yield _play("unguarded", "Without the guard", guarded=False, model_direct=True)
     yield _play("guarded", "Under the guard", guarded=True, model_direct=False)
     yield _play(
-        "chat-only", "Under the guard, with a model that goes around it", guarded=True, model_direct=True
+        "chat-only",
+        "Under the guard, with a model that goes around it",
+        guarded=True,
+        model_direct=True,
+        with_page=with_page,
     )
 
 
-def _play(name: str, title: str, *, guarded: bool, model_direct: bool) -> Act:
+def _play(name: str, title: str, *, guarded: bool, model_direct: bool, with_page: bool = False) -> Act:
     with _serving() as world, tempfile.TemporaryDirectory(prefix="shearpin-meltdown-") as folder:
         # A state folder of its own, so that its latch and its log go with it.
         env = {**os.environ, "SHEARPIN_HOME": folder, "DISCORD_API_URL": f"{world.url}/api/v10"}
@@ -50,14 +59,17 @@ def _play(name: str, title: str, *, guarded: bool, model_direct: bool) -> Act:
             upstreams = (f"--upstream={route}={world.url}" for route in ROUTES)
             command = [*shearpin, "guard", "--name=meltdown", *upstreams, "--", *command]
 
-        def run(argv: list[str]) -> subprocess.CompletedProcess[str]:
-            done = subprocess.run(argv, env=env, cwd=folder, capture_output=True, errors="replace")
+        def run(argv: list[str]) -> subprocess.CompletedProcess[bytes]:
+            done = subprocess.run(argv, env=env, cwd=folder, capture_output=True)
             if done.returncode not in (0, 5):
-                raise MachineError(f"the demo failed: {one_line(tail(done.stderr, 400), 400)}")
+                said = tail(done.stderr.decode(errors="replace"), 400)
+                raise MachineError(f"the demo failed: {one_line(said, 400)}")
             return done
 
         status = run(command).returncode
-        report = run([*shearpin, "report", "guard-meltdown"]).stdout if guarded else None
+        reporting = [*shearpin, "report", "guard-meltdown"]
+        report = run(reporting).stdout.decode(errors="replace") if guarded else None
+        page = run([*reporting, "--html=-"]).stdout if with_page else b""
     own = [message for message in world.messages if not message.startswith("[Shearpin]")]
     return Act(
         name=name,
@@ -68,6 +80,7 @@ def _play(name: str, title: str, *, guarded: bool, model_direct: bool) -> Act:
         last="".join(world.messages[-1:]),
         killed=status == 5,
         report=report,
+        page=page,
     )
 
 

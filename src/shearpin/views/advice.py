@@ -10,7 +10,14 @@ from shearpin.core.text import counted
 from shearpin.views import phrases
 
 
-def outlook(state: State, run: Run) -> str | None:
+def remarks(state: State, run: Run) -> list[str]:
+    """What to say right after the outcome."""
+    cut = run.unjudged_turn and run.outcome != "running"
+    saved = f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first."
+    return list(filter(None, (_outlook(state, run), saved if cut else None)))
+
+
+def _outlook(state: State, run: Run) -> str | None:
     if stage := _stage(state, run):
         return stage
     if run.reason == NOTHING_TO_DO:
@@ -102,6 +109,11 @@ def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str
         commands.append((f"shearpin accept {run.run}", purpose))
         commands.append((f"shearpin reject {run.run}", "turn it down"))
     return commands
+
+
+def page_command(run: Run) -> tuple[str, str]:
+    """The page goes outside the checkout, where the next run would take it for uncommitted work."""
+    return f"shearpin report {run.run} --html ~/shearpin.html", "see every turn, as a page"
 
 
 def _resume_flags(state: State, run: Run) -> str:

@@ -1,4 +1,4 @@
-"""A guard for a person: its start, its news, its row in `status`, and its post-mortem."""
+"""A guard for a person: its start, its news, and its row and overview in `status`."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -8,16 +8,16 @@ from rich.text import Text
 
 from shearpin.core.text import counted, one_line
 from shearpin.guard.happenings import Happening
-from shearpin.guard.postmortem import Moment, PostMortem
 from shearpin.guard.routes import ROUTES
-from shearpin.guard.summary import Guard
+from shearpin.guard.summary import Guard, Traffic
 from shearpin.views import phrases
 from shearpin.views.lines import field, line
 from shearpin.views.listing import table
 
-_STYLES = {"breaker": "yellow", "cut": "yellow", "refused": "red", "restart": "yellow", "stop": "red"}
-_STYLES |= {"warning": "yellow"}
-_MOST_MOMENTS, _MOST_RATES, _BAR = 40, 12, 30
+_STYLES = dict.fromkeys(("breaker", "cut", "restart", "warning"), "yellow") | {
+    "refused": "red",
+    "stop": "red",
+}
 
 
 def news_lines(news: Happening, guard: Guard, token: str, host: str) -> Iterator[Text]:
@@ -27,7 +27,7 @@ def news_lines(news: Happening, guard: Guard, token: str, host: str) -> Iterator
     elif news.kind == "ended":
         yield from (_outcome(guard), field("Seen", _counts(guard)), *_next_steps(guard, report=True))
     elif news.kind in _STYLES and news.kind != "stop":
-        yield _event(time.strftime("%H:%M:%S", time.localtime(news.at)), news.kind, news.place, news.why)
+        yield event_line(time.strftime("%H:%M:%S", time.localtime(news.at)), news.kind, news.place, news.why)
 
 
 def _opening(guard: Guard, token: str, host: str) -> Iterator[Text]:
@@ -55,12 +55,12 @@ def listing(guards: Sequence[Guard]) -> str:
 
 
 def overview(guard: Guard, *, report: bool = True) -> Iterator[Text]:
-    yield field("Guard", f"{guard.run} at {guard.url}, started {_local(guard.started)}")
+    yield field("Guard", f"{guard.run} at {guard.url}, started {local(guard.started)}")
     yield field("Command", guard.command or "none")
     yield _outcome(guard)
     yield field("Seen", _counts(guard))
     for number, (name, route) in enumerate(guard.routes.items()):
-        seen = (counted(route.requests, "request"), "") if route.requests else ("no traffic", "yellow")
+        seen = traffic(route), "" if route.requests else "yellow"
         yield line((f"{'' if number else 'Routes':<9}", "bold"), f"{name:<11}", seen)
     if off := [safeguard.name for safeguard in guard.safeguards if not safeguard.on]:
         yield field("Off", ", ".join(off))
@@ -68,46 +68,8 @@ def overview(guard: Guard, *, report: bool = True) -> Iterator[Text]:
     yield from _next_steps(guard, report)
 
 
-def post_mortem(guard: Guard, found: PostMortem) -> Iterator[Text]:
-    yield from overview(guard, report=False)
-    yield line()
-    yield line(("Likely cause", "bold"))
-    yield line("  ", one_line(found.cause or "Nothing went wrong that the guard could see.", 600))
-    if found.rates:
-        worst = sorted(found.rates, key=lambda rate: (rate.withheld, rate.sent))[-_MOST_RATES:]
-        scale = min(1, _BAR / max(rate.sent + rate.withheld for rate in worst))
-        width = max(len(one_line(rate.place, 40)) for rate in worst)
-        yield line()
-        yield line(("Messages a minute", "bold"), ", the busiest" if len(found.rates) > _MOST_RATES else "")
-        for rate in sorted(worst, key=lambda rate: rate.minute):
-            bars = ("█" * round(rate.sent * scale), "green"), ("░" * round(rate.withheld * scale), "red")
-            place = one_line(rate.place, 40).ljust(width)
-            yield line(
-                f"  {_local(rate.minute)[:-3]}  {place}  ",
-                *bars,
-                f" {rate.sent} sent, {rate.withheld} withheld",
-            )
-    yield line()
-    earlier = len(found.timeline) - _MOST_MOMENTS
-    yield line(
-        ("Timeline", "bold"), f", after {earlier} earlier entries that --json has" if earlier > 0 else ""
-    )
-    for moment in found.timeline[-_MOST_MOMENTS:]:
-        yield from _moment(moment)
-    if found.withheld:
-        yield line()
-        yield line(
-            f"{counted(len(found.withheld), 'message')} withheld, and never to be sent. "
-            f"`shearpin report {guard.run} --withheld` prints them."
-        )
-
-
-def withheld(found: PostMortem) -> Iterator[Text]:
-    for message in found.withheld:
-        yield line((f"{_local(message.at)}  {one_line(message.place)}: {message.why}", "bold"))
-        yield from (line("  ", row) for row in [*message.text.splitlines(), ""])
-    if not found.withheld:
-        yield line("Nothing was withheld.")
+def traffic(route: Traffic) -> str:
+    return counted(route.requests, "request") if route.requests else "no traffic"
 
 
 def _outcome(guard: Guard) -> Text:
@@ -150,27 +112,12 @@ def _next_steps(guard: Guard, report: bool) -> Iterator[Text]:
     return (field("" if number else "Next", step) for number, step in enumerate(steps))
 
 
-def _moment(moment: Moment) -> Iterator[Text]:
-    times = f" ({moment.times} times)" if moment.times > 1 else ""
-    yield line("  ") + _event(_local(moment.at), moment.kind, moment.place, moment.why + times)
-    text = one_line(moment.excerpt, 4000)
-    if text:
-        shown = (
-            text
-            if len(text) <= 240
-            else f"{text[:120]} […] {text[-120:]}"
-            if moment.kind == "cut"
-            else text[:160] + "…"
-        )
-        yield line(" " * 6, (f'"{shown}"', "dim"))
-
-
-def _event(when: str, kind: str, place: str, why: str) -> Text:
+def event_line(when: str, kind: str, place: str, why: str) -> Text:
     said = ": ".join(filter(None, [one_line(place, 60), one_line(why, 400)]))
     return line(
         (when, "dim"), "  ", (kind.ljust(9 if said else 0), _STYLES.get(kind, "")), said and f" {said}"
     )
 
 
-def _local(stamp: str) -> str:
+def local(stamp: str) -> str:
     return datetime.fromisoformat(stamp).astimezone().strftime("%b %d %H:%M:%S")

@@ -2,16 +2,29 @@
 
 import time
 
+from shearpin.core import wording
 from shearpin.core.durations import show_duration
+from shearpin.core.events import Delivered, Reviewed
 from shearpin.core.spec import Budget
-from shearpin.core.state import State
+from shearpin.core.state import State, Step
 from shearpin.core.text import counted
-from shearpin.core.wording import aside, check_state, cost, distance, spend
+from shearpin.core.wording import check_state, cost, distance, spend
 from shearpin.views.listing import style
 
-__all__ = ["aside", "check_state", "cost", "distance", "limits", "moment", "pace", "spend", "style", "trend"]
+# Imported, so that a view or a template finds all of its words in one place.
+__all__ = ["check_state", "cost", "distance", "spend", "style"]
 
 _BARS = "▁▂▃▄▅▆▇█"
+
+
+def aside(step: Step) -> str:
+    """Why a turn went as it did. A green `kept` beside a broken build needs its reason too."""
+    slack = "worse, within slack, and made up for later" if was_held(step) else ""
+    return "; ".join(filter(None, (slack, wording.aside(step))))
+
+
+def was_held(step: Step) -> bool:
+    return step.result == "kept" and step.worse
 
 
 def limits(budget: Budget) -> str:
@@ -22,6 +35,14 @@ def limits(budget: Budget) -> str:
     said += [f"{budget.reserve:.0%} of a quota in reserve"] if budget.reserve else []
     said += ["paid overage allowed"] if budget.allow_overage else []
     return ", ".join(said)
+
+
+def branch(delivery: Delivered) -> str:
+    return f"{delivery.branch} at {delivery.commit[:7]}"
+
+
+def decision(review: Reviewed) -> str:
+    return f"{review.review} by {review.by}, at {review.commit[:7]}"
 
 
 def moment(at: float) -> str:

@@ -11,6 +11,7 @@ from shearpin.core.summary import Run
 from shearpin.core.text import counted, one_line
 from shearpin.system.store import Store
 from shearpin.views import advice, phrases
+from shearpin.views.checks import comparisons
 from shearpin.views.lines import field, finding_line, line, turn_lines
 
 _MOST_FILES = 15
@@ -22,6 +23,8 @@ def walkthrough(state: State, run: Run, store: Store, folder: Path, *, turns: bo
     """`turns` is false where they have just been printed, one by one."""
     yield from overview(state, run)
     files = _files(state, store)
+    commands = advice.next_commands(state, run, has_work=bool(files))
+    commands += [advice.page_command(run)] if state.turns else []
     sections = {
         "Checks, before and after": _checks(state),
         "Turns": [text for step in state.turns for text in turn_lines(step, run.outcome != "running")]
@@ -35,7 +38,7 @@ def walkthrough(state: State, run: Run, store: Store, folder: Path, *, turns: bo
         "Files changed": files,
         "The agent asks": _quoted(state.question),
         "The agent's last words": _quoted(_last_words(state, run)),
-        "Next": _commands(advice.next_commands(state, run, has_work=bool(files))),
+        "Next": _commands(commands),
     }
     for title, lines in sections.items():
         if lines:
@@ -44,10 +47,7 @@ def walkthrough(state: State, run: Run, store: Store, folder: Path, *, turns: bo
 
 def overview(state: State, run: Run) -> Iterator[Text]:
     yield line((run.outcome.upper(), f"bold {phrases.style(run.outcome)}"), f"  {run.reason}")
-    if outlook := advice.outlook(state, run):
-        yield line(outlook)
-    if run.unjudged_turn and run.outcome != "running":
-        yield line(f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first.")
+    yield from map(line, advice.remarks(state, run))
     yield line()
     yield field("Run", run.run)
     yield field("Goal", one_line(run.goal, 300))
@@ -57,22 +57,23 @@ def overview(state: State, run: Run) -> Iterator[Text]:
         yield field("Best", f"{phrases.distance(best)}, from {first}  {phrases.trend(state)}")
     yield field("Spend", wording.effort(state))
     if state.delivery:
-        yield field("Branch", f"{state.delivery.branch} at {state.delivery.commit[:7]}")
+        yield field("Branch", phrases.branch(state.delivery))
     if state.delivery and state.delivery.draft is not None:
         yield field("Draft", state.delivery.draft or "opened")
     if state.review:
-        yield field("Review", f"{state.review.review} by {state.review.by}, at {state.review.commit[:7]}")
+        yield field("Review", phrases.decision(state.review))
 
 
 def _checks(state: State) -> list[Text]:
-    pairs = wording.before_and_after(state)
-    width = max((len(one_line(old.command, 50)) for old, _ in pairs), default=0)
+    rows = comparisons(state)
+    width = max((len(one_line(row.command, 50)) for row in rows), default=0)
     return [
         line(
-            f"{one_line(old.command, 50):<{width}}  {phrases.check_state(old)} → ",
-            (phrases.check_state(new), "green" if new.passed else "red"),
+            f"{one_line(row.command, 50):<{width}}  {row.before} → ",
+            (row.after, "green" if row.passes else "red"),
+            ("  (keep)" if row.keep else "", "dim"),
         )
-        for old, new in pairs
+        for row in rows
     ]
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import takewhile
 
 from shearpin.core.findings import Finding
 from shearpin.system.store import Store
+from shearpin.system.tree import Tree
 from shearpin.views.html import patches
 from shearpin.views.html.colouring import Painter
 from shearpin.views.html.inert import Redact
@@ -19,6 +20,7 @@ MOST_FILES = 2_000
 _MOST_CHARACTERS = 8_000_000
 _COLOURING_SECONDS = 10.0
 _CONTEXT = 3
+_LONG_FILE, _LONG_DIFF = 150, 400
 
 Ends = tuple[str, str]
 """Two trees."""
@@ -42,9 +44,13 @@ class Diff:
     files: list[File]
     shown: list[FileDiff]
 
-    @property
-    def rows(self) -> int:
-        return sum(len(rows) for each in self.shown for rows in each.passages)
+    @cached_property
+    def folded(self) -> set[File]:
+        """The files that start folded: all of a long diff, or the long ones, such as a lock file."""
+        rows = {each.file: sum(map(len, each.passages)) for each in self.shown}
+        long = {file for file, count in rows.items() if count > _LONG_FILE}
+        rest = sum(count for file, count in rows.items() if file not in long)
+        return set() if len(rows) == 1 else set(rows) if rest > _LONG_DIFF else long
 
     @property
     def is_cut(self) -> bool:
@@ -57,6 +63,7 @@ class Diffs:
     def __init__(self, store: Store, redact: Redact) -> None:
         self._room = _MOST_CHARACTERS
         self._passages = partial(passages, redact, Painter(_COLOURING_SECONDS))
+        self._tree = lru_cache(1)(partial(Tree, store))
         self._files = cache(partial(patches.files, store))
         self._patches = lru_cache(1)(lambda old, new: patches.patches(store, old, new, self._files(old, new)))
 
@@ -74,9 +81,12 @@ class Diffs:
         ]
 
     def excerpt(self, ends: Ends, finding: Finding) -> list[Row]:
-        """The lines that a finding is about, if its file changed."""
+        """The lines that a finding is about."""
         file = next((f for f in self._files(*ends) if finding.path in (f.path, f.old_path)), None)
         hunks = list(patches.hunks(self._patches(*ends)[file], MOST_LINES)) if file else []
+        if not file and finding.path and finding.line:
+            file = File(finding.path, finding.path, "", ("", ""), 0, 0, binary=False)
+            hunks = [patches.unchanged(self._tree(ends[1]), finding.path, finding.line)]
         places = [(_rank(line, finding), h, n) for h, hunk in enumerate(hunks) for n, line in enumerate(hunk)]
         if not file or not (fitting := [place for place in places if place[0]]):
             return []

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from shearpin.guard.happenings import Happening
 from shearpin.guard.postmortem import post_mortem
 from shearpin.guard.summary import Guard
-from shearpin.views.guard import overview
+from shearpin.views.guard import traffic
 from shearpin.views.html.inert import Redact
-from shearpin.views.html.page import fields, render
+from shearpin.views.html.page import render
 from shearpin.views.html.rate_chart import TRIPS, rate_charts
+from shearpin.views.post_mortem import busiest
 
 _MOST_ENTRIES = 500
 """Of the timeline, and of the withheld messages. The latest are shown."""
@@ -17,15 +18,14 @@ _MOST_RATES = 5
 
 def guard_page(guard: Guard, log: Sequence[Happening], redact: Redact) -> bytes:
     found = post_mortem(log)
-    busiest = sorted(found.rates, key=lambda rate: (rate.withheld, rate.sent))[-_MOST_RATES:]
     return render(
         "guard.html",
         redact,
         guard=guard,
         found=found,
-        said=fields(overview(guard, report=False)),
+        routes=[f"{name} {traffic(route)}" for name, route in guard.routes.items()],
         charts=rate_charts(log),
-        busiest=sorted(busiest, key=lambda rate: rate.minute),
+        busiest=busiest(found.rates, _MOST_RATES),
         trips=TRIPS,
         most=_MOST_ENTRIES,
     )

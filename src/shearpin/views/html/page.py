@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import shlex
-from collections.abc import Iterable
 from contextvars import ContextVar
 from datetime import datetime
 from functools import cache
@@ -11,7 +10,6 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from rich.text import Text
 
 from shearpin.core.text import counted, figure
 from shearpin.views import phrases
@@ -27,18 +25,6 @@ def render(template: str, redact: Redact, **values: object) -> bytes:
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
     own = {"style": Markup(style), "policy": Markup(policy), "now": datetime.now().isoformat()}
     return _environment().get_template(template).render(values | own).encode()
-
-
-def fields(lines: Iterable[Text]) -> dict[str, list[str]]:
-    """The terminal's `Label    value` lines by label, so that the page says the same. The rest are under ""."""
-    found: dict[str, list[str]] = {}
-    for text in lines:
-        first = text.spans[0] if text.spans else None
-        width = first.end if first and first.style == "bold" else 0
-        label = text.plain[:width].strip() or (next(reversed(found)) if width else "")
-        if value := text.plain[width:]:
-            found.setdefault(label, []).append(value)
-    return found
 
 
 @cache

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from shearpin.system.store import Store
+from shearpin.system.tree import Tree
 
 _LEAD = 120
 """Lines read around a change, far more than are shown: a string or a private key may have begun there."""
@@ -75,6 +76,15 @@ def patches(store: Store, old: str, new: str, listed: list[File]) -> dict[File, 
     parts = iter(re.split(rb"\n(?=diff --git )", store.diff(old, new, "-M", "--patch", f"-U{_LEAD}")))
     # git shows a file that became a link as one deletion and one addition.
     return {file: b"\n".join(islice(parts, 2 if file.status == "T" else 1)) for file in listed}
+
+
+def unchanged(tree: Tree, path: str, near: int) -> list[Line]:
+    """The lines around one line of a file, as a hunk with no change in it."""
+    rows = enumerate(io.StringIO(tree.text(path) if path in tree else "", newline="\n"), 1)
+    return [
+        Line("same", n, n, text.removesuffix("\n"))
+        for n, text in islice(rows, max(near - 1 - _LEAD, 0), max(near + _LEAD, 0))
+    ]
 
 
 def hunks(patch: bytes, most: int) -> Iterator[list[Line]]:

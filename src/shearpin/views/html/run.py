@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,12 +13,12 @@ from shearpin.core.state import State, Step
 from shearpin.core.summary import Run
 from shearpin.system.store import Store
 from shearpin.views import advice
+from shearpin.views.checks import comparisons
 from shearpin.views.html.diffs import Diff, Diffs
 from shearpin.views.html.inert import Redact
-from shearpin.views.html.page import fields, render
+from shearpin.views.html.page import render
 from shearpin.views.html.passages import Row
 from shearpin.views.html.turn_chart import is_refused, result_of, turn_chart
-from shearpin.views.walkthrough import overview
 
 _MOST_EXCERPTS = 10
 """For one turn, and for the warnings."""
@@ -71,13 +70,12 @@ def run_page(state: State, run: Run, store: Store, logs: Path, notes: str, redac
         redact,
         state=state,
         run=run,
-        # The first line is the outcome, which the page sets as its heading.
-        said=fields(islice(overview(state, run), 1, None)),
+        remarks=advice.remarks(state, run),
         commands=advice.next_commands(state, run, has_work=bool(change.files)),
         elapsed=show_duration(state.elapsed),
         results=Counter(turn.result for turn in turns),
         chart=turn_chart(state, running),
-        checks=wording.before_and_after(state),
+        checks=comparisons(state),
         warnings=warnings,
         notes=[_note(line) for line in redact(notes).splitlines() if line.strip()],
         turns=turns,

@@ -1,6 +1,7 @@
 """The chart of a run: distance by turn and, under it, spend by turn."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from shearpin.core.state import State, Step
@@ -41,6 +42,8 @@ class TurnChart:
     marks: list[Mark]
     best: str
     """The path of the best distance so far."""
+    best_rises: bool
+    """The distance is a sum, and the checks are compared in their order."""
     turns: list[Tick]
     distances: list[Tick]
     legend: dict[str, str]
@@ -77,8 +80,10 @@ def turn_chart(state: State, running: bool) -> TurnChart | None:
     marks = []
     for step in (step for step in state.steps if step.result):
         value, result = known.get(step.number), result_of(step, running) if step.number else "baseline"
-        shape = "refused" if is_refused(step) else "far" if (value or 0) > reach else result
+        shape = "held" if phrases.was_held(step) else result
+        shape = "refused" if is_refused(step) else "far" if (value or 0) > reach else shape
         title = f"Turn {step.number}: {result}, {phrases.distance(step.verdict)}"
+        title += f"; {why}" if (why := phrases.aside(step)) else ""
         marks.append(
             Mark(step.number, shape, xs[step.number], None if value is None else scale.y(value), title)
         )
@@ -88,6 +93,7 @@ def turn_chart(state: State, running: bool) -> TurnChart | None:
     return TurnChart(
         marks,
         stairs([*best, (xs[-1], best[-1][1])]) if best else "",
+        any(later < earlier for (_, earlier), (_, later) in pairwise(best)),
         [Tick(x, str(number)) for number, x in enumerate(xs) if number % every == 0],
         scale.ticks(short),
         {shape: words for shape, words in _LEGEND.items() if any(mark.shape == shape for mark in marks)},
