@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from shearpin.core.findings import Finding
 from shearpin.system.store import Store
-from shearpin.system.tree import Tree
+from shearpin.system.tree import StoredTree
 from shearpin.views.html import patches
 from shearpin.views.html.colouring import Painter
 from shearpin.views.html.inert import Redact
@@ -63,7 +63,7 @@ class Diffs:
     def __init__(self, store: Store, redact: Redact) -> None:
         self._room = _MOST_CHARACTERS
         self._passages = partial(passages, redact, Painter(_COLOURING_SECONDS))
-        self._tree = lru_cache(1)(partial(Tree, store))
+        self._tree = lru_cache(1)(partial(StoredTree, store))
         self._files = cache(partial(patches.files, store))
         self._patches = lru_cache(1)(lambda old, new: patches.patches(store, old, new, self._files(old, new)))
 

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from shearpin.system.store import Store
-from shearpin.system.tree import Tree
+from shearpin.system.tree import StoredTree
 
 _LEAD = 120
 """Lines read around a change, far more than are shown: a string or a private key may have begun there."""
@@ -78,7 +78,7 @@ def patches(store: Store, old: str, new: str, listed: list[File]) -> dict[File, 
     return {file: b"\n".join(islice(parts, 2 if file.status == "T" else 1)) for file in listed}
 
 
-def unchanged(tree: Tree, path: str, near: int) -> list[Line]:
+def unchanged(tree: StoredTree, path: str, near: int) -> list[Line]:
     """The lines around one line of a file, as a hunk with no change in it."""
     rows = enumerate(io.StringIO(tree.text(path) if path in tree else "", newline="\n"), 1)
     return [
