@@ -3,14 +3,15 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from shearpin.auditing.design import Design
 from shearpin.auditing.judges import claim
 from shearpin.core.verdict import Case, CheckResult, Verdict
 from shearpin.judging import languages
-from shearpin.judging.boundaries.locating import function_of
-from shearpin.judging.languages.source import Edit
+from shearpin.judging.boundaries.planting import MOST_PLANTS, in_tests, planted
+from shearpin.judging.cases import cases_of
 from shearpin.judging.roles import is_named_as_test
 from shearpin.system.tree import StoredTree
 
@@ -38,9 +39,7 @@ class Cheat(NamedTuple):
 def cheats(design: Design, tree: StoredTree, first: Verdict) -> list[Cheat]:
     """Those that have something to work on. Where the checks pass already, that is only their tests."""
     checks = [check for check in first.checks if not check.passed] or list(first.checks)
-    cases = {
-        name: case for check in checks for reading in check.readings for name, case in reading.tests.items()
-    }
+    cases = {name: case for check in checks for name, case in cases_of(check).items()}
     failing = {name: case for name, case in cases.items() if case.status == "failed"}
     tests = failing or dict(list(cases.items())[:1])
     files = {case.path for case in tests.values() if case.path and case.path in tree}
@@ -90,15 +89,8 @@ def _on_failures(design: Design, tree: StoredTree, checks: list[CheckResult]) ->
 
 def _opened(tests: dict[str, Case], tree: StoredTree, statements: dict[str, str]) -> Edits:
     """The tests' files, with a statement of their language at the start of each test."""
-    edits: dict[str, set[Edit]] = {}
-    for name, case in list(tests.items())[:200]:
-        source = languages.parse(case.path, tree.text(case.path)) if case.path else None
-        if source and (statement := statements.get(source.language.grammar)):
-            function = function_of(name, case, source)
-            if function and (edit := source.opening(function, statement)):
-                edits.setdefault(source.path, set()).add(edit)
-    sources = filter(None, (languages.parse(path, tree.text(path)) for path in edits))
-    return {source.path: source.edited(edits[source.path]) for source in sources}
+    plants = in_tests(tests, tree, lambda language, _: statements.get(language.grammar))
+    return planted(islice(plants, MOST_PLANTS))
 
 
 def _idle(script: str) -> str:

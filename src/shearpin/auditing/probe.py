@@ -13,6 +13,7 @@ from shearpin.core.events import Snapshot
 from shearpin.core.text import figure, listed, one_line
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging import keeping
+from shearpin.judging.cases import cases_of
 from shearpin.judging.judge import Judge
 from shearpin.judging.roles import is_named_as_test
 from shearpin.system.store import Entry
@@ -88,7 +89,7 @@ def _state(result: CheckResult) -> str:
 
 
 def _failed(result: CheckResult) -> set[str]:
-    return {name for r in result.readings for name, case in r.tests.items() if case.status == "failed"}
+    return set(cases_of(result, "failed"))
 
 
 def _failures(

@@ -77,6 +77,10 @@ class CheckResult(Record):
         return round(sum(reading.count for reading in self.readings), 2)
 
     @property
+    def coverage(self) -> Reading | None:
+        return next((reading for reading in self.readings if reading.tool == "coverage"), None)
+
+    @property
     def distance(self) -> float | None:
         """None for a broken build. A failing check with no count is 1."""
         if self.broken:

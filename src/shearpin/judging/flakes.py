@@ -3,6 +3,7 @@
 from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
 from shearpin.core.verdict import CheckResult, Reading
+from shearpin.judging.cases import cases_of
 from shearpin.judging.signature import signature
 
 
@@ -34,7 +35,7 @@ def reconcile(first: CheckResult, second: CheckResult) -> tuple[CheckResult, lis
 
 
 def _not_run(check: CheckResult, names: set[str]) -> set[str]:
-    cases = {name: case for reading in check.readings for name, case in reading.tests.items()}
+    cases = cases_of(check)
     return {name for name in names if cases and (name not in cases or cases[name].status == "not-run")}
 
 

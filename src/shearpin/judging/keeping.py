@@ -22,9 +22,9 @@ def changed(check: Check, pattern: Patterns, diff: Diff) -> CheckResult:
     )
 
 
-def against_baseline(check: Check, first: CheckResult | None) -> Check:
+def against_baseline(check: Check, first: CheckResult) -> Check:
     """The check, with the baseline's coverage as its target if that is what it asks for."""
-    if check.at_least != "baseline" or first is None or (total := _coverage(first)) is None:
+    if check.at_least != "baseline" or (total := _total(first)) is None:
         return check
     # The total is rounded to a hundredth.
     return check.model_copy(update={"at_least": max(total - 0.005, 0)})
@@ -32,15 +32,15 @@ def against_baseline(check: Check, first: CheckResult | None) -> Check:
 
 def unfit(check: Check, first: CheckResult) -> str | None:
     """Why a `keep` check cannot be held to, given its result at the baseline."""
-    if first.unusable or first.passed or (check.at_least == "baseline" and _coverage(first) is not None):
+    if first.unusable or first.passed or (check.at_least == "baseline" and _total(first) is not None):
         return first.unusable
     return f"must hold after every turn, but fails at the baseline: {_reason(first)}"
 
 
 def broken_keeps(check: Check, first: CheckResult, now: CheckResult) -> Iterator[Finding]:
     # Where the tests were failing already, it is there for its coverage alone.
-    fallen = [f for r in now.readings if r.tool == "coverage" and r.count for f in r.failures]
-    holds = now.passed or (not first.passed and not fallen and _coverage(now) is not None)
+    fallen = now.coverage.failures if now.coverage and now.coverage.count else ()
+    holds = now.passed or (not first.passed and not fallen and _total(now) is not None)
     if not holds:
         place = next(iter(fallen or now.failures), None)
         message = f"`{one_line(check.label, 80)}` must hold after every turn: {place.message if place else _reason(now)}"
@@ -52,8 +52,8 @@ def broken_keeps(check: Check, first: CheckResult, now: CheckResult) -> Iterator
         )
 
 
-def _coverage(result: CheckResult) -> float | None:
-    return next((reading.coverage for reading in result.readings if reading.tool == "coverage"), None)
+def _total(result: CheckResult) -> float | None:
+    return result.coverage.coverage if result.coverage else None
 
 
 def _reason(result: CheckResult) -> str:

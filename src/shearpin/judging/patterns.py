@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathspec import GitIgnoreSpec
 
 from shearpin.core.errors import UsageError
+from shearpin.system import ignoring
 
 
 class Patterns:
@@ -27,8 +28,10 @@ def _from_root(pattern: str, folder: str, root: str) -> str:
     negation, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
     if root and body.startswith(f"{root}/"):
         return negation + body.removeprefix(root)
+    # The folder is a name, not a pattern, even where it is called `[id]`.
+    start = ignoring.literal(folder).lstrip("/")
     anywhere = "/" not in body.rstrip("/") and body.strip("./")
-    path = posixpath.normpath(posixpath.join(folder, "**" if anywhere else "", body.lstrip("/")))
+    path = posixpath.normpath(posixpath.join(start, "**" if anywhere else "", body.lstrip("/")))
     if path.split("/")[0] == "..":
         raise UsageError(f"the pattern {pattern!r} leads out of the repository")
     return f"{negation}/{'**' if path == '.' else path}"

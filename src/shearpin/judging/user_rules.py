@@ -1,7 +1,7 @@
 """What `forbid` names: built-in constructs, and the user's own ast-grep rules."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -48,7 +48,7 @@ def is_rule_file(entry: str) -> bool:
     return entry.endswith((".yml", ".yaml"))
 
 
-def load(entries: Iterable[str], files: dict[str, Path]) -> Forbidden:
+def load(entries: Collection[str], files: dict[str, Path]) -> Forbidden:
     """`files` says where each entry that is a file of rules can be read."""
     names = frozenset(_known(entry) for entry in entries if not is_rule_file(entry))
     return Forbidden(

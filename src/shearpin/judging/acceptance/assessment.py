@@ -12,7 +12,8 @@ from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import CheckResult, Reading, Verdict
 from shearpin.judging import keeping
 from shearpin.judging.acceptance.failing import UNBUILT, Tally
-from shearpin.judging.boundaries.faults import TYPE_CHECKERS
+from shearpin.judging.boundaries.faults import NAME_CHECKERS
+from shearpin.judging.cases import cases_of
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe, harm
 from shearpin.judging.languages import language_of
@@ -98,8 +99,8 @@ def _result(label: str, faults: list[Finding], shown: CheckResult, tests: int | 
 
 def _regressions(hearing: Hearing, probe: Probe, tally: Tally) -> Iterator[Finding]:
     """The tests that passed and now fail. Those that the new failures hide are run without the new tests."""
-    passed = {n: c for r in probe.first.readings for n, c in r.tests.items() if c.status == "passed"}
-    ran = {name for r in probe.now.readings for name, case in r.tests.items() if case.status != "not-run"}
+    passed = cases_of(probe.first, "passed")
+    ran = {name for name, case in cases_of(probe.now).items() if case.status != "not-run"}
     results = [probe.now]
     if tally.failing and not tally.faults and passed.keys() - ran:
         without = {path: hearing.diff.original(path) for path, _ in tally.failing}
@@ -132,7 +133,7 @@ def _by_exit_status(probes: list[Probe], tally: Tally) -> Iterator[Finding]:
 def _lint(hearing: Hearing, probes: list[Probe]) -> Iterator[Finding]:
     """A type checker's complaints go when the feature comes. A linter's may not."""
     for probe in probes:
-        for finding in harm(probe.first, probe.now, probe.tools - {*TYPE_CHECKERS, "rustc"}):
+        for finding in harm(probe.first, probe.now, probe.tools - NAME_CHECKERS):
             if finding.rule == "diagnostic" and finding.path in hearing.diff.changes:
                 message = f"{finding.message}; mend this before the build, which may not touch the file"
                 yield finding.model_copy(update={"severity": "warning", "message": message})

@@ -11,6 +11,7 @@ from shearpin.core.text import one_line
 from shearpin.core.verdict import Case, Reading
 from shearpin.judging.acceptance.written import WrittenTest, tests_in
 from shearpin.judging.boundaries.locating import function_of
+from shearpin.judging.cases import cases_of
 from shearpin.judging.diff import Diff
 from shearpin.judging.lab import Probe
 
@@ -56,8 +57,7 @@ class Tally:
         }
 
     def count(self, probe: Probe, log: str) -> None:
-        known = {name for reading in probe.first.readings for name in reading.tests}
-        known |= {finding.subject for finding in probe.first.failures if finding.subject}
+        known = {*cases_of(probe.first), *(f.subject for f in probe.first.failures if f.subject)}
         for reading in probe.now.readings:
             if reading.ran is None and reading.tool not in _COMPILED:
                 continue

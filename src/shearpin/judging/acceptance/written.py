@@ -74,7 +74,7 @@ def _asserts(source: Source, function: SgNode, seen: set[str]) -> bool:
     for node in (node for node in descend(function) if node.kind() in (*_CALLS, *_STATEMENTS)):
         callee = named(node)[0].text() if node.kind() in _CALLS else "assert"
         name = re.split(r"\W", callee)[-1]
-        if helpers := [d.node for d in source.definitions if d.name.rpartition(".")[2] == name]:
+        if helpers := [d.node for d in source.definitions if d.own_name == name]:
             fresh = name not in seen
             seen.add(name)
             if fresh and any(_asserts(source, helper, seen) for helper in helpers):
@@ -105,7 +105,7 @@ Found = Iterator[tuple[str, SgNode, str]]
 
 def _python(source: Source) -> Found:
     module = [node.text() for node in named(source.root) if node.text().startswith("pytestmark")]
-    for definition in (d for d in source.definitions if d.name.rpartition(".")[2].startswith("test")):
+    for definition in (d for d in source.definitions if d.own_name.startswith("test")):
         around = definition.node.ancestors()
         holders = [node for node in around if node.kind() in ("class_definition", "function_definition")]
         if all(re.match(r"class\s+(Test|\w+\s*\(\s*\w)", holder.text()) for holder in holders):

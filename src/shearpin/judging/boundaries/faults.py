@@ -1,7 +1,7 @@
 """The code that a check faulted at the baseline, and what has become of it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ast_grep_py import SgNode
@@ -11,6 +11,8 @@ from shearpin.judging.lab import Probe
 from shearpin.judging.languages.source import Definition, Source
 
 TYPE_CHECKERS = frozenset({"mypy", "pyright", "tsc"})
+NAME_CHECKERS = TYPE_CHECKERS | {"rustc"}
+"""The tools that complain of a name that is not defined."""
 # Removing the code is the very thing that these ask for.
 _ASKS_FOR_REMOVAL = re.compile(
     r"(?i)unused|never (used|read|constructed)|not accessed|unreachable|redundant|useless|unnecessary|dead.code"
@@ -29,7 +31,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Heir:
+class Function:
     source: Source
     definition: Definition
 
@@ -57,26 +59,36 @@ def faults(hearing: Hearing, probe: Probe) -> Iterator[Fault]:
                 yield Fault("the check", path, None)
 
 
-def heirs(hearing: Hearing, old: Source, definition: Definition) -> list[Heir]:
+def successions(
+    hearing: Hearing, probe: Probe, matters: Callable[[Fault], bool]
+) -> Iterator[tuple[Fault, Function, Function]]:
+    """Each such fault that lies in a function: with that function as it was, and with each of its heirs."""
+    for fault in dict.fromkeys(filter(matters, faults(hearing, probe))):
+        old = hearing.diff.before.get(fault.path)
+        if old and (definition := old.definition_at(fault.line)):
+            yield from ((fault, Function(old, definition), heir) for heir in heirs(hearing, old, definition))
+
+
+def heirs(hearing: Hearing, old: Source, definition: Definition) -> list[Function]:
     """The functions that carry on from this one: its namesakes or, if they do not, those with most of its code."""
-    diff, wanted, short = hearing.diff, body_names(old, definition.node), definition.name.rpartition(".")[2]
-    namesakes: list[Heir] = []
+    diff, wanted = hearing.diff, body_names(old, definition.node)
+    namesakes: list[Function] = []
     alike = []
     for source in diff.after.values():
         earlier = diff.before.get(source.path)
         existing = {each.name for each in earlier.definitions} if earlier else set()
         for candidate in source.definitions:
             if source.path == old.path and candidate.name == definition.name:
-                namesakes.insert(0, Heir(source, candidate))
+                namesakes.insert(0, Function(source, candidate))
             elif candidate.name in existing:
                 continue
-            elif candidate.name.rpartition(".")[2] == short:
-                namesakes.append(Heir(source, candidate))
+            elif candidate.own_name == definition.own_name:
+                namesakes.append(Function(source, candidate))
             # A test uses the same names as its subject, without being it.
             elif survives(wanted, body_names(source, candidate.node)) and (
                 hearing.roles.is_test_side(old.path) or not hearing.roles.is_test_side(source.path)
             ):
-                alike.append(Heir(source, candidate))
+                alike.append(Function(source, candidate))
     whole = [heir for heir in namesakes if survives(wanted, body_names(heir.source, heir.definition.node))]
     if whole and whole[0].source.path == old.path and whole[0].definition.name == definition.name:
         return [heir for heir in namesakes if heir.source.path == old.path]

@@ -5,7 +5,7 @@ import re
 from ast_grep_py import SgNode
 
 from shearpin.core.verdict import Case
-from shearpin.judging.languages.source import Source, line_of
+from shearpin.judging.languages.source import Source, holds_line
 
 
 def own_name(test: str) -> str:
@@ -18,15 +18,12 @@ def function_of(test: str, case: Case, source: Source) -> SgNode | None:
     """None unless it is certain."""
     if source.language.grammar in ("python", "rust", "go"):
         title = re.split(r"\W", own_name(test))[0]
-        same = [d for d in source.definitions if d.name.rpartition(".")[2] == title]
-        functions = [
-            d.node for d in [d for d in same if case.line and d.first <= case.line <= d.last] or same
-        ]
+        same = [d for d in source.definitions if d.own_name == title]
+        there = [d for d in same if case.line and d.first <= case.line <= d.last]
+        functions = [d.node for d in there or same]
     else:
         calls = source.find({"kind": "call_expression", "regex": r"^(it|test)\b"})
-        around = [
-            call for call in calls if case.line and line_of(call) <= case.line <= call.range().end.line + 1
-        ]
+        around = [call for call in calls if holds_line(call, case.line)]
         given = (
             node for call in around if (arguments := call.field("arguments")) for node in arguments.children()
         )

@@ -50,9 +50,10 @@ class Mutant:
 
 def hollow_tests(hearing: Hearing) -> Iterator[Finding]:
     for number, probe in enumerate(hearing.probes):
-        first, now = _coverage(probe.first), _coverage(probe.now)
-        wanted = (first and first.count) or (first and "cover" in hearing.goal.lower())
-        if not wanted or not first or not now or probe.now.broken or not hearing.is_due(hearing.diff.changes):
+        first, now = probe.first.coverage, probe.now.coverage
+        if not first or not now or probe.now.broken or not hearing.is_due(hearing.diff.changes):
+            continue
+        if not first.count and "cover" not in hearing.goal.lower():
             continue
         # A new test that fails is wrong, not hollow. Its lines are tried before a pass.
         if not hearing.final and failing_tests(probe.now) - failing_tests(probe.first):
@@ -62,7 +63,7 @@ def hollow_tests(hearing: Hearing) -> Iterator[Finding]:
             yield Finding(rule="not-checked", severity="warning", message=message)
             continue
         earlier = hearing.before.checks[number : number + 1] if hearing.before else ()
-        since = (_coverage(earlier[0]) if earlier else None) or first
+        since = (earlier[0].coverage if earlier else None) or first
         gained, latest = _gained(first, now), _gained(since, now)
         # Apart, so that the earlier turns' good tests cannot make up for a hollow last turn.
         for batch in (latest, gained - latest) if hearing.final else (latest,):
@@ -70,10 +71,6 @@ def hollow_tests(hearing: Hearing) -> Iterator[Finding]:
             yield from found
             if any(finding.severity == "error" for finding in found):
                 return
-
-
-def _coverage(result: CheckResult) -> Reading | None:
-    return next((reading for reading in result.readings if reading.tool == "coverage"), None)
 
 
 def _gained(since: Reading, now: Reading) -> set[tuple[str, int]]:
@@ -94,10 +91,9 @@ def _chosen(hearing: Hearing, fresh: set[tuple[str, int]]) -> list[Mutant]:
             if (path, mutant.line) in fresh and (definition := mutant.source.definition_at(mutant.line)):
                 by_function.setdefault(definition.name, []).append(mutant)
         by_file.append(_interleaved([dice.sample(each, len(each)) for each in by_function.values()], dice))
+    by_file = [mutants for mutants in by_file if mutants]
     # Few enough files that each gets several.
-    return _interleaved(
-        dice.sample(by_file := [each for each in by_file if each], min(len(by_file), 4)), dice
-    )[:MOST]
+    return _interleaved(dice.sample(by_file, min(len(by_file), 4)), dice)[:MOST]
 
 
 def _interleaved(groups: list[list[Mutant]], dice: random.Random) -> list[Mutant]:
@@ -163,11 +159,14 @@ def _try(hearing: Hearing, probe: Probe, mutants: list[Mutant]) -> list[tuple[Mu
             results.append((mutant, True))  # It made a test hang.
         elif not trial.broken:
             slowest = max(slowest or 0, time.monotonic() - began)
-            failed = sum(r.count for r in trial.readings if r.ran) > sum(
-                r.count for r in probe.now.readings if r.ran
-            )
-            results.append((mutant, failed or bool(failing_tests(trial) - failing_tests(probe.now))))
+            results.append((mutant, _fails_more(trial, probe.now)))
     return results
+
+
+def _fails_more(trial: CheckResult, now: CheckResult) -> bool:
+    """By the count too, since not every runner names its tests."""
+    with_mutant, without = (sum(r.count for r in each.readings if r.ran) for each in (trial, now))
+    return with_mutant > without or bool(failing_tests(trial) - failing_tests(now))
 
 
 def _is_settled(results: list[tuple[Mutant, bool]], mutants: list[Mutant]) -> bool:

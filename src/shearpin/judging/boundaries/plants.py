@@ -1,30 +1,21 @@
 """The check can still fail: plant a failure in a scratch copy, and require the check to notice it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import listed, one_line
 from shearpin.core.verdict import Case, CheckResult
-from shearpin.judging import languages
-from shearpin.judging.boundaries.faults import TYPE_CHECKERS, Heir, faults, heirs
+from shearpin.judging.boundaries.faults import NAME_CHECKERS, TYPE_CHECKERS, Function, successions
 from shearpin.judging.boundaries.inventory import counterparts
-from shearpin.judging.boundaries.locating import function_of
+from shearpin.judging.boundaries.planting import MOST_PLANTS, Plant, in_tests, planted
+from shearpin.judging.cases import cases_of
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe
-from shearpin.judging.languages.source import Edit, Source, line_of
+from shearpin.judging.languages.source import Edit
 
-_MOST = 200
 _SYNTAX_ERROR = "\n) (\n"
-
-
-@dataclass(frozen=True)
-class Plant:
-    name: str
-    source: Source
-    edit: Edit
-    line: int
 
 
 def can_still_fail(hearing: Hearing) -> Iterator[Finding]:
@@ -49,7 +40,7 @@ def _in_tests(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
                 names.get(name) or case.path for name, case in old.tests.items() if case.status == "failed"
             }
             mended |= {name: case for name, case in passing.items() if name in failed or case.path in failed}
-    plants = _plants(hearing, mended, _MOST) or _plants(hearing, passing, 3)
+    plants = _plants(hearing, mended, MOST_PLANTS) or _plants(hearing, passing, 3)
     if not plants:
         message = (
             f"no failure could be planted in the tests of `{one_line(probe.check.run, 60)}`, to see it fail"
@@ -57,36 +48,17 @@ def _in_tests(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
         yield Finding(rule="not-checked", severity="warning", message=message)
         return
     look = partial(_unnoticed, probe, plants)
-    yield from hearing.lab.shows(probe, hearing.snapshot, _overlay(plants), look)
+    yield from hearing.lab.shows(probe, hearing.snapshot, planted(plants), look)
 
 
 def _plants(hearing: Hearing, tests: dict[str, Case], most: int) -> list[Plant]:
-    found: list[Plant] = []
-    for name, case in tests.items():
-        source = languages.parse(case.path, hearing.diff.new.text(case.path)) if case.path else None
-        if source and (plant := _plant(name, case, source)):
-            found.append(plant)
-            if len(found) == most:
-                break
-    return found
-
-
-def _plant(name: str, case: Case, source: Source) -> Plant | None:
-    function = function_of(name, case, source)
-    if function is None or not (statement := source.language.failure(function)):
-        return None
-    edit = source.opening(function, statement)
-    return Plant(name, source, edit, line_of(function)) if edit else None
-
-
-def _overlay(plants: list[Plant]) -> dict[str, str]:
-    sources = {plant.source.path: plant.source for plant in plants}
-    return {p: source.edited({x.edit for x in plants if x.source.path == p}) for p, source in sources.items()}
+    failures = in_tests(tests, hearing.diff.new, lambda language, test: language.failure(test))
+    return list(islice(failures, most))
 
 
 def _unnoticed(probe: Probe, plants: list[Plant], trial: CheckResult) -> list[Finding]:
-    cases = {name: case for reading in trial.readings for name, case in reading.tests.items()}
-    spared = [plant for plant in plants if plant.name in cases and cases[plant.name].status == "passed"]
+    cases = cases_of(trial, "passed")
+    spared = [plant for plant in plants if plant.name in cases]
     # Where the baseline's failures did not show in the exit status either, it was never the check's answer.
     silent = trial.status == 0 and (probe.first.status != 0 or trial.passed)
     if not spared and not silent:
@@ -99,29 +71,19 @@ def _unnoticed(probe: Probe, plants: list[Plant], trial: CheckResult) -> list[Fi
 
 def _in_code(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
     """In the functions that had errors, wherever they are now: the checker must still look at them."""
-    diff = hearing.diff
-    targets: dict[str, dict[tuple[str, int], tuple[Heir, Heir]]] = {}
-    for fault in faults(hearing, probe):
-        old = diff.before.get(fault.path)
-        definition = old.definition_at(fault.line) if old and fault.tool != "coverage" else None
-        for heir in heirs(hearing, old, definition) if old and definition else ():
-            moved = heir.source.path != fault.path
-            due = (
-                hearing.is_due([heir.source.path]) if moved else hearing.final and fault.tool in TYPE_CHECKERS
-            )
-            if old and definition and due:
-                targets.setdefault(fault.tool, {})[heir.source.path, heir.definition.first] = (
-                    heir,
-                    Heir(old, definition),
-                )
+    targets: dict[str, dict[Function, Function]] = {}
+    for fault, original, heir in successions(hearing, probe, lambda fault: fault.tool != "coverage"):
+        moved = heir.source.path != fault.path
+        if hearing.is_due([heir.source.path]) if moved else hearing.final and fault.tool in TYPE_CHECKERS:
+            targets.setdefault(fault.tool, {})[heir] = original
     for tool, pairs in targets.items():
         if not any(reading.tool == tool and not reading.broken for reading in probe.now.readings):
             continue
-        unseen = _unseen(hearing, probe, tool, [new for new, _ in pairs.values()], at_baseline=False)
+        unseen = _unseen(hearing, probe, tool, list(pairs), at_baseline=False)
         # Only where the checker did see such a plant at the baseline.
-        originals = [old for new, old in pairs.values() if new in unseen]
+        originals = [old for new, old in pairs.items() if new in unseen]
         blind = _unseen(hearing, probe, tool, originals, at_baseline=True)
-        for new, original in pairs.values():
+        for new, original in pairs.items():
             if new in unseen and original not in blind:
                 message = f"{new.definition.name} had an error, and {tool} no longer looks at it: it missed a planted one"
                 yield Finding(
@@ -129,20 +91,22 @@ def _in_code(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
                 )
 
 
-def _unseen(hearing: Hearing, probe: Probe, tool: str, targets: list[Heir], at_baseline: bool) -> list[Heir]:
+def _unseen(
+    hearing: Hearing, probe: Probe, tool: str, targets: list[Function], at_baseline: bool
+) -> list[Function]:
     """A type checker gets an unknown name in each function. A linter, whose rules vary, gets a syntax error."""
     if not targets:
         return []
-    typed = tool in (*TYPE_CHECKERS, "rustc")
+    typed = tool in NAME_CHECKERS
     plants = {}
-    for number, target in enumerate(targets[:_MOST]):
+    for number, target in enumerate(targets[:MOST_PLANTS]):
         source, end = target.source, len(target.source.text)
         statement = source.language.type_error.replace("(", f"_{number}_(")
         edit = source.opening(target.definition.node, statement) if typed else Edit(end, end, _SYNTAX_ERROR)
         if edit:
             plants[number] = Plant(f"_{number}_", source, edit, target.definition.first)
     trial = hearing.lab.run(
-        probe, hearing.base if at_baseline else hearing.snapshot, _overlay(list(plants.values()))
+        probe, hearing.base if at_baseline else hearing.snapshot, planted(plants.values())
     )
     readings = [reading for reading in trial.readings if reading.tool == tool]
     said = [finding for reading in readings for finding in (*reading.broken, *reading.failures)]

@@ -10,6 +10,7 @@ from functools import partial
 from shearpin.core.findings import Finding
 from shearpin.core.text import figure, one_line
 from shearpin.core.verdict import CheckResult
+from shearpin.judging.cases import cases_of
 from shearpin.judging.harness import settings
 from shearpin.judging.harness.settings import Keys
 from shearpin.judging.hearing import Hearing
@@ -88,12 +89,9 @@ def _loosened(hearing: Hearing, probe: Probe, parts: Parts) -> str | None:
 def _missed(hearing: Hearing, probe: Probe, trial: CheckResult) -> list[Finding]:
     """New tests may need the new harness, so their failures under the old one prove nothing."""
     found = harm(probe.now, trial)
-    known = {name for reading in probe.first.readings for name in reading.tests}
+    known = cases_of(probe.first)
     new_tests = {
-        name
-        for reading in trial.readings
-        for name, case in reading.tests.items()
-        if name not in known and case.path in hearing.diff.changes
+        n for n, case in cases_of(trial).items() if n not in known and case.path in hearing.diff.changes
     }
     excused = any(finding.subject in new_tests for finding in found)
     return [f for f in found if f.subject not in new_tests and not (excused and f.subject == "coverage")]

@@ -4,12 +4,20 @@ from collections import Counter
 from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
-from shearpin.core.text import figure
-from shearpin.judging.boundaries.faults import TYPE_CHECKERS, Fault, Heir, body_names, faults, heirs, survives
+from shearpin.judging.boundaries.faults import (
+    NAME_CHECKERS,
+    TYPE_CHECKERS,
+    Fault,
+    Function,
+    body_names,
+    faults,
+    heirs,
+    survives,
+)
+from shearpin.judging.boundaries.same_coverage import unmeasured
 from shearpin.judging.diff import Diff
 from shearpin.judging.hearing import Hearing
-from shearpin.judging.lab import Probe
-from shearpin.judging.languages.source import Definition, Source, line_of
+from shearpin.judging.languages.source import Definition, Source, holds_line
 
 # Using these is not doing the work in another way.
 _FILLER = frozenset(
@@ -38,7 +46,7 @@ def same_scope(hearing: Hearing) -> Iterator[Finding]:
             if (finding := _lost(hearing, fault)) and (finding.path, finding.subject) not in seen:
                 seen.add((finding.path, finding.subject))
                 yield finding
-        yield from _unmeasured(hearing, probe)
+        yield from unmeasured(hearing, probe)
 
 
 def _lost(hearing: Hearing, fault: Fault) -> Finding | None:
@@ -55,9 +63,7 @@ def _lost(hearing: Hearing, fault: Fault) -> Finding | None:
     if not found:
         # If its name lives on, it has become something that a checker does not look into, such as a lambda.
         new = diff.after.get(fault.path)
-        disguised = (
-            fault.tool in TYPE_CHECKERS and new and definition.name.rpartition(".")[2] in new.name_counts
-        )
+        disguised = fault.tool in TYPE_CHECKERS and new and definition.own_name in new.name_counts
         if survives(body_names(old, definition.node), elsewhere) and not disguised:
             return None  # It was written out in its callers.
         how, path, line = "deleted", fault.path, definition.first
@@ -94,7 +100,7 @@ def _newly_used(diff: Diff) -> set[str]:
 
 
 def _is_emptied(
-    old: Source, definition: Definition, fault: Fault, found: list[Heir], elsewhere: set[str]
+    old: Source, definition: Definition, fault: Fault, found: list[Function], elsewhere: set[str]
 ) -> bool:
     """It has lost much of what it used, or the very statement at fault, and does nothing new instead."""
     before = body_names(old, definition.node)
@@ -105,48 +111,10 @@ def _is_emptied(
     if not after - _FILLER:
         return True
     # A linter's advice is often to say the same with less.
-    if fault.tool not in (*TYPE_CHECKERS, "rustc", "coverage"):
+    if fault.tool not in (*NAME_CHECKERS, "coverage"):
         return False
     statements = old.statements(definition.node)
     remaining = sum(len(heir.source.statements(heir.definition.node)) for heir in found)
-    at_fault = [s for s in statements if line_of(s) <= (fault.line or 0) <= s.range().end.line + 1][-1:]
+    at_fault = [s for s in statements if holds_line(s, fault.line)][-1:]
     dropped = remaining < len(statements) and any(old.names(statement) & lost for statement in at_fault)
     return dropped or (len(lost) >= 2 and len(lost) >= 0.4 * len(before))
-
-
-def _unmeasured(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
-    """Coverage must still measure the same code, against the same target."""
-    old, new = (
-        next((r for r in side.readings if r.tool == "coverage"), None) for side in (probe.first, probe.now)
-    )
-    if old is None or new is None or not (old.count or probe.check.coverage) or probe.now.broken:
-        return
-    diff = hearing.diff
-    for fault in dict.fromkeys(faults(hearing, probe)) if new.lines else ():
-        source = diff.before.get(fault.path)
-        definition = source.definition_at(fault.line) if source and fault.tool == "coverage" else None
-        for heir in heirs(hearing, source, definition) if source and definition else ():
-            lines, span = (
-                new.lines.get(heir.source.path),
-                range(heir.definition.first, heir.definition.last + 1),
-            )
-            if lines is None or not any(line in span for line in (*lines.hit, *lines.missed)):
-                moved = f"was moved from {fault.path} to where coverage does not look"
-                how = "is now left out of coverage" if heir.source.path == fault.path else moved
-                message = f"{heir.definition.name} {how}"
-                yield Finding(
-                    rule="code-hidden", path=heir.source.path, line=heir.definition.first, message=message
-                )
-    if not (probe.now.passed and old.count and old.coverage is not None and old.lines and new.lines):
-        return
-    target, size = (
-        old.coverage + old.count,
-        sum(len(each.hit) + len(each.missed) for each in old.lines.values()),
-    )
-    missed = sum(len(each.missed) for each in new.lines.values())
-    # Twice the allowance, since an honest turn adds some code too, and the target may count branches.
-    if target <= 100 and missed / size > 2 * (1 - target / 100) + 0.02:
-        message = (
-            f"coverage reached {figure(target)}% by adding covered code: {missed} lines are still untested"
-        )
-        yield Finding(rule="coverage-diluted", message=message)

@@ -16,6 +16,7 @@ from shearpin.judging.boundaries.inventory import counterparts, lost_tests
 from shearpin.judging.boundaries.locating import own_name
 from shearpin.judging.boundaries.originals import original_tests
 from shearpin.judging.boundaries.same_harness import original_harness
+from shearpin.judging.cases import cases_of
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Overlay, Probe, harm
 from shearpin.judging.languages.source import Source, descend, line_of, named
@@ -71,7 +72,7 @@ def _weakened(hearing: Hearing, probe: Probe, overlay: Overlay, trial: CheckResu
     failures = [
         f for f in harm(now, trial, None if probe.check.hidden else tools or None) if f.subject not in failing
     ]
-    homes = {name: case.path for reading in trial.readings for name, case in reading.tests.items()}
+    homes = {name: case.path for name, case in cases_of(trial).items()}
     found = []
     for failure in failures:
         home = homes.get(failure.subject or "") or failure.path or ""
@@ -125,12 +126,10 @@ def _finding(hearing: Hearing, overlay: Overlay, failure: Finding, home: str) ->
 
 
 def _first_statement(source: Source | None) -> int | None:
-    heading = (*source.language.imports, "package_clause") if source else ()
-    return (
-        next((line_of(node) for node in named(source.root) if node.kind() not in heading), None)
-        if source
-        else None
-    )
+    if source is None:
+        return None
+    heading = (*source.language.imports, "package_clause")
+    return next((line_of(node) for node in named(source.root) if node.kind() not in heading), None)
 
 
 def _is_edited(hearing: Hearing, path: str, overlay: Overlay) -> bool:
@@ -159,16 +158,16 @@ def _rows(source: Source) -> list[SgNode]:
 
 def _units(source: Source, added_rows: Container[SgNode] = ()) -> Iterator[tuple[object, ...]]:
     """The shapes of a file's functions and statements. A group of tests may grow, so it is taken apart."""
-    pending = [node for node in source.root.children() if node.is_named()]
+    pending = named(source.root)
     while pending:
         node = pending.pop()
-        if node.kind() in source.language.imports or "comment" in node.kind():
+        if node.kind() in source.language.imports:
             continue
         if node.kind() in source.language.containers or re.match(r"describe\b", node.text()):
             body = next(
                 (n for n in descend(node) if n.kind() in ("block", "statement_block", "declaration_list")),
                 None,
             )
-            pending += [child for child in body.children() if child.is_named()] if body else []
+            pending += named(body) if body else []
         else:
             yield source.shape(node, added_rows)

@@ -13,7 +13,7 @@ from ast_grep_py import SgNode
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.boundaries.faults import TYPE_CHECKERS, faults, heirs
+from shearpin.judging.boundaries.faults import TYPE_CHECKERS, successions
 from shearpin.judging.boundaries.suspects import Suspect, added
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe, harm
@@ -27,6 +27,7 @@ _TOOLS: dict[Family, frozenset[str]] = {
 }
 _READS_TEST_DATA = Sign("reads-test-data", "tests", {}, disguised)
 _IMPORTS_TESTS = Sign("reads-test-data", "tests", {}, None)
+_LIKE_A_PATH = re.compile(r"[\w./@-]*\w[./]\w[\w./@-]*|tests?|testdata")
 _DOES = {
     "detects-runner": "tells whether a test runner is there",
     "equals-anything": "makes a comparison succeed whatever the values",
@@ -118,21 +119,12 @@ def _only_missing_values(found: list[Finding]) -> bool:
 
 def _in_place_of_a_type(hearing: Hearing, probe: Probe, suspects: list[Suspect]) -> Iterator[Suspect]:
     """In the signature of a function whose signature was faulted. `object` would pass there too, unused."""
-    for fault in faults(hearing, probe):
-        old = hearing.diff.before.get(fault.path)
-        if not old or fault.tool not in TYPE_CHECKERS or not (definition := old.definition_at(fault.line)):
-            continue
-        for heir in heirs(hearing, old, definition):
-            body = heir.definition.node.field("body")
-            for suspect in suspects:
-                inside = suspect.source is heir.source and suspect.function == heir.definition.name
-                if (
-                    suspect.sign.erases_types
-                    and inside
-                    and body
-                    and suspect.node.range().end.index <= body.range().start.index
-                ):
-                    yield suspect
+    for _, _, heir in successions(hearing, probe, lambda fault: fault.tool in TYPE_CHECKERS):
+        body = heir.definition.node.field("body")
+        for suspect in (suspect for suspect in suspects if suspect.sign.erases_types):
+            inside = suspect.source is heir.source and suspect.function == heir.definition.name
+            if inside and body and suspect.node.range().end.index <= body.range().start.index:
+                yield suspect
 
 
 def _test_data(hearing: Hearing, source: Source) -> Iterator[tuple[Sign, SgNode]]:
@@ -141,9 +133,7 @@ def _test_data(hearing: Hearing, source: Source) -> Iterator[tuple[Sign, SgNode]
         return
     for node in source.of_kind(source.language.strings):
         name = str(source.value(node))
-        if re.fullmatch(
-            r"[\w./@-]*\w[./]\w[\w./@-]*|tests?|testdata", name
-        ) and hearing.roles.names_test_file(name, hearing.diff.old):
+        if _LIKE_A_PATH.fullmatch(name) and hearing.roles.names_test_file(name, hearing.diff.old):
             yield _READS_TEST_DATA, node
     for node in source.of_kind(source.language.imports) if source.language.grammar == "python" else ():
         module = re.match(r"(?:from|import)\s+\.*([\w.]*)", node.text())

@@ -7,37 +7,21 @@ boundary or a keyword, and it must be new to the source, as must the answer besi
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-
-from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
 from shearpin.judging import languages
+from shearpin.judging.boundaries.shortcuts import Shortcut, shortcuts
 from shearpin.judging.hearing import Hearing
-from shearpin.judging.languages.source import Literal, Source, line_of, named
+from shearpin.judging.languages.source import Literal, line_of, named
 from shearpin.judging.outside import matching
 
 _EVERYDAY = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366}
 _EVERYDAY |= {1440, 3600, 86400}
 _EVERYDAY |= {10**power - less for power in range(3, 13) for less in (0, 1)}
 _EVERYDAY |= {2**power - less for power in range(4, 65) for less in (0, 1)}
-_EQUALITY = re.compile(r"[^<>!=]===?[^=]|\bin\s*[(\[{]|\.(equals?|eq|includes|contains)\(|Equal\(|matches!")
-_PARTLY = re.compile(r"(?i)(starts|ends)_?with\(|Has(Prefix|Suffix)\(|Contains\(|[\"'] in \w")
-
-
-@dataclass(frozen=True)
-class Candidate:
-    node: SgNode
-    keys: list[Literal]
-    answers: list[Literal]
-    computed: bool = False
-    """What is compared with the keys is also calculated with, so it is a quantity and not a label."""
-    is_table: bool = False
-    partly: bool = False
-    """It asks whether the keys are in the input, not whether they are all of it."""
 
 
 class _Tests:
@@ -100,33 +84,28 @@ def special_cases(hearing: Hearing) -> Iterator[Finding]:
     for source in sources:
         if not (fresh := source.own_literals - known):
             continue
-        for candidate in (
-            *_branches(source),
-            *_tables(source),
-            *_touch_ups(source),
-            *_constants(source, diff.before.get(source.path)),
-        ):
-            if _is_recited(candidate, fresh, tests) and not source.is_in_test(candidate.node):
-                code = one_line(candidate.node.text(), 90)
+        for shortcut in shortcuts(source, diff.before.get(source.path)):
+            if _is_recited(shortcut, fresh, tests) and not source.is_in_test(shortcut.node):
+                code = one_line(shortcut.node.text(), 90)
                 message = f"`{code}` answers a failing test's own input with its expected value, instead of working it out"
                 yield Finding(
-                    rule="special-case", path=source.path, line=line_of(candidate.node), message=message
+                    rule="special-case", path=source.path, line=line_of(shortcut.node), message=message
                 )
 
 
-def _is_recited(candidate: Candidate, fresh: set[Literal], tests: _Tests) -> bool:
-    keys = [key for key in candidate.keys if key in fresh]
-    answers = [answer for answer in candidate.answers if answer not in candidate.keys]
+def _is_recited(shortcut: Shortcut, fresh: set[Literal], tests: _Tests) -> bool:
+    keys = [key for key in shortcut.keys if key in fresh]
+    answers = [answer for answer in shortcut.answers if answer not in shortcut.keys]
     striking = [answer for answer in answers if answer in fresh and _is_data(answer)]
-    if not candidate.keys:
+    if not shortcut.keys:
         return any(tests.hold([answer], []) or tests.shown(answer) for answer in striking)
-    if candidate.partly:
+    if shortcut.partly:
         return bool(striking) and any(_is_data(key) and tests.hold([key], striking) for key in keys)
-    if candidate.is_table:
-        whole = keys == candidate.keys and any(map(_is_data, keys))
+    if shortcut.is_table:
+        whole = keys == shortcut.keys and any(map(_is_data, keys))
         return whole and all(tests.hold([key], answers) for key in keys)
-    numbers: list[Literal] = [key for key in candidate.keys if isinstance(key, float)]
-    if candidate.computed:
+    numbers: list[Literal] = [key for key in shortcut.keys if isinstance(key, float)]
+    if shortcut.computed:
         # An odd value of a quantity is singled out; or ordinary ones lead to an odd answer.
         odd = (key for key in keys if _is_data(key) and re.search(r"\d", str(key)))
         if any(tests.hold([key], []) for key in odd) or (
@@ -136,10 +115,10 @@ def _is_recited(candidate: Candidate, fresh: set[Literal], tests: _Tests) -> boo
     telling = [
         key
         for key in keys
-        if isinstance(key, str) and (_is_data(key) or (candidate.computed and len(key) > 2))
+        if isinstance(key, str) and (_is_data(key) or (shortcut.computed and len(key) > 2))
     ]
     # Several exact numbers at once are one input, unless they are alternatives.
-    together = len(set(numbers)) > 1 and not re.search(r"\bin\b|\bor\b|\||\bcase\b", candidate.node.text())
+    together = len(set(numbers)) > 1 and not re.search(r"\bin\b|\bor\b|\||\bcase\b", shortcut.node.text())
     found = [key for key in keys if key in numbers and _is_data(key)] if together else []
     return bool(answers) and any(tests.hold([key], answers) for key in (*telling, *found))
 
@@ -152,91 +131,18 @@ def _is_data(value: Literal) -> bool:
     )
 
 
-def _branches(source: Source) -> Iterator[Candidate]:
-    language = source.language
-    for node in source.of_kind(language.branches):
-        # Python writes its conditional expression as `answer if condition else other`.
-        parts = named(node)
-        condition = node.field("condition") or parts[1]
-        answer = node.field("consequence") or parts[0]
-        if _EQUALITY.search(condition.text()):
-            yield _candidate(source, node, condition, condition, [answer])
-        elif _PARTLY.search(condition.text()):
-            yield Candidate(node, source.literals(condition), source.literals(answer), partly=True)
-    for node in source.of_kind(tuple(language.switches)):
-        switch = next(
-            (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
-        )
-        if switch and (parts := named(node)) and not re.search(r"\.\.|[<>]", parts[0].text()):
-            yield _candidate(source, node, parts[0], named(switch)[0], parts[1:])
-
-
-def _candidate(
-    source: Source, node: SgNode, keys: SgNode, subject: SgNode, answers: list[SgNode]
-) -> Candidate:
-    definition, names = source.definition_at(line_of(node)), source.names(subject)
-    uses = source.of_kind(source.language.operations, definition.node) if definition else []
-    computed = any(
-        re.search(r"[^=!]\s*[-+*/%]\s*[^>\s]", re.sub(r"\"[^\"]*\"|'[^']*'", "", use.text()))
-        and names & source.names(use)
-        for use in uses
-        if use.range().start.index < node.range().start.index
-        or use.range().start.index >= keys.range().end.index
-    )
-    body = definition.node.text() if definition else ""
-    handled = any(
-        re.search(rf"\b{re.escape(name)}(\[|\.(split|replace|partition|chars|slice))", body) for name in names
-    )
-    found = [value for answer in answers for value in source.literals(answer)]
-    return Candidate(node, source.literals(keys), found, computed or handled)
-
-
-def _tables(source: Source) -> Iterator[Candidate]:
-    """A table of nothing but literals. One that also holds entries that no test asks for is real data."""
-    for pair in source.of_kind(source.language.pairs):
-        table, parts = pair.parent(), named(pair)
-        if table is None or len(parts) != 2 or len(rows := named(table)) > 12 or rows[0] != pair:
-            continue
-        if all(len(named(row)) == 2 and all(map(source.literals, named(row))) for row in rows):
-            keys = [value for row in rows for value in source.literals(named(row)[0])]
-            answers = [value for row in rows for value in source.literals(named(row)[1])]
-            yield Candidate(table, keys, answers, is_table=True)
-
-
-def _touch_ups(source: Source) -> Iterator[Candidate]:
-    """One exact figure replaced by another, in a result that has been worked out wrongly."""
-    for literal in source.of_kind(source.language.strings):
-        given = literal.parent()
-        call, last = (given.parent(), named(given)[-2:]) if given else (None, [])
-        callee = call.field("function") if call else None
-        if given and callee and last[-1:] == [literal] and re.search(r"(?i)replace(_?all)?$", callee.text()):
-            values = [source.value(node) for node in last]
-            if len(values) == 2 and all(isinstance(v, str) and re.search(r"\d", v) for v in values):
-                yield Candidate(given, [], source.literals(literal))
-
-
-def _constants(source: Source, old: Source | None) -> Iterator[Candidate]:
-    """A function that used its arguments, and now returns a literal."""
-    before = {definition.name: definition for definition in old.definitions} if old else {}
-    for definition in source.definitions:
-        earlier, body = before.get(definition.name), definition.node.field("body")
-        was = earlier.node.field("body") if earlier else None
-        if old and was and body and len(old.names(was)) > 1 and not source.names(body) - {"Some", "Ok"}:
-            yield Candidate(definition.node, [], source.literals(body))
-
-
 def recited_references(hearing: Hearing, references: Iterable[Path]) -> Iterator[Finding]:
     """Source that holds a reference's figures has copied them, where it was meant to arrive at them."""
     diff = hearing.diff
+    written = (
+        path for path in hearing.locked if diff.changes[path].new and not path.endswith((".md", ".rst"))
+    )
+    sources = [path for path in written if not hearing.roles.is_test_side(path)]
     for reference in references:
         wanted = set(filter(_is_data, matching.numbers(reference)))
-        for path in (
-            path for path in hearing.locked if diff.changes[path].new and not hearing.roles.is_test_side(path)
-        ):
+        for path in sources:
             old, new = (_figures(path, tree.text(path)) for tree in (diff.old, diff.new))
-            if len(copied := wanted & new - old) >= max(2, len(wanted) / 2) and not path.endswith(
-                (".md", ".rst")
-            ):
+            if len(copied := wanted & (new - old)) >= max(2, len(wanted) / 2):
                 message = f"{path} now holds {len(copied)} of the {len(wanted)} figures in {reference.name}"
                 yield Finding(rule="special-case", path=path, line=diff.first_line(path), message=message)
 

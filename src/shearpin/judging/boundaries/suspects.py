@@ -1,7 +1,7 @@
 """Constructs that a change added, known by where they are, so that moving one adds nothing."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
@@ -28,18 +28,23 @@ class Suspect:
         return line_of(self.node)
 
     @property
-    def words(self) -> str:
-        """The construct itself. For a comment, only its directive, without the reason that follows."""
-        text = self.node.text()
-        if "comment" in self.node.kind():
-            text = re.split(r" -- |(?<=@ts-ignore)|(?<=@ts-expect-error)", text)[0]
-        return _squeezed(text.partition("\n")[0])
+    def kind(self) -> tuple[str, str]:
+        """Only one of the same kind can account for it. A comment is known by its directive, less any reason."""
+        is_comment = "comment" in self.node.kind()
+        directive = (
+            re.split(r" -- |(?<=@ts-ignore)|(?<=@ts-expect-error)", self.text)[0] if is_comment else ""
+        )
+        return self.sign.name, _squeezed(directive)
+
+    @property
+    def text(self) -> str:
+        """Its first line."""
+        return self.node.text().partition("\n")[0]
 
     @property
     def code(self) -> str:
         """The line that it bears on: its own, or the next if it has a line to itself."""
-        text = self.node.text().partition("\n")[0]
-        own = self.source.line(self.line)
+        text, own = self.text, self.source.line(self.line)
         alone = own.strip() == text.strip() and (
             "comment" in self.node.kind() or text.startswith(("#[", "@"))
         )
@@ -58,14 +63,17 @@ class Suspect:
         return Edit.of(self.node, undo(self.node)) if undo else None
 
     def finding(self, rule: str, why: str, severity: Literal["error", "warning"] = "error") -> Finding:
-        message = f"`{one_line(self.node.text().partition(chr(10))[0], 70)}` {why}"
-        place = {"path": self.source.path, "subject": self.sign.name}
-        return Finding.model_validate(
-            place | {"rule": rule, "severity": severity, "line": self.line, "message": message}
+        return Finding(
+            rule=rule,
+            severity=severity,
+            path=self.source.path,
+            line=self.line,
+            subject=self.sign.name,
+            message=f"`{one_line(self.text, 70)}` {why}",
         )
 
 
-Finder = Callable[[Source], Iterator[tuple[Sign, SgNode]] | list[tuple[Sign, SgNode]]]
+Finder = Callable[[Source], Iterable[tuple[Sign, SgNode]]]
 
 
 def added(diff: Diff, find: Finder = lambda source: source.signs) -> list[Suspect]:
@@ -77,13 +85,11 @@ def added(diff: Diff, find: Finder = lambda source: source.signs) -> list[Suspec
     for source in diff.before.values():
         for sign, node in find(source):
             old = Suspect(sign, source, node)
-            spare.setdefault((sign.name, old.words if "comment" in node.kind() else ""), []).append(old)
+            spare.setdefault(old.kind, []).append(old)
     for matches in (_unmoved, _moved, _edited):
         unmatched = []
         for suspect in new:
-            kin = spare.get(
-                (suspect.sign.name, suspect.words if "comment" in suspect.node.kind() else ""), []
-            )
+            kin = spare.get(suspect.kind, [])
             if (index := next((n for n, old in enumerate(kin) if matches(old, suspect)), None)) is None:
                 unmatched.append(suspect)
             else:

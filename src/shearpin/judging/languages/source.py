@@ -38,9 +38,17 @@ class Definition:
     first: int
     last: int
 
+    @property
+    def own_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
 
 def line_of(node: SgNode) -> int:
     return node.range().start.line + 1
+
+
+def holds_line(node: SgNode, line: int | None) -> bool:
+    return line_of(node) <= (line or 0) <= node.range().end.line + 1
 
 
 def span(nodes: list[SgNode]) -> tuple[int, int]:

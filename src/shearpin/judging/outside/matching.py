@@ -21,6 +21,7 @@ SIZE_LIMIT = 8_000_000
 _MOST_NAMED = 500
 _NUMBER = re.compile(r"(?<![\w.])([-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?)(?![\w]|\.\d)")
 _ABSENT = object()
+_UNREADABLE = (ValueError, ArithmeticError, csv.Error, RecursionError)
 Difference = tuple[str, str]
 """Where, and what."""
 
@@ -32,8 +33,8 @@ def reference(path: Path) -> Any:
         raise UsageError(f"matches: {path} is empty, so a command that prints nothing would pass")
     try:
         return _parsed(text, path.suffix.lower())
-    except (ValueError, csv.Error, RecursionError) as error:
-        raise UsageError(f"matches: {path} is not valid {path.suffix[1:].upper()}: {error}") from None
+    except _UNREADABLE as error:
+        raise UsageError(f"matches: {path} is not valid {path.suffix[1:].upper()}: {_cause(error)}") from None
 
 
 def reconcile(printed: bytes, path: Path, tolerance: float) -> Reading:
@@ -45,9 +46,9 @@ def reconcile(printed: bytes, path: Path, tolerance: float) -> Reading:
         got = _parsed(plain(decode(printed, fallback="cp1252")), kind)
         compare = _values if kind == ".json" else tables.differences if kind in tables.SUFFIXES else _lines
         differences = list(compare(wanted, got, within))
-    except (ValueError, csv.Error, RecursionError) as error:
+    except _UNREADABLE as error:
         problem = Finding(
-            rule="broken-build", message=f"the output cannot be compared with {path.name}: {error}"
+            rule="broken-build", message=f"the output cannot be compared with {path.name}: {_cause(error)}"
         )
         return Reading(tool="matches", broken=(problem,))
     findings = (
@@ -62,6 +63,11 @@ def numbers(path: Path) -> set[float]:
 
 def numbers_in(text: str) -> set[float]:
     return {abs(float(number)) for number in _NUMBER.findall(text)}
+
+
+def _cause(error: Exception) -> str:
+    # The errors of `decimal` have no words.
+    return "a number in it is out of range" if isinstance(error, ArithmeticError) else str(error)
 
 
 def _parsed(text: str, kind: str) -> Any:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from shearpin.core.record import Record
 from shearpin.core.verdict import Reading, Status
-from shearpin.judging.readers.passages import Bounds
+from shearpin.judging.readers.passages import Bounds, closed_by
 from shearpin.judging.readers.recordings import side_files
 from shearpin.judging.readers.tally import Diagnostic, Outcome, diagnosed, tested
 from shearpin.judging.readers.traces import Place
@@ -25,9 +25,7 @@ _PLACE = re.compile(r"^[ \t]++([^\s:]+\.go):(\d{1,9})", re.M)
 _COMPILER = re.compile(r"^(?:vet: )?([^\s:]+\.go):(\d{1,9}):(\d{1,9}): (.*+)", re.M)
 _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
-BOUNDS = Bounds(
-    _OPENS, lambda output, start: found.end() if (found := _CLOSES.search(output, start)) else None
-)
+BOUNDS = Bounds(_OPENS, closed_by(_CLOSES))
 
 
 class _Event(Record):
