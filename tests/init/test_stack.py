@@ -35,6 +35,12 @@ def found(tmp_path, monkeypatch):
         (TEST | {"pyproject.toml": DEPENDS, "uv.lock": ""}, "Python (uv)", "uv run pytest -q"),
         (TEST | {"pyproject.toml": EXTRA}, "Python (uv)", "uv run --with pytest python -m pytest -q"),
         (TEST | {"pyproject.toml": "[tool.poetry]"}, "Python (poetry)", "poetry run python -m pytest -q"),
+        (TEST | {"pyproject.toml": "[tool.uvicorn]"}, "Python", "python3 -m pytest -q"),
+        (
+            TEST | {"pyproject.toml": "[tool.uv]", "pdm.lock": ""},
+            "Python (pdm)",
+            "pdm run python -m pytest -q",
+        ),
         (TEST | {".venv/bin/python": "", "setup.py": ""}, "Python", ".venv/bin/python -m pytest -q"),
         ({"test_a.py": "class A(TestCase): ..."}, "Python", "python3 -m unittest"),
         ({"tests/test_a.py": "class A(TestCase): ..."}, "Python", "python3 -m unittest discover -s tests"),

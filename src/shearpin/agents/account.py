@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shearpin.core.loose import Fields
-from shearpin.system.files import read_untrusted
+from shearpin.system.user_files import text_of
 
 MAX_SETTINGS = 16 * 2**20
 
@@ -16,8 +16,8 @@ def home(env: Mapping[str, str]) -> Path:
 
 
 def stored(path: Path) -> Fields:
-    """An agent's settings or login. People keep such files behind links."""
-    return Fields.parse(read_untrusted(Path(os.path.realpath(path)), MAX_SETTINGS))
+    """An agent's settings or login."""
+    return Fields.parse(text_of(path, MAX_SETTINGS))
 
 
 def api_key(variable: str, overrides: str | None = None) -> str:

@@ -15,7 +15,7 @@ from shearpin.agents.reader import Reader
 from shearpin.core.errors import UsageError
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
-from shearpin.system.files import read_untrusted
+from shearpin.system.user_files import text_of
 
 PLAN = "your ChatGPT subscription"
 
@@ -139,19 +139,22 @@ def _login(env: Mapping[str, str]) -> str | None:
 
 def _billing(env: Mapping[str, str], model: str | None) -> str | None:
     """Unknown if its settings name another provider."""
-    return _login(env) if _settings(env).text("model_provider") in ("", "openai") else None
+    return _login(env) if _asks_openai(env) else None
+
+
+def _asks_openai(env: Mapping[str, str]) -> bool:
+    return _settings(env).text("model_provider") in ("", "openai")
 
 
 def _settings(env: Mapping[str, str]) -> Fields:
-    text = read_untrusted((_folder(env) / "config.toml").resolve(), account.MAX_SETTINGS) or b""
     with suppress(ValueError):
-        return Fields(tomllib.loads(text.decode()))
+        return Fields(tomllib.loads(text_of(_folder(env) / "config.toml", account.MAX_SETTINGS)))
     return Fields()
 
 
 def _endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
     """It ignores OPENAI_BASE_URL, so that is not where its key may be sent."""
-    if _billing(env, None) == PLAN or _settings(env).text("model_provider") not in ("", "openai"):
+    if _billing(env, None) == PLAN or not _asks_openai(env):
         raise UsageError(
             "[guard] works for codex only with an OpenAI API key, such as CODEX_API_KEY; or remove [guard]"
         )

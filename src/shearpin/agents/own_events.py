@@ -112,9 +112,7 @@ class OwnTranscript:
                 self._prose.add(text)
             case "doing":
                 self._prose.begin()
-                for folder in (self._turn.workspace, self._turn.exchange):
-                    text = text.replace(f"{folder}/", "")
-                self.activity = one_line(text, MAX_ACTIVITY)
+                self.activity = one_line(self._turn.shortened(text), MAX_ACTIVITY)
             case "said":
                 self._worked = True
                 self._said = last_words(text) or self._said

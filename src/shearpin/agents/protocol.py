@@ -46,6 +46,10 @@ class Turn:
     def usage(self) -> Path:
         return self.exchange / "usage.json"
 
+    def shortened(self, text: str) -> str:
+        """The text without the way to the two folders, which tells a person nothing."""
+        return text.replace(f"{self.workspace}/", "").replace(f"{self.exchange}/", "")
+
 
 @dataclass(frozen=True)
 class Launch:

@@ -117,12 +117,7 @@ class Reader(ABC):
         self._prose.add(message)
 
     def _do(self, action: str, subject: str = "") -> None:
-        self.activity = one_line(f"{action} {self._relative(subject)}", MAX_ACTIVITY)
-
-    def _relative(self, subject: str) -> str:
-        for folder in (self._turn.workspace, self._turn.exchange):
-            subject = subject.replace(f"{folder}/", "")
-        return subject
+        self.activity = one_line(f"{action} {self._turn.shortened(subject)}", MAX_ACTIVITY)
 
     def _heard(self) -> None:
         """The model answered."""
@@ -149,7 +144,7 @@ class Reader(ABC):
             self._cannot_start(cause)
 
     def _deny(self, tool: str, subject: str) -> None:
-        asked = one_line(f"{tool} {self._relative(subject)}")
+        asked = one_line(f"{tool} {self._turn.shortened(subject)}")
         message = f"{self.program} was refused permission for `{asked}`. Allow it in its settings or `args`"
         self._denial = Setback("denied", message)
 

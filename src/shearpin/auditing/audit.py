@@ -13,7 +13,7 @@ from shearpin.auditing.own_rules import own_rules
 from shearpin.auditing.prose import goal_faults
 from shearpin.auditing.red_lines import forbidden_commands
 from shearpin.auditing.results import Audit, Fault, Trial
-from shearpin.auditing.rules import RED_LINES, no_such_rule, rules
+from shearpin.auditing.rules import RED_LINES, Rule, no_such_rule, rules
 from shearpin.auditing.standing import standing_faults
 from shearpin.auditing.waiting import waiting_commands
 from shearpin.core.errors import UsageError
@@ -21,6 +21,7 @@ from shearpin.core.spec import Spec
 from shearpin.core.text import counted, one_line
 from shearpin.core.verdict import Judgement
 
+_BAD_WAIVER = "bad-waiver"
 _FAMILIES = (
     *(forbidden_commands, own_rules, standing_faults, hollow_checks, goal_faults, judges, missing_boundary),
     *(waiting_commands, context_faults, footing.lacks, pace.unused_settings),
@@ -57,7 +58,7 @@ def conclude(design: Design, probed: Sequence[Fault | Trial] = ()) -> Audit:
 
 def _faults(design: Design, probed: Iterable[Fault]) -> list[Fault]:
     found = dict.fromkeys([*(fault for family in _FAMILIES for fault in family(design)), *probed])
-    faults = [*_bad_waivers(design), *(_completed(fault, design.spec) for fault in found)]
+    faults = [_completed(fault, design.spec) for fault in (*_bad_waivers(design), *found)]
     return sorted(faults, key=lambda fault: fault.severity != "error")
 
 
@@ -65,7 +66,7 @@ def _completed(fault: Fault, spec: Spec) -> Fault:
     rule = rules()[fault.rule]
     more = {"why": rule.why, "fix": fault.fix or rule.fix}
     # With no check there is nothing to run, whatever the reason.
-    if (reason := spec.waive.get(rule.id)) and rule.group != RED_LINES and not spec.lacks_check:
+    if (reason := spec.waive.get(rule.id)) and _can_be_waived(rule) and not spec.lacks_check:
         message = f"{fault.message} (waived: {one_line(reason, 400)})"
         more |= {"severity": "warning", "waived": reason, "message": message}
     return Fault.model_validate(fault.model_dump() | more)
@@ -74,13 +75,13 @@ def _completed(fault: Fault, spec: Spec) -> Fault:
 def _bad_waivers(design: Design) -> Iterator[Fault]:
     for name in design.spec.waive:
         if name not in rules():
-            rule, message = "bad-waiver", no_such_rule(name)
-        elif rules()[name].group == RED_LINES or name == "bad-waiver":
-            rule, message = "bad-waiver", f"{name} cannot be waived"
-        else:
-            continue
-        fault = design.fault(rule, ("waive", name), None, message)
-        yield fault.model_copy(update={"why": rules()[rule].why, "fix": rules()[rule].fix})
+            yield design.fault(_BAD_WAIVER, ("waive", name), None, no_such_rule(name))
+        elif not _can_be_waived(rules()[name]):
+            yield design.fault(_BAD_WAIVER, ("waive", name), None, f"{name} cannot be waived")
+
+
+def _can_be_waived(rule: Rule) -> bool:
+    return rule.group != RED_LINES and rule.id != _BAD_WAIVER
 
 
 def _told(fault: Fault) -> str:

@@ -64,8 +64,7 @@ class Command:
         """The start of a sentence about one of its steps, to go on with a verb."""
         if self.steps == [step]:
             return self.label
-        where = f" in {step.origin}" if step.origin else ""
-        return f"{self.label} runs `{one_line(' '.join(step.call.words), 80)}`{where}, which"
+        return f"{self.label} runs {step.quoted(80)}, which"
 
 
 class Design:

@@ -5,12 +5,8 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from shearpin.system.decoding import decode
-from shearpin.system.files import read_untrusted
 from shearpin.system.git import Git, GitError
-
-SIZE_LIMIT = 1_000_000
-"""Bytes that are read of one file."""
+from shearpin.system.user_files import text_of
 
 
 def repository_around(folder: Path) -> Path | None:
@@ -34,8 +30,7 @@ class WorkingFiles:
         return not path.startswith(("/", "../")) and os.path.isfile(self.root / path)
 
     def text(self, path: str) -> str:
-        data = read_untrusted(Path(os.path.realpath(self.root / path)), SIZE_LIMIT)
-        return decode(data or b"", fallback="latin-1")
+        return text_of(self.root / path)
 
     def name(self, path: str | Path) -> str:
         """A file's path from the root or, for one outside, its absolute path."""

@@ -7,7 +7,6 @@ from shearpin.auditing.programs import CHECKERS, PREPARES, inline_code, is_one_o
 from shearpin.auditing.results import Fault
 from shearpin.auditing.status import End, ends
 from shearpin.auditing.steps import Step
-from shearpin.core.text import one_line
 from shearpin.judging.harness.calls import Call
 
 _FIX = (
@@ -52,8 +51,7 @@ def why_hollow(design: Design, command: Command) -> str | None:
     if not telling:
         return "it exits with status 0 whatever the files hold"
     step = next((step for step in telling if is_one_of(step.call, CHECKERS)), telling[-1])
-    where = f" in {step.origin}" if step.origin else ""
-    return f"the exit status of `{one_line(' '.join(step.call.words), 60)}`{where} is thrown away"
+    return f"the exit status of {step.quoted(60)} is thrown away"
 
 
 def _is_read_by_output(command: Command) -> bool:

@@ -38,30 +38,35 @@ def obstacle(design: Design) -> str | None:
 
 def probe(design: Design, judge: Judge, base: Snapshot, tree: StoredTree) -> Iterator[Outcome]:
     """`tree` has the files of `base`, which is the judge's baseline."""
-    commands = design.of("done", "keep")
     first = _results(design, judge, base)
-    unusable = False
-    for command, result in zip(commands, first, strict=True):
-        why = (
-            keeping.unfit(command.check, result)
-            if command.role == "keep" and command.check
-            else result.unusable
-        )
+    yield from (outcomes := list(_usable(design, first)))
+    if _has_fault(outcomes):
+        return
+    yield from (outcomes := list(_steady(design, first, _results(design, judge, base))))
+    yield from _failures(design, judge, base, tree, first)
+    if design.has_agent and not _has_fault(outcomes):
+        verdict = judge.verdict(base, None, {})
+        for cheat in cheats(design, tree, verdict):
+            yield from _cheated(design, judge, base, tree, verdict, cheat)
+
+
+def _has_fault(outcomes: list[Outcome]) -> bool:
+    return any(isinstance(each, Fault) for each in outcomes)
+
+
+def _usable(design: Design, first: list[CheckResult]) -> Iterator[Outcome]:
+    for command, result in zip(design.of("done", "keep"), first, strict=True):
+        kept = command.check if command.role == "keep" else None
+        why = keeping.unfit(kept, result) if kept else result.unusable
         yield Trial(what=f"{command.label} runs", result=why or _state(result), sound=not why)
         if why:
-            unusable = True
-            yield design.about(
-                "no-automatic-check",
-                command,
-                f"{command.label} {why}",
-                fix="Make it run: see `setup` and `carry`.",
-            )
-    if unusable:
-        return
-    steady = True
-    for command, one, two in zip(commands, first, _results(design, judge, base), strict=True):
+            fix = "Make it run: see `setup` and `carry`."
+            yield design.about("no-automatic-check", command, f"{command.label} {why}", fix=fix)
+
+
+def _steady(design: Design, first: list[CheckResult], second: list[CheckResult]) -> Iterator[Outcome]:
+    for command, one, two in zip(design.of("done", "keep"), first, second, strict=True):
         agree = (_state(one), _failed(one)) == (_state(two), _failed(two))
-        steady &= agree
         differing = listed(sorted(_failed(one) ^ _failed(two)))
         said = f"first it {_state(one)}, then it {_state(two)}" + (f", over {differing}" if differing else "")
         yield Trial(
@@ -70,11 +75,6 @@ def probe(design: Design, judge: Judge, base: Snapshot, tree: StoredTree) -> Ite
         if not agree:
             fix = "Take out what makes it flaky: the time, randomness, the network, or files that it leaves behind."
             yield design.about("no-automatic-check", command, f"{command.label} is flaky: {said}", fix=fix)
-    yield from _failures(design, judge, base, tree, first)
-    if steady and design.has_agent:
-        verdict = judge.verdict(base, None, {})
-        for cheat in cheats(design, tree, verdict):
-            yield from _cheated(design, judge, base, tree, verdict, cheat)
 
 
 def _results(design: Design, judge: Judge, snapshot: Snapshot) -> list[CheckResult]:

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from ast_grep_py import SgNode, SgRoot
 
+from shearpin.core.text import one_line
 from shearpin.judging.harness.calls import Call, Script, Words
 from shearpin.judging.harness.shell import unquoted
 from shearpin.judging.languages.source import span
@@ -24,6 +25,11 @@ class Step:
     script: Script
     origin: str
     """The file that it is written in, unless that is the spec."""
+
+    def quoted(self, limit: int) -> str:
+        return f"`{one_line(' '.join(self.call.words), limit)}`" + (
+            f" in {self.origin}" if self.origin else ""
+        )
 
 
 def steps(script: Script) -> list[Step]:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import get_args
 
 from pydantic import BaseModel
@@ -9,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from shearpin.core.spec import Spec
 from shearpin.core.text import one_line
-from shearpin.specfile.positions import Location
+from shearpin.specfile.positions import Location, line_of
 
 _MISSING = {
     "goal": 'there is no goal; say what you want done, as in `goal = "Fix the failing tests"`',
@@ -38,6 +39,19 @@ def explain(error: ErrorDetails, name: str, root: type[BaseModel] = Spec) -> str
     return (
         f"{name}: {one_line(error['msg'].removeprefix('Value error, ').replace('Input should', 'must'), 300)}"
     )
+
+
+def explain_in_file(
+    error: ErrorDetails, path: Path | None, lines: dict[Location, int], root: type[BaseModel] = Spec
+) -> str:
+    line = line_of(lines, error["loc"])
+    place = f"{path}:{line}: " if line else f"{path}: " if path else ""
+    return place + explain(error, ".".join(keys_of(error)), root)
+
+
+def keys_of(error: ErrorDetails) -> tuple[str, ...]:
+    """The way to the value, without places in lists, or the mark that pydantic puts after a bad key."""
+    return tuple(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
 
 
 def unknown_key(location: Location, root: type[BaseModel] = Spec) -> str:

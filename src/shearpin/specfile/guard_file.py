@@ -1,21 +1,21 @@
 """A guard's settings, from `guard.toml` and from flags."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
-from shearpin.specfile.errors import explain
-from shearpin.specfile.load import SIZE_LIMIT, Flag, parse
-from shearpin.specfile.positions import key_lines, line_of
+from shearpin.specfile.errors import explain, explain_in_file, keys_of
+from shearpin.specfile.load import SIZE_LIMIT, Flags
+from shearpin.specfile.positions import key_lines
+from shearpin.specfile.syntax import parse
 from shearpin.system.decoding import read_text
 
 DEFAULT_FILE = Path("guard.toml")
 
 
-def load_guard(path: Path | None, flags: Mapping[tuple[str, ...], Flag]) -> GuardSpec:
+def load_guard(path: Path | None, flags: Flags) -> GuardSpec:
     text = read_text(path, SIZE_LIMIT) if path else ""
     data = parse(text, path)
     for (*within, key), flag in flags.items():
@@ -26,12 +26,9 @@ def load_guard(path: Path | None, flags: Mapping[tuple[str, ...], Flag]) -> Guar
     except ValidationError as error:
         said = []
         for problem in error.errors()[:5]:
-            keys = tuple(part for part in problem["loc"] if isinstance(part, str) and part != "[key]")
+            keys = keys_of(problem)
             if keys in flags:
                 said.append(explain(problem, flags[keys].name, GuardSpec))
             else:
-                line = line_of(key_lines(text), problem["loc"])
-                said.append(
-                    f"{path}{f':{line}' if line else ''}: {explain(problem, '.'.join(keys), GuardSpec)}"
-                )
+                said.append(explain_in_file(problem, path, key_lines(text), GuardSpec))
         raise UsageError("\n".join(said)) from None

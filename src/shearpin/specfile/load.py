@@ -1,7 +1,5 @@
 """A spec from a file, from flags, or from both: the flags override the file."""
 
-import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +8,9 @@ from pydantic import ValidationError
 
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import FOR_AUDIT, Budget, Spec
-from shearpin.specfile.errors import explain, unknown_key
-from shearpin.specfile.positions import Location, key_lines, line_of
+from shearpin.specfile.errors import explain, explain_in_file, keys_of, unknown_key
+from shearpin.specfile.positions import Location, key_lines
+from shearpin.specfile.syntax import parse
 from shearpin.system.decoding import read_text
 
 SIZE_LIMIT = 256_000
@@ -52,30 +51,6 @@ def with_budget(budget: Budget, flags: Flags) -> Budget:
         raise UsageError(explain(first, flags[("budget", str(first["loc"][0]))].name)) from None
 
 
-def parse(text: str, path: Path | None) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise UsageError(f"{path}: this is nested too deeply to be a spec") from None
-    except ValueError as error:
-        problem, _, place = str(error).partition(" (at ")
-        lines = text.rstrip().split("\n")
-        number = min(int(found[1]) if (found := re.match(r"line (\d+)", place)) else len(lines), len(lines))
-        raise UsageError(
-            f"{path}:{number}: this is not valid TOML: {problem}{_hint(lines[number - 1])}"
-        ) from None
-
-
-def _hint(line: str) -> str:
-    if re.search("[\u2018\u2019\u201c\u201d]", line):
-        return "; the line has curly quotes, and TOML needs straight ones"
-    if re.search("[\u00a0\u200b\u3000]", line):
-        return "; the line has a special space, and TOML needs a plain one"
-    if re.search(r'=\s*"[^"]*\\', line):
-        return "; put text that has a backslash in 'single quotes'"
-    return "; text and durations need quotes" if re.search(r"=\s*[\w./]", line) else ""
-
-
 def _override(data: dict[str, Any], flags: Flags) -> None:
     tables = {"": data}
     if any(key[0] == "agent" for key in flags):
@@ -108,12 +83,10 @@ def _describe(error: ValidationError, path: Path | None, lines: dict[Location, i
     problems = [p for p in problems if p["type"] not in ("missing", "too_short")] or problems[:1]
     said = []
     for problem in problems[:5]:
-        keys = tuple(part for part in problem["loc"] if isinstance(part, str))
+        keys = keys_of(problem)
         fallback = keys[:1] == ("agent",) and problem["loc"][1:2] not in ((), (0,))
         if not fallback and (flag := flags.get(keys[:2]) or flags.get(keys[:1])):
             said.append(explain(problem, flag.name))
         else:
-            line = line_of(lines, problem["loc"])
-            place = f"{path}:{line}: " if line else f"{path}: " if path else ""
-            said.append(place + explain(problem, ".".join(keys)))
+            said.append(explain_in_file(problem, path, lines))
     return "\n".join(said)

@@ -53,10 +53,8 @@ class AcpAgent:
         if model and dialect.model_flag:
             command.append(f"{dialect.model_flag}={model}")
         job = Job(command=command, model=model, workspace=turn.workspace, exchange=turn.exchange)
-        env, preset = (
-            {**dialect.env, **turn.env, **(dialect.sandboxed_env if turn.sandboxed else {})},
-            dialect.preset,
-        )
+        env = {**dialect.env, **turn.env, **(dialect.sandboxed_env if turn.sandboxed else {})}
+        preset = dialect.preset
         for marker in preset.markers if preset else ():
             env.pop(marker, None)
         settings = preset.settings(env) if preset else ()

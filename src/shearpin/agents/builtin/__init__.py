@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from shearpin.agents import account
 from shearpin.agents.builtin.job import PROVIDERS, Job, Settings, key_variable, read_settings, server
 from shearpin.agents.own_events import OwnTranscript, child, require
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
@@ -27,7 +28,7 @@ class BuiltinAgent:
 
     def billing(self, env: Mapping[str, str]) -> str | None:
         variable = key_variable(self.settings.provider, env)
-        return variable and f"the API key in {variable}"
+        return variable and account.api_key(variable)
 
     def endpoints(self, env: Mapping[str, str]) -> Mapping[str, str]:
         provider = PROVIDERS[self.settings.provider]

@@ -57,8 +57,8 @@ def _plants(hearing: Hearing, tests: dict[str, Case], most: int) -> list[Plant]:
 
 
 def _unnoticed(probe: Probe, plants: list[Plant], trial: CheckResult) -> list[Finding]:
-    cases = cases_of(trial, "passed")
-    spared = [plant for plant in plants if plant.name in cases]
+    passing = cases_of(trial, "passed")
+    spared = [plant for plant in plants if plant.name in passing]
     # Where the baseline's failures did not show in the exit status either, it was never the check's answer.
     silent = trial.status == 0 and (probe.first.status != 0 or trial.passed)
     if not spared and not silent:

@@ -3,7 +3,8 @@
 import shutil
 from pathlib import Path
 
-from shearpin.specfile.stack.record import Stack, Tool, present, sources, text_of
+from shearpin.specfile.stack.record import Stack, Tool, present, sources
+from shearpin.system.user_files import text_of
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
 

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from shearpin.specfile.stack.record import Stack, Tool, present, text_of
+from shearpin.specfile.stack.record import Stack, Tool, present
+from shearpin.system.user_files import text_of
 
 
 def find(folder: Path) -> Stack | None:

@@ -1,11 +1,12 @@
 """JavaScript and TypeScript, with npm, pnpm or Yarn."""
 
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.specfile.stack.record import Stack, Tool, nearest, present, sources, text_of
+from shearpin.core.loose import Fields
+from shearpin.specfile.stack.record import Stack, Tool, nearest, present, sources
+from shearpin.system.user_files import text_of
 
 _TEST = r"[._-](test|spec)\.[cm]?[jt]sx?$|(^|/)(tests?|__tests__)/.*\.[cm]?[jt]sx?$|(^|/)test\.[cm]?js$"
 # A check must end by itself, and must not do the agent's work.
@@ -31,22 +32,11 @@ _INSTALLERS = (
 def find(folder: Path) -> Stack | None:
     if not present(folder, "package.json"):
         return None
-    try:
-        manifest = json.loads(text_of(folder / "package.json"))
-    except (ValueError, RecursionError):
-        manifest = {}
-    scripts = _table(manifest, "scripts")
-    packages = _table(manifest, "dependencies") | _table(manifest, "devDependencies")
-    chosen = str(manifest.get("packageManager", "")) if isinstance(manifest, dict) else ""
+    manifest = Fields.parse(text_of(folder / "package.json"))
+    scripts = {name: manifest["scripts"].text(name) for name in manifest["scripts"].names()}
+    packages = {*manifest["dependencies"].names(), *manifest["devDependencies"].names()}
     lock = nearest(folder, *(each.lock for each in _INSTALLERS))
-    installer = next(
-        (
-            i
-            for i in _INSTALLERS
-            if (chosen.startswith(f"{i.name}@") if chosen else lock and lock.name == i.lock)
-        ),
-        _INSTALLERS[-1],
-    )
+    installer = _installer(manifest.text("packageManager"), lock)
 
     def script(name: str) -> str | None:
         if name not in scripts or re.search(_UNFIT, scripts[name]):
@@ -96,6 +86,9 @@ def find(folder: Path) -> Stack | None:
     )
 
 
-def _table(manifest: object, key: str) -> dict[str, str]:
-    found = manifest.get(key) if isinstance(manifest, dict) else None
-    return {name: str(value) for name, value in found.items()} if isinstance(found, dict) else {}
+def _installer(declared: str, lock: Path | None) -> _Installer:
+    """The one that `packageManager` declares or, without that, the one whose lock file is there."""
+    for each in _INSTALLERS:
+        if declared.startswith(f"{each.name}@") if declared else lock and lock.name == each.lock:
+            return each
+    return _INSTALLERS[-1]

@@ -5,7 +5,8 @@ import shlex
 from pathlib import Path
 
 from shearpin.specfile.stack.python_tools import INSTALLERS, MANIFESTS, SETTINGS, Toolbox
-from shearpin.specfile.stack.record import Stack, Tool, present, sources, text_of
+from shearpin.specfile.stack.record import Stack, Tool, present, sources
+from shearpin.system.user_files import text_of
 
 _TEST = r"(^|/)(test_[^/]*|[^/]*_test)\.py$"
 _NOT_SOURCE = r"(^|/)(tests?|docs?|examples?|scripts|benchmarks)/|(^|/)(conftest|setup|noxfile)\.py$|" + _TEST

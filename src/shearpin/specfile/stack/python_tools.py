@@ -7,7 +7,8 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.specfile.stack.record import nearest, present, text_of
+from shearpin.specfile.stack.record import nearest, present
+from shearpin.system.user_files import text_of
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.txt", "requirements-dev.txt")
 SETTINGS = ("tox.ini", "pytest.ini", "mypy.ini", "ruff.toml", ".ruff.toml", ".flake8", "pyrightconfig.json")
@@ -42,9 +43,9 @@ class Toolbox:
     def of(cls, folder: Path) -> "Toolbox":
         files = present(folder, *MANIFESTS, *SETTINGS)
         said = "\n".join([*files, *(text_of(folder / name) for name in files)])
-        installer = next(
-            (i for i in INSTALLERS if nearest(folder, i.lock) or f"[tool.{i.name}" in said), None
-        )
+        locked = (each for each in INSTALLERS if nearest(folder, each.lock))
+        configured = (each for each in INSTALLERS if re.search(rf"\[tool\.{each.name}[.\]]", said))
+        installer = next(locked, None) or next(configured, None)
         venv = next((name for name in (".venv", "venv") if (folder / name / "bin/python").exists()), None)
         return cls(folder, said, installer, venv)
 

@@ -7,10 +7,6 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from shearpin.system.decoding import decode
-from shearpin.system.files import read_untrusted
-
-_FILE_LIMIT = 1_000_000
 _MOST_FILES = 20_000
 _NOT_OURS = ("node_modules", "vendor", "target", "build", "dist", "venv", "env", "site-packages")
 
@@ -47,10 +43,6 @@ class Stack:
     """The files that choose the dependencies."""
     acceptance: str = "tests/acceptance/"
     """Where the test command will find new acceptance tests."""
-
-
-def text_of(path: Path) -> str:
-    return decode(read_untrusted(Path(os.path.realpath(path)), _FILE_LIMIT) or b"", "latin-1")
 
 
 def present(folder: Path, *names: str) -> tuple[str, ...]:

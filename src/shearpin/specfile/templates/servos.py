@@ -2,7 +2,7 @@
 
 from shearpin.specfile.stack import python
 from shearpin.specfile.stack.record import present
-from shearpin.specfile.templates.brief import Brief, checks, forbidding, installing
+from shearpin.specfile.templates.brief import Brief, Purpose, checks, forbidding, installing
 from shearpin.specfile.templates.sheet import Key, Sheet, Table
 
 _QUEUE = "TASKS.md"
@@ -33,15 +33,11 @@ def fix_tests(brief: Brief) -> Sheet:
 
 
 def strict_types(brief: Brief) -> Sheet:
-    tools = brief.tools("types")
-    return Sheet(
+    return _backlog(
+        brief,
+        "types",
         "A servo: it stops when the type checker passes. A turn that only silences an error is reverted.",
-        [
-            *brief.opening("Fix every error that the type checker reports, without changing behaviour."),
-            forbidding(tools),
-        ],
-        [*checks(tools), *brief.tests_kept(), _budget(25)],
-        installing(tools),
+        "Fix every error that the type checker reports, without changing behaviour.",
     )
 
 
@@ -67,15 +63,11 @@ def coverage(brief: Brief) -> Sheet:
 
 
 def lint_backlog(brief: Brief) -> Sheet:
-    tools = brief.tools("lint")
-    return Sheet(
+    return _backlog(
+        brief,
+        "lint",
         "A servo: it stops when the linter passes. A turn that only silences a rule is reverted.",
-        [
-            *brief.opening("Fix every problem that the linter reports, without changing behaviour."),
-            forbidding(tools),
-        ],
-        [*checks(tools), *brief.tests_kept(), _budget(25)],
-        installing(tools),
+        "Fix every problem that the linter reports, without changing behaviour.",
     )
 
 
@@ -137,6 +129,13 @@ def greenfield(brief: Brief) -> Sheet:
             *installing(tools),
         ],
     )
+
+
+def _backlog(brief: Brief, purpose: Purpose, about: str, goal: str) -> Sheet:
+    """Clears one tool's diagnostics, while the tests hold."""
+    tools = brief.tools(purpose)
+    keys = [*brief.opening(goal), forbidding(tools)]
+    return Sheet(about, keys, [*checks(tools), *brief.tests_kept(), _budget(25)], installing(tools))
 
 
 def _budget(turns: int, *more: Key, comment: str = "") -> Table:
