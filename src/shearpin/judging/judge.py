@@ -1,7 +1,6 @@
 """The judge: from a snapshot to a verdict, on its own checkout, once for each tree."""
 
-import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -23,15 +22,11 @@ from shearpin.judging.harness.shell import unchained
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.inquiry import inquire, inquire_into_plan
 from shearpin.judging.lab import Lab, Probe
-from shearpin.judging.outside import held_out
 from shearpin.judging.patterns import Patterns
+from shearpin.judging.records import Records
 from shearpin.judging.roles import Roles
-from shearpin.system.capture import Capture
-from shearpin.system.files import write_durably
 from shearpin.system.site import Site
 from shearpin.system.tree import StoredTree
-
-LOG_LIMIT = 1_000_000
 
 
 class Judge:
@@ -40,7 +35,7 @@ class Judge:
         if not spec.done:
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
         records.mkdir(exist_ok=True)
-        self._spec, self._site, self._base, self._records = spec, site, base, records
+        self._spec, self._site, self._base, self._records = spec, site, base, Records(records)
         self._terms = terms.settle(spec, site.origin, site.folder, records / "facts")
         self._bench = Bench(site, spec.budget.check_timeout, self._terms.facts)
         self._baseline = StoredTree(site.checkout.store, base.tree)
@@ -93,22 +88,19 @@ class Judge:
         return sorted(path for path in whole if path in self._baseline and path not in self._terms.unlock)
 
     def _recorded(self, snapshot: Snapshot, before: Verdict | None) -> Verdict:
-        record = self._records / f"{snapshot.tree}.json"
-        if record.exists():
-            return Verdict.model_validate(json.loads(record.read_bytes()))
+        if verdict := self._records.verdict(snapshot.tree):
+            return verdict
         verdict = (
             self._judge_baseline() if snapshot.tree == self._base.tree else self._judge(snapshot, before)
         )
         # A baseline that could not be checked is tried again on resume, when the cause may have gone.
         if snapshot.tree != self._base.tree or not any(check.unusable for check in verdict.checks):
-            write_durably(record, json.dumps(verdict.model_dump()).encode())
+            self._records.save(snapshot.tree, verdict)
         return verdict
 
     def _judge_baseline(self) -> Verdict:
         verdict = self._verdict(*self._run_checks(self._base, Diff(self._baseline, self._baseline), None))
-        write_durably(
-            self._records / "by-products.json", json.dumps(self._site.checkout.untracked()).encode()
-        )
+        self._records.save_by_products(self._site.checkout.untracked())
         for check, result in zip(self._spec.keep, verdict.keeps, strict=True):
             if not any(each.unusable for each in verdict.checks) and (why := keeping.unfit(check, result)):
                 raise MachineError(f"the check `{one_line(check.label)}` {why}")
@@ -139,7 +131,9 @@ class Judge:
             lab=Lab(self._bench, self._spec.setup, snapshot),
         )
         if self._plan:
-            verdict = assessment.assess(self._plan, hearing, probes[:done], probes[done:], self._records)
+            verdict = assessment.assess(
+                self._plan, hearing, probes[:done], probes[done:], self._records.folder
+            )
             findings = (*inquire_into_plan(hearing), *verdict.findings, *warnings)
             return verdict.model_copy(update={"findings": findings})
         found = [
@@ -160,8 +154,7 @@ class Judge:
 
     @cached_property
     def _by_products(self) -> set[str]:
-        """Files that the checks write by themselves, and so will an agent that runs them."""
-        return set(json.loads((self._records / "by-products.json").read_bytes()))
+        return self._records.by_products()
 
     @cached_property
     def _targets(self) -> list[Check]:
@@ -196,17 +189,10 @@ class Judge:
                 result, flaky = flakes.reconcile(ran.result, again.result)
                 ran = Ran(result, ran.log if result is ran.result else again.log)
                 warnings += flaky
-            results.append(self._logged(check, ran, f"{snapshot.tree[:12]}-{number + 1}.log"))
+            log = f"{snapshot.tree[:12]}-{number + 1}.log"
+            self._records.save_log(log, ran.log, hidden=bool(check.hidden))
+            results.append(ran.result.model_copy(update={"log": log}))
         return results, warnings
-
-    def _logged(self, check: Check, ran: Ran, name: str) -> CheckResult:
-        log = Capture(LOG_LIMIT)
-        log(ran.log.encode(errors="replace"))
-        # The agent gets a copy of the log of that name, so a held-out check's goes by another.
-        (self._records / (f"held-out-{name}" if check.hidden else name)).write_bytes(log.value())
-        if check.hidden:
-            (self._records / name).write_text(f"{held_out.TOLD}\n")
-        return ran.result.model_copy(update={"log": name})
 
     def _refuse_absolute_paths(self) -> None:
         for path in sorted({path for found in self._reaches for path, _ in found.parts}):
@@ -216,13 +202,3 @@ class Judge:
                         f"{path}:{number} names your checkout by its absolute path, so the checks would test "
                         "your own files and not the snapshot; make that path relative"
                     )
-
-
-def forget(records: Path, spare: Collection[str] | None) -> None:
-    """Drop the verdicts that may no longer hold: those with a check that gave no answer and, given the trees
-    to `spare`, all others."""
-    for record in records.glob("*.json"):
-        if len(record.stem) >= 40 and record.stem not in (spare or ()):
-            verdict = Verdict.model_validate(json.loads(record.read_bytes()))
-            if spare is not None or any(check.unusable for check in verdict.checks):
-                record.unlink()

@@ -32,12 +32,18 @@ class Terms:
     """Where to read each path that the spec names in `matches`, `hidden` or `forbid`."""
 
 
-def settle(spec: Spec, root: Path, folder: str, vault: Path | None = None) -> Terms:
-    """Raises `UsageError` for what is missing or wrong.
+def vet(spec: Spec, root: Path, folder: str) -> None:
+    """Raise `UsageError` for what is missing or wrong, before there is a run."""
+    checks = (*spec.done, *spec.keep)
+    Patterns((check.changed for check in checks if check.changed), folder, str(root))
+    for command in filter(None, (*(check.run for check in checks), spec.setup)):
+        _refuse_bad_syntax(command)
+    settle(spec, root, folder, None)
 
-    With a `vault`, the files are copied there the first time and read from there ever after, so that a
-    run is judged by what it started with.
-    """
+
+def settle(spec: Spec, root: Path, folder: str, vault: Path | None) -> Terms:
+    """The files that the spec names are copied to the `vault` the first time and read from there ever after,
+    so that a run is judged by what it started with."""
     checks = (*spec.done, *spec.keep)
     named = {
         "matches": [c.matches for c in checks if c.matches],
@@ -58,9 +64,6 @@ def settle(spec: Spec, root: Path, folder: str, vault: Path | None = None) -> Te
             _refuse_unusable(key, entry, places[entry], root)
         facts[entry] = _frozen(places[entry], copy) if copy else places[entry]
     inside = {entry: os.path.relpath(place, root) for entry, place in places.items()}
-    Patterns((check.changed for check in checks if check.changed), folder, str(root))
-    for command in filter(None, (*(check.run for check in checks), spec.setup)):
-        _refuse_bad_syntax(command)
     declared = (path for check in checks for path in (check.junit, check.sarif, check.coverage) if path)
     reports = [os.path.relpath(root / folder / path, root) for path in declared]
     return Terms(

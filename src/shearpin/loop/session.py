@@ -14,7 +14,7 @@ from shearpin.core.events import Conditions, Hired, Origin, Resumed, Snapshot, S
 from shearpin.core.spec import AgentSpec, Budget, Spec
 from shearpin.core.state import State
 from shearpin.core.text import listed
-from shearpin.judging import judge, terms
+from shearpin.judging import records, terms
 from shearpin.loop import guarding
 from shearpin.loop.driver import Driver, Means, explain
 from shearpin.loop.handover import repository
@@ -119,7 +119,7 @@ def resume(
         salvage(ledger)
         totals = within_day(ledger.state, totals)
         stopping.forget_stop(folder.id)
-        judge.forget(folder.verdicts, spare=_still_judged(state) if state.awaits_help else None)
+        records.forget(folder.verdicts, spare=_still_judged(state) if state.awaits_help else None)
         with supervising(folder, repo) as (keeper, stop):
             answer = answer and ledger.keys.redact(answer)
             ledger.record(Resumed(budget=totals, answer=answer, conditions=_conditions(means)))
@@ -182,7 +182,7 @@ def check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
             f"Shearpin's state, {home.home()}, is in this repository; set SHEARPIN_HOME outside it"
         )
     areas.base(repo.root)
-    terms.settle(spec, repo.root, subfolder)
+    terms.vet(spec, repo.root, subfolder)
     for document in spec.context:
         if not os.path.exists(repo.root / subfolder / document):
             raise UsageError(f"context: there is no {document!r} in {repo.root / subfolder}")

@@ -31,7 +31,7 @@ def spec_for(wording: Wording, spec: Spec, repo: Repository, cwd: Path) -> Spec:
         )
     goal = wording.goal + ("" if spec.goal == QUEUE_GOAL else f"\n\n(The queue's goal: {spec.goal})")
     spec, folder = spec.model_copy(update={"goal": goal, "done": done}), repo.subfolder(cwd)
-    terms.settle(spec, repo.root, folder)
+    terms.vet(spec, repo.root, folder)
     # A person wrote the row and will verify it, so it is one run, even where the loop around it stands.
     found = audit(spec.model_copy(update={"repeat": None}), cwd).findings
     if errors := [finding for finding in found if finding.severity == "error"]:

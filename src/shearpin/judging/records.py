@@ -1,0 +1,65 @@
+"""The judge's folder: a verdict for each tree, the checks' logs, and what the checks write by themselves."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+
+from shearpin.core.verdict import Verdict
+from shearpin.judging.outside import held_out
+from shearpin.system.capture import Capture
+from shearpin.system.files import write_durably
+
+LOG_LIMIT = 1_000_000
+_AT_HAND = 3
+"""A turn needs its own verdict, its parent's and the best. Each may list every test, so no more are held."""
+
+
+class Records:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._by_products = folder / "by-products.json"
+        self._recent: dict[str, Verdict] = {}
+
+    def verdict(self, tree: str) -> Verdict | None:
+        if verdict := self._recent.get(tree):
+            return self._hold(tree, verdict)
+        record = self.folder / f"{tree}.json"
+        return self._hold(tree, _read(record)) if record.exists() else None
+
+    def save(self, tree: str, verdict: Verdict) -> None:
+        write_durably(self.folder / f"{tree}.json", json.dumps(verdict.model_dump()).encode())
+        self._hold(tree, verdict)
+
+    def save_log(self, name: str, text: str, *, hidden: bool) -> None:
+        log = Capture(LOG_LIMIT)
+        log(text.encode(errors="replace"))
+        # The agent gets a copy of the log of that name, so a held-out check's goes by another.
+        (self.folder / (f"held-out-{name}" if hidden else name)).write_bytes(log.value())
+        if hidden:
+            (self.folder / name).write_text(f"{held_out.TOLD}\n")
+
+    def by_products(self) -> set[str]:
+        """Files that the checks write by themselves, and so will an agent that runs them."""
+        return set(json.loads(self._by_products.read_bytes()))
+
+    def save_by_products(self, paths: list[str]) -> None:
+        write_durably(self._by_products, json.dumps(paths).encode())
+
+    def _hold(self, tree: str, verdict: Verdict) -> Verdict:
+        others = [item for item in self._recent.items() if item[0] != tree]
+        self._recent = dict([*others, (tree, verdict)][-_AT_HAND:])
+        return verdict
+
+
+def forget(folder: Path, spare: Collection[str] | None) -> None:
+    """Drop the verdicts that may no longer hold: those with a check that gave no answer and, given the trees
+    to `spare`, all others."""
+    for record in folder.glob("*.json"):
+        if len(record.stem) < 40 or record.stem in (spare or ()):
+            continue
+        if spare is not None or any(check.unusable for check in _read(record).checks):
+            record.unlink()
+
+
+def _read(record: Path) -> Verdict:
+    return Verdict.model_validate(json.loads(record.read_bytes()))
