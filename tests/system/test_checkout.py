@@ -57,3 +57,50 @@ def test_the_judges_files_are_the_agents_whatever_was_done_to_either(project, se
             scramble(judge.root, dice)
         judge.move(agent.at)
         assert contents(judge.root) == contents(agent.root)
+
+
+@pytest.fixture
+def judge(project):
+    repo = Repository(project.commit({"a": "0"}).root)
+    store = Store.create(project.base / "store", repo)
+    checkout = Checkout(store, project.work / "j", project.work / "j.index")
+    checkout.move(store.take_baseline(repo, repo.survey(), repo.head()))
+    return checkout
+
+
+def spoil(root):
+    (root / "a").write_text("1")
+    (root / "left").write_text("behind")
+
+
+def test_an_early_scan_serves_one_move(judge):
+    spoil(judge.root)
+    judge.scan_early(lambda: 0)
+    for _ in range(2):
+        judge.move(judge.at)
+        assert contents(judge.root) == {"a": ("0", 0)}
+        spoil(judge.root)
+
+
+def test_an_early_scan_is_not_trusted_once_a_job_has_run(judge):
+    jobs = []
+    judge.scan_early(jobs.__len__)
+    # Its result is dropped only by the count, so it must have ended before the job begins.
+    judge._early.result()
+    jobs.append(spoil(judge.root))
+    judge.move(judge.at)
+    assert contents(judge.root) == {"a": ("0", 0)}
+
+
+def test_every_same_size_edit_is_seen_whether_or_not_a_scan_rewrites_the_index(judge):
+    for number in range(12):
+        (judge.root / "a").write_text(str((number + 1) % 10))
+        assert [change.path for change in judge.take("turn").changes] == ["a"]
+
+
+def test_a_turn_that_changes_nothing_starts_no_other_work(judge):
+    started = []
+    judge.take("turn", lambda: started.append("idle"))
+    spoil(judge.root)
+    judge.take("turn", lambda: started.append("busy"))
+    assert started == ["busy"]

@@ -15,8 +15,8 @@ from shearpin.system.keys import Keys
 
 def page_of(folder: RunFolder | GuardFolder) -> bytes:
     # Only a page pays for jinja2 and the lexers.
+    from shearpin.loop.exchange import NOTES_LIMIT
     from shearpin.loop.notifying import secrets
-    from shearpin.loop.turns import NOTES_LIMIT
     from shearpin.views.html.guard import guard_page
     from shearpin.views.html.run import run_page
 

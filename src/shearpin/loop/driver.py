@@ -14,7 +14,7 @@ from shearpin.core.progress import Change, compare
 from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging import judge
-from shearpin.loop import notifying, proposing
+from shearpin.loop import exchange, notifying, proposing
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.turns import take_turn
@@ -51,6 +51,8 @@ class Driver:
             end = self._loop()
         except (ShearpinError, OSError) as error:
             end = End("error", explain(error))
+        for site in self._sites:
+            site.checkout.await_scan()
         # First, since on a full disk it makes room for the record.
         areas.discard(ledger.folder.path, "judge")
         try:
@@ -99,6 +101,7 @@ class Driver:
         step = state.steps[number]
         before = self._verdict(step.parent) if number and not state.stale else None
         verdict = judge.verdict(state.snapshot(number), before, step.end.oversized if step.end else {})
+        # The findings quote the snapshot, which may hold a key.
         short = self._ledger.keys.scrub(verdict.abridged())
         if before is None or verdict.violations:
             self._ledger.record(Judged(turn=number, verdict=short))
@@ -121,11 +124,12 @@ class Driver:
             )
         if self._stop():
             raise Interrupted
-        agent, judged_in = self._means.agents[order.agent], self._judges_site.checkout
-        if (
-            take_turn(self._ledger, agent, site, self._keeper, order, verdict, guarded, judged_in)
-            == "stopped"
-        ):
+        agent = self._means.agents[order.agent]
+        turn = exchange.lay_out(self._ledger, site, order, verdict, guarded)
+        ending = take_turn(
+            self._ledger, agent, site, self._keeper, order, turn, self._judges_site.expect_move
+        )
+        if ending == "stopped":
             raise Interrupted
 
     def _verdict(self, number: int) -> Verdict:

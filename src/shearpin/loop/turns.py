@@ -1,7 +1,7 @@
-"""One turn of the agent: briefing it, watching it, and snapshotting what it left."""
+"""One turn of the agent: watching it, and snapshotting what it left."""
 
 import os
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,21 +11,17 @@ from shearpin.agents.protocol import Agent, Transcript, Turn
 from shearpin.core.decide import Prompt
 from shearpin.core.events import Ending, TurnEnded, TurnStarted
 from shearpin.core.rests import off_limits
-from shearpin.core.text import head, one_line, plain, tail
-from shearpin.core.verdict import Verdict
-from shearpin.loop import guarding, listening, prompt
+from shearpin.core.text import one_line, plain, tail
+from shearpin.loop import exchange, guarding, listening
 from shearpin.loop.guarding import TurnGuard
 from shearpin.loop.ledger import Ledger
 from shearpin.system import areas
 from shearpin.system.capture import Capture
 from shearpin.system.checkout import Checkout, Taken
-from shearpin.system.files import read_untrusted, remove, write_durably
 from shearpin.system.keeper import Cut, Exit, Keeper
 from shearpin.system.site import Site
 
 OUTPUT_LIMIT = 1_000_000
-NOTES_LIMIT = 64_000
-QUESTION_LIMIT = 4000
 _ENDINGS: dict[Cut | None, Ending] = {
     None: "finished",
     "timed out": "timed out",
@@ -41,16 +37,15 @@ def take_turn(
     site: Site,
     keeper: Keeper,
     order: Prompt,
-    verdict: Verdict,
-    guarded: list[str],
-    judged_in: Checkout,
+    turn: Turn,
+    on_change: Callable[[], None],
 ) -> Ending:
-    turn = _brief(ledger, site, order, verdict, guarded)
+    """`on_change` is called once the agent has ended, as soon as it is known to have changed a file."""
     with guarding.guarded(ledger.state.spec.guard, agent, turn.env) as guard:
         turn = replace(turn, env={**turn.env, **guard.variables}, guarded=bool(guard.variables))
-        ending = _watch(ledger, agent, site, keeper, order, turn, guard, judged_in)
+        ending = _watch(ledger, agent, site, keeper, order, turn, guard, on_change)
     if notice := guard.notice(order.turn):
-        ledger.notice(one_line(ledger.keys.redact(notice), 600))
+        _tell(ledger, notice)
     return ending
 
 
@@ -62,7 +57,7 @@ def _watch(
     order: Prompt,
     turn: Turn,
     guard: TurnGuard,
-    judged_in: Checkout,
+    on_change: Callable[[], None],
 ) -> Ending:
     launch, transcript, log = agent.launch(turn), agent.transcript(turn), Capture(OUTPUT_LIMIT)
 
@@ -92,23 +87,12 @@ def _watch(
     # Redacted whole, so that it does not matter where the chunks ended.
     output = ledger.keys.redact_bytes(log.value())
     ledger.folder.turn_file(order.turn, "output.log").write_bytes(output)
-    # Both look at every file, so they go side by side.
-    with judged_in.looking_ahead():
-        taken = site.checkout.take(_commit_message(ledger))
-    end = _as_told(ledger, _as_found(ledger, turn, taken), transcript, ended)
-    why = guard.runaway or (listening.runaway(transcript) if ended.cut == "cancelled" else None)
-    if why and ended.cut != "stopped" and not transcript.setback:
-        # What an agent makes of the guard's refusal is no sign that it cannot work.
-        end = end.model_copy(update={"ending": "ran away", "fatal": None if guard.runaway else end.fatal})
-        ledger.notice(one_line(ledger.keys.redact(f"Turn {order.turn} ran away, and was ended: {why}."), 600))
-    if not taken.changes:
-        written = (
-            path for path in site.checkout.outputs() if (site.root / path).lstat().st_mtime_ns >= began
-        )
-        end = end.model_copy(update={"unseen": tuple(sorted(written)[:5])})
+    taken = site.checkout.take(_commit_message(ledger), on_change)
+    end = _as_found(ledger, turn, taken, unseen=() if taken.changes else _written_since(began, site.checkout))
+    end = _as_told(ledger, end, transcript, ended, guard.runaway)
     ledger.record(end)
     if transcript.warning:
-        ledger.notice(one_line(ledger.keys.redact(transcript.warning), 600))
+        _tell(ledger, transcript.warning)
     if ended.status and not taken.changes:
         site.diagnose(output.decode(errors="replace"))
     return end.ending
@@ -132,42 +116,9 @@ def salvage(ledger: Ledger) -> None:
     ledger.record(_as_found(ledger, turn, checkout.take(_commit_message(ledger))))
 
 
-def _brief(ledger: Ledger, site: Site, order: Prompt, verdict: Verdict, guarded: list[str]) -> Turn:
-    """Lay out the exchange folder afresh: the agent may have done anything to the last one."""
-    folder, state, exchange = ledger.folder, ledger.state, site.area / "exchange"
-    env, number = dict(site.env), order.turn
-    turn = Turn(
-        folder.id,
-        number,
-        site.root,
-        exchange,
-        env,
-        sandboxed=site.sandbox is not None,
-        cost_left=order.cost_left,
-    )
-    paths = {"PROMPT": turn.prompt, "NOTES": turn.notes, "QUESTION": turn.question, "USAGE": turn.usage}
-    env |= {
-        f"SHEARPIN_{name}": str(value) for name, value in (paths | {"RUN": folder.id, "TURN": number}).items()
-    }
-    remove(exchange)
-    (exchange / "logs").mkdir(parents=True)
-    site.cwd.mkdir(parents=True, exist_ok=True)
-    for check in verdict.checks:
-        with suppress(FileNotFoundError):
-            log = (folder.verdicts / check.log).read_bytes()
-            (exchange / "logs" / check.log).write_bytes(ledger.keys.redact_bytes(log))
-    notes = read_untrusted(folder.notes, NOTES_LIMIT) or b""
-    if notes:
-        turn.notes.write_bytes(notes)
-    if state.answers:
-        answers = (f"Asked: {asked}\nAnswer: {answer}\n" for asked, answer in state.answers)
-        (exchange / "answers.md").write_bytes("\n".join(answers).encode(errors="replace"))
-    briefing = prompt.Briefing(turn, verdict, notes.decode(errors="replace"), guarded, site.submodules)
-    text = ledger.keys.redact(prompt.build(state, briefing)).encode(errors="replace")
-    (record := folder.turn_file(number, "prompt.md")).parent.mkdir(exist_ok=True)
-    for path in (turn.prompt, record):
-        path.write_bytes(text)
-    return turn
+def _tell(ledger: Ledger, message: str) -> None:
+    # Redacted first, since a key that is cut in two is no longer known for one.
+    ledger.notice(one_line(ledger.keys.redact(message), 600))
 
 
 def _commit_message(ledger: Ledger) -> str:
@@ -175,27 +126,30 @@ def _commit_message(ledger: Ledger) -> str:
     return f"{one_line(state.start.spec.goal, 60)} (turn {len(state.turns)})\n\nShearpin-Run: {state.start.run}\n"
 
 
-def _as_found(ledger: Ledger, turn: Turn, taken: Taken) -> TurnEnded:
+def _written_since(moment: int, checkout: Checkout) -> tuple[str, ...]:
+    """A few of the ignored files that a turn wrote, since its work may be there."""
+    written = (path for path in checkout.outputs() if (checkout.root / path).lstat().st_mtime_ns >= moment)
+    return tuple(sorted(written)[:5])
+
+
+def _as_found(ledger: Ledger, turn: Turn, taken: Taken, unseen: tuple[str, ...] = ()) -> TurnEnded:
     """The end of a turn by what it left on the disk. Its notes are saved for the next."""
-    notes = read_untrusted(turn.notes, NOTES_LIMIT)
-    notes = notes and ledger.keys.redact_bytes(notes)
-    if notes is not None and notes != (read_untrusted(ledger.folder.notes, NOTES_LIMIT) or b""):
-        write_durably(ledger.folder.notes, notes)
-    question = (read_untrusted(turn.question, QUESTION_LIMIT * 2) or b"").decode(
-        "utf-8-sig", errors="replace"
-    )
+    exchange.keep_notes(ledger, turn)
     return TurnEnded(
         turn=turn.number,
         snapshot=taken.snapshot,
         changes={change.path: (change.old[:12], change.new[:12]) for change in taken.changes},
         oversized=taken.oversized,
         ending="lost",
-        question=head(ledger.keys.redact(plain(question)).strip(), QUESTION_LIMIT) or None,
+        question=exchange.question(ledger, turn),
+        unseen=unseen,
     )
 
 
-def _as_told(ledger: Ledger, end: TurnEnded, transcript: Transcript, ended: Exit) -> TurnEnded:
-    """The same, with what the process and its transcript say."""
+def _as_told(
+    ledger: Ledger, end: TurnEnded, transcript: Transcript, ended: Exit, refused: str | None
+) -> TurnEnded:
+    """The same, with what the process and its transcript say. `refused` is why the guard ended it, if it did."""
     words = tail(ledger.keys.redact(plain(transcript.last_words[-20_000:])).strip(), 600)
     fatal, quota = transcript.fatal, listening.allowance(transcript)
     ending = "finished" if fatal and ended.cut != "stopped" else _ENDINGS[ended.cut]
@@ -205,6 +159,11 @@ def _as_told(ledger: Ledger, end: TurnEnded, transcript: Transcript, ended: Exit
         ending = "set back"
     elif ended.status in (126, 127) and not end.changes:
         fatal = fatal or f"the agent cannot start (exit status {ended.status}): {one_line(tail(words, 200))}"
+    runaway = refused or (listening.runaway(transcript) if ended.cut == "cancelled" else None)
+    if runaway and ended.cut != "stopped" and not transcript.setback:
+        # What an agent makes of the guard's refusal is no sign that it cannot work.
+        ending, fatal = "ran away", None if refused else fatal
+        _tell(ledger, f"Turn {end.turn} ran away, and was ended: {runaway}.")
     told = {
         "ending": ending,
         "last_words": words,

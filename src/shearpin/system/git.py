@@ -81,6 +81,21 @@ class Git:
             self("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(there))
 
 
+class Listing:
+    """The entries of an index. There may be a million, so they are searched and not parsed."""
+
+    def __init__(self, git: Git) -> None:
+        # A pattern that begins with a fixed character is far quicker than one that may begin anywhere.
+        self._text = "\0" + git.text("ls-files", "-z", "--stage", "-v")
+
+    def paths(self, mode: str) -> list[str]:
+        return re.findall(rf"\0. {mode} [^\t]*\t([^\0]*)", self._text)
+
+    def unwatched(self) -> list[tuple[str, str]]:
+        """The tag and the path of each file that is marked assume-unchanged or skip-worktree."""
+        return re.findall(r"\0([a-zS]) (?!160000)[^\t]*\t([^\0]*)", self._text)
+
+
 def joined(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 

@@ -37,6 +37,8 @@ class Exit:
 class Keeper:
     def __init__(self, stop_asked: Callable[[], object], lease: float = LEASE) -> None:
         self.marker = f"SHEARPIN_KEPT_{secrets.token_hex(8)}"
+        self.jobs = 0
+        """How many it has been given."""
         self._stop_asked = stop_asked
         self._line, far = socket.socketpair()
         # No site packages and no settings from the environment: it must start fast, and always.
@@ -117,6 +119,7 @@ class Keeper:
             self._child.wait()
 
     def _start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], streams: Sequence[int]) -> None:
+        self.jobs += 1
         job = json.dumps({"argv": list(argv), "cwd": str(cwd), "env": dict(env)}).encode()
         with suppress(ConnectionError):
             socket.send_fds(self._line, [START], streams)

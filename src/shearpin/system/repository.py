@@ -1,7 +1,6 @@
 """The user's repository. It is only read here; `delivery` makes the one change that a run may make."""
 
 import os
-import re
 import tempfile
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from shearpin.core.errors import UsageError
 from shearpin.system import ignoring
-from shearpin.system.git import Git, GitError, checked_version
+from shearpin.system.git import Git, GitError, Listing, checked_version
 
 FILE_LIMIT = 20_000_000
 """Bytes. A larger untracked file is data, not work."""
@@ -109,12 +108,10 @@ class Repository:
         marked = ignoring.marked_folders(untracked)
         untracked = [path for path in untracked if not path.startswith(marked)]
         apart = {path for path in untracked if path.endswith("/") or size(self.root / path) > FILE_LIMIT}
-        index = self.git.text("ls-files", "-z", "--stage", "-v")
+        index = Listing(self.git)
         # `status` passes over files marked assume-unchanged or skip-worktree, but they are the user's too.
         unwatched = [
-            path
-            for tag, path in re.findall(r"(?:^|\0)([a-zS]) (?!160000)[^\t]*\t([^\0]*)", index)
-            if tag not in "sS" or os.path.lexists(self.root / path)
+            path for tag, path in index.unwatched() if tag not in "sS" or os.path.lexists(self.root / path)
         ]
         changed = [path for code, path in entries if code not in ("??", "!!", "D ")]
         return Survey(
@@ -125,9 +122,8 @@ class Repository:
             ],
             apart=[path.rstrip("/") for path in (*sorted(apart), *marked)],
             empty=empty_folders(self.git),
-            submodules=re.findall(r"(?:^|\0). 160000 [^\t]*\t([^\0]*)", index),
-            links=re.findall(r"(?:^|\0). 120000 [^\t]*\t([^\0]*)", index)
-            + [path for path in untracked if os.path.islink(self.root / path)],
+            submodules=index.paths("160000"),
+            links=index.paths("120000") + [path for path in untracked if os.path.islink(self.root / path)],
         )
 
 

@@ -16,7 +16,7 @@ from shearpin.system.checkout import Checkout
 from shearpin.system.environment import Environment, is_packages
 from shearpin.system.facade import write_facade
 from shearpin.system.files import remove
-from shearpin.system.git import Git
+from shearpin.system.git import Git, Listing
 from shearpin.system.keeper import Exit, Keeper
 from shearpin.system.keys import Keys
 from shearpin.system.relocation import Relocation
@@ -95,6 +95,10 @@ class Site:
         # Last, so that every source file is newer than any build output that was copied.
         self.checkout.move(snapshot)
 
+    def expect_move(self) -> None:
+        """Get ready for one while other work goes on."""
+        self.checkout.scan_early(lambda: self._keeper.jobs)
+
     def shell(self, command: str, timeout: float, env: Mapping[str, str] | None = None) -> tuple[Exit, str]:
         """Run one of the project's commands here. Returns how it ended, and what it printed, less any key."""
         self.cwd.mkdir(parents=True, exist_ok=True)
@@ -150,7 +154,6 @@ class Site:
 
     def localise(self, command: str) -> str:
         """The command, with the paths in it leading to what they lead to for the user, or to our copy."""
-
         return self._relocate(self.spelt_out(command))
 
     def spelt_out(self, command: str, exists: Callable[[str], bool] = os.path.exists) -> str:
@@ -203,7 +206,6 @@ def _detach(source: Path, copy: Path) -> None:
     asked = ("--path-format=absolute", "--git-common-dir", "--git-path", "index", "HEAD")
     git_dir, index, commit = git.text("rev-parse", *asked).split("\n")
     write_facade(copy, Path(git_dir), commit, Path(index))
-    for entry in git.fields("ls-files", "-z", "--stage"):
-        path = entry.partition("\t")[2]
-        if entry.startswith("160000") and (source / path / ".git").exists():
+    for path in Listing(git).paths("160000"):
+        if (source / path / ".git").exists():
             _detach(source / path, copy / path)

@@ -5,12 +5,12 @@ import re
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from shearpin.core.events import Snapshot
 from shearpin.system import ignoring
-from shearpin.system.git import Git, joined
+from shearpin.system.git import Git, Listing, joined
 from shearpin.system.repository import Repository, Survey
 
 # The user's settings that decide how a file on disk becomes a blob, and who the author is.
@@ -119,7 +119,7 @@ class Store:
         (index := self.path / "scratch-index").with_suffix(".lock").unlink(missing_ok=True)
         git = Git.private(self.path, self.path, index)
         git("read-tree", snapshot.tree)
-        executable = re.findall(r"(?:^|\0)100755 [^\t]*\t([^\0]*)", git.text("ls-files", "-z", "--stage"))
+        executable = set(Listing(git).paths("100755"))
         lines = []
         for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
             if isinstance(file, str):
@@ -132,12 +132,8 @@ class Store:
         return self.commit(git.text("write-tree"), snapshot.commit, "A trial")
 
     def changes(self, old: str, new: str) -> list[Change]:
-        """The files that differ between two trees."""
-        if old == new:
-            return []
-        fields = self.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
-        rows = ([word if word.strip("0") else "" for word in meta[1:].split()] for meta in fields[::2])
-        return [Change(path, *row[2:4], *row[:2]) for row, path in zip(rows, fields[1::2], strict=True)]
+        """The files that differ between two trees, which are named by hash and never by a ref."""
+        return [] if old == new else list(_changes(self, old, new))
 
     def blob(self, name: str) -> bytes:
         return self.git("cat-file", "blob", name) if name else b""
@@ -148,6 +144,14 @@ class Store:
     @property
     def _rules(self) -> Path:
         return self.path / "baseline-ignores"
+
+
+# The snapshot, the judge's checkout and `setup` each ask what a turn changed.
+@lru_cache(4)
+def _changes(store: Store, old: str, new: str) -> list[Change]:
+    fields = store.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
+    rows = ([word if word.strip("0") else "" for word in meta[1:].split()] for meta in fields[::2])
+    return [Change(path, *row[2:4], *row[:2]) for row, path in zip(rows, fields[1::2], strict=True)]
 
 
 def ignored(git: Git, paths: list[str]) -> set[str]:

@@ -1,0 +1,89 @@
+"""Looking at every file of a checkout, for what differs from its index."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import cycle
+
+from shearpin.system import ignoring
+from shearpin.system.environment import is_packages
+from shearpin.system.git import Git
+from shearpin.system.store import Store, ignored
+from shearpin.system.venvs import is_venv
+
+_SCANS_A_REFRESH = 10
+
+
+@dataclass(frozen=True)
+class Scan:
+    edited: list[str]
+    """The tracked paths that differ from the index."""
+    new: list[str]
+    """The untracked files that count as a change."""
+
+
+class Scanner:
+    def __init__(self, store: Store, git: Git) -> None:
+        self._store, self._git, self._root = store, git, git.cwd
+        # `status` would rewrite the whole index after every edit, for a fifth of its time. All that
+        # this gains is that a file which was only touched is not read again, so now and then will do.
+        hasty = git.using(GIT_OPTIONAL_LOCKS="0")
+        self._gits = cycle([git, *[hasty] * (_SCANS_A_REFRESH - 1)])
+
+    def scan(self) -> Scan:
+        entries = [(entry[1], entry[3:]) for entry in self._status()]
+        new = [path for code, path in entries if code == "?" and not path.endswith("/")]
+        for code, path in entries:
+            if code == "?" and path.endswith("/"):
+                new += self._inside_repository(path)
+        marked = ignoring.marked_folders(new)
+        new = [path for path in new if not path.startswith(marked) and not ignoring.is_cache(path)]
+        hidden = self._store.ignored_at_baseline(new)
+        return Scan([path for code, path in entries if code not in " ?"], [p for p in new if p not in hidden])
+
+    def outputs(self) -> set[str]:
+        """The ignored files, but for packages and for caches, which look after themselves."""
+        pending = [entry[3:].rstrip("/") for entry in self._status("--ignored=matching") if entry[0] == "!"]
+        found = set()
+        while pending:
+            full = self._root / (path := pending.pop())
+            if ignoring.is_cache(path) or is_packages(full) or is_venv(full.parent):
+                continue
+            if full.is_symlink() or not full.is_dir():
+                found.add(path)
+            elif not (full / "CACHEDIR.TAG").exists():
+                with suppress(OSError):
+                    pending += (f"{path}/{name}" for name in os.listdir(full))
+        return found
+
+    def _status(self, *options: str) -> list[str]:
+        usual = ("--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
+        return next(self._gits).fields("status", *usual, *options)
+
+    def _inside_repository(self, folder: str) -> list[str]:
+        """git does not look into a nested repository, but its files are the agent's work like any other."""
+        paths: list[str] = []
+        for parent, children, names in os.walk(self._root / folder):
+            children[:] = [child for child in children if child not in (".git", *ignoring.ENVIRONMENT)]
+            paths += (
+                os.path.relpath(os.path.join(parent, name), self._root) for name in names if name != ".git"
+            )
+        return sorted(set(paths) - ignored(self._git, paths))
+
+
+class EarlyScan:
+    """A scan that goes on beside other work. `jobs` counts the jobs so far: any of them may change a file."""
+
+    def __init__(self, scanner: Scanner, jobs: Callable[[], int]) -> None:
+        self._jobs, self._jobs_before = jobs, jobs()
+        pool = ThreadPoolExecutor(1)
+        self._found = pool.submit(scanner.scan)
+        pool.shutdown(wait=False)
+
+    def result(self) -> Scan | None:
+        """Wait for it. None if a job has run since it began, or if it failed, as the next scan will show."""
+        if self._found.exception() or self._jobs() != self._jobs_before:
+            return None
+        return self._found.result()
