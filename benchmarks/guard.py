@@ -20,7 +20,7 @@ from pathlib import Path
 import aiohttp
 import psutil
 from aiohttp import web
-from bench import SHEARPIN, row, timed
+from costs.figures import SHEARPIN, row, timed
 
 ROUTES = ("anthropic", "openai", "gemini", "discord", "telegram", "slack")
 PATH = "/v1/chat/completions"
