@@ -8,13 +8,17 @@ export SHEARPIN_TEST_TOOLS ?= $(HOME)/.cache/shearpin-test-tools
 demo: $(VENV)/installed
 	@$(BIN)/shearpin demo
 
+# Without bytecode, each worker would compile every test file again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --dist worksteal
+
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: $(VENV)/installed-dev tools
-	$(BIN)/pytest -q -n auto --dist worksteal -m slow
+	$(PYTEST) -m slow
 
-test-all: test test-slow
+test-all: $(VENV)/installed-dev tools
+	$(PYTEST)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
@@ -43,15 +47,23 @@ toolchains:
 bots:
 	@scripts/install-bots.sh "$(SHEARPIN_TEST_TOOLS)/bots"
 
-$(VENV)/installed: pyproject.toml constraints.txt
+# uv takes a fraction of pip's time, but does not read pip's settings, which may name the only index in reach.
+PIP := $(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt
+install = $(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c constraints.txt -e $(1) || $(PIP) -e $(1)
+
+$(VENV)/created: constraints.txt
 	@command -v $(PYTHON) >/dev/null || { echo "There is no $(PYTHON). Shearpin needs Python 3.11 or later." >&2; exit 1; }
 	@$(PYTHON) scripts/check_python.py
-	@echo "Installing Shearpin in $(VENV)"
-	@$(PYTHON) -m venv $(VENV)
-	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e .
+	@[ -x $(BIN)/pip ] || $(PYTHON) -m venv $(VENV)
+	@$(PIP) uv
 	@touch $@
 
-$(VENV)/installed-dev: $(VENV)/installed
-	@echo "Installing the development tools in $(VENV)"
-	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e ".[dev]"
+$(VENV)/installed: pyproject.toml $(VENV)/created
+	@echo "Installing Shearpin in $(VENV)"
+	@$(call install,.)
 	@touch $@
+
+$(VENV)/installed-dev: pyproject.toml $(VENV)/created
+	@echo "Installing Shearpin and the development tools in $(VENV)"
+	@$(call install,".[dev]")
+	@touch $@ $(VENV)/installed
