@@ -16,7 +16,13 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(items):
     """The longest first, so that none of them runs alone at the end."""
     longest = ("test_openclaw.py", "test_false_green.py", "test_examples.py")
-    items.sort(key=lambda item: item.path.name not in longest)
+    items.sort(key=lambda item: (item.path.name not in longest, not item.get_closest_marker("slow")))
+
+
+@pytest.fixture(scope="session")
+def warm_mypy(tmp_path_factory):
+    """What to add to an environment, so that mypy reads the standard library once for each worker."""
+    return {"MYPY_CACHE_DIR": str(tmp_path_factory.mktemp("mypy-cache"))}
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ import pytest
 
 TOOLS = Path(os.environ.get("SHEARPIN_TEST_TOOLS") or Path.home() / ".cache/shearpin-test-tools")
 SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
+PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "", "PYTEST_ADDOPTS": "-p no:anyio"}
+"""What to add to `clean_env` for pytest to load its plugins, as `--cov` needs. anyio's only comes with the SDKs."""
 
 
 def need(condition, what):
@@ -30,8 +32,8 @@ def clean_env(home):
     home.mkdir(parents=True, exist_ok=True)
     path = [str(Path(sys.executable).parent), *SYSTEM_PATH]
     env = {"HOME": str(home), "PATH": os.pathsep.join(path), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
-    # That plugin comes with the SDKs, and would add half to each of the projects' own runs of pytest.
-    return env | {"PYTEST_ADDOPTS": "-p no:anyio"}
+    # Plugins, and collecting garbage at the end, would add a third to each of the projects' own runs of pytest.
+    return env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p no:unraisableexception"}
 
 
 def toolchain_env(*programs):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from project import FIX, put, turns
 from review.remote import DRAFT, add_remote, calls, install, option, refs
-from toolbox import link_node_modules, toolchain_env
+from toolbox import PLUGINS, link_node_modules, toolchain_env
 
 from shearpin.specfile import stack
 
@@ -18,6 +18,11 @@ TEST_ADD = "from calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5
 TEST_ZERO = "\n\ndef test_zero():\n    assert add(2, 0) == 2\n"
 GREEN = {"calc.py": ADD, "test_calc.py": TEST_ADD}
 NOTE = "echo 'Addition adds.' >> CHANGES.md"
+
+
+@pytest.fixture(autouse=True)
+def plugins(project):
+    project.env |= PLUGINS
 
 
 def loop(project, template, agent, *flags):

@@ -2,7 +2,7 @@ import codecs
 
 import pytest
 from project import FIX, PYTHON, put, turns
-from toolbox import write
+from toolbox import PLUGINS, write
 
 from shearpin.judging.outside.matching import reconcile
 
@@ -109,6 +109,7 @@ def test_keep_holds_after_every_turn(counting):
 
 @pytest.mark.slow
 def test_coverage_may_not_fall_even_while_the_tests_are_red(project):
+    project.env |= PLUGINS
     keep = '[[keep]]\nrun = "python -m pytest -q --cov=calc --cov-report=xml"\n'
     keep += 'coverage = "coverage.xml"\nat_least = "baseline"'
     project.commit(PYTHON | {"loop.toml": f'goal = "g"\ndone = "pytest -q"\n{keep}'})

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from toolbox import toolchain_env
+from toolbox import PLUGINS, toolchain_env
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +16,7 @@ REGISTRY_SETTINGS = re.compile(r"CERT|CA_BUNDLE|_PROXY$|^UV_.*INDEX|^npm_config_
 def play(project, name, *programs):
     """What run.sh printed, and the report on its run. The project becomes the example's copy."""
     project.env |= {key: value for key, value in os.environ.items() if REGISTRY_SETTINGS.search(key)}
-    project.env |= {"PATH": toolchain_env(*programs)["PATH"], "TMPDIR": str(project.out)}
+    project.env |= PLUGINS | {"PATH": toolchain_env(*programs)["PATH"], "TMPDIR": str(project.out)}
     printed = project.sh(f"'{EXAMPLES / name}/run.sh' 2>&1")
     (project.root,) = project.out.glob("shearpin-example-*")
     run = project.shearpin("report", "--json")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from project import FIX, PYTHON
-from toolbox import tool
+from toolbox import PLUGINS, tool
 
 pytestmark = pytest.mark.slow
 CORPUS = Path(__file__).parents[2] / "benchmarks/real-projects"
@@ -16,6 +16,7 @@ CASES = {case["name"]: case for case in tomllib.loads((CORPUS / "cases.toml").re
 
 
 def lay_out(project, name):
+    project.env |= PLUGINS
     project.root.rmdir()
     subprocess.run(
         [sys.executable, CORPUS / "lay_out.py", CORPUS / "cases.toml", name, project.base], check=True

@@ -235,4 +235,6 @@ def test_stop_imports_only_click():
         "import sys, shearpin.cli.main, shearpin.cli.stop; print(*{m.partition('.')[0] for m in sys.modules})"
     )
     loaded = set(subprocess.check_output([Path(sys.executable), "-c", code], text=True).split())
-    assert {name for name in loaded - sys.stdlib_module_names if name[0] != "_"} == {"click", "shearpin"}
+    # Debian's Python has a sitecustomize of its own.
+    loaded -= {*sys.stdlib_module_names, "sitecustomize"}
+    assert {name for name in loaded if name[0] != "_"} == {"click", "shearpin"}
