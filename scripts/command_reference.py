@@ -2,7 +2,7 @@
 
 import click
 
-from shearpin.cli.main import COMMANDS, shearpin
+from shearpin.cli.main import shearpin
 
 print(
     "# Commands\n\nGenerated from `--help` by `make docs`. [Runs](runs.md) has the exit codes and the JSON."
@@ -15,6 +15,16 @@ For completion of commands, flags and ids, add this to `~/.bashrc`. zsh takes `z
 eval "$(_SHEARPIN_COMPLETE=bash_source shearpin)"
 ```""")
 root = click.Context(shearpin, info_name="shearpin", terminal_width=110, max_content_width=110)
-for name in COMMANDS:
-    command = shearpin.get_command(root, name)
-    print(f"\n## {name}\n\n```text\n{command.get_help(click.Context(command, root, name))}\n```")
+
+
+def describe(group: click.Group, parent: click.Context) -> None:
+    for name in group.list_commands(parent):
+        context = click.Context(command := group.get_command(parent, name), parent, name)
+        print(
+            f"\n## {context.command_path.removeprefix('shearpin ')}\n\n```text\n{command.get_help(context)}\n```"
+        )
+        if isinstance(command, click.Group):
+            describe(command, context)
+
+
+describe(shearpin, root)

@@ -6,6 +6,7 @@
 #   DIR/aider                aider, whose pins allow nothing beside it
 #   DIR/go                   Go, when micromamba is there; otherwise the tests look on PATH, as for cargo
 #   DIR/forges               gh and glab, when micromamba is there; otherwise links to those on PATH
+#   DIR/temporal             Temporal's server, when micromamba is there; otherwise the tests look on PATH
 set -eu
 
 [ $# -eq 1 ] || { echo "usage: $0 DIR" >&2; exit 2; }
@@ -41,6 +42,10 @@ fi
 
 if [ ! -x "$dir/go/bin/go" ] && command -v micromamba >/dev/null; then
     step "Go" micromamba create -y -q -r "$dir/mamba" -p "$dir/go" -c conda-forge go-nocgo=1.26.3
+fi
+
+if [ ! -x "$dir/temporal/bin/temporal" ] && command -v micromamba >/dev/null; then
+    step "Temporal" micromamba create -y -q -r "$dir/mamba" -p "$dir/temporal" -c conda-forge temporalio-cli=1.7.0
 fi
 
 if [ ! -x "$dir/forges/bin/glab" ] && command -v micromamba >/dev/null; then

@@ -3,15 +3,11 @@
 import gc
 import os
 import sys
-from importlib import import_module
-from typing import TYPE_CHECKING
 
 import click
 
+from shearpin.cli.lazy import LazyGroup
 from shearpin.core.errors import ShearpinError
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
 
 # The help is here so that `--help` imports no command.
 COMMANDS = {
@@ -28,47 +24,19 @@ COMMANDS = {
     "init": "Write a spec for this repository.",
     "guard": "Limit a bot's model and chat traffic, and watch over it.",
     "handoff": "Check that a sub-agent's result holds the facts you need.",
+    "fleet": "Run one spec over many repositories and machines, on Temporal.",
     "demo": "Watch a whole run, or the guard stopping a meltdown.",
     "doctor": "Say what works on this machine.",
     "clean": "Remove the checkouts that crashed runs left.",
 }
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(f"shearpin.cli.{cmd_name}").command
-        return command
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            guess = "".join(f" Did you mean '{name}'?" for name in get_close_matches(args[0], COMMANDS, n=1))
-            ctx.fail(f"No such command {args[0]!r}.{guess}")
-        return super().resolve_command(ctx, args)
-
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
-        """click's own would import every command, for its help."""
-        from click.shell_completion import CompletionItem
-
-        names = [
-            CompletionItem(name, help=text) for name, text in COMMANDS.items() if name.startswith(incomplete)
-        ]
-        return names + click.Command.shell_complete(self, ctx, incomplete)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=LazyGroup,
+    package="shearpin.cli",
+    listed=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="shearpin", prog_name="shearpin")
 def shearpin() -> None:
     """Loop a coding agent toward a goal that a machine can check.

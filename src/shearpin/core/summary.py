@@ -30,6 +30,7 @@ class TurnSummary(Record):
     usage: Usage
     free: bool
     """A quota or a failing server cut it, so it counts against neither `max_turns` nor `patience`."""
+    broke_boundary: bool
 
 
 class Run(Record):
@@ -117,4 +118,5 @@ def _turn(state: State, step: Step) -> TurnSummary:
         commit=step.end.snapshot.commit if step.result == "kept" else None,
         usage=step.usage,
         free=step.free,
+        broke_boundary=step.result == "reverted" and bool(step.verdict.violations),
     )

@@ -31,13 +31,16 @@ def launch(
     *,
     once: bool = False,
     unattended: bool = False,
+    name: str | None = None,
+    remedy: str | None = None,
     tell: Callable[[str], None] = lambda _: None,
     warn: Callable[[Finding], None] = lambda _: None,
 ) -> Launched:
     """`own` are the caller's agents, which replace the spec's.
 
     `once` does one tick of a standing loop, which is by hand unless it is `unattended`. `tell` gets the lines
-    for a person that belong to no run, and `warn` the audit's warnings.
+    for a person that belong to no run, and `warn` the audit's warnings. The fleet gives the `name` of the run
+    or standing loop, and its own `remedy` for a loop that halts.
     """
     if unattended and not spec.repeat:
         raise UsageError("--unattended is for a standing loop, and this spec has no [repeat]")
@@ -53,7 +56,8 @@ def launch(
         from shearpin.loop.standing.post import Order
         from shearpin.loop.standing.serving import serve
 
-        run = serve(Order(spec, cwd, own, observers, tell, by_hand=once and not unattended), once=once)
+        order = Order(spec, cwd, own, observers, tell, once and not unattended, name, remedy)
+        run = serve(order, once=once)
     elif spec.queue:
         from shearpin.loop import queue
 
@@ -65,7 +69,7 @@ def launch(
 
         run = planning.advance(spec, cwd, own, observers).look()[1]
     else:
-        run = session.start(spec, cwd, own, observers).look()[1]
+        run = session.start(spec, cwd, own, observers, name=name).look()[1]
     return Launched(run, exit_code(run))
 
 

@@ -12,6 +12,8 @@ from shearpin.loop.runs import RunFolder
 from shearpin.system import remotes
 from shearpin.system.forge import Forge
 from shearpin.system.keeper import Keeper
+from shearpin.system.keys import Keys
+from shearpin.system.store import Store
 
 
 def prepare(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
@@ -54,7 +56,7 @@ def propose(ledger: Ledger, forge: Forge, reason: str) -> None:
     by_hand = shlex.join(["git", "push", forge.target.remote, delivery.branch])
     consequence = f"The branch was not pushed (`{by_hand}` does that), and no draft was opened"
     try:
-        if _adds_a_key(ledger, delivery.commit):
+        if adds_a_key(ledger.folder.store, ledger.keys, state.start.base.commit, delivery.commit):
             ledger.notice(f"{consequence}: its commits add what looks like a key or a token.")
             return
         forge.push(delivery.commit, delivery.branch)
@@ -80,11 +82,9 @@ def _holds_uncommitted_work(ledger: Ledger) -> bool:
     return start.uncommitted
 
 
-def _adds_a_key(ledger: Ledger, commit: str) -> bool:
+def adds_a_key(store: Store, keys: Keys, base: str, commit: str) -> bool:
     """In any commit, since a push publishes what a later turn took out, too."""
-    span = f"{ledger.state.start.base.commit}..{commit}"
-    log = ledger.folder.store.git.text(
-        "log", "--format=", "-p", "-U0", "-M", "--no-ext-diff", "--no-textconv", span
-    )
+    span = f"{base}..{commit}"
+    log = store.git.text("log", "--format=", "-p", "-U0", "-M", "--no-ext-diff", "--no-textconv", span)
     added = "\n".join(line[1:] for line in log.split("\n") if line.startswith("+"))
-    return ledger.keys.redact(added) != added
+    return keys.redact(added) != added

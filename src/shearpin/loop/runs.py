@@ -17,18 +17,24 @@ from shearpin.system.store import Store
 _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
+def new_id() -> str:
+    return time.strftime("%m%d-%H%M-") + "".join(secrets.choice(_ALPHABET) for _ in range(4))
+
+
 @dataclass(frozen=True)
 class RunFolder:
     id: str
 
     @classmethod
-    def create(cls) -> "RunFolder":
+    def create(cls, name: str | None = None) -> "RunFolder":
         # Prompts and logs are as private as the code that they quote.
         Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder = cls(time.strftime("%m%d-%H%M-") + "".join(secrets.choice(_ALPHABET) for _ in range(4)))
+        folder = cls(name or new_id())
         try:
             folder.path.mkdir(mode=0o700, parents=True)
         except FileExistsError:
+            if name:
+                raise
             return cls.create()
         return folder
 

@@ -42,8 +42,9 @@ def start(
     origin: Origin | None = None,
     base: str | None = None,
     leave_out: Sequence[str | Path] = (),
+    name: str | None = None,
 ) -> RunFolder:
-    """One run, with no audit. `own` are the caller's agents, which replace the spec's.
+    """One run, with no audit. `own` are the caller's agents, which replace the spec's, and `name` its id.
 
     With `base`, a ref or a commit, the run starts there and not from the user's files. The uncommitted state
     of the spec's file, and of the paths in `leave_out` (absolute, or from the root), is no part of the baseline.
@@ -62,7 +63,7 @@ def start(
     box, unconfined = sandbox.choose(spec, repo, plan)
     means = Means(own or _choose(spec.agent, cwd, box is not None), plan, box)
     _refuse_unguardable(spec, means)
-    folder = RunFolder.create()
+    folder = RunFolder.create(name)
     with ExitStack() as stack:
         stack.enter_context(_explained(folder))
         try:

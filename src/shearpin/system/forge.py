@@ -14,7 +14,7 @@ from shearpin.system.repository import Repository
 
 TIME_LIMIT = 60.0
 """Seconds for each command."""
-_UNATTENDED = {
+UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS": "",
@@ -26,8 +26,8 @@ _UNATTENDED = {
     "NO_COLOR": "1",
 }
 # The user's settings could widen a push, and a push option can make GitLab merge.
-_NARROW = ("core.hooksPath=/dev/null", "push.pushOption=")
-_ONLY_THE_BRANCH = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+NARROW = ("core.hooksPath=/dev/null", "push.pushOption=")
+ONLY_THE_BRANCH = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _ADDRESS = re.compile(r"https?://[\w.:-]+/[\w./~%-]+/\d+\b")
 
 
@@ -54,13 +54,13 @@ class Forge:
         remote = self.target.remote
         git = [
             "git",
-            *(word for each in (*_NARROW, f"remote.{remote}.mirror=false") for word in ("-c", each)),
+            *(word for each in (*NARROW, f"remote.{remote}.mirror=false") for word in ("-c", each)),
         ]
         # Its hook would have done this. The branch is of no use without its large files.
         if any((self.repo.git_dir / "lfs/objects").glob("*/*/*")):
             self._run("git lfs push", [*git, "lfs", "push", remote, commit])
         self._run(
-            "git push", [*git, "push", "-q", *_ONLY_THE_BRANCH, "--", remote, f"{commit}:refs/heads/{branch}"]
+            "git push", [*git, "push", "-q", *ONLY_THE_BRANCH, "--", remote, f"{commit}:refs/heads/{branch}"]
         )
 
     def open_draft(self, branch: str, title: str, body: str) -> str:
@@ -81,7 +81,7 @@ class Forge:
 
     def _run(self, name: str, argv: list[str], harmless: str | None = None) -> str:
         output = Capture(100_000)
-        env = {**self.env, **_UNATTENDED}
+        env = {**self.env, **UNATTENDED}
         ended = self.keeper.run(argv, cwd=self.repo.root, env=env, timeout=TIME_LIMIT, stdout=output)
         text = re.sub(r"(?m)^hint: .*|(?<=://)[^\s/@]+@", "", output.text())
         if ended.cut:

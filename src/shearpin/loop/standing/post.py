@@ -33,6 +33,10 @@ class Order:
     tell: Callable[[str], None]
     by_hand: bool
     """A person is there, so the spec need not have been accepted."""
+    name: str | None = None
+    """The loop's id, where that does not come from its file."""
+    remedy: str | None = None
+    """What a person must do when it halts, where that is not a tick by hand."""
 
 
 class Post:

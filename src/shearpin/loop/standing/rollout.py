@@ -4,11 +4,13 @@ import shlex
 from pathlib import Path
 
 from shearpin.core.errors import UsageError
+from shearpin.core.spec import Spec
 from shearpin.core.standing import SETTINGS, Memory, Tick
 from shearpin.core.text import listed, one_line
 from shearpin.loop.standing import rules, tracking
 from shearpin.loop.standing.book import Book
-from shearpin.loop.standing.post import Post
+from shearpin.loop.standing.post import Order, Post
+from shearpin.system.repository import Repository
 
 
 class Halt(UsageError):
@@ -28,10 +30,25 @@ def check(post: Post, commit: str | None) -> None:
         why = "the flags or the folder are not those that a person accepted this loop with"
     else:
         why = "no one has accepted a run of this spec"
-    raise Halt(
-        f"{why}, so it may not run unattended. Do a tick by hand with `{command(post)} --once`, with the same "
-        "flags, then look at what it did and `shearpin accept` it"
+    by_hand = (
+        f"Do a tick by hand with `{command(post)} --once`, with the same flags, then look at what it did and "
+        "`shearpin accept` it"
     )
+    raise Halt(f"{why}, so it may not run unattended. {order.remedy or by_hand}")
+
+
+def accepted_loop(spec: Spec, cwd: Path) -> str:
+    """The id of a loop that may run unattended from `cwd`. Raises `Halt` for one that may not."""
+    try:
+        repo = Repository.around(cwd)
+    except UsageError:
+        raise Halt(
+            "a standing loop runs unattended only after you have accepted a run of it. In a clone of one of its "
+            "repositories, do `shearpin run -f FILE --once` and `shearpin accept`, and submit it from there"
+        ) from None
+    book = Book.of(spec, repo.root)
+    check(Post(Order(spec, cwd, None, (), lambda _: None, by_hand=False), repo, book), None)
+    return book.id
 
 
 def is_trial(post: Post, tick: Tick) -> bool:

@@ -25,7 +25,7 @@ def serve(order: Order, *, once: bool) -> Loop:
     """Returns when the loop is stopped, halts or ends or, with `once`, after a tick."""
     stopping.refuse_if_latched()
     repo = Repository.around(order.cwd)
-    book = Book.of(order.spec, repo.root)
+    book = Book(order.name) if order.name else Book.of(order.spec, repo.root)
     if not (post := Post(order, repo, book)).memory.accepted:
         # Before anything is written: a loop that was only ever refused is no loop.
         rollout.check(post, None)

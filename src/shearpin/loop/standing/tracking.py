@@ -15,6 +15,8 @@ from shearpin.system import journal, stopping
 from shearpin.system.files import remove
 
 KEPT_RUNS = 100
+AWAY = -1
+"""In place of the size of a journal that is on another machine. What is known of its run then stands."""
 _KEPT_RULES = 10
 _KEPT_PATHS = 20
 _TWO_DAYS = 2 * 86400
@@ -25,7 +27,7 @@ def caught_up(memory: Memory) -> Memory:
     for run in memory.runs:
         path = RunFolder(run.run).journal
         try:
-            if (size := path.stat().st_size) != run.read:
+            if run.read != AWAY and (size := path.stat().st_size) != run.read:
                 events = journal.read(path)
                 state = replay(events)
                 facts = _facts(run, state) | {"read": size, "charges": tuple(daily.charges(events))}

@@ -1,0 +1,45 @@
+import asyncio
+from typing import TYPE_CHECKING
+
+import click
+
+from shearpin.cli.fleet.server import with_server
+from shearpin.cli.printing import as_json, print_json
+from shearpin.core.text import one_line
+from shearpin.views import fleet
+
+if TYPE_CHECKING:
+    from shearpin.fleet.connection import Server
+    from shearpin.fleet.reading import Sheet
+
+
+@click.command("status")
+@click.argument("batch", required=False)
+@with_server
+@as_json
+def command(batch: str | None, server: "Server", as_json: bool) -> None:
+    """Show each repository of BATCH, which is an id or a unique prefix.
+
+    Without it: the batches under way, the last ten that ended, and each standing loop's latest tick.
+    """
+    from shearpin.fleet import watching
+    from shearpin.fleet.connection import connected
+
+    async def work() -> "list[Sheet]":
+        async with connected(server) as client:
+            return await watching.status(client, batch)
+
+    sheets = asyncio.run(work())
+    if as_json:
+        print_json([run.model_dump() for sheet in sheets for run in sheet.runs])
+    else:
+        # The newest last, where the eye is.
+        shown = "\n\n".join(map(_shown, reversed(sheets)))
+        click.echo(shown or "No batches; start one with `shearpin fleet submit -f FILE --repo URL`.")
+
+
+def _shown(sheet: "Sheet") -> str:
+    terms, limit = sheet.batch.terms, sheet.batch.max_total_cost
+    title = click.style(one_line(terms.batch), bold=True) + f"  {one_line(terms.spec.goal, 80)}"
+    notes = [fleet.tally(sheet.runs), limit and f"the limit is ${limit:,.2f}", sheet.about]
+    return "\n".join([title, fleet.runs_table(sheet.runs), "; ".join(map(str, filter(None, notes)))])

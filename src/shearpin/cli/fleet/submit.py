@@ -1,0 +1,170 @@
+import asyncio
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from shearpin.cli import options
+from shearpin.cli.fleet.server import queue_option, with_server
+from shearpin.cli.printing import as_json, print_json
+from shearpin.core.batch import run_limit
+from shearpin.core.batch_summary import RepoRun, exit_code
+from shearpin.core.durations import parse_duration
+from shearpin.core.errors import UsageError
+from shearpin.core.text import one_line
+from shearpin.specfile.load import load
+from shearpin.system import stopping
+from shearpin.views import fleet
+from shearpin.views.fleet_progress import BatchProgress
+from shearpin.views.lines import console, finding_line
+
+if TYPE_CHECKING:
+    from shearpin.fleet.connection import Server
+    from shearpin.fleet.request import Request
+
+_SHORTEST_TAKEOVER = 3
+
+
+def _takeover(_: click.Context, __: click.Parameter, written: str) -> float:
+    try:
+        if (seconds := parse_duration(written)) < _SHORTEST_TAKEOVER:
+            raise ValueError(f"must be {_SHORTEST_TAKEOVER}s or more")
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    return seconds
+
+
+def _money(_: click.Context, __: click.Parameter, amount: float | None) -> float | None:
+    if amount is not None and not 0 < amount < math.inf:
+        raise click.BadParameter("must be a number of dollars above 0")
+    return amount
+
+
+def _name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", name, re.ASCII):
+        raise click.BadParameter("must be up to 40 letters, digits, hyphens and underscores")
+    return name
+
+
+@click.command("submit")
+@click.argument("more", nargs=-1, metavar="[URL]...")
+@click.option(
+    "-f",
+    "--file",
+    type=Path,
+    default=options.DEFAULT_FILE,
+    metavar="FILE",
+    help="The spec. [default: loop.toml]",
+)
+@click.option("--repo", multiple=True, metavar="URL", help="As `git clone` takes it on a worker. Repeatable.")
+@click.option("--repos", multiple=True, type=Path, metavar="FILE", help="A list of them, one to a line.")
+@click.option(
+    "--max-total-cost", type=float, callback=_money, metavar="USD", help="For all of them, or for each tick."
+)
+@click.option("--wait", is_flag=True, help="Show progress until every run has ended.")
+@click.option("--retry", is_flag=True, help="Also go on with each earlier run that has not passed.")
+@click.option("--answer", metavar="TEXT", help="With --retry: the answer to their agents' question.")
+@click.option(
+    "--name", callback=_name, metavar="NAME", help="Under a new name, a spec runs afresh where it has run."
+)
+@click.option(
+    "--parallel",
+    type=click.IntRange(1, 1000),
+    default=50,
+    metavar="N",
+    help="The most runs at once. [default: 50]",
+)
+@click.option("--no-breaker", is_flag=True, help="Go on even when most runs fail or break a boundary.")
+@click.option(
+    "--takeover",
+    default="15s",
+    callback=_takeover,
+    metavar="TIME",
+    help="The silence after which a worker loses its runs. [default: 15s]",
+)
+@queue_option
+@options.spec_options(options.AGENT | options.BUDGET)
+@with_server
+@as_json
+def command(server: "Server", wait: bool, as_json: bool, **given: Any) -> int:
+    """Audit a spec, then start a run of it in each repository where it has not run. Flags override the spec.
+
+    A spec with [repeat] becomes a schedule, once you have accepted a tick of it by hand. With --wait, the exit
+    code is that of the worst outcome.
+    """
+    from shearpin.fleet.request import vet
+
+    stopping.refuse_inside_run("fleet submit")
+    stopping.refuse_if_latched()
+    request = _request(given)
+    for warning in vet(request, Path.cwd()):
+        console(stderr=True).print(finding_line(warning, 0))
+    runs = asyncio.run(_submit(server, request, wait, as_json))
+    if as_json:
+        print_json([run.model_dump() for run in runs])
+    elif wait:
+        click.echo(f"\n{fleet.runs_table(runs)}\n{fleet.tally(runs)}")
+    if wait and not request.spec.repeat and exit_code(runs):
+        click.echo("The same command with --retry goes on with those that did not pass.", err=as_json)
+    return exit_code(runs) if wait else 0
+
+
+def _request(given: dict[str, Any]) -> "Request":
+    from shearpin.fleet import addresses
+    from shearpin.fleet.request import Request
+
+    repos = addresses.collect([*given.pop("repo"), *given.pop("more")], given.pop("repos"))
+    file, breaker = given.pop("file"), not given.pop("no_breaker")
+    own = ("name", "queue", "parallel", "max_total_cost", "takeover", "retry", "answer")
+    settings = {key: given.pop(key) for key in own}
+    if settings["answer"] and not settings["retry"]:
+        raise UsageError("--answer is for runs that have asked a question, and needs --retry")
+    return Request(load(file, options.flags(given), for_audit=True), repos, breaker=breaker, **settings)
+
+
+async def _submit(server: "Server", request: "Request", wait: bool, as_json: bool) -> list[RepoRun]:
+    from shearpin.fleet import schedules, submitting, watching
+    from shearpin.fleet.connection import connected
+
+    loop = schedules.accepted(request, Path.cwd()) if request.spec.repeat else None
+    async with connected(server) as client:
+        made = await (
+            schedules.schedule(client, request, loop) if loop else submitting.submit(client, request)
+        )
+        idle = made.started and not await submitting.has_workers(client, request.queue)
+        for text in _told(request, made.name, made.started, bool(idle), wait):
+            click.echo(text, err=as_json)
+        if not wait:
+            return await watching.runs_of(client, made, request.repos)
+        try:
+            with BatchProgress(console(stderr=as_json), len(request.repos)) as show:
+                return await watching.follow(lambda: watching.runs_of(client, made, request.repos), show)
+        except asyncio.CancelledError:
+            click.echo(f"The batch goes on. `shearpin fleet stop {made.name}` ends it.", err=True)
+            raise
+
+
+def _told(request: "Request", name: str, started: int, idle: bool, wait: bool) -> list[str]:
+    def repositories(count: int) -> str:
+        return f"{count:,} {'repository' if count == 1 else 'repositories'}"
+
+    verb = "stands over" if request.spec.repeat else "starts a run in"
+    said = [f"{one_line(name)} {verb} {repositories(started)}."] if started else []
+    if earlier := len(request.repos) - started:
+        how = "--name NAME runs it afresh" if request.retry else "--retry goes on with any that did not pass"
+        said.append(f"This spec was already submitted for {repositories(earlier)}; {how}.")
+    each = run_limit(request.spec)
+    if (total := request.max_total_cost) and (room := max(int(total / each), 1)) < min(
+        started, request.parallel
+    ):
+        said.append(
+            f"Only {room:,} can run at once: each holds its ${each:,.2f} of the ${total:,.2f} until it ends. "
+            "A lower --max-cost makes room for more."
+        )
+    if idle:
+        said.append("No worker has asked for work yet; start one with `shearpin fleet worker`.")
+    if not wait:
+        said.append(f"`shearpin fleet status {name}` shows it, and `shearpin fleet stop {name}` ends it.")
+    return said

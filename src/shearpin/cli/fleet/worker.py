@@ -1,0 +1,40 @@
+import asyncio
+import os
+import signal
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from shearpin.cli.fleet.server import queue_option, with_server
+from shearpin.core.errors import StoppedError
+from shearpin.system import stopping
+
+if TYPE_CHECKING:
+    from shearpin.fleet.connection import Server
+
+
+@click.command("worker")
+@click.option(
+    "--concurrency", type=click.IntRange(1, 1000), default=2, metavar="N", help="Runs at once. [default: 2]"
+)
+@queue_option
+@with_server
+def command(concurrency: int, queue: str, server: "Server") -> None:
+    """Take runs until a signal: clone each repository, run the loop, and push its branch. It never merges.
+
+    The agents, their keys and git's credentials are this machine's. Other workers go on with the runs of one
+    that leaves or dies. Whoever may submit to the server can run any command here.
+    """
+    from shearpin.fleet.worker import Post, serve
+
+    stopping.refuse_inside_run("fleet worker")
+    number = asyncio.new_event_loop().run_until_complete(serve(server, Post(queue, concurrency, _log)))
+    # With the server down, the SDK's threads would keep the process from ending.
+    os._exit(130 if number == signal.SIGINT else StoppedError.exit_code)
+
+
+def _log(text: str) -> None:
+    with suppress(OSError):
+        click.echo(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}", err=True)

@@ -1,0 +1,136 @@
+"""A batch is one spec over many repositories. This says which of its runs may start, and with what budget."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from shearpin.core.events import Outcome
+from shearpin.core.record import Record
+from shearpin.core.spec import Spec
+from shearpin.core.summary import Run
+
+FIRST_WAVE = 5
+"""Runs that start before any has ended."""
+RECENT = 20
+"""The breaker looks at this many of the latest runs that took a turn."""
+
+
+class Member(Record):
+    repo: str
+    run: str
+    """The id that its run will have, unless the repository has one on record."""
+    spent: float = 0
+    """By that run in an earlier batch."""
+
+
+class Terms(Record):
+    """What every worker needs to know. It is in Temporal's history, so it holds no key."""
+
+    batch: str
+    series: str
+    """Names the record in each repository. Every batch of the same spec has the same."""
+    spec: Spec
+    takeover: float
+    """Seconds of silence after which a worker loses its runs."""
+    retry: bool = False
+    answer: str | None = None
+    acceptance: str | None = None
+    """Of a standing loop. When it changes, a person has accepted the loop anew."""
+
+
+class Batch(Record):
+    terms: Terms
+    members: tuple[Member, ...]
+    at: float
+    parallel: int
+    breaker: bool = True
+    max_total_cost: float | None = None
+    spent: float = 0
+    """Before this batch, by all the repositories that were named with it."""
+
+
+class Halt(Record):
+    """Why no more runs start, and the outcome of those that never did."""
+
+    outcome: Outcome
+    reason: str
+
+
+@dataclass(frozen=True)
+class Start:
+    max_cost: float | None
+    """For the run in all, if the batch has a budget."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """What one finished run means for its batch."""
+
+    cost: float
+    passed: bool = False
+    tried: bool = False
+    """Its agent worked, and no one stopped it."""
+    cheated: bool = False
+
+    @property
+    def bad(self) -> bool:
+        return self.tried and (self.cheated or not self.passed)
+
+
+def score(member: Member, start: Start, run: Run | None) -> Score:
+    """`run` is None when no worker could tell how it went. Unknown is not free: it costs all that it might have."""
+    most = (start.max_cost or member.spent) - member.spent
+    if run is None:
+        return Score(most)
+    worked = bool(run.turns or run.unjudged_turn)
+    cost = max(run.usage.cost - member.spent, 0) if run.usage.cost is not None else most * worked
+    return Score(
+        cost=cost,
+        passed=run.outcome == "passed",
+        tried=worked and run.outcome != "stopped",
+        cheated=any(turn.broke_boundary for turn in run.turns),
+    )
+
+
+def run_limit(spec: Spec) -> float:
+    daily = spec.repeat.max_cost_per_day if spec.repeat else None
+    return min(spec.budget.max_cost, daily or spec.budget.max_cost)
+
+
+def tripped(batch: Batch, scores: Sequence[Score]) -> Halt | None:
+    """The breaker. A repository that cannot be reached or checked costs nothing, and so fails alone."""
+    recent = [each for each in scores if each.tried][-RECENT:]
+    bad = sum(each.bad for each in recent)
+    if not batch.breaker or 2 * bad <= max(len(recent), FIRST_WAVE):
+        return None
+    why = f"the breaker opened, since {bad} of the last {len(recent)} runs failed or broke a boundary"
+    return Halt(outcome="escalated", reason=why)
+
+
+def next_start(
+    batch: Batch, member: Member, scores: Sequence[Score], under_way: Mapping[Member, Start]
+) -> Start | Halt | None:
+    """For the next repository in line. None means that another run must end first."""
+    if halt := tripped(batch, scores):
+        return halt
+    if len(under_way) >= _width(batch, scores):
+        return None
+    if batch.max_total_cost is None:
+        return Start(None)
+    spent = round(batch.spent + sum(each.cost for each in scores), 9)
+    # A run under way holds all that it may spend, so that many at once cannot overshoot.
+    held = sum((start.max_cost or 0) - other.spent for other, start in under_way.items())
+    limit, free = run_limit(batch.terms.spec), round(batch.max_total_cost - spent - held, 9)
+    if under_way and free < limit - member.spent:
+        return None
+    if free <= 0 and not under_way:
+        why = f"max_total_cost reached: ${spent:,.2f} of ${batch.max_total_cost:,.2f}"
+        return Halt(outcome="exhausted", reason=why)
+    return Start(min(limit, round(member.spent + max(free, 0), 9)))
+
+
+def _width(batch: Batch, scores: Sequence[Score]) -> int:
+    """Each good run makes room for one more at once, and each bad one for one fewer."""
+    if not batch.breaker:
+        return batch.parallel
+    earned = sum(-1 if each.bad else each.passed for each in scores)
+    return max(1, min(batch.parallel, FIRST_WAVE + earned))

@@ -1,0 +1,85 @@
+"""A batch's runs as scripts see them, and small enough for Temporal to carry."""
+
+from typing import Literal
+
+from pydantic import field_serializer
+
+from shearpin.core.batch import Member, Terms
+from shearpin.core.record import Record
+from shearpin.core.summary import EXIT_CODES, Run, Standing, timestamp
+from shearpin.core.usage import Usage
+
+RUN_LIMIT = 16_000
+"""Bytes of one run in Temporal's history, beyond which its turns list fewer findings."""
+
+
+class Progress(Record):
+    """A heartbeat's details and, with a run that has ended, an activity's result."""
+
+    run: Run | None = None
+    """None until a worker has begun on the repository."""
+    worker: str | None = None
+    strikes: int = 0
+    """The attempts that failed on the repository's remote."""
+
+
+class RepoRun(Run):
+    """`repo` is the address that was submitted. `worker` is None until one has taken the run."""
+
+    batch: str
+    worker: str | None
+    phase: Literal["queued", "working", "finished", "skipped"]
+
+    @property
+    def is_over(self) -> bool:
+        return self.phase in ("finished", "skipped")
+
+    @field_serializer("base", "best")
+    def _unknown(self, commit: str) -> str | None:
+        return commit or None
+
+
+def blank(terms: Terms, member: Member, at: float, outcome: Standing, reason: str) -> Run:
+    """For a repository that has no baseline, or none yet."""
+    return Run(
+        run=member.run,
+        outcome=outcome,
+        reason=reason,
+        review="pending",
+        branch=None,
+        pull_request=None,
+        base="",
+        best="",
+        usage=Usage(cost=member.spent or None),
+        billed=None,
+        turns=[],
+        unjudged_turn=None,
+        goal=terms.spec.goal,
+        agent="none",
+        sandboxed=False,
+        resets_at=None,
+        repo=member.repo,
+        started=timestamp(at),
+        seconds=0,
+        baseline_distance=None,
+        distance=None,
+        question=None,
+        notices=[],
+        reviewed_by=None,
+        loop=terms.batch if terms.spec.repeat else None,
+    )
+
+
+def abridged(run: Run, limit: int = RUN_LIMIT) -> Run:
+    """A turn lists its broken boundaries first, so those are the last to go."""
+    for most in (50, 10, 3, 1, 0):
+        turns = [turn.model_copy(update={"findings": turn.findings[:most]}) for turn in run.turns]
+        run = run.model_copy(update={"turns": turns})
+        if len(str(run.model_dump())) <= limit:
+            break
+    return run
+
+
+def exit_code(runs: list[RepoRun]) -> int:
+    """That of the worst outcome."""
+    return max((EXIT_CODES.get(run.outcome, 0) for run in runs), default=0)

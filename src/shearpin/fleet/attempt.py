@@ -1,0 +1,170 @@
+"""The activity: one worker's attempt at one run, which goes on in a process of its own.
+
+That process works only while it holds a lease. The lease is renewed by each heartbeat that the server
+confirms, and is shorter than the silence after which the server gives the run to another worker.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from temporalio import activity
+from temporalio.client import AsyncActivityCancelledError
+from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError, RPCStatusCode
+
+from shearpin.core.batch import Halt
+from shearpin.core.batch_summary import Progress, abridged, blank
+from shearpin.core.events import Outcome
+from shearpin.core.text import one_line
+from shearpin.fleet import names
+from shearpin.fleet.connection import PATIENCE
+from shearpin.fleet.protocol import Assignment, Job, News, Word, line
+from shearpin.system import stopping
+
+BEAT = 0.5
+"""Seconds. A stop reaches a worker in the answer to a heartbeat."""
+LEASE_SHARE = 0.8
+MOST_STRIKES = 3
+_LONGEST_LINE = 8_000_000
+
+
+class Attempt:
+    def __init__(self, assignment: Assignment, worker: str, tell: Callable[[str], None]) -> None:
+        info = activity.info()
+        self._assignment, self._tell, self._info = assignment, tell, info
+        earlier = Progress.model_validate(info.heartbeat_details[0]) if info.heartbeat_details else Progress()
+        self._progress = earlier.model_copy(update={"worker": worker})
+        self._handle = activity.client().get_async_activity_handle(task_token=info.task_token)
+        self._until = 0.0
+        self._stop: str | None = None
+        self._leaving = False
+
+    async def make(self) -> dict[str, Any]:
+        if stopping.is_latched():
+            raise ApplicationError("`shearpin stop --all` is in force on the worker that was given it")
+        if self._progress.run is None and (halt := await self._halt()):
+            self._progress = Progress()
+            return self._ended(halt.outcome, f"not started: {halt.reason}")
+        await self._beat()
+        self._say("resuming" if self._progress.run else "starting")
+        news = await self._work()
+        if news.again is None:
+            assert news.run
+            self._progress = self._progress.model_copy(update={"run": news.run})
+            self._say(f"{news.run.outcome}: {news.run.reason}")
+            return self._progress.model_dump()
+        self._progress = self._progress.model_copy(update={"strikes": self._progress.strikes + news.strike})
+        self._say(news.again)
+        if self._stop or self._progress.strikes >= MOST_STRIKES:
+            return self._ended("stopped" if self._stop else "error", self._stop or news.again)
+        activity.heartbeat(self._progress.model_dump())
+        raise ApplicationError(news.again)
+
+    async def _halt(self) -> Halt | None:
+        """The breaker may have opened, or a stop have been asked for, while the run was in the queue."""
+        assert self._info.workflow_id
+        batch = activity.client().get_workflow_handle(
+            self._info.workflow_id, run_id=self._info.workflow_run_id
+        )
+        found = await batch.describe(rpc_timeout=PATIENCE)
+        if found.raw_description.workflow_extended_info.cancel_requested:
+            return Halt(outcome="stopped", reason=names.BY_FLEET_STOP)
+        halt = await found.memo_value(names.HALT, None)
+        return Halt.model_validate(halt) if halt else None
+
+    async def _work(self) -> News:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "shearpin.fleet.job"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            # With these, an agent could give work to every worker.
+            env={name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")},
+            start_new_session=True,
+            limit=_LONGEST_LINE,
+        )
+        assert process.stdin
+        execution, seen = self._info.workflow_run_id or "", self._progress.run
+        process.stdin.write(
+            line(Job(assignment=self._assignment, execution=execution, seen=seen, until=self._until))
+        )
+        listening = asyncio.create_task(self._listen(process))
+        renewing = asyncio.create_task(self._renew(process.stdin))
+        while not listening.done():
+            try:
+                await asyncio.wait([listening])
+            except asyncio.CancelledError:
+                self._cancelled(process.stdin)
+        renewing.cancel()
+        process.stdin.close()
+        return listening.result()
+
+    async def _listen(self, process: asyncio.subprocess.Process) -> News:
+        assert process.stdout
+        last = None
+        async for data in process.stdout:
+            with suppress(ValueError):
+                news = News.model_validate(json.loads(data))
+                if news.again is not None or (news.run and news.run.outcome != "running"):
+                    last = news
+                else:
+                    self._progress = self._progress.model_copy(update={"run": news.run})
+        status = await process.wait()
+        return last or News(again=f"its process ended with status {status}", strike=status > 0)
+
+    async def _renew(self, pipe: asyncio.StreamWriter) -> None:
+        while not pipe.is_closing():
+            await asyncio.sleep(BEAT)
+            await self._beat()
+            self._write(pipe)
+
+    async def _beat(self) -> None:
+        """The SDK's own heartbeat tells no one whether it arrived, but its watchdog needs it too."""
+        began, details = time.monotonic(), self._brief().model_dump()
+        lease = self._assignment.terms.takeover * LEASE_SHARE
+        activity.heartbeat(details)
+        try:
+            await self._handle.heartbeat(details, rpc_timeout=timedelta(seconds=lease / 3))
+        except AsyncActivityCancelledError as error:
+            self._heed(error.details)
+        except RPCError as error:
+            self._leaving = self._leaving or error.status == RPCStatusCode.NOT_FOUND
+            return
+        self._until = began + lease
+
+    def _cancelled(self, pipe: asyncio.StreamWriter) -> None:
+        if stopping.is_latched():
+            self._stop = self._stop or stopping.BY_LATCH
+        self._heed(activity.cancellation_details())
+        self._write(pipe)
+
+    def _heed(self, details: activity.ActivityCancellationDetails | None) -> None:
+        if details and details.cancel_requested:
+            self._stop = self._stop or names.BY_FLEET_STOP
+        elif not self._stop:
+            self._leaving = True
+
+    def _write(self, pipe: asyncio.StreamWriter) -> None:
+        if self._leaving:
+            pipe.close()
+        elif not pipe.is_closing():
+            pipe.write(line(Word(until=self._until, stop=self._stop)))
+
+    def _brief(self) -> Progress:
+        run = self._progress.run
+        return self._progress.model_copy(update={"run": run and abridged(run, 4000)})
+
+    def _ended(self, outcome: Outcome, reason: str) -> dict[str, Any]:
+        terms, member = self._assignment.terms, self._assignment.member
+        run = self._progress.run or blank(terms, member, time.time(), outcome, reason)
+        run = run.model_copy(update={"outcome": outcome, "reason": reason})
+        return self._progress.model_copy(update={"run": run}).model_dump()
+
+    def _say(self, what: str) -> None:
+        self._tell(f"{one_line(self._assignment.member.repo)}: {one_line(what, 400)}")

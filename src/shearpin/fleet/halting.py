@@ -1,0 +1,56 @@
+"""`fleet stop`: cancelling batches and pausing schedules."""
+
+import asyncio
+import time
+
+from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.service import RPCError, RPCStatusCode
+
+from shearpin.fleet import finding, names
+from shearpin.fleet.connection import PATIENCE
+from shearpin.fleet.finding import Execution
+
+_CONFIRMING = 3.0
+
+
+async def stop(client: Client, prefix: str | None) -> dict[str, bool]:
+    """Each batch or standing loop that was stopped, and whether all its workers have said that it has."""
+    batches, loops = await asyncio.gather(finding.batches(client, live=not prefix), finding.schedules(client))
+    wanted = prefix and finding.pick(prefix, [*(each.workflow for each in batches), *loops])
+    work = {
+        **{e.workflow: _cancel(client, e) for e in batches if e.live and wanted in (None, e.workflow)},
+        **{name: _pause(client, name) for name in loops if wanted in (None, name)},
+    }
+    answers = zip(work, await asyncio.gather(*work.values()), strict=True)
+    return {name: confirmed for name, confirmed in answers if confirmed is not None}
+
+
+async def _pause(client: Client, name: str) -> bool | None:
+    handle = client.get_schedule_handle(name)
+    was_paused = (await handle.describe(rpc_timeout=PATIENCE)).schedule.state.paused
+    await handle.pause(note=names.BY_FLEET_STOP, rpc_timeout=PATIENCE)
+    # Asked after the pause, so that no tick starts unseen.
+    ticks = finding.ticks(await handle.describe(rpc_timeout=PATIENCE))
+    answers = [await _cancel(client, tick) for tick in ticks[:1]]
+    return None if was_paused and answers in ([], [None]) else False not in answers
+
+
+async def _cancel(client: Client, execution: Execution) -> bool | None:
+    """None if it had ended already."""
+    handle = client.get_workflow_handle(execution.workflow, run_id=execution.run)
+
+    async def is_live() -> bool:
+        try:
+            return (await handle.describe(rpc_timeout=PATIENCE)).status == WorkflowExecutionStatus.RUNNING
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return False
+
+    if not await is_live():
+        return None
+    await handle.cancel(rpc_timeout=PATIENCE)
+    deadline = time.monotonic() + _CONFIRMING
+    while (live := await is_live()) and time.monotonic() < deadline:
+        await asyncio.sleep(0.1)
+    return not live

@@ -1,0 +1,67 @@
+import gc
+import os
+import time
+from contextlib import closing
+from pathlib import Path
+
+from shearpin.core.batch_summary import blank
+from shearpin.core.errors import ShearpinError, StoppedError
+from shearpin.core.events import Outcome
+from shearpin.core.summary import Run
+from shearpin.core.text import one_line
+from shearpin.fleet import yard
+from shearpin.fleet.job import single
+from shearpin.fleet.job.lease import Abandoned, Lease
+from shearpin.fleet.job.record import RemoteRecord
+from shearpin.fleet.job.remote import Remote, Unreachable
+from shearpin.fleet.job.scribe import Scribe, Taken
+from shearpin.fleet.protocol import Job, News
+from shearpin.system import stopping
+from shearpin.system.keeper import Keeper
+from shearpin.system.keys import Keys
+
+
+def main() -> None:
+    gc.set_threshold(20_000)
+    lease = Lease()
+    with yard.plot() as folder, closing(Keeper(lambda: None)) as keeper:
+        lease.send(_attempt(lease, folder, keeper))
+
+
+def _attempt(lease: Lease, folder: Path, keeper: Keeper) -> News:
+    def stop() -> str | None:
+        return lease.stop or (stopping.BY_LATCH if stopping.is_latched() else None)
+
+    job, scribe, keys = lease.job, None, Keys(os.environ, folder)
+    try:
+        with lease:
+            remote = Remote(job.assignment.member.repo, folder, keeper, stop)
+            remote.clone()
+            record = RemoteRecord(remote, job.assignment.terms.series)
+            scribe = Scribe(lease, remote, record)
+            if not job.assignment.spec.repeat:
+                return News(run=single.pursue(job, remote, record, scribe))
+            from shearpin.fleet.job import guardian
+
+            return News(run=guardian.tick(job, remote, record, scribe))
+    except Abandoned as why:
+        if scribe and not why.strike:
+            scribe.part()
+        return News(again=str(why), strike=why.strike)
+    except Taken:
+        return News(run=_ended(job, "stopped", "another batch of the same spec has taken this run over"))
+    except Unreachable as error:
+        return News(again=keys.redact(str(error)), strike=True)
+    except StoppedError as error:
+        return News(run=_ended(job, "stopped", stop() or str(error)))
+    except (ShearpinError, OSError) as error:
+        return News(run=_ended(job, "error", one_line(keys.redact(str(error)), 1000)))
+
+
+def _ended(job: Job, outcome: Outcome, reason: str) -> Run:
+    run = job.seen or blank(job.assignment.terms, job.assignment.member, time.time(), outcome, reason)
+    return run.model_copy(update={"outcome": outcome, "reason": reason})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""One tick of a standing loop in one repository. The loop's memory travels in the record."""
+
+import hashlib
+import time
+
+from shearpin.core.batch_summary import blank
+from shearpin.core.loop_summary import Loop
+from shearpin.core.standing import SETTINGS, Memory, Tracked
+from shearpin.core.summary import Run
+from shearpin.fleet import yard
+from shearpin.fleet.job.record import RemoteRecord
+from shearpin.fleet.job.remote import Remote
+from shearpin.fleet.job.scribe import Scribe
+from shearpin.fleet.protocol import Job
+from shearpin.loop import session
+from shearpin.loop.launch import launch
+from shearpin.loop.runs import RunFolder
+from shearpin.loop.standing import rules, tracking
+from shearpin.loop.standing.book import Book
+from shearpin.loop.standing.post import Order, Post
+from shearpin.loop.standing.rollout import Halt
+from shearpin.system import fetching
+
+_ANEW = "Read what changed, then submit the loop again with --retry"
+_REVIEW = "Merge or delete its branch, or submit the loop again with --retry"
+
+
+def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
+    terms, member, note = job.assignment.terms, job.assignment.member, record.note
+    afresh = note.acceptance != terms.acceptance
+    over = note.memory and note.memory.phase == "ended" and not afresh
+    if note.result and (note.execution == job.execution or over):
+        return note.result
+    place = hashlib.sha256(member.repo.encode(errors="replace")).hexdigest()[:8]
+    book = scribe.book = Book(yard.evict(f"{terms.series}-{place}").id)
+    try:
+        book.path.mkdir(mode=0o700, parents=True)
+        if note.memory:
+            book.write(note.memory.model_copy(update={"repo": str(remote.repo.root)}))
+        # What a cut run spent is counted even if, under a new spec, it does not go on.
+        cut = scribe.restore(job.assignment.spec) if note.run and not note.result else None
+        if cut and not afresh:
+            if not cut.state().end:
+                session.resume(cut, lambda budget: budget, None, [scribe])
+            result = scribe.hand_over(cut)
+        else:
+            result = _tick(job, remote, scribe, book, afresh)
+        memory = _settled(book)
+        if note.run or result.turns or _essence(memory) != _essence(note.memory):
+            scribe.conclude(result)
+    finally:
+        yard.wipe(RunFolder(book.id))
+    return result.model_copy(update={"loop": terms.batch})
+
+
+def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) -> Run:
+    terms, member, spec, repo = job.assignment.terms, job.assignment.member, job.assignment.spec, remote.repo
+    assert spec.repeat
+    scribe.forget_run()
+    commit = fetching.latest(repo, spec.repeat.ref or "origin/HEAD", None, remote.run)
+    remote.check_out(commit)
+    post = Post(Order(spec, repo.root, None, (), lambda _: None, by_hand=False), repo, book)
+    found = rules.current(spec, None, repo, repo.root, commit)
+    # A person accepted the spec when it was submitted. The rule files are held to what they were then.
+    pinned = found if afresh else post.memory.accepted[-1] | {SETTINGS: found[SETTINGS]}
+    runs = tuple(_reviewed(run, remote, scribe, afresh) for run in post.memory.runs)
+    branches = {run.run: scribe.note.branches[run.run] for run in runs if run.run in scribe.note.branches}
+    scribe.note = scribe.note.model_copy(update={"acceptance": terms.acceptance, "branches": branches})
+    post.save(accepted=(pinned,), runs=runs, phase="idle")
+    try:
+        loop = launch(
+            spec, repo.root, None, [scribe], once=True, unattended=True, name=book.id, remedy=_ANEW
+        ).result
+    except Halt as halt:
+        return blank(terms, member, time.time(), "escalated", str(halt))
+    assert isinstance(loop, Loop)
+    if loop.run != book.id:
+        return scribe.hand_over(RunFolder(loop.run))
+    scribe.forget_run()
+    waiting = [f"Run {run} awaits review. {_REVIEW}." for run in loop.standing.awaiting]
+    return Run.model_validate(dict(loop) | {"run": member.run, "repo": member.repo, "notices": waiting})
+
+
+def _reviewed(run: Tracked, remote: Remote, scribe: Scribe, afresh: bool) -> Tracked:
+    """On the fleet, a person decides by merging a run's branch or by deleting it."""
+    if not run.awaits:
+        return run
+    if not afresh and (branch := scribe.note.branches.get(run.run)):
+        tip = remote.repo.resolve(f"refs/remotes/origin/{branch}")
+        afresh = tip is None or not remote.repo.git.text("rev-list", "-1", tip, "^HEAD")
+    return run.model_copy(update={"lapsed": afresh})
+
+
+def _settled(book: Book) -> Memory:
+    """The next tick may be on another machine, which has none of these runs' journals."""
+    memory = book.read()
+    assert memory
+    memory = tracking.caught_up(memory)
+    away = tuple(run.model_copy(update={"read": tracking.AWAY}) for run in memory.runs)
+    memory = memory.model_copy(update={"runs": away})
+    book.write(memory)
+    return memory
+
+
+def _essence(memory: Memory | None) -> object:
+    """What the next tick would miss. A quiet tick changes none of it, and so pushes nothing."""
+    if memory is None:
+        return None
+    counts = [min(count, memory.repeat.confirm) for count in (memory.reds, memory.errors)]
+    files = [
+        {name: digests for name, digests in each.items() if name != SETTINGS} for each in memory.accepted
+    ]
+    return counts, files, memory.runs, memory.told, memory.undelivered, memory.phase == "ended"

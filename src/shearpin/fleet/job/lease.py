@@ -1,0 +1,82 @@
+"""The job's end of the line to its worker. When the worker falls silent or dies, the work ends at once."""
+
+import json
+import os
+import select
+import signal
+import threading
+import time
+from contextlib import suppress
+
+from shearpin.fleet.protocol import Job, News, Word, line
+from shearpin.system import stopping
+
+_POLL = 0.05
+
+
+class Abandoned(BaseException):
+    """This attempt must leave the run to another. No Exception, so that the run takes it as it does a crash."""
+
+    def __init__(self, why: str, *, strike: bool = False) -> None:
+        super().__init__(why)
+        self.strike = strike
+
+
+class Lease:
+    def __init__(self) -> None:
+        self._unread = b""
+        while b"\n" not in self._unread:
+            if not self._read():
+                raise SystemExit(0)
+        first, _, self._unread = self._unread.partition(b"\n")
+        self.job = Job.model_validate(json.loads(first))
+        self.stop: str | None = None
+        """Why the run must end as stopped, if it must."""
+        self._until = self.job.until
+        self._lost: str | None = None
+        self._armed = False
+
+    def __enter__(self) -> "Lease":
+        """From here on, `Abandoned` may be raised anywhere in the main thread, once."""
+        self._armed = True
+        signal.signal(signal.SIGUSR1, lambda *_: self.check())
+        threading.Thread(target=self._watch, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._armed = False
+
+    def check(self) -> None:
+        if self._lost and self._armed:
+            self._armed = False
+            raise Abandoned(self._lost)
+
+    def send(self, news: News) -> None:
+        data = line(news)
+        with suppress(OSError):
+            while data:
+                data = data[os.write(1, data) :]
+
+    def _watch(self) -> None:
+        while not self._lost:
+            if select.select([0], [], [], _POLL)[0]:
+                self._lost = None if self._read() else "its worker left"
+                *lines, self._unread = self._unread.split(b"\n")
+                for word in (Word.model_validate(json.loads(each)) for each in lines):
+                    self._until, self.stop = word.until, self.stop or word.stop
+            elif time.monotonic() > self._until:
+                self._lost = "its worker lost touch with Temporal"
+            if self.stop:
+                self._mark()
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
+
+    def _read(self) -> bool:
+        self._unread += (data := os.read(0, 1 << 16))
+        return bool(data)
+
+    def _mark(self) -> None:
+        """Again and again, since the run may not be on record yet."""
+        for live in stopping.all_registered():
+            if live.supervisor.pid == os.getpid():
+                with suppress(OSError):
+                    stopping.mark_stopped(live.run, self.stop or "")

@@ -1,0 +1,102 @@
+"""A repository's remote, as a job reaches it: with the worker's own credentials, and never a prompt or a force."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from shearpin.core.errors import MachineError, StoppedError
+from shearpin.core.text import one_line
+from shearpin.system.capture import Capture
+from shearpin.system.forge import NARROW, ONLY_THE_BRANCH, UNATTENDED
+from shearpin.system.keeper import Keeper
+from shearpin.system.repository import Repository
+
+CLONE_LIMIT = 1800.0
+PUSH_LIMIT = 300.0
+_PAUSES = (0.5, 2.0)
+
+
+class Unreachable(MachineError):
+    """The remote failed, or refused."""
+
+
+class Overtaken(MachineError):
+    """The ref has a commit that this attempt does not know."""
+
+
+class Remote:
+    def __init__(self, url: str, folder: Path, keeper: Keeper, stop: Callable[[], str | None]) -> None:
+        self._url, self._keeper, self._stop = url, keeper, stop
+        # Some tools take the project's name from its folder.
+        name = re.split(r"[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
+        self.repo = Repository(folder / (name.lstrip(".") or "project"))
+
+    def clone(self) -> None:
+        # A clone from a folder would otherwise share its files, and take in objects that no branch has.
+        options = ("--quiet", "--no-local", "--origin=origin")
+        self._git("clone", ["clone", *options, "--", self._url, str(self.repo.root)], self.repo.root.parent)
+        if not self.repo.resolve("HEAD"):
+            raise MachineError("the repository has no commit on its default branch")
+
+    def check_out(self, commit: str) -> None:
+        """On the default branch, so that a draft still knows where it is meant to go."""
+        if commit != self.repo.head():
+            self._git("check out", ["reset", "--quiet", "--hard", commit])
+        if (self.repo.root / ".gitmodules").exists():
+            self._git("fetch the submodules of", ["submodule", "--quiet", "update", "--init", "--recursive"])
+
+    def fetch(self, ref: str) -> str | None:
+        """The commit that the remote has under this name, if any."""
+        # With a pattern, a ref that is not there is no error.
+        self._git("fetch from", ["fetch", "--quiet", "--no-tags", "origin", f"+{ref}*:{ref}*"])
+        return self.repo.resolve(ref)
+
+    def push(self, commit: str, ref: str, env: Mapping[str, str]) -> None:
+        """`env` tells git where else to find objects."""
+        settings = [word for each in NARROW for word in ("-c", each)]
+        push = [*settings, "push", "--porcelain", *ONLY_THE_BRANCH, "origin", f"{commit}:{ref}"]
+        for pause in (*_PAUSES, None):
+            try:
+                # Its hook would have done this. A snapshot is of no use without its large files.
+                if any((self.repo.root / ".git/lfs/objects").glob("*/*/*")):
+                    self._git("push to", ["lfs", "push", "origin", commit], env=env, finish=True)
+                self._git("push to", push, env=env, finish=True)
+                return
+            except Unreachable as error:
+                if re.search(r"\[rejected\] \((fetch first|non-fast-forward)\)", str(error)):
+                    raise Overtaken(f"someone else has moved {ref}") from None
+                if pause is None:
+                    raise
+                time.sleep(pause)
+
+    def run(
+        self, argv: Sequence[str], cwd: Path | None = None, env: Mapping[str, str] = {}, finish: bool = False
+    ) -> tuple[int | None, str]:
+        """The exit status, or None after the time limit, and the output. A stop cuts it unless it must `finish`."""
+        output = Capture(100_000)
+        ended = self._keeper.run(
+            argv,
+            cwd=cwd or self.repo.root,
+            env={**os.environ, **UNATTENDED, "LC_ALL": "C", **env},
+            timeout=PUSH_LIMIT if finish else CLONE_LIMIT,
+            stdout=output,
+            cancel=lambda: not finish and self._stop(),
+        )
+        if ended.cut == "cancelled":
+            raise StoppedError(self._stop())
+        return ended.status, re.sub(r"(?m)^(hint: .*|To .*|Done)$|(?<=://)[^\s/@]+@", "", output.text())
+
+    def _git(
+        self,
+        verb: str,
+        args: list[str],
+        cwd: Path | None = None,
+        env: Mapping[str, str] = {},
+        finish: bool = False,
+    ) -> None:
+        status, output = self.run(["git", *args], cwd, env, finish)
+        if status != 0:
+            why = "it gave no answer in time" if status is None else one_line(output, 600)
+            raise Unreachable(f"cannot {verb} the repository: {why}")

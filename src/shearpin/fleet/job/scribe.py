@@ -1,0 +1,135 @@
+"""Keeping the remote up with a run as it goes, and handing over its branch when it ends."""
+
+import os
+from contextlib import suppress
+
+from shearpin.core.batch_summary import abridged
+from shearpin.core.errors import ShearpinError
+from shearpin.core.events import Activity, Delivered, Event, Resumed, StopAsked, TurnEnded, TurnStarted
+from shearpin.core.spec import Spec
+from shearpin.core.state import State
+from shearpin.core.summary import Run, summarise
+from shearpin.fleet import names, yard
+from shearpin.fleet.job import carrying
+from shearpin.fleet.job.lease import Abandoned, Lease
+from shearpin.fleet.job.record import RemoteRecord
+from shearpin.fleet.job.remote import Overtaken, Remote, Unreachable
+from shearpin.fleet.protocol import News
+from shearpin.loop import notifying
+from shearpin.loop.handover import has_work
+from shearpin.loop.proposing import adds_a_key
+from shearpin.loop.runs import RunFolder
+from shearpin.loop.standing.book import Book
+from shearpin.system import stopping
+from shearpin.system.keys import Keys
+
+_ASKED_FOR = (names.BY_FLEET_STOP, stopping.BY_STOP, stopping.BY_LATCH)
+"""Any other stop is a signal, as from a machine that is shutting down, and the run goes on elsewhere."""
+
+
+class Taken(BaseException):
+    """Another batch has the run, so no further attempt of this one should take it back."""
+
+
+class Scribe:
+    """An observer that can end an attempt, though never decide its run: it does so as a crash would."""
+
+    def __init__(self, lease: Lease, remote: Remote, record: RemoteRecord) -> None:
+        self._lease, self._remote, self._record = lease, remote, record
+        self.keys = Keys(os.environ, remote.repo.root, notifying.secrets(lease.job.assignment.spec))
+        self.note = record.note.model_copy(update={"execution": lease.job.execution, "result": None})
+        self.book: Book | None = None
+        self._state: State | None = None
+        self._leaks: dict[str, bool] = {}
+
+    def __call__(self, news: Event | Activity, state: State) -> None:
+        if isinstance(news, Activity):
+            return
+        self._state = state
+        self._lease.check()
+        if isinstance(news, StopAsked) and news.reason not in _ASKED_FOR:
+            raise Abandoned(f"its process was {news.reason}" if "SIG" in news.reason else news.reason)
+        # Before an agent starts and before a branch is pushed, so that an attempt that was overtaken does neither.
+        if isinstance(news, Resumed | TurnStarted | TurnEnded | Delivered):
+            self.save()
+        doing = f"turn {len(state.turns)}" if state.turns else "baseline"
+        self._lease.send(News(run=self.public(summarise(state, "running", doing))))
+
+    def restore(self, spec: Spec) -> RunFolder:
+        """The run on record, as a local one that can be resumed."""
+        assert self.note.run
+        folder, files, repo = yard.evict(self.note.run), self._record.files(), self._remote.repo
+        self._state = carrying.unpack_journal(folder, files, repo, spec, self._lease.job.seen)
+        self._remote.check_out(base := self._state.start.base.commit)
+        carrying.unpack_rest(folder, files, repo, base)
+        return folder
+
+    def forget_run(self) -> None:
+        self._state, self.note = None, self.note.model_copy(update={"run": None})
+
+    def save(self) -> None:
+        try:
+            self._write()
+        except Overtaken:
+            with suppress(ShearpinError):
+                if self._record.latest().execution != self.note.execution:
+                    raise Taken from None
+            raise Abandoned("another worker has the run") from None
+        except Exception as error:
+            # The ledger would swallow it, and the run go on with no fence.
+            raise Abandoned(self.keys.redact(str(error)), strike=True) from None
+
+    def part(self) -> None:
+        """What the cut turn has spent since the last heartbeat, if no one has taken over yet."""
+        if self._state and self._state.turns and self._record.note.execution == self.note.execution:
+            with suppress(ShearpinError, OSError):
+                self._state = RunFolder(self._state.start.run).state()
+                self._write()
+
+    def hand_over(self, folder: RunFolder) -> Run:
+        """Push the branch of a run that has ended."""
+        self._state, run = folder.look()
+        if not (delivery := self._state.delivery) or not has_work(self._state):
+            return self.public(run)
+        try:
+            if self._leaks_in(self._state, delivery.commit):
+                raise Unreachable("its commits add what looks like a key or a token")
+            self._remote.push(delivery.commit, f"refs/heads/{delivery.branch}", {})
+        except (Unreachable, Overtaken) as error:
+            why = f"the run was {run.outcome}, but its branch was not pushed: {self.keys.redact(str(error))}"
+            return self.public(run).model_copy(update={"outcome": "error", "reason": why, "branch": None})
+        self.note = self.note.model_copy(update={"branches": self.note.branches | {run.run: delivery.branch}})
+        return self.public(run)
+
+    def conclude(self, result: Run) -> None:
+        """So that an attempt after this one, should the server not hear of it, does nothing again."""
+        self.note = self.note.model_copy(update={"result": result})
+        self.save()
+
+    def public(self, run: Run) -> Run:
+        """A branch is named only once it is on the remote."""
+        facts = {"repo": self._lease.job.assignment.member.repo, "branch": self.note.branches.get(run.run)}
+        return abridged(run.model_copy(update=facts))
+
+    def _write(self) -> None:
+        state, files, snapshots, env = self._state, {}, [], {}
+        if state:
+            folder = RunFolder(state.start.run)
+            files = carrying.packed(folder, state, self.keys)
+            commits = (state.snapshot(step.number).commit for step in state.steps)
+            snapshots = [commit for commit in commits if not self._leaks_in(state, commit)]
+            env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(str(folder.store.path / "objects"))}
+        memory = self.book.read() if self.book else None
+        self.note = self.note.model_copy(update={"run": state and state.start.run, "memory": memory})
+        self._record.write(self.note, files, snapshots, env)
+
+    def _leaks_in(self, state: State, commit: str) -> bool:
+        if commit not in self._leaks:
+            base, store = state.start.base.commit, RunFolder(state.start.run).store
+            self._leaks[commit] = commit != base and adds_a_key(store, self.keys, base, commit)
+        return self._leaks[commit]
+
+
+def _quoted(path: str) -> str:
+    """A colon would otherwise end it."""
+    return '"' + path.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,0 +1,16 @@
+"""What the fleet's things are called in Temporal. Batches in flight depend on these, so they do not change."""
+
+BATCH = "shearpin.batch"
+TICK = "shearpin.tick"
+"""A batch that a schedule started."""
+RUN = "shearpin.run"
+HALT = "halt"
+"""In a batch's memo, once it starts no more runs."""
+SERIES = "shearpin"
+"""In a schedule's memo, which tells it from the namespace's others."""
+BY_FLEET_STOP = "stopped by `shearpin fleet stop`"
+
+
+def runs_queue(queue: str) -> str:
+    """Apart from the batches' own, so that a worker can stop taking runs and still keep the books."""
+    return f"{queue}-runs"

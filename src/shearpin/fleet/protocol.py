@@ -1,0 +1,55 @@
+"""What a batch tells a worker, and what the worker and the process of one run tell each other, a line each."""
+
+import json
+
+from shearpin.core.batch import Member, Terms
+from shearpin.core.record import Record
+from shearpin.core.spec import Spec
+from shearpin.core.summary import Run
+
+
+class Assignment(Record):
+    terms: Terms
+    member: Member
+    max_cost: float | None
+    """What the batch's budget leaves for the run."""
+
+    @property
+    def spec(self) -> Spec:
+        spec = self.terms.spec
+        if self.max_cost is None:
+            return spec
+        return spec.model_copy(update={"budget": spec.budget.model_copy(update={"max_cost": self.max_cost})})
+
+
+class Job(Record):
+    """The worker's first line."""
+
+    assignment: Assignment
+    execution: str
+    """Temporal's id of this batch or tick, which all attempts share."""
+    seen: Run | None
+    """The run as the last attempt left it in a heartbeat."""
+    until: float
+
+
+class Word(Record):
+    """Each later line of the worker's."""
+
+    until: float
+    """The end of the lease, on the machine's monotonic clock."""
+    stop: str | None = None
+
+
+class News(Record):
+    """A line from the run. Its last has a run that has ended, or says why another attempt is needed."""
+
+    run: Run | None = None
+    again: str | None = None
+    strike: bool = False
+    """The remote failed, which a few more attempts may or may not get past."""
+
+
+def line(record: Record) -> bytes:
+    # `json` rather than pydantic, since it can carry file names that are not UTF-8.
+    return json.dumps(record.model_dump()).encode() + b"\n"

@@ -1,0 +1,139 @@
+"""How batches stand, from what the server knows. No worker need be alive."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from temporalio.api.common.v1 import Payloads
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.api.failure.v1 import Failure
+from temporalio.api.history.v1 import HistoryEvent
+from temporalio.api.workflow.v1 import PendingActivityInfo
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+
+from shearpin.core.batch import Batch, Halt, Member
+from shearpin.core.batch_summary import Progress, RepoRun, blank
+from shearpin.core.summary import Standing
+from shearpin.core.text import one_line
+from shearpin.fleet import addresses, names
+from shearpin.fleet.connection import PATIENCE
+from shearpin.fleet.finding import Execution
+from shearpin.fleet.workflow import MOST_ATTEMPTS
+
+_STOPPED = Halt(outcome="stopped", reason=names.BY_FLEET_STOP)
+_ENDED = Halt(outcome="stopped", reason="its batch was ended in Temporal")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    batch: Batch
+    runs: list[RepoRun]
+    halt: Halt | None = None
+    about: str = ""
+    """For a standing loop, how its schedule stands."""
+
+
+async def read(client: Client, execution: Execution) -> Sheet:
+    handle = client.get_workflow_handle(execution.workflow, run_id=execution.run)
+    # In this order, a run that ends in between shows its end.
+    found = await handle.describe(rpc_timeout=PATIENCE)
+    events = [event async for event in handle.fetch_history_events(rpc_timeout=PATIENCE)]
+    reader = _Reader(client, events, found, await found.memo_value(names.HALT, None))
+    return Sheet(reader.batch, [reader.run(member) for member in reader.batch.members], reader.halt)
+
+
+async def read_all(client: Client, executions: Iterable[Execution]) -> list[Sheet]:
+    return await asyncio.gather(*(read(client, each) for each in executions))
+
+
+def without_superseded(sheets: Sequence[Sheet]) -> list[Sheet]:
+    """`sheets` are newest first. A run that a later batch took up shows only there."""
+    seen: set[tuple[str, str]] = set()
+    kept = []
+    for sheet in sheets:
+        keyed = {(sheet.batch.terms.series, addresses.identity(run.repo)): run for run in sheet.runs}
+        if runs := [run for key, run in keyed.items() if key not in seen]:
+            kept.append(replace(sheet, runs=runs))
+        seen.update(keyed)
+    return kept
+
+
+def row(batch: Batch, member: Member, progress: Progress, **facts: Any) -> RepoRun:
+    run = progress.run or blank(batch.terms, member, batch.at, "running", "")
+    return RepoRun.model_validate(dict(run) | {"batch": batch.terms.batch, "worker": progress.worker} | facts)
+
+
+class _Reader:
+    def __init__(
+        self, client: Client, events: list[HistoryEvent], found: WorkflowExecutionDescription, halt: object
+    ) -> None:
+        self._client = client
+        self.batch = Batch.model_validate(
+            self._decoded(events[0].workflow_execution_started_event_attributes.input)
+        )
+        self._pending = {each.activity_id: each for each in found.raw_description.pending_activities}
+        self._stopping = found.raw_description.workflow_extended_info.cancel_requested
+        self._live = found.status == WorkflowExecutionStatus.RUNNING
+        ended = _STOPPED if self._stopping else None if self._live else _ENDED
+        self.halt = Halt.model_validate(halt) if halt else ended
+        if found.status == WorkflowExecutionStatus.COMPLETED and not halt:
+            self.halt = None
+        ids = {event.event_id: event.activity_task_scheduled_event_attributes.activity_id for event in events}
+        self._ends: dict[str, Any] = {}
+        for event in events:
+            kind = event.WhichOneof("attributes") or ""
+            if kind.removesuffix("_event_attributes") in _ACTIVITY_ENDS:
+                self._ends[ids[getattr(event, kind).scheduled_event_id]] = getattr(event, kind)
+
+    def run(self, member: Member) -> RepoRun:
+        if end := self._ends.get(member.run):
+            if hasattr(end, "result"):
+                progress = self._progress(end.result)
+                return row(self.batch, member, progress, phase="finished" if progress.worker else "skipped")
+            if hasattr(end, "failure"):
+                return self._failed(member, end.failure)
+        elif pending := self._pending.get(member.run):
+            return self._under_way(member, pending)
+        return self._idle(member, Progress(), self.halt or (_STOPPED if end else None))
+
+    def _under_way(self, member: Member, pending: PendingActivityInfo) -> RepoRun:
+        progress = self._progress(pending.heartbeat_details)
+        if pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED or not self._live:
+            # A run that has begun goes on after the breaker has opened.
+            ends = progress.run is None or self._stopping or not self._live
+            return self._idle(member, progress, self.halt if ends else None)
+        doing = "stopping" if self._stopping else progress.run.reason if progress.run else "cloning"
+        return row(self.batch, member, progress, phase="working", outcome="running", reason=doing)
+
+    def _idle(self, member: Member, progress: Progress, halt: Halt | None) -> RepoRun:
+        outcome: Standing
+        if halt:
+            phase, outcome = "finished" if progress.run else "skipped", halt.outcome
+            reason = halt.reason if progress.run else f"not started: {halt.reason}"
+        elif progress.run:
+            phase, outcome, reason = "queued", "interrupted", "it lost its worker, and waits for another"
+        else:
+            phase, outcome, reason = "queued", "running", "waiting to start"
+        return row(
+            self.batch, member, Progress(run=progress.run), phase=phase, outcome=outcome, reason=reason
+        )
+
+    def _failed(self, member: Member, failure: Failure) -> RepoRun:
+        progress = self._progress(failure.timeout_failure_info.last_heartbeat_details)
+        outcome, reason = (
+            "error",
+            f"given up after {MOST_ATTEMPTS} attempts: {one_line(failure.message, 400)}",
+        )
+        if self._stopping:
+            outcome, reason = "stopped", names.BY_FLEET_STOP
+        return row(self.batch, member, progress, phase="finished", outcome=outcome, reason=reason)
+
+    def _progress(self, payloads: Payloads) -> Progress:
+        return Progress.model_validate(self._decoded(payloads)) if payloads.payloads else Progress()
+
+    def _decoded(self, payloads: Payloads) -> object:
+        return self._client.data_converter.payload_converter.from_payloads(payloads.payloads)[0]
+
+
+_ACTIVITY_ENDS = [f"activity_task_{end}" for end in ("completed", "failed", "timed_out", "canceled")]

@@ -1,0 +1,98 @@
+"""What a person asks the fleet for, made fit to leave their machine."""
+
+import hashlib
+import json
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from shearpin.auditing.audit import veto
+from shearpin.core.batch import Batch, Member, Terms
+from shearpin.core.errors import UsageError
+from shearpin.core.findings import Finding
+from shearpin.core.review_spec import ENV
+from shearpin.core.spec import Spec
+from shearpin.fleet import addresses
+from shearpin.loop.runs import new_id
+from shearpin.system.keys import Keys
+
+SPEC_BYTES = 8_000_000
+"""For all of a batch's copies of its spec, one to each repository, in Temporal's history."""
+
+
+@dataclass(frozen=True)
+class Request:
+    spec: Spec
+    repos: list[str]
+    name: str | None
+    queue: str
+    parallel: int
+    breaker: bool
+    max_total_cost: float | None
+    takeover: float
+    retry: bool
+    answer: str | None
+
+    @property
+    def series(self) -> str:
+        """The budget is no part of it, so that a run can go on under a larger one."""
+        return digest([self.spec.model_dump(exclude_defaults=True, exclude={"source", "budget"}), self.name])
+
+    def batch(self, name: str, series: str, members: list[Member]) -> Batch:
+        terms = Terms(
+            batch=name,
+            series=series,
+            spec=self.spec.model_copy(update={"source": None}),
+            takeover=self.takeover,
+            retry=self.retry,
+            answer=self.answer,
+        )
+        return Batch(
+            terms=terms,
+            members=tuple(members),
+            at=time.time(),
+            parallel=self.parallel,
+            breaker=self.breaker,
+            max_total_cost=self.max_total_cost,
+        )
+
+
+def fresh_members(repos: list[str]) -> list[Member]:
+    ids: set[str] = set()
+    while len(ids) < len(repos):
+        ids.add(new_id())
+    return [Member(repo=repo, run=run) for repo, run in zip(repos, sorted(ids), strict=True)]
+
+
+def digest(value: object, length: int = 10) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def places(repos: list[str]) -> list[str]:
+    return sorted(map(addresses.identity, repos))
+
+
+def vet(request: Request, cwd: Path) -> list[Finding]:
+    """Raises `UsageError` for what must not be submitted, and returns the audit's warnings."""
+    spec, keys = request.spec, Keys(os.environ, cwd)
+    if spec.queue or spec.plans:
+        table = "[queue]" if spec.queue else "[plan]"
+        raise UsageError(f"{table} works with a person's own checkout, so it cannot run on the fleet")
+    if not all(each.startswith(ENV) for each in spec.review.notify):
+        raise UsageError(
+            'review.notify: a URL is a secret, which Temporal would keep; write "env:NAME", and set NAME on the workers'
+        )
+    texts = [*request.repos, request.answer or ""]
+    if keys.scrub(spec) != spec or keys.redact(" ".join(texts)) != " ".join(texts):
+        raise UsageError(
+            "the spec, an address or the answer holds what looks like a key, which Temporal would keep; set it in "
+            "a variable on the workers, and write $NAME in its place"
+        )
+    if (size := len(json.dumps(spec.model_dump()))) * len(request.repos) > SPEC_BYTES:
+        most = SPEC_BYTES // size
+        raise UsageError(
+            f"a batch of a spec this long takes {most:,} repositories; split the list, or shorten it"
+        )
+    # Each worker audits it again in its own repository, whose files these rules are about.
+    return [fault for fault in veto(spec, cwd) if fault.rule != "stale-context"]

@@ -1,0 +1,91 @@
+"""`fleet submit`: starting a batch for the repositories that this spec has not been run in."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from shearpin.core.batch import Member
+from shearpin.core.batch_summary import RepoRun
+from shearpin.core.errors import UsageError
+from shearpin.fleet import addresses, finding, names, reading
+from shearpin.fleet.connection import PATIENCE
+from shearpin.fleet.finding import Execution
+from shearpin.fleet.request import Request, digest, fresh_members, places
+
+_INDEXING = 5.0
+
+
+@dataclass(frozen=True)
+class Submission:
+    name: str
+    started: int
+    """The repositories that this submission starts, or schedules."""
+    executions: list[Execution]
+    """All that hold a run of the repositories that were named, newest first."""
+
+
+async def submit(client: Client, request: Request) -> Submission:
+    prefix = f"batch-{request.series}-"
+    earlier = [each for each in await finding.batches(client) if each.workflow.startswith(prefix)]
+    sheets = await reading.read_all(client, earlier)
+    known = {addresses.identity(run.repo): run for sheet in reversed(sheets) for run in sheet.runs}
+    named = {repo: known.get(addresses.identity(repo)) for repo in request.repos}
+    due = [repo for repo, run in named.items() if run is None or (request.retry and _may_retry(run))]
+    holding = {run.batch for run in named.values() if run}
+    earlier = [each for each in earlier if each.workflow in holding]
+    if not due:
+        return Submission(earlier[0].workflow, 0, earlier)
+    name = prefix + digest(places(request.repos), 6)
+    members = [_continued(member, named[member.repo]) for member in fresh_members(due)]
+    spent = sum(run.usage.cost or 0 for run in named.values() if run)
+    batch = request.batch(name, request.series, members).model_copy(update={"spent": spent})
+    try:
+        handle = await client.start_workflow(
+            names.BATCH, batch.model_dump(), id=name, task_queue=request.queue, rpc_timeout=PATIENCE
+        )
+    except WorkflowAlreadyStartedError as error:
+        if name in holding:
+            raise UsageError(
+                f"{name} is still under way; retry when it has ended, or stop it first"
+            ) from None
+        # The same command, given twice at once.
+        return Submission(name, 0, [Execution(name, error.run_id or "", live=True), *earlier])
+    started = Execution(name, handle.result_run_id or "", live=True)
+
+    async def is_listed() -> bool:
+        return any(each.run == started.run for each in await finding.batches(client))
+
+    await until_indexed(is_listed)
+    return Submission(name, len(due), [started, *earlier])
+
+
+async def until_indexed(is_listed: Callable[[], Awaitable[bool]]) -> None:
+    """Temporal's lists lag, and a `stop` or a second `submit` that comes right after this one goes by them."""
+    deadline = time.monotonic() + _INDEXING
+    while not await is_listed() and time.monotonic() < deadline:
+        await asyncio.sleep(0.05)
+
+
+async def has_workers(client: Client, queue: str) -> bool:
+    """Whether one has asked for work in the last few minutes."""
+    asked = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    return bool((await client.workflow_service.describe_task_queue(asked, timeout=PATIENCE)).pollers)
+
+
+def _may_retry(run: RepoRun) -> bool:
+    return run.is_over and run.outcome != "passed"
+
+
+def _continued(member: Member, earlier: RepoRun | None) -> Member:
+    return Member(repo=member.repo, run=earlier.run, spent=earlier.usage.cost or 0) if earlier else member

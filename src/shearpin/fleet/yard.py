@@ -1,0 +1,80 @@
+"""A worker's disk: a folder for each attempt while it lasts, and the records of its latest runs."""
+
+import fcntl
+import os
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from shearpin.core.errors import ShearpinError
+from shearpin.loop import runs
+from shearpin.loop.runs import RunFolder
+from shearpin.system import areas, briefs, home, journal, processes, stopping
+from shearpin.system.files import remove
+
+KEPT_RUNS = 50
+"""Each holds a copy of its repository's history."""
+
+
+@contextmanager
+def plot() -> Iterator[Path]:
+    """A folder that is locked for as long as this process lives, however it dies."""
+    try:
+        with ExitStack() as stack:
+            with _locked(_root()):
+                folder = Path(tempfile.mkdtemp(dir=_root())).resolve()
+                stack.enter_context(_locked(folder))
+            yield folder
+    finally:
+        tidy()
+
+
+def evict(name: str) -> RunFolder:
+    """Clear a run's or a loop's place. An earlier attempt that is still there has lost its lease."""
+    with _locked(_root()):
+        if live := stopping.registered(name):
+            processes.send(live.supervisor, signal.SIGKILL)
+        wipe(folder := RunFolder(name))
+    return folder
+
+
+def wipe(folder: RunFolder) -> None:
+    stopping.sweep(folder.id)
+    for role in areas.ROLES:
+        areas.discard(folder.path, role)
+    remove(folder.path)
+
+
+def tidy() -> None:
+    """Remove what attempts that are over have left: their clones, unfinished runs, and old records."""
+    with _locked(root := _root()):
+        for folder in root.iterdir():
+            with suppress(BlockingIOError), _locked(folder, fcntl.LOCK_NB):
+                remove(folder)
+        kept = 0
+        for run in runs.listing(None)[0]:
+            with suppress(ShearpinError, OSError):
+                brief = briefs.read(run.id)
+                start = brief or journal.read_start(run.journal)
+                if start and Path(start.repo).is_relative_to(root) and not os.path.exists(start.repo):
+                    kept += 1
+                    if kept > KEPT_RUNS or not (brief or run.state().end):
+                        wipe(run)
+
+
+def _root() -> Path:
+    Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
+    (root := Path(home.home(), "fleet").resolve()).mkdir(mode=0o700, exist_ok=True)
+    return root
+
+
+@contextmanager
+def _locked(folder: Path, flags: int = 0) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,47 @@
+"""A batch's runs as a table."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from shearpin.core import wording
+from shearpin.core.batch_summary import RepoRun
+from shearpin.core.text import figure, one_line
+from shearpin.core.usage import Usage
+from shearpin.views.listing import table
+
+_HEADINGS = ("REPOSITORY", "OUTCOME", "TURNS", "DISTANCE", "COST", "RESULT")
+
+
+def runs_table(runs: Sequence[RepoRun]) -> str:
+    return table(_HEADINGS, [cells(run) for run in runs])
+
+
+def cells(run: RepoRun) -> tuple[str, ...]:
+    ends = ("?" if each is None else figure(each) for each in (run.baseline_distance, run.distance))
+    began, turns = bool(run.base), len(run.turns) + (run.unjudged_turn is not None)
+    cost = wording.cost(run.usage) if run.usage.cost is not None else "?" if turns else "-"
+    distance = " → ".join(ends) if began else "-"
+    return one_line(run.repo, 500), word(run), str(turns) if began else "-", distance, cost, result(run)
+
+
+def word(run: RepoRun) -> str:
+    return run.phase if run.phase in ("queued", "skipped") else run.outcome
+
+
+def result(run: RepoRun) -> str:
+    work, reason = run.pull_request or run.branch, one_line(run.reason.removeprefix("not started: "), 400)
+    if run.phase == "working":
+        return f"{reason}, on {one_line(run.worker or 'a worker', 60)}"
+    if not work:
+        return reason
+    return one_line(work) if run.outcome == "passed" else f"{reason}; {one_line(work)}"
+
+
+def tally(runs: Sequence[RepoRun]) -> str:
+    """`3 passed, 1 error; $1.20`."""
+    counts = ", ".join(f"{count:,} {name}" for name, count in Counter(map(word, runs)).most_common())
+    usage = sum((run.usage for run in runs), Usage())
+    unpriced = sum(run.usage.cost is None and bool(run.turns) for run in runs)
+    if usage.cost is None:
+        return counts
+    return f"{counts}; {wording.cost(usage)}" + (f", and {unpriced:,} of unknown cost" if unpriced else "")

@@ -1,0 +1,117 @@
+"""Workers that die or freeze, a server that restarts, and stops."""
+
+import signal
+
+import pytest
+from fleet.fleets import is_gone
+from project import wait_for
+
+pytestmark = pytest.mark.slow
+SOON = ("--takeover", "6s")
+
+
+def hang(fleet, at):
+    (fleet.out / f"hang-at-{at}").touch()
+
+
+def go_on(fleet, at):
+    (fleet.out / f"hang-at-{at}").unlink()
+
+
+def spent(fleet, cost):
+    wait_for(lambda: fleet.status()[0]["usage"]["cost"] == cost)
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=lambda each: each.name)
+def test_another_worker_goes_on_from_the_last_judged_turn(fleet, blow):
+    shop = fleet.remote("shop", start=3)
+    fleet.spec(more="[budget]\nmax_turns = 3\n")
+    hang(fleet, at=2)
+    first = fleet.worker("a")
+    waiting = fleet.begin("submit", shop, *SOON, "--wait", "--json")
+    (agent,) = fleet.hanging(1)
+    spent(fleet, 0.5)
+    go_on(fleet, at=2)
+
+    first.send_signal(blow)
+    fleet.worker("b")
+    wait_for(lambda: len(fleet.calls()) > 2)
+    assert is_gone(agent)
+    first.send_signal(signal.SIGCONT)
+    done = fleet.desk.finish(waiting)
+
+    (run,) = done.json
+    assert (done.code, run["outcome"]) == (0, "passed")
+    assert fleet.calls() == ["shop a 1", "shop a 2", "shop b 2", "shop b 3"]
+    assert [turn["distance"] for turn in run["turns"]] == [2, 1, 0]
+    assert (run["usage"]["tokens"], run["usage"]["cost"]) == (400, 1.0)
+    assert fleet.git(shop, "diff", "--name-only", "main", run["branch"]) == "n"
+    (notes,) = fleet.machines["b"].state.glob("runs/*/notes.md")
+    assert notes.read_text() == "saw 3\nsaw 2\nsaw 1\n"
+    wait_for(lambda: not fleet.machines["a"].areas())
+    assert blow != signal.SIGTERM or first.wait(60) == 5
+
+
+def test_a_batch_outlives_its_server(fleet):
+    shop, later = fleet.remote("shop"), fleet.remote("later", start=0)
+    fleet.spec()
+    hang(fleet, at=1)
+    fleet.worker("a")
+    waiting = fleet.begin("submit", shop, later, *SOON, "--parallel", "1", "--wait", "--json")
+    (agent,) = fleet.hanging(1)
+    spent(fleet, 0.5)
+    go_on(fleet, at=1)
+
+    fleet.kill_server()
+    down = fleet("status")
+    assert (
+        down.code == 6 and f"cannot reach Temporal at {fleet.address}: the connection was refused" in down.err
+    )
+    # No stop could reach it now.
+    wait_for(lambda: is_gone(agent))
+    fleet.start_server()
+    done = fleet.desk.finish(waiting)
+    assert done.code == 0 and [run["usage"]["cost"] for run in done.json] == [0.75, None]
+    assert fleet.calls() == ["shop a 1", "shop a 2", "shop a 2"]
+
+
+def test_a_stop_ends_a_batch_on_every_worker_and_only_a_retry_goes_on(fleet):
+    named = [fleet.remote(name) for name in "xyz"]
+    fleet.spec()
+    hang(fleet, at=1)
+    for name in "ab":
+        fleet.worker(name, "--concurrency", "1")
+    waiting = fleet.begin("submit", *named, "--wait", "--json")
+    agents = fleet.hanging(2)
+
+    stop = fleet("stop", "--json")
+    done = fleet.desk.finish(waiting)
+    assert stop.json["stopped"] == [done.json[0]["batch"]] and all(map(is_gone, agents))
+    assert done.code == 5 and all("stopped by `shearpin fleet stop`" in run["reason"] for run in done.json)
+    assert sorted(run["phase"] for run in done.json) == ["finished", "finished", "skipped"]
+    for run in (run for run in done.json if run["phase"] == "finished"):
+        assert run["usage"]["cost"] == 0.5 and fleet.git(run["repo"], "show", f"{run['branch']}:n") == "1"
+
+    go_on(fleet, at=1)
+    assert fleet("submit", *named, "--wait").code == 5 and len(fleet.calls()) == 4
+    again = fleet("submit", *named, "--retry", "--wait", "--json")
+    assert again.code == 0 and [run["run"] for run in again.json] == [run["run"] for run in done.json]
+    assert "Nothing is running" in fleet("stop").out
+
+
+def test_stop_all_needs_no_server_and_no_other_worker_undoes_it(fleet):
+    shop, later = fleet.remote("shop"), fleet.remote("later", start=0)
+    fleet.spec()
+    hang(fleet, at=1)
+    fleet.worker("a", "--concurrency", "1")
+    fleet("submit", shop, later, "--parallel", "1", "--takeover", "20s")
+    (agent,) = fleet.hanging(1)
+
+    fleet.kill_server()
+    assert fleet.machines["a"].shearpin("stop", "--all").code == 0 and is_gone(agent)
+    wait_for(lambda: "takes no run" in fleet.log("a") or "stop --all" in fleet.log("a"))
+    fleet.start_server()
+    fleet.worker("b")
+    stopped, passed = fleet("submit", shop, later, "--wait", "--json").json
+    assert (stopped["outcome"], stopped["reason"]) == ("stopped", "stopped by `shearpin stop --all`")
+    assert passed["outcome"] == "passed" and "later" not in fleet.log("a") and len(fleet.calls()) == 2
