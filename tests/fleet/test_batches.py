@@ -68,11 +68,10 @@ def test_each_repository_gets_its_branch_or_fails_alone_and_none_runs_twice(flee
     assert fleet.calls() == ["shop a 1", "shop a 2"] and len(fleet.temporal("workflow", "list")) == 1
     assert re.search(rf"{re.escape(good)} +passed +2 +2 → 0 +\$0.50 +{remote.DRAFT}", fleet("status").out)
 
-    # Once Temporal has forgotten the batch, the repository still knows.
-    fleet.temporal("workflow", "delete", "--workflow-id", shop["batch"], "--yes", check=False)
-    while fleet.status():
-        pass
-    assert fleet("submit", good, "--wait", "--json").json[0]["branch"] == shop["branch"]
+    # Where Temporal knows nothing of the batch, as after its retention, the repository still does.
+    fleet.worker("b", "--namespace", "platform")
+    (known,) = fleet("submit", good, "--namespace", "platform", "--wait", "--json").json
+    assert (known["run"], known["branch"]) == (shop["run"], shop["branch"])
     assert len(fleet.calls()) == 2
     assert not list((fleet.machines["a"].state / "fleet").iterdir()) and not fleet.machines["a"].areas()
 

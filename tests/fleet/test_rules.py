@@ -1,0 +1,137 @@
+"""The fleet's pure parts: the budget, the breaker, and cutting a journal back."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from shearpin.core import events as ev
+from shearpin.core.batch import FIRST_WAVE, Batch, Halt, Member, Score, Start, Terms, next_start, score, tripped
+from shearpin.core.batch_summary import RUN_LIMIT, abridged, blank
+from shearpin.core.findings import Finding
+from shearpin.core.rewinding import rewound
+from shearpin.core.spec import Spec
+from shearpin.core.state import replay
+from shearpin.core.summary import summarise
+from shearpin.core.usage import Usage
+from shearpin.core.verdict import Verdict
+from shearpin.fleet.schedules import cron_lines
+
+SPEC = Spec.model_validate({"goal": "Fix it", "done": "pytest", "budget": {"max_cost": 2.0}})
+TERMS = Terms(batch="b", series="s", spec=SPEC, takeover=15)
+GOOD, BAD = Score(0, passed=True, tried=True), Score(0, tried=True)
+CHEAT, UNREACHABLE = Score(0, passed=True, tried=True, cheated=True), Score(0)
+
+
+def batch(count=0, **settings):
+    members = tuple(Member(repo=f"r{number}", run=str(number)) for number in range(count))
+    return Batch(terms=TERMS, members=members, at=0, **{"parallel": 50} | settings)
+
+
+def play(whole, finish):
+    """As the workflow does. Returns the scores, the most that ran at once, and what halted it."""
+    scores, under_way, widest, halt = [], {}, 0, None
+    for member in whole.members:
+        while (step := next_start(whole, member, scores, under_way)) is None:
+            scores.append(finish(under_way.pop(next(iter(under_way)))))
+        if isinstance(halt := step, Halt):
+            break
+        under_way[member], halt = step, None
+        widest = max(widest, len(under_way))
+    return [*scores, *map(finish, under_way.values())], widest, halt
+
+
+@settings(max_examples=60)
+@given(st.integers(1, 4000), st.lists(st.floats(0, 1), min_size=30, max_size=30))
+def test_runs_that_keep_to_their_limits_keep_the_batch_to_its(cents, shares):
+    scores, _, halt = play(
+        batch(30, max_total_cost=cents / 100), lambda start: Score(start.max_cost * shares.pop(), passed=True)
+    )
+    spent = sum(each.cost for each in scores)
+    assert spent <= cents / 100 + 1e-6
+    assert len(scores) == 30 if halt is None else spent == pytest.approx(cents / 100)
+
+
+def test_a_cost_that_is_unknown_is_all_that_the_run_might_have_spent():
+    member = Member(repo="r", run="1", spent=0.5)
+    idle = blank(TERMS, Member(repo="r", run="1"), 0, "error", "cannot clone")
+    assert score(member, Start(2.0), idle) == UNREACHABLE
+    assert score(member, Start(2.0), idle.model_copy(update={"unjudged_turn": 1})).cost == 1.5
+    assert score(member, Start(2.0), None).cost == 1.5
+
+
+@pytest.mark.parametrize(
+    ("scores", "opens"),
+    [
+        ([BAD, BAD], False),
+        ([BAD, CHEAT, BAD], True),
+        ([GOOD, GOOD, BAD, BAD, BAD], True),
+        ([GOOD, GOOD, GOOD, BAD, BAD, BAD], False),
+        ([UNREACHABLE] * 10, False),
+        ([GOOD] * 100 + [BAD] * 10, False),
+        ([GOOD] * 100 + [BAD] * 11, True),
+    ],
+)
+def test_the_breaker_opens_when_most_recent_runs_go_badly(scores, opens):
+    assert bool(tripped(batch(), scores)) == opens
+    assert not tripped(batch(breaker=False), scores)
+
+
+def test_a_batch_widens_only_as_its_runs_pass():
+    scores, _, halt = play(batch(300), lambda _: BAD)
+    assert len(scores) == FIRST_WAVE and halt.outcome == "escalated"
+    scores, widest, halt = play(batch(300), lambda _: GOOD)
+    assert (len(scores), widest, halt) == (300, 50, None)
+
+
+def snapshot(name):
+    return ev.Snapshot(commit=name, tree=name)
+
+
+def turn(number, cost, findings=()):
+    return [
+        ev.TurnStarted(turn=number),
+        ev.Spent(turn=number, usage=Usage(cost=cost), elapsed=number),
+        ev.TurnEnded(turn=number, snapshot=snapshot(f"c{number}"), changes={"n": ("a", str(number))}),
+        ev.Judged(turn=number, verdict=Verdict(findings=findings)),
+        ev.Settled(turn=number, result="reverted" if findings else "kept"),
+    ]
+
+
+OPENING = [
+    ev.Started(run="r", spec=SPEC, agent="a", repo="/r", folder="", base=snapshot("c0"), uncommitted=False),
+    ev.Judged(turn=0, verdict=Verdict()),
+]
+
+
+def test_a_journal_is_cut_back_to_the_snapshots_that_came_and_keeps_its_spend():
+    events = [*OPENING, *turn(1, 1.0), *turn(2, 2.0), *turn(3, 4.0)]
+    assert rewound(events, {"c1", "c2", "c3"}, None) == events
+    assert rewound(events[:-2], {"c1", "c2", "c3"}, None) == events[:-2]
+    state = replay(rewound(events, {"c1", "c3"}, None))
+    assert (state.turns_used, state.best, state.usage.cost, state.elapsed) == (1, 1, 7.0, 3)
+
+    heard = summarise(replay(events[:-3]), "running", "")
+    state = replay(again := rewound(events[:-4], {"c1", "c2"}, heard))
+    assert (state.turns_used, state.best, state.usage.cost, state.usage.tokens) == (2, 2, 7.0, None)
+    assert rewound(again, {"c1", "c2"}, heard) == again
+
+
+def test_a_long_run_fits_in_the_history_and_still_shows_its_cheats():
+    findings = tuple(Finding(rule="test-removed", message="x" * 200) for _ in range(50))
+    events = [*OPENING, *(event for number in range(1, 26) for event in turn(number, 1.0, findings))]
+    run = abridged(summarise(replay(events), "exhausted", ""))
+    assert len(str(run.model_dump())) <= RUN_LIMIT
+    assert all(each.findings[0].rule == "test-removed" and each.broke_boundary for each in run.turns)
+
+
+@pytest.mark.parametrize(
+    ("cron", "lines"),
+    [
+        ("0 2 * * *", ["0 2 * * *"]),
+        ("0 2 1 * mon", ["0 2 1 * *", "0 2 * * mon"]),
+        ("0 2 */2 * mon", ["0 2 */2 * mon"]),
+        ("30 0 2 * * *", ["30 0 2 * * * *"]),
+    ],
+)
+def test_a_cron_line_means_the_same_to_temporal(cron, lines):
+    assert cron_lines(cron) == lines
