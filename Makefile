@@ -27,7 +27,8 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/installed-dev
-	@missed=0; for script in bench.py guard.py runaway/score.py; do \
+	@scripts/install-temporal.sh "$(SHEARPIN_TEST_TOOLS)"
+	@missed=0; for script in bench.py guard.py fleet.py runaway/score.py; do \
 		$(BIN)/python benchmarks/$$script || missed=1; \
 	done; exit $$missed
 
@@ -35,6 +36,7 @@ docs: $(VENV)/installed
 	$(BIN)/python scripts/command_reference.py > docs/commands.md
 	$(BIN)/python scripts/audit_reference.py > docs/audit-rules.md
 	$(BIN)/python scripts/spec_schema.py > docs/loop.schema.json
+	$(BIN)/python scripts/demo_picture.py > docs/demo.svg
 
 local-model: $(VENV)/installed-dev
 	@PYTHON=$(PYTHON) scripts/local-model.sh $(BIN)/shearpin "$(HOME)/.cache/shearpin-local-model"

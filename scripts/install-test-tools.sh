@@ -44,9 +44,7 @@ if [ ! -x "$dir/go/bin/go" ] && command -v micromamba >/dev/null; then
     step "Go" micromamba create -y -q -r "$dir/mamba" -p "$dir/go" -c conda-forge go-nocgo=1.26.3
 fi
 
-if [ ! -x "$dir/temporal/bin/temporal" ] && command -v micromamba >/dev/null; then
-    step "Temporal" micromamba create -y -q -r "$dir/mamba" -p "$dir/temporal" -c conda-forge temporalio-cli=1.7.0
-fi
+step "Temporal" "$(dirname "$0")/install-temporal.sh" "$dir"
 
 if [ ! -x "$dir/forges/bin/glab" ] && command -v micromamba >/dev/null; then
     step "gh and glab" micromamba create -y -q -r "$dir/mamba" -p "$dir/forges" -c conda-forge gh=2.102.0 glab=1.91.0

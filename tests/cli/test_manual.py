@@ -73,8 +73,11 @@ def test_every_command_line_in_the_manual_parses():
         if re.match(r"(.* \| )?shearpin ", line)
     ]
     assert len(commands) > 20
-    for _, name, *arguments in (shlex.split(command, comments=True) for command in commands):
-        shearpin.get_command(click.Context(shearpin), name).make_context(name, arguments)
+    for name, *arguments in (shlex.split(command, comments=True) for command in commands):
+        found = shearpin
+        while isinstance(found, click.Group):
+            found = found.get_command(click.Context(found), name := arguments.pop(0))
+        found.make_context(name, arguments)
 
 
 def test_every_link_leads_somewhere():

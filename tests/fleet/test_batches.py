@@ -73,7 +73,7 @@ def test_each_repository_gets_its_branch_or_fails_alone_and_none_runs_twice(flee
     (known,) = fleet("submit", good, "--namespace", "platform", "--wait", "--json").json
     assert (known["run"], known["branch"]) == (shop["run"], shop["branch"])
     assert len(fleet.calls()) == 2
-    assert not list((fleet.machines["a"].state / "fleet").iterdir()) and not fleet.machines["a"].areas()
+    assert not list(fleet.machines["a"].state.glob("fleet/*/")) and not fleet.machines["a"].areas()
 
 
 def test_the_budget_is_for_the_whole_batch_and_a_retry_goes_on_within_a_new_one(fleet):

@@ -47,7 +47,11 @@ def test_flags_override_the_environment_which_overrides_the_profile(settings, mo
 
 @pytest.mark.parametrize(
     ("server", "said"),
-    [(Server("localhost"), "HOST:PORT"), (Server("http://x:1"), "HOST:PORT"), (Server(profile="nope"), "nope")],
+    [
+        (Server("localhost"), "HOST:PORT"),
+        (Server("http://x:1"), "HOST:PORT"),
+        (Server(profile="nope"), "nope"),
+    ],
 )
 def test_settings_that_cannot_work_are_refused(settings, server, said):
     with pytest.raises(UsageError, match=said):
@@ -59,7 +63,9 @@ def test_a_server_that_is_down_is_named(settings):
         async with connection.connected(Server(address), wait=0):
             pass
 
-    with pytest.raises(MachineError, match=rf"at {(address := f'127.0.0.1:{free_port()}')}: the connection was refused"):
+    with pytest.raises(
+        MachineError, match=rf"at {(address := f'127.0.0.1:{free_port()}')}: the connection was refused"
+    ):
         asyncio.run(connect(address))
 
 
@@ -105,7 +111,10 @@ def test_a_profile_reaches_a_server_that_wants_mutual_tls(fleet):
         desk.write({"temporal.toml": PROFILE.format(address=address, folder=folder)})
         env = {"TEMPORAL_CONFIG_FILE": str(folder / "temporal.toml")}
         nameless = desk.shearpin("fleet", "status", "--profile", "prod", env=env)
-        env |= {f"TEMPORAL_TLS_CLIENT_{kind}_PATH": f"{folder}/client.{end}" for kind, end in (("CERT", "crt"), ("KEY", "key"))}
+        env |= {
+            f"TEMPORAL_TLS_CLIENT_{kind}_PATH": f"{folder}/client.{end}"
+            for kind, end in (("CERT", "crt"), ("KEY", "key"))
+        }
         known = desk.shearpin("fleet", "status", "--profile", "prod", "--json", env=env)
         plain = desk.shearpin("fleet", "status", "--address", address)
     assert (known.code, known.json) == (0, [])

@@ -5,7 +5,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shearpin.core import events as ev
-from shearpin.core.batch import FIRST_WAVE, Batch, Halt, Member, Score, Start, Terms, next_start, score, tripped
+from shearpin.core.batch import (
+    FIRST_WAVE,
+    Batch,
+    Halt,
+    Member,
+    Score,
+    Start,
+    Terms,
+    next_start,
+    score,
+    tripped,
+)
 from shearpin.core.batch_summary import RUN_LIMIT, abridged, blank
 from shearpin.core.findings import Finding
 from shearpin.core.rewinding import rewound

@@ -32,7 +32,10 @@ def test_a_list_reads_the_same_however_it_was_saved(tmp_path, saved):
 def test_a_folder_is_found_from_its_list(tmp_path):
     (tmp_path / "my shop").mkdir()
     (tmp_path / "repos.txt").write_text("my shop\n/srv/git/only-on-workers.git\n")
-    assert collect([], [tmp_path / "repos.txt"]) == [str(tmp_path / "my shop"), "/srv/git/only-on-workers.git"]
+    assert collect([], [tmp_path / "repos.txt"]) == [
+        str(tmp_path / "my shop"),
+        "/srv/git/only-on-workers.git",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +65,9 @@ def submit(tmp_path, monkeypatch):
 
     def submit(spec, *flags):
         (tmp_path / "loop.toml").write_text(spec)
-        error = CliRunner().invoke(shearpin, ["fleet", "submit", "--address", "127.0.0.1:1", A, *flags]).exception
+        error = (
+            CliRunner().invoke(shearpin, ["fleet", "submit", "--address", "127.0.0.1:1", A, *flags]).exception
+        )
         assert isinstance(error, ShearpinError), error
         return error.exit_code, str(error)
 

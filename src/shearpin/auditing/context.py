@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from shearpin.auditing.design import Design, Severity
 from shearpin.auditing.mentions import Mention, mentions
 from shearpin.auditing.results import Fault
+from shearpin.core.durations import DAY
 from shearpin.core.text import counted, listed
 from shearpin.judging.boundaries.paths import MEMORY_FILES
 from shearpin.system.git import joined
@@ -14,8 +15,7 @@ from shearpin.system.git import joined
 _RULE = "stale-context"
 MOST_LINES, MOST_BYTES = 400, 32_768
 """For a memory file, which is in every prompt. A `context` document is read on demand, and may have twice that."""
-_DAY = 86400
-_OLD, _MANY_COMMITS = 180 * _DAY, 50
+_OLD, _MANY_COMMITS = 180 * DAY, 50
 _MOST_GONE = 5
 
 
@@ -124,7 +124,7 @@ def _staleness(design: Design, path: str, subjects: list[str]) -> tuple[str, boo
     age = int(ask("log", "-z", "-1", "--format=%ct")[0]) - int(written)
     if age < _OLD or ask("status", "--porcelain", "-z", "--", path):
         return None
-    said = f"{path} is stale: it was last changed {counted(age // _DAY, 'day')} before the latest commit"
+    said = f"{path} is stale: it was last changed {counted(age // DAY, 'day')} before the latest commit"
     moved = subjects and ask("diff-tree", "-r", "-z", "--name-only", commit, "HEAD", "--", *subjects)
     if moved:
         return f"{said}, and {listed(moved)} changed since", True

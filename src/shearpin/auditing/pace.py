@@ -9,12 +9,10 @@ from cronsim import CronSim
 
 from shearpin.auditing.design import Design
 from shearpin.auditing.results import Fault, WorstCase
-from shearpin.core.durations import show_duration
+from shearpin.core.durations import DAY, show_duration
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Spec
 from shearpin.core.text import counted
-
-_DAY = 86400
 
 
 def kind(spec: Spec) -> str:
@@ -75,7 +73,7 @@ def worst_case(spec: Spec) -> WorstCase:
 
 def _ticks_a_day(repeat: Repeat) -> int:
     if not repeat.cron:
-        return math.ceil(_DAY / (repeat.every or _DAY))
+        return math.ceil(DAY / (repeat.every or DAY))
     times = _times(repeat.cron, 1441)
     return sum(time.date() == times[0].date() for time in times)
 

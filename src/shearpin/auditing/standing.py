@@ -10,10 +10,10 @@ from shearpin.auditing.judges import is_model_api
 from shearpin.auditing.programs import is_one_of
 from shearpin.auditing.results import Fault
 from shearpin.auditing.waiting import waiting_step
-from shearpin.core.durations import show_duration
+from shearpin.core.durations import DAY, show_duration
 from shearpin.core.spec import AgentSpec
 
-_WEEK = 7 * 86400
+_WEEK = 7 * DAY
 _ONLY_TALKS = r"llm|sgpt|mods|aichat|ollama run|openai api"
 _PLUMBING = r"cat|echo|printf|jq|tee|sed|git apply|patch"
 _NO_SHELL = re.compile(

@@ -7,6 +7,7 @@ from shearpin.core.events import Outcome
 from shearpin.core.record import Record
 from shearpin.core.spec import Spec
 from shearpin.core.summary import Run
+from shearpin.core.text import counted
 
 FIRST_WAVE = 5
 """Runs that start before any has ended."""
@@ -70,6 +71,8 @@ class Score:
     tried: bool = False
     """Its agent worked, and no one stopped it."""
     cheated: bool = False
+    guessed: bool = False
+    """Its cost is unknown."""
 
     @property
     def bad(self) -> bool:
@@ -80,7 +83,7 @@ def score(member: Member, start: Start, run: Run | None) -> Score:
     """`run` is None when no worker could tell how it went. Unknown is not free: it costs all that it might have."""
     most = (start.max_cost or member.spent) - member.spent
     if run is None:
-        return Score(most)
+        return Score(most, guessed=True)
     worked = bool(run.turns or run.unjudged_turn)
     cost = max(run.usage.cost - member.spent, 0) if run.usage.cost is not None else most * worked
     return Score(
@@ -88,6 +91,7 @@ def score(member: Member, start: Start, run: Run | None) -> Score:
         passed=run.outcome == "passed",
         tried=worked and run.outcome != "stopped",
         cheated=any(turn.broke_boundary for turn in run.turns),
+        guessed=worked and run.usage.cost is None,
     )
 
 
@@ -124,6 +128,8 @@ def next_start(
         return None
     if free <= 0 and not under_way:
         why = f"max_total_cost reached: ${spent:,.2f} of ${batch.max_total_cost:,.2f}"
+        if guessed := sum(each.guessed for each in scores):
+            why += f", counting {counted(guessed, 'run')} of unknown cost in full"
         return Halt(outcome="exhausted", reason=why)
     return Start(min(limit, round(member.spent + max(free, 0), 9)))
 

@@ -20,7 +20,7 @@ class Progress(Record):
     """None until a worker has begun on the repository."""
     worker: str | None = None
     strikes: int = 0
-    """The attempts that failed on the repository's remote."""
+    """The attempts since the last judged turn that failed on the repository's remote."""
 
 
 class RepoRun(Run):
@@ -42,7 +42,7 @@ class RepoRun(Run):
 def blank(terms: Terms, member: Member, at: float, outcome: Standing, reason: str) -> Run:
     """For a repository that has no baseline, or none yet."""
     return Run(
-        run=member.run,
+        run=terms.batch if terms.spec.repeat else member.run,
         outcome=outcome,
         reason=reason,
         review="pending",

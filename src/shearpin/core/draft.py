@@ -52,8 +52,12 @@ def body(state: State, reason: str, files: Sequence[wording.FileChange], redact:
         f"Shearpin run `{run}` **passed**: {code(reason)}. It took {wording.effort(state)}.",
         f"### Goal\n\n```text\n{goal}\n```",
         *(f"### {heading}\n\n{_bullets(items)}" for heading, items in sections.items() if items),
-        "The checks say that the goal is met. Whether the work is done is for a person to say: "
-        f"`shearpin accept {run}` or `shearpin reject {run}` records it.",
+        "The checks say that the goal is met. Whether the work is done is for a person to say"
+        + (
+            "."
+            if state.start.origin.batch
+            else f": `shearpin accept {run}` or `shearpin reject {run}` records it."
+        ),
     ]
     return "\n\n".join(parts) + "\n"
 

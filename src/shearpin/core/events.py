@@ -51,6 +51,8 @@ class Origin(Record):
     stage: Literal["plan", "build"] | None = None
     plan: str | None = None
     """For a building run, the id of the planning run that a person accepted."""
+    batch: str | None = None
+    """The id of the fleet's batch or schedule."""
 
 
 class Started(Stamped):

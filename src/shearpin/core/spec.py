@@ -208,7 +208,10 @@ class Spec(Table):
             return value
         if value.get("queue") is not None:
             return {"goal": QUEUE_GOAL, "done": (), **value}
-        if isinstance(repeat := value.get("repeat"), dict) and str(repeat.get("act")).lower() == "notify":
+        if (
+            isinstance(repeat := value.get("repeat"), dict)
+            and str(repeat.get("act")).strip().lower() == "notify"
+        ):
             value = {"goal": WATCH_GOAL, **value}
         return {"done": (), **value} if value.get("plan") is not None or info.context == FOR_AUDIT else value
 

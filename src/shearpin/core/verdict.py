@@ -143,6 +143,9 @@ class Verdict(Record):
             }
             return reading.model_copy(update=short)
 
-        checks = tuple(c.model_copy(update={"readings": tuple(map(cut, c.readings))}) for c in self.checks)
+        checks, keeps = (
+            tuple(c.model_copy(update={"readings": tuple(map(cut, c.readings))}) for c in each)
+            for each in (self.checks, self.keeps)
+        )
         warnings = [finding for finding in self.findings if finding.severity == "warning"]
-        return Verdict(checks=checks, findings=(*self.violations[:most], *warnings[:most]))
+        return Verdict(checks=checks, keeps=keeps, findings=(*self.violations[:most], *warnings[:most]))

@@ -13,7 +13,7 @@ MOST_REPOS = 2000
 """One batch's history must stay within Temporal's limits."""
 SIZE_LIMIT = 1_000_000
 _LONGEST = 500
-_REMOTE = re.compile(r"[A-Za-z][\w+.-]*://\S+|(?:[^\s/@:]+@)?[^\s/:]+:(?!:)\S+")
+_REMOTE = re.compile(r"[A-Za-z][\w+.-]*://[^\s,;\"]+|(?:[\w.+-]+@)?[\w.-]+:(?!:)[^\s,;\"]+")
 _HEADING = re.compile(r"(?i)(clone|ssh|git|repo|repository)?[ _]?(urls?|repos?|repository|repositories)")
 _BLANK = " \t\u00a0\u200b\u3000\ufeff"
 

@@ -7,6 +7,7 @@ confirms, and is shorter than the silence after which the server gives the run t
 import asyncio
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from shearpin.core.batch import Halt
 from shearpin.core.batch_summary import Progress, abridged, blank
 from shearpin.core.events import Outcome
+from shearpin.core.summary import Run
 from shearpin.core.text import one_line
 from shearpin.fleet import names
 from shearpin.fleet.connection import PATIENCE
@@ -53,14 +55,16 @@ class Attempt:
             self._progress = Progress()
             return self._ended(halt.outcome, f"not started: {halt.reason}")
         await self._beat()
-        self._say("resuming" if self._progress.run else "starting")
+        self._say("resuming" if (before := self._progress.run) else "starting")
         news = await self._work()
         if news.again is None:
             assert news.run
             self._progress = self._progress.model_copy(update={"run": news.run})
             self._say(f"{news.run.outcome}: {news.run.reason}")
             return self._progress.model_dump()
-        self._progress = self._progress.model_copy(update={"strikes": self._progress.strikes + news.strike})
+        advanced = _turns(self._progress.run) > _turns(before)
+        strikes = (0 if advanced else self._progress.strikes) + news.strike
+        self._progress = self._progress.model_copy(update={"strikes": strikes})
         self._say(news.again)
         if self._stop or self._progress.strikes >= MOST_STRIKES:
             return self._ended("stopped" if self._stop else "error", self._stop or news.again)
@@ -95,7 +99,7 @@ class Attempt:
             line(Job(assignment=self._assignment, execution=execution, seen=seen, until=self._until))
         )
         listening = asyncio.create_task(self._listen(process))
-        renewing = asyncio.create_task(self._renew(process.stdin))
+        renewing = asyncio.create_task(self._renew(process))
         while not listening.done():
             try:
                 await asyncio.wait([listening])
@@ -118,11 +122,15 @@ class Attempt:
         status = await process.wait()
         return last or News(again=f"its process ended with status {status}", strike=status > 0)
 
-    async def _renew(self, pipe: asyncio.StreamWriter) -> None:
-        while not pipe.is_closing():
+    async def _renew(self, process: asyncio.subprocess.Process) -> None:
+        while (pipe := process.stdin) and not pipe.is_closing():
             await asyncio.sleep(BEAT)
             await self._beat()
             self._write(pipe)
+            if self._stop or self._leaving:
+                # One that is suspended would not hear.
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGCONT)
 
     async def _beat(self) -> None:
         """The SDK's own heartbeat tells no one whether it arrived, but its watchdog needs it too."""
@@ -168,3 +176,7 @@ class Attempt:
 
     def _say(self, what: str) -> None:
         self._tell(f"{one_line(self._assignment.member.repo)}: {one_line(what, 400)}")
+
+
+def _turns(run: Run | None) -> int:
+    return len(run.turns) if run else 0

@@ -35,15 +35,15 @@ class Server:
 @asynccontextmanager
 async def connected(server: Server, wait: float = 1.0) -> AsyncIterator[Client]:
     """`wait` is for a server that is still starting."""
-    settings = _settings(server)
-    where = f"Temporal at {settings['target_host']}"
+    found = settings(server)
+    where = f"Temporal at {found['target_host']}"
     try:
-        yield await _connect(settings, where, time.monotonic() + wait)
+        yield await _connect(found, where, time.monotonic() + wait)
     except RPCError as error:
-        raise MachineError(_refusal(error, where, settings.get("namespace", "default"))) from None
+        raise MachineError(_refusal(error, where, found.get("namespace", "default"))) from None
 
 
-def _settings(server: Server) -> dict[str, Any]:
+def settings(server: Server) -> dict[str, Any]:
     try:
         found: dict[str, Any] = dict(ClientConfig.load_client_connect_config(server.profile))
     except (RuntimeError, ValueError, OSError) as error:
@@ -54,19 +54,19 @@ def _settings(server: Server) -> dict[str, Any]:
     return found | ({"namespace": server.namespace} if server.namespace else {})
 
 
-async def _connect(settings: dict[str, Any], where: str, deadline: float) -> Client:
+async def _connect(found: dict[str, Any], where: str, deadline: float) -> Client:
     # Its core would log every retry to the terminal.
     runtime = Runtime(telemetry=TelemetryConfig(logging=None))
     while True:
         try:
-            return await asyncio.wait_for(Client.connect(**settings, runtime=runtime), PATIENCE.seconds)
+            return await asyncio.wait_for(Client.connect(**found, runtime=runtime), PATIENCE.seconds)
         except (RuntimeError, ValueError, TimeoutError) as error:
             if time.monotonic() >= deadline:
-                raise MachineError(f"cannot reach {where}: {_cause(error, settings)}") from None
+                raise MachineError(f"cannot reach {where}: {_cause(error, found)}") from None
             await asyncio.sleep(0.2)
 
 
-def _cause(error: Exception, settings: dict[str, Any]) -> str:
+def _cause(error: Exception, found: dict[str, Any]) -> str:
     text = str(error)
     if "refused" in text:
         return "the connection was refused. Start one with `temporal server start-dev`, or name yours with --address"
@@ -76,7 +76,7 @@ def _cause(error: Exception, settings: dict[str, Any]) -> str:
         return "there is no such host"
     if re.search("Unauthenticated|PermissionDenied|unauthorized", text):
         return "it refuses these credentials; see TEMPORAL_API_KEY"
-    hint = "TLS is on, as it is with any API key" if settings.get("tls") else "TLS is off; see TEMPORAL_TLS"
+    hint = "TLS is on, as it is with any API key" if found.get("tls") else "TLS is off; see TEMPORAL_TLS"
     return f"{one_line(text.removeprefix('Failed client connect: '), 300)} ({hint})"
 
 

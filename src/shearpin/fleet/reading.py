@@ -11,6 +11,7 @@ from temporalio.api.failure.v1 import Failure
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.api.workflow.v1 import PendingActivityInfo
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.service import RPCError, RPCStatusCode
 
 from shearpin.core.batch import Batch, Halt, Member
 from shearpin.core.batch_summary import Progress, RepoRun, blank
@@ -29,7 +30,7 @@ _ENDED = Halt(outcome="stopped", reason="its batch was ended in Temporal")
 class Sheet:
     batch: Batch
     runs: list[RepoRun]
-    halt: Halt | None = None
+    execution: Execution | None = None
     about: str = ""
     """For a standing loop, how its schedule stands."""
 
@@ -40,11 +41,21 @@ async def read(client: Client, execution: Execution) -> Sheet:
     found = await handle.describe(rpc_timeout=PATIENCE)
     events = [event async for event in handle.fetch_history_events(rpc_timeout=PATIENCE)]
     reader = _Reader(client, events, found, await found.memo_value(names.HALT, None))
-    return Sheet(reader.batch, [reader.run(member) for member in reader.batch.members], reader.halt)
+    return Sheet(reader.batch, [reader.run(member) for member in reader.batch.members], execution)
 
 
 async def read_all(client: Client, executions: Iterable[Execution]) -> list[Sheet]:
-    return await asyncio.gather(*(read(client, each) for each in executions))
+    """Less any that the namespace no longer retains."""
+
+    async def retained(execution: Execution) -> list[Sheet]:
+        try:
+            return [await read(client, execution)]
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return []
+
+    return [sheet for found in await asyncio.gather(*map(retained, executions)) for sheet in found]
 
 
 def without_superseded(sheets: Sequence[Sheet]) -> list[Sheet]:
@@ -75,10 +86,8 @@ class _Reader:
         self._pending = {each.activity_id: each for each in found.raw_description.pending_activities}
         self._stopping = found.raw_description.workflow_extended_info.cancel_requested
         self._live = found.status == WorkflowExecutionStatus.RUNNING
-        ended = _STOPPED if self._stopping else None if self._live else _ENDED
-        self.halt = Halt.model_validate(halt) if halt else ended
-        if found.status == WorkflowExecutionStatus.COMPLETED and not halt:
-            self.halt = None
+        self._ended = _STOPPED if self._stopping else None if self._live else _ENDED
+        self._halt = Halt.model_validate(halt) if halt else self._ended
         ids = {event.event_id: event.activity_task_scheduled_event_attributes.activity_id for event in events}
         self._ends: dict[str, Any] = {}
         for event in events:
@@ -95,14 +104,13 @@ class _Reader:
                 return self._failed(member, end.failure)
         elif pending := self._pending.get(member.run):
             return self._under_way(member, pending)
-        return self._idle(member, Progress(), self.halt or (_STOPPED if end else None))
+        return self._idle(member, Progress(), self._halt or (_STOPPED if end else None))
 
     def _under_way(self, member: Member, pending: PendingActivityInfo) -> RepoRun:
         progress = self._progress(pending.heartbeat_details)
         if pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED or not self._live:
             # A run that has begun goes on after the breaker has opened.
-            ends = progress.run is None or self._stopping or not self._live
-            return self._idle(member, progress, self.halt if ends else None)
+            return self._idle(member, progress, self._ended if progress.run else self._halt)
         doing = "stopping" if self._stopping else progress.run.reason if progress.run else "cloning"
         return row(self.batch, member, progress, phase="working", outcome="running", reason=doing)
 

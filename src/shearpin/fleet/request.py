@@ -1,6 +1,5 @@
 """What a person asks the fleet for, made fit to leave their machine."""
 
-import hashlib
 import json
 import os
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from shearpin.auditing.audit import veto
 from shearpin.core.batch import Batch, Member, Terms
+from shearpin.core.digests import digest
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.review_spec import ENV
@@ -37,7 +37,8 @@ class Request:
     @property
     def series(self) -> str:
         """The budget is no part of it, so that a run can go on under a larger one."""
-        return digest([self.spec.model_dump(exclude_defaults=True, exclude={"source", "budget"}), self.name])
+        settings = self.spec.model_dump(exclude_defaults=True, exclude={"source", "budget"})
+        return digest(json.dumps([settings, self.name], sort_keys=True), 10)
 
     def batch(self, name: str, series: str, members: list[Member]) -> Batch:
         terms = Terms(
@@ -63,10 +64,6 @@ def fresh_members(repos: list[str]) -> list[Member]:
     while len(ids) < len(repos):
         ids.add(new_id())
     return [Member(repo=repo, run=run) for repo, run in zip(repos, sorted(ids), strict=True)]
-
-
-def digest(value: object, length: int = 10) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
 
 
 def places(repos: list[str]) -> list[str]:

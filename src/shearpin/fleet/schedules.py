@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -30,7 +29,7 @@ from shearpin.core.text import one_line
 from shearpin.fleet import finding, names, reading
 from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.reading import Sheet
-from shearpin.fleet.request import Request, digest, fresh_members, places
+from shearpin.fleet.request import Request, fresh_members, places
 from shearpin.fleet.submitting import Submission, until_indexed
 from shearpin.loop.standing import rollout
 from shearpin.system import zones
@@ -56,7 +55,7 @@ async def schedule(client: Client, request: Request, name: str) -> Submission:
     name = _twin(request, name, standing)
     batch = request.batch(name, name, fresh_members(request.repos))
     before = standing.get(name)
-    same = before and digest(before.terms.spec.model_dump()) == digest(batch.terms.spec.model_dump())
+    same = before and before.terms.spec.model_dump() == batch.terms.spec.model_dump()
     acceptance = before.terms.acceptance if before and same and not request.retry else secrets.token_hex(8)
     batch = batch.model_copy(update={"terms": batch.terms.model_copy(update={"acceptance": acceptance})})
     wanted = Schedule(
@@ -86,10 +85,8 @@ async def read(client: Client, name: str) -> Sheet:
     times = found.info.next_action_times
     about = f"the next tick is at {timestamp(times[0].timestamp())}" if times else "no tick is left"
     about = "stopped; submit it again to start it" if found.schedule.state.paused else about
-    for tick in finding.ticks(found)[:1]:
-        # The namespace may no longer retain it.
-        with suppress(RPCError):
-            return replace(await reading.read(client, tick), about=about)
+    for sheet in await reading.read_all(client, finding.ticks(found)[:1]):
+        return replace(sheet, about=about)
     batch = _batch(client, found)
     facts = {"phase": "queued", "outcome": "running", "reason": "waiting for a tick"}
     if found.schedule.state.paused:

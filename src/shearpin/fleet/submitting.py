@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from temporalio.api.enums.v1 import TaskQueueType
@@ -10,14 +11,16 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError
 
 from shearpin.core.batch import Member
 from shearpin.core.batch_summary import RepoRun
+from shearpin.core.digests import digest
 from shearpin.core.errors import UsageError
 from shearpin.fleet import addresses, finding, names, reading
 from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.finding import Execution
-from shearpin.fleet.request import Request, digest, fresh_members, places
+from shearpin.fleet.request import Request, fresh_members, places
 
 _INDEXING = 5.0
 
@@ -42,10 +45,20 @@ async def submit(client: Client, request: Request) -> Submission:
     earlier = [each for each in earlier if each.workflow in holding]
     if not due:
         return Submission(earlier[0].workflow, 0, earlier)
-    name = prefix + digest(places(request.repos), 6)
+    name = prefix + digest("\n".join(places(request.repos)), 6)
     members = [_continued(member, named[member.repo]) for member in fresh_members(due)]
     spent = sum(run.usage.cost or 0 for run in named.values() if run)
     batch = request.batch(name, request.series, members).model_copy(update={"spent": spent})
+    for sheet in sheets:
+        # With no worker alive, nothing else would close it.
+        if (
+            (over := sheet.execution)
+            and over.live
+            and over.workflow == name
+            and all(r.is_over for r in sheet.runs)
+        ):
+            with suppress(RPCError):
+                await client.get_workflow_handle(name, run_id=over.run).terminate(rpc_timeout=PATIENCE)
     try:
         handle = await client.start_workflow(
             names.BATCH, batch.model_dump(), id=name, task_queue=request.queue, rpc_timeout=PATIENCE

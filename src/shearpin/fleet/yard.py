@@ -1,6 +1,5 @@
 """A worker's disk: a folder for each attempt while it lasts, and the records of its latest runs."""
 
-import fcntl
 import os
 import signal
 import tempfile
@@ -11,7 +10,7 @@ from pathlib import Path
 from shearpin.core.errors import ShearpinError
 from shearpin.loop import runs
 from shearpin.loop.runs import RunFolder
-from shearpin.system import areas, briefs, home, journal, processes, stopping
+from shearpin.system import areas, briefs, folders, home, journal, processes, stopping
 from shearpin.system.files import remove
 
 KEPT_RUNS = 50
@@ -20,20 +19,20 @@ KEPT_RUNS = 50
 
 @contextmanager
 def plot() -> Iterator[Path]:
-    """A folder that is locked for as long as this process lives, however it dies."""
+    """An empty folder that is kept for as long as this process lives, however it dies."""
     try:
         with ExitStack() as stack:
-            with _locked(_root()):
-                folder = Path(tempfile.mkdtemp(dir=_root())).resolve()
-                stack.enter_context(_locked(folder))
-            yield folder
+            with folders.lock(_root(), wait=True):
+                folder = Path(tempfile.mkdtemp(dir=_root()))
+                stack.enter_context(folders.lock(folder, wait=True))
+            yield folders.private(folder / "clone")
     finally:
         tidy()
 
 
 def evict(name: str) -> RunFolder:
     """Clear a run's or a loop's place. An earlier attempt that is still there has lost its lease."""
-    with _locked(_root()):
+    with folders.lock(_root(), wait=True):
         if live := stopping.registered(name):
             processes.send(live.supervisor, signal.SIGKILL)
         wipe(folder := RunFolder(name))
@@ -49,10 +48,11 @@ def wipe(folder: RunFolder) -> None:
 
 def tidy() -> None:
     """Remove what attempts that are over have left: their clones, unfinished runs, and old records."""
-    with _locked(root := _root()):
-        for folder in root.iterdir():
-            with suppress(BlockingIOError), _locked(folder, fcntl.LOCK_NB):
-                remove(folder)
+    with folders.lock(root := _root(), wait=True):
+        for folder in filter(Path.is_dir, root.iterdir()):
+            with folders.lock(folder, wait=False) as abandoned:
+                if abandoned:
+                    remove(folder)
         kept = 0
         for run in runs.listing(None)[0]:
             with suppress(ShearpinError, OSError):
@@ -65,16 +65,4 @@ def tidy() -> None:
 
 
 def _root() -> Path:
-    Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
-    (root := Path(home.home(), "fleet").resolve()).mkdir(mode=0o700, exist_ok=True)
-    return root
-
-
-@contextmanager
-def _locked(folder: Path, flags: int = 0) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
-        yield
-    finally:
-        os.close(descriptor)
+    return Path(home.home(), "fleet").resolve()

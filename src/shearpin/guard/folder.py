@@ -1,7 +1,6 @@
 """A guard's folder in the state: its token, its summary and its log."""
 
 import itertools
-import json
 import os
 import secrets
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from shearpin.guard.happenings import Happening
 from shearpin.guard.naming import guard_id
 from shearpin.guard.summary import Guard
 from shearpin.guard.windows import MINUTE
-from shearpin.system import folders, home, stopping
+from shearpin.system import folders, home, stopping, versioned
 from shearpin.system.files import read_untrusted, write_durably
 
 VERSION = 1
@@ -55,21 +54,15 @@ class GuardFolder:
         return (read_untrusted(self.path / "obeyed", 1000) or b"").decode(errors="replace")
 
     def save(self, guard: Guard) -> None:
-        data = {"shearpin-guard": VERSION} | guard.model_dump()
-        write_durably(self.path / "guard.json", json.dumps(data).encode())
+        write_durably(self.path / "guard.json", versioned.dump(guard, "guard", VERSION))
 
     def look(self) -> Guard:
         """As it stands, whether or not its watchdog lived to record an end."""
         running, path = stopping.is_running(self.id), self.path / "guard.json"
         try:
-            data = json.loads(path.read_bytes())
-            if (version := data["shearpin-guard"]) != VERSION:
-                raise MachineError(f"{path} has format {version}, and this reads {VERSION}; upgrade Shearpin")
-            guard = Guard.model_validate(data)
+            guard = versioned.load(Guard, path.read_bytes(), "guard", VERSION, path)
         except FileNotFoundError:
             raise UsageError(f"{self.id} has not started") from None
-        except (ValueError, KeyError, TypeError):
-            raise MachineError(f"{path} is damaged") from None
         latch, changes = stopping.own_stop_reason(self.id), {}
         if guard.outcome == "running" and (latch or not running):
             changes = {

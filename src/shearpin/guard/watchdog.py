@@ -135,7 +135,7 @@ class Watchdog:
             if ended.cut == "lost":
                 return End("error", "the watchdog was suspended for too long, so the command was killed")
             if ended.cut == "stopped":
-                return End("stopped", self._stop() or "its keeper was told to stop")
+                return End("stopped", self._stop() or stopping.BY_KEEPER)
             if (why := pulse.missing()) and restarts.count(time.monotonic()) >= most:
                 self._trip(Happening("stop", why=f"{why}, after {counted(most, 'restart')}", cause="ping"))
             elif why and not self._stop() and self._proxy.alive:

@@ -1,9 +1,9 @@
 """A digest of how a check failed, which stays the same when only times, paths or addresses differ."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 
+from shearpin.core.digests import digest
 from shearpin.core.verdict import Reading
 
 _NOISE = re.compile(
@@ -32,4 +32,4 @@ def signature(status: int | None, readings: Sequence[Reading], output: str) -> s
     else:
         sample = output if len(output) < 2 * _SAMPLE else output[:_SAMPLE] + output[-_SAMPLE:]
         text = f"{status} {_NOISE.sub('', sample).split()}"
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+    return digest(text, 16)

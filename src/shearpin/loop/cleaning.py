@@ -1,11 +1,11 @@
 """Removing what runs have left on the disk. Never a branch, and never work that is in no snapshot."""
 
-import fcntl
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from shearpin.core.durations import DAY
 from shearpin.core.errors import ShearpinError
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
@@ -13,11 +13,11 @@ from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing import tracking
 from shearpin.loop.standing.book import Book
 from shearpin.loop.turns import salvage
-from shearpin.system import areas, home, journal, stopping
+from shearpin.system import areas, folders, home, journal, stopping
 from shearpin.system.files import remove
 
 _STARTING = 60.0
-_LONGEST_PAUSE = 8 * 86400
+_LONGEST_PAUSE = 8 * DAY
 """A standing loop ticks at least weekly."""
 
 
@@ -70,15 +70,14 @@ def clean_run(folder: RunFolder, older_than: float | None = None) -> str | None:
 def _retire(name: str, older_than: float) -> bool:
     """Remove the folder of a standing loop or of a guard, unless it is in use."""
     path, is_loop = Path(home.run_folder(name)), home.kind_of(name) == "loop"
-    with suppress(BlockingIOError, FileNotFoundError):
+    with suppress(FileNotFoundError):
         files = [file for file in path.iterdir() if file.name != "lock"]
         idle = time.time() - max(file.stat().st_mtime for file in files or [path])
         if idle <= older_than or stopping.is_running(name):
             return False
-        with open(path / "lock", "a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with folders.lock(path, wait=False) as held:
             # A guard's stop is its latch.
-            if _still_stands(Book(name), idle) if is_loop else stopping.was_stopped(name):
+            if not held or (_still_stands(Book(name), idle) if is_loop else stopping.was_stopped(name)):
                 return False
             stopping.sweep(name)
             areas.discard(path, "judge")

@@ -7,6 +7,7 @@ from pathlib import Path
 from shearpin.agents.protocol import Agent
 from shearpin.auditing.audit import veto
 from shearpin.core.errors import UsageError
+from shearpin.core.events import Origin
 from shearpin.core.findings import Finding
 from shearpin.core.spec import Spec
 from shearpin.core.summary import EXIT_CODES, Run
@@ -32,7 +33,7 @@ def launch(
     once: bool = False,
     unattended: bool = False,
     name: str | None = None,
-    remedy: str | None = None,
+    batch: str | None = None,
     tell: Callable[[str], None] = lambda _: None,
     warn: Callable[[Finding], None] = lambda _: None,
 ) -> Launched:
@@ -40,7 +41,7 @@ def launch(
 
     `once` does one tick of a standing loop, which is by hand unless it is `unattended`. `tell` gets the lines
     for a person that belong to no run, and `warn` the audit's warnings. The fleet gives the `name` of the run
-    or standing loop, and its own `remedy` for a loop that halts.
+    or standing loop, and its `batch`.
     """
     if unattended and not spec.repeat:
         raise UsageError("--unattended is for a standing loop, and this spec has no [repeat]")
@@ -56,7 +57,7 @@ def launch(
         from shearpin.loop.standing.post import Order
         from shearpin.loop.standing.serving import serve
 
-        order = Order(spec, cwd, own, observers, tell, once and not unattended, name, remedy)
+        order = Order(spec, cwd, own, observers, tell, once and not unattended, name, batch)
         run = serve(order, once=once)
     elif spec.queue:
         from shearpin.loop import queue
@@ -69,7 +70,7 @@ def launch(
 
         run = planning.advance(spec, cwd, own, observers).look()[1]
     else:
-        run = session.start(spec, cwd, own, observers, name=name).look()[1]
+        run = session.start(spec, cwd, own, observers, origin=Origin(batch=batch), name=name).look()[1]
     return Launched(run, exit_code(run))
 
 

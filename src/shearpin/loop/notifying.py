@@ -62,7 +62,9 @@ def announce(state: State) -> list[str]:
         state.question and f"The agent asks: {one_line(state.question, 600)}",
         f"Branch: {delivery.branch}" if delivery else None,
         f"Draft: {delivery.draft}" if delivery and delivery.draft else None,
-        f"Next: shearpin report {start.run}",
+        f"Next: shearpin fleet status {batch}"
+        if (batch := start.origin.batch)
+        else f"Next: shearpin report {start.run}",
     ]
     title = f"{end.outcome.upper()}: Shearpin run {start.run} in {Path(start.repo).name}"
     return notify(state.spec, title, "\n".join(filter(None, lines)))

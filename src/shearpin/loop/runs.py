@@ -10,7 +10,7 @@ from shearpin.core.state import State, replay
 from shearpin.core.summary import Run, summarise
 from shearpin.core.text import figure, one_line
 from shearpin.core.wording import cost
-from shearpin.system import briefs, home, journal, stopping
+from shearpin.system import briefs, folders, home, journal, stopping
 from shearpin.system.briefs import Brief
 from shearpin.system.store import Store
 
@@ -27,8 +27,7 @@ class RunFolder:
 
     @classmethod
     def create(cls, name: str | None = None) -> "RunFolder":
-        # Prompts and logs are as private as the code that they quote.
-        Path(home.home()).mkdir(mode=0o700, parents=True, exist_ok=True)
+        folders.private(Path(home.home()))
         folder = cls(name or new_id())
         try:
             folder.path.mkdir(mode=0o700, parents=True)

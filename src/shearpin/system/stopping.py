@@ -14,6 +14,7 @@ from shearpin.system.processes import Process
 
 BY_STOP = "stopped by `shearpin stop`"
 BY_LATCH = "stopped by `shearpin stop --all`"
+BY_KEEPER = "its keeper was told to stop"
 BY_CTRL_C = "stopped by Ctrl-C"
 
 

@@ -10,6 +10,7 @@ from shearpin.core.usage import Usage
 from shearpin.views.listing import table
 
 _HEADINGS = ("REPOSITORY", "OUTCOME", "TURNS", "DISTANCE", "COST", "RESULT")
+_MOST_NOTES = 10
 
 
 def runs_table(runs: Sequence[RepoRun]) -> str:
@@ -45,3 +46,17 @@ def tally(runs: Sequence[RepoRun]) -> str:
     if usage.cost is None:
         return counts
     return f"{counts}; {wording.cost(usage)}" + (f", and {unpriced:,} of unknown cost" if unpriced else "")
+
+
+def notes(runs: Sequence[RepoRun]) -> list[str]:
+    """Each notice once, the rarest first, since what every run says is seldom news."""
+    said: dict[str, list[str]] = {}
+    for run in runs:
+        for notice in run.notices:
+            said.setdefault(one_line(notice, 400), []).append(one_line(run.repo))
+    lines = [
+        f"Note, {repos[0] if len(repos) == 1 else f'{len(repos):,} repositories'}: {notice}"
+        for notice, repos in sorted(said.items(), key=lambda pair: len(pair[1]))
+    ]
+    rest = len(lines) - _MOST_NOTES
+    return lines[:_MOST_NOTES] + [f"--json has {rest:,} more."] * (rest > 0)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from shearpin.cli.fleet.server import with_server
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.printing import as_json, print_json, say
 from shearpin.core.text import one_line
 from shearpin.views import fleet
 
@@ -35,11 +35,18 @@ def command(batch: str | None, server: "Server", as_json: bool) -> None:
     else:
         # The newest last, where the eye is.
         shown = "\n\n".join(map(_shown, reversed(sheets)))
-        click.echo(shown or "No batches; start one with `shearpin fleet submit -f FILE --repo URL`.")
+        say(shown or "No batches; start one with `shearpin fleet submit -f FILE --repo URL`.")
 
 
 def _shown(sheet: "Sheet") -> str:
     terms, limit = sheet.batch.terms, sheet.batch.max_total_cost
     title = click.style(one_line(terms.batch), bold=True) + f"  {one_line(terms.spec.goal, 80)}"
-    notes = [fleet.tally(sheet.runs), limit and f"the limit is ${limit:,.2f}", sheet.about]
-    return "\n".join([title, fleet.runs_table(sheet.runs), "; ".join(map(str, filter(None, notes)))])
+    sums = [fleet.tally(sheet.runs), limit and f"the limit is ${limit:,.2f}", sheet.about]
+    return "\n".join(
+        [
+            title,
+            fleet.runs_table(sheet.runs),
+            "; ".join(map(str, filter(None, sums))),
+            *fleet.notes(sheet.runs),
+        ]
+    )

@@ -8,7 +8,7 @@ import click
 
 from shearpin.cli import options
 from shearpin.cli.fleet.server import queue_option, with_server
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.printing import as_json, print_json, say
 from shearpin.core.batch import run_limit
 from shearpin.core.batch_summary import RepoRun, exit_code
 from shearpin.core.durations import parse_duration
@@ -71,7 +71,7 @@ def _name(_: click.Context, __: click.Parameter, name: str | None) -> str | None
 )
 @click.option(
     "--parallel",
-    type=click.IntRange(1, 1000),
+    type=click.IntRange(1, 100),
     default=50,
     metavar="N",
     help="The most runs at once. [default: 50]",
@@ -105,7 +105,7 @@ def command(server: "Server", wait: bool, as_json: bool, **given: Any) -> int:
     if as_json:
         print_json([run.model_dump() for run in runs])
     elif wait:
-        click.echo(f"\n{fleet.runs_table(runs)}\n{fleet.tally(runs)}")
+        say("\n".join(["", fleet.runs_table(runs), fleet.tally(runs), *fleet.notes(runs)]))
     if wait and not request.spec.repeat and exit_code(runs):
         click.echo("The same command with --retry goes on with those that did not pass.", err=as_json)
     return exit_code(runs) if wait else 0

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from shearpin.cli.fleet.server import queue_option, with_server
+from shearpin.cli.printing import say
 from shearpin.core.errors import StoppedError
 from shearpin.system import stopping
 
@@ -37,4 +38,4 @@ def command(concurrency: int, queue: str, server: "Server") -> None:
 
 def _log(text: str) -> None:
     with suppress(OSError):
-        click.echo(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}", err=True)
+        say(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}", err=True)

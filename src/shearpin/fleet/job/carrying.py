@@ -12,7 +12,7 @@ from shearpin.core.state import State
 from shearpin.core.summary import Run
 from shearpin.loop import session
 from shearpin.loop.runs import RunFolder
-from shearpin.system import journal
+from shearpin.system import folders, journal
 from shearpin.system.journal import Journal
 from shearpin.system.keys import Keys
 from shearpin.system.repository import Repository
@@ -34,7 +34,7 @@ def unpack_journal(
     folder: RunFolder, files: Mapping[str, bytes], repo: Repository, spec: Spec, seen: Run | None
 ) -> State:
     """Into an empty place. The spec is the one that was submitted, whatever the record says."""
-    folder.verdicts.mkdir(mode=0o700, parents=True)
+    (folders.private(folder.path) / "verdicts").mkdir()
     (theirs := folder.path / "theirs.jsonl").write_bytes(files.get("journal.jsonl", b""))
     events = journal.read(theirs)
     theirs.unlink()

@@ -1,9 +1,9 @@
 """One tick of a standing loop in one repository. The loop's memory travels in the record."""
 
-import hashlib
 import time
 
 from shearpin.core.batch_summary import blank
+from shearpin.core.digests import digest
 from shearpin.core.loop_summary import Loop
 from shearpin.core.standing import SETTINGS, Memory, Tracked
 from shearpin.core.summary import Run
@@ -19,9 +19,8 @@ from shearpin.loop.standing import rules, tracking
 from shearpin.loop.standing.book import Book
 from shearpin.loop.standing.post import Order, Post
 from shearpin.loop.standing.rollout import Halt
-from shearpin.system import fetching
+from shearpin.system import fetching, folders
 
-_ANEW = "Read what changed, then submit the loop again with --retry"
 _REVIEW = "Merge or delete its branch, or submit the loop again with --retry"
 
 
@@ -31,10 +30,10 @@ def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
     over = note.memory and note.memory.phase == "ended" and not afresh
     if note.result and (note.execution == job.execution or over):
         return note.result
-    place = hashlib.sha256(member.repo.encode(errors="replace")).hexdigest()[:8]
+    place = digest(member.repo, 8)
     book = scribe.book = Book(yard.evict(f"{terms.series}-{place}").id)
     try:
-        book.path.mkdir(mode=0o700, parents=True)
+        folders.private(book.path)
         if note.memory:
             book.write(note.memory.model_copy(update={"repo": str(remote.repo.root)}))
         # What a cut run spent is counted even if, under a new spec, it does not go on.
@@ -46,7 +45,7 @@ def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
         else:
             result = _tick(job, remote, scribe, book, afresh)
         memory = _settled(book)
-        if note.run or result.turns or _essence(memory) != _essence(note.memory):
+        if afresh or note.run or result.turns or _essence(memory) != _essence(note.memory):
             scribe.conclude(result)
     finally:
         yard.wipe(RunFolder(book.id))
@@ -69,7 +68,7 @@ def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) ->
     post.save(accepted=(pinned,), runs=runs, phase="idle")
     try:
         loop = launch(
-            spec, repo.root, None, [scribe], once=True, unattended=True, name=book.id, remedy=_ANEW
+            spec, repo.root, None, [scribe], once=True, unattended=True, name=book.id, batch=terms.batch
         ).result
     except Halt as halt:
         return blank(terms, member, time.time(), "escalated", str(halt))
@@ -78,7 +77,7 @@ def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) ->
         return scribe.hand_over(RunFolder(loop.run))
     scribe.forget_run()
     waiting = [f"Run {run} awaits review. {_REVIEW}." for run in loop.standing.awaiting]
-    return Run.model_validate(dict(loop) | {"run": member.run, "repo": member.repo, "notices": waiting})
+    return Run.model_validate(dict(loop) | {"run": terms.batch, "repo": member.repo, "notices": waiting})
 
 
 def _reviewed(run: Tracked, remote: Remote, scribe: Scribe, afresh: bool) -> Tracked:

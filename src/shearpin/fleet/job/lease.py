@@ -59,24 +59,25 @@ class Lease:
 
     def _watch(self) -> None:
         while not self._lost:
+            *lines, self._unread = self._unread.split(b"\n")
+            for word in (Word.model_validate(json.loads(each)) for each in lines):
+                self._until, self.stop = word.until, self.stop or word.stop
+            if self.stop:
+                self._enforce(self.stop)
             if select.select([0], [], [], _POLL)[0]:
                 self._lost = None if self._read() else "its worker left"
-                *lines, self._unread = self._unread.split(b"\n")
-                for word in (Word.model_validate(json.loads(each)) for each in lines):
-                    self._until, self.stop = word.until, self.stop or word.stop
             elif time.monotonic() > self._until:
                 self._lost = "its worker lost touch with Temporal"
-            if self.stop:
-                self._mark()
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
 
     def _read(self) -> bool:
         self._unread += (data := os.read(0, 1 << 16))
         return bool(data)
 
-    def _mark(self) -> None:
-        """Again and again, since the run may not be on record yet."""
+    def _enforce(self, reason: str) -> None:
+        """As `shearpin stop` does. It is asked again and again, since the run may not be on record yet."""
         for live in stopping.all_registered():
-            if live.supervisor.pid == os.getpid():
+            if live.supervisor.pid == os.getpid() and not stopping.was_stopped(live.run):
                 with suppress(OSError):
-                    stopping.mark_stopped(live.run, self.stop or "")
+                    stopping.mark_stopped(live.run, reason)
+                stopping.stop(live)

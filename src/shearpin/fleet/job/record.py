@@ -4,16 +4,18 @@ Each version is a commit whose parents are the version before and the new snapsh
 two attempts that start from one version, only one can ever add the next. That is the fence.
 """
 
-import json
 import re
 import time
 from collections.abc import Iterable, Mapping
+from typing import Annotated
 
-from shearpin.core.errors import MachineError
+from pydantic import Field
+
 from shearpin.core.record import Record
 from shearpin.core.standing import Memory
 from shearpin.core.summary import Run
-from shearpin.fleet.job.remote import Remote
+from shearpin.fleet.job.remote import PAUSES, Remote
+from shearpin.system import versioned
 
 VERSION = 1
 _NOTE = "note.json"
@@ -23,7 +25,7 @@ _FILE = re.compile(r"journal\.jsonl|notes\.md|verdicts/[\w-]+\.(json|log)")
 class Note(Record):
     execution: str = ""
     """The batch or tick that wrote it."""
-    run: str | None = None
+    run: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{4}-[a-z0-9]{4}$")] | None = None
     """The run whose files are beside it."""
     result: Run | None = None
     """Once that batch or tick has finished with the repository."""
@@ -36,7 +38,7 @@ class Note(Record):
 
 class RemoteRecord:
     def __init__(self, remote: Remote, series: str) -> None:
-        self._remote, self._git, self.ref = remote, remote.repo.git, ref_of(series)
+        self._remote, self._git, self.ref = remote, remote.repo.git, f"refs/shearpin/{series}"
         self._tip = remote.fetch(self.ref)
         self._parents: set[str] = set()
         self.note = self._note(self._tip) if self._tip else Note()
@@ -61,7 +63,7 @@ class RemoteRecord:
         """`env` tells git where the snapshots are. Raises `Overtaken` or `Unreachable`."""
         fresh = [commit for commit in dict.fromkeys(snapshots) if commit not in self._parents]
         parents = [*filter(None, [self._tip]), *fresh]
-        text = json.dumps({"shearpin-fleet": VERSION} | note.model_dump()).encode()
+        text = versioned.dump(note, "fleet", VERSION)
         script = [
             f"reset {self.ref}\ncommit {self.ref}\nmark :1\n".encode(),
             f"committer Shearpin <shearpin@localhost> {int(time.time())} +0000\n".encode(),
@@ -75,27 +77,15 @@ class RemoteRecord:
             b"\nget-mark :1\n",
         ]
         commit = self._git.using(**env).text("fast-import", "--quiet", "--force", stdin=b"".join(script))
-        self._remote.push(commit, self.ref, env)
+        self._remote.push(commit, self.ref, env, PAUSES if self.exists else ())
         self._tip, self.note = commit, note
         self._parents.update(fresh)
 
     def _note(self, tip: str) -> Note:
-        try:
-            found = json.loads(self._git("cat-file", "blob", f"{tip}:{_NOTE}", ok=(0, 128)))
-            if (version := found["shearpin-fleet"]) != VERSION:
-                raise MachineError(
-                    f"{self.ref} has format {version}, and this reads {VERSION}; upgrade Shearpin"
-                )
-            note = Note.model_validate(found)
-            if note.run and not re.fullmatch(r"[0-9]{4}-[0-9]{4}-[a-z0-9]{4}", note.run):
-                raise ValueError
-        except (ValueError, KeyError, TypeError):
-            raise MachineError(f"{self.ref} is damaged; delete that ref, and the run starts afresh") from None
-        return note
-
-
-def ref_of(series: str) -> str:
-    return f"refs/shearpin/{series}"
+        data = self._git("cat-file", "blob", f"{tip}:{_NOTE}", ok=(0, 128))
+        return versioned.load(
+            Note, data, "fleet", VERSION, self.ref, "delete that ref, and the run starts afresh"
+        )
 
 
 def _data(content: bytes) -> bytes:

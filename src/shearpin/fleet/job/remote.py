@@ -15,7 +15,8 @@ from shearpin.system.repository import Repository
 
 CLONE_LIMIT = 1800.0
 PUSH_LIMIT = 300.0
-_PAUSES = (0.5, 2.0)
+PAUSES = (1.0, 4.0, 15.0, 40.0)
+"""Work that was paid for is worth a minute's wait for its remote."""
 
 
 class Unreachable(MachineError):
@@ -53,23 +54,22 @@ class Remote:
         self._git("fetch from", ["fetch", "--quiet", "--no-tags", "origin", f"+{ref}*:{ref}*"])
         return self.repo.resolve(ref)
 
-    def push(self, commit: str, ref: str, env: Mapping[str, str]) -> None:
-        """`env` tells git where else to find objects."""
+    def push(self, commit: str, ref: str, env: Mapping[str, str], pauses: Sequence[float] = ()) -> None:
+        """`env` tells git where else to find objects. After each of `pauses`, a push with no answer is made again."""
         settings = [word for each in NARROW for word in ("-c", each)]
         push = [*settings, "push", "--porcelain", *ONLY_THE_BRANCH, "origin", f"{commit}:{ref}"]
-        for pause in (*_PAUSES, None):
-            try:
-                # Its hook would have done this. A snapshot is of no use without its large files.
-                if any((self.repo.root / ".git/lfs/objects").glob("*/*/*")):
-                    self._git("push to", ["lfs", "push", "origin", commit], env=env, finish=True)
-                self._git("push to", push, env=env, finish=True)
-                return
-            except Unreachable as error:
-                if re.search(r"\[rejected\] \((fetch first|non-fast-forward)\)", str(error)):
-                    raise Overtaken(f"someone else has moved {ref}") from None
-                if pause is None:
-                    raise
-                time.sleep(pause)
+        try:
+            # Its hook would have done this. A snapshot is of no use without its large files.
+            if any((self.repo.root / ".git/lfs/objects").glob("*/*/*")):
+                self._git("push to", ["lfs", "push", "origin", commit], env=env, finish=True)
+            self._git("push to", push, env=env, finish=True)
+        except Unreachable as error:
+            if re.search(r"\[rejected\] \((fetch first|non-fast-forward)\)", str(error)):
+                raise Overtaken(f"someone else has moved {ref}") from None
+            if not pauses or "[remote rejected]" in str(error) or self._stop():
+                raise
+            time.sleep(pauses[0])
+            self.push(commit, ref, env, pauses[1:])
 
     def run(
         self, argv: Sequence[str], cwd: Path | None = None, env: Mapping[str, str] = {}, finish: bool = False

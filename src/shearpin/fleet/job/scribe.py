@@ -13,7 +13,7 @@ from shearpin.fleet import names, yard
 from shearpin.fleet.job import carrying
 from shearpin.fleet.job.lease import Abandoned, Lease
 from shearpin.fleet.job.record import RemoteRecord
-from shearpin.fleet.job.remote import Overtaken, Remote, Unreachable
+from shearpin.fleet.job.remote import PAUSES, Overtaken, Remote, Unreachable
 from shearpin.fleet.protocol import News
 from shearpin.loop import notifying
 from shearpin.loop.handover import has_work
@@ -94,7 +94,7 @@ class Scribe:
         try:
             if self._leaks_in(self._state, delivery.commit):
                 raise Unreachable("its commits add what looks like a key or a token")
-            self._remote.push(delivery.commit, f"refs/heads/{delivery.branch}", {})
+            self._remote.push(delivery.commit, f"refs/heads/{delivery.branch}", {}, PAUSES)
         except (Unreachable, Overtaken) as error:
             why = f"the run was {run.outcome}, but its branch was not pushed: {self.keys.redact(str(error))}"
             return self.public(run).model_copy(update={"outcome": "error", "reason": why, "branch": None})

@@ -24,7 +24,7 @@ def pursue(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Ru
     else:
         folder = yard.evict(job.assignment.member.run)
         remote.check_out(remote.repo.head())
-        launch(spec, remote.repo.root, None, [scribe], name=folder.id)
+        launch(spec, remote.repo.root, None, [scribe], name=folder.id, batch=terms.batch)
     result = scribe.hand_over(folder)
     # Where no agent worked there is nothing to keep, and the remote is left as it was.
     if record.exists:

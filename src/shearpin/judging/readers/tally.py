@@ -1,11 +1,11 @@
 """Making a `Reading` of one run of a tool, and one `Reading` of several runs."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from shearpin.core.digests import digest
 from shearpin.core.findings import Finding
 from shearpin.core.text import head, plain
 from shearpin.core.verdict import Case, Reading, Status
@@ -137,4 +137,4 @@ def _stable(name: str, tree: Tree) -> str:
     """The same in every checkout and process, and short enough to be a finding's subject unchanged."""
     name = _ADDRESS.sub("0x", plain(tree.portable(name)))
     short = head(name, 900)
-    return name if short == name else short + hashlib.sha256(name.encode()).hexdigest()[:12]
+    return name if short == name else short + digest(name, 12)

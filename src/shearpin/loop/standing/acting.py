@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from shearpin.core import daily
 from shearpin.core.decide import NOTHING_TO_DO
-from shearpin.core.events import Activity, Event, Origin, Outcome, Started
+from shearpin.core.events import Activity, Event, Origin, Started
 from shearpin.core.spec import Budget
 from shearpin.core.standing import Failure, Tick, Tracked
 from shearpin.core.state import State
@@ -18,15 +18,6 @@ from shearpin.loop.standing.post import Post
 from shearpin.system import stopping
 from shearpin.system.files import remove
 
-_OUTCOMES: dict[int, Outcome] = {
-    0: "passed",
-    3: "exhausted",
-    4: "escalated",
-    5: "stopped",
-    130: "stopped",
-    6: "error",
-}
-
 
 def mend(post: Post, failure: Failure, distance: float | None) -> Tick:
     order, budget = post.order, _allowance(post)
@@ -36,7 +27,7 @@ def mend(post: Post, failure: Failure, distance: float | None) -> Tick:
         order.cwd,
         order.own,
         _observers(post, failure),
-        origin=Origin(loop=post.book.id),
+        origin=Origin(loop=post.book.id, batch=order.batch),
         base=failure.commit,
     )
     state, run = folder.look()
@@ -71,7 +62,7 @@ def work_queue(post: Post) -> Tick:
         base=post.memory.commit if post.repeat.ref else None,
     )
     rollout.check(post, post.memory.commit)
-    runs, outcome = [folder.look()[1] for folder in shift.runs], _OUTCOMES[shift.exit_code]
+    runs, outcome = [folder.look()[1] for folder in shift.runs], shift.outcome
     if not runs and (spent := _left(post).spent) and queue.is_due(order.spec, order.cwd):
         return Tick(found="queue", said=f"the open rows wait for tomorrow; {spent}", outcome="exhausted")
     return _after(runs, Tick(found="queue", said=shift.summary, outcome=outcome))

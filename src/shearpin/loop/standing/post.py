@@ -35,8 +35,8 @@ class Order:
     """A person is there, so the spec need not have been accepted."""
     name: str | None = None
     """The loop's id, where that does not come from its file."""
-    remedy: str | None = None
-    """What a person must do when it halts, where that is not a tick by hand."""
+    batch: str | None = None
+    """The fleet's schedule that it is a part of."""
 
 
 class Post:

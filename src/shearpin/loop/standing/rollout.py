@@ -34,7 +34,8 @@ def check(post: Post, commit: str | None) -> None:
         f"Do a tick by hand with `{command(post)} --once`, with the same flags, then look at what it did and "
         "`shearpin accept` it"
     )
-    raise Halt(f"{why}, so it may not run unattended. {order.remedy or by_hand}")
+    remedy = "Read what changed, then submit the loop again with --retry" if order.batch else by_hand
+    raise Halt(f"{why}, so it may not run unattended. {remedy}")
 
 
 def accepted_loop(spec: Spec, cwd: Path) -> str:

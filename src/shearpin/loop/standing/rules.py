@@ -1,12 +1,12 @@
 """The rules that a person accepts: a spec exactly as it is run, and the files that instruct its agent or judge."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from shearpin.agents.protocol import Agent
+from shearpin.core.digests import digest
 from shearpin.core.spec import Spec
 from shearpin.core.standing import ABSENT, SETTINGS, Rules
 from shearpin.judging import user_rules
@@ -47,9 +47,9 @@ def current(
     }
     # Defaults are left out, so that a key which a new version adds is no change.
     settings = [spec.model_dump(exclude_defaults=True), folder, [agent.name for agent in own or ()]]
-    rules[SETTINGS] = (_digest(json.dumps(settings, sort_keys=True)),)
+    rules[SETTINGS] = (digest(json.dumps(settings, sort_keys=True)),)
     if spec.source and (source := Path(spec.source)).is_file():
-        rules[_name(repo, source)] = (_digest(read_text(source, SIZE_LIMIT)),)
+        rules[_name(repo, source)] = (digest(read_text(source, SIZE_LIMIT)),)
     return rules
 
 
@@ -67,7 +67,3 @@ def _tree(repo: Repository, commit: str) -> Iterator[tuple[str, str]]:
     for entry in repo.git.fields("ls-tree", "-r", "-z", commit):
         about, _, path = entry.partition("\t")
         yield path, about.split()[2]
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

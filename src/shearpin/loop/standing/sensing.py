@@ -1,11 +1,11 @@
 """What a tick finds out: whether `until` passes, which commit is meant, and what the checks say of it."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from shearpin.core.digests import digest
 from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.spec import Spec
 from shearpin.core.standing import Failure, Tracked
@@ -111,7 +111,7 @@ def failure(verdict: Verdict, commit: str) -> Failure:
 
 def _marks(check: CheckResult) -> list[tuple[str, str]]:
     def mark(text: str) -> str:
-        return hashlib.sha256(repr((check.command, text)).encode()).hexdigest()[:10]
+        return digest(repr((check.command, text)), 10)
 
     names = {f"{found.path} {found.subject or found.rule}" for found in check.failures}
     if 0 < len(names) <= _MOST_MARKS:

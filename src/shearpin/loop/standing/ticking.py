@@ -16,6 +16,7 @@ from shearpin.loop.standing import acting, rollout, sensing, tracking
 from shearpin.loop.standing.post import Post
 from shearpin.loop.standing.sensing import Senses
 from shearpin.loop.supervision import Stop
+from shearpin.system import stopping
 
 
 def tick(post: Post, stop: Stop, *, first: bool) -> Tick:
@@ -31,7 +32,7 @@ def tick(post: Post, stop: Stop, *, first: bool) -> Tick:
     except rollout.Halt as halt:
         done = Tick(found="halt", said=str(halt), outcome="escalated")
     except (Interrupted, StoppedError):
-        done = Tick(found="stop", said=stop() or "its keeper was told to stop", outcome="stopped")
+        done = Tick(found="stop", said=stop() or stopping.BY_KEEPER, outcome="stopped")
     except (ShearpinError, OSError) as error:
         if post.order.by_hand and isinstance(error, UsageError):
             post.save(phase="idle")

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from shearpin.core import daily
+from shearpin.core.durations import DAY
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.core.spec import Budget
 from shearpin.core.standing import Memory, Rules, Tracked
@@ -19,7 +20,7 @@ AWAY = -1
 """In place of the size of a journal that is on another machine. What is known of its run then stands."""
 _KEPT_RULES = 10
 _KEPT_PATHS = 20
-_TWO_DAYS = 2 * 86400
+_TWO_DAYS = 2 * DAY
 
 
 def caught_up(memory: Memory) -> Memory:
