@@ -71,6 +71,6 @@ def _checked(written: str, folder: Path, place: str) -> str:
     if usable and (os.path.isabs(path) or os.path.isdir(folder / path)):
         return path if os.path.isabs(path) else os.path.abspath(folder / path)
     raise UsageError(
-        f"{place}: {one_line(written, 100)!r} is not a repository's address, nor a folder; write one as "
-        "`git clone` takes it"
+        f"{place}: {one_line(written, 100)!r} is not a repository's address, nor a folder; write one to "
+        "a line and nothing else, as `git clone` takes it"
     )

@@ -61,13 +61,15 @@ async def read_all(client: Client, executions: Iterable[Execution]) -> list[Shee
 def without_superseded(sheets: Sequence[Sheet]) -> list[Sheet]:
     """`sheets` are newest first. A run that a later batch took up shows only there."""
     seen: set[tuple[str, str]] = set()
-    kept = []
+    kept: dict[str, Sheet] = {}
     for sheet in sheets:
         keyed = {(sheet.batch.terms.series, addresses.identity(run.repo)): run for run in sheet.runs}
         if runs := [run for key, run in keyed.items() if key not in seen]:
-            kept.append(replace(sheet, runs=runs))
+            # A retry of the same list has the same name.
+            newer = kept.get(name := sheet.batch.terms.batch) or replace(sheet, runs=[])
+            kept[name] = replace(newer, runs=[*runs, *newer.runs])
         seen.update(keyed)
-    return kept
+    return list(kept.values())
 
 
 def row(batch: Batch, member: Member, progress: Progress, **facts: Any) -> RepoRun:

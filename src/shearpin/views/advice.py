@@ -98,6 +98,11 @@ def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str
             (f"shearpin stop {run.run}", "kill it now"),
         ]
     commands = [(f"shearpin report {run.run} --diff", "see the change")] if has_work else []
+    if batch := state.start.origin.batch:
+        return [
+            *commands,
+            (f"shearpin fleet status {batch}", "see its repository, and the rest of its batch"),
+        ]
     if run.review != "pending":
         return commands
     if run.outcome != "passed":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from shearpin.core import wording
 from shearpin.core.batch_summary import RepoRun
-from shearpin.core.text import figure, one_line
+from shearpin.core.text import counted, figure, one_line
 from shearpin.core.usage import Usage
 from shearpin.views.listing import table
 
@@ -33,9 +33,13 @@ def result(run: RepoRun) -> str:
     work, reason = run.pull_request or run.branch, one_line(run.reason.removeprefix("not started: "), 400)
     if run.phase == "working":
         return f"{reason}, on {one_line(run.worker or 'a worker', 60)}"
-    if not work:
-        return reason
-    return one_line(work) if run.outcome == "passed" else f"{reason}; {one_line(work)}"
+    refused = sum(turn.broke_boundary for turn in run.turns)
+    parts = (
+        "" if work and run.outcome == "passed" else reason,
+        one_line(work or ""),
+        f"{counted(refused, 'turn')} broke a boundary" if refused else "",
+    )
+    return "; ".join(filter(None, parts))
 
 
 def tally(runs: Sequence[RepoRun]) -> str:
