@@ -32,6 +32,8 @@ def clean_env(home):
     home.mkdir(parents=True, exist_ok=True)
     path = [str(Path(sys.executable).parent), *SYSTEM_PATH]
     env = {"HOME": str(home), "PATH": os.pathsep.join(path), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
+    # Looking for pydantic's plugins among the development tools would add a tenth to each start of Shearpin.
+    env["PYDANTIC_DISABLE_PLUGINS"] = "1"
     # Plugins, and collecting garbage at the end, would add a third to each of the projects' own runs of pytest.
     return env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p no:unraisableexception"}
 
