@@ -46,9 +46,9 @@ def turn(scratch, turns=30, rounds=3):
 
 
 def long_run(scratch, few=30, many=300):
-    """In a small repository, where nothing hides what the history costs. Each turn adds a file."""
+    """In a small repository, where nothing hides what the history costs."""
     root, log = repository(scratch / "long"), scratch / "stamps"
-    agent = f'{STAMP} >> {log}; echo x >> n; echo "LIMIT = $SHEARPIN_TURN" > part_$SHEARPIN_TURN.py'
+    agent = f'{STAMP} >> {log}; echo x >> n; echo "LIMIT = $SHEARPIN_TURN" > limits.py'
     short, long = (_mean_gap(_run(agent, turns), root, log, turns) * turns for turns in (few, many))
     return row(f"{many} turns", f"{long:.1f} s", f"{few} turns {short:.1f} s", long / short, 12)
 
