@@ -51,7 +51,7 @@ class Checkout:
         """Make the files those of `snapshot`, whatever was done to them. Ignored files stay."""
         self._mend_root()
         if self.at is None:
-            self._reset(snapshot)
+            self._git("read-tree", "-u", "--reset", snapshot.tree)
             self._empty_folders = empty_folders(self._git)
         else:
             found = self.await_scan() or self._scanner.scan()
@@ -163,7 +163,7 @@ class Checkout:
         names = set(paths)
         nested = (str(parent) in names for path in names for parent in Path(path).parents)
         if len(paths) > _FEW or any(nested) or any(path.endswith(".gitattributes") for path in paths):
-            self._reset(snapshot)
+            self._git("read-tree", "-u", "--reset", snapshot.tree)
         else:
             # A quarter of the time in a large tree, since it does not look at every file again.
             options = (f"--source={snapshot.tree}", "--staged", "--worktree")
@@ -173,10 +173,6 @@ class Checkout:
             while (version := self._version(path)) and version in self._versions:
                 os.utime(self.root / path, (version[2] + 1, version[2] + 1), follow_symlinks=False)
         self._git.stage(lookalikes)
-
-    def _reset(self, snapshot: Snapshot) -> None:
-        # With a worker for each core.
-        self._git("-c", "checkout.workers=0", "read-tree", "-u", "--reset", snapshot.tree)
 
     def _version(self, path: str) -> tuple[str, int, int] | None:
         try:
