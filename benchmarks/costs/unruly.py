@@ -50,7 +50,9 @@ def flood(scratch):
         supervisor = psutil.Process(run.pid)
         while run.poll() is None:
             with suppress(psutil.Error, OSError):
-                family = [supervisor, *supervisor.children(recursive=True)]
+                # Until it has become another program, a child shows its parent's memory as its own.
+                own, children = supervisor.cmdline(), supervisor.children(recursive=True)
+                family = [supervisor, *(child for child in children if child.cmdline() != own)]
                 memory = max(memory, sum(process.memory_info().rss for process in family))
                 kept = (path for name in ("state", "work") for path in (scratch / name).rglob("*"))
                 disk = max(disk, sum(path.lstat().st_blocks * 512 for path in kept))
