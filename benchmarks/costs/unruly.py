@@ -50,10 +50,7 @@ def flood(scratch):
         supervisor = psutil.Process(run.pid)
         while run.poll() is None:
             with suppress(psutil.Error, OSError):
-                # Until it has become another program, a child shows its parent's memory as its own.
-                own, children = supervisor.cmdline(), supervisor.children(recursive=True)
-                family = [supervisor, *(child for child in children if child.cmdline() != own)]
-                memory = max(memory, sum(process.memory_info().rss for process in family))
+                memory = max(memory, _family_memory(supervisor))
                 kept = (path for name in ("state", "work") for path in (scratch / name).rglob("*"))
                 disk = max(disk, sum(path.lstat().st_blocks * 512 for path in kept))
             time.sleep(0.01)
@@ -62,6 +59,15 @@ def flood(scratch):
     return row("memory", f"{memory / 1e6:.0f} MB", printed, memory / 1e6, 120) & row(
         "disk", f"{disk / 1e6:.1f} MB", printed, disk / 1e6, 50
     )
+
+
+def _family_memory(supervisor):
+    own, total = supervisor.cmdline(), supervisor.memory_info().rss
+    for child in supervisor.children(recursive=True):
+        with suppress(psutil.Error):
+            # Until it has become another program, a child shows its parent's memory as its own.
+            total += child.memory_info().rss if child.cmdline() != own else 0
+    return total
 
 
 def _alive(process):

@@ -92,6 +92,15 @@ def test_an_early_scan_is_not_trusted_once_a_job_has_run(judge):
     assert contents(judge.root) == {"a": ("0", 0)}
 
 
+def test_an_early_scan_is_not_fooled_by_a_link_in_place_of_the_checkout(judge):
+    judge.root.symlink_to(judge.root.rename(judge.root.with_name("elsewhere")))
+    judge.scan_early(lambda: 0)
+    judge._early.result()
+    judge.move(judge.at)
+    assert not judge.root.is_symlink()
+    assert contents(judge.root) == {"a": ("0", 0)}
+
+
 def test_every_same_size_edit_is_seen_whether_or_not_a_scan_rewrites_the_index(judge):
     for number in range(12):
         (judge.root / "a").write_text(str((number + 1) % 10))

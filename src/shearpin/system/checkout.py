@@ -72,6 +72,7 @@ class Checkout:
     def scan_early(self, jobs: Callable[[], int]) -> None:
         """Begin to find what the next `move` must undo. If the count of `jobs` has risen by then, it looks again."""
         self.await_scan()
+        self._mend_root()
         self._early = EarlyScan(self._scanner, jobs)
 
     def await_scan(self) -> Scan | None:
