@@ -112,7 +112,7 @@ def test_what_cannot_be_pushed_is_an_error_and_a_key_never_leaves_the_worker(fle
     fleet.desk.sh(
         f"printf '#!/bin/sh\\necho read-only; exit 1' > {locked}/hooks/update; chmod +x {locked}/hooks/*"
     )
-    fleet.spec(STEP + 'echo "$MY_API_KEY" > settings.txt')
+    fleet.spec(STEP + 'printf "\\0%s" "$MY_API_KEY" > cache.db')
     fleet.worker("a", "--namespace", "platform", env={"MY_API_KEY": KEY})
     done = fleet("submit", locked, leaky, "--wait", "--json", env={"TEMPORAL_NAMESPACE": "platform"})
     assert [(run["outcome"], run["branch"]) for run in done.json] == [("error", None)] * 2

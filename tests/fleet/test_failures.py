@@ -2,6 +2,7 @@
 
 import signal
 
+import psutil
 import pytest
 from fleet.fleets import is_gone
 from project import wait_for
@@ -22,8 +23,17 @@ def spent(fleet, cost):
     wait_for(lambda: fleet.status()[0]["usage"]["cost"] == cost)
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=lambda each: each.name)
-def test_another_worker_goes_on_from_the_last_judged_turn(fleet, blow):
+def machine(worker):
+    """A worker and the processes of its runs."""
+    return [psutil.Process(worker.pid), *psutil.Process(worker.pid).children()]
+
+
+@pytest.mark.parametrize(
+    ("blow", "whole"),
+    [(signal.SIGKILL, False), (signal.SIGSTOP, False), (signal.SIGSTOP, True), (signal.SIGTERM, True)],
+    ids=["killed", "frozen", "all frozen", "shut down"],
+)
+def test_another_worker_goes_on_from_the_last_judged_turn(fleet, blow, whole):
     shop = fleet.remote("shop", start=3)
     fleet.spec(more="[budget]\nmax_turns = 3\n")
     hang(fleet, at=2)
@@ -33,11 +43,14 @@ def test_another_worker_goes_on_from_the_last_judged_turn(fleet, blow):
     spent(fleet, 0.5)
     go_on(fleet, at=2)
 
-    first.send_signal(blow)
+    struck = machine(first)[: None if whole else 1]
+    for process in struck:
+        process.send_signal(blow)
     fleet.worker("b")
     wait_for(lambda: len(fleet.calls()) > 2)
     assert is_gone(agent)
-    first.send_signal(signal.SIGCONT)
+    for process in struck if blow == signal.SIGSTOP else ():
+        process.resume()
     done = fleet.desk.finish(waiting)
 
     (run,) = done.json
@@ -50,6 +63,31 @@ def test_another_worker_goes_on_from_the_last_judged_turn(fleet, blow):
     assert notes.read_text() == "saw 3\nsaw 2\nsaw 1\n"
     wait_for(lambda: not fleet.machines["a"].areas())
     assert blow != signal.SIGTERM or first.wait(60) == 5
+
+
+def test_a_stop_after_a_machine_has_died_forgets_no_spend(fleet):
+    shop = fleet.remote("shop")
+    fleet.spec()
+    hang(fleet, at=1)
+    first = fleet.worker("a")
+    fleet("submit", shop, *SOON)
+    (agent,) = fleet.hanging(1)
+    spent(fleet, 0.5)
+    go_on(fleet, at=1)
+    # Frozen first, so that neither can react to the other's death.
+    for blow in (signal.SIGSTOP, signal.SIGKILL):
+        for process in machine(first):
+            process.send_signal(blow)
+    wait_for(lambda: is_gone(agent) and fleet.status()[0]["outcome"] == "interrupted")
+
+    assert fleet("stop", "--json").json["unconfirmed"]
+    fleet.worker("b")
+    wait_for(lambda: fleet.temporal("workflow", "list")[0]["status"].endswith("CANCELED"))
+    (run,) = fleet.status()
+    assert (run["outcome"], run["phase"], run["usage"]["cost"]) == ("stopped", "finished", 0.5)
+    (run,) = fleet("submit", shop, "--retry", "--wait", "--json").json
+    assert (run["outcome"], run["usage"]["cost"]) == ("passed", 0.75)
+    assert fleet.calls() == ["shop a 1", "shop a 2", "shop b 2"]
 
 
 def test_a_batch_outlives_its_server(fleet):
@@ -109,7 +147,7 @@ def test_stop_all_needs_no_server_and_no_other_worker_undoes_it(fleet):
 
     fleet.kill_server()
     assert fleet.machines["a"].shearpin("stop", "--all").code == 0 and is_gone(agent)
-    wait_for(lambda: "takes no run" in fleet.log("a") or "stop --all" in fleet.log("a"))
+    wait_for(lambda: "stop --all" in fleet.log("a"))
     fleet.start_server()
     fleet.worker("b")
     stopped, passed = fleet("submit", shop, later, "--wait", "--json").json

@@ -19,7 +19,7 @@ from shearpin.core.batch import (
 )
 from shearpin.core.batch_summary import RUN_LIMIT, abridged, blank
 from shearpin.core.findings import Finding
-from shearpin.core.rewinding import rewound
+from shearpin.core.rewinding import Heard, rewound
 from shearpin.core.spec import Spec
 from shearpin.core.state import replay
 from shearpin.core.summary import summarise
@@ -60,6 +60,12 @@ def test_runs_that_keep_to_their_limits_keep_the_batch_to_its(cents, shares):
     spent = sum(each.cost for each in scores)
     assert spent <= cents / 100 + 1e-6
     assert len(scores) == 30 if halt is None else spent == pytest.approx(cents / 100)
+
+
+def test_a_run_that_has_spent_more_than_its_new_limit_frees_no_money():
+    spendthrift = {Member(repo="r", run="1", spent=10.0): Start(2.0)}
+    whole = batch(max_total_cost=10.5, spent=10.0)
+    assert next_start(whole, Member(repo="s", run="2"), [], spendthrift) is None
 
 
 def test_a_cost_that_is_unknown_is_all_that_the_run_might_have_spent():
@@ -108,6 +114,7 @@ def turn(number, cost, findings=()):
     ]
 
 
+NOTHING = Heard(Usage())
 OPENING = [
     ev.Started(run="r", spec=SPEC, agent="a", repo="/r", folder="", base=snapshot("c0"), uncommitted=False),
     ev.Judged(turn=0, verdict=Verdict()),
@@ -116,15 +123,20 @@ OPENING = [
 
 def test_a_journal_is_cut_back_to_the_snapshots_that_came_and_keeps_its_spend():
     events = [*OPENING, *turn(1, 1.0), *turn(2, 2.0), *turn(3, 4.0)]
-    assert rewound(events, {"c1", "c2", "c3"}, None) == events
-    assert rewound(events[:-2], {"c1", "c2", "c3"}, None) == events[:-2]
-    state = replay(rewound(events, {"c1", "c3"}, None))
+    assert rewound(events, {"c1", "c2", "c3"}, NOTHING) == events
+    assert rewound(events[:-2], {"c1", "c2", "c3"}, NOTHING) == events[:-2]
+    state = replay(rewound(events, {"c1", "c3"}, NOTHING))
     assert (state.turns_used, state.best, state.usage.cost, state.elapsed) == (1, 1, 7.0, 3)
 
-    heard = summarise(replay(events[:-3]), "running", "")
+    heard = Heard(Usage(cost=7.0))
     state = replay(again := rewound(events[:-4], {"c1", "c2"}, heard))
     assert (state.turns_used, state.best, state.usage.cost, state.usage.tokens) == (2, 2, 7.0, None)
     assert rewound(again, {"c1", "c2"}, heard) == again
+
+
+def test_the_snapshot_of_a_reverted_turn_is_not_needed():
+    events = [*OPENING, *turn(1, 1.0, (Finding(rule="protected", message="no"),)), *turn(2, 1.0)]
+    assert rewound(events, {"c2"}, NOTHING) == events
 
 
 def test_a_long_run_fits_in_the_history_and_still_shows_its_cheats():

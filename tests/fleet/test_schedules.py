@@ -1,5 +1,7 @@
 """A standing loop on the fleet."""
 
+from pathlib import Path
+
 import pytest
 from project import COUNTING, wait_for
 
@@ -34,9 +36,14 @@ def test_an_accepted_loop_becomes_a_schedule_and_remembers_from_worker_to_worker
     assert fleet.temporal("schedule", "list") == []
 
     assert fleet.desk.shearpin("run", "--once").code == 0 and fleet.desk.shearpin("accept").code == 0
-    first = fleet.worker("a")
+    first, hook = fleet.worker("a"), Path(red, "hooks/update")
+    hook.write_text("#!/bin/sh\ncase $1 in refs/heads/*) echo not today; exit 1; esac\n")
+    hook.chmod(0o755)
     name = fleet("submit", red, "--json").json[0]["batch"]
-    (run,) = ended(fleet)
+    (unpushed,) = ended(fleet)
+    assert unpushed["outcome"] == "error" and "not today" in unpushed["reason"]
+    hook.unlink()
+    (run,) = tick(fleet, name)
     assert (run["outcome"], run["loop"]) == ("passed", name) and run["branch"] in fleet.branches(red)
     assert fleet("submit", red).code == 0 and len(fleet.temporal("schedule", "list")) == 1
 

@@ -61,6 +61,10 @@ class Start:
     max_cost: float | None
     """For the run in all, if the batch has a budget."""
 
+    def room(self, member: Member) -> float:
+        """What the run may still spend."""
+        return max((self.max_cost or 0) - member.spent, 0)
+
 
 @dataclass(frozen=True)
 class Score:
@@ -81,7 +85,7 @@ class Score:
 
 def score(member: Member, start: Start, run: Run | None) -> Score:
     """`run` is None when no worker could tell how it went. Unknown is not free: it costs all that it might have."""
-    most = (start.max_cost or member.spent) - member.spent
+    most = start.room(member)
     if run is None:
         return Score(most, guessed=True)
     worked = bool(run.turns or run.unjudged_turn)
@@ -122,9 +126,9 @@ def next_start(
         return Start(None)
     spent = round(batch.spent + sum(each.cost for each in scores), 9)
     # A run under way holds all that it may spend, so that many at once cannot overshoot.
-    held = sum((start.max_cost or 0) - other.spent for other, start in under_way.items())
+    held = sum(start.room(other) for other, start in under_way.items())
     limit, free = run_limit(batch.terms.spec), round(batch.max_total_cost - spent - held, 9)
-    if under_way and free < limit - member.spent:
+    if under_way and free < Start(limit).room(member):
         return None
     if free <= 0 and not under_way:
         why = f"max_total_cost reached: ${spent:,.2f} of ${batch.max_total_cost:,.2f}"

@@ -70,6 +70,12 @@ def blank(terms: Terms, member: Member, at: float, outcome: Standing, reason: st
     )
 
 
+def ended(run: Run | None, terms: Terms, member: Member, at: float, outcome: Standing, reason: str) -> Run:
+    """The run as it was last heard of, if ever, with an end that it could not record itself."""
+    run = run or blank(terms, member, at, outcome, reason)
+    return run.model_copy(update={"outcome": outcome, "reason": reason})
+
+
 def abridged(run: Run, limit: int = RUN_LIMIT) -> Run:
     """A turn lists its broken boundaries first, so those are the last to go."""
     for most in (50, 10, 3, 1, 0):

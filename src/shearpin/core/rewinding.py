@@ -1,25 +1,30 @@
 """A journal from another machine, cut back to the work that came with it. What was spent stays spent."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
+from typing import NamedTuple
 
 from shearpin.core.events import Event, Noticed, Spent, TurnEnded, TurnStarted
 from shearpin.core.state import replay
-from shearpin.core.summary import Run
 from shearpin.core.usage import Usage
 
 
-def rewound(events: Sequence[Event], commits: Container[str], seen: Run | None) -> list[Event]:
-    """The first turn with no snapshot among `commits` is withdrawn, and all after it is dropped.
+class Heard(NamedTuple):
+    """What Temporal last knew of a run's spend, which may be later than its journal."""
 
-    `seen` is the run as it was last heard of, which may be later than the journal.
-    """
-    if (cut := _first_lost(events, commits)) is None:
+    usage: Usage
+    seconds: float = 0
+
+
+def rewound(events: Sequence[Event], commits: Container[str], heard: Heard) -> list[Event]:
+    """The first turn whose snapshot is needed, and is not among `commits`, is withdrawn with all after it."""
+    whole = replay(events)
+    spare = {whole.snapshot(step.number).commit for step in whole.turns if step.result == "reverted"}
+    if (cut := _first_lost(events, lambda commit: commit in commits or commit in spare)) is None:
         return list(events)
-    kept, whole, turn = events[: cut + 1], replay(events), events[cut]
+    kept, turn = events[: cut + 1], events[cut]
     assert isinstance(turn, TurnStarted)
-    before = replay(kept)
-    totals = [whole.usage, *([seen.usage] if seen else [])]
-    stamp = {"at": events[-1].at, "elapsed": max(whole.elapsed, seen.seconds if seen else 0)}
+    before, totals = replay(kept), [whole.usage, heard.usage]
+    stamp = {"at": events[-1].at, "elapsed": max(whole.elapsed, heard.seconds)}
     ending: list[Event] = [
         Spent(turn=turn.turn, usage=_since(before.usage, totals)),
         TurnEnded(turn=turn.turn, snapshot=before.snapshot(before.head), ending="set back"),
@@ -28,13 +33,13 @@ def rewound(events: Sequence[Event], commits: Container[str], seen: Run | None) 
     return [*kept, *(event.model_copy(update=stamp) for event in ending)]
 
 
-def _first_lost(events: Sequence[Event], commits: Container[str]) -> int | None:
+def _first_lost(events: Sequence[Event], is_there: Callable[[str], bool]) -> int | None:
     open_turn = None
     for place, event in enumerate(events):
         if isinstance(event, TurnStarted):
             open_turn = place
         elif isinstance(event, TurnEnded):
-            if event.snapshot.commit not in commits:
+            if not is_there(event.snapshot.commit):
                 break
             open_turn = None
     return open_turn
@@ -46,6 +51,6 @@ def _since(before: Usage, totals: list[Usage]) -> Usage:
     return Usage(
         tokens=tokens and max(tokens - (before.tokens or 0), 0),
         cost=cost and max(round(cost - (before.cost or 0), 9), 0),
-        estimated=totals[-1].estimated,
-        subscription=totals[-1].subscription,
+        estimated=any(each.estimated for each in totals),
+        subscription=any(each.subscription for each in totals),
     )

@@ -21,7 +21,7 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
 from shearpin.core.batch import Halt
-from shearpin.core.batch_summary import Progress, abridged, blank
+from shearpin.core.batch_summary import Progress, abridged, ended
 from shearpin.core.events import Outcome
 from shearpin.core.summary import Run
 from shearpin.core.text import one_line
@@ -32,7 +32,6 @@ from shearpin.system import stopping
 
 BEAT = 0.5
 """Seconds. A stop reaches a worker in the answer to a heartbeat."""
-LEASE_SHARE = 0.8
 MOST_STRIKES = 3
 _LONGEST_LINE = 8_000_000
 
@@ -135,7 +134,7 @@ class Attempt:
     async def _beat(self) -> None:
         """The SDK's own heartbeat tells no one whether it arrived, but its watchdog needs it too."""
         began, details = time.monotonic(), self._brief().model_dump()
-        lease = self._assignment.terms.takeover * LEASE_SHARE
+        lease = self._assignment.lease
         activity.heartbeat(details)
         try:
             await self._handle.heartbeat(details, rpc_timeout=timedelta(seconds=lease / 3))
@@ -170,8 +169,7 @@ class Attempt:
 
     def _ended(self, outcome: Outcome, reason: str) -> dict[str, Any]:
         terms, member = self._assignment.terms, self._assignment.member
-        run = self._progress.run or blank(terms, member, time.time(), outcome, reason)
-        run = run.model_copy(update={"outcome": outcome, "reason": reason})
+        run = ended(self._progress.run, terms, member, time.time(), outcome, reason)
         return self._progress.model_copy(update={"run": run}).model_dump()
 
     def _say(self, what: str) -> None:

@@ -2,14 +2,17 @@
 
 import asyncio
 import time
+from contextlib import suppress
+from datetime import timedelta
 
-from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
 
 from shearpin.fleet import finding, names
 from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.finding import Execution
 
+_BRIEFLY = timedelta(seconds=1)
 _CONFIRMING = 3.0
 
 
@@ -39,18 +42,25 @@ async def _cancel(client: Client, execution: Execution) -> bool | None:
     """None if it had ended already."""
     handle = client.get_workflow_handle(execution.workflow, run_id=execution.run)
 
-    async def is_live() -> bool:
+    async def if_live() -> WorkflowExecutionDescription | None:
         try:
-            return (await handle.describe(rpc_timeout=PATIENCE)).status == WorkflowExecutionStatus.RUNNING
+            found = await handle.describe(rpc_timeout=PATIENCE)
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
-            return False
+            return None
+        return found if found.status == WorkflowExecutionStatus.RUNNING else None
 
-    if not await is_live():
+    if not (found := await if_live()):
         return None
+    decode = client.data_converter.payload_converter.from_payloads
+    pending = (each for each in found.raw_description.pending_activities if each.heartbeat_details.payloads)
+    heard = {each.activity_id: decode(each.heartbeat_details.payloads)[0] for each in pending}
+    # Nothing may keep the stop from being asked for.
+    with suppress(RPCError):
+        await handle.signal(names.LAST_HEARD, heard, rpc_timeout=_BRIEFLY)
     await handle.cancel(rpc_timeout=PATIENCE)
     deadline = time.monotonic() + _CONFIRMING
-    while (live := await is_live()) and time.monotonic() < deadline:
+    while (found := await if_live()) and time.monotonic() < deadline:
         await asyncio.sleep(0.1)
-    return not live
+    return not found

@@ -4,8 +4,10 @@ import json
 
 from shearpin.core.batch import Member, Terms
 from shearpin.core.record import Record
+from shearpin.core.rewinding import Heard
 from shearpin.core.spec import Spec
 from shearpin.core.summary import Run
+from shearpin.core.usage import Usage
 
 
 class Assignment(Record):
@@ -13,6 +15,11 @@ class Assignment(Record):
     member: Member
     max_cost: float | None
     """What the batch's budget leaves for the run."""
+
+    @property
+    def lease(self) -> float:
+        """Seconds. It ends before the server gives the run to another worker."""
+        return self.terms.takeover * 0.8
 
     @property
     def spec(self) -> Spec:
@@ -31,6 +38,11 @@ class Job(Record):
     seen: Run | None
     """The run as the last attempt left it in a heartbeat."""
     until: float
+
+    def heard(self, run: str) -> Heard:
+        if self.seen and self.seen.run == run:
+            return Heard(self.seen.usage, self.seen.seconds)
+        return Heard(Usage(cost=self.assignment.member.spent or None))
 
 
 class Word(Record):

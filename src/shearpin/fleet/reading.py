@@ -72,6 +72,11 @@ def without_superseded(sheets: Sequence[Sheet]) -> list[Sheet]:
     return list(kept.values())
 
 
+def latest(sheets: Sequence[Sheet]) -> dict[str, RepoRun]:
+    """By the identity of each repository. `sheets` are of one spec, and newest first."""
+    return {addresses.identity(run.repo): run for sheet in reversed(sheets) for run in sheet.runs}
+
+
 def row(batch: Batch, member: Member, progress: Progress, **facts: Any) -> RepoRun:
     run = progress.run or blank(batch.terms, member, batch.at, "running", "")
     return RepoRun.model_validate(dict(run) | {"batch": batch.terms.batch, "worker": progress.worker} | facts)
@@ -92,9 +97,12 @@ class _Reader:
         self._halt = Halt.model_validate(halt) if halt else self._ended
         ids = {event.event_id: event.activity_task_scheduled_event_attributes.activity_id for event in events}
         self._ends: dict[str, Any] = {}
+        self._heard: dict[str, Any] = {}
         for event in events:
             kind = event.WhichOneof("attributes") or ""
-            if kind.removesuffix("_event_attributes") in _ACTIVITY_ENDS:
+            if (signal := event.workflow_execution_signaled_event_attributes).signal_name == names.LAST_HEARD:
+                self._heard |= self._decoded(signal.input)
+            elif kind.removesuffix("_event_attributes") in _ACTIVITY_ENDS:
                 self._ends[ids[getattr(event, kind).scheduled_event_id]] = getattr(event, kind)
 
     def run(self, member: Member) -> RepoRun:
@@ -106,7 +114,8 @@ class _Reader:
                 return self._failed(member, end.failure)
         elif pending := self._pending.get(member.run):
             return self._under_way(member, pending)
-        return self._idle(member, Progress(), self._halt or (_STOPPED if end else None))
+        progress = Progress.model_validate(self._heard.get(member.run, {}))
+        return self._idle(member, progress, _STOPPED if progress.run else self._halt or (end and _STOPPED))
 
     def _under_way(self, member: Member, pending: PendingActivityInfo) -> RepoRun:
         progress = self._progress(pending.heartbeat_details)
@@ -142,7 +151,7 @@ class _Reader:
     def _progress(self, payloads: Payloads) -> Progress:
         return Progress.model_validate(self._decoded(payloads)) if payloads.payloads else Progress()
 
-    def _decoded(self, payloads: Payloads) -> object:
+    def _decoded(self, payloads: Payloads) -> Any:
         return self._client.data_converter.payload_converter.from_payloads(payloads.payloads)[0]
 
 

@@ -1,6 +1,7 @@
 """`fleet submit`: starting a batch for the repositories that this spec has not been run in."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -13,13 +14,14 @@ from temporalio.client import Client
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
-from shearpin.core.batch import Member
+from shearpin.core.batch import Member, Start, run_limit, score
 from shearpin.core.batch_summary import RepoRun
 from shearpin.core.digests import digest
 from shearpin.core.errors import UsageError
 from shearpin.fleet import addresses, finding, names, reading
 from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.finding import Execution
+from shearpin.fleet.reading import Sheet
 from shearpin.fleet.request import Request, fresh_members, places
 
 _INDEXING = 5.0
@@ -38,7 +40,7 @@ async def submit(client: Client, request: Request) -> Submission:
     prefix = f"batch-{request.series}-"
     earlier = [each for each in await finding.batches(client) if each.workflow.startswith(prefix)]
     sheets = await reading.read_all(client, earlier)
-    known = {addresses.identity(run.repo): run for sheet in reversed(sheets) for run in sheet.runs}
+    known = reading.latest(sheets)
     named = {repo: known.get(addresses.identity(repo)) for repo in request.repos}
     due = [repo for repo, run in named.items() if run is None or (request.retry and _may_retry(run))]
     holding = {run.batch for run in named.values() if run}
@@ -47,7 +49,7 @@ async def submit(client: Client, request: Request) -> Submission:
         return Submission(earlier[0].workflow, 0, earlier)
     name = prefix + digest("\n".join(places(request.repos)), 6)
     members = [_continued(member, named[member.repo]) for member in fresh_members(due)]
-    spent = sum(run.usage.cost or 0 for run in named.values() if run)
+    spent = _spent(request, [run for run in named.values() if run], sheets)
     batch = request.batch(name, request.series, members).model_copy(update={"spent": spent})
     for sheet in sheets:
         # With no worker alive, nothing else would close it.
@@ -94,6 +96,22 @@ async def has_workers(client: Client, queue: str) -> bool:
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
     return bool((await client.workflow_service.describe_task_queue(asked, timeout=PATIENCE)).pollers)
+
+
+def _spent(request: Request, runs: list[RepoRun], sheets: list[Sheet]) -> float:
+    """What earlier batches charged for these runs."""
+    if request.max_total_cost and (live := next((run for run in runs if not run.is_over), None)):
+        raise UsageError(
+            f"{live.batch} is still spending on some of these repositories, so they cannot share a budget with "
+            "new ones; wait for it to end, or name only the new ones"
+        )
+    limits = {
+        sheet.batch.terms.batch: min(
+            run_limit(sheet.batch.terms.spec), sheet.batch.max_total_cost or math.inf
+        )
+        for sheet in reversed(sheets)
+    }
+    return sum(score(Member(repo=run.repo, run=run.run), Start(limits[run.batch]), run).cost for run in runs)
 
 
 def _may_retry(run: RepoRun) -> bool:

@@ -37,7 +37,7 @@ async def runs_of(client: Client, submission: Submission, repos: list[str]) -> l
         sheets = await reading.read_all(client, submission.executions)
     else:
         sheets = [await schedules.read(client, submission.name)]
-    known = {addresses.identity(run.repo): run for sheet in reversed(sheets) for run in sheet.runs}
+    known = reading.latest(sheets)
     return [known[place] for place in map(addresses.identity, repos) if place in known]
 
 

@@ -44,6 +44,8 @@ class _Dispatcher:
         self._halted = False
 
     async def work(self) -> None:
+        # That signal is for those who read the history.
+        workflow.set_signal_handler(names.LAST_HEARD, lambda _: None)
         try:
             for member in self._batch.members:
                 while (step := next_start(self._batch, member, self._scores, self._under_way)) is None:
@@ -81,7 +83,7 @@ class _Dispatcher:
                 cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
             run = Progress.model_validate(result).run
-        except ActivityError:
+        except (ActivityError, ValueError):
             run = None
         self._scores.append(score(member, start, run))
         del self._under_way[member]

@@ -83,8 +83,10 @@ def _holds_uncommitted_work(ledger: Ledger) -> bool:
 
 
 def adds_a_key(store: Store, keys: Keys, base: str, commit: str) -> bool:
-    """In any commit, since a push publishes what a later turn took out, too."""
+    """In any commit, since a push publishes what a later turn took out, too. And in binary files."""
     span = f"{base}..{commit}"
-    log = store.git.text("log", "--format=", "-p", "-U0", "-M", "--no-ext-diff", "--no-textconv", span)
+    log = store.git.text(
+        "log", "--format=", "-p", "-U0", "-M", "--text", "--no-ext-diff", "--no-textconv", span
+    )
     added = "\n".join(line[1:] for line in log.split("\n") if line.startswith("+"))
     return keys.redact(added) != added

@@ -21,7 +21,7 @@ from shearpin.loop.handover import repository
 from shearpin.loop.ledger import Ledger, Observer
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing.tracking import within_day
-from shearpin.loop.supervision import Stop, stoppable
+from shearpin.loop.supervision import Stop, keeper_lease, stoppable
 from shearpin.loop.turns import salvage
 from shearpin.system import areas, environment, home, sandbox, stopping
 from shearpin.system.awake import keep_awake
@@ -205,7 +205,11 @@ def supervising(
 ) -> Iterator[tuple[Keeper, Stop]]:
     """A keeper, a record by which `stop` finds it, and signals turned into a stop. Stopping `loop` stops it too."""
     names = [folder.id, *filter(None, [loop])]
-    with stoppable(names) as stop, ExitStack() as records, closing(Keeper(stop)) as keeper:
+    with (
+        stoppable(names) as stop,
+        ExitStack() as records,
+        closing(Keeper(stop, keeper_lease.get())) as keeper,
+    ):
         for name in names:
             records.enter_context(stopping.on_record(name, str(repo.root), keeper.processes, keeper.marker))
         yield keeper, stop

@@ -4,11 +4,16 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 from shearpin.system import stopping
+from shearpin.system.keeper import LEASE
 
 Stop = Callable[[], str | None]
 """Why the work must stop, if it must."""
+
+keeper_lease: ContextVar[float] = ContextVar("keeper_lease", default=LEASE)
+"""Seconds that an agent outlives a supervisor that is frozen. The fleet needs it dead before a takeover."""
 
 _SIGNALS = {
     signal.SIGINT: stopping.BY_CTRL_C,

@@ -26,6 +26,13 @@ def cells(run: RepoRun) -> tuple[str, ...]:
 
 
 def word(run: RepoRun) -> str:
+    """A tick with no run due has `passed`, so it shows what it found."""
+    if (
+        run.run == run.loop
+        and run.outcome == "passed"
+        and (found := run.reason.split()[0]) in ("red", "green")
+    ):
+        return found
     return run.phase if run.phase in ("queued", "skipped") else run.outcome
 
 

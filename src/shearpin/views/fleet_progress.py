@@ -40,7 +40,9 @@ class BatchProgress(ExitStack):
                     count = f"{len(self._ended)}/{self._total}".rjust(2 * len(str(self._total)) + 1)
                     self._out.print(
                         line(
-                            f"{count}  ", (f"{run.outcome:<11}", style(run.outcome)), one_line(run.repo, 500)
+                            f"{count}  ",
+                            (f"{fleet.word(run):<11}", style(fleet.word(run))),
+                            one_line(run.repo, 500),
                         )
                     )
         if runs:

@@ -12,6 +12,7 @@ _HEADINGS = ("RUN", "OUTCOME", "REVIEW", "TURNS", "DISTANCE", "COST", "GOAL")
 _STYLES = {
     "passed": "green",
     "kept": "green",
+    "green": "green",
     "accepted": "green",
     "running": "cyan",
     "error": "red",

@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from shearpin.core.batch_summary import blank
+from shearpin.core.batch_summary import ended
 from shearpin.core.errors import ShearpinError, StoppedError
 from shearpin.core.events import Outcome
 from shearpin.core.summary import Run
@@ -16,6 +16,7 @@ from shearpin.fleet.job.record import RemoteRecord
 from shearpin.fleet.job.remote import Remote, Unreachable
 from shearpin.fleet.job.scribe import Scribe, Taken
 from shearpin.fleet.protocol import Job, News
+from shearpin.loop.supervision import keeper_lease
 from shearpin.system import stopping
 from shearpin.system.keeper import Keeper
 from shearpin.system.keys import Keys
@@ -24,6 +25,7 @@ from shearpin.system.keys import Keys
 def main() -> None:
     gc.set_threshold(20_000)
     lease = Lease()
+    keeper_lease.set(min(lease.job.assignment.lease, keeper_lease.get()))
     with yard.plot() as folder, closing(Keeper(lambda: None)) as keeper:
         lease.send(_attempt(lease, folder, keeper))
 
@@ -59,8 +61,7 @@ def _attempt(lease: Lease, folder: Path, keeper: Keeper) -> News:
 
 
 def _ended(job: Job, outcome: Outcome, reason: str) -> Run:
-    run = job.seen or blank(job.assignment.terms, job.assignment.member, time.time(), outcome, reason)
-    return run.model_copy(update={"outcome": outcome, "reason": reason})
+    return ended(job.seen, job.assignment.terms, job.assignment.member, time.time(), outcome, reason)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,9 @@ from contextlib import suppress
 
 from shearpin.core.errors import MachineError
 from shearpin.core.events import Started, TurnEnded
-from shearpin.core.rewinding import rewound
+from shearpin.core.rewinding import Heard, rewound
 from shearpin.core.spec import Spec
 from shearpin.core.state import State
-from shearpin.core.summary import Run
 from shearpin.loop import session
 from shearpin.loop.runs import RunFolder
 from shearpin.system import folders, journal
@@ -31,7 +30,7 @@ def packed(folder: RunFolder, state: State, keys: Keys) -> dict[str, bytes]:
 
 
 def unpack_journal(
-    folder: RunFolder, files: Mapping[str, bytes], repo: Repository, spec: Spec, seen: Run | None
+    folder: RunFolder, files: Mapping[str, bytes], repo: Repository, spec: Spec, heard: Heard
 ) -> State:
     """Into an empty place. The spec is the one that was submitted, whatever the record says."""
     (folders.private(folder.path) / "verdicts").mkdir()
@@ -41,16 +40,20 @@ def unpack_journal(
     if not events or not isinstance(start := events[0], Started) or start.run != folder.id:
         raise MachineError(f"the record of run {folder.id} has no journal")
     ends = [event.snapshot.commit for event in events if isinstance(event, TurnEnded)]
-    found = repo.git.text("cat-file", "--batch-check=%(objectname)", stdin="\n".join(ends).encode())
     spec = Keys(os.environ, repo.root).scrub(spec.model_copy(update={"budget": start.spec.budget}))
     events[0] = start.model_copy(update={"repo": str(repo.root), "folder": "", "spec": spec})
     writer = Journal(folder.journal)
     try:
-        for event in rewound(events, found.splitlines(), seen if seen and seen.run == folder.id else None):
+        for event in rewound(events, present(repo, ends), heard):
             writer.append(event)
     finally:
         writer.close()
     return folder.state()
+
+
+def present(repo: Repository, commits: list[str]) -> set[str]:
+    found = repo.git.text("cat-file", "--batch-check=%(objectname)", stdin="\n".join(commits).encode())
+    return set(found.splitlines()) & set(commits)
 
 
 def unpack_rest(folder: RunFolder, files: Mapping[str, bytes], repo: Repository, base: str) -> None:
@@ -58,4 +61,7 @@ def unpack_rest(folder: RunFolder, files: Mapping[str, bytes], repo: Repository,
     for name, data in files.items():
         if name != "journal.jsonl":
             (folder.path / name).write_bytes(data)
+    # If a person has added to its branch, that is theirs, and the run takes another.
+    branch = f"shearpin/{folder.id}*"
+    repo.git("fetch", "--quiet", "--no-tags", ".", f"refs/remotes/origin/{branch}:refs/heads/{branch}")
     session.baseline_at(Store.create(folder.store.path, repo), repo, repo.survey(), base)

@@ -12,7 +12,6 @@ from shearpin.fleet.job.record import RemoteRecord
 from shearpin.fleet.job.remote import Remote
 from shearpin.fleet.job.scribe import Scribe
 from shearpin.fleet.protocol import Job
-from shearpin.loop import session
 from shearpin.loop.launch import launch
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing import rules, tracking
@@ -21,7 +20,7 @@ from shearpin.loop.standing.post import Order, Post
 from shearpin.loop.standing.rollout import Halt
 from shearpin.system import fetching, folders
 
-_REVIEW = "Merge or delete its branch, or submit the loop again with --retry"
+_REVIEW = "Merge or delete its branch, if it has one, or submit the loop again with --retry"
 
 
 def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
@@ -37,10 +36,10 @@ def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
         if note.memory:
             book.write(note.memory.model_copy(update={"repo": str(remote.repo.root)}))
         # What a cut run spent is counted even if, under a new spec, it does not go on.
-        cut = scribe.restore(job.assignment.spec) if note.run and not note.result else None
+        cut = scribe.restore(job.assignment.spec) if note.run and (note.unpushed or not note.result) else None
         if cut and not afresh:
             if not cut.state().end:
-                session.resume(cut, lambda budget: budget, None, [scribe])
+                scribe.go_on(cut, lambda budget: budget)
             result = scribe.hand_over(cut)
         else:
             result = _tick(job, remote, scribe, book, afresh)

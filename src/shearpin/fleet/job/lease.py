@@ -12,6 +12,7 @@ from shearpin.fleet.protocol import Job, News, Word, line
 from shearpin.system import stopping
 
 _POLL = 0.05
+_GRACE = 2.0
 
 
 class Abandoned(BaseException):
@@ -35,6 +36,7 @@ class Lease:
         self._until = self.job.until
         self._lost: str | None = None
         self._armed = False
+        self._left = threading.Event()
 
     def __enter__(self) -> "Lease":
         """From here on, `Abandoned` may be raised anywhere in the main thread, once."""
@@ -45,6 +47,7 @@ class Lease:
 
     def __exit__(self, *_: object) -> None:
         self._armed = False
+        self._left.set()
 
     def check(self) -> None:
         if self._lost and self._armed:
@@ -69,6 +72,9 @@ class Lease:
             elif time.monotonic() > self._until:
                 self._lost = "its worker lost touch with Temporal"
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
+        # Python drops an exception that lands in a finalizer. The keeper then kills the agent as after a crash.
+        if not self._left.wait(_GRACE):
+            os.kill(os.getpid(), signal.SIGKILL)
 
     def _read(self) -> bool:
         self._unread += (data := os.read(0, 1 << 16))

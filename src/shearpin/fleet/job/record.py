@@ -29,6 +29,10 @@ class Note(Record):
     """The run whose files are beside it."""
     result: Run | None = None
     """Once that batch or tick has finished with the repository."""
+    stop: str | None = None
+    """A stop that a person asked that batch or tick for, which no later attempt may undo."""
+    unpushed: bool = False
+    """The run has ended, and the remote did not take its branch."""
     branches: dict[str, str] = {}
     """The branch that was pushed for each run."""
     memory: Memory | None = None

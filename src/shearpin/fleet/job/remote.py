@@ -54,6 +54,11 @@ class Remote:
         self._git("fetch from", ["fetch", "--quiet", "--no-tags", "origin", f"+{ref}*:{ref}*"])
         return self.repo.resolve(ref)
 
+    def holds(self, branch: str, commit: str) -> bool:
+        """Whether the remote's branch had this commit, when it was cloned."""
+        tip = self.repo.resolve(f"refs/remotes/origin/{branch}")
+        return tip is not None and not self.repo.git.text("rev-list", "-1", commit, f"^{tip}")
+
     def push(self, commit: str, ref: str, env: Mapping[str, str], pauses: Sequence[float] = ()) -> None:
         """`env` tells git where else to find objects. After each of `pauses`, a push with no answer is made again."""
         settings = [word for each in NARROW for word in ("-c", each)]

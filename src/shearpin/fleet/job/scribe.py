@@ -1,12 +1,13 @@
 """Keeping the remote up with a run as it goes, and handing over its branch when it ends."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from shearpin.core.batch_summary import abridged
 from shearpin.core.errors import ShearpinError
-from shearpin.core.events import Activity, Delivered, Event, Resumed, StopAsked, TurnEnded, TurnStarted
-from shearpin.core.spec import Spec
+from shearpin.core.events import Activity, Delivered, Ended, Event, Resumed, StopAsked, TurnEnded, TurnStarted
+from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import State
 from shearpin.core.summary import Run, summarise
 from shearpin.fleet import names, yard
@@ -15,8 +16,9 @@ from shearpin.fleet.job.lease import Abandoned, Lease
 from shearpin.fleet.job.record import RemoteRecord
 from shearpin.fleet.job.remote import PAUSES, Overtaken, Remote, Unreachable
 from shearpin.fleet.protocol import News
-from shearpin.loop import notifying
-from shearpin.loop.handover import has_work
+from shearpin.loop import notifying, session
+from shearpin.loop.handover import deliver, has_work
+from shearpin.loop.ledger import Ledger
 from shearpin.loop.proposing import adds_a_key
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing.book import Book
@@ -37,7 +39,10 @@ class Scribe:
     def __init__(self, lease: Lease, remote: Remote, record: RemoteRecord) -> None:
         self._lease, self._remote, self._record = lease, remote, record
         self.keys = Keys(os.environ, remote.repo.root, notifying.secrets(lease.job.assignment.spec))
-        self.note = record.note.model_copy(update={"execution": lease.job.execution, "result": None})
+        stop = record.note.stop if record.note.execution == lease.job.execution else None
+        self.note = record.note.model_copy(
+            update={"execution": lease.job.execution, "result": None, "stop": stop}
+        )
         self.book: Book | None = None
         self._state: State | None = None
         self._leaks: dict[str, bool] = {}
@@ -59,13 +64,25 @@ class Scribe:
         """The run on record, as a local one that can be resumed."""
         assert self.note.run
         folder, files, repo = yard.evict(self.note.run), self._record.files(), self._remote.repo
-        self._state = carrying.unpack_journal(folder, files, repo, spec, self._lease.job.seen)
+        self._state = carrying.unpack_journal(folder, files, repo, spec, self._lease.job.heard(folder.id))
         self._remote.check_out(base := self._state.start.base.commit)
         carrying.unpack_rest(folder, files, repo, base)
+        commits = _snapshots(self._state)
+        self._leaks |= dict.fromkeys(set(commits) - carrying.present(repo, commits), True)
         return folder
 
+    def go_on(self, folder: RunFolder, budget: Callable[[Budget], Budget], answer: str | None = None) -> None:
+        """Resume a restored run, unless it was stopped and only its worker's death kept it from ending."""
+        if not self.note.stop:
+            session.resume(folder, budget, answer, [self])
+        elif not folder.state().end:
+            with Ledger(folder, [self]) as ledger:
+                deliver(ledger)
+                ledger.record(Ended(outcome="stopped", reason=self.note.stop))
+
     def forget_run(self) -> None:
-        self._state, self.note = None, self.note.model_copy(update={"run": None})
+        self._state = None
+        self._note(run=None, unpushed=False)
 
     def save(self) -> None:
         try:
@@ -91,19 +108,24 @@ class Scribe:
         self._state, run = folder.look()
         if not (delivery := self._state.delivery) or not has_work(self._state):
             return self.public(run)
+        if self._leaks_in(self._state, delivery.commit):
+            return self._undelivered(run, "its commits add what looks like a key or a token")
         try:
-            if self._leaks_in(self._state, delivery.commit):
-                raise Unreachable("its commits add what looks like a key or a token")
-            self._remote.push(delivery.commit, f"refs/heads/{delivery.branch}", {}, PAUSES)
+            if not self._remote.holds(delivery.branch, delivery.commit):
+                self._remote.push(delivery.commit, f"refs/heads/{delivery.branch}", {}, PAUSES)
         except (Unreachable, Overtaken) as error:
-            why = f"the run was {run.outcome}, but its branch was not pushed: {self.keys.redact(str(error))}"
-            return self.public(run).model_copy(update={"outcome": "error", "reason": why, "branch": None})
-        self.note = self.note.model_copy(update={"branches": self.note.branches | {run.run: delivery.branch}})
+            self._note(unpushed=True)
+            return self._undelivered(run, self.keys.redact(str(error)))
+        self._note(unpushed=False, branches=self.note.branches | {run.run: delivery.branch})
         return self.public(run)
+
+    def _undelivered(self, run: Run, why: str) -> Run:
+        reason = f"its branch was not pushed: {why} (the run: {run.outcome}, {run.reason})"
+        return self.public(run).model_copy(update={"outcome": "error", "reason": reason, "branch": None})
 
     def conclude(self, result: Run) -> None:
         """So that an attempt after this one, should the server not hear of it, does nothing again."""
-        self.note = self.note.model_copy(update={"result": result})
+        self._note(result=result)
         self.save()
 
     def public(self, run: Run) -> Run:
@@ -111,16 +133,20 @@ class Scribe:
         facts = {"repo": self._lease.job.assignment.member.repo, "branch": self.note.branches.get(run.run)}
         return abridged(run.model_copy(update=facts))
 
+    def _note(self, **facts: object) -> None:
+        self.note = self.note.model_copy(update=facts)
+
     def _write(self) -> None:
         state, files, snapshots, env = self._state, {}, [], {}
         if state:
             folder = RunFolder(state.start.run)
             files = carrying.packed(folder, state, self.keys)
-            commits = (state.snapshot(step.number).commit for step in state.steps)
-            snapshots = [commit for commit in commits if not self._leaks_in(state, commit)]
+            if (stop := stopping.stop_reason(folder.id)) in _ASKED_FOR:
+                self._note(stop=stop)
+            snapshots = [commit for commit in _snapshots(state) if not self._leaks_in(state, commit)]
             env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(str(folder.store.path / "objects"))}
         memory = self.book.read() if self.book else None
-        self.note = self.note.model_copy(update={"run": state and state.start.run, "memory": memory})
+        self._note(run=state and state.start.run, memory=memory)
         self._record.write(self.note, files, snapshots, env)
 
     def _leaks_in(self, state: State, commit: str) -> bool:
@@ -128,6 +154,10 @@ class Scribe:
             base, store = state.start.base.commit, RunFolder(state.start.run).store
             self._leaks[commit] = commit != base and adds_a_key(store, self.keys, base, commit)
         return self._leaks[commit]
+
+
+def _snapshots(state: State) -> list[str]:
+    return [state.snapshot(step.number).commit for step in state.steps]
 
 
 def _quoted(path: str) -> str:

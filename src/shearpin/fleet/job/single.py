@@ -6,7 +6,6 @@ from shearpin.fleet.job.record import RemoteRecord
 from shearpin.fleet.job.remote import Remote
 from shearpin.fleet.job.scribe import Scribe
 from shearpin.fleet.protocol import Job
-from shearpin.loop import session
 from shearpin.loop.launch import launch
 
 
@@ -20,7 +19,7 @@ def pursue(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Ru
         folder = scribe.restore(spec)
         if not ((end := folder.state().end) and end.outcome == "passed"):
             answer = terms.answer if note.execution != job.execution else None
-            session.resume(folder, lambda _: spec.budget, answer, [scribe])
+            scribe.go_on(folder, lambda _: spec.budget, answer)
     else:
         folder = yard.evict(job.assignment.member.run)
         remote.check_out(remote.repo.head())
