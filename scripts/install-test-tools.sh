@@ -23,7 +23,7 @@ step() {
     "$@" >"$dir/install.log" 2>&1 || { cat "$dir/install.log" >&2; exit 1; }
 }
 
-step "a virtual environment" "${PYTHON:-python3}" -m venv "$dir/venv"
+step "a virtual environment" "${PYTHON:-python3}" -m venv --clear "$dir/venv"
 step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv pre-commit
 uv=$dir/venv/bin/uv
 step "a virtual environment for aider" "$uv" venv --allow-existing --python '>=3.11,<3.13' "$dir/aider"

@@ -1,5 +1,6 @@
 """The package as a new user gets it."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -58,3 +59,10 @@ def test_make_names_what_is_wrong_with_python(project, sabotage, cause):
 def test_the_reference_of_the_commands_is_current():
     made = subprocess.check_output([sys.executable, ROOT / "scripts/command_reference.py"], text=True)
     assert made == (ROOT / "docs/commands.md").read_text(), "run `make docs`"
+
+
+def test_no_pattern_has_a_possessive_repeat_of_a_group():
+    """Debian 12's Python, 3.11.2, gets those wrong. An atomic group around the repeat means the same."""
+    form = re.compile(r"(?<!\\)\)([*+?]|\{[\d,]+\})\+")
+    assert form.search("(?:ab)*+") and not form.search("(?>(?:ab)*)")
+    assert [path.name for path in ROOT.glob("src/**/*.py") if form.search(path.read_text())] == []

@@ -42,8 +42,7 @@ class Project:
         self.root, self.origin = folder / "checkout", folder / "origin"
         self.root.mkdir()
         self.origin.mkdir()
-        # Loading every plugin of the development environment would be most of each test's time.
-        self.env = {**toolbox.clean_env(folder / "home"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        self.env = toolbox.clean_env(folder / "home")
         self.numbers = itertools.count()
 
     def write(self, files):

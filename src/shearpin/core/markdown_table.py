@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from shearpin.core.text import one_line
 
-CODE_SPAN = r"(?<![`\\])(?P<ticks>`++)(?P<code>(?:[^`]|(?!(?P=ticks)(?!`))`++){1,8000}+)(?P=ticks)"
+CODE_SPAN = r"(?<![`\\])(?P<ticks>`++)(?P<code>(?>(?:[^`]|(?!(?P=ticks)(?!`))`++){1,8000}))(?P=ticks)"
 # A stray backtick must not pair with one in a later cell, so a span stands clear of the words around it.
 _PIPE_OR_NOT = re.compile(rf"\\\||(?<!\w){CODE_SPAN}(?=[.,;:)*]*+(?:[\s|<]|$))|\|")
 _LINE = re.compile(r"\ufeff*+([^\r\n]*+)(?:\r\n?|\n|\Z)")

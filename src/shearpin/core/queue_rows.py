@@ -32,7 +32,7 @@ class Wording(NamedTuple):
         cell = plain(self.check).replace("\\|", "|")
         spans = [found["code"].strip() for found in re.finditer(CODE_SPAN, cell)]
         around = _BREAK.sub("", re.sub(CODE_SPAN, "", cell))
-        if "`" in cell and not re.fullmatch(r"(?:[\s,;.*]|&&|and)*+", around):
+        if "`" in cell and not re.fullmatch(r"(?>(?:[\s,;.*]|&&|and)*)", around):
             raise UsageError("its Check mixes words and code; put just the command there, in backticks")
         return [command for command in spans or [cell] if not _NOTHING.fullmatch(command)]
 

@@ -17,7 +17,7 @@ _PROBE = 96
 _WORD = re.compile(r"[^\W\d]+")
 _NUMBER = re.compile(r"\d+(?:[:.,-]\d+)*")
 _SEPARATORS = str.maketrans("", "", ":.,-")
-_SENTENCE = re.compile(r"\S(?:[^.!?…\n。\uff01\uff1f]+|\.(?=\w))*+[.!?…。\uff01\uff1f]*")
+_SENTENCE = re.compile(r"\S(?>(?:[^.!?…\n。\uff01\uff1f]+|\.(?=\w))*)[.!?…。\uff01\uff1f]*")
 _SYNTAX = (*"|{}=<>_\\/@\t│├└", "   ", '": ', ");", "',")
 _INLINE_CODE = re.compile(r"`[^`\n]+`")
 _RECORD = re.compile(

@@ -136,6 +136,6 @@ def parsed(path: str, text: str) -> dict[str, Any] | None:
 
 def _without_comments(text: str) -> str:
     """tsconfig.json and its kin allow comments and trailing commas."""
-    string = r'("(?:[^"\\]|\\.)*+")'
+    string = r'("(?>(?:[^"\\]|\\.)*)")'
     text = re.sub(rf"{string}|//[^\n]*|/\*.*?(?:\*/|\Z)", lambda match: match[1] or "", text, flags=re.DOTALL)
     return re.sub(rf"{string}|,(?=\s*+[\]}}])", lambda match: match[1] or "", text).strip()

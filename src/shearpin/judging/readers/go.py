@@ -19,7 +19,7 @@ from shearpin.judging.readers.tree import Tree
 _PACKAGE = r"(?:(?P<word>ok)  |FAIL|\?   )(?:\t(?P<package>\S++))(?P<remark>.*+)"
 _JSON = r'\{"(?:Time|ImportPath|Action)":.*+'
 _OPENS = re.compile(rf"^(?:=== RUN   |--- FAIL: |{_PACKAGE}|{_JSON})", re.M)
-_CLOSES = re.compile(rf"^(?:{_PACKAGE}|{_JSON}(?:\n{_JSON})*+)", re.M)
+_CLOSES = re.compile(rf"^(?:{_PACKAGE}|{_JSON}(?>(?:\n{_JSON})*))", re.M)
 _TEST = re.compile(r" *+(?:--- (PASS|FAIL|SKIP):|=== (RUN|CONT|NAME|PAUSE)) ++(\S++)")
 _PLACE = re.compile(r"^[ \t]++([^\s:]+\.go):(\d{1,9})", re.M)
 _COMPILER = re.compile(r"^(?:vet: )?([^\s:]+\.go):(\d{1,9}):(\d{1,9}): (.*+)", re.M)

@@ -13,7 +13,7 @@ _ERROR = re.compile(
     r"^([^\s:][^:\n]*\.pyi?)(?::(\d{1,9}))?(?::(\d{1,9}))?(?::\d++:\d++)?: error: (.*+)", re.M
 )
 # With --pretty, a message wraps until the indented line of source.
-_WRAPPED = re.compile(r"((?:\n\S.*+){1,10}+)\n    .*+\n ++\^")
+_WRAPPED = re.compile(r"((?>(?:\n\S.*+){1,10}))\n    .*+\n ++\^")
 _CODE = re.compile(r" \[([a-z-]++)\]$")
 _JSON = re.compile(r'^\{"file": .*+', re.M)
 _SUMMARY = re.compile(

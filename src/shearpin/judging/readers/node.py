@@ -12,11 +12,11 @@ from shearpin.judging.readers.tree import Tree
 
 _OPENS = re.compile(r"^(?:TAP version 13$|▶ |[✔✖﹣] .*\([\d.]++ms\)|ℹ tests \d)", re.M)  # noqa: RUF001
 _CLOSES = re.compile(
-    r"^[#ℹ] duration_ms [\d.]++(?:\n++✖ failing tests:(?:\n(?:test at .*+|[✖⚠ ].*+|$))*+)?",  # noqa: RUF001
+    r"^[#ℹ] duration_ms [\d.]++(?:\n++✖ failing tests:(?>(?:\n(?:test at .*+|[✖⚠ ].*+|$))*))?",  # noqa: RUF001
     re.M,
 )
-_TAP = re.compile(r"^((?:    ){0,20}+)(?:# Subtest: (.*+)|(ok|not ok) \d++ - (.*+))$", re.M)
-_SPEC = re.compile(r"^((?:  ){0,20}+)([▶✔✖﹣⚠]) (.*+)$", re.M)
+_TAP = re.compile(r"^((?>(?:    ){0,20}))(?:# Subtest: (.*+)|(ok|not ok) \d++ - (.*+))$", re.M)
+_SPEC = re.compile(r"^((?>(?:  ){0,20}))([▶✔✖﹣⚠]) (.*+)$", re.M)
 _TIMED = re.compile(r" \([\d.]++ms\)( # .*+)?$")
 _ERROR = re.compile(r"^ *+error: (?:\|-\n)?(.*?)\n *+(?:code:|\.\.\.$)", re.M | re.S)
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")

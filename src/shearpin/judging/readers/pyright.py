@@ -12,11 +12,11 @@ from shearpin.judging.readers.tally import Diagnostic, diagnosed, overheard
 from shearpin.judging.readers.tree import Tree
 
 _LINE = re.compile(
-    r"^  (\S[^:\n]*+):(\d{1,9}):(\d{1,9}) - (error|warning): (.*+(?:\n(?:    |  \xa0|\xa0).*+)*+)", re.M
+    r"^  (\S[^:\n]*+):(\d{1,9}):(\d{1,9}) - (error|warning): (.*+(?>(?:\n(?:    |  \xa0|\xa0).*+)*))", re.M
 )
 _RULE = re.compile(r" \((report\w++)\)$")
 _SUMMARY = re.compile(r"^(\d{1,9}) errors?, \d++ warnings?, \d++ (?:information|note)s? *+$", re.M)
-_JSON = re.compile(r'^\{\n {4}"version": .*+(?:\n .*+)*+\n\}', re.M)
+_JSON = re.compile(r'^\{\n {4}"version": .*+(?>(?:\n .*+)*)\n\}', re.M)
 
 
 class _Diagnostic(Record):

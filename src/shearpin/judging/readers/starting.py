@@ -27,7 +27,7 @@ _MISSING = re.compile(
 )
 # Nothing required it, so it is the script that Node was given.
 _NODE_SCRIPT = re.compile(
-    r"^Error: (Cannot find module '/.*+)(?:\n ++at .*+)++\n.*+\n  requireStack: \[\]", re.M
+    r"^Error: (Cannot find module '/.*+)(?>(?:\n ++at .*+)+)\n.*+\n  requireStack: \[\]", re.M
 )
 
 
