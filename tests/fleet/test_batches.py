@@ -89,6 +89,9 @@ def test_the_budget_is_for_the_whole_batch_and_a_retry_goes_on_within_a_new_one(
     ]
     assert first.json[2]["reason"] == "not started: max_total_cost reached: $0.75 of $0.75"
 
+    (_, kept, _) = fleet("submit", *named, "--max-total-cost", "0.75", "--retry", "--wait", "--json").json
+    assert kept["reason"].startswith("not resumed") and kept["branch"] == first.json[1]["branch"]
+
     second = fleet("submit", *named, "--max-total-cost", "1", "--retry", "--wait", "--json")
     assert [run["outcome"] for run in second.json] == ["passed", "passed", "exhausted"]
     assert fleet.calls() == ["x a 1", "x a 2", "y a 1", "y a 2"]

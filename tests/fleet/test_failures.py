@@ -121,6 +121,8 @@ def test_a_stop_ends_a_batch_on_every_worker_and_only_a_retry_goes_on(fleet):
         fleet.worker(name, "--concurrency", "1")
     waiting = fleet.begin("submit", *named, "--wait", "--json")
     agents = fleet.hanging(2)
+    shared = fleet("submit", *named, fleet.remote("w"), "--max-total-cost", "5")
+    assert shared.code == 2 and "cannot share a budget" in shared.err
 
     stop = fleet("stop", "--json")
     done = fleet.desk.finish(waiting)
@@ -146,7 +148,7 @@ def test_stop_all_needs_no_server_and_no_other_worker_undoes_it(fleet):
     (agent,) = fleet.hanging(1)
 
     fleet.kill_server()
-    assert fleet.machines["a"].shearpin("stop", "--all").code == 0 and is_gone(agent)
+    assert "fleet submit --retry" in fleet.machines["a"].shearpin("stop", "--all").out and is_gone(agent)
     wait_for(lambda: "stop --all" in fleet.log("a"))
     fleet.start_server()
     fleet.worker("b")

@@ -1,5 +1,6 @@
 """A standing loop on the fleet."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,7 @@ def test_an_accepted_loop_becomes_a_schedule_and_remembers_from_worker_to_worker
     fleet.worker("b")
     (held,) = tick(fleet, name)
     assert f"run {run['run']} awaits review" in held["reason"] and len(fleet.calls()) == 2
+    assert re.search(rf"red.git +red .*{run['branch']}", fleet("status").out)
 
     # Deleting its branch turns it down, and the day has one turn left.
     fleet.git(red, "branch", "-D", run["branch"])

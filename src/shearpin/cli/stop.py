@@ -12,6 +12,7 @@ from shearpin.system import home, processes, stopping
 _AFTERWARDS = {
     "run": "`shearpin resume {}` continues it.",
     "loop": "`shearpin run` starts it again.",
+    "fleet": "`shearpin fleet submit --retry` continues it.",
     "guard": "It will not start again until `shearpin release`.",
 }
 
@@ -44,18 +45,21 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
         # Also between two starts by a service manager.
         with suppress(OSError):
             stopping.mark_stopped(wanted)
-    stopped, elsewhere = [], []
+    stopped: dict[str, str] = {}
+    elsewhere = []
     for live in stopping.all_registered():
         if wanted in (None, live.run) and repo in (None, live.repo):
-            stopped += [live.run] if processes.is_alive(live.supervisor) else []
+            if processes.is_alive(live.supervisor):
+                on_fleet = live.repo.startswith(home.fleet_folder() + os.sep)
+                stopped[live.run] = "fleet" if on_fleet else home.kind_of(live.run)
             if survivors := stopping.stop(live):
                 failure = (
                     f"these processes could not be killed: {sorted(process.pid for process in survivors)}"
                 )
         elif not wanted and home.kind_of(live.run) == "guard" and processes.is_alive(live.supervisor):
             elsewhere.append(live.run)
-    for name in stopped:
-        click.echo(f"Stopped {name}. {_AFTERWARDS[home.kind_of(name)].format(name)}", err=as_json)
+    for name, kind in stopped.items():
+        click.echo(f"Stopped {name}. {_AFTERWARDS[kind].format(name)}", err=as_json)
     if not stopped:
         click.echo(
             f"{wanted} is not running." if wanted else f"Nothing is running{' here' if repo else ''}.",
@@ -70,4 +74,4 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
     if everything:
         click.echo("Nothing will start until `shearpin release`.", err=as_json)
     if as_json:
-        print_json({"stopped": stopped, "latched": stopping.is_latched()})
+        print_json({"stopped": list(stopped), "latched": stopping.is_latched()})

@@ -13,6 +13,7 @@ from shearpin.core.spec import Budget
 from shearpin.core.standing import Failure, Memory
 from shearpin.core.text import counted
 
+HOW_TO_REVIEW = "; accept, reject or resume it"
 MOST_AWAITING = 10
 MOST_ERRORS = 3
 
@@ -61,7 +62,7 @@ def hold(
     alike = [run for run in reversed(memory.runs) if run.failure and failure.is_within(run.failure)]
     for run in alike:
         if run.awaits:
-            return Hold(f"run {run.run} awaits review for the same failure; accept, reject or resume it")
+            return Hold(f"run {run.run} awaits review for the same failure{HOW_TO_REVIEW}")
         if run.run in unlanded:
             step = f"get it into {repeat.ref}" if repeat.ref else "commit it"
             return Hold(f"the work of run {run.run} was accepted; {step}")

@@ -32,7 +32,8 @@ from shearpin.system import stopping
 
 BEAT = 0.5
 """Seconds. A stop reaches a worker in the answer to a heartbeat."""
-MOST_STRIKES = 3
+_FRESH, _INVESTED = (3, 1), (8, 15)
+"""How often a remote may fail, and the seconds between tries: before any turn was paid for, and after."""
 _LONGEST_LINE = 8_000_000
 
 
@@ -65,10 +66,11 @@ class Attempt:
         strikes = (0 if advanced else self._progress.strikes) + news.strike
         self._progress = self._progress.model_copy(update={"strikes": strikes})
         self._say(news.again)
-        if self._stop or self._progress.strikes >= MOST_STRIKES:
+        most, pause = _INVESTED if _turns(self._progress.run) else _FRESH
+        if self._stop or strikes >= most:
             return self._ended("stopped" if self._stop else "error", self._stop or news.again)
         activity.heartbeat(self._progress.model_dump())
-        raise ApplicationError(news.again)
+        raise ApplicationError(news.again, next_retry_delay=timedelta(seconds=pause if news.strike else 1))
 
     async def _halt(self) -> Halt | None:
         """The breaker may have opened, or a stop have been asked for, while the run was in the queue."""

@@ -1,8 +1,8 @@
 """How batches stand, from what the server knows. No worker need be alive."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from temporalio.api.common.v1 import Payloads
@@ -17,11 +17,12 @@ from shearpin.core.batch import Batch, Halt, Member
 from shearpin.core.batch_summary import Progress, RepoRun, blank
 from shearpin.core.summary import Standing
 from shearpin.core.text import one_line
-from shearpin.fleet import addresses, names
+from shearpin.fleet import names
 from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.finding import Execution
 from shearpin.fleet.workflow import MOST_ATTEMPTS
 
+STOPPING = "stopping"
 _STOPPED = Halt(outcome="stopped", reason=names.BY_FLEET_STOP)
 _ENDED = Halt(outcome="stopped", reason="its batch was ended in Temporal")
 
@@ -56,25 +57,6 @@ async def read_all(client: Client, executions: Iterable[Execution]) -> list[Shee
             return []
 
     return [sheet for found in await asyncio.gather(*map(retained, executions)) for sheet in found]
-
-
-def without_superseded(sheets: Sequence[Sheet]) -> list[Sheet]:
-    """`sheets` are newest first. A run that a later batch took up shows only there."""
-    seen: set[tuple[str, str]] = set()
-    kept: dict[str, Sheet] = {}
-    for sheet in sheets:
-        keyed = {(sheet.batch.terms.series, addresses.identity(run.repo)): run for run in sheet.runs}
-        if runs := [run for key, run in keyed.items() if key not in seen]:
-            # A retry of the same list has the same name.
-            newer = kept.get(name := sheet.batch.terms.batch) or replace(sheet, runs=[])
-            kept[name] = replace(newer, runs=[*runs, *newer.runs])
-        seen.update(keyed)
-    return list(kept.values())
-
-
-def latest(sheets: Sequence[Sheet]) -> dict[str, RepoRun]:
-    """By the identity of each repository. `sheets` are of one spec, and newest first."""
-    return {addresses.identity(run.repo): run for sheet in reversed(sheets) for run in sheet.runs}
 
 
 def row(batch: Batch, member: Member, progress: Progress, **facts: Any) -> RepoRun:
@@ -122,7 +104,7 @@ class _Reader:
         if pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED or not self._live:
             # A run that has begun goes on after the breaker has opened.
             return self._idle(member, progress, self._ended if progress.run else self._halt)
-        doing = "stopping" if self._stopping else progress.run.reason if progress.run else "cloning"
+        doing = STOPPING if self._stopping else progress.run.reason if progress.run else "cloning"
         return row(self.batch, member, progress, phase="working", outcome="running", reason=doing)
 
     def _idle(self, member: Member, progress: Progress, halt: Halt | None) -> RepoRun:

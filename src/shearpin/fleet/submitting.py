@@ -18,13 +18,14 @@ from shearpin.core.batch import Member, Start, run_limit, score
 from shearpin.core.batch_summary import RepoRun
 from shearpin.core.digests import digest
 from shearpin.core.errors import UsageError
-from shearpin.fleet import addresses, finding, names, reading
+from shearpin.fleet import addresses, finding, merging, names, reading
 from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.finding import Execution
 from shearpin.fleet.reading import Sheet
 from shearpin.fleet.request import Request, fresh_members, places
 
 _INDEXING = 5.0
+_WINDING_UP = 30.0
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,20 @@ class Submission:
 
 
 async def submit(client: Client, request: Request) -> Submission:
-    prefix = f"batch-{request.series}-"
+    prefix, deadline = f"batch-{request.series}-", time.monotonic() + _WINDING_UP
     earlier = [each for each in await finding.batches(client) if each.workflow.startswith(prefix)]
     sheets = await reading.read_all(client, earlier)
-    known = reading.latest(sheets)
+    # A run that is stopping ends in a moment or, if its worker is dead, at the takeover.
+    while request.retry and any(run.reason == reading.STOPPING for sheet in sheets for run in sheet.runs):
+        if time.monotonic() > deadline:
+            raise UsageError("an earlier batch of this spec is still stopping; retry when it has ended")
+        await asyncio.sleep(0.5)
+        sheets = await reading.read_all(client, earlier)
+    known = merging.latest(sheets)
     named = {repo: known.get(addresses.identity(repo)) for repo in request.repos}
     due = [repo for repo, run in named.items() if run is None or (request.retry and _may_retry(run))]
-    holding = {run.batch for run in named.values() if run}
+    wanted = set(places(request.repos))
+    holding = {run.batch for sheet in sheets for run in sheet.runs if addresses.identity(run.repo) in wanted}
     earlier = [each for each in earlier if each.workflow in holding]
     if not due:
         return Submission(earlier[0].workflow, 0, earlier)

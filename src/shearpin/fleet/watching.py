@@ -8,7 +8,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from shearpin.core.batch_summary import RepoRun
-from shearpin.fleet import addresses, finding, reading, schedules
+from shearpin.fleet import addresses, finding, merging, reading, schedules
 from shearpin.fleet.connection import OUTAGES
 from shearpin.fleet.reading import Sheet
 from shearpin.fleet.submitting import Submission
@@ -25,9 +25,10 @@ async def status(client: Client, prefix: str | None) -> list[Sheet]:
         name = finding.pick(prefix, [*(each.workflow for each in batches), *loops])
         batches, loops = [each for each in batches if each.workflow == name], [name] * (name in loops)
     else:
-        ended = [each for each in batches if not each.live][:RECENT]
-        batches = [each for each in batches if each.live or each in ended]
-    sheets = reading.without_superseded(await reading.read_all(client, batches))
+        live = {each.workflow for each in batches if each.live}
+        ended = list(dict.fromkeys(each.workflow for each in batches if each.workflow not in live))
+        batches = [each for each in batches if each.workflow in live or each.workflow in ended[:RECENT]]
+    sheets = merging.by_batch(await reading.read_all(client, batches))
     return [*sheets, *[await schedules.read(client, name) for name in loops]]
 
 
@@ -37,7 +38,7 @@ async def runs_of(client: Client, submission: Submission, repos: list[str]) -> l
         sheets = await reading.read_all(client, submission.executions)
     else:
         sheets = [await schedules.read(client, submission.name)]
-    known = reading.latest(sheets)
+    known = merging.latest(sheets)
     return [known[place] for place in map(addresses.identity, repos) if place in known]
 
 

@@ -65,4 +65,4 @@ def tidy() -> None:
 
 
 def _root() -> Path:
-    return Path(home.home(), "fleet").resolve()
+    return Path(home.fleet_folder())

@@ -25,6 +25,11 @@ def run_folder(name: str) -> str:
     return os.path.join(home(), f"{kind_of(name)}s", name)
 
 
+def fleet_folder() -> str:
+    """A worker's clones are there."""
+    return os.path.realpath(os.path.join(home(), "fleet"))
+
+
 def run_ids(kind: str = "run") -> list[str]:
     try:
         return sorted(

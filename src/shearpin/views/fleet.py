@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from shearpin.core import wording
 from shearpin.core.batch_summary import RepoRun
-from shearpin.core.text import counted, figure, one_line
+from shearpin.core.text import counted, figure, listed, one_line
 from shearpin.core.usage import Usage
 from shearpin.views.listing import table
 
@@ -37,14 +37,15 @@ def word(run: RepoRun) -> str:
 
 
 def result(run: RepoRun) -> str:
-    work, reason = run.pull_request or run.branch, one_line(run.reason.removeprefix("not started: "), 400)
-    if run.phase == "working":
-        return f"{reason}, on {one_line(run.worker or 'a worker', 60)}"
-    refused = sum(turn.broke_boundary for turn in run.turns)
+    work, reason = run.pull_request or run.branch, one_line(run.reason.removeprefix("not started: "), 240)
+    if run.worker and (run.phase == "working" or run.outcome == "error"):
+        reason += f" (on {one_line(run.worker, 60)})"
+    refused = [turn for turn in run.turns if turn.broke_boundary]
+    rules = listed(list(dict.fromkeys(turn.findings[0].rule for turn in refused if turn.findings)))
     parts = (
-        "" if work and run.outcome == "passed" else reason,
+        "" if work and word(run) == "passed" else reason,
         one_line(work or ""),
-        f"{counted(refused, 'turn')} broke a boundary" if refused else "",
+        f"{counted(len(refused), 'turn')} refused{rules and f' ({one_line(rules)})'}" if refused else "",
     )
     return "; ".join(filter(None, parts))
 

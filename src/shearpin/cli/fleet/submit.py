@@ -85,7 +85,7 @@ def _name(_: click.Context, __: click.Parameter, name: str | None) -> str | None
     help="The silence after which a worker loses its runs. [default: 15s]",
 )
 @queue_option
-@options.spec_options(options.AGENT | options.BUDGET)
+@options.spec_options(options.CHECKS | options.AGENT | options.BUDGET)
 @with_server
 @as_json
 def command(server: "Server", wait: bool, as_json: bool, **given: Any) -> int:
@@ -164,7 +164,10 @@ def _told(request: "Request", name: str, started: int, idle: bool, wait: bool) -
             "A lower --max-cost makes room for more."
         )
     if idle:
-        said.append("No worker has asked for work yet; start one with `shearpin fleet worker`.")
+        said.append(
+            f"No worker has asked for work yet on the task queue {one_line(request.queue)!r}; "
+            "start one with `shearpin fleet worker`."
+        )
     if not wait:
         said.append(f"`shearpin fleet status {name}` shows it, and `shearpin fleet stop {name}` ends it.")
     return said

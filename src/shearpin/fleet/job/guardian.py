@@ -4,6 +4,7 @@ import time
 
 from shearpin.core.batch_summary import blank
 from shearpin.core.digests import digest
+from shearpin.core.due import HOW_TO_REVIEW
 from shearpin.core.loop_summary import Loop
 from shearpin.core.standing import SETTINGS, Memory, Tracked
 from shearpin.core.summary import Run
@@ -76,7 +77,9 @@ def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) ->
         return scribe.hand_over(RunFolder(loop.run))
     scribe.forget_run()
     waiting = [f"Run {run} awaits review. {_REVIEW}." for run in loop.standing.awaiting]
-    return Run.model_validate(dict(loop) | {"run": terms.batch, "repo": member.repo, "notices": waiting})
+    branch = scribe.note.branches.get(loop.standing.awaiting[-1]) if waiting else None
+    facts = {"reason": loop.reason.removesuffix(HOW_TO_REVIEW), "branch": branch, "notices": waiting}
+    return Run.model_validate(dict(loop) | {"run": terms.batch, "repo": member.repo, **facts})
 
 
 def _reviewed(run: Tracked, remote: Remote, scribe: Scribe, afresh: bool) -> Tracked:

@@ -39,7 +39,8 @@ class Remote:
         options = ("--quiet", "--no-local", "--origin=origin")
         self._git("clone", ["clone", *options, "--", self._url, str(self.repo.root)], self.repo.root.parent)
         if not self.repo.resolve("HEAD"):
-            raise MachineError("the repository has no commit on its default branch")
+            branch = one_line(self.repo.git.text("symbolic-ref", "--short", "HEAD"))
+            raise MachineError(f"the repository has no commit on its default branch, {branch}")
 
     def check_out(self, commit: str) -> None:
         """On the default branch, so that a draft still knows where it is meant to go."""

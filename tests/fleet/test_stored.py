@@ -1,0 +1,40 @@
+"""A batch and a record that an earlier version left must still go on. Never rewrite tests/stored; add to it."""
+
+import asyncio
+from contextlib import closing
+from pathlib import Path
+
+from temporalio.client import WorkflowHistory
+from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
+
+from shearpin.core.rewinding import Heard
+from shearpin.core.spec import Spec
+from shearpin.core.usage import Usage
+from shearpin.fleet.job import carrying
+from shearpin.fleet.job.record import RemoteRecord
+from shearpin.fleet.job.remote import Remote
+from shearpin.fleet.workflow import BatchWorkflow
+from shearpin.loop.runs import RunFolder
+from shearpin.system.keeper import Keeper
+
+STORED = Path(__file__).parents[1] / "stored/fleet"
+
+
+def test_a_stored_history_replays():
+    history = WorkflowHistory.from_json("stored", (STORED / "history.json").read_text())
+    replayer = Replayer(
+        workflows=[BatchWorkflow], workflow_runner=UnsandboxedWorkflowRunner(), debug_mode=True
+    )
+    assert asyncio.run(replayer.replay_workflow(history)).replay_failure is None
+
+
+def test_a_stored_record_opens_whole_under_the_spec_that_was_submitted(project, monkeypatch):
+    monkeypatch.setattr("os.environ", project.env)
+    spec = Spec.model_validate({"goal": "As submitted", "done": "./check.sh"})
+    with closing(Keeper(lambda: None)) as keeper:
+        (remote := Remote(str(STORED / "repository.bundle"), project.root, keeper, lambda: None)).clone()
+        record = RemoteRecord(remote, "413365d37e")
+    result = record.note.result
+    state = carrying.unpack_journal(RunFolder(result.run), record.files(), remote.repo, spec, Heard(Usage()))
+    assert (state.end.outcome, state.usage.cost, state.spec.goal) == ("exhausted", 0.25, "As submitted")
+    assert state.snapshot(state.best).commit == result.best != result.base
