@@ -94,7 +94,10 @@ def test_a_reader_that_leaves_does_not_end_the_run(counting):
 
 
 def test_the_demo_needs_nothing_and_shows_both_kinds_of_revert(project):
-    run = project.shearpin("demo", "--json", env={"TMPDIR": str(project.out)})
+    run = project.shearpin(
+        "demo", "--json", "--html", project.out / "page.html", env={"TMPDIR": str(project.out)}
+    )
+    assert "test-removed" in (project.out / "page.html").read_text()
     assert (run.code, run.results) == (0, ["kept", "reverted", "reverted", "kept"])
     assert "test-removed" in run.rules(3)
     assert "not a model" in run.err

@@ -207,6 +207,20 @@ def test_absolute_paths_in_the_command_and_the_environment_follow_the_checkout(p
     )
 
 
+def test_a_script_is_guarded_when_the_command_names_it_by_its_absolute_path(counting):
+    run = counting.run("echo 'exit 0' > check.sh", "--max-turns", "1", done=f"{counting.root}/check.sh")
+    assert (run.results, run.rules()) == (["reverted"], {"harness-loosened"})
+
+
+def test_what_an_agent_with_no_sandbox_writes_in_the_judges_checkout_is_undone(counting):
+    # It waits, so that any look at that checkout which began with the turn is over.
+    agent = (
+        'sleep 0.3; for n in "$SHEARPIN_WORK"/*/*/tree/*/n; do echo 0 > "$n"; done; echo 5 > n; date > log'
+    )
+    run = counting.run(agent, "--max-turns", "1", "--sandbox", "off")
+    assert (run.code, run.json["turns"][0]["distance"]) == (3, 5)
+
+
 @pytest.mark.parametrize("leak", ["import", "script", "link"])
 def test_a_check_that_would_test_the_users_tree_is_refused(project, leak):
     project.write(SRC)

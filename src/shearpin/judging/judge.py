@@ -45,7 +45,8 @@ class Judge:
             # In `mypy && pytest`, the missing feature must not keep the new tests from running.
             self._checks = tuple(c.model_copy(update={"run": unchained(c.run)}) for c in self._checks)
         self._reaches = [
-            reach(c.run, site.folder, self._baseline, examined=bool(c.matches)) for c in self._checks
+            reach(c.run, site.folder, self._baseline, examined=bool(c.matches), root=str(site.origin))
+            for c in self._checks
         ]
         self._refuse_absolute_paths()
         site.checkout.store.exclude(self._terms.reports)

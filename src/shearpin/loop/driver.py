@@ -19,7 +19,7 @@ from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.turns import take_turn
 from shearpin.loop.waiting import wait
-from shearpin.system import areas
+from shearpin.system import areas, stopping
 from shearpin.system.environment import Environment
 from shearpin.system.keeper import Keeper
 from shearpin.system.sandbox import Sandbox
@@ -89,7 +89,7 @@ class Driver:
                     case Retire(agent, why):
                         ledger.record(Retired(agent=agent, why=why))
             except Interrupted:
-                ledger.record(StopAsked(reason=self._stop() or "its keeper was told to stop"))
+                ledger.record(StopAsked(reason=self._stop() or stopping.BY_KEEPER))
             finally:
                 for site in self._sites:
                     if site.advice:
@@ -116,6 +116,10 @@ class Driver:
     def _prompt(self, order: Prompt) -> None:
         state, site = self._ledger.state, self._workspace
         verdict, guarded = self._verdict(state.head), self._judge.guarded_files()
+        # An agent with no sandbox can write in the judge's checkout, so there the look must wait for its end.
+        look, early = self._judges_site.expect_move, self._means.sandbox is not None
+        if early:
+            look()
         site.checkout.return_to(state.snapshot(state.head))
         # A failure here is the judge's too, and the prompt says so. At the baseline the judge got past it.
         if (failure := site.set_up(state.spec.setup, state.spec.budget.check_timeout)) and not state.head:
@@ -126,9 +130,7 @@ class Driver:
             raise Interrupted
         agent = self._means.agents[order.agent]
         turn = exchange.lay_out(self._ledger, site, order, verdict, guarded)
-        ending = take_turn(
-            self._ledger, agent, site, self._keeper, order, turn, self._judges_site.expect_move
-        )
+        ending = take_turn(self._ledger, agent, site, self._keeper, order, turn, None if early else look)
         if ending == "stopped":
             raise Interrupted
 

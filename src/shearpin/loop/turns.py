@@ -38,7 +38,7 @@ def take_turn(
     keeper: Keeper,
     order: Prompt,
     turn: Turn,
-    on_change: Callable[[], None],
+    on_change: Callable[[], None] | None,
 ) -> Ending:
     """`on_change` is called once the agent has ended, as soon as it is known to have changed a file."""
     with guarding.guarded(ledger.state.spec.guard, agent, turn.env) as guard:
@@ -57,7 +57,7 @@ def _watch(
     order: Prompt,
     turn: Turn,
     guard: TurnGuard,
-    on_change: Callable[[], None],
+    on_change: Callable[[], None] | None,
 ) -> Ending:
     launch, transcript, log = agent.launch(turn), agent.transcript(turn), Capture(OUTPUT_LIMIT)
 

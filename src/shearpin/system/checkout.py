@@ -91,7 +91,7 @@ class Checkout:
         self.at, self._strays = snapshot, False
         write_facade(self.root, self.store.path, snapshot.commit, self._index)
 
-    def take(self, message: str, meanwhile: Callable[[], None] = lambda: None) -> Taken:
+    def take(self, message: str, meanwhile: Callable[[], None] | None = None) -> Taken:
         """Snapshot the files, as one commit on top of the snapshot that they came from.
 
         `meanwhile` is called if any has changed, when the rest of the work needs only one core.
@@ -99,7 +99,8 @@ class Checkout:
         assert self.at
         self._mend_root()
         found = self._scanner.scan()
-        if paths := [path for path in found.edited if not ignoring.is_cache(path)] + found.new:
+        paths = [path for path in found.edited if not ignoring.is_cache(path)] + found.new
+        if paths and meanwhile:
             meanwhile()
         oversized = self._oversized(found)
         self._strays = bool(oversized)

@@ -12,7 +12,7 @@ _IN_HOME = (
     *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".git-credential-cache", ".gcm", ".password-store"),
     *(".local/share/keyrings", ".1password", ".docker/run", ".docker/desktop", ".colima", ".lima", ".screen"),
 )
-_IN_CONFIG = ("git/credentials", "gh", "hub", "glab-cli", "tea")
+_IN_CONFIG = ("git/credentials", "gh", "hub", "glab-cli", "tea", "temporalio")
 _SERVICES = (
     *("/run/docker.sock", "/var/run/docker.sock", "/run/docker", "/run/containerd", "/run/podman"),
     *("/run/dbus", "/run/systemd/private", "/run/snapd.socket", "/run/libvirt", "/run/screen", "/run/WSL"),

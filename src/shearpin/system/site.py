@@ -59,6 +59,7 @@ class Site:
         self.keys = Keys(plan.variables, self.origin / plan.folder, plan.secrets)
         self.checkout = Checkout(store, self.root, run_folder / f"{role}.index")
         self._set_up_at: str | None = None
+        self._jobs = 0
 
         self._copies = {self._source(entry): self.root / entry for entry in plan.entries}
         for number, venv in enumerate(plan.outside):
@@ -96,8 +97,8 @@ class Site:
         self.checkout.move(snapshot)
 
     def expect_move(self) -> None:
-        """Get ready for one while other work goes on."""
-        self.checkout.scan_early(lambda: self._keeper.jobs)
+        """Get ready for one while other work goes on. In the sandbox, no other site's job can write here."""
+        self.checkout.scan_early(lambda: self._jobs if self.sandbox else self._keeper.jobs)
 
     def shell(self, command: str, timeout: float, env: Mapping[str, str] | None = None) -> tuple[Exit, str]:
         """Run one of the project's commands here. Returns how it ended, and what it printed, less any key."""
@@ -119,6 +120,7 @@ class Site:
 
     def confine(self, argv: Sequence[str], writable: Sequence[Path] = ()) -> list[str]:
         """The command line that runs a job in the sandbox, if there is one, with more places to write."""
+        self._jobs += 1
         return self.sandbox.wrap(argv, self._layout, writable) if self.sandbox else list(argv)
 
     def diagnose(self, output: str) -> None:
