@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
 
 import psutil
 from project import COUNTING, Project, wait_for
@@ -45,11 +46,15 @@ class Fleet:
     def __init__(self, base):
         self.base, self.desk, self.port = base, Project(base / "desk"), free_port()
         self.out, self.address = self.desk.out, f"127.0.0.1:{self.port}"
+        # In memory where it can be, so that other tests' writes do not hold up a heartbeat.
+        self.database = tempfile.TemporaryDirectory(
+            dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else base
+        )
         self.program, self.server, self.machines = temporal_program(), None, {}
 
     def start_server(self):
         argv = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(self.port)]
-        argv += ["--db-filename", self.base / "temporal.db", "--namespace", "platform"]
+        argv += ["--db-filename", f"{self.database.name}/temporal.db", "--namespace", "platform"]
         with open(self.base / "server.log", "ab") as log:
             self.server = subprocess.Popen([self.program, *argv], env=self.desk.env, stdout=log, stderr=log)
         wait_for(lambda: self.server.poll() is not None or self._listens())
@@ -131,3 +136,4 @@ class Fleet:
             print(f"--- {name}\n{self.log(name)}")
         if self.server:
             self.kill_server()
+        self.database.cleanup()

@@ -8,7 +8,7 @@ from fleet.fleets import is_gone
 from project import wait_for
 
 pytestmark = pytest.mark.slow
-SOON = ("--takeover", "6s")
+SOON = ("--takeover", "8s")
 
 
 def hang(fleet, at):

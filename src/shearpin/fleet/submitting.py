@@ -38,46 +38,23 @@ class Submission:
 
 
 async def submit(client: Client, request: Request) -> Submission:
-    prefix, deadline = f"batch-{request.series}-", time.monotonic() + _WINDING_UP
-    earlier = [each for each in await finding.batches(client) if each.workflow.startswith(prefix)]
-    sheets = await reading.read_all(client, earlier)
-    # A run that is stopping ends in a moment or, if its worker is dead, at the takeover.
-    while request.retry and any(run.reason == reading.STOPPING for sheet in sheets for run in sheet.runs):
-        if time.monotonic() > deadline:
-            raise UsageError("an earlier batch of this spec is still stopping; retry when it has ended")
-        await asyncio.sleep(0.5)
-        sheets = await reading.read_all(client, earlier)
-    known = merging.latest(sheets)
+    prefix = f"batch-{request.series}-"
+    sheets = await _earlier(client, request, prefix)
+    known, earlier = merging.latest(sheets), [sheet.execution for sheet in sheets if sheet.execution]
     named = {repo: known.get(addresses.identity(repo)) for repo in request.repos}
     due = [repo for repo, run in named.items() if run is None or (request.retry and _may_retry(run))]
-    wanted = set(places(request.repos))
-    holding = {run.batch for sheet in sheets for run in sheet.runs if addresses.identity(run.repo) in wanted}
-    earlier = [each for each in earlier if each.workflow in holding]
     if not due:
         return Submission(earlier[0].workflow, 0, earlier)
     name = prefix + digest("\n".join(places(request.repos)), 6)
     members = [_continued(member, named[member.repo]) for member in fresh_members(due)]
     spent = _spent(request, [run for run in named.values() if run], sheets)
     batch = request.batch(name, request.series, members).model_copy(update={"spent": spent})
-    for sheet in sheets:
-        # With no worker alive, nothing else would close it.
-        if (
-            (over := sheet.execution)
-            and over.live
-            and over.workflow == name
-            and all(r.is_over for r in sheet.runs)
-        ):
-            with suppress(RPCError):
-                await client.get_workflow_handle(name, run_id=over.run).terminate(rpc_timeout=PATIENCE)
+    await _vacate(client, name, sheets)
     try:
         handle = await client.start_workflow(
             names.BATCH, batch.model_dump(), id=name, task_queue=request.queue, rpc_timeout=PATIENCE
         )
     except WorkflowAlreadyStartedError as error:
-        if name in holding:
-            raise UsageError(
-                f"{name} is still under way; retry when it has ended, or stop it first"
-            ) from None
         # The same command, given twice at once.
         return Submission(name, 0, [Execution(name, error.run_id or "", live=True), *earlier])
     started = Execution(name, handle.result_run_id or "", live=True)
@@ -87,6 +64,32 @@ async def submit(client: Client, request: Request) -> Submission:
 
     await until_indexed(is_listed)
     return Submission(name, len(due), [started, *earlier])
+
+
+async def _earlier(client: Client, request: Request, prefix: str) -> list[Sheet]:
+    """This spec's batches that have any of these repositories, newest first."""
+    wanted, deadline = set(places(request.repos)), time.monotonic() + _WINDING_UP
+    executions = [each for each in await finding.batches(client) if each.workflow.startswith(prefix)]
+    while True:
+        found = await reading.read_all(client, executions)
+        sheets = [each for each in found if not wanted.isdisjoint(places([run.repo for run in each.runs]))]
+        # A run that is stopping ends in a moment or, if its worker is dead, at the takeover.
+        if not request.retry or all(run.reason != reading.STOPPING for each in sheets for run in each.runs):
+            return sheets
+        if time.monotonic() > deadline:
+            raise UsageError("an earlier batch of this spec is still stopping; retry when it has ended")
+        await asyncio.sleep(0.5)
+
+
+async def _vacate(client: Client, name: str, sheets: list[Sheet]) -> None:
+    """A retry of the same list has the same name. With no worker alive, nothing would close the last one."""
+    for sheet in sheets:
+        if (last := sheet.execution) and last.live and last.workflow == name:
+            if not all(run.is_over for run in sheet.runs):
+                raise UsageError(f"{name} is still under way; retry when it has ended, or stop it first")
+            # It may have closed since.
+            with suppress(RPCError):
+                await client.get_workflow_handle(name, run_id=last.run).terminate(rpc_timeout=PATIENCE)
 
 
 async def until_indexed(is_listed: Callable[[], Awaitable[bool]]) -> None:

@@ -12,7 +12,7 @@ from shearpin.fleet.protocol import Job, News, Word, line
 from shearpin.system import stopping
 
 _POLL = 0.05
-_GRACE = 2.0
+_GRACE = 10.0
 
 
 class Abandoned(BaseException):

@@ -89,7 +89,7 @@ class Scribe:
             self._write()
         except Overtaken:
             with suppress(ShearpinError):
-                if self._record.latest().execution != self.note.execution:
+                if self._record.latest().execution not in (self.note.execution, self._record.note.execution):
                     raise Taken from None
             raise Abandoned("another worker has the run") from None
         except Exception as error:
