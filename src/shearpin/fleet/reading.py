@@ -23,6 +23,7 @@ from shearpin.fleet.finding import Execution
 from shearpin.fleet.workflow import MOST_ATTEMPTS
 
 STOPPING = "stopping"
+_ACTIVITY_ENDS = [f"activity_task_{end}" for end in ("completed", "failed", "timed_out", "canceled")]
 _STOPPED = Halt(outcome="stopped", reason=names.BY_FLEET_STOP)
 _ENDED = Halt(outcome="stopped", reason="its batch was ended in Temporal")
 
@@ -96,7 +97,7 @@ class _Reader:
                 return self._failed(member, end.failure)
         elif pending := self._pending.get(member.run):
             return self._under_way(member, pending)
-        progress = Progress.model_validate(self._heard.get(member.run, {}))
+        progress = self._last_heard(member)
         return self._idle(member, progress, _STOPPED if progress.run else self._halt or (end and _STOPPED))
 
     def _under_way(self, member: Member, pending: PendingActivityInfo) -> RepoRun:
@@ -122,19 +123,16 @@ class _Reader:
 
     def _failed(self, member: Member, failure: Failure) -> RepoRun:
         progress = self._progress(failure.timeout_failure_info.last_heartbeat_details)
-        outcome, reason = (
-            "error",
-            f"given up after {MOST_ATTEMPTS} attempts: {one_line(failure.message, 400)}",
-        )
-        if self._stopping:
-            outcome, reason = "stopped", names.BY_FLEET_STOP
-        return row(self.batch, member, progress, phase="finished", outcome=outcome, reason=reason)
+        progress = progress if progress.run else self._last_heard(member)
+        why = f"given up after {MOST_ATTEMPTS} attempts: {one_line(failure.message, 400)}"
+        halt = _STOPPED if self._stopping else Halt(outcome="error", reason=why)
+        return row(self.batch, member, progress, phase="finished", **dict(halt))
+
+    def _last_heard(self, member: Member) -> Progress:
+        return Progress.model_validate(self._heard.get(member.run, {}))
 
     def _progress(self, payloads: Payloads) -> Progress:
         return Progress.model_validate(self._decoded(payloads)) if payloads.payloads else Progress()
 
     def _decoded(self, payloads: Payloads) -> Any:
         return self._client.data_converter.payload_converter.from_payloads(payloads.payloads)[0]
-
-
-_ACTIVITY_ENDS = [f"activity_task_{end}" for end in ("completed", "failed", "timed_out", "canceled")]

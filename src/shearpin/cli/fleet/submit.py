@@ -9,11 +9,9 @@ import click
 from shearpin.cli import options
 from shearpin.cli.fleet.server import queue_option, with_server
 from shearpin.cli.printing import as_json, print_json, say
-from shearpin.core.batch import run_limit
 from shearpin.core.batch_summary import RepoRun, exit_code
 from shearpin.core.durations import parse_duration
 from shearpin.core.errors import UsageError
-from shearpin.core.text import one_line
 from shearpin.specfile.load import load
 from shearpin.system import stopping
 from shearpin.views import fleet
@@ -127,6 +125,7 @@ def _request(given: dict[str, Any]) -> "Request":
 async def _submit(server: "Server", request: "Request", wait: bool, as_json: bool) -> list[RepoRun]:
     from shearpin.fleet import schedules, submitting, watching
     from shearpin.fleet.connection import connected
+    from shearpin.fleet.telling import told
 
     loop = schedules.accepted(request, Path.cwd()) if request.spec.repeat else None
     async with connected(server) as client:
@@ -134,7 +133,7 @@ async def _submit(server: "Server", request: "Request", wait: bool, as_json: boo
             schedules.schedule(client, request, loop) if loop else submitting.submit(client, request)
         )
         idle = made.started and not await submitting.has_workers(client, request.queue)
-        for text in _told(request, made.name, made.started, bool(idle), wait):
+        for text in told(request, made, idle=bool(idle), wait=wait):
             click.echo(text, err=as_json)
         if not wait:
             return await watching.runs_of(client, made, request.repos)
@@ -144,30 +143,3 @@ async def _submit(server: "Server", request: "Request", wait: bool, as_json: boo
         except asyncio.CancelledError:
             click.echo(f"The batch goes on. `shearpin fleet stop {made.name}` ends it.", err=True)
             raise
-
-
-def _told(request: "Request", name: str, started: int, idle: bool, wait: bool) -> list[str]:
-    def repositories(count: int) -> str:
-        return f"{count:,} {'repository' if count == 1 else 'repositories'}"
-
-    verb = "stands over" if request.spec.repeat else "starts a run in"
-    said = [f"{one_line(name)} {verb} {repositories(started)}."] if started else []
-    if earlier := len(request.repos) - started:
-        how = "--name NAME runs it afresh" if request.retry else "--retry goes on with any that did not pass"
-        said.append(f"This spec was already submitted for {repositories(earlier)}; {how}.")
-    each = run_limit(request.spec)
-    if (total := request.max_total_cost) and (room := max(int(total / each), 1)) < min(
-        started, request.parallel
-    ):
-        said.append(
-            f"Only {room:,} can run at once: each holds its ${each:,.2f} of the ${total:,.2f} until it ends. "
-            "A lower --max-cost makes room for more."
-        )
-    if idle:
-        said.append(
-            f"No worker has asked for work yet on the task queue {one_line(request.queue)!r}; "
-            "start one with `shearpin fleet worker`."
-        )
-    if not wait:
-        said.append(f"`shearpin fleet status {name}` shows it, and `shearpin fleet stop {name}` ends it.")
-    return said
