@@ -8,6 +8,7 @@ from fleet.fleets import is_gone
 from project import wait_for
 
 pytestmark = pytest.mark.slow
+WORKER, BOTH = slice(1), slice(None)
 SOON = ("--takeover", "8s")
 
 
@@ -29,11 +30,15 @@ def machine(worker):
 
 
 @pytest.mark.parametrize(
-    ("blow", "whole"),
-    [(signal.SIGKILL, False), (signal.SIGSTOP, False), (signal.SIGSTOP, True), (signal.SIGTERM, True)],
-    ids=["killed", "frozen", "all frozen", "shut down"],
+    ("blow", "whom"),
+    [
+        pytest.param(signal.SIGKILL, WORKER, id="killed"),
+        pytest.param(signal.SIGSTOP, WORKER, id="frozen"),
+        pytest.param(signal.SIGSTOP, BOTH, id="all frozen"),
+        pytest.param(signal.SIGTERM, BOTH, id="shut down"),
+    ],
 )
-def test_another_worker_goes_on_from_the_last_judged_turn(fleet, blow, whole):
+def test_another_worker_goes_on_from_the_last_judged_turn(fleet, blow, whom):
     shop = fleet.remote("shop", start=3)
     fleet.spec(more="[budget]\nmax_turns = 3\n")
     hang(fleet, at=2)
@@ -43,7 +48,7 @@ def test_another_worker_goes_on_from_the_last_judged_turn(fleet, blow, whole):
     spent(fleet, 0.5)
     go_on(fleet, at=2)
 
-    struck = machine(first)[: None if whole else 1]
+    struck = machine(first)[whom]
     for process in struck:
         process.send_signal(blow)
     fleet.worker("b")
@@ -63,6 +68,22 @@ def test_another_worker_goes_on_from_the_last_judged_turn(fleet, blow, whole):
     assert notes.read_text() == "saw 3\nsaw 2\nsaw 1\n"
     wait_for(lambda: not fleet.machines["a"].areas())
     assert blow != signal.SIGTERM or first.wait(60) == 5
+
+
+def test_a_turn_that_a_signal_cuts_is_taken_again_and_does_not_count(fleet):
+    shop = fleet.remote("shop")
+    fleet.spec(more="[budget]\nmax_turns = 2\n")
+    hang(fleet, at=1)
+    worker = fleet.worker("a")
+    waiting = fleet.begin("submit", shop, "--wait", "--json")
+    fleet.hanging(1)
+    spent(fleet, 0.5)
+    go_on(fleet, at=1)
+    (_, job) = machine(worker)
+    job.terminate()
+    (run,) = fleet.desk.finish(waiting).json
+    assert (run["outcome"], run["usage"]["cost"]) == ("passed", 0.75)
+    assert fleet.calls() == ["shop a 1", "shop a 2", "shop a 2"]
 
 
 def test_a_stop_after_a_machine_has_died_forgets_no_spend(fleet):

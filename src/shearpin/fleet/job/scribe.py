@@ -54,6 +54,8 @@ class Scribe:
         self._lease.check()
         if isinstance(news, StopAsked) and news.reason not in _ASKED_FOR:
             raise Abandoned(f"its process was {news.reason}" if "SIG" in news.reason else news.reason)
+        if isinstance(news, TurnEnded) and self._is_cut_off(state):
+            raise Abandoned("its turn was cut off")
         # Before an agent starts and before a branch is pushed, so that an attempt that was overtaken does neither.
         if isinstance(news, Resumed | TurnStarted | TurnEnded | Delivered):
             self.save()
@@ -101,7 +103,8 @@ class Scribe:
         if self._state and self._state.turns and self._record.note.execution == self.note.execution:
             with suppress(ShearpinError, OSError):
                 self._state = RunFolder(self._state.start.run).state()
-                self._write()
+                if not self._is_cut_off(self._state):
+                    self._write()
 
     def hand_over(self, folder: RunFolder) -> Run:
         """Push the branch of a run that has ended."""
@@ -133,6 +136,17 @@ class Scribe:
         facts = {"repo": self._lease.job.assignment.member.repo, "branch": self.note.branches.get(run.run)}
         return abridged(run.model_copy(update=facts))
 
+    def _asked_for(self, state: State) -> str | None:
+        """The stop that a person has asked of the run, or of its loop."""
+        reasons = map(stopping.stop_reason, filter(None, (state.start.run, state.start.origin.loop)))
+        return next((reason for reason in reasons if reason in _ASKED_FOR), None)
+
+    def _is_cut_off(self, state: State) -> bool:
+        """The machine ended the last turn. That end stays off the record, so the next worker takes it again."""
+        last = state.steps[-1]
+        cut = last.end is not None and last.end.ending in ("stopped", "lost")
+        return cut and last.result is None and not self._asked_for(state)
+
     def _note(self, **facts: object) -> None:
         self.note = self.note.model_copy(update=facts)
 
@@ -141,8 +155,7 @@ class Scribe:
         if state:
             folder = RunFolder(state.start.run)
             files = carrying.packed(folder, state, self.keys)
-            if (stop := stopping.stop_reason(folder.id)) in _ASKED_FOR:
-                self._note(stop=stop)
+            self._note(stop=self.note.stop or self._asked_for(state))
             snapshots = [commit for commit in _snapshots(state) if not self._leaks_in(state, commit)]
             env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(str(folder.store.path / "objects"))}
         memory = self.book.read() if self.book else None
