@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,6 +22,7 @@ from shearpin.fleet.attempt import Attempt
 from shearpin.fleet.connection import PATIENCE, Server, connected
 from shearpin.fleet.protocol import Assignment
 from shearpin.fleet.workflow import BatchWorkflow, TickWorkflow
+from shearpin.loop.supervision import stop_signals
 from shearpin.system import stopping
 from shearpin.system.git import checked_version
 
@@ -52,9 +52,8 @@ async def serve(server: Server, post: Post) -> int:
         request = DescribeNamespaceRequest(namespace=client.namespace)
         await client.workflow_service.describe_namespace(request, timeout=PATIENCE)
         signalled: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-                asyncio.get_running_loop().add_signal_handler(number, _note, signalled, number)
+        for number in stop_signals():
+            asyncio.get_running_loop().add_signal_handler(number, _note, signalled, number)
         where = f"{client.service_client.config.target_host}, namespace {client.namespace}"
         post.tell(f"Worker {post.name} takes {counted(post.concurrency, 'run')} at a time from {where}.")
         duties = [

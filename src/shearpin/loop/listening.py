@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from shearpin.agents.protocol import Transcript
 from shearpin.core.decide import overspent
+from shearpin.core.durations import DAY
 from shearpin.core.events import Allowance, Hindrance, Spent
 from shearpin.core.rests import off_limits
 from shearpin.core.text import one_line
@@ -12,7 +13,7 @@ from shearpin.loop.ledger import Ledger
 
 _CLOCK = 10.0
 """Seconds between records of the time, so that a crash loses little of it."""
-_FARTHEST = 366 * 86400
+_FARTHEST = 366 * DAY
 
 
 def watcher(ledger: Ledger, transcript: Transcript) -> Callable[[], bool]:

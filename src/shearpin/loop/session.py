@@ -207,9 +207,9 @@ def supervising(
     names = [folder.id, *filter(None, [loop])]
     with (
         stoppable(names) as stop,
-        ExitStack() as records,
+        ExitStack() as stack,
         closing(Keeper(stop, keeper_lease.get())) as keeper,
     ):
         for name in names:
-            records.enter_context(stopping.on_record(name, str(repo.root), keeper.processes, keeper.marker))
+            stack.enter_context(stopping.on_record(name, str(repo.root), keeper.processes, keeper.marker))
         yield keeper, stop

@@ -30,6 +30,11 @@ class _Ear:
         self.heard = self.heard or _SIGNALS[signal.Signals(number)]
 
 
+def stop_signals() -> list[signal.Signals]:
+    """Under `nohup`, a closed terminal is not a stop."""
+    return [each for each in _SIGNALS if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
+
+
 @contextmanager
 def stoppable(names: Sequence[str]) -> Iterator[Stop]:
     """Stopped by a signal, or by a `stop` of any of these ids."""
@@ -38,8 +43,6 @@ def stoppable(names: Sequence[str]) -> Iterator[Stop]:
     outer = signal.getsignal(signal.SIGINT)
     ear = outer if on_main and isinstance(outer, _Ear) else _Ear()
     with ExitStack() as stack:
-        for number in _SIGNALS if on_main else ():
-            # Under `nohup`, a closed terminal is not a stop.
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-                stack.callback(signal.signal, number, signal.signal(number, ear) or signal.SIG_DFL)
+        for number in stop_signals() if on_main else ():
+            stack.callback(signal.signal, number, signal.signal(number, ear) or signal.SIG_DFL)
         yield lambda: ear.heard or next(filter(None, map(stopping.stop_reason, names)), None)

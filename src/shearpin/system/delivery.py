@@ -18,8 +18,7 @@ def publish(store: Store, repo: Repository, name: str, commit: str, previous: st
     That is `name`, unless the user has moved that branch or is on it: then it is theirs, and stays.
     """
     known = [line.split()[0] for line in store.git.text("show-ref", "--head", ok=(0, 1)).splitlines()]
-    present = repo.git.text("cat-file", "--batch-check=%(objectname)", stdin="\n".join(known).encode())
-    wanted = [commit, *(f"^{line}" for line in present.splitlines() if not line.endswith("missing"))]
+    wanted = [commit, *(f"^{each}" for each in sorted(repo.present(known)))]
     pack = store.git("pack-objects", "--revs", "--stdout", "--quiet", stdin="\n".join([*wanted, ""]).encode())
     repo.git("unpack-objects", "-q", stdin=pack)
     in_use = repo.git.text("worktree", "list", "--porcelain").splitlines()

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from shearpin.core.errors import MachineError
@@ -26,9 +26,20 @@ UNATTENDED = {
     "NO_COLOR": "1",
 }
 # The user's settings could widen a push, and a push option can make GitLab merge.
-NARROW = ("core.hooksPath=/dev/null", "push.pushOption=")
-ONLY_THE_BRANCH = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+_NARROW = ("core.hooksPath=/dev/null", "push.pushOption=")
+_ONLY_THE_BRANCH = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _ADDRESS = re.compile(r"https?://[\w.:-]+/[\w./~%-]+/\d+\b")
+
+
+def pushing(
+    repo: Repository, remote: str, commit: str, ref: str, *options: str
+) -> Iterator[tuple[str, list[str]]]:
+    """The name and the arguments of each git command that pushes one ref, and nothing else."""
+    narrow = [word for each in (*_NARROW, f"remote.{remote}.mirror=false") for word in ("-c", each)]
+    # Its hook would have done this. The commit is of no use without its large files.
+    if any((repo.git_dir / "lfs/objects").glob("*/*/*")):
+        yield "git lfs push", [*narrow, "lfs", "push", remote, commit]
+    yield "git push", [*narrow, "push", *options, *_ONLY_THE_BRANCH, "--", remote, f"{commit}:{ref}"]
 
 
 @dataclass(frozen=True)
@@ -51,17 +62,8 @@ class Forge:
         return shutil.which(program, path=self.env.get("PATH")) is not None
 
     def push(self, commit: str, branch: str) -> None:
-        remote = self.target.remote
-        git = [
-            "git",
-            *(word for each in (*NARROW, f"remote.{remote}.mirror=false") for word in ("-c", each)),
-        ]
-        # Its hook would have done this. The branch is of no use without its large files.
-        if any((self.repo.git_dir / "lfs/objects").glob("*/*/*")):
-            self._run("git lfs push", [*git, "lfs", "push", remote, commit])
-        self._run(
-            "git push", [*git, "push", "-q", *ONLY_THE_BRANCH, "--", remote, f"{commit}:refs/heads/{branch}"]
-        )
+        for name, args in pushing(self.repo, self.target.remote, commit, f"refs/heads/{branch}", "-q"):
+            self._run(name, ["git", *args])
 
     def open_draft(self, branch: str, title: str, body: str) -> str:
         """Returns its address, or "" if the client does not say. A draft that is already open will do."""

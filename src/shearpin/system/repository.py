@@ -67,6 +67,11 @@ class Repository:
         arguments = ("--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         return self.git.text("rev-parse", *arguments, ok=(0, 1)) or None
 
+    def present(self, objects: list[str]) -> set[str]:
+        """Those of these full hashes that it has."""
+        found = self.git.text("cat-file", "--batch-check=%(objectname)", stdin="\n".join(objects).encode())
+        return set(found.splitlines()) & set(objects)
+
     @cached_property
     def settings(self) -> dict[str, str]:
         entries = (entry.partition("\n") for entry in self.git.fields("config", "--list", "-z"))

@@ -44,16 +44,11 @@ def unpack_journal(
     events[0] = start.model_copy(update={"repo": str(repo.root), "folder": "", "spec": spec})
     writer = Journal(folder.journal)
     try:
-        for event in rewound(events, present(repo, ends), heard):
+        for event in rewound(events, repo.present(ends), heard):
             writer.append(event)
     finally:
         writer.close()
     return folder.state()
-
-
-def present(repo: Repository, commits: list[str]) -> set[str]:
-    found = repo.git.text("cat-file", "--batch-check=%(objectname)", stdin="\n".join(commits).encode())
-    return set(found.splitlines()) & set(commits)
 
 
 def unpack_rest(folder: RunFolder, files: Mapping[str, bytes], repo: Repository, base: str) -> None:

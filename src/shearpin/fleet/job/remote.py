@@ -9,7 +9,7 @@ from pathlib import Path
 from shearpin.core.errors import MachineError, StoppedError
 from shearpin.core.text import one_line
 from shearpin.system.capture import Capture
-from shearpin.system.forge import NARROW, ONLY_THE_BRANCH, UNATTENDED
+from shearpin.system.forge import UNATTENDED, pushing
 from shearpin.system.keeper import Keeper
 from shearpin.system.repository import Repository
 
@@ -62,13 +62,9 @@ class Remote:
 
     def push(self, commit: str, ref: str, env: Mapping[str, str], pauses: Sequence[float] = ()) -> None:
         """`env` tells git where else to find objects. After each of `pauses`, a push with no answer is made again."""
-        settings = [word for each in NARROW for word in ("-c", each)]
-        push = [*settings, "push", "--porcelain", *ONLY_THE_BRANCH, "origin", f"{commit}:{ref}"]
         try:
-            # Its hook would have done this. A snapshot is of no use without its large files.
-            if any((self.repo.root / ".git/lfs/objects").glob("*/*/*")):
-                self._git("push to", ["lfs", "push", "origin", commit], env=env, finish=True)
-            self._git("push to", push, env=env, finish=True)
+            for _, args in pushing(self.repo, "origin", commit, ref, "--porcelain"):
+                self._git("push to", args, env=env, finish=True)
         except Unreachable as error:
             if re.search(r"\[rejected\] \((fetch first|non-fast-forward)\)", str(error)):
                 raise Overtaken(f"someone else has moved {ref}") from None

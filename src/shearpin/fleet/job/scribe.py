@@ -70,7 +70,7 @@ class Scribe:
         self._remote.check_out(base := self._state.start.base.commit)
         carrying.unpack_rest(folder, files, repo, base)
         commits = _snapshots(self._state)
-        self._leaks |= dict.fromkeys(set(commits) - carrying.present(repo, commits), True)
+        self._leaks |= dict.fromkeys(set(commits) - repo.present(commits), True)
         return folder
 
     def go_on(self, folder: RunFolder, budget: Callable[[Budget], Budget], answer: str | None = None) -> None:
