@@ -145,6 +145,7 @@ def test_a_stop_ends_a_batch_on_every_worker_and_only_a_retry_goes_on(fleet):
     shared = fleet("submit", *named, fleet.remote("w"), "--max-total-cost", "5")
     assert shared.code == 2 and "cannot share a budget" in shared.err
 
+    assert "there is no batch ''" in fleet("stop", "").err
     stop = fleet("stop", "--json")
     done = fleet.desk.finish(waiting)
     assert stop.json["stopped"] == [done.json[0]["batch"]] and all(map(is_gone, agents))

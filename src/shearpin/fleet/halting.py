@@ -18,8 +18,11 @@ _CONFIRMING = 3.0
 
 async def stop(client: Client, prefix: str | None) -> dict[str, bool]:
     """Each batch or standing loop that was stopped, and whether all its workers have said that it has."""
-    batches, loops = await asyncio.gather(finding.batches(client, live=not prefix), finding.schedules(client))
-    wanted = prefix and finding.pick(prefix, [*(each.workflow for each in batches), *loops])
+    batches, loops = await asyncio.gather(
+        finding.batches(client, live=prefix is None), finding.schedules(client)
+    )
+    known = [*(each.workflow for each in batches), *loops]
+    wanted = None if prefix is None else finding.pick(prefix, known)
     work = {
         **{e.workflow: _cancel(client, e) for e in batches if e.live and wanted in (None, e.workflow)},
         **{name: _pause(client, name) for name in loops if wanted in (None, name)},
