@@ -10,7 +10,10 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import psutil
 
 PORTABLE = "SHEARPIN_NO_SUBREAPER"
 """Set this to take, on Linux, the path that macOS takes."""
@@ -157,7 +160,8 @@ def _carries(pid: int, marker: str) -> bool:
         return False
     import psutil
 
-    with suppress(psutil.Error, OSError):
+    # On macOS, psutil 7 raises SystemError for some processes whose environment cannot be read.
+    with suppress(psutil.Error, OSError, SystemError):
         return marker in psutil.Process(pid).environ()
     return False
 
@@ -168,7 +172,13 @@ def _look_up_by_psutil(pid: int) -> Entry | None:
     try:
         found = psutil.Process(pid)
         with found.oneshot():
-            process = Process(pid, f"{found.create_time():.3f}")
+            process = Process(pid, f"{_start_time(found):.3f}")
             return Entry(process, found.ppid(), os.getsid(pid), found.status() == psutil.STATUS_ZOMBIE)
-    except (psutil.Error, OSError):
+    except (psutil.Error, OSError, SystemError):
         return None
+
+
+def _start_time(process: "psutil.Process") -> float:
+    """The time that the kernel recorded. On macOS, `create_time` shifts it whenever the clock has been set."""
+    # psutil identifies a process by this value too, and has no public way to ask for it.
+    return float(process._proc.create_time(monotonic=True))  # type: ignore[attr-defined]
