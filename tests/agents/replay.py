@@ -1,6 +1,7 @@
 """Playing back what the real agents printed. `record_streams.py` says what the model did in each case."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from shearpin.agents.choose import PRESETS
@@ -18,8 +19,8 @@ def turn_at(folder, **env):
     return Turn("run", 1, folder / "workspace", folder / "exchange", {"HOME": str(folder / "home"), **env})
 
 
-def reader(name, folder, **env):
-    return PRESETS[name].reader(turn_at(folder, **env))
+def reader(name, folder, answered_before=False, **env):
+    return PRESETS[name].reader(replace(turn_at(folder, **env), answered_before=answered_before))
 
 
 def as_line(value):

@@ -133,11 +133,36 @@ def test_opencode_keeps_the_users_own_configuration(env):
     started = launch(AgentSpec(), env, OPENCODE_CONFIG_CONTENT='{"model": "a/b", "plugin": ["mine"]}')
     config = json.loads(started.env["OPENCODE_CONFIG_CONTENT"])
     assert (config["model"], config["plugin"][0], len(config["plugin"])) == ("a/b", "mine", 2)
-    commented = "{ /* mine */ }"
-    assert (
-        launch(AgentSpec(), env, OPENCODE_CONFIG_CONTENT=commented).env["OPENCODE_CONFIG_CONTENT"]
-        == commented
-    )
+    commented = launch(AgentSpec(), env, OPENCODE_CONFIG_CONTENT='{"model": "a//b", /* mine */ }')
+    config = json.loads(commented.env["OPENCODE_CONFIG_CONTENT"])
+    assert (config["model"], len(config["plugin"])) == ("a//b", 1)
+    assert launch(AgentSpec(), env, OPENCODE_CONFIG_CONTENT="{oops").env["OPENCODE_CONFIG_CONTENT"] == "{oops"
+
+
+def test_codex_gets_caches_that_it_can_write_only_in_its_own_sandbox(env):
+    install(env, "codex")
+    confined = launch(AgentSpec(), env)
+    assert f"--add-dir={Path(confined.env['UV_CACHE_DIR']).parent}" in confined.argv
+    assert confined.env["UV_NO_SYNC"] == "1"
+    online = launch(AgentSpec(args=["-c", "sandbox_workspace_write.network_access=true"]), env)
+    assert "UV_NO_SYNC" not in online.env
+    assert "UV_CACHE_DIR" not in launch(AgentSpec(), env, sandboxed=True).env
+    assert "UV_CACHE_DIR" not in launch(AgentSpec(args=["--sandbox=danger-full-access"]), env).env
+
+
+@pytest.mark.parametrize("folder", ["plain", "me@example.com"])
+def test_gemini_is_pointed_to_a_prompt_that_it_would_rewrite(folder, env, tmp_path):
+    install(env, "gemini")
+    area = tmp_path / folder
+    turn = Turn("run", 1, area / "workspace", area / "exchange", env | {"PWD": str(area / "workspace/sub")})
+    agent = choose(AgentSpec(), env, tmp_path)
+    toolbox.write(area, {"exchange/prompt.md": "Fix it.", "workspace/sub/a.py": ""})
+    assert agent.launch(turn).stdin is None
+    turn.prompt.write_text("Use left-pad@1.3.0")
+    pointer = agent.launch(turn).stdin.read_text()
+    named = pointer.splitlines()[0].rpartition(" ")[2]
+    assert "@" not in pointer
+    assert Path(turn.env["PWD"], named).read_text() == "Use left-pad@1.3.0"
 
 
 def test_marking_aiders_cache_follows_no_link(env, tmp_path):

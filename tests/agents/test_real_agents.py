@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+import venv
 
 import pytest
 import toolbox
@@ -139,6 +140,26 @@ def test_one_that_calls_tools_for_ever_is_cut_within_a_few_requests(name, projec
     assert 2 <= counted <= sent <= min(counted + 1, 5)
     # The last answer may be cut between its input and its output.
     assert result["usage"]["cost"] == pytest.approx(counted * COSTS[name], rel=0.03)
+
+
+@pytest.mark.parametrize("name", ["gemini"])
+def test_an_at_sign_in_the_prompt_reaches_the_model_unchanged(name, project):
+    words = "needs left-pad@1.3.0 and @test"
+    script = [read("*/prompt.md"), *fix(name)]
+    project.run(script, "--model", MODELS[name], "--keep", f"! grep -q '{words}' adding.py", expect=0)
+    assert words in project.sent(1)
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_uv_works_in_codexs_own_sandbox_and_a_refused_socket_is_explained(name, project):
+    settings = '[project]\nname = "a"\nversion = "1"\n[build-system]\nrequires = ["hatchling"]\n'
+    toolbox.write(project.root, {"pyproject.toml": settings, ".gitignore": ".venv\n"})
+    venv.create(project.root / ".venv", symlinks=True)
+    listen = "python -c 'import socket; socket.socket().bind((\"127.0.0.1\", 0))'"
+    script = [shell(f"uv run true; echo exit=$?; {listen}"), *fix(name)]
+    result = project.run(script, "--model", MODELS[name], "--sandbox", "off", expect=0)
+    assert "exit=0" in project.sent(1)
+    assert any("network_access=true" in notice for notice in result["notices"])
 
 
 @pytest.mark.parametrize("name", ["claude"])

@@ -142,3 +142,66 @@ def test_a_denied_permission_says_what_was_asked(name, tmp_path):
     transcript = replay(name, "denied", tmp_path)
     assert (transcript.setback.kind, transcript.fatal) == ("denied", None)
     assert "/outside" in transcript.setback.message
+
+
+@each_agent
+def test_a_model_that_has_answered_and_is_now_not_found_is_an_outage(name, tmp_path):
+    transcript = replay(name, "unknown-model", tmp_path, answered_before=True)
+    assert (transcript.setback.kind, transcript.fatal) == ("overload", None)
+
+
+@each_agent
+def test_an_agent_that_has_worked_and_now_cannot_start_is_in_an_outage(name, tmp_path):
+    transcript = reader(name, tmp_path, answered_before=True)
+    transcript.feed(b"could not load the account's settings\n", stderr=True)
+    transcript.finish(1)
+    assert (transcript.setback.kind, transcript.fatal) == ("overload", None)
+    assert "could not load" in transcript.setback.message
+
+
+def test_a_login_that_gemini_cannot_confirm_is_an_outage_once_it_has_worked(tmp_path):
+    transcript = replay("gemini", "no-login", tmp_path, answered_before=True)
+    assert (transcript.setback.kind, transcript.fatal) == ("overload", None)
+
+
+@each_agent
+def test_a_key_that_the_server_refuses_is_never_an_outage(name, tmp_path):
+    assert "not logged in" in replay(name, "bad-key", tmp_path, answered_before=True).fatal
+
+
+def codex_fails(message, folder, answered_before=False):
+    failure = {"out": {"type": "turn.failed", "error": {"message": message}}}
+    return play(reader("codex", folder, answered_before), [failure], folder)
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["workspace routing discovery failed", "unexpected status 404 Not Found: Unknown error, url: x"],
+)
+def test_codexs_words_for_an_outage_are_known_from_the_first_turn(message, tmp_path):
+    assert codex_fails(message, tmp_path).setback.kind == "overload"
+
+
+def test_a_request_that_the_server_calls_bad_is_never_an_outage(tmp_path):
+    assert (
+        "too long" in codex_fails('{"error": {"message": "too long"}}', tmp_path, answered_before=True).fatal
+    )
+
+
+@pytest.mark.parametrize(
+    ("output", "refused"),
+    [
+        ("Error: listen EPERM: operation not permitted 127.0.0.1", True),
+        (
+            "    _socket.socket.__init__(self, family)\nPermissionError: [Errno 1] Operation not permitted",
+            True,
+        ),
+        ("chown: changing ownership of 'a': Operation not permitted", False),
+    ],
+)
+def test_a_socket_that_codexs_sandbox_refuses_names_the_setting(output, refused, tmp_path):
+    item = {"type": "command_execution", "command": "npm test", "aggregated_output": output}
+    transcript = play(
+        reader("codex", tmp_path), [{"out": {"type": "item.completed", "item": item}}], tmp_path
+    )
+    assert ("network_access=true" in (transcript.warning or "")) is refused

@@ -158,13 +158,13 @@ def test_no_agent_is_called_before_its_reset_or_while_an_earlier_one_could_be(hi
             agent = event.agent
             assert event.at >= resets.get(agent, 0)
             assert set(range(agent)) <= hindered | before.retired
-            assert overloads[agent] <= RETRIES
+            assert overloads[agent] <= RETRIES or before.has_answered(agent)
         elif isinstance(event, ev.TurnEnded):
             kind = event.setback.kind if event.setback else "overage" if event.quota else None
+            overloads[agent] = overloads[agent] + 1 if kind == "overload" else 0
             limited = kind in ("quota", "overage")
             resets[agent] = ((event.setback or event.quota).resets_at or 0) if limited else 0
-            hindered = hindered | {agent} if limited else hindered - {agent}
-            overloads[agent] = overloads[agent] + 1 if kind == "overload" else 0
+            hindered = hindered | {agent} if limited or overloads[agent] > RETRIES else hindered - {agent}
 
 
 @settings(max_examples=200)

@@ -188,7 +188,22 @@ def test_a_reset_that_cannot_be_right_is_waited_out_for_ever_longer(run, reset):
     assert (result.outcome, pauses[0] > 0, pauses) == ("exhausted", True, sorted(set(pauses)))
 
 
-def test_a_failing_server_is_tried_a_bounded_number_of_times(run):
+def test_an_outage_is_waited_out_and_the_next_agent_stands_in(run, clock):
+    down = Act(says={"setback": Setback("overload", "404 Not Found")})
+    first = Scripted(Act("echo 4 > n"), *[down] * 9, Act(WIN), name="first")
+    second = Scripted(limited(clock.start + 9 * HOUR), name="second")
+    result = run(first, second, max_turns=2)
+    assert (result.outcome, result.takers, len(second.turns)) == ("passed", ["first", "first"], 1)
+    assert [turn.answered_before for turn in first.turns[:2]] == [False, True]
+    assert round(result.waits[-1].until - result.waits[-1].at) == 300
+
+
+def test_a_reserve_that_the_agent_gives_no_figure_for_is_pointed_out(run):
+    result = run(Scripted(Act(WIN, spend=tokens(1, 1, subscription=True))), reserve="30%")
+    assert any("`reserve` was not kept" in notice for notice in result.notices)
+
+
+def test_a_server_that_never_answered_is_tried_a_bounded_number_of_times(run):
     result = run(Scripted(Act(says={"setback": Setback("overload", "529 Overloaded")})), max_cost=5.0)
     assert (result.outcome, result.turns, len(result.starts)) == ("error", [], 7)
     assert "529 Overloaded" in result.reason

@@ -15,6 +15,7 @@ from shearpin.agents.reader import Reader
 from shearpin.agents.speech import Chatter
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
+from shearpin.system.user_files import text_of
 
 LOG = "aider.jsonl"
 TAGS_CACHE = ".aider.tags.cache.v4"
@@ -83,7 +84,7 @@ class AiderReader(Reader):
                 self._count(event["properties"])
             case "message_send_exception":
                 self._waiting = False
-                self._fail(event["properties"].text("exception"), None)
+                self._fail(event["properties"].text("exception"), "unknown")
             case "oauth_flow_initiated":
                 # With no key at all, it waits for someone to sign in with a browser.
                 self._cannot_log_in()
@@ -115,15 +116,48 @@ class AiderReader(Reader):
     def _refused(self, name: str, cause: str) -> None:
         if _BAD_KEY.search(f"{name} {cause}"):
             self._cannot_log_in()
+        elif _SPENT.search(cause):
+            self._fail(cause, "quota")
+        elif name == "NotFoundError":
+            self._fail(cause, self._failure(404))
+        elif name in ("BadRequestError", "ContextWindowExceededError"):
+            self._fail(cause, "bad request")
         else:
-            self._fail(cause, "quota" if _SPENT.search(cause) else "overload" if name in TEMPORARY else None)
+            self._fail(cause, "overload" if name in TEMPORARY else "unknown")
 
 
 def _billing(env: Mapping[str, str], model: str | None) -> str | None:
-    if model and "/" in model:
-        return account.provider_key(model.partition("/")[0], env)
+    project = account.project_folders(env)
+    # Later files win, also over the user's own variables.
+    folders = [account.home(env), *project[:1], *project[-1:]]
+    variables = account.Variables(env)
+    for file in (folder / ".aider.conf.yml" for folder in folders):
+        variables.override(file, _settings_as_variables(file))
+    for file in (folders[0] / ".aider/oauth-keys.env", *(folder / ".env" for folder in folders)):
+        variables.override(file, account.env_file(file))
+    model = model or variables.get("AIDER_MODEL")
+    if "/" in model:
+        return variables.provider_key(model.partition("/")[0])
     providers = (name for name, models in PROVIDERS.items() if not model or re.match(models, model))
-    return next(filter(None, (account.provider_key(name, env) for name in providers)), None)
+    return next(filter(None, map(variables.provider_key, providers)), None)
+
+
+def _settings_as_variables(file: Path) -> dict[str, str]:
+    """The model and the keys in its settings, under the names of the variables that mean the same."""
+    # It is imported here because every run loads this module, and few use aider.
+    import yaml
+
+    try:
+        settings = Fields(yaml.safe_load(text_of(file)))
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return {}
+    found = {"AIDER_MODEL": settings.text("model")}
+    found |= {f"{name.upper()}_API_KEY": settings.text(f"{name}-api-key") for name in ("openai", "anthropic")}
+    listed = settings.raw.get("api-key", [])
+    for entry in listed if isinstance(listed, list) else [listed]:
+        provider, _, key = str(entry).partition("=")
+        found[f"{provider.strip().upper()}_API_KEY"] = key
+    return {name: value for name, value in found.items() if value}
 
 
 def _prepare(turn: Turn) -> Additions:

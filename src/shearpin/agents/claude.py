@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import json
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,7 +10,7 @@ from shearpin.agents import account
 from shearpin.agents.meter import Meter, Request, total
 from shearpin.agents.preset import Additions, Preset
 from shearpin.agents.protocol import Quota, Turn
-from shearpin.agents.reader import Reader, hindrance
+from shearpin.agents.reader import Reader
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 
@@ -22,7 +23,14 @@ CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
     "CLAUDE_CODE_USE_VERTEX": "Vertex AI",
     "CLAUDE_CODE_USE_FOUNDRY": "Microsoft Foundry",
+    "CLAUDE_CODE_USE_MANTLE": "Amazon Bedrock",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS": "AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "Google Cloud",
 }
+MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+CREDITS = "overage"
+"""The name of the limit on paid credits. It is reported like a window of the plan, and is not one."""
+WINDOWS_FOR_ALL_MODELS = ("five_hour", "seven_day")
 
 
 class ClaudeReader(Reader):
@@ -35,18 +43,21 @@ class ClaudeReader(Reader):
         self._unbilled = Meter("anthropic")
         self._streaming = ""
         self._has_key = False
-        self._on_plan = False
+        self._used_credits = False
+        self._model = ""
         self._limits = Fields()
         self._error = Fields()
 
     def usage(self) -> Usage:
-        subscription = Usage(subscription=self._on_plan and not self._has_key)
-        return total(self._billed, self._unbilled.usage()) + subscription
+        # Having no key proves little: nor do gateways and cloud providers. Only a plan has a quota.
+        on_plan = self.quota is not None and not self._has_key and not self._used_credits
+        return total(self._billed, self._unbilled.usage()) + Usage(subscription=on_plan)
 
     def _read(self, event: Fields) -> None:
         match event.text("type"), event.text("subtype"):
             case "system", "init":
                 self._has_key = event.text("apiKeySource") != "none"
+                self._model = event.text("model")
             case "rate_limit_event", _:
                 self._limit(event["rate_limit_info"])
             case "system", "api_retry":
@@ -61,15 +72,21 @@ class ClaudeReader(Reader):
                 self._result(event)
 
     def _limit(self, limits: Fields) -> None:
-        self._limits, overage = limits, limits.flag("isUsingOverage")
-        # Having no key proves little: nor do gateways and cloud providers. Only a plan has a quota.
-        self._on_plan = not overage
-        windows = [limits, *(limits["unifiedWindows"][name] for name in limits["unifiedWindows"].names())]
-        fullest = max(windows, key=lambda window: window.share("utilization") or 0)
-        if limits.text("status") == "rejected":
+        self._limits = limits
+        overage = limits.flag("isUsingOverage") or limits.flag("overageInUse")
+        self._used_credits |= overage
+        if limits.text("status") == "rejected" and limits.text("rateLimitType") != CREDITS:
             self.quota = Quota(1.0, limits.moment("resetsAt"), overage)
-        else:
-            self.quota = Quota(fullest.share("utilization"), fullest.moment("resetsAt"), overage)
+            return
+        windows = _plan_windows(limits, self._model)
+        fullest = max(windows, key=lambda window: window.share("utilization") or 0, default=Fields())
+        self.quota = Quota(fullest.share("utilization"), fullest.moment("resetsAt"), overage)
+
+    def _reset_after_refusal(self) -> float | None:
+        """When both the plan and the credits are spent, the plan comes back first."""
+        if self.quota and self.quota.used == 1:
+            return self.quota.resets_at
+        return self._limits.moment("resetsAt")
 
     def _api_retry(self, event: Fields) -> None:
         if event.text("error") != "authentication_failed":
@@ -90,13 +107,13 @@ class ClaudeReader(Reader):
         cause = " ".join(block.text("text") for block in event["message"].each("content"))
         match event.text("error"):
             case "rate_limit" if self._limits.text("status") == "rejected":
-                self._fail(cause, "quota", self._limits.moment("resetsAt"))
+                self._fail(cause, "quota", self._reset_after_refusal())
             case "billing_error":
                 self._fail(cause, "quota")
             case "max_output_tokens" | "invalid_request":
-                self._fail(cause, None)
+                self._fail(cause, "bad request")
             case _:
-                self._fail(cause, hindrance(event.count("api_error_status")))
+                self._fail(cause, self._failure(event.count("api_error_status")))
 
     def _partial(self, event: Fields) -> None:
         if event.text("type") == "message_start":
@@ -136,6 +153,17 @@ class ClaudeReader(Reader):
             self._unbilled = Meter("anthropic")
 
 
+def _plan_windows(limits: Fields, model: str) -> list[Fields]:
+    """The windows of the plan that this model draws on. The event itself describes the one that it names."""
+    named, windows = limits.text("rateLimitType"), limits["unifiedWindows"]
+    found = [] if named == CREDITS else [limits]
+    for name in windows.names():
+        for_this_model = name.removeprefix("seven_day_") in model.split("-")
+        if name != CREDITS and (name in WINDOWS_FOR_ALL_MODELS or name == named or for_this_model):
+            found.append(windows[name])
+    return found
+
+
 def _revised(request: Request, usage: Fields) -> Request:
     fresh, cache_read, cache_write, output = (usage.count(bucket) for bucket in MESSAGE_BUCKETS)
     return replace(
@@ -151,35 +179,71 @@ def _folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or account.home(env) / ".claude")
 
 
-def _has_plan(env: Mapping[str, str]) -> bool:
-    # On macOS the login is in the keychain, and only the profile shows it.
-    profile = account.stored(Path(env.get("CLAUDE_CONFIG_DIR") or account.home(env), ".claude.json"))
+def _profile_file(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or account.home(env), ".claude.json")
+
+
+def _settings_files(env: Mapping[str, str]) -> list[Path]:
+    """Later files win. It reads a project's shared settings only in the folder in which it starts."""
+    project = account.project_folders(env)
+    files = [_folder(env) / "settings.json"]
+    if project:
+        files.append(project[-1] / ".claude/settings.json")
+        files += [folder / ".claude/settings.local.json" for folder in (project[0], project[-1])]
+    for folder in MANAGED_FOLDERS:
+        files += [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/*.json"))]
+    return files
+
+
+def _variables(env: Mapping[str, str]) -> account.Variables:
+    variables = account.Variables(env)
+    for file in (_profile_file(env), *_settings_files(env)):
+        table = account.stored(file)["env"]
+        # It takes a number or `true` for text.
+        variables.override(file, {name: str(value) for name, value in table.raw.items() if value is not None})
+    return variables
+
+
+def _has_plan(env: Mapping[str, str], variables: account.Variables) -> bool:
     return bool(
-        env.get("CLAUDE_CODE_OAUTH_TOKEN")
+        variables.get("CLAUDE_CODE_OAUTH_TOKEN")
         or account.stored(_folder(env) / ".credentials.json")["claudeAiOauth"]
-        or "subscription" in profile["oauthAccount"].text("billingType")
+        # On macOS the login is in the keychain, and only the profile shows it.
+        or "subscription" in account.stored(_profile_file(env))["oauthAccount"].text("billingType")
     )
 
 
 def _billing(env: Mapping[str, str], model: str | None) -> str | None:
     """In its own order of preference."""
-    settings = account.stored(_folder(env) / "settings.json")
-    env = {**env, **{name: settings["env"].text(name) for name in settings["env"].names()}}
-    plan = PLAN if _has_plan(env) else None
-    for variable, cloud in CLOUDS.items():
-        if env.get(variable, "").lower() in ("1", "true", "yes", "on"):
+    variables = _variables(env)
+    plan = PLAN if _has_plan(env, variables) else None
+    for name, cloud in CLOUDS.items():
+        if variables.get(name).lower() in ("1", "true", "yes", "on"):
             return f"your {cloud} account"
-    for variable in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
-        if env.get(variable):
-            return account.api_key(variable, plan)
-    if settings.text("apiKeyHelper"):
-        return account.api_key("its apiKeyHelper setting", plan)
+    for name in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
+        if variables.get(name):
+            return variables.api_key(name, plan)
+    for file in reversed(_settings_files(env)):
+        if account.stored(file).text("apiKeyHelper"):
+            return account.api_key("its apiKeyHelper setting", plan, file)
+    if not plan and account.stored(_profile_file(env)).text("primaryApiKey"):
+        return "the API key from `claude auth login`"
     return plan
 
 
+def _endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
+    return {"ANTHROPIC_BASE_URL": _variables(env).get("ANTHROPIC_BASE_URL")}
+
+
 def _prepare(turn: Turn) -> Additions:
-    # A user may have turned its own sandbox on.
-    return Additions(('--settings={"sandbox":{"enabled":false}}',) if turn.sandboxed else ())
+    settings: dict[str, object] = {}
+    if turn.sandboxed:
+        # A user may have turned its own sandbox on.
+        settings["sandbox"] = {"enabled": False}
+    if turn.guarded:
+        # A server that its settings files name would win over the variable, and bypass the guard.
+        settings["env"] = {"ANTHROPIC_BASE_URL": turn.env["ANTHROPIC_BASE_URL"]}
+    return Additions((f"--settings={json.dumps(settings)}",) if settings else ())
 
 
 CLAUDE = Preset(
@@ -190,6 +254,7 @@ CLAUDE = Preset(
     # Not ~/.claude.json: it replaces that by a rename, which a mount forbids, and it works without doing so.
     settings=lambda env: (_folder(env),),
     prepare=_prepare,
+    endpoints=_endpoints,
     # Only partial messages tell the output tokens before the turn ends.
     flags=("--print", "--output-format=stream-json", "--verbose", "--include-partial-messages"),
     confinement=("--permission-mode=acceptEdits", "--allowedTools=Bash"),

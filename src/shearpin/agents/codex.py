@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
@@ -26,9 +26,19 @@ _LOGGED_OUT = re.compile(
 _SPENT = re.compile(r"hit your (usage limit|spend cap)|Quota exceeded|out of credits|unexpected status 402")
 _RESET = re.compile(r"ry again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")
 _TEMPORARY = re.compile(
-    r"status:? (408|429|5\d\d)|rate limit|high demand|at capacity|overloaded|disconnected|timed out|connection",
+    r"status:? (408|429|5\d\d)|rate limit|high demand|at capacity|overloaded|disconnected|timed out|connection"
+    # In an outage its gateway cannot route a request, or answers 404 with no reason.
+    r"|workspace routing|status 404 Not Found: Unknown error",
     re.IGNORECASE,
 )
+_STATUS = re.compile(r"unexpected status (\d{3})")
+# How Python, Node, Go, Rust and Java report a socket that the sandbox refused.
+_SOCKET_REFUSED = re.compile(
+    r"(?:socket|bind|listen|connect)(?s:.{0,200}?)(?:EPERM|Operation not permitted)", re.IGNORECASE
+)
+_NETWORK_SETTING = "sandbox_workspace_write.network_access"
+# These tools fail when they cannot write to their cache. Others go on without it.
+_CACHE_VARIABLES = ("UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
 _SHELL_WRAPPER = re.compile(r"""\S*sh -l?c (['"]?)(.*)\1""", re.DOTALL)
 _THREAD = re.compile(r"[\w-]{1,64}")
 
@@ -45,9 +55,15 @@ class CodexReader(Reader):
     def usage(self) -> Usage:
         self._follow_rollouts()
         on_plan = self._has_plan and self._rollouts.provider == "openai"
-        return self._rollouts.usage() + Usage(
-            subscription=on_plan and not (self.quota and self.quota.overage)
-        )
+        on_credits = self._rollouts.used_credits or self._rollouts.may_hide_credits
+        return self._rollouts.usage() + Usage(subscription=on_plan and not on_credits)
+
+    def _exited(self, status: int | None) -> None:
+        if self._has_plan and self._rollouts.may_hide_credits:
+            self.warning = (
+                "codex did not say how much of its quota is used, and the account has paid credits that it "
+                "may be spending. Its turns count toward max_cost; raise that with --max-cost"
+            )
 
     def _read(self, event: Fields) -> None:
         match event.text("type"):
@@ -81,12 +97,20 @@ class CodexReader(Reader):
             case "command_execution":
                 wrapped = _SHELL_WRAPPER.fullmatch(item.text("command"))
                 self._do("Bash", wrapped[2] if wrapped else item.text("command"))
+                self._notice_refused_socket(item.text("aggregated_output"))
             case "file_change":
                 self._do("Edit", ", ".join(change.text("path") for change in item.each("changes")))
             case "mcp_tool_call":
                 self._do(item.text("tool"))
             case "web_search":
                 self._do("Search", item.text("query"))
+
+    def _notice_refused_socket(self, output: str) -> None:
+        if not self._turn.sandboxed and _SOCKET_REFUSED.search(output[-100_000:]):
+            self.warning = (
+                "codex's own sandbox refused a command a socket, so it may be unable to run your checks. "
+                f"To allow sockets, and the network, give --agent-arg=--config={_NETWORK_SETTING}=true"
+            )
 
     def _turn_failed(self, message: str) -> None:
         # Some tool calls print no event, and only the rollout shows that the model answered.
@@ -101,8 +125,13 @@ class CodexReader(Reader):
         if _SPENT.search(cause):
             full = self.quota.resets_at if self.quota and self.quota.used == 1 else None
             self._fail(cause, "quota", full or _reset(cause))
+        elif _TEMPORARY.search(cause):
+            self._fail(cause, "overload")
+        elif status := _STATUS.match(message):
+            self._fail(cause, self._failure(int(status[1])))
         else:
-            self._fail(cause, "overload" if _TEMPORARY.search(cause) else None)
+            # Only for status 400 is the message a JSON body.
+            self._fail(cause, "unknown" if cause == message else "bad request")
 
     def _follow_rollouts(self) -> None:
         if self._rollouts.follow():
@@ -143,7 +172,9 @@ def _billing(env: Mapping[str, str], model: str | None) -> str | None:
 
 
 def _asks_openai(env: Mapping[str, str]) -> bool:
-    return _settings(env).text("model_provider") in ("", "openai")
+    settings = _settings(env)
+    profile = settings["profiles"][settings.text("profile")]
+    return (profile.text("model_provider") or settings.text("model_provider")) in ("", "openai")
 
 
 def _settings(env: Mapping[str, str]) -> Fields:
@@ -165,6 +196,22 @@ def _prepare(turn: Turn) -> Additions:
     return Additions((f'--config=openai_base_url="{turn.env["OPENAI_BASE_URL"]}"',) if turn.guarded else ())
 
 
+def _prepare_own_sandbox(turn: Turn, args: Sequence[str]) -> Additions:
+    """Its sandbox makes the user's caches read-only, so its commands get caches that last for the run."""
+    caches = turn.exchange.parent / "codex-caches"
+    caches.mkdir(exist_ok=True)
+    env = {name: str(caches / name.lower()) for name in _CACHE_VARIABLES}
+    if not _has_network(turn.env, args):
+        # `uv run` would rebuild the project in the copied environment, and fail for want of the network.
+        env["UV_NO_SYNC"] = "1"
+    return Additions((f"--add-dir={caches}",), env)
+
+
+def _has_network(env: Mapping[str, str], args: Sequence[str]) -> bool:
+    in_args = any(f"{_NETWORK_SETTING}=true" in arg.replace(" ", "") for arg in args)
+    return in_args or _settings(env)["sandbox_workspace_write"].flag("network_access")
+
+
 CODEX = Preset(
     name="codex",
     install="npm install -g @openai/codex",
@@ -183,6 +230,7 @@ CODEX = Preset(
     sandbox_trial=SandboxTrial(
         ("sandbox", "--", "true"), refusal="^(bwrap|sandbox-exec): .*", off="--sandbox=danger-full-access"
     ),
+    prepare_own_sandbox=_prepare_own_sandbox,
     folder_flag="--add-dir",
     markers=(
         "CODEX_CI",

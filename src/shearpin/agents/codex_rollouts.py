@@ -11,6 +11,8 @@ from shearpin.core.usage import Usage
 # In the order of `Request`, but the first bucket includes the next two.
 BUCKETS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 MAX_THREADS = 256
+MAIN_LIMIT = "codex"
+"""The id of the limit that a model draws on unless it has one of its own."""
 
 
 class Rollouts:
@@ -20,6 +22,10 @@ class Rollouts:
         self.thread = ""
         self.provider = ""
         self.quota: Quota | None = None
+        self.used_credits = False
+        self._has_credits = False
+        self._has_limit_of_its_own = False
+        self._saw_other_limit = False
         self._home = home
         self._main: Log | None = None
         self._model = ""
@@ -29,6 +35,11 @@ class Rollouts:
 
     def usage(self) -> Usage:
         return total(self._meter.usage(), self._subagent_meter.usage())
+
+    @property
+    def may_hide_credits(self) -> bool:
+        """Codex records only the last limit that the server sends, which may be another model's."""
+        return self.quota is None and self._saw_other_limit and self._has_credits
 
     def follow(self) -> bool:
         """Read what is new. True if the model has answered since the last call."""
@@ -64,7 +75,20 @@ class Rollouts:
             case "event_msg":
                 # The same total, only after the tools have run. Older versions write nothing else.
                 self.count(payload["info"]["total_token_usage"])
-                self.quota = _quota(payload["rate_limits"]) or self.quota
+                self._read_limits(payload["rate_limits"])
+
+    def _read_limits(self, limits: Fields) -> None:
+        """The server reports every limit of the account, also those of models that are not in use."""
+        if limits["credits"]:
+            self._has_credits = limits["credits"].flag("has_credits") or limits["credits"].flag("unlimited")
+        if self._model and limits.text("limit_name").lower() == self._model.lower():
+            self._has_limit_of_its_own = True
+        elif self._has_limit_of_its_own or limits.text("limit_id") not in ("", MAIN_LIMIT):
+            self._saw_other_limit = True
+            return
+        if quota := _quota(limits, self._has_credits):
+            self.quota = quota
+            self.used_credits |= quota.overage
 
     def _read_later(self, log: Log) -> None:
         for record in log.news():
@@ -83,12 +107,11 @@ def _request(model: str, usage: Fields) -> Request:
     return Request(model, max(sent - cache_read - cache_write, 0), cache_read, cache_write, output)
 
 
-def _quota(limits: Fields) -> Quota | None:
+def _quota(limits: Fields, has_credits: bool) -> Quota | None:
     windows = (limits["primary"], limits["secondary"])
     # Of two that are full, the later one to reset is the one to wait for.
     fullest = max(windows, key=lambda w: (w.share("used_percent", 100) or 0, w.moment("resets_at") or 0))
     if (used := fullest.share("used_percent", 100)) is None:
         return None
     # It goes on to credits without a word.
-    overage = used == 1 and limits["credits"].flag("has_credits")
-    return Quota(used, fullest.moment("resets_at"), overage)
+    return Quota(used, fullest.moment("resets_at"), overage=used == 1 and has_credits)

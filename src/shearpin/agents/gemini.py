@@ -1,6 +1,8 @@
 """Gemini CLI."""
 
+import os
 import re
+import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +12,8 @@ from shearpin.agents.log import Log, find
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.output import MAX_LAST_WORDS
 from shearpin.agents.preset import Additions, Preset
-from shearpin.agents.protocol import Turn
-from shearpin.agents.reader import Reader, hindrance
+from shearpin.agents.protocol import Quota, Turn
+from shearpin.agents.reader import Reader
 from shearpin.core.errors import UsageError
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
@@ -20,6 +22,7 @@ TOOL_SUBJECTS = ("file_path", "command", "pattern", "dir_path", "query", "prompt
 MAX_SUBAGENTS = 256
 PLAN = "your Google account's plan"
 NO_LOGIN = 41
+CREDITS_NOTICE = "[INFO] Using AI Credits"
 # Its exit status is the HTTP status modulo 256, and no event has that status.
 HTTP_STATUSES = {
     status % 256: status for status in (400, 401, 402, 403, 404, 408, 429, 499, *range(500, 505), 529)
@@ -53,7 +56,17 @@ class GeminiReader(Reader):
 
     def usage(self) -> Usage:
         self._follow_logs()
-        return self._meter.usage() + Usage(subscription=self._subscription)
+        return self._meter.usage() + Usage(subscription=self._subscription and not self.quota)
+
+    def feed(self, data: bytes, *, stderr: bool) -> None:
+        # No event tells of paid credits. Only the program itself writes to standard error.
+        if stderr and CREDITS_NOTICE in self._stderr.raw() + data.decode(errors="replace"):
+            self.quota = Quota(overage=True)
+            self.warning = (
+                "gemini is set to spend paid credits, which needs --allow-overage. "
+                'To keep to your plan, set billing.overageStrategy to "never" in its settings'
+            )
+        super().feed(data, stderr=stderr)
 
     def _read(self, event: Fields) -> None:
         match event.text("type"):
@@ -80,6 +93,9 @@ class GeminiReader(Reader):
 
     def _exited(self, status: int | None) -> None:
         http = HTTP_STATUSES.get(status or 0)
+        if status == NO_LOGIN and self._turn.answered_before:
+            # It checks its token online at each start, and takes any failure for a missing login.
+            return self._fail(f"gemini could not confirm its login. If that lasts: {self.login}", "overload")
         if status == NO_LOGIN or http == 401 or _BAD_KEY.search(self._error or ""):
             return self._cannot_log_in()
         if self._error is None or status is None:
@@ -87,7 +103,7 @@ class GeminiReader(Reader):
         cause = wrapped[1] if (wrapped := _WRAPPED.match(self._error)) else self._error
         if _SPENT.search(cause) or (http == 429 and "TerminalQuotaError" in self._stderr.raw()):
             return self._fail(cause, "quota", _reset(cause))
-        return self._fail(cause, hindrance(http) if http or _NO_NETWORK.search(cause) else None)
+        return self._fail(cause, self._failure(http) if http or _NO_NETWORK.search(cause) else "unknown")
 
     def _follow_logs(self) -> None:
         """Its events have no usage until the last, but it records each answer in the session's file."""
@@ -134,17 +150,42 @@ def _folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or account.home(env), ".gemini")
 
 
+def _settings_files(env: Mapping[str, str]) -> list[Path]:
+    """Later files win."""
+    usual = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
+    system = Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{usual}/settings.json")
+    user = _folder(env) / "settings.json"
+    # It reads its settings before `--skip-trust` takes effect, so that flag leaves the project's out.
+    trusts_all = account.stored(user)["security"]["folderTrust"].raw.get("enabled") is False
+    trusted = trusts_all or env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
+    project = account.project_folders(env)[-1:] if trusted else []
+    projects = [folder / ".gemini/settings.json" for folder in project]
+    return [system.with_name("system-defaults.json"), user, *projects, system]
+
+
+def _variables(env: Mapping[str, str]) -> account.Variables:
+    """It reads the nearest `.env` file only, and that replaces no variable."""
+    variables = account.Variables(env)
+    folders = (*reversed(account.project_folders(env)), _folder(env).parent)
+    files = (folder / name for folder in folders for name in (".gemini/.env", ".env"))
+    if nearest := next(filter(os.path.exists, files), None):
+        variables.add_missing(nearest, account.env_file(nearest))
+    return variables
+
+
 def _auth(env: Mapping[str, str]) -> str:
     """How it will log in. Its settings win over any variable."""
     if chosen := _chosen_auth(env):
         return chosen
-    if env.get("GOOGLE_GENAI_USE_GCA") == "true":
+    variables = _variables(env)
+    if variables.get("GOOGLE_GENAI_USE_GCA") == "true":
         return "oauth-personal"
-    return "vertex-ai" if env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else "gemini-api-key"
+    return "vertex-ai" if variables.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else "gemini-api-key"
 
 
 def _chosen_auth(env: Mapping[str, str]) -> str:
-    return account.stored(_folder(env) / "settings.json")["security"]["auth"].text("selectedType")
+    choices = (account.stored(file)["security"]["auth"].text("selectedType") for file in _settings_files(env))
+    return next(filter(None, reversed(list(choices))), "")
 
 
 def _endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
@@ -162,8 +203,7 @@ def _billing(env: Mapping[str, str], model: str | None) -> str | None:
             return PLAN
         case "vertex-ai":
             return "your Vertex AI project"
-        case "gemini-api-key" if env.get("GEMINI_API_KEY"):
-            key = account.api_key("GEMINI_API_KEY")
+        case "gemini-api-key" if key := _variables(env).provider_key("gemini"):
             # Unsetting the key would not be enough.
             signed_in = account.stored(_folder(env) / "oauth_creds.json")
             return f"{key}, not {PLAN} (choose that with /auth in gemini)" if signed_in else key
@@ -172,7 +212,23 @@ def _billing(env: Mapping[str, str], model: str | None) -> str | None:
 
 def _prepare(turn: Turn) -> Additions:
     # Its own sandbox is a container, which cannot be started from inside Shearpin's.
-    return Additions(env={"GEMINI_SANDBOX": "false"} if turn.sandboxed else {})
+    return Additions(
+        env={"GEMINI_SANDBOX": "false"} if turn.sandboxed else {}, stdin=_pointer_to_prompt(turn)
+    )
+
+
+def _pointer_to_prompt(turn: Turn) -> Path | None:
+    """It takes each `@word` on its input for a file to attach, and rewrites it. A file that it reads stays whole."""
+    if b"@" not in turn.prompt.read_bytes():
+        return None
+    path = str(turn.prompt)
+    if "@" in path:
+        path = os.path.relpath(path, turn.env.get("PWD", turn.workspace))
+    pointer = turn.exchange / "gemini-input.md"
+    pointer.write_bytes(
+        os.fsencode(f"Your task is in the file {path}\nRead all of it first, and do what it says.\n")
+    )
+    return pointer
 
 
 GEMINI = Preset(

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from shearpin.agents import account
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.preset import Additions, Preset
 from shearpin.agents.protocol import Turn
-from shearpin.agents.reader import Reader, hindrance
+from shearpin.agents.reader import Reader
+from shearpin.core import jsonc
 from shearpin.core.loose import Fields
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
@@ -23,6 +25,9 @@ FOLDERS = {
     "XDG_CONFIG_HOME": ".config",
 }
 RELAY = "opencode_relay.js"
+SETTINGS_NAMES = ("opencode.json", "opencode.jsonc")
+OWN_LOGINS = ("openai", "github-copilot")
+"""The providers whose login it uses with no plugin of the user's. For the others, a key wins over an old login."""
 
 _DENIED = re.compile(r"The user (rejected permission|has specified a rule)")
 _BAD_KEY = re.compile(r"API key not valid|API key is missing", re.IGNORECASE)
@@ -39,11 +44,13 @@ class OpencodeReader(Reader):
         super().__init__(turn)
         self._meter = Meter()
         self._logins = _logins(turn.env)
-        self._subscription = False
+        self._keys = cache(partial(_key, turn.env))
+        self._on_plan = False
+        self._billed = False
         self._vague_error = ""
 
     def usage(self) -> Usage:
-        return self._meter.usage() + Usage(subscription=self._subscription)
+        return self._meter.usage() + Usage(subscription=self._on_plan and not self._billed)
 
     def _read(self, event: Fields) -> None:
         part = event["part"]
@@ -82,27 +89,38 @@ class OpencodeReader(Reader):
         if request.tokens:
             self._heard()
             self._meter.record(step.text("messageID"), request)
-            self._subscription |= self._logins[provider].text("type") == "oauth"
+            self._note_who_pays(provider, priced=request.cost is not None)
+
+    def _note_who_pays(self, provider: str, *, priced: bool) -> None:
+        """One billed request makes the whole turn count as billed."""
+        if not provider:
+            return
+        # A login that is in use sets the prices to 0. One that no plugin uses is ignored, and the key pays.
+        if self._logins[provider].text("type") == "oauth" and not (priced and self._keys(provider)):
+            self._on_plan = True
+        else:
+            self._billed = True
 
     def _error(self, name: str, error: Fields) -> None:
         cause, status = error.text("message") or name, error.count("statusCode")
         if name == "ProviderAuthError" or status == 401 or _BAD_KEY.search(cause):
             self._cannot_log_in()
         elif name == "APIError":
-            self._fail(cause, "quota" if _SPENT.search(cause) else hindrance(status))
+            self._fail(cause, "quota" if _SPENT.search(cause) else self._failure(status))
         elif error.text("ref"):
             self._vague_error = cause
         else:
-            self._fail(cause, "overload" if self._retrying else None)
+            self._fail(cause, "overload" if self._retrying else "unknown")
 
     def _exited(self, status: int | None) -> None:
         """For an error of its own, the event only refers to the log."""
         if not self._vague_error:
             return
         cause = logged[1] if (logged := _LOGGED.search(self._stderr.raw())) else self._vague_error
-        if model := _NO_MODEL.search(cause):
+        # In an outage it may be unable to fetch its list of models.
+        if not self._turn.answered_before and (model := _NO_MODEL.search(cause)):
             self.fatal = f"opencode does not know {one_line(model[1])}, or has no key for it. {self.login}"
-        self._fail(cause, None)
+        self._fail(cause, "unknown")
 
 
 def _folders(env: Mapping[str, str]) -> tuple[Path, ...]:
@@ -115,15 +133,37 @@ def _logins(env: Mapping[str, str]) -> Fields:
     return account.stored(_folders(env)[0] / "auth.json")
 
 
+def _settings(env: Mapping[str, str]) -> list[tuple[str, Fields]]:
+    """Each of its settings with the name of its source. The one that wins comes first."""
+    project = account.project_folders(env)
+    folders = [*project, *(folder / ".opencode" for folder in project)]
+    folders += [Path(env["OPENCODE_CONFIG_DIR"])] if env.get("OPENCODE_CONFIG_DIR") else []
+    paths = [_folders(env)[-1] / name for name in ("config.json", *SETTINGS_NAMES)]
+    paths += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
+    paths += [folder / name for folder in folders for name in SETTINGS_NAMES]
+    inline = Fields.parse(jsonc.to_json(env.get("OPENCODE_CONFIG_CONTENT", "")))
+    return [("OPENCODE_CONFIG_CONTENT", inline), *((str(path), account.stored(path)) for path in paths[::-1])]
+
+
+def _key(env: Mapping[str, str], provider: str) -> str | None:
+    """The provider's API key that it would use, described for a person."""
+    for source, settings in _settings(env):
+        if settings["provider"][provider]["options"].text("apiKey"):
+            return f"the {provider} API key in {source}"
+    if _logins(env)[provider].text("type") == "api":
+        return f"the {provider} API key from `opencode auth login`"
+    return account.Variables(env).provider_key(provider)
+
+
 def _billing(env: Mapping[str, str], model: str | None) -> str | None:
-    """Known only when the spec names the model, and with it the provider. A login wins over a variable."""
-    provider = (model or "").partition("/")[0]
-    match _logins(env)[provider].text("type"):
-        case "oauth":
-            return f"your {provider} subscription"
-        case "api":
-            return f"the {provider} API key from `opencode auth login`"
-    return account.provider_key(provider, env) if provider else None
+    """Known only when the spec or its settings name the model, and with it the provider."""
+    model = model or next(filter(None, (settings.text("model") for _, settings in _settings(env))), "")
+    if not (provider := model.partition("/")[0]):
+        return None
+    key = _key(env, provider)
+    if _logins(env)[provider].text("type") == "oauth" and (provider in OWN_LOGINS or not key):
+        return f"your {provider} subscription"
+    return key
 
 
 def _prepare(turn: Turn) -> Additions:
@@ -141,9 +181,9 @@ def _prepare(turn: Turn) -> Additions:
 
 
 def _config(theirs: str, relay: Path) -> str:
-    """Ours added to the user's, which is left alone if it is not plain JSON."""
+    """Ours added to the user's. If that cannot be read, it is left alone for opencode to refuse."""
     try:
-        config = {"snapshot": False, **json.loads(theirs)}
+        config = {"snapshot": False, **json.loads(jsonc.to_json(theirs))}
         config["plugin"] = [*config.get("plugin", ()), relay.as_uri()]
         # Otherwise one refusal, which may be harmless, ends the turn.
         config["experimental"] = {"continue_loop_on_deny": True, **config.get("experimental", {})}

@@ -25,7 +25,10 @@ _BOOT = (
     "importlib.import_module(module).main(job)"
 )
 
-Kind: TypeAlias = Literal["doing", "said", "prose", "warning", "fatal", "quota", "overload", "denied"]
+Kind: TypeAlias = Literal[
+    "doing", "said", "prose", "warning", "fatal", "unavailable", "quota", "overload", "denied"
+]
+"""`unavailable` is fatal in an agent that has never answered, and an outage in one that has."""
 
 
 class Halt(Exception):
@@ -98,7 +101,13 @@ class OwnTranscript:
         if self._worked:
             self.warning = one_line(f"{self._name} crashed: {cause}", MAX_CAUSE)
         else:
-            self.fatal = one_line(f"{self._name} cannot start: {cause}", MAX_CAUSE)
+            self._cannot_start(one_line(f"{self._name} cannot start: {cause}", MAX_CAUSE))
+
+    def _cannot_start(self, message: str) -> None:
+        if self._turn.answered_before:
+            self.setback = Setback("overload", message)
+        else:
+            self.fatal = message
 
     def _read(self, event: Fields) -> None:
         text = event.text("text")
@@ -120,5 +129,8 @@ class OwnTranscript:
                 self.warning = one_line(text, MAX_CAUSE)
             case "fatal":
                 self.fatal = self._said = one_line(text, MAX_CAUSE)
+            case "unavailable":
+                self._said = one_line(text, MAX_CAUSE)
+                self._cannot_start(self._said)
             case "quota" | "overload" | "denied":
                 self.setback = Setback(kind, one_line(text, MAX_CAUSE), event.count("resets_at"))

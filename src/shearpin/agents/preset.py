@@ -1,7 +1,7 @@
 """A preset is what Shearpin knows about one agent's command line: data, and a reader for its events."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +26,8 @@ class Additions:
 
     args: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    stdin: Path | None = None
+    """As for `Launch`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +54,8 @@ class Preset:
     confinement_flags: tuple[str, ...] = ()
     """A spec whose `args` hold one of these has chosen another mode, and `confinement` is left out."""
     sandbox_trial: SandboxTrial | None = None
+    prepare_own_sandbox: Callable[[Turn, Sequence[str]], Additions] = lambda turn, args: Additions()
+    """What its commands need where `confinement` is an enforced sandbox, given the spec's `args`."""
     folder_flag: str | None = None
     """Opens one more folder to it."""
     cost_flag: str | None = None
@@ -84,7 +88,9 @@ class PresetAgent:
 
     def launch(self, turn: Turn) -> Launch:
         preset, spec, added = self.preset, self.spec, self.preset.prepare(turn)
-        argv = [self.program, *preset.flags, *added.args]
+        in_own_sandbox = self.confined and not turn.sandboxed
+        opened = preset.prepare_own_sandbox(turn, spec.args) if in_own_sandbox else Additions()
+        argv = [self.program, *preset.flags, *added.args, *opened.args]
         if self.confined:
             argv += (preset.when_sandboxed if turn.sandboxed else None) or preset.confinement
         if preset.cost_flag and turn.cost_left:
@@ -96,9 +102,8 @@ class PresetAgent:
         if spec.model:
             argv.append(f"--model={spec.model}")
         inherited = {name: value for name, value in turn.env.items() if name not in preset.markers}
-        return Launch(
-            [*argv, *spec.args], {**preset.env, **inherited, **added.env}, preset.settings(turn.env)
-        )
+        env = {**preset.env, **inherited, **added.env, **opened.env}
+        return Launch([*argv, *spec.args], env, preset.settings(turn.env), stdin=added.stdin)
 
     def transcript(self, turn: Turn) -> Transcript:
         return self.preset.reader(turn)

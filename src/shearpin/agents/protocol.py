@@ -29,6 +29,8 @@ class Turn:
     """USD, for an agent that has a limit flag of its own. None when the limit does not bind."""
     guarded: bool = False
     """The base-URL variables in `env` point at the guard, and must win over the agent's own settings."""
+    answered_before: bool = False
+    """The agent's model has answered in this run, so its settings work and a failure to start is an outage."""
 
     @property
     def prompt(self) -> Path:
@@ -57,6 +59,8 @@ class Launch:
     env: Mapping[str, str]
     settings: tuple[Path, ...] = ()
     """The agent's own files and folders, which it must be able to write in a sandbox."""
+    stdin: Path | None = None
+    """A file to put on standard input in place of the prompt."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,10 @@ class Agent(Protocol):
     def name(self) -> str: ...
 
     def billing(self, env: Mapping[str, str]) -> str | None:
-        """What will be billed, as in "the API key in ANTHROPIC_API_KEY", where that can be known."""
+        """What will be billed, as in "the API key in ANTHROPIC_API_KEY", where that can be known.
+
+        `PWD` in `env` is the folder in which the agent starts, where the project's own settings are.
+        """
 
     def launch(self, turn: Turn) -> Launch: ...
 

@@ -19,15 +19,10 @@ RETRY_PATIENCE = 300.0
 """Seconds for which an agent may retry with no answer. Ending its turn sooner would waste its context."""
 LONG_WAIT = 120.0
 """Seconds. An agent that means to sleep for longer has met a usage limit, and the loop waits in its place."""
+BAD_REQUESTS = (400, 413, 422)
+"""The HTTP statuses that blame the request itself."""
 
-Hindrance = Literal["quota", "overload"]
-
-
-def hindrance(status: int | None) -> Hindrance | None:
-    """What an HTTP status says. None for a request that will always be refused; no status is no network."""
-    if status == 402:
-        return "quota"
-    return "overload" if not status or status in (408, 409, 429, 499) or status >= 500 else None
+Failure = Literal["quota", "overload", "bad request", "unknown"]
 
 
 class Reader(ABC):
@@ -131,28 +126,42 @@ class Reader(ABC):
         if at and at - time.time() > LONG_WAIT:
             self._fail(cause, "quota", at)
 
-    def _fail(self, cause: str, kind: Hindrance | None, resets_at: float | None = None) -> None:
+    def _failure(self, status: int | None) -> Failure:
+        """What an HTTP status says. No status is no network."""
+        if status == 402:
+            return "quota"
+        if status in BAD_REQUESTS:
+            return "bad request"
+        if not status or status in (408, 409, 429, 499) or status >= 500:
+            return "overload"
+        # An address that has just worked, and is now refused or not found, is behind a failing gateway.
+        return "overload" if self._answered else "unknown"
+
+    def _fail(self, cause: str, kind: Failure, resets_at: float | None = None) -> None:
         """The turn failed. If the model never answered and waiting will not help, so would the next one."""
         self._failure_explained = True
         self._retrying = None
         if self.fatal:
             return
         self._say(cause)
-        if kind:
+        if kind in ("quota", "overload"):
             self._setback = Setback(kind, one_line(cause, MAX_CAUSE), resets_at)
         elif not self._answered:
-            self._cannot_start(cause)
+            self._cannot_start(cause, may_be_outage=kind == "unknown")
 
     def _deny(self, tool: str, subject: str) -> None:
         asked = one_line(f"{tool} {self._turn.shortened(subject)}")
         message = f"{self.program} was refused permission for `{asked}`. Allow it in its settings or `args`"
         self._denial = Setback("denied", message)
 
-    def _cannot_start(self, cause: str) -> None:
-        self.fatal = self.fatal or (
-            f"{self.program} cannot start: {one_line(cause, MAX_CAUSE).rstrip('.')}. "
-            f"Check the agent's model and args, and that `{self.program}` works by itself"
-        )
+    def _cannot_start(self, cause: str, *, may_be_outage: bool = True) -> None:
+        problem = f"{self.program} cannot start: {one_line(cause, MAX_CAUSE).rstrip('.')}"
+        if may_be_outage and self._turn.answered_before:
+            self._fail(problem, "overload")
+        elif not self.fatal:
+            self.fatal = (
+                f"{problem}. Check the agent's model and args, and that `{self.program}` works by itself"
+            )
 
     def _cannot_log_in(self) -> None:
         # The server's own words are left out, since they may quote the key.

@@ -6,17 +6,22 @@ from typing import Any, NamedTuple, TypeVar
 
 import click
 
-from shearpin.specfile.load import Flag, Flags
+from shearpin.specfile.load import UNSET, Flag, Flags
 
 DEFAULT_FILE = Path("loop.toml")
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _or_none(kind: Callable[[str], object]) -> Callable[[str], object]:
+    """Also takes the word `none`, which drops the limit that a spec or an earlier flag set."""
+    return lambda text: UNSET if text.lower() == "none" else kind(text)
 
 
 class Option(NamedTuple):
     key: str
     metavar: str
     help: str
-    type: type = str
+    type: Callable[[str], object] = str
     many: bool = False
 
 
@@ -24,15 +29,25 @@ BUDGET = {
     "--max-turns": Option("budget.max_turns", "N", "Turns in all. [default: 25]", int),
     "--max-time": Option("budget.max_time", "TIME", "Time in all, as in 90m. [default: 2h]"),
     "--max-cost": Option(
-        "budget.max_cost", "USD", "Cost in all. [default: 20, where billed and known]", float
+        "budget.max_cost",
+        "USD",
+        "Cost in all, or none for the default. [default: 20, where billed and known]",
+        _or_none(click.FLOAT),
     ),
-    "--max-tokens": Option("budget.max_tokens", "N", "Tokens in all, cached ones too.", int),
+    "--max-tokens": Option(
+        "budget.max_tokens", "N", "Tokens in all, cached ones too, or none.", _or_none(click.INT)
+    ),
     "--turn-timeout": Option("budget.turn_timeout", "TIME", "Time for one turn. [default: 20m]"),
     "--check-timeout": Option("budget.check_timeout", "TIME", "Time for one check. [default: 10m]"),
     "--patience": Option(
         "budget.patience", "N", "Turns without progress before a person is called. [default: 3]", int
     ),
-    "--reserve": Option("budget.reserve", "SHARE", "The part of a subscription's quota to leave, as in 30%."),
+    "--reserve": Option(
+        "budget.reserve",
+        "SHARE",
+        "The part of a subscription's quota to leave, as in 30%, or none.",
+        _or_none(click.STRING),
+    ),
     "--allow-overage": Option(
         "budget.allow_overage", "", "Go on with paid credits once a quota is spent.", bool
     ),

@@ -176,8 +176,11 @@ def _give_up(agents: list[int], fault: Callable[[int], End | None]) -> Retire | 
 
 def _unusable(state: State, agent: int) -> End | None:
     report, last = state.reports.get(agent), state.steps[-1]
-    if report and report.setback and report.setback.kind == "overload" and report.strikes > RETRIES:
-        return End("error", f"the server failed {report.strikes} times in a row: {report.setback.message}")
+    # A server that has never answered may have the wrong address, which no wait would mend.
+    if report and not report.answered and report.strikes > RETRIES:
+        setback = report.setback
+        if setback and setback.kind == "overload":
+            return End("error", f"the server failed {report.strikes} times in a row: {setback.message}")
     if not state.recent or last.agent != agent or not last.end:
         return None
     if last.end.fatal:
@@ -189,18 +192,36 @@ def _unusable(state: State, agent: int) -> End | None:
     return None
 
 
-def _unenforceable(budget: Budget, state: State, agent: int) -> End | None:
+def unenforceable_limits(budget: Budget, state: State) -> list[str]:
+    """The keys of the limits that the user set, and that the latest turn's agent gives no figure for."""
     last = state.steps[-1]
-    if not state.recent or last.agent != agent or not last.end or last.free or last.end.setback:
+    if not state.recent or not last.end or last.free or last.end.setback:
+        return []
+    usage = last.usage
+    if last.end.ending != "finished" or not last.end.changes:
+        # A turn that was killed, or that did nothing, may have had nothing to report; the others speak for it.
+        usage = sum((step.usage for step in state.turns if step.agent == last.agent), Usage())
+    lacks_figure = {
+        "max_tokens": budget.max_tokens is not None and usage.tokens is None,
+        "max_cost": budget.cost_is_explicit and usage.cost is None,
+    }
+    return [key for key, lacks in lacks_figure.items() if lacks]
+
+
+def lifting_flags(keys: list[str]) -> str:
+    return " ".join(f"--{key.replace('_', '-')} none" for key in keys)
+
+
+def _unenforceable(budget: Budget, state: State, agent: int) -> End | None:
+    keys = unenforceable_limits(budget, state)
+    if not keys or state.steps[-1].agent != agent:
         return None
-    # A turn that was killed, or that did nothing, may have had nothing to report; the others speak for it.
-    whole = last.end.ending == "finished" and last.end.changes
-    usage = last.usage if whole else sum((step.usage for step in state.turns if step.agent == agent), Usage())
-    if budget.max_tokens is not None and usage.tokens is None:
-        return End("error", "max_tokens cannot be enforced, because the agent reports no token count")
-    if budget.cost_is_explicit and usage.cost is None:
-        return End("error", "max_cost cannot be enforced, because the agent reports no cost")
-    return None
+    figures = " or ".join("cost" if key == "max_cost" else "token count" for key in keys)
+    return End(
+        "error",
+        f"{' and '.join(keys)} cannot be enforced, because the agent reports no {figures}; "
+        f"resume with {lifting_flags(keys)} to go on regardless",
+    )
 
 
 def _stuck(budget: Budget, state: State, agent: int) -> End | None:
@@ -212,7 +233,7 @@ def _stuck(budget: Budget, state: State, agent: int) -> End | None:
 
 
 def _next_turn(budget: Budget, state: State, agents: list[int]) -> Prompt | Wait | End:
-    """For the first agent that has quota. A failing server is waited for, since that is soon over."""
+    """For the first agent that has quota. A failing server is first waited for, since that is often brief."""
     left, rest = budget.max_time - state.elapsed, next_rest(budget, state)
     for agent in agents:
         if not (own := _rest(budget, state, agent)):

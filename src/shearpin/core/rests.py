@@ -7,7 +7,8 @@ from shearpin.core.spec import Budget
 from shearpin.core.state import Report
 
 RETRIES = 6
-"""After an overload. The pauses double from two seconds."""
+"""After this many overloads in a row, an agent that has never answered is unusable. One that has is in an outage."""
+_LONGEST_OUTAGE_PAUSE = 300.0
 _LONGEST_GUESS = 1800.0
 
 
@@ -19,7 +20,7 @@ class Rest:
     stated: bool = False
     """The agent named the time. Otherwise it is only when to ask again."""
     brief: bool = False
-    """For a failing server, not for a quota."""
+    """The server has only just begun to fail, so no other agent stands in yet."""
 
 
 def off_limits(budget: Budget, quota: Allowance | None) -> str | None:
@@ -41,14 +42,19 @@ def rest_after(budget: Budget, report: Report) -> Rest | None:
     if quota and (why := off_limits(budget, quota)):
         return _until_reset(report, quota.resets_at, why)
     if setback and setback.kind == "overload":
-        return Rest(
-            report.at + 2 ** max(report.strikes, 1), f"the server is failing: {setback.message}", brief=True
-        )
+        pause = min(2 * _growth(report), _LONGEST_OUTAGE_PAUSE)
+        why = f"the server is failing: {setback.message}"
+        return Rest(report.at + pause, why, brief=report.strikes <= RETRIES)
     return None
 
 
+def _growth(report: Report) -> int:
+    """Pauses double with each setback in a row."""
+    return 1 << min(max(report.strikes, 1) - 1, 20)
+
+
 def _until_reset(report: Report, reset: float | None, why: str) -> Rest:
-    growth = 2 ** min(max(report.strikes, 1) - 1, 20)
+    growth = _growth(report)
     if reset is None:
         return Rest(report.at + min(60 * growth, _LONGEST_GUESS), why)
     # A reset that keeps proving wrong, as when two clocks differ, must not make a tight loop.

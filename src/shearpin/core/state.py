@@ -45,6 +45,8 @@ class Report:
     quota: ev.Allowance | None
     strikes: int
     """Its turns in a row that were set back in this way."""
+    answered: bool = False
+    """Its model has answered in this run, in that turn or an earlier one."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,9 @@ class State:
         """The agent's turns since anyone made progress."""
         since = takewhile(lambda step: not step.progress, reversed(self.recent))
         return sum(step.agent == agent and not step.free for step in since)
+
+    def has_answered(self, agent: int) -> bool:
+        return agent in self.reports and self.reports[agent].answered
 
     def agent_name(self, agent: int) -> str:
         hired = self.conditions.agents
@@ -189,7 +194,8 @@ def _end_turn(state: State, event: ev.TurnEnded) -> State:
     earlier = state.reports.get(step.agent)
     alike = earlier and _is_overload(earlier.setback) == _is_overload(event.setback)
     strikes = 1 + (earlier.strikes if earlier and alike else 0) if event.ending == "set back" else 0
-    reports = {**state.reports, step.agent: Report(event.at, event.setback, event.quota, strikes)}
+    answered = state.has_answered(step.agent) or bool(step.usage.tokens or step.usage.cost or event.changes)
+    reports = {**state.reports, step.agent: Report(event.at, event.setback, event.quota, strikes, answered)}
     state = replace(state, reports=reports, question=event.question)
     if event.ending == "set back" and not event.changes and not event.oversized:
         return replace(state, steps=state.steps[:-1], withdrawn=(*state.withdrawn, step.usage))

@@ -27,6 +27,7 @@ def lay_out(ledger: Ledger, site: Site, order: Prompt, verdict: Verdict, guarded
         env,
         sandboxed=site.sandbox is not None,
         cost_left=order.cost_left,
+        answered_before=state.has_answered(order.agent),
     )
     paths = {"PROMPT": turn.prompt, "NOTES": turn.notes, "QUESTION": turn.question, "USAGE": turn.usage}
     env |= {

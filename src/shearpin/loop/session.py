@@ -148,7 +148,12 @@ def _choose(named: Sequence[AgentSpec], cwd: Path, sandboxed: bool) -> list[Agen
 
 def _refuse_unguardable(spec: Spec, means: Means) -> None:
     for agent in means.agents if spec.guard else ():
-        guarding.endpoints(agent, means.plan.variables)
+        guarding.endpoints(agent, _agent_variables(means))
+
+
+def _agent_variables(means: Means) -> dict[str, str]:
+    """An agent finds the project's own settings from PWD. Its workspace will have a copy of them."""
+    return {**means.plan.variables, "PWD": os.path.join(means.plan.roots[0], means.plan.folder)}
 
 
 def _lost_key(spec: Spec) -> bool:
@@ -156,7 +161,8 @@ def _lost_key(spec: Spec) -> bool:
 
 
 def _conditions(means: Means) -> Conditions:
-    agents = tuple(Hired(name=agent.name, billing=agent.billing(os.environ)) for agent in means.agents)
+    env = _agent_variables(means)
+    agents = tuple(Hired(name=agent.name, billing=agent.billing(env)) for agent in means.agents)
     return Conditions(agents=agents, sandboxed=means.sandbox is not None)
 
 

@@ -77,7 +77,7 @@ def _watch(
         cwd=site.cwd,
         env=launch.env,
         timeout=order.timeout,
-        stdin=turn.prompt,
+        stdin=launch.stdin or turn.prompt,
         stdout=partial(hear, stderr=False),
         stderr=partial(hear, stderr=True),
         cancel=lambda: must_cut() or guard.runaway,
@@ -93,6 +93,8 @@ def _watch(
     ledger.record(end)
     if transcript.warning:
         _tell(ledger, transcript.warning)
+    elif _ignores_reserve(ledger, transcript):
+        _tell(ledger, f"{agent.name} did not say how much of its quota is used, so `reserve` was not kept.")
     if ended.status and not taken.changes:
         site.diagnose(output.decode(errors="replace"))
     return end.ending
@@ -114,6 +116,12 @@ def salvage(ledger: Ledger) -> None:
     checkout = Checkout(ledger.folder.store, root, path / "agent.index")
     checkout.adopt(start)
     ledger.record(_as_found(ledger, turn, checkout.take(_commit_message(ledger))))
+
+
+def _ignores_reserve(ledger: Ledger, transcript: Transcript) -> bool:
+    usage, quota = transcript.usage(), transcript.quota
+    drew_on_quota = usage.subscription and usage.tokens
+    return bool(ledger.state.spec.budget.reserve and drew_on_quota and (quota is None or quota.used is None))
 
 
 def _tell(ledger: Ledger, message: str) -> None:

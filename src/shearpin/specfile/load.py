@@ -14,6 +14,8 @@ from shearpin.specfile.syntax import parse
 from shearpin.system.decoding import read_text
 
 SIZE_LIMIT = 256_000
+UNSET = object()
+"""The value of a flag that removes its key, so that the default applies."""
 
 
 class Flag(NamedTuple):
@@ -59,7 +61,9 @@ def _override(data: dict[str, Any], flags: Flags) -> None:
     for (*within, key), flag in flags.items():
         name = "".join(within)
         table = tables[name] if name in tables else data.setdefault(name, {})
-        if isinstance(table, dict):
+        if isinstance(table, dict) and flag.value is UNSET:
+            table.pop(key, None)
+        elif isinstance(table, dict):
             table[key] = flag.value
 
 

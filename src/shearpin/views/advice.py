@@ -2,7 +2,7 @@
 
 import math
 
-from shearpin.core.decide import NOTHING_TO_DO, bound_cost, next_rest
+from shearpin.core.decide import NOTHING_TO_DO, bound_cost, lifting_flags, next_rest, unenforceable_limits
 from shearpin.core.durations import show_duration
 from shearpin.core.state import State
 from shearpin.core.summary import Run
@@ -27,7 +27,9 @@ def _outlook(state: State, run: Run) -> str | None:
     if run.outcome == "exhausted" and (rest := next_rest(state.spec.budget, state)) and rest.stated:
         return f"The quota comes back on {phrases.moment(rest.until)}. Resume then, or now with time to wait."
     if run.reason.startswith("max_") and run.outcome == "error":
-        return "Have the agent write $SHEARPIN_USAGE, or start a run that is bounded by turns and time alone."
+        return (
+            "Turns and time still bound a run without it. A command can report its spend in $SHEARPIN_USAGE."
+        )
     if run.outcome not in ("exhausted", "escalated") or state.question or not state.turns:
         return None
     if state.turns[-1].end and state.turns[-1].end.ending == "timed out" and run.outcome == "escalated":
@@ -106,7 +108,8 @@ def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str
     if run.review != "pending":
         return commands
     if run.outcome != "passed":
-        purpose = "go on, once the cause is mended" if run.outcome == "error" else "go on"
+        needs_mending = run.outcome == "error" and not run.reason.startswith("max_")
+        purpose = "go on, once the cause is mended" if needs_mending else "go on"
         commands.append((f"shearpin resume {run.run}{_resume_flags(state, run)}", purpose))
     if has_work:
         planned = state.start.origin.stage == "plan"
@@ -124,12 +127,15 @@ def page_command(run: Run) -> tuple[str, str]:
 def _resume_flags(state: State, run: Run) -> str:
     budget, usage = state.spec.budget, state.usage
     flags = [' --answer "…"'] if run.outcome == "escalated" else []
+    if unenforceable := unenforceable_limits(budget, state):
+        flags.append(f" {lifting_flags(unenforceable)}")
     if state.turns_used >= budget.max_turns:
         flags.append(f" --max-turns {state.turns_used * 2}")
     if state.elapsed >= budget.max_time:
         flags.append(f" --max-time {show_duration(math.ceil(state.elapsed * 2))}")
-    if usage.tokens and budget.max_tokens and usage.tokens >= budget.max_tokens:
+    tokens_spent = usage.tokens and budget.max_tokens and usage.tokens >= budget.max_tokens
+    if usage.tokens and tokens_spent and "max_tokens" not in unenforceable:
         flags.append(f" --max-tokens {usage.tokens * 2}")
-    if usage.cost and (bound_cost(budget, state) or 0) >= budget.max_cost:
+    if usage.cost and (bound_cost(budget, state) or 0) >= budget.max_cost and "max_cost" not in unenforceable:
         flags.append(f" --max-cost {math.ceil(usage.cost * 200) / 100:g}")
     return "".join(flags)

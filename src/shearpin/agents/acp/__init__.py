@@ -43,8 +43,8 @@ class AcpAgent:
     name: str = "acp"
 
     def billing(self, env: Mapping[str, str]) -> str | None:
-        preset = dialect_of(self.command).preset
-        return preset.billing(env, self.model) if preset else None
+        dialect = dialect_of(self.command)
+        return dialect.preset.billing({**dialect.env, **env}, self.model) if dialect.preset else None
 
     def launch(self, turn: Turn) -> Launch:
         dialect, command, model = dialect_of(self.command), [*self.command], self.model

@@ -123,8 +123,10 @@ def _explain(error: RequestError, name: str, worked: bool) -> Halt:
     """The protocol has a code only for a missing login. Gemini CLI passes on the model's HTTP status."""
     if error.code in (_AUTH_REQUIRED, 401, 403):
         # Its own words are left out, since they may quote the key.
-        return Halt("fatal", f"{name} is not logged in, or its key was refused. Log in with its own command")
+        message = f"{name} is not logged in, or its key was refused. Log in with its own command"
+        # Gemini CLI also asks for a login when it cannot reach the server that checks its token.
+        return Halt("fatal" if error.code == 401 else "unavailable", message)
     cause = one_line(f"{name}: {error} {Fields(error.data).text('details')}", 400)
     if error.code == 429 or 500 <= error.code < 600:
         return Halt("overload", cause)
-    return Halt("warning" if worked else "fatal", f"the ACP agent failed: {cause}")
+    return Halt("warning" if worked else "unavailable", f"the ACP agent failed: {cause}")

@@ -14,6 +14,7 @@ from pydantic_ai.tools import ToolDefinition
 from shearpin.agents.builtin.job import PROVIDERS, Settings, key_variable, server
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.own_events import Halt, tell, tell_spent
+from shearpin.agents.reader import BAD_REQUESTS
 from shearpin.core.text import one_line
 
 TIMEOUT = 3600.0
@@ -88,16 +89,23 @@ class Model:
         wait = getattr(error, "retry_after", None)
         resets_at = time.time() + wait if wait else None
         # Once the model has answered, a fresh turn may well get past a request that it rejects.
-        lasting: Halt = Halt("warning" if self._answers else "fatal", f"the request was rejected by {cause}")
+        lasting = Halt("warning" if self._answers else "fatal", f"the request was rejected by {cause}")
         match error:
             case exceptions.ModelAuthenticationError():
                 # The server's own words are left out, since they may quote a part of the key.
                 variable = self._variable or next(iter(PROVIDERS[provider].keys), "key, with openai:NAME")
                 return Halt("fatal", f"{provider} refused the key for {name}. Set a valid {variable}")
+            case exceptions.ModelNotFoundError() if self._answers:
+                return Halt("overload", cause)
             case exceptions.ModelNotFoundError():
-                return Halt("fatal", f"no such model: {cause}. Check --model, and --base-url if you gave one")
+                return Halt(
+                    "unavailable", f"no such model: {cause}. Check --model, and --base-url if you gave one"
+                )
             case exceptions.ModelContextWindowExceededError():
-                return TooLong(lasting.kind, f"the context is too small for this task: {cause}")
+                return TooLong(
+                    lasting.kind,
+                    f"the context is too small for this task: {cause}",
+                )
             case exceptions.ModelQuotaExceededError():
                 return Halt("quota", cause, resets_at)
             case exceptions.ModelRateLimitError():
@@ -106,6 +114,8 @@ class Model:
                 return Halt("overload", f"cannot reach the server of {cause}")
             case exceptions.ModelUnavailableError() | exceptions.ModelServerError():
                 return Halt("overload", cause, resets_at)
+            case exceptions.ModelHTTPError() if error.status_code not in BAD_REQUESTS:
+                return Halt("overload" if self._answers else "unavailable", lasting.text)
         return lasting
 
 

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
+from shearpin.core import jsonc
+
 Keys = tuple[str, ...]
 """The way to a table in a file. Empty for the whole file."""
 
@@ -123,7 +125,7 @@ def parsed(path: str, text: str) -> dict[str, Any] | None:
         if path.endswith(".toml"):
             return tomllib.loads(text)
         if path.endswith((".json", ".jsonc")):
-            found = json.loads(_without_comments(text) or "{}")
+            found = json.loads(jsonc.to_json(text) or "{}")
             return found if isinstance(found, dict) else None
         if path.endswith((".ini", ".cfg", ".coveragerc", ".flake8")):
             ini = configparser.ConfigParser(interpolation=None, strict=False)
@@ -132,10 +134,3 @@ def parsed(path: str, text: str) -> dict[str, Any] | None:
     except (ValueError, configparser.Error, RecursionError):
         pass
     return None
-
-
-def _without_comments(text: str) -> str:
-    """tsconfig.json and its kin allow comments and trailing commas."""
-    string = r'("(?>(?:[^"\\]|\\.)*)")'
-    text = re.sub(rf"{string}|//[^\n]*|/\*.*?(?:\*/|\Z)", lambda match: match[1] or "", text, flags=re.DOTALL)
-    return re.sub(rf"{string}|,(?=\s*+[\]}}])", lambda match: match[1] or "", text).strip()

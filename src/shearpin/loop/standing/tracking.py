@@ -87,7 +87,8 @@ def within_day(state: State, budget: Budget) -> Budget:
     if other := running(memory):
         raise UsageError(f"run {other} of the same standing loop is under way; resume when it has ended")
     rest, cost = daily.left(memory.repeat, budget, memory.today(time.time())), state.usage.cost
-    totals = daily.capped(budget, rest, priced=cost is not None, turns=state.turns_used, cost=cost or 0)
+    priced = cost is not None and all(step.usage.cost is not None for step in state.turns if not step.free)
+    totals = daily.capped(budget, rest, priced=priced, turns=state.turns_used, cost=cost or 0)
     # A turn that was paid for is judged even when the day is spent.
     if rest.spent and not (state.steps[-1].result is None and totals.max_turns and totals.max_cost):
         raise UsageError(f"the day's budget of {loop} is spent ({rest.spent}); resume tomorrow")
