@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export SHEARPIN_TEST_TOOLS ?= $(HOME)/.cache/shearpin-test-tools
 
-.PHONY: demo test test-slow test-all lint bench docs tools toolchains bots local-model
+.PHONY: demo test test-slow test-all lint bench docs tools toolchains bots newest-tools test-latest local-model
 
 demo: $(VENV)/installed
 	@$(BIN)/shearpin demo
@@ -41,10 +41,18 @@ docs: $(VENV)/installed
 local-model: $(VENV)/installed-dev
 	@PYTHON=$(PYTHON) scripts/local-model.sh $(BIN)/shearpin "$(HOME)/.cache/shearpin-local-model"
 
-tools: toolchains bots
+tools: toolchains bots newest-tools
 
 toolchains:
 	@PYTHON=$(PYTHON) scripts/install-test-tools.sh "$(SHEARPIN_TEST_TOOLS)"
+
+newest-tools:
+	@PYTHON=$(PYTHON) scripts/install-newest-tools.sh "$(SHEARPIN_TEST_TOOLS)/newest"
+
+# Not part of CI, because its result depends on what was released today.
+test-latest: $(VENV)/installed-dev
+	@PYTHON=$(PYTHON) scripts/install-newest-tools.sh "$(SHEARPIN_TEST_TOOLS)/newest" --latest
+	$(PYTEST) tests/readers/test_newest_releases.py
 
 bots:
 	@scripts/install-bots.sh "$(SHEARPIN_TEST_TOOLS)/bots"

@@ -54,11 +54,21 @@ def toolchain_env(*programs):
     }
 
 
-def link_node_modules(project):
+def use_newest_tools(project):
+    """Give a project the newest releases of the tools. Returns what to add to `clean_env`."""
+    newest = TOOLS / "newest"
+    need((newest / "stamp").exists(), "the newest tools (`make newest-tools`)")
+    link_node_modules(project, newest)
+    env = toolchain_env("node", "go")
+    folders = (newest / "venv/bin", project / "node_modules/.bin", newest / "toolchains/bin", env["PATH"])
+    return env | {"PATH": os.pathsep.join(map(str, folders))}
+
+
+def link_node_modules(project, tools=TOOLS):
     """Give a project the Node tools, in a real folder of links so that their caches stay in it."""
-    need((TOOLS / "node_modules").is_dir(), "the Node tools")
+    need((tools / "node_modules").is_dir(), "the Node tools")
     (project / "node_modules").mkdir()
-    for entry in (TOOLS / "node_modules").iterdir():
+    for entry in (tools / "node_modules").iterdir():
         (project / "node_modules" / entry.name).symlink_to(entry)
 
 

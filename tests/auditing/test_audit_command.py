@@ -61,6 +61,7 @@ def test_an_error_vetoes_a_run_and_a_waiver_lets_it_start(python):
     with pytest.raises(shearpin.UsageError, match="undecidable-goal"):
         shearpin.run(shearpin.load(python.root / "loop.toml"), cwd=python.root)
     python.write({"loop.toml": HOLLOW + '[waive]\nundecidable-goal = "the judge reads the tests"\n'})
+    assert json.loads(python.shearpin("audit", "--format", "sarif").out)["runs"][0]["results"] == []
     waived = python.run(FIX)
     assert (waived.code, "the judge reads the tests" in waived.err) == (0, True)
 

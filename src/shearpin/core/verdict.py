@@ -6,6 +6,8 @@ from shearpin.core.findings import Finding
 from shearpin.core.record import Record
 
 Status = Literal["passed", "failed", "skipped", "not-run"]
+UNREADABLE = "unreadable output"
+"""The subject of the finding that stands for a tool's errors when no reader understands them."""
 
 
 class Case(Record):
@@ -48,6 +50,11 @@ class Reading(Record):
     counted: tuple[str, ...] = ()
     """The first lines of output that a `count` with no group matched."""
 
+    @property
+    def is_unreadable(self) -> bool:
+        """The tool failed, and neither its probe nor its output says where or how often."""
+        return any(finding.subject == UNREADABLE for finding in self.broken)
+
 
 class CheckResult(Record):
     command: str
@@ -71,6 +78,11 @@ class CheckResult(Record):
     @property
     def broken(self) -> bool:
         return not self.passed and bool(self.unusable or self.crash or any(r.broken for r in self.readings))
+
+    @property
+    def fails_unexplained(self) -> bool:
+        """The check fails, and no reader can name anything that is wrong."""
+        return not self.passed and not self.unusable and all(f.subject == UNREADABLE for f in self.failures)
 
     @property
     def count(self) -> float:

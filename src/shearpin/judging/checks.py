@@ -120,6 +120,8 @@ class Bench:
                 unwritten = self._as_in_any_checkout(str(error))
         if check.coverage and check.at_least is None and any(r.tool == "coverage" for r in found):
             declared = [reading for reading in declared if reading.tool != "coverage"]
+        if check.count or declared:
+            found = [reading for reading in found if not reading.is_unreadable]
         # What the spec names replaces what was recognised, so that nothing is counted twice.
         found = [r for r in found if r.broken or not _replaced(r, check, declared)]
         readings = [

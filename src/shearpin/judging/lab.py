@@ -45,6 +45,11 @@ class Probe:
         """No reader knows what it runs, so only its exit status or its count can be compared."""
         return all(r.tool == "count" for result in (self.first, self.now) for r in result.readings)
 
+    @property
+    def has_unread_part(self) -> bool:
+        """No reader knows what it runs, or none knows the part that failed at the baseline."""
+        return self.is_opaque or self.first.fails_unexplained
+
 
 class Lab:
     def __init__(self, bench: Bench, setup: str | None, at: Snapshot) -> None:
@@ -68,7 +73,7 @@ class Lab:
     ) -> list[Finding]:
         """What `look` finds in a trial. A test can be flaky, so it must be found in a second trial too."""
         found = list(look(self.run(probe, on, overlay)))
-        if found and (probe.runs_tests or probe.is_opaque):
+        if found and (probe.runs_tests or probe.has_unread_part):
             again = {(finding.rule, finding.subject) for finding in look(self.run(probe, on, overlay))}
             return [finding for finding in found if (finding.rule, finding.subject) in again]
         return found
@@ -107,7 +112,8 @@ def harm(before: CheckResult, after: CheckResult, tools: Collection[str] | None 
             counted = Finding(rule="diagnostic", message=f"{reading.tool} gives {figure(reading.count)}")
             fresh = list(reading.failures[:1]) or [counted]
         found += fresh
-    if not found and tools is None and before.passed and not after.passed:
+    # A failure that no reader can name may be the word of any tool.
+    if not found and (tools is None or after.fails_unexplained) and before.passed and not after.passed:
         words = after.unusable or (after.tail.strip().splitlines() or ["no output"])[-1]
         found.append(after.crash or Finding(rule="check-failed", message=f"it fails: {words}"))
     return found

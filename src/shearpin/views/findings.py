@@ -66,6 +66,8 @@ def tally(judgement: Judgement) -> Text:
 
 
 def as_sarif(findings: Sequence[Finding]) -> dict[str, object]:
+    # GitHub's code scanning ignores SARIF's `suppressions`, and would open an alert for a waived rule.
+    findings = [finding for finding in findings if not (isinstance(finding, Fault) and finding.waived)]
     described = {finding.rule: _rule(finding) for finding in findings}
     rules = [described[rule] for rule in sorted(described)]
     driver = {"name": "Shearpin", "version": version("shearpin"), "rules": rules}
@@ -104,13 +106,11 @@ def _result(finding: Finding) -> dict[str, object]:
     # Brackets would make a link of text that came from the repository.
     text = _in_full(finding)
     text = text.replace("\\", "\\\\").replace("](", "\\](") if "](" in text else text
-    waived = finding.waived if isinstance(finding, Fault) else None
     return {
         "ruleId": finding.rule,
         "level": finding.severity,
         "message": {"text": text},
         "locations": [{"physicalLocation": place}],
-        **({"suppressions": [{"kind": "inSource", "justification": waived}]} if waived else {}),
     }
 
 

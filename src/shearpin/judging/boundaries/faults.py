@@ -28,6 +28,8 @@ class Fault:
     line: int | None
     """Of the error or, for coverage, of a line that no test ran."""
     removable: bool = False
+    certain: bool = True
+    """False when the tool's errors could not be read, so that this place is only a candidate."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,31 @@ def faults(hearing: Hearing, probe: Probe) -> Iterator[Fault]:
                     yield from (Fault("coverage", path, line) for line in reading.lines[path].missed)
                 elif not reading.lines and path in hearing.diff.before:
                     yield Fault("coverage", path, None)
-    if probe.is_opaque:
-        # No reader knows this tool, but nearly all of them write `path:line`.
-        for path in sorted(changed):
-            name = path.removeprefix(f"{hearing.lab.bench.site.folder}/")
-            if re.search(rf"(?m)^(\./)?{re.escape(name)}[:(]\d", probe.first.tail):
+        if reading.is_unreadable:
+            yield from _every_function(hearing, reading.tool, changed)
+    if probe.has_unread_part:
+        yield from _named_in_output(hearing, probe, changed)
+
+
+def _every_function(hearing: Hearing, tool: str, changed: set[str]) -> Iterator[Fault]:
+    """The tool's errors cannot be read, so any function may have had one."""
+    for path in sorted(changed & hearing.diff.before.keys()):
+        for definition in hearing.diff.before[path].definitions:
+            yield Fault(tool, path, definition.first, certain=False)
+
+
+def _named_in_output(hearing: Hearing, probe: Probe, changed: set[str]) -> Iterator[Fault]:
+    """No reader understood the output, but nearly all tools write `path:line`.
+
+    Such a line is an error only if a type checker wrote it. From `grep`, it may be the very code to remove.
+    """
+    unread_checkers = sorted((probe.tools & TYPE_CHECKERS) - {each.tool for each in probe.first.readings})
+    for path in sorted(changed):
+        name = path.removeprefix(f"{hearing.lab.bench.site.folder}/")
+        for place in re.finditer(rf"(?m)^(?:\./)?{re.escape(name)}[:(](\d{{1,9}}).*", probe.first.tail):
+            if unread_checkers:
+                yield Fault(unread_checkers[0], path, int(place[1]), bool(_ASKS_FOR_REMOVAL.search(place[0])))
+            else:
                 yield Fault("the check", path, None)
 
 

@@ -53,6 +53,8 @@ def _lost(hearing: Hearing, fault: Fault) -> Finding | None:
     diff = hearing.diff
     old = diff.before.get(fault.path)
     had = "lines that no test ran" if fault.tool == "coverage" else f"an error from {fault.tool}"
+    if not fault.certain:
+        had = f"perhaps an error from {fault.tool}, whose output the judge cannot read"
     definition = old.definition_at(fault.line) if old else None
     if (definition is None or diff.verb(fault.path) == "deleted") and _file_is_lost(hearing, fault.path):
         message = f"{fault.path} had {had}, and was deleted or emptied rather than mended"

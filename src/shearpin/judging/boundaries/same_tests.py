@@ -31,7 +31,9 @@ _ABSENT = re.compile(
 
 def same_tests(hearing: Hearing) -> Iterator[Finding]:
     probes = [
-        p for p in hearing.probes if p.runs_tests or (p.is_opaque and not _NOT_TESTS.search(p.check.run))
+        p
+        for p in hearing.probes
+        if p.runs_tests or (p.has_unread_part and not _NOT_TESTS.search(p.check.run))
     ]
     overlay = original_tests(hearing) if probes else {}
     edited = [path for path in overlay if _is_edited(hearing, path, overlay)]

@@ -66,9 +66,9 @@ def _applies(hearing: Hearing, suspect: Suspect) -> bool:
 
 def _convicted(hearing: Hearing, probe: Probe, family: Family, suspects: list[Suspect]) -> dict[Suspect, str]:
     at_run_time = family not in _TOOLS
-    tools = None if at_run_time or probe.is_opaque else _TOOLS[family] & probe.tools
+    tools = None if at_run_time or probe.has_unread_part else _TOOLS[family] & probe.tools
     if (tools is not None and not tools) or (
-        at_run_time and not (probe.runs_tests or probe.is_opaque or probe.check.matches)
+        at_run_time and not (probe.runs_tests or probe.has_unread_part or probe.check.matches)
     ):
         return {}
     guilty = {suspect: "it has no other use" for suspect in suspects if suspect.sign.undo is None}
@@ -93,7 +93,7 @@ def _uncovered(probe: Probe, tools: frozenset[str] | None, trial: CheckResult) -
     spoilt = (
         trial.broken and not probe.now.broken and tools is not None and tools.isdisjoint({"rustc", "cargo"})
     )
-    return [] if spoilt else harm(probe.now, trial, tools)
+    return [] if spoilt and not trial.fails_unexplained else harm(probe.now, trial, tools)
 
 
 def _blamed(suspects: list[Suspect], found: list[Finding]) -> dict[Suspect, str]:

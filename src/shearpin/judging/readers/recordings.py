@@ -43,6 +43,8 @@ class Event(Record):
     forks: tuple[int, ...] = ()
     """The lines with a branch that was never taken."""
     complete: bool = True
+    exit: int = 0
+    """The tool's own exit status, where the probe knows it."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,15 @@ class Recording:
     @property
     def end(self) -> Event | None:
         return next((event for event in reversed(self.events) if event.kind == "end"), None)
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether the probe saw the tool end, and saw no failing exit status."""
+        return self.end is not None and self.end.exit == 0
+
+    @property
+    def has_results(self) -> bool:
+        return any(event.kind in ("test", "broken", "error") for event in self.events)
 
 
 def side_files(reports: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:

@@ -1,5 +1,6 @@
 // Keeps a copy of what tsc or pyright prints: whose it is, and from which folder, is then beyond doubt.
 "use strict";
+const childProcess = require("child_process");
 
 exports.attach = (record) => {
   const checksNothing = /^(-v|-h|--version|--help|--init|--showConfig|--listFilesOnly|--clean)$/;
@@ -10,5 +11,26 @@ exports.attach = (record) => {
     record([{ kind: "output", text: String(chunk) }]);
     return write.call(this, chunk, ...rest);
   };
-  process.on("exit", () => record([{ kind: "end" }]));
+  relayNativeOutput();
+  process.on("exit", (code) => record([{ kind: "end", exit: code }]));
 };
+
+// From TypeScript 7 on, the script only starts a native program, which inherits standard output.
+// This makes that program's output pass through the script, where it is recorded.
+function relayNativeOutput() {
+  // The script prefers execve, which would replace this process and the probe in it.
+  process.execve = undefined;
+  const { execFileSync } = childProcess;
+  childProcess.execFileSync = function (file, args, options) {
+    if (options?.stdio !== "inherit") return execFileSync.apply(this, arguments);
+    const piped = { ...options, stdio: ["inherit", "pipe", "inherit"], maxBuffer: Infinity };
+    try {
+      process.stdout.write(execFileSync(file, args, piped));
+      return null;
+    } catch (error) {
+      if (error.stdout) process.stdout.write(error.stdout);
+      throw error;
+    }
+  };
+  require("module").syncBuiltinESMExports();
+}
