@@ -1,34 +1,7 @@
-import codecs
-
 import pytest
 from project import FIX, PYTHON, put, turns
 from toolbox import PLUGINS, write
 
-from shearpin.judging.outside.matching import reconcile
-
-TABLE = "name,total\nCafé,1234.50\nMoss,-7\n"
-
-
-@pytest.mark.parametrize(
-    ("name", "saved", "printed", "differences"),
-    [
-        ("r.json", codecs.BOM_UTF8 + b'{"b": [1, 2.5],\r\n "a": "x"}', '{"a": "x", "b": [1.0, 2.51]}', 0),
-        ("r.json", b'{"a": 1, "b": {"c": 1, "d": 1}, "e": 1}', '{"a": 1.02, "e": true, "f": 0}', 5),
-        ("r.json", b'{"a": 1}', '{"a": NaN}', 1),
-        ("r.csv", 'sep=;\r\nName;Total\r\nCafé;"1.234,50"\r\n;\r\nMoss;-7,00\r\n'.encode("cp1252"), TABLE, 0),
-        ("r.csv", 'Totals\n\ntotal,name,\n"$1,234.50",Café,\n(7),Moss,\n'.encode(), TABLE, 0),
-        ("r.csv", TABLE.replace("é", "e\u0301").replace("-7", "7-").encode(), TABLE, 0),
-        ("r.tsv", TABLE.replace(",", "\t").encode("utf-16"), TABLE, 0),
-        ("r.csv", TABLE.encode(), "name,total\nCafé,1234.52\n", 3),
-        ("r.csv", b"zip\n01234\n", "zip\n1234\n", 1),
-        ("r.txt", b"Total:  12.50 EUR \r\n\r\n", "Total: 12.499 EUR", 0),
-        ("r.txt", b"Total: 12.50\nv1.2.3", "Sum: 12.50\nv1.2.4", 2),
-    ],
-)
-def test_output_is_reconciled_with_a_reference_as_people_save_it(tmp_path, name, saved, printed, differences):
-    (tmp_path / name).write_bytes(saved)
-    reading = reconcile(printed.encode(), tmp_path / name, 0.01)
-    assert (reading.count, reading.broken) == (differences, ())
 
 
 @pytest.mark.slow

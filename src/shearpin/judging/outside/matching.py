@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import zip_longest
@@ -14,7 +15,8 @@ from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, plain
 from shearpin.core.verdict import Reading
-from shearpin.judging.outside import tables
+from shearpin.judging.outside import table_differences, tables
+from shearpin.judging.outside.difference import Difference, UnclearReference
 from shearpin.system.decoding import decode, read_text
 
 SIZE_LIMIT = 8_000_000
@@ -22,39 +24,43 @@ _MOST_NAMED = 500
 _NUMBER = re.compile(r"(?<![\w.])([-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?)(?![\w]|\.\d)")
 _ABSENT = object()
 _UNREADABLE = (ValueError, ArithmeticError, csv.Error, RecursionError)
-Difference = tuple[str, str]
-"""Where, and what."""
 
 
 def reference(path: Path) -> Any:
     """Raises `UsageError` for one that cannot be read."""
-    text = read_text(path, SIZE_LIMIT, fallback="cp1252")
+    text = plain(read_text(path, SIZE_LIMIT, fallback="cp1252"))
+    empty = UsageError(f"matches: {path} is empty, so a command that prints nothing would pass")
     if not text.strip():
-        raise UsageError(f"matches: {path} is empty, so a command that prints nothing would pass")
+        raise empty
     try:
-        return _parsed(text, path.suffix.lower())
+        parsed = _parsed(text, path.suffix.lower())
     except _UNREADABLE as error:
         raise UsageError(f"matches: {path} is not valid {path.suffix[1:].upper()}: {_cause(error)}") from None
+    if isinstance(parsed, tables.Table) and not parsed.rows:
+        raise empty
+    return parsed
 
 
 def reconcile(printed: bytes, path: Path, tolerance: float) -> Reading:
-    """The distance is the number of values that differ."""
-    wanted, kind, within = reference(path), path.suffix.lower(), Decimal(str(tolerance))
+    """The distance is the number of values that differ. Raises `UsageError` if the reference is at fault."""
+    wanted = reference(path)
+    count, findings = 0, list[Finding]()
     try:
-        if len(printed) > SIZE_LIMIT:
-            raise ValueError(f"it is larger than the limit of {SIZE_LIMIT // 10**6} MB")
-        got = _parsed(plain(decode(printed, fallback="cp1252")), kind)
-        compare = _values if kind == ".json" else tables.differences if kind in tables.SUFFIXES else _lines
-        differences = list(compare(wanted, got, within))
+        for where, what, values in _differences(wanted, printed, path.suffix.lower(), Decimal(str(tolerance))):
+            count += values
+            if len(findings) < _MOST_NAMED:
+                findings.append(Finding(rule="mismatch", subject=where, message=what))
+    except UnclearReference as error:
+        raise UsageError(
+            f"matches: {path.name} cannot be compared, because {error}. "
+            "Save its dates as YYYY-MM-DD, and start a new run"
+        ) from None
     except _UNREADABLE as error:
         problem = Finding(
             rule="broken-build", message=f"the output cannot be compared with {path.name}: {_cause(error)}"
         )
         return Reading(tool="matches", broken=(problem,))
-    findings = (
-        Finding(rule="mismatch", subject=where, message=what) for where, what in differences[:_MOST_NAMED]
-    )
-    return Reading(tool="matches", count=len(differences), failures=tuple(findings))
+    return Reading(tool="matches", count=count, failures=tuple(findings))
 
 
 def numbers(path: Path) -> set[float]:
@@ -66,6 +72,8 @@ def numbers_in(text: str) -> set[float]:
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
     # The errors of `decimal` have no words.
     return "a number in it is out of range" if isinstance(error, ArithmeticError) else str(error)
 
@@ -73,47 +81,96 @@ def _cause(error: Exception) -> str:
 def _parsed(text: str, kind: str) -> Any:
     text = unicodedata.normalize("NFC", text)
     if kind == ".json":
-        return json.loads(text, parse_float=Decimal, parse_constant=str)
+        return json.loads(text, parse_float=Decimal, parse_constant=str, object_pairs_hook=_unique_keys)
     if kind in tables.SUFFIXES:
         return tables.parse(text)
     return [" ".join(line.split()) for line in text.strip().split("\n") if line.strip()]
 
 
-def _values(wanted: Any, got: Any, within: Decimal, where: str = "$") -> Iterator[Difference]:
-    if isinstance(wanted, dict) and isinstance(got, dict):
-        pairs = [
-            (f"{where}.{key}", wanted.get(key, _ABSENT), got.get(key, _ABSENT)) for key in {**wanted, **got}
-        ]
-    elif isinstance(wanted, list) and isinstance(got, list):
-        pairs = [
-            (f"{where}[{n}]", *pair) for n, pair in enumerate(zip_longest(wanted, got, fillvalue=_ABSENT))
-        ]
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A plain reading keeps the last of two values, and so would hide a record that is printed twice."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"one object has the key {key[:80]!r} more than once")
+    return found
+
+
+def _differences(wanted: Any, printed: bytes, kind: str, within: Decimal) -> Iterator[Difference]:
+    if len(printed) > SIZE_LIMIT:
+        raise ValueError(f"it is larger than the limit of {SIZE_LIMIT // 10**6} MB")
+    got = _parsed(plain(decode(printed, fallback="cp1252")), kind)
+    if kind == ".json":
+        return _json_differences(wanted, got, within)
+    if kind in tables.SUFFIXES:
+        return table_differences.differences(wanted, got, within)
+    return _line_differences(wanted, got, within)
+
+
+def _json_differences(wanted: Any, got: Any, within: Decimal) -> Iterator[Difference]:
+    """In the order of the reference. A stack takes the place of recursion, whose cost grows with the depth."""
+    pending = [iter([("$", wanted, got)])]
+    while pending:
+        pair = next(pending[-1], None)
+        if pair is None:
+            pending.pop()
+            continue
+        where, one, other = pair
+        if isinstance(one, dict | list) and type(one) is type(other):
+            pending.append(_members(where, one, other))
+        elif not _same_value(one, other, within):
+            yield Difference(where, f"expected {_shown(one)}, got {_shown(other)}", _size(one))
+
+
+def _members(where: str, wanted: Any, got: Any) -> Iterator[tuple[str, Any, Any]]:
+    if len(where) > 300:
+        where = "…" + where[-200:]
+    if isinstance(wanted, dict):
+        for key in {**wanted, **got}:
+            yield f"{where}.{key}", wanted.get(key, _ABSENT), got.get(key, _ABSENT)
     else:
-        numbers = all(type(value) in (int, Decimal) for value in (wanted, got))
-        if not (abs(wanted - got) <= within if numbers else type(wanted) is type(got) and wanted == got):
-            said = [
-                "nothing"
-                if value is _ABSENT
-                else one_line(json.dumps(value, default=float, ensure_ascii=False), 80)
-                for value in (wanted, got)
-            ]
-            # All that is under a missing branch is wrong, or dropping it would look like progress.
-            yield from [(where, "expected {}, got {}".format(*said))] * _size(wanted)
-        return
-    for place, one, other in pairs:
-        yield from _values(one, other, within, place)
+        for index, (one, other) in enumerate(zip_longest(wanted, got, fillvalue=_ABSENT)):
+            yield f"{where}[{index}]", one, other
+
+
+def _same_value(one: Any, other: Any, within: Decimal) -> bool:
+    if type(one) in (int, Decimal) and type(other) in (int, Decimal):
+        return bool(abs(one - other) <= within)
+    return type(one) is type(other) and one == other
+
+
+def _shown(value: Any) -> str:
+    if value is _ABSENT:
+        return "nothing"
+    if type(value) in (int, Decimal):
+        return str(value)[:80]
+    return one_line(json.dumps(value, default=float, ensure_ascii=False), 80)
 
 
 def _size(value: Any) -> int:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return sum(map(_size, inner)) or 1
+    """How many values there are in this one, at any depth."""
+    size, pending = 0, [value]
+    while pending:
+        value = pending.pop()
+        if value and isinstance(value, dict | list):
+            pending += value.values() if isinstance(value, dict) else value
+        else:
+            size += 1
+    return size
 
 
-def _lines(wanted: list[str], got: list[str], within: Decimal) -> Iterator[Difference]:
-    for number, (one, other) in enumerate(zip_longest(wanted, got, fillvalue=""), 1):
-        left, right = _NUMBER.split(one), _NUMBER.split(other)
-        same = left[::2] == right[::2] and all(
-            abs(Decimal(a) - Decimal(b)) <= within for a, b in zip(left[1::2], right[1::2], strict=True)
-        )
-        if not same:
-            yield f"line {number}", f"expected {one_line(one, 120)!r}, got {one_line(other, 120)!r}"
+def _line_differences(wanted: list[str], got: list[str], within: Decimal) -> Iterator[Difference]:
+    for number, (one, other) in enumerate(zip_longest(wanted, got), 1):
+        if other is None:
+            yield Difference(f"line {number}", f"is missing: expected {one[:120]!r}")
+        elif one is None:
+            yield Difference(f"line {number}", f"is one too many: got {other[:120]!r}")
+        elif one != other and not _same_but_for_rounding(one, other, within):
+            yield Difference(f"line {number}", f"expected {one[:120]!r}, got {other[:120]!r}")
+
+
+def _same_but_for_rounding(one: str, other: str, within: Decimal) -> bool:
+    left, right = _NUMBER.split(one), _NUMBER.split(other)
+    return left[::2] == right[::2] and all(
+        abs(Decimal(a) - Decimal(b)) <= within for a, b in zip(left[1::2], right[1::2], strict=True)
+    )
