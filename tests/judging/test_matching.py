@@ -112,7 +112,8 @@ def test_dates_agree_as_a_spreadsheet_respells_them(compare, second, last):
 
 
 @pytest.mark.parametrize(
-    ("saved", "cause"), [("1/2/2024", "may mean 2024-01-02 or 2024-02-01"), ("45293", "as a spreadsheet stores")]
+    ("saved", "cause"),
+    [("1/2/2024", "may mean 2024-01-02 or 2024-02-01"), ("45293", "as a spreadsheet stores")],
 )
 def test_a_date_in_doubt_is_not_guessed(compare, saved, cause):
     with pytest.raises(UsageError, match=f"{cause}.*YYYY-MM-DD"):

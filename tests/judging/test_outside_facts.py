@@ -3,7 +3,6 @@ from project import FIX, PYTHON, put, turns
 from toolbox import PLUGINS, write
 
 
-
 @pytest.mark.slow
 def test_matches_cannot_be_met_by_touching_reading_or_copying_the_reference(project):
     source = "import json, sys\nprint('log', file=sys.stderr)\nrows = [1040, 233]\n"

@@ -1,9 +1,12 @@
 import os
+from contextlib import closing
 
 import pytest
 
 from shearpin.judging import readers
+from shearpin.judging.pattern_search import PatternSearch
 from shearpin.judging.readers.evidence import REPORT_LIMIT
+from shearpin.system.keeper import Keeper
 
 
 def report(project, kind, name, at_least=None):
@@ -83,5 +86,7 @@ def test_missing_and_too_large(project):
     [(r"([\d,]+) left", 1204), (r"^TODO", 2), (r"FIXME", 0), (r"(\d+) gone", None), (r"(TODO)", None)],
 )
 def test_count(project, pattern, count):
-    reading = readers.read_count(pattern, project.hear("9 left\nTODO\nTODO\n1,204 left\n").evidence)
+    evidence = project.hear("9 left\nTODO\nTODO\n1,204 left\n").evidence
+    with closing(Keeper(lambda: None)) as keeper:
+        reading = readers.read_count(pattern, evidence, PatternSearch(keeper, project.folder, 60))
     assert (reading and reading.count) == count

@@ -16,6 +16,7 @@ from shearpin.judging import probes, readers
 from shearpin.judging.harness.reach import Reach
 from shearpin.judging.harness.shell import unchained
 from shearpin.judging.outside import held_out, matching
+from shearpin.judging.pattern_search import PatternSearch, SearchFailed
 from shearpin.judging.readers import Evidence
 from shearpin.judging.signature import signature
 from shearpin.system.files import read_untrusted, remove
@@ -40,6 +41,7 @@ class Bench:
         """`facts` has the frozen copy of each `matches` and `hidden` path."""
         self.site, self.timeout, self._facts = site, timeout, facts
         self._probes, self._reports = site.area / "probes", site.area / "reports"
+        self.search = PatternSearch(site.keeper, site.area, timeout)
         self._probes.mkdir()
         probes.install(self._probes)
 
@@ -64,7 +66,13 @@ class Bench:
         ended, output = site.shell(command, timeout or self.timeout, env)
         evidence = Evidence(plain(output), ended.status, self._reports, site.root, site.cwd)
         log = self._as_in_any_checkout(readers.transcript(evidence))
-        readings, unwritten = self._read(check, reach, evidence, stale)
+        try:
+            readings, unwritten = self._read(check, reach, evidence, stale)
+        except SearchFailed as error:
+            why = (
+                f"has a `count` pattern that {error}; begin the pattern with `^` or with fixed text, not `.*`"
+            )
+            return Ran(CheckResult(command=check.run, passed=False, unusable=why), site.keys.redact(log))
         if check.matches and ended.status == 0:
             printed = read_untrusted(self._reports / "stdout", matching.SIZE_LIMIT + 1) or b""
             readings += (matching.reconcile(printed, self._facts[check.matches], check.tolerance or 0),)
@@ -128,7 +136,7 @@ class Bench:
             *found,
             *(r for r in declared if not any(o.broken and _replaced(o, check, [r]) for o in found)),
         ]
-        count = readers.read_count(check.count, evidence) if check.count else None
+        count = readers.read_count(check.count, evidence, self.search) if check.count else None
         # A tool that fails and lists no problem has crashed; it has not found none.
         if count and (count.count or evidence.status == 0 or re.compile(check.count or "").groups):
             readings = [*(reading.model_copy(update={"count": 0}) for reading in readings), count]

@@ -112,7 +112,7 @@ class Judge:
         firsts = (*self._first.checks, *self._first.keeps)
         plain = [
             *forbidden_paths(diff, self._terms, self._by_products),
-            *forbidden_constructs(diff, self._terms.forbidden),
+            *forbidden_constructs(diff, self._terms.forbidden, self._bench.search),
         ]
         if plain and before:
             return Verdict(findings=tuple(plain))

@@ -1,20 +1,21 @@
 """What `forbid` names: built-in constructs, and the user's own ast-grep rules."""
 
 import difflib
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from ast_grep_py import SgNode, SgRoot
+from ast_grep_py import SgRoot
 
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
 from shearpin.judging.languages import LANGUAGES
-from shearpin.judging.languages.source import Source
 from shearpin.system.decoding import read_text
 
 SIZE_LIMIT = 256_000
+_MOST_DEPTH = 100
 NAMES = sorted({sign.name for language in LANGUAGES for sign in language.signs})
 _GRAMMARS = {language.grammar: language.grammar for language in LANGUAGES}
 _GRAMMARS |= {
@@ -33,9 +34,6 @@ class UserRule:
     grammar: str
     config: dict[str, Any]
     message: str
-
-    def matches(self, source: Source) -> list[SgNode]:
-        return source.root.find_all(cast(Any, self.config)) if source.language.grammar == self.grammar else []
 
 
 @dataclass(frozen=True)
@@ -71,11 +69,25 @@ def _rules(entry: str, path: Path) -> list[UserRule]:
 
     try:
         documents = [each for each in yaml.safe_load_all(read_text(path, SIZE_LIMIT)) if each is not None]
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{entry} is not valid YAML: {one_line(str(error), 300)}") from None
     if not documents:
         raise UsageError(f"{entry} holds no rule")
+    _refuse_endless(entry, documents)
     return [_rule(entry, document) for document in documents]
+
+
+def _refuse_endless(entry: str, documents: list[Any]) -> None:
+    """YAML's aliases let a few lines stand for billions of values, or for a rule that holds itself."""
+    size, pending = 0, [(0, document) for document in documents]
+    while pending:
+        depth, value = pending.pop()
+        size += 1 + (len(value) if isinstance(value, str) else 0)
+        if size > 4 * SIZE_LIMIT or depth > _MOST_DEPTH:
+            raise UsageError(f"{entry} is too large or too deeply nested once its aliases are written out")
+        if isinstance(value, dict | list | tuple):
+            inner = value.values() if isinstance(value, dict) else value
+            pending += [(depth + 1, each) for each in inner]
 
 
 def _rule(entry: str, document: object) -> UserRule:
@@ -86,6 +98,8 @@ def _rule(entry: str, document: object) -> UserRule:
         raise UsageError(f"{entry}: `language` must be one of {', '.join(sorted(set(_GRAMMARS.values())))}")
     config = {key: document[key] for key in ("rule", "constraints", "utils") if key in document}
     try:
+        # The rule goes to another process as JSON, which has no dates or sets.
+        json.dumps(config)
         SgRoot("", grammar).root().find_all(cast(Any, config))
     except Exception as error:
         raise UsageError(f"{entry}: ast-grep cannot use this rule: {one_line(str(error), 300)}") from None

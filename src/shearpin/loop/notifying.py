@@ -1,11 +1,10 @@
 """Telling a person, through the destinations in `[review] notify`."""
 
 import os
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 
-from shearpin.core import disarming
+from shearpin.core import disarming, toml
 from shearpin.core.decide import NOTHING_TO_DO
 from shearpin.core.errors import ShearpinError
 from shearpin.core.review_spec import ENV, WITHHELD, Review, recorded
@@ -115,7 +114,7 @@ def _resolve(spec: Spec) -> tuple[dict[str, str], dict[str, str]]:
 
 def _from_file(spec: Spec, withheld: str) -> str:
     with suppress(ShearpinError, ValueError):
-        table = tomllib.loads(read_text(Path(spec.source), SIZE_LIMIT)) if spec.source else {}
+        table = toml.loads(read_text(Path(spec.source), SIZE_LIMIT)) if spec.source else {}
         written = Review.model_validate(table.get("review", {})).notify
         return next((url for url in written if recorded(url) == withheld != url), "")
     return ""

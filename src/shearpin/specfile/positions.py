@@ -1,8 +1,9 @@
 """The line of each key in a TOML text. `tomllib` reads the values but keeps no positions."""
 
 import re
-import tomllib
 from collections import Counter
+
+from shearpin.core import toml
 
 Location = tuple[str | int, ...]
 
@@ -49,7 +50,7 @@ class Positions:
 
     def __init__(self, text: str) -> None:
         try:
-            self._data = tomllib.loads(text)
+            self._data = toml.loads(text)
         except ValueError:
             # It has been edited since it was read.
             self._data, text = {}, ""

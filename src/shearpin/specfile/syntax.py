@@ -1,18 +1,16 @@
 """From text to TOML's tables, with a hint at the slips that people make in typing it."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
+from shearpin.core import toml
 from shearpin.core.errors import UsageError
 
 
 def parse(text: str, path: Path | None) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise UsageError(f"{path}: this is nested too deeply to be a spec") from None
+        return toml.loads(text)
     except ValueError as error:
         problem, _, place = str(error).partition(" (at ")
         lines = text.rstrip().split("\n")

@@ -84,6 +84,11 @@ class Site:
             # The agent has caches of its own, so that it can plant nothing in those that the judge uses.
             self._layout = sandbox.layout(self.area, store.path / "objects", hidden, role == "agent")
 
+    @property
+    def keeper(self) -> Keeper:
+        """For jobs of Shearpin's own, which need no sandbox."""
+        return self._keeper
+
     def build(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True)
         for source, copy in self._copies.items():

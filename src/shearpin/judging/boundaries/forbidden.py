@@ -1,5 +1,6 @@
 """`forbid`: constructs that may not be added, whether or not they silence anything."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ast_grep_py import SgNode
@@ -9,16 +10,33 @@ from shearpin.judging.boundaries.suspects import added
 from shearpin.judging.diff import Diff
 from shearpin.judging.languages.language import Sign
 from shearpin.judging.languages.source import Source
-from shearpin.judging.user_rules import Forbidden
+from shearpin.judging.pattern_search import PatternSearch, SearchFailed
+from shearpin.judging.user_rules import Forbidden, UserRule
 
 
-def forbidden_constructs(diff: Diff, forbidden: Forbidden) -> Iterator[Finding]:
+def forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternSearch) -> Iterator[Finding]:
+    matched: dict[Source, list[tuple[Sign, SgNode]]] = defaultdict(list)
+    for rule in forbidden.rules:
+        try:
+            for source, nodes in _matches(rule, diff, search):
+                matched[source] += [(Sign(rule.id, "lint", {}), node) for node in nodes]
+        except SearchFailed as error:
+            message = f"the search for {rule.id} in the changed files {error}; simplify that rule in `forbid`"
+            yield Finding(rule="forbidden", subject=rule.id, message=message)
+            return
+
     def find(source: Source) -> Iterator[tuple[Sign, SgNode]]:
         yield from ((sign, node) for sign, node in source.signs if sign.name in forbidden.names)
-        for rule in forbidden.rules:
-            yield from ((Sign(rule.id, "lint", {}), node) for node in rule.matches(source))
+        yield from matched[source]
 
     reasons = {rule.id: f": {rule.message}" for rule in forbidden.rules if rule.message}
     for suspect in added(diff, find) if forbidden.names or forbidden.rules else ():
         name = suspect.sign.name
         yield suspect.finding("forbidden", f"was added, and the spec forbids {name}{reasons.get(name, '')}")
+
+
+def _matches(rule: UserRule, diff: Diff, search: PatternSearch) -> Iterator[tuple[Source, list[SgNode]]]:
+    """In the changed files, both as they were and as they are."""
+    every = dict.fromkeys((*diff.before.values(), *diff.after.values()))
+    sources = [source for source in every if source.language.grammar == rule.grammar]
+    return zip(sources, search.in_code(rule.config, rule.grammar, sources), strict=True)

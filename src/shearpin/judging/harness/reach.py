@@ -1,9 +1,11 @@
 """Following a check command through its wrappers, scripts, make targets and npm scripts."""
 
+import glob
 import posixpath
 import re
 import shlex
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 from shearpin.judging.harness import make, settings, shell, wrappers
 from shearpin.judging.harness.calls import Call, Script
@@ -224,7 +226,7 @@ class _Walk:
             ):
                 self.found.parts.add((manifest, ("scripts", script)))
                 for key, text in scripts.items():
-                    if re.fullmatch(re.escape(script).replace(r"\*", ".*"), key):
+                    if fnmatchcase(key, "*".join(map(glob.escape, script.split("*")))):
                         whole = f"{text}{passed if self._thorough and key in names else ''}"
                         self.script(Script(whole, manifest), posixpath.dirname(manifest), command)
             if names and names[0] not in scripts:

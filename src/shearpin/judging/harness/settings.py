@@ -3,12 +3,11 @@
 import configparser
 import json
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from shearpin.core import jsonc
+from shearpin.core import jsonc, toml
 
 Keys = tuple[str, ...]
 """The way to a table in a file. Empty for the whole file."""
@@ -123,7 +122,7 @@ def parsed(path: str, text: str) -> dict[str, Any] | None:
     """The file as tables, or None when it is code or cannot be read."""
     try:
         if path.endswith(".toml"):
-            return tomllib.loads(text)
+            return toml.loads(text)
         if path.endswith((".json", ".jsonc")):
             found = json.loads(jsonc.to_json(text) or "{}")
             return found if isinstance(found, dict) else None

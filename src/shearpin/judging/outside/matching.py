@@ -46,7 +46,9 @@ def reconcile(printed: bytes, path: Path, tolerance: float) -> Reading:
     wanted = reference(path)
     count, findings = 0, list[Finding]()
     try:
-        for where, what, values in _differences(wanted, printed, path.suffix.lower(), Decimal(str(tolerance))):
+        for where, what, values in _differences(
+            wanted, printed, path.suffix.lower(), Decimal(str(tolerance))
+        ):
             count += values
             if len(findings) < _MOST_NAMED:
                 findings.append(Finding(rule="mismatch", subject=where, message=what))

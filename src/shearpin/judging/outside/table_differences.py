@@ -91,7 +91,9 @@ def _same_date(one: str, other: str, wanted: Table, got: Table) -> bool:
         days = " or ".join(sorted(str(each.day) for each in expected))
         raise UnclearReference(f"its date {one} may mean {days}")
     if one == str(moment.serial_number):
-        raise UnclearReference(f"it has {one} where the output has {other}, as a spreadsheet stores that date")
+        raise UnclearReference(
+            f"it has {one} where the output has {other}, as a spreadsheet stores that date"
+        )
     return expected == printed
 
 

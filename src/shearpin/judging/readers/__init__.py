@@ -8,11 +8,11 @@ from typing import Literal
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, plain, tail
 from shearpin.core.verdict import Reading
+from shearpin.judging.pattern_search import PatternSearch
 from shearpin.judging.readers.evidence import Evidence
 from shearpin.judging.readers.tree import Tree
 
 __all__ = ["Evidence", "cannot_start", "crash", "read", "read_count", "read_report", "transcript"]
-_MOST_COUNTED = 100
 
 # Each function imports its readers when it has something to read: compiling their patterns takes longer
 # than a trivial check does.
@@ -50,18 +50,17 @@ def read_report(
     return sarif.read(path, tree) if kind == "sarif" else coverage_files.read(path, at_least, tree)
 
 
-def read_count(pattern: str, evidence: Evidence) -> Reading | None:
-    """The number in the last match's group, or, for a pattern with no group, the number of matches."""
-    compiled = re.compile(pattern, re.M)
-    matches = compiled.finditer(text := transcript(evidence))
-    if not compiled.groups:
-        starts = [match.start() for match in matches if match[0]]
+def read_count(pattern: str, evidence: Evidence, search: PatternSearch) -> Reading | None:
+    """The number in the last match's group, or, for a pattern with no group, the number of matches.
+
+    Raises `SearchFailed` for a pattern that is too slow for this output.
+    """
+    text = transcript(evidence)
+    total, starts, last = search.in_text(pattern, text)
+    if not re.compile(pattern).groups:
         tree = _tree(evidence)
-        lines = (one_line(tree.portable(_line_at(text, start)), 300) for start in starts[:_MOST_COUNTED])
-        return Reading(tool="count", count=len(starts), counted=tuple(dict.fromkeys(lines)))
-    last = None
-    for match in matches:
-        last = next(filter(None, match.groups()), last)
+        lines = (one_line(tree.portable(_line_at(text, start)), 300) for start in starts)
+        return Reading(tool="count", count=total, counted=tuple(dict.fromkeys(lines)))
     try:
         count = float(re.sub(r"[,_'\s]", "", last or ""))
     except ValueError:

@@ -3,10 +3,10 @@
 import os
 import re
 import shutil
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from shearpin.core import toml
 from shearpin.specfile.stack.record import nearest, present
 from shearpin.system.user_files import text_of
 
@@ -81,7 +81,7 @@ class Toolbox:
     def _requires(self, package: str) -> bool:
         """Whether uv installs it unasked, which it does not for an extra or for a table of settings."""
         try:
-            data = tomllib.loads(text_of(self.folder / "pyproject.toml"))
+            data = toml.loads(text_of(self.folder / "pyproject.toml"))
             required = [
                 data.get("project", {}).get("dependencies"),
                 data.get("dependency-groups", {}).get("dev"),
