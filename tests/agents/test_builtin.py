@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -108,7 +109,8 @@ def test_it_reads_edits_and_sees_errors(bench):
 
     assert (bench.text(), bench.turn.notes.read_text()) == (FIXED, "- [x] sign\n")
     assert bench.results[:2] == [PYTHON["calc.py"], "broken\n\n[exit status 3]"]
-    assert {request["max_completion_tokens"] for request in bench.requests} == {4000}
+    # The first reply shows that the model thinks.
+    assert [request["max_completion_tokens"] for request in bench.requests] == [4000] + [20_000] * 4
     assert (told.usage().tokens, told.usage().estimated) == (5 * TOKENS, True)
     assert told.usage().cost == pytest.approx(5 * (1300 * 2.5 + 20_000 * 1.25 + 40 * 10) / 1e6)
     assert (told.last_words, told.fatal, told.warning, told.setback) == ("Done.", None, None, None)
@@ -223,9 +225,23 @@ def test_an_account_of_what_was_done_is_not_such_talk(bench):
     [(call("write_file", path="calc.py", content=FIXED), ["--edits=tools"]), (say(fenced(FIXED)), [FENCES])],
 )
 def test_a_reply_that_was_cut_writes_nothing(bench, step, args):
-    told = bench.play([cut(step)], *args)
+    told = bench.play([cut(step)], "--max-output-tokens=4000", *args)
     assert bench.text() == PYTHON["calc.py"]
     assert len(bench.requests) == 2 and "4000 tokens" in told.warning
+
+
+def test_a_model_whose_thinking_filled_the_cap_is_asked_again_with_room(bench):
+    told = bench.play([cut(say("")), call("write_file", path="calc.py", content=FIXED), DONE])
+    assert (bench.text(), told.warning, told.usage().tokens) == (FIXED, None, 3 * TOKENS)
+    first, second, _ = bench.requests
+    assert second == first | {"max_completion_tokens": 20_000}
+
+
+@pytest.mark.parametrize(("answered_before", "is_outage"), [(False, False), (True, True)])
+def test_a_model_that_is_not_found_is_in_an_outage_if_it_has_answered(bench, answered_before, is_outage):
+    bench.turn = replace(bench.turn, answered_before=answered_before)
+    told = bench.play([refuse(404, "model_not_found", "Not found")])
+    assert (told.setback is not None, told.fatal is None) == (is_outage, is_outage)
 
 
 @pytest.mark.parametrize(

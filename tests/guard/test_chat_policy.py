@@ -1,5 +1,6 @@
 """The message limit and the watchdog's count, on a fake clock."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -164,3 +165,74 @@ def test_a_reply_covers_its_parts_in_any_markup_but_only_once():
     )
     assert not all(echoes.match("a", text, 1).reply for text in html)
     assert echoes.match("b", html[0], 1).reply and not echoes.match("b", html[1], 400).reply
+
+
+def chatter(people, policy=None, at=0):
+    """People who write in the channel, and not to the bot."""
+    policy = policy or ChatPolicy()
+    for number in range(people):
+        name = f"{at} {number}"
+        policy.heard("a", at, name, f"message {name}", text=f"Question {number} of mine", addressed=False)
+    return policy
+
+
+@pytest.mark.parametrize(
+    ("about", "expected"),
+    [({}, 25), ({"answers": "message 0 7"}, 26), ({"reply": 1}, 5), ({"reply": 1, "ran_away": True}, 5)],
+)
+def test_a_flood_is_held_however_many_people_have_chatted(about, expected):
+    rulings = burst(chatter(60), 200, 1, **about)
+    assert (allowed(rulings), sum(bool(ruling.notice) for ruling in rulings)) == (expected, 1)
+    assert not rulings[-1].wanted
+
+
+@pytest.mark.parametrize("each", [2, 3, 5])
+def test_a_flood_is_held_while_people_go_on_chatting(each):
+    policy = ChatPolicy()
+    sent = sum(allowed(burst(chatter(1, policy, at), each, at + 0.1)) for at in range(300))
+    assert 20 <= sent <= 25
+
+
+def test_a_bot_that_answers_all_chatter_in_turn_is_never_held():
+    policy = ChatPolicy()
+    assert all(allowed(burst(chatter(10, policy, at), 10, at + 1)) == 10 for at in range(0, 240, 15))
+
+
+def test_answers_that_are_tied_to_their_questions_need_no_guess():
+    policy = chatter(150)
+    assert all(allowed(burst(policy, 1, 1 + n / 10, answers=f"message 0 {n}")) for n in range(150))
+    policy = chatter(60)
+    asked = [{"reply": n + 1, "question": f"annsaysquestion{n}ofmine"} for n in range(60)]
+    assert all(allowed(burst(policy, 2, 1 + n / 10, **about)) == 2 for n, about in enumerate(asked))
+    policy = chatter(60)
+    assert sum(allowed(burst(policy, 1, 1 + n / 10, reply=n + 1, question="tick")) for n in range(60)) == 25
+
+
+def test_answers_that_cannot_be_told_from_a_flood_are_withheld_but_kill_nobody():
+    assert all(ruling.wanted for ruling in burst(chatter(60), 60, 1)[5:])
+
+
+def to_each(policy, count, now, **about):
+    return [policy.attempt(f"{now} {number}", "Hello", now, About(**about)) for number in range(count)]
+
+
+def test_one_message_to_every_contact_is_held_until_a_quiet_minute():
+    rulings = to_each(policy := ChatPolicy(), 200, 0)
+    assert (allowed(rulings), any(ruling.notice for ruling in rulings)) == (50, False)
+    assert [allowed(to_each(policy, 1, now)) for now in (59, 118, 178)] == [0, 0, 1]
+    assert allowed(to_each(ChatPolicy(ChatLimits(total_per_minute=70)), 200, 0)) == 70
+
+
+def test_people_are_answered_in_any_number_of_channels_also_during_a_broadcast():
+    to_each(policy := ChatPolicy(), 200, 0)
+    for person in map(str, range(200)):
+        policy.heard(person, 1)
+        assert allowed(burst(policy, 3, 2, person)) == 3
+    assert allowed(to_each(policy, 200, 3, solicited=True)) == 200
+
+
+def test_a_crash_buys_no_second_broadcast():
+    policy = ChatPolicy()
+    for contact in range(50):
+        policy.recall(str(contact), 0, sent=True)
+    assert allowed(to_each(policy, 5, 1)) == 0

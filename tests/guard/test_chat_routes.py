@@ -13,6 +13,7 @@ from guard.model_streams import PATHS, endless, request, said, text
 from guard.world import OWNER, STRANGER, TELEGRAM_TOKEN
 from project import wait_for
 
+from shearpin.guard.postmortem import likely_cause
 from shearpin.guard.proxy import listening
 from shearpin.guard.services import SERVICES as KINDS
 
@@ -50,6 +51,7 @@ WAYS = {
         lambda t: (f"{BOT}/sendPhoto", *parts(chat_id=7, caption=t)),
         lambda t: (f"{BOT}/copyMessage", {"chat_id": 7, "from_chat_id": 1, "message_id": 2, "caption": t}),
         lambda t: (f"{BOT}/sendMediaGroup", {"chat_id": "7", "media": json.dumps([{"caption": t}])}),
+        lambda t: (f"{BOT}/sendRichMessage", {"chat_id": 7, "rich_message": {"markdown": t}}),
     ],
     "slack": [
         lambda t: (
@@ -360,3 +362,34 @@ def test_a_bot_that_gets_its_messages_elsewhere_can_say_that_a_person_spoke(prox
     assert guard.control("heard", {"channel": 7}).status == 400
     guard.control("heard", {"route": "telegram", "channel": 7})
     assert sum(flood(guard, "telegram", 6, 5)) == 5
+
+
+def test_the_limit_across_channels_is_shared_by_the_services(proxy, world):
+    guard = proxy(total_per_minute=6)
+    sent = [
+        guard.post(service, "Hello", str(100 + n)) for n in range(5) for service in ("discord", "telegram")
+    ]
+    assert sent == [True] * 6 + [False] * 4
+    assert "chat.total_per_minute" in likely_cause(guard.news)
+    world.say("discord", "Are you there?", STRANGER, "200")
+    assert guard.post("discord", "Yes", "200")
+    assert guard.post("telegram", "Yes", "201", reply_parameters={"message_id": 4})
+
+
+GROUP = {"chat": {"id": 7, "type": "supergroup"}}
+
+
+@pytest.mark.parametrize(
+    ("words", "asks", "expected"), [("Hi all", False, 10), ("Hi all", True, 14), ("/hi", False, 14)]
+)
+def test_in_a_busy_group_only_what_the_bot_or_its_model_is_asked_is_owed(proxy, world, words, asks, expected):
+    guard, sent = proxy(per_minute=2), 0
+    for person in range(14):
+        world.say("telegram", f"{words} from {person}!", str(100 + person), **GROUP)
+    guard.call(f"{BOT}/getUpdates")
+    for person in range(14):
+        world.reply = lambda person=person: text(f"Good morning to you, number {person}.")
+        sent += guard.post(
+            "telegram", guard.ask("chat", asked=f"Ann: {words} from {person}!" if asks else "Tick")
+        )
+    assert (sent, guard.flooded) == (expected, None)

@@ -39,7 +39,7 @@ def test_errors_redirects_and_compressed_answers_are_the_clients_to_deal_with(pr
 
 def test_a_client_that_expects_the_version_in_the_variable_reaches_anthropic(proxy, world):
     proxy().call("/anthropic/messages", request("anthropic"))
-    assert (world.requests[0][1], world.asked[0]["max_tokens"]) == ("/v1/messages", 4000)
+    assert (world.requests[0][1], world.asked[0]["max_tokens"]) == ("/v1/messages", 20_000)
 
 
 @pytest.mark.parametrize(

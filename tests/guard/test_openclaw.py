@@ -39,6 +39,6 @@ def test_openclaw_melts_down_is_stopped_and_cannot_flood_when_it_resumes(tmp_pat
     )
     seen = json.loads(done.stdout)
     print(seen)
-    assert (seen["cap"], seen["stopped"]) == (4000, {"code": 5, "restart": 5})
+    assert (seen["cap"], seen["stopped"]) == (8192, {"code": 5, "restart": 5})
     for meltdown in (seen["first"], seen["resumed"]):
         assert (meltdown["messages"], meltdown["notices"], meltdown["counts"]["cuts"]) == (5, 1, 1)

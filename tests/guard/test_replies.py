@@ -43,26 +43,30 @@ def unstreamed(api):
 @pytest.mark.parametrize(
     ("api", "asked", "sent"),
     [
-        ("anthropic", {}, {"max_tokens": 4000}),
+        ("anthropic", {}, {"max_tokens": 20_000}),
         ("anthropic", {"max_tokens": 50}, {"max_tokens": 50}),
         ("anthropic", {"thinking": {"type": "enabled", "budget_tokens": 10_000}}, {"max_tokens": 14_000}),
         ("anthropic", {"thinking": {"type": "adaptive"}}, {"max_tokens": 20_000}),
         ("anthropic", {"thinking": {"type": "disabled"}}, {"max_tokens": 4000}),
-        ("chat", {}, {"max_completion_tokens": 4000}),
-        ("chat", {"max_tokens": -1}, {"max_tokens": 4000}),
+        ("chat", {}, {"max_completion_tokens": 20_000}),
+        ("chat", {"model": "openai/gpt-4o"}, {"max_completion_tokens": 4000}),
+        ("chat", {"reasoning_effort": "none"}, {"max_completion_tokens": 4000}),
+        ("chat", {"chat_template_kwargs": {"enable_thinking": False}}, {"max_completion_tokens": 4000}),
+        ("chat", {"max_tokens": -1}, {"max_tokens": 20_000}),
         (
             "chat",
-            {"max_tokens": 9000, "max_completion_tokens": 9000},
-            {"max_tokens": 4000, "max_completion_tokens": 4000},
+            {"max_tokens": 90_000, "max_completion_tokens": 90_000},
+            {"max_tokens": 20_000, "max_completion_tokens": 20_000},
         ),
         ("chat", {"reasoning_effort": "high"}, {"max_completion_tokens": 20_000}),
-        ("responses", {"max_output_tokens": None}, {"max_output_tokens": 4000}),
+        ("responses", {"max_output_tokens": None}, {"max_output_tokens": 20_000}),
+        ("responses", {"reasoning": {"effort": "none"}}, {"max_output_tokens": 4000}),
         ("responses", {"reasoning": {"effort": "low"}}, {"max_output_tokens": 20_000}),
-        ("gemini", {}, {"generationConfig": {"maxOutputTokens": 4000}}),
+        ("gemini", {}, {"generationConfig": {"maxOutputTokens": 20_000}}),
         (
             "gemini",
-            {"generation_config": {"max_output_tokens": 9000}},
-            {"generation_config": {"max_output_tokens": 4000}},
+            {"generation_config": {"max_output_tokens": 90_000}},
+            {"generation_config": {"max_output_tokens": 20_000}},
         ),
         (
             "gemini",
@@ -270,19 +274,45 @@ def test_a_client_that_leaves_closes_the_upstream(proxy, world):
 
 
 def test_a_server_that_refuses_the_limit_is_asked_as_the_client_asked_and_still_cut(proxy, world):
+    world.answers.append(
+        web.json_response({"error": {"message": "Unknown: max_completion_tokens"}}, status=400)
+    )
     world.reply = endless
     world.answers.append(web.json_response({"error": "max_completion_tokens is too large"}, status=400))
     assert proxy(model=SMALL).ask("chat").endswith(NOTICE)
     assert world.asked == [request("chat")]
 
 
-def test_a_model_that_thinks_unasked_gets_room_for_it_from_then_on(proxy, world):
-    guard, usage = proxy(), {"usage": {"completion_tokens_details": {"reasoning_tokens": 300}}}
-    world.answers.append(web.json_response(whole("chat", text("Hm")) | usage))
-    guard.call(*unstreamed("chat"))
-    guard.ask("chat")
-    guard.ask("chat", model="another")
-    assert [asked["max_completion_tokens"] for asked in world.asked] == [20_000, 4000]
+@pytest.mark.parametrize(
+    ("api", "usage", "off", "key"),
+    [
+        (
+            "chat",
+            {"completion_tokens_details": {"reasoning_tokens": 3}},
+            {"reasoning_effort": "none"},
+            "max_completion_tokens",
+        ),
+        (
+            "anthropic",
+            {"output_tokens_details": {"thinking_tokens": 3}},
+            {"thinking": {"type": "disabled"}},
+            "max_tokens",
+        ),
+    ],
+)
+def test_a_model_that_thinks_though_told_not_to_gets_room_from_then_on(proxy, world, api, usage, off, key):
+    guard = proxy()
+    world.answers.append(web.json_response(whole(api, text("Hm")) | {"usage": usage}))
+    guard.call(*unstreamed(api))
+    guard.ask(api, **off)
+    guard.ask(api, model="another", **off)
+    assert [asked[key] for asked in world.asked] == [20_000, 4000]
+
+
+def test_a_server_that_has_no_room_for_thinking_still_gets_the_cap(proxy, world):
+    world.answers.append(web.json_response({"error": {"message": "max_tokens is too large"}}, status=400))
+    assert proxy().ask("chat") == "Hello there."
+    assert [asked["max_completion_tokens"] for asked in world.asked] == [4000]
 
 
 def test_an_api_that_cannot_be_capped_is_warned_of_once(proxy):
@@ -299,7 +329,7 @@ def test_compression_in_either_direction_hides_nothing(proxy, world):
     zipped = {"Content-Encoding": "gzip"}
     guard, asked = proxy(model=SMALL), gzip.compress(json.dumps(request("chat")).encode())
     assert guard.call(PATHS["chat"], asked, headers=zipped).status == 200
-    assert world.asked[0]["max_completion_tokens"] == 100
+    assert world.asked[0]["max_completion_tokens"] == 16_100
     world.answers.append(
         web.Response(body=gzip.compress(stream), headers=zipped, content_type="text/event-stream")
     )

@@ -111,7 +111,7 @@ def test_with_guard_an_agent_that_keeps_asking_is_cut_refused_and_ended(project,
     )
     agent = turns(shlex.join([sys.executable, "-c", ASKS]), "echo 0 > n")
     run = project.run(agent, env={"OPENAI_BASE_URL": f"{world.url}/v1"})
-    assert (run.code, [asked["max_completion_tokens"] for asked in world.asked]) == (0, [50] * 3)
+    assert (run.code, [asked["max_completion_tokens"] for asked in world.asked]) == (0, [16_050] * 3)
     notices = " ".join(run.json["notices"])
     assert (
         "Turn 1 ran away" in notices

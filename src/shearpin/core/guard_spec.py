@@ -64,7 +64,7 @@ Count = Annotated[int, Field(strict=True, ge=0)]
 class ModelLimits(Table):
     max_output_tokens: Positive = 4000
     thinking_tokens: Count = 16_000
-    """Allowed on top, when a request asks for thinking and names no budget."""
+    """Allowed on top, when a request names no budget for thinking and does not turn it off."""
     max_cuts: Positive = 3
     """In one conversation in ten minutes. Its requests are then refused."""
     detect: Switch = True
@@ -72,16 +72,22 @@ class ModelLimits(Table):
     max_repeats: Annotated[int, Field(strict=True, ge=2)] = 5
     """Rounds of the same tool calls with the same results."""
     max_polls: Annotated[int, Field(strict=True, ge=2)] = 100
-    """The same, for calls that wait for something."""
+    """The same, for calls that wait for something, or whose results differ only in ids and times."""
 
 
 class ChatLimits(Table):
     per_minute: Positive = 5
+    total_per_minute: Positive | None = None
+    """In all channels together, where no person has written lately. By default, ten times `per_minute`."""
     edits_per_minute: Positive = 60
     kill_above: Positive = 10
     drop_duplicates: Switch = True
     stop_words: Texts = ("stop",)
     owners: Annotated[tuple[Annotated[str, AfterValidator(_owner)], ...], BeforeValidator(_owners)] = ()
+
+    @property
+    def total(self) -> int:
+        return self.total_per_minute or 10 * self.per_minute
 
 
 class Watch(Table):

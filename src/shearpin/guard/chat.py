@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from shearpin.core.guard_spec import ChatLimits
-from shearpin.guard.debts import PATIENCE, Debt, Debts
+from shearpin.guard.broadcasts import BroadcastLimit
+from shearpin.guard.debts import PATIENCE, Debts, Payment
 from shearpin.guard.duplicates import near_duplicate
 from shearpin.guard.windows import MINUTE, Recent, Window
 
@@ -17,6 +18,12 @@ _LONGEST_COMPARED = 8000
 _FAILURES = 30
 """A minute. Beyond these, a message that the service refused counts like any other."""
 _EDITED_AT_ONCE = 3
+_FRESH_STARTS = 4
+"""Once a minute has held this many times the limit, only a message to the bot starts the count afresh."""
+_NOTICE = (
+    "[Shearpin] This bot tried to post {} here, so its messages are withheld until it has been "
+    "quiet for a minute. Its owner can read them with `shearpin report`."
+)
 
 
 class About(NamedTuple):
@@ -32,6 +39,10 @@ class About(NamedTuple):
     """That reply was cut, so it gets no more than the limit, whoever asked for it."""
     messages: int = 1
     """One request can post several."""
+    question: str = ""
+    """The letters of what the model was asked, for that reply."""
+    solicited: bool = False
+    """Its form shows that a person asked for it, whether or not the guard heard them."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,9 @@ class Ruling:
     duplicate: bool = False
     wanted: bool = False
     """It is over the limit, but a person is waiting for it, so it is no sign of a flood."""
-    debt: Debt | None = None
+    payment: Payment | None = None
+    broadcast: bool = False
+    """It is refused by the limit across all channels."""
 
 
 class _Post(NamedTuple):
@@ -56,29 +69,48 @@ class _Post(NamedTuple):
 class _Channel:
     debts: Debts
     sent: Window = field(default_factory=Window)
+    all_sent: Window = field(default_factory=Window)
+    """Unlike `sent`, this is never started afresh."""
     failures: Window = field(default_factory=Window)
     edits: Window = field(default_factory=Window)
     edits_of: Recent[str, Window] = field(default_factory=lambda: Recent(_COMPARED))
     posts: deque[_Post] = field(default_factory=lambda: deque(maxlen=_COMPARED))
     open_until: float = float("-inf")
+    heard_at: float = float("-inf")
     used: float = 0.0
 
 
 _UNKNOWN = About()
 
 
+def _is_broadcast(state: _Channel, now: float, about: About) -> bool:
+    return not about.solicited and now - state.heard_at >= PATIENCE
+
+
 class ChatPolicy:
     """The rate limit, its breaker and the duplicate filter. It refuses, and never queues."""
 
-    def __init__(self, limits: ChatLimits | None = None) -> None:
+    def __init__(self, limits: ChatLimits | None = None, broadcasts: BroadcastLimit | None = None) -> None:
         self._limits = limits or ChatLimits()
+        self._broadcasts = broadcasts or BroadcastLimit(self._limits.total)
         self._channels: dict[str, _Channel] = {}
 
-    def heard(self, channel: str, at: float, person: str = "", message: str = "") -> bool:
-        """A person spoke. True if that started the count afresh, which it does until the breaker opens."""
+    def heard(
+        self,
+        channel: str,
+        at: float,
+        person: str = "",
+        message: str = "",
+        *,
+        text: str = "",
+        addressed: bool = True,
+    ) -> bool:
+        """A person spoke, to the bot if `addressed`. True if that started the count afresh."""
         state = self._channel(channel, at)
-        state.debts.add(at, person, message)
-        if at < state.open_until:
+        state.heard_at = max(state.heard_at, at)
+        state.debts.add(at, person, message, text, addressed=addressed)
+        is_busy = state.all_sent.count(at) >= _FRESH_STARTS * self._limits.per_minute
+        if at < state.open_until or (is_busy and not addressed):
             return False
         # It may be told late, and what went since then still counts.
         state.sent.forget(at)
@@ -87,36 +119,58 @@ class ChatPolicy:
     def attempt(self, channel: str, text: str, now: float, about: About = _UNKNOWN) -> Ruling:
         """Rule on a message, and count it if it may go."""
         state, ruling = self._channel(channel, now), self.weigh(channel, text, now, about)
-        if ruling.allowed or ruling.debt:
-            state.debts.pay(ruling.debt, now, about.reply)
+        if ruling.allowed or ruling.payment:
+            state.debts.pay(ruling.payment, now, about.reply)
         if ruling.allowed:
-            for _ in range(about.messages):
-                state.sent.add(now)
+            self._count(state, now, about)
             state.posts.append(_Post(now, text, about.to))
-        elif not ruling.duplicate and not ruling.wanted:
-            # Not for a wanted one, or in a busy channel the breaker would never close.
+        elif ruling.broadcast:
+            self._broadcasts.open_breaker(now)
+        elif ruling.notice or not (ruling.duplicate or ruling.wanted):
+            # A wanted one does not keep it open, or in a busy channel the breaker would never close.
             state.open_until = now + MINUTE
         return ruling
 
     def weigh(self, channel: str, text: str, now: float, about: About = _UNKNOWN) -> Ruling:
         """The ruling that `attempt` would give. Nothing is counted."""
-        state, limit = self._channel(channel, now), self._limits.per_minute
+        state = self._channel(channel, now)
+        ruling = self._weigh_in_channel(state, text, now, about)
+        if (
+            ruling.allowed
+            and _is_broadcast(state, now, about)
+            and self._broadcasts.refuses(now, about.messages)
+        ):
+            why = (
+                f"more than {self._broadcasts.per_minute} a minute, in all the channels where no person has "
+                "written lately (chat.total_per_minute)"
+            )
+            return Ruling(False, why, broadcast=True)
+        return ruling
+
+    def _weigh_in_channel(self, state: _Channel, text: str, now: float, about: About) -> Ruling:
+        limit = self._limits.per_minute
         is_open, full = now < state.open_until, state.sent.count(now) + about.messages > limit
         repeats = not is_open and self._repeats(state, text, about.to, now)
-        debt = state.debts.find(now, about.answers, about.reply, repeats=repeats)
-        wanted = debt is not None and not about.ran_away and about.messages <= limit
+        payment = state.debts.find(now, about.answers, about.reply, about.question, repeats=repeats)
+        wanted = payment is not None and not about.ran_away and about.messages <= limit
         if is_open:
-            return Ruling(False, "the breaker is open", wanted=wanted, debt=debt)
+            return Ruling(False, "the breaker is open", wanted=wanted, payment=payment)
+        why = f"more than {limit} a minute"
+        if payment and payment.guessed and wanted and full and not state.debts.guesses:
+            # It may yet be an honest answer, so the watchdog does not count it.
+            return Ruling(False, why, _NOTICE.format(why), wanted=True, payment=payment)
         if wanted or not (repeats or full):
-            return Ruling(True, wanted=full, debt=debt)
+            return Ruling(True, wanted=full, payment=payment)
         if repeats:
             return Ruling(False, "it repeats a message of the last minute", duplicate=True)
-        why = f"more than {limit} a minute"
-        notice = (
-            f"[Shearpin] This bot tried to post {why} here, so its messages are withheld until it has been "
-            "quiet for a minute. Its owner can read them with `shearpin report`."
-        )
-        return Ruling(False, why, notice)
+        return Ruling(False, why, _NOTICE.format(why))
+
+    def _count(self, state: _Channel, now: float, about: About) -> None:
+        for _ in range(about.messages):
+            state.sent.add(now)
+            state.all_sent.add(now)
+            if _is_broadcast(state, now, about):
+                self._broadcasts.sent.add(now)
 
     def failed(
         self, channel: str, at: float, ruling: Ruling, *, for_sure: bool = True, messages: int = 1
@@ -130,8 +184,9 @@ class ChatPolicy:
         state.failures.add(at)
         if forgiven := for_sure and state.failures.count(at) <= _FAILURES:
             for _ in range(messages):
-                state.sent.remove(at)
-            state.debts.unpay(ruling.debt, at)
+                for window in (state.sent, state.all_sent, self._broadcasts.sent):
+                    window.remove(at)
+            state.debts.unpay(ruling.payment, at)
         return forgiven
 
     def edit(self, channel: str, now: float, message: str = "") -> Ruling:
@@ -149,7 +204,7 @@ class ChatPolicy:
         """Before this policy was made, a message was sent or met the breaker."""
         state = self._channel(channel, at)
         if sent:
-            state.sent.add(at)
+            self._count(state, at, _UNKNOWN)
         else:
             state.open_until = at + MINUTE
 
@@ -158,6 +213,7 @@ class ChatPolicy:
         if moved := self._channels.pop(old, None):
             state = self._channel(new, moved.used)
             state.sent.merge(moved.sent)
+            state.all_sent.merge(moved.all_sent)
             state.posts.extend(moved.posts)
             state.open_until = max(state.open_until, moved.open_until)
 

@@ -1,14 +1,16 @@
 """Tool calls that go round and round. Pure.
 
-A request holds its conversation, so nothing is remembered. Calls whose results change are never a cycle.
+A request holds its conversation, so nothing is remembered. Calls whose results bring news are never a cycle.
 """
 
+import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from shearpin.core.guard_spec import ModelLimits
 from shearpin.core.text import listed, one_line
+from shearpin.guard.noise import differ_only_in_noise
 from shearpin.guard.reply import Cut
 
 LONGEST = 8
@@ -40,7 +42,22 @@ def cycle(calls: Sequence[Call], limits: ModelLimits) -> Cut | None:
     for period in range(1, min(LONGEST, len(calls) // 2) + 1):
         last = list(calls[-period:])
         rounds = limits.max_polls if any(call.polls for call in last) else limits.max_repeats
-        if len(calls) >= period * rounds and list(calls[-period * rounds :]) == last * rounds:
-            names = listed(list(dict.fromkeys(re.sub(r"[^\w.-]", "", one_line(c.name, 40)) for c in last)))
-            return Cut("cycle", f"it called {names} {rounds} times over, with the same arguments and results")
+        if _repeats(calls, last, rounds, operator.eq):
+            return _cut(last, rounds, "results")
+        # An honest bot may make a few calls for the sake of their ids or times, so these get more rounds.
+        if _repeats(calls, last, limits.max_polls, differ_only_in_noise):
+            return _cut(last, limits.max_polls, "results, but for ids and times")
     return None
+
+
+def _repeats(calls: Sequence[Call], last: list[Call], rounds: int, alike: Callable[[str, str], bool]) -> bool:
+    if len(calls) < len(last) * rounds:
+        return False
+    pairs = list(zip(calls[-len(last) * rounds :], last * rounds, strict=True))
+    same_calls = all((one.name, one.arguments) == (other.name, other.arguments) for one, other in pairs)
+    return same_calls and all(alike(one.result, other.result) for one, other in pairs)
+
+
+def _cut(last: list[Call], rounds: int, results: str) -> Cut:
+    names = listed(list(dict.fromkeys(re.sub(r"[^\w.-]", "", one_line(call.name, 40)) for call in last)))
+    return Cut("cycle", f"it called {names} {rounds} times over, with the same arguments and {results}")

@@ -12,6 +12,7 @@ from shearpin.guard.windows import MINUTE, Recent
 _KEPT = 5 * MINUTE
 _MOST = 256
 _NOISE = re.compile(r"</?[a-z][^<>]{0,200}>|&#?\w{2,6};|\\[nrt]|[\W_]")
+_QUESTION_SIZE = 8000
 _PROBE, _PROBES = 12, 16
 
 
@@ -24,11 +25,14 @@ class Echo(NamedTuple):
     further: bool = False
     """An earlier part of that reply was in this channel."""
     state: State | None = None
+    question: str = ""
+    """The letters of the last thing that the model was asked."""
 
 
 @dataclass
 class _Reply:
     said: bytearray
+    question: str
     state: State = "streaming"
     ended: float = float("inf")
     letters: str = ""
@@ -36,7 +40,7 @@ class _Reply:
     _read: int = 0
 
     def refresh(self) -> None:
-        self.letters += _letters(self.said[self._read :].decode(errors="ignore"))
+        self.letters += letters_of(self.said[self._read :].decode(errors="ignore"))
         self._read = len(self.said)
 
 
@@ -44,9 +48,9 @@ class Echoes:
     def __init__(self) -> None:
         self._replies: Recent[int, _Reply] = Recent(_MOST)
 
-    def begin(self, reply: int, said: bytearray) -> None:
+    def begin(self, reply: int, said: bytearray, question: str = "") -> None:
         """`said` is the reply's text as UTF-8, and goes on growing."""
-        self._replies[reply] = _Reply(said)
+        self._replies[reply] = _Reply(said, letters_of(question[-_QUESTION_SIZE:]))
 
     def end(self, reply: int, now: float, *, honest: bool) -> None:
         if (found := self._replies.pop(reply, None)) and found.said:
@@ -55,7 +59,7 @@ class Echoes:
 
     def match(self, channel: str, text: str, now: float) -> Echo:
         """Each reply covers only its own length, so posting it over and over is not covered."""
-        letters = _letters(text)
+        letters = letters_of(text)
         starts = range(0, max(len(letters) - _PROBE, 0) + 1, max(len(letters) // _PROBES, 1))
         probes = [letters[start : start + _PROBE] for start in starts]
         for number, reply in reversed(list(self._replies.items())) if letters else ():
@@ -68,11 +72,11 @@ class Echoes:
             placed = used or len(letters) >= _PROBE or reply.letters.startswith(letters)
             if placed and used < len(reply.letters) and (share := _share(probes, reply.letters)):
                 reply.used[channel] = used + max(round(len(letters) * share), 1)
-                return Echo(number, used > 0, reply.state)
+                return Echo(number, used > 0, reply.state, reply.question)
         return Echo()
 
 
-def _letters(text: str) -> str:
+def letters_of(text: str) -> str:
     return _NOISE.sub("", text.lower())
 
 

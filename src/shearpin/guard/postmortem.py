@@ -87,6 +87,11 @@ def likely_cause(log: Sequence[Happening]) -> str | None:
         return f"The model was going round in circles: {cut.why}."
     if cut := causes.get("cap"):
         return f"A model's reply did not end: {cut.why}.{aftermath} If it was sound, raise model.max_output_tokens."
+    if "broadcast" in causes:
+        return (
+            "The bot wrote to many channels in which nobody had written to it. "
+            "If it was meant to, raise chat.total_per_minute."
+        )
     if "flood" not in causes and flooded and withheld and all(news.excused for news in withheld):
         return "A sound reply took more messages than chat.per_minute allows. Raise that, or ask for shorter replies."
     if repeats := sum(news.cause == "duplicate" for news in withheld):

@@ -18,9 +18,14 @@ def safeguards(spec: GuardSpec, *, wraps: bool) -> list[Safeguard]:
     stop_word = f"and {words} kills" if words else "but there are no chat.stop_words"
     named = [owner for owner in chat.owners if not re.fullmatch(r"(\w+:)?([0-9]+|[UW][A-Z0-9]+)", owner)]
     doubt = f"; {listed(named)} is no user id, and a name matches nobody" if named else ""
+    in_all = f"{chat.total} unasked in all (chat.total_per_minute)"
     rows = [
         ("reply cap", True, f"{model.max_output_tokens:,} tokens (model.max_output_tokens){sooner}"),
-        ("message limit", True, f"{chat.per_minute} a minute in a channel (chat.per_minute)"),
+        (
+            "message limit",
+            True,
+            f"{chat.per_minute} a minute in a channel (chat.per_minute), {in_all}",
+        ),
         (
             "instant kill",
             wraps,

@@ -12,7 +12,7 @@ from shearpin.guard.wires.wire import Event, Reading, Wire
 SIZE_LIMIT = 16_000_000
 """Bytes in a whole reply, in one event, or in the events that are held back."""
 _TAIL = 2000
-_THOUGHT = re.compile(rb'"(reasoning_tokens|thoughtsTokenCount)":\s*[1-9]')
+_THOUGHT = re.compile(rb'"(reasoning_tokens|thinking_tokens|thoughtsTokenCount)":\s*[1-9]')
 _TOO_LARGE = Cut("cap", f"it passed the limit of {SIZE_LIMIT // 1_000_000} MB")
 
 

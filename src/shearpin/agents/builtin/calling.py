@@ -19,6 +19,7 @@ from shearpin.agents.builtin import tools
 from shearpin.agents.builtin.model import Model, NoTools, TooLong
 from shearpin.agents.files import Files
 from shearpin.agents.own_events import Halt
+from shearpin.guard.noise import without_noise
 
 MAX_RESULTS = 80_000
 """Characters of tool output in the context. Beyond it, half goes at once, since each trim spoils the cache."""
@@ -41,7 +42,6 @@ _TALK = re.compile(
     r"|\b(?:I['\u2019]ll|I will|let me|going to) (?:now )?(?:run|read|edit|write|call)\b[^\n]*\s*\Z",
     re.IGNORECASE,
 )
-_DURATION = re.compile(r"\d+(\.\d+)? ?m?s\b")
 
 
 def work(model: Model, files: Files, prompt: str) -> None:
@@ -79,7 +79,7 @@ class Repeats:
 
     def count(self, call: ToolCallPart, result: str, files: bytes) -> int:
         """How often this has happened before, with nothing new in between."""
-        step = hash((call.tool_name, call.args_as_json_str(), _DURATION.sub("", result), files))
+        step = hash((call.tool_name, call.args_as_json_str(), without_noise(result), files))
         if step not in self._seen:
             self._seen.add(step)
             self._since_news.clear()

@@ -51,6 +51,8 @@ class Settings(Record):
     base_url: str | None = None
     edits: Literal["auto", "tools", "fences"] = "auto"
     max_output_tokens: PositiveInt = 4000
+    thinking_tokens: int = 16_000
+    """Allowed on top for a model that thinks, unless the user has set the cap."""
     max_requests: PositiveInt = 60
     command_timeout: float = 300.0
     """Seconds."""
@@ -75,6 +77,8 @@ def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> Settings:
     settings = Settings(provider=provider, model=model, base_url=spec.base_url)
     for name, value in _pairs(spec.args):
         settings = _with_option(settings, name, value)
+        if name == "--max-output-tokens":
+            settings = settings.model_copy(update={"thinking_tokens": 0})
     if not key_variable(provider, env) and not server(settings, env):
         raise MachineError(
             f"the built-in agent has no key for {provider}. Set {PROVIDERS[provider].keys[0]}, "

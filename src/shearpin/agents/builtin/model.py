@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from pydantic_ai import exceptions, models
 from pydantic_ai.direct import model_request_sync
-from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
@@ -41,12 +41,23 @@ class Model:
         self._model = _connect(settings, self._key, server(settings, os.environ))
         self._meter = Meter(settings.provider.removesuffix("-responses"))
         self._answers = 0
+        self._limit = settings.max_output_tokens
 
     def ask(self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition] = ()) -> ModelResponse:
+        reply = self._request(messages, tools)
+        with_thinking = self.settings.max_output_tokens + self.settings.thinking_tokens
+        if self._limit < with_thinking and _has_thought(reply):
+            # Many models think unasked, and that counts against the limit of the request.
+            was_cut, self._limit = self.was_cut(reply), with_thinking
+            if was_cut:
+                return self._request(messages, tools)
+        return reply
+
+    def _request(self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]) -> ModelResponse:
         if self._answers >= self.settings.max_requests:
             raise Halt("warning", f"the model was cut off after {self._answers} requests (--max-requests)")
         tell("doing", "Thinking")
-        limits = ModelSettings(max_tokens=self.settings.max_output_tokens, timeout=TIMEOUT)
+        limits = ModelSettings(max_tokens=self._limit, timeout=TIMEOUT)
         if tools and self.settings.provider in ("anthropic", "openrouter"):
             # The others cache without being asked.
             limits["cache"] = True
@@ -67,7 +78,7 @@ class Model:
 
     def was_cut(self, reply: ModelResponse) -> bool:
         # Some servers report an ordinary stop when a reply that holds a tool call hits the cap.
-        return reply.finish_reason == "length" or reply.usage.output_tokens >= self.settings.max_output_tokens
+        return reply.finish_reason == "length" or reply.usage.output_tokens >= self._limit
 
     def masked(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
@@ -117,6 +128,11 @@ class Model:
             case exceptions.ModelHTTPError() if error.status_code not in BAD_REQUESTS:
                 return Halt("overload" if self._answers else "unavailable", lasting.text)
         return lasting
+
+
+def _has_thought(reply: ModelResponse) -> bool:
+    counted = any(map(reply.usage.details.get, ("reasoning_tokens", "thinking_tokens", "thoughts_tokens")))
+    return counted or any(isinstance(part, ThinkingPart) for part in reply.parts)
 
 
 def _words(error: exceptions.AgentRunError) -> str:

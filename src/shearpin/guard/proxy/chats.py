@@ -26,7 +26,7 @@ TEXT_LIMIT = 100_000
 class Chat:
     def __init__(self, hub: Hub, line: Line) -> None:
         self._hub, self._line, self._service = hub, line, line.service
-        self._policy = ChatPolicy(hub.setup.chat)
+        self._policy = ChatPolicy(hub.setup.chat, hub.broadcasts)
         for attempt in hub.setup.before_crash:
             if attempt.route == line.route:
                 self._policy.recall(attempt.channel, attempt.clock, sent=attempt.sent)
@@ -109,14 +109,21 @@ class Chat:
     async def _rule(self, request: Request, post: Post) -> tuple[float, Ruling]:
         channel, policy = post.channel, self._policy
         echo = self._hub.echoes.match(f"{self._line.route} {channel}", post.text, time.monotonic())
-        about = About(post.to, post.message, echo.reply, echo.state == "cut", post.messages)
-        if (likely := policy.weigh(channel, post.text, time.monotonic(), about)).notice or likely.duplicate:
+        about = About(
+            post.to,
+            post.message,
+            echo.reply,
+            echo.state == "cut",
+            post.messages,
+            echo.question,
+            post.solicited,
+        )
+        likely = policy.weigh(channel, post.text, time.monotonic(), about)
+        if likely.notice or likely.duplicate or likely.broadcast:
             await self.listener.catch_up(self._service.place(request))
         ruling = policy.attempt(channel, post.text, now := time.monotonic(), about)
         excused = ruling.wanted or (echo.further and echo.state == "ended")
-        news = Happening(
-            "sent", channel=channel, clock=now, excused=excused, cause="duplicate" * ruling.duplicate
-        )
+        news = Happening("sent", channel=channel, clock=now, excused=excused, cause=_cause(ruling))
         if echo.further and echo.state == "streaming":
             news = news._replace(reply=echo.reply)
         if ruling.notice:
@@ -143,3 +150,9 @@ class Chat:
 
     def _tell(self, news: Happening) -> None:
         self._hub.tell(news._replace(route=self._line.route))
+
+
+def _cause(ruling: Ruling) -> str:
+    if ruling.broadcast:
+        return "broadcast"
+    return "duplicate" if ruling.duplicate else ""

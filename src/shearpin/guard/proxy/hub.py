@@ -8,6 +8,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from shearpin.core.redaction import redact
+from shearpin.guard.broadcasts import BroadcastLimit
 from shearpin.guard.echoes import Echoes
 from shearpin.guard.happenings import Happening
 from shearpin.guard.setup import Setup
@@ -23,6 +24,7 @@ class Hub:
         self.setup, self._line = setup, line
         self.stopped = False
         self.echoes = Echoes()
+        self.broadcasts = BroadcastLimit(setup.chat.total)
         self.work: set[asyncio.Task[Any]] = set()
         self.replies: dict[Callable[[str], None], float] = {}
         """How to interrupt each reply in flight, and when it was asked for."""

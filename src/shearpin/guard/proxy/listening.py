@@ -107,7 +107,10 @@ class Listener:
             hub.interrupt("its owner wrote", at)
 
     def spoke(self, message: Message, at: float) -> None:
-        if self._policy.heard(message.channel, at, message.author, message.id):
+        afresh = self._policy.heard(
+            message.channel, at, message.author, message.id, text=message.text, addressed=message.addressed
+        )
+        if afresh:
             self._hub.tell(Happening("heard", route=self._line.route, channel=message.channel, clock=at))
 
     async def catch_up(self, place: Place | None) -> None:

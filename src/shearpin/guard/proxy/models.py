@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 import time
+from collections.abc import Iterator
 
 import aiohttp
 from aiohttp import web
@@ -22,6 +23,8 @@ from shearpin.guard.wires.framing import JsonArray
 from shearpin.guard.wires.wire import Wire
 
 _ABOUT_THE_LIMIT = re.compile(rb"max_?(completion|output)?_?tokens", re.IGNORECASE)
+# Their own limits are below the cap with thinking added, so they would refuse each first request.
+_CANNOT_THINK = re.compile(r"(^|/)((chat)?gpt-[34]|claude-3-(5|haiku|opus)|gemini-(1|2\.0))")
 _SILENCE = 5.0
 """Seconds after which a client is told that held events are still to come."""
 _EXCERPT = 400
@@ -32,7 +35,7 @@ class Models:
         self._hub, self._upstream, self._limits = hub, upstream, hub.setup.model
         self._cuts = CutCount(self._limits)
         self._thinkers: Recent[str, None] = Recent(100)
-        """Some models think unasked, and their thinking counts against the request's limit."""
+        """The models that have been seen to think, whatever their names and their requests say."""
         self._numbers = itertools.count(1)
 
     async def handle(self, incoming: Incoming, kind: type[Wire]) -> web.StreamResponse:
@@ -49,12 +52,15 @@ class Models:
                 400, wire.error(f"Shearpin's guard refuses this request: {why}. Do not retry it.")
             )
         model = wire.request.text("model") or incoming.path.rpartition(":")[0]
-        thinking = wire.thinking(limits.thinking_tokens) or limits.thinking_tokens * (model in self._thinkers)
+        thinking = self._room_for_thinking(wire, model)
         imposed = wire.cap(limits.max_output_tokens + thinking)
         passage = Passage(wire, ReplyPolicy(limits, thinking, wire.choices), imposed)
-        exchange = _Exchange(incoming, passage, json.dumps(wire.request.raw).encode() if imposed else None)
+        capped = json.dumps(wire.request.raw).encode() if imposed else None
+        room_is_guessed = thinking > 0 and wire.thinking(limits.thinking_tokens) is None
+        retries = self._retries(incoming, kind, room_is_guessed)
+        exchange = _Exchange(incoming, passage, capped, retries)
+        hub.echoes.begin(number := next(self._numbers), passage.said, wire.question)
         wire.forget_history()
-        hub.echoes.begin(number := next(self._numbers), passage.said)
         hub.replies[exchange.interrupt] = now
         try:
             if cut:
@@ -65,6 +71,21 @@ class Models:
             if passage.thought:
                 self._thinkers[model] = None
             self._account(incoming.route, number, conversation, passage)
+
+    def _room_for_thinking(self, wire: Wire, model: str) -> int:
+        """Current models think unless they are told not to, and that counts against the request's limit."""
+        usual = self._limits.thinking_tokens
+        if asked := wire.thinking(usual):
+            return asked
+        may_think = asked is None and not _CANNOT_THINK.search(model)
+        return usual if may_think or model in self._thinkers else 0
+
+    def _retries(self, incoming: Incoming, kind: type[Wire], room_is_guessed: bool) -> Iterator[bytes]:
+        """The request with no room for thinking, for a server that refuses a limit as high as the first."""
+        if room_is_guessed:
+            wire = kind(Fields.parse(incoming.body), incoming.path, len(incoming.body))
+            wire.cap(self._limits.max_output_tokens)
+            yield json.dumps(wire.request.raw).encode()
 
     def _history(self, wire: Wire) -> tuple[str, Cut | None]:
         """Apart from `handle`, so that the calls are not held while the reply streams."""
@@ -88,8 +109,11 @@ class Models:
 
 
 class _Exchange:
-    def __init__(self, incoming: Incoming, passage: Passage, capped: bytes | None) -> None:
+    def __init__(
+        self, incoming: Incoming, passage: Passage, capped: bytes | None, retries: Iterator[bytes]
+    ) -> None:
         self._incoming, self._passage, self._capped = incoming, passage, capped
+        self._retries = retries
         self._response: web.StreamResponse | None = None
         self._waiting: asyncio.Timeout | None = None
         self._interruption: Cut | None = None
@@ -133,7 +157,7 @@ class _Exchange:
             data = await read(answer.content, stream.SIZE_LIMIT)
         if body and answer.status in (400, 422) and _ABOUT_THE_LIMIT.search(data):
             # The cap is above the model's own, or this server has no such key. The reply is cut all the same.
-            return await self._ask(upstream, origin, None)
+            return await self._ask(upstream, origin, next(self._retries, None))
         return answered(answer, passage.whole(data) if answer.ok else data)
 
     async def _relay(self, answer: aiohttp.ClientResponse) -> None:

@@ -44,7 +44,9 @@ class Discord(Service):
             case "PATCH", "webhooks", _, token, "messages", message:
                 return self._hooked(token, fields)._replace(edit=True, message=token + message)
             case "POST", "interactions", _, token, "callback" if fields.id("type") in (_SAYS, _UPDATES):
-                return self._hooked(token, fields)._replace(edit=fields.id("type") == _UPDATES)
+                return self._hooked(token, fields)._replace(
+                    edit=fields.id("type") == _UPDATES, solicited=True
+                )
         return None
 
     def refusal(self, request: Request, why: str) -> tuple[int, Mapping[str, object]]:
@@ -113,7 +115,8 @@ class Discord(Service):
             case "READY":
                 self.meet(data["user"])
             case "MESSAGE_CREATE":
-                return self._message(data)
+                # Only the gateway says which server a message is from. A private one is from none.
+                return self._message(data, private=not data.id("guild_id"))
             case "INTERACTION_CREATE" if data.id("type") != _AUTOCOMPLETE:
                 channel, name = data.id("channel_id") or data["channel"].id("id"), data["data"].text("name")
                 author = (data["member"]["user"] or data["user"]).id("id")
@@ -141,7 +144,7 @@ class Discord(Service):
             return posting(asked.channel, fields, asked.id)
         return posting(fields.id("thread_id") or f"webhook {digest(token, 8)}", fields)
 
-    def _message(self, data: Fields) -> Message | None:
+    def _message(self, data: Fields, *, private: bool = False) -> Message | None:
         author, text = data["author"], data.text("content")
         if author.flag("bot") or author.id("id") in ("", self.me) or data.id("webhook_id"):
             return None
@@ -151,7 +154,9 @@ class Discord(Service):
         said = Message(
             data.id("channel_id"), data.id("id"), author.id("id"), "" if for_others else text, _sent(data)
         )
-        return said if data.id("type") in _TYPED else None
+        names_a_bot = any(each.flag("bot") for each in data.each("mentions"))
+        addressed = private or self.me in named or (names_a_bot and not self.me)
+        return said._replace(addressed=addressed) if data.id("type") in _TYPED else None
 
 
 def _sent(data: Fields) -> float | None:

@@ -13,10 +13,11 @@ from shearpin.guard.services.forms import FILES
 _WORDS = {
     *("content", "text", "markdown_text", "caption", "initial_comment", "question"),
     *("title", "description", "name", "value", "fallback", "pretext"),
+    *("markdown", "html", "message_text", "summary", "credit", "expression"),
 }
-"""The keys of what a reader sees: in a message, and in its embeds and attachments."""
+"""The keys of what a reader sees: in a message, and in its embeds, attachments and rich blocks."""
 _FRESH_EACH_TIME = ("nonce", "token")
-_DEEPEST = 12
+_DEEPEST = 40
 
 
 class Request(NamedTuple):
@@ -36,6 +37,8 @@ class Post(NamedTuple):
     """The id of the message that it edits or replies to, if any."""
     edit: bool = False
     messages: int = 1
+    solicited: bool = False
+    """Its form shows that a person asked for it."""
 
 
 class Message(NamedTuple):
@@ -50,6 +53,8 @@ class Message(NamedTuple):
     """Seconds since the epoch, by the service's clock."""
     delivery: str = ""
     """Where the service numbers its deliveries apart from its messages."""
+    addressed: bool = True
+    """It is meant for the bot, and is not just said in a channel that the bot reads."""
 
     @property
     def name(self) -> str:

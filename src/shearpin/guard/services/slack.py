@@ -73,7 +73,7 @@ class Slack(Service):
         found = sorted(Fields(answer).each("messages"), key=lambda message: _sent(message) or 0)
         # A thread's answer always starts with its first message, however old.
         found = [message for message in found if message.text("ts") != place.thread]
-        said = (_message(message, place.channel) for message in found)
+        said = (self._message(message, place.channel) for message in found)
         return list(filter(None, said)), found[-1].text("ts") if found else ""
 
     def asks_who(self, request: Request) -> bool:
@@ -95,7 +95,9 @@ class Slack(Service):
             )
         said = payload["event"]
         return (
-            _message(said, said.text("channel")) if said.text("type") in ("message", "app_mention") else None
+            self._message(said, said.text("channel"))
+            if said.text("type") in ("message", "app_mention")
+            else None
         )
 
     def origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
@@ -104,6 +106,14 @@ class Slack(Service):
             if upstream == "https://slack.com" and path.startswith(_HOOKS)
             else upstream
         )
+
+    def _message(self, said: Fields, channel: str) -> Message | None:
+        if said.text("bot_id") or not said.text("user") or said.text("subtype") not in _TYPED:
+            return None
+        text = said.text("text")
+        mentioned = said.text("type") == "app_mention" or (bool(self.me) and f"<@{self.me}" in text)
+        addressed = mentioned or channel.startswith("D")
+        return Message(channel, said.text("ts"), said.text("user"), text, _sent(said), addressed=addressed)
 
 
 def _method(request: Request) -> str:
@@ -118,12 +128,6 @@ def _token(request: Request) -> str:
     return request.authorization or (
         request.fields.text("token") and f"Bearer {request.fields.text('token')}"
     )
-
-
-def _message(said: Fields, channel: str) -> Message | None:
-    if said.text("bot_id") or not said.text("user") or said.text("subtype") not in _TYPED:
-        return None
-    return Message(channel, said.text("ts"), said.text("user"), said.text("text"), _sent(said))
 
 
 def _sent(said: Fields) -> float | None:

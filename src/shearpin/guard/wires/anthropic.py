@@ -21,9 +21,11 @@ class Messages(Wire):
         self._index = 0
         self._in_text, self._calling = True, False
 
-    def thinking(self, unnamed: int) -> int:
+    def thinking(self, unnamed: int) -> int | None:
         thinking = self.request["thinking"]
-        return 0 if thinking.text("type") in ("", "disabled") else thinking.count("budget_tokens") or unnamed
+        if not thinking.text("type"):
+            return None
+        return 0 if thinking.text("type") == "disabled" else thinking.count("budget_tokens") or unnamed
 
     def cap(self, tokens: int) -> bool:
         return lower(self.request, "max_tokens", tokens)

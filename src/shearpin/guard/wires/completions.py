@@ -22,11 +22,21 @@ class ChatCompletions(Wire):
         self._calling: set[int] = set()
         self._head: Json = {}
 
-    def thinking(self, unnamed: int) -> int:
-        # The last two are OpenRouter's, and Anthropic's on its own compatible endpoint.
-        reasoning, request = self.request["reasoning"], self.request
-        asked = (request.text("reasoning_effort") or reasoning.text("effort")) not in ("", "none")
-        return reasoning.count("max_tokens") or request["thinking"].count("budget_tokens") or unnamed * asked
+    def thinking(self, unnamed: int) -> int | None:
+        # `reasoning` is OpenRouter's key, `thinking` Anthropic's and DeepSeek's, and `enable_thinking` Qwen's.
+        request = self.request
+        reasoning, thinking = request["reasoning"], request["thinking"]
+        if budget := reasoning.count("max_tokens") or thinking.count("budget_tokens"):
+            return budget
+        level = request.text("reasoning_effort") or reasoning.text("effort") or thinking.text("type")
+        switches = (
+            reasoning.raw.get("enabled"),
+            request.raw.get("enable_thinking"),
+            request["chat_template_kwargs"].raw.get("enable_thinking"),
+        )
+        if level in ("none", "disabled") or False in switches:
+            return 0
+        return unnamed if level or True in switches else None
 
     def cap(self, tokens: int) -> bool:
         # Reasoning models refuse the older key, and some servers know no other; keep to the client's choice.

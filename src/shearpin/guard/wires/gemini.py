@@ -23,10 +23,12 @@ class Gemini(Wire):
         self._last = Fields()
         self._calling = self._ended = False
 
-    def thinking(self, unnamed: int) -> int:
+    def thinking(self, unnamed: int) -> int | None:
         config = _table(self._config, "thinkingConfig")
         budget = config.count(_key(config, "thinkingBudget"))
-        return unnamed * bool(config) if budget is None else budget
+        if budget is not None:
+            return budget
+        return unnamed if config else None
 
     def cap(self, tokens: int) -> bool:
         self.request.raw[_key(self.request, "generationConfig")] = self._config.raw

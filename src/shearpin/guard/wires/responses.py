@@ -29,9 +29,11 @@ class Responses(Wire):
         """Of its open part."""
         self._streamed = self._calling = self._aside = self._ended = False
 
-    def thinking(self, unnamed: int) -> int:
+    def thinking(self, unnamed: int) -> int | None:
         reasoning = self.request["reasoning"]
-        return unnamed if reasoning and reasoning.text("effort") != "none" else 0
+        if not reasoning:
+            return None
+        return 0 if reasoning.text("effort") == "none" else unnamed
 
     def cap(self, tokens: int) -> bool:
         return lower(self.request, "max_output_tokens", max(tokens, _LEAST))

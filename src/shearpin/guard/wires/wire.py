@@ -56,11 +56,16 @@ class Wire(ABC):
         self.request = request
         self.streams = request.flag("stream")
         self.choices = 1
+        self.question = ""
+        """The last thing that a person said, once `conversation` has been read."""
         self._size = size
 
     @abstractmethod
-    def thinking(self, unnamed: int) -> int:
-        """The request's thinking budget: `unnamed` if it asks for thinking and gives no number."""
+    def thinking(self, unnamed: int) -> int | None:
+        """The request's thinking budget: `unnamed` if it asks for thinking and gives no number.
+
+        It is 0 if the request turns thinking off, and None if it leaves that to the model.
+        """
 
     @abstractmethod
     def cap(self, tokens: int) -> bool:
@@ -102,19 +107,23 @@ class Wire(ABC):
     def forget_history(self) -> None:
         """A reply may stream for minutes, and needs only the request's settings."""
         self.request = Fields({key: self.request.raw.get(key) for key in ("model", "stream_options")})
+        self.question = ""
 
     def conversation(self) -> tuple[str, list[Call]]:
         """A name for the conversation, and its tool calls since a person last spoke."""
         name, calls, pending = "", list[Call](), dict[str, list[Called]]()
+        last_asked: object = ""
         for entry in self.history():
             if isinstance(entry, Asked):
                 name = name or digest(_canonical(entry.content))
+                last_asked = entry.content
                 calls.clear()
             elif isinstance(entry, Called):
                 pending.setdefault(entry.id, []).append(entry)
             elif pending.get(entry.id):
                 call = pending[entry.id].pop(0)
                 calls.append(Call(call.name, _canonical(call.arguments), _canonical(entry.result)))
+        self.question = _canonical(last_asked)
         return name, calls
 
 

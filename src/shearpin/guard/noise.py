@@ -1,0 +1,49 @@
+"""Whether two results of a tool differ only in what changes with every call: ids, timestamps and durations.
+
+Counts, shares and names are kept, since a change in them is progress.
+"""
+
+import re
+from itertools import groupby
+
+_NUMBER = r"\d{1,20}(?:\.\d{1,20})?"
+_AFTER_KEY = r"""[\\"' :=#]{1,6}"""
+_DURATION_KEY = r"(?:duration|elapsed|took|latency|time|seconds|secs|millis|_[nm]?s|(?-i:Ms))"
+_KINDS_OF_NOISE = {
+    "date": r"\d{4}[-/]\d\d[-/]\d\d[T ]?",
+    "date in words": r"\b(?:mon|tue|wed|thu|fri|sat|sun),? (?:[a-z]{3} {1,2}\d\d?|\d\d? [a-z]{3})\b",
+    "time of day": r"(?<!\d)\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?",
+    "time since the epoch": r"\b[12]\d{9}(?:\d{3}){0,3}(?:\.\d{1,9})?\b",
+    "duration": rf"(?<![\d.])(?:{_NUMBER} ?(?:[nuµm]s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|[smh])(?![a-z]) ?)+",
+    "named duration": rf"{_DURATION_KEY}{_AFTER_KEY}{_NUMBER}(?:e-\d+)?",
+    "UUID": r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b",
+    "id of a call": rf"(?:\bpid|nonce|(?:req|request|trace|span|call|chunk|correlation)[ _-]?id){_AFTER_KEY}[\w+/=-]+",
+    # A shorter id may be a count.
+    "other id": rf"(?:(?<![a-z])id|(?-i:Id|ID)){_AFTER_KEY}[\w+/=-]{{6,}}",
+}
+_NOISE = re.compile("|".join(_KINDS_OF_NOISE.values()), re.IGNORECASE)
+_WORD = re.compile(r"[^\W_]+")
+_HEX = re.compile(r"[0-9a-f]+")
+_SHORTEST_ID = 6
+
+
+def without_noise(result: str) -> str:
+    return _NOISE.sub("", result)
+
+
+def differ_only_in_noise(first: str, second: str) -> bool:
+    first, second = without_noise(first), without_noise(second)
+    if _WORD.sub("w", first) != _WORD.sub("w", second):
+        return False
+    pairs = zip(_WORD.findall(first), _WORD.findall(second), strict=True)
+    return all(one == other or _are_ids(one, other) for one, other in pairs)
+
+
+def _are_ids(one: str, other: str) -> bool:
+    """It is enough that one looks random, since a random id may by chance hold only digits."""
+    return min(len(one), len(other)) >= _SHORTEST_ID and (_looks_random(one) or _looks_random(other))
+
+
+def _looks_random(word: str) -> bool:
+    runs = groupby(word, key=lambda letter: (letter.isdigit(), letter.isupper()))
+    return len(list(runs)) > 3 or (bool(_HEX.fullmatch(word)) and not word.isdigit())
