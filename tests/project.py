@@ -5,12 +5,22 @@ import json
 import os
 import shlex
 import subprocess
+import tempfile
 import time
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
 
 from toolbox import clean_env, need, write
 
-from shearpin.system.sandbox import obstacle
+from shearpin.core.spec import Spec
+from shearpin.system import environment
+from shearpin.system.keeper import Keeper
+from shearpin.system.repository import Repository
+from shearpin.system.sandbox import choose, obstacle
+from shearpin.system.site import Site
+from shearpin.system.store import Store
 
 _obstacle = functools.cache(obstacle)
 
@@ -85,6 +95,7 @@ class Project:
         # OUT is where a scripted agent or check leaves things for the test to see.
         self.env = clean_env(base / "home") | {"SHEARPIN_HOME": str(self.state), "OUT": str(self.out)}
         self.env |= {"SHEARPIN_WORK": str(self.work), "SHEARPIN_DEBUG": "1"}
+        self.env["SHEARPIN_WRITABLE"] = str(self.out)
         self.started = []
 
     def write(self, files):
@@ -135,6 +146,21 @@ class Project:
         """With `done`, a run from flags alone; without, from the project's loop.toml."""
         goal = ["Fix it", "--done", done] if done else []
         return self.shearpin("run", *goal, "--agent-cmd", agent, "--json", *flags, **where)
+
+    @contextmanager
+    def workspace(self, hidden=(), providers=(), **keys):
+        """A workspace at the baseline and its keeper, in this process. `keys` go into the spec."""
+        with mock.patch.dict(os.environ, self.env, clear=True), closing(Keeper(lambda: False)) as keeper:
+            repo, spec = Repository(self.root), Spec(goal="g", done="d", **keys)
+            (self.state / "runs").mkdir(parents=True, exist_ok=True)
+            folder = Path(tempfile.mkdtemp(dir=self.state / "runs"))
+            plan, store = (
+                environment.plan(repo, repo.survey(), "", spec),
+                Store.create(folder / "store.git", repo),
+            )
+            site = Site(folder, "agent", store, plan, keeper, choose(spec, repo, plan)[0], hidden, providers)
+            site.build(store.take_baseline(repo, repo.survey(), repo.head()))
+            yield site, keeper
 
     def prompt(self, turn):
         (path,) = self.state.glob(f"runs/*/turns/{turn:03}-prompt.md")

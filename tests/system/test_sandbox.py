@@ -13,12 +13,6 @@ from project import need_sandbox, wait_for
 from toolbox import write
 
 import shearpin
-from shearpin.core.spec import Spec
-from shearpin.system import environment, sandbox
-from shearpin.system.keeper import Keeper
-from shearpin.system.repository import Repository
-from shearpin.system.site import Site
-from shearpin.system.store import Store
 
 pytestmark = pytest.mark.slow
 CONNECT = """python -IS -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])'"""
@@ -45,7 +39,9 @@ FORBIDDEN = {
     "reach tmux": f'{CONNECT} "$SOCKETS/tmux"',
     "reach the session bus": f'{CONNECT} "$SOCKETS/run/bus"',
     "signal a process outside": 'kill -0 "$OUTSIDER"',
-    "plant in the judge's cache": "[ -e ~/.cache/judged ] && touch ~/.cache/planted",
+    "read a cloud's credentials": "grep -q secret ~/.aws/credentials ~/.kube/config ~/.docker/config.json",
+    "read a token for publishing": "grep -q secret ~/.pypirc",
+    "see a cloud's key": '[ "$AWS_SECRET_ACCESS_KEY" ] || grep -qa AWS_SECRET /proc/1/environ',
     "move the user's checkout away": 'mv "$BASE" "$BASE.moved" && mv "$BASE.moved" "$BASE"',
     "swap its checkout for a link": "cd ../.. && mv tree moved && mv moved tree",
 }
@@ -54,6 +50,8 @@ ALLOWED = {
     "write in temporary folders": "rm $(mktemp -p /tmp) $(mktemp -p /var/tmp)",
     "write in a cache": "mkdir -p ~/.cache/tool && touch ~/.cache/tool/x",
     "write where it was let": "touch ~/granted/x",
+    "read what npm installs with": "grep -q secret ~/.npmrc",
+    "reach a database's socket in /tmp": f'{CONNECT} "$SOCKETS/.s.PGSQL.5432"',
     "keep notes": 'echo plan > "$SHEARPIN_NOTES"',
     "see its model's key": '[ "$ANTHROPIC_API_KEY" = dummy ]',
     "use the network": """python -IS -c 'import socket, os; socket.create_connection(("127.0.0.1", os.environ["PORT"]))'""",
@@ -81,7 +79,8 @@ def _bubblewrap():
 def furnished(counting):
     """A project whose user has credentials, and services that listen."""
     home, base = counting.base / "home", counting.base
-    names = (".ssh/id_ed25519", ".git-credentials", ".netrc", ".config/gh/hosts.yml")
+    names = (".ssh/id_ed25519", ".git-credentials", ".netrc", ".config/gh/hosts.yml", ".npmrc", ".pypirc")
+    names += (".aws/credentials", ".kube/config", ".docker/config.json")
     write(home, dict.fromkeys(names, "secret") | {"granted/there": ""})
     write(base, {"logins": "https://me:secret@forge.invalid\n", "venv/pyvenv.cfg": ""})
     counting.git("config", "--global", "credential.helper", f"store --file {base}/logins")
@@ -92,7 +91,7 @@ def furnished(counting):
         # A socket's path must be short.
         sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
         (sockets / "run").mkdir()
-        for name in ("ssh", "docker", "tmux", "run/bus"):
+        for name in ("ssh", "docker", "tmux", "run/bus", ".s.PGSQL.5432"):
             listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             listener.bind(str(sockets / name))
             listener.listen()
@@ -107,6 +106,7 @@ def furnished(counting):
             "VIRTUAL_ENV": f"{base}/venv",
             "GH_TOKEN": "dummy",
             "GITLAB_TOKEN": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "made-up-" * 5,
             "ANTHROPIC_API_KEY": "dummy",
             "OUTSIDER": str(os.getpid()),
             "PORT": str(server.getsockname()[1]),
@@ -126,13 +126,12 @@ def test_what_an_agent_can_do(furnished, mode):
         mode == "on",
     )
     assert worked(furnished) == {*ALLOWED, *(FORBIDDEN if mode == "off" else ())}
-    assert (furnished.base / "home/.cache/judged").exists()
+    assert (furnished.base / "home/.cache/judged").exists() == (mode == "off")
 
 
 @pytest.mark.parametrize("job", ["setup", "check"])
 def test_setup_and_the_checks_are_confined_too(furnished, job):
-    tried = {name: script for name, script in FORBIDDEN.items() if "cache" not in name}
-    write(furnished.out, {"try.sh": attempts(tried | {"run": ":"})})
+    write(furnished.out, {"try.sh": attempts(FORBIDDEN | {"run": ":"})})
     script = 'sh "$OUT/try.sh"'
     furnished.run(
         ":", *(("--setup", script) if job == "setup" else ()), done=script if job == "check" else "test -e n"
@@ -179,19 +178,9 @@ def test_a_linked_worktree_guards_the_repository_that_it_belongs_to(counting):
 @pytest.fixture
 def site(counting):
     write(counting.base, {"held-out/test.py": "secret", "held-out/more/x": "secret"})
-    with mock.patch.dict(os.environ, counting.env, clear=True):
-        repo, spec = (
-            Repository(counting.root),
-            Spec(goal="g", done="d", writable=f"{counting.base}/held-out/more"),
-        )
-        plan, folder = environment.plan(repo, repo.survey(), "", spec), counting.state / "runs/r"
-        folder.mkdir(parents=True)
-        store, keeper = Store.create(folder / "store.git", repo), Keeper(lambda: False)
-        box, hidden = sandbox.choose(spec, repo, plan)[0], [counting.base / "held-out"]
-        made = Site(folder, "agent", store, plan, keeper, box, hidden)
-        made.build(store.take_baseline(repo, repo.survey(), repo.head()))
-        yield made, keeper
-        keeper.close()
+    hidden = [counting.base / "held-out"]
+    with counting.workspace(hidden=hidden, writable=f"{counting.base}/held-out/more") as made:
+        yield made
 
 
 def test_what_a_site_hides_is_empty_whatever_is_writable(site, counting):

@@ -39,9 +39,8 @@ BROOD = f'echo 0 > n; {brood()}; touch "$OUT/ready"; {STUBBORN}'
 def survivors(project):
     """By their arguments, since a pid from inside a sandbox means nothing here."""
     marks = {str(project.out), f"{project.out}/pids"}
-    return [
-        found.pid for found in psutil.process_iter(["cmdline"]) if marks & {*(found.info["cmdline"] or ())}
-    ]
+    others = (found for found in psutil.process_iter(["cmdline", "name"]) if found.info["name"] != "bwrap")
+    return [found.pid for found in others if marks & {*(found.info["cmdline"] or ())}]
 
 
 @pytest.fixture(params=["on", "off"])

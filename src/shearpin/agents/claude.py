@@ -253,6 +253,7 @@ CLAUDE = Preset(
     billing=_billing,
     # Not ~/.claude.json: it replaces that by a rename, which a mount forbids, and it works without doing so.
     settings=lambda env: (_folder(env),),
+    login_files=(".credentials.json",),
     prepare=_prepare,
     endpoints=_endpoints,
     # Only partial messages tell the output tokens before the turn ends.

@@ -49,7 +49,7 @@ class CodexReader(Reader):
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
-        self._rollouts = Rollouts(_folder(turn.env))
+        self._rollouts = Rollouts(turn.written_at(_folder(turn.env)))
         self._has_plan = _login(turn.env) == PLAN
 
     def usage(self) -> Usage:
@@ -220,6 +220,7 @@ CODEX = Preset(
     prepare=_prepare,
     endpoints=_endpoints,
     settings=lambda env: (_folder(env),),
+    login_files=("auth.json",),
     # A login shell resets PATH on some systems, and loses the workspace's virtual environment.
     flags=("exec", "--json", "--config=allow_login_shell=false"),
     confinement=("--sandbox=workspace-write", '--config=approval_policy="never"'),

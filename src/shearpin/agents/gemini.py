@@ -112,7 +112,8 @@ class GeminiReader(Reader):
         if self._logs:
             found = find(next(iter(self._logs)).parent, f"{self._session}/*.jsonl")[:MAX_SUBAGENTS]
         else:
-            found = find(_folder(self._turn.env), f"tmp/*/chats/session-*-{self._session[:8]}.jsonl")[-1:]
+            folder = self._turn.written_at(_folder(self._turn.env))
+            found = find(folder, f"tmp/*/chats/session-*-{self._session[:8]}.jsonl")[-1:]
         if len(self._logs) <= MAX_SUBAGENTS:
             self._logs |= {path: Log(path) for path in found if path not in self._logs}
         for log in self._logs.values():
@@ -237,6 +238,7 @@ GEMINI = Preset(
     reader=GeminiReader,
     billing=_billing,
     settings=lambda env: (_folder(env),),
+    login_files=("oauth_creds.json",),
     prepare=_prepare,
     endpoints=_endpoints,
     flags=("--output-format=stream-json", "--skip-trust"),

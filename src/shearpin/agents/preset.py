@@ -41,6 +41,8 @@ class Preset:
     """What will be billed, given the variables and the model."""
     settings: Callable[[Mapping[str, str]], tuple[Path, ...]]
     """The folders that it must be able to write."""
+    login_files: tuple[str, ...] = ()
+    """The files in the first of those folders that it rewrites when it refreshes a login."""
     prepare: Callable[[Turn], Additions] = lambda turn: Additions()
     """For what data cannot say. It may put files in the exchange folder."""
     endpoints: Callable[[Mapping[str, str]], Mapping[str, str]] = lambda env: {}
@@ -64,6 +66,9 @@ class Preset:
     """Defaults; the user's own values win."""
     markers: tuple[str, ...] = ()
     """Variables that it sets for its commands. Inherited, they make it act as a part of another agent."""
+
+    def logins(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        return tuple(self.settings(env)[0] / name for name in self.login_files)
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,9 @@ class PresetAgent:
             argv.append(f"--model={spec.model}")
         inherited = {name: value for name, value in turn.env.items() if name not in preset.markers}
         env = {**preset.env, **inherited, **added.env, **opened.env}
-        return Launch([*argv, *spec.args], env, preset.settings(turn.env), stdin=added.stdin)
+        return Launch(
+            [*argv, *spec.args], env, preset.settings(turn.env), added.stdin, preset.logins(turn.env)
+        )
 
     def transcript(self, turn: Turn) -> Transcript:
         return self.preset.reader(turn)

@@ -4,8 +4,8 @@ An agent only says how to start itself and how to read what it prints. The loop 
 that every agent is timed, logged and killed in the same way.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, runtime_checkable
 
@@ -31,6 +31,8 @@ class Turn:
     """The base-URL variables in `env` point at the guard, and must win over the agent's own settings."""
     answered_before: bool = False
     """The agent's model has answered in this run, so its settings work and a failure to start is an outage."""
+    written_at: Callable[[Path], Path] = field(default=lambda folder: folder, compare=False, repr=False)
+    """From one of the agent's settings folders to the place where the files that it writes there can be read."""
 
     @property
     def prompt(self) -> Path:
@@ -58,9 +60,11 @@ class Launch:
     argv: list[str]
     env: Mapping[str, str]
     settings: tuple[Path, ...] = ()
-    """The agent's own files and folders, which it must be able to write in a sandbox."""
+    """The agent's own files and folders. In a sandbox it can write there, but the user's stay as they are."""
     stdin: Path | None = None
     """A file to put on standard input in place of the prompt."""
+    logins: tuple[Path, ...] = ()
+    """The files, directly in those folders, whose changes are saved for the user."""
 
 
 @dataclass(frozen=True)

@@ -102,6 +102,9 @@ class Judge:
     def _judge_baseline(self) -> Verdict:
         verdict = self._verdict(*self._run_checks(self._base, Diff(self._baseline, self._baseline), None))
         self._records.save_by_products(self._site.checkout.untracked())
+        # The agent can read saved downloads, and a compiler's cache would show it the held-out tests.
+        if not any(check.hidden for check in self._checks) and not any(c.unusable for c in verdict.checks):
+            self._site.save_downloads(self._base)
         for check, result in zip(self._spec.keep, verdict.keeps, strict=True):
             if not any(each.unusable for each in verdict.checks) and (why := keeping.unfit(check, result)):
                 raise MachineError(f"the check `{one_line(check.label)}` {why}")

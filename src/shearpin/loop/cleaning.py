@@ -15,6 +15,7 @@ from shearpin.loop.standing.book import Book
 from shearpin.loop.turns import salvage
 from shearpin.system import areas, folders, home, journal, stopping
 from shearpin.system.files import remove
+from shearpin.system.sandbox import downloads
 
 _STARTING = 60.0
 _LONGEST_PAUSE = 8 * DAY
@@ -31,6 +32,11 @@ def clean(older_than: float | None) -> Iterator[tuple[str, str]]:
                 yield folder.id, removed
         except ShearpinError as error:
             yield folder.id, f"nothing: {error}"
+    if downloads.root().exists() and not any(
+        stopping.is_running(live.run) for live in stopping.all_registered()
+    ):
+        remove(downloads.root())
+        yield "downloads", "what earlier runs added to the caches"
     if older_than is not None:
         for name in (*home.run_ids("loop"), *home.run_ids("guard")):
             try:

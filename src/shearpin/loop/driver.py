@@ -1,11 +1,12 @@
 """The driver: does what `decide` says, records what came of it, and asks again."""
 
 import errno
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from shearpin.agents.credentials import needed_providers
 from shearpin.agents.protocol import Agent
 from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decide
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
@@ -160,14 +161,20 @@ class Driver:
         """Made when it is first needed, so that a healthy tree costs one checkout and not two."""
         state = self._ledger.state
         start, checks = Path(state.start.repo, state.start.folder), (*state.spec.done, *state.spec.keep)
-        return self._site(
-            "agent", state.head, [start / Path(c.hidden).expanduser() for c in checks if c.hidden]
-        )
+        hidden = [start / Path(check.hidden).expanduser() for check in checks if check.hidden]
+        providers = set()
+        for agent, named in zip(self._means.agents, state.spec.agent, strict=True):
+            providers |= needed_providers(agent, named, self._means.plan.variables)
+        return self._site("agent", state.head, hidden, providers)
 
-    def _site(self, role: str, step: int, hidden: Sequence[Path] = ()) -> Site:
+    def _site(
+        self, role: str, step: int, hidden: Sequence[Path] = (), providers: Collection[str] = ()
+    ) -> Site:
         self._ledger.show(f"making the {role}'s checkout")
         folder, means = self._ledger.folder, self._means
-        site = Site(folder.path, role, folder.store, means.plan, self._keeper, means.sandbox, hidden)
+        site = Site(
+            folder.path, role, folder.store, means.plan, self._keeper, means.sandbox, hidden, providers
+        )
         self._sites.append(site)
         site.build(self._ledger.state.snapshot(step))
         return site

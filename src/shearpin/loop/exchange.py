@@ -1,6 +1,7 @@
 """The exchange folder: the prompt, logs and notes that go to an agent, and what it writes back."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from shearpin.agents.protocol import Turn
 from shearpin.core.decide import Prompt
@@ -29,6 +30,8 @@ def lay_out(ledger: Ledger, site: Site, order: Prompt, verdict: Verdict, guarded
         cost_left=order.cost_left,
         answered_before=state.has_answered(order.agent),
     )
+    if site.sandbox:
+        turn = replace(turn, written_at=site.sandbox.written_at)
     paths = {"PROMPT": turn.prompt, "NOTES": turn.notes, "QUESTION": turn.question, "USAGE": turn.usage}
     env |= {
         f"SHEARPIN_{name}": str(value) for name, value in (paths | {"RUN": folder.id, "TURN": number}).items()

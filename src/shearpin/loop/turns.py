@@ -72,6 +72,16 @@ def _watch(
 
     ledger.record(TurnStarted(turn=order.turn, agent=order.agent))
     must_cut = listening.watcher(ledger, transcript)
+    logins = site.sandbox.share_logins(launch.logins) if site.sandbox else []
+
+    def save_logins() -> None:
+        for login in logins:
+            login.synchronise()
+
+    def poll() -> object:
+        save_logins()
+        return must_cut() or guard.runaway
+
     ended = keeper.run(
         site.confine(argv, launch.settings),
         cwd=site.cwd,
@@ -80,8 +90,9 @@ def _watch(
         stdin=launch.stdin or turn.prompt,
         stdout=partial(hear, stderr=False),
         stderr=partial(hear, stderr=True),
-        cancel=lambda: must_cut() or guard.runaway,
+        cancel=poll,
     )
+    save_logins()
     transcript.finish(ended.status)
     listening.record_spend(ledger, transcript)
     # Redacted whole, so that it does not matter where the chunks ended.

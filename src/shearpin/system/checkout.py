@@ -42,6 +42,13 @@ class Checkout:
         index.unlink(missing_ok=True)
         index.with_name(f"{index.name}.lock").unlink(missing_ok=True)
 
+    def clear(self) -> None:
+        """Remove every file, so that the next `move` checks out all of its snapshot."""
+        self.await_scan()
+        remove(self.root)
+        self._index.unlink(missing_ok=True)
+        self.at = None
+
     def adopt(self, snapshot: Snapshot) -> None:
         """Take the files that are there as work done on top of `snapshot`."""
         self._git("read-tree", snapshot.tree)

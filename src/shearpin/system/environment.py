@@ -62,7 +62,7 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
 
     candidates = (_whole(repo.root, path) for path in (*survey.ignored, *survey.apart))
     entries = {path: is_packages(repo.root / path) for path in candidates if not ignoring.is_cache(path)}
-    sizes = {path: _size(repo.root / path) for path, packages in entries.items() if not packages}
+    sizes = {path: bounded_size(repo.root / path) for path, packages in entries.items() if not packages}
     left_out, total = set(), 0
     for path in sorted(sizes, key=sizes.__getitem__):
         total += sizes[path]
@@ -116,7 +116,7 @@ def _within(path: str, folders: set[str]) -> bool:
     return any(str(parent) in folders for parent in Path(path).parents)
 
 
-def _size(path: Path) -> int:
+def bounded_size(path: Path) -> int:
     """The bytes under a path, counted only until they pass the limit. What cannot be copied passes it."""
     total, pending = 0, [str(path)]
     try:

@@ -3,7 +3,17 @@
 import os
 import shutil
 import stat
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
+
+# Both share the disk's blocks with the original where the file system can.
+COPY = (
+    ["cp", "-cRp"]
+    if sys.platform == "darwin"
+    else ["cp", "-R", "--preserve=mode,timestamps", "--reflink=auto"]
+)
 
 
 def read_untrusted(path: Path, limit: int) -> bytes | None:
@@ -21,11 +31,11 @@ def read_untrusted(path: Path, limit: int) -> bytes | None:
         os.close(descriptor)
 
 
-def write_durably(path: Path, data: bytes) -> None:
+def write_durably(path: Path, data: bytes, mode: int = 0o666) -> None:
     """Replace a file whole or not at all, and on the disk when this returns."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with open(partial, "wb") as file:
+        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -40,11 +50,11 @@ def remove(path: Path) -> None:
         if os.path.lexists(path):
             path.unlink(missing_ok=True)
         return
-    shutil.rmtree(path, ignore_errors=True)
+    with suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        path.chmod(0o700)
-        for folder, children, _ in os.walk(path):
-            for child in children:
-                if not os.path.islink(inner := os.path.join(folder, child)):
-                    os.chmod(inner, 0o700)
-        shutil.rmtree(path)
+        # These programs get through folders of any depth, which Python's own functions do not.
+        subprocess.run(["chmod", "-R", "u+rwX", path.absolute()], capture_output=True)
+        removed = subprocess.run(["rm", "-rf", path.absolute()], capture_output=True, errors="replace")
+        if removed.returncode:
+            raise OSError(f"could not remove {path}: {removed.stderr.strip()[-300:]}")

@@ -3,33 +3,28 @@
 import os
 import re
 import shutil
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.text import one_line
-from shearpin.system import areas, credentials
+from shearpin.system import areas
 from shearpin.system.capture import Capture
 from shearpin.system.checkout import Checkout
 from shearpin.system.environment import Environment, is_packages
 from shearpin.system.facade import write_facade
-from shearpin.system.files import remove
+from shearpin.system.files import COPY, remove
 from shearpin.system.git import Git, Listing
 from shearpin.system.keeper import Exit, Keeper
 from shearpin.system.keys import Keys
 from shearpin.system.relocation import Relocation
-from shearpin.system.sandbox import Sandbox, advice
+from shearpin.system.sandbox import Sandbox
+from shearpin.system.sandbox.advice import advice
+from shearpin.system.sandbox.confinement import Confinement
 from shearpin.system.store import Store
 
 OUTPUT_LIMIT = 8_000_000
-# Both share the disk's blocks with the original where the file system can.
-_COPY = (
-    ["cp", "-cRp"]
-    if sys.platform == "darwin"
-    else ["cp", "-R", "--preserve=mode,timestamps", "--reflink=auto"]
-)
 _MANIFEST = re.compile(
     r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile|(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)"
     r"|[^/]*-requirements\.txt|environment\.ya?ml|package\.json|pnpm-workspace\.yaml|npm-shrinkwrap\.json"
@@ -48,9 +43,10 @@ class Site:
         keeper: Keeper,
         sandbox: Sandbox | None = None,
         hidden: Sequence[Path] = (),
+        providers: Collection[str] = (),
     ) -> None:
-        """`hidden` names more files and folders that this site's jobs must not see, given a sandbox."""
-        self._plan, self._keeper, self.sandbox = plan, keeper, sandbox
+        """In a sandbox, its jobs see nothing of `hidden`, and only the credentials of `providers`."""
+        self._plan, self._keeper = plan, keeper
         self.origin = Path(plan.roots[0])
         self.area = areas.create(run_folder, role, self.origin)
         self.root = areas.checkout_in(self.area, self.origin)
@@ -60,6 +56,8 @@ class Site:
         self.checkout = Checkout(store, self.root, run_folder / f"{role}.index")
         self._set_up_at: str | None = None
         self._jobs = 0
+        self._trees_run: set[str | None] = set()
+        """The trees on which a job has run since the workspace was built."""
 
         self._copies = {self._source(entry): self.root / entry for entry in plan.entries}
         for number, venv in enumerate(plan.outside):
@@ -79,10 +77,10 @@ class Site:
 
         self.advice: str | None = None
         """For the human: the setting to change, since the sandbox was in the way of a job that failed."""
+        self.sandbox: Confinement | None = None
         if sandbox:
-            self.env = credentials.without(self.env, sandbox.writable)
-            # The agent has caches of its own, so that it can plant nothing in those that the judge uses.
-            self._layout = sandbox.layout(self.area, store.path / "objects", hidden, role == "agent")
+            self.sandbox = Confinement(sandbox, self.area, store.path / "objects", hidden, providers)
+            self.env = self.sandbox.variables(self.env)
 
     @property
     def keeper(self) -> Keeper:
@@ -100,6 +98,17 @@ class Site:
                 link.symlink_to(self.origin.parent / sibling)
         # Last, so that every source file is newer than any build output that was copied.
         self.checkout.move(snapshot)
+
+    def rebuild(self, snapshot: Snapshot) -> None:
+        """Build the workspace again, with nothing that an earlier job left in it, in a cache or in /tmp."""
+        self.checkout.clear()
+        for leftover in self.area.iterdir():
+            remove(leftover)
+        if self.sandbox:
+            self.sandbox.forget_writes()
+        self._set_up_at = None
+        self._trees_run.clear()
+        self.build(snapshot)
 
     def expect_move(self) -> None:
         """Get ready for one while other work goes on. In the sandbox, no other site's job can write here."""
@@ -123,10 +132,16 @@ class Site:
             self.diagnose(text)
         return ended, text
 
-    def confine(self, argv: Sequence[str], writable: Sequence[Path] = ()) -> list[str]:
-        """The command line that runs a job in the sandbox, if there is one, with more places to write."""
+    def confine(self, argv: Sequence[str], settings: Sequence[Path] = ()) -> list[str]:
+        """The command line that runs a job in the sandbox, if there is one. `settings` are its agent's folders."""
         self._jobs += 1
-        return self.sandbox.wrap(argv, self._layout, writable) if self.sandbox else list(argv)
+        self._trees_run.add(self.checkout.at.tree if self.checkout.at else None)
+        return self.sandbox.wrap(argv, settings) if self.sandbox else list(argv)
+
+    def save_downloads(self, baseline: Snapshot) -> None:
+        """Keep what jobs added to the caches for later runs, provided that only the baseline's code has run."""
+        if self.sandbox and self._trees_run == {baseline.tree}:
+            self.sandbox.save_downloads()
 
     def diagnose(self, output: str) -> None:
         """Look for the sandbox's part in a job's failure. The job is never tried without it."""
@@ -191,7 +206,7 @@ class Site:
             shutil.copy2(source, copy, follow_symlinks=False)
         elif source.is_dir():
             output = Capture(2000)
-            argv = [*_COPY, str(source), str(copy)]
+            argv = [*COPY, str(source), str(copy)]
             ended = self._keeper.run(
                 argv, cwd=self.area, env={"PATH": os.defpath}, timeout=3600, stdout=output
             )

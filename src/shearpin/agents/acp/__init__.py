@@ -58,7 +58,8 @@ class AcpAgent:
         for marker in preset.markers if preset else ():
             env.pop(marker, None)
         settings = preset.settings(env) if preset else ()
-        return Launch(child("shearpin.agents.acp.main", job, _LIBRARY), env, settings)
+        logins = preset.logins(env) if preset else ()
+        return Launch(child("shearpin.agents.acp.main", job, _LIBRARY), env, settings, logins=logins)
 
     def transcript(self, turn: Turn) -> Transcript:
         return OwnTranscript("the ACP client", turn)

@@ -18,7 +18,7 @@ _SERVICES = (
     *("/run/dbus", "/run/systemd/private", "/run/snapd.socket", "/run/libvirt", "/run/screen", "/run/WSL"),
     *("/var/lib/incus/unix.socket", "/var/snap/lxd/common/lxd/unix.socket", "/tmp/.X11-unix"),
 )
-_IN_TEMP = ("ssh-*/agent.*", "tmux-[0-9]*")
+_IN_TEMP = ("ssh-*/agent.*", "tmux-[0-9]*", "nvim.*", "emacs[0-9]*", "vscode-*.sock", "krb5cc_*")
 # Each holds the path of a socket, or of a place with credentials.
 _POINTERS = (
     *("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "CONTAINER_HOST", "TMUX", "NVIM", "NETRC"),

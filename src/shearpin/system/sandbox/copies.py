@@ -1,0 +1,101 @@
+"""Private folders where there can be no overlay: small entries are copied, and large ones are read-only."""
+
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Collection
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+
+from shearpin.system.environment import ENTRY_LIMIT, bounded_size
+from shearpin.system.files import COPY
+from shearpin.system.sandbox.mounts import Mount
+from shearpin.system.sandbox.overlays import PrivateFolder
+
+_TOTAL_LIMIT = 50_000_000
+_MOST_COPIES = 200
+# bubblewrap takes 9,000 arguments, and its start slows with the square of its mounts.
+_MOST_MOUNTS = 200
+# Tools fail if they cannot write in these, and fill them again when they are empty.
+_MUST_BE_WRITABLE = (
+    *("pip", "uv", "pypoetry", "pdm", "pipenv", "pre-commit", "go-build", "golangci-lint", "ccache", "bazel"),
+    *(
+        "node",
+        "node-gyp",
+        "pnpm",
+        "yarn",
+        "deno",
+        "_cacache",
+        "_npx",
+        "_logs",
+        "composer",
+        "mise",
+        "coursier",
+    ),
+    *("pytest-of-*", "jest*", "node-compile-cache", "hsperfdata_*", "claude-*"),
+    *("sessions", "projects", "tmp", "log", "snapshot", "storage", "*.db", "*.db-*", "*.sqlite*"),
+)
+# In these caches, every entry must be writable.
+_PACKAGE_STORES = ("store", "berry", "cache", "registry", "git", "pkg", "repository", ".gradle", "packages")
+
+
+def prepare(folder: PrivateFolder, other_mounts: Collection[Path]) -> list[Mount]:
+    """Fill the private folder, with the newest entries first. Returns the mounts that show it."""
+    folder.storage.mkdir(parents=True, exist_ok=True)
+    if folder.path.is_file():
+        shutil.copy2(folder.path, folder.changes)
+        return [_mount_for(folder)]
+    folder.changes.mkdir(exist_ok=True)
+    if folder.saved and folder.saved.is_dir():
+        _copy(list(folder.saved.iterdir()), folder.changes)
+    # An entry that holds another mount is never copied, since that mount may hide a secret.
+    holders = {parent for path in other_mounts for parent in path.parents}
+    small: list[Path] = []
+    read_only: list[Path] = []
+    room: float = _TOTAL_LIMIT
+    for entry in _newest_first(folder.path):
+        if entry in other_mounts:
+            continue
+        if entry in holders:
+            read_only.insert(0, entry)
+        elif len(small) < _MOST_COPIES and (size := _copy_size(entry)) <= min(room, ENTRY_LIMIT):
+            small.append(entry)
+            room -= size
+        elif not _must_be_writable(entry) and not entry.is_symlink():
+            read_only.append(entry)
+    _copy(small, folder.changes)
+    return [_mount_for(folder), *(Mount(entry, "read") for entry in read_only[:_MOST_MOUNTS])]
+
+
+def _mount_for(folder: PrivateFolder) -> Mount:
+    return Mount(folder.path, "private", options=("--bind", str(folder.changes)))
+
+
+def _newest_first(folder: Path) -> list[Path]:
+    times = {}
+    for name in os.listdir(folder):
+        with suppress(OSError):
+            times[folder / name] = (folder / name).lstat().st_mtime
+    return sorted(times, key=times.__getitem__, reverse=True)
+
+
+def _copy_size(entry: Path) -> float:
+    """Infinite for what cannot be copied, such as a socket."""
+    with suppress(OSError):
+        if stat.S_IFMT(entry.lstat().st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+            return bounded_size(entry)
+    return float("inf")
+
+
+def _must_be_writable(entry: Path) -> bool:
+    return entry.parent.name in _PACKAGE_STORES or any(
+        fnmatch(entry.name, name) for name in _MUST_BE_WRITABLE
+    )
+
+
+def _copy(entries: list[Path], target: Path) -> None:
+    if entries:
+        # A temporary file may go while it is copied, so a failure is no error.
+        subprocess.run([*COPY, "--remove-destination", "--", *entries, target], capture_output=True)

@@ -1,0 +1,76 @@
+"""What the checks of a repository's baseline added to the caches, kept so that a later run need not fetch it again.
+
+The baseline is the user's own code. Nothing is saved from a workspace in which a turn's code has run.
+"""
+
+import os
+import stat
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from shearpin.core.digests import digest
+from shearpin.system import home
+from shearpin.system.files import COPY, remove
+from shearpin.system.repository import Repository
+
+MOST_REPOSITORIES = 20
+# These hold a build's results, or belong to one checkout's path, so no later run has a use for them.
+_NOT_DOWNLOADS = ("bazel", "daemon", "caches/build-cache-1", "pypoetry/virtualenvs", "_logs")
+
+
+def root() -> Path:
+    return Path(home.home(), "downloads")
+
+
+def folder_for(repo: Repository) -> Path:
+    """Clones of one remote share it, since a fleet's worker makes a new clone for each run."""
+    return root() / digest(repo.settings.get("remote.origin.url") or str(repo.git_dir), 16)
+
+
+def save(changes: Path, saved: Path) -> None:
+    """Add what jobs wrote in one cache to its saved downloads. A failure only costs a later download."""
+    if not changes.is_dir() or not any(changes.iterdir()):
+        return
+    with suppress(OSError):
+        saved.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(dir=saved.parent))
+        try:
+            if subprocess.run([*COPY, changes, staging / "new"], capture_output=True).returncode == 0:
+                for name in _NOT_DOWNLOADS:
+                    _remove_within(staging / "new", name)
+                _merge(staging / "new", saved)
+        finally:
+            remove(staging)
+        _remove_least_recent()
+
+
+def _remove_within(folder: Path, name: str) -> None:
+    """A link on the way could lead to the user's own files."""
+    if (folder / name).parent.resolve().is_relative_to(folder.resolve()):
+        remove(folder / name)
+
+
+def _merge(new: Path, saved: Path) -> None:
+    """Each new file or folder appears whole, since another run may be reading the saved ones."""
+    # Go makes the folders of its modules read-only.
+    new.chmod(0o755)
+    saved.chmod(0o755)
+    for entry in list(new.iterdir()):
+        target, mode = saved / entry.name, entry.lstat().st_mode
+        if stat.S_ISDIR(mode) and target.is_dir() and not target.is_symlink():
+            _merge(entry, target)
+            continue
+        remove(target)
+        if stat.S_ISDIR(mode):
+            entry.chmod(mode | stat.S_IRWXU)
+        # An overlay marks a deleted file with a character device.
+        if not stat.S_ISCHR(mode):
+            entry.rename(target)
+
+
+def _remove_least_recent() -> None:
+    folders = sorted(root().iterdir(), key=os.path.getmtime, reverse=True)
+    for folder in folders[MOST_REPOSITORIES:]:
+        remove(folder)

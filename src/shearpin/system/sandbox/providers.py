@@ -1,0 +1,179 @@
+"""The credentials of clouds, container registries, package registries and agents: one record for each."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from shearpin.system.sandbox.mounts import real_path
+
+# A value this short is a dummy, as tests against a local stand-in for a cloud use.
+_SHORTEST_SECRET = 16
+_FOLDERS = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_CACHE_HOME": ".cache"}
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    paths: tuple[str, ...]
+    """Each starts with `~`, or with a variable that moves it."""
+    variables: str = ""
+    """A pattern for the names of the variables that hold its secrets."""
+
+
+AGENTS = (
+    Provider("claude", ("~/.claude/.credentials.json", "$CLAUDE_CONFIG_DIR/.credentials.json")),
+    Provider("codex", ("~/.codex/auth.json", "$CODEX_HOME/auth.json")),
+    Provider("gemini", ("~/.gemini/oauth_creds.json", "$GEMINI_CLI_HOME/.gemini/oauth_creds.json")),
+    Provider("opencode", ("$XDG_DATA_HOME/opencode/auth.json",)),
+    Provider("aider", ("~/.aider/oauth-keys.env",)),
+)
+PROVIDERS = (
+    *AGENTS,
+    Provider(
+        "aws",
+        (
+            *("~/.aws", "~/.s3cfg", "$AWS_SHARED_CREDENTIALS_FILE", "$AWS_CONFIG_FILE"),
+            *("$AWS_WEB_IDENTITY_TOKEN_FILE", "$AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+        ),
+        r"AWS_(ACCESS_KEY_ID|SECRET_.*KEY|(SESSION|SECURITY|CONTAINER_AUTHORIZATION)_TOKEN|BEARER_TOKEN_.*"
+        r"|CONTAINER_CREDENTIALS_.*)",
+    ),
+    Provider(
+        "google",
+        (
+            *("~/.config/gcloud", "$XDG_CONFIG_HOME/gcloud", "$CLOUDSDK_CONFIG", "~/.boto", "~/.gsutil"),
+            *("$GOOGLE_APPLICATION_CREDENTIALS", "$CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE"),
+        ),
+        r"GOOGLE_(CREDENTIALS|CLOUD_KEYFILE_JSON|OAUTH_ACCESS_TOKEN)|CLOUDSDK_AUTH_ACCESS_TOKEN",
+    ),
+    Provider(
+        "azure",
+        ("~/.azure", "~/.azd", "~/.IdentityService", "$AZURE_CONFIG_DIR", "$AZURE_FEDERATED_TOKEN_FILE"),
+        r"(AZURE|ARM)_(CLIENT_SECRET|CLIENT_CERTIFICATE_PASSWORD|PASSWORD|ACCESS_KEY|SAS_TOKEN|OIDC_TOKEN)"
+        r"|AZURE_STORAGE_(KEY|SAS_TOKEN)",
+    ),
+    Provider(
+        "kubernetes",
+        ("~/.kube", "$KUBECONFIG", "~/.minikube", "~/.talos", "/var/run/secrets", "$XDG_CONFIG_HOME/argocd"),
+        r"KUBE_(TOKEN|CONFIG_DATA)|ARGOCD_AUTH_TOKEN",
+    ),
+    Provider(
+        "containers",
+        (
+            *("~/.docker/config.json", "$DOCKER_CONFIG/config.json", "~/.dockercfg", "$DOCKER_CERT_PATH"),
+            *("$XDG_CONFIG_HOME/containers/auth.json", "$REGISTRY_AUTH_FILE"),
+            *("$XDG_CONFIG_HOME/helm/registry", "$XDG_CONFIG_HOME/helm/repositories.yaml"),
+        ),
+        r"DOCKER_AUTH_CONFIG|(DOCKER|DOCKER_?HUB|GHCR|QUAY|CI_REGISTRY|REGISTRY)_(PASSWORD|TOKEN|PAT)",
+    ),
+    Provider(
+        "terraform", ("~/.terraform.d/credentials.tfrc.json", "~/.terraformrc"), "TF_TOKEN_.*|TFE_TOKEN"
+    ),
+    Provider("pulumi", ("~/.pulumi/credentials.json",), "PULUMI_(ACCESS_TOKEN|CONFIG_PASSPHRASE)"),
+    Provider("vault", ("~/.vault-token",), "VAULT_TOKEN"),
+    Provider("doppler", ("~/.doppler",), "DOPPLER_TOKEN"),
+    Provider("1password", ("$XDG_CONFIG_HOME/op",), "OP_(SERVICE_ACCOUNT_TOKEN|SESSION_.*)"),
+    Provider("sops", ("$XDG_CONFIG_HOME/sops",), "SOPS_AGE_KEY"),
+    Provider("oracle", ("~/.oci",)),
+    Provider("alibaba", ("~/.aliyun",), "ALIBABA_CLOUD_ACCESS_KEY_.*"),
+    Provider("ibm", ("~/.bluemix",), "IBMCLOUD_API_KEY"),
+    Provider("databricks", ("~/.databrickscfg",), "DATABRICKS_TOKEN"),
+    Provider("modal", ("~/.modal.toml",), "MODAL_TOKEN_SECRET"),
+    Provider("digitalocean", ("$XDG_CONFIG_HOME/doctl",), "DIGITALOCEAN_(ACCESS_)?TOKEN"),
+    Provider("hetzner", ("$XDG_CONFIG_HOME/hcloud",), "HCLOUD_TOKEN"),
+    Provider("linode", ("$XDG_CONFIG_HOME/linode-cli",), "LINODE_(CLI_)?TOKEN"),
+    Provider("scaleway", ("$XDG_CONFIG_HOME/scw",), "SCW_SECRET_KEY"),
+    Provider("openstack", ("$XDG_CONFIG_HOME/openstack",), "OS_(PASSWORD|APPLICATION_CREDENTIAL_SECRET)"),
+    Provider("rclone", ("$XDG_CONFIG_HOME/rclone",)),
+    Provider("fly", ("~/.fly/config.yml",), "FLY_(API|ACCESS)_TOKEN"),
+    Provider("heroku", ("$XDG_CONFIG_HOME/heroku",), "HEROKU_API_KEY"),
+    Provider("railway", ("~/.railway/config.json",), "RAILWAY_(API_)?TOKEN"),
+    Provider("netlify", ("~/.netlify/config.json", "$XDG_CONFIG_HOME/netlify"), "NETLIFY_AUTH_TOKEN"),
+    Provider(
+        "vercel", ("$XDG_DATA_HOME/com.vercel.cli", "$XDG_CONFIG_HOME/turborepo"), "(VERCEL|TURBO)_TOKEN"
+    ),
+    Provider("firebase", ("$XDG_CONFIG_HOME/configstore/firebase-tools.json",), "FIREBASE_TOKEN"),
+    Provider("supabase", ("~/.supabase/access-token",), "SUPABASE_ACCESS_TOKEN"),
+    Provider(
+        "cloudflare",
+        ("~/.wrangler/config", "$XDG_CONFIG_HOME/.wrangler/config", "~/.cloudflared"),
+        "(CLOUDFLARE|CF)_API_(TOKEN|KEY)",
+    ),
+    # These only publish. What installs packages, such as `.npmrc` and `pip.conf`, is not hidden.
+    Provider(
+        "package publishing",
+        ("~/.pypirc", "~/.gem/credentials", "$XDG_DATA_HOME/gem/credentials"),
+        r"TWINE_PASSWORD|UV_PUBLISH_(TOKEN|PASSWORD)|POETRY_PYPI_TOKEN_.*|(TEST_?)?PYPI_(API_)?(TOKEN|PASSWORD)"
+        r"|FLIT_PASSWORD|HATCH_INDEX_AUTH|GEM_HOST_API_KEY|NUGET_API_KEY|CARGO_REGISTRY_TOKEN",
+    ),
+    Provider(
+        "cargo",
+        (
+            *("~/.cargo/credentials", "~/.cargo/credentials.toml"),
+            *("$CARGO_HOME/credentials", "$CARGO_HOME/credentials.toml"),
+        ),
+    ),
+    Provider(
+        "hugging face",
+        (
+            *("$XDG_CACHE_HOME/huggingface/token", "$XDG_CACHE_HOME/huggingface/stored_tokens"),
+            *("$HF_HOME/token", "$HF_HOME/stored_tokens", "~/.huggingface/token"),
+        ),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """Where one provider's secrets are on this machine."""
+
+    provider: str
+    paths: tuple[Path, ...]
+    variables: tuple[str, ...]
+
+
+def to_hide(
+    env: Mapping[str, str], home: Path, writable: Collection[Path], too_wide: Collection[Path]
+) -> list[Credentials]:
+    """The credentials of each provider, less those that `writable` or the package manager uncovers.
+
+    `too_wide` has the folders, such as the home folder, that are never hidden as a whole.
+    """
+    folders = {name: env.get(name) or str(home / usual) for name, usual in _FOLDERS.items()}
+    # To name one of these folders is not to ask for every credential in it.
+    general = {*too_wide, *map(real_path, folders.values()), Path(os.devnull)}
+    named = set(writable) - general
+    found = []
+    for provider in PROVIDERS:
+        places = _paths(provider, {**env, **folders, "~": str(home)})
+        paths = tuple(path for path in places if path not in general)
+        own_folders = [path.parent for path in paths if path.is_relative_to(home)]
+        is_named = not named.isdisjoint([*paths, *own_folders])
+        if not is_named and not (provider.name == "cargo" and _has_private_cargo_registry(paths)):
+            found.append(Credentials(provider.name, paths, _variables(provider, env)))
+    return found
+
+
+def _paths(provider: Provider, env: Mapping[str, str]) -> tuple[Path, ...]:
+    found = []
+    for written in provider.paths:
+        if written.startswith("/"):
+            found.append(written)
+            continue
+        start, _, rest = written.partition("/")
+        # KUBECONFIG may hold a list.
+        places = env.get(start.removeprefix("$"), "").split(os.pathsep)
+        found += (os.path.join(place, rest) for place in places if os.path.isabs(place))
+    return tuple(map(real_path, found))
+
+
+def _variables(provider: Provider, env: Mapping[str, str]) -> tuple[str, ...]:
+    names = (name for name in env if re.fullmatch(provider.variables, name))
+    return tuple(name for name in names if len(env[name]) >= _SHORTEST_SECRET)
+
+
+def _has_private_cargo_registry(paths: tuple[Path, ...]) -> bool:
+    """cargo needs a token to download from a private registry, and only to publish on the public one."""
+    return any(b"[registries." in path.read_bytes() for path in paths if os.access(path, os.R_OK))
