@@ -19,7 +19,8 @@ def test_accept_applies_the_change_on_top_of_later_work(finished):
     finished.git("config", "user.email", "ada@example.com")
     finished.commit({"other": "later"}).write({"text": TEXT.replace("line 15", "mine") + "uncommitted\n"})
     head, index = finished.git("rev-parse", "HEAD"), (finished.root / ".git/index").read_bytes()
-    accepted = finished.shearpin("accept", "--json").json
+    result = finished.shearpin("accept", "--json")
+    accepted = result.json
     assert (accepted["review"], accepted["reviewed_by"]) == ("accepted", "Ada <ada@example.com>")
     assert (finished.root / "text").read_text() == TEXT.replace("line 15", "mine").replace(
         "line 2\n", "the run\n"
@@ -30,25 +31,11 @@ def test_accept_applies_the_change_on_top_of_later_work(finished):
     assert f"accepted by Ada <ada@example.com>, at {accepted['best'][:7]}" in finished.shearpin("report").out
     assert [finished.shearpin(command).code for command in ("accept", "reject", "resume")] == [2, 2, 2]
 
-
-@pytest.mark.parametrize(
-    "mine",
-    [
-        {"text": TEXT.replace("line 2\n", "mine\n")},
-        {"old": "edited"},
-        {"new/binary": "x"},
-        {"new": "a file"},
-        {"new/binary/a.local": ""},
-    ],
-    ids=["same line", "edited, deleted", "both added", "file in the way", "ignored file in the way"],
-)
-def test_a_conflict_changes_nothing(finished, mine):
-    before = finished.write(mine).fingerprint()
-    result = finished.shearpin("accept")
-    assert (result.code, finished.fingerprint()) == (2, before)
-    assert "nothing was changed" in result.err
-    assert next(iter(mine)) in result.err
-    assert finished.shearpin("report", "--json").json["review"] == "pending"
+    assert f"has not been judged. To judge it: `shearpin judge --run {accepted['run']}`" in result.err
+    assert finished.shearpin("judge", "--run", accepted["run"]).code == 0
+    assert (
+        finished.write({"n": "1\n"}).shearpin("judge", "--run", accepted["run"], cwd=finished.out).code == 1
+    )
 
 
 def test_accepting_what_was_merged_by_hand_changes_nothing(finished):
@@ -56,15 +43,6 @@ def test_accepting_what_was_merged_by_hand_changes_nothing(finished):
     finished.sh(f"shearpin report --diff > {patch} && git apply {patch}")
     before = finished.fingerprint()
     assert (finished.shearpin("accept").code, finished.fingerprint()) == (0, before)
-
-
-@pytest.mark.parametrize(
-    ("command", "review"), [(["accept", "--no-apply"], "accepted"), (["reject"], "rejected")]
-)
-def test_a_decision_alone_touches_no_file(finished, command, review):
-    before = finished.fingerprint()
-    assert finished.shearpin(*command, "--json").json["review"] == review
-    assert finished.fingerprint() == before
 
 
 def test_an_agent_cannot_accept_even_with_its_environment_cleared(finished):

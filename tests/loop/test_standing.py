@@ -22,7 +22,7 @@ from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.core.summary import Run
 from shearpin.guard.folder import claim
-from shearpin.loop import handover, session
+from shearpin.loop import review, session
 from shearpin.loop.cleaning import clean
 from shearpin.loop.launch import launch
 from shearpin.loop.runs import RunFolder
@@ -173,21 +173,21 @@ def test_a_run_that_gave_up_is_tried_again_only_once_it_is_rejected(site):
     site.make(spec(agent="echo Which? > $SHEARPIN_QUESTION", done=noisy))
     run = site.tick(4)
     assert "awaits review" in site.tick().reason
-    handover.reject(RunFolder(run.run))
+    review.reject(RunFolder(run.run))
     assert site.tick(4).run != run.run
 
 
 def test_accepted_work_is_not_done_again_before_it_is_committed(site):
-    handover.accept(RunFolder(site.make().tick().run), apply=True)
+    review.accept(RunFolder(site.make().tick().run), apply=True)
     assert "commit it" in site.tick(unattended=True).reason
     assert site.commit().tick(unattended=True).standing.last_tick.found == "green"
     assert site.commit({"n": "5\n"}).tick(unattended=True).branch and site.turns == 2
 
 
 def test_an_edited_spec_gets_a_run_to_accept_though_the_last_ones_work_is_uncommitted(site):
-    handover.accept(RunFolder(site.make().tick().run), apply=True)
+    review.accept(RunFolder(site.make().tick().run), apply=True)
     run = site.write({"loop.toml": f"{spec()}# Edited\n"}).tick()
-    handover.accept(RunFolder(run.run), apply=True)
+    review.accept(RunFolder(run.run), apply=True)
     assert "commit it" in site.tick(unattended=True).reason and site.turns == 2
 
 
@@ -344,7 +344,7 @@ def test_it_runs_unattended_only_after_a_run_of_that_very_spec_was_accepted(site
         standing.accept(run.loop, False)
     with pytest.raises(UsageError, match="no one has accepted"):
         site.tick(unattended=True)
-    handover.accept(RunFolder(run.run), apply=False)
+    review.accept(RunFolder(run.run), apply=False)
     for key, value in {
         ("budget", "max_turns"): 99,
         ("agent", "command"): STEP,
@@ -481,7 +481,7 @@ def test_a_tick_on_a_queue_says_when_a_row_needs_a_person_or_the_document_is_gon
     result = site.make(text, {"TASKS.md": TABLE + rows}).tick(4)
     first, second = result.standing.last_tick.runs
     assert result.run == first
-    handover.accept(RunFolder(second), apply=False)
+    review.accept(RunFolder(second), apply=False)
     (site.root / "TASKS.md").unlink()
     assert "TASKS.md" in site.tick(6, unattended=True).reason
 
@@ -505,7 +505,7 @@ def test_what_cannot_stand_is_refused(site, text, flags, said):
 def test_old_runs_are_deleted_but_not_their_branches_nor_those_that_await_review(site, monkeypatch):
     monkeypatch.setattr(tracking, "KEPT_RUNS", 1)
     waiting = site.make().tick()
-    handover.reject(RunFolder((rejected := site.commit({"n": "4\n"}).tick()).run))
+    review.reject(RunFolder((rejected := site.commit({"n": "4\n"}).tick()).run))
     latest = site.tick()
     assert len(list(site.state.glob("runs/*"))) == 3
     later = time.time() + 3 * 86400
@@ -517,7 +517,7 @@ def test_old_runs_are_deleted_but_not_their_branches_nor_those_that_await_review
 
 def test_clean_takes_a_loop_only_when_nothing_depends_on_its_record(site, monkeypatch):
     run = site.make().tick()
-    handover.accept(RunFolder(run.run), apply=False)
+    review.accept(RunFolder(run.run), apply=False)
     assert [name for name, _ in clean(0)] == [run.run]
     assert (site.loop.standing.accepted, site.loop.standing.today.turns) == (True, 1)
     now = time.time()

@@ -3,7 +3,7 @@ import click
 from shearpin.cli import standing
 from shearpin.cli.printing import as_json, print_json, run_argument, say
 from shearpin.core.text import counted, listed, one_line
-from shearpin.loop import handover, planning, runs
+from shearpin.loop import planning, review, runs
 from shearpin.system import stopping
 from shearpin.views import advice
 
@@ -15,14 +15,15 @@ from shearpin.views import advice
 def command(run: str | None, no_apply: bool, as_json: bool) -> None:
     """Accept a run's work, and apply it on top of your files as they are now.
 
-    The change is left uncommitted. On a conflict, nothing is changed. RUN may also be a standing loop whose
+    The change is left uncommitted. On a conflict or an error, nothing is changed. RUN may also be a standing loop whose
     tick by hand had no work to show.
     """
     stopping.refuse_inside_run("accept")
     if standing.accept(run, as_json):
         return
     folder = runs.pick(run)
-    paths = handover.accept(folder, apply=not no_apply)
+    acceptance = review.accept(folder, apply=not no_apply)
+    paths = acceptance.paths
     state, summary = folder.look()
     said = [f"Accepted {summary.run} at {summary.best[:7]}."]
     if summary.outcome != "passed":
@@ -39,6 +40,6 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
         said.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
     if paths and (plan := state.start.origin.plan) and planning.is_only_on_its_branch(plan):
         said.append(f"Its plan and tests are not in your files; `shearpin accept {plan}` puts them there.")
-    say("\n".join(filter(None, [*said, advice.after_review(state)])), err=as_json)
+    say("\n".join(filter(None, [*said, *acceptance.remarks, advice.after_review(state)])), err=as_json)
     if as_json:
         print_json(summary.model_dump())

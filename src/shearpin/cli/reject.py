@@ -1,7 +1,7 @@
 import click
 
 from shearpin.cli.printing import as_json, print_json, run_argument
-from shearpin.loop import handover, runs
+from shearpin.loop import review, runs
 from shearpin.system import stopping
 from shearpin.views import advice
 
@@ -13,7 +13,7 @@ def command(run: str | None, as_json: bool) -> None:
     """Turn down a run's work. Your files and its branch stay as they are."""
     stopping.refuse_inside_run("reject")
     folder = runs.pick(run)
-    handover.reject(folder)
+    review.reject(folder)
     state, summary = folder.look()
     branch = f" `git branch -D {summary.branch}` deletes its branch." if summary.branch else ""
     said = [f"Rejected {summary.run}.{branch}", advice.after_review(state)]

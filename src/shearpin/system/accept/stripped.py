@@ -1,0 +1,122 @@
+"""Putting what a clean filter stripped from the user's file into the new version of that file.
+
+git only knows a file as its clean filter leaves it: a notebook with no outputs, or settings with no password.
+Each function here takes the user's file, that file as git would check it out, and the new version as git would
+check it out. What they return is a guess, which the caller tests by running the filter on it.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from difflib import SequenceMatcher
+from typing import Any
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
+
+Cell = dict[str, Any]
+
+
+def guesses(users: bytes, old: bytes, new: bytes) -> Iterator[bytes]:
+    """Yield versions of `new` that have what `users` has beyond `old`, the likeliest first."""
+    # Anything that is not a notebook raises one of these.
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        yield _merge_notebooks(json.loads(users), json.loads(old), json.loads(new))
+    if users.count(b"\r\n") == users.count(b"\n") and b"\r" not in old + new:
+        yield _merge_lines(users, old.replace(b"\n", b"\r\n"), new.replace(b"\n", b"\r\n"))
+    yield _merge_lines(users, old, new)
+
+
+def _merge_lines(users: bytes, old: bytes, new: bytes) -> bytes:
+    """Unlike git's merge, this one allows changes to neighbouring lines. Where both change a line, `new` wins."""
+    old_lines = old.splitlines(keepends=True)
+    users_added, users_lines = _edits(old_lines, users.splitlines(keepends=True))
+    new_added, new_lines = _edits(old_lines, new.splitlines(keepends=True))
+    merged = []
+    for number, line in enumerate(old_lines):
+        merged += [users_added[number], new_added[number]]
+        merged.append(users_lines[number] if new_lines[number] == line else new_lines[number])
+    return b"".join([*merged, users_added[-1], new_added[-1]])
+
+
+def _edits(old: list[bytes], new: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """Return what is inserted before each old line and at the end, and what each old line becomes."""
+    inserted: list[list[bytes]] = [[] for _ in range(len(old) + 1)]
+    lines = list(old)
+    for edit in Levenshtein.editops(old, new):
+        if edit.tag == "insert":
+            inserted[edit.src_pos].append(new[edit.dest_pos])
+        elif edit.tag == "replace":
+            lines[edit.src_pos] = new[edit.dest_pos]
+        else:
+            lines[edit.src_pos] = b""
+    return [b"".join(each) for each in inserted], lines
+
+
+def _merge_notebooks(users: Cell, old: Cell, new: Cell) -> bytes:
+    """Merge by cell, since nbstripout renumbers every cell after one that is added or removed."""
+    cells = list(new["cells"])
+    old_numbers = dict(_paired_cells(users["cells"], old["cells"]))
+    for users_number, new_number in _paired_cells(users["cells"], new["cells"]):
+        users_cell = users["cells"][users_number]
+        old_cell = old["cells"][old_numbers[users_number]]
+        cells[new_number] = _merge_values(users_cell, old_cell, cells[new_number])
+        if "id" in users_cell:
+            cells[new_number] = cells[new_number] | {"id": users_cell["id"]}
+    _make_ids_unique(cells)
+    notebook = _merge_values(users, old, new) | {"cells": cells}
+    # This is the layout that Jupyter saves.
+    return json.dumps(notebook, indent=1, ensure_ascii=False, sort_keys=True).encode() + b"\n"
+
+
+def _merge_values(users: Any, old: Any, new: Any) -> Any:
+    """A three-way merge of JSON values, in which `new` wins a conflict. `...` stands for a missing key."""
+    if new == old:
+        return users
+    if not all(isinstance(side, dict) for side in (users, old, new)):
+        return new
+    merged = {}
+    for key in new | users:
+        value = _merge_values(users.get(key, ...), old.get(key, ...), new.get(key, ...))
+        if value is not ...:
+            merged[key] = value
+    return merged
+
+
+def _paired_cells(before: list[Cell], after: list[Cell]) -> Iterator[tuple[int, int]]:
+    """Yield the two positions of each cell that stayed, moved or was edited."""
+    old_texts, new_texts = [_text(cell) for cell in before], [_text(cell) for cell in after]
+    old_left, new_left = set(range(len(before))), set(range(len(after)))
+    for block in SequenceMatcher(None, old_texts, new_texts, autojunk=False).get_matching_blocks():
+        for offset in range(block.size):
+            old_left.remove(block.a + offset)
+            new_left.remove(block.b + offset)
+            yield block.a + offset, block.b + offset
+    scores = [
+        (fuzz.ratio(old_texts[old], new_texts[new]), old, new)
+        for old in old_left
+        for new in new_left
+        if before[old]["cell_type"] == after[new]["cell_type"]
+    ]
+    for score, old, new in sorted(scores, reverse=True):
+        if score >= 50 and old in old_left and new in new_left:
+            old_left.remove(old)
+            new_left.remove(new)
+            yield old, new
+
+
+def _text(cell: Cell) -> str:
+    return "".join(cell["source"]) + "\0" + str(cell["cell_type"][0])
+
+
+def _make_ids_unique(cells: list[Cell]) -> None:
+    """A cell that the run added may have been given the id that one of the user's has."""
+    taken = set()
+    for number, cell in enumerate(cells):
+        if "id" not in cell:
+            continue
+        name = cell["id"]
+        while name in taken:
+            name += "-1"
+        taken.add(name)
+        cells[number] = cell | {"id": name}
