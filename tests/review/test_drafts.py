@@ -1,10 +1,12 @@
 """`pull_request = true`, against a bare remote."""
 
 import os
+from contextlib import closing
 
 import pytest
 from project import COUNTING, turns, wait_for
 from review.remote import DRAFT, add_remote, calls, install, option, refs
+from toolbox import tool
 
 from shearpin.core.errors import MachineError
 from shearpin.system import forge, remotes
@@ -73,6 +75,73 @@ def test_a_key_in_any_commit_is_never_pushed(project, bare):
 
 
 @pytest.mark.slow
+def test_unpushed_commits_are_never_pushed(project, bare):
+    run = project.commit({"private.txt": "mine\n"}).run(FINISH)
+    assert run.code == 0 and run.err.index("only if you have pushed your work") < run.err.index("Baseline")
+    assert "it would publish 1 commit of yours that origin lacks" in run.json["notices"][-1]
+    assert list(refs(project, bare)) == ["main"] and not calls(project)
+
+
+@pytest.fixture
+def client(project, bare, monkeypatch):
+    """Makes the `Forge` for the project's remote as it is set up then."""
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    with closing(Keeper(lambda: None)) as keeper:
+
+        def made():
+            repo = Repository(project.root)
+            return forge.Forge(repo, remotes.target(repo), keeper, project.env)
+
+        yield made
+
+
+def test_the_remote_is_asked_what_it_has_whatever_was_last_fetched(project, bare, client):
+    start, mine = project.git("rev-parse", "HEAD"), project.commit({"a": "a"}).git("rev-parse", "HEAD")
+    assert client().unpushed(mine) == [mine]
+
+    project.git("push", "-q", bare, "main")
+    theirs = project.git("commit-tree", "main^{tree}", "-p", "main", "-m", "Theirs", cwd=bare)
+    project.git("update-ref", "refs/heads/main", theirs, cwd=bare)
+    before = project.fingerprint()
+    assert client().unpushed(mine) == [] and project.fingerprint() == before
+
+    project.git("fetch", "-q")
+    project.git("update-ref", "refs/heads/main", start, cwd=bare)
+    assert client().unpushed(mine) == [mine]
+
+    project.git("init", "-q", "--bare", elsewhere := project.base / "public.git")
+    project.git("remote", "set-url", "--push", "origin", elsewhere)
+    assert client().unpushed(mine) == [mine, start]
+
+
+@pytest.mark.parametrize(
+    ("url", "program", "named"),
+    [
+        ("git@work:acme/shop.git", "gh", "git@github.com:acme/shop.git"),
+        ("work:acme/shop", "gh", "github.com:acme/shop"),
+        ("ssh://git@Lab/acme/shop.git", "glab", "ssh://git@gitlab.example.com/acme/shop.git"),
+        ("git@gitlab.internal:acme/shop.git", "glab", "git@gitlab.internal:acme/shop.git"),
+        ("short:shop", "gh", "git@github.com:acme/shop"),
+        ("https://work/acme/shop", "gh", "https://work/acme/shop"),
+    ],
+)
+def test_the_client_is_told_the_real_host_of_an_ssh_alias(project, client, url, program, named):
+    hosts = {"work": "ssh.github.com", "Lab": "gitlab.example.com", "gitlab.internal": "127.0.0.1"}
+    (settings := project.out / "ssh_config").write_text(
+        "".join(f"Host {alias}\n  HostName {host}\n" for alias, host in hosts.items())
+    )
+    # ssh finds its settings through the password file, and not through HOME.
+    install(project, "ssh", f'#!/bin/sh\nexec {tool("ssh")} -F {settings} "$@"\n')
+    install(project, "glab")
+    project.git("config", "url.git@work:acme/.insteadOf", "short:")
+    project.git("remote", "set-url", "origin", url)
+    project.git("remote", "add", "upstream", "https://example.com/other/shop")
+    client().open_draft("shearpin/x", "Title", "Body")
+    (call,) = calls(project)
+    assert (call[0], option(call, "--repo")) == (program, named)
+
+
+@pytest.mark.slow
 def test_someone_elses_commits_on_the_branch_are_not_overwritten(project, bare):
     theirs = project.git("commit-tree", "main^{tree}", "-p", "main", "-m", "Theirs", cwd=bare)
     run = project.run(f"{FINISH}; git -C {bare} branch shearpin/$SHEARPIN_RUN {theirs}", "--sandbox", "off")
@@ -105,15 +174,11 @@ def test_without_a_remote_the_run_passes_and_says_so_at_once(project):
     assert run.code == 0 and run.err.index("no remote to push to") < run.err.index("Baseline")
 
 
-def test_a_push_that_hangs_is_cut_short(project, bare, monkeypatch):
+def test_a_push_that_hangs_is_cut_short(project, client, monkeypatch):
     monkeypatch.setattr(forge, "TIME_LIMIT", 0.2)
     project.git("config", "remote.origin.receivepack", "sleep 1000; :")
-    repo, keeper = Repository(project.root), Keeper(lambda: None)
-    try:
-        with pytest.raises(MachineError, match="git push gave no answer"):
-            forge.Forge(repo, remotes.target(repo), keeper, project.env).push(repo.head(), "shearpin/x")
-    finally:
-        keeper.close()
+    with pytest.raises(MachineError, match="git push gave no answer"):
+        client().push(project.git("rev-parse", "HEAD"), "shearpin/x")
 
 
 def test_the_target_is_the_branch_that_the_work_started_from(project, bare, monkeypatch):

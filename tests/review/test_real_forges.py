@@ -9,8 +9,8 @@ import pytest
 from agents.scripted_model import LOOPBACK_ONLY
 from project import COUNTING
 from review import forge_api
-from review.remote import add_remote, refs
-from toolbox import TOOLS, need, write
+from review.remote import add_remote, install, refs
+from toolbox import TOOLS, need, tool, write
 
 pytestmark = pytest.mark.slow
 
@@ -55,6 +55,8 @@ def crash_before_the_draft_is_recorded(project):
 def test_gh_opens_one_draft_on_the_remote_that_has_the_branch(project):
     bare, log, offline = hosted(project, "gh", "github.localhost")
     project.git("remote", "add", "upstream", "http://github.localhost/other/shop.git")
+    project.git("remote", "set-url", "origin", "git@work:acme/shop.git")
+    install(project, "ssh", f'#!/bin/sh\nexec {tool("ssh")} -F /dev/null -o HostName=github.localhost "$@"\n')
     run = project.run("echo 0 > n", under=offline).json
     assert run["pull_request"] == forge_api.GITHUB_DRAFT, run["notices"]
     (draft,) = forge_api.drafts(log)
@@ -73,6 +75,7 @@ def test_gh_opens_one_draft_on_the_remote_that_has_the_branch(project):
 
 def test_glab_opens_one_draft(project):
     bare, log, offline = hosted(project, "glab", "gitlab.localhost")
+    project.git("remote", "add", "upstream", "http://gitlab.localhost/other/shop.git")
     run = project.run("echo 0 > n", under=offline).json
     assert run["pull_request"] == forge_api.GITLAB_DRAFT, run["notices"]
     (draft,) = forge_api.drafts(log)

@@ -101,7 +101,7 @@ def command(
     if skill:
         _write(skill_file, files(templates).joinpath("skill.md").read_text("utf-8"))
         made.files.append(str(skill_file))
-        made.notes.append("Commit the skill: a run that starts from uncommitted work is never pushed.")
+        made.notes.append("Commit and push the skill: a run that starts from unpushed work gets no draft.")
     if not root:
         made.notes.append("A run needs a repository: `git init`, and a first commit.")
     out.print(*_lines(made), sep="\n")

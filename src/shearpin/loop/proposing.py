@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from shearpin.core import draft, wording
 from shearpin.core.errors import ShearpinError
+from shearpin.core.state import State
 from shearpin.core.text import counted, one_line
 from shearpin.loop.handover import has_work, repository
 from shearpin.loop.ledger import Ledger
@@ -12,8 +13,8 @@ from shearpin.loop.runs import RunFolder
 from shearpin.system import remotes
 from shearpin.system.forge import Forge
 from shearpin.system.keeper import Keeper
-from shearpin.system.keys import Keys
-from shearpin.system.store import Store
+from shearpin.system.publishing import adds_a_secret
+from shearpin.system.repository import Repository
 
 
 def prepare(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
@@ -40,12 +41,14 @@ def _forge(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | No
     forge = Forge(repo, target, keeper, env)
     if not forge.has(forge.client):
         ledger.notice(f"{forge.client} is not installed, so the branch can be pushed, but no draft opened.")
-    if start.origin.plan or (ref and remotes.on_remote(repo, ref)):
-        return forge
-    if ahead := remotes.unpushed(repo, target.remote, start.base.commit):
-        ledger.notice(
-            f"A push of this run includes {counted(ahead, 'commit')} of yours that {target.remote} lacks."
-        )
+    if not _starts_on_the_remote(ledger.state, repo):
+        tips = remotes.tracked_branches(repo, target.remote).values()
+        unpushed = remotes.unpushed(repo, start.base.commit, tips)
+        if own := set(unpushed) - _plan_commits(ledger.state):
+            ledger.notice(
+                f"This run starts from {counted(len(own), 'commit')} of yours that {target.remote} may lack. "
+                "It gets a draft only if you have pushed your work by the time that it passes."
+            )
     return forge
 
 
@@ -56,8 +59,8 @@ def propose(ledger: Ledger, forge: Forge, reason: str) -> None:
     by_hand = shlex.join(["git", "push", forge.target.remote, delivery.branch])
     consequence = f"The branch was not pushed (`{by_hand}` does that), and no draft was opened"
     try:
-        if adds_a_key(ledger.folder.store, ledger.keys, state.start.base.commit, delivery.commit):
-            ledger.notice(f"{consequence}: its commits add what looks like a key or a token.")
+        if obstacle := _obstacle_to_pushing(ledger, forge, delivery.commit):
+            ledger.notice(f"{consequence}: {obstacle}.")
             return
         forge.push(delivery.commit, delivery.branch)
         consequence = f"The branch was pushed to {forge.target.remote}, but no draft was opened"
@@ -82,11 +85,29 @@ def _holds_uncommitted_work(ledger: Ledger) -> bool:
     return start.uncommitted
 
 
-def adds_a_key(store: Store, keys: Keys, base: str, commit: str) -> bool:
-    """In any commit, since a push publishes what a later turn took out, too. And in binary files."""
-    span = f"{base}..{commit}"
-    log = store.git.text(
-        "log", "--format=", "-p", "-U0", "-M", "--text", "--no-ext-diff", "--no-textconv", span
-    )
-    added = "\n".join(line[1:] for line in log.split("\n") if line.startswith("+"))
-    return keys.redact(added) != added
+def _obstacle_to_pushing(ledger: Ledger, forge: Forge, commit: str) -> str | None:
+    """Say what a push of this commit would publish that it must not. A push cannot be taken back."""
+    state = ledger.state
+    published = state.start.base.commit
+    unpushed = [] if _starts_on_the_remote(state, forge.repo) else forge.unpushed(published)
+    if own := set(unpushed) - _plan_commits(state):
+        return f"it would publish {counted(len(own), 'commit')} of yours that {forge.target.remote} lacks"
+    if unpushed:
+        published = f"{unpushed[-1]}^"
+    if adds_a_secret(ledger.folder.store, ledger.keys, published, commit):
+        return "its commits add what looks like a key or a token"
+    return None
+
+
+def _starts_on_the_remote(state: State, repo: Repository) -> bool:
+    """Whether the baseline was fetched from the remote, as it is for a standing loop's `ref`."""
+    ref = state.spec.repeat.ref if state.spec.repeat else None
+    return bool(ref and remotes.on_remote(repo, ref))
+
+
+def _plan_commits(state: State) -> set[str]:
+    """The commits that this run's planning run made. They are Shearpin's, and are pushed with the build."""
+    if not state.start.origin.plan:
+        return set()
+    plan = RunFolder(state.start.origin.plan).state()
+    return {plan.snapshot(step.number).commit for step in plan.turns} - {plan.start.base.commit}

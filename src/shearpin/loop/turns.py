@@ -19,6 +19,7 @@ from shearpin.system import areas
 from shearpin.system.capture import Capture
 from shearpin.system.checkout import Checkout, Taken
 from shearpin.system.keeper import Cut, Exit, Keeper
+from shearpin.system.publishing import remember_secrets
 from shearpin.system.site import Site
 
 OUTPUT_LIMIT = 1_000_000
@@ -154,6 +155,8 @@ def _written_since(moment: int, checkout: Checkout) -> tuple[str, ...]:
 def _as_found(ledger: Ledger, turn: Turn, taken: Taken, unseen: tuple[str, ...] = ()) -> TurnEnded:
     """The end of a turn by what it left on the disk. Its notes are saved for the next."""
     exchange.keep_notes(ledger, turn)
+    if taken.changes:
+        remember_secrets(ledger.folder.store, ledger.keys, taken.snapshot.commit)
     return TurnEnded(
         turn=turn.number,
         snapshot=taken.snapshot,

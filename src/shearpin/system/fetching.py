@@ -10,7 +10,7 @@ from shearpin.system.repository import Repository
 
 Runner = Callable[[Sequence[str]], tuple[int | None, str]]
 """Runs a command that a stop or a time limit can cut, and gives its exit status and its output."""
-_ONLY_OBJECTS = (
+ONLY_OBJECTS = (
     "--quiet",
     "--no-tags",
     "--no-prune",
@@ -41,5 +41,5 @@ def latest(repo: Repository, ref: str, known: str | None, run: Runner) -> str:
     if not found:
         raise MachineError(f"could not fetch {one_line(ref)}: {remote} has no {one_line(name)}")
     tips = [known, "refs/*"] if known and repo.resolve(known) else []
-    git("fetch", *_ONLY_OBJECTS, *(f"--negotiation-tip={tip}" for tip in tips), "--", remote, found[1])
+    git("fetch", *ONLY_OBJECTS, *(f"--negotiation-tip={tip}" for tip in tips), "--", remote, found[1])
     return found[1]

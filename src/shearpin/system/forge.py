@@ -4,10 +4,13 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from shearpin.core.errors import MachineError
 from shearpin.core.text import one_line
+from shearpin.system import remotes
 from shearpin.system.capture import Capture
+from shearpin.system.fetching import ONLY_OBJECTS
 from shearpin.system.keeper import Keeper
 from shearpin.system.remotes import Target
 from shearpin.system.repository import Repository
@@ -28,6 +31,10 @@ UNATTENDED = {
 # The user's settings could widen a push, and a push option can make GitLab merge.
 _NARROW = ("core.hooksPath=/dev/null", "push.pushOption=")
 _ONLY_THE_BRANCH = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+_OUTPUT_LIMIT = 50_000_000
+"""Bytes. A remote's list of branches and tags must fit."""
+_USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
+_SSH_ONLY_HOSTS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
 _ADDRESS = re.compile(r"https?://[\w.:-]+/[\w./~%-]+/\d+\b")
 
 
@@ -52,7 +59,7 @@ class Forge:
     @property
     def client(self) -> str:
         """`gh` or `glab`: by the remote's host if that tells, or else by what is installed."""
-        host = self.target.host
+        host = self._on_real_host.host
         if "github" in host or "gitlab" in host:
             return "gh" if "github" in host else "glab"
         order = ("glab", "gh") if (self.repo.root / ".gitlab-ci.yml").exists() else ("gh", "glab")
@@ -61,13 +68,31 @@ class Forge:
     def has(self, program: str) -> bool:
         return shutil.which(program, path=self.env.get("PATH")) is not None
 
+    def unpushed(self, commit: str) -> list[str]:
+        """This commit and its ancestors that the remote lacks, newest first.
+
+        The remote is asked, since a branch that was last fetched from it may since have been deleted or rewritten.
+        """
+        source = self._push_address()
+        listing = self._run("git ls-remote", ["git", "ls-remote", "--heads", "--tags", "--", source])
+        tips = {name: tip for tip, name in re.findall(r"^([0-9a-f]+)\t(refs/\S+)$", listing, re.MULTILINE)}
+        known = self.repo.present(list(tips.values()))
+        lacking = remotes.unpushed(self.repo, commit, known)
+        likely = {*remotes.tracked_branches(self.repo, self.target.remote), *_USUAL_BRANCHES}
+        unknown = {tip for name, tip in tips.items() if name in likely} - known
+        if not lacking or not unknown:
+            return lacking
+        # Others have pushed since the last fetch, perhaps on top of this very commit.
+        self._run("git fetch", ["git", "fetch", *ONLY_OBJECTS, "--", source, *sorted(unknown)])
+        return remotes.unpushed(self.repo, commit, known | unknown)
+
     def push(self, commit: str, branch: str) -> None:
         for name, args in pushing(self.repo, self.target.remote, commit, f"refs/heads/{branch}", "-q"):
             self._run(name, ["git", *args])
 
     def open_draft(self, branch: str, title: str, body: str) -> str:
         """Returns its address, or "" if the client does not say. A draft that is already open will do."""
-        client, target = self.client, self.target
+        client, target = self.client, self._on_real_host
         if client == "gh":
             argv = ["gh", "pr", "create", "--draft", "--head", branch, "--title", title, "--body", body]
         else:
@@ -78,11 +103,37 @@ class Forge:
         # Given a choice, each would take a remote that is named `upstream`, where the branch is not.
         if target.host and not target.alone:
             argv += ["--repo", target.url]
+            # For glab, `--repo` only names where the draft goes. It would look for the branch in a fork.
+            if client == "glab":
+                argv += ["--head", target.url]
         addresses = _ADDRESS.findall(self._run(client, argv, harmless="already exists"))
         return addresses[-1] if addresses else ""
 
+    @cached_property
+    def _on_real_host(self) -> Target:
+        """The target, with an SSH alias replaced by its host. The clients take `--repo` as it is written."""
+        alias = self.target.ssh_host
+        if alias is None or not self.has("ssh"):
+            return self.target
+        try:
+            settings = self._run("ssh", ["ssh", "-G", "--", alias])
+        except MachineError:
+            return self.target
+        # An address in place of a name is a tunnel or a private route, and not where the forge's API is.
+        found = re.search(r"^hostname ([\w.-]+\.[A-Za-z][\w-]*)$", settings, re.MULTILINE)
+        if not found:
+            return self.target
+        return self.target.on_host(_SSH_ONLY_HOSTS.get(found[1], found[1]))
+
+    def _push_address(self) -> str:
+        """The remote's name or, if it is pushed to at another URL than it is fetched from, that URL."""
+        remote = self.target.remote
+        fetch_url = self.repo.git.text("remote", "get-url", "--", remote)
+        push_url = self.repo.git.text("remote", "get-url", "--push", "--", remote)
+        return remote if push_url == fetch_url else push_url
+
     def _run(self, name: str, argv: list[str], harmless: str | None = None) -> str:
-        output = Capture(100_000)
+        output = Capture(_OUTPUT_LIMIT)
         env = {**self.env, **UNATTENDED}
         ended = self.keeper.run(argv, cwd=self.repo.root, env=env, timeout=TIME_LIMIT, stdout=output)
         text = re.sub(r"(?m)^hint: .*|(?<=://)[^\s/@]+@", "", output.text())

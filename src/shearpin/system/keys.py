@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from shearpin.core import redaction
 from shearpin.core.record import Record
+from shearpin.system import env_files
+from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted
 
 R = TypeVar("R", bound=Record)
@@ -34,13 +37,23 @@ class Keys:
         """`more` are secrets that neither a name nor a shape gives away."""
         home = Path(os.path.expanduser("~"))
         self._secrets = dict.fromkeys(more, "") | dict(sorted(redaction.among(env.items())))
-        self._read_at = {project / ".env": 0}
-        for variable, usual, names in _FILES:
-            self._read_at |= {Path(env.get(variable) or home / usual, name): 0 for name in names}
+        self._learn(list(self._secrets))
+        self._project = project
+        self._logins = [
+            Path(env.get(variable) or home / usual, name)
+            for variable, usual, names in _FILES
+            for name in names
+        ]
+        self._read_at: dict[Path, int] = {}
 
     def redact(self, text: str) -> str:
         self._refresh()
         return redaction.redact(redaction.without_cut_words(text), self._secrets)
+
+    def find(self, text: str) -> set[str]:
+        """The secrets that the text holds."""
+        self._refresh()
+        return redaction.find(text, self._secrets)
 
     def redact_bytes(self, data: bytes) -> bytes:
         return self.redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
@@ -60,16 +73,28 @@ class Keys:
 
         return _rewritten(record, reveal)
 
+    @cached_property
+    def _files(self) -> dict[Path, Callable[[str], list[str]]]:
+        """Each file that may hold secrets, with the function that finds them in its text."""
+        logins = dict.fromkeys(self._logins, redaction.in_file)
+        return logins | dict.fromkeys(env_files.find(self._project), env_files.secrets_in)
+
     def _refresh(self) -> None:
         """An agent renews its tokens as it works. The old ones stay secret too."""
-        for path, read_at in self._read_at.items():
+        for path, secrets_in in self._files.items():
             try:
-                self._read_at[path] = path.stat().st_mtime_ns
+                changed_at = path.stat().st_mtime_ns
             except OSError:
                 continue
-            if self._read_at[path] != read_at:
-                text = (read_untrusted(path.resolve(), _FILE_LIMIT) or b"").decode(errors="replace")
-                self._secrets = dict.fromkeys(redaction.in_file(text), "") | self._secrets
+            if changed_at != self._read_at.get(path):
+                self._read_at[path] = changed_at
+                text = decode(read_untrusted(path.resolve(), _FILE_LIMIT) or b"", fallback="utf-8")
+                self._learn(secrets_in(text))
+
+    def _learn(self, secrets: Iterable[str]) -> None:
+        for secret in secrets:
+            for text in (secret, *redaction.spellings(secret)):
+                self._secrets.setdefault(text, "")
 
 
 def _rewritten(record: R, change: Callable[[str], str]) -> R:

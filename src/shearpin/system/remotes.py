@@ -1,9 +1,12 @@
 """Which remote, and which of its branches, a piece of work is meant for."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from shearpin.system.repository import Repository
+
+_HOST = re.compile(r"^(?!file:)(?P<before>(?:\w+://)?(?:[^/@]+@)?)(?P<host>[\w.-]+)(?=[:/])")
 
 
 @dataclass(frozen=True)
@@ -19,8 +22,25 @@ class Target:
     @property
     def host(self) -> str:
         """Empty for a folder on this machine."""
-        found = re.match(r"(?!file:)(?:\w+://)?(?:[^/@]+@)?([\w.-]+)(?::|(?=/))", self.url)
-        return found[1].lower() if found and ":" in self.url else ""
+        return _host_of(self.url).lower()
+
+    @property
+    def ssh_host(self) -> str | None:
+        """The host as it is written, if it is reached by SSH. It may be an alias from `~/.ssh/config`."""
+        scheme, has_scheme, _ = self.url.partition("://")
+        if has_scheme and "ssh" not in scheme:
+            return None
+        return _host_of(self.url) or None
+
+    def on_host(self, host: str) -> "Target":
+        """The same target, with another host in its URL."""
+        url = _HOST.sub(lambda found: found["before"] + host, self.url)
+        return replace(self, url=url)
+
+
+def _host_of(url: str) -> str:
+    found = _HOST.match(url)
+    return found["host"] if found and ":" in url else ""
 
 
 def target(repo: Repository, ref: str | None = None) -> Target | None:
@@ -28,7 +48,10 @@ def target(repo: Repository, ref: str | None = None) -> Target | None:
     settings, urls = repo.settings, _urls(repo)
 
     def at(remote: str, branch: str | None) -> Target:
-        return Target(remote, re.sub(r"^(https?://)[^/]+@", r"\1", urls[remote]), len(urls) == 1, branch)
+        # `url.BASE.insteadOf` may turn a short name into the forge's address.
+        expanded = repo.git.text("ls-remote", "--get-url", "--", remote)
+        url = expanded if _host_of(expanded) else urls[remote]
+        return Target(remote, re.sub(r"^(https?://)[^/]+@", r"\1", url), len(urls) == 1, branch)
 
     if ref and (place := on_remote(repo, ref)):
         # A tick fetches it without moving a ref, so the repository may know nothing of that branch.
@@ -62,9 +85,19 @@ def on_remote(repo: Repository, ref: str) -> tuple[str, str] | None:
     return None
 
 
-def unpushed(repo: Repository, remote: str, commit: str) -> int:
-    """How many commits lead to this one that the remote is not known to have."""
-    return int(repo.git.text("rev-list", "--count", commit, "--not", f"--remotes={remote}"))
+def unpushed(repo: Repository, commit: str, tips: Iterable[str]) -> list[str]:
+    """This commit and its ancestors, newest first, less those that a remote's `tips` lead to."""
+    revisions = [commit, *(f"^{tip}" for tip in tips), ""]
+    return repo.git.text("rev-list", "--stdin", stdin="\n".join(revisions).encode()).split()
+
+
+def tracked_branches(repo: Repository, remote: str) -> dict[str, str]:
+    """Each of the remote's branches, by its full name there, with its commit when it was last fetched."""
+    prefix = f"refs/remotes/{remote}/"
+    rows = map(
+        str.split, repo.git.text("for-each-ref", "--format=%(refname) %(objectname)", prefix).splitlines()
+    )
+    return {f"refs/heads/{name.removeprefix(prefix)}": commit for name, commit in rows}
 
 
 def _urls(repo: Repository) -> dict[str, str]:

@@ -87,7 +87,9 @@ def after_review(state: State) -> str | None:
     if not review.applied:
         return "The same `shearpin run` command now builds it, on top of that branch."
     pushes = (
-        " Commit them first, or the build gets no pull request." if state.spec.review.pull_request else ""
+        " Commit and push them first, or the build gets no pull request."
+        if state.spec.review.pull_request
+        else ""
     )
     return f"Edit the plan and the tests if you like.{pushes} The same `shearpin run` command then builds it."
 

@@ -19,11 +19,11 @@ from shearpin.fleet.protocol import News
 from shearpin.loop import notifying, session
 from shearpin.loop.handover import deliver, has_work
 from shearpin.loop.ledger import Ledger
-from shearpin.loop.proposing import adds_a_key
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing.book import Book
 from shearpin.system import stopping
 from shearpin.system.keys import Keys
+from shearpin.system.publishing import adds_a_secret
 
 _ASKED_FOR = (names.BY_FLEET_STOP, stopping.BY_STOP, stopping.BY_LATCH)
 """Any other stop is a signal, as from a machine that is shutting down, and the run goes on elsewhere."""
@@ -66,6 +66,7 @@ class Scribe:
         """The run on record, as a local one that can be resumed."""
         assert self.note.run
         folder, files, repo = yard.evict(self.note.run), self._record.files(), self._remote.repo
+        self._record.unpack_snapshots()
         self._state = carrying.unpack_journal(folder, files, repo, spec, self._lease.job.heard(folder.id))
         self._remote.check_out(base := self._state.start.base.commit)
         carrying.unpack_rest(folder, files, repo, base)
@@ -115,7 +116,7 @@ class Scribe:
             return self._undelivered(run, "its commits add what looks like a key or a token")
         try:
             if not self._remote.holds(delivery.branch, delivery.commit):
-                self._remote.push(delivery.commit, f"refs/heads/{delivery.branch}", {}, PAUSES)
+                self._remote.push(delivery.commit, f"refs/heads/{delivery.branch}", PAUSES)
         except (Unreachable, Overtaken) as error:
             self._note(unpushed=True)
             return self._undelivered(run, self.keys.redact(str(error)))
@@ -151,28 +152,23 @@ class Scribe:
         self.note = self.note.model_copy(update=facts)
 
     def _write(self) -> None:
-        state, files, snapshots, env = self._state, {}, [], {}
+        state, files, snapshots, store = self._state, {}, [], None
         if state:
             folder = RunFolder(state.start.run)
             files = carrying.packed(folder, state, self.keys)
             self._note(stop=self.note.stop or self._asked_for(state))
             snapshots = [commit for commit in _snapshots(state) if not self._leaks_in(state, commit)]
-            env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(str(folder.store.path / "objects"))}
+            store = folder.store
         memory = self.book.read() if self.book else None
         self._note(run=state and state.start.run, memory=memory)
-        self._record.write(self.note, files, snapshots, env)
+        self._record.write(self.note, files, snapshots, store)
 
     def _leaks_in(self, state: State, commit: str) -> bool:
         if commit not in self._leaks:
             base, store = state.start.base.commit, RunFolder(state.start.run).store
-            self._leaks[commit] = commit != base and adds_a_key(store, self.keys, base, commit)
+            self._leaks[commit] = commit != base and adds_a_secret(store, self.keys, base, commit)
         return self._leaks[commit]
 
 
 def _snapshots(state: State) -> list[str]:
     return [state.snapshot(step.number).commit for step in state.steps]
-
-
-def _quoted(path: str) -> str:
-    """A colon would otherwise end it."""
-    return '"' + path.replace("\\", "\\\\").replace('"', '\\"') + '"'
