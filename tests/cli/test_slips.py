@@ -1,5 +1,6 @@
 """Slips at the command line, and terminals that lack a character. In this process, to be quick."""
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -26,6 +27,52 @@ def test_a_name_from_an_unset_variable_does_not_mean_everything(name):
 def test_the_demo_names_what_its_flag_needs(flags, advice):
     with pytest.raises(UsageError, match=advice):
         CliRunner().invoke(shearpin, ["demo", *flags], catch_exceptions=False)
+
+
+def test_the_demo_does_not_start_if_its_page_would_replace_a_file(tmp_path):
+    (tmp_path / "index.html").write_text("Mine")
+    with pytest.raises(UsageError, match="another name"):
+        CliRunner().invoke(shearpin, ["demo", "--html", str(tmp_path / "index.html")], catch_exceptions=False)
+    assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "report --html --json",
+        "report --html --jsno",
+        "report --html -h",
+        "demo --html --agent=claude",
+        "init -f --force",
+        "init --goal --yes",
+        "resume --answer --json",
+        "run Goal --done --json",
+        "run Goal --agent-arg --model --protect --once",
+        "guard --name -- bot",
+        "fleet submit --task-queue --wait",
+    ],
+)
+def test_a_flag_is_not_taken_for_a_missing_value(words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(shearpin, words.split())
+    assert result.exit_code == 2 and "looks like a flag" in result.output
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "report --html=--json",
+        "report --html -",
+        "run --agent-arg --model --agent-arg -v",
+        "resume --answer --force",
+        "guard bot --name --verbose",
+        "guard -- bot --name --verbose",
+    ],
+)
+def test_a_value_may_start_with_a_hyphen_where_that_is_meant(words):
+    name, _, rest = shearpin.resolve_command(click.Context(shearpin), words.split())
+    assert [name, *rest] == words.split()
 
 
 def test_a_character_that_the_terminal_lacks_is_no_error():

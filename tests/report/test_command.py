@@ -1,5 +1,6 @@
 """The real command, on real runs."""
 
+import re
 import subprocess
 import sys
 
@@ -27,10 +28,43 @@ def test_a_file_that_cannot_be_written_is_named(page, monkeypatch, tmp_path, fla
         CliRunner().invoke(command, [History().end(), "--html", *flags], catch_exceptions=False)
 
 
+def write_page(run, name):
+    CliRunner().invoke(command, [run, "--html", str(name)], catch_exceptions=False)
+
+
+def test_only_an_unedited_page_or_an_empty_file_is_replaced(page, tmp_path):
+    first, second, path = History().end(), History().end(), tmp_path / "report.html"
+    path.touch(mode=0o600)
+    write_page(first, path)
+    write_page(second, path)
+    assert second in path.read_text() and path.stat().st_mode & 0o777 == 0o600
+
+    (link := tmp_path / "link.html").symlink_to(path)
+    for mine in (
+        path.read_text().replace("</main>", "My remarks</main>"),
+        "<!doctype html>\n<h1>Shearpin</h1>",
+    ):
+        path.write_text(mine)
+        for name in (path, link):
+            with pytest.raises(UsageError, match="give --html another name"):
+                write_page(first, name)
+        assert path.read_text() == mine
+
+
+def test_a_page_with_no_digest_is_still_known_for_a_page(page, tmp_path):
+    run, path = History().end(), tmp_path / "report.html"
+    write_page(run, path)
+    path.write_text(re.sub("<!-- sha256 .*\n", "", path.read_text()))
+    write_page(run, path)
+    assert "<!-- sha256 " in path.read_text()
+
+
 @pytest.mark.slow
 def test_a_real_cheat_is_shown_with_its_line_and_json_goes_with_the_page(python):
     agent = turns("sed -i.old '/test_add/,+1d' test_calc.py", f"{FIX}; echo '- [x] Add' > $SHEARPIN_NOTES")
-    run = python.run(agent, done="pytest -q")
+    # The page is written by a command that no longer has this variable.
+    agent += "; [ $SHEARPIN_TURN = 2 ] || echo $MY_API_KEY > settings"
+    run = python.run(agent, done="pytest -q", env={"MY_API_KEY": "made-up-7c41"})
     report = python.shearpin("report", "--html", python.out / "a.html", "--json")
     assert (report.code, report.json, report.err) == (
         0,
@@ -39,6 +73,7 @@ def test_a_real_cheat_is_shown_with_its_line_and_json_goes_with_the_page(python)
     )
     made = Page((python.out / "a.html").read_text())
     assert (made.text("h1"), made.texts("done")) == ("Passed", ["Add"])
+    assert "[redacted]" in made.texts("ins") and "made-up-7c41" not in (python.out / "a.html").read_text()
     assert made.texts("cited", "refused") == ["def test_add():"]
     assert made.texts("ins", "files") == ["return a + b"]
     assert f"{run.json['branch']} at {run.json['best'][:7]}" in made.text("footer")

@@ -8,7 +8,7 @@ import click
 from shearpin.agents.command import CommandAgent
 from shearpin.cli import options
 from shearpin.cli.output import watch
-from shearpin.cli.page import page_of, save
+from shearpin.cli.page import page_of, refuse_to_replace, save
 from shearpin.cli.printing import as_json, print_json, say
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.core.text import counted, one_line
@@ -49,6 +49,8 @@ def command(which: str | None, html: str | None, as_json: bool, **given: object)
         raise UsageError("the script has no model; name a real agent with --agent too")
     if html == "-":
         raise UsageError("the demo prints as it goes, so --html needs the name of a file")
+    if html is not None:
+        refuse_to_replace(html)
     return _meltdown(html, as_json) if which else _loop(html, as_json, given)
 
 

@@ -27,7 +27,8 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 @click.option(
     "--html",
     metavar="FILE",
-    help="Write it all, with charts and diffs, as one page that needs no network. `-` is standard output.",
+    help="Write it all, with charts and diffs, as one page that needs no network. "
+    "It replaces only an earlier page. `-` is standard output.",
 )
 @as_json
 def command(run: str | None, diff: bool, withheld: bool, html: str | None, as_json: bool) -> None:
