@@ -109,6 +109,9 @@ class Fleet:
     def begin(self, command, *args, **where):
         return self.desk.start("fleet", command, "--address", self.address, *args, **where)
 
+    def batches(self):
+        return self.temporal("workflow", "list", "--query", "WorkflowType = 'shearpin.batch'")
+
     def status(self, *args):
         return self("status", "--json", *args).json
 

@@ -60,12 +60,12 @@ def test_each_repository_gets_its_branch_or_fails_alone_and_none_runs_twice(flee
     assert (fleet.out / "saw").read_text().strip() == KEY
     told = history(fleet, shop["batch"])
     assert "all checks pass" in told and KEY not in told
-    pushed = fleet.git(good, "log", "--all", "-p", "-m")
-    assert "[redacted $MY_API_KEY]" in pushed and KEY not in pushed
+    pushed = fleet.git(good, "log", "--all", "-p", "-m", "--text")
+    assert not [text for text in (KEY, "redacted", "2 problems", "all checks pass") if text in pushed]
 
     again = fleet("submit", good + "/", green, "--wait", "--json")
     assert (again.code, again.json) == (0, [shop, healthy]) and "already submitted" in again.err
-    assert fleet.calls() == ["shop a 1", "shop a 2"] and len(fleet.temporal("workflow", "list")) == 1
+    assert fleet.calls() == ["shop a 1", "shop a 2"] and len(fleet.batches()) == 1
     assert re.search(rf"{re.escape(good)} +passed +2 +2 → 0 +\$0.50 +{remote.DRAFT}", fleet("status").out)
 
     # Where Temporal knows nothing of the batch, as after its retention, the repository still does.
@@ -96,6 +96,24 @@ def test_the_budget_is_for_the_whole_batch_and_a_retry_goes_on_within_a_new_one(
     assert [run["outcome"] for run in second.json] == ["passed", "passed", "exhausted"]
     assert fleet.calls() == ["x a 1", "x a 2", "y a 1", "y a 2"]
     assert sorted(run["repo"] for run in fleet.status()) == named[1::2]
+
+
+def test_a_retry_goes_on_from_any_machine_and_starts_afresh_only_without_the_secret(fleet):
+    shop = fleet.remote("shop", start=3)
+    fleet.spec()
+    fleet.worker("a")
+    (first,) = fleet("submit", shop, "--max-turns", "1", "--wait", "--json").json
+    # The secret survives a slip like this, and a machine that has never had it can ask for the retry.
+    fleet.temporal("workflow", "terminate", "--workflow-id", "shearpin.secret")
+    colleague = {"SHEARPIN_HOME": str(fleet.base / "colleague")}
+    (second,) = fleet("submit", shop, "--retry", "--max-turns", "2", "--wait", "--json", env=colleague).json
+    assert (second["run"], second["distance"]) == (first["run"], 1)
+
+    fleet.worker("b", "--namespace", "platform")
+    (third,) = fleet("submit", shop, "--namespace", "platform", "--retry", "--wait", "--json").json
+    assert third["outcome"] == "passed" and "started afresh" in third["notices"][-1]
+    assert fleet.branches(shop) == sorted(["main", first["branch"], third["branch"]])
+    assert fleet.calls() == ["shop a 1", "shop a 2", "shop b 1", "shop b 2", "shop b 3"]
 
 
 def test_the_breaker_starts_no_more_runs_when_the_first_ones_cheat(fleet):

@@ -103,7 +103,7 @@ def test_a_stop_after_a_machine_has_died_forgets_no_spend(fleet):
 
     assert fleet("stop", "--json").json["unconfirmed"]
     fleet.worker("b")
-    wait_for(lambda: fleet.temporal("workflow", "list")[0]["status"].endswith("CANCELED"))
+    wait_for(lambda: fleet.batches()[0]["status"].endswith("CANCELED"))
     (run,) = fleet.status()
     assert (run["outcome"], run["phase"], run["usage"]["cost"]) == ("stopped", "finished", 0.5)
     (run,) = fleet("submit", shop, "--retry", "--wait", "--json").json
@@ -140,7 +140,8 @@ def test_a_stop_ends_a_batch_on_every_worker_and_only_a_retry_goes_on(fleet):
     hang(fleet, at=1)
     for name in "ab":
         fleet.worker(name, "--concurrency", "1")
-    waiting = fleet.begin("submit", *named, "--wait", "--json")
+    # No heartbeat is due before the test's end, so the workers must hear of the stop in another way.
+    waiting = fleet.begin("submit", *named, "--takeover", "10h", "--wait", "--json")
     agents = fleet.hanging(2)
     shared = fleet("submit", *named, fleet.remote("w"), "--max-total-cost", "5")
     assert shared.code == 2 and "cannot share a budget" in shared.err

@@ -3,6 +3,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from temporalio.converter import DataConverter
 
 from shearpin.core import events as ev
 from shearpin.core.batch import (
@@ -22,7 +23,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.rewinding import Heard, rewound
 from shearpin.core.spec import Spec
 from shearpin.core.state import replay
-from shearpin.core.summary import summarise
+from shearpin.core.summary import Run, summarise
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 from shearpin.fleet.schedules import cron_lines
@@ -139,11 +140,29 @@ def test_the_snapshot_of_a_reverted_turn_is_not_needed():
     assert rewound(events, {"c2"}, NOTHING) == events
 
 
+def size(run):
+    """As Temporal's SDK sends it."""
+    return len(DataConverter.default.payload_converter.to_payloads([run.model_dump()])[0].data)
+
+
+@pytest.mark.parametrize("limit", [4000, RUN_LIMIT])
+def test_a_run_of_any_length_fits_and_keeps_its_count_and_its_cheat(limit):
+    cheat = (Finding(rule="test-removed", message="no"),)
+    later = (event for number in range(2, 301) for event in turn(number, 1.0))
+    whole = summarise(replay([*OPENING, *turn(1, 1.0, cheat), *later]), "passed", "")
+    whole = whole.model_copy(update={"goal": "é" * 50_000, "notices": ["é" * 600] * 100})
+    run = abridged(abridged(whole), limit)
+    assert size(run) <= limit and run.judged_turns == 300 and run.turns[-1] == whole.turns[-1]
+    member = Member(repo="r", run="1")
+    assert score(member, Start(None), run) == score(member, Start(None), whole)
+    assert Run.model_validate(run.model_dump()) == run and "turns_left_out" not in whole.model_dump()
+
+
 def test_a_long_run_fits_in_the_history_and_still_shows_its_cheats():
     findings = tuple(Finding(rule="test-removed", message="x" * 200) for _ in range(50))
     events = [*OPENING, *(event for number in range(1, 26) for event in turn(number, 1.0, findings))]
     run = abridged(summarise(replay(events), "exhausted", ""))
-    assert len(str(run.model_dump())) <= RUN_LIMIT
+    assert size(run) <= RUN_LIMIT
     assert all(each.findings[0].rule == "test-removed" and each.broke_boundary for each in run.turns)
 
 

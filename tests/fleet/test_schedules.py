@@ -1,6 +1,7 @@
 """A standing loop on the fleet."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -11,20 +12,22 @@ REPEAT = "[repeat]\nevery = '1d'\nmax_turns_per_day = 3\n"
 
 
 def tick(fleet, name):
-    """The runs of a tick that is asked for now, or of the first."""
-
-    def ticks():
-        return fleet.temporal("schedule", "describe", "--schedule-id", name)["info"]
-
-    wait_for(lambda: ticks().get("recentActions") and not ticks().get("runningWorkflows"))
-    before = ticks()["actionCount"]
+    """The runs of a tick that is asked for now."""
+    before = len(ticks(fleet))
+    wait_for(lambda: not fleet.temporal("schedule", "describe", "-s", name)["info"].get("runningWorkflows"))
     fleet.temporal("schedule", "trigger", "--schedule-id", name)
-    wait_for(lambda: ticks()["actionCount"] != before)
-    return ended(fleet)
+    return ended(fleet, before + 1)
 
 
-def ended(fleet):
-    return wait_for(lambda: all(run["phase"] == "finished" for run in fleet.status()) and fleet.status())
+def ticks(fleet):
+    query = "WorkflowType = 'shearpin.tick' AND ExecutionStatus != 'Running'"
+    return fleet.temporal("workflow", "list", "--query", query)
+
+
+def ended(fleet, count=1):
+    """Temporal's own command is asked while waiting, since it starts far faster than `fleet status`."""
+    wait_for(lambda: time.sleep(0.2) or len(ticks(fleet)) >= count)
+    return fleet.status()
 
 
 def test_an_accepted_loop_becomes_a_schedule_and_remembers_from_worker_to_worker(fleet):

@@ -16,6 +16,7 @@ from shearpin.fleet.job.remote import Remote
 from shearpin.fleet.workflow import BatchWorkflow
 from shearpin.loop.runs import RunFolder
 from shearpin.system.keeper import Keeper
+from shearpin.system.store import Store
 
 STORED = Path(__file__).parents[1] / "stored/fleet"
 
@@ -33,8 +34,25 @@ def test_a_stored_record_opens_whole_under_the_spec_that_was_submitted(project, 
     spec = Spec.model_validate({"goal": "As submitted", "done": "./check.sh"})
     with closing(Keeper(lambda: None)) as keeper:
         (remote := Remote(str(STORED / "repository.bundle"), project.root, keeper, lambda: None)).clone()
-        record = RemoteRecord(remote, "413365d37e")
+        record = RemoteRecord(remote, "413365d37e", "secret")
     result = record.note.result
     state = carrying.unpack_journal(RunFolder(result.run), record.files(), remote.repo, spec, Heard(Usage()))
     assert (state.end.outcome, state.usage.cost, state.spec.goal) == ("exhausted", 0.25, "As submitted")
     assert state.snapshot(state.best).commit == result.best != result.base
+
+
+def test_a_stored_record_goes_on_sealed(project, monkeypatch):
+    monkeypatch.setattr("os.environ", project.env)
+    project.git("clone", "-q", "--mirror", STORED / "repository.bundle", bare := project.base / "shop.git")
+    with closing(Keeper(lambda: None)) as keeper:
+        (remote := Remote(str(bare), project.root, keeper, lambda: None)).clone()
+        old = RemoteRecord(remote, "413365d37e", "secret")
+        note, files = old.note, old.files()
+        old.write(note, files, [note.result.base, note.result.best], Store(remote.repo.git_dir))
+        new = RemoteRecord(remote, "413365d37e", "secret")
+    assert (new.note, new.files()) == (note, files)
+    assert project.git("ls-tree", "--name-only", new.ref, cwd=bare).split() == [
+        "chunks",
+        "index",
+        "note.json",
+    ]

@@ -1,5 +1,6 @@
 """A batch's runs as scripts see them, and small enough for Temporal to carry."""
 
+import json
 from typing import Literal
 
 from pydantic import field_serializer
@@ -7,10 +8,11 @@ from pydantic import field_serializer
 from shearpin.core.batch import Member, Terms
 from shearpin.core.record import Record
 from shearpin.core.summary import EXIT_CODES, Run, Standing, timestamp
+from shearpin.core.text import head
 from shearpin.core.usage import Usage
 
 RUN_LIMIT = 16_000
-"""Bytes of one run in Temporal's history, beyond which its turns list fewer findings."""
+"""Bytes of one run in Temporal's history, beyond which it is abridged."""
 
 
 class Progress(Record):
@@ -77,13 +79,44 @@ def ended(run: Run | None, terms: Terms, member: Member, at: float, outcome: Sta
 
 
 def abridged(run: Run, limit: int = RUN_LIMIT) -> Run:
-    """A turn lists its broken boundaries first, so those are the last to go."""
+    """The run within `limit` bytes. First its turns list fewer findings, then texts are cut, then old turns go."""
+    # A turn lists its broken boundaries first, so those are the last findings to go.
     for most in (50, 10, 3, 1, 0):
         turns = [turn.model_copy(update={"findings": turn.findings[:most]}) for turn in run.turns]
         run = run.model_copy(update={"turns": turns})
-        if len(str(run.model_dump())) <= limit:
+        if _size(run) <= limit:
+            return run
+    return _without_old_turns(_with_short_texts(run, limit // 20), limit)
+
+
+def _size(record: Record) -> int:
+    """In bytes, as Temporal's SDK writes it."""
+    return len(json.dumps(record.model_dump(), separators=(",", ":")))
+
+
+def _with_short_texts(run: Run, limit: int) -> Run:
+    texts = {
+        "goal": head(run.goal, limit),
+        "reason": head(run.reason, limit),
+        "question": run.question and head(run.question, limit),
+        "notices": [head(notice, limit // 2) for notice in run.notices[-4:]],
+    }
+    return run.model_copy(update=texts)
+
+
+def _without_old_turns(run: Run, limit: int) -> Run:
+    """The last turn stays. So does one that broke a boundary, if any did, since the breaker looks for those."""
+    excess = _size(run) + len(',"turns_left_out":1000000') - limit
+    refused = [turn for turn in run.turns[:-1] if turn.broke_boundary]
+    others = [turn for turn in run.turns[:-1] if not turn.broke_boundary]
+    left_out = set()
+    for turn in [*others, *refused[:-1]]:
+        if excess <= 0:
             break
-    return run
+        left_out.add(turn.turn)
+        excess -= _size(turn) + 1
+    turns = [turn for turn in run.turns if turn.turn not in left_out]
+    return run.model_copy(update={"turns": turns, "turns_left_out": run.turns_left_out + len(left_out)})
 
 
 def exit_code(runs: list[RepoRun]) -> int:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import PlainSerializer
+from pydantic import Field, PlainSerializer
 
 from shearpin.core.decide import next_rest
 from shearpin.core.events import Outcome
@@ -66,6 +66,12 @@ class Run(Record):
     reviewed_by: str | None
     loop: str | None
     """The standing loop that asked for it."""
+    turns_left_out: int = Field(default=0, exclude_if=lambda count: count == 0)
+    """On the fleet: how many of a long run's judged turns are missing from `turns`."""
+
+    @property
+    def judged_turns(self) -> int:
+        return len(self.turns) + self.turns_left_out
 
 
 def summarise(state: State, outcome: Standing, reason: str) -> Run:

@@ -25,26 +25,31 @@ from shearpin.core.batch_summary import Progress, abridged, ended
 from shearpin.core.events import Outcome
 from shearpin.core.summary import Run
 from shearpin.core.text import one_line
-from shearpin.fleet import names
+from shearpin.fleet import names, secret
 from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.protocol import Assignment, Job, News, Word, line
+from shearpin.fleet.stop_watcher import StopWatcher
 from shearpin.system import stopping
 
-BEAT = 0.5
-"""Seconds. A stop reaches a worker in the answer to a heartbeat."""
+_POLL = 0.25
+"""Seconds between two messages to the run's process, and between tries of a heartbeat that failed."""
 _FRESH, _INVESTED = (3, 1), (8, 15)
 """How often a remote may fail, and the seconds between tries: before any turn was paid for, and after."""
 _LONGEST_LINE = 8_000_000
 
 
 class Attempt:
-    def __init__(self, assignment: Assignment, worker: str, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, assignment: Assignment, worker: str, tell: Callable[[str], None], stops: StopWatcher
+    ) -> None:
         info = activity.info()
         self._assignment, self._tell, self._info = assignment, tell, info
         earlier = Progress.model_validate(info.heartbeat_details[0]) if info.heartbeat_details else Progress()
         self._progress = earlier.model_copy(update={"worker": worker})
         self._handle = activity.client().get_async_activity_handle(task_token=info.task_token)
+        self._stop_asked = stops.watch(info.workflow_id or "", info.workflow_run_id or "")
         self._until = 0.0
+        self._next_beat = 0.0
         self._stop: str | None = None
         self._leaving = False
 
@@ -54,12 +59,13 @@ class Attempt:
         if self._progress.run is None and (halt := await self._halt()):
             self._progress = Progress()
             return self._ended(halt.outcome, f"not started: {halt.reason}")
+        record_secret = await secret.of_namespace(activity.client())
         await self._beat()
         self._say("resuming" if (before := self._progress.run) else "starting")
-        news = await self._work()
+        news = await self._work(record_secret)
         if news.again is None:
             assert news.run
-            self._progress = self._progress.model_copy(update={"run": news.run})
+            self._progress = self._progress.model_copy(update={"run": abridged(news.run)})
             self._say(f"{news.run.outcome}: {news.run.reason}")
             return self._progress.model_dump()
         advanced = _turns(self._progress.run) > _turns(before)
@@ -84,7 +90,7 @@ class Attempt:
         halt = await found.memo_value(names.HALT, None)
         return Halt.model_validate(halt) if halt else None
 
-    async def _work(self) -> News:
+    async def _work(self, record_secret: str) -> News:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "shearpin.fleet.job"),
             stdin=asyncio.subprocess.PIPE,
@@ -96,9 +102,14 @@ class Attempt:
         )
         assert process.stdin
         execution, seen = self._info.workflow_run_id or "", self._progress.run
-        process.stdin.write(
-            line(Job(assignment=self._assignment, execution=execution, seen=seen, until=self._until))
+        job = Job(
+            assignment=self._assignment,
+            execution=execution,
+            seen=seen,
+            until=self._until,
+            secret=record_secret,
         )
+        process.stdin.write(line(job))
         listening = asyncio.create_task(self._listen(process))
         renewing = asyncio.create_task(self._renew(process))
         while not listening.done():
@@ -125,8 +136,12 @@ class Attempt:
 
     async def _renew(self, process: asyncio.subprocess.Process) -> None:
         while (pipe := process.stdin) and not pipe.is_closing():
-            await asyncio.sleep(BEAT)
-            await self._beat()
+            await asyncio.sleep(_POLL)
+            if self._stop_asked.done() and self._stop_asked.result():
+                self._stop = self._stop or names.BY_FLEET_STOP
+                self._write(pipe)
+            if time.monotonic() >= self._next_beat:
+                await self._beat()
             self._write(pipe)
             if self._stop or self._leaving:
                 # One that is suspended would not hear.
@@ -146,6 +161,7 @@ class Attempt:
             self._leaving = self._leaving or error.status == RPCStatusCode.NOT_FOUND
             return
         self._until = began + lease
+        self._next_beat = began + self._assignment.heartbeat_interval
 
     def _cancelled(self, pipe: asyncio.StreamWriter) -> None:
         if stopping.is_latched():
@@ -172,11 +188,11 @@ class Attempt:
     def _ended(self, outcome: Outcome, reason: str) -> dict[str, Any]:
         terms, member = self._assignment.terms, self._assignment.member
         run = ended(self._progress.run, terms, member, time.time(), outcome, reason)
-        return self._progress.model_copy(update={"run": run}).model_dump()
+        return self._progress.model_copy(update={"run": abridged(run)}).model_dump()
 
     def _say(self, what: str) -> None:
         self._tell(f"{one_line(self._assignment.member.repo)}: {one_line(what, 400)}")
 
 
 def _turns(run: Run | None) -> int:
-    return len(run.turns) if run else 0
+    return run.judged_turns if run else 0

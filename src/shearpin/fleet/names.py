@@ -10,6 +10,8 @@ LAST_HEARD = "last heard"
 """A signal with the heartbeats of a batch's runs, which Temporal drops when it cancels one that has no worker."""
 SERIES = "shearpin"
 """In a schedule's memo, which tells it from the namespace's others."""
+SECRET = "shearpin.secret"
+"""The type, id and task queue of the workflow that holds the secret which records are sealed with."""
 BY_FLEET_STOP = "stopped by `shearpin fleet stop`"
 
 

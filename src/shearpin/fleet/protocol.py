@@ -2,6 +2,8 @@
 
 import json
 
+from pydantic import Field
+
 from shearpin.core.batch import Member, Terms
 from shearpin.core.record import Record
 from shearpin.core.rewinding import Heard
@@ -22,6 +24,11 @@ class Assignment(Record):
         return self.terms.takeover * 0.8
 
     @property
+    def heartbeat_interval(self) -> float:
+        """Seconds. Four heartbeats fit in a lease, and Temporal Cloud bills for each."""
+        return self.terms.takeover * 0.2
+
+    @property
     def spec(self) -> Spec:
         spec = self.terms.spec
         if self.max_cost is None:
@@ -38,6 +45,8 @@ class Job(Record):
     seen: Run | None
     """The run as the last attempt left it in a heartbeat."""
     until: float
+    secret: str = Field(repr=False)
+    """What the record is sealed with. It comes through this pipe, so no agent finds it in its environment."""
 
     def heard(self, run: str) -> Heard:
         if self.seen and self.seen.run == run:

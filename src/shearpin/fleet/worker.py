@@ -21,6 +21,7 @@ from shearpin.fleet import names, yard
 from shearpin.fleet.attempt import Attempt
 from shearpin.fleet.connection import PATIENCE, Server, connected
 from shearpin.fleet.protocol import Assignment
+from shearpin.fleet.stop_watcher import StopWatcher
 from shearpin.fleet.workflow import BatchWorkflow, TickWorkflow
 from shearpin.loop.supervision import stop_signals
 from shearpin.system import stopping
@@ -90,9 +91,11 @@ def _bookkeeper(client: Client, post: Post) -> Worker:
 
 
 async def _take_runs(client: Client, post: Post, leaving: Callable[[], bool]) -> None:
+    stops = StopWatcher(client)
+
     @activity.defn(name=names.RUN)
     async def run(assignment: dict[str, Any]) -> dict[str, Any]:
-        return await Attempt(Assignment.model_validate(assignment), post.name, post.tell).make()
+        return await Attempt(Assignment.model_validate(assignment), post.name, post.tell, stops).make()
 
     while not leaving():
         if stopping.is_latched():

@@ -19,7 +19,7 @@ def runs_table(runs: Sequence[RepoRun]) -> str:
 
 def cells(run: RepoRun) -> tuple[str, ...]:
     ends = ("?" if each is None else figure(each) for each in (run.baseline_distance, run.distance))
-    began, turns = bool(run.base), len(run.turns) + (run.unjudged_turn is not None)
+    began, turns = bool(run.base), run.judged_turns + (run.unjudged_turn is not None)
     cost = wording.cost(run.usage) if run.usage.cost is not None else "?" if turns else "-"
     distance = " → ".join(ends) if began else "-"
     return one_line(run.repo, 500), word(run), str(turns) if began else "-", distance, cost, result(run)
@@ -42,10 +42,13 @@ def result(run: RepoRun) -> str:
         reason += f" (on {one_line(run.worker, 60)})"
     refused = [turn for turn in run.turns if turn.broke_boundary]
     rules = listed(list(dict.fromkeys(turn.findings[0].rule for turn in refused if turn.findings)))
+    at_least = "at least " if run.turns_left_out and len(refused) >= len(run.turns) - 1 else ""
     parts = (
         "" if work and word(run) == "passed" else reason,
         one_line(work or ""),
-        f"{counted(len(refused), 'turn')} refused{rules and f' ({one_line(rules)})'}" if refused else "",
+        f"{at_least}{counted(len(refused), 'turn')} refused{rules and f' ({one_line(rules)})'}"
+        if refused
+        else "",
     )
     return "; ".join(filter(None, parts))
 

@@ -27,7 +27,8 @@ def with_server(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     @functools.wraps(command)
     def wrapper(address: str | None, namespace: str | None, profile: str | None, **given: Any) -> Any:
-        extras.require("temporalio", "fleet", "`shearpin fleet`")
+        for module in ("temporalio", "cryptography"):
+            extras.require(module, "fleet", "`shearpin fleet`")
         from shearpin.fleet.connection import Server
 
         return command(server=Server(address, namespace, profile), **given)

@@ -123,12 +123,13 @@ def _request(given: dict[str, Any]) -> "Request":
 
 
 async def _submit(server: "Server", request: "Request", wait: bool, as_json: bool) -> list[RepoRun]:
-    from shearpin.fleet import schedules, submitting, watching
+    from shearpin.fleet import schedules, secret, submitting, watching
     from shearpin.fleet.connection import connected
     from shearpin.fleet.telling import told
 
     loop = schedules.accepted(request, Path.cwd()) if request.spec.repeat else None
     async with connected(server) as client:
+        await secret.of_namespace(client)
         made = await (
             schedules.schedule(client, request, loop) if loop else submitting.submit(client, request)
         )

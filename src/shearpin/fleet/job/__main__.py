@@ -39,7 +39,7 @@ def _attempt(lease: Lease, folder: Path, keeper: Keeper) -> News:
         with lease:
             remote = Remote(job.assignment.member.repo, folder, keeper, stop)
             remote.clone()
-            record = RemoteRecord(remote, job.assignment.terms.series)
+            record = RemoteRecord(remote, job.assignment.terms.series, job.secret)
             scribe = Scribe(lease, remote, record)
             if not job.assignment.spec.repeat:
                 return News(run=single.pursue(job, remote, record, scribe))

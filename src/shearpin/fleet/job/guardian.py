@@ -22,6 +22,9 @@ from shearpin.loop.standing.rollout import Halt
 from shearpin.system import fetching, folders
 
 _REVIEW = "Merge or delete its branch, if it has one, or submit the loop again with --retry"
+_MEMORY_LOST = (
+    "The loop's record was sealed with another Temporal namespace's secret, so its memory starts afresh."
+)
 
 
 def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
@@ -30,6 +33,7 @@ def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
     over = note.memory and note.memory.phase == "ended" and not afresh
     if note.result and (note.execution == job.execution or over):
         return note.result
+    notices = [_MEMORY_LOST] if record.unreadable else []
     place = digest(member.repo, 8)
     book = scribe.book = Book(yard.evict(f"{terms.series}-{place}").id)
     try:
@@ -49,7 +53,7 @@ def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
             scribe.conclude(result)
     finally:
         yard.wipe(RunFolder(book.id))
-    return result.model_copy(update={"loop": terms.batch})
+    return result.model_copy(update={"loop": terms.batch, "notices": [*result.notices, *notices]})
 
 
 def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) -> Run:

@@ -1,31 +1,51 @@
 """A run's record on its repository's remote: all that another worker needs to go on, under one hidden ref.
 
-Each version is a commit whose parents are the version before and the new snapshots. Nothing is forced, so of
-two attempts that start from one version, only one can ever add the next. That is the fence.
+Each version is a commit whose parents are the version before and, once for each run, the run's baseline. Nothing
+is forced, so of two attempts that start from one version, only one can ever add the next. That is the fence.
+
+| File | Holds |
+| --- | --- |
+| `note.json` | The `Header`, which is all that can be read without the secret |
+| `index` | The `Index`, sealed |
+| `chunks/NAME` | A sealed piece of one of the run's files, or of a git pack with its snapshots |
+
+Format 1 was not sealed: `note.json` was the whole `Note`, the files were beside it, and the snapshots were parents.
 """
 
+import io
+import json
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated
 
+from cryptography.exceptions import InvalidTag
 from pydantic import Field
 
+from shearpin.core.errors import MachineError
 from shearpin.core.record import Record
 from shearpin.core.standing import Memory
-from shearpin.core.summary import Run
+from shearpin.core.summary import Run, Standing
 from shearpin.fleet.job.remote import PAUSES, Remote
-from shearpin.system import versioned
+from shearpin.fleet.job.sealing import Seal, name_of
+from shearpin.system import publishing, versioned
+from shearpin.system.store import Store
 
-VERSION = 1
-_NOTE = "note.json"
+VERSION = 2
+_HEADER, _INDEX = "note.json", "index"
 _FILE = re.compile(r"journal\.jsonl|notes\.md|verdicts/[\w-]+\.(json|log)")
+_REMEDY = "delete that ref, and the run starts afresh"
+
+RunId = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{4}-[a-z0-9]{4}$")]
+Chunks = list[Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]]
+"""The names of the chunks that make up a file, in order."""
 
 
 class Note(Record):
     execution: str = ""
     """The batch or tick that wrote it."""
-    run: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{4}-[a-z0-9]{4}$")] | None = None
+    run: RunId | None = None
     """The run whose files are beside it."""
     result: Run | None = None
     """Once that batch or tick has finished with the repository."""
@@ -40,56 +60,181 @@ class Note(Record):
     acceptance: str | None = None
 
 
+class Header(Record):
+    """Enough to keep a spec from running twice, even when the secret is lost."""
+
+    sealed_with: str
+    """The secret's fingerprint."""
+    execution: str
+    run: str | None
+    outcome: Standing | None
+    branch: str | None
+
+
+class Index(Record):
+    note: Note = Note()
+    files: dict[str, Chunks] = {}
+    packs: list[Chunks] = []
+    """Each adds to those before it, and to the baseline."""
+    packed: list[str] = []
+    """The commits that the packs and the baseline hold."""
+    large_files: dict[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")], Chunks] = {}
+    """The snapshots' Git LFS objects."""
+
+    @property
+    def chunks(self) -> set[str]:
+        files = [*self.files.values(), *self.packs, *self.large_files.values()]
+        return {name for names in files for name in names}
+
+
 class RemoteRecord:
-    def __init__(self, remote: Remote, series: str) -> None:
+    def __init__(self, remote: Remote, series: str, secret: str) -> None:
         self._remote, self._git, self.ref = remote, remote.repo.git, f"refs/shearpin/{series}"
+        self._seal = Seal(secret, series)
         self._tip = remote.fetch(self.ref)
-        self._parents: set[str] = set()
-        self.note = self._note(self._tip) if self._tip else Note()
+        self._header, self._index = self._read(self._tip)
 
     @property
     def exists(self) -> bool:
         return self._tip is not None
 
+    @property
+    def note(self) -> Note:
+        return self._index.note
+
+    @property
+    def unreadable(self) -> Header | None:
+        """The header of a record that was sealed with another secret. Its `note` has only the execution."""
+        if self._header and self._header.sealed_with != self._seal.fingerprint:
+            return self._header
+        return None
+
     def files(self) -> dict[str, bytes]:
-        """Those of the run. Anyone who can push may have written them, so no other name is taken."""
+        """The run's files. Anyone who can push may have written format 1, so no other name is taken."""
         assert self._tip
-        names = filter(_FILE.fullmatch, self._git.fields("ls-tree", "-r", "-z", "--name-only", self._tip))
-        return {name: self._git("cat-file", "blob", f"{self._tip}:{name}") for name in names}
+        if self._header is None:
+            names = filter(_FILE.fullmatch, self._git.fields("ls-tree", "-r", "-z", "--name-only", self._tip))
+            return {name: self._blob(self._tip, name) for name in names}
+        return {
+            name: self._join(chunks) for name, chunks in self._index.files.items() if _FILE.fullmatch(name)
+        }
+
+    def unpack_snapshots(self) -> None:
+        """Add the run's snapshots to this attempt's clone."""
+        for pack in self._index.packs:
+            self._git("unpack-objects", "-q", stdin=self._join(pack))
+        for digest, chunks in self._index.large_files.items():
+            path = self._remote.repo.git_dir / "lfs/objects" / publishing.lfs_name(digest)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(self._join(chunks))
 
     def latest(self) -> Note:
         """What the remote has now, after this attempt was overtaken."""
-        return self._note(tip) if (tip := self._remote.fetch(self.ref)) else Note()
+        return self._read(self._remote.fetch(self.ref))[1].note
 
     def write(
-        self, note: Note, files: Mapping[str, bytes], snapshots: Iterable[str], env: Mapping[str, str]
+        self,
+        note: Note,
+        files: Mapping[str, bytes],
+        snapshots: Iterable[str] = (),
+        store: Store | None = None,
     ) -> None:
-        """`env` tells git where the snapshots are. Raises `Overtaken` or `Unreachable`."""
-        fresh = [commit for commit in dict.fromkeys(snapshots) if commit not in self._parents]
-        parents = [*filter(None, [self._tip]), *fresh]
-        text = versioned.dump(note, "fleet", VERSION)
+        """`snapshots` are commits in `store`, the baseline first. Raises `Overtaken` or `Unreachable`."""
+        index = self._index if note.run == self.note.run else Index()
+        chunks: dict[str, bytes] = {}
+        parents = [self._tip] if self._tip else []
+        fresh = [commit for commit in dict.fromkeys(snapshots) if commit not in index.packed]
+        if fresh and not index.packed:
+            # The baseline came from this remote. As a parent, it stays there even if its branch is rewritten.
+            parents.append(fresh[0])
+            index = index.model_copy(update={"packed": [fresh.pop(0)]})
+        if fresh:
+            assert store
+            index = self._with_snapshots(index, fresh, store, chunks)
+        sealed_files = {name: self._split(data, chunks) for name, data in files.items()}
+        index = index.model_copy(update={"note": note, "files": sealed_files})
+        header = Header(
+            sealed_with=self._seal.fingerprint,
+            execution=note.execution,
+            run=note.run,
+            outcome=note.result.outcome if note.result else None,
+            branch=note.result.branch if note.result else None,
+        )
+        commit = self._commit(parents, header, index, chunks)
+        self._remote.push(commit, self.ref, PAUSES if self.exists else ())
+        self._tip, self._header, self._index = commit, header, index
+
+    def _with_snapshots(
+        self, index: Index, fresh: list[str], store: Store, chunks: dict[str, bytes]
+    ) -> Index:
+        revisions = [*fresh, *(f"^{commit}" for commit in index.packed)]
+        wanted = "\n".join([*revisions, ""]).encode()
+        pack = store.git("pack-objects", "--revs", "--thin", "--stdout", "--quiet", stdin=wanted)
+        large = {
+            path.name: self._split(path.read_bytes(), chunks)
+            for path in publishing.large_files(store, revisions)
+        }
+        return Index(
+            packs=[*index.packs, self._split(pack, chunks)],
+            packed=[*index.packed, *fresh],
+            large_files=index.large_files | large,
+        )
+
+    def _split(self, data: bytes, chunks: dict[str, bytes]) -> Chunks:
+        """Seal the data, add its chunks to `chunks`, and return their names."""
+        sealed = self._seal.chunks(data)
+        chunks.update((name_of(chunk), chunk) for chunk in sealed)
+        return [name_of(chunk) for chunk in sealed]
+
+    def _join(self, names: Chunks) -> bytes:
+        asked = "".join(f"{self._tip}:chunks/{name}\n" for name in names)
+        output = io.BytesIO(self._git("cat-file", "--batch=%(objectsize)", stdin=asked.encode()))
+        with self._damage_explained():
+            chunks = [output.read(int(output.readline()) + 1)[:-1] for _ in names]
+            if [name_of(chunk) for chunk in chunks] != names:
+                raise InvalidTag
+            return self._seal.join(chunks)
+
+    def _commit(self, parents: list[str], header: Header, index: Index, chunks: Mapping[str, bytes]) -> str:
+        stored = self._index.chunks
+        files = {f"chunks/{name}": chunks[name] for name in index.chunks - stored}
+        files[_HEADER] = versioned.dump(header, "fleet", VERSION)
+        files[_INDEX] = self._seal.close(versioned.dump(index, "fleet", VERSION), files[_HEADER])
         script = [
             f"reset {self.ref}\ncommit {self.ref}\nmark :1\n".encode(),
             f"committer Shearpin <shearpin@localhost> {int(time.time())} +0000\n".encode(),
-            _data(f"The record of {note.run or 'a standing loop'}\n".encode()),
-            *(f"{'merge' if n else 'from'} {commit}\n".encode() for n, commit in enumerate(parents)),
-            b"deleteall\n",
-            *(
-                f"M 100644 inline {name}\n".encode() + _data(data)
-                for name, data in {**files, _NOTE: text}.items()
-            ),
+            _data(f"The record of {header.run or 'a standing loop'}\n".encode()),
+            *(f"from {commit}\n".encode() for commit in parents[:1]),
+            *(f"merge {commit}\n".encode() for commit in parents[1:]),
+            b"" if stored else b"deleteall\n",
+            *(f"D chunks/{name}\n".encode() for name in stored - index.chunks),
+            *(f"M 100644 inline {name}\n".encode() + _data(data) for name, data in files.items()),
             b"\nget-mark :1\n",
         ]
-        commit = self._git.using(**env).text("fast-import", "--quiet", "--force", stdin=b"".join(script))
-        self._remote.push(commit, self.ref, env, PAUSES if self.exists else ())
-        self._tip, self.note = commit, note
-        self._parents.update(fresh)
+        return self._git.text("fast-import", "--quiet", "--force", stdin=b"".join(script))
 
-    def _note(self, tip: str) -> Note:
-        data = self._git("cat-file", "blob", f"{tip}:{_NOTE}", ok=(0, 128))
-        return versioned.load(
-            Note, data, "fleet", VERSION, self.ref, "delete that ref, and the run starts afresh"
-        )
+    def _read(self, tip: str | None) -> tuple[Header | None, Index]:
+        if tip is None:
+            return None, Index()
+        text = self._blob(tip, _HEADER)
+        with self._damage_explained():
+            if json.loads(text)["shearpin-fleet"] == 1:
+                return None, Index(note=versioned.load(Note, text, "fleet", 1, self.ref, _REMEDY))
+            header = versioned.load(Header, text, "fleet", VERSION, self.ref, _REMEDY)
+            if header.sealed_with != self._seal.fingerprint:
+                return header, Index(note=Note(execution=header.execution))
+            index = self._seal.open(self._blob(tip, _INDEX), text)
+        return header, versioned.load(Index, index, "fleet", VERSION, self.ref, _REMEDY)
+
+    def _blob(self, tip: str, name: str) -> bytes:
+        return self._git("cat-file", "blob", f"{tip}:{name}", ok=(0, 128))
+
+    @contextmanager
+    def _damage_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (InvalidTag, ValueError, KeyError, TypeError):
+            raise MachineError(f"{self.ref} is damaged; {_REMEDY}") from None
 
 
 def _data(content: bytes) -> bytes:

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from shearpin.core.errors import MachineError, StoppedError
@@ -60,28 +60,28 @@ class Remote:
         tip = self.repo.resolve(f"refs/remotes/origin/{branch}")
         return tip is not None and not self.repo.git.text("rev-list", "-1", commit, f"^{tip}")
 
-    def push(self, commit: str, ref: str, env: Mapping[str, str], pauses: Sequence[float] = ()) -> None:
-        """`env` tells git where else to find objects. After each of `pauses`, a push with no answer is made again."""
+    def push(self, commit: str, ref: str, pauses: Sequence[float] = ()) -> None:
+        """After each of `pauses`, a push with no answer is made again."""
         try:
             for _, args in pushing(self.repo, "origin", commit, ref, "--porcelain"):
-                self._git("push to", args, env=env, finish=True)
+                self._git("push to", args, finish=True)
         except Unreachable as error:
             if re.search(r"\[rejected\] \((fetch first|non-fast-forward)\)", str(error)):
                 raise Overtaken(f"someone else has moved {ref}") from None
             if not pauses or "[remote rejected]" in str(error) or self._stop():
                 raise
             time.sleep(pauses[0])
-            self.push(commit, ref, env, pauses[1:])
+            self.push(commit, ref, pauses[1:])
 
     def run(
-        self, argv: Sequence[str], cwd: Path | None = None, env: Mapping[str, str] = {}, finish: bool = False
+        self, argv: Sequence[str], cwd: Path | None = None, finish: bool = False
     ) -> tuple[int | None, str]:
         """The exit status, or None after the time limit, and the output. A stop cuts it unless it must `finish`."""
         output = Capture(100_000)
         ended = self._keeper.run(
             argv,
             cwd=cwd or self.repo.root,
-            env={**os.environ, **UNATTENDED, "LC_ALL": "C", **env},
+            env={**os.environ, **UNATTENDED, "LC_ALL": "C"},
             timeout=PUSH_LIMIT if finish else CLONE_LIMIT,
             stdout=output,
             cancel=lambda: not finish and self._stop(),
@@ -90,15 +90,8 @@ class Remote:
             raise StoppedError(self._stop())
         return ended.status, re.sub(r"(?m)^(hint: .*|To .*|Done)$|(?<=://)[^\s/@]+@", "", output.text())
 
-    def _git(
-        self,
-        verb: str,
-        args: list[str],
-        cwd: Path | None = None,
-        env: Mapping[str, str] = {},
-        finish: bool = False,
-    ) -> None:
-        status, output = self.run(["git", *args], cwd, env, finish)
+    def _git(self, verb: str, args: list[str], cwd: Path | None = None, finish: bool = False) -> None:
+        status, output = self.run(["git", *args], cwd, finish)
         if status != 0:
             why = "it gave no answer in time" if status is None else one_line(output, 600)
             raise Unreachable(f"cannot {verb} the repository: {why}")

@@ -1,12 +1,18 @@
 """One run in one repository: started, or taken up from its record."""
 
+import time
+
+from shearpin.core.batch_summary import blank
 from shearpin.core.summary import Run
 from shearpin.fleet import yard
-from shearpin.fleet.job.record import RemoteRecord
+from shearpin.fleet.job.record import Header, RemoteRecord
 from shearpin.fleet.job.remote import Remote
 from shearpin.fleet.job.scribe import Scribe
 from shearpin.fleet.protocol import Job
 from shearpin.loop.launch import launch
+from shearpin.loop.runs import new_id
+
+_SEALED_ELSEWHERE = "Its record was sealed with another Temporal namespace's secret."
 
 
 def pursue(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
@@ -15,17 +21,32 @@ def pursue(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Ru
         note.execution == job.execution or note.result.outcome == "passed" or not terms.retry
     ):
         return note.result.model_copy(update={"repo": job.assignment.member.repo})
+    lost = record.unreadable
+    if lost and lost.outcome and (lost.outcome == "passed" or not terms.retry):
+        return _known_by_its_header(job, lost)
     if note.run:
         folder = scribe.restore(spec)
         if not ((end := folder.state().end) and end.outcome == "passed"):
             answer = terms.answer if note.execution != job.execution else None
             scribe.go_on(folder, lambda _: spec.budget, answer)
     else:
-        folder = yard.evict(job.assignment.member.run)
+        name = job.assignment.member.run
+        # The run that cannot be taken up may have a branch under its id.
+        folder = yard.evict(new_id() if lost and lost.run == name else name)
         remote.check_out(remote.repo.head())
         launch(spec, remote.repo.root, None, [scribe], name=folder.id, batch=terms.batch)
     result = scribe.hand_over(folder)
+    if lost:
+        notice = f"Run {lost.run} could not be continued, so this run started afresh. {_SEALED_ELSEWHERE}"
+        result = result.model_copy(update={"notices": [*result.notices, notice]})
     # Where no agent worked there is nothing to keep, and the remote is left as it was.
     if record.exists:
         scribe.conclude(result)
     return result
+
+
+def _known_by_its_header(job: Job, header: Header) -> Run:
+    assert header.outcome
+    reason = f"this spec has run here before. {_SEALED_ELSEWHERE}"
+    run = blank(job.assignment.terms, job.assignment.member, time.time(), header.outcome, reason)
+    return run.model_copy(update={"run": header.run or run.run, "branch": header.branch})

@@ -1,0 +1,51 @@
+"""The secret that records are sealed with. Each Temporal namespace has one, so workers need no setting for it.
+
+It is the input of a workflow that no worker runs. That workflow never ends, so it outlasts the namespace's
+retention, and Temporal lets only one be started.
+"""
+
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+from temporalio.client import Client
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from shearpin.core.digests import digest
+from shearpin.fleet import names
+from shearpin.fleet.connection import PATIENCE
+from shearpin.system import folders, home
+from shearpin.system.files import write_durably
+
+
+async def of_namespace(client: Client) -> str:
+    """Return the namespace's secret. If it has none, this machine's becomes its secret."""
+    # If someone has ended the workflow, it is started again with the secret that it had.
+    proposal = await _read(client) or _of_this_machine(client.namespace)
+    with suppress(WorkflowAlreadyStartedError):
+        await client.start_workflow(
+            names.SECRET, proposal, id=names.SECRET, task_queue=names.SECRET, rpc_timeout=PATIENCE
+        )
+    return await _read(client) or proposal
+
+
+async def _read(client: Client) -> str | None:
+    events = client.get_workflow_handle(names.SECRET).fetch_history_events(rpc_timeout=PATIENCE)
+    try:
+        started = (await anext(events)).workflow_execution_started_event_attributes
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        return None
+    return str((await client.data_converter.decode(started.input.payloads))[0])
+
+
+def _of_this_machine(namespace: str) -> str:
+    """It is saved, so that a server that has lost its database gets the same secret at the next submission."""
+    folder = Path(home.home(), "fleet-secrets")
+    with folders.lock(folder, wait=True):
+        path = folder / digest(namespace, 16)
+        if not path.exists():
+            write_durably(path, secrets.token_hex(32).encode())
+        return path.read_text()
