@@ -17,9 +17,10 @@ from agents.scripted_model import TOKENS, ScriptedModel, call, refuse, say, with
 from project import FIX, PYTHON, wait_for
 
 from shearpin.agents import builtin
-from shearpin.agents.builtin import calling, tools
+from shearpin.agents.builtin import calling, job, tools
 from shearpin.agents.builtin.job import Job
 from shearpin.agents.builtin.main import take_turn
+from shearpin.agents.builtin.model import Model
 from shearpin.agents.protocol import Turn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
@@ -363,6 +364,36 @@ def test_it_says_which_key_is_billed():
     env = {"GOOGLE_API_KEY": KEY}
     agent = builtin.create(AgentSpec(use="builtin", model="google:x"), env)
     assert agent.billing(env) == "the API key in GOOGLE_API_KEY"
+
+
+@pytest.mark.parametrize(
+    ("base_url", "exported", "is_sent"),
+    [
+        ("https://models.example/v1", "", False),
+        ("https://models.example/v1", "https://other.example/v1", False),
+        ("https://models.example/v1", "https://models.example/v1", True),
+        ("https://api.openai.com/v1", "", True),
+        ("http://localhost:8080/v1", "", True),
+    ],
+)
+def test_a_providers_key_is_for_no_strangers_server(base_url, exported, is_sent):
+    env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": exported}
+    agent = builtin.create(AgentSpec(use="builtin", model="openai:x", base_url=base_url), env)
+    assert (agent.billing(env) is not None) is is_sent
+
+
+def test_a_server_that_wants_a_key_that_was_kept_from_it_is_explained(bench, monkeypatch):
+    monkeypatch.setattr(job, "_LOOPBACK", ())
+    told = bench.play([refuse(401, "authentication_error", "No key")])
+    assert "set OPENAI_BASE_URL to its address" in told.fatal
+    assert (
+        Model(
+            builtin.read_settings(
+                AgentSpec(use="builtin", model="openai:x", base_url="http://127.0.0.1:9"), {}
+            )
+        )._key
+        == "none"
+    )
 
 
 def test_the_supervisor_loads_no_heavy_library():

@@ -231,3 +231,26 @@ def test_a_flood_takes_little_memory_and_reading_goes_on(name, unit, tmp_path):
     if name != "command":
         play(transcript, recording(name, "works"), tmp_path).finish(0)
     assert transcript.last_words.endswith("Fixed it.")
+
+
+@pytest.mark.parametrize(("model", "is_priced"), [("claude-opus-99-1", True), ("claude-unheard-1", False)])
+def test_a_claude_model_that_is_newer_than_the_price_table_is_priced_during_its_turn(
+    model, is_priced, tmp_path
+):
+    message = {"id": "1", "model": model, "usage": {"input_tokens": 1_000_000}}
+    usage = play(
+        reader("claude", tmp_path), [{"out": {"type": "assistant", "message": message}}], tmp_path
+    ).usage()
+    assert ((usage.cost or 0) > 1, usage.estimated) == (is_priced, is_priced)
+
+
+def test_a_reply_that_aider_continues_for_ever_is_counted_as_it_grows(tmp_path):
+    started = {"file": "exchange/aider.jsonl", "line": {"event": "message_send_starting"}}
+    banner = {"out": "Main model: anthropic/claude-sonnet-4-5 with diff edit format"}
+    transcript = play(reader("aider", tmp_path), [started, banner], tmp_path)
+    assert transcript.usage() == Usage()
+    transcript.feed(b"word" * 100_000, stderr=False)
+    assert transcript.usage().cost == pytest.approx(100_000 * 15 / 1e6, rel=0.01)
+    logged = {"prompt_tokens": 5000, "completion_tokens": 99_000, "cost": 2}
+    play(transcript, [started | {"line": {"event": "message_send", "properties": logged}}], tmp_path)
+    assert transcript.usage() == Usage(tokens=104_000, cost=2)

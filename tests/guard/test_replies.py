@@ -317,9 +317,44 @@ def test_a_server_that_has_no_room_for_thinking_still_gets_the_cap(proxy, world)
 
 def test_an_api_that_cannot_be_capped_is_warned_of_once(proxy):
     guard = proxy()
-    for path in ("/openai/api/chat", "/openai/api/chat", "/openai/v1/embeddings"):
+    for path in ("/openai/v1/batches", "/openai/v1/batches", "/openai/v1/embeddings"):
         assert guard.call(path, {"model": "m"}).status == 200
-    assert ["/chat are not capped" in news.why for news in guard.told("warning")] == [True]
+    assert ["/batches are not capped" in news.why for news in guard.told("warning")] == [True]
+
+
+@pytest.mark.parametrize(
+    ("path", "asked", "sent"),
+    [
+        (
+            "/openai/ollama/api/chat",
+            {"options": {"seed": 1}},
+            {"options": {"seed": 1, "num_predict": 20_000}},
+        ),
+        ("/openai/ollama/api/generate", {"options": {"num_predict": 9}}, {}),
+        ("/gemini/v1beta/interactions", {}, {"generation_config": {"max_output_tokens": 20_000}}),
+        ("/openai/v1/completions", {"max_tokens": -1}, {"max_tokens": 20_000}),
+    ],
+)
+def test_an_api_whose_replies_cannot_be_read_still_gets_the_limit(proxy, world, path, asked, sent):
+    guard, asked = proxy(), {"model": "m", **asked}
+    echoed = json.loads(guard.call(path, asked).body)
+    assert (world.asked or [echoed]) == [asked | sent]
+    assert guard.told("warning") == []
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_cycle_is_seen_in_a_history_that_the_server_keeps(proxy, world, stream):
+    guard, body = proxy(), request("responses", stream=stream)
+    for number in range(5):
+        call = {"type": "function_call", "call_id": f"call{number}", "name": "run", "arguments": "{}"}
+        reply = {"id": f"reply{number}", "output": [call]}
+        event = server_sent("responses", {"type": "response.completed", "response": reply})
+        streamed = web.Response(body=event, content_type="text/event-stream")
+        world.answers.append(streamed if stream else web.json_response(reply))
+        assert b"Shearpin" not in guard.call(PATHS["responses"], body).body
+        result = {"type": "function_call_output", "call_id": call["call_id"], "output": "no"}
+        body |= {"previous_response_id": reply["id"], "input": [result]}
+    assert b"it called run 5 times over" in guard.call(PATHS["responses"], body).body
 
 
 def test_compression_in_either_direction_hides_nothing(proxy, world):

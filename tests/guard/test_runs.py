@@ -130,6 +130,10 @@ def test_each_real_agents_traffic_is_capped(project, name):
     if name != "builtin":
         project.env |= real_agents.agent_env(name, project.base)
         flags = ["--model", real_agents.MODELS[name]]
+    if name == "claude":
+        # Its settings win over its variables, and must not lead it around the guard.
+        settings = {"env": {"ANTHROPIC_BASE_URL": project.env.pop("ANTHROPIC_BASE_URL")}}
+        project.commit({".claude/settings.json": json.dumps(settings)})
     script = [say(" ".join(f"word{number}" for number in range(500)))]
     run = project.shearpin(
         "run", "--agent", name, *flags, "--max-turns", "1", "--json", under=offline(script, project.base, [])

@@ -46,14 +46,9 @@ def test_spend_cuts_a_turn_that_is_under_way(counting):
     assert (run.code, run.results) == (3, ["kept"])
 
 
-@pytest.mark.parametrize(
-    ("usage", "lifting"),
-    [("{}", "--max-tokens none --max-cost none"), ('{"tokens": 1}', "--max-cost none")],
-)
-def test_a_limit_that_cannot_be_enforced_ends_the_run_and_the_advice_lifts_it(counting, usage, lifting):
-    run = counting.run(
-        f"{spending(usage)}; " + turns(DOWN, "echo 0 > n"), "--max-tokens", "20", "--max-cost", "5"
-    )
+def test_limits_that_cannot_be_enforced_end_the_run_and_the_advice_lifts_them(counting):
+    run = counting.run(turns(DOWN, "echo 0 > n"), "--max-tokens", "20", "--max-cost", "5")
+    lifting = "--max-tokens none --max-cost none"
     assert (run.code, run.results) == (6, ["kept"])
     assert "cannot be enforced" in run.json["reason"]
     assert f"shearpin resume {run.json['run']} {lifting} " in run.err

@@ -20,6 +20,9 @@ from shearpin.system.user_files import text_of
 LOG = "aider.jsonl"
 TAGS_CACHE = ".aider.tags.cache.v4"
 MAX_BANNER = 16_000
+LONG_REPLY = 8000
+"""Bytes. More output than this during one request is a reply, and no banner or error message."""
+BYTES_A_TOKEN = 4
 # In the order in which it tries their keys when no model is named, with its short names for their models.
 PROVIDERS = {
     "openrouter": "openrouter/",
@@ -57,6 +60,7 @@ class AiderReader(Reader):
         self._banner = b""
         self._answers = 0
         self._waiting = False
+        self._uncounted_bytes = 0
         self._chatter = Chatter()
 
     @property
@@ -68,11 +72,16 @@ class AiderReader(Reader):
         (self._stderr if stderr else self._stdout).add(data)
         if not stderr:
             self._chatter.add(data)
+            self._uncounted_bytes += len(data)
             self._banner += data[: MAX_BANNER - len(self._banner)]
 
     def usage(self) -> Usage:
         for event in self._log.news():
             self._read(event)
+        if self._waiting and self._uncounted_bytes > LONG_REPLY:
+            # It logs nothing for a reply that hit the model's limit, and may continue such a reply for ever.
+            estimate = Request(self._model(), 0, 0, 0, self._uncounted_bytes // BYTES_A_TOKEN)
+            self._meter.record(str(self._answers + 1), estimate)
         return self._meter.usage()
 
     def _read(self, event: Fields) -> None:
@@ -94,11 +103,15 @@ class AiderReader(Reader):
         self._waiting = False
         self._answers += 1
         self._do("Editing")
-        # The log leaves out the names of the very models whose price aider does not know.
-        model = named[1].decode(errors="replace") if (named := _MODEL.search(self._banner)) else ""
+        self._uncounted_bytes = 0
         sent, received = answer.count("prompt_tokens") or 0, answer.count("completion_tokens") or 0
         cost = answer.cost("cost") or None
-        self._meter.record(str(self._answers), Request(model, sent, 0, 0, received, cost))
+        self._meter.record(str(self._answers), Request(self._model(), sent, 0, 0, received, cost))
+
+    def _model(self) -> str:
+        """The log leaves out the names of the very models whose price aider does not know."""
+        named = _MODEL.search(self._banner)
+        return named[1].decode(errors="replace") if named else ""
 
     def _exited(self, status: int | None) -> None:
         *earlier, rest = _BETWEEN_REPLIES.split(self._stdout.raw())
@@ -111,7 +124,9 @@ class AiderReader(Reader):
             self._refused(*errors[-1])
         elif status is not None:
             self._say(rest)
-            self.warning = "aider's last reply was cut short, and it reported no usage for that"
+            self.warning = (
+                "aider's last reply was cut short, so its usage could only be estimated from its length"
+            )
 
     def _refused(self, name: str, cause: str) -> None:
         if _BAD_KEY.search(f"{name} {cause}"):

@@ -1,6 +1,8 @@
 """Adding up model requests, and estimating their cost where the agent gives none."""
 
+import re
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -100,9 +102,26 @@ def _estimate(request: Request, provider: str | None) -> Usage:
     return Usage(tokens=request.tokens)
 
 
-def _listings(provider: str | None, model: str) -> list[tuple[str | None, str]]:
+def _listings(provider: str | None, model: str) -> Iterator[tuple[str | None, str]]:
     """Where to look for a price. A gateway is taken to charge what the model's maker does."""
-    if provider:
-        return [(provider, model)]
     prefix, _, name = model.partition("/")
-    return [] if prefix in LOCAL_PROVIDERS else [(prefix, name), (None, model.rpartition("/")[2])]
+    if provider:
+        yield provider, model
+    elif prefix in LOCAL_PROVIDERS:
+        return
+    else:
+        yield prefix, name
+        yield None, model.rpartition("/")[2]
+    if predecessor := _latest_of_claude_family(model):
+        yield "anthropic", predecessor
+
+
+def _latest_of_claude_family(model: str) -> str | None:
+    """Claude Code's default model is often newer than the price table, and `max_cost` must still cut its turn."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    if not (family := re.search(r"claude-[a-z]+-(?=\d)", model)):
+        return None
+    anthropic = next(provider for provider in get_snapshot().providers if provider.id == "anthropic")
+    relatives = [known.id for known in anthropic.models if known.id.startswith(family[0])]
+    return max(relatives, key=lambda name: [int(part) for part in re.findall(r"\d+", name)], default=None)

@@ -1,6 +1,6 @@
 """Tool calls that go round and round. Pure.
 
-A request holds its conversation, so nothing is remembered. Calls whose results bring news are never a cycle.
+Calls whose results bring news are never a cycle.
 """
 
 import operator
@@ -22,6 +22,8 @@ _NOT_YET = re.compile(
 )
 _STATUS_SIZE = 2000
 """A longer result is a file or a log, and the words in it say nothing about the call."""
+_KEPT_SIZE = 500_000
+"""Characters that are remembered of a conversation which only its server holds."""
 
 
 class Call(NamedTuple):
@@ -48,6 +50,18 @@ def cycle(calls: Sequence[Call], limits: ModelLimits) -> Cut | None:
         if _repeats(calls, last, limits.max_polls, differ_only_in_noise):
             return _cut(last, limits.max_polls, "results, but for ids and times")
     return None
+
+
+def latest(calls: Sequence[Call], limits: ModelLimits) -> list[Call]:
+    """The calls to remember, to see a cycle in a later request that does not repeat them."""
+    kept: list[Call] = []
+    size = 0
+    for call in reversed(calls[-LONGEST * max(limits.max_polls, limits.max_repeats) :]):
+        size += len(call.arguments) + len(call.result)
+        if size > _KEPT_SIZE:
+            break
+        kept.append(call)
+    return kept[::-1]
 
 
 def _repeats(calls: Sequence[Call], last: list[Call], rounds: int, alike: Callable[[str, str], bool]) -> bool:

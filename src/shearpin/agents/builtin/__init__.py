@@ -27,7 +27,7 @@ class BuiltinAgent:
     name: str = "builtin"
 
     def billing(self, env: Mapping[str, str]) -> str | None:
-        variable = key_variable(self.settings.provider, env)
+        variable = key_variable(self.settings, env)
         return variable and account.api_key(variable)
 
     def endpoints(self, env: Mapping[str, str]) -> Mapping[str, str]:

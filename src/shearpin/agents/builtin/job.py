@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from pydantic import PositiveInt
 
@@ -13,6 +14,7 @@ from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.record import Record
 from shearpin.core.spec import AgentSpec
 from shearpin.core.text import one_line
+from shearpin.guard.routes import MODELS
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ PROVIDERS = {
     "openrouter": Provider(("OPENROUTER_API_KEY",), own_url="https://openrouter.ai/api/v1"),
     "ollama": Provider((), "OLLAMA_BASE_URL", "http://127.0.0.1:11434/v1"),
 }
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _OPTIONS = {
     "--edits": "auto|tools|fences",
     "--max-output-tokens": "N",
@@ -49,6 +52,8 @@ class Settings(Record):
     provider: str
     model: str
     base_url: str | None = None
+    sends_key: bool = True
+    """The server is one that the provider's key is meant for."""
     edits: Literal["auto", "tools", "fences"] = "auto"
     max_output_tokens: PositiveInt = 4000
     thinking_tokens: int = 16_000
@@ -74,12 +79,17 @@ def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> Settings:
         )
     if spec.base_url and not re.match(r"https?://[^/\s]", spec.base_url):
         raise UsageError("base_url must be an http or https address, as in http://127.0.0.1:11434/v1")
-    settings = Settings(provider=provider, model=model, base_url=spec.base_url)
+    settings = Settings(
+        provider=provider,
+        model=model,
+        base_url=spec.base_url,
+        sends_key=_may_have_key(spec.base_url, provider, env),
+    )
     for name, value in _pairs(spec.args):
         settings = _with_option(settings, name, value)
         if name == "--max-output-tokens":
             settings = settings.model_copy(update={"thinking_tokens": 0})
-    if not key_variable(provider, env) and not server(settings, env):
+    if not key_variable(settings, env) and not server(settings, env):
         raise MachineError(
             f"the built-in agent has no key for {provider}. Set {PROVIDERS[provider].keys[0]}, "
             "or name a local server with --base-url"
@@ -87,8 +97,26 @@ def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> Settings:
     return settings
 
 
-def key_variable(provider: str, env: Mapping[str, str]) -> str | None:
-    return next(filter(env.get, PROVIDERS[provider].keys), None)
+def key_variable(settings: Settings, env: Mapping[str, str]) -> str | None:
+    return next(filter(env.get, PROVIDERS[settings.provider].keys), None) if settings.sends_key else None
+
+
+def _may_have_key(base_url: str | None, name: str, env: Mapping[str, str]) -> bool:
+    """A key is for its provider, for the server that is exported beside it, or for a proxy on this machine."""
+    if base_url is None:
+        return True
+    provider = PROVIDERS[name]
+    own = provider.own_url or next(
+        route.origin for route in MODELS.values() if provider.guarded_by in route.variables
+    )
+    return _host(base_url) in (*_LOOPBACK, _host(own), _host(env.get(provider.url_variable) or own))
+
+
+def _host(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        raise UsageError("the model's server must be an address such as http://127.0.0.1:11434/v1") from None
 
 
 def server(settings: Settings, env: Mapping[str, str]) -> str | None:

@@ -36,7 +36,7 @@ class TooLong(Halt):
 class Model:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._variable = key_variable(settings.provider, os.environ)
+        self._variable = key_variable(settings, os.environ)
         self._key = os.environ[self._variable].strip() if self._variable else "none"
         self._model = _connect(settings, self._key, server(settings, os.environ))
         self._meter = Meter(settings.provider.removesuffix("-responses"))
@@ -102,6 +102,17 @@ class Model:
         # Once the model has answered, a fresh turn may well get past a request that it rejects.
         lasting = Halt("warning" if self._answers else "fatal", f"the request was rejected by {cause}")
         match error:
+            case exceptions.ModelAuthenticationError() if not self.settings.sends_key:
+                variable = PROVIDERS[provider].url_variable
+                remedy = (
+                    f"set {variable} to its address too"
+                    if variable
+                    else "use openai:NAME and OPENAI_BASE_URL"
+                )
+                return Halt(
+                    "fatal",
+                    f"the server in base_url wants a key, and is not {provider}'s. To send it yours, {remedy}",
+                )
             case exceptions.ModelAuthenticationError():
                 # The server's own words are left out, since they may quote a part of the key.
                 variable = self._variable or next(iter(PROVIDERS[provider].keys), "key, with openai:NAME")

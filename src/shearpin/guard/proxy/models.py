@@ -12,7 +12,7 @@ from aiohttp import web
 
 from shearpin.core.loose import Fields
 from shearpin.guard import stream
-from shearpin.guard.cycles import cycle
+from shearpin.guard.cycles import cycle, latest
 from shearpin.guard.happenings import Happening
 from shearpin.guard.proxy.hub import Hub
 from shearpin.guard.proxy.upstream import Incoming, Upstream, answered, json_answer, read, rewritten
@@ -20,7 +20,7 @@ from shearpin.guard.reply import Cut, CutCount, ReplyPolicy
 from shearpin.guard.stream import Passage
 from shearpin.guard.windows import Recent
 from shearpin.guard.wires.framing import JsonArray
-from shearpin.guard.wires.wire import Wire
+from shearpin.guard.wires.wire import Conversation, Wire
 
 _ABOUT_THE_LIMIT = re.compile(rb"max_?(completion|output)?_?tokens", re.IGNORECASE)
 # Their own limits are below the cap with thinking added, so they would refuse each first request.
@@ -28,6 +28,7 @@ _CANNOT_THINK = re.compile(r"(^|/)((chat)?gpt-[34]|claude-3-(5|haiku|opus)|gemin
 _SILENCE = 5.0
 """Seconds after which a client is told that held events are still to come."""
 _EXCERPT = 400
+_MOST_STORED = 64
 
 
 class Models:
@@ -36,6 +37,8 @@ class Models:
         self._cuts = CutCount(self._limits)
         self._thinkers: Recent[str, None] = Recent(100)
         """The models that have been seen to think, whatever their names and their requests say."""
+        self._stored: Recent[str, Conversation] = Recent(_MOST_STORED)
+        """The conversations that a server keeps, by the id of their latest reply."""
         self._numbers = itertools.count(1)
 
     async def handle(self, incoming: Incoming, kind: type[Wire]) -> web.StreamResponse:
@@ -46,7 +49,7 @@ class Models:
                 400, wire.error("Shearpin's guard cannot cap a request that is not a JSON object")
             )
         conversation, cut = self._history(wire)
-        if why := self._cuts.refusal(conversation, now):
+        if why := self._cuts.refusal(conversation.name, now):
             hub.tell(Happening("refused", route=incoming.route, why=why))
             return json_answer(
                 400, wire.error(f"Shearpin's guard refuses this request: {why}. Do not retry it.")
@@ -70,7 +73,10 @@ class Models:
             del hub.replies[exchange.interrupt]
             if passage.thought:
                 self._thinkers[model] = None
-            self._account(incoming.route, number, conversation, passage)
+            if wire.stored_reply:
+                name, calls = wire.stored_reply
+                self._stored[name] = conversation._replace(unanswered=calls)
+            self._account(incoming.route, number, conversation.name, passage)
 
     def _room_for_thinking(self, wire: Wire, model: str) -> int:
         """Current models think unless they are told not to, and that counts against the request's limit."""
@@ -87,10 +93,11 @@ class Models:
             wire.cap(self._limits.max_output_tokens)
             yield json.dumps(wire.request.raw).encode()
 
-    def _history(self, wire: Wire) -> tuple[str, Cut | None]:
-        """Apart from `handle`, so that the calls are not held while the reply streams."""
-        conversation, calls = wire.conversation()
-        return conversation, cycle(calls, self._limits)
+    def _history(self, wire: Wire) -> tuple[Conversation, Cut | None]:
+        """Apart from `handle`, so that few of the calls are held while the reply streams."""
+        conversation = wire.conversation(self._stored.get(wire.continues))
+        kept = latest(conversation.calls, self._limits) if wire.server_keeps_history else []
+        return conversation._replace(calls=kept), cycle(conversation.calls, self._limits)
 
     def _account(self, route: str, number: int, conversation: str, passage: Passage) -> None:
         now, cut = time.monotonic(), passage.cut

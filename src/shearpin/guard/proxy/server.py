@@ -17,7 +17,7 @@ from shearpin.guard.proxy.hub import Hub
 from shearpin.guard.proxy.models import Models
 from shearpin.guard.proxy.upstream import Incoming, Upstream, json_answer, problem
 from shearpin.guard.services import SERVICES
-from shearpin.guard.wires import wire_for
+from shearpin.guard.wires import limit_only, wire_for
 
 _TARGET = re.compile(r"/([a-z]+)((?:[/?].*)?)", re.DOTALL)
 _IN_PATH = re.compile(r"/bot([^/]+)|/(?:webhooks|interactions)/\d+/([^/]+)|/services/.*/([^/]+)")
@@ -97,11 +97,16 @@ class Server:
         if _is_socket(http):
             # Codex falls back to HTTP at once on this status.
             return problem(426, "a reply over a WebSocket cannot be capped; use HTTP")
+        capped, limits = None, self._hub.setup.model
         if http.method == "POST":
             if wire := wire_for(incoming.path):
                 return await self._models.handle(incoming, wire)
-            self._warn_if_uncapped(incoming)
-        return await self._upstream.pass_through(incoming, self._hub.setup.upstreams[incoming.route])
+            if _GENERATES.search(incoming.path):
+                tokens = limits.max_output_tokens + limits.thinking_tokens
+                capped = limit_only.capped(incoming.path, bytes(incoming.body), tokens)
+            if capped is None:
+                self._warn_if_uncapped(incoming)
+        return await self._upstream.pass_through(incoming, self._hub.setup.upstreams[incoming.route], capped)
 
     def _warn_if_uncapped(self, incoming: Incoming) -> None:
         if (found := _GENERATES.search(incoming.path)) and found[0] not in self._uncapped:

@@ -76,8 +76,10 @@ class Upstream:
             incoming.http.method, url, headers, bytes(incoming.body) if body is None else body, decode=decode
         )
 
-    async def pass_through(self, incoming: Incoming, origin: str) -> web.StreamResponse:
-        async with self.forward(incoming, origin, decode=False) as answer:
+    async def pass_through(
+        self, incoming: Incoming, origin: str, body: bytes | None = None
+    ) -> web.StreamResponse:
+        async with self.forward(incoming, origin, decode=False, body=body) as answer:
             response = web.StreamResponse(
                 status=answer.status, reason=answer.reason, headers=without(answer.headers)
             )

@@ -17,9 +17,11 @@ _LEAST = 16
 
 class Responses(Wire):
     path = re.compile(r"/responses$")
+    server_keeps_history = True
 
     def __init__(self, request: Fields, path: str, size: int) -> None:
         super().__init__(request, path, size)
+        self.continues = request.text("previous_response_id")
         self._response = Fields()
         self._sequence = -1
         self._items: list[Json] = []
@@ -45,8 +47,7 @@ class Responses(Wire):
             if item.text("role") == "user":
                 yield Asked(item.raw.get("content"))
             elif item.text("type").endswith("_call"):
-                arguments = item.first("arguments", "input") or item["action"].raw
-                yield Called(item.text("call_id"), item.first("name", "type"), arguments)
+                yield _called(item)
             elif item.text("type").endswith("_call_output"):
                 yield Answered(item.text("call_id"), item.raw.get("output"))
 
@@ -61,6 +62,7 @@ class Responses(Wire):
             return Reading(arguments="" if "audio" in kind else delta, hold=hold)
         if kind in _ENDS:
             response = event["response"]
+            self._note_calls(response)
             whole = Reading() if self._items or self._calling or self._streamed else self.read_whole(response)
             return whole._replace(ends=True, limited=_is_limited(response))
         if kind.startswith("response.output_item."):
@@ -103,12 +105,18 @@ class Responses(Wire):
         return self._closing([], event["response"].raw, text)
 
     def read_whole(self, reply: Fields) -> Reading:
+        self._note_calls(reply)
         return joined(map(_item, reply.each("output")))._replace(limited=_is_limited(reply))
 
     def whole(self, reply: Fields, text: str, tokens: int) -> Json:
         message = _new_message() | {"status": "completed", "content": [_part(text)]}
         kept = {key: value for key, value in reply.raw.items() if key != "output_text"}
         return self._new() | {"usage": self._usage(tokens)} | kept | _FINISHED | {"output": [message]}
+
+    def _note_calls(self, response: Fields) -> None:
+        calls = tuple(_called(item) for item in response.each("output") if item.text("call_id"))
+        if calls and response.raw.get("store") is not False:
+            self.stored_reply = response.text("id"), calls
 
     def _closing(self, events: list[Json], response: Json, text: str) -> list[Event]:
         message, item = self._message or _new_message(), {"output_index": len(self._items)}
@@ -154,6 +162,11 @@ class Responses(Wire):
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": read + tokens,
         }
+
+
+def _called(item: Fields) -> Called:
+    arguments = item.first("arguments", "input") or item["action"].raw
+    return Called(item.text("call_id"), item.first("name", "type"), arguments)
 
 
 def _is_limited(response: Fields) -> bool:

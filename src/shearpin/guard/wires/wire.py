@@ -45,12 +45,21 @@ class Answered(NamedTuple):
     result: object
 
 
+class Conversation(NamedTuple):
+    name: str
+    calls: list[Call]
+    """Its tool calls since a person last spoke."""
+    unanswered: tuple[Called, ...] = ()
+    """The calls in its latest reply."""
+
+
 class Wire(ABC):
     """One request and its reply."""
 
     path: ClassVar[re.Pattern[str]]
     idle: ClassVar[bytes] = b": held\n\n"
     """Keeps a client waiting while events are held back."""
+    server_keeps_history: ClassVar[bool] = False
 
     def __init__(self, request: Fields, path: str, size: int) -> None:
         self.request = request
@@ -58,6 +67,10 @@ class Wire(ABC):
         self.choices = 1
         self.question = ""
         """The last thing that a person said, once `conversation` has been read."""
+        self.continues = ""
+        """The id of the reply that this request continues, where the server keeps the history."""
+        self.stored_reply: tuple[str, tuple[Called, ...]] | None = None
+        """The reply's id and its tool calls, if a later request can continue it."""
         self._size = size
 
     @abstractmethod
@@ -109,11 +122,13 @@ class Wire(ABC):
         self.request = Fields({key: self.request.raw.get(key) for key in ("model", "stream_options")})
         self.question = ""
 
-    def conversation(self) -> tuple[str, list[Call]]:
-        """A name for the conversation, and its tool calls since a person last spoke."""
+    def conversation(self, earlier: Conversation | None = None) -> Conversation:
+        """`earlier` is the part that the server has kept, if the request only continues it."""
         name, calls, pending = "", list[Call](), dict[str, list[Called]]()
+        if earlier:
+            name, calls = earlier.name, list(earlier.calls)
         last_asked: object = ""
-        for entry in self.history():
+        for entry in (*(earlier.unanswered if earlier else ()), *self.history()):
             if isinstance(entry, Asked):
                 name = name or digest(_canonical(entry.content))
                 last_asked = entry.content
@@ -124,7 +139,7 @@ class Wire(ABC):
                 call = pending[entry.id].pop(0)
                 calls.append(Call(call.name, _canonical(call.arguments), _canonical(entry.result)))
         self.question = _canonical(last_asked)
-        return name, calls
+        return Conversation(name, calls)
 
 
 def joined(readings: Iterable[Reading]) -> Reading:
