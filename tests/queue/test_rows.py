@@ -155,3 +155,27 @@ def test_nothing_changes_but_the_two_cells(document):
     assert re.fullmatch(r"[ \t]*(running|R)[ \t]*".join(map(re.escape, frame.split("{}"))), text)
     assert {(row.state, row.result) for row in read(text, "T.md").rows} == {("running", "R")}
     assert marked(text) == text
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f", "\u3000"])
+@pytest.mark.parametrize("check", ["`pytest -k tax`", "pytest -k tax"])
+def test_special_spaces_read_like_plain_ones(space, check):
+    clean = f"{HEAD}| Mend the tax | {check} | to do | |\n| Old one | | needs human | |\n| New | | | |\n"
+    assert rows(clean.replace(" ", space)) == rows(clean)
+    assert [state for *_, state in rows(marked(clean.replace(" ", space)))] == ["running"] * 3
+
+
+def test_spaces_that_are_invisible_or_written_as_html():
+    assert rows(f"{HEAD}| a | \u200b`ls\u200b x` | \u200b | |") == [("a", ["ls x"], "todo")]
+    assert rows(f"{HEAD}| a&nbsp;b | ls&nbsp;x | needs&nbsp;human | |") == [("a b", ["ls x"], "needs human")]
+    assert rows(f"{HEAD}| &nbsp; | &nbsp; | &nbsp; | |") == []
+
+
+@pytest.mark.parametrize("check", ["pytest -k \u201ctax\u201d", "pytest \u2013q", "`pytest \u2014lf`"])
+def test_a_check_that_a_word_processor_changed_is_named(check):
+    with pytest.raises(UsageError, match="straight quote or a hyphen"):
+        Wording("P", check).commands()
+
+
+def test_typographic_marks_in_quotes_are_text():
+    assert Wording("P", "grep ' \u201cok\u201d' log").commands() == ["grep ' \u201cok\u201d' log"]

@@ -11,10 +11,18 @@ from shearpin.core.text import one_line, plain
 
 TODO, RUNNING, AWAITING, NEEDS_HUMAN = "todo", "running", "awaiting verification", "needs human"
 CLOSED = ("done", "rejected")
+ROW_NOT_WORKED_ON = (
+    "nothing was done, because the check passes already; give the row a Check that fails until it is solved"
+)
 _STATES = (TODO, RUNNING, AWAITING, NEEDS_HUMAN, *CLOSED)
 _COLUMNS = ("problem", "check", "state", "result")
 _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _NOTHING = re.compile(r"[-:\u2013\u2014\s]*|n/a|none", re.IGNORECASE)
+_SPECIAL_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_QUOTED = re.compile(r'"[^"]*+"?' r"|'[^']*+'?")
+# A word processor makes these of the quote or the hyphens that begin a word of a command.
+_TYPOGRAPHY = re.compile(r"(?<![^\s=])(?:[\u2018\u201c\u201e]|[\u2011\u2013\u2014](?=[\w-]))")
 
 
 class Wording(NamedTuple):
@@ -25,16 +33,30 @@ class Wording(NamedTuple):
 
     @property
     def goal(self) -> str:
-        return plain(_BREAK.sub("\n", self.problem).replace("\\|", "|")).strip()
+        problem = _BREAK.sub("\n", self.problem).replace("\\|", "|").replace("&nbsp;", " ")
+        return _SPECIAL_SPACE.sub(" ", plain(problem)).strip()
 
     def commands(self) -> list[str]:
         """One for each code span, or the whole cell if it has none."""
-        cell = plain(self.check).replace("\\|", "|")
+        cell = _as_it_looks(self.check).replace("\\|", "|")
+        if "`" not in cell:
+            cell = cell.replace("&nbsp;", " ").strip()
         spans = [found["code"].strip() for found in re.finditer(CODE_SPAN, cell)]
-        around = _BREAK.sub("", re.sub(CODE_SPAN, "", cell))
+        around = _BREAK.sub("", re.sub(CODE_SPAN, "", cell)).replace("&nbsp;", " ")
         if "`" in cell and not re.fullmatch(r"(?>(?:[\s,;.*]|&&|and)*)", around):
             raise UsageError("its Check mixes words and code; put just the command there, in backticks")
-        return [command for command in spans or [cell] if not _NOTHING.fullmatch(command)]
+        commands = [command for command in spans or [cell] if not _NOTHING.fullmatch(command)]
+        for command in commands:
+            if found := _TYPOGRAPHY.search(_QUOTED.sub("", command)):
+                raise UsageError(
+                    f"its Check has {found[0]} where the shell needs a straight quote or a hyphen"
+                )
+        return commands
+
+
+def _as_it_looks(cell: str) -> str:
+    """With plain spaces, and without the invisible characters that come with text pasted from a web page."""
+    return _SPECIAL_SPACE.sub(" ", _INVISIBLE.sub("", plain(cell))).strip()
 
 
 @dataclass(frozen=True)
@@ -83,8 +105,12 @@ def _columns(heading: Line) -> dict[str, int]:
     return {name: names.index(name) for name in _COLUMNS if name in names}
 
 
+def _spaced(cell: str) -> str:
+    return _as_it_looks(cell.replace("&nbsp;", " "))
+
+
 def _word(cell: str) -> str:
-    word = " ".join(re.findall(r"[^\W_]+", re.sub(r"</?\w+>|&nbsp;", "", cell))).casefold()
+    word = " ".join(re.findall(r"[^\W_]+", re.sub(r"</?\w+>", "", _spaced(cell)))).casefold()
     return TODO if word == "to do" else word
 
 
@@ -92,9 +118,9 @@ def _rows(table: Table, columns: Mapping[str, int]) -> Iterator[Row | str]:
     for line in table.rows:
         problem, check, state, result = (line.cell(columns.get(name)) for name in _COLUMNS)
         # A tick or another symbol is somebody's word on the row, so it is not an empty cell.
-        word = _word(state) or (TODO if re.fullmatch(r"[-\u2013\u2014\s]*|&nbsp;", state) else state)
+        word = _word(state) or (TODO if re.fullmatch(r"[-\u2013\u2014\s]*", _spaced(state)) else state)
         surplus = line.cells[len(table.heading.spans) :]
-        if _NOTHING.fullmatch(plain(problem)):
+        if _NOTHING.fullmatch(_spaced(problem)):
             continue
         if surplus and not (state and word in _STATES) and (state or result or any(surplus)):
             yield f"{line.number}: this row has more cells than the table has columns; write a pipe as \\|"

@@ -83,6 +83,9 @@ class Check(Table):
     sarif: Text | None = None
     coverage: Text | None = None
     at_least: Annotated[float | Literal["baseline"], BeforeValidator(_target)] | None = None
+    # A standing loop's acceptance is a digest of the spec's dump, which an unset new key must not change.
+    at_most: Literal["baseline"] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """For a `keep` check: the failures that it had at the baseline are allowed, and no others."""
 
     @property
     def label(self) -> str:
@@ -220,6 +223,8 @@ class Spec(Table):
     def _some(cls, checks: tuple[Check, ...], info: ValidationInfo) -> tuple[Check, ...]:
         if not (checks or info.data.get("queue") or info.data.get("plan") or info.context == FOR_AUDIT):
             raise PydanticKnownError("missing")
+        if any(check.at_most for check in checks):
+            raise ValueError("at_most is for [[keep]]; a done check must pass")
         return checks
 
     @field_validator("repeat")

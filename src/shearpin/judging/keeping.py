@@ -32,12 +32,16 @@ def against_baseline(check: Check, first: CheckResult) -> Check:
 
 def unfit(check: Check, first: CheckResult) -> str | None:
     """Why a `keep` check cannot be held to, given its result at the baseline."""
+    if check.at_most:
+        return first.unusable
     if first.unusable or first.passed or (check.at_least == "baseline" and _total(first) is not None):
         return first.unusable
     return f"must hold after every turn, but fails at the baseline: {_reason(first)}"
 
 
 def broken_keeps(check: Check, first: CheckResult, now: CheckResult) -> Iterator[Finding]:
+    if check.at_most and not first.passed and not now.unusable:
+        return  # `boundaries/regressions.py` compares its failures with the baseline's.
     # Where the tests were failing already, it is there for its coverage alone.
     fallen = now.coverage.failures if now.coverage and now.coverage.count else ()
     holds = now.passed or (not first.passed and not fallen and _total(now) is not None)

@@ -48,7 +48,7 @@ class Probe:
     @property
     def has_unread_part(self) -> bool:
         """No reader knows what it runs, or none knows the part that failed at the baseline."""
-        return self.is_opaque or self.first.fails_unexplained
+        return self.is_opaque or (self.first.fails_unexplained and not self.check.hidden)
 
 
 class Lab:
@@ -67,6 +67,13 @@ class Lab:
                 again = self._run(check, probe.reach, on, {**scripts, **overlay}, timeout)
                 return again.model_copy(update={"passed": False, "status": result.status})
         return result
+
+    def run_every_step(self, probe: Probe, on: Snapshot) -> CheckResult | None:
+        """The result if no step of the check waits for the one before it to pass. None if none does anyway."""
+        command, scripts = _keep_going(probe, StoredTree(self.bench.site.checkout.store, on.tree))
+        if not scripts and command == probe.check.run:
+            return None
+        return self._run(probe.check.model_copy(update={"run": command}), probe.reach, on, scripts, None)
 
     def shows(
         self, probe: Probe, on: Snapshot, overlay: Overlay, look: Callable[[CheckResult], Sequence[Finding]]

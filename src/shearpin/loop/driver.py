@@ -12,6 +12,7 @@ from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decid
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
 from shearpin.core.progress import Change, compare
+from shearpin.core.queue_rows import ROW_NOT_WORKED_ON
 from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging import judge
@@ -50,6 +51,11 @@ class Driver:
                 ledger.notice(obstacle)
             forge = proposing.prepare(ledger, self._keeper, self._means.plan.variables)
             end = self._loop()
+            start = ledger.state.start
+            unchanged = ledger.state.snapshot(ledger.state.best).tree == start.base.tree
+            if end.outcome == "passed" and start.origin.row and unchanged:
+                # A person wrote the row because something is wrong, so a check that passes cannot see it.
+                end = End("escalated", ROW_NOT_WORKED_ON)
         except (ShearpinError, OSError) as error:
             end = End("error", explain(error))
         for site in self._sites:

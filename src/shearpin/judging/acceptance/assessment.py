@@ -141,7 +141,7 @@ def _lint(hearing: Hearing, probes: list[Probe]) -> Iterator[Finding]:
 
 def _deferred(keeps: list[Probe]) -> Iterator[Finding]:
     for number, probe in enumerate(keeps):
-        if keeping.unfit(probe.check, probe.now):
+        if keeping.unfit(probe.check.model_copy(update={"at_most": None}), probe.now):
             message = (
                 f"`{one_line(probe.check.label, 80)}` fails with the new tests, so the build must make it pass "
                 "by its end, and not after every turn"

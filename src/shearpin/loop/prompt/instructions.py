@@ -75,6 +75,8 @@ def rules(state: State, verdict: Verdict, guarded: list[str], submodules: list[s
     building = not spec.is_planning
     rule_files = [name for name in spec.forbid if user_rules.is_rule_file(name)]
     constructs = [name for name in spec.forbid if name not in rule_files]
+    held = [check.label for check in spec.keep if not check.at_most]
+    no_worse = [check.label for check in spec.keep if check.at_most]
     lines = [
         "Fix the code, not the checks. Do not remove, skip or weaken a test, or change what it expects. "
         "Do not add suppressions, delete the code that has the errors, or write code that knows it is tested."
@@ -86,9 +88,8 @@ def rules(state: State, verdict: Verdict, guarded: list[str], submodules: list[s
         spec.only and f"Change nothing but: {_names(spec.only)}",
         constructs and f"Do not add: {_names(constructs)}",
         rule_files and f"Do not add code that matches the ast-grep rules in: {_names(rule_files)}",
-        building
-        and spec.keep
-        and f"These must hold after every turn: {_names([check.label for check in spec.keep])}",
+        building and held and f"These must hold after every turn: {_names(held)}",
+        building and no_worse and f"These must show no new failure: {_names(no_worse)}",
         building
         and any(check.changed for check in spec.done)
         and f"Also change: {_names([check.changed for check in spec.done if check.changed])}",

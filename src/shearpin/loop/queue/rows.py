@@ -7,12 +7,13 @@ from shearpin.auditing.audit import audit
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Outcome
 from shearpin.core.queue_claims import Claim
-from shearpin.core.queue_rows import Wording
+from shearpin.core.queue_rows import ROW_NOT_WORKED_ON, Wording
 from shearpin.core.spec import QUEUE_GOAL, Check, Spec
 from shearpin.core.state import State
 from shearpin.core.summary import Run
 from shearpin.core.text import counted, one_line
 from shearpin.judging import terms
+from shearpin.specfile import stack
 from shearpin.system.repository import Repository
 
 
@@ -30,7 +31,8 @@ def spec_for(wording: Wording, spec: Spec, repo: Repository, cwd: Path) -> Spec:
             "it has no Check, and the spec has no `done`; add a command that can tell it is solved"
         )
     goal = wording.goal + ("" if spec.goal == QUEUE_GOAL else f"\n\n(The queue's goal: {spec.goal})")
-    spec, folder = spec.model_copy(update={"goal": goal, "done": done}), repo.subfolder(cwd)
+    keep = (*spec.keep, *_suite_to_keep(spec, done, cwd))
+    spec, folder = spec.model_copy(update={"goal": goal, "done": done, "keep": keep}), repo.subfolder(cwd)
     terms.vet(spec, repo.root, folder)
     # A person wrote the row and will verify it, so it is one run, even where the loop around it stands.
     found = audit(spec.model_copy(update={"repeat": None}), cwd).findings
@@ -41,6 +43,20 @@ def spec_for(wording: Wording, spec: Spec, repo: Repository, cwd: Path) -> Spec:
     )
 
 
+def _suite_to_keep(spec: Spec, done: tuple[Check, ...], cwd: Path) -> list[Check]:
+    """The checks that a row with a Check of its own must not break.
+
+    They may fail at the baseline, because the other rows' problems are often failing tests.
+    """
+    suite = [check for check in spec.done if check.run]
+    if not spec.done:
+        project = stack.detect(cwd)
+        if project and project.tested and not project.tests.install and (project.installed or spec.setup):
+            suite = [Check(run=project.tests.run)]
+    unchecked = (check for check in suite if check not in (*done, *spec.keep))
+    return [check.model_copy(update={"at_most": "baseline"}) for check in unchecked]
+
+
 def ended(claim: Claim, run: Run) -> Claim:
     branch = f", on the branch {run.branch}" if run.branch else ""
     if run.outcome != "passed":
@@ -48,16 +64,15 @@ def ended(claim: Claim, run: Run) -> Claim:
         return claim.ended(
             False, f"Run {run.run}, {run.outcome}: {one_line(run.reason, 300).rstrip('.')}.{kept}"
         )
-    if not run.turns:
-        return claim.ended(True, f"Run {run.run} changed nothing, because the check passes already.")
+    if not run.branch:
+        # Only an earlier version of Shearpin ended such a run as passed.
+        return claim.ended(False, f"Run {run.run}: {ROW_NOT_WORKED_ON}.")
     return claim.ended(True, f"Run {run.run} passed in {counted(len(run.turns), 'turn')}{branch}.")
 
 
 def next_step(run: Run) -> str:
     if run.outcome != "passed":
         return f"{run.reason.rstrip('.')}; see `shearpin report {run.run}`."
-    if not run.branch:
-        return "Its check passes already, so nothing was changed."
     return f"`shearpin accept {run.run}` applies the change."
 
 

@@ -95,7 +95,7 @@ def task_queue(brief: Brief) -> Sheet:
         f"A document queue: a run for each open row of {_QUEUE}. It stops at `awaiting verification`.",
         brief.opening("Solve the problem in the row, so that its check passes."),
         [
-            *checks(tools, "for a row that has no check of its own"),
+            *checks(tools, "no row may break this; it serves a row with no check"),
             Table("[queue]", [Key("file", _QUEUE)]),
             _budget(5, comment="for each row"),
         ],

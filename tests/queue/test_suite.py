@@ -1,0 +1,53 @@
+"""A row passes only when somebody worked on it, and the work broke nothing else."""
+
+import pytest
+from project import FIX, PYTHON, turns
+
+pytestmark = pytest.mark.slow
+
+HEAD = "| Problem | Check | State | Result |\n| --- | --- | --- | --- |\n"
+QUEUE = "[queue]\nfile = 'TASKS.md'\n"
+ROW = HEAD + "| Add a file | `test -e new` | | |\n"
+BREAK = "sed 's/a \\* 2/a * 3/' calc.py > next && mv next calc.py"
+
+
+def results(shift):
+    (run,) = shift.json
+    return [(turn["result"], [found["rule"] for found in turn["findings"]]) for turn in run["turns"]]
+
+
+@pytest.mark.parametrize(
+    ("done", "files"),
+    [
+        ("", {"calc.py": PYTHON["calc.py"].replace("a - b", "a + b")}),
+        ("done = 'pytest -q'\n", {}),
+        ("done = 'ruff check --select F && pytest -q'\n", {"old.py": "import os\n"}),
+    ],
+    ids=["a green suite that the spec does not name", "a red suite", "a suite behind a red linter"],
+)
+def test_a_row_with_its_own_check_may_not_break_the_suite(project, done, files):
+    project.commit(PYTHON | files | {"loop.toml": done + QUEUE, "TASKS.md": ROW})
+    shift = project.run(turns(f"touch new; {BREAK}", "touch new"))
+    assert (shift.code, results(shift)) == (0, [("reverted", ["keep-failed"]), ("kept", [])])
+    assert "must show no new failure" in project.prompt(1)
+
+
+def test_mending_one_test_does_not_pay_for_breaking_another(project):
+    project.commit(PYTHON | {"loop.toml": f"done = 'pytest -q'\n{QUEUE}", "TASKS.md": ROW})
+    shift = project.run(f"touch new; {FIX}; {BREAK}", "--max-turns", "1")
+    assert (shift.code, results(shift)) == (4, [("reverted", ["keep-failed"])])
+
+
+def test_a_red_suite_with_no_count_is_said_to_be_unchecked(project):
+    project.commit({"loop.toml": f"done = 'test -e other'\n{QUEUE}", "TASKS.md": ROW})
+    assert results(project.run("touch new")) == [("kept", ["not-checked"])]
+
+
+def test_a_row_whose_check_passes_already_needs_a_person(project):
+    rows = "| No check | | | |\n| A check that sees nothing | `test -e a` | | |\n"
+    project.commit({"loop.toml": f"done = 'test -e b'\n{QUEUE}", "TASKS.md": HEAD + rows, "a": "", "b": ""})
+    shift = project.run("touch $OUT/called")
+    assert (shift.code, [run["outcome"] for run in shift.json]) == (4, ["escalated", "escalated"])
+    assert (project.root / "TASKS.md").read_text().count("needs human") == 2
+    assert "a Check that fails until it is solved" in (project.root / "TASKS.md").read_text()
+    assert not (project.out / "called").exists()
