@@ -15,6 +15,11 @@ def test_a_key_with_too_many_parts_is_refused(line):
         toml.loads(f"x = '''it's'''\n{line}")
 
 
+def test_a_number_that_could_not_be_printed_is_refused():
+    with pytest.raises(ValueError, match="1,000 digits"):
+        toml.loads("a = 0x" + "f" * 10_000)
+
+
 @pytest.mark.parametrize("quote", ['"', "'", '"""', "'''"])
 def test_full_stops_in_text_and_comments_are_no_key(quote):
     assert toml.loads(f"# {KEY}\nb = {quote}{KEY}{quote}") == {"b": KEY}

@@ -83,6 +83,34 @@ def test_a_missing_or_extra_row_is_called_so(compare):
     assert compare("r.csv", TABLE, TABLE + "Fern,1").failures[0].message == "is one too many: got 'Fern, 1'"
 
 
+def test_a_missing_or_extra_column_is_called_so(compare):
+    missing, extra = (
+        compare("r.csv", TABLE, "total\n1234.5\n-7"),
+        compare("r.csv", "total\n1234.5\n-7", TABLE),
+    )
+    assert [(r.count, r.failures[0].subject, r.failures[0].message) for r in (missing, extra)] == [
+        (3, "column 'name'", "is missing"),
+        (3, "column 'name'", "is not in the reference"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "cause"),
+    [
+        ("r.csv", "```csv\na,b\n```", "Markdown fence"),
+        ("r.json", "[1,]", "no comma before"),
+        ("r.json", "// a\n1", "no comments"),
+    ],
+)
+def test_a_slip_in_a_reference_is_named(compare, name, saved, cause):
+    with pytest.raises(UsageError, match=cause):
+        compare(name, saved, "")
+
+
+def test_curly_quotes_are_named(compare):
+    assert "only in curly quotes" in compare("r.csv", "it\u2019s", "it's").failures[0].message
+
+
 def test_a_key_that_is_printed_twice_does_not_agree(compare):
     assert "'a' more than once" in compare("r.json", '{"a": 1}', '{"a": 2, "a": 1}').broken[0].message
 

@@ -169,13 +169,3 @@ def test_spaces_that_are_invisible_or_written_as_html():
     assert rows(f"{HEAD}| a | \u200b`ls\u200b x` | \u200b | |") == [("a", ["ls x"], "todo")]
     assert rows(f"{HEAD}| a&nbsp;b | ls&nbsp;x | needs&nbsp;human | |") == [("a b", ["ls x"], "needs human")]
     assert rows(f"{HEAD}| &nbsp; | &nbsp; | &nbsp; | |") == []
-
-
-@pytest.mark.parametrize("check", ["pytest -k \u201ctax\u201d", "pytest \u2013q", "`pytest \u2014lf`"])
-def test_a_check_that_a_word_processor_changed_is_named(check):
-    with pytest.raises(UsageError, match="straight quote or a hyphen"):
-        Wording("P", check).commands()
-
-
-def test_typographic_marks_in_quotes_are_text():
-    assert Wording("P", "grep ' \u201cok\u201d' log").commands() == ["grep ' \u201cok\u201d' log"]

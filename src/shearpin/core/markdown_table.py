@@ -15,6 +15,7 @@ _PIPE_OR_NOT = re.compile(rf"\\\||(?<!\w){CODE_SPAN}(?=[.,;:)*]*+(?:[\s|<]|$))|\
 _LINE = re.compile(r"\ufeff*+([^\r\n]*+)(?:\r\n?|\n|\Z)")
 _RULE = re.compile(r"[:\s]*+[-\u2013\u2014]++[:\s]*+")
 _OTHER_BLOCK = re.compile(r"\s*+(?:(?:#{1,6}|[-*+]|\d++[.)])\s++[^|\s]|>)")
+_MAY_HIDE = re.compile(r"```|~~~|<!--|<pre|(?<![^\r\n\ufeff])[^|\r\na-zA-Z]{0,40}?(?:    |\t)")
 _ACTIVE = re.compile(r"[*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 _SUBSTITUTES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "&#92;", "`": "'"})
 
@@ -79,7 +80,10 @@ def inert(text: str, limit: int) -> str:
 
 
 def _hidden(document: str) -> set[int]:
-    blocks = MarkdownIt("commonmark").disable("inline").parse(document.lstrip("\ufeff"))
+    if not _MAY_HIDE.search(document):
+        return set()
+    # The rule for link definitions takes quadratic time, and a definition hides nothing.
+    blocks = MarkdownIt("commonmark").disable(["inline", "reference"]).parse(document.lstrip("\ufeff"))
     return {
         number + 1
         for block in blocks

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from shearpin.core import slips
 from shearpin.core.errors import UsageError
 from shearpin.core.markdown_table import CODE_SPAN, Line, Table, rewritten, tables
 from shearpin.core.text import one_line, plain
@@ -18,11 +19,6 @@ _STATES = (TODO, RUNNING, AWAITING, NEEDS_HUMAN, *CLOSED)
 _COLUMNS = ("problem", "check", "state", "result")
 _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _NOTHING = re.compile(r"[-:\u2013\u2014\s]*|n/a|none", re.IGNORECASE)
-_SPECIAL_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
-_QUOTED = re.compile(r'"[^"]*+"?' r"|'[^']*+'?")
-# A word processor makes these of the quote or the hyphens that begin a word of a command.
-_TYPOGRAPHY = re.compile(r"(?<![^\s=])(?:[\u2018\u201c\u201e]|[\u2011\u2013\u2014](?=[\w-]))")
 
 
 class Wording(NamedTuple):
@@ -34,7 +30,7 @@ class Wording(NamedTuple):
     @property
     def goal(self) -> str:
         problem = _BREAK.sub("\n", self.problem).replace("\\|", "|").replace("&nbsp;", " ")
-        return _SPECIAL_SPACE.sub(" ", plain(problem)).strip()
+        return slips.SPECIAL_SPACE.sub(" ", plain(problem)).strip()
 
     def commands(self) -> list[str]:
         """One for each code span, or the whole cell if it has none."""
@@ -45,18 +41,12 @@ class Wording(NamedTuple):
         around = _BREAK.sub("", re.sub(CODE_SPAN, "", cell)).replace("&nbsp;", " ")
         if "`" in cell and not re.fullmatch(r"(?>(?:[\s,;.*]|&&|and)*)", around):
             raise UsageError("its Check mixes words and code; put just the command there, in backticks")
-        commands = [command for command in spans or [cell] if not _NOTHING.fullmatch(command)]
-        for command in commands:
-            if found := _TYPOGRAPHY.search(_QUOTED.sub("", command)):
-                raise UsageError(
-                    f"its Check has {found[0]} where the shell needs a straight quote or a hyphen"
-                )
-        return commands
+        return [command for command in spans or [cell] if not _NOTHING.fullmatch(command)]
 
 
 def _as_it_looks(cell: str) -> str:
     """With plain spaces, and without the invisible characters that come with text pasted from a web page."""
-    return _SPECIAL_SPACE.sub(" ", _INVISIBLE.sub("", plain(cell))).strip()
+    return slips.SPECIAL_SPACE.sub(" ", slips.INVISIBLE.sub("", plain(cell))).strip()
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,23 @@ _NEXT_PART = rf"[ \t]*+\.[ \t]*+{_PART}"
 _TOKEN = re.compile(
     rf"#.*+|{_LONG_STRING}|{_PART}(?:{_NEXT_PART}){{0,{MOST_KEY_PARTS - 1}}}+(?P<surplus>{_NEXT_PART})?"
 )
+# Python reads a hexadecimal number of any length, and then refuses to print it.
+_ENDLESS_NUMBER = re.compile(r"0[xob]\w{1001}")
 
 
 def loads(text: str) -> dict[str, Any]:
     """As `tomllib.loads`, but every refusal is a `ValueError`."""
     for token in _TOKEN.finditer(text):
         if token["surplus"]:
-            line = text.count("\n", 0, token.start()) + 1
-            raise ValueError(f"a key has more than {MOST_KEY_PARTS} parts (at line {line})")
+            raise _too_long(f"a key has more than {MOST_KEY_PARTS} parts", token)
+        if _ENDLESS_NUMBER.match(token[0]):
+            raise _too_long("a number has more than 1,000 digits", token)
     try:
         return tomllib.loads(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def _too_long(problem: str, token: re.Match[str]) -> ValueError:
+    line = token.string.count("\n", 0, token.start()) + 1
+    return ValueError(f"{problem} (at line {line})")

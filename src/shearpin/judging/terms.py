@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from shearpin.core import slips
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.core.text import one_line
@@ -90,6 +91,9 @@ def queue_patterns(spec: Spec, root: Path, folder: str) -> list[str]:
 
 
 def _refuse_bad_syntax(command: str) -> None:
+    # A longer script may have comments and here-documents, whose text is not in quotes.
+    if "\n" not in command.strip() and (slip := slips.in_code(command.partition(" #")[0])):
+        raise UsageError(f"`{one_line(command)}` {slip}; put it in straight quotes if you mean it")
     parsed = subprocess.run(["/bin/sh", "-nc", command], stdin=subprocess.DEVNULL, capture_output=True)
     if parsed.returncode:
         said = one_line(parsed.stderr.decode(errors="replace"))

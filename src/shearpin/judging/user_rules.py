@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from ast_grep_py import SgRoot
 
+from shearpin.core import slips
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
 from shearpin.judging.languages import LANGUAGES
@@ -67,8 +68,16 @@ def _known(entry: str) -> str:
 def _rules(entry: str, path: Path) -> list[UserRule]:
     import yaml
 
+    text = read_text(path, SIZE_LIMIT)
     try:
-        documents = [each for each in yaml.safe_load_all(read_text(path, SIZE_LIMIT)) if each is not None]
+        documents = [each for each in yaml.safe_load_all(text) if each is not None]
+    except yaml.MarkedYAMLError as error:
+        number = error.problem_mark.line if error.problem_mark else 0
+        # YAML often notices a slip only on the line after it.
+        nearby = reversed(text.split("\n")[max(number - 1, 0) : number + 1])
+        slip = next(filter(None, map(slips.in_line, nearby)), None)
+        problem = one_line(error.problem or str(error), 300) + (f"; {slip}" if slip else "")
+        raise UsageError(f"{entry}:{number + 1}: this is not valid YAML: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{entry} is not valid YAML: {one_line(str(error), 300)}") from None
     if not documents:
@@ -90,6 +99,17 @@ def _refuse_endless(entry: str, documents: list[Any]) -> None:
             pending += [(depth + 1, each) for each in inner]
 
 
+def _refuse_slips(entry: str, value: object) -> None:
+    """A pattern with a special space or a curly quote in its code would load, and then match nothing."""
+    if isinstance(value, dict):
+        pattern = value.get("pattern")
+        if isinstance(pattern, str) and (slip := slips.in_code(pattern)):
+            raise UsageError(f"{entry}: the pattern `{one_line(pattern, 80)}` {slip}")
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else ():
+        _refuse_slips(entry, inner)
+
+
 def _rule(entry: str, document: object) -> UserRule:
     if not isinstance(document, dict) or not isinstance(document.get("rule"), dict):
         raise UsageError(f"{entry}: each ast-grep rule needs `language` and a `rule` table")
@@ -97,6 +117,7 @@ def _rule(entry: str, document: object) -> UserRule:
     if grammar is None:
         raise UsageError(f"{entry}: `language` must be one of {', '.join(sorted(set(_GRAMMARS.values())))}")
     config = {key: document[key] for key in ("rule", "constraints", "utils") if key in document}
+    _refuse_slips(entry, config)
     try:
         # The rule goes to another process as JSON, which has no dates or sets.
         json.dumps(config)

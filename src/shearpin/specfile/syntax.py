@@ -2,9 +2,10 @@
 
 import re
 from pathlib import Path
+from tomllib import TOMLDecodeError
 from typing import Any
 
-from shearpin.core import toml
+from shearpin.core import slips, toml
 from shearpin.core.errors import UsageError
 
 
@@ -15,16 +16,13 @@ def parse(text: str, path: Path | None) -> dict[str, Any]:
         problem, _, place = str(error).partition(" (at ")
         lines = text.rstrip().split("\n")
         number = min(int(found[1]) if (found := re.match(r"line (\d+)", place)) else len(lines), len(lines))
-        raise UsageError(
-            f"{path}:{number}: this is not valid TOML: {problem}{_hint(lines[number - 1])}"
-        ) from None
+        hint = _hint(lines[number - 1]) if isinstance(error, TOMLDecodeError) else ""
+        raise UsageError(f"{path}:{number}: this is not valid TOML: {problem}{hint}") from None
 
 
 def _hint(line: str) -> str:
-    if re.search("[\u2018\u2019\u201c\u201d]", line):
-        return "; the line has curly quotes, and TOML needs straight ones"
-    if re.search("[\u00a0\u200b\u3000]", line):
-        return "; the line has a special space, and TOML needs a plain one"
+    if slip := slips.in_line(line):
+        return f"; {slip}"
     if re.search(r'=\s*"[^"]*\\', line):
         return "; put text that has a backslash in 'single quotes'"
     return "; text and durations need quotes" if re.search(r"=\s*[\w./]", line) else ""

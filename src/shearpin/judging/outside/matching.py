@@ -16,7 +16,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, plain
 from shearpin.core.verdict import Reading
 from shearpin.judging.outside import table_differences, tables
-from shearpin.judging.outside.difference import Difference, UnclearReference
+from shearpin.judging.outside.difference import Difference, UnclearReference, unequal_texts
 from shearpin.system.decoding import decode, read_text
 
 SIZE_LIMIT = 8_000_000
@@ -32,6 +32,8 @@ def reference(path: Path) -> Any:
     empty = UsageError(f"matches: {path} is empty, so a command that prints nothing would pass")
     if not text.strip():
         raise empty
+    if path.suffix.lower() in (".json", *tables.SUFFIXES) and text.lstrip().startswith("```"):
+        raise UsageError(f"matches: {path} begins with a Markdown fence; delete that line and its partner")
     try:
         parsed = _parsed(text, path.suffix.lower())
     except _UNREADABLE as error:
@@ -76,6 +78,10 @@ def numbers_in(text: str) -> set[float]:
 def _cause(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
+    if isinstance(error, json.JSONDecodeError):
+        around = error.doc[max(error.pos - 100, 0) : error.pos + 100]
+        if error.doc.startswith(("//", "/*", "#"), error.pos) or re.search(r",\s*[]}]", around):
+            return f"{error}; JSON has no comments, and no comma before a closing bracket"
     # The errors of `decimal` have no words.
     return "a number in it is out of range" if isinstance(error, ArithmeticError) else str(error)
 
@@ -168,7 +174,7 @@ def _line_differences(wanted: list[str], got: list[str], within: Decimal) -> Ite
         elif one is None:
             yield Difference(f"line {number}", f"is one too many: got {other[:120]!r}")
         elif one != other and not _same_but_for_rounding(one, other, within):
-            yield Difference(f"line {number}", f"expected {one[:120]!r}, got {other[:120]!r}")
+            yield Difference(f"line {number}", unequal_texts(one, other))
 
 
 def _same_but_for_rounding(one: str, other: str, within: Decimal) -> bool:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import zip_longest
 
 from shearpin.judging.outside import dates
-from shearpin.judging.outside.difference import Difference, UnclearReference
+from shearpin.judging.outside.difference import Difference, UnclearReference, unequal_texts
 from shearpin.judging.outside.tables import Row, Table, may_be_headings
 
 _TRUTH_VALUES = ("true", "false")
@@ -16,18 +16,21 @@ def differences(wanted: Table, got: Table, within: Decimal) -> Iterator[Differen
     """Raises `UnclearReference` when the answer depends on what a spreadsheet has lost."""
     expected, printed = _below_titles(wanted, got)
     order = _column_order(expected, printed)
-    headings = expected[0] if order else []
+    headings = expected[0] if order else ()
     for number, (left, right) in enumerate(zip_longest(expected, printed), 1):
         if right is None:
             yield Difference(f"row {number}", f"is missing: expected {_shown(left)}", _filled(left))
         elif left is None:
             yield Difference(f"row {number}", f"is one too many: got {_shown(right)}", _filled(right))
-        elif number > 1 or not order:
+        elif number == 1 and order:
+            yield from _unmatched_columns(left, right, order)
+        else:
             for column, one, other in _cell_pairs(left, right, order):
                 if one != other and not _agree(one, other, wanted, got, within):
-                    name = headings[column] if column < len(headings) else ""
-                    where = f"row {number}, {name[:80] or f'column {column + 1}'}"
-                    yield Difference(where, f"expected {one[:80]!r}, got {other[:80]!r}")
+                    name = headings[column][:80] if column < len(headings) else ""
+                    yield Difference(
+                        f"row {number}, {name or f'column {column + 1}'}", unequal_texts(one, other)
+                    )
 
 
 def _below_titles(wanted: Table, got: Table) -> tuple[list[Row], list[Row]]:
@@ -42,14 +45,29 @@ def _words(row: Row) -> list[str]:
 
 
 def _column_order(expected: list[Row], printed: list[Row]) -> dict[int, int]:
-    """For each column of the output, its place in the reference, if both start with the same headings."""
+    """For each column of the output, its place in the reference, if both start with headings.
+
+    A column that the reference lacks gets a place beyond its last.
+    """
     if not printed or not may_be_headings(expected):
         return {}
     wanted, got = _keys(expected[0]), _keys(printed[0])
     places = {key: column for column, key in enumerate(wanted)}
-    if sorted(wanted) != sorted(got) or len(places) < len(wanted):
+    is_unique = len(places) == len(wanted) and len(set(got)) == len(got)
+    # Where a heading is only misspelt, comparing by position says more than a missing and a surplus column.
+    if not is_unique or not (set(got) <= set(wanted) or set(wanted) <= set(got)):
         return {}
-    return {column: places[key] for column, key in enumerate(got)}
+    return {column: places.setdefault(key, len(places)) for column, key in enumerate(got)}
+
+
+def _unmatched_columns(expected: Row, printed: Row, order: dict[int, int]) -> Iterator[Difference]:
+    matched = set(order.values())
+    for column, heading in enumerate(expected):
+        if column not in matched:
+            yield Difference(f"column {heading[:80]!r}", "is missing")
+    for column, place in order.items():
+        if place >= len(expected):
+            yield Difference(f"column {printed[column][:80]!r}", "is not in the reference")
 
 
 def _keys(row: Row) -> list[str]:
@@ -58,7 +76,9 @@ def _keys(row: Row) -> list[str]:
 
 def _cell_pairs(left: Row, right: Row, order: dict[int, int]) -> Iterator[tuple[int, str, str]]:
     """Each column of the reference, with its expected and its printed cell."""
-    printed = {order.get(column, column): cell for column, cell in enumerate(right)}
+    # A cell beyond the headings goes beyond the reference's columns too.
+    beyond = len(left) if order else 0
+    printed = {order.get(column, beyond + column): cell for column, cell in enumerate(right)}
     for column, cell in enumerate(left):
         yield column, cell, printed.pop(column, "")
     for column, cell in printed.items():

@@ -17,13 +17,15 @@ _NUMBERS = {
     ".": re.compile(r"(?:\d{1,3}(?:[, ']\d{3})+|\d*)(?:\.\d*)?(?:[eE][-+]?\d{1,3})?"),
     ",": re.compile(r"(?:\d{1,3}(?:[. ']\d{3})+|\d*)(?:,\d*)?(?:[eE][-+]?\d{1,3})?"),
 }
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?")
 _CURRENCY = re.compile(r"^[$€£] ?| ?[$€£]$|(?<=^[-(])[$€£]")
 _DECIMALS = {mark: re.compile(rf"\d\{mark}(?:\d\d?|\d{{4,}}+)[^\w\n]*+$", re.M) for mark in ",."}
 _FIGURE = re.compile(r"[-+(]*+[$€£]?+[.,]?\d[\d\W]*+")
 """A number, date or time, in any spelling that has no letters."""
 _MOST_TITLES = 10
 _SAMPLE_ROWS = 1000
-Row = list[str]
+Row = tuple[str, ...]
+"""A tuple, because the garbage collector would go through millions of lists again and again."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Table:
         return dates.order_of(cell for row in self.rows for cell in row)
 
     def number(self, cell: str) -> Decimal | None:
+        if _PLAIN_NUMBER.fullmatch(cell) and (self.point == "." or "." not in cell):
+            return Decimal(cell)
         text = _CURRENCY.sub("", unicodedata.normalize("NFKC", cell).replace("\u2212", "-"))
         negative = "-" in (text[:1], text[-1:]) or (text[:1], text[-1:]) == ("(", ")")
         digits = text.strip("()+-")
@@ -90,13 +94,18 @@ def _read(text: str, mark: str, most: int | None = None) -> list[Row]:
     """The rows as they are written, the empty ones too. With `most`, that many of those that are not blank."""
     rows = csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)
     chosen = islice(filter(None, rows), most) if most else rows
-    return [[" ".join(cell.split()) for cell in row] for row in chosen]
+    return [tuple(map(" ".join, map(str.split, row))) for row in chosen]
 
 
 def _without_empty_parts(rows: list[Row]) -> list[Row]:
-    rows = [row for row in rows if any(row)]
-    used = {column for row in rows for column, cell in enumerate(row) if cell}
-    return [[cell for column, cell in enumerate(row) if column in used] for row in rows]
+    rows = list(filter(any, rows))
+    width = max(map(len, rows), default=0)
+    used: set[int] = set()
+    for row in rows:
+        used.update(column for column, cell in enumerate(row) if cell)
+        if len(used) == width:
+            return rows
+    return [tuple(cell for column, cell in enumerate(row) if column in used) for row in rows]
 
 
 def _regularity(rows: list[Row]) -> tuple[int, int]:

@@ -1,9 +1,11 @@
 """Opening a report that the check wrote. Every refusal is a `ValueError` that names the cause."""
 
+import io
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from defusedxml import DefusedXmlException, ElementTree
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import iterparse
 
 from shearpin.judging.readers.evidence import REPORT_LIMIT
 from shearpin.system.files import read_untrusted
@@ -21,9 +23,11 @@ def load(path: Path) -> bytes:
 def parse_xml(data: bytes, name: str, *, doctype: bool = False) -> Element:
     """Entities are always refused, and an allowed DOCTYPE is never fetched."""
     try:
-        root: Element = ElementTree.fromstring(data, forbid_dtd=not doctype)
+        # Both can only be declared before the first element. The careful parser is several times slower than
+        # the standard one, so it reads no further than that.
+        next(iterparse(io.BytesIO(data), events=("start",), forbid_dtd=not doctype))
+        return fromstring(data)
     except DefusedXmlException:
         raise ValueError(f"{name} has {'entities' if doctype else 'a DOCTYPE'}, which is refused") from None
     except (ParseError, LookupError, ValueError) as error:
         raise ValueError(f"{name} is malformed: {error}") from None
-    return root

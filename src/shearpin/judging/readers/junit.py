@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 from shearpin.core.verdict import Status
 from shearpin.judging.readers.documents import load, parse_xml
-from shearpin.judging.readers.tally import Outcome
+from shearpin.judging.readers.tally import MOST_NAMED, Outcome
 from shearpin.judging.readers.traces import python_place, script_place
 from shearpin.judging.readers.tree import Tree
 
@@ -15,10 +15,12 @@ def outcomes(path: Path, tree: Tree, *, by_pytest: bool = False) -> list[Outcome
     if root.tag not in ("testsuites", "testsuite"):
         raise ValueError(f"{path.name} is malformed: it is not a JUnit report")
     found: dict[object, Outcome] = {}
+    failures = 0
     for suite in root.iter():
         is_pytest = by_pytest or suite.get("name") == "pytest"
         for case in suite.findall("testcase"):
-            outcome = _outcome(case, suite, tree, is_pytest)
+            outcome = _outcome(case, suite, tree, is_pytest, locate=failures < MOST_NAMED)
+            failures += outcome.status == "failed"
             # pytest writes a second case for a test that fails and then fails to tear down.
             key = outcome.id if is_pytest else case
             if key not in found or found[key].status != "failed":
@@ -26,7 +28,8 @@ def outcomes(path: Path, tree: Tree, *, by_pytest: bool = False) -> list[Outcome
     return list(found.values())
 
 
-def _outcome(case: Element, suite: Element, tree: Tree, is_pytest: bool) -> Outcome:
+def _outcome(case: Element, suite: Element, tree: Tree, is_pytest: bool, locate: bool) -> Outcome:
+    """Without `locate`, the trace is not searched for the place of the failure, which takes most of the time."""
     owner, name = case.get("classname", ""), case.get("name", "")
     problem = next((child for child in case if child.tag in ("failure", "error")), None)
     status: Status = (
@@ -45,6 +48,8 @@ def _outcome(case: Element, suite: Element, tree: Tree, is_pytest: bool) -> Outc
     )
     if broken:
         key, said = path or key, trace.strip().rpartition("\n")[2].removeprefix("E ") if is_pytest else said
+    if not (locate and trace):
+        return Outcome(key, status, (path, line), said or trace, broken=broken)
     place = python_place(trace, tree) if is_pytest else script_place(trace, tree)
     return Outcome(key, status, (path, line), said or trace, place, broken)
 

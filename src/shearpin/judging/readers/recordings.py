@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from shearpin.core.record import Record
 from shearpin.core.verdict import Reading, Status
 from shearpin.judging.readers.evidence import REPORT_LIMIT
-from shearpin.judging.readers.tally import Outcome, tested
+from shearpin.judging.readers.tally import MOST_NAMED, Outcome, tested
 from shearpin.judging.readers.traces import python_place, script_message, script_place
 from shearpin.judging.readers.tree import Tree
 from shearpin.system.files import read_untrusted
@@ -103,14 +103,19 @@ def read_tests(recording: Recording) -> Reading:
         if event.kind in ("test", "broken", "error")
     }
     explained = {event.parent for event in latest.values() if event.parent and event.status == "failed"}
-    outcomes = [_outcome(event, recording, event.key in explained) for event in latest.values()]
+    outcomes, failures = [], 0
+    for event in latest.values():
+        # Reading a trace takes most of the time, and only the failures that get a finding need it.
+        trace = event.trace if failures < MOST_NAMED or event.kind == "broken" else ""
+        outcomes.append(_outcome(event, recording, event.key in explained, trace))
+        failures += event.status == "failed"
     if not (end := recording.end):
         message = f"{recording.tool} died before it finished its tests"
         outcomes.append(Outcome("", "failed", message=message, broken=True, listed=False))
     return tested(recording.tool, outcomes, recording.tree, complete=bool(end and end.complete))
 
 
-def _outcome(event: Event, recording: Recording, by_subtests: bool) -> Outcome:
+def _outcome(event: Event, recording: Recording, by_subtests: bool, trace: str) -> Outcome:
     tree = recording.tree
     file = tree.name(event.file) if event.file else None
     # An inherited or wrapped test may be defined in another file, or in a library.
@@ -120,8 +125,8 @@ def _outcome(event: Event, recording: Recording, by_subtests: bool) -> Outcome:
         id="::".join(filter(None, [file, event.name])),
         status="failed" if by_subtests else event.status,
         defined=(path, event.line) if path else (file, None),
-        message=event.message or script_message(event.trace),
-        failed_at=locate(event.trace, tree) if event.trace else (None, None),
+        message=event.message or (trace and script_message(trace)),
+        failed_at=locate(trace, tree) if trace else (None, None),
         broken=event.kind == "broken",
         listed=event.kind != "error",
         counted=not by_subtests,

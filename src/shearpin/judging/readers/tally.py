@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from shearpin.core.digests import digest
@@ -54,7 +55,7 @@ def tested(
         if seen[key] > 1:
             key = f"{key} #{seen[key]}"
         if outcome.listed and not only_failures:
-            tests[key] = Case(status=outcome.status, path=outcome.defined[0], line=outcome.defined[1])
+            tests[key] = _case(outcome.status, *outcome.defined)
         ran += outcome.listed and not outcome.broken and outcome.status in ("passed", "failed")
         if outcome.status != "failed" or not outcome.counted:
             continue
@@ -133,8 +134,16 @@ def merge(runs: Sequence[Reading]) -> Reading:
     )
 
 
+@lru_cache(maxsize=1024)
+def _case(status: Status, path: str | None, line: int | None) -> Case:
+    """The parameter cases of one test share a record, which saves time and memory in a large suite."""
+    return Case(status=status, path=path, line=line)
+
+
 def _stable(name: str, tree: Tree) -> str:
     """The same in every checkout and process, and short enough to be a finding's subject unchanged."""
+    if len(name) < 900 and name.isascii() and name.isprintable() and "0x" not in name:
+        return tree.portable(name)
     name = _ADDRESS.sub("0x", plain(tree.portable(name)))
     short = head(name, 900)
     return name if short == name else short + digest(name, 12)

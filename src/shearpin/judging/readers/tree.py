@@ -13,6 +13,8 @@ _INSTALLED = frozenset({"node_modules", "site-packages", "dist-packages"})
 _NOT_PROJECTS = _INSTALLED | {"target", "vendor", "venv", "build", "dist", "__pycache__"}
 _MOST_FOLDERS = 500
 _MOST_PROBES = 200_000
+_MOST_NAMES = 100_000
+"""Each new name costs a look at the disk. Beyond this many, a name is taken as it is written."""
 
 
 class Tree:
@@ -23,11 +25,12 @@ class Tree:
         self._prefixes = (f"{self.root}/", f"{root}/")
         self._cwd = os.path.realpath(cwd)
         self._known: dict[str, str | None] = {}
+        self._own: dict[str, str | None] = {}
         self._probes = iter(range(_MOST_PROBES))
 
     def at(self, cwd: str) -> "Tree":
         moved = copy.copy(self)
-        moved._cwd, moved._known = os.path.join(self.root, cwd), {}
+        moved._cwd, moved._known, moved._own = os.path.join(self.root, cwd), {}, {}
         return moved
 
     def exact(self, name: str) -> str | None:
@@ -38,12 +41,17 @@ class Tree:
 
     def own(self, name: str) -> str | None:
         """The path, if it is a file of the project and not of a library."""
-        path = self.exact(name)
-        return path if path and _INSTALLED.isdisjoint(path.split("/")) and self._is_file(path) else None
+        if name not in self._own:
+            path = self.exact(name)
+            is_own = path and _INSTALLED.isdisjoint(path.split("/")) and self._is_file(path)
+            self._own[name] = path if is_own else None
+        return self._own[name]
 
     def find(self, name: str) -> str | None:
         """The file that is meant, also when the tool ran in another folder or in a container."""
         if name not in self._known:
+            if len(self._known) >= _MOST_NAMES:
+                return None
             self._known[name] = self._search(name) if len(name) < 1000 else None
         return self._known[name]
 
