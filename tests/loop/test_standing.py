@@ -139,7 +139,7 @@ def test_green_costs_no_turn_leaves_nothing_and_has_the_keys_of_a_run(site):
     site.make(files={"n": "0\n"}).write({"n": "half an edit\n"})
     before, result = site.fingerprint(), site.shearpin("run", "--once", "--json")
     assert (result.code, result.json["outcome"], result.json["turns"]) == (0, "passed", [])
-    assert result.json.keys() == {*Run.model_fields, "standing"}
+    assert result.json.keys() == {*Run.model_fields, "standing"} - {"turns_left_out"}
     assert "uncommitted work is no part" in result.err
     assert (site.turns, site.areas(), list(site.state.glob("runs/*"))) == (0, [], [])
     assert sorted(path.name for path in site.state.glob("loops/*/*")) == ["lock", "state.json"]

@@ -1,5 +1,6 @@
 import pytest
 from project import put, turns
+from review import remote
 from toolbox import toolchain_env
 
 pytestmark = pytest.mark.slow
@@ -75,8 +76,10 @@ def test_what_does_not_count_as_a_plan(project):
 
 
 def test_a_rejected_plan_is_made_again_and_one_that_was_not_applied_is_built_on_its_branch(project):
-    project.commit(PROJECT)
-    flags = ("--keep", "python -m pytest -q")
+    project.commit(PROJECT | {"loop.toml": "goal = 'Shout'\n[review]\npull_request = true\n"})
+    remote.install(project)
+    bare = remote.add_remote(project)
+    flags = ("-f", "loop.toml", "--keep", "python -m pytest -q")
     only_new = {"done": "python -m pytest -q tests/acceptance"}
     first = run(project, PLANS, *flags, **only_new)
     assert "plans afresh" in project.shearpin("reject").out
@@ -87,6 +90,7 @@ def test_a_rejected_plan_is_made_again_and_one_that_was_not_applied_is_built_on_
     assert (stuck.code, len(stuck.results), stuck.json["base"]) == (4, 3, second.json["best"])
     build = run(project, BUILDS, *flags, **only_new)
     assert (build.code, project.show(build, PATH)) == (0, TEST.strip())
+    assert list(remote.refs(project, bare)) == ["main", build.json["branch"]], build.json["notices"]
     assert project.git("status", "--porcelain") == ""
     assert f"accept {second.json['run']}` puts them there" in project.shearpin("accept").out
 

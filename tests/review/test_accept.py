@@ -18,6 +18,7 @@ from shearpin.core.spec import Spec
 from shearpin.loop import review
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.runs import RunFolder
+from shearpin.system import env_files
 from shearpin.system.accept import new_files
 from shearpin.system.git import Git
 from shearpin.system.repository import Repository
@@ -84,6 +85,16 @@ def test_every_kind_of_change_is_applied_and_a_private_file_stays_private(projec
     assert accept(run).remarks == []
     assert_applied(project, run)
     assert (project.root / "text").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.slow
+def test_a_very_deep_folder_is_added(project):
+    deep = "d/" * 1100
+    try:
+        accept(finished_run(project.commit(FILES), f"mkdir -p {deep}; echo found > {deep}file"))
+        assert project.sh(f"cat {deep}file") == "found" and env_files.find(project.root) == []
+    finally:
+        project.sh(f"rm -rf d {project.work}")
 
 
 def test_folders_and_files_take_the_place_of_links_without_writing_through_them(project):

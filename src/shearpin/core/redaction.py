@@ -27,7 +27,10 @@ _PARAMETER = re.compile(r"[?&;] ?(\w+)=([^\s&;]+)")
 """In the query of a URL, or in a database's connection string."""
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[0-9]*[A-Za-z])(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20,}")
 _SECRET_SETTING = re.compile(r"(^|_)(PWD?|SALT|PEPPER|SK)$")
-_NAMES_NO_SECRET = re.compile(r"_(ID|FILE|PATH|DIR|HOST|NAME|SHA|COMMIT|VERSION)$|PUBLIC|PUBLISHABLE|^PATH$")
+_NAMES_NO_SECRET = re.compile(
+    r"_(ID|FILE|PATH|DIR|HOST|NAME|SHA|COMMIT|VERSION|ADDRESS|UUID|DIGEST|CHECKSUM)$"
+    r"|PUBLIC|PUBLISHABLE|^PATH$"
+)
 _ASSIGNED = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?[ \t]*[:=][ \t]*["'`]?([^\s"'`,]{7,}[^\s"'`,;])""")
 _SHAPES = re.compile(
     r"sk-(?:ant|proj|or|svcacct|admin)-(?=[a-z-]{0,40}[A-Z0-9])[\w-]{20,}|sk-(?<![\w-]sk-)[A-Za-z0-9]{32,}"

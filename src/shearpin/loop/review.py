@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from shearpin.loop.ledger import Ledger
 from shearpin.loop.runs import RunFolder
 from shearpin.system import folders, home
 from shearpin.system.accept import merge, new_files, replacement
+from shearpin.system.files import remove
 from shearpin.system.repository import Repository
 
 
@@ -44,8 +44,8 @@ def accept(folder: RunFolder, *, apply: bool) -> Acceptance:
         if not apply:
             ledger.record(review)
             return Acceptance()
-        with _failure_explained(ledger), tempfile.TemporaryDirectory(dir=folder.path) as scratch:
-            acceptance = _apply(ledger, review, Path(scratch))
+        with _failure_explained(ledger), _scratch_folder(folder) as scratch:
+            acceptance = _apply(ledger, review, scratch)
         # The acceptance stands even if the disk has no room for these.
         with suppress(OSError):
             for remark in acceptance.remarks:
@@ -125,6 +125,18 @@ def _one_review_at_a_time(folder: RunFolder) -> Iterator[None]:
             if _plan_file(run).exists() and run.state().start.repo == folder.state().start.repo:
                 replacement.settle(_plan_file(run), partial(_is_applied, run))
         yield
+
+
+@contextmanager
+def _scratch_folder(folder: RunFolder) -> Iterator[Path]:
+    scratch = folder.path / "accepting"
+    remove(scratch)
+    scratch.mkdir()
+    try:
+        yield scratch
+    finally:
+        with suppress(OSError):
+            remove(scratch)
 
 
 @contextmanager

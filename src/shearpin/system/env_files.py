@@ -40,16 +40,28 @@ def secrets_in(text: str) -> list[str]:
 
 
 def _search(root: Path) -> Iterator[Path]:
-    for folder, children, names in os.walk(root):
-        if folder != str(root) and not _MARKS_OF_TOOLS.isdisjoint([*children, *names]):
-            children.clear()
+    pending = [str(root)]
+    while pending:
+        folder = pending.pop()
+        entries = _entries(folder)
+        if folder != str(root) and any(entry.name in _MARKS_OF_TOOLS for entry in entries):
             continue
-        children[:] = [
-            name for name in children if name not in _NOT_THE_PROJECTS and not ignoring.is_cache(name)
-        ]
         # Some projects keep theirs in a folder, as in `.envs/.local/.django`.
         is_env_folder = "/.env" in folder.removeprefix(str(root))
-        yield from (Path(folder, name) for name in names if is_env_folder or _NAME.fullmatch(name))
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                if is_env_folder or _NAME.fullmatch(entry.name):
+                    yield Path(entry.path)
+            elif entry.name not in _NOT_THE_PROJECTS and not ignoring.is_cache(entry.name):
+                pending.append(entry.path)
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    """A folder that cannot be read is not copied to a checkout either."""
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
 
 
 def _tracked(root: Path, paths: list[Path]) -> set[Path]:

@@ -5,6 +5,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,6 +43,21 @@ def write_durably(path: Path, data: bytes, mode: int = 0o666) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def is_folder(path: Path) -> bool:
+    """Whether this is a folder itself, and not a link to one."""
+    return path.is_dir() and not path.is_symlink()
+
+
+def walk(path: Path) -> Iterator[Path]:
+    """Yield a path and everything below it, folders first. Unlike `os.walk`, this works at any depth."""
+    pending = [path]
+    while pending:
+        current = pending.pop()
+        yield current
+        if is_folder(current):
+            pending += sorted(current.iterdir())
 
 
 def remove(path: Path) -> None:

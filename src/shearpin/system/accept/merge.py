@@ -9,6 +9,7 @@ from pathlib import Path
 from shearpin.core.errors import UsageError
 from shearpin.core.text import listed
 from shearpin.system import ignoring
+from shearpin.system.files import is_folder, walk
 from shearpin.system.git import Git, GitError, joined
 from shearpin.system.repository import Repository
 from shearpin.system.store import Change, Store
@@ -131,9 +132,4 @@ def _in_the_way(root: Path, path: str) -> list[str]:
     for place in [*reversed(Path(path).parents[:-1]), Path(path)]:
         if not is_folder(root / place):
             return [str(place)] if os.path.lexists(root / place) else []
-    return [str(inner.relative_to(root)) for inner in (root / path).rglob("*") if not is_folder(inner)]
-
-
-def is_folder(path: Path) -> bool:
-    """Whether this is a folder itself, and not a link to one."""
-    return path.is_dir() and not path.is_symlink()
+    return [str(inner.relative_to(root)) for inner in walk(root / path) if not is_folder(inner)]

@@ -20,9 +20,8 @@ from pathlib import Path
 from shearpin.core.errors import MachineError
 from shearpin.core.record import Record
 from shearpin.system import versioned
-from shearpin.system.accept.merge import is_folder
 from shearpin.system.accept.new_files import NewFiles
-from shearpin.system.files import remove, write_durably
+from shearpin.system.files import is_folder, remove, walk, write_durably
 
 _VERSION = 1
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
@@ -152,7 +151,8 @@ def _swap_for(root: Path, new_folder: Path, path: str) -> Swap:
 def _put_beside(swap: Swap, source: Path, users: Path) -> None:
     if swap.digest is None:
         return
-    _copy_durably(source, swap.new)
+    for inner in walk(source):
+        _copy_durably(inner, Path(f"{swap.new}{str(inner).removeprefix(str(source))}"))
     if users.is_file() and not users.is_symlink():
         # Only root may give a file away, and only root would otherwise take one from its owner.
         with suppress(OSError):
@@ -160,12 +160,11 @@ def _put_beside(swap: Swap, source: Path, users: Path) -> None:
 
 
 def _copy_durably(source: Path, copy: Path) -> None:
+    """Copy a link, a file, or a folder without its contents."""
     if source.is_symlink():
         copy.symlink_to(os.readlink(source))
     elif source.is_dir():
         copy.mkdir()
-        for inner in source.iterdir():
-            _copy_durably(inner, copy / inner.name)
     else:
         with open(source, "rb") as old, open(copy, "wb") as new:
             shutil.copymode(source, copy)
@@ -211,14 +210,18 @@ def _remove_empty_parents(root: Path, path: str) -> None:
 
 
 def _digest(path: Path) -> str | None:
-    """A digest of a file, a link, or a folder with all that is in it."""
+    """A digest of a file, a link, or a folder with all that is in it. It is None where there is nothing."""
+    if not os.path.lexists(path):
+        return None
+    entries = [(str(inner).removeprefix(str(path)), _content_of(inner)) for inner in walk(path)]
+    return hashlib.sha256(ascii(entries).encode()).hexdigest()
+
+
+def _content_of(path: Path) -> str:
     if path.is_symlink():
         return f"link to {os.readlink(path)}"
-    if path.is_dir():
-        entries = [(inner.name, _digest(inner)) for inner in sorted(path.iterdir())]
-        return hashlib.sha256(ascii(entries).encode()).hexdigest()
     if not path.is_file():
-        return None
+        return "no file"
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
