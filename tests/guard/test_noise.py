@@ -38,6 +38,7 @@ def calls(template, count):
         "[{hex}] No such key",
         "No such key (see req_{word})",
         "{uuid}: no such key",
+        pytest.param("A line of a log.\n" * 50 + "took {took}s\n" + "Another.\n" * 50, id="long"),
         "{moment} ERROR no such key",
         "{moment:%a %b %d %H:%M:%S %Y} no such key",
         '{{"at": {millis}, "durationMs": {small}, "elapsed": {took}, "error": "no such key"}}',

@@ -226,9 +226,9 @@ def _pointer_to_prompt(turn: Turn) -> Path | None:
     if "@" in path:
         path = os.path.relpath(path, turn.env.get("PWD", turn.workspace))
     pointer = turn.exchange / "gemini-input.md"
-    pointer.write_bytes(
-        os.fsencode(f"Your task is in the file {path}\nRead all of it first, and do what it says.\n")
-    )
+    # Its tool for reading cuts a line at 2,000 characters.
+    words = "Read all of it first, with `cat` if a line comes back cut short. Then do what it says."
+    pointer.write_bytes(os.fsencode(f"Your task is in the file {path}\n{words}\n"))
     return pointer
 
 

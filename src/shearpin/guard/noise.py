@@ -5,6 +5,7 @@ Counts, shares and names are kept, since a change in them is progress.
 
 import re
 from itertools import groupby
+from os.path import commonprefix
 
 _NUMBER = r"\d{1,20}(?:\.\d{1,20})?"
 _AFTER_KEY = r"""[\\"' :=#]{1,6}"""
@@ -25,6 +26,8 @@ _NOISE = re.compile("|".join(_KINDS_OF_NOISE.values()), re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 _HEX = re.compile(r"[0-9a-f]+")
 _SHORTEST_ID = 6
+_CONTEXT = 100
+"""Characters on each side of a difference that may show what it is."""
 
 
 def without_noise(result: str) -> str:
@@ -32,11 +35,21 @@ def without_noise(result: str) -> str:
 
 
 def differ_only_in_noise(first: str, second: str) -> bool:
-    first, second = without_noise(first), without_noise(second)
+    if first == second:
+        return True
+    first, second = map(without_noise, _around_the_differences(first, second))
     if _WORD.sub("w", first) != _WORD.sub("w", second):
         return False
     pairs = zip(_WORD.findall(first), _WORD.findall(second), strict=True)
     return all(one == other or _are_ids(one, other) for one, other in pairs)
+
+
+def _around_the_differences(first: str, second: str) -> tuple[str, str]:
+    """Searching a hundred long results from end to end would hold up the proxy for seconds."""
+    start = max(len(commonprefix([first, second])) - _CONTEXT, 0)
+    first, second = first[start:], second[start:]
+    shared_end = max(len(commonprefix([first[::-1], second[::-1]])) - _CONTEXT, 0)
+    return first[: len(first) - shared_end], second[: len(second) - shared_end]
 
 
 def _are_ids(one: str, other: str) -> bool:
