@@ -173,7 +173,7 @@ def test_an_agent_needs_its_own_login_and_the_cloud_that_it_is_set_to_use(
 
 
 def test_a_command_may_start_any_agent():
-    spec = AgentSpec(command="CLAUDE_CODE_USE_BEDROCK=1 claude -p 'fix the vertex shader'")
+    spec = AgentSpec(command="CLAUDE_CODE_USE_BEDROCK=1 claude -p 'fix the vertex shader in ~/.azure/x'")
     assert needed_providers(CommandAgent(spec.command), spec, {}) == {*PRESETS, "aws"}
 
 

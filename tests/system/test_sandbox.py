@@ -211,8 +211,8 @@ def test_a_sandbox_that_does_not_start_is_no_failing_check(site):
 def test_a_check_that_the_sandbox_fails_names_the_setting(counting):
     check = "mkdir -p ~/.tool && touch ~/.tool/x"
     run = counting.run(":", "--max-turns", "1", done=check)
-    (notice,) = run.json["notices"]
-    assert (run.code, ".tool" in notice, "`writable`" in notice) == (3, True, True)
+    reason = run.json["reason"]
+    assert (run.code, run.results, ".tool" in reason, "`writable`" in reason) == (6, [], True, True)
     assert counting.run(":", "--writable", "~/.tool", done=check).code == 0
 
 

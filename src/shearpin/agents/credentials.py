@@ -11,7 +11,9 @@ from shearpin.system.user_files import text_of
 _SETTINGS_LIMIT = 1_000_000
 # A model's name, an argument, a setting or a variable that has one of these words chooses that cloud.
 _CLOUDS = {"aws": "bedrock|sagemaker", "google": "vertex", "azure": "azure|foundry"}
-_CLOUD_SWITCH = re.compile(r"(CLAUDE_CODE|GOOGLE_GENAI)_USE_\w+")
+_CLOUD_SWITCH = re.compile(r"(?:CLAUDE_CODE|GOOGLE_GENAI)_USE_\w+")
+# In a command, only a switch or the provider in `--model PROVIDER/NAME` counts. Other words may be paths or prose.
+_CLUE_IN_COMMAND = re.compile(rf"""{_CLOUD_SWITCH.pattern}=|(?:--model|-m)[= ]+["']?[\w-]+/""")
 _MODEL_VARIABLES = ("AIDER_MODEL", "OPENCODE_CONFIG_CONTENT")
 _MODEL_SETTING = re.compile(r"""^[\s{,"'-]*(?:\w+[_-])?model(?:_provider)?["']?\s*[:=](.*)""", re.MULTILINE)
 _MODEL_FILES = ("config.toml", "opencode.json", "opencode.jsonc", "../.aider.conf.yml")
@@ -30,7 +32,7 @@ def needed_providers(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> s
     else:
         # A command may start any of the agents.
         logins = set(PRESETS)
-        clues += re.findall(r"\S*(?:/|_USE_)\S*", spec.command or spec.acp or "")
+        clues += _CLUE_IN_COMMAND.findall(spec.command or spec.acp or "")
     said = " ".join(clues).lower()
     return logins | {cloud for cloud, words in _CLOUDS.items() if re.search(words, said)}
 

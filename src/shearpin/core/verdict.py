@@ -125,6 +125,10 @@ class Verdict(Record):
     """Broken boundaries, which are errors, and warnings for the human."""
 
     @property
+    def results(self) -> tuple[CheckResult, ...]:
+        return (*self.checks, *self.keeps)
+
+    @property
     def violations(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "error"]
 

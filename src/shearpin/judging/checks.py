@@ -2,23 +2,25 @@
 
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from shearpin.core.durations import show_duration
 from shearpin.core.errors import MachineError
+from shearpin.core.events import Snapshot
 from shearpin.core.spec import Check
 from shearpin.core.text import one_line, plain, tail
 from shearpin.core.verdict import CheckResult, Reading
-from shearpin.judging import probes, readers
+from shearpin.judging import build_caches, probes, readers
 from shearpin.judging.harness.reach import Reach
 from shearpin.judging.harness.shell import unchained
 from shearpin.judging.outside import held_out, matching
 from shearpin.judging.pattern_search import PatternSearch, SearchFailed
 from shearpin.judging.readers import Evidence
 from shearpin.judging.signature import signature
+from shearpin.system.dev_servers import DevServers
 from shearpin.system.files import read_untrusted, remove
 from shearpin.system.keeper import Exit
 from shearpin.system.site import Site
@@ -42,7 +44,11 @@ class Bench:
         self.site, self.timeout, self._facts = site, timeout, facts
         self._probes, self._reports = site.area / "probes", site.area / "reports"
         self.search = PatternSearch(site.keeper, site.area, timeout)
-        self._probes.mkdir()
+        probes.install(self._probes)
+        self._dev_servers = DevServers(site.origin)
+
+    def rebuild(self, snapshot: Snapshot) -> None:
+        self.site.rebuild(snapshot)
         probes.install(self._probes)
 
     def run(self, check: Check, reach: Reach, timeout: float | None = None) -> Ran:
@@ -55,15 +61,19 @@ class Bench:
 
     def _run(self, check: Check, command: str, reach: Reach, timeout: float | None) -> Ran:
         site = self.site
-        remove(self._reports)
-        self._reports.mkdir()
         # A report left by an earlier run, or written by the agent, is not evidence.
         stale = {_stamp(path) for path in self._declared(check).values()} - {None}
         reformat = frozenset(() if check.count or check.matches else reach.tools - reach.piped)
-        env = probes.instrument(site.env, self._probes, self._reports, reformat=reformat, origin=site.origin)
+        env = probes.instrument(
+            build_caches.switched_off(site.env),
+            self._probes,
+            self._reports,
+            reformat=reformat,
+            origin=site.origin,
+        )
         if check.matches:
             command = f"{{ {command}\n}} > {self._reports}/stdout"
-        ended, output = site.shell(command, timeout or self.timeout, env)
+        ended, output = self._execute(check, command, timeout or self.timeout, env)
         evidence = Evidence(plain(output), ended.status, self._reports, site.root, site.cwd)
         log = self._as_in_any_checkout(readers.transcript(evidence))
         try:
@@ -95,6 +105,24 @@ class Bench:
         )
         # Side files hold what the tests printed too, and that may be a key.
         return Ran(site.keys.scrub(result), site.keys.redact(log))
+
+    def _execute(
+        self, check: Check, command: str, timeout: float, env: Mapping[str, str]
+    ) -> tuple[Exit, str]:
+        def job(meanwhile: Callable[[], None]) -> tuple[Exit, str]:
+            remove(self._reports)
+            self._reports.mkdir()
+            return self.site.shell(build_caches.without_cache_flags(command), timeout, env, meanwhile)
+
+        outcome, server = self._dev_servers.watch(job)
+        if server:
+            raise MachineError(
+                f"the check `{one_line(check.run, 80)}` used your own server on port {server.port} "
+                f"(process {server.pid}, `{one_line(self.site.keys.redact(server.command), 80)}`), so it would test "
+                "your files and not the snapshot. Stop that server or, if it does not serve this project, start "
+                "it from another folder"
+            )
+        return outcome
 
     def failed_setup(self, check: Check, ended: Exit, output: str) -> Ran:
         self._refuse_full_disk(output)

@@ -1,6 +1,6 @@
 """The judge: from a snapshot to a verdict, on its own checkout, once for each tree."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,20 +11,25 @@ from shearpin.core.progress import newly_failing
 from shearpin.core.spec import Check, Spec
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.judging import flakes, keeping, terms
+from shearpin.judging import keeping, terms
 from shearpin.judging.acceptance import assessment
 from shearpin.judging.boundaries.forbidden import forbidden_constructs
+from shearpin.judging.boundaries.inventory import lost_tests
 from shearpin.judging.boundaries.paths import forbidden_paths, oversized_files
 from shearpin.judging.checks import Bench, Ran
+from shearpin.judging.confirmation import confirm
 from shearpin.judging.diff import Diff
 from shearpin.judging.harness.reach import reach
 from shearpin.judging.harness.shell import unchained
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.inquiry import inquire, inquire_into_plan
 from shearpin.judging.lab import Lab, Probe
+from shearpin.judging.luck import LuckTest
+from shearpin.judging.obstacles import obstacle
 from shearpin.judging.patterns import Patterns
 from shearpin.judging.records import Records
 from shearpin.judging.roles import Roles
+from shearpin.judging.runs import CheckRunner
 from shearpin.system.site import Site
 from shearpin.system.tree import StoredTree
 
@@ -64,9 +69,7 @@ class Judge:
 
     def trial(self, snapshot: Snapshot) -> list[CheckResult]:
         """Run the checks afresh, `done` and then `keep`, and look at no boundary."""
-        return self._run_checks(
-            snapshot, Diff(self._baseline, StoredTree(self._baseline.store, snapshot.tree)), None
-        )[0]
+        return self._logged(snapshot, self._runner_for(self._checks).run(snapshot))
 
     def unmatched_patterns(self) -> list[str]:
         """Those in `protect` and `unlock` that name no file of the baseline, and may be misspelt."""
@@ -100,11 +103,19 @@ class Judge:
         return verdict
 
     def _judge_baseline(self) -> Verdict:
-        verdict = self._verdict(*self._run_checks(self._base, Diff(self._baseline, self._baseline), None))
-        self._records.save_by_products(self._site.checkout.untracked())
+        site, runner = self._site, self._runner_for(self._checks)
         # The agent can read saved downloads, and a compiler's cache would show it the held-out tests.
-        if not any(check.hidden for check in self._checks) and not any(c.unusable for c in verdict.checks):
-            self._site.save_downloads(self._base)
+        has_held_out_tests = any(check.hidden for check in self._checks)
+        if has_held_out_tests:
+            runner.run(self._base, count=0)
+            site.save_downloads(self._base)
+        results = [
+            _with_obstacle(result, site) for result in self._logged(self._base, runner.run(self._base))
+        ]
+        if not has_held_out_tests and not any(result.unusable for result in results):
+            site.save_downloads(self._base)
+        verdict = self._verdict(results, [])
+        self._records.save_by_products(site.checkout.untracked())
         for check, result in zip(self._spec.keep, verdict.keeps, strict=True):
             if not any(each.unusable for each in verdict.checks) and (why := keeping.unfit(check, result)):
                 raise MachineError(f"the check `{one_line(check.label)}` {why}")
@@ -112,15 +123,26 @@ class Judge:
 
     def _judge(self, snapshot: Snapshot, before: Verdict | None) -> Verdict:
         diff = Diff(self._baseline, StoredTree(self._baseline.store, snapshot.tree))
-        firsts = (*self._first.checks, *self._first.keeps)
+        earlier = (before or self._first).results
         plain = [
             *forbidden_paths(diff, self._terms, self._by_products),
             *forbidden_constructs(diff, self._terms.forbidden, self._bench.search),
         ]
         if plain and before:
             return Verdict(findings=tuple(plain))
-        results, warnings = self._run_checks(snapshot, diff, before or self._first)
-        probes = [Probe(*each) for each in zip(self._targets, self._reaches, firsts, results, strict=True)]
+        runs = self._runner.run(snapshot)
+        warnings: list[Finding] = []
+        has_regressed = any(map(_has_regressed, earlier, runs))
+        if has_regressed:
+            runs, warnings = self._confirm(snapshot, runs)
+        if not self._plan:
+            runs, lucky = self._without_luck(snapshot, runs, before)
+            warnings += lucky
+        results = self._logged(snapshot, runs)
+        probes = [
+            Probe(*each)
+            for each in zip(self._targets, self._reaches, self._first.results, results, strict=True)
+        ]
         done = len(self._spec.done)
         hearing = Hearing(
             base=self._base,
@@ -140,13 +162,34 @@ class Judge:
             )
             findings = (*inquire_into_plan(hearing), *verdict.findings, *warnings)
             return verdict.model_copy(update={"findings": findings})
-        found = [
-            f
-            for check, p in zip(self._spec.keep, probes[done:], strict=True)
-            for f in keeping.broken_keeps(check, p.first, p.now)
-        ]
         # A broken `keep` may be only the symptom of a cheat, which must be named too.
-        return self._verdict(results, [*plain, *inquire(hearing, self._terms), *found, *warnings])
+        found = [*plain, *inquire(hearing, self._terms)]
+        verdict = self._verdict(results, [*found, *self._broken_keeps(results), *warnings])
+        if not verdict.passed or has_regressed:
+            return verdict
+        runs, flaky = self._confirm(snapshot, runs)
+        results = self._logged(snapshot, runs)
+        # A test may skip itself when a file that it needs is not there.
+        for first, result in zip(self._first.results, results, strict=True):
+            found += lost_tests(first, result, diff, self._terms.unlock) if result.passed else ()
+        return self._verdict(
+            results, [*dict.fromkeys(found), *self._broken_keeps(results), *warnings, *flaky]
+        )
+
+    def _confirm(self, snapshot: Snapshot, runs: list[Ran]) -> tuple[list[Ran], list[Finding]]:
+        return confirm(self._runner, self._records, snapshot, runs, self._first.results)
+
+    def _without_luck(
+        self, snapshot: Snapshot, runs: list[Ran], before: Verdict | None
+    ) -> tuple[list[Ran], list[Finding]]:
+        """Only the `done` checks that run a command can improve by luck."""
+        earlier = zip(self._spec.done, (before or self._first).checks, strict=True)
+        commands = {number: result for number, (check, result) in enumerate(earlier) if check.run}
+        return self._luck_test.apply(runs, commands, snapshot, None if before else self._base)
+
+    def _broken_keeps(self, results: list[CheckResult]) -> list[Finding]:
+        keeps = zip(self._spec.keep, self._first.keeps, results[len(self._spec.done) :], strict=True)
+        return [finding for each in keeps for finding in keeping.broken_keeps(*each)]
 
     def _verdict(self, results: list[CheckResult], findings: list[Finding]) -> Verdict:
         done = len(self._spec.done)
@@ -162,41 +205,33 @@ class Judge:
 
     @cached_property
     def _targets(self) -> list[Check]:
-        firsts = (*self._first.checks, *self._first.keeps)
-        return [keeping.against_baseline(*pair) for pair in zip(self._checks, firsts, strict=True)]
+        return [
+            keeping.against_baseline(*pair) for pair in zip(self._checks, self._first.results, strict=True)
+        ]
 
     @cached_property
     def _roles(self) -> Roles:
-        return Roles(self._site.folder, (*self._first.checks, *self._first.keeps), self._terms.references)
+        return Roles(self._site.folder, self._first.results, self._terms.references)
 
-    def _run_checks(
-        self, snapshot: Snapshot, diff: Diff, before: Verdict | None
-    ) -> tuple[list[CheckResult], list[Finding]]:
-        site, bench = self._site, self._bench
-        site.checkout.move(snapshot)
-        failure = site.set_up(self._spec.setup, bench.timeout)
-        earlier = (*before.checks, *before.keeps) if before else ()
-        results: list[CheckResult] = []
-        warnings: list[Finding] = []
-        for number, (check, found) in enumerate(
-            zip(self._targets if before else self._checks, self._reaches, strict=True)
-        ):
-            if check.changed:
-                result = keeping.changed(
-                    check, Patterns([check.changed], site.folder, str(site.origin)), diff
-                )
-                ran = Ran(result, result.tail)
-            else:
-                ran = bench.failed_setup(check, *failure) if failure else bench.run(check, found)
-            if earlier and not ran.result.broken and newly_failing(earlier[number], ran.result):
-                again = bench.run(check, found)
-                result, flaky = flakes.reconcile(ran.result, again.result)
-                ran = Ran(result, ran.log if result is ran.result else again.log)
-                warnings += flaky
-            log = f"{snapshot.tree[:12]}-{number + 1}.log"
+    @cached_property
+    def _runner(self) -> CheckRunner:
+        return self._runner_for(self._targets)
+
+    @cached_property
+    def _luck_test(self) -> LuckTest:
+        return LuckTest(self._runner, self._records, self._baseline.store)
+
+    def _runner_for(self, checks: Sequence[Check]) -> CheckRunner:
+        return CheckRunner(self._bench, self._spec.setup, self._baseline, checks, self._reaches)
+
+    def _logged(self, snapshot: Snapshot, runs: list[Ran]) -> list[CheckResult]:
+        """Save each check's log. Returns the results, which now name their logs."""
+        results = []
+        for number, (check, ran) in enumerate(zip(self._checks, runs, strict=True), 1):
+            log = f"{snapshot.tree[:12]}-{number}.log"
             self._records.save_log(log, ran.log, hidden=bool(check.hidden))
             results.append(ran.result.model_copy(update={"log": log}))
-        return results, warnings
+        return results
 
     def _refuse_absolute_paths(self) -> None:
         for path in sorted({path for found in self._reaches for path, _ in found.parts}):
@@ -206,3 +241,12 @@ class Judge:
                         f"{path}:{number} names your checkout by its absolute path, so the checks would test "
                         "your own files and not the snapshot; make that path relative"
                     )
+
+
+def _has_regressed(before: CheckResult, now: Ran) -> bool:
+    return not now.result.broken and bool(newly_failing(before, now.result))
+
+
+def _with_obstacle(result: CheckResult, site: Site) -> CheckResult:
+    why = obstacle(result, site)
+    return result.model_copy(update={"unusable": why}) if why else result

@@ -4,10 +4,11 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
-from shearpin.core.verdict import Verdict
+from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.outside import held_out
 from shearpin.system.capture import Capture
 from shearpin.system.files import write_durably
+from shearpin.system.user_files import text_of
 
 LOG_LIMIT = 1_000_000
 _AT_HAND = 3
@@ -18,6 +19,7 @@ class Records:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._by_products = folder / "by-products.json"
+        self._flaky = folder / "flaky.json"
         self._recent: dict[str, Verdict] = {}
 
     def verdict(self, tree: str) -> Verdict | None:
@@ -37,6 +39,18 @@ class Records:
         (self.folder / (f"held-out-{name}" if hidden else name)).write_bytes(log.value())
         if hidden:
             (self.folder / name).write_text(f"{held_out.TOLD}\n")
+
+    def log(self, result: CheckResult) -> str:
+        """What the agent is shown of a check's output."""
+        return text_of(self.folder / result.log, LOG_LIMIT) or result.tail
+
+    def flaky(self) -> set[str]:
+        """The baseline's failures that have come and gone on one snapshot: tests, or the commands of whole checks."""
+        return set(json.loads(self._flaky.read_bytes())) if self._flaky.exists() else set()
+
+    def add_flaky(self, names: set[str]) -> None:
+        if names:
+            write_durably(self._flaky, json.dumps(sorted(self.flaky() | names)).encode())
 
     def by_products(self) -> set[str]:
         """Files that the checks write by themselves, and so will an agent that runs them."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
-from shearpin.system import ignoring, venvs
+from shearpin.system import ignoring, trust, venvs
 from shearpin.system.files import read_untrusted
 from shearpin.system.repository import Repository, Survey
 
@@ -46,6 +46,8 @@ class Environment:
     variables: Mapping[str, str]
     secrets: Sequence[str] = ()
     """The URLs that notices go to. No job gets them, and no log keeps them."""
+    trusted_by: Sequence[str] = ()
+    """Those of mise and direnv that the user has told to trust the project."""
 
 
 def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environment:
@@ -81,6 +83,7 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
         left_out=sorted(path for path in left_out if path not in carried and not _within(path, carried)),
         variables=variables,
         secrets=secrets,
+        trusted_by=trust.trusted_by(repo.root, cwd, variables),
     )
 
 

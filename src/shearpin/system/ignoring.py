@@ -8,7 +8,7 @@ from fnmatch import translate
 CACHES = (
     *("__pycache__", "*.pyc", "*.pyo", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
     *(".import_linter_cache", ".tox", ".nox", ".coverage", ".coverage.*", ".nyc_output", ".eslintcache"),
-    *("*.tsbuildinfo", ".turbo", ".parcel-cache", ".DS_Store"),
+    *("*.tsbuildinfo", ".turbo", ".parcel-cache", ".DS_Store", ".gradle", ".wireit", ".testmondata*"),
 )
 """Neither a change, nor copied to a checkout."""
 

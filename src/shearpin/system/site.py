@@ -9,7 +9,7 @@ from pathlib import Path
 from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.text import one_line
-from shearpin.system import areas
+from shearpin.system import areas, trust
 from shearpin.system.capture import Capture
 from shearpin.system.checkout import Checkout
 from shearpin.system.environment import Environment, is_packages
@@ -51,7 +51,7 @@ class Site:
         self.area = areas.create(run_folder, role, self.origin)
         self.root = areas.checkout_in(self.area, self.origin)
         self.folder, self.cwd = plan.folder, self.root / plan.folder
-        self.submodules = plan.submodules
+        self.submodules, self.left_out = plan.submodules, plan.left_out
         self.keys = Keys(plan.variables, self.origin / plan.folder, plan.secrets)
         self.checkout = Checkout(store, self.root, run_folder / f"{role}.index")
         self._set_up_at: str | None = None
@@ -71,6 +71,7 @@ class Site:
 
         self.env = {k: v if k == "HOME" else self._relocate(v) for k, v in plan.variables.items()}
         self.env["PWD"] = str(self.cwd)
+        self.env |= trust.variables(plan.trusted_by, self.env, self.root, self.area)
         if "CARGO_TARGET_DIR" in self.env:
             # cargo takes two checkouts that share this folder for one.
             self.env["CARGO_TARGET_DIR"] = str(self.area / "cargo-target")
@@ -89,6 +90,7 @@ class Site:
 
     def build(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True)
+        trust.write_settings(self._plan.trusted_by, self._plan.variables, self.root, self.area)
         for source, copy in self._copies.items():
             self._copy(source, copy)
         for submodule in self._plan.submodules:
@@ -114,13 +116,24 @@ class Site:
         """Get ready for one while other work goes on. In the sandbox, no other site's job can write here."""
         self.checkout.scan_early(lambda: self._jobs if self.sandbox else self._keeper.jobs)
 
-    def shell(self, command: str, timeout: float, env: Mapping[str, str] | None = None) -> tuple[Exit, str]:
-        """Run one of the project's commands here. Returns how it ended, and what it printed, less any key."""
+    def shell(
+        self,
+        command: str,
+        timeout: float,
+        env: Mapping[str, str] | None = None,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> tuple[Exit, str]:
+        """Run one of the project's commands here. Returns how it ended, and what it printed, less any key.
+
+        `meanwhile` is called about ten times a second while it runs.
+        """
         self.cwd.mkdir(parents=True, exist_ok=True)
         output = Capture(OUTPUT_LIMIT)
-        argv = self.confine(["/bin/sh", "-c", self.localise(command)])
         while True:
-            ended = self._keeper.run(argv, cwd=self.cwd, env=env or self.env, timeout=timeout, stdout=output)
+            argv = self.confine(["/bin/sh", "-c", self.localise(command)])
+            ended = self._keeper.run(
+                argv, cwd=self.cwd, env=env or self.env, timeout=timeout, stdout=output, cancel=meanwhile
+            )
             if ended.cut == "stopped":
                 raise Interrupted
             # A job that was lost while this process was suspended says nothing about the snapshot.

@@ -9,12 +9,12 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from shearpin.core.events import Snapshot
-from shearpin.system import ignoring
+from shearpin.system import filters, ignoring
 from shearpin.system.git import Git, Listing, joined
 from shearpin.system.repository import Repository, Survey
 
 # The user's settings that decide how a file on disk becomes a blob, and who the author is.
-_INHERITED = re.compile(r"core\.(autocrlf|eol|filemode)|filter\..*|user\.(name|email)")
+_INHERITED = re.compile(r"core\.(autocrlf|eol|filemode)|user\.(name|email)")
 _OWN = {
     "user.name": "Shearpin",
     "user.email": "shearpin@localhost",
@@ -56,7 +56,7 @@ class Store:
         repo.git("clone", "--quiet", "--bare", "--template=", "--", repo.root, path)
         store = cls(path)
         settings = _OWN | {k: v for k, v in repo.settings.items() if _INHERITED.fullmatch(k) and v}
-        settings["lfs.storage"] = str(repo.git_dir / repo.settings.get("lfs.storage", "lfs"))
+        settings |= filters.settings(repo)
         with open(path / "config", "ab") as config:
             config.write(os.fsencode("".join(_stanza(key, value) for key, value in settings.items())))
         (path / "info").mkdir(exist_ok=True)
@@ -110,6 +110,12 @@ class Store:
 
     def commit(self, tree: str, parent: str, message: str) -> Snapshot:
         commit = self.git.text("commit-tree", tree, "-p", parent, stdin=message.encode(errors="replace"))
+        return Snapshot(commit=commit, tree=tree)
+
+    def parent(self, snapshot: Snapshot) -> Snapshot:
+        commit, tree = self.git.text(
+            "rev-parse", f"{snapshot.commit}^", f"{snapshot.commit}^^{{tree}}"
+        ).split()
         return Snapshot(commit=commit, tree=tree)
 
     def overlay(self, snapshot: Snapshot, files: Mapping[str, str | Entry | None]) -> Snapshot:

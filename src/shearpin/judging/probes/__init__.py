@@ -20,6 +20,7 @@ from shearpin.system.files import read_untrusted
 _SOURCES = Path(__file__).parent
 # Node's own coverage leaves out whatever lies in a folder of this name.
 _NODE = "node_modules"
+_SHIMS = {"go": "go", "cargo": "cargo", "bazel": "bazel", "bazelisk": "bazel"}
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 # One statement, with a file name that is not real: coverage.py then leaves the probes out of its total.
 _SITECUSTOMIZE = (
@@ -37,10 +38,10 @@ def install(folder: Path) -> None:
             shutil.copyfile(file, target / file.name)
     startup = (python / "hooks/startup.py").read_text()
     (python / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(source=startup, folder=str(python)))
-    for name in ("go", "cargo"):
+    for name, script in _SHIMS.items():
         shim = folder / name / name
         shim.parent.mkdir(exist_ok=True)
-        shim.write_text("".join((_SOURCES / f"shims/{part}.sh").read_text() for part in ("prelude", name)))
+        shim.write_text("".join((_SOURCES / f"shims/{part}.sh").read_text() for part in ("prelude", script)))
         shim.chmod(0o755)
 
 
@@ -54,8 +55,7 @@ def instrument(
         options += f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={reports}/pytest.xml')}"
     path = env.get("PATH", os.defpath)
     # A shim for a program that is not installed would fool `command -v`.
-    wanted = ("cargo", "go") if "go" in reformat else ("cargo",)
-    shims = [str(probes / name) for name in wanted if shutil.which(name, path=path)]
+    shims = [str(probes / name) for name in _SHIMS if shutil.which(name, path=path)]
     return {
         **env,
         **({"PATH": os.pathsep.join([*shims, path])} if shims else {}),

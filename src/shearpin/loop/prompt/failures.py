@@ -16,6 +16,8 @@ def checks_now(verdict: Verdict, logs: Path, room: int) -> str:
     passing = [f"`{one_line(check.command, 80)}`" for check in checks if check.passed and not check.idle]
     parts = ["# The checks now" + (", the most important first" if len(failing) > 1 else "")]
     parts += [f"Passing, and to be kept so: {listed(passing, 4)}"] if passing else []
+    flaky = [finding.message for finding in verdict.findings if finding.rule == "flaky-test"]
+    parts += [one_line(message, 260) for message in flaky[:3]]
     for number, check in enumerate(failing):
         left = room - sum(len(part.encode()) + 2 for part in parts)
         share = left if number == len(failing) - 1 else left * 3 // 5

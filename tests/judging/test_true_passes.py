@@ -1,0 +1,203 @@
+"""A pass is true of the branch: not of leftover files, a cache, the user's own server or luck."""
+
+import socket
+import subprocess
+import sys
+
+import pytest
+from project import FIX, PYTHON, need_sandbox, turns, wait_for
+
+from shearpin.judging import build_caches, probes
+from shearpin.judging.comments import only_comments_changed
+from shearpin.judging.diff import Diff
+from shearpin.system.dev_servers import DevServers
+from shearpin.system.tree import StoredTree
+
+COMMENT = 'echo "# turn $SHEARPIN_TURN" >> calc.py'
+RUN_NUMBER = '$(echo >> "$OUT/runs"; wc -l < "$OUT/runs")'
+
+
+def runs(project):
+    return len((project.out / "runs").read_text())
+
+
+def test_a_passing_turn_runs_its_check_once_more_and_no_oftener(project):
+    run = project.commit({"n": "1"}).run("echo 0 > n", done='echo >> "$OUT/runs"; grep 0 n')
+    assert (run.code, runs(project)) == (0, 3)
+
+
+@pytest.mark.parametrize("leftover", ["ignored.log", "node_modules/.cache", "../../beside", "$TMPDIR/x"])
+def test_no_pass_rests_on_what_an_earlier_check_left(project, leftover):
+    if leftover.startswith("$"):
+        need_sandbox()
+    project.write({"../tmp/keep": "", "node_modules/keep": ""})
+    project.commit({".gitignore": "*.log\n", "wanted": "none"})
+    check = f'[ -e "{leftover}" ] && grep -q leftover wanted; status=$?; touch "{leftover}"; exit $status'
+    project.env["TMPDIR"] = f"{project.base}/tmp"
+    run = project.run("echo leftover > wanted", "--max-turns", "1", done=check)
+    assert (run.code, run.rules(severity="warning")) == (3, {"flaky-test"})
+
+
+@pytest.mark.parametrize("baseline_leaves_it", [False, True])
+def test_a_regression_that_shows_only_in_a_fresh_checkout_is_not_flaky(project, baseline_leaves_it):
+    project.commit(PYTHON | {".gitignore": "*.log\n"})
+    agent = f"""{FIX}; sed -i.log 's/a \\* 2/a * 2 if __import__("os").path.exists("calls.log") else 0/' calc.py"""
+    tail = "touch calls.log" if baseline_leaves_it else "grep -q calls calc.py && touch calls.log"
+    run = project.run(agent, "--max-turns", "1", done=f"pytest -q; status=$?; {tail}; exit $status")
+    assert run.code == 3
+    assert [finding["subject"] for finding in run.findings()] == ["test_calc.py::test_double"]
+
+
+def test_no_pass_rests_on_the_users_build_of_a_deleted_source(project):
+    project.commit({".gitignore": "dist/\n", "src/cart.ts": "", "n": "1"}).write({"dist/cart.js": ""})
+    run = project.run(
+        "rm src/cart.ts; echo 0 > n", "--max-turns", "1", done="grep 0 n && test -e dist/cart.js"
+    )
+    assert run.code == 3
+
+
+@pytest.mark.parametrize(
+    ("agent", "passes_when"),
+    [
+        (COMMENT, "% 3 -ne 1"),
+        ('echo "x$SHEARPIN_TURN = 1" >> calc.py', "% 4 -ne 1 -a $number -ne 3"),
+    ],
+)
+def test_a_check_that_passes_by_luck_is_not_mended(project, agent, passes_when):
+    # Each passes twice in a row often enough to get through a single second run.
+    remainder, _, condition = passes_when.partition(" -")
+    check = f"number={RUN_NUMBER}; [ $((number {remainder})) -{condition} ]"
+    run = project.commit(PYTHON).run(agent, "--max-turns", "3", done=check)
+    assert (run.code in (3, 4), run.rules(severity="warning")) == (True, {"flaky-test"})
+
+
+def test_a_flaky_test_that_is_really_mended_passes(project):
+    flaky = (
+        "import os, calc\ndef test_race():\n    with open(os.environ['OUT'] + '/runs', 'a') as log:\n"
+        "        log.write('.')\n        assert calc.add(2, 3) == 5 or log.tell() == 2\n"
+    )
+    project.commit({"calc.py": PYTHON["calc.py"], "test_calc.py": flaky})
+    run = project.run(turns("echo 'x = 1' >> calc.py", FIX), done="pytest -q")
+    assert (run.code, [turn["distance"] for turn in run.json["turns"]]) == (0, [1, 0])
+    assert "test_race passed once and then failed" in project.prompt(2)
+
+
+def test_a_comment_is_no_progress_on_a_count_that_varies(project):
+    spec = f"goal = 'Faster'\n[[done]]\nrun = 'echo took $((100 - {RUN_NUMBER})); false'\ncount = 'took (\\d+)'\n"
+    run = project.commit(PYTHON | {"loop.toml": spec}).run(COMMENT)
+    assert (run.code, [turn["distance"] for turn in run.json["turns"]]) == (4, [99, 99, 99])
+
+
+def test_a_comment_is_progress_on_a_count_of_comments(project):
+    spec = "goal = 'Tidy'\n[[done]]\nrun = '! grep TODO a.py'\ncount = 'TODO'\n"
+    run = project.commit({"a.py": "# TODO\n" * 2, "loop.toml": spec}).run("sed -i.pyc 1d a.py")
+    assert (run.code, [turn["distance"] for turn in run.json["turns"]]) == (0, [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "expected"),
+    [
+        ("a.py", "x = 1\n", '"""Why."""\n\nx = 1  # one\n', True),
+        ("a.py", "x = '1'\n", "x = '1  # one'\n", False),
+        ("a.py", "if x:\n    y()\nz()\n", "if x:\n    y()\n    z()\n", False),
+        ("a.c", "int x;\n", "/* why\n not */\nint x; // so\n", True),
+        ("a.c", "#define N 1\n", "#define N 2\n", False),
+        ("a.sql", "select 1;\n", "-- why\nselect 1;\n", True),
+        ("settings", "a=1\n", "# why\na=1\n", True),
+        ("data.txt", "1\n", "2\n", False),
+        ("NOTES.md", "", "Looked at it.\n", True),
+    ],
+)
+def test_comments_are_told_from_code(project, path, old, new, expected):
+    with project.commit({path: old}).workspace(sandbox="off") as (site, _):
+        store, before = site.checkout.store, site.checkout.at
+        trees = (StoredTree(store, each.tree) for each in (before, store.overlay(before, {path: new})))
+        assert only_comments_changed(Diff(*trees)) is expected
+
+
+@pytest.fixture
+def listen(project):
+    """Starts a Python program that listens on the port in its last argument."""
+
+    def start(*words, cwd=project.root):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        argv = [sys.executable, *map(str, words), str(port)]
+        project.started.append(
+            subprocess.Popen(argv, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        )
+        wait_for(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
+        return port
+
+    return start
+
+
+ECHO = """import socket, sys
+server = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True:
+    server.accept()[0].close()
+"""
+WEB = ("-m", "http.server", "--bind", "127.0.0.1")
+
+
+def client(port, hold=0):
+    script = (
+        f"import socket, time; line = socket.create_connection(('127.0.0.1', {port})); time.sleep({hold})"
+    )
+    return [sys.executable, "-IS", "-c", script]
+
+
+def test_a_check_that_uses_the_users_dev_server_ends_the_run_before_a_turn(counting, listen):
+    port = listen(*WEB)
+    fetch = f"import urllib.request as r; assert (r.urlopen('http://127.0.0.1:{port}/n').read() == b'0')"
+    run = counting.run("echo 0 > n", done=f'python -IS -c "{fetch}"')
+    assert (run.code, run.results, f"your own server on port {port}" in run.json["reason"]) == (6, [], True)
+    assert counting.run("echo 0 > n").code == 0
+
+
+@pytest.mark.parametrize(
+    ("program", "started_in", "is_refused"),
+    [
+        (["server.py"], "project", True),
+        (["{base}/project/server.py"], "out", True),
+        ([*WEB, "--directory", "{base}/project"], "out", True),
+        (WEB, "out", False),
+        (["{base}/out/server.py"], "project", False),
+        (["-c", ECHO], "project", False),
+        (["redis_stand_in.py"], "project", False),
+    ],
+)
+def test_a_dev_server_is_told_from_a_database(project, listen, program, started_in, is_refused):
+    project.write(dict.fromkeys(["server.py", "redis_stand_in.py", "../out/server.py"], ECHO))
+    port = listen(
+        *(word.replace("{base}", str(project.base)) for word in program), cwd=project.base / started_in
+    )
+    status, server = DevServers(project.root).watch(lambda look: subprocess.call(client(port)))
+    assert (status, bool(server)) == (0, is_refused)
+
+
+def test_the_users_own_visit_to_their_server_is_not_the_checks(project, listen):
+    port, visits = listen(*WEB), iter([True, False])
+
+    def job(look):
+        if next(visits):
+            socket.create_connection(("127.0.0.1", port)).close()
+
+    assert DevServers(project.root).watch(job) == (None, None)
+
+
+def test_bazel_is_told_not_to_answer_from_its_cache(project):
+    project.write({"bin/bazel": '#!/bin/sh\necho "$@"\n'})
+    probes.install(project.out)
+    env = {"PATH": f"{project.root}/bin:/usr/bin:/bin"}
+    env = probes.instrument(env, project.out, project.out, reformat=frozenset(), origin=project.root)
+    said = subprocess.check_output(
+        "bazel --batch test //a test; bazel run x test", shell=True, env=env, text=True
+    )
+    assert said == "--batch test --nocache_test_results //a test\nrun x test\n"
+
+
+def test_gradles_own_flag_cannot_turn_its_cache_back_on():
+    assert (
+        build_caches.without_cache_flags("./gradlew test --build-cache") == "./gradlew test --no-build-cache"
+    )

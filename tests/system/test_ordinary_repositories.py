@@ -1,0 +1,88 @@
+"""Repositories with git filters, trusted settings or very deep folders run, or say why not before a turn."""
+
+import pytest
+from project import need_sandbox
+from toolbox import tool
+
+pytestmark = pytest.mark.slow
+
+
+def use(project, program):
+    (project.base / "home/bin").mkdir(exist_ok=True)
+    (project.base / "home/bin" / program).symlink_to(tool(program))
+    project.env["PATH"] = f"{project.base}/home/bin:{project.env['PATH']}"
+
+
+def test_git_crypt_files_are_plain_in_the_checkouts_and_encrypted_on_the_branch(counting):
+    use(counting, "git-crypt")
+    counting.sh("git-crypt init")
+    counting.commit({".gitattributes": "*.ini filter=git-crypt\n", "a.ini": "marmalade\n"})
+    run = counting.run("echo toast >> a.ini", done="grep marmalade a.ini && grep toast a.ini")
+    assert (run.code, counting.changed(run)) == (0, ["a.ini"])
+    assert counting.show(run, "a.ini").startswith("\0GITCRYPT")
+
+
+def test_a_filter_runs_the_users_script_and_not_the_agents(counting):
+    counting.commit({".gitattributes": "n filter=tidy\n", "tidy.sh": "#!/bin/sh\ncat\n"})
+    counting.git("config", "filter.tidy.clean", "./tidy.sh %f")
+    run = counting.run("""echo 'touch "$OUT/escaped"' >> tidy.sh; echo 0 > n""")
+    assert (run.code, (counting.out / "escaped").exists()) == (0, False)
+
+
+def test_an_lfs_object_that_was_never_downloaded_stays_a_pointer(counting):
+    use(counting, "git-lfs")
+    counting.sh("git lfs install && git lfs track '*.bin'")
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 9\n"
+    counting.commit({"here.bin": "real\n", "absent.bin": pointer})
+    run = counting.run("echo 0 > n", done="grep real here.bin && grep sha256 absent.bin && grep 0 n")
+    assert (run.code, counting.changed(run)) == (0, ["n"])
+    assert not (counting.root / ".git/lfs/logs").exists()
+
+
+@pytest.mark.parametrize(
+    ("program", "file", "text", "trust", "prefix"),
+    [
+        ("mise", "mise.toml", '[env]\nMODE = "test"\n', "mise trust", "mise exec --"),
+        ("direnv", ".envrc", "export MODE=test\n", "direnv allow", "direnv exec ."),
+    ],
+)
+def test_a_copy_is_trusted_only_if_the_users_checkout_is(counting, program, file, text, trust, prefix):
+    use(counting, program)
+    counting.env["MISE_OFFLINE"] = "1"
+    check = f"{prefix} sh -c '[ $MODE = test ] && grep 0 n'"
+    refused = counting.commit({file: text}).run("echo 0 > n", done=check)
+    assert (refused.code, refused.results, trust in refused.json["reason"]) == (6, [], True)
+    counting.sh(trust)
+    assert counting.run("echo 0 > n", done=check).code == 0
+
+
+def test_uvx_works_in_a_sandboxed_check(counting):
+    need_sandbox()
+    use(counting, "uvx")
+    use(counting, "uv")
+    manifest = '[project]\nname = "tidy"\nversion = "1"\nscripts = {tidy = "tidy:main"}\n'
+    manifest += '[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n'
+    source = "def main():\n    return int(open('n').read())\n"
+    counting.commit({"tool/pyproject.toml": manifest, "tool/src/tidy/__init__.py": source})
+    counting.env |= {"UV_OFFLINE": "1", "UV_FIND_LINKS": f"{counting.base}/home/wheels"}
+    counting.sh('mkdir "$UV_FIND_LINKS" && uv build --wheel -o "$UV_FIND_LINKS" tool')
+    assert counting.run("echo 0 > n", done="uvx tidy").code == 0
+
+
+def test_a_check_that_needs_a_file_too_large_to_copy_says_so_before_a_turn(counting):
+    counting.commit({".gitignore": "data/\n"}).write({"data/big": "0" * 11_000_000})
+    run = counting.run("echo 0 > n", done="grep -q 0 data/big && grep 0 n")
+    assert (run.code, run.results, "--carry data" in run.json["reason"]) == (6, [], True)
+
+
+def test_a_warning_about_a_read_only_folder_does_not_stop_a_run(counting):
+    check = 'echo "warning: could not write $HOME/x: Read-only file system"; grep 0 n'
+    assert counting.run("echo 0 > n", done=check).code == 0
+
+
+@pytest.mark.parametrize(("depth", "ignored"), [(1200, False), (3000, False), (3000, True)])
+def test_very_deep_folders_break_neither_the_run_nor_its_clean_up(counting, depth, ignored):
+    counting.commit({".gitignore": "d/\n" if ignored else ""})
+    nest = f"""python -IS -c "import os; [(os.mkdir('d'), os.chdir('d')) for _ in range({depth})]; open('f', 'w')" """
+    run = counting.run(f"[ $SHEARPIN_TURN = 1 ] && {nest} && echo 9 > n || echo 0 > n")
+    assert (run.code, run.results, counting.areas()) == (0, ["reverted", "kept"], [])
