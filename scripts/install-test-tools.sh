@@ -6,6 +6,7 @@
 #   DIR/aider                aider, whose pins allow nothing beside it
 #   DIR/go                   Go, when micromamba is there; otherwise the tests look on PATH, as for cargo
 #   DIR/forges               gh and glab, when micromamba is there; otherwise links to those on PATH
+#   DIR/mise                 mise, when micromamba is there; otherwise the tests look on PATH
 #   DIR/temporal             Temporal's server, when micromamba is there; otherwise the tests look on PATH
 set -eu
 
@@ -42,6 +43,10 @@ fi
 
 if [ ! -x "$dir/go/bin/go" ] && command -v micromamba >/dev/null; then
     step "Go" micromamba create -y -q -r "$dir/mamba" -p "$dir/go" -c conda-forge go-nocgo=1.26.3
+fi
+
+if [ ! -x "$dir/mise/bin/mise" ] && command -v micromamba >/dev/null; then
+    step "mise" micromamba create -y -q -r "$dir/mamba" -p "$dir/mise" -c conda-forge mise=2026.4.3
 fi
 
 step "Temporal" "$(dirname "$0")/install-temporal.sh" "$dir"

@@ -21,7 +21,8 @@ def need(condition, what):
 
 def tool(name):
     """The path of a toolchain's program. Never use this for an agent: those come only from TOOLS."""
-    folders = [TOOLS / "venv/bin", TOOLS / "node_modules/.bin", TOOLS / "go/bin", os.environ["PATH"]]
+    folders = [TOOLS / "venv/bin", TOOLS / "node_modules/.bin", TOOLS / "go/bin", TOOLS / "mise/bin"]
+    folders.append(os.environ["PATH"])
     found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     need(found, name)
     return Path(found)
