@@ -5,7 +5,6 @@ Counts, shares and names are kept, since a change in them is progress.
 
 import re
 from itertools import groupby
-from os.path import commonprefix
 
 _NUMBER = r"\d{1,20}(?:\.\d{1,20})?"
 _AFTER_KEY = r"""[\\"' :=#]{1,6}"""
@@ -46,9 +45,12 @@ def differ_only_in_noise(first: str, second: str) -> bool:
 
 def _around_the_differences(first: str, second: str) -> tuple[str, str]:
     """Searching a hundred long results from end to end would hold up the proxy for seconds."""
-    start = max(len(commonprefix([first, second])) - _CONTEXT, 0)
+    # It is imported here because it is slow to load, and few conversations get this far.
+    from rapidfuzz.distance import Postfix, Prefix
+
+    start = max(Prefix.similarity(first, second) - _CONTEXT, 0)
     first, second = first[start:], second[start:]
-    shared_end = max(len(commonprefix([first[::-1], second[::-1]])) - _CONTEXT, 0)
+    shared_end = max(Postfix.similarity(first, second) - _CONTEXT, 0)
     return first[: len(first) - shared_end], second[: len(second) - shared_end]
 
 
