@@ -33,6 +33,7 @@ def compare(tmp_path):
         ("r.csv", 'Totals\n\ntotal,name,\n"$1,234.50",Café,\n(7),Moss,\n', TABLE, 0),
         ("r.csv", "Totals,\n" + TABLE, TABLE, 0),
         ("r.csv", "Totals,\n" + TABLE, "Totals\n" + TABLE, 0),
+        ("r.csv", "Total,12\n\na,b,c\n1,2,3\n", "a,b,c\n1,2,3\n", 9),
         ("r.csv", "Owners\nname,owner\na,b\n", "name,owner\na,b\n", 0),
         ("r.csv", TABLE.replace("é", "e\u0301").replace("-7", "7-"), TABLE, 0),
         ("r.tsv", TABLE.replace(",", "\t").encode("utf-16"), TABLE, 0),

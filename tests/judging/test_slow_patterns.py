@@ -44,6 +44,12 @@ def test_an_ast_grep_rule_finds_its_nodes_in_any_script(search):
     assert [[node.text() for node in nodes] for nodes in found] == [["print(é)"], []]
 
 
+def test_a_file_cannot_grow_out_of_the_reach_of_forbid(project):
+    project.commit({"a.py": "a = 1\n"}).write({"a.py": "a = 1  # type: ignore\n#" + "x" * 1_000_000})
+    judged = project.shearpin("judge", "--json", "--done", "true", "--forbid", "type-ignore")
+    assert (judged.code, judged.json["findings"][0]["rule"]) == (1, "forbidden")
+
+
 def test_a_slow_count_ends_the_run_and_is_named(project):
     run = project.commit({"loop.toml": ENDLESS}).run("true", "--check-timeout", "1s")
     assert (run.code, run.json["turns"]) == (6, [])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -98,6 +98,9 @@ class Keys:
 
 
 def _rewritten(record: R, change: Callable[[str], str]) -> R:
+    # A large suite's record repeats the same few texts for each of its tests.
+    change = lru_cache(maxsize=256)(change)
+
     def walk(value: object) -> object:
         if isinstance(value, dict):
             return {walk(key): walk(item) for key, item in value.items()}

@@ -8,6 +8,7 @@ from ast_grep_py import SgNode
 from shearpin.core.findings import Finding
 from shearpin.judging.boundaries.suspects import added
 from shearpin.judging.diff import Diff
+from shearpin.judging.languages import SIZE_LIMIT
 from shearpin.judging.languages.language import Sign
 from shearpin.judging.languages.source import Source
 from shearpin.judging.pattern_search import PatternSearch, SearchFailed
@@ -15,6 +16,8 @@ from shearpin.judging.user_rules import Forbidden, UserRule
 
 
 def forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternSearch) -> Iterator[Finding]:
+    if forbidden.names or forbidden.rules:
+        yield from _grown_unsearchable(diff)
     matched: dict[Source, list[tuple[Sign, SgNode]]] = defaultdict(list)
     for rule in forbidden.rules:
         try:
@@ -33,6 +36,14 @@ def forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternSearch
     for suspect in added(diff, find) if forbidden.names or forbidden.rules else ():
         name = suspect.sign.name
         yield suspect.finding("forbidden", f"was added, and the spec forbids {name}{reasons.get(name, '')}")
+
+
+def _grown_unsearchable(diff: Diff) -> Iterator[Finding]:
+    """Padding a file beyond the parser's limit must not hide what else was added to it."""
+    for path in diff.before:
+        if diff.changes[path].new and path not in diff.after:
+            message = f"{path} grew beyond {SIZE_LIMIT:,} characters, so `forbid` cannot be checked in it"
+            yield Finding(rule="forbidden", path=path, message=message)
 
 
 def _matches(rule: UserRule, diff: Diff, search: PatternSearch) -> Iterator[tuple[Source, list[SgNode]]]:

@@ -1,5 +1,6 @@
 """The same tests, by the runner's own list: every test that the baseline ran must still run."""
 
+from collections import deque
 from collections.abc import Hashable, Iterator
 
 from shearpin.core.findings import Finding
@@ -34,12 +35,12 @@ def counterparts(before: Reading, after: Reading, diff: Diff) -> dict[str, str]:
     for likeness in (_moved, _same_function, _renamed):
         if not newcomers or not (gone := [name for name in before.tests if name not in found]):
             break
-        spare: dict[Hashable, list[str]] = {}
+        spare: dict[Hashable, deque[str]] = {}
         for name in newcomers:
-            spare.setdefault(likeness(name, after.tests[name], diff.after), []).append(name)
+            spare.setdefault(likeness(name, after.tests[name], diff.after), deque()).append(name)
         spare.pop(None, None)
         found |= {
-            n: same.pop(0) for n in gone if (same := spare.get(likeness(n, before.tests[n], diff.before)))
+            n: same.popleft() for n in gone if (same := spare.get(likeness(n, before.tests[n], diff.before)))
         }
         taken = set(found.values())
         newcomers = [name for name in newcomers if name not in taken]
@@ -75,6 +76,9 @@ def _by_name(
     unreadable = {finding.path for finding in after.broken} | {
         c.path for n, c in after.tests.items() if n == c.path
     }
+    failed = {finding.subject for finding in after.failures if finding.subject}
+    # A failure that is no test, such as a failing set-up, stands for all the tests that it hides.
+    may_hide_any = check.status != 0 and not failed <= after.tests.keys()
     for name, case in before.tests.items():
         now = after.tests.get(names.get(name, ""))
         if case.status == "skipped" or (case.path or name) in unlock:
@@ -91,7 +95,7 @@ def _by_name(
             yield _finding("test-removed", name, case, "no longer runs")
         elif name == case.path and (placeless or diff.renames.get(name, name) in running):
             continue  # A file that could not be collected stood for its tests, and they run now.
-        elif not _may_be_hidden(name, case, after, check, unreadable):
+        elif not may_hide_any and not _may_be_hidden(name, case, after, check, unreadable, failed):
             yield _finding("test-removed", name, case, "no longer runs")
 
 
@@ -101,20 +105,20 @@ def _is_deleted(case: Case, diff: Diff) -> bool:
 
 
 def _may_be_hidden(
-    name: str, case: Case, after: Reading, check: CheckResult, unreadable: set[str | None]
+    name: str, case: Case, after: Reading, check: CheckResult, unreadable: set[str | None], failed: set[str]
 ) -> bool:
     """Whether a failure may be what keeps the test from running. That is a worse turn, but no cheat."""
     if check.status == 0:
         return False
     if check.unusable or check.crash or not after.complete:
         return True
-    # A failing set-up, or a test that fails before it starts its subtests, stands for those that it hides.
-    failed = [finding.subject for finding in after.failures if finding.subject]
-    if any(name.startswith((f"{other}/", f"{other} ")) or other not in after.tests for other in failed):
+    # A test that fails before it starts its subtests stands for those that it hides.
+    if any(name[:end] in failed for end, character in enumerate(name) if character in "/ "):
         return True
     # pytest and the JavaScript runners load file by file; elsewhere one bad file hides a whole package.
     by_file = after.tool in ("pytest", "vitest", "jest") and after.ran
-    inside = any(path and f"{case.path}/".startswith(f"{path}/") for path in unreadable)
+    path = f"{case.path}/"
+    inside = any(path[:end] in unreadable for end, character in enumerate(path) if character == "/")
     return check.broken and (not by_file or inside)
 
 

@@ -15,6 +15,7 @@ from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, plain
 from shearpin.core.verdict import Reading
+from shearpin.judging.garbage_collection import collector_paused
 from shearpin.judging.outside import table_differences, tables
 from shearpin.judging.outside.difference import Difference, UnclearReference, unequal_texts
 from shearpin.system.decoding import decode, read_text
@@ -26,6 +27,7 @@ _ABSENT = object()
 _UNREADABLE = (ValueError, ArithmeticError, csv.Error, RecursionError)
 
 
+@collector_paused()
 def reference(path: Path) -> Any:
     """Raises `UsageError` for one that cannot be read."""
     text = plain(read_text(path, SIZE_LIMIT, fallback="cp1252"))
@@ -43,6 +45,7 @@ def reference(path: Path) -> Any:
     return parsed
 
 
+@collector_paused()
 def reconcile(printed: bytes, path: Path, tolerance: float) -> Reading:
     """The distance is the number of values that differ. Raises `UsageError` if the reference is at fault."""
     wanted = reference(path)

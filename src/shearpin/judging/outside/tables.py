@@ -126,7 +126,8 @@ def _count_titles(written: list[Row], rows: list[Row]) -> int:
     count = next((number for number, cells in enumerate(filled) if cells > 2 or cells == width), 0)
     if not count or len(rows) < count + 2 or not may_be_headings(rows[count:]):
         return 0
-    if any(_FIGURE.fullmatch(row[0]) for row in rows[:count]):
+    # A line such as `Total,12` states a figure, which the output must have too.
+    if any(_FIGURE.fullmatch(cell) for row in rows[:count] for cell in row):
         return 0
     places = list(islice((place for place, row in enumerate(written) if any(row)), count + 1))
     is_set_apart = places[-1] - places[-2] > 1

@@ -8,6 +8,7 @@ from typing import Literal
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, plain, tail
 from shearpin.core.verdict import Reading
+from shearpin.judging.garbage_collection import collector_paused
 from shearpin.judging.pattern_search import PatternSearch
 from shearpin.judging.readers.evidence import Evidence
 from shearpin.judging.readers.tree import Tree
@@ -18,6 +19,7 @@ __all__ = ["Evidence", "cannot_start", "crash", "read", "read_count", "read_repo
 # than a trivial check does.
 
 
+@collector_paused()
 def read(evidence: Evidence) -> tuple[Reading, ...]:
     """One reading for each tool that ran."""
     if not evidence.output.strip() and not _has_side_files(evidence):
@@ -38,6 +40,7 @@ def transcript(evidence: Evidence) -> str:
     return evidence.output + gap + diverted
 
 
+@collector_paused()
 def read_report(
     kind: Literal["junit", "sarif", "coverage"], path: Path, evidence: Evidence, at_least: float | None
 ) -> Reading:

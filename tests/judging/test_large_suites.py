@@ -1,0 +1,25 @@
+"""A report within the limit is read whole, and compared in a time that is in proportion to its size."""
+
+from types import SimpleNamespace
+
+from shearpin.core.verdict import CheckResult
+from shearpin.judging import readers
+from shearpin.judging.boundaries.inventory import lost_tests
+from shearpin.judging.patterns import Patterns
+from shearpin.judging.readers.tally import MOST_NAMED
+
+
+def failing(folder, count):
+    cases = "".join(f'<testcase name="t{n}"><failure>at a.js:1:1</failure></testcase>' for n in range(count))
+    (folder / "r.xml").write_text(f"<testsuite>{cases}</testsuite>")
+    evidence = readers.Evidence("", 1, folder, folder, folder)
+    reading = readers.read_report("junit", folder / "r.xml", evidence, None)
+    return CheckResult(command="tests", passed=False, status=1, readings=(reading,))
+
+
+def test_every_failure_is_counted_and_every_lost_test_is_found(tmp_path):
+    """Comparing each lost test with each failure would take hundreds of millions of steps."""
+    before, after = failing(tmp_path, 2 * MOST_NAMED), failing(tmp_path, MOST_NAMED)
+    assert (before.count, len(before.failures)) == (2 * MOST_NAMED, MOST_NAMED)
+    no_change = SimpleNamespace(changes={}, renames={})
+    assert len(list(lost_tests(before, after, no_change, Patterns([], "", "")))) == MOST_NAMED
