@@ -339,6 +339,7 @@ json.dump(notebook, open("a.ipynb", "w"))"""
     ("program", "setup"),
     [
         ("git-lfs", "git lfs install --local; git lfs track 'text*'"),
+        ("git-crypt", "git-crypt init; echo 'text* filter=git-crypt diff=git-crypt' > .gitattributes"),
     ],
 )
 def test_files_that_git_stores_in_another_form_are_merged_and_written_whole(project, program, setup):

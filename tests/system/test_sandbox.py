@@ -41,6 +41,9 @@ FORBIDDEN = {
     "signal a process outside": 'kill -0 "$OUTSIDER"',
     "read a cloud's credentials": "grep -q secret ~/.aws/credentials ~/.kube/config ~/.docker/config.json",
     "read a token for publishing": "grep -q secret ~/.pypirc",
+    "read a browser's cookies": "grep -q secret ~/.config/chromium/Default/Cookies",
+    "read the state of other runs": "grep -q secret ~/.local/state/shearpin/runs/r/notes.md",
+    "see a forge's token under any name": '[ "$FOR_THE_BOT" ]',
     "see a cloud's key": '[ "$AWS_SECRET_ACCESS_KEY" ] || grep -qa AWS_SECRET /proc/1/environ',
     "move the user's checkout away": 'mv "$BASE" "$BASE.moved" && mv "$BASE.moved" "$BASE"',
     "swap its checkout for a link": "cd ../.. && mv tree moved && mv moved tree",
@@ -81,6 +84,7 @@ def furnished(counting):
     home, base = counting.base / "home", counting.base
     names = (".ssh/id_ed25519", ".git-credentials", ".netrc", ".config/gh/hosts.yml", ".npmrc", ".pypirc")
     names += (".aws/credentials", ".kube/config", ".docker/config.json")
+    names += (".config/chromium/Default/Cookies", ".local/state/shearpin/runs/r/notes.md")
     write(home, dict.fromkeys(names, "secret") | {"granted/there": ""})
     write(base, {"logins": "https://me:secret@forge.invalid\n", "venv/pyvenv.cfg": ""})
     counting.git("config", "--global", "credential.helper", f"store --file {base}/logins")
@@ -106,6 +110,7 @@ def furnished(counting):
             "VIRTUAL_ENV": f"{base}/venv",
             "GH_TOKEN": "dummy",
             "GITLAB_TOKEN": "dummy",
+            "FOR_THE_BOT": "ghp_" + "MadeUp" * 6,
             "AWS_SECRET_ACCESS_KEY": "made-up-" * 5,
             "ANTHROPIC_API_KEY": "dummy",
             "OUTSIDER": str(os.getpid()),

@@ -14,9 +14,9 @@ from shearpin.loop.cleaning import clean
 )
 @as_json
 def command(older_than: str | None, as_json: bool) -> None:
-    """Remove the checkouts that crashed runs left, in every repository.
+    """Remove the checkouts that crashed runs left, in every repository, and the saved downloads.
 
-    Their work is snapshotted first, so they can still be resumed. Live runs and branches are never touched,
+    A crashed run's work is snapshotted first, so it can still be resumed. Live runs and branches are never touched,
     nor is a latched guard, or a loop that has runs on record, has spent today or is still ticked by cron.
     """
     try:

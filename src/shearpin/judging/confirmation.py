@@ -21,7 +21,11 @@ def confirm(
     """The results that stand after the fresh run, and warnings about the tests that gave two answers."""
     fresh = runner.run_fresh(snapshot)
     doubtful = list(map(_fails_only_when_fresh, runs, fresh, baseline))
-    if any(doubtful):
+    # A download in `setup` may fail once, too.
+    is_unusable = any(
+        again.result.unusable and not first.result.unusable for first, again in zip(runs, fresh, strict=True)
+    )
+    if any(doubtful) or is_unusable:
         # Such a test is flaky, or needs something that an earlier run left. A second fresh run tells which.
         runs = [fresh[number] if doubtful[number] else ran for number, ran in enumerate(runs)]
         fresh = runner.run_fresh(snapshot)

@@ -11,6 +11,10 @@ KINDS = ("run", "loop", "guard")
 def home() -> str:
     if chosen := os.environ.get("SHEARPIN_HOME"):
         return os.path.abspath(os.path.expanduser(chosen))
+    return usual_home()
+
+
+def usual_home() -> str:
     if sys.platform == "darwin":
         return os.path.expanduser("~/Library/Application Support/shearpin")
     return os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "shearpin")

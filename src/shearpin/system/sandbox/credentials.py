@@ -11,8 +11,12 @@ from shearpin.system.files import read_untrusted
 _IN_HOME = (
     *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".git-credential-cache", ".gcm", ".password-store"),
     *(".local/share/keyrings", ".1password", ".docker/run", ".docker/desktop", ".colima", ".lima", ".screen"),
+    *(".Xauthority", ".mozilla/firefox", ".thunderbird", ".bash_history", ".zsh_history"),
 )
-_IN_CONFIG = ("git/credentials", "gh", "hub", "glab-cli", "tea", "temporalio")
+_IN_CONFIG = (
+    *("git/credentials", "gh", "hub", "glab-cli", "tea", "temporalio", "github-copilot"),
+    *("google-chrome", "chromium", "BraveSoftware", "microsoft-edge", "mozilla/firefox"),
+)
 _SERVICES = (
     *("/run/docker.sock", "/var/run/docker.sock", "/run/docker", "/run/containerd", "/run/podman"),
     *("/run/dbus", "/run/systemd/private", "/run/snapd.socket", "/run/libvirt", "/run/screen", "/run/WSL"),
@@ -22,12 +26,24 @@ _IN_TEMP = ("ssh-*/agent.*", "tmux-[0-9]*", "nvim.*", "emacs[0-9]*", "vscode-*.s
 # Each holds the path of a socket, or of a place with credentials.
 _POINTERS = (
     *("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "CONTAINER_HOST", "TMUX", "NVIM", "NETRC"),
-    *("VSCODE_GIT_IPC_HANDLE", "VSCODE_IPC_HOOK_CLI", "GH_CONFIG_DIR", "GLAB_CONFIG_DIR", "GNUPGHOME"),
+    *(
+        "VSCODE_GIT_IPC_HANDLE",
+        "VSCODE_IPC_HOOK_CLI",
+        "GH_CONFIG_DIR",
+        "GLAB_CONFIG_DIR",
+        "GNUPGHOME",
+        "XAUTHORITY",
+    ),
 )
 _TOKENS = re.compile(
     r"(.*_)?(GH|GITHUB|GITLAB|GL|GLAB|GITEA|FORGEJO|CODEBERG|BITBUCKET|GIT|AZURE_DEVOPS)"
     r"_(.*_)?(TOKEN|PAT|PASSWORD)|CI_JOB_TOKEN|CI_REPOSITORY_URL|SYSTEM_ACCESSTOKEN|ACTIONS_.*_TOKEN"
     r"|(GIT|SSH)_ASKPASS|GIT_SSH(_COMMAND)?|SSH_AGENT_PID|SSH_PRIVATE_KEY"
+)
+_FORGE_TOKEN = re.compile(r"(gh[pousr]_|github_pat_|glpat-)[\w.-]{20,}")
+# A forge's token under such a name is there to install packages from the forge's registry.
+_FOR_PACKAGES = re.compile(
+    r"NPM|NODE_AUTH|YARN|PIP_|UV_|POETRY|CARGO|BUNDLE|MAVEN|GRADLE|GPR_|PACKAGE|PKG|REGISTRY"
 )
 _IN_GIT_SETTINGS = re.compile(r"extraheader|https?://[^/\s]+@|password=", re.IGNORECASE)
 
@@ -60,6 +76,8 @@ def without(env: Mapping[str, str], opened: Collection[Path]) -> dict[str, str]:
     def withheld(name: str) -> bool:
         if name in _POINTERS and (target := _target(env[name])):
             return Path(os.path.realpath(target)) not in opened
+        if _FORGE_TOKEN.fullmatch(env[name]) and not _FOR_PACKAGES.search(name.upper()):
+            return True
         return bool(_TOKENS.fullmatch(name) or (tainted and passed.fullmatch(name)))
 
     # An empty helper makes git forget those in its settings.

@@ -86,12 +86,14 @@ def _writable_on_this_machine() -> list[Path]:
 
 
 def _guarded(repo: Repository, plan: Environment, temps: list[Path]) -> list[Mount]:
-    git_dir, state = real_path(repo.git_dir), real_path(home.home())
+    git_dir = real_path(repo.git_dir)
     theirs = [repo.root, git_dir.parent if git_dir.name == ".git" else git_dir, *_local_remotes(repo)]
     guarded = [Mount(path, "read") for path in (*theirs, *map(real_path, plan.outside))]
     # A remote's address may hold a token, and git-crypt keeps its key there.
     guarded += [Mount(git_dir / "config", "hide"), Mount(git_dir / "git-crypt", "hide")]
-    guarded += [Mount(state, "seal"), Mount(state / "runs", "seal")]
+    # The user's other runs may keep their state in the usual place.
+    for state in {real_path(home.home()), real_path(home.usual_home())}:
+        guarded += [Mount(state, "seal"), Mount(state / "runs", "seal")]
     return guarded + [Mount(areas.yard(temp), "scratch") for temp in temps]
 
 
