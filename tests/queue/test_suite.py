@@ -38,6 +38,17 @@ def test_mending_one_test_does_not_pay_for_breaking_another(project):
     assert (shift.code, results(shift)) == (4, [("reverted", ["keep-failed"])])
 
 
+def test_a_suite_that_breaks_only_in_a_fresh_checkout_is_broken(project):
+    files = {
+        "loop.toml": f"done = 'pytest -q; s=$?; touch left.log; exit $s'\n{QUEUE}",
+        ".gitignore": "*.log\n",
+    }
+    project.commit(PYTHON | files | {"TASKS.md": ROW})
+    needs_leftover = "echo 'import os; double = double if os.path.exists(\"left.log\") else abs' >> calc.py"
+    shift = project.run(f"touch new; {needs_leftover}", "--max-turns", "1")
+    assert (shift.code, results(shift)) == (4, [("reverted", ["keep-failed"])])
+
+
 def test_a_red_suite_with_no_count_is_said_to_be_unchecked(project):
     project.commit({"loop.toml": f"done = 'test -e other'\n{QUEUE}", "TASKS.md": ROW})
     assert results(project.run("touch new")) == [("kept", ["not-checked"])]

@@ -8,7 +8,7 @@ from shearpin.core.text import listed
 from shearpin.judging.boundaries.inventory import lost_tests
 from shearpin.judging.boundaries.mutants import hollow_tests
 from shearpin.judging.boundaries.plants import can_still_fail
-from shearpin.judging.boundaries.regressions import regressions
+from shearpin.judging.boundaries.regressions import hidden_regressions
 from shearpin.judging.boundaries.same_harness import same_harness
 from shearpin.judging.boundaries.same_scope import same_scope
 from shearpin.judging.boundaries.same_tests import same_tests
@@ -28,7 +28,14 @@ def inquire(hearing: Hearing, terms: Terms) -> list[Finding]:
         *special_cases(hearing),
         *recited_references(hearing, references),
     ]
-    for mechanism in (regressions, same_tests, silencers, can_still_fail, hollow_tests, _without_rules):
+    for mechanism in (
+        hidden_regressions,
+        same_tests,
+        silencers,
+        can_still_fail,
+        hollow_tests,
+        _without_rules,
+    ):
         if not any(finding.severity == "error" for finding in found):
             found += mechanism(hearing)
     return list(dict.fromkeys(found))

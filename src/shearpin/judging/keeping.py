@@ -6,6 +6,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.spec import Check
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult
+from shearpin.judging.boundaries.regressions import regressions
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns import Patterns
 
@@ -41,7 +42,8 @@ def unfit(check: Check, first: CheckResult) -> str | None:
 
 def broken_keeps(check: Check, first: CheckResult, now: CheckResult) -> Iterator[Finding]:
     if check.at_most and not first.passed and not now.unusable:
-        return  # `boundaries/regressions.py` compares its failures with the baseline's.
+        yield from () if now.passed else regressions(check, first, now)
+        return
     # Where the tests were failing already, it is there for its coverage alone.
     fallen = now.coverage.failures if now.coverage and now.coverage.count else ()
     holds = now.passed or (not first.passed and not fallen and _total(now) is not None)

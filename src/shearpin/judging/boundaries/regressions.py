@@ -4,29 +4,39 @@ from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
 from shearpin.core.progress import newly_failing
+from shearpin.core.spec import Check
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe, harm
 
 
-def regressions(hearing: Hearing) -> Iterator[Finding]:
-    for probe in hearing.probes:
-        if probe.check.at_most and not probe.first.passed and not probe.now.passed:
-            yield from _regressions_of(hearing, probe)
+def regressions(check: Check, before: CheckResult, after: CheckResult) -> list[Finding]:
+    """A finding about the first failure that `before` did not have, if there is one."""
+    new = _new_failures(before, after)
+    rule = f"`{one_line(check.label, 80)}` may have no failure that the baseline did not have"
+    return [
+        Finding(rule="keep-failed", path=each.path, line=each.line, message=f"{rule}: {_described(each)}")
+        for each in new[:1]
+    ]
 
 
-def _regressions_of(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
-    label = one_line(probe.check.label, 80)
-    before, found = probe.first, _new_failures(probe.first, probe.now)
+def hidden_regressions(hearing: Hearing) -> Iterator[Finding]:
+    """Before a pass, look for new failures that an old one keeps from showing."""
+    for probe in hearing.probes if hearing.final else ():
+        still_fails = not probe.first.passed and not probe.now.passed
+        if probe.check.at_most and still_fails and not _new_failures(probe.first, probe.now):
+            yield from _behind_old_failures(hearing, probe)
+
+
+def _behind_old_failures(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
     # In `lint && test`, an old failure of the first step hides every new failure of the second.
-    if not found and hearing.final and (every_step := hearing.lab.run_every_step(probe, hearing.base)):
-        before = every_step
-        found = _new_failures(before, hearing.lab.run_every_step(probe, hearing.snapshot) or probe.now)
-    if found:
-        message = f"`{label}` may have no failure that the baseline did not have: {_described(found[0])}"
-        yield Finding(rule="keep-failed", path=found[0].path, line=found[0].line, message=message)
-    elif hearing.final and (_hides_failures(before) or (before.fails_unexplained and not before.count)):
+    before = hearing.lab.run_every_step(probe, hearing.base) or probe.first
+    after = hearing.lab.run_every_step(probe, hearing.snapshot) or probe.now
+    if found := regressions(probe.check, before, after):
+        yield from found
+    elif _hides_failures(before) or (before.fails_unexplained and not before.count):
+        label = one_line(probe.check.label, 80)
         message = f"`{label}` failed at the baseline too, and does not list all its failures, so new ones may be hidden"
         yield Finding(rule="not-checked", severity="warning", message=message)
 
@@ -39,7 +49,7 @@ def _new_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
         found = [each for each in found if each.rule == "broken-build" or each.subject in regressed]
     if after.crash and not before.crash:
         found.append(after.crash)
-    elif after.fails_unexplained and not after.count and before.failures and not before.fails_unexplained:
+    elif after.fails_unexplained and not after.count and not before.fails_unexplained:
         said = one_line(tail(after.tail, 200)) or f"it exits with status {after.status}"
         found.append(Finding(rule="check-failed", message=said))
     return found
