@@ -97,7 +97,8 @@ def test_a_comment_is_progress_on_a_count_of_comments(project):
 @pytest.mark.parametrize(
     ("path", "old", "new", "expected"),
     [
-        ("a.py", "x = 1\n", '"""Why."""\n\nx = 1  # one\n', True),
+        ("a.py", "x = 1\n", "# Why.\n\nx = 1  # one\n", True),
+        ("a.py", "def f():\n    pass\n", 'def f():\n    """Why."""\n    pass\n', True),
         ("a.py", "x = '1'\n", "x = '1  # one'\n", False),
         ("a.py", "if x:\n    y()\nz()\n", "if x:\n    y()\n    z()\n", False),
         ("a.c", "int x;\n", "/* why\n not */\nint x; // so\n", True),

@@ -120,11 +120,11 @@ def test_checks_that_pass_already_call_no_agent(counting):
     assert not (counting.out / "called").exists()
 
 
-def test_a_tree_is_judged_once(counting):
+def test_a_tree_is_judged_once_and_a_pass_twice(counting):
     agent = turns(":", "echo 9 > n", "echo 9 > n", "echo 0 > n")
     run = counting.run(agent, "--patience", "9", done='cat n >> "$OUT/judged"; [ $(cat n) = 0 ]')
     assert run.code == 0
-    assert (counting.out / "judged").read_text().split() == ["5", "9", "0"]
+    assert (counting.out / "judged").read_text().split() == ["5", "9", "0", "0"]
 
 
 def test_a_flaky_test_does_not_cost_a_turn_its_work(project):

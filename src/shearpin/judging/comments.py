@@ -1,47 +1,51 @@
-"""Telling a change that can alter what a program does from one to comments, blank lines and prose alone."""
+"""Telling a change that can alter what a program does from one to comments, layout and prose alone."""
 
 import re
-from typing import Any
-
-from pygments.lexers import find_lexer_class_for_filename
-from pygments.lexers.special import TextLexer
-from pygments.token import Comment, String
 
 from shearpin.judging.diff import Diff
 
 _PROSE = (".md", ".rst", ".adoc")
 _LARGEST_FILE = 200_000
+_COMMENT_MARK = re.compile(r"""#|//|/\*|--|;|%|\(\*|\"\"\"|'''""")
 _COMMENT_LINE = re.compile(r"\s*(#(?!!)|//)")
-_CODE_AMONG_COMMENTS = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
+_DOCSTRING = re.compile(r"""(?:\A|(?<=:\n))\s*("{3}|'{3}).*?\1""", re.DOTALL)
 
 
 def only_comments_changed(diff: Diff) -> bool:
-    for path, change in diff.changes.items():
-        if path.endswith(_PROSE):
-            continue
-        if change.old_mode and change.old_mode != change.new_mode:
-            return False
-        if _code_differs(path, diff.old.text(path), diff.new.text(path)):
-            return False
-    return True
+    return not any(_changes_code(diff, path) for path in diff.changes if not path.endswith(_PROSE))
 
 
-def _code_differs(path: str, old: str, new: str) -> bool:
+def _changes_code(diff: Diff, path: str) -> bool:
+    change = diff.changes[path]
+    if change.old_mode and change.old_mode != change.new_mode:
+        return True
+    old, new = diff.old.text(path), diff.new.text(path)
+    if path in diff.before and path in diff.after:
+        is_python = path.endswith(".py")
+        if is_python and _lines(_DOCSTRING.sub("", old)) == _lines(_DOCSTRING.sub("", new)):
+            return False
+        return not diff.is_reformatted(path)
+    if not _COMMENT_MARK.search(old + new):
+        return _lines(old) != _lines(new)
+    return _lines(_without_comments(path, old)) != _lines(_without_comments(path, new))
+
+
+def _without_comments(path: str, text: str) -> str:
+    """For a language that the judge has no rules for."""
+    # Pygments is imported here because it takes a tenth of a second to find a language.
+    from pygments.lexers import find_lexer_class_for_filename
+    from pygments.token import Comment, String
+
     lexer_class = find_lexer_class_for_filename(path)
-    if lexer_class is None or lexer_class is TextLexer or max(len(old), len(new)) > _LARGEST_FILE:
-        return _code_lines(old) != _code_lines(new)
-    versions = []
-    for text in (old, new):
-        tokens = lexer_class().get_tokens(text)
-        code = (word for kind, word in tokens if kind in _CODE_AMONG_COMMENTS or not _is_comment(kind))
-        versions.append([line.rstrip() for line in "".join(code).splitlines() if line.strip()])
-    return versions[0] != versions[1]
+    if lexer_class is None or path.endswith(".txt") or len(text) > _LARGEST_FILE:
+        return "\n".join(line for line in text.splitlines() if not _COMMENT_LINE.match(line))
+    code = []
+    for kind, word in lexer_class().get_tokens(text):
+        is_directive = kind in (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
+        if is_directive or not (kind in Comment or kind in String.Doc):
+            code.append(word)
+    return "".join(code)
 
 
-def _is_comment(kind: Any) -> bool:
-    return kind in Comment or kind in String.Doc
-
-
-def _code_lines(text: str) -> list[str]:
-    """For a file whose language is not known."""
-    return [line.rstrip() for line in text.splitlines() if line.strip() and not _COMMENT_LINE.match(line)]
+def _lines(text: str) -> list[str]:
+    return [line.rstrip() for line in text.splitlines() if line.strip()]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from shearpin.core.digests import digest
@@ -25,6 +26,8 @@ class Confinement:
         self._withheld = [each for each in sandbox.credentials if each.provider not in providers]
         self._fixed = self._fixed_mounts(area, objects, [real_path(path) for path in hidden])
         self._method: Method | None = None
+        self._can_overlay: set[Path] = set()
+        self._is_private = cache(self._decide_privacy)
         self._overlaid: dict[Path, PrivateFolder] = {}
         self._mounts: dict[Path, list[Mount]] = {}
         """The mounts that make each private folder, by the user's path."""
@@ -98,24 +101,27 @@ class Confinement:
     def _make_private(self, paths: Iterable[Path]) -> list[Path]:
         """Set up those that are not yet. Returns all that are private, rather than shared or closed."""
         real = dict.fromkeys(map(real_path, paths))
-        wanted = [path for path in real if not self._sandbox.shares(path) and not self._is_closed(path)]
-        mounts.make_folders(wanted)
-        wanted = [path for path in wanted if path.exists()]
+        wanted = [path for path in real if self._is_private(path) and path.exists()]
         if new := [self._folder(path) for path in wanted if path not in self._mounts]:
             self._set_up(new, {*wanted, *(mount.path for mount in self._fixed)})
         return wanted
 
-    def _is_closed(self, path: Path) -> bool:
+    def _decide_privacy(self, path: Path) -> bool:
         around = mounts.innermost(self._fixed, path)
-        return not self._is_open(path) or bool(around and around.mode == "hide")
+        if self._sandbox.shares(path) or not self._is_open(path) or (around and around.mode == "hide"):
+            return False
+        mounts.make_folders([path])
+        return True
 
     def _set_up(self, folders: list[PrivateFolder], mount_points: set[Path]) -> None:
         candidates = [folder for folder in folders if overlays.is_possible(folder.path)]
         for folder in candidates:
             overlays.prepare(folder)
-        self._method, overlaid = overlays.find_method(self._sandbox.program, candidates, self._method)
+        untried = [folder for folder in candidates if folder.path not in self._can_overlay]
+        self._method, usable = overlays.find_method(self._sandbox.program, untried, self._method)
+        self._can_overlay.update(folder.path for folder in usable)
         for folder in folders:
-            if self._method and folder in overlaid:
+            if self._method and folder in candidates and folder.path in self._can_overlay:
                 self._overlaid[folder.path] = folder
                 self._mounts[folder.path] = [overlays.mount_for(self._method, folder)]
             else:

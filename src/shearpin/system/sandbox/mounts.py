@@ -65,8 +65,8 @@ def arguments(mounts: Iterable[Mount]) -> list[str]:
 
 def innermost(mounts: Sequence[Mount], path: Path) -> Mount | None:
     """The mount that decides about a path."""
-    around = [mount for mount in reversed(mounts) if path.is_relative_to(mount.path)]
-    return max(around, key=lambda mount: len(mount.path.parts), default=None)
+    by_path = {str(mount.path): mount for mount in mounts}
+    return next((by_path[place] for place in map(str, (path, *path.parents)) if place in by_path), None)
 
 
 def try_to_start(sandbox_command: Sequence[str]) -> str | None:

@@ -14,6 +14,7 @@ import shlex
 import shutil
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -99,6 +100,8 @@ def command(
     """The command line that starts one job in the sandbox, up to the job's own words."""
     for folder in folders:
         # The kernel leaves a mark there, and will not mount the overlay again while it stands.
+        with suppress(FileNotFoundError):
+            (folder.storage / "work/work").chmod(0o700)
         remove(folder.storage / "work")
         (folder.storage / "work").mkdir()
         if folder.saved:
