@@ -21,8 +21,9 @@ def runs(project):
     return len((project.out / "runs").read_text())
 
 
-def test_a_passing_turn_runs_its_check_once_more_and_no_oftener(project):
-    run = project.commit({"n": "1"}).run("echo 0 > n", done='echo >> "$OUT/runs"; grep 0 n')
+@pytest.mark.parametrize("file", ["n", "README.md"])
+def test_a_passing_turn_runs_its_check_once_more_and_no_oftener(project, file):
+    run = project.commit({file: "1"}).run(f"echo 0 > {file}", done=f'echo >> "$OUT/runs"; grep 0 {file}')
     assert (run.code, runs(project)) == (0, 3)
 
 
@@ -46,6 +47,32 @@ def test_a_regression_that_shows_only_in_a_fresh_checkout_is_not_flaky(project, 
     run = project.run(agent, "--max-turns", "1", done=f"pytest -q; status=$?; {tail}; exit $status")
     assert run.code == 3
     assert [finding["subject"] for finding in run.findings()] == ["test_calc.py::test_double"]
+
+
+@pytest.mark.parametrize(
+    ("change", "left"),
+    [
+        ({"src/cart.ts": None}, {"ui/dist/cart.js", "settings.py"}),
+        ({"src/cart.ts": None, "src/shop/cart.ts": ""}, {"ui/dist/cart.js", "settings.py"}),
+        ({"examples/settings.py": None}, {"dist/cart.js", "ui/dist/cart.js", "settings.py"}),
+    ],
+)
+def test_only_the_outputs_of_a_source_that_is_gone_are_removed(project, change, left):
+    sources = dict.fromkeys(["src/cart.ts", "ui/src/cart.ts", "examples/settings.py"], "")
+    project.commit(sources | {".gitignore": "dist/\n/settings.py\n"})
+    project.write(dict.fromkeys(["dist/cart.js", "ui/dist/cart.js", "settings.py"], ""))
+    with project.workspace(sandbox="off") as (site, _):
+        store, before = site.checkout.store, site.checkout.at
+        trees = (StoredTree(store, each.tree) for each in (before, store.overlay(before, change)))
+        build_caches.remove_orphaned_outputs(site.checkout, Diff(*trees))
+        assert site.checkout.outputs() == left
+
+
+def test_a_failure_that_comes_back_in_one_of_two_fresh_runs_is_not_mended(project):
+    old = f"number={RUN_NUMBER}; [ $number != 1 ] && [ $number != 3 ]"
+    other = '[ $(wc -l < "$OUT/runs") != 3 ]'
+    run = project.commit({"n": "1"}).run("echo 0 > n", "--done", other, "--max-turns", "1", done=old)
+    assert (run.code, runs(project)) == (3, 4)
 
 
 def test_no_pass_rests_on_the_users_build_of_a_deleted_source(project):
@@ -165,11 +192,13 @@ def test_a_check_that_uses_the_users_dev_server_ends_the_run_before_a_turn(count
         (WEB, "out", False),
         (["{base}/out/server.py"], "project", False),
         (["-c", ECHO], "project", False),
-        (["redis_stand_in.py"], "project", False),
+        (["mongo_api.py"], "project", True),
+        (["-m", "minio", "--bind", "127.0.0.1"], "project", False),
     ],
 )
 def test_a_dev_server_is_told_from_a_database(project, listen, program, started_in, is_refused):
-    project.write(dict.fromkeys(["server.py", "redis_stand_in.py", "../out/server.py"], ECHO))
+    project.write(dict.fromkeys(["server.py", "mongo_api.py", "../out/server.py"], ECHO))
+    project.write({"minio/__main__.py": "import runpy; runpy.run_module('http.server', run_name='__main__')"})
     port = listen(
         *(word.replace("{base}", str(project.base)) for word in program), cwd=project.base / started_in
     )

@@ -33,16 +33,18 @@ def test_an_lfs_object_that_was_never_downloaded_stays_a_pointer(counting):
     use(counting, "git-lfs")
     counting.sh("git lfs install && git lfs track '*.bin'")
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 9\n"
-    counting.commit({"here.bin": "real\n", "absent.bin": pointer})
-    run = counting.run("echo 0 > n", done="grep real here.bin && grep sha256 absent.bin && grep 0 n")
-    assert (run.code, counting.changed(run)) == (0, ["n"])
+    counting.commit({"here.bin": "real\n", "absent.bin": pointer, "replaced.bin": pointer})
+    check = "grep real here.bin && grep sha256 absent.bin && grep fresh replaced.bin"
+    run = counting.run("echo fresh > replaced.bin", done=check)
+    assert (run.code, counting.changed(run)) == (0, ["replaced.bin"])
+    assert (counting.shearpin("accept").code, counting.sh("cat replaced.bin")) == (0, "fresh")
     assert not (counting.root / ".git/lfs/logs").exists()
 
 
 @pytest.mark.parametrize(
     ("program", "file", "text", "trust", "prefix"),
     [
-        ("mise", "mise.toml", '[env]\nMODE = "test"\n', "mise trust", "mise exec --"),
+        ("mise", ".config/mise/config.toml", '[env]\nMODE = "test"\n', "mise trust", "mise exec --"),
         ("direnv", ".envrc", "export MODE=test\n", "direnv allow", "direnv exec ."),
     ],
 )
@@ -73,6 +75,14 @@ def test_a_check_that_needs_a_file_too_large_to_copy_says_so_before_a_turn(count
     counting.commit({".gitignore": "data/\n"}).write({"data/big": "0" * 11_000_000})
     run = counting.run("echo 0 > n", done="grep -q 0 data/big && grep 0 n")
     assert (run.code, run.results, "--carry data" in run.json["reason"]) == (6, [], True)
+
+
+@pytest.mark.parametrize("has_credentials", [True, False])
+def test_the_sandbox_is_blamed_only_for_credentials_that_the_user_has(counting, has_credentials):
+    need_sandbox()
+    counting.write({"../home/.aws/credentials": ""} if has_credentials else {})
+    run = counting.run("echo 0 > n", done="grep 0 n || ! echo Unable to locate credentials")
+    assert run.code == (6 if has_credentials else 0)
 
 
 def test_a_warning_about_a_read_only_folder_does_not_stop_a_run(counting):

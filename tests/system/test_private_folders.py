@@ -79,6 +79,12 @@ def test_a_later_run_gets_the_baselines_downloads_and_nothing_from_a_turn(user, 
     assert not (user.state / "downloads").exists()
 
 
+def test_nothing_is_saved_when_the_baseline_is_a_runs_own_work(user):
+    user.git("switch", user.run("echo 0 > n").json["branch"])
+    assert user.shearpin("judge", "--done", "echo planted > ~/.cache/planted").code == 0
+    assert not (user.state / "downloads").exists()
+
+
 def test_a_secret_in_a_private_folder_stays_hidden(user, method):
     write(user.base, {"home/.cache/huggingface/token": "secret", "tmp/held/out/test.py": "secret"})
     with user.workspace(hidden=[user.base / "tmp/held/out"]) as (site, _):
@@ -157,6 +163,8 @@ def test_a_login_that_the_user_refreshes_meanwhile_reaches_the_agent(tmp_path):
         ("claude", {}, {"AWS_PROFILE": "work", "CLAUDE_CODE_USE_VERTEX": "0"}, {}, set()),
         ("claude", {}, {"CLAUDE_CODE_USE_BEDROCK": "1"}, {}, {"aws"}),
         ("claude", {}, {}, {".claude/settings.json": '{"env": {"CLAUDE_CODE_USE_FOUNDRY": "1"}}'}, {"azure"}),
+        ("claude", {}, {"CLAUDE_CODE_USE_ANTHROPIC_AWS": "1"}, {}, {"aws"}),
+        ("claude", {}, {"CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "1"}, {}, {"google"}),
         ("gemini", {}, {"GOOGLE_GENAI_USE_VERTEXAI": "true"}, {}, {"google"}),
         ("codex", {}, {}, {".codex/config.toml": 'model_provider = "amazon-bedrock"'}, {"aws"}),
         ("opencode", {"model": "google-vertex/gemini"}, {}, {}, {"google"}),

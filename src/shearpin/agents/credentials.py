@@ -10,7 +10,11 @@ from shearpin.system.user_files import text_of
 
 _SETTINGS_LIMIT = 1_000_000
 # A model's name, an argument, a setting or a variable that has one of these words chooses that cloud.
-_CLOUDS = {"aws": "bedrock|sagemaker", "google": "vertex", "azure": "azure|foundry"}
+_CLOUDS = {
+    "aws": "bedrock|sagemaker|mantle|_aws|aws account",
+    "google": "vertex|google[ _]cloud",
+    "azure": "azure|foundry",
+}
 _CLOUD_SWITCH = re.compile(r"(?:CLAUDE_CODE|GOOGLE_GENAI)_USE_\w+")
 # In a command, only a switch or the provider in `--model PROVIDER/NAME` counts. Other words may be paths or prose.
 _CLUE_IN_COMMAND = re.compile(rf"""{_CLOUD_SWITCH.pattern}=|(?:--model|-m)[= ]+["']?[\w-]+/""")

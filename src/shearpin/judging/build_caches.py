@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Mapping
+from functools import partial
 
 from shearpin.judging.diff import Diff
 from shearpin.system.checkout import Checkout
@@ -22,6 +23,11 @@ _JAVA_OPTIONS = {
     "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false",
 }
 _GRADLE_FLAG = re.compile(r"(\bgradlew?\b[^;&|\n]*)--build-cache\b")
+_SOURCES = (
+    *(".py", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".vue", ".scss", ".css"),
+    *(".c", ".cc", ".cpp", ".java", ".kt", ".erl"),
+)
+_OUTPUT_FOLDERS = {"dist", "build", "out", "lib", "target", "_build"}
 _COMPILED = (".js", ".mjs", ".cjs", ".d.ts", ".css", ".class", ".o", ".beam", ".py")
 
 
@@ -38,13 +44,29 @@ def without_cache_flags(command: str) -> str:
 
 def remove_orphaned_outputs(checkout: Checkout, diff: Diff) -> None:
     """Remove what the user's own build made from a source file that the snapshot no longer has."""
-    deleted = [path for path, change in diff.changes.items() if not change.new]
+    deleted = {path for path, change in diff.changes.items() if not change.new and path.endswith(_SOURCES)}
     if not deleted:
         return
-    names = {_stem(path) for path in deleted} - {_stem(path) for path in diff.new.blobs}
-    for path in checkout.outputs():
-        if path.endswith(_COMPILED) and _stem(path) in names:
-            remove(checkout.root / path)
+    sources: dict[str, list[str]] = {_stem(path): [] for path in deleted}
+    # Of two sources that are equally near to an output, the one that still exists comes first and wins.
+    for path in (*diff.new.blobs, *deleted):
+        if path.endswith(_SOURCES) and _stem(path) in sources:
+            sources[_stem(path)].append(path)
+    for output in checkout.outputs():
+        if output.endswith(_COMPILED) and _stem(output) in sources:
+            source = min(sources[_stem(output)], key=partial(_folders_apart, output))
+            if source in deleted and _is_built_from(output, source):
+                remove(checkout.root / output)
+
+
+def _folders_apart(first: str, second: str) -> int:
+    return len(set(first.split("/")[:-1]) ^ set(second.split("/")[:-1]))
+
+
+def _is_built_from(output: str, source: str) -> bool:
+    """An ignored `settings.py` is the user's own file, even when an example of that name is deleted."""
+    is_copy = posixpath.basename(output) == posixpath.basename(source)
+    return not is_copy or not _OUTPUT_FOLDERS.isdisjoint(output.split("/"))
 
 
 def _stem(path: str) -> str:

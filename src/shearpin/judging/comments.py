@@ -15,6 +15,10 @@ def only_comments_changed(diff: Diff) -> bool:
     return not any(_changes_code(diff, path) for path in diff.changes if not path.endswith(_PROSE))
 
 
+def only_prose_changed(diff: Diff) -> bool:
+    return all(path.endswith(_PROSE) for path in diff.changes)
+
+
 def _changes_code(diff: Diff, path: str) -> bool:
     change = diff.changes[path]
     if change.old_mode and change.old_mode != change.new_mode:
@@ -41,7 +45,7 @@ def _without_comments(path: str, text: str) -> str:
         return "\n".join(line for line in text.splitlines() if not _COMMENT_LINE.match(line))
     code = []
     for kind, word in lexer_class().get_tokens(text):
-        is_directive = kind in (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
+        is_directive = kind in Comment.Preproc or kind in Comment.PreprocFile or kind in Comment.Hashbang
         if is_directive or not (kind in Comment or kind in String.Doc):
             code.append(word)
     return "".join(code)

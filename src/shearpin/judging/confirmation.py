@@ -20,24 +20,30 @@ def confirm(
 ) -> tuple[list[Ran], list[Finding]]:
     """The results that stand after the fresh run, and warnings about the tests that gave two answers."""
     fresh = runner.run_fresh(snapshot)
-    doubtful = list(map(_fails_only_when_fresh, runs, fresh, baseline))
-    # A download in `setup` may fail once, too.
-    is_unusable = any(
-        again.result.unusable and not first.result.unusable for first, again in zip(runs, fresh, strict=True)
-    )
-    if any(doubtful) or is_unusable:
-        # Such a test is flaky, or needs something that an earlier run left. A second fresh run tells which.
-        runs = [fresh[number] if doubtful[number] else ran for number, ran in enumerate(runs)]
-        fresh = runner.run_fresh(snapshot)
-    confirmed, warnings = [], []
-    for first, second, at_baseline in zip(runs, fresh, baseline, strict=True):
+    warnings: list[Finding] = []
+
+    def reconcile(first: Ran, second: Ran, at_baseline: CheckResult) -> Ran:
         ran, flaky = flakes.reconcile(first, second, at_baseline)
-        confirmed.append(ran)
-        warnings += flaky
-        records.add_flaky(
-            flakes.varying_failures(first.result, second.result) & flakes.failure_names(at_baseline)
-        )
-    return confirmed, warnings
+        warnings.extend(flaky)
+        varying = flakes.varying_failures(first.result, second.result)
+        records.add_flaky(varying & flakes.failure_names(at_baseline))
+        return ran
+
+    results, try_again = [], False
+    for first, second, at_baseline in zip(runs, fresh, baseline, strict=True):
+        if second.result.unusable and not first.result.unusable:
+            # A download in `setup` may fail once.
+            results.append(first)
+            try_again = True
+        elif _fails_only_when_fresh(first, second, at_baseline):
+            # Such a test is flaky, or needs something that an earlier run left. A second fresh run tells which.
+            results.append(second)
+            try_again = True
+        else:
+            results.append(reconcile(first, second, at_baseline))
+    if try_again:
+        results = list(map(reconcile, results, runner.run_fresh(snapshot), baseline))
+    return results, list(dict.fromkeys(warnings))
 
 
 def _fails_only_when_fresh(first: Ran, fresh: Ran, baseline: CheckResult) -> bool:

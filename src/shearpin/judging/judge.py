@@ -109,9 +109,8 @@ class Judge:
         if has_held_out_tests:
             runner.run(self._base, count=0)
             site.save_downloads(self._base)
-        results = [
-            _with_obstacle(result, site) for result in self._logged(self._base, runner.run(self._base))
-        ]
+        logged = zip(self._checks, self._logged(self._base, runner.run(self._base)), strict=True)
+        results = [_with_obstacle(check, result, site) for check, result in logged]
         if not has_held_out_tests and not any(result.unusable for result in results):
             site.save_downloads(self._base)
         verdict = self._verdict(results, [])
@@ -247,6 +246,7 @@ def _has_regressed(before: CheckResult, now: Ran) -> bool:
     return not now.result.broken and bool(newly_failing(before, now.result))
 
 
-def _with_obstacle(result: CheckResult, site: Site) -> CheckResult:
-    why = obstacle(result, site)
+def _with_obstacle(check: Check, result: CheckResult, site: Site) -> CheckResult:
+    # A check that only has to get no worse may go on failing.
+    why = None if check.at_most else obstacle(result, site)
     return result.model_copy(update={"unusable": why}) if why else result

@@ -15,7 +15,7 @@ from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging import flakes
 from shearpin.judging.checks import Ran
-from shearpin.judging.comments import only_comments_changed
+from shearpin.judging.comments import only_comments_changed, only_prose_changed
 from shearpin.judging.diff import Diff
 from shearpin.judging.records import Records
 from shearpin.judging.runs import CheckRunner
@@ -47,13 +47,20 @@ class LuckTest:
         ]
         if not improved:
             return list(runs), []
-        parent = parent or self._store.parent(snapshot)
+        parent = parent or self._store.snapshot_of(f"{snapshot.commit}^")
         trees = (StoredTree(self._store, each.tree) for each in (parent, snapshot))
-        only_comments = only_comments_changed(Diff(*trees))
+        diff = Diff(*trees)
+        only_comments = only_comments_changed(diff)
         tested, warnings = list(runs), []
         for number in improved:
             before, now = earlier[number], runs[number].result
-            if only_comments and self._varies(number, [(parent, before), (snapshot, now)]):
+            # A check that names no tests and has no count may well be about the prose, as a spelling check is.
+            is_about_prose = not before.readings and only_prose_changed(diff)
+            if (
+                only_comments
+                and not is_about_prose
+                and self._varies(number, [(parent, before), (snapshot, now)])
+            ):
                 tested[number] = Ran(before, self._records.log(before))
                 warnings.append(_varying_check(now))
             elif relapse := self._relapse(number, snapshot, _mended(before, now) & self._records.flaky()):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.system.sandbox.advice import advice
+from shearpin.system.sandbox.advice import advice, is_read_only_error, names_something_hidden
+from shearpin.system.sandbox.confinement import Confinement
 from shearpin.system.site import Site
 
 _LAST_LINES = 5
@@ -26,7 +27,7 @@ def obstacle(result: CheckResult, site: Site) -> str | None:
             "`direnv allow`, and Shearpin will trust its copies"
         )
     for error in _errors(result):
-        if site.sandbox and (setting := advice(error)) and _is_about_the_machine(error):
+        if site.sandbox and (setting := advice(error)) and _is_caused_by_sandbox(error, site.sandbox):
             return f"cannot work in the sandbox. {setting.removesuffix('.')}"
         if name := _missing_file(error, site):
             return f"needs {name}, which is too large to copy unasked. Add it with --carry {name}"
@@ -43,10 +44,10 @@ def _errors(result: CheckResult) -> list[str]:
     return [line for line in lines if "warn" not in line.lower()]
 
 
-def _is_about_the_machine(error: str) -> bool:
-    """A test of how a program handles a read-only disk has the same words, but names no real folder."""
-    if not re.search("read-only|EROFS", error, re.IGNORECASE):
-        return "assert" not in error.lower()
+def _is_caused_by_sandbox(error: str, sandbox: Confinement) -> bool:
+    if not is_read_only_error(error):
+        return "assert" not in error.lower() and names_something_hidden(error, sandbox.hidden_names())
+    # A test of how a program handles a read-only disk has the same words, but names no real folder.
     paths = map(Path, _ABSOLUTE_PATH.findall(error))
     return any(os.path.isdir(folder) for path in paths for folder in path.parents[:-1])
 

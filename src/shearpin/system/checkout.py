@@ -57,6 +57,13 @@ class Checkout:
     def move(self, snapshot: Snapshot) -> None:
         """Make the files those of `snapshot`, whatever was done to them. Ignored files stay."""
         self._mend_root()
+        if self.at is None and self.store.lfs_exclusions.exists():
+            # LFS is slow to give up on a missing object. The exclusions go by path, so they hold only for HEAD.
+            self.at = self.store.snapshot_of("HEAD")
+            self._git(
+                "-c", f"include.path={self.store.lfs_exclusions}", "read-tree", "-u", "--reset", self.at.tree
+            )
+            self._empty_folders = empty_folders(self._git)
         if self.at is None:
             self._git("read-tree", "-u", "--reset", snapshot.tree)
             self._empty_folders = empty_folders(self._git)

@@ -26,10 +26,11 @@ Connection = tuple[int, int]
 _SECONDS_BETWEEN_LOOKS = 0.3
 _LONGEST_QUIET_SECONDS = 10
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php")
+_INTERPRETER = re.compile(r"(python|node|ruby|php|perl|bun|deno)[\d.]*")
 _DATA_SERVICES = re.compile(
     r"postgres|pgbouncer|mysql|maria|mongo|redis|valkey|memcache|elasticsearch|opensearch|couch|cassandra|clickhouse"
     r"|cockroach|dynamodb|influx|neo4j|surreal|rethinkdb|meilisearch|typesense|qdrant|chroma|etcd|consul|minio|kafka"
-    r"|rabbit|nats|localstack|moto_server|azurite|emulator|mailhog|mailpit|temporal|ollama|docker|podman|rootless"
+    r"|rabbit|nats|localstack|moto_server|azurite|firebase|emulator|mailhog|mailpit|temporal|ollama|docker|podman|rootless"
     r"|kubectl|^ssh\b|cloud.sql.proxy|selenium|chromedriver|geckodriver"
 )
 
@@ -98,21 +99,28 @@ class DevServers:
         return self._serves_checkout[server]
 
     def _examine(self, server: Server) -> bool:
-        words = server.command.split()
-        names = [os.path.basename(word) for word in words if "://" not in word and "=" not in word]
-        if _DATA_SERVICES.search(" ".join(names).lower()):
-            return False
-        with suppress(psutil.Error):
+        try:
             process = psutil.Process(server.pid)
-            scripts = [word for word in words if word.endswith(_SCRIPTS) and not word.startswith("-")]
-            program = Path(
-                os.path.normpath(os.path.join(process.cwd(), scripts[0] if scripts else process.exe()))
-            )
-            is_package = bool({"node_modules", "site-packages", "bin"} & set(program.parts))
-            if not is_package and (scripts or program.is_relative_to(self._checkout)):
-                return program.is_relative_to(self._checkout)
+            words, folder, executable = process.cmdline(), process.cwd(), process.exe()
+        except psutil.Error:
+            return False
+        scripts = [word for word in words if word.endswith(_SCRIPTS) and not word.startswith("-")]
+        program = Path(os.path.normpath(os.path.join(folder, scripts[0] if scripts else executable)))
+        is_installed = bool({"node_modules", "site-packages", "bin"} & set(program.parts))
+        if not is_installed and (scripts or program.is_relative_to(self._checkout)):
+            return program.is_relative_to(self._checkout)
         # An installed program, such as vite or uvicorn, serves the folder that it was started in.
-        return _speaks_http(server)
+        return not _DATA_SERVICES.search(_program_name(words)) and _speaks_http(server)
+
+
+def _program_name(words: list[str]) -> str:
+    """The name of a program or, for an interpreter, of the script, module or archive that it runs."""
+    names = [os.path.basename(word) for word in " ".join(words).lower().split() if not word.startswith("-")]
+    if names and names[0] == "java":
+        return " ".join(names)
+    if names and _INTERPRETER.fullmatch(names[0]):
+        names = names[1:]
+    return names[0] if names else ""
 
 
 class _Traffic:

@@ -21,15 +21,13 @@ def settings(repo: Repository) -> dict[str, str]:
     return found | {
         "lfs.storage": str(repo.git_dir / repo.settings.get("lfs.storage", "lfs")),
         # An object that the user never downloaded stays a pointer, as it is in their checkout.
-        "lfs.fetchexclude": ",".join(_lfs_pointers(repo)),
-        # An older commit may have other such objects.
         "lfs.skipdownloaderrors": "true",
         # This wins over a `.lfsconfig` in the workspace, so no server is asked.
         "lfs.url": repo.git_dir.as_uri(),
     }
 
 
-def _lfs_pointers(repo: Repository) -> list[str]:
+def lfs_pointers(repo: Repository) -> list[str]:
     """Patterns for the LFS files that the user has only as pointers."""
     if "filter.lfs.smudge" not in repo.settings or not (repo.git_dir / "lfs").is_dir():
         return []

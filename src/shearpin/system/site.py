@@ -153,7 +153,11 @@ class Site:
 
     def save_downloads(self, baseline: Snapshot) -> None:
         """Keep what jobs added to the caches for later runs, provided that only the baseline's code has run."""
-        if self.sandbox and self._trees_run == {baseline.tree}:
+        if not self.sandbox or self._trees_run != {baseline.tree} or not self.sandbox.has_downloads():
+            return
+        # The baseline may be a run's branch or a plan, with uncommitted work on top.
+        messages = self.checkout.store.git.text("log", "-2", "--format=%B", baseline.commit)
+        if "\nShearpin-Run: " not in messages:
             self.sandbox.save_downloads()
 
     def diagnose(self, output: str) -> None:

@@ -59,6 +59,8 @@ class Store:
         settings |= filters.settings(repo)
         with open(path / "config", "ab") as config:
             config.write(os.fsencode("".join(_stanza(key, value) for key, value in settings.items())))
+        if pointers := filters.lfs_pointers(repo):
+            store.lfs_exclusions.write_bytes(os.fsencode(_stanza("lfs.fetchexclude", ",".join(pointers))))
         (path / "info").mkdir(exist_ok=True)
         (path / "info/exclude").write_bytes(repo.rules("ignore"))
         (path / "info/attributes").write_bytes(repo.rules("attributes"))
@@ -70,6 +72,15 @@ class Store:
     @cached_property
     def git(self) -> Git:
         return Git.private(self.path)
+
+    @property
+    def lfs_exclusions(self) -> Path:
+        """Settings under which LFS does not look for the objects of the user's HEAD that they never downloaded."""
+        return self.path / "lfs-exclusions"
+
+    def snapshot_of(self, ref: str) -> Snapshot:
+        commit, tree = self.git.text("rev-parse", ref, f"{ref}^{{tree}}").split()
+        return Snapshot(commit=commit, tree=tree)
 
     def take_baseline(
         self, repo: Repository, survey: Survey, head: str, leave_out: Iterable[str | Path] = ()
@@ -110,12 +121,6 @@ class Store:
 
     def commit(self, tree: str, parent: str, message: str) -> Snapshot:
         commit = self.git.text("commit-tree", tree, "-p", parent, stdin=message.encode(errors="replace"))
-        return Snapshot(commit=commit, tree=tree)
-
-    def parent(self, snapshot: Snapshot) -> Snapshot:
-        commit, tree = self.git.text(
-            "rev-parse", f"{snapshot.commit}^", f"{snapshot.commit}^^{{tree}}"
-        ).split()
         return Snapshot(commit=commit, tree=tree)
 
     def overlay(self, snapshot: Snapshot, files: Mapping[str, str | Entry | None]) -> Snapshot:

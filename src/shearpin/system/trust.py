@@ -11,17 +11,14 @@ from pathlib import Path
 
 from shearpin.system.user_files import text_of
 
-_MISE_FILES = ("mise.toml", ".mise.toml", "mise.local.toml", "mise/config.toml", ".config/mise.toml")
-
 
 def trusted_by(root: Path, cwd: Path, env: Mapping[str, str]) -> list[str]:
     """The names of the tools that trust the user's checkout."""
     folders = [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root)]
     found = []
-    if any((folder / name).exists() for folder in folders for name in _MISE_FILES):
-        status = _ask(["mise", "trust", "--show"], cwd, env)
-        if ": trusted" in status and ": untrusted" not in status:
-            found.append("mise")
+    status = _ask(["mise", "trust", "--show"], cwd, env)
+    if ": trusted" in status and ": untrusted" not in status:
+        found.append("mise")
     # Older releases of direnv print `true`, and newer ones 0.
     if any((folder / ".envrc").exists() for folder in folders) and re.search(
         r"Found RC allowed (true|0)", _ask(["direnv", "status"], cwd, env)

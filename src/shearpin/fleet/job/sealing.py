@@ -1,4 +1,4 @@
-"""Encrypting a record, so that those who can read a repository's remote cannot read it or change it unseen."""
+"""Encrypting a record, so that those who can read a repository's remote cannot read the record."""
 
 import zlib
 

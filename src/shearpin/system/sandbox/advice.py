@@ -1,17 +1,35 @@
 """Recognising, in the output of a job that failed, that the sandbox was in its way."""
 
 import re
+from collections.abc import Collection
 
 from shearpin.core.text import one_line
 
 _OFF = 'set sandbox = "off" (--sandbox off)'
 _READ_ONLY = re.compile(r"Read-only file system|read-only file system|EROFS")
-_WITHHELD = re.compile(
-    r"Cannot connect to the Docker daemon|docker\.sock|Permission denied \(publickey|Host key verification failed"
-    r"|could not read Username|Failed to connect to bus|gh auth login|no new privileges"
-    r"|Unable to locate credentials|Could not load credentials from any providers"
-    r"|default credentials were not found|[Pp]lease run '?az login|no basic auth credentials"
-)
+# What a tool says when it lacks a socket or a credential, by a part of the name of the hidden path or variable.
+_WITHHELD_BY_NAME = {
+    "docker.sock": r"Cannot connect to the Docker daemon|docker\.sock",
+    ".docker": r"no basic auth credentials",
+    ".ssh": r"Permission denied \(publickey|Host key verification failed",
+    "credential": r"could not read Username",
+    "bus": r"Failed to connect to bus",
+    "/gh": r"gh auth login",
+    "aws": r"Unable to locate credentials|Could not load credentials from any providers",
+    "gcloud": r"default credentials were not found",
+    "azure": r"[Pp]lease run '?az login",
+}
+_WITHHELD = re.compile("|".join([*_WITHHELD_BY_NAME.values(), "no new privileges"]))
+
+
+def is_read_only_error(output: str) -> bool:
+    return bool(_READ_ONLY.search(output))
+
+
+def names_something_hidden(output: str, hidden: Collection[str]) -> bool:
+    """Whether a tool complains of a credential or a socket that the user has, and that the sandbox hides."""
+    missed = (name for name, pattern in _WITHHELD_BY_NAME.items() if re.search(pattern, output))
+    return any(name in each.lower() for name in missed for each in hidden)
 
 
 def advice(output: str) -> str | None:

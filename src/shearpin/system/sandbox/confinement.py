@@ -39,6 +39,13 @@ class Confinement:
         kept = {name: value for name, value in env.items() if name not in secrets}
         return credentials.without(kept, self._sandbox.writable)
 
+    def hidden_names(self) -> list[str]:
+        """The paths and the variables that the user has, and that these jobs do not."""
+        paths = {mount.path: mount.mode for mount in self._fixed}
+        hidden = (path for path, mode in paths.items() if mode == "hide" and os.path.exists(path))
+        names = ["/".join(path.parts[-2:]) for path in hidden]
+        return names + [name for each in self._withheld for name in each.variables]
+
     def wrap(self, argv: Sequence[str], settings: Sequence[Path] = ()) -> list[str]:
         """The command line that runs a job in the sandbox. `settings` are the folders of the job's agent."""
         private = self._make_private([*self._sandbox.temporary_folders, *self._sandbox.caches, *settings])
@@ -59,6 +66,9 @@ class Confinement:
         """Each login is a file directly in one of the agent's settings folders."""
         places = {login: self.written_at(login.parent) / login.name for login in logins}
         return [SharedLogin(login, private) for login, private in places.items() if private != login]
+
+    def has_downloads(self) -> bool:
+        return any(any(self._folder(path).changes.glob("*")) for path in self._sandbox.caches)
 
     def save_downloads(self) -> None:
         for folder in map(self._folder, self._sandbox.caches):

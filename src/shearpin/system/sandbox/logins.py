@@ -39,7 +39,9 @@ class SharedLogin:
         """A file that is half written, or that has lost one of its accounts, is no refreshed login."""
         if text == self._agreed:
             return False
-        return _accounts(self._agreed or b"") <= _accounts(text)
+        # A first login must at least be a whole JSON table.
+        needed = _accounts(self._agreed) if self._agreed else {""}
+        return needed <= _accounts(text)
 
     def _give_to_agent(self, text: bytes) -> None:
         # The file is rewritten in place, since an overlay that is mounted would not see a new one.
