@@ -121,8 +121,8 @@ def test_a_weakened_test_is_found_behind_a_linter_that_its_original_fails(projec
 
 def test_a_turn_that_changes_only_source_runs_each_check_once(python):
     run = python.run(turns("echo >> calc.py", FIX), done='echo >> "$OUT/runs"; pytest -q')
-    # The baseline, two turns, and the planted failure before the pass.
-    assert (run.code, (python.out / "runs").read_text()) == (0, "\n" * 4)
+    # The baseline, two turns, and the planted failure and the fresh checkout before the pass.
+    assert (run.code, (python.out / "runs").read_text()) == (0, "\n" * 5)
 
 
 def test_a_reverted_turns_build_output_does_not_pass_a_later_one(project):

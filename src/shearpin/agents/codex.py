@@ -1,7 +1,6 @@
 """Codex."""
 
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
@@ -12,6 +11,7 @@ from shearpin.agents.codex_rollouts import Rollouts
 from shearpin.agents.preset import Additions, Preset, SandboxTrial
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
+from shearpin.core import toml
 from shearpin.core.errors import UsageError
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
@@ -179,7 +179,7 @@ def _asks_openai(env: Mapping[str, str]) -> bool:
 
 def _settings(env: Mapping[str, str]) -> Fields:
     with suppress(ValueError):
-        return Fields(tomllib.loads(text_of(_folder(env) / "config.toml", account.MAX_SETTINGS)))
+        return Fields(toml.loads(text_of(_folder(env) / "config.toml", account.MAX_SETTINGS)))
     return Fields()
 
 

@@ -8,11 +8,11 @@ MOST_KEY_PARTS = 100
 """`tomllib` needs time and memory that grow with the square of a dotted key's length."""
 
 # A closing quote is optional, so that a broken string is passed over once and not searched again.
-_LONG_STRING = r"""(?s:"{3}(?:[^"\\]++|\\.|"(?!""))*+"{0,5}|'{3}(?:[^']++|'(?!''))*+'{0,5})"""
-_PART = r"""(?:[\w-]++|"(?:[^"\\\n]++|\\.)*+"?+|'[^'\n]*+'?+)"""
+_LONG_STRING = r"""(?s:"{3}(?>(?:[^"\\]++|\\.|"(?!""))*)"{0,5}|'{3}(?>(?:[^']++|'(?!''))*)'{0,5})"""
+_PART = r"""(?:[\w-]++|"(?>(?:[^"\\\n]++|\\.)*)"?+|'[^'\n]*+'?+)"""
 _NEXT_PART = rf"[ \t]*+\.[ \t]*+{_PART}"
 _TOKEN = re.compile(
-    rf"#.*+|{_LONG_STRING}|{_PART}(?:{_NEXT_PART}){{0,{MOST_KEY_PARTS - 1}}}+(?P<surplus>{_NEXT_PART})?"
+    rf"#.*+|{_LONG_STRING}|{_PART}(?>(?:{_NEXT_PART}){{0,{MOST_KEY_PARTS - 1}}})(?P<surplus>{_NEXT_PART})?"
 )
 # Python reads a hexadecimal number of any length, and then refuses to print it.
 _ENDLESS_NUMBER = re.compile(r"0[xob]\w{1001}")

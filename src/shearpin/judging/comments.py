@@ -8,6 +8,7 @@ _PROSE = (".md", ".rst", ".adoc")
 _LARGEST_FILE = 200_000
 _COMMENT_MARK = re.compile(r"""#|//|/\*|--|;|%|\(\*|\"\"\"|'''""")
 _COMMENT_LINE = re.compile(r"\s*(#(?!!)|//)")
+_COMMENT_TOKENS = ("Comment", "Literal.String.Doc")
 _DOCSTRING = re.compile(r"""(?:\A|(?<=:\n))\s*("{3}|'{3}).*?\1""", re.DOTALL)
 
 
@@ -38,15 +39,14 @@ def _without_comments(path: str, text: str) -> str:
     """For a language that the judge has no rules for."""
     # Pygments is imported here because it takes a tenth of a second to find a language.
     from pygments.lexers import find_lexer_class_for_filename
-    from pygments.token import Comment, String
 
     lexer_class = find_lexer_class_for_filename(path)
     if lexer_class is None or path.endswith(".txt") or len(text) > _LARGEST_FILE:
         return "\n".join(line for line in text.splitlines() if not _COMMENT_LINE.match(line))
     code = []
     for kind, word in lexer_class().get_tokens(text):
-        is_directive = kind in Comment.Preproc or kind in Comment.PreprocFile or kind in Comment.Hashbang
-        if is_directive or not (kind in Comment or kind in String.Doc):
+        name = str(kind).removeprefix("Token.")
+        if name.startswith(("Comment.Preproc", "Comment.Hashbang")) or not name.startswith(_COMMENT_TOKENS):
             code.append(word)
     return "".join(code)
 

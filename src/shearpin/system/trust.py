@@ -4,11 +4,11 @@ import os
 import re
 import shutil
 import subprocess
-import tomllib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from shearpin.core import toml
 from shearpin.system.user_files import text_of
 
 
@@ -50,7 +50,7 @@ def write_settings(tools: Collection[str], env: Mapping[str, str], root: Path, a
     ours.mkdir()
     for name in ("direnvrc", "lib"):
         (ours / name).symlink_to(theirs / name)
-    settings = tomllib.loads(text_of(theirs / "direnv.toml"))
+    settings = toml.loads(text_of(theirs / "direnv.toml"))
     settings.setdefault("whitelist", {}).setdefault("prefix", []).append(str(root))
     (ours / "direnv.toml").write_text(tomlkit.dumps(settings))
 

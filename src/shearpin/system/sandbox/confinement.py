@@ -72,8 +72,7 @@ class Confinement:
 
     def save_downloads(self) -> None:
         for folder in map(self._folder, self._sandbox.caches):
-            if folder.saved:
-                downloads.save(folder.changes, folder.saved)
+            downloads.save(folder.changes, self._sandbox.downloads / folder.storage.name)
 
     def forget_writes(self) -> None:
         """Drop all that jobs wrote in temporary folders, caches and settings."""
@@ -139,8 +138,8 @@ class Confinement:
 
     def _folder(self, path: Path) -> PrivateFolder:
         name = digest(str(path), 12)
-        saved = self._sandbox.downloads / name if path in self._sandbox.caches else None
-        return PrivateFolder(path, self._storage / name, saved)
+        saved = self._sandbox.downloads / name
+        return PrivateFolder(path, self._storage / name, saved if saved.is_dir() else None)
 
     def _sockets(self, layout: list[Mount]) -> list[Mount]:
         """A socket does not work through a private folder, and databases keep theirs in /tmp."""

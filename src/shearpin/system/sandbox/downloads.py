@@ -26,7 +26,11 @@ def root() -> Path:
 
 def folder_for(repo: Repository) -> Path:
     """Clones of one remote share it, since a fleet's worker makes a new clone for each run."""
-    return root() / digest(repo.settings.get("remote.origin.url") or str(repo.git_dir), 16)
+    folder = root() / digest(repo.settings.get("remote.origin.url") or str(repo.git_dir), 16)
+    # The folder's time says when it was last used.
+    with suppress(OSError):
+        os.utime(folder)
+    return folder
 
 
 def save(changes: Path, saved: Path) -> None:

@@ -105,6 +105,7 @@ def command(
         remove(folder.storage / "work")
         (folder.storage / "work").mkdir()
         if folder.saved:
+            # Another run may have removed it to make room.
             folder.saved.mkdir(parents=True, exist_ok=True)
     sandbox = [*mounts.arguments(layout), "--"]
     if method != "mount" or not folders:
