@@ -1,7 +1,7 @@
 """Repositories with git filters, trusted settings or very deep folders run, or say why not before a turn."""
 
 import pytest
-from project import need_sandbox
+from project import need_sandbox, turns
 from toolbox import tool
 
 pytestmark = pytest.mark.slow
@@ -90,9 +90,20 @@ def test_a_warning_about_a_read_only_folder_does_not_stop_a_run(counting):
     assert counting.run("echo 0 > n", done=check).code == 0
 
 
-@pytest.mark.parametrize(("depth", "ignored"), [(1200, False), (3000, False), (3000, True)])
-def test_very_deep_folders_break_neither_the_run_nor_its_clean_up(counting, depth, ignored):
-    counting.commit({".gitignore": "d/\n" if ignored else ""})
-    nest = f"""python -IS -c "import os; [(os.mkdir('d'), os.chdir('d')) for _ in range({depth})]; open('f', 'w')" """
-    run = counting.run(f"[ $SHEARPIN_TURN = 1 ] && {nest} && echo 9 > n || echo 0 > n")
+def nest(depth, last="open('f', 'w')"):
+    return f"""python -IS -c "import os; [(os.mkdir('d'), os.chdir('d')) for _ in range({depth})]; {last}" """
+
+
+@pytest.mark.parametrize(("depth", "first"), [(1200, ":"), (3000, "git init -q inner && cd inner")])
+def test_very_deep_folders_break_neither_the_run_nor_its_clean_up(counting, depth, first):
+    run = counting.run(turns(f"echo 9 > n; {first} && {nest(depth)}", "echo 0 > n"))
     assert (run.code, run.results, counting.areas()) == (0, ["reverted", "kept"], [])
+
+
+def test_very_deep_folders_may_be_ignored_or_the_users_own(counting):
+    counting.commit({".gitignore": "/d/\n"}).sh(f"mkdir mine && cd mine && {nest(1200, 'pass')}")
+    try:
+        run = counting.run(turns(nest(3000), "echo 0 > n"))
+    finally:
+        counting.sh("rm -r mine")
+    assert (run.code, run.results, counting.areas()) == (0, ["unchanged", "kept"], [])

@@ -220,7 +220,7 @@ CODEX = Preset(
     prepare=_prepare,
     endpoints=_endpoints,
     settings=lambda env: (_folder(env),),
-    login_files=("auth.json",),
+    login_files=("auth.json", ".credentials.json"),
     # A login shell resets PATH on some systems, and loses the workspace's virtual environment.
     flags=("exec", "--json", "--config=allow_login_shell=false"),
     confinement=("--sandbox=workspace-write", '--config=approval_policy="never"'),

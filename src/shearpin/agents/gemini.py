@@ -238,7 +238,7 @@ GEMINI = Preset(
     reader=GeminiReader,
     billing=_billing,
     settings=lambda env: (_folder(env),),
-    login_files=("oauth_creds.json",),
+    login_files=("oauth_creds.json", "mcp-oauth-tokens.json"),
     prepare=_prepare,
     endpoints=_endpoints,
     flags=("--output-format=stream-json", "--skip-trust"),

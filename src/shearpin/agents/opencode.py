@@ -198,7 +198,7 @@ OPENCODE = Preset(
     reader=OpencodeReader,
     billing=_billing,
     settings=_folders,
-    login_files=("auth.json",),
+    login_files=("auth.json", "mcp-auth.json"),
     prepare=_prepare,
     # Without a title, it pays a model for one and does not report that.
     flags=("run", "--format=json", "--title=Shearpin", "--print-logs", "--log-level=ERROR"),

@@ -42,7 +42,7 @@ class Preset:
     settings: Callable[[Mapping[str, str]], tuple[Path, ...]]
     """The folders that it must be able to write."""
     login_files: tuple[str, ...] = ()
-    """The files in the first of those folders that it rewrites when it refreshes a login."""
+    """The files in the first of those folders that it rewrites when it refreshes a login, its own or an MCP server's."""
     prepare: Callable[[Turn], Additions] = lambda turn: Additions()
     """For what data cannot say. It may put files in the exchange folder."""
     endpoints: Callable[[Mapping[str, str]], Mapping[str, str]] = lambda env: {}

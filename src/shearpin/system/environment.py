@@ -88,7 +88,7 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
 
 
 def is_packages(path: Path) -> bool:
-    return path.name in _PACKAGES or venvs.is_venv(path) or (path / "conda-meta").is_dir()
+    return path.name in _PACKAGES or venvs.is_venv(path) or os.path.isdir(path / "conda-meta")
 
 
 def _siblings(root: Path, folder: str) -> list[str]:

@@ -5,7 +5,7 @@ import shutil
 import stat
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,18 +46,18 @@ def write_durably(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 
 def is_folder(path: Path) -> bool:
-    """Whether this is a folder itself, and not a link to one."""
-    return path.is_dir() and not path.is_symlink()
+    """Whether this is a folder itself, and not a link to one. A path too long for the system is none."""
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
-def walk(path: Path) -> Iterator[Path]:
+def walk(path: Path, leave_out: Container[str] = ()) -> Iterator[Path]:
     """Yield a path and everything below it, folders first. Unlike `os.walk`, this works at any depth."""
     pending = [path]
     while pending:
         current = pending.pop()
         yield current
         if is_folder(current):
-            pending += sorted(current.iterdir())
+            pending += sorted(inner for inner in current.iterdir() if inner.name not in leave_out)
 
 
 def remove(path: Path) -> None:

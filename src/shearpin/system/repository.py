@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shearpin.core.errors import UsageError
 from shearpin.system import ignoring
+from shearpin.system.files import is_folder, walk
 from shearpin.system.git import Git, GitError, Listing, checked_version
 
 FILE_LIMIT = 20_000_000
@@ -135,8 +136,14 @@ class Repository:
 def empty_folders(git: Git) -> list[str]:
     listed = git.fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
     folders = (path for path in listed if path.endswith("/"))
-    walks = {path: os.walk(git.cwd / path) for path in folders}
-    return [path.rstrip("/") for path, walk in walks.items() if not any(files for _, _, files in walk)]
+    return [path.rstrip("/") for path in folders if _holds_only_folders(git.cwd / path)]
+
+
+def _holds_only_folders(path: Path) -> bool:
+    try:
+        return all(map(is_folder, walk(path)))
+    except PermissionError:
+        return False
 
 
 def size(path: Path) -> int:

@@ -9,6 +9,7 @@ from itertools import cycle
 
 from shearpin.system import ignoring
 from shearpin.system.environment import is_packages
+from shearpin.system.files import is_folder, walk
 from shearpin.system.git import Git
 from shearpin.system.store import Store, ignored
 from shearpin.system.venvs import is_venv
@@ -45,15 +46,17 @@ class Scanner:
 
     def outputs(self) -> set[str]:
         """The ignored files, but for packages and for caches, which look after themselves."""
-        pending = [entry[3:].rstrip("/") for entry in self._status("--ignored=matching") if entry[0] == "!"]
+        listed = (entry[3:].rstrip("/") for entry in self._status("--ignored=matching") if entry[0] == "!")
+        pending = [path for path in listed if not ignoring.is_cache(path)]
         found = set()
         while pending:
             full = self._root / (path := pending.pop())
-            if ignoring.is_cache(path) or is_packages(full) or is_venv(full.parent):
+            if ignoring.is_cache(full.name) or is_packages(full) or is_venv(full.parent):
                 continue
-            if full.is_symlink() or not full.is_dir():
-                found.add(path)
-            elif not (full / "CACHEDIR.TAG").exists():
+            if not is_folder(full):
+                # A path that is too long for the system cannot be looked at.
+                found.update([path] if os.path.lexists(full) else [])
+            elif not os.path.exists(full / "CACHEDIR.TAG"):
                 with suppress(OSError):
                     pending += (f"{path}/{name}" for name in os.listdir(full))
         return found
@@ -65,11 +68,10 @@ class Scanner:
     def _inside_repository(self, folder: str) -> list[str]:
         """git does not look into a nested repository, but its files are the agent's work like any other."""
         paths: list[str] = []
-        for parent, children, names in os.walk(self._root / folder):
-            children[:] = [child for child in children if child not in (".git", *ignoring.ENVIRONMENT)]
-            paths += (
-                os.path.relpath(os.path.join(parent, name), self._root) for name in names if name != ".git"
-            )
+        with suppress(PermissionError):
+            for inner in walk(self._root / folder, leave_out=(".git", "node_modules", ".venv")):
+                if os.path.lexists(inner) and not is_folder(inner):
+                    paths.append(str(inner.relative_to(self._root)))
         return sorted(set(paths) - ignored(self._git, paths))
 
 

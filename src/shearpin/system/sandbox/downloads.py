@@ -37,7 +37,7 @@ def save(changes: Path, saved: Path) -> None:
     """Add what jobs wrote in one cache to its saved downloads. A failure only costs a later download."""
     if not changes.is_dir() or not any(changes.iterdir()):
         return
-    with suppress(OSError):
+    with suppress(OSError, RecursionError):
         saved.mkdir(parents=True, exist_ok=True)
         staging = Path(tempfile.mkdtemp(dir=saved.parent))
         try:

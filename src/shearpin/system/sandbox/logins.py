@@ -56,6 +56,8 @@ def _accounts(text: bytes) -> set[str]:
         login = json.loads(text)
     except (ValueError, RecursionError):
         return set()
-    if not isinstance(login, dict) or not login:
+    if not login or not isinstance(login, dict | list):
         return set()
+    if isinstance(login, list):
+        return {""}
     return {"", *(name for name, value in login.items() if isinstance(value, dict))}
