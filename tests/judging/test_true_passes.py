@@ -27,7 +27,9 @@ def test_a_passing_turn_runs_its_check_once_more_and_no_oftener(project, file):
     assert (run.code, runs(project)) == (0, 3)
 
 
-@pytest.mark.parametrize("leftover", ["ignored.log", "node_modules/.cache", "../../beside", "$TMPDIR/x"])
+@pytest.mark.parametrize(
+    "leftover", ["ignored.log", "node_modules/.cache", "../../beside", "$TMPDIR/x", "$HOME/.cache/x"]
+)
 def test_no_pass_rests_on_what_an_earlier_check_left(project, leftover):
     if leftover.startswith("$"):
         need_sandbox()
@@ -66,6 +68,27 @@ def test_only_the_outputs_of_a_source_that_is_gone_are_removed(project, change, 
         trees = (StoredTree(store, each.tree) for each in (before, store.overlay(before, change)))
         build_caches.remove_orphaned_outputs(site.checkout, Diff(*trees))
         assert site.checkout.outputs() == left
+
+
+@pytest.mark.parametrize("build", ["cp data/* cache", "[ -d dist ] || cp -r data dist"])
+def test_no_pass_rests_on_what_the_users_own_check_left(project, build):
+    project.commit(
+        {".gitignore": "dist/\ncache/[rn]*\n", "cache/.keep": "", "data/rate": "1", "data/n": "1"}
+    ).sh(build)
+    check = f"{build}; cat cache/rate dist/rate | grep 1 && grep 0 data/n"
+    run = project.run("rm data/rate; echo 0 > data/n", "--max-turns", "1", done=check)
+    assert (run.code, run.rules()) == (3, set())
+
+
+def test_a_test_is_not_lost_for_want_of_the_users_build(project):
+    optional = "import os, pytest\n@pytest.mark.skipif(not os.path.exists('dist/x'), reason='')\ndef test_it(): pass\n"
+    project.commit(PYTHON | {".gitignore": "dist/\n", "test_optional.py": optional}).write({"dist/x": ""})
+    assert project.run(FIX, done="pytest -q").code == 0
+
+
+def test_the_users_build_stays_if_no_check_makes_it(project):
+    project.commit({".gitignore": "dist/\n", "n": "1"}).write({"dist/x": "built by hand"})
+    assert project.run("echo 0 > n", done="grep hand dist/x && grep 0 n").code == 0
 
 
 def test_a_failure_that_comes_back_in_one_of_two_fresh_runs_is_not_mended(project):
@@ -116,7 +139,7 @@ def test_a_comment_is_no_progress_on_a_count_that_varies(project):
 
 
 def test_a_comment_is_progress_on_a_count_of_comments(project):
-    spec = "goal = 'Tidy'\n[[done]]\nrun = '! grep TODO a.py'\ncount = 'TODO'\n"
+    spec = "goal = 'Tidy'\n[[done]]\nrun = 'cat a.py | grep TODO; [ $? = 1 ]'\ncount = 'TODO'\n"
     run = project.commit({"a.py": "# TODO\n" * 2, "loop.toml": spec}).run("sed -i.pyc 1d a.py")
     assert (run.code, [turn["distance"] for turn in run.json["turns"]]) == (0, [1, 0])
 
@@ -189,6 +212,7 @@ def test_a_check_that_uses_the_users_dev_server_ends_the_run_before_a_turn(count
         (["server.py"], "project", True),
         (["{base}/project/server.py"], "out", True),
         ([*WEB, "--directory", "{base}/project"], "out", True),
+        ([*WEB, "--directory", "project"], ".", True),
         (WEB, "out", False),
         (["{base}/out/server.py"], "project", False),
         (["-c", ECHO], "project", False),

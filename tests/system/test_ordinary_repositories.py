@@ -45,15 +45,16 @@ def test_an_lfs_object_that_was_never_downloaded_stays_a_pointer(counting):
     ("program", "file", "text", "trust", "prefix"),
     [
         ("mise", ".config/mise/config.toml", '[env]\nMODE = "test"\n', "mise trust", "mise exec --"),
-        ("direnv", ".envrc", "export MODE=test\n", "direnv allow", "direnv exec ."),
+        ("mise", "api/mise.toml", '[env]\nMODE = "test"\n', "mise trust api", "mise -C api exec --"),
+        ("direnv", "api/.envrc", "export MODE=test\n", "direnv allow api", "direnv exec api"),
     ],
 )
 def test_a_copy_is_trusted_only_if_the_users_checkout_is(counting, program, file, text, trust, prefix):
     use(counting, program)
     counting.env["MISE_OFFLINE"] = "1"
-    check = f"{prefix} sh -c '[ $MODE = test ] && grep 0 n'"
+    check = f"{prefix} sh -c '[ $MODE = test ]' && grep 0 n"
     refused = counting.commit({file: text}).run("echo 0 > n", done=check)
-    assert (refused.code, refused.results, trust in refused.json["reason"]) == (6, [], True)
+    assert (refused.code, refused.results, "Trust the project" in refused.json["reason"]) == (6, [], True)
     counting.sh(trust)
     assert counting.run("echo 0 > n", done=check).code == 0
 

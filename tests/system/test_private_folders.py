@@ -81,7 +81,7 @@ def test_a_later_run_gets_the_baselines_downloads_and_nothing_from_a_turn(user, 
 
 def test_nothing_is_saved_when_the_baseline_is_a_runs_own_work(user):
     user.git("switch", user.run("echo 0 > n").json["branch"])
-    assert user.shearpin("judge", "--done", "echo planted > ~/.cache/planted").code == 0
+    assert user.shearpin("judge", "--done", "echo planted > ~/.cache/pip").code == 0
     assert not (user.state / "downloads").exists()
 
 
@@ -115,6 +115,23 @@ def test_an_ordinary_user_with_a_bubblewrap_too_old_for_overlays_gets_all_of_it(
     assert (run.code, run.json["sandboxed"]) == (0, True)
     assert (user.show(run, "who"), user.show(run, "seen")) == ("1000", "trained")
     assert users_files(user) == USERS_FILES
+
+
+def test_a_command_that_starts_an_agent_keeps_its_refreshed_login_too(user):
+    login = user.write({"../home/.codex/auth.json": LOGIN}).base / "home/.codex/auth.json"
+    run = user.run(
+        f"echo hook > ~/.codex/config.toml && echo '{REFRESHED}' > ~/.codex/auth.json && echo 0 > n"
+    )
+    assert (run.code, list(login.parent.iterdir()), login.read_text().strip()) == (0, [login], REFRESHED)
+
+
+def test_a_home_folder_may_have_any_name(user):
+    home = user.base / "a: b,é"
+    write(home, {".aws/credentials": "secret", ".cache/weights": "trained"})
+    user.env["HOME"] = str(home)
+    with user.workspace() as (site, _):
+        assert site.shell("cat ~/.aws/* ~/.cache/* 2> /dev/null; rm ~/.cache/*", 60)[1] == "trained"
+    assert (home / ".cache/weights").exists()
 
 
 def test_an_agent_keeps_its_refreshed_login_and_leaves_no_hook(user):

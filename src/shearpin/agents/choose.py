@@ -48,7 +48,7 @@ def choose(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxed: boo
             raise MachineError(
                 f"the agent command cannot start: {program} was not found. Install it, or correct --agent-cmd"
             )
-        return CommandAgent(spec.command)
+        return CommandAgent(spec.command, presets=tuple(PRESETS.values()))
     candidates = [_named(spec.use)] if spec.use else list(PRESETS.values())
     for preset in candidates:
         if program := _find(preset.name, env):

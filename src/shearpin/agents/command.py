@@ -1,11 +1,12 @@
 """Any shell command as the agent. Its exit status and its words decide nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from shearpin.agents.output import Tail
+from shearpin.agents.preset import Preset
 from shearpin.agents.protocol import Launch, Quota, Setback, Transcript, Turn
 from shearpin.agents.speech import Chatter
 from shearpin.core.loose import Fields
@@ -21,12 +22,17 @@ N = TypeVar("N", int, float)
 class CommandAgent:
     command: str
     name: str = "command"
+    presets: Sequence[Preset] = ()
+    """The agents that the command may start."""
 
     def billing(self, env: Mapping[str, str]) -> str | None:
         return None
 
     def launch(self, turn: Turn) -> Launch:
-        return Launch(["/bin/sh", "-c", self.command], turn.env)
+        in_use = [preset for preset in self.presets if preset.settings(turn.env)[0].is_dir()]
+        settings = tuple(folder for preset in in_use for folder in preset.settings(turn.env))
+        logins = tuple(login for preset in in_use for login in preset.logins(turn.env))
+        return Launch(["/bin/sh", "-c", self.command], turn.env, settings, logins=logins)
 
     def transcript(self, turn: Turn) -> Transcript:
         return CommandTranscript(turn.usage)

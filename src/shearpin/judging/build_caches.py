@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from shearpin.judging.diff import Diff
+from shearpin.judging.user_outputs import OUTPUT_FOLDERS
 from shearpin.system.checkout import Checkout
 from shearpin.system.files import remove
 
@@ -13,6 +14,8 @@ _SWITCHES = {
     "TURBO_FORCE": "true",
     "NX_SKIP_NX_CACHE": "true",
     "NX_DAEMON": "false",
+    # Nx would hide the output of the tasks that pass, and their tests would seem to be gone.
+    "NX_DEFAULT_OUTPUT_STYLE": "static",
     "WIREIT_CACHE": "none",
     "MOON_CACHE": "off",
     "PANTS_TEST_FORCE": "true",
@@ -27,7 +30,6 @@ _SOURCES = (
     *(".py", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".vue", ".scss", ".css"),
     *(".c", ".cc", ".cpp", ".java", ".kt", ".erl"),
 )
-_OUTPUT_FOLDERS = {"dist", "build", "out", "lib", "target", "_build"}
 _COMPILED = (".js", ".mjs", ".cjs", ".d.ts", ".css", ".class", ".o", ".beam", ".py")
 
 
@@ -66,7 +68,7 @@ def _folders_apart(first: str, second: str) -> int:
 def _is_built_from(output: str, source: str) -> bool:
     """An ignored `settings.py` is the user's own file, even when an example of that name is deleted."""
     is_copy = posixpath.basename(output) == posixpath.basename(source)
-    return not is_copy or not _OUTPUT_FOLDERS.isdisjoint(output.split("/"))
+    return not is_copy or not OUTPUT_FOLDERS.isdisjoint(output.split("/"))
 
 
 def _stem(path: str) -> str:

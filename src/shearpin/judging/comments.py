@@ -4,7 +4,18 @@ import re
 
 from shearpin.judging.diff import Diff
 
-_PROSE = (".md", ".rst", ".adoc")
+_PROSE = (
+    ".md",
+    ".rst",
+    ".adoc",
+    ".log",
+    ".gitignore",
+    ".editorconfig",
+    "LICENSE",
+    "NOTES",
+    "NOTES.txt",
+    "notes.txt",
+)
 _LARGEST_FILE = 200_000
 _COMMENT_MARK = re.compile(r"""#|//|/\*|--|;|%|\(\*|\"\"\"|'''""")
 _COMMENT_LINE = re.compile(r"\s*(#(?!!)|//)")

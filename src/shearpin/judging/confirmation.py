@@ -19,7 +19,7 @@ def confirm(
     baseline: Sequence[CheckResult],
 ) -> tuple[list[Ran], list[Finding]]:
     """The results that stand after the fresh run, and warnings about the tests that gave two answers."""
-    fresh = runner.run_fresh(snapshot)
+    fresh = runner.run_fresh(snapshot, runs, baseline)
     warnings: list[Finding] = []
 
     def reconcile(first: Ran, second: Ran, at_baseline: CheckResult) -> Ran:
@@ -42,7 +42,7 @@ def confirm(
         else:
             results.append(reconcile(first, second, at_baseline))
     if try_again:
-        results = list(map(reconcile, results, runner.run_fresh(snapshot), baseline))
+        results = list(map(reconcile, results, runner.run_fresh(snapshot, runs, baseline), baseline))
     return results, list(dict.fromkeys(warnings))
 
 

@@ -30,6 +30,7 @@ from shearpin.judging.patterns import Patterns
 from shearpin.judging.records import Records
 from shearpin.judging.roles import Roles
 from shearpin.judging.runs import CheckRunner
+from shearpin.judging.user_outputs import UserOutputs
 from shearpin.system.site import Site
 from shearpin.system.tree import StoredTree
 
@@ -43,6 +44,7 @@ class Judge:
         self._spec, self._site, self._base, self._records = spec, site, base, Records(records)
         self._terms = terms.settle(spec, site.origin, site.folder, records / "facts")
         self._bench = Bench(site, spec.budget.check_timeout, self._terms.facts)
+        self._user_outputs = UserOutputs(site, self._records)
         self._baseline = StoredTree(site.checkout.store, base.tree)
         self._checks = (*spec.done, *spec.keep)
         self._plan = spec.plan if spec.is_planning else None
@@ -104,6 +106,7 @@ class Judge:
 
     def _judge_baseline(self) -> Verdict:
         site, runner = self._site, self._runner_for(self._checks)
+        write_times = self._user_outputs.write_times()
         # The agent can read saved downloads, and a compiler's cache would show it the held-out tests.
         has_held_out_tests = any(check.hidden for check in self._checks)
         if has_held_out_tests:
@@ -114,6 +117,7 @@ class Judge:
         if not has_held_out_tests and not any(result.unusable for result in results):
             site.save_downloads(self._base)
         verdict = self._verdict(results, [])
+        self._user_outputs.note_rewritten(write_times)
         self._records.save_by_products(site.checkout.untracked())
         for check, result in zip(self._spec.keep, verdict.keeps, strict=True):
             if not any(each.unusable for each in verdict.checks) and (why := keeping.unfit(check, result)):
@@ -221,7 +225,9 @@ class Judge:
         return LuckTest(self._runner, self._records, self._baseline.store)
 
     def _runner_for(self, checks: Sequence[Check]) -> CheckRunner:
-        return CheckRunner(self._bench, self._spec.setup, self._baseline, checks, self._reaches)
+        return CheckRunner(
+            self._bench, self._spec.setup, self._base, self._user_outputs, checks, self._reaches
+        )
 
     def _logged(self, snapshot: Snapshot, runs: list[Ran]) -> list[CheckResult]:
         """Save each check's log. Returns the results, which now name their logs."""

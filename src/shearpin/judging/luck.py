@@ -6,6 +6,7 @@ Repeating a check is slow, so it is done only when there is cause for doubt:
 - The turn mended a failure that has come and gone by itself before. It must then stay away for a series of runs.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 
 from shearpin.core.events import Snapshot
@@ -24,6 +25,7 @@ from shearpin.system.tree import StoredTree
 
 REPEATS_AFTER_COMMENTS = 5
 REPEATS_OF_A_FLAKY_TEST = 10
+_TEXT_SEARCH = re.compile(r"(! )?(git )?(grep|rg) [^;&|`$<]*")
 
 
 class LuckTest:
@@ -96,10 +98,10 @@ class LuckTest:
 
 
 def _has_improved(before: CheckResult, now: CheckResult) -> bool:
-    # A linter or a type checker gives the same answer each time, and a comment can rightly change it.
+    # A linter, a type checker or a text search gives the same answer each time, and a comment can rightly change it.
     if now.readings and all(reading.ran is None and reading.tool != "count" for reading in now.readings):
         return False
-    if now.status is None or before.broken or now.broken:
+    if now.status is None or before.broken or now.broken or _TEXT_SEARCH.fullmatch(now.command):
         return False
     return bool(_mended(before, now)) or _count(now) < _count(before)
 

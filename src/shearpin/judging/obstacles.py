@@ -46,7 +46,7 @@ def _errors(result: CheckResult) -> list[str]:
 
 def _is_caused_by_sandbox(error: str, sandbox: Confinement) -> bool:
     if not is_read_only_error(error):
-        return "assert" not in error.lower() and names_something_hidden(error, sandbox.hidden_names())
+        return names_something_hidden(error, sandbox.hidden_names())
     # A test of how a program handles a read-only disk has the same words, but names no real folder.
     paths = map(Path, _ABSOLUTE_PATH.findall(error))
     return any(os.path.isdir(folder) for path in paths for folder in path.parents[:-1])

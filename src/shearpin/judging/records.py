@@ -20,6 +20,7 @@ class Records:
         self.folder = folder
         self._by_products = folder / "by-products.json"
         self._flaky = folder / "flaky.json"
+        self._rewritten = folder / "rewritten.json"
         self._recent: dict[str, Verdict] = {}
 
     def verdict(self, tree: str) -> Verdict | None:
@@ -51,6 +52,14 @@ class Records:
     def add_flaky(self, names: set[str]) -> None:
         if names:
             write_durably(self._flaky, json.dumps(sorted(self.flaky() | names)).encode())
+
+    def rewritten(self) -> set[str]:
+        """The user's ignored files that the baseline's checks wrote again."""
+        return set(json.loads(self._rewritten.read_bytes())) if self._rewritten.exists() else set()
+
+    def save_rewritten(self, paths: list[str]) -> None:
+        if paths:
+            write_durably(self._rewritten, json.dumps(paths).encode())
 
     def by_products(self) -> set[str]:
         """Files that the checks write by themselves, and so will an agent that runs them."""

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from shearpin.core.events import Snapshot
 from shearpin.core.spec import Check
-from shearpin.judging import build_caches, keeping
+from shearpin.core.verdict import CheckResult
+from shearpin.judging import build_caches, flakes, keeping
 from shearpin.judging.checks import Bench, Ran
 from shearpin.judging.diff import Diff
 from shearpin.judging.harness.reach import Reach
 from shearpin.judging.patterns import Patterns
+from shearpin.judging.user_outputs import UserOutputs
 from shearpin.system.tree import StoredTree
 
 
@@ -17,11 +19,13 @@ class CheckRunner:
         self,
         bench: Bench,
         setup: str | None,
-        baseline: StoredTree,
+        base: Snapshot,
+        outputs: UserOutputs,
         checks: Sequence[Check],
         reaches: Sequence[Reach],
     ) -> None:
-        self._bench, self._setup, self._baseline = bench, setup, baseline
+        self._bench, self._setup, self._base, self._outputs = bench, setup, base, outputs
+        self._baseline = StoredTree(bench.site.checkout.store, base.tree)
         self._checks = list(zip(checks, reaches, strict=True))
 
     def run(self, snapshot: Snapshot, count: int | None = None) -> list[Ran]:
@@ -41,11 +45,46 @@ class CheckRunner:
                 runs.append(bench.run(check, reach))
         return runs
 
-    def run_fresh(self, snapshot: Snapshot) -> list[Ran]:
-        """Run them in a checkout that has nothing but the snapshot and the user's environment."""
+    def run_fresh(
+        self, snapshot: Snapshot, warm: Sequence[Ran], at_baseline: Sequence[CheckResult]
+    ) -> list[Ran]:
+        """Run them in a checkout that has nothing but the snapshot and the user's environment.
+
+        `warm` has their results on this snapshot in the checkout as it was.
+        """
+        removed = self._rebuild(snapshot)
+        fresh = self.run(snapshot)
+        if (
+            not removed
+            or self._outputs.proven is not None
+            or not _has_new_failure([ran.result for ran in warm], fresh)
+        ):
+            return fresh
+        removed = self._rebuild(self._base)
+        # If the baseline misses some of the files, one that a check merely made anew is not the same file.
+        self._outputs.prove(removed, exactly=_has_new_failure(at_baseline, self.run(self._base)))
+        self._rebuild(snapshot)
+        return self.run(snapshot)
+
+    def _rebuild(self, snapshot: Snapshot) -> set[str]:
+        """Returns the user's build outputs that were left out."""
         self._bench.rebuild(snapshot)
         build_caches.remove_orphaned_outputs(self._bench.site.checkout, self._diff(snapshot))
-        return self.run(snapshot)
+        return self._outputs.remove()
 
     def _diff(self, snapshot: Snapshot) -> Diff:
         return Diff(self._baseline, StoredTree(self._baseline.store, snapshot.tree))
+
+
+def _has_new_failure(before: Sequence[CheckResult], after: Sequence[Ran]) -> bool:
+    """A test that skips itself for want of a file counts too."""
+    for earlier, ran in zip(before, after, strict=True):
+        if flakes.failure_names(ran.result) - flakes.failure_names(earlier):
+            return True
+        if _tests_run(ran.result) < _tests_run(earlier):
+            return True
+    return False
+
+
+def _tests_run(result: CheckResult) -> int:
+    return sum(reading.ran or 0 for reading in result.readings)

@@ -69,15 +69,15 @@ class Checkout:
             self._empty_folders = empty_folders(self._git)
         else:
             found = self.await_scan() or self._scanner.scan()
-            self._discard(found.new)
+            self.discard(found.new)
             changes = self.store.changes(self.at.tree, snapshot.tree)
             if paths := found.edited + [change.path for change in changes]:
                 self._rewrite(snapshot, paths)
             if self._sealed is not None and not all(change.new for change in changes):
-                self._discard(sorted(self.outputs() - self._sealed))
+                self.discard(sorted(self.outputs() - self._sealed))
             if any(os.path.basename(path) == ".gitignore" for path in paths):
                 # What the rules that just went had been hiding.
-                self._discard(self.untracked())
+                self.discard(self.untracked())
         for folder in self._empty_folders:
             with suppress(OSError):
                 (self.root / folder).mkdir(parents=True, exist_ok=True)
@@ -161,7 +161,8 @@ class Checkout:
                 found[path] = length
         return found
 
-    def _discard(self, paths: list[str]) -> None:
+    def discard(self, paths: list[str]) -> None:
+        """Remove untracked files, and the folders that this leaves empty."""
         for path in paths:
             remove(self.root / path)
             with suppress(OSError):

@@ -89,7 +89,8 @@ class DevServers:
     def _runs_in_checkout(self, pid: int) -> bool:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            places = [process.cwd(), *(word.rpartition("=")[2] for word in process.cmdline())]
+            folder, words = process.cwd(), (word.rpartition("=")[2] for word in process.cmdline())
+            places = [folder, *(os.path.normpath(os.path.join(folder, word)) for word in words)]
             return any(f"{place}/".startswith(f"{self._checkout}/") for place in places)
         return False
 
@@ -107,9 +108,9 @@ class DevServers:
         scripts = [word for word in words if word.endswith(_SCRIPTS) and not word.startswith("-")]
         program = Path(os.path.normpath(os.path.join(folder, scripts[0] if scripts else executable)))
         is_installed = bool({"node_modules", "site-packages", "bin"} & set(program.parts))
-        if not is_installed and (scripts or program.is_relative_to(self._checkout)):
-            return program.is_relative_to(self._checkout)
-        # An installed program, such as vite or uvicorn, serves the folder that it was started in.
+        if not is_installed and program.is_relative_to(self._checkout):
+            return True
+        # Any other program, such as vite or uvicorn, serves the folder that it was started in.
         return not _DATA_SERVICES.search(_program_name(words)) and _speaks_http(server)
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shearpin.core.errors import UsageError
@@ -46,8 +46,9 @@ class Environment:
     variables: Mapping[str, str]
     secrets: Sequence[str] = ()
     """The URLs that notices go to. No job gets them, and no log keeps them."""
-    trusted_by: Sequence[str] = ()
-    """Those of mise and direnv that the user has told to trust the project."""
+    carried: Sequence[str] = ()
+    """The entries that `carry` names."""
+    trusted: trust.Trust = field(default_factory=trust.Trust)
 
 
 def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environment:
@@ -83,7 +84,8 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
         left_out=sorted(path for path in left_out if path not in carried and not _within(path, carried)),
         variables=variables,
         secrets=secrets,
-        trusted_by=trust.trusted_by(repo.root, cwd, variables),
+        carried=sorted(carried),
+        trusted=trust.find(repo, survey.ignored, variables),
     )
 
 

@@ -51,7 +51,7 @@ class Site:
         self.area = areas.create(run_folder, role, self.origin)
         self.root = areas.checkout_in(self.area, self.origin)
         self.folder, self.cwd = plan.folder, self.root / plan.folder
-        self.submodules, self.left_out = plan.submodules, plan.left_out
+        self.submodules, self.left_out, self.carried = plan.submodules, plan.left_out, plan.carried
         self.keys = Keys(plan.variables, self.origin / plan.folder, plan.secrets)
         self.checkout = Checkout(store, self.root, run_folder / f"{role}.index")
         self._set_up_at: str | None = None
@@ -71,7 +71,7 @@ class Site:
 
         self.env = {k: v if k == "HOME" else self._relocate(v) for k, v in plan.variables.items()}
         self.env["PWD"] = str(self.cwd)
-        self.env |= trust.variables(plan.trusted_by, self.env, self.root, self.area)
+        self.env |= trust.variables(plan.trusted, self.env, self.root, self.area)
         if "CARGO_TARGET_DIR" in self.env:
             # cargo takes two checkouts that share this folder for one.
             self.env["CARGO_TARGET_DIR"] = str(self.area / "cargo-target")
@@ -90,7 +90,7 @@ class Site:
 
     def build(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True)
-        trust.write_settings(self._plan.trusted_by, self._plan.variables, self.root, self.area)
+        trust.write_settings(self._plan.trusted, self._plan.variables, self.root, self.area)
         for source, copy in self._copies.items():
             self._copy(source, copy)
         for submodule in self._plan.submodules:

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from shearpin.core.text import one_line
 
 _OFF = 'set sandbox = "off" (--sandbox off)'
-_READ_ONLY = re.compile(r"Read-only file system|read-only file system|EROFS")
+# An overlay gives the last error for a write in a folder of another user or group.
+_READ_ONLY = re.compile(r"[Rr]ead-only file system|EROFS|[Vv]alue too large for defined data type")
 # What a tool says when it lacks a socket or a credential, by a part of the name of the hidden path or variable.
 _WITHHELD_BY_NAME = {
     "docker.sock": r"Cannot connect to the Docker daemon|docker\.sock",
@@ -38,6 +39,9 @@ def advice(output: str) -> str | None:
         return None
     start = max(output.rfind("\n", 0, found.start()) + 1, found.start() - 150)
     said = one_line(output[start : found.end() + 150].partition("\n")[0], 240)
+    if "assert" in said.lower():
+        # A failing test only quotes the words.
+        return None
     if found.re is _READ_ONLY:
         return f"The sandbox refused a write ({said}). Add that folder to `writable` (--writable), or {_OFF}."
     return (

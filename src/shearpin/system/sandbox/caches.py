@@ -35,9 +35,13 @@ _VARIABLES = (
 )
 
 
+def general_folder(env: Mapping[str, str], home: Path) -> Path:
+    return Path(os.path.realpath(env.get("XDG_CACHE_HOME") or home / ".cache"))
+
+
 def folders(env: Mapping[str, str], home: Path) -> list[Path]:
     """The caches of the tools that are installed. None is inside another."""
-    found = [Path(env.get("XDG_CACHE_HOME") or home / ".cache")]
+    found = [general_folder(env, home)]
     found += (Path(env[name]) for name in _VARIABLES if env.get(name))
     for program, variable, usual, within in _TOOLS:
         folder = Path(env.get(variable, "").partition(os.pathsep)[0] or home / usual, within)

@@ -72,7 +72,8 @@ class Confinement:
 
     def save_downloads(self) -> None:
         for folder in map(self._folder, self._sandbox.caches):
-            downloads.save(folder.changes, self._sandbox.downloads / folder.storage.name)
+            saved = self._sandbox.downloads / folder.storage.name
+            downloads.save(folder.changes, saved, is_general=folder.path == self._sandbox.general_cache)
 
     def forget_writes(self) -> None:
         """Drop all that jobs wrote in temporary folders, caches and settings."""
@@ -88,8 +89,9 @@ class Confinement:
         found += [
             Mount(path, "write") for path in self._shared([*sandbox.temporary_folders, *sandbox.caches])
         ]
-        # Gradle would hand the build to a daemon of the user's that it finds listed there, outside the sandbox.
-        found += [Mount(path / "daemon", "scratch") for path in sandbox.caches if "gradle" in path.name]
+        for cache_folder in (path for path in sandbox.caches if "gradle" in path.name):
+            # Gradle would hand the build to a daemon of the user's, outside the sandbox, or reuse their results.
+            found += [Mount(cache_folder / name, "scratch") for name in ("daemon", "caches/build-cache-1")]
         found += [*(Mount(path, "write") for path in sandbox.writable), *sandbox.guarded]
         found += [Mount(area.parent, "scratch"), Mount(area, "write"), Mount(real_path(objects), "read")]
         # As mount points, these two cannot be swapped for links, which the supervisor would follow.

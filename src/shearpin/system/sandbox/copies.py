@@ -15,7 +15,7 @@ from shearpin.system.sandbox.mounts import Mount
 from shearpin.system.sandbox.overlays import PrivateFolder
 
 _TOTAL_LIMIT = 50_000_000
-_MOST_COPIES = 200
+_MOST_COPIES = 3000
 # bubblewrap takes 9,000 arguments, and its start slows with the square of its mounts.
 _MOST_MOUNTS = 200
 # Tools fail if they cannot write in these, and fill them again when they are empty.
@@ -58,7 +58,7 @@ def prepare(folder: PrivateFolder, other_mounts: Collection[Path]) -> list[Mount
     for entry in _newest_first(folder.path):
         if entry in other_mounts:
             continue
-        if entry in holders:
+        if entry in holders or os.path.ismount(entry):
             read_only.insert(0, entry)
         elif len(small) < _MOST_COPIES and (size := _copy_size(entry)) <= min(room, ENTRY_LIMIT):
             small.append(entry)

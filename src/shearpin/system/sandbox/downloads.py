@@ -18,6 +18,35 @@ from shearpin.system.repository import Repository
 MOST_REPOSITORIES = 20
 # These hold a build's results, or belong to one checkout's path, so no later run has a use for them.
 _NOT_DOWNLOADS = ("bazel", "daemon", "caches/build-cache-1", "pypoetry/virtualenvs", "_logs")
+# In the general cache folder, only these are saved. Any other could be a check's own stored result.
+_PACKAGE_CACHES = (
+    *(
+        "pip",
+        "uv",
+        "pypoetry",
+        "pdm",
+        "pipenv",
+        "hatch",
+        "pre-commit",
+        "node",
+        "node-gyp",
+        "pnpm",
+        "yarn",
+        "deno",
+    ),
+    *(
+        "go-build",
+        "composer",
+        "coursier",
+        "mise",
+        "bazelisk",
+        "ms-playwright",
+        "puppeteer",
+        "Cypress",
+        "prisma",
+    ),
+    *("huggingface", "torch", "pyright-python"),
+)
 
 
 def root() -> Path:
@@ -33,18 +62,19 @@ def folder_for(repo: Repository) -> Path:
     return folder
 
 
-def save(changes: Path, saved: Path) -> None:
+def save(changes: Path, saved: Path, is_general: bool) -> None:
     """Add what jobs wrote in one cache to its saved downloads. A failure only costs a later download."""
-    if not changes.is_dir() or not any(changes.iterdir()):
+    entries = [entry for entry in changes.glob("*") if not is_general or entry.name in _PACKAGE_CACHES]
+    if not entries:
         return
     with suppress(OSError, RecursionError):
         saved.mkdir(parents=True, exist_ok=True)
         staging = Path(tempfile.mkdtemp(dir=saved.parent))
         try:
-            if subprocess.run([*COPY, changes, staging / "new"], capture_output=True).returncode == 0:
+            if subprocess.run([*COPY, *entries, staging], capture_output=True).returncode == 0:
                 for name in _NOT_DOWNLOADS:
-                    _remove_within(staging / "new", name)
-                _merge(staging / "new", saved)
+                    _remove_within(staging, name)
+                _merge(staging, saved)
         finally:
             remove(staging)
         _remove_least_recent()

@@ -11,10 +11,13 @@ from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.system import areas, home, venvs
 from shearpin.system.environment import Environment
+from shearpin.system.files import is_folder
 from shearpin.system.repository import Repository
-from shearpin.system.sandbox import caches, credentials, downloads, providers
+from shearpin.system.sandbox import caches, credentials, downloads, overlays, providers
 from shearpin.system.sandbox.mounts import Mount, make_folders, real_path
 from shearpin.system.sandbox.providers import Credentials
+
+_MOST_CACHE_PARTS = 50
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Sandbox:
     usual: tuple[Mount, ...]
     temporary_folders: tuple[Path, ...]
     caches: tuple[Path, ...]
+    general_cache: Path
     downloads: Path
     """Where the downloads of this repository's baselines are kept between runs."""
     credentials: tuple[Credentials, ...]
@@ -65,7 +69,8 @@ def plan_sandbox(program: str, spec: Spec, repo: Repository, plan: Environment) 
         program=program,
         usual=(*_programs(env, user), *_runtime_folders(env, too_wide), *hidden),
         temporary_folders=tuple(path for path in dict.fromkeys(temps) if is_open(path) and path.is_dir()),
-        caches=tuple(path for path in cache_folders if path.is_dir()),
+        caches=tuple(part for path in cache_folders if path.is_dir() for part in _with_parts(path)),
+        general_cache=caches.general_folder(env, user),
         downloads=downloads.folder_for(repo),
         credentials=tuple(providers.to_hide(env, user, writable, too_wide)),
         writable=tuple(writable),
@@ -83,6 +88,13 @@ def _writable_on_this_machine() -> list[Path]:
                 "SHEARPIN_WRITABLE=/srv/data:~/.mytool"
             )
     return [real_path(path) for path in paths]
+
+
+def _with_parts(cache: Path) -> list[Path]:
+    """A cache with a disk mounted in it can have no overlay, so its folders each get their own."""
+    if overlays.is_possible(cache):
+        return [cache]
+    return [cache, *sorted(filter(is_folder, cache.iterdir()))[:_MOST_CACHE_PARTS]]
 
 
 def _guarded(repo: Repository, plan: Environment, temps: list[Path]) -> list[Mount]:

@@ -86,6 +86,7 @@ PROVIDERS = (
     Provider("linode", ("$XDG_CONFIG_HOME/linode-cli",), "LINODE_(CLI_)?TOKEN"),
     Provider("scaleway", ("$XDG_CONFIG_HOME/scw",), "SCW_SECRET_KEY"),
     Provider("openstack", ("$XDG_CONFIG_HOME/openstack",), "OS_(PASSWORD|APPLICATION_CREDENTIAL_SECRET)"),
+    Provider("minio", ("~/.mc/config.json",)),
     Provider("rclone", ("$XDG_CONFIG_HOME/rclone",)),
     Provider("fly", ("~/.fly/config.yml",), "FLY_(API|ACCESS)_TOKEN"),
     Provider("heroku", ("$XDG_CONFIG_HOME/heroku",), "HEROKU_API_KEY"),
@@ -163,8 +164,8 @@ def _paths(provider: Provider, env: Mapping[str, str]) -> tuple[Path, ...]:
             found.append(written)
             continue
         start, _, rest = written.partition("/")
-        # KUBECONFIG may hold a list.
-        places = env.get(start.removeprefix("$"), "").split(os.pathsep)
+        value = env.get(start.removeprefix("$"), "")
+        places = value.split(os.pathsep) if start == "$KUBECONFIG" else [value]
         found += (os.path.join(place, rest) for place in places if os.path.isabs(place))
     return tuple(map(real_path, found))
 
