@@ -9,6 +9,8 @@ GIT = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c
 def keep_state_in(scratch):
     (scratch / "work").mkdir()
     os.environ.update(SHEARPIN_HOME=str(scratch / "state"), SHEARPIN_WORK=str(scratch / "work"))
+    # The agents and the checks write their logs there.
+    os.environ["SHEARPIN_WRITABLE"] = str(scratch)
 
 
 def repository(root, files=0):

@@ -78,7 +78,12 @@ class Fleet:
 
     def worker(self, name, *flags, env=None):
         machine = self.machines[name] = self.machines.get(name) or Project(self.base / name)
-        machine.env |= {"OUT": str(self.out), "WORKER": name, **(env or {})}
+        machine.env |= {
+            "OUT": str(self.out),
+            "SHEARPIN_WRITABLE": str(self.out),
+            "WORKER": name,
+            **(env or {}),
+        }
         with open(machine.base / "log", "ab") as log:
             process = subprocess.Popen(
                 ["shearpin", "fleet", "worker", "--address", self.address, *flags],

@@ -98,7 +98,7 @@ def test_setup_runs_again_when_a_manifest_changes(project):
         turns("touch source", "echo 2 > requirements.txt"), "--setup", setup, done="grep 2 installed"
     )
     assert (run.code, project.changed(run)) == (0, ["requirements.txt", "source"])
-    assert sorted(path.read_text() for path in project.out.iterdir()) == ["1\n", "1\n2\n"]
+    assert sorted(path.read_text() for path in project.out.iterdir()) == ["1\n", "1\n2\n2\n"]
 
 
 def test_caches_are_never_a_change(python):
@@ -111,7 +111,7 @@ def test_a_same_size_edit_within_a_second_is_seen(project):
     project.commit({"value.py": "x = 9\n"})
     check = "python -S -c 'import value; print(value.x); exit(value.x)' | tee -a \"$OUT/seen\" | grep 0"
     run = project.run('echo "x = $((9 - SHEARPIN_TURN))" > value.py', "--patience", "20", done=check)
-    assert (run.code, (project.out / "seen").read_text().split()) == (0, list("9876543210"))
+    assert (run.code, (project.out / "seen").read_text().split()) == (0, list("98765432100"))
 
 
 def test_a_check_sees_a_plain_path_named_like_the_project(tmp_path):
