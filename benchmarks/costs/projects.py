@@ -6,11 +6,11 @@ import subprocess
 GIT = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
 
 
-def keep_state_in(scratch):
+def keep_state_in(scratch, logs=None):
     (scratch / "work").mkdir()
     os.environ.update(SHEARPIN_HOME=str(scratch / "state"), SHEARPIN_WORK=str(scratch / "work"))
     # The agents and the checks write their logs there.
-    os.environ["SHEARPIN_WRITABLE"] = str(scratch)
+    os.environ["SHEARPIN_WRITABLE"] = str(logs or scratch)
 
 
 def repository(root, files=0):

@@ -23,7 +23,7 @@ def first_turn(scratch):
     print(f"The first turn is measured {'in memory' if in_memory else 'on the disk'}.")
     times = {}
     with tempfile.TemporaryDirectory(dir=_MEMORY if in_memory else scratch) as name:
-        keep_state_in(place := Path(name).resolve())
+        keep_state_in(place := Path(name).resolve(), logs=scratch)
         for files, rounds in ((2000, 5), (20_000, 3), (200_000, 1)):
             root = repository(place / "project", files)
             ours, clone = _medians(root, ["git", "clone", "-q"], scratch / "stamps", rounds)
