@@ -32,7 +32,7 @@ def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
     repo = Repository.around(cwd)
     fork = _fork_point(repo, base, repo.head())
     with _on_a_copy(spec, repo, cwd) as (site, now, records):
-        start = Snapshot(commit=fork, tree=site.checkout.store.git.text("rev-parse", f"{fork}^{{tree}}"))
+        start = site.checkout.store.snapshot_of(fork)
         site.build(start)
         found = _judgement(Judge(_for(spec, repo, fork), site, start, records), start, now, base)
         advice = [Finding(rule="sandbox", severity="warning", message=site.advice)] if site.advice else []

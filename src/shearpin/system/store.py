@@ -90,7 +90,7 @@ class Store:
         The files in `leave_out`, absolute or from the root, stay as `head` has them, or absent.
         """
         left = {name for path in leave_out for name in repo.names(path)}
-        committed = Snapshot(commit=head, tree=self.git.text("rev-parse", f"{head}^{{tree}}"))
+        committed = self.snapshot_of(head)
         index = self.path / "baseline-index"
         git = Git.private(self.path, repo.root, index)
         git("read-tree", head)
