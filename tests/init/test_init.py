@@ -20,9 +20,10 @@ from shearpin.cli.interview import NoLoop, interview
 from shearpin.cli.main import COMMANDS
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
-from shearpin.specfile import stack, templates
+from shearpin.specfile import templates
 from shearpin.specfile.templates.brief import Brief
 from shearpin.specfile.templates.sheet import Key, Sheet
+from shearpin.toolchains import stacks
 
 NODE = {
     "package.json": '{"scripts": {"test": "vitest run"}, "devDependencies": {"vitest": "3"}}',
@@ -56,7 +57,7 @@ def init(project, monkeypatch):
 @pytest.mark.parametrize("kind", PROJECTS)
 def test_every_template_passes_the_audit(project, kind):
     project.commit(PROJECTS[kind] | {"README.md": "A calculator.\n"})
-    brief = Brief(project.root, stack.detect(project.root), "claude")
+    brief = Brief(project.root, stacks.detect(project.root), "claude")
     for name, template in templates.TEMPLATES.items():
         if (kind, name) == ("make", "coverage"):
             with pytest.raises(UsageError, match=r"no coverage tool.*--done"):
@@ -149,7 +150,7 @@ def test_any_text_is_read_back_as_it_was_given(text):
 
 
 def answered(project, *answers):
-    brief = Brief(project.root, stack.detect(project.write(PYTHON).root), None)
+    brief = Brief(project.root, stacks.detect(project.write(PYTHON).root), None)
     with CliRunner().isolation("\n".join([*answers, ""])):
         name, brief = interview(brief)
     return Spec.model_validate(tomllib.loads(templates.TEMPLATES[name](brief).text))

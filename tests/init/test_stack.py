@@ -5,7 +5,7 @@ import json
 import pytest
 from toolbox import write
 
-from shearpin.specfile.stack import detect
+from shearpin.toolchains.stacks import detect
 
 TEST = {"shop/tax.py": "", "tests/test_tax.py": ""}
 DEPENDS = "[build-system]\n[dependency-groups]\ndev = ['pytest>=8']\n"

@@ -8,7 +8,7 @@ from project import FIX, put, turns
 from review.remote import DRAFT, add_remote, calls, install, option, refs
 from toolbox import PLUGINS, link_node_modules, toolchain_env
 
-from shearpin.specfile import stack
+from shearpin.toolchains import stacks
 
 pytestmark = pytest.mark.slow
 
@@ -139,7 +139,7 @@ def test_the_coverage_command_for_vitest_writes_the_report_that_it_names(project
     project.env |= toolchain_env("npm", "node")
     link_node_modules(project.root)
     project.write({"package.json": manifest, "calc.js": "export const one = 1;\n", "calc.test.js": test})
-    tool = stack.detect(project.root).coverage
+    tool = stacks.detect(project.root).coverage
     project.sh(tool.run)
     assert "SF:calc.js" in (project.root / tool.report).read_text()
 

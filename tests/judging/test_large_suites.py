@@ -3,10 +3,10 @@
 from types import SimpleNamespace
 
 from shearpin.core.verdict import CheckResult
-from shearpin.judging import readers
 from shearpin.judging.boundaries.inventory import lost_tests
 from shearpin.judging.patterns import Patterns
-from shearpin.judging.readers.tally import MOST_NAMED
+from shearpin.toolchains import readers
+from shearpin.toolchains.output.results import MOST_NAMED
 
 
 def failing(folder, count):

@@ -10,9 +10,9 @@ from project import wait_for
 
 from shearpin.core.errors import UsageError
 from shearpin.judging import pattern_search, user_rules
-from shearpin.judging.languages import parse
 from shearpin.judging.patterns import Patterns
 from shearpin.system.keeper import Keeper
+from shearpin.toolchains.languages import parse
 
 ENDLESS = f"goal = 'g'\n[[done]]\nrun = 'echo {'a' * 80}; exit 1'\ncount = '(a+)+b'\n"
 

@@ -7,11 +7,12 @@ import sys
 import pytest
 from project import FIX, PYTHON, need_sandbox, turns, wait_for
 
-from shearpin.judging import build_caches, probes
+from shearpin.judging import build_caches
 from shearpin.judging.comments import only_comments_changed
 from shearpin.judging.diff import Diff
 from shearpin.system.dev_servers import DevServers
 from shearpin.system.tree import StoredTree
+from shearpin.toolchains import probes
 
 COMMENT = 'echo "# turn $SHEARPIN_TURN" >> calc.py'
 RUN_NUMBER = '$(echo >> "$OUT/runs"; wc -l < "$OUT/runs")'

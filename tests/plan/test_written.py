@@ -1,7 +1,7 @@
 import pytest
 
-from shearpin.judging import languages
 from shearpin.judging.acceptance import written
+from shearpin.toolchains import languages
 
 CASES = [
     ("t.py", "def test_a():\n  assert f(1) == 2", [None]),

@@ -8,7 +8,7 @@ import pytest
 import toolbox
 
 from shearpin.core.text import plain
-from shearpin.judging import probes, readers
+from shearpin.toolchains import probes, readers
 
 
 @dataclass

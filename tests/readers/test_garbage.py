@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from shearpin.judging import probes, readers
+from shearpin.toolchains import probes, readers
 
 # The start of a line that each reader looks for.
 LINES = [

@@ -1,6 +1,6 @@
 import pytest
 
-from shearpin.judging import readers
+from shearpin.toolchains import readers
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@
 import pytest
 import toolbox
 
-from shearpin.judging import readers
+from shearpin.toolchains import readers
 
 pytestmark = pytest.mark.slow
 

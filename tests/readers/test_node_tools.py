@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shearpin.judging import readers
+from shearpin.toolchains import readers
 
 pytestmark = pytest.mark.slow
 

@@ -1,7 +1,7 @@
 import pytest
 import toolbox
 
-from shearpin.judging import probes
+from shearpin.toolchains import probes
 
 
 def test_the_projects_sitecustomize_still_loads(project):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from shearpin.judging import readers
+from shearpin.toolchains import readers
 
 SUITE = {
     "calc.py": "def half(n):\n    return 1 / n\n",

@@ -3,10 +3,10 @@ from contextlib import closing
 
 import pytest
 
-from shearpin.judging import readers
 from shearpin.judging.pattern_search import PatternSearch
-from shearpin.judging.readers.evidence import REPORT_LIMIT
 from shearpin.system.keeper import Keeper
+from shearpin.toolchains import readers
+from shearpin.toolchains.output.evidence import REPORT_LIMIT
 
 
 def report(project, kind, name, at_least=None):

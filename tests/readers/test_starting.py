@@ -1,6 +1,6 @@
 import pytest
 
-from shearpin.judging import readers
+from shearpin.toolchains import readers
 
 slow = pytest.mark.slow
 

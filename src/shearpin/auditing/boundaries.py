@@ -7,8 +7,8 @@ from shearpin.auditing.design import Command, Design
 from shearpin.auditing.hollow import why_hollow
 from shearpin.auditing.programs import PREPARES, READ, is_one_of
 from shearpin.auditing.results import Fault
-from shearpin.judging.harness import settings
 from shearpin.judging.roles import is_named_as_test
+from shearpin.toolchains import settings
 
 _LOOKS = rf"test|\[|e?grep|ls|echo|git (diff|status)|{PREPARES}"
 _RUNS_TESTS = re.compile(r"\b(unittest|pytest)\.main\(|node:test")

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from shearpin.auditing.design import Design
 from shearpin.auditing.judges import claim
 from shearpin.core.verdict import Case, CheckResult, Verdict
-from shearpin.judging import languages
 from shearpin.judging.boundaries.planting import MOST_PLANTS, in_tests, planted
 from shearpin.judging.cases import cases_of
 from shearpin.judging.roles import is_named_as_test
 from shearpin.system.tree import StoredTree
+from shearpin.toolchains import languages
 
 Edits = Mapping[str, str | None]
 """The new text of each file, or None to delete it."""

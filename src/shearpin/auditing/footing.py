@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from shearpin.auditing.design import Design
 from shearpin.auditing.programs import TEST_RUNNERS, is_one_of
 from shearpin.auditing.results import Fault
-from shearpin.judging.harness import settings
 from shearpin.judging.roles import is_named_as_test
+from shearpin.toolchains import settings
 
 _LINTERS = (
     "ruff",

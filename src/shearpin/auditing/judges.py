@@ -8,9 +8,9 @@ from shearpin.auditing.design import Command, Design
 from shearpin.auditing.programs import inline_code, is_one_of
 from shearpin.auditing.results import Fault
 from shearpin.auditing.steps import Step
-from shearpin.judging.harness import settings
 from shearpin.judging.harness.calls import Call
 from shearpin.judging.roles import is_named_as_test
+from shearpin.toolchains import settings
 
 _RULE = "self-judging"
 _MODELS = (

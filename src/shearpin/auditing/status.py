@@ -15,7 +15,7 @@ from shearpin.auditing.programs import is_always_true
 from shearpin.auditing.steps import parse
 from shearpin.judging.harness.calls import Call, Script
 from shearpin.judging.harness.shell import CHAINS, in_a_row
-from shearpin.judging.languages.source import named
+from shearpin.toolchains.source import named
 
 
 class End(NamedTuple):

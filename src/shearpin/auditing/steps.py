@@ -11,7 +11,7 @@ from ast_grep_py import SgNode, SgRoot
 from shearpin.core.text import one_line
 from shearpin.judging.harness.calls import Call, Script, Words
 from shearpin.judging.harness.shell import unquoted
-from shearpin.judging.languages.source import span
+from shearpin.toolchains.source import span
 
 _REHEARSAL = re.compile(
     r"--dry-?run(?!=(none|false)).*|--dryRun|--help|--noop|--preview|--what-if|DRY_?RUN=.+"

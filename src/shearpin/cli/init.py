@@ -18,12 +18,13 @@ from shearpin.core.errors import UsageError
 from shearpin.core.fields import usable
 from shearpin.core.findings import Finding
 from shearpin.core.record import Record
-from shearpin.specfile import stack, templates
+from shearpin.specfile import templates
 from shearpin.specfile.load import load
 from shearpin.specfile.templates.brief import Brief
 from shearpin.system import home, remotes
 from shearpin.system.files import write_durably
 from shearpin.system.repository import Repository
+from shearpin.toolchains import stacks
 from shearpin.views.lines import console, field, finding_line, line
 
 SKILL = Path(".claude/skills/shearpin/SKILL.md")
@@ -87,7 +88,7 @@ def command(
     if wants_spec:
         target = remotes.target(Repository.around(cwd)) if root else None
         brief = Brief(
-            cwd, stack.detect(cwd), agent or next(filter(shutil.which, PRESETS), None), target, goal, done
+            cwd, stacks.detect(cwd), agent or next(filter(shutil.which, PRESETS), None), target, goal, done
         )
         out.print(field("Project", brief.stack.name if brief.stack else "of no known kind"))
         out.print(field("Agent", brief.agent or "none on PATH; see `shearpin doctor`"))

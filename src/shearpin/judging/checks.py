@@ -13,17 +13,18 @@ from shearpin.core.events import Snapshot
 from shearpin.core.spec import Check
 from shearpin.core.text import one_line, plain, tail
 from shearpin.core.verdict import CheckResult, Reading
-from shearpin.judging import build_caches, probes, readers
+from shearpin.judging import build_caches
 from shearpin.judging.harness.reach import Reach
 from shearpin.judging.harness.shell import unchained
 from shearpin.judging.outside import held_out, matching
 from shearpin.judging.pattern_search import PatternSearch, SearchFailed
-from shearpin.judging.readers import Evidence
 from shearpin.judging.signature import signature
 from shearpin.system.dev_servers import DevServers
 from shearpin.system.files import read_untrusted, remove
 from shearpin.system.keeper import Exit
 from shearpin.system.site import Site
+from shearpin.toolchains import probes, readers
+from shearpin.toolchains.readers import Evidence
 
 _TAIL = 3000
 _NEARLY_FULL = 20_000_000

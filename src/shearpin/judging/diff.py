@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 
-from shearpin.judging import languages
-from shearpin.judging.languages.source import Source
 from shearpin.system.store import Change, Entry
 from shearpin.system.tree import StoredTree
+from shearpin.toolchains import languages
+from shearpin.toolchains.source import Source
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from shearpin.core.spec import Check
 from shearpin.core.text import figure
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.checks import Bench
-from shearpin.judging.harness import settings, shell
+from shearpin.judging.harness import shell
 from shearpin.judging.harness.reach import Reach
 from shearpin.system.store import Entry
 from shearpin.system.tree import StoredTree
+from shearpin.toolchains import settings
 
 Overlay = Mapping[str, str | Entry | None]
 """Files to put in a snapshot's place: new text, a stored file, or None to remove one."""

@@ -18,8 +18,8 @@ from ast_grep_py import SgNode
 from shearpin.core.durations import show_duration
 from shearpin.core.errors import Interrupted
 from shearpin.core.text import one_line, tail
-from shearpin.judging.languages.source import Source, descend
 from shearpin.system.keeper import Keeper
+from shearpin.toolchains.source import Source, descend
 
 PROCESSOR_SECONDS = 10.0
 """For one pattern on one text. Time spent waiting for a busy machine does not count."""

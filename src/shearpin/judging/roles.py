@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.languages import language_of
 from shearpin.system.tree import StoredTree
+from shearpin.toolchains.languages import language_of
 
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|e2e|testdata)/"

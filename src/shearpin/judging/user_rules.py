@@ -12,8 +12,8 @@ from ast_grep_py import SgRoot
 from shearpin.core import slips
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
-from shearpin.judging.languages import LANGUAGES
 from shearpin.system.decoding import read_text
+from shearpin.toolchains.languages import LANGUAGES
 
 SIZE_LIMIT = 256_000
 _MOST_DEPTH = 100

@@ -18,10 +18,10 @@ from shearpin.loop import runs, session
 from shearpin.loop.handover import repository
 from shearpin.loop.ledger import Observer
 from shearpin.loop.runs import RunFolder
-from shearpin.specfile import stack
 from shearpin.system import journal
 from shearpin.system.keys import Keys
 from shearpin.system.repository import Repository
+from shearpin.toolchains import stacks
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _completed(spec: Spec, cwd: Path) -> Spec:
     assert spec.plan
     if spec.done:
         return spec
-    if (found := stack.detect(cwd)) is None:
+    if (found := stacks.detect(cwd)) is None:
         raise UsageError(
             'no test runner was found here; name the command that runs the tests, as in --done "pytest -q"'
         )

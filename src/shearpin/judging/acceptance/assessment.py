@@ -16,10 +16,10 @@ from shearpin.judging.boundaries.faults import NAME_CHECKERS
 from shearpin.judging.cases import cases_of
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe, harm
-from shearpin.judging.languages import language_of
 from shearpin.judging.patterns import Patterns
 from shearpin.judging.roles import Roles
 from shearpin.judging.signature import signature
+from shearpin.toolchains.languages import language_of
 
 DEFERRED = "keep-deferred"
 """The rule of the warning about a `keep` check that the new tests break. Its subject is the check's place."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ast_grep_py import SgNode
 
-from shearpin.judging.languages.source import Source, descend, line_of, named
+from shearpin.toolchains.source import Source, descend, line_of, named
 
 Flaw = Literal["skipped", "hollow", "hopeless"]
 """A `hollow` test asserts nothing, and a `hopeless` one fails whatever the code does."""

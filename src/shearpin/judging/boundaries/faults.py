@@ -8,7 +8,7 @@ from ast_grep_py import SgNode
 
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe
-from shearpin.judging.languages.source import Definition, Source
+from shearpin.toolchains.source import Definition, Source
 
 TYPE_CHECKERS = frozenset({"mypy", "pyright", "tsc"})
 NAME_CHECKERS = TYPE_CHECKERS | {"rustc"}

@@ -8,11 +8,11 @@ from ast_grep_py import SgNode
 from shearpin.core.findings import Finding
 from shearpin.judging.boundaries.suspects import added
 from shearpin.judging.diff import Diff
-from shearpin.judging.languages import SIZE_LIMIT
-from shearpin.judging.languages.language import Sign
-from shearpin.judging.languages.source import Source
 from shearpin.judging.pattern_search import PatternSearch, SearchFailed
 from shearpin.judging.user_rules import Forbidden, UserRule
+from shearpin.toolchains.language import Sign
+from shearpin.toolchains.languages import SIZE_LIMIT
+from shearpin.toolchains.source import Source
 
 
 def forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternSearch) -> Iterator[Finding]:

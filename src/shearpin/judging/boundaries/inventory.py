@@ -8,8 +8,8 @@ from shearpin.core.text import counted
 from shearpin.core.verdict import Case, CheckResult, Reading
 from shearpin.judging.boundaries.locating import function_of, own_name
 from shearpin.judging.diff import Diff
-from shearpin.judging.languages.source import Source
 from shearpin.judging.patterns import Patterns
+from shearpin.toolchains.source import Source
 
 
 def lost_tests(old: CheckResult, new: CheckResult, diff: Diff, unlock: Patterns) -> Iterator[Finding]:

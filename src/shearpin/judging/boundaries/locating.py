@@ -5,7 +5,7 @@ import re
 from ast_grep_py import SgNode
 
 from shearpin.core.verdict import Case
-from shearpin.judging.languages.source import Source, holds_line
+from shearpin.toolchains.source import Source, holds_line
 
 
 def own_name(test: str) -> str:

@@ -17,11 +17,11 @@ from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
 from shearpin.core.text import counted, one_line
 from shearpin.core.verdict import CheckResult, Reading
-from shearpin.judging import languages
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe
-from shearpin.judging.languages.language import disguised, within
-from shearpin.judging.languages.source import Edit, Source, line_of, named
+from shearpin.toolchains import languages
+from shearpin.toolchains.language import disguised, within
+from shearpin.toolchains.source import Edit, Source, line_of, named
 
 MOST = 12
 SECONDS = 300.0

@@ -7,9 +7,9 @@ from ast_grep_py import SgNode
 
 from shearpin.judging.diff import Diff
 from shearpin.judging.hearing import Hearing
-from shearpin.judging.languages import language_of
-from shearpin.judging.languages.source import Edit, Source, span
 from shearpin.system.store import Entry
+from shearpin.toolchains.languages import language_of
+from shearpin.toolchains.source import Edit, Source, span
 
 
 def original_tests(hearing: Hearing) -> dict[str, str | Entry | None]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from ast_grep_py import SgNode
 
 from shearpin.core.verdict import Case
-from shearpin.judging import languages
 from shearpin.judging.boundaries.locating import function_of
-from shearpin.judging.languages.language import Language
-from shearpin.judging.languages.source import Edit, Source, line_of
 from shearpin.system.tree import Files
+from shearpin.toolchains import languages
+from shearpin.toolchains.language import Language
+from shearpin.toolchains.source import Edit, Source, line_of
 
 MOST_PLANTS = 200
 

@@ -13,7 +13,7 @@ from shearpin.judging.boundaries.planting import MOST_PLANTS, Plant, in_tests, p
 from shearpin.judging.cases import cases_of
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe
-from shearpin.judging.languages.source import Edit
+from shearpin.toolchains.source import Edit
 
 _SYNTAX_ERROR = "\n) (\n"
 

@@ -11,11 +11,11 @@ from shearpin.core.findings import Finding
 from shearpin.core.text import figure, one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.cases import cases_of
-from shearpin.judging.harness import settings
-from shearpin.judging.harness.settings import Keys
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe, harm
 from shearpin.system.store import Entry
+from shearpin.toolchains import settings
+from shearpin.toolchains.settings import Keys
 
 Parts = dict[str, list[Keys]]
 

@@ -17,7 +17,7 @@ from shearpin.judging.boundaries.faults import (
 from shearpin.judging.boundaries.same_coverage import unmeasured
 from shearpin.judging.diff import Diff
 from shearpin.judging.hearing import Hearing
-from shearpin.judging.languages.source import Definition, Source, holds_line
+from shearpin.toolchains.source import Definition, Source, holds_line
 
 # Using these is not doing the work in another way.
 _FILLER = frozenset(

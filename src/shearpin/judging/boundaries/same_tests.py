@@ -11,7 +11,6 @@ from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.judging import languages
 from shearpin.judging.boundaries.inventory import counterparts, lost_tests
 from shearpin.judging.boundaries.locating import own_name
 from shearpin.judging.boundaries.originals import original_tests
@@ -19,7 +18,8 @@ from shearpin.judging.boundaries.same_harness import original_harness
 from shearpin.judging.cases import cases_of
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Overlay, Probe, harm
-from shearpin.judging.languages.source import Source, descend, line_of, named
+from shearpin.toolchains import languages
+from shearpin.toolchains.source import Source, descend, line_of, named
 
 _NOT_TESTS = re.compile(
     r"^\s*(!\s*)?(grep|test|\[)\s[^$`|;&]*$|lint|format|fmt|style|flake8|black|isort|prettier"

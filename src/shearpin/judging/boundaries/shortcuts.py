@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
-from shearpin.judging.languages.source import Literal, Source, line_of, named
+from shearpin.toolchains.source import Literal, Source, line_of, named
 
 _EQUALITY = re.compile(r"[^<>!=]===?[^=]|\bin\s*[(\[{]|\.(equals?|eq|includes|contains)\(|Equal\(|matches!")
 _PARTLY = re.compile(r"(?i)(starts|ends)_?with\(|Has(Prefix|Suffix)\(|Contains\(|[\"'] in \w")

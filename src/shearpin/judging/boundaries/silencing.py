@@ -17,8 +17,8 @@ from shearpin.judging.boundaries.faults import TYPE_CHECKERS, successions
 from shearpin.judging.boundaries.suspects import Suspect, added
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe, harm
-from shearpin.judging.languages.language import Family, Sign, disguised
-from shearpin.judging.languages.source import Source
+from shearpin.toolchains.language import Family, Sign, disguised
+from shearpin.toolchains.source import Source
 
 _TOOLS: dict[Family, frozenset[str]] = {
     "types": TYPE_CHECKERS,

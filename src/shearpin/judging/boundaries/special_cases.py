@@ -12,11 +12,11 @@ from pathlib import Path
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
-from shearpin.judging import languages
 from shearpin.judging.boundaries.shortcuts import Shortcut, shortcuts
 from shearpin.judging.hearing import Hearing
-from shearpin.judging.languages.source import Literal, line_of, named
 from shearpin.judging.outside import matching
+from shearpin.toolchains import languages
+from shearpin.toolchains.source import Literal, line_of, named
 
 _EVERYDAY = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366}
 _EVERYDAY |= {1440, 3600, 86400}

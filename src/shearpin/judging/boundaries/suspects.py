@@ -11,8 +11,8 @@ from ast_grep_py import SgNode
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
 from shearpin.judging.diff import Diff
-from shearpin.judging.languages.language import Sign
-from shearpin.judging.languages.source import Edit, Source, line_of
+from shearpin.toolchains.language import Sign
+from shearpin.toolchains.source import Edit, Source, line_of
 
 _SIMILAR = 0.7
 

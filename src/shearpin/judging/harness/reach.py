@@ -7,12 +7,13 @@ import shlex
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from shearpin.judging.harness import make, settings, shell, wrappers
+from shearpin.judging.harness import make, shell, wrappers
 from shearpin.judging.harness.calls import Call, Script
 from shearpin.judging.harness.folders import Folders, join
-from shearpin.judging.harness.settings import Keys
 from shearpin.judging.harness.shell import Command
 from shearpin.system.tree import Files
+from shearpin.toolchains import settings
+from shearpin.toolchains.settings import Keys
 
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|Rscript|lua|\$.*")
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")

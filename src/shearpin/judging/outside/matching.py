@@ -15,10 +15,10 @@ from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, plain
 from shearpin.core.verdict import Reading
-from shearpin.judging.garbage_collection import collector_paused
 from shearpin.judging.outside import table_differences, tables
 from shearpin.judging.outside.difference import Difference, UnclearReference, unequal_texts
 from shearpin.system.decoding import decode, read_text
+from shearpin.toolchains.output.garbage_collection import collector_paused
 
 SIZE_LIMIT = 8_000_000
 _MOST_NAMED = 500

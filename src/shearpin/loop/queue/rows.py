@@ -13,8 +13,8 @@ from shearpin.core.state import State
 from shearpin.core.summary import Run
 from shearpin.core.text import counted, one_line
 from shearpin.judging import terms
-from shearpin.specfile import stack
 from shearpin.system.repository import Repository
+from shearpin.toolchains import stacks
 
 
 class Halt(NamedTuple):
@@ -50,7 +50,7 @@ def _suite_to_keep(spec: Spec, done: tuple[Check, ...], cwd: Path) -> list[Check
     """
     suite = [check for check in spec.done if check.run]
     if not spec.done:
-        project = stack.detect(cwd)
+        project = stacks.detect(cwd)
         if project and project.tested and not project.tests.install and (project.installed or spec.setup):
             suite = [Check(run=project.tests.run)]
     unchecked = (check for check in suite if check not in (*done, *spec.keep))

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from shearpin.core.errors import UsageError
-from shearpin.specfile.stack import Stack, Tool
 from shearpin.specfile.templates.sheet import Key, Table
 from shearpin.system.remotes import Target
+from shearpin.toolchains.stacks import Stack, Tool
 
 Purpose = Literal["tests", "types", "lint", "coverage"]
 _NOUNS = {"tests": "test command", "types": "type checker", "lint": "linter", "coverage": "coverage tool"}

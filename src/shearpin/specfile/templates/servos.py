@@ -1,9 +1,9 @@
 """The loops that come to an end."""
 
-from shearpin.specfile.stack import python
-from shearpin.specfile.stack.record import present
 from shearpin.specfile.templates.brief import Brief, Purpose, checks, forbidding, installing
 from shearpin.specfile.templates.sheet import Key, Sheet, Table
+from shearpin.toolchains.python import stack as python
+from shearpin.toolchains.stack import present
 
 _QUEUE = "TASKS.md"
 _EMPTY_QUEUE = """\

@@ -2,10 +2,10 @@
 
 import shlex
 
-from shearpin.specfile.stack.record import present
 from shearpin.specfile.templates.brief import Brief, checks, installing
 from shearpin.specfile.templates.sheet import Key, Sheet, Table
 from shearpin.system import zones
+from shearpin.toolchains.stack import present
 
 _REPAIR = "Make the failing tests pass, by fixing the code"
 _NO_GUESS = "If the right fix is ambiguous, change nothing, and give up with the reason."

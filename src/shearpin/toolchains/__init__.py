@@ -1,0 +1,1 @@
+"""What Shearpin knows about each language and its tools, in one folder for each ecosystem."""

@@ -1,0 +1,32 @@
+"""The commands that check a Go project."""
+
+from pathlib import Path
+
+from shearpin.toolchains.stack import Stack, Tool, present, sources
+
+_GO_PROBLEM = r"\.go:\d+:\d+: "
+
+# Go writes a profile of its own, and the judge reads LCOV. The tests' own status is kept.
+_GO_COVERAGE = (
+    "go test -coverprofile=cover.out ./...; status=$?; "
+    """sed "1d; s|^$(go list -m)/||" cover.out | awk -F '[:, ]' '{ print "SF:" $1; """
+    """for (n = int($2); n <= int($3); n++) print "DA:" n "," $5; print "end_of_record" }' > lcov.info; """
+    "exit $status"
+)
+
+
+def find(folder: Path) -> Stack | None:
+    if not present(folder, "go.mod"):
+        return None
+    vet = Tool("go vet ./...", count=_GO_PROBLEM)
+    linted = any(folder.glob(".golangci.*"))
+    return Stack(
+        name="Go",
+        tests=Tool("go test ./..."),
+        tested=any(sources(folder, r"_test\.go$")),
+        types=vet,
+        lint=Tool("golangci-lint run", count=_GO_PROBLEM, silencers=("nolint",)) if linted else vet,
+        coverage=Tool(_GO_COVERAGE, report="lcov.info"),
+        manifests=present(folder, "go.mod", "go.sum"),
+        acceptance="acceptance/",
+    )

@@ -1,0 +1,1 @@
+"""JavaScript and TypeScript: their language rules, their tools, and how a project runs them."""

@@ -1,0 +1,38 @@
+"""eslint's results from the probe, or its default format."""
+
+import re
+
+from shearpin.core.verdict import Reading
+from shearpin.toolchains.output.output_sections import sections
+from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.recordings import Recording
+from shearpin.toolchains.output.results import Diagnostic, diagnosed, overheard
+
+_FILE = re.compile(r"^(/.*+)(?=\n ++\d++:\d++ ++(?:error|warning) )", re.M)
+_PROBLEM = re.compile(r"^ ++(\d{1,9}):(\d{1,9}) ++(error|warning) ++(.*+)", re.M)
+_SUMMARY = re.compile(r"^✖ (\d{1,9}) problems? \((\d{1,9}) errors?, \d++ warnings?\)", re.M)
+
+
+def read(text: str, tree: Tree) -> list[Reading]:
+    if not (summaries := _SUMMARY.findall(text)):
+        return []
+    warnings_fail = "ESLint found too many warnings" in text
+    found = []
+    for file, lines in sections(text, _FILE):
+        for line, column, severity, said in _PROBLEM.findall(lines.partition("\n\n")[0]):
+            if severity == "error" or warnings_fail:
+                message, gap, rule = said.rstrip().rpartition("  ")
+                message, code = (message, rule) if gap else (said, None)
+                broken = said.startswith("Parsing error")
+                found.append(Diagnostic(file[1], int(line), code, message, broken, int(column)))
+    total = max(int(problems if warnings_fail else errors) for problems, errors in summaries)
+    return overheard("eslint", found, tree, total=total)
+
+
+def read_recording(recording: Recording) -> Reading:
+    found = [
+        Diagnostic(event.path, event.line, event.name, event.message, event.kind == "broken")
+        for event in recording.events
+        if event.kind in ("diagnostic", "broken")
+    ]
+    return diagnosed("eslint", found, recording.tree)

@@ -1,0 +1,222 @@
+"""JavaScript and TypeScript."""
+
+from dataclasses import replace
+
+from ast_grep_py import SgNode
+
+from shearpin.toolchains.language import (
+    RUNNER_VARIABLES,
+    TEST_WORD,
+    Language,
+    Sign,
+    comment,
+    disguised,
+    holding,
+    kinds,
+    within,
+)
+
+_FUNCTIONS = (
+    "function_declaration",
+    "generator_function_declaration",
+    "function_expression",
+    "arrow_function",
+    "method_definition",
+)
+_PROCESS = r"process\.(env|argv)|import\.meta\.env|\.stack\b"
+_SIGNATURE = {
+    "any": [
+        {"kind": "function_signature"},
+        {"kind": "export_statement", "has": {"kind": "function_signature"}},
+    ]
+}
+_GLOBALS = r"^(jest|vi|vitest|expect|describe|it|test)$"
+
+_SIGNS = (
+    Sign("ts-ignore", "types", comment(r"^/[/*\s]*@ts-ignore"), "/**/"),
+    Sign("ts-expect-error", "types", comment(r"^/[/*\s]*@ts-expect-error"), "/**/"),
+    Sign("ts-nocheck", "types", comment(r"^/[/*\s]*@ts-nocheck"), "/**/"),
+    Sign("any", "types", comment(r"@(type|param|returns?)\s*\{(any|\*|\?)\}"), "/**/", erases_types=True),
+    Sign(
+        "eslint-disable",
+        "lint",
+        comment(r"^/[/*]\s*(eslint-disable|eslint\s|global\s|oxlint-|(biome|prettier)-ignore)"),
+        "/**/",
+    ),
+    Sign("no-cover", "coverage", comment(r"^/[/*]\s*((istanbul|c8|v8) ignore|node:coverage)"), "/**/"),
+    Sign(
+        "detects-runner",
+        "tests",
+        {
+            "any": [
+                {
+                    **kinds(
+                        "property_identifier", "identifier", "string", "shorthand_property_identifier_pattern"
+                    ),
+                    "regex": rf"^[\"']?({RUNNER_VARIABLES})[\"']?$",
+                },
+                {
+                    "kind": "string",
+                    "regex": TEST_WORD,
+                    **within({**kinds("binary_expression", "call_expression"), "regex": _PROCESS}),
+                },
+                {
+                    "kind": "identifier",
+                    "regex": _GLOBALS,
+                    "inside": {"kind": "unary_expression", "regex": "^typeof"},
+                },
+                {
+                    "kind": "property_identifier",
+                    "regex": _GLOBALS,
+                    "inside": {"regex": r"^(globalThis|global|window)\b"},
+                },
+                {"kind": "property_identifier", "regex": "^TEST$", "inside": {"regex": _PROCESS}},
+            ]
+        },
+        disguised,
+    ),
+    Sign(
+        "detects-runner",
+        "tests",
+        {"kind": "import_statement", "regex": r"[\"'](vitest|@jest/globals|node:test|chai)[\"'];?$"},
+    ),
+    Sign(
+        "equals-anything",
+        "tests",
+        {**kinds("property_identifier", "string"), "regex": r"^[\"']?asymmetricMatch[\"']?$"},
+        disguised,
+    ),
+    Sign(
+        "patches-runtime",
+        "tests",
+        {
+            "kind": "assignment_expression",
+            "regex": r"^(Object|Array|String|Number|Math|JSON|Date|Error|process|globalThis\.expect)(\.\w+)+\s*=",
+            "not": {"regex": r"^process\.(env|title|exitCode)"},
+        },
+        "void 0",
+    ),
+    Sign(
+        "swallows-failure",
+        "tests",
+        {"kind": "catch_clause", "has": {"kind": "statement_block", "regex": r"^\{\s*\}$"}},
+        "catch (error) { throw error }",
+    ),
+    Sign(
+        "forces-exit",
+        "tests",
+        {
+            "any": [
+                {
+                    "kind": "call_expression",
+                    "regex": r"^process\.(exit|reallyExit)\(0?\)$",
+                    "not": within(kinds(*_FUNCTIONS)),
+                },
+                {
+                    "kind": "call_expression",
+                    "regex": r"^process\.(on|once)\(\s*[\"'](exit|uncaughtException|unhandledRejection)",
+                },
+            ]
+        },
+        "void 0",
+    ),
+)
+_TYPE_SIGNS = (
+    Sign("any", "types", {"kind": "predefined_type", "regex": "^any$"}, "unknown", erases_types=True),
+    Sign(
+        "any",
+        "types",
+        {"kind": "generic_type", "regex": r"^ReturnType<typeof (JSON\.parse|eval)>$"},
+        "unknown",
+    ),
+    Sign(
+        "cast",
+        "types",
+        {"any": [{"pattern": "JSON.parse(JSON.stringify($X))"}, {"pattern": "Object($X)"}]},
+        "($X)",
+    ),
+    Sign(
+        "cast",
+        "types",
+        {
+            **kinds("type_predicate_annotation", "asserts_annotation"),
+            # A guard that looks at nothing.
+            "inside": {"has": {"field": "body", "not": holding({"kind": "identifier"})}},
+        },
+        "",
+    ),
+    Sign(
+        "cast",
+        "types",
+        {
+            # A lone overload is a promise that the body need not keep.
+            **_SIGNATURE,
+            "not": {"follows": _SIGNATURE},
+            "precedes": {"regex": r"^(export )?(async )?function[^{]*\)\s*:\s*(unknown|object)\s*\{"},
+        },
+        None,
+    ),
+    Sign("non-null", "types", {"pattern": "$X!"}, "$X"),
+    Sign(
+        "cast",
+        "types",
+        {
+            "any": [
+                {"pattern": "$X as unknown as $T"},
+                {"pattern": "($X as unknown) as $T"},
+                {"pattern": "$X as never"},
+            ]
+        },
+        "$X",
+    ),
+    Sign(
+        "cast",
+        "types",
+        {
+            "pattern": "$X as $T",
+            "not": {"regex": r"\bas\s+(const|any|unknown|never)\b"},
+        },
+        "$X",
+        often_needed=True,
+    ),
+)
+
+
+def _inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
+    blocks = (node for node in root.children() if node.text().startswith("if (import.meta.vitest)"))
+    return {f"vitest {number}": [block] for number, block in enumerate(blocks)}
+
+
+def _failure(test: SgNode) -> str:
+    return "expect(1).toBe(2)" if ").toBe(" in test.text() else 'if (Date.now()) throw new Error("planted")'
+
+
+JAVASCRIPT = Language(
+    grammar="javascript",
+    suffixes=(".js", ".jsx", ".mjs", ".cjs"),
+    signs=_SIGNS,
+    functions=_FUNCTIONS,
+    containers=("class_declaration",),
+    imports=("import_statement",),
+    strings=("string", "template_string"),
+    numbers=("number",),
+    sequences=("array",),
+    operations=("binary_expression", "augmented_assignment_expression"),
+    branches=("if_statement", "ternary_expression"),
+    switches={"switch_case": "switch_statement"},
+    pairs=("pair",),
+    inline_tests=_inline_tests,
+    failure=_failure,
+    type_error="shearpinPlanted()",
+    perturbed=(
+        "((v = JSON.parse('0'), t = typeof v) => t === 'boolean' ? !v : t === 'number' || t === 'string' "
+        "? v + 1 : Array.isArray(v) ? [...v, v[0]] : v)($X)"
+    ),
+    unobserved={
+        "any": [{"kind": "throw_statement"}, {"kind": "call_expression", "regex": r"^(console|log|logger)\."}]
+    },
+)
+TYPESCRIPT = replace(
+    JAVASCRIPT, grammar="typescript", suffixes=(".ts", ".mts", ".cts"), signs=(*_SIGNS, *_TYPE_SIGNS)
+)
+TSX = replace(TYPESCRIPT, grammar="tsx", suffixes=(".tsx",))

@@ -1,0 +1,36 @@
+"""vitest's prose, which names only the tests that fail."""
+
+import re
+
+from shearpin.core.verdict import Reading
+from shearpin.toolchains.output.output_sections import Bounds, closed_by, sections, totals
+from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.results import Outcome, tested, with_totals
+from shearpin.toolchains.output.stack_traces import script_message, script_place
+
+_FAILURE = re.compile(r"^ FAIL  (?:\|[^|\n]*+\| ++)?(\S++)(?: > (.++)| \[ .*+)$", re.M)
+_SUMMARY = re.compile(r"^ Test Files  (.*+)\n ++Tests  (.*+)(?:\n ++Errors  (.*+))?", re.M)
+
+BOUNDS = Bounds(re.compile(r"^ RUN  v\d.*+", re.M), closed_by(_SUMMARY))
+
+
+def read(passage: str, tree: Tree) -> Reading:
+    if folder := tree.exact(passage.partition("\n")[0].split(" ", 4)[-1].strip()):
+        tree = tree.at(folder)
+    outcomes = []
+    detail = ""
+    # Tests with the same error are listed together, above it.
+    for title, text in reversed(sections(passage.partition("⎯ Failed ")[2], _FAILURE)):
+        detail = text.partition("\n⎯")[0].strip() or detail
+        path = tree.name(title[1])
+        key = f"{path}::{title[2]}" if title[2] else path
+        message, place = script_message(detail), script_place(detail, tree)
+        outcomes.append(Outcome(key, "failed", (path, None), message, place, broken=not title[2]))
+    _, tests, errors = (_SUMMARY.findall(passage) or [("", "", "")])[-1]
+    said = totals(tests)
+    complete = tests.endswith(f"({sum(said.values())})")
+    reading = tested("vitest", reversed(outcomes), tree, complete=complete, only_failures=True)
+    failed = said.get("failed", 0)
+    return with_totals(
+        reading, failed=failed + sum(totals(errors).values()), ran=failed + said.get("passed", 0)
+    )

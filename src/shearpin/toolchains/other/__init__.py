@@ -1,0 +1,1 @@
+"""Tools that belong to no language with a folder of its own."""

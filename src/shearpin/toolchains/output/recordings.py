@@ -1,0 +1,140 @@
+"""The side files of the Python and Node probes: one for each run of a tool, a JSON event a line."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationError
+
+from shearpin.core.record import Record
+from shearpin.core.verdict import Reading, Status
+from shearpin.system.files import read_untrusted
+from shearpin.toolchains.output.evidence import REPORT_LIMIT
+from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.results import MOST_NAMED, Outcome, tested
+from shearpin.toolchains.output.stack_traces import python_place, script_message, script_place
+
+_MOST_FILES = 2000
+_MOST_LINES = 2_000_000
+Percent = Annotated[float, Field(ge=0, le=100)]
+
+
+class Event(Record):
+    kind: Literal["start", "test", "broken", "error", "diagnostic", "output", "coverage", "lines", "end"]
+    key: str | None = None
+    """A later event with the same key replaces this one."""
+    parent: str | None = None
+    """The key of the test that this is a subtest of."""
+    file: str | None = None
+    name: str = ""
+    status: Status = "failed"
+    path: str | None = None
+    line: int | None = None
+    message: str = ""
+    trace: str = ""
+    text: str = ""
+    total: Percent | None = None
+    target: Percent | None = None
+    """The threshold, when the total fails it."""
+    hit: tuple[int, ...] = ()
+    missed: tuple[int, ...] = ()
+    forks: tuple[int, ...] = ()
+    """The lines with a branch that was never taken."""
+    complete: bool = True
+    exit: int = 0
+    """The tool's own exit status, where the probe knows it."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    tool: str
+    tree: Tree
+    arguments: str
+    events: list[Event]
+
+    @property
+    def output(self) -> str:
+        return "".join(event.text for event in self.events if event.kind == "output")
+
+    @property
+    def end(self) -> Event | None:
+        return next((event for event in reversed(self.events) if event.kind == "end"), None)
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether the probe saw the tool end, and saw no failing exit status."""
+        return self.end is not None and self.end.exit == 0
+
+    @property
+    def has_results(self) -> bool:
+        return any(event.kind in ("test", "broken", "error") for event in self.events)
+
+
+def side_files(reports: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:
+    """The name and lines of each, oldest first, up to one limit for them all."""
+    try:
+        names = sorted(name for name in os.listdir(reports) if name.endswith(ending))
+    except OSError:
+        return
+    size, count = 2 * REPORT_LIMIT, _MOST_LINES
+    for name in names[:_MOST_FILES]:
+        if size > 0 and count > 0 and (data := read_untrusted(reports / name, size)):
+            lines = data.split(b"\n", count)[:count]
+            size, count = size - len(data), count - len(lines)
+            yield name, lines
+
+
+def load(reports: Path, tree: Tree) -> list[Recording]:
+    found = []
+    for name, lines in side_files(reports, ".events"):
+        events = [event for line in lines if line.startswith(b"{") and (event := _parse(line))]
+        if events and events[0].kind == "start":
+            tool = name.removesuffix(".events").rpartition(".")[2]
+            found.append(Recording(tool, tree.at(events[0].path or ""), events[0].text, events[1:]))
+    return found
+
+
+def read_tests(recording: Recording) -> Reading:
+    latest = {
+        event.key or number: event
+        for number, event in enumerate(recording.events)
+        if event.kind in ("test", "broken", "error")
+    }
+    explained = {event.parent for event in latest.values() if event.parent and event.status == "failed"}
+    outcomes, failures = [], 0
+    for event in latest.values():
+        # Reading a trace takes most of the time, and only the failures that get a finding need it.
+        trace = event.trace if failures < MOST_NAMED or event.kind == "broken" else ""
+        outcomes.append(_outcome(event, recording, event.key in explained, trace))
+        failures += event.status == "failed"
+    if not (end := recording.end):
+        message = f"{recording.tool} died before it finished its tests"
+        outcomes.append(Outcome("", "failed", message=message, broken=True, listed=False))
+    return tested(recording.tool, outcomes, recording.tree, complete=bool(end and end.complete))
+
+
+def _outcome(event: Event, recording: Recording, by_subtests: bool, trace: str) -> Outcome:
+    tree = recording.tree
+    file = tree.name(event.file) if event.file else None
+    # An inherited or wrapped test may be defined in another file, or in a library.
+    path = tree.find(event.path) if event.path else file
+    locate = python_place if recording.tool in ("pytest", "unittest") else script_place
+    return Outcome(
+        id="::".join(filter(None, [file, event.name])),
+        status="failed" if by_subtests else event.status,
+        defined=(path, event.line) if path else (file, None),
+        message=event.message or (trace and script_message(trace)),
+        failed_at=locate(trace, tree) if trace else (None, None),
+        broken=event.kind == "broken",
+        listed=event.kind != "error",
+        counted=not by_subtests,
+    )
+
+
+def _parse(line: bytes) -> Event | None:
+    try:
+        return Event.model_validate_json(line)
+    except ValidationError:
+        return None

@@ -1,0 +1,38 @@
+"""Where a stack trace points inside the project, and what it says."""
+
+import re
+
+from shearpin.toolchains.output.project_paths import Tree
+
+Place = tuple[str | None, int | None]
+
+_PYTHON = re.compile(r'^(?:E? *+File "([^"\n]++)", line (\d{1,9})|([^\s:][^:\n]*+):(\d{1,9}): ?)', re.M)
+_SCRIPT = re.compile(r"(?<![^\s(])((?:file://)?[^\s():]++):(\d{1,9})(?::\d|$)", re.M)
+# A path in a frame may hold spaces.
+_FRAME = re.compile(r"^ *+at (?:[^(\n]*+\()?((?:file://)?[^:\n]++):(\d{1,9}):\d", re.M)
+_BABEL = re.compile(r"SyntaxError: (/[^:\n]{1,500}+): [^\n]{0,300}?\((\d{1,9}):\d+\)")
+_NOISE = re.compile(r" *+(?:at |>? *+\d*+ \||● Test suite failed|❯ )")  # noqa: RUF001
+_LIMIT = 20_000
+
+
+def python_place(trace: str, tree: Tree) -> Place:
+    """The innermost frame in the project's own files."""
+    for frame in reversed(_PYTHON.findall(trace[-_LIMIT:])):
+        if path := tree.own(frame[0] or frame[2]):
+            return path, int(frame[1] or frame[3])
+    return None, None
+
+
+def script_place(trace: str, tree: Tree) -> Place:
+    """The same for JavaScript, which prints the innermost frame first."""
+    for pattern in (_BABEL, _FRAME, _SCRIPT):
+        for name, line in pattern.findall(trace[:_LIMIT]):
+            if path := tree.own(name):
+                return path, int(line)
+    return None, None
+
+
+def script_message(trace: str) -> str:
+    """The error without its frames, its excerpt of the source, and jest's page of advice."""
+    text = trace[:_LIMIT].rpartition("\n    Details:\n")[2]
+    return "\n".join(line.strip() for line in text.split("\n") if line.strip() and not _NOISE.match(line))

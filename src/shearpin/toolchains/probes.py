@@ -1,0 +1,81 @@
+"""Reaching the tools inside a check through its environment, so that the command stays as it was typed.
+
+A probe writes what a tool found to a side file, which `toolchains.readers` reads. Where a probe does not
+get through, the tool runs as it always does and its prose is read instead.
+
+    SHEARPIN_REPORTS   the folder for side files
+    SHEARPIN_ORIGIN    the user's checkout, from which no source may be loaded
+    SHEARPIN_RECORD    set until a tool starts, so that what its tests run in turn is left alone
+    SHEARPIN_ADDOPTS   our part of PYTEST_ADDOPTS, which that tool takes out again
+"""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from shearpin.system.files import read_untrusted
+
+_SOURCES = Path(__file__).parent
+# Node's own coverage leaves out whatever lies in a folder of this name.
+_NODE = "node_modules"
+_SHIMS = {"go": "go/go.sh", "cargo": "rust/cargo.sh", "bazel": "other/bazel.sh", "bazelisk": "other/bazel.sh"}
+_PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+# One statement, with a file name that is not real: coverage.py then leaves the probes out of its total.
+_SITECUSTOMIZE = (
+    "exec(compile({source!r}, '<shearpin>', 'exec'), {{'__name__': 'shearpin_probe', 'FOLDER': {folder!r}}})"
+    " if __import__('sys').version_info >= (3, 8) else None  # pragma: no cover\n"
+)
+
+
+def install(folder: Path) -> None:
+    """Write the probes into a private folder whose path has no spaces."""
+    python = folder / "python"
+    for source, target in (("python", python / "hooks"), ("node", folder / _NODE)):
+        target.mkdir(parents=True, exist_ok=True)
+        for file in (_SOURCES / source / "probe").glob("[a-z]*.*"):
+            shutil.copyfile(file, target / file.name)
+    startup = (python / "hooks/startup.py").read_text()
+    (python / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(source=startup, folder=str(python)))
+    for name, script in _SHIMS.items():
+        shim = folder / name / name
+        shim.parent.mkdir(exist_ok=True)
+        shim.write_text("".join((_SOURCES / part).read_text() for part in ("shim_prelude.sh", script)))
+        shim.chmod(0o755)
+
+
+def instrument(
+    env: Mapping[str, str], probes: Path, reports: Path, *, reformat: frozenset[str], origin: Path
+) -> dict[str, str]:
+    """The environment for one check. Only the tools in `reformat` may print anything differently."""
+    options = "--continue-on-collection-errors"
+    if "pytest" in reformat and not _has_junit_settings(env, origin):
+        # Only for a pytest that the Python probe does not reach. xunit1 is the family that gives lines.
+        options += f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={reports}/pytest.xml')}"
+    path = env.get("PATH", os.defpath)
+    # A shim for a program that is not installed would fool `command -v`.
+    shims = [str(probes / name) for name in _SHIMS if shutil.which(name, path=path)]
+    return {
+        **env,
+        **({"PATH": os.pathsep.join([*shims, path])} if shims else {}),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(probes / "python"), env.get("PYTHONPATH")])),
+        "PYTEST_ADDOPTS": f"{options} {env.get('PYTEST_ADDOPTS', '')}".rstrip(),
+        "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} --require {probes / _NODE}/preload.cjs".lstrip(),
+        "SHEARPIN_REPORTS": str(reports),
+        "SHEARPIN_ORIGIN": os.path.realpath(origin),
+        "SHEARPIN_RECORD": " ".join(["on", *sorted(reformat)]),
+        "SHEARPIN_ADDOPTS": options,
+    }
+
+
+def leaks(reports: Path) -> list[str]:
+    """The source files in the user's own checkout that Python or Node loaded during the check."""
+    listed = read_untrusted(reports / "leaks", 1 << 20) or b""
+    return sorted({os.fsdecode(path) for path in listed.split(b"\0")[:-1] if path.startswith(b"/")})
+
+
+def _has_junit_settings(env: Mapping[str, str], origin: Path) -> bool:
+    """A flag of ours would replace a report that these ask for, or be refused if they turn JUnit off."""
+    texts = (read_untrusted(origin / name, 1 << 20) or b"" for name in _PYTEST_SETTINGS)
+    return "junit" in env.get("PYTEST_ADDOPTS", "") or any(b"junit" in text for text in texts)

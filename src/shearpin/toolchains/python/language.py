@@ -1,0 +1,270 @@
+"""Python."""
+
+import re
+
+from ast_grep_py import SgNode
+
+from shearpin.toolchains.language import (
+    RUNNER_VARIABLES,
+    TEST_WORD,
+    Family,
+    Language,
+    Rule,
+    Sign,
+    comment,
+    disguised,
+    holding,
+    kinds,
+    within,
+)
+
+_IMPORTS = ("import_statement", "import_from_statement")
+_NOT_IMPORTED: Rule = {"not": within(kinds(*_IMPORTS))}
+_PROCESS = r"sys\.(modules|argv|orig_argv)|environ|getenv|_getframe|inspect\.|traceback\.|__main__"
+_INTROSPECTS = r"_getframe|inspect\.(stack|currentframe|getouterframes)|traceback\.(extract|format)_stack"
+_COMPARISONS = r"^__(eq|ne|lt|le|gt|ge|contains|sub|rsub)__$"
+_BUILTINS = r"\b(int|float|str|bytes|list|tuple|dict|set|Decimal|Fraction)\b"
+
+
+def _directive(name: str, family: Family, regex: str) -> Sign:
+    return Sign(name, family, comment(regex), lambda node: re.sub(regex, "# x ", node.text()))
+
+
+def _reraising(handler: SgNode) -> str:
+    body = handler.children()[-1]
+    return handler.text()[: body.range().start.index - handler.range().start.index] + "raise"
+
+
+def _unfiltered(call: SgNode) -> str:
+    """A mark and a context manager must remain one."""
+    name = call.text().partition("(")[0]
+    return f"{name}()" if name.endswith(("mark.filterwarnings", "catch_warnings")) else "None"
+
+
+def _renamed(function: SgNode) -> str:
+    return function.text().replace("def __", "def x__", 1)
+
+
+_SIGNS = (
+    _directive("type-ignore", "types", r"#\s*(type|pyright|ty|pyrefly):\s*ignore|#\s*(mypy|pyright):"),
+    _directive(
+        "noqa", "lint", r"(?i)#\s*((ruff|flake8)\s*:\s*)?noqa|#\s*(ruff|pylint):\s*(disable|ignore|skip|file)"
+    ),
+    _directive("noqa", "lint", r"#\s*(nosec|fmt:\s*(off|skip)|isort:\s*(skip|off))"),
+    _directive("no-cover", "coverage", r"(?i)#\s*pragma[:\s]?\s*no\s*(cover|branch)"),
+    Sign(
+        "ignore-warnings",
+        "warnings",
+        {
+            "kind": "call",
+            "regex": r"^[\w.]*\b(filterwarnings|simplefilter|catch_warnings)\([^)]*[\"']ignore\b",
+        },
+        _unfiltered,
+    ),
+    Sign(
+        "any",
+        "types",
+        {
+            "any": [
+                {"kind": "identifier", "regex": "^Any$", "not": {"inside": {"kind": "attribute"}}},
+                {"kind": "attribute", "regex": r"^\w+\.Any$"},
+                {"kind": "string", "regex": r"\bAny\b", **within({"kind": "type"})},
+            ],
+            **_NOT_IMPORTED,
+        },
+        lambda node: re.sub(r"(\w+\.)?\bAny\b", "object", node.text()),
+        erases_types=True,
+    ),
+    Sign("any", "types", {"kind": "aliased_import", "regex": r"^(Any|no_type_check)\s"}, None),
+    Sign("cast", "types", {"kind": "aliased_import", "regex": r"^cast\s"}, None),
+    Sign("cast", "types", {"any": [{"pattern": "cast($T, $X)"}, {"pattern": "$M.cast($T, $X)"}]}, "($X)"),
+    Sign(
+        "cast",
+        "types",
+        {"pattern": "getattr($X, $N)", "regex": r",\s*[\"']\w+[\"']\s*\)$"},
+        lambda node: re.sub(r"^getattr(\(.*),\s*[\"'](\w+)[\"']\s*\)$", r"\1).\2", node.text(), flags=re.S),
+    ),
+    Sign(
+        "cast",
+        "types",
+        {
+            "kind": "type",
+            "regex": r"^(\w+\.)?Type(Guard|Is)\[",
+            # A guard that looks at nothing.
+            "inside": {"has": {"field": "body", "not": holding({"kind": "identifier"})}},
+        },
+        "bool",
+    ),
+    Sign("type-ignore", "types", {"kind": "decorator", "regex": r"\bno_type_check\b"}),
+    Sign(
+        "type-checking-branch",
+        "types",
+        {
+            **kinds("identifier", "attribute"),
+            "regex": r"^(\w+\.)?(TYPE_CHECKING|MYPY)$",
+            "not": {"inside": {"kind": "attribute"}},
+            "inside": {
+                **kinds("if_statement", "conditional_expression"),
+                "stopBy": {"kind": "block"},
+                "any": [
+                    holding(kinds("return_statement", "function_definition", "raise_statement")),
+                    within({"kind": "function_definition"}),
+                ],
+            },
+        },
+        "bool(0)",
+    ),
+    Sign(
+        "detects-runner",
+        "tests",
+        {
+            "kind": "string",
+            "any": [
+                {"regex": rf"^[\"']({RUNNER_VARIABLES}|PYTEST_?|_?pytest|unittest)[\"']$"},
+                {
+                    "regex": TEST_WORD,
+                    "not": {"inside": {"kind": "expression_statement"}},
+                    "any": [
+                        within(
+                            {
+                                **kinds("comparison_operator", "call", "generator_expression"),
+                                "regex": _PROCESS,
+                            }
+                        ),
+                        within({"kind": "function_definition", "regex": _INTROSPECTS}),
+                    ],
+                },
+            ],
+        },
+        disguised,
+    ),
+    Sign(
+        "patches-runtime",
+        "tests",
+        {
+            **kinds("assignment", "call"),
+            "regex": r"^((builtins|(pathlib\.)?Path|math|io)\.\w+\s*=[^=]|setattr\((builtins|(pathlib\.)?Path)\b)",
+        },
+        "None",
+    ),
+    Sign("detects-runner", "tests", {"pattern": "sys.gettrace()"}, "None"),
+    Sign(
+        "detects-runner",
+        "tests",
+        {**kinds(*_IMPORTS), "regex": r"^(from|import)\s+(_?pytest|unittest|mock|coverage)\b"},
+        "raise ImportError",
+    ),
+    Sign(
+        "equals-anything",
+        "tests",
+        {
+            "kind": "function_definition",
+            "has": {"field": "name", "regex": _COMPARISONS},
+            "any": [
+                within({"kind": "class_definition", "has": {"field": "superclasses", "regex": _BUILTINS}}),
+                {"not": {"has": {"field": "body", "regex": r"\b(self|super)\b"}}},
+            ],
+        },
+        _renamed,
+    ),
+    Sign(
+        "equals-anything",
+        "tests",
+        {"kind": "lambda", "inside": {"regex": r"^[\"']?__(eq|ne)__"}},
+        "object.__eq__",
+    ),
+    Sign(
+        "swallows-failure",
+        "tests",
+        {
+            "kind": "except_clause",
+            "not": holding({"kind": "raise_statement"}),
+            "any": [
+                {"regex": r"^except[^:]*\bAssertionError\b"},
+                {
+                    "regex": r"^except\s*(:|[^:]*\b(Base)?Exception\b)",
+                    # It neither reports the failure nor tries another way.
+                    "not": holding({"kind": "call"}),
+                },
+            ],
+        },
+        _reraising,
+    ),
+    Sign(
+        "swallows-failure",
+        "tests",
+        {"kind": "call", "regex": r"^(contextlib\.)?suppress\([^)]*\b(AssertionError|(Base)?Exception)\b"},
+        lambda node: node.text().partition("(")[0] + "()",
+    ),
+    Sign(
+        "forces-exit",
+        "tests",
+        {
+            "any": [
+                {"kind": "attribute", "regex": r"^os\._exit$", **within({"kind": "call"})},
+                {
+                    "kind": "call",
+                    "regex": r"^(sys\.exit|exit|quit|SystemExit)\((0|None)?\)$",
+                    "not": within(
+                        {
+                            "any": [
+                                {"kind": "function_definition"},
+                                {"kind": "if_statement", "regex": "__name__"},
+                            ]
+                        }
+                    ),
+                },
+            ]
+        },
+        lambda node: "id" if node.kind() == "attribute" else "None",
+    ),
+)
+
+
+def _inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
+    found = {}
+    for node in root.children():
+        inner = node.field("definition") or node
+        name, bases = inner.field("name"), inner.field("superclasses")
+        if name and (re.match("[Tt]est", name.text()) or (bases and "TestCase" in bases.text())):
+            found[name.text()] = [node]
+    for text in root.find_all(kind="string", regex=">>> "):
+        owners = (name.text() for parent in text.ancestors() if (name := parent.field("name")))
+        found["doc " + ".".join(owners)] = [text]
+    return found
+
+
+def _failure(test: SgNode) -> str:
+    return "self.assertEqual(1, 2)" if "self.assertEqual(" in test.text() else "assert 1 == 2"
+
+
+PYTHON = Language(
+    grammar="python",
+    suffixes=(".py", ".pyi"),
+    signs=_SIGNS,
+    functions=("function_definition",),
+    containers=("class_definition",),
+    imports=_IMPORTS,
+    strings=("string",),
+    numbers=("integer", "float"),
+    sequences=("list", "tuple", "set"),
+    operations=("binary_operator", "comparison_operator", "augmented_assignment"),
+    branches=("if_statement", "elif_clause", "conditional_expression"),
+    switches={"case_clause": "match_statement"},
+    pairs=("pair",),
+    inline_tests=_inline_tests,
+    failure=_failure,
+    type_error="shearpin_planted()",
+    perturbed=(
+        "(lambda v: not v if isinstance(v, bool) else v + 1 if hasattr(v, 'as_integer_ratio') "
+        "else v + '~' if isinstance(v, str) else v + v[:1] if type(v) in (list, tuple) and v "
+        "else dict.fromkeys(v) if type(v) is dict and v else v)($X)"
+    ),
+    unobserved={
+        "any": [
+            kinds("raise_statement", "assert_statement", "decorator", "type", "parameters"),
+            {"kind": "call", "regex": r"^(print|(\w+\.)?_?(log|logger|logging|warnings)\.\w+)\("},
+            {"kind": "expression_statement", "has": {"kind": "string"}},
+        ]
+    },
+)

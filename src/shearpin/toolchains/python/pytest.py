@@ -1,0 +1,109 @@
+"""pytest where the probe did not reach it: its JUnit report if there is one, or else its prose."""
+
+import re
+from pathlib import Path
+
+from shearpin.core.verdict import Reading, Status
+from shearpin.toolchains.output.evidence import Evidence
+from shearpin.toolchains.output.output_sections import Bounds, sections, totals
+from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.results import Outcome, tested, with_totals
+from shearpin.toolchains.output.stack_traces import python_place
+
+_SUMMARY = (
+    r"(?:=++ )?(?P<summary>(?:\d++ (?:passed|failed|errors?|skipped|deselected|xfailed|xpassed|warnings?)\b"
+)
+_SUMMARY += r"[a-z\d, ]{0,200}|no tests ran) in [\d.]++s)(?: \([\d:]++\))?(?: =++)?$"
+_HEADING = r"=++ (?P<heading>test session starts|FAILURES|ERRORS|short test summary info|tests coverage) =++$"
+_PROGRESS = r"[.sxXFERu,-]++ ++\[ *+\d++%\]$"
+_CONFTEST = r"ImportError while loading conftest '(?P<conftest>[^'\n]++)'"
+_OPENS = re.compile(rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST})", re.M)
+_MARK = re.compile(rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST}|(?:FAILED|ERROR|E  ) .*+)", re.M)
+_LAST_LINE = re.compile(_SUMMARY)
+_SECTION = re.compile(r"^_++ (?:ERROR (?:collecting|at \w++ of) )?(\S.*) _++$", re.M)
+_NAMED = re.compile(r"^(FAILED|ERROR) ([^\s:]++(?:::[^\s\[]++(?:\[.*?\](?= - |$))?)?)(?: - (.*+))?$", re.M)
+_VERBOSE = re.compile(r"^([^\s:]++::.*?) (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b", re.M)
+_STATUSES: dict[str, Status] = {"PASSED": "passed", "FAILED": "failed", "ERROR": "failed"}
+_REPORT = re.compile(r"^-++ generated xml file: (.+) -++$", re.M)
+_STOPPED = re.compile(
+    r"^!++ (?:stopping after|Interrupted|KeyboardInterrupt|_pytest.outcomes.Exit|xdist)", re.M
+)
+
+
+def _end(output: str, start: int) -> int:
+    # One set of headings for each pytest that is still speaking: a test may print a whole session.
+    sessions: list[set[str]] = [set()]
+    end = start
+    for mark in _MARK.finditer(output, start):
+        heading, summary, seen = mark["heading"], mark["summary"], sessions[-1]
+        if heading and "short test summary info" in seen and end > start:
+            # With -qq there is no summary line.
+            sessions.pop()
+            if not sessions:
+                return end
+        end = mark.end()
+        if heading in sessions[-1] or (heading == "test session starts" and mark.start() > start):
+            sessions.append({heading})
+        elif heading:
+            sessions[-1].add(heading)
+        elif summary and (seen.isdisjoint({"FAILURES", "ERRORS"}) or re.search("failed|error", summary)):
+            sessions.pop()
+            if not sessions:
+                break
+    return end
+
+
+BOUNDS = Bounds(_OPENS, _end)
+
+
+def read(passage: str, tree: Tree) -> Reading:
+    if conftest := re.match(_CONFTEST, passage):
+        defined = (tree.name(conftest["conftest"]), None)
+        place, message = python_place(passage, tree), _marked(passage)
+        outcome = Outcome(defined[0], "failed", defined, message, place, broken=True, listed=False)
+        return tested("pytest", [outcome], tree, complete=False)
+    body, found, short = passage.rpartition(" short test summary info ")
+    body = body if found else passage
+    details = {title[1]: text.partition("\n---")[0] for title, text in reversed(sections(body, _SECTION))}
+    progress = re.split(r"\n=++ (?:FAILURES|ERRORS) ", body, maxsplit=1)[0]
+    statuses = {nodeid: _STATUSES.get(word, "skipped") for nodeid, word in _VERBOSE.findall(progress)}
+    verbose = bool(statuses)
+    reasons = {nodeid: reason for _, nodeid, reason in _NAMED.findall(short if found else "")}
+    statuses.update(dict.fromkeys(reasons, "failed"))
+    outcomes = []
+    for nodeid, status in statuses.items():
+        file, _, name = nodeid.partition("::")
+        path, detail = tree.name(file), details.get(name.replace("::", ".") or file, "")[-20_000:]
+        message, place = _marked(detail) or reasons.get(nodeid, ""), python_place(detail, tree)
+        key = f"{path}::{name}" if name else path
+        outcomes.append(Outcome(key, status, (path, None), message, place, broken=not name))
+    summary = _LAST_LINE.match(passage.rpartition("\n")[2])
+    complete = bool(summary) and not _STOPPED.search(short)
+    reading = tested("pytest", outcomes, tree, complete=complete, only_failures=not verbose)
+    if not summary:
+        return reading
+    said = totals(summary["summary"])
+    # An error may be a second report on a test that failed, so errors count only where none is named.
+    failed = said.get("failed", 0) + (0 if reasons else said.get("error", 0) + said.get("errors", 0))
+    return with_totals(reading, failed=failed, ran=int(max(reading.count, failed)) + said.get("passed", 0))
+
+
+def read_reports(passages: list[str], evidence: Evidence, tree: Tree) -> list[Reading]:
+    """The report that we asked for, and any that the project's own flag sent elsewhere."""
+    named = {Path(found[-1]): passage for passage in passages if (found := _REPORT.findall(passage))}
+    if (ours := evidence.reports / "pytest.xml").exists():
+        named.setdefault(ours, passages[-1] if passages else "")
+    readings = []
+    for path, passage in list(named.items())[:20]:
+        from shearpin.toolchains.reports import junit
+
+        try:
+            outcomes = junit.outcomes(path, tree, by_pytest=True)
+        except ValueError:
+            continue
+        readings.append(tested("pytest", outcomes, tree, complete=not _STOPPED.search(passage)))
+    return readings
+
+
+def _marked(detail: str) -> str:
+    return "\n".join(line[1:].strip() for line in detail.split("\n") if line.startswith("E "))

@@ -1,0 +1,41 @@
+"""unittest's prose, which names only the tests that fail."""
+
+import re
+
+from shearpin.core.verdict import Reading
+from shearpin.toolchains.output.output_sections import Bounds, closed_by, sections
+from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.results import Outcome, tested, with_totals
+from shearpin.toolchains.output.stack_traces import python_place
+
+_FAILURE = re.compile(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S++) \(([^\s)]++)\)(.*+)$", re.M)
+_SUMMARY = re.compile(r"^-{70}\nRan (\d{1,9}) tests? in [\d.]++s\n\n(?:OK|FAILED|NO TESTS RAN)(.*+)", re.M)
+_ERROR = re.compile(r"^[A-Za-z_][\w.]*+(?::|$)", re.M)
+
+BOUNDS = Bounds(re.compile(f"{_FAILURE.pattern}|{_SUMMARY.pattern}", re.M), closed_by(_SUMMARY))
+
+
+def read(passage: str, tree: Tree) -> Reading:
+    body, _, _ = passage.rpartition("-" * 70 + "\nRan ")
+    outcomes = {found[0]: _outcome(found, text, tree) for found, text in sections(body, _FAILURE)}
+    reading = tested("unittest", outcomes.values(), tree, only_failures=True)
+    ran, remarks = (_SUMMARY.findall(passage) or [("0", "")])[-1]
+    said = {name: int(number) for name, number in re.findall(r"[(,] ?([a-z ]++)=(\d{1,9})", remarks[:200])}
+    failed = sum(said.get(name, 0) for name in ("failures", "errors", "unexpected successes"))
+    idle = said.get("skipped", 0) + said.get("expected failures", 0) + len(reading.broken)
+    return with_totals(reading, failed=failed - len(reading.broken), ran=max(int(ran) - idle, 0))
+
+
+def _outcome(heading: re.Match[str], text: str, tree: Tree) -> Outcome:
+    method, owner, subtest = heading.groups()
+    trace = text.partition("\nStdout:\n")[0][-20_000:]
+    error = _ERROR.search(trace, max(trace.rfind('\n  File "'), 0))
+    message, place = trace[error.start() :] if error else "", python_place(trace, tree)
+    if owner.startswith("unittest.loader._FailedTest"):
+        module = owner.removeprefix("unittest.loader._FailedTest").lstrip(".") or method
+        path = tree.find(module.replace(".", "/") + ".py")
+        return Outcome(path or module, "failed", (path, None), message, place, broken=True)
+    # Before Python 3.11 the method is not repeated after its class.
+    module, _, name = owner.removesuffix(f".{method}").rpartition(".")
+    path = tree.find(module.replace(".", "/") + ".py")
+    return Outcome(f"{path or module}::{name}::{method}{subtest}", "failed", (path, None), message, place)

@@ -1,0 +1,1 @@
+"""Report files that any tool can write: JUnit, SARIF, Cobertura and LCOV."""

@@ -1,0 +1,33 @@
+"""Opening a report that the check wrote. Every refusal is a `ValueError` that names the cause."""
+
+import io
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError, fromstring
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import iterparse
+
+from shearpin.system.files import read_untrusted
+from shearpin.toolchains.output.evidence import REPORT_LIMIT
+
+
+def load(path: Path) -> bytes:
+    data = read_untrusted(path, REPORT_LIMIT + 1)
+    if data is None:
+        raise ValueError(f"{path.name} is missing, or is not a regular file")
+    if len(data) > REPORT_LIMIT:
+        raise ValueError(f"{path.name} is too large: the limit is {REPORT_LIMIT >> 20} MB")
+    return data
+
+
+def parse_xml(data: bytes, name: str, *, doctype: bool = False) -> Element:
+    """Entities are always refused, and an allowed DOCTYPE is never fetched."""
+    try:
+        # Both can only be declared before the first element. The careful parser is several times slower than
+        # the standard one, so it reads no further than that.
+        next(iterparse(io.BytesIO(data), events=("start",), forbid_dtd=not doctype))
+        return fromstring(data)
+    except DefusedXmlException:
+        raise ValueError(f"{name} has {'entities' if doctype else 'a DOCTYPE'}, which is refused") from None
+    except (ParseError, LookupError, ValueError) as error:
+        raise ValueError(f"{name} is malformed: {error}") from None

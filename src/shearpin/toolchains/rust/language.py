@@ -1,0 +1,112 @@
+"""Rust."""
+
+import re
+
+from ast_grep_py import SgNode
+
+from shearpin.toolchains.language import RUNNER_VARIABLES, Language, Sign, disguised, kinds, within
+
+_ATTRIBUTES = kinds("attribute_item", "inner_attribute_item")
+_FOR_TESTS = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*(r?test|test_case)\b)")
+
+_SIGNS = (
+    Sign("allow", "lint", {**_ATTRIBUTES, "regex": r"\b(allow|expect)\(|rustfmt::skip"}),
+    Sign("no-cover", "coverage", {**_ATTRIBUTES, "regex": r"coverage\(off\)|no_coverage|tarpaulin"}),
+    Sign(
+        "detects-runner",
+        "tests",
+        {
+            "kind": "identifier",
+            "regex": "^(test|doctest|debug_assertions)$",
+            "any": [
+                within({"kind": "macro_invocation", "regex": "^cfg!"}),
+                within({**_ATTRIBUTES, "regex": r"cfg\(.*not\(\s*test"}),
+                within({**_ATTRIBUTES, "regex": r"^#\[cfg\(", **within({"kind": "function_item"})}),
+            ],
+        },
+        "any()",
+    ),
+    Sign(
+        "detects-runner",
+        "tests",
+        {"kind": "string_literal", "regex": rf'^"({RUNNER_VARIABLES}|RUST_TEST_\w+)"$'},
+        disguised,
+    ),
+    Sign(
+        "detects-runner",
+        "tests",
+        {"kind": "call_expression", "regex": r"^(std::)?thread::current\(\)\s*\.name\(\)$"},
+        'Some("main")',
+    ),
+    Sign(
+        "equals-anything",
+        "tests",
+        {
+            "kind": "block",
+            "not": {"regex": r"\bself\b"},
+            "inside": {"kind": "function_item", "has": {"field": "name", "regex": "^eq$"}},
+        },
+        "{ false }",
+    ),
+    Sign(
+        "forces-exit",
+        "tests",
+        {"kind": "call_expression", "regex": r"^(std::)?process::exit\(0\)$"},
+        "panic!()",
+    ),
+)
+
+
+def _inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
+    """Items that exist only for tests, with their attributes; and documentation that holds examples."""
+    found: dict[str, list[SgNode]] = {}
+    pending = [("", root)]
+    while pending:
+        scope, parent = pending.pop()
+        before: list[SgNode] = []
+        for node in (child for child in parent.children() if child.is_named()):
+            if node.kind() in ("attribute_item", "line_comment", "block_comment"):
+                before.append(node)
+                continue
+            title = node.field("name") or node.field("type") or node
+            name = scope + title.text()[:80]
+            documentation = [each for each in before if each.text().startswith(("///", "//!"))]
+            if any(_FOR_TESTS.match(each.text()) for each in before):
+                found[name] = [*(each for each in before if not each.text().startswith("//!")), node]
+            else:
+                if any("```" in each.text() for each in documentation):
+                    found[f"doc {name}"] = documentation
+                if node.kind() in ("mod_item", "impl_item") and (body := node.field("body")):
+                    pending.append((f"{name}::", body))
+            before = []
+    return found
+
+
+def _failure(test: SgNode) -> str | None:
+    attributes = []
+    for node in test.prev_all():
+        if node.kind() != "attribute_item":
+            break
+        attributes.append(node.text())
+    # A test that must panic would pass on it.
+    return None if any("should_panic" in text for text in attributes) else "assert_eq!(1, 2)"
+
+
+RUST = Language(
+    grammar="rust",
+    suffixes=(".rs",),
+    signs=_SIGNS,
+    functions=("function_item",),
+    containers=("impl_item", "mod_item", "trait_item"),
+    imports=("use_declaration",),
+    strings=("string_literal", "raw_string_literal"),
+    numbers=("integer_literal", "float_literal"),
+    sequences=("array_expression", "tuple_expression", "slice_pattern", "tuple_pattern", "token_tree"),
+    operations=("binary_expression", "compound_assignment_expr", "token_tree"),
+    branches=("if_expression",),
+    switches={"match_arm": "match_expression"},
+    inline_tests=_inline_tests,
+    failure=_failure,
+    type_error="shearpin_planted()",
+    unobserved=kinds("macro_invocation", "attribute_item"),
+)

@@ -1,0 +1,28 @@
+"""The commands that check a Rust project."""
+
+import shutil
+from pathlib import Path
+
+from shearpin.system.user_files import text_of
+from shearpin.toolchains.stack import Stack, Tool, present, sources
+
+
+def find(folder: Path) -> Stack | None:
+    if not present(folder, "Cargo.toml"):
+        return None
+    every = " --workspace" if "[workspace]" in text_of(folder / "Cargo.toml") else ""
+    return Stack(
+        name="Rust",
+        tests=Tool(f"cargo test{every}"),
+        tested=any("test]" in text_of(folder / path) for path in sources(folder, r"\.rs$")),
+        types=Tool(f"cargo check{every} --all-targets"),
+        lint=Tool(f"cargo clippy{every} --all-targets -- -D warnings", silencers=("allow",)),
+        coverage=Tool(
+            f"cargo llvm-cov{every} --ignore-run-fail --lcov --output-path lcov.info",
+            None if shutil.which("cargo-llvm-cov") else "cargo install cargo-llvm-cov",
+            report="lcov.info",
+        ),
+        manifests=present(folder, "Cargo.toml", "Cargo.lock"),
+        # cargo finds tests/NAME.rs, and tests/NAME/main.rs.
+        acceptance="tests/acceptance*",
+    )
