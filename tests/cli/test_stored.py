@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from shearpin.core.spec import Spec
+
 STORED = Path(__file__).parents[1] / "stored"
 
 
@@ -23,3 +25,11 @@ def test_a_stored_record_gives_the_json_that_it_gave(project, printed):
     shutil.copytree(STORED, project.state)
     now, then = project.shearpin("report", printed.stem, "--json").json, json.loads(printed.read_text())
     assert holds(now, then), now
+
+
+def test_a_spec_that_uses_no_new_key_is_stored_and_accepted_as_it_was():
+    """This fails for a new key that is not declared with `omitted_by_default`, and for a changed default."""
+    then = json.loads((STORED / "specs/every-table.json").read_text())
+    spec = Spec.model_validate(then["journalled"])
+    now = {"journalled": spec.model_dump(), "accepted": spec.model_dump(exclude_defaults=True)}
+    assert json.loads(json.dumps(now)) == then

@@ -18,7 +18,12 @@ from shearpin.views.lines import console
 
 def listed(repo: str | None) -> list[Loop]:
     """The loops of one repository or of all, the last to tick first."""
-    loops = (_summary(book, memory) for book, memory in _known(repo))
+    loops = []
+    for book, memory in _known(repo):
+        try:
+            loops.append(_summary(book, memory))
+        except MachineError as error:
+            warn([error])
     return sorted(loops, key=lambda loop: loop.started, reverse=True)
 
 

@@ -17,6 +17,10 @@ class MachineError(ShearpinError):
     """The agent, a check or the machine is unusable."""
 
 
+class NewerFormatError(MachineError):
+    """A newer release of Shearpin wrote something that this release cannot read. The file is not damaged."""
+
+
 class StoppedError(ShearpinError):
     """A stop ended work that has no run to record it, or `shearpin stop --all` is in force."""
 

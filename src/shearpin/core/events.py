@@ -1,4 +1,8 @@
-"""Everything that happens in a run. The journal is a list of these, and the state is their fold."""
+"""Everything that happens in a run. The journal is a list of these, and the state is their fold.
+
+A new meaning gets a new event type. A new field is declared with `omitted_by_default` where it can be, because
+an older release refuses a journal that holds a type or a field that it does not know.
+"""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,7 @@
-"""A spec describes a loop."""
+"""A spec describes a loop.
+
+Specs are stored in journals. Declare a new key with `omitted_by_default`, and never tighten a validator.
+"""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -27,6 +30,7 @@ from shearpin.core.fields import (
     usable,
 )
 from shearpin.core.guard_spec import RunGuard
+from shearpin.core.record import omitted_by_default
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.review_spec import Review
 
@@ -83,8 +87,7 @@ class Check(Table):
     sarif: Text | None = None
     coverage: Text | None = None
     at_least: Annotated[float | Literal["baseline"], BeforeValidator(_target)] | None = None
-    # A standing loop's acceptance is a digest of the spec's dump, which an unset new key must not change.
-    at_most: Literal["baseline"] | None = Field(default=None, exclude_if=lambda value: value is None)
+    at_most: Literal["baseline"] | None = omitted_by_default(None)
     """For a `keep` check: the failures that it had at the baseline are allowed, and no others."""
 
     @property

@@ -3,12 +3,12 @@
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import Field, PlainSerializer
+from pydantic import PlainSerializer
 
 from shearpin.core.decide import next_rest
 from shearpin.core.events import Outcome
 from shearpin.core.findings import Finding
-from shearpin.core.record import Record
+from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.state import State, Step
 from shearpin.core.usage import Usage
 
@@ -66,7 +66,7 @@ class Run(Record):
     reviewed_by: str | None
     loop: str | None
     """The standing loop that asked for it."""
-    turns_left_out: int = Field(default=0, exclude_if=lambda count: count == 0)
+    turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
 
     @property

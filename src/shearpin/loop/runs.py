@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.errors import MachineError, NewerFormatError, UsageError
 from shearpin.core.state import State, replay
 from shearpin.core.summary import Run, summarise
 from shearpin.core.text import figure, one_line
@@ -110,13 +110,27 @@ def listing(repo: str | None) -> tuple[list[RunFolder], list[str]]:
     found, problems = [], []
     for folder in map(RunFolder, home.run_ids()):
         try:
-            start = briefs.read(folder.id) or journal.read_start(folder.journal)
+            at, started_in = _read_time_and_repo(folder)
         except MachineError as error:
             problems.append(str(error))
             continue
-        if start and repo in (None, start.repo):
-            found.append((start.at, folder))
+        if started_in and repo in (None, started_in):
+            found.append((at, folder))
     return [folder for _, folder in sorted(found, key=lambda pair: -pair[0])], problems
+
+
+def _read_time_and_repo(folder: RunFolder) -> tuple[float, str | None]:
+    try:
+        start = briefs.read(folder.id) or journal.read_start(folder.journal)
+    except NewerFormatError:
+        # The run keeps its place in the list. Otherwise `accept` would take an older run for the latest.
+        found = journal.read_time_and_repo(folder.journal)
+        if found is None:
+            raise
+        return found
+    if start is None:
+        return 0, None
+    return start.at, start.repo
 
 
 def pick(prefix: str | None) -> RunFolder:

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.errors import UsageError
 from shearpin.core.events import Event, Started
+from shearpin.system import versioned
 
 VERSION = 1
+"""The format that is written. Every earlier format is read too."""
 _HEADER = json.dumps({"shearpin-journal": VERSION}).encode() + b"\n"
 
 
@@ -38,18 +40,26 @@ def read_start(path: Path) -> Started | None:
     return first if isinstance(first, Started) else None
 
 
+def read_time_and_repo(path: Path) -> tuple[float, str] | None:
+    """Read when and where a run started, without validating. This also works for a newer release's journal."""
+    with suppress(OSError, ValueError, KeyError, TypeError), open(path, "rb") as file:
+        file.readline()
+        start = json.loads(file.readline())
+        return float(start["at"]), str(start["repo"])
+    return None
+
+
 def _parse(path: Path, lines: Iterable[bytes]) -> Iterator[Event]:
     for number, line in enumerate(lines, 1):
         if not line.endswith(b"\n"):
             return  # A crash left it unfinished, so it never happened.
-        try:
+        with versioned.explain_errors(path, f"{path}:{number}: the journal is damaged"):
             found = json.loads(line)
-            if number > 1:
-                yield _events().validate_python(found)
-            elif (version := found["shearpin-journal"]) != VERSION:
-                raise MachineError(f"{path} has format {version}, and this reads {VERSION}; upgrade Shearpin")
-        except (ValueError, KeyError, TypeError):
-            raise MachineError(f"{path}:{number}: the journal is damaged") from None
+            if number == 1:
+                versioned.check_version(found["shearpin-journal"], VERSION, path)
+                continue
+            event = _events().validate_python(found, extra="forbid")
+        yield event
 
 
 class Journal:

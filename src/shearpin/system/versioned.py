@@ -1,24 +1,68 @@
-"""Records that are stored as one JSON object, which names its format."""
+"""Reading stored records: an older format opens, and a newer one asks for an upgrade."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
-from shearpin.core.errors import MachineError
+from pydantic import ValidationError
+
+from shearpin.core.errors import MachineError, NewerFormatError
 from shearpin.core.record import Record
+from shearpin.core.text import one_line
 
 R = TypeVar("R", bound=Record)
 
 
 def dump(record: Record, kind: str, version: int) -> bytes:
+    """Write a record as one JSON object that names its format."""
     return json.dumps({f"shearpin-{kind}": version} | record.model_dump()).encode()
 
 
 def load(model: type[R], data: bytes, kind: str, version: int, place: object, remedy: str = "") -> R:
-    """`place` and `remedy` are for the error."""
+    """Read what `dump` wrote, in any format up to `version`. `place` and `remedy` are for the error."""
+    damaged = f"{place} is damaged"
+    if remedy:
+        damaged += f"; {remedy}"
+    with explain_errors(place, damaged):
+        found = dict(json.loads(data))
+        check_version(found.pop(f"shearpin-{kind}"), version, place)
+        return model.model_validate(found, extra="forbid")
+
+
+def check_version(written: object, newest: int, place: object) -> None:
+    """Accept every format from 1 to `newest`."""
+    if not isinstance(written, int) or written < 1:
+        raise ValueError(f"{written!r} is not a format")
+    if written > newest:
+        raise NewerFormatError(f"{place} has format {written}, and this reads {newest}; upgrade Shearpin")
+
+
+@contextmanager
+def explain_errors(place: object, damaged: str) -> Iterator[None]:
+    """Turn a failure to read into advice to upgrade, or else into the message `damaged`.
+
+    Validate with `extra="forbid"` inside. A field that was dropped in silence might have changed the meaning.
+    """
     try:
-        found = json.loads(data)
-        if (written := found[f"shearpin-{kind}"]) != version:
-            raise MachineError(f"{place} has format {written}, and this reads {version}; upgrade Shearpin")
-        return model.model_validate(found)
+        yield
+    except ValidationError as error:
+        unknown = _name_unknown_part(error)
+        if unknown is None:
+            raise MachineError(damaged) from None
+        raise NewerFormatError(
+            f"{place} holds {one_line(unknown, 100)}, which this release does not know; upgrade Shearpin"
+        ) from None
     except (ValueError, KeyError, TypeError):
-        raise MachineError("; ".join(filter(None, [f"{place} is damaged", remedy]))) from None
+        raise MachineError(damaged) from None
+
+
+def _name_unknown_part(error: ValidationError) -> str | None:
+    for problem in error.errors():
+        if problem["type"] == "union_tag_invalid":
+            return f"the event {problem['ctx']['tag']!r}"
+        if problem["type"] == "extra_forbidden":
+            return f"the key {problem['loc'][-1]!r}"
+        if problem["type"] == "literal_error" and isinstance(problem["input"], str):
+            return f"the value {problem['input']!r}"
+    return None

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from shearpin.core import queue_rows
 from shearpin.core.digests import digest
-from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.errors import MachineError, NewerFormatError, UsageError
 from shearpin.core.queue_claims import Claim, Reconciled, reconcile
 from shearpin.loop.queue.rows import ended
 from shearpin.loop.runs import RunFolder
-from shearpin.system import document, folders, home, processes
+from shearpin.system import document, folders, home, processes, versioned
 from shearpin.system.files import write_durably
 
 _SAVING = 2.0
@@ -109,11 +109,11 @@ class Board:
     def _claims(self) -> list[Claim]:
         path = self._folder / "claims.json"
         try:
-            claims = [Claim.model_validate(each) for each in json.loads(path.read_bytes())]
+            data = path.read_bytes()
         except FileNotFoundError:
             return []
-        except (ValueError, TypeError):
-            raise MachineError(f"{path}, the record of {self.name}, is damaged; remove it") from None
+        with versioned.explain_errors(path, f"{path}, the record of {self.name}, is damaged; remove it"):
+            claims = [Claim.model_validate(each, extra="forbid") for each in json.loads(data)]
         return _settled(claims, lambda claim: not processes.is_alive(processes.Process(*claim.owner)))
 
     def _save(self, claims: list[Claim]) -> None:
@@ -129,6 +129,8 @@ def _settled(claims: list[Claim], abandoned: Callable[[Claim], bool]) -> list[Cl
         elif claim.run:
             try:
                 run = RunFolder(claim.run).look()[1]
+            except NewerFormatError:
+                raise
             except (UsageError, MachineError):
                 settled.append(claim.ended(False, f"Run {claim.run} was cut short, and its record is gone."))
             else:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from shearpin.core import daily
 from shearpin.core.durations import DAY
-from shearpin.core.errors import ShearpinError, UsageError
+from shearpin.core.errors import NewerFormatError, ShearpinError, UsageError
 from shearpin.core.spec import Budget
 from shearpin.core.standing import Memory, Rules, Tracked
 from shearpin.core.state import State, replay
@@ -35,6 +35,9 @@ def caught_up(memory: Memory) -> Memory:
                 run = run.model_copy(update=facts)
                 if state.review and state.review.review == "accepted":
                     memory = accepting(memory, run.rules)
+        except NewerFormatError:
+            # The run's spend and review are unknown, so the loop must not go on as if it had none.
+            raise
         except (FileNotFoundError, ShearpinError):
             # No one can review a run whose journal is gone or damaged. What it spent stays spent.
             run = run.model_copy(update={"lapsed": True})
