@@ -4,9 +4,9 @@ import pytest
 import toolbox
 from agents.replay import play, reader, recording, replay
 
-from shearpin.agents import claude
 from shearpin.agents.choose import PRESETS
 from shearpin.agents.preset import PresetAgent
+from shearpin.agents.presets import claude
 from shearpin.core.spec import AgentSpec
 
 SECRET = "dummy-secret"

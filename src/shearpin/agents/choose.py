@@ -10,13 +10,13 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from shearpin.agents.aider import AIDER
-from shearpin.agents.claude import CLAUDE
-from shearpin.agents.codex import CODEX
 from shearpin.agents.command import CommandAgent
-from shearpin.agents.gemini import GEMINI
-from shearpin.agents.opencode import OPENCODE
 from shearpin.agents.preset import Preset, PresetAgent
+from shearpin.agents.presets.aider import AIDER
+from shearpin.agents.presets.claude import CLAUDE
+from shearpin.agents.presets.codex import CODEX
+from shearpin.agents.presets.gemini import GEMINI
+from shearpin.agents.presets.opencode import OPENCODE
 from shearpin.agents.protocol import Agent
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from shearpin.agents.claude import CLAUDE
-from shearpin.agents.codex import CODEX
-from shearpin.agents.gemini import GEMINI
-from shearpin.agents.opencode import OPENCODE
 from shearpin.agents.preset import Preset
+from shearpin.agents.presets.claude import CLAUDE
+from shearpin.agents.presets.codex import CODEX
+from shearpin.agents.presets.gemini import GEMINI
+from shearpin.agents.presets.opencode import OPENCODE
 from shearpin.core.record import Record
 
 

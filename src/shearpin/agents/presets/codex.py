@@ -7,8 +7,8 @@ from datetime import date, datetime
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.codex_rollouts import Rollouts
 from shearpin.agents.preset import Additions, Preset, SandboxTrial
+from shearpin.agents.presets.codex_rollouts import Rollouts
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
 from shearpin.core import toml

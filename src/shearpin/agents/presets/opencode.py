@@ -168,7 +168,7 @@ def _billing(env: Mapping[str, str], model: str | None) -> str | None:
 
 def _prepare(turn: Turn) -> Additions:
     relay = turn.exchange / RELAY
-    relay.write_bytes(files("shearpin.agents").joinpath(RELAY).read_bytes())
+    relay.write_bytes(files("shearpin.agents.presets").joinpath(RELAY).read_bytes())
     # Inside Shearpin's sandbox, there is nothing left for it to ask about.
     folders = ["*"] if turn.sandboxed else [f"{folder}/*" for folder in (turn.workspace, turn.exchange)]
     permission = json.dumps({"external_directory": dict.fromkeys(folders, "allow")})

@@ -1,0 +1,1 @@
+"""One module for each agent that Shearpin can start by name."""
