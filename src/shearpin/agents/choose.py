@@ -8,21 +8,21 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 
+from shearpin.agents import presets
 from shearpin.agents.command import CommandAgent
 from shearpin.agents.preset import Preset, PresetAgent
-from shearpin.agents.presets.aider import AIDER
-from shearpin.agents.presets.claude import CLAUDE
-from shearpin.agents.presets.codex import CODEX
-from shearpin.agents.presets.gemini import GEMINI
-from shearpin.agents.presets.opencode import OPENCODE
 from shearpin.agents.protocol import Agent
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
 from shearpin.core.text import one_line
+from shearpin.system.known_agents import KNOWN_AGENTS
 
-PRESETS = {preset.name: preset for preset in (CLAUDE, CODEX, GEMINI, OPENCODE, AIDER)}
+PRESETS: dict[str, Preset] = {
+    name: import_module(f"{presets.__name__}.{name}").PRESET for name in KNOWN_AGENTS
+}
 """In order of preference."""
 BUILTIN = "builtin"
 ANSWER_TIMEOUT = 20.0

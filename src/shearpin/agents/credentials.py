@@ -15,12 +15,14 @@ _CLOUDS = {
     "google": "vertex|google[ _]cloud",
     "azure": "azure|foundry",
 }
-_CLOUD_SWITCH = re.compile(r"(?:CLAUDE_CODE|GOOGLE_GENAI)_USE_\w+")
+_CLOUD_SWITCH = re.compile(
+    "|".join(preset.cloud_switch for preset in PRESETS.values() if preset.cloud_switch)
+)
 # In a command, only a switch or the provider in `--model PROVIDER/NAME` counts. Other words may be paths or prose.
-_CLUE_IN_COMMAND = re.compile(rf"""{_CLOUD_SWITCH.pattern}=|(?:--model|-m)[= ]+["']?[\w-]+/""")
-_MODEL_VARIABLES = ("AIDER_MODEL", "OPENCODE_CONFIG_CONTENT")
+_CLUE_IN_COMMAND = re.compile(rf"""(?:{_CLOUD_SWITCH.pattern})=|(?:--model|-m)[= ]+["']?[\w-]+/""")
+_MODEL_VARIABLES = [name for preset in PRESETS.values() for name in preset.model_variables]
 _MODEL_SETTING = re.compile(r"""^[\s{,"'-]*(?:\w+[_-])?model(?:_provider)?["']?\s*[:=](.*)""", re.MULTILINE)
-_MODEL_FILES = ("config.toml", "opencode.json", "opencode.jsonc", "../.aider.conf.yml")
+_MODEL_FILES = [name for preset in PRESETS.values() for name in preset.model_files]
 
 
 def needed_providers(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> set[str]:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from shearpin.agents.protocol import Launch, Transcript, Turn
 from shearpin.core.spec import AgentSpec
+from shearpin.system.known_agents import KnownAgent, UserPath
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,39 @@ class Additions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """What the Agent Client Protocol leaves open, or an agent does differently. The defaults are the protocol's."""
+
+    programs: tuple[str, ...] = ()
+    """The names of the programs that serve this agent over the protocol."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    sandboxed_env: Mapping[str, str] = field(default_factory=dict)
+    """Turns off a sandbox of its own, which could not start inside Shearpin's."""
+    folder_flag: str | None = None
+    model_flag: str | None = None
+    counting: Literal["session", "gemini", "last request"] = "session"
+    """What its token figures cover."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Preset:
-    name: str
-    """Also the name of its program."""
+    agent: KnownAgent
+    """Its record in the registry, which has its name and its files."""
     install: str
     """The command that installs it."""
     reader: Callable[[Turn], Transcript]
     billing: Callable[[Mapping[str, str], str | None], str | None]
     """What will be billed, given the variables and the model."""
-    settings: Callable[[Mapping[str, str]], tuple[Path, ...]]
-    """The folders that it must be able to write."""
-    login_files: tuple[str, ...] = ()
-    """The files in the first of those folders that it rewrites when it refreshes a login, its own or an MCP server's."""
+    other_folders: tuple[UserPath, ...] = ()
+    """The folders that it must be able to write, besides the one that holds its logins."""
+    refreshes_logins: bool = True
+    """Whether it rewrites its login files as it works. If so, the sandbox saves them for the user."""
+    model_variables: tuple[str, ...] = ()
+    """The variables that may name its model, and so the cloud whose credentials it needs."""
+    model_files: tuple[str, ...] = ()
+    """The settings files that may name its model, relative to its folders."""
+    cloud_switch: str | None = None
+    """A pattern for the names of the variables that switch it to a cloud."""
     prepare: Callable[[Turn], Additions] = lambda turn: Additions()
     """For what data cannot say. It may put files in the exchange folder."""
     endpoints: Callable[[Mapping[str, str]], Mapping[str, str]] = lambda env: {}
@@ -66,9 +89,22 @@ class Preset:
     """Defaults; the user's own values win."""
     markers: tuple[str, ...] = ()
     """Variables that it sets for its commands. Inherited, they make it act as a part of another agent."""
+    acp: Dialect = Dialect()
+    """How it behaves when `--acp` starts it."""
+
+    @property
+    def name(self) -> str:
+        return self.agent.name
+
+    def settings(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        """The folders that it must be able to write. The first holds its logins."""
+        return tuple(folder.locate(env) for folder in (self.agent.folder, *self.other_folders))
 
     def logins(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        return tuple(self.settings(env)[0] / name for name in self.login_files)
+        """The login files that it may rewrite during a turn."""
+        if not self.refreshes_logins:
+            return ()
+        return tuple(login.locate(env) for login in self.agent.logins)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The keys and tokens that a job could come by, and records with those taken out."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,39 +10,26 @@ from shearpin.core.record import Record
 from shearpin.system import env_files
 from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted
+from shearpin.system.known_agents import KNOWN_AGENTS, UserPath
 
 R = TypeVar("R", bound=Record)
 
 _FILE_LIMIT = 2_000_000
-# The variable that moves a folder, that folder's usual place in the home folder, and the files in it.
+_IN_HOME = (".env", ".git-credentials", ".npmrc", ".pypirc", ".aws/credentials")
 _FILES = (
-    ("CLAUDE_CONFIG_DIR", ".claude", (".credentials.json", "settings.json")),
-    ("CLAUDE_CONFIG_DIR", "", (".claude.json",)),
-    ("CODEX_HOME", ".codex", ("auth.json",)),
-    ("GEMINI_CLI_HOME", "", (".gemini/oauth_creds.json", ".gemini/.env")),
-    ("XDG_DATA_HOME", ".local/share", ("opencode/auth.json",)),
-    ("XDG_CONFIG_HOME", ".config", ("opencode/opencode.json", "gh/hosts.yml")),
-    (
-        "HOME",
-        "",
-        (".aider.conf.yml", ".aider/oauth-keys.env", ".env", ".git-credentials", ".npmrc", ".pypirc"),
-    ),
-    ("HOME", "", (".aws/credentials",)),
+    *(path for agent in KNOWN_AGENTS.values() for path in (*agent.logins, *agent.key_files)),
+    *(UserPath("HOME", "", name) for name in _IN_HOME),
+    UserPath("XDG_CONFIG_HOME", ".config", "gh/hosts.yml"),
 )
 
 
 class Keys:
     def __init__(self, env: Mapping[str, str], project: Path, more: Iterable[str] = ()) -> None:
         """`more` are secrets that neither a name nor a shape gives away."""
-        home = Path(os.path.expanduser("~"))
         self._secrets = dict.fromkeys(more, "") | dict(sorted(redaction.among(env.items())))
         self._learn(list(self._secrets))
         self._project = project
-        self._logins = [
-            Path(env.get(variable) or home / usual, name)
-            for variable, usual, names in _FILES
-            for name in names
-        ]
+        self._logins = [path.locate(env) for path in _FILES]
         self._read_at: dict[Path, int] = {}
 
     def redact(self, text: str) -> str:

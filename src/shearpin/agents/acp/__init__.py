@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.agents.acp.job import Job, dialect_of
+from shearpin.agents.acp.job import Job, dialect_of, preset_of
 from shearpin.agents.own_events import OwnTranscript, child, require
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
 from shearpin.core.errors import MachineError, UsageError
@@ -43,8 +43,8 @@ class AcpAgent:
     name: str = "acp"
 
     def billing(self, env: Mapping[str, str]) -> str | None:
-        dialect = dialect_of(self.command)
-        return dialect.preset.billing({**dialect.env, **env}, self.model) if dialect.preset else None
+        preset = preset_of(self.command)
+        return preset.billing({**preset.acp.env, **env}, self.model) if preset else None
 
     def launch(self, turn: Turn) -> Launch:
         dialect, command, model = dialect_of(self.command), [*self.command], self.model
@@ -54,7 +54,7 @@ class AcpAgent:
             command.append(f"{dialect.model_flag}={model}")
         job = Job(command=command, model=model, workspace=turn.workspace, exchange=turn.exchange)
         env = {**dialect.env, **turn.env, **(dialect.sandboxed_env if turn.sandboxed else {})}
-        preset = dialect.preset
+        preset = preset_of(self.command)
         for marker in preset.markers if preset else ():
             env.pop(marker, None)
         settings = preset.settings(env) if preset else ()

@@ -2,9 +2,9 @@
 
 from acp import schema
 
-from shearpin.agents.acp.job import Dialect
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.own_events import tell, tell_spent
+from shearpin.agents.preset import Dialect
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
 

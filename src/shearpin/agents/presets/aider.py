@@ -15,8 +15,10 @@ from shearpin.agents.reader import Reader
 from shearpin.agents.speech import Chatter
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
+from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.user_files import text_of
 
+AGENT = KNOWN_AGENTS["aider"]
 LOG = "aider.jsonl"
 TAGS_CACHE = ".aider.tags.cache.v4"
 MAX_BANNER = 16_000
@@ -197,12 +199,14 @@ def _mark_cache(folder: Path) -> None:
                 tag.write("Signature: 8a477f597d28d172789f06886806bc55\n")
 
 
-AIDER = Preset(
-    name="aider",
+PRESET = Preset(
+    agent=AGENT,
     install="uv tool install --python 3.12 aider-chat",
     reader=AiderReader,
     billing=_billing,
-    settings=lambda env: (account.home(env) / ".aider",),
+    refreshes_logins=False,
+    model_variables=("AIDER_MODEL",),
+    model_files=("../.aider.conf.yml",),
     prepare=_prepare,
     flags=(
         *("--yes-always", "--no-pretty", "--no-fancy-input", "--no-detect-urls", "--no-analytics"),

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from shearpin.agents import account
 from shearpin.agents.meter import Meter, Request, total
-from shearpin.agents.preset import Additions, Preset
+from shearpin.agents.preset import Additions, Dialect, Preset
 from shearpin.agents.protocol import Quota, Turn
 from shearpin.agents.reader import Reader
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
+from shearpin.system.known_agents import KNOWN_AGENTS
 
+AGENT = KNOWN_AGENTS["claude"]
 # In the order of `Request`.
 MESSAGE_BUCKETS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 RESULT_BUCKETS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
@@ -175,10 +177,6 @@ def _revised(request: Request, usage: Fields) -> Request:
     )
 
 
-def _folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CLAUDE_CONFIG_DIR") or account.home(env) / ".claude")
-
-
 def _profile_file(env: Mapping[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or account.home(env), ".claude.json")
 
@@ -186,7 +184,7 @@ def _profile_file(env: Mapping[str, str]) -> Path:
 def _settings_files(env: Mapping[str, str]) -> list[Path]:
     """Later files win. It reads a project's shared settings only in the folder in which it starts."""
     project = account.project_folders(env)
-    files = [_folder(env) / "settings.json"]
+    files = [AGENT.folder.locate(env) / "settings.json"]
     if project:
         files.append(project[-1] / ".claude/settings.json")
         files += [folder / ".claude/settings.local.json" for folder in (project[0], project[-1])]
@@ -207,7 +205,7 @@ def _variables(env: Mapping[str, str]) -> account.Variables:
 def _has_plan(env: Mapping[str, str], variables: account.Variables) -> bool:
     return bool(
         variables.get("CLAUDE_CODE_OAUTH_TOKEN")
-        or account.stored(_folder(env) / ".credentials.json")["claudeAiOauth"]
+        or account.stored(AGENT.folder.locate(env) / ".credentials.json")["claudeAiOauth"]
         # On macOS the login is in the keychain, and only the profile shows it.
         or "subscription" in account.stored(_profile_file(env))["oauthAccount"].text("billingType")
     )
@@ -246,14 +244,14 @@ def _prepare(turn: Turn) -> Additions:
     return Additions((f"--settings={json.dumps(settings)}",) if settings else ())
 
 
-CLAUDE = Preset(
-    name="claude",
+PRESET = Preset(
+    agent=AGENT,
     install="npm install -g @anthropic-ai/claude-code",
     reader=ClaudeReader,
     billing=_billing,
-    # Not ~/.claude.json: it replaces that by a rename, which a mount forbids, and it works without doing so.
-    settings=lambda env: (_folder(env),),
-    login_files=(".credentials.json",),
+    # ~/.claude.json is left out. Claude Code replaces it by a rename, which a mount forbids, and works without doing so.
+    other_folders=(),
+    cloud_switch=r"CLAUDE_CODE_USE_\w+",
     prepare=_prepare,
     endpoints=_endpoints,
     # Only partial messages tell the output tokens before the turn ends.
@@ -279,4 +277,5 @@ CLAUDE = Preset(
         "CLAUDE_EFFORT",
         "CLAUDE_PID",
     ),
+    acp=Dialect(programs=("claude-agent-acp", "claude-code-acp")),
 )

@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.preset import Additions, Preset, SandboxTrial
+from shearpin.agents.preset import Additions, Dialect, Preset, SandboxTrial
 from shearpin.agents.presets.codex_rollouts import Rollouts
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
@@ -15,8 +14,10 @@ from shearpin.core import toml
 from shearpin.core.errors import UsageError
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
+from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.user_files import text_of
 
+AGENT = KNOWN_AGENTS["codex"]
 PLAN = "your ChatGPT subscription"
 
 # Its errors have no codes, only words. The first retry after a 401 is fair: it may renew a token.
@@ -49,7 +50,7 @@ class CodexReader(Reader):
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
-        self._rollouts = Rollouts(turn.written_at(_folder(turn.env)))
+        self._rollouts = Rollouts(turn.written_at(AGENT.folder.locate(turn.env)))
         self._has_plan = _login(turn.env) == PLAN
 
     def usage(self) -> Usage:
@@ -154,12 +155,8 @@ def _reset(message: str) -> float | None:
     return None
 
 
-def _folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CODEX_HOME") or account.home(env) / ".codex")
-
-
 def _login(env: Mapping[str, str]) -> str | None:
-    auth = account.stored(_folder(env) / "auth.json")
+    auth = account.stored(AGENT.folder.locate(env) / "auth.json")
     plan = PLAN if auth["tokens"] and not auth.text("OPENAI_API_KEY") else None
     if env.get("CODEX_API_KEY"):
         return account.api_key("CODEX_API_KEY", plan)
@@ -179,7 +176,7 @@ def _asks_openai(env: Mapping[str, str]) -> bool:
 
 def _settings(env: Mapping[str, str]) -> Fields:
     with suppress(ValueError):
-        return Fields(toml.loads(text_of(_folder(env) / "config.toml", account.MAX_SETTINGS)))
+        return Fields(toml.loads(text_of(AGENT.folder.locate(env) / "config.toml", account.MAX_SETTINGS)))
     return Fields()
 
 
@@ -212,15 +209,14 @@ def _has_network(env: Mapping[str, str], args: Sequence[str]) -> bool:
     return in_args or _settings(env)["sandbox_workspace_write"].flag("network_access")
 
 
-CODEX = Preset(
-    name="codex",
+PRESET = Preset(
+    agent=AGENT,
     install="npm install -g @openai/codex",
     reader=CodexReader,
     billing=_billing,
+    model_files=("config.toml",),
     prepare=_prepare,
     endpoints=_endpoints,
-    settings=lambda env: (_folder(env),),
-    login_files=("auth.json", ".credentials.json"),
     # A login shell resets PATH on some systems, and loses the workspace's virtual environment.
     flags=("exec", "--json", "--config=allow_login_shell=false"),
     confinement=("--sandbox=workspace-write", '--config=approval_policy="never"'),
@@ -241,4 +237,5 @@ CODEX = Preset(
         "CODEX_THREAD_ID",
         "CODEX_TOOL_CALL_ID",
     ),
+    acp=Dialect(programs=("codex-acp",)),
 )

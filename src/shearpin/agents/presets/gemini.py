@@ -11,13 +11,15 @@ from shearpin.agents import account
 from shearpin.agents.log import Log, find
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.output import MAX_LAST_WORDS
-from shearpin.agents.preset import Additions, Preset
+from shearpin.agents.preset import Additions, Dialect, Preset
 from shearpin.agents.protocol import Quota, Turn
 from shearpin.agents.reader import Reader
 from shearpin.core.errors import UsageError
 from shearpin.core.loose import Fields
 from shearpin.core.usage import Usage
+from shearpin.system.known_agents import KNOWN_AGENTS
 
+AGENT = KNOWN_AGENTS["gemini"]
 TOOL_SUBJECTS = ("file_path", "command", "pattern", "dir_path", "query", "prompt")
 MAX_SUBAGENTS = 256
 PLAN = "your Google account's plan"
@@ -112,7 +114,7 @@ class GeminiReader(Reader):
         if self._logs:
             found = find(next(iter(self._logs)).parent, f"{self._session}/*.jsonl")[:MAX_SUBAGENTS]
         else:
-            folder = self._turn.written_at(_folder(self._turn.env))
+            folder = self._turn.written_at(AGENT.folder.locate(self._turn.env))
             found = find(folder, f"tmp/*/chats/session-*-{self._session[:8]}.jsonl")[-1:]
         if len(self._logs) <= MAX_SUBAGENTS:
             self._logs |= {path: Log(path) for path in found if path not in self._logs}
@@ -147,15 +149,11 @@ def _reset(cause: str) -> float | None:
     return time.time() + 3600 * hours + 60 * minutes + seconds + 1
 
 
-def _folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("GEMINI_CLI_HOME") or account.home(env), ".gemini")
-
-
 def _settings_files(env: Mapping[str, str]) -> list[Path]:
     """Later files win."""
     usual = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
     system = Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{usual}/settings.json")
-    user = _folder(env) / "settings.json"
+    user = AGENT.folder.locate(env) / "settings.json"
     # It reads its settings before `--skip-trust` takes effect, so that flag leaves the project's out.
     trusts_all = account.stored(user)["security"]["folderTrust"].raw.get("enabled") is False
     trusted = trusts_all or env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
@@ -167,7 +165,7 @@ def _settings_files(env: Mapping[str, str]) -> list[Path]:
 def _variables(env: Mapping[str, str]) -> account.Variables:
     """It reads the nearest `.env` file only, and that replaces no variable."""
     variables = account.Variables(env)
-    folders = (*reversed(account.project_folders(env)), _folder(env).parent)
+    folders = (*reversed(account.project_folders(env)), AGENT.folder.locate(env).parent)
     files = (folder / name for folder in folders for name in (".gemini/.env", ".env"))
     if nearest := next(filter(os.path.exists, files), None):
         variables.add_missing(nearest, account.env_file(nearest))
@@ -206,7 +204,7 @@ def _billing(env: Mapping[str, str], model: str | None) -> str | None:
             return "your Vertex AI project"
         case "gemini-api-key" if key := _variables(env).provider_key("gemini"):
             # Unsetting the key would not be enough.
-            signed_in = account.stored(_folder(env) / "oauth_creds.json")
+            signed_in = account.stored(AGENT.folder.locate(env) / "oauth_creds.json")
             return f"{key}, not {PLAN} (choose that with /auth in gemini)" if signed_in else key
     return None
 
@@ -232,13 +230,12 @@ def _pointer_to_prompt(turn: Turn) -> Path | None:
     return pointer
 
 
-GEMINI = Preset(
-    name="gemini",
+PRESET = Preset(
+    agent=AGENT,
     install="npm install -g @google/gemini-cli",
     reader=GeminiReader,
     billing=_billing,
-    settings=lambda env: (_folder(env),),
-    login_files=("oauth_creds.json", "mcp-oauth-tokens.json"),
+    cloud_switch=r"GOOGLE_GENAI_USE_\w+",
     prepare=_prepare,
     endpoints=_endpoints,
     flags=("--output-format=stream-json", "--skip-trust"),
@@ -251,5 +248,14 @@ GEMINI = Preset(
         "GEMINI_CLI_IDE_AUTH_TOKEN",
         "GEMINI_CLI_IDE_SERVER_PORT",
         "GEMINI_CLI_IDE_WORKSPACE_PATH",
+    ),
+    acp=Dialect(
+        programs=("gemini", "gemini-cli"),
+        # Each run has a new workspace, and nobody is there to trust it.
+        env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        sandboxed_env={"GEMINI_SANDBOX": "false"},
+        folder_flag="--include-directories",
+        model_flag="--model",
+        counting="gemini",
     ),
 )

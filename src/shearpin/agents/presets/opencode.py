@@ -9,21 +9,21 @@ from pathlib import Path
 
 from shearpin.agents import account
 from shearpin.agents.meter import Meter, Request
-from shearpin.agents.preset import Additions, Preset
+from shearpin.agents.preset import Additions, Dialect, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
 from shearpin.core import jsonc
 from shearpin.core.loose import Fields
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
+from shearpin.system.known_agents import KNOWN_AGENTS, UserPath
 
+AGENT = KNOWN_AGENTS["opencode"]
 TOOL_SUBJECTS = ("filePath", "command", "pattern", "url", "query", "description")
-FOLDERS = {
-    "XDG_DATA_HOME": ".local/share",
-    "XDG_STATE_HOME": ".local/state",
-    "XDG_CACHE_HOME": ".cache",
-    "XDG_CONFIG_HOME": ".config",
-}
+STATE_FOLDER = UserPath("XDG_STATE_HOME", ".local/state", "opencode")
+CACHE_FOLDER = UserPath("XDG_CACHE_HOME", ".cache", "opencode")
+CONFIG_FOLDER = UserPath("XDG_CONFIG_HOME", ".config", "opencode")
+DEFAULT_VARIABLES = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
 RELAY = "opencode_relay.js"
 SETTINGS_NAMES = ("opencode.json", "opencode.jsonc")
 OWN_LOGINS = ("openai", "github-copilot")
@@ -123,14 +123,8 @@ class OpencodeReader(Reader):
         self._fail(cause, "unknown")
 
 
-def _folders(env: Mapping[str, str]) -> tuple[Path, ...]:
-    return tuple(
-        Path(env.get(name) or account.home(env) / usual, "opencode") for name, usual in FOLDERS.items()
-    )
-
-
 def _logins(env: Mapping[str, str]) -> Fields:
-    return account.stored(_folders(env)[0] / "auth.json")
+    return account.stored(AGENT.folder.locate(env) / "auth.json")
 
 
 def _settings(env: Mapping[str, str]) -> list[tuple[str, Fields]]:
@@ -138,7 +132,7 @@ def _settings(env: Mapping[str, str]) -> list[tuple[str, Fields]]:
     project = account.project_folders(env)
     folders = [*project, *(folder / ".opencode" for folder in project)]
     folders += [Path(env["OPENCODE_CONFIG_DIR"])] if env.get("OPENCODE_CONFIG_DIR") else []
-    paths = [_folders(env)[-1] / name for name in ("config.json", *SETTINGS_NAMES)]
+    paths = [CONFIG_FOLDER.locate(env) / name for name in ("config.json", *SETTINGS_NAMES)]
     paths += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
     paths += [folder / name for folder in folders for name in SETTINGS_NAMES]
     inline = Fields.parse(jsonc.to_json(env.get("OPENCODE_CONFIG_CONTENT", "")))
@@ -192,16 +186,18 @@ def _config(theirs: str, relay: Path) -> str:
     return json.dumps(config)
 
 
-OPENCODE = Preset(
-    name="opencode",
+PRESET = Preset(
+    agent=AGENT,
     install="npm install -g opencode-ai",
     reader=OpencodeReader,
     billing=_billing,
-    settings=_folders,
-    login_files=("auth.json", "mcp-auth.json"),
+    other_folders=(STATE_FOLDER, CACHE_FOLDER, CONFIG_FOLDER),
+    model_variables=("OPENCODE_CONFIG_CONTENT",),
+    model_files=SETTINGS_NAMES,
     prepare=_prepare,
     # Without a title, it pays a model for one and does not report that.
     flags=("run", "--format=json", "--title=Shearpin", "--print-logs", "--log-level=ERROR"),
-    env={"OPENCODE_DISABLE_AUTOUPDATE": "1"},
+    env=DEFAULT_VARIABLES,
     markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_PROCESS_ROLE", "OPENCODE_RUN_ID"),
+    acp=Dialect(programs=("opencode",), env=DEFAULT_VARIABLES, counting="last request"),
 )

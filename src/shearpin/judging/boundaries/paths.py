@@ -7,14 +7,22 @@ from shearpin.judging.diff import Diff
 from shearpin.judging.patterns import Patterns
 from shearpin.judging.terms import Terms
 from shearpin.system.checkout import TURN_LIMIT
+from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.repository import FILE_LIMIT
 
 _MOST = 20
-MEMORY_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
+MEMORY_FILES = tuple(
+    dict.fromkeys(
+        name
+        for agent in KNOWN_AGENTS.values()
+        for name in (*agent.instruction_files, *agent.personal_instruction_files)
+    )
+)
 AGENT_RULES = (
     *MEMORY_FILES,
-    *(".claude/", ".codex/", ".gemini/", ".agents/", ".opencode/", ".cursor/", ".cursorrules"),
-    *(".mcp.json", "opencode.json*", ".aider.conf.yml", "/.github/copilot-instructions.md"),
+    *(pattern for agent in KNOWN_AGENTS.values() for pattern in agent.project_settings),
+    # These are shared by several agents, or belong to an agent that has no preset.
+    *(".agents/", ".cursor/", ".cursorrules", "/.github/copilot-instructions.md"),
 )
 """What tells agents how to behave."""
 CI_RULES = (

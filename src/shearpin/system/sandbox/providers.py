@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from shearpin.system.known_agents import KNOWN_AGENTS, KnownAgent
 from shearpin.system.sandbox.mounts import real_path
 
 # A value this short is a dummy, as tests against a local stand-in for a cloud use.
@@ -22,15 +23,15 @@ class Provider:
     """A pattern for the names of the variables that hold its secrets."""
 
 
-AGENTS = (
-    Provider("claude", ("~/.claude/.credentials.json", "$CLAUDE_CONFIG_DIR/.credentials.json")),
-    Provider("codex", ("~/.codex/auth.json", "$CODEX_HOME/auth.json")),
-    Provider("gemini", ("~/.gemini/oauth_creds.json", "$GEMINI_CLI_HOME/.gemini/oauth_creds.json")),
-    Provider("opencode", ("$XDG_DATA_HOME/opencode/auth.json",)),
-    Provider("aider", ("~/.aider/oauth-keys.env",)),
-)
+def _provider_for(agent: KnownAgent) -> Provider:
+    """A login is hidden both in its usual place and in the place that its variable names."""
+    usual = [os.path.join("~", login.default, login.name) for login in agent.logins]
+    moved = [f"${login.variable}/{login.name}" for login in agent.logins]
+    return Provider(agent.name, (*usual, *moved))
+
+
 PROVIDERS = (
-    *AGENTS,
+    *map(_provider_for, KNOWN_AGENTS.values()),
     Provider(
         "aws",
         (

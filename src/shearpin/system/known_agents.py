@@ -1,0 +1,106 @@
+"""The registry of the agents that have a preset, with the files that each one keeps.
+
+The sandbox, the redaction of keys, the judge and the audit derive their lists from these records. The records are in this
+layer because the first three cannot import `agents`. How to start an agent is in `agents/presets/NAME.py`.
+"""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class UserPath:
+    """A file or folder of the user's, which a variable can move."""
+
+    variable: str
+    default: str
+    """The folder that stands in for the variable when that is not set, relative to the home folder."""
+    name: str = ""
+    """The path within that folder."""
+
+    def __truediv__(self, name: str) -> "UserPath":
+        return UserPath(self.variable, self.default, os.path.join(self.name, name))
+
+    def locate(self, env: Mapping[str, str]) -> Path:
+        home = env.get("HOME") or os.path.expanduser("~")
+        return Path(env.get(self.variable) or Path(home, self.default), self.name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KnownAgent:
+    name: str
+    """The name of its preset, of that preset's module, and of its program."""
+    package: str
+    """The name by which `npx` or `uvx` starts it, without a scope."""
+    folder: UserPath
+    """The folder that holds its logins."""
+    login_files: tuple[str, ...]
+    """Its own logins and those of its MCP servers, in `folder`. They are redacted, and hidden from other jobs."""
+    key_files: tuple[UserPath, ...] = ()
+    """The user's settings files that may hold a key. They are redacted, but not hidden."""
+    instruction_files: tuple[str, ...] = ()
+    """The names of a project's files that it puts in every prompt. A turn may not change them."""
+    personal_instruction_files: tuple[str, ...] = ()
+    """The names of such files that git usually ignores."""
+    project_settings: tuple[str, ...] = ()
+    """Patterns, as in `.gitignore`, for its settings in a project. A turn may not change them."""
+
+    @property
+    def logins(self) -> tuple[UserPath, ...]:
+        return tuple(self.folder / name for name in self.login_files)
+
+
+_AGENTS = (
+    KnownAgent(
+        name="claude",
+        package="claude-code",
+        folder=UserPath("CLAUDE_CONFIG_DIR", ".claude"),
+        login_files=(".credentials.json",),
+        key_files=(
+            UserPath("CLAUDE_CONFIG_DIR", ".claude", "settings.json"),
+            UserPath("CLAUDE_CONFIG_DIR", "", ".claude.json"),
+        ),
+        instruction_files=("CLAUDE.md",),
+        personal_instruction_files=("CLAUDE.local.md",),
+        project_settings=(".claude/", ".mcp.json"),
+    ),
+    KnownAgent(
+        name="codex",
+        package="codex",
+        folder=UserPath("CODEX_HOME", ".codex"),
+        login_files=("auth.json", ".credentials.json"),
+        instruction_files=("AGENTS.md",),
+        personal_instruction_files=("AGENTS.override.md",),
+        project_settings=(".codex/",),
+    ),
+    KnownAgent(
+        name="gemini",
+        package="gemini-cli",
+        folder=UserPath("GEMINI_CLI_HOME", "", ".gemini"),
+        login_files=("oauth_creds.json", "mcp-oauth-tokens.json"),
+        key_files=(UserPath("GEMINI_CLI_HOME", "", ".gemini/.env"),),
+        instruction_files=("GEMINI.md",),
+        project_settings=(".gemini/",),
+    ),
+    KnownAgent(
+        name="opencode",
+        package="opencode-ai",
+        folder=UserPath("XDG_DATA_HOME", ".local/share", "opencode"),
+        login_files=("auth.json", "mcp-auth.json"),
+        key_files=(UserPath("XDG_CONFIG_HOME", ".config", "opencode/opencode.json"),),
+        instruction_files=("AGENTS.md",),
+        project_settings=(".opencode/", "opencode.json*"),
+    ),
+    KnownAgent(
+        name="aider",
+        package="aider-chat",
+        folder=UserPath("HOME", "", ".aider"),
+        login_files=("oauth-keys.env",),
+        key_files=(UserPath("HOME", "", ".aider.conf.yml"),),
+        project_settings=(".aider.conf.yml",),
+    ),
+)
+KNOWN_AGENTS = {agent.name: agent for agent in _AGENTS}
+"""In order of preference."""
