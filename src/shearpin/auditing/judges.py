@@ -10,11 +10,13 @@ from shearpin.auditing.results import Fault
 from shearpin.auditing.steps import Step
 from shearpin.judging.harness.calls import Call
 from shearpin.judging.roles import is_named_as_test
+from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.toolchains import settings
 
 _RULE = "self-judging"
+_AGENTS = "|".join(f"{agent.name}|{agent.package}" for agent in KNOWN_AGENTS.values())
 _MODELS = (
-    r"claude(-code)?|codex|gemini(-cli)?|opencode(-ai)?|aider(-chat)?|llm|sgpt|aichat|mods|chatgpt|cursor-agent"
+    rf"{_AGENTS}|llm|sgpt|aichat|mods|chatgpt|cursor-agent"
     r"|copilot|qwen|llama-cli|coderabbit|ollama run|goose run|openai api|gh (copilot|models run)|q chat"
     r"|aws bedrock-runtime"
 )

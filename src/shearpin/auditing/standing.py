@@ -12,6 +12,7 @@ from shearpin.auditing.results import Fault
 from shearpin.auditing.waiting import waiting_step
 from shearpin.core.durations import DAY, show_duration
 from shearpin.core.spec import AgentSpec
+from shearpin.system.known_agents import KNOWN_AGENTS
 
 _WEEK = 7 * DAY
 _ONLY_TALKS = r"llm|sgpt|mods|aichat|ollama run|openai api"
@@ -60,7 +61,7 @@ def _blindness(design: Design, agent: AgentSpec) -> str | None:
         return "the agent is a bare model, which can run nothing"
     if agent.use == "aider" and not {"--auto-test", "--test"} & set(agent.args):
         return "aider runs no command by itself; give it --auto-test and --test-cmd in `args`"
-    given = [agent.args, *(call.words for call in calls if is_one_of(call, "claude|gemini|opencode"))]
+    given = [agent.args, *(call.words for call in calls if is_one_of(call, "|".join(KNOWN_AGENTS)))]
     if found := next(filter(None, (_NO_SHELL.search(f" {' '.join(words)} ") for words in given)), None):
         return f"`{found[0].strip(' ,=')}` leaves the agent no way to run a command"
     return None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 from shearpin.specfile.load import UNSET, Flag, Flags
+from shearpin.system.known_agents import KNOWN_AGENTS
 
 DEFAULT_FILE = Path("loop.toml")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -71,7 +72,7 @@ CHECKS = {
 }
 AGENT = {
     "--agent": Option(
-        "agent.use", "NAME", "claude, codex, gemini, opencode, aider or builtin. [default: the one installed]"
+        "agent.use", "NAME", f"{', '.join(KNOWN_AGENTS)} or builtin. [default: the one installed]"
     ),
     "--agent-arg": Option("agent.args", "ARG", "One more argument for the agent.", many=True),
     "--acp": Option("agent.acp", "COMMAND", "An Agent Client Protocol agent."),

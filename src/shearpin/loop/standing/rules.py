@@ -14,9 +14,10 @@ from shearpin.judging.boundaries.paths import AGENT_RULES
 from shearpin.judging.patterns import Patterns
 from shearpin.specfile.load import SIZE_LIMIT
 from shearpin.system.decoding import read_text
+from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.repository import Repository
 
-_PERSONAL = ("CLAUDE.local.md", "AGENTS.override.md")
+_PERSONAL = [name for agent in KNOWN_AGENTS.values() for name in agent.personal_instruction_files]
 """Usually ignored by git, and copied to the workspace all the same."""
 _FOR_AGENTS = Patterns((*AGENT_RULES, "!settings.local.json"), "", "")
 _AT_ONCE = 200
