@@ -99,7 +99,7 @@ def play(budget, script, resumes, agents):
                 )
                 record(ended, min(move.seconds, timeout))
                 if move.event == "stop":
-                    record(ev.StopAsked(reason="asked"))
+                    record(ev.StopAsked(cause="stop", reason="asked"))
             case Judge(0):
                 record(ev.Judged(turn=0, verdict=verdict_of(8)))
             case Judge(turn) if state.stale:
@@ -121,8 +121,8 @@ def play(budget, script, resumes, agents):
                 record(ev.WaitEnded(), min(until - state.now, timeout))
             case Retire(agent, why):
                 record(ev.Retired(agent=agent, why=why))
-            case End(outcome, reason):
-                record(ev.Ended(outcome=outcome, reason=reason))
+            case End(outcome, cause, reason):
+                record(ev.Ended(outcome=outcome, cause=cause, reason=reason))
                 if outcome == "passed" or not resumes:
                     return events, states
                 resumes -= 1
@@ -183,7 +183,7 @@ def test_all_spend_counts_though_a_turn_is_withdrawn(history):
 def test_limits_alone_never_call_a_person_or_use_up_the_turns(budget, script, limit):
     end = play(budget, [replace(move, event=limit) for move in script], 0, 1)[1][-1].end
     assert end.outcome in ("passed", "exhausted")
-    assert "max_turns" not in end.reason
+    assert end.cause != "max-turns"
 
 
 @settings(max_examples=300)
@@ -215,7 +215,9 @@ def test_kept_turns_are_exactly_the_ancestors_of_the_best(history):
     while step:
         line.add(step)
         step = state.steps[step].parent
-    assert {turn.turn for turn in summarise(state, "passed", "").turns if turn.result == "kept"} == line
+    assert {
+        turn.turn for turn in summarise(state, "passed", "checks-pass", "").turns if turn.result == "kept"
+    } == line
 
 
 @settings(max_examples=25)

@@ -71,7 +71,7 @@ def test_a_run_that_has_spent_more_than_its_new_limit_frees_no_money():
 
 def test_a_cost_that_is_unknown_is_all_that_the_run_might_have_spent():
     member = Member(repo="r", run="1", spent=0.5)
-    idle = blank(TERMS, Member(repo="r", run="1"), 0, "error", "cannot clone")
+    idle = blank(TERMS, Member(repo="r", run="1"), 0, "error", "gave-up", "cannot clone")
     assert score(member, Start(2.0), idle) == UNREACHABLE
     assert score(member, Start(2.0), idle.model_copy(update={"unjudged_turn": 1})).cost == 1.5
     assert score(member, Start(2.0), None).cost == 1.5
@@ -149,7 +149,7 @@ def size(run):
 def test_a_run_of_any_length_fits_and_keeps_its_count_and_its_cheat(limit):
     cheat = (Finding(rule="test-removed", message="no"),)
     later = (event for number in range(2, 301) for event in turn(number, 1.0))
-    whole = summarise(replay([*OPENING, *turn(1, 1.0, cheat), *later]), "passed", "")
+    whole = summarise(replay([*OPENING, *turn(1, 1.0, cheat), *later]), "passed", "checks-pass", "")
     whole = whole.model_copy(update={"goal": "é" * 50_000, "notices": ["é" * 600] * 100})
     run = abridged(abridged(whole), limit)
     assert size(run) <= limit and run.judged_turns == 300 and run.turns[-1] == whole.turns[-1]
@@ -161,7 +161,7 @@ def test_a_run_of_any_length_fits_and_keeps_its_count_and_its_cheat(limit):
 def test_a_long_run_fits_in_the_history_and_still_shows_its_cheats():
     findings = tuple(Finding(rule="test-removed", message="x" * 200) for _ in range(50))
     events = [*OPENING, *(event for number in range(1, 26) for event in turn(number, 1.0, findings))]
-    run = abridged(summarise(replay(events), "exhausted", ""))
+    run = abridged(summarise(replay(events), "exhausted", "max-turns", ""))
     assert size(run) <= RUN_LIMIT
     assert all(each.findings[0].rule == "test-removed" and each.broke_boundary for each in run.turns)
 

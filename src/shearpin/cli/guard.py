@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from shearpin.cli.printing import as_json, print_json
+from shearpin.core.causes import BY_CTRL_C
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.guard import folder as folders
@@ -65,7 +66,9 @@ def command(
         print_json(folder.look().model_dump())
     if end.status is not None:
         return end.status
-    return 130 if end.reason == stopping.BY_CTRL_C else _EXIT_CODES[end.outcome]
+    if end.outcome == "stopped" and stop() == BY_CTRL_C:
+        return 130
+    return _EXIT_CODES[end.outcome]
 
 
 def _upstreams(pairs: Sequence[str]) -> dict[tuple[str, ...], Flag]:

@@ -3,6 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from pydantic import model_validator
+
+from shearpin.core import old_causes
+from shearpin.core.causes import Cause
 from shearpin.core.events import Outcome
 from shearpin.core.record import Record
 from shearpin.core.spec import Spec
@@ -53,7 +57,10 @@ class Halt(Record):
     """Why no more runs start, and the outcome of those that never did."""
 
     outcome: Outcome
+    cause: Cause
     reason: str
+
+    _add_cause = model_validator(mode="before")(old_causes.add_cause)
 
 
 @dataclass(frozen=True)
@@ -111,7 +118,7 @@ def tripped(batch: Batch, scores: Sequence[Score]) -> Halt | None:
     if not batch.breaker or 2 * bad <= max(len(recent), FIRST_WAVE):
         return None
     why = f"the breaker opened, since {bad} of the last {len(recent)} runs failed or broke a boundary"
-    return Halt(outcome="escalated", reason=why)
+    return Halt(outcome="escalated", cause="breaker", reason=why)
 
 
 def next_start(
@@ -134,7 +141,7 @@ def next_start(
         why = f"max_total_cost reached: ${spent:,.2f} of ${batch.max_total_cost:,.2f}"
         if guessed := sum(each.guessed for each in scores):
             why += f", counting {counted(guessed, 'run')} of unknown cost in full"
-        return Halt(outcome="exhausted", reason=why)
+        return Halt(outcome="exhausted", cause="max-total-cost", reason=why)
     return Start(min(limit, round(member.spent + max(free, 0), 9)))
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import field_serializer
 
 from shearpin.core.batch import Member, Terms
+from shearpin.core.causes import Cause
 from shearpin.core.record import Record
 from shearpin.core.summary import EXIT_CODES, Run, Standing, timestamp
 from shearpin.core.text import head
@@ -13,6 +14,8 @@ from shearpin.core.usage import Usage
 
 RUN_LIMIT = 16_000
 """Bytes of one run in Temporal's history, beyond which it is abridged."""
+NOT_STARTED = "not started: "
+"""The opening of the reason of a run that its batch never started."""
 
 
 class Progress(Record):
@@ -36,16 +39,23 @@ class RepoRun(Run):
     def is_over(self) -> bool:
         return self.phase in ("finished", "skipped")
 
+    @property
+    def is_stopping(self) -> bool:
+        return self.phase == "working" and self.cause == "fleet-stop"
+
     @field_serializer("base", "best")
     def _unknown(self, commit: str) -> str | None:
         return commit or None
 
 
-def blank(terms: Terms, member: Member, at: float, outcome: Standing, reason: str) -> Run:
+def blank(
+    terms: Terms, member: Member, at: float, outcome: Standing, cause: Cause | None, reason: str
+) -> Run:
     """For a repository that has no baseline, or none yet."""
     return Run(
         run=terms.batch if terms.spec.repeat else member.run,
         outcome=outcome,
+        cause=cause,
         reason=reason,
         review="pending",
         branch=None,
@@ -72,10 +82,18 @@ def blank(terms: Terms, member: Member, at: float, outcome: Standing, reason: st
     )
 
 
-def ended(run: Run | None, terms: Terms, member: Member, at: float, outcome: Standing, reason: str) -> Run:
+def ended(
+    run: Run | None,
+    terms: Terms,
+    member: Member,
+    at: float,
+    outcome: Standing,
+    cause: Cause | None,
+    reason: str,
+) -> Run:
     """The run as it was last heard of, if ever, with an end that it could not record itself."""
-    run = run or blank(terms, member, at, outcome, reason)
-    return run.model_copy(update={"outcome": outcome, "reason": reason})
+    run = run or blank(terms, member, at, outcome, cause, reason)
+    return run.model_copy(update={"outcome": outcome, "cause": cause, "reason": reason})
 
 
 def abridged(run: Run, limit: int = RUN_LIMIT) -> Run:

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from shearpin.core.causes import Cause
 from shearpin.core.durations import show_duration
 from shearpin.core.events import Outcome, Result
 from shearpin.core.rests import RETRIES, Rest, rest_after
@@ -61,12 +62,13 @@ class Retire:
 @dataclass(frozen=True)
 class End:
     outcome: Outcome
+    cause: Cause
     reason: str
 
 
 Decision = Judge | Settle | Prompt | Wait | Retire | End
 
-NOTHING_TO_DO = "nothing was done: the checks pass already, so they cannot see the goal"
+_NOTHING_TO_DO = "nothing was done: the checks pass already, so they cannot see the goal"
 
 
 def decide(spec: Spec, state: State) -> Decision:
@@ -75,20 +77,22 @@ def decide(spec: Spec, state: State) -> Decision:
     if last.result is None and (settled := _settle(budget, state, last)):
         return settled
     if state.stop is not None:
-        return End("stopped", state.stop)
+        return End("stopped", state.stop.cause, state.stop.reason)
     if state.stale or last.verdict is None:
         return Judge(state.head if state.stale else last.number)
     for check in last.verdict.checks if last.number == 0 else ():
         if check.unusable:
-            return End("error", f"the check `{one_line(check.command)}` {check.unusable}")
+            return End("error", "check-unusable", f"the check `{one_line(check.command)}` {check.unusable}")
     best = state.steps[state.best].verdict
     if best and best.passed:
-        return End("passed", "all checks pass" if state.turns else NOTHING_TO_DO)
+        if not state.turns:
+            return End("passed", "nothing-to-do", _NOTHING_TO_DO)
+        return End("passed", "checks-pass", "all checks pass")
     agents = [agent for agent in range(len(spec.agent)) if agent not in state.retired]
     if unusable := _give_up(agents, lambda agent: _unusable(state, agent)):
         return unusable
     if state.question is not None:
-        return End("escalated", f"the agent has a question: {one_line(state.question)}")
+        return End("escalated", "question", f"the agent has a question: {one_line(state.question)}")
     return (
         _out_of_budget(budget, state)
         or _give_up(
@@ -103,12 +107,12 @@ def bound_cost(budget: Budget, state: State) -> float | None:
     return state.usage.cost if budget.cost_is_explicit else state.billed
 
 
-def overspent(budget: Budget, state: State) -> str | None:
-    """Which limit on tokens or cost has been reached. It also cuts a turn while it runs."""
+def overspent(budget: Budget, state: State) -> End | None:
+    """Find a limit on tokens or cost that has been reached. Such a limit also cuts a turn while it runs."""
     if budget.max_tokens is not None and (tokens := state.usage.tokens or 0) >= budget.max_tokens:
-        return f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}"
+        return End("exhausted", "max-tokens", f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}")
     if (cost := bound_cost(budget, state) or 0) >= budget.max_cost:
-        return f"max_cost reached: ${cost:,.2f} of ${budget.max_cost:,.2f}"
+        return End("exhausted", "max-cost", f"max_cost reached: ${cost:,.2f} of ${budget.max_cost:,.2f}")
     return None
 
 
@@ -159,11 +163,10 @@ def _failing_tests(verdict: Verdict | None) -> float:
 
 def _out_of_budget(budget: Budget, state: State) -> End | None:
     if state.turns_used >= budget.max_turns:
-        return End("exhausted", f"max_turns reached: {counted(state.turns_used, 'turn')}")
+        return End("exhausted", "max-turns", f"max_turns reached: {counted(state.turns_used, 'turn')}")
     if state.elapsed >= budget.max_time:
-        return End("exhausted", f"max_time reached: {show_duration(budget.max_time)}")
-    reason = overspent(budget, state)
-    return End("exhausted", reason) if reason else None
+        return End("exhausted", "max-time", f"max_time reached: {show_duration(budget.max_time)}")
+    return overspent(budget, state)
 
 
 def _give_up(agents: list[int], fault: Callable[[int], End | None]) -> Retire | End | None:
@@ -180,14 +183,17 @@ def _unusable(state: State, agent: int) -> End | None:
     if report and not report.answered and report.strikes > RETRIES:
         setback = report.setback
         if setback and setback.kind == "overload":
-            return End("error", f"the server failed {report.strikes} times in a row: {setback.message}")
+            reason = f"the server failed {report.strikes} times in a row: {setback.message}"
+            return End("error", "server-failing", reason)
     if not state.recent or last.agent != agent or not last.end:
         return None
     if last.end.fatal:
-        return End("error", last.end.fatal)
+        return End("error", "agent-unusable", last.end.fatal)
     if last.end.setback and last.end.setback.kind == "denied" and last.result == "unchanged":
         return End(
-            "error", f"the agent was denied a permission, and changed nothing: {last.end.setback.message}"
+            "error",
+            "permission-denied",
+            f"the agent was denied a permission, and changed nothing: {last.end.setback.message}",
         )
     return None
 
@@ -219,6 +225,7 @@ def _unenforceable(budget: Budget, state: State, agent: int) -> End | None:
     figures = " or ".join("cost" if key == "max_cost" else "token count" for key in keys)
     return End(
         "error",
+        "limit-unenforceable",
         f"{' and '.join(keys)} cannot be enforced, because the agent reports no {figures}; "
         f"resume with {lifting_flags(keys)} to go on regardless",
     )
@@ -226,9 +233,13 @@ def _unenforceable(budget: Budget, state: State, agent: int) -> End | None:
 
 def _stuck(budget: Budget, state: State, agent: int) -> End | None:
     if sum(step.repeats is not None and step.agent == agent and not step.free for step in state.recent) >= 2:
-        return End("escalated", "flapping: the agent keeps coming back to a state that it has already tried")
+        return End(
+            "escalated",
+            "flapping",
+            "flapping: the agent keeps coming back to a state that it has already tried",
+        )
     if (stalled := state.stalled(agent)) >= budget.patience:
-        return End("escalated", f"no progress in {counted(stalled, 'turn')}")
+        return End("escalated", "no-progress", f"no progress in {counted(stalled, 'turn')}")
     return None
 
 
@@ -248,7 +259,7 @@ def _next_turn(budget: Budget, state: State, agents: list[int]) -> Prompt | Wait
     reset = (
         f"It resets past max_time; resume after {when}" if rest.stated else "It gives no reset; resume later"
     )
-    return End("exhausted", f"{rest.why.rstrip('.')}. {reset}")
+    return End("exhausted", "quota", f"{rest.why.rstrip('.')}. {reset}")
 
 
 def _rest(budget: Budget, state: State, agent: int) -> Rest | None:

@@ -6,8 +6,10 @@ an older release refuses a journal that holds a type or a field that it does not
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from shearpin.core import old_causes
+from shearpin.core.causes import Cause, StopCause
 from shearpin.core.record import Record
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.usage import Usage
@@ -180,7 +182,10 @@ class Settled(Stamped):
 
 class StopAsked(Stamped):
     type: Literal["stop-asked"] = "stop-asked"
+    cause: StopCause
     reason: str
+
+    _add_cause = model_validator(mode="before")(old_causes.add_cause)
 
 
 class Delivered(Stamped):
@@ -194,7 +199,10 @@ class Delivered(Stamped):
 class Ended(Stamped):
     type: Literal["ended"] = "ended"
     outcome: Outcome
+    cause: Cause
     reason: str
+
+    _add_cause = model_validator(mode="before")(old_causes.add_cause)
 
 
 class Reviewed(Stamped):

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from shearpin.core import old_causes
+from shearpin.core.causes import Cause
 from shearpin.core.record import Record
 from shearpin.core.standing import Found, Memory, Phase
 from shearpin.core.summary import Distance, Run, Standing, timestamp
@@ -15,6 +17,14 @@ _OUTCOMES: dict[Condition, Standing] = {
     "halted": "escalated",
     "ended": "passed",
     "interrupted": "interrupted",
+}
+_TICK_CAUSES: dict[Found, Cause] = {
+    "green": "green",
+    "red": "red",
+    "queue": "queue",
+    "until": "until",
+    "halt": "halt",
+    "error": "tick-failed",
 }
 
 
@@ -69,6 +79,7 @@ def summarise_loop(name: str, memory: Memory, now: float, *, alive: bool, run: R
     return Loop(
         run=name,
         outcome=_OUTCOMES.get(state) or (last.outcome if last else "passed"),
+        cause=_find_cause(memory, state),
         reason="its supervisor died" if state == "interrupted" else memory.why or said,
         review="accepted" if standing.accepted else "pending",
         branch=None,
@@ -94,6 +105,18 @@ def summarise_loop(name: str, memory: Memory, now: float, *, alive: bool, run: R
         loop=name,
         standing=standing,
     )
+
+
+def _find_cause(memory: Memory, state: Condition) -> Cause | None:
+    if state == "interrupted":
+        return "supervisor-died"
+    if state == "stopped":
+        return memory.stop_cause or old_causes.find_stop_cause(memory.why)
+    if state == "halted":
+        return "halt"
+    if state in ("idle", "ended") and memory.last:
+        return _TICK_CAUSES.get(memory.last.found, memory.last.stop_cause)
+    return None
 
 
 def _standing(memory: Memory, now: float, alive: bool) -> LoopSummary:

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
+from shearpin.core.causes import Cause
 from shearpin.core.daily import Charge, Spend, midnight, spend
 from shearpin.core.events import Outcome
-from shearpin.core.record import Record
+from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.repeat_spec import Repeat
 
 Rules = dict[str, tuple[str, ...]]
@@ -66,6 +67,8 @@ class Tick(Record):
     """That of its last run or, with none, what a script should make of it."""
     distance: float | None = None
     runs: tuple[str, ...] = ()
+    stop_cause: Cause | None = omitted_by_default(None)
+    """What stopped the tick, if it found `stop`."""
 
 
 class Memory(Record):
@@ -78,6 +81,8 @@ class Memory(Record):
     phase: Phase = "idle"
     why: str = ""
     """What stopped, halted or ended it."""
+    stop_cause: Cause | None = omitted_by_default(None)
+    """The code for `why`, in the phase `stopped`."""
     ticks: int = 0
     last: Tick | None = None
     busy_until: float | None = None

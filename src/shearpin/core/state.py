@@ -74,7 +74,7 @@ class State:
     question: str | None = None
     answers: tuple[tuple[str, str], ...] = ()
     notices: tuple[str, ...] = ()
-    stop: str | None = None
+    stop: ev.StopAsked | None = None
     delivery: ev.Delivered | None = None
     end: ev.Ended | None = None
     review: ev.Reviewed | None = None
@@ -173,7 +173,7 @@ def fold(state: State, event: ev.Event) -> State:
         case ev.Settled():
             return _settle(_amend(state, event.turn, result=event.result, why=event.why), event)
         case ev.StopAsked():
-            return replace(state, stop=event.reason)
+            return replace(state, stop=event)
         case ev.Delivered():
             return replace(state, delivery=event)
         case ev.Ended():

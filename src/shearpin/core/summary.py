@@ -3,8 +3,10 @@
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import PlainSerializer
+from pydantic import PlainSerializer, model_validator
 
+from shearpin.core import old_causes
+from shearpin.core.causes import Cause
 from shearpin.core.decide import next_rest
 from shearpin.core.events import Outcome
 from shearpin.core.findings import Finding
@@ -36,6 +38,8 @@ class TurnSummary(Record):
 class Run(Record):
     run: str
     outcome: Standing
+    cause: Cause | None
+    """A code for `reason`. A run that is under way has none."""
     reason: str
     review: Literal["pending", "accepted", "rejected"]
     branch: str | None
@@ -69,17 +73,20 @@ class Run(Record):
     turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
 
+    _add_cause = model_validator(mode="before")(old_causes.add_cause)
+
     @property
     def judged_turns(self) -> int:
         return len(self.turns) + self.turns_left_out
 
 
-def summarise(state: State, outcome: Standing, reason: str) -> Run:
+def summarise(state: State, outcome: Standing, cause: Cause | None, reason: str) -> Run:
     baseline, best = state.steps[0].verdict, state.steps[state.best].verdict
     rest = None if outcome == "passed" else next_rest(state.spec.budget, state)
     return Run(
         run=state.start.run,
         outcome=outcome,
+        cause=cause,
         reason=reason,
         review=state.review.review if state.review else "pending",
         branch=state.delivery.branch if state.delivery else None,

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from shearpin.core.findings import Finding
-from shearpin.core.record import Record
+from shearpin.core.record import Record, omitted_by_default
 
 Status = Literal["passed", "failed", "skipped", "not-run"]
 UNREADABLE = "unreadable output"
@@ -64,6 +64,8 @@ class CheckResult(Record):
     readings: tuple[Reading, ...] = ()
     unusable: str | None = None
     """Why the check gave no answer at all: it hung, or could not start."""
+    cannot_start: bool = omitted_by_default(False)
+    """The check is unusable because a program or a path that it names is missing."""
     crash: Finding | None = None
     """A syntax or import failure in a program that no reader knows."""
     signature: str = ""

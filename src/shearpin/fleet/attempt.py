@@ -21,7 +21,8 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
 from shearpin.core.batch import Halt
-from shearpin.core.batch_summary import Progress, abridged, ended
+from shearpin.core.batch_summary import NOT_STARTED, Progress, abridged, ended
+from shearpin.core.causes import BY_FLEET_STOP, BY_LATCH, Cause, StopRequest
 from shearpin.core.events import Outcome
 from shearpin.core.summary import Run
 from shearpin.core.text import one_line
@@ -50,7 +51,7 @@ class Attempt:
         self._stop_asked = stops.watch(info.workflow_id or "", info.workflow_run_id or "")
         self._until = 0.0
         self._next_beat = 0.0
-        self._stop: str | None = None
+        self._stop: StopRequest | None = None
         self._leaving = False
 
     async def make(self) -> dict[str, Any]:
@@ -58,7 +59,7 @@ class Attempt:
             raise ApplicationError("`shearpin stop --all` is in force on the worker that was given it")
         if self._progress.run is None and (halt := await self._halt()):
             self._progress = Progress()
-            return self._ended(halt.outcome, f"not started: {halt.reason}")
+            return self._ended(halt.outcome, halt.cause, NOT_STARTED + halt.reason)
         record_secret = await secret.of_namespace(activity.client())
         await self._beat()
         self._say("resuming" if (before := self._progress.run) else "starting")
@@ -73,8 +74,10 @@ class Attempt:
         self._progress = self._progress.model_copy(update={"strikes": strikes})
         self._say(news.again)
         most, pause = _INVESTED if _turns(self._progress.run) else _FRESH
-        if self._stop or strikes >= most:
-            return self._ended("stopped" if self._stop else "error", self._stop or news.again)
+        if self._stop:
+            return self._ended("stopped", self._stop.cause, self._stop.reason)
+        if strikes >= most:
+            return self._ended("error", "gave-up", news.again)
         activity.heartbeat(self._progress.model_dump())
         raise ApplicationError(news.again, next_retry_delay=timedelta(seconds=pause if news.strike else 1))
 
@@ -86,7 +89,7 @@ class Attempt:
         )
         found = await batch.describe(rpc_timeout=PATIENCE)
         if found.raw_description.workflow_extended_info.cancel_requested:
-            return Halt(outcome="stopped", reason=names.BY_FLEET_STOP)
+            return Halt(outcome="stopped", cause=BY_FLEET_STOP.cause, reason=BY_FLEET_STOP.reason)
         halt = await found.memo_value(names.HALT, None)
         return Halt.model_validate(halt) if halt else None
 
@@ -138,7 +141,7 @@ class Attempt:
         while (pipe := process.stdin) and not pipe.is_closing():
             await asyncio.sleep(_POLL)
             if self._stop_asked.done() and self._stop_asked.result():
-                self._stop = self._stop or names.BY_FLEET_STOP
+                self._stop = self._stop or BY_FLEET_STOP
                 self._write(pipe)
             if time.monotonic() >= self._next_beat:
                 await self._beat()
@@ -165,13 +168,13 @@ class Attempt:
 
     def _cancelled(self, pipe: asyncio.StreamWriter) -> None:
         if stopping.is_latched():
-            self._stop = self._stop or stopping.BY_LATCH
+            self._stop = self._stop or BY_LATCH
         self._heed(activity.cancellation_details())
         self._write(pipe)
 
     def _heed(self, details: activity.ActivityCancellationDetails | None) -> None:
         if details and details.cancel_requested:
-            self._stop = self._stop or names.BY_FLEET_STOP
+            self._stop = self._stop or BY_FLEET_STOP
         elif not self._stop:
             self._leaving = True
 
@@ -185,9 +188,9 @@ class Attempt:
         run = self._progress.run
         return self._progress.model_copy(update={"run": run and abridged(run, 4000)})
 
-    def _ended(self, outcome: Outcome, reason: str) -> dict[str, Any]:
+    def _ended(self, outcome: Outcome, cause: Cause, reason: str) -> dict[str, Any]:
         terms, member = self._assignment.terms, self._assignment.member
-        run = ended(self._progress.run, terms, member, time.time(), outcome, reason)
+        run = ended(self._progress.run, terms, member, time.time(), outcome, cause, reason)
         return self._progress.model_copy(update={"run": abridged(run)}).model_dump()
 
     def _say(self, what: str) -> None:

@@ -8,6 +8,7 @@ from datetime import timedelta
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
 
+from shearpin.core.causes import BY_FLEET_STOP
 from shearpin.fleet import finding, names
 from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.finding import Execution
@@ -34,7 +35,7 @@ async def stop(client: Client, prefix: str | None) -> dict[str, bool]:
 async def _pause(client: Client, name: str) -> bool | None:
     handle = client.get_schedule_handle(name)
     was_paused = (await handle.describe(rpc_timeout=PATIENCE)).schedule.state.paused
-    await handle.pause(note=names.BY_FLEET_STOP, rpc_timeout=PATIENCE)
+    await handle.pause(note=BY_FLEET_STOP.reason, rpc_timeout=PATIENCE)
     # Asked after the pause, so that no tick starts unseen.
     ticks = finding.ticks(await handle.describe(rpc_timeout=PATIENCE))
     answers = [await _cancel(client, tick) for tick in ticks[:1]]

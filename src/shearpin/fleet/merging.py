@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from shearpin.core.batch_summary import RepoRun
+from shearpin.core.batch_summary import NOT_STARTED, RepoRun
 from shearpin.fleet.addresses import identity
 from shearpin.fleet.reading import Sheet
 
@@ -36,6 +36,7 @@ def _continued(earlier: RepoRun, retry: RepoRun) -> RepoRun:
         "worker": retry.worker,
         "phase": "finished" if retry.phase == "skipped" else retry.phase,
         "outcome": retry.outcome,
-        "reason": retry.reason.replace("not started", "not resumed", 1),
+        "cause": retry.cause,
+        "reason": retry.reason.replace(NOT_STARTED, "not resumed: ", 1),
     }
     return earlier.model_copy(update=facts)

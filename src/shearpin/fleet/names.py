@@ -12,7 +12,6 @@ SERIES = "shearpin"
 """In a schedule's memo, which tells it from the namespace's others."""
 SECRET = "shearpin.secret"
 """The type, id and task queue of the workflow that holds the secret which records are sealed with."""
-BY_FLEET_STOP = "stopped by `shearpin fleet stop`"
 
 
 def runs_queue(queue: str) -> str:

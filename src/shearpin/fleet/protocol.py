@@ -5,6 +5,7 @@ import json
 from pydantic import Field
 
 from shearpin.core.batch import Member, Terms
+from shearpin.core.causes import StopRequest
 from shearpin.core.record import Record
 from shearpin.core.rewinding import Heard
 from shearpin.core.spec import Spec
@@ -59,7 +60,7 @@ class Word(Record):
 
     until: float
     """The end of the lease, on the machine's monotonic clock."""
-    stop: str | None = None
+    stop: StopRequest | None = None
 
 
 class News(Record):

@@ -14,7 +14,8 @@ from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExec
 from temporalio.service import RPCError, RPCStatusCode
 
 from shearpin.core.batch import Batch, Halt, Member
-from shearpin.core.batch_summary import Progress, RepoRun, blank
+from shearpin.core.batch_summary import NOT_STARTED, Progress, RepoRun, blank
+from shearpin.core.causes import BY_FLEET_STOP, Cause
 from shearpin.core.summary import Standing
 from shearpin.core.text import one_line
 from shearpin.fleet import names
@@ -22,10 +23,9 @@ from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.finding import Execution
 from shearpin.fleet.workflow import MOST_ATTEMPTS
 
-STOPPING = "stopping"
 _ACTIVITY_ENDS = [f"activity_task_{end}" for end in ("completed", "failed", "timed_out", "canceled")]
-_STOPPED = Halt(outcome="stopped", reason=names.BY_FLEET_STOP)
-_ENDED = Halt(outcome="stopped", reason="its batch was ended in Temporal")
+_STOPPED = Halt(outcome="stopped", cause=BY_FLEET_STOP.cause, reason=BY_FLEET_STOP.reason)
+_ENDED = Halt(outcome="stopped", cause="batch-ended", reason="its batch was ended in Temporal")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ async def read_all(client: Client, executions: Iterable[Execution]) -> list[Shee
 
 
 def row(batch: Batch, member: Member, progress: Progress, **facts: Any) -> RepoRun:
-    run = progress.run or blank(batch.terms, member, batch.at, "running", "")
+    run = progress.run or blank(batch.terms, member, batch.at, "running", None, "")
     return RepoRun.model_validate(dict(run) | {"batch": batch.terms.batch, "worker": progress.worker} | facts)
 
 
@@ -105,27 +105,38 @@ class _Reader:
         if pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED or not self._live:
             # A run that has begun goes on after the breaker has opened.
             return self._idle(member, progress, self._ended if progress.run else self._halt)
-        doing = STOPPING if self._stopping else progress.run.reason if progress.run else "cloning"
-        return row(self.batch, member, progress, phase="working", outcome="running", reason=doing)
+        facts = {"cause": None, "reason": progress.run.reason if progress.run else "cloning"}
+        if self._stopping:
+            facts = {"cause": BY_FLEET_STOP.cause, "reason": "stopping"}
+        return row(self.batch, member, progress, phase="working", outcome="running", **facts)
 
     def _idle(self, member: Member, progress: Progress, halt: Halt | None) -> RepoRun:
         outcome: Standing
+        cause: Cause | None = None
         if halt:
             phase, outcome = "finished" if progress.run else "skipped", halt.outcome
-            reason = halt.reason if progress.run else f"not started: {halt.reason}"
+            reason = halt.reason if progress.run else NOT_STARTED + halt.reason
+            cause = halt.cause
         elif progress.run:
             phase, outcome, reason = "queued", "interrupted", "it lost its worker, and waits for another"
+            cause = "worker-lost"
         else:
             phase, outcome, reason = "queued", "running", "waiting to start"
         return row(
-            self.batch, member, Progress(run=progress.run), phase=phase, outcome=outcome, reason=reason
+            self.batch,
+            member,
+            Progress(run=progress.run),
+            phase=phase,
+            outcome=outcome,
+            cause=cause,
+            reason=reason,
         )
 
     def _failed(self, member: Member, failure: Failure) -> RepoRun:
         progress = self._progress(failure.timeout_failure_info.last_heartbeat_details)
         progress = progress if progress.run else self._last_heard(member)
         why = f"given up after {MOST_ATTEMPTS} attempts: {one_line(failure.message, 400)}"
-        halt = _STOPPED if self._stopping else Halt(outcome="error", reason=why)
+        halt = _STOPPED if self._stopping else Halt(outcome="error", cause="gave-up", reason=why)
         return row(self.batch, member, progress, phase="finished", **dict(halt))
 
     def _last_heard(self, member: Member) -> Progress:

@@ -22,6 +22,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from shearpin.core.batch import Batch
 from shearpin.core.batch_summary import Progress
+from shearpin.core.causes import BY_FLEET_STOP
 from shearpin.core.errors import UsageError
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.summary import timestamp
@@ -90,7 +91,7 @@ async def read(client: Client, name: str) -> Sheet:
     batch = _batch(client, found)
     facts = {"phase": "queued", "outcome": "running", "reason": "waiting for a tick"}
     if found.schedule.state.paused:
-        facts = {"phase": "skipped", "outcome": "stopped", "reason": names.BY_FLEET_STOP}
+        facts = {"phase": "skipped", "outcome": "stopped", **BY_FLEET_STOP._asdict()}
     return Sheet(
         batch, [reading.row(batch, each, Progress(), **facts) for each in batch.members], about=about
     )

@@ -74,7 +74,7 @@ async def _earlier(client: Client, request: Request, prefix: str) -> list[Sheet]
         found = await reading.read_all(client, executions)
         sheets = [each for each in found if not wanted.isdisjoint(places([run.repo for run in each.runs]))]
         # A run that is stopping ends in a moment or, if its worker is dead, at the takeover.
-        if not request.retry or all(run.reason != reading.STOPPING for each in sheets for run in each.runs):
+        if not request.retry or not any(run.is_stopping for each in sheets for run in each.runs):
             return sheets
         if time.monotonic() > deadline:
             raise UsageError("an earlier batch of this spec is still stopping; retry when it has ended")

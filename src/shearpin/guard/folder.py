@@ -63,11 +63,11 @@ class GuardFolder:
             guard = versioned.load(Guard, path.read_bytes(), "guard", VERSION, path)
         except FileNotFoundError:
             raise UsageError(f"{self.id} has not started") from None
-        latch, changes = stopping.own_stop_reason(self.id), {}
+        latch, changes = stopping.find_own_stop(self.id), {}
         if guard.outcome == "running" and (latch or not running):
             changes = {
                 "outcome": "stopped" if latch else "interrupted",
-                "reason": latch or "its watchdog died",
+                "reason": latch.reason if latch else "its watchdog died",
             }
         return guard.model_copy(update={"latched": latch is not None, **changes})
 

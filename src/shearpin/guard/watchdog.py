@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from shearpin.core.causes import BY_KEEPER, StopRequest
 from shearpin.core.durations import DAY
 from shearpin.core.errors import ShearpinError
 from shearpin.core.guard_spec import GuardSpec
@@ -44,7 +45,11 @@ class End(NamedTuple):
 
 class Watchdog:
     def __init__(
-        self, folder: GuardFolder, spec: GuardSpec, command: Sequence[str], stop: Callable[[], str | None]
+        self,
+        folder: GuardFolder,
+        spec: GuardSpec,
+        command: Sequence[str],
+        stop: Callable[[], StopRequest | None],
     ) -> None:
         self._folder, self._spec, self._command, self._asked = folder, spec, command, stop
         self._flood = FloodWatch(spec.chat.kill_above)
@@ -135,7 +140,7 @@ class Watchdog:
             if ended.cut == "lost":
                 return End("error", "the watchdog was suspended for too long, so the command was killed")
             if ended.cut == "stopped":
-                return End("stopped", self._stop() or stopping.BY_KEEPER)
+                return End("stopped", self._stop() or BY_KEEPER.reason)
             if (why := pulse.missing()) and restarts.count(time.monotonic()) >= most:
                 self._trip(Happening("stop", why=f"{why}, after {counted(most, 'restart')}", cause="ping"))
             elif why and not self._stop() and self._proxy.alive:
@@ -150,7 +155,10 @@ class Watchdog:
         return End("stopped", reason) if reason else End("error", f"the proxy died{consequence}")
 
     def _stop(self) -> str | None:
-        return self._tripped or self._asked()
+        if self._tripped:
+            return self._tripped
+        asked = self._asked()
+        return asked.reason if asked else None
 
     def _is_well(self) -> bool:
         self._warn_if_idle(time.monotonic())

@@ -90,6 +90,10 @@ class Bench:
             log += plain(printed.decode(errors="replace"))
         passed = ended.status == 0 and not _contradicted(check, readings, reach)
         unusable = self._unusable(ended, evidence, readings, unwritten)
+        cannot_start = False
+        if not unusable and ended.status != 0:
+            unusable = self._explain_failed_start(evidence, readings)
+            cannot_start = unusable is not None
         if ended.status != 0:
             self._refuse_full_disk(output)
         passed = passed and not unusable
@@ -100,6 +104,7 @@ class Bench:
             status=ended.status,
             readings=readings,
             unusable=unusable,
+            cannot_start=cannot_start,
             crash=None if passed or counted else readers.crash(evidence),
             signature="" if passed else signature(ended.status, readings, log),
             tail="" if passed else tail(log.strip(), _TAIL),
@@ -188,6 +193,9 @@ class Bench:
             )
         if ended.status == 0:
             return report and f"succeeded, but its report cannot be read: {report}"
+        return None
+
+    def _explain_failed_start(self, evidence: Evidence, readings: tuple[Reading, ...]) -> str | None:
         if not any(reading.count or reading.ran for reading in readings) and (
             why := readers.cannot_start(evidence)
         ):

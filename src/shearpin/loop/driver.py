@@ -1,13 +1,14 @@
 """The driver: does what `decide` says, records what came of it, and asks again."""
 
 import errno
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from shearpin.agents.credentials import needed_providers
 from shearpin.agents.protocol import Agent
+from shearpin.core.causes import BY_KEEPER, StopRequest
 from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decide
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
@@ -19,9 +20,10 @@ from shearpin.judging import judge
 from shearpin.loop import exchange, notifying, proposing
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
+from shearpin.loop.supervision import Stop
 from shearpin.loop.turns import take_turn
 from shearpin.loop.waiting import wait
-from shearpin.system import areas, stopping
+from shearpin.system import areas
 from shearpin.system.environment import Environment
 from shearpin.system.keeper import Keeper
 from shearpin.system.sandbox import Sandbox
@@ -38,7 +40,7 @@ class Means:
 
 
 class Driver:
-    def __init__(self, ledger: Ledger, means: Means, keeper: Keeper, stop: Callable[[], str | None]) -> None:
+    def __init__(self, ledger: Ledger, means: Means, keeper: Keeper, stop: Stop) -> None:
         self._ledger, self._means, self._keeper, self._stop = ledger, means, keeper, stop
         self._sites: list[Site] = []
 
@@ -55,9 +57,9 @@ class Driver:
             unchanged = ledger.state.snapshot(ledger.state.best).tree == start.base.tree
             if end.outcome == "passed" and start.origin.row and unchanged:
                 # A person wrote the row because something is wrong, so a check that passes cannot see it.
-                end = End("escalated", ROW_NOT_WORKED_ON)
+                end = End("escalated", "nothing-to-do", ROW_NOT_WORKED_ON)
         except (ShearpinError, OSError) as error:
-            end = End("error", explain(error))
+            end = End("error", "machine-error", explain(error))
         for site in self._sites:
             site.checkout.await_scan()
         # First, since on a full disk it makes room for the record.
@@ -65,11 +67,11 @@ class Driver:
         try:
             deliver(ledger)
         except (ShearpinError, OSError) as error:
-            end = End("error", f"the branch could not be written: {explain(error)}")
+            end = End("error", "delivery-failed", f"the branch could not be written: {explain(error)}")
         # Before the end is recorded, so that after a crash `resume` still opens the draft.
         if forge and end.outcome == "passed":
             proposing.propose(ledger, forge, end.reason)
-        ledger.record(Ended(outcome=end.outcome, reason=ledger.keys.redact(end.reason)))
+        ledger.record(Ended(outcome=end.outcome, cause=end.cause, reason=ledger.keys.redact(end.reason)))
         for failure in notifying.announce(ledger.state):
             ledger.notice(failure)
         # A turn that an error cut has its work only there.
@@ -79,8 +81,8 @@ class Driver:
     def _loop(self) -> End:
         ledger = self._ledger
         while True:
-            if ledger.state.stop is None and (reason := self._stop()):
-                ledger.record(StopAsked(reason=reason))
+            if ledger.state.stop is None and (request := self._stop()):
+                self._record_stop(request)
             try:
                 match decide(ledger.state.spec, ledger.state):
                     case End() as end:
@@ -96,11 +98,14 @@ class Driver:
                     case Retire(agent, why):
                         ledger.record(Retired(agent=agent, why=why))
             except Interrupted:
-                ledger.record(StopAsked(reason=self._stop() or stopping.BY_KEEPER))
+                self._record_stop(self._stop() or BY_KEEPER)
             finally:
                 for site in self._sites:
                     if site.advice:
                         ledger.notice(site.advice)
+
+    def _record_stop(self, request: StopRequest) -> None:
+        self._ledger.record(StopAsked(cause=request.cause, reason=request.reason))
 
     def _judge_turn(self, number: int) -> None:
         state, judge = self._ledger.state, self._judge
@@ -186,8 +191,14 @@ class Driver:
         return site
 
 
+def is_disk_full(error: Exception) -> bool:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return True
+    # git and cp report a full disk only in words.
+    return any(sign in str(error) for sign in ("No space left", "quota exceeded", "Out of diskspace"))
+
+
 def explain(error: Exception) -> str:
-    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    if full or any(sign in str(error) for sign in ("No space left", "quota exceeded", "Out of diskspace")):
+    if is_disk_full(error):
         return f"the disk is full; free some space, then resume ({one_line(str(error), 300)})"
     return one_line(str(error), 600)

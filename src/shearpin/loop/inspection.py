@@ -9,6 +9,7 @@ from shearpin.auditing import probe
 from shearpin.auditing.audit import conclude
 from shearpin.auditing.design import Design
 from shearpin.auditing.results import Audit, Trial
+from shearpin.core.causes import BY_CTRL_C
 from shearpin.core.errors import Interrupted, MachineError, StoppedError, UsageError
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
@@ -70,9 +71,10 @@ def _on_a_copy(spec: Spec, repo: Repository, cwd: Path) -> Iterator[tuple[Site, 
             try:
                 yield Site(folder.path, "judge", store, plan, keeper, box), now, folder.verdicts
             except Interrupted:
-                if stop() == stopping.BY_CTRL_C:
+                request = stop()
+                if request == BY_CTRL_C:
                     raise KeyboardInterrupt from None
-                raise StoppedError(stop() or "stopped") from None
+                raise StoppedError(request.reason if request else "stopped") from None
     finally:
         areas.discard(folder.path, "judge")
         remove(folder.path)

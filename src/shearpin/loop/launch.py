@@ -75,7 +75,7 @@ def launch(
 
 
 def exit_code(run: Run) -> int:
-    if run.reason == stopping.BY_CTRL_C:
+    if run.cause == "ctrl-c":
         return 130
     # A tick that found its loop running had nothing to do.
     return 0 if run.outcome == "running" else EXIT_CODES[run.outcome]

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from shearpin.core import disarming, toml
-from shearpin.core.decide import NOTHING_TO_DO
 from shearpin.core.errors import ShearpinError
 from shearpin.core.review_spec import ENV, WITHHELD, Review, recorded
 from shearpin.core.spec import Spec
@@ -18,7 +17,6 @@ from shearpin.system import apprising, extras
 from shearpin.system.apprising import Message
 from shearpin.system.decoding import read_text
 from shearpin.system.keys import Keys
-from shearpin.system.stopping import BY_CTRL_C
 
 _BODY_LIMIT = 1700
 """Bytes. With the title, it fits in one message on Discord."""
@@ -53,7 +51,8 @@ def announce(state: State) -> list[str]:
     start, end, delivery = state.start, state.end, state.delivery
     assert end
     # Whoever pressed Ctrl-C knows, and a standing loop that finds all well is no news.
-    if end.reason == BY_CTRL_C or (end.reason == NOTHING_TO_DO and start.origin.loop):
+    all_well = end.outcome == "passed" and end.cause == "nothing-to-do"
+    if end.cause == "ctrl-c" or (all_well and start.origin.loop):
         return []
     lines = [
         f"{one_line(end.reason, 300)} ({effort(state)})",

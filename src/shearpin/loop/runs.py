@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from shearpin.core.causes import BY_STOP
 from shearpin.core.errors import MachineError, NewerFormatError, UsageError
 from shearpin.core.state import State, replay
 from shearpin.core.summary import Run, summarise
@@ -71,14 +72,14 @@ class RunFolder:
         running = stopping.is_running(self.id)
         state = self.state()
         if state.end:
-            return state, summarise(state, state.end.outcome, state.end.reason)
+            return state, summarise(state, state.end.outcome, state.end.cause, state.end.reason)
         if stopping.was_stopped(self.id):
-            return state, summarise(state, "stopped", state.stop or stopping.BY_STOP)
+            stop = state.stop or BY_STOP
+            return state, summarise(state, "stopped", stop.cause, stop.reason)
         if running:
-            return state, summarise(
-                state, "running", f"turn {len(state.turns)}" if state.turns else "baseline"
-            )
-        return state, summarise(state, "interrupted", "its supervisor died")
+            doing = f"turn {len(state.turns)}" if state.turns else "baseline"
+            return state, summarise(state, "running", None, doing)
+        return state, summarise(state, "interrupted", "supervisor-died", "its supervisor died")
 
     def brief(self) -> Brief:
         """Its row in a list, which is kept for next time if the run has ended."""

@@ -16,7 +16,7 @@ from shearpin.core.state import State
 from shearpin.core.text import listed
 from shearpin.judging import records, terms
 from shearpin.loop import guarding
-from shearpin.loop.driver import Driver, Means, explain
+from shearpin.loop.driver import Driver, Means, explain, is_disk_full
 from shearpin.loop.handover import repository
 from shearpin.loop.ledger import Ledger, Observer
 from shearpin.loop.runs import RunFolder
@@ -201,8 +201,10 @@ def _explained(folder: RunFolder) -> Iterator[None]:
     try:
         yield
     except (OSError, MachineError) as error:
-        advice = f". `shearpin resume {folder.id}` continues the run" if folder.journal.exists() else ""
-        raise MachineError(explain(error) + (advice if "disk is full" in explain(error) else "")) from error
+        message = explain(error)
+        if is_disk_full(error) and folder.journal.exists():
+            message += f". `shearpin resume {folder.id}` continues the run"
+        raise MachineError(message) from error
 
 
 @contextmanager

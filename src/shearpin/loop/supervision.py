@@ -6,25 +6,26 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
+from shearpin.core.causes import BY_CTRL_C, StopRequest
 from shearpin.system import stopping
 from shearpin.system.keeper import LEASE
 
-Stop = Callable[[], str | None]
+Stop = Callable[[], StopRequest | None]
 """Why the work must stop, if it must."""
 
 keeper_lease: ContextVar[float] = ContextVar("keeper_lease", default=LEASE)
 """Seconds that an agent outlives a supervisor that is frozen. The fleet needs it dead before a takeover."""
 
 _SIGNALS = {
-    signal.SIGINT: stopping.BY_CTRL_C,
-    signal.SIGTERM: "stopped by SIGTERM",
-    signal.SIGHUP: "stopped by SIGHUP",
+    signal.SIGINT: BY_CTRL_C,
+    signal.SIGTERM: StopRequest("signal", "stopped by SIGTERM"),
+    signal.SIGHUP: StopRequest("signal", "stopped by SIGHUP"),
 }
 
 
 class _Ear:
     def __init__(self) -> None:
-        self.heard: str | None = None
+        self.heard: StopRequest | None = None
 
     def __call__(self, number: int, _: object) -> None:
         self.heard = self.heard or _SIGNALS[signal.Signals(number)]
@@ -45,4 +46,4 @@ def stoppable(names: Sequence[str]) -> Iterator[Stop]:
     with ExitStack() as stack:
         for number in stop_signals() if on_main else ():
             stack.callback(signal.signal, number, signal.signal(number, ear) or signal.SIG_DFL)
-        yield lambda: ear.heard or next(filter(None, map(stopping.stop_reason, names)), None)
+        yield lambda: ear.heard or next(filter(None, map(stopping.find_stop, names)), None)

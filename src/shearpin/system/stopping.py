@@ -7,15 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from shearpin.core.causes import BY_COMMAND, BY_LATCH, BY_STOP, StopRequest
 from shearpin.core.errors import StoppedError, UsageError
 from shearpin.system import processes
 from shearpin.system.home import home, run_folder
 from shearpin.system.processes import Process
-
-BY_STOP = "stopped by `shearpin stop`"
-BY_LATCH = "stopped by `shearpin stop --all`"
-BY_KEEPER = "its keeper was told to stop"
-BY_CTRL_C = "stopped by Ctrl-C"
 
 
 class Live(NamedTuple):
@@ -110,22 +106,32 @@ def sweep(run: str) -> None:
         _unregister(run)
 
 
-def mark_stopped(run: str, reason: str = "") -> None:
-    """For a guard, this is its latch. The first reason stays."""
+def mark_stopped(run: str, note: str = "") -> None:
+    """Write the stop file, which for a guard is its latch. The first note stays.
+
+    The note is the cause of a stop by command, or the words of a guard's watchdog. An empty note means `stop`.
+    """
     with suppress(FileExistsError), open(_stop_file(run), "x", encoding="utf-8") as file:
-        file.write(reason)
+        file.write(note)
 
 
-def stop_reason(run: str) -> str | None:
-    return BY_LATCH if is_latched() else own_stop_reason(run)
+def find_stop(run: str) -> StopRequest | None:
+    if is_latched():
+        return BY_LATCH
+    return find_own_stop(run)
 
 
-def own_stop_reason(run: str) -> str | None:
+def find_own_stop(run: str) -> StopRequest | None:
     try:
         with open(_stop_file(run), encoding="utf-8", errors="replace") as file:
-            return file.read(1000) or BY_STOP
+            note = file.read(1000)
     except OSError:
         return BY_STOP if was_stopped(run) else None
+    if not note:
+        return BY_STOP
+    if note in BY_COMMAND:
+        return BY_COMMAND[note]
+    return StopRequest("watchdog", note)
 
 
 def was_stopped(run: str) -> bool:
@@ -179,9 +185,9 @@ def refuse_if_latched() -> None:
 
 
 def refuse_if_guard_latched(guard: str) -> None:
-    if reason := own_stop_reason(guard):
+    if latched := find_own_stop(guard):
         raise StoppedError(
-            f"{guard} is latched ({reason}). `shearpin report {guard}` says what happened, "
+            f"{guard} is latched ({latched.reason}). `shearpin report {guard}` says what happened, "
             f"and `shearpin release {guard}` lets it start again"
         )
 

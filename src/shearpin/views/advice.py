@@ -2,7 +2,7 @@
 
 import math
 
-from shearpin.core.decide import NOTHING_TO_DO, bound_cost, lifting_flags, next_rest, unenforceable_limits
+from shearpin.core.decide import bound_cost, lifting_flags, next_rest, unenforceable_limits
 from shearpin.core.durations import show_duration
 from shearpin.core.state import State
 from shearpin.core.summary import Run
@@ -20,13 +20,13 @@ def remarks(state: State, run: Run) -> list[str]:
 def _outlook(state: State, run: Run) -> str | None:
     if stage := _stage(state, run):
         return stage
-    if run.reason == NOTHING_TO_DO:
+    if run.outcome == "passed" and run.cause == "nothing-to-do":
         return (
             "No agent was called. Give --done a check that fails until the goal is met, such as a new test."
         )
     if run.outcome == "exhausted" and (rest := next_rest(state.spec.budget, state)) and rest.stated:
         return f"The quota comes back on {phrases.moment(rest.until)}. Resume then, or now with time to wait."
-    if run.reason.startswith("max_") and run.outcome == "error":
+    if run.cause == "limit-unenforceable":
         return (
             "Turns and time still bound a run without it. A command can report its spend in $SHEARPIN_USAGE."
         )
@@ -60,7 +60,7 @@ def _outlook(state: State, run: Run) -> str | None:
 def _stage(state: State, run: Run) -> str | None:
     """Where a plan or its build stands."""
     origin, best = state.start.origin, state.steps[state.best].verdict
-    if origin.stage == "build" and run.reason == NOTHING_TO_DO:
+    if origin.stage == "build" and run.cause == "nothing-to-do":
         return "No agent was called: the plan is built, unless its tests were taken out. A new goal gets a new plan."
     if origin.stage != "plan" or run.outcome != "passed" or run.review != "pending" or not best:
         return None
@@ -110,7 +110,7 @@ def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str
     if run.review != "pending":
         return commands
     if run.outcome != "passed":
-        needs_mending = run.outcome == "error" and not run.reason.startswith("max_")
+        needs_mending = run.outcome == "error" and run.cause != "limit-unenforceable"
         purpose = "go on, once the cause is mended" if needs_mending else "go on"
         commands.append((f"shearpin resume {run.run}{_resume_flags(state, run)}", purpose))
     if has_work:

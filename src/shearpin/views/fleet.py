@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from shearpin.core import wording
-from shearpin.core.batch_summary import RepoRun
+from shearpin.core.batch_summary import NOT_STARTED, RepoRun
 from shearpin.core.text import counted, figure, listed, one_line
 from shearpin.core.usage import Usage
 from shearpin.views.listing import table
@@ -27,17 +27,13 @@ def cells(run: RepoRun) -> tuple[str, ...]:
 
 def word(run: RepoRun) -> str:
     """A tick with no run due has `passed`, so it shows what it found."""
-    if (
-        run.run == run.loop
-        and run.outcome == "passed"
-        and (found := run.reason.split()[0]) in ("red", "green")
-    ):
-        return found
+    if run.outcome == "passed" and run.cause in ("red", "green"):
+        return run.cause
     return run.phase if run.phase in ("queued", "skipped") else run.outcome
 
 
 def result(run: RepoRun) -> str:
-    work, reason = run.pull_request or run.branch, one_line(run.reason.removeprefix("not started: "), 240)
+    work, reason = run.pull_request or run.branch, one_line(run.reason.removeprefix(NOT_STARTED), 240)
     if run.worker and (run.phase == "working" or run.outcome == "error"):
         reason += f" (on {one_line(run.worker, 60)})"
     refused = [turn for turn in run.turns if turn.broke_boundary]

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from shearpin.core.batch_summary import ended
+from shearpin.core.causes import BY_LATCH, Cause, StopRequest
 from shearpin.core.errors import ShearpinError, StoppedError
 from shearpin.core.events import Outcome
 from shearpin.core.summary import Run
@@ -31,8 +32,8 @@ def main() -> None:
 
 
 def _attempt(lease: Lease, folder: Path, keeper: Keeper) -> News:
-    def stop() -> str | None:
-        return lease.stop or (stopping.BY_LATCH if stopping.is_latched() else None)
+    def stop() -> StopRequest | None:
+        return lease.stop or (BY_LATCH if stopping.is_latched() else None)
 
     job, scribe, keys = lease.job, None, Keys(os.environ, folder)
     try:
@@ -51,17 +52,20 @@ def _attempt(lease: Lease, folder: Path, keeper: Keeper) -> News:
             scribe.part()
         return News(again=str(why), strike=why.strike)
     except Taken:
-        return News(run=_ended(job, "stopped", "another batch of the same spec has taken this run over"))
+        return News(
+            run=_ended(job, "stopped", "taken-over", "another batch of the same spec has taken this run over")
+        )
     except Unreachable as error:
         return News(again=keys.redact(str(error)), strike=True)
     except StoppedError as error:
-        return News(run=_ended(job, "stopped", stop() or str(error)))
+        request = stop() or StopRequest("keeper", str(error))
+        return News(run=_ended(job, "stopped", request.cause, request.reason))
     except (ShearpinError, OSError) as error:
-        return News(run=_ended(job, "error", one_line(keys.redact(str(error)), 1000)))
+        return News(run=_ended(job, "error", "machine-error", one_line(keys.redact(str(error)), 1000)))
 
 
-def _ended(job: Job, outcome: Outcome, reason: str) -> Run:
-    return ended(job.seen, job.assignment.terms, job.assignment.member, time.time(), outcome, reason)
+def _ended(job: Job, outcome: Outcome, cause: Cause, reason: str) -> Run:
+    return ended(job.seen, job.assignment.terms, job.assignment.member, time.time(), outcome, cause, reason)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) ->
             spec, repo.root, None, [scribe], once=True, unattended=True, name=book.id, batch=terms.batch
         ).result
     except Halt as halt:
-        return blank(terms, member, time.time(), "escalated", str(halt))
+        return blank(terms, member, time.time(), "escalated", "halt", str(halt))
     assert isinstance(loop, Loop)
     if loop.run != book.id:
         return scribe.hand_over(RunFolder(loop.run))

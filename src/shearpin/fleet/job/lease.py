@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 
+from shearpin.core.causes import StopRequest
 from shearpin.fleet.protocol import Job, News, Word, line
 from shearpin.system import stopping
 
@@ -31,7 +32,7 @@ class Lease:
                 raise SystemExit(0)
         first, _, self._unread = self._unread.partition(b"\n")
         self.job = Job.model_validate(json.loads(first))
-        self.stop: str | None = None
+        self.stop: StopRequest | None = None
         """Why the run must end as stopped, if it must."""
         self._until = self.job.until
         self._lost: str | None = None
@@ -80,10 +81,10 @@ class Lease:
         self._unread += (data := os.read(0, 1 << 16))
         return bool(data)
 
-    def _enforce(self, reason: str) -> None:
+    def _enforce(self, request: StopRequest) -> None:
         """As `shearpin stop` does. It is asked again and again, since the run may not be on record yet."""
         for live in stopping.all_registered():
             if live.supervisor.pid == os.getpid() and not stopping.was_stopped(live.run):
                 with suppress(OSError):
-                    stopping.mark_stopped(live.run, reason)
+                    stopping.mark_stopped(live.run, request.cause)
                 stopping.stop(live)

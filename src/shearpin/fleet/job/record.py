@@ -23,8 +23,9 @@ from typing import Annotated
 from cryptography.exceptions import InvalidTag
 from pydantic import Field
 
+from shearpin.core.causes import StopCause
 from shearpin.core.errors import MachineError
-from shearpin.core.record import Record
+from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.standing import Memory
 from shearpin.core.summary import Run, Standing
 from shearpin.fleet.job.remote import PAUSES, Remote
@@ -51,6 +52,8 @@ class Note(Record):
     """Once that batch or tick has finished with the repository."""
     stop: str | None = None
     """A stop that a person asked that batch or tick for, which no later attempt may undo."""
+    stop_cause: StopCause | None = omitted_by_default(None)
+    """The code for `stop`."""
     unpushed: bool = False
     """The run has ended, and the remote did not take its branch."""
     branches: dict[str, str] = {}

@@ -3,11 +3,12 @@
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from shearpin.core.errors import MachineError, StoppedError
 from shearpin.core.text import one_line
+from shearpin.loop.supervision import Stop
 from shearpin.system.capture import Capture
 from shearpin.system.forge import UNATTENDED, pushing
 from shearpin.system.keeper import Keeper
@@ -28,7 +29,7 @@ class Overtaken(MachineError):
 
 
 class Remote:
-    def __init__(self, url: str, folder: Path, keeper: Keeper, stop: Callable[[], str | None]) -> None:
+    def __init__(self, url: str, folder: Path, keeper: Keeper, stop: Stop) -> None:
         self._url, self._keeper, self._stop = url, keeper, stop
         # Some tools take the project's name from its folder.
         name = re.split(r"[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
@@ -87,7 +88,7 @@ class Remote:
             cancel=lambda: not finish and self._stop(),
         )
         if ended.cut == "cancelled":
-            raise StoppedError(self._stop())
+            raise StoppedError("git was stopped")
         return ended.status, re.sub(r"(?m)^(hint: .*|To .*|Done)$|(?<=://)[^\s/@]+@", "", output.text())
 
     def _git(self, verb: str, args: list[str], cwd: Path | None = None, finish: bool = False) -> None:

@@ -4,13 +4,15 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
+from shearpin.core import old_causes
 from shearpin.core.batch_summary import abridged
+from shearpin.core.causes import BY_COMMAND, StopRequest
 from shearpin.core.errors import ShearpinError
 from shearpin.core.events import Activity, Delivered, Ended, Event, Resumed, StopAsked, TurnEnded, TurnStarted
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import State
 from shearpin.core.summary import Run, summarise
-from shearpin.fleet import names, yard
+from shearpin.fleet import yard
 from shearpin.fleet.job import carrying
 from shearpin.fleet.job.lease import Abandoned, Lease
 from shearpin.fleet.job.record import RemoteRecord
@@ -25,9 +27,6 @@ from shearpin.system import stopping
 from shearpin.system.keys import Keys
 from shearpin.system.publishing import adds_a_secret
 
-_ASKED_FOR = (names.BY_FLEET_STOP, stopping.BY_STOP, stopping.BY_LATCH)
-"""Any other stop is a signal, as from a machine that is shutting down, and the run goes on elsewhere."""
-
 
 class Taken(BaseException):
     """Another batch has the run, so no further attempt of this one should take it back."""
@@ -39,10 +38,9 @@ class Scribe:
     def __init__(self, lease: Lease, remote: Remote, record: RemoteRecord) -> None:
         self._lease, self._remote, self._record = lease, remote, record
         self.keys = Keys(os.environ, remote.repo.root, notifying.secrets(lease.job.assignment.spec))
-        stop = record.note.stop if record.note.execution == lease.job.execution else None
-        self.note = record.note.model_copy(
-            update={"execution": lease.job.execution, "result": None, "stop": stop}
-        )
+        self.note = record.note.model_copy(update={"execution": lease.job.execution, "result": None})
+        if record.note.execution != lease.job.execution:
+            self._note(stop=None, stop_cause=None)
         self.book: Book | None = None
         self._state: State | None = None
         self._leaks: dict[str, bool] = {}
@@ -52,15 +50,16 @@ class Scribe:
             return
         self._state = state
         self._lease.check()
-        if isinstance(news, StopAsked) and news.reason not in _ASKED_FOR:
-            raise Abandoned(f"its process was {news.reason}" if "SIG" in news.reason else news.reason)
+        if isinstance(news, StopAsked) and news.cause not in BY_COMMAND:
+            # Any other stop is a signal, as from a machine that is shutting down, and the run goes on elsewhere.
+            raise Abandoned(f"its process was {news.reason}" if news.cause == "signal" else news.reason)
         if isinstance(news, TurnEnded) and self._is_cut_off(state):
             raise Abandoned("its turn was cut off")
         # Before an agent starts and before a branch is pushed, so that an attempt that was overtaken does neither.
         if isinstance(news, Resumed | TurnStarted | TurnEnded | Delivered):
             self.save()
         doing = f"turn {len(state.turns)}" if state.turns else "baseline"
-        self._lease.send(News(run=self.public(summarise(state, "running", doing))))
+        self._lease.send(News(run=self.public(summarise(state, "running", None, doing))))
 
     def restore(self, spec: Spec) -> RunFolder:
         """The run on record, as a local one that can be resumed."""
@@ -81,7 +80,8 @@ class Scribe:
         elif not folder.state().end:
             with Ledger(folder, [self]) as ledger:
                 deliver(ledger)
-                ledger.record(Ended(outcome="stopped", reason=self.note.stop))
+                cause = self.note.stop_cause or old_causes.find_stop_cause(self.note.stop)
+                ledger.record(Ended(outcome="stopped", cause=cause, reason=self.note.stop))
 
     def forget_run(self) -> None:
         self._state = None
@@ -125,7 +125,8 @@ class Scribe:
 
     def _undelivered(self, run: Run, why: str) -> Run:
         reason = f"its branch was not pushed: {why} (the run: {run.outcome}, {run.reason})"
-        return self.public(run).model_copy(update={"outcome": "error", "reason": reason, "branch": None})
+        facts = {"outcome": "error", "cause": "delivery-failed", "reason": reason, "branch": None}
+        return self.public(run).model_copy(update=facts)
 
     def conclude(self, result: Run) -> None:
         """So that an attempt after this one, should the server not hear of it, does nothing again."""
@@ -137,10 +138,10 @@ class Scribe:
         facts = {"repo": self._lease.job.assignment.member.repo, "branch": self.note.branches.get(run.run)}
         return abridged(run.model_copy(update=facts))
 
-    def _asked_for(self, state: State) -> str | None:
+    def _asked_for(self, state: State) -> StopRequest | None:
         """The stop that a person has asked of the run, or of its loop."""
-        reasons = map(stopping.stop_reason, filter(None, (state.start.run, state.start.origin.loop)))
-        return next((reason for reason in reasons if reason in _ASKED_FOR), None)
+        requests = map(stopping.find_stop, filter(None, (state.start.run, state.start.origin.loop)))
+        return next((request for request in requests if request and request.cause in BY_COMMAND), None)
 
     def _is_cut_off(self, state: State) -> bool:
         """The machine ended the last turn. That end stays off the record, so the next worker takes it again."""
@@ -156,7 +157,8 @@ class Scribe:
         if state:
             folder = RunFolder(state.start.run)
             files = carrying.packed(folder, state, self.keys)
-            self._note(stop=self.note.stop or self._asked_for(state))
+            if not self.note.stop and (request := self._asked_for(state)):
+                self._note(stop=request.reason, stop_cause=request.cause)
             snapshots = [commit for commit in _snapshots(state) if not self._leaks_in(state, commit)]
             store = folder.store
         memory = self.book.read() if self.book else None

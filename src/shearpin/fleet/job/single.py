@@ -48,5 +48,5 @@ def pursue(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Ru
 def _known_by_its_header(job: Job, header: Header) -> Run:
     assert header.outcome
     reason = f"this spec has run here before. {_SEALED_ELSEWHERE}"
-    run = blank(job.assignment.terms, job.assignment.member, time.time(), header.outcome, reason)
+    run = blank(job.assignment.terms, job.assignment.member, time.time(), header.outcome, "unknown", reason)
     return run.model_copy(update={"run": header.run or run.run, "branch": header.branch})

@@ -61,7 +61,7 @@ def _awaits(check: CheckResult, plan: Plan, writes: Patterns, folder: str) -> bo
     paths = {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", check.unusable or "")}
     above = {str(parent) for entry in plan.writes for parent in PurePosixPath(entry).parents} - {"."}
     named = paths & above or any(posixpath.join(folder, path) in writes for path in paths)
-    return bool(named) and (check.unusable or "").startswith("cannot start")
+    return bool(named) and check.cannot_start
 
 
 def _plan(plan: Plan, roles: Roles, prose: list[str], shown: CheckResult) -> CheckResult:

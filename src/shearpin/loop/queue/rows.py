@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shearpin.auditing.audit import audit
+from shearpin.core.causes import Cause
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Outcome
 from shearpin.core.queue_claims import Claim
@@ -21,6 +22,7 @@ class Halt(NamedTuple):
     """Why no other row should be taken."""
 
     outcome: Outcome
+    cause: Cause | None
     reason: str
 
 
@@ -82,7 +84,7 @@ def halt_after(state: State, run: Run, own_check: bool) -> Halt | None:
     bad_row = own_check and baseline and any(check.unusable for check in baseline.checks)
     if run.outcome == "exhausted":
         # A quota is shared by all the rows; a budget is each row's own.
-        return Halt("exhausted", run.reason) if run.resets_at else None
+        return Halt("exhausted", run.cause, run.reason) if run.resets_at else None
     if run.outcome == "error":
-        return None if bad_row else Halt("error", run.reason)
-    return Halt("stopped", run.reason) if run.outcome == "stopped" else None
+        return None if bad_row else Halt("error", run.cause, run.reason)
+    return Halt("stopped", run.cause, run.reason) if run.outcome == "stopped" else None

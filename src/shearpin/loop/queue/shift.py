@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shearpin.agents.protocol import Agent
+from shearpin.core.causes import Cause
 from shearpin.core.errors import ShearpinError, StoppedError, UsageError
 from shearpin.core.events import Activity, Event, Origin, Outcome, Started
 from shearpin.core.queue_claims import Claim
@@ -37,13 +38,14 @@ class Shift:
     runs: list[RunFolder]
     outcome: Outcome
     """`escalated` when a row needs a person, unless a quota, a stop or an error ended the pass early."""
-    by_ctrl_c: bool
+    cause: Cause | None
+    """Why the pass ended early, if it did."""
     summary: str
     """What came of it and what to do next, for a person."""
 
     @property
     def exit_code(self) -> int:
-        return 130 if self.by_ctrl_c else EXIT_CODES[self.outcome]
+        return 130 if self.cause == "ctrl-c" else EXIT_CODES[self.outcome]
 
 
 @dataclass
@@ -77,12 +79,15 @@ class Worker:
             if not self._runs:
                 raise
             # The runs that there were must still be reported, and 2 would say that no agent was started.
-            self._halt = Halt("stopped" if isinstance(error, StoppedError) else "error", str(error))
+            if isinstance(error, StoppedError):
+                self._halt = Halt("stopped", "stop-all", str(error))
+            else:
+                self._halt = Halt("error", "machine-error", str(error))
         return self._shift()
 
     def _halted(self) -> bool:
-        if self._halt is None and (reason := self.stop()):
-            self._halt = Halt("stopped", reason)
+        if self._halt is None and (request := self.stop()):
+            self._halt = Halt("stopped", request.cause, request.reason)
         return self._halt is not None
 
     def _handle(self, claim: Claim, budget: Budget) -> None:
@@ -131,5 +136,4 @@ class Worker:
         lines += [_NEXT[state] for state in sorted(states)]
         lines += [f"The other rows stay open: {halt.reason}"] if halt else []
         outcome: Outcome = halt.outcome if halt else "escalated" if states[NEEDS_HUMAN] else "passed"
-        by_ctrl_c = halt is not None and halt.reason == stopping.BY_CTRL_C
-        return Shift(self._runs, outcome, by_ctrl_c, "\n".join(lines))
+        return Shift(self._runs, outcome, halt.cause if halt else None, "\n".join(lines))

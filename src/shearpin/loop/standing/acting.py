@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from shearpin.core import daily
-from shearpin.core.decide import NOTHING_TO_DO
+from shearpin.core.causes import BY_STOP
 from shearpin.core.events import Activity, Event, Origin, Started
 from shearpin.core.spec import Budget
 from shearpin.core.standing import Failure, Tick, Tracked
@@ -15,7 +15,6 @@ from shearpin.loop import queue, session
 from shearpin.loop.ledger import Observer
 from shearpin.loop.standing import rollout
 from shearpin.loop.standing.post import Post
-from shearpin.system import stopping
 from shearpin.system.files import remove
 
 
@@ -32,7 +31,7 @@ def mend(post: Post, failure: Failure, distance: float | None) -> Tick:
     )
     state, run = folder.look()
     assert state.end
-    if run.reason == NOTHING_TO_DO:
+    if run.cause == "nothing-to-do":
         post.tell("The checks passed when they were run again, so that run is dropped.")
         remove(folder.path)
         post.update(runs=tuple(each for each in post.memory.runs if each.run != run.run))
@@ -70,9 +69,11 @@ def work_queue(post: Post) -> Tick:
 
 def _after(runs: list[Run], tick: Tick) -> Tick:
     """Whoever stops a loop's run does not want the next tick to start another."""
-    why = next((run.reason for run in runs if run.outcome == "stopped"), stopping.BY_STOP)
-    stopped = {"found": "stop", "said": why} if tick.outcome == "stopped" else {}
-    return tick.model_copy(update={"runs": tuple(run.run for run in runs), **stopped})
+    tick = tick.model_copy(update={"runs": tuple(run.run for run in runs)})
+    if tick.outcome != "stopped":
+        return tick
+    stopped = next((run for run in runs if run.outcome == "stopped"), None) or BY_STOP
+    return tick.model_copy(update={"found": "stop", "said": stopped.reason, "stop_cause": stopped.cause})
 
 
 def _left(post: Post) -> daily.Left:

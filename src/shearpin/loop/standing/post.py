@@ -50,7 +50,8 @@ class Post:
         known = book.read() or Memory(
             repo=str(repo.root), source=spec.source, goal=goal, repeat=repeat, commit=repo.head()
         )
-        self.memory = tracking.caught_up(known.model_copy(update={"goal": goal, "repeat": repeat, "why": ""}))
+        afresh = {"goal": goal, "repeat": repeat, "why": "", "stop_cause": None}
+        self.memory = tracking.caught_up(known.model_copy(update=afresh))
 
     @property
     def repo(self) -> Repository:

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from shearpin.core.causes import BY_STOP
 from shearpin.core.errors import ShearpinError
 from shearpin.core.loop_summary import Loop, summarise_loop
 from shearpin.core.standing import Found, Phase, Tick
@@ -56,7 +57,7 @@ def _hold(post: Post, once: bool) -> Tick | None:
         while once or wait(post, last, stop, watch):
             previous, last = last, tick(post, stop, first=last is None)
             if last.found in _ENDINGS:
-                post.save(phase=_ENDINGS[last.found], why=last.said)
+                post.save(phase=_ENDINGS[last.found], why=last.said, stop_cause=last.stop_cause)
             if last.found == "halt" and once:
                 raise rollout.Halt(last.said)
             # A line for every quiet tick would fill a log, and hide the ones that matter.
@@ -68,7 +69,8 @@ def _hold(post: Post, once: bool) -> Tick | None:
                 post.save(phase="idle")
                 break
         else:
-            post.save(phase="stopped", why=stop())
+            request = stop() or BY_STOP
+            post.save(phase="stopped", why=request.reason, stop_cause=request.cause)
             post.tell(f"{post.clock(time.time())}  {post.memory.why}")
     if post.order.by_hand and last and (step := rollout.next_step(post, last)):
         post.tell(step)

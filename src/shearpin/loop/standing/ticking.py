@@ -3,6 +3,7 @@
 import time
 
 from shearpin.auditing.audit import veto
+from shearpin.core.causes import BY_KEEPER
 from shearpin.core.due import hold
 from shearpin.core.errors import Interrupted, ShearpinError, StoppedError, UsageError
 from shearpin.core.events import Outcome
@@ -16,7 +17,6 @@ from shearpin.loop.standing import acting, rollout, sensing, tracking
 from shearpin.loop.standing.post import Post
 from shearpin.loop.standing.sensing import Senses
 from shearpin.loop.supervision import Stop
-from shearpin.system import stopping
 
 
 def tick(post: Post, stop: Stop, *, first: bool) -> Tick:
@@ -32,7 +32,8 @@ def tick(post: Post, stop: Stop, *, first: bool) -> Tick:
     except rollout.Halt as halt:
         done = Tick(found="halt", said=str(halt), outcome="escalated")
     except (Interrupted, StoppedError):
-        done = Tick(found="stop", said=stop() or stopping.BY_KEEPER, outcome="stopped")
+        request = stop() or BY_KEEPER
+        done = Tick(found="stop", said=request.reason, outcome="stopped", stop_cause=request.cause)
     except (ShearpinError, OSError) as error:
         if post.order.by_hand and isinstance(error, UsageError):
             post.save(phase="idle")

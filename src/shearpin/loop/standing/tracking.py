@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from shearpin.core import daily
+from shearpin.core.causes import BUDGET_KEYS
 from shearpin.core.durations import DAY
 from shearpin.core.errors import NewerFormatError, ShearpinError, UsageError
 from shearpin.core.spec import Budget
@@ -99,9 +100,10 @@ def within_day(state: State, budget: Budget) -> Budget:
 
 
 def _facts(run: Tracked, state: State) -> dict[str, object]:
-    outcome, reason = (state.end.outcome, state.end.reason) if state.end else (None, "")
+    outcome = state.end.outcome if state.end else None
+    spent_key = BUDGET_KEYS.get(state.end.cause) if state.end else None
     # A run that only the day's budget or a quota cut short has not had its try.
-    ran_out = outcome == "exhausted" and reason.startswith("max_") and not reason.startswith(run.lowered)
+    ran_out = spent_key is not None and spent_key not in run.lowered
     applied = state.steps[state.best].files if state.review and state.review.applied else ()
     return {
         "needs_person": not state.review and (has_work(state) or ran_out or outcome == "escalated"),

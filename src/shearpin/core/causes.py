@@ -1,0 +1,64 @@
+"""The codes that say why work ended. Programs branch on a cause, and only people read a reason.
+
+Causes are stored and shown in the JSON, so none is ever renamed. `stop` imports this, so it stays light.
+"""
+
+from typing import Literal, NamedTuple
+
+StopCause = Literal[
+    "stop",  # `shearpin stop`.
+    "stop-all",  # `shearpin stop --all`.
+    "fleet-stop",  # `shearpin fleet stop`.
+    "ctrl-c",
+    "signal",  # SIGTERM or SIGHUP.
+    "keeper",  # The process that runs the jobs was told to stop.
+    "watchdog",  # A guard's watchdog latched it.
+    "unknown",  # The record names no cause, as some from an earlier release do.
+]
+RunCause = Literal[
+    "checks-pass",
+    "nothing-to-do",  # The checks passed at the baseline.
+    "max-turns",
+    "max-time",
+    "max-cost",
+    "max-tokens",
+    "quota",  # No agent can work again within `max_time`.
+    "question",
+    "flapping",
+    "no-progress",
+    "check-unusable",
+    "agent-unusable",
+    "server-failing",
+    "permission-denied",
+    "limit-unenforceable",
+    "machine-error",
+    "delivery-failed",
+    "supervisor-died",
+]
+LoopCause = Literal["green", "red", "queue", "until", "halt", "tick-failed"]
+"""What a standing loop's last tick found."""
+FleetCause = Literal["breaker", "max-total-cost", "batch-ended", "taken-over", "worker-lost", "gave-up"]
+Cause = StopCause | RunCause | LoopCause | FleetCause
+
+BUDGET_KEYS: dict[Cause, str] = {
+    "max-turns": "max_turns",
+    "max-time": "max_time",
+    "max-cost": "max_cost",
+    "max-tokens": "max_tokens",
+}
+"""The key of `[budget]` that ran out, for each cause that is a spent budget."""
+
+
+class StopRequest(NamedTuple):
+    cause: StopCause
+    reason: str
+
+
+BY_STOP = StopRequest("stop", "stopped by `shearpin stop`")
+BY_LATCH = StopRequest("stop-all", "stopped by `shearpin stop --all`")
+BY_FLEET_STOP = StopRequest("fleet-stop", "stopped by `shearpin fleet stop`")
+BY_KEEPER = StopRequest("keeper", "its keeper was told to stop")
+BY_CTRL_C = StopRequest("ctrl-c", "stopped by Ctrl-C")
+
+BY_COMMAND = {request.cause: request for request in (BY_STOP, BY_LATCH, BY_FLEET_STOP)}
+"""The stops that a person asks for with a command."""

@@ -1,0 +1,63 @@
+"""The causes of records that were stored before there were causes, worked out from their words.
+
+This file is frozen. The words are those that old releases wrote, so they must not follow today's messages.
+"""
+
+import re
+
+from shearpin.core.causes import Cause, StopCause
+
+_STOPS: dict[str, StopCause] = {
+    "stopped by `shearpin stop`": "stop",
+    "stopped by `shearpin stop --all`": "stop-all",
+    "stopped by `shearpin fleet stop`": "fleet-stop",
+    "stopped by Ctrl-C": "ctrl-c",
+    "stopped by SIGTERM": "signal",
+    "stopped by SIGHUP": "signal",
+    "its keeper was told to stop": "keeper",
+}
+_ENDINGS: tuple[tuple[str, str, Cause], ...] = (
+    ("passed", "all checks pass", "checks-pass"),
+    ("passed", "nothing was done", "nothing-to-do"),
+    ("passed", "green ", "green"),
+    ("passed", "red ", "red"),
+    ("exhausted", "max_turns", "max-turns"),
+    ("exhausted", "max_time", "max-time"),
+    ("exhausted", "max_cost", "max-cost"),
+    ("exhausted", "max_tokens", "max-tokens"),
+    ("exhausted", "max_total_cost", "max-total-cost"),
+    ("exhausted", r".*\. It (resets past max_time|gives no reset)", "quota"),
+    ("escalated", "the agent has a question", "question"),
+    ("escalated", "flapping", "flapping"),
+    ("escalated", "no progress", "no-progress"),
+    ("escalated", "nothing was done", "nothing-to-do"),
+    ("escalated", "the breaker opened", "breaker"),
+    ("error", "max_", "limit-unenforceable"),
+    ("error", "the check `", "check-unusable"),
+    ("error", "the server failed", "server-failing"),
+    ("error", "the agent was denied a permission", "permission-denied"),
+    ("error", "the branch could not be written|its branch was not pushed", "delivery-failed"),
+)
+
+
+def find_stop_cause(reason: str) -> StopCause:
+    return _STOPS.get(reason, "unknown")
+
+
+def find_cause(outcome: str, reason: str) -> Cause | None:
+    if outcome == "running":
+        return None
+    reason = reason.removeprefix("not started: ")
+    if outcome == "stopped":
+        return find_stop_cause(reason)
+    for its_outcome, opening, cause in _ENDINGS:
+        if outcome == its_outcome and re.match(opening, reason, re.DOTALL):
+            return cause
+    return "unknown"
+
+
+def add_cause(stored: object) -> object:
+    """Give a stored ending or stop request its cause, if it has none. A stop request has no outcome."""
+    if not isinstance(stored, dict) or "cause" in stored:
+        return stored
+    return stored | {"cause": find_cause(str(stored.get("outcome", "stopped")), str(stored.get("reason")))}
