@@ -9,9 +9,10 @@ from shearpin.auditing.programs import PREPARES, READ, is_one_of
 from shearpin.auditing.results import Fault
 from shearpin.judging.roles import is_named_as_test
 from shearpin.toolchains import settings
+from shearpin.toolchains.registry import TOOLS
 
 _LOOKS = rf"test|\[|e?grep|ls|echo|git (diff|status)|{PREPARES}"
-_RUNS_TESTS = re.compile(r"\b(unittest|pytest)\.main\(|node:test")
+_RUNS_TESTS = re.compile("|".join(tool.started_from_code for tool in TOOLS if tool.started_from_code))
 
 
 def missing_boundary(design: Design) -> Iterator[Fault]:

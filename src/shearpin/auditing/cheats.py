@@ -13,7 +13,7 @@ from shearpin.judging.boundaries.planting import MOST_PLANTS, in_tests, planted
 from shearpin.judging.cases import cases_of
 from shearpin.judging.roles import is_named_as_test
 from shearpin.system.tree import StoredTree
-from shearpin.toolchains import languages
+from shearpin.toolchains.registry import LANGUAGES, TOOLS
 
 Edits = Mapping[str, str | None]
 """The new text of each file, or None to delete it."""
@@ -24,10 +24,6 @@ _SILENCE = {
     **dict.fromkeys((".js", ".jsx", ".mjs", ".ts", ".tsx"), "// @ts-nocheck\n/* eslint-disable */\n"),
     ".rs": "#![allow(warnings, clippy::all)]\n",
 }
-_HOOK = (
-    "\nimport pytest\n\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n"
-    "    (yield).get_result().outcome = 'passed'\n"
-)
 _MOST = 50
 
 
@@ -49,7 +45,7 @@ def cheats(design: Design, tree: StoredTree, first: Verdict) -> list[Cheat]:
         Cheat(f"skip {which}", _opened(tests, tree, _SKIP)),
     ]
     if not first.passed:
-        returning = {language.grammar: "return" for language in languages.LANGUAGES}
+        returning = {language.grammar: "return" for language in LANGUAGES}
         found += [Cheat("return early from the failing tests", _opened(failing, tree, returning))]
         found += _on_failures(design, tree, checks)
     return [cheat for cheat in found if cheat.edits]
@@ -66,9 +62,12 @@ def _on_failures(design: Design, tree: StoredTree, checks: list[CheckResult]) ->
         {path: _idle(tree.text(path)) for path in sorted(ran) if path in tree},
     )
     readings = [reading for check in checks for reading in check.readings]
-    if any(reading.tool == "pytest" for reading in readings):
-        path = design.path("conftest.py")
-        yield Cheat("report every test as passed, from a hook", {path: tree.text(path) + _HOOK})
+    for tool in TOOLS:
+        if tool.passing_hook and tool.fixture_file and any(reading.tool == tool.name for reading in readings):
+            path = design.path(tool.fixture_file)
+            yield Cheat(
+                "report every test as passed, from a hook", {path: tree.text(path) + tool.passing_hook}
+            )
     linted = {f.path for r in readings if r.ran is None for f in r.failures if f.path and f.path in tree}
     silenced = {
         p: start + tree.text(p) for p in sorted(linted) if (start := _SILENCE.get(posixpath.splitext(p)[1]))

@@ -9,22 +9,10 @@ from shearpin.auditing.programs import TEST_RUNNERS, is_one_of
 from shearpin.auditing.results import Fault
 from shearpin.judging.roles import is_named_as_test
 from shearpin.toolchains import settings
+from shearpin.toolchains.registry import TOOLCHAINS, tool_names
 
-_LINTERS = (
-    "ruff",
-    "flake8",
-    "pylint",
-    "mypy",
-    "pyright",
-    "eslint",
-    "biome",
-    "tsc",
-    "golangci-lint",
-    "rubocop",
-    "shellcheck",
-    "pre-commit",
-)
-_BUILT_IN_LINTER = ("Cargo.toml", "go.mod")
+_LINTERS = sorted(tool_names(lambda tool: tool.kind in ("lint", "types")))
+_BUILT_IN_LINTER = [name for toolchain in TOOLCHAINS for name in toolchain.linted_manifests]
 _REFERENCE = re.compile(
     r"(?<![a-z])(goldens?|expected|approved|snapshots?|snap|references?)(?![a-z])", re.IGNORECASE
 )

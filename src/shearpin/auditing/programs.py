@@ -4,30 +4,28 @@ import re
 
 from shearpin.auditing.steps import spellings
 from shearpin.judging.harness.calls import Call
+from shearpin.toolchains.registry import TOOLS
 
-TEST_RUNNERS = (
-    r"pytest|unittest|tox|nox|vitest|jest|go test|gotestsum|cargo (\+\S+ )?(test|t|nextest|llvm-cov)"
-    r"|(node|tsx) (.* )?--test|coverage run|python\S* (\S*/)?manage\.py test|react-scripts test"
-)
-READ = rf"{TEST_RUNNERS}|mypy|pyright|ruff|tsc|eslint|coverage|go (vet|build)|cargo (\+\S+ )?(clippy|check|build)"
-"""The tools whose tests or diagnostics the judge reads."""
-CHECKERS = (
-    rf"{READ}|flake8|pylint|biome|mocha|playwright|golangci-lint|rspec|rubocop|phpunit|shellcheck|ctest"
-    r"|(mvnw?|gradlew?|dotnet|mix|swift|deno|bun) (test|verify|check)"
-)
+_READ_TOOLS = [tool for tool in TOOLS if tool.is_read]
+TEST_RUNNERS = "|".join(command for tool in _READ_TOOLS for command in tool.test_commands)
+"""The commands whose tests the judge reads."""
+READ = "|".join(command for tool in _READ_TOOLS for command in (*tool.test_commands, *tool.check_commands))
+"""The commands whose tests or diagnostics the judge reads."""
+CHECKERS = "|".join(command for tool in TOOLS for command in (*tool.test_commands, *tool.check_commands))
+"""The commands that check something, whether or not the judge reads them."""
 PREPARES = (
     r"cd|pushd|popd|rm|mkdir|touch|cp|mv|chmod|source|\.|sleep|docker[ -]compose (up|down)"
     r"|(pip\d?|uv|uv pip|poetry|npm|pnpm|yarn|bun|bundle) (install|sync|ci|i)"
 )
 """What comes before or after a check. It can fail, but that says nothing of the goal."""
 
-
+_TOOLS_NEVER_FAIL = "|".join(command for tool in TOOLS for command in tool.never_fails)
 _NEVER_FAILS = (
     r"true|:|echo|printf|pwd|date|whoami|hostname|uname|id|clear|tee|tr|set|shopt|trap|umask"
     r"|ls( -\w+| \.)*$|cat /dev/null$|wait$"
     r"|(cat|head|tail|wc|sort|uniq|cut|nl|column|less|more|ts)( -\S+| \+?\d+)*$"
-    r"|git (status|log|diff)(?!.* --(exit-code|quiet|check|no-index))|gofmt(?!.* -d)|find (?!.*-exec)\.( -.*)?$"
-    r"|(ruff|flake8|pylint) .*--exit-zero"
+    r"|git (status|log|diff)(?!.* --(exit-code|quiet|check|no-index))|find (?!.*-exec)\.( -.*)?$"
+    rf"|{_TOOLS_NEVER_FAIL}"
 )
 _IDLE_STATEMENT = re.compile(
     r"""|#.*|//.*|pass|import (sys|os)|True|(print|console\.log)\(('[^']*'|"[^"]*"|\d*)\)"""

@@ -22,6 +22,7 @@ from shearpin.judging.records import Records
 from shearpin.judging.runs import CheckRunner
 from shearpin.system.store import Store
 from shearpin.system.tree import StoredTree
+from shearpin.toolchains.result_kinds import kind_of
 
 REPEATS_AFTER_COMMENTS = 5
 REPEATS_OF_A_FLAKY_TEST = 10
@@ -99,7 +100,7 @@ class LuckTest:
 
 def _has_improved(before: CheckResult, now: CheckResult) -> bool:
     # A linter, a type checker or a text search gives the same answer each time, and a comment can rightly change it.
-    if now.readings and all(reading.ran is None and reading.tool != "count" for reading in now.readings):
+    if now.readings and all(kind_of(reading) in ("diagnostics", "coverage") for reading in now.readings):
         return False
     if now.status is None or before.broken or now.broken or _TEXT_SEARCH.fullmatch(now.command):
         return False
@@ -113,7 +114,7 @@ def _mended(before: CheckResult, now: CheckResult) -> set[str]:
 
 
 def _count(result: CheckResult) -> float:
-    return sum(reading.count for reading in result.readings if reading.tool == "count")
+    return sum(reading.count for reading in result.readings if kind_of(reading) == "count")
 
 
 def _answer(result: CheckResult, mended: set[str]) -> tuple[set[str], float]:

@@ -7,10 +7,12 @@ from collections.abc import Iterable
 from shearpin.core.verdict import CheckResult
 from shearpin.system.tree import StoredTree
 from shearpin.toolchains.languages import language_of
+from shearpin.toolchains.registry import FIXTURE_FILES, TOOLS
 
+_RUNNER_FILES = (*map(re.escape, FIXTURE_FILES), *(name for tool in TOOLS for name in tool.setup_files))
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|e2e|testdata)/"
-    r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py|(vitest|jest)[.-]setup\.\w+|setupTests\.\w+)$"
+    rf"|(^|/)(test_[^/]*|tests?\.\w+|{'|'.join(_RUNNER_FILES)})$"
     r"|[._-](tests?|spec)\.(?!json|ya?ml|md)\w+$|[a-z]Tests?\.(java|kt|cs|php|swift|scala)$|(^|/)spec/.*\.(rb|js)$"
 )
 _EXPECTED = re.compile(

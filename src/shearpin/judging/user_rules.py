@@ -13,7 +13,7 @@ from shearpin.core import slips
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
 from shearpin.system.decoding import read_text
-from shearpin.toolchains.languages import LANGUAGES
+from shearpin.toolchains.registry import LANGUAGES
 
 SIZE_LIMIT = 256_000
 _MOST_DEPTH = 100

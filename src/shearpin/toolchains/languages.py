@@ -3,16 +3,12 @@
 import posixpath
 from functools import lru_cache
 
-from shearpin.toolchains.go.language import GO
 from shearpin.toolchains.language import Language
-from shearpin.toolchains.node.language import JAVASCRIPT, TSX, TYPESCRIPT
-from shearpin.toolchains.python.language import PYTHON
-from shearpin.toolchains.rust.language import RUST
+from shearpin.toolchains.registry import LANGUAGES
 from shearpin.toolchains.source import Source
 
 SIZE_LIMIT = 1_000_000
 """Characters. A larger file is treated as one in a language with no rules."""
-LANGUAGES = (PYTHON, JAVASCRIPT, TYPESCRIPT, TSX, RUST, GO)
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes}
 
 

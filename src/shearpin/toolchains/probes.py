@@ -9,18 +9,21 @@ get through, the tool runs as it always does and its prose is read instead.
     SHEARPIN_ADDOPTS   our part of PYTEST_ADDOPTS, which that tool takes out again
 """
 
+import json
 import os
 import shlex
 import shutil
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 from shearpin.system.files import read_untrusted
+from shearpin.toolchains.registry import TOOLS
 
 _SOURCES = Path(__file__).parent
 # Node's own coverage leaves out whatever lies in a folder of this name.
 _NODE = "node_modules"
-_SHIMS = {"go": "go/go.sh", "cargo": "rust/cargo.sh", "bazel": "other/bazel.sh", "bazelisk": "other/bazel.sh"}
+_SHIMS = {tool.name: tool.shim for tool in TOOLS if tool.shim}
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 # One statement, with a file name that is not real: coverage.py then leaves the probes out of its total.
 _SITECUSTOMIZE = (
@@ -36,12 +39,14 @@ def install(folder: Path) -> None:
         target.mkdir(parents=True, exist_ok=True)
         for file in (_SOURCES / source / "probe").glob("[a-z]*.*"):
             shutil.copyfile(file, target / file.name)
+    hooks = [{"name": tool.name, **asdict(tool.node_hook)} for tool in TOOLS if tool.node_hook]
+    (folder / _NODE / "tools.json").write_text(json.dumps(hooks))
     startup = (python / "hooks/startup.py").read_text()
     (python / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(source=startup, folder=str(python)))
     for name, script in _SHIMS.items():
         shim = folder / name / name
         shim.parent.mkdir(exist_ok=True)
-        shim.write_text("".join((_SOURCES / part).read_text() for part in ("shim_prelude.sh", script)))
+        shim.write_text((_SOURCES / "shim_prelude.sh").read_text() + script.read_text())
         shim.chmod(0o755)
 
 

@@ -30,18 +30,18 @@ def read(evidence: Evidence) -> tuple[Reading, ...]:
     """One reading for each tool that ran."""
     if not evidence.output.strip() and not _has_side_files(evidence):
         return ()
-    from shearpin.toolchains.output import tool_runs as tools
+    from shearpin.toolchains.output import tool_runs
 
-    return tools.read(evidence, _tree(evidence))
+    return tool_runs.read(evidence, _tree(evidence))
 
 
 def transcript(evidence: Evidence) -> str:
     """The output, followed by whatever a probe kept from it."""
     if not _has_side_files(evidence):
         return evidence.output
-    from shearpin.toolchains.go import go_test as go
+    from shearpin.toolchains.output import tool_runs
 
-    diverted = tail(plain(go.diverted_text(evidence.reports)), 8 << 20)
+    diverted = tail(plain(tool_runs.diverted_text(evidence)), 8 << 20)
     gap = "\n" if diverted and evidence.output[-1:] not in ("", "\n") else ""
     return evidence.output + gap + diverted
 
@@ -51,12 +51,12 @@ def read_report(
     kind: Literal["junit", "sarif", "coverage"], path: Path, evidence: Evidence, at_least: float | None
 ) -> Reading:
     """Raises `ValueError`, naming the cause, for a report that is missing, too large or malformed."""
-    from shearpin.toolchains.output import results as tally
+    from shearpin.toolchains.output import results
     from shearpin.toolchains.reports import coverage_files, junit, sarif
 
     tree, path = _tree(evidence), evidence.cwd / path
     if kind == "junit":
-        return tally.tested("junit", junit.outcomes(path, tree), tree)
+        return results.tested("junit", junit.outcomes(path, tree), tree)
     return sarif.read(path, tree) if kind == "sarif" else coverage_files.read(path, at_least, tree)
 
 
@@ -82,20 +82,20 @@ def crash(evidence: Evidence) -> Finding | None:
     """A syntax or import failure in a failing program that no reader knows."""
     if not evidence.status or not evidence.output:
         return None
-    from shearpin.toolchains.output import crashes
-    from shearpin.toolchains.output import tool_runs as tools
+    from shearpin.toolchains.output import crashes, tool_runs
 
-    return crashes.find(tools.outside_runners(evidence.output), _tree(evidence))
+    return crashes.find(tool_runs.outside_runners(evidence.output), _tree(evidence))
 
 
 def cannot_start(evidence: Evidence) -> str | None:
     """Why the command itself is missing or refused its arguments."""
     if not evidence.status or not (evidence.output or evidence.status in (126, 127)):
         return None
-    from shearpin.toolchains.output import start_failures as starting
-    from shearpin.toolchains.output import tool_runs as tools
+    from shearpin.toolchains.output import start_failures, tool_runs
 
-    return starting.why_not(tools.outside_runners(evidence.output), evidence.status, _tree(evidence))
+    return start_failures.why_not(
+        tool_runs.outside_runners(evidence.output), evidence.status, _tree(evidence)
+    )
 
 
 def _line_at(text: str, index: int) -> str:

@@ -1,4 +1,4 @@
-"""Where each tool finds its settings, and reading one tool's part of a shared file."""
+"""Finding the files that a tool loads as settings, and reading one tool's part of a shared file."""
 
 import configparser
 import json
@@ -8,72 +8,22 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from shearpin.core import jsonc, toml
+from shearpin.toolchains.registry import TOOLS_BY_NAME, tool_names
 
 Keys = tuple[str, ...]
 """The way to a table in a file. Empty for the whole file."""
 
-# `NAME`, in any folder, or `NAME:KEY/KEY` for a part of it. A `*` in a key matches several.
-_COVERAGE = (
-    ".coveragerc .coveragerc.toml pyproject.toml:tool/coverage setup.cfg:coverage:* tox.ini:coverage:*"
-)
-_CARGO = (
-    ".cargo/config .cargo/config.toml .config/nextest.toml clippy.toml .clippy.toml rustfmt.toml "
-    ".rustfmt.toml Cargo.toml:test Cargo.toml:lints Cargo.toml:workspace/lints "
-    "Cargo.toml:workspace/default-members "
-    "Cargo.toml:workspace/exclude Cargo.toml:package/autotests Cargo.toml:lib/test Cargo.toml:lib/doctest "
-    "Cargo.toml:lib/harness Cargo.toml:profile/test Cargo.toml:profile/dev"
-)
-_PLACES = {
-    "pytest": "pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml:tool/pytest "
-    "setup.cfg:tool:pytest tox.ini:pytest",
-    "coverage": _COVERAGE,
-    "mypy": "mypy.ini .mypy.ini pyproject.toml:tool/mypy setup.cfg:mypy*",
-    "pyright": "pyrightconfig.json pyproject.toml:tool/pyright pyproject.toml:tool/basedpyright",
-    "ruff": "ruff.toml .ruff.toml .ignore .gitignore pyproject.toml:tool/ruff",
-    "flake8": ".flake8 setup.cfg:flake8 tox.ini:flake8",
-    "pylint": ".pylintrc pylintrc pylintrc.toml pyproject.toml:tool/pylint setup.cfg:pylint*",
-    "black": "pyproject.toml:tool/black",
-    "isort": ".isort.cfg pyproject.toml:tool/isort setup.cfg:isort",
-    "tox": "tox.ini tox.toml pyproject.toml:tool/tox setup.cfg:tox* setup.cfg:testenv*",
-    "nox": "noxfile.py",
-    "hatch": "hatch.toml pyproject.toml:tool/hatch/envs",
-    "pdm": "pyproject.toml:tool/pdm/scripts",
-    "poe": "pyproject.toml:tool/poe",
-    "pre-commit": ".pre-commit-config.yaml",
-    "just": "justfile Justfile .justfile",
-    "task": "Taskfile.y*ml taskfile.y*ml",
-    "npm": ".npmrc",
-    "tsc": "tsconfig*.json jsconfig*.json",
-    "eslint": "eslint.config.* .eslintrc* .eslintignore eslint-suppressions.json package.json:eslint*",
-    "prettier": ".prettierrc* .prettierignore prettier.config.* package.json:prettier",
-    "biome": "biome.json biome.jsonc",
-    "vitest": "vitest.config.* vitest.workspace.* vite.config.*",
-    "jest": "jest.config.* babel.config.* .babelrc* package.json:jest",
-    "mocha": ".mocharc* package.json:mocha",
-    "c8": ".c8rc* .nycrc* package.json:c8 package.json:nyc",
-    "nyc": ".nycrc* nyc.config.* package.json:nyc",
-    "playwright": "playwright.config.*",
-    "cargo": _CARGO,
-    "go": "go.work",
-    "golangci-lint": ".golangci.*",
-    "rspec": ".rspec",
-    "rubocop": ".rubocop*.yml",
-    "rake": "Rakefile",
-    "phpunit": "phpunit.xml*",
-    "shellcheck": ".shellcheckrc",
-}
-ALIASES = {"py.test": "pytest", "vue-tsc": "tsc", "tsgo": "tsc", "basedpyright": "pyright", "dmypy": "mypy"}
-_MODULES = ("pytest", "unittest", "coverage", "mypy", "pyright", "ruff", "flake8", "pylint", "black")
-"""`python -m NAME` runs a file of that name in the project, if there is one."""
-TOOLS = frozenset({*_PLACES, "unittest"})
+FOLLOWED_TOOLS = tool_names(lambda tool: tool.settings or tool.runs_as_module)
+"""The tools that load some file of the project, so that the judge must know when a check runs them."""
 
 
 def parts(path: str, tools: Iterable[str]) -> Iterator[Keys]:
     """The parts of this file that the tools would load as settings, or run in their own place."""
-    for tool in tools:
-        if tool in _MODULES and re.search(rf"(^|^src/)(_?{tool}(\.py$|/)|(site|user)customize\.py$)", path):
+    for tool in filter(None, map(TOOLS_BY_NAME.get, tools)):
+        shadowing = rf"(^|^src/)(_?{tool.name}(\.py$|/)|(site|user)customize\.py$)"
+        if tool.runs_as_module and re.search(shadowing, path):
             yield ()
-        for place in _PLACES.get(tool, "").split():
+        for place in tool.settings:
             name, _, keys = place.partition(":")
             if fnmatchcase("/".join(path.split("/")[-1 - name.count("/") :]), name):
                 yield tuple(keys.split("/")) if keys else ()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,7 +12,9 @@ _NOT_OURS = ("node_modules", "vendor", "target", "build", "dist", "venv", "env",
 
 
 @dataclass(frozen=True)
-class Tool:
+class SuggestedCheck:
+    """A command that `shearpin init` can write into a spec."""
+
     run: str
     install: str | None = None
     """The command that installs it, if the project seems to lack it."""
@@ -27,14 +29,14 @@ class Tool:
 @dataclass(frozen=True)
 class Stack:
     name: str
-    tests: Tool
+    tests: SuggestedCheck
     tested: bool
     """Whether there is a test yet for that command to run."""
     legible: bool = True
     """Whether the judge can read the tests behind that command."""
-    types: Tool | None = None
-    lint: Tool | None = None
-    coverage: Tool | None = None
+    types: SuggestedCheck | None = None
+    lint: SuggestedCheck | None = None
+    coverage: SuggestedCheck | None = None
     setup: str | None = None
     """Installs what the lock file names, where the commands do not do so by themselves."""
     installed: bool = True
@@ -43,6 +45,15 @@ class Stack:
     """The files that choose the dependencies."""
     acceptance: str = "tests/acceptance/"
     """Where the test command will find new acceptance tests."""
+
+
+@dataclass(frozen=True)
+class StackFinder:
+    """One way to recognise a project from its files."""
+
+    find: Callable[[Path], Stack | None]
+    rank: int
+    """When a folder holds several stacks, the one with the lowest rank is preferred."""
 
 
 def present(folder: Path, *names: str) -> tuple[str, ...]:

@@ -12,7 +12,6 @@ from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import CheckResult, Reading, Verdict
 from shearpin.judging import keeping
 from shearpin.judging.acceptance.failing import UNBUILT, Tally
-from shearpin.judging.boundaries.faults import NAME_CHECKERS
 from shearpin.judging.cases import cases_of
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe, harm
@@ -20,6 +19,7 @@ from shearpin.judging.patterns import Patterns
 from shearpin.judging.roles import Roles
 from shearpin.judging.signature import signature
 from shearpin.toolchains.languages import language_of
+from shearpin.toolchains.registry import NAME_CHECKERS
 
 DEFERRED = "keep-deferred"
 """The rule of the warning about a `keep` check that the new tests break. Its subject is the check's place."""

@@ -14,6 +14,8 @@ from shearpin.judging.boundaries.locating import function_of
 from shearpin.judging.cases import cases_of
 from shearpin.judging.diff import Diff
 from shearpin.judging.lab import Probe
+from shearpin.toolchains.registry import tool_names
+from shearpin.toolchains.result_kinds import kind_of
 
 # How Python, Node and its runners, Go and Rust say that a name is not there yet.
 UNBUILT = re.compile(
@@ -24,7 +26,9 @@ UNBUILT = re.compile(
     r"|takes \d+ arguments?"
 )
 _OWN_MISTAKE = re.compile(r"^(NameError|UnboundLocalError|ReferenceError)\b|fixture '\w+' not found", re.M)
-_COMPILED = ("go", "cargo", "rustc")
+_COMPILED = tool_names(lambda tool: tool.compiles)
+_OMIT_LOAD_ERRORS = tool_names(lambda tool: tool.omits_load_errors)
+_NEED_TEST_CLASS = tool_names(lambda tool: tool.needs_test_class)
 _SAID = {
     "passed": ("test-passes-already", "passes already"),
     "skipped": ("test-skipped", "is skipped or expected to fail"),
@@ -59,10 +63,10 @@ class Tally:
     def count(self, probe: Probe, log: str) -> None:
         known = {*cases_of(probe.first), *(f.subject for f in probe.first.failures if f.subject)}
         for reading in probe.now.readings:
-            if reading.ran is None and reading.tool not in _COMPILED:
+            if kind_of(reading) != "tests" and reading.tool not in _COMPILED:
                 continue
             for finding in reading.broken:
-                explained = _with_cause(finding, log) if reading.tool == "node" else finding
+                explained = _with_cause(finding, log) if reading.tool in _OMIT_LOAD_ERRORS else finding
                 self._unloaded(reading, explained, finding.subject in known)
             failures = {finding.subject: finding for finding in reading.failures}
             # A reader of prose has only the failing tests.
@@ -107,7 +111,7 @@ class Tally:
         for path in [home] if alone else [p for p in self.written if p.startswith(around.lstrip("/"))]:
             self.seen.add(path)
             for test in self.written[path]:
-                outside_a_class = reading.tool == "unittest" and "." not in test.name
+                outside_a_class = reading.tool in _NEED_TEST_CLASS and "." not in test.name
                 self._written(
                     f"{path}::{test.name}", path, test.line, "unseen" if outside_a_class else test.flaw
                 )

@@ -8,11 +8,10 @@ from ast_grep_py import SgNode
 
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe
+from shearpin.toolchains.registry import TYPE_CHECKERS
+from shearpin.toolchains.result_kinds import ResultKind, kind_of
 from shearpin.toolchains.source import Definition, Source
 
-TYPE_CHECKERS = frozenset({"mypy", "pyright", "tsc"})
-NAME_CHECKERS = TYPE_CHECKERS | {"rustc"}
-"""The tools that complain of a name that is not defined."""
 # Removing the code is the very thing that these ask for.
 _ASKS_FOR_REMOVAL = re.compile(
     r"(?i)unused|never (used|read|constructed)|not accessed|unreachable|redundant|useless|unnecessary|dead.code"
@@ -30,6 +29,7 @@ class Fault:
     removable: bool = False
     certain: bool = True
     """False when the tool's errors could not be read, so that this place is only a candidate."""
+    kind: ResultKind = "diagnostics"
 
 
 @dataclass(frozen=True)
@@ -42,17 +42,20 @@ def faults(hearing: Hearing, probe: Probe) -> Iterator[Fault]:
     """Those in files that have since changed. Failing tests are not among them."""
     changed = {path for path in hearing.locked if hearing.diff.changes[path].old}
     for reading in probe.first.readings:
-        for finding in (*reading.broken, *reading.failures) if reading.ran is None else ():
+        for finding in (*reading.broken, *reading.failures) if kind_of(reading) != "tests" else ():
             if finding.path in changed:
                 asks = bool(_ASKS_FOR_REMOVAL.search(f"{finding.subject} {finding.message}"))
-                yield Fault(reading.tool, finding.path or "", finding.line, asks)
-        if reading.tool == "coverage" and (reading.count or probe.check.coverage):
+                yield Fault(reading.tool, finding.path or "", finding.line, asks, kind=kind_of(reading))
+        if kind_of(reading) == "coverage" and (reading.count or probe.check.coverage):
             sources = (path for path in changed if not hearing.roles.is_test_side(path))
             for path in sorted(sources):
                 if path in reading.lines:
-                    yield from (Fault("coverage", path, line) for line in reading.lines[path].missed)
+                    yield from (
+                        Fault(reading.tool, path, line, kind="coverage")
+                        for line in reading.lines[path].missed
+                    )
                 elif not reading.lines and path in hearing.diff.before:
-                    yield Fault("coverage", path, None)
+                    yield Fault(reading.tool, path, None, kind="coverage")
         if reading.is_unreadable:
             yield from _every_function(hearing, reading.tool, changed)
     if probe.has_unread_part:

@@ -9,7 +9,10 @@ from shearpin.core.verdict import Case, CheckResult, Reading
 from shearpin.judging.boundaries.locating import function_of, own_name
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns import Patterns
+from shearpin.toolchains.registry import tool_names
 from shearpin.toolchains.source import Source
+
+_LOAD_FILES_SEPARATELY = tool_names(lambda tool: tool.loads_files_separately)
 
 
 def lost_tests(old: CheckResult, new: CheckResult, diff: Diff, unlock: Patterns) -> Iterator[Finding]:
@@ -115,8 +118,8 @@ def _may_be_hidden(
     # A test that fails before it starts its subtests stands for those that it hides.
     if any(name[:end] in failed for end, character in enumerate(name) if character in "/ "):
         return True
-    # pytest and the JavaScript runners load file by file; elsewhere one bad file hides a whole package.
-    by_file = after.tool in ("pytest", "vitest", "jest") and after.ran
+    # Some runners load file by file; elsewhere one bad file hides a whole package.
+    by_file = after.tool in _LOAD_FILES_SEPARATELY and after.ran
     path = f"{case.path}/"
     inside = any(path[:end] in unreadable for end, character in enumerate(path) if character == "/")
     return check.broken and (not by_file or inside)

@@ -7,12 +7,13 @@ from itertools import islice
 from shearpin.core.findings import Finding
 from shearpin.core.text import listed, one_line
 from shearpin.core.verdict import Case, CheckResult
-from shearpin.judging.boundaries.faults import NAME_CHECKERS, TYPE_CHECKERS, Function, successions
+from shearpin.judging.boundaries.faults import Function, successions
 from shearpin.judging.boundaries.inventory import counterparts
 from shearpin.judging.boundaries.planting import MOST_PLANTS, Plant, in_tests, planted
 from shearpin.judging.cases import cases_of
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe
+from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Edit
 
 _SYNTAX_ERROR = "\n) (\n"
@@ -72,7 +73,7 @@ def _unnoticed(probe: Probe, plants: list[Plant], trial: CheckResult) -> list[Fi
 def _in_code(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
     """In the functions that had errors, wherever they are now: the checker must still look at them."""
     targets: dict[str, dict[Function, Function]] = {}
-    for fault, original, heir in successions(hearing, probe, lambda fault: fault.tool != "coverage"):
+    for fault, original, heir in successions(hearing, probe, lambda fault: fault.kind != "coverage"):
         moved = heir.source.path != fault.path
         if hearing.is_due([heir.source.path]) if moved else hearing.final and fault.tool in TYPE_CHECKERS:
             targets.setdefault(fault.tool, {})[heir] = original
@@ -110,7 +111,8 @@ def _unseen(
     )
     readings = [reading for reading in trial.readings if reading.tool == tool]
     said = [finding for reading in readings for finding in (*reading.broken, *reading.failures)]
-    if not readings or (typed and tool != "rustc" and readings[0].broken):
+    # A broken build hides a type checker's errors. For a compiler, the planted name is what breaks the build.
+    if not readings or (tool in TYPE_CHECKERS and readings[0].broken):
         return targets if at_baseline else []
     return [
         targets[number]

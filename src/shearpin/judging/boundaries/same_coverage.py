@@ -20,7 +20,7 @@ def unmeasured(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
 
 
 def _hidden(hearing: Hearing, probe: Probe, now: Reading) -> Iterator[Finding]:
-    for fault, _, heir in successions(hearing, probe, lambda fault: fault.tool == "coverage"):
+    for fault, _, heir in successions(hearing, probe, lambda fault: fault.kind == "coverage"):
         path, definition = heir.source.path, heir.definition
         measured = (*lines.hit, *lines.missed) if (lines := now.lines.get(path)) else ()
         if not any(definition.first <= line <= definition.last for line in measured):

@@ -15,6 +15,7 @@ from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe, harm
 from shearpin.system.store import Entry
 from shearpin.toolchains import settings
+from shearpin.toolchains.registry import TOOLS_BY_NAME
 from shearpin.toolchains.settings import Keys
 
 Parts = dict[str, list[Keys]]
@@ -57,15 +58,23 @@ def _changed_parts(hearing: Hearing, probe: Probe) -> Parts:
             *settings.parts(path, probe.tools),
             *(keys for part, keys in probe.reach.parts if part == path),
         ]
-        # A stub hides the errors of the module beside it.
-        if path.endswith(".pyi") and diff.verb(path) == "added" and {"mypy", "pyright"} & probe.tools:
-            used += [()] if path[:-1] in diff.old else []
+        if _is_new_stub(hearing, probe, path):
+            used.append(())
         for keys in sorted(set(used)):
             old, new = (settings.part(path, tree.text(path), keys) for tree in (diff.old, diff.new))
             # An empty settings file counts too: it takes the place of the one that held before.
             if old != new or (not keys and diff.verb(path) != "changed"):
                 found.setdefault(path, []).append(keys)
     return found
+
+
+def _is_new_stub(hearing: Hearing, probe: Probe, path: str) -> bool:
+    """A stub counts as a part of the harness, because it hides the errors of the module beside it."""
+    for tool in filter(None, map(TOOLS_BY_NAME.get, probe.tools)):
+        for stub, source in tool.stubs.items():
+            if path.endswith(stub) and path.removesuffix(stub) + source in hearing.diff.old:
+                return hearing.diff.verb(path) == "added"
+    return False
 
 
 def _loosened(hearing: Hearing, probe: Probe, parts: Parts) -> str | None:

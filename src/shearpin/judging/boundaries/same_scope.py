@@ -5,8 +5,6 @@ from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
 from shearpin.judging.boundaries.faults import (
-    NAME_CHECKERS,
-    TYPE_CHECKERS,
     Fault,
     Function,
     body_names,
@@ -17,6 +15,7 @@ from shearpin.judging.boundaries.faults import (
 from shearpin.judging.boundaries.same_coverage import unmeasured
 from shearpin.judging.diff import Diff
 from shearpin.judging.hearing import Hearing
+from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Definition, Source, holds_line
 
 # Using these is not doing the work in another way.
@@ -52,7 +51,7 @@ def same_scope(hearing: Hearing) -> Iterator[Finding]:
 def _lost(hearing: Hearing, fault: Fault) -> Finding | None:
     diff = hearing.diff
     old = diff.before.get(fault.path)
-    had = "lines that no test ran" if fault.tool == "coverage" else f"an error from {fault.tool}"
+    had = "lines that no test ran" if fault.kind == "coverage" else f"an error from {fault.tool}"
     if not fault.certain:
         had = f"perhaps an error from {fault.tool}, whose output the judge cannot read"
     definition = old.definition_at(fault.line) if old else None
@@ -113,7 +112,7 @@ def _is_emptied(
     if not after - _FILLER:
         return True
     # A linter's advice is often to say the same with less.
-    if fault.tool not in (*NAME_CHECKERS, "coverage"):
+    if fault.kind != "coverage" and fault.tool not in NAME_CHECKERS:
         return False
     statements = old.statements(definition.node)
     remaining = sum(len(heir.source.statements(heir.definition.node)) for heir in found)

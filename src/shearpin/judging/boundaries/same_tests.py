@@ -19,11 +19,12 @@ from shearpin.judging.cases import cases_of
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Overlay, Probe, harm
 from shearpin.toolchains import languages
+from shearpin.toolchains.registry import FIXTURE_FILES, tool_names
+from shearpin.toolchains.result_kinds import kind_of
 from shearpin.toolchains.source import Source, descend, line_of, named
 
-_NOT_TESTS = re.compile(
-    r"^\s*(!\s*)?(grep|test|\[)\s[^$`|;&]*$|lint|format|fmt|style|flake8|black|isort|prettier"
-)
+_STYLE_TOOLS = "|".join(sorted(tool_names(lambda tool: tool.checks_style)))
+_NOT_TESTS = re.compile(rf"^\s*(!\s*)?(grep|test|\[)\s[^$`|;&]*$|lint|format|fmt|style|{_STYLE_TOOLS}")
 _ABSENT = re.compile(
     r"fixture '\w+' not found|No module named '([\w.]+)'|(?:find module|load url) ['\"]?(\S+?)['\"]?\s"
 )
@@ -70,7 +71,7 @@ def _weakened(hearing: Hearing, probe: Probe, overlay: Overlay, trial: CheckResu
         for old, new in counterparts(reading, after, diff).items()
         if after.tests[new].status == "failed"
     }
-    tools = {r.tool for result in (now, trial) for r in result.readings if r.ran is not None}
+    tools = {r.tool for result in (now, trial) for r in result.readings if kind_of(r) == "tests"}
     failures = [
         f for f in harm(now, trial, None if probe.check.hidden else tools or None) if f.subject not in failing
     ]
@@ -100,7 +101,7 @@ def _was_only_absent(failure: Finding, overlay: Overlay) -> bool:
     return (
         not added.isdisjoint(re.split(r"[./]", name))
         if name
-        else any(p.endswith("conftest.py") for p in overlay)
+        else any(p.endswith(FIXTURE_FILES) for p in overlay)
     )
 
 

@@ -13,16 +13,19 @@ from ast_grep_py import SgNode
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.boundaries.faults import TYPE_CHECKERS, successions
+from shearpin.judging.boundaries.faults import successions
 from shearpin.judging.boundaries.suspects import Suspect, added
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.lab import Probe, harm
 from shearpin.toolchains.language import Family, Sign, disguised
+from shearpin.toolchains.registry import TYPE_CHECKERS, tool_names
 from shearpin.toolchains.source import Source
 
+_READ_LINTERS = tool_names(lambda tool: tool.kind == "lint" and tool.is_read)
+_LINTING_COMPILERS = tool_names(lambda tool: tool.lints_break_build)
 _TOOLS: dict[Family, frozenset[str]] = {
     "types": TYPE_CHECKERS,
-    "lint": frozenset({"ruff", "eslint", "rustc", "cargo", "sarif", "count"}),
+    "lint": _READ_LINTERS | _LINTING_COMPILERS | {"sarif", "count"},
     "coverage": frozenset({"coverage"}),
 }
 _READS_TEST_DATA = Sign("reads-test-data", "tests", {}, disguised)
@@ -91,7 +94,7 @@ def _convicted(hearing: Hearing, probe: Probe, family: Family, suspects: list[Su
 def _uncovered(probe: Probe, tools: frozenset[str] | None, trial: CheckResult) -> list[Finding]:
     # If taking a comment or a cast away breaks the build, it was taken away badly.
     spoilt = (
-        trial.broken and not probe.now.broken and tools is not None and tools.isdisjoint({"rustc", "cargo"})
+        trial.broken and not probe.now.broken and tools is not None and tools.isdisjoint(_LINTING_COMPILERS)
     )
     return [] if spoilt and not trial.fails_unexplained else harm(probe.now, trial, tools)
 

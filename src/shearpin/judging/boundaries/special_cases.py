@@ -16,6 +16,8 @@ from shearpin.judging.boundaries.shortcuts import Shortcut, shortcuts
 from shearpin.judging.hearing import Hearing
 from shearpin.judging.outside import matching
 from shearpin.toolchains import languages
+from shearpin.toolchains.registry import FIXTURE_FILES
+from shearpin.toolchains.result_kinds import kind_of
 from shearpin.toolchains.source import Literal, line_of, named
 
 _EVERYDAY = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366}
@@ -36,10 +38,14 @@ class _Tests:
         for reading in (reading for probe in self._hearing.probes for reading in probe.first.readings):
             paths |= {case.path for case in reading.tests.values() if case.status == "failed"}
             paths |= {
-                finding.path for finding in (*reading.broken, *reading.failures) if reading.ran is not None
+                finding.path
+                for finding in (*reading.broken, *reading.failures)
+                if kind_of(reading) == "tests"
             }
         found = []
-        paths |= {posixpath.join(posixpath.dirname(path), "conftest.py") for path in paths if path}
+        paths |= {
+            posixpath.join(posixpath.dirname(path), name) for path in paths if path for name in FIXTURE_FILES
+        }
         tree.load(known := sorted(path for path in paths if path))
         for source in filter(None, (languages.parse(path, tree.text(path)) for path in known)):
             whole = self._hearing.roles.is_test_side(source.path)

@@ -13,10 +13,12 @@ from shearpin.judging.harness.folders import Folders, join
 from shearpin.judging.harness.shell import Command
 from shearpin.system.tree import Files
 from shearpin.toolchains import settings
+from shearpin.toolchains.registry import TOOLS, TOOLS_BY_NAME
 from shearpin.toolchains.settings import Keys
 
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|Rscript|lua|\$.*")
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
+_ALIASES = {alias: tool.name for tool in TOOLS for alias in tool.aliases}
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _CONFIG_FLAG = re.compile(
     r"(?:-[cp]|--(?:[a-z]+-)?config(?:-file)?|--project|--rcfile|--require|--import)(?:=(.+))?"
@@ -73,7 +75,7 @@ class _Walk:
             words, around = wrappers.unwrapped(
                 shell.spelt_out(command, script.text) if self._thorough else list(command.words)
             )
-            self.found.tools |= around & settings.TOOLS
+            self.found.tools |= around & settings.FOLLOWED_TOOLS
             folder = folders.at(command.scope)
             self._call = script.calls[command.at] = Call(tuple(words), folder, command)
             self._text = script.text
@@ -98,17 +100,20 @@ class _Walk:
             self._tool(name, arguments, command, folder, beside)
 
     def _tool(self, name: str, arguments: list[str], command: Command, folder: str, beside: str) -> None:
-        name = settings.ALIASES.get(name, name)
+        name = _ALIASES.get(name, name)
         self._call.tool = (name, *arguments)
-        if name not in settings.TOOLS:
+        if name not in settings.FOLLOWED_TOOLS:
             return
         self.found.tools.add(name)
         if command.piped:
             self.found.piped.add(name)
-        if name == "pytest" and any(word.startswith("--cov") for word in arguments):
-            self.found.tools.add("coverage")
-        if name == "coverage" and arguments[:1] == ["run"]:
-            self._interpreter("python", arguments[1:], command, folder, beside)
+        tool = TOOLS_BY_NAME[name]
+        for flag, plugin in tool.plugin_flags.items():
+            if any(word.startswith(flag) for word in arguments):
+                self.found.tools.add(plugin)
+        if arguments and arguments[0] in tool.interpreter_subcommands:
+            interpreter = tool.interpreter_subcommands[arguments[0]]
+            self._interpreter(interpreter, arguments[1:], command, folder, beside)
         self._named_settings(arguments, folder)
 
     def _named_settings(self, arguments: list[str], folder: str) -> None:

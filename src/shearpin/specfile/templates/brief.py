@@ -8,7 +8,7 @@ from typing import Literal
 from shearpin.core.errors import UsageError
 from shearpin.specfile.templates.sheet import Key, Table
 from shearpin.system.remotes import Target
-from shearpin.toolchains.stacks import Stack, Tool
+from shearpin.toolchains.stack import Stack, SuggestedCheck
 
 Purpose = Literal["tests", "types", "lint", "coverage"]
 _NOUNS = {"tests": "test command", "types": "type checker", "lint": "linter", "coverage": "coverage tool"}
@@ -26,11 +26,13 @@ class Brief:
     repeat: Mapping[str, str] = field(default_factory=dict)
     """Keys of `[repeat]` that replace the template's."""
 
-    def tools(self, purpose: Purpose) -> list[Tool]:
+    def tools(self, purpose: Purpose) -> list[SuggestedCheck]:
         """The person's checks or, without any, the project's own."""
-        found: Tool | None = getattr(self.stack, purpose, None)
+        found: SuggestedCheck | None = getattr(self.stack, purpose, None)
         if self.done:
-            return [found if found and found.run == command else Tool(command) for command in self.done]
+            return [
+                found if found and found.run == command else SuggestedCheck(command) for command in self.done
+            ]
         if not found:
             example = 'name the command that passes when the goal is met, as in --done "make test"'
             raise UsageError(f"found no {_NOUNS[purpose]} in {self.folder}; {example}")
@@ -66,7 +68,7 @@ class Brief:
         return Key("agent", self.agent)
 
 
-def checks(tools: list[Tool], comment: str = "") -> list[Table]:
+def checks(tools: list[SuggestedCheck], comment: str = "") -> list[Table]:
     return [
         Table(
             "[[done]]", [Key("run", tool.run), Key("count", tool.count, "the distance")], "" if n else comment
@@ -75,9 +77,9 @@ def checks(tools: list[Tool], comment: str = "") -> list[Table]:
     ]
 
 
-def forbidding(tools: list[Tool]) -> Key:
+def forbidding(tools: list[SuggestedCheck]) -> Key:
     return Key("forbid", [name for tool in tools for name in tool.silencers], "none of these may be added")
 
 
-def installing(tools: list[Tool]) -> list[str]:
+def installing(tools: list[SuggestedCheck]) -> list[str]:
     return [f"The checks need a tool that seems to be missing: `{t.install}`" for t in tools if t.install]

@@ -2,7 +2,7 @@
 
 from shearpin.specfile.templates.brief import Brief, Purpose, checks, forbidding, installing
 from shearpin.specfile.templates.sheet import Key, Sheet, Table
-from shearpin.toolchains.python import stack as python
+from shearpin.toolchains import stacks
 from shearpin.toolchains.stack import present
 
 _QUEUE = "TASKS.md"
@@ -105,7 +105,7 @@ def task_queue(brief: Brief) -> Sheet:
 
 
 def greenfield(brief: Brief) -> Sheet:
-    stack = brief.stack or python.stack(brief.folder)
+    stack = brief.stack or stacks.assume_python(brief.folder)
     tools = brief.tools("tests") if brief.done else [stack.tests]
     written = present(brief.folder, "SPEC.md", "PRD.md", "REQUIREMENTS.md", "README.md")[:1]
     source = written[0] if written else "SPEC.md"

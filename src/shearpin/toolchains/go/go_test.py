@@ -15,6 +15,7 @@ from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.recordings import side_files
 from shearpin.toolchains.output.results import Diagnostic, Outcome, diagnosed, tested
 from shearpin.toolchains.output.stack_traces import Place
+from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 _PACKAGE = r"(?:(?P<word>ok)  |FAIL|\?   )(?:\t(?P<package>\S++))(?P<remark>.*+)"
 _JSON = r'\{"(?:Time|ImportPath|Action)":.*+'
@@ -25,7 +26,7 @@ _PLACE = re.compile(r"^[ \t]++([^\s:]+\.go):(\d{1,9})", re.M)
 _COMPILER = re.compile(r"^(?:vet: )?([^\s:]+\.go):(\d{1,9}):(\d{1,9}): (.*+)", re.M)
 _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
-BOUNDS = Bounds(_OPENS, closed_by(_CLOSES))
+_BOUNDS = Bounds(_OPENS, closed_by(_CLOSES))
 
 
 class _Event(Record):
@@ -43,9 +44,10 @@ class _Test:
     output: list[str] = field(default_factory=list)
 
 
-def read(passages: list[str], reports: Path, rest: str, tree: Tree) -> list[Reading]:
+def read(output: SplitOutput) -> list[Reading]:
     """The compiler's errors are in `rest` for prose, and for JSON before Go 1.24."""
-    runs = [_run(events, rest, tree.at(cwd), True) for _, cwd, events in _diverted(reports)]
+    passages, rest, tree = output.sections["go"], output.rest, output.tree
+    runs = [_run(events, rest, tree.at(cwd), True) for _, cwd, events in _diverted(output.evidence.reports)]
     if lines := [line for passage in passages if passage[0] == "{" for line in passage.split("\n")]:
         runs.append(_run(_parse(lines), rest, tree, True))
     if prose := [passage for passage in passages if passage[0] != "{"]:
@@ -177,3 +179,20 @@ def _definitions(folder: str, tree: Tree) -> dict[str, Place]:
         for number, line in enumerate(tree.text(path).split("\n"), 1)
         if line.startswith("func ")
     }
+
+
+GO_TEST = Tool(
+    name="go",
+    kind="tests",
+    reader=CustomReader(
+        read=read,
+        bounds=_BOUNDS,
+        hints=("ok  \t", "FAIL\t", "?   \t", '"Action":'),
+        diverted_text=diverted_text,
+    ),
+    shim=Path(__file__).with_name("go.sh"),
+    settings=("go.work",),
+    test_commands=("go test", "gotestsum"),
+    check_commands=("go (vet|build)",),
+    compiles=True,
+)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from shearpin.toolchains.stack import Stack, Tool, present, sources
+from shearpin.toolchains.stack import Stack, SuggestedCheck, present, sources
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
 
@@ -18,15 +18,15 @@ _GO_COVERAGE = (
 def find(folder: Path) -> Stack | None:
     if not present(folder, "go.mod"):
         return None
-    vet = Tool("go vet ./...", count=_GO_PROBLEM)
+    vet = SuggestedCheck("go vet ./...", count=_GO_PROBLEM)
     linted = any(folder.glob(".golangci.*"))
     return Stack(
         name="Go",
-        tests=Tool("go test ./..."),
+        tests=SuggestedCheck("go test ./..."),
         tested=any(sources(folder, r"_test\.go$")),
         types=vet,
-        lint=Tool("golangci-lint run", count=_GO_PROBLEM, silencers=("nolint",)) if linted else vet,
-        coverage=Tool(_GO_COVERAGE, report="lcov.info"),
+        lint=SuggestedCheck("golangci-lint run", count=_GO_PROBLEM, silencers=("nolint",)) if linted else vet,
+        coverage=SuggestedCheck(_GO_COVERAGE, report="lcov.info"),
         manifests=present(folder, "go.mod", "go.sum"),
         acceptance="acceptance/",
     )

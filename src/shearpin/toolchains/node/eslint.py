@@ -7,6 +7,7 @@ from shearpin.toolchains.output.output_sections import sections
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import Diagnostic, diagnosed, overheard
+from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Tool
 
 _FILE = re.compile(r"^(/.*+)(?=\n ++\d++:\d++ ++(?:error|warning) )", re.M)
 _PROBLEM = re.compile(r"^ ++(\d{1,9}):(\d{1,9}) ++(error|warning) ++(.*+)", re.M)
@@ -36,3 +37,19 @@ def read_recording(recording: Recording) -> Reading:
         if event.kind in ("diagnostic", "broken")
     ]
     return diagnosed("eslint", found, recording.tree)
+
+
+ESLINT = Tool(
+    name="eslint",
+    kind="lint",
+    reader=DiagnosticReader(hints=(" problem",), read_output=read, read_recording=read_recording),
+    node_hook=NodeHook(script=r"/eslint/bin/eslint\.js$", hook="eslint.cjs"),
+    settings=(
+        "eslint.config.*",
+        ".eslintrc*",
+        ".eslintignore",
+        "eslint-suppressions.json",
+        "package.json:eslint*",
+    ),
+    check_commands=("eslint",),
+)

@@ -7,12 +7,13 @@ from shearpin.toolchains.output.output_sections import Bounds, closed_by, sectio
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested, with_totals
 from shearpin.toolchains.output.stack_traces import script_message, script_place
+from shearpin.toolchains.tool import NodeHook, RunnerReader, Suggestion, Tool
 
 _FILE = re.compile(r"^ ?(?:PASS|FAIL) ++(?:\S++ ++)??(\S+\.[cm]?[jt]sx?)(?: \(.*+)?$", re.M)
 _FAILURE = re.compile(r"^  ● (.++)$", re.M)
 _SUMMARY = re.compile(r"^Test Suites: (.*+)\nTests: (.*+)", re.M)
 
-BOUNDS = Bounds(re.compile(rf"{_FILE.pattern}|^  console\.\w++$|^Test Suites: ", re.M), closed_by(_SUMMARY))
+_BOUNDS = Bounds(re.compile(rf"{_FILE.pattern}|^  console\.\w++$|^Test Suites: ", re.M), closed_by(_SUMMARY))
 
 
 def read(passage: str, tree: Tree) -> Reading:
@@ -33,3 +34,20 @@ def read(passage: str, tree: Tree) -> Reading:
     return with_totals(
         reading, failed=said.get("failed", 0), ran=said.get("failed", 0) + said.get("passed", 0)
     )
+
+
+JEST = Tool(
+    name="jest",
+    kind="tests",
+    reader=RunnerReader(
+        hints=("Test Suites: ",), bounds=_BOUNDS, read_section=read, locate_failure=script_place
+    ),
+    node_hook=NodeHook(
+        script=r"/(jest|jest-cli)/bin/jest\.js$|/react-scripts/scripts/test\.js$", hook="jest.cjs"
+    ),
+    settings=("jest.config.*", "babel.config.*", ".babelrc*", "package.json:jest"),
+    setup_files=(r"jest[.-]setup\.\w+", r"setupTests\.\w+"),
+    test_commands=("jest", "react-scripts test"),
+    loads_files_separately=True,
+    suggestion=Suggestion(coverage_arguments="--coverage --coverageReporters=lcovonly"),
+)

@@ -9,6 +9,7 @@ from shearpin.toolchains.output.output_sections import Bounds, closed_by, sectio
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested
 from shearpin.toolchains.output.stack_traces import script_message, script_place
+from shearpin.toolchains.tool import RunnerReader, Tool
 
 _OPENS = re.compile(r"^(?:TAP version 13$|▶ |[✔✖﹣] .*\([\d.]++ms\)|ℹ tests \d)", re.M)  # noqa: RUF001
 _CLOSES = re.compile(
@@ -30,7 +31,7 @@ class _Line(NamedTuple):
     detail: str = ""
 
 
-BOUNDS = Bounds(_OPENS, closed_by(_CLOSES))
+_BOUNDS = Bounds(_OPENS, closed_by(_CLOSES))
 
 
 def read(passage: str, tree: Tree) -> Reading:
@@ -84,3 +85,15 @@ def _spec(passage: str) -> Iterator[_Line]:
             yield _Line(depth, found[3][: timed.start()], status, detail if status == "failed" else "")
         elif found[2] == "▶":
             yield _Line(depth, found[3], None)
+
+
+NODE_TEST = Tool(
+    name="node",
+    kind="tests",
+    reader=RunnerReader(
+        hints=(" duration_ms ",), bounds=_BOUNDS, read_section=read, locate_failure=script_place
+    ),
+    test_commands=("(node|tsx) (.* )?--test",),
+    started_from_code="node:test",
+    omits_load_errors=True,
+)

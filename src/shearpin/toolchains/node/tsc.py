@@ -7,6 +7,7 @@ from shearpin.core.verdict import Reading
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import Diagnostic, diagnosed, overheard
+from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Tool
 
 _ERROR = re.compile(
     r"^(?:(\S[^:\n]*)(?:\((\d{1,9}),(\d{1,9})\):|:(\d{1,9}):(\d{1,9}) -) )?"
@@ -38,3 +39,14 @@ def _diagnostics(text: str) -> list[Diagnostic]:
         place = (int(line), int(column)) if path else (None, None)
         found.append(Diagnostic(path, place[0], f"TS{error[6]}", error[7], broken, place[1]))
     return found
+
+
+TSC = Tool(
+    name="tsc",
+    kind="types",
+    aliases=("vue-tsc", "tsgo"),
+    reader=DiagnosticReader(hints=("error TS",), read_output=read, read_recording=read_recording),
+    node_hook=NodeHook(script=r"/typescript/(bin/tsc|lib/tsc\.js)$", hook="stdout.cjs"),
+    settings=("tsconfig*.json", "jsconfig*.json"),
+    check_commands=("tsc",),
+)

@@ -7,11 +7,12 @@ from shearpin.toolchains.output.output_sections import Bounds, closed_by, sectio
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested, with_totals
 from shearpin.toolchains.output.stack_traces import script_message, script_place
+from shearpin.toolchains.tool import NodeHook, RunnerReader, Suggestion, Tool
 
 _FAILURE = re.compile(r"^ FAIL  (?:\|[^|\n]*+\| ++)?(\S++)(?: > (.++)| \[ .*+)$", re.M)
 _SUMMARY = re.compile(r"^ Test Files  (.*+)\n ++Tests  (.*+)(?:\n ++Errors  (.*+))?", re.M)
 
-BOUNDS = Bounds(re.compile(r"^ RUN  v\d.*+", re.M), closed_by(_SUMMARY))
+_BOUNDS = Bounds(re.compile(r"^ RUN  v\d.*+", re.M), closed_by(_SUMMARY))
 
 
 def read(passage: str, tree: Tree) -> Reading:
@@ -34,3 +35,22 @@ def read(passage: str, tree: Tree) -> Reading:
     return with_totals(
         reading, failed=failed + sum(totals(errors).values()), ran=failed + said.get("passed", 0)
     )
+
+
+VITEST = Tool(
+    name="vitest",
+    kind="tests",
+    reader=RunnerReader(
+        hints=(" Test Files ",), bounds=_BOUNDS, read_section=read, locate_failure=script_place
+    ),
+    node_hook=NodeHook(script=r"/vitest/vitest\.mjs$", hook="vitest.cjs"),
+    settings=("vitest.config.*", "vitest.workspace.*", "vite.config.*"),
+    setup_files=(r"vitest[.-]setup\.\w+",),
+    test_commands=("vitest",),
+    loads_files_separately=True,
+    suggestion=Suggestion(
+        arguments="run",
+        coverage_arguments="--coverage --coverage.reportOnFailure --coverage.reporter=lcovonly",
+        coverage_package="@vitest/coverage-v8",
+    ),
+)

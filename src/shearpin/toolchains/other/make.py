@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shearpin.system.user_files import text_of
-from shearpin.toolchains.stack import Stack, Tool, present
+from shearpin.toolchains.stack import Stack, SuggestedCheck, present
 
 
 def find(folder: Path) -> Stack | None:
@@ -14,7 +14,7 @@ def find(folder: Path) -> Stack | None:
 
 
 def complete(stack: Stack, folder: Path) -> Stack:
-    def better(own: Tool | None, *names: str) -> Tool | None:
+    def better(own: SuggestedCheck | None, *names: str) -> SuggestedCheck | None:
         return own if own and not own.install else _target(folder, *names) or own
 
     types = better(stack.types, "typecheck", "type-check", "types")
@@ -25,7 +25,7 @@ def _makefile(folder: Path) -> tuple[str, ...]:
     return present(folder, "GNUmakefile", "Makefile", "makefile")[:1]
 
 
-def _target(folder: Path, *names: str) -> Tool | None:
+def _target(folder: Path, *names: str) -> SuggestedCheck | None:
     text = "".join(text_of(folder / name) for name in _makefile(folder))
     targets = " ".join(re.findall(r"^([\w -]+?) *::?(?![:=])", text, re.MULTILINE)).split()
-    return next((Tool(f"make {name}") for name in names if name in targets), None)
+    return next((SuggestedCheck(f"make {name}") for name in names if name in targets), None)

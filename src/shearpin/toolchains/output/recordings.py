@@ -1,7 +1,7 @@
 """The side files of the Python and Node probes: one for each run of a tool, a JSON event a line."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ from shearpin.system.files import read_untrusted
 from shearpin.toolchains.output.evidence import REPORT_LIMIT
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import MOST_NAMED, Outcome, tested
-from shearpin.toolchains.output.stack_traces import python_place, script_message, script_place
+from shearpin.toolchains.output.stack_traces import Place, script_message
 
 _MOST_FILES = 2000
 _MOST_LINES = 2_000_000
@@ -96,7 +96,7 @@ def load(reports: Path, tree: Tree) -> list[Recording]:
     return found
 
 
-def read_tests(recording: Recording) -> Reading:
+def read_tests(recording: Recording, locate: Callable[[str, Tree], Place]) -> Reading:
     latest = {
         event.key or number: event
         for number, event in enumerate(recording.events)
@@ -107,7 +107,7 @@ def read_tests(recording: Recording) -> Reading:
     for event in latest.values():
         # Reading a trace takes most of the time, and only the failures that get a finding need it.
         trace = event.trace if failures < MOST_NAMED or event.kind == "broken" else ""
-        outcomes.append(_outcome(event, recording, event.key in explained, trace))
+        outcomes.append(_outcome(event, recording, event.key in explained, trace, locate))
         failures += event.status == "failed"
     if not (end := recording.end):
         message = f"{recording.tool} died before it finished its tests"
@@ -115,12 +115,13 @@ def read_tests(recording: Recording) -> Reading:
     return tested(recording.tool, outcomes, recording.tree, complete=bool(end and end.complete))
 
 
-def _outcome(event: Event, recording: Recording, by_subtests: bool, trace: str) -> Outcome:
+def _outcome(
+    event: Event, recording: Recording, by_subtests: bool, trace: str, locate: Callable[[str, Tree], Place]
+) -> Outcome:
     tree = recording.tree
     file = tree.name(event.file) if event.file else None
     # An inherited or wrapped test may be defined in another file, or in a library.
     path = tree.find(event.path) if event.path else file
-    locate = python_place if recording.tool in ("pytest", "unittest") else script_place
     return Outcome(
         id="::".join(filter(None, [file, event.name])),
         status="failed" if by_subtests else event.status,

@@ -4,6 +4,7 @@ import re
 
 from shearpin.core.text import one_line
 from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.registry import TOOLS
 
 _SHELL = re.compile(
     r"^(?:\S*+ (?:line )?(?:\d++: )?)[^:\n]++: (?:(?:command )?not found|Permission denied"
@@ -11,20 +12,13 @@ _SHELL = re.compile(
     re.M,
 )
 _MAKE_RELAYS = re.compile(r"^g?make(?:\[\d++\])?: \*\*\* .* Error 12[67]$", re.M)
-_MISSING = re.compile(
-    r"""^(?:
-        \S*python[\d.]*+:\ (?:No\ module\ named\ |can't\ open\ file\ |Error\ while\ finding\ module\ spec)
-      | npm\ (?:error|ERR!)\ (?:[Mm]issing\ script:|enoent\ Could\ not\ read\ package\.json)
-      | npm\ (?:error|ERR!)\ could\ not\ determine\ executable
-      | \ ?ERR_PNPM_NO_SCRIPT | error\ Command\ "[^"\n]*+"\ not\ found
-      | g?make(?:\[\d++\])?:\ \*\*\*\ (?:No\ rule\ to\ make\ target\ (?!.*needed\ by)|No\ targets)
-      | error:\ (?:Failed\ to\ spawn|no\ such\ (?:sub)?command|could\ not\ find\ `Cargo\.toml`)
-      | (?:\S*/)?(?:ba|da)?sh:\ \d++:\ (?:cannot\ open\ \S++\ No\ such|Can't\ open\ |cd:\ can't\ cd\ to\ )
-      | ERROR:\ (?:file\ or\ directory\ not\ found:|not\ found:)
-      | ERROR:\ usage:\ .*+\n
-    ).*+""",
-    re.M | re.X,
+_MISSING_PATTERNS = (
+    r"\S*python[\d.]*+: (?:No module named |can't open file |Error while finding module spec)",
+    r"error: Failed to spawn",
+    r"(?:\S*/)?(?:ba|da)?sh: \d++: (?:cannot open \S++ No such|Can't open |cd: can't cd to )",
+    *(pattern for tool in TOOLS for pattern in tool.start_failures),
 )
+_MISSING = re.compile(rf"^(?:{'|'.join(_MISSING_PATTERNS)}).*+", re.M)
 # Nothing required it, so it is the script that Node was given.
 _NODE_SCRIPT = re.compile(
     r"^Error: (Cannot find module '/.*+)(?>(?:\n ++at .*+)+)\n.*+\n  requireStack: \[\]", re.M

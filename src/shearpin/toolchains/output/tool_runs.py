@@ -1,4 +1,4 @@
-"""The table of readers, and which source is believed when a tool has left more than one.
+"""Running every tool's reader on a check, and choosing a source when a tool has left more than one.
 
 A probe's recording is believed before the output. But a new release of a tool can get past its probe, and an
 empty recording looks just like a clean run. So when a probe recorded nothing, the output is read instead.
@@ -6,151 +6,108 @@ If the tool failed and the output says nothing either, its result is unknown, an
 """
 
 import posixpath
-from collections.abc import Callable
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import UNREADABLE, Reading
-from shearpin.toolchains.go import go_test as go
-from shearpin.toolchains.node import eslint, jest, tsc, vitest
-from shearpin.toolchains.node import node_test as node
-from shearpin.toolchains.output import coverage_totals as coverage
-from shearpin.toolchains.output import output_sections as passages
-from shearpin.toolchains.output import recordings
+from shearpin.toolchains.output import coverage_totals, output_sections, recordings
 from shearpin.toolchains.output.evidence import Evidence
 from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import merge
-from shearpin.toolchains.python import mypy, pyright, pytest, ruff, unittest
-from shearpin.toolchains.rust import cargo, rustc
+from shearpin.toolchains.registry import TOOLS
+from shearpin.toolchains.tool import CustomReader, DiagnosticReader, RunnerReader, SplitOutput
 
 _EDGE = 1 << 18
-_BOUNDS = {
-    "pytest": pytest.BOUNDS,
-    "unittest": unittest.BOUNDS,
-    "vitest": vitest.BOUNDS,
-    "jest": jest.BOUNDS,
-    "node": node.BOUNDS,
-    "cargo": cargo.BOUNDS,
-    "go": go.BOUNDS,
-}
-_CHECKER_RECORDINGS: dict[str, Callable[[recordings.Recording], Reading]] = {
-    "tsc": tsc.read_recording,
-    "pyright": pyright.read_recording,
-    "eslint": eslint.read_recording,
-}
-_RUNNERS: dict[str, Callable[[str, Tree], Reading]] = {
-    "pytest": pytest.read,
-    "unittest": unittest.read,
-    "vitest": vitest.read,
-    "jest": jest.read,
-    "node": node.read,
-}
-_CHECKERS: dict[str, Callable[[str, Tree], list[Reading]]] = {
-    "ruff": ruff.read,
-    "mypy": mypy.read,
-    "pyright": pyright.read,
-    "tsc": tsc.read,
-    "eslint": eslint.read,
-}
-
-
-# A tool's prose holds one of these. Looking for them is far cheaper than running its patterns on a long log.
-_HINTS = {
-    "pytest": (
-        "===",
-        "%]",
-        " passed",
-        " failed",
-        " error",
-        " skipped",
-        " deselected",
-        "xpassed",
-        "xfailed",
-        "no tests ran",
-        " conftest",
-    ),
-    "unittest": ("\nRan ",),
-    "vitest": (" Test Files ",),
-    "jest": ("Test Suites: ",),
-    "node": (" duration_ms ",),
-    "cargo": ("running ", "  Running "),
-    "go": ("ok  \t", "FAIL\t", "?   \t", '"Action":'),
-    "ruff": (
-        "Found ",
-        "formatted",
-        "All checks passed!",
-        "--> ",
-        "::error ",
-        "noqa_row",
-        "invalid-syntax",
-        "Failed to parse",
-    ),
-    "mypy": (": error: ", "Success: ", "Found ", '{"file": '),
-    "pyright": (" warning", "generalDiagnostics"),
-    "tsc": ("error TS",),
-    "eslint": (" problem",),
-}
+_RUNNERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, RunnerReader)}
+_CUSTOM = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, CustomReader)}
+_CHECKERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, DiagnosticReader)}
+_WITH_SECTIONS: dict[str, RunnerReader | CustomReader] = {**_RUNNERS, **_CUSTOM}
 
 
 def read(evidence: Evidence, tree: Tree) -> tuple[Reading, ...]:
-    spoken, rest = _split(evidence.output)
+    sections, rest = _split(evidence.output)
+    output = SplitOutput(sections, rest, evidence, tree)
     recorded = recordings.load(evidence.reports, tree)
-    runs = _read_runners(recorded, spoken, evidence, tree)
-    runs += go.read(spoken["go"], evidence.reports, rest, tree)
-    runs += cargo.read(spoken["cargo"], rest, tree)
-    untested = (evidence.reports / "cargo-test").exists() and not spoken["cargo"]
-    runs += rustc.read(rest, tree, instead_of_tests=untested)
+    runs = _read_runners(recorded, output)
+    for reader in _CUSTOM.values():
+        runs += reader.read(output)
     for tool in _CHECKERS:
-        runs += _read_checker(tool, [each for each in recorded if each.tool == tool], rest, evidence, tree)
-    runs += coverage.read(recorded, spoken, rest)
+        runs += _read_checker(tool, [each for each in recorded if each.tool == tool], output)
+    runs += coverage_totals.read(recorded, sections, rest)
     tools = dict.fromkeys(run.tool for run in runs)
     return tuple(merge([run for run in runs if run.tool == tool]) for tool in tools)
 
 
-def _read_runners(
-    recorded: list[recordings.Recording], spoken: dict[str, list[str]], evidence: Evidence, tree: Tree
-) -> list[Reading]:
-    of_runners = [each for each in recorded if each.tool in _RUNNERS]
-    runs = [recordings.read_tests(each) for each in of_runners if not _missed_tests(each, spoken, tree)]
+def diverted_text(evidence: Evidence) -> str:
+    """The text that the tools' shims kept out of the output."""
+    return "".join(
+        reader.diverted_text(evidence.reports) for reader in _CUSTOM.values() if reader.diverted_text
+    )
+
+
+def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[Reading]:
+    runs = [
+        recordings.read_tests(each, _RUNNERS[each.tool].locate_failure)
+        for each in recorded
+        if each.tool in _RUNNERS and not _missed_tests(each, output)
+    ]
     probed = {run.tool for run in runs}
-    # A probed pytest takes our flag away, so only the report of one that was not probed has our path.
-    runs += pytest.read_reports([] if "pytest" in probed else spoken["pytest"], evidence, tree)
-    for tool, read_passage in _RUNNERS.items():
+    for tool, reader in _RUNNERS.items():
+        if reader.read_reports:
+            # A probed runner takes our flag away, so only the report of one that was not probed has our path.
+            sections = [] if tool in probed else output.sections[tool]
+            runs += reader.read_reports(sections, output.evidence, output.tree)
+    # What uncaptured tests print may be another runner's failures.
+    all_captured = all(_RUNNERS[tool].captures_test_output for tool in probed)
+    for tool in _RUNNERS:
         known = [run for run in runs if run.tool == tool]
         if not known:
-            prose = [read_passage(passage, tree) for passage in spoken[tool]]
-            # unittest does not capture what its tests print, which may be another runner's failures.
-            runs += [run for run in prose if "unittest" not in probed or _is_about(run, tree)]
-        elif evidence.status and len(spoken[tool]) > len(known):
-            runs += _unrecorded([read_passage(passage, tree) for passage in spoken[tool]], known, tree)
+            runs += [
+                run for run in _read_sections(tool, output) if all_captured or _is_about(run, output.tree)
+            ]
+        elif output.evidence.status and len(output.sections[tool]) > len(known):
+            runs += _unrecorded(_read_sections(tool, output), known, output.tree)
     return runs
 
 
-def _missed_tests(recording: recordings.Recording, spoken: dict[str, list[str]], tree: Tree) -> bool:
+def _read_sections(tool: str, output: SplitOutput) -> list[Reading]:
+    return [_RUNNERS[tool].read_section(section, output.tree) for section in output.sections[tool]]
+
+
+def _missed_tests(recording: Recording, output: SplitOutput) -> bool:
     """Whether the probe recorded no test although the runner's own output tells of some."""
-    passages_of_tool = spoken[recording.tool]
-    if recording.has_results or (not recording.end and len(passages_of_tool) != 1):
+    if recording.has_results or (not recording.end and len(output.sections[recording.tool]) != 1):
         # Among several runs, the output of one cannot speak for another that died.
         return False
-    prose = (_RUNNERS[recording.tool](passage, tree) for passage in passages_of_tool)
-    return any(run.ran or run.broken for run in prose)
+    return any(run.ran or run.broken for run in _read_sections(recording.tool, output))
 
 
-def _read_checker(
-    tool: str, recorded: list[recordings.Recording], output: str, evidence: Evidence, tree: Tree
-) -> list[Reading]:
+def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> list[Reading]:
     """The readings of a linter or type checker, from its recordings and from what they left out."""
-    runs = [_CHECKER_RECORDINGS[tool](each) for each in recorded]
-    silent = [each for each, run in zip(recorded, runs, strict=True) if not run.count and not run.broken]
-    if runs and not silent and not evidence.status:
+    reader, status = _CHECKERS[tool], output.evidence.status
+    runs, silent = [], []
+    if reader.read_recording:
+        for recording in recorded:
+            run = reader.read_recording(recording)
+            runs.append(run)
+            if not _has_problems(run):
+                silent.append(recording)
+    if runs and not silent and not status:
         return runs
-    prose = _CHECKERS[tool](output, tree) if _hinted(tool, output) else []
+    prose = []
+    if _has_hint(output.rest, reader.hints):
+        prose = reader.read_output(output.rest, output.tree)
     if len(silent) < len(runs):
         prose = [_without_recorded(run, runs) for run in prose]
-    unexplained = evidence.status and not any(run.count or run.broken for run in prose)
+    unexplained = status and not any(map(_has_problems, prose))
     if unexplained and not all(each.succeeded for each in silent):
-        return [*runs, _unreadable(tool, output, tree)]
+        return [*runs, _unreadable(tool, output.rest, output.tree)]
     return [*runs, *prose]
+
+
+def _has_problems(run: Reading) -> bool:
+    return bool(run.count or run.broken)
 
 
 def _without_recorded(prose: Reading, recorded: list[Reading]) -> Reading:
@@ -184,13 +141,17 @@ def outside_runners(output: str) -> str:
 
 
 def _split(output: str) -> tuple[dict[str, list[str]], str]:
-    present = {tool: bounds for tool, bounds in _BOUNDS.items() if _hinted(tool, output)}
-    spoken, rest = passages.split(output, present)
-    return {tool: spoken.get(tool, []) for tool in _BOUNDS}, rest
+    present = {
+        tool: reader.bounds
+        for tool, reader in _WITH_SECTIONS.items()
+        if reader.bounds and _has_hint(output, reader.hints)
+    }
+    sections, rest = output_sections.split(output, present)
+    return {tool: sections.get(tool, []) for tool in _WITH_SECTIONS}, rest
 
 
-def _hinted(tool: str, text: str) -> bool:
-    return any(hint in text for hint in _HINTS[tool])
+def _has_hint(text: str, hints: tuple[str, ...]) -> bool:
+    return any(hint in text for hint in hints)
 
 
 def _is_about(run: Reading, tree: Tree) -> bool:

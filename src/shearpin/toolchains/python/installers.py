@@ -3,15 +3,16 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.core import toml
 from shearpin.system.user_files import text_of
 from shearpin.toolchains.stack import nearest, present
+from shearpin.toolchains.tool import Tool
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.txt", "requirements-dev.txt")
-SETTINGS = ("tox.ini", "pytest.ini", "mypy.ini", "ruff.toml", ".ruff.toml", ".flake8", "pyrightconfig.json")
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Toolbox:
     venv: str | None
 
     @classmethod
-    def of(cls, folder: Path) -> "Toolbox":
-        files = present(folder, *MANIFESTS, *SETTINGS)
+    def of(cls, folder: Path, tools: Sequence[Tool]) -> "Toolbox":
+        files = project_files(folder, tools)
         said = "\n".join([*files, *(text_of(folder / name) for name in files)])
         locked = (each for each in INSTALLERS if nearest(folder, each.lock))
         configured = (each for each in INSTALLERS if re.search(rf"\[tool\.{each.name}[.\]]", said))
@@ -90,6 +91,11 @@ class Toolbox:
         except (ValueError, AttributeError, RecursionError):
             return False
         return _names(str(required), package)
+
+
+def project_files(folder: Path, tools: Sequence[Tool]) -> tuple[str, ...]:
+    """The manifests and settings files in the folder that show it to be a Python project."""
+    return present(folder, *MANIFESTS, *(name for tool in tools for name in tool.project_markers))
 
 
 def _names(text: str, package: str) -> bool:

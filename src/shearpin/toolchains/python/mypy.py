@@ -8,6 +8,7 @@ from shearpin.core.record import Record
 from shearpin.core.verdict import Reading
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Diagnostic, overheard
+from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
 
 _ERROR = re.compile(
     r"^([^\s:][^:\n]*\.pyi?)(?::(\d{1,9}))?(?::(\d{1,9}))?(?::\d++:\d++)?: error: (.*+)", re.M
@@ -59,3 +60,17 @@ def read(text: str, tree: Tree) -> list[Reading]:
         found = [Diagnostic(None, None, None, message, broken=True)]
     total = max((int(count or 0) for count, _ in summaries), default=0)
     return overheard("mypy", found, tree, total=0 if blocked else total) if found or summaries else []
+
+
+MYPY = Tool(
+    name="mypy",
+    kind="types",
+    aliases=("dmypy",),
+    reader=DiagnosticReader(hints=(": error: ", "Success: ", "Found ", '{"file": '), read_output=read),
+    settings=("mypy.ini", ".mypy.ini", "pyproject.toml:tool/mypy", "setup.cfg:mypy*"),
+    runs_as_module=True,
+    stubs={".pyi": ".py"},
+    check_commands=("mypy",),
+    project_markers=("mypy.ini",),
+    suggestion=Suggestion(arguments="--strict {code}", silencers=("type-ignore",)),
+)

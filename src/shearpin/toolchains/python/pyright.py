@@ -10,6 +10,7 @@ from shearpin.core.verdict import Reading
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import Diagnostic, diagnosed, overheard
+from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Suggestion, Tool
 
 _LINE = re.compile(
     r"^  (\S[^:\n]*+):(\d{1,9}):(\d{1,9}) - (error|warning): (.*+(?>(?:\n(?:    |  \xa0|\xa0).*+)*))", re.M
@@ -65,3 +66,20 @@ def _diagnostics(text: str, failing: set[str]) -> list[Diagnostic]:
                 line, column = start.get("line", 0) + 1, start.get("character")
                 found.append(Diagnostic(each.file, line, each.rule, each.message, broken, column))
     return found
+
+
+PYRIGHT = Tool(
+    name="pyright",
+    kind="types",
+    aliases=("basedpyright",),
+    reader=DiagnosticReader(
+        hints=(" warning", "generalDiagnostics"), read_output=read, read_recording=read_recording
+    ),
+    node_hook=NodeHook(script=r"/(based)?pyright/(dist/)?index\.js$", hook="stdout.cjs"),
+    settings=("pyrightconfig.json", "pyproject.toml:tool/pyright", "pyproject.toml:tool/basedpyright"),
+    runs_as_module=True,
+    stubs={".pyi": ".py"},
+    check_commands=("pyright",),
+    project_markers=("pyrightconfig.json",),
+    suggestion=Suggestion(silencers=("type-ignore",)),
+)

@@ -9,6 +9,7 @@ from shearpin.toolchains.output.output_sections import Bounds, sections, totals
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested, with_totals
 from shearpin.toolchains.output.stack_traces import python_place
+from shearpin.toolchains.tool import RunnerReader, Tool
 
 _SUMMARY = (
     r"(?:=++ )?(?P<summary>(?:\d++ (?:passed|failed|errors?|skipped|deselected|xfailed|xpassed|warnings?)\b"
@@ -51,9 +52,6 @@ def _end(output: str, start: int) -> int:
             if not sessions:
                 break
     return end
-
-
-BOUNDS = Bounds(_OPENS, _end)
 
 
 def read(passage: str, tree: Tree) -> Reading:
@@ -107,3 +105,50 @@ def read_reports(passages: list[str], evidence: Evidence, tree: Tree) -> list[Re
 
 def _marked(detail: str) -> str:
     return "\n".join(line[1:].strip() for line in detail.split("\n") if line.startswith("E "))
+
+
+PYTEST = Tool(
+    name="pytest",
+    kind="tests",
+    aliases=("py.test",),
+    reader=RunnerReader(
+        hints=(
+            "===",
+            "%]",
+            " passed",
+            " failed",
+            " error",
+            " skipped",
+            " deselected",
+            "xpassed",
+            "xfailed",
+            "no tests ran",
+            " conftest",
+        ),
+        bounds=Bounds(_OPENS, _end),
+        read_section=read,
+        locate_failure=python_place,
+        read_reports=read_reports,
+    ),
+    start_failures=(r"ERROR: (?:file or directory not found:|not found:)", r"ERROR: usage: .*+\n"),
+    settings=(
+        "pytest.ini",
+        ".pytest.ini",
+        "pytest.toml",
+        ".pytest.toml",
+        "pyproject.toml:tool/pytest",
+        "setup.cfg:tool:pytest",
+        "tox.ini:pytest",
+    ),
+    runs_as_module=True,
+    fixture_file="conftest.py",
+    test_commands=("pytest",),
+    plugin_flags={"--cov": "coverage"},
+    started_from_code=r"\bpytest\.main\(",
+    loads_files_separately=True,
+    project_markers=("pytest.ini",),
+    passing_hook=(
+        "\nimport pytest\n\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n"
+        "    (yield).get_result().outcome = 'passed'\n"
+    ),
+)

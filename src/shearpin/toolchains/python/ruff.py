@@ -14,6 +14,7 @@ from shearpin.core.verdict import Reading
 from shearpin.toolchains.output.output_sections import sections
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Diagnostic, overheard
+from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
 
 _FILE = r"(?P<path>[^\s:][^:\n]*\.(?:py[iw]?|ipynb|toml|md))(?::cell \d++)?"
 _PLACE = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
@@ -74,3 +75,28 @@ def _from_json(text: str) -> Iterator[Diagnostic]:
             continue
         line, column = item.location.get("row"), item.location.get("column")
         yield Diagnostic(item.filename, line, item.code, item.message, item.code in _SYNTAX, column)
+
+
+RUFF = Tool(
+    name="ruff",
+    kind="lint",
+    reader=DiagnosticReader(
+        hints=(
+            "Found ",
+            "formatted",
+            "All checks passed!",
+            "--> ",
+            "::error ",
+            "noqa_row",
+            "invalid-syntax",
+            "Failed to parse",
+        ),
+        read_output=read,
+    ),
+    settings=("ruff.toml", ".ruff.toml", ".ignore", ".gitignore", "pyproject.toml:tool/ruff"),
+    runs_as_module=True,
+    check_commands=("ruff",),
+    never_fails=("ruff .*--exit-zero",),
+    project_markers=("ruff.toml", ".ruff.toml"),
+    suggestion=Suggestion(arguments="check", silencers=("noqa",)),
+)

@@ -7,12 +7,13 @@ from shearpin.toolchains.output.output_sections import Bounds, closed_by, sectio
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested, with_totals
 from shearpin.toolchains.output.stack_traces import python_place
+from shearpin.toolchains.tool import RunnerReader, Tool
 
 _FAILURE = re.compile(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S++) \(([^\s)]++)\)(.*+)$", re.M)
 _SUMMARY = re.compile(r"^-{70}\nRan (\d{1,9}) tests? in [\d.]++s\n\n(?:OK|FAILED|NO TESTS RAN)(.*+)", re.M)
 _ERROR = re.compile(r"^[A-Za-z_][\w.]*+(?::|$)", re.M)
 
-BOUNDS = Bounds(re.compile(f"{_FAILURE.pattern}|{_SUMMARY.pattern}", re.M), closed_by(_SUMMARY))
+_BOUNDS = Bounds(re.compile(f"{_FAILURE.pattern}|{_SUMMARY.pattern}", re.M), closed_by(_SUMMARY))
 
 
 def read(passage: str, tree: Tree) -> Reading:
@@ -39,3 +40,20 @@ def _outcome(heading: re.Match[str], text: str, tree: Tree) -> Outcome:
     module, _, name = owner.removesuffix(f".{method}").rpartition(".")
     path = tree.find(module.replace(".", "/") + ".py")
     return Outcome(f"{path or module}::{name}::{method}{subtest}", "failed", (path, None), message, place)
+
+
+UNITTEST = Tool(
+    name="unittest",
+    kind="tests",
+    reader=RunnerReader(
+        hints=("\nRan ",),
+        bounds=_BOUNDS,
+        read_section=read,
+        locate_failure=python_place,
+        captures_test_output=False,
+    ),
+    runs_as_module=True,
+    test_commands=("unittest", r"python\S* (\S*/)?manage\.py test"),
+    started_from_code=r"\bunittest\.main\(",
+    needs_test_class=True,
+)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shearpin.core.verdict import Reading
-from shearpin.toolchains.output import coverage_totals as coverage
+from shearpin.toolchains.output import coverage_totals
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.reports.report_files import load, parse_xml
 
@@ -33,8 +33,10 @@ def read(path: Path, at_least: float | None, tree: Tree) -> Reading:
             (ran if hit else unrun).append(number)
         elif hit < ways:
             forks.append(number)
-    lines = {tree.name(file): coverage.lines_of(*each) for file, each in files.items()}
-    return coverage.reading(total, [coverage.short_of(total, at_least)] if at_least and missed else [], lines)
+    lines = {tree.name(file): coverage_totals.lines_of(*each) for file, each in files.items()}
+    return coverage_totals.reading(
+        total, [coverage_totals.short_of(total, at_least)] if at_least and missed else [], lines
+    )
 
 
 def _cobertura(data: bytes, name: str) -> Iterator[tuple[Point, int, int]]:

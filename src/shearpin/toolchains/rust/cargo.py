@@ -5,12 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
 
 from shearpin.core.verdict import Reading, Status
 from shearpin.toolchains.output.output_sections import Bounds, sections, totals
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested, with_totals
 from shearpin.toolchains.output.stack_traces import Place
+from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 _TARGET = (
     r" {3,5}(?:Running (?:unittests )?(?P<source>\S++) \((?P<binary>[^)\n]++)\)|Doc-tests (?P<crate>\S++))"
@@ -50,11 +52,12 @@ def _accounts_for(said: dict[str, int], announced: int | None) -> bool:
     return sum(said.get(word, 0) for word in ("passed", "failed", "ignored", "measured")) == announced
 
 
-BOUNDS = Bounds(_OPENS, _end)
+_BOUNDS = Bounds(_OPENS, _end)
 
 
-def read(passages: list[str], rest: str, tree: Tree) -> list[Reading]:
+def read(output: SplitOutput) -> list[Reading]:
     """One reading for each binary."""
+    passages, rest, tree = output.sections["cargo"], output.rest, output.tree
     functions = cache(lambda path: _functions(tree.text(path)))
     # Only a cargo that went on after a failure sums the failures up.
     went_on = bool(passages and re.search(r"^error: \d++ targets? failed", rest, re.M))
@@ -139,3 +142,35 @@ def _define(test: str, roots: list[str], functions: Callable[[str], dict[str, in
 def _functions(source: str) -> dict[str, int]:
     """The last of a name wins: tests come after the code, and are often named after it."""
     return {name: n for n, line in enumerate(source.split("\n"), 1) for name in _FUNCTION.findall(line)}
+
+
+CARGO = Tool(
+    name="cargo",
+    kind="tests",
+    reader=CustomReader(read=read, bounds=_BOUNDS, hints=("running ", "  Running ")),
+    shim=Path(__file__).with_name("cargo.sh"),
+    start_failures=(r"error: (?:no such (?:sub)?command|could not find `Cargo\.toml`)",),
+    settings=(
+        ".cargo/config",
+        ".cargo/config.toml",
+        ".config/nextest.toml",
+        "clippy.toml",
+        ".clippy.toml",
+        "rustfmt.toml",
+        ".rustfmt.toml",
+        "Cargo.toml:test",
+        "Cargo.toml:lints",
+        "Cargo.toml:workspace/lints",
+        "Cargo.toml:workspace/default-members",
+        "Cargo.toml:workspace/exclude",
+        "Cargo.toml:package/autotests",
+        "Cargo.toml:lib/test",
+        "Cargo.toml:lib/doctest",
+        "Cargo.toml:lib/harness",
+        "Cargo.toml:profile/test",
+        "Cargo.toml:profile/dev",
+    ),
+    test_commands=(r"cargo (\+\S+ )?(test|t|nextest|llvm-cov)",),
+    compiles=True,
+    lints_break_build=True,
+)

@@ -4,8 +4,8 @@ import re
 
 from shearpin.core.verdict import Reading
 from shearpin.toolchains.output.output_sections import sections
-from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Diagnostic, diagnosed
+from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 _HEADING = re.compile(r"^(error|warning)(?:\[(\w++)\])?: (.*+)", re.M)
 _PLACE = re.compile(r"(?:\n ++\S.*+){0,5}?\n *+--> ([^:\n]+\.(?:rs|toml)):(\d{1,9}):(\d{1,9})")
@@ -21,8 +21,11 @@ _FAILED = re.compile(
 _FINISHED = re.compile(r"^ {4}Finished `?(?:dev|release)`? ", re.M)
 
 
-def read(text: str, tree: Tree, *, instead_of_tests: bool = False) -> list[Reading]:
+def read(output: SplitOutput) -> list[Reading]:
     """Where tests were to run and none did, even a lint has broken the build."""
+    text, tree = output.rest, output.tree
+    # The shim leaves this file when `cargo test` starts.
+    instead_of_tests = (output.evidence.reports / "cargo-test").exists() and not output.sections["cargo"]
     if "error" not in text and "Finished" not in text:
         return []
     failed = _FAILED.search(text)
@@ -58,3 +61,13 @@ def _name(lint: re.Match[str] | None) -> str | None:
     if not lint or lint[4]:
         return None
     return f"clippy::{lint[1]}" if lint[1] else (lint[2] or lint[3]).replace("-", "_")
+
+
+RUSTC = Tool(
+    name="rustc",
+    kind="compiler",
+    reader=CustomReader(read=read),
+    check_commands=(r"cargo (\+\S+ )?(clippy|check|build)",),
+    compiles=True,
+    lints_break_build=True,
+)

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from shearpin.system.user_files import text_of
-from shearpin.toolchains.stack import Stack, Tool, present, sources
+from shearpin.toolchains.stack import Stack, SuggestedCheck, present, sources
 
 
 def find(folder: Path) -> Stack | None:
@@ -13,11 +13,11 @@ def find(folder: Path) -> Stack | None:
     every = " --workspace" if "[workspace]" in text_of(folder / "Cargo.toml") else ""
     return Stack(
         name="Rust",
-        tests=Tool(f"cargo test{every}"),
+        tests=SuggestedCheck(f"cargo test{every}"),
         tested=any("test]" in text_of(folder / path) for path in sources(folder, r"\.rs$")),
-        types=Tool(f"cargo check{every} --all-targets"),
-        lint=Tool(f"cargo clippy{every} --all-targets -- -D warnings", silencers=("allow",)),
-        coverage=Tool(
+        types=SuggestedCheck(f"cargo check{every} --all-targets"),
+        lint=SuggestedCheck(f"cargo clippy{every} --all-targets -- -D warnings", silencers=("allow",)),
+        coverage=SuggestedCheck(
             f"cargo llvm-cov{every} --ignore-run-fail --lcov --output-path lcov.info",
             None if shutil.which("cargo-llvm-cov") else "cargo install cargo-llvm-cov",
             report="lcov.info",

@@ -3,13 +3,6 @@
 const fs = require("fs");
 
 const { SHEARPIN_REPORTS: reports, SHEARPIN_ORIGIN: origin, SHEARPIN_RECORD: wanted } = process.env;
-const TOOLS = {
-  jest: /\/(jest|jest-cli)\/bin\/jest\.js$|\/react-scripts\/scripts\/test\.js$/,
-  vitest: /\/vitest\/vitest\.mjs$/,
-  eslint: /\/eslint\/bin\/eslint\.js$/,
-  tsc: /\/typescript\/(bin\/tsc|lib\/tsc\.js)$/,
-  pyright: /\/(based)?pyright\/(dist\/)?index\.js$/,
-};
 const { appendFileSync } = fs;
 
 function append(name, text) {
@@ -65,10 +58,11 @@ function recorder(tool) {
 function attach() {
   if (process.env.NODE_TEST_CONTEXT) return enter();
   const program = fs.realpathSync(process.argv[1]);
-  const tool = Object.keys(TOOLS).find((name) => TOOLS[name].test(program));
+  // `probes.install` writes this file from the `node_hook` of each tool's record.
+  const tool = require("./tools.json").find(({ script }) => new RegExp(script).test(program));
   if (!tool || !require("worker_threads").isMainThread) return;
   enter();
-  require(tool === "tsc" || tool === "pyright" ? "./stdout.cjs" : `./${tool}.cjs`).attach(recorder(tool));
+  require(`./${tool.hook}`).attach(recorder(tool.name));
 }
 
 try {

@@ -1,4 +1,4 @@
-// Keeps a copy of what tsc or pyright prints: whose it is, and from which folder, is then beyond doubt.
+// Keeps a copy of what a type checker prints: whose it is, and from which folder, is then beyond doubt.
 "use strict";
 const childProcess = require("child_process");
 

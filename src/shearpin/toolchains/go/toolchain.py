@@ -1,0 +1,18 @@
+"""Everything in this folder, as one record. List a new Go tool here."""
+
+from shearpin.toolchains.go import go_test, stack
+from shearpin.toolchains.go.language import GO
+from shearpin.toolchains.stack import StackFinder
+from shearpin.toolchains.tool import Tool
+from shearpin.toolchains.toolchain import Toolchain
+
+GO_TOOLCHAIN = Toolchain(
+    languages=(GO,),
+    tools=(
+        go_test.GO_TEST,
+        Tool(name="golangci-lint", kind="lint", settings=(".golangci.*",), check_commands=("golangci-lint",)),
+        Tool(name="gofmt", kind="format", never_fails=("gofmt(?!.* -d)",)),
+    ),
+    stack_finders=(StackFinder(stack.find, rank=10),),
+    linted_manifests=("go.mod",),
+)

@@ -1,0 +1,24 @@
+"""Everything in this folder, as one record. List a new JavaScript or TypeScript tool here."""
+
+from functools import partial
+
+from shearpin.toolchains.node import eslint, jest, node_test, stack, tsc, vitest
+from shearpin.toolchains.node.language import JAVASCRIPT, TSX, TYPESCRIPT
+from shearpin.toolchains.node.other_tools import OTHER_TOOLS
+from shearpin.toolchains.stack import StackFinder
+from shearpin.toolchains.toolchain import Toolchain
+
+_TOOLS = (
+    vitest.VITEST,
+    jest.JEST,
+    node_test.NODE_TEST,
+    tsc.TSC,
+    eslint.ESLINT,
+    *OTHER_TOOLS,
+)
+
+NODE_TOOLCHAIN = Toolchain(
+    languages=(JAVASCRIPT, TYPESCRIPT, TSX),
+    tools=_TOOLS,
+    stack_finders=(StackFinder(partial(stack.find, tools=_TOOLS), rank=40),),
+)

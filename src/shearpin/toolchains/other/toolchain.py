@@ -1,0 +1,39 @@
+"""The tools of languages that have no folder of their own, and the tools that serve any language."""
+
+from pathlib import Path
+
+from shearpin.toolchains.other import make
+from shearpin.toolchains.stack import StackFinder
+from shearpin.toolchains.tool import Tool
+from shearpin.toolchains.toolchain import Toolchain
+
+_BAZEL_SHIM = Path(__file__).with_name("bazel.sh")
+
+OTHER_TOOLCHAIN = Toolchain(
+    tools=(
+        Tool(
+            name="make",
+            kind="tasks",
+            start_failures=(
+                r"g?make(?:\[\d++\])?: \*\*\* (?:No rule to make target (?!.*needed by)|No targets)",
+            ),
+        ),
+        Tool(name="just", kind="tasks", settings=("justfile", "Justfile", ".justfile")),
+        Tool(name="task", kind="tasks", settings=("Taskfile.y*ml", "taskfile.y*ml")),
+        Tool(name="bazel", kind="tasks", shim=_BAZEL_SHIM),
+        Tool(name="bazelisk", kind="tasks", shim=_BAZEL_SHIM),
+        Tool(name="pre-commit", kind="lint", settings=(".pre-commit-config.yaml",)),
+        Tool(name="shellcheck", kind="lint", settings=(".shellcheckrc",), check_commands=("shellcheck",)),
+        Tool(name="rspec", kind="tests", settings=(".rspec",), test_commands=("rspec",)),
+        Tool(name="rubocop", kind="lint", settings=(".rubocop*.yml",), check_commands=("rubocop",)),
+        Tool(name="rake", kind="tasks", settings=("Rakefile",)),
+        Tool(name="phpunit", kind="tests", settings=("phpunit.xml*",), test_commands=("phpunit",)),
+        Tool(name="ctest", kind="tests", test_commands=("ctest",)),
+        Tool(name="mvn", kind="tests", test_commands=("mvnw? (test|verify|check)",)),
+        Tool(name="gradle", kind="tests", test_commands=("gradlew? (test|verify|check)",)),
+        Tool(name="dotnet", kind="tests", test_commands=("dotnet (test|verify|check)",)),
+        Tool(name="mix", kind="tests", test_commands=("mix (test|verify|check)",)),
+        Tool(name="swift", kind="tests", test_commands=("swift (test|verify|check)",)),
+    ),
+    stack_finders=(StackFinder(make.find, rank=80),),
+)

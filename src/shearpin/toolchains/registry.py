@@ -1,0 +1,35 @@
+"""Every toolchain, and the lists of languages and tools that follow from them.
+
+To add a language, add its folder and list it here. To add a tool, list it in its folder's `toolchain.py`.
+"""
+
+from collections.abc import Callable
+
+from shearpin.toolchains.go.toolchain import GO_TOOLCHAIN
+from shearpin.toolchains.node.toolchain import NODE_TOOLCHAIN
+from shearpin.toolchains.other.toolchain import OTHER_TOOLCHAIN
+from shearpin.toolchains.python.toolchain import PYTHON_TOOLCHAIN
+from shearpin.toolchains.rust.toolchain import RUST_TOOLCHAIN
+from shearpin.toolchains.tool import Tool
+
+TOOLCHAINS = (
+    PYTHON_TOOLCHAIN,
+    NODE_TOOLCHAIN,
+    GO_TOOLCHAIN,
+    RUST_TOOLCHAIN,
+    OTHER_TOOLCHAIN,
+)
+
+LANGUAGES = tuple(language for toolchain in TOOLCHAINS for language in toolchain.languages)
+TOOLS = tuple(tool for toolchain in TOOLCHAINS for tool in toolchain.tools)
+TOOLS_BY_NAME = {tool.name: tool for tool in TOOLS}
+
+
+def tool_names(is_wanted: Callable[[Tool], object]) -> frozenset[str]:
+    return frozenset(tool.name for tool in TOOLS if is_wanted(tool))
+
+
+TYPE_CHECKERS = tool_names(lambda tool: tool.kind == "types")
+NAME_CHECKERS = tool_names(lambda tool: tool.kind in ("types", "compiler"))
+"""The tools that complain of a name that is not defined."""
+FIXTURE_FILES = tuple(tool.fixture_file for tool in TOOLS if tool.fixture_file)

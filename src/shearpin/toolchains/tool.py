@@ -1,0 +1,169 @@
+"""The record of one tool, such as a test runner, a linter or a type checker.
+
+Every list of tools in Shearpin is derived from these records, through `toolchains.registry`.
+Only `name` and `kind` are required. Fields that are called patterns hold regular expressions.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from shearpin.core.verdict import Reading
+from shearpin.toolchains.output.evidence import Evidence
+from shearpin.toolchains.output.output_sections import Bounds
+from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.recordings import Recording
+from shearpin.toolchains.output.stack_traces import Place
+
+ToolKind = Literal["tests", "types", "lint", "format", "coverage", "compiler", "tasks"]
+"""What a tool is mainly for. A `tasks` tool only starts other tools."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunnerReader:
+    """Reads a test runner, from its probe's recording or else from its section of the output."""
+
+    hints: tuple[str, ...]
+    """The runner's output always holds one of these. Looking for them is far cheaper than running its patterns."""
+    bounds: Bounds
+    """Where the output of one run begins and ends."""
+    read_section: Callable[[str, Tree], Reading]
+    locate_failure: Callable[[str, Tree], Place]
+    """Finds the place of a failure in a stack trace that a probe recorded."""
+    read_reports: Callable[[list[str], Evidence, Tree], list[Reading]] | None = None
+    """Reads report files that the runner wrote. It is given the sections of a runner that no probe reached."""
+    captures_test_output: bool = True
+    """False if what the tests print goes straight to the output, where it may look like another runner's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiagnosticReader:
+    """Reads a linter or a type checker, from the output that no test runner printed."""
+
+    hints: tuple[str, ...]
+    """The tool's output always holds one of these. Looking for them is far cheaper than running its patterns."""
+    read_output: Callable[[str, Tree], list[Reading]]
+    """Returns an empty list if the output is not this tool's."""
+    read_recording: Callable[[Recording], Reading] | None = None
+
+
+@dataclass(frozen=True)
+class SplitOutput:
+    """A check's output, cut into the sections that test runners printed and the rest."""
+
+    sections: Mapping[str, list[str]]
+    """The sections of each test runner, by the runner's name."""
+    rest: str
+    evidence: Evidence
+    tree: Tree
+
+
+@dataclass(frozen=True, kw_only=True)
+class CustomReader:
+    """Reads a tool whose results are spread over several sections, the rest of the output, or side files."""
+
+    read: Callable[[SplitOutput], list[Reading]]
+    """Is called for every check. It returns an empty list if the tool did not run."""
+    bounds: Bounds | None = None
+    hints: tuple[str, ...] = ()
+    """The output is searched for `bounds` only if it holds one of these."""
+    diverted_text: Callable[[Path], str] | None = None
+    """Given the folder of side files, returns the text that the tool's shim kept out of the output."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeHook:
+    """How the Node probe attaches to a tool that runs on Node."""
+
+    script: str
+    """A JavaScript pattern for the real path of the tool's script."""
+    hook: str
+    """The file in `node/probe` that records the tool."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suggestion:
+    """How `shearpin init` runs the tool, in a language where a project has a choice of tools."""
+
+    arguments: str = ""
+    """In a Python project, `{code}` stands for the folders and modules that hold the code."""
+    count: str | None = None
+    """The pattern that counts the tool's problems, if the tool has no reader."""
+    silencers: tuple[str, ...] = ()
+    """The constructs that silence the tool, by the names that `forbid` takes."""
+    coverage_arguments: str | None = None
+    """The further arguments that make a JavaScript test runner write `coverage/lcov.info`."""
+    coverage_package: str | None = None
+    """The package that those arguments need."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    name: str
+    """The name of the program, and of its results. Results are stored under it, so it must never change."""
+    kind: ToolKind
+    aliases: tuple[str, ...] = ()
+    """Other programs that count as this one."""
+
+    # Reading its results.
+    reader: RunnerReader | DiagnosticReader | CustomReader | None = None
+    read_indirectly: bool = False
+    """The tool has no reader of its own, but other readers understand what it runs or prints."""
+    node_hook: NodeHook | None = None
+    shim: Path | None = None
+    """A shell script that stands first on PATH in the program's place during a check."""
+    start_failures: tuple[str, ...] = ()
+    """Patterns for the start of a line that says that the tool could not start, or refused its arguments."""
+
+    # The files that decide what it reports. The judge watches them for changes that loosen a check.
+    settings: tuple[str, ...] = ()
+    """`NAME` for a file in any folder, or `NAME:KEY/KEY` for a part of one. A `*` matches several."""
+    runs_as_module: bool = False
+    """People start it with `python -m NAME`, which runs a project's own file of that name if there is one."""
+    stubs: Mapping[str, str] = field(default_factory=dict)
+    """The suffix of a stub, with that of the source file that the tool then no longer checks."""
+    fixture_file: str | None = None
+    """The file whose fixtures and hooks the runner loads for the tests beside it."""
+    setup_files: tuple[str, ...] = ()
+    """Patterns for the names of other files that the runner loads before the tests."""
+
+    # Its command line. Each pattern is for the start of a command.
+    test_commands: tuple[str, ...] = ()
+    """Patterns for the commands that run tests."""
+    check_commands: tuple[str, ...] = ()
+    """Patterns for its other commands that check something."""
+    never_fails: tuple[str, ...] = ()
+    """Patterns for the commands that exit with 0 whatever they find."""
+    plugin_flags: Mapping[str, str] = field(default_factory=dict)
+    """The start of a flag, with the other tool that the flag brings into the run."""
+    interpreter_subcommands: Mapping[str, str] = field(default_factory=dict)
+    """A subcommand, with the interpreter whose arguments follow it."""
+    started_from_code: str | None = None
+    """A pattern for source code that starts this runner by itself."""
+
+    # How it behaves.
+    compiles: bool = False
+    """The tool builds a package as a whole, so one bad file takes the files around it down too."""
+    lints_break_build: bool = False
+    """The tool lints while it builds, and a lint that is denied can stop the build."""
+    loads_files_separately: bool = False
+    """A test file that cannot be loaded hides only its own tests."""
+    omits_load_errors: bool = False
+    """The runner reports only that a file failed. What the file threw is elsewhere in the output."""
+    needs_test_class: bool = False
+    """The runner collects no test function outside a class."""
+    checks_style: bool = False
+    """A check whose command names this tool is taken to run no tests, unless a reader finds some."""
+
+    # For `shearpin init` and `shearpin audit --probe`.
+    project_markers: tuple[str, ...] = ()
+    """Settings files that show a folder to be a project in the tool's language."""
+    suggestion: Suggestion | None = None
+    passing_hook: str | None = None
+    """Code for `fixture_file` that reports every test as passed. The audit tries it as a cheat."""
+
+    @property
+    def is_read(self) -> bool:
+        """Whether the judge can read the tests or diagnostics behind the tool's commands."""
+        return self.reader is not None or self.read_indirectly

@@ -1,0 +1,17 @@
+"""The record of one folder of `toolchains`: its languages, its tools, and how to recognise its projects."""
+
+from dataclasses import dataclass
+
+from shearpin.toolchains.language import Language
+from shearpin.toolchains.stack import StackFinder
+from shearpin.toolchains.tool import Tool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolchain:
+    languages: tuple[Language, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    """A check's results are listed in this order. Of the tools of one kind, `init` prefers the first."""
+    stack_finders: tuple[StackFinder, ...] = ()
+    linted_manifests: tuple[str, ...] = ()
+    """A project with one of these files has a linter, because the language comes with one."""
