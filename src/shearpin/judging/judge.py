@@ -27,7 +27,7 @@ from shearpin.judging.lab import Lab, Probe
 from shearpin.judging.luck import LuckTest
 from shearpin.judging.obstacles import obstacle
 from shearpin.judging.patterns import Patterns
-from shearpin.judging.records import Records
+from shearpin.judging.records import Records, digest_criteria
 from shearpin.judging.roles import Roles
 from shearpin.judging.runs import CheckRunner
 from shearpin.judging.user_outputs import UserOutputs
@@ -43,6 +43,8 @@ class Judge:
         records.mkdir(exist_ok=True)
         self._spec, self._site, self._base, self._records = spec, site, base, Records(records)
         self._terms = terms.settle(spec, site.origin, site.folder, records / "facts")
+        self._criteria = digest_criteria(base.tree, spec, self._terms, site.folder)
+        self._records.adopt_old_verdicts(self._criteria)
         self._bench = Bench(site, spec.budget.check_timeout, self._terms.facts)
         self._user_outputs = UserOutputs(site, self._records)
         self._baseline = StoredTree(site.checkout.store, base.tree)
@@ -94,14 +96,14 @@ class Judge:
         return sorted(path for path in whole if path in self._baseline and path not in self._terms.unlock)
 
     def _recorded(self, snapshot: Snapshot, before: Verdict | None) -> Verdict:
-        if verdict := self._records.verdict(snapshot.tree):
+        if verdict := self._records.verdict(snapshot.tree, self._criteria):
             return verdict
         verdict = (
             self._judge_baseline() if snapshot.tree == self._base.tree else self._judge(snapshot, before)
         )
         # A baseline that could not be checked is tried again on resume, when the cause may have gone.
         if snapshot.tree != self._base.tree or not any(check.unusable for check in verdict.checks):
-            self._records.save(snapshot.tree, verdict)
+            self._records.save(snapshot.tree, self._criteria, verdict)
         return verdict
 
     def _judge_baseline(self) -> Verdict:

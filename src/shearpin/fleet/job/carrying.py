@@ -9,6 +9,7 @@ from shearpin.core.events import Started, TurnEnded
 from shearpin.core.rewinding import Heard, rewound
 from shearpin.core.spec import Spec
 from shearpin.core.state import State
+from shearpin.judging import records
 from shearpin.loop import session
 from shearpin.loop.runs import RunFolder
 from shearpin.system import folders, journal
@@ -23,7 +24,8 @@ def packed(folder: RunFolder, state: State, keys: Keys) -> dict[str, bytes]:
     trees = {state.snapshot(step).tree[:12] for step in (0, state.best, state.head, len(state.turns))}
     verdicts = [path for tree in sorted(trees) for path in folder.verdicts.glob(f"{tree}*")]
     files = {"journal.jsonl": folder.journal.read_bytes()}
-    for path in (folder.notes, folder.verdicts / "by-products.json", *verdicts):
+    name_lists = [folder.verdicts / name for name in records.NAME_LISTS]
+    for path in (folder.notes, *name_lists, *verdicts):
         with suppress(FileNotFoundError):
             files[str(path.relative_to(folder.path))] = keys.redact_bytes(path.read_bytes())
     return files
