@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from shearpin.core import events as ev
 from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decide
 from shearpin.core.findings import Finding
-from shearpin.core.progress import Change, compare
+from shearpin.core.progress import assess
 from shearpin.core.rests import RETRIES
 from shearpin.core.spec import Spec
 from shearpin.core.state import fold, replay
@@ -106,14 +107,9 @@ def play(budget, script, resumes, agents):
                 record(ev.Judged(turn=turn, verdict=state.steps[turn].verdict))
             case Judge(turn):
                 verdict = verdict_of(move.distance, move.cheats)
-                change = compare(state.steps[state.head].verdict, verdict)
-                worse = compare(state.steps[state.best].verdict, verdict) is Change.WORSE
-                closer = change is Change.BETTER
-                record(
-                    ev.Judged(
-                        turn=turn, verdict=verdict, worse=worse, closer=closer, progress=change.is_progress
-                    )
-                )
+                before, best = state.steps[state.head].verdict, state.steps[state.best].verdict
+                assessment = assess(state, turn, verdict, before, best)
+                record(ev.Judged(turn=turn, verdict=verdict, **assessment._asdict()))
             case Settle(turn, result, why):
                 record(ev.Settled(turn=turn, result=result, why=why))
             case Wait(until, timeout, why):
@@ -237,3 +233,29 @@ def test_any_prefix_of_a_journal_replays_to_the_live_state(tmp_path_factory, his
         replayed = replay(journal.read(path))
         assert replayed == state
         assert decide(replayed.spec, replayed) == decide(state.spec, state)
+
+
+def test_an_old_journal_has_its_recurrence_worked_out_and_a_recorded_one_is_believed():
+    events = journal.read(Path(__file__).parents[1] / "stored/runs/1230-0158-sp3s/journal.jsonl")
+    assert [step.repeats for step in replay(events).turns] == [None, None, None, 0]
+    recorded = [e.model_copy(update={"repeats": None}) if isinstance(e, ev.Judged) else e for e in events]
+    assert [step.repeats for step in replay(recorded).turns] == [None] * 4
+
+
+def test_coming_back_to_a_tree_is_recorded_and_twice_is_flapping():
+    script = [Move(distance, False, False, 1, 10, None, None, False) for distance in (5, 8, 8)]
+    events, states = play({"patience": 6}, script, 0, 1)
+    judged = [event for event in events if isinstance(event, ev.Judged)][1:]
+    assert [(event.worse, event.progress, event.repeats) for event in judged] == [
+        (False, True, None),
+        (True, False, 0),
+        (True, False, 0),
+    ]
+    assert states[-1].end.cause == "flapping"
+
+
+def test_a_new_field_of_a_verdict_reaches_the_journal():
+    class Measured(Verdict):
+        figure: float
+
+    assert Measured(figure=1.5).abridged().figure == 1.5

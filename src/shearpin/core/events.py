@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from shearpin.core import old_causes
 from shearpin.core.causes import Cause, StopCause
-from shearpin.core.record import Record
+from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
@@ -171,6 +171,8 @@ class Judged(Stamped):
     """Than the snapshot that the turn started from, by a count."""
     progress: bool = False
     """Closer, or failing in another way where there is no count."""
+    repeats: int | Literal["unrecorded"] | None = omitted_by_default("unrecorded")
+    """The earlier step whose state this turn came back to, if any. Earlier releases did not record it."""
 
 
 class Settled(Stamped):

@@ -1,7 +1,9 @@
 """Whether one verdict is better than another."""
 
 from enum import StrEnum
+from typing import NamedTuple
 
+from shearpin.core.state import State, Step
 from shearpin.core.verdict import CheckResult, Reading, Verdict
 
 
@@ -15,6 +17,56 @@ class Change(StrEnum):
     @property
     def is_progress(self) -> bool:
         return self in (Change.BETTER, Change.DIFFERENT)
+
+
+class TurnAssessment(NamedTuple):
+    """What a verdict means for its run. `Judged` records these fields, and describes them."""
+
+    worse: bool = False
+    closer: bool = False
+    progress: bool = False
+    repeats: int | None = None
+
+
+def assess(state: State, turn: int, verdict: Verdict, before: Verdict, best: Verdict) -> TurnAssessment:
+    """Weigh a turn's verdict against the one that the turn started from, and against the best so far.
+
+    The three verdicts must be whole. The state holds only abridged ones, which do not list the tests.
+    """
+    repeats = _find_recurrence(state, state.steps[turn], verdict.abridged())
+    if verdict.violations:
+        return TurnAssessment(repeats=repeats)
+    against_best = compare(best, verdict)
+    worse = against_best is Change.WORSE
+    # Within `slack`, coming back to where the best already was is no progress.
+    change = Change.SAME if against_best is Change.SAME else compare(before, verdict)
+    if change is Change.BETTER:
+        return TurnAssessment(worse=worse, closer=True, progress=True)
+    return TurnAssessment(worse=worse, progress=change.is_progress and repeats is None, repeats=repeats)
+
+
+def _find_recurrence(state: State, step: Step, verdict: Verdict) -> int | None:
+    """Find the earlier step that had this same tree or, failing alike, one of the files that this turn wrote.
+
+    Going file by file sees a flap even while some other file keeps changing.
+    """
+    if not step.end:
+        return None
+    for earlier in state.steps[: step.number]:
+        if not earlier.verdict or earlier.result == "unchanged" or earlier.number == step.parent:
+            continue
+        if state.snapshot(earlier.number).tree == step.end.snapshot.tree:
+            return earlier.number
+        if _outline_failure(earlier.verdict) == _outline_failure(verdict) and any(
+            earlier.files.get(path, state.originals[path]) == new
+            for path, (_, new) in step.end.changes.items()
+        ):
+            return earlier.number
+    return None
+
+
+def _outline_failure(verdict: Verdict) -> tuple[list[str], set[tuple[str, str | None]]]:
+    return [check.signature for check in verdict.checks], {(f.rule, f.path) for f in verdict.violations}
 
 
 def compare(old: Verdict, new: Verdict) -> Change:

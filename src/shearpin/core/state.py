@@ -167,9 +167,7 @@ def fold(state: State, event: ev.Event) -> State:
         case ev.Judged() if state.stale and event.turn == state.head:
             return _amend(replace(state, stale=False), event.turn, verdict=event.verdict)
         case ev.Judged():
-            repeats = None if event.closer else _recurrence(state, state.steps[event.turn], event.verdict)
-            facts = {"worse": event.worse, "progress": event.progress and repeats is None, "repeats": repeats}
-            return _amend(state, event.turn, verdict=event.verdict, **facts)
+            return _add_verdict(state, event)
         case ev.Settled():
             return _settle(_amend(state, event.turn, result=event.result, why=event.why), event)
         case ev.StopAsked():
@@ -187,6 +185,17 @@ def fold(state: State, event: ev.Event) -> State:
 def _amend(state: State, number: int, **facts: Any) -> State:
     steps = state.steps
     return replace(state, steps=(*steps[:number], replace(steps[number], **facts), *steps[number + 1 :]))
+
+
+def _add_verdict(state: State, event: ev.Judged) -> State:
+    repeats, progress = event.repeats, event.progress
+    if repeats == "unrecorded":
+        repeats = (
+            None if event.closer else _find_old_recurrence(state, state.steps[event.turn], event.verdict)
+        )
+        progress = progress and repeats is None
+    facts = {"worse": event.worse, "progress": progress, "repeats": repeats}
+    return _amend(state, event.turn, verdict=event.verdict, **facts)
 
 
 def _end_turn(state: State, event: ev.TurnEnded) -> State:
@@ -248,10 +257,10 @@ def _settle(state: State, event: ev.Settled) -> State:
     return _amend(replace(state, head=state.best), event.turn, progress=False)
 
 
-def _recurrence(state: State, step: Step, verdict: Verdict) -> int | None:
-    """The earlier step that had this same tree or, failing alike, one of the files that this turn wrote.
+def _find_old_recurrence(state: State, step: Step, verdict: Verdict) -> int | None:
+    """Work out `repeats` for an event from before `Judged` recorded it.
 
-    Going file by file sees a flap even while some other file keeps changing.
+    This function and its helper are frozen, so that old journals always replay alike. Today's rule is in `progress`.
     """
     if not step.end:
         return None
@@ -260,7 +269,7 @@ def _recurrence(state: State, step: Step, verdict: Verdict) -> int | None:
             continue
         if state.snapshot(earlier.number).tree == step.end.snapshot.tree:
             return earlier.number
-        if _failure(earlier.verdict) == _failure(verdict) and any(
+        if _outline_old_failure(earlier.verdict) == _outline_old_failure(verdict) and any(
             earlier.files.get(path, state.originals[path]) == new
             for path, (_, new) in step.end.changes.items()
         ):
@@ -268,5 +277,5 @@ def _recurrence(state: State, step: Step, verdict: Verdict) -> int | None:
     return None
 
 
-def _failure(verdict: Verdict) -> tuple[list[str], set[tuple[str, str | None]]]:
+def _outline_old_failure(verdict: Verdict) -> tuple[list[str], set[tuple[str, str | None]]]:
     return [check.signature for check in verdict.checks], {(f.rule, f.path) for f in verdict.violations}

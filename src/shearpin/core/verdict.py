@@ -55,6 +55,16 @@ class Reading(Record):
         """The tool failed, and neither its probe nor its output says where or how often."""
         return any(finding.subject == UNREADABLE for finding in self.broken)
 
+    def abridged(self, most: int) -> "Reading":
+        shortened = {
+            "tests": {},
+            "lines": {},
+            "counted": (),
+            "failures": self.failures[:most],
+            "broken": self.broken[:most],
+        }
+        return self.model_copy(update=shortened)
+
 
 class CheckResult(Record):
     command: str
@@ -110,6 +120,11 @@ class CheckResult(Record):
         found += [finding for reading in self.readings for finding in reading.broken]
         return found + [finding for reading in self.readings for finding in reading.failures]
 
+    def abridged(self, most: int) -> "CheckResult":
+        return self.model_copy(
+            update={"readings": tuple(reading.abridged(most) for reading in self.readings)}
+        )
+
 
 class Judgement(Record):
     """A verdict as scripts see it: the result of `shearpin.judge`, and the JSON of the command."""
@@ -150,20 +165,10 @@ class Verdict(Record):
 
     def abridged(self, most: int = 50) -> "Verdict":
         """Small enough for the journal: the counts, without the lists of every test and failure."""
-
-        def cut(reading: Reading) -> Reading:
-            short = {
-                "tests": {},
-                "lines": {},
-                "counted": (),
-                "failures": reading.failures[:most],
-                "broken": reading.broken[:most],
-            }
-            return reading.model_copy(update=short)
-
-        checks, keeps = (
-            tuple(c.model_copy(update={"readings": tuple(map(cut, c.readings))}) for c in each)
-            for each in (self.checks, self.keeps)
-        )
         warnings = [finding for finding in self.findings if finding.severity == "warning"]
-        return Verdict(checks=checks, keeps=keeps, findings=(*self.violations[:most], *warnings[:most]))
+        shortened = {
+            "checks": tuple(check.abridged(most) for check in self.checks),
+            "keeps": tuple(check.abridged(most) for check in self.keeps),
+            "findings": (*self.violations[:most], *warnings[:most]),
+        }
+        return self.model_copy(update=shortened)

@@ -12,7 +12,7 @@ from shearpin.core.causes import BY_KEEPER, StopRequest
 from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decide
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
-from shearpin.core.progress import Change, compare
+from shearpin.core.progress import TurnAssessment, assess
 from shearpin.core.queue_rows import ROW_NOT_WORKED_ON
 from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import Verdict
@@ -113,17 +113,12 @@ class Driver:
         step = state.steps[number]
         before = self._verdict(step.parent) if number and not state.stale else None
         verdict = judge.verdict(state.snapshot(number), before, step.end.oversized if step.end else {})
+        assessment = TurnAssessment()
+        if before is not None:
+            assessment = assess(state, number, verdict, before, self._verdict(state.best))
         # The findings quote the snapshot, which may hold a key.
         short = self._ledger.keys.scrub(verdict.abridged())
-        if before is None or verdict.violations:
-            self._ledger.record(Judged(turn=number, verdict=short))
-            return
-        change = compare(before, verdict)
-        standing = change if step.parent == state.best else compare(self._verdict(state.best), verdict)
-        # Within `slack`, coming back to where the best already was is no progress.
-        change, worse = standing if standing is Change.SAME else change, standing is Change.WORSE
-        closer, progress = change is Change.BETTER, change.is_progress
-        self._ledger.record(Judged(turn=number, verdict=short, worse=worse, closer=closer, progress=progress))
+        self._ledger.record(Judged(turn=number, verdict=short, **assessment._asdict()))
 
     def _prompt(self, order: Prompt) -> None:
         state, site = self._ledger.state, self._workspace
