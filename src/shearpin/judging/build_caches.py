@@ -23,7 +23,8 @@ _SWITCHES = {
 # A system property wins over `gradle.properties`. A daemon would be the user's own, outside the sandbox.
 _JAVA_OPTIONS = {
     "GRADLE_OPTS": "-Dorg.gradle.caching=false -Dorg.gradle.daemon=false",
-    "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false",
+    # `enabled=true` in the command or in `.mvn/maven.config` would win over the first option, but not over the second.
+    "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false -Dmaven.build.cache.skipCache=true",
 }
 _GRADLE_FLAG = re.compile(r"(\bgradlew?\b[^;&|\n]*)--build-cache\b")
 _SOURCES = (
