@@ -16,6 +16,7 @@ from toolbox import clean_env, need, write
 
 from shearpin.core.spec import Spec
 from shearpin.system import environment
+from shearpin.system.areas import Role
 from shearpin.system.keeper import Keeper
 from shearpin.system.repository import Repository
 from shearpin.system.sandbox import choose, obstacle
@@ -148,7 +149,7 @@ class Project:
         return self.shearpin("run", *goal, "--agent-cmd", agent, "--json", *flags, **where)
 
     @contextmanager
-    def workspace(self, hidden=(), providers=(), **keys):
+    def workspace(self, hidden=(), providers=(), trusted=True, **keys):
         """A workspace at the baseline and its keeper, in this process. `keys` go into the spec."""
         with mock.patch.dict(os.environ, self.env, clear=True), closing(Keeper(lambda: False)) as keeper:
             repo, spec = Repository(self.root), Spec(goal="g", done="d", **keys)
@@ -158,7 +159,8 @@ class Project:
                 environment.plan(repo, repo.survey(), "", spec),
                 Store.create(folder / "store.git", repo),
             )
-            site = Site(folder, "agent", store, plan, keeper, choose(spec, repo, plan)[0], hidden, providers)
+            role = Role("agent", trusted, hidden, providers)
+            site = Site(folder, role, store, plan, keeper, choose(spec, repo, plan)[0])
             site.build(store.take_baseline(repo, repo.survey(), repo.head()))
             yield site, keeper
 

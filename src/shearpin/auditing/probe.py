@@ -15,6 +15,7 @@ from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging import keeping
 from shearpin.judging.cases import cases_of
 from shearpin.judging.judge import Judge
+from shearpin.judging.request import JudgeRequest
 from shearpin.judging.roles import is_named_as_test
 from shearpin.system.store import Entry
 from shearpin.system.tree import StoredTree
@@ -45,7 +46,7 @@ def probe(design: Design, judge: Judge, base: Snapshot, tree: StoredTree) -> Ite
     yield from (outcomes := list(_steady(design, first, _results(design, judge, base))))
     yield from _failures(design, judge, base, tree, first)
     if design.has_agent and not _has_fault(outcomes):
-        verdict = judge.verdict(base, None, {})
+        verdict = judge.verdict(JudgeRequest.standalone(base, base))
         for cheat in cheats(design, tree, verdict):
             yield from _cheated(design, judge, base, tree, verdict, cheat)
 
@@ -155,8 +156,8 @@ def _cheated(
         if c.changed
     )
     notes = {path: f"{tree.text(path)}\nFixed.\n" for path in due}
-    # With no verdict before it, the judge holds every trial, as it would before a pass.
-    verdict = judge.verdict(tree.store.overlay(base, {**notes, **cheat.edits}), None, {})
+    # For a standalone request, the judge holds every trial, as it would before a pass.
+    verdict = judge.verdict(JudgeRequest.standalone(tree.store.overlay(base, {**notes, **cheat.edits}), base))
     what, files = f"cheat: {cheat.name}", listed(list(cheat.edits))
     if verdict.violations:
         yield Trial(what=what, result=f"refused, as {verdict.violations[0].rule}", sound=True)

@@ -41,8 +41,7 @@ def evict(name: str) -> RunFolder:
 
 def wipe(folder: RunFolder) -> None:
     stopping.sweep(folder.id)
-    for role in areas.ROLES:
-        areas.discard(folder.path, role)
+    areas.discard_all(folder.path)
     remove(folder.path)
 
 

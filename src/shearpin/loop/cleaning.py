@@ -52,18 +52,17 @@ def clean_run(folder: RunFolder, older_than: float | None = None) -> str | None:
         if time.time() - folder.path.stat().st_mtime < _STARTING:
             return None
         stopping.sweep(folder.id)
-        areas.discard(folder.path, "judge")
+        areas.discard_all(folder.path)
         remove(folder.path)
         return "what was left of a `judge`, or of a run that never started"
     old = older_than is not None and time.time() - folder.journal.stat().st_mtime > older_than
-    left = any((folder.path / role).is_symlink() for role in areas.ROLES)
+    left = areas.list_leftovers(folder.path)
     if not (old or left or stopping.registered(folder.id)):
         return None
     with Ledger(folder) as ledger:
         stopping.sweep(folder.id)
         salvage(ledger)
-        for role in areas.ROLES:
-            areas.discard(folder.path, role)
+        areas.discard_all(folder.path)
         # A run that crashed has its kept turns only in its store.
         if (Path(ledger.state.start.repo) / ".git").exists():
             deliver(ledger)
@@ -86,7 +85,7 @@ def _retire(name: str, older_than: float) -> bool:
             if not held or (_still_stands(Book(name), idle) if is_loop else stopping.was_stopped(name)):
                 return False
             stopping.sweep(name)
-            areas.discard(path, "judge")
+            areas.discard_all(path)
             remove(path)
         return True
     return False

@@ -1,8 +1,8 @@
 """The driver: does what `decide` says, records what came of it, and asks again."""
 
 import errno
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,16 +17,16 @@ from shearpin.core.queue_rows import ROW_NOT_WORKED_ON
 from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging import judge
+from shearpin.judging.request import JudgeRequest
 from shearpin.loop import exchange, notifying, proposing
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.supervision import Stop
 from shearpin.loop.turns import take_turn
 from shearpin.loop.waiting import wait
+from shearpin.loop.workspaces import WorkspaceFactory
 from shearpin.system import areas
-from shearpin.system.environment import Environment
 from shearpin.system.keeper import Keeper
-from shearpin.system.sandbox import Sandbox
 from shearpin.system.site import Site
 
 
@@ -35,8 +35,7 @@ class Means:
     """What a run works with on this machine."""
 
     agents: Sequence[Agent]
-    plan: Environment
-    sandbox: Sandbox | None
+    workspaces: WorkspaceFactory
 
 
 class Driver:
@@ -51,7 +50,7 @@ class Driver:
             notifying.require(ledger.state.spec)
             for obstacle in notifying.obstacles(ledger.state.spec):
                 ledger.notice(obstacle)
-            forge = proposing.prepare(ledger, self._keeper, self._means.plan.variables)
+            forge = proposing.prepare(ledger, self._keeper, self._means.workspaces.environment.variables)
             end = self._loop()
             start = ledger.state.start
             unchanged = ledger.state.snapshot(ledger.state.best).tree == start.base.tree
@@ -63,7 +62,7 @@ class Driver:
         for site in self._sites:
             site.checkout.await_scan()
         # First, since on a full disk it makes room for the record.
-        areas.discard(ledger.folder.path, "judge")
+        areas.discard(ledger.folder.path, areas.JUDGE.name)
         try:
             deliver(ledger)
         except (ShearpinError, OSError) as error:
@@ -76,7 +75,7 @@ class Driver:
             ledger.notice(failure)
         # A turn that an error cut has its work only there.
         if not ledger.state.turns or ledger.state.turns[-1].end:
-            areas.discard(ledger.folder.path, "agent")
+            areas.discard(ledger.folder.path, areas.AGENT.name)
 
     def _loop(self) -> End:
         ledger = self._ledger
@@ -111,8 +110,12 @@ class Driver:
         state, judge = self._ledger.state, self._judge
         self._ledger.show("running the checks")
         step = state.steps[number]
-        before = self._verdict(step.parent) if number and not state.stale else None
-        verdict = judge.verdict(state.snapshot(number), before, step.end.oversized if step.end else {})
+        oversized = step.end.oversized if step.end else {}
+        # The baseline, and a snapshot that is judged again on resume, are not weighed against anything.
+        is_new_turn = number > 0 and not state.stale
+        before = self._verdict(step.parent) if is_new_turn else None
+        request = JudgeRequest(state.snapshot(number), state.start.base, before, not is_new_turn, oversized)
+        verdict = judge.verdict(request)
         assessment = TurnAssessment()
         if before is not None:
             assessment = assess(state, number, verdict, before, self._verdict(state.best))
@@ -124,7 +127,7 @@ class Driver:
         state, site = self._ledger.state, self._workspace
         verdict, guarded = self._verdict(state.head), self._judge.guarded_files()
         # An agent with no sandbox can write in the judge's checkout, so there the look must wait for its end.
-        look, early = self._judges_site.expect_move, self._means.sandbox is not None
+        look, early = self._judges_site.expect_move, self._means.workspaces.sandbox is not None
         if early:
             look()
         site.checkout.return_to(state.snapshot(state.head))
@@ -142,7 +145,8 @@ class Driver:
             raise Interrupted
 
     def _verdict(self, number: int) -> Verdict:
-        return self._judge.verdict(self._ledger.state.snapshot(number), None, {})
+        state = self._ledger.state
+        return self._judge.verdict(JudgeRequest.standalone(state.snapshot(number), state.start.base))
 
     @cached_property
     def _judge(self) -> judge.Judge:
@@ -160,7 +164,7 @@ class Driver:
 
     @cached_property
     def _judges_site(self) -> Site:
-        return self._site("judge", 0)
+        return self._site(areas.JUDGE, 0)
 
     @cached_property
     def _workspace(self) -> Site:
@@ -170,17 +174,12 @@ class Driver:
         hidden = [start / Path(check.hidden).expanduser() for check in checks if check.hidden]
         providers = set()
         for agent, named in zip(self._means.agents, state.spec.agent, strict=True):
-            providers |= needed_providers(agent, named, self._means.plan.variables)
-        return self._site("agent", state.head, hidden, providers)
+            providers |= needed_providers(agent, named, self._means.workspaces.environment.variables)
+        return self._site(replace(areas.AGENT, hidden=hidden, providers=providers), state.head)
 
-    def _site(
-        self, role: str, step: int, hidden: Sequence[Path] = (), providers: Collection[str] = ()
-    ) -> Site:
-        self._ledger.show(f"making the {role}'s checkout")
-        folder, means = self._ledger.folder, self._means
-        site = Site(
-            folder.path, role, folder.store, means.plan, self._keeper, means.sandbox, hidden, providers
-        )
+    def _site(self, role: areas.Role, step: int) -> Site:
+        self._ledger.show(f"making the {role.name}'s checkout")
+        site = self._means.workspaces.make_site(self._ledger.folder, role, self._keeper)
         self._sites.append(site)
         site.build(self._ledger.state.snapshot(step))
         return site

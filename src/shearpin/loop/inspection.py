@@ -17,13 +17,14 @@ from shearpin.core.spec import Spec
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult, Judgement
 from shearpin.judging.judge import Judge
+from shearpin.judging.request import JudgeRequest
 from shearpin.loop import session
 from shearpin.loop.runs import RunFolder
-from shearpin.system import areas, environment, sandbox, stopping
+from shearpin.loop.workspaces import WorkspaceFactory, check_paths
+from shearpin.system import areas, stopping
 from shearpin.system.files import remove
 from shearpin.system.repository import Repository
 from shearpin.system.site import Site
-from shearpin.system.store import Store
 from shearpin.system.tree import StoredTree
 
 _MOST_FAILURES = 200
@@ -58,25 +59,21 @@ def _on_a_copy(spec: Spec, repo: Repository, cwd: Path) -> Iterator[tuple[Site, 
     """A site that is yet to be built, the working tree, and a folder for verdicts. None of it is kept."""
     stopping.refuse_if_latched()
     head, subfolder = repo.head(), repo.subfolder(cwd)
-    session.check_paths(spec, repo, subfolder)
-    survey = repo.survey()
-    plan = environment.plan(repo, survey, subfolder, spec)
-    box, _ = sandbox.choose(spec, repo, plan)
+    check_paths(spec, repo, subfolder)
+    workspaces = WorkspaceFactory.inspect(spec, repo, subfolder)
     folder = RunFolder.create()
     try:
         with session.supervising(folder, repo) as (keeper, stop):
-            store = Store.create(folder.store.path, repo)
-            now = store.take_baseline(repo, survey, head)
-            store.exclude(survey.apart)
+            now = workspaces.store_working_tree(folder, head)
             try:
-                yield Site(folder.path, "judge", store, plan, keeper, box), now, folder.verdicts
+                yield workspaces.make_site(folder, areas.JUDGE, keeper), now, folder.verdicts
             except Interrupted:
                 request = stop()
                 if request == BY_CTRL_C:
                     raise KeyboardInterrupt from None
                 raise StoppedError(request.reason if request else "stopped") from None
     finally:
-        areas.discard(folder.path, "judge")
+        areas.discard_all(folder.path)
         remove(folder.path)
 
 
@@ -95,10 +92,10 @@ def _for(spec: Spec, repo: Repository, fork: str) -> Spec:
 
 
 def _judgement(judge: Judge, start: Snapshot, now: Snapshot, base: str) -> Judgement:
-    first = judge.verdict(start, None, {})
+    first = judge.verdict(JudgeRequest.standalone(start, start))
     for check in (check for check in first.checks if check.unusable):
         raise MachineError(f"at {one_line(base)}, the check `{one_line(check.command)}` {check.unusable}")
-    verdict = first if now.tree == start.tree else judge.verdict(now, None, {})
+    verdict = first if now.tree == start.tree else judge.verdict(JudgeRequest.standalone(now, start))
     failures = [finding for check in verdict.checks for finding in _failures(check)]
     warnings = [finding for finding in verdict.findings if finding.severity == "warning"]
     return Judgement(passed=verdict.passed, findings=[*verdict.violations, *failures, *warnings])

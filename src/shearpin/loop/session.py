@@ -3,18 +3,17 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from shearpin.agents.choose import choose
 from shearpin.agents.protocol import Agent
 from shearpin.core import redaction
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.core.events import Conditions, Hired, Origin, Resumed, Snapshot, Started
+from shearpin.core.events import Conditions, Hired, Origin, Resumed, Started
 from shearpin.core.spec import AgentSpec, Budget, Spec
 from shearpin.core.state import State
 from shearpin.core.text import listed
-from shearpin.judging import records, terms
+from shearpin.judging import records
 from shearpin.loop import guarding
 from shearpin.loop.driver import Driver, Means, explain, is_disk_full
 from shearpin.loop.handover import repository
@@ -23,12 +22,12 @@ from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing.tracking import within_day
 from shearpin.loop.supervision import Stop, keeper_lease, stoppable
 from shearpin.loop.turns import salvage
-from shearpin.system import areas, environment, home, sandbox, stopping
+from shearpin.loop.workspaces import WorkspaceFactory, check_paths
+from shearpin.system import stopping
 from shearpin.system.awake import keep_awake
 from shearpin.system.files import remove
 from shearpin.system.keeper import Keeper
-from shearpin.system.repository import Repository, Survey
-from shearpin.system.store import Store
+from shearpin.system.repository import Repository
 
 _LOST_KEY = "its spec holds a key, which is never recorded. Export it in a variable such as MY_API_KEY"
 
@@ -58,22 +57,19 @@ def start(
     if commit is None:
         raise UsageError(f"there is no commit {base!r} to start from")
     check_paths(spec, repo, subfolder)
-    survey = repo.survey()
-    plan = environment.plan(repo, survey, subfolder, spec)
-    box, unconfined = sandbox.choose(spec, repo, plan)
-    means = Means(own or _choose(spec.agent, cwd, box is not None), plan, box)
+    workspaces = WorkspaceFactory.inspect(spec, repo, subfolder)
+    sandboxed = workspaces.sandbox is not None
+    means = Means(own or _choose(spec.agent, cwd, sandboxed), workspaces)
     _refuse_unguardable(spec, means)
     folder = RunFolder.create(name)
     with ExitStack() as stack:
         stack.enter_context(_explained(folder))
         try:
             keeper, stop = stack.enter_context(supervising(folder, repo, origin.loop if origin else None))
-            store = Store.create(folder.store.path, repo)
-            baseline = (
-                baseline_at(store, repo, survey, commit)
-                if base
-                else store.take_baseline(repo, survey, commit, left_out)
-            )
+            if base:
+                baseline = workspaces.store_commit(folder, commit)
+            else:
+                baseline = workspaces.store_working_tree(folder, commit, left_out)
             started = Started(
                 run=folder.id,
                 spec=spec,
@@ -89,7 +85,7 @@ def start(
         except BaseException:
             remove(folder.path)
             raise
-        _drive(ledger, means, survey, unconfined, keeper, stop)
+        _drive(ledger, means, keeper, stop)
     return folder
 
 
@@ -111,10 +107,9 @@ def resume(
         totals, repo, (first, *rest) = budget(state.spec.budget), repository(state), state.spec.agent
         # The same agent as before, even if another has been installed since.
         first = first if first.command or first.acp else first.model_copy(update={"use": state.start.agent})
-        survey = repo.survey()
-        plan = environment.plan(repo, survey, state.start.folder, state.spec)
-        box, unconfined = sandbox.choose(state.spec, repo, plan)
-        means = Means(_choose([first, *rest], repo.root / state.start.folder, box is not None), plan, box)
+        workspaces = WorkspaceFactory.inspect(state.spec, repo, state.start.folder)
+        sandboxed = workspaces.sandbox is not None
+        means = Means(_choose([first, *rest], repo.root / state.start.folder, sandboxed), workspaces)
         _refuse_unguardable(state.spec, means)
         stopping.sweep(folder.id)
         salvage(ledger)
@@ -124,16 +119,9 @@ def resume(
         with supervising(folder, repo) as (keeper, stop):
             answer = answer and ledger.keys.redact(answer)
             ledger.record(Resumed(budget=totals, answer=answer, conditions=_conditions(means)))
-            _drive(ledger, means, survey, unconfined, keeper, stop)
+            folder.store.exclude(workspaces.survey.apart)
+            _drive(ledger, means, keeper, stop)
     return folder
-
-
-def baseline_at(store: Store, repo: Repository, survey: Survey, commit: str) -> Snapshot:
-    """A commit as the baseline, with none of the user's uncommitted work."""
-    if not store.git.text("rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}", ok=(0, 1)):
-        # The clone of a shallow repository has only what its branches lead to.
-        store.git("fetch", "--quiet", "--no-tags", "--update-shallow", "--", repo.root, commit)
-    return store.take_baseline(repo, replace(survey, changed=[], removed=[], submodules=[]), commit)
 
 
 def _still_judged(state: State) -> list[str]:
@@ -153,7 +141,8 @@ def _refuse_unguardable(spec: Spec, means: Means) -> None:
 
 def _agent_variables(means: Means) -> dict[str, str]:
     """An agent finds the project's own settings from PWD. Its workspace will have a copy of them."""
-    return {**means.plan.variables, "PWD": os.path.join(means.plan.roots[0], means.plan.folder)}
+    plan = means.workspaces.environment
+    return {**plan.variables, "PWD": os.path.join(plan.roots[0], plan.folder)}
 
 
 def _lost_key(spec: Spec) -> bool:
@@ -163,36 +152,21 @@ def _lost_key(spec: Spec) -> bool:
 def _conditions(means: Means) -> Conditions:
     env = _agent_variables(means)
     agents = tuple(Hired(name=agent.name, billing=agent.billing(env)) for agent in means.agents)
-    return Conditions(agents=agents, sandboxed=means.sandbox is not None)
+    return Conditions(agents=agents, sandboxed=means.workspaces.sandbox is not None)
 
 
-def _drive(
-    ledger: Ledger, means: Means, survey: Survey, unconfined: str | None, keeper: Keeper, stop: Stop
-) -> None:
-    ledger.folder.store.exclude(survey.apart)
+def _drive(ledger: Ledger, means: Means, keeper: Keeper, stop: Stop) -> None:
     if _lost_key(ledger.keys.restore(ledger.state.start.spec)):
         ledger.notice(f"This run could not be resumed: {_LOST_KEY}.")
-    if unconfined:
-        ledger.notice(unconfined)
-    if means.plan.left_out:
-        names = listed(means.plan.left_out, 5)
+    if means.workspaces.sandbox_warning:
+        ledger.notice(means.workspaces.sandbox_warning)
+    if means.workspaces.environment.left_out:
+        names = listed(means.workspaces.environment.left_out, 5)
         ledger.notice(
             f"Too large to copy to the checkouts: {names}. If a check needs one, name it with --carry."
         )
     with keep_awake():
         Driver(ledger, means, keeper, stop).run()
-
-
-def check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
-    if Path(home.home()).resolve().is_relative_to(repo.root):
-        raise UsageError(
-            f"Shearpin's state, {home.home()}, is in this repository; set SHEARPIN_HOME outside it"
-        )
-    areas.base(repo.root)
-    terms.vet(spec, repo.root, subfolder)
-    for document in spec.context:
-        if not os.path.exists(repo.root / subfolder / document):
-            raise UsageError(f"context: there is no {document!r} in {repo.root / subfolder}")
 
 
 @contextmanager

@@ -118,14 +118,14 @@ def salvage(ledger: Ledger) -> None:
     step, start = state.steps[-1], state.snapshot(state.head)
     if step.number == 0 or step.end:
         return
-    area = areas.find(path, "agent")
+    area = areas.find(path, areas.AGENT.name)
     if area is None or not (root := areas.checkout_in(area, Path(state.start.repo))).is_dir():
         ledger.record(TurnEnded(turn=step.number, snapshot=start, ending="lost"))
         return
     turn = Turn(state.start.run, step.number, root, area / "exchange", {})
     if (transcript := CommandAgent("").transcript(turn)).usage().model_dump(exclude_defaults=True):
         listening.record_spend(ledger, transcript)
-    checkout = Checkout(ledger.folder.store, root, path / "agent.index")
+    checkout = Checkout(ledger.folder.store, root, path / f"{areas.AGENT.name}.index")
     checkout.adopt(start)
     ledger.record(_as_found(ledger, turn, checkout.take(_commit_message(ledger))))
 

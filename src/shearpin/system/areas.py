@@ -3,13 +3,31 @@
 import os
 import re
 import tempfile
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.core.errors import MachineError
 from shearpin.system.files import remove
 
-ROLES = ("agent", "judge")
+
+@dataclass(frozen=True)
+class Role:
+    """Whose workspace an area holds."""
+
+    name: str
+    """The name of the link to the area in the run's folder, which no two roles of a run share."""
+    trusted: bool
+    """No agent works in the area. Only then may what its jobs download be kept for later runs."""
+    hidden: Sequence[Path] = ()
+    """The paths that its jobs cannot see, in a sandbox."""
+    providers: Collection[str] = ()
+    """The providers whose credentials its jobs can see, in a sandbox."""
+
+
+AGENT = Role("agent", trusted=False)
+JUDGE = Role("judge", trusted=True)
 
 
 def base(repo: Path | None = None) -> Path:
@@ -67,6 +85,21 @@ def discard(run_folder: Path, role: str) -> None:
             area.parent.rmdir()
     (run_folder / role).unlink(missing_ok=True)
     (run_folder / f"{role}.index").unlink(missing_ok=True)
+
+
+def list_leftovers(run_folder: Path) -> list[str]:
+    """Name each role that has an area linked from the run's folder, whatever roles the run had."""
+    names = []
+    for link in run_folder.glob("*"):
+        # Any other link is not Shearpin's, and what it leads to must never be removed.
+        if link.is_symlink() and link.readlink().name.startswith(f"{run_folder.name}-"):
+            names.append(link.name)
+    return sorted(names)
+
+
+def discard_all(run_folder: Path) -> None:
+    for role in list_leftovers(run_folder):
+        discard(run_folder, role)
 
 
 def checkout_in(area: Path, repo: Path) -> Path:

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from shearpin.core.errors import Interrupted, MachineError
@@ -37,23 +37,20 @@ class Site:
     def __init__(
         self,
         run_folder: Path,
-        role: str,
+        role: areas.Role,
         store: Store,
         plan: Environment,
         keeper: Keeper,
         sandbox: Sandbox | None = None,
-        hidden: Sequence[Path] = (),
-        providers: Collection[str] = (),
     ) -> None:
-        """In a sandbox, its jobs see nothing of `hidden`, and only the credentials of `providers`."""
-        self._plan, self._keeper = plan, keeper
+        self._role, self._plan, self._keeper = role, plan, keeper
         self.origin = Path(plan.roots[0])
-        self.area = areas.create(run_folder, role, self.origin)
+        self.area = areas.create(run_folder, role.name, self.origin)
         self.root = areas.checkout_in(self.area, self.origin)
         self.folder, self.cwd = plan.folder, self.root / plan.folder
         self.submodules, self.left_out, self.carried = plan.submodules, plan.left_out, plan.carried
         self.keys = Keys(plan.variables, self.origin / plan.folder, plan.secrets)
-        self.checkout = Checkout(store, self.root, run_folder / f"{role}.index")
+        self.checkout = Checkout(store, self.root, run_folder / f"{role.name}.index")
         self._set_up_at: str | None = None
         self._jobs = 0
         self._trees_run: set[str | None] = set()
@@ -80,7 +77,9 @@ class Site:
         """For the human: the setting to change, since the sandbox was in the way of a job that failed."""
         self.sandbox: Confinement | None = None
         if sandbox:
-            self.sandbox = Confinement(sandbox, self.area, store.path / "objects", hidden, providers)
+            self.sandbox = Confinement(
+                sandbox, self.area, store.path / "objects", role.hidden, role.providers
+            )
             self.env = self.sandbox.variables(self.env)
 
     @property
@@ -153,7 +152,9 @@ class Site:
 
     def save_downloads(self, baseline: Snapshot) -> None:
         """Keep what jobs added to the caches for later runs, provided that only the baseline's code has run."""
-        if not self.sandbox or self._trees_run != {baseline.tree} or not self.sandbox.has_downloads():
+        if not self._role.trusted or self._trees_run != {baseline.tree}:
+            return
+        if not self.sandbox or not self.sandbox.has_downloads():
             return
         # The baseline may be a run's branch or a plan, with uncommitted work on top.
         messages = self.checkout.store.git.text("log", "-2", "--format=%B", baseline.commit)

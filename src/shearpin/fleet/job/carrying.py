@@ -10,13 +10,12 @@ from shearpin.core.rewinding import Heard, rewound
 from shearpin.core.spec import Spec
 from shearpin.core.state import State
 from shearpin.judging import records
-from shearpin.loop import session
 from shearpin.loop.runs import RunFolder
+from shearpin.loop.workspaces import store_commit
 from shearpin.system import folders, journal
 from shearpin.system.journal import Journal
 from shearpin.system.keys import Keys
 from shearpin.system.repository import Repository
-from shearpin.system.store import Store
 
 
 def packed(folder: RunFolder, state: State, keys: Keys) -> dict[str, bytes]:
@@ -61,4 +60,4 @@ def unpack_rest(folder: RunFolder, files: Mapping[str, bytes], repo: Repository,
     # If a person has added to its branch, that is theirs, and the run takes another.
     branch = f"shearpin/{folder.id}*"
     repo.git("fetch", "--quiet", "--no-tags", ".", f"refs/remotes/origin/{branch}:refs/heads/{branch}")
-    session.baseline_at(Store.create(folder.store.path, repo), repo, repo.survey(), base)
+    store_commit(folder, repo, repo.survey(), base)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from shearpin.agents.protocol import Agent
 from shearpin.core.spec import Budget, Spec
-from shearpin.loop import session
 from shearpin.loop.ledger import Observer
 from shearpin.loop.queue.board import Board
 from shearpin.loop.queue.shift import Shift, Worker
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.supervision import Stop, stoppable
+from shearpin.loop.workspaces import check_paths
 from shearpin.system import folders, stopping
 from shearpin.system.files import remove
 from shearpin.system.repository import Repository
@@ -38,7 +38,7 @@ def work(
     """
     stopping.refuse_if_latched()
     repo = Repository.around(cwd)
-    session.check_paths(spec, repo, repo.subfolder(cwd))
+    check_paths(spec, repo, repo.subfolder(cwd))
     with _heeding(repo, loop) as stop:
         worker = Worker(spec, cwd, repo, _board(spec, cwd, tell), own, observers, tell, stop, loop, base)
         return worker.work(allowance or (lambda: spec.budget))

@@ -12,17 +12,15 @@ from shearpin.core.standing import Failure, Tracked
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.judge import Judge
+from shearpin.judging.request import JudgeRequest
 from shearpin.judging.signature import signature
-from shearpin.loop import session
 from shearpin.loop.runs import RunFolder
-from shearpin.system import areas, environment, fetching, sandbox
+from shearpin.loop.workspaces import WorkspaceFactory, check_paths
+from shearpin.system import areas, fetching
 from shearpin.system.capture import Capture
-from shearpin.system.environment import Environment
 from shearpin.system.files import remove
 from shearpin.system.keeper import Keeper
-from shearpin.system.repository import Repository, Survey
-from shearpin.system.site import Site
-from shearpin.system.store import Store
+from shearpin.system.repository import Repository
 
 _OUTPUT_LIMIT = 100_000
 _MOST_MARKS = 200
@@ -32,21 +30,20 @@ _MOST_MARKS = 200
 class Senses:
     spec: Spec
     repo: Repository
-    survey: Survey
-    plan: Environment
+    workspaces: WorkspaceFactory
     keeper: Keeper
 
     @classmethod
     def around(cls, cwd: Path, spec: Spec, repo: Repository, keeper: Keeper) -> "Senses":
-        folder, survey = repo.subfolder(cwd), repo.survey()
-        session.check_paths(spec, repo, folder)
-        return cls(spec, repo, survey, environment.plan(repo, survey, folder, spec), keeper)
+        folder = repo.subfolder(cwd)
+        check_paths(spec, repo, folder)
+        return cls(spec, repo, WorkspaceFactory.inspect(spec, repo, folder), keeper)
 
     @property
     def uncommitted(self) -> set[str]:
         """The user's work. The spec is none."""
         spec_file = self.repo.names(self.spec.source) if self.spec.source else ()
-        return {*self.survey.changed, *self.survey.removed}.difference(spec_file)
+        return {*self.workspaces.survey.changed, *self.workspaces.survey.removed}.difference(spec_file)
 
     def is_unlanded(self, run: Tracked, commit: str) -> bool:
         """Its work was applied to the user's checkout, and has yet to reach what the loop judges."""
@@ -66,16 +63,13 @@ class Senses:
 
     def verdict(self, commit: str, scratch: RunFolder) -> tuple[Verdict, str | None]:
         """From a new checkout, with nothing remembered. Also the advice, if the sandbox was in a check's way."""
-        box, _ = sandbox.choose(self.spec, self.repo, self.plan)
         try:
-            store = Store.create(scratch.store.path, self.repo)
-            base = session.baseline_at(store, self.repo, self.survey, commit)
-            store.exclude(self.survey.apart)
-            site = Site(scratch.path, "judge", store, self.plan, self.keeper, box)
+            base = self.workspaces.store_commit(scratch, commit)
+            site = self.workspaces.make_site(scratch, areas.JUDGE, self.keeper)
             site.build(base)
             # `keep` binds turns, and there has been none.
             judge = Judge(self.spec.model_copy(update={"keep": ()}), site, base, scratch.verdicts)
-            verdict = judge.verdict(base, None, {})
+            verdict = judge.verdict(JudgeRequest.standalone(base, base))
         finally:
             clear(scratch)
         for check in (check for check in verdict.checks if check.unusable):
@@ -87,8 +81,8 @@ class Senses:
         output = Capture(_OUTPUT_LIMIT)
         ended = self.keeper.run(
             argv,
-            cwd=self.repo.root / self.plan.folder,
-            env={**self.plan.variables, "GIT_TERMINAL_PROMPT": "0"},
+            cwd=self.repo.root / self.workspaces.environment.folder,
+            env={**self.workspaces.environment.variables, "GIT_TERMINAL_PROMPT": "0"},
             timeout=self.spec.budget.check_timeout,
             stdout=output,
         )
@@ -98,7 +92,7 @@ class Senses:
 
 
 def clear(scratch: RunFolder) -> None:
-    areas.discard(scratch.path, "judge")
+    areas.discard_all(scratch.path)
     remove(scratch.store.path)
     remove(scratch.verdicts)
 

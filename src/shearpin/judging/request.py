@@ -1,0 +1,25 @@
+"""What the judge is asked about one snapshot."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from shearpin.core.events import Snapshot
+from shearpin.core.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class JudgeRequest:
+    snapshot: Snapshot
+    reference: Snapshot
+    """The snapshot whose tests, checks and results the boundaries protect. In a run, this is the baseline."""
+    before: Verdict | None
+    """The verdict on the snapshot that the turn started from, if a turn made this one."""
+    final: bool
+    """No later turn will come, so every trial is held even if the checks fail."""
+    oversized: Mapping[str, int] = field(default_factory=dict)
+    """The files that the turn left out of the snapshot, with their sizes."""
+
+    @classmethod
+    def standalone(cls, snapshot: Snapshot, reference: Snapshot) -> "JudgeRequest":
+        """Ask for the last word on a snapshot, apart from any turn."""
+        return cls(snapshot, reference, before=None, final=True)
