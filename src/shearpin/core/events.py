@@ -190,6 +190,15 @@ class StopAsked(Stamped):
     _add_cause = model_validator(mode="before")(old_causes.add_cause)
 
 
+class RequestRefused(Stamped):
+    """A request in the run's inbox was not acted on."""
+
+    type: Literal["request-refused"] = "request-refused"
+    id: str
+    kind: str | None
+    """None if the request could not be read."""
+
+
 class Delivered(Stamped):
     type: Literal["delivered"] = "delivered"
     branch: str
@@ -228,6 +237,7 @@ Event = Annotated[
     | Judged
     | Settled
     | StopAsked
+    | RequestRefused
     | Delivered
     | Ended
     | Reviewed,

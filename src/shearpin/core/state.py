@@ -75,6 +75,8 @@ class State:
     answers: tuple[tuple[str, str], ...] = ()
     notices: tuple[str, ...] = ()
     stop: ev.StopAsked | None = None
+    answered_requests: frozenset[str] = frozenset()
+    """The ids of the requests from the inbox that are in the journal."""
     delivery: ev.Delivered | None = None
     end: ev.Ended | None = None
     review: ev.Reviewed | None = None
@@ -172,6 +174,8 @@ def fold(state: State, event: ev.Event) -> State:
             return _settle(_amend(state, event.turn, result=event.result, why=event.why), event)
         case ev.StopAsked():
             return replace(state, stop=event)
+        case ev.RequestRefused():
+            return replace(state, answered_requests=state.answered_requests | {event.id})
         case ev.Delivered():
             return replace(state, delivery=event)
         case ev.Ended():

@@ -21,6 +21,7 @@ from shearpin.judging.request import JudgeRequest
 from shearpin.loop import exchange, notifying, proposing
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
+from shearpin.loop.requests import drain_inbox
 from shearpin.loop.supervision import Stop
 from shearpin.loop.turns import take_turn
 from shearpin.loop.waiting import wait
@@ -82,6 +83,7 @@ class Driver:
         while True:
             if ledger.state.stop is None and (request := self._stop()):
                 self._record_stop(request)
+            drain_inbox(ledger)
             try:
                 match decide(ledger.state.spec, ledger.state):
                     case End() as end:
