@@ -13,6 +13,7 @@ from shearpin.core.spec import AgentSpec, Spec
 from shearpin.core.summary import Run
 from shearpin.core.verdict import Judgement
 from shearpin.loop import inspection
+from shearpin.loop.context import RunContext
 from shearpin.loop.launch import launch
 from shearpin.specfile import load as specfile
 
@@ -64,7 +65,7 @@ def run(
         if on_event and not isinstance(news, Activity):
             on_event(news)
 
-    launched = launch(spec, Path(cwd).absolute(), own, [observe], once=once)
+    launched = launch(spec, RunContext(Path(cwd).absolute(), own, [observe]), once=once)
     if launched.exit_code == 130:
         raise KeyboardInterrupt
     return launched.result

@@ -22,11 +22,12 @@ from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.core.summary import Run
 from shearpin.guard.folder import claim
-from shearpin.loop import review, session
-from shearpin.loop.cleaning import clean
+from shearpin.loop import cleaning, review, session
+from shearpin.loop.context import RunContext
 from shearpin.loop.launch import launch
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing import serving, tracking, waking
+from shearpin.loop.standing.tracking import close_account, still_stands, within_day
 from shearpin.specfile.load import Flag, load
 from shearpin.system import processes, stopping
 from shearpin.views.standing import listing
@@ -50,6 +51,10 @@ def spec(repeat=QUICK, agent=FIX, done="./check.sh", more="", top=""):
     )
 
 
+def clean(older_than):
+    return cleaning.clean(older_than, close_account=close_account, still_stands=still_stands)
+
+
 class Site(Project):
     """A project whose loop can also be driven in this process, which is much cheaper."""
 
@@ -62,7 +67,7 @@ class Site(Project):
             on_tell(line)
 
         self.said = ""
-        return launch(load(self.root / "loop.toml", flags or {}), self.root, None, [], tell=tell, **how)
+        return launch(load(self.root / "loop.toml", flags or {}), RunContext(self.root, tell=tell), **how)
 
     def tick(self, code=0, **how):
         launched = self.launch(once=True, **how)
@@ -295,10 +300,12 @@ def test_notify_tells_each_change_of_state_once_and_needs_no_agent(site, inbox):
 def test_the_daily_turns_cap_a_run_and_no_flag_edit_resume_or_clean_gives_them_back(site, monkeypatch):
     site.make(spec('every = "1m"\nmax_turns_per_day = 3', STEP, "cat n; ./check.sh"))
     folder = RunFolder(site.tick(3, flags={("budget", "max_turns"): Flag("", 1)}).run)
-    session.resume(folder, lambda old: old.model_copy(update={"max_turns": 50}), None, [])
+    session.resume(
+        folder, lambda old: old.model_copy(update={"max_turns": 50}), None, [], within_day=within_day
+    )
     assert (folder.look()[1].outcome, site.turns) == ("exhausted", 3)
     with pytest.raises(UsageError, match="the day's budget"):
-        session.resume(folder, lambda old: old, None, [])
+        session.resume(folder, lambda old: old, None, [], within_day=within_day)
     site.tick()
     shutil.rmtree(folder.path)
     site.write({"loop.toml": spec('every = "2m"\nmax_turns_per_day = 3', STEP)})

@@ -14,6 +14,7 @@ from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.core.text import counted, one_line
 from shearpin.demo import agent, meltdown, project, stand_ins
 from shearpin.loop import runs, session
+from shearpin.loop.context import RunContext
 from shearpin.specfile.load import Flag, load
 from shearpin.system import stopping
 from shearpin.system.files import remove
@@ -84,7 +85,7 @@ def _loop(html: str | None, as_json: bool, given: dict[str, object]) -> int:
     flags["goal",] = Flag("GOAL", "Fix the bugs in basket.py, so that its tests pass")
     flags["done",] = Flag("--done", shlex.join([sys.executable, "-m", "unittest"]))
     flags["budget", "max_turns"] = Flag("--max-turns", 6)
-    script = None
+    script = []
     if given["agent"] is None:
         words = [sys.executable, "-I", agent.__file__, str(_PAUSE if sys.stdout.isatty() else 0)]
         flags["agent", "command"] = Flag("--agent-cmd", shlex.join(words))
@@ -94,7 +95,7 @@ def _loop(html: str | None, as_json: bool, given: dict[str, object]) -> int:
     try:
         project.create(root)
         say(f"The demo's project is in {root}\n", err=as_json)
-        code = watch(lambda observer: session.start(spec, root, script, [observer]), as_json)
+        code = watch(lambda observer: session.start(spec, RunContext(root, script, [observer])), as_json)
     except ShearpinError:
         remove(root)
         raise

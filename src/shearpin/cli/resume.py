@@ -4,6 +4,7 @@ from shearpin.cli import options
 from shearpin.cli.output import watch
 from shearpin.cli.printing import as_json, run_argument
 from shearpin.loop import runs, session
+from shearpin.loop.standing.tracking import within_day
 from shearpin.specfile.load import with_budget
 
 
@@ -19,6 +20,8 @@ def command(run: str | None, answer: str | None, as_json: bool, **given: object)
     """
     folder, flags = runs.pick(run), options.flags(given)
     return watch(
-        lambda observer: session.resume(folder, lambda old: with_budget(old, flags), answer, [observer]),
+        lambda observer: session.resume(
+            folder, lambda old: with_budget(old, flags), answer, [observer], within_day=within_day
+        ),
         as_json,
     )

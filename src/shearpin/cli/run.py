@@ -7,6 +7,7 @@ from shearpin.cli.options import DEFAULT_FILE
 from shearpin.cli.output import Screen
 from shearpin.cli.printing import as_json, print_json
 from shearpin.core.errors import UsageError
+from shearpin.loop.context import RunContext
 from shearpin.loop.launch import launch
 from shearpin.loop.runs import RunFolder
 from shearpin.specfile.load import SIZE_LIMIT, Flag, load
@@ -60,16 +61,8 @@ def command(
     if plan and not spec.plans:
         raise UsageError("--plan cannot go with [repeat] or [queue]; plan a feature in a run of its own")
     with (screen := Screen(as_json)):
-        launched = launch(
-            spec,
-            Path.cwd(),
-            None,
-            [screen],
-            once=once,
-            unattended=unattended,
-            tell=screen.tell,
-            warn=screen.warn,
-        )
+        context = RunContext(Path.cwd(), observers=[screen], tell=screen.tell)
+        launched = launch(spec, context, once=once, unattended=unattended, warn=screen.warn)
     result = launched.result
     # While a plan awaits a person no run is started, and that one is shown again.
     screen.finish(None if isinstance(result, list) or spec.repeat else RunFolder(result.run))

@@ -1,34 +1,39 @@
 """Removing what runs have left on the disk. Never a branch, and never work that is in no snapshot."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from shearpin.core.durations import DAY
 from shearpin.core.errors import ShearpinError
+from shearpin.core.state import State
 from shearpin.loop.handover import deliver
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.runs import RunFolder
-from shearpin.loop.standing import tracking
-from shearpin.loop.standing.book import Book
 from shearpin.loop.turns import salvage
 from shearpin.system import areas, folders, home, journal, stopping
 from shearpin.system.files import remove
 from shearpin.system.sandbox import downloads
 
 _STARTING = 60.0
-_LONGEST_PAUSE = 8 * DAY
-"""A standing loop ticks at least weekly."""
 
 
-def clean(older_than: float | None) -> Iterator[tuple[str, str]]:
-    """Yields each run that something was removed from, and what. Whole records go only by `older_than`."""
+def clean(
+    older_than: float | None,
+    *,
+    close_account: Callable[[State], None],
+    still_stands: Callable[[str, float], bool],
+) -> Iterator[tuple[str, str]]:
+    """Yields each run that something was removed from, and what. Whole records go only by `older_than`.
+
+    The two functions speak for standing loops. `close_account` is called before a run's record goes, and
+    `still_stands` says whether a loop that has been idle for so many seconds is still needed.
+    """
     for folder in map(RunFolder, home.run_ids()):
         if stopping.is_running(folder.id):
             continue
         try:
-            if removed := clean_run(folder, older_than):
+            if removed := clean_run(folder, older_than, close_account=close_account):
                 yield folder.id, removed
         except ShearpinError as error:
             yield folder.id, f"nothing: {error}"
@@ -40,13 +45,15 @@ def clean(older_than: float | None) -> Iterator[tuple[str, str]]:
     if older_than is not None:
         for name in (*home.run_ids("loop"), *home.run_ids("guard")):
             try:
-                if _retire(name, older_than):
+                if _retire(name, older_than, still_stands):
                     yield name, "its whole record"
             except ShearpinError as error:
                 yield name, f"nothing: {error}"
 
 
-def clean_run(folder: RunFolder, older_than: float | None = None) -> str | None:
+def clean_run(
+    folder: RunFolder, older_than: float | None = None, *, close_account: Callable[[State], None]
+) -> str | None:
     """For a run that is not running. Returns what was removed."""
     if journal.read_start(folder.journal) is None:
         if time.time() - folder.path.stat().st_mtime < _STARTING:
@@ -67,12 +74,12 @@ def clean_run(folder: RunFolder, older_than: float | None = None) -> str | None:
         if (Path(ledger.state.start.repo) / ".git").exists():
             deliver(ledger)
         if old:
-            tracking.close_account(ledger.state)
+            close_account(ledger.state)
             remove(folder.path)
     return "its whole record" if old else "its checkouts" if left else None
 
 
-def _retire(name: str, older_than: float) -> bool:
+def _retire(name: str, older_than: float, still_stands: Callable[[str, float], bool]) -> bool:
     """Remove the folder of a standing loop or of a guard, unless it is in use."""
     path, is_loop = Path(home.run_folder(name)), home.kind_of(name) == "loop"
     with suppress(FileNotFoundError):
@@ -82,20 +89,10 @@ def _retire(name: str, older_than: float) -> bool:
             return False
         with folders.lock(path, wait=False) as held:
             # A guard's stop is its latch.
-            if not held or (_still_stands(Book(name), idle) if is_loop else stopping.was_stopped(name)):
+            if not held or (still_stands(name, idle) if is_loop else stopping.was_stopped(name)):
                 return False
             stopping.sweep(name)
             areas.discard_all(path)
             remove(path)
         return True
     return False
-
-
-def _still_stands(book: Book, idle: float) -> bool:
-    """Its record holds the day's spend, its runs, or an acceptance that cron's next tick will need."""
-    if (memory := book.read()) is None:
-        return False
-    today = memory.today(time.time())
-    has_runs = any(RunFolder(run.run).journal.exists() for run in memory.runs)
-    awaits_cron = memory.phase == "idle" and memory.accepted and idle < _LONGEST_PAUSE
-    return bool(today.turns or today.cost or has_runs or awaits_cron)

@@ -1,10 +1,8 @@
 """The one entry of `shearpin run` and `shearpin.run`: the audit's veto, then the kind of loop that the spec is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
-from shearpin.agents.protocol import Agent
 from shearpin.auditing.audit import veto
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Origin
@@ -12,7 +10,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.spec import Spec
 from shearpin.core.summary import EXIT_CODES, Run
 from shearpin.loop import notifying, session
-from shearpin.loop.ledger import Observer
+from shearpin.loop.context import RunContext
 from shearpin.system import stopping
 
 
@@ -26,27 +24,23 @@ class Launched:
 
 def launch(
     spec: Spec,
-    cwd: Path,
-    own: Sequence[Agent] | None,
-    observers: Sequence[Observer],
+    context: RunContext,
     *,
     once: bool = False,
     unattended: bool = False,
     name: str | None = None,
     batch: str | None = None,
-    tell: Callable[[str], None] = lambda _: None,
     warn: Callable[[Finding], None] = lambda _: None,
 ) -> Launched:
-    """`own` are the caller's agents, which replace the spec's.
+    """Audit a spec, then run it.
 
-    `once` does one tick of a standing loop, which is by hand unless it is `unattended`. `tell` gets the lines
-    for a person that belong to no run, and `warn` the audit's warnings. The fleet gives the `name` of the run
-    or standing loop, and its `batch`.
+    `once` does one tick of a standing loop, which is by hand unless it is `unattended`. `warn` gets the audit's
+    warnings. The fleet gives the `name` of the run or standing loop, and its `batch`.
     """
     if unattended and not spec.repeat:
         raise UsageError("--unattended is for a standing loop, and this spec has no [repeat]")
     stopping.refuse_if_latched()
-    for warning in veto(spec, cwd):
+    for warning in veto(spec, context.cwd):
         warn(warning)
     notifying.require(spec)
     if spec.plan and not spec.plans:
@@ -57,20 +51,20 @@ def launch(
         from shearpin.loop.standing.post import Order
         from shearpin.loop.standing.serving import serve
 
-        order = Order(spec, cwd, own, observers, tell, once and not unattended, name, batch)
+        order = Order(spec, context, once and not unattended, name, batch)
         run = serve(order, once=once)
     elif spec.queue:
         from shearpin.loop import queue
 
-        shift = queue.work(spec, cwd, own, observers, tell=tell)
-        tell(shift.summary)
+        shift = queue.work(spec, context)
+        context.tell(shift.summary)
         return Launched([folder.look()[1] for folder in shift.runs], shift.exit_code)
     elif spec.plan:
         from shearpin.loop import planning
 
-        run = planning.advance(spec, cwd, own, observers).look()[1]
+        run = planning.advance(spec, context).look()[1]
     else:
-        run = session.start(spec, cwd, own, observers, origin=Origin(batch=batch), name=name).look()[1]
+        run = session.start(spec, context, origin=Origin(batch=batch), name=name).look()[1]
     return Launched(run, exit_code(run))
 
 

@@ -1,11 +1,9 @@
 """Plan, build, judge: a run that writes acceptance tests and, once a person accepts them, one that meets them."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from shearpin.agents.protocol import Agent
 from shearpin.auditing.audit import veto
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Origin
@@ -15,8 +13,8 @@ from shearpin.core.summary import Run
 from shearpin.judging.acceptance.assessment import DEFERRED
 from shearpin.judging.patterns import Patterns
 from shearpin.loop import runs, session
+from shearpin.loop.context import RunContext
 from shearpin.loop.handover import repository
-from shearpin.loop.ledger import Observer
 from shearpin.loop.runs import RunFolder
 from shearpin.system import journal
 from shearpin.system.keys import Keys
@@ -31,12 +29,13 @@ class _Earlier:
     run: Run
 
 
-def advance(spec: Spec, cwd: Path, own: Sequence[Agent] | None, observers: Sequence[Observer]) -> RunFolder:
+def advance(spec: Spec, context: RunContext) -> RunFolder:
     """Do the run that is due, and return it. While a plan or its build awaits a person, that run is returned.
 
     `spec.done` may be empty, and the project's test runner is then the check.
     """
     assert spec.plan
+    cwd = context.cwd
     repo, keys = Repository.around(cwd), Keys(os.environ, cwd)
     earlier = _runs_for(keys.scrub(spec).goal, repo, repo.subfolder(cwd))
     if live := next((each for each in earlier if each.run.outcome == "running"), None):
@@ -46,9 +45,9 @@ def advance(spec: Spec, cwd: Path, own: Sequence[Agent] | None, observers: Seque
     )
     if plan is None:
         planner = _planning(_completed(spec, cwd), repo, cwd)
-        return session.start(
-            planner, cwd, None if spec.plan.agent else own, observers, origin=Origin(stage="plan")
-        )
+        if spec.plan.agent:
+            context = replace(context, own_agents=())
+        return session.start(planner, context, origin=Origin(stage="plan"))
     if plan.state.review is None:
         return plan.folder
     for build in (each for each in earlier if each.state.start.origin.plan == plan.run.run):
@@ -57,9 +56,7 @@ def advance(spec: Spec, cwd: Path, own: Sequence[Agent] | None, observers: Seque
     base = None if _is_in_checkout(plan, repo) else _branch(plan, repo)
     builder = _building(spec, keys.restore(plan.state.spec), plan.state)
     veto(builder, cwd)
-    return session.start(
-        builder, cwd, own, observers, origin=Origin(stage="build", plan=plan.run.run), base=base
-    )
+    return session.start(builder, context, origin=Origin(stage="build", plan=plan.run.run), base=base)
 
 
 def is_only_on_its_branch(plan: str) -> bool:

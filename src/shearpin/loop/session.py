@@ -15,11 +15,11 @@ from shearpin.core.state import State
 from shearpin.core.text import listed
 from shearpin.judging import records
 from shearpin.loop import guarding
+from shearpin.loop.context import RunContext
 from shearpin.loop.driver import Driver, Means, explain, is_disk_full
 from shearpin.loop.handover import repository
 from shearpin.loop.ledger import Ledger, Observer
 from shearpin.loop.runs import RunFolder
-from shearpin.loop.standing.tracking import within_day
 from shearpin.loop.supervision import Stop, keeper_lease, stoppable
 from shearpin.loop.turns import salvage
 from shearpin.loop.workspaces import WorkspaceFactory, check_paths
@@ -34,20 +34,19 @@ _LOST_KEY = "its spec holds a key, which is never recorded. Export it in a varia
 
 def start(
     spec: Spec,
-    cwd: Path,
-    own: Sequence[Agent] | None,
-    observers: Sequence[Observer],
+    context: RunContext,
     *,
     origin: Origin | None = None,
     base: str | None = None,
     leave_out: Sequence[str | Path] = (),
     name: str | None = None,
 ) -> RunFolder:
-    """One run, with no audit. `own` are the caller's agents, which replace the spec's, and `name` its id.
+    """One run, with no audit. `name` is its id.
 
     With `base`, a ref or a commit, the run starts there and not from the user's files. The uncommitted state
     of the spec's file, and of the paths in `leave_out` (absolute, or from the root), is no part of the baseline.
     """
+    cwd, own = context.cwd, context.own_agents
     if own and len(own) != len(spec.agent):
         spec = spec.model_copy(update={"agent": (spec.agent[0],) * len(own)})
     stopping.refuse_if_latched()
@@ -81,7 +80,7 @@ def start(
                 conditions=_conditions(means),
                 origin=origin or Origin(),
             )
-            ledger = stack.enter_context(Ledger(folder, observers, started))
+            ledger = stack.enter_context(Ledger(folder, context.observers, started))
         except BaseException:
             remove(folder.path)
             raise
@@ -94,7 +93,10 @@ def resume(
     budget: Callable[[Budget], Budget],
     answer: str | None,
     observers: Sequence[Observer],
+    *,
+    within_day: Callable[[State, Budget], Budget],
 ) -> RunFolder:
+    """Continue a run. `budget` gives its new totals, and `within_day` holds them to its standing loop's day."""
     stopping.refuse_if_latched()
     with _explained(folder), Ledger(folder, observers) as ledger:
         state = ledger.state

@@ -13,6 +13,7 @@ from shearpin.fleet.job.record import RemoteRecord
 from shearpin.fleet.job.remote import Remote
 from shearpin.fleet.job.scribe import Scribe
 from shearpin.fleet.protocol import Job
+from shearpin.loop.context import RunContext
 from shearpin.loop.launch import launch
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing import rules, tracking
@@ -62,7 +63,8 @@ def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) ->
     scribe.forget_run()
     commit = fetching.latest(repo, spec.repeat.ref or "origin/HEAD", None, remote.run)
     remote.check_out(commit)
-    post = Post(Order(spec, repo.root, None, (), lambda _: None, by_hand=False), repo, book)
+    context = RunContext(repo.root, observers=[scribe])
+    post = Post(Order(spec, context, by_hand=False), repo, book)
     found = rules.current(spec, None, repo, repo.root, commit)
     # A person accepted the spec when it was submitted. The rule files are held to what they were then.
     pinned = found if afresh else post.memory.accepted[-1] | {SETTINGS: found[SETTINGS]}
@@ -71,9 +73,7 @@ def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) ->
     scribe.note = scribe.note.model_copy(update={"acceptance": terms.acceptance, "branches": branches})
     post.save(accepted=(pinned,), runs=runs, phase="idle")
     try:
-        loop = launch(
-            spec, repo.root, None, [scribe], once=True, unattended=True, name=book.id, batch=terms.batch
-        ).result
+        loop = launch(spec, context, once=True, unattended=True, name=book.id, batch=terms.batch).result
     except Halt as halt:
         return blank(terms, member, time.time(), "escalated", "halt", str(halt))
     assert isinstance(loop, Loop)

@@ -23,6 +23,7 @@ from shearpin.loop.handover import deliver, has_work
 from shearpin.loop.ledger import Ledger
 from shearpin.loop.runs import RunFolder
 from shearpin.loop.standing.book import Book
+from shearpin.loop.standing.tracking import within_day
 from shearpin.system import stopping
 from shearpin.system.keys import Keys
 from shearpin.system.publishing import adds_a_secret
@@ -76,7 +77,7 @@ class Scribe:
     def go_on(self, folder: RunFolder, budget: Callable[[Budget], Budget], answer: str | None = None) -> None:
         """Resume a restored run, unless it was stopped and only its worker's death kept it from ending."""
         if not self.note.stop:
-            session.resume(folder, budget, answer, [self])
+            session.resume(folder, budget, answer, [self], within_day=within_day)
         elif not folder.state().end:
             with Ledger(folder, [self]) as ledger:
                 deliver(ledger)

@@ -9,6 +9,7 @@ from shearpin.fleet.job.record import Header, RemoteRecord
 from shearpin.fleet.job.remote import Remote
 from shearpin.fleet.job.scribe import Scribe
 from shearpin.fleet.protocol import Job
+from shearpin.loop.context import RunContext
 from shearpin.loop.launch import launch
 from shearpin.loop.runs import new_id
 
@@ -34,7 +35,7 @@ def pursue(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Ru
         # The run that cannot be taken up may have a branch under its id.
         folder = yard.evict(new_id() if lost and lost.run == name else name)
         remote.check_out(remote.repo.head())
-        launch(spec, remote.repo.root, None, [scribe], name=folder.id, batch=terms.batch)
+        launch(spec, RunContext(remote.repo.root, observers=[scribe]), name=folder.id, batch=terms.batch)
     result = scribe.hand_over(folder)
     if lost:
         notice = f"Run {lost.run} could not be continued, so this run started afresh. {_SEALED_ELSEWHERE}"

@@ -2,13 +2,12 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from shearpin.agents.protocol import Agent
 from shearpin.core.spec import Budget, Spec
-from shearpin.loop.ledger import Observer
+from shearpin.loop.context import RunContext
 from shearpin.loop.queue.board import Board
 from shearpin.loop.queue.shift import Shift, Worker
 from shearpin.loop.runs import RunFolder
@@ -21,26 +20,23 @@ from shearpin.system.repository import Repository
 
 def work(
     spec: Spec,
-    cwd: Path,
-    own: Sequence[Agent] | None,
-    observers: Sequence[Observer],
+    context: RunContext,
     *,
-    tell: Callable[[str], None] = lambda _: None,
     allowance: Callable[[], Budget | None] | None = None,
     loop: str | None = None,
     base: str | None = None,
 ) -> Shift:
     """Work through the open rows, and return when there are none.
 
-    `tell` gets a line about each row. A standing `loop` calls this at each tick. Its `allowance` is asked
+    `context.tell` gets a line about each row. A standing `loop` calls this at each tick. Its `allowance` is asked
     before each row, and gives the budget for that row's run, or None to leave the rest for later.
     Each run starts from the commit `base`, or else from the user's files.
     """
     stopping.refuse_if_latched()
-    repo = Repository.around(cwd)
-    check_paths(spec, repo, repo.subfolder(cwd))
+    repo = Repository.around(context.cwd)
+    check_paths(spec, repo, repo.subfolder(context.cwd))
     with _heeding(repo, loop) as stop:
-        worker = Worker(spec, cwd, repo, _board(spec, cwd, tell), own, observers, tell, stop, loop, base)
+        worker = Worker(spec, context, repo, _board(spec, context.cwd, context.tell), stop, loop, base)
         return worker.work(allowance or (lambda: spec.budget))
 
 

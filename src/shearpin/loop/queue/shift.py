@@ -1,11 +1,9 @@
 """One pass over a queue: taking its rows in turn, and telling what came of them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from shearpin.agents.protocol import Agent
 from shearpin.core.causes import Cause
 from shearpin.core.errors import ShearpinError, StoppedError, UsageError
 from shearpin.core.events import Activity, Event, Origin, Outcome, Started
@@ -16,7 +14,7 @@ from shearpin.core.state import State
 from shearpin.core.summary import EXIT_CODES
 from shearpin.core.text import counted, one_line
 from shearpin.loop import session
-from shearpin.loop.ledger import Observer
+from shearpin.loop.context import RunContext
 from shearpin.loop.notifying import notify
 from shearpin.loop.queue.board import Board
 from shearpin.loop.queue.rows import Halt, ended, halt_after, next_step, spec_for
@@ -53,12 +51,9 @@ class Worker:
     """For one shift."""
 
     spec: Spec
-    cwd: Path
+    context: RunContext
     repo: Repository
     board: Board
-    own: Sequence[Agent] | None
-    observers: Sequence[Observer]
-    tell: Callable[[str], None]
     stop: Stop
     loop: str | None
     base: str | None
@@ -93,12 +88,14 @@ class Worker:
     def _handle(self, claim: Claim, budget: Budget) -> None:
         wording = claim.wordings[0]
         try:
-            spec = spec_for(wording, self.spec, self.repo, self.cwd).model_copy(update={"budget": budget})
+            spec = spec_for(wording, self.spec, self.repo, self.context.cwd).model_copy(
+                update={"budget": budget}
+            )
         except UsageError as error:
             why = f"Not run: {error}."
             self._report(self.board.post(claim, lambda each: each.ended(False, why)), why)
             for failure in notify(self.spec, f"{NEEDS_HUMAN}: {one_line(wording.goal, 80)}", why):
-                self.tell(failure)
+                self.context.tell(failure)
             return
         if self._halted():
             return
@@ -110,12 +107,10 @@ class Worker:
                     stopping.stop(live)
                 self.board.post(claim, lambda each: each.started(news.run))
 
-        origin, observers = Origin(loop=self.loop, row=one_line(wording.goal)), [mark, *self.observers]
+        origin = Origin(loop=self.loop, row=one_line(wording.goal))
         folder = session.start(
             spec,
-            self.cwd,
-            self.own,
-            observers,
+            self.context.with_first_observer(mark),
             origin=origin,
             base=self.base,
             leave_out=[self.board.path],
@@ -127,7 +122,7 @@ class Worker:
 
     def _report(self, claim: Claim, more: str) -> None:
         self._states.append(claim.state)
-        self.tell(f"{one_line(claim.wordings[0].goal, 60)}: {claim.state}. {one_line(more, 600)}")
+        self.context.tell(f"{one_line(claim.wordings[0].goal, 60)}: {claim.state}. {one_line(more, 600)}")
 
     def _shift(self) -> Shift:
         states, halt = Counter([*self._states, *self.board.recovered]), self._halt

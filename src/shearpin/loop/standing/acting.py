@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from shearpin.core import daily
 from shearpin.core.causes import BY_STOP
@@ -12,7 +13,7 @@ from shearpin.core.state import State
 from shearpin.core.summary import Run
 from shearpin.core.text import counted
 from shearpin.loop import queue, session
-from shearpin.loop.ledger import Observer
+from shearpin.loop.context import RunContext
 from shearpin.loop.standing import rollout
 from shearpin.loop.standing.post import Post
 from shearpin.system.files import remove
@@ -23,9 +24,7 @@ def mend(post: Post, failure: Failure, distance: float | None) -> Tick:
     assert budget
     folder = session.start(
         order.spec.model_copy(update={"budget": budget}),
-        order.cwd,
-        order.own,
-        _observers(post, failure),
+        _make_context(post, failure),
         origin=Origin(loop=post.book.id, batch=order.batch),
         base=failure.commit,
     )
@@ -52,17 +51,14 @@ def work_queue(post: Post) -> Tick:
 
     shift = queue.work(
         order.spec,
-        order.cwd,
-        order.own,
-        _observers(post, None),
-        tell=post.tell,
+        _make_context(post, None),
         allowance=allowance,
         loop=post.book.id,
         base=post.memory.commit if post.repeat.ref else None,
     )
     rollout.check(post, post.memory.commit)
     runs, outcome = [folder.look()[1] for folder in shift.runs], shift.outcome
-    if not runs and (spent := _left(post).spent) and queue.is_due(order.spec, order.cwd):
+    if not runs and (spent := _left(post).spent) and queue.is_due(order.spec, order.context.cwd):
         return Tick(found="queue", said=f"the open rows wait for tomorrow; {spent}", outcome="exhausted")
     return _after(runs, Tick(found="queue", said=shift.summary, outcome=outcome))
 
@@ -96,7 +92,7 @@ def _lowered(whole: Budget, budget: Budget) -> tuple[str, ...]:
     return tuple(key for key in ("max_turns", "max_cost") if getattr(budget, key) < getattr(whole, key))
 
 
-def _observers(post: Post, failure: Failure | None) -> list[Observer]:
+def _make_context(post: Post, failure: Failure | None) -> RunContext:
     def track(news: Event | Activity, state: State) -> None:
         """A run is in the loop's file before its first turn, so that no crash hides what it spends."""
         if isinstance(news, Started):
@@ -104,4 +100,4 @@ def _observers(post: Post, failure: Failure | None) -> list[Observer]:
             run = Tracked(run=news.run, at=news.at, rules=post.memory.rules, failure=failure, lowered=lowered)
             post.save(runs=(*post.memory.runs, run))
 
-    return [track, *post.order.observers]
+    return replace(post.order.context.with_first_observer(track), tell=post.tell)

@@ -2,18 +2,16 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from shearpin.agents.protocol import Agent
 from shearpin.core.spec import Spec
 from shearpin.core.standing import Memory
 from shearpin.core.text import one_line
 from shearpin.loop import notifying
+from shearpin.loop.context import RunContext
 from shearpin.loop.driver import explain
-from shearpin.loop.ledger import Observer
 from shearpin.loop.standing import tracking
 from shearpin.loop.standing.book import Book
 from shearpin.system import zones
@@ -27,10 +25,7 @@ _RETRY = 90.0
 @dataclass(frozen=True)
 class Order:
     spec: Spec
-    cwd: Path
-    own: Sequence[Agent] | None
-    observers: Sequence[Observer]
-    tell: Callable[[str], None]
+    context: RunContext
     by_hand: bool
     """A person is there, so the spec need not have been accepted."""
     name: str | None = None
@@ -45,7 +40,7 @@ class Post:
         assert spec.repeat
         self.order, self.book = order, book
         self.repeat = spec.repeat.model_copy(update={"timezone": spec.repeat.timezone or zones.local()})
-        self.keys = Keys(os.environ, order.cwd, notifying.secrets(spec))
+        self.keys = Keys(os.environ, order.context.cwd, notifying.secrets(spec))
         goal, repeat = self.keys.redact(spec.goal), self.keys.scrub(self.repeat)
         known = book.read() or Memory(
             repo=str(repo.root), source=spec.source, goal=goal, repeat=repeat, commit=repo.head()
@@ -73,7 +68,7 @@ class Post:
             self.tell(f"The loop's state could not be saved: {explain(error)}")
 
     def tell(self, line: str) -> None:
-        self.order.tell(self.keys.redact(line))
+        self.order.context.tell(self.keys.redact(line))
 
     def clock(self, at: float) -> str:
         return f"{datetime.fromtimestamp(at, self.repeat.zone):%Y-%m-%d %H:%M:%S %Z}"

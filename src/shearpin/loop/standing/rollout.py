@@ -7,6 +7,7 @@ from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.core.standing import SETTINGS, Memory, Tick
 from shearpin.core.text import listed, one_line
+from shearpin.loop.context import RunContext
 from shearpin.loop.standing import rules, tracking
 from shearpin.loop.standing.book import Book
 from shearpin.loop.standing.post import Order, Post
@@ -20,7 +21,7 @@ class Halt(UsageError):
 def check(post: Post, commit: str | None) -> None:
     """Note the rules as they stand, in the checkout and at `commit`. Raises `Halt` if those may not run."""
     order = post.order
-    found = rules.current(order.spec, order.own, post.repo, order.cwd, commit)
+    found = rules.current(order.spec, order.context.own_agents, post.repo, order.context.cwd, commit)
     post.update(rules=found)
     if order.by_hand or (changed := post.memory.unaccepted(found)) is None:
         return
@@ -48,7 +49,7 @@ def accepted_loop(spec: Spec, cwd: Path) -> str:
             "repositories, do `shearpin run -f FILE --once` and `shearpin accept`, and submit it from there"
         ) from None
     book = Book.of(spec, repo.root)
-    check(Post(Order(spec, cwd, None, (), lambda _: None, by_hand=False), repo, book), None)
+    check(Post(Order(spec, RunContext(cwd), by_hand=False), repo, book), None)
     return book.id
 
 
@@ -90,6 +91,6 @@ def accept(book: Book) -> Memory:
 
 
 def command(post: Post) -> str:
-    source, cwd = Path(post.order.spec.source or "loop.toml"), post.order.cwd.resolve()
+    source, cwd = Path(post.order.spec.source or "loop.toml"), post.order.context.cwd.resolve()
     name = str(source.relative_to(cwd) if source.is_relative_to(cwd) else source)
     return "shearpin run" + ("" if name == "loop.toml" else f" -f {shlex.quote(name)}")

@@ -9,7 +9,7 @@ from shearpin.core.loop_summary import Loop, summarise_loop
 from shearpin.core.standing import Found, Phase, Tick
 from shearpin.loop.cleaning import clean_run
 from shearpin.loop.runs import RunFolder
-from shearpin.loop.standing import rollout, sensing
+from shearpin.loop.standing import rollout, sensing, tracking
 from shearpin.loop.standing.book import Book, Busy
 from shearpin.loop.standing.post import Order, Post
 from shearpin.loop.standing.ticking import tick
@@ -25,7 +25,7 @@ _PREFIXES: dict[Found, str] = {"halt": "halted: ", "error": "error: "}
 def serve(order: Order, *, once: bool) -> Loop:
     """Returns when the loop is stopped, halts or ends or, with `once`, after a tick."""
     stopping.refuse_if_latched()
-    repo = Repository.around(order.cwd)
+    repo = Repository.around(order.context.cwd)
     book = Book(order.name) if order.name else Book.of(order.spec, repo.root)
     if not (post := Post(order, repo, book)).memory.accepted:
         # Before anything is written: a loop that was only ever refused is no loop.
@@ -93,4 +93,4 @@ def _recover(post: Post) -> None:
     for folder in (RunFolder(run.run) for run in post.memory.runs):
         if stopping.registered(folder.id) and not stopping.is_running(folder.id):
             with suppress(ShearpinError, OSError):
-                clean_run(folder)
+                clean_run(folder, close_account=tracking.close_account)

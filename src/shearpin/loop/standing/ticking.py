@@ -57,14 +57,14 @@ def _tick(post: Post, first: bool) -> Tick:
     rollout.check(post, None)
     if not first:
         try:
-            veto(spec, post.order.cwd)
+            veto(spec, post.order.context.cwd)
         except UsageError as error:
             raise rollout.Halt(f"the audit now refuses this spec:\n{error}") from None
     if resumed := tracking.running(post.memory):
         return Tick(found="red", said=f"run {resumed} is still under way")
     scratch, repo = RunFolder(post.book.id), post.repo
     with session.supervising(scratch, repo) as (keeper, _):
-        senses = Senses.around(post.order.cwd, spec, repo, keeper)
+        senses = Senses.around(post.order.context.cwd, spec, repo, keeper)
         # Before the fetch, which fails once the branch of a merged pull request is gone.
         if repeat.until and senses.passes(repeat.until):
             return Tick(found="until", said=f"`{one_line(repeat.until, 80)}` passes, so the loop is over")

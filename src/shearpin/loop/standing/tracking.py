@@ -22,6 +22,8 @@ AWAY = -1
 _KEPT_RULES = 10
 _KEPT_PATHS = 20
 _TWO_DAYS = 2 * DAY
+_LONGEST_PAUSE = 8 * DAY
+"""A standing loop ticks at least weekly."""
 
 
 def caught_up(memory: Memory) -> Memory:
@@ -76,6 +78,16 @@ def close_account(state: State) -> None:
     ):
         with book.locked():
             book.write(caught_up(book.read() or memory))
+
+
+def still_stands(name: str, idle: float) -> bool:
+    """A loop is needed while its record holds the day's spend, runs, or an acceptance for cron's next tick."""
+    if (memory := Book(name).read()) is None:
+        return False
+    today = memory.today(time.time())
+    has_runs = any(RunFolder(run.run).journal.exists() for run in memory.runs)
+    awaits_cron = memory.phase == "idle" and memory.accepted and idle < _LONGEST_PAUSE
+    return bool(today.turns or today.cost or has_runs or awaits_cron)
 
 
 def running(memory: Memory) -> str | None:

@@ -18,7 +18,7 @@ class QueueWatch:
     """Wakes a regulator when a person has saved an open row. A schedule keeps to its times."""
 
     def __init__(self, post: Post) -> None:
-        spec, cwd = post.order.spec, post.order.cwd
+        spec, cwd = post.order.spec, post.order.context.cwd
         self._spec, self._cwd = spec, cwd
         self._path = cwd / os.path.expanduser(spec.queue.file) if spec.queue and post.repeat.every else None
         self._seen: object = None
