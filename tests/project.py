@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import launcher
 from toolbox import clean_env, need, write
 
 from shearpin.core.spec import Spec
@@ -25,6 +26,7 @@ from shearpin.system.store import Store
 
 _obstacle = functools.cache(obstacle)
 
+LONGEST_COMMAND = 600
 COUNT = "./check.sh"
 """A check whose distance is the number in the file `n`."""
 COUNTING = {
@@ -87,6 +89,11 @@ class Result:
         return {finding["rule"] for finding in self.findings(turn) if finding["severity"] == severity}
 
 
+def checked_result(code, out, err):
+    assert b"Traceback" not in err or b"shearpin/cli/main.py" not in err, err.decode()
+    return Result(code, out.decode(errors="replace"), err.decode(errors="replace"))
+
+
 class Project:
     def __init__(self, base, name="project"):
         self.base, self.root, self.out, self.work = base, base / name, base / "out", base / "work"
@@ -136,12 +143,16 @@ class Project:
         return process
 
     def finish(self, process):
-        out, err = process.communicate(timeout=600)
-        assert b"Traceback" not in err or b"shearpin/cli/main.py" not in err, err.decode()
-        return Result(process.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
+        out, err = process.communicate(timeout=LONGEST_COMMAND)
+        return checked_result(process.returncode, out, err)
 
-    def shearpin(self, *args, **where):
-        return self.finish(self.start(*args, **where))
+    def shearpin(self, *args, cwd=None, env=None, under=()):
+        """Run a command to its end. To test how the program starts, use `start` and `finish`."""
+        env = self.env | (env or {})
+        if under or not launcher.can_fork(env):
+            return self.finish(self.start(*args, cwd=cwd, env=env, under=under))
+        done = launcher.run_forked(args, cwd or self.root, env, LONGEST_COMMAND)
+        return checked_result(done.returncode, done.stdout, done.stderr)
 
     def run(self, agent, *flags, done=None, **where):
         """With `done`, a run from flags alone; without, from the project's loop.toml."""

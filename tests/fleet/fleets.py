@@ -109,7 +109,7 @@ class Fleet:
         self.desk.write({"loop.toml": f"{text}[agent]\ncommand = '''{agent}'''\n{more}"})
 
     def __call__(self, command, *args, **where):
-        return self.desk.finish(self.begin(command, *args, **where))
+        return self.desk.shearpin("fleet", command, "--address", self.address, *args, **where)
 
     def begin(self, command, *args, **where):
         return self.desk.start("fleet", command, "--address", self.address, *args, **where)

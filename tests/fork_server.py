@@ -1,0 +1,79 @@
+"""A process that has imported Shearpin once, and forks for each command. `launcher.py` starts it.
+
+Imports take more than half of a short run, and the tests make thousands of runs. A forked command is still a process
+of its own, with its own session, folder, environment and streams, and it goes through the real entry point.
+"""
+
+import atexit
+import gc
+import json
+import os
+import socket
+import sys
+
+from pydantic import BaseModel
+
+import shearpin.cli.accept
+import shearpin.cli.audit
+import shearpin.cli.init
+import shearpin.cli.judge
+import shearpin.cli.report
+import shearpin.cli.resume
+import shearpin.cli.run  # noqa: F401
+from shearpin.cli.main import main
+
+
+def build_validators(base):
+    """Shearpin's records put this off until their first use, which would come again in each command."""
+    for model in base.__subclasses__():
+        model.model_rebuild(raise_errors=False)
+        build_validators(model)
+
+
+def fork_for_requests(requests):
+    """Return in each new command's process, with its descriptors. The server exits when the tests do."""
+    while True:
+        message, descriptors, _, _ = socket.recv_fds(requests, 1, 3)
+        if not message:
+            os._exit(0)
+        pid = os.fork()
+        if pid == 0:
+            requests.close()
+            return descriptors
+        for descriptor in descriptors:
+            os.close(descriptor)
+        requests.sendall(b"%d\n" % pid)
+        _, status = os.waitpid(pid, 0)
+        requests.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
+
+
+def become_command(description, stdout, stderr):
+    os.setsid()
+    for descriptor, standard in ((stdout, 1), (stderr, 2)):
+        os.dup2(descriptor, standard)
+        os.close(descriptor)
+    with open(description, "rb") as file:
+        command = json.load(file)
+    os.chdir(command["cwd"])
+    os.environ.clear()
+    os.environ.update(command["env"])
+    sys.argv = command["argv"]
+
+
+def exit_quickly(code):
+    """Taking the server's modules apart would cost more than many a command does."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
+if __name__ == "__main__":
+    build_validators(BaseModel)
+    # A collection in a command would otherwise write to, and so copy, all of the server's memory.
+    gc.freeze()
+    become_command(*fork_for_requests(socket.socket(fileno=int(sys.argv[1]))))
+    try:
+        main()
+    except SystemExit as ending:
+        atexit.register(exit_quickly, ending.code or 0)
+        raise
