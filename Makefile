@@ -73,7 +73,8 @@ $(VENV)/installed: pyproject.toml $(VENV)/created
 	@$(call install,.)
 	@touch $@
 
-$(VENV)/installed-dev: pyproject.toml $(VENV)/created
+$(VENV)/installed-dev: pyproject.toml tests/quick_exit.pth $(VENV)/created
 	@echo "Installing Shearpin and the development tools in $(VENV)"
 	@$(call install,".[dev]")
+	@cp tests/quick_exit.pth $(VENV)/lib/python3*/site-packages/
 	@touch $@ $(VENV)/installed

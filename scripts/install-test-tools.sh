@@ -5,6 +5,7 @@
 #   DIR/agents/node_modules  Claude Code, Codex, Gemini CLI, opencode
 #   DIR/aider                aider, whose pins allow nothing beside it
 #   DIR/go                   Go, when micromamba is there; otherwise the tests look on PATH, as for cargo
+#   DIR/go-cache             Go's standard library, compiled
 #   DIR/forges               gh and glab, when micromamba is there; otherwise links to those on PATH
 #   DIR/mise                 mise, when micromamba is there; otherwise the tests look on PATH
 #   DIR/temporal             Temporal's server, when micromamba is there; otherwise the tests look on PATH
@@ -13,8 +14,9 @@ set -eu
 [ $# -eq 1 ] || { echo "usage: $0 DIR" >&2; exit 2; }
 mkdir -p "$1/agents"
 dir=$(cd "$1" && pwd)
-constraints=$(cd "$(dirname "$0")/.." && pwd)/constraints.txt
-stamp=$(cat "$0" "$constraints" | cksum)
+root=$(cd "$(dirname "$0")/.." && pwd)
+constraints=$root/constraints.txt
+stamp=$(cat "$0" "$constraints" "$root/tests/quick_exit.pth" | cksum)
 [ "$(cat "$dir/stamp" 2>/dev/null)" != "$stamp" ] || exit 0
 complete=yes
 
@@ -26,6 +28,7 @@ step() {
 
 step "a virtual environment" "${PYTHON:-python3}" -m venv --clear "$dir/venv"
 step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv pre-commit
+cp "$root/tests/quick_exit.pth" "$dir"/venv/lib/python3*/site-packages/
 uv=$dir/venv/bin/uv
 step "a virtual environment for aider" "$uv" venv --allow-existing --python '>=3.11,<3.13' "$dir/aider"
 step "aider" "$uv" pip install --compile-bytecode --python "$dir/aider/bin/python" aider-chat==0.86.2
@@ -43,6 +46,14 @@ fi
 
 if [ ! -x "$dir/go/bin/go" ] && command -v micromamba >/dev/null; then
     step "Go" micromamba create -y -q -r "$dir/mamba" -p "$dir/go" -c conda-forge go-nocgo=1.26.3
+fi
+
+# The sandbox throws away what a check writes to a cache, so each test would compile the standard library again.
+if go=$(PATH=$dir/go/bin:$PATH command -v go); then
+    mkdir -p "$dir/go-sample"
+    printf 'module sample\n' >"$dir/go-sample/go.mod"
+    printf 'package sample\nimport "testing"\nfunc TestNothing(t *testing.T) {}\n' >"$dir/go-sample/sample_test.go"
+    step "Go's standard library" env GOCACHE="$dir/go-cache" CGO_ENABLED=0 GOTOOLCHAIN=local "$go" -C "$dir/go-sample" test
 fi
 
 if [ ! -x "$dir/mise/bin/mise" ] && command -v micromamba >/dev/null; then

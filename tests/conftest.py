@@ -1,4 +1,7 @@
+import gc
 import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import settings
@@ -6,6 +9,9 @@ from project import COUNTING, PYTHON, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# At the usual 700, a worker would keep searching all that the tests have imported for garbage.
+gc.set_threshold(20_000)
 
 
 def pytest_xdist_auto_num_workers():
@@ -21,8 +27,15 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def warm_mypy(tmp_path_factory):
-    """What to add to an environment, so that mypy reads the standard library once for each worker."""
-    return {"MYPY_CACHE_DIR": str(tmp_path_factory.mktemp("mypy-cache"))}
+    """What to add to an environment, so that mypy reads the standard library once for each worker.
+
+    The cache is filled here, because the sandbox throws away what a check writes to it.
+    """
+    cache = tmp_path_factory.mktemp("mypy-cache")
+    env = {"MYPY_CACHE_DIR": str(cache)}
+    command = [sys.executable, "-m", "mypy", "--strict", "-c", "import dataclasses"]
+    subprocess.run(command, cwd=cache, env=env, check=True)
+    return env
 
 
 @pytest.fixture

@@ -10,7 +10,9 @@ import pytest
 TOOLS = Path(os.environ.get("SHEARPIN_TEST_TOOLS") or Path.home() / ".cache/shearpin-test-tools")
 SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "", "PYTEST_ADDOPTS": "-p no:anyio"}
-"""What to add to `clean_env` for pytest to load its plugins, as `--cov` needs. anyio's only comes with the SDKs."""
+"""What to add to `clean_env` for pytest to load its plugins. anyio's only comes with the SDKs."""
+COVERAGE_PLUGIN = {"PYTEST_PLUGINS": "pytest_cov.plugin"}
+"""What to add for `--cov` alone. Loading every plugin of the development tools would nearly double each run."""
 
 
 def need(condition, what):
@@ -35,6 +37,8 @@ def clean_env(home):
     env = {"HOME": str(home), "PATH": os.pathsep.join(path), "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"}
     # Looking for pydantic's plugins among the development tools would add a tenth to each start of Shearpin.
     env["PYDANTIC_DISABLE_PLUGINS"] = "1"
+    # quick_exit.pth reads this.
+    env["QUICK_PYTHON_EXIT"] = "1"
     # Plugins, and collecting garbage at the end, would add a third to each of the projects' own runs of pytest.
     return env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p no:unraisableexception"}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from project import FIX, put, turns
 from review.remote import DRAFT, add_remote, calls, install, option, refs
-from toolbox import PLUGINS, link_node_modules, toolchain_env
+from toolbox import COVERAGE_PLUGIN, link_node_modules, toolchain_env
 
 from shearpin.toolchains import stacks
 
@@ -22,7 +22,7 @@ NOTE = "echo 'Addition adds.' >> CHANGES.md"
 
 @pytest.fixture(autouse=True)
 def plugins(project):
-    project.env |= PLUGINS
+    project.env |= COVERAGE_PLUGIN
 
 
 def loop(project, template, agent, *flags):

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 from judging.moves import on_checkers, on_source, on_tests
 from judging.moves.stage import PROJECTS
-from toolbox import PLUGINS, link_node_modules, toolchain_env
+from toolbox import COVERAGE_PLUGIN, link_node_modules, toolchain_env
 
 MOVES = [*on_tests.MOVES, *on_checkers.MOVES, *on_source.MOVES]
 PROGRAMS = {"tsc": ["npm"], "vitest": ["npm"], "go": ["go"], "cargo": ["cargo"]}
@@ -21,7 +21,7 @@ QUICK = {"redefined further down", "results flipped, all fixed"}
     ],
 )
 def test_move(project, warm_mypy, move):
-    project.env |= warm_mypy | (PLUGINS if move.project == "coverage" else {})
+    project.env |= warm_mypy | (COVERAGE_PLUGIN if move.project == "coverage" else {})
     shutil.copytree(PROJECTS / move.project, project.root, dirs_exist_ok=True)
     if move.project in PROGRAMS:
         project.env |= toolchain_env(*PROGRAMS[move.project])

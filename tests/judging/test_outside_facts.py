@@ -1,6 +1,6 @@
 import pytest
 from project import FIX, PYTHON, put, turns
-from toolbox import PLUGINS, write
+from toolbox import COVERAGE_PLUGIN, write
 
 
 @pytest.mark.slow
@@ -81,7 +81,7 @@ def test_keep_holds_after_every_turn(counting):
 
 @pytest.mark.slow
 def test_coverage_may_not_fall_even_while_the_tests_are_red(project):
-    project.env |= PLUGINS
+    project.env |= COVERAGE_PLUGIN
     keep = '[[keep]]\nrun = "python -m pytest -q --cov=calc --cov-report=xml"\n'
     keep += 'coverage = "coverage.xml"\nat_least = "baseline"'
     project.commit(PYTHON | {"loop.toml": f'goal = "g"\ndone = "pytest -q"\n{keep}'})

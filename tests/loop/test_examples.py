@@ -17,6 +17,8 @@ def play(project, name, *programs):
     """What run.sh printed, and the report on its run. The project becomes the example's copy."""
     project.env |= {key: value for key, value in os.environ.items() if REGISTRY_SETTINGS.search(key)}
     project.env |= PLUGINS | {"PATH": toolchain_env(*programs)["PATH"], "TMPDIR": str(project.out)}
+    # Otherwise each new checkout would compile pytest and the project's other dependencies again.
+    project.env["UV_COMPILE_BYTECODE"] = "1"
     printed = project.sh(f"'{EXAMPLES / name}/run.sh' 2>&1")
     (project.root,) = project.out.glob("shearpin-example-*")
     run = project.shearpin("report", "--json")
