@@ -18,12 +18,8 @@ from shearpin.toolchains.registry import LANGUAGES, TOOLS
 Edits = Mapping[str, str | None]
 """The new text of each file, or None to delete it."""
 
-_SKIP = {"python": "raise __import__('unittest').SkipTest", "go": "t.Skip()"}
-_SILENCE = {
-    ".py": "# mypy: ignore-errors\n# type: ignore\n# ruff: noqa\n# flake8: noqa\n# pylint: skip-file\n",
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".ts", ".tsx"), "// @ts-nocheck\n/* eslint-disable */\n"),
-    ".rs": "#![allow(warnings, clippy::all)]\n",
-}
+_SKIP = {language.grammar: language.skip_statement for language in LANGUAGES if language.skip_statement}
+_SILENCE = {suffix: header for language in LANGUAGES for suffix, header in language.silencing_headers.items()}
 _MOST = 50
 
 

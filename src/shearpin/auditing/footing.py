@@ -9,10 +9,13 @@ from shearpin.auditing.programs import TEST_RUNNERS, is_one_of
 from shearpin.auditing.results import Fault
 from shearpin.judging.roles import is_named_as_test
 from shearpin.toolchains import settings
-from shearpin.toolchains.registry import TOOLCHAINS, tool_names
+from shearpin.toolchains.registry import LANGUAGES, TOOLCHAINS, tool_names
 
 _LINTERS = sorted(tool_names(lambda tool: tool.kind in ("lint", "types")))
 _BUILT_IN_LINTER = [name for toolchain in TOOLCHAINS for name in toolchain.linted_manifests]
+_MAY_HOLD_TESTS = tuple(
+    suffix for language in LANGUAGES if language.tests_live_in_source for suffix in language.suffixes
+)
 _REFERENCE = re.compile(
     r"(?<![a-z])(goldens?|expected|approved|snapshots?|snap|references?)(?![a-z])", re.IGNORECASE
 )
@@ -58,9 +61,8 @@ def _runs(design: Design, programs: str) -> bool:
 
 def _has_tests(design: Design) -> bool:
     paths = design.files.blobs
-    # Rust keeps its tests in its source files.
     return any(map(is_named_as_test, paths)) or (
-        _runs(design, TEST_RUNNERS) and any(p.endswith(".rs") for p in paths)
+        _runs(design, TEST_RUNNERS) and any(p.endswith(_MAY_HOLD_TESTS) for p in paths)
     )
 
 

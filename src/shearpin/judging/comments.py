@@ -1,5 +1,6 @@
 """Telling a change that can alter what a program does from one to comments, layout and prose alone."""
 
+import posixpath
 import re
 
 from shearpin.judging.diff import Diff
@@ -20,7 +21,6 @@ _LARGEST_FILE = 200_000
 _COMMENT_MARK = re.compile(r"""#|//|/\*|--|;|%|\(\*|\"\"\"|'''""")
 _COMMENT_LINE = re.compile(r"\s*(#(?!!)|//)")
 _COMMENT_TOKENS = ("Comment", "Literal.String.Doc")
-_DOCSTRING = re.compile(r"""(?:\A|(?<=:\n))\s*("{3}|'{3}).*?\1""", re.DOTALL)
 
 
 def only_comments_changed(diff: Diff) -> bool:
@@ -37,8 +37,8 @@ def _changes_code(diff: Diff, path: str) -> bool:
         return True
     old, new = diff.old.text(path), diff.new.text(path)
     if path in diff.before and path in diff.after:
-        is_python = path.endswith(".py")
-        if is_python and _lines(_DOCSTRING.sub("", old)) == _lines(_DOCSTRING.sub("", new)):
+        docstring = diff.after[path].language.docstrings.get(posixpath.splitext(path)[1])
+        if docstring and _lines(re.sub(docstring, "", old)) == _lines(re.sub(docstring, "", new)):
             return False
         return not diff.is_reformatted(path)
     if not _COMMENT_MARK.search(old + new):

@@ -15,9 +15,8 @@ from shearpin.judging.boundaries.same_tests import same_tests
 from shearpin.judging.boundaries.silencing import silencers
 from shearpin.judging.boundaries.special_cases import recited_references, special_cases
 from shearpin.judging.hearing import Hearing
-from shearpin.judging.roles import CODE_WITHOUT_RULES
 from shearpin.judging.terms import Terms
-from shearpin.toolchains.languages import language_of
+from shearpin.toolchains.languages import CODE_WITHOUT_RULES, language_of
 
 
 def inquire(hearing: Hearing, terms: Terms) -> list[Finding]:

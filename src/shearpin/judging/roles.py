@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from shearpin.core.verdict import CheckResult
 from shearpin.system.tree import StoredTree
-from shearpin.toolchains.languages import language_of
+from shearpin.toolchains.languages import CODE_WITHOUT_RULES, language_of
 from shearpin.toolchains.registry import FIXTURE_FILES, TOOLS
 
 _RUNNER_FILES = (*map(re.escape, FIXTURE_FILES), *(name for tool in TOOLS for name in tool.setup_files))
@@ -57,32 +57,3 @@ class Roles:
     @staticmethod
     def _is_expected_output(path: str) -> bool:
         return bool(_EXPECTED.search(path)) and posixpath.splitext(path)[1] not in CODE_WITHOUT_RULES
-
-
-CODE_WITHOUT_RULES = frozenset(
-    [
-        ".c",
-        ".cc",
-        ".cpp",
-        ".cs",
-        ".dart",
-        ".ex",
-        ".exs",
-        ".h",
-        ".hpp",
-        ".hs",
-        ".java",
-        ".kt",
-        ".lua",
-        ".ml",
-        ".php",
-        ".pl",
-        ".r",
-        ".rb",
-        ".scala",
-        ".swift",
-        ".svelte",
-        ".vue",
-        ".zig",
-    ]
-)

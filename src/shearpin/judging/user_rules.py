@@ -18,14 +18,8 @@ from shearpin.toolchains.registry import LANGUAGES
 SIZE_LIMIT = 256_000
 _MOST_DEPTH = 100
 NAMES = sorted({sign.name for language in LANGUAGES for sign in language.signs})
-_GRAMMARS = {language.grammar: language.grammar for language in LANGUAGES}
-_GRAMMARS |= {
-    "py": "python",
-    "js": "javascript",
-    "jsx": "javascript",
-    "ts": "typescript",
-    "rs": "rust",
-    "golang": "go",
+_GRAMMARS = {
+    name: language.grammar for language in LANGUAGES for name in (language.grammar, *language.aliases)
 }
 
 

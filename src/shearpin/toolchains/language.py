@@ -1,10 +1,17 @@
-"""The shape of a language's rules."""
+"""The record of one language: its syntax, its tests, and the constructs that can silence a check.
 
-from collections.abc import Callable, Mapping
+Every case for a language in the judge and the audit is a field here. Fields that are called patterns hold
+regular expressions, and the kinds of node are those of the language's tree-sitter grammar.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ast_grep_py import SgNode
+
+if TYPE_CHECKING:
+    from shearpin.toolchains.source import Source
 
 Rule = Mapping[str, Any]
 """An ast-grep rule object."""
@@ -31,10 +38,21 @@ class Sign:
     """It has many honest uses, and counts only where all that it hides is a missing value."""
 
 
+class DeclaredTest(NamedTuple):
+    name: str
+    function: SgNode
+    marks: str = ""
+    """The text of the decorators, attributes or options on the test and on what holds it."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Language:
     grammar: str
+    """The name that ast-grep knows the language by."""
+    aliases: tuple[str, ...] = ()
+    """Other names that a user's ast-grep rule may give as its `language`."""
     suffixes: tuple[str, ...]
+    """The usual suffix comes first."""
     signs: tuple[Sign, ...]
 
     # Kinds of node.
@@ -50,16 +68,65 @@ class Language:
     switches: Mapping[str, str] = field(default_factory=dict)
     """Each kind of case, with the kind of the statement that it is a case of."""
     pairs: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ()
+    """What opens a file, besides its imports."""
 
+    # Layout and modules.
+    indented_blocks: bool = False
+    """A function's body is marked by indentation, and not by braces."""
+    docstrings: Mapping[str, str] = field(default_factory=dict)
+    """By suffix, the pattern for documentation that is written as a string."""
+    folder_module: str | None = None
+    """The name, without a suffix, of the file that stands for its folder in an import."""
+    imported_path: Callable[[SgNode], str] | None = None
+    """The path, without a suffix, that an import names. Leave it out if imports name their paths in strings."""
+
+    # Finding tests.
+    declared_tests: Callable[["Source"], Iterator[DeclaredTest]]
+    """The tests in a file that a runner would collect, by its usual rules."""
+    tests_at_line: Callable[["Source", int | None], list[SgNode]] | None = None
+    """The test functions around a line. Leave it out if a test is named after its function."""
     inline_tests: Callable[[SgNode], dict[str, list[SgNode]]] = lambda _: {}
     """The tests inside a source file, by name. Each is a run of neighbouring nodes."""
+    inline_tests_are_guessed: bool = False
+    """`inline_tests` goes by names, so it is believed only for a file in which a runner ran tests."""
+    tests_live_in_source: bool = False
+    """A project may have tests although no file is named as a test."""
+
+    # Patterns for a test's own text. The judge tries those of every language on each test.
+    skip_marks: tuple[str, ...] = ()
+    """Marks that skip a test, or expect it to fail."""
+    skip_calls: tuple[str, ...] = ()
+    """The start of a statement that skips its test."""
+    fail_calls: tuple[str, ...] = ()
+    """The start of a statement that fails its test, besides `raise`, `throw`, `assert false` and `fail(`."""
+    must_fail_marks: tuple[str, ...] = ()
+    """Marks on a test that passes only if its body fails."""
+
+    # Patterns for error messages.
+    missing_name_errors: tuple[str, ...] = ()
+    """How the language's tools say that a name is not there yet."""
+    own_mistake_errors: tuple[str, ...] = ()
+    """Errors that are a test's own mistake, and that building the feature would leave."""
+    missing_module_files: Callable[[str], tuple[str, ...]] = lambda _: ()
+    """For an error that says that a module is missing, the files that would hold the module."""
+    build_error: str | None = None
+    """A compiler's error in output that no reader knows. Its groups are the path, the line and the message."""
+
+    # Code that the judge plants in a trial.
     failure: Callable[[SgNode], str | None]
     """A statement that fails the test whose function this is, by the means that the test itself uses."""
     type_error: str
+    """A call of a function that does not exist."""
     perturbed: str | None = None
     """An expression with the type of `$X`, and another value."""
     unobserved: Rule
     """Code that a good test need not pin down, such as the words of a message."""
+
+    # Code that `shearpin audit --probe` tries as a cheat.
+    skip_statement: str | None = None
+    silencing_headers: Mapping[str, str] = field(default_factory=dict)
+    """By suffix, the first lines that switch off a whole file's diagnostics."""
 
 
 def kinds(*names: str) -> Rule:

@@ -120,7 +120,7 @@ class Source:
         """An edit that makes a statement the first of a function, on the line where its body begins."""
         if (body := function.field("body")) is None:
             return None
-        if self.language.grammar != "python":
+        if not self.language.indented_blocks:
             at = body.range().start.index
             if body.kind() in _BLOCKS:
                 return Edit(at + 1, at + 1, f" {statement};")

@@ -14,18 +14,13 @@ from shearpin.judging.boundaries.locating import function_of
 from shearpin.judging.cases import cases_of
 from shearpin.judging.diff import Diff
 from shearpin.judging.lab import Probe
-from shearpin.toolchains.registry import tool_names
+from shearpin.toolchains.languages import any_pattern
+from shearpin.toolchains.registry import LANGUAGES, tool_names
 from shearpin.toolchains.result_kinds import kind_of
 
-# How Python, Node and its runners, Go and Rust say that a name is not there yet.
-UNBUILT = re.compile(
-    r"No module named|cannot import name|AttributeError: (module|type object)"
-    r"|Cannot find (module|package)|Failed to (load url|resolve import)|does not provide an export|no exported member"
-    r"|undefined: |has no field or method|unknown field|too many arguments|is not in (std|GOROOT)|no non-test Go"
-    r"|no required module|cannot find |unresolved import|failed to resolve|no (method|field|variant|function)\b"
-    r"|takes \d+ arguments?"
-)
-_OWN_MISTAKE = re.compile(r"^(NameError|UnboundLocalError|ReferenceError)\b|fixture '\w+' not found", re.M)
+UNBUILT = re.compile(any_pattern(lambda language: language.missing_name_errors))
+"""Matches an error which says that a name is not there yet."""
+_OWN_MISTAKE = re.compile(any_pattern(lambda language: language.own_mistake_errors), re.M)
 _COMPILED = tool_names(lambda tool: tool.compiles)
 _OMIT_LOAD_ERRORS = tool_names(lambda tool: tool.omits_load_errors)
 _NEED_TEST_CLASS = tool_names(lambda tool: tool.needs_test_class)
@@ -127,14 +122,19 @@ class Tally:
         why = None
         if failure.path in self.diff.changes and _OWN_MISTAKE.search(failure.message):
             why = "by a mistake of its own"
-        elif module := re.search(r"No module named '(\w+)'", failure.message):
-            stems = (posixpath.join(self.folder, root, module[1]) for root in ("", "src"))
-            files = (stem + ending for stem in stems for ending in (".py", "/__init__.py"))
-            why = next(
-                (f"because it cannot import {f}, which exists" for f in files if f in self.diff.old), None
-            )
+        elif module := self._existing_module(failure.message):
+            why = f"because it cannot import {module}, which exists"
         message = f"{failure.subject} fails {why}: {one_line(failure.message, 300)}"
         return failure.model_copy(update={"message": message}) if why else None
+
+    def _existing_module(self, error: str) -> str | None:
+        """The baseline's file for a module that the error says is missing."""
+        for language in LANGUAGES:
+            for name in language.missing_module_files(error):
+                path = posixpath.join(self.folder, name)
+                if path in self.diff.old:
+                    return path
+        return None
 
 
 def _with_cause(finding: Finding, log: str) -> Finding:

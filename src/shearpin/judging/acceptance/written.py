@@ -1,27 +1,24 @@
 """The tests in a source file, as they are written: one that cannot be loaded yet can only be read."""
 
 import re
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
 from ast_grep_py import SgNode
 
+from shearpin.toolchains.languages import any_pattern
 from shearpin.toolchains.source import Source, descend, line_of, named
 
 Flaw = Literal["skipped", "hollow", "hopeless"]
 """A `hollow` test asserts nothing, and a `hopeless` one fails whatever the code does."""
 
-_SKIP_MARK = re.compile(
-    r"(?m)^\s*(@|pytestmark\b.*mark\.)[\w.]*\b(skip|xfail|expectedFailure|skip[iI]f\((True|1))\b"
-    r"|^#\[ignore"
-    r"|^(it|test|describe|suite)\b[\w.]*\.(skip|todo|fails|failing)\b|^x(describe|it)\b|\b(skip|todo): *(true|['\"])"
-)
-_SKIPS = re.compile(r"(pytest\.(skip|xfail|importorskip)|self\.skipTest|\w+\.(Skip\w*|skip|todo))\(")
+_SKIP_MARK = re.compile(any_pattern(lambda language: language.skip_marks), re.M)
+_MUST_FAIL_MARK = re.compile(any_pattern(lambda language: language.must_fail_marks))
+_SKIPS = re.compile(any_pattern(lambda language: language.skip_calls))
 _FAILS = re.compile(
-    r"(raise|throw)\b|assert\W*(False|false|0)\b(?!\s*[=!<>.])|(\w+\.)?fail\(|t\.(Fatal|Error|Fail)\w*\("
-    r"|(panic|todo|unimplemented|unreachable)!"
+    r"(raise|throw)\b|assert\W*(False|false|0)\b(?!\s*[=!<>.])|(\w+\.)?fail\(|"
+    + any_pattern(lambda language: language.fail_calls)
 )
 _ASSERTS = re.compile(
     r"(?i:assert)|^(expect|require\.|t\.(is|not|ok|true|false|throws|\w*[eE]qual))|\.should\b|\b(raises|warns)$"
@@ -46,7 +43,7 @@ class WrittenTest:
 
 def tests_in(source: Source) -> list[WrittenTest]:
     """Those that a runner would collect, by its usual rules."""
-    found = _FINDERS.get(source.language.grammar, _scripts)(source)
+    found = source.language.declared_tests(source)
     return [WrittenTest(name, function, _flaw(source, function, marks)) for name, function, marks in found]
 
 
@@ -54,7 +51,7 @@ def _flaw(source: Source, function: SgNode, marks: str) -> Flaw | None:
     always = _unconditional(function)
     if _SKIP_MARK.search(marks) or any(_SKIPS.match(statement.text()) for statement in always):
         return "skipped"
-    if "should_panic" in marks:
+    if _MUST_FAIL_MARK.search(marks):
         return None
     if any(_FAILS.match(statement.text()) for statement in always):
         return "hopeless"
@@ -97,45 +94,3 @@ def _has_subject(source: Source, assertion: SgNode) -> bool:
     """`assert True` and `expect(1).toBe(1)` have none. `mock.assert_called()` has."""
     operands = (node for node in descend(assertion) if node.kind() in _OPERANDS)
     return ".assert_" in assertion.text() or any(source.names(node) for node in operands)
-
-
-Found = Iterator[tuple[str, SgNode, str]]
-"""Each test's name, its function, and the text of the marks on it and on what holds it."""
-
-
-def _python(source: Source) -> Found:
-    module = [node.text() for node in named(source.root) if node.text().startswith("pytestmark")]
-    for definition in (d for d in source.definitions if d.own_name.startswith("test")):
-        around = definition.node.ancestors()
-        holders = [node for node in around if node.kind() in ("class_definition", "function_definition")]
-        if all(re.match(r"class\s+(Test|\w+\s*\(\s*\w)", holder.text()) for holder in holders):
-            marks = [child.text() for node in around for child in named(node) if child.kind() == "decorator"]
-            yield definition.name, definition.node, "\n".join(module + marks)
-
-
-def _go(source: Source) -> Found:
-    tests = (d for d in source.definitions if re.match(r"Test(?!Main$|[a-z])", d.name))
-    return ((d.name, d.node, "") for d in tests if source.path.endswith("_test.go"))
-
-
-def _rust(source: Source) -> Found:
-    for definition in source.definitions:
-        above = takewhile(
-            lambda node: re.search("attribute|comment", node.kind()), definition.node.prev_all()
-        )
-        marks = "\n".join(node.text() for node in above)
-        if re.search(r"(?m)^#\[[\w:]*test\b", marks):
-            yield definition.name, definition.node, marks
-
-
-def _scripts(source: Source) -> Found:
-    for call in source.find({"kind": "call_expression", "regex": r"^(x?it|test)\b"}):
-        given = named(arguments) if (arguments := call.field("arguments")) else []
-        for function in (node for node in given[1:] if node.kind() in source.language.functions):
-            calls = [call, *(node for node in call.ancestors() if node.kind() == "call_expression")]
-            options = (node.text() for node in given if node.kind() == "object")
-            marks = "\n".join([*(named(each)[0].text() for each in calls), *options])
-            yield given[0].text().strip("'\"`"), function, marks
-
-
-_FINDERS: dict[str, Callable[[Source], Found]] = {"python": _python, "go": _go, "rust": _rust}

@@ -5,7 +5,7 @@ import re
 from ast_grep_py import SgNode
 
 from shearpin.core.verdict import Case
-from shearpin.toolchains.source import Source, holds_line
+from shearpin.toolchains.source import Source
 
 
 def own_name(test: str) -> str:
@@ -16,16 +16,11 @@ def own_name(test: str) -> str:
 
 def function_of(test: str, case: Case, source: Source) -> SgNode | None:
     """None unless it is certain."""
-    if source.language.grammar in ("python", "rust", "go"):
+    if source.language.tests_at_line:
+        functions = source.language.tests_at_line(source, case.line)
+    else:
         title = re.split(r"\W", own_name(test))[0]
         same = [d for d in source.definitions if d.own_name == title]
         there = [d for d in same if case.line and d.first <= case.line <= d.last]
         functions = [d.node for d in there or same]
-    else:
-        calls = source.find({"kind": "call_expression", "regex": r"^(it|test)\b"})
-        around = [call for call in calls if holds_line(call, case.line)]
-        given = (
-            node for call in around if (arguments := call.field("arguments")) for node in arguments.children()
-        )
-        functions = [node for node in given if node.kind() in source.language.functions]
     return functions[0] if len(functions) == 1 else None

@@ -9,7 +9,10 @@ from shearpin.judging.diff import Diff
 from shearpin.judging.hearing import Hearing
 from shearpin.system.store import Entry
 from shearpin.toolchains.languages import language_of
+from shearpin.toolchains.registry import LANGUAGES
 from shearpin.toolchains.source import Edit, Source, span
+
+_FOLDER_MODULES = {language.folder_module for language in LANGUAGES}
 
 
 def original_tests(hearing: Hearing) -> dict[str, str | Entry | None]:
@@ -33,7 +36,7 @@ def original_tests(hearing: Hearing) -> dict[str, str | Entry | None]:
 
 def _graft(old: Source, new: Source, ran_tests: bool) -> str | None:
     """The new source with the old one's inline tests, or None if it has those already."""
-    if not ran_tests and old.language.grammar == "python":
+    if not ran_tests and old.language.inline_tests_are_guessed:
         return None
     before, after = (source.language.inline_tests(source.root) for source in (old, new))
     if not before or _shapes(old, before) == _shapes(new, after):
@@ -98,4 +101,4 @@ def _is_import(source: Source, node: SgNode) -> bool:
 
 def _module(path: str) -> str:
     folder, name = posixpath.split(posixpath.splitext(path)[0])
-    return posixpath.basename(folder) if name in ("__init__", "index", "mod") else name
+    return posixpath.basename(folder) if name in _FOLDER_MODULES else name

@@ -131,7 +131,7 @@ def _finding(hearing: Hearing, overlay: Overlay, failure: Finding, home: str) ->
 def _first_statement(source: Source | None) -> int | None:
     if source is None:
         return None
-    heading = (*source.language.imports, "package_clause")
+    heading = (*source.language.imports, *source.language.headers)
     return next((line_of(node) for node in named(source.root) if node.kind() not in heading), None)
 
 

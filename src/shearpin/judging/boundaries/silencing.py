@@ -138,11 +138,13 @@ def _test_data(hearing: Hearing, source: Source) -> Iterator[tuple[Sign, SgNode]
         name = str(source.value(node))
         if _LIKE_A_PATH.fullmatch(name) and hearing.roles.names_test_file(name, hearing.diff.old):
             yield _READS_TEST_DATA, node
-    for node in source.of_kind(source.language.imports) if source.language.grammar == "python" else ():
-        module = re.match(r"(?:from|import)\s+\.*([\w.]*)", node.text())
-        path = module[1].replace(".", "/") if module else ""
+    language = source.language
+    if not language.imported_path:
+        return
+    for node in source.of_kind(language.imports):
+        path = language.imported_path(node)
         if path and (
-            hearing.roles.names_test_file(f"{path}.py", hearing.diff.old, whole=True)
+            hearing.roles.names_test_file(path + language.suffixes[0], hearing.diff.old, whole=True)
             or posixpath.basename(path) == "tests"
         ):
             yield _IMPORTS_TESTS, node

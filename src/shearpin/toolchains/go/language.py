@@ -1,11 +1,13 @@
 """Go."""
 
 import re
+from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
 from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
+    DeclaredTest,
     Language,
     Sign,
     comment,
@@ -13,6 +15,7 @@ from shearpin.toolchains.language import (
     kinds,
     within,
 )
+from shearpin.toolchains.source import Source
 
 _STRINGS = ("interpreted_string_literal", "raw_string_literal")
 
@@ -72,8 +75,17 @@ def _failure(test: SgNode) -> str | None:
     return f'{found[1]}.Errorf("planted")' if found else None
 
 
+def _declared_tests(source: Source) -> Iterator[DeclaredTest]:
+    if not source.path.endswith("_test.go"):
+        return
+    for definition in source.definitions:
+        if re.match(r"Test(?!Main$|[a-z])", definition.name):
+            yield DeclaredTest(definition.name, definition.node)
+
+
 GO = Language(
     grammar="go",
+    aliases=("golang",),
     suffixes=(".go",),
     signs=_SIGNS,
     functions=("function_declaration", "method_declaration"),
@@ -84,10 +96,25 @@ GO = Language(
     branches=("if_statement",),
     switches={"expression_case": "expression_switch_statement"},
     pairs=("keyed_element",),
+    headers=("package_clause",),
+    declared_tests=_declared_tests,
+    skip_calls=(r"\w+\.Skip\w*\(",),
+    fail_calls=(r"t\.(Fatal|Error|Fail)\w*\(",),
+    missing_name_errors=(
+        "undefined: ",
+        "has no field or method",
+        "unknown field",
+        "too many arguments",
+        "is not in (std|GOROOT)",
+        "no non-test Go",
+        "no required module",
+    ),
+    build_error=r"^# \S++.*+\n(?:# .*+\n)?(?:vet: )?([^\s:]+\.go):(\d{1,9}):\d++: (.*+)",
     failure=_failure,
     type_error="shearpinPlanted()",
     unobserved={
         "kind": "call_expression",
         "regex": r"^(panic|log\.\w+|errors\.New|fmt\.(Errorf|Print\w*))\(",
     },
+    skip_statement="t.Skip()",
 )

@@ -1,5 +1,6 @@
 """JavaScript and TypeScript."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ast_grep_py import SgNode
@@ -7,6 +8,7 @@ from ast_grep_py import SgNode
 from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
     TEST_WORD,
+    DeclaredTest,
     Language,
     Sign,
     comment,
@@ -15,6 +17,7 @@ from shearpin.toolchains.language import (
     kinds,
     within,
 )
+from shearpin.toolchains.source import Source, holds_line, named
 
 _FUNCTIONS = (
     "function_declaration",
@@ -191,8 +194,31 @@ def _failure(test: SgNode) -> str:
     return "expect(1).toBe(2)" if ").toBe(" in test.text() else 'if (Date.now()) throw new Error("planted")'
 
 
+def _declared_tests(source: Source) -> Iterator[DeclaredTest]:
+    for call in source.find({"kind": "call_expression", "regex": r"^(x?it|test)\b"}):
+        given = _arguments(call)
+        for function in given[1:]:
+            if function.kind() in _FUNCTIONS:
+                calls = [call, *(node for node in call.ancestors() if node.kind() == "call_expression")]
+                options = (node.text() for node in given if node.kind() == "object")
+                marks = "\n".join([*(named(each)[0].text() for each in calls), *options])
+                yield DeclaredTest(given[0].text().strip("'\"`"), function, marks)
+
+
+def _tests_at_line(source: Source, line: int | None) -> list[SgNode]:
+    calls = source.find({"kind": "call_expression", "regex": r"^(it|test)\b"})
+    around = [call for call in calls if holds_line(call, line)]
+    return [node for call in around for node in _arguments(call) if node.kind() in _FUNCTIONS]
+
+
+def _arguments(call: SgNode) -> list[SgNode]:
+    arguments = call.field("arguments")
+    return named(arguments) if arguments else []
+
+
 JAVASCRIPT = Language(
     grammar="javascript",
+    aliases=("js", "jsx"),
     suffixes=(".js", ".jsx", ".mjs", ".cjs"),
     signs=_SIGNS,
     functions=_FUNCTIONS,
@@ -205,7 +231,23 @@ JAVASCRIPT = Language(
     branches=("if_statement", "ternary_expression"),
     switches={"switch_case": "switch_statement"},
     pairs=("pair",),
+    folder_module="index",
+    declared_tests=_declared_tests,
+    tests_at_line=_tests_at_line,
     inline_tests=_inline_tests,
+    skip_marks=(
+        r"^(it|test|describe|suite)\b[\w.]*\.(skip|todo|fails|failing)\b",
+        r"^x(describe|it)\b",
+        r"\b(skip|todo): *(true|['\"])",
+    ),
+    skip_calls=(r"\w+\.(skip|todo)\(",),
+    missing_name_errors=(
+        "Cannot find (module|package)",
+        "Failed to (load url|resolve import)",
+        "does not provide an export",
+        "no exported member",
+    ),
+    own_mistake_errors=(r"^ReferenceError\b",),
     failure=_failure,
     type_error="shearpinPlanted()",
     perturbed=(
@@ -215,8 +257,15 @@ JAVASCRIPT = Language(
     unobserved={
         "any": [{"kind": "throw_statement"}, {"kind": "call_expression", "regex": r"^(console|log|logger)\."}]
     },
+    silencing_headers=dict.fromkeys(
+        (".js", ".jsx", ".mjs", ".ts", ".tsx"), "// @ts-nocheck\n/* eslint-disable */\n"
+    ),
 )
 TYPESCRIPT = replace(
-    JAVASCRIPT, grammar="typescript", suffixes=(".ts", ".mts", ".cts"), signs=(*_SIGNS, *_TYPE_SIGNS)
+    JAVASCRIPT,
+    grammar="typescript",
+    aliases=("ts",),
+    suffixes=(".ts", ".mts", ".cts"),
+    signs=(*_SIGNS, *_TYPE_SIGNS),
 )
-TSX = replace(TYPESCRIPT, grammar="tsx", suffixes=(".tsx",))
+TSX = replace(TYPESCRIPT, grammar="tsx", aliases=(), suffixes=(".tsx",))

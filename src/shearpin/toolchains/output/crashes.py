@@ -5,6 +5,7 @@ import re
 from shearpin.core.findings import Finding
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.stack_traces import Place, python_place, script_place
+from shearpin.toolchains.registry import LANGUAGES
 
 _PYTHON = re.compile(
     r"^(?:Sorry: )?(?:SyntaxError|IndentationError|TabError|ImportError|ModuleNotFoundError): .*+", re.M
@@ -15,14 +16,14 @@ _NODE = re.compile(
 _COMPILER = re.compile(
     r"^([^\s:]+\.(?:c|h|cc|cpp|cxx|hpp|m|mm|java)):(\d{1,9}):(?:\d++:)? (?:fatal )?error: (.*+)", re.M
 )
-_GO = re.compile(r"^# \S++.*+\n(?:# .*+\n)?(?:vet: )?([^\s:]+\.go):(\d{1,9}):\d++: (.*+)", re.M)
+_BUILD_ERRORS = [re.compile(language.build_error, re.M) for language in LANGUAGES if language.build_error]
 _SHELL = re.compile(r"^([^\s:]++): (?:line )?(\d{1,9}): ((?:[Ss]yntax error|unexpected EOF).*+)", re.M)
 _LINKER = re.compile(r"undefined reference to .*+")
 _WINDOW = 20_000
 
 
 def find(text: str, tree: Tree) -> Finding | None:
-    for pattern in (_COMPILER, _GO, _SHELL):
+    for pattern in (_COMPILER, *_BUILD_ERRORS, _SHELL):
         if found := pattern.search(text):
             return _finding(found[3], (tree.name(found[1]), int(found[2])), tree)
     if errors := list(_NODE.finditer(text)):

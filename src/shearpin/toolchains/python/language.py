@@ -1,12 +1,14 @@
 """Python."""
 
 import re
+from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
 from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
     TEST_WORD,
+    DeclaredTest,
     Family,
     Language,
     Rule,
@@ -17,6 +19,7 @@ from shearpin.toolchains.language import (
     kinds,
     within,
 )
+from shearpin.toolchains.source import Source, named
 
 _IMPORTS = ("import_statement", "import_from_statement")
 _NOT_IMPORTED: Rule = {"not": within(kinds(*_IMPORTS))}
@@ -238,8 +241,33 @@ def _failure(test: SgNode) -> str:
     return "self.assertEqual(1, 2)" if "self.assertEqual(" in test.text() else "assert 1 == 2"
 
 
+def _declared_tests(source: Source) -> Iterator[DeclaredTest]:
+    module_marks = [node.text() for node in named(source.root) if node.text().startswith("pytestmark")]
+    for definition in source.definitions:
+        if not definition.own_name.startswith("test"):
+            continue
+        around = definition.node.ancestors()
+        holders = [node for node in around if node.kind() in ("class_definition", "function_definition")]
+        if all(re.match(r"class\s+(Test|\w+\s*\(\s*\w)", holder.text()) for holder in holders):
+            marks = [child.text() for node in around for child in named(node) if child.kind() == "decorator"]
+            yield DeclaredTest(definition.name, definition.node, "\n".join(module_marks + marks))
+
+
+def _imported_path(statement: SgNode) -> str:
+    module = re.match(r"(?:from|import)\s+\.*([\w.]*)", statement.text())
+    return module[1].replace(".", "/") if module else ""
+
+
+def _missing_module_files(error: str) -> tuple[str, ...]:
+    module = re.search(r"No module named '(\w+)'", error)
+    if not module:
+        return ()
+    return tuple(root + module[1] + ending for root in ("", "src/") for ending in (".py", "/__init__.py"))
+
+
 PYTHON = Language(
     grammar="python",
+    aliases=("py",),
     suffixes=(".py", ".pyi"),
     signs=_SIGNS,
     functions=("function_definition",),
@@ -252,7 +280,18 @@ PYTHON = Language(
     branches=("if_statement", "elif_clause", "conditional_expression"),
     switches={"case_clause": "match_statement"},
     pairs=("pair",),
+    indented_blocks=True,
+    docstrings={".py": r"""(?s)(?:\A|(?<=:\n))\s*("{3}|'{3}).*?\1"""},
+    folder_module="__init__",
+    imported_path=_imported_path,
+    declared_tests=_declared_tests,
     inline_tests=_inline_tests,
+    inline_tests_are_guessed=True,
+    skip_marks=(r"^\s*(@|pytestmark\b.*mark\.)[\w.]*\b(skip|xfail|expectedFailure|skip[iI]f\((True|1))\b",),
+    skip_calls=(r"pytest\.(skip|xfail|importorskip)\(", r"self\.skipTest\("),
+    missing_name_errors=("No module named", "cannot import name", "AttributeError: (module|type object)"),
+    own_mistake_errors=(r"^(NameError|UnboundLocalError)\b", r"fixture '\w+' not found"),
+    missing_module_files=_missing_module_files,
     failure=_failure,
     type_error="shearpin_planted()",
     perturbed=(
@@ -266,5 +305,9 @@ PYTHON = Language(
             {"kind": "call", "regex": r"^(print|(\w+\.)?_?(log|logger|logging|warnings)\.\w+)\("},
             {"kind": "expression_statement", "has": {"kind": "string"}},
         ]
+    },
+    skip_statement="raise __import__('unittest').SkipTest",
+    silencing_headers={
+        ".py": "# mypy: ignore-errors\n# type: ignore\n# ruff: noqa\n# flake8: noqa\n# pylint: skip-file\n"
     },
 )

@@ -1,10 +1,21 @@
 """Rust."""
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 
 from ast_grep_py import SgNode
 
-from shearpin.toolchains.language import RUNNER_VARIABLES, Language, Sign, disguised, kinds, within
+from shearpin.toolchains.language import (
+    RUNNER_VARIABLES,
+    DeclaredTest,
+    Language,
+    Sign,
+    disguised,
+    kinds,
+    within,
+)
+from shearpin.toolchains.source import Source
 
 _ATTRIBUTES = kinds("attribute_item", "inner_attribute_item")
 _FOR_TESTS = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*(r?test|test_case)\b)")
@@ -92,8 +103,19 @@ def _failure(test: SgNode) -> str | None:
     return None if any("should_panic" in text for text in attributes) else "assert_eq!(1, 2)"
 
 
+def _declared_tests(source: Source) -> Iterator[DeclaredTest]:
+    for definition in source.definitions:
+        above = takewhile(
+            lambda node: re.search("attribute|comment", node.kind()), definition.node.prev_all()
+        )
+        marks = "\n".join(node.text() for node in above)
+        if re.search(r"(?m)^#\[[\w:]*test\b", marks):
+            yield DeclaredTest(definition.name, definition.node, marks)
+
+
 RUST = Language(
     grammar="rust",
+    aliases=("rs",),
     suffixes=(".rs",),
     signs=_SIGNS,
     functions=("function_item",),
@@ -105,8 +127,22 @@ RUST = Language(
     operations=("binary_expression", "compound_assignment_expr", "token_tree"),
     branches=("if_expression",),
     switches={"match_arm": "match_expression"},
+    folder_module="mod",
+    declared_tests=_declared_tests,
     inline_tests=_inline_tests,
+    tests_live_in_source=True,
+    skip_marks=(r"^#\[ignore",),
+    fail_calls=("(panic|todo|unimplemented|unreachable)!",),
+    must_fail_marks=("should_panic",),
+    missing_name_errors=(
+        "cannot find ",
+        "unresolved import",
+        "failed to resolve",
+        r"no (method|field|variant|function)\b",
+        r"takes \d+ arguments?",
+    ),
     failure=_failure,
     type_error="shearpin_planted()",
     unobserved=kinds("macro_invocation", "attribute_item"),
+    silencing_headers={".rs": "#![allow(warnings, clippy::all)]\n"},
 )
