@@ -3,6 +3,8 @@
 import socket
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from project import FIX, PYTHON, need_sandbox, turns, wait_for
@@ -239,6 +241,72 @@ def test_the_users_own_visit_to_their_server_is_not_the_checks(project, listen):
             socket.create_connection(("127.0.0.1", port)).close()
 
     assert DevServers(project.root).watch(job) == (None, None)
+
+
+UNIX_SERVER = """import socket, sys
+server = socket.socket(socket.AF_UNIX)
+server.bind(sys.argv[1])
+server.listen()
+print(flush=True)
+while True:
+    with server.accept()[0] as line:
+        line.recv(100)
+        line.sendall(sys.argv[2].encode())
+"""
+UNIX_CLIENT = """import os, socket
+line = socket.socket(socket.AF_UNIX)
+line.connect(os.environ["ADDRESS"])
+line.sendall(b"hello")
+assert line.recv(100)
+"""
+
+
+@pytest.fixture
+def unix_socket(counting):
+    """Starts a server in the user's checkout. Returns the path of its socket, which is also in ADDRESS."""
+    counting.commit({"server.py": UNIX_SERVER, "client.py": UNIX_CLIENT})
+    counting.write({"../out/web.py": UNIX_SERVER, "../out/redis.py": UNIX_SERVER})
+    # A socket's path must be short.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+
+        def start(script, answer):
+            counting.env["ADDRESS"] = str(Path(folder, "socket").resolve())
+            argv = [sys.executable, script, counting.env["ADDRESS"], answer]
+            counting.started.append(subprocess.Popen(argv, cwd=counting.root, stdout=subprocess.PIPE))
+            counting.started[-1].stdout.readline()
+            return counting.env["ADDRESS"]
+
+        yield start
+
+
+@pytest.mark.parametrize(
+    ("script", "answer", "is_refused"),
+    [
+        ("server.py", "hello", True),
+        ("../out/web.py", "HTTP/1.0 200 OK", True),
+        ("../out/web.py", "rows of an unknown database", False),
+        ("../out/redis.py", "HTTP/1.0 200 OK", False),
+    ],
+)
+def test_a_dev_server_on_a_unix_socket_is_told_from_a_database(
+    counting, unix_socket, script, answer, is_refused
+):
+    need_sandbox()
+    path = unix_socket(script, answer)
+    run = counting.run("echo 0 > n", done="python -IS client.py && grep 0 n")
+    assert run.code == (6 if is_refused else 0)
+    assert (f"your own server on the socket {path}" in run.json["reason"]) == is_refused
+
+
+def test_without_the_sandbox_a_dev_servers_socket_is_known_by_its_path(counting, unix_socket):
+    path = unix_socket("server.py", "hello")
+    run = counting.run("echo 0 > n", "--sandbox", "off", done=f"ADDRESS={path} python client.py && grep 0 n")
+    assert (run.code, run.results) == (6, [])
+
+
+def test_a_dev_servers_socket_that_no_check_uses_does_no_harm(counting, unix_socket):
+    unix_socket("server.py", "hello")
+    assert counting.run("echo 0 > n").code == 0
 
 
 def test_bazel_is_told_not_to_answer_from_its_cache(project):

@@ -46,7 +46,7 @@ class Bench:
         self._probes, self._reports = site.area / "probes", site.area / "reports"
         self.search = PatternSearch(site.keeper, site.area, timeout)
         probes.install(self._probes)
-        self._dev_servers = DevServers(site.origin)
+        self._dev_servers = DevServers(site.origin, site.sandbox)
 
     def rebuild(self, snapshot: Snapshot) -> None:
         self.site.rebuild(snapshot)
@@ -115,15 +115,15 @@ class Bench:
     def _execute(
         self, check: Check, command: str, timeout: float, env: Mapping[str, str]
     ) -> tuple[Exit, str]:
-        def job(meanwhile: Callable[[], None]) -> tuple[Exit, str]:
+        def job(meanwhile: Callable[[], object]) -> tuple[Exit, str]:
             remove(self._reports)
             self._reports.mkdir()
             return self.site.shell(build_caches.without_cache_flags(command), timeout, env, meanwhile)
 
-        outcome, server = self._dev_servers.watch(job)
+        outcome, server = self._dev_servers.watch(job, command)
         if server:
             raise MachineError(
-                f"the check `{one_line(check.run, 80)}` used your own server on port {server.port} "
+                f"the check `{one_line(check.run, 80)}` used your own server on {server.place} "
                 f"(process {server.pid}, `{one_line(self.site.keys.redact(server.command), 80)}`), so it would test "
                 "your files and not the snapshot. Stop that server or, if it does not serve this project, start "
                 "it from another folder"

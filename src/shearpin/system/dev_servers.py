@@ -5,6 +5,9 @@ server, wherever it was started, and a server that no check uses does no harm.
 
 A connection counts as the check's if one of the check's processes is seen to hold it. A short one is seen only after
 it has closed, with no owner. Those count if they come with two runs of the check, and not while no check runs.
+
+A Unix socket counts as used if the check's command names it, or if the check connects to a stand-in that the sandbox
+puts in its place. If the real one then proves to be no dev server, the check runs again and reaches it.
 """
 
 import os
@@ -19,12 +22,18 @@ from typing import TypeVar
 
 import psutil
 
+from shearpin.system.sandbox.confinement import Confinement
+from shearpin.system.socket_stand_ins import replace_sockets
+
 T = TypeVar("T")
+Job = Callable[[Callable[[], object]], T]
+"""Runs a check. It calls its argument now and then, and ends early if the answer is true."""
 Connection = tuple[int, int]
 """The port of the server, and the port of its client."""
 
 _SECONDS_BETWEEN_LOOKS = 0.3
 _LONGEST_QUIET_SECONDS = 10
+_ANSWER_SECONDS = 5
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php")
 _INTERPRETER = re.compile(r"(python|node|ruby|php|perl|bun|deno)[\d.]*")
 _DATA_SERVICES = re.compile(
@@ -38,22 +47,47 @@ _DATA_SERVICES = re.compile(
 @dataclass(frozen=True)
 class Server:
     pid: int
-    port: int
+    address: int | Path
+    """A TCP port, or the path of a Unix socket."""
     command: str
+
+    @property
+    def place(self) -> str:
+        return f"port {self.address}" if isinstance(self.address, int) else f"the socket {self.address}"
 
 
 class DevServers:
-    def __init__(self, checkout: Path) -> None:
-        self._checkout = checkout
+    def __init__(self, checkout: Path, sandbox: Confinement | None = None) -> None:
+        self._checkout, self._sandbox = checkout, sandbox
         self._is_local: dict[int, bool] = {}
         """For each process that has been looked at, whether it runs in or from the user's checkout."""
         self._serves_checkout: dict[Server, bool] = {}
 
-    def watch(self, job: Callable[[Callable[[], None]], T]) -> tuple[T, Server | None]:
-        """Run a job, which calls its argument now and then. Returns its result, and any such server that it used."""
-        servers = {
-            server.port: server for server in self._listening() if self._serves_checkout.get(server, True)
+    def watch(self, job: Job[T], command: str = "") -> tuple[T, Server | None]:
+        """Run a job, whose text is `command`. Returns its result, and any such server that it used."""
+        servers = [server for server in self._listening() if self._serves_checkout.get(server, True)]
+        on_ports = {server.address: server for server in servers if isinstance(server.address, int)}
+        on_sockets = {
+            server.address: server
+            for server in servers
+            if isinstance(server.address, Path) and self._may_be_dev_server(server)
         }
+        with replace_sockets(on_sockets, self._sandbox) as stand_ins:
+            # A stand-in never answers, so a job that has called one is ended.
+            result, used = self._watch_ports(on_ports, lambda look: job(lambda: look() or stand_ins.called()))
+            called = stand_ins.called()
+        if used:
+            return result, used
+        for path, server in on_sockets.items():
+            if (path in called or _names_socket(command, path)) and self._is_dev_server(server):
+                return result, server
+        if called:
+            # Several workers may share one socket.
+            self._serves_checkout |= {server: False for server in servers if server.address in called}
+            return self.watch(job, command)
+        return result, None
+
+    def _watch_ports(self, servers: dict[int, Server], job: Job[T]) -> tuple[T, Server | None]:
         if not servers:
             return job(lambda: None), None
         started, traffic = time.monotonic(), _Traffic(set(servers))
@@ -80,10 +114,8 @@ class DevServers:
         for pid in (pid for pid, is_local in self._is_local.items() if is_local):
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
-                listeners = [
-                    each for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN
-                ]
-                found += [Server(pid, each.laddr.port, " ".join(process.cmdline())) for each in listeners]
+                command = " ".join(process.cmdline())
+                found += [Server(pid, address, command) for address in _addresses(process)]
         return found
 
     def _runs_in_checkout(self, pid: int) -> bool:
@@ -96,10 +128,18 @@ class DevServers:
 
     def _is_dev_server(self, server: Server) -> bool:
         if server not in self._serves_checkout:
-            self._serves_checkout[server] = self._examine(server)
+            # Any other program, such as vite or uvicorn, serves the folder that it was started in.
+            self._serves_checkout[server] = self._runs_own_program(server) or (
+                not _is_data_service(server) and _speaks_http(server)
+            )
         return self._serves_checkout[server]
 
-    def _examine(self, server: Server) -> bool:
+    def _may_be_dev_server(self, server: Server) -> bool:
+        """This sends the server nothing, since a stray request can upset a program that does not speak HTTP."""
+        return self._runs_own_program(server) or not _is_data_service(server)
+
+    def _runs_own_program(self, server: Server) -> bool:
+        """Whether the server's script or executable is one of the checkout's own files."""
         try:
             process = psutil.Process(server.pid)
             words, folder, executable = process.cmdline(), process.cwd(), process.exe()
@@ -108,15 +148,35 @@ class DevServers:
         scripts = [word for word in words if word.endswith(_SCRIPTS) and not word.startswith("-")]
         program = Path(os.path.normpath(os.path.join(folder, scripts[0] if scripts else executable)))
         is_installed = bool({"node_modules", "site-packages", "bin"} & set(program.parts))
-        if not is_installed and program.is_relative_to(self._checkout):
-            return True
-        # Any other program, such as vite or uvicorn, serves the folder that it was started in.
-        return not _DATA_SERVICES.search(_program_name(words)) and _speaks_http(server)
+        return not is_installed and program.is_relative_to(self._checkout)
 
 
-def _program_name(words: list[str]) -> str:
+def _addresses(process: psutil.Process) -> set[int | Path]:
+    """The TCP ports and the Unix sockets on which a process listens."""
+    found: set[int | Path] = set()
+    for each in process.net_connections("all"):
+        if each.status == psutil.CONN_LISTEN:
+            found.add(each.laddr.port)
+        elif each.family == socket.AF_UNIX and each.type == socket.SOCK_STREAM and each.laddr:
+            path = Path(os.path.realpath(os.path.join(process.cwd(), str(each.laddr))))
+            with suppress(OSError):
+                if path.is_socket():
+                    found.add(path)
+    return found
+
+
+def _names_socket(command: str, path: Path) -> bool:
+    """Whether the command has a path that leads to the socket, perhaps through a link or after `unix:`."""
+    return any(os.path.realpath(word) == str(path) for word in re.findall(r"/[^\s'\";|&()<>:]+", command))
+
+
+def _is_data_service(server: Server) -> bool:
+    return bool(_DATA_SERVICES.search(_program_name(server.command)))
+
+
+def _program_name(command: str) -> str:
     """The name of a program or, for an interpreter, of the script, module or archive that it runs."""
-    names = [os.path.basename(word) for word in " ".join(words).lower().split() if not word.startswith("-")]
+    names = [os.path.basename(word) for word in command.lower().split() if not word.startswith("-")]
     if names and names[0] == "java":
         return " ".join(names)
     if names and _INTERPRETER.fullmatch(names[0]):
@@ -186,8 +246,18 @@ def _tcp_table() -> list[tuple[int, int, int | None]]:
     ]
 
 
+def _connect(address: int | Path) -> socket.socket:
+    if isinstance(address, int):
+        return socket.create_connection(("localhost", address), timeout=_ANSWER_SECONDS)
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(_ANSWER_SECONDS)
+        connection.connect(str(address))
+        # The original is closed even if connecting fails.
+        return connection.dup()
+
+
 def _speaks_http(server: Server) -> bool:
-    with suppress(OSError), socket.create_connection(("localhost", server.port), timeout=5) as connection:
+    with suppress(OSError), _connect(server.address) as connection:
         connection.sendall(b"OPTIONS * HTTP/1.0\r\n\r\n")
         # A server that expects TLS answers with an alert, whose first byte is 21.
         return connection.recv(5).startswith((b"HTTP/", b"\x15"))

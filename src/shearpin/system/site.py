@@ -120,11 +120,11 @@ class Site:
         command: str,
         timeout: float,
         env: Mapping[str, str] | None = None,
-        meanwhile: Callable[[], None] = lambda: None,
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> tuple[Exit, str]:
         """Run one of the project's commands here. Returns how it ended, and what it printed, less any key.
 
-        `meanwhile` is called about ten times a second while it runs.
+        `meanwhile` is called about ten times a second while it runs, and ends it by a true answer.
         """
         self.cwd.mkdir(parents=True, exist_ok=True)
         output = Capture(OUTPUT_LIMIT)

@@ -31,6 +31,8 @@ class Confinement:
         self._overlaid: dict[Path, PrivateFolder] = {}
         self._mounts: dict[Path, list[Mount]] = {}
         """The mounts that make each private folder, by the user's path."""
+        self.replaced_sockets: dict[Path, Path] = {}
+        """For some of the user's sockets, the socket that jobs reach at that path instead."""
         self._storage.mkdir()
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
@@ -52,6 +54,7 @@ class Confinement:
         layout = [*(mount for path in private for mount in self._mounts[path]), *self._fixed]
         layout += [Mount(path, "write") for path in self._shared(settings)]
         layout += self._sockets(layout)
+        layout += self._socket_replacements(layout)
         overlaid = [self._overlaid[path] for path in private if path in self._overlaid]
         # bubblewrap exits 1 when it cannot start a program; a shell exits 126 or 127.
         start = [] if argv[0] == "/bin/sh" else ["/bin/sh", "-c", 'exec "$@"', "sh"]
@@ -152,6 +155,15 @@ class Confinement:
                 if around and around.mode == "private":
                     found.append(Mount(path, "read"))
         return found[:_MOST_SOCKETS]
+
+    def _socket_replacements(self, layout: list[Mount]) -> list[Mount]:
+        """A socket that is hidden stays hidden."""
+        found = []
+        for path, replacement in self.replaced_sockets.items():
+            around = mounts.innermost(layout, path)
+            if not around or around.shows_users_files:
+                found.append(Mount(path, "read", replacement))
+        return found
 
 
 def _listening_sockets() -> list[Path]:

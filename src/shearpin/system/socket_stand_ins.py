@@ -1,0 +1,50 @@
+"""Finding out which Unix sockets a sandboxed job connects to.
+
+A short connection to a Unix socket leaves no trace in the kernel's tables. So the sandbox shows the job a stand-in at
+the path of each socket in question, and a connection to the stand-in waits there until it is noticed.
+"""
+
+import select
+import socket
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from shearpin.system.sandbox.confinement import Confinement
+
+
+class SocketStandIns:
+    def __init__(self, listeners: dict[Path, socket.socket]) -> None:
+        """`listeners` has each stand-in, by the path of the socket that it replaces."""
+        self._listeners = listeners
+
+    def called(self) -> list[Path]:
+        """The paths at which a job has tried to connect."""
+        return [path for path, listener in self._listeners.items() if _has_connection(listener)]
+
+
+@contextmanager
+def replace_sockets(paths: Collection[Path], sandbox: Confinement | None) -> Iterator[SocketStandIns]:
+    """Show a stand-in at each path to the jobs that start meanwhile. Without a sandbox, nothing is replaced."""
+    if not paths or not sandbox:
+        yield SocketStandIns({})
+        return
+    with ExitStack() as stack:
+        # A socket's path may have about 100 bytes, which TMPDIR alone can exceed.
+        folder = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
+        stack.callback(sandbox.replaced_sockets.clear)
+        listeners = {}
+        for number, path in enumerate(paths):
+            stand_in = Path(folder, str(number))
+            listeners[path] = stack.enter_context(socket.socket(socket.AF_UNIX))
+            listeners[path].bind(str(stand_in))
+            listeners[path].listen()
+            sandbox.replaced_sockets[path] = stand_in
+        yield SocketStandIns(listeners)
+
+
+def _has_connection(listener: socket.socket) -> bool:
+    poll = select.poll()
+    poll.register(listener, select.POLLIN)
+    return bool(poll.poll(0))
