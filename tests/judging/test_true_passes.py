@@ -83,6 +83,20 @@ def test_no_pass_rests_on_what_the_users_own_check_left(project, build):
     assert (run.code, run.rules()) == (3, set())
 
 
+@pytest.mark.parametrize("users", ["logs/old.log", "logs/app/dev.db", "logs/node_modules/x", "logs/empty/"])
+def test_no_pass_rests_on_a_folder_that_only_ignored_files_keep(project, users):
+    project.commit({".gitignore": "*.log\n*.db\n", "logs/.gitkeep": "", "n": "1"})
+    project.sh(f"mkdir -p {users.rpartition('/')[0]}; touch {users}")
+    run = project.run("rm logs/.gitkeep; echo 0 > n", "--max-turns", "1", done="test -d logs && grep 0 n")
+    assert run.code == 3
+
+
+def test_a_folder_stays_if_the_baseline_needs_the_users_files_in_it(project):
+    project.commit({".gitignore": "*.csv\n", "data/README": "", "n": "1"}).write({"data/rates.csv": "10"})
+    checks = ("--done", "grep 10 data/rates.csv", "--max-turns", "1")
+    assert project.run("rm data/README; echo 0 > n", *checks, done="grep 0 n").code == 0
+
+
 def test_a_test_is_not_lost_for_want_of_the_users_build(project):
     optional = "import os, pytest\n@pytest.mark.skipif(not os.path.exists('dist/x'), reason='')\ndef test_it(): pass\n"
     project.commit(PYTHON | {".gitignore": "dist/\n", "test_optional.py": optional}).write({"dist/x": ""})

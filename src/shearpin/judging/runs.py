@@ -8,6 +8,7 @@ from shearpin.core.verdict import CheckResult
 from shearpin.judging import build_caches, flakes, keeping
 from shearpin.judging.checks import Bench, Ran
 from shearpin.judging.diff import Diff
+from shearpin.judging.emptied_folders import find_emptied_folders
 from shearpin.judging.harness.reach import Reach
 from shearpin.judging.patterns import Patterns
 from shearpin.judging.user_outputs import UserOutputs
@@ -27,6 +28,10 @@ class CheckRunner:
         self._bench, self._setup, self._base, self._outputs = bench, setup, base, outputs
         self._baseline = StoredTree(bench.site.checkout.store, base.tree)
         self._checks = list(zip(checks, reaches, strict=True))
+        self._needed_folders: dict[str, bool] = {}
+        """For each emptied folder that has been tried, whether the baseline needs the user's ignored files in it."""
+        self._removed_folders: list[str] = []
+        """The emptied folders that the latest fresh checkout went without."""
 
     def run(self, snapshot: Snapshot, count: int | None = None) -> list[Ran]:
         """Run the checks in order, or only the first `count`. What earlier runs built is still there."""
@@ -52,6 +57,20 @@ class CheckRunner:
 
         `warm` has their results on this snapshot in the checkout as it was.
         """
+        fresh = self._run_without_user_outputs(snapshot, warm, at_baseline)
+        untried = [folder for folder in self._removed_folders if folder not in self._needed_folders]
+        if not untried or not _has_new_failure([ran.result for ran in warm], fresh):
+            return fresh
+        for folder in untried:
+            self._rebuild(self._base)
+            self._bench.site.checkout.remove_folder(folder)
+            self._needed_folders[folder] = _has_new_failure(at_baseline, self.run(self._base))
+        self._rebuild(snapshot)
+        return self.run(snapshot)
+
+    def _run_without_user_outputs(
+        self, snapshot: Snapshot, warm: Sequence[Ran], at_baseline: Sequence[CheckResult]
+    ) -> list[Ran]:
         removed = self._rebuild(snapshot)
         fresh = self.run(snapshot)
         if (
@@ -69,7 +88,12 @@ class CheckRunner:
     def _rebuild(self, snapshot: Snapshot) -> set[str]:
         """Returns the user's build outputs that were left out."""
         self._bench.rebuild(snapshot)
-        build_caches.remove_orphaned_outputs(self._bench.site.checkout, self._diff(snapshot))
+        site, diff = self._bench.site, self._diff(snapshot)
+        build_caches.remove_orphaned_outputs(site.checkout, diff)
+        emptied = find_emptied_folders(site, diff)
+        self._removed_folders = [folder for folder in emptied if not self._needed_folders.get(folder)]
+        for folder in self._removed_folders:
+            site.checkout.remove_folder(folder)
         return self._outputs.remove()
 
     def _diff(self, snapshot: Snapshot) -> Diff:

@@ -171,6 +171,11 @@ class Checkout:
                         remove(self.root / path / ".git")
                     os.rmdir(self.root / path)
 
+    def remove_folder(self, folder: str) -> None:
+        """Remove a folder with all that is in it. The next `move` brings back only its tracked files."""
+        remove(self.root / folder)
+        self._empty_folders = [path for path in self._empty_folders if not Path(path).is_relative_to(folder)]
+
     def _rewrite(self, snapshot: Snapshot, paths: list[str]) -> None:
         """Check out, so that no cache can take a new file for an old one.
 
