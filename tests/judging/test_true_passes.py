@@ -338,3 +338,16 @@ def test_gradles_own_flag_cannot_turn_its_cache_back_on():
     assert (
         build_caches.without_cache_flags("./gradlew test --build-cache") == "./gradlew test --no-build-cache"
     )
+
+
+@pytest.mark.parametrize(
+    ("printed", "code"),
+    [
+        ("> Task :app:test FROM-CACHE", 6),
+        ("3 actionable tasks: 1 executed, 2 from cache", 6),
+        ("3 actionable tasks: 1 executed, 2 up-to-date", 0),
+        ("    > Task :inner FROM-CACHE", 0),
+    ],
+)
+def test_a_result_that_gradle_took_from_its_cache_ends_the_run(counting, printed, code):
+    assert counting.run("echo 0 > n", done=f"echo '{printed}'; grep 0 n").code == code

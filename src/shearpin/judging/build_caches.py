@@ -27,6 +27,9 @@ _JAVA_OPTIONS = {
     "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false -Dmaven.build.cache.skipCache=true",
 }
 _GRADLE_FLAG = re.compile(r"(\bgradlew?\b[^;&|\n]*)--build-cache\b")
+_GRADLE_CACHE_HIT = re.compile(
+    r"^(> Task :\S+ FROM-CACHE|\d+ actionable tasks?: .*\d from cache)", re.MULTILINE
+)
 _SOURCES = (
     *(".py", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".vue", ".scss", ".css"),
     *(".c", ".cc", ".cpp", ".java", ".kt", ".erl"),
@@ -43,6 +46,11 @@ def switched_off(env: Mapping[str, str]) -> dict[str, str]:
 def without_cache_flags(command: str) -> str:
     """Gradle's flag would win over the variable."""
     return _GRADLE_FLAG.sub(r"\1--no-build-cache", command)
+
+
+def is_cached_answer(output: str) -> bool:
+    """Whether Gradle says that it used its cache. A flag inside a script is out of reach of `without_cache_flags`."""
+    return bool(_GRADLE_CACHE_HIT.search(output))
 
 
 def remove_orphaned_outputs(checkout: Checkout, diff: Diff) -> None:

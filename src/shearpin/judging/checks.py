@@ -128,6 +128,12 @@ class Bench:
                 "your files and not the snapshot. Stop that server or, if it does not serve this project, start "
                 "it from another folder"
             )
+        if build_caches.is_cached_answer(plain(outcome[1])):
+            raise MachineError(
+                f"the check `{one_line(check.run, 80)}` took a result from Gradle's build cache, so it may not have "
+                "tested the snapshot. Replace `--build-cache` in its script with `org.gradle.caching=true` in "
+                "gradle.properties, which Shearpin can turn off"
+            )
         return outcome
 
     def failed_setup(self, check: Check, ended: Exit, output: str) -> Ran:
