@@ -54,6 +54,17 @@ def test_a_red_suite_with_no_count_is_said_to_be_unchecked(project):
     assert results(project.run("touch new")) == [("kept", ["not-checked"])]
 
 
+@pytest.mark.parametrize(
+    ("work", "outcome"), [(":", "passed"), ("echo 'b is wrong' >> problems", "escalated")]
+)
+def test_a_red_suite_with_no_count_goes_to_a_person_if_its_output_changes(project, work, outcome):
+    suite = "cat problems; echo took $$ ms; false"
+    project.commit({"loop.toml": f"done = '{suite}'\n{QUEUE}", "TASKS.md": ROW, "problems": "a is wrong\n"})
+    (run,) = project.run(f"touch new; {work}").json
+    assert (run["outcome"], len(run["turns"]), bool(run["branch"])) == (outcome, 1, True)
+    assert ("needs human" in (project.root / "TASKS.md").read_text()) == (outcome == "escalated")
+
+
 def test_a_row_whose_check_passes_already_needs_a_person(project):
     rows = "| No check | | | |\n| A check that sees nothing | `test -e a` | | |\n"
     project.commit({"loop.toml": f"done = 'test -e b'\n{QUEUE}", "TASKS.md": HEAD + rows, "a": "", "b": ""})

@@ -26,6 +26,7 @@ RunCause = Literal[
     "question",
     "flapping",
     "no-progress",
+    "failure-changed",  # The checks pass, but a `keep` check that names no failures now fails in another way.
     "check-unusable",
     "agent-unusable",
     "server-failing",

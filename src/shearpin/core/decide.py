@@ -85,9 +85,7 @@ def decide(spec: Spec, state: State) -> Decision:
             return End("error", "check-unusable", f"the check `{one_line(check.command)}` {check.unusable}")
     best = state.steps[state.best].verdict
     if best and best.passed:
-        if not state.turns:
-            return End("passed", "nothing-to-do", _NOTHING_TO_DO)
-        return End("passed", "checks-pass", "all checks pass")
+        return _end_with_passing_checks(state, best)
     agents = [agent for agent in range(len(spec.agent)) if agent not in state.retired]
     if unusable := _give_up(agents, lambda agent: _unusable(state, agent)):
         return unusable
@@ -100,6 +98,15 @@ def decide(spec: Spec, state: State) -> Decision:
         )
         or _next_turn(budget, state, agents)
     )
+
+
+def _end_with_passing_checks(state: State, best: Verdict) -> End:
+    if not state.turns:
+        return End("passed", "nothing-to-do", _NOTHING_TO_DO)
+    for finding in best.findings:
+        if finding.rule == "failure-changed":
+            return End("escalated", "failure-changed", finding.message)
+    return End("passed", "checks-pass", "all checks pass")
 
 
 def bound_cost(budget: Budget, state: State) -> float | None:

@@ -26,6 +26,8 @@ def _outlook(state: State, run: Run) -> str | None:
         )
     if run.outcome == "exhausted" and (rest := next_rest(state.spec.budget, state)) and rest.stated:
         return f"The quota comes back on {phrases.moment(rest.until)}. Resume then, or now with time to wait."
+    if run.cause == "failure-changed":
+        return "The goal's own checks pass. Accept the work if that other check is no worse."
     if run.cause == "limit-unenforceable":
         return (
             "Turns and time still bound a run without it. A command can report its spend in $SHEARPIN_USAGE."
@@ -109,7 +111,7 @@ def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str
         ]
     if run.review != "pending":
         return commands
-    if run.outcome != "passed":
+    if run.outcome != "passed" and run.cause != "failure-changed":
         needs_mending = run.outcome == "error" and run.cause != "limit-unenforceable"
         purpose = "go on, once the cause is mended" if needs_mending else "go on"
         commands.append((f"shearpin resume {run.run}{_resume_flags(state, run)}", purpose))

@@ -33,10 +33,17 @@ def _behind_old_failures(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
     # In `lint && test`, an old failure of the first step hides every new failure of the second.
     before = hearing.lab.run_every_step(probe, hearing.base) or probe.first
     after = hearing.lab.run_every_step(probe, hearing.snapshot) or probe.now
+    label = one_line(probe.check.label, 80)
     if found := regressions(probe.check, before, after):
         yield from found
+    elif _fails_differently(probe.first, probe.now) or _fails_differently(before, after):
+        # The turn may as well have mended something, so it is kept, and `decide` hands the run to a person.
+        message = (
+            f"`{label}` failed at the baseline and now fails with other output. It neither names nor counts its "
+            "failures, so run it on the branch to see whether it got worse, or give it a `count`"
+        )
+        yield Finding(rule="failure-changed", severity="warning", message=message)
     elif _hides_failures(before) or (before.fails_unexplained and not before.count):
-        label = one_line(probe.check.label, 80)
         message = f"`{label}` failed at the baseline too, and does not list all its failures, so new ones may be hidden"
         yield Finding(rule="not-checked", severity="warning", message=message)
 
@@ -53,6 +60,12 @@ def _new_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
         said = one_line(tail(after.tail, 200)) or f"it exits with status {after.status}"
         found.append(Finding(rule="check-failed", message=said))
     return found
+
+
+def _fails_differently(before: CheckResult, after: CheckResult) -> bool:
+    """Whether a failure that no reader can name or count has changed, apart from times, paths and the like."""
+    is_unread = before.fails_unexplained and not before.count
+    return is_unread and not after.passed and after.signature != before.signature
 
 
 def _hides_failures(result: CheckResult) -> bool:
