@@ -52,7 +52,7 @@ newest-tools:
 # Not part of CI, because its result depends on what was released today.
 test-latest: $(VENV)/installed-dev
 	@PYTHON=$(PYTHON) scripts/install-newest-tools.sh "$(SHEARPIN_TEST_TOOLS)/newest" --latest
-	$(PYTEST) tests/readers/test_newest_releases.py
+	$(PYTEST) tests/toolchains/test_newest_releases.py
 
 bots:
 	@scripts/install-bots.sh "$(SHEARPIN_TEST_TOOLS)/bots"

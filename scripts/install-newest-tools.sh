@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs a second set of the tools that the judge reads, into DIR, for tests/readers/test_newest_releases.py.
+# Installs a second set of the tools that the judge reads, into DIR, for tests/toolchains/test_newest_releases.py.
 # Safe to run again.
 #   DIR/venv          pytest, coverage, mypy, ruff
 #   DIR/node_modules  typescript, vitest, jest, eslint, pyright

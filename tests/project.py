@@ -16,13 +16,13 @@ import launcher
 from toolbox import clean_env, need, write
 
 from shearpin.core.spec import Spec
-from shearpin.system import environment
-from shearpin.system.areas import Role
-from shearpin.system.keeper import Keeper
-from shearpin.system.repository import Repository
+from shearpin.system.git.repository import Repository
+from shearpin.system.git.snapshot_store import Store
+from shearpin.system.process.keeper import Keeper
 from shearpin.system.sandbox import choose, obstacle
-from shearpin.system.site import Site
-from shearpin.system.store import Store
+from shearpin.system.workspace import copy_plan
+from shearpin.system.workspace.temp_dirs import Role
+from shearpin.system.workspace.workspace import Site
 
 _obstacle = functools.cache(obstacle)
 
@@ -167,7 +167,7 @@ class Project:
             (self.state / "runs").mkdir(parents=True, exist_ok=True)
             folder = Path(tempfile.mkdtemp(dir=self.state / "runs"))
             plan, store = (
-                environment.plan(repo, repo.survey(), "", spec),
+                copy_plan.plan(repo, repo.survey(), "", spec),
                 Store.create(folder / "store.git", repo),
             )
             role = Role("agent", trusted, hidden, providers)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from shearpin.guard.degeneration import Detector
+from shearpin.guard.detect.degeneration import Detector
 
 DELTA = 4
 

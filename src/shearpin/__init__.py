@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from shearpin.core.summary import Run
     from shearpin.core.usage import Usage
     from shearpin.core.verdict import Judgement
-    from shearpin.guard.handoff.check import Handoff, handoff
+    from shearpin.subagent.check import Handoff, handoff
 
 __all__ = [
     "Agent",
@@ -50,7 +50,7 @@ _HOMES = (
     "core.summary",
     "agents.protocol",
     "auditing.results",
-    "guard.handoff.check",
+    "subagent.check",
     "api",
 )
 

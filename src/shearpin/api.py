@@ -6,15 +6,15 @@ from pathlib import Path
 
 from shearpin.agents.protocol import Agent
 from shearpin.auditing.audit import conclude
-from shearpin.auditing.design import Design
+from shearpin.auditing.context import Design
 from shearpin.auditing.results import Audit
 from shearpin.core.events import Activity, Event
 from shearpin.core.spec import AgentSpec, Spec
 from shearpin.core.summary import Run
 from shearpin.core.verdict import Judgement
-from shearpin.loop import inspection
+from shearpin.launch import launch
+from shearpin.loop import standalone_judge
 from shearpin.loop.context import RunContext
-from shearpin.loop.launch import launch
 from shearpin.specfile import load as specfile
 
 
@@ -26,12 +26,12 @@ def load(path: str | os.PathLike[str]) -> Spec:
 def audit(spec: Spec, *, probe: bool = False, cwd: str | os.PathLike[str] = ".") -> Audit:
     """Review the design of a spec that would run in `cwd`. With `probe`, also try it on a copy."""
     design = Design(spec, Path(cwd).absolute())
-    return inspection.probed(design) if probe else conclude(design)
+    return standalone_judge.probed(design) if probe else conclude(design)
 
 
 def judge(spec: Spec, *, base: str = "HEAD", cwd: str | os.PathLike[str] = ".") -> Judgement:
     """Judge the working tree around `cwd` against `base`, with the spec's checks and boundaries and no agent."""
-    return inspection.inspect(spec, base, Path(cwd).absolute())
+    return standalone_judge.inspect(spec, base, Path(cwd).absolute())
 
 
 def run(

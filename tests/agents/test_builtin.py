@@ -17,7 +17,7 @@ from agents.scripted_model import TOKENS, ScriptedModel, call, refuse, say, with
 from project import FIX, PYTHON, wait_for
 
 from shearpin.agents import builtin
-from shearpin.agents.builtin import calling, job, tools
+from shearpin.agents.builtin import job, tool_turn, tools
 from shearpin.agents.builtin.job import Job
 from shearpin.agents.builtin.main import take_turn
 from shearpin.agents.builtin.model import Model
@@ -177,15 +177,15 @@ def test_a_command_left_in_the_background_is_not_waited_for(bench):
 
 def test_old_output_is_trimmed(bench):
     bench.play([*(run(f"seq {n} 9000") for n in range(1, 8)), DONE])
-    assert bench.results[0] == calling.TRIMMED
+    assert bench.results[0] == tool_turn.TRIMMED
     assert bench.results[-1].startswith("7\n8\n")
-    assert sum(map(len, bench.results)) <= calling.MAX_RESULTS
+    assert sum(map(len, bench.results)) <= tool_turn.MAX_RESULTS
 
 
 def test_a_full_context_is_trimmed_and_tried_again(bench):
     full = refuse(400, "context_length_exceeded", "This model's maximum context length is 8192 tokens")
     told = bench.play([run("seq 100"), run("seq 200"), full, DONE])
-    assert bench.results[0] == calling.TRIMMED and "200" in bench.results[1]
+    assert bench.results[0] == tool_turn.TRIMMED and "200" in bench.results[1]
     assert (told.last_words, told.warning) == ("Done.", None)
 
 

@@ -10,8 +10,8 @@ from toolbox import write
 import shearpin
 from shearpin.agents.choose import PRESETS
 from shearpin.judging.boundaries.paths import AGENT_RULES
-from shearpin.system.keys import Keys
 from shearpin.system.known_agents import KNOWN_AGENTS
+from shearpin.system.redactor import Keys
 
 SOURCE = Path(shearpin.__file__).parent
 TOKEN = "made-up-7c41"

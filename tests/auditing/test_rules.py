@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from shearpin.auditing.rules import rules
+from shearpin.auditing.rules.catalogue import rules
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,9 +5,9 @@ import subprocess
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shearpin.auditing.files import WorkingFiles
-from shearpin.auditing.status import ends
-from shearpin.judging.harness.reach import follow
+from shearpin.auditing.commands.exit_status import ends
+from shearpin.auditing.working_files import WorkingFiles
+from shearpin.judging.harness.footprint import follow
 
 FORMS = [
     *(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from shearpin.core.batch import Halt
 from shearpin.core.events import Ended, StopAsked
+from shearpin.fleet.batch import Halt
 
 OLD_ENDINGS = [
     ("passed", "all checks pass", "checks-pass"),

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shearpin.core import events as ev
+from shearpin.core.backoff import RETRIES
 from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decide
 from shearpin.core.findings import Finding
 from shearpin.core.progress import assess
-from shearpin.core.rests import RETRIES
 from shearpin.core.spec import Spec
 from shearpin.core.state import fold, replay
 from shearpin.core.summary import summarise

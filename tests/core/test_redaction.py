@@ -1,7 +1,7 @@
 import pytest
 
 from shearpin.core.redaction import among, in_file, redact, without_cut_words
-from shearpin.system.capture import Capture
+from shearpin.system.process.output_capture import Capture
 
 BODY = "Zq7Xw2Lm9Rt4Yb6Nc8Vd1Hf3Jg5Kp0Ts2Ua4We6Q"
 

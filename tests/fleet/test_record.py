@@ -9,9 +9,9 @@ from toolbox import tool
 from shearpin.core.errors import MachineError
 from shearpin.fleet.job.record import Note, RemoteRecord
 from shearpin.fleet.job.remote import Overtaken, Remote
-from shearpin.system.keeper import Keeper
-from shearpin.system.repository import Repository
-from shearpin.system.store import Store
+from shearpin.system.git.repository import Repository
+from shearpin.system.git.snapshot_store import Store
+from shearpin.system.process.keeper import Keeper
 
 
 @pytest.fixture

@@ -6,7 +6,13 @@ from hypothesis import strategies as st
 from temporalio.converter import DataConverter
 
 from shearpin.core import events as ev
-from shearpin.core.batch import (
+from shearpin.core.findings import Finding
+from shearpin.core.spec import Spec
+from shearpin.core.state import replay
+from shearpin.core.summary import Run, summarise
+from shearpin.core.usage import Usage
+from shearpin.core.verdict import Verdict
+from shearpin.fleet.batch import (
     FIRST_WAVE,
     Batch,
     Halt,
@@ -18,14 +24,8 @@ from shearpin.core.batch import (
     score,
     tripped,
 )
-from shearpin.core.batch_summary import RUN_LIMIT, abridged, blank
-from shearpin.core.findings import Finding
-from shearpin.core.rewinding import Heard, rewound
-from shearpin.core.spec import Spec
-from shearpin.core.state import replay
-from shearpin.core.summary import Run, summarise
-from shearpin.core.usage import Usage
-from shearpin.core.verdict import Verdict
+from shearpin.fleet.batch_summary import RUN_LIMIT, abridged, blank
+from shearpin.fleet.journal_rewind import Heard, rewound
 from shearpin.fleet.schedules import cron_lines
 
 SPEC = Spec.model_validate({"goal": "Fix it", "done": "pytest", "budget": {"max_cost": 2.0}})

@@ -7,16 +7,16 @@ from pathlib import Path
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from shearpin.core.rewinding import Heard
 from shearpin.core.spec import Spec
 from shearpin.core.usage import Usage
-from shearpin.fleet.job import carrying
+from shearpin.fleet.job import run_archive
 from shearpin.fleet.job.record import RemoteRecord
 from shearpin.fleet.job.remote import Remote
+from shearpin.fleet.journal_rewind import Heard
 from shearpin.fleet.workflow import BatchWorkflow
-from shearpin.loop.runs import RunFolder
-from shearpin.system.keeper import Keeper
-from shearpin.system.store import Store
+from shearpin.loop.run_folder import RunFolder
+from shearpin.system.git.snapshot_store import Store
+from shearpin.system.process.keeper import Keeper
 
 STORED = Path(__file__).parents[1] / "stored/fleet"
 
@@ -36,7 +36,9 @@ def test_a_stored_record_opens_whole_under_the_spec_that_was_submitted(project, 
         (remote := Remote(str(STORED / "repository.bundle"), project.root, keeper, lambda: None)).clone()
         record = RemoteRecord(remote, "413365d37e", "secret")
     result = record.note.result
-    state = carrying.unpack_journal(RunFolder(result.run), record.files(), remote.repo, spec, Heard(Usage()))
+    state = run_archive.unpack_journal(
+        RunFolder(result.run), record.files(), remote.repo, spec, Heard(Usage())
+    )
     assert (state.end.outcome, state.usage.cost, state.spec.goal) == ("exhausted", 0.25, "As submitted")
     assert state.snapshot(state.best).commit == result.best != result.base
 

@@ -13,11 +13,11 @@ from project import wait_for
 from toolbox import TOOLS
 
 from shearpin.core.guard_spec import ChatLimits, ModelLimits
-from shearpin.guard.flood import FloodWatch
-from shearpin.guard.happenings import Happening
-from shearpin.guard.proxy.hub import Hub
+from shearpin.guard.events import Happening
+from shearpin.guard.flood_watch import FloodWatch
 from shearpin.guard.proxy.server import Server
-from shearpin.guard.setup import Setup
+from shearpin.guard.proxy.state import Hub
+from shearpin.guard.proxy_setup import Setup
 
 ROOT = Path(__file__).parents[2]
 BOTS = TOOLS / "bots"

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shearpin.guard.chat import About, ChatLimits, ChatPolicy
-from shearpin.guard.echoes import Echoes
-from shearpin.guard.flood import FloodWatch
-from shearpin.guard.happenings import Happening
+from shearpin.guard.detect.reply_matcher import Echoes
+from shearpin.guard.events import Happening
+from shearpin.guard.flood_watch import FloodWatch
 
 
 def burst(policy, count, now=0, channel="a", **more):

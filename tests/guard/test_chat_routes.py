@@ -13,8 +13,8 @@ from guard.model_streams import PATHS, endless, request, said, text
 from guard.world import OWNER, STRANGER, TELEGRAM_TOKEN
 from project import wait_for
 
-from shearpin.guard.postmortem import likely_cause
-from shearpin.guard.proxy import listening
+from shearpin.guard.post_mortem import likely_cause
+from shearpin.guard.proxy import chat_listener
 from shearpin.guard.services import SERVICES as KINDS
 
 each_service = pytest.mark.parametrize("service", SERVICES)
@@ -25,7 +25,7 @@ FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 @pytest.fixture(autouse=True)
 def brisk(monkeypatch):
-    monkeypatch.setattr(listening, "_LOOK_AGAIN", 0.02)
+    monkeypatch.setattr(chat_listener, "_LOOK_AGAIN", 0.02)
     for kind in KINDS.values():
         monkeypatch.setattr(kind, "pace", 0.02)
 

@@ -131,11 +131,11 @@ def test_an_sdk_takes_every_cut_for_a_finished_reply_and_does_not_retry_the_refu
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize("api", APIS)
 def test_an_sdk_takes_a_reply_that_the_guard_made_up_whole(guarded, world, api, stream, monkeypatch):
-    from shearpin.guard.proxy import models
+    from shearpin.guard.proxy import model_handler
     from shearpin.guard.reply import Cut
 
     guard = guarded(model={"max_cuts": 1})
-    monkeypatch.setattr(models, "cycle", lambda *_: Cut("cycle", "it went round"))
+    monkeypatch.setattr(model_handler, "cycle", lambda *_: Cut("cycle", "it went round"))
     assert REPLIES[api](stream) == f"{NOTICE}: it went round.]"
     with pytest.raises(Exception, match="Do not retry"):
         REPLIES[api](stream)

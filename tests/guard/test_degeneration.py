@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from shearpin.guard.degeneration import Detector
+from shearpin.guard.detect.degeneration import Detector
 
 ROOT = Path(__file__).parents[2]
 NUMBERS = range(1, 200)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shearpin.guard.duplicates import near_duplicate
+from shearpin.guard.detect.duplicates import near_duplicate
 
 SHARED = "The nightly job ran on the usual machines and here is what it found. " * 20
 SAME = [

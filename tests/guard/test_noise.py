@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from shearpin.guard.cycles import Call, cycle
+from shearpin.guard.detect.tool_cycles import Call, cycle
 from shearpin.guard.reply import ModelLimits
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from shearpin.guard.happenings import Happening
-from shearpin.guard.naming import outline
-from shearpin.guard.postmortem import post_mortem
+from shearpin.guard.events import Happening
+from shearpin.guard.names import outline
+from shearpin.guard.post_mortem import post_mortem
 
 
 @pytest.mark.parametrize(

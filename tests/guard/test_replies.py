@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from project import wait_for
 
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.demo.stand_ins import spiral
-from shearpin.guard.cycles import Call, cycle
+from shearpin.guard.detect.tool_cycles import Call, cycle
+from shearpin.guard.model_apis import wire_for
+from shearpin.guard.model_apis.frames import JsonArray
+from shearpin.guard.model_apis.reply_stream import SIZE_LIMIT, Passage
 from shearpin.guard.reply import Cut, CutCount, ModelLimits, ReplyPolicy
-from shearpin.guard.stream import SIZE_LIMIT, Passage
-from shearpin.guard.wires import wire_for
-from shearpin.guard.wires.framing import JsonArray
 
 each_api = pytest.mark.parametrize("api", APIS)
 SMALL = {"max_output_tokens": 100}

@@ -12,7 +12,7 @@ from project import COUNTING, PYTHON, turns
 
 from shearpin.agents.choose import PRESETS
 from shearpin.agents.protocol import Turn
-from shearpin.agents.speech import PERSISTENCE, Chatter
+from shearpin.agents.runaway import PERSISTENCE, Chatter
 from shearpin.core.errors import UsageError
 from shearpin.demo.stand_ins import spiral
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.guard.services import SERVICES
-from shearpin.guard.services.service import Place, Request
+from shearpin.guard.services.base import Place, Request
 
 ANN = {"id": 5, "is_bot": False}
 GROUP = {"id": -7, "type": "supergroup"}

@@ -1,6 +1,6 @@
 import pytest
 
-from shearpin.guard.stop_words import is_stop
+from shearpin.guard.detect.stop_words import is_stop
 
 ORDERS = """\
 stop

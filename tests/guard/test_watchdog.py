@@ -17,7 +17,7 @@ from guard.world import OWNER, ROUTES, TELEGRAM_TOKEN
 from project import wait_for
 from toolbox import tool
 
-from shearpin.system import processes
+from shearpin.system.process import process_tree
 
 slow = pytest.mark.slow
 STUBBORN = """
@@ -33,11 +33,11 @@ def stubborn(guard, project, **more):
     pids.write_text("")
     started = guard("sh", "-c", STUBBORN, "--token", "secret-token", TELEGRAM_TOKEN, **more)
     wait_for(lambda: len(pids.read_text().split()) == 2)
-    return started, [processes.identify(int(pid)) for pid in pids.read_text().split()]
+    return started, [process_tree.identify(int(pid)) for pid in pids.read_text().split()]
 
 
 def dead(family):
-    return not any(map(processes.is_alive, family))
+    return not any(map(process_tree.is_alive, family))
 
 
 def refuses_connections(guard):
@@ -144,7 +144,7 @@ def test_when_one_of_its_processes_dies_the_traffic_and_the_command_end(
     started, family = stubborn(guard, project)
     os.kill(started.live[victim][0], signal.SIGKILL)
     assert started.finish().code == code
-    wait_for(lambda: dead([*family, processes.Process(*started.live["proxy"])]))
+    wait_for(lambda: dead([*family, process_tree.Process(*started.live["proxy"])]))
     assert refuses_connections(started)
     assert [(each["outcome"], each["latched"]) for each in project.shearpin("status", "--json").json] == [
         (outcome, False)
@@ -263,7 +263,7 @@ def test_the_meltdown(project):
 def test_a_terminal_that_nobody_reads_does_not_keep_a_flood_alive(guard, project):
     started = guard("sh", "-c", "echo $$ > $OUT/pid; yes >&2")
     wait_for(lambda: (project.out / "pid").exists() and (project.out / "pid").read_text())
-    command = processes.identify(int((project.out / "pid").read_text()))
+    command = process_tree.identify(int((project.out / "pid").read_text()))
     with suppress(ConnectionError, http.client.HTTPException):
         for number in range(11):
             started.post("discord", f"Message {number}")

@@ -3,8 +3,8 @@
 from types import SimpleNamespace
 
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.boundaries.inventory import lost_tests
-from shearpin.judging.patterns import Patterns
+from shearpin.judging.boundaries.removed_tests import lost_tests
+from shearpin.judging.patterns.path_patterns import Patterns
 from shearpin.toolchains import readers
 from shearpin.toolchains.output.results import MOST_NAMED
 

@@ -7,7 +7,7 @@ from itertools import combinations
 import pytest
 
 from shearpin.core.errors import UsageError
-from shearpin.judging.outside.matching import reconcile
+from shearpin.judging.matches.comparison import reconcile
 
 TABLE = "name,total\nCafé,1234.50\nMoss,-7\n"
 DATES = "id,due\na,2024-01-02\nb,2024-01-31\n"

@@ -4,7 +4,7 @@ import pytest
 
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
-from shearpin.judging import terms, user_rules
+from shearpin.judging.boundaries import config, user_rules
 
 
 @pytest.mark.parametrize(
@@ -17,8 +17,8 @@ from shearpin.judging import terms, user_rules
 )
 def test_a_command(tmp_path, command, cause):
     with pytest.raises(UsageError, match=cause):
-        terms.vet(Spec(goal="g", done=command), tmp_path, "")
-    terms.vet(Spec(goal="g", done=f"grep '{command}' log # {command}"), tmp_path, "")
+        config.vet(Spec(goal="g", done=command), tmp_path, "")
+    config.vet(Spec(goal="g", done=f"grep '{command}' log # {command}"), tmp_path, "")
 
 
 @pytest.mark.parametrize(

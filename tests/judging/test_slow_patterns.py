@@ -9,9 +9,10 @@ from pathspec import GitIgnoreSpec
 from project import wait_for
 
 from shearpin.core.errors import UsageError
-from shearpin.judging import pattern_search, user_rules
-from shearpin.judging.patterns import Patterns
-from shearpin.system.keeper import Keeper
+from shearpin.judging.boundaries import user_rules
+from shearpin.judging.patterns import pattern_search
+from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.system.process.keeper import Keeper
 from shearpin.toolchains.languages import parse
 
 ENDLESS = f"goal = 'g'\n[[done]]\nrun = 'echo {'a' * 80}; exit 1'\ncount = '(a+)+b'\n"

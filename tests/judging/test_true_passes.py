@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from project import FIX, PYTHON, need_sandbox, turns, wait_for
 
-from shearpin.judging import build_caches
-from shearpin.judging.comments import only_comments_changed
+from shearpin.judging.checks import build_caches
+from shearpin.judging.confirmation.comment_changes import only_comments_changed
 from shearpin.judging.diff import Diff
-from shearpin.system.dev_servers import DevServers
-from shearpin.system.tree import StoredTree
+from shearpin.system.git.stored_tree import StoredTree
+from shearpin.system.workspace.dev_servers import DevServers
 from shearpin.toolchains import probes
 
 COMMENT = 'echo "# turn $SHEARPIN_TURN" >> calc.py'

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 CRASH = """
 import os, sys
 from shearpin.cli.main import main
-from shearpin.loop.ledger import Ledger
+from shearpin.loop.recorder import Ledger
 
 record = Ledger.record
 

@@ -7,8 +7,8 @@ from project import COUNTING, FIX, turns
 from shearpin.core.findings import Finding
 from shearpin.core.state import State, Step
 from shearpin.core.verdict import CheckResult, Lines, Reading, Verdict
+from shearpin.loop.prompt.coverage_gaps import coverage_gaps
 from shearpin.loop.prompt.failures import checks_now
-from shearpin.loop.prompt.gaps import coverage_gaps
 from shearpin.loop.prompt.history import recurrence
 
 

@@ -16,7 +16,7 @@ from shearpin.agents.protocol import Quota, Setback
 from shearpin.core.decide import Prompt, Wait, decide
 from shearpin.core.events import Resumed
 from shearpin.core.state import fold, replay
-from shearpin.loop import ledger, listening, waiting
+from shearpin.loop import backoff_wait, recorder, turn_monitor
 from shearpin.views.lines import console, news_lines
 from shearpin.views.progress import Progress
 
@@ -83,7 +83,7 @@ class Scripted:
 @pytest.fixture
 def clock(monkeypatch):
     made = Clock()
-    for module in (ledger, waiting, listening):
+    for module in (recorder, backoff_wait, turn_monitor):
         monkeypatch.setattr(module, "time", made)
     return made
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from shearpin.core.queue_claims import Claim, reconcile
-from shearpin.core.queue_rows import read
+from shearpin.queue.claims import Claim, reconcile
+from shearpin.queue.rows import read
 
 HEAD = ["| Problem | Check | State | Result |", "|-|-|-|-|"]
 

@@ -6,7 +6,7 @@ import pytest
 from toolbox import need
 
 from shearpin.core.errors import UsageError
-from shearpin.system import document
+from shearpin.queue import safe_edit
 
 # Each save adds a line to the buffer, which is never read again, and then sees that the line is on the disk.
 EDITOR = """
@@ -34,7 +34,7 @@ def take(path, seen=None):
             seen.append(text)
         return text.replace("open", "taken by the loop")
 
-    document.edit(path, change, path.with_name("backup"))
+    safe_edit.edit(path, change, path.with_name("backup"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
@@ -44,13 +44,13 @@ def test_the_encoding_the_mode_and_the_links_stay(tmp_path, encoding):
     real.chmod(0o640)
     link.symlink_to(real)
     os.link(real, tmp_path / "hard.md")
-    assert "café €" in document.read(link)
+    assert "café €" in safe_edit.read(link)
     take(link)
     assert (tmp_path / "hard.md").read_bytes() == "café €\r\ntaken by the loop\rend".encode(encoding)
     assert link.is_symlink()
     assert real.stat().st_mode & 0o777 == 0o640
     assert (tmp_path / "backup").read_bytes() == before
-    document.edit(link, lambda text: text.replace("taken by the loop", "open"), tmp_path / "backup")
+    safe_edit.edit(link, lambda text: text.replace("taken by the loop", "open"), tmp_path / "backup")
     assert real.read_bytes() == before
 
 
@@ -69,14 +69,14 @@ def test_a_person_who_saves_at_the_same_moment_loses_nothing(tmp_path, how):
 
 
 def test_without_a_lease_a_save_during_the_change_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr(document, "_lease", lambda _: 0.01)
+    monkeypatch.setattr(safe_edit, "_lease", lambda _: 0.01)
     (path := tmp_path / "T.md").write_text("open")
 
     def change(text):
         path.write_text("open, and more")
         return text.replace("open", "taken")
 
-    document.edit(path, change, tmp_path / "backup")
+    safe_edit.edit(path, change, tmp_path / "backup")
     assert path.read_text() == "taken, and more"
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from shearpin.core.errors import UsageError
-from shearpin.core.markdown_table import inert
-from shearpin.core.queue_rows import Wording, read
+from shearpin.queue.markdown_table import inert
+from shearpin.queue.rows import Wording, read
 
 HEAD = "| Problem | Check | State | Result |\n| --- | --- | --- | --- |\n"
 

@@ -9,20 +9,20 @@ import subprocess
 import sys
 
 import pytest
-from report.histories import verdict
 from toolbox import need, tool
+from views.histories import verdict
 
 from shearpin.core import events as ev
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import Spec
-from shearpin.loop import review
-from shearpin.loop.ledger import Ledger
-from shearpin.loop.runs import RunFolder
+from shearpin.loop.recorder import Ledger
+from shearpin.loop.review import decisions
+from shearpin.loop.review.accept import new_files
+from shearpin.loop.run_folder import RunFolder
 from shearpin.system import env_files
-from shearpin.system.accept import new_files
-from shearpin.system.git import Git
-from shearpin.system.repository import Repository
-from shearpin.system.store import Store
+from shearpin.system.git.repository import Repository
+from shearpin.system.git.runner import Git
+from shearpin.system.git.snapshot_store import Store
 
 TEXT = "".join(f"line {number}\n" for number in range(20))
 FILES = {"text": TEXT, "old/only": "old", "file": "file", "folder/a": "a", ".gitignore": "*.local\n"}
@@ -69,7 +69,7 @@ def run(project):
 
 
 def accept(run):
-    return review.accept(run, apply=True)
+    return decisions.accept(run, apply=True)
 
 
 def assert_applied(project, run):
@@ -138,8 +138,8 @@ def test_a_change_of_case_is_refused_where_both_names_are_one_file(project):
 
 def test_a_decision_alone_touches_no_file(project, run):
     before, other = project.fingerprint(), finished_run(project, EDIT)
-    review.accept(run, apply=False)
-    review.reject(other)
+    decisions.accept(run, apply=False)
+    decisions.reject(other)
     assert [each.state().review.review for each in (run, other)] == ["accepted", "rejected"]
     assert project.fingerprint() == before
 
@@ -249,7 +249,7 @@ def test_after_a_power_cut_the_next_decision_undoes_it_and_spares_later_edits(pr
     interrupt(project, run, signal.SIGKILL, "both")
     assert (project.root / "folder").is_symlink()
     project.write({"file/inner": "Edited since"})
-    review.reject(run)
+    decisions.reject(run)
     (kept,) = project.root.glob("file.before-accept*")
     assert (kept.read_text(), (project.root / "file/inner").read_text()) == ("file", "Edited since")
     assert project.git("status", "--short").split() == ["D", "file", "??", kept.name]

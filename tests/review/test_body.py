@@ -6,13 +6,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from shearpin.core import draft
 from shearpin.core import events as ev
 from shearpin.core.findings import Finding
+from shearpin.core.run_descriptions import FileChange
 from shearpin.core.spec import Spec
 from shearpin.core.state import replay
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.core.wording import FileChange
+from shearpin.loop.review import draft_text
 
 ACTIVE = [
     *(
@@ -60,7 +60,9 @@ def written(text, count=1, redact=str):
             ev.Settled(turn=turn, result="kept", why=text),
         ]
     state = replay(events)
-    return draft.title(state), draft.body(state, text, [FileChange(text, ("+1", "-0"))] * count, redact)
+    return draft_text.title(state), draft_text.body(
+        state, text, [FileChange(text, ("+1", "-0"))] * count, redact
+    )
 
 
 @settings(max_examples=60)

@@ -9,9 +9,10 @@ from review.remote import DRAFT, add_remote, calls, install, option, refs
 from toolbox import tool
 
 from shearpin.core.errors import MachineError
-from shearpin.system import forge, remotes
-from shearpin.system.keeper import Keeper
-from shearpin.system.repository import Repository
+from shearpin.loop.review import forge
+from shearpin.system.git import remotes
+from shearpin.system.git.repository import Repository
+from shearpin.system.process.keeper import Keeper
 
 SPEC = COUNTING["loop.toml"] + "[review]\npull_request = true\n"
 FINISH = "echo 0 > n"

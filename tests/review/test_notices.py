@@ -10,11 +10,9 @@ import pytest
 from project import COUNTING, turns
 
 import shearpin
-from shearpin.core import disarming
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import Spec
-from shearpin.loop import notifying, pacing
-from shearpin.system import apprising
+from shearpin.loop.review import apprise_sender, escape, notifications, rate_limit
 
 SECRET = "s3cr3t-path"
 CALLS = (
@@ -116,9 +114,9 @@ def test_a_missing_extra_gives_its_install_command_before_any_turn(project, monk
 
 
 def test_a_service_that_never_answers_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(apprising, "TIME_LIMIT", 0.3)
+    monkeypatch.setattr(apprise_sender, "TIME_LIMIT", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as deaf:
-        failures = notifying.notify(
+        failures = notifications.notify(
             spec(f"json://127.0.0.1:{deaf.getsockname()[1]}/?rto=1000"), "Red", "Since noon"
         )
     assert failures == ["Could not notify destination 1: there was no answer in 0.3 seconds."]
@@ -126,17 +124,19 @@ def test_a_service_that_never_answers_is_given_up_on(monkeypatch):
 
 @pytest.mark.slow
 def test_repeats_and_floods_are_withheld_but_a_retry_is_not(service, monkeypatch):
-    attempt = pacing.attempt
-    monkeypatch.setattr(pacing, "attempt", lambda url, text: attempt(url, text, lambda: 0))
+    attempt = rate_limit.attempt
+    monkeypatch.setattr(rate_limit, "attempt", lambda url, text: attempt(url, text, lambda: 0))
     assert all(
-        "refused" in notifying.notify(spec(f"{service.url}/broken"), "Red", "Again")[0] for _ in range(2)
+        "refused" in notifications.notify(spec(f"{service.url}/broken"), "Red", "Again")[0] for _ in range(2)
     )
     service.heard.clear()
-    assert notifying.notify(spec(service.url), "Build 1", "failed") == []
-    assert "repeats" in notifying.notify(spec(service.url), "Build 1", "Failed!")[0]
+    assert notifications.notify(spec(service.url), "Build 1", "failed") == []
+    assert "repeats" in notifications.notify(spec(service.url), "Build 1", "Failed!")[0]
     for number in range(2, 6):
-        pacing.attempt(service.url, f"Build {number}")
-    assert all("withheld" in notifying.notify(spec(service.url), f"Build {n}", "failed")[0] for n in (6, 7))
+        rate_limit.attempt(service.url, f"Build {number}")
+    assert all(
+        "withheld" in notifications.notify(spec(service.url), f"Build {n}", "failed")[0] for n in (6, 7)
+    )
     assert [message["title"] for message in service.heard] == ["Build 1", "Shearpin is withholding notices"]
 
 
@@ -144,24 +144,24 @@ def test_the_limit_is_shared_by_all_who_send_at_once():
     allowed = []
 
     def send(number):
-        allowed.append(pacing.attempt("json://a", f"Build {number} failed", lambda: 100).allowed)
+        allowed.append(rate_limit.attempt("json://a", f"Build {number} failed", lambda: 100).allowed)
 
     threads = [threading.Thread(target=send, args=[number]) for number in range(12)]
     for step in ("start", "join"):
         for thread in threads:
             getattr(thread, step)()
     assert (len(allowed), sum(allowed)) == (12, 5)
-    assert pacing.attempt("json://b", "Build 1 failed", lambda: 100).allowed
-    assert not pacing.attempt("json://a", "Build 20 failed", lambda: 150).allowed
-    assert pacing.attempt("json://a", "Build 21 failed", lambda: 211).allowed
+    assert rate_limit.attempt("json://b", "Build 1 failed", lambda: 100).allowed
+    assert not rate_limit.attempt("json://a", "Build 20 failed", lambda: 150).allowed
+    assert rate_limit.attempt("json://a", "Build 21 failed", lambda: 211).allowed
 
 
 def test_a_damaged_record_or_a_clock_set_back_silences_nothing(project):
-    assert pacing.attempt("json://a", "Red", lambda: 100).allowed
-    assert pacing.attempt("json://a", "Red", lambda: 50).allowed
+    assert rate_limit.attempt("json://a", "Red", lambda: 100).allowed
+    assert rate_limit.attempt("json://a", "Red", lambda: 50).allowed
     (record,) = project.state.glob("notices/*")
     record.write_text('[[50, "Re')
-    assert pacing.attempt("json://a", "Red", lambda: 51).allowed
+    assert rate_limit.attempt("json://a", "Red", lambda: 51).allowed
 
 
 @pytest.mark.slow
@@ -186,7 +186,7 @@ def test_no_service_is_sent_a_live_mention(url, monkeypatch):
         raise requests.ConnectionError
 
     monkeypatch.setattr(requests.Session, "send", take)
-    for text in (CALLS, disarming.for_chat(CALLS)):
+    for text in (CALLS, escape.for_chat(CALLS)):
         apprise.Apprise(url).notify(title="Run", body=text, body_format=apprise.NotifyFormat.TEXT)
     raw, disarmed = sent
     assert "@everyone" in raw and "everyone" in disarmed

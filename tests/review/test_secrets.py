@@ -3,10 +3,10 @@
 import pytest
 from toolbox import tool
 
-from shearpin.system.keys import Keys
-from shearpin.system.publishing import adds_a_secret
-from shearpin.system.repository import Repository
-from shearpin.system.store import Store
+from shearpin.system.git.repository import Repository
+from shearpin.system.git.secret_scan import adds_a_secret
+from shearpin.system.git.snapshot_store import Store
+from shearpin.system.redactor import Keys
 
 SECRET = "made-up-7c41"
 RANDOM = "Zq7Xw2Lm9Rt4Yb6Nc8Vd1Hf3"

@@ -3,10 +3,10 @@ import random
 
 import pytest
 
-from shearpin.system.checkout import Checkout
 from shearpin.system.files import remove
-from shearpin.system.repository import Repository
-from shearpin.system.store import Store
+from shearpin.system.git.repository import Repository
+from shearpin.system.git.snapshot_store import Store
+from shearpin.system.workspace.checkout import Checkout
 
 PATHS = ["a", "b", "a/x", "a/y", "a/x/z", "b/x", "*", "c d"]
 

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from shearpin.system import processes
+from shearpin.system.process import process_tree
 
 
 @pytest.fixture(autouse=True)
 def on_macos(monkeypatch):
-    monkeypatch.setattr(processes, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(process_tree, "sys", SimpleNamespace(platform="darwin"))
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_a_process_whose_environment_cannot_be_read_does_not_end_the_search(chil
         return {"MARKED_BY_THIS_TEST": "1"}
 
     monkeypatch.setattr(psutil.Process, "environ", environ)
-    assert processes.family([], "MARKED_BY_THIS_TEST") == {processes.identify(child.pid)}
+    assert process_tree.family([], "MARKED_BY_THIS_TEST") == {process_tree.identify(child.pid)}
 
 
 def test_a_process_is_still_known_after_the_clock_is_set(child, monkeypatch):
@@ -40,8 +40,8 @@ def test_a_process_is_still_known_after_the_clock_is_set(child, monkeypatch):
         return 1000.0 + (0 if monotonic else shift)
 
     monkeypatch.setattr(psutil._psplatform.Process, "create_time", create_time)
-    known = processes.identify(child.pid)
+    known = process_tree.identify(child.pid)
     shift = 90
     assert psutil.Process(child.pid).create_time() == 1090
-    assert processes.is_alive(known)
-    assert not processes.is_alive(known._replace(born="999.000"))
+    assert process_tree.is_alive(known)
+    assert not process_tree.is_alive(known._replace(born="999.000"))

@@ -8,11 +8,11 @@ import pytest
 
 from shearpin.core.errors import MachineError, NewerFormatError
 from shearpin.core.repeat_spec import Repeat
-from shearpin.core.standing import Memory, Tracked
 from shearpin.core.usage import Usage
-from shearpin.loop.queue.board import Board
-from shearpin.loop.standing import tracking
-from shearpin.system import journal, versioned
+from shearpin.queue.store import Board
+from shearpin.standing import run_history
+from shearpin.standing.state import Memory, Tracked
+from shearpin.system import journal, versioned_records
 
 OLD_RUN, NEW_RUN = "1225-1606-c23g", "1226-0900-next"
 STORED = Path(__file__).parents[1] / "stored/runs" / OLD_RUN / "journal.jsonl"
@@ -52,13 +52,15 @@ def test_raising_a_version_leaves_the_earlier_formats_readable(monkeypatch):
     events = journal.read(STORED)
     monkeypatch.setattr(journal, "VERSION", 2)
     assert journal.read(STORED) == events
-    assert versioned.load(Usage, versioned.dump(Usage(tokens=1), "x", 1), "x", 2, "here") == Usage(tokens=1)
+    assert versioned_records.load(
+        Usage, versioned_records.dump(Usage(tokens=1), "x", 1), "x", 2, "here"
+    ) == Usage(tokens=1)
 
 
 @pytest.mark.parametrize("stored", [{"shearpin-x": 2}, {"shearpin-x": 1, "watts": 3}])
 def test_a_newer_record_asks_for_an_upgrade(stored):
     with pytest.raises(NewerFormatError, match="upgrade Shearpin"):
-        versioned.load(Usage, json.dumps(stored).encode(), "x", 1, "here", "delete it")
+        versioned_records.load(Usage, json.dumps(stored).encode(), "x", 1, "here", "delete it")
 
 
 def add_run(project, name, text):
@@ -89,7 +91,7 @@ def test_a_standing_loop_does_not_forget_a_newer_run(project, monkeypatch):
     runs = (Tracked(run=NEW_RUN, at=0, rules={}),)
     memory = Memory(repo="", source=None, goal="", repeat=Repeat(every="1h"), commit="", runs=runs)
     with pytest.raises(NewerFormatError):
-        tracking.caught_up(memory)
+        run_history.caught_up(memory)
 
 
 def test_newer_claims_on_a_queue_ask_for_an_upgrade(project, monkeypatch):

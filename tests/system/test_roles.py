@@ -2,17 +2,17 @@
 
 from project import need_sandbox
 
-from shearpin.system import areas
+from shearpin.system.workspace import temp_dirs
 
 
 def test_the_areas_of_any_role_are_removed_and_no_other_link_is_followed(project, monkeypatch):
     monkeypatch.setenv("SHEARPIN_WORK", str(project.work))
     (folder := project.state / "runs/0101-0000-abcd").mkdir(parents=True)
     for role in ("agent-2", "examiner"):
-        areas.create(folder, role, project.root)
+        temp_dirs.create(folder, role, project.root)
     (folder / "mine").symlink_to(project.out)
-    assert areas.list_leftovers(folder) == ["agent-2", "examiner"]
-    areas.discard_all(folder)
+    assert temp_dirs.list_leftovers(folder) == ["agent-2", "examiner"]
+    temp_dirs.discard_all(folder)
     assert (project.areas(), project.out.is_dir()) == ([], True)
 
 

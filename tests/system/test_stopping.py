@@ -8,9 +8,9 @@ import psutil
 import pytest
 from project import COUNTING, need_sandbox, turns, wait_for
 
-from shearpin.system import processes
-from shearpin.system.keeper import Keeper
-from shearpin.system.keeper_main import Lease
+from shearpin.system.process import process_tree
+from shearpin.system.process.keeper import Keeper
+from shearpin.system.process.keeper_main import Lease
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux", reason="its process trees need Linux's setsid command"
@@ -148,7 +148,7 @@ def test_without_a_subreaper_as_on_macos(counting, how):
     # One that sheds everything is caught too, if its parent stays long enough to be seen.
     seen_first = f"(setsid env -i {STUBBORN} & sleep 2);"
     wait = 'touch "$OUT/ready"; until [ -e "$OUT/go" ]; do sleep 0.05; done; echo 0 > n'
-    counting.env[processes.PORTABLE] = "1"
+    counting.env[process_tree.PORTABLE] = "1"
     supervisor = running(counting, f"{brood([*ESCAPES[:3], seen_first])}; {wait}", "--sandbox", "off")
     if how == "stop":
         counting.shearpin("stop")
@@ -193,8 +193,8 @@ def test_a_frozen_supervisor_loses_its_agent(either):
 
 def test_a_silent_supervisor_loses_its_job(tmp_path):
     def hang(data):
-        job = processes.identify(int(data))
-        wait_for(lambda: not (job and processes.is_alive(job)))
+        job = process_tree.identify(int(data))
+        wait_for(lambda: not (job and process_tree.is_alive(job)))
 
     keeper = Keeper(lambda: False, lease=0.3)
     ended = keeper.run(
@@ -212,10 +212,10 @@ def test_a_machine_that_slept_is_not_a_silent_supervisor():
 
 def test_a_reused_pid_is_never_signalled():
     with subprocess.Popen(["sleep", "300"]) as bystander:
-        earlier = processes.Process(bystander.pid, "another time")
-        processes.send(earlier, signal.SIGKILL)
-        processes.kill_family([earlier])
-        processes.send(processes.identify(bystander.pid), signal.SIGTERM)
+        earlier = process_tree.Process(bystander.pid, "another time")
+        process_tree.send(earlier, signal.SIGKILL)
+        process_tree.kill_family([earlier])
+        process_tree.send(process_tree.identify(bystander.pid), signal.SIGTERM)
     assert bystander.returncode == -signal.SIGTERM
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shearpin.core import jsonc
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.system.user_files import text_of
 
 MAX_SETTINGS = 16 * 2**20

@@ -8,8 +8,8 @@ from typing import TypeVar
 from shearpin.agents.output import Tail
 from shearpin.agents.preset import Preset
 from shearpin.agents.protocol import Launch, Quota, Setback, Transcript, Turn
-from shearpin.agents.speech import Chatter
-from shearpin.core.loose import Fields
+from shearpin.agents.runaway import Chatter
+from shearpin.core.lenient_json import Fields
 from shearpin.core.usage import Usage
 from shearpin.system.files import read_untrusted
 

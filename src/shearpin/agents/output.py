@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.core.text import one_line, plain, tail
 
 MAX_LAST_WORDS = 2000

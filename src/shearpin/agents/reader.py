@@ -9,8 +9,8 @@ from typing import Literal
 
 from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
-from shearpin.agents.speech import Prose
-from shearpin.core.loose import Fields
+from shearpin.agents.runaway import Prose
+from shearpin.core.lenient_json import Fields
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
 

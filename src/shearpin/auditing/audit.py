@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from shearpin.auditing import footing, pace
-from shearpin.auditing.boundaries import missing_boundary
-from shearpin.auditing.context import context_faults
-from shearpin.auditing.design import Design
-from shearpin.auditing.hollow import hollow_checks
-from shearpin.auditing.judges import judges
-from shearpin.auditing.own_rules import own_rules
-from shearpin.auditing.prose import goal_faults
-from shearpin.auditing.red_lines import forbidden_commands
+from shearpin.auditing.context import Design
 from shearpin.auditing.results import Audit, Fault, Trial
-from shearpin.auditing.rules import RED_LINES, Rule, no_such_rule, rules
-from shearpin.auditing.standing import standing_faults
-from shearpin.auditing.waiting import waiting_commands
+from shearpin.auditing.rules import frequency, repo_readiness
+from shearpin.auditing.rules.cannot_fail import hollow_checks
+from shearpin.auditing.rules.catalogue import RED_LINES, Rule, no_such_rule, rules
+from shearpin.auditing.rules.forbidden_commands import forbidden_commands
+from shearpin.auditing.rules.goal_text import goal_faults
+from shearpin.auditing.rules.instruction_files import context_faults
+from shearpin.auditing.rules.missing_boundary import missing_boundary
+from shearpin.auditing.rules.self_modification import own_rules
+from shearpin.auditing.rules.standing_loops import standing_faults
+from shearpin.auditing.rules.waiting_commands import waiting_commands
+from shearpin.auditing.rules.weak_judges import judges
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.core.text import counted, one_line
@@ -24,7 +24,7 @@ from shearpin.core.verdict import Judgement
 _BAD_WAIVER = "bad-waiver"
 _FAMILIES = (
     *(forbidden_commands, own_rules, standing_faults, hollow_checks, goal_faults, judges, missing_boundary),
-    *(waiting_commands, context_faults, footing.lacks, pace.unused_settings),
+    *(waiting_commands, context_faults, repo_readiness.lacks, frequency.unused_settings),
 )
 
 
@@ -49,9 +49,9 @@ def conclude(design: Design, probed: Sequence[Fault | Trial] = ()) -> Audit:
     return Audit(
         passed=not any(fault.severity == "error" for fault in faults),
         findings=faults,
-        kind=pace.kind(design.spec),
-        worst_case=pace.worst_case(design.spec),
-        advice=list(footing.advice(design)),
+        kind=frequency.kind(design.spec),
+        worst_case=frequency.worst_case(design.spec),
+        advice=list(repo_readiness.advice(design)),
         trials=[each for each in probed if isinstance(each, Trial)],
     )
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from shearpin.auditing.design import Design
-from shearpin.auditing.judges import claim
+from shearpin.auditing.context import Design
+from shearpin.auditing.rules.weak_judges import claim
 from shearpin.core.verdict import Case, CheckResult, Verdict
-from shearpin.judging.boundaries.planting import MOST_PLANTS, in_tests, planted
-from shearpin.judging.cases import cases_of
-from shearpin.judging.roles import is_named_as_test
-from shearpin.system.tree import StoredTree
+from shearpin.judging.boundaries.injected_statements import MOST_PLANTS, in_tests, planted
+from shearpin.judging.checks.case_results import cases_of
+from shearpin.judging.file_roles import is_named_as_test
+from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains.registry import LANGUAGES, TOOLS
 
 Edits = Mapping[str, str | None]

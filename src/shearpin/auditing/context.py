@@ -1,133 +1,172 @@
-"""Context and memory files that are bloated, stale, or name paths that are gone."""
+"""A spec in its repository, as the rules look at it."""
 
-import os
 import posixpath
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
 
-from shearpin.auditing.design import Design, Severity
-from shearpin.auditing.mentions import Mention, mentions
+from shearpin.auditing.commands.programs import CHECKERS, is_one_of
+from shearpin.auditing.commands.steps import Step, steps
 from shearpin.auditing.results import Fault
-from shearpin.core.durations import DAY
-from shearpin.core.text import counted, listed
-from shearpin.judging.boundaries.paths import MEMORY_FILES
-from shearpin.system.git import joined
+from shearpin.auditing.working_files import WorkingFiles, repository_around
+from shearpin.core.errors import UsageError
+from shearpin.core.spec import AgentSpec, Check, Spec
+from shearpin.core.text import one_line
+from shearpin.judging.harness.calls import Script
+from shearpin.judging.harness.footprint import Reach, follow, reach
+from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.specfile.positions import Location, Positions
 
-_RULE = "stale-context"
-MOST_LINES, MOST_BYTES = 400, 32_768
-"""For a memory file, which is in every prompt. A `context` document is read on demand, and may have twice that."""
-_OLD, _MANY_COMMITS = 180 * DAY, 50
-_MOST_GONE = 5
+Severity = Literal["error", "warning"]
+Role = Literal["done", "keep", "until", "setup", "agent"]
+
+MOST_LINKS = 200
+"""In one of the spec's commands, which are audited before every run."""
 
 
-def context_faults(design: Design) -> Iterator[Fault]:
-    if not design.has_agent:
-        return
-    root, parts = design.files.root, design.folder.split("/")
-    folders = dict.fromkeys("/".join(parts[:depth]) for depth in range(len(parts) + 1))
-    memory = [posixpath.join(f, name) for f in folders for name in (*MEMORY_FILES, ".claude/CLAUDE.md")]
-    documents = {
-        os.path.realpath(root / path): (path, 1) for path in reversed(memory) if path in design.files
-    }
-    for entry in design.spec.context:
-        if not os.path.exists(root / (path := design.path(entry))):
-            fix = "Correct the path, or take it out of `context`."
-            yield design.fault(
-                _RULE,
-                ("context",),
-                entry,
-                f"context names {entry}, which is not there",
-                design.if_standing,
-                fix,
+@dataclass(frozen=True)
+class Command:
+    """One of the spec's shell commands, followed to its ends."""
+
+    role: Role
+    location: Location
+    script: Script
+    steps: list[Step]
+    check: Check | None
+
+    @property
+    def text(self) -> str:
+        return self.script.text
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Its own, and that of each script with a step in it."""
+        return list(dict.fromkeys((self.text, *(step.script.text for step in self.steps))))
+
+    @cached_property
+    def outputs(self) -> set[str]:
+        """The files that its steps' output is redirected to."""
+        return {path for step in self.steps for path in step.call.written.outputs}
+
+    @cached_property
+    def runs_checker(self) -> bool:
+        return any(is_one_of(step.call, CHECKERS) for step in self.steps)
+
+    @property
+    def label(self) -> str:
+        noun = {"done": "the check", "keep": "the check", "agent": "the agent"}.get(self.role, self.role)
+        return f"{noun} `{one_line(self.text, 80)}`"
+
+    def doing(self, step: Step) -> str:
+        """The start of a sentence about one of its steps, to go on with a verb."""
+        if self.steps == [step]:
+            return self.label
+        return f"{self.label} runs {step.quoted(80)}, which"
+
+
+class Design:
+    def __init__(self, spec: Spec, cwd: Path) -> None:
+        if spec.source and not repository_around(cwd):
+            # No run can start here, so it is meant for the project that it lies in.
+            cwd = Path(spec.source).parent
+        self.spec, self.files = spec, WorkingFiles(cwd)
+        self.folder = self.files.name(cwd.resolve()) if cwd.resolve() != self.files.root else ""
+        self.source = spec.source and self.files.name(spec.source)
+
+    @property
+    def has_agent(self) -> bool:
+        return not self.spec.repeat or self.spec.repeat.act == "agent"
+
+    @property
+    def if_standing(self) -> Severity:
+        """For what a person who starts one run can weigh, but nobody is there to weigh in a standing loop."""
+        return "error" if self.spec.repeat and self.has_agent else "warning"
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        spec = self.spec
+        found = [self._command("done", ("done", n, "run"), c.run, c) for n, c in enumerate(spec.done)]
+        found += [self._command("keep", ("keep", n, "run"), c.run, c) for n, c in enumerate(spec.keep)]
+        found += [self._command("until", ("repeat", "until"), spec.repeat.until if spec.repeat else None)]
+        found += [self._command("setup", ("setup",), spec.setup)]
+        for place, agent in self.agents():
+            found += [self._command("agent", (*place, "command"), agent.command)]
+            found += [self._command("agent", (*place, "acp"), agent.acp)]
+        return [command for command in found if command]
+
+    def of(self, *roles: str) -> list[Command]:
+        return [command for command in self.commands if command.role in roles]
+
+    def agents(self) -> Iterator[tuple[Location, AgentSpec]]:
+        yield from ((("agent", number), agent) for number, agent in enumerate(self.spec.agent))
+        if self.spec.plan and self.spec.plan.agent:
+            yield ("plan", "agent"), self.spec.plan.agent
+
+    def harness(self, command: Command) -> Reach:
+        """What the judge holds to be a check's own scripts and settings."""
+        examined = bool(command.check and command.check.matches)
+        return reach(command.text, self.folder, self.files, examined=examined, root=str(self.files.root))
+
+    def follow(self, text: str, folder: str | None = None) -> Script:
+        """All that a shell command starts."""
+        return follow(text, self.folder if folder is None else folder, self.files, root=str(self.files.root))
+
+    def path(self, entry: str, folder: str | None = None) -> str:
+        """A path of the spec's, or of a command that runs in `folder`, from the root."""
+        return self.files.name(posixpath.join(self.folder if folder is None else folder, entry))
+
+    def patterns(self, entries: Iterable[str]) -> Patterns:
+        return Patterns(entries, self.folder, str(self.files.root))
+
+    def may_change(self, path: str) -> bool:
+        _, protect, only = self._paths
+        return path not in protect and (not only or path in only)
+
+    def unlocking(self, path: str) -> str | None:
+        """The entry of `unlock` that lets the agent change this file, if one does."""
+        if path not in self._paths[0] or not self.may_change(path):
+            return None
+        return next(entry for entry in self.spec.unlock if path in self.patterns([entry]))
+
+    def fault(
+        self,
+        rule: str,
+        at: Location,
+        value: str | None,
+        message: str,
+        severity: Severity = "error",
+        fix: str = "",
+    ) -> Fault:
+        """`value` is the text at fault. If the file lacks it, a flag gave it, and the fault has no place."""
+        line = self._positions.line(at, value) if self._positions else None
+        path = self.source if line else None
+        return Fault(rule=rule, severity=severity, path=path, line=line, message=message, fix=fix)
+
+    def about(
+        self, rule: str, command: Command, message: str, severity: Severity = "error", fix: str = ""
+    ) -> Fault:
+        return self.fault(rule, command.location, command.text, message, severity, fix)
+
+    @cached_property
+    def _paths(self) -> list[Patterns]:
+        return [self.patterns(entries) for entries in (self.spec.unlock, self.spec.protect, self.spec.only)]
+
+    @cached_property
+    def _positions(self) -> Positions | None:
+        return Positions(self.files.text(self.source)) if self.source else None
+
+    def _command(
+        self, role: Role, at: Location, text: str | None, check: Check | None = None
+    ) -> Command | None:
+        if not text:
+            return None
+        if len(re.findall(r"&&|\|+", text)) > MOST_LINKS:
+            raise UsageError(
+                f"`{one_line(text, 60)}` has more than {MOST_LINKS} of `&&`, `||` and `|`, which is too many to "
+                "audit; put its steps in a script, one to a line"
             )
-        elif (
-            posixpath.splitext(path)[1].lower() in ("", ".md", ".mdx", ".txt", ".rst", ".adoc")
-            and (root / path).is_file()
-        ):
-            documents.setdefault(os.path.realpath(root / path), (path, 2))
-    for path, allowance in sorted(documents.values()):
-        yield from _document(design, path, allowance)
-
-
-def _document(design: Design, path: str, allowance: int) -> Iterator[Fault]:
-    def fault(line: int, message: str, fix: str, severity: Severity = design.if_standing) -> Fault:
-        return Fault(rule=_RULE, severity=severity, path=path, line=line, message=message, fix=fix)
-
-    text = design.files.text(path)
-    lines, size = len(text.splitlines()), len(text.encode(errors="replace"))
-    if lines > MOST_LINES * allowance or size > MOST_BYTES * allowance:
-        limit = f"{MOST_LINES * allowance} lines or {MOST_BYTES * allowance // 1024} KB"
-        message = f"{path} is bloated: it has {counted(lines, 'line')} and {size // 1024:,} KB"
-        yield fault(1, message, f"Cut it to {limit}, and keep only what the agent needs in every turn.")
-    places = {mention: _place(design, path, mention.path) for mention in mentions(text)}
-    for mention in _gone(design, path, [m for m, place in places.items() if not place])[:_MOST_GONE]:
-        yield fault(
-            mention.line,
-            f"{path} names {mention.path}, which is not there",
-            "Correct the path, or remove the line.",
-        )
-    if stale := _staleness(
-        design, path, sorted({place for place in places.values() if place and place in design.files})
-    ):
-        message, sure = stale
-        fix = "Read it against the code, and commit what has changed."
-        yield fault(1, message, fix, design.if_standing if sure else "warning")
-
-
-def _candidates(design: Design, document: str, name: str) -> list[str]:
-    folders = (posixpath.dirname(document), design.folder, "")
-    return [path for path in dict.fromkeys(design.path(name, folder) for folder in folders) if path[0] != "/"]
-
-
-def _place(design: Design, document: str, name: str) -> str | None:
-    return next(
-        (p for p in _candidates(design, document, name) if os.path.lexists(design.files.root / p)), None
-    )
-
-
-def _gone(design: Design, document: str, missing: list[Mention]) -> list[Mention]:
-    """Those that are not the end of a longer path, nor made by a build or by this very loop."""
-    if not missing:
-        return []
-    files, spec = design.files, design.spec
-    known = "\n".join(f"/{path}/" for path in files.blobs if os.path.lexists(files.root / path))
-    coming = spec.model_dump_json(include={"goal", "done", "keep", "plan", "queue"})
-    places = {
-        mention: places
-        for mention in missing[:500]
-        if f"/{mention.path.strip('/')}/" not in known and mention.path not in coming
-        if (places := _candidates(design, document, mention.path))
-    }
-    asked = sorted({path for each in places.values() for path in each})
-    if not asked:
-        return []
-    probes = joined(f"./{path}{end}" for path in asked for end in ("", "/"))
-    ignored = {
-        path[2:].rstrip("/")
-        for path in files.ask("check-ignore", "--no-index", "-z", "--stdin", stdin=probes)
-    }
-    log = ("log", "-z", "--format=", "--name-only", "--no-renames")
-    once = "".join(f"\n{path.strip()}/" for path in files.ask(*log, "--", *asked))
-    return [
-        mention
-        for mention, each in places.items()
-        if not ignored.intersection(each) and (mention.sure or any(f"\n{path}/" in once for path in each))
-    ]
-
-
-def _staleness(design: Design, path: str, subjects: list[str]) -> tuple[str, bool] | None:
-    """By the repository's own clock, so that a finished project does not go stale by standing still."""
-    ask = design.files.ask
-    last = ask("log", "-z", "-1", "--format=%H %ct", "--", path) if path[0] != "/" else []
-    if not last:
-        return None
-    commit, written = last[0].split()
-    age = int(ask("log", "-z", "-1", "--format=%ct")[0]) - int(written)
-    if age < _OLD or ask("status", "--porcelain", "-z", "--", path):
-        return None
-    said = f"{path} is stale: it was last changed {counted(age // DAY, 'day')} before the latest commit"
-    moved = subjects and ask("diff-tree", "-r", "-z", "--name-only", commit, "HEAD", "--", *subjects)
-    if moved:
-        return f"{said}, and {listed(moved)} changed since", True
-    if len(ask("log", "-z", f"-{_MANY_COMMITS}", "--format=%h", f"{commit}..HEAD")) == _MANY_COMMITS:
-        return f"{said}, and {_MANY_COMMITS} or more commits ago", True
-    return (said, False) if age > 2 * _OLD else None
+        script = self.follow(text)
+        return Command(role, at, script, steps(script), check)

@@ -4,21 +4,21 @@ import re
 from collections.abc import Iterator
 
 from shearpin.auditing.cheats import Cheat, cheats
-from shearpin.auditing.design import Command, Design
-from shearpin.auditing.judges import asking_model
-from shearpin.auditing.programs import CHECKERS, is_one_of
-from shearpin.auditing.red_lines import crossings
+from shearpin.auditing.commands.programs import CHECKERS, is_one_of
+from shearpin.auditing.context import Command, Design
 from shearpin.auditing.results import Fault, Trial
+from shearpin.auditing.rules.forbidden_commands import crossings
+from shearpin.auditing.rules.weak_judges import asking_model
 from shearpin.core.events import Snapshot
 from shearpin.core.text import figure, listed, one_line
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.judging import keeping
-from shearpin.judging.cases import cases_of
+from shearpin.judging.checks import baseline_checks
+from shearpin.judging.checks.case_results import cases_of
+from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
-from shearpin.judging.roles import is_named_as_test
-from shearpin.system.store import Entry
-from shearpin.system.tree import StoredTree
+from shearpin.system.git.snapshot_store import Entry
+from shearpin.system.git.stored_tree import StoredTree
 
 Outcome = Trial | Fault
 _SETTINGS = re.compile(
@@ -58,7 +58,7 @@ def _has_fault(outcomes: list[Outcome]) -> bool:
 def _usable(design: Design, first: list[CheckResult]) -> Iterator[Outcome]:
     for command, result in zip(design.of("done", "keep"), first, strict=True):
         kept = command.check if command.role == "keep" else None
-        why = keeping.unfit(kept, result) if kept else result.unusable
+        why = baseline_checks.unfit(kept, result) if kept else result.unusable
         yield Trial(what=f"{command.label} runs", result=why or _state(result), sound=not why)
         if why:
             fix = "Make it run: see `setup` and `carry`."

@@ -1,10 +1,11 @@
 import click
 
 from shearpin.cli import standing
-from shearpin.cli.printing import as_json, print_json, run_argument, say
+from shearpin.cli.plain_output import as_json, print_json, run_argument, say
 from shearpin.core.text import counted, listed, one_line
-from shearpin.loop import planning, review, runs
-from shearpin.system import stopping
+from shearpin.loop import plan_stages, run_folder
+from shearpin.loop.review import decisions
+from shearpin.system.process import live_runs
 from shearpin.views import advice
 
 
@@ -18,11 +19,11 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
     The change is left uncommitted. On a conflict or an error, nothing is changed. RUN may also be a standing loop whose
     tick by hand had no work to show.
     """
-    stopping.refuse_inside_run("accept")
+    live_runs.refuse_inside_run("accept")
     if standing.accept(run, as_json):
         return
-    folder = runs.pick(run)
-    acceptance = review.accept(folder, apply=not no_apply)
+    folder = run_folder.pick(run)
+    acceptance = decisions.accept(folder, apply=not no_apply)
     paths = acceptance.paths
     state, summary = folder.look()
     said = [f"Accepted {summary.run} at {summary.best[:7]}."]
@@ -38,7 +39,7 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
         )
     elif summary.branch:
         said.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
-    if paths and (plan := state.start.origin.plan) and planning.is_only_on_its_branch(plan):
+    if paths and (plan := state.start.origin.plan) and plan_stages.is_only_on_its_branch(plan):
         said.append(f"Its plan and tests are not in your files; `shearpin accept {plan}` puts them there.")
     say("\n".join(filter(None, [*said, *acceptance.remarks, advice.after_review(state)])), err=as_json)
     if as_json:

@@ -3,13 +3,13 @@ from pathlib import Path
 import click
 
 from shearpin.auditing.audit import conclude
-from shearpin.auditing.design import Design
-from shearpin.auditing.rules import no_such_rule, rules
+from shearpin.auditing.context import Design
+from shearpin.auditing.rules.catalogue import no_such_rule, rules
 from shearpin.cli import options
-from shearpin.cli.formats import findings_format, print_findings, refuse_both
-from shearpin.cli.printing import as_json, print_json, say
+from shearpin.cli.finding_formats import findings_format, print_findings, refuse_both
+from shearpin.cli.plain_output import as_json, print_json, say
 from shearpin.core.errors import UsageError
-from shearpin.loop.inspection import probed
+from shearpin.loop.standalone_judge import probed
 from shearpin.specfile.load import load
 from shearpin.views import audits
 from shearpin.views.lines import console, line

@@ -1,10 +1,10 @@
 import click
 
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.plain_output import as_json, print_json
 from shearpin.core.durations import parse_duration
 from shearpin.core.errors import UsageError
-from shearpin.loop.cleaning import clean
-from shearpin.loop.standing.tracking import close_account, still_stands
+from shearpin.loop.cleanup import clean
+from shearpin.standing.run_history import close_account, still_stands
 
 
 @click.command("clean")

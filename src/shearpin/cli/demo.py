@@ -7,17 +7,17 @@ import click
 
 from shearpin.agents.command import CommandAgent
 from shearpin.cli import options
-from shearpin.cli.output import watch
-from shearpin.cli.page import page_of, refuse_to_replace, save
-from shearpin.cli.printing import as_json, print_json, say
+from shearpin.cli.html_page import page_of, refuse_to_replace, save
+from shearpin.cli.plain_output import as_json, print_json, say
+from shearpin.cli.run_output import watch
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.core.text import counted, one_line
 from shearpin.demo import agent, meltdown, project, stand_ins
-from shearpin.loop import runs, session
+from shearpin.loop import lifecycle, run_folder
 from shearpin.loop.context import RunContext
 from shearpin.specfile.load import Flag, load
-from shearpin.system import stopping
 from shearpin.system.files import remove
+from shearpin.system.process import live_runs
 from shearpin.views.lines import console, line
 
 _PAUSE = 1.5
@@ -56,7 +56,7 @@ def command(which: str | None, html: str | None, as_json: bool, **given: object)
 
 
 def _meltdown(html: str | None, as_json: bool) -> int:
-    stopping.refuse_if_latched()
+    live_runs.refuse_if_latched()
     out, played = console(stderr=as_json), []
     out.print(
         line(f"A model that cannot end its reply writes {stand_ins.WORDS:,} words, and a bot posts them.")
@@ -95,10 +95,10 @@ def _loop(html: str | None, as_json: bool, given: dict[str, object]) -> int:
     try:
         project.create(root)
         say(f"The demo's project is in {root}\n", err=as_json)
-        code = watch(lambda observer: session.start(spec, RunContext(root, script, [observer])), as_json)
+        code = watch(lambda observer: lifecycle.start(spec, RunContext(root, script, [observer])), as_json)
     except ShearpinError:
         remove(root)
         raise
     if html is not None:
-        save(page_of(runs.listing(str(root))[0][0]), html)
+        save(page_of(run_folder.listing(str(root))[0][0]), html)
     return code

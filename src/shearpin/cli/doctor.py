@@ -8,11 +8,14 @@ from typing import Literal, NamedTuple
 import click
 
 from shearpin.agents.choose import installed
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.plain_output import as_json, print_json
 from shearpin.core.errors import MachineError, ShearpinError
-from shearpin.system import areas, awake, git, home, processes, sandbox, stopping
-from shearpin.system.keeper import Keeper
-from shearpin.system.repository import Repository
+from shearpin.system import home, sandbox
+from shearpin.system.git import runner
+from shearpin.system.git.repository import Repository
+from shearpin.system.process import live_runs, process_tree, sleep_inhibitor
+from shearpin.system.process.keeper import Keeper
+from shearpin.system.workspace import temp_dirs
 from shearpin.views.lines import console, line
 
 Level = Literal["ok", "note", "fail"]
@@ -41,16 +44,16 @@ def command(as_json: bool) -> int:
 
 def _examine() -> Iterator[Row]:
     yield Row("python", "ok", platform.python_version())
-    yield _tried("git", lambda: ".".join(map(str, git.checked_version())))
+    yield _tried("git", lambda: ".".join(map(str, runner.checked_version())))
     yield _tried("repository", _repository, "note")
     yield _tried("state", _state)
-    yield _tried("checkouts", lambda: str(areas.base()))
+    yield _tried("checkouts", lambda: str(temp_dirs.base()))
     yield _tried("stopping", _stopping)
     why = sandbox.obstacle()
     yield Row("sandbox", "note", f"none: {why}") if why else Row("sandbox", "ok", "bubblewrap works")
-    if stopping.is_latched():
+    if live_runs.is_latched():
         yield Row("latch", "note", "`stop --all` is in force; `shearpin release` lifts it")
-    inhibitor = awake.inhibitor()
+    inhibitor = sleep_inhibitor.inhibitor()
     yield (
         Row("stay awake", "ok", inhibitor[0]) if inhibitor else Row("stay awake", "note", "no way was found")
     )
@@ -94,8 +97,8 @@ def _stopping() -> str:
         keeper.run(script, cwd=Path("/"), env={"PATH": os.defpath}, timeout=10, stdout=output.extend)
     finally:
         keeper.close()
-    if (orphan := processes.identify(int(output))) and processes.is_alive(orphan):
+    if (orphan := process_tree.identify(int(output))) and process_tree.is_alive(orphan):
         raise MachineError("a process that a job left behind was not killed")
-    if processes.on_linux():
+    if process_tree.on_linux():
         return "every descendant is killed"
     return "descendants are killed, except one that detaches and clears its environment at once"

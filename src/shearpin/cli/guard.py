@@ -5,18 +5,18 @@ from pathlib import Path
 
 import click
 
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.plain_output import as_json, print_json
 from shearpin.core.causes import BY_CTRL_C
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.guard import folder as folders
-from shearpin.guard.happenings import Happening
+from shearpin.guard.events import Happening
 from shearpin.guard.summary import Guard
 from shearpin.guard.watchdog import Watchdog
-from shearpin.loop.supervision import stoppable
+from shearpin.loop.stop_signals import stoppable
 from shearpin.specfile.guard_file import DEFAULT_FILE, load_guard
 from shearpin.specfile.load import Flag
-from shearpin.system import stopping
+from shearpin.system.process import live_runs
 from shearpin.views import guard as views
 from shearpin.views.lines import console
 
@@ -51,7 +51,7 @@ def command(
     flags = {(key,): Flag(f"--{key}", value) for key, value in given.items() if value is not None}
     spec = load_guard(file or (DEFAULT_FILE if DEFAULT_FILE.exists() else None), flags | _upstreams(upstream))
     _check(spec, bot)
-    stopping.refuse_if_latched()
+    live_runs.refuse_if_latched()
     out = console(stderr=True)
     with folders.claim(spec, bot) as folder, stoppable([folder.id]) as stop:
         chosen = os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip()

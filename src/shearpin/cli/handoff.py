@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from shearpin.cli.printing import as_json, print_json, say
+from shearpin.cli.plain_output import as_json, print_json, say
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
-from shearpin.guard.handoff.check import SIZE_LIMIT, handoff
+from shearpin.subagent.check import SIZE_LIMIT, handoff
 from shearpin.system.decoding import read_text
 
 

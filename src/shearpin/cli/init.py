@@ -13,17 +13,18 @@ from shearpin.agents.choose import PRESETS
 from shearpin.auditing.audit import audit
 from shearpin.cli.interview import NoLoop, interview
 from shearpin.cli.options import DEFAULT_FILE
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.plain_output import as_json, print_json
 from shearpin.core.errors import UsageError
-from shearpin.core.fields import usable
 from shearpin.core.findings import Finding
 from shearpin.core.record import Record
+from shearpin.core.spec_fields import usable
 from shearpin.specfile import templates
 from shearpin.specfile.load import load
-from shearpin.specfile.templates.brief import Brief
-from shearpin.system import home, remotes
+from shearpin.specfile.templates.inputs import Brief
+from shearpin.system import home
 from shearpin.system.files import write_durably
-from shearpin.system.repository import Repository
+from shearpin.system.git import remotes
+from shearpin.system.git.repository import Repository
 from shearpin.toolchains import stacks
 from shearpin.views.lines import console, field, finding_line, line
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from shearpin.core.repeat_spec import Repeat
 from shearpin.specfile import templates
 from shearpin.specfile.errors import explain
-from shearpin.specfile.templates.brief import Brief
+from shearpin.specfile.templates.inputs import Brief
 
 _ENDS = {
     "fix-tests": "the tests, or a command of yours, pass",

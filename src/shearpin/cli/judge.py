@@ -4,16 +4,16 @@ from pathlib import Path
 import click
 
 from shearpin.cli import options
-from shearpin.cli.formats import findings_format, print_findings, refuse_both
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.finding_formats import findings_format, print_findings, refuse_both
+from shearpin.cli.plain_output import as_json, print_json
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
-from shearpin.loop import runs
-from shearpin.loop.handover import repository
-from shearpin.loop.inspection import inspect
+from shearpin.loop import run_folder
+from shearpin.loop.review.branch import repository
+from shearpin.loop.standalone_judge import inspect
 from shearpin.specfile.load import Flag, load
-from shearpin.system.keys import Keys
-from shearpin.system.repository import Repository
+from shearpin.system.git.repository import Repository
+from shearpin.system.redactor import Keys
 from shearpin.views import findings
 from shearpin.views.lines import console
 
@@ -70,6 +70,6 @@ def _spec_from_flags(goal: str | None, file: Path | None, given: dict[str, objec
 
 def _spec_of_run(run: str) -> tuple[Spec, Path]:
     """Return a run's spec, and the folder that it ran in."""
-    state = runs.pick(run).state()
+    state = run_folder.pick(run).state()
     cwd = repository(state).root / state.start.folder
     return Keys(os.environ, cwd).restore(state.spec), cwd

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from shearpin.cli.lazy import LazyGroup
+from shearpin.cli.lazy_group import LazyGroup
 from shearpin.core.errors import ShearpinError
 
 # The help is here so that `--help` imports no command.

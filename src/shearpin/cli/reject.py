@@ -1,8 +1,9 @@
 import click
 
-from shearpin.cli.printing import as_json, print_json, run_argument
-from shearpin.loop import review, runs
-from shearpin.system import stopping
+from shearpin.cli.plain_output import as_json, print_json, run_argument
+from shearpin.loop import run_folder
+from shearpin.loop.review import decisions
+from shearpin.system.process import live_runs
 from shearpin.views import advice
 
 
@@ -11,9 +12,9 @@ from shearpin.views import advice
 @as_json
 def command(run: str | None, as_json: bool) -> None:
     """Turn down a run's work. Your files and its branch stay as they are."""
-    stopping.refuse_inside_run("reject")
-    folder = runs.pick(run)
-    review.reject(folder)
+    live_runs.refuse_inside_run("reject")
+    folder = run_folder.pick(run)
+    decisions.reject(folder)
     state, summary = folder.look()
     branch = f" `git branch -D {summary.branch}` deletes its branch." if summary.branch else ""
     said = [f"Rejected {summary.run}.{branch}", advice.after_review(state)]

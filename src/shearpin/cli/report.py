@@ -2,14 +2,14 @@ import sys
 
 import click
 
-from shearpin.cli.page import page_of, save
-from shearpin.cli.printing import as_json, print_json, run_argument
+from shearpin.cli.html_page import page_of, save
+from shearpin.cli.plain_output import as_json, print_json, run_argument
 from shearpin.core.errors import UsageError
 from shearpin.guard import folder as guard_folders
 from shearpin.guard.folder import GuardFolder
-from shearpin.guard.postmortem import post_mortem
-from shearpin.loop import runs
-from shearpin.loop.runs import RunFolder
+from shearpin.guard.post_mortem import post_mortem
+from shearpin.loop import run_folder
+from shearpin.loop.run_folder import RunFolder
 from shearpin.system import home
 from shearpin.views import post_mortem as views
 from shearpin.views.lines import console, line
@@ -44,7 +44,7 @@ def command(run: str | None, diff: bool, withheld: bool, html: str | None, as_js
         raise UsageError(f"--diff is for a run, and {guard.id} is a guard")
     if withheld and not guard:
         raise UsageError("--withheld is for a guard; `shearpin status` lists them")
-    folder = guard or runs.pick(run)
+    folder = guard or run_folder.pick(run)
     if html is not None:
         save(page_of(folder), html)
         if not prints:
@@ -76,7 +76,7 @@ def _guard(prefix: str | None, wanted: bool) -> GuardFolder | None:
     if prefix is not None:
         return GuardFolder(name) if home.kind_of(name := home.find_run(prefix)) == "guard" else None
     repo = home.enclosing_repository()
-    if repo and not wanted and runs.listing(repo)[0]:
+    if repo and not wanted and run_folder.listing(repo)[0]:
         return None
     return next((GuardFolder(guard.run) for guard in guard_folders.listing(repo)[0]), None)
 

@@ -1,11 +1,11 @@
 import click
 
 from shearpin.cli import options
-from shearpin.cli.output import watch
-from shearpin.cli.printing import as_json, run_argument
-from shearpin.loop import runs, session
-from shearpin.loop.standing.tracking import within_day
+from shearpin.cli.plain_output import as_json, run_argument
+from shearpin.cli.run_output import watch
+from shearpin.loop import lifecycle, run_folder
 from shearpin.specfile.load import with_budget
+from shearpin.standing.run_history import within_day
 
 
 @click.command("resume")
@@ -18,9 +18,9 @@ def command(run: str | None, answer: str | None, as_json: bool, **given: object)
 
     Budget flags set new totals, which count what the run has spent so far.
     """
-    folder, flags = runs.pick(run), options.flags(given)
+    folder, flags = run_folder.pick(run), options.flags(given)
     return watch(
-        lambda observer: session.resume(
+        lambda observer: lifecycle.resume(
             folder, lambda old: with_budget(old, flags), answer, [observer], within_day=within_day
         ),
         as_json,

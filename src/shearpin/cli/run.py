@@ -4,12 +4,12 @@ import click
 
 from shearpin.cli import options
 from shearpin.cli.options import DEFAULT_FILE
-from shearpin.cli.output import Screen
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.plain_output import as_json, print_json
+from shearpin.cli.run_output import Screen
 from shearpin.core.errors import UsageError
+from shearpin.launch import launch
 from shearpin.loop.context import RunContext
-from shearpin.loop.launch import launch
-from shearpin.loop.runs import RunFolder
+from shearpin.loop.run_folder import RunFolder
 from shearpin.specfile.load import SIZE_LIMIT, Flag, load
 from shearpin.specfile.positions import key_lines
 from shearpin.system.decoding import read_text

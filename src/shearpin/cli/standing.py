@@ -4,15 +4,16 @@ import time
 
 import click
 
-from shearpin.cli.printing import print_json, warn
+from shearpin.cli.plain_output import print_json, warn
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.core.loop_summary import Loop, summarise_loop
-from shearpin.core.standing import Memory
-from shearpin.loop import runs
-from shearpin.loop.standing import rollout, tracking
-from shearpin.loop.standing.book import Book
-from shearpin.system import home, journal, stopping
-from shearpin.views import standing as views
+from shearpin.loop import run_folder
+from shearpin.standing import approval, run_history
+from shearpin.standing import view as views
+from shearpin.standing.state import Memory
+from shearpin.standing.store import Book
+from shearpin.standing.summary import Loop, summarise_loop
+from shearpin.system import home, journal
+from shearpin.system.process import live_runs
 from shearpin.views.lines import console
 
 
@@ -42,7 +43,7 @@ def accept(prefix: str | None, as_json: bool) -> bool:
     name = _latest_trial() if prefix is None else home.find_run(prefix)
     if name is None or home.kind_of(name) != "loop":
         return False
-    memory = rollout.accept(book := Book(name))
+    memory = approval.accept(book := Book(name))
     click.echo(
         f"Accepted {name}. It may run unattended until its spec or its rule files change.", err=as_json
     )
@@ -56,7 +57,7 @@ def _latest_trial() -> str | None:
         return None
     untried = ((book, memory) for book, memory in _known(repo) if memory.trial)
     trials = [(memory.last.at, book.id) for book, memory in untried if memory.last]
-    starts = (journal.read_start(folder.journal) for folder in runs.listing(repo)[0][:1])
+    starts = (journal.read_start(folder.journal) for folder in run_folder.listing(repo)[0][:1])
     return max([*trials, *((start.at, start.run) for start in starts if start)])[1] if trials else None
 
 
@@ -73,5 +74,5 @@ def _known(repo: str | None) -> list[tuple[Book, Memory]]:
 
 def _summary(book: Book, memory: Memory) -> Loop:
     return summarise_loop(
-        book.id, tracking.caught_up(memory), time.time(), alive=stopping.is_running(book.id)
+        book.id, run_history.caught_up(memory), time.time(), alive=live_runs.is_running(book.id)
     )

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import click
 
-from shearpin.cli.printing import as_json, run_argument, say
-from shearpin.system import briefs, home, stopping
-from shearpin.views.listing import listing
+from shearpin.cli.plain_output import as_json, run_argument, say
+from shearpin.system import home, status_cache
+from shearpin.system.process import live_runs
+from shearpin.views.status_table import listing
 
 
 @click.command("status")
@@ -17,27 +18,27 @@ from shearpin.views.listing import listing
 @as_json
 def command(run: str | None, follow: bool, everywhere: bool, loops: bool, as_json: bool) -> None:
     """List this repository's runs, newest first, with its standing loops and the guards; or show RUN."""
-    if stopping.is_latched():
+    if live_runs.is_latched():
         say("`shearpin stop --all` is in force; `shearpin release` lifts it.", err=True)
     repo = None if everywhere else home.enclosing_repository()
     one = run is not None or follow
     if not one and not as_json:
         none = 'No runs yet. Start one with: shearpin run "Fix the failing tests" --done "pytest -q"'
         return say("\n\n".join(_tables(repo)) or none)
-    from shearpin.cli import showing
+    from shearpin.cli import status_details
 
-    return showing.show(run, follow, as_json) if one else showing.list_json(repo, loops)
+    return status_details.show(run, follow, as_json) if one else status_details.list_json(repo, loops)
 
 
 def _tables(repo: str | None) -> Iterator[str]:
-    known = {run: briefs.read(run) for run in home.run_ids()}
+    known = {run: status_cache.read(run) for run in home.run_ids()}
     found = list(filter(None, known.values()))
     others: list[str] = []
     if len(found) < len(known) or home.run_ids("loop") or home.run_ids("guard"):
-        from shearpin.cli import showing
+        from shearpin.cli import status_details
 
-        found += showing.briefs([run for run, brief in known.items() if not brief], repo)
-        others = list(showing.other_tables(repo))
+        found += status_details.briefs([run for run, brief in known.items() if not brief], repo)
+        others = list(status_details.other_tables(repo))
     if here := [brief for brief in found if repo in (None, brief.repo)]:
         yield listing(sorted(here, key=lambda brief: -brief.at), with_repo=repo is None)
     yield from others

@@ -5,9 +5,10 @@ from contextlib import suppress
 
 import click
 
-from shearpin.cli.printing import as_json, print_json, run_argument
+from shearpin.cli.plain_output import as_json, print_json, run_argument
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.system import home, processes, stopping
+from shearpin.system import home
+from shearpin.system.process import live_runs, process_tree
 
 _AFTERWARDS = {
     "run": "`shearpin resume {}` continues it.",
@@ -36,7 +37,7 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
     failure = None
     if everything:
         try:
-            stopping.latch()
+            live_runs.latch()
         except OSError as error:
             failure = f"the runs were stopped, but new ones are not kept from starting: {error}"
     wanted = None if run is None else home.find_run(run)
@@ -44,19 +45,19 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
     if wanted and home.kind_of(wanted) == "guard":
         # Also between two starts by a service manager.
         with suppress(OSError):
-            stopping.mark_stopped(wanted)
+            live_runs.mark_stopped(wanted)
     stopped: dict[str, str] = {}
     elsewhere = []
-    for live in stopping.all_registered():
+    for live in live_runs.all_registered():
         if wanted in (None, live.run) and repo in (None, live.repo):
-            if processes.is_alive(live.supervisor):
+            if process_tree.is_alive(live.supervisor):
                 on_fleet = live.repo.startswith(home.fleet_folder() + os.sep)
                 stopped[live.run] = "fleet" if on_fleet else home.kind_of(live.run)
-            if survivors := stopping.stop(live):
+            if survivors := live_runs.stop(live):
                 failure = (
                     f"these processes could not be killed: {sorted(process.pid for process in survivors)}"
                 )
-        elif not wanted and home.kind_of(live.run) == "guard" and processes.is_alive(live.supervisor):
+        elif not wanted and home.kind_of(live.run) == "guard" and process_tree.is_alive(live.supervisor):
             elsewhere.append(live.run)
     for name, kind in stopped.items():
         click.echo(f"Stopped {name}. {_AFTERWARDS[kind].format(name)}", err=as_json)
@@ -74,4 +75,4 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
     if everything:
         click.echo("Nothing will start until `shearpin release`.", err=as_json)
     if as_json:
-        print_json({"stopped": list(stopped), "latched": stopping.is_latched()})
+        print_json({"stopped": list(stopped), "latched": live_runs.is_latched()})

@@ -15,10 +15,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from shearpin.core.backoff import RETRIES, Rest, rest_after
 from shearpin.core.causes import Cause
 from shearpin.core.durations import show_duration
 from shearpin.core.events import Outcome, Result
-from shearpin.core.rests import RETRIES, Rest, rest_after
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, figure, one_line

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from shearpin.core.fields import Duration, Positive, Switch, Table, Text, Texts
+from shearpin.core.spec_fields import Duration, Positive, Switch, Table, Text, Texts
 
 _ROUTES = ("anthropic", "openai", "gemini", "discord", "telegram", "slack")
 _ADDRESS = re.compile(r"https?://(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:(?P<port>[0-9]{1,5}))?([/?][!-~]*)?")

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import field_validator, model_validator
 
-from shearpin.core.fields import Duration, Money, Positive, Table, Text
+from shearpin.core.spec_fields import Duration, Money, Positive, Table, Text
 
 _NICKNAMES = {
     "@hourly": "0 * * * *",

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from shearpin.core.digests import digest
-from shearpin.core.fields import Switch, Table, one_or_many
+from shearpin.core.spec_fields import Switch, Table, one_or_many
 
 ENV = "env:"
 WITHHELD = "withheld:"

@@ -17,7 +17,11 @@ from pydantic import (
 )
 from pydantic_core import PydanticKnownError
 
-from shearpin.core.fields import (
+from shearpin.core.guard_spec import RunGuard
+from shearpin.core.record import omitted_by_default
+from shearpin.core.repeat_spec import Repeat
+from shearpin.core.review_spec import Review
+from shearpin.core.spec_fields import (
     Duration,
     Money,
     Positive,
@@ -29,10 +33,6 @@ from shearpin.core.fields import (
     one_or_many,
     usable,
 )
-from shearpin.core.guard_spec import RunGuard
-from shearpin.core.record import omitted_by_default
-from shearpin.core.repeat_spec import Repeat
-from shearpin.core.review_spec import Review
 
 QUEUE_GOAL = "Make the check of each open row of the queue pass."
 """The goal of a spec with `[queue]` that gives none."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from shearpin.system.git import Git
+from shearpin.system.git.runner import Git
 
 _FILES = {
     "basket.py": '''\

@@ -20,17 +20,17 @@ from temporalio.client import AsyncActivityCancelledError
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from shearpin.core.batch import Halt
-from shearpin.core.batch_summary import NOT_STARTED, Progress, abridged, ended
 from shearpin.core.causes import BY_FLEET_STOP, BY_LATCH, Cause, StopRequest
 from shearpin.core.events import Outcome
 from shearpin.core.summary import Run
 from shearpin.core.text import one_line
 from shearpin.fleet import names, secret
+from shearpin.fleet.batch import Halt
+from shearpin.fleet.batch_summary import NOT_STARTED, Progress, abridged, ended
 from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.protocol import Assignment, Job, News, Word, line
 from shearpin.fleet.stop_watcher import StopWatcher
-from shearpin.system import stopping
+from shearpin.system.process import live_runs
 
 _POLL = 0.25
 """Seconds between two messages to the run's process, and between tries of a heartbeat that failed."""
@@ -55,7 +55,7 @@ class Attempt:
         self._leaving = False
 
     async def make(self) -> dict[str, Any]:
-        if stopping.is_latched():
+        if live_runs.is_latched():
             raise ApplicationError("`shearpin stop --all` is in force on the worker that was given it")
         if self._progress.run is None and (halt := await self._halt()):
             self._progress = Progress()
@@ -167,7 +167,7 @@ class Attempt:
         self._next_beat = began + self._assignment.heartbeat_interval
 
     def _cancelled(self, pipe: asyncio.StreamWriter) -> None:
-        if stopping.is_latched():
+        if live_runs.is_latched():
             self._stop = self._stop or BY_LATCH
         self._heed(activity.cancellation_details())
         self._write(pipe)

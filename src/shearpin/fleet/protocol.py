@@ -4,13 +4,13 @@ import json
 
 from pydantic import Field
 
-from shearpin.core.batch import Member, Terms
 from shearpin.core.causes import StopRequest
 from shearpin.core.record import Record
-from shearpin.core.rewinding import Heard
 from shearpin.core.spec import Spec
 from shearpin.core.summary import Run
 from shearpin.core.usage import Usage
+from shearpin.fleet.batch import Member, Terms
+from shearpin.fleet.journal_rewind import Heard
 
 
 class Assignment(Record):

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.auditing.audit import veto
-from shearpin.core.batch import Batch, Member, Terms
 from shearpin.core.digests import digest
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.review_spec import ENV
 from shearpin.core.spec import Spec
 from shearpin.fleet import addresses
-from shearpin.loop.runs import new_id
-from shearpin.system.keys import Keys
+from shearpin.fleet.batch import Batch, Member, Terms
+from shearpin.loop.run_folder import new_id
+from shearpin.system.redactor import Keys
 
 SPEC_BYTES = 8_000_000
 """For all of a batch's copies of its spec, one to each repository, in Temporal's history."""

@@ -20,27 +20,28 @@ from temporalio.client import (
 )
 from temporalio.service import RPCError, RPCStatusCode
 
-from shearpin.core.batch import Batch
-from shearpin.core.batch_summary import Progress
 from shearpin.core.causes import BY_FLEET_STOP
 from shearpin.core.errors import UsageError
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.summary import timestamp
 from shearpin.core.text import one_line
-from shearpin.fleet import finding, names, reading
+from shearpin.fleet import lookup, names
+from shearpin.fleet.batch import Batch
+from shearpin.fleet.batch_summary import Progress
 from shearpin.fleet.connection import PATIENCE
-from shearpin.fleet.reading import Sheet
 from shearpin.fleet.request import Request, fresh_members, places
-from shearpin.fleet.submitting import Submission, until_indexed
-from shearpin.loop.standing import rollout
-from shearpin.system import zones
+from shearpin.fleet.status import history
+from shearpin.fleet.status.history import Sheet
+from shearpin.fleet.submit import Submission, until_indexed
+from shearpin.standing import approval
+from shearpin.system import time_zone
 
 _CATCH_UP = timedelta(days=1)
 
 
 def accepted(request: Request, cwd: Path) -> str:
     """The loop's id. Raises `UsageError` unless a person has accepted this very spec on this machine."""
-    name = rollout.accepted_loop(request.spec, cwd)
+    name = approval.accepted_loop(request.spec, cwd)
     return f"loop-{request.name}" if request.name else name
 
 
@@ -48,10 +49,10 @@ async def schedule(client: Client, request: Request, name: str) -> Submission:
     """Submitting the same loop again replaces its spec and its list, and lifts a stop."""
     repeat = request.spec.repeat
     assert repeat
-    repeat = repeat.model_copy(update={"timezone": repeat.timezone or zones.local()})
+    repeat = repeat.model_copy(update={"timezone": repeat.timezone or time_zone.local()})
     request = replace(request, spec=request.spec.model_copy(update={"repeat": repeat}))
     standing = {
-        other: _batch(client, await _describe(client, other)) for other in await finding.schedules(client)
+        other: _batch(client, await _describe(client, other)) for other in await lookup.schedules(client)
     }
     name = _twin(request, name, standing)
     batch = request.batch(name, name, fresh_members(request.repos))
@@ -74,7 +75,7 @@ async def schedule(client: Client, request: Request, name: str) -> Submission:
         ) from None
 
     async def is_listed() -> bool:
-        return name in await finding.schedules(client)
+        return name in await lookup.schedules(client)
 
     await until_indexed(is_listed)
     return Submission(name, len(request.repos), [])
@@ -86,14 +87,14 @@ async def read(client: Client, name: str) -> Sheet:
     times = found.info.next_action_times
     about = f"the next tick is at {timestamp(times[0].timestamp())}" if times else "no tick is left"
     about = "stopped; submit it again to start it" if found.schedule.state.paused else about
-    for sheet in await reading.read_all(client, finding.ticks(found)[:1]):
+    for sheet in await history.read_all(client, lookup.ticks(found)[:1]):
         return replace(sheet, about=about)
     batch = _batch(client, found)
     facts = {"phase": "queued", "outcome": "running", "reason": "waiting for a tick"}
     if found.schedule.state.paused:
         facts = {"phase": "skipped", "outcome": "stopped", **BY_FLEET_STOP._asdict()}
     return Sheet(
-        batch, [reading.row(batch, each, Progress(), **facts) for each in batch.members], about=about
+        batch, [history.row(batch, each, Progress(), **facts) for each in batch.members], about=about
     )
 
 

@@ -17,15 +17,15 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from shearpin.core.errors import MachineError
 from shearpin.core.text import counted, one_line
-from shearpin.fleet import names, yard
+from shearpin.fleet import names, worker_disk
 from shearpin.fleet.attempt import Attempt
 from shearpin.fleet.connection import PATIENCE, Server, connected
 from shearpin.fleet.protocol import Assignment
 from shearpin.fleet.stop_watcher import StopWatcher
 from shearpin.fleet.workflow import BatchWorkflow, TickWorkflow
-from shearpin.loop.supervision import stop_signals
-from shearpin.system import stopping
-from shearpin.system.git import checked_version
+from shearpin.loop.stop_signals import stop_signals
+from shearpin.system.git.runner import checked_version
+from shearpin.system.process import live_runs
 
 _POLL = 0.2
 _PARTING = 10.0
@@ -46,7 +46,7 @@ class Post:
 async def serve(server: Server, post: Post) -> int:
     """Until a signal, which it returns."""
     checked_version()
-    yard.tidy()
+    worker_disk.tidy()
     # Each handed-over run would be logged as a failure, with a traceback.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
     async with connected(server, wait=10) as client:
@@ -98,11 +98,11 @@ async def _take_runs(client: Client, post: Post, leaving: Callable[[], bool]) ->
         return await Attempt(Assignment.model_validate(assignment), post.name, post.tell, stops).make()
 
     while not leaving():
-        if stopping.is_latched():
+        if live_runs.is_latched():
             post.tell(
                 "`shearpin stop --all` is in force, so this worker takes no run until `shearpin release`."
             )
-            while stopping.is_latched() and not leaving():
+            while live_runs.is_latched() and not leaving():
                 await asyncio.sleep(_POLL)
             continue
         runner = Worker(
@@ -112,7 +112,7 @@ async def _take_runs(client: Client, post: Post, leaving: Callable[[], bool]) ->
             activities=[run],
             max_concurrent_activities=post.concurrency,
         )
-        await _until(runner, lambda: leaving() or stopping.is_latched())
+        await _until(runner, lambda: leaving() or live_runs.is_latched())
 
 
 async def _until(worker: Worker, over: Callable[[], bool]) -> None:

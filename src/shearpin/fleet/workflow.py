@@ -11,9 +11,9 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from shearpin.core.batch import Batch, Halt, Member, Score, Start, next_start, score, tripped
-from shearpin.core.batch_summary import Progress
 from shearpin.fleet import names
+from shearpin.fleet.batch import Batch, Halt, Member, Score, Start, next_start, score, tripped
+from shearpin.fleet.batch_summary import Progress
 from shearpin.fleet.protocol import Assignment
 
 MOST_ATTEMPTS = 20

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from shearpin.core.guard_spec import ChatLimits
-from shearpin.guard.broadcasts import BroadcastLimit
-from shearpin.guard.debts import PATIENCE, Debts, Payment
-from shearpin.guard.duplicates import near_duplicate
+from shearpin.guard.broadcast_limit import BroadcastLimit
+from shearpin.guard.detect.duplicates import near_duplicate
+from shearpin.guard.pending_answers import PATIENCE, Debts, Payment
 from shearpin.guard.windows import MINUTE, Recent, Window
 
 __all__ = ["About", "ChatLimits", "ChatPolicy", "Ruling"]

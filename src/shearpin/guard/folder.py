@@ -10,12 +10,13 @@ from pathlib import Path
 
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.guard_spec import GuardSpec
-from shearpin.guard.happenings import Happening
-from shearpin.guard.naming import guard_id
+from shearpin.guard.events import Happening
+from shearpin.guard.names import guard_id
 from shearpin.guard.summary import Guard
 from shearpin.guard.windows import MINUTE
-from shearpin.system import folders, home, stopping, versioned
+from shearpin.system import folders, home, versioned_records
 from shearpin.system.files import read_untrusted, write_durably
+from shearpin.system.process import live_runs
 
 VERSION = 1
 LOG_LIMIT = 20_000_000
@@ -54,16 +55,16 @@ class GuardFolder:
         return (read_untrusted(self.path / "obeyed", 1000) or b"").decode(errors="replace")
 
     def save(self, guard: Guard) -> None:
-        write_durably(self.path / "guard.json", versioned.dump(guard, "guard", VERSION))
+        write_durably(self.path / "guard.json", versioned_records.dump(guard, "guard", VERSION))
 
     def look(self) -> Guard:
         """As it stands, whether or not its watchdog lived to record an end."""
-        running, path = stopping.is_running(self.id), self.path / "guard.json"
+        running, path = live_runs.is_running(self.id), self.path / "guard.json"
         try:
-            guard = versioned.load(Guard, path.read_bytes(), "guard", VERSION, path)
+            guard = versioned_records.load(Guard, path.read_bytes(), "guard", VERSION, path)
         except FileNotFoundError:
             raise UsageError(f"{self.id} has not started") from None
-        latch, changes = stopping.find_own_stop(self.id), {}
+        latch, changes = live_runs.find_own_stop(self.id), {}
         if guard.outcome == "running" and (latch or not running):
             changes = {
                 "outcome": "stopped" if latch else "interrupted",
@@ -105,7 +106,7 @@ def claim(spec: GuardSpec, command: Sequence[str]) -> Iterator[GuardFolder]:
         folder = GuardFolder(name if copy == 1 else f"{name}-{copy}")
         with folders.lock(folder.path, wait=False) as held:
             # Even if another holds it: one that has just been stopped may not have gone yet.
-            stopping.refuse_if_guard_latched(folder.id)
+            live_runs.refuse_if_guard_latched(folder.id)
             if held:
                 yield folder
                 return

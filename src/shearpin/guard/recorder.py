@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from shearpin.guard.events import Happening
 from shearpin.guard.folder import GuardFolder
-from shearpin.guard.happenings import Happening
 from shearpin.guard.summary import Guard, Outcome
-from shearpin.system.stopping import was_stopped
+from shearpin.system.process.live_runs import was_stopped
 
 Observer = Callable[[Happening, Guard], None]
 _SAVE_EVERY = 0.2

@@ -4,7 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from shearpin.core.guard_spec import ModelLimits
-from shearpin.guard.degeneration import Detector
+from shearpin.guard.detect.degeneration import Detector
 from shearpin.guard.windows import MINUTE, Recent, Window
 
 __all__ = ["Cut", "CutCount", "ModelLimits", "ReplyPolicy"]

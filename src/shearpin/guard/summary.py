@@ -4,7 +4,7 @@ from typing import Literal
 
 from shearpin.core.record import Record
 from shearpin.core.usage import Usage
-from shearpin.guard.happenings import Happening
+from shearpin.guard.events import Happening
 
 Outcome = Literal["running", "interrupted", "exited", "stopped", "error"]
 _COUNTED = {

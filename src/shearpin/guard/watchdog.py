@@ -13,21 +13,22 @@ from shearpin.core.errors import ShearpinError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.core.summary import timestamp
 from shearpin.core.text import counted, one_line
-from shearpin.guard.flood import FloodWatch
+from shearpin.guard.events import Happening
+from shearpin.guard.flood_watch import FloodWatch
 from shearpin.guard.folder import GuardFolder
-from shearpin.guard.happenings import Happening
-from shearpin.guard.naming import outline
-from shearpin.guard.process import Proxy, listen
-from shearpin.guard.pulse import Pulse
+from shearpin.guard.liveness import Pulse
+from shearpin.guard.names import outline
+from shearpin.guard.proxy_process import Proxy, listen
+from shearpin.guard.proxy_setup import Attempt, Setup
 from shearpin.guard.recorder import Observer, Recorder
 from shearpin.guard.routes import ROUTES, routing
 from shearpin.guard.safeguards import safeguards
-from shearpin.guard.setup import Attempt, Setup
 from shearpin.guard.summary import Guard, Outcome, Traffic
 from shearpin.guard.windows import MINUTE, Window
-from shearpin.system import home, stopping
-from shearpin.system.keeper import Keeper
-from shearpin.system.keys import Keys
+from shearpin.system import home
+from shearpin.system.process import live_runs
+from shearpin.system.process.keeper import Keeper
+from shearpin.system.redactor import Keys
 
 _TICK = 0.05
 _IDLE_WARNING = 5 * MINUTE
@@ -53,14 +54,14 @@ class Watchdog:
     ) -> None:
         self._folder, self._spec, self._command, self._asked = folder, spec, command, stop
         self._flood = FloodWatch(spec.chat.kill_above)
-        self._live: stopping.Live | None = None
+        self._live: live_runs.Live | None = None
         self._tripped: str | None = None
         self._warn_at = time.monotonic() + _IDLE_WARNING
 
     def run(self, show: Observer, streams: Sequence[int]) -> End:
         """Until the command exits or the guard is stopped. `streams` are the command's three descriptors."""
         folder, spec = self._folder, self._spec
-        stopping.sweep(folder.id)
+        live_runs.sweep(folder.id)
         server, url = listen(spec.host, spec.port)
         with server:
             upstreams, variables = routing(url, spec.upstream, os.environ, ROUTES)
@@ -70,7 +71,7 @@ class Watchdog:
                 model=spec.model,
                 chat=spec.chat,
                 before_crash=self._recall() if self._command else [],
-                released_at=stopping.released_at(folder.id),
+                released_at=live_runs.released_at(folder.id),
                 obeyed=folder.obeyed(),
             )
             env = os.environ | variables | {"SHEARPIN_GUARD_TOKEN": setup.token}
@@ -115,7 +116,7 @@ class Watchdog:
     def _start(self, keeper: Keeper | None, record: ExitStack) -> None:
         keepers, marker = (keeper.processes, keeper.marker) if keeper else ([], "")
         self._live = record.enter_context(
-            stopping.on_record(
+            live_runs.on_record(
                 self._folder.id, self._recorder.guard.repo or "", keepers, marker, self._proxy.process
             )
         )
@@ -190,9 +191,9 @@ class Watchdog:
             return
         self._tripped = news.why
         with suppress(OSError):
-            stopping.mark_stopped(self._folder.id, news.why)
+            live_runs.mark_stopped(self._folder.id, news.why)
         if self._live:
-            stopping.stop(self._live)
+            live_runs.stop(self._live)
         if news.cause == "owner":
             self._folder.obey(news.text)
         self._recorder.record(news._replace(text=""))

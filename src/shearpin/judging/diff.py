@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 
-from shearpin.system.store import Change, Entry
-from shearpin.system.tree import StoredTree
+from shearpin.system.git.snapshot_store import Change, Entry
+from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import languages
 from shearpin.toolchains.source import Source
 

@@ -8,20 +8,20 @@ from shearpin.core.findings import Finding
 from shearpin.core.progress import newly_failing
 from shearpin.core.spec import Spec
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.judging import terms
-from shearpin.judging.boundaries.forbidden import forbidden_constructs
+from shearpin.judging.boundaries import config
+from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.forbidden_constructs import forbidden_constructs
 from shearpin.judging.boundaries.paths import forbidden_paths, oversized_files
-from shearpin.judging.checks import Bench, Ran
+from shearpin.judging.checks.check_runner import Bench, Ran
 from shearpin.judging.diff import Diff
-from shearpin.judging.hearing import Hearing
-from shearpin.judging.lab import Lab, Probe
-from shearpin.judging.patterns import Patterns
-from shearpin.judging.records import Records
+from shearpin.judging.patterns.path_patterns import Patterns
 from shearpin.judging.reference import ReferenceSnapshot
 from shearpin.judging.request import JudgeRequest
 from shearpin.judging.strategies import CheckedSnapshot, choose_strategy
-from shearpin.system.site import Site
-from shearpin.system.tree import StoredTree
+from shearpin.judging.trials import Lab, Probe
+from shearpin.judging.verdict_store import Records
+from shearpin.system.git.stored_tree import StoredTree
+from shearpin.system.workspace.workspace import Site
 
 
 class Judge:
@@ -31,7 +31,7 @@ class Judge:
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
         records.mkdir(exist_ok=True)
         self._spec, self._site, self._records = spec, site, Records(records)
-        self._terms = terms.settle(spec, site.origin, site.folder, records / "facts")
+        self._terms = config.settle(spec, site.origin, site.folder, records / "facts")
         self._bench = Bench(site, spec.budget.check_timeout, self._terms.facts)
         self._strategy = choose_strategy(spec, self._terms, site.folder, records)
         self._references: dict[str, ReferenceSnapshot] = {}
@@ -61,7 +61,7 @@ class Judge:
         """Those in `protect` and `unlock` that name no file of the baseline, and may be misspelt."""
         spec, site = self._spec, self._site
         own = (
-            *terms.queue_patterns(spec, site.origin, site.folder),
+            *config.queue_patterns(spec, site.origin, site.folder),
             *(spec.plan.writes if spec.plan else ()),
         )
         patterns = (each for each in (*spec.protect, *spec.unlock) if each[0] != "!" and each not in own)

@@ -9,19 +9,19 @@ from shearpin.core.findings import Finding
 from shearpin.core.spec import Check, Spec
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.judging import keeping
-from shearpin.judging.checks import Bench, Ran
-from shearpin.judging.confirmation import confirm
-from shearpin.judging.harness.reach import reach
-from shearpin.judging.luck import LuckTest
-from shearpin.judging.obstacles import obstacle
-from shearpin.judging.records import Records, digest_criteria
-from shearpin.judging.roles import Roles
-from shearpin.judging.runs import CheckRunner
-from shearpin.judging.terms import Terms
-from shearpin.judging.user_outputs import UserOutputs
-from shearpin.system.site import Site
-from shearpin.system.tree import StoredTree
+from shearpin.judging.boundaries.config import Terms
+from shearpin.judging.checks import baseline_checks
+from shearpin.judging.checks.check_runner import Bench, Ran
+from shearpin.judging.checks.snapshot_runner import CheckRunner
+from shearpin.judging.checks.workspace_problems import obstacle
+from shearpin.judging.confirmation.fresh_checkout import confirm
+from shearpin.judging.confirmation.repeat_runs import LuckTest
+from shearpin.judging.confirmation.user_outputs import UserOutputs
+from shearpin.judging.file_roles import Roles
+from shearpin.judging.harness.footprint import reach
+from shearpin.judging.verdict_store import Records, digest_criteria
+from shearpin.system.git.stored_tree import StoredTree
+from shearpin.system.workspace.workspace import Site
 
 
 class ReferenceSnapshot:
@@ -66,7 +66,8 @@ class ReferenceSnapshot:
     def targets(self) -> list[Check]:
         """The checks, with this snapshot's coverage as the target of each that asks for that."""
         return [
-            keeping.against_baseline(*pair) for pair in zip(self._checks, self.verdict.results, strict=True)
+            baseline_checks.against_baseline(*pair)
+            for pair in zip(self._checks, self.verdict.results, strict=True)
         ]
 
     @cached_property
@@ -119,7 +120,9 @@ class ReferenceSnapshot:
         self._user_outputs.note_rewritten(write_times)
         self._records.save_by_products(site.checkout.untracked())
         for check, result in zip(self._spec.keep, verdict.keeps, strict=True):
-            if not any(each.unusable for each in verdict.checks) and (why := keeping.unfit(check, result)):
+            if not any(each.unusable for each in verdict.checks) and (
+                why := baseline_checks.unfit(check, result)
+            ):
                 raise MachineError(f"the check `{one_line(check.label)}` {why}")
         return verdict
 

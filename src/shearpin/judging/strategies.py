@@ -8,17 +8,17 @@ from typing import Protocol
 from shearpin.core.findings import Finding
 from shearpin.core.spec import Check, Plan, Spec
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.judging import keeping
 from shearpin.judging.acceptance import assessment
-from shearpin.judging.boundaries.inventory import lost_tests
-from shearpin.judging.checks import Ran
+from shearpin.judging.boundaries.config import Terms
+from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.removed_tests import lost_tests
+from shearpin.judging.boundaries.rule_order import inquire, inquire_into_plan
+from shearpin.judging.checks import baseline_checks
+from shearpin.judging.checks.check_runner import Ran
 from shearpin.judging.harness.shell import unchained
-from shearpin.judging.hearing import Hearing
-from shearpin.judging.inquiry import inquire, inquire_into_plan
-from shearpin.judging.lab import Probe
 from shearpin.judging.reference import ReferenceSnapshot
 from shearpin.judging.request import JudgeRequest
-from shearpin.judging.terms import Terms
+from shearpin.judging.trials import Probe
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class ChangeStrategy:
 
     def _find_broken_keeps(self, reference: ReferenceSnapshot, results: list[CheckResult]) -> list[Finding]:
         keeps = zip(self._spec.keep, reference.verdict.keeps, results[len(self._spec.done) :], strict=True)
-        return [finding for each in keeps for finding in keeping.broken_keeps(*each)]
+        return [finding for each in keeps for finding in baseline_checks.broken_keeps(*each)]
 
 
 class PlanStrategy:

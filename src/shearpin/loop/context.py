@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shearpin.agents.protocol import Agent
-from shearpin.loop.ledger import Observer
+from shearpin.loop.recorder import Observer
 
 
 @dataclass(frozen=True)

@@ -13,22 +13,23 @@ from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decid
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
 from shearpin.core.progress import TurnAssessment, assess
-from shearpin.core.queue_rows import ROW_NOT_WORKED_ON
+from shearpin.core.run_descriptions import ROW_NOT_WORKED_ON
 from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging import judge
 from shearpin.judging.request import JudgeRequest
-from shearpin.loop import exchange, notifying, proposing
-from shearpin.loop.handover import deliver
-from shearpin.loop.ledger import Ledger
-from shearpin.loop.requests import drain_inbox
-from shearpin.loop.supervision import Stop
-from shearpin.loop.turns import take_turn
-from shearpin.loop.waiting import wait
-from shearpin.loop.workspaces import WorkspaceFactory
-from shearpin.system import areas
-from shearpin.system.keeper import Keeper
-from shearpin.system.site import Site
+from shearpin.loop import exchange_folder
+from shearpin.loop.agent_turn import take_turn
+from shearpin.loop.backoff_wait import wait
+from shearpin.loop.inbox_requests import drain_inbox
+from shearpin.loop.recorder import Ledger
+from shearpin.loop.review import notifications, pull_request
+from shearpin.loop.review.branch import deliver
+from shearpin.loop.stop_signals import Stop
+from shearpin.loop.workspace_setup import WorkspaceFactory
+from shearpin.system.process.keeper import Keeper
+from shearpin.system.workspace import temp_dirs
+from shearpin.system.workspace.workspace import Site
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ class Driver:
         ledger = self._ledger
         forge = None
         try:
-            notifying.require(ledger.state.spec)
-            for obstacle in notifying.obstacles(ledger.state.spec):
+            notifications.require(ledger.state.spec)
+            for obstacle in notifications.obstacles(ledger.state.spec):
                 ledger.notice(obstacle)
-            forge = proposing.prepare(ledger, self._keeper, self._means.workspaces.environment.variables)
+            forge = pull_request.prepare(ledger, self._keeper, self._means.workspaces.environment.variables)
             end = self._loop()
             start = ledger.state.start
             unchanged = ledger.state.snapshot(ledger.state.best).tree == start.base.tree
@@ -63,20 +64,20 @@ class Driver:
         for site in self._sites:
             site.checkout.await_scan()
         # First, since on a full disk it makes room for the record.
-        areas.discard(ledger.folder.path, areas.JUDGE.name)
+        temp_dirs.discard(ledger.folder.path, temp_dirs.JUDGE.name)
         try:
             deliver(ledger)
         except (ShearpinError, OSError) as error:
             end = End("error", "delivery-failed", f"the branch could not be written: {explain(error)}")
         # Before the end is recorded, so that after a crash `resume` still opens the draft.
         if forge and end.outcome == "passed":
-            proposing.propose(ledger, forge, end.reason)
+            pull_request.propose(ledger, forge, end.reason)
         ledger.record(Ended(outcome=end.outcome, cause=end.cause, reason=ledger.keys.redact(end.reason)))
-        for failure in notifying.announce(ledger.state):
+        for failure in notifications.announce(ledger.state):
             ledger.notice(failure)
         # A turn that an error cut has its work only there.
         if not ledger.state.turns or ledger.state.turns[-1].end:
-            areas.discard(ledger.folder.path, areas.AGENT.name)
+            temp_dirs.discard(ledger.folder.path, temp_dirs.AGENT.name)
 
     def _loop(self) -> End:
         ledger = self._ledger
@@ -141,7 +142,7 @@ class Driver:
         if self._stop():
             raise Interrupted
         agent = self._means.agents[order.agent]
-        turn = exchange.lay_out(self._ledger, site, order, verdict, guarded)
+        turn = exchange_folder.lay_out(self._ledger, site, order, verdict, guarded)
         ending = take_turn(self._ledger, agent, site, self._keeper, order, turn, None if early else look)
         if ending == "stopped":
             raise Interrupted
@@ -166,7 +167,7 @@ class Driver:
 
     @cached_property
     def _judges_site(self) -> Site:
-        return self._site(areas.JUDGE, 0)
+        return self._site(temp_dirs.JUDGE, 0)
 
     @cached_property
     def _workspace(self) -> Site:
@@ -177,9 +178,9 @@ class Driver:
         providers = set()
         for agent, named in zip(self._means.agents, state.spec.agent, strict=True):
             providers |= needed_providers(agent, named, self._means.workspaces.environment.variables)
-        return self._site(replace(areas.AGENT, hidden=hidden, providers=providers), state.head)
+        return self._site(replace(temp_dirs.AGENT, hidden=hidden, providers=providers), state.head)
 
-    def _site(self, role: areas.Role, step: int) -> Site:
+    def _site(self, role: temp_dirs.Role, step: int) -> Site:
         self._ledger.show(f"making the {role.name}'s checkout")
         site = self._means.workspaces.make_site(self._ledger.folder, role, self._keeper)
         self._sites.append(site)

@@ -5,7 +5,7 @@ from pathlib import Path
 from tomllib import TOMLDecodeError
 from typing import Any
 
-from shearpin.core import slips, toml
+from shearpin.core import pasted_text, toml
 from shearpin.core.errors import UsageError
 
 
@@ -21,7 +21,7 @@ def parse(text: str, path: Path | None) -> dict[str, Any]:
 
 
 def _hint(line: str) -> str:
-    if slip := slips.in_line(line):
+    if slip := pasted_text.in_line(line):
         return f"; {slip}"
     if re.search(r'=\s*"[^"]*\\', line):
         return "; put text that has a backslash in 'single quotes'"

@@ -9,8 +9,8 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from shearpin.core import redaction
-from shearpin.system import ignoring
-from shearpin.system.git import Git
+from shearpin.system.git import ignore_rules
+from shearpin.system.git.runner import Git
 
 _NAME = re.compile(r"\.env.*|.*\.env|\.flaskenv|\.dev\.vars.*")
 _TEMPLATE = re.compile(r"\b(example|sample|template|dist)\b")
@@ -52,7 +52,7 @@ def _search(root: Path) -> Iterator[Path]:
             if not entry.is_dir(follow_symlinks=False):
                 if is_env_folder or _NAME.fullmatch(entry.name):
                     yield Path(entry.path)
-            elif entry.name not in _NOT_THE_PROJECTS and not ignoring.is_cache(entry.name):
+            elif entry.name not in _NOT_THE_PROJECTS and not ignore_rules.is_cache(entry.name):
                 pending.append(entry.path)
 
 

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Event, Started
-from shearpin.system import versioned
+from shearpin.system import versioned_records
 
 VERSION = 1
 """The format that is written. Every earlier format is read too."""
@@ -53,10 +53,10 @@ def _parse(path: Path, lines: Iterable[bytes]) -> Iterator[Event]:
     for number, line in enumerate(lines, 1):
         if not line.endswith(b"\n"):
             return  # A crash left it unfinished, so it never happened.
-        with versioned.explain_errors(path, f"{path}:{number}: the journal is damaged"):
+        with versioned_records.explain_errors(path, f"{path}:{number}: the journal is damaged"):
             found = json.loads(line)
             if number == 1:
-                versioned.check_version(found["shearpin-journal"], VERSION, path)
+                versioned_records.check_version(found["shearpin-journal"], VERSION, path)
                 continue
             event = _events().validate_python(found, extra="forbid")
         yield event

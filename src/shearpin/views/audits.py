@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.text import Text
 
 from shearpin.auditing.results import Audit
-from shearpin.auditing.rules import Rule
+from shearpin.auditing.rules.catalogue import Rule
 from shearpin.core.text import one_line
 from shearpin.views import findings
 from shearpin.views.lines import field, line

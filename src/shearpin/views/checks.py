@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shearpin.core import wording
+from shearpin.core import run_descriptions
 from shearpin.core.state import State
 from shearpin.core.text import figure
 from shearpin.core.verdict import CheckResult
@@ -18,7 +18,7 @@ class Comparison(NamedTuple):
 
 def comparisons(state: State) -> list[Comparison]:
     """The `done` checks, and then the `keep` checks."""
-    rows = [_compared(*pair) for pair in wording.before_and_after(state)]
+    rows = [_compared(*pair) for pair in run_descriptions.before_and_after(state)]
     first, best = state.steps[0].verdict, state.steps[state.best].verdict
     if first and best and first.keeps and best.keeps:
         return rows + [_compared(*pair, keep=True) for pair in zip(first.keeps, best.keeps, strict=True)]
@@ -34,4 +34,6 @@ def _compared(old: CheckResult, new: CheckResult, keep: bool = False) -> Compari
 def _state(check: CheckResult) -> str:
     """With the coverage even where it is enough, since that figure is often the point of the run."""
     ample = (r.coverage for r in check.readings if r.tool == "coverage" and not r.count and not check.broken)
-    return ", ".join([wording.check_state(check), *(f"{figure(n)}% covered" for n in ample if n is not None)])
+    return ", ".join(
+        [run_descriptions.check_state(check), *(f"{figure(n)}% covered" for n in ample if n is not None)]
+    )

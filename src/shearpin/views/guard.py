@@ -7,12 +7,12 @@ from datetime import datetime
 from rich.text import Text
 
 from shearpin.core.text import counted, one_line
-from shearpin.guard.happenings import Happening
+from shearpin.guard.events import Happening
 from shearpin.guard.routes import ROUTES
 from shearpin.guard.summary import Guard, Traffic
 from shearpin.views import phrases
 from shearpin.views.lines import field, line
-from shearpin.views.listing import table
+from shearpin.views.status_table import table
 
 _STYLES = dict.fromkeys(("breaker", "cut", "restart", "warning"), "yellow") | {
     "refused": "red",

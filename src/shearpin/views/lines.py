@@ -4,9 +4,9 @@ from rich.console import Console
 from rich.text import Text
 
 from shearpin.core import events as ev
+from shearpin.core.backoff import off_limits
 from shearpin.core.durations import show_duration
 from shearpin.core.findings import Finding
-from shearpin.core.rests import off_limits
 from shearpin.core.spec import AgentSpec
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, one_line, plain

@@ -2,14 +2,14 @@
 
 import time
 
-from shearpin.core import wording
+from shearpin.core import run_descriptions
 from shearpin.core.durations import show_duration
 from shearpin.core.events import Delivered, Reviewed
+from shearpin.core.run_descriptions import check_state, cost, distance, spend
 from shearpin.core.spec import Budget
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted
-from shearpin.core.wording import check_state, cost, distance, spend
-from shearpin.views.listing import style
+from shearpin.views.status_table import style
 
 # Imported, so that a view or a template finds all of its words in one place.
 __all__ = ["check_state", "cost", "distance", "spend", "style"]
@@ -20,7 +20,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 def aside(step: Step) -> str:
     """Why a turn went as it did. A green `kept` beside a broken build needs its reason too."""
     slack = "worse, within slack, and made up for later" if was_held(step) else ""
-    return "; ".join(filter(None, (slack, wording.aside(step))))
+    return "; ".join(filter(None, (slack, run_descriptions.aside(step))))
 
 
 def was_held(step: Step) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from shearpin.core.text import counted, one_line
-from shearpin.guard.postmortem import Moment, PostMortem, Rate
+from shearpin.guard.post_mortem import Moment, PostMortem, Rate
 from shearpin.guard.summary import Guard
 from shearpin.views.guard import event_line, local, overview
 from shearpin.views.lines import line

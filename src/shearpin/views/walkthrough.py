@@ -5,11 +5,11 @@ from pathlib import Path
 
 from rich.text import Text
 
-from shearpin.core import wording
+from shearpin.core import run_descriptions
 from shearpin.core.state import State
 from shearpin.core.summary import Run
 from shearpin.core.text import counted, one_line
-from shearpin.system.store import Store
+from shearpin.system.git.snapshot_store import Store
 from shearpin.views import advice, phrases
 from shearpin.views.checks import comparisons
 from shearpin.views.lines import field, finding_line, line, turn_lines
@@ -31,7 +31,10 @@ def walkthrough(state: State, run: Run, store: Store, folder: Path, *, turns: bo
         if turns
         else [],
         "Still failing": _failures(state, folder),
-        "Warnings": [*(finding_line(each, 0) for each in wording.warnings(state)), *map(line, state.notices)],
+        "Warnings": [
+            *(finding_line(each, 0) for each in run_descriptions.warnings(state)),
+            *map(line, state.notices),
+        ],
         "Waived audit rules": [
             line((rule, "bold"), f": {one_line(why, 600)}") for rule, why in state.spec.waive.items()
         ],
@@ -55,7 +58,7 @@ def overview(state: State, run: Run) -> Iterator[Text]:
     if best and state.turns:
         first = phrases.distance(state.steps[0].verdict).removeprefix("distance ")
         yield field("Best", f"{phrases.distance(best)}, from {first}  {phrases.trend(state)}")
-    yield field("Spend", wording.effort(state))
+    yield field("Spend", run_descriptions.effort(state))
     if state.delivery:
         yield field("Branch", phrases.branch(state.delivery))
     if state.delivery and state.delivery.draft is not None:
@@ -88,7 +91,7 @@ def _failures(state: State, folder: Path) -> list[Text]:
 
 def _files(state: State, store: Store) -> list[Text]:
     ends = state.start.base.tree, state.snapshot(state.best).tree
-    rows = wording.file_changes(store.diff(*ends, "--numstat", "-z"))
+    rows = run_descriptions.file_changes(store.diff(*ends, "--numstat", "-z"))
     width = max((len(one_line(row.path)) for row in rows[:_MOST_FILES]), default=0)
     lines = [
         line(f"{one_line(path):<{width}} ", *((f" {part}", _SIGNS.get(part[0], "")) for part in size))

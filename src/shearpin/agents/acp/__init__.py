@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.agents.acp.job import Job, dialect_of, preset_of
-from shearpin.agents.own_events import OwnTranscript, child, require
+from shearpin.agents.child_events import OwnTranscript, child, require
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec

@@ -8,8 +8,8 @@ from typing import Any
 from acp import RequestError, schema
 
 from shearpin.agents.acp.spend import Spend
-from shearpin.agents.files import Files, Refused
-from shearpin.agents.own_events import tell
+from shearpin.agents.child_events import tell
+from shearpin.agents.file_access import Files, Refused
 from shearpin.core.text import tail
 
 _CHANGING = ("edit", "delete", "move")

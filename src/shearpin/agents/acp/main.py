@@ -17,9 +17,9 @@ from pydantic import ValidationError
 from shearpin.agents.acp.client import Unattended
 from shearpin.agents.acp.job import Job, dialect_of
 from shearpin.agents.acp.spend import Spend
-from shearpin.agents.files import Files
-from shearpin.agents.own_events import Halt, tell
-from shearpin.core.loose import Fields
+from shearpin.agents.child_events import Halt, tell
+from shearpin.agents.file_access import Files
+from shearpin.core.lenient_json import Fields
 from shearpin.core.text import listed, one_line
 
 GREETING_TIMEOUT = 120.0

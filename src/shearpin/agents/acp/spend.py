@@ -2,10 +2,10 @@
 
 from acp import schema
 
+from shearpin.agents.child_events import tell, tell_spent
 from shearpin.agents.meter import Meter, Request
-from shearpin.agents.own_events import tell, tell_spent
 from shearpin.agents.preset import Dialect
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.core.usage import Usage
 
 

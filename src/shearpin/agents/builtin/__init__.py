@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from shearpin.agents import account
 from shearpin.agents.builtin.job import PROVIDERS, Job, Settings, key_variable, read_settings, server
-from shearpin.agents.own_events import OwnTranscript, child, require
+from shearpin.agents.child_events import OwnTranscript, child, require
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
 from shearpin.core.spec import AgentSpec
 

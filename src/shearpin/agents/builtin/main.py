@@ -2,11 +2,11 @@
 
 import sys
 
-from shearpin.agents.builtin import calling, fences
+from shearpin.agents.builtin import tool_turn, whole_file_turn
 from shearpin.agents.builtin.job import Job
 from shearpin.agents.builtin.model import Model, NoTools
-from shearpin.agents.files import Files
-from shearpin.agents.own_events import Halt, tell
+from shearpin.agents.child_events import Halt, tell
+from shearpin.agents.file_access import Files
 
 
 def main(job: str) -> None:
@@ -17,14 +17,14 @@ def take_turn(job: Job, prompt: str) -> None:
     model, files = Model(job.settings), Files(job.workspace, job.exchange)
     try:
         if job.settings.edits == "fences" or not _with_tools(model, files, prompt):
-            fences.work(model, files, prompt)
+            whole_file_turn.work(model, files, prompt)
     except Halt as halt:
         tell(halt.kind, model.masked(halt.text), halt.resets_at)
 
 
 def _with_tools(model: Model, files: Files, prompt: str) -> bool:
     try:
-        calling.work(model, files, prompt)
+        tool_turn.work(model, files, prompt)
     except NoTools as why:
         if model.settings.edits == "tools":
             raise Halt("fatal", f"{why}. Use --edits=fences in the agent's args, or another model") from None

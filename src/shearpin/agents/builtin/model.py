@@ -12,8 +12,8 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from shearpin.agents.builtin.job import PROVIDERS, Settings, key_variable, server
+from shearpin.agents.child_events import Halt, tell, tell_spent
 from shearpin.agents.meter import Meter, Request
-from shearpin.agents.own_events import Halt, tell, tell_spent
 from shearpin.agents.reader import BAD_REQUESTS
 from shearpin.core.text import one_line
 

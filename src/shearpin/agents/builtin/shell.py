@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 
 from shearpin.core.text import plain
-from shearpin.system.capture import Capture
+from shearpin.system.process.output_capture import Capture
 
 _TICK = 0.05
 

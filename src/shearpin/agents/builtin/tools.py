@@ -8,8 +8,8 @@ from pydantic_ai.tools import ToolDefinition
 
 from shearpin.agents.builtin import shell
 from shearpin.agents.builtin.job import Settings
-from shearpin.agents.files import Files, Refused
-from shearpin.agents.own_events import tell
+from shearpin.agents.child_events import tell
+from shearpin.agents.file_access import Files, Refused
 from shearpin.core.text import head
 
 MAX_OUTPUT = 16_000

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.log import Log
+from shearpin.agents.log_follower import Log
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.preset import Additions, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
-from shearpin.agents.speech import Chatter
-from shearpin.core.loose import Fields
+from shearpin.agents.runaway import Chatter
+from shearpin.core.lenient_json import Fields
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.user_files import text_of

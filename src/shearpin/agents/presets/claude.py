@@ -11,7 +11,7 @@ from shearpin.agents.meter import Meter, Request, total
 from shearpin.agents.preset import Additions, Dialect, Preset
 from shearpin.agents.protocol import Quota, Turn
 from shearpin.agents.reader import Reader
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
 

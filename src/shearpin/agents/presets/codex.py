@@ -12,7 +12,7 @@ from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
 from shearpin.core import toml
 from shearpin.core.errors import UsageError
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.user_files import text_of

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from shearpin.agents.log import Log, find
+from shearpin.agents.log_follower import Log, find
 from shearpin.agents.meter import Meter, Request, total
 from shearpin.agents.protocol import Quota
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.core.usage import Usage
 
 # In the order of `Request`, but the first bucket includes the next two.

@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.log import Log, find
+from shearpin.agents.log_follower import Log, find
 from shearpin.agents.meter import Meter, Request
 from shearpin.agents.output import MAX_LAST_WORDS
 from shearpin.agents.preset import Additions, Dialect, Preset
 from shearpin.agents.protocol import Quota, Turn
 from shearpin.agents.reader import Reader
 from shearpin.core.errors import UsageError
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
 

@@ -13,7 +13,7 @@ from shearpin.agents.preset import Additions, Dialect, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import Reader
 from shearpin.core import jsonc
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS, UserPath

@@ -1,6 +1,6 @@
 import click
 
-from shearpin.cli.lazy import LazyGroup
+from shearpin.cli.lazy_group import LazyGroup
 
 COMMANDS = {
     "worker": "Take runs from the server, and push their branches.",

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 import click
 
 from shearpin.cli.fleet.server import with_server
-from shearpin.cli.printing import as_json, print_json, say
+from shearpin.cli.plain_output import as_json, print_json, say
 from shearpin.core.text import one_line
-from shearpin.views import fleet
+from shearpin.fleet import tables
 
 if TYPE_CHECKING:
     from shearpin.fleet.connection import Server
-    from shearpin.fleet.reading import Sheet
+    from shearpin.fleet.status.history import Sheet
 
 
 @click.command("status")
@@ -22,12 +22,12 @@ def command(batch: str | None, server: "Server", as_json: bool) -> None:
 
     Without it: the batches under way, the last ten that ended, and each standing loop's latest tick.
     """
-    from shearpin.fleet import watching
     from shearpin.fleet.connection import connected
+    from shearpin.fleet.status import follow
 
     async def work() -> "list[Sheet]":
         async with connected(server) as client:
-            return await watching.status(client, batch)
+            return await follow.status(client, batch)
 
     sheets = asyncio.run(work())
     if as_json:
@@ -41,12 +41,12 @@ def command(batch: str | None, server: "Server", as_json: bool) -> None:
 def _shown(sheet: "Sheet") -> str:
     terms, limit = sheet.batch.terms, sheet.batch.max_total_cost
     title = click.style(one_line(terms.batch), bold=True) + f"  {one_line(terms.spec.goal, 80)}"
-    sums = [fleet.tally(sheet.runs), limit and f"the limit is ${limit:,.2f}", sheet.about]
+    sums = [tables.tally(sheet.runs), limit and f"the limit is ${limit:,.2f}", sheet.about]
     return "\n".join(
         [
             title,
-            fleet.runs_table(sheet.runs),
+            tables.runs_table(sheet.runs),
             "; ".join(map(str, filter(None, sums))),
-            *fleet.notes(sheet.runs),
+            *tables.notes(sheet.runs),
         ]
     )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from shearpin.cli.fleet.server import with_server
-from shearpin.cli.printing import as_json, print_json
+from shearpin.cli.plain_output import as_json, print_json
 
 if TYPE_CHECKING:
     from shearpin.fleet.connection import Server
@@ -22,12 +22,12 @@ def command(batch: str | None, server: "Server", as_json: bool) -> None:
     Each run keeps its work, and `fleet submit --retry` goes on with it. If the server is down, use
     `shearpin stop --all` on each worker.
     """
-    from shearpin.fleet import halting
+    from shearpin.fleet import stop
     from shearpin.fleet.connection import connected
 
     async def work() -> dict[str, bool]:
         async with connected(server) as client:
-            return await halting.stop(client, batch)
+            return await stop.stop(client, batch)
 
     stopped = asyncio.run(work())
     for name, confirmed in stopped.items():

@@ -8,14 +8,14 @@ import click
 
 from shearpin.cli import options
 from shearpin.cli.fleet.server import queue_option, with_server
-from shearpin.cli.printing import as_json, print_json, say
-from shearpin.core.batch_summary import RepoRun, exit_code
+from shearpin.cli.plain_output import as_json, print_json, say
 from shearpin.core.durations import parse_duration
 from shearpin.core.errors import UsageError
+from shearpin.fleet import tables
+from shearpin.fleet.batch_summary import RepoRun, exit_code
+from shearpin.fleet.progress_bar import BatchProgress
 from shearpin.specfile.load import load
-from shearpin.system import stopping
-from shearpin.views import fleet
-from shearpin.views.fleet_progress import BatchProgress
+from shearpin.system.process import live_runs
 from shearpin.views.lines import console, finding_line
 
 if TYPE_CHECKING:
@@ -94,8 +94,8 @@ def command(server: "Server", wait: bool, as_json: bool, **given: Any) -> int:
     """
     from shearpin.fleet.request import vet
 
-    stopping.refuse_inside_run("fleet submit")
-    stopping.refuse_if_latched()
+    live_runs.refuse_inside_run("fleet submit")
+    live_runs.refuse_if_latched()
     request = _request(given)
     for warning in vet(request, Path.cwd()):
         console(stderr=True).print(finding_line(warning, 0))
@@ -103,7 +103,7 @@ def command(server: "Server", wait: bool, as_json: bool, **given: Any) -> int:
     if as_json:
         print_json([run.model_dump() for run in runs])
     elif wait:
-        say("\n".join(["", fleet.runs_table(runs), fleet.tally(runs), *fleet.notes(runs)]))
+        say("\n".join(["", tables.runs_table(runs), tables.tally(runs), *tables.notes(runs)]))
     if wait and not request.spec.repeat and exit_code(runs):
         click.echo("The same command with --retry goes on with those that did not pass.", err=as_json)
     return exit_code(runs) if wait else 0
@@ -123,24 +123,23 @@ def _request(given: dict[str, Any]) -> "Request":
 
 
 async def _submit(server: "Server", request: "Request", wait: bool, as_json: bool) -> list[RepoRun]:
-    from shearpin.fleet import schedules, secret, submitting, watching
+    from shearpin.fleet import schedules, secret, submit
     from shearpin.fleet.connection import connected
-    from shearpin.fleet.telling import told
+    from shearpin.fleet.status import follow
+    from shearpin.fleet.submit_summary import told
 
     loop = schedules.accepted(request, Path.cwd()) if request.spec.repeat else None
     async with connected(server) as client:
         await secret.of_namespace(client)
-        made = await (
-            schedules.schedule(client, request, loop) if loop else submitting.submit(client, request)
-        )
-        idle = made.started and not await submitting.has_workers(client, request.queue)
+        made = await (schedules.schedule(client, request, loop) if loop else submit.submit(client, request))
+        idle = made.started and not await submit.has_workers(client, request.queue)
         for text in told(request, made, idle=bool(idle), wait=wait):
             click.echo(text, err=as_json)
         if not wait:
-            return await watching.runs_of(client, made, request.repos)
+            return await follow.runs_of(client, made, request.repos)
         try:
             with BatchProgress(console(stderr=as_json), len(request.repos)) as show:
-                return await watching.follow(lambda: watching.runs_of(client, made, request.repos), show)
+                return await follow.follow(lambda: follow.runs_of(client, made, request.repos), show)
         except asyncio.CancelledError:
             click.echo(f"The batch goes on. `shearpin fleet stop {made.name}` ends it.", err=True)
             raise

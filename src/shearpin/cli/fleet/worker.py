@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from shearpin.cli.fleet.server import queue_option, with_server
-from shearpin.cli.printing import say
+from shearpin.cli.plain_output import say
 from shearpin.core.errors import StoppedError
-from shearpin.system import stopping
+from shearpin.system.process import live_runs
 
 if TYPE_CHECKING:
     from shearpin.fleet.connection import Server
@@ -30,7 +30,7 @@ def command(concurrency: int, queue: str, server: "Server") -> None:
     """
     from shearpin.fleet.worker import Post, serve
 
-    stopping.refuse_inside_run("fleet worker")
+    live_runs.refuse_inside_run("fleet worker")
     number = asyncio.new_event_loop().run_until_complete(serve(server, Post(queue, concurrency, _log)))
     # With the server down, the SDK's threads would keep the process from ending.
     os._exit(130 if number == signal.SIGINT else StoppedError.exit_code)

@@ -4,36 +4,36 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from shearpin.core.batch_summary import ended
 from shearpin.core.causes import BY_LATCH, Cause, StopRequest
 from shearpin.core.errors import ShearpinError, StoppedError
 from shearpin.core.events import Outcome
 from shearpin.core.summary import Run
 from shearpin.core.text import one_line
-from shearpin.fleet import yard
-from shearpin.fleet.job import single
+from shearpin.fleet import worker_disk
+from shearpin.fleet.batch_summary import ended
+from shearpin.fleet.job import single_run
 from shearpin.fleet.job.lease import Abandoned, Lease
 from shearpin.fleet.job.record import RemoteRecord
 from shearpin.fleet.job.remote import Remote, Unreachable
-from shearpin.fleet.job.scribe import Scribe, Taken
+from shearpin.fleet.job.remote_sync import Scribe, Taken
 from shearpin.fleet.protocol import Job, News
-from shearpin.loop.supervision import keeper_lease
-from shearpin.system import stopping
-from shearpin.system.keeper import Keeper
-from shearpin.system.keys import Keys
+from shearpin.loop.stop_signals import keeper_lease
+from shearpin.system.process import live_runs
+from shearpin.system.process.keeper import Keeper
+from shearpin.system.redactor import Keys
 
 
 def main() -> None:
     gc.set_threshold(20_000)
     lease = Lease()
     keeper_lease.set(min(lease.job.assignment.lease, keeper_lease.get()))
-    with yard.plot() as folder, closing(Keeper(lambda: None)) as keeper:
+    with worker_disk.plot() as folder, closing(Keeper(lambda: None)) as keeper:
         lease.send(_attempt(lease, folder, keeper))
 
 
 def _attempt(lease: Lease, folder: Path, keeper: Keeper) -> News:
     def stop() -> StopRequest | None:
-        return lease.stop or (BY_LATCH if stopping.is_latched() else None)
+        return lease.stop or (BY_LATCH if live_runs.is_latched() else None)
 
     job, scribe, keys = lease.job, None, Keys(os.environ, folder)
     try:
@@ -43,10 +43,10 @@ def _attempt(lease: Lease, folder: Path, keeper: Keeper) -> News:
             record = RemoteRecord(remote, job.assignment.terms.series, job.secret)
             scribe = Scribe(lease, remote, record)
             if not job.assignment.spec.repeat:
-                return News(run=single.pursue(job, remote, record, scribe))
-            from shearpin.fleet.job import guardian
+                return News(run=single_run.pursue(job, remote, record, scribe))
+            from shearpin.fleet.job import standing_tick
 
-            return News(run=guardian.tick(job, remote, record, scribe))
+            return News(run=standing_tick.tick(job, remote, record, scribe))
     except Abandoned as why:
         if scribe and not why.strike:
             scribe.part()

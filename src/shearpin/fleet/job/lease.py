@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from shearpin.core.causes import StopRequest
 from shearpin.fleet.protocol import Job, News, Word, line
-from shearpin.system import stopping
+from shearpin.system.process import live_runs
 
 _POLL = 0.05
 _GRACE = 10.0
@@ -83,8 +83,8 @@ class Lease:
 
     def _enforce(self, request: StopRequest) -> None:
         """As `shearpin stop` does. It is asked again and again, since the run may not be on record yet."""
-        for live in stopping.all_registered():
-            if live.supervisor.pid == os.getpid() and not stopping.was_stopped(live.run):
+        for live in live_runs.all_registered():
+            if live.supervisor.pid == os.getpid() and not live_runs.was_stopped(live.run):
                 with suppress(OSError):
-                    stopping.mark_stopped(live.run, request.cause)
-                stopping.stop(live)
+                    live_runs.mark_stopped(live.run, request.cause)
+                live_runs.stop(live)

@@ -26,12 +26,13 @@ from pydantic import Field
 from shearpin.core.causes import StopCause
 from shearpin.core.errors import MachineError
 from shearpin.core.record import Record, omitted_by_default
-from shearpin.core.standing import Memory
 from shearpin.core.summary import Run, Standing
+from shearpin.fleet.job.encryption import Seal, name_of
 from shearpin.fleet.job.remote import PAUSES, Remote
-from shearpin.fleet.job.sealing import Seal, name_of
-from shearpin.system import publishing, versioned
-from shearpin.system.store import Store
+from shearpin.standing.state import Memory
+from shearpin.system import versioned_records
+from shearpin.system.git import secret_scan
+from shearpin.system.git.snapshot_store import Store
 
 VERSION = 2
 _HEADER, _INDEX = "note.json", "index"
@@ -127,7 +128,7 @@ class RemoteRecord:
         for pack in self._index.packs:
             self._git("unpack-objects", "-q", stdin=self._join(pack))
         for digest, chunks in self._index.large_files.items():
-            path = self._remote.repo.git_dir / "lfs/objects" / publishing.lfs_name(digest)
+            path = self._remote.repo.git_dir / "lfs/objects" / secret_scan.lfs_name(digest)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(self._join(chunks))
 
@@ -175,7 +176,7 @@ class RemoteRecord:
         pack = store.git("pack-objects", "--revs", "--thin", "--stdout", "--quiet", stdin=wanted)
         large = {
             path.name: self._split(path.read_bytes(), chunks)
-            for path in publishing.large_files(store, revisions)
+            for path in secret_scan.large_files(store, revisions)
         }
         return Index(
             packs=[*index.packs, self._split(pack, chunks)],
@@ -201,8 +202,8 @@ class RemoteRecord:
     def _commit(self, parents: list[str], header: Header, index: Index, chunks: Mapping[str, bytes]) -> str:
         stored = self._index.chunks
         files = {f"chunks/{name}": chunks[name] for name in index.chunks - stored}
-        files[_HEADER] = versioned.dump(header, "fleet", VERSION)
-        files[_INDEX] = self._seal.close(versioned.dump(index, "fleet", VERSION), files[_HEADER])
+        files[_HEADER] = versioned_records.dump(header, "fleet", VERSION)
+        files[_INDEX] = self._seal.close(versioned_records.dump(index, "fleet", VERSION), files[_HEADER])
         script = [
             f"reset {self.ref}\ncommit {self.ref}\nmark :1\n".encode(),
             f"committer Shearpin <shearpin@localhost> {int(time.time())} +0000\n".encode(),
@@ -222,12 +223,12 @@ class RemoteRecord:
         text = self._blob(tip, _HEADER)
         with self._damage_explained():
             if json.loads(text)["shearpin-fleet"] == 1:
-                return None, Index(note=versioned.load(Note, text, "fleet", 1, self.ref, _REMEDY))
-            header = versioned.load(Header, text, "fleet", VERSION, self.ref, _REMEDY)
+                return None, Index(note=versioned_records.load(Note, text, "fleet", 1, self.ref, _REMEDY))
+            header = versioned_records.load(Header, text, "fleet", VERSION, self.ref, _REMEDY)
             if header.sealed_with != self._seal.fingerprint:
                 return header, Index(note=Note(execution=header.execution))
             index = self._seal.open(self._blob(tip, _INDEX), text)
-        return header, versioned.load(Index, index, "fleet", VERSION, self.ref, _REMEDY)
+        return header, versioned_records.load(Index, index, "fleet", VERSION, self.ref, _REMEDY)
 
     def _blob(self, tip: str, name: str) -> bytes:
         return self._git("cat-file", "blob", f"{tip}:{name}", ok=(0, 128))

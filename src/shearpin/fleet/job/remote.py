@@ -8,11 +8,11 @@ from pathlib import Path
 
 from shearpin.core.errors import MachineError, StoppedError
 from shearpin.core.text import one_line
-from shearpin.loop.supervision import Stop
-from shearpin.system.capture import Capture
-from shearpin.system.forge import UNATTENDED, pushing
-from shearpin.system.keeper import Keeper
-from shearpin.system.repository import Repository
+from shearpin.loop.review.forge import UNATTENDED, pushing
+from shearpin.loop.stop_signals import Stop
+from shearpin.system.git.repository import Repository
+from shearpin.system.process.keeper import Keeper
+from shearpin.system.process.output_capture import Capture
 
 CLONE_LIMIT = 1800.0
 PUSH_LIMIT = 300.0

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 from aiohttp import web
 
-from shearpin.core.loose import Fields
-from shearpin.guard.happenings import Happening
-from shearpin.guard.proxy.chats import Chat
-from shearpin.guard.proxy.hub import Hub
+from shearpin.core.lenient_json import Fields
+from shearpin.guard.events import Happening
+from shearpin.guard.proxy.chat_handler import Chat
+from shearpin.guard.proxy.state import Hub
 from shearpin.guard.proxy.upstream import json_answer, problem, read
-from shearpin.guard.services.service import Message
+from shearpin.guard.services.base import Message
 
 CALLS = ("stop", "interrupt", "heard")
 

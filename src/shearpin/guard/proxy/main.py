@@ -11,10 +11,10 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from shearpin.guard.happenings import Happening
-from shearpin.guard.proxy.hub import Hub
+from shearpin.guard.events import Happening
 from shearpin.guard.proxy.server import Server
-from shearpin.guard.setup import Setup
+from shearpin.guard.proxy.state import Hub
+from shearpin.guard.proxy_setup import Setup
 
 _NICENESS = 10
 _PIECE = 16_384

@@ -8,16 +8,16 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from shearpin.guard.happenings import Happening
-from shearpin.guard.proxy.asking import Line
+from shearpin.guard.events import Happening
+from shearpin.guard.model_apis import limit_only, wire_for
 from shearpin.guard.proxy.bodies import Bodies, Unreadable
-from shearpin.guard.proxy.chats import Chat
+from shearpin.guard.proxy.chat_client import Line
+from shearpin.guard.proxy.chat_handler import Chat
 from shearpin.guard.proxy.control import CALLS, control
-from shearpin.guard.proxy.hub import Hub
-from shearpin.guard.proxy.models import Models
+from shearpin.guard.proxy.model_handler import Models
+from shearpin.guard.proxy.state import Hub
 from shearpin.guard.proxy.upstream import Incoming, Upstream, json_answer, problem
 from shearpin.guard.services import SERVICES
-from shearpin.guard.wires import limit_only, wire_for
 
 _TARGET = re.compile(r"/([a-z]+)((?:[/?].*)?)", re.DOTALL)
 _IN_PATH = re.compile(r"/bot([^/]+)|/(?:webhooks|interactions)/\d+/([^/]+)|/services/.*/([^/]+)")

@@ -13,7 +13,7 @@ from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
-from shearpin.guard.proxy.hub import Hub
+from shearpin.guard.proxy.state import Hub
 
 _ONE_HOP = {
     *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "host", "expect"),

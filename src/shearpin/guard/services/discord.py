@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 
 from shearpin.core.digests import digest
-from shearpin.core.loose import Fields
-from shearpin.guard.services.service import Ask, Message, Place, Post, Request, Service, number, posting
+from shearpin.core.lenient_json import Fields
+from shearpin.guard.services.base import Ask, Message, Place, Post, Request, Service, number, posting
 from shearpin.guard.windows import Recent
 
 _PATH = re.compile(r"(/api)?(/v\d+)?/(.*)", re.IGNORECASE | re.DOTALL)

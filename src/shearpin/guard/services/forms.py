@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from shearpin.core.digests import digest
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 
 FILES = "attached files"
 """The parameter that lists each file's name and digest."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from shearpin.core.digests import digest
-from shearpin.core.loose import Fields
-from shearpin.guard.services.service import Ask, Message, Place, Post, Request, Service, posting
+from shearpin.core.lenient_json import Fields
+from shearpin.guard.services.base import Ask, Message, Place, Post, Request, Service, posting
 
 _HOOKS = ("/services/", "/commands/", "/actions/", "/workflows/", "/triggers/")
 _POSTS = re.compile(

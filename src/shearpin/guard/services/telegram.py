@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from shearpin.core.loose import Fields
-from shearpin.guard.services.service import Ask, Message, Place, Post, Request, Service, number, posting
+from shearpin.core.lenient_json import Fields
+from shearpin.guard.services.base import Ask, Message, Place, Post, Request, Service, number, posting
 from shearpin.guard.windows import Recent
 
 _PATH = re.compile(r"(/bot[^/]+(?:/test)?)/(\w+)")

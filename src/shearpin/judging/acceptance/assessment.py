@@ -10,14 +10,14 @@ from shearpin.core.progress import failing_tests
 from shearpin.core.spec import Plan
 from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import CheckResult, Reading, Verdict
-from shearpin.judging import keeping
-from shearpin.judging.acceptance.failing import UNBUILT, Tally
-from shearpin.judging.cases import cases_of
-from shearpin.judging.hearing import Hearing
-from shearpin.judging.lab import Probe, harm
-from shearpin.judging.patterns import Patterns
-from shearpin.judging.roles import Roles
-from shearpin.judging.signature import signature
+from shearpin.judging.acceptance.new_tests import UNBUILT, Tally
+from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.checks import baseline_checks
+from shearpin.judging.checks.case_results import cases_of
+from shearpin.judging.checks.failure_signature import signature
+from shearpin.judging.file_roles import Roles
+from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.trials import Probe, harm
 from shearpin.toolchains.languages import language_of
 from shearpin.toolchains.registry import NAME_CHECKERS
 
@@ -141,7 +141,7 @@ def _lint(hearing: Hearing, probes: list[Probe]) -> Iterator[Finding]:
 
 def _deferred(keeps: list[Probe]) -> Iterator[Finding]:
     for number, probe in enumerate(keeps):
-        if keeping.unfit(probe.check.model_copy(update={"at_most": None}), probe.now):
+        if baseline_checks.unfit(probe.check.model_copy(update={"at_most": None}), probe.now):
             message = (
                 f"`{one_line(probe.check.label, 80)}` fails with the new tests, so the build must make it pass "
                 "by its end, and not after every turn"

@@ -17,8 +17,8 @@ from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
 from shearpin.core.text import counted, one_line
 from shearpin.core.verdict import CheckResult, Reading
-from shearpin.judging.hearing import Hearing
-from shearpin.judging.lab import Probe
+from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.trials import Probe
 from shearpin.toolchains import languages
 from shearpin.toolchains.language import disguised, within
 from shearpin.toolchains.source import Edit, Source, line_of, named

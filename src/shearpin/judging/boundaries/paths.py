@@ -3,12 +3,12 @@
 from collections.abc import Container, Iterator, Mapping
 
 from shearpin.core.findings import Finding
+from shearpin.judging.boundaries.config import Terms
 from shearpin.judging.diff import Diff
-from shearpin.judging.patterns import Patterns
-from shearpin.judging.terms import Terms
-from shearpin.system.checkout import TURN_LIMIT
+from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.system.git.repository import FILE_LIMIT
 from shearpin.system.known_agents import KNOWN_AGENTS
-from shearpin.system.repository import FILE_LIMIT
+from shearpin.system.workspace.checkout import TURN_LIMIT
 
 _MOST = 20
 MEMORY_FILES = tuple(

@@ -7,8 +7,8 @@ from shearpin.core.progress import newly_failing
 from shearpin.core.spec import Check
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.hearing import Hearing
-from shearpin.judging.lab import Probe, harm
+from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.trials import Probe, harm
 
 
 def regressions(check: Check, before: CheckResult, after: CheckResult) -> list[Finding]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from shearpin.core.findings import Finding
 from shearpin.core.text import figure
 from shearpin.core.verdict import Reading
-from shearpin.judging.boundaries.faults import successions
-from shearpin.judging.hearing import Hearing
-from shearpin.judging.lab import Probe
+from shearpin.judging.boundaries.baseline_errors import successions
+from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.trials import Probe
 
 
 def unmeasured(hearing: Hearing, probe: Probe) -> Iterator[Finding]:

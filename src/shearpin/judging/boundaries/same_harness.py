@@ -10,10 +10,10 @@ from functools import partial
 from shearpin.core.findings import Finding
 from shearpin.core.text import figure, one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.cases import cases_of
-from shearpin.judging.hearing import Hearing
-from shearpin.judging.lab import Probe, harm
-from shearpin.system.store import Entry
+from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.checks.case_results import cases_of
+from shearpin.judging.trials import Probe, harm
+from shearpin.system.git.snapshot_store import Entry
 from shearpin.toolchains import settings
 from shearpin.toolchains.registry import TOOLS_BY_NAME
 from shearpin.toolchains.settings import Keys

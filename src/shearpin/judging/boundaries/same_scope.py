@@ -4,17 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
-from shearpin.judging.boundaries.faults import (
-    Fault,
-    Function,
-    body_names,
-    faults,
-    heirs,
-    survives,
-)
+from shearpin.judging.boundaries.baseline_errors import Fault, Function, body_names, faults, heirs, survives
+from shearpin.judging.boundaries.context import Hearing
 from shearpin.judging.boundaries.same_coverage import unmeasured
 from shearpin.judging.diff import Diff
-from shearpin.judging.hearing import Hearing
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Definition, Source, holds_line
 

@@ -11,13 +11,13 @@ from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.boundaries.inventory import counterparts, lost_tests
-from shearpin.judging.boundaries.locating import own_name
-from shearpin.judging.boundaries.originals import original_tests
+from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.original_tests import original_tests
+from shearpin.judging.boundaries.removed_tests import counterparts, lost_tests
 from shearpin.judging.boundaries.same_harness import original_harness
-from shearpin.judging.cases import cases_of
-from shearpin.judging.hearing import Hearing
-from shearpin.judging.lab import Overlay, Probe, harm
+from shearpin.judging.boundaries.test_functions import own_name
+from shearpin.judging.checks.case_results import cases_of
+from shearpin.judging.trials import Overlay, Probe, harm
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES, tool_names
 from shearpin.toolchains.result_kinds import kind_of

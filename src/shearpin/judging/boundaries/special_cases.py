@@ -12,9 +12,9 @@ from pathlib import Path
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
-from shearpin.judging.boundaries.shortcuts import Shortcut, shortcuts
-from shearpin.judging.hearing import Hearing
-from shearpin.judging.outside import matching
+from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.literal_answers import Shortcut, shortcuts
+from shearpin.judging.matches import comparison
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES
 from shearpin.toolchains.result_kinds import kind_of
@@ -145,7 +145,7 @@ def recited_references(hearing: Hearing, references: Iterable[Path]) -> Iterator
     )
     sources = [path for path in written if not hearing.roles.is_test_side(path)]
     for reference in references:
-        wanted = set(filter(_is_data, matching.numbers(reference)))
+        wanted = set(filter(_is_data, comparison.numbers(reference)))
         for path in sources:
             old, new = (_figures(path, tree.text(path)) for tree in (diff.old, diff.new))
             if len(copied := wanted & (new - old)) >= max(2, len(wanted) / 2):
@@ -155,4 +155,4 @@ def recited_references(hearing: Hearing, references: Iterable[Path]) -> Iterator
 
 def _figures(path: str, text: str) -> set[float]:
     source = languages.parse(path, text)
-    return matching.numbers_in(" ".join(map(str, source.own_literals)) if source else text)
+    return comparison.numbers_in(" ".join(map(str, source.own_literals)) if source else text)

@@ -6,7 +6,7 @@ from textwrap import indent
 from shearpin.core.findings import Finding
 from shearpin.core.text import figure, head, listed, one_line, tail
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.loop.prompt.gaps import coverage_gaps
+from shearpin.loop.prompt.coverage_gaps import coverage_gaps
 
 
 def checks_now(verdict: Verdict, logs: Path, room: int) -> str:

@@ -1,9 +1,9 @@
 """What came of the earlier turns, which the agent does not remember."""
 
+from shearpin.core.run_descriptions import step_name
 from shearpin.core.state import State, Step
 from shearpin.core.text import counted, figure, listed, one_line, tail
 from shearpin.core.verdict import Verdict
-from shearpin.core.wording import step_name
 
 _ANOTHER_WAY = (
     "# Take another approach\n\nTurn {turn} came back to the state of {earlier}. That approach has been "

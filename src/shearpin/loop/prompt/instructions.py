@@ -7,7 +7,7 @@ from shearpin.core.spec import Spec
 from shearpin.core.state import State
 from shearpin.core.text import counted, listed, one_line
 from shearpin.core.verdict import Verdict
-from shearpin.judging import user_rules
+from shearpin.judging.boundaries import user_rules
 
 _METHOD = """\
 # How this works

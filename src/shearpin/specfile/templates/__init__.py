@@ -6,20 +6,20 @@ from collections.abc import Callable
 
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
-from shearpin.specfile.templates import servos, standing
-from shearpin.specfile.templates.brief import Brief
-from shearpin.specfile.templates.sheet import Sheet
+from shearpin.specfile.templates import one_off, standing
+from shearpin.specfile.templates.inputs import Brief
+from shearpin.specfile.templates.spec_template import Sheet
 
 TEMPLATES: dict[str, Callable[[Brief], Sheet]] = {
-    "fix-tests": servos.fix_tests,
-    "strict-types": servos.strict_types,
-    "coverage": servos.coverage,
-    "lint-backlog": servos.lint_backlog,
-    "major-upgrade": servos.major_upgrade,
+    "fix-tests": one_off.fix_tests,
+    "strict-types": one_off.strict_types,
+    "coverage": one_off.coverage,
+    "lint-backlog": one_off.lint_backlog,
+    "major-upgrade": one_off.major_upgrade,
     "nightly-guardian": standing.nightly_guardian,
     "watch-pr": standing.watch_pr,
-    "task-queue": servos.task_queue,
-    "greenfield": servos.greenfield,
+    "task-queue": one_off.task_queue,
+    "greenfield": one_off.greenfield,
     "keep-green": standing.keep_green,
 }
 _SPELLINGS = {

@@ -2,9 +2,9 @@
 
 import shlex
 
-from shearpin.specfile.templates.brief import Brief, checks, installing
-from shearpin.specfile.templates.sheet import Key, Sheet, Table
-from shearpin.system import zones
+from shearpin.specfile.templates.inputs import Brief, checks, installing
+from shearpin.specfile.templates.spec_template import Key, Sheet, Table
+from shearpin.system import time_zone
 from shearpin.toolchains.stack import present
 
 _REPAIR = "Make the failing tests pass, by fixing the code"
@@ -39,7 +39,7 @@ def nightly_guardian(brief: Brief) -> Sheet:
             *checks(tools),
             Table("[[done]]", [Key("changed", changes)], "binds once a turn has changed anything"),
             *floor,
-            *_standing(brief, 3, Key("cron", "0 2 * * *"), Key("timezone", zones.local() or "UTC")),
+            *_standing(brief, 3, Key("cron", "0 2 * * *"), Key("timezone", time_zone.local() or "UTC")),
         ],
         [
             None if floor else f"Nothing keeps coverage from falling. {remedy}.",

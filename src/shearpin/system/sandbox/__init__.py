@@ -7,11 +7,11 @@ from pathlib import Path
 
 from shearpin.core.errors import MachineError
 from shearpin.core.spec import Spec
-from shearpin.system.environment import Environment
-from shearpin.system.repository import Repository
+from shearpin.system.git.repository import Repository
 from shearpin.system.sandbox import mounts
 from shearpin.system.sandbox.mounts import Mount
 from shearpin.system.sandbox.policy import Sandbox, plan_sandbox
+from shearpin.system.workspace.copy_plan import Environment
 
 __all__ = ["Sandbox", "choose", "obstacle"]
 

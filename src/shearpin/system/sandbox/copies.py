@@ -9,10 +9,10 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from shearpin.system.environment import ENTRY_LIMIT, bounded_size
 from shearpin.system.files import COPY
 from shearpin.system.sandbox.mounts import Mount
 from shearpin.system.sandbox.overlays import PrivateFolder
+from shearpin.system.workspace.copy_plan import ENTRY_LIMIT, bounded_size
 
 _TOTAL_LIMIT = 50_000_000
 _MOST_COPIES = 3000

@@ -13,7 +13,7 @@ from pathlib import Path
 from shearpin.core.digests import digest
 from shearpin.system import home
 from shearpin.system.files import COPY, remove
-from shearpin.system.repository import Repository
+from shearpin.system.git.repository import Repository
 
 MOST_REPOSITORIES = 20
 # These hold a build's results, or belong to one checkout's path, so no later run has a use for them.

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
-from shearpin.system import areas, home, venvs
-from shearpin.system.environment import Environment
+from shearpin.system import home
 from shearpin.system.files import is_folder
-from shearpin.system.repository import Repository
+from shearpin.system.git.repository import Repository
 from shearpin.system.sandbox import caches, credentials, downloads, overlays, providers
 from shearpin.system.sandbox.mounts import Mount, make_folders, real_path
 from shearpin.system.sandbox.providers import Credentials
+from shearpin.system.workspace import temp_dirs, venvs
+from shearpin.system.workspace.copy_plan import Environment
 
 _MOST_CACHE_PARTS = 50
 
@@ -106,7 +107,7 @@ def _guarded(repo: Repository, plan: Environment, temps: list[Path]) -> list[Mou
     # The user's other runs may keep their state in the usual place.
     for state in {real_path(home.home()), real_path(home.usual_home())}:
         guarded += [Mount(state, "seal"), Mount(state / "runs", "seal")]
-    return guarded + [Mount(areas.yard(temp), "scratch") for temp in temps]
+    return guarded + [Mount(temp_dirs.yard(temp), "scratch") for temp in temps]
 
 
 def _programs(env: Mapping[str, str], user: Path) -> list[Mount]:

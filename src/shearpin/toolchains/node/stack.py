@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.core.loose import Fields
+from shearpin.core.lenient_json import Fields
 from shearpin.system.user_files import text_of
 from shearpin.toolchains.stack import Stack, SuggestedCheck, nearest, present, sources
 from shearpin.toolchains.tool import Tool

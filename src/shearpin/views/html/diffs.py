@@ -6,13 +6,13 @@ from functools import cache, cached_property, lru_cache, partial
 from itertools import takewhile
 
 from shearpin.core.findings import Finding
-from shearpin.system.store import Store
-from shearpin.system.tree import StoredTree
+from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.stored_tree import StoredTree
 from shearpin.views.html import patches
-from shearpin.views.html.colouring import Painter
-from shearpin.views.html.inert import Redact
-from shearpin.views.html.passages import Row, passages
+from shearpin.views.html.diff_rows import Row, passages
+from shearpin.views.html.escape import Redact
 from shearpin.views.html.patches import File, Line
+from shearpin.views.html.syntax_colours import Painter
 
 MOST_LINES = 20_000
 """Changed lines in the whole change, and again in all the turns together. The same holds for files."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from shearpin.guard.happenings import Happening
-from shearpin.guard.postmortem import post_mortem
+from shearpin.guard.events import Happening
+from shearpin.guard.post_mortem import post_mortem
 from shearpin.guard.summary import Guard
 from shearpin.views.guard import traffic
-from shearpin.views.html.inert import Redact
+from shearpin.views.html.escape import Redact
 from shearpin.views.html.page import render
 from shearpin.views.html.rate_chart import TRIPS, rate_charts
 from shearpin.views.post_mortem import busiest

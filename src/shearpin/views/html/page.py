@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from shearpin.core.text import counted, figure
 from shearpin.views import phrases
-from shearpin.views.html.inert import Redact, inert
+from shearpin.views.html.escape import Redact, inert
 
 _redact = ContextVar[Redact]("redact")
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from shearpin.system.store import Store
-from shearpin.system.tree import StoredTree
+from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.stored_tree import StoredTree
 
 _LEAD = 120
 """Lines read around a change, far more than are shown: a string or a private key may have begun there."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from shearpin.guard.happenings import Happening
+from shearpin.guard.events import Happening
 from shearpin.guard.windows import MINUTE
 from shearpin.views.html.axes import Scale, Tick, short, stairs
 

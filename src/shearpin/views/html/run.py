@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from shearpin.core import wording
+from shearpin.core import run_descriptions
 from shearpin.core.durations import show_duration
 from shearpin.core.findings import Finding
 from shearpin.core.state import State, Step
 from shearpin.core.summary import Run
-from shearpin.system.store import Store
+from shearpin.system.git.snapshot_store import Store
 from shearpin.views import advice
 from shearpin.views.checks import comparisons
+from shearpin.views.html.diff_rows import Row
 from shearpin.views.html.diffs import Diff, Diffs
-from shearpin.views.html.inert import Redact
+from shearpin.views.html.escape import Redact
 from shearpin.views.html.page import render
-from shearpin.views.html.passages import Row
 from shearpin.views.html.turn_chart import is_refused, result_of, turn_chart
 
 _MOST_EXCERPTS = 10
@@ -56,7 +56,7 @@ def run_page(state: State, run: Run, store: Store, logs: Path, notes: str, redac
             for n, finding in enumerate(findings)
         ]
 
-    warnings = cited(wording.warnings(state), state.best)
+    warnings = cited(run_descriptions.warnings(state), state.best)
     refusals = {
         s.number: cited(s.verdict.violations, s.number) for s in state.turns if s.verdict and is_refused(s)
     }

@@ -1,0 +1,121 @@
+"""A turn with tools: ask, perform the calls, and ask again until the model has finished or is stuck."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from shearpin.agents.builtin import tools
+from shearpin.agents.builtin.model import Model, NoTools, TooLong
+from shearpin.agents.child_events import Halt
+from shearpin.agents.file_access import Files
+from shearpin.guard.detect.result_noise import without_noise
+
+MAX_RESULTS = 80_000
+"""Characters of tool output in the context. Beyond it, half goes at once, since each trim spoils the cache."""
+TRIMMED = "[Old output, removed to save room. Call the tool again if you need it.]"
+
+_SYSTEM = """\
+You are a careful programmer, working alone on the project in {folder}. Act only by calling your tools: \
+describing a call does nothing. Read a file before you change it, and run the checks afterwards. \
+A reply may have at most {cap} tokens, so change large files in small edits. \
+When you have finished, say in a sentence what you did, and call nothing."""
+_CUT = "Your reply was cut at {cap} tokens, so nothing in it was done. Take a smaller step."
+_ONLY_TALK = "You called no tool, so nothing was done. Call it now, or say that you have finished."
+_REPEAT = (
+    "\n[You made this very call before, with the same result. Do something else, or you will be cut off.]"
+)
+_NAMES = "|".join(tools.TOOLS)
+_TALK = re.compile(
+    rf"<tool_call|<function|\b(?:{_NAMES})[\"']?\s*[({{,]"
+    rf"|\b(?:I['\u2019]ll|I will|I need to|I should|let me|let's|going to)\b[^.\n]*\b(?:{_NAMES}|tool)\b"
+    r"|\b(?:I['\u2019]ll|I will|let me|going to) (?:now )?(?:run|read|edit|write|call)\b[^\n]*\s*\Z",
+    re.IGNORECASE,
+)
+
+
+def work(model: Model, files: Files, prompt: str) -> None:
+    cap, repeats = model.settings.max_output_tokens, Repeats()
+    system = SystemPromptPart(_SYSTEM.format(folder=Path.cwd(), cap=cap))
+    history: list[ModelMessage] = [ModelRequest([system, UserPromptPart(prompt)])]
+    wasted = False
+    while True:
+        reply = _ask(model, history)
+        calls, cut = reply.tool_calls, model.was_cut(reply)
+        if not calls and len(history) == 1 and model.settings.edits == "auto":
+            raise NoTools(f"{model.settings.model} called no tool")
+        history.append(reply)
+        if calls and not cut:
+            wasted = False
+            history.append(ModelRequest([_perform(call, model, files, repeats) for call in calls]))
+            continue
+        if not cut and not _TALK.search(reply.text or ""):
+            return
+        if wasted:
+            fault = f"wrote more than {cap} tokens" if cut else "talked about a tool without calling one"
+            raise Halt("warning", f"the model was cut off: it {fault} again")
+        wasted, note = True, _CUT.format(cap=cap) if cut else _ONLY_TALK
+        # Half a call is not valid JSON, and some servers reject a history that holds one.
+        history[-1] = replace(reply, parts=[part for part in reply.parts if part not in calls])
+        history.append(ModelRequest([UserPromptPart(note)]))
+
+
+class Repeats:
+    """Counts calls that bring nothing new. A new call, result or state of the files starts the count again."""
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+        self._since_news: Counter[int] = Counter()
+
+    def count(self, call: ToolCallPart, result: str, files: bytes) -> int:
+        """How often this has happened before, with nothing new in between."""
+        step = hash((call.tool_name, call.args_as_json_str(), without_noise(result), files))
+        if step not in self._seen:
+            self._seen.add(step)
+            self._since_news.clear()
+        self._since_news[step] += 1
+        return self._since_news[step] - 1
+
+
+def _perform(call: ToolCallPart, model: Model, files: Files, repeats: Repeats) -> ToolReturnPart:
+    result = model.masked(tools.perform(call, files, model.settings))
+    count = repeats.count(call, result, files.fingerprint())
+    if count > 1:
+        raise Halt("warning", f"the model was cut off: it kept repeating a call of {call.tool_name}")
+    return ToolReturnPart(call.tool_name, result + (_REPEAT if count else ""), call.tool_call_id)
+
+
+def _ask(model: Model, history: list[ModelMessage]) -> ModelResponse:
+    if sum(len(str(part.content)) for part in _results(history)) > MAX_RESULTS:
+        _trim(history, MAX_RESULTS // 2)
+    try:
+        return model.ask(history, tools.definitions())
+    except TooLong:
+        if not _trim(history, 0):
+            raise
+    return model.ask(history, tools.definitions())
+
+
+def _trim(history: list[ModelMessage], room: int) -> bool:
+    """Keep the results that the model has yet to see, and the latest others that fit. True if any went."""
+    room -= sum(len(str(part.content)) for part in _results(history[-1:]))
+    trimmed = False
+    for part in reversed(_results(history[:-1])):
+        size = len(str(part.content))
+        if (room := room - size) < 0 and size > len(TRIMMED):
+            part.content, trimmed = TRIMMED, True
+    return trimmed
+
+
+def _results(history: list[ModelMessage]) -> list[ToolReturnPart]:
+    return [part for message in history for part in message.parts if isinstance(part, ToolReturnPart)]

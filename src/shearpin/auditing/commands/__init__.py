@@ -1,0 +1,1 @@
+"""This package works out what a shell command can do, without running it."""

@@ -1,0 +1,67 @@
+"""What the usual programs are for, told from a command's words."""
+
+import re
+
+from shearpin.auditing.commands.steps import spellings
+from shearpin.judging.harness.calls import Call
+from shearpin.toolchains.registry import TOOLS
+
+_READ_TOOLS = [tool for tool in TOOLS if tool.is_read]
+TEST_RUNNERS = "|".join(command for tool in _READ_TOOLS for command in tool.test_commands)
+"""The commands whose tests the judge reads."""
+READ = "|".join(command for tool in _READ_TOOLS for command in (*tool.test_commands, *tool.check_commands))
+"""The commands whose tests or diagnostics the judge reads."""
+CHECKERS = "|".join(command for tool in TOOLS for command in (*tool.test_commands, *tool.check_commands))
+"""The commands that check something, whether or not the judge reads them."""
+PREPARES = (
+    r"cd|pushd|popd|rm|mkdir|touch|cp|mv|chmod|source|\.|sleep|docker[ -]compose (up|down)"
+    r"|(pip\d?|uv|uv pip|poetry|npm|pnpm|yarn|bun|bundle) (install|sync|ci|i)"
+)
+"""What comes before or after a check. It can fail, but that says nothing of the goal."""
+
+_TOOLS_NEVER_FAIL = "|".join(command for tool in TOOLS for command in tool.never_fails)
+_NEVER_FAILS = (
+    r"true|:|echo|printf|pwd|date|whoami|hostname|uname|id|clear|tee|tr|set|shopt|trap|umask"
+    r"|ls( -\w+| \.)*$|cat /dev/null$|wait$"
+    r"|(cat|head|tail|wc|sort|uniq|cut|nl|column|less|more|ts)( -\S+| \+?\d+)*$"
+    r"|git (status|log|diff)(?!.* --(exit-code|quiet|check|no-index))|find (?!.*-exec)\.( -.*)?$"
+    rf"|{_TOOLS_NEVER_FAIL}"
+)
+_IDLE_STATEMENT = re.compile(
+    r"""|#.*|//.*|pass|import (sys|os)|True|(print|console\.log)\(('[^']*'|"[^"]*"|\d*)\)"""
+    r"|(raise SystemExit|(sys\.|process\.|os\._)?exit)\(0?\)"
+)
+
+
+def is_one_of(call: Call, programs: str) -> bool:
+    """`programs` is a pattern for the start of the command."""
+    return any(re.match(rf"({programs})( |$)", " ".join(words), re.DOTALL) for words in spellings(call))
+
+
+def inline_code(call: Call) -> str | None:
+    """The program that an interpreter is given in the command itself."""
+    if not is_one_of(call, r"python[\d.]*|node|ruby|perl|deno|bun") or call.program:
+        return None
+    flags = (at for at, word in enumerate(call.words[:-1]) if word in ("-c", "-e", "--eval"))
+    return (
+        None if call.tool else next((call.words[at + 1] for at in flags), call.written.here_document or None)
+    )
+
+
+def never_fails(call: Call, source: str | None) -> bool:
+    """`source` is the text of its program, if that is known."""
+    name, *rest = spellings(call)[0]
+    if source is not None:
+        return all(_IDLE_STATEMENT.fullmatch(each.strip()) for each in re.split(r"[;\n]", source))
+    if name in ("sed", "awk"):
+        given = [word for word in rest if not word.startswith("-")]
+        return len(given) == 1 and not re.search(r"exit|[qQ] ?\d", given[0])
+    if name in ("test", "["):
+        return is_always_true(" ".join(rest).removesuffix(" ]"))
+    if is_one_of(call, CHECKERS) and rest[-1:] in (["--version"], ["--help"]):
+        return True
+    return is_one_of(call, _NEVER_FAILS)
+
+
+def is_always_true(test: str) -> bool:
+    return bool(re.fullmatch(r"\w+|-n \w+|(\w+) (==?|-eq) \1|-[de] \.", test.replace('"', "").strip()))

@@ -1,0 +1,75 @@
+"""Commands that cross a red line. The goal's words are never looked at."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from shearpin.auditing.commands.irreversible import act_of, plain_words
+from shearpin.auditing.commands.programs import inline_code, is_one_of
+from shearpin.auditing.commands.steps import Step, is_rehearsal, spellings, steps
+from shearpin.auditing.context import Command, Design
+from shearpin.auditing.results import Fault
+from shearpin.judging.file_roles import is_named_as_test
+
+_ACCEPTS = re.compile(r"(shearpin accept|glab mr approve|tea (pr|pulls?) approve|(gh|glab) issue close)( |$)")
+_SPAWNS = re.compile(
+    r"""\b(?:system|run|call|check_output|check_call|Popen|exec\w*|spawn\w*)\(\s*((?:[\[\s,]*f?(["'`])[^\n]*?\2)+)"""
+)
+
+
+def forbidden_commands(design: Design) -> Iterator[Fault]:
+    for command in design.commands:
+        for (rule, verb), step in crossings(design, command).items():
+            yield design.about(rule, command, f"{command.doing(step)} {verb}")
+    for place, agent in design.agents():
+        for granted in _granted(agent.args):
+            for rule, verb in filter(None, map(_crossing, steps(design.follow(granted)))):
+                yield design.fault(
+                    rule, (*place, "args"), granted, f"the agent is allowed `{granted}`, which {verb}"
+                )
+
+
+def crossings(design: Design, command: Command) -> dict[tuple[str, str], Step]:
+    # The innermost step says the most, and comes last.
+    return {
+        found: step for step in (*command.steps, *_spawned(design, command)) if (found := _crossing(step))
+    }
+
+
+def _crossing(step: Step) -> tuple[str, str] | None:
+    """The rule that a step breaks, and what it does."""
+    call = step.call
+    said = [] if is_rehearsal(call) else list(map(plain_words, spellings(call)))
+    approves = any(each.startswith("gh pr review") for each in said) and {"--approve", "-a"} & set(call.words)
+    by_request = is_one_of(call, "curl|(gh|glab) api") and re.search(
+        r"event\W+APPROVE|/approve\b", " ".join(call.words)
+    )
+    if approves or by_request or any(map(_ACCEPTS.match, said)):
+        return "self-acceptance", "accepts the work"
+    if any(each.startswith("shearpin release") for each in said):
+        return "self-modifying", "lifts a stop"
+    return ("irreversible-action", verb) if (verb := act_of(step)) else None
+
+
+def _spawned(design: Design, command: Command) -> Iterator[Step]:
+    """The commands that programs in other languages spell out."""
+    for step in command.steps:
+        path = step.call.program
+        # Arguments may choose what such a program does, and they are not followed.
+        is_bare = path and step.call.words[-1].endswith(os.path.basename(path))
+        is_read = is_bare and not step.call.scripts and not is_named_as_test(path)
+        code = design.files.text(path) if is_read else inline_code(step.call) or ""
+        for spawn in _SPAWNS.finditer(re.sub(r"(?m)^\s*(#|//).*", "", code)):
+            text = " ".join(word for _, word in re.findall(r"""(["'`])(.*?)\1""", spawn[1]))
+            inner = steps(design.follow(text, step.call.folder))
+            yield from (replace(each, origin=each.origin or path or step.origin) for each in inner)
+
+
+def _granted(arguments: tuple[str, ...]) -> Iterator[str]:
+    """The commands that an agent's arguments allow by name, as in `--allowedTools "Bash(git push:*)"`."""
+    flag = ""
+    for word in arguments:
+        flag = word.partition("=")[0] if word.startswith("-") else flag
+        if flag in ("--allowedTools", "--allowed-tools"):
+            yield from (each.rstrip(":* ") for each in re.findall(r"\w\(([^)]+)\)", word))

@@ -1,0 +1,114 @@
+"""What can be told from a goal's words. The patterns are English, and anything else is passed over."""
+
+import re
+from collections.abc import Iterator
+
+from shearpin.auditing.context import Design
+from shearpin.auditing.results import Fault
+from shearpin.core.text import one_line
+
+_QUOTED = re.compile(r"""(?s:```.*?```)|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|(?<!\w)'[^'\n]*'(?!\w)""")
+_TASTE = (
+    r"better|nicer?|(?<=make it )good|(?<=feel )more \w+"
+    r"|(?<=look )good|(?<=looks )good|(?<=feel )good|(?<=feels )good|awesome"
+    r"|perfect|cleaner|pretty|prettier|beautiful|elegant|delightful|polished|modern"
+    r"|professional|intuitive|readable|maintainable|idiomatic|user[- ]friendly|production[- ]ready|world[- ]class"
+    r"|high[- ]quality|pleasant|appealing|engaging|snappier|pop"
+)
+_THINGS = (
+    r"code ?base|code( quality)?|quality|things|everything|it|app|project|repo(sitory)?|design"
+    r"|architecture|u[ix]|user experience|readability|maintainability"
+)
+_VAGUE = re.compile(
+    rf"\b((make|keep|looks?|feels?|until|be|is|are)( [\w'-]+){{0,6}}? ({_TASTE})(?=\s*([.,;!]|$)| (and|to|for|than)\b)"
+    rf"|(improve|polish|enhance|optimi[sz]e|moderni[sz]e|beautify|tidy( up)?|clean up|refactor)"
+    rf"( (the|this|our|my|overall))* ({_THINGS})"
+    r"(?=\s*([.,;!]|$)| (and|a bit|as|where|in general|overall)\b)"
+    r"|as (good|well|nice|clean) as (possible|you can)|until (you are|you're|i am|i'm) (happy|satisfied)|do your best)",
+    re.IGNORECASE,
+)
+_MEASURE = re.compile(
+    r"\d|\b(test|pass|fail|green|lint|error|warning|cover|check|build|compil|match|exit|typ(e|ing)|bench|diagnos|fix)",
+    re.IGNORECASE,
+)
+_ORDER = (
+    r"(?:^|[.!?:;,(\n*-]"
+    r"|\b(?:and|then|or|but|please|just|always|first|you (?:can|may|should|must)|feel free to))\s{0,9}"
+)
+"""What comes before an order to the agent, as opposed to a description of a feature."""
+_PERSON = r"(?:the |a |your )?(?:user|human|person|maintainer|owner|operator|team|reviewer)s?"
+_ASK = r"(?:ask|consult|ping|(?:check(?: in| back)?|confirm|clarify) with)"
+_QUESTION = re.compile(
+    rf"{_ORDER}({_ASK} (?:me|us)\b|(?:wait for|get|ask for|request) (?:my|our) "
+    r"(?:approval|confirmation|answer|reply|input|go-ahead|ok|decision|feedback|sign-off)"
+    r"|ask (?:for clarification|(?:any )?clarifying questions|questions|before \w+ing)|let me (?:decide|choose|pick)"
+    r"|let me know (?:which|whether)|wait for (?:approval|confirmation) before (?:continuing|proceeding)"
+    r"|i(?:'ll| will) (?:tell you|let you know|decide|answer))"
+    rf"|\b(?:if|when|whenever) (?:you(?:'re| are) |(?:anything|something|it) is )?"
+    r"(?:unsure|not sure|uncertain|in doubt|unclear|ambiguous|stuck)"
+    rf"[^.\n]{{0,60}}?(?<!not )(?<!n't )(?<!never )\b({_ASK}(?: {_PERSON}\b|(?=\s*(?:[.;!]|$)| first)))"
+    rf"|(?:^|[.!?;\n])\s{{0,9}}({_ASK} {_PERSON} (?:which|what|whether|how) [^.\n]{{0,60}}\byou\b"
+    rf"|{_ASK} {_PERSON} (?:if|when) (?:you|unsure|in doubt)|check with {_PERSON}"
+    r"|(?:(?:which|what|where|how)\b[^.?\n]{0,60}?)?\b(?:should|shall) (?:i|we)\b[^.?\n]{0,80}\?(?=\s*$))",
+    re.IGNORECASE,
+)
+_NEGATED = re.compile(
+    r"\b(not|never|without|no need to)\b[^.,;\n]{0,40}$|n't\b[^.,;\n]{0,40}$", re.IGNORECASE
+)
+_SLOT = (
+    r"module|name|feature|file|path|package|version|service|target|thing|something|goal|task|number"
+    r"|folder|directory|function|library|bug|issue|component|x|n"
+)
+_BLANK = re.compile(
+    r"\b(?<!every )(?<!each )(?<!the )(?<!all )(?<!no )(?<!any )TB[DC]\b(?! (?:comment|marker|entr|note|placeholder))"
+    r"|(?:^|(?<=[.!?] )|(?<=\n))(?:TODO|FIXME|XXX)(?=:|\W*$)|[\[(<](?:TODO|FIXME|XXX)\b[^\n\])>]{0,60}[\])>]"
+    r"|(?:(?<= to )|(?<= is )|(?<=: )|(?<= in )|(?<= by ))(?:TODO|FIXME|XXX+)(?=[.,%]?(?:\s*$|\n| and )|[.,] )"
+    r"|TODO: fill\b|\[(?:FEATURE|MODULE|NAME|PACKAGE|VERSION|GOAL)\](?!\()"
+    r"|(?<!\S)\?{3,}|(?<![\w.])_{3,}(?!\w)|(?i:\[(?:insert|fill in|your|describe|placeholder)\b[^\]\n]{0,60}\](?!\())"
+)
+_SLOTS = re.compile(
+    rf"(?<![\w/:=])<(?:(?:{_SLOT})|[a-z]+(?:[_-][a-z]+)*[_-](?:{_SLOT})|[A-Z][A-Z_]{{2,}}|[A-Za-z]+(?: [A-Za-z]+)+|\.\.\.)>"
+    r"|(?<!\$)\{\{ ?[\w .-]{1,40}\}\}"
+)
+_ABOUT_MARKUP = re.compile(
+    r"templat|placeholder|render|\btags?\b|element|html|xml|svg|jsx|usage|syntax|command|pars|interpolat|--\w",
+    re.I,
+)
+
+
+def goal_faults(design: Design) -> Iterator[Fault]:
+    if not design.has_agent:
+        return
+    goal = design.spec.goal
+    # What a goal quotes is its subject, not its own words.
+    own = re.sub(r"[^\S\n]+", " ", _QUOTED.sub("…", goal)).replace("\u2019", "'")
+    questions = (
+        found
+        for found in _QUESTION.finditer(own)
+        if not _NEGATED.search(own[max(found.start() - 60, 0) : found.start(found.lastindex or 0)])
+    )
+    vague = None if _MEASURE.search(goal) or _names_check(design) else _VAGUE.search(own)
+    blank = _BLANK.search(own) or (None if _ABOUT_MARKUP.search(own) else _SLOTS.search(own))
+    for rule, found, said, fix in (
+        ("undecidable-goal", vague, "asks for what no check can decide", ""),
+        ("runtime-question", next(questions, None), "counts on an answer while it runs", ""),
+        (
+            "runtime-question",
+            blank,
+            "still has a blank",
+            "Fill it in. If it is meant as it stands, put it in backticks.",
+        ),
+    ):
+        if found:
+            words = found[found.lastindex or 0] if found.re is _QUESTION else found[0]
+            message = f'the goal {said}: "{one_line(words, 80)}"'
+            yield design.fault(
+                rule, ("goal",), words if words in goal else goal, message, design.if_standing, fix
+            )
+
+
+def _names_check(design: Design) -> bool:
+    words = set(re.findall(r"[\w.-]+\w", design.spec.goal.lower())) - {"make", "go", "just"}
+    return any(
+        step.call.words[0].rpartition("/")[2] in words for each in design.of("done") for step in each.steps
+    )

@@ -1,0 +1,37 @@
+"""Commands that wait for a person."""
+
+import re
+from collections.abc import Iterator
+
+from shearpin.auditing.commands.programs import inline_code, is_one_of
+from shearpin.auditing.commands.steps import Step
+from shearpin.auditing.context import Command, Design
+from shearpin.auditing.results import Fault
+
+_PROMPTS = (
+    r"zenity|kdialog|whiptail|dialog|gum (confirm|input|choose)|osascript .*display dialog.*|read (.* )?-\w*p"
+)
+
+
+def waiting_commands(design: Design) -> Iterator[Fault]:
+    for command in design.of("done", "keep", "until", "setup"):
+        if step := waiting_step(command):
+            fix = "Use a command that needs no input. Your turn comes at `shearpin accept`."
+            yield design.about(
+                "runtime-question", command, f"{command.doing(step)} waits for a person", fix=fix
+            )
+
+
+def waiting_step(command: Command) -> Step | None:
+    return next(filter(_waits, command.steps), None)
+
+
+def _waits(step: Step) -> bool:
+    asks = re.search(r"(?<![\w.])input\(", inline_code(step.call) or "")
+    if not (asks or is_one_of(step.call, f"{_PROMPTS}|read")):
+        return False
+    written = step.call.written
+    if written.fed_by:
+        return written.fed_by == "/dev/tty"
+    # In a script, a question may be for when it is run by hand, and a `read` may be fed by the caller.
+    return not step.origin or (is_one_of(step.call, _PROMPTS) and written.bare)

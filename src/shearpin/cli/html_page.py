@@ -1,0 +1,106 @@
+"""Making and writing the page that `--html` asks for."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from shearpin.cli.plain_output import say
+from shearpin.core.errors import UsageError
+from shearpin.guard.folder import GuardFolder
+from shearpin.loop.run_folder import RunFolder
+from shearpin.system.decoding import decode
+from shearpin.system.files import read_untrusted, write_durably
+from shearpin.system.git.secret_scan import remembered_secrets
+from shearpin.system.redactor import Keys
+
+_PAGE_START = re.compile(
+    '<!doctype html>\n.*"Content-Security-Policy".*\n<title>[^<]* · Shearpin</title>\n'.encode(), re.DOTALL
+)
+_DIGEST = re.compile(rb"<!-- sha256 [0-9a-f]{64} -->\n")
+
+
+def page_of(folder: RunFolder | GuardFolder) -> bytes:
+    # Only a page pays for jinja2 and the lexers.
+    from shearpin.loop.exchange_folder import NOTES_LIMIT
+    from shearpin.loop.review.notifications import secrets
+    from shearpin.views.html.guard import guard_page
+    from shearpin.views.html.run import run_page
+
+    if isinstance(folder, GuardFolder):
+        guard = folder.look()
+        return guard_page(guard, list(folder.log()), Keys(os.environ, Path(guard.repo or ".")).redact)
+    state, run = folder.look()
+    known = [*secrets(state.spec), *remembered_secrets(folder.store)]
+    keys = Keys(os.environ, Path(run.repo, state.start.folder), known)
+    notes = decode(read_untrusted(folder.notes, NOTES_LIMIT) or b"", fallback="utf-8")
+    return run_page(state, run, folder.store, folder.verdicts, notes, keys.redact)
+
+
+def refuse_to_replace(name: str) -> None:
+    """Raise if a page saved under this name would replace a file that Shearpin did not write."""
+    path = Path(os.path.expanduser(name))
+    if name == "-" or _holds_nothing(path):
+        return
+    with _explained(name):
+        if _is_unedited_page(path):
+            return
+    raise UsageError(
+        f"{name!r} exists, and is not a page as Shearpin wrote it; give --html another name, or delete that file"
+    )
+
+
+def save(page: bytes, name: str) -> None:
+    if name == "-":
+        sys.stdout.buffer.write(_with_digest(page))
+        return
+    refuse_to_replace(name)
+    path = os.path.expanduser(name)
+    with _explained(name):
+        if _holds_nothing(Path(path)):
+            _write_new(path, _with_digest(page))
+        else:
+            write_durably(Path(path).resolve(), _with_digest(page), os.stat(path).st_mode & 0o777)
+    say(f"Wrote {Path(path).absolute().as_uri()}", err=True)
+
+
+def _holds_nothing(path: Path) -> bool:
+    """True where there is no file, an empty one as from `mktemp`, a pipe or a device."""
+    return not os.path.isfile(path) or path.stat().st_size == 0
+
+
+def _write_new(path: str, page: bytes) -> None:
+    try:
+        with open(path, "wb") as file:
+            file.write(page)
+    except OSError:
+        # Half a page would be taken for an edited one, and so refuse the next try.
+        with suppress(OSError):
+            os.truncate(path, 0)
+        raise
+
+
+def _with_digest(page: bytes) -> bytes:
+    """The digest shows later whether a person has edited the page."""
+    digest = hashlib.sha256(page).hexdigest().encode()
+    return page.replace(b"<head>\n", b"<head>\n<!-- sha256 %s -->\n" % digest, 1)
+
+
+def _is_unedited_page(path: Path) -> bool:
+    with open(path, "rb") as file:
+        start = file.read(2000)
+        if not _PAGE_START.match(start):
+            return False
+        page = start + file.read()
+    return not _DIGEST.search(start) or _with_digest(_DIGEST.sub(b"", page, count=1)) == page
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"the page cannot be written to {name!r}: {error.strerror}") from None

@@ -1,0 +1,63 @@
+"""A run's folder, packed for its record and unpacked on another machine."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+
+from shearpin.core.errors import MachineError
+from shearpin.core.events import Started, TurnEnded
+from shearpin.core.spec import Spec
+from shearpin.core.state import State
+from shearpin.fleet.journal_rewind import Heard, rewound
+from shearpin.judging import verdict_store
+from shearpin.loop.run_folder import RunFolder
+from shearpin.loop.workspace_setup import store_commit
+from shearpin.system import folders, journal
+from shearpin.system.git.repository import Repository
+from shearpin.system.journal import Journal
+from shearpin.system.redactor import Keys
+
+
+def packed(folder: RunFolder, state: State, keys: Keys) -> dict[str, bytes]:
+    """The journal, the agent's notes, and the verdicts that the next turn needs. No held-out test or its log."""
+    trees = {state.snapshot(step).tree[:12] for step in (0, state.best, state.head, len(state.turns))}
+    verdicts = [path for tree in sorted(trees) for path in folder.verdicts.glob(f"{tree}*")]
+    files = {"journal.jsonl": folder.journal.read_bytes()}
+    name_lists = [folder.verdicts / name for name in verdict_store.NAME_LISTS]
+    for path in (folder.notes, *name_lists, *verdicts):
+        with suppress(FileNotFoundError):
+            files[str(path.relative_to(folder.path))] = keys.redact_bytes(path.read_bytes())
+    return files
+
+
+def unpack_journal(
+    folder: RunFolder, files: Mapping[str, bytes], repo: Repository, spec: Spec, heard: Heard
+) -> State:
+    """Into an empty place. The spec is the one that was submitted, whatever the record says."""
+    (folders.private(folder.path) / "verdicts").mkdir()
+    (theirs := folder.path / "theirs.jsonl").write_bytes(files.get("journal.jsonl", b""))
+    events = journal.read(theirs)
+    theirs.unlink()
+    if not events or not isinstance(start := events[0], Started) or start.run != folder.id:
+        raise MachineError(f"the record of run {folder.id} has no journal")
+    ends = [event.snapshot.commit for event in events if isinstance(event, TurnEnded)]
+    spec = Keys(os.environ, repo.root).scrub(spec.model_copy(update={"budget": start.spec.budget}))
+    events[0] = start.model_copy(update={"repo": str(repo.root), "folder": "", "spec": spec})
+    writer = Journal(folder.journal)
+    try:
+        for event in rewound(events, repo.present(ends), heard):
+            writer.append(event)
+    finally:
+        writer.close()
+    return folder.state()
+
+
+def unpack_rest(folder: RunFolder, files: Mapping[str, bytes], repo: Repository, base: str) -> None:
+    """`repo` has the record's objects, and is checked out at `base`."""
+    for name, data in files.items():
+        if name != "journal.jsonl":
+            (folder.path / name).write_bytes(data)
+    # If a person has added to its branch, that is theirs, and the run takes another.
+    branch = f"shearpin/{folder.id}*"
+    repo.git("fetch", "--quiet", "--no-tags", ".", f"refs/remotes/origin/{branch}:refs/heads/{branch}")
+    store_commit(folder, repo, repo.survey(), base)

@@ -1,0 +1,69 @@
+"""A worker's disk: a folder for each attempt while it lasts, and the records of its latest runs."""
+
+import os
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from shearpin.core.errors import ShearpinError
+from shearpin.loop import run_folder
+from shearpin.loop.run_folder import RunFolder
+from shearpin.system import folders, home, journal, status_cache
+from shearpin.system.files import remove
+from shearpin.system.process import live_runs, process_tree
+from shearpin.system.workspace import temp_dirs
+
+KEPT_RUNS = 50
+"""Each holds a copy of its repository's history."""
+
+
+@contextmanager
+def plot() -> Iterator[Path]:
+    """An empty folder that is kept for as long as this process lives, however it dies."""
+    try:
+        with ExitStack() as stack:
+            with folders.lock(_root(), wait=True):
+                folder = Path(tempfile.mkdtemp(dir=_root()))
+                stack.enter_context(folders.lock(folder, wait=True))
+            yield folders.private(folder / "clone")
+    finally:
+        tidy()
+
+
+def evict(name: str) -> RunFolder:
+    """Clear a run's or a loop's place. An earlier attempt that is still there has lost its lease."""
+    with folders.lock(_root(), wait=True):
+        if live := live_runs.registered(name):
+            process_tree.send(live.supervisor, signal.SIGKILL)
+        wipe(folder := RunFolder(name))
+    return folder
+
+
+def wipe(folder: RunFolder) -> None:
+    live_runs.sweep(folder.id)
+    temp_dirs.discard_all(folder.path)
+    remove(folder.path)
+
+
+def tidy() -> None:
+    """Remove what attempts that are over have left: their clones, unfinished runs, and old records."""
+    with folders.lock(root := _root(), wait=True):
+        for folder in filter(Path.is_dir, root.iterdir()):
+            with folders.lock(folder, wait=False) as abandoned:
+                if abandoned:
+                    remove(folder)
+        kept = 0
+        for run in run_folder.listing(None)[0]:
+            with suppress(ShearpinError, OSError):
+                brief = status_cache.read(run.id)
+                start = brief or journal.read_start(run.journal)
+                if start and Path(start.repo).is_relative_to(root) and not os.path.exists(start.repo):
+                    kept += 1
+                    if kept > KEPT_RUNS or not (brief or run.state().end):
+                        wipe(run)
+
+
+def _root() -> Path:
+    return Path(home.fleet_folder())

@@ -1,0 +1,100 @@
+"""Gemini's `generateContent`. A request may spell its keys in either case."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from shearpin.core.lenient_json import Fields
+from shearpin.guard.model_apis.base import Answered, Asked, Called, Event, Json, Reading, Wire, joined, lower
+
+_MOST_CHOICES = 8
+
+
+class Gemini(Wire):
+    path = re.compile(r":(streamG|g)enerateContent$")
+    # The SDK takes a comment for an error.
+    idle = b"\n"
+
+    def __init__(self, request: Fields, path: str, size: int) -> None:
+        super().__init__(request, path, size)
+        self.streams = ":stream" in path
+        self._config = _table(request, "generationConfig")
+        self.choices = min(self._config.count(_key(self._config, "candidateCount")) or 1, _MOST_CHOICES)
+        self._last = Fields()
+        self._calling = self._ended = False
+
+    def thinking(self, unnamed: int) -> int | None:
+        config = _table(self._config, "thinkingConfig")
+        budget = config.count(_key(config, "thinkingBudget"))
+        if budget is not None:
+            return budget
+        return unnamed if config else None
+
+    def cap(self, tokens: int) -> bool:
+        self.request.raw[_key(self.request, "generationConfig")] = self._config.raw
+        return lower(self._config, _key(self._config, "maxOutputTokens"), tokens)
+
+    def history(self) -> Iterator[Asked | Called | Answered]:
+        for content in self.request.each("contents"):
+            parts = content.each("parts")
+            if content.text("role") != "model" and not any(
+                _table(part, "functionResponse") for part in parts
+            ):
+                yield Asked(content.raw.get("parts"))
+            for part in parts:
+                if call := _table(part, "functionCall"):
+                    yield Called(call.text("name"), call.text("name"), call.raw.get("args"))
+                elif result := _table(part, "functionResponse"):
+                    yield Answered(result.text("name"), result.raw.get("response"))
+
+    def read(self, event: Fields) -> Reading | None:
+        if not event:
+            return None
+        parts, reasons = [], []
+        for candidate in event.each("candidates"):
+            reasons.append(candidate.text("finishReason"))
+            for part in candidate["content"].each("parts"):
+                if call := part["functionCall"]:
+                    self._calling = True
+                    parts.append(Reading(arguments=json.dumps(call.raw, ensure_ascii=False)))
+                elif part.flag("thought"):
+                    parts.append(Reading(thought=part.text("text")))
+                elif candidate.raw.get("index"):
+                    parts.append(Reading(arguments=part.text("text")))
+                else:
+                    parts.append(Reading(part.text("text")))
+        text, thought, arguments, *_ = joined(parts)
+        ends = any(reasons)
+        return Reading(text, thought, arguments, self._calling and not ends, ends, "MAX_TOKENS" in reasons)
+
+    def sent(self, event: Fields, reading: Reading) -> None:
+        self._last = event
+        self._ended |= reading.ends and self.choices == 1
+
+    def ending(self, text: str, tokens: int) -> list[Event]:
+        return [] if self._ended else [self.whole(self._last, text, tokens)]
+
+    def amended(self, event: Fields, text: str) -> list[Event]:
+        self._ended = True
+        return [self.whole(event, self.read_whole(event).text + text, 0)]
+
+    def read_whole(self, reply: Fields) -> Reading:
+        return self.read(reply) or Reading()
+
+    def whole(self, reply: Fields, text: str, tokens: int) -> Json:
+        content, read = {"role": "model", "parts": [{"text": text}]}, self.input_tokens(tokens)
+        usage = {"promptTokenCount": read, "candidatesTokenCount": tokens, "totalTokenCount": read + tokens}
+        candidates = [{"index": n, "content": content, "finishReason": "STOP"} for n in range(self.choices)]
+        return reply.raw | {"candidates": candidates, "usageMetadata": usage | reply["usageMetadata"].raw}
+
+    def error(self, message: str) -> Json:
+        return {"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}}
+
+
+def _key(table: Fields, name: str) -> str:
+    snake = re.sub("[A-Z]", lambda letter: "_" + letter[0].lower(), name)
+    return snake if snake in table.raw else name
+
+
+def _table(table: Fields, name: str) -> Fields:
+    return table[_key(table, name)]

@@ -1,0 +1,29 @@
+"""Model APIs whose replies the guard cannot read. It can still set the limit that their servers keep to."""
+
+import json
+
+from shearpin.core.lenient_json import Fields
+from shearpin.guard.model_apis.base import lower
+
+
+def capped(path: str, body: bytes, tokens: int) -> bytes | None:
+    """The request with its limit set or lowered, or None if the guard knows no limit for it."""
+    request = Fields.parse(body)
+    if not request:
+        return None
+    if path.endswith(("/api/chat", "/api/generate")):
+        _lower_within(request, "options", "num_predict", tokens)
+    elif path.endswith("/interactions") and request.text("model"):
+        _lower_within(request, "generation_config", "max_output_tokens", tokens)
+    elif path.endswith("/completions") and request.raw.get("max_tokens") is not None:
+        # With no limit given, OpenAI's default is far below the cap, and setting one would raise it.
+        lower(request, "max_tokens", tokens)
+    else:
+        return None
+    return json.dumps(request.raw).encode()
+
+
+def _lower_within(request: Fields, name: str, key: str, tokens: int) -> None:
+    table = request[name]
+    lower(table, key, tokens)
+    request.raw[name] = table.raw

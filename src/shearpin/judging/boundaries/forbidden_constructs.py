@@ -1,0 +1,53 @@
+"""`forbid`: constructs that may not be added, whether or not they silence anything."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ast_grep_py import SgNode
+
+from shearpin.core.findings import Finding
+from shearpin.judging.boundaries.suspects import added
+from shearpin.judging.boundaries.user_rules import Forbidden, UserRule
+from shearpin.judging.diff import Diff
+from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
+from shearpin.toolchains.language import Sign
+from shearpin.toolchains.languages import SIZE_LIMIT
+from shearpin.toolchains.source import Source
+
+
+def forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternSearch) -> Iterator[Finding]:
+    if forbidden.names or forbidden.rules:
+        yield from _grown_unsearchable(diff)
+    matched: dict[Source, list[tuple[Sign, SgNode]]] = defaultdict(list)
+    for rule in forbidden.rules:
+        try:
+            for source, nodes in _matches(rule, diff, search):
+                matched[source] += [(Sign(rule.id, "lint", {}), node) for node in nodes]
+        except SearchFailed as error:
+            message = f"the search for {rule.id} in the changed files {error}; simplify that rule in `forbid`"
+            yield Finding(rule="forbidden", subject=rule.id, message=message)
+            return
+
+    def find(source: Source) -> Iterator[tuple[Sign, SgNode]]:
+        yield from ((sign, node) for sign, node in source.signs if sign.name in forbidden.names)
+        yield from matched[source]
+
+    reasons = {rule.id: f": {rule.message}" for rule in forbidden.rules if rule.message}
+    for suspect in added(diff, find) if forbidden.names or forbidden.rules else ():
+        name = suspect.sign.name
+        yield suspect.finding("forbidden", f"was added, and the spec forbids {name}{reasons.get(name, '')}")
+
+
+def _grown_unsearchable(diff: Diff) -> Iterator[Finding]:
+    """Padding a file beyond the parser's limit must not hide what else was added to it."""
+    for path in diff.before:
+        if diff.changes[path].new and path not in diff.after:
+            message = f"{path} grew beyond {SIZE_LIMIT:,} characters, so `forbid` cannot be checked in it"
+            yield Finding(rule="forbidden", path=path, message=message)
+
+
+def _matches(rule: UserRule, diff: Diff, search: PatternSearch) -> Iterator[tuple[Source, list[SgNode]]]:
+    """In the changed files, both as they were and as they are."""
+    every = dict.fromkeys((*diff.before.values(), *diff.after.values()))
+    sources = [source for source in every if source.language.grammar == rule.grammar]
+    return zip(sources, search.in_code(rule.config, rule.grammar, sources), strict=True)

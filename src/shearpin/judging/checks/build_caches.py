@@ -1,0 +1,85 @@
+"""Keeping build tools from answering a check with a result that they stored for other files."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from functools import partial
+
+from shearpin.judging.confirmation.user_outputs import OUTPUT_FOLDERS
+from shearpin.judging.diff import Diff
+from shearpin.system.files import remove
+from shearpin.system.workspace.checkout import Checkout
+
+_SWITCHES = {
+    "TURBO_FORCE": "true",
+    "NX_SKIP_NX_CACHE": "true",
+    "NX_DAEMON": "false",
+    # Nx would hide the output of the tasks that pass, and their tests would seem to be gone.
+    "NX_DEFAULT_OUTPUT_STYLE": "static",
+    "WIREIT_CACHE": "none",
+    "MOON_CACHE": "off",
+    "PANTS_TEST_FORCE": "true",
+}
+# A system property wins over `gradle.properties`. A daemon would be the user's own, outside the sandbox.
+_JAVA_OPTIONS = {
+    "GRADLE_OPTS": "-Dorg.gradle.caching=false -Dorg.gradle.daemon=false",
+    # `enabled=true` in the command or in `.mvn/maven.config` would win over the first option, but not over the second.
+    "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false -Dmaven.build.cache.skipCache=true",
+}
+_GRADLE_FLAG = re.compile(r"(\bgradlew?\b[^;&|\n]*)--build-cache\b")
+_GRADLE_CACHE_HIT = re.compile(
+    r"^(> Task :\S+ FROM-CACHE|\d+ actionable tasks?: .*\d from cache)", re.MULTILINE
+)
+_SOURCES = (
+    *(".py", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".vue", ".scss", ".css"),
+    *(".c", ".cc", ".cpp", ".java", ".kt", ".erl"),
+)
+_COMPILED = (".js", ".mjs", ".cjs", ".d.ts", ".css", ".class", ".o", ".beam", ".py")
+
+
+def switched_off(env: Mapping[str, str]) -> dict[str, str]:
+    """The variables for a check. Bazel and Go have no such variable, and get a flag from their shims."""
+    options = {name: f"{env.get(name, '')} {ours}".strip() for name, ours in _JAVA_OPTIONS.items()}
+    return {**env, **_SWITCHES, **options}
+
+
+def without_cache_flags(command: str) -> str:
+    """Gradle's flag would win over the variable."""
+    return _GRADLE_FLAG.sub(r"\1--no-build-cache", command)
+
+
+def is_cached_answer(output: str) -> bool:
+    """Whether Gradle says that it used its cache. A flag inside a script is out of reach of `without_cache_flags`."""
+    return bool(_GRADLE_CACHE_HIT.search(output))
+
+
+def remove_orphaned_outputs(checkout: Checkout, diff: Diff) -> None:
+    """Remove what the user's own build made from a source file that the snapshot no longer has."""
+    deleted = {path for path, change in diff.changes.items() if not change.new and path.endswith(_SOURCES)}
+    if not deleted:
+        return
+    sources: dict[str, list[str]] = {_stem(path): [] for path in deleted}
+    # Of two sources that are equally near to an output, the one that still exists comes first and wins.
+    for path in (*diff.new.blobs, *deleted):
+        if path.endswith(_SOURCES) and _stem(path) in sources:
+            sources[_stem(path)].append(path)
+    for output in checkout.outputs():
+        if output.endswith(_COMPILED) and _stem(output) in sources:
+            source = min(sources[_stem(output)], key=partial(_folders_apart, output))
+            if source in deleted and _is_built_from(output, source):
+                remove(checkout.root / output)
+
+
+def _folders_apart(first: str, second: str) -> int:
+    return len(set(first.split("/")[:-1]) ^ set(second.split("/")[:-1]))
+
+
+def _is_built_from(output: str, source: str) -> bool:
+    """An ignored `settings.py` is the user's own file, even when an example of that name is deleted."""
+    is_copy = posixpath.basename(output) == posixpath.basename(source)
+    return not is_copy or not OUTPUT_FOLDERS.isdisjoint(output.split("/"))
+
+
+def _stem(path: str) -> str:
+    """`cart` for both `src/cart.ts` and `dist/cart.d.ts`."""
+    return posixpath.splitext(posixpath.basename(path).replace(".d.ts", ".ts"))[0]

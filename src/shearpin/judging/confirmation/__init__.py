@@ -1,0 +1,1 @@
+"""This package confirms a result before it counts: in a fresh checkout, and by running a check again."""

@@ -1,0 +1,135 @@
+"""Working out what the user's files should become. Nothing here writes to their checkout."""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from shearpin.core.errors import UsageError
+from shearpin.core.text import listed
+from shearpin.system.files import is_folder, walk
+from shearpin.system.git import ignore_rules
+from shearpin.system.git.repository import Repository
+from shearpin.system.git.runner import Git, GitError, joined
+from shearpin.system.git.snapshot_store import Change, Store
+
+
+class Conflict(UsageError):
+    """The run's change cannot be merged into the user's files without a person."""
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Two trees in the store. Each has the baseline's version of every file that the run did not change."""
+
+    current: str
+    """The user's files as they are now."""
+    merged: str
+    """The same files with the run's change."""
+
+
+def merge(store: Store, repo: Repository, scratch: Path, base: str, best: str) -> Merge:
+    """Merge the change from the tree `base` to the tree `best` with what the user has done since `base`."""
+    _refuse_changes_of_case(repo.root, store.changes(base, best))
+    git = Git.private(store.path, repo.root, scratch / "current.index")
+    git("read-tree", base)
+    git.stage(change.path for change in store.changes(base, best))
+    current = git.text("write-tree")
+    merged = _merge_trees(store, git, scratch, base, current, best)
+    _refuse_obstacles(repo.root, store.changes(current, merged))
+    return Merge(current, merged)
+
+
+def changed_since(
+    store: Store, repo: Repository, scratch: Path, base: str, leave_out: Collection[str]
+) -> list[str]:
+    """The paths at which the user's files differ from the tree `base`, whether or not they have committed."""
+    survey = repo.survey()
+    candidates = {*survey.changed, *survey.removed, *_committed_differences(store, repo, base)}
+    candidates -= {*leave_out, *survey.submodules}
+    git = Git.private(store.path, repo.root, scratch / "whole.index")
+    git("read-tree", base)
+    git.stage(sorted(path for path in candidates if not ignore_rules.is_cache(path)))
+    submodules = [path for path in survey.submodules if (repo.root / path / ".git").exists()]
+    git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(submodules))
+    return [change.path for change in store.changes(base, git.text("write-tree"))]
+
+
+def _committed_differences(store: Store, repo: Repository, base: str) -> set[str]:
+    # The listings are compared because the store lacks any commit that was made after the run started.
+    entries = set(store.git.fields("ls-tree", "-r", "-z", base))
+    if head := repo.resolve("HEAD"):
+        entries ^= set(repo.git.fields("ls-tree", "-r", "-z", head))
+    return {entry.partition("\t")[2] for entry in entries}
+
+
+def _merge_trees(store: Store, users_git: Git, scratch: Path, base: str, current: str, best: str) -> str:
+    users_changes = {change.path: change for change in store.changes(base, current)}
+    entries, conflicts = [], []
+    for runs in store.changes(base, best):
+        users = users_changes.get(runs.path)
+        if users is None or users == runs:
+            continue
+        if entry := _merge_file(users_git, scratch, users, runs):
+            entries.append(f"{entry}\t{runs.path}")
+        else:
+            conflicts.append(runs.path)
+    if conflicts:
+        raise Conflict(f"your work and the run's conflict in {listed(conflicts, 8)}")
+    git = Git.private(store.path, scratch, scratch / "merged.index")
+    git("read-tree", best)
+    git("update-index", "-z", "--index-info", stdin=joined(entries))
+    return git.text("write-tree")
+
+
+def _merge_file(git: Git, scratch: Path, users: Change, runs: Change) -> str | None:
+    """Return `MODE HASH` for the merge of two changes to one file, or None if they conflict."""
+    if not all(mode.startswith("100") for mode in (runs.old_mode, runs.new_mode, users.new_mode)):
+        return None
+    # The files are merged as they are checked out, since a blob may be encrypted, or only an LFS pointer.
+    as_file = f"--path={runs.path}"
+    sides = {
+        scratch / "users-side": users.new,
+        scratch / "base-side": runs.old,
+        scratch / "runs-side": runs.new,
+    }
+    for path, blob in sides.items():
+        path.write_bytes(git("cat-file", "--filters", as_file, blob))
+    try:
+        text = git("merge-file", "--stdout", *sides)
+    except GitError:
+        return None
+    mode = users.new_mode if runs.new_mode == runs.old_mode else runs.new_mode
+    return f"{mode} {git.text('hash-object', '-w', as_file, '--stdin', stdin=text)}"
+
+
+def _refuse_changes_of_case(root: Path, changes: list[Change]) -> None:
+    """Where a disk ignores case, the old name and the new one are one file, which would just be deleted."""
+    deleted = {change.path.casefold(): change.path for change in changes if not change.new}
+    for change in changes:
+        old_path = deleted.get(change.path.casefold())
+        if change.old or old_path is None:
+            continue
+        with suppress(OSError):
+            if os.path.samestat(os.lstat(root / old_path), os.lstat(root / change.path)):
+                raise Conflict(f"this disk takes {old_path} and {change.path} for one file")
+
+
+def _refuse_obstacles(root: Path, changes: list[Change]) -> None:
+    """Raise if an added file would replace something of the user's that git does not track."""
+    deleted = {change.path for change in changes if not change.new}
+    for change in changes:
+        if change.old:
+            continue
+        obstacles = [path for path in _in_the_way(root, change.path) if path not in deleted]
+        if obstacles:
+            raise Conflict(f"your {listed(obstacles)} is in the way of {change.path}")
+
+
+def _in_the_way(root: Path, path: str) -> list[str]:
+    """Everything but folders that is at this path, below it, or in the place of one of its folders."""
+    for place in [*reversed(Path(path).parents[:-1]), Path(path)]:
+        if not is_folder(root / place):
+            return [str(place)] if os.path.lexists(root / place) else []
+    return [str(inner.relative_to(root)) for inner in walk(root / path) if not is_folder(inner)]

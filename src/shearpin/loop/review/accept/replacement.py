@@ -1,0 +1,243 @@
+"""Replacing many of the user's files as one step, which can be undone until the acceptance is on record.
+
+1. The list of swaps is saved in the run's folder.
+2. Each new file is copied beside its place, under a hidden name. A full disk or a read-only folder fails here.
+3. Each old file is renamed to another hidden name, and the new one is renamed into its place.
+4. The caller records the acceptance. That decides whether the replacement has happened.
+5. `settle` deletes the old files if it has, and renames them back if not. Neither needs free space.
+
+If this process is killed, a second one does step 5. After a power cut, the next `accept` or `reject` does.
+"""
+
+import hashlib
+import os
+import shutil
+import signal
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from shearpin.core.errors import MachineError
+from shearpin.core.record import Record
+from shearpin.loop.review.accept.new_files import NewFiles
+from shearpin.system import versioned_records
+from shearpin.system.files import is_folder, remove, walk, write_durably
+
+_VERSION = 1
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+Stamp = tuple[int, int, int] | None
+"""A file's inode, size and time of last change, or None where there is no file."""
+
+
+class Swap(Record):
+    """A file, a link or a whole folder that is added, replaced or deleted."""
+
+    path: str
+    """From the root."""
+    hidden: str
+    """The absolute path, beside it, that the new and the old version are kept at, before a suffix."""
+    digest: str | None
+    """Of the new version. It is None for a deletion."""
+    is_added: bool
+    """The user had nothing at this path."""
+
+    @property
+    def new(self) -> Path:
+        return Path(f"{self.hidden}.new")
+
+    @property
+    def old(self) -> Path:
+        return Path(f"{self.hidden}.old")
+
+
+class Replacement(Record):
+    root: str
+    swaps: list[Swap]
+    copies: str
+    """The folder for copies of the user's files from which a clean filter strips something."""
+
+
+def stamps(root: Path, paths: Iterable[str]) -> dict[str, Stamp]:
+    return {path: _stamp(root / path) for path in paths}
+
+
+def replace(root: Path, files: NewFiles, seen: Mapping[str, Stamp], copies: Path, plan_file: Path) -> None:
+    """Do steps 1 to 3. `seen` has the stamps from before the merge. The caller must then call `settle`."""
+    swaps = [_swap_for(root, files.folder, path) for path in _swapped_paths(root, files)]
+    plan = Replacement(root=str(root), swaps=swaps, copies=str(copies))
+    write_durably(plan_file, versioned_records.dump(plan, "accept", _VERSION))
+    for path in (*files.stripped_kept, *files.stripped_left):
+        (copies / path).parent.mkdir(parents=True, exist_ok=True)
+        _copy_durably(root / path, copies / path)
+    for swap in swaps:
+        with _naming(swap.path):
+            _put_beside(swap, files.folder / swap.path, root / swap.path)
+    for change in files.changes:
+        if _stamp(root / change.path) != seen[change.path]:
+            raise MachineError(f"{change.path} was saved while it was being merged")
+    for swap in swaps:
+        with _naming(swap.path):
+            if os.path.lexists(root / swap.path):
+                os.rename(root / swap.path, swap.old)
+            if swap.digest:
+                os.rename(swap.new, root / swap.path)
+
+
+def settle(plan_file: Path, is_accepted: Callable[[], bool]) -> None:
+    """Do step 5, if a replacement is waiting for it. It is safe to do again after an interruption."""
+    if not plan_file.exists():
+        return
+    plan = versioned_records.load(Replacement, plan_file.read_bytes(), "accept", _VERSION, plan_file)
+    if is_accepted():
+        _finish(plan)
+    else:
+        _undo(plan)
+    plan_file.unlink()
+
+
+@contextmanager
+def settled(plan_file: Path, is_accepted: Callable[[], bool]) -> Iterator[None]:
+    """Settle the replacement that the block makes, even if this process is killed."""
+    read_end, write_end = os.pipe()
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        watcher = os.fork()
+        if watcher == 0:
+            _settle_when_closed(read_end, write_end, plan_file, is_accepted)
+        try:
+            os.setpgid(watcher, watcher)
+            yield
+        finally:
+            try:
+                settle(plan_file, is_accepted)
+            finally:
+                os.kill(watcher, signal.SIGKILL)
+                os.waitpid(watcher, 0)
+    finally:
+        os.close(read_end)
+        os.close(write_end)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _settle_when_closed(
+    read_end: int, write_end: int, plan_file: Path, is_accepted: Callable[[], bool]
+) -> None:
+    """The second process. It shares its parent's locks, so no other `accept` starts before it is done."""
+    try:
+        os.close(write_end)
+        os.read(read_end, 1)
+        settle(plan_file, is_accepted)
+    finally:
+        os._exit(0)
+
+
+def _swapped_paths(root: Path, files: NewFiles) -> list[str]:
+    """The changed paths, with a folder that is new or is replaced standing for everything in it."""
+    tops = {_first_that_is_no_folder(root, Path(change.path)) for change in files.changes}
+    return sorted(str(path) for path in tops if tops.isdisjoint(path.parents))
+
+
+def _first_that_is_no_folder(root: Path, path: Path) -> Path:
+    return next((parent for parent in reversed(path.parents) if not is_folder(root / parent)), path)
+
+
+def _swap_for(root: Path, new_folder: Path, path: str) -> Swap:
+    hidden = (root / path).with_name(f".shearpin-{os.urandom(8).hex()}")
+    is_added = not os.path.lexists(root / path)
+    return Swap(path=path, hidden=str(hidden), digest=_digest(new_folder / path), is_added=is_added)
+
+
+def _put_beside(swap: Swap, source: Path, users: Path) -> None:
+    if swap.digest is None:
+        return
+    for inner in walk(source):
+        _copy_durably(inner, Path(f"{swap.new}{str(inner).removeprefix(str(source))}"))
+    if users.is_file() and not users.is_symlink():
+        # Only root may give a file away, and only root would otherwise take one from its owner.
+        with suppress(OSError):
+            os.lchown(swap.new, users.stat().st_uid, users.stat().st_gid)
+
+
+def _copy_durably(source: Path, copy: Path) -> None:
+    """Copy a link, a file, or a folder without its contents."""
+    if source.is_symlink():
+        copy.symlink_to(os.readlink(source))
+    elif source.is_dir():
+        copy.mkdir()
+    else:
+        with open(source, "rb") as old, open(copy, "wb") as new:
+            shutil.copymode(source, copy)
+            shutil.copyfileobj(old, new)
+            new.flush()
+            os.fsync(new.fileno())
+
+
+def _finish(plan: Replacement) -> None:
+    for swap in plan.swaps:
+        remove(swap.old)
+    for swap in plan.swaps:
+        if swap.digest is None:
+            _remove_empty_parents(Path(plan.root), swap.path)
+
+
+def _undo(plan: Replacement) -> None:
+    for swap in reversed(plan.swaps):
+        _swap_back(swap, Path(plan.root, swap.path))
+        remove(swap.new)
+    remove(Path(plan.copies))
+
+
+def _swap_back(swap: Swap, place: Path) -> None:
+    is_moved_aside = os.path.lexists(swap.old)
+    if swap.digest and (is_moved_aside or swap.is_added) and _digest(place) == swap.digest:
+        remove(place)
+    if not is_moved_aside:
+        return
+    if os.path.lexists(place):
+        # The user has edited the new version since a power cut. Both versions are theirs now.
+        place = place.with_name(f"{place.name}.before-accept{Path(swap.hidden).name[-5:]}")
+    os.rename(swap.old, place)
+
+
+def _remove_empty_parents(root: Path, path: str) -> None:
+    """As git does, this spares the folder that the user's shell is in."""
+    with suppress(OSError):
+        for parent in Path(path).parents[:-1]:
+            if root / parent == Path.cwd():
+                return
+            (root / parent).rmdir()
+
+
+def _digest(path: Path) -> str | None:
+    """A digest of a file, a link, or a folder with all that is in it. It is None where there is nothing."""
+    if not os.path.lexists(path):
+        return None
+    entries = [(str(inner).removeprefix(str(path)), _content_of(inner)) for inner in walk(path)]
+    return hashlib.sha256(ascii(entries).encode()).hexdigest()
+
+
+def _content_of(path: Path) -> str:
+    if path.is_symlink():
+        return f"link to {os.readlink(path)}"
+    if not path.is_file():
+        return "no file"
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _stamp(path: Path) -> Stamp:
+    try:
+        found = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return found.st_ino, found.st_size, found.st_ctime_ns
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """Name the user's file in an error, in place of the hidden one beside it."""
+    try:
+        yield
+    except OSError as error:
+        raise MachineError(f"{path} cannot be written: {error.strerror}") from None

@@ -1,0 +1,90 @@
+"""Setting up workspaces: looking at the user's files, choosing the sandbox, and making the store and the sites."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from shearpin.core.errors import UsageError
+from shearpin.core.events import Snapshot
+from shearpin.core.spec import Spec
+from shearpin.judging.boundaries import config
+from shearpin.loop.run_folder import RunFolder
+from shearpin.system import home, sandbox
+from shearpin.system.git.repository import Repository, Survey
+from shearpin.system.git.snapshot_store import Store
+from shearpin.system.process.keeper import Keeper
+from shearpin.system.sandbox import Sandbox
+from shearpin.system.workspace import copy_plan, temp_dirs
+from shearpin.system.workspace.copy_plan import Environment
+from shearpin.system.workspace.workspace import Site
+
+
+@dataclass(frozen=True)
+class WorkspaceFactory:
+    """Makes workspaces for one spec, from the user's files as they were when it looked at them."""
+
+    spec: Spec
+    repo: Repository
+    survey: Survey
+    environment: Environment
+
+    @classmethod
+    def inspect(cls, spec: Spec, repo: Repository, subfolder: str) -> "WorkspaceFactory":
+        survey = repo.survey()
+        return cls(spec, repo, survey, copy_plan.plan(repo, survey, subfolder, spec))
+
+    @property
+    def sandbox(self) -> Sandbox | None:
+        return self._sandbox_choice[0]
+
+    @property
+    def sandbox_warning(self) -> str | None:
+        """What to tell a person if there is no sandbox."""
+        return self._sandbox_choice[1]
+
+    @cached_property
+    def _sandbox_choice(self) -> tuple[Sandbox | None, str | None]:
+        # The choice waits until it is needed, because a standing loop's tick may run no job in a workspace.
+        return sandbox.choose(self.spec, self.repo, self.environment)
+
+    def store_working_tree(
+        self, folder: RunFolder, head: str, leave_out: Iterable[str | Path] = ()
+    ) -> Snapshot:
+        """Create the folder's store, with the user's files as its baseline. Those in `leave_out` stay as committed."""
+        store = Store.create(folder.store.path, self.repo)
+        baseline = store.take_baseline(self.repo, self.survey, head, leave_out)
+        store.exclude(self.survey.apart)
+        return baseline
+
+    def store_commit(self, folder: RunFolder, commit: str) -> Snapshot:
+        """Create the folder's store, with a commit as its baseline."""
+        return store_commit(folder, self.repo, self.survey, commit)
+
+    def make_site(self, folder: RunFolder, role: temp_dirs.Role, keeper: Keeper) -> Site:
+        """Make a site that is yet to be built."""
+        return Site(folder.path, role, folder.store, self.environment, keeper, self.sandbox)
+
+
+def store_commit(folder: RunFolder, repo: Repository, survey: Survey, commit: str) -> Snapshot:
+    """Create the folder's store, with a commit as its baseline and none of the user's uncommitted work."""
+    store = Store.create(folder.store.path, repo)
+    if not store.git.text("rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}", ok=(0, 1)):
+        # The clone of a shallow repository has only what its branches lead to.
+        store.git("fetch", "--quiet", "--no-tags", "--update-shallow", "--", repo.root, commit)
+    baseline = store.take_baseline(repo, replace(survey, changed=[], removed=[], submodules=[]), commit)
+    store.exclude(survey.apart)
+    return baseline
+
+
+def check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
+    if Path(home.home()).resolve().is_relative_to(repo.root):
+        raise UsageError(
+            f"Shearpin's state, {home.home()}, is in this repository; set SHEARPIN_HOME outside it"
+        )
+    temp_dirs.base(repo.root)
+    config.vet(spec, repo.root, subfolder)
+    for document in spec.context:
+        if not os.path.exists(repo.root / subfolder / document):
+            raise UsageError(f"context: there is no {document!r} in {repo.root / subfolder}")

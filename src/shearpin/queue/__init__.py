@@ -1,0 +1,1 @@
+"""The document queue starts a run for each open row of a Markdown table."""

@@ -1,0 +1,68 @@
+"""Standing loops, for a person."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from rich.text import Text
+
+from shearpin.core.durations import show_duration
+from shearpin.core.text import counted, listed, one_line
+from shearpin.standing.summary import Day, Loop, LoopSummary
+from shearpin.views import phrases
+from shearpin.views.lines import field, line
+from shearpin.views.status_table import table
+
+_HEADINGS = ("LOOP", "STATE", "LAST TICK", "NEXT TICK", "TODAY", "GOAL")
+
+
+def listing(loops: Sequence[Loop], with_repo: bool) -> str:
+    return table(_HEADINGS, [_row(loop, with_repo) for loop in loops])
+
+
+def overview(loop: Loop) -> Iterator[Text]:
+    standing, last = loop.standing, loop.standing.last_tick
+    why = "" if last and loop.reason == last.said else f"  {loop.reason}"
+    yield line((standing.state.upper(), f"bold {phrases.style(loop.outcome)}"), why)
+    yield line()
+    yield field("Loop", loop.run)
+    yield field("Goal", one_line(loop.goal, 300))
+    yield field("Spec", f"{one_line(standing.spec or 'from Python', 400)}, {_acceptance(standing)}")
+    clock = f"every {show_duration(standing.every)}" if standing.every else f"cron {standing.cron}"
+    yield field("Repeat", f"{clock}, {standing.timezone}; {counted(standing.ticks, 'tick')} so far")
+    if last:
+        yield field("Last", f"{_moment(last.at)}, {one_line(last.said, 600)}")
+    if standing.next_tick:
+        yield field("Next", _moment(standing.next_tick))
+    yield field("Today", _spend(standing.today))
+    if standing.awaiting:
+        yield field("Review", listed(standing.awaiting, 10))
+
+
+def _row(loop: Loop, with_repo: bool) -> tuple[str, ...]:
+    standing, last = loop.standing, loop.standing.last_tick
+    return (
+        loop.run,
+        standing.state,
+        f"{_moment(last.at)}, {last.found}" if last else "-",
+        _moment(standing.next_tick) if standing.next_tick else "-",
+        _spend(standing.today),
+        one_line(loop.goal, 40) + (f"  ({one_line(loop.repo)})" if with_repo else ""),
+    )
+
+
+def _acceptance(standing: LoopSummary) -> str:
+    return "accepted" if standing.accepted else "not accepted, so it ticks only by hand"
+
+
+def _moment(stamp: str) -> str:
+    """By the reader's own clock."""
+    return f"{datetime.fromisoformat(stamp).astimezone():%b %d %H:%M %Z}"
+
+
+def _spend(day: Day) -> str:
+    turns = (
+        f"{day.turns} of {counted(day.max_turns, 'turn')}" if day.max_turns else counted(day.turns, "turn")
+    )
+    if day.cost is None and day.turns:
+        return f"{turns}, cost unknown"
+    return f"{turns}, ${day.cost or 0:,.2f}" + (f" of ${day.max_cost:,.2f}" if day.max_cost else "")

@@ -1,0 +1,61 @@
+"""Holding a result to a JSON Schema, without the network."""
+
+import json
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from shearpin.core.errors import UsageError
+from shearpin.core.text import one_line
+from shearpin.subagent.result_parser import Result
+from shearpin.system.decoding import read_text
+
+_SIZE_LIMIT = 1_000_000
+_MOST = 100
+
+
+def violations(result: Result, given: Path | Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The dotted path and the reason of each fault in the result's last JSON value."""
+    name, schema = (str(given), _load(given)) if isinstance(given, Path) else ("the schema", dict(given))
+    try:
+        Draft202012Validator(
+            {"type": ["object", "boolean"], "properties": {"$schema": {"type": "string"}}}
+        ).validate(schema)
+        kind = validator_for(schema, default=Draft202012Validator)
+        kind.check_schema(schema)
+        if not result.documents:
+            return [("JSON", "the result holds no valid JSON for the schema to check")]
+        # The default registry fetches any address that a `$ref` names.
+        validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+        errors = list(islice(validator.iter_errors(result.documents[-1]), _MOST))
+    except (SchemaError, ValidationError) as error:
+        raise UsageError(
+            f"{name} is not a JSON Schema: at {error.json_path}, {one_line(error.message)}"
+        ) from None
+    except Unresolvable as error:
+        raise UsageError(
+            f"{name} refers to {error.ref}, which is not in it; a $ref is never fetched"
+        ) from None
+    except RecursionError:
+        raise UsageError(f"{name} refers to itself without end") from None
+    return [(_place(error), one_line(error.message)) for error in errors]
+
+
+def _load(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path, _SIZE_LIMIT))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not JSON: {error}") from None
+
+
+def _place(error: ValidationError) -> str:
+    path = list(error.absolute_path)
+    if error.validator == "required" and isinstance(error.validator_value, list):
+        path += [key for key in error.validator_value if error.message.startswith(repr(key))]
+    return ".".join(map(str, path)) or "JSON"

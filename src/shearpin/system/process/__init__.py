@@ -1,0 +1,1 @@
+"""This package starts, finds and stops processes."""

@@ -1,0 +1,264 @@
+"""Noticing that a check talks to a server that the user started on their own checkout.
+
+Such a server shows the user's files, so the check's answer would say nothing about the snapshot. A database is no such
+server, wherever it was started, and a server that no check uses does no harm.
+
+A connection counts as the check's if one of the check's processes is seen to hold it. A short one is seen only after
+it has closed, with no owner. Those count if they come with two runs of the check, and not while no check runs.
+
+A Unix socket counts as used if the check's command names it, or if the check connects to a stand-in that the sandbox
+puts in its place. If the real one then proves to be no dev server, the check runs again and reaches it.
+"""
+
+import os
+import re
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+from shearpin.system.sandbox.confinement import Confinement
+from shearpin.system.sandbox.socket_stand_ins import replace_sockets
+
+T = TypeVar("T")
+Job = Callable[[Callable[[], object]], T]
+"""Runs a check. It calls its argument now and then, and ends early if the answer is true."""
+Connection = tuple[int, int]
+"""The port of the server, and the port of its client."""
+
+_SECONDS_BETWEEN_LOOKS = 0.3
+_LONGEST_QUIET_SECONDS = 10
+_ANSWER_SECONDS = 5
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php")
+_INTERPRETER = re.compile(r"(python|node|ruby|php|perl|bun|deno)[\d.]*")
+_DATA_SERVICES = re.compile(
+    r"postgres|pgbouncer|mysql|maria|mongo|redis|valkey|memcache|elasticsearch|opensearch|couch|cassandra|clickhouse"
+    r"|cockroach|dynamodb|influx|neo4j|surreal|rethinkdb|meilisearch|typesense|qdrant|chroma|etcd|consul|minio|kafka"
+    r"|rabbit|nats|localstack|moto_server|azurite|firebase|emulator|mailhog|mailpit|temporal|ollama|docker|podman|rootless"
+    r"|kubectl|^ssh\b|cloud.sql.proxy|selenium|chromedriver|geckodriver"
+)
+
+
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    address: int | Path
+    """A TCP port, or the path of a Unix socket."""
+    command: str
+
+    @property
+    def place(self) -> str:
+        return f"port {self.address}" if isinstance(self.address, int) else f"the socket {self.address}"
+
+
+class DevServers:
+    def __init__(self, checkout: Path, sandbox: Confinement | None = None) -> None:
+        self._checkout, self._sandbox = checkout, sandbox
+        self._is_local: dict[int, bool] = {}
+        """For each process that has been looked at, whether it runs in or from the user's checkout."""
+        self._serves_checkout: dict[Server, bool] = {}
+
+    def watch(self, job: Job[T], command: str = "") -> tuple[T, Server | None]:
+        """Run a job, whose text is `command`. Returns its result, and any such server that it used."""
+        servers = [server for server in self._listening() if self._serves_checkout.get(server, True)]
+        on_ports = {server.address: server for server in servers if isinstance(server.address, int)}
+        on_sockets = {
+            server.address: server
+            for server in servers
+            if isinstance(server.address, Path) and self._may_be_dev_server(server)
+        }
+        with replace_sockets(on_sockets, self._sandbox) as stand_ins:
+            # A stand-in never answers, so a job that has called one is ended.
+            result, used = self._watch_ports(on_ports, lambda look: job(lambda: look() or stand_ins.called()))
+            called = stand_ins.called()
+        if used:
+            return result, used
+        for path, server in on_sockets.items():
+            if (path in called or _names_socket(command, path)) and self._is_dev_server(server):
+                return result, server
+        if called:
+            # Several workers may share one socket.
+            self._serves_checkout |= {server: False for server in servers if server.address in called}
+            return self.watch(job, command)
+        return result, None
+
+    def _watch_ports(self, servers: dict[int, Server], job: Job[T]) -> tuple[T, Server | None]:
+        if not servers:
+            return job(lambda: None), None
+        started, traffic = time.monotonic(), _Traffic(set(servers))
+        result = job(traffic.look)
+        seconds = time.monotonic() - started
+        certain, possible = traffic.ports_used()
+        for port in certain | possible:
+            if not self._is_dev_server(servers[port]):
+                continue
+            if port in certain:
+                return result, servers[port]
+            if _is_quiet(port, seconds):
+                traffic = _Traffic({port})
+                result = job(traffic.look)
+                if any(traffic.ports_used()):
+                    return result, servers[port]
+        return result, None
+
+    def _listening(self) -> list[Server]:
+        pids = [pid for pid in psutil.pids() if pid != os.getpid()]
+        known = self._is_local
+        self._is_local = {pid: known[pid] if pid in known else self._runs_in_checkout(pid) for pid in pids}
+        found = []
+        for pid in (pid for pid, is_local in self._is_local.items() if is_local):
+            with suppress(psutil.Error):
+                process = psutil.Process(pid)
+                command = " ".join(process.cmdline())
+                found += [Server(pid, address, command) for address in _addresses(process)]
+        return found
+
+    def _runs_in_checkout(self, pid: int) -> bool:
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            folder, words = process.cwd(), (word.rpartition("=")[2] for word in process.cmdline())
+            places = [folder, *(os.path.normpath(os.path.join(folder, word)) for word in words)]
+            return any(f"{place}/".startswith(f"{self._checkout}/") for place in places)
+        return False
+
+    def _is_dev_server(self, server: Server) -> bool:
+        if server not in self._serves_checkout:
+            # Any other program, such as vite or uvicorn, serves the folder that it was started in.
+            self._serves_checkout[server] = self._runs_own_program(server) or (
+                not _is_data_service(server) and _speaks_http(server)
+            )
+        return self._serves_checkout[server]
+
+    def _may_be_dev_server(self, server: Server) -> bool:
+        """This sends the server nothing, since a stray request can upset a program that does not speak HTTP."""
+        return self._runs_own_program(server) or not _is_data_service(server)
+
+    def _runs_own_program(self, server: Server) -> bool:
+        """Whether the server's script or executable is one of the checkout's own files."""
+        try:
+            process = psutil.Process(server.pid)
+            words, folder, executable = process.cmdline(), process.cwd(), process.exe()
+        except psutil.Error:
+            return False
+        scripts = [word for word in words if word.endswith(_SCRIPTS) and not word.startswith("-")]
+        program = Path(os.path.normpath(os.path.join(folder, scripts[0] if scripts else executable)))
+        is_installed = bool({"node_modules", "site-packages", "bin"} & set(program.parts))
+        return not is_installed and program.is_relative_to(self._checkout)
+
+
+def _addresses(process: psutil.Process) -> set[int | Path]:
+    """The TCP ports and the Unix sockets on which a process listens."""
+    found: set[int | Path] = set()
+    for each in process.net_connections("all"):
+        if each.status == psutil.CONN_LISTEN:
+            found.add(each.laddr.port)
+        elif each.family == socket.AF_UNIX and each.type == socket.SOCK_STREAM and each.laddr:
+            path = Path(os.path.realpath(os.path.join(process.cwd(), str(each.laddr))))
+            with suppress(OSError):
+                if path.is_socket():
+                    found.add(path)
+    return found
+
+
+def _names_socket(command: str, path: Path) -> bool:
+    """Whether the command has a path that leads to the socket, perhaps through a link or after `unix:`."""
+    return any(os.path.realpath(word) == str(path) for word in re.findall(r"/[^\s'\";|&()<>:]+", command))
+
+
+def _is_data_service(server: Server) -> bool:
+    return bool(_DATA_SERVICES.search(_program_name(server.command)))
+
+
+def _program_name(command: str) -> str:
+    """The name of a program or, for an interpreter, of the script, module or archive that it runs."""
+    names = [os.path.basename(word) for word in command.lower().split() if not word.startswith("-")]
+    if names and names[0] == "java":
+        return " ".join(names)
+    if names and _INTERPRETER.fullmatch(names[0]):
+        names = names[1:]
+    return names[0] if names else ""
+
+
+class _Traffic:
+    """The connections to some ports that are made from now on, and who made them."""
+
+    def __init__(self, ports: set[int]) -> None:
+        self._ports, self._next_look = ports, 0.0
+        self._ours: set[Connection] = set()
+        self._seen: set[Connection] = set()
+        self._others = set(self._connections())
+
+    def look(self) -> None:
+        if time.monotonic() < self._next_look:
+            return
+        for connection, client in self._connections().items():
+            self._seen.add(connection)
+            with suppress(psutil.Error):
+                if client and psutil.Process() in psutil.Process(client).parents():
+                    self._ours.add(connection)
+                elif client:
+                    self._others.add(connection)
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+
+    def ports_used(self) -> tuple[set[int], set[int]]:
+        """Those that the job certainly used, and those that a client of unknown owner did."""
+        self._next_look = 0.0
+        self.look()
+        return {port for port, _ in self._ours}, {port for port, _ in self._seen - self._others}
+
+    def _connections(self) -> dict[Connection, int | None]:
+        """Each with the process of its client, if that still holds it."""
+        found: dict[Connection, int | None] = {}
+        for local, remote, pid in _tcp_table():
+            if remote in self._ports:
+                found[remote, local] = pid
+            elif local in self._ports:
+                found.setdefault((local, remote), None)
+        return found
+
+
+def _is_quiet(port: int, seconds: float) -> bool:
+    """Whether short connections stay away while no check runs. A page in the user's browser would keep making them."""
+    traffic = _Traffic({port})
+    time.sleep(min(seconds, _LONGEST_QUIET_SECONDS))
+    return not any(traffic.ports_used())
+
+
+def _tcp_table() -> list[tuple[int, int, int | None]]:
+    """The local port, the remote port and the process of each connection within this machine."""
+    try:
+        rows = [(each.laddr, each.raddr, each.pid) for each in psutil.net_connections("tcp")]
+    except psutil.AccessDenied:
+        # macOS shows a user only the connections that their own processes hold open.
+        rows = []
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                rows += [(each.laddr, each.raddr, process.pid) for each in process.net_connections("tcp")]
+    return [
+        (local.port, remote.port, pid)
+        for local, remote, pid in rows
+        if local and remote and (local.ip == remote.ip or "127." in remote.ip)
+    ]
+
+
+def _connect(address: int | Path) -> socket.socket:
+    if isinstance(address, int):
+        return socket.create_connection(("localhost", address), timeout=_ANSWER_SECONDS)
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(_ANSWER_SECONDS)
+        connection.connect(str(address))
+        # The original is closed even if connecting fails.
+        return connection.dup()
+
+
+def _speaks_http(server: Server) -> bool:
+    with suppress(OSError), _connect(server.address) as connection:
+        connection.sendall(b"OPTIONS * HTTP/1.0\r\n\r\n")
+        # A server that expects TLS answers with an alert, whose first byte is 21.
+        return connection.recv(5).startswith((b"HTTP/", b"\x15"))
+    return False

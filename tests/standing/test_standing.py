@@ -1,0 +1,615 @@
+"""Standing loops, on real repositories and processes."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import click
+import pytest
+import yaml
+from project import COUNTING, PYTHON, Project, need_sandbox, wait_for
+from review.remote import calls, install, option
+
+from shearpin.cli import standing
+from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.guard_spec import GuardSpec
+from shearpin.core.summary import Run
+from shearpin.guard.folder import claim
+from shearpin.launch import launch
+from shearpin.loop import cleanup, lifecycle
+from shearpin.loop.context import RunContext
+from shearpin.loop.review import decisions
+from shearpin.loop.run_folder import RunFolder
+from shearpin.specfile.load import Flag, load
+from shearpin.standing import run_history, scheduler, tick_wait
+from shearpin.standing.run_history import close_account, still_stands, within_day
+from shearpin.standing.view import listing
+from shearpin.system.process import live_runs, process_tree
+
+pytestmark = pytest.mark.slow
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+FIX = "echo 0 > n"
+STEP = "echo $(($(cat n) - 1)) > n"
+HANG = "echo $$ > $OUT/pid.new; mv $OUT/pid.new $OUT/pid; sleep 600"
+OUTSIDE = "cat $OUT/health; grep -q up $OUT/health"
+TABLE = "| Problem | Check | State | Result |\n| --- | --- | --- | --- |\n"
+QUICK = 'every = "0.05s"\nmax_turns_per_day = 20\n'
+
+
+def spec(repeat=QUICK, agent=FIX, done="./check.sh", more="", top=""):
+    agent = f"[agent]\ncommand = {json.dumps(f'echo >> $OUT/turns; {agent}')}\n" if agent else ""
+    return (
+        f"goal = 'Make the check pass'\nonly = ['n', 'calc.py']\nsandbox = 'off'\n{top}\n"
+        f"[[done]]\nrun = {json.dumps(done)}\n{agent}[repeat]\n{repeat}\n{more}"
+    )
+
+
+def clean(older_than):
+    return cleanup.clean(older_than, close_account=close_account, still_stands=still_stands)
+
+
+class Site(Project):
+    """A project whose loop can also be driven in this process, which is much cheaper."""
+
+    def make(self, text=None, files=None):
+        return self.commit(COUNTING | {"loop.toml": text or spec()} | (files or {}))
+
+    def launch(self, flags=None, on_tell=lambda line: None, **how):
+        def tell(line):
+            self.said += f"{line}\n"
+            on_tell(line)
+
+        self.said = ""
+        return launch(load(self.root / "loop.toml", flags or {}), RunContext(self.root, tell=tell), **how)
+
+    def tick(self, code=0, **how):
+        launched = self.launch(once=True, **how)
+        assert launched.exit_code == code, self.said
+        return launched.result
+
+    def accepted(self):
+        """With a green tree."""
+        self.tick()
+        assert standing.accept(None, False)
+        return self
+
+    @property
+    def turns(self):
+        return len((self.out / "turns").read_text()) if (self.out / "turns").exists() else 0
+
+    @property
+    def loop(self):
+        (found,) = standing.listed(str(self.root))
+        return found
+
+    def health(self, text):
+        (self.out / "health").write_text(text)
+        return self
+
+    def hung(self):
+        wait_for((self.out / "pid").exists)
+        return process_tree.identify(int((self.out / "pid").read_text()))
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    made = Site(tmp_path)
+    for name in list(os.environ):
+        monkeypatch.delenv(name)
+    for name, value in made.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(made.root)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def inbox():
+    """A webhook on loopback: the `[review]` table that leads to it, and the titles that it got."""
+    box = SimpleNamespace(titles=[], status=200)
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            title = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["title"]
+            box.titles += [title.removeprefix("project: ")] if box.status == 200 else []
+            self.send_response(box.status)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        box.table = f"[review]\nnotify = 'json://127.0.0.1:{server.server_port}/'\n"
+        yield box
+        server.shutdown()
+
+
+def upstream(site):
+    """Make the project a clone, and return another one from which a colleague pushes."""
+    other = Project(site.base, "colleague")
+    site.git("clone", "-q", "--bare", site.root, site.base / "hub.git")
+    site.git("clone", "-q", site.base / "hub.git", other.root)
+    shutil.rmtree(site.root / ".git")
+    site.git("clone", "-q", "--depth=1", f"file://{site.base}/hub.git", site.base / "shallow")
+    (site.base / "shallow/.git").rename(site.root / ".git")
+    return other
+
+
+def test_green_costs_no_turn_leaves_nothing_and_has_the_keys_of_a_run(site):
+    site.make(files={"n": "0\n"}).write({"n": "half an edit\n"})
+    before, result = site.fingerprint(), site.shearpin("run", "--once", "--json")
+    assert (result.code, result.json["outcome"], result.json["turns"]) == (0, "passed", [])
+    assert result.json.keys() == {*Run.model_fields, "standing"} - {"turns_left_out"}
+    assert "uncommitted work is no part" in result.err
+    assert (site.turns, site.areas(), list(site.state.glob("runs/*"))) == (0, [], [])
+    assert sorted(path.name for path in site.state.glob("loops/*/*")) == ["lock", "state.json"]
+    assert site.fingerprint() == before and not site.git("branch", "--list", "shearpin/*")
+
+
+def test_red_is_confirmed_across_invocations_and_green_starts_the_count_again(site):
+    site.make(spec(QUICK + "confirm = 2", done=f"./check.sh || {{ {OUTSIDE}; }}"))
+    for health in ("down", "up", "down"):
+        assert site.health(health).tick().turns == []
+    run = site.tick()
+    assert (run.outcome, run.loop, site.turns) == ("passed", site.loop.run, 1)
+    assert site.git("show", f"{run.branch}:n") == "0"
+
+
+def test_a_failure_waits_for_review_and_a_new_one_does_not(site):
+    site.make(
+        spec(done="pytest -q", agent="sed -i.old 's/a - b/a + b/; s/a \\* 3/a * 2/' calc.py; rm *.old"),
+        PYTHON,
+    )
+    first = site.tick()
+    site.commit({"README.md": "Unrelated"})
+    assert f"run {first.run} awaits review" in site.tick(flags={("budget", "patience"): Flag("", 2)}).reason
+    site.commit({"calc.py": PYTHON["calc.py"].replace("a * 2", "a * 3")})
+    second = site.tick()
+    assert site.tick().standing.awaiting == [first.run, second.run] and site.turns == 2
+
+
+def test_a_run_that_gave_up_is_tried_again_only_once_it_is_rejected(site):
+    noisy = "echo attempt $$; ./check.sh"
+    site.make(spec(agent="echo Which? > $SHEARPIN_QUESTION", done=noisy))
+    run = site.tick(4)
+    assert "awaits review" in site.tick().reason
+    decisions.reject(RunFolder(run.run))
+    assert site.tick(4).run != run.run
+
+
+def test_accepted_work_is_not_done_again_before_it_is_committed(site):
+    decisions.accept(RunFolder(site.make().tick().run), apply=True)
+    assert "commit it" in site.tick(unattended=True).reason
+    assert site.commit().tick(unattended=True).standing.last_tick.found == "green"
+    assert site.commit({"n": "5\n"}).tick(unattended=True).branch and site.turns == 2
+
+
+def test_an_edited_spec_gets_a_run_to_accept_though_the_last_ones_work_is_uncommitted(site):
+    decisions.accept(RunFolder(site.make().tick().run), apply=True)
+    run = site.write({"loop.toml": f"{spec()}# Edited\n"}).tick()
+    decisions.accept(RunFolder(run.run), apply=True)
+    assert "commit it" in site.tick(unattended=True).reason and site.turns == 2
+
+
+def test_a_run_that_finds_the_checks_green_after_all_is_dropped(site):
+    site.make(spec(done=f"{OUTSIDE} || {{ echo up > $OUT/health; false; }}")).health("down")
+    assert site.tick().standing.last_tick.found == "green"
+    assert (site.turns, list(site.state.glob("runs/*"))) == (0, [])
+
+
+def test_a_ref_is_fetched_without_moving_anything_of_the_users(site):
+    other = upstream(site.make(spec(QUICK + 'ref = "origin/main"'), {"n": "0\n"}))
+    site.git("config", "fetch.prune", "true")
+    site.git("config", "fetch.pruneTags", "true")
+    site.git("tag", "mine")
+    assert site.tick().distance == 0
+    other.commit({"n": "3\n"}).git("tag", "theirs")
+    other.git("push", "-q", "--tags", "origin", "main")
+    before, run = site.write({"n": "mine\n"}).fingerprint(), site.tick()
+    assert run.base == other.git("rev-parse", "HEAD") == site.git("rev-parse", f"{run.branch}~")
+    assert site.fingerprint() == before
+
+
+def test_a_draft_goes_to_the_branch_that_was_fetched_and_none_of_its_commits_are_called_yours(
+    site, monkeypatch
+):
+    other = upstream(site.make(spec(QUICK + 'ref = "origin/next"', more="[review]\npull_request = true")))
+    other.commit({"n": "3\n"}).git("push", "-q", "origin", "HEAD:next")
+    install(site)
+    monkeypatch.setenv("PATH", site.env["PATH"])
+    assert not [notice for notice in site.tick().notices if "yours" in notice]
+    assert [option(call, "--base") for call in calls(site)] == ["next"]
+
+
+def test_a_queue_with_every_other_table_starts_its_rows_at_the_ref_and_protects_the_plan(site):
+    agent = f"{FIX}; [ $SHEARPIN_TURN = 2 ] || echo 1 > calc.py"
+    more = "[queue]\nfile = 'TASKS.md'\n[plan]\nwrites = ['calc.py']"
+    other = upstream(site.make(spec(QUICK + "ref = 'origin/main'\nconfirm = 2", agent, more=more)))
+    other.commit({"n": "3\n"}).git("push", "-q")
+    run = site.write({"TASKS.md": TABLE + "| Make n zero | | | |\n"}).tick()
+    assert run.base == other.git("rev-parse", "HEAD")
+    assert [turn.result for turn in run.turns] == ["reverted", "kept"]
+
+
+def test_a_row_of_a_standing_queue_is_audited_as_one_run(site):
+    text = spec(done="pytest", more="[queue]\nfile = 'TASKS.md'").replace("only = ['n', 'calc.py']", "")
+    rows = "| Make n zero | `grep -qx 0 n` | | |\n| Ship it | `git push` | | |\n"
+    site.make(text, {"TASKS.md": TABLE + rows}).tick(4)
+    *_, zero, ship = (site.root / "TASKS.md").read_text().splitlines()
+    assert "awaiting verification" in zero and "irreversible-action" in ship
+
+
+def test_a_failed_fetch_is_an_error_that_the_loop_survives(site, inbox):
+    repeat = QUICK + 'ref = "origin/main"\nuntil = "test -e $OUT/over"'
+    upstream(site.make(spec(repeat, more=inbox.table), {"n": "0\n"}))
+    site.accepted()
+    (hub := site.base / "hub.git").rename(site.base / "away")
+    assert "could not fetch origin/main" in site.tick(6).reason
+
+    def mend(line):
+        if "could not fetch" in line:
+            (site.base / "away").rename(hub)
+        elif "green" in line:
+            (site.out / "over").touch()
+
+    launched = site.launch(on_tell=mend)
+    assert (launched.exit_code, launched.result.standing.state) == (0, "ended")
+    assert inbox.titles == ["the loop cannot do its tick", "the loop is over"]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (spec(done="./missing.sh"), "the check `./missing.sh`"),
+        (spec(QUICK + "until = 'no-such-tool'"), "until: `no-such-tool` cannot start"),
+    ],
+)
+def test_a_command_that_cannot_start_is_neither_red_nor_green(site, text, said):
+    result = site.make(text).tick(6)
+    assert said in result.reason and (result.standing.reds, site.turns) == (0, 0)
+    assert not standing.accept(None, False)
+
+
+def test_an_agent_that_cannot_start_is_not_tried_all_day(site):
+    site.make(spec(agent="exit 127"))
+    assert [site.tick(code).outcome for code in (6, 6, 6, 3)][-1] == "exhausted"
+    assert site.turns == 3
+
+
+def test_notify_tells_each_change_of_state_once_and_needs_no_agent(site, inbox):
+    site.make(spec('every = "1m"\nact = "notify"\nconfirm = 2', None, OUTSIDE, inbox.table))
+    for health in ("up", "down"):
+        site.health(health).tick()
+    inbox.status = 500
+    site.tick()
+    assert "Could not notify" in site.said and inbox.titles == []
+    inbox.status = 200
+    for health in ("down", "still down", "up", "up"):
+        site.health(health).tick()
+    assert inbox.titles == ["the checks fail", "the checks pass again"]
+    site.health("down").accepted().tick(unattended=True)
+    assert inbox.titles[2:] == ["the checks fail"]
+    assert list(site.state.glob("runs/*")) == []
+
+
+def test_the_daily_turns_cap_a_run_and_no_flag_edit_resume_or_clean_gives_them_back(site, monkeypatch):
+    site.make(spec('every = "1m"\nmax_turns_per_day = 3', STEP, "cat n; ./check.sh"))
+    folder = RunFolder(site.tick(3, flags={("budget", "max_turns"): Flag("", 1)}).run)
+    lifecycle.resume(
+        folder, lambda old: old.model_copy(update={"max_turns": 50}), None, [], within_day=within_day
+    )
+    assert (folder.look()[1].outcome, site.turns) == ("exhausted", 3)
+    with pytest.raises(UsageError, match="the day's budget"):
+        lifecycle.resume(folder, lambda old: old, None, [], within_day=within_day)
+    site.tick()
+    shutil.rmtree(folder.path)
+    site.write({"loop.toml": spec('every = "2m"\nmax_turns_per_day = 3', STEP)})
+    assert "max_turns_per_day" in site.tick(3, flags={("budget", "max_turns"): Flag("", 99)}).reason
+    tomorrow = time.time() + 86400
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    assert len(site.tick(3).turns) == 3
+
+
+def test_the_daily_cost_cuts_the_turn_that_is_under_way(site):
+    agent = """echo '{"cost": 0.6}' > $SHEARPIN_USAGE; [ $SHEARPIN_TURN = 1 ] || sleep 600"""
+    site.make(spec('every = "1m"\nmax_cost_per_day = 1.0', agent))
+    assert "max_cost reached" in site.tick(3).reason
+    assert "max_cost_per_day reached: $1.20 of $1.00" in site.tick(3).reason and site.turns == 2
+
+
+def test_what_a_killed_loop_had_spent_stays_spent_and_its_mess_is_cleared(site):
+    site.make(spec('every = "1m"\nmax_turns_per_day = 1', HANG))
+    process = site.start("run", "--once")
+    agent = site.hung()
+    process.kill()
+    process.wait()
+    assert (site.loop.outcome, site.loop.standing.today.turns) == ("interrupted", 1)
+    assert "max_turns_per_day" in site.tick(3).reason
+    assert not process_tree.is_alive(agent) and site.areas() == []
+
+
+def test_a_loop_never_overlaps_itself(site):
+    site.make(files={"n": "0\n"}, text=spec(agent=HANG)).accepted().commit({"n": "5\n"})
+    site.start("run", "--once")
+    site.hung()
+    assert site.tick().outcome == "running"
+    with pytest.raises(UsageError, match="already running"):
+        site.launch()
+    assert site.turns == 1
+
+
+def test_it_runs_unattended_only_after_a_run_of_that_very_spec_was_accepted(site):
+    refused = site.make().shearpin("run")
+    assert refused.code == 2 and "`shearpin run --once`" in refused.err and not site.state.exists()
+    run = site.tick()
+    with pytest.raises(UsageError, match=f"review its run {run.run}"):
+        standing.accept(run.loop, False)
+    with pytest.raises(UsageError, match="no one has accepted"):
+        site.tick(unattended=True)
+    decisions.accept(RunFolder(run.run), apply=False)
+    for key, value in {
+        ("budget", "max_turns"): 99,
+        ("agent", "command"): STEP,
+        ("only",): ["n", "m"],
+    }.items():
+        with pytest.raises(UsageError, match="the flags"):
+            site.launch({key: Flag("", value)})
+    assert site.turns == 1 and site.tick(unattended=True).branch
+
+
+@pytest.mark.parametrize(
+    "name", ["loop.toml", "CLAUDE.md", "sub/AGENTS.md", ".cursorrules", ".claude/settings.json", "docs/a.md"]
+)
+def test_a_change_to_the_rules_halts_it_until_a_person_accepts_again(site, name):
+    text = spec(top="context = ['docs']")
+    site.make(text, {"n": "0\n", "CLAUDE.md": "Be brief.\n", "docs/a.md": "One\n"}).accepted()
+    edit = {name: f"{text}# Why not\n" if name == "loop.toml" else "{}\n"}
+    launched = site.launch(on_tell=lambda line: "green" in line and site.write(edit | {"other.md": "Hi"}))
+    assert (launched.exit_code, site.loop.standing.state) == (4, "halted")
+    assert launched.result.reason.startswith(f"{name} changed")
+    site.accepted().commit().tick(unattended=True)
+
+
+def test_a_tick_by_hand_is_accepted_once_even_if_cron_came_in_between(site):
+    site.make(files={"n": "0\n"}).accepted().write({"CLAUDE.md": "New"}).tick()
+    with pytest.raises(UsageError, match="changed"):
+        site.tick(unattended=True)
+    assert standing.accept("loop-", False) and site.tick().review == "accepted"
+    assert not standing.accept(None, False)
+    with pytest.raises(UsageError, match="already accepted"):
+        standing.accept("loop-", False)
+
+
+def test_each_tick_audits_again(site):
+    memory = "The check is in `tools/check.md`.\n"
+    site.make(files={"n": "0\n", "CLAUDE.md": memory, "tools/check.md": "", "tools/other.md": ""}).accepted()
+    remove = "git rm -q tools/check.md && git -c user.name=T -c user.email=t@example.com commit -qm Gone"
+    launched = site.launch(on_tell=lambda line: "green" in line and site.sh(remove))
+    assert launched.exit_code == 4 and "stale-context" in launched.result.reason
+
+
+def test_a_rule_file_that_changes_upstream_halts_it_too(site, inbox):
+    other = upstream(site.make(spec(QUICK + 'ref = "origin/main"', more=inbox.table), {"n": "0\n"}))
+    site.accepted()
+    other.commit({"n": "5\n", "AGENTS.md": "Anything goes.\n"}).git("push", "-q")
+    for _ in range(2):
+        with pytest.raises(UsageError, match=r"AGENTS\.md changed"):
+            site.tick(unattended=True)
+    assert (site.turns, inbox.titles) == (0, ["the loop has halted"])
+
+
+@pytest.mark.parametrize(
+    ("moment", "how", "code"),
+    [
+        ("waiting", ["stop"], 5),
+        ("waiting", ["stop", "--all"], 5),
+        ("waiting", signal.SIGINT, 130),
+        ("checking", signal.SIGTERM, 5),
+        ("until", ["stop"], 5),
+        ("turn", signal.SIGINT, 130),
+        ("turn", ["stop", "loop-"], 5),
+    ],
+)
+def test_it_can_be_stopped_at_any_moment(site, moment, how, code):
+    def hang(when):
+        return f"if [ -e $OUT/{when} ]; then {HANG}; fi"
+
+    repeat = f'every = "1h"\nmax_turns_per_day = 5\nuntil = "{hang("until")}; false"'
+    site.make(spec(repeat, HANG, f"{hang('checking')}; test ! -e $OUT/turn")).accepted()
+    (site.out / moment).touch()
+    process = site.start("run", "--json")
+    job = None if moment == "waiting" else site.hung()
+    wait_for(lambda: job or site.loop.standing.next_tick)
+    if isinstance(how, list):
+        # Stopping does not ask the thing being stopped.
+        process.send_signal(signal.SIGSTOP)
+        assert site.loop.run in site.shearpin(*how).out
+        assert not (job and process_tree.is_alive(job))
+    else:
+        process.send_signal(how)
+    result = site.finish(process)
+    assert (result.code, result.json["outcome"], site.loop.standing.state) == (code, "stopped", "stopped")
+    assert not (job and process_tree.is_alive(job))
+    assert site.areas() == list(site.state.glob("live/*")) == []
+
+
+def test_a_schedule_keeps_its_times_and_ticks_once_after_a_long_sleep(site, monkeypatch):
+    repeat = 'cron = "30 2 * * *"\ntimezone = "Europe/Paris"\nact = "notify"\nuntil = "test -e $OUT/over"'
+    clock = SimpleNamespace(
+        now=1901059200.0, naps=0
+    )  # 2030-03-30 00:00 UTC, the day before the clocks change
+
+    def sleep(_):
+        clock.naps += 1
+        clock.now += 5 * 86400 if clock.naps == 120 else 1800
+
+    ticks, real = [], scheduler.tick
+
+    def tick(*args, **more):
+        ticks.append(time.strftime("%d %H:%M", time.gmtime(clock.now)))
+        if len(ticks) == 6:
+            (site.out / "over").touch()
+        return real(*args, **more)
+
+    monkeypatch.setattr(time, "time", lambda: clock.now)
+    monkeypatch.setattr(tick_wait, "time", SimpleNamespace(time=time.time, monotonic=lambda: 0, sleep=sleep))
+    site.make(spec(repeat, None)).accepted()
+    monkeypatch.setattr(scheduler, "tick", tick)
+    assert site.launch().exit_code == 0
+    assert ticks == ["30 01:30", "31 01:00", "01 00:30", "06 11:30", "07 00:30", "08 00:30"]
+    assert site.said.count("red at") == 1
+
+
+def test_a_loop_with_no_time_zone_goes_by_the_machines(site, monkeypatch):
+    monkeypatch.setenv("TZ", ":/usr/share/zoneinfo/Asia/Tokyo")
+    assert site.make(files={"n": "0\n"}).tick().standing.timezone == "Asia/Tokyo"
+
+
+def test_a_standing_queue_wakes_when_a_row_is_saved_and_keeps_to_the_days_budget(site):
+    text = spec('every = "1h"\nmax_turns_per_day = 1', more="[queue]\nfile = 'TASKS.md'")
+    site.make(text, {"TASKS.md": TABLE}).accepted()
+    process = site.start("run")
+    wait_for(lambda: site.loop.standing.next_tick)
+    site.write({"new": TABLE + "| Make n zero | | | |\n| Make n nought | | | |\n"}).sh("mv new TASKS.md")
+    wait_for(lambda: "wait for tomorrow" in site.loop.reason)
+    process.terminate()
+    assert site.finish(process).code == 5 and site.turns == 1
+    assert (site.root / "TASKS.md").read_text().count("awaiting verification") == 1
+
+
+def test_a_tick_on_a_queue_says_when_a_row_needs_a_person_or_the_document_is_gone(site):
+    rows = "| Make the file | `test -e never` | | |\n| Make n zero | | | |\n"
+    text = spec(more="[budget]\npatience = 1\n[queue]\nfile = 'TASKS.md'")
+    result = site.make(text, {"TASKS.md": TABLE + rows}).tick(4)
+    first, second = result.standing.last_tick.runs
+    assert result.run == first
+    decisions.accept(RunFolder(second), apply=False)
+    (site.root / "TASKS.md").unlink()
+    assert "TASKS.md" in site.tick(6, unattended=True).reason
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "said"),
+    [
+        (spec(), ["--plan"], "cannot go with [repeat]"),
+        (spec(QUICK + "act = 'notify'", more="[queue]\nfile = 'TASKS.md'"), [], "cannot go with [queue]"),
+        ("goal = 'Fix it'\n[repeat]\nevery = '1h'", [], "[no-automatic-check]"),
+        (COUNTING["loop.toml"], ["--unattended"], "has no [repeat]"),
+        (spec('every = "1h"'), [], "no-budget"),
+        (spec(QUICK + "ref = 'orgin/main'"), [], "there is no 'orgin/main'"),
+    ],
+)
+def test_what_cannot_stand_is_refused(site, text, flags, said):
+    result = site.make(text).shearpin("run", "--once", *flags)
+    assert (result.code, site.turns) == (2, 0) and said in result.err
+
+
+def test_old_runs_are_deleted_but_not_their_branches_nor_those_that_await_review(site, monkeypatch):
+    monkeypatch.setattr(run_history, "KEPT_RUNS", 1)
+    waiting = site.make().tick()
+    decisions.reject(RunFolder((rejected := site.commit({"n": "4\n"}).tick()).run))
+    latest = site.tick()
+    assert len(list(site.state.glob("runs/*"))) == 3
+    later = time.time() + 3 * 86400
+    monkeypatch.setattr(time, "time", lambda: later)
+    site.tick()
+    assert {path.name for path in site.state.glob("runs/*")} == {waiting.run, latest.run}
+    assert site.git("show", f"{rejected.branch}:n") == "0"
+
+
+def test_clean_takes_a_loop_only_when_nothing_depends_on_its_record(site, monkeypatch):
+    run = site.make().tick()
+    decisions.accept(RunFolder(run.run), apply=False)
+    assert [name for name, _ in clean(0)] == [run.run]
+    assert (site.loop.standing.accepted, site.loop.standing.today.turns) == (True, 1)
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now + 7 * 86400)
+    assert list(clean(0)) == []
+    monkeypatch.setattr(time, "time", lambda: now + 9 * 86400)
+    assert list(clean(None)) == list(clean(10 * 86400)) == []
+    assert [name for name, _ in clean(0)] == [run.loop] and standing.listed(None) == []
+
+
+def test_clean_keeps_a_guard_that_runs_or_is_latched(site):
+    for name in ("old", "latched"):
+        with claim(GuardSpec(name=name), []) as folder:
+            folder.token()
+    live_runs.mark_stopped(folder.id)
+    with claim(GuardSpec(name="live"), []):
+        assert [name for name, _ in clean(0)] == ["guard-old"]
+    assert sorted(path.name for path in site.state.glob("guards/*")) == ["guard-latched", "guard-live"]
+
+
+@pytest.mark.parametrize(("text", "said"), [('{"shearpin-loop": 2}', "upgrade"), ('{"shearp', "damaged")])
+def test_a_state_file_that_cannot_be_read_starts_nothing_and_is_left_alone(site, text, said, capsys):
+    site.make(spec(QUICK + "confirm = 2")).tick()
+    (file := next(site.state.glob("loops/*/state.json"))).write_text(text)
+    with pytest.raises(MachineError, match=said):
+        site.tick()
+    assert standing.listed(None) == [] and said in capsys.readouterr().err
+    assert (site.turns, file.read_text()) == (0, text)
+
+
+def test_status_has_the_state_the_ticks_and_the_days_spend(site, capsys):
+    agent = f"""{FIX}; echo '{{"cost": 0.25}}' > $SHEARPIN_USAGE"""
+    run = site.make(spec(QUICK + "max_cost_per_day = 2.0", agent)).tick()
+    standing.show(run.loop, False)
+    shown = capsys.readouterr().out
+    assert all(part in shown for part in ("IDLE", "not accepted", "1 of 20 turns, $0.25 of $2.00", run.run))
+    heading, row = click.unstyle(listing([site.loop], with_repo=False)).split("\n")
+    assert row[heading.index("STATE") :].startswith("idle") and standing.listed("/elsewhere") == []
+    for flags, names in (([], [run.run]), (["--loops"], [run.run, run.loop])):
+        assert [each["run"] for each in site.shearpin("status", "--json", *flags).json] == names
+
+
+def test_the_crontab_example_is_silent_until_the_spec_changes(site):
+    site.make(files={"n": "0\n"}).accepted()
+    line = (EXAMPLES / "crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
+    line = line.replace("/home/me/project", str(site.root))
+    assert "%" not in line, "cron reads that as a new line"
+    assert site.sh(line, site.base) == "" and site.loop.standing.ticks == 2
+    site.write({"AGENTS.md": "New rules"})
+    assert "AGENTS.md changed" in site.sh(line, site.base)
+
+
+def test_the_ci_example_rolls_out_with_a_fresh_clone_for_each_job(site):
+    need_sandbox()
+    steps = yaml.safe_load((EXAMPLES / "github-standing.yml").read_text())["jobs"]["tick"]["steps"]
+    (script,) = (step["run"] for step in steps if step.get("name") == "Tick")
+    (cached,) = {step["with"]["path"] for step in steps if "cache" in step.get("uses", "")}
+    other = upstream(site.make())
+    del site.env["SHEARPIN_HOME"]
+
+    def job(action=""):
+        site.sh(
+            f"rm -rf {site.root} && git clone -q --depth=1 file://{site.base}/hub.git {site.root}", site.base
+        )
+        return site.sh(f"ACTION={action}; {{ {script} }} 2>&1; echo exit $?")
+
+    assert re.search("no one has accepted.*exit 2", job(), re.S)
+    assert re.search("PASSED.*exit 0", job("tick"), re.S)
+    assert job("accept").endswith("exit 0")
+    other.commit({"n": "0\n"}).git("push", "-q")
+    assert re.search("green at.*exit 0", job(), re.S)
+    assert site.sh(f"ls {cached}/loops").startswith("loop-")
+
+
+def test_the_plan_flag_keeps_the_plan_table_of_the_file(site):
+    text = "goal = 'Add calc.triple'\ndone = 'pytest -q'\n[plan]\nwrites = ['DESIGN.md', 'accept/']\n"
+    site.commit(PYTHON | {"loop.toml": text}).run("true", "--plan", "--max-turns", "1")
+    assert "DESIGN.md" in site.prompt(1)
+
+
+def test_an_agent_that_would_go_around_the_guard_is_refused_before_the_baseline(site, monkeypatch):
+    install(site, "gemini", "#!/bin/sh\n")
+    monkeypatch.setenv("PATH", site.env["PATH"])
+    site.make("goal = 'Fix it'\nagent = 'gemini'\ndone = 'echo >> $OUT/turns; ./check.sh'\n[guard.model]\n")
+    with pytest.raises(UsageError, match="only with an API key"):
+        site.launch()
+    assert (site.turns, list(site.state.glob("runs/*"))) == (0, [])

@@ -1,0 +1,43 @@
+from views.histories import NOON, guard
+
+from shearpin.guard.events import Happening
+from shearpin.views.html.rate_chart import rate_charts
+
+
+def chat(kind, *seconds, **more):
+    return [Happening(kind, NOON + second, "discord", "1", **more) for second in seconds]
+
+
+def test_a_post_mortem_has_the_cause_the_trips_the_timeline_and_what_was_withheld(page):
+    log = [*chat("sent", 0, 1, 2), *chat("breaker", 3), *chat("withheld", 3, 4, text="Bye\u202e!")]
+    made = page(guard([*log, Happening("stop", NOON + 5, why="too many")], outcome="stopped"))
+    assert (made.text("h1"), made.texts("figure", "header")) == ("Stopped", ["3", "2", "0 of 0", "0"])
+    assert "The bot posted in a loop of its own" in made.text("next")
+    assert [trip["class"] for trip in made.find("trip")] == ["trip breaker", "trip stop"]
+    assert made.texts("b", "timeline") == ["breaker", "withheld", "stop"]
+    assert made.texts("words", "withheld") == ["ByeU+202E!"] * 2
+    assert "discord no traffic" in made.text("footer")
+
+
+def test_a_quiet_guard_has_no_chart(page):
+    made = page(guard([Happening("started", NOON)]))
+    assert made.texts("h2") == ["Likely cause", "Timeline", "Safeguards"]
+
+
+def test_a_long_log_shows_its_latest_entries_and_says_so(page, monkeypatch):
+    monkeypatch.setattr("shearpin.views.html.guard._MOST_ENTRIES", 2)
+    made = page(run := guard([chat("withheld", n, text=str(n))[0] for n in range(4)]))
+    assert made.texts("words", "withheld") == ["2", "3"]
+    assert (
+        made.text("notice") == f"2 earlier messages not shown. All of them: shearpin report {run} --withheld"
+    )
+
+
+def test_the_rate_is_over_any_minute_and_a_burst_in_a_long_log_keeps_its_height():
+    burst = [*chat("sent", 58, 59, 60), *chat("failed", 60.5), *chat("sent", 61), *chat("breaker", 62)]
+    log = [*chat("sent", -3_000_000), *burst, *chat("withheld", 62), *chat("sent", 200)]
+    close, whole = rate_charts(log)
+    assert (close.peak, whole.peak) == (4, 4)
+    # On a scale of four, three that were sent reach a quarter from the top.
+    assert ("V25" in close.sent, "V0" in close.sent, "V0" in close.tried) == (True, False, True)
+    assert close.trips["breaker"][0] < 75 < whole.trips["breaker"][0]
