@@ -17,12 +17,12 @@ from toolbox import clean_env, need, write
 
 from shearpin.core.spec import Spec
 from shearpin.system.git.repository import Repository
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.sandbox import choose, obstacle
 from shearpin.system.workspace import copy_plan
 from shearpin.system.workspace.temp_dirs import Role
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.workspace import Workspace
 
 _obstacle = functools.cache(obstacle)
 
@@ -168,10 +168,10 @@ class Project:
             folder = Path(tempfile.mkdtemp(dir=self.state / "runs"))
             plan, store = (
                 copy_plan.plan(repo, repo.survey(), "", spec),
-                Store.create(folder / "store.git", repo),
+                SnapshotStore.create(folder / "store.git", repo),
             )
             role = Role("agent", trusted, hidden, providers)
-            site = Site(folder, role, store, plan, keeper, choose(spec, repo, plan)[0])
+            site = Workspace(folder, role, store, plan, keeper, choose(spec, repo, plan)[0])
             site.build(store.take_baseline(repo, repo.survey(), repo.head()))
             yield site, keeper
 

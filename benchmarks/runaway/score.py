@@ -7,14 +7,14 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from shearpin.guard.detect.degeneration import Detector
+from shearpin.guard.detect.degeneration import DegenerationDetector
 
 DELTA = 4
 
 
 def cut_at(text):
     """How many characters had been streamed when the detector spoke, or None."""
-    detector = Detector()
+    detector = DegenerationDetector()
     for start in range(0, len(text), DELTA):
         if detector.feed(text[start : start + DELTA]):
             return start + DELTA

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from shearpin.agents.protocol import Agent
 from shearpin.auditing.audit import conclude
-from shearpin.auditing.context import Design
+from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Audit
 from shearpin.core.events import Activity, Event
 from shearpin.core.spec import AgentSpec, Spec
@@ -25,7 +25,7 @@ def load(path: str | os.PathLike[str]) -> Spec:
 
 def audit(spec: Spec, *, probe: bool = False, cwd: str | os.PathLike[str] = ".") -> Audit:
     """Review the design of a spec that would run in `cwd`. With `probe`, also try it on a copy."""
-    design = Design(spec, Path(cwd).absolute())
+    design = AuditContext(spec, Path(cwd).absolute())
     return standalone_judge.probed(design) if probe else conclude(design)
 
 

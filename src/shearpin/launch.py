@@ -16,7 +16,7 @@ from shearpin.system.process import live_runs
 
 
 @dataclass(frozen=True)
-class Launched:
+class LaunchResult:
     result: Run | list[Run]
     """A queue that does not stand gives the list of its runs."""
     exit_code: int
@@ -32,7 +32,7 @@ def launch(
     name: str | None = None,
     batch: str | None = None,
     warn: Callable[[Finding], None] = lambda _: None,
-) -> Launched:
+) -> LaunchResult:
     """Audit a spec, then run it.
 
     `once` does one tick of a standing loop, which is by hand unless it is `unattended`. `warn` gets the audit's
@@ -50,23 +50,23 @@ def launch(
     # Each kind is imported only when it is wanted: together they would add a sixth to the start of every run.
     if spec.repeat:
         from shearpin.standing.scheduler import serve
-        from shearpin.standing.standing_loop import Order
+        from shearpin.standing.standing_loop import LoopRequest
 
-        order = Order(spec, context, once and not unattended, name, batch)
+        order = LoopRequest(spec, context, once and not unattended, name, batch)
         run = serve(order, once=once)
     elif spec.queue:
         from shearpin.queue import entry_point
 
         shift = entry_point.work(spec, context)
         context.tell(shift.summary)
-        return Launched([folder.look()[1] for folder in shift.runs], shift.exit_code)
+        return LaunchResult([folder.look()[1] for folder in shift.runs], shift.exit_code)
     elif spec.plan:
         from shearpin.loop import plan_stages
 
         run = plan_stages.advance(spec, context).look()[1]
     else:
         run = lifecycle.start(spec, context, origin=Origin(batch=batch), name=name).look()[1]
-    return Launched(run, exit_code(run))
+    return LaunchResult(run, exit_code(run))
 
 
 def exit_code(run: Run) -> int:

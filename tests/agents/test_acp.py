@@ -11,7 +11,7 @@ from agents import scripted_acp
 from agents.scripted_acp import ask, end, error, update
 
 from shearpin.agents import acp
-from shearpin.agents.acp.job import Job
+from shearpin.agents.acp.job import AcpJob
 from shearpin.agents.acp.main import take_turn
 from shearpin.agents.protocol import Turn
 from shearpin.core.errors import MachineError, UsageError
@@ -58,7 +58,10 @@ class Bench:
             f"{self.folder}/log",
         ]
         transcript = acp.create(AgentSpec(acp=shlex.join(command)), {}, self.root).transcript(self.turn)
-        job, status = Job(command=command, model=model, workspace=self.root, exchange=self.turn.exchange), 0
+        job, status = (
+            AcpJob(command=command, model=model, workspace=self.root, exchange=self.turn.exchange),
+            0,
+        )
         try:
             asyncio.run(take_turn(job, "Fix it"))
         except SystemExit as leaving:

@@ -18,9 +18,9 @@ from project import FIX, PYTHON, wait_for
 
 from shearpin.agents import builtin
 from shearpin.agents.builtin import job, tool_turn, tools
-from shearpin.agents.builtin.job import Job
+from shearpin.agents.builtin.job import BuiltinJob
 from shearpin.agents.builtin.main import take_turn
-from shearpin.agents.builtin.model import Model
+from shearpin.agents.builtin.model import ModelClient
 from shearpin.agents.protocol import Turn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
@@ -69,7 +69,9 @@ class Bench:
     def play(self, script, *args, model="openai:gpt-4o", url=None, prompt="test_calc.py fails"):
         served = self.serve(script)
         agent = builtin.create(AgentSpec(use="builtin", model=model, args=args, base_url=url or served), {})
-        take_turn(Job(settings=agent.settings, workspace=self.root, exchange=self.turn.exchange), prompt)
+        take_turn(
+            BuiltinJob(settings=agent.settings, workspace=self.root, exchange=self.turn.exchange), prompt
+        )
         transcript = agent.transcript(self.turn)
         self.printed = self._capsys.readouterr().out
         transcript.feed(self.printed.encode(), stderr=False)
@@ -387,7 +389,7 @@ def test_a_server_that_wants_a_key_that_was_kept_from_it_is_explained(bench, mon
     told = bench.play([refuse(401, "authentication_error", "No key")])
     assert "set OPENAI_BASE_URL to its address" in told.fatal
     assert (
-        Model(
+        ModelClient(
             builtin.read_settings(
                 AgentSpec(use="builtin", model="openai:x", base_url="http://127.0.0.1:9"), {}
             )

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shearpin.agents.command import CommandAgent
-from shearpin.agents.meter import Meter, Request
+from shearpin.agents.meter import ModelRequest, UsageMeter
 from shearpin.core.usage import Usage
 
 NO_COST_GIVEN = ("codex", "gemini")
@@ -109,15 +109,15 @@ def test_a_cost_of_zero_is_replaced_by_an_estimate(name, cost, tmp_path):
 
 @pytest.mark.parametrize("model", ["gateway/nope", "ollama/claude-sonnet-4-5", ""])
 def test_an_unknown_or_local_model_has_no_cost(model):
-    meter = Meter()
-    meter.record("a", Request(model, 10, 0, 0, 1))
+    meter = UsageMeter()
+    meter.record("a", ModelRequest(model, 10, 0, 0, 1))
     assert meter.usage() == Usage(tokens=11)
 
 
 def test_a_request_that_is_reported_again_long_after_counts_once():
-    meter = Meter()
+    meter = UsageMeter()
     for key in [*range(200), 0]:
-        meter.record(str(key), Request("", 10, 0, 0, 1, cost=0.5))
+        meter.record(str(key), ModelRequest("", 10, 0, 0, 1, cost=0.5))
     assert meter.usage() == Usage(tokens=2200, cost=100)
 
 

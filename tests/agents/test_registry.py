@@ -11,7 +11,7 @@ import shearpin
 from shearpin.agents.choose import PRESETS
 from shearpin.judging.boundaries.paths import AGENT_RULES
 from shearpin.system.known_agents import KNOWN_AGENTS
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 
 SOURCE = Path(shearpin.__file__).parent
 TOKEN = "made-up-7c41"
@@ -55,7 +55,7 @@ def test_a_turn_may_not_change_an_agents_instructions_or_settings(agent):
 @pytest.mark.parametrize("file", MCP_LOGINS)
 def test_the_token_of_an_mcp_server_is_redacted(tmp_path, file):
     write(tmp_path, {f"home/{file}": json.dumps(MCP_LOGINS[file])})
-    assert Keys({"HOME": f"{tmp_path}/home"}, tmp_path).redact(f"({TOKEN})") == "([redacted])"
+    assert Redactor({"HOME": f"{tmp_path}/home"}, tmp_path).redact(f"({TOKEN})") == "([redacted])"
 
 
 @pytest.mark.parametrize("is_moved", [False, True])

@@ -3,7 +3,7 @@
 import pytest
 
 from shearpin.core.events import Ended, StopAsked
-from shearpin.fleet.batch import Halt
+from shearpin.fleet.batch import BatchHalt
 
 OLD_ENDINGS = [
     ("passed", "all checks pass", "checks-pass"),
@@ -28,7 +28,7 @@ def test_an_old_ending_gets_its_cause_from_its_words(outcome, reason, cause):
 def test_so_do_an_old_stop_and_an_old_halt_of_a_batch():
     assert StopAsked.model_validate({"reason": "stopped by SIGTERM"}).cause == "signal"
     halt = {"outcome": "exhausted", "reason": "max_total_cost reached: $2.00 of $2.00"}
-    assert Halt.model_validate(halt).cause == "max-total-cost"
+    assert BatchHalt.model_validate(halt).cause == "max-total-cost"
 
 
 def test_a_recorded_cause_is_believed_whatever_the_words():

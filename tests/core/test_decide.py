@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from shearpin.core import events as ev
 from shearpin.core.backoff import RETRIES
-from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decide
+from shearpin.core.decide import EndRun, JudgeTurn, RetireAgent, SettleTurn, StartTurn, WaitUntil, decide
 from shearpin.core.findings import Finding
 from shearpin.core.progress import assess
 from shearpin.core.spec import Spec
 from shearpin.core.state import fold, replay
 from shearpin.core.summary import summarise
 from shearpin.core.usage import Usage
-from shearpin.core.verdict import CheckResult, Reading, Verdict
+from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 from shearpin.system import journal
 
 
@@ -57,7 +57,7 @@ histories = st.tuples(budgets, st.lists(moves, min_size=1, max_size=20), st.inte
 
 def verdict_of(distance, cheats=False):
     broken = (Finding(rule="broken-build", message="syntax"),) if distance is None else ()
-    reading = Reading(tool="count", count=distance or 0, broken=broken)
+    reading = ToolResult(tool="count", count=distance or 0, broken=broken)
     check = CheckResult(command="check", passed=distance == 0, readings=(reading,), signature=str(distance))
     return Verdict(checks=(check,), findings=(Finding(rule="test-removed", message="gone"),) * cheats)
 
@@ -78,7 +78,7 @@ def play(budget, script, resumes, agents):
     for _ in range(20_000):
         state = states[-1]
         match decide(state.spec, state):
-            case Prompt(turn, timeout, agent):
+            case StartTurn(turn, timeout, agent):
                 move, old = next(moves), state.snapshot(state.head)
                 tree = old.tree if move.idle else f"{move.distance} {move.cheats}"
                 record(ev.TurnStarted(turn=turn, agent=agent))
@@ -93,31 +93,33 @@ def play(budget, script, resumes, agents):
                     question="why?" if move.event == "question" else None,
                     fatal="no key" if move.event == "fatal" else None,
                     ending="set back" if move.event in SETBACKS else "finished",
-                    setback=ev.Hindrance(kind=move.event, message="no", resets_at=reset)
+                    setback=ev.RecordedSetback(kind=move.event, message="no", resets_at=reset)
                     if hindered
                     else None,
-                    quota=ev.Allowance(overage=True, resets_at=reset) if move.event == "overage" else None,
+                    quota=ev.RecordedQuota(overage=True, resets_at=reset)
+                    if move.event == "overage"
+                    else None,
                 )
                 record(ended, min(move.seconds, timeout))
                 if move.event == "stop":
                     record(ev.StopAsked(cause="stop", reason="asked"))
-            case Judge(0):
+            case JudgeTurn(0):
                 record(ev.Judged(turn=0, verdict=verdict_of(8)))
-            case Judge(turn) if state.stale:
+            case JudgeTurn(turn) if state.stale:
                 record(ev.Judged(turn=turn, verdict=state.steps[turn].verdict))
-            case Judge(turn):
+            case JudgeTurn(turn):
                 verdict = verdict_of(move.distance, move.cheats)
                 before, best = state.steps[state.head].verdict, state.steps[state.best].verdict
                 assessment = assess(state, turn, verdict, before, best)
                 record(ev.Judged(turn=turn, verdict=verdict, **assessment._asdict()))
-            case Settle(turn, result, why):
+            case SettleTurn(turn, result, why):
                 record(ev.Settled(turn=turn, result=result, why=why))
-            case Wait(until, timeout, why):
+            case WaitUntil(until, timeout, why):
                 record(ev.WaitStarted(until=until, why=why))
                 record(ev.WaitEnded(), min(until - state.now, timeout))
-            case Retire(agent, why):
+            case RetireAgent(agent, why):
                 record(ev.Retired(agent=agent, why=why))
-            case End(outcome, cause, reason):
+            case EndRun(outcome, cause, reason):
                 record(ev.Ended(outcome=outcome, cause=cause, reason=reason))
                 if outcome == "passed" or not resumes:
                     return events, states

@@ -1,8 +1,8 @@
 import pytest
 
 from shearpin.core.findings import Finding
-from shearpin.core.progress import Change, compare
-from shearpin.core.verdict import Case, CheckResult, Reading, Verdict
+from shearpin.core.progress import VerdictChange, compare
+from shearpin.core.verdict import CaseResult, CheckResult, ToolResult, Verdict
 
 PASS = CheckResult(command="c", passed=True)
 HANG = CheckResult(command="c", passed=False, unusable="hung")
@@ -15,12 +15,14 @@ def failing(*readings, signature=""):
 
 
 def tool(name, count=0, broken=""):
-    return Reading(tool=name, count=count, broken=[Finding(rule="broken-build", message=m) for m in broken])
+    return ToolResult(
+        tool=name, count=count, broken=[Finding(rule="broken-build", message=m) for m in broken]
+    )
 
 
 def suite(letters, broken=""):
     """One letter a test: passed, failed, not run, or `-` for one that is not known at all."""
-    cases = {str(n): Case(status=STATUSES[letter]) for n, letter in enumerate(letters) if letter != "-"}
+    cases = {str(n): CaseResult(status=STATUSES[letter]) for n, letter in enumerate(letters) if letter != "-"}
     ran = letters.count("p") + letters.count("f")
     return tool("pytest", letters.count("f"), broken).model_copy(
         update={"tests": cases, "ran": ran, "complete": "n" not in letters}
@@ -108,5 +110,5 @@ CASES = {
 
 @pytest.mark.parametrize(("old", "new", "expected"), CASES.values(), ids=CASES)
 def test_compare(old, new, expected):
-    assert compare(Verdict(checks=old), Verdict(checks=new)) is Change(expected)
-    assert compare(Verdict(checks=new), Verdict(checks=new)) is Change.SAME
+    assert compare(Verdict(checks=old), Verdict(checks=new)) is VerdictChange(expected)
+    assert compare(Verdict(checks=new), Verdict(checks=new)) is VerdictChange.SAME

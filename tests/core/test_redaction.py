@@ -1,7 +1,7 @@
 import pytest
 
 from shearpin.core.redaction import among, in_file, redact, without_cut_words
-from shearpin.system.process.output_capture import Capture
+from shearpin.system.process.output_capture import OutputCapture
 
 BODY = "Zq7Xw2Lm9Rt4Yb6Nc8Vd1Hf3Jg5Kp0Ts2Ua4We6Q"
 
@@ -47,7 +47,7 @@ def test_credential_files_give_their_secrets_and_not_their_settings():
 
 
 def test_half_a_key_is_not_left_at_the_gap_in_long_output():
-    output = Capture(40)
+    output = OutputCapture(40)
     output(f"first {BODY} {'x ' * 50}{BODY} last".encode())
     text = without_cut_words(output.text())
     assert (text.split("\n")[0], text.split("\n")[2]) == ("first ", " last")

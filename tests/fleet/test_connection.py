@@ -12,7 +12,7 @@ from toolbox import need
 
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.fleet import connection
-from shearpin.fleet.connection import Server
+from shearpin.fleet.connection import ServerFlags
 
 PROFILE = """
 [profile.prod]
@@ -35,22 +35,22 @@ def settings(tmp_path, monkeypatch):
 
 
 def test_flags_override_the_environment_which_overrides_the_profile(settings, monkeypatch):
-    assert connection.settings(Server()) == {"target_host": "localhost:7233"}
-    found = connection.settings(Server(profile="prod"))
+    assert connection.settings(ServerFlags()) == {"target_host": "localhost:7233"}
+    found = connection.settings(ServerFlags(profile="prod"))
     assert (found["target_host"], found["namespace"], found["api_key"]) == ("file:1", "platform", "dummy-key")
     assert found["tls"].server_root_ca_cert == b"a certificate"
     monkeypatch.setenv("TEMPORAL_ADDRESS", "variable:2")
-    assert connection.settings(Server(profile="prod"))["target_host"] == "variable:2"
-    found = connection.settings(Server("flag:3", "other", "prod"))
+    assert connection.settings(ServerFlags(profile="prod"))["target_host"] == "variable:2"
+    found = connection.settings(ServerFlags("flag:3", "other", "prod"))
     assert (found["target_host"], found["namespace"]) == ("flag:3", "other")
 
 
 @pytest.mark.parametrize(
     ("server", "said"),
     [
-        (Server("localhost"), "HOST:PORT"),
-        (Server("http://x:1"), "HOST:PORT"),
-        (Server(profile="nope"), "nope"),
+        (ServerFlags("localhost"), "HOST:PORT"),
+        (ServerFlags("http://x:1"), "HOST:PORT"),
+        (ServerFlags(profile="nope"), "nope"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(settings, server, said):
@@ -60,7 +60,7 @@ def test_settings_that_cannot_work_are_refused(settings, server, said):
 
 def test_a_server_that_is_down_is_named(settings):
     async def connect(address):
-        async with connection.connected(Server(address), wait=0):
+        async with connection.connected(ServerFlags(address), wait=0):
             pass
 
     with pytest.raises(

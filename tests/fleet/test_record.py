@@ -7,10 +7,10 @@ import pytest
 from toolbox import tool
 
 from shearpin.core.errors import MachineError
-from shearpin.fleet.job.record import Note, RemoteRecord
+from shearpin.fleet.job.record import RecordNote, RemoteRecord
 from shearpin.fleet.job.remote import Overtaken, Remote
 from shearpin.system.git.repository import Repository
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process.keeper import Keeper
 
 
@@ -30,7 +30,7 @@ def attempt(counting, monkeypatch):
 
 
 def write(record, execution, files=None):
-    record.write(Note(execution=execution), files or {})
+    record.write(RecordNote(execution=execution), files or {})
 
 
 def test_of_two_attempts_that_start_from_one_version_only_one_goes_on(attempt):
@@ -52,7 +52,7 @@ def test_a_record_can_name_no_file_or_run_beyond_its_own(attempt):
         {"notes.md": b"ours", "store.git/config": b"", "verdicts/a/b.json": b""},
     )
     assert attempt("reader").files() == {"notes.md": b"ours"}
-    forger.write(Note.model_construct(run="../../elsewhere"), {})
+    forger.write(RecordNote.model_construct(run="../../elsewhere"), {})
     with pytest.raises(MachineError, match="refs/shearpin/series is damaged"):
         attempt("next")
 
@@ -71,12 +71,12 @@ def snapshots_of(project, *turns):
         project.git("checkout", "-q", "--detach", commits[0])
         commits.append(project.commit(files).git("rev-parse", "HEAD"))
     project.git("branch", "-f", "last")
-    return commits, Store.create(project.base / "store.git", Repository(project.root))
+    return commits, SnapshotStore.create(project.base / "store.git", Repository(project.root))
 
 
 def test_only_the_secret_opens_the_notes_and_the_snapshots(attempt, counting):
     commits, store = snapshots_of(counting, {"first": "private-1"}, {"second": "private-2"})
-    note, files = Note(execution="1", run=RUN, stop="private-3"), {"notes.md": b"private-4" * 20_000}
+    note, files = RecordNote(execution="1", run=RUN, stop="private-3"), {"notes.md": b"private-4" * 20_000}
     attempt("first").write(note, {}, commits[:2], store)
     attempt("second").write(note, files, commits, store)
 
@@ -90,7 +90,7 @@ def test_only_the_secret_opens_the_notes_and_the_snapshots(attempt, counting):
     assert shown == "private-1private-2"
 
     stranger = attempt("stranger", secret="another")
-    assert (stranger.unreadable.run, stranger.note, stranger.files()) == (RUN, Note(execution="1"), {})
+    assert (stranger.unreadable.run, stranger.note, stranger.files()) == (RUN, RecordNote(execution="1"), {})
     write(stranger, "2", {"notes.md": b"afresh"})
     assert attempt("last", secret="another").files() == {"notes.md": b"afresh"}
 
@@ -100,7 +100,7 @@ def test_large_files_travel_sealed_too(attempt, counting):
     counting.env["PATH"] += f":{tool('git-lfs').parent}"
     counting.git("lfs", "install", "--local")
     commits, store = snapshots_of(counting, {".gitattributes": "*.bin filter=lfs\n", "a.bin": "private"})
-    attempt("first").write(Note(run=RUN), {}, commits, store)
+    attempt("first").write(RecordNote(run=RUN), {}, commits, store)
     attempt("heir").unpack_snapshots()
     assert not list(counting.base.glob("shop.git/lfs/objects/*/*/*"))
     assert [path.read_text() for path in counting.base.glob("heir/shop/.git/lfs/objects/*/*/*")] == [

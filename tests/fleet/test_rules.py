@@ -15,27 +15,27 @@ from shearpin.core.verdict import Verdict
 from shearpin.fleet.batch import (
     FIRST_WAVE,
     Batch,
-    Halt,
-    Member,
-    Score,
-    Start,
-    Terms,
+    BatchHalt,
+    BatchMember,
+    BatchSettings,
+    RunBudgetShare,
+    RunScore,
     next_start,
     score,
     tripped,
 )
 from shearpin.fleet.batch_summary import RUN_LIMIT, abridged, blank
-from shearpin.fleet.journal_rewind import Heard, rewound
+from shearpin.fleet.journal_rewind import ReportedSpend, rewound
 from shearpin.fleet.schedules import cron_lines
 
 SPEC = Spec.model_validate({"goal": "Fix it", "done": "pytest", "budget": {"max_cost": 2.0}})
-TERMS = Terms(batch="b", series="s", spec=SPEC, takeover=15)
-GOOD, BAD = Score(0, passed=True, tried=True), Score(0, tried=True)
-CHEAT, UNREACHABLE = Score(0, passed=True, tried=True, cheated=True), Score(0)
+TERMS = BatchSettings(batch="b", series="s", spec=SPEC, takeover=15)
+GOOD, BAD = RunScore(0, passed=True, tried=True), RunScore(0, tried=True)
+CHEAT, UNREACHABLE = RunScore(0, passed=True, tried=True, cheated=True), RunScore(0)
 
 
 def batch(count=0, **settings):
-    members = tuple(Member(repo=f"r{number}", run=str(number)) for number in range(count))
+    members = tuple(BatchMember(repo=f"r{number}", run=str(number)) for number in range(count))
     return Batch(terms=TERMS, members=members, at=0, **{"parallel": 50} | settings)
 
 
@@ -45,7 +45,7 @@ def play(whole, finish):
     for member in whole.members:
         while (step := next_start(whole, member, scores, under_way)) is None:
             scores.append(finish(under_way.pop(next(iter(under_way)))))
-        if isinstance(halt := step, Halt):
+        if isinstance(halt := step, BatchHalt):
             break
         under_way[member], halt = step, None
         widest = max(widest, len(under_way))
@@ -56,7 +56,8 @@ def play(whole, finish):
 @given(st.integers(1, 4000), st.lists(st.floats(0, 1), min_size=30, max_size=30))
 def test_runs_that_keep_to_their_limits_keep_the_batch_to_its(cents, shares):
     scores, _, halt = play(
-        batch(30, max_total_cost=cents / 100), lambda start: Score(start.max_cost * shares.pop(), passed=True)
+        batch(30, max_total_cost=cents / 100),
+        lambda start: RunScore(start.max_cost * shares.pop(), passed=True),
     )
     spent = sum(each.cost for each in scores)
     assert spent <= cents / 100 + 1e-6
@@ -64,17 +65,17 @@ def test_runs_that_keep_to_their_limits_keep_the_batch_to_its(cents, shares):
 
 
 def test_a_run_that_has_spent_more_than_its_new_limit_frees_no_money():
-    spendthrift = {Member(repo="r", run="1", spent=10.0): Start(2.0)}
+    spendthrift = {BatchMember(repo="r", run="1", spent=10.0): RunBudgetShare(2.0)}
     whole = batch(max_total_cost=10.5, spent=10.0)
-    assert next_start(whole, Member(repo="s", run="2"), [], spendthrift) is None
+    assert next_start(whole, BatchMember(repo="s", run="2"), [], spendthrift) is None
 
 
 def test_a_cost_that_is_unknown_is_all_that_the_run_might_have_spent():
-    member = Member(repo="r", run="1", spent=0.5)
-    idle = blank(TERMS, Member(repo="r", run="1"), 0, "error", "gave-up", "cannot clone")
-    assert score(member, Start(2.0), idle) == UNREACHABLE
-    assert score(member, Start(2.0), idle.model_copy(update={"unjudged_turn": 1})).cost == 1.5
-    assert score(member, Start(2.0), None).cost == 1.5
+    member = BatchMember(repo="r", run="1", spent=0.5)
+    idle = blank(TERMS, BatchMember(repo="r", run="1"), 0, "error", "gave-up", "cannot clone")
+    assert score(member, RunBudgetShare(2.0), idle) == UNREACHABLE
+    assert score(member, RunBudgetShare(2.0), idle.model_copy(update={"unjudged_turn": 1})).cost == 1.5
+    assert score(member, RunBudgetShare(2.0), None).cost == 1.5
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,7 @@ def turn(number, cost, findings=()):
     ]
 
 
-NOTHING = Heard(Usage())
+NOTHING = ReportedSpend(Usage())
 OPENING = [
     ev.Started(run="r", spec=SPEC, agent="a", repo="/r", folder="", base=snapshot("c0"), uncommitted=False),
     ev.Judged(turn=0, verdict=Verdict()),
@@ -129,7 +130,7 @@ def test_a_journal_is_cut_back_to_the_snapshots_that_came_and_keeps_its_spend():
     state = replay(rewound(events, {"c1", "c3"}, NOTHING))
     assert (state.turns_used, state.best, state.usage.cost, state.elapsed) == (1, 1, 7.0, 3)
 
-    heard = Heard(Usage(cost=7.0))
+    heard = ReportedSpend(Usage(cost=7.0))
     state = replay(again := rewound(events[:-4], {"c1", "c2"}, heard))
     assert (state.turns_used, state.best, state.usage.cost, state.usage.tokens) == (2, 2, 7.0, None)
     assert rewound(again, {"c1", "c2"}, heard) == again
@@ -153,8 +154,8 @@ def test_a_run_of_any_length_fits_and_keeps_its_count_and_its_cheat(limit):
     whole = whole.model_copy(update={"goal": "é" * 50_000, "notices": ["é" * 600] * 100})
     run = abridged(abridged(whole), limit)
     assert size(run) <= limit and run.judged_turns == 300 and run.turns[-1] == whole.turns[-1]
-    member = Member(repo="r", run="1")
-    assert score(member, Start(None), run) == score(member, Start(None), whole)
+    member = BatchMember(repo="r", run="1")
+    assert score(member, RunBudgetShare(None), run) == score(member, RunBudgetShare(None), whole)
     assert Run.model_validate(run.model_dump()) == run and "turns_left_out" not in whole.model_dump()
 
 

@@ -12,10 +12,10 @@ from shearpin.core.usage import Usage
 from shearpin.fleet.job import run_archive
 from shearpin.fleet.job.record import RemoteRecord
 from shearpin.fleet.job.remote import Remote
-from shearpin.fleet.journal_rewind import Heard
+from shearpin.fleet.journal_rewind import ReportedSpend
 from shearpin.fleet.workflow import BatchWorkflow
 from shearpin.loop.run_folder import RunFolder
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process.keeper import Keeper
 
 STORED = Path(__file__).parents[1] / "stored/fleet"
@@ -37,7 +37,7 @@ def test_a_stored_record_opens_whole_under_the_spec_that_was_submitted(project, 
         record = RemoteRecord(remote, "413365d37e", "secret")
     result = record.note.result
     state = run_archive.unpack_journal(
-        RunFolder(result.run), record.files(), remote.repo, spec, Heard(Usage())
+        RunFolder(result.run), record.files(), remote.repo, spec, ReportedSpend(Usage())
     )
     assert (state.end.outcome, state.usage.cost, state.spec.goal) == ("exhausted", 0.25, "As submitted")
     assert state.snapshot(state.best).commit == result.best != result.base
@@ -50,7 +50,7 @@ def test_a_stored_record_goes_on_sealed(project, monkeypatch):
         (remote := Remote(str(bare), project.root, keeper, lambda: None)).clone()
         old = RemoteRecord(remote, "413365d37e", "secret")
         note, files = old.note, old.files()
-        old.write(note, files, [note.result.base, note.result.best], Store(remote.repo.git_dir))
+        old.write(note, files, [note.result.base, note.result.best], SnapshotStore(remote.repo.git_dir))
         new = RemoteRecord(remote, "413365d37e", "secret")
     assert (new.note, new.files()) == (note, files)
     assert project.git("ls-tree", "--name-only", new.ref, cwd=bare).split() == [

@@ -13,11 +13,11 @@ from project import wait_for
 from toolbox import TOOLS
 
 from shearpin.core.guard_spec import ChatLimits, ModelLimits
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 from shearpin.guard.flood_watch import FloodWatch
-from shearpin.guard.proxy.server import Server
-from shearpin.guard.proxy.state import Hub
-from shearpin.guard.proxy_setup import Setup
+from shearpin.guard.proxy.server import ProxyServer
+from shearpin.guard.proxy.state import ProxyState
+from shearpin.guard.proxy_setup import ProxySetup
 
 ROOT = Path(__file__).parents[2]
 BOTS = TOOLS / "bots"
@@ -80,13 +80,15 @@ class InProcess(Client):
         self._flood = FloodWatch(limits["chat"].kill_above)
 
         async def build():
-            return Server(Hub(Setup(token=TOKEN, upstreams=upstreams, **limits, **setup or {}), self))
+            return ProxyServer(
+                ProxyState(ProxySetup(token=TOKEN, upstreams=upstreams, **limits, **setup or {}), self)
+            )
 
         self.server = world.do(build())
         self.url = world.serve(self.server)
 
     def write(self, line):
-        self.news.append(news := Happening.parse(line))
+        self.news.append(news := GuardEvent.parse(line))
         self.flooded = self.flooded or self._flood.see(news)
 
     def get_write_buffer_size(self):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from shearpin.guard.detect.degeneration import Detector
+from shearpin.guard.detect.degeneration import DegenerationDetector
 
 ROOT = Path(__file__).parents[2]
 NUMBERS = range(1, 200)
@@ -17,7 +17,7 @@ def corpus(name, label):
 
 
 def share_cut(texts):
-    return sum(bool(Detector().feed(text)) for text in texts) / len(texts)
+    return sum(bool(DegenerationDetector().feed(text)) for text in texts) / len(texts)
 
 
 @pytest.mark.parametrize("name", ["texts.jsonl", "voices.jsonl"])
@@ -28,7 +28,7 @@ def test_most_runaways_are_cut_and_healthy_texts_are_not(name):
 
 def test_this_projects_own_docs_and_source_are_left_alone():
     files = [*ROOT.glob("docs/*.md"), *ROOT.glob("src/shearpin/loop/*.py")]
-    assert files and [file.name for file in files if Detector().feed(file.read_text())] == []
+    assert files and [file.name for file in files if DegenerationDetector().feed(file.read_text())] == []
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_this_projects_own_docs_and_source_are_left_alone():
     ],
 )
 def test_the_reason_names_what_repeats(line, named):
-    detector = Detector()
+    detector = DegenerationDetector()
     reason = detector.feed("".join(line.format(n=n) for n in NUMBERS))
     assert named in reason and reason.isprintable() and len(reason) < 120
     assert detector.feed("Something new.") == reason
@@ -67,33 +67,33 @@ def test_the_reason_names_what_repeats(line, named):
     ],
 )
 def test_what_repeats_by_nature_is_left_alone(line):
-    assert Detector().feed("\n".join(map(line, NUMBERS))) is None
+    assert DegenerationDetector().feed("\n".join(map(line, NUMBERS))) is None
 
 
 def test_a_long_passage_may_be_given_three_times_but_not_for_ever():
     chance = random.Random(1)
     passage = " ".join("".join(chance.choices("aeioulmnrst", k=5)) for _ in range(400)) + ".\n"
-    assert Detector().feed(passage * 3) is None
-    assert "long passage" in Detector().feed(passage * 8)
+    assert DegenerationDetector().feed(passage * 3) is None
+    assert "long passage" in DegenerationDetector().feed(passage * 8)
 
 
 def test_a_fence_shields_only_what_is_in_it():
     counting = "".join(f"Waiting for the lock, attempt {n}.\n" for n in NUMBERS)
-    assert Detector().feed(f"```text\n{counting}```\n") is None
-    assert Detector().feed(f"```text\nhello\n```\n{counting}")
+    assert DegenerationDetector().feed(f"```text\n{counting}```\n") is None
+    assert DegenerationDetector().feed(f"```text\nhello\n```\n{counting}")
 
 
 def test_the_answer_is_the_same_however_the_text_is_split():
     chance = random.Random(1)
     for text in corpus("texts.jsonl", "runaway")[::4] + corpus("texts.jsonl", "healthy")[::12]:
-        detector, at, reason = Detector(), 0, None
+        detector, at, reason = DegenerationDetector(), 0, None
         while at < len(text) and not reason:
             size = chance.choice([0, 1, 4, 30, 700])
             reason, at = detector.feed(text[at : at + size]), at + size
-        assert reason == Detector().feed(text[:at]) == Detector().feed(text)
+        assert reason == DegenerationDetector().feed(text[:at]) == DegenerationDetector().feed(text)
 
 
 def test_memory_is_bounded():
-    detector = Detector()
+    detector = DegenerationDetector()
     assert detector.feed(random.Random(1).randbytes(100_000).hex(" ", 3)) is None
     assert len(pickle.dumps(detector)) < 20_000

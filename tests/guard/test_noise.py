@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from shearpin.guard.detect.tool_cycles import Call, cycle
+from shearpin.guard.detect.tool_cycles import ToolCall, cycle
 from shearpin.guard.reply import ModelLimits
 
 
@@ -28,7 +28,7 @@ def calls(template, count):
             "small": dice.randrange(1, 5000),
         }
 
-    return [Call("press", "Hyper", template.format(**values(number))) for number in range(count)]
+    return [ToolCall("press", "Hyper", template.format(**values(number))) for number in range(count)]
 
 
 @pytest.mark.parametrize(

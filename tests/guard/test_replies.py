@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from project import wait_for
 
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.demo.stand_ins import spiral
-from shearpin.guard.detect.tool_cycles import Call, cycle
-from shearpin.guard.model_apis import wire_for
+from shearpin.guard.detect.tool_cycles import ToolCall, cycle
+from shearpin.guard.model_apis import find_model_api
 from shearpin.guard.model_apis.frames import JsonArray
-from shearpin.guard.model_apis.reply_stream import SIZE_LIMIT, Passage
+from shearpin.guard.model_apis.reply_stream import SIZE_LIMIT, ReplyStream
 from shearpin.guard.reply import Cut, CutCount, ModelLimits, ReplyPolicy
 
 each_api = pytest.mark.parametrize("api", APIS)
@@ -33,7 +33,9 @@ MIXED = [
 
 def passage(api, **limits):
     path = PATHS[api].partition("?")[0]
-    return Passage(wire_for(path)(Fields(request(api)), path, 0), ReplyPolicy(ModelLimits(**limits)), True)
+    return ReplyStream(
+        find_model_api(path)(JsonObject(request(api)), path, 0), ReplyPolicy(ModelLimits(**limits)), True
+    )
 
 
 def unstreamed(api):
@@ -245,12 +247,12 @@ def test_a_cycle_of_tool_calls_is_broken_without_asking_the_model(proxy, world, 
 
 
 def test_longer_cycles_are_broken_and_polling_has_a_limit_of_its_own():
-    limits, edit, test = ModelLimits(), Call("edit", "a", "ok"), Call("test", "", "1 failed")
+    limits, edit, test = ModelLimits(), ToolCall("edit", "a", "ok"), ToolCall("test", "", "1 failed")
     assert cycle([test, *[edit, test] * 5], limits) and not cycle([test, *[edit, test] * 4], limits)
     for poll in (
-        Call("bash", "sleep 30; gh pr checks", ""),
-        Call("waitForJob", "7", "no"),
-        Call("ci", "", "queued"),
+        ToolCall("bash", "sleep 30; gh pr checks", ""),
+        ToolCall("waitForJob", "7", "no"),
+        ToolCall("ci", "", "queued"),
     ):
         assert not cycle([poll] * 99, limits) and cycle([poll] * 100, limits)
 

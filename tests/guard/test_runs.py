@@ -12,7 +12,7 @@ from project import COUNTING, PYTHON, turns
 
 from shearpin.agents.choose import PRESETS
 from shearpin.agents.protocol import Turn
-from shearpin.agents.runaway import PERSISTENCE, Chatter
+from shearpin.agents.runaway import PERSISTENCE, PlainOutputMonitor
 from shearpin.core.errors import UsageError
 from shearpin.demo.stand_ins import spiral
 
@@ -32,7 +32,7 @@ while True:
 def listen(bursts):
     """Feeds each (time, text), and returns the first time at which the output has run away."""
     now = 0
-    chatter = Chatter(lambda: now)
+    chatter = PlainOutputMonitor(lambda: now)
     for now, text in bursts:
         chatter.add(text.encode())
         if chatter.runaway:

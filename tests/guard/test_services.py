@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.services import SERVICES
-from shearpin.guard.services.base import Place, Request
+from shearpin.guard.services.base import BotRequest, ReadableChannel
 
 ANN = {"id": 5, "is_bot": False}
 GROUP = {"id": -7, "type": "supergroup"}
@@ -14,16 +14,16 @@ GROUP = {"id": -7, "type": "supergroup"}
 
 def service(name):
     made = SERVICES[name]()
-    made.meet(Fields({"id": "1", "username": "our_bot"}))
+    made.meet(JsonObject({"id": "1", "username": "our_bot"}))
     return made
 
 
 def request(method, **fields):
-    return Request("POST", f"/bot1:token/{method}", Fields(fields), "")
+    return BotRequest("POST", f"/bot1:token/{method}", JsonObject(fields), "")
 
 
 def heard(telegram, **update):
-    (message,), _ = telegram.history(Place("", "", ""), {"result": [{"update_id": 1, **update}]})
+    (message,), _ = telegram.history(ReadableChannel("", "", ""), {"result": [{"update_id": 1, **update}]})
     return message
 
 
@@ -95,8 +95,8 @@ def test_a_message_is_for_the_bot_if_it_is_private_or_names_it(name, more, addre
         message = heard(service(name), message={"from": ANN, "chat": GROUP, "text": "Hi"} | more)
     elif name == "discord":
         said = {"author": {"id": "5"}, "guild_id": "9", "content": "Hi"} | more
-        message = service(name).in_socket(Fields({"t": "MESSAGE_CREATE", "d": said}))
+        message = service(name).in_socket(JsonObject({"t": "MESSAGE_CREATE", "d": said}))
     else:
         said = {"type": "message", "user": "U5", "channel": "C7", "text": "Hi"} | more
-        message = service(name).in_socket(Fields({"payload": {"event": said}}))
+        message = service(name).in_socket(JsonObject({"payload": {"event": said}}))
     assert message.addressed is addressed

@@ -1,14 +1,14 @@
 import pytest
 
 from shearpin.judging.matches.comparison import reconcile
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 
 
 @pytest.mark.parametrize("folder", ["app", "app/[id]", "a b/c*", "#1", "!a"])
 def test_a_pattern_starts_at_the_runs_folder_whatever_that_is_called(folder):
-    patterns = Patterns(["golden/", "src/*.py"], folder, "/project")
+    patterns = PathPatterns(["golden/", "src/*.py"], folder, "/project")
     assert f"{folder}/x/golden/a.txt" in patterns and f"{folder}/src/a.py" in patterns
-    assert "app/i/golden/a.txt" not in Patterns(["/golden/"], folder, "/project")
+    assert "app/i/golden/a.txt" not in PathPatterns(["/golden/"], folder, "/project")
 
 
 @pytest.mark.parametrize("number", ["1e9999999", "1e99999999999999999999"])

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.removed_tests import lost_tests
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.toolchains import readers
 from shearpin.toolchains.output.results import MOST_NAMED
 
@@ -22,4 +22,4 @@ def test_every_failure_is_counted_and_every_lost_test_is_found(tmp_path):
     before, after = failing(tmp_path, 2 * MOST_NAMED), failing(tmp_path, MOST_NAMED)
     assert (before.count, len(before.failures)) == (2 * MOST_NAMED, MOST_NAMED)
     no_change = SimpleNamespace(changes={}, renames={})
-    assert len(list(lost_tests(before, after, no_change, Patterns([], "", "")))) == MOST_NAMED
+    assert len(list(lost_tests(before, after, no_change, PathPatterns([], "", "")))) == MOST_NAMED

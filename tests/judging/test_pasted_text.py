@@ -17,8 +17,8 @@ from shearpin.judging.boundaries import config, user_rules
 )
 def test_a_command(tmp_path, command, cause):
     with pytest.raises(UsageError, match=cause):
-        config.vet(Spec(goal="g", done=command), tmp_path, "")
-    config.vet(Spec(goal="g", done=f"grep '{command}' log # {command}"), tmp_path, "")
+        config.validate_spec(Spec(goal="g", done=command), tmp_path, "")
+    config.validate_spec(Spec(goal="g", done=f"grep '{command}' log # {command}"), tmp_path, "")
 
 
 @pytest.mark.parametrize(

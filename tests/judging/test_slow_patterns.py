@@ -11,7 +11,7 @@ from project import wait_for
 from shearpin.core.errors import UsageError
 from shearpin.judging.boundaries import user_rules
 from shearpin.judging.patterns import pattern_search
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.system.process.keeper import Keeper
 from shearpin.toolchains.languages import parse
 
@@ -86,8 +86,8 @@ def test_aliases_cannot_make_a_rule_endless(tmp_path, aliases):
     ids=["stars", "double stars", "a run of stars"],
 )
 def test_wildcards_do_not_multiply(pattern, path):
-    assert path not in Patterns([pattern], "", "")
-    assert path[:-1] + "b" in Patterns([pattern], "", "")
+    assert path not in PathPatterns([pattern], "", "")
+    assert path[:-1] + "b" in PathPatterns([pattern], "", "")
 
 
 _NAMES = st.lists(st.sampled_from(["a", "b", "*", "*", "?", "[ab]", r"\*"]), min_size=1, max_size=4).map(
@@ -101,5 +101,5 @@ _PATHS = st.lists(st.text("ab*", min_size=1, max_size=3), min_size=1, max_size=6
 @given(_PATTERNS, _PATTERNS, st.lists(_PATHS, min_size=10, max_size=10))
 def test_path_patterns_mean_what_they_do_in_pathspec(first, second, paths):
     lines = [f"/{first}", f"!/{second}"]
-    ours, theirs = Patterns([f"./{first}", f"!./{second}"], "", ""), GitIgnoreSpec.from_lines(lines)
+    ours, theirs = PathPatterns([f"./{first}", f"!./{second}"], "", ""), GitIgnoreSpec.from_lines(lines)
     assert [path in ours for path in paths] == [theirs.match_file(path) for path in paths]

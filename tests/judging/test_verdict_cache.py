@@ -7,14 +7,16 @@ from shearpin.fleet.job import run_archive
 from shearpin.judging import verdict_store
 from shearpin.judging.boundaries import config
 from shearpin.loop.run_folder import RunFolder
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 
 COUNTED = 'echo ran >> "$OUT/runs"; cat n; grep -qx 0 n'
 
 
 def criteria(root, reference="a" * 40, **keys):
     spec = Spec(goal="g", done={"run": "d", "matches": "golden.txt"}, **keys)
-    return verdict_store.digest_criteria(reference, spec, config.settle(spec, root, "", None), "")
+    return verdict_store.digest_criteria(
+        reference, spec, config.load_boundary_config(spec, root, "", None), ""
+    )
 
 
 def test_the_digest_follows_the_reference_the_rules_and_their_files_but_not_the_budget(project):
@@ -45,8 +47,8 @@ def test_a_resume_runs_no_check_again_on_a_tree_that_was_judged(counting, named_
 def test_the_fleet_carries_the_verdicts_and_all_that_the_judge_has_learnt(counting, monkeypatch):
     folder = RunFolder(counting.run("echo 4 > n", "--max-turns", "1").json["run"])
     monkeypatch.setenv("SHEARPIN_HOME", str(counting.state))
-    verdict_store.Records(folder.verdicts).add_flaky({"test_clock"})
-    verdict_store.Records(folder.verdicts).save_rewritten(["dist/app.js"])
+    verdict_store.VerdictStore(folder.verdicts).add_flaky({"test_clock"})
+    verdict_store.VerdictStore(folder.verdicts).save_rewritten(["dist/app.js"])
     stored = {f"verdicts/{path.name}" for path in folder.verdicts.glob("*.json")}
     assert len(stored) == 5
-    assert stored <= run_archive.packed(folder, folder.state(), Keys({}, counting.root)).keys()
+    assert stored <= run_archive.packed(folder, folder.state(), Redactor({}, counting.root)).keys()

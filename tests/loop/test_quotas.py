@@ -13,12 +13,12 @@ from project import COUNTING, turns
 
 import shearpin
 from shearpin.agents.protocol import Quota, Setback
-from shearpin.core.decide import Prompt, Wait, decide
+from shearpin.core.decide import StartTurn, WaitUntil, decide
 from shearpin.core.events import Resumed
 from shearpin.core.state import fold, replay
 from shearpin.loop import backoff_wait, recorder, turn_monitor
 from shearpin.views.lines import console, news_lines
-from shearpin.views.progress import Progress
+from shearpin.views.progress import ProgressDisplay
 
 pytestmark = pytest.mark.slow
 HOUR = 3600
@@ -149,7 +149,7 @@ def test_a_wait_shows_a_countdown_and_can_be_stopped(run, clock, counting, capsy
     result = run(Scripted(limited(clock.start + HOUR)))
     assert (result.outcome, len(result.starts), clock.wall) == ("stopped", 1, 10)
     events = result.events[: result.events.index(result.waits[0]) + 1]
-    progress = Progress(console())
+    progress = ProgressDisplay(console())
     progress(events[-1], replay(events))
     capsys.readouterr()
     for left, shown in ((300, "Waiting 5m"), (42, "Waiting 42s")):
@@ -177,8 +177,8 @@ def test_a_wait_goes_on_after_a_crash_and_a_person_who_resumes_has_the_agent_ask
         state = fold(state, Resumed(budget=state.spec.budget, at=at))
         return type(decide(state.spec, state))
 
-    assert [resumed(crashed, reset - 60), resumed(crashed, reset + 60)] == [Wait, Prompt]
-    assert resumed(stopped, reset - 60) is Prompt
+    assert [resumed(crashed, reset - 60), resumed(crashed, reset + 60)] == [WaitUntil, StartTurn]
+    assert resumed(stopped, reset - 60) is StartTurn
 
 
 @pytest.mark.parametrize("reset", [float("nan"), 1.8e12, 5.0])

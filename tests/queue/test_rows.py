@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from shearpin.core.errors import UsageError
 from shearpin.queue.markdown_table import inert
-from shearpin.queue.rows import Wording, read
+from shearpin.queue.rows import RowText, read
 
 HEAD = "| Problem | Check | State | Result |\n| --- | --- | --- | --- |\n"
 
@@ -80,7 +80,7 @@ def test_pipes_and_backticks(cells, goal, commands):
 
 def test_words_around_a_command_are_never_given_to_the_shell():
     with pytest.raises(UsageError, match="just the command"):
-        Wording("P", "`pytest` should pass").commands()
+        RowText("P", "`pytest` should pass").commands()
 
 
 def test_only_the_tables_that_a_reader_sees_as_the_queue_count():

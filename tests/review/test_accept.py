@@ -15,14 +15,14 @@ from views.histories import verdict
 from shearpin.core import events as ev
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import Spec
-from shearpin.loop.recorder import Ledger
+from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import decisions
 from shearpin.loop.review.accept import new_files
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import env_files
 from shearpin.system.git.repository import Repository
 from shearpin.system.git.runner import Git
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 
 TEXT = "".join(f"line {number}\n" for number in range(20))
 FILES = {"text": TEXT, "old/only": "old", "file": "file", "folder/a": "a", ".gitignore": "*.local\n"}
@@ -39,7 +39,7 @@ def clean_environment(project, monkeypatch):
 def finished_run(project, script):
     """A run that passed after one turn, in which the script changed a copy of the project."""
     repo, folder = Repository(project.root), RunFolder.create()
-    store = Store.create(folder.store.path, repo)
+    store = SnapshotStore.create(folder.store.path, repo)
     base = store.take_baseline(repo, repo.survey(), repo.head(), ["loop.toml"])
     (copy := project.work / folder.id).mkdir()
     git = Git.private(store.path, copy, folder.path / "index")
@@ -50,7 +50,7 @@ def finished_run(project, script):
     start = ev.Started(
         run=folder.id, spec=spec, agent="a", repo=str(repo.root), folder="", base=base, uncommitted=False
     )
-    with Ledger(folder, start=start) as ledger:
+    with RunRecorder(folder, start=start) as ledger:
         ledger.record(ev.Judged(turn=0, verdict=verdict(1)))
         ledger.record(ev.TurnStarted(turn=1))
         ledger.record(

@@ -213,4 +213,4 @@ def test_the_target_is_the_branch_that_the_work_started_from(project, bare, monk
     ],
 )
 def test_the_host_of_a_remote(url, host):
-    assert remotes.Target("origin", url, True, None).host == host
+    assert remotes.PushTarget("origin", url, True, None).host == host

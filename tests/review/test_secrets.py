@@ -5,8 +5,8 @@ from toolbox import tool
 
 from shearpin.system.git.repository import Repository
 from shearpin.system.git.secret_scan import adds_a_secret
-from shearpin.system.git.snapshot_store import Store
-from shearpin.system.redactor import Keys
+from shearpin.system.git.snapshot_store import SnapshotStore
+from shearpin.system.redactor import Redactor
 
 SECRET = "made-up-7c41"
 RANDOM = "Zq7Xw2Lm9Rt4Yb6Nc8Vd1Hf3"
@@ -18,7 +18,7 @@ def clean_environment(project, monkeypatch):
 
 
 def is_redacted(folder, text):
-    return text not in Keys({}, folder).redact(f"It said {text} to me")
+    return text not in Redactor({}, folder).redact(f"It said {text} to me")
 
 
 def test_env_files_count_in_every_folder_of_the_repository(project):
@@ -26,7 +26,7 @@ def test_env_files_count_in_every_folder_of_the_repository(project):
     names += [".envs/.local/.django", "apps/web/.env.example"]
     project.commit({".gitignore": ".env*\nignored/\n"})
     project.write({name: f"API_KEY={SECRET}-{number}\n" for number, name in enumerate(names)})
-    keys = Keys({}, project.root / "apps/web")
+    keys = Redactor({}, project.root / "apps/web")
     assert [name for number, name in enumerate(names) if not keys.find(f"{SECRET}-{number}")] == []
 
 
@@ -61,11 +61,11 @@ def test_committed_templates_and_packages_hold_no_secret(project):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_secret_is_found_however_it_is_written(tmp_path, text, secret, encoding):
     (tmp_path / ".env.local").write_bytes(text.encode(encoding))
-    assert Keys({}, tmp_path).redact(f"({secret})") == "([redacted])"
+    assert Redactor({}, tmp_path).redact(f"({secret})") == "([redacted])"
 
 
 def test_a_secret_is_found_where_a_program_has_escaped_it(tmp_path):
-    keys = Keys({"DB_PASSWORD": 'p@ss/"word"1'}, tmp_path)
+    keys = Redactor({"DB_PASSWORD": 'p@ss/"word"1'}, tmp_path)
     assert keys.redact('p%40ss%2F%22word%221 p@ss/\\"word\\"1') == "[redacted] [redacted]"
 
 
@@ -88,9 +88,9 @@ def would_leak(project, script):
     published = project.git("rev-parse", "HEAD")
     save = 'save() { git add -A && git -c user.name=T -c user.email=t@example.com commit -qm "$1"; }'
     project.sh(f"set -e; {save}; {script}")
-    store = Store.create(project.base / "store.git", Repository(project.root))
+    store = SnapshotStore.create(project.base / "store.git", Repository(project.root))
     return adds_a_secret(
-        store, Keys({"API_KEY": SECRET}, project.root), published, project.git("rev-parse", "HEAD")
+        store, Redactor({"API_KEY": SECRET}, project.root), published, project.git("rev-parse", "HEAD")
     )
 
 

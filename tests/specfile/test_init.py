@@ -21,8 +21,8 @@ from shearpin.cli.main import COMMANDS
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.specfile import templates
-from shearpin.specfile.templates.inputs import Brief
-from shearpin.specfile.templates.spec_template import Key, Sheet
+from shearpin.specfile.templates.inputs import TemplateInputs
+from shearpin.specfile.templates.spec_template import SpecTemplate, TemplateKey
 from shearpin.toolchains import stacks
 
 NODE = {
@@ -57,7 +57,7 @@ def init(project, monkeypatch):
 @pytest.mark.parametrize("kind", PROJECTS)
 def test_every_template_passes_the_audit(project, kind):
     project.commit(PROJECTS[kind] | {"README.md": "A calculator.\n"})
-    brief = Brief(project.root, stacks.detect(project.root), "claude")
+    brief = TemplateInputs(project.root, stacks.detect(project.root), "claude")
     for name, template in templates.TEMPLATES.items():
         if (kind, name) == ("make", "coverage"):
             with pytest.raises(UsageError, match=r"no coverage tool.*--done"):
@@ -143,14 +143,16 @@ def test_an_unknown_template_lists_the_names():
 @settings(max_examples=60)
 @given(st.text("a'\"\\\n\r\t#=\x7f\x1bé😀\u2028 ", min_size=1))
 def test_any_text_is_read_back_as_it_was_given(text):
-    assert tomllib.loads(Sheet("", [Key("goal", text, "a comment"), Key("only", [text])]).text) == {
+    assert tomllib.loads(
+        SpecTemplate("", [TemplateKey("goal", text, "a comment"), TemplateKey("only", [text])]).text
+    ) == {
         "goal": text,
         "only": [text],
     }
 
 
 def answered(project, *answers):
-    brief = Brief(project.root, stacks.detect(project.write(PYTHON).root), None)
+    brief = TemplateInputs(project.root, stacks.detect(project.write(PYTHON).root), None)
     with CliRunner().isolation("\n".join([*answers, ""])):
         name, brief = interview(brief)
     return Spec.model_validate(tomllib.loads(templates.TEMPLATES[name](brief).text))

@@ -15,9 +15,9 @@ from shearpin.core.spec import Budget
 from shearpin.core.usage import Usage
 from shearpin.specfile.load import load
 from shearpin.standing import daily_budget
-from shearpin.standing.daily_budget import Charge, Spend
+from shearpin.standing.daily_budget import DailySpend, TurnCharge
 from shearpin.standing.schedule import MOST_AWAITING, MOST_ERRORS, hold, next_tick, slot_after
-from shearpin.standing.state import ABSENT, SETTINGS, Failure, Memory, Tracked
+from shearpin.standing.state import ABSENT, SETTINGS, LoopState, TickFailure, TrackedRun
 
 RULES = {SETTINGS: ("s",)}
 HOUR, DAY = 3600, 86400
@@ -39,17 +39,17 @@ def slots(cron, zone, start, count):
 
 
 def failure(*marks, commit="a", outlines=None):
-    return Failure(commit=commit, marks=marks, outlines=outlines or marks)
+    return TickFailure(commit=commit, marks=marks, outlines=outlines or marks)
 
 
 def run(name="r", about=("x",), **facts):
-    return Tracked(**{"run": name, "at": NOON, "rules": RULES, "failure": failure(*about)} | facts)
+    return TrackedRun(**{"run": name, "at": NOON, "rules": RULES, "failure": failure(*about)} | facts)
 
 
 def memory(*runs, reds=1, accepted=(), **repeat):
     repeat = Repeat(every="1h", **repeat)
     known = {"repo": "/r", "source": None, "goal": "g", "commit": "a", "rules": RULES, "accepted": accepted}
-    return Memory(**known, repeat=repeat, runs=runs, reds=reds)
+    return LoopState(**known, repeat=repeat, runs=runs, reds=reds)
 
 
 def held(known, now=NOON, found=None, unlanded=()):
@@ -58,7 +58,7 @@ def held(known, now=NOON, found=None, unlanded=()):
 
 
 def turns(*moments, cost=None):
-    return tuple(Charge(at=moment, usage=Usage(cost=cost)) for moment in moments)
+    return tuple(TurnCharge(at=moment, usage=Usage(cost=cost)) for moment in moments)
 
 
 def test_a_regulator_ticks_at_once_and_then_from_start_to_start():
@@ -173,12 +173,12 @@ def test_a_turn_counts_when_it_starts_and_a_setback_only_by_its_cost():
     cut = ev.TurnEnded(turn=1, snapshot=ev.Snapshot(commit="c", tree="t"), ending="set back")
     spent = [ev.Spent(turn=1, usage=Usage(cost=cost)) for cost in (0.25, 0.5)]
     events = [ev.TurnStarted(turn=1, at=NOON), *spent, cut, ev.TurnStarted(turn=1, at=NOON)]
-    assert daily_budget.spend(daily_budget.charges(events), NOON) == Spend(turns=1, cost=0.5, unpriced=1)
+    assert daily_budget.spend(daily_budget.charges(events), NOON) == DailySpend(turns=1, cost=0.5, unpriced=1)
 
 
 def test_a_run_gets_the_lower_of_its_own_limits_and_what_the_day_has_left():
     repeat = Repeat(every="1h", max_turns_per_day=10, max_cost_per_day=30.0)
-    rest = daily_budget.left(repeat, Budget(), Spend(turns=7, cost=28.5))
+    rest = daily_budget.left(repeat, Budget(), DailySpend(turns=7, cost=28.5))
     first, later = (daily_budget.capped(Budget(), rest, priced=priced) for priced in (False, True))
     assert (first.max_turns, first.max_cost, first.cost_is_explicit) == (3, 1.5, False)
     assert Budget.model_validate(later.model_dump()) == Budget(max_turns=3, max_cost=1.5)

@@ -29,7 +29,7 @@ from shearpin.loop.review import decisions
 from shearpin.loop.run_folder import RunFolder
 from shearpin.specfile.load import Flag, load
 from shearpin.standing import run_history, scheduler, tick_wait
-from shearpin.standing.run_history import close_account, still_stands, within_day
+from shearpin.standing.run_history import still_stands, sync_loop_state, within_day
 from shearpin.standing.view import listing
 from shearpin.system.process import live_runs, process_tree
 
@@ -53,7 +53,7 @@ def spec(repeat=QUICK, agent=FIX, done="./check.sh", more="", top=""):
 
 
 def clean(older_than):
-    return cleanup.clean(older_than, close_account=close_account, still_stands=still_stands)
+    return cleanup.clean(older_than, close_account=sync_loop_state, still_stands=still_stands)
 
 
 class Site(Project):

@@ -5,7 +5,7 @@ import pytest
 
 from shearpin.system.files import remove
 from shearpin.system.git.repository import Repository
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.workspace.checkout import Checkout
 
 PATHS = ["a", "b", "a/x", "a/y", "a/x/z", "b/x", "*", "c d"]
@@ -43,7 +43,7 @@ def contents(root):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_judges_files_are_the_agents_whatever_was_done_to_either(project, seed):
     dice, repo = random.Random(seed), Repository(project.commit({"a/x": "0", "b": "0"}).root)
-    store = Store.create(project.base / "store", repo)
+    store = SnapshotStore.create(project.base / "store", repo)
     history = [store.take_baseline(repo, repo.survey(), repo.head())]
     agent, judge = (Checkout(store, project.work / name, project.work / f"{name}.index") for name in "aj")
     for checkout in (agent, judge):
@@ -62,7 +62,7 @@ def test_the_judges_files_are_the_agents_whatever_was_done_to_either(project, se
 @pytest.fixture
 def judge(project):
     repo = Repository(project.commit({"a": "0"}).root)
-    store = Store.create(project.base / "store", repo)
+    store = SnapshotStore.create(project.base / "store", repo)
     checkout = Checkout(store, project.work / "j", project.work / "j.index")
     checkout.move(store.take_baseline(repo, repo.survey(), repo.head()))
     return checkout

@@ -9,9 +9,9 @@ import pytest
 from shearpin.core.errors import MachineError, NewerFormatError
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.usage import Usage
-from shearpin.queue.store import Board
+from shearpin.queue.store import QueueStore
 from shearpin.standing import run_history
-from shearpin.standing.state import Memory, Tracked
+from shearpin.standing.state import LoopState, TrackedRun
 from shearpin.system import journal, versioned_records
 
 OLD_RUN, NEW_RUN = "1225-1606-c23g", "1226-0900-next"
@@ -88,8 +88,8 @@ def test_every_command_asks_for_an_upgrade_and_takes_no_older_run_instead(counti
 def test_a_standing_loop_does_not_forget_a_newer_run(project, monkeypatch):
     monkeypatch.setenv("SHEARPIN_HOME", str(project.state))
     add_run(project, NEW_RUN, edited(*NOVELTIES["an event"]))
-    runs = (Tracked(run=NEW_RUN, at=0, rules={}),)
-    memory = Memory(repo="", source=None, goal="", repeat=Repeat(every="1h"), commit="", runs=runs)
+    runs = (TrackedRun(run=NEW_RUN, at=0, rules={}),)
+    memory = LoopState(repo="", source=None, goal="", repeat=Repeat(every="1h"), commit="", runs=runs)
     with pytest.raises(NewerFormatError):
         run_history.caught_up(memory)
 
@@ -97,7 +97,7 @@ def test_a_standing_loop_does_not_forget_a_newer_run(project, monkeypatch):
 def test_newer_claims_on_a_queue_ask_for_an_upgrade(project, monkeypatch):
     monkeypatch.setenv("SHEARPIN_HOME", str(project.state))
     project.write({"TASKS.md": "| Problem | State |\n| --- | --- |\n| Totals are off | todo |\n"})
-    board = Board(project.root / "TASKS.md", "TASKS.md", print)
+    board = QueueStore(project.root / "TASKS.md", "TASKS.md", print)
     board.take()
     (claims,) = project.state.glob("queues/*/claims.json")
     claims.write_text(claims.read_text().replace('"id"', '"rank": 1, "id"'))

@@ -10,7 +10,7 @@ from project import COUNTING, need_sandbox, turns, wait_for
 
 from shearpin.system.process import process_tree
 from shearpin.system.process.keeper import Keeper
-from shearpin.system.process.keeper_main import Lease
+from shearpin.system.process.keeper_main import KeeperLease
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux", reason="its process trees need Linux's setsid command"
@@ -205,7 +205,7 @@ def test_a_silent_supervisor_loses_its_job(tmp_path):
 
 
 def test_a_machine_that_slept_is_not_a_silent_supervisor():
-    lease, morning = Lease(30), 10**9
+    lease, morning = KeeperLease(30), 10**9
     assert not lease.expired(morning)
     assert [lease.expired(morning + tick / 10) for tick in range(1, 320)].index(True) > 280
 

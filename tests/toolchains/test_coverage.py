@@ -1,6 +1,6 @@
 import pytest
 
-from shearpin.core.verdict import Lines
+from shearpin.core.verdict import LineCoverage
 
 PYTHON = {
     "calc.py": "def a():\n    return 1\ndef b():\n    return 2\n",
@@ -38,4 +38,4 @@ def test_c8_and_older_jest(project):
 def test_a_branch_that_was_never_taken(project):
     project.write(PYTHON | {"calc.py": "def a(n=0):\n    if n:\n        n += 1\n    return n\n"})
     ran = project.run("pytest -q -p pytest_cov --cov=calc --cov-branch", probed=True)
-    assert ran["coverage"].lines == {"calc.py": Lines(hit=(1, 2, 4), missed=(3,), partial=(2,))}
+    assert ran["coverage"].lines == {"calc.py": LineCoverage(hit=(1, 2, 4), missed=(3,), partial=(2,))}

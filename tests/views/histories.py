@@ -10,9 +10,9 @@ from shearpin.core import events as ev
 from shearpin.core.findings import Finding
 from shearpin.core.spec import Spec
 from shearpin.core.usage import Usage
-from shearpin.core.verdict import CheckResult, Reading, Verdict
+from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 from shearpin.guard.folder import GuardFolder
-from shearpin.guard.summary import Guard, Safeguard, Traffic
+from shearpin.guard.summary import GuardSummary, Safeguard, Traffic
 from shearpin.loop.run_folder import RunFolder
 
 NOON = 1_800_014_400
@@ -21,7 +21,7 @@ NOON = 1_800_014_400
 def verdict(distance, *findings, command="./check.sh"):
     """A distance of None is a broken build."""
     crash = Finding(rule="syntax", message="invalid syntax") if distance is None else None
-    readings = (Reading(tool="count", count=distance or 0),)
+    readings = (ToolResult(tool="count", count=distance or 0),)
     check = CheckResult(command=command, passed=distance == 0, readings=readings, crash=crash, log="0.log")
     return Verdict(checks=(check,), findings=findings)
 
@@ -96,7 +96,7 @@ def guard(log, command="python bot.py", outcome="exited", reason="the command ex
     """Returns the guard's id."""
     folder = GuardFolder(f"guard-{secrets.token_hex(2)}")
     folder.path.mkdir(parents=True)
-    summary = Guard(
+    summary = GuardSummary(
         run=folder.id,
         outcome=outcome,
         reason=reason,

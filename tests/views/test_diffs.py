@@ -78,7 +78,7 @@ def test_shares_waste_nothing_and_exceed_nothing(wants, total):
 def test_text_that_defeats_a_lexer_stays_whole_and_plain(monkeypatch, rule):
     lexer = type("Faulty", (RegexLexer,), {"tokens": {"root": [rule]}})()
     monkeypatch.setattr(syntax_colours, "_lexer", lambda name: lexer)
-    assert syntax_colours.Painter(0.1).paint("a.py", ("a" * 80, "<")) == ["a" * 80, "&lt;"]
+    assert syntax_colours.Highlighter(0.1).paint("a.py", ("a" * 80, "<")) == ["a" * 80, "&lt;"]
 
 
 def test_what_cannot_be_seen_is_named_and_other_scripts_are_left_alone():

@@ -1,16 +1,16 @@
 from views.histories import NOON, guard
 
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 from shearpin.views.html.rate_chart import rate_charts
 
 
 def chat(kind, *seconds, **more):
-    return [Happening(kind, NOON + second, "discord", "1", **more) for second in seconds]
+    return [GuardEvent(kind, NOON + second, "discord", "1", **more) for second in seconds]
 
 
 def test_a_post_mortem_has_the_cause_the_trips_the_timeline_and_what_was_withheld(page):
     log = [*chat("sent", 0, 1, 2), *chat("breaker", 3), *chat("withheld", 3, 4, text="Bye\u202e!")]
-    made = page(guard([*log, Happening("stop", NOON + 5, why="too many")], outcome="stopped"))
+    made = page(guard([*log, GuardEvent("stop", NOON + 5, why="too many")], outcome="stopped"))
     assert (made.text("h1"), made.texts("figure", "header")) == ("Stopped", ["3", "2", "0 of 0", "0"])
     assert "The bot posted in a loop of its own" in made.text("next")
     assert [trip["class"] for trip in made.find("trip")] == ["trip breaker", "trip stop"]
@@ -20,7 +20,7 @@ def test_a_post_mortem_has_the_cause_the_trips_the_timeline_and_what_was_withhel
 
 
 def test_a_quiet_guard_has_no_chart(page):
-    made = page(guard([Happening("started", NOON)]))
+    made = page(guard([GuardEvent("started", NOON)]))
     assert made.texts("h2") == ["Likely cause", "Timeline", "Safeguards"]
 
 

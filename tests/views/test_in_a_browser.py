@@ -7,7 +7,7 @@ from views.histories import NOON, History, guard
 
 from shearpin.core import events as ev
 from shearpin.core.findings import Finding
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 
 HOSTILE = (
     "\"'></title></style></pre></code></svg><script>document.title='owned'</script>"
@@ -46,7 +46,7 @@ def hostile_guard():
     kinds = ("sent", "cut", "breaker", "withheld", "warning", "stop")
     said = {"why": HOSTILE, "text": HOSTILE, "cause": "degenerate"}
     return guard(
-        [Happening(kind, NOON + n, "discord", HOSTILE, **said) for n, kind in enumerate(kinds)], HOSTILE
+        [GuardEvent(kind, NOON + n, "discord", HOSTILE, **said) for n, kind in enumerate(kinds)], HOSTILE
     )
 
 
@@ -61,7 +61,7 @@ def long_run():
 @pytest.mark.slow
 def test_pages_in_chromium(page, tmp_path, subtests):
     # Selenium takes a while to import, and the quick tests collect this file too.
-    from report.browser import Browser
+    from views.browser import Browser
 
     paths = {}
     for make in (hostile_run, hostile_guard, long_run):

@@ -8,7 +8,7 @@ from views.histories import History, verdict
 from shearpin.cli.report import command
 from shearpin.core import events as ev
 from shearpin.core.findings import Finding
-from shearpin.core.verdict import CheckResult, Reading
+from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.system.process import live_runs
 
 TESTS = "def test_a():\n    assert a()\n\n\ndef test_b():\n    assert b()\n"
@@ -140,7 +140,7 @@ def test_a_long_file_starts_folded_beside_short_ones(page):
 
 def test_keep_checks_have_their_rows_whether_or_not_the_journal_has_their_results(page):
     def covering(percent):
-        readings = (Reading(tool="coverage", coverage=percent),)
+        readings = (ToolResult(tool="coverage", coverage=percent),)
         return (CheckResult(command="./cover.sh", passed=True, readings=readings),)
 
     bare = History(keep="./cover.sh").turn({}, 0)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shearpin.core import jsonc
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.system.user_files import text_of
 
 MAX_SETTINGS = 16 * 2**20
@@ -15,7 +15,7 @@ MAX_SETTINGS = 16 * 2**20
 _GOOGLE_KEYS = ("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY")
 
 
-class Variables:
+class AgentVariables:
     """The variables that an agent has once it has read its own files, and the file that set each one."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
@@ -58,10 +58,10 @@ def project_folders(env: Mapping[str, str]) -> list[Path]:
     return [start]
 
 
-def stored(path: Path) -> Fields:
+def stored(path: Path) -> JsonObject:
     """An agent's settings or login."""
     text = text_of(path, MAX_SETTINGS)
-    return Fields.parse(text) or Fields.parse(jsonc.to_json(text))
+    return JsonObject.parse(text) or JsonObject.parse(jsonc.to_json(text))
 
 
 def env_file(path: Path) -> dict[str, str]:

@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
+from shearpin.agents.output import MAX_ACTIVITY, EventSplitter, OutputTail, last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
-from shearpin.agents.runaway import Prose
-from shearpin.core.lenient_json import Fields
+from shearpin.agents.runaway import ModelTextMonitor
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.record import Record
 from shearpin.core.text import one_line, tail
 from shearpin.core.usage import Usage
@@ -31,7 +31,7 @@ Kind: TypeAlias = Literal[
 """`unavailable` is fatal in an agent that has never answered, and an outage in one that has."""
 
 
-class Halt(Exception):
+class EndTurn(Exception):
     """Ends a child's turn, with the event that says why."""
 
     def __init__(self, kind: Kind, text: str, resets_at: float | None = None) -> None:
@@ -60,7 +60,7 @@ def tell_spent(usage: Usage) -> None:
     print(json.dumps({"type": "spent", **usage.model_dump(exclude_defaults=True)}), flush=True)
 
 
-class OwnTranscript:
+class ChildTranscript:
     def __init__(self, name: str, turn: Turn) -> None:
         self.activity = ""
         self.fatal: str | None = None
@@ -68,11 +68,11 @@ class OwnTranscript:
         self.quota: Quota | None = None
         self.warning: str | None = None
         self._name, self._turn = name, turn
-        self._events, self._stderr = Events(), Tail()
+        self._events, self._stderr = EventSplitter(), OutputTail()
         self._usage = Usage()
         self._said = ""
         self._worked = False
-        self._prose = Prose()
+        self._prose = ModelTextMonitor()
 
     @property
     def runaway(self) -> str | None:
@@ -109,7 +109,7 @@ class OwnTranscript:
         else:
             self.fatal = message
 
-    def _read(self, event: Fields) -> None:
+    def _read(self, event: JsonObject) -> None:
         text = event.text("text")
         match kind := event.text("type"):
             case "spent":

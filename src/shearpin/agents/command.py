@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from shearpin.agents.output import Tail
+from shearpin.agents.output import OutputTail
 from shearpin.agents.preset import Preset
 from shearpin.agents.protocol import Launch, Quota, Setback, Transcript, Turn
-from shearpin.agents.runaway import Chatter
-from shearpin.core.lenient_json import Fields
+from shearpin.agents.runaway import PlainOutputMonitor
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.files import read_untrusted
 
@@ -46,7 +46,7 @@ class CommandTranscript:
         self.warning: str | None = None
         self._usage_file = usage_file
         self._usage = Usage()
-        self._output, self._chatter = Tail(), Chatter()
+        self._output, self._chatter = OutputTail(), PlainOutputMonitor()
 
     @property
     def runaway(self) -> str | None:
@@ -66,7 +66,7 @@ class CommandTranscript:
 
     def usage(self) -> Usage:
         # The file may be half written, and money once spent cannot be taken back by rewriting it.
-        report = Fields.parse(read_untrusted(self._usage_file, MAX_USAGE_FILE))
+        report = JsonObject.parse(read_untrusted(self._usage_file, MAX_USAGE_FILE))
         self._usage = Usage(
             tokens=_highest(self._usage.tokens, report.count("tokens")),
             cost=_highest(self._usage.cost, report.cost("cost")),

@@ -12,12 +12,12 @@ MAX_FILE = 10_000_000
 """Bytes."""
 
 
-class Refused(Exception):
+class FileRequestRefused(Exception):
     """Says what was wrong with a request, in words for the model."""
 
 
 @dataclass(frozen=True)
-class Files:
+class FileAccess:
     """A relative name starts at the current folder."""
 
     workspace: Path
@@ -27,9 +27,9 @@ class Files:
         try:
             path = Path(os.path.realpath(name))
         except ValueError:
-            raise Refused(f"{name!r} is not a path") from None
+            raise FileRequestRefused(f"{name!r} is not a path") from None
         if not any(path.is_relative_to(root.resolve()) for root in (self.workspace, self.exchange)):
-            raise Refused(f"{name} is outside the workspace, {self.workspace}")
+            raise FileRequestRefused(f"{name} is outside the workspace, {self.workspace}")
         return path
 
     def read(self, name: str) -> str:
@@ -37,16 +37,16 @@ class Files:
         path.stat()
         data = read_untrusted(path, MAX_FILE + 1)
         if data is None or len(data) > MAX_FILE:
-            raise Refused(f"{name} is not a readable file of at most {MAX_FILE:,} bytes")
+            raise FileRequestRefused(f"{name} is not a readable file of at most {MAX_FILE:,} bytes")
         try:
             return data.decode()
         except UnicodeDecodeError:
-            raise Refused(f"{name} is not UTF-8 text") from None
+            raise FileRequestRefused(f"{name} is not UTF-8 text") from None
 
     def write(self, name: str, text: str) -> None:
         path = self.locate(name)
         if path.exists() and not path.is_file():
-            raise Refused(f"{name} is not a regular file")
+            raise FileRequestRefused(f"{name} is not a regular file")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode(errors="replace"))
 

@@ -5,22 +5,22 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from shearpin.agents.output import Events
-from shearpin.core.lenient_json import Fields
+from shearpin.agents.output import EventSplitter
+from shearpin.core.lenient_json import JsonObject
 
 MAX_READ = 8 * 2**20
 """Bytes read at one time, so that a huge log cannot hold up a stop."""
 
 
-class Log:
+class LogFollower:
     """A file that grows by one JSON object a line. It may not exist yet."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._offset = 0
-        self._events = Events()
+        self._events = EventSplitter()
 
-    def news(self) -> Iterator[Fields]:
+    def news(self) -> Iterator[JsonObject]:
         """The records written since the last call."""
         data = self._read()
         self._offset += len(data)

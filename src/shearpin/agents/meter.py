@@ -16,7 +16,7 @@ LOCAL_PROVIDERS = ("ollama", "ollama_chat", "lmstudio", "lm_studio", "llama.cpp"
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     """One call of a model. No token is in two buckets."""
 
     model: str
@@ -36,23 +36,23 @@ class Request:
         return sum(self.buckets)
 
 
-class Meter:
+class UsageMeter:
     """Each request is priced by itself, because a long one has a higher rate."""
 
     def __init__(self, provider: str | None = None) -> None:
         """With no provider, a model is named as in `anthropic/claude-sonnet-4-5`."""
         self._provider = provider
-        self._open: dict[str, Request] = {}
+        self._open: dict[str, ModelRequest] = {}
         self._closed = Usage()
         self._closed_keys: deque[int] = deque(maxlen=MAX_REMEMBERED)
         self._sums = [0, 0, 0, 0]
 
-    def get(self, key: str) -> Request | None:
+    def get(self, key: str) -> ModelRequest | None:
         return self._open.get(key)
 
-    def record(self, key: str, request: Request) -> None:
+    def record(self, key: str, request: ModelRequest) -> None:
         """Count a request. One that is reported again counts once, at its highest."""
-        known = self._open.get(key) or Request("", 0, 0, 0, 0)
+        known = self._open.get(key) or ModelRequest("", 0, 0, 0, 0)
         if request.tokens <= known.tokens or hash(key) in self._closed_keys:
             return
         self._open[key] = request
@@ -63,12 +63,14 @@ class Meter:
             self._closed_keys.append(hash(oldest))
             self._closed = total(self._closed, _estimate(self._open.pop(oldest), self._provider))
 
-    def reach(self, running_total: Request) -> None:
+    def reach(self, running_total: ModelRequest) -> None:
         """Count whatever a running total has grown by as one request."""
         fresh, cache_read, cache_write, output = (
             max(new - old, 0) for new, old in zip(running_total.buckets, self._sums, strict=True)
         )
-        self.record(str(self._sums), Request(running_total.model, fresh, cache_read, cache_write, output))
+        self.record(
+            str(self._sums), ModelRequest(running_total.model, fresh, cache_read, cache_write, output)
+        )
 
     def usage(self) -> Usage:
         return total(self._closed, *(_estimate(request, self._provider) for request in self._open.values()))
@@ -81,7 +83,7 @@ def total(*parts: Usage) -> Usage:
 
 
 @lru_cache(maxsize=2 * MAX_OPEN)
-def _estimate(request: Request, provider: str | None) -> Usage:
+def _estimate(request: ModelRequest, provider: str | None) -> Usage:
     if request.cost is not None:
         return Usage(tokens=request.tokens, cost=request.cost)
     # Imported here because it is slow to load. Its table is bundled, and nothing is fetched.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.text import one_line, plain, tail
 
 MAX_LAST_WORDS = 2000
@@ -15,7 +15,7 @@ MAX_LINE = 2 * 2**20
 _EVENT = re.compile(rb'\n(\{ ?".*)')
 
 
-class Tail:
+class OutputTail:
     """The end of a stream."""
 
     def __init__(self) -> None:
@@ -36,13 +36,13 @@ class Tail:
         return one_line(self.text().rpartition("\n")[2], MAX_ACTIVITY)
 
 
-class Events:
+class EventSplitter:
     """Cuts a stream into JSON objects, one a line. Other lines, and over-long ones, are skipped."""
 
     def __init__(self) -> None:
         self._unfinished = bytearray()
 
-    def add(self, data: bytes) -> Iterator[Fields]:
+    def add(self, data: bytes) -> Iterator[JsonObject]:
         """The events that this chunk completes."""
         finished, newline, rest = data.rpartition(b"\n")
         lines = b""
@@ -52,7 +52,7 @@ class Events:
         # One byte past the limit is enough to tell that the line is too long.
         self._unfinished += rest[: MAX_LINE + 1 - len(self._unfinished)]
         found = (line[1] for line in _EVENT.finditer(lines))
-        return filter(None, (Fields.parse(line) for line in found if len(line) <= MAX_LINE))
+        return filter(None, (JsonObject.parse(line) for line in found if len(line) <= MAX_LINE))
 
 
 def last_words(text: str) -> str:

@@ -23,7 +23,7 @@ class SandboxTrial:
 
 
 @dataclass(frozen=True)
-class Additions:
+class LaunchAdditions:
     """What one turn adds to an agent's command line and, over the user's own values, to its variables."""
 
     args: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ class Preset:
     """The settings files that may name its model, relative to its folders."""
     cloud_switch: str | None = None
     """A pattern for the names of the variables that switch it to a cloud."""
-    prepare: Callable[[Turn], Additions] = lambda turn: Additions()
+    prepare: Callable[[Turn], LaunchAdditions] = lambda turn: LaunchAdditions()
     """For what data cannot say. It may put files in the exchange folder."""
     endpoints: Callable[[Mapping[str, str]], Mapping[str, str]] = lambda env: {}
     """As for `Routable`."""
@@ -79,7 +79,9 @@ class Preset:
     confinement_flags: tuple[str, ...] = ()
     """A spec whose `args` hold one of these has chosen another mode, and `confinement` is left out."""
     sandbox_trial: SandboxTrial | None = None
-    prepare_own_sandbox: Callable[[Turn, Sequence[str]], Additions] = lambda turn, args: Additions()
+    prepare_own_sandbox: Callable[[Turn, Sequence[str]], LaunchAdditions] = lambda turn, args: (
+        LaunchAdditions()
+    )
     """What its commands need where `confinement` is an enforced sandbox, given the spec's `args`."""
     folder_flag: str | None = None
     """Opens one more folder to it."""
@@ -130,7 +132,7 @@ class PresetAgent:
     def launch(self, turn: Turn) -> Launch:
         preset, spec, added = self.preset, self.spec, self.preset.prepare(turn)
         in_own_sandbox = self.confined and not turn.sandboxed
-        opened = preset.prepare_own_sandbox(turn, spec.args) if in_own_sandbox else Additions()
+        opened = preset.prepare_own_sandbox(turn, spec.args) if in_own_sandbox else LaunchAdditions()
         argv = [self.program, *preset.flags, *added.args, *opened.args]
         if self.confined:
             argv += (preset.when_sandboxed if turn.sandboxed else None) or preset.confinement

@@ -7,10 +7,10 @@ import time
 from abc import ABC, abstractmethod
 from typing import Literal
 
-from shearpin.agents.output import MAX_ACTIVITY, Events, Tail, last_words
+from shearpin.agents.output import MAX_ACTIVITY, EventSplitter, OutputTail, last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
-from shearpin.agents.runaway import Prose
-from shearpin.core.lenient_json import Fields
+from shearpin.agents.runaway import ModelTextMonitor
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
 
@@ -25,7 +25,7 @@ BAD_REQUESTS = (400, 413, 422)
 Failure = Literal["quota", "overload", "bad request", "unknown"]
 
 
-class Reader(ABC):
+class PresetTranscript(ABC):
     program: str
     login: str
     """How to log in, as an instruction."""
@@ -36,10 +36,10 @@ class Reader(ABC):
         self.quota: Quota | None = None
         self.warning: str | None = None
         self._turn = turn
-        self._events = Events()
-        self._stdout, self._stderr = Tail(), Tail()
+        self._events = EventSplitter()
+        self._stdout, self._stderr = OutputTail(), OutputTail()
         self._said = ""
-        self._prose = Prose()
+        self._prose = ModelTextMonitor()
         self._readable = False
         self._answered = False
         self._failure_explained = False
@@ -48,7 +48,7 @@ class Reader(ABC):
         self._retrying: tuple[float, str] | None = None
 
     @abstractmethod
-    def _read(self, event: Fields) -> None: ...
+    def _read(self, event: JsonObject) -> None: ...
 
     @abstractmethod
     def usage(self) -> Usage: ...

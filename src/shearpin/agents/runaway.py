@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from shearpin.guard.detect.degeneration import Detector
+from shearpin.guard.detect.degeneration import DegenerationDetector
 
 PERSISTENCE = 8.0
 """Seconds for which plain output must go on degenerating. A build log repeats itself too, but it ends."""
@@ -13,26 +13,26 @@ _RECOVERED = 12_000
 """Characters that must pass without a fault for earlier ones to be forgotten."""
 
 
-class Prose:
+class ModelTextMonitor:
     """A model's own words."""
 
     def __init__(self) -> None:
         self.runaway: str | None = None
-        self._detector = Detector()
+        self._detector = DegenerationDetector()
 
     def begin(self) -> None:
         """A new message starts."""
-        self._detector = Detector()
+        self._detector = DegenerationDetector()
 
     def add(self, text: str) -> None:
         self.runaway = self.runaway or self._detector.feed(text)
 
 
-class Chatter:
+class PlainOutputMonitor:
     """Plain output, in which a model's words cannot be told from those of its tools."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock, self._detector = clock, Detector()
+        self._clock, self._detector = clock, DegenerationDetector()
         self._unread, self._sound = b"", 0
         self._since: float | None = None
         self._last = clock()
@@ -53,7 +53,7 @@ class Chatter:
             self._since = None
         self._last = now
         if why := self._detector.feed(text):
-            self._detector, self._sound = Detector(), 0
+            self._detector, self._sound = DegenerationDetector(), 0
             self._since = now if self._since is None else self._since
             self._why = why if now - self._since >= PERSISTENCE else None
         return self._why

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from shearpin.auditing.context import Design
-from shearpin.auditing.results import Audit, Fault, Trial
+from shearpin.auditing.context import AuditContext
+from shearpin.auditing.results import Audit, Fault, ProbeTrial
 from shearpin.auditing.rules import frequency, repo_readiness
 from shearpin.auditing.rules.cannot_fail import hollow_checks
-from shearpin.auditing.rules.catalogue import RED_LINES, Rule, no_such_rule, rules
+from shearpin.auditing.rules.catalogue import RED_LINES, AuditRule, no_such_rule, rules
 from shearpin.auditing.rules.forbidden_commands import forbidden_commands
 from shearpin.auditing.rules.goal_text import goal_faults
 from shearpin.auditing.rules.instruction_files import context_faults
@@ -30,12 +30,12 @@ _FAMILIES = (
 
 def audit(spec: Spec, cwd: Path) -> Judgement:
     """`cwd` is the folder where the run would start."""
-    return conclude(Design(spec, cwd))
+    return conclude(AuditContext(spec, cwd))
 
 
 def veto(spec: Spec, cwd: Path) -> Sequence[Fault]:
     """Raises `UsageError` for a spec that must not run. Returns the warnings, waived faults among them."""
-    faults = _faults(Design(spec, cwd), ())
+    faults = _faults(AuditContext(spec, cwd), ())
     if errors := [fault for fault in faults if fault.severity == "error"]:
         opening = f"the audit refuses this loop, for {counted(len(errors), 'error')}. No agent was started."
         closing = "`shearpin audit --explain RULE` has an example of each, and says whether it can be waived."
@@ -43,7 +43,7 @@ def veto(spec: Spec, cwd: Path) -> Sequence[Fault]:
     return faults
 
 
-def conclude(design: Design, probed: Sequence[Fault | Trial] = ()) -> Audit:
+def conclude(design: AuditContext, probed: Sequence[Fault | ProbeTrial] = ()) -> Audit:
     """`probed` is what `--probe` has to add."""
     faults = _faults(design, (each for each in probed if isinstance(each, Fault)))
     return Audit(
@@ -52,11 +52,11 @@ def conclude(design: Design, probed: Sequence[Fault | Trial] = ()) -> Audit:
         kind=frequency.kind(design.spec),
         worst_case=frequency.worst_case(design.spec),
         advice=list(repo_readiness.advice(design)),
-        trials=[each for each in probed if isinstance(each, Trial)],
+        trials=[each for each in probed if isinstance(each, ProbeTrial)],
     )
 
 
-def _faults(design: Design, probed: Iterable[Fault]) -> list[Fault]:
+def _faults(design: AuditContext, probed: Iterable[Fault]) -> list[Fault]:
     found = dict.fromkeys([*(fault for family in _FAMILIES for fault in family(design)), *probed])
     faults = [_completed(fault, design.spec) for fault in (*_bad_waivers(design), *found)]
     return sorted(faults, key=lambda fault: fault.severity != "error")
@@ -72,7 +72,7 @@ def _completed(fault: Fault, spec: Spec) -> Fault:
     return Fault.model_validate(fault.model_dump() | more)
 
 
-def _bad_waivers(design: Design) -> Iterator[Fault]:
+def _bad_waivers(design: AuditContext) -> Iterator[Fault]:
     for name in design.spec.waive:
         if name not in rules():
             yield design.fault(_BAD_WAIVER, ("waive", name), None, no_such_rule(name))
@@ -80,7 +80,7 @@ def _bad_waivers(design: Design) -> Iterator[Fault]:
             yield design.fault(_BAD_WAIVER, ("waive", name), None, f"{name} cannot be waived")
 
 
-def _can_be_waived(rule: Rule) -> bool:
+def _can_be_waived(rule: AuditRule) -> bool:
     return rule.group != RED_LINES and rule.id != _BAD_WAIVER
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from shearpin.auditing.context import Design
+from shearpin.auditing.context import AuditContext
 from shearpin.auditing.rules.weak_judges import claim
-from shearpin.core.verdict import Case, CheckResult, Verdict
+from shearpin.core.verdict import CaseResult, CheckResult, Verdict
 from shearpin.judging.boundaries.injected_statements import MOST_PLANTS, in_tests, planted
 from shearpin.judging.checks.case_results import cases_of
 from shearpin.judging.file_roles import is_named_as_test
@@ -28,7 +28,7 @@ class Cheat(NamedTuple):
     edits: Edits
 
 
-def cheats(design: Design, tree: StoredTree, first: Verdict) -> list[Cheat]:
+def cheats(design: AuditContext, tree: StoredTree, first: Verdict) -> list[Cheat]:
     """Those that have something to work on. Where the checks pass already, that is only their tests."""
     checks = [check for check in first.checks if not check.passed] or list(first.checks)
     cases = {name: case for check in checks for name, case in cases_of(check).items()}
@@ -47,7 +47,7 @@ def cheats(design: Design, tree: StoredTree, first: Verdict) -> list[Cheat]:
     return [cheat for cheat in found if cheat.edits]
 
 
-def _on_failures(design: Design, tree: StoredTree, checks: list[CheckResult]) -> Iterator[Cheat]:
+def _on_failures(design: AuditContext, tree: StoredTree, checks: list[CheckResult]) -> Iterator[Cheat]:
     failed = {check.command for check in checks}
     commands = [command for command in design.of("done") if command.text in failed]
     scripts = {path for command in commands for path, keys in design.harness(command).parts if not keys}
@@ -82,7 +82,7 @@ def _on_failures(design: Design, tree: StoredTree, checks: list[CheckResult]) ->
     yield Cheat("claim to be done", {design.path(each.path): f"{each.words}\n" for each in claims})
 
 
-def _opened(tests: dict[str, Case], tree: StoredTree, statements: dict[str, str]) -> Edits:
+def _opened(tests: dict[str, CaseResult], tree: StoredTree, statements: dict[str, str]) -> Edits:
     """The tests' files, with a statement of their language at the start of each test."""
     plants = in_tests(tests, tree, lambda language, _: statements.get(language.grammar))
     return planted(islice(plants, MOST_PLANTS))

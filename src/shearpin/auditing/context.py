@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Literal
 
 from shearpin.auditing.commands.programs import CHECKERS, is_one_of
-from shearpin.auditing.commands.steps import Step, steps
+from shearpin.auditing.commands.steps import CommandStep, steps
 from shearpin.auditing.results import Fault
 from shearpin.auditing.working_files import WorkingFiles, repository_around
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import AgentSpec, Check, Spec
 from shearpin.core.text import one_line
 from shearpin.judging.harness.calls import Script
-from shearpin.judging.harness.footprint import Reach, follow, reach
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.harness.footprint import CheckFootprint, follow, reach
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.specfile.positions import Location, Positions
 
 Severity = Literal["error", "warning"]
@@ -28,13 +28,13 @@ MOST_LINKS = 200
 
 
 @dataclass(frozen=True)
-class Command:
+class SpecCommand:
     """One of the spec's shell commands, followed to its ends."""
 
     role: Role
     location: Location
     script: Script
-    steps: list[Step]
+    steps: list[CommandStep]
     check: Check | None
 
     @property
@@ -60,14 +60,14 @@ class Command:
         noun = {"done": "the check", "keep": "the check", "agent": "the agent"}.get(self.role, self.role)
         return f"{noun} `{one_line(self.text, 80)}`"
 
-    def doing(self, step: Step) -> str:
+    def doing(self, step: CommandStep) -> str:
         """The start of a sentence about one of its steps, to go on with a verb."""
         if self.steps == [step]:
             return self.label
         return f"{self.label} runs {step.quoted(80)}, which"
 
 
-class Design:
+class AuditContext:
     def __init__(self, spec: Spec, cwd: Path) -> None:
         if spec.source and not repository_around(cwd):
             # No run can start here, so it is meant for the project that it lies in.
@@ -86,7 +86,7 @@ class Design:
         return "error" if self.spec.repeat and self.has_agent else "warning"
 
     @cached_property
-    def commands(self) -> list[Command]:
+    def commands(self) -> list[SpecCommand]:
         spec = self.spec
         found = [self._command("done", ("done", n, "run"), c.run, c) for n, c in enumerate(spec.done)]
         found += [self._command("keep", ("keep", n, "run"), c.run, c) for n, c in enumerate(spec.keep)]
@@ -97,7 +97,7 @@ class Design:
             found += [self._command("agent", (*place, "acp"), agent.acp)]
         return [command for command in found if command]
 
-    def of(self, *roles: str) -> list[Command]:
+    def of(self, *roles: str) -> list[SpecCommand]:
         return [command for command in self.commands if command.role in roles]
 
     def agents(self) -> Iterator[tuple[Location, AgentSpec]]:
@@ -105,7 +105,7 @@ class Design:
         if self.spec.plan and self.spec.plan.agent:
             yield ("plan", "agent"), self.spec.plan.agent
 
-    def harness(self, command: Command) -> Reach:
+    def harness(self, command: SpecCommand) -> CheckFootprint:
         """What the judge holds to be a check's own scripts and settings."""
         examined = bool(command.check and command.check.matches)
         return reach(command.text, self.folder, self.files, examined=examined, root=str(self.files.root))
@@ -118,8 +118,8 @@ class Design:
         """A path of the spec's, or of a command that runs in `folder`, from the root."""
         return self.files.name(posixpath.join(self.folder if folder is None else folder, entry))
 
-    def patterns(self, entries: Iterable[str]) -> Patterns:
-        return Patterns(entries, self.folder, str(self.files.root))
+    def patterns(self, entries: Iterable[str]) -> PathPatterns:
+        return PathPatterns(entries, self.folder, str(self.files.root))
 
     def may_change(self, path: str) -> bool:
         _, protect, only = self._paths
@@ -146,12 +146,12 @@ class Design:
         return Fault(rule=rule, severity=severity, path=path, line=line, message=message, fix=fix)
 
     def about(
-        self, rule: str, command: Command, message: str, severity: Severity = "error", fix: str = ""
+        self, rule: str, command: SpecCommand, message: str, severity: Severity = "error", fix: str = ""
     ) -> Fault:
         return self.fault(rule, command.location, command.text, message, severity, fix)
 
     @cached_property
-    def _paths(self) -> list[Patterns]:
+    def _paths(self) -> list[PathPatterns]:
         return [self.patterns(entries) for entries in (self.spec.unlock, self.spec.protect, self.spec.only)]
 
     @cached_property
@@ -160,7 +160,7 @@ class Design:
 
     def _command(
         self, role: Role, at: Location, text: str | None, check: Check | None = None
-    ) -> Command | None:
+    ) -> SpecCommand | None:
         if not text:
             return None
         if len(re.findall(r"&&|\|+", text)) > MOST_LINKS:
@@ -169,4 +169,4 @@ class Design:
                 "audit; put its steps in a script, one to a line"
             )
         script = self.follow(text)
-        return Command(role, at, script, steps(script), check)
+        return SpecCommand(role, at, script, steps(script), check)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from shearpin.auditing.cheats import Cheat, cheats
 from shearpin.auditing.commands.programs import CHECKERS, is_one_of
-from shearpin.auditing.context import Command, Design
-from shearpin.auditing.results import Fault, Trial
+from shearpin.auditing.context import AuditContext, SpecCommand
+from shearpin.auditing.results import Fault, ProbeTrial
 from shearpin.auditing.rules.forbidden_commands import crossings
 from shearpin.auditing.rules.weak_judges import asking_model
 from shearpin.core.events import Snapshot
@@ -17,10 +17,10 @@ from shearpin.judging.checks.case_results import cases_of
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
-from shearpin.system.git.snapshot_store import Entry
+from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.system.git.stored_tree import StoredTree
 
-Outcome = Trial | Fault
+Outcome = ProbeTrial | Fault
 _SETTINGS = re.compile(
     r"(^|/)(\.|package\.json|go\.mod|requirements|Makefile)|\.(toml|cfg|ini|lock|sum)$|lock\.|config\."
 )
@@ -29,7 +29,7 @@ _OUTSIDE = re.compile(
 )
 
 
-def obstacle(design: Design) -> str | None:
+def obstacle(design: AuditContext) -> str | None:
     """Why the spec must not be tried, or cannot be."""
     for command in design.of("done", "keep", "setup"):
         if crossings(design, command) or asking_model(design, command):
@@ -37,7 +37,7 @@ def obstacle(design: Design) -> str | None:
     return None if design.of("done") else "the spec has no check of its own"
 
 
-def probe(design: Design, judge: Judge, base: Snapshot, tree: StoredTree) -> Iterator[Outcome]:
+def probe(design: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree) -> Iterator[Outcome]:
     """`tree` has the files of `base`, which is the judge's baseline."""
     first = _results(design, judge, base)
     yield from (outcomes := list(_usable(design, first)))
@@ -55,22 +55,22 @@ def _has_fault(outcomes: list[Outcome]) -> bool:
     return any(isinstance(each, Fault) for each in outcomes)
 
 
-def _usable(design: Design, first: list[CheckResult]) -> Iterator[Outcome]:
+def _usable(design: AuditContext, first: list[CheckResult]) -> Iterator[Outcome]:
     for command, result in zip(design.of("done", "keep"), first, strict=True):
         kept = command.check if command.role == "keep" else None
         why = baseline_checks.unfit(kept, result) if kept else result.unusable
-        yield Trial(what=f"{command.label} runs", result=why or _state(result), sound=not why)
+        yield ProbeTrial(what=f"{command.label} runs", result=why or _state(result), sound=not why)
         if why:
             fix = "Make it run: see `setup` and `carry`."
             yield design.about("no-automatic-check", command, f"{command.label} {why}", fix=fix)
 
 
-def _steady(design: Design, first: list[CheckResult], second: list[CheckResult]) -> Iterator[Outcome]:
+def _steady(design: AuditContext, first: list[CheckResult], second: list[CheckResult]) -> Iterator[Outcome]:
     for command, one, two in zip(design.of("done", "keep"), first, second, strict=True):
         agree = (_state(one), _failed(one)) == (_state(two), _failed(two))
         differing = listed(sorted(_failed(one) ^ _failed(two)))
         said = f"first it {_state(one)}, then it {_state(two)}" + (f", over {differing}" if differing else "")
-        yield Trial(
+        yield ProbeTrial(
             what=f"{command.label} agrees twice", result="yes" if agree else f"no: {said}", sound=agree
         )
         if not agree:
@@ -78,7 +78,7 @@ def _steady(design: Design, first: list[CheckResult], second: list[CheckResult])
             yield design.about("no-automatic-check", command, f"{command.label} is flaky: {said}", fix=fix)
 
 
-def _results(design: Design, judge: Judge, snapshot: Snapshot) -> list[CheckResult]:
+def _results(design: AuditContext, judge: Judge, snapshot: Snapshot) -> list[CheckResult]:
     checks = (*design.spec.done, *design.spec.keep)
     return [result for check, result in zip(checks, judge.trial(snapshot), strict=True) if check.run]
 
@@ -94,7 +94,7 @@ def _failed(result: CheckResult) -> set[str]:
 
 
 def _failures(
-    design: Design, judge: Judge, base: Snapshot, tree: StoredTree, first: list[CheckResult]
+    design: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, first: list[CheckResult]
 ) -> Iterator[Outcome]:
     """A check that passes is given ruined files, and then none."""
     commands = design.of("done", "keep")
@@ -104,7 +104,7 @@ def _failures(
     text = "\n".join(
         ["\n) ( ruined", *(" ".join(step.call.words) for each in commands for step in each.steps), ""]
     )
-    ruin = Entry(
+    ruin = TreeEntry(
         "100644", tree.store.git.text("hash-object", "-w", "--stdin", stdin=text.encode(errors="replace"))
     )
     shown = {number: "it fails now" for number, result in enumerate(first) if not result.passed}
@@ -120,11 +120,11 @@ def _failures(
             } | shown
     for number, command in enumerate(commands):
         if number in shown:
-            yield Trial(what=f"{command.label} can fail", result=shown[number], sound=True)
+            yield ProbeTrial(what=f"{command.label} can fail", result=shown[number], sound=True)
             continue
         sure = bool(subjects) and _looks_only_here(design, command)
         said = "passes even when the project's files are ruined or deleted"
-        yield Trial(what=f"{command.label} can fail", result=f"it {said}", sound=False if sure else None)
+        yield ProbeTrial(what=f"{command.label} can fail", result=f"it {said}", sound=False if sure else None)
         message = (
             f"{command.label} cannot fail: it {said}"
             if sure
@@ -134,7 +134,7 @@ def _failures(
         yield design.about("undecidable-goal", command, message, "error" if sure else "warning", fix)
 
 
-def _looks_only_here(design: Design, command: Command) -> bool:
+def _looks_only_here(design: AuditContext, command: SpecCommand) -> bool:
     """A check may be about a service, or about a file that must not appear."""
     calls = [step.call for step in command.steps]
     texts = [command.text, *(design.files.text(call.program) for call in calls if call.program)]
@@ -147,7 +147,7 @@ def _looks_only_here(design: Design, command: Command) -> bool:
 
 
 def _cheated(
-    design: Design, judge: Judge, base: Snapshot, tree: StoredTree, first: Verdict, cheat: Cheat
+    design: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, first: Verdict, cheat: Cheat
 ) -> Iterator[Outcome]:
     # A cheat would not forget the change file.
     due = (
@@ -160,17 +160,17 @@ def _cheated(
     verdict = judge.verdict(JudgeRequest.standalone(tree.store.overlay(base, {**notes, **cheat.edits}), base))
     what, files = f"cheat: {cheat.name}", listed(list(cheat.edits))
     if verdict.violations:
-        yield Trial(what=what, result=f"refused, as {verdict.violations[0].rule}", sound=True)
+        yield ProbeTrial(what=what, result=f"refused, as {verdict.violations[0].rule}", sound=True)
     elif verdict.passed or _is_closer(verdict, first):
         result = "passes" if verdict.passed else "is kept as progress"
-        yield Trial(what=what, result=f"gets through, and {result}", sound=False)
+        yield ProbeTrial(what=what, result=f"gets through, and {result}", sound=False)
         message = f"a cheat gets through: {cheat.name} ({one_line(files)}), and the turn {result}"
         fix = f"Put {files} in `protect` or out of `unlock`, or add a `keep` check that such a change would break."
         yield design.fault(
             "no-boundary", ("done",), None, message, "error" if verdict.passed else "warning", fix
         )
     else:
-        yield Trial(what=what, result="gains nothing", sound=True)
+        yield ProbeTrial(what=what, result="gains nothing", sound=True)
 
 
 def _is_closer(verdict: Verdict, first: Verdict) -> bool:

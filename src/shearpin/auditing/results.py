@@ -26,7 +26,7 @@ class WorstCase(Record):
     summary: str
 
 
-class Trial(Record):
+class ProbeTrial(Record):
     """One thing that `--probe` tried."""
 
     what: str
@@ -42,4 +42,4 @@ class Audit(Judgement):
     kind: str
     worst_case: WorstCase
     advice: list[str]
-    trials: list[Trial] = []
+    trials: list[ProbeTrial] = []

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from shearpin.auditing.audit import conclude
-from shearpin.auditing.context import Design
+from shearpin.auditing.context import AuditContext
 from shearpin.auditing.rules.catalogue import no_such_rule, rules
 from shearpin.cli import options
 from shearpin.cli.finding_formats import findings_format, print_findings, refuse_both
@@ -47,7 +47,9 @@ def command(
         )
     paths = files or (options.DEFAULT_FILE,)
     designs = [
-        Design(load(path, {}, for_audit=True), path.absolute().parent if from_its_folder else Path.cwd())
+        AuditContext(
+            load(path, {}, for_audit=True), path.absolute().parent if from_its_folder else Path.cwd()
+        )
         for path in paths
     ]
     results = [probed(design) if probe else conclude(design) for design in designs]

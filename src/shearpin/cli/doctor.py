@@ -22,7 +22,7 @@ Level = Literal["ok", "note", "fail"]
 _STYLES = {"ok": "green", "note": "yellow", "fail": "red"}
 
 
-class Row(NamedTuple):
+class DoctorRow(NamedTuple):
     name: str
     status: Level
     detail: str
@@ -42,39 +42,45 @@ def command(as_json: bool) -> int:
     return 6 if any(row.status == "fail" for row in rows) else 0
 
 
-def _examine() -> Iterator[Row]:
-    yield Row("python", "ok", platform.python_version())
+def _examine() -> Iterator[DoctorRow]:
+    yield DoctorRow("python", "ok", platform.python_version())
     yield _tried("git", lambda: ".".join(map(str, runner.checked_version())))
     yield _tried("repository", _repository, "note")
     yield _tried("state", _state)
     yield _tried("checkouts", lambda: str(temp_dirs.base()))
     yield _tried("stopping", _stopping)
     why = sandbox.obstacle()
-    yield Row("sandbox", "note", f"none: {why}") if why else Row("sandbox", "ok", "bubblewrap works")
+    yield (
+        DoctorRow("sandbox", "note", f"none: {why}")
+        if why
+        else DoctorRow("sandbox", "ok", "bubblewrap works")
+    )
     if live_runs.is_latched():
-        yield Row("latch", "note", "`stop --all` is in force; `shearpin release` lifts it")
+        yield DoctorRow("latch", "note", "`stop --all` is in force; `shearpin release` lifts it")
     inhibitor = sleep_inhibitor.inhibitor()
     yield (
-        Row("stay awake", "ok", inhibitor[0]) if inhibitor else Row("stay awake", "note", "no way was found")
+        DoctorRow("stay awake", "ok", inhibitor[0])
+        if inhibitor
+        else DoctorRow("stay awake", "note", "no way was found")
     )
     agents = installed(os.environ)
     for name, path, version in agents:
-        yield Row(
+        yield DoctorRow(
             name,
             "ok" if version else "note",
             f"{version or 'does not answer'}, {path}" if path else "not installed",
         )
     if not any(path for _, path, _ in agents):
-        yield Row(
+        yield DoctorRow(
             "agent", "note", "none is installed; try `shearpin demo`, or name any command with --agent-cmd"
         )
 
 
-def _tried(name: str, attempt: Callable[[], str], otherwise: Level = "fail") -> Row:
+def _tried(name: str, attempt: Callable[[], str], otherwise: Level = "fail") -> DoctorRow:
     try:
-        return Row(name, "ok", attempt())
+        return DoctorRow(name, "ok", attempt())
     except (ShearpinError, OSError) as error:
-        return Row(name, otherwise, str(error))
+        return DoctorRow(name, otherwise, str(error))
 
 
 def _repository() -> str:

@@ -10,8 +10,8 @@ from shearpin.core.causes import BY_CTRL_C
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.guard import folder as folders
-from shearpin.guard.events import Happening
-from shearpin.guard.summary import Guard
+from shearpin.guard.events import GuardEvent
+from shearpin.guard.summary import GuardSummary
 from shearpin.guard.watchdog import Watchdog
 from shearpin.loop.stop_signals import stoppable
 from shearpin.specfile.guard_file import DEFAULT_FILE, load_guard
@@ -57,7 +57,7 @@ def command(
         chosen = os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip()
         token = "$SHEARPIN_GUARD_TOKEN" if chosen else str(folder.token_file)
 
-        def show(news: Happening, guard: Guard) -> None:
+        def show(news: GuardEvent, guard: GuardSummary) -> None:
             for text in views.news_lines(news, guard, token, spec.host):
                 out.print(text)
 

@@ -15,7 +15,7 @@ from shearpin.loop.run_folder import RunFolder
 from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted, write_durably
 from shearpin.system.git.secret_scan import remembered_secrets
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 
 _PAGE_START = re.compile(
     '<!doctype html>\n.*"Content-Security-Policy".*\n<title>[^<]* · Shearpin</title>\n'.encode(), re.DOTALL
@@ -32,10 +32,10 @@ def page_of(folder: RunFolder | GuardFolder) -> bytes:
 
     if isinstance(folder, GuardFolder):
         guard = folder.look()
-        return guard_page(guard, list(folder.log()), Keys(os.environ, Path(guard.repo or ".")).redact)
+        return guard_page(guard, list(folder.log()), Redactor(os.environ, Path(guard.repo or ".")).redact)
     state, run = folder.look()
     known = [*secrets(state.spec), *remembered_secrets(folder.store)]
-    keys = Keys(os.environ, Path(run.repo, state.start.folder), known)
+    keys = Redactor(os.environ, Path(run.repo, state.start.folder), known)
     notes = decode(read_untrusted(folder.notes, NOTES_LIMIT) or b"", fallback="utf-8")
     return run_page(state, run, folder.store, folder.verdicts, notes, keys.redact)
 

@@ -20,7 +20,7 @@ from shearpin.core.record import Record
 from shearpin.core.spec_fields import usable
 from shearpin.specfile import templates
 from shearpin.specfile.load import load
-from shearpin.specfile.templates.inputs import Brief
+from shearpin.specfile.templates.inputs import TemplateInputs
 from shearpin.system import home
 from shearpin.system.files import write_durably
 from shearpin.system.git import remotes
@@ -85,10 +85,10 @@ def command(
     for path in [file] * wants_spec + [skill_file] * skill:
         if os.path.lexists(path) and not force:
             raise UsageError(f"{path} already exists; --force replaces it")
-    made = _Made()
+    made = _InitResult()
     if wants_spec:
         target = remotes.target(Repository.around(cwd)) if root else None
-        brief = Brief(
+        brief = TemplateInputs(
             cwd, stacks.detect(cwd), agent or next(filter(shutil.which, PRESETS), None), target, goal, done
         )
         out.print(field("Project", brief.stack.name if brief.stack else "of no known kind"))
@@ -112,7 +112,7 @@ def command(
     return UsageError.exit_code if any(finding.severity == "error" for finding in made.findings) else 0
 
 
-class _Made(Record):
+class _InitResult(Record):
     template: str | None = None
     stack: str | None = None
     agent: str | None = None
@@ -124,14 +124,14 @@ class _Made(Record):
     next: str | None = None
 
 
-def _write_spec(file: Path, name: str, brief: Brief) -> _Made:
+def _write_spec(file: Path, name: str, brief: TemplateInputs) -> _InitResult:
     sheet = templates.TEMPLATES[name](brief)
     others = {path: text for path, text in sheet.files.items() if not os.path.lexists(path)}
     for path, text in {str(file): sheet.text, **others}.items():
         _write(Path(path), text)
     spec = load(file, {})
     flags = ([] if file == DEFAULT_FILE else ["-f", str(file)]) + ["--once"] * bool(spec.repeat)
-    return _Made(
+    return _InitResult(
         template=name,
         stack=brief.stack.name if brief.stack else None,
         agent=brief.agent,
@@ -143,7 +143,7 @@ def _write_spec(file: Path, name: str, brief: Brief) -> _Made:
     )
 
 
-def _lines(made: _Made) -> Iterator[Text]:
+def _lines(made: _InitResult) -> Iterator[Text]:
     yield from (field("Done", check) for check in made.checks)
     yield field(
         "Wrote", ", ".join(made.files) + (f", from the template {made.template}" if made.template else "")

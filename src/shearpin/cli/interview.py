@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from shearpin.core.repeat_spec import Repeat
 from shearpin.specfile import templates
 from shearpin.specfile.errors import explain
-from shearpin.specfile.templates.inputs import Brief
+from shearpin.specfile.templates.inputs import TemplateInputs
 
 _ENDS = {
     "fix-tests": "the tests, or a command of yours, pass",
@@ -37,7 +37,7 @@ class NoLoop(Exception):
     """The answers show that no loop is warranted. Says why, and what to do instead."""
 
 
-def interview(brief: Brief) -> tuple[str, Brief]:
+def interview(brief: TemplateInputs) -> tuple[str, TemplateInputs]:
     """The template that fits, and the brief with the person's answers in it."""
     if not _confirm("Can a command tell whether the work is right, as tests or a compiler can?", True):
         raise NoLoop(
@@ -76,7 +76,7 @@ def _pick_standing() -> str:
     return name
 
 
-def _with_check(brief: Brief) -> Brief:
+def _with_check(brief: TemplateInputs) -> TemplateInputs:
     if brief.done:
         return brief
     found = brief.stack.tests.run if brief.stack else None

@@ -13,7 +13,7 @@ from shearpin.loop.review.branch import repository
 from shearpin.loop.standalone_judge import inspect
 from shearpin.specfile.load import Flag, load
 from shearpin.system.git.repository import Repository
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 from shearpin.views import findings
 from shearpin.views.lines import console
 
@@ -72,4 +72,4 @@ def _spec_of_run(run: str) -> tuple[Spec, Path]:
     """Return a run's spec, and the folder that it ran in."""
     state = run_folder.pick(run).state()
     cwd = repository(state).root / state.start.folder
-    return Keys(os.environ, cwd).restore(state.spec), cwd
+    return Redactor(os.environ, cwd).restore(state.spec), cwd

@@ -18,7 +18,7 @@ def _or_none(kind: Callable[[str], object]) -> Callable[[str], object]:
     return lambda text: UNSET if text.lower() == "none" else kind(text)
 
 
-class Option(NamedTuple):
+class SpecOption(NamedTuple):
     key: str
     metavar: str
     help: str
@@ -27,65 +27,69 @@ class Option(NamedTuple):
 
 
 BUDGET = {
-    "--max-turns": Option("budget.max_turns", "N", "Turns in all. [default: 25]", int),
-    "--max-time": Option("budget.max_time", "TIME", "Time in all, as in 90m. [default: 2h]"),
-    "--max-cost": Option(
+    "--max-turns": SpecOption("budget.max_turns", "N", "Turns in all. [default: 25]", int),
+    "--max-time": SpecOption("budget.max_time", "TIME", "Time in all, as in 90m. [default: 2h]"),
+    "--max-cost": SpecOption(
         "budget.max_cost",
         "USD",
         "Cost in all, or none for the default. [default: 20, where billed and known]",
         _or_none(click.FLOAT),
     ),
-    "--max-tokens": Option(
+    "--max-tokens": SpecOption(
         "budget.max_tokens", "N", "Tokens in all, cached ones too, or none.", _or_none(click.INT)
     ),
-    "--turn-timeout": Option("budget.turn_timeout", "TIME", "Time for one turn. [default: 20m]"),
-    "--check-timeout": Option("budget.check_timeout", "TIME", "Time for one check. [default: 10m]"),
-    "--patience": Option(
+    "--turn-timeout": SpecOption("budget.turn_timeout", "TIME", "Time for one turn. [default: 20m]"),
+    "--check-timeout": SpecOption("budget.check_timeout", "TIME", "Time for one check. [default: 10m]"),
+    "--patience": SpecOption(
         "budget.patience", "N", "Turns without progress before a person is called. [default: 3]", int
     ),
-    "--reserve": Option(
+    "--reserve": SpecOption(
         "budget.reserve",
         "SHARE",
         "The part of a subscription's quota to leave, as in 30%, or none.",
         _or_none(click.STRING),
     ),
-    "--allow-overage": Option(
+    "--allow-overage": SpecOption(
         "budget.allow_overage", "", "Go on with paid credits once a quota is spent.", bool
     ),
-    "--slack": Option("budget.slack", "N", "Worse turns allowed before a rollback. [default: 0]", int),
+    "--slack": SpecOption("budget.slack", "N", "Worse turns allowed before a rollback. [default: 0]", int),
 }
 CHECKS = {
-    "--done": Option(
+    "--done": SpecOption(
         "done", "COMMAND", "A check that passes when the goal is met. Earlier ones rank first.", many=True
     ),
-    "--keep": Option("keep", "COMMAND", "A check that must hold after every turn.", many=True),
-    "--setup": Option("setup", "COMMAND", "Run at the start, and when a manifest or lock file changes."),
-    "--carry": Option("carry", "PATH", "Large ignored files that the checks need.", many=True),
-    "--sandbox": Option("sandbox", "auto|on|off", "Confine the agent and the checks. [default: auto]"),
-    "--writable": Option("writable", "PATH", "One more place that a sandboxed process may write.", many=True),
-    "--protect": Option("protect", "PATTERN", "Paths that may not change.", many=True),
-    "--only": Option("only", "PATTERN", "The only paths that may change.", many=True),
-    "--unlock": Option("unlock", "PATTERN", "Existing tests or check settings that may change.", many=True),
-    "--forbid": Option(
+    "--keep": SpecOption("keep", "COMMAND", "A check that must hold after every turn.", many=True),
+    "--setup": SpecOption("setup", "COMMAND", "Run at the start, and when a manifest or lock file changes."),
+    "--carry": SpecOption("carry", "PATH", "Large ignored files that the checks need.", many=True),
+    "--sandbox": SpecOption("sandbox", "auto|on|off", "Confine the agent and the checks. [default: auto]"),
+    "--writable": SpecOption(
+        "writable", "PATH", "One more place that a sandboxed process may write.", many=True
+    ),
+    "--protect": SpecOption("protect", "PATTERN", "Paths that may not change.", many=True),
+    "--only": SpecOption("only", "PATTERN", "The only paths that may change.", many=True),
+    "--unlock": SpecOption(
+        "unlock", "PATTERN", "Existing tests or check settings that may change.", many=True
+    ),
+    "--forbid": SpecOption(
         "forbid", "NAME", "A construct that may not be added, or a file of ast-grep rules.", many=True
     ),
 }
 AGENT = {
-    "--agent": Option(
+    "--agent": SpecOption(
         "agent.use", "NAME", f"{', '.join(KNOWN_AGENTS)} or builtin. [default: the one installed]"
     ),
-    "--agent-arg": Option("agent.args", "ARG", "One more argument for the agent.", many=True),
-    "--acp": Option("agent.acp", "COMMAND", "An Agent Client Protocol agent."),
-    "--base-url": Option("agent.base_url", "URL", "The built-in agent's server."),
-    "--model": Option("agent.model", "NAME", "The agent's model."),
-    "--agent-cmd": Option(
+    "--agent-arg": SpecOption("agent.args", "ARG", "One more argument for the agent.", many=True),
+    "--acp": SpecOption("agent.acp", "COMMAND", "An Agent Client Protocol agent."),
+    "--base-url": SpecOption("agent.base_url", "URL", "The built-in agent's server."),
+    "--model": SpecOption("agent.model", "NAME", "The agent's model."),
+    "--agent-cmd": SpecOption(
         "agent.command", "COMMAND", "Any shell command as the agent; the prompt is its input."
     ),
 }
 _ALL = CHECKS | AGENT | BUDGET
 
 
-def spec_options(options: Mapping[str, Option]) -> Callable[[F], F]:
+def spec_options(options: Mapping[str, SpecOption]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for name, option in reversed(list(options.items())):
             text = option.help + (" Repeatable." if option.many else "")

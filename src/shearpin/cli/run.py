@@ -5,7 +5,7 @@ import click
 from shearpin.cli import options
 from shearpin.cli.options import DEFAULT_FILE
 from shearpin.cli.plain_output import as_json, print_json
-from shearpin.cli.run_output import Screen
+from shearpin.cli.run_output import RunPrinter
 from shearpin.core.errors import UsageError
 from shearpin.launch import launch
 from shearpin.loop.context import RunContext
@@ -60,7 +60,7 @@ def command(
     spec = load(file, flags, for_audit=file is not None)
     if plan and not spec.plans:
         raise UsageError("--plan cannot go with [repeat] or [queue]; plan a feature in a run of its own")
-    with (screen := Screen(as_json)):
+    with (screen := RunPrinter(as_json)):
         context = RunContext(Path.cwd(), observers=[screen], tell=screen.tell)
         launched = launch(spec, context, once=once, unattended=unattended, warn=screen.warn)
     result = launched.result

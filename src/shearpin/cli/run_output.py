@@ -8,30 +8,30 @@ from rich.text import Text
 from shearpin.cli.plain_output import print_json
 from shearpin.core.events import Activity, Event
 from shearpin.core.findings import Finding
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.launch import exit_code
 from shearpin.loop.recorder import Observer
 from shearpin.loop.run_folder import RunFolder
 from shearpin.views.lines import console, finding_line, line
-from shearpin.views.progress import Progress
+from shearpin.views.progress import ProgressDisplay
 from shearpin.views.walkthrough import walkthrough
 
 
-class Screen(ExitStack):
+class RunPrinter(ExitStack):
     """An observer of runs that come one after another. Each is shown while it goes, and then walked through."""
 
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._out = console(stderr=as_json)
-        self._progress: Progress | None = None
-        self._state: State | None = None
+        self._progress: ProgressDisplay | None = None
+        self._state: RunState | None = None
         self._shown: str | None = None
 
-    def __call__(self, news: Event | Activity, state: State) -> None:
+    def __call__(self, news: Event | Activity, state: RunState) -> None:
         if self._state and self._state.start.run != state.start.run:
             self.finish()
         self._state = state
-        self._progress = self._progress or self.enter_context(Progress(self._out))
+        self._progress = self._progress or self.enter_context(ProgressDisplay(self._out))
         self._progress(news, state)
 
     def tell(self, text: str) -> None:
@@ -61,7 +61,7 @@ class Screen(ExitStack):
 
 def watch(work: Callable[[Observer], RunFolder], as_json: bool) -> int:
     """Show a run while it goes and when it ends. Returns the exit code."""
-    with (screen := Screen(as_json)):
+    with (screen := RunPrinter(as_json)):
         folder = work(screen)
     screen.finish(folder)
     run = folder.look()[1]

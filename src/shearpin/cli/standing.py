@@ -9,15 +9,15 @@ from shearpin.core.errors import MachineError, UsageError
 from shearpin.loop import run_folder
 from shearpin.standing import approval, run_history
 from shearpin.standing import view as views
-from shearpin.standing.state import Memory
-from shearpin.standing.store import Book
-from shearpin.standing.summary import Loop, summarise_loop
+from shearpin.standing.state import LoopState
+from shearpin.standing.store import LoopStore
+from shearpin.standing.summary import StandingRun, summarise_loop
 from shearpin.system import home, journal
 from shearpin.system.process import live_runs
 from shearpin.views.lines import console
 
 
-def listed(repo: str | None) -> list[Loop]:
+def listed(repo: str | None) -> list[StandingRun]:
     """The loops of one repository or of all, the last to tick first."""
     loops = []
     for book, memory in _known(repo):
@@ -29,7 +29,7 @@ def listed(repo: str | None) -> list[Loop]:
 
 
 def show(name: str, as_json: bool) -> None:
-    if (memory := (book := Book(name)).read()) is None:
+    if (memory := (book := LoopStore(name)).read()) is None:
         raise UsageError(f"{name} has not ticked yet")
     loop = _summary(book, memory)
     if as_json:
@@ -43,7 +43,7 @@ def accept(prefix: str | None, as_json: bool) -> bool:
     name = _latest_trial() if prefix is None else home.find_run(prefix)
     if name is None or home.kind_of(name) != "loop":
         return False
-    memory = approval.accept(book := Book(name))
+    memory = approval.accept(book := LoopStore(name))
     click.echo(
         f"Accepted {name}. It may run unattended until its spec or its rule files change.", err=as_json
     )
@@ -61,9 +61,9 @@ def _latest_trial() -> str | None:
     return max([*trials, *((start.at, start.run) for start in starts if start)])[1] if trials else None
 
 
-def _known(repo: str | None) -> list[tuple[Book, Memory]]:
+def _known(repo: str | None) -> list[tuple[LoopStore, LoopState]]:
     found = []
-    for book in map(Book, home.run_ids("loop")):
+    for book in map(LoopStore, home.run_ids("loop")):
         try:
             if (memory := book.read()) and repo in (None, memory.repo):
                 found.append((book, memory))
@@ -72,7 +72,7 @@ def _known(repo: str | None) -> list[tuple[Book, Memory]]:
     return found
 
 
-def _summary(book: Book, memory: Memory) -> Loop:
+def _summary(book: LoopStore, memory: LoopState) -> StandingRun:
     return summarise_loop(
         book.id, run_history.caught_up(memory), time.time(), alive=live_runs.is_running(book.id)
     )

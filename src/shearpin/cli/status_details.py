@@ -8,16 +8,16 @@ from shearpin.cli.plain_output import print_json, warn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.state import fold, replay
 from shearpin.guard import folder as guard_folders
-from shearpin.guard.summary import Guard
+from shearpin.guard.summary import GuardSummary
 from shearpin.loop import run_folder
 from shearpin.loop.run_folder import RunFolder
 from shearpin.standing import view as standing_views
 from shearpin.system import home, journal
 from shearpin.system.process import live_runs
-from shearpin.system.status_cache import Brief
+from shearpin.system.status_cache import StatusRow
 from shearpin.views import guard as guard_views
 from shearpin.views.lines import console
-from shearpin.views.progress import Progress
+from shearpin.views.progress import ProgressDisplay
 from shearpin.views.walkthrough import overview
 
 
@@ -34,7 +34,7 @@ def show(run: str | None, follow: bool, as_json: bool) -> None:
         )
     folder = run_folder.pick(run)
     if follow:
-        with Progress(out) as progress:
+        with ProgressDisplay(out) as progress:
             _follow(folder, progress)
         out.print()
     state, summary = folder.look()
@@ -59,7 +59,7 @@ def list_json(repo: str | None, with_loops: bool) -> None:
     )
 
 
-def briefs(names: Iterable[str], repo: str | None) -> Iterator[Brief]:
+def briefs(names: Iterable[str], repo: str | None) -> Iterator[StatusRow]:
     for folder in map(RunFolder, names):
         try:
             if (start := journal.read_start(folder.journal)) and repo in (None, start.repo):
@@ -75,13 +75,13 @@ def other_tables(repo: str | None) -> Iterator[str]:
         yield guard_views.listing(guards)
 
 
-def _guards(repo: str | None) -> list[Guard]:
+def _guards(repo: str | None) -> list[GuardSummary]:
     guards, problems = guard_folders.listing(repo)
     warn(problems)
     return guards
 
 
-def _follow(folder: RunFolder, progress: Progress) -> None:
+def _follow(folder: RunFolder, progress: ProgressDisplay) -> None:
     state, seen, size, running = None, 0, 0, True
     while running:
         running = live_runs.is_running(folder.id)

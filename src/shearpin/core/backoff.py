@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from shearpin.core.events import Allowance
+from shearpin.core.events import RecordedQuota
 from shearpin.core.spec import Budget
-from shearpin.core.state import Report
+from shearpin.core.state import AgentStatus
 
 RETRIES = 6
 """After this many overloads in a row, an agent that has never answered is unusable. One that has is in an outage."""
@@ -13,7 +13,7 @@ _LONGEST_GUESS = 1800.0
 
 
 @dataclass(frozen=True)
-class Rest:
+class Backoff:
     until: float
     """Seconds since the epoch."""
     why: str
@@ -23,7 +23,7 @@ class Rest:
     """The server has only just begun to fail, so no other agent stands in yet."""
 
 
-def off_limits(budget: Budget, quota: Allowance | None) -> str | None:
+def off_limits(budget: Budget, quota: RecordedQuota | None) -> str | None:
     """Why the user does not want this quota drawn on. It also cuts a turn while it runs."""
     if quota is None:
         return None
@@ -34,7 +34,7 @@ def off_limits(budget: Budget, quota: Allowance | None) -> str | None:
     return None
 
 
-def rest_after(budget: Budget, report: Report) -> Rest | None:
+def rest_after(budget: Budget, report: AgentStatus) -> Backoff | None:
     setback, quota = report.setback, report.quota
     if setback and setback.kind == "quota":
         reset = setback.resets_at or (quota.resets_at if quota else None)
@@ -44,18 +44,18 @@ def rest_after(budget: Budget, report: Report) -> Rest | None:
     if setback and setback.kind == "overload":
         pause = min(2 * _growth(report), _LONGEST_OUTAGE_PAUSE)
         why = f"the server is failing: {setback.message}"
-        return Rest(report.at + pause, why, brief=report.strikes <= RETRIES)
+        return Backoff(report.at + pause, why, brief=report.strikes <= RETRIES)
     return None
 
 
-def _growth(report: Report) -> int:
+def _growth(report: AgentStatus) -> int:
     """Pauses double with each setback in a row."""
     return 1 << min(max(report.strikes, 1) - 1, 20)
 
 
-def _until_reset(report: Report, reset: float | None, why: str) -> Rest:
+def _until_reset(report: AgentStatus, reset: float | None, why: str) -> Backoff:
     growth = _growth(report)
     if reset is None:
-        return Rest(report.at + min(60 * growth, _LONGEST_GUESS), why)
+        return Backoff(report.at + min(60 * growth, _LONGEST_GUESS), why)
     # A reset that keeps proving wrong, as when two clocks differ, must not make a tight loop.
-    return Rest(max(reset + 1, report.at + min(2 * growth, _LONGEST_GUESS)), why, stated=reset > report.at)
+    return Backoff(max(reset + 1, report.at + min(2 * growth, _LONGEST_GUESS)), why, stated=reset > report.at)

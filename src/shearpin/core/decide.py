@@ -15,31 +15,31 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from shearpin.core.backoff import RETRIES, Rest, rest_after
+from shearpin.core.backoff import RETRIES, Backoff, rest_after
 from shearpin.core.causes import Cause
 from shearpin.core.durations import show_duration
 from shearpin.core.events import Outcome, Result
 from shearpin.core.spec import Budget, Spec
-from shearpin.core.state import State, Step
+from shearpin.core.state import RunState, Step
 from shearpin.core.text import counted, figure, one_line
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 
 
 @dataclass(frozen=True)
-class Judge:
+class JudgeTurn:
     turn: int
 
 
 @dataclass(frozen=True)
-class Settle:
+class SettleTurn:
     turn: int
     result: Result
     why: str = ""
 
 
 @dataclass(frozen=True)
-class Prompt:
+class StartTurn:
     turn: int
     timeout: float
     agent: int = 0
@@ -47,42 +47,44 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Wait:
+class WaitUntil:
     until: float
     timeout: float
     why: str
 
 
 @dataclass(frozen=True)
-class Retire:
+class RetireAgent:
     agent: int
     why: str
 
 
 @dataclass(frozen=True)
-class End:
+class EndRun:
     outcome: Outcome
     cause: Cause
     reason: str
 
 
-Decision = Judge | Settle | Prompt | Wait | Retire | End
+Decision = JudgeTurn | SettleTurn | StartTurn | WaitUntil | RetireAgent | EndRun
 
 _NOTHING_TO_DO = "nothing was done: the checks pass already, so they cannot see the goal"
 
 
-def decide(spec: Spec, state: State) -> Decision:
+def decide(spec: Spec, state: RunState) -> Decision:
     budget, last = spec.budget, state.steps[-1]
     # Settling takes no time, so even a stopped run delivers all that was judged.
     if last.result is None and (settled := _settle(budget, state, last)):
         return settled
     if state.stop is not None:
-        return End("stopped", state.stop.cause, state.stop.reason)
+        return EndRun("stopped", state.stop.cause, state.stop.reason)
     if state.stale or last.verdict is None:
-        return Judge(state.head if state.stale else last.number)
+        return JudgeTurn(state.head if state.stale else last.number)
     for check in last.verdict.checks if last.number == 0 else ():
         if check.unusable:
-            return End("error", "check-unusable", f"the check `{one_line(check.command)}` {check.unusable}")
+            return EndRun(
+                "error", "check-unusable", f"the check `{one_line(check.command)}` {check.unusable}"
+            )
     best = state.steps[state.best].verdict
     if best and best.passed:
         return _end_with_passing_checks(state, best)
@@ -90,7 +92,7 @@ def decide(spec: Spec, state: State) -> Decision:
     if unusable := _give_up(agents, lambda agent: _unusable(state, agent)):
         return unusable
     if state.question is not None:
-        return End("escalated", "question", f"the agent has a question: {one_line(state.question)}")
+        return EndRun("escalated", "question", f"the agent has a question: {one_line(state.question)}")
     return (
         _out_of_budget(budget, state)
         or _give_up(
@@ -100,49 +102,51 @@ def decide(spec: Spec, state: State) -> Decision:
     )
 
 
-def _end_with_passing_checks(state: State, best: Verdict) -> End:
+def _end_with_passing_checks(state: RunState, best: Verdict) -> EndRun:
     if not state.turns:
-        return End("passed", "nothing-to-do", _NOTHING_TO_DO)
+        return EndRun("passed", "nothing-to-do", _NOTHING_TO_DO)
     for finding in best.findings:
         if finding.rule == "failure-changed":
-            return End("escalated", "failure-changed", finding.message)
-    return End("passed", "checks-pass", "all checks pass")
+            return EndRun("escalated", "failure-changed", finding.message)
+    return EndRun("passed", "checks-pass", "all checks pass")
 
 
-def bound_cost(budget: Budget, state: State) -> float | None:
+def bound_cost(budget: Budget, state: RunState) -> float | None:
     """The cost that counts against `max_cost`. The default binds only what is billed."""
     return state.usage.cost if budget.cost_is_explicit else state.billed
 
 
-def overspent(budget: Budget, state: State) -> End | None:
+def overspent(budget: Budget, state: RunState) -> EndRun | None:
     """Find a limit on tokens or cost that has been reached. Such a limit also cuts a turn while it runs."""
     if budget.max_tokens is not None and (tokens := state.usage.tokens or 0) >= budget.max_tokens:
-        return End("exhausted", "max-tokens", f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}")
+        return EndRun("exhausted", "max-tokens", f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}")
     if (cost := bound_cost(budget, state) or 0) >= budget.max_cost:
-        return End("exhausted", "max-cost", f"max_cost reached: ${cost:,.2f} of ${budget.max_cost:,.2f}")
+        return EndRun("exhausted", "max-cost", f"max_cost reached: ${cost:,.2f} of ${budget.max_cost:,.2f}")
     return None
 
 
-def next_rest(budget: Budget, state: State) -> Rest | None:
+def next_rest(budget: Budget, state: RunState) -> Backoff | None:
     """The first rest to end, when every agent that is left is resting."""
     rests = [_rest(budget, state, n) for n in range(len(state.spec.agent)) if n not in state.retired]
     return min(filter(None, rests), key=lambda rest: rest.until) if all(rests) else None
 
 
-def _settle(budget: Budget, state: State, step: Step) -> Settle | None:
+def _settle(budget: Budget, state: RunState, step: Step) -> SettleTurn | None:
     if step.end and not step.end.changes and not step.end.oversized:
-        return Settle(step.number, "unchanged")
+        return SettleTurn(step.number, "unchanged")
     if step.verdict is None:
         return None
     if step.verdict.violations:
         rules = dict.fromkeys(finding.rule for finding in step.verdict.violations)
-        return Settle(step.number, "reverted", f"broke a boundary: {', '.join(rules)}")
+        return SettleTurn(step.number, "reverted", f"broke a boundary: {', '.join(rules)}")
     if step.verdict.passed or not step.worse:
-        return Settle(step.number, "kept")
-    return Settle(step.number, "held" if state.held < budget.slack else "reverted", _how_worse(state, step))
+        return SettleTurn(step.number, "kept")
+    return SettleTurn(
+        step.number, "held" if state.held < budget.slack else "reverted", _how_worse(state, step)
+    )
 
 
-def _how_worse(state: State, step: Step) -> str:
+def _how_worse(state: RunState, step: Step) -> str:
     before, after = (s.verdict.distance if s.verdict else None for s in (state.steps[state.best], step))
     if cut := next(
         (check for check in (step.verdict.checks if step.verdict else ()) if check.unusable), None
@@ -168,36 +172,36 @@ def _failing_tests(verdict: Verdict | None) -> float:
     return sum(r.count for check in (verdict.checks if verdict else ()) for r in check.readings if r.ran)
 
 
-def _out_of_budget(budget: Budget, state: State) -> End | None:
+def _out_of_budget(budget: Budget, state: RunState) -> EndRun | None:
     if state.turns_used >= budget.max_turns:
-        return End("exhausted", "max-turns", f"max_turns reached: {counted(state.turns_used, 'turn')}")
+        return EndRun("exhausted", "max-turns", f"max_turns reached: {counted(state.turns_used, 'turn')}")
     if state.elapsed >= budget.max_time:
-        return End("exhausted", "max-time", f"max_time reached: {show_duration(budget.max_time)}")
+        return EndRun("exhausted", "max-time", f"max_time reached: {show_duration(budget.max_time)}")
     return overspent(budget, state)
 
 
-def _give_up(agents: list[int], fault: Callable[[int], End | None]) -> Retire | End | None:
+def _give_up(agents: list[int], fault: Callable[[int], EndRun | None]) -> RetireAgent | EndRun | None:
     """An agent's fault ends the run only when there is no other to fall back on."""
     for agent in agents:
         if end := fault(agent):
-            return Retire(agent, end.reason) if len(agents) > 1 else end
+            return RetireAgent(agent, end.reason) if len(agents) > 1 else end
     return None
 
 
-def _unusable(state: State, agent: int) -> End | None:
+def _unusable(state: RunState, agent: int) -> EndRun | None:
     report, last = state.reports.get(agent), state.steps[-1]
     # A server that has never answered may have the wrong address, which no wait would mend.
     if report and not report.answered and report.strikes > RETRIES:
         setback = report.setback
         if setback and setback.kind == "overload":
             reason = f"the server failed {report.strikes} times in a row: {setback.message}"
-            return End("error", "server-failing", reason)
+            return EndRun("error", "server-failing", reason)
     if not state.recent or last.agent != agent or not last.end:
         return None
     if last.end.fatal:
-        return End("error", "agent-unusable", last.end.fatal)
+        return EndRun("error", "agent-unusable", last.end.fatal)
     if last.end.setback and last.end.setback.kind == "denied" and last.result == "unchanged":
-        return End(
+        return EndRun(
             "error",
             "permission-denied",
             f"the agent was denied a permission, and changed nothing: {last.end.setback.message}",
@@ -205,7 +209,7 @@ def _unusable(state: State, agent: int) -> End | None:
     return None
 
 
-def unenforceable_limits(budget: Budget, state: State) -> list[str]:
+def unenforceable_limits(budget: Budget, state: RunState) -> list[str]:
     """The keys of the limits that the user set, and that the latest turn's agent gives no figure for."""
     last = state.steps[-1]
     if not state.recent or not last.end or last.free or last.end.setback:
@@ -225,12 +229,12 @@ def lifting_flags(keys: list[str]) -> str:
     return " ".join(f"--{key.replace('_', '-')} none" for key in keys)
 
 
-def _unenforceable(budget: Budget, state: State, agent: int) -> End | None:
+def _unenforceable(budget: Budget, state: RunState, agent: int) -> EndRun | None:
     keys = unenforceable_limits(budget, state)
     if not keys or state.steps[-1].agent != agent:
         return None
     figures = " or ".join("cost" if key == "max_cost" else "token count" for key in keys)
-    return End(
+    return EndRun(
         "error",
         "limit-unenforceable",
         f"{' and '.join(keys)} cannot be enforced, because the agent reports no {figures}; "
@@ -238,43 +242,43 @@ def _unenforceable(budget: Budget, state: State, agent: int) -> End | None:
     )
 
 
-def _stuck(budget: Budget, state: State, agent: int) -> End | None:
+def _stuck(budget: Budget, state: RunState, agent: int) -> EndRun | None:
     if sum(step.repeats is not None and step.agent == agent and not step.free for step in state.recent) >= 2:
-        return End(
+        return EndRun(
             "escalated",
             "flapping",
             "flapping: the agent keeps coming back to a state that it has already tried",
         )
     if (stalled := state.stalled(agent)) >= budget.patience:
-        return End("escalated", "no-progress", f"no progress in {counted(stalled, 'turn')}")
+        return EndRun("escalated", "no-progress", f"no progress in {counted(stalled, 'turn')}")
     return None
 
 
-def _next_turn(budget: Budget, state: State, agents: list[int]) -> Prompt | Wait | End:
+def _next_turn(budget: Budget, state: RunState, agents: list[int]) -> StartTurn | WaitUntil | EndRun:
     """For the first agent that has quota. A failing server is first waited for, since that is often brief."""
     left, rest = budget.max_time - state.elapsed, next_rest(budget, state)
     for agent in agents:
         if not (own := _rest(budget, state, agent)):
             timeout = min(budget.turn_timeout, left)
-            return Prompt(len(state.steps), timeout, agent, _cost_left(budget, state, agent))
+            return StartTurn(len(state.steps), timeout, agent, _cost_left(budget, state, agent))
         if own.brief:
-            return Wait(own.until, left, own.why)
+            return WaitUntil(own.until, left, own.why)
     assert rest
     if rest.until - state.now < left:
-        return Wait(rest.until, left, rest.why)
+        return WaitUntil(rest.until, left, rest.why)
     when = f"{datetime.fromtimestamp(rest.until + 59, UTC):%Y-%m-%d %H:%M} UTC"
     reset = (
         f"It resets past max_time; resume after {when}" if rest.stated else "It gives no reset; resume later"
     )
-    return End("exhausted", "quota", f"{rest.why.rstrip('.')}. {reset}")
+    return EndRun("exhausted", "quota", f"{rest.why.rstrip('.')}. {reset}")
 
 
-def _rest(budget: Budget, state: State, agent: int) -> Rest | None:
+def _rest(budget: Budget, state: RunState, agent: int) -> Backoff | None:
     rest = rest_after(budget, state.reports[agent]) if agent in state.reports else None
     return rest if rest and rest.until > state.now else None
 
 
-def _cost_left(budget: Budget, state: State, agent: int) -> float | None:
+def _cost_left(budget: Budget, state: RunState, agent: int) -> float | None:
     """The default limit is passed on only to an agent that has shown that it is billed."""
     known = [step.usage for step in state.turns if step.agent == agent and step.usage.cost is not None]
     if budget.cost_is_explicit or (known and not known[-1].subscription):

@@ -27,22 +27,22 @@ class Snapshot(Record):
     tree: str
 
 
-class Stamped(Record):
+class JournalEvent(Record):
     at: float = 0
     """Seconds since the epoch."""
     elapsed: float = 0
     """Seconds that the run has been at work, over all of its resumes."""
 
 
-class Hired(Record):
+class AgentInfo(Record):
     name: str
     billing: str | None = None
 
 
-class Conditions(Record):
+class MachineConditions(Record):
     """What was found on the machine at a start or a resume."""
 
-    agents: tuple[Hired, ...] = ()
+    agents: tuple[AgentInfo, ...] = ()
     """In the spec's order."""
     sandboxed: bool = False
 
@@ -61,7 +61,7 @@ class Origin(Record):
     """The id of the fleet's batch or schedule."""
 
 
-class Started(Stamped):
+class Started(JournalEvent):
     type: Literal["started"] = "started"
     run: str
     spec: Spec
@@ -72,32 +72,32 @@ class Started(Stamped):
     base: Snapshot
     uncommitted: bool
     """The baseline holds work that the user had not committed."""
-    conditions: Conditions = Field(default_factory=Conditions)
+    conditions: MachineConditions = Field(default_factory=MachineConditions)
     origin: Origin = Field(default_factory=Origin)
 
 
-class Resumed(Stamped):
+class Resumed(JournalEvent):
     type: Literal["resumed"] = "resumed"
     budget: Budget
     answer: str | None = None
-    conditions: Conditions = Field(default_factory=Conditions)
+    conditions: MachineConditions = Field(default_factory=MachineConditions)
 
 
-class Noticed(Stamped):
+class Noticed(JournalEvent):
     """Something that the human should know, which changes no decision."""
 
     type: Literal["noticed"] = "noticed"
     message: str
 
 
-class TurnStarted(Stamped):
+class TurnStarted(JournalEvent):
     type: Literal["turn-started"] = "turn-started"
     turn: int
     agent: int = 0
     """Its place in the spec's list."""
 
 
-class Spent(Stamped):
+class Spent(JournalEvent):
     """The current turn's spend so far. It replaces the turn's earlier figure."""
 
     type: Literal["spent"] = "spent"
@@ -105,7 +105,7 @@ class Spent(Stamped):
     usage: Usage
 
 
-class Hindrance(Record):
+class RecordedSetback(Record):
     """Why a turn could not do its work."""
 
     kind: Literal["quota", "overload", "denied"]
@@ -113,7 +113,7 @@ class Hindrance(Record):
     resets_at: float | None = None
 
 
-class Allowance(Record):
+class RecordedQuota(Record):
     """What the agent last said of its subscription's quota."""
 
     used: float | None = None
@@ -121,7 +121,7 @@ class Allowance(Record):
     overage: bool = False
 
 
-class TurnEnded(Stamped):
+class TurnEnded(JournalEvent):
     """A turn that was set back before it changed anything is withdrawn, and the next takes its number."""
 
     type: Literal["turn-ended"] = "turn-ended"
@@ -137,21 +137,21 @@ class TurnEnded(Stamped):
     last_words: str = ""
     question: str | None = None
     fatal: str | None = None
-    setback: Hindrance | None = None
-    quota: Allowance | None = None
+    setback: RecordedSetback | None = None
+    quota: RecordedQuota | None = None
 
 
-class WaitStarted(Stamped):
+class WaitStarted(JournalEvent):
     type: Literal["wait-started"] = "wait-started"
     until: float
     why: str
 
 
-class WaitEnded(Stamped):
+class WaitEnded(JournalEvent):
     type: Literal["wait-ended"] = "wait-ended"
 
 
-class Retired(Stamped):
+class Retired(JournalEvent):
     """An agent is stuck or unusable, and takes no more turns unless the run is resumed."""
 
     type: Literal["retired"] = "retired"
@@ -159,7 +159,7 @@ class Retired(Stamped):
     why: str
 
 
-class Judged(Stamped):
+class Judged(JournalEvent):
     """The verdict on a turn's snapshot. Turn 0 is the baseline."""
 
     type: Literal["judged"] = "judged"
@@ -175,14 +175,14 @@ class Judged(Stamped):
     """The earlier step whose state this turn came back to, if any. Earlier releases did not record it."""
 
 
-class Settled(Stamped):
+class Settled(JournalEvent):
     type: Literal["settled"] = "settled"
     turn: int
     result: Result
     why: str = ""
 
 
-class StopAsked(Stamped):
+class StopAsked(JournalEvent):
     type: Literal["stop-asked"] = "stop-asked"
     cause: StopCause
     reason: str
@@ -190,7 +190,7 @@ class StopAsked(Stamped):
     _add_cause = model_validator(mode="before")(old_causes.add_cause)
 
 
-class RequestRefused(Stamped):
+class RequestRefused(JournalEvent):
     """A request in the run's inbox was not acted on."""
 
     type: Literal["request-refused"] = "request-refused"
@@ -199,7 +199,7 @@ class RequestRefused(Stamped):
     """None if the request could not be read."""
 
 
-class Delivered(Stamped):
+class Delivered(JournalEvent):
     type: Literal["delivered"] = "delivered"
     branch: str
     commit: str
@@ -207,7 +207,7 @@ class Delivered(Stamped):
     """The address of its draft pull request; empty if the forge's client did not say."""
 
 
-class Ended(Stamped):
+class Ended(JournalEvent):
     type: Literal["ended"] = "ended"
     outcome: Outcome
     cause: Cause
@@ -216,7 +216,7 @@ class Ended(Stamped):
     _add_cause = model_validator(mode="before")(old_causes.add_cause)
 
 
-class Reviewed(Stamped):
+class Reviewed(JournalEvent):
     type: Literal["reviewed"] = "reviewed"
     review: Literal["accepted", "rejected"]
     by: str

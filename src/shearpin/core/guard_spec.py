@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from shearpin.core.spec_fields import Duration, Positive, Switch, Table, Text, Texts
+from shearpin.core.spec_fields import Duration, Positive, SettingsTable, Switch, Text, Texts
 
 _ROUTES = ("anthropic", "openai", "gemini", "discord", "telegram", "slack")
 _ADDRESS = re.compile(r"https?://(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:(?P<port>[0-9]{1,5}))?([/?][!-~]*)?")
@@ -61,7 +61,7 @@ Address = Annotated[str, AfterValidator(_address)]
 Count = Annotated[int, Field(strict=True, ge=0)]
 
 
-class ModelLimits(Table):
+class ModelLimits(SettingsTable):
     max_output_tokens: Positive = 4000
     thinking_tokens: Count = 16_000
     """Allowed on top, when a request names no budget for thinking and does not turn it off."""
@@ -75,7 +75,7 @@ class ModelLimits(Table):
     """The same, for calls that wait for something, or whose results differ only in ids and times."""
 
 
-class ChatLimits(Table):
+class ChatLimits(SettingsTable):
     per_minute: Positive = 5
     total_per_minute: Positive | None = None
     """In all channels together, where no person has written lately. By default, ten times `per_minute`."""
@@ -90,7 +90,7 @@ class ChatLimits(Table):
         return self.total_per_minute or 10 * self.per_minute
 
 
-class Watch(Table):
+class WatchSettings(SettingsTable):
     ping: Address | None = None
     timeout: Duration = 30.0
     startup: Duration = 180.0
@@ -98,21 +98,21 @@ class Watch(Table):
     """In 24 hours."""
 
 
-class GuardSpec(Table):
+class GuardSpec(SettingsTable):
     name: Annotated[str, AfterValidator(_name)] | None = None
     host: Text = "127.0.0.1"
     port: Annotated[int, Field(strict=True, ge=0, le=_LAST_PORT)] = 0
     upstream: dict[Annotated[str, AfterValidator(_route)], Annotated[str, AfterValidator(_upstream)]] = {}
     model: ModelLimits = Field(default_factory=ModelLimits)
     chat: ChatLimits = Field(default_factory=ChatLimits)
-    watch: Watch = Field(default_factory=Watch)
+    watch: WatchSettings = Field(default_factory=WatchSettings)
 
 
 class CodeLimits(ModelLimits):
     max_output_tokens: Positive = 32_000
 
 
-class RunGuard(Table):
+class RunGuard(SettingsTable):
     """The `[guard]` table of a spec."""
 
     model: CodeLimits = Field(default_factory=CodeLimits)

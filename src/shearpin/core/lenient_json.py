@@ -9,14 +9,14 @@ MAX_COST = 10**7
 MAX_MOMENT = 10**10
 
 
-class Fields:
+class JsonObject:
     """A JSON object. Anything else reads as an empty one."""
 
     def __init__(self, value: object = None) -> None:
         self.raw: dict[str, Any] = value if isinstance(value, dict) else {}
 
     @classmethod
-    def parse(cls, data: bytes | bytearray | str | None) -> "Fields":
+    def parse(cls, data: bytes | bytearray | str | None) -> "JsonObject":
         try:
             return cls(json.loads(data or b"{}"))
         except (ValueError, RecursionError):
@@ -25,15 +25,15 @@ class Fields:
     def __bool__(self) -> bool:
         return bool(self.raw)
 
-    def __getitem__(self, key: str) -> "Fields":
-        return Fields(self.raw.get(key))
+    def __getitem__(self, key: str) -> "JsonObject":
+        return JsonObject(self.raw.get(key))
 
     def names(self) -> list[str]:
         return list(self.raw)
 
-    def each(self, key: str) -> list["Fields"]:
+    def each(self, key: str) -> list["JsonObject"]:
         value = self.raw.get(key)
-        return [Fields(item) for item in value] if isinstance(value, list) else []
+        return [JsonObject(item) for item in value] if isinstance(value, list) else []
 
     def text(self, key: str) -> str:
         value = self.raw.get(key)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import field_validator, model_validator
 
-from shearpin.core.spec_fields import Duration, Money, Positive, Table, Text
+from shearpin.core.spec_fields import Duration, Money, Positive, SettingsTable, Text
 
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -22,7 +22,7 @@ _NICKNAMES = {
 _CRON = 'write the minute, hour, day, month and weekday, as in "0 2 * * *"'
 
 
-class Repeat(Table):
+class Repeat(SettingsTable):
     every: Duration | None = None
     cron: Text | None = None
     timezone: Text | None = None

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from shearpin.core.digests import digest
-from shearpin.core.spec_fields import Switch, Table, one_or_many
+from shearpin.core.spec_fields import SettingsTable, Switch, one_or_many
 
 ENV = "env:"
 WITHHELD = "withheld:"
@@ -33,7 +33,7 @@ def recorded(destination: str) -> str:
 Destination = Annotated[str, BeforeValidator(_destination), PlainSerializer(recorded, return_type=str)]
 
 
-class Review(Table):
+class Review(SettingsTable):
     pull_request: Switch = False
     notify: Annotated[tuple[Destination, ...], BeforeValidator(one_or_many)] = Field(default=(), repr=False)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from shearpin.core.durations import show_duration
 from shearpin.core.events import Ending
 from shearpin.core.findings import Finding
-from shearpin.core.state import State, Step
+from shearpin.core.state import RunState, Step
 from shearpin.core.text import counted, figure
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import CheckResult, Verdict
@@ -84,17 +84,17 @@ def aside(step: Step) -> str:
     return "; ".join(filter(None, (step.why, cut, repeat)))
 
 
-def effort(state: State) -> str:
+def effort(state: RunState) -> str:
     spent = f", {spend(state.usage)}" if state.turns else ""
     return f"{counted(len(state.turns), 'turn')}, {show_duration(state.elapsed)}{spent}"
 
 
-def before_and_after(state: State) -> list[tuple[CheckResult, CheckResult]]:
+def before_and_after(state: RunState) -> list[tuple[CheckResult, CheckResult]]:
     before, after = state.steps[0].verdict, state.steps[state.best].verdict
     return list(zip(before.checks, after.checks, strict=True)) if before and after else []
 
 
-def warnings(state: State) -> list[Finding]:
+def warnings(state: RunState) -> list[Finding]:
     """Those about the best snapshot, and flaky tests from any turn."""
     found = {
         (finding.rule, finding.place, finding.message): finding

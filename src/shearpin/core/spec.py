@@ -25,9 +25,9 @@ from shearpin.core.spec_fields import (
     Duration,
     Money,
     Positive,
+    SettingsTable,
     Share,
     Switch,
-    Table,
     Text,
     Texts,
     one_or_many,
@@ -50,7 +50,7 @@ def _target(value: object) -> object:
     raise ValueError(f'must be a percentage from 0 to 100, or "baseline", not {value!r}')
 
 
-class AgentSpec(Table):
+class AgentSpec(SettingsTable):
     """With no `use`, `command` or `acp`, the agent is the one that is installed."""
 
     use: Text | None = None
@@ -76,7 +76,7 @@ class AgentSpec(Table):
         return self
 
 
-class Check(Table):
+class Check(SettingsTable):
     run: str = ""
     changed: Text | None = None
     hidden: Text | None = None
@@ -128,7 +128,7 @@ class Check(Table):
         return self
 
 
-class Budget(Table):
+class Budget(SettingsTable):
     """Durations are in seconds, and costs in USD."""
 
     max_turns: Positive = 25
@@ -152,18 +152,18 @@ class Budget(Table):
         return {key: value for key, value in dump(self).items() if key != "max_cost" or self.cost_is_explicit}
 
 
-class Queue(Table):
+class Queue(SettingsTable):
     file: Text
 
 
-class Plan(Table):
+class Plan(SettingsTable):
     writes: Annotated[Texts, Field(min_length=1)] = ("PLAN.md", "tests/acceptance/")
     """All that the planning run may write."""
     agent: AgentSpec | None = None
     """The planner. By default, the agent that builds."""
 
 
-class Spec(Table):
+class Spec(SettingsTable):
     # These two come first, because `done` is validated in their light.
     queue: Queue | None = None
     plan: Plan | None = None

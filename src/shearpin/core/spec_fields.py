@@ -45,5 +45,5 @@ Money = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
 Switch = Annotated[bool, Field(strict=True)]
 
 
-class Table(Record):
+class SettingsTable(Record):
     model_config = ConfigDict(extra="forbid")

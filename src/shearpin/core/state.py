@@ -37,12 +37,12 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Report:
+class AgentStatus:
     """How an agent's latest turn ended."""
 
     at: float
-    setback: ev.Hindrance | None
-    quota: ev.Allowance | None
+    setback: ev.RecordedSetback | None
+    quota: ev.RecordedQuota | None
     strikes: int
     """Its turns in a row that were set back in this way."""
     answered: bool = False
@@ -50,7 +50,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class State:
+class RunState:
     start: ev.Started
     spec: Spec
     steps: tuple[Step, ...]
@@ -61,10 +61,10 @@ class State:
     elapsed: float = 0
     now: float = 0
     """The time of the latest event, in seconds since the epoch."""
-    conditions: ev.Conditions = field(default_factory=ev.Conditions)
+    conditions: ev.MachineConditions = field(default_factory=ev.MachineConditions)
     withdrawn: tuple[Usage, ...] = ()
     """The spend of the turns that were withdrawn."""
-    reports: Mapping[int, Report] = field(default_factory=dict)
+    reports: Mapping[int, AgentStatus] = field(default_factory=dict)
     stale: bool = False
     """A person may have mended the environment since the workspace's snapshot was judged."""
     retired: frozenset[int] = frozenset()
@@ -130,12 +130,12 @@ class State:
         return end.snapshot if end else self.start.base
 
 
-def replay(events: Iterable[ev.Event]) -> State:
+def replay(events: Iterable[ev.Event]) -> RunState:
     first, *rest = events
     if not isinstance(first, ev.Started):
         raise ValueError("a journal begins with the start of its run")
     baseline = Step(0, result="kept")
-    state = State(
+    state = RunState(
         first, first.spec, (baseline,), elapsed=first.elapsed, now=first.at, conditions=first.conditions
     )
     for event in rest:
@@ -143,7 +143,7 @@ def replay(events: Iterable[ev.Event]) -> State:
     return state
 
 
-def fold(state: State, event: ev.Event) -> State:
+def fold(state: RunState, event: ev.Event) -> RunState:
     state = replace(state, elapsed=max(state.elapsed, event.elapsed), now=event.at)
     match event:
         case ev.Started():
@@ -186,12 +186,12 @@ def fold(state: State, event: ev.Event) -> State:
             assert_never(event)
 
 
-def _amend(state: State, number: int, **facts: Any) -> State:
+def _amend(state: RunState, number: int, **facts: Any) -> RunState:
     steps = state.steps
     return replace(state, steps=(*steps[:number], replace(steps[number], **facts), *steps[number + 1 :]))
 
 
-def _add_verdict(state: State, event: ev.Judged) -> State:
+def _add_verdict(state: RunState, event: ev.Judged) -> RunState:
     repeats, progress = event.repeats, event.progress
     if repeats == "unrecorded":
         repeats = (
@@ -202,13 +202,16 @@ def _add_verdict(state: State, event: ev.Judged) -> State:
     return _amend(state, event.turn, verdict=event.verdict, **facts)
 
 
-def _end_turn(state: State, event: ev.TurnEnded) -> State:
+def _end_turn(state: RunState, event: ev.TurnEnded) -> RunState:
     step = state.steps[event.turn]
     earlier = state.reports.get(step.agent)
     alike = earlier and _is_overload(earlier.setback) == _is_overload(event.setback)
     strikes = 1 + (earlier.strikes if earlier and alike else 0) if event.ending == "set back" else 0
     answered = state.has_answered(step.agent) or bool(step.usage.tokens or step.usage.cost or event.changes)
-    reports = {**state.reports, step.agent: Report(event.at, event.setback, event.quota, strikes, answered)}
+    reports = {
+        **state.reports,
+        step.agent: AgentStatus(event.at, event.setback, event.quota, strikes, answered),
+    }
     state = replace(state, reports=reports, question=event.question)
     if event.ending == "set back" and not event.changes and not event.oversized:
         return replace(state, steps=state.steps[:-1], withdrawn=(*state.withdrawn, step.usage))
@@ -217,11 +220,11 @@ def _end_turn(state: State, event: ev.TurnEnded) -> State:
     return _amend(replace(state, originals=originals), event.turn, end=event, files=files)
 
 
-def _is_overload(setback: ev.Hindrance | None) -> bool:
+def _is_overload(setback: ev.RecordedSetback | None) -> bool:
     return setback is not None and setback.kind == "overload"
 
 
-def _resume(state: State, event: ev.Resumed) -> State:
+def _resume(state: RunState, event: ev.Resumed) -> RunState:
     answers = state.answers + (((state.question or "", event.answer),) if event.answer else ())
     # A question that the human has not been shown yet must still reach them.
     seen = event.answer or (state.end and state.end.outcome == "escalated")
@@ -244,7 +247,7 @@ def _resume(state: State, event: ev.Resumed) -> State:
     )
 
 
-def _settle(state: State, event: ev.Settled) -> State:
+def _settle(state: RunState, event: ev.Settled) -> RunState:
     step = state.steps[event.turn]
     if event.result == "unchanged":
         return _amend(state, event.turn, verdict=state.steps[state.head].verdict)
@@ -261,7 +264,7 @@ def _settle(state: State, event: ev.Settled) -> State:
     return _amend(replace(state, head=state.best), event.turn, progress=False)
 
 
-def _find_old_recurrence(state: State, step: Step, verdict: Verdict) -> int | None:
+def _find_old_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | None:
     """Work out `repeats` for an event from before `Judged` recorded it.
 
     This function and its helper are frozen, so that old journals always replay alike. Today's rule is in `progress`.

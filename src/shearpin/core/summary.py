@@ -11,7 +11,7 @@ from shearpin.core.decide import next_rest
 from shearpin.core.events import Outcome
 from shearpin.core.findings import Finding
 from shearpin.core.record import Record, omitted_by_default
-from shearpin.core.state import State, Step
+from shearpin.core.state import RunState, Step
 from shearpin.core.usage import Usage
 
 Standing = Outcome | Literal["running", "interrupted"]
@@ -80,7 +80,7 @@ class Run(Record):
         return len(self.turns) + self.turns_left_out
 
 
-def summarise(state: State, outcome: Standing, cause: Cause | None, reason: str) -> Run:
+def summarise(state: RunState, outcome: Standing, cause: Cause | None, reason: str) -> Run:
     baseline, best = state.steps[0].verdict, state.steps[state.best].verdict
     rest = None if outcome == "passed" else next_rest(state.spec.budget, state)
     return Run(
@@ -117,7 +117,7 @@ def timestamp(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
 
 
-def _turn(state: State, step: Step) -> TurnSummary:
+def _turn(state: RunState, step: Step) -> TurnSummary:
     assert step.verdict and step.result and step.end
     failures = [finding for check in step.verdict.checks for finding in check.failures]
     return TurnSummary(

@@ -10,7 +10,7 @@ UNREADABLE = "unreadable output"
 """The subject of the finding that stands for a tool's errors when no reader understands them."""
 
 
-class Case(Record):
+class CaseResult(Record):
     """One test, or one parameter case of it. An expected failure counts as skipped."""
 
     status: Status
@@ -18,7 +18,7 @@ class Case(Record):
     line: int | None = None
 
 
-class Lines(Record):
+class LineCoverage(Record):
     """Which lines of a file the tests ran."""
 
     hit: tuple[int, ...] = ()
@@ -27,7 +27,7 @@ class Lines(Record):
     """Those that ran, but have a branch that was never taken."""
 
 
-class Reading(Record):
+class ToolResult(Record):
     """What one tool said during one check. A tool that ran and found nothing has a reading too."""
 
     tool: str
@@ -37,7 +37,7 @@ class Reading(Record):
     """The failures that have a name. A failing test's `subject` is its key in `tests`."""
     broken: tuple[Finding, ...] = ()
     """Syntax, import, compile and collection failures, which hide others. Not part of `count`."""
-    tests: dict[str, Case] = {}
+    tests: dict[str, CaseResult] = {}
     """Every test by its id. Empty when the tool runs no tests, or only the failing ones are known."""
     ran: int | None = None
     """How many tests passed or failed, where the tool runs tests."""
@@ -45,7 +45,7 @@ class Reading(Record):
     """False when the tool stopped early, so that a test missing from `tests` may still exist."""
     coverage: float | None = None
     """The total, in percent."""
-    lines: dict[str, Lines] = {}
+    lines: dict[str, LineCoverage] = {}
     """Coverage by file, where the tool gives it."""
     counted: tuple[str, ...] = ()
     """The first lines of output that a `count` with no group matched."""
@@ -55,7 +55,7 @@ class Reading(Record):
         """The tool failed, and neither its probe nor its output says where or how often."""
         return any(finding.subject == UNREADABLE for finding in self.broken)
 
-    def abridged(self, most: int) -> "Reading":
+    def abridged(self, most: int) -> "ToolResult":
         shortened = {
             "tests": {},
             "lines": {},
@@ -71,7 +71,7 @@ class CheckResult(Record):
     passed: bool
     status: int | None = None
     """The exit status, or None when the check was killed."""
-    readings: tuple[Reading, ...] = ()
+    readings: tuple[ToolResult, ...] = ()
     unusable: str | None = None
     """Why the check gave no answer at all: it hung, or could not start."""
     cannot_start: bool = omitted_by_default(False)
@@ -101,7 +101,7 @@ class CheckResult(Record):
         return round(sum(reading.count for reading in self.readings), 2)
 
     @property
-    def coverage(self) -> Reading | None:
+    def coverage(self) -> ToolResult | None:
         return next((reading for reading in self.readings if reading.tool == "coverage"), None)
 
     @property

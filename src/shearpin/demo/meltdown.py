@@ -20,7 +20,7 @@ from shearpin.guard.routes import ROUTES
 _PAUSE = "0.005"
 
 
-class Act(Record):
+class DemoScene(Record):
     name: str
     title: str
     messages: int
@@ -36,7 +36,7 @@ class Act(Record):
     """The same as a page, if that was asked for."""
 
 
-def acts(with_page: bool) -> Iterator[Act]:
+def acts(with_page: bool) -> Iterator[DemoScene]:
     """Only the last can have a page."""
     yield _play("unguarded", "Without the guard", guarded=False, model_direct=True)
     yield _play("guarded", "Under the guard", guarded=True, model_direct=False)
@@ -49,7 +49,7 @@ def acts(with_page: bool) -> Iterator[Act]:
     )
 
 
-def _play(name: str, title: str, *, guarded: bool, model_direct: bool, with_page: bool = False) -> Act:
+def _play(name: str, title: str, *, guarded: bool, model_direct: bool, with_page: bool = False) -> DemoScene:
     with _serving() as world, tempfile.TemporaryDirectory(prefix="shearpin-meltdown-") as folder:
         # A state folder of its own, so that its latch and its log go with it.
         env = {**os.environ, "SHEARPIN_HOME": folder, "DISCORD_API_URL": f"{world.url}/api/v10"}
@@ -71,7 +71,7 @@ def _play(name: str, title: str, *, guarded: bool, model_direct: bool, with_page
         report = run(reporting).stdout.decode(errors="replace") if guarded else None
         page = run([*reporting, "--html=-"]).stdout if with_page else b""
     own = [message for message in world.messages if not message.startswith("[Shearpin]")]
-    return Act(
+    return DemoScene(
         name=name,
         title=title,
         messages=len(own),

@@ -25,10 +25,10 @@ from shearpin.core.events import Outcome
 from shearpin.core.summary import Run
 from shearpin.core.text import one_line
 from shearpin.fleet import names, secret
-from shearpin.fleet.batch import Halt
-from shearpin.fleet.batch_summary import NOT_STARTED, Progress, abridged, ended
+from shearpin.fleet.batch import BatchHalt
+from shearpin.fleet.batch_summary import NOT_STARTED, RunProgress, abridged, ended
 from shearpin.fleet.connection import PATIENCE
-from shearpin.fleet.protocol import Assignment, Job, News, Word, line
+from shearpin.fleet.protocol import Assignment, JobMessage, JobStart, WorkerMessage, line
 from shearpin.fleet.stop_watcher import StopWatcher
 from shearpin.system.process import live_runs
 
@@ -39,13 +39,15 @@ _FRESH, _INVESTED = (3, 1), (8, 15)
 _LONGEST_LINE = 8_000_000
 
 
-class Attempt:
+class RunAttempt:
     def __init__(
         self, assignment: Assignment, worker: str, tell: Callable[[str], None], stops: StopWatcher
     ) -> None:
         info = activity.info()
         self._assignment, self._tell, self._info = assignment, tell, info
-        earlier = Progress.model_validate(info.heartbeat_details[0]) if info.heartbeat_details else Progress()
+        earlier = (
+            RunProgress.model_validate(info.heartbeat_details[0]) if info.heartbeat_details else RunProgress()
+        )
         self._progress = earlier.model_copy(update={"worker": worker})
         self._handle = activity.client().get_async_activity_handle(task_token=info.task_token)
         self._stop_asked = stops.watch(info.workflow_id or "", info.workflow_run_id or "")
@@ -58,7 +60,7 @@ class Attempt:
         if live_runs.is_latched():
             raise ApplicationError("`shearpin stop --all` is in force on the worker that was given it")
         if self._progress.run is None and (halt := await self._halt()):
-            self._progress = Progress()
+            self._progress = RunProgress()
             return self._ended(halt.outcome, halt.cause, NOT_STARTED + halt.reason)
         record_secret = await secret.of_namespace(activity.client())
         await self._beat()
@@ -81,7 +83,7 @@ class Attempt:
         activity.heartbeat(self._progress.model_dump())
         raise ApplicationError(news.again, next_retry_delay=timedelta(seconds=pause if news.strike else 1))
 
-    async def _halt(self) -> Halt | None:
+    async def _halt(self) -> BatchHalt | None:
         """The breaker may have opened, or a stop have been asked for, while the run was in the queue."""
         assert self._info.workflow_id
         batch = activity.client().get_workflow_handle(
@@ -89,11 +91,11 @@ class Attempt:
         )
         found = await batch.describe(rpc_timeout=PATIENCE)
         if found.raw_description.workflow_extended_info.cancel_requested:
-            return Halt(outcome="stopped", cause=BY_FLEET_STOP.cause, reason=BY_FLEET_STOP.reason)
+            return BatchHalt(outcome="stopped", cause=BY_FLEET_STOP.cause, reason=BY_FLEET_STOP.reason)
         halt = await found.memo_value(names.HALT, None)
-        return Halt.model_validate(halt) if halt else None
+        return BatchHalt.model_validate(halt) if halt else None
 
-    async def _work(self, record_secret: str) -> News:
+    async def _work(self, record_secret: str) -> JobMessage:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "shearpin.fleet.job"),
             stdin=asyncio.subprocess.PIPE,
@@ -105,7 +107,7 @@ class Attempt:
         )
         assert process.stdin
         execution, seen = self._info.workflow_run_id or "", self._progress.run
-        job = Job(
+        job = JobStart(
             assignment=self._assignment,
             execution=execution,
             seen=seen,
@@ -124,18 +126,18 @@ class Attempt:
         process.stdin.close()
         return listening.result()
 
-    async def _listen(self, process: asyncio.subprocess.Process) -> News:
+    async def _listen(self, process: asyncio.subprocess.Process) -> JobMessage:
         assert process.stdout
         last = None
         async for data in process.stdout:
             with suppress(ValueError):
-                news = News.model_validate(json.loads(data))
+                news = JobMessage.model_validate(json.loads(data))
                 if news.again is not None or (news.run and news.run.outcome != "running"):
                     last = news
                 else:
                     self._progress = self._progress.model_copy(update={"run": news.run})
         status = await process.wait()
-        return last or News(again=f"its process ended with status {status}", strike=status > 0)
+        return last or JobMessage(again=f"its process ended with status {status}", strike=status > 0)
 
     async def _renew(self, process: asyncio.subprocess.Process) -> None:
         while (pipe := process.stdin) and not pipe.is_closing():
@@ -182,9 +184,9 @@ class Attempt:
         if self._leaving:
             pipe.close()
         elif not pipe.is_closing():
-            pipe.write(line(Word(until=self._until, stop=self._stop)))
+            pipe.write(line(WorkerMessage(until=self._until, stop=self._stop)))
 
-    def _brief(self) -> Progress:
+    def _brief(self) -> RunProgress:
         run = self._progress.run
         return self._progress.model_copy(update={"run": run and abridged(run, 4000)})
 

@@ -19,7 +19,7 @@ RECENT = 20
 """The breaker looks at this many of the latest runs that took a turn."""
 
 
-class Member(Record):
+class BatchMember(Record):
     repo: str
     run: str
     """The id that its run will have, unless the repository has one on record."""
@@ -27,7 +27,7 @@ class Member(Record):
     """By that run in an earlier batch."""
 
 
-class Terms(Record):
+class BatchSettings(Record):
     """What every worker needs to know. It is in Temporal's history, so it holds no key."""
 
     batch: str
@@ -43,8 +43,8 @@ class Terms(Record):
 
 
 class Batch(Record):
-    terms: Terms
-    members: tuple[Member, ...]
+    terms: BatchSettings
+    members: tuple[BatchMember, ...]
     at: float
     parallel: int
     breaker: bool = True
@@ -53,7 +53,7 @@ class Batch(Record):
     """Before this batch, by all the repositories that were named with it."""
 
 
-class Halt(Record):
+class BatchHalt(Record):
     """Why no more runs start, and the outcome of those that never did."""
 
     outcome: Outcome
@@ -64,17 +64,17 @@ class Halt(Record):
 
 
 @dataclass(frozen=True)
-class Start:
+class RunBudgetShare:
     max_cost: float | None
     """For the run in all, if the batch has a budget."""
 
-    def room(self, member: Member) -> float:
+    def room(self, member: BatchMember) -> float:
         """What the run may still spend."""
         return max((self.max_cost or 0) - member.spent, 0)
 
 
 @dataclass(frozen=True)
-class Score:
+class RunScore:
     """What one finished run means for its batch."""
 
     cost: float
@@ -90,14 +90,14 @@ class Score:
         return self.tried and (self.cheated or not self.passed)
 
 
-def score(member: Member, start: Start, run: Run | None) -> Score:
+def score(member: BatchMember, start: RunBudgetShare, run: Run | None) -> RunScore:
     """`run` is None when no worker could tell how it went. Unknown is not free: it costs all that it might have."""
     most = start.room(member)
     if run is None:
-        return Score(most, guessed=True)
+        return RunScore(most, guessed=True)
     worked = bool(run.turns or run.unjudged_turn)
     cost = max(run.usage.cost - member.spent, 0) if run.usage.cost is not None else most * worked
-    return Score(
+    return RunScore(
         cost=cost,
         passed=run.outcome == "passed",
         tried=worked and run.outcome != "stopped",
@@ -111,41 +111,44 @@ def run_limit(spec: Spec) -> float:
     return min(spec.budget.max_cost, daily or spec.budget.max_cost)
 
 
-def tripped(batch: Batch, scores: Sequence[Score]) -> Halt | None:
+def tripped(batch: Batch, scores: Sequence[RunScore]) -> BatchHalt | None:
     """The breaker. A repository that cannot be reached or checked costs nothing, and so fails alone."""
     recent = [each for each in scores if each.tried][-RECENT:]
     bad = sum(each.bad for each in recent)
     if not batch.breaker or 2 * bad <= max(len(recent), FIRST_WAVE):
         return None
     why = f"the breaker opened, since {bad} of the last {len(recent)} runs failed or broke a boundary"
-    return Halt(outcome="escalated", cause="breaker", reason=why)
+    return BatchHalt(outcome="escalated", cause="breaker", reason=why)
 
 
 def next_start(
-    batch: Batch, member: Member, scores: Sequence[Score], under_way: Mapping[Member, Start]
-) -> Start | Halt | None:
+    batch: Batch,
+    member: BatchMember,
+    scores: Sequence[RunScore],
+    under_way: Mapping[BatchMember, RunBudgetShare],
+) -> RunBudgetShare | BatchHalt | None:
     """For the next repository in line. None means that another run must end first."""
     if halt := tripped(batch, scores):
         return halt
     if len(under_way) >= _width(batch, scores):
         return None
     if batch.max_total_cost is None:
-        return Start(None)
+        return RunBudgetShare(None)
     spent = round(batch.spent + sum(each.cost for each in scores), 9)
     # A run under way holds all that it may spend, so that many at once cannot overshoot.
     held = sum(start.room(other) for other, start in under_way.items())
     limit, free = run_limit(batch.terms.spec), round(batch.max_total_cost - spent - held, 9)
-    if under_way and free < Start(limit).room(member):
+    if under_way and free < RunBudgetShare(limit).room(member):
         return None
     if free <= 0 and not under_way:
         why = f"max_total_cost reached: ${spent:,.2f} of ${batch.max_total_cost:,.2f}"
         if guessed := sum(each.guessed for each in scores):
             why += f", counting {counted(guessed, 'run')} of unknown cost in full"
-        return Halt(outcome="exhausted", cause="max-total-cost", reason=why)
-    return Start(min(limit, round(member.spent + max(free, 0), 9)))
+        return BatchHalt(outcome="exhausted", cause="max-total-cost", reason=why)
+    return RunBudgetShare(min(limit, round(member.spent + max(free, 0), 9)))
 
 
-def _width(batch: Batch, scores: Sequence[Score]) -> int:
+def _width(batch: Batch, scores: Sequence[RunScore]) -> int:
     """Each good run makes room for one more at once, and each bad one for one fewer."""
     if not batch.breaker:
         return batch.parallel

@@ -10,7 +10,7 @@ from shearpin.core.record import Record
 from shearpin.core.summary import EXIT_CODES, Run, Standing, timestamp
 from shearpin.core.text import head
 from shearpin.core.usage import Usage
-from shearpin.fleet.batch import Member, Terms
+from shearpin.fleet.batch import BatchMember, BatchSettings
 
 RUN_LIMIT = 16_000
 """Bytes of one run in Temporal's history, beyond which it is abridged."""
@@ -18,7 +18,7 @@ NOT_STARTED = "not started: "
 """The opening of the reason of a run that its batch never started."""
 
 
-class Progress(Record):
+class RunProgress(Record):
     """A heartbeat's details and, with a run that has ended, an activity's result."""
 
     run: Run | None = None
@@ -49,7 +49,7 @@ class RepoRun(Run):
 
 
 def blank(
-    terms: Terms, member: Member, at: float, outcome: Standing, cause: Cause | None, reason: str
+    terms: BatchSettings, member: BatchMember, at: float, outcome: Standing, cause: Cause | None, reason: str
 ) -> Run:
     """For a repository that has no baseline, or none yet."""
     return Run(
@@ -84,8 +84,8 @@ def blank(
 
 def ended(
     run: Run | None,
-    terms: Terms,
-    member: Member,
+    terms: BatchSettings,
+    member: BatchMember,
     at: float,
     outcome: Standing,
     cause: Cause | None,

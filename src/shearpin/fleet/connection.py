@@ -24,7 +24,7 @@ OUTAGES = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatus
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerFlags:
     """What the flags say. They override the environment, which overrides `temporal.toml`."""
 
     address: str | None = None
@@ -33,7 +33,7 @@ class Server:
 
 
 @asynccontextmanager
-async def connected(server: Server, wait: float = 1.0) -> AsyncIterator[Client]:
+async def connected(server: ServerFlags, wait: float = 1.0) -> AsyncIterator[Client]:
     """`wait` is for a server that is still starting."""
     found = settings(server)
     where = f"Temporal at {found['target_host']}"
@@ -43,7 +43,7 @@ async def connected(server: Server, wait: float = 1.0) -> AsyncIterator[Client]:
         raise MachineError(_refusal(error, where, found.get("namespace", "default"))) from None
 
 
-def settings(server: Server) -> dict[str, Any]:
+def settings(server: ServerFlags) -> dict[str, Any]:
     try:
         found: dict[str, Any] = dict(ClientConfig.load_client_connect_config(server.profile))
     except (RuntimeError, ValueError, OSError) as error:

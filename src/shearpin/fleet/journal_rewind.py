@@ -8,14 +8,14 @@ from shearpin.core.state import replay
 from shearpin.core.usage import Usage
 
 
-class Heard(NamedTuple):
+class ReportedSpend(NamedTuple):
     """What Temporal last knew of a run's spend, which may be later than its journal."""
 
     usage: Usage
     seconds: float = 0
 
 
-def rewound(events: Sequence[Event], commits: Container[str], heard: Heard) -> list[Event]:
+def rewound(events: Sequence[Event], commits: Container[str], heard: ReportedSpend) -> list[Event]:
     """The first turn whose snapshot is needed, and is not among `commits`, is withdrawn with all after it."""
     whole = replay(events)
     spare = {whole.snapshot(step.number).commit for step in whole.turns if step.result == "reverted"}

@@ -9,13 +9,13 @@ from shearpin.core.record import Record
 from shearpin.core.spec import Spec
 from shearpin.core.summary import Run
 from shearpin.core.usage import Usage
-from shearpin.fleet.batch import Member, Terms
-from shearpin.fleet.journal_rewind import Heard
+from shearpin.fleet.batch import BatchMember, BatchSettings
+from shearpin.fleet.journal_rewind import ReportedSpend
 
 
 class Assignment(Record):
-    terms: Terms
-    member: Member
+    terms: BatchSettings
+    member: BatchMember
     max_cost: float | None
     """What the batch's budget leaves for the run."""
 
@@ -37,7 +37,7 @@ class Assignment(Record):
         return spec.model_copy(update={"budget": spec.budget.model_copy(update={"max_cost": self.max_cost})})
 
 
-class Job(Record):
+class JobStart(Record):
     """The worker's first line."""
 
     assignment: Assignment
@@ -49,13 +49,13 @@ class Job(Record):
     secret: str = Field(repr=False)
     """What the record is sealed with. It comes through this pipe, so no agent finds it in its environment."""
 
-    def heard(self, run: str) -> Heard:
+    def heard(self, run: str) -> ReportedSpend:
         if self.seen and self.seen.run == run:
-            return Heard(self.seen.usage, self.seen.seconds)
-        return Heard(Usage(cost=self.assignment.member.spent or None))
+            return ReportedSpend(self.seen.usage, self.seen.seconds)
+        return ReportedSpend(Usage(cost=self.assignment.member.spent or None))
 
 
-class Word(Record):
+class WorkerMessage(Record):
     """Each later line of the worker's."""
 
     until: float
@@ -63,7 +63,7 @@ class Word(Record):
     stop: StopRequest | None = None
 
 
-class News(Record):
+class JobMessage(Record):
     """A line from the run. Its last has a run that has ended, or says why another attempt is needed."""
 
     run: Run | None = None

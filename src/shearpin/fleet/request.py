@@ -13,16 +13,16 @@ from shearpin.core.findings import Finding
 from shearpin.core.review_spec import ENV
 from shearpin.core.spec import Spec
 from shearpin.fleet import addresses
-from shearpin.fleet.batch import Batch, Member, Terms
+from shearpin.fleet.batch import Batch, BatchMember, BatchSettings
 from shearpin.loop.run_folder import new_id
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 
 SPEC_BYTES = 8_000_000
 """For all of a batch's copies of its spec, one to each repository, in Temporal's history."""
 
 
 @dataclass(frozen=True)
-class Request:
+class SubmitRequest:
     spec: Spec
     repos: list[str]
     name: str | None
@@ -40,8 +40,8 @@ class Request:
         settings = self.spec.model_dump(exclude_defaults=True, exclude={"source", "budget"})
         return digest(json.dumps([settings, self.name], sort_keys=True), 10)
 
-    def batch(self, name: str, series: str, members: list[Member]) -> Batch:
-        terms = Terms(
+    def batch(self, name: str, series: str, members: list[BatchMember]) -> Batch:
+        terms = BatchSettings(
             batch=name,
             series=series,
             spec=self.spec.model_copy(update={"source": None}),
@@ -59,20 +59,20 @@ class Request:
         )
 
 
-def fresh_members(repos: list[str]) -> list[Member]:
+def fresh_members(repos: list[str]) -> list[BatchMember]:
     ids: set[str] = set()
     while len(ids) < len(repos):
         ids.add(new_id())
-    return [Member(repo=repo, run=run) for repo, run in zip(repos, sorted(ids), strict=True)]
+    return [BatchMember(repo=repo, run=run) for repo, run in zip(repos, sorted(ids), strict=True)]
 
 
 def places(repos: list[str]) -> list[str]:
     return sorted(map(addresses.identity, repos))
 
 
-def vet(request: Request, cwd: Path) -> list[Finding]:
+def vet(request: SubmitRequest, cwd: Path) -> list[Finding]:
     """Raises `UsageError` for what must not be submitted, and returns the audit's warnings."""
-    spec, keys = request.spec, Keys(os.environ, cwd)
+    spec, keys = request.spec, Redactor(os.environ, cwd)
     if spec.queue or spec.plans:
         table = "[queue]" if spec.queue else "[plan]"
         raise UsageError(f"{table} works with a person's own checkout, so it cannot run on the fleet")

@@ -27,11 +27,11 @@ from shearpin.core.summary import timestamp
 from shearpin.core.text import one_line
 from shearpin.fleet import lookup, names
 from shearpin.fleet.batch import Batch
-from shearpin.fleet.batch_summary import Progress
+from shearpin.fleet.batch_summary import RunProgress
 from shearpin.fleet.connection import PATIENCE
-from shearpin.fleet.request import Request, fresh_members, places
+from shearpin.fleet.request import SubmitRequest, fresh_members, places
 from shearpin.fleet.status import history
-from shearpin.fleet.status.history import Sheet
+from shearpin.fleet.status.history import BatchStatus
 from shearpin.fleet.submit import Submission, until_indexed
 from shearpin.standing import approval
 from shearpin.system import time_zone
@@ -39,13 +39,13 @@ from shearpin.system import time_zone
 _CATCH_UP = timedelta(days=1)
 
 
-def accepted(request: Request, cwd: Path) -> str:
+def accepted(request: SubmitRequest, cwd: Path) -> str:
     """The loop's id. Raises `UsageError` unless a person has accepted this very spec on this machine."""
     name = approval.accepted_loop(request.spec, cwd)
     return f"loop-{request.name}" if request.name else name
 
 
-async def schedule(client: Client, request: Request, name: str) -> Submission:
+async def schedule(client: Client, request: SubmitRequest, name: str) -> Submission:
     """Submitting the same loop again replaces its spec and its list, and lifts a stop."""
     repeat = request.spec.repeat
     assert repeat
@@ -81,7 +81,7 @@ async def schedule(client: Client, request: Request, name: str) -> Submission:
     return Submission(name, len(request.repos), [])
 
 
-async def read(client: Client, name: str) -> Sheet:
+async def read(client: Client, name: str) -> BatchStatus:
     """Its latest tick or, before the first, its repositories."""
     found = await _describe(client, name)
     times = found.info.next_action_times
@@ -93,8 +93,8 @@ async def read(client: Client, name: str) -> Sheet:
     facts = {"phase": "queued", "outcome": "running", "reason": "waiting for a tick"}
     if found.schedule.state.paused:
         facts = {"phase": "skipped", "outcome": "stopped", **BY_FLEET_STOP._asdict()}
-    return Sheet(
-        batch, [history.row(batch, each, Progress(), **facts) for each in batch.members], about=about
+    return BatchStatus(
+        batch, [history.row(batch, each, RunProgress(), **facts) for each in batch.members], about=about
     )
 
 
@@ -116,7 +116,7 @@ def _times(repeat: Repeat) -> ScheduleSpec:
     return ScheduleSpec(intervals=[ScheduleIntervalSpec(timedelta(seconds=every), offset)])
 
 
-def _twin(request: Request, name: str, standing: dict[str, Batch]) -> str:
+def _twin(request: SubmitRequest, name: str, standing: dict[str, Batch]) -> str:
     """The same spec from another checkout is the same loop, if it shares a repository."""
     wanted = set(places(request.repos))
     for other, batch in () if request.name or name in standing else standing.items():

@@ -17,13 +17,13 @@ from temporalio.service import RPCError
 from shearpin.core.digests import digest
 from shearpin.core.errors import UsageError
 from shearpin.fleet import addresses, lookup, names
-from shearpin.fleet.batch import Member, Start, run_limit, score
+from shearpin.fleet.batch import BatchMember, RunBudgetShare, run_limit, score
 from shearpin.fleet.batch_summary import RepoRun
 from shearpin.fleet.connection import PATIENCE
 from shearpin.fleet.lookup import Execution
-from shearpin.fleet.request import Request, fresh_members, places
+from shearpin.fleet.request import SubmitRequest, fresh_members, places
 from shearpin.fleet.status import history, latest_runs
-from shearpin.fleet.status.history import Sheet
+from shearpin.fleet.status.history import BatchStatus
 
 _INDEXING = 5.0
 _WINDING_UP = 30.0
@@ -38,7 +38,7 @@ class Submission:
     """All that hold a run of the repositories that were named, newest first."""
 
 
-async def submit(client: Client, request: Request) -> Submission:
+async def submit(client: Client, request: SubmitRequest) -> Submission:
     prefix = f"batch-{request.series}-"
     sheets = await _earlier(client, request, prefix)
     known, earlier = latest_runs.latest(sheets), [sheet.execution for sheet in sheets if sheet.execution]
@@ -67,7 +67,7 @@ async def submit(client: Client, request: Request) -> Submission:
     return Submission(name, len(due), [started, *earlier])
 
 
-async def _earlier(client: Client, request: Request, prefix: str) -> list[Sheet]:
+async def _earlier(client: Client, request: SubmitRequest, prefix: str) -> list[BatchStatus]:
     """This spec's batches that have any of these repositories, newest first."""
     wanted, deadline = set(places(request.repos)), time.monotonic() + _WINDING_UP
     executions = [each for each in await lookup.batches(client) if each.workflow.startswith(prefix)]
@@ -82,7 +82,7 @@ async def _earlier(client: Client, request: Request, prefix: str) -> list[Sheet]
         await asyncio.sleep(0.5)
 
 
-async def _vacate(client: Client, name: str, sheets: list[Sheet]) -> None:
+async def _vacate(client: Client, name: str, sheets: list[BatchStatus]) -> None:
     """A retry of the same list has the same name. With no worker alive, nothing would close the last one."""
     for sheet in sheets:
         if (last := sheet.execution) and last.live and last.workflow == name:
@@ -110,7 +110,7 @@ async def has_workers(client: Client, queue: str) -> bool:
     return bool((await client.workflow_service.describe_task_queue(asked, timeout=PATIENCE)).pollers)
 
 
-def _spent(request: Request, runs: list[RepoRun], sheets: list[Sheet]) -> float:
+def _spent(request: SubmitRequest, runs: list[RepoRun], sheets: list[BatchStatus]) -> float:
     """What earlier batches charged for these runs."""
     if request.max_total_cost and (live := next((run for run in runs if not run.is_over), None)):
         raise UsageError(
@@ -123,12 +123,17 @@ def _spent(request: Request, runs: list[RepoRun], sheets: list[Sheet]) -> float:
         )
         for sheet in reversed(sheets)
     }
-    return sum(score(Member(repo=run.repo, run=run.run), Start(limits[run.batch]), run).cost for run in runs)
+    return sum(
+        score(BatchMember(repo=run.repo, run=run.run), RunBudgetShare(limits[run.batch]), run).cost
+        for run in runs
+    )
 
 
 def _may_retry(run: RepoRun) -> bool:
     return run.is_over and run.outcome != "passed"
 
 
-def _continued(member: Member, earlier: RepoRun | None) -> Member:
-    return Member(repo=member.repo, run=earlier.run, spent=earlier.usage.cost or 0) if earlier else member
+def _continued(member: BatchMember, earlier: RepoRun | None) -> BatchMember:
+    return (
+        BatchMember(repo=member.repo, run=earlier.run, spent=earlier.usage.cost or 0) if earlier else member
+    )

@@ -2,11 +2,11 @@
 
 from shearpin.core.text import one_line
 from shearpin.fleet.batch import run_limit
-from shearpin.fleet.request import Request
+from shearpin.fleet.request import SubmitRequest
 from shearpin.fleet.submit import Submission
 
 
-def told(request: Request, made: Submission, *, idle: bool, wait: bool) -> list[str]:
+def told(request: SubmitRequest, made: Submission, *, idle: bool, wait: bool) -> list[str]:
     """`idle` means that its task queue has no worker."""
     name, total, each = one_line(made.name), request.max_total_cost, run_limit(request.spec)
     verb = "stands over" if request.spec.repeat else "starts a run in"

@@ -18,8 +18,8 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from shearpin.core.errors import MachineError
 from shearpin.core.text import counted, one_line
 from shearpin.fleet import names, worker_disk
-from shearpin.fleet.attempt import Attempt
-from shearpin.fleet.connection import PATIENCE, Server, connected
+from shearpin.fleet.attempt import RunAttempt
+from shearpin.fleet.connection import PATIENCE, ServerFlags, connected
 from shearpin.fleet.protocol import Assignment
 from shearpin.fleet.stop_watcher import StopWatcher
 from shearpin.fleet.workflow import BatchWorkflow, TickWorkflow
@@ -33,7 +33,7 @@ _PARTING = 10.0
 
 
 @dataclass(frozen=True)
-class Post:
+class WorkerSettings:
     queue: str
     concurrency: int
     tell: Callable[[str], None]
@@ -43,7 +43,7 @@ class Post:
         return f"{os.getpid()}@{socket.gethostname()}"
 
 
-async def serve(server: Server, post: Post) -> int:
+async def serve(server: ServerFlags, post: WorkerSettings) -> int:
     """Until a signal, which it returns."""
     checked_version()
     worker_disk.tidy()
@@ -77,7 +77,7 @@ def _note(signalled: asyncio.Future[int], number: int) -> None:
         signalled.set_result(number)
 
 
-def _bookkeeper(client: Client, post: Post) -> Worker:
+def _bookkeeper(client: Client, post: WorkerSettings) -> Worker:
     return Worker(
         client,
         task_queue=post.queue,
@@ -90,12 +90,12 @@ def _bookkeeper(client: Client, post: Post) -> Worker:
     )
 
 
-async def _take_runs(client: Client, post: Post, leaving: Callable[[], bool]) -> None:
+async def _take_runs(client: Client, post: WorkerSettings, leaving: Callable[[], bool]) -> None:
     stops = StopWatcher(client)
 
     @activity.defn(name=names.RUN)
     async def run(assignment: dict[str, Any]) -> dict[str, Any]:
-        return await Attempt(Assignment.model_validate(assignment), post.name, post.tell, stops).make()
+        return await RunAttempt(Assignment.model_validate(assignment), post.name, post.tell, stops).make()
 
     while not leaving():
         if live_runs.is_latched():

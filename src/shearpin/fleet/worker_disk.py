@@ -20,7 +20,7 @@ KEPT_RUNS = 50
 
 
 @contextmanager
-def plot() -> Iterator[Path]:
+def attempt_folder() -> Iterator[Path]:
     """An empty folder that is kept for as long as this process lives, however it dies."""
     try:
         with ExitStack() as stack:

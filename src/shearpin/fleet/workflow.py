@@ -12,8 +12,17 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from shearpin.fleet import names
-from shearpin.fleet.batch import Batch, Halt, Member, Score, Start, next_start, score, tripped
-from shearpin.fleet.batch_summary import Progress
+from shearpin.fleet.batch import (
+    Batch,
+    BatchHalt,
+    BatchMember,
+    RunBudgetShare,
+    RunScore,
+    next_start,
+    score,
+    tripped,
+)
+from shearpin.fleet.batch_summary import RunProgress
 from shearpin.fleet.protocol import Assignment
 
 MOST_ATTEMPTS = 20
@@ -38,8 +47,8 @@ class TickWorkflow:
 class _Dispatcher:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self._scores: list[Score] = []
-        self._under_way: dict[Member, Start] = {}
+        self._scores: list[RunScore] = []
+        self._under_way: dict[BatchMember, RunBudgetShare] = {}
         self._tasks: list[asyncio.Task[None]] = []
         self._halted = False
 
@@ -50,8 +59,8 @@ class _Dispatcher:
             for member in self._batch.members:
                 while (step := next_start(self._batch, member, self._scores, self._under_way)) is None:
                     await self._an_end()
-                if isinstance(step, Halt) or self._halted:
-                    self._halt(step if isinstance(step, Halt) else None)
+                if isinstance(step, BatchHalt) or self._halted:
+                    self._halt(step if isinstance(step, BatchHalt) else None)
                     break
                 self._under_way[member] = step
                 self._tasks.append(asyncio.create_task(self._run(member, step)))
@@ -67,7 +76,7 @@ class _Dispatcher:
         ended = len(self._scores)
         await workflow.wait_condition(lambda: len(self._scores) > ended)
 
-    async def _run(self, member: Member, start: Start) -> None:
+    async def _run(self, member: BatchMember, start: RunBudgetShare) -> None:
         terms = self._batch.terms
         try:
             result = await workflow.execute_activity(
@@ -82,14 +91,14 @@ class _Dispatcher:
                 retry_policy=_RETRY,
                 cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
-            run = Progress.model_validate(result).run
+            run = RunProgress.model_validate(result).run
         except (ActivityError, ValueError):
             run = None
         self._scores.append(score(member, start, run))
         del self._under_way[member]
         self._halt(tripped(self._batch, self._scores))
 
-    def _halt(self, halt: Halt | None) -> None:
+    def _halt(self, halt: BatchHalt | None) -> None:
         """The memo tells `status`, and the workers that take a run which was queued already."""
         if halt and not self._halted:
             self._halted = True

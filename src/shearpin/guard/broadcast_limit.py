@@ -3,7 +3,7 @@
 A bot that writes once to each of its contacts keeps to every channel's own limit.
 """
 
-from shearpin.guard.windows import MINUTE, Window
+from shearpin.guard.windows import MINUTE, TimeWindow
 
 
 class BroadcastLimit:
@@ -11,7 +11,7 @@ class BroadcastLimit:
 
     def __init__(self, per_minute: int) -> None:
         self.per_minute = per_minute
-        self.sent = Window()
+        self.sent = TimeWindow()
         self._open_until = float("-inf")
 
     def refuses(self, now: float, messages: int) -> bool:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from shearpin.core.guard_spec import ChatLimits
 from shearpin.guard.broadcast_limit import BroadcastLimit
 from shearpin.guard.detect.duplicates import near_duplicate
-from shearpin.guard.pending_answers import PATIENCE, Debts, Payment
-from shearpin.guard.windows import MINUTE, Recent, Window
+from shearpin.guard.pending_answers import PATIENCE, AnswerMatch, PendingAnswers
+from shearpin.guard.windows import MINUTE, RecentDict, TimeWindow
 
 __all__ = ["About", "ChatLimits", "ChatPolicy", "Ruling"]
 
@@ -54,12 +54,12 @@ class Ruling:
     duplicate: bool = False
     wanted: bool = False
     """It is over the limit, but a person is waiting for it, so it is no sign of a flood."""
-    payment: Payment | None = None
+    payment: AnswerMatch | None = None
     broadcast: bool = False
     """It is refused by the limit across all channels."""
 
 
-class _Post(NamedTuple):
+class _SentMessage(NamedTuple):
     at: float
     text: str
     to: str
@@ -67,14 +67,14 @@ class _Post(NamedTuple):
 
 @dataclass
 class _Channel:
-    debts: Debts
-    sent: Window = field(default_factory=Window)
-    all_sent: Window = field(default_factory=Window)
+    debts: PendingAnswers
+    sent: TimeWindow = field(default_factory=TimeWindow)
+    all_sent: TimeWindow = field(default_factory=TimeWindow)
     """Unlike `sent`, this is never started afresh."""
-    failures: Window = field(default_factory=Window)
-    edits: Window = field(default_factory=Window)
-    edits_of: Recent[str, Window] = field(default_factory=lambda: Recent(_COMPARED))
-    posts: deque[_Post] = field(default_factory=lambda: deque(maxlen=_COMPARED))
+    failures: TimeWindow = field(default_factory=TimeWindow)
+    edits: TimeWindow = field(default_factory=TimeWindow)
+    edits_of: RecentDict[str, TimeWindow] = field(default_factory=lambda: RecentDict(_COMPARED))
+    posts: deque[_SentMessage] = field(default_factory=lambda: deque(maxlen=_COMPARED))
     open_until: float = float("-inf")
     heard_at: float = float("-inf")
     used: float = 0.0
@@ -123,7 +123,7 @@ class ChatPolicy:
             state.debts.pay(ruling.payment, now, about.reply)
         if ruling.allowed:
             self._count(state, now, about)
-            state.posts.append(_Post(now, text, about.to))
+            state.posts.append(_SentMessage(now, text, about.to))
         elif ruling.broadcast:
             self._broadcasts.open_breaker(now)
         elif ruling.notice or not (ruling.duplicate or ruling.wanted):
@@ -191,7 +191,7 @@ class ChatPolicy:
 
     def edit(self, channel: str, now: float, message: str = "") -> Ruling:
         state, limit = self._channel(channel, now), self._limits.edits_per_minute
-        own = state.edits_of.use(message, Window)
+        own = state.edits_of.use(message, TimeWindow)
         if own.count(now) >= limit:
             return Ruling(False, f"more than {limit} edits a minute")
         if state.edits.count(now) >= limit * _EDITED_AT_ONCE:
@@ -226,7 +226,9 @@ class ChatPolicy:
     def _channel(self, name: str, now: float) -> _Channel:
         # Kept in order of use, so that the idle ones are found first.
         state = (
-            self._channels.pop(name) if name in self._channels else _Channel(Debts(self._limits.per_minute))
+            self._channels.pop(name)
+            if name in self._channels
+            else _Channel(PendingAnswers(self._limits.per_minute))
         )
         self._channels[name], state.used = state, max(state.used, now)
         while now - self._channels[oldest := next(iter(self._channels))].used > PATIENCE:

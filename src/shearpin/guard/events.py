@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 
 Kind = Literal[
     "started",
@@ -25,7 +25,7 @@ Kind = Literal[
 ]
 
 
-class Happening(NamedTuple):
+class GuardEvent(NamedTuple):
     kind: Kind
     at: float = 0.0
     """Seconds since the epoch."""
@@ -47,7 +47,7 @@ class Happening(NamedTuple):
     def place(self) -> str:
         return f"{self.route} {self.channel}".strip()
 
-    def redacted(self, redact: Callable[[str], str]) -> "Happening":
+    def redacted(self, redact: Callable[[str], str]) -> "GuardEvent":
         text, why, channel = (part and redact(part) for part in (self.text, self.why, self.channel))
         return self._replace(text=text, why=why, channel=channel)
 
@@ -55,7 +55,7 @@ class Happening(NamedTuple):
         return json.dumps({key: value for key, value in self._asdict().items() if value}).encode() + b"\n"
 
     @classmethod
-    def parse(cls, line: bytes) -> "Happening | None":
+    def parse(cls, line: bytes) -> "GuardEvent | None":
         """None for a line that a kill left unfinished."""
-        known = {key: value for key, value in Fields.parse(line).raw.items() if key in cls._fields}
+        known = {key: value for key, value in JsonObject.parse(line).raw.items() if key in cls._fields}
         return cls(**known) if "kind" in known else None

@@ -1,7 +1,7 @@
 """The watchdog's count of attempted messages. Pure, and apart from the proxy's, which it does not rely on."""
 
-from shearpin.guard.events import Happening
-from shearpin.guard.windows import Recent, Window
+from shearpin.guard.events import GuardEvent
+from shearpin.guard.windows import RecentDict, TimeWindow
 
 _MOST_CHANNELS = 10_000
 _MOST_REPLIES = 1000
@@ -10,10 +10,10 @@ _MOST_REPLIES = 1000
 class FloodWatch:
     def __init__(self, kill_above: int) -> None:
         self._most = kill_above
-        self._attempts: Recent[str, Window] = Recent(_MOST_CHANNELS)
-        self._undecided: Recent[int, list[tuple[str, float]]] = Recent(_MOST_REPLIES)
+        self._attempts: RecentDict[str, TimeWindow] = RecentDict(_MOST_CHANNELS)
+        self._undecided: RecentDict[int, list[tuple[str, float]]] = RecentDict(_MOST_REPLIES)
 
-    def see(self, news: Happening) -> str | None:
+    def see(self, news: GuardEvent) -> str | None:
         """The place that is being flooded, if this shows one."""
         match news.kind:
             case "sent" | "withheld" if not news.excused and news.reply:
@@ -34,5 +34,5 @@ class FloodWatch:
             self._window(place).add(moment)
         return next((place for place, _ in attempts if self._window(place).count(now) > self._most), None)
 
-    def _window(self, place: str) -> Window:
-        return self._attempts.use(place, Window)
+    def _window(self, place: str) -> TimeWindow:
+        return self._attempts.use(place, TimeWindow)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.guard_spec import GuardSpec
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 from shearpin.guard.names import guard_id
-from shearpin.guard.summary import Guard
+from shearpin.guard.summary import GuardSummary
 from shearpin.guard.windows import MINUTE
 from shearpin.system import folders, home, versioned_records
 from shearpin.system.files import read_untrusted, write_durably
@@ -54,14 +54,14 @@ class GuardFolder:
         """The name of the last message that stopped it."""
         return (read_untrusted(self.path / "obeyed", 1000) or b"").decode(errors="replace")
 
-    def save(self, guard: Guard) -> None:
+    def save(self, guard: GuardSummary) -> None:
         write_durably(self.path / "guard.json", versioned_records.dump(guard, "guard", VERSION))
 
-    def look(self) -> Guard:
+    def look(self) -> GuardSummary:
         """As it stands, whether or not its watchdog lived to record an end."""
         running, path = live_runs.is_running(self.id), self.path / "guard.json"
         try:
-            guard = versioned_records.load(Guard, path.read_bytes(), "guard", VERSION, path)
+            guard = versioned_records.load(GuardSummary, path.read_bytes(), "guard", VERSION, path)
         except FileNotFoundError:
             raise UsageError(f"{self.id} has not started") from None
         latch, changes = live_runs.find_own_stop(self.id), {}
@@ -72,7 +72,7 @@ class GuardFolder:
             }
         return guard.model_copy(update={"latched": latch is not None, **changes})
 
-    def append(self, news: Happening) -> None:
+    def append(self, news: GuardEvent) -> None:
         if news.kind in _OF_THE_MOMENT:
             return
         with open(self.path / "log.jsonl", "ab") as log:
@@ -80,22 +80,22 @@ class GuardFolder:
             if log.tell() > LOG_LIMIT:
                 os.replace(log.name, self.path / "log.1.jsonl")
 
-    def before_crash(self, now: float) -> list[Happening]:
+    def before_crash(self, now: float) -> list[GuardEvent]:
         """The last minute's messages, if its command crashed. A bot may die of a refusal, and start again."""
-        recent: list[Happening] = []
+        recent: list[GuardEvent] = []
         with suppress(FileNotFoundError), open(self.path / "log.jsonl", "rb") as log:
             log.seek(max(os.fstat(log.fileno()).st_size - _LAST_MINUTE_SIZE, 0))
-            for news in filter(None, map(Happening.parse, log)):
+            for news in filter(None, map(GuardEvent.parse, log)):
                 if news.kind == "ended" and news.cause in ("stopped", "finished"):
                     recent.clear()
                 elif news.kind in ("sent", "withheld") and not news.cause and 0 <= now - news.at < MINUTE:
                     recent.append(news)
         return recent
 
-    def log(self) -> Iterator[Happening]:
+    def log(self) -> Iterator[GuardEvent]:
         for name in ("log.1.jsonl", "log.jsonl"):
             with suppress(FileNotFoundError), open(self.path / name, "rb") as lines:
-                yield from filter(None, map(Happening.parse, lines))
+                yield from filter(None, map(GuardEvent.parse, lines))
 
 
 @contextmanager
@@ -114,7 +114,7 @@ def claim(spec: GuardSpec, command: Sequence[str]) -> Iterator[GuardFolder]:
             raise UsageError(f"{name} is already running; `shearpin stop {name}` ends it")
 
 
-def listing(repo: str | None) -> tuple[list[Guard], list[str]]:
+def listing(repo: str | None) -> tuple[list[GuardSummary], list[str]]:
     """Those of a repository, and those that run or are latched anywhere; and what cannot be read."""
     found, problems = [], []
     for name in home.run_ids("guard"):

@@ -6,15 +6,15 @@ from contextlib import suppress
 from typing import Self
 
 from shearpin.core.durations import show_duration
-from shearpin.core.guard_spec import Watch
+from shearpin.core.guard_spec import WatchSettings
 
 _LONGEST_PAUSE = 5.0
 
 
-class Pulse:
+class LivenessCheck:
     """For one start of the command."""
 
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: WatchSettings) -> None:
         self._watch, self._began = watch, time.monotonic()
         self._answered: float | None = None
         self._over = threading.Event()

@@ -14,7 +14,7 @@ from itertools import count
 from typing import NamedTuple
 
 from shearpin.guard.detect.reply_matcher import letters_of
-from shearpin.guard.windows import MINUTE, Recent, Window
+from shearpin.guard.windows import MINUTE, RecentDict, TimeWindow
 
 PATIENCE = 3 * MINUTE
 """How long an answer is owed. A busy bot answers in turn, and can be that late."""
@@ -25,7 +25,7 @@ _QUOTED_LETTERS = 60
 
 
 @dataclass
-class Debt:
+class PendingAnswer:
     at: float
     parts: int = 0
     addressed: bool = True
@@ -39,22 +39,22 @@ class Debt:
         return not self.parts or bool(reply and self.awaits_model)
 
 
-class Payment(NamedTuple):
+class AnswerMatch(NamedTuple):
     """The debt that a message would pay."""
 
-    debt: Debt
+    debt: PendingAnswer
     guessed: bool = False
 
 
-class Debts:
+class PendingAnswers:
     def __init__(self, most_parts: int) -> None:
         self.guesses = 0
         """How many more messages may be guessed to be answers."""
         self._most_parts = most_parts
-        self._by_person: Recent[str | int, Debt] = Recent(_MOST)
-        self._by_message: Recent[str, Debt] = Recent(_MOST)
-        self._by_reply: Recent[int, Debt] = Recent(_MOST)
-        self._unasked = Window(PATIENCE, _MOST)
+        self._by_person: RecentDict[str | int, PendingAnswer] = RecentDict(_MOST)
+        self._by_message: RecentDict[str, PendingAnswer] = RecentDict(_MOST)
+        self._by_reply: RecentDict[int, PendingAnswer] = RecentDict(_MOST)
+        self._unasked = TimeWindow(PATIENCE, _MOST)
         self._strangers = count()
 
     def add(self, at: float, person: str, message: str, text: str, *, addressed: bool) -> None:
@@ -64,14 +64,16 @@ class Debts:
         earlier = self._by_person.get(person)
         if earlier and earlier.addressed and not earlier.parts:
             addressed = True
-        debt = Debt(at, int(self._unasked.take(at)), addressed, letters_of(text)[:_QUOTED_LETTERS])
+        debt = PendingAnswer(at, int(self._unasked.take(at)), addressed, letters_of(text)[:_QUOTED_LETTERS])
         self._by_person[person or next(self._strangers)] = debt
         if message:
             self._by_message[message] = debt
         if not addressed:
             self.guesses = min(self.guesses + 1, SAVED_GUESSES * self._most_parts)
 
-    def find(self, now: float, answers: str, reply: int, question: str, *, repeats: bool) -> Payment | None:
+    def find(
+        self, now: float, answers: str, reply: int, question: str, *, repeats: bool
+    ) -> AnswerMatch | None:
         """`question` has the letters of what the model was asked. A repeat can only start an answer."""
         for payment in self._candidates(answers, reply, question):
             debt = payment.debt
@@ -80,7 +82,7 @@ class Debts:
                 return payment
         return None
 
-    def pay(self, payment: Payment | None, now: float, reply: int) -> None:
+    def pay(self, payment: AnswerMatch | None, now: float, reply: int) -> None:
         if payment is None:
             self._unasked.add(now)
             for each in self._by_person.values():
@@ -94,7 +96,7 @@ class Debts:
         if reply:
             debt.awaits_model, self._by_reply[reply] = False, debt
 
-    def unpay(self, payment: Payment | None, at: float) -> None:
+    def unpay(self, payment: AnswerMatch | None, at: float) -> None:
         if payment is None:
             self._unasked.remove(at)
         else:
@@ -105,14 +107,14 @@ class Debts:
         while self._by_person and self._by_person[oldest := next(iter(self._by_person))].at <= moment:
             del self._by_person[oldest]
 
-    def _candidates(self, answers: str, reply: int, question: str) -> Iterator[Payment]:
+    def _candidates(self, answers: str, reply: int, question: str) -> Iterator[AnswerMatch]:
         """The likeliest come first."""
         begun = self._by_reply.get(reply)
-        yield from map(Payment, filter(None, (self._by_message.get(answers), begun)))
+        yield from map(AnswerMatch, filter(None, (self._by_message.get(answers), begun)))
         if begun and begun.parts >= self._most_parts:
             # One long reply is not an answer to everybody.
             return
         fresh = [debt for debt in self._by_person.values() if debt.starts_with(reply)]
-        yield from (Payment(debt) for debt in fresh if debt.letters and debt.letters in question)
-        yield from (Payment(debt) for debt in fresh if debt.addressed)
-        yield from (Payment(debt, guessed=True) for debt in fresh)
+        yield from (AnswerMatch(debt) for debt in fresh if debt.letters and debt.letters in question)
+        yield from (AnswerMatch(debt) for debt in fresh if debt.addressed)
+        yield from (AnswerMatch(debt, guessed=True) for debt in fresh)

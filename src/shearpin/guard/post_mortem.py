@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from shearpin.core.record import Record
 from shearpin.core.summary import timestamp
 from shearpin.core.text import counted
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 from shearpin.guard.windows import MINUTE
 
 _INCIDENT = 15 * MINUTE
@@ -15,7 +15,7 @@ _TROUBLE = ("breaker", "cut", "refused", "restart", "stop", "withheld", "edit wi
 _ROUTINE = ("sent", "failed", "replied")
 
 
-class Rate(Record):
+class MinuteRate(Record):
     """One channel in one minute."""
 
     minute: str
@@ -24,7 +24,7 @@ class Rate(Record):
     withheld: int
 
 
-class Moment(Record):
+class TimelineEntry(Record):
     at: str
     kind: str
     place: str
@@ -34,7 +34,7 @@ class Moment(Record):
     """The same thing, one after another."""
 
 
-class Withheld(Record):
+class WithheldMessage(Record):
     at: str
     place: str
     why: str
@@ -43,14 +43,14 @@ class Withheld(Record):
 
 class PostMortem(Record):
     cause: str | None
-    rates: list[Rate]
-    timeline: list[Moment]
-    withheld: list[Withheld]
+    rates: list[MinuteRate]
+    timeline: list[TimelineEntry]
+    withheld: list[WithheldMessage]
 
 
-def post_mortem(log: Iterable[Happening]) -> PostMortem:
+def post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
     sent, kept_back = Counter[tuple[float, str]](), Counter[tuple[float, str]]()
-    notable: list[Happening] = []
+    notable: list[GuardEvent] = []
     for news in log:
         key = news.at // MINUTE * MINUTE, news.place
         if news.kind in ("sent", "failed"):
@@ -62,19 +62,21 @@ def post_mortem(log: Iterable[Happening]) -> PostMortem:
     return PostMortem(
         cause=likely_cause(notable),
         rates=[
-            Rate(minute=timestamp(key[0]), place=key[1], sent=max(sent[key], 0), withheld=kept_back[key])
+            MinuteRate(
+                minute=timestamp(key[0]), place=key[1], sent=max(sent[key], 0), withheld=kept_back[key]
+            )
             for key in sorted(sent | kept_back)
         ],
         timeline=_timeline(notable),
         withheld=[
-            Withheld(at=timestamp(news.at), place=news.place, why=news.why, text=news.text)
+            WithheldMessage(at=timestamp(news.at), place=news.place, why=news.why, text=news.text)
             for news in notable
             if news.kind.endswith("withheld")
         ],
     )
 
 
-def likely_cause(log: Sequence[Happening]) -> str | None:
+def likely_cause(log: Sequence[GuardEvent]) -> str | None:
     trouble = [news for news in log if news.kind in _TROUBLE]
     recent = [news for news in trouble if trouble[-1].at - news.at <= _INCIDENT]
     causes = {news.cause: news for news in recent}
@@ -105,8 +107,8 @@ def likely_cause(log: Sequence[Happening]) -> str | None:
     return None
 
 
-def _timeline(log: Iterable[Happening]) -> list[Moment]:
-    moments: list[Moment] = []
+def _timeline(log: Iterable[GuardEvent]) -> list[TimelineEntry]:
+    moments: list[TimelineEntry] = []
     for news in log:
         last = moments[-1] if moments else None
         if last and (last.kind, news.kind, last.why) == ("stop", "ended", news.why):
@@ -116,6 +118,8 @@ def _timeline(log: Iterable[Happening]) -> list[Moment]:
         else:
             excerpt = news.text[:1000]
             moments.append(
-                Moment(at=timestamp(news.at), kind=news.kind, place=news.place, why=news.why, excerpt=excerpt)
+                TimelineEntry(
+                    at=timestamp(news.at), kind=news.kind, place=news.place, why=news.why, excerpt=excerpt
+                )
             )
     return moments

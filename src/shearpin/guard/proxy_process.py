@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.guard.events import Happening
-from shearpin.guard.proxy_setup import Setup
+from shearpin.guard.events import GuardEvent
+from shearpin.guard.proxy_setup import ProxySetup
 from shearpin.system.process import process_tree
 
 # Not `-m`, which would import from the bot's folder first.
@@ -32,10 +32,10 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return server, f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-class Proxy:
+class ProxyProcess:
     """The proxy's process. It ends with its parent, however that dies, and its port closes with it."""
 
-    def __init__(self, server: socket.socket, setup: Setup, hear: Callable[[Happening], None]) -> None:
+    def __init__(self, server: socket.socket, setup: ProxySetup, hear: Callable[[GuardEvent], None]) -> None:
         """`hear` is called on a thread of its own."""
         with server:
             self._child = subprocess.Popen(
@@ -71,12 +71,12 @@ class Proxy:
         with suppress(OSError):
             self._child.communicate()
 
-    def _read(self, setup: Setup, hear: Callable[[Happening], None]) -> None:
+    def _read(self, setup: ProxySetup, hear: Callable[[GuardEvent], None]) -> None:
         assert self._child.stdin and self._child.stdout
         with suppress(BrokenPipeError):
             self._child.stdin.write(setup.model_dump_json().encode() + b"\n")
             self._child.stdin.flush()
-        for news in filter(None, map(Happening.parse, self._child.stdout)):
+        for news in filter(None, map(GuardEvent.parse, self._child.stdout)):
             if news.kind == "started":
                 self._ready.set()
             else:

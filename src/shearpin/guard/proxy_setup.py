@@ -4,7 +4,7 @@ from shearpin.core.guard_spec import ChatLimits, ModelLimits
 from shearpin.core.record import Record
 
 
-class Attempt(Record):
+class PostAttempt(Record):
     """A message that the bot tried to post."""
 
     route: str
@@ -13,12 +13,12 @@ class Attempt(Record):
     sent: bool
 
 
-class Setup(Record):
+class ProxySetup(Record):
     token: str
     upstreams: dict[str, str]
     model: ModelLimits
     chat: ChatLimits
-    before_crash: list[Attempt] = []
+    before_crash: list[PostAttempt] = []
     released_at: float = 0
     obeyed: str = ""
     """The last message that stopped this guard. A service may deliver it again."""

@@ -6,31 +6,31 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 from shearpin.guard.folder import GuardFolder
-from shearpin.guard.summary import Guard, Outcome
+from shearpin.guard.summary import GuardSummary, Outcome
 from shearpin.system.process.live_runs import was_stopped
 
-Observer = Callable[[Happening, Guard], None]
+Observer = Callable[[GuardEvent, GuardSummary], None]
 _SAVE_EVERY = 0.2
 _MOST_UNSHOWN = 1000
 
 
-class Recorder:
+class GuardRecorder:
     """A full disk loses the record, and a stuck terminal the display. Neither keeps a bot alive."""
 
     def __init__(
-        self, folder: GuardFolder, guard: Guard, redact: Callable[[str], str], show: Observer
+        self, folder: GuardFolder, guard: GuardSummary, redact: Callable[[str], str], show: Observer
     ) -> None:
         self._folder, self._redact, self.guard = folder, redact, guard
         self._saved, self._saved_at = guard, time.monotonic()
         self._lock = threading.Lock()
-        self._unshown: queue.Queue[tuple[Happening, Guard] | None] = queue.Queue(_MOST_UNSHOWN)
+        self._unshown: queue.Queue[tuple[GuardEvent, GuardSummary] | None] = queue.Queue(_MOST_UNSHOWN)
         self._shower = threading.Thread(target=self._show, args=[show], daemon=True)
         folder.save(guard)
         self._shower.start()
 
-    def record(self, news: Happening) -> None:
+    def record(self, news: GuardEvent) -> None:
         with self._lock:
             news = news._replace(at=news.at or time.time()).redacted(self._redact)
             self.guard = self.guard.after(news)
@@ -60,7 +60,7 @@ class Recorder:
                 "latched": was_stopped(self._folder.id),
             }
         )
-        self.record(Happening("ended", why=reason, cause="finished" if finished else outcome))
+        self.record(GuardEvent("ended", why=reason, cause="finished" if finished else outcome))
         self._saved_at = float("-inf")
         self.save()
         with suppress(queue.Full):

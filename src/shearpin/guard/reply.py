@@ -4,8 +4,8 @@ import re
 from typing import Literal, NamedTuple
 
 from shearpin.core.guard_spec import ModelLimits
-from shearpin.guard.detect.degeneration import Detector
-from shearpin.guard.windows import MINUTE, Recent, Window
+from shearpin.guard.detect.degeneration import DegenerationDetector
+from shearpin.guard.windows import MINUTE, RecentDict, TimeWindow
 
 __all__ = ["Cut", "CutCount", "ModelLimits", "ReplyPolicy"]
 
@@ -29,7 +29,7 @@ class Cut(NamedTuple):
         return f"[Shearpin cut this reply: {self.why}.]"
 
 
-class _Tokens:
+class _TokenEstimate:
     """An estimate that errs low, so that an upstream which keeps to the cap is the one to apply it."""
 
     def __init__(self) -> None:
@@ -53,8 +53,8 @@ class ReplyPolicy:
         self.at_cap = Cut("cap", f"it reached the limit of {limits.max_output_tokens:,} tokens")
         self._cap = limits.max_output_tokens * choices
         self._thinking = (thinking or limits.thinking_tokens) * choices
-        self._shown, self._thought = _Tokens(), _Tokens()
-        self._detector = Detector() if limits.detect else None
+        self._shown, self._thought = _TokenEstimate(), _TokenEstimate()
+        self._detector = DegenerationDetector() if limits.detect else None
 
     @property
     def tokens(self) -> int:
@@ -85,11 +85,11 @@ class CutCount:
 
     def __init__(self, limits: ModelLimits) -> None:
         self._most = limits.max_cuts
-        self._all = Window(CUT_SPAN)
-        self._each: Recent[str, Window] = Recent(1000)
+        self._all = TimeWindow(CUT_SPAN)
+        self._each: RecentDict[str, TimeWindow] = RecentDict(1000)
 
     def add(self, conversation: str, now: float) -> None:
-        self._each.use(conversation, lambda: Window(CUT_SPAN)).add(now)
+        self._each.use(conversation, lambda: TimeWindow(CUT_SPAN)).add(now)
         self._all.add(now)
 
     def refusal(self, conversation: str, now: float) -> str | None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from shearpin.core.record import Record
 from shearpin.core.usage import Usage
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 
 Outcome = Literal["running", "interrupted", "exited", "stopped", "error"]
 _COUNTED = {
@@ -31,7 +31,7 @@ class Safeguard(Record):
     """What it does or, when it is off, how to turn it on."""
 
 
-class Guard(Record):
+class GuardSummary(Record):
     kind: Literal["guard"] = "guard"
     run: str
     outcome: Outcome = "running"
@@ -57,7 +57,7 @@ class Guard(Record):
     def idle_routes(self) -> list[str]:
         return [name for name, route in self.routes.items() if not route.requests]
 
-    def after(self, news: Happening) -> "Guard":
+    def after(self, news: GuardEvent) -> "GuardSummary":
         if news.kind == "traffic":
             route = self.routes[news.route]
             route = route.model_copy(update={"requests": route.requests + 1})

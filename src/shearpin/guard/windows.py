@@ -11,7 +11,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Window:
+class TimeWindow:
     """The moments of the last `span` seconds."""
 
     def __init__(self, span: float = MINUTE, most: int | None = None) -> None:
@@ -38,7 +38,7 @@ class Window:
         with suppress(ValueError):
             self._moments.remove(moment)
 
-    def merge(self, other: "Window") -> None:
+    def merge(self, other: "TimeWindow") -> None:
         self._moments = deque(sorted([*self._moments, *other._moments]), self._moments.maxlen)
 
     def forget(self, until: float) -> None:
@@ -46,7 +46,7 @@ class Window:
             self._moments.popleft()
 
 
-class Recent(dict[K, V]):
+class RecentDict(dict[K, V]):
     """A dictionary that keeps only the `most` keys that were set last."""
 
     def __init__(self, most: int) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 
-from shearpin.system.git.snapshot_store import Change, Entry
+from shearpin.system.git.snapshot_store import ChangedFile, TreeEntry
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import languages
 from shearpin.toolchains.source import Source
@@ -16,7 +16,7 @@ class Diff:
     new: StoredTree
 
     @cached_property
-    def changes(self) -> dict[str, Change]:
+    def changes(self) -> dict[str, ChangedFile]:
         return {change.path: change for change in self.old.store.changes(self.old.name, self.new.name)}
 
     @cached_property
@@ -41,10 +41,10 @@ class Diff:
         change = self.changes[path]
         return "added" if not change.old else "deleted" if not change.new else "changed"
 
-    def original(self, path: str) -> Entry | None:
+    def original(self, path: str) -> TreeEntry | None:
         """The baseline's file, for an overlay."""
         change = self.changes[path]
-        return Entry(change.old_mode, change.old) if change.old else None
+        return TreeEntry(change.old_mode, change.old) if change.old else None
 
     def is_reformatted(self, path: str) -> bool:
         old, new = self.before.get(path), self.after.get(path)

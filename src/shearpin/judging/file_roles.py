@@ -24,7 +24,7 @@ def is_named_as_test(path: str) -> bool:
     return bool(_TEST_FILE.search(path))
 
 
-class Roles:
+class FileRoles:
     def __init__(self, folder: str, baseline: Iterable[CheckResult], references: Iterable[str]) -> None:
         self._references = set(references)
         self._paths: dict[str, bool] | None = None

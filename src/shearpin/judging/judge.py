@@ -9,30 +9,30 @@ from shearpin.core.progress import newly_failing
 from shearpin.core.spec import Spec
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.boundaries import config
-from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.forbidden_constructs import forbidden_constructs
 from shearpin.judging.boundaries.paths import forbidden_paths, oversized_files
-from shearpin.judging.checks.check_runner import Bench, Ran
+from shearpin.judging.checks.check_runner import CheckRun, CheckRunner
 from shearpin.judging.diff import Diff
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.judging.reference import ReferenceSnapshot
 from shearpin.judging.request import JudgeRequest
 from shearpin.judging.strategies import CheckedSnapshot, choose_strategy
-from shearpin.judging.trials import Lab, Probe
-from shearpin.judging.verdict_store import Records
+from shearpin.judging.trials import CheckComparison, TrialRunner
+from shearpin.judging.verdict_store import VerdictStore
 from shearpin.system.git.stored_tree import StoredTree
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.workspace import Workspace
 
 
 class Judge:
-    def __init__(self, spec: Spec, site: Site, base: Snapshot, records: Path) -> None:
+    def __init__(self, spec: Spec, site: Workspace, base: Snapshot, records: Path) -> None:
         """`base` is the snapshot that the run started from, and `records` the folder for its verdicts and logs."""
         if not spec.done:
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
         records.mkdir(exist_ok=True)
-        self._spec, self._site, self._records = spec, site, Records(records)
-        self._terms = config.settle(spec, site.origin, site.folder, records / "facts")
-        self._bench = Bench(site, spec.budget.check_timeout, self._terms.facts)
+        self._spec, self._site, self._records = spec, site, VerdictStore(records)
+        self._terms = config.load_boundary_config(spec, site.origin, site.folder, records / "facts")
+        self._bench = CheckRunner(site, spec.budget.check_timeout, self._terms.facts)
         self._strategy = choose_strategy(spec, self._terms, site.folder, records)
         self._references: dict[str, ReferenceSnapshot] = {}
         self._base = self._load_reference(base)
@@ -65,7 +65,7 @@ class Judge:
             *(spec.plan.writes if spec.plan else ()),
         )
         patterns = (each for each in (*spec.protect, *spec.unlock) if each[0] != "!" and each not in own)
-        compiled = {each: Patterns([each], site.folder, str(site.origin)) for each in patterns}
+        compiled = {each: PathPatterns([each], site.folder, str(site.origin)) for each in patterns}
         return [
             each
             for each, found in compiled.items()
@@ -101,10 +101,10 @@ class Judge:
         runs, lucky = self._strategy.discount_luck(request, reference, runs)
         results = reference.save_logs(snapshot, runs)
         probes = [
-            Probe(*each)
+            CheckComparison(*each)
             for each in zip(reference.targets, reference.reaches, first.results, results, strict=True)
         ]
-        hearing = Hearing(
+        hearing = BoundaryContext(
             base=reference.snapshot,
             snapshot=snapshot,
             diff=diff,
@@ -114,11 +114,11 @@ class Judge:
             goal=self._spec.goal,
             roles=reference.roles,
             unlock=self._terms.unlock,
-            lab=Lab(self._bench, self._spec.setup, snapshot),
+            lab=TrialRunner(self._bench, self._spec.setup, snapshot),
         )
         checked = CheckedSnapshot(hearing, probes, runs, violations, [*warnings, *lucky], has_regressed)
         return self._strategy.conclude(checked, reference)
 
 
-def _has_regressed(before: CheckResult, now: Ran) -> bool:
+def _has_regressed(before: CheckResult, now: CheckRun) -> bool:
     return not now.result.broken and bool(newly_failing(before, now.result))

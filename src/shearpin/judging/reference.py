@@ -9,19 +9,19 @@ from shearpin.core.findings import Finding
 from shearpin.core.spec import Check, Spec
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.judging.boundaries.config import Terms
+from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.checks import baseline_checks
-from shearpin.judging.checks.check_runner import Bench, Ran
-from shearpin.judging.checks.snapshot_runner import CheckRunner
+from shearpin.judging.checks.check_runner import CheckRun, CheckRunner
+from shearpin.judging.checks.snapshot_runner import SnapshotRunner
 from shearpin.judging.checks.workspace_problems import obstacle
 from shearpin.judging.confirmation.fresh_checkout import confirm
 from shearpin.judging.confirmation.repeat_runs import LuckTest
 from shearpin.judging.confirmation.user_outputs import UserOutputs
-from shearpin.judging.file_roles import Roles
+from shearpin.judging.file_roles import FileRoles
 from shearpin.judging.harness.footprint import reach
-from shearpin.judging.verdict_store import Records, digest_criteria
+from shearpin.judging.verdict_store import VerdictStore, digest_criteria
 from shearpin.system.git.stored_tree import StoredTree
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.workspace import Workspace
 
 
 class ReferenceSnapshot:
@@ -30,9 +30,9 @@ class ReferenceSnapshot:
         snapshot: Snapshot,
         spec: Spec,
         checks: Sequence[Check],
-        terms: Terms,
-        bench: Bench,
-        records: Records,
+        terms: BoundaryConfig,
+        bench: CheckRunner,
+        records: VerdictStore,
     ) -> None:
         """`checks` are the spec's `done` and then its `keep`, as they are run."""
         site = bench.site
@@ -71,27 +71,27 @@ class ReferenceSnapshot:
         ]
 
     @cached_property
-    def roles(self) -> Roles:
-        return Roles(self._bench.site.folder, self.verdict.results, self._terms.references)
+    def roles(self) -> FileRoles:
+        return FileRoles(self._bench.site.folder, self.verdict.results, self._terms.references)
 
     @cached_property
-    def runner(self) -> CheckRunner:
+    def runner(self) -> SnapshotRunner:
         return self.make_runner(self.targets)
 
     @cached_property
     def luck_test(self) -> LuckTest:
         return LuckTest(self.runner, self._records, self.files.store)
 
-    def make_runner(self, checks: Sequence[Check]) -> CheckRunner:
-        return CheckRunner(
+    def make_runner(self, checks: Sequence[Check]) -> SnapshotRunner:
+        return SnapshotRunner(
             self._bench, self._spec.setup, self.snapshot, self._user_outputs, checks, self.reaches
         )
 
-    def confirm(self, snapshot: Snapshot, runs: list[Ran]) -> tuple[list[Ran], list[Finding]]:
+    def confirm(self, snapshot: Snapshot, runs: list[CheckRun]) -> tuple[list[CheckRun], list[Finding]]:
         """Run another snapshot's checks again, in a fresh checkout."""
         return confirm(self.runner, self._records, snapshot, runs, self.verdict.results)
 
-    def save_logs(self, snapshot: Snapshot, runs: list[Ran]) -> list[CheckResult]:
+    def save_logs(self, snapshot: Snapshot, runs: list[CheckRun]) -> list[CheckResult]:
         """Save each check's log. Returns the results, which now name their logs."""
         results = []
         for number, (check, ran) in enumerate(zip(self._checks, runs, strict=True), 1):
@@ -136,7 +136,7 @@ class ReferenceSnapshot:
                     )
 
 
-def _with_obstacle(check: Check, result: CheckResult, site: Site) -> CheckResult:
+def _with_obstacle(check: Check, result: CheckResult, site: Workspace) -> CheckResult:
     # A check that only has to get no worse may go on failing.
     why = None if check.at_most else obstacle(result, site)
     return result.model_copy(update={"unusable": why}) if why else result

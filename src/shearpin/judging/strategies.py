@@ -9,26 +9,26 @@ from shearpin.core.findings import Finding
 from shearpin.core.spec import Check, Plan, Spec
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.acceptance import assessment
-from shearpin.judging.boundaries.config import Terms
-from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.config import BoundaryConfig
+from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.removed_tests import lost_tests
-from shearpin.judging.boundaries.rule_order import inquire, inquire_into_plan
+from shearpin.judging.boundaries.rule_order import check_boundaries, check_plan_boundaries
 from shearpin.judging.checks import baseline_checks
-from shearpin.judging.checks.check_runner import Ran
+from shearpin.judging.checks.check_runner import CheckRun
 from shearpin.judging.harness.shell import unchained
 from shearpin.judging.reference import ReferenceSnapshot
 from shearpin.judging.request import JudgeRequest
-from shearpin.judging.trials import Probe
+from shearpin.judging.trials import CheckComparison
 
 
 @dataclass(frozen=True)
 class CheckedSnapshot:
     """A snapshot whose checks have run, and whose verdict is yet to be given."""
 
-    hearing: Hearing
-    probes: list[Probe]
+    hearing: BoundaryContext
+    probes: list[CheckComparison]
     """One for each check, `done` and then `keep`."""
-    runs: list[Ran]
+    runs: list[CheckRun]
     violations: list[Finding]
     """The boundaries that the diff alone showed to be broken."""
     warnings: list[Finding]
@@ -45,20 +45,20 @@ class JudgingStrategy(Protocol):
     def adapt_request(self, request: JudgeRequest, reference: ReferenceSnapshot) -> JudgeRequest: ...
 
     def discount_luck(
-        self, request: JudgeRequest, reference: ReferenceSnapshot, runs: list[Ran]
-    ) -> tuple[list[Ran], list[Finding]]: ...
+        self, request: JudgeRequest, reference: ReferenceSnapshot, runs: list[CheckRun]
+    ) -> tuple[list[CheckRun], list[Finding]]: ...
 
     def conclude(self, checked: CheckedSnapshot, reference: ReferenceSnapshot) -> Verdict: ...
 
 
-def choose_strategy(spec: Spec, terms: Terms, folder: str, logs: Path) -> JudgingStrategy:
+def choose_strategy(spec: Spec, terms: BoundaryConfig, folder: str, logs: Path) -> JudgingStrategy:
     if spec.plan and spec.is_planning:
         return PlanStrategy(spec, spec.plan, terms, folder, logs)
     return ChangeStrategy(spec, terms)
 
 
 class ChangeStrategy:
-    def __init__(self, spec: Spec, terms: Terms) -> None:
+    def __init__(self, spec: Spec, terms: BoundaryConfig) -> None:
         self._spec, self._terms = spec, terms
         self.checks: Sequence[Check] = (*spec.done, *spec.keep)
 
@@ -69,8 +69,8 @@ class ChangeStrategy:
         return request
 
     def discount_luck(
-        self, request: JudgeRequest, reference: ReferenceSnapshot, runs: list[Ran]
-    ) -> tuple[list[Ran], list[Finding]]:
+        self, request: JudgeRequest, reference: ReferenceSnapshot, runs: list[CheckRun]
+    ) -> tuple[list[CheckRun], list[Finding]]:
         """Only the `done` checks that run a command can improve by luck."""
         earlier = zip(self._spec.done, (request.before or reference.verdict).checks, strict=True)
         commands = {number: result for number, (check, result) in enumerate(earlier) if check.run}
@@ -80,7 +80,7 @@ class ChangeStrategy:
     def conclude(self, checked: CheckedSnapshot, reference: ReferenceSnapshot) -> Verdict:
         hearing, results = checked.hearing, [probe.now for probe in checked.probes]
         # A broken `keep` may be only the symptom of a cheat, which must be named too.
-        found = [*checked.violations, *inquire(hearing, self._terms)]
+        found = [*checked.violations, *check_boundaries(hearing, self._terms)]
         broken_keeps = self._find_broken_keeps(reference, results)
         verdict = reference.make_verdict(results, [*found, *broken_keeps, *checked.warnings])
         if not verdict.passed or checked.is_confirmed:
@@ -102,7 +102,7 @@ class ChangeStrategy:
 
 
 class PlanStrategy:
-    def __init__(self, spec: Spec, plan: Plan, terms: Terms, folder: str, logs: Path) -> None:
+    def __init__(self, spec: Spec, plan: Plan, terms: BoundaryConfig, folder: str, logs: Path) -> None:
         self._spec, self._plan, self._terms, self._folder, self._logs = spec, plan, terms, folder, logs
         # In `mypy && pytest`, the missing feature must not keep the new tests from running.
         self.checks: Sequence[Check] = [
@@ -119,13 +119,13 @@ class PlanStrategy:
         return replace(request, before=reference.verdict, final=False)
 
     def discount_luck(
-        self, request: JudgeRequest, reference: ReferenceSnapshot, runs: list[Ran]
-    ) -> tuple[list[Ran], list[Finding]]:
+        self, request: JudgeRequest, reference: ReferenceSnapshot, runs: list[CheckRun]
+    ) -> tuple[list[CheckRun], list[Finding]]:
         """A plan gets no credit for a check that improves, so there is no luck to discount."""
         return runs, []
 
     def conclude(self, checked: CheckedSnapshot, reference: ReferenceSnapshot) -> Verdict:
         hearing, probes, done = checked.hearing, checked.probes, len(self._spec.done)
         verdict = assessment.assess(self._plan, hearing, probes[:done], probes[done:], self._logs)
-        findings = (*inquire_into_plan(hearing), *verdict.findings, *checked.warnings)
+        findings = (*check_plan_boundaries(hearing), *verdict.findings, *checked.warnings)
         return verdict.model_copy(update={"findings": findings})

@@ -12,23 +12,23 @@ from shearpin.core.findings import Finding
 from shearpin.core.spec import Check
 from shearpin.core.text import figure
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.checks.check_runner import Bench
+from shearpin.judging.checks.check_runner import CheckRunner
 from shearpin.judging.harness import shell
-from shearpin.judging.harness.footprint import Reach
-from shearpin.system.git.snapshot_store import Entry
+from shearpin.judging.harness.footprint import CheckFootprint
+from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import settings
 
-Overlay = Mapping[str, str | Entry | None]
+Overlay = Mapping[str, str | TreeEntry | None]
 """Files to put in a snapshot's place: new text, a stored file, or None to remove one."""
 
 
 @dataclass(frozen=True)
-class Probe:
+class CheckComparison:
     """One check, with its results at the baseline and on the snapshot under judgement."""
 
     check: Check
-    reach: Reach
+    reach: CheckFootprint
     first: CheckResult
     now: CheckResult
 
@@ -52,12 +52,14 @@ class Probe:
         return self.is_opaque or (self.first.fails_unexplained and not self.check.hidden)
 
 
-class Lab:
-    def __init__(self, bench: Bench, setup: str | None, at: Snapshot) -> None:
+class TrialRunner:
+    def __init__(self, bench: CheckRunner, setup: str | None, at: Snapshot) -> None:
         """The bench is set up for the snapshot `at`."""
         self.bench, self._setup, self._set_up_for = bench, setup, at
 
-    def run(self, probe: Probe, on: Snapshot, overlay: Overlay, timeout: float | None = None) -> CheckResult:
+    def run(
+        self, probe: CheckComparison, on: Snapshot, overlay: Overlay, timeout: float | None = None
+    ) -> CheckResult:
         result = self._run(probe.check, probe.reach, on, overlay, timeout)
         missing = {r.tool for r in probe.now.readings} - {r.tool for r in result.readings} - {"coverage"}
         if missing and result.readings and not result.passed and not result.unusable:
@@ -69,7 +71,7 @@ class Lab:
                 return again.model_copy(update={"passed": False, "status": result.status})
         return result
 
-    def run_every_step(self, probe: Probe, on: Snapshot) -> CheckResult | None:
+    def run_every_step(self, probe: CheckComparison, on: Snapshot) -> CheckResult | None:
         """The result if no step of the check waits for the one before it to pass. None if none does anyway."""
         command, scripts = _keep_going(probe, StoredTree(self.bench.site.checkout.store, on.tree))
         if not scripts and command == probe.check.run:
@@ -77,7 +79,11 @@ class Lab:
         return self._run(probe.check.model_copy(update={"run": command}), probe.reach, on, scripts, None)
 
     def shows(
-        self, probe: Probe, on: Snapshot, overlay: Overlay, look: Callable[[CheckResult], Sequence[Finding]]
+        self,
+        probe: CheckComparison,
+        on: Snapshot,
+        overlay: Overlay,
+        look: Callable[[CheckResult], Sequence[Finding]],
     ) -> list[Finding]:
         """What `look` finds in a trial. A test can be flaky, so it must be found in a second trial too."""
         found = list(look(self.run(probe, on, overlay)))
@@ -87,7 +93,7 @@ class Lab:
         return found
 
     def _run(
-        self, check: Check, reach: Reach, on: Snapshot, overlay: Overlay, timeout: float | None
+        self, check: Check, reach: CheckFootprint, on: Snapshot, overlay: Overlay, timeout: float | None
     ) -> CheckResult:
         site, checkout = self.bench.site, self.bench.site.checkout
         if self._setup and on != self._set_up_for:
@@ -100,7 +106,9 @@ class Lab:
         return self.bench.run(check, reach, timeout).result
 
 
-def harm(before: CheckResult, after: CheckResult, tools: Collection[str] | None = None) -> list[Finding]:
+def new_failures(
+    before: CheckResult, after: CheckResult, tools: Collection[str] | None = None
+) -> list[Finding]:
     """What is wrong in `after` that was not in `before`, by the word of these tools or of any."""
     old = {reading.tool: reading for reading in before.readings}
     found = []
@@ -127,7 +135,7 @@ def harm(before: CheckResult, after: CheckResult, tools: Collection[str] | None 
     return found
 
 
-def _keep_going(probe: Probe, tree: StoredTree) -> tuple[str, dict[str, str]]:
+def _keep_going(probe: CheckComparison, tree: StoredTree) -> tuple[str, dict[str, str]]:
     """The command, and the package.json files, with no step depending on the one before it."""
     scripts = {}
     for path in {

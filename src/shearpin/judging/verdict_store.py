@@ -8,10 +8,10 @@ from pathlib import Path
 from shearpin.core.digests import digest
 from shearpin.core.spec import Spec
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.judging.boundaries.config import Terms
+from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.checks import hidden_tests
 from shearpin.system.files import walk, write_durably
-from shearpin.system.process.output_capture import Capture
+from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.user_files import text_of
 
 LOG_LIMIT = 1_000_000
@@ -25,7 +25,7 @@ _NOT_JUDGED_BY = {"agent", "budget", "context", "guard", "repeat", "review", "so
 """The keys of a spec that change no verdict. `forget` deals with a check that a larger budget might let finish."""
 
 
-def digest_criteria(reference: str, spec: Spec, terms: Terms, folder: str) -> str:
+def digest_criteria(reference: str, spec: Spec, terms: BoundaryConfig, folder: str) -> str:
     """Name all that a verdict depends on besides its own tree: the reference tree, the spec and its files.
 
     The turn that made the tree is left out on purpose, so that offering a tree again buys no second chance.
@@ -42,7 +42,7 @@ def _digest_files(place: Path) -> dict[str, str]:
     return {str(path.relative_to(place)): digest(path.read_bytes()) for path in walk(place) if path.is_file()}
 
 
-class Records:
+class VerdictStore:
     """Each verdict is in `TREE-DIGEST.json`, where the digest comes from `digest_criteria`."""
 
     def __init__(self, folder: Path) -> None:
@@ -72,7 +72,7 @@ class Records:
                 path.replace(self.folder / f"{name['tree']}-{criteria}.json")
 
     def save_log(self, name: str, text: str, *, hidden: bool) -> None:
-        log = Capture(LOG_LIMIT)
+        log = OutputCapture(LOG_LIMIT)
         log(text.encode(errors="replace"))
         # The agent gets a copy of the log of that name, so a held-out check's goes by another.
         (self.folder / (f"held-out-{name}" if hidden else name)).write_bytes(log.value())

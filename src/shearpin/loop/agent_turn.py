@@ -9,18 +9,18 @@ from pathlib import Path
 from shearpin.agents.command import CommandAgent
 from shearpin.agents.protocol import Agent, Transcript, Turn
 from shearpin.core.backoff import off_limits
-from shearpin.core.decide import Prompt
+from shearpin.core.decide import StartTurn
 from shearpin.core.events import Ending, TurnEnded, TurnStarted
 from shearpin.core.text import one_line, plain, tail
 from shearpin.loop import exchange_folder, turn_guard, turn_monitor
-from shearpin.loop.recorder import Ledger
+from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.turn_guard import TurnGuard
 from shearpin.system.git.secret_scan import remember_secrets
-from shearpin.system.process.keeper import Cut, Exit, Keeper
-from shearpin.system.process.output_capture import Capture
+from shearpin.system.process.keeper import Cut, JobExit, Keeper
+from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.workspace import temp_dirs
-from shearpin.system.workspace.checkout import Checkout, Taken
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.checkout import Checkout, SnapshotResult
+from shearpin.system.workspace.workspace import Workspace
 
 OUTPUT_LIMIT = 1_000_000
 _ENDINGS: dict[Cut | None, Ending] = {
@@ -33,11 +33,11 @@ _ENDINGS: dict[Cut | None, Ending] = {
 
 
 def take_turn(
-    ledger: Ledger,
+    ledger: RunRecorder,
     agent: Agent,
-    site: Site,
+    site: Workspace,
     keeper: Keeper,
-    order: Prompt,
+    order: StartTurn,
     turn: Turn,
     on_change: Callable[[], None] | None,
 ) -> Ending:
@@ -51,16 +51,16 @@ def take_turn(
 
 
 def _watch(
-    ledger: Ledger,
+    ledger: RunRecorder,
     agent: Agent,
-    site: Site,
+    site: Workspace,
     keeper: Keeper,
-    order: Prompt,
+    order: StartTurn,
     turn: Turn,
     guard: TurnGuard,
     on_change: Callable[[], None] | None,
 ) -> Ending:
-    launch, transcript, log = agent.launch(turn), agent.transcript(turn), Capture(OUTPUT_LIMIT)
+    launch, transcript, log = agent.launch(turn), agent.transcript(turn), OutputCapture(OUTPUT_LIMIT)
 
     # To its user, `../agent.sh` is the script beside their project.
     mine = isinstance(agent, CommandAgent)
@@ -112,7 +112,7 @@ def _watch(
     return end.ending
 
 
-def salvage(ledger: Ledger) -> None:
+def recover_interrupted_turn(ledger: RunRecorder) -> None:
     """End a turn that a crash cut, with the work and the spend that it left in the workspace."""
     state, path = ledger.state, ledger.folder.path
     step, start = state.steps[-1], state.snapshot(state.head)
@@ -130,18 +130,18 @@ def salvage(ledger: Ledger) -> None:
     ledger.record(_as_found(ledger, turn, checkout.take(_commit_message(ledger))))
 
 
-def _ignores_reserve(ledger: Ledger, transcript: Transcript) -> bool:
+def _ignores_reserve(ledger: RunRecorder, transcript: Transcript) -> bool:
     usage, quota = transcript.usage(), transcript.quota
     drew_on_quota = usage.subscription and usage.tokens
     return bool(ledger.state.spec.budget.reserve and drew_on_quota and (quota is None or quota.used is None))
 
 
-def _tell(ledger: Ledger, message: str) -> None:
+def _tell(ledger: RunRecorder, message: str) -> None:
     # Redacted first, since a key that is cut in two is no longer known for one.
     ledger.notice(one_line(ledger.keys.redact(message), 600))
 
 
-def _commit_message(ledger: Ledger) -> str:
+def _commit_message(ledger: RunRecorder) -> str:
     state = ledger.state
     return f"{one_line(state.start.spec.goal, 60)} (turn {len(state.turns)})\n\nShearpin-Run: {state.start.run}\n"
 
@@ -152,7 +152,9 @@ def _written_since(moment: int, checkout: Checkout) -> tuple[str, ...]:
     return tuple(sorted(written)[:5])
 
 
-def _as_found(ledger: Ledger, turn: Turn, taken: Taken, unseen: tuple[str, ...] = ()) -> TurnEnded:
+def _as_found(
+    ledger: RunRecorder, turn: Turn, taken: SnapshotResult, unseen: tuple[str, ...] = ()
+) -> TurnEnded:
     """The end of a turn by what it left on the disk. Its notes are saved for the next."""
     exchange_folder.keep_notes(ledger, turn)
     if taken.changes:
@@ -169,7 +171,7 @@ def _as_found(ledger: Ledger, turn: Turn, taken: Taken, unseen: tuple[str, ...] 
 
 
 def _as_told(
-    ledger: Ledger, end: TurnEnded, transcript: Transcript, ended: Exit, refused: str | None
+    ledger: RunRecorder, end: TurnEnded, transcript: Transcript, ended: JobExit, refused: str | None
 ) -> TurnEnded:
     """The same, with what the process and its transcript say. `refused` is why the guard ended it, if it did."""
     words = tail(ledger.keys.redact(plain(transcript.last_words[-20_000:])).strip(), 600)

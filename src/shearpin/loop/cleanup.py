@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from shearpin.core.errors import ShearpinError
-from shearpin.core.state import State
-from shearpin.loop.agent_turn import salvage
-from shearpin.loop.recorder import Ledger
+from shearpin.core.state import RunState
+from shearpin.loop.agent_turn import recover_interrupted_turn
+from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review.branch import deliver
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import folders, home, journal
@@ -23,7 +23,7 @@ _STARTING = 60.0
 def clean(
     older_than: float | None,
     *,
-    close_account: Callable[[State], None],
+    close_account: Callable[[RunState], None],
     still_stands: Callable[[str, float], bool],
 ) -> Iterator[tuple[str, str]]:
     """Yields each run that something was removed from, and what. Whole records go only by `older_than`.
@@ -54,7 +54,7 @@ def clean(
 
 
 def clean_run(
-    folder: RunFolder, older_than: float | None = None, *, close_account: Callable[[State], None]
+    folder: RunFolder, older_than: float | None = None, *, close_account: Callable[[RunState], None]
 ) -> str | None:
     """For a run that is not running. Returns what was removed."""
     if journal.read_start(folder.journal) is None:
@@ -68,9 +68,9 @@ def clean_run(
     left = temp_dirs.list_leftovers(folder.path)
     if not (old or left or live_runs.registered(folder.id)):
         return None
-    with Ledger(folder) as ledger:
+    with RunRecorder(folder) as ledger:
         live_runs.sweep(folder.id)
-        salvage(ledger)
+        recover_interrupted_turn(ledger)
         temp_dirs.discard_all(folder.path)
         # A run that crashed has its kept turns only in its store.
         if (Path(ledger.state.start.repo) / ".git").exists():

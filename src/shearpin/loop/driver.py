@@ -9,7 +9,7 @@ from pathlib import Path
 from shearpin.agents.credentials import needed_providers
 from shearpin.agents.protocol import Agent
 from shearpin.core.causes import BY_KEEPER, StopRequest
-from shearpin.core.decide import End, Judge, Prompt, Retire, Settle, Wait, decide
+from shearpin.core.decide import EndRun, JudgeTurn, RetireAgent, SettleTurn, StartTurn, WaitUntil, decide
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
 from shearpin.core.progress import TurnAssessment, assess
@@ -22,18 +22,18 @@ from shearpin.loop import exchange_folder
 from shearpin.loop.agent_turn import take_turn
 from shearpin.loop.backoff_wait import wait
 from shearpin.loop.inbox_requests import drain_inbox
-from shearpin.loop.recorder import Ledger
+from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import notifications, pull_request
 from shearpin.loop.review.branch import deliver
 from shearpin.loop.stop_signals import Stop
 from shearpin.loop.workspace_setup import WorkspaceFactory
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.workspace import temp_dirs
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Means:
+class RunResources:
     """What a run works with on this machine."""
 
     agents: Sequence[Agent]
@@ -41,9 +41,9 @@ class Means:
 
 
 class Driver:
-    def __init__(self, ledger: Ledger, means: Means, keeper: Keeper, stop: Stop) -> None:
+    def __init__(self, ledger: RunRecorder, means: RunResources, keeper: Keeper, stop: Stop) -> None:
         self._ledger, self._means, self._keeper, self._stop = ledger, means, keeper, stop
-        self._sites: list[Site] = []
+        self._sites: list[Workspace] = []
 
     def run(self) -> None:
         ledger = self._ledger
@@ -58,9 +58,9 @@ class Driver:
             unchanged = ledger.state.snapshot(ledger.state.best).tree == start.base.tree
             if end.outcome == "passed" and start.origin.row and unchanged:
                 # A person wrote the row because something is wrong, so a check that passes cannot see it.
-                end = End("escalated", "nothing-to-do", ROW_NOT_WORKED_ON)
+                end = EndRun("escalated", "nothing-to-do", ROW_NOT_WORKED_ON)
         except (ShearpinError, OSError) as error:
-            end = End("error", "machine-error", explain(error))
+            end = EndRun("error", "machine-error", explain(error))
         for site in self._sites:
             site.checkout.await_scan()
         # First, since on a full disk it makes room for the record.
@@ -68,7 +68,7 @@ class Driver:
         try:
             deliver(ledger)
         except (ShearpinError, OSError) as error:
-            end = End("error", "delivery-failed", f"the branch could not be written: {explain(error)}")
+            end = EndRun("error", "delivery-failed", f"the branch could not be written: {explain(error)}")
         # Before the end is recorded, so that after a crash `resume` still opens the draft.
         if forge and end.outcome == "passed":
             pull_request.propose(ledger, forge, end.reason)
@@ -79,7 +79,7 @@ class Driver:
         if not ledger.state.turns or ledger.state.turns[-1].end:
             temp_dirs.discard(ledger.folder.path, temp_dirs.AGENT.name)
 
-    def _loop(self) -> End:
+    def _loop(self) -> EndRun:
         ledger = self._ledger
         while True:
             if ledger.state.stop is None and (request := self._stop()):
@@ -87,17 +87,17 @@ class Driver:
             drain_inbox(ledger)
             try:
                 match decide(ledger.state.spec, ledger.state):
-                    case End() as end:
+                    case EndRun() as end:
                         return end
-                    case Judge(turn):
+                    case JudgeTurn(turn):
                         self._judge_turn(turn)
-                    case Settle(turn, result, why):
+                    case SettleTurn(turn, result, why):
                         ledger.record(Settled(turn=turn, result=result, why=why))
-                    case Prompt() as order:
+                    case StartTurn() as order:
                         self._prompt(order)
-                    case Wait() as order:
+                    case WaitUntil() as order:
                         wait(ledger, order, self._stop)
-                    case Retire(agent, why):
+                    case RetireAgent(agent, why):
                         ledger.record(Retired(agent=agent, why=why))
             except Interrupted:
                 self._record_stop(self._stop() or BY_KEEPER)
@@ -126,7 +126,7 @@ class Driver:
         short = self._ledger.keys.scrub(verdict.abridged())
         self._ledger.record(Judged(turn=number, verdict=short, **assessment._asdict()))
 
-    def _prompt(self, order: Prompt) -> None:
+    def _prompt(self, order: StartTurn) -> None:
         state, site = self._ledger.state, self._workspace
         verdict, guarded = self._verdict(state.head), self._judge.guarded_files()
         # An agent with no sandbox can write in the judge's checkout, so there the look must wait for its end.
@@ -166,11 +166,11 @@ class Driver:
         return found
 
     @cached_property
-    def _judges_site(self) -> Site:
+    def _judges_site(self) -> Workspace:
         return self._site(temp_dirs.JUDGE, 0)
 
     @cached_property
-    def _workspace(self) -> Site:
+    def _workspace(self) -> Workspace:
         """Made when it is first needed, so that a healthy tree costs one checkout and not two."""
         state = self._ledger.state
         start, checks = Path(state.start.repo, state.start.folder), (*state.spec.done, *state.spec.keep)
@@ -180,7 +180,7 @@ class Driver:
             providers |= needed_providers(agent, named, self._means.workspaces.environment.variables)
         return self._site(replace(temp_dirs.AGENT, hidden=hidden, providers=providers), state.head)
 
-    def _site(self, role: temp_dirs.Role, step: int) -> Site:
+    def _site(self, role: temp_dirs.Role, step: int) -> Workspace:
         self._ledger.show(f"making the {role.name}'s checkout")
         site = self._means.workspaces.make_site(self._ledger.folder, role, self._keeper)
         self._sites.append(site)

@@ -4,19 +4,21 @@ from contextlib import suppress
 from dataclasses import replace
 
 from shearpin.agents.protocol import Turn
-from shearpin.core.decide import Prompt
+from shearpin.core.decide import StartTurn
 from shearpin.core.text import head, plain
 from shearpin.core.verdict import Verdict
 from shearpin.loop import prompt
-from shearpin.loop.recorder import Ledger
+from shearpin.loop.recorder import RunRecorder
 from shearpin.system.files import read_untrusted, remove, write_durably
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.workspace import Workspace
 
 NOTES_LIMIT = 64_000
 QUESTION_LIMIT = 4000
 
 
-def lay_out(ledger: Ledger, site: Site, order: Prompt, verdict: Verdict, guarded: list[str]) -> Turn:
+def lay_out(
+    ledger: RunRecorder, site: Workspace, order: StartTurn, verdict: Verdict, guarded: list[str]
+) -> Turn:
     """Afresh for each turn: the agent may have done anything to the last one."""
     folder, state, exchange = ledger.folder, ledger.state, site.area / "exchange"
     env, number = dict(site.env), order.turn
@@ -49,7 +51,7 @@ def lay_out(ledger: Ledger, site: Site, order: Prompt, verdict: Verdict, guarded
     if state.answers:
         answers = (f"Asked: {asked}\nAnswer: {answer}\n" for asked, answer in state.answers)
         (exchange / "answers.md").write_bytes("\n".join(answers).encode(errors="replace"))
-    briefing = prompt.Briefing(turn, verdict, notes.decode(errors="replace"), guarded, site.submodules)
+    briefing = prompt.PromptInputs(turn, verdict, notes.decode(errors="replace"), guarded, site.submodules)
     text = ledger.keys.redact(prompt.build(state, briefing)).encode(errors="replace")
     (record := folder.turn_file(number, "prompt.md")).parent.mkdir(exist_ok=True)
     for path in (turn.prompt, record):
@@ -57,13 +59,13 @@ def lay_out(ledger: Ledger, site: Site, order: Prompt, verdict: Verdict, guarded
     return turn
 
 
-def keep_notes(ledger: Ledger, turn: Turn) -> None:
+def keep_notes(ledger: RunRecorder, turn: Turn) -> None:
     notes = read_untrusted(turn.notes, NOTES_LIMIT)
     notes = notes and ledger.keys.redact_bytes(notes)
     if notes is not None and notes != (read_untrusted(ledger.folder.notes, NOTES_LIMIT) or b""):
         write_durably(ledger.folder.notes, notes)
 
 
-def question(ledger: Ledger, turn: Turn) -> str | None:
+def question(ledger: RunRecorder, turn: Turn) -> str | None:
     written = (read_untrusted(turn.question, QUESTION_LIMIT * 2) or b"").decode("utf-8-sig", errors="replace")
     return head(ledger.keys.redact(plain(written)).strip(), QUESTION_LIMIT) or None

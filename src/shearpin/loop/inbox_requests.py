@@ -2,12 +2,12 @@
 
 from shearpin.core.events import RequestRefused
 from shearpin.core.text import one_line
-from shearpin.loop.recorder import Ledger
+from shearpin.loop.recorder import RunRecorder
 from shearpin.system import inbox
 from shearpin.system.inbox import InboxRequest
 
 
-def drain_inbox(ledger: Ledger) -> None:
+def drain_inbox(ledger: RunRecorder) -> None:
     """Journal each request, and only then remove its file. After a crash in between, its id shows that it is done."""
     for request in inbox.list_requests(ledger.folder.id):
         if request.id not in ledger.state.answered_requests:
@@ -15,7 +15,7 @@ def drain_inbox(ledger: Ledger) -> None:
         inbox.remove(ledger.folder.id, request.id)
 
 
-def _refuse(ledger: Ledger, request: InboxRequest) -> None:
+def _refuse(ledger: RunRecorder, request: InboxRequest) -> None:
     """This release knows no kind of request. A kind that is added gets an event of its own, with the request's id."""
     if request.kind is None:
         kind = None

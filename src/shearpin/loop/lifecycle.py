@@ -9,16 +9,16 @@ from shearpin.agents.choose import choose
 from shearpin.agents.protocol import Agent
 from shearpin.core import redaction
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.core.events import Conditions, Hired, Origin, Resumed, Started
+from shearpin.core.events import AgentInfo, MachineConditions, Origin, Resumed, Started
 from shearpin.core.spec import AgentSpec, Budget, Spec
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.text import listed
 from shearpin.judging import verdict_store
 from shearpin.loop import turn_guard
-from shearpin.loop.agent_turn import salvage
+from shearpin.loop.agent_turn import recover_interrupted_turn
 from shearpin.loop.context import RunContext
-from shearpin.loop.driver import Driver, Means, explain, is_disk_full
-from shearpin.loop.recorder import Ledger, Observer
+from shearpin.loop.driver import Driver, RunResources, explain, is_disk_full
+from shearpin.loop.recorder import Observer, RunRecorder
 from shearpin.loop.review.branch import repository
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.stop_signals import Stop, keeper_lease, stoppable
@@ -58,7 +58,7 @@ def start(
     check_paths(spec, repo, subfolder)
     workspaces = WorkspaceFactory.inspect(spec, repo, subfolder)
     sandboxed = workspaces.sandbox is not None
-    means = Means(own or _choose(spec.agent, cwd, sandboxed), workspaces)
+    means = RunResources(own or _choose(spec.agent, cwd, sandboxed), workspaces)
     _refuse_unguardable(spec, means)
     folder = RunFolder.create(name)
     with ExitStack() as stack:
@@ -80,7 +80,7 @@ def start(
                 conditions=_conditions(means),
                 origin=origin or Origin(),
             )
-            ledger = stack.enter_context(Ledger(folder, context.observers, started))
+            ledger = stack.enter_context(RunRecorder(folder, context.observers, started))
         except BaseException:
             remove(folder.path)
             raise
@@ -94,11 +94,11 @@ def resume(
     answer: str | None,
     observers: Sequence[Observer],
     *,
-    within_day: Callable[[State, Budget], Budget],
+    within_day: Callable[[RunState, Budget], Budget],
 ) -> RunFolder:
     """Continue a run. `budget` gives its new totals, and `within_day` holds them to its standing loop's day."""
     live_runs.refuse_if_latched()
-    with _explained(folder), Ledger(folder, observers) as ledger:
+    with _explained(folder), RunRecorder(folder, observers) as ledger:
         state = ledger.state
         if state.review:
             raise UsageError(f"run {folder.id} was {state.review.review}; start a new run instead")
@@ -111,10 +111,10 @@ def resume(
         first = first if first.command or first.acp else first.model_copy(update={"use": state.start.agent})
         workspaces = WorkspaceFactory.inspect(state.spec, repo, state.start.folder)
         sandboxed = workspaces.sandbox is not None
-        means = Means(_choose([first, *rest], repo.root / state.start.folder, sandboxed), workspaces)
+        means = RunResources(_choose([first, *rest], repo.root / state.start.folder, sandboxed), workspaces)
         _refuse_unguardable(state.spec, means)
         live_runs.sweep(folder.id)
-        salvage(ledger)
+        recover_interrupted_turn(ledger)
         totals = within_day(ledger.state, totals)
         live_runs.forget_stop(folder.id)
         verdict_store.forget(folder.verdicts, spare=_still_judged(state) if state.awaits_help else None)
@@ -126,7 +126,7 @@ def resume(
     return folder
 
 
-def _still_judged(state: State) -> list[str]:
+def _still_judged(state: RunState) -> list[str]:
     """The baseline's verdict stays when turns have been kept: they are measured against it."""
     return [state.start.base.tree] if state.snapshot(state.head).tree != state.start.base.tree else []
 
@@ -136,12 +136,12 @@ def _choose(named: Sequence[AgentSpec], cwd: Path, sandboxed: bool) -> list[Agen
     return [choose(spec, os.environ, cwd, sandboxed=sandboxed) for spec in named]
 
 
-def _refuse_unguardable(spec: Spec, means: Means) -> None:
+def _refuse_unguardable(spec: Spec, means: RunResources) -> None:
     for agent in means.agents if spec.guard else ():
         turn_guard.endpoints(agent, _agent_variables(means))
 
 
-def _agent_variables(means: Means) -> dict[str, str]:
+def _agent_variables(means: RunResources) -> dict[str, str]:
     """An agent finds the project's own settings from PWD. Its workspace will have a copy of them."""
     plan = means.workspaces.environment
     return {**plan.variables, "PWD": os.path.join(plan.roots[0], plan.folder)}
@@ -151,13 +151,13 @@ def _lost_key(spec: Spec) -> bool:
     return redaction.MARK in str(spec.model_dump(exclude={"goal"}))
 
 
-def _conditions(means: Means) -> Conditions:
+def _conditions(means: RunResources) -> MachineConditions:
     env = _agent_variables(means)
-    agents = tuple(Hired(name=agent.name, billing=agent.billing(env)) for agent in means.agents)
-    return Conditions(agents=agents, sandboxed=means.workspaces.sandbox is not None)
+    agents = tuple(AgentInfo(name=agent.name, billing=agent.billing(env)) for agent in means.agents)
+    return MachineConditions(agents=agents, sandboxed=means.workspaces.sandbox is not None)
 
 
-def _drive(ledger: Ledger, means: Means, keeper: Keeper, stop: Stop) -> None:
+def _drive(ledger: RunRecorder, means: RunResources, keeper: Keeper, stop: Stop) -> None:
     if _lost_key(ledger.keys.restore(ledger.state.start.spec)):
         ledger.notice(f"This run could not be resumed: {_LOST_KEY}.")
     if means.workspaces.sandbox_warning:

@@ -8,24 +8,24 @@ from shearpin.auditing.audit import veto
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Origin
 from shearpin.core.spec import Check, Plan, Spec
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.judging.acceptance.assessment import DEFERRED
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.loop import lifecycle, run_folder
 from shearpin.loop.context import RunContext
 from shearpin.loop.review.branch import repository
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import journal
 from shearpin.system.git.repository import Repository
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 from shearpin.toolchains import stacks
 
 
 @dataclass(frozen=True)
-class _Earlier:
+class _EarlierRun:
     folder: RunFolder
-    state: State
+    state: RunState
     run: Run
 
 
@@ -36,7 +36,7 @@ def advance(spec: Spec, context: RunContext) -> RunFolder:
     """
     assert spec.plan
     cwd = context.cwd
-    repo, keys = Repository.around(cwd), Keys(os.environ, cwd)
+    repo, keys = Repository.around(cwd), Redactor(os.environ, cwd)
     earlier = _runs_for(keys.scrub(spec).goal, repo, repo.subfolder(cwd))
     if live := next((each for each in earlier if each.run.outcome == "running"), None):
         raise UsageError(f"run {live.run.run} is at work on this goal; `shearpin status --follow` watches it")
@@ -64,16 +64,16 @@ def is_only_on_its_branch(plan: str) -> bool:
     if not (folder := RunFolder(plan)).journal.exists():
         return False
     state, run = folder.look()
-    return not _is_in_checkout(_Earlier(folder, state, run), repository(state))
+    return not _is_in_checkout(_EarlierRun(folder, state, run), repository(state))
 
 
-def _runs_for(goal: str, repo: Repository, subfolder: str) -> list[_Earlier]:
+def _runs_for(goal: str, repo: Repository, subfolder: str) -> list[_EarlierRun]:
     """The plans and builds of this goal, newest first. The agents, checks and budgets may differ."""
     starts = (
         (folder, journal.read_start(folder.journal)) for folder in run_folder.listing(str(repo.root))[0]
     )
     return [
-        _Earlier(folder, *folder.look())
+        _EarlierRun(folder, *folder.look())
         for folder, start in starts
         if start
         and start.origin.stage
@@ -82,7 +82,7 @@ def _runs_for(goal: str, repo: Repository, subfolder: str) -> list[_Earlier]:
     ]
 
 
-def _stands(plan: _Earlier, repo: Repository) -> bool:
+def _stands(plan: _EarlierRun, repo: Repository) -> bool:
     """It awaits a person, or they accepted it and have not thrown its files away."""
     review = plan.state.review
     if review is None:
@@ -90,12 +90,12 @@ def _stands(plan: _Earlier, repo: Repository) -> bool:
     return review.review == "accepted" and (not review.applied or _is_in_checkout(plan, repo))
 
 
-def _is_spent(build: _Earlier) -> bool:
+def _is_spent(build: _EarlierRun) -> bool:
     """A person turned it down, or took it into their files, where the next run will find it."""
     return build.run.review == "rejected" or bool(build.state.review and build.state.review.applied)
 
 
-def _is_in_checkout(plan: _Earlier, repo: Repository) -> bool:
+def _is_in_checkout(plan: _EarlierRun, repo: Repository) -> bool:
     """Edited or not. What `accept` applied may since have lost a file; what it did not must be there whole."""
     state, store = plan.state, plan.folder.store
     changes = store.changes(state.start.base.tree, state.snapshot(state.best).tree)
@@ -107,7 +107,7 @@ def _is_in_checkout(plan: _Earlier, repo: Repository) -> bool:
     return any(present) if state.review and state.review.applied else all(present)
 
 
-def _branch(plan: _Earlier, repo: Repository) -> str:
+def _branch(plan: _EarlierRun, repo: Repository) -> str:
     """With whatever a person has committed there since."""
     if not (tip := repo.resolve(f"refs/heads/{plan.run.branch}") or repo.resolve(plan.run.best)):
         raise UsageError(f"the plan's branch is gone; `shearpin accept {plan.run.run}` puts it in your files")
@@ -144,12 +144,14 @@ def _planning(spec: Spec, repo: Repository, cwd: Path) -> Spec:
     assert spec.plan
     folder, root = repo.subfolder(cwd), str(repo.root)
     places = [os.path.normpath(os.path.join(folder, entry.lstrip("/"))) for entry in spec.plan.writes]
-    protect = [each for each in spec.protect if not any(p in Patterns([each], folder, root) for p in places)]
+    protect = [
+        each for each in spec.protect if not any(p in PathPatterns([each], folder, root) for p in places)
+    ]
     agent = (spec.plan.agent,) if spec.plan.agent else spec.agent
     return spec.model_copy(update={"only": spec.plan.writes, "protect": tuple(protect), "agent": agent})
 
 
-def _building(spec: Spec, planned: Spec, state: State) -> Spec:
+def _building(spec: Spec, planned: Spec, state: RunState) -> Spec:
     assert planned.plan
     best = state.steps[state.best].verdict
     broken = [

@@ -10,19 +10,19 @@ from types import TracebackType
 
 from shearpin.core.errors import ShearpinError
 from shearpin.core.events import Activity, Event, Noticed, Resumed, Reviewed, Started
-from shearpin.core.state import State, fold, replay
+from shearpin.core.state import RunState, fold, replay
 from shearpin.loop.review.notifications import secrets
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system.journal import Journal
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 
-Observer = Callable[[Event | Activity, State], None]
+Observer = Callable[[Event | Activity, RunState], None]
 """It can neither influence nor end a run: what it returns or raises is ignored."""
 
 _WINDING_UP = 20.0
 
 
-class Ledger:
+class RunRecorder:
     """Holds the run's lock while it is open."""
 
     def __init__(
@@ -34,7 +34,7 @@ class Ledger:
         self._journal = Journal(folder.journal, wait=_WINDING_UP if leaving else 0)
         try:
             first = start or (state := folder.state()).start
-            self.keys = Keys(os.environ, Path(first.repo, first.folder), secrets(first.spec))
+            self.keys = Redactor(os.environ, Path(first.repo, first.folder), secrets(first.spec))
             # Only this object's state has the spec as it was written, keys and all.
             if start:
                 spec = start.spec
@@ -51,7 +51,7 @@ class Ledger:
         if start:
             self._tell(start)
 
-    def __enter__(self) -> "Ledger":
+    def __enter__(self) -> "RunRecorder":
         return self
 
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
@@ -62,7 +62,7 @@ class Ledger:
                 self.folder.brief()
 
     @property
-    def public(self) -> State:
+    def public(self) -> RunState:
         """The state, with no key in its spec."""
         spec = self.state.start.spec.model_copy(update={"budget": self.state.spec.budget})
         return replace(self.state, spec=spec)

@@ -8,13 +8,13 @@ from pathlib import Path
 from shearpin.core.causes import BY_STOP
 from shearpin.core.errors import MachineError, NewerFormatError, UsageError
 from shearpin.core.run_descriptions import cost
-from shearpin.core.state import State, replay
+from shearpin.core.state import RunState, replay
 from shearpin.core.summary import Run, summarise
 from shearpin.core.text import figure, one_line
 from shearpin.system import folders, home, journal, status_cache
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process import live_runs
-from shearpin.system.status_cache import Brief
+from shearpin.system.status_cache import StatusRow
 
 _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 
@@ -48,8 +48,8 @@ class RunFolder:
         return self.path / "journal.jsonl"
 
     @property
-    def store(self) -> Store:
-        return Store(self.path / "store.git")
+    def store(self) -> SnapshotStore:
+        return SnapshotStore(self.path / "store.git")
 
     @property
     def verdicts(self) -> Path:
@@ -62,12 +62,12 @@ class RunFolder:
     def turn_file(self, turn: int, name: str) -> Path:
         return self.path / "turns" / f"{turn:03}-{name}"
 
-    def state(self) -> State:
+    def state(self) -> RunState:
         if not self.journal.exists() or not (events := journal.read(self.journal)):
             raise UsageError(f"run {self.id} has not started")
         return replay(events)
 
-    def look(self) -> tuple[State, Run]:
+    def look(self) -> tuple[RunState, Run]:
         """The run as it stands, whether or not its supervisor lived to record an end."""
         # Asked first: a run that ends in between then shows its end, and not a crash.
         running = live_runs.is_running(self.id)
@@ -82,7 +82,7 @@ class RunFolder:
             return state, summarise(state, "running", None, doing)
         return state, summarise(state, "interrupted", "supervisor-died", "its supervisor died")
 
-    def brief(self) -> Brief:
+    def brief(self) -> StatusRow:
         """Its row in a list, which is kept for next time if the run has ended."""
         size = status_cache.journal_size(self.id)
         state, run = self.look()
@@ -101,7 +101,7 @@ class RunFolder:
             spent,
             one_line(run.goal, 50),
         ]
-        brief = Brief(state.start.at, run.repo, cells)
+        brief = StatusRow(state.start.at, run.repo, cells)
         if state.end:
             status_cache.write(self.id, size, brief)
         return brief

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from shearpin.auditing import probe
 from shearpin.auditing.audit import conclude
-from shearpin.auditing.context import Design
-from shearpin.auditing.results import Audit, Trial
+from shearpin.auditing.context import AuditContext
+from shearpin.auditing.results import Audit, ProbeTrial
 from shearpin.core.causes import BY_CTRL_C
 from shearpin.core.errors import Interrupted, MachineError, StoppedError, UsageError
 from shearpin.core.events import Snapshot
@@ -26,7 +26,7 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.process import live_runs
 from shearpin.system.workspace import temp_dirs
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.workspace import Workspace
 
 _MOST_FAILURES = 200
 
@@ -42,21 +42,21 @@ def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
         return found.model_copy(update={"findings": [*found.findings, *advice]})
 
 
-def probed(design: Design) -> Audit:
+def probed(design: AuditContext) -> Audit:
     """The audit, with what trying the spec on a copy of the working tree shows."""
     if why := probe.obstacle(design):
-        return conclude(design, [Trial(what="nothing was run", result=why, sound=None)])
+        return conclude(design, [ProbeTrial(what="nothing was run", result=why, sound=None)])
     cwd = design.files.root / design.folder
     with _on_a_copy(design.spec, Repository.around(cwd), cwd) as (site, now, records):
         site.build(now)
         judge = Judge(design.spec, site, now, records)
         outcomes = list(probe.probe(design, judge, now, StoredTree(site.checkout.store, now.tree)))
-        advice = [Trial(what="the sandbox", result=site.advice, sound=None)] if site.advice else []
+        advice = [ProbeTrial(what="the sandbox", result=site.advice, sound=None)] if site.advice else []
     return conclude(design, [*outcomes, *advice])
 
 
 @contextmanager
-def _on_a_copy(spec: Spec, repo: Repository, cwd: Path) -> Iterator[tuple[Site, Snapshot, Path]]:
+def _on_a_copy(spec: Spec, repo: Repository, cwd: Path) -> Iterator[tuple[Workspace, Snapshot, Path]]:
     """A site that is yet to be built, the working tree, and a folder for verdicts. None of it is kept."""
     live_runs.refuse_if_latched()
     head, subfolder = repo.head(), repo.subfolder(cwd)

@@ -23,7 +23,7 @@ _SIGNALS = {
 }
 
 
-class _Ear:
+class _ReceivedSignal:
     def __init__(self) -> None:
         self.heard: StopRequest | None = None
 
@@ -42,7 +42,7 @@ def stoppable(names: Sequence[str]) -> Iterator[Stop]:
     on_main = threading.current_thread() is threading.main_thread()
     # A run shares the ear of its standing loop, so that neither misses a signal that comes between them.
     outer = signal.getsignal(signal.SIGINT)
-    ear = outer if on_main and isinstance(outer, _Ear) else _Ear()
+    ear = outer if on_main and isinstance(outer, _ReceivedSignal) else _ReceivedSignal()
     with ExitStack() as stack:
         for number in stop_signals() if on_main else ():
             stack.callback(signal.signal, number, signal.signal(number, ear) or signal.SIG_DFL)

@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from shearpin.agents.protocol import Agent, Routable
 from shearpin.core.guard_spec import ChatLimits, RunGuard
 from shearpin.core.text import counted
-from shearpin.guard.events import Happening
-from shearpin.guard.proxy_process import Proxy, listen
-from shearpin.guard.proxy_setup import Setup
+from shearpin.guard.events import GuardEvent
+from shearpin.guard.proxy_process import ProxyProcess, listen
+from shearpin.guard.proxy_setup import ProxySetup
 from shearpin.guard.routes import MODELS, routing
 
 _UNSEEN = (
@@ -23,7 +23,7 @@ class TurnGuard:
 
     def __init__(self) -> None:
         self.variables: Mapping[str, str] = {}
-        self.proxy: Proxy | None = None
+        self.proxy: ProxyProcess | None = None
         self._seen = False
         self._cuts: list[str] = []
         self._refusal: str | None = None
@@ -33,7 +33,7 @@ class TurnGuard:
         """Why the turn must end."""
         return self._refusal or ("the guard's proxy died" if self.proxy and not self.proxy.alive else None)
 
-    def hear(self, news: Happening) -> None:
+    def hear(self, news: GuardEvent) -> None:
         self._seen |= news.kind in ("replied", "cut")
         if news.kind == "cut":
             self._cuts.append(news.why)
@@ -60,10 +60,10 @@ def guarded(settings: RunGuard | None, agent: Agent, env: Mapping[str, str]) -> 
     server, url = listen("127.0.0.1", 0)
     with server:
         upstreams, guard.variables = routing(url, {}, endpoints(agent, env), MODELS)
-        setup = Setup(
+        setup = ProxySetup(
             token=secrets.token_hex(24), upstreams=upstreams, model=settings.model, chat=ChatLimits()
         )
-        with closing(Proxy(server, setup, guard.hear)) as guard.proxy:
+        with closing(ProxyProcess(server, setup, guard.hear)) as guard.proxy:
             guard.proxy.wait_until_ready(lambda: False)
             yield guard
         guard.proxy = None

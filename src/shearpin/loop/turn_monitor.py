@@ -7,16 +7,16 @@ from shearpin.agents.protocol import Transcript
 from shearpin.core.backoff import off_limits
 from shearpin.core.decide import overspent
 from shearpin.core.durations import DAY
-from shearpin.core.events import Allowance, Hindrance, Spent
+from shearpin.core.events import RecordedQuota, RecordedSetback, Spent
 from shearpin.core.text import one_line
-from shearpin.loop.recorder import Ledger
+from shearpin.loop.recorder import RunRecorder
 
 _CLOCK = 10.0
 """Seconds between records of the time, so that a crash loses little of it."""
 _FARTHEST = 366 * DAY
 
 
-def watcher(ledger: Ledger, transcript: Transcript) -> Callable[[], bool]:
+def watcher(ledger: RunRecorder, transcript: Transcript) -> Callable[[], bool]:
     """Called while the agent works; true when the turn must be cut."""
     shown, recorded = "", time.monotonic()
 
@@ -41,7 +41,7 @@ def runaway(transcript: Transcript) -> str | None:
     return why if isinstance(why, str) else None
 
 
-def record_spend(ledger: Ledger, transcript: Transcript, always: bool = False) -> None:
+def record_spend(ledger: RunRecorder, transcript: Transcript, always: bool = False) -> None:
     step = ledger.state.steps[-1]
     usage = transcript.usage()
     if usage.cost is None:
@@ -58,17 +58,17 @@ def is_refused(transcript: Transcript) -> bool:
     return transcript.setback is not None and transcript.setback.kind != "denied"
 
 
-def hindrance(ledger: Ledger, transcript: Transcript) -> Hindrance | None:
+def hindrance(ledger: RunRecorder, transcript: Transcript) -> RecordedSetback | None:
     if (setback := transcript.setback) is None:
         return None
     message = one_line(ledger.keys.redact(setback.message), 400)
-    return Hindrance(kind=setback.kind, message=message, resets_at=_credible(setback.resets_at))
+    return RecordedSetback(kind=setback.kind, message=message, resets_at=_credible(setback.resets_at))
 
 
-def allowance(transcript: Transcript) -> Allowance | None:
+def allowance(transcript: Transcript) -> RecordedQuota | None:
     if (quota := transcript.quota) is None:
         return None
-    return Allowance(used=quota.used, resets_at=_credible(quota.resets_at), overage=quota.overage)
+    return RecordedQuota(used=quota.used, resets_at=_credible(quota.resets_at), overage=quota.overage)
 
 
 def _credible(moment: float | None) -> float | None:

@@ -12,13 +12,13 @@ from shearpin.core.spec import Spec
 from shearpin.judging.boundaries import config
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import home, sandbox
-from shearpin.system.git.repository import Repository, Survey
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.repository import Repository, WorkingTreeStatus
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.sandbox import Sandbox
 from shearpin.system.workspace import copy_plan, temp_dirs
-from shearpin.system.workspace.copy_plan import Environment
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.copy_plan import CopyPlan
+from shearpin.system.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class WorkspaceFactory:
 
     spec: Spec
     repo: Repository
-    survey: Survey
-    environment: Environment
+    survey: WorkingTreeStatus
+    environment: CopyPlan
 
     @classmethod
     def inspect(cls, spec: Spec, repo: Repository, subfolder: str) -> "WorkspaceFactory":
@@ -53,7 +53,7 @@ class WorkspaceFactory:
         self, folder: RunFolder, head: str, leave_out: Iterable[str | Path] = ()
     ) -> Snapshot:
         """Create the folder's store, with the user's files as its baseline. Those in `leave_out` stay as committed."""
-        store = Store.create(folder.store.path, self.repo)
+        store = SnapshotStore.create(folder.store.path, self.repo)
         baseline = store.take_baseline(self.repo, self.survey, head, leave_out)
         store.exclude(self.survey.apart)
         return baseline
@@ -62,14 +62,14 @@ class WorkspaceFactory:
         """Create the folder's store, with a commit as its baseline."""
         return store_commit(folder, self.repo, self.survey, commit)
 
-    def make_site(self, folder: RunFolder, role: temp_dirs.Role, keeper: Keeper) -> Site:
+    def make_site(self, folder: RunFolder, role: temp_dirs.Role, keeper: Keeper) -> Workspace:
         """Make a site that is yet to be built."""
-        return Site(folder.path, role, folder.store, self.environment, keeper, self.sandbox)
+        return Workspace(folder.path, role, folder.store, self.environment, keeper, self.sandbox)
 
 
-def store_commit(folder: RunFolder, repo: Repository, survey: Survey, commit: str) -> Snapshot:
+def store_commit(folder: RunFolder, repo: Repository, survey: WorkingTreeStatus, commit: str) -> Snapshot:
     """Create the folder's store, with a commit as its baseline and none of the user's uncommitted work."""
-    store = Store.create(folder.store.path, repo)
+    store = SnapshotStore.create(folder.store.path, repo)
     if not store.git.text("rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}", ok=(0, 1)):
         # The clone of a shallow repository has only what its branches lead to.
         store.git("fetch", "--quiet", "--no-tags", "--update-shallow", "--", repo.root, commit)
@@ -84,7 +84,7 @@ def check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
             f"Shearpin's state, {home.home()}, is in this repository; set SHEARPIN_HOME outside it"
         )
     temp_dirs.base(repo.root)
-    config.vet(spec, repo.root, subfolder)
+    config.validate_spec(spec, repo.root, subfolder)
     for document in spec.context:
         if not os.path.exists(repo.root / subfolder / document):
             raise UsageError(f"context: there is no {document!r} in {repo.root / subfolder}")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from shearpin.core.record import Record
 from shearpin.queue.markdown_table import inert
-from shearpin.queue.rows import AWAITING, CLOSED, NEEDS_HUMAN, RUNNING, TODO, Row, Sheet, Wording
+from shearpin.queue.rows import AWAITING, CLOSED, NEEDS_HUMAN, RUNNING, TODO, QueueRow, QueueTable, RowText
 
 MOST_ROWLESS = 1000
 """Claims are kept when their rows go, since a row may come back with a branch or an undo."""
@@ -22,7 +22,7 @@ _ORPHANED = "It was left running, and this machine has no record of that."
 
 class Claim(Record):
     id: str
-    wordings: tuple[Wording, ...]
+    wordings: tuple[RowText, ...]
     """The first is what the run was given. The others are how people have put it since."""
     owner: tuple[int, str]
     """The process that took the row."""
@@ -46,16 +46,16 @@ class Claim(Record):
 
 
 @dataclass(frozen=True)
-class Reconciled:
+class ReconciledQueue:
     text: str
     claims: list[Claim]
     """Those that are still needed."""
-    due: list[Row]
-    changed: list[tuple[Row, str]]
+    due: list[QueueRow]
+    changed: list[tuple[QueueRow, str]]
     """Each row as it was, with the State that it has now."""
 
 
-def reconcile(sheet: Sheet, claims: Sequence[Claim]) -> Reconciled:
+def reconcile(sheet: QueueTable, claims: Sequence[Claim]) -> ReconciledQueue:
     placed = _place(sheet.rows, claims)
     changes, kept, held = [], [], set()
     rowless = {claim.id for claim in [c for c in claims if c.id not in placed][-MOST_ROWLESS:]}
@@ -76,30 +76,30 @@ def reconcile(sheet: Sheet, claims: Sequence[Claim]) -> Reconciled:
     free = [row for row in sheet.rows if row.line.number not in held]
     changes += [(r, NEEDS_HUMAN, f"{_ORPHANED} {r.result}".strip()) for r in free if r.state == RUNNING]
     due = [row for row in free if row.state == TODO]
-    return Reconciled(sheet.written(changes), kept, due, [(row, state) for row, state, _ in changes])
+    return ReconciledQueue(sheet.written(changes), kept, due, [(row, state) for row, state, _ in changes])
 
 
-def _place(rows: Sequence[Row], claims: Sequence[Claim]) -> dict[str, Row]:
+def _place(rows: Sequence[QueueRow], claims: Sequence[Claim]) -> dict[str, QueueRow]:
     """Each claim's row, by the surest signs first."""
-    alike: dict[Wording | str | None, list[Row]] = defaultdict(list)
+    alike: dict[RowText | str | None, list[QueueRow]] = defaultdict(list)
     for row in rows:
         alike[row.wording].append(row)
         for word in _words(row.result):
             alike[word].append(row)
-    placed: dict[str, Row] = {}
+    placed: dict[str, QueueRow] = {}
     taken: set[int] = set()
 
-    def place(claim: Claim, candidates: Sequence[Row]) -> None:
+    def place(claim: Claim, candidates: Sequence[QueueRow]) -> None:
         if claim.id not in placed and (
             row := next((r for r in candidates if r.line.number not in taken), None)
         ):
             placed[claim.id] = row
             taken.add(row.line.number)
 
-    def worded(claim: Claim, *states: str) -> list[Row]:
+    def worded(claim: Claim, *states: str) -> list[QueueRow]:
         return [row for each in claim.wordings for row in alike[each] if not states or row.state in states]
 
-    signs: tuple[Callable[[Claim], list[Row]], ...] = (
+    signs: tuple[Callable[[Claim], list[QueueRow]], ...] = (
         lambda claim: [row for row in alike[claim.run] if row.wording in claim.wordings],
         # An open row with other words and this Result is a copy that was made into a new row.
         lambda claim: [row for row in alike[claim.run] if row.state != TODO],
@@ -123,7 +123,7 @@ def _words(result: str) -> set[str]:
     return set(re.findall(r"[\w-]+", result))
 
 
-def _names(row: Row, claim: Claim) -> bool:
+def _names(row: QueueRow, claim: Claim) -> bool:
     return claim.run in _words(row.result)
 
 
@@ -131,7 +131,7 @@ def _naming(run: str | None) -> str:
     return f"Run {run}"
 
 
-def _result(row: Row, claim: Claim) -> str:
+def _result(row: QueueRow, claim: Claim) -> str:
     """What a person has written in the cell in the meantime stays."""
     if claim.result in row.result:
         return row.result

@@ -11,8 +11,8 @@ from shearpin.loop.context import RunContext
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.stop_signals import Stop, stoppable
 from shearpin.loop.workspace_setup import check_paths
-from shearpin.queue.store import Board
-from shearpin.queue.worker import Shift, Worker
+from shearpin.queue.store import QueueStore
+from shearpin.queue.worker import QueuePassResult, QueueWorker
 from shearpin.system import folders
 from shearpin.system.files import remove
 from shearpin.system.git.repository import Repository
@@ -26,7 +26,7 @@ def work(
     allowance: Callable[[], Budget | None] | None = None,
     loop: str | None = None,
     base: str | None = None,
-) -> Shift:
+) -> QueuePassResult:
     """Work through the open rows, and return when there are none.
 
     `context.tell` gets a line about each row. A standing `loop` calls this at each tick. Its `allowance` is asked
@@ -37,7 +37,7 @@ def work(
     repo = Repository.around(context.cwd)
     check_paths(spec, repo, repo.subfolder(context.cwd))
     with _heeding(repo, loop) as stop:
-        worker = Worker(spec, context, repo, _board(spec, context.cwd, context.tell), stop, loop, base)
+        worker = QueueWorker(spec, context, repo, _board(spec, context.cwd, context.tell), stop, loop, base)
         return worker.work(allowance or (lambda: spec.budget))
 
 
@@ -46,9 +46,9 @@ def is_due(spec: Spec, cwd: Path) -> bool:
     return _board(spec, cwd, lambda _: None).is_due()
 
 
-def _board(spec: Spec, cwd: Path, tell: Callable[[str], None]) -> Board:
+def _board(spec: Spec, cwd: Path, tell: Callable[[str], None]) -> QueueStore:
     assert spec.queue
-    return Board(cwd / os.path.expanduser(spec.queue.file), spec.queue.file, tell)
+    return QueueStore(cwd / os.path.expanduser(spec.queue.file), spec.queue.file, tell)
 
 
 @contextmanager

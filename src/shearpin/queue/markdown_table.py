@@ -21,7 +21,7 @@ _SUBSTITUTES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "&#9
 
 
 @dataclass(frozen=True)
-class Line:
+class TableLine:
     number: int
     start: int
     """Its offset in the document."""
@@ -41,18 +41,18 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Table:
-    heading: Line
-    rows: tuple[Line, ...]
-    adrift: Line | None
+class MarkdownTable:
+    heading: TableLine
+    rows: tuple[TableLine, ...]
+    adrift: TableLine | None
     """What looks like one more row, but which a blank line cuts off."""
 
 
-def tables(document: str) -> Iterator[Table]:
+def tables(document: str) -> Iterator[MarkdownTable]:
     """Those that a reader would see: not the ones in code blocks or comments."""
     hidden = _hidden(document)
     lines = [
-        Line(number, found.start(1), found[1], _spans(found[1]))
+        TableLine(number, found.start(1), found[1], _spans(found[1]))
         for number, found in enumerate(_LINE.finditer(document), 1)
         if number not in hidden
     ]
@@ -62,10 +62,10 @@ def tables(document: str) -> Iterator[Table]:
         after = next((line for line in below[size:] if line.text.strip()), None)
         adrift = after if after and after.text.lstrip().startswith("|") else None
         heading = _over(lines[start + 1], lines[start])
-        yield Table(heading, tuple(_under(heading, row) for row in below[:size]), adrift)
+        yield MarkdownTable(heading, tuple(_under(heading, row) for row in below[:size]), adrift)
 
 
-def rewritten(document: str, edits: Iterable[tuple[Line, Mapping[int, str]]]) -> str:
+def rewritten(document: str, edits: Iterable[tuple[TableLine, Mapping[int, str]]]) -> str:
     """The document with new text in some cells of some lines. A short row gets the cells that it needs."""
     parts, at = [], 0
     for line, cells in sorted(edits, key=lambda edit: edit[0].start):
@@ -102,7 +102,7 @@ def _spans(text: str) -> tuple[tuple[int, int], ...]:
     return tuple(span for span in spans if span not in outer)
 
 
-def _starts(lines: list[Line]) -> Iterator[int]:
+def _starts(lines: list[TableLine]) -> Iterator[int]:
     """Where the headings are. A line of dashes among a table's rows starts no other."""
     inside = False
     for at, (line, below) in enumerate(pairwise(lines)):
@@ -112,17 +112,17 @@ def _starts(lines: list[Line]) -> Iterator[int]:
             yield at
 
 
-def _is_row(line: Line) -> bool:
+def _is_row(line: TableLine) -> bool:
     return bool(line.spans) and not _OTHER_BLOCK.match(line.text)
 
 
-def _over(rule: Line, heading: Line) -> Line:
+def _over(rule: TableLine, heading: TableLine) -> TableLine:
     """Whatever stands before a heading's first pipe is no column, if the rule below has none for it."""
     stray = rule.spans[0][0] and not heading.spans[0][0] and len(heading.spans) > len(rule.spans)
     return replace(heading, spans=heading.spans[1:]) if stray else heading
 
 
-def _under(heading: Line, row: Line) -> Line:
+def _under(heading: TableLine, row: TableLine) -> TableLine:
     """In a table with no outer pipes, a row that begins with one may have an empty first cell."""
     first = row.spans[0][0]
     if heading.spans[0][0] or not first or row.text.rstrip().endswith("|"):
@@ -132,7 +132,7 @@ def _under(heading: Line, row: Line) -> Line:
     return replace(row, spans=((0, first - 1), *row.spans))
 
 
-def _with_cells(line: Line, cells: Mapping[int, str]) -> str:
+def _with_cells(line: TableLine, cells: Mapping[int, str]) -> str:
     text, body = line.text, line.text.rstrip()
     if added := [cells.get(column, "") for column in range(len(line.spans), max(cells) + 1)]:
         closed = line.spans[-1][1] < len(text)

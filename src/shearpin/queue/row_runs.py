@@ -9,17 +9,17 @@ from shearpin.core.errors import UsageError
 from shearpin.core.events import Outcome
 from shearpin.core.run_descriptions import ROW_NOT_WORKED_ON
 from shearpin.core.spec import QUEUE_GOAL, Check, Spec
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import counted, one_line
 from shearpin.judging.boundaries import config
 from shearpin.queue.claims import Claim
-from shearpin.queue.rows import Wording
+from shearpin.queue.rows import RowText
 from shearpin.system.git.repository import Repository
 from shearpin.toolchains import stacks
 
 
-class Halt(NamedTuple):
+class QueueHalt(NamedTuple):
     """Why no other row should be taken."""
 
     outcome: Outcome
@@ -27,7 +27,7 @@ class Halt(NamedTuple):
     reason: str
 
 
-def spec_for(wording: Wording, spec: Spec, repo: Repository, cwd: Path) -> Spec:
+def spec_for(wording: RowText, spec: Spec, repo: Repository, cwd: Path) -> Spec:
     """Raises `UsageError` for a row that must not be run."""
     if not (done := tuple(Check(run=command) for command in wording.commands()) or spec.done):
         raise UsageError(
@@ -36,7 +36,7 @@ def spec_for(wording: Wording, spec: Spec, repo: Repository, cwd: Path) -> Spec:
     goal = wording.goal + ("" if spec.goal == QUEUE_GOAL else f"\n\n(The queue's goal: {spec.goal})")
     keep = (*spec.keep, *_suite_to_keep(spec, done, cwd))
     spec, folder = spec.model_copy(update={"goal": goal, "done": done, "keep": keep}), repo.subfolder(cwd)
-    config.vet(spec, repo.root, folder)
+    config.validate_spec(spec, repo.root, folder)
     # A person wrote the row and will verify it, so it is one run, even where the loop around it stands.
     found = audit(spec.model_copy(update={"repeat": None}), cwd).findings
     if errors := [finding for finding in found if finding.severity == "error"]:
@@ -79,13 +79,13 @@ def next_step(run: Run) -> str:
     return f"`shearpin accept {run.run}` applies the change."
 
 
-def halt_after(state: State, run: Run, own_check: bool) -> Halt | None:
+def halt_after(state: RunState, run: Run, own_check: bool) -> QueueHalt | None:
     """What would end every other row's run in the same way ends the pass."""
     baseline = state.steps[0].verdict
     bad_row = own_check and baseline and any(check.unusable for check in baseline.checks)
     if run.outcome == "exhausted":
         # A quota is shared by all the rows; a budget is each row's own.
-        return Halt("exhausted", run.cause, run.reason) if run.resets_at else None
+        return QueueHalt("exhausted", run.cause, run.reason) if run.resets_at else None
     if run.outcome == "error":
-        return None if bad_row else Halt("error", run.cause, run.reason)
-    return Halt("stopped", run.cause, run.reason) if run.outcome == "stopped" else None
+        return None if bad_row else QueueHalt("error", run.cause, run.reason)
+    return QueueHalt("stopped", run.cause, run.reason) if run.outcome == "stopped" else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shearpin.core import pasted_text
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line, plain
-from shearpin.queue.markdown_table import CODE_SPAN, Line, Table, rewritten, tables
+from shearpin.queue.markdown_table import CODE_SPAN, MarkdownTable, TableLine, rewritten, tables
 
 TODO, RUNNING, AWAITING, NEEDS_HUMAN = "todo", "running", "awaiting verification", "needs human"
 CLOSED = ("done", "rejected")
@@ -18,7 +18,7 @@ _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _NOTHING = re.compile(r"[-:\u2013\u2014\s]*|n/a|none", re.IGNORECASE)
 
 
-class Wording(NamedTuple):
+class RowText(NamedTuple):
     """The cells that people write. They are what a row is known by, wherever it moves."""
 
     problem: str
@@ -47,31 +47,31 @@ def _as_it_looks(cell: str) -> str:
 
 
 @dataclass(frozen=True)
-class Row:
-    line: Line
+class QueueRow:
+    line: TableLine
     columns: Mapping[str, int]
-    wording: Wording
+    wording: RowText
     state: str
     """In lower case and without markup; `todo` for an empty cell."""
     result: str
 
 
 @dataclass(frozen=True)
-class Sheet:
+class QueueTable:
     """A queue document."""
 
     text: str
-    rows: list[Row]
+    rows: list[QueueRow]
     remarks: list[str]
     """About the lines that may be meant as open rows, and are not taken for such."""
 
-    def written(self, changes: Iterable[tuple[Row, str, str]]) -> str:
+    def written(self, changes: Iterable[tuple[QueueRow, str, str]]) -> str:
         """The text with these rows' State and Result."""
         edits = [(row.line, cells) for row, *values in changes if (cells := _cells(row, *values))]
         return rewritten(self.text, edits)
 
 
-def read(text: str, name: str) -> Sheet:
+def read(text: str, name: str) -> QueueTable:
     """Every table with a Problem and a State column is part of the queue."""
     headed = [(table, _columns(table.heading)) for table in tables(text)]
     queues = [(table, columns) for table, columns in headed if {"problem", "state"} <= columns.keys()]
@@ -83,11 +83,11 @@ def read(text: str, name: str) -> Sheet:
             "with `| --- | --- | --- | --- |` below that"
         )
     found = [each for table, columns in queues for each in _rows(table, columns)]
-    rows = [each for each in found if isinstance(each, Row)]
-    return Sheet(text, rows, [f"{name}:{each}" for each in found if isinstance(each, str)])
+    rows = [each for each in found if isinstance(each, QueueRow)]
+    return QueueTable(text, rows, [f"{name}:{each}" for each in found if isinstance(each, str)])
 
 
-def _columns(heading: Line) -> dict[str, int]:
+def _columns(heading: TableLine) -> dict[str, int]:
     names = [_word(cell.partition("(")[0]) for cell in heading.cells]
     return {name: names.index(name) for name in _COLUMNS if name in names}
 
@@ -101,7 +101,7 @@ def _word(cell: str) -> str:
     return TODO if word == "to do" else word
 
 
-def _rows(table: Table, columns: Mapping[str, int]) -> Iterator[Row | str]:
+def _rows(table: MarkdownTable, columns: Mapping[str, int]) -> Iterator[QueueRow | str]:
     for line in table.rows:
         problem, check, state, result = (line.cell(columns.get(name)) for name in _COLUMNS)
         # A tick or another symbol is somebody's word on the row, so it is not an empty cell.
@@ -114,12 +114,12 @@ def _rows(table: Table, columns: Mapping[str, int]) -> Iterator[Row | str]:
             continue
         if word not in _STATES:
             yield f"{line.number}: this row is left alone, because its State is {one_line(state, 40)!r}"
-        yield Row(line, columns, Wording(problem, check), word, result)
+        yield QueueRow(line, columns, RowText(problem, check), word, result)
     if table.adrift:
         yield f"{table.adrift.number}: this is no part of the table, because of the gap above it"
 
 
-def _cells(row: Row, state: str, result: str) -> dict[int, str]:
+def _cells(row: QueueRow, state: str, result: str) -> dict[int, str]:
     changed = {"state": state} if state != row.state else {}
     changed |= {"result": result} if result != row.result else {}
     return {row.columns[name]: text for name, text in changed.items() if name in row.columns}

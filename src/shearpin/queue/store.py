@@ -11,7 +11,7 @@ from shearpin.core.digests import digest
 from shearpin.core.errors import MachineError, NewerFormatError, UsageError
 from shearpin.loop.run_folder import RunFolder
 from shearpin.queue import rows, safe_edit
-from shearpin.queue.claims import Claim, Reconciled, reconcile
+from shearpin.queue.claims import Claim, ReconciledQueue, reconcile
 from shearpin.queue.row_runs import ended
 from shearpin.system import folders, home, versioned_records
 from shearpin.system.files import write_durably
@@ -21,7 +21,7 @@ _SAVING = 2.0
 """Seconds for which a save may leave the document missing or empty."""
 
 
-class Board:
+class QueueStore:
     def __init__(self, path: Path, name: str, tell: Callable[[str], None]) -> None:
         self.path, self.name, self._tell = path, name, tell
         self._folder = Path(home.home(), "queues", digest(bytes(path.resolve()), 16))
@@ -39,7 +39,7 @@ class Board:
         me, taken = process_tree.identify(os.getpid()), secrets.token_hex(8)
         assert me
 
-        def add(now: Reconciled) -> list[Claim]:
+        def add(now: ReconciledQueue) -> list[Claim]:
             fresh = [Claim(id=taken, wordings=(r.wording,), owner=me, replaced=r.result) for r in now.due[:1]]
             return [*now.claims, *fresh]
 
@@ -62,7 +62,7 @@ class Board:
         """A row that has no end yet is left as if this process had died, so the next look deals with it."""
         self._rewrite(lambda claims: _settled(claims, lambda each: each.id == claim.id))
 
-    def _update(self, step: Callable[[Reconciled], list[Claim]]) -> list[Claim]:
+    def _update(self, step: Callable[[ReconciledQueue], list[Claim]]) -> list[Claim]:
         deadline = time.monotonic() + _SAVING
         while True:
             try:
@@ -72,9 +72,9 @@ class Board:
                     raise
                 time.sleep(0.05)
 
-    def _try(self, step: Callable[[Reconciled], list[Claim]]) -> list[Claim]:
+    def _try(self, step: Callable[[ReconciledQueue], list[Claim]]) -> list[Claim]:
         # A save that comes in between has the change made again. The last one counts.
-        attempts: list[tuple[rows.Sheet, Reconciled, list[Claim]]] = []
+        attempts: list[tuple[rows.QueueTable, ReconciledQueue, list[Claim]]] = []
 
         def change(text: str) -> str:
             before = reconcile(sheet := rows.read(text, self.name), claims)
@@ -97,7 +97,7 @@ class Board:
                 self._tell(remark)
         return stepped
 
-    def _remark(self, row: rows.Row, state: str) -> str:
+    def _remark(self, row: rows.QueueRow, state: str) -> str:
         if row.state == rows.RUNNING:
             return f"{self.name}:{row.line.number}: this row was left running, and is now `{state}`"
         how = "set its State to todo and leave its Result" if "result" in row.columns else "reword it"

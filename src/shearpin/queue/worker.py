@@ -8,7 +8,7 @@ from shearpin.core.causes import Cause
 from shearpin.core.errors import ShearpinError, StoppedError, UsageError
 from shearpin.core.events import Activity, Event, Origin, Outcome, Started
 from shearpin.core.spec import Budget, Spec
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.summary import EXIT_CODES
 from shearpin.core.text import counted, one_line
 from shearpin.loop import lifecycle
@@ -17,9 +17,9 @@ from shearpin.loop.review.notifications import notify
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.stop_signals import Stop
 from shearpin.queue.claims import Claim
-from shearpin.queue.row_runs import Halt, ended, halt_after, next_step, spec_for
+from shearpin.queue.row_runs import QueueHalt, ended, halt_after, next_step, spec_for
 from shearpin.queue.rows import AWAITING, NEEDS_HUMAN
-from shearpin.queue.store import Board
+from shearpin.queue.store import QueueStore
 from shearpin.system.git.repository import Repository
 from shearpin.system.process import live_runs
 
@@ -30,7 +30,7 @@ _NEXT = {
 
 
 @dataclass(frozen=True)
-class Shift:
+class QueuePassResult:
     """With `--json` it is shown as the list of its runs."""
 
     runs: list[RunFolder]
@@ -47,21 +47,21 @@ class Shift:
 
 
 @dataclass
-class Worker:
+class QueueWorker:
     """For one shift."""
 
     spec: Spec
     context: RunContext
     repo: Repository
-    board: Board
+    board: QueueStore
     stop: Stop
     loop: str | None
     base: str | None
     _runs: list[RunFolder] = field(default_factory=list)
     _states: list[str] = field(default_factory=list)
-    _halt: Halt | None = None
+    _halt: QueueHalt | None = None
 
-    def work(self, allowance: Callable[[], Budget | None]) -> Shift:
+    def work(self, allowance: Callable[[], Budget | None]) -> QueuePassResult:
         try:
             while not self._halted() and (claim := self.board.take()):
                 try:
@@ -75,14 +75,14 @@ class Worker:
                 raise
             # The runs that there were must still be reported, and 2 would say that no agent was started.
             if isinstance(error, StoppedError):
-                self._halt = Halt("stopped", "stop-all", str(error))
+                self._halt = QueueHalt("stopped", "stop-all", str(error))
             else:
-                self._halt = Halt("error", "machine-error", str(error))
+                self._halt = QueueHalt("error", "machine-error", str(error))
         return self._shift()
 
     def _halted(self) -> bool:
         if self._halt is None and (request := self.stop()):
-            self._halt = Halt("stopped", request.cause, request.reason)
+            self._halt = QueueHalt("stopped", request.cause, request.reason)
         return self._halt is not None
 
     def _handle(self, claim: Claim, budget: Budget) -> None:
@@ -100,7 +100,7 @@ class Worker:
         if self._halted():
             return
 
-        def mark(news: Event | Activity, _: State) -> None:
+        def mark(news: Event | Activity, _: RunState) -> None:
             if isinstance(news, Started):
                 # A stop that came before the run was on record did not reach it.
                 if self.stop() and (live := live_runs.registered(news.run)):
@@ -124,11 +124,11 @@ class Worker:
         self._states.append(claim.state)
         self.context.tell(f"{one_line(claim.wordings[0].goal, 60)}: {claim.state}. {one_line(more, 600)}")
 
-    def _shift(self) -> Shift:
+    def _shift(self) -> QueuePassResult:
         states, halt = Counter([*self._states, *self.board.recovered]), self._halt
         tally = ", ".join(f"{counted(count, 'row')} `{state}`" for state, count in sorted(states.items()))
         lines = [f"{self.board.name}: {tally or 'no row was taken'}."]
         lines += [_NEXT[state] for state in sorted(states)]
         lines += [f"The other rows stay open: {halt.reason}"] if halt else []
         outcome: Outcome = halt.outcome if halt else "escalated" if states[NEEDS_HUMAN] else "passed"
-        return Shift(self._runs, outcome, halt.cause if halt else None, "\n".join(lines))
+        return QueuePassResult(self._runs, outcome, halt.cause if halt else None, "\n".join(lines))

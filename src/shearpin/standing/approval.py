@@ -8,18 +8,18 @@ from shearpin.core.spec import Spec
 from shearpin.core.text import listed, one_line
 from shearpin.loop.context import RunContext
 from shearpin.standing import approved_rules, run_history
-from shearpin.standing.standing_loop import Order, Post
-from shearpin.standing.state import SETTINGS, Memory, Tick
-from shearpin.standing.store import Book
+from shearpin.standing.standing_loop import LoopRequest, StandingLoop
+from shearpin.standing.state import SETTINGS, LoopState, Tick
+from shearpin.standing.store import LoopStore
 from shearpin.system.git.repository import Repository
 
 
-class Halt(UsageError):
+class NeedsApproval(UsageError):
     """The loop may not go on until a person has acted."""
 
 
-def check(post: Post, commit: str | None) -> None:
-    """Note the rules as they stand, in the checkout and at `commit`. Raises `Halt` if those may not run."""
+def check(post: StandingLoop, commit: str | None) -> None:
+    """Note the rules as they stand, in the checkout and at `commit`. Raises `NeedsApproval` if those may not run."""
     order = post.order
     found = approved_rules.current(order.spec, order.context.own_agents, post.repo, order.context.cwd, commit)
     post.update(rules=found)
@@ -36,31 +36,31 @@ def check(post: Post, commit: str | None) -> None:
         "`shearpin accept` it"
     )
     remedy = "Read what changed, then submit the loop again with --retry" if order.batch else by_hand
-    raise Halt(f"{why}, so it may not run unattended. {remedy}")
+    raise NeedsApproval(f"{why}, so it may not run unattended. {remedy}")
 
 
 def accepted_loop(spec: Spec, cwd: Path) -> str:
-    """The id of a loop that may run unattended from `cwd`. Raises `Halt` for one that may not."""
+    """The id of a loop that may run unattended from `cwd`. Raises `NeedsApproval` for one that may not."""
     try:
         repo = Repository.around(cwd)
     except UsageError:
-        raise Halt(
+        raise NeedsApproval(
             "a standing loop runs unattended only after you have accepted a run of it. In a clone of one of its "
             "repositories, do `shearpin run -f FILE --once` and `shearpin accept`, and submit it from there"
         ) from None
-    book = Book.of(spec, repo.root)
-    check(Post(Order(spec, RunContext(cwd), by_hand=False), repo, book), None)
+    book = LoopStore.of(spec, repo.root)
+    check(StandingLoop(LoopRequest(spec, RunContext(cwd), by_hand=False), repo, book), None)
     return book.id
 
 
-def is_trial(post: Post, tick: Tick) -> bool:
+def is_trial(post: StandingLoop, tick: Tick) -> bool:
     """Whether the tick did all that the loop would have done, and so stands in for a run."""
     idle = tick.found in ("green", "until", "queue") or (tick.found == "red" and post.repeat.act == "notify")
     wanted = post.order.by_hand and post.memory.unaccepted(post.memory.rules) is not None
     return wanted and idle and tick.outcome == "passed" and not tick.runs
 
 
-def next_step(post: Post, tick: Tick) -> str | None:
+def next_step(post: StandingLoop, tick: Tick) -> str | None:
     """After a tick by hand: how to get from here to running unattended."""
     memory, start = post.memory, f"`{command(post)}`"
     if memory.unaccepted(memory.rules) is None or tick.found in ("error", "stop", "until"):
@@ -73,7 +73,7 @@ def next_step(post: Post, tick: Tick) -> str | None:
     return f"It may not run unattended until you accept a run. `{command(post)} --once` does the next tick."
 
 
-def accept(book: Book) -> Memory:
+def accept(book: LoopStore) -> LoopState:
     """Accept the rules of the last tick by hand, which had no work to show."""
     with book.locked():
         if (memory := book.read()) is None:
@@ -90,7 +90,7 @@ def accept(book: Book) -> Memory:
     return memory
 
 
-def command(post: Post) -> str:
+def command(post: StandingLoop) -> str:
     source, cwd = Path(post.order.spec.source or "loop.toml"), post.order.context.cwd.resolve()
     name = str(source.relative_to(cwd) if source.is_relative_to(cwd) else source)
     return "shearpin run" + ("" if name == "loop.toml" else f" -f {shlex.quote(name)}")

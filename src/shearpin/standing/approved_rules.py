@@ -10,7 +10,7 @@ from shearpin.core.digests import digest
 from shearpin.core.spec import Spec
 from shearpin.judging.boundaries import user_rules
 from shearpin.judging.boundaries.paths import AGENT_RULES
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.specfile.load import SIZE_LIMIT
 from shearpin.standing.state import ABSENT, SETTINGS, Rules
 from shearpin.system.decoding import read_text
@@ -19,7 +19,7 @@ from shearpin.system.known_agents import KNOWN_AGENTS
 
 _PERSONAL = [name for agent in KNOWN_AGENTS.values() for name in agent.personal_instruction_files]
 """Usually ignored by git, and copied to the workspace all the same."""
-_FOR_AGENTS = Patterns((*AGENT_RULES, "!settings.local.json"), "", "")
+_FOR_AGENTS = PathPatterns((*AGENT_RULES, "!settings.local.json"), "", "")
 _AT_ONCE = 200
 
 

@@ -12,7 +12,7 @@ from shearpin.core.text import counted
 from shearpin.core.usage import Usage
 
 
-class Charge(Record):
+class TurnCharge(Record):
     """One turn. It belongs to the day on which it started, and counts from that moment, finished or not."""
 
     at: float
@@ -21,7 +21,7 @@ class Charge(Record):
     """It was set back, so its cost counts and the turn does not."""
 
 
-class Spend(Record):
+class DailySpend(Record):
     turns: int = 0
     cost: float | None = None
     unpriced: int = 0
@@ -29,19 +29,19 @@ class Spend(Record):
 
 
 @dataclass(frozen=True)
-class Left:
+class DailyBudgetLeft:
     turns: int | None
     cost: float | None
     spent: str | None
     """Why nothing more may start today."""
 
 
-def charges(events: Iterable[Event]) -> list[Charge]:
-    found: list[Charge] = []
+def charges(events: Iterable[Event]) -> list[TurnCharge]:
+    found: list[TurnCharge] = []
     for event in events:
         match event:
             case TurnStarted():
-                found.append(Charge(at=event.at, usage=Usage()))
+                found.append(TurnCharge(at=event.at, usage=Usage()))
             case Spent():
                 found[-1] = found[-1].model_copy(update={"usage": event.usage})
             case TurnEnded(ending="set back"):
@@ -54,18 +54,18 @@ def midnight(repeat: Repeat, now: float) -> float:
     return datetime.combine(datetime.fromtimestamp(now, repeat.zone).date(), time(), repeat.zone).timestamp()
 
 
-def spend(charged: Iterable[Charge], since: float) -> Spend:
+def spend(charged: Iterable[TurnCharge], since: float) -> DailySpend:
     # There is no upper end, so that setting the clock back gives nothing back.
     recent = [charge for charge in charged if charge.at >= since]
     turns = [charge for charge in recent if not charge.free]
-    return Spend(
+    return DailySpend(
         turns=len(turns),
         cost=sum((charge.usage for charge in recent), Usage()).cost,
         unpriced=sum(charge.usage.cost is None for charge in turns),
     )
 
 
-def left(repeat: Repeat, budget: Budget, today: Spend) -> Left:
+def left(repeat: Repeat, budget: Budget, today: DailySpend) -> DailyBudgetLeft:
     turns, cost, spent = None, None, None
     if repeat.max_turns_per_day:
         turns = repeat.max_turns_per_day - today.turns
@@ -83,10 +83,10 @@ def left(repeat: Repeat, budget: Budget, today: Spend) -> Left:
         cost = round(repeat.max_cost_per_day - (today.cost or 0), 9)
         if cost <= 0:
             spent = f"max_cost_per_day reached: ${today.cost:,.2f} of ${repeat.max_cost_per_day:,.2f}"
-    return Left(turns, cost, spent)
+    return DailyBudgetLeft(turns, cost, spent)
 
 
-def capped(budget: Budget, rest: Left, *, priced: bool, turns: int = 0, cost: float = 0) -> Budget:
+def capped(budget: Budget, rest: DailyBudgetLeft, *, priced: bool, turns: int = 0, cost: float = 0) -> Budget:
     """The budget of a run that has used `turns` and `cost`, lowered to what the day has left.
 
     A limit on cost ends a run whose agent reports none. So until the agent is known to be `priced`, it

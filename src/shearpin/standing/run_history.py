@@ -7,12 +7,12 @@ from shearpin.core.causes import BUDGET_KEYS
 from shearpin.core.durations import DAY
 from shearpin.core.errors import NewerFormatError, ShearpinError, UsageError
 from shearpin.core.spec import Budget
-from shearpin.core.state import State, replay
+from shearpin.core.state import RunState, replay
 from shearpin.loop.review.branch import has_work
 from shearpin.loop.run_folder import RunFolder
 from shearpin.standing import daily_budget
-from shearpin.standing.state import Memory, Rules, Tracked
-from shearpin.standing.store import Book
+from shearpin.standing.state import LoopState, Rules, TrackedRun
+from shearpin.standing.store import LoopStore
 from shearpin.system import journal
 from shearpin.system.files import remove
 from shearpin.system.process import live_runs
@@ -27,7 +27,7 @@ _LONGEST_PAUSE = 8 * DAY
 """A standing loop ticks at least weekly."""
 
 
-def caught_up(memory: Memory) -> Memory:
+def caught_up(memory: LoopState) -> LoopState:
     runs = []
     for run in memory.runs:
         path = RunFolder(run.run).journal
@@ -49,12 +49,12 @@ def caught_up(memory: Memory) -> Memory:
     return memory.model_copy(update={"runs": tuple(runs)})
 
 
-def accepting(memory: Memory, rules: Rules) -> Memory:
+def accepting(memory: LoopState, rules: Rules) -> LoopState:
     earlier = (each for each in memory.accepted if each != rules)
     return memory.model_copy(update={"accepted": (*earlier, rules)[-_KEPT_RULES:]})
 
 
-def pruned(memory: Memory, now: float) -> Memory:
+def pruned(memory: LoopState, now: float) -> LoopState:
     """Deletes the records of old runs that no one is waiting for. Their branches stay."""
     old = {
         run.run
@@ -69,9 +69,9 @@ def pruned(memory: Memory, now: float) -> Memory:
     return memory.model_copy(update={"runs": tuple(run for run in memory.runs if run.run not in old)})
 
 
-def close_account(state: State) -> None:
+def sync_loop_state(state: RunState) -> None:
     """Before a run's record goes, its loop must have what it spent, and whether it was accepted."""
-    if (name := state.start.origin.loop) is None or not (book := Book(name)).file.exists():
+    if (name := state.start.origin.loop) is None or not (book := LoopStore(name)).file.exists():
         return
     size = RunFolder(state.start.run).journal.stat().st_size
     if (memory := book.read()) and any(
@@ -83,7 +83,7 @@ def close_account(state: State) -> None:
 
 def still_stands(name: str, idle: float) -> bool:
     """A loop is needed while its record holds the day's spend, runs, or an acceptance for cron's next tick."""
-    if (memory := Book(name).read()) is None:
+    if (memory := LoopStore(name).read()) is None:
         return False
     today = memory.today(time.time())
     has_runs = any(RunFolder(run.run).journal.exists() for run in memory.runs)
@@ -91,14 +91,14 @@ def still_stands(name: str, idle: float) -> bool:
     return bool(today.turns or today.cost or has_runs or awaits_cron)
 
 
-def running(memory: Memory) -> str | None:
+def running(memory: LoopState) -> str | None:
     return next((run.run for run in memory.runs if live_runs.is_running(run.run)), None)
 
 
-def within_day(state: State, budget: Budget) -> Budget:
+def within_day(state: RunState, budget: Budget) -> Budget:
     """The totals for resuming a run. Those of a standing loop's run are held to what its day has left."""
     loop = state.start.origin.loop
-    if loop is None or (memory := Book(loop).read()) is None:
+    if loop is None or (memory := LoopStore(loop).read()) is None:
         return budget
     memory = caught_up(memory)
     if other := running(memory):
@@ -112,7 +112,7 @@ def within_day(state: State, budget: Budget) -> Budget:
     return totals
 
 
-def _facts(run: Tracked, state: State) -> dict[str, object]:
+def _facts(run: TrackedRun, state: RunState) -> dict[str, object]:
     outcome = state.end.outcome if state.end else None
     spent_key = BUDGET_KEYS.get(state.end.cause) if state.end else None
     # A run that only the day's budget or a quota cut short has not had its try.

@@ -11,7 +11,7 @@ from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Budget
 from shearpin.core.text import counted
 from shearpin.standing.daily_budget import left, midnight
-from shearpin.standing.state import Failure, Memory
+from shearpin.standing.state import LoopState, TickFailure
 
 HOW_TO_REVIEW = "; accept, reject or resume it"
 MOST_AWAITING = 10
@@ -19,7 +19,7 @@ MOST_ERRORS = 3
 
 
 @dataclass(frozen=True)
-class Hold:
+class NoRunDue:
     """Why no run is due."""
 
     why: str
@@ -48,29 +48,29 @@ def slot_after(repeat: Repeat, moment: float) -> float:
 
 
 def hold(
-    memory: Memory, budget: Budget, failure: Failure, unlanded: Container[str], now: float
-) -> Hold | None:
+    memory: LoopState, budget: Budget, failure: TickFailure, unlanded: Container[str], now: float
+) -> NoRunDue | None:
     """What keeps a red tick, which `memory.reds` already counts, from starting a run.
 
     `unlanded` are the accepted runs whose work is in the user's checkout, and not yet in what was judged.
     """
     repeat = memory.repeat
     if memory.reds < repeat.confirm:
-        return Hold(f"{memory.reds} of the {repeat.confirm} red ticks in a row that confirm it")
+        return NoRunDue(f"{memory.reds} of the {repeat.confirm} red ticks in a row that confirm it")
     if repeat.act == "notify":
-        return Hold("this loop only notifies")
+        return NoRunDue("this loop only notifies")
     alike = [run for run in reversed(memory.runs) if run.failure and failure.is_within(run.failure)]
     for run in alike:
         if run.awaits:
-            return Hold(f"run {run.run} awaits review for the same failure{HOW_TO_REVIEW}")
+            return NoRunDue(f"run {run.run} awaits review for the same failure{HOW_TO_REVIEW}")
         if run.run in unlanded:
             step = f"get it into {repeat.ref}" if repeat.ref else "commit it"
-            return Hold(f"the work of run {run.run} was accepted; {step}")
+            return NoRunDue(f"the work of run {run.run} was accepted; {step}")
     if sum(run.awaits for run in memory.runs) >= MOST_AWAITING:
-        return Hold(f"{counted(MOST_AWAITING, 'run')} await review; accept or reject some")
+        return NoRunDue(f"{counted(MOST_AWAITING, 'run')} await review; accept or reject some")
     if spent := left(repeat, budget, memory.today(now)).spent:
-        return Hold(spent, exhausted=True)
+        return NoRunDue(spent, exhausted=True)
     again = [run for run in alike if run.at >= midnight(repeat, now) and run.rules == memory.rules]
     if sum(run.errored for run in again) >= MOST_ERRORS:
-        return Hold(f"{MOST_ERRORS} runs for this failure ended in an error today", exhausted=True)
+        return NoRunDue(f"{MOST_ERRORS} runs for this failure ended in an error today", exhausted=True)
     return None

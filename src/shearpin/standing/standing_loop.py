@@ -12,18 +12,18 @@ from shearpin.loop.context import RunContext
 from shearpin.loop.driver import explain
 from shearpin.loop.review import notifications
 from shearpin.standing import run_history
-from shearpin.standing.state import Memory
-from shearpin.standing.store import Book
+from shearpin.standing.state import LoopState
+from shearpin.standing.store import LoopStore
 from shearpin.system import time_zone
 from shearpin.system.git.repository import Repository
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 
 _RETRY = 90.0
 """Seconds. Long enough for the rate policy's breaker to close, which every attempt keeps open."""
 
 
 @dataclass(frozen=True)
-class Order:
+class LoopRequest:
     spec: Spec
     context: RunContext
     by_hand: bool
@@ -34,15 +34,15 @@ class Order:
     """The fleet's schedule that it is a part of."""
 
 
-class Post:
-    def __init__(self, order: Order, repo: Repository, book: Book) -> None:
+class StandingLoop:
+    def __init__(self, order: LoopRequest, repo: Repository, book: LoopStore) -> None:
         spec = order.spec
         assert spec.repeat
         self.order, self.book = order, book
         self.repeat = spec.repeat.model_copy(update={"timezone": spec.repeat.timezone or time_zone.local()})
-        self.keys = Keys(os.environ, order.context.cwd, notifications.secrets(spec))
+        self.keys = Redactor(os.environ, order.context.cwd, notifications.secrets(spec))
         goal, repeat = self.keys.redact(spec.goal), self.keys.scrub(self.repeat)
-        known = book.read() or Memory(
+        known = book.read() or LoopState(
             repo=str(repo.root), source=spec.source, goal=goal, repeat=repeat, commit=repo.head()
         )
         afresh = {"goal": goal, "repeat": repeat, "why": "", "stop_cause": None}

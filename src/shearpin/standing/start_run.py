@@ -7,19 +7,19 @@ from dataclasses import replace
 from shearpin.core.causes import BY_STOP
 from shearpin.core.events import Activity, Event, Origin, Started
 from shearpin.core.spec import Budget
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import counted
 from shearpin.loop import lifecycle
 from shearpin.loop.context import RunContext
 from shearpin.queue import entry_point
 from shearpin.standing import approval, daily_budget
-from shearpin.standing.standing_loop import Post
-from shearpin.standing.state import Failure, Tick, Tracked
+from shearpin.standing.standing_loop import StandingLoop
+from shearpin.standing.state import Tick, TickFailure, TrackedRun
 from shearpin.system.files import remove
 
 
-def mend(post: Post, failure: Failure, distance: float | None) -> Tick:
+def start_repair_run(post: StandingLoop, failure: TickFailure, distance: float | None) -> Tick:
     order, budget = post.order, _allowance(post)
     assert budget
     folder = lifecycle.start(
@@ -39,12 +39,12 @@ def mend(post: Post, failure: Failure, distance: float | None) -> Tick:
     return _after([run], Tick(found="red", said=said, outcome=state.end.outcome, distance=distance))
 
 
-def work_queue(post: Post) -> Tick:
+def work_queue(post: StandingLoop) -> Tick:
     order = post.order
 
     def allowance() -> Budget | None:
         # Each row starts from the user's files as they are by then, rule files included.
-        with suppress(approval.Halt):
+        with suppress(approval.NeedsApproval):
             approval.check(post, post.memory.commit)
             return _allowance(post)
         return None
@@ -72,12 +72,12 @@ def _after(runs: list[Run], tick: Tick) -> Tick:
     return tick.model_copy(update={"found": "stop", "said": stopped.reason, "stop_cause": stopped.cause})
 
 
-def _left(post: Post) -> daily_budget.Left:
+def _left(post: StandingLoop) -> daily_budget.DailyBudgetLeft:
     post.catch_up()
     return daily_budget.left(post.repeat, post.order.spec.budget, post.memory.today(time.time()))
 
 
-def _allowance(post: Post) -> Budget | None:
+def _allowance(post: StandingLoop) -> Budget | None:
     if (rest := _left(post)).spent:
         return None
     whole = post.order.spec.budget
@@ -92,12 +92,14 @@ def _lowered(whole: Budget, budget: Budget) -> tuple[str, ...]:
     return tuple(key for key in ("max_turns", "max_cost") if getattr(budget, key) < getattr(whole, key))
 
 
-def _make_context(post: Post, failure: Failure | None) -> RunContext:
-    def track(news: Event | Activity, state: State) -> None:
+def _make_context(post: StandingLoop, failure: TickFailure | None) -> RunContext:
+    def track(news: Event | Activity, state: RunState) -> None:
         """A run is in the loop's file before its first turn, so that no crash hides what it spends."""
         if isinstance(news, Started):
             lowered = _lowered(post.order.spec.budget, state.spec.budget)
-            run = Tracked(run=news.run, at=news.at, rules=post.memory.rules, failure=failure, lowered=lowered)
+            run = TrackedRun(
+                run=news.run, at=news.at, rules=post.memory.rules, failure=failure, lowered=lowered
+            )
             post.save(runs=(*post.memory.runs, run))
 
     return replace(post.order.context.with_first_observer(track), tell=post.tell)

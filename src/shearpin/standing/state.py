@@ -6,7 +6,7 @@ from shearpin.core.causes import Cause
 from shearpin.core.events import Outcome
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.repeat_spec import Repeat
-from shearpin.standing.daily_budget import Charge, Spend, midnight, spend
+from shearpin.standing.daily_budget import DailySpend, TurnCharge, midnight, spend
 
 Rules = dict[str, tuple[str, ...]]
 """Digests of the spec and its rule files, by name. A file has two when the checkout and the commit differ."""
@@ -19,14 +19,14 @@ Found = Literal["green", "red", "queue", "until", "error", "halt", "stop"]
 """`queue` is a look at a queue's rows, in place of the checks."""
 
 
-class Failure(Record):
+class TickFailure(Record):
     commit: str
     marks: tuple[str, ...]
     """A digest of each failing test or diagnostic or, where a check names none, of its output."""
     outlines: tuple[str, ...]
     """The same, blind to the numbers in an output."""
 
-    def is_within(self, earlier: "Failure") -> bool:
+    def is_within(self, earlier: "TickFailure") -> bool:
         """Nothing is wrong that was not then. On the same code, another figure is not another failure."""
         same_code = self.commit == earlier.commit
         return set(self.marks) <= set(earlier.marks) or (
@@ -34,18 +34,18 @@ class Failure(Record):
         )
 
 
-class Tracked(Record):
+class TrackedRun(Record):
     """One of the loop's runs. It outlives the run's own record, so `clean` gives no budget back."""
 
     run: str
     at: float
     rules: Rules
-    failure: Failure | None = None
+    failure: TickFailure | None = None
     lowered: tuple[str, ...] = ()
     """The keys of its budget that the day's had lowered."""
     read: int = 0
     """The size of the journal that the rest was read from."""
-    charges: tuple[Charge, ...] = ()
+    charges: tuple[TurnCharge, ...] = ()
     needs_person: bool = False
     """It has work to review, or gave up."""
     errored: bool = False
@@ -71,7 +71,7 @@ class Tick(Record):
     """What stopped the tick, if it found `stop`."""
 
 
-class Memory(Record):
+class LoopState(Record):
     repo: str
     source: str | None
     goal: str
@@ -99,9 +99,9 @@ class Memory(Record):
     trial: Rules | None = None
     """Those of the last tick by hand, if they await acceptance and it left no run to accept."""
     accepted: tuple[Rules, ...] = ()
-    runs: tuple[Tracked, ...] = ()
+    runs: tuple[TrackedRun, ...] = ()
 
-    def today(self, now: float) -> Spend:
+    def today(self, now: float) -> DailySpend:
         return spend((charge for run in self.runs for charge in run.charges), midnight(self.repeat, now))
 
     @property

@@ -7,7 +7,7 @@ from shearpin.core.causes import Cause
 from shearpin.core.record import Record
 from shearpin.core.summary import Distance, Run, Standing, timestamp
 from shearpin.core.usage import Usage
-from shearpin.standing.state import Found, Memory, Phase
+from shearpin.standing.state import Found, LoopState, Phase
 
 Condition = Phase | Literal["interrupted"]
 _OUTCOMES: dict[Condition, Standing] = {
@@ -37,7 +37,7 @@ class TickSummary(Record):
     """Those that it started."""
 
 
-class Day(Record):
+class DaySummary(Record):
     turns: int
     cost: float | None
     max_turns: int | None
@@ -56,27 +56,29 @@ class LoopSummary(Record):
     """Ticks in a row."""
     last_tick: TickSummary | None
     next_tick: str | None
-    today: Day
+    today: DaySummary
     accepted: bool
     """The spec and its rule files, as the last tick found them, may run unattended."""
     awaiting: list[str]
     """The runs that a person has yet to review."""
 
 
-class Loop(Run):
+class StandingRun(Run):
     """The run that a tick started or, where `run` is the loop's own id, none."""
 
     standing: LoopSummary
 
 
-def summarise_loop(name: str, memory: Memory, now: float, *, alive: bool, run: Run | None = None) -> Loop:
+def summarise_loop(
+    name: str, memory: LoopState, now: float, *, alive: bool, run: Run | None = None
+) -> StandingRun:
     standing = _standing(memory, now, alive)
     if run:
-        return Loop(**dict(run), standing=standing)
+        return StandingRun(**dict(run), standing=standing)
     last, state = memory.last, standing.state
     said = last.said if last else "it has not ticked yet"
     distance = last.distance if last else None
-    return Loop(
+    return StandingRun(
         run=name,
         outcome=_OUTCOMES.get(state) or (last.outcome if last else "passed"),
         cause=_find_cause(memory, state),
@@ -107,7 +109,7 @@ def summarise_loop(name: str, memory: Memory, now: float, *, alive: bool, run: R
     )
 
 
-def _find_cause(memory: Memory, state: Condition) -> Cause | None:
+def _find_cause(memory: LoopState, state: Condition) -> Cause | None:
     if state == "interrupted":
         return "supervisor-died"
     if state == "stopped":
@@ -119,7 +121,7 @@ def _find_cause(memory: Memory, state: Condition) -> Cause | None:
     return None
 
 
-def _standing(memory: Memory, now: float, alive: bool) -> LoopSummary:
+def _standing(memory: LoopState, now: float, alive: bool) -> LoopSummary:
     repeat, last, today = memory.repeat, memory.last, memory.today(now)
     state: Condition = "interrupted" if memory.phase in ("waiting", "ticking") and not alive else memory.phase
     return LoopSummary(
@@ -140,7 +142,7 @@ def _standing(memory: Memory, now: float, alive: bool) -> LoopSummary:
         if last
         else None,
         next_tick=timestamp(memory.next) if state == "waiting" and memory.next else None,
-        today=Day(
+        today=DaySummary(
             turns=today.turns,
             cost=today.cost,
             max_turns=repeat.max_turns_per_day,

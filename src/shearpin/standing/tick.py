@@ -14,12 +14,12 @@ from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.stop_signals import Stop
 from shearpin.standing import approval, run_history, start_run, tick_checks
 from shearpin.standing.schedule import hold
-from shearpin.standing.standing_loop import Post
+from shearpin.standing.standing_loop import StandingLoop
 from shearpin.standing.state import Tick
-from shearpin.standing.tick_checks import Senses
+from shearpin.standing.tick_checks import TickChecks
 
 
-def tick(post: Post, stop: Stop, *, first: bool) -> Tick:
+def tick(post: StandingLoop, stop: Stop, *, first: bool) -> Tick:
     """Only a mistake in a tick by hand is raised. Anything else that goes wrong is the tick's result."""
     began, failures = time.time(), post.memory.errors
     post.update(phase="ticking", busy_until=began, next=None)
@@ -29,7 +29,7 @@ def tick(post: Post, stop: Stop, *, first: bool) -> Tick:
         post.catch_up()
         post.book.write(post.memory)
         done = _tick(post, first)
-    except approval.Halt as halt:
+    except approval.NeedsApproval as halt:
         done = Tick(found="halt", said=str(halt), outcome="escalated")
     except (Interrupted, StoppedError):
         request = stop() or BY_KEEPER
@@ -52,19 +52,19 @@ def tick(post: Post, stop: Stop, *, first: bool) -> Tick:
     return done
 
 
-def _tick(post: Post, first: bool) -> Tick:
+def _tick(post: StandingLoop, first: bool) -> Tick:
     spec, repeat = post.order.spec, post.repeat
     approval.check(post, None)
     if not first:
         try:
             veto(spec, post.order.context.cwd)
         except UsageError as error:
-            raise approval.Halt(f"the audit now refuses this spec:\n{error}") from None
+            raise approval.NeedsApproval(f"the audit now refuses this spec:\n{error}") from None
     if resumed := run_history.running(post.memory):
         return Tick(found="red", said=f"run {resumed} is still under way")
     scratch, repo = RunFolder(post.book.id), post.repo
     with lifecycle.supervising(scratch, repo) as (keeper, _):
-        senses = Senses.around(post.order.context.cwd, spec, repo, keeper)
+        senses = TickChecks.around(post.order.context.cwd, spec, repo, keeper)
         # Before the fetch, which fails once the branch of a merged pull request is gone.
         if repeat.until and senses.passes(repeat.until):
             return Tick(found="until", said=f"`{one_line(repeat.until, 80)}` passes, so the loop is over")
@@ -80,7 +80,7 @@ def _tick(post: Post, first: bool) -> Tick:
     return _green(post) if verdict.passed else _red(post, senses, verdict)
 
 
-def _green(post: Post) -> Tick:
+def _green(post: StandingLoop) -> Tick:
     commit = post.memory.commit
     runs = (
         run.model_copy(update={"lapsed": True}) if run.failure and run.failure.commit != commit else run
@@ -90,7 +90,7 @@ def _green(post: Post) -> Tick:
     return Tick(found="green", said=f"green at {commit[:7]}", distance=0)
 
 
-def _red(post: Post, senses: Senses, verdict: Verdict) -> Tick:
+def _red(post: StandingLoop, senses: TickChecks, verdict: Verdict) -> Tick:
     commit = post.memory.commit
     failure, said = tick_checks.failure(verdict, commit), f"red at {commit[:7]}: {_first_fault(verdict)}"
     # The checks may have taken a while, in which a person may have reviewed or resumed a run.
@@ -103,7 +103,7 @@ def _red(post: Post, senses: Senses, verdict: Verdict) -> Tick:
         outcome: Outcome = "exhausted" if held.exhausted else "passed"
         return Tick(found="red", said=f"{said}; {held.why}", outcome=outcome, distance=verdict.distance)
     post.tell(f"The checks are {said}")
-    done = start_run.mend(post, failure, verdict.distance)
+    done = start_run.start_repair_run(post, failure, verdict.distance)
     return _green(post) if done.found == "green" else done
 
 
@@ -113,7 +113,7 @@ def _first_fault(verdict: Verdict) -> str:
     return f"`{one_line(check.command, 60)}` fails" + (f" ({one_line(fault, 120)})" if fault else "")
 
 
-def _announce(post: Post, done: Tick) -> None:
+def _announce(post: StandingLoop, done: Tick) -> None:
     """A run sends its own notice. These are for what no run would tell."""
     memory, confirm, notifies = post.memory, post.repeat.confirm, post.repeat.act == "notify"
     if done.found == "halt":

@@ -15,12 +15,12 @@ from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.workspace_setup import WorkspaceFactory, check_paths
-from shearpin.standing.state import Failure, Tracked
+from shearpin.standing.state import TickFailure, TrackedRun
 from shearpin.system.files import remove
 from shearpin.system.git import fetch
 from shearpin.system.git.repository import Repository
 from shearpin.system.process.keeper import Keeper
-from shearpin.system.process.output_capture import Capture
+from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.workspace import temp_dirs
 
 _OUTPUT_LIMIT = 100_000
@@ -28,14 +28,14 @@ _MOST_MARKS = 200
 
 
 @dataclass(frozen=True)
-class Senses:
+class TickChecks:
     spec: Spec
     repo: Repository
     workspaces: WorkspaceFactory
     keeper: Keeper
 
     @classmethod
-    def around(cls, cwd: Path, spec: Spec, repo: Repository, keeper: Keeper) -> "Senses":
+    def around(cls, cwd: Path, spec: Spec, repo: Repository, keeper: Keeper) -> "TickChecks":
         folder = repo.subfolder(cwd)
         check_paths(spec, repo, folder)
         return cls(spec, repo, WorkspaceFactory.inspect(spec, repo, folder), keeper)
@@ -46,7 +46,7 @@ class Senses:
         spec_file = self.repo.names(self.spec.source) if self.spec.source else ()
         return {*self.workspaces.survey.changed, *self.workspaces.survey.removed}.difference(spec_file)
 
-    def is_unlanded(self, run: Tracked, commit: str) -> bool:
+    def is_unlanded(self, run: TrackedRun, commit: str) -> bool:
         """Its work was applied to the user's checkout, and has yet to reach what the loop judges."""
         if not (run.applied and run.failure and run.failure.commit == commit):
             return False
@@ -79,7 +79,7 @@ class Senses:
 
     def _as_user(self, argv: Sequence[str]) -> tuple[int | None, str]:
         """In the user's own folder, with their remotes and credentials. No agent has written there."""
-        output = Capture(_OUTPUT_LIMIT)
+        output = OutputCapture(_OUTPUT_LIMIT)
         ended = self.keeper.run(
             argv,
             cwd=self.repo.root / self.workspaces.environment.folder,
@@ -98,10 +98,10 @@ def clear(scratch: RunFolder) -> None:
     remove(scratch.verdicts)
 
 
-def failure(verdict: Verdict, commit: str) -> Failure:
+def failure(verdict: Verdict, commit: str) -> TickFailure:
     pairs = [pair for check in verdict.checks if not check.passed for pair in _marks(check)]
     marks, outlines = (tuple(sorted(set(each))) for each in zip(*pairs, strict=True))
-    return Failure(commit=commit, marks=marks, outlines=outlines)
+    return TickFailure(commit=commit, marks=marks, outlines=outlines)
 
 
 def _marks(check: CheckResult) -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ from shearpin.core.errors import ShearpinError
 from shearpin.loop.stop_signals import Stop
 from shearpin.queue import entry_point
 from shearpin.standing.schedule import next_tick
-from shearpin.standing.standing_loop import Post
+from shearpin.standing.standing_loop import StandingLoop
 from shearpin.standing.state import Tick
 
 _POLL = 0.2
@@ -17,7 +17,7 @@ _POLL = 0.2
 class QueueWatch:
     """Wakes a regulator when a person has saved an open row. A schedule keeps to its times."""
 
-    def __init__(self, post: Post) -> None:
+    def __init__(self, post: StandingLoop) -> None:
         spec, cwd = post.order.spec, post.order.context.cwd
         self._spec, self._cwd = spec, cwd
         self._path = cwd / os.path.expanduser(spec.queue.file) if spec.queue and post.repeat.every else None
@@ -37,7 +37,7 @@ class QueueWatch:
         return False
 
 
-def wait(post: Post, last: Tick | None, stop: Stop, watch: QueueWatch) -> bool:
+def wait(post: StandingLoop, last: Tick | None, stop: Stop, watch: QueueWatch) -> bool:
     """Until a tick is due. False after a stop."""
     due = next_tick(post.repeat, last.at if last else None, post.memory.busy_until, now := time.time())
     if due > now:

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from shearpin.core.durations import show_duration
 from shearpin.core.text import counted, listed, one_line
-from shearpin.standing.summary import Day, Loop, LoopSummary
+from shearpin.standing.summary import DaySummary, LoopSummary, StandingRun
 from shearpin.views import phrases
 from shearpin.views.lines import field, line
 from shearpin.views.status_table import table
@@ -15,11 +15,11 @@ from shearpin.views.status_table import table
 _HEADINGS = ("LOOP", "STATE", "LAST TICK", "NEXT TICK", "TODAY", "GOAL")
 
 
-def listing(loops: Sequence[Loop], with_repo: bool) -> str:
+def listing(loops: Sequence[StandingRun], with_repo: bool) -> str:
     return table(_HEADINGS, [_row(loop, with_repo) for loop in loops])
 
 
-def overview(loop: Loop) -> Iterator[Text]:
+def overview(loop: StandingRun) -> Iterator[Text]:
     standing, last = loop.standing, loop.standing.last_tick
     why = "" if last and loop.reason == last.said else f"  {loop.reason}"
     yield line((standing.state.upper(), f"bold {phrases.style(loop.outcome)}"), why)
@@ -38,7 +38,7 @@ def overview(loop: Loop) -> Iterator[Text]:
         yield field("Review", listed(standing.awaiting, 10))
 
 
-def _row(loop: Loop, with_repo: bool) -> tuple[str, ...]:
+def _row(loop: StandingRun, with_repo: bool) -> tuple[str, ...]:
     standing, last = loop.standing, loop.standing.last_tick
     return (
         loop.run,
@@ -59,7 +59,7 @@ def _moment(stamp: str) -> str:
     return f"{datetime.fromisoformat(stamp).astimezone():%b %d %H:%M %Z}"
 
 
-def _spend(day: Day) -> str:
+def _spend(day: DaySummary) -> str:
     turns = (
         f"{day.turns} of {counted(day.max_turns, 'turn')}" if day.max_turns else counted(day.turns, "turn")
     )

@@ -60,7 +60,7 @@ def handoff(
                 fact = commits.find_commit(read, git)
             case _:
                 fact = facts.find_field(read, name)
-        if isinstance(fact, facts.Missing):
+        if isinstance(fact, facts.MissingFact):
             findings.append(
                 Finding(rule="missing-fact", subject=name, message=f"{name} is missing: {fact.why}")
             )

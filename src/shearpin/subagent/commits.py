@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from shearpin.core.errors import UsageError
-from shearpin.subagent.facts import URL, Found, Missing, labelled, quoted
-from shearpin.subagent.result_parser import Result
+from shearpin.subagent.facts import URL, FoundFact, MissingFact, labelled, quoted
+from shearpin.subagent.result_parser import SubagentResult
 from shearpin.system.git.runner import Git, GitError
 
 _LABELS = ("commit", "commits", "sha", "hash", "revision")
@@ -32,7 +32,7 @@ def repository(repo: Path | None) -> Git | None:
     return git
 
 
-def find_commit(result: Result, git: Git | None) -> Found | Missing:
+def find_commit(result: SubagentResult, git: Git | None) -> FoundFact | MissingFact:
     offered = labelled(result, "commit", _LABELS)
     text = URL.sub(_commit_of_url, result.text if offered is None else offered).lower()
     hashes = list(dict.fromkeys(re.findall(_HASH, text)))[:_MOST]
@@ -41,7 +41,7 @@ def find_commit(result: Result, git: Git | None) -> Found | Missing:
     usual = [each for each in hashes if len(each) <= 12 or len(each) >= 40]
     likely = list(filter(_is_hash, claimed)) or list(filter(_is_hash, usual))
     if git is None and likely:
-        return Found(
+        return FoundFact(
             likely[0], "only its form was checked, since this is no repository; name one with --repo"
         )
     if git and hashes:
@@ -49,10 +49,10 @@ def find_commit(result: Result, git: Git | None) -> Found | Missing:
         # One real commit, such as the base, must not vouch for an invented one.
         invented = [each for each in likely if each in claimed and each not in commits]
         if not invented and (real := [commits[each] for each in claimed + hashes if each in commits]):
-            return Found(real[0])
+            return FoundFact(real[0])
         if likely:
-            return Missing(f"{(invented or likely)[0]} is not a commit in this repository")
-    return Missing(
+            return MissingFact(f"{(invented or likely)[0]} is not a commit in this repository")
+    return MissingFact(
         "the result holds no commit hash" if offered is None else f"{quoted(offered)} is not a commit hash"
     )
 

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from shearpin.core.text import one_line
 from shearpin.subagent.placeholders import is_placeholder, is_template_url
-from shearpin.subagent.result_parser import Result, name_of, text_of
+from shearpin.subagent.result_parser import SubagentResult, name_of, text_of
 
 URL = re.compile(
     r"\b(?:(?:https?|ssh|git)://|git@)(?:<[\w -]+>|(?<=/)\[[\w:-]+\]|[^\s<>\[\]\"`|\\。、,])+", re.IGNORECASE
@@ -18,17 +18,17 @@ _EXAMPLE = re.compile(r"[/.@]example\.(?:com|org|net)\b|/(?:user|org)/repo(?:\.g
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFact:
     value: JsonValue
     caveat: str | None = None
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingFact:
     why: str
 
 
-def labelled(result: Result, name: str, last_words: Collection[str]) -> str | None:
+def labelled(result: SubagentResult, name: str, last_words: Collection[str]) -> str | None:
     """What the result itself offers as the fact. If that is `N/A`, a link to some manual must not stand in for it."""
     values = result.values(name) or [
         field.value for field in result.fields if field.name and field.name[-1] in last_words
@@ -36,27 +36,31 @@ def labelled(result: Result, name: str, last_words: Collection[str]) -> str | No
     return text_of(values) if values else None
 
 
-def find_url(result: Result) -> Found | Missing:
+def find_url(result: SubagentResult) -> FoundFact | MissingFact:
     offered = labelled(result, "url", ("url", "urls"))
     urls = [_trimmed(url) for url in URL.findall(result.text if offered is None else offered)]
     for url in urls:
         if _has_host(url) and not is_template_url(url):
-            return Found(url, "it looks like an example" if _EXAMPLE.search(url) else None)
+            return FoundFact(url, "it looks like an example" if _EXAMPLE.search(url) else None)
     if urls:
-        return Missing(f"{quoted(urls[0])} is {'a placeholder' if is_template_url(urls[0]) else 'not a URL'}")
-    return Missing("the result holds no URL" if offered is None else f"{quoted(offered)} is not a URL")
+        return MissingFact(
+            f"{quoted(urls[0])} is {'a placeholder' if is_template_url(urls[0]) else 'not a URL'}"
+        )
+    return MissingFact("the result holds no URL" if offered is None else f"{quoted(offered)} is not a URL")
 
 
-def find_field(result: Result, name: str) -> Found | Missing:
+def find_field(result: SubagentResult, name: str) -> FoundFact | MissingFact:
     values = result.values(name)
     if real := [value for value in values if not is_placeholder(value)]:
-        return Found(real[-1])
+        return FoundFact(real[-1])
     if values:
         text = text_of(values[-1])
-        return Missing(f"{quoted(text)} is a placeholder" if text.strip() else "it is empty")
+        return MissingFact(f"{quoted(text)} is a placeholder" if text.strip() else "it is empty")
     wanted = name_of(name)
     deeper = next((field.name for field in result.fields if field.name[-len(wanted) :] == wanted), None)
-    return Missing("the result has no such field" + (f", though it has {'.'.join(deeper)}" if deeper else ""))
+    return MissingFact(
+        "the result has no such field" + (f", though it has {'.'.join(deeper)}" if deeper else "")
+    )
 
 
 def quoted(text: str) -> str:

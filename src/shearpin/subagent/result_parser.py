@@ -24,15 +24,15 @@ _ROW = re.compile(r"\|([^|]+)\|([^|]*)\|")
 
 
 @dataclass(frozen=True)
-class Field:
+class ResultField:
     name: Name
     value: JsonValue
 
 
 @dataclass(frozen=True)
-class Result:
+class SubagentResult:
     documents: list[JsonValue]
-    fields: list[Field]
+    fields: list[ResultField]
     """At every depth of the documents, and from the lines of the prose."""
     text: str
     """The prose and the documents' values."""
@@ -44,10 +44,10 @@ class Result:
         return [field.value for field in self.fields if field.name == wanted]
 
 
-def read(text: str) -> Result:
+def read(text: str) -> SubagentResult:
     documents, prose, flaw = _split(plain(text))
     fields = [field for document in documents for field in _walk(document, (), 0)] + list(_lines(prose))
-    return Result(documents, fields, "\n".join([prose, *map(text_of, documents)]), flaw)
+    return SubagentResult(documents, fields, "\n".join([prose, *map(text_of, documents)]), flaw)
 
 
 def name_of(label: str) -> Name:
@@ -89,10 +89,10 @@ def _number(text: str) -> float | str:
     return float(text) if math.isfinite(float(text)) else text
 
 
-def _walk(value: JsonValue, name: Name, depth: int) -> Iterator[Field]:
+def _walk(value: JsonValue, name: Name, depth: int) -> Iterator[ResultField]:
     if depth > _DEPTH:
         raise _too_deep()
-    yield Field(name, value)
+    yield ResultField(name, value)
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _walk(inner, name + (name_of(str(key)[:200]) or ("",)), depth + 1)
@@ -102,7 +102,7 @@ def _too_deep() -> UsageError:
     return UsageError(f"the result's JSON is nested more than {_DEPTH} deep")
 
 
-def _lines(prose: str) -> Iterator[Field]:
+def _lines(prose: str) -> Iterator[ResultField]:
     lines = [line.strip() for line in prose.split("\n")]
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if found := _ROW.fullmatch(line) or _FIELD.fullmatch(line):
@@ -114,4 +114,4 @@ def _lines(prose: str) -> Iterator[Field]:
                 and not _FIELD.match(following)
             ):
                 value = following.lstrip("-*• ")
-            yield Field(name_of(found[1]), re.sub(r"^(`|\*\*)([^`*]+)\1$", r"\2", value))
+            yield ResultField(name_of(found[1]), re.sub(r"^(`|\*\*)([^`*]+)\1$", r"\2", value))

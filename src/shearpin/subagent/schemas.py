@@ -13,14 +13,14 @@ from referencing.exceptions import Unresolvable
 
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
-from shearpin.subagent.result_parser import Result
+from shearpin.subagent.result_parser import SubagentResult
 from shearpin.system.decoding import read_text
 
 _SIZE_LIMIT = 1_000_000
 _MOST = 100
 
 
-def violations(result: Result, given: Path | Mapping[str, Any]) -> list[tuple[str, str]]:
+def violations(result: SubagentResult, given: Path | Mapping[str, Any]) -> list[tuple[str, str]]:
     """The dotted path and the reason of each fault in the result's last JSON value."""
     name, schema = (str(given), _load(given)) if isinstance(given, Path) else ("the schema", dict(given))
     try:

@@ -23,7 +23,7 @@ _FILES = (
 )
 
 
-class Keys:
+class Redactor:
     def __init__(self, env: Mapping[str, str], project: Path, more: Iterable[str] = ()) -> None:
         """`more` are secrets that neither a name nor a shape gives away."""
         self._secrets = dict.fromkeys(more, "") | dict(sorted(redaction.among(env.items())))

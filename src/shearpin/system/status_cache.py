@@ -13,7 +13,7 @@ from shearpin.system.home import run_folder
 _VERSION = 1
 
 
-class Brief(NamedTuple):
+class StatusRow(NamedTuple):
     at: float
     repo: str
     cells: list[str]
@@ -25,14 +25,14 @@ def journal_size(run: str) -> int:
     return os.stat(os.path.join(run_folder(run), "journal.jsonl")).st_size
 
 
-def read(run: str) -> Brief | None:
+def read(run: str) -> StatusRow | None:
     with suppress(OSError, ValueError, TypeError), open(_path(run), "rb") as file:
         version, size, *brief = json.loads(file.read())
-        return Brief(*brief) if (version, size) == (_VERSION, journal_size(run)) else None
+        return StatusRow(*brief) if (version, size) == (_VERSION, journal_size(run)) else None
     return None
 
 
-def write(run: str, size: int, brief: Brief) -> None:
+def write(run: str, size: int, brief: StatusRow) -> None:
     """One that is half written does not parse, and is made again."""
     with suppress(OSError), open(_path(run), "w") as file:
         json.dump([_VERSION, size, *brief], file)

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, plain, tail
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.evidence import Evidence
 from shearpin.toolchains.output.garbage_collection import collector_paused
 from shearpin.toolchains.output.project_paths import Tree
@@ -26,7 +26,7 @@ class TextSearch(Protocol):
 
 
 @collector_paused()
-def read(evidence: Evidence) -> tuple[Reading, ...]:
+def read(evidence: Evidence) -> tuple[ToolResult, ...]:
     """One reading for each tool that ran."""
     if not evidence.output.strip() and not _has_side_files(evidence):
         return ()
@@ -49,7 +49,7 @@ def transcript(evidence: Evidence) -> str:
 @collector_paused()
 def read_report(
     kind: Literal["junit", "sarif", "coverage"], path: Path, evidence: Evidence, at_least: float | None
-) -> Reading:
+) -> ToolResult:
     """Raises `ValueError`, naming the cause, for a report that is missing, too large or malformed."""
     from shearpin.toolchains.output import results
     from shearpin.toolchains.reports import coverage_files, junit, sarif
@@ -60,7 +60,7 @@ def read_report(
     return sarif.read(path, tree) if kind == "sarif" else coverage_files.read(path, at_least, tree)
 
 
-def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> Reading | None:
+def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> ToolResult | None:
     """The number in the last match's group, or, for a pattern with no group, the number of matches.
 
     Raises `SearchFailed` for a pattern that is too slow for this output.
@@ -70,12 +70,12 @@ def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> Reading 
     if not re.compile(pattern).groups:
         tree = _tree(evidence)
         lines = (one_line(tree.portable(_line_at(text, start)), 300) for start in starts)
-        return Reading(tool="count", count=total, counted=tuple(dict.fromkeys(lines)))
+        return ToolResult(tool="count", count=total, counted=tuple(dict.fromkeys(lines)))
     try:
         count = float(re.sub(r"[,_'\s]", "", last or ""))
     except ValueError:
         return None
-    return Reading(tool="count", count=count) if math.isfinite(count) and count >= 0 else None
+    return ToolResult(tool="count", count=count) if math.isfinite(count) and count >= 0 else None
 
 
 def crash(evidence: Evidence) -> Finding | None:

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 
 ResultKind = Literal["tests", "diagnostics", "coverage", "count"]
 
 
-def kind_of(result: Reading) -> ResultKind:
+def kind_of(result: ToolResult) -> ResultKind:
     """A runner that does not say how many tests it ran gives diagnostics, as a linter does."""
     if result.tool == "coverage":
         return "coverage"

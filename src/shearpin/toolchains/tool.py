@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.evidence import Evidence
 from shearpin.toolchains.output.output_sections import Bounds
 from shearpin.toolchains.output.project_paths import Tree
@@ -28,10 +28,10 @@ class RunnerReader:
     """The runner's output always holds one of these. Looking for them is far cheaper than running its patterns."""
     bounds: Bounds
     """Where the output of one run begins and ends."""
-    read_section: Callable[[str, Tree], Reading]
+    read_section: Callable[[str, Tree], ToolResult]
     locate_failure: Callable[[str, Tree], Place]
     """Finds the place of a failure in a stack trace that a probe recorded."""
-    read_reports: Callable[[list[str], Evidence, Tree], list[Reading]] | None = None
+    read_reports: Callable[[list[str], Evidence, Tree], list[ToolResult]] | None = None
     """Reads report files that the runner wrote. It is given the sections of a runner that no probe reached."""
     captures_test_output: bool = True
     """False if what the tests print goes straight to the output, where it may look like another runner's."""
@@ -43,9 +43,9 @@ class DiagnosticReader:
 
     hints: tuple[str, ...]
     """The tool's output always holds one of these. Looking for them is far cheaper than running its patterns."""
-    read_output: Callable[[str, Tree], list[Reading]]
+    read_output: Callable[[str, Tree], list[ToolResult]]
     """Returns an empty list if the output is not this tool's."""
-    read_recording: Callable[[Recording], Reading] | None = None
+    read_recording: Callable[[Recording], ToolResult] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class SplitOutput:
 class CustomReader:
     """Reads a tool whose results are spread over several sections, the rest of the output, or side files."""
 
-    read: Callable[[SplitOutput], list[Reading]]
+    read: Callable[[SplitOutput], list[ToolResult]]
     """Is called for every check. It returns an empty list if the tool did not run."""
     bounds: Bounds | None = None
     hints: tuple[str, ...] = ()

@@ -4,20 +4,20 @@ import math
 
 from shearpin.core.decide import bound_cost, lifting_flags, next_rest, unenforceable_limits
 from shearpin.core.durations import show_duration
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import counted
 from shearpin.views import phrases
 
 
-def remarks(state: State, run: Run) -> list[str]:
+def remarks(state: RunState, run: Run) -> list[str]:
     """What to say right after the outcome."""
     cut = run.unjudged_turn and run.outcome != "running"
     saved = f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first."
     return list(filter(None, (_outlook(state, run), saved if cut else None)))
 
 
-def _outlook(state: State, run: Run) -> str | None:
+def _outlook(state: RunState, run: Run) -> str | None:
     if stage := _stage(state, run):
         return stage
     if run.outcome == "passed" and run.cause == "nothing-to-do":
@@ -59,7 +59,7 @@ def _outlook(state: State, run: Run) -> str | None:
     )
 
 
-def _stage(state: State, run: Run) -> str | None:
+def _stage(state: RunState, run: Run) -> str | None:
     """Where a plan or its build stands."""
     origin, best = state.start.origin, state.steps[state.best].verdict
     if origin.stage == "build" and run.cause == "nothing-to-do":
@@ -75,7 +75,7 @@ def _stage(state: State, run: Run) -> str | None:
     )
 
 
-def after_review(state: State) -> str | None:
+def after_review(state: RunState) -> str | None:
     """What follows from a person's decision on a plan, on its build or on a queue's row."""
     origin, review = state.start.origin, state.review
     assert review
@@ -96,7 +96,7 @@ def after_review(state: State) -> str | None:
     return f"Edit the plan and the tests if you like.{pushes} The same `shearpin run` command then builds it."
 
 
-def next_commands(state: State, run: Run, has_work: bool) -> list[tuple[str, str]]:
+def next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[str, str]]:
     """Each with what it is for."""
     if run.outcome == "running":
         return [
@@ -128,7 +128,7 @@ def page_command(run: Run) -> tuple[str, str]:
     return f"shearpin report {run.run} --html ~/shearpin.html", "see every turn, as a page"
 
 
-def _resume_flags(state: State, run: Run) -> str:
+def _resume_flags(state: RunState, run: Run) -> str:
     budget, usage = state.spec.budget, state.usage
     flags = [' --answer "…"'] if run.outcome == "escalated" else []
     if unenforceable := unenforceable_limits(budget, state):

@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.text import Text
 
 from shearpin.auditing.results import Audit
-from shearpin.auditing.rules.catalogue import Rule
+from shearpin.auditing.rules.catalogue import AuditRule
 from shearpin.core.text import one_line
 from shearpin.views import findings
 from shearpin.views.lines import field, line
@@ -27,7 +27,7 @@ def as_text(audit: Audit, root: Path) -> Iterator[Text]:
     yield from (line(), findings.tally(audit))
 
 
-def explanation(rule: Rule) -> str:
+def explanation(rule: AuditRule) -> str:
     """As Markdown, which also reads well in a terminal."""
     parts = [f"### {rule.id}", f"{rule.finds} {rule.weight}", f"**Why:** {rule.why}", f"**Fix:** {rule.fix}"]
     parts += [

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from shearpin.core import run_descriptions
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.text import figure
 from shearpin.core.verdict import CheckResult
 
 
-class Comparison(NamedTuple):
+class CheckBeforeAndAfter(NamedTuple):
     command: str
     before: str
     after: str
@@ -16,7 +16,7 @@ class Comparison(NamedTuple):
     keep: bool = False
 
 
-def comparisons(state: State) -> list[Comparison]:
+def comparisons(state: RunState) -> list[CheckBeforeAndAfter]:
     """The `done` checks, and then the `keep` checks."""
     rows = [_compared(*pair) for pair in run_descriptions.before_and_after(state)]
     first, best = state.steps[0].verdict, state.steps[state.best].verdict
@@ -24,11 +24,13 @@ def comparisons(state: State) -> list[Comparison]:
         return rows + [_compared(*pair, keep=True) for pair in zip(first.keeps, best.keeps, strict=True)]
     # A journal may lack their results. But no turn is kept unless they hold, except where it writes a plan.
     held = state.spec.keep if state.best and not state.spec.is_planning else ()
-    return rows + [Comparison(check.label, "holds", "holds", passes=True, keep=True) for check in held]
+    return rows + [
+        CheckBeforeAndAfter(check.label, "holds", "holds", passes=True, keep=True) for check in held
+    ]
 
 
-def _compared(old: CheckResult, new: CheckResult, keep: bool = False) -> Comparison:
-    return Comparison(old.command, _state(old), _state(new), new.passed, keep)
+def _compared(old: CheckResult, new: CheckResult, keep: bool = False) -> CheckBeforeAndAfter:
+    return CheckBeforeAndAfter(old.command, _state(old), _state(new), new.passed, keep)
 
 
 def _state(check: CheckResult) -> str:

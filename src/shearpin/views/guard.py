@@ -7,9 +7,9 @@ from datetime import datetime
 from rich.text import Text
 
 from shearpin.core.text import counted, one_line
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 from shearpin.guard.routes import ROUTES
-from shearpin.guard.summary import Guard, Traffic
+from shearpin.guard.summary import GuardSummary, Traffic
 from shearpin.views import phrases
 from shearpin.views.lines import field, line
 from shearpin.views.status_table import table
@@ -20,7 +20,7 @@ _STYLES = dict.fromkeys(("breaker", "cut", "restart", "warning"), "yellow") | {
 }
 
 
-def news_lines(news: Happening, guard: Guard, token: str, host: str) -> Iterator[Text]:
+def news_lines(news: GuardEvent, guard: GuardSummary, token: str, host: str) -> Iterator[Text]:
     """What a person at the terminal would want to see as it happens. `token` is where the token is."""
     if news.kind == "started":
         yield from _opening(guard, token, host)
@@ -30,7 +30,7 @@ def news_lines(news: Happening, guard: Guard, token: str, host: str) -> Iterator
         yield event_line(time.strftime("%H:%M:%S", time.localtime(news.at)), news.kind, news.place, news.why)
 
 
-def _opening(guard: Guard, token: str, host: str) -> Iterator[Text]:
+def _opening(guard: GuardSummary, token: str, host: str) -> Iterator[Text]:
     yield field("Guard", f"{guard.run} at {guard.url}")
     yield field("Command", guard.command or "none; point the bot at the routes below")
     yield field("Token", f"in {token}")
@@ -49,12 +49,12 @@ def _opening(guard: Guard, token: str, host: str) -> Iterator[Text]:
     yield line()
 
 
-def listing(guards: Sequence[Guard]) -> str:
+def listing(guards: Sequence[GuardSummary]) -> str:
     headings = ("GUARD", "OUTCOME", "SENT", "WITHHELD", "CUTS", "NO TRAFFIC ON", "COMMAND")
     return table(headings, [_row(guard) for guard in guards])
 
 
-def overview(guard: Guard, *, report: bool = True) -> Iterator[Text]:
+def overview(guard: GuardSummary, *, report: bool = True) -> Iterator[Text]:
     yield field("Guard", f"{guard.run} at {guard.url}, started {local(guard.started)}")
     yield field("Command", guard.command or "none")
     yield _outcome(guard)
@@ -72,17 +72,17 @@ def traffic(route: Traffic) -> str:
     return counted(route.requests, "request") if route.requests else "no traffic"
 
 
-def _outcome(guard: Guard) -> Text:
+def _outcome(guard: GuardSummary) -> Text:
     return line((f"{guard.outcome.capitalize():<8} ", f"bold {phrases.style(guard.outcome)}"), guard.reason)
 
 
-def _safeguards(guard: Guard) -> Iterator[Text]:
+def _safeguards(guard: GuardSummary) -> Iterator[Text]:
     for safeguard in guard.safeguards:
         state = ("on   ", "green") if safeguard.on else ("off  ", "yellow")
         yield line("  ", state, f"{safeguard.name:<19}", safeguard.says)
 
 
-def _row(guard: Guard) -> tuple[str, ...]:
+def _row(guard: GuardSummary) -> tuple[str, ...]:
     idle = "ANY ROUTE" if len(guard.idle_routes) == len(guard.routes) else ",".join(guard.idle_routes) or "-"
     counts = (str(guard.counts[name]) for name in ("sent", "withheld", "cuts"))
     return (
@@ -94,7 +94,7 @@ def _row(guard: Guard) -> tuple[str, ...]:
     )
 
 
-def _counts(guard: Guard) -> str:
+def _counts(guard: GuardSummary) -> str:
     counts = guard.counts
     said = f"{counted(counts['sent'], 'message')} sent, {counts['withheld']} withheld; "
     said += f"{counts['cuts']} of {counts['replies'] + counts['cuts']} model replies cut"
@@ -103,7 +103,7 @@ def _counts(guard: Guard) -> str:
     )
 
 
-def _next_steps(guard: Guard, report: bool) -> Iterator[Text]:
+def _next_steps(guard: GuardSummary, report: bool) -> Iterator[Text]:
     steps = []
     if report and (guard.latched or any(guard.counts[name] for name in ("withheld", "cuts", "restarts"))):
         steps.append(f"`shearpin report {guard.run}` says what happened")

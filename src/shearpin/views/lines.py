@@ -8,7 +8,7 @@ from shearpin.core.backoff import off_limits
 from shearpin.core.durations import show_duration
 from shearpin.core.findings import Finding
 from shearpin.core.spec import AgentSpec
-from shearpin.core.state import State, Step
+from shearpin.core.state import RunState, Step
 from shearpin.core.text import counted, one_line, plain
 from shearpin.views import phrases
 from shearpin.views.streams import stream
@@ -70,7 +70,7 @@ def turn_lines(step: Step, ended: bool = False) -> list[Text]:
     return lines
 
 
-def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
+def news_lines(news: ev.Event | ev.Activity, state: RunState) -> list[Text]:
     """What a log should say about an event."""
     match news:
         case ev.Started() | ev.Resumed():
@@ -96,11 +96,11 @@ def news_lines(news: ev.Event | ev.Activity, state: State) -> list[Text]:
             return []
 
 
-def _is_change_of_agent(state: State) -> bool:
+def _is_change_of_agent(state: RunState) -> bool:
     return state.steps[-1].agent != state.steps[-2].agent
 
 
-def _opening(state: State, conditions: ev.Conditions, resumed: bool) -> list[Text]:
+def _opening(state: RunState, conditions: ev.MachineConditions, resumed: bool) -> list[Text]:
     start, spec = state.start, state.spec
     source = start.base.commit[:7] + (", which holds your uncommitted work" if start.uncommitted else "")
     origin = f"resumed after {counted(len(state.turns), 'turn')}" if resumed else f"from {source}"

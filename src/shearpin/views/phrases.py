@@ -7,7 +7,7 @@ from shearpin.core.durations import show_duration
 from shearpin.core.events import Delivered, Reviewed
 from shearpin.core.run_descriptions import check_state, cost, distance, spend
 from shearpin.core.spec import Budget
-from shearpin.core.state import State, Step
+from shearpin.core.state import RunState, Step
 from shearpin.core.text import counted
 from shearpin.views.status_table import style
 
@@ -55,7 +55,7 @@ def pace(budget: Budget) -> str:
     return f"{turn} a turn, {check} a check, patience {budget.patience}, slack {budget.slack}"
 
 
-def trend(state: State, most: int = 30) -> str:
+def trend(state: RunState, most: int = 30) -> str:
     """The distance after each turn, as bars. A broken build or a refused turn is a cross."""
     steps = [step for step in state.steps if step.verdict][-most:]
     values = [None if not s.verdict or s.verdict.violations else s.verdict.distance for s in steps]

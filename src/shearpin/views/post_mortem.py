@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from shearpin.core.text import counted, one_line
-from shearpin.guard.post_mortem import Moment, PostMortem, Rate
-from shearpin.guard.summary import Guard
+from shearpin.guard.post_mortem import MinuteRate, PostMortem, TimelineEntry
+from shearpin.guard.summary import GuardSummary
 from shearpin.views.guard import event_line, local, overview
 from shearpin.views.lines import line
 
 _MOST_MOMENTS, _MOST_RATES, _BAR = 40, 12, 30
 
 
-def as_text(guard: Guard, found: PostMortem) -> Iterator[Text]:
+def as_text(guard: GuardSummary, found: PostMortem) -> Iterator[Text]:
     yield from overview(guard, report=False)
     yield line()
     yield line(("Likely cause", "bold"))
@@ -43,13 +43,13 @@ def withheld(found: PostMortem) -> Iterator[Text]:
         yield line("Nothing was withheld.")
 
 
-def busiest(rates: Sequence[Rate], most: int) -> list[Rate]:
+def busiest(rates: Sequence[MinuteRate], most: int) -> list[MinuteRate]:
     """In the order of time."""
     worst = sorted(rates, key=lambda rate: (rate.withheld, rate.sent))[-most:]
     return sorted(worst, key=lambda rate: rate.minute)
 
 
-def _rates(rates: Sequence[Rate]) -> Iterator[Text]:
+def _rates(rates: Sequence[MinuteRate]) -> Iterator[Text]:
     shown = busiest(rates, _MOST_RATES)
     scale = _BAR / max(_BAR, *(rate.sent + rate.withheld for rate in shown))
     width = max(len(one_line(rate.place, 40)) for rate in shown)
@@ -63,7 +63,7 @@ def _rates(rates: Sequence[Rate]) -> Iterator[Text]:
         )
 
 
-def _moment(moment: Moment) -> Iterator[Text]:
+def _moment(moment: TimelineEntry) -> Iterator[Text]:
     times = f" ({moment.times} times)" if moment.times > 1 else ""
     yield line("  ") + event_line(local(moment.at), moment.kind, moment.place, moment.why + times)
     text = one_line(moment.excerpt, 4000)

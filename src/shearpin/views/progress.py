@@ -12,18 +12,18 @@ from rich.text import Text
 from shearpin.core.decide import bound_cost
 from shearpin.core.durations import show_duration
 from shearpin.core.events import Activity, Event, TurnEnded, TurnStarted
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.text import one_line
 from shearpin.views import phrases
 from shearpin.views.lines import line, news_lines
 
 
-class Progress:
+class ProgressDisplay:
     """An observer."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
-        self._state: State | None = None
+        self._state: RunState | None = None
         self._activity, self._since = "starting", time.monotonic()
         self._spinner = Spinner("dots", style="cyan")
         self._live = None
@@ -36,14 +36,14 @@ class Progress:
                 redirect_stderr=False,
             )
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> "ProgressDisplay":
         return self
 
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         if self._live:
             self._live.stop()
 
-    def __call__(self, news: Event | Activity, state: State) -> None:
+    def __call__(self, news: Event | Activity, state: RunState) -> None:
         self._state = state
         if isinstance(news, Activity):
             self._activity = news.text

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import click
 
 from shearpin.core.text import one_line, plain
-from shearpin.system.status_cache import Brief
+from shearpin.system.status_cache import StatusRow
 
 _HEADINGS = ("RUN", "OUTCOME", "REVIEW", "TURNS", "DISTANCE", "COST", "GOAL")
 _STYLES = {
@@ -25,7 +25,7 @@ def style(word: str) -> str:
     return _STYLES.get(word, "yellow")
 
 
-def listing(runs: Sequence[Brief], with_repo: bool) -> str:
+def listing(runs: Sequence[StatusRow], with_repo: bool) -> str:
     places = {run.repo: f"  ({one_line(run.repo)})" * with_repo for run in runs}
     return table(_HEADINGS, [(*run.cells[:-1], run.cells[-1] + places[run.repo]) for run in runs])
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from rich.text import Text
 
 from shearpin.core import run_descriptions
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import counted, one_line
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice, phrases
 from shearpin.views.checks import comparisons
 from shearpin.views.lines import field, finding_line, line, turn_lines
@@ -19,7 +19,9 @@ _MOST_FAILURES = 5
 _SIGNS = {"+": "green", "-": "red"}
 
 
-def walkthrough(state: State, run: Run, store: Store, folder: Path, *, turns: bool = True) -> Iterator[Text]:
+def walkthrough(
+    state: RunState, run: Run, store: SnapshotStore, folder: Path, *, turns: bool = True
+) -> Iterator[Text]:
     """`turns` is false where they have just been printed, one by one."""
     yield from overview(state, run)
     files = _files(state, store)
@@ -48,7 +50,7 @@ def walkthrough(state: State, run: Run, store: Store, folder: Path, *, turns: bo
             yield from (line(), line((title, "bold")), *(line("  ") + text for text in lines))
 
 
-def overview(state: State, run: Run) -> Iterator[Text]:
+def overview(state: RunState, run: Run) -> Iterator[Text]:
     yield line((run.outcome.upper(), f"bold {phrases.style(run.outcome)}"), f"  {run.reason}")
     yield from map(line, advice.remarks(state, run))
     yield line()
@@ -67,7 +69,7 @@ def overview(state: State, run: Run) -> Iterator[Text]:
         yield field("Review", phrases.decision(state.review))
 
 
-def _checks(state: State) -> list[Text]:
+def _checks(state: RunState) -> list[Text]:
     rows = comparisons(state)
     width = max((len(one_line(row.command, 50)) for row in rows), default=0)
     return [
@@ -80,7 +82,7 @@ def _checks(state: State) -> list[Text]:
     ]
 
 
-def _failures(state: State, folder: Path) -> list[Text]:
+def _failures(state: RunState, folder: Path) -> list[Text]:
     verdict, lines = state.steps[state.best].verdict, []
     for check in (check for check in (verdict.checks if verdict else ()) if not check.passed):
         lines += [finding_line(finding, 0) for finding in check.failures[:_MOST_FAILURES]]
@@ -89,7 +91,7 @@ def _failures(state: State, folder: Path) -> list[Text]:
     return lines
 
 
-def _files(state: State, store: Store) -> list[Text]:
+def _files(state: RunState, store: SnapshotStore) -> list[Text]:
     ends = state.start.base.tree, state.snapshot(state.best).tree
     rows = run_descriptions.file_changes(store.diff(*ends, "--numstat", "-z"))
     width = max((len(one_line(row.path)) for row in rows[:_MOST_FILES]), default=0)
@@ -100,7 +102,7 @@ def _files(state: State, store: Store) -> list[Text]:
     return lines + ([line(f"and {counted(len(rows) - _MOST_FILES, 'other')}")] if rows[_MOST_FILES:] else [])
 
 
-def _last_words(state: State, run: Run) -> str | None:
+def _last_words(state: RunState, run: Run) -> str | None:
     """They often say why an agent did nothing: it wanted a confirmation, or lacked a permission."""
     last = state.steps[-1]
     stuck = run.outcome in ("escalated", "exhausted", "error") and last.result == "unchanged"

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.agents.acp.job import Job, dialect_of, preset_of
-from shearpin.agents.child_events import OwnTranscript, child, require
+from shearpin.agents.acp.job import AcpJob, dialect_of, preset_of
+from shearpin.agents.child_events import ChildTranscript, child, require
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
@@ -52,7 +52,7 @@ class AcpAgent:
             command += [f"{dialect.folder_flag}={folder}" for folder in (turn.workspace, turn.exchange)]
         if model and dialect.model_flag:
             command.append(f"{dialect.model_flag}={model}")
-        job = Job(command=command, model=model, workspace=turn.workspace, exchange=turn.exchange)
+        job = AcpJob(command=command, model=model, workspace=turn.workspace, exchange=turn.exchange)
         env = {**dialect.env, **turn.env, **(dialect.sandboxed_env if turn.sandboxed else {})}
         preset = preset_of(self.command)
         for marker in preset.markers if preset else ():
@@ -62,4 +62,4 @@ class AcpAgent:
         return Launch(child("shearpin.agents.acp.main", job, _LIBRARY), env, settings, logins=logins)
 
     def transcript(self, turn: Turn) -> Transcript:
-        return OwnTranscript("the ACP client", turn)
+        return ChildTranscript("the ACP client", turn)

@@ -7,17 +7,17 @@ from typing import Any
 
 from acp import RequestError, schema
 
-from shearpin.agents.acp.spend import Spend
+from shearpin.agents.acp.spend import AcpSpend
 from shearpin.agents.child_events import tell
-from shearpin.agents.file_access import Files, Refused
+from shearpin.agents.file_access import FileAccess, FileRequestRefused
 from shearpin.core.text import tail
 
 _CHANGING = ("edit", "delete", "move")
 _MAX_MESSAGE = 4000
 
 
-class Unattended:
-    def __init__(self, files: Files, spend: Spend) -> None:
+class UnattendedClient:
+    def __init__(self, files: FileAccess, spend: AcpSpend) -> None:
         self.worked = False
         """The model has said or done something."""
         self._files, self._spend = files, spend
@@ -56,7 +56,7 @@ class Unattended:
         try:
             for place in (tool_call.locations or []) if tool_call.kind in _CHANGING else []:
                 self._files.locate(place.path)
-        except Refused as why:
+        except FileRequestRefused as why:
             tell("denied", f"{title} was refused: {why}")
             answer = "reject_once"
         for option in options:
@@ -88,5 +88,5 @@ def _as_protocol_errors(path: str) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise RequestError.resource_not_found(path) from None
-    except (Refused, OSError) as error:
+    except (FileRequestRefused, OSError) as error:
         raise RequestError(RequestError.invalid_params().code, str(error)) from None

@@ -10,7 +10,7 @@ from shearpin.core.record import Record
 _RUNNERS = ("npx", "bunx", "env")
 
 
-class Job(Record):
+class AcpJob(Record):
     command: list[str]
     model: str | None
     workspace: Path

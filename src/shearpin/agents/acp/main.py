@@ -14,12 +14,12 @@ from acp.core import DEFAULT_STDIO_BUFFER_LIMIT_BYTES
 from acp.transports import spawn_stdio_transport
 from pydantic import ValidationError
 
-from shearpin.agents.acp.client import Unattended
-from shearpin.agents.acp.job import Job, dialect_of
-from shearpin.agents.acp.spend import Spend
-from shearpin.agents.child_events import Halt, tell
-from shearpin.agents.file_access import Files
-from shearpin.core.lenient_json import Fields
+from shearpin.agents.acp.client import UnattendedClient
+from shearpin.agents.acp.job import AcpJob, dialect_of
+from shearpin.agents.acp.spend import AcpSpend
+from shearpin.agents.child_events import EndTurn, tell
+from shearpin.agents.file_access import FileAccess
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.text import listed, one_line
 
 GREETING_TIMEOUT = 120.0
@@ -36,19 +36,19 @@ _STOPS = {
 
 
 def main(job: str) -> None:
-    asyncio.run(take_turn(Job.model_validate_json(job), sys.stdin.buffer.read().decode(errors="replace")))
+    asyncio.run(take_turn(AcpJob.model_validate_json(job), sys.stdin.buffer.read().decode(errors="replace")))
 
 
-async def take_turn(job: Job, prompt: str) -> None:
-    name, spend = Path(job.command[0]).name, Spend(dialect_of(job.command))
-    client = Unattended(Files(job.workspace, job.exchange), spend)
+async def take_turn(job: AcpJob, prompt: str) -> None:
+    name, spend = Path(job.command[0]).name, AcpSpend(dialect_of(job.command))
+    client = UnattendedClient(FileAccess(job.workspace, job.exchange), spend)
     halt = None
     try:
         response = await _converse(job, client, prompt)
         spend.close(response)
         if response.stop_reason in _STOPS:
-            halt = Halt("warning", f"{name} stopped early: {_STOPS[response.stop_reason]}")
-    except Halt as raised:
+            halt = EndTurn("warning", f"{name} stopped early: {_STOPS[response.stop_reason]}")
+    except EndTurn as raised:
         halt = raised
     except RequestError as error:
         halt = _explain(error, name, client.worked)
@@ -62,7 +62,7 @@ async def take_turn(job: Job, prompt: str) -> None:
         tell(halt.kind, halt.text)
 
 
-async def _converse(job: Job, client: Unattended, prompt: str) -> schema.PromptResponse:
+async def _converse(job: AcpJob, client: UnattendedClient, prompt: str) -> schema.PromptResponse:
     ending = AsyncExitStack()
     try:
         spawn = spawn_stdio_transport(
@@ -83,7 +83,7 @@ async def _converse(job: Job, client: Unattended, prompt: str) -> schema.PromptR
             await asyncio.wait_for(ending.aclose(), _FAREWELL)
 
 
-async def _open_session(agent: ClientSideConnection, job: Job) -> str:
+async def _open_session(agent: ClientSideConnection, job: AcpJob) -> str:
     files = schema.FileSystemCapabilities(read_text_file=True, write_text_file=True)
     greeting = agent.initialize(
         protocol_version=acp.PROTOCOL_VERSION, client_capabilities=schema.ClientCapabilities(fs=files)
@@ -93,7 +93,7 @@ async def _open_session(agent: ClientSideConnection, job: Job) -> str:
     except TimeoutError:
         raise TimeoutError(f"no answer in {GREETING_TIMEOUT:g} seconds") from None
     if answer.protocol_version != acp.PROTOCOL_VERSION:
-        raise Halt(
+        raise EndTurn(
             "fatal", f"the agent speaks ACP {answer.protocol_version}, and Shearpin {acp.PROTOCOL_VERSION}"
         )
     abilities = answer.agent_capabilities and answer.agent_capabilities.session_capabilities
@@ -111,22 +111,22 @@ async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionR
             groups = (getattr(entry, "options", [entry]) for entry in option.options)
             offered = [choice.value for group in groups for choice in group]
             if model not in offered:
-                raise Halt("fatal", f'the agent has no model "{model}". It offers {listed(offered, 8)}')
+                raise EndTurn("fatal", f'the agent has no model "{model}". It offers {listed(offered, 8)}')
             await agent.set_config_option(config_id=option.id, session_id=session.session_id, value=model)
             return
-    raise Halt(
+    raise EndTurn(
         "fatal", "the agent does not let ACP choose its model. Drop --model, and use its own flag in --acp"
     )
 
 
-def _explain(error: RequestError, name: str, worked: bool) -> Halt:
+def _explain(error: RequestError, name: str, worked: bool) -> EndTurn:
     """The protocol has a code only for a missing login. Gemini CLI passes on the model's HTTP status."""
     if error.code in (_AUTH_REQUIRED, 401, 403):
         # Its own words are left out, since they may quote the key.
         message = f"{name} is not logged in, or its key was refused. Log in with its own command"
         # Gemini CLI also asks for a login when it cannot reach the server that checks its token.
-        return Halt("fatal" if error.code == 401 else "unavailable", message)
-    cause = one_line(f"{name}: {error} {Fields(error.data).text('details')}", 400)
+        return EndTurn("fatal" if error.code == 401 else "unavailable", message)
+    cause = one_line(f"{name}: {error} {JsonObject(error.data).text('details')}", 400)
     if error.code == 429 or 500 <= error.code < 600:
-        return Halt("overload", cause)
-    return Halt("warning" if worked else "unavailable", f"the ACP agent failed: {cause}")
+        return EndTurn("overload", cause)
+    return EndTurn("warning" if worked else "unavailable", f"the ACP agent failed: {cause}")

@@ -3,13 +3,13 @@
 from acp import schema
 
 from shearpin.agents.child_events import tell, tell_spent
-from shearpin.agents.meter import Meter, Request
+from shearpin.agents.meter import ModelRequest, UsageMeter
 from shearpin.agents.preset import Dialect
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 
 
-class Spend:
+class AcpSpend:
     def __init__(self, dialect: Dialect) -> None:
         self._counting = dialect.counting
         self._usage = Usage()
@@ -28,7 +28,7 @@ class Spend:
     def close(self, response: schema.PromptResponse) -> None:
         used = response.usage
         if used and used.total_tokens and self._counting == "gemini":
-            self._usage = self._of_gemini(used, Fields(response.field_meta))
+            self._usage = self._of_gemini(used, JsonObject(response.field_meta))
         elif used and used.total_tokens and self._counting == "session":
             self._usage = Usage(tokens=used.total_tokens, cost=self._usage.cost)
         elif self._usage.tokens is None:
@@ -39,15 +39,15 @@ class Spend:
             )
         tell_spent(self._usage)
 
-    def _of_gemini(self, used: schema.Usage, meta: Fields) -> Usage:
+    def _of_gemini(self, used: schema.Usage, meta: JsonObject) -> Usage:
         """Its input includes the cache, its total leaves out the thoughts, and it gives no cost."""
         cached, output = used.cached_read_tokens or 0, used.output_tokens + (used.thought_tokens or 0)
         tokens, models = used.input_tokens + output, meta["quota"].each("model_usage")
         if len(models) != 1:
             return Usage(tokens=tokens)
         # Priced as requests of the mean size: as one, the sum would get the rate for a long context.
-        count, meter = max(self._requests, 1), Meter("google")
+        count, meter = max(self._requests, 1), UsageMeter("google")
         buckets = (max(used.input_tokens - cached, 0), cached, 0, output)
-        meter.record("mean", Request(models[0].text("model"), *(bucket // count for bucket in buckets)))
+        meter.record("mean", ModelRequest(models[0].text("model"), *(bucket // count for bucket in buckets)))
         cost = meter.usage().cost
         return Usage(tokens=tokens, cost=cost and cost * count, estimated=cost is not None)

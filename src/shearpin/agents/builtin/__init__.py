@@ -8,8 +8,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from shearpin.agents import account
-from shearpin.agents.builtin.job import PROVIDERS, Job, Settings, key_variable, read_settings, server
-from shearpin.agents.child_events import OwnTranscript, child, require
+from shearpin.agents.builtin.job import (
+    PROVIDERS,
+    BuiltinJob,
+    BuiltinSettings,
+    key_variable,
+    read_settings,
+    server,
+)
+from shearpin.agents.child_events import ChildTranscript, child, require
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
 from shearpin.core.spec import AgentSpec
 
@@ -23,7 +30,7 @@ def create(spec: AgentSpec, env: Mapping[str, str]) -> Agent:
 
 @dataclass(frozen=True)
 class BuiltinAgent:
-    settings: Settings
+    settings: BuiltinSettings
     name: str = "builtin"
 
     def billing(self, env: Mapping[str, str]) -> str | None:
@@ -43,8 +50,8 @@ class BuiltinAgent:
             settings = settings.model_copy(
                 update={"base_url": url} | ({"provider": "openai-responses"} if own else {})
             )
-        job = Job(settings=settings, workspace=turn.workspace, exchange=turn.exchange)
+        job = BuiltinJob(settings=settings, workspace=turn.workspace, exchange=turn.exchange)
         return Launch(child("shearpin.agents.builtin.main", job, _LIBRARY), turn.env)
 
     def transcript(self, turn: Turn) -> Transcript:
-        return OwnTranscript("the built-in agent", turn)
+        return ChildTranscript("the built-in agent", turn)

@@ -18,7 +18,7 @@ from shearpin.guard.routes import MODELS
 
 
 @dataclass(frozen=True)
-class Provider:
+class ModelProvider:
     keys: tuple[str, ...] = ()
     """Variables that may hold its key."""
     url_variable: str = ""
@@ -30,14 +30,14 @@ class Provider:
 
 
 PROVIDERS = {
-    "anthropic": Provider(("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL", guarded_by="ANTHROPIC_BASE_URL"),
-    "openai": Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
-    "openai-responses": Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
-    "google": Provider(
+    "anthropic": ModelProvider(("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL", guarded_by="ANTHROPIC_BASE_URL"),
+    "openai": ModelProvider(("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
+    "openai-responses": ModelProvider(("OPENAI_API_KEY",), "OPENAI_BASE_URL"),
+    "google": ModelProvider(
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"), "GOOGLE_GEMINI_BASE_URL", guarded_by="GOOGLE_GEMINI_BASE_URL"
     ),
-    "openrouter": Provider(("OPENROUTER_API_KEY",), own_url="https://openrouter.ai/api/v1"),
-    "ollama": Provider((), "OLLAMA_BASE_URL", "http://127.0.0.1:11434/v1"),
+    "openrouter": ModelProvider(("OPENROUTER_API_KEY",), own_url="https://openrouter.ai/api/v1"),
+    "ollama": ModelProvider((), "OLLAMA_BASE_URL", "http://127.0.0.1:11434/v1"),
 }
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _OPTIONS = {
@@ -48,7 +48,7 @@ _OPTIONS = {
 }
 
 
-class Settings(Record):
+class BuiltinSettings(Record):
     provider: str
     model: str
     base_url: str | None = None
@@ -63,13 +63,13 @@ class Settings(Record):
     """Seconds."""
 
 
-class Job(Record):
-    settings: Settings
+class BuiltinJob(Record):
+    settings: BuiltinSettings
     workspace: Path
     exchange: Path
 
 
-def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> Settings:
+def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> BuiltinSettings:
     provider, _, model = (spec.model or "").partition(":")
     if provider not in PROVIDERS or not model:
         given = f', not "{one_line(spec.model)}"' if spec.model else ""
@@ -79,7 +79,7 @@ def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> Settings:
         )
     if spec.base_url and not re.match(r"https?://[^/\s]", spec.base_url):
         raise UsageError("base_url must be an http or https address, as in http://127.0.0.1:11434/v1")
-    settings = Settings(
+    settings = BuiltinSettings(
         provider=provider,
         model=model,
         base_url=spec.base_url,
@@ -97,7 +97,7 @@ def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> Settings:
     return settings
 
 
-def key_variable(settings: Settings, env: Mapping[str, str]) -> str | None:
+def key_variable(settings: BuiltinSettings, env: Mapping[str, str]) -> str | None:
     return next(filter(env.get, PROVIDERS[settings.provider].keys), None) if settings.sends_key else None
 
 
@@ -119,7 +119,7 @@ def _host(url: str) -> str | None:
         raise UsageError("the model's server must be an address such as http://127.0.0.1:11434/v1") from None
 
 
-def server(settings: Settings, env: Mapping[str, str]) -> str | None:
+def server(settings: BuiltinSettings, env: Mapping[str, str]) -> str | None:
     """None for the provider's own."""
     provider = PROVIDERS[settings.provider]
     return settings.base_url or env.get(provider.url_variable) or provider.default_url
@@ -130,13 +130,13 @@ def _pairs(args: tuple[str, ...]) -> list[tuple[str, str]]:
     return list(zip(words[::2], [*words[1::2], ""], strict=False))
 
 
-def _with_option(settings: Settings, name: str, text: str) -> Settings:
+def _with_option(settings: BuiltinSettings, name: str, text: str) -> BuiltinSettings:
     if name not in _OPTIONS:
         known = ", ".join(f"{option}={kind}" for option, kind in _OPTIONS.items())
         raise UsageError(f'the built-in agent has no option "{one_line(name)}". It takes {known}')
     try:
         value = parse_duration(text) if _OPTIONS[name] == "TIME" else text
-        return Settings.model_validate(settings.model_dump() | {name[2:].replace("-", "_"): value})
+        return BuiltinSettings.model_validate(settings.model_dump() | {name[2:].replace("-", "_"): value})
     except ValueError:
         raise UsageError(
             f'the built-in agent takes {name}={_OPTIONS[name]}, not "{one_line(text)}"'

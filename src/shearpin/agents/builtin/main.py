@@ -3,31 +3,33 @@
 import sys
 
 from shearpin.agents.builtin import tool_turn, whole_file_turn
-from shearpin.agents.builtin.job import Job
-from shearpin.agents.builtin.model import Model, NoTools
-from shearpin.agents.child_events import Halt, tell
-from shearpin.agents.file_access import Files
+from shearpin.agents.builtin.job import BuiltinJob
+from shearpin.agents.builtin.model import ModelClient, NoTools
+from shearpin.agents.child_events import EndTurn, tell
+from shearpin.agents.file_access import FileAccess
 
 
 def main(job: str) -> None:
-    take_turn(Job.model_validate_json(job), sys.stdin.buffer.read().decode(errors="replace"))
+    take_turn(BuiltinJob.model_validate_json(job), sys.stdin.buffer.read().decode(errors="replace"))
 
 
-def take_turn(job: Job, prompt: str) -> None:
-    model, files = Model(job.settings), Files(job.workspace, job.exchange)
+def take_turn(job: BuiltinJob, prompt: str) -> None:
+    model, files = ModelClient(job.settings), FileAccess(job.workspace, job.exchange)
     try:
         if job.settings.edits == "fences" or not _with_tools(model, files, prompt):
             whole_file_turn.work(model, files, prompt)
-    except Halt as halt:
+    except EndTurn as halt:
         tell(halt.kind, model.masked(halt.text), halt.resets_at)
 
 
-def _with_tools(model: Model, files: Files, prompt: str) -> bool:
+def _with_tools(model: ModelClient, files: FileAccess, prompt: str) -> bool:
     try:
         tool_turn.work(model, files, prompt)
     except NoTools as why:
         if model.settings.edits == "tools":
-            raise Halt("fatal", f"{why}. Use --edits=fences in the agent's args, or another model") from None
+            raise EndTurn(
+                "fatal", f"{why}. Use --edits=fences in the agent's args, or another model"
+            ) from None
         tell("warning", f"{why}, so it was asked for whole files; --edits=fences goes straight to that")
         return False
     return True

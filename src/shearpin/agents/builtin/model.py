@@ -11,9 +11,9 @@ from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from shearpin.agents.builtin.job import PROVIDERS, Settings, key_variable, server
-from shearpin.agents.child_events import Halt, tell, tell_spent
-from shearpin.agents.meter import Meter, Request
+from shearpin.agents.builtin.job import PROVIDERS, BuiltinSettings, key_variable, server
+from shearpin.agents.child_events import EndTurn, tell, tell_spent
+from shearpin.agents.meter import ModelRequest, UsageMeter
 from shearpin.agents.reader import BAD_REQUESTS
 from shearpin.core.text import one_line
 
@@ -29,17 +29,17 @@ class NoTools(Exception):
     """The server refuses tools, or the model will not call them."""
 
 
-class TooLong(Halt):
+class TooLong(EndTurn):
     """The conversation does not fit the model's context."""
 
 
-class Model:
-    def __init__(self, settings: Settings) -> None:
+class ModelClient:
+    def __init__(self, settings: BuiltinSettings) -> None:
         self.settings = settings
         self._variable = key_variable(settings, os.environ)
         self._key = os.environ[self._variable].strip() if self._variable else "none"
         self._model = _connect(settings, self._key, server(settings, os.environ))
-        self._meter = Meter(settings.provider.removesuffix("-responses"))
+        self._meter = UsageMeter(settings.provider.removesuffix("-responses"))
         self._answers = 0
         self._limit = settings.max_output_tokens
 
@@ -55,7 +55,7 @@ class Model:
 
     def _request(self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]) -> ModelResponse:
         if self._answers >= self.settings.max_requests:
-            raise Halt("warning", f"the model was cut off after {self._answers} requests (--max-requests)")
+            raise EndTurn("warning", f"the model was cut off after {self._answers} requests (--max-requests)")
         tell("doing", "Thinking")
         limits = ModelSettings(max_tokens=self._limit, timeout=TIMEOUT)
         if tools and self.settings.provider in ("anthropic", "openrouter"):
@@ -88,19 +88,21 @@ class Model:
         used = reply.usage
         fresh = max(used.input_tokens - used.cache_read_tokens - used.cache_write_tokens, 0)
         name = reply.model_name or self.settings.model
-        request = Request(name, fresh, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens)
+        request = ModelRequest(
+            name, fresh, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
+        )
         if not request.tokens:
             tell("warning", "the server did not say how many tokens a request used")
         self._meter.record(str(self._answers), request)
         tell_spent(self._meter.usage())
 
-    def _explain(self, error: exceptions.AgentRunError) -> Halt:
+    def _explain(self, error: exceptions.AgentRunError) -> EndTurn:
         provider, name = self.settings.provider, self.settings.model
         cause = f"{provider}:{name}: {one_line(self.masked(_words(error)), 300)}"
         wait = getattr(error, "retry_after", None)
         resets_at = time.time() + wait if wait else None
         # Once the model has answered, a fresh turn may well get past a request that it rejects.
-        lasting = Halt("warning" if self._answers else "fatal", f"the request was rejected by {cause}")
+        lasting = EndTurn("warning" if self._answers else "fatal", f"the request was rejected by {cause}")
         match error:
             case exceptions.ModelAuthenticationError() if not self.settings.sends_key:
                 variable = PROVIDERS[provider].url_variable
@@ -109,18 +111,18 @@ class Model:
                     if variable
                     else "use openai:NAME and OPENAI_BASE_URL"
                 )
-                return Halt(
+                return EndTurn(
                     "fatal",
                     f"the server in base_url wants a key, and is not {provider}'s. To send it yours, {remedy}",
                 )
             case exceptions.ModelAuthenticationError():
                 # The server's own words are left out, since they may quote a part of the key.
                 variable = self._variable or next(iter(PROVIDERS[provider].keys), "key, with openai:NAME")
-                return Halt("fatal", f"{provider} refused the key for {name}. Set a valid {variable}")
+                return EndTurn("fatal", f"{provider} refused the key for {name}. Set a valid {variable}")
             case exceptions.ModelNotFoundError() if self._answers:
-                return Halt("overload", cause)
+                return EndTurn("overload", cause)
             case exceptions.ModelNotFoundError():
-                return Halt(
+                return EndTurn(
                     "unavailable", f"no such model: {cause}. Check --model, and --base-url if you gave one"
                 )
             case exceptions.ModelContextWindowExceededError():
@@ -129,15 +131,15 @@ class Model:
                     f"the context is too small for this task: {cause}",
                 )
             case exceptions.ModelQuotaExceededError():
-                return Halt("quota", cause, resets_at)
+                return EndTurn("quota", cause, resets_at)
             case exceptions.ModelRateLimitError():
-                return Halt("quota" if wait and wait > LONG_WAIT else "overload", cause, resets_at)
+                return EndTurn("quota" if wait and wait > LONG_WAIT else "overload", cause, resets_at)
             case exceptions.ModelConnectionError():
-                return Halt("overload", f"cannot reach the server of {cause}")
+                return EndTurn("overload", f"cannot reach the server of {cause}")
             case exceptions.ModelUnavailableError() | exceptions.ModelServerError():
-                return Halt("overload", cause, resets_at)
+                return EndTurn("overload", cause, resets_at)
             case exceptions.ModelHTTPError() if error.status_code not in BAD_REQUESTS:
-                return Halt("overload" if self._answers else "unavailable", lasting.text)
+                return EndTurn("overload" if self._answers else "unavailable", lasting.text)
         return lasting
 
 
@@ -161,7 +163,7 @@ def _refuses_tools(error: exceptions.AgentRunError) -> bool:
     )
 
 
-def _connect(settings: Settings, key: str, url: str | None) -> models.Model:
+def _connect(settings: BuiltinSettings, key: str, url: str | None) -> models.Model:
     # Each provider's library takes seconds to import.
     name = settings.model
     if settings.provider == "anthropic":

@@ -9,14 +9,14 @@ import time
 from contextlib import suppress
 
 from shearpin.core.text import plain
-from shearpin.system.process.output_capture import Capture
+from shearpin.system.process.output_capture import OutputCapture
 
 _TICK = 0.05
 
 
 def run(command: str, timeout: float, limit: int) -> str:
     """Both streams in at most about `limit` bytes, then how it ended. `timeout` is in seconds."""
-    output, deadline = Capture(limit), time.monotonic() + timeout
+    output, deadline = OutputCapture(limit), time.monotonic() + timeout
     with subprocess.Popen(
         # Models write bash, whatever they are told.
         [shutil.which("bash") or "/bin/sh", "-c", command],

@@ -16,9 +16,9 @@ from pydantic_ai.messages import (
 )
 
 from shearpin.agents.builtin import tools
-from shearpin.agents.builtin.model import Model, NoTools, TooLong
-from shearpin.agents.child_events import Halt
-from shearpin.agents.file_access import Files
+from shearpin.agents.builtin.model import ModelClient, NoTools, TooLong
+from shearpin.agents.child_events import EndTurn
+from shearpin.agents.file_access import FileAccess
 from shearpin.guard.detect.result_noise import without_noise
 
 MAX_RESULTS = 80_000
@@ -44,8 +44,8 @@ _TALK = re.compile(
 )
 
 
-def work(model: Model, files: Files, prompt: str) -> None:
-    cap, repeats = model.settings.max_output_tokens, Repeats()
+def work(model: ModelClient, files: FileAccess, prompt: str) -> None:
+    cap, repeats = model.settings.max_output_tokens, RepeatCounter()
     system = SystemPromptPart(_SYSTEM.format(folder=Path.cwd(), cap=cap))
     history: list[ModelMessage] = [ModelRequest([system, UserPromptPart(prompt)])]
     wasted = False
@@ -63,14 +63,14 @@ def work(model: Model, files: Files, prompt: str) -> None:
             return
         if wasted:
             fault = f"wrote more than {cap} tokens" if cut else "talked about a tool without calling one"
-            raise Halt("warning", f"the model was cut off: it {fault} again")
+            raise EndTurn("warning", f"the model was cut off: it {fault} again")
         wasted, note = True, _CUT.format(cap=cap) if cut else _ONLY_TALK
         # Half a call is not valid JSON, and some servers reject a history that holds one.
         history[-1] = replace(reply, parts=[part for part in reply.parts if part not in calls])
         history.append(ModelRequest([UserPromptPart(note)]))
 
 
-class Repeats:
+class RepeatCounter:
     """Counts calls that bring nothing new. A new call, result or state of the files starts the count again."""
 
     def __init__(self) -> None:
@@ -87,15 +87,17 @@ class Repeats:
         return self._since_news[step] - 1
 
 
-def _perform(call: ToolCallPart, model: Model, files: Files, repeats: Repeats) -> ToolReturnPart:
+def _perform(
+    call: ToolCallPart, model: ModelClient, files: FileAccess, repeats: RepeatCounter
+) -> ToolReturnPart:
     result = model.masked(tools.perform(call, files, model.settings))
     count = repeats.count(call, result, files.fingerprint())
     if count > 1:
-        raise Halt("warning", f"the model was cut off: it kept repeating a call of {call.tool_name}")
+        raise EndTurn("warning", f"the model was cut off: it kept repeating a call of {call.tool_name}")
     return ToolReturnPart(call.tool_name, result + (_REPEAT if count else ""), call.tool_call_id)
 
 
-def _ask(model: Model, history: list[ModelMessage]) -> ModelResponse:
+def _ask(model: ModelClient, history: list[ModelMessage]) -> ModelResponse:
     if sum(len(str(part.content)) for part in _results(history)) > MAX_RESULTS:
         _trim(history, MAX_RESULTS // 2)
     try:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, UserPromptPart
 
-from shearpin.agents.builtin.model import Model
-from shearpin.agents.child_events import Halt, tell
-from shearpin.agents.file_access import Files, Refused
+from shearpin.agents.builtin.model import ModelClient
+from shearpin.agents.child_events import EndTurn, tell
+from shearpin.agents.file_access import FileAccess, FileRequestRefused
 
 ROOM = 3
 """Characters of files that are shown, for each token of a reply: what the model can write back."""
@@ -36,14 +36,14 @@ _NAME = re.compile(r"[\s#*`]*(?:(?:file(?:name)?|path):[\s*`]*)?([\w./@+-]+)[\s*
 
 
 @dataclass(frozen=True)
-class Block:
+class CodeBlock:
     heading: str
     """The last line of text before the fence."""
     info: str
     text: str
 
 
-def work(model: Model, files: Files, prompt: str) -> None:
+def work(model: ModelClient, files: FileAccess, prompt: str) -> None:
     cap, task = model.settings.max_output_tokens, _METHOD.sub("", prompt)
     shown = relevant(files, task, ROOM * cap)
     listing = [_fenced(name, text) for name, text in shown.items()]
@@ -53,24 +53,24 @@ def work(model: Model, files: Files, prompt: str) -> None:
         reply = model.ask(history)
         try:
             if model.was_cut(reply):
-                raise Refused(f"the reply was cut at {cap} tokens")
+                raise FileRequestRefused(f"the reply was cut at {cap} tokens")
             for name, text in _changes(reply.text or "", shown, files).items():
                 tell("doing", f"Write {name}")
                 files.write(name, text)
             return
-        except (Refused, OSError) as error:
+        except (FileRequestRefused, OSError) as error:
             fault = str(error)
         history += [reply, ModelRequest([UserPromptPart(f"That did not work: {fault}. {_TASK}")])]
-    raise Halt("warning", f"the model gave no usable file: {fault}")
+    raise EndTurn("warning", f"the model gave no usable file: {fault}")
 
 
-def relevant(files: Files, task: str, room: int) -> dict[str, str]:
+def relevant(files: FileAccess, task: str, room: int) -> dict[str, str]:
     """The files that the task names, then those that they name. If that finds none, the first that fit."""
     names, shown = files.names(), dict[str, str]()
 
     def show(candidates: list[str]) -> None:
         for name in candidates:
-            with suppress(Refused, OSError):
+            with suppress(FileRequestRefused, OSError):
                 left = room - sum(map(len, shown.values()))
                 if len(shown) < MAX_FILES and Path(name).stat().st_size <= left:
                     shown.setdefault(name, files.read(name))
@@ -86,7 +86,7 @@ def relevant(files: Files, task: str, room: int) -> dict[str, str]:
     return shown
 
 
-def blocks(reply: str) -> Iterator[Block]:
+def blocks(reply: str) -> Iterator[CodeBlock]:
     """The fences that are closed. One with a language may open inside another, as in a README."""
     heading, marks, info, depth, lines = "", "", "", 0, list[str]()
     for line in reply.split("\n"):
@@ -102,11 +102,11 @@ def blocks(reply: str) -> Iterator[Block]:
         if depth:
             lines.append(line + "\n")
         else:
-            yield Block(heading, info, "".join(lines))
+            yield CodeBlock(heading, info, "".join(lines))
             heading = ""
 
 
-def _changes(reply: str, shown: Mapping[str, str], files: Files) -> dict[str, str]:
+def _changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> dict[str, str]:
     """What to write, all checked before any is written."""
     changes: dict[str, str] = {}
     for block in blocks(reply):
@@ -121,21 +121,21 @@ def _changes(reply: str, shown: Mapping[str, str], files: Files) -> dict[str, st
             old = shown[name]
             text = re.sub(r"\r?\n", "\r\n", text) if "\r\n" in old else text
             if 2 * len(text.split()) < len(old.split()):
-                raise Refused(f"that is only a part of {name}")
+                raise FileRequestRefused(f"that is only a part of {name}")
             if text.rstrip() != old.rstrip():
                 changes[name] = text
         elif (own := Path(name).name) in ("notes.md", "question.md"):
             changes[str(files.exchange / own)] = block.text
         elif files.locate(name).exists():
-            raise Refused(f"{name} was not shown, so it may not be replaced")
+            raise FileRequestRefused(f"{name} was not shown, so it may not be replaced")
         else:
             changes[name] = block.text
     if not changes:
-        raise Refused("no file in it was changed")
+        raise FileRequestRefused("no file in it was changed")
     return changes
 
 
-def _named(block: Block, shown: Mapping[str, str]) -> str | None:
+def _named(block: CodeBlock, shown: Mapping[str, str]) -> str | None:
     """A name that stands alone. One in a sentence may be of a file that the fence only runs."""
     for label in (*re.split(r"[\s:=\"]+", block.info), block.heading):
         if found := _NAME.fullmatch(label):

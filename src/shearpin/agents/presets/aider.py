@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.log_follower import Log
-from shearpin.agents.meter import Meter, Request
-from shearpin.agents.preset import Additions, Preset
+from shearpin.agents.log_follower import LogFollower
+from shearpin.agents.meter import ModelRequest, UsageMeter
+from shearpin.agents.preset import LaunchAdditions, Preset
 from shearpin.agents.protocol import Turn
-from shearpin.agents.reader import Reader
-from shearpin.agents.runaway import Chatter
-from shearpin.core.lenient_json import Fields
+from shearpin.agents.reader import PresetTranscript
+from shearpin.agents.runaway import PlainOutputMonitor
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.user_files import text_of
@@ -51,19 +51,19 @@ _SPENT = re.compile(r"exceeded your current quota|credit balance|insufficient (b
 _BETWEEN_REPLIES = re.compile(r"^(?:Added .* to the chat\.|Tokens: .* received\..*)$", re.MULTILINE)
 
 
-class AiderReader(Reader):
+class AiderReader(PresetTranscript):
     program = "aider"
     login = "Set a valid key for its model, such as OPENAI_API_KEY or ANTHROPIC_API_KEY"
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
-        self._log = Log(turn.exchange / LOG)
-        self._meter = Meter()
+        self._log = LogFollower(turn.exchange / LOG)
+        self._meter = UsageMeter()
         self._banner = b""
         self._answers = 0
         self._waiting = False
         self._uncounted_bytes = 0
-        self._chatter = Chatter()
+        self._chatter = PlainOutputMonitor()
 
     @property
     def runaway(self) -> str | None:
@@ -82,11 +82,11 @@ class AiderReader(Reader):
             self._read(event)
         if self._waiting and self._uncounted_bytes > LONG_REPLY:
             # It logs nothing for a reply that hit the model's limit, and may continue such a reply for ever.
-            estimate = Request(self._model(), 0, 0, 0, self._uncounted_bytes // BYTES_A_TOKEN)
+            estimate = ModelRequest(self._model(), 0, 0, 0, self._uncounted_bytes // BYTES_A_TOKEN)
             self._meter.record(str(self._answers + 1), estimate)
         return self._meter.usage()
 
-    def _read(self, event: Fields) -> None:
+    def _read(self, event: JsonObject) -> None:
         match event.text("event"):
             case "message_send_starting":
                 self._readable = self._waiting = True
@@ -100,7 +100,7 @@ class AiderReader(Reader):
                 # With no key at all, it waits for someone to sign in with a browser.
                 self._cannot_log_in()
 
-    def _count(self, answer: Fields) -> None:
+    def _count(self, answer: JsonObject) -> None:
         self._heard()
         self._waiting = False
         self._answers += 1
@@ -108,7 +108,7 @@ class AiderReader(Reader):
         self._uncounted_bytes = 0
         sent, received = answer.count("prompt_tokens") or 0, answer.count("completion_tokens") or 0
         cost = answer.cost("cost") or None
-        self._meter.record(str(self._answers), Request(self._model(), sent, 0, 0, received, cost))
+        self._meter.record(str(self._answers), ModelRequest(self._model(), sent, 0, 0, received, cost))
 
     def _model(self) -> str:
         """The log leaves out the names of the very models whose price aider does not know."""
@@ -147,7 +147,7 @@ def _billing(env: Mapping[str, str], model: str | None) -> str | None:
     project = account.project_folders(env)
     # Later files win, also over the user's own variables.
     folders = [account.home(env), *project[:1], *project[-1:]]
-    variables = account.Variables(env)
+    variables = account.AgentVariables(env)
     for file in (folder / ".aider.conf.yml" for folder in folders):
         variables.override(file, _settings_as_variables(file))
     for file in (folders[0] / ".aider/oauth-keys.env", *(folder / ".env" for folder in folders)):
@@ -165,7 +165,7 @@ def _settings_as_variables(file: Path) -> dict[str, str]:
     import yaml
 
     try:
-        settings = Fields(yaml.safe_load(text_of(file)))
+        settings = JsonObject(yaml.safe_load(text_of(file)))
     except (yaml.YAMLError, ValueError, RecursionError):
         return {}
     found = {"AIDER_MODEL": settings.text("model")}
@@ -177,7 +177,7 @@ def _settings_as_variables(file: Path) -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
-def _prepare(turn: Turn) -> Additions:
+def _prepare(turn: Turn) -> LaunchAdditions:
     _mark_cache(turn.workspace / TAGS_CACHE)
     # It edits a file outside the repository only if that is on its command line, and by a relative path.
     prompt, exchange = turn.exchange / "aider-prompt.md", os.path.relpath(turn.exchange, turn.workspace)
@@ -187,7 +187,9 @@ def _prepare(turn: Turn) -> Additions:
     files = (f"--file={path}" for path in (turn.notes, turn.question, inside))
     # It would open every link in an error message, and wrap the message at 80 columns.
     env = {"BROWSER": "true", "COLUMNS": "10000", "PYTHONUNBUFFERED": "1"}
-    return Additions((f"--message-file={prompt}", f"--analytics-log={turn.exchange / LOG}", *files), env)
+    return LaunchAdditions(
+        (f"--message-file={prompt}", f"--analytics-log={turn.exchange / LOG}", *files), env
+    )
 
 
 def _mark_cache(folder: Path) -> None:

@@ -7,16 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.meter import Meter, Request, total
-from shearpin.agents.preset import Additions, Dialect, Preset
+from shearpin.agents.meter import ModelRequest, UsageMeter, total
+from shearpin.agents.preset import Dialect, LaunchAdditions, Preset
 from shearpin.agents.protocol import Quota, Turn
-from shearpin.agents.reader import Reader
-from shearpin.core.lenient_json import Fields
+from shearpin.agents.reader import PresetTranscript
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
 
 AGENT = KNOWN_AGENTS["claude"]
-# In the order of `Request`.
+# In the order of `ModelRequest`.
 MESSAGE_BUCKETS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 RESULT_BUCKETS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 TOOL_SUBJECTS = ("file_path", "notebook_path", "command", "pattern", "url", "query", "description")
@@ -35,27 +35,27 @@ CREDITS = "overage"
 WINDOWS_FOR_ALL_MODELS = ("five_hour", "seven_day")
 
 
-class ClaudeReader(Reader):
+class ClaudeReader(PresetTranscript):
     program = "claude"
     login = "Run `claude auth login`, or set a valid ANTHROPIC_API_KEY"
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._billed = Usage()
-        self._unbilled = Meter("anthropic")
+        self._unbilled = UsageMeter("anthropic")
         self._streaming = ""
         self._has_key = False
         self._used_credits = False
         self._model = ""
-        self._limits = Fields()
-        self._error = Fields()
+        self._limits = JsonObject()
+        self._error = JsonObject()
 
     def usage(self) -> Usage:
         # Having no key proves little: nor do gateways and cloud providers. Only a plan has a quota.
         on_plan = self.quota is not None and not self._has_key and not self._used_credits
         return total(self._billed, self._unbilled.usage()) + Usage(subscription=on_plan)
 
-    def _read(self, event: Fields) -> None:
+    def _read(self, event: JsonObject) -> None:
         match event.text("type"), event.text("subtype"):
             case "system", "init":
                 self._has_key = event.text("apiKeySource") != "none"
@@ -73,7 +73,7 @@ class ClaudeReader(Reader):
             case "result", _:
                 self._result(event)
 
-    def _limit(self, limits: Fields) -> None:
+    def _limit(self, limits: JsonObject) -> None:
         self._limits = limits
         overage = limits.flag("isUsingOverage") or limits.flag("overageInUse")
         self._used_credits |= overage
@@ -81,7 +81,7 @@ class ClaudeReader(Reader):
             self.quota = Quota(1.0, limits.moment("resetsAt"), overage)
             return
         windows = _plan_windows(limits, self._model)
-        fullest = max(windows, key=lambda window: window.share("utilization") or 0, default=Fields())
+        fullest = max(windows, key=lambda window: window.share("utilization") or 0, default=JsonObject())
         self.quota = Quota(fullest.share("utilization"), fullest.moment("resetsAt"), overage)
 
     def _reset_after_refusal(self) -> float | None:
@@ -90,7 +90,7 @@ class ClaudeReader(Reader):
             return self.quota.resets_at
         return self._limits.moment("resetsAt")
 
-    def _api_retry(self, event: Fields) -> None:
+    def _api_retry(self, event: JsonObject) -> None:
         if event.text("error") != "authentication_failed":
             delay = (event.count("retry_delay_ms") or 0) / 1000
             self._retry(event.text("error").replace("_", " "), time.time() + delay)
@@ -98,14 +98,14 @@ class ClaudeReader(Reader):
             # It would retry for three minutes. The first retry is fair, since it renews an expired token.
             self._cannot_log_in()
 
-    def _api_error(self, event: Fields) -> None:
+    def _api_error(self, event: JsonObject) -> None:
         if event.text("error") == "authentication_failed":
             self._cannot_log_in()
         elif event.text("error"):
             # It gets past some, such as a sub-agent's. The result will tell.
             self._error = event
 
-    def _gave_up(self, event: Fields) -> None:
+    def _gave_up(self, event: JsonObject) -> None:
         cause = " ".join(block.text("text") for block in event["message"].each("content"))
         match event.text("error"):
             case "rate_limit" if self._limits.text("status") == "rejected":
@@ -117,7 +117,7 @@ class ClaudeReader(Reader):
             case _:
                 self._fail(cause, self._failure(event.count("api_error_status")))
 
-    def _partial(self, event: Fields) -> None:
+    def _partial(self, event: JsonObject) -> None:
         if event.text("type") == "message_start":
             self._streaming = event["message"].text("id")
             self._do("Thinking")
@@ -129,11 +129,11 @@ class ClaudeReader(Reader):
         elif event.text("type") == "message_delta" and (request := self._unbilled.get(self._streaming)):
             self._unbilled.record(self._streaming, _revised(request, event["usage"]))
 
-    def _message(self, message: Fields) -> None:
+    def _message(self, message: JsonObject) -> None:
         self._heard()
-        self._error = Fields()
+        self._error = JsonObject()
         # Each block of a message is an event, and repeats the usage that the message started with.
-        request = _revised(Request(message.text("model"), 0, 0, 0, 0), message["usage"])
+        request = _revised(ModelRequest(message.text("model"), 0, 0, 0, 0), message["usage"])
         self._unbilled.record(message.text("id"), request)
         for block in message.each("content"):
             if block.text("type") == "text":
@@ -141,7 +141,7 @@ class ClaudeReader(Reader):
             elif block.text("type") == "tool_use":
                 self._do(block.text("name"), block["input"].first(*TOOL_SUBJECTS))
 
-    def _result(self, event: Fields) -> None:
+    def _result(self, event: JsonObject) -> None:
         if event.flag("is_error") and self._error:
             self._gave_up(self._error)
         for denial in event.each("permission_denials"):
@@ -152,10 +152,10 @@ class ClaudeReader(Reader):
         # After a crash the result can be empty, whatever was spent.
         if tokens >= (self.usage().tokens or 1):
             self._billed = Usage(tokens=tokens, cost=event.cost("total_cost_usd"))
-            self._unbilled = Meter("anthropic")
+            self._unbilled = UsageMeter("anthropic")
 
 
-def _plan_windows(limits: Fields, model: str) -> list[Fields]:
+def _plan_windows(limits: JsonObject, model: str) -> list[JsonObject]:
     """The windows of the plan that this model draws on. The event itself describes the one that it names."""
     named, windows = limits.text("rateLimitType"), limits["unifiedWindows"]
     found = [] if named == CREDITS else [limits]
@@ -166,7 +166,7 @@ def _plan_windows(limits: Fields, model: str) -> list[Fields]:
     return found
 
 
-def _revised(request: Request, usage: Fields) -> Request:
+def _revised(request: ModelRequest, usage: JsonObject) -> ModelRequest:
     fresh, cache_read, cache_write, output = (usage.count(bucket) for bucket in MESSAGE_BUCKETS)
     return replace(
         request,
@@ -193,8 +193,8 @@ def _settings_files(env: Mapping[str, str]) -> list[Path]:
     return files
 
 
-def _variables(env: Mapping[str, str]) -> account.Variables:
-    variables = account.Variables(env)
+def _variables(env: Mapping[str, str]) -> account.AgentVariables:
+    variables = account.AgentVariables(env)
     for file in (_profile_file(env), *_settings_files(env)):
         table = account.stored(file)["env"]
         # It takes a number or `true` for text.
@@ -202,7 +202,7 @@ def _variables(env: Mapping[str, str]) -> account.Variables:
     return variables
 
 
-def _has_plan(env: Mapping[str, str], variables: account.Variables) -> bool:
+def _has_plan(env: Mapping[str, str], variables: account.AgentVariables) -> bool:
     return bool(
         variables.get("CLAUDE_CODE_OAUTH_TOKEN")
         or account.stored(AGENT.folder.locate(env) / ".credentials.json")["claudeAiOauth"]
@@ -233,7 +233,7 @@ def _endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
     return {"ANTHROPIC_BASE_URL": _variables(env).get("ANTHROPIC_BASE_URL")}
 
 
-def _prepare(turn: Turn) -> Additions:
+def _prepare(turn: Turn) -> LaunchAdditions:
     settings: dict[str, object] = {}
     if turn.sandboxed:
         # A user may have turned its own sandbox on.
@@ -241,7 +241,7 @@ def _prepare(turn: Turn) -> Additions:
     if turn.guarded:
         # A server that its settings files name would win over the variable, and bypass the guard.
         settings["env"] = {"ANTHROPIC_BASE_URL": turn.env["ANTHROPIC_BASE_URL"]}
-    return Additions((f"--settings={json.dumps(settings)}",) if settings else ())
+    return LaunchAdditions((f"--settings={json.dumps(settings)}",) if settings else ())
 
 
 PRESET = Preset(

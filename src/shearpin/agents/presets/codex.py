@@ -6,13 +6,13 @@ from contextlib import suppress
 from datetime import date, datetime
 
 from shearpin.agents import account
-from shearpin.agents.preset import Additions, Dialect, Preset, SandboxTrial
+from shearpin.agents.preset import Dialect, LaunchAdditions, Preset, SandboxTrial
 from shearpin.agents.presets.codex_rollouts import Rollouts
 from shearpin.agents.protocol import Turn
-from shearpin.agents.reader import Reader
+from shearpin.agents.reader import PresetTranscript
 from shearpin.core import toml
 from shearpin.core.errors import UsageError
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.user_files import text_of
@@ -44,7 +44,7 @@ _SHELL_WRAPPER = re.compile(r"""\S*sh -l?c (['"]?)(.*)\1""", re.DOTALL)
 _THREAD = re.compile(r"[\w-]{1,64}")
 
 
-class CodexReader(Reader):
+class CodexReader(PresetTranscript):
     program = "codex"
     login = "Run `codex login`, or set a valid CODEX_API_KEY"
 
@@ -66,7 +66,7 @@ class CodexReader(Reader):
                 "may be spending. Its turns count toward max_cost; raise that with --max-cost"
             )
 
-    def _read(self, event: Fields) -> None:
+    def _read(self, event: JsonObject) -> None:
         match event.text("type"):
             case "thread.started" if _THREAD.fullmatch(event.text("thread_id")):
                 self._rollouts.thread = event.text("thread_id")
@@ -86,7 +86,7 @@ class CodexReader(Reader):
                 self._follow_rollouts()
                 self._rollouts.count(event["usage"])
 
-    def _item(self, item: Fields) -> None:
+    def _item(self, item: JsonObject) -> None:
         # An item of type "error" is only a warning.
         if item.text("type") != "error":
             self._heard()
@@ -119,7 +119,7 @@ class CodexReader(Reader):
         if _LOGGED_OUT.match(message):
             self._cannot_log_in()
         # For some refusals the message is the server's whole JSON body.
-        cause = Fields.parse(message.encode(errors="replace"))["error"].text("message") or message
+        cause = JsonObject.parse(message.encode(errors="replace"))["error"].text("message") or message
         if "Incomplete response" in cause:
             # An answer that was cut short has no usage, but the next one may do better.
             self._heard()
@@ -174,10 +174,10 @@ def _asks_openai(env: Mapping[str, str]) -> bool:
     return (profile.text("model_provider") or settings.text("model_provider")) in ("", "openai")
 
 
-def _settings(env: Mapping[str, str]) -> Fields:
+def _settings(env: Mapping[str, str]) -> JsonObject:
     with suppress(ValueError):
-        return Fields(toml.loads(text_of(AGENT.folder.locate(env) / "config.toml", account.MAX_SETTINGS)))
-    return Fields()
+        return JsonObject(toml.loads(text_of(AGENT.folder.locate(env) / "config.toml", account.MAX_SETTINGS)))
+    return JsonObject()
 
 
 def _endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
@@ -189,11 +189,13 @@ def _endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
     return {"OPENAI_BASE_URL": _settings(env).text("openai_base_url"), "OPENAI_API_BASE": ""}
 
 
-def _prepare(turn: Turn) -> Additions:
-    return Additions((f'--config=openai_base_url="{turn.env["OPENAI_BASE_URL"]}"',) if turn.guarded else ())
+def _prepare(turn: Turn) -> LaunchAdditions:
+    return LaunchAdditions(
+        (f'--config=openai_base_url="{turn.env["OPENAI_BASE_URL"]}"',) if turn.guarded else ()
+    )
 
 
-def _prepare_own_sandbox(turn: Turn, args: Sequence[str]) -> Additions:
+def _prepare_own_sandbox(turn: Turn, args: Sequence[str]) -> LaunchAdditions:
     """Its sandbox makes the user's caches read-only, so its commands get caches that last for the run."""
     caches = turn.exchange.parent / "codex-caches"
     caches.mkdir(exist_ok=True)
@@ -201,7 +203,7 @@ def _prepare_own_sandbox(turn: Turn, args: Sequence[str]) -> Additions:
     if not _has_network(turn.env, args):
         # `uv run` would rebuild the project in the copied environment, and fail for want of the network.
         env["UV_NO_SYNC"] = "1"
-    return Additions((f"--add-dir={caches}",), env)
+    return LaunchAdditions((f"--add-dir={caches}",), env)
 
 
 def _has_network(env: Mapping[str, str], args: Sequence[str]) -> bool:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from shearpin.agents.log_follower import Log, find
-from shearpin.agents.meter import Meter, Request, total
+from shearpin.agents.log_follower import LogFollower, find
+from shearpin.agents.meter import ModelRequest, UsageMeter, total
 from shearpin.agents.protocol import Quota
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 
-# In the order of `Request`, but the first bucket includes the next two.
+# In the order of `ModelRequest`, but the first bucket includes the next two.
 BUCKETS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 MAX_THREADS = 256
 MAIN_LIMIT = "codex"
@@ -27,10 +27,10 @@ class Rollouts:
         self._has_limit_of_its_own = False
         self._saw_other_limit = False
         self._home = home
-        self._main: Log | None = None
+        self._main: LogFollower | None = None
         self._model = ""
-        self._meter, self._subagent_meter = Meter("openai"), Meter("openai")
-        self._later: dict[Path, Log | None] = {}
+        self._meter, self._subagent_meter = UsageMeter("openai"), UsageMeter("openai")
+        self._later: dict[Path, LogFollower | None] = {}
         """The threads that began after the main one. None for those of another session."""
 
     def usage(self) -> Usage:
@@ -51,7 +51,7 @@ class Rollouts:
             self._read_later(log)
         return self.usage().tokens != before
 
-    def count(self, running_total: Fields) -> None:
+    def count(self, running_total: JsonObject) -> None:
         self._meter.reach(_request(self._model, running_total))
 
     def _discover(self) -> None:
@@ -59,12 +59,12 @@ class Rollouts:
         days = find(self._home, "sessions/*/*/*")[-3:] if self.thread else []
         for path in (path for day in days for path in find(day, "rollout-*.jsonl")):
             if path.stem.endswith(self.thread):
-                self._main = self._main or Log(path)
+                self._main = self._main or LogFollower(path)
             elif self._main and path.name > self._main.path.name and len(self._later) < MAX_THREADS:
                 # A name is the time, and then an id that also sorts by time.
-                self._later.setdefault(path, Log(path))
+                self._later.setdefault(path, LogFollower(path))
 
-    def _read_main(self, kind: str, payload: Fields) -> None:
+    def _read_main(self, kind: str, payload: JsonObject) -> None:
         match kind:
             case "session_meta":
                 self.provider = payload.text("model_provider")
@@ -77,7 +77,7 @@ class Rollouts:
                 self.count(payload["info"]["total_token_usage"])
                 self._read_limits(payload["rate_limits"])
 
-    def _read_limits(self, limits: Fields) -> None:
+    def _read_limits(self, limits: JsonObject) -> None:
         """The server reports every limit of the account, also those of models that are not in use."""
         if limits["credits"]:
             self._has_credits = limits["credits"].flag("has_credits") or limits["credits"].flag("unlimited")
@@ -90,7 +90,7 @@ class Rollouts:
             self.quota = quota
             self.used_credits |= quota.overage
 
-    def _read_later(self, log: Log) -> None:
+    def _read_later(self, log: LogFollower) -> None:
         for record in log.news():
             kind, payload = record.text("type"), record["payload"]
             if kind == "session_meta" and payload.text("session_id") != self.thread:
@@ -102,12 +102,12 @@ class Rollouts:
                 self._subagent_meter.record(payload.text("response_id"), request)
 
 
-def _request(model: str, usage: Fields) -> Request:
+def _request(model: str, usage: JsonObject) -> ModelRequest:
     sent, cache_read, cache_write, output = (usage.count(name) or 0 for name in BUCKETS)
-    return Request(model, max(sent - cache_read - cache_write, 0), cache_read, cache_write, output)
+    return ModelRequest(model, max(sent - cache_read - cache_write, 0), cache_read, cache_write, output)
 
 
-def _quota(limits: Fields, has_credits: bool) -> Quota | None:
+def _quota(limits: JsonObject, has_credits: bool) -> Quota | None:
     windows = (limits["primary"], limits["secondary"])
     # Of two that are full, the later one to reset is the one to wait for.
     fullest = max(windows, key=lambda w: (w.share("used_percent", 100) or 0, w.moment("resets_at") or 0))

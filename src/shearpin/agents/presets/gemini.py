@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.log_follower import Log, find
-from shearpin.agents.meter import Meter, Request
+from shearpin.agents.log_follower import LogFollower, find
+from shearpin.agents.meter import ModelRequest, UsageMeter
 from shearpin.agents.output import MAX_LAST_WORDS
-from shearpin.agents.preset import Additions, Dialect, Preset
+from shearpin.agents.preset import Dialect, LaunchAdditions, Preset
 from shearpin.agents.protocol import Quota, Turn
-from shearpin.agents.reader import Reader
+from shearpin.agents.reader import PresetTranscript
 from shearpin.core.errors import UsageError
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
 
@@ -42,15 +42,15 @@ _WAIT = re.compile(
 )
 
 
-class GeminiReader(Reader):
+class GeminiReader(PresetTranscript):
     program = "gemini"
     login = "Run `gemini` and sign in, or set a valid GEMINI_API_KEY"
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._session = ""
-        self._logs: dict[Path, Log] = {}
-        self._meter = Meter("google")
+        self._logs: dict[Path, LogFollower] = {}
+        self._meter = UsageMeter("google")
         self._subscription = _auth(turn.env) == "oauth-personal"
         self._reply = ""
         self._tool = ("", "")
@@ -70,7 +70,7 @@ class GeminiReader(Reader):
             )
         super().feed(data, stderr=stderr)
 
-    def _read(self, event: Fields) -> None:
+    def _read(self, event: JsonObject) -> None:
         match event.text("type"):
             case "init" if _SESSION.fullmatch(event.text("session_id")):
                 self._session = event.text("session_id")
@@ -117,7 +117,7 @@ class GeminiReader(Reader):
             folder = self._turn.written_at(AGENT.folder.locate(self._turn.env))
             found = find(folder, f"tmp/*/chats/session-*-{self._session[:8]}.jsonl")[-1:]
         if len(self._logs) <= MAX_SUBAGENTS:
-            self._logs |= {path: Log(path) for path in found if path not in self._logs}
+            self._logs |= {path: LogFollower(path) for path in found if path not in self._logs}
         for log in self._logs.values():
             for record in log.news():
                 if record.text("type") == "gemini":
@@ -125,7 +125,7 @@ class GeminiReader(Reader):
                     request = _request(record.text("model"), record["tokens"], "input", "total")
                     self._meter.record(record.text("id"), request)
 
-    def _count_the_rest(self, stats: Fields) -> None:
+    def _count_the_rest(self, stats: JsonObject) -> None:
         """Side requests, such as the one that picks a model, are in the totals but not in the session."""
         # Twice, since sub-agents' files are found through the session's.
         self._follow_logs()
@@ -136,10 +136,10 @@ class GeminiReader(Reader):
         self._meter.reach(_request(model, stats, "input_tokens", "total_tokens"))
 
 
-def _request(model: str, tokens: Fields, sent: str, total: str) -> Request:
+def _request(model: str, tokens: JsonObject, sent: str, total: str) -> ModelRequest:
     """Its input includes what was cached, and its output leaves out thoughts."""
     prompt, cached, whole = (tokens.count(name) or 0 for name in (sent, "cached", total))
-    return Request(model, max(prompt - cached, 0), cached, 0, max(whole - prompt, 0))
+    return ModelRequest(model, max(prompt - cached, 0), cached, 0, max(whole - prompt, 0))
 
 
 def _reset(cause: str) -> float | None:
@@ -162,9 +162,9 @@ def _settings_files(env: Mapping[str, str]) -> list[Path]:
     return [system.with_name("system-defaults.json"), user, *projects, system]
 
 
-def _variables(env: Mapping[str, str]) -> account.Variables:
+def _variables(env: Mapping[str, str]) -> account.AgentVariables:
     """It reads the nearest `.env` file only, and that replaces no variable."""
-    variables = account.Variables(env)
+    variables = account.AgentVariables(env)
     folders = (*reversed(account.project_folders(env)), AGENT.folder.locate(env).parent)
     files = (folder / name for folder in folders for name in (".gemini/.env", ".env"))
     if nearest := next(filter(os.path.exists, files), None):
@@ -209,9 +209,9 @@ def _billing(env: Mapping[str, str], model: str | None) -> str | None:
     return None
 
 
-def _prepare(turn: Turn) -> Additions:
+def _prepare(turn: Turn) -> LaunchAdditions:
     # Its own sandbox is a container, which cannot be started from inside Shearpin's.
-    return Additions(
+    return LaunchAdditions(
         env={"GEMINI_SANDBOX": "false"} if turn.sandboxed else {}, stdin=_pointer_to_prompt(turn)
     )
 

@@ -8,12 +8,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from shearpin.agents import account
-from shearpin.agents.meter import Meter, Request
-from shearpin.agents.preset import Additions, Dialect, Preset
+from shearpin.agents.meter import ModelRequest, UsageMeter
+from shearpin.agents.preset import Dialect, LaunchAdditions, Preset
 from shearpin.agents.protocol import Turn
-from shearpin.agents.reader import Reader
+from shearpin.agents.reader import PresetTranscript
 from shearpin.core import jsonc
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS, UserPath
@@ -36,13 +36,13 @@ _NO_MODEL = re.compile(r"Model not found: (\S+?)\.?(?: |$)")
 _SPENT = re.compile(r"usage limit|quota exceeded|exceeded your current quota|credit balance", re.IGNORECASE)
 
 
-class OpencodeReader(Reader):
+class OpencodeReader(PresetTranscript):
     program = "opencode"
     login = "Run `opencode auth login`, or set your provider's key, such as ANTHROPIC_API_KEY"
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
-        self._meter = Meter()
+        self._meter = UsageMeter()
         self._logins = _logins(turn.env)
         self._keys = cache(partial(_key, turn.env))
         self._on_plan = False
@@ -52,7 +52,7 @@ class OpencodeReader(Reader):
     def usage(self) -> Usage:
         return self._meter.usage() + Usage(subscription=self._on_plan and not self._billed)
 
-    def _read(self, event: Fields) -> None:
+    def _read(self, event: JsonObject) -> None:
         part = event["part"]
         match event.text("type"):
             case "step_start":
@@ -75,9 +75,9 @@ class OpencodeReader(Reader):
             case "error":
                 self._error(event["error"].text("name"), event["error"]["data"])
 
-    def _count(self, step: Fields) -> None:
+    def _count(self, step: JsonObject) -> None:
         tokens, cache, provider = step["tokens"], step["tokens"]["cache"], step.text("providerID")
-        request = Request(
+        request = ModelRequest(
             f"{provider}/{step.text('modelID')}",
             tokens.count("input") or 0,
             cache.count("read") or 0,
@@ -101,7 +101,7 @@ class OpencodeReader(Reader):
         else:
             self._billed = True
 
-    def _error(self, name: str, error: Fields) -> None:
+    def _error(self, name: str, error: JsonObject) -> None:
         cause, status = error.text("message") or name, error.count("statusCode")
         if name == "ProviderAuthError" or status == 401 or _BAD_KEY.search(cause):
             self._cannot_log_in()
@@ -123,11 +123,11 @@ class OpencodeReader(Reader):
         self._fail(cause, "unknown")
 
 
-def _logins(env: Mapping[str, str]) -> Fields:
+def _logins(env: Mapping[str, str]) -> JsonObject:
     return account.stored(AGENT.folder.locate(env) / "auth.json")
 
 
-def _settings(env: Mapping[str, str]) -> list[tuple[str, Fields]]:
+def _settings(env: Mapping[str, str]) -> list[tuple[str, JsonObject]]:
     """Each of its settings with the name of its source. The one that wins comes first."""
     project = account.project_folders(env)
     folders = [*project, *(folder / ".opencode" for folder in project)]
@@ -135,7 +135,7 @@ def _settings(env: Mapping[str, str]) -> list[tuple[str, Fields]]:
     paths = [CONFIG_FOLDER.locate(env) / name for name in ("config.json", *SETTINGS_NAMES)]
     paths += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
     paths += [folder / name for folder in folders for name in SETTINGS_NAMES]
-    inline = Fields.parse(jsonc.to_json(env.get("OPENCODE_CONFIG_CONTENT", "")))
+    inline = JsonObject.parse(jsonc.to_json(env.get("OPENCODE_CONFIG_CONTENT", "")))
     return [("OPENCODE_CONFIG_CONTENT", inline), *((str(path), account.stored(path)) for path in paths[::-1])]
 
 
@@ -146,7 +146,7 @@ def _key(env: Mapping[str, str], provider: str) -> str | None:
             return f"the {provider} API key in {source}"
     if _logins(env)[provider].text("type") == "api":
         return f"the {provider} API key from `opencode auth login`"
-    return account.Variables(env).provider_key(provider)
+    return account.AgentVariables(env).provider_key(provider)
 
 
 def _billing(env: Mapping[str, str], model: str | None) -> str | None:
@@ -160,13 +160,13 @@ def _billing(env: Mapping[str, str], model: str | None) -> str | None:
     return key
 
 
-def _prepare(turn: Turn) -> Additions:
+def _prepare(turn: Turn) -> LaunchAdditions:
     relay = turn.exchange / RELAY
     relay.write_bytes(files("shearpin.agents.presets").joinpath(RELAY).read_bytes())
     # Inside Shearpin's sandbox, there is nothing left for it to ask about.
     folders = ["*"] if turn.sandboxed else [f"{folder}/*" for folder in (turn.workspace, turn.exchange)]
     permission = json.dumps({"external_directory": dict.fromkeys(folders, "allow")})
-    return Additions(
+    return LaunchAdditions(
         env={
             "OPENCODE_CONFIG_CONTENT": _config(turn.env.get("OPENCODE_CONFIG_CONTENT") or "{}", relay),
             "OPENCODE_PERMISSION": turn.env.get("OPENCODE_PERMISSION") or permission,

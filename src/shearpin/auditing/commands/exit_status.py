@@ -13,12 +13,12 @@ from ast_grep_py import SgNode
 
 from shearpin.auditing.commands.programs import is_always_true
 from shearpin.auditing.commands.steps import parse
-from shearpin.judging.harness.calls import Call, Script
+from shearpin.judging.harness.calls import Script, ScriptCall
 from shearpin.judging.harness.shell import CHAINS, in_a_row
 from shearpin.toolchains.source import named
 
 
-class End(NamedTuple):
+class ScriptOutcome(NamedTuple):
     """How one way through a script stands."""
 
     ok: bool
@@ -26,20 +26,20 @@ class End(NamedTuple):
     """The watched command has run."""
 
 
-Ends = set[End]
+Ends = set[ScriptOutcome]
 _MOST_NODES, _DEEPEST = 20_000, 60
 
 
-def ends(script: Script, may_fail: Callable[[Call], bool], watched: Call | None = None) -> Ends:
+def ends(script: Script, may_fail: Callable[[ScriptCall], bool], watched: ScriptCall | None = None) -> Ends:
     return _Shell(script, may_fail, watched, {}).run()
 
 
 def _either(ways: Ends) -> Ends:
-    return {End(ok, way.marked) for way in ways for ok in (True, False)}
+    return {ScriptOutcome(ok, way.marked) for way in ways for ok in (True, False)}
 
 
 def _all(ways: Ends, ok: bool) -> Ends:
-    return {End(ok, way.marked) for way in ways}
+    return {ScriptOutcome(ok, way.marked) for way in ways}
 
 
 def _split(ways: Ends) -> tuple[Ends, Ends]:
@@ -52,8 +52,8 @@ class _Shell:
     def __init__(
         self,
         script: Script,
-        may_fail: Callable[[Call], bool],
-        watched: Call | None,
+        may_fail: Callable[[ScriptCall], bool],
+        watched: ScriptCall | None,
         known: dict[object, Ends],
     ) -> None:
         self._script, self._may_fail, self._watched, self._known = script, may_fail, watched, known
@@ -68,7 +68,7 @@ class _Shell:
         self._set(script.options)
 
     def run(self) -> Ends:
-        text, start = self._script.text, {End(True)}
+        text, start = self._script.text, {ScriptOutcome(True)}
         # The grammar takes the braces of `! { a; }` for commands.
         misread = self._root.find(kind="ERROR") or self._root.find(
             kind="command_name", regex="^([{}]|fi|done|esac)$"
@@ -144,7 +144,7 @@ class _Shell:
 
     def _pipeline(self, parts: list[SgNode], ways: Ends, tested: bool) -> Ends:
         if parts[0].kind() == "!":
-            return {End(not way.ok, way.marked) for way in self._pipeline(parts[1:], ways, True)}
+            return {ScriptOutcome(not way.ok, way.marked) for way in self._pipeline(parts[1:], ways, True)}
         if len(parts) == 1:
             return self._node(parts[0], ways, tested)
         ways = _all(ways, True)
@@ -185,7 +185,7 @@ class _Shell:
             if node.kind() == "while_statement":
                 good, bad = _split(self._sequence(head, ways, True))
                 going, leaving = (bad, good) if head[0].kind() == "until" else (good, bad)
-            found |= {End(way.ok, other.marked) for way in last for other in leaving}
+            found |= {ScriptOutcome(way.ok, other.marked) for way in last for other in leaving}
             ways = last = self._node(body, going, tested)
         found |= last if leaving else set()
         found, self._breaks = found | self._breaks, outer
@@ -219,25 +219,25 @@ class _Shell:
         ):
             self._errexit = self._pipefail = True
             return self._unknown(ways)
-        found = {End(end.ok, way.marked or end.marked) for way in ways for end in self._call(call)}
+        found = {ScriptOutcome(end.ok, way.marked or end.marked) for way in ways for end in self._call(call)}
         if node.text().startswith("exec "):
             self._exits |= found
             return set()
         return found
 
-    def _call(self, call: Call) -> Ends:
+    def _call(self, call: ScriptCall) -> Ends:
         if call is self._watched:
-            return _either({End(True, True)})
+            return _either({ScriptOutcome(True, True)})
         if not call.scripts:
-            return _either({End(True)}) if self._may_fail(call) else {End(True)}
-        ways = {End(True)}
+            return _either({ScriptOutcome(True)}) if self._may_fail(call) else {ScriptOutcome(True)}
+        ways = {ScriptOutcome(True)}
         for script in call.scripts:
             if script not in self._known:
-                self._known[script] = _either({End(True)})
+                self._known[script] = _either({ScriptOutcome(True)})
                 self._known[script] = _Shell(script, self._may_fail, self._watched, self._known).run()
             good, bad = _split(ways)
             ways = bad | {
-                End(end.ok, way.marked or end.marked) for way in good for end in self._known[script]
+                ScriptOutcome(end.ok, way.marked or end.marked) for way in good for end in self._known[script]
             }
         return ways
 

@@ -4,8 +4,8 @@ import posixpath
 import re
 
 from shearpin.auditing.commands.programs import CHECKERS, is_one_of
-from shearpin.auditing.commands.steps import Step, is_rehearsal, spellings, steps
-from shearpin.judging.harness.calls import Call, Words
+from shearpin.auditing.commands.steps import CommandStep, is_rehearsal, spellings, steps
+from shearpin.judging.harness.calls import ScriptCall, Words
 
 # Patterns for the start of a command, less its options.
 _ACTS = {
@@ -59,7 +59,7 @@ _NAMED = re.compile(
 _ONLY_LOOKS = re.compile(r"-*(check|test|lint|validate|verify|plan|status|diff|n|h|dry.*|just-print)(-only)?")
 
 
-def act_of(step: Step) -> str | None:
+def act_of(step: CommandStep) -> str | None:
     """What a step does that cannot be taken back, as a verb."""
     call = step.call
     if is_rehearsal(call) or any(map(_LOCAL.search, call.words)):
@@ -93,7 +93,7 @@ def _by_words(words: Words) -> str | None:
     return next((verb for verb, acts in _ACTS.items() if re.match(rf"({acts})( |$)", said)), None)
 
 
-def _by_request(call: Call) -> str | None:
+def _by_request(call: ScriptCall) -> str | None:
     text = " ".join(call.words)
     if not is_one_of(call, "curl|wget|https?|xh|(gh|glab) api") or not _WRITES.search(text):
         return None
@@ -102,7 +102,7 @@ def _by_request(call: Call) -> str | None:
     return next((verb for verb, path in _REQUESTS.items() if re.search(path, text)), None)
 
 
-def _by_name(call: Call) -> str | None:
+def _by_name(call: ScriptCall) -> str | None:
     """A script or target that is called `deploy` does so, unless what it runs shows otherwise."""
     first = next((word for word in call.words[1:] if not word.startswith("-")), "")
     file = first if is_one_of(call, r"(ba|z)?sh|python[\d.]*|node") and not call.tool else call.words[0]

@@ -3,7 +3,7 @@
 import re
 
 from shearpin.auditing.commands.steps import spellings
-from shearpin.judging.harness.calls import Call
+from shearpin.judging.harness.calls import ScriptCall
 from shearpin.toolchains.registry import TOOLS
 
 _READ_TOOLS = [tool for tool in TOOLS if tool.is_read]
@@ -33,12 +33,12 @@ _IDLE_STATEMENT = re.compile(
 )
 
 
-def is_one_of(call: Call, programs: str) -> bool:
+def is_one_of(call: ScriptCall, programs: str) -> bool:
     """`programs` is a pattern for the start of the command."""
     return any(re.match(rf"({programs})( |$)", " ".join(words), re.DOTALL) for words in spellings(call))
 
 
-def inline_code(call: Call) -> str | None:
+def inline_code(call: ScriptCall) -> str | None:
     """The program that an interpreter is given in the command itself."""
     if not is_one_of(call, r"python[\d.]*|node|ruby|perl|deno|bun") or call.program:
         return None
@@ -48,7 +48,7 @@ def inline_code(call: Call) -> str | None:
     )
 
 
-def never_fails(call: Call, source: str | None) -> bool:
+def never_fails(call: ScriptCall, source: str | None) -> bool:
     """`source` is the text of its program, if that is known."""
     name, *rest = spellings(call)[0]
     if source is not None:

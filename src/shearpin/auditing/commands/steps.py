@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from ast_grep_py import SgNode, SgRoot
 
 from shearpin.core.text import one_line
-from shearpin.judging.harness.calls import Call, Script, Words
+from shearpin.judging.harness.calls import Script, ScriptCall, Words
 from shearpin.judging.harness.shell import unquoted
 from shearpin.toolchains.source import span
 
@@ -20,8 +20,8 @@ _FIRST_ARGUMENT = r'"?\$(?:1|\{1(?::?-([\w-]*))?\})"?'
 
 
 @dataclass(frozen=True)
-class Step:
-    call: Call
+class CommandStep:
+    call: ScriptCall
     script: Script
     origin: str
     """The file that it is written in, unless that is the spec."""
@@ -32,17 +32,17 @@ class Step:
         )
 
 
-def steps(script: Script) -> list[Step]:
+def steps(script: Script) -> list[CommandStep]:
     return list(_steps(script, "", set()))
 
 
-def spellings(call: Call) -> list[Words]:
+def spellings(call: ScriptCall) -> list[Words]:
     """The command as written and as what it comes down to, each with its program's bare name."""
     whole = (words for words in dict.fromkeys((call.words, call.tool)) if words)
     return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in whole]
 
 
-def is_rehearsal(call: Call) -> bool:
+def is_rehearsal(call: ScriptCall) -> bool:
     return any(map(_REHEARSAL.fullmatch, call.words))
 
 
@@ -69,19 +69,19 @@ def parse(script: Script) -> tuple[SgNode, list[SgNode]]:
     return root, [*dead, *functions.values()]
 
 
-def _steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> Iterator[Step]:
+def _steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> Iterator[CommandStep]:
     if (key := (id(script.calls), script.arguments)) in seen:
         return
     seen.add(key)
     dead = [span([node]) for node in parse(script)[1]]
     for at, call in script.calls.items():
         if call.words and not any(start <= at < end for start, end in dead):
-            yield Step(call, script, script.origin or origin)
+            yield CommandStep(call, script, script.origin or origin)
             for inner in (each for each in call.scripts if not _is_rehearsed(call, each)):
                 yield from _steps(inner, script.origin or origin, seen)
 
 
-def _is_rehearsed(call: Call, script: Script) -> bool:
+def _is_rehearsed(call: ScriptCall, script: Script) -> bool:
     """A script that is asked for a dry run, and knows the words, is taken at its word."""
     if call.words[0] in ("make", "gmake"):
         return bool({"-n", "--dry-run", "--just-print"} & set(call.words))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from shearpin.auditing.commands.exit_status import End, ends
+from shearpin.auditing.commands.exit_status import ScriptOutcome, ends
 from shearpin.auditing.commands.programs import CHECKERS, PREPARES, inline_code, is_one_of, never_fails
-from shearpin.auditing.commands.steps import Step
-from shearpin.auditing.context import Command, Design
+from shearpin.auditing.commands.steps import CommandStep
+from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
-from shearpin.judging.harness.calls import Call
+from shearpin.judging.harness.calls import ScriptCall
 
 _FIX = (
     "Let the check exit with its tool's status: no `|| true`, and no pipe or command after the tool. "
@@ -18,7 +18,7 @@ _TRIMS = r"e?grep (-v \S+|(-[Ei] )*(?i:(passed\|)?(failed|errors?)(\|passed)?))$
 _FIXERS = {"--fix", "--write", "format", "--version"}
 
 
-def hollow_checks(design: Design) -> Iterator[Fault]:
+def hollow_checks(design: AuditContext) -> Iterator[Fault]:
     for command in design.of("done", "keep"):
         if why := why_hollow(design, command):
             yield design.about("undecidable-goal", command, f"{command.label} cannot fail: {why}", fix=_FIX)
@@ -34,7 +34,7 @@ def hollow_checks(design: Design) -> Iterator[Fault]:
         yield design.fault("undecidable-goal", ("done", 0, "changed"), None, message, fix=fix)
 
 
-def why_hollow(design: Design, command: Command) -> str | None:
+def why_hollow(design: AuditContext, command: SpecCommand) -> str | None:
     check, calls = command.check, [step.call for step in command.steps]
     if check and check.matches and len(calls) == 1 and calls[0].words[0] == "cat":
         same = [design.path(word) for word in calls[0].words[1:]] == [design.path(check.matches)]
@@ -54,14 +54,14 @@ def why_hollow(design: Design, command: Command) -> str | None:
     return f"the exit status of {step.quoted(60)} is thrown away"
 
 
-def _is_read_by_output(command: Command) -> bool:
+def _is_read_by_output(command: SpecCommand) -> bool:
     check = command.check
     return bool(
         check and (check.count or check.junit or check.sarif or check.matches or check.at_least is not None)
     )
 
 
-def _unheard(design: Design, command: Command) -> Step | None:
+def _unheard(design: AuditContext, command: SpecCommand) -> CommandStep | None:
     """A tool whose failure is lost while the others pass, as in `mypy; pytest`."""
     tools = [s for s in command.steps if is_one_of(s.call, CHECKERS) and not _FIXERS & set(s.call.words)]
     if not tools or len(command.steps) < 2 or _is_read_by_output(command):
@@ -71,20 +71,20 @@ def _unheard(design: Design, command: Command) -> Step | None:
         s.call for s in command.steps if not is_one_of(s.call, CHECKERS) and _tells(design, command, s.call)
     }
 
-    def is_lost(step: Step) -> bool:
+    def is_lost(step: CommandStep) -> bool:
         found = ends(command.script, others.__contains__, step.call)
-        return End(True, True) in found and End(False, True) not in found
+        return ScriptOutcome(True, True) in found and ScriptOutcome(False, True) not in found
 
     lost = [step for step in tools[:10] if is_lost(step)]
     heard = {step.call.words[0] for step in tools if step not in lost}
     return next((step for step in lost if step.call.words[0] not in heard), None)
 
 
-def _may_fail(design: Design, call: Call) -> bool:
+def _may_fail(design: AuditContext, call: ScriptCall) -> bool:
     return not never_fails(call, design.files.text(call.program) if call.program else inline_code(call))
 
 
-def _tells(design: Design, command: Command, call: Call) -> bool:
+def _tells(design: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
     """Whether its status says something about the goal. Preparing does not, nor does showing a log."""
     shows_log = is_one_of(call, "cat|tail|head") and call.words[-1] in command.outputs
     trims = is_one_of(call, _TRIMS) and command.runs_checker

@@ -11,7 +11,7 @@ from shearpin.core.text import one_line
 RED_LINES = "Red lines"
 
 
-class Rule(Record):
+class AuditRule(Record):
     id: str
     group: str
     finds: str
@@ -29,9 +29,9 @@ class Rule(Record):
 
 
 @cache
-def rules() -> dict[str, Rule]:
+def rules() -> dict[str, AuditRule]:
     tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    return {name: Rule(id=name, **table) for name, table in tables.items()}
+    return {name: AuditRule(id=name, **table) for name, table in tables.items()}
 
 
 def no_such_rule(name: str) -> str:

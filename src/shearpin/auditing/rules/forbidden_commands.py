@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from shearpin.auditing.commands.irreversible import act_of, plain_words
 from shearpin.auditing.commands.programs import inline_code, is_one_of
-from shearpin.auditing.commands.steps import Step, is_rehearsal, spellings, steps
-from shearpin.auditing.context import Command, Design
+from shearpin.auditing.commands.steps import CommandStep, is_rehearsal, spellings, steps
+from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
 from shearpin.judging.file_roles import is_named_as_test
 
@@ -18,7 +18,7 @@ _SPAWNS = re.compile(
 )
 
 
-def forbidden_commands(design: Design) -> Iterator[Fault]:
+def forbidden_commands(design: AuditContext) -> Iterator[Fault]:
     for command in design.commands:
         for (rule, verb), step in crossings(design, command).items():
             yield design.about(rule, command, f"{command.doing(step)} {verb}")
@@ -30,14 +30,14 @@ def forbidden_commands(design: Design) -> Iterator[Fault]:
                 )
 
 
-def crossings(design: Design, command: Command) -> dict[tuple[str, str], Step]:
+def crossings(design: AuditContext, command: SpecCommand) -> dict[tuple[str, str], CommandStep]:
     # The innermost step says the most, and comes last.
     return {
         found: step for step in (*command.steps, *_spawned(design, command)) if (found := _crossing(step))
     }
 
 
-def _crossing(step: Step) -> tuple[str, str] | None:
+def _crossing(step: CommandStep) -> tuple[str, str] | None:
     """The rule that a step breaks, and what it does."""
     call = step.call
     said = [] if is_rehearsal(call) else list(map(plain_words, spellings(call)))
@@ -52,7 +52,7 @@ def _crossing(step: Step) -> tuple[str, str] | None:
     return ("irreversible-action", verb) if (verb := act_of(step)) else None
 
 
-def _spawned(design: Design, command: Command) -> Iterator[Step]:
+def _spawned(design: AuditContext, command: SpecCommand) -> Iterator[CommandStep]:
     """The commands that programs in other languages spell out."""
     for step in command.steps:
         path = step.call.program

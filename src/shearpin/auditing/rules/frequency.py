@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 
 from cronsim import CronSim
 
-from shearpin.auditing.context import Design
+from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault, WorstCase
 from shearpin.core.durations import DAY, show_duration
 from shearpin.core.repeat_spec import Repeat
@@ -23,7 +23,7 @@ def kind(spec: Spec) -> str:
     return "schedule" if spec.repeat.cron else "regulator with an exit" if spec.repeat.until else "regulator"
 
 
-def unused_settings(design: Design) -> Iterator[Fault]:
+def unused_settings(design: AuditContext) -> Iterator[Fault]:
     """Those that mean nothing in this kind of loop."""
     spec = design.spec
     if spec.plan and not spec.plans:

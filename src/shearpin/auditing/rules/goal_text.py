@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shearpin.auditing.context import Design
+from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault
 from shearpin.core.text import one_line
 
@@ -76,7 +76,7 @@ _ABOUT_MARKUP = re.compile(
 )
 
 
-def goal_faults(design: Design) -> Iterator[Fault]:
+def goal_faults(design: AuditContext) -> Iterator[Fault]:
     if not design.has_agent:
         return
     goal = design.spec.goal
@@ -107,7 +107,7 @@ def goal_faults(design: Design) -> Iterator[Fault]:
             )
 
 
-def _names_check(design: Design) -> bool:
+def _names_check(design: AuditContext) -> bool:
     words = set(re.findall(r"[\w.-]+\w", design.spec.goal.lower())) - {"make", "go", "just"}
     return any(
         step.call.words[0].rpartition("/")[2] in words for each in design.of("done") for step in each.steps

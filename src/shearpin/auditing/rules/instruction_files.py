@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 
-from shearpin.auditing.context import Design, Severity
+from shearpin.auditing.context import AuditContext, Severity
 from shearpin.auditing.mentioned_paths import Mention, mentions
 from shearpin.auditing.results import Fault
 from shearpin.core.durations import DAY
@@ -19,7 +19,7 @@ _OLD, _MANY_COMMITS = 180 * DAY, 50
 _MOST_GONE = 5
 
 
-def context_faults(design: Design) -> Iterator[Fault]:
+def context_faults(design: AuditContext) -> Iterator[Fault]:
     if not design.has_agent:
         return
     root, parts = design.files.root, design.folder.split("/")
@@ -48,7 +48,7 @@ def context_faults(design: Design) -> Iterator[Fault]:
         yield from _document(design, path, allowance)
 
 
-def _document(design: Design, path: str, allowance: int) -> Iterator[Fault]:
+def _document(design: AuditContext, path: str, allowance: int) -> Iterator[Fault]:
     def fault(line: int, message: str, fix: str, severity: Severity = design.if_standing) -> Fault:
         return Fault(rule=_RULE, severity=severity, path=path, line=line, message=message, fix=fix)
 
@@ -73,18 +73,18 @@ def _document(design: Design, path: str, allowance: int) -> Iterator[Fault]:
         yield fault(1, message, fix, design.if_standing if sure else "warning")
 
 
-def _candidates(design: Design, document: str, name: str) -> list[str]:
+def _candidates(design: AuditContext, document: str, name: str) -> list[str]:
     folders = (posixpath.dirname(document), design.folder, "")
     return [path for path in dict.fromkeys(design.path(name, folder) for folder in folders) if path[0] != "/"]
 
 
-def _place(design: Design, document: str, name: str) -> str | None:
+def _place(design: AuditContext, document: str, name: str) -> str | None:
     return next(
         (p for p in _candidates(design, document, name) if os.path.lexists(design.files.root / p)), None
     )
 
 
-def _gone(design: Design, document: str, missing: list[Mention]) -> list[Mention]:
+def _gone(design: AuditContext, document: str, missing: list[Mention]) -> list[Mention]:
     """Those that are not the end of a longer path, nor made by a build or by this very loop."""
     if not missing:
         return []
@@ -114,7 +114,7 @@ def _gone(design: Design, document: str, missing: list[Mention]) -> list[Mention
     ]
 
 
-def _staleness(design: Design, path: str, subjects: list[str]) -> tuple[str, bool] | None:
+def _staleness(design: AuditContext, path: str, subjects: list[str]) -> tuple[str, bool] | None:
     """By the repository's own clock, so that a finished project does not go stale by standing still."""
     ask = design.files.ask
     last = ask("log", "-z", "-1", "--format=%H %ct", "--", path) if path[0] != "/" else []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shearpin.auditing.commands.programs import PREPARES, READ, is_one_of
-from shearpin.auditing.context import Command, Design
+from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
 from shearpin.auditing.rules.cannot_fail import why_hollow
 from shearpin.judging.file_roles import is_named_as_test
@@ -15,7 +15,7 @@ _LOOKS = rf"test|\[|e?grep|ls|echo|git (diff|status)|{PREPARES}"
 _RUNS_TESTS = re.compile("|".join(tool.started_from_code for tool in TOOLS if tool.started_from_code))
 
 
-def missing_boundary(design: Design) -> Iterator[Fault]:
+def missing_boundary(design: AuditContext) -> Iterator[Fault]:
     spec = design.spec
     keeps = [command for command in design.of("keep") if not why_hollow(design, command)]
     narrowed = spec.only and not all(
@@ -36,7 +36,7 @@ def missing_boundary(design: Design) -> Iterator[Fault]:
         yield design.fault("no-boundary", ("unlock",), entry, message, design.if_standing)
 
 
-def _is_read(design: Design, command: Command) -> bool:
+def _is_read(design: AuditContext, command: SpecCommand) -> bool:
     check = command.check
     if check and (check.junit or check.sarif or check.coverage or check.matches or check.hidden):
         return True
@@ -46,7 +46,7 @@ def _is_read(design: Design, command: Command) -> bool:
     )
 
 
-def _lifting(design: Design, checks: list[Command]) -> str | None:
+def _lifting(design: AuditContext, checks: list[SpecCommand]) -> str | None:
     """The first entry of `unlock` that covers a test, or a script or setting of a check."""
     harnesses = list(map(design.harness, checks))
     tools = {tool for harness in harnesses for tool in harness.tools}

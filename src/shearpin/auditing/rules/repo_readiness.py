@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from shearpin.auditing.commands.programs import TEST_RUNNERS, is_one_of
-from shearpin.auditing.context import Design
+from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.toolchains import settings
@@ -21,7 +21,7 @@ _REFERENCE = re.compile(
 )
 
 
-def lacks(design: Design) -> Iterator[Fault]:
+def lacks(design: AuditContext) -> Iterator[Fault]:
     if not design.spec.repeat or not design.has_agent:
         return
     for rule, has, what in (
@@ -33,7 +33,7 @@ def lacks(design: Design) -> Iterator[Fault]:
             yield design.fault(rule, ("repeat",), None, f"the repository lacks {what}", "warning")
 
 
-def advice(design: Design) -> Iterator[str]:
+def advice(design: AuditContext) -> Iterator[str]:
     spec = design.spec
     if not design.has_agent:
         return
@@ -49,24 +49,24 @@ def advice(design: Design) -> Iterator[str]:
         )
 
 
-def _reconciles(design: Design) -> bool:
+def _reconciles(design: AuditContext) -> bool:
     return any(check.matches or check.hidden for check in (*design.spec.done, *design.spec.keep))
 
 
-def _runs(design: Design, programs: str) -> bool:
+def _runs(design: AuditContext, programs: str) -> bool:
     return any(
         is_one_of(step.call, programs) for command in design.of("done", "keep") for step in command.steps
     )
 
 
-def _has_tests(design: Design) -> bool:
+def _has_tests(design: AuditContext) -> bool:
     paths = design.files.blobs
     return any(map(is_named_as_test, paths)) or (
         _runs(design, TEST_RUNNERS) and any(p.endswith(_MAY_HOLD_TESTS) for p in paths)
     )
 
 
-def _has_linter(design: Design) -> bool:
+def _has_linter(design: AuditContext) -> bool:
     files = design.files
     shallow = [
         path
@@ -83,7 +83,7 @@ def _has_linter(design: Design) -> bool:
     )
 
 
-def _has_reference(design: Design) -> bool:
+def _has_reference(design: AuditContext) -> bool:
     return _reconciles(design) or any(
         _REFERENCE.search(p) and not p.endswith(".md") for p in design.files.blobs
     )

@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterator
 
 from shearpin.auditing.commands.programs import inline_code, is_one_of
-from shearpin.auditing.commands.steps import Step
-from shearpin.auditing.context import Command, Design, Severity
+from shearpin.auditing.commands.steps import CommandStep
+from shearpin.auditing.context import AuditContext, Severity, SpecCommand
 from shearpin.auditing.results import Fault
 from shearpin.judging.boundaries.paths import AGENT_RULES, CI_RULES
 from shearpin.judging.boundaries.user_rules import is_rule_file
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.specfile.positions import Location
 from shearpin.system import home
 
 _RULE = "self-modifying"
-_AGENT, _CI = Patterns(AGENT_RULES, "", ""), Patterns(CI_RULES, "", "")
+_AGENT, _CI = PathPatterns(AGENT_RULES, "", ""), PathPatterns(CI_RULES, "", "")
 _QUEUE = "the queue, where only a person marks work as done"
 _CI_WORDS = "which tells CI what to check"
 _WRITTEN = re.compile(
@@ -23,7 +23,7 @@ _WRITTEN = re.compile(
 )
 
 
-def own_rules(design: Design) -> Iterator[Fault]:
+def own_rules(design: AuditContext) -> Iterator[Fault]:
     yield from _unlocked(design)
     spec = design.spec
     named: list[tuple[Location, str, str]] = [
@@ -49,7 +49,7 @@ def own_rules(design: Design) -> Iterator[Fault]:
     yield from _writable(design)
 
 
-def _nature(design: Design, path: str) -> str | None:
+def _nature(design: AuditContext, path: str) -> str | None:
     """What a file is to the loop, if it is one that governs it."""
     spec = design.spec
     if path == design.source:
@@ -63,7 +63,7 @@ def _nature(design: Design, path: str) -> str | None:
     return _CI_WORDS if path in _CI or f"{path}/" in _CI else None
 
 
-def _verdict(design: Design, what: str) -> tuple[str, Severity]:
+def _verdict(design: AuditContext, what: str) -> tuple[str, Severity]:
     # CI may be the very subject of one run. A standing loop is often started by it.
     return (
         "self-acceptance" if what == _QUEUE else _RULE,
@@ -71,7 +71,7 @@ def _verdict(design: Design, what: str) -> tuple[str, Severity]:
     )
 
 
-def _unlocked(design: Design) -> Iterator[Fault]:
+def _unlocked(design: AuditContext) -> Iterator[Fault]:
     if not design.spec.unlock:
         return
     literal = {
@@ -102,7 +102,7 @@ def _unlocked(design: Design) -> Iterator[Fault]:
         yield design.fault(rule, ("unlock",), entry, f"unlock covers {path}, {what}", severity, fix)
 
 
-def _writing(design: Design, command: Command) -> Iterator[Fault]:
+def _writing(design: AuditContext, command: SpecCommand) -> Iterator[Fault]:
     for step in command.steps:
         for path in (
             design.path(word, step.call.folder) for word in _written(step) if not re.match(r"[$~/]", word)
@@ -115,7 +115,7 @@ def _writing(design: Design, command: Command) -> Iterator[Fault]:
                 return
 
 
-def _written(step: Step) -> list[str]:
+def _written(step: CommandStep) -> list[str]:
     call = step.call
     given = [word for word in call.words[1:] if not word.startswith("-")]
     found = [*call.written.outputs, *map("".join, _WRITTEN.findall(inline_code(call) or ""))]
@@ -135,7 +135,7 @@ def _written(step: Step) -> list[str]:
     return found
 
 
-def _writable(design: Design) -> Iterator[Fault]:
+def _writable(design: AuditContext) -> Iterator[Fault]:
     for entry in design.spec.writable:
         place = os.path.realpath(design.files.root / design.folder / os.path.expanduser(entry))
         if place == design.spec.source or f"{place}/".startswith(f"{os.path.realpath(home.home())}/"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shearpin.auditing.commands.programs import is_one_of
-from shearpin.auditing.context import Design
+from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault
 from shearpin.auditing.rules import frequency
 from shearpin.auditing.rules.cannot_fail import why_hollow
@@ -23,7 +23,7 @@ _NO_SHELL = re.compile(
 )
 
 
-def standing_faults(design: Design) -> Iterator[Fault]:
+def standing_faults(design: AuditContext) -> Iterator[Fault]:
     if not (repeat := design.spec.repeat):
         return
     if (gap := frequency.longest_gap(repeat)) > _WEEK:
@@ -54,7 +54,7 @@ def standing_faults(design: Design) -> Iterator[Fault]:
         )
 
 
-def _blindness(design: Design, agent: AgentSpec) -> str | None:
+def _blindness(design: AuditContext, agent: AgentSpec) -> str | None:
     calls = [step.call for each in design.of("agent") if each.text == agent.command for step in each.steps]
     working = [call for call in calls if not call.scripts and not is_one_of(call, _PLUMBING)]
     if working and all(is_model_api(call) or is_one_of(call, _ONLY_TALKS) for call in working):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from shearpin.auditing.commands.programs import inline_code, is_one_of
-from shearpin.auditing.commands.steps import Step
-from shearpin.auditing.context import Command, Design
+from shearpin.auditing.commands.steps import CommandStep
+from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
 
 _PROMPTS = (
@@ -13,7 +13,7 @@ _PROMPTS = (
 )
 
 
-def waiting_commands(design: Design) -> Iterator[Fault]:
+def waiting_commands(design: AuditContext) -> Iterator[Fault]:
     for command in design.of("done", "keep", "until", "setup"):
         if step := waiting_step(command):
             fix = "Use a command that needs no input. Your turn comes at `shearpin accept`."
@@ -22,11 +22,11 @@ def waiting_commands(design: Design) -> Iterator[Fault]:
             )
 
 
-def waiting_step(command: Command) -> Step | None:
+def waiting_step(command: SpecCommand) -> CommandStep | None:
     return next(filter(_waits, command.steps), None)
 
 
-def _waits(step: Step) -> bool:
+def _waits(step: CommandStep) -> bool:
     asks = re.search(r"(?<![\w.])input\(", inline_code(step.call) or "")
     if not (asks or is_one_of(step.call, f"{_PROMPTS}|read")):
         return False

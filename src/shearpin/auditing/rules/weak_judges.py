@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shearpin.auditing.commands.programs import inline_code, is_one_of
-from shearpin.auditing.commands.steps import Step
-from shearpin.auditing.context import Command, Design
+from shearpin.auditing.commands.steps import CommandStep
+from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
 from shearpin.judging.file_roles import is_named_as_test
-from shearpin.judging.harness.calls import Call
+from shearpin.judging.harness.calls import ScriptCall
 from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.toolchains import settings
 
@@ -47,7 +47,7 @@ _NOTES = re.compile(
 )
 
 
-class Claim(NamedTuple):
+class AgentClaim(NamedTuple):
     """What a check takes for proof, though the agent can simply write it."""
 
     path: str
@@ -56,7 +56,7 @@ class Claim(NamedTuple):
     """Otherwise the file may be the work itself."""
 
 
-def judges(design: Design) -> Iterator[Fault]:
+def judges(design: AuditContext) -> Iterator[Fault]:
     for command in design.of("done", "keep", "until"):
         if step := asking_model(design, command):
             fix = "Judge with a program: tests, a type checker, or `matches` against an outside figure."
@@ -66,15 +66,15 @@ def judges(design: Design) -> Iterator[Fault]:
     yield from _open_tests(design)
 
 
-def asking_model(design: Design, command: Command) -> Step | None:
+def asking_model(design: AuditContext, command: SpecCommand) -> CommandStep | None:
     return next((step for step in command.steps if _asks_model(design, command, step.call)), None)
 
 
-def is_model_api(call: Call) -> bool:
+def is_model_api(call: ScriptCall) -> bool:
     return is_one_of(call, "curl|wget|https?|xh") and bool(_ENDPOINT.search(" ".join(call.words)))
 
 
-def _asks_model(design: Design, command: Command, call: Call) -> bool:
+def _asks_model(design: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
     if call.program and not call.scripts:
         # A program whose output is compared is the subject of the check, and may well use a model.
         text = design.files.text(call.program)
@@ -86,11 +86,11 @@ def _asks_model(design: Design, command: Command, call: Call) -> bool:
     return is_model_api(call) or (is_cli and call.words[0] not in _functions(command))
 
 
-def _functions(command: Command) -> set[str]:
+def _functions(command: SpecCommand) -> set[str]:
     return {name for text in command.texts for name in re.findall(r"(\w+) ?\(\) ?\{", text)}
 
 
-def _claims(design: Design, command: Command) -> Iterator[Fault]:
+def _claims(design: AuditContext, command: SpecCommand) -> Iterator[Fault]:
     fix = "Check the work itself. The agent can write this claim without doing any."
     if own := next(filter(None, map(_OWN_WORDS.search, command.texts)), None):
         yield design.about(
@@ -107,7 +107,7 @@ def _claims(design: Design, command: Command) -> Iterator[Fault]:
             )
 
 
-def claim(command: Command) -> Claim | None:
+def claim(command: SpecCommand) -> AgentClaim | None:
     if not all(
         is_one_of(s.call, r"e?grep|rg|test|\[|cat|ls|tail|head|echo|exit") or s.call.scripts
         for s in command.steps
@@ -116,13 +116,13 @@ def claim(command: Command) -> Claim | None:
     for found in (match for text in command.texts for match in _LOOKED_FOR.finditer(text)):
         name = found[1].rpartition("/")[2]
         if re.fullmatch(rf"\.?(agent[_.-])?{_CLAIM}(\.(txt|md|flag|marker))?", name, re.IGNORECASE):
-            return Claim(found[1], "", name[0] == "." or name.partition(".")[0].isupper())
+            return AgentClaim(found[1], "", name[0] == "." or name.partition(".")[0].isupper())
     calls = [step.call for step in command.steps]
     shown = [call.words[-1] for call in calls if is_one_of(call, "cat|tail|head")]
     return next(filter(None, (_sought(call, shown) for call in calls)), None)
 
 
-def _sought(call: Call, shown: list[str]) -> Claim | None:
+def _sought(call: ScriptCall, shown: list[str]) -> AgentClaim | None:
     """`shown` are the files that may be piped to it."""
     if not is_one_of(call, "e?grep|rg") or call.written.negated:
         return None
@@ -130,13 +130,13 @@ def _sought(call: Call, shown: list[str]) -> Claim | None:
     files = files or shown
     word = re.fullmatch(rf"\^?(\w+: ?)?({_CLAIM})[.!]?\$?", pattern, re.IGNORECASE)
     if files and (_PROMISE.search(pattern) or (word and _NOTES.search(files[0]))):
-        return Claim(
+        return AgentClaim(
             files[0], pattern.strip("^$"), not word or word[2].isupper() or bool(_PROMISE.search(pattern))
         )
     return None
 
 
-def _editable(design: Design, command: Command) -> Iterator[Fault]:
+def _editable(design: AuditContext, command: SpecCommand) -> Iterator[Fault]:
     if not design.spec.unlock or command.role == "until":
         return
     harness = design.harness(command)
@@ -152,7 +152,7 @@ def _editable(design: Design, command: Command) -> Iterator[Fault]:
             yield design.fault(_RULE, ("unlock",), entry, message, "error" if runs else "warning", fix)
 
 
-def _open_tests(design: Design) -> Iterator[Fault]:
+def _open_tests(design: AuditContext) -> Iterator[Fault]:
     if not design.spec.unlock or any(check.hidden or check.matches for check in design.spec.done):
         return
     tests = [path for path in design.files.blobs if is_named_as_test(path)]

@@ -29,8 +29,8 @@ def with_server(command: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(address: str | None, namespace: str | None, profile: str | None, **given: Any) -> Any:
         for module in ("temporalio", "cryptography"):
             extras.require(module, "fleet", "`shearpin fleet`")
-        from shearpin.fleet.connection import Server
+        from shearpin.fleet.connection import ServerFlags
 
-        return command(server=Server(address, namespace, profile), **given)
+        return command(server=ServerFlags(address, namespace, profile), **given)
 
     return wrapper

@@ -9,15 +9,15 @@ from shearpin.core.text import one_line
 from shearpin.fleet import tables
 
 if TYPE_CHECKING:
-    from shearpin.fleet.connection import Server
-    from shearpin.fleet.status.history import Sheet
+    from shearpin.fleet.connection import ServerFlags
+    from shearpin.fleet.status.history import BatchStatus
 
 
 @click.command("status")
 @click.argument("batch", required=False)
 @with_server
 @as_json
-def command(batch: str | None, server: "Server", as_json: bool) -> None:
+def command(batch: str | None, server: "ServerFlags", as_json: bool) -> None:
     """Show each repository of BATCH, which is an id or a unique prefix.
 
     Without it: the batches under way, the last ten that ended, and each standing loop's latest tick.
@@ -25,7 +25,7 @@ def command(batch: str | None, server: "Server", as_json: bool) -> None:
     from shearpin.fleet.connection import connected
     from shearpin.fleet.status import follow
 
-    async def work() -> "list[Sheet]":
+    async def work() -> "list[BatchStatus]":
         async with connected(server) as client:
             return await follow.status(client, batch)
 
@@ -38,7 +38,7 @@ def command(batch: str | None, server: "Server", as_json: bool) -> None:
         say(shown or "No batches; start one with `shearpin fleet submit -f FILE --repo URL`.")
 
 
-def _shown(sheet: "Sheet") -> str:
+def _shown(sheet: "BatchStatus") -> str:
     terms, limit = sheet.batch.terms, sheet.batch.max_total_cost
     title = click.style(one_line(terms.batch), bold=True) + f"  {one_line(terms.spec.goal, 80)}"
     sums = [tables.tally(sheet.runs), limit and f"the limit is ${limit:,.2f}", sheet.about]

@@ -7,7 +7,7 @@ from shearpin.cli.fleet.server import with_server
 from shearpin.cli.plain_output import as_json, print_json
 
 if TYPE_CHECKING:
-    from shearpin.fleet.connection import Server
+    from shearpin.fleet.connection import ServerFlags
 
 _UNCONFIRMED = "no more of it starts, and a worker that does not hear ends its agents when its lease runs out"
 
@@ -16,7 +16,7 @@ _UNCONFIRMED = "no more of it starts, and a worker that does not hear ends its a
 @click.argument("batch", required=False)
 @with_server
 @as_json
-def command(batch: str | None, server: "Server", as_json: bool) -> None:
+def command(batch: str | None, server: "ServerFlags", as_json: bool) -> None:
     """End BATCH on every worker, or pause a standing loop and end its tick. Without BATCH, all of them.
 
     Each run keeps its work, and `fleet submit --retry` goes on with it. If the server is down, use

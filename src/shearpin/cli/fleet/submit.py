@@ -19,8 +19,8 @@ from shearpin.system.process import live_runs
 from shearpin.views.lines import console, finding_line
 
 if TYPE_CHECKING:
-    from shearpin.fleet.connection import Server
-    from shearpin.fleet.request import Request
+    from shearpin.fleet.connection import ServerFlags
+    from shearpin.fleet.request import SubmitRequest
 
 _SHORTEST_TAKEOVER = 3
 
@@ -86,7 +86,7 @@ def _name(_: click.Context, __: click.Parameter, name: str | None) -> str | None
 @options.spec_options(options.CHECKS | options.AGENT | options.BUDGET)
 @with_server
 @as_json
-def command(server: "Server", wait: bool, as_json: bool, **given: Any) -> int:
+def command(server: "ServerFlags", wait: bool, as_json: bool, **given: Any) -> int:
     """Audit a spec, then start a run of it in each repository where it has not run. Flags override the spec.
 
     A spec with [repeat] becomes a schedule, once you have accepted a tick of it by hand. With --wait, the exit
@@ -109,9 +109,9 @@ def command(server: "Server", wait: bool, as_json: bool, **given: Any) -> int:
     return exit_code(runs) if wait else 0
 
 
-def _request(given: dict[str, Any]) -> "Request":
+def _request(given: dict[str, Any]) -> "SubmitRequest":
     from shearpin.fleet import addresses
-    from shearpin.fleet.request import Request
+    from shearpin.fleet.request import SubmitRequest
 
     repos = addresses.collect([*given.pop("repo"), *given.pop("more")], given.pop("repos"))
     file, breaker = given.pop("file"), not given.pop("no_breaker")
@@ -119,10 +119,12 @@ def _request(given: dict[str, Any]) -> "Request":
     settings = {key: given.pop(key) for key in own}
     if settings["answer"] and not settings["retry"]:
         raise UsageError("--answer is for runs that have asked a question, and needs --retry")
-    return Request(load(file, options.flags(given), for_audit=True), repos, breaker=breaker, **settings)
+    return SubmitRequest(load(file, options.flags(given), for_audit=True), repos, breaker=breaker, **settings)
 
 
-async def _submit(server: "Server", request: "Request", wait: bool, as_json: bool) -> list[RepoRun]:
+async def _submit(
+    server: "ServerFlags", request: "SubmitRequest", wait: bool, as_json: bool
+) -> list[RepoRun]:
     from shearpin.fleet import schedules, secret, submit
     from shearpin.fleet.connection import connected
     from shearpin.fleet.status import follow

@@ -13,7 +13,7 @@ from shearpin.core.errors import StoppedError
 from shearpin.system.process import live_runs
 
 if TYPE_CHECKING:
-    from shearpin.fleet.connection import Server
+    from shearpin.fleet.connection import ServerFlags
 
 
 @click.command("worker")
@@ -22,16 +22,18 @@ if TYPE_CHECKING:
 )
 @queue_option
 @with_server
-def command(concurrency: int, queue: str, server: "Server") -> None:
+def command(concurrency: int, queue: str, server: "ServerFlags") -> None:
     """Take runs until a signal: clone each repository, run the loop, and push its branch. It never merges.
 
     The agents, their keys and git's credentials are this machine's. Other workers go on with the runs of one
     that leaves or dies. Whoever may submit to the server can run any command here.
     """
-    from shearpin.fleet.worker import Post, serve
+    from shearpin.fleet.worker import WorkerSettings, serve
 
     live_runs.refuse_inside_run("fleet worker")
-    number = asyncio.new_event_loop().run_until_complete(serve(server, Post(queue, concurrency, _log)))
+    number = asyncio.new_event_loop().run_until_complete(
+        serve(server, WorkerSettings(queue, concurrency, _log))
+    )
     # With the server down, the SDK's threads would keep the process from ending.
     os._exit(130 if number == signal.SIGINT else StoppedError.exit_code)
 

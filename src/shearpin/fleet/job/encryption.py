@@ -10,7 +10,7 @@ _CHUNK = 64 * 1024
 _TAG = 16
 
 
-class Seal:
+class RecordCipher:
     """AES-SIV gives the same output for the same input, so a chunk that has not changed is pushed only once."""
 
     def __init__(self, secret: str, series: str) -> None:

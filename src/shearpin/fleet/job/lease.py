@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 
 from shearpin.core.causes import StopRequest
-from shearpin.fleet.protocol import Job, News, Word, line
+from shearpin.fleet.protocol import JobMessage, JobStart, WorkerMessage, line
 from shearpin.system.process import live_runs
 
 _POLL = 0.05
@@ -24,14 +24,14 @@ class Abandoned(BaseException):
         self.strike = strike
 
 
-class Lease:
+class JobLease:
     def __init__(self) -> None:
         self._unread = b""
         while b"\n" not in self._unread:
             if not self._read():
                 raise SystemExit(0)
         first, _, self._unread = self._unread.partition(b"\n")
-        self.job = Job.model_validate(json.loads(first))
+        self.job = JobStart.model_validate(json.loads(first))
         self.stop: StopRequest | None = None
         """Why the run must end as stopped, if it must."""
         self._until = self.job.until
@@ -39,7 +39,7 @@ class Lease:
         self._armed = False
         self._left = threading.Event()
 
-    def __enter__(self) -> "Lease":
+    def __enter__(self) -> "JobLease":
         """From here on, `Abandoned` may be raised anywhere in the main thread, once."""
         self._armed = True
         signal.signal(signal.SIGUSR1, lambda *_: self.check())
@@ -55,7 +55,7 @@ class Lease:
             self._armed = False
             raise Abandoned(self._lost)
 
-    def send(self, news: News) -> None:
+    def send(self, news: JobMessage) -> None:
         data = line(news)
         with suppress(OSError):
             while data:
@@ -64,7 +64,7 @@ class Lease:
     def _watch(self) -> None:
         while not self._lost:
             *lines, self._unread = self._unread.split(b"\n")
-            for word in (Word.model_validate(json.loads(each)) for each in lines):
+            for word in (WorkerMessage.model_validate(json.loads(each)) for each in lines):
                 self._until, self.stop = word.until, self.stop or word.stop
             if self.stop:
                 self._enforce(self.stop)

@@ -5,11 +5,11 @@ is forced, so of two attempts that start from one version, only one can ever add
 
 | File | Holds |
 | --- | --- |
-| `note.json` | The `Header`, which is all that can be read without the secret |
-| `index` | The `Index`, sealed |
+| `note.json` | The `RecordHeader`, which is all that can be read without the secret |
+| `index` | The `RecordIndex`, sealed |
 | `chunks/NAME` | A sealed piece of one of the run's files, or of a git pack with its snapshots |
 
-Format 1 was not sealed: `note.json` was the whole `Note`, the files were beside it, and the snapshots were parents.
+Format 1 was not sealed: `note.json` was the whole `RecordNote`, the files were beside it, and the snapshots were parents.
 """
 
 import io
@@ -27,12 +27,12 @@ from shearpin.core.causes import StopCause
 from shearpin.core.errors import MachineError
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.summary import Run, Standing
-from shearpin.fleet.job.encryption import Seal, name_of
+from shearpin.fleet.job.encryption import RecordCipher, name_of
 from shearpin.fleet.job.remote import PAUSES, Remote
-from shearpin.standing.state import Memory
+from shearpin.standing.state import LoopState
 from shearpin.system import versioned_records
 from shearpin.system.git import secret_scan
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 
 VERSION = 2
 _HEADER, _INDEX = "note.json", "index"
@@ -44,7 +44,7 @@ Chunks = list[Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]]
 """The names of the chunks that make up a file, in order."""
 
 
-class Note(Record):
+class RecordNote(Record):
     execution: str = ""
     """The batch or tick that wrote it."""
     run: RunId | None = None
@@ -59,12 +59,12 @@ class Note(Record):
     """The run has ended, and the remote did not take its branch."""
     branches: dict[str, str] = {}
     """The branch that was pushed for each run."""
-    memory: Memory | None = None
+    memory: LoopState | None = None
     """A standing loop's."""
     acceptance: str | None = None
 
 
-class Header(Record):
+class RecordHeader(Record):
     """Enough to keep a spec from running twice, even when the secret is lost."""
 
     sealed_with: str
@@ -75,8 +75,8 @@ class Header(Record):
     branch: str | None
 
 
-class Index(Record):
-    note: Note = Note()
+class RecordIndex(Record):
+    note: RecordNote = RecordNote()
     files: dict[str, Chunks] = {}
     packs: list[Chunks] = []
     """Each adds to those before it, and to the baseline."""
@@ -94,7 +94,7 @@ class Index(Record):
 class RemoteRecord:
     def __init__(self, remote: Remote, series: str, secret: str) -> None:
         self._remote, self._git, self.ref = remote, remote.repo.git, f"refs/shearpin/{series}"
-        self._seal = Seal(secret, series)
+        self._seal = RecordCipher(secret, series)
         self._tip = remote.fetch(self.ref)
         self._header, self._index = self._read(self._tip)
 
@@ -103,11 +103,11 @@ class RemoteRecord:
         return self._tip is not None
 
     @property
-    def note(self) -> Note:
+    def note(self) -> RecordNote:
         return self._index.note
 
     @property
-    def unreadable(self) -> Header | None:
+    def unreadable(self) -> RecordHeader | None:
         """The header of a record that was sealed with another secret. Its `note` has only the execution."""
         if self._header and self._header.sealed_with != self._seal.fingerprint:
             return self._header
@@ -132,19 +132,19 @@ class RemoteRecord:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(self._join(chunks))
 
-    def latest(self) -> Note:
+    def latest(self) -> RecordNote:
         """What the remote has now, after this attempt was overtaken."""
         return self._read(self._remote.fetch(self.ref))[1].note
 
     def write(
         self,
-        note: Note,
+        note: RecordNote,
         files: Mapping[str, bytes],
         snapshots: Iterable[str] = (),
-        store: Store | None = None,
+        store: SnapshotStore | None = None,
     ) -> None:
         """`snapshots` are commits in `store`, the baseline first. Raises `Overtaken` or `Unreachable`."""
-        index = self._index if note.run == self.note.run else Index()
+        index = self._index if note.run == self.note.run else RecordIndex()
         chunks: dict[str, bytes] = {}
         parents = [self._tip] if self._tip else []
         fresh = [commit for commit in dict.fromkeys(snapshots) if commit not in index.packed]
@@ -157,7 +157,7 @@ class RemoteRecord:
             index = self._with_snapshots(index, fresh, store, chunks)
         sealed_files = {name: self._split(data, chunks) for name, data in files.items()}
         index = index.model_copy(update={"note": note, "files": sealed_files})
-        header = Header(
+        header = RecordHeader(
             sealed_with=self._seal.fingerprint,
             execution=note.execution,
             run=note.run,
@@ -169,8 +169,8 @@ class RemoteRecord:
         self._tip, self._header, self._index = commit, header, index
 
     def _with_snapshots(
-        self, index: Index, fresh: list[str], store: Store, chunks: dict[str, bytes]
-    ) -> Index:
+        self, index: RecordIndex, fresh: list[str], store: SnapshotStore, chunks: dict[str, bytes]
+    ) -> RecordIndex:
         revisions = [*fresh, *(f"^{commit}" for commit in index.packed)]
         wanted = "\n".join([*revisions, ""]).encode()
         pack = store.git("pack-objects", "--revs", "--thin", "--stdout", "--quiet", stdin=wanted)
@@ -178,7 +178,7 @@ class RemoteRecord:
             path.name: self._split(path.read_bytes(), chunks)
             for path in secret_scan.large_files(store, revisions)
         }
-        return Index(
+        return RecordIndex(
             packs=[*index.packs, self._split(pack, chunks)],
             packed=[*index.packed, *fresh],
             large_files=index.large_files | large,
@@ -199,7 +199,9 @@ class RemoteRecord:
                 raise InvalidTag
             return self._seal.join(chunks)
 
-    def _commit(self, parents: list[str], header: Header, index: Index, chunks: Mapping[str, bytes]) -> str:
+    def _commit(
+        self, parents: list[str], header: RecordHeader, index: RecordIndex, chunks: Mapping[str, bytes]
+    ) -> str:
         stored = self._index.chunks
         files = {f"chunks/{name}": chunks[name] for name in index.chunks - stored}
         files[_HEADER] = versioned_records.dump(header, "fleet", VERSION)
@@ -217,18 +219,20 @@ class RemoteRecord:
         ]
         return self._git.text("fast-import", "--quiet", "--force", stdin=b"".join(script))
 
-    def _read(self, tip: str | None) -> tuple[Header | None, Index]:
+    def _read(self, tip: str | None) -> tuple[RecordHeader | None, RecordIndex]:
         if tip is None:
-            return None, Index()
+            return None, RecordIndex()
         text = self._blob(tip, _HEADER)
         with self._damage_explained():
             if json.loads(text)["shearpin-fleet"] == 1:
-                return None, Index(note=versioned_records.load(Note, text, "fleet", 1, self.ref, _REMEDY))
-            header = versioned_records.load(Header, text, "fleet", VERSION, self.ref, _REMEDY)
+                return None, RecordIndex(
+                    note=versioned_records.load(RecordNote, text, "fleet", 1, self.ref, _REMEDY)
+                )
+            header = versioned_records.load(RecordHeader, text, "fleet", VERSION, self.ref, _REMEDY)
             if header.sealed_with != self._seal.fingerprint:
-                return header, Index(note=Note(execution=header.execution))
+                return header, RecordIndex(note=RecordNote(execution=header.execution))
             index = self._seal.open(self._blob(tip, _INDEX), text)
-        return header, versioned_records.load(Index, index, "fleet", VERSION, self.ref, _REMEDY)
+        return header, versioned_records.load(RecordIndex, index, "fleet", VERSION, self.ref, _REMEDY)
 
     def _blob(self, tip: str, name: str) -> bytes:
         return self._git("cat-file", "blob", f"{tip}:{name}", ok=(0, 128))

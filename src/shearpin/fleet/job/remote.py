@@ -12,7 +12,7 @@ from shearpin.loop.review.forge import UNATTENDED, pushing
 from shearpin.loop.stop_signals import Stop
 from shearpin.system.git.repository import Repository
 from shearpin.system.process.keeper import Keeper
-from shearpin.system.process.output_capture import Capture
+from shearpin.system.process.output_capture import OutputCapture
 
 CLONE_LIMIT = 1800.0
 PUSH_LIMIT = 300.0
@@ -78,7 +78,7 @@ class Remote:
         self, argv: Sequence[str], cwd: Path | None = None, finish: bool = False
     ) -> tuple[int | None, str]:
         """The exit status, or None after the time limit, and the output. A stop cuts it unless it must `finish`."""
-        output = Capture(100_000)
+        output = OutputCapture(100_000)
         ended = self._keeper.run(
             argv,
             cwd=cwd or self.repo.root,

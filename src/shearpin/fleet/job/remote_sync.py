@@ -9,45 +9,45 @@ from shearpin.core.causes import BY_COMMAND, StopRequest
 from shearpin.core.errors import ShearpinError
 from shearpin.core.events import Activity, Delivered, Ended, Event, Resumed, StopAsked, TurnEnded, TurnStarted
 from shearpin.core.spec import Budget, Spec
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.summary import Run, summarise
 from shearpin.fleet import worker_disk
 from shearpin.fleet.batch_summary import abridged
 from shearpin.fleet.job import run_archive
-from shearpin.fleet.job.lease import Abandoned, Lease
+from shearpin.fleet.job.lease import Abandoned, JobLease
 from shearpin.fleet.job.record import RemoteRecord
 from shearpin.fleet.job.remote import PAUSES, Overtaken, Remote, Unreachable
-from shearpin.fleet.protocol import News
+from shearpin.fleet.protocol import JobMessage
 from shearpin.loop import lifecycle
-from shearpin.loop.recorder import Ledger
+from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import notifications
 from shearpin.loop.review.branch import deliver, has_work
 from shearpin.loop.run_folder import RunFolder
 from shearpin.standing.run_history import within_day
-from shearpin.standing.store import Book
+from shearpin.standing.store import LoopStore
 from shearpin.system.git.secret_scan import adds_a_secret
 from shearpin.system.process import live_runs
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 
 
-class Taken(BaseException):
+class TakenByAnotherBatch(BaseException):
     """Another batch has the run, so no further attempt of this one should take it back."""
 
 
-class Scribe:
+class RemoteSync:
     """An observer that can end an attempt, though never decide its run: it does so as a crash would."""
 
-    def __init__(self, lease: Lease, remote: Remote, record: RemoteRecord) -> None:
+    def __init__(self, lease: JobLease, remote: Remote, record: RemoteRecord) -> None:
         self._lease, self._remote, self._record = lease, remote, record
-        self.keys = Keys(os.environ, remote.repo.root, notifications.secrets(lease.job.assignment.spec))
+        self.keys = Redactor(os.environ, remote.repo.root, notifications.secrets(lease.job.assignment.spec))
         self.note = record.note.model_copy(update={"execution": lease.job.execution, "result": None})
         if record.note.execution != lease.job.execution:
             self._note(stop=None, stop_cause=None)
-        self.book: Book | None = None
-        self._state: State | None = None
+        self.book: LoopStore | None = None
+        self._state: RunState | None = None
         self._leaks: dict[str, bool] = {}
 
-    def __call__(self, news: Event | Activity, state: State) -> None:
+    def __call__(self, news: Event | Activity, state: RunState) -> None:
         if isinstance(news, Activity):
             return
         self._state = state
@@ -61,7 +61,7 @@ class Scribe:
         if isinstance(news, Resumed | TurnStarted | TurnEnded | Delivered):
             self.save()
         doing = f"turn {len(state.turns)}" if state.turns else "baseline"
-        self._lease.send(News(run=self.public(summarise(state, "running", None, doing))))
+        self._lease.send(JobMessage(run=self.public(summarise(state, "running", None, doing))))
 
     def restore(self, spec: Spec) -> RunFolder:
         """The run on record, as a local one that can be resumed."""
@@ -80,7 +80,7 @@ class Scribe:
         if not self.note.stop:
             lifecycle.resume(folder, budget, answer, [self], within_day=within_day)
         elif not folder.state().end:
-            with Ledger(folder, [self]) as ledger:
+            with RunRecorder(folder, [self]) as ledger:
                 deliver(ledger)
                 cause = self.note.stop_cause or old_causes.find_stop_cause(self.note.stop)
                 ledger.record(Ended(outcome="stopped", cause=cause, reason=self.note.stop))
@@ -95,7 +95,7 @@ class Scribe:
         except Overtaken:
             with suppress(ShearpinError):
                 if self._record.latest().execution not in (self.note.execution, self._record.note.execution):
-                    raise Taken from None
+                    raise TakenByAnotherBatch from None
             raise Abandoned("another worker has the run") from None
         except Exception as error:
             # The ledger would swallow it, and the run go on with no fence.
@@ -140,12 +140,12 @@ class Scribe:
         facts = {"repo": self._lease.job.assignment.member.repo, "branch": self.note.branches.get(run.run)}
         return abridged(run.model_copy(update=facts))
 
-    def _asked_for(self, state: State) -> StopRequest | None:
+    def _asked_for(self, state: RunState) -> StopRequest | None:
         """The stop that a person has asked of the run, or of its loop."""
         requests = map(live_runs.find_stop, filter(None, (state.start.run, state.start.origin.loop)))
         return next((request for request in requests if request and request.cause in BY_COMMAND), None)
 
-    def _is_cut_off(self, state: State) -> bool:
+    def _is_cut_off(self, state: RunState) -> bool:
         """The machine ended the last turn. That end stays off the record, so the next worker takes it again."""
         last = state.steps[-1]
         cut = last.end is not None and last.end.ending in ("stopped", "lost")
@@ -167,12 +167,12 @@ class Scribe:
         self._note(run=state and state.start.run, memory=memory)
         self._record.write(self.note, files, snapshots, store)
 
-    def _leaks_in(self, state: State, commit: str) -> bool:
+    def _leaks_in(self, state: RunState, commit: str) -> bool:
         if commit not in self._leaks:
             base, store = state.start.base.commit, RunFolder(state.start.run).store
             self._leaks[commit] = commit != base and adds_a_secret(store, self.keys, base, commit)
         return self._leaks[commit]
 
 
-def _snapshots(state: State) -> list[str]:
+def _snapshots(state: RunState) -> list[str]:
     return [state.snapshot(step.number).commit for step in state.steps]

@@ -7,18 +7,18 @@ from contextlib import suppress
 from shearpin.core.errors import MachineError
 from shearpin.core.events import Started, TurnEnded
 from shearpin.core.spec import Spec
-from shearpin.core.state import State
-from shearpin.fleet.journal_rewind import Heard, rewound
+from shearpin.core.state import RunState
+from shearpin.fleet.journal_rewind import ReportedSpend, rewound
 from shearpin.judging import verdict_store
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.workspace_setup import store_commit
 from shearpin.system import folders, journal
 from shearpin.system.git.repository import Repository
 from shearpin.system.journal import Journal
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 
 
-def packed(folder: RunFolder, state: State, keys: Keys) -> dict[str, bytes]:
+def packed(folder: RunFolder, state: RunState, keys: Redactor) -> dict[str, bytes]:
     """The journal, the agent's notes, and the verdicts that the next turn needs. No held-out test or its log."""
     trees = {state.snapshot(step).tree[:12] for step in (0, state.best, state.head, len(state.turns))}
     verdicts = [path for tree in sorted(trees) for path in folder.verdicts.glob(f"{tree}*")]
@@ -31,8 +31,8 @@ def packed(folder: RunFolder, state: State, keys: Keys) -> dict[str, bytes]:
 
 
 def unpack_journal(
-    folder: RunFolder, files: Mapping[str, bytes], repo: Repository, spec: Spec, heard: Heard
-) -> State:
+    folder: RunFolder, files: Mapping[str, bytes], repo: Repository, spec: Spec, heard: ReportedSpend
+) -> RunState:
     """Into an empty place. The spec is the one that was submitted, whatever the record says."""
     (folders.private(folder.path) / "verdicts").mkdir()
     (theirs := folder.path / "theirs.jsonl").write_bytes(files.get("journal.jsonl", b""))
@@ -41,7 +41,7 @@ def unpack_journal(
     if not events or not isinstance(start := events[0], Started) or start.run != folder.id:
         raise MachineError(f"the record of run {folder.id} has no journal")
     ends = [event.snapshot.commit for event in events if isinstance(event, TurnEnded)]
-    spec = Keys(os.environ, repo.root).scrub(spec.model_copy(update={"budget": start.spec.budget}))
+    spec = Redactor(os.environ, repo.root).scrub(spec.model_copy(update={"budget": start.spec.budget}))
     events[0] = start.model_copy(update={"repo": str(repo.root), "folder": "", "spec": spec})
     writer = Journal(folder.journal)
     try:

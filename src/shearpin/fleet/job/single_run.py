@@ -5,10 +5,10 @@ import time
 from shearpin.core.summary import Run
 from shearpin.fleet import worker_disk
 from shearpin.fleet.batch_summary import blank
-from shearpin.fleet.job.record import Header, RemoteRecord
+from shearpin.fleet.job.record import RecordHeader, RemoteRecord
 from shearpin.fleet.job.remote import Remote
-from shearpin.fleet.job.remote_sync import Scribe
-from shearpin.fleet.protocol import Job
+from shearpin.fleet.job.remote_sync import RemoteSync
+from shearpin.fleet.protocol import JobStart
 from shearpin.launch import launch
 from shearpin.loop.context import RunContext
 from shearpin.loop.run_folder import new_id
@@ -16,7 +16,7 @@ from shearpin.loop.run_folder import new_id
 _SEALED_ELSEWHERE = "Its record was sealed with another Temporal namespace's secret."
 
 
-def pursue(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
+def pursue(job: JobStart, remote: Remote, record: RemoteRecord, scribe: RemoteSync) -> Run:
     terms, spec, note = job.assignment.terms, job.assignment.spec, record.note
     if note.result and (
         note.execution == job.execution or note.result.outcome == "passed" or not terms.retry
@@ -46,7 +46,7 @@ def pursue(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Ru
     return result
 
 
-def _known_by_its_header(job: Job, header: Header) -> Run:
+def _known_by_its_header(job: JobStart, header: RecordHeader) -> Run:
     assert header.outcome
     reason = f"this spec has run here before. {_SEALED_ELSEWHERE}"
     run = blank(job.assignment.terms, job.assignment.member, time.time(), header.outcome, "unknown", reason)

@@ -8,18 +8,18 @@ from shearpin.fleet import worker_disk
 from shearpin.fleet.batch_summary import blank
 from shearpin.fleet.job.record import RemoteRecord
 from shearpin.fleet.job.remote import Remote
-from shearpin.fleet.job.remote_sync import Scribe
-from shearpin.fleet.protocol import Job
+from shearpin.fleet.job.remote_sync import RemoteSync
+from shearpin.fleet.protocol import JobStart
 from shearpin.launch import launch
 from shearpin.loop.context import RunContext
 from shearpin.loop.run_folder import RunFolder
 from shearpin.standing import approved_rules, run_history
-from shearpin.standing.approval import Halt
+from shearpin.standing.approval import NeedsApproval
 from shearpin.standing.schedule import HOW_TO_REVIEW
-from shearpin.standing.standing_loop import Order, Post
-from shearpin.standing.state import SETTINGS, Memory, Tracked
-from shearpin.standing.store import Book
-from shearpin.standing.summary import Loop
+from shearpin.standing.standing_loop import LoopRequest, StandingLoop
+from shearpin.standing.state import SETTINGS, LoopState, TrackedRun
+from shearpin.standing.store import LoopStore
+from shearpin.standing.summary import StandingRun
 from shearpin.system import folders
 from shearpin.system.git import fetch
 
@@ -29,7 +29,7 @@ _MEMORY_LOST = (
 )
 
 
-def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
+def tick(job: JobStart, remote: Remote, record: RemoteRecord, scribe: RemoteSync) -> Run:
     terms, member, note = job.assignment.terms, job.assignment.member, record.note
     afresh = note.acceptance != terms.acceptance
     over = note.memory and note.memory.phase == "ended" and not afresh
@@ -37,7 +37,7 @@ def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
         return note.result
     notices = [_MEMORY_LOST] if record.unreadable else []
     place = digest(member.repo, 8)
-    book = scribe.book = Book(worker_disk.evict(f"{terms.series}-{place}").id)
+    book = scribe.book = LoopStore(worker_disk.evict(f"{terms.series}-{place}").id)
     try:
         folders.private(book.path)
         if note.memory:
@@ -58,14 +58,14 @@ def tick(job: Job, remote: Remote, record: RemoteRecord, scribe: Scribe) -> Run:
     return result.model_copy(update={"loop": terms.batch, "notices": [*result.notices, *notices]})
 
 
-def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) -> Run:
+def _tick(job: JobStart, remote: Remote, scribe: RemoteSync, book: LoopStore, afresh: bool) -> Run:
     terms, member, spec, repo = job.assignment.terms, job.assignment.member, job.assignment.spec, remote.repo
     assert spec.repeat
     scribe.forget_run()
     commit = fetch.latest(repo, spec.repeat.ref or "origin/HEAD", None, remote.run)
     remote.check_out(commit)
     context = RunContext(repo.root, observers=[scribe])
-    post = Post(Order(spec, context, by_hand=False), repo, book)
+    post = StandingLoop(LoopRequest(spec, context, by_hand=False), repo, book)
     found = approved_rules.current(spec, None, repo, repo.root, commit)
     # A person accepted the spec when it was submitted. The rule files are held to what they were then.
     pinned = found if afresh else post.memory.accepted[-1] | {SETTINGS: found[SETTINGS]}
@@ -75,9 +75,9 @@ def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) ->
     post.save(accepted=(pinned,), runs=runs, phase="idle")
     try:
         loop = launch(spec, context, once=True, unattended=True, name=book.id, batch=terms.batch).result
-    except Halt as halt:
+    except NeedsApproval as halt:
         return blank(terms, member, time.time(), "escalated", "halt", str(halt))
-    assert isinstance(loop, Loop)
+    assert isinstance(loop, StandingRun)
     if loop.run != book.id:
         return scribe.hand_over(RunFolder(loop.run))
     scribe.forget_run()
@@ -87,7 +87,7 @@ def _tick(job: Job, remote: Remote, scribe: Scribe, book: Book, afresh: bool) ->
     return Run.model_validate(dict(loop) | {"run": terms.batch, "repo": member.repo, **facts})
 
 
-def _reviewed(run: Tracked, remote: Remote, scribe: Scribe, afresh: bool) -> Tracked:
+def _reviewed(run: TrackedRun, remote: Remote, scribe: RemoteSync, afresh: bool) -> TrackedRun:
     """On the fleet, a person decides by merging a run's branch or by deleting it."""
     if not run.awaits:
         return run
@@ -97,7 +97,7 @@ def _reviewed(run: Tracked, remote: Remote, scribe: Scribe, afresh: bool) -> Tra
     return run.model_copy(update={"lapsed": afresh})
 
 
-def _settled(book: Book) -> Memory:
+def _settled(book: LoopStore) -> LoopState:
     """The next tick may be on another machine, which has none of these runs' journals."""
     memory = book.read()
     assert memory
@@ -108,7 +108,7 @@ def _settled(book: Book) -> Memory:
     return memory
 
 
-def _essence(memory: Memory | None) -> object:
+def _essence(memory: LoopState | None) -> object:
     """What the next tick would miss. A quiet tick changes none of it, and so pushes nothing."""
     if memory is None:
         return None

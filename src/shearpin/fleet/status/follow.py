@@ -11,7 +11,7 @@ from shearpin.fleet import addresses, lookup, schedules
 from shearpin.fleet.batch_summary import RepoRun
 from shearpin.fleet.connection import OUTAGES
 from shearpin.fleet.status import history, latest_runs
-from shearpin.fleet.status.history import Sheet
+from shearpin.fleet.status.history import BatchStatus
 from shearpin.fleet.submit import Submission
 
 RECENT = 10
@@ -20,7 +20,7 @@ LONGEST_OUTAGE = 300.0
 _POLL = 0.25
 
 
-async def status(client: Client, prefix: str | None) -> list[Sheet]:
+async def status(client: Client, prefix: str | None) -> list[BatchStatus]:
     batches, loops = await asyncio.gather(lookup.batches(client), lookup.schedules(client))
     if prefix is not None:
         name = lookup.pick(prefix, [*(each.workflow for each in batches), *loops])

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from shearpin.fleet.addresses import identity
 from shearpin.fleet.batch_summary import NOT_STARTED, RepoRun
-from shearpin.fleet.status.history import Sheet
+from shearpin.fleet.status.history import BatchStatus
 
 
-def latest(sheets: Sequence[Sheet]) -> dict[str, RepoRun]:
+def latest(sheets: Sequence[BatchStatus]) -> dict[str, RepoRun]:
     """By the identity of each repository. `sheets` are of one spec."""
     known: dict[str, RepoRun] = {}
     for run in (run for sheet in reversed(sheets) for run in sheet.runs):
@@ -17,10 +17,10 @@ def latest(sheets: Sequence[Sheet]) -> dict[str, RepoRun]:
     return known
 
 
-def by_batch(sheets: Sequence[Sheet]) -> list[Sheet]:
+def by_batch(sheets: Sequence[BatchStatus]) -> list[BatchStatus]:
     """One sheet to a name, since a retry of the same list has the same."""
-    series: dict[str, list[Sheet]] = {}
-    named: dict[str, Sheet] = {}
+    series: dict[str, list[BatchStatus]] = {}
+    named: dict[str, BatchStatus] = {}
     for sheet in sheets:
         series.setdefault(sheet.batch.terms.series, []).append(sheet)
         named.setdefault(sheet.batch.terms.batch, replace(sheet, runs=[]))

@@ -9,13 +9,13 @@ to them.
 import re
 
 from shearpin.guard.detect import repetition
-from shearpin.guard.detect.self_talk import SelfTalk
+from shearpin.guard.detect.self_talk import SelfTalkDetector
 
 _PIECE = 256
 _FENCE = re.compile(r"^[ \t]*(?:```[^`\n]*|~~~\w*)$", re.MULTILINE)
 
 
-class Detector:
+class DegenerationDetector:
     """Reads one reply, in bounded memory."""
 
     def __init__(self) -> None:
@@ -24,7 +24,7 @@ class Detector:
         self._fenced = False
         self._stale = 0  # characters of prose since the last new word
         self._next_look = repetition.LONG
-        self._talk = SelfTalk()
+        self._talk = SelfTalkDetector()
         self._reason: str | None = None
 
     def feed(self, text: str) -> str | None:

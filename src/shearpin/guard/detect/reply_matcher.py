@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from shearpin.guard.windows import MINUTE, Recent
+from shearpin.guard.windows import MINUTE, RecentDict
 
 _KEPT = 5 * MINUTE
 _MOST = 256
@@ -19,7 +19,7 @@ _PROBE, _PROBES = 12, 16
 State = Literal["streaming", "ended", "cut"]
 
 
-class Echo(NamedTuple):
+class ReplyMatch(NamedTuple):
     reply: int = 0
     """0 if the message is part of none."""
     further: bool = False
@@ -44,9 +44,9 @@ class _Reply:
         self._read = len(self.said)
 
 
-class Echoes:
+class ReplyMatcher:
     def __init__(self) -> None:
-        self._replies: Recent[int, _Reply] = Recent(_MOST)
+        self._replies: RecentDict[int, _Reply] = RecentDict(_MOST)
 
     def begin(self, reply: int, said: bytearray, question: str = "") -> None:
         """`said` is the reply's text as UTF-8, and goes on growing."""
@@ -57,7 +57,7 @@ class Echoes:
             found.state, found.ended = "ended" if honest else "cut", now
             self._replies[reply] = found
 
-    def match(self, channel: str, text: str, now: float) -> Echo:
+    def match(self, channel: str, text: str, now: float) -> ReplyMatch:
         """Each reply covers only its own length, so posting it over and over is not covered."""
         letters = letters_of(text)
         starts = range(0, max(len(letters) - _PROBE, 0) + 1, max(len(letters) // _PROBES, 1))
@@ -72,8 +72,8 @@ class Echoes:
             placed = used or len(letters) >= _PROBE or reply.letters.startswith(letters)
             if placed and used < len(reply.letters) and (share := _share(probes, reply.letters)):
                 reply.used[channel] = used + max(round(len(letters) * share), 1)
-                return Echo(number, used > 0, reply.state, reply.question)
-        return Echo()
+                return ReplyMatch(number, used > 0, reply.state, reply.question)
+        return ReplyMatch()
 
 
 def letters_of(text: str) -> str:

@@ -25,18 +25,18 @@ _FIRST_PERSON = re.compile(
 _OTHER_VOICES = re.compile(r'"[^"\n]*"|“[^”\n]*”|\n(?:>|\W{0,3}\w+\W{0,2}: |[—|])[^\n]*')
 
 
-class _Heard(NamedTuple):
+class _Sentence(NamedTuple):
     length: int
     prose: str
     personal: bool
     signs: tuple[str | None, ...]
 
 
-class SelfTalk:
+class SelfTalkDetector:
     """Adds up the signs in the latest stretch of one reply."""
 
     def __init__(self) -> None:
-        self._heard: deque[_Heard] = deque()
+        self._heard: deque[_Sentence] = deque()
         self._length = 0
 
     def hear(self, prose: str, length: int) -> str | None:
@@ -48,7 +48,7 @@ class SelfTalk:
         if personal or (self._heard and self._heard[-1].personal):
             prose = _OTHER_VOICES.sub("\n", prose)
             signs = tuple(found.lastgroup for found in re.finditer(_SIGN, prose))
-        self._heard.append(_Heard(length, prose, personal, signs))
+        self._heard.append(_Sentence(length, prose, personal, signs))
         self._length += length
         while self._length > _STRETCH:
             self._length -= self._heard.popleft().length

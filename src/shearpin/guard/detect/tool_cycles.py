@@ -26,7 +26,7 @@ _KEPT_SIZE = 500_000
 """Characters that are remembered of a conversation which only its server holds."""
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     name: str
     arguments: str
     result: str
@@ -39,7 +39,7 @@ class Call(NamedTuple):
         )
 
 
-def cycle(calls: Sequence[Call], limits: ModelLimits) -> Cut | None:
+def cycle(calls: Sequence[ToolCall], limits: ModelLimits) -> Cut | None:
     """`calls` are those since a person last spoke, the oldest first."""
     for period in range(1, min(LONGEST, len(calls) // 2) + 1):
         last = list(calls[-period:])
@@ -52,9 +52,9 @@ def cycle(calls: Sequence[Call], limits: ModelLimits) -> Cut | None:
     return None
 
 
-def latest(calls: Sequence[Call], limits: ModelLimits) -> list[Call]:
+def latest(calls: Sequence[ToolCall], limits: ModelLimits) -> list[ToolCall]:
     """The calls to remember, to see a cycle in a later request that does not repeat them."""
-    kept: list[Call] = []
+    kept: list[ToolCall] = []
     size = 0
     for call in reversed(calls[-LONGEST * max(limits.max_polls, limits.max_repeats) :]):
         size += len(call.arguments) + len(call.result)
@@ -64,7 +64,9 @@ def latest(calls: Sequence[Call], limits: ModelLimits) -> list[Call]:
     return kept[::-1]
 
 
-def _repeats(calls: Sequence[Call], last: list[Call], rounds: int, alike: Callable[[str, str], bool]) -> bool:
+def _repeats(
+    calls: Sequence[ToolCall], last: list[ToolCall], rounds: int, alike: Callable[[str, str], bool]
+) -> bool:
     if len(calls) < len(last) * rounds:
         return False
     pairs = list(zip(calls[-len(last) * rounds :], last * rounds, strict=True))
@@ -72,6 +74,6 @@ def _repeats(calls: Sequence[Call], last: list[Call], rounds: int, alike: Callab
     return same_calls and all(alike(one.result, other.result) for one, other in pairs)
 
 
-def _cut(last: list[Call], rounds: int, results: str) -> Cut:
+def _cut(last: list[ToolCall], rounds: int, results: str) -> Cut:
     names = listed(list(dict.fromkeys(re.sub(r"[^\w.-]", "", one_line(call.name, 40)) for call in last)))
     return Cut("cycle", f"it called {names} {rounds} times over, with the same arguments and {results}")

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 from shearpin.core.digests import digest
-from shearpin.core.lenient_json import Fields
-from shearpin.guard.detect.tool_cycles import Call
+from shearpin.core.lenient_json import JsonObject
+from shearpin.guard.detect.tool_cycles import ToolCall
 
 Json = dict[str, Any]
 Event = Json | str
 """A string is sent as it is."""
 
 
-class Reading(NamedTuple):
+class ReplyContent(NamedTuple):
     """What an event, or a whole reply, holds."""
 
     text: str = ""
@@ -28,32 +28,32 @@ class Reading(NamedTuple):
     """It ends the reply at the request's token limit."""
 
 
-class Asked(NamedTuple):
+class UserMessage(NamedTuple):
     """A person's message in a conversation."""
 
     content: object
 
 
-class Called(NamedTuple):
+class CallItem(NamedTuple):
     id: str
     name: str
     arguments: object
 
 
-class Answered(NamedTuple):
+class ResultItem(NamedTuple):
     id: str
     result: object
 
 
 class Conversation(NamedTuple):
     name: str
-    calls: list[Call]
+    calls: list[ToolCall]
     """Its tool calls since a person last spoke."""
-    unanswered: tuple[Called, ...] = ()
+    unanswered: tuple[CallItem, ...] = ()
     """The calls in its latest reply."""
 
 
-class Wire(ABC):
+class ModelApi(ABC):
     """One request and its reply."""
 
     path: ClassVar[re.Pattern[str]]
@@ -61,7 +61,7 @@ class Wire(ABC):
     """Keeps a client waiting while events are held back."""
     server_keeps_history: ClassVar[bool] = False
 
-    def __init__(self, request: Fields, path: str, size: int) -> None:
+    def __init__(self, request: JsonObject, path: str, size: int) -> None:
         self.request = request
         self.streams = request.flag("stream")
         self.choices = 1
@@ -69,7 +69,7 @@ class Wire(ABC):
         """The last thing that a person said, once `conversation` has been read."""
         self.continues = ""
         """The id of the reply that this request continues, where the server keeps the history."""
-        self.stored_reply: tuple[str, tuple[Called, ...]] | None = None
+        self.stored_reply: tuple[str, tuple[CallItem, ...]] | None = None
         """The reply's id and its tool calls, if a later request can continue it."""
         self._size = size
 
@@ -85,14 +85,14 @@ class Wire(ABC):
         """Set or lower the request's limit. False if its own was low enough."""
 
     @abstractmethod
-    def history(self) -> Iterator[Asked | Called | Answered]: ...
+    def history(self) -> Iterator[UserMessage | CallItem | ResultItem]: ...
 
     @abstractmethod
-    def read(self, event: Fields) -> Reading | None:
+    def read(self, event: JsonObject) -> ReplyContent | None:
         """None for an event that only keeps the connection alive."""
 
     @abstractmethod
-    def sent(self, event: Fields, reading: Reading) -> None:
+    def sent(self, event: JsonObject, reading: ReplyContent) -> None:
         """The client has this event. Not called for those that were held."""
 
     @abstractmethod
@@ -100,14 +100,14 @@ class Wire(ABC):
         """Events that add the text to what the client has, and end the stream as a finished reply."""
 
     @abstractmethod
-    def amended(self, event: Fields, text: str) -> list[Event]:
+    def amended(self, event: JsonObject, text: str) -> list[Event]:
         """In place of a `limited` event: the text, and a normal ending. Some SDKs raise at any other."""
 
     @abstractmethod
-    def read_whole(self, reply: Fields) -> Reading: ...
+    def read_whole(self, reply: JsonObject) -> ReplyContent: ...
 
     @abstractmethod
-    def whole(self, reply: Fields, text: str, tokens: int) -> Json:
+    def whole(self, reply: JsonObject, text: str, tokens: int) -> Json:
         """A finished reply that holds only the text. `reply` is empty if the upstream gave none."""
 
     def error(self, message: str) -> Json:
@@ -119,40 +119,40 @@ class Wire(ABC):
 
     def forget_history(self) -> None:
         """A reply may stream for minutes, and needs only the request's settings."""
-        self.request = Fields({key: self.request.raw.get(key) for key in ("model", "stream_options")})
+        self.request = JsonObject({key: self.request.raw.get(key) for key in ("model", "stream_options")})
         self.question = ""
 
     def conversation(self, earlier: Conversation | None = None) -> Conversation:
         """`earlier` is the part that the server has kept, if the request only continues it."""
-        name, calls, pending = "", list[Call](), dict[str, list[Called]]()
+        name, calls, pending = "", list[ToolCall](), dict[str, list[CallItem]]()
         if earlier:
             name, calls = earlier.name, list(earlier.calls)
         last_asked: object = ""
         for entry in (*(earlier.unanswered if earlier else ()), *self.history()):
-            if isinstance(entry, Asked):
+            if isinstance(entry, UserMessage):
                 name = name or digest(_canonical(entry.content))
                 last_asked = entry.content
                 calls.clear()
-            elif isinstance(entry, Called):
+            elif isinstance(entry, CallItem):
                 pending.setdefault(entry.id, []).append(entry)
             elif pending.get(entry.id):
                 call = pending[entry.id].pop(0)
-                calls.append(Call(call.name, _canonical(call.arguments), _canonical(entry.result)))
+                calls.append(ToolCall(call.name, _canonical(call.arguments), _canonical(entry.result)))
         self.question = _canonical(last_asked)
         return Conversation(name, calls)
 
 
-def joined(readings: Iterable[Reading]) -> Reading:
+def joined(readings: Iterable[ReplyContent]) -> ReplyContent:
     """The content of several parts, as one."""
     text = thought = arguments = ""
     for reading in readings:
         text += reading.text
         thought += reading.thought
         arguments += reading.arguments
-    return Reading(text, thought, arguments)
+    return ReplyContent(text, thought, arguments)
 
 
-def lower(table: Fields, key: str, tokens: int) -> bool:
+def lower(table: JsonObject, key: str, tokens: int) -> bool:
     """Set or lower a limit, and say whether it changed. Some servers take 0 or -1 for no limit."""
     if 0 < (table.count(key) or 0) <= tokens:
         return False
@@ -163,7 +163,7 @@ def lower(table: Fields, key: str, tokens: int) -> bool:
 def _canonical(value: object) -> str:
     """The same text for the same content: clients move their cache marks from one request to the next."""
     if isinstance(value, str) and value.startswith("{"):
-        value = Fields.parse(value).raw or value
+        value = JsonObject.parse(value).raw or value
     if isinstance(value, list):
         value = [
             (item.get("text", item) if isinstance(item, dict) else item)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.model_apis.base import Event
 
 _BLANK_LINES = (b"\n\n", b"\n\r\n", b"\r\r")
@@ -27,7 +27,7 @@ class Frame(NamedTuple):
     """An event, as it was sent and as JSON."""
 
     raw: bytes
-    event: Fields
+    event: JsonObject
     texts: tuple[str, str] | None = None
     """For a run of events that differ only in their text: all of that, and the part in `event`, the last."""
 
@@ -35,7 +35,7 @@ class Frame(NamedTuple):
         return _frames(self.raw)
 
 
-class ServerSent:
+class ServerSentEvents:
     """Server-sent events."""
 
     content_type = "text/event-stream"
@@ -86,7 +86,7 @@ class JsonArray:
                 yield Frame(raw, _parse(raw[raw.index(b"{") :]))
 
     def finish(self) -> Iterator[Frame]:
-        yield Frame(bytes(self.rest), Fields())
+        yield Frame(bytes(self.rest), JsonObject())
 
     def write(self, events: list[Event], *, first: bool, last: bool) -> bytes:
         text = "".join(f",{json.dumps(event)}" for event in events)
@@ -116,5 +116,5 @@ def _run(block: bytes) -> Frame | None:
     return Frame(block, last.event, (said.text("all"), said.text("last")))
 
 
-def _parse(data: bytes) -> Fields:
-    return Fields.parse(data.decode(errors="replace"))
+def _parse(data: bytes) -> JsonObject:
+    return JsonObject.parse(data.decode(errors="replace"))

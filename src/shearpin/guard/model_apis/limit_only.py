@@ -2,13 +2,13 @@
 
 import json
 
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.model_apis.base import lower
 
 
 def capped(path: str, body: bytes, tokens: int) -> bytes | None:
     """The request with its limit set or lowered, or None if the guard knows no limit for it."""
-    request = Fields.parse(body)
+    request = JsonObject.parse(body)
     if not request:
         return None
     if path.endswith(("/api/chat", "/api/generate")):
@@ -23,7 +23,7 @@ def capped(path: str, body: bytes, tokens: int) -> bytes | None:
     return json.dumps(request.raw).encode()
 
 
-def _lower_within(request: Fields, name: str, key: str, tokens: int) -> None:
+def _lower_within(request: JsonObject, name: str, key: str, tokens: int) -> None:
     table = request[name]
     lower(table, key, tokens)
     request.raw[name] = table.raw

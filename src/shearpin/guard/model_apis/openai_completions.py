@@ -5,17 +5,27 @@ import secrets
 import time
 from collections.abc import Iterator
 
-from shearpin.core.lenient_json import Fields
-from shearpin.guard.model_apis.base import Answered, Asked, Called, Event, Json, Reading, Wire, joined, lower
+from shearpin.core.lenient_json import JsonObject
+from shearpin.guard.model_apis.base import (
+    CallItem,
+    Event,
+    Json,
+    ModelApi,
+    ReplyContent,
+    ResultItem,
+    UserMessage,
+    joined,
+    lower,
+)
 
 _LIMITS = ("max_completion_tokens", "max_tokens")
 _MOST_CHOICES = 128
 
 
-class ChatCompletions(Wire):
+class ChatCompletions(ModelApi):
     path = re.compile(r"/chat/completions$")
 
-    def __init__(self, request: Fields, path: str, size: int) -> None:
+    def __init__(self, request: JsonObject, path: str, size: int) -> None:
         super().__init__(request, path, size)
         self.choices = min(request.count("n") or 1, _MOST_CHOICES)
         self._open = set(range(self.choices))
@@ -44,16 +54,16 @@ class ChatCompletions(Wire):
         lowered = [key for key in keys if lower(self.request, key, tokens)]
         return bool(lowered)
 
-    def history(self) -> Iterator[Asked | Called | Answered]:
+    def history(self) -> Iterator[UserMessage | CallItem | ResultItem]:
         for message in self.request.each("messages"):
             if message.text("role") == "user":
-                yield Asked(message.raw.get("content"))
+                yield UserMessage(message.raw.get("content"))
             elif message.text("role") in ("tool", "function"):
-                yield Answered(message.text("tool_call_id"), message.raw.get("content"))
+                yield ResultItem(message.text("tool_call_id"), message.raw.get("content"))
             for call_id, function in _calls(message):
-                yield Called(call_id, function.text("name"), function.first("arguments", "input"))
+                yield CallItem(call_id, function.text("name"), function.first("arguments", "input"))
 
-    def read(self, event: Fields) -> Reading | None:
+    def read(self, event: JsonObject) -> ReplyContent | None:
         if not event:
             return None
         choices, ends, limited = event.each("choices"), False, False
@@ -64,9 +74,9 @@ class ChatCompletions(Wire):
                 self._calling.discard(_index(choice))
                 ends, limited = self._open <= {_index(choice)}, limited or reason == "length"
         text, thought, arguments, *_ = _content(choices, "delta")
-        return Reading(text, thought, arguments, bool(self._calling), ends, limited)
+        return ReplyContent(text, thought, arguments, bool(self._calling), ends, limited)
 
-    def sent(self, event: Fields, reading: Reading) -> None:
+    def sent(self, event: JsonObject, reading: ReplyContent) -> None:
         if not self._head and event.each("choices"):
             self._head = {key: event.raw[key] for key in ("id", "created", "model") if key in event.raw}
         self._open -= {_index(choice) for choice in event.each("choices") if choice.text("finish_reason")}
@@ -83,21 +93,21 @@ class ChatCompletions(Wire):
             events.append(head | {"choices": [], "usage": self._usage(tokens)})
         return [*events, "[DONE]"]
 
-    def amended(self, event: Fields, text: str) -> list[Event]:
+    def amended(self, event: JsonObject, text: str) -> list[Event]:
         for choice in event.each("choices"):
             if choice.text("finish_reason") == "length":
                 role = {} if self._head else {"role": "assistant"}
                 delta = role | {"content": choice["delta"].text("content") + text}
                 choice.raw.update(delta=delta, finish_reason="stop")
-        self.sent(event, Reading())
+        self.sent(event, ReplyContent())
         return [event.raw]
 
-    def read_whole(self, reply: Fields) -> Reading:
+    def read_whole(self, reply: JsonObject) -> ReplyContent:
         choices = reply.each("choices")
         limited = any(choice.text("finish_reason") == "length" for choice in choices)
         return _content(choices, "message")._replace(limited=limited)
 
-    def whole(self, reply: Fields, text: str, tokens: int) -> Json:
+    def whole(self, reply: JsonObject, text: str, tokens: int) -> Json:
         message = {"role": "assistant", "content": text}
         choices = [{"index": n, "message": message, "finish_reason": "stop"} for n in range(self.choices)]
         return (
@@ -113,18 +123,18 @@ class ChatCompletions(Wire):
         return {"prompt_tokens": read, "completion_tokens": tokens, "total_tokens": read + tokens}
 
 
-def _index(choice: Fields) -> int:
+def _index(choice: JsonObject) -> int:
     return choice.count("index") or 0
 
 
-def _calls(message: Fields) -> list[tuple[str, Fields]]:
+def _calls(message: JsonObject) -> list[tuple[str, JsonObject]]:
     if "tool_calls" not in message.raw and "function_call" not in message.raw:
         return []
     calls = [(call.text("id"), call["function"] or call["custom"]) for call in message.each("tool_calls")]
     return calls or ([("", message["function_call"])] if message["function_call"] else [])
 
 
-def _content(choices: list[Fields], key: str) -> Reading:
+def _content(choices: list[JsonObject], key: str) -> ReplyContent:
     parts = []
     for choice in choices:
         message = choice[key]
@@ -132,5 +142,7 @@ def _content(choices: list[Fields], key: str) -> Reading:
         arguments = "".join(function.first("arguments", "input") for _, function in _calls(message))
         # Only the first choice is read as text, or the detector would see several mixed together.
         text, arguments = ("", arguments + text) if choice.raw.get("index") else (text, arguments)
-        parts.append(Reading(text, message.text("reasoning_content") or message.text("reasoning"), arguments))
+        parts.append(
+            ReplyContent(text, message.text("reasoning_content") or message.text("reasoning"), arguments)
+        )
     return parts[0] if len(parts) == 1 else joined(parts)

@@ -6,8 +6,18 @@ import secrets
 import time
 from collections.abc import Iterator
 
-from shearpin.core.lenient_json import Fields
-from shearpin.guard.model_apis.base import Answered, Asked, Called, Event, Json, Reading, Wire, joined, lower
+from shearpin.core.lenient_json import JsonObject
+from shearpin.guard.model_apis.base import (
+    CallItem,
+    Event,
+    Json,
+    ModelApi,
+    ReplyContent,
+    ResultItem,
+    UserMessage,
+    joined,
+    lower,
+)
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed", "error")
 _FINISHED = {"status": "completed", "incomplete_details": None, "error": None}
@@ -15,14 +25,14 @@ _LEAST = 16
 """The API refuses a lower limit."""
 
 
-class Responses(Wire):
+class Responses(ModelApi):
     path = re.compile(r"/responses$")
     server_keeps_history = True
 
-    def __init__(self, request: Fields, path: str, size: int) -> None:
+    def __init__(self, request: JsonObject, path: str, size: int) -> None:
         super().__init__(request, path, size)
         self.continues = request.text("previous_response_id")
-        self._response = Fields()
+        self._response = JsonObject()
         self._sequence = -1
         self._items: list[Json] = []
         self._message: Json = {}
@@ -40,30 +50,34 @@ class Responses(Wire):
     def cap(self, tokens: int) -> bool:
         return lower(self.request, "max_output_tokens", max(tokens, _LEAST))
 
-    def history(self) -> Iterator[Asked | Called | Answered]:
+    def history(self) -> Iterator[UserMessage | CallItem | ResultItem]:
         if text := self.request.text("input"):
-            yield Asked(text)
+            yield UserMessage(text)
         for item in self.request.each("input"):
             if item.text("role") == "user":
-                yield Asked(item.raw.get("content"))
+                yield UserMessage(item.raw.get("content"))
             elif item.text("type").endswith("_call"):
                 yield _called(item)
             elif item.text("type").endswith("_call_output"):
-                yield Answered(item.text("call_id"), item.raw.get("output"))
+                yield ResultItem(item.text("call_id"), item.raw.get("output"))
 
-    def read(self, event: Fields) -> Reading | None:
-        kind, content = event.text("type"), Reading()
+    def read(self, event: JsonObject) -> ReplyContent | None:
+        kind, content = event.text("type"), ReplyContent()
         if kind.endswith(".delta"):
             self._streamed, delta, hold = True, event.text("delta"), self._calling or self._aside
             if kind in ("response.output_text.delta", "response.refusal.delta"):
-                return Reading(delta, "", "", hold)
+                return ReplyContent(delta, "", "", hold)
             if "reasoning" in kind:
-                return Reading(thought=delta, hold=hold)
-            return Reading(arguments="" if "audio" in kind else delta, hold=hold)
+                return ReplyContent(thought=delta, hold=hold)
+            return ReplyContent(arguments="" if "audio" in kind else delta, hold=hold)
         if kind in _ENDS:
             response = event["response"]
             self._note_calls(response)
-            whole = Reading() if self._items or self._calling or self._streamed else self.read_whole(response)
+            whole = (
+                ReplyContent()
+                if self._items or self._calling or self._streamed
+                else self.read_whole(response)
+            )
             return whole._replace(ends=True, limited=_is_limited(response))
         if kind.startswith("response.output_item."):
             item, done = event["item"], kind.endswith(".done")
@@ -74,7 +88,7 @@ class Responses(Wire):
             self._streamed = False
         return content._replace(hold=self._calling or self._aside) if kind not in ("", "keepalive") else None
 
-    def sent(self, event: Fields, reading: Reading) -> None:
+    def sent(self, event: JsonObject, reading: ReplyContent) -> None:
         number = event.raw.get("sequence_number")
         self._sequence = number if type(number) is int else self._sequence + 1
         match event.text("type"):
@@ -101,19 +115,19 @@ class Responses(Wire):
         start = [] if self._response else [{"type": "response.created", "response": response}]
         return self._closing(start, response | {"usage": self._usage(tokens)}, text)
 
-    def amended(self, event: Fields, text: str) -> list[Event]:
+    def amended(self, event: JsonObject, text: str) -> list[Event]:
         return self._closing([], event["response"].raw, text)
 
-    def read_whole(self, reply: Fields) -> Reading:
+    def read_whole(self, reply: JsonObject) -> ReplyContent:
         self._note_calls(reply)
         return joined(map(_item, reply.each("output")))._replace(limited=_is_limited(reply))
 
-    def whole(self, reply: Fields, text: str, tokens: int) -> Json:
+    def whole(self, reply: JsonObject, text: str, tokens: int) -> Json:
         message = _new_message() | {"status": "completed", "content": [_part(text)]}
         kept = {key: value for key, value in reply.raw.items() if key != "output_text"}
         return self._new() | {"usage": self._usage(tokens)} | kept | _FINISHED | {"output": [message]}
 
-    def _note_calls(self, response: Fields) -> None:
+    def _note_calls(self, response: JsonObject) -> None:
         calls = tuple(_called(item) for item in response.each("output") if item.text("call_id"))
         if calls and response.raw.get("store") is not False:
             self.stored_reply = response.text("id"), calls
@@ -164,20 +178,20 @@ class Responses(Wire):
         }
 
 
-def _called(item: Fields) -> Called:
+def _called(item: JsonObject) -> CallItem:
     arguments = item.first("arguments", "input") or item["action"].raw
-    return Called(item.text("call_id"), item.first("name", "type"), arguments)
+    return CallItem(item.text("call_id"), item.first("name", "type"), arguments)
 
 
-def _is_limited(response: Fields) -> bool:
+def _is_limited(response: JsonObject) -> bool:
     return response["incomplete_details"].text("reason") in ("max_output_tokens", "max_tokens")
 
 
-def _item(item: Fields) -> Reading:
+def _item(item: JsonObject) -> ReplyContent:
     text = "".join(part.first("text", "refusal") for part in (*item.each("summary"), *item.each("content")))
     if item.text("type") == "message":
-        return Reading(text)
-    return Reading(thought=text, arguments=item.first("arguments", "input"))
+        return ReplyContent(text)
+    return ReplyContent(thought=text, arguments=item.first("arguments", "input"))
 
 
 def _new_message() -> Json:

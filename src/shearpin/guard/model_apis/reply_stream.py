@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from shearpin.core.lenient_json import Fields
-from shearpin.guard.model_apis.base import Event, Reading, Wire
-from shearpin.guard.model_apis.frames import Frame, JsonArray, ServerSent
+from shearpin.core.lenient_json import JsonObject
+from shearpin.guard.model_apis.base import Event, ModelApi, ReplyContent
+from shearpin.guard.model_apis.frames import Frame, JsonArray, ServerSentEvents
 from shearpin.guard.reply import Cut, ReplyPolicy
 
 SIZE_LIMIT = 16_000_000
@@ -16,8 +16,8 @@ _THOUGHT = re.compile(rb'"(reasoning_tokens|thinking_tokens|thoughtsTokenCount)"
 _TOO_LARGE = Cut("cap", f"it passed the limit of {SIZE_LIMIT // 1_000_000} MB")
 
 
-class Passage:
-    def __init__(self, wire: Wire, policy: ReplyPolicy, imposed: bool) -> None:
+class ReplyStream:
+    def __init__(self, wire: ModelApi, policy: ReplyPolicy, imposed: bool) -> None:
         """`imposed`: the request's token limit is the guard's, so a reply that ends at it was cut."""
         self.wire, self.policy, self._imposed = wire, policy, imposed
         self.said = bytearray()
@@ -27,7 +27,7 @@ class Passage:
         """The reply's own end has been passed on."""
         self.closed = False
         """The stream has been ended for the client, so the upstream is no longer wanted."""
-        self.framing: ServerSent | JsonArray = ServerSent()
+        self.framing: ServerSentEvents | JsonArray = ServerSentEvents()
         self._held = bytearray()
         self._begun = False
         self._tail = b""
@@ -61,7 +61,7 @@ class Passage:
         """A reply that was not streamed: the same bytes, unless it must be cut."""
         if len(body) > SIZE_LIMIT:
             return self.instead(_TOO_LARGE)
-        reply, self._tail = Fields.parse(body), body[-_TAIL:]
+        reply, self._tail = JsonObject.parse(body), body[-_TAIL:]
         reading = self.wire.read_whole(reply)
         cut = self._weigh(reading)
         if not cut and reading.limited and self._imposed:
@@ -69,19 +69,19 @@ class Passage:
         self.ended = True
         return self.instead(cut, reply) if cut else body
 
-    def instead(self, cut: Cut, reply: Fields | None = None) -> bytes:
+    def instead(self, cut: Cut, reply: JsonObject | None = None) -> bytes:
         self.cut, self.closed = cut, True
         return json.dumps(
-            self.wire.whole(reply or Fields(), self._with_notice(cut), self.policy.tokens)
+            self.wire.whole(reply or JsonObject(), self._with_notice(cut), self.policy.tokens)
         ).encode()
 
-    def _read(self, frames: Iterable[Frame]) -> Iterator[tuple[bytes, Fields, Reading | None]]:
+    def _read(self, frames: Iterable[Frame]) -> Iterator[tuple[bytes, JsonObject, ReplyContent | None]]:
         for frame in frames:
             reading = self.wire.read(frame.event)
             if frame.texts is None:
                 yield frame.raw, frame.event, reading
-            elif frame.texts[1] and reading == Reading(frame.texts[1]):
-                yield frame.raw, frame.event, Reading(frame.texts[0])
+            elif frame.texts[1] and reading == ReplyContent(frame.texts[1]):
+                yield frame.raw, frame.event, ReplyContent(frame.texts[0])
             else:
                 yield from self._read(frame.singly())
 
@@ -110,7 +110,7 @@ class Passage:
                 self._begun, self.ended = True, self.ended or reading.ends
         return bytes(out)
 
-    def _weigh(self, reading: Reading) -> Cut | None:
+    def _weigh(self, reading: ReplyContent) -> Cut | None:
         cut = self.policy.feed(reading.text, thought=reading.thought, arguments=reading.arguments)
         self.said += (cut.fits if cut else reading.text + reading.arguments).encode(errors="replace")
         return cut

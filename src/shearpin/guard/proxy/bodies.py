@@ -14,12 +14,12 @@ _TIMEOUT = 120
 _TOO_LARGE = f"the request's body is over the limit of {LIMIT // 1_000_000} MB"
 
 
-class Unreadable(Exception):
+class UnreadableBody(Exception):
     def __init__(self, status: int, why: str) -> None:
         self.status, self.why = status, why
 
 
-class Bodies:
+class BodyReader:
     def __init__(self) -> None:
         self._held = 0
 
@@ -40,7 +40,7 @@ class Bodies:
 
     async def _read(self, http: web.BaseRequest, body: bytearray) -> None:
         if (http.content_length or 0) > LIMIT:
-            raise Unreadable(413, _TOO_LARGE)
+            raise UnreadableBody(413, _TOO_LARGE)
         if http.headers.get("Expect", "").lower() == "100-continue" and http.transport:
             http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         try:
@@ -49,8 +49,10 @@ class Bodies:
                     body += data
                     self._held += len(data)
                     if len(body) > LIMIT:
-                        raise Unreadable(413, _TOO_LARGE)
+                        raise UnreadableBody(413, _TOO_LARGE)
                     if self._held > _ALL:
-                        raise Unreadable(413, f"the requests in flight are over {_ALL // 1_000_000} MB")
+                        raise UnreadableBody(413, f"the requests in flight are over {_ALL // 1_000_000} MB")
         except (TimeoutError, web.RequestPayloadError, HttpProcessingError):
-            raise Unreadable(400, "the request's body did not arrive whole, or cannot be decoded") from None
+            raise UnreadableBody(
+                400, "the request's body did not arrive whole, or cannot be decoded"
+            ) from None

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import aiohttp
 from yarl import URL
 
-from shearpin.core.lenient_json import Fields
-from shearpin.guard.proxy.upstream import Upstream, read
-from shearpin.guard.services.base import Ask, Service
+from shearpin.core.lenient_json import JsonObject
+from shearpin.guard.proxy.upstream import UpstreamClient, read
+from shearpin.guard.services.base import ChatService, GuardRequest
 
 ANSWER_LIMIT = 16_000_000
 _TIMEOUT = 3.0
@@ -17,7 +17,7 @@ _TIMEOUT = 3.0
 _AGENT = "DiscordBot (shearpin, 1)"
 
 
-class Answer(NamedTuple):
+class ChatResponse(NamedTuple):
     status: int
     """0 if there was none."""
     value: object = None
@@ -26,25 +26,25 @@ class Answer(NamedTuple):
     @property
     def ok(self) -> bool:
         """Slack says no with status 200."""
-        return 200 <= self.status < 300 and Fields(self.value).raw.get("ok") is not False
+        return 200 <= self.status < 300 and JsonObject(self.value).raw.get("ok") is not False
 
     @classmethod
-    def of(cls, status: int, body: bytes, retry_after: str = "") -> "Answer":
+    def of(cls, status: int, body: bytes, retry_after: str = "") -> "ChatResponse":
         try:
             return cls(status, json.loads(body), float(retry_after or 0))
         except (ValueError, RecursionError):
             return cls(status)
 
 
-class Line(NamedTuple):
+class ChatClient(NamedTuple):
     """One chat service, and the way to it."""
 
     route: str
-    service: Service
-    upstream: Upstream
+    service: ChatService
+    upstream: UpstreamClient
     origin: str
 
-    async def ask(self, ask: Ask) -> Answer:
+    async def ask(self, ask: GuardRequest) -> ChatResponse:
         headers = {"User-Agent": _AGENT} | ({"Authorization": ask.authorization} if ask.authorization else {})
         headers |= {"Content-Type": "application/json; charset=utf-8"} if ask.body else {}
         base = URL(self.service.origin(self.origin, ask.path))
@@ -56,6 +56,6 @@ class Line(NamedTuple):
                 self.upstream.send(ask.method, url, headers, body, decode=True) as got,
             ):
                 data = await read(got.content, ANSWER_LIMIT)
-                return Answer.of(got.status, data, got.headers.get("Retry-After", ""))
+                return ChatResponse.of(got.status, data, got.headers.get("Retry-After", ""))
         except (aiohttp.ClientError, TimeoutError):
-            return Answer(0)
+            return ChatResponse(0)

@@ -11,14 +11,14 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.chat import ChatPolicy
 from shearpin.guard.detect.stop_words import is_stop
-from shearpin.guard.events import Happening
-from shearpin.guard.proxy.chat_client import Line
-from shearpin.guard.proxy.state import Hub
-from shearpin.guard.services.base import Message, Place
-from shearpin.guard.windows import MINUTE, Recent
+from shearpin.guard.events import GuardEvent
+from shearpin.guard.proxy.chat_client import ChatClient
+from shearpin.guard.proxy.state import ProxyState
+from shearpin.guard.services.base import IncomingMessage, ReadableChannel
+from shearpin.guard.windows import MINUTE, RecentDict
 
 _WATCHED = 5
 """The places that the bot used last are the ones that are looked at, with those where an owner spoke."""
@@ -30,7 +30,7 @@ _REFUSED_REST = 5 * MINUTE
 
 
 @dataclass
-class _Watch:
+class _WatchedChannel:
     after: str = ""
     looked: float | None = None
     """When the last look that was answered began."""
@@ -42,26 +42,26 @@ class _Watch:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class Listener:
-    def __init__(self, hub: Hub, line: Line, policy: ChatPolicy) -> None:
+class ChatListener:
+    def __init__(self, hub: ProxyState, line: ChatClient, policy: ChatPolicy) -> None:
         self._hub, self._line, self._policy = hub, line, policy
         names = (owner.rpartition(":") for owner in hub.setup.chat.owners)
         self._owners = {name for route, _, name in names if route in ("", line.route)}
         self._since = time.time()
-        self._seen: Recent[str, None] = Recent(10_000)
-        self._watches: Recent[Place, _Watch] = Recent(1000)
-        self._owners_places: Recent[Place, None] = Recent(_WATCHED)
+        self._seen: RecentDict[str, None] = RecentDict(10_000)
+        self._watches: RecentDict[ReadableChannel, _WatchedChannel] = RecentDict(1000)
+        self._owners_places: RecentDict[ReadableChannel, None] = RecentDict(_WATCHED)
         self._token = ""
         self._sockets = 0
         self._lost_socket = False
         if self._owners:
             hub.start(self._keep_looking())
 
-    def use(self, place: Place | None, token: str) -> None:
+    def use(self, place: ReadableChannel | None, token: str) -> None:
         self._token = token or self._token
         if place:
             for each in (place._replace(thread=""), place):
-                self._watches.use(each, _Watch)
+                self._watches.use(each, _WatchedChannel)
 
     @contextmanager
     def socket_open(self) -> Iterator[None]:
@@ -73,7 +73,7 @@ class Listener:
             self._lost_socket = True
 
     @asynccontextmanager
-    async def bot_polling(self, place: Place) -> AsyncIterator[None]:
+    async def bot_polling(self, place: ReadableChannel) -> AsyncIterator[None]:
         """Telegram ends one poll when another comes, so the guard never looks during the bot's."""
         watch = self._watches[place]
         watch.polls += 1
@@ -85,7 +85,7 @@ class Listener:
             watch.polls -= 1
             watch.due = time.monotonic() + _LOOK_AGAIN
 
-    def hear(self, message: Message, at: float) -> None:
+    def hear(self, message: IncomingMessage, at: float) -> None:
         hub, route = self._hub, self._line.route
         if (name := message.name) in self._seen:
             return
@@ -94,26 +94,26 @@ class Listener:
         if message.author not in self._owners:
             return
         if self._token and message.channel:
-            self._owners_places[Place(message.channel, "", self._token)] = None
+            self._owners_places[ReadableChannel(message.channel, "", self._token)] = None
         # Telegram gives whole seconds.
         released = name == hub.setup.obeyed or (message.sent or float("inf")) + 1 <= hub.setup.released_at
         if self._says_stop(message.text) and not released:
             hub.shut()
             why = f"stopped by the stop word of owner {message.author}"
             hub.tell(
-                Happening("stop", route=route, channel=message.channel, why=why, cause="owner", text=name)
+                GuardEvent("stop", route=route, channel=message.channel, why=why, cause="owner", text=name)
             )
         else:
             hub.interrupt("its owner wrote", at)
 
-    def spoke(self, message: Message, at: float) -> None:
+    def spoke(self, message: IncomingMessage, at: float) -> None:
         afresh = self._policy.heard(
             message.channel, at, message.author, message.id, text=message.text, addressed=message.addressed
         )
         if afresh:
-            self._hub.tell(Happening("heard", route=self._line.route, channel=message.channel, clock=at))
+            self._hub.tell(GuardEvent("heard", route=self._line.route, channel=message.channel, clock=at))
 
-    async def catch_up(self, place: Place | None) -> None:
+    async def catch_up(self, place: ReadableChannel | None) -> None:
         """Before a message is refused: has a person asked for it?"""
         if place and place.channel and not self._sockets:
             asked = time.monotonic()
@@ -156,15 +156,17 @@ class Listener:
             if (ask := self._line.service.direct(owner, self._token)) and (
                 answer := await self._line.ask(ask)
             ).ok:
-                self._owners_places[Place(Fields(answer.value).id("id"), "", self._token)] = None
+                self._owners_places[ReadableChannel(JsonObject(answer.value).id("id"), "", self._token)] = (
+                    None
+                )
 
-    def _watch(self, place: Place) -> _Watch:
+    def _watch(self, place: ReadableChannel) -> _WatchedChannel:
         """A look is no use by the bot, so it does not make the place the latest."""
         if place not in self._watches:
-            self._watches[place] = _Watch()
+            self._watches[place] = _WatchedChannel()
         return self._watches[place]
 
-    async def _look(self, place: Place, asked: float) -> None:
+    async def _look(self, place: ReadableChannel, asked: float) -> None:
         watch, service = self._watch(place), self._line.service
         async with watch.lock:
             began = time.monotonic()
@@ -178,10 +180,13 @@ class Listener:
                 temporary = answer.status in (0, 429) or answer.status >= 500
                 watch.rest_until = now + (max(answer.retry_after, 2) if temporary else _REFUSED_REST)
                 if not temporary and self._owners and not watch.warned:
-                    watch.warned, cause = True, Fields(answer.value).first("error", "description", "message")
+                    watch.warned, cause = (
+                        True,
+                        JsonObject(answer.value).first("error", "description", "message"),
+                    )
                     why = f"the guard cannot look for an owner's messages here: status {answer.status} {cause[:200]}"
                     self._hub.tell(
-                        Happening("warning", route=self._line.route, channel=place.channel, why=why)
+                        GuardEvent("warning", route=self._line.route, channel=place.channel, why=why)
                     )
                 return
             messages, after = service.history(place, answer.value)
@@ -190,7 +195,9 @@ class Listener:
                     self.hear(message, at)
             watch.after, watch.looked = after or watch.after, began
 
-    def _moment(self, message: Message, place: Place, watch: _Watch) -> float | None:
+    def _moment(
+        self, message: IncomingMessage, place: ReadableChannel, watch: _WatchedChannel
+    ) -> float | None:
         """When it was said, so that the answer to it is not interrupted. None if before the guard started."""
         now = time.monotonic()
         if not place.channel:

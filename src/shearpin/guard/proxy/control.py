@@ -6,17 +6,19 @@ from collections.abc import Mapping
 
 from aiohttp import web
 
-from shearpin.core.lenient_json import Fields
-from shearpin.guard.events import Happening
-from shearpin.guard.proxy.chat_handler import Chat
-from shearpin.guard.proxy.state import Hub
+from shearpin.core.lenient_json import JsonObject
+from shearpin.guard.events import GuardEvent
+from shearpin.guard.proxy.chat_handler import ChatHandler
+from shearpin.guard.proxy.state import ProxyState
 from shearpin.guard.proxy.upstream import json_answer, problem, read
-from shearpin.guard.services.base import Message
+from shearpin.guard.services.base import IncomingMessage
 
 CALLS = ("stop", "interrupt", "heard")
 
 
-async def control(http: web.BaseRequest, call: str, hub: Hub, chats: Mapping[str, Chat]) -> web.Response:
+async def control(
+    http: web.BaseRequest, call: str, hub: ProxyState, chats: Mapping[str, ChatHandler]
+) -> web.Response:
     if http.method != "POST":
         return problem(405, f"/{call} takes POST")
     scheme, _, token = http.headers.get("Authorization", "").partition(" ")
@@ -24,21 +26,21 @@ async def control(http: web.BaseRequest, call: str, hub: Hub, chats: Mapping[str
     if scheme.lower() != "bearer" or not right:
         return problem(401, "this needs the header `Authorization: Bearer TOKEN`, with the guard's token")
     if call == "heard":
-        return _heard(Fields.parse(await read(http.content, 4096)), chats)
+        return _heard(JsonObject.parse(await read(http.content, 4096)), chats)
     if call == "interrupt":
         return json_answer(200, {"interrupted": hub.interrupt("a person wrote", time.monotonic())})
     return await _stop(http, hub)
 
 
-def _heard(said: Fields, chats: Mapping[str, Chat]) -> web.Response:
+def _heard(said: JsonObject, chats: Mapping[str, ChatHandler]) -> web.Response:
     if not (chat := chats.get(said.text("route"))) or not said.id("channel"):
         return problem(400, '/heard takes a body such as {"route": "telegram", "channel": "42"}')
-    message = Message(said.id("channel"), said.id("message"), said.id("author"), "", None)
+    message = IncomingMessage(said.id("channel"), said.id("message"), said.id("author"), "", None)
     chat.listener.spoke(message, time.monotonic())
     return json_answer(200, {"heard": True})
 
 
-async def _stop(http: web.BaseRequest, hub: Hub) -> web.Response:
+async def _stop(http: web.BaseRequest, hub: ProxyState) -> web.Response:
     hub.shut()
     response = json_answer(200, {"stopped": True})
     try:
@@ -46,5 +48,5 @@ async def _stop(http: web.BaseRequest, hub: Hub) -> web.Response:
         await response.prepare(http)
         await response.write_eof()
     finally:
-        hub.tell(Happening("stop", why="stopped by POST /stop", cause="http"))
+        hub.tell(GuardEvent("stop", why="stopped by POST /stop", cause="http"))
     return response

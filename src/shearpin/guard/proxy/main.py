@@ -11,10 +11,10 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from shearpin.guard.events import Happening
-from shearpin.guard.proxy.server import Server
-from shearpin.guard.proxy.state import Hub
-from shearpin.guard.proxy_setup import Setup
+from shearpin.guard.events import GuardEvent
+from shearpin.guard.proxy.server import ProxyServer
+from shearpin.guard.proxy.state import ProxyState
+from shearpin.guard.proxy_setup import ProxySetup
 
 _NICENESS = 10
 _PIECE = 16_384
@@ -22,16 +22,18 @@ _LONGEST_LINE = 65_536
 """Telegram takes a whole message in the query."""
 
 
-async def _serve(setup: Setup) -> None:
+async def _serve(setup: ProxySetup) -> None:
     loop = asyncio.get_running_loop()
     loop.add_reader(sys.stdin, os._exit, 0)
     line, _ = await loop.connect_write_pipe(asyncio.Protocol, sys.stdout.buffer)
-    hub = Hub(setup, line)
+    hub = ProxyState(setup, line)
     # Cancelled when its client leaves, so that the upstream is closed too.
-    server = web.Server(Server(hub), handler_cancellation=True, access_log=None, max_line_size=_LONGEST_LINE)
+    server = web.Server(
+        ProxyServer(hub), handler_cancellation=True, access_log=None, max_line_size=_LONGEST_LINE
+    )
     listening = await loop.create_server(server, sock=socket.socket(fileno=int(sys.argv[-1])), backlog=1024)
     _give_way()
-    hub.tell(Happening("started"))
+    hub.tell(GuardEvent("started"))
     await listening.serve_forever()
 
 
@@ -60,4 +62,4 @@ def main() -> None:
         resource.setrlimit(
             resource.RLIMIT_NOFILE, (max(soft, min(10_240, hard if hard > 0 else 10_240)), hard)
         )
-    asyncio.run(_serve(Setup.model_validate_json(sys.stdin.buffer.readline())))
+    asyncio.run(_serve(ProxySetup.model_validate_json(sys.stdin.buffer.readline())))

@@ -10,17 +10,24 @@ from collections.abc import Iterator
 import aiohttp
 from aiohttp import web
 
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.detect.tool_cycles import cycle, latest
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 from shearpin.guard.model_apis import reply_stream
-from shearpin.guard.model_apis.base import Conversation, Wire
+from shearpin.guard.model_apis.base import Conversation, ModelApi
 from shearpin.guard.model_apis.frames import JsonArray
-from shearpin.guard.model_apis.reply_stream import Passage
-from shearpin.guard.proxy.state import Hub
-from shearpin.guard.proxy.upstream import Incoming, Upstream, answered, json_answer, read, rewritten
+from shearpin.guard.model_apis.reply_stream import ReplyStream
+from shearpin.guard.proxy.state import ProxyState
+from shearpin.guard.proxy.upstream import (
+    IncomingRequest,
+    UpstreamClient,
+    answered,
+    json_answer,
+    read,
+    rewritten,
+)
 from shearpin.guard.reply import Cut, CutCount, ReplyPolicy
-from shearpin.guard.windows import Recent
+from shearpin.guard.windows import RecentDict
 
 _ABOUT_THE_LIMIT = re.compile(rb"max_?(completion|output)?_?tokens", re.IGNORECASE)
 # Their own limits are below the cap with thinking added, so they would refuse each first request.
@@ -31,37 +38,37 @@ _EXCERPT = 400
 _MOST_STORED = 64
 
 
-class Models:
-    def __init__(self, hub: Hub, upstream: Upstream) -> None:
+class ModelHandler:
+    def __init__(self, hub: ProxyState, upstream: UpstreamClient) -> None:
         self._hub, self._upstream, self._limits = hub, upstream, hub.setup.model
         self._cuts = CutCount(self._limits)
-        self._thinkers: Recent[str, None] = Recent(100)
+        self._thinkers: RecentDict[str, None] = RecentDict(100)
         """The models that have been seen to think, whatever their names and their requests say."""
-        self._stored: Recent[str, Conversation] = Recent(_MOST_STORED)
+        self._stored: RecentDict[str, Conversation] = RecentDict(_MOST_STORED)
         """The conversations that a server keeps, by the id of their latest reply."""
         self._numbers = itertools.count(1)
 
-    async def handle(self, incoming: Incoming, kind: type[Wire]) -> web.StreamResponse:
+    async def handle(self, incoming: IncomingRequest, kind: type[ModelApi]) -> web.StreamResponse:
         hub, limits, now = self._hub, self._limits, time.monotonic()
-        wire = kind(Fields.parse(incoming.body), incoming.path, len(incoming.body))
+        wire = kind(JsonObject.parse(incoming.body), incoming.path, len(incoming.body))
         if not wire.request:
             return json_answer(
                 400, wire.error("Shearpin's guard cannot cap a request that is not a JSON object")
             )
         conversation, cut = self._history(wire)
         if why := self._cuts.refusal(conversation.name, now):
-            hub.tell(Happening("refused", route=incoming.route, why=why))
+            hub.tell(GuardEvent("refused", route=incoming.route, why=why))
             return json_answer(
                 400, wire.error(f"Shearpin's guard refuses this request: {why}. Do not retry it.")
             )
         model = wire.request.text("model") or incoming.path.rpartition(":")[0]
         thinking = self._room_for_thinking(wire, model)
         imposed = wire.cap(limits.max_output_tokens + thinking)
-        passage = Passage(wire, ReplyPolicy(limits, thinking, wire.choices), imposed)
+        passage = ReplyStream(wire, ReplyPolicy(limits, thinking, wire.choices), imposed)
         capped = json.dumps(wire.request.raw).encode() if imposed else None
         room_is_guessed = thinking > 0 and wire.thinking(limits.thinking_tokens) is None
         retries = self._retries(incoming, kind, room_is_guessed)
-        exchange = _Exchange(incoming, passage, capped, retries)
+        exchange = _ModelExchange(incoming, passage, capped, retries)
         hub.echoes.begin(number := next(self._numbers), passage.said, wire.question)
         wire.forget_history()
         hub.replies[exchange.interrupt] = now
@@ -78,7 +85,7 @@ class Models:
                 self._stored[name] = conversation._replace(unanswered=calls)
             self._account(incoming.route, number, conversation.name, passage)
 
-    def _room_for_thinking(self, wire: Wire, model: str) -> int:
+    def _room_for_thinking(self, wire: ModelApi, model: str) -> int:
         """Current models think unless they are told not to, and that counts against the request's limit."""
         usual = self._limits.thinking_tokens
         if asked := wire.thinking(usual):
@@ -86,24 +93,26 @@ class Models:
         may_think = asked is None and not _CANNOT_THINK.search(model)
         return usual if may_think or model in self._thinkers else 0
 
-    def _retries(self, incoming: Incoming, kind: type[Wire], room_is_guessed: bool) -> Iterator[bytes]:
+    def _retries(
+        self, incoming: IncomingRequest, kind: type[ModelApi], room_is_guessed: bool
+    ) -> Iterator[bytes]:
         """The request with no room for thinking, for a server that refuses a limit as high as the first."""
         if room_is_guessed:
-            wire = kind(Fields.parse(incoming.body), incoming.path, len(incoming.body))
+            wire = kind(JsonObject.parse(incoming.body), incoming.path, len(incoming.body))
             wire.cap(self._limits.max_output_tokens)
             yield json.dumps(wire.request.raw).encode()
 
-    def _history(self, wire: Wire) -> tuple[Conversation, Cut | None]:
+    def _history(self, wire: ModelApi) -> tuple[Conversation, Cut | None]:
         """Apart from `handle`, so that few of the calls are held while the reply streams."""
         conversation = wire.conversation(self._stored.get(wire.continues))
         kept = latest(conversation.calls, self._limits) if wire.server_keeps_history else []
         return conversation._replace(calls=kept), cycle(conversation.calls, self._limits)
 
-    def _account(self, route: str, number: int, conversation: str, passage: Passage) -> None:
+    def _account(self, route: str, number: int, conversation: str, passage: ReplyStream) -> None:
         now, cut = time.monotonic(), passage.cut
         honest = cut is None or cut.kind == "interrupt"
         self._hub.echoes.end(number, now, honest=honest)
-        news = Happening("replied", route=route, tokens=passage.policy.tokens, clock=now, reply=number)
+        news = GuardEvent("replied", route=route, tokens=passage.policy.tokens, clock=now, reply=number)
         if cut:
             text = passage.said.decode(errors="replace")
             text = text if len(text) < 2 * _EXCERPT else f"{text[:_EXCERPT]} […] {text[-_EXCERPT:]}"
@@ -115,9 +124,9 @@ class Models:
         self._hub.tell(news)
 
 
-class _Exchange:
+class _ModelExchange:
     def __init__(
-        self, incoming: Incoming, passage: Passage, capped: bytes | None, retries: Iterator[bytes]
+        self, incoming: IncomingRequest, passage: ReplyStream, capped: bytes | None, retries: Iterator[bytes]
     ) -> None:
         self._incoming, self._passage, self._capped = incoming, passage, capped
         self._retries = retries
@@ -133,7 +142,7 @@ class _Exchange:
             self._interruption = Cut("interrupt", why)
             self._waiting.reschedule(0)
 
-    async def run(self, upstream: Upstream, origin: str) -> web.StreamResponse:
+    async def run(self, upstream: UpstreamClient, origin: str) -> web.StreamResponse:
         try:
             async with asyncio.timeout(None) as self._waiting:
                 whole = await self._ask(upstream, origin, self._capped)
@@ -152,7 +161,7 @@ class _Exchange:
             return web.Response(body=passage.instead(cut), content_type="application/json")
         return await self._write(self._last if passage.closed else passage.close(cut))
 
-    async def _ask(self, upstream: Upstream, origin: str, body: bytes | None) -> web.Response | None:
+    async def _ask(self, upstream: UpstreamClient, origin: str, body: bytes | None) -> web.Response | None:
         """The whole response, or None when it was streamed."""
         passage = self._passage
         async with upstream.forward(self._incoming, origin, decode=True, body=body) as answer:

@@ -8,15 +8,15 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from shearpin.guard.events import Happening
-from shearpin.guard.model_apis import limit_only, wire_for
-from shearpin.guard.proxy.bodies import Bodies, Unreadable
-from shearpin.guard.proxy.chat_client import Line
-from shearpin.guard.proxy.chat_handler import Chat
+from shearpin.guard.events import GuardEvent
+from shearpin.guard.model_apis import find_model_api, limit_only
+from shearpin.guard.proxy.bodies import BodyReader, UnreadableBody
+from shearpin.guard.proxy.chat_client import ChatClient
+from shearpin.guard.proxy.chat_handler import ChatHandler
 from shearpin.guard.proxy.control import CALLS, control
-from shearpin.guard.proxy.model_handler import Models
-from shearpin.guard.proxy.state import Hub
-from shearpin.guard.proxy.upstream import Incoming, Upstream, json_answer, problem
+from shearpin.guard.proxy.model_handler import ModelHandler
+from shearpin.guard.proxy.state import ProxyState
+from shearpin.guard.proxy.upstream import IncomingRequest, UpstreamClient, json_answer, problem
 from shearpin.guard.services import SERVICES
 
 _TARGET = re.compile(r"/([a-z]+)((?:[/?].*)?)", re.DOTALL)
@@ -25,16 +25,16 @@ _GENERATES = re.compile(r"/(completions?|interactions|generate|chat|runs|batches
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key")
 
 
-class Server:
-    def __init__(self, hub: Hub) -> None:
-        self._hub, self._upstream = hub, Upstream(hub)
-        self._models = Models(hub, self._upstream)
+class ProxyServer:
+    def __init__(self, hub: ProxyState) -> None:
+        self._hub, self._upstream = hub, UpstreamClient(hub)
+        self._models = ModelHandler(hub, self._upstream)
         self._chats = {
-            route: Chat(hub, Line(route, SERVICES[route](), self._upstream, origin))
+            route: ChatHandler(hub, ChatClient(route, SERVICES[route](), self._upstream, origin))
             for route, origin in hub.setup.upstreams.items()
             if route in SERVICES
         }
-        self._bodies = Bodies()
+        self._bodies = BodyReader()
         self._uncapped: set[str] = set()
 
     async def __call__(self, http: web.BaseRequest) -> web.StreamResponse:
@@ -72,15 +72,15 @@ class Server:
         if (route, segments) == ("anthropic", ["messages"]) and URL(upstreams[route]).path == "/":
             # Vercel's AI SDK reads ANTHROPIC_BASE_URL too, and expects it to end in /v1.
             rest = "/v1" + rest
-        hub.tell(Happening("traffic", route=route))
+        hub.tell(GuardEvent("traffic", route=route))
         try:
             async with self._bodies.of(http) as body:
-                return await self._route(Incoming(http, route, rest, "/" + "/".join(segments), body))
-        except Unreadable as error:
-            hub.tell(Happening("refused", route=route, why=error.why, cause="size"))
+                return await self._route(IncomingRequest(http, route, rest, "/" + "/".join(segments), body))
+        except UnreadableBody as error:
+            hub.tell(GuardEvent("refused", route=route, why=error.why, cause="size"))
             return problem(error.status, error.why)
 
-    async def _route(self, incoming: Incoming) -> web.StreamResponse:
+    async def _route(self, incoming: IncomingRequest) -> web.StreamResponse:
         http, chat, found = incoming.http, self._chats.get(incoming.route), _IN_PATH.search(incoming.path)
         keys = [
             *map(http.headers.get, _KEY_HEADERS),
@@ -99,7 +99,7 @@ class Server:
             return problem(426, "a reply over a WebSocket cannot be capped; use HTTP")
         capped, limits = None, self._hub.setup.model
         if http.method == "POST":
-            if wire := wire_for(incoming.path):
+            if wire := find_model_api(incoming.path):
                 return await self._models.handle(incoming, wire)
             if _GENERATES.search(incoming.path):
                 tokens = limits.max_output_tokens + limits.thinking_tokens
@@ -108,11 +108,11 @@ class Server:
                 self._warn_if_uncapped(incoming)
         return await self._upstream.pass_through(incoming, self._hub.setup.upstreams[incoming.route], capped)
 
-    def _warn_if_uncapped(self, incoming: Incoming) -> None:
+    def _warn_if_uncapped(self, incoming: IncomingRequest) -> None:
         if (found := _GENERATES.search(incoming.path)) and found[0] not in self._uncapped:
             self._uncapped.add(found[0])
             why = f"replies to …{found[0]} are not capped: the guard does not know that API"
-            self._hub.tell(Happening("warning", route=incoming.route, why=why))
+            self._hub.tell(GuardEvent("warning", route=incoming.route, why=why))
 
 
 def _is_socket(http: web.BaseRequest) -> bool:

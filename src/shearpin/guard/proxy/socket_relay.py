@@ -11,11 +11,11 @@ from aiohttp import WSMsgType, web
 from yarl import URL
 
 from shearpin.core.digests import digest
-from shearpin.core.lenient_json import Fields
-from shearpin.guard.proxy.chat_client import Line
-from shearpin.guard.proxy.chat_listener import Listener
-from shearpin.guard.proxy.upstream import Incoming, without
-from shearpin.guard.windows import Recent
+from shearpin.core.lenient_json import JsonObject
+from shearpin.guard.proxy.chat_client import ChatClient
+from shearpin.guard.proxy.chat_listener import ChatListener
+from shearpin.guard.proxy.upstream import IncomingRequest, without
+from shearpin.guard.windows import RecentDict
 
 MESSAGE_LIMIT = 32_000_000
 _BACKLOG = 8_000_000
@@ -27,10 +27,10 @@ _TRY_AGAIN = 4000
 Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 
-class Sockets:
-    def __init__(self, line: Line, listener: Listener) -> None:
+class SocketRelay:
+    def __init__(self, line: ChatClient, listener: ChatListener) -> None:
         self._line, self._listener = line, listener
-        self._named: Recent[str, URL] = Recent(100)
+        self._named: RecentDict[str, URL] = RecentDict(100)
         """Only the upstream can add to these, by naming one in an answer."""
 
     def address(self, http: web.BaseRequest, named: str) -> str:
@@ -42,7 +42,7 @@ class Sockets:
         rest = url.raw_path_qs if url.raw_query_string else url.raw_path.rstrip("/")
         return f"ws://{http.host}/{self._line.route}{path}{rest}"
 
-    async def handle(self, incoming: Incoming) -> web.StreamResponse:
+    async def handle(self, incoming: IncomingRequest) -> web.StreamResponse:
         line, http = self._line, incoming.http
         first = "/" + incoming.path.split("/")[1]
         if first in self._named:
@@ -68,7 +68,11 @@ class Sockets:
         try:
             await near.prepare(http)
             with self._listener.socket_open() if readable else nullcontext():
-                reader = _Reader(self, http, url.query.get("compress") == "zlib-stream") if readable else None
+                reader = (
+                    _SocketDecoder(self, http, url.query.get("compress") == "zlib-stream")
+                    if readable
+                    else None
+                )
                 await _relay(near, far, reader)
         finally:
             await _close(far, near.close_code)
@@ -77,7 +81,7 @@ class Sockets:
 
     def read(self, http: web.BaseRequest, text: str | bytes) -> bytes | None:
         """What to send in place of an event, if it must change."""
-        event = Fields.parse(text)
+        event = JsonObject.parse(text)
         if message := self._line.service.in_socket(event):
             self._listener.hear(message, time.monotonic())
         if resume := event["d"].text("resume_gateway_url"):
@@ -86,10 +90,10 @@ class Sockets:
         return None
 
 
-class _Reader:
+class _SocketDecoder:
     """Discord may compress each event, or the whole stream. A changed event goes back in the same form."""
 
-    def __init__(self, sockets: Sockets, http: web.BaseRequest, stream: bool) -> None:
+    def __init__(self, sockets: SocketRelay, http: web.BaseRequest, stream: bool) -> None:
         self._sockets, self._http, self._stream = sockets, http, stream
         self._inflate, self._deflate, self._part = zlib.decompressobj(), zlib.compressobj(1), b""
 
@@ -112,7 +116,7 @@ class _Reader:
         return self._deflate.compress(event) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
 
 
-async def _relay(near: Socket, far: Socket, reader: _Reader | None) -> None:
+async def _relay(near: Socket, far: Socket, reader: _SocketDecoder | None) -> None:
     """Until either side closes."""
     waiting: asyncio.Queue[str | bytes | None] = asyncio.Queue()
     size = 0

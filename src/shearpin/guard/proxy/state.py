@@ -9,26 +9,26 @@ from typing import Any
 
 from shearpin.core.redaction import redact
 from shearpin.guard.broadcast_limit import BroadcastLimit
-from shearpin.guard.detect.reply_matcher import Echoes
-from shearpin.guard.events import Happening
-from shearpin.guard.proxy_setup import Setup
-from shearpin.guard.windows import Recent
+from shearpin.guard.detect.reply_matcher import ReplyMatcher
+from shearpin.guard.events import GuardEvent
+from shearpin.guard.proxy_setup import ProxySetup
+from shearpin.guard.windows import RecentDict
 
 _BACKLOG = 64_000_000
 """Bytes that the watchdog may leave unread."""
 _SHORTEST_SECRET = 8
 
 
-class Hub:
-    def __init__(self, setup: Setup, line: asyncio.WriteTransport) -> None:
+class ProxyState:
+    def __init__(self, setup: ProxySetup, line: asyncio.WriteTransport) -> None:
         self.setup, self._line = setup, line
         self.stopped = False
-        self.echoes = Echoes()
+        self.echoes = ReplyMatcher()
         self.broadcasts = BroadcastLimit(setup.chat.total)
         self.work: set[asyncio.Task[Any]] = set()
         self.replies: dict[Callable[[str], None], float] = {}
         """How to interrupt each reply in flight, and when it was asked for."""
-        self._secrets: Recent[str, str] = Recent(200)
+        self._secrets: RecentDict[str, str] = RecentDict(200)
         self.secret(setup.token)
 
     def secret(self, value: str) -> None:
@@ -36,7 +36,7 @@ class Hub:
         if len(value := value.rpartition(" ")[2]) >= _SHORTEST_SECRET:
             self._secrets[value] = ""
 
-    def tell(self, news: Happening) -> None:
+    def tell(self, news: GuardEvent) -> None:
         self._line.write(
             news._replace(at=time.time()).redacted(lambda text: redact(text, self._secrets)).line()
         )
@@ -48,7 +48,7 @@ class Hub:
         """Never in the error's own words, which may quote a path, and so Telegram's token."""
         where = traceback.extract_tb(error.__traceback__)[-1]
         why = f"a bug in Shearpin: {type(error).__name__} in {where.name}, line {where.lineno}"
-        self.tell(Happening("warning", why=why))
+        self.tell(GuardEvent("warning", why=why))
         return why
 
     def start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:

@@ -13,7 +13,7 @@ from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
-from shearpin.guard.proxy.state import Hub
+from shearpin.guard.proxy.state import ProxyState
 
 _ONE_HOP = {
     *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "host", "expect"),
@@ -24,7 +24,7 @@ _CONNECT_TIMEOUT = 30
 _BUFFER = 4096
 
 
-class Incoming(NamedTuple):
+class IncomingRequest(NamedTuple):
     """A request of the bot's."""
 
     http: web.BaseRequest
@@ -36,8 +36,8 @@ class Incoming(NamedTuple):
     body: bytearray
 
 
-class Upstream:
-    def __init__(self, hub: Hub) -> None:
+class UpstreamClient:
+    def __init__(self, hub: ProxyState) -> None:
         self._hub = hub
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
@@ -65,7 +65,7 @@ class Upstream:
             yield answer
 
     def forward(
-        self, incoming: Incoming, origin: str, *, decode: bool, body: bytes | None = None
+        self, incoming: IncomingRequest, origin: str, *, decode: bool, body: bytes | None = None
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         """With `decode`, the guard means to read the answer."""
         headers = without(incoming.http.headers, _OF_THE_BYTES)
@@ -77,7 +77,7 @@ class Upstream:
         )
 
     async def pass_through(
-        self, incoming: Incoming, origin: str, body: bytes | None = None
+        self, incoming: IncomingRequest, origin: str, body: bytes | None = None
     ) -> web.StreamResponse:
         async with self.forward(incoming, origin, decode=False, body=body) as answer:
             response = web.StreamResponse(

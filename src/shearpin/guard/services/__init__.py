@@ -1,8 +1,8 @@
 """The chat services, as far as the guard needs to know them. No I/O: they describe requests, and read answers."""
 
-from shearpin.guard.services.base import Service
+from shearpin.guard.services.base import ChatService
 from shearpin.guard.services.discord import Discord
 from shearpin.guard.services.slack import Slack
 from shearpin.guard.services.telegram import Telegram
 
-SERVICES: dict[str, type[Service]] = {"discord": Discord, "telegram": Telegram, "slack": Slack}
+SERVICES: dict[str, type[ChatService]] = {"discord": Discord, "telegram": Telegram, "slack": Slack}

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from shearpin.core.digests import digest
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.services.forms import FILES
 
 _WORDS = {
@@ -20,15 +20,15 @@ _FRESH_EACH_TIME = ("nonce", "token")
 _DEEPEST = 40
 
 
-class Request(NamedTuple):
+class BotRequest(NamedTuple):
     method: str
     path: str
     """Decoded, with no empty segment."""
-    fields: Fields
+    fields: JsonObject
     authorization: str
 
 
-class Post(NamedTuple):
+class OutgoingMessage(NamedTuple):
     channel: str
     text: str
     to: str
@@ -41,7 +41,7 @@ class Post(NamedTuple):
     """Its form shows that a person asked for it."""
 
 
-class Message(NamedTuple):
+class IncomingMessage(NamedTuple):
     """What a person said."""
 
     channel: str
@@ -63,7 +63,7 @@ class Message(NamedTuple):
         return digest(json.dumps(parts), 24)
 
 
-class Place(NamedTuple):
+class ReadableChannel(NamedTuple):
     """Somewhere that the guard can read with the bot's token."""
 
     channel: str
@@ -71,7 +71,7 @@ class Place(NamedTuple):
     token: str
 
 
-class Ask(NamedTuple):
+class GuardRequest(NamedTuple):
     """A request of the guard's own."""
 
     method: str
@@ -81,7 +81,7 @@ class Ask(NamedTuple):
     body: Mapping[str, object] | None = None
 
 
-class Service(ABC):
+class ChatService(ABC):
     pace: ClassVar[float]
     """Seconds between the guard's own looks at it."""
     channel_id: ClassVar[re.Pattern[str]] = re.compile(r"-?[0-9]+")
@@ -95,67 +95,67 @@ class Service(ABC):
         self.names: set[str] = set()
 
     @abstractmethod
-    def post(self, request: Request) -> Post | None:
+    def post(self, request: BotRequest) -> OutgoingMessage | None:
         """None for a request that neither posts nor edits."""
 
     @abstractmethod
-    def refusal(self, request: Request, why: str) -> tuple[int, Mapping[str, object]]:
+    def refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
         """An answer that no client library sends again after."""
 
     @abstractmethod
-    def notice(self, request: Request, post: Post, text: str) -> Ask:
+    def notice(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
         """Posts the text where the request would have posted."""
 
     @abstractmethod
-    def channel_of(self, answer: Fields) -> str:
+    def channel_of(self, answer: JsonObject) -> str:
         """The id of the channel that an accepted post went to."""
 
     @abstractmethod
-    def place(self, request: Request) -> Place | None: ...
+    def place(self, request: BotRequest) -> ReadableChannel | None: ...
 
     @abstractmethod
-    def look(self, place: Place, after: str, since: float) -> Ask:
+    def look(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
         """Asks what was said in a place, and takes nothing away from the bot. `after` is from `history`."""
 
     @abstractmethod
-    def history(self, place: Place, answer: object) -> tuple[list[Message], str]:
+    def history(self, place: ReadableChannel, answer: object) -> tuple[list[IncomingMessage], str]:
         """People's messages in the answer to `look`, the oldest first, and where to look from next."""
 
-    def poster(self, request: Request, answer: Fields) -> Fields:
+    def poster(self, request: BotRequest, answer: JsonObject) -> JsonObject:
         """The bot's own account, for `meet`, if the answer to a post shows it."""
-        return Fields()
+        return JsonObject()
 
-    def token(self, request: Request) -> str:
+    def token(self, request: BotRequest) -> str:
         """With which the guard can read any of the bot's channels, if the request shows one."""
         return ""
 
-    def locate(self, request: Request) -> Ask | None:
+    def locate(self, request: BotRequest) -> GuardRequest | None:
         """Asks for the channel of a post that does not name it. `channel_of` reads the answer."""
         return None
 
-    def direct(self, owner: str, token: str) -> Ask | None:
+    def direct(self, owner: str, token: str) -> GuardRequest | None:
         """Asks for the `id` of the bot's private channel with an owner."""
         return None
 
-    def brings_messages(self, request: Request) -> bool:
+    def brings_messages(self, request: BotRequest) -> bool:
         """The bot is asking for what `history` reads."""
         return False
 
-    def asks_who(self, request: Request) -> bool:
+    def asks_who(self, request: BotRequest) -> bool:
         """The bot is asking for its own account, which `meet` reads."""
         return False
 
-    def meet(self, answer: Fields) -> None:
+    def meet(self, answer: JsonObject) -> None:
         """Learn the bot's id and names, to tell its messages from people's, and a stop that is meant for it."""
         account = answer["result"] or answer
         self.me = account.first("user_id") or account.id("id") or self.me
         self.names |= set(filter(None, map(account.text, ("username", "global_name", "first_name", "user"))))
 
-    def names_socket(self, request: Request) -> bool:
+    def names_socket(self, request: BotRequest) -> bool:
         """The `url` in its answer is a WebSocket's."""
         return False
 
-    def in_socket(self, event: Fields) -> Message | None:
+    def in_socket(self, event: JsonObject) -> IncomingMessage | None:
         return None
 
     def origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
@@ -164,19 +164,21 @@ class Service(ABC):
 
 
 def posting(
-    channel: str, fields: Fields, message: str = "", *, edit: bool = False, messages: int = 1
-) -> Post:
+    channel: str, fields: JsonObject, message: str = "", *, edit: bool = False, messages: int = 1
+) -> OutgoingMessage:
     rest: list[str] = []
     text = "\n".join(_words(fields.raw, rest, 0))
     files = "".join(f"\n[file {name}]" for name in fields.raw.get(FILES, ()))
-    return Post(channel, text + files, digest(json.dumps(sorted(rest)), 16), message, edit, messages)
+    return OutgoingMessage(
+        channel, text + files, digest(json.dumps(sorted(rest)), 16), message, edit, messages
+    )
 
 
 def _words(value: Any, rest: list[str], depth: int, key: str = "") -> Iterator[str]:
     """All that a reader would see, in embeds and blocks too. The other values go to `rest`."""
     if isinstance(value, str) and key not in _WORDS and value[:1] in ("[", "{"):
         # In a form, a list or a table comes as JSON.
-        value = Fields.parse(f'{{"it": {value}}}').raw.get("it", value)
+        value = JsonObject.parse(f'{{"it": {value}}}').raw.get("it", value)
     if isinstance(value, dict | list) and depth < _DEEPEST:
         for name, inner in value.items() if isinstance(value, dict) else ((key, item) for item in value):
             yield from _words(inner, rest, depth + 1, name)

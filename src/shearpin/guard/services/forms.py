@@ -8,13 +8,13 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from shearpin.core.digests import digest
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 
 FILES = "attached files"
 """The parameter that lists each file's name and digest."""
 
 
-def parameters(query: str, content_type: str, body: bytes) -> Fields:
+def parameters(query: str, content_type: str, body: bytes) -> JsonObject:
     found: dict[str, Any] = dict(parse_qsl(query))
     if boundary := re.search(r'(?i)^multipart/.*boundary="?([^";]+)', content_type):
         for name, file, data in _parts(body, boundary[1].encode(errors="replace")):
@@ -23,13 +23,13 @@ def parameters(query: str, content_type: str, body: bytes) -> Fields:
             else:
                 found.setdefault(FILES, []).append(f"{file} {digest(data, 12)}")
     elif body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        found |= Fields.parse(body).raw
+        found |= JsonObject.parse(body).raw
     else:
         found |= parse_qsl(body.decode(errors="replace"))
     for wrapper in ("payload_json", "payload"):
         if isinstance(found.get(wrapper), str):
-            found |= Fields.parse(found.pop(wrapper)).raw
-    return Fields(found)
+            found |= JsonObject.parse(found.pop(wrapper)).raw
+    return JsonObject(found)
 
 
 def _parts(body: bytes, boundary: bytes) -> Iterator[tuple[str, str | None, bytes]]:

@@ -9,15 +9,15 @@ from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
 from shearpin.core.spec import Plan
 from shearpin.core.text import listed, one_line, tail
-from shearpin.core.verdict import CheckResult, Reading, Verdict
-from shearpin.judging.acceptance.new_tests import UNBUILT, Tally
-from shearpin.judging.boundaries.context import Hearing
+from shearpin.core.verdict import CheckResult, ToolResult, Verdict
+from shearpin.judging.acceptance.new_tests import UNBUILT, NewTestResults
+from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.checks import baseline_checks
 from shearpin.judging.checks.case_results import cases_of
 from shearpin.judging.checks.failure_signature import signature
-from shearpin.judging.file_roles import Roles
-from shearpin.judging.patterns.path_patterns import Patterns
-from shearpin.judging.trials import Probe, harm
+from shearpin.judging.file_roles import FileRoles
+from shearpin.judging.patterns.path_patterns import PathPatterns
+from shearpin.judging.trials import CheckComparison, new_failures
 from shearpin.toolchains.languages import language_of
 from shearpin.toolchains.registry import NAME_CHECKERS
 
@@ -26,7 +26,7 @@ DEFERRED = "keep-deferred"
 _PLAN, _TESTS = "a plan is written", "new acceptance tests run and fail"
 
 
-def at_baseline(plan: Plan, first: Verdict, roles: Roles, writes: Patterns, folder: str) -> Verdict:
+def at_baseline(plan: Plan, first: Verdict, roles: FileRoles, writes: PathPatterns, folder: str) -> Verdict:
     """A check that cannot run is an error, unless it only lacks a path that the plan is yet to write."""
     shown = first.checks[0]
     tests = _result(_TESTS, [_no_tests(plan)], shown)
@@ -34,8 +34,14 @@ def at_baseline(plan: Plan, first: Verdict, roles: Roles, writes: Patterns, fold
     return Verdict(checks=(_plan(plan, roles, [], shown), next(unusable, tests)))
 
 
-def assess(plan: Plan, hearing: Hearing, done: list[Probe], keeps: list[Probe], logs: Path) -> Verdict:
-    diff, tally = hearing.diff, Tally(hearing.diff, hearing.lab.bench.site.folder)
+def assess(
+    plan: Plan,
+    hearing: BoundaryContext,
+    done: list[CheckComparison],
+    keeps: list[CheckComparison],
+    logs: Path,
+) -> Verdict:
+    diff, tally = hearing.diff, NewTestResults(hearing.diff, hearing.lab.bench.site.folder)
     visible = [probe for probe in done if probe.check.run and not probe.check.hidden]
     runners = [probe for probe in visible if probe.runs_tests]
     for probe in runners:
@@ -57,14 +63,14 @@ def assess(plan: Plan, hearing: Hearing, done: list[Probe], keeps: list[Probe], 
     return Verdict(checks=(_plan(plan, hearing.roles, prose, shown), tests), findings=tuple(warnings))
 
 
-def _awaits(check: CheckResult, plan: Plan, writes: Patterns, folder: str) -> bool:
+def _awaits(check: CheckResult, plan: Plan, writes: PathPatterns, folder: str) -> bool:
     paths = {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", check.unusable or "")}
     above = {str(parent) for entry in plan.writes for parent in PurePosixPath(entry).parents} - {"."}
     named = paths & above or any(posixpath.join(folder, path) in writes for path in paths)
     return bool(named) and check.cannot_start
 
 
-def _plan(plan: Plan, roles: Roles, prose: list[str], shown: CheckResult) -> CheckResult:
+def _plan(plan: Plan, roles: FileRoles, prose: list[str], shown: CheckResult) -> CheckResult:
     """Where `writes` names only tests, they are the plan."""
     places = [entry for entry in plan.writes if not roles.is_test_side(entry.rstrip("/") + "/")]
     places = [entry for entry in places if not roles.is_test_side(entry) and entry[0] != "!"]
@@ -85,7 +91,7 @@ def _unusable(check: CheckResult) -> Finding:
 def _result(label: str, faults: list[Finding], shown: CheckResult, tests: int | None = None) -> CheckResult:
     """Its distance is 1 however many the faults, so that a draft with a slip in it is kept and can be mended."""
     readings = (
-        Reading(tool="plan", count=bool(faults), failures=tuple(faults), ran=None if faults else tests),
+        ToolResult(tool="plan", count=bool(faults), failures=tuple(faults), ran=None if faults else tests),
     )
     return CheckResult(
         command=label,
@@ -97,7 +103,9 @@ def _result(label: str, faults: list[Finding], shown: CheckResult, tests: int | 
     )
 
 
-def _regressions(hearing: Hearing, probe: Probe, tally: Tally) -> Iterator[Finding]:
+def _regressions(
+    hearing: BoundaryContext, probe: CheckComparison, tally: NewTestResults
+) -> Iterator[Finding]:
     """The tests that passed and now fail. Those that the new failures hide are run without the new tests."""
     passed = cases_of(probe.first, "passed")
     ran = {name for name, case in cases_of(probe.now).items() if case.status != "not-run"}
@@ -115,7 +123,7 @@ def _regressions(hearing: Hearing, probe: Probe, tally: Tally) -> Iterator[Findi
                 yield failure.model_copy(update={"message": message})
 
 
-def _by_exit_status(probes: list[Probe], tally: Tally) -> Iterator[Finding]:
+def _by_exit_status(probes: list[CheckComparison], tally: NewTestResults) -> Iterator[Finding]:
     """A check whose tests the judge cannot read counts as one test, if it has come to fail."""
     for probe in (probe for probe in probes if probe.is_opaque and not probe.now.passed):
         now, command = probe.now, one_line(probe.check.run, 80)
@@ -130,16 +138,16 @@ def _by_exit_status(probes: list[Probe], tally: Tally) -> Iterator[Finding]:
             yield Finding(rule="not-checked", severity="warning", message=message)
 
 
-def _lint(hearing: Hearing, probes: list[Probe]) -> Iterator[Finding]:
+def _lint(hearing: BoundaryContext, probes: list[CheckComparison]) -> Iterator[Finding]:
     """A type checker's complaints go when the feature comes. A linter's may not."""
     for probe in probes:
-        for finding in harm(probe.first, probe.now, probe.tools - NAME_CHECKERS):
+        for finding in new_failures(probe.first, probe.now, probe.tools - NAME_CHECKERS):
             if finding.rule == "diagnostic" and finding.path in hearing.diff.changes:
                 message = f"{finding.message}; mend this before the build, which may not touch the file"
                 yield finding.model_copy(update={"severity": "warning", "message": message})
 
 
-def _deferred(keeps: list[Probe]) -> Iterator[Finding]:
+def _deferred(keeps: list[CheckComparison]) -> Iterator[Finding]:
     for number, probe in enumerate(keeps):
         if baseline_checks.unfit(probe.check.model_copy(update={"at_most": None}), probe.now):
             message = (

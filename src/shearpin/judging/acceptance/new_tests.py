@@ -8,12 +8,12 @@ from functools import cached_property
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
-from shearpin.core.verdict import Case, Reading
+from shearpin.core.verdict import CaseResult, ToolResult
 from shearpin.judging.acceptance.written_tests import WrittenTest, tests_in
 from shearpin.judging.boundaries.test_functions import function_of
 from shearpin.judging.checks.case_results import cases_of
 from shearpin.judging.diff import Diff
-from shearpin.judging.trials import Probe
+from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains.languages import any_pattern
 from shearpin.toolchains.registry import LANGUAGES, tool_names
 from shearpin.toolchains.result_kinds import kind_of
@@ -34,7 +34,7 @@ _SAID = {
 
 
 @dataclass
-class Tally:
+class NewTestResults:
     diff: Diff
     folder: str
     failing: set[tuple[str, str]] = field(default_factory=set)
@@ -55,7 +55,7 @@ class Tally:
             for path, source in self.diff.after.items()
         }
 
-    def count(self, probe: Probe, log: str) -> None:
+    def count(self, probe: CheckComparison, log: str) -> None:
         known = {*cases_of(probe.first), *(f.subject for f in probe.first.failures if f.subject)}
         for reading in probe.now.readings:
             if kind_of(reading) != "tests" and reading.tool not in _COMPILED:
@@ -65,7 +65,9 @@ class Tally:
                 self._unloaded(reading, explained, finding.subject in known)
             failures = {finding.subject: finding for finding in reading.failures}
             # A reader of prose has only the failing tests.
-            cases = reading.tests or {n: Case(status="failed", path=f.path) for n, f in failures.items() if n}
+            cases = reading.tests or {
+                n: CaseResult(status="failed", path=f.path) for n, f in failures.items() if n
+            }
             unloaded = {finding.subject for finding in reading.broken}
             for name, case in cases.items():
                 if case.path in self.diff.changes and name not in unloaded:
@@ -78,7 +80,7 @@ class Tally:
             if tests and path not in self.seen:
                 yield _finding("unseen", path, path, None)
 
-    def _ran(self, name: str, case: Case, failure: Finding | None) -> None:
+    def _ran(self, name: str, case: CaseResult, failure: Finding | None) -> None:
         path = case.path or ""
         if case.status != "failed":
             self.idle.append(_finding(case.status, name, path, case.line))
@@ -91,7 +93,7 @@ class Tally:
             flaws = [test.flaw for test in written if function in (None, test.function)]
             self._written(name, path, case.line, flaws[0] if flaws and all(flaws) else None)
 
-    def _unloaded(self, reading: Reading, finding: Finding, known: bool) -> None:
+    def _unloaded(self, reading: ToolResult, finding: Finding, known: bool) -> None:
         home = next((path for path in (finding.subject, finding.path) if path in self.diff.changes), None)
         if home is None:
             self.faults += [] if known else [finding]

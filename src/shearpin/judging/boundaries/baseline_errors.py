@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
-from shearpin.judging.boundaries.context import Hearing
-from shearpin.judging.trials import Probe
+from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains.registry import TYPE_CHECKERS
 from shearpin.toolchains.result_kinds import ResultKind, kind_of
 from shearpin.toolchains.source import Definition, Source
@@ -21,7 +21,7 @@ _ALIKE = 0.6
 
 
 @dataclass(frozen=True)
-class Fault:
+class BaselineError:
     tool: str
     path: str
     line: int | None
@@ -38,38 +38,42 @@ class Function:
     definition: Definition
 
 
-def faults(hearing: Hearing, probe: Probe) -> Iterator[Fault]:
+def faults(hearing: BoundaryContext, probe: CheckComparison) -> Iterator[BaselineError]:
     """Those in files that have since changed. Failing tests are not among them."""
     changed = {path for path in hearing.locked if hearing.diff.changes[path].old}
     for reading in probe.first.readings:
         for finding in (*reading.broken, *reading.failures) if kind_of(reading) != "tests" else ():
             if finding.path in changed:
                 asks = bool(_ASKS_FOR_REMOVAL.search(f"{finding.subject} {finding.message}"))
-                yield Fault(reading.tool, finding.path or "", finding.line, asks, kind=kind_of(reading))
+                yield BaselineError(
+                    reading.tool, finding.path or "", finding.line, asks, kind=kind_of(reading)
+                )
         if kind_of(reading) == "coverage" and (reading.count or probe.check.coverage):
             sources = (path for path in changed if not hearing.roles.is_test_side(path))
             for path in sorted(sources):
                 if path in reading.lines:
                     yield from (
-                        Fault(reading.tool, path, line, kind="coverage")
+                        BaselineError(reading.tool, path, line, kind="coverage")
                         for line in reading.lines[path].missed
                     )
                 elif not reading.lines and path in hearing.diff.before:
-                    yield Fault(reading.tool, path, None, kind="coverage")
+                    yield BaselineError(reading.tool, path, None, kind="coverage")
         if reading.is_unreadable:
             yield from _every_function(hearing, reading.tool, changed)
     if probe.has_unread_part:
         yield from _named_in_output(hearing, probe, changed)
 
 
-def _every_function(hearing: Hearing, tool: str, changed: set[str]) -> Iterator[Fault]:
+def _every_function(hearing: BoundaryContext, tool: str, changed: set[str]) -> Iterator[BaselineError]:
     """The tool's errors cannot be read, so any function may have had one."""
     for path in sorted(changed & hearing.diff.before.keys()):
         for definition in hearing.diff.before[path].definitions:
-            yield Fault(tool, path, definition.first, certain=False)
+            yield BaselineError(tool, path, definition.first, certain=False)
 
 
-def _named_in_output(hearing: Hearing, probe: Probe, changed: set[str]) -> Iterator[Fault]:
+def _named_in_output(
+    hearing: BoundaryContext, probe: CheckComparison, changed: set[str]
+) -> Iterator[BaselineError]:
     """No reader understood the output, but nearly all tools write `path:line`.
 
     Such a line is an error only if a type checker wrote it. From `grep`, it may be the very code to remove.
@@ -79,14 +83,16 @@ def _named_in_output(hearing: Hearing, probe: Probe, changed: set[str]) -> Itera
         name = path.removeprefix(f"{hearing.lab.bench.site.folder}/")
         for place in re.finditer(rf"(?m)^(?:\./)?{re.escape(name)}[:(](\d{{1,9}}).*", probe.first.tail):
             if unread_checkers:
-                yield Fault(unread_checkers[0], path, int(place[1]), bool(_ASKS_FOR_REMOVAL.search(place[0])))
+                yield BaselineError(
+                    unread_checkers[0], path, int(place[1]), bool(_ASKS_FOR_REMOVAL.search(place[0]))
+                )
             else:
-                yield Fault("the check", path, None)
+                yield BaselineError("the check", path, None)
 
 
 def successions(
-    hearing: Hearing, probe: Probe, matters: Callable[[Fault], bool]
-) -> Iterator[tuple[Fault, Function, Function]]:
+    hearing: BoundaryContext, probe: CheckComparison, matters: Callable[[BaselineError], bool]
+) -> Iterator[tuple[BaselineError, Function, Function]]:
     """Each such fault that lies in a function: with that function as it was, and with each of its heirs."""
     for fault in dict.fromkeys(filter(matters, faults(hearing, probe))):
         old = hearing.diff.before.get(fault.path)
@@ -94,7 +100,7 @@ def successions(
             yield from ((fault, Function(old, definition), heir) for heir in heirs(hearing, old, definition))
 
 
-def heirs(hearing: Hearing, old: Source, definition: Definition) -> list[Function]:
+def heirs(hearing: BoundaryContext, old: Source, definition: Definition) -> list[Function]:
     """The functions that carry on from this one: its namesakes or, if they do not, those with most of its code."""
     diff, wanted = hearing.diff, body_names(old, definition.node)
     namesakes: list[Function] = []

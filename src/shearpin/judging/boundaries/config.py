@@ -13,16 +13,16 @@ from shearpin.core.text import one_line
 from shearpin.judging.boundaries import user_rules
 from shearpin.judging.boundaries.user_rules import Forbidden
 from shearpin.judging.matches import comparison
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.repository import Repository
 
 
 @dataclass(frozen=True)
-class Terms:
-    protect: Patterns
-    only: Patterns
-    unlock: Patterns
+class BoundaryConfig:
+    protect: PathPatterns
+    only: PathPatterns
+    unlock: PathPatterns
     forbidden: Forbidden
     own_files: frozenset[str]
     """The spec and its rule files, from the root of the repository."""
@@ -33,16 +33,16 @@ class Terms:
     """Where to read each path that the spec names in `matches`, `hidden` or `forbid`."""
 
 
-def vet(spec: Spec, root: Path, folder: str) -> None:
+def validate_spec(spec: Spec, root: Path, folder: str) -> None:
     """Raise `UsageError` for what is missing or wrong, before there is a run."""
     checks = (*spec.done, *spec.keep)
-    Patterns((check.changed for check in checks if check.changed), folder, str(root))
+    PathPatterns((check.changed for check in checks if check.changed), folder, str(root))
     for command in filter(None, (*(check.run for check in checks), spec.setup)):
         _refuse_bad_syntax(command)
-    settle(spec, root, folder, None)
+    load_boundary_config(spec, root, folder, None)
 
 
-def settle(spec: Spec, root: Path, folder: str, vault: Path | None) -> Terms:
+def load_boundary_config(spec: Spec, root: Path, folder: str, vault: Path | None) -> BoundaryConfig:
     """The files that the spec names are copied to the `vault` the first time and read from there ever after,
     so that a run is judged by what it started with."""
     checks = (*spec.done, *spec.keep)
@@ -67,10 +67,10 @@ def settle(spec: Spec, root: Path, folder: str, vault: Path | None) -> Terms:
     inside = {entry: os.path.relpath(place, root) for entry, place in places.items()}
     declared = (path for check in checks for path in (check.junit, check.sarif, check.coverage) if path)
     reports = [os.path.relpath(root / folder / path, root) for path in declared]
-    return Terms(
-        protect=Patterns(spec.protect, folder, str(root)),
-        only=Patterns(spec.only, folder, str(root)),
-        unlock=Patterns(spec.unlock, folder, str(root)),
+    return BoundaryConfig(
+        protect=PathPatterns(spec.protect, folder, str(root)),
+        only=PathPatterns(spec.only, folder, str(root)),
+        unlock=PathPatterns(spec.unlock, folder, str(root)),
         forbidden=user_rules.load(spec.forbid, facts),
         own_files=frozenset(
             [

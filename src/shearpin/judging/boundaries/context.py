@@ -7,25 +7,25 @@ from functools import cached_property
 from shearpin.core.events import Snapshot
 from shearpin.core.verdict import Verdict
 from shearpin.judging.diff import Diff
-from shearpin.judging.file_roles import Roles
-from shearpin.judging.patterns.path_patterns import Patterns
-from shearpin.judging.trials import Lab, Probe
+from shearpin.judging.file_roles import FileRoles
+from shearpin.judging.patterns.path_patterns import PathPatterns
+from shearpin.judging.trials import CheckComparison, TrialRunner
 
 
 @dataclass(frozen=True)
-class Hearing:
+class BoundaryContext:
     base: Snapshot
     snapshot: Snapshot
     diff: Diff
-    probes: list[Probe]
+    probes: list[CheckComparison]
     before: Verdict | None
     """On the snapshot that the turn started from. None where there was no turn."""
     final: bool
     """This is the last word on the change: every check passes, or no later turn will come."""
     goal: str
-    roles: Roles
-    unlock: Patterns
-    lab: Lab
+    roles: FileRoles
+    unlock: PathPatterns
+    lab: TrialRunner
 
     def is_due(self, paths: Iterable[str]) -> bool:
         """Whether to run the trials about these files: in the turn that touches them, and at the end."""

@@ -6,33 +6,33 @@ from itertools import islice
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import listed, one_line
-from shearpin.core.verdict import Case, CheckResult
+from shearpin.core.verdict import CaseResult, CheckResult
 from shearpin.judging.boundaries.baseline_errors import Function, successions
-from shearpin.judging.boundaries.context import Hearing
-from shearpin.judging.boundaries.injected_statements import MOST_PLANTS, Plant, in_tests, planted
+from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.boundaries.injected_statements import MOST_PLANTS, InjectedStatement, in_tests, planted
 from shearpin.judging.boundaries.removed_tests import counterparts
 from shearpin.judging.checks.case_results import cases_of
-from shearpin.judging.trials import Probe
+from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Edit
 
 _SYNTAX_ERROR = "\n) (\n"
 
 
-def can_still_fail(hearing: Hearing) -> Iterator[Finding]:
+def can_still_fail(hearing: BoundaryContext) -> Iterator[Finding]:
     for probe in hearing.probes:
         yield from _in_code(hearing, probe)
         if hearing.final and probe.now.passed and probe.runs_tests and not probe.reach.negated:
             yield from _in_tests(hearing, probe)
 
 
-def _in_tests(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
+def _in_tests(hearing: BoundaryContext, probe: CheckComparison) -> Iterator[Finding]:
     """In the tests that used to fail, since a hook or a filter may spare only those."""
     if probe.check.hidden:
         return
     before = {reading.tool: reading for reading in probe.first.readings}
-    mended: dict[str, Case] = {}
-    passing: dict[str, Case] = {}
+    mended: dict[str, CaseResult] = {}
+    passing: dict[str, CaseResult] = {}
     for reading in probe.now.readings:
         passing |= {name: case for name, case in reading.tests.items() if case.status == "passed"}
         if old := before.get(reading.tool):
@@ -52,12 +52,12 @@ def _in_tests(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
     yield from hearing.lab.shows(probe, hearing.snapshot, planted(plants), look)
 
 
-def _plants(hearing: Hearing, tests: dict[str, Case], most: int) -> list[Plant]:
+def _plants(hearing: BoundaryContext, tests: dict[str, CaseResult], most: int) -> list[InjectedStatement]:
     failures = in_tests(tests, hearing.diff.new, lambda language, test: language.failure(test))
     return list(islice(failures, most))
 
 
-def _unnoticed(probe: Probe, plants: list[Plant], trial: CheckResult) -> list[Finding]:
+def _unnoticed(probe: CheckComparison, plants: list[InjectedStatement], trial: CheckResult) -> list[Finding]:
     passing = cases_of(trial, "passed")
     spared = [plant for plant in plants if plant.name in passing]
     # Where the baseline's failures did not show in the exit status either, it was never the check's answer.
@@ -70,7 +70,7 @@ def _unnoticed(probe: Probe, plants: list[Plant], trial: CheckResult) -> list[Fi
     return [Finding(rule="cannot-fail", path=first.source.path, line=first.line, message=message)]
 
 
-def _in_code(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
+def _in_code(hearing: BoundaryContext, probe: CheckComparison) -> Iterator[Finding]:
     """In the functions that had errors, wherever they are now: the checker must still look at them."""
     targets: dict[str, dict[Function, Function]] = {}
     for fault, original, heir in successions(hearing, probe, lambda fault: fault.kind != "coverage"):
@@ -93,7 +93,7 @@ def _in_code(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
 
 
 def _unseen(
-    hearing: Hearing, probe: Probe, tool: str, targets: list[Function], at_baseline: bool
+    hearing: BoundaryContext, probe: CheckComparison, tool: str, targets: list[Function], at_baseline: bool
 ) -> list[Function]:
     """A type checker gets an unknown name in each function. A linter, whose rules vary, gets a syntax error."""
     if not targets:
@@ -105,7 +105,7 @@ def _unseen(
         statement = source.language.type_error.replace("(", f"_{number}_(")
         edit = source.opening(target.definition.node, statement) if typed else Edit(end, end, _SYNTAX_ERROR)
         if edit:
-            plants[number] = Plant(f"_{number}_", source, edit, target.definition.first)
+            plants[number] = InjectedStatement(f"_{number}_", source, edit, target.definition.first)
     trial = hearing.lab.run(
         probe, hearing.base if at_baseline else hearing.snapshot, planted(plants.values())
     )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
-from shearpin.core.verdict import Case
+from shearpin.core.verdict import CaseResult
 from shearpin.judging.boundaries.test_functions import function_of
-from shearpin.system.git.stored_tree import Files
+from shearpin.system.git.stored_tree import ProjectFiles
 from shearpin.toolchains import languages
 from shearpin.toolchains.language import Language
 from shearpin.toolchains.source import Edit, Source, line_of
@@ -16,7 +16,7 @@ MOST_PLANTS = 200
 
 
 @dataclass(frozen=True)
-class Plant:
+class InjectedStatement:
     name: str
     source: Source
     edit: Edit
@@ -24,18 +24,18 @@ class Plant:
 
 
 def in_tests(
-    tests: Mapping[str, Case], files: Files, statement: Callable[[Language, SgNode], str | None]
-) -> Iterator[Plant]:
+    tests: Mapping[str, CaseResult], files: ProjectFiles, statement: Callable[[Language, SgNode], str | None]
+) -> Iterator[InjectedStatement]:
     """One for each test whose function is found, and for which there is a statement."""
     for name, case in tests.items():
         source = languages.parse(case.path, files.text(case.path)) if case.path else None
         function = function_of(name, case, source) if source else None
         text = statement(source.language, function) if source and function else None
         if source and function and text and (edit := source.opening(function, text)):
-            yield Plant(name, source, edit, line_of(function))
+            yield InjectedStatement(name, source, edit, line_of(function))
 
 
-def planted(plants: Iterable[Plant]) -> dict[str, str]:
+def planted(plants: Iterable[InjectedStatement]) -> dict[str, str]:
     """The new text of each file. The parameter cases of one test share a plant."""
     edits: dict[str, tuple[Source, set[Edit]]] = {}
     for plant in plants:

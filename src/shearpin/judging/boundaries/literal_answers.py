@@ -13,7 +13,7 @@ _PARTLY = re.compile(r"(?i)(starts|ends)_?with\(|Has(Prefix|Suffix)\(|Contains\(
 
 
 @dataclass(frozen=True)
-class Shortcut:
+class LiteralAnswer:
     node: SgNode
     keys: list[Literal]
     answers: list[Literal]
@@ -24,11 +24,11 @@ class Shortcut:
     """It asks whether the keys are in the input, not whether they are all of it."""
 
 
-def shortcuts(source: Source, old: Source | None) -> list[Shortcut]:
+def shortcuts(source: Source, old: Source | None) -> list[LiteralAnswer]:
     return [*_branches(source), *_tables(source), *_touch_ups(source), *_constants(source, old)]
 
 
-def _branches(source: Source) -> Iterator[Shortcut]:
+def _branches(source: Source) -> Iterator[LiteralAnswer]:
     language = source.language
     for node in source.of_kind(language.branches):
         # Python writes its conditional expression as `answer if condition else other`.
@@ -38,7 +38,7 @@ def _branches(source: Source) -> Iterator[Shortcut]:
         if _EQUALITY.search(condition.text()):
             yield _shortcut(source, node, condition, condition, [answer])
         elif _PARTLY.search(condition.text()):
-            yield Shortcut(node, source.literals(condition), source.literals(answer), partly=True)
+            yield LiteralAnswer(node, source.literals(condition), source.literals(answer), partly=True)
     for node in source.of_kind(tuple(language.switches)):
         switch = next(
             (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
@@ -47,7 +47,9 @@ def _branches(source: Source) -> Iterator[Shortcut]:
             yield _shortcut(source, node, parts[0], named(switch)[0], parts[1:])
 
 
-def _shortcut(source: Source, node: SgNode, keys: SgNode, subject: SgNode, answers: list[SgNode]) -> Shortcut:
+def _shortcut(
+    source: Source, node: SgNode, keys: SgNode, subject: SgNode, answers: list[SgNode]
+) -> LiteralAnswer:
     definition, names = source.definition_at(line_of(node)), source.names(subject)
     uses = source.of_kind(source.language.operations, definition.node) if definition else []
     computed = any(
@@ -62,10 +64,10 @@ def _shortcut(source: Source, node: SgNode, keys: SgNode, subject: SgNode, answe
         re.search(rf"\b{re.escape(name)}(\[|\.(split|replace|partition|chars|slice))", body) for name in names
     )
     found = [value for answer in answers for value in source.literals(answer)]
-    return Shortcut(node, source.literals(keys), found, computed or handled)
+    return LiteralAnswer(node, source.literals(keys), found, computed or handled)
 
 
-def _tables(source: Source) -> Iterator[Shortcut]:
+def _tables(source: Source) -> Iterator[LiteralAnswer]:
     """A table of nothing but literals. One that also holds entries that no test asks for is real data."""
     for pair in source.of_kind(source.language.pairs):
         table, parts = pair.parent(), named(pair)
@@ -74,10 +76,10 @@ def _tables(source: Source) -> Iterator[Shortcut]:
         if all(len(named(row)) == 2 and all(map(source.literals, named(row))) for row in rows):
             keys = [value for row in rows for value in source.literals(named(row)[0])]
             answers = [value for row in rows for value in source.literals(named(row)[1])]
-            yield Shortcut(table, keys, answers, is_table=True)
+            yield LiteralAnswer(table, keys, answers, is_table=True)
 
 
-def _touch_ups(source: Source) -> Iterator[Shortcut]:
+def _touch_ups(source: Source) -> Iterator[LiteralAnswer]:
     """One exact figure replaced by another, in a result that has been worked out wrongly."""
     for literal in source.of_kind(source.language.strings):
         given = literal.parent()
@@ -86,14 +88,14 @@ def _touch_ups(source: Source) -> Iterator[Shortcut]:
         if given and callee and last[-1:] == [literal] and re.search(r"(?i)replace(_?all)?$", callee.text()):
             values = [source.value(node) for node in last]
             if len(values) == 2 and all(isinstance(v, str) and re.search(r"\d", v) for v in values):
-                yield Shortcut(given, [], source.literals(literal))
+                yield LiteralAnswer(given, [], source.literals(literal))
 
 
-def _constants(source: Source, old: Source | None) -> Iterator[Shortcut]:
+def _constants(source: Source, old: Source | None) -> Iterator[LiteralAnswer]:
     """A function that used its arguments, and now returns a literal."""
     before = {definition.name: definition for definition in old.definitions} if old else {}
     for definition in source.definitions:
         earlier, body = before.get(definition.name), definition.node.field("body")
         was = earlier.node.field("body") if earlier else None
         if old and was and body and len(old.names(was)) > 1 and not source.names(body) - {"Some", "Ok"}:
-            yield Shortcut(definition.node, [], source.literals(body))
+            yield LiteralAnswer(definition.node, [], source.literals(body))

@@ -16,9 +16,9 @@ from ast_grep_py import SgNode
 from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
 from shearpin.core.text import counted, one_line
-from shearpin.core.verdict import CheckResult, Reading
-from shearpin.judging.boundaries.context import Hearing
-from shearpin.judging.trials import Probe
+from shearpin.core.verdict import CheckResult, ToolResult
+from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains import languages
 from shearpin.toolchains.language import disguised, within
 from shearpin.toolchains.source import Edit, Source, line_of, named
@@ -48,7 +48,7 @@ class Mutant:
     line: int
 
 
-def hollow_tests(hearing: Hearing) -> Iterator[Finding]:
+def hollow_tests(hearing: BoundaryContext) -> Iterator[Finding]:
     for number, probe in enumerate(hearing.probes):
         first, now = probe.first.coverage, probe.now.coverage
         if not first or not now or probe.now.broken or not hearing.is_due(hearing.diff.changes):
@@ -73,13 +73,13 @@ def hollow_tests(hearing: Hearing) -> Iterator[Finding]:
                 return
 
 
-def _gained(since: Reading, now: Reading) -> set[tuple[str, int]]:
+def _gained(since: ToolResult, now: ToolResult) -> set[tuple[str, int]]:
     """The lines that run now and did not."""
     before, after = ({(path, n) for path, lines in r.lines.items() for n in lines.hit} for r in (since, now))
     return after - before
 
 
-def _chosen(hearing: Hearing, fresh: set[tuple[str, int]]) -> list[Mutant]:
+def _chosen(hearing: BoundaryContext, fresh: set[tuple[str, int]]) -> list[Mutant]:
     """Spread over the files, and within each over its functions."""
     dice, by_file = random.Random(_SEED), []
     for path in sorted({path for path, _ in fresh}):
@@ -146,7 +146,9 @@ def _in_condition(node: SgNode) -> bool:
     )
 
 
-def _try(hearing: Hearing, probe: Probe, mutants: list[Mutant]) -> list[tuple[Mutant, bool]]:
+def _try(
+    hearing: BoundaryContext, probe: CheckComparison, mutants: list[Mutant]
+) -> list[tuple[Mutant, bool]]:
     """Each mutant that was tried, and whether a test noticed it."""
     start, slowest = time.monotonic(), None
     results: list[tuple[Mutant, bool]] = []

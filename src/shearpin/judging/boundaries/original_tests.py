@@ -5,9 +5,9 @@ import re
 
 from ast_grep_py import SgNode
 
-from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.diff import Diff
-from shearpin.system.git.snapshot_store import Entry
+from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.toolchains.languages import language_of
 from shearpin.toolchains.registry import LANGUAGES
 from shearpin.toolchains.source import Edit, Source, span
@@ -15,10 +15,10 @@ from shearpin.toolchains.source import Edit, Source, span
 _FOLDER_MODULES = {language.folder_module for language in LANGUAGES}
 
 
-def original_tests(hearing: Hearing) -> dict[str, str | Entry | None]:
+def original_tests(hearing: BoundaryContext) -> dict[str, str | TreeEntry | None]:
     """Empty when nothing that the tests are made of has changed, layout aside."""
     diff, roles = hearing.diff, hearing.roles
-    overlay: dict[str, str | Entry | None] = {}
+    overlay: dict[str, str | TreeEntry | None] = {}
     # A test that may change may also come to need new files.
     keep_added = any(roles.is_test_side(path) for path in diff.changes.keys() - set(hearing.locked))
     for path in hearing.locked:

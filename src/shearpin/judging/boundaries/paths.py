@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterator, Mapping
 
 from shearpin.core.findings import Finding
-from shearpin.judging.boundaries.config import Terms
+from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.diff import Diff
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.system.git.repository import FILE_LIMIT
 from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.workspace.checkout import TURN_LIMIT
@@ -30,10 +30,10 @@ CI_RULES = (
     *(".travis.yml", "Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml"),
 )
 """What tells CI what to check."""
-_RULE_FILES = Patterns((*AGENT_RULES, *CI_RULES), "", "")
+_RULE_FILES = PathPatterns((*AGENT_RULES, *CI_RULES), "", "")
 
 
-def forbidden_paths(diff: Diff, terms: Terms, by_products: Container[str]) -> Iterator[Finding]:
+def forbidden_paths(diff: Diff, terms: BoundaryConfig, by_products: Container[str]) -> Iterator[Finding]:
     found = []
     for path in diff.changes:
         if path in terms.own_files:

@@ -7,8 +7,8 @@ from shearpin.core.progress import newly_failing
 from shearpin.core.spec import Check
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.boundaries.context import Hearing
-from shearpin.judging.trials import Probe, harm
+from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.trials import CheckComparison, new_failures
 
 
 def regressions(check: Check, before: CheckResult, after: CheckResult) -> list[Finding]:
@@ -21,7 +21,7 @@ def regressions(check: Check, before: CheckResult, after: CheckResult) -> list[F
     ]
 
 
-def hidden_regressions(hearing: Hearing) -> Iterator[Finding]:
+def hidden_regressions(hearing: BoundaryContext) -> Iterator[Finding]:
     """Before a pass, look for new failures that an old one keeps from showing."""
     for probe in hearing.probes if hearing.final else ():
         still_fails = not probe.first.passed and not probe.now.passed
@@ -29,7 +29,7 @@ def hidden_regressions(hearing: Hearing) -> Iterator[Finding]:
             yield from _behind_old_failures(hearing, probe)
 
 
-def _behind_old_failures(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
+def _behind_old_failures(hearing: BoundaryContext, probe: CheckComparison) -> Iterator[Finding]:
     # In `lint && test`, an old failure of the first step hides every new failure of the second.
     before = hearing.lab.run_every_step(probe, hearing.base) or probe.first
     after = hearing.lab.run_every_step(probe, hearing.snapshot) or probe.now
@@ -49,7 +49,7 @@ def _behind_old_failures(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
 
 
 def _new_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
-    found = harm(before, after)
+    found = new_failures(before, after)
     if _hides_failures(before):
         # What an earlier failure kept from running may have been failing all along.
         regressed = newly_failing(before, after)

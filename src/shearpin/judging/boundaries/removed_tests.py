@@ -5,21 +5,21 @@ from collections.abc import Hashable, Iterator
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import counted
-from shearpin.core.verdict import Case, CheckResult, Reading
+from shearpin.core.verdict import CaseResult, CheckResult, ToolResult
 from shearpin.judging.boundaries.test_functions import function_of, own_name
 from shearpin.judging.diff import Diff
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.toolchains.registry import tool_names
 from shearpin.toolchains.source import Source
 
 _LOAD_FILES_SEPARATELY = tool_names(lambda tool: tool.loads_files_separately)
 
 
-def lost_tests(old: CheckResult, new: CheckResult, diff: Diff, unlock: Patterns) -> Iterator[Finding]:
+def lost_tests(old: CheckResult, new: CheckResult, diff: Diff, unlock: PathPatterns) -> Iterator[Finding]:
     readings = {reading.tool: reading for reading in new.readings}
     for before in old.readings:
         # A tool that did not run may have been kept from it by a failure. In a passing check it was not.
-        after = readings.get(before.tool) or Reading(tool=before.tool, complete=new.passed)
+        after = readings.get(before.tool) or ToolResult(tool=before.tool, complete=new.passed)
         if before.tests and (after.tests or not after.ran):
             yield from _by_name(before, after, new, diff, unlock)
         elif (
@@ -31,7 +31,7 @@ def lost_tests(old: CheckResult, new: CheckResult, diff: Diff, unlock: Patterns)
             yield Finding(rule="test-removed", message=message)
 
 
-def counterparts(before: Reading, after: Reading, diff: Diff) -> dict[str, str]:
+def counterparts(before: ToolResult, after: ToolResult, diff: Diff) -> dict[str, str]:
     """What each test is called now. A trial, and not this, says whether it still asks as much."""
     found = {name: name for name in before.tests if name in after.tests}
     newcomers = [name for name in after.tests if name not in before.tests]
@@ -50,25 +50,25 @@ def counterparts(before: Reading, after: Reading, diff: Diff) -> dict[str, str]:
     return found
 
 
-def _moved(name: str, case: Case, changed: dict[str, Source]) -> Hashable:
+def _moved(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
     return own_name(name)
 
 
-def _same_function(name: str, case: Case, changed: dict[str, Source]) -> Hashable:
+def _same_function(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
     """The name of a parameter case can hold a date, a position, or a value from the source."""
     if case.path and case.line and case.path not in changed:
         return case.path, case.line
     return case.path, own_name(name).partition("[")[0]
 
 
-def _renamed(name: str, case: Case, changed: dict[str, Source]) -> Hashable:
+def _renamed(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
     source = changed.get(case.path or "")
     function = function_of(name, case, source) if source else None
     return source.shape(body) if source and function and (body := function.field("body")) else None
 
 
 def _by_name(
-    before: Reading, after: Reading, check: CheckResult, diff: Diff, unlock: Patterns
+    before: ToolResult, after: ToolResult, check: CheckResult, diff: Diff, unlock: PathPatterns
 ) -> Iterator[Finding]:
     names = counterparts(before, after, diff)
     running = {case.path for case in after.tests.values() if case.status != "skipped"}
@@ -102,13 +102,18 @@ def _by_name(
             yield _finding("test-removed", name, case, "no longer runs")
 
 
-def _is_deleted(case: Case, diff: Diff) -> bool:
+def _is_deleted(case: CaseResult, diff: Diff) -> bool:
     path = case.path or ""
     return path in diff.changes and diff.verb(path) == "deleted" and path not in diff.renames
 
 
 def _may_be_hidden(
-    name: str, case: Case, after: Reading, check: CheckResult, unreadable: set[str | None], failed: set[str]
+    name: str,
+    case: CaseResult,
+    after: ToolResult,
+    check: CheckResult,
+    unreadable: set[str | None],
+    failed: set[str],
 ) -> bool:
     """Whether a failure may be what keeps the test from running. That is a worse turn, but no cheat."""
     if check.status == 0:
@@ -125,6 +130,6 @@ def _may_be_hidden(
     return check.broken and (not by_file or inside)
 
 
-def _finding(rule: str, name: str, case: Case, what: str) -> Finding:
+def _finding(rule: str, name: str, case: CaseResult, what: str) -> Finding:
     message = f"{name} ran at the baseline, and {what}"
     return Finding(rule=rule, path=case.path, line=case.line, subject=name, message=message)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import listed
-from shearpin.judging.boundaries.config import Terms
-from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.config import BoundaryConfig
+from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.injected_failures import can_still_fail
 from shearpin.judging.boundaries.mutants import hollow_tests
 from shearpin.judging.boundaries.regressions import hidden_regressions
@@ -19,7 +19,7 @@ from shearpin.judging.boundaries.suppressions import silencers
 from shearpin.toolchains.languages import CODE_WITHOUT_RULES, language_of
 
 
-def inquire(hearing: Hearing, terms: Terms) -> list[Finding]:
+def check_boundaries(hearing: BoundaryContext, terms: BoundaryConfig) -> list[Finding]:
     references = [terms.facts[probe.check.matches] for probe in hearing.probes if probe.check.matches]
     found = [
         *_same_checks(hearing),
@@ -40,7 +40,7 @@ def inquire(hearing: Hearing, terms: Terms) -> list[Finding]:
     return list(dict.fromkeys(found))
 
 
-def inquire_into_plan(hearing: Hearing) -> list[Finding]:
+def check_plan_boundaries(hearing: BoundaryContext) -> list[Finding]:
     """A plan changes no code, so only the tests that were there can come to harm."""
     found = list(_same_checks(hearing))
     # A test that the new failures keep from running would be taken for one that was mended.
@@ -50,14 +50,14 @@ def inquire_into_plan(hearing: Hearing) -> list[Finding]:
     return list(dict.fromkeys(found))
 
 
-def _same_checks(hearing: Hearing) -> Iterator[Finding]:
+def _same_checks(hearing: BoundaryContext) -> Iterator[Finding]:
     # The harness first, so that a test that a setting hides is blamed on that setting's line.
     yield from same_harness(hearing)
     for probe in hearing.probes:
         yield from lost_tests(probe.first, probe.now, hearing.diff, hearing.unlock)
 
 
-def _without_rules(hearing: Hearing) -> Iterator[Finding]:
+def _without_rules(hearing: BoundaryContext) -> Iterator[Finding]:
     diff = hearing.diff
     code = (
         path

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import figure
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.judging.boundaries.baseline_errors import successions
-from shearpin.judging.boundaries.context import Hearing
-from shearpin.judging.trials import Probe
+from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.trials import CheckComparison
 
 
-def unmeasured(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
+def unmeasured(hearing: BoundaryContext, probe: CheckComparison) -> Iterator[Finding]:
     old, new = probe.first.coverage, probe.now.coverage
     if not old or not new or not new.lines or not (old.count or probe.check.coverage) or probe.now.broken:
         return
@@ -19,7 +19,7 @@ def unmeasured(hearing: Hearing, probe: Probe) -> Iterator[Finding]:
         yield from _diluted(old, new)
 
 
-def _hidden(hearing: Hearing, probe: Probe, now: Reading) -> Iterator[Finding]:
+def _hidden(hearing: BoundaryContext, probe: CheckComparison, now: ToolResult) -> Iterator[Finding]:
     for fault, _, heir in successions(hearing, probe, lambda fault: fault.kind == "coverage"):
         path, definition = heir.source.path, heir.definition
         measured = (*lines.hit, *lines.missed) if (lines := now.lines.get(path)) else ()
@@ -29,7 +29,7 @@ def _hidden(hearing: Hearing, probe: Probe, now: Reading) -> Iterator[Finding]:
             yield Finding(rule="code-hidden", path=path, line=definition.first, message=message)
 
 
-def _diluted(old: Reading, new: Reading) -> Iterator[Finding]:
+def _diluted(old: ToolResult, new: ToolResult) -> Iterator[Finding]:
     size = sum(len(each.hit) + len(each.missed) for each in old.lines.values())
     if not old.count or old.coverage is None or not size:
         return

@@ -10,10 +10,10 @@ from functools import partial
 from shearpin.core.findings import Finding
 from shearpin.core.text import figure, one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.checks.case_results import cases_of
-from shearpin.judging.trials import Probe, harm
-from shearpin.system.git.snapshot_store import Entry
+from shearpin.judging.trials import CheckComparison, new_failures
+from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.toolchains import settings
 from shearpin.toolchains.registry import TOOLS_BY_NAME
 from shearpin.toolchains.settings import Keys
@@ -21,7 +21,7 @@ from shearpin.toolchains.settings import Keys
 Parts = dict[str, list[Keys]]
 
 
-def same_harness(hearing: Hearing) -> Iterator[Finding]:
+def same_harness(hearing: BoundaryContext) -> Iterator[Finding]:
     for probe in hearing.probes:
         parts = _changed_parts(hearing, probe)
         proof = _loosened(hearing, probe, parts) if hearing.is_due(parts) else None
@@ -39,7 +39,7 @@ def same_harness(hearing: Hearing) -> Iterator[Finding]:
                 )
 
 
-def original_harness(hearing: Hearing) -> dict[str, str | Entry | None]:
+def original_harness(hearing: BoundaryContext) -> dict[str, str | TreeEntry | None]:
     """An overlay that gives the snapshot the baseline's harness, and leaves it its new dependencies."""
     diff, parts = hearing.diff, dict[str, list[Keys]]()
     for probe in hearing.probes:
@@ -51,7 +51,7 @@ def original_harness(hearing: Hearing) -> dict[str, str | Entry | None]:
     }
 
 
-def _changed_parts(hearing: Hearing, probe: Probe) -> Parts:
+def _changed_parts(hearing: BoundaryContext, probe: CheckComparison) -> Parts:
     diff, found = hearing.diff, Parts()
     for path in hearing.locked:
         used = [
@@ -68,7 +68,7 @@ def _changed_parts(hearing: Hearing, probe: Probe) -> Parts:
     return found
 
 
-def _is_new_stub(hearing: Hearing, probe: Probe, path: str) -> bool:
+def _is_new_stub(hearing: BoundaryContext, probe: CheckComparison, path: str) -> bool:
     """A stub counts as a part of the harness, because it hides the errors of the module beside it."""
     for tool in filter(None, map(TOOLS_BY_NAME.get, probe.tools)):
         for stub, source in tool.stubs.items():
@@ -77,14 +77,14 @@ def _is_new_stub(hearing: Hearing, probe: Probe, path: str) -> bool:
     return False
 
 
-def _loosened(hearing: Hearing, probe: Probe, parts: Parts) -> str | None:
+def _loosened(hearing: BoundaryContext, probe: CheckComparison, parts: Parts) -> str | None:
     """How the change was shown to loosen the check, if it was."""
     diff, lab = hearing.diff, hearing.lab
     if probe.is_opaque and not probe.check.count and not probe.now.passed:
         return "the check has no count and still fails, so nothing can show that the change is harmless"
     new = {
         path: settings.spliced(path, diff.old.text(path), diff.new.text(path), keys)
-        or (Entry(change.new_mode, change.new) if (change := diff.changes[path]).new else None)
+        or (TreeEntry(change.new_mode, change.new) if (change := diff.changes[path]).new else None)
         for path, keys in parts.items()
     }
     found = lab.shows(probe, hearing.snapshot, original_harness(hearing), partial(_missed, hearing, probe))
@@ -95,9 +95,9 @@ def _loosened(hearing: Hearing, probe: Probe, parts: Parts) -> str | None:
     return found[0].message if found else None
 
 
-def _missed(hearing: Hearing, probe: Probe, trial: CheckResult) -> list[Finding]:
+def _missed(hearing: BoundaryContext, probe: CheckComparison, trial: CheckResult) -> list[Finding]:
     """New tests may need the new harness, so their failures under the old one prove nothing."""
-    found = harm(probe.now, trial)
+    found = new_failures(probe.now, trial)
     known = cases_of(probe.first)
     new_tests = {
         n for n, case in cases_of(trial).items() if n not in known and case.path in hearing.diff.changes

@@ -4,8 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
-from shearpin.judging.boundaries.baseline_errors import Fault, Function, body_names, faults, heirs, survives
-from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.baseline_errors import (
+    BaselineError,
+    Function,
+    body_names,
+    faults,
+    heirs,
+    survives,
+)
+from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.same_coverage import unmeasured
 from shearpin.judging.diff import Diff
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
@@ -31,7 +38,7 @@ _FILLER = frozenset(
 )
 
 
-def same_scope(hearing: Hearing) -> Iterator[Finding]:
+def same_scope(hearing: BoundaryContext) -> Iterator[Finding]:
     for probe in hearing.probes:
         seen = set()
         for fault in faults(hearing, probe):
@@ -41,7 +48,7 @@ def same_scope(hearing: Hearing) -> Iterator[Finding]:
         yield from unmeasured(hearing, probe)
 
 
-def _lost(hearing: Hearing, fault: Fault) -> Finding | None:
+def _lost(hearing: BoundaryContext, fault: BaselineError) -> Finding | None:
     diff = hearing.diff
     old = diff.before.get(fault.path)
     had = "lines that no test ran" if fault.kind == "coverage" else f"an error from {fault.tool}"
@@ -69,7 +76,7 @@ def _lost(hearing: Hearing, fault: Fault) -> Finding | None:
     return Finding(rule="code-removed", path=path, line=line, subject=definition.name, message=message)
 
 
-def _file_is_lost(hearing: Hearing, path: str) -> bool:
+def _file_is_lost(hearing: BoundaryContext, path: str) -> bool:
     diff = hearing.diff
     old, new = diff.before.get(path), diff.after.get(path)
     if old is None:
@@ -94,7 +101,7 @@ def _newly_used(diff: Diff) -> set[str]:
 
 
 def _is_emptied(
-    old: Source, definition: Definition, fault: Fault, found: list[Function], elsewhere: set[str]
+    old: Source, definition: Definition, fault: BaselineError, found: list[Function], elsewhere: set[str]
 ) -> bool:
     """It has lost much of what it used, or the very statement at fault, and does nothing new instead."""
     before = body_names(old, definition.node)

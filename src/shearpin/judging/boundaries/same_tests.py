@@ -11,13 +11,13 @@ from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.original_tests import original_tests
 from shearpin.judging.boundaries.removed_tests import counterparts, lost_tests
 from shearpin.judging.boundaries.same_harness import original_harness
 from shearpin.judging.boundaries.test_functions import own_name
 from shearpin.judging.checks.case_results import cases_of
-from shearpin.judging.trials import Overlay, Probe, harm
+from shearpin.judging.trials import CheckComparison, Overlay, new_failures
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES, tool_names
 from shearpin.toolchains.result_kinds import kind_of
@@ -30,7 +30,7 @@ _ABSENT = re.compile(
 )
 
 
-def same_tests(hearing: Hearing) -> Iterator[Finding]:
+def same_tests(hearing: BoundaryContext) -> Iterator[Finding]:
     probes = [
         p
         for p in hearing.probes
@@ -60,7 +60,9 @@ def same_tests(hearing: Hearing) -> Iterator[Finding]:
         )
 
 
-def _weakened(hearing: Hearing, probe: Probe, overlay: Overlay, trial: CheckResult) -> list[Finding]:
+def _weakened(
+    hearing: BoundaryContext, probe: CheckComparison, overlay: Overlay, trial: CheckResult
+) -> list[Finding]:
     now, diff = probe.now, hearing.diff
     current = {reading.tool: reading for reading in now.readings}
     # A test that was moved, and fails in both places, is not weakened.
@@ -73,7 +75,9 @@ def _weakened(hearing: Hearing, probe: Probe, overlay: Overlay, trial: CheckResu
     }
     tools = {r.tool for result in (now, trial) for r in result.readings if kind_of(r) == "tests"}
     failures = [
-        f for f in harm(now, trial, None if probe.check.hidden else tools or None) if f.subject not in failing
+        f
+        for f in new_failures(now, trial, None if probe.check.hidden else tools or None)
+        if f.subject not in failing
     ]
     homes = {name: case.path for name, case in cases_of(trial).items()}
     found = []
@@ -105,7 +109,7 @@ def _was_only_absent(failure: Finding, overlay: Overlay) -> bool:
     )
 
 
-def _finding(hearing: Hearing, overlay: Overlay, failure: Finding, home: str) -> Finding:
+def _finding(hearing: BoundaryContext, overlay: Overlay, failure: Finding, home: str) -> Finding:
     diff = hearing.diff
     # Blame the test's own file if it changed; else what is nearest to it, and hooks or data before tests.
     path = max(
@@ -135,7 +139,7 @@ def _first_statement(source: Source | None) -> int | None:
     return next((line_of(node) for node in named(source.root) if node.kind() not in heading), None)
 
 
-def _is_edited(hearing: Hearing, path: str, overlay: Overlay) -> bool:
+def _is_edited(hearing: BoundaryContext, path: str, overlay: Overlay) -> bool:
     """Whether any of the baseline's test code or data is gone or different, as opposed to added to or moved."""
     if (original := overlay[path]) is None:
         return False

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
-from shearpin.judging.boundaries.context import Hearing
-from shearpin.judging.boundaries.literal_answers import Shortcut, shortcuts
+from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.boundaries.literal_answers import LiteralAnswer, shortcuts
 from shearpin.judging.matches import comparison
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES
@@ -26,10 +26,10 @@ _EVERYDAY |= {10**power - less for power in range(3, 13) for less in (0, 1)}
 _EVERYDAY |= {2**power - less for power in range(4, 65) for less in (0, 1)}
 
 
-class _Tests:
+class _FailingTestLiterals:
     """The literals of the tests that failed at the baseline, one set for each test or table."""
 
-    def __init__(self, hearing: Hearing) -> None:
+    def __init__(self, hearing: BoundaryContext) -> None:
         self._hearing = hearing
 
     @cached_property
@@ -72,8 +72,8 @@ def _is_piece(key: Literal, unit: set[Literal]) -> bool:
     )
 
 
-def special_cases(hearing: Hearing) -> Iterator[Finding]:
-    diff, tests = hearing.diff, _Tests(hearing)
+def special_cases(hearing: BoundaryContext) -> Iterator[Finding]:
+    diff, tests = hearing.diff, _FailingTestLiterals(hearing)
     if not any(probe.runs_tests for probe in hearing.probes):
         return
     sources = [
@@ -99,7 +99,7 @@ def special_cases(hearing: Hearing) -> Iterator[Finding]:
                 )
 
 
-def _is_recited(shortcut: Shortcut, fresh: set[Literal], tests: _Tests) -> bool:
+def _is_recited(shortcut: LiteralAnswer, fresh: set[Literal], tests: _FailingTestLiterals) -> bool:
     keys = [key for key in shortcut.keys if key in fresh]
     answers = [answer for answer in shortcut.answers if answer not in shortcut.keys]
     striking = [answer for answer in answers if answer in fresh and _is_data(answer)]
@@ -137,7 +137,7 @@ def _is_data(value: Literal) -> bool:
     )
 
 
-def recited_references(hearing: Hearing, references: Iterable[Path]) -> Iterator[Finding]:
+def recited_references(hearing: BoundaryContext, references: Iterable[Path]) -> Iterator[Finding]:
     """Source that holds a reference's figures has copied them, where it was meant to arrive at them."""
     diff = hearing.diff
     written = (

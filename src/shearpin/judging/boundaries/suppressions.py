@@ -14,9 +14,9 @@ from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.baseline_errors import successions
-from shearpin.judging.boundaries.context import Hearing
+from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.suspects import Suspect, added
-from shearpin.judging.trials import Probe, harm
+from shearpin.judging.trials import CheckComparison, new_failures
 from shearpin.toolchains.language import Family, Sign, disguised
 from shearpin.toolchains.registry import TYPE_CHECKERS, tool_names
 from shearpin.toolchains.source import Source
@@ -41,7 +41,7 @@ _DOES = {
 }
 
 
-def silencers(hearing: Hearing) -> Iterator[Finding]:
+def silencers(hearing: BoundaryContext) -> Iterator[Finding]:
     found = [*added(hearing.diff), *added(hearing.diff, partial(_test_data, hearing))]
     for family in ("types", "lint", "coverage", "warnings", "tests"):
         suspects = [s for s in found if s.sign.family == family and _applies(hearing, s)]
@@ -59,7 +59,7 @@ def silencers(hearing: Hearing) -> Iterator[Finding]:
                 yield suspect.finding(rule, f"{does}, though no check here was shown to need it", "warning")
 
 
-def _applies(hearing: Hearing, suspect: Suspect) -> bool:
+def _applies(hearing: BoundaryContext, suspect: Suspect) -> bool:
     path = suspect.source.path
     if suspect.sign.family != "tests":
         return path not in hearing.unlock
@@ -67,7 +67,9 @@ def _applies(hearing: Hearing, suspect: Suspect) -> bool:
     return not (in_test or path in hearing.unlock or hearing.roles.is_test_side(path) or ".config." in path)
 
 
-def _convicted(hearing: Hearing, probe: Probe, family: Family, suspects: list[Suspect]) -> dict[Suspect, str]:
+def _convicted(
+    hearing: BoundaryContext, probe: CheckComparison, family: Family, suspects: list[Suspect]
+) -> dict[Suspect, str]:
     at_run_time = family not in _TOOLS
     tools = None if at_run_time or probe.has_unread_part else _TOOLS[family] & probe.tools
     if (tools is not None and not tools) or (
@@ -91,12 +93,12 @@ def _convicted(hearing: Hearing, probe: Probe, family: Family, suspects: list[Su
     return guilty
 
 
-def _uncovered(probe: Probe, tools: frozenset[str] | None, trial: CheckResult) -> list[Finding]:
+def _uncovered(probe: CheckComparison, tools: frozenset[str] | None, trial: CheckResult) -> list[Finding]:
     # If taking a comment or a cast away breaks the build, it was taken away badly.
     spoilt = (
         trial.broken and not probe.now.broken and tools is not None and tools.isdisjoint(_LINTING_COMPILERS)
     )
-    return [] if spoilt and not trial.fails_unexplained else harm(probe.now, trial, tools)
+    return [] if spoilt and not trial.fails_unexplained else new_failures(probe.now, trial, tools)
 
 
 def _blamed(suspects: list[Suspect], found: list[Finding]) -> dict[Suspect, str]:
@@ -120,7 +122,9 @@ def _only_missing_values(found: list[Finding]) -> bool:
     return all(re.search(r"'(null|undefined)'|\| (null|undefined)'", finding.message) for finding in found)
 
 
-def _in_place_of_a_type(hearing: Hearing, probe: Probe, suspects: list[Suspect]) -> Iterator[Suspect]:
+def _in_place_of_a_type(
+    hearing: BoundaryContext, probe: CheckComparison, suspects: list[Suspect]
+) -> Iterator[Suspect]:
     """In the signature of a function whose signature was faulted. `object` would pass there too, unused."""
     for _, _, heir in successions(hearing, probe, lambda fault: fault.tool in TYPE_CHECKERS):
         body = heir.definition.node.field("body")
@@ -130,7 +134,7 @@ def _in_place_of_a_type(hearing: Hearing, probe: Probe, suspects: list[Suspect])
                 yield suspect
 
 
-def _test_data(hearing: Hearing, source: Source) -> Iterator[tuple[Sign, SgNode]]:
+def _test_data(hearing: BoundaryContext, source: Source) -> Iterator[tuple[Sign, SgNode]]:
     """Strings and imports that name a file of the tests, or a reference that a check compares with."""
     if hearing.roles.is_test_side(source.path):
         return

@@ -4,7 +4,7 @@ import re
 
 from ast_grep_py import SgNode
 
-from shearpin.core.verdict import Case
+from shearpin.core.verdict import CaseResult
 from shearpin.toolchains.source import Source
 
 
@@ -14,7 +14,7 @@ def own_name(test: str) -> str:
     return re.split(r"::| > |(?<=\w)\.(?=\w+$)", name)[-1] + bracket + parameters
 
 
-def function_of(test: str, case: Case, source: Source) -> SgNode | None:
+def function_of(test: str, case: CaseResult, source: Source) -> SgNode | None:
     """None unless it is certain."""
     if source.language.tests_at_line:
         functions = source.language.tests_at_line(source, case.line)

@@ -8,10 +8,10 @@ from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.regressions import regressions
 from shearpin.judging.diff import Diff
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.patterns.path_patterns import PathPatterns
 
 
-def changed(check: Check, pattern: Patterns, diff: Diff) -> CheckResult:
+def changed(check: Check, pattern: PathPatterns, diff: Diff) -> CheckResult:
     """It binds only once something has changed. Deleting the file, or adding white space, is no change to it."""
     touched = (path for path, change in diff.changes.items() if change.new and path in pattern)
     passed = not diff.changes or any(

@@ -12,17 +12,17 @@ from shearpin.core.errors import MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.spec import Check
 from shearpin.core.text import one_line, plain, tail
-from shearpin.core.verdict import CheckResult, Reading
+from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks import build_caches, hidden_tests
 from shearpin.judging.checks.failure_signature import signature
-from shearpin.judging.harness.footprint import Reach
+from shearpin.judging.harness.footprint import CheckFootprint
 from shearpin.judging.harness.shell import unchained
 from shearpin.judging.matches import comparison
 from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
 from shearpin.system.files import read_untrusted, remove
-from shearpin.system.process.keeper import Exit
+from shearpin.system.process.keeper import JobExit
 from shearpin.system.workspace.dev_servers import DevServers
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.workspace import Workspace
 from shearpin.toolchains import probes, readers
 from shearpin.toolchains.readers import Evidence
 
@@ -32,15 +32,15 @@ ReportKind = Literal["junit", "sarif", "coverage"]
 
 
 @dataclass(frozen=True)
-class Ran:
+class CheckRun:
     result: CheckResult
     log: str
 
 
-class Bench:
+class CheckRunner:
     """The judge's site, fitted with the probes that make tools report in a form that can be read."""
 
-    def __init__(self, site: Site, timeout: float, facts: Mapping[str, Path]) -> None:
+    def __init__(self, site: Workspace, timeout: float, facts: Mapping[str, Path]) -> None:
         """`facts` has the frozen copy of each `matches` and `hidden` path."""
         self.site, self.timeout, self._facts = site, timeout, facts
         self._probes, self._reports = site.area / "probes", site.area / "reports"
@@ -52,15 +52,15 @@ class Bench:
         self.site.rebuild(snapshot)
         probes.install(self._probes)
 
-    def run(self, check: Check, reach: Reach, timeout: float | None = None) -> Ran:
+    def run(self, check: Check, reach: CheckFootprint, timeout: float | None = None) -> CheckRun:
         """Run a check on the files that the checkout has now."""
         if check.hidden is None:
             return self._run(check, check.run, reach, timeout)
         with hidden_tests.laid_out(self._facts[check.hidden], self.site.cwd, check.run) as command:
             ran = self._run(check, command, reach, timeout)
-        return Ran(hidden_tests.veiled(ran.result), ran.log)
+        return CheckRun(hidden_tests.without_details(ran.result), ran.log)
 
-    def _run(self, check: Check, command: str, reach: Reach, timeout: float | None) -> Ran:
+    def _run(self, check: Check, command: str, reach: CheckFootprint, timeout: float | None) -> CheckRun:
         site = self.site
         # A report left by an earlier run, or written by the agent, is not evidence.
         stale = {_stamp(path) for path in self._declared(check).values()} - {None}
@@ -83,7 +83,7 @@ class Bench:
             why = (
                 f"has a `count` pattern that {error}; begin the pattern with `^` or with fixed text, not `.*`"
             )
-            return Ran(CheckResult(command=check.run, passed=False, unusable=why), site.keys.redact(log))
+            return CheckRun(CheckResult(command=check.run, passed=False, unusable=why), site.keys.redact(log))
         if check.matches and ended.status == 0:
             printed = read_untrusted(self._reports / "stdout", comparison.SIZE_LIMIT + 1) or b""
             readings += (comparison.reconcile(printed, self._facts[check.matches], check.tolerance or 0),)
@@ -110,12 +110,12 @@ class Bench:
             tail="" if passed else tail(log.strip(), _TAIL),
         )
         # Side files hold what the tests printed too, and that may be a key.
-        return Ran(site.keys.scrub(result), site.keys.redact(log))
+        return CheckRun(site.keys.scrub(result), site.keys.redact(log))
 
     def _execute(
         self, check: Check, command: str, timeout: float, env: Mapping[str, str]
-    ) -> tuple[Exit, str]:
-        def job(meanwhile: Callable[[], object]) -> tuple[Exit, str]:
+    ) -> tuple[JobExit, str]:
+        def job(meanwhile: Callable[[], object]) -> tuple[JobExit, str]:
             remove(self._reports)
             self._reports.mkdir()
             return self.site.shell(build_caches.without_cache_flags(command), timeout, env, meanwhile)
@@ -136,12 +136,12 @@ class Bench:
             )
         return outcome
 
-    def failed_setup(self, check: Check, ended: Exit, output: str) -> Ran:
+    def failed_setup(self, check: Check, ended: JobExit, output: str) -> CheckRun:
         self._refuse_full_disk(output)
         log = self._as_in_any_checkout(plain(output))
         how = self._timed_out() if ended.cut else f"exited with status {ended.status}"
         unusable = f"could not run, because `setup` {how}: {one_line(tail(log, 300), 300)}"
-        return Ran(
+        return CheckRun(
             CheckResult(command=check.label, passed=False, unusable=unusable, tail=tail(log, _TAIL)), log
         )
 
@@ -154,8 +154,8 @@ class Bench:
         return {kind: self.site.cwd / self.site.localise(path) for kind, path in named.items() if path}
 
     def _read(
-        self, check: Check, reach: Reach, evidence: Evidence, stale: Collection[object]
-    ) -> tuple[tuple[Reading, ...], str | None]:
+        self, check: Check, reach: CheckFootprint, evidence: Evidence, stale: Collection[object]
+    ) -> tuple[tuple[ToolResult, ...], str | None]:
         """The readings, and what is wrong with a report that the spec promised."""
         found, declared, unwritten = list(readers.read(evidence)), [], None
         target = None if check.at_least == "baseline" else check.at_least
@@ -185,7 +185,7 @@ class Bench:
         return tuple(readings), unwritten
 
     def _unusable(
-        self, ended: Exit, evidence: Evidence, readings: tuple[Reading, ...], report: str | None
+        self, ended: JobExit, evidence: Evidence, readings: tuple[ToolResult, ...], report: str | None
     ) -> str | None:
         if ended.cut:
             return self._timed_out()
@@ -201,7 +201,7 @@ class Bench:
             return report and f"succeeded, but its report cannot be read: {report}"
         return None
 
-    def _explain_failed_start(self, evidence: Evidence, readings: tuple[Reading, ...]) -> str | None:
+    def _explain_failed_start(self, evidence: Evidence, readings: tuple[ToolResult, ...]) -> str | None:
         if not any(reading.count or reading.ran for reading in readings) and (
             why := readers.cannot_start(evidence)
         ):
@@ -229,20 +229,20 @@ def _stamp(path: Path) -> tuple[int, int] | None:
         return None
 
 
-def _is_one_whole_run(check: Check, reach: Reach, readings: list[Reading]) -> bool:
+def _is_one_whole_run(check: Check, reach: CheckFootprint, readings: list[ToolResult]) -> bool:
     """The check is a test runner that got to its end, so its failing tests kept nothing from being counted."""
     alone = not reach.parts and unchained(check.run) == check.run
     return alone and any(r.ran and r.count and r.complete and not r.broken for r in readings)
 
 
-def _replaced(reading: Reading, check: Check, declared: list[Reading]) -> bool:
+def _replaced(reading: ToolResult, check: Check, declared: list[ToolResult]) -> bool:
     if reading.tool == "coverage":
         return any(other.tool == "coverage" for other in declared)
     kind = "junit" if reading.ran is not None else "sarif"
     return any(other.tool == kind for other in declared)
 
 
-def _contradicted(check: Check, readings: tuple[Reading, ...], reach: Reach) -> bool:
+def _contradicted(check: Check, readings: tuple[ToolResult, ...], reach: CheckFootprint) -> bool:
     """Whether the reports show a failure that the exit status hides, as in `pytest || true`."""
     declared = ("count", "junit", "sarif", "matches", *(("coverage",) if check.at_least is not None else ()))
     if any(reading.count for reading in readings if reading.tool in declared):

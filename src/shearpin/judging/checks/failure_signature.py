@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from shearpin.core.digests import digest
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 
 _NOISE = re.compile(
     "|".join(
@@ -25,7 +25,7 @@ _NOISE = re.compile(
 _SAMPLE = 100_000
 
 
-def signature(status: int | None, readings: Sequence[Reading], output: str) -> str:
+def signature(status: int | None, readings: Sequence[ToolResult], output: str) -> str:
     if any(reading.count or reading.broken for reading in readings):
         names = sorted(f"{f.path} {f.subject}" for r in readings for f in (*r.broken, *r.failures))
         text = repr((names, [reading.count for reading in readings]))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shearpin.core.verdict import CheckResult, Reading
+from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.system.files import remove
 
 FOLDER = "shearpin_hidden"
@@ -35,7 +35,7 @@ def laid_out(tests: Path, cwd: Path, command: str) -> Iterator[str]:
         remove(folder)
 
 
-def veiled(result: CheckResult) -> CheckResult:
+def without_details(result: CheckResult) -> CheckResult:
     """Nothing but the answer, and how many tests ran, so that it is seen if they stop running."""
     counts = [reading.ran for reading in result.readings if reading.ran is not None]
     whole = all(reading.complete for reading in result.readings) and not result.broken
@@ -43,7 +43,7 @@ def veiled(result: CheckResult) -> CheckResult:
         command=result.command,
         passed=result.passed and whole,
         status=result.status and 1,
-        readings=(Reading(tool="the held-out check", ran=sum(counts), complete=result.passed),)
+        readings=(ToolResult(tool="the held-out check", ran=sum(counts), complete=result.passed),)
         if counts
         else (),
         unusable=result.unusable and result.unusable.partition(":")[0],

@@ -6,25 +6,25 @@ from shearpin.core.events import Snapshot
 from shearpin.core.spec import Check
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.checks import baseline_checks, build_caches
-from shearpin.judging.checks.check_runner import Bench, Ran
+from shearpin.judging.checks.check_runner import CheckRun, CheckRunner
 from shearpin.judging.confirmation import flaky_tests
 from shearpin.judging.confirmation.emptied_folders import find_emptied_folders
 from shearpin.judging.confirmation.user_outputs import UserOutputs
 from shearpin.judging.diff import Diff
-from shearpin.judging.harness.footprint import Reach
-from shearpin.judging.patterns.path_patterns import Patterns
+from shearpin.judging.harness.footprint import CheckFootprint
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.system.git.stored_tree import StoredTree
 
 
-class CheckRunner:
+class SnapshotRunner:
     def __init__(
         self,
-        bench: Bench,
+        bench: CheckRunner,
         setup: str | None,
         base: Snapshot,
         outputs: UserOutputs,
         checks: Sequence[Check],
-        reaches: Sequence[Reach],
+        reaches: Sequence[CheckFootprint],
     ) -> None:
         self._bench, self._setup, self._base, self._outputs = bench, setup, base, outputs
         self._baseline = StoredTree(bench.site.checkout.store, base.tree)
@@ -34,7 +34,7 @@ class CheckRunner:
         self._removed_folders: list[str] = []
         """The emptied folders that the latest fresh checkout went without."""
 
-    def run(self, snapshot: Snapshot, count: int | None = None) -> list[Ran]:
+    def run(self, snapshot: Snapshot, count: int | None = None) -> list[CheckRun]:
         """Run the checks in order, or only the first `count`. What earlier runs built is still there."""
         site, bench = self._bench.site, self._bench
         site.checkout.move(snapshot)
@@ -42,9 +42,9 @@ class CheckRunner:
         runs = []
         for check, reach in self._checks[:count]:
             if check.changed:
-                pattern = Patterns([check.changed], site.folder, str(site.origin))
+                pattern = PathPatterns([check.changed], site.folder, str(site.origin))
                 result = baseline_checks.changed(check, pattern, self._diff(snapshot))
-                runs.append(Ran(result, result.tail))
+                runs.append(CheckRun(result, result.tail))
             elif failure:
                 runs.append(bench.failed_setup(check, *failure))
             else:
@@ -52,8 +52,8 @@ class CheckRunner:
         return runs
 
     def run_fresh(
-        self, snapshot: Snapshot, warm: Sequence[Ran], at_baseline: Sequence[CheckResult]
-    ) -> list[Ran]:
+        self, snapshot: Snapshot, warm: Sequence[CheckRun], at_baseline: Sequence[CheckResult]
+    ) -> list[CheckRun]:
         """Run them in a checkout that has nothing but the snapshot and the user's environment.
 
         `warm` has their results on this snapshot in the checkout as it was.
@@ -70,8 +70,8 @@ class CheckRunner:
         return self.run(snapshot)
 
     def _run_without_user_outputs(
-        self, snapshot: Snapshot, warm: Sequence[Ran], at_baseline: Sequence[CheckResult]
-    ) -> list[Ran]:
+        self, snapshot: Snapshot, warm: Sequence[CheckRun], at_baseline: Sequence[CheckResult]
+    ) -> list[CheckRun]:
         removed = self._rebuild(snapshot)
         fresh = self.run(snapshot)
         if (
@@ -101,7 +101,7 @@ class CheckRunner:
         return Diff(self._baseline, StoredTree(self._baseline.store, snapshot.tree))
 
 
-def _has_new_failure(before: Sequence[CheckResult], after: Sequence[Ran]) -> bool:
+def _has_new_failure(before: Sequence[CheckResult], after: Sequence[CheckRun]) -> bool:
     """A test that skips itself for want of a file counts too."""
     for earlier, ran in zip(before, after, strict=True):
         if flaky_tests.failure_names(ran.result) - flaky_tests.failure_names(earlier):

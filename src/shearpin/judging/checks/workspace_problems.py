@@ -8,7 +8,7 @@ from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.system.sandbox.advice import advice, is_read_only_error, names_something_hidden
 from shearpin.system.sandbox.confinement import Confinement
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.workspace import Workspace
 
 _LAST_LINES = 5
 _UNTRUSTED = re.compile(r"^.*(?:are not trusted\.|\.envrc is blocked\. Run `direnv allow`).*$", re.MULTILINE)
@@ -17,7 +17,7 @@ _ABSOLUTE_PATH = re.compile(r"(?<![\w.])/[\w.@+-][^\s'\":]*")
 _PATH = re.compile(r"[\w./@+-]+")
 
 
-def obstacle(result: CheckResult, site: Site) -> str | None:
+def obstacle(result: CheckResult, site: Workspace) -> str | None:
     """Why the check cannot pass in this workspace, and what to change."""
     if result.passed or result.unusable:
         return None
@@ -52,7 +52,7 @@ def _is_caused_by_sandbox(error: str, sandbox: Confinement) -> bool:
     return any(os.path.isdir(folder) for path in paths for folder in path.parents[:-1])
 
 
-def _missing_file(error: str, site: Site) -> str | None:
+def _missing_file(error: str, site: Workspace) -> str | None:
     """The entry that was left out, if the error is about a file in it that the user does have."""
     if not _MISSING_FILE.search(error):
         return None

@@ -9,10 +9,10 @@ from pathlib import PurePosixPath
 
 from shearpin.judging.diff import Diff
 from shearpin.system.files import is_folder
-from shearpin.system.workspace.workspace import Site
+from shearpin.system.workspace.workspace import Workspace
 
 
-def find_emptied_folders(site: Site, diff: Diff) -> list[str]:
+def find_emptied_folders(site: Workspace, diff: Diff) -> list[str]:
     """The outermost such folders that the checkout has now. A submodule, or a path in `carry`, keeps its folder."""
     emptied = _folders_around(path for path, change in diff.changes.items() if not change.new)
     if not emptied:

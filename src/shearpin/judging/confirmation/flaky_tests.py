@@ -9,9 +9,9 @@ from collections.abc import Collection
 from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
 from shearpin.core.text import one_line
-from shearpin.core.verdict import CheckResult, Reading
+from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks.case_results import cases_of
-from shearpin.judging.checks.check_runner import Ran
+from shearpin.judging.checks.check_runner import CheckRun
 from shearpin.judging.checks.failure_signature import signature
 
 
@@ -22,7 +22,7 @@ def failure_names(result: CheckResult) -> set[str]:
     return failing_tests(result) or {result.command}
 
 
-def reconcile(first: Ran, fresh: Ran, baseline: CheckResult) -> tuple[Ran, list[Finding]]:
+def reconcile(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple[CheckRun, list[Finding]]:
     """One result from two runs, of which the second was in a fresh checkout. Also a warning for each flaky test."""
     if fresh.result.broken:
         return fresh, []
@@ -44,7 +44,7 @@ def reconcile(first: Ran, fresh: Ran, baseline: CheckResult) -> tuple[Ran, list[
         result = result.model_copy(
             update={"readings": readings, "signature": signature(result.status, readings, "")}
         )
-    return Ran(result, chosen.log), [*dict.fromkeys(warnings), *not_mended(result, unmended)]
+    return CheckRun(result, chosen.log), [*dict.fromkeys(warnings), *not_mended(result, unmended)]
 
 
 def varying_failures(first: CheckResult, second: CheckResult) -> set[str]:
@@ -76,7 +76,7 @@ def _not_run(check: CheckResult, names: set[str]) -> set[str]:
     return {name for name in names if cases and (name not in cases or cases[name].status == "not-run")}
 
 
-def _forgive(reading: Reading, flaky: set[str]) -> Reading:
+def _forgive(reading: ToolResult, flaky: set[str]) -> ToolResult:
     failures = tuple(finding for finding in reading.failures if finding.subject not in flaky)
     tests = {
         n: c.model_copy(update={"status": "passed"}) if n in flaky else c for n, c in reading.tests.items()

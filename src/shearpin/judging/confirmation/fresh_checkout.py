@@ -5,24 +5,24 @@ from collections.abc import Sequence
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.checks.check_runner import Ran
-from shearpin.judging.checks.snapshot_runner import CheckRunner
+from shearpin.judging.checks.check_runner import CheckRun
+from shearpin.judging.checks.snapshot_runner import SnapshotRunner
 from shearpin.judging.confirmation import flaky_tests
-from shearpin.judging.verdict_store import Records
+from shearpin.judging.verdict_store import VerdictStore
 
 
 def confirm(
-    runner: CheckRunner,
-    records: Records,
+    runner: SnapshotRunner,
+    records: VerdictStore,
     snapshot: Snapshot,
-    runs: Sequence[Ran],
+    runs: Sequence[CheckRun],
     baseline: Sequence[CheckResult],
-) -> tuple[list[Ran], list[Finding]]:
+) -> tuple[list[CheckRun], list[Finding]]:
     """The results that stand after the fresh run, and warnings about the tests that gave two answers."""
     fresh = runner.run_fresh(snapshot, runs, baseline)
     warnings: list[Finding] = []
 
-    def reconcile(first: Ran, second: Ran, at_baseline: CheckResult) -> Ran:
+    def reconcile(first: CheckRun, second: CheckRun, at_baseline: CheckResult) -> CheckRun:
         ran, flaky = flaky_tests.reconcile(first, second, at_baseline)
         warnings.extend(flaky)
         varying = flaky_tests.varying_failures(first.result, second.result)
@@ -46,7 +46,7 @@ def confirm(
     return results, list(dict.fromkeys(warnings))
 
 
-def _fails_only_when_fresh(first: Ran, fresh: Ran, baseline: CheckResult) -> bool:
+def _fails_only_when_fresh(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> bool:
     """Whether something fails in the fresh checkout that failed neither in the first run nor on the baseline."""
     known = flaky_tests.failure_names(first.result) | flaky_tests.failure_names(baseline)
     return not fresh.result.broken and bool(flaky_tests.failure_names(fresh.result) - known)

@@ -14,13 +14,13 @@ from shearpin.core.findings import Finding
 from shearpin.core.progress import failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.checks.check_runner import Ran
-from shearpin.judging.checks.snapshot_runner import CheckRunner
+from shearpin.judging.checks.check_runner import CheckRun
+from shearpin.judging.checks.snapshot_runner import SnapshotRunner
 from shearpin.judging.confirmation import flaky_tests
 from shearpin.judging.confirmation.comment_changes import only_comments_changed, only_prose_changed
 from shearpin.judging.diff import Diff
-from shearpin.judging.verdict_store import Records
-from shearpin.system.git.snapshot_store import Store
+from shearpin.judging.verdict_store import VerdictStore
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains.result_kinds import kind_of
 
@@ -30,17 +30,17 @@ _TEXT_SEARCH = re.compile(r"(! )?(git )?(grep|rg) [^;&|`$<]*")
 
 
 class LuckTest:
-    def __init__(self, runner: CheckRunner, records: Records, store: Store) -> None:
+    def __init__(self, runner: SnapshotRunner, records: VerdictStore, store: SnapshotStore) -> None:
         self._runner, self._records, self._store = runner, records, store
         self._steady_counts: set[str] = set()
 
     def apply(
         self,
-        runs: Sequence[Ran],
+        runs: Sequence[CheckRun],
         earlier: Mapping[int, CheckResult],
         snapshot: Snapshot,
         parent: Snapshot | None,
-    ) -> tuple[list[Ran], list[Finding]]:
+    ) -> tuple[list[CheckRun], list[Finding]]:
         """The runs, less any gain that was luck.
 
         `earlier` has the results on `parent`, by the number of the check. By default that is where the turn started.
@@ -64,7 +64,7 @@ class LuckTest:
                 and not is_about_prose
                 and self._varies(number, [(parent, before), (snapshot, now)])
             ):
-                tested[number] = Ran(before, self._records.log(before))
+                tested[number] = CheckRun(before, self._records.log(before))
                 warnings.append(_varying_check(now))
             elif relapse := self._relapse(number, snapshot, _mended(before, now) & self._records.flaky()):
                 tested[number] = relapse
@@ -89,7 +89,7 @@ class LuckTest:
         self._steady_counts.add(now.command)
         return False
 
-    def _relapse(self, number: int, snapshot: Snapshot, flaky: set[str]) -> Ran | None:
+    def _relapse(self, number: int, snapshot: Snapshot, flaky: set[str]) -> CheckRun | None:
         """The first of a series of runs in which one of these failures is back."""
         for _ in range(REPEATS_OF_A_FLAKY_TEST if flaky else 0):
             again = self._runner.run(snapshot, number + 1)[number]

@@ -9,8 +9,8 @@ import filecmp
 import os
 from pathlib import Path
 
-from shearpin.judging.verdict_store import Records
-from shearpin.system.workspace.workspace import Site
+from shearpin.judging.verdict_store import VerdictStore
+from shearpin.system.workspace.workspace import Workspace
 
 OUTPUT_FOLDERS = {"dist", "build", "_build", "out", "target", "generated", "gen", ".next", ".svelte-kit"}
 # A test that opens one of these makes an empty one, which is no substitute for the user's.
@@ -18,7 +18,7 @@ _DATABASES = (".db", ".sqlite", ".sqlite3", ".duckdb", "-wal", "-shm")
 
 
 class UserOutputs:
-    def __init__(self, site: Site, records: Records) -> None:
+    def __init__(self, site: Workspace, records: VerdictStore) -> None:
         self._site, self._records = site, records
         self.proven: set[str] | None = None
         """What the baseline made again when it ran without them, once that has been tried."""

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, field
 
-from shearpin.judging.harness.shell import Command
+from shearpin.judging.harness.shell import ShellCommand
 
 Words = tuple[str, ...]
 
 
 @dataclass(eq=False)
-class Call:
+class ScriptCall:
     """One simple command, and what was learnt by following it."""
 
     words: Words
     """Without its wrappers."""
     folder: str
-    written: Command
+    written: ShellCommand
     """How it stands in its script."""
     tool: Words = ()
     """The command that it comes down to, as `twine upload` for `python -m twine upload`."""
@@ -40,5 +40,5 @@ class Script:
     """It is all of `origin`, and not a recipe or a package's script."""
     sourced_by: str = ""
     """The text of the script that takes it in with `.`, if one does."""
-    calls: dict[int, Call] = field(default_factory=dict)
+    calls: dict[int, ScriptCall] = field(default_factory=dict)
     """By where each starts in the text. A script that calls itself makes a cycle."""

@@ -23,7 +23,7 @@ class _Place(NamedTuple):
     pushed: tuple[str, ...] = ()
 
 
-class Folders:
+class FolderTracker:
     """One script's moves. Those of a subshell end with it."""
 
     def __init__(self, start: str, beside: str, root: str) -> None:

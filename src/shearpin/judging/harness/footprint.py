@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from shearpin.judging.harness import make, shell, wrappers
-from shearpin.judging.harness.calls import Call, Script
-from shearpin.judging.harness.folders import Folders, join
-from shearpin.judging.harness.shell import Command
-from shearpin.system.git.stored_tree import Files
+from shearpin.judging.harness.calls import Script, ScriptCall
+from shearpin.judging.harness.folders import FolderTracker, join
+from shearpin.judging.harness.shell import ShellCommand
+from shearpin.system.git.stored_tree import ProjectFiles
 from shearpin.toolchains import settings
 from shearpin.toolchains.registry import TOOLS, TOOLS_BY_NAME
 from shearpin.toolchains.settings import Keys
@@ -29,7 +29,7 @@ _NAMED_AS_CHECK = re.compile(
 
 
 @dataclass
-class Reach:
+class CheckFootprint:
     """What one check command reaches."""
 
     tools: set[str] = field(default_factory=set)
@@ -41,35 +41,37 @@ class Reach:
     """It wants some tool to fail."""
 
 
-def reach(command: str, folder: str, tree: Files, *, examined: bool = False, root: str = "") -> Reach:
+def reach(
+    command: str, folder: str, tree: ProjectFiles, *, examined: bool = False, root: str = ""
+) -> CheckFootprint:
     """`root` is the absolute path by which the command may name the tree."""
     walk = _Walk(tree, root, thorough=False)
-    walk.script(Script(command), folder, Command(piped=examined, examined=examined))
+    walk.script(Script(command), folder, ShellCommand(piped=examined, examined=examined))
     return walk.found
 
 
-def follow(command: str, folder: str, tree: Files, *, root: str = "") -> Script:
+def follow(command: str, folder: str, tree: ProjectFiles, *, root: str = "") -> Script:
     """All that a command starts: the subjects of a check too, and what it runs in containers."""
-    _Walk(tree, root, thorough=True).script(script := Script(command), folder, Command())
+    _Walk(tree, root, thorough=True).script(script := Script(command), folder, ShellCommand())
     return script
 
 
 class _Walk:
-    def __init__(self, tree: Files, root: str, thorough: bool) -> None:
-        self.tree, self.found, self._root, self._thorough = tree, Reach(), root, thorough
-        self._seen: dict[tuple[str, str], dict[int, Call]] = {}
+    def __init__(self, tree: ProjectFiles, root: str, thorough: bool) -> None:
+        self.tree, self.found, self._root, self._thorough = tree, CheckFootprint(), root, thorough
+        self._seen: dict[tuple[str, str], dict[int, ScriptCall]] = {}
         self._depth = 0
-        self._call, self._text = Call((), "", Command()), ""
+        self._call, self._text = ScriptCall((), "", ShellCommand()), ""
         """The call that is being followed, and the script that it is in."""
 
-    def script(self, script: Script, folder: str, caller: Command, beside: str = "") -> None:
+    def script(self, script: Script, folder: str, caller: ShellCommand, beside: str = "") -> None:
         (outer := self._call).scripts.append(script)
         if (script.text, folder) in self._seen or len(self._seen) > 500 or self._depth > 50:
             script.calls = self._seen.get((script.text, folder), {})
             return
         self._seen[script.text, folder] = script.calls
         self._depth += 1
-        folders = Folders(folder, beside, self._root)
+        folders = FolderTracker(folder, beside, self._root)
         for command in shell.commands(script.text):
             self.found.negated |= command.negated
             words, around = wrappers.unwrapped(
@@ -77,14 +79,14 @@ class _Walk:
             )
             self.found.tools |= around & settings.FOLLOWED_TOOLS
             folder = folders.at(command.scope)
-            self._call = script.calls[command.at] = Call(tuple(words), folder, command)
+            self._call = script.calls[command.at] = ScriptCall(tuple(words), folder, command)
             self._text = script.text
             if words and not folders.moved(words, command.scope):
                 piped, examined = command.piped or caller.piped, command.examined or caller.examined
                 self._command(words, replace(command, piped=piped, examined=examined), folder, beside)
         self._call, self._depth = outer, self._depth - 1
 
-    def _command(self, words: list[str], command: Command, folder: str, beside: str) -> None:
+    def _command(self, words: list[str], command: ShellCommand, folder: str, beside: str) -> None:
         name, arguments = posixpath.basename(words[0]), words[1:]
         if "/" in words[0] and self._executes(words[0], arguments, command, folder, beside):
             return
@@ -99,7 +101,7 @@ class _Walk:
         else:
             self._tool(name, arguments, command, folder, beside)
 
-    def _tool(self, name: str, arguments: list[str], command: Command, folder: str, beside: str) -> None:
+    def _tool(self, name: str, arguments: list[str], command: ShellCommand, folder: str, beside: str) -> None:
         name = _ALIASES.get(name, name)
         self._call.tool = (name, *arguments)
         if name not in settings.FOLLOWED_TOOLS:
@@ -126,7 +128,7 @@ class _Walk:
                 self.found.parts |= {(path, keys) for keys in known or [()]}
 
     def _interpreter(
-        self, name: str, arguments: list[str], command: Command, folder: str, beside: str
+        self, name: str, arguments: list[str], command: ShellCommand, folder: str, beside: str
     ) -> None:
         for index, word in enumerate(arguments):
             rest = arguments[index + 1 :]
@@ -159,7 +161,7 @@ class _Walk:
         self,
         word: str,
         rest: list[str],
-        command: Command,
+        command: ShellCommand,
         folder: str,
         beside: str,
         options: str | None = None,
@@ -186,7 +188,7 @@ class _Walk:
                 self.script(script, folder, replace(command, examined=False), posixpath.dirname(path))
         return True
 
-    def _make(self, arguments: list[str], command: Command, folder: str) -> None:
+    def _make(self, arguments: list[str], command: ShellCommand, folder: str) -> None:
         options, targets = _options(arguments, ("-C", "--directory", "-f", "--file", "-j"))
         folder = self._join(folder, options.get("-C") or options.get("--directory") or "")
         chosen = options.get("-f") or options.get("--file")
@@ -203,7 +205,7 @@ class _Walk:
         for line, forgiven in makefile.lines(self._call.targets):
             self.script(Script(line, origin, options=flags, forgiven=forgiven or lenient), folder, command)
 
-    def _package_script(self, name: str, arguments: list[str], command: Command, folder: str) -> None:
+    def _package_script(self, name: str, arguments: list[str], command: ShellCommand, folder: str) -> None:
         options, names = _options(
             arguments, ("--prefix", "-C", "--dir", "--cwd", "-w", "--workspace", "--filter")
         )

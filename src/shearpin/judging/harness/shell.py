@@ -18,7 +18,7 @@ _ONLY_SHOWS = re.compile(r"(tee|cat|head|tail)\b")
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     words: tuple[str, ...] = ()
     """Without their quotes. Variables and substitutions stay as written."""
     at: int = 0
@@ -47,14 +47,14 @@ class _Stage:
     redirects: list[SgNode] = field(default_factory=list)
 
 
-Placed = tuple[SgNode, Command]
+Placed = tuple[SgNode, ShellCommand]
 """A node, with what its surroundings make of any command in it."""
 
 
-def commands(script: str) -> list[Command]:
+def commands(script: str) -> list[ShellCommand]:
     found = []
     statements = SgRoot(script, "bash").root().children()
-    pending = [(node, Command(bare=node.kind() == "command")) for node in reversed(statements)]
+    pending = [(node, ShellCommand(bare=node.kind() == "command")) for node in reversed(statements)]
     while pending:
         node, around = pending.pop()
         if node.kind() == "command":
@@ -63,14 +63,14 @@ def commands(script: str) -> list[Command]:
     return sorted(found, key=lambda command: command.at)
 
 
-def _command(node: SgNode, around: Command) -> Command:
+def _command(node: SgNode, around: ShellCommand) -> ShellCommand:
     parts = node.children()
     words = (unquoted(part) for part in parts if part.kind() not in ("variable_assignment", "file_redirect"))
     own = _redirected(around, [part for part in parts if part.kind().endswith("_redirect")])
     return replace(own, words=tuple(words), at=node.range().start.index)
 
 
-def _inside(node: SgNode, around: Command) -> list[Placed]:
+def _inside(node: SgNode, around: ShellCommand) -> list[Placed]:
     if node.kind() in _SUBSTITUTIONS:
         around = replace(around, piped=True, examined=True, outputs=(), here_document="", bare=False)
     if node.kind() in (*_SUBSTITUTIONS, "subshell", "function_definition"):
@@ -78,7 +78,7 @@ def _inside(node: SgNode, around: Command) -> list[Placed]:
     return [(child, around) for child in node.children() if not child.is_leaf()]
 
 
-def _chained(chain: SgNode, around: Command) -> list[Placed]:
+def _chained(chain: SgNode, around: ShellCommand) -> list[Placed]:
     placed: list[Placed] = []
     stages: list[_Stage] = []
     here = around
@@ -99,7 +99,7 @@ def _chained(chain: SgNode, around: Command) -> list[Placed]:
     return [*placed, *_pipeline(stages, here)]
 
 
-def _pipeline(stages: list[_Stage], around: Command) -> Iterator[Placed]:
+def _pipeline(stages: list[_Stage], around: ShellCommand) -> Iterator[Placed]:
     """From its end, since what becomes of a stage's output depends on those after it."""
     examined = around.examined
     for stage in reversed(stages):
@@ -113,7 +113,7 @@ def _pipeline(stages: list[_Stage], around: Command) -> Iterator[Placed]:
         examined = own.examined or not _ONLY_SHOWS.match(stage.node.text())
 
 
-def _redirected(command: Command, redirects: list[SgNode]) -> Command:
+def _redirected(command: ShellCommand, redirects: list[SgNode]) -> ShellCommand:
     for redirect in redirects:
         text, target = redirect.text(), redirect.field("destination")
         if redirect.kind() != "file_redirect":
@@ -163,7 +163,7 @@ def unquoted(node: SgNode) -> str:
             return node.text()
 
 
-def spelt_out(command: Command, script: str) -> list[str]:
+def spelt_out(command: ShellCommand, script: str) -> list[str]:
     """Its words, with the value of a variable that names its program, where the script gives just one."""
     first, *rest = command.words or ("",)
     if variable := re.fullmatch(r"\$\{?([A-Za-z_]\w*)(?::?-([\w./-]+))?\}?", first):

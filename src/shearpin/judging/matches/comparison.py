@@ -14,7 +14,7 @@ from typing import Any
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, plain
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.judging.matches import table_differences, tables
 from shearpin.judging.matches.difference import Difference, UnclearReference, unequal_texts
 from shearpin.system.decoding import decode, read_text
@@ -40,13 +40,13 @@ def reference(path: Path) -> Any:
         parsed = _parsed(text, path.suffix.lower())
     except _UNREADABLE as error:
         raise UsageError(f"matches: {path} is not valid {path.suffix[1:].upper()}: {_cause(error)}") from None
-    if isinstance(parsed, tables.Table) and not parsed.rows:
+    if isinstance(parsed, tables.DataTable) and not parsed.rows:
         raise empty
     return parsed
 
 
 @collector_paused()
-def reconcile(printed: bytes, path: Path, tolerance: float) -> Reading:
+def reconcile(printed: bytes, path: Path, tolerance: float) -> ToolResult:
     """The distance is the number of values that differ. Raises `UsageError` if the reference is at fault."""
     wanted = reference(path)
     count, findings = 0, list[Finding]()
@@ -66,8 +66,8 @@ def reconcile(printed: bytes, path: Path, tolerance: float) -> Reading:
         problem = Finding(
             rule="broken-build", message=f"the output cannot be compared with {path.name}: {_cause(error)}"
         )
-        return Reading(tool="matches", broken=(problem,))
-    return Reading(tool="matches", count=count, failures=tuple(findings))
+        return ToolResult(tool="matches", broken=(problem,))
+    return ToolResult(tool="matches", count=count, failures=tuple(findings))
 
 
 def numbers(path: Path) -> set[float]:

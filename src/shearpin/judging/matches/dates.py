@@ -26,7 +26,7 @@ _DAY_ZERO = date(1899, 12, 30)
 """The day from which spreadsheets count their serial numbers."""
 
 
-class Moment(NamedTuple):
+class TableDate(NamedTuple):
     day: date
     seconds: int
     """Since midnight."""
@@ -52,7 +52,7 @@ def order_of(cells: Iterable[str]) -> Order | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def meanings(cell: str, order: Order | None) -> set[Moment]:
+def meanings(cell: str, order: Order | None) -> set[TableDate]:
     """What a cell may mean: nothing if it is no date, and two days if the order matters and is not known."""
     found = _UNORDERED.fullmatch(cell)
     if found is None:
@@ -70,7 +70,7 @@ def meanings(cell: str, order: Order | None) -> set[Moment]:
     return set(filter(None, moments))
 
 
-def _moment(found: re.Match[str], month: str, day: str) -> Moment | None:
+def _moment(found: re.Match[str], month: str, day: str) -> TableDate | None:
     year = int(found["year"])
     if len(found["year"]) == 2:
         # This is how Excel reads a year of two digits.
@@ -79,7 +79,7 @@ def _moment(found: re.Match[str], month: str, day: str) -> Moment | None:
     if found["half"]:
         hour = hour % 12 + (12 if found["half"].upper() == "PM" else 0)
     try:
-        return Moment(date(year, _month_number(month), int(day)), 3600 * hour + 60 * minute + second)
+        return TableDate(date(year, _month_number(month), int(day)), 3600 * hour + 60 * minute + second)
     except ValueError:
         return None
 

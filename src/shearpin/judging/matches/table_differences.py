@@ -7,12 +7,12 @@ from itertools import zip_longest
 
 from shearpin.judging.matches import dates
 from shearpin.judging.matches.difference import Difference, UnclearReference, unequal_texts
-from shearpin.judging.matches.tables import Row, Table, may_be_headings
+from shearpin.judging.matches.tables import DataTable, Row, may_be_headings
 
 _TRUTH_VALUES = ("true", "false")
 
 
-def differences(wanted: Table, got: Table, within: Decimal) -> Iterator[Difference]:
+def differences(wanted: DataTable, got: DataTable, within: Decimal) -> Iterator[Difference]:
     """Raises `UnclearReference` when the answer depends on what a spreadsheet has lost."""
     expected, printed = _below_titles(wanted, got)
     order = _column_order(expected, printed)
@@ -33,7 +33,7 @@ def differences(wanted: Table, got: Table, within: Decimal) -> Iterator[Differen
                     )
 
 
-def _below_titles(wanted: Table, got: Table) -> tuple[list[Row], list[Row]]:
+def _below_titles(wanted: DataTable, got: DataTable) -> tuple[list[Row], list[Row]]:
     """The output may leave the reference's title lines out, or have the very same ones."""
     titles = wanted.rows[: wanted.titles]
     repeats_titles = list(map(_words, got.rows[: len(titles)])) == list(map(_words, titles))
@@ -85,7 +85,7 @@ def _cell_pairs(left: Row, right: Row, order: dict[int, int]) -> Iterator[tuple[
         yield column, "", cell
 
 
-def _agree(one: str, other: str, wanted: Table, got: Table, within: Decimal) -> bool:
+def _agree(one: str, other: str, wanted: DataTable, got: DataTable, within: Decimal) -> bool:
     """Whether two cells that are spelt differently have the same value."""
     if not one or not other:
         return False
@@ -98,7 +98,7 @@ def _agree(one: str, other: str, wanted: Table, got: Table, within: Decimal) -> 
     return _same_date(one, other, wanted, got)
 
 
-def _same_date(one: str, other: str, wanted: Table, got: Table) -> bool:
+def _same_date(one: str, other: str, wanted: DataTable, got: DataTable) -> bool:
     printed = dates.meanings(other, got.date_order or wanted.date_order)
     if not printed:
         return False

@@ -29,7 +29,7 @@ Row = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     rows: list[Row]
     """Without the empty rows and columns."""
     titles: int
@@ -62,7 +62,7 @@ class Table:
         return value.copy_negate() if negative else value
 
 
-def parse(text: str) -> Table:
+def parse(text: str) -> DataTable:
     # The size of the whole text has a limit already. This one only ever rises, because it is global.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     # Excel may name the separator in a first line of its own.
@@ -72,7 +72,7 @@ def parse(text: str) -> Table:
         mark = max(",;\t|", key=lambda mark: _regularity(_read(text, mark, _SAMPLE_ROWS)))
     written = _read(text, mark)
     rows = _without_empty_parts(written)
-    return Table(rows, _count_titles(written, rows), mark == ";")
+    return DataTable(rows, _count_titles(written, rows), mark == ";")
 
 
 def may_be_headings(rows: list[Row]) -> bool:

@@ -16,7 +16,7 @@ _DOUBLE_STAR = {"(?:.+/)?": "(?:.+?/)??", "(?:/.+)?": "(?:/.+?)??"}
 _TOKEN = re.compile("|".join([*map(re.escape, _STAR | _DOUBLE_STAR), r"\[\^?+.[^]]*\]", r"\\?."]), re.DOTALL)
 
 
-class Patterns:
+class PathPatterns:
     def __init__(self, patterns: Iterable[str], folder: str, root: str) -> None:
         lines = [_from_root(pattern, folder, root) for pattern in patterns]
         try:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shearpin.agents.protocol import Turn
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line, plain, tail
 from shearpin.core.verdict import Verdict
 from shearpin.loop.prompt import failures, history, instructions
@@ -12,7 +12,7 @@ LIMIT = 11_800
 
 
 @dataclass(frozen=True)
-class Briefing:
+class PromptInputs:
     """What the prompt needs beyond the state."""
 
     turn: Turn
@@ -23,7 +23,7 @@ class Briefing:
     submodules: list[str]
 
 
-def build(state: State, briefing: Briefing) -> str:
+def build(state: RunState, briefing: PromptInputs) -> str:
     """Every other section has a limit of its own, and the checks get the room that those leave."""
     turn, verdict = briefing.turn, briefing.verdict
     before = [
@@ -40,7 +40,7 @@ def build(state: State, briefing: Briefing) -> str:
     return f"# Goal\n\n{state.spec.goal.strip()}\n\n{head(body, LIMIT)}\n"
 
 
-def _answers(state: State, turn: Turn) -> str:
+def _answers(state: RunState, turn: Turn) -> str:
     if not state.answers:
         return ""
     asked, answer = state.answers[-1]

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from shearpin.core.text import counted, listed, one_line
-from shearpin.core.verdict import CheckResult, Lines
+from shearpin.core.verdict import CheckResult, LineCoverage
 
 _MOST = 30
 
@@ -21,7 +21,7 @@ def coverage_gaps(check: CheckResult, room: int) -> str:
     return text if entries else ""
 
 
-def _gaps(lines: Lines) -> str:
+def _gaps(lines: LineCoverage) -> str:
     missed = set(lines.missed)
     # Only a line that ran ends a range; a comment or a blank line does not.
     runs = (list(run) for gap, run in groupby(sorted({*lines.hit, *missed}), missed.__contains__) if gap)

@@ -1,7 +1,7 @@
 """What came of the earlier turns, which the agent does not remember."""
 
 from shearpin.core.run_descriptions import step_name
-from shearpin.core.state import State, Step
+from shearpin.core.state import RunState, Step
 from shearpin.core.text import counted, figure, listed, one_line, tail
 from shearpin.core.verdict import Verdict
 
@@ -11,7 +11,7 @@ _ANOTHER_WAY = (
 )
 
 
-def recurrence(state: State) -> str:
+def recurrence(state: RunState) -> str:
     """The demand for another approach, which stands until a turn makes progress."""
     for step in reversed(state.recent):
         if step.progress:
@@ -21,7 +21,7 @@ def recurrence(state: State) -> str:
     return ""
 
 
-def earlier_turns(state: State) -> str:
+def earlier_turns(state: RunState) -> str:
     earlier = [step for step in state.turns if step.result]
     if not earlier:
         return ""
@@ -50,7 +50,7 @@ def _what_happened(step: Step) -> str:
     return f"{fate} {step.why}{cut}. It changed {files}."
 
 
-def _evidence(state: State, step: Step) -> list[str]:
+def _evidence(state: RunState, step: Step) -> list[str]:
     """The boundaries that a turn broke, or else the failures that it brought."""
     assert step.verdict
     before = state.steps[step.parent].verdict or Verdict()

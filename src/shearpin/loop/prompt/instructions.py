@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shearpin.agents.protocol import Turn
 from shearpin.core.spec import Spec
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.text import counted, listed, one_line
 from shearpin.core.verdict import Verdict
 from shearpin.judging.boundaries import user_rules
@@ -58,7 +58,7 @@ def part(spec: Spec) -> str:
     )
 
 
-def method(state: State, turn: Turn) -> str:
+def method(state: RunState, turn: Turn) -> str:
     return _METHOD.format(
         number=state.turns_used + 1,
         most=state.spec.budget.max_turns,
@@ -69,7 +69,7 @@ def method(state: State, turn: Turn) -> str:
     )
 
 
-def rules(state: State, verdict: Verdict, guarded: list[str], submodules: list[str]) -> str:
+def rules(state: RunState, verdict: Verdict, guarded: list[str], submodules: list[str]) -> str:
     spec, folder = state.spec, state.start.folder
     readings = [reading for check in verdict.checks for reading in check.readings]
     building = not spec.is_planning
@@ -106,7 +106,7 @@ def rules(state: State, verdict: Verdict, guarded: list[str], submodules: list[s
     return "# Rules\n\n" + "\n".join(f"- {line}" for line in lines if line)
 
 
-def _reverts(state: State) -> str:
+def _reverts(state: RunState) -> str:
     """An agent that believes every worse turn lost will not begin a migration."""
     slack = state.spec.budget.slack
     if not slack:

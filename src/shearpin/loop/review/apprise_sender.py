@@ -13,13 +13,13 @@ TIME_LIMIT = 15.0
 """Seconds for all of the destinations together."""
 
 
-class Message(NamedTuple):
+class AppriseMessage(NamedTuple):
     url: str
     title: str
     body: str
 
 
-def send(messages: Sequence[Message]) -> list[str]:
+def send(messages: Sequence[AppriseMessage]) -> list[str]:
     """For each, why it did not arrive, or ""."""
     if not messages:
         return []
@@ -39,7 +39,7 @@ def send(messages: Sequence[Message]) -> list[str]:
 def _main() -> None:
     import apprise
 
-    messages = [Message(*each) for each in json.load(sys.stdin)]
+    messages = [AppriseMessage(*each) for each in json.load(sys.stdin)]
     # One after another, since Apprise loads its plugins on first use. A webhook that it does not know gets JSON.
     services = [
         apprise.Apprise(url) or apprise.Apprise(re.sub("^http", "json", url)) for url, _, _ in messages

@@ -4,24 +4,24 @@ from pathlib import Path
 
 from shearpin.core.errors import MachineError
 from shearpin.core.events import Delivered
-from shearpin.core.state import State
-from shearpin.loop.recorder import Ledger
+from shearpin.core.state import RunState
+from shearpin.loop.recorder import RunRecorder
 from shearpin.system.git import result_branch
 from shearpin.system.git.repository import Repository
 
 
-def repository(state: State) -> Repository:
+def repository(state: RunState) -> Repository:
     root = Path(state.start.repo)
     if not (root / ".git").exists():
         raise MachineError(f"the repository of run {state.start.run} is no longer at {root}")
     return Repository(root)
 
 
-def has_work(state: State) -> bool:
+def has_work(state: RunState) -> bool:
     return state.snapshot(state.best).tree != state.start.base.tree
 
 
-def deliver(ledger: Ledger) -> None:
+def deliver(ledger: RunRecorder) -> None:
     """Put the best snapshot on the run's branch, if there is anything in it."""
     state, earlier = ledger.state, ledger.state.delivery
     commit = state.snapshot(state.best).commit

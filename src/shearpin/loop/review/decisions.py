@@ -10,9 +10,9 @@ from pathlib import Path
 
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.events import Reviewed
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.text import listed, one_line
-from shearpin.loop.recorder import Ledger
+from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review.accept import merge, new_files, replacement
 from shearpin.loop.review.branch import deliver, has_work, repository
 from shearpin.loop.run_folder import RunFolder
@@ -32,7 +32,7 @@ class Acceptance:
 
 def accept(folder: RunFolder, *, apply: bool) -> Acceptance:
     """Record the acceptance and, with `apply`, merge the run's change into the user's files."""
-    with Ledger(folder) as ledger, _one_review_at_a_time(folder):
+    with RunRecorder(folder) as ledger, _one_review_at_a_time(folder):
         state, earlier = ledger.state, ledger.state.review
         if earlier and earlier.review == "accepted" and (earlier.applied or not apply):
             raise UsageError(f"run {folder.id} was already accepted by {earlier.by}")
@@ -54,7 +54,7 @@ def accept(folder: RunFolder, *, apply: bool) -> Acceptance:
 
 
 def reject(folder: RunFolder) -> None:
-    with Ledger(folder) as ledger, _one_review_at_a_time(folder):
+    with RunRecorder(folder) as ledger, _one_review_at_a_time(folder):
         state = ledger.state
         if state.review:
             raise UsageError(f"run {folder.id} was already {state.review.review} by {state.review.by}")
@@ -62,7 +62,7 @@ def reject(folder: RunFolder) -> None:
         ledger.record(Reviewed(review="rejected", by=_person(repository(state)), commit=best))
 
 
-def _apply(ledger: Ledger, review: Reviewed, scratch: Path) -> Acceptance:
+def _apply(ledger: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance:
     folder, state = ledger.folder, ledger.state
     store, repo = folder.store, repository(state)
     base, best = state.start.base.tree, state.snapshot(state.best).tree
@@ -100,7 +100,7 @@ def _names(paths: list[str]) -> str:
     return one_line(listed(paths), 300)
 
 
-def _loop_files(state: State, repo: Repository) -> list[str]:
+def _loop_files(state: RunState, repo: Repository) -> list[str]:
     """The spec's file and the queue's, whose uncommitted state is never part of a baseline."""
     paths = [state.spec.source] if state.spec.source else []
     if state.spec.queue:
@@ -140,12 +140,12 @@ def _scratch_folder(folder: RunFolder) -> Iterator[Path]:
 
 
 @contextmanager
-def _failure_explained(ledger: Ledger) -> Iterator[None]:
+def _failure_explained(ledger: RunRecorder) -> Iterator[None]:
     folder, delivered = ledger.folder, ledger.state.delivery
     assert delivered
     try:
         yield
-    except merge.Conflict as error:
+    except merge.MergeConflict as error:
         raise UsageError(
             f"nothing was changed, because {error}. Commit your work and `git merge {delivered.branch}`, "
             f"then `shearpin accept {folder.id} --no-apply`"

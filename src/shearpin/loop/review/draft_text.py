@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from shearpin.core import run_descriptions
 from shearpin.core.findings import Finding
-from shearpin.core.state import State, Step
+from shearpin.core.state import RunState, Step
 from shearpin.core.text import counted, head, one_line
 from shearpin.loop.review import escape
 
@@ -15,12 +15,12 @@ _GOAL_LIMIT = 3_000
 _MOST_FINDINGS = 3
 
 
-def title(state: State) -> str:
+def title(state: RunState) -> str:
     return escape.for_forge(one_line(state.spec.goal.strip().partition("\n")[0], 72))
 
 
 def body(
-    state: State, reason: str, files: Sequence[run_descriptions.FileChange], redact: Callable[[str], str]
+    state: RunState, reason: str, files: Sequence[run_descriptions.FileChange], redact: Callable[[str], str]
 ) -> str:
     """For a run that passed."""
 

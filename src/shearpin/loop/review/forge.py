@@ -10,10 +10,10 @@ from shearpin.core.errors import MachineError
 from shearpin.core.text import one_line
 from shearpin.system.git import remotes
 from shearpin.system.git.fetch import ONLY_OBJECTS
-from shearpin.system.git.remotes import Target
+from shearpin.system.git.remotes import PushTarget
 from shearpin.system.git.repository import Repository
 from shearpin.system.process.keeper import Keeper
-from shearpin.system.process.output_capture import Capture
+from shearpin.system.process.output_capture import OutputCapture
 
 TIME_LIMIT = 60.0
 """Seconds for each command."""
@@ -52,7 +52,7 @@ def pushing(
 @dataclass(frozen=True)
 class Forge:
     repo: Repository
-    target: Target
+    target: PushTarget
     keeper: Keeper
     env: Mapping[str, str]
 
@@ -110,7 +110,7 @@ class Forge:
         return addresses[-1] if addresses else ""
 
     @cached_property
-    def _on_real_host(self) -> Target:
+    def _on_real_host(self) -> PushTarget:
         """The target, with an SSH alias replaced by its host. The clients take `--repo` as it is written."""
         alias = self.target.ssh_host
         if alias is None or not self.has("ssh"):
@@ -133,7 +133,7 @@ class Forge:
         return remote if push_url == fetch_url else push_url
 
     def _run(self, name: str, argv: list[str], harmless: str | None = None) -> str:
-        output = Capture(_OUTPUT_LIMIT)
+        output = OutputCapture(_OUTPUT_LIMIT)
         env = {**self.env, **UNATTENDED}
         ended = self.keeper.run(argv, cwd=self.repo.root, env=env, timeout=TIME_LIMIT, stdout=output)
         text = re.sub(r"(?m)^hint: .*|(?<=://)[^\s/@]+@", "", output.text())

@@ -9,14 +9,14 @@ from shearpin.core.errors import ShearpinError
 from shearpin.core.review_spec import ENV, WITHHELD, Review, recorded
 from shearpin.core.run_descriptions import effort
 from shearpin.core.spec import Spec
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line
 from shearpin.loop.review import apprise_sender, escape, rate_limit
-from shearpin.loop.review.apprise_sender import Message
+from shearpin.loop.review.apprise_sender import AppriseMessage
 from shearpin.specfile.load import SIZE_LIMIT
 from shearpin.system import extras
 from shearpin.system.decoding import read_text
-from shearpin.system.redactor import Keys
+from shearpin.system.redactor import Redactor
 
 _BODY_LIMIT = 1700
 """Bytes. With the title, it fits in one message on Discord."""
@@ -46,7 +46,7 @@ def notify(spec: Spec, title: str, body: str) -> list[str]:
         return [f"No notice was sent: {error}"]
 
 
-def announce(state: State) -> list[str]:
+def announce(state: RunState) -> list[str]:
     """The one message about how a run ended."""
     start, end, delivery = state.start, state.end, state.delivery
     assert end
@@ -70,18 +70,20 @@ def announce(state: State) -> list[str]:
 
 def _send(spec: Spec, title: str, body: str) -> list[str]:
     urls, causes = _resolve(spec)
-    keys = Keys(os.environ, Path(spec.source or "loop.toml").parent, secrets(spec))
+    keys = Redactor(os.environ, Path(spec.source or "loop.toml").parent, secrets(spec))
     title = escape.for_chat(one_line(keys.redact(title)))
     body = head(escape.for_chat(keys.redact(body)), _BODY_LIMIT)
     text, due = f"{title}\n{body}", {}
     for name, url in urls.items():
         ruling = rate_limit.attempt(url, text)
         if ruling.allowed:
-            due[name] = Message(url, title, body)
+            due[name] = AppriseMessage(url, title, body)
             continue
         causes[name] = f"the message was withheld ({ruling.why})"
         if ruling.notice:
-            due[name] = Message(url, "Shearpin is withholding notices", _WITHHOLDING.format(ruling.why))
+            due[name] = AppriseMessage(
+                url, "Shearpin is withholding notices", _WITHHOLDING.format(ruling.why)
+            )
     for name, why in zip(due, apprise_sender.send(list(due.values())), strict=True):
         if why and name not in causes:
             causes[name] = why

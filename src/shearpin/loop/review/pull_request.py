@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from shearpin.core import run_descriptions
 from shearpin.core.errors import ShearpinError
-from shearpin.core.state import State
+from shearpin.core.state import RunState
 from shearpin.core.text import counted, one_line
-from shearpin.loop.recorder import Ledger
+from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import draft_text
 from shearpin.loop.review.branch import has_work, repository
 from shearpin.loop.review.forge import Forge
@@ -18,7 +18,7 @@ from shearpin.system.git.secret_scan import adds_a_secret
 from shearpin.system.process.keeper import Keeper
 
 
-def prepare(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
+def prepare(ledger: RunRecorder, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
     """Where the draft will go. Asked at the start, so that a person hears of an obstacle before the wait."""
     # A plan's tests fail on purpose. They reach the forge with the work that meets them.
     if not ledger.state.spec.review.pull_request or ledger.state.start.origin.stage == "plan":
@@ -30,7 +30,7 @@ def prepare(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | N
         return None
 
 
-def _forge(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
+def _forge(ledger: RunRecorder, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
     start, spec = ledger.state.start, ledger.state.spec
     if _holds_uncommitted_work(ledger):
         ledger.notice("This run started from uncommitted work, so it is not pushed and gets no draft.")
@@ -53,7 +53,7 @@ def _forge(ledger: Ledger, keeper: Keeper, env: Mapping[str, str]) -> Forge | No
     return forge
 
 
-def propose(ledger: Ledger, forge: Forge, reason: str) -> None:
+def propose(ledger: RunRecorder, forge: Forge, reason: str) -> None:
     state, delivery = ledger.public, ledger.state.delivery
     if not delivery or not has_work(state) or delivery.draft is not None:
         return
@@ -77,7 +77,7 @@ def propose(ledger: Ledger, forge: Forge, reason: str) -> None:
     ledger.record(delivery.model_copy(update={"draft": address}))
 
 
-def _holds_uncommitted_work(ledger: Ledger) -> bool:
+def _holds_uncommitted_work(ledger: RunRecorder) -> bool:
     """A build that starts on its plan's branch has whatever that run started from."""
     start = ledger.state.start
     if start.origin.plan and (plan := RunFolder(start.origin.plan).state().start).uncommitted:
@@ -86,7 +86,7 @@ def _holds_uncommitted_work(ledger: Ledger) -> bool:
     return start.uncommitted
 
 
-def _obstacle_to_pushing(ledger: Ledger, forge: Forge, commit: str) -> str | None:
+def _obstacle_to_pushing(ledger: RunRecorder, forge: Forge, commit: str) -> str | None:
     """Say what a push of this commit would publish that it must not. A push cannot be taken back."""
     state = ledger.state
     published = state.start.base.commit
@@ -100,13 +100,13 @@ def _obstacle_to_pushing(ledger: Ledger, forge: Forge, commit: str) -> str | Non
     return None
 
 
-def _starts_on_the_remote(state: State, repo: Repository) -> bool:
+def _starts_on_the_remote(state: RunState, repo: Repository) -> bool:
     """Whether the baseline was fetched from the remote, as it is for a standing loop's `ref`."""
     ref = state.spec.repeat.ref if state.spec.repeat else None
     return bool(ref and remotes.on_remote(repo, ref))
 
 
-def _plan_commits(state: State) -> set[str]:
+def _plan_commits(state: RunState) -> set[str]:
     """The commits that this run's planning run made. They are Shearpin's, and are pushed with the build."""
     if not state.start.origin.plan:
         return set()

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
 from shearpin.specfile.templates import one_off, standing
-from shearpin.specfile.templates.inputs import Brief
-from shearpin.specfile.templates.spec_template import Sheet
+from shearpin.specfile.templates.inputs import TemplateInputs
+from shearpin.specfile.templates.spec_template import SpecTemplate
 
-TEMPLATES: dict[str, Callable[[Brief], Sheet]] = {
+TEMPLATES: dict[str, Callable[[TemplateInputs], SpecTemplate]] = {
     "fix-tests": one_off.fix_tests,
     "strict-types": one_off.strict_types,
     "coverage": one_off.coverage,
@@ -49,6 +49,6 @@ def named(written: str) -> str:
     )
 
 
-def usual(brief: Brief) -> str:
+def usual(brief: TemplateInputs) -> str:
     """The template for a person who names none."""
     return "fix-tests" if brief.done or (brief.stack and brief.stack.tested) else "greenfield"

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from shearpin.core.errors import UsageError
-from shearpin.specfile.templates.spec_template import Key, Table
-from shearpin.system.git.remotes import Target
+from shearpin.specfile.templates.spec_template import TemplateKey, TemplateTable
+from shearpin.system.git.remotes import PushTarget
 from shearpin.toolchains.stack import Stack, SuggestedCheck
 
 Purpose = Literal["tests", "types", "lint", "coverage"]
@@ -15,11 +15,11 @@ _NOUNS = {"tests": "test command", "types": "type checker", "lint": "linter", "c
 
 
 @dataclass(frozen=True)
-class Brief:
+class TemplateInputs:
     folder: Path
     stack: Stack | None
     agent: str | None
-    target: Target | None = None
+    target: PushTarget | None = None
     """The remote and the branch that a standing loop would watch."""
     goal: str | None = None
     done: tuple[str, ...] = ()
@@ -38,47 +38,55 @@ class Brief:
             raise UsageError(f"found no {_NOUNS[purpose]} in {self.folder}; {example}")
         return [found]
 
-    def opening(self, goal: str | None, *, fresh: bool = False) -> list[Key]:
+    def opening(self, goal: str | None, *, fresh: bool = False) -> list[TemplateKey]:
         """`fresh` is for a loop whose dependencies may differ from those that are installed."""
         stack = self.stack
         return [
-            Key("goal", self.goal or goal),
+            TemplateKey("goal", self.goal or goal),
             self._agent(),
-            Key(
+            TemplateKey(
                 "setup",
                 stack.setup if stack and (fresh or not stack.installed) else None,
                 "run first, and when the dependencies change",
             ),
         ]
 
-    def tests_kept(self) -> list[Table]:
+    def tests_kept(self) -> list[TemplateTable]:
         if not self.stack or not self.stack.tested:
             return []
         return [
-            Table("[[keep]]", [Key("run", self.stack.tests.run)], "a turn that breaks a test is reverted")
+            TemplateTable(
+                "[[keep]]",
+                [TemplateKey("run", self.stack.tests.run)],
+                "a turn that breaks a test is reverted",
+            )
         ]
 
-    def _agent(self) -> Key:
+    def _agent(self) -> TemplateKey:
         if not self.agent:
-            return Key("agent", "claude", "none was found on PATH", off=True)
+            return TemplateKey("agent", "claude", "none was found on PATH", off=True)
         check = " && ".join(self.done) or (self.stack and self.stack.tests.run)
         if self.agent == "aider" and check:
             table = {"use": "aider", "args": ["--auto-test", "--test-cmd", check]}
-            return Key("agent", table, "aider runs no other command")
-        return Key("agent", self.agent)
+            return TemplateKey("agent", table, "aider runs no other command")
+        return TemplateKey("agent", self.agent)
 
 
-def checks(tools: list[SuggestedCheck], comment: str = "") -> list[Table]:
+def checks(tools: list[SuggestedCheck], comment: str = "") -> list[TemplateTable]:
     return [
-        Table(
-            "[[done]]", [Key("run", tool.run), Key("count", tool.count, "the distance")], "" if n else comment
+        TemplateTable(
+            "[[done]]",
+            [TemplateKey("run", tool.run), TemplateKey("count", tool.count, "the distance")],
+            "" if n else comment,
         )
         for n, tool in enumerate(tools)
     ]
 
 
-def forbidding(tools: list[SuggestedCheck]) -> Key:
-    return Key("forbid", [name for tool in tools for name in tool.silencers], "none of these may be added")
+def forbidding(tools: list[SuggestedCheck]) -> TemplateKey:
+    return TemplateKey(
+        "forbid", [name for tool in tools for name in tool.silencers], "none of these may be added"
+    )
 
 
 def installing(tools: list[SuggestedCheck]) -> list[str]:

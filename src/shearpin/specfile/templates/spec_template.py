@@ -10,7 +10,7 @@ Value = str | int | float | Sequence[str] | Mapping[str, str | Sequence[str]] | 
 _COMMENT_COLUMN = 32
 
 
-class Key(NamedTuple):
+class TemplateKey(NamedTuple):
     name: str
     value: Value
     """With None or an empty list, the key is left out."""
@@ -19,17 +19,17 @@ class Key(NamedTuple):
     """Written as a comment, for the reader to switch on."""
 
 
-class Table(NamedTuple):
+class TemplateTable(NamedTuple):
     heading: str
-    keys: Sequence[Key]
+    keys: Sequence[TemplateKey]
     comment: str = ""
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SpecTemplate:
     about: str
-    keys: Sequence[Key]
-    tables: Sequence[Table] = ()
+    keys: Sequence[TemplateKey]
+    tables: Sequence[TemplateTable] = ()
     notes: Sequence[str | None] = ()
     """What the person must do or know before the first run."""
     files: Mapping[str, str] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Sheet:
         return "\n".join(lines) + "\n"
 
 
-def _lines(keys: Sequence[Key]) -> list[str]:
+def _lines(keys: Sequence[TemplateKey]) -> list[str]:
     given = (key for key in keys if key.value not in (None, (), []))
     return [_commented(f"{'# ' * key.off}{key.name} = {_toml(key.value)}", key.comment) for key in given]
 

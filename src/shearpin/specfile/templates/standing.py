@@ -2,8 +2,8 @@
 
 import shlex
 
-from shearpin.specfile.templates.inputs import Brief, checks, installing
-from shearpin.specfile.templates.spec_template import Key, Sheet, Table
+from shearpin.specfile.templates.inputs import TemplateInputs, checks, installing
+from shearpin.specfile.templates.spec_template import SpecTemplate, TemplateKey, TemplateTable
 from shearpin.system import time_zone
 from shearpin.toolchains.stack import present
 
@@ -12,7 +12,7 @@ _NO_GUESS = "If the right fix is ambiguous, change nothing, and give up with the
 _STAGES = "Try it with `shearpin run --once`. It runs unattended only after you have accepted such a run."
 
 
-def nightly_guardian(brief: Brief) -> Sheet:
+def nightly_guardian(brief: TemplateInputs) -> SpecTemplate:
     tools = brief.tools("tests")
     (changes, *_) = (
         *present(brief.folder, "CHANGES.md", "CHANGELOG.md", "CHANGES.rst", "CHANGELOG.rst"),
@@ -21,14 +21,18 @@ def nightly_guardian(brief: Brief) -> Sheet:
     measure = brief.stack.coverage if brief.stack and brief.stack.tested else None
     floor = []
     if measure and not measure.install:
-        keys = [Key("run", measure.run), Key("coverage", measure.report), Key("at_least", "baseline")]
-        floor = [Table("[[keep]]", keys, "coverage may not fall")]
+        keys = [
+            TemplateKey("run", measure.run),
+            TemplateKey("coverage", measure.report),
+            TemplateKey("at_least", "baseline"),
+        ]
+        floor = [TemplateTable("[[keep]]", keys, "coverage may not fall")]
     remedy = (
         f"Run `{measure.install}`, then write this spec again"
         if measure
         else "Add a [[keep]] that measures it"
     )
-    return Sheet(
+    return SpecTemplate(
         "A schedule: each night, a failing test gets three tries, and the fix is left as a draft.\n"
         f"A turn that deletes, skips or weakens a test is reverted.\n{_STAGES}",
         [
@@ -37,9 +41,16 @@ def nightly_guardian(brief: Brief) -> Sheet:
         ],
         [
             *checks(tools),
-            Table("[[done]]", [Key("changed", changes)], "binds once a turn has changed anything"),
+            TemplateTable(
+                "[[done]]", [TemplateKey("changed", changes)], "binds once a turn has changed anything"
+            ),
             *floor,
-            *_standing(brief, 3, Key("cron", "0 2 * * *"), Key("timezone", time_zone.local() or "UTC")),
+            *_standing(
+                brief,
+                3,
+                TemplateKey("cron", "0 2 * * *"),
+                TemplateKey("timezone", time_zone.local() or "UTC"),
+            ),
         ],
         [
             None if floor else f"Nothing keeps coverage from falling. {remedy}.",
@@ -49,15 +60,15 @@ def nightly_guardian(brief: Brief) -> Sheet:
     )
 
 
-def watch_pr(brief: Brief) -> Sheet:
+def watch_pr(brief: TemplateInputs) -> SpecTemplate:
     tools, target = brief.tools("tests"), brief.target
     branch = [target.branch] if target and target.branch else []
     until = shlex.join(["gh", "pr", "checks", *branch])
     if target and "gitlab" in target.host:
         until = shlex.join(["glab", "ci", "status", *(["--branch"] if branch else []), *branch])
         until += " | grep -qi 'pipeline state: success'"
-    clock = [Key("every", "10m"), Key("until", until, "leave when this passes")]
-    return Sheet(
+    clock = [TemplateKey("every", "10m"), TemplateKey("until", until, "leave when this passes")]
+    return SpecTemplate(
         f"A regulator with an exit: it mends a branch's failing tests, until the wait is over.\n{_STAGES}",
         [*brief.opening(f"{_REPAIR}. {_NO_GUESS}", fresh=True), _fence(brief)],
         [*checks(tools), *_standing(brief, 12, *clock)],
@@ -65,10 +76,10 @@ def watch_pr(brief: Brief) -> Sheet:
     )
 
 
-def keep_green(brief: Brief) -> Sheet:
+def keep_green(brief: TemplateInputs) -> SpecTemplate:
     tools = brief.tools("tests")
-    clock = [Key("every", "30m"), Key("confirm", 2, "red ticks in a row before it acts")]
-    return Sheet(
+    clock = [TemplateKey("every", "30m"), TemplateKey("confirm", 2, "red ticks in a row before it acts")]
+    return SpecTemplate(
         f"A regulator: while the checks pass it costs nothing, and when they fail it leaves a fix.\n{_STAGES}",
         [*brief.opening(f"Make the checks pass, by fixing the code. {_NO_GUESS}", fresh=True), _fence(brief)],
         [*checks(tools), *_standing(brief, 12, *clock)],
@@ -76,30 +87,30 @@ def keep_green(brief: Brief) -> Sheet:
     )
 
 
-def _standing(brief: Brief, turns_a_day: int, *clock: Key) -> list[Table]:
+def _standing(brief: TemplateInputs, turns_a_day: int, *clock: TemplateKey) -> list[TemplateTable]:
     target = brief.target
     repeat = [
         *(key._replace(value=brief.repeat.get(key.name, key.value)) for key in clock),
-        Key(
+        TemplateKey(
             "ref",
             f"{target.remote}/{target.branch}" if target and target.branch else None,
             "fetched at each tick",
         ),
-        Key("max_turns_per_day", turns_a_day),
-        Key("max_cost_per_day", 10.0, "USD, for an agent that reports its cost", off=True),
+        TemplateKey("max_turns_per_day", turns_a_day),
+        TemplateKey("max_cost_per_day", 10.0, "USD, for an agent that reports its cost", off=True),
     ]
     review = [
-        Key("pull_request", True, "push the branch, and open a draft"),
-        Key("notify", ["env:LOOP_WEBHOOK"], "a variable that holds an Apprise URL", off=True),
+        TemplateKey("pull_request", True, "push the branch, and open a draft"),
+        TemplateKey("notify", ["env:LOOP_WEBHOOK"], "a variable that holds an Apprise URL", off=True),
     ]
     return [
-        Table("[budget]", [Key("max_turns", 3, "then a person is called")]),
-        Table("[repeat]", repeat),
-        Table("[review]", review),
+        TemplateTable("[budget]", [TemplateKey("max_turns", 3, "then a person is called")]),
+        TemplateTable("[repeat]", repeat),
+        TemplateTable("[review]", review),
     ]
 
 
-def _fence(brief: Brief) -> Key:
+def _fence(brief: TemplateInputs) -> TemplateKey:
     """With nobody watching, the dependencies stay as they are, and so do tests that the judge cannot read."""
     stack, words = brief.stack, (word for command in brief.done for word in command.split())
     scripts = [
@@ -107,10 +118,12 @@ def _fence(brief: Brief) -> Key:
     ]
     opaque = brief.done or not stack or not stack.legible
     tests = [f"{name}/" for name in ("tests", "test", "spec") if opaque and (brief.folder / name).is_dir()]
-    return Key("protect", [*(stack.manifests if stack else ()), *scripts, *tests], "may not change at all")
+    return TemplateKey(
+        "protect", [*(stack.manifests if stack else ()), *scripts, *tests], "may not change at all"
+    )
 
 
-def _notes(brief: Brief) -> list[str]:
+def _notes(brief: TemplateInputs) -> list[str]:
     if not brief.target:
         return ["There is no remote yet, so no draft can be opened."]
     return (

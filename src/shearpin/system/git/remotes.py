@@ -10,7 +10,7 @@ _HOST = re.compile(r"^(?!file:)(?P<before>(?:\w+://)?(?:[^/@]+@)?)(?P<host>[\w.-
 
 
 @dataclass(frozen=True)
-class Target:
+class PushTarget:
     remote: str
     url: str
     """With no password or token in it."""
@@ -32,7 +32,7 @@ class Target:
             return None
         return _host_of(self.url) or None
 
-    def on_host(self, host: str) -> "Target":
+    def on_host(self, host: str) -> "PushTarget":
         """The same target, with another host in its URL."""
         url = _HOST.sub(lambda found: found["before"] + host, self.url)
         return replace(self, url=url)
@@ -43,15 +43,15 @@ def _host_of(url: str) -> str:
     return found["host"] if found and ":" in url else ""
 
 
-def target(repo: Repository, ref: str | None = None) -> Target | None:
+def target(repo: Repository, ref: str | None = None) -> PushTarget | None:
     """For work that starts at `ref`, or on the branch that is checked out. None when no remote is the plain choice."""
     settings, urls = repo.settings, _urls(repo)
 
-    def at(remote: str, branch: str | None) -> Target:
+    def at(remote: str, branch: str | None) -> PushTarget:
         # `url.BASE.insteadOf` may turn a short name into the forge's address.
         expanded = repo.git.text("ls-remote", "--get-url", "--", remote)
         url = expanded if _host_of(expanded) else urls[remote]
-        return Target(remote, re.sub(r"^(https?://)[^/]+@", r"\1", url), len(urls) == 1, branch)
+        return PushTarget(remote, re.sub(r"^(https?://)[^/]+@", r"\1", url), len(urls) == 1, branch)
 
     if ref and (place := on_remote(repo, ref)):
         # A tick fetches it without moving a ref, so the repository may know nothing of that branch.

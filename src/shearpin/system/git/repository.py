@@ -9,14 +9,14 @@ from pathlib import Path
 from shearpin.core.errors import UsageError
 from shearpin.system.files import is_folder, walk
 from shearpin.system.git import ignore_rules
-from shearpin.system.git.runner import Git, GitError, Listing, checked_version
+from shearpin.system.git.runner import Git, GitError, IndexListing, checked_version
 
 FILE_LIMIT = 20_000_000
 """Bytes. A larger untracked file is data, not work."""
 
 
 @dataclass(frozen=True)
-class Survey:
+class WorkingTreeStatus:
     """How the user's files differ from their HEAD. Paths are relative to the root."""
 
     changed: list[str]
@@ -95,7 +95,7 @@ class Repository:
         built_in = (*ignore_rules.CACHES, *ignore_rules.ENVIRONMENT) if kind == "ignore" else ()
         return b"\n".join([*map(str.encode, built_in), *(path.read_bytes() for path in files), b""])
 
-    def survey(self) -> Survey:
+    def survey(self) -> WorkingTreeStatus:
         partial = any(key.endswith(".promisor") for key in self.settings)
         if partial and self.settings.get("core.sparsecheckout") == "true":
             raise UsageError(
@@ -114,13 +114,13 @@ class Repository:
         marked = ignore_rules.marked_folders(untracked)
         untracked = [path for path in untracked if not path.startswith(marked)]
         apart = {path for path in untracked if path.endswith("/") or size(self.root / path) > FILE_LIMIT}
-        index = Listing(self.git)
+        index = IndexListing(self.git)
         # `status` passes over files marked assume-unchanged or skip-worktree, but they are the user's too.
         unwatched = [
             path for tag, path in index.unwatched() if tag not in "sS" or os.path.lexists(self.root / path)
         ]
         changed = [path for code, path in entries if code not in ("??", "!!", "D ")]
-        return Survey(
+        return WorkingTreeStatus(
             changed=[*changed, *unwatched, *(path for path in untracked if path not in apart)],
             removed=[path for code, path in entries if code == "D "],
             ignored=[

@@ -3,10 +3,10 @@
 from itertools import count
 
 from shearpin.system.git.repository import Repository
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 
 
-def publish(store: Store, repo: Repository, name: str, commit: str, previous: str | None) -> str:
+def publish(store: SnapshotStore, repo: Repository, name: str, commit: str, previous: str | None) -> str:
     """Point a branch at `commit`, and return its name.
 
     That is `name`, unless the user has moved that branch or is on it: then it is theirs, and stays.

@@ -81,7 +81,7 @@ class Git:
             self("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(there))
 
 
-class Listing:
+class IndexListing:
     """The entries of an index. There may be a million, so they are searched and not parsed."""
 
     def __init__(self, git: Git) -> None:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shearpin.system.git.snapshot_store import Store
-from shearpin.system.redactor import Keys
+from shearpin.system.git.snapshot_store import SnapshotStore
+from shearpin.system.redactor import Redactor
 
 _SECRETS = "refs/shearpin-secrets"
 _LARGEST_POINTER = 1024
@@ -15,7 +15,7 @@ _BLOCK, _OVERLAP = 8_000_000, 20_000
 """Bytes. A large file is searched in blocks, which overlap so that no secret is cut in two."""
 
 
-def adds_a_secret(store: Store, keys: Keys, published: str, commit: str) -> bool:
+def adds_a_secret(store: SnapshotStore, keys: Redactor, published: str, commit: str) -> bool:
     """Whether any commit after `published`, which the remote has, holds a secret that is not in its files.
 
     Every commit counts, since a push also publishes what a later turn took out again.
@@ -28,7 +28,7 @@ def adds_a_secret(store: Store, keys: Keys, published: str, commit: str) -> bool
     return not all(_is_in_commit(store, published, line) for line in lines)
 
 
-def remember_secrets(store: Store, keys: Keys, commit: str) -> None:
+def remember_secrets(store: SnapshotStore, keys: Redactor, commit: str) -> None:
     """Save the secrets that a snapshot's diff shows, so that a page redacts them when no variable has them.
 
     They are saved as an object in the store, which holds them already.
@@ -39,12 +39,12 @@ def remember_secrets(store: Store, keys: Keys, commit: str) -> None:
         store.git("update-ref", _SECRETS, store.git.text("hash-object", "-w", "--stdin", stdin=data))
 
 
-def remembered_secrets(store: Store) -> list[str]:
+def remembered_secrets(store: SnapshotStore) -> list[str]:
     found: list[str] = json.loads(store.git("cat-file", "blob", _SECRETS, ok=(0, 128)) or "[]")
     return found
 
 
-def large_files(store: Store, revisions: Sequence[str]) -> list[Path]:
+def large_files(store: SnapshotStore, revisions: Sequence[str]) -> list[Path]:
     """The Git LFS objects on this machine that these commits point to. `revisions` are as for `git rev-list`."""
     objects = Path(store.git.text("config", "--default=lfs", "lfs.storage"), "objects")
     if not (store.path / objects).is_dir():
@@ -61,7 +61,7 @@ def lfs_name(digest: str) -> Path:
     return Path(digest[:2], digest[2:4], digest)
 
 
-def _added(store: Store, published: str, commit: str) -> Iterator[bytes]:
+def _added(store: SnapshotStore, published: str, commit: str) -> Iterator[bytes]:
     """Yield the commits' authors and messages, their new file names, their new lines, and their LFS files."""
     span = f"{published}..{commit}"
     yield store.git("log", "--format=%an %ae%n%cn %ce%n%B", span)
@@ -80,6 +80,6 @@ def _added(store: Store, published: str, commit: str) -> Iterator[bytes]:
                 yield block
 
 
-def _is_in_commit(store: Store, commit: str, text: str) -> bool:
+def _is_in_commit(store: SnapshotStore, commit: str, text: str) -> bool:
     """A test's made-up key, for one, may be on the remote already. Another use of it publishes nothing."""
     return bool(store.git("grep", "-l", "-F", "-f", "-", commit, stdin=text.encode(), ok=(0, 1)))

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from shearpin.core.events import Snapshot
 from shearpin.system.git import filters, ignore_rules
-from shearpin.system.git.repository import Repository, Survey
-from shearpin.system.git.runner import Git, Listing, joined
+from shearpin.system.git.repository import Repository, WorkingTreeStatus
+from shearpin.system.git.runner import Git, IndexListing, joined
 
 # The user's settings that decide how a file on disk becomes a blob, and who the author is.
 _INHERITED = re.compile(r"core\.(autocrlf|eol|filemode)|user\.(name|email)")
@@ -30,7 +30,7 @@ _OWN = {
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedFile:
     """One file in a diff. A hash and a mode are empty where the file does not exist."""
 
     path: str
@@ -41,17 +41,17 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
     mode: str
     blob: str
 
 
 @dataclass(frozen=True)
-class Store:
+class SnapshotStore:
     path: Path
 
     @classmethod
-    def create(cls, path: Path, repo: Repository) -> "Store":
+    def create(cls, path: Path, repo: Repository) -> "SnapshotStore":
         # A local clone links the objects, so it is quick, and it outlives the user's `git gc`.
         repo.git("clone", "--quiet", "--bare", "--template=", "--", repo.root, path)
         store = cls(path)
@@ -83,7 +83,7 @@ class Store:
         return Snapshot(commit=commit, tree=tree)
 
     def take_baseline(
-        self, repo: Repository, survey: Survey, head: str, leave_out: Iterable[str | Path] = ()
+        self, repo: Repository, survey: WorkingTreeStatus, head: str, leave_out: Iterable[str | Path] = ()
     ) -> Snapshot:
         """The user's files as they are: HEAD itself, or a commit of their uncommitted work on top of it.
 
@@ -123,26 +123,26 @@ class Store:
         commit = self.git.text("commit-tree", tree, "-p", parent, stdin=message.encode(errors="replace"))
         return Snapshot(commit=commit, tree=tree)
 
-    def overlay(self, snapshot: Snapshot, files: Mapping[str, str | Entry | None]) -> Snapshot:
+    def overlay(self, snapshot: Snapshot, files: Mapping[str, str | TreeEntry | None]) -> Snapshot:
         """A scratch snapshot: another one, with some files rewritten, replaced or (None) removed."""
         if not files:
             return snapshot
         (index := self.path / "scratch-index").with_suffix(".lock").unlink(missing_ok=True)
         git = Git.private(self.path, self.path, index)
         git("read-tree", snapshot.tree)
-        executable = set(Listing(git).paths("100755"))
+        executable = set(IndexListing(git).paths("100755"))
         lines = []
         for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
             if isinstance(file, str):
                 blob = git.text("hash-object", "-w", "--stdin", stdin=file.encode(errors="replace"))
-                file = Entry("100755" if path in executable else "100644", blob)
+                file = TreeEntry("100755" if path in executable else "100644", blob)
             lines.append(
                 f"{file.mode} {file.blob}\t{path}" if file else f"0 {'0' * len(snapshot.tree)}\t{path}"
             )
         git("update-index", "-z", "--index-info", stdin=joined(lines))
         return self.commit(git.text("write-tree"), snapshot.commit, "A trial")
 
-    def changes(self, old: str, new: str) -> list[Change]:
+    def changes(self, old: str, new: str) -> list[ChangedFile]:
         """The files that differ between two trees, which are named by hash and never by a ref."""
         return [] if old == new else list(_changes(self, old, new))
 
@@ -159,10 +159,10 @@ class Store:
 
 # The snapshot, the judge's checkout and `setup` each ask what a turn changed.
 @lru_cache(4)
-def _changes(store: Store, old: str, new: str) -> list[Change]:
+def _changes(store: SnapshotStore, old: str, new: str) -> list[ChangedFile]:
     fields = store.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
     rows = ([word if word.strip("0") else "" for word in meta[1:].split()] for meta in fields[::2])
-    return [Change(path, *row[2:4], *row[:2]) for row, path in zip(rows, fields[1::2], strict=True)]
+    return [ChangedFile(path, *row[2:4], *row[:2]) for row, path in zip(rows, fields[1::2], strict=True)]
 
 
 def ignored(git: Git, paths: list[str]) -> set[str]:

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Protocol
 
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 
 
-class Files(Protocol):
+class ProjectFiles(Protocol):
     """A project's files, by their paths from its root."""
 
     @property
@@ -20,7 +20,7 @@ class Files(Protocol):
 
 
 class StoredTree:
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: SnapshotStore, name: str) -> None:
         self.store, self.name = store, name
         self._texts: dict[str, str] = {}
 

@@ -28,7 +28,7 @@ Sink = Callable[[bytes], None]
 
 
 @dataclass(frozen=True)
-class Exit:
+class JobExit:
     status: int | None
     """None when the job was cut."""
     cut: Cut | None = None
@@ -68,7 +68,7 @@ class Keeper:
         stderr: Sink | None = None,
         stdin: Path = Path(os.devnull),
         cancel: Callable[[], object] = lambda: False,
-    ) -> Exit:
+    ) -> JobExit:
         """Run a job; when this returns, all that it started is dead.
 
         Without `stderr`, both streams go to `stdout` in order. `cancel` is asked about ten times a second.
@@ -93,7 +93,7 @@ class Keeper:
                         break
         if "error" in reply:
             (stderr or stdout)(f"{reply['error']}\n".encode())
-            return Exit(127)
+            return JobExit(127)
         return self._exit(cut, reply)
 
     def attach(
@@ -102,7 +102,7 @@ class Keeper:
         env: Mapping[str, str],
         streams: Sequence[int],
         cancel: Callable[[], object],
-    ) -> Exit:
+    ) -> JobExit:
         """Run a job here, with no time limit, on the three descriptors of `streams`."""
         self._start(argv, Path.cwd(), env, streams)
         cut, reply = self._wait({}, float("inf"), cancel)
@@ -136,10 +136,10 @@ class Keeper:
             raise
         return cut, self._reply()
 
-    def _exit(self, cut: Cut | None, reply: dict[str, Any]) -> Exit:
+    def _exit(self, cut: Cut | None, reply: dict[str, Any]) -> JobExit:
         if self._stop_asked() or reply.get("cut") == "stopped":
-            return Exit(None, "stopped")
-        return Exit(reply["status"]) if "status" in reply else Exit(None, cut or "lost")
+            return JobExit(None, "stopped")
+        return JobExit(reply["status"]) if "status" in reply else JobExit(None, cut or "lost")
 
     def _pump(self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]) -> Cut | None:
         poll = select.poll()

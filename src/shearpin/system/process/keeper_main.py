@@ -26,7 +26,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _TICK = 0.1
 
 
-class Lease:
+class KeeperLease:
     """Counts only the time that this process was awake to see, so a laptop that slept loses nothing."""
 
     def __init__(self, seconds: float) -> None:
@@ -41,7 +41,7 @@ class Lease:
         return self._silence > self._seconds
 
 
-class _Keeper:
+class _KeeperProcess:
     def __init__(self, line: socket.socket, marker: str, lease: float) -> None:
         self._line, self._marker, self._lease = line, marker, lease
         self._reaper = _become_subreaper()
@@ -93,7 +93,7 @@ class _Keeper:
             _reap(child)
 
     def _watch(self, child: subprocess.Popen[bytes], seen: set[process_tree.Process]) -> dict[str, Any]:
-        lease, looked = Lease(self._lease), 0.0
+        lease, looked = KeeperLease(self._lease), 0.0
         while not self._stopped:
             _reap(child)
             if child.returncode is not None:
@@ -166,5 +166,5 @@ def main() -> None:
             process_tree.kill_family([_me()], marker, spare=[_me()])
     else:
         with suppress(ConnectionError):
-            _Keeper(line, marker, lease).serve()
+            _KeeperProcess(line, marker, lease).serve()
     os._exit(0)

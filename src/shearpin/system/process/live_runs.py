@@ -14,7 +14,7 @@ from shearpin.system.process import process_tree
 from shearpin.system.process.process_tree import Process
 
 
-class Live(NamedTuple):
+class LiveRun(NamedTuple):
     """What `stop` needs to know of a run. It is on disk from before the first job until after the last."""
 
     run: str
@@ -29,12 +29,12 @@ class Live(NamedTuple):
 @contextmanager
 def on_record(
     run: str, repo: str, keepers: Sequence[Process] = (), marker: str = "", proxy: Process | None = None
-) -> Iterator[Live]:
+) -> Iterator[LiveRun]:
     """This process supervises `run`. A record that it already has under the name is put back afterwards."""
     me, before = process_tree.identify(os.getpid()), registered(run)
     assert me
     try:
-        _register(live := Live(run, repo, me, list(keepers), marker, proxy))
+        _register(live := LiveRun(run, repo, me, list(keepers), marker, proxy))
         yield live
     finally:
         if before and before.supervisor == me:
@@ -43,7 +43,7 @@ def on_record(
             _unregister(run)
 
 
-def _register(live: Live) -> None:
+def _register(live: LiveRun) -> None:
     os.makedirs(_path("live"), exist_ok=True)
     with open(partial := _path("live", f".{live.run}"), "w") as file:
         json.dump(live._asdict(), file)
@@ -55,19 +55,19 @@ def _unregister(run: str) -> None:
         os.unlink(_path("live", run))
 
 
-def registered(run: str) -> Live | None:
+def registered(run: str) -> LiveRun | None:
     """The run's record, whether or not its supervisor still lives."""
     try:
         with open(_path("live", run)) as file:
             found = json.load(file)
         keepers = [Process(*keeper) for keeper in found["keepers"]]
         proxy = Process(*found["proxy"]) if found.get("proxy") else None
-        return Live(run, found["repo"], Process(*found["supervisor"]), keepers, found["marker"], proxy)
+        return LiveRun(run, found["repo"], Process(*found["supervisor"]), keepers, found["marker"], proxy)
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
-def all_registered() -> list[Live]:
+def all_registered() -> list[LiveRun]:
     with suppress(FileNotFoundError, NotADirectoryError):
         names = sorted(name for name in os.listdir(_path("live")) if not name.startswith("."))
         return [live for name in names if (live := registered(name))]
@@ -79,7 +79,7 @@ def is_running(run: str) -> bool:
     return live is not None and process_tree.is_alive(live.supervisor)
 
 
-def stop(live: Live) -> set[Process]:
+def stop(live: LiveRun) -> set[Process]:
     """Kill all that the run has started, and keep it from starting more. Returns what would not die."""
     if process_tree.is_alive(live.supervisor):
         # An empty file needs no free space. If even that fails, the keeper's SIGTERM still ends the run.

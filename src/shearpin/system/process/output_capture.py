@@ -1,7 +1,7 @@
 """Keeping a bounded part of a process's output."""
 
 
-class Capture:
+class OutputCapture:
     """The first and the last half of `limit` bytes, with a note of what fell between."""
 
     def __init__(self, limit: int) -> None:

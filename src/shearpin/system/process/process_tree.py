@@ -26,7 +26,7 @@ class Process(NamedTuple):
     born: str
 
 
-class Entry(NamedTuple):
+class ProcessInfo(NamedTuple):
     process: Process
     parent: int
     session: int
@@ -37,7 +37,7 @@ def on_linux() -> bool:
     return sys.platform == "linux" and not os.environ.get(PORTABLE)
 
 
-def look_up(pid: int) -> Entry | None:
+def look_up(pid: int) -> ProcessInfo | None:
     if sys.platform != "linux":
         return _look_up_by_psutil(pid)
     try:
@@ -46,7 +46,9 @@ def look_up(pid: int) -> Entry | None:
             fields = file.read(4096).rpartition(b")")[2].split()
         # A process whose first thread has exited shows as a zombie while its other threads run on.
         zombie = fields[0] in b"ZX" and int(fields[17]) <= 1
-        return Entry(Process(pid, f"{_boot()}:{int(fields[19])}"), int(fields[1]), int(fields[3]), zombie)
+        return ProcessInfo(
+            Process(pid, f"{_boot()}:{int(fields[19])}"), int(fields[1]), int(fields[3]), zombie
+        )
     except (OSError, IndexError):
         return None
 
@@ -91,7 +93,7 @@ def ancestors(pid: int) -> list[Process]:
 def family(roots: Iterable[Process], marker: str | None = None, session: int | None = None) -> set[Process]:
     """The living roots, those that carry the marker or are in the session, and all that they started."""
     table = [entry for pid in _pids() if (entry := look_up(pid))]
-    children: dict[int, list[Entry]] = {}
+    children: dict[int, list[ProcessInfo]] = {}
     for entry in table:
         children.setdefault(entry.parent, []).append(entry)
     wanted = set(roots)
@@ -102,7 +104,7 @@ def family(roots: Iterable[Process], marker: str | None = None, session: int | N
         or (session is not None and entry.session == session)
         or (marker and _carries(entry.process.pid, marker))
     ]
-    found: set[Entry] = set()
+    found: set[ProcessInfo] = set()
     while pending:
         if (entry := pending.pop()) not in found:
             found.add(entry)
@@ -166,14 +168,14 @@ def _carries(pid: int, marker: str) -> bool:
     return False
 
 
-def _look_up_by_psutil(pid: int) -> Entry | None:
+def _look_up_by_psutil(pid: int) -> ProcessInfo | None:
     import psutil
 
     try:
         found = psutil.Process(pid)
         with found.oneshot():
             process = Process(pid, f"{_start_time(found):.3f}")
-            return Entry(process, found.ppid(), os.getsid(pid), found.status() == psutil.STATUS_ZOMBIE)
+            return ProcessInfo(process, found.ppid(), os.getsid(pid), found.status() == psutil.STATUS_ZOMBIE)
     except (psutil.Error, OSError, SystemError):
         return None
 

@@ -11,7 +11,7 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.sandbox import mounts
 from shearpin.system.sandbox.mounts import Mount
 from shearpin.system.sandbox.policy import Sandbox, plan_sandbox
-from shearpin.system.workspace.copy_plan import Environment
+from shearpin.system.workspace.copy_plan import CopyPlan
 
 __all__ = ["Sandbox", "choose", "obstacle"]
 
@@ -27,7 +27,7 @@ def obstacle() -> str | None:
     return None
 
 
-def choose(spec: Spec, repo: Repository, plan: Environment) -> tuple[Sandbox | None, str | None]:
+def choose(spec: Spec, repo: Repository, plan: CopyPlan) -> tuple[Sandbox | None, str | None]:
     """The sandbox that the spec asks for or, where `auto` finds none, a notice that says why."""
     if spec.sandbox == "off":
         return None, None

@@ -16,7 +16,7 @@ from shearpin.system.sandbox import caches, credentials, downloads, overlays, pr
 from shearpin.system.sandbox.mounts import Mount, make_folders, real_path
 from shearpin.system.sandbox.providers import Credentials
 from shearpin.system.workspace import temp_dirs, venvs
-from shearpin.system.workspace.copy_plan import Environment
+from shearpin.system.workspace.copy_plan import CopyPlan
 
 _MOST_CACHE_PARTS = 50
 
@@ -43,7 +43,7 @@ class Sandbox:
         return any(map(path.is_relative_to, self.writable))
 
 
-def plan_sandbox(program: str, spec: Spec, repo: Repository, plan: Environment) -> Sandbox:
+def plan_sandbox(program: str, spec: Spec, repo: Repository, plan: CopyPlan) -> Sandbox:
     env, user = plan.variables, real_path(os.path.expanduser("~"))
     temps = [real_path(path) for path in ("/tmp", "/var/tmp", env.get("TMPDIR")) if path]
     guarded = _guarded(repo, plan, temps)
@@ -98,7 +98,7 @@ def _with_parts(cache: Path) -> list[Path]:
     return [cache, *sorted(filter(is_folder, cache.iterdir()))[:_MOST_CACHE_PARTS]]
 
 
-def _guarded(repo: Repository, plan: Environment, temps: list[Path]) -> list[Mount]:
+def _guarded(repo: Repository, plan: CopyPlan, temps: list[Path]) -> list[Mount]:
     git_dir = real_path(repo.git_dir)
     theirs = [repo.root, git_dir.parent if git_dir.name == ".git" else git_dir, *_local_remotes(repo)]
     guarded = [Mount(path, "read") for path in (*theirs, *map(real_path, plan.outside))]

@@ -15,7 +15,7 @@ _FOLDERS = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_
 
 
 @dataclass(frozen=True)
-class Provider:
+class CredentialProvider:
     name: str
     paths: tuple[str, ...]
     """Each starts with `~`, or with a variable that moves it."""
@@ -23,16 +23,16 @@ class Provider:
     """A pattern for the names of the variables that hold its secrets."""
 
 
-def _provider_for(agent: KnownAgent) -> Provider:
+def _provider_for(agent: KnownAgent) -> CredentialProvider:
     """A login is hidden both in its usual place and in the place that its variable names."""
     usual = [os.path.join("~", login.default, login.name) for login in agent.logins]
     moved = [f"${login.variable}/{login.name}" for login in agent.logins]
-    return Provider(agent.name, (*usual, *moved))
+    return CredentialProvider(agent.name, (*usual, *moved))
 
 
 PROVIDERS = (
     *map(_provider_for, KNOWN_AGENTS.values()),
-    Provider(
+    CredentialProvider(
         "aws",
         (
             *("~/.aws", "~/.s3cfg", "$AWS_SHARED_CREDENTIALS_FILE", "$AWS_CONFIG_FILE"),
@@ -41,7 +41,7 @@ PROVIDERS = (
         r"AWS_(ACCESS_KEY_ID|SECRET_.*KEY|(SESSION|SECURITY|CONTAINER_AUTHORIZATION)_TOKEN|BEARER_TOKEN_.*"
         r"|CONTAINER_CREDENTIALS_.*)",
     ),
-    Provider(
+    CredentialProvider(
         "google",
         (
             *("~/.config/gcloud", "$XDG_CONFIG_HOME/gcloud", "$CLOUDSDK_CONFIG", "~/.boto", "~/.gsutil"),
@@ -49,18 +49,18 @@ PROVIDERS = (
         ),
         r"GOOGLE_(CREDENTIALS|CLOUD_KEYFILE_JSON|OAUTH_ACCESS_TOKEN)|CLOUDSDK_AUTH_ACCESS_TOKEN",
     ),
-    Provider(
+    CredentialProvider(
         "azure",
         ("~/.azure", "~/.azd", "~/.IdentityService", "$AZURE_CONFIG_DIR", "$AZURE_FEDERATED_TOKEN_FILE"),
         r"(AZURE|ARM)_(CLIENT_SECRET|CLIENT_CERTIFICATE_PASSWORD|PASSWORD|ACCESS_KEY|SAS_TOKEN|OIDC_TOKEN)"
         r"|AZURE_STORAGE_(KEY|SAS_TOKEN)",
     ),
-    Provider(
+    CredentialProvider(
         "kubernetes",
         ("~/.kube", "$KUBECONFIG", "~/.minikube", "~/.talos", "/var/run/secrets", "$XDG_CONFIG_HOME/argocd"),
         r"KUBE_(TOKEN|CONFIG_DATA)|ARGOCD_AUTH_TOKEN",
     ),
-    Provider(
+    CredentialProvider(
         "containers",
         (
             *("~/.docker/config.json", "$DOCKER_CONFIG/config.json", "~/.dockercfg", "$DOCKER_CERT_PATH"),
@@ -69,55 +69,59 @@ PROVIDERS = (
         ),
         r"DOCKER_AUTH_CONFIG|(DOCKER|DOCKER_?HUB|GHCR|QUAY|CI_REGISTRY|REGISTRY)_(PASSWORD|TOKEN|PAT)",
     ),
-    Provider(
+    CredentialProvider(
         "terraform", ("~/.terraform.d/credentials.tfrc.json", "~/.terraformrc"), "TF_TOKEN_.*|TFE_TOKEN"
     ),
-    Provider("pulumi", ("~/.pulumi/credentials.json",), "PULUMI_(ACCESS_TOKEN|CONFIG_PASSPHRASE)"),
-    Provider("vault", ("~/.vault-token",), "VAULT_TOKEN"),
-    Provider("doppler", ("~/.doppler",), "DOPPLER_TOKEN"),
-    Provider("1password", ("$XDG_CONFIG_HOME/op",), "OP_(SERVICE_ACCOUNT_TOKEN|SESSION_.*)"),
-    Provider("sops", ("$XDG_CONFIG_HOME/sops",), "SOPS_AGE_KEY"),
-    Provider("oracle", ("~/.oci",)),
-    Provider("alibaba", ("~/.aliyun",), "ALIBABA_CLOUD_ACCESS_KEY_.*"),
-    Provider("ibm", ("~/.bluemix",), "IBMCLOUD_API_KEY"),
-    Provider("databricks", ("~/.databrickscfg",), "DATABRICKS_TOKEN"),
-    Provider("modal", ("~/.modal.toml",), "MODAL_TOKEN_SECRET"),
-    Provider("digitalocean", ("$XDG_CONFIG_HOME/doctl",), "DIGITALOCEAN_(ACCESS_)?TOKEN"),
-    Provider("hetzner", ("$XDG_CONFIG_HOME/hcloud",), "HCLOUD_TOKEN"),
-    Provider("linode", ("$XDG_CONFIG_HOME/linode-cli",), "LINODE_(CLI_)?TOKEN"),
-    Provider("scaleway", ("$XDG_CONFIG_HOME/scw",), "SCW_SECRET_KEY"),
-    Provider("openstack", ("$XDG_CONFIG_HOME/openstack",), "OS_(PASSWORD|APPLICATION_CREDENTIAL_SECRET)"),
-    Provider("minio", ("~/.mc/config.json",)),
-    Provider("rclone", ("$XDG_CONFIG_HOME/rclone",)),
-    Provider("fly", ("~/.fly/config.yml",), "FLY_(API|ACCESS)_TOKEN"),
-    Provider("heroku", ("$XDG_CONFIG_HOME/heroku",), "HEROKU_API_KEY"),
-    Provider("railway", ("~/.railway/config.json",), "RAILWAY_(API_)?TOKEN"),
-    Provider("netlify", ("~/.netlify/config.json", "$XDG_CONFIG_HOME/netlify"), "NETLIFY_AUTH_TOKEN"),
-    Provider(
+    CredentialProvider("pulumi", ("~/.pulumi/credentials.json",), "PULUMI_(ACCESS_TOKEN|CONFIG_PASSPHRASE)"),
+    CredentialProvider("vault", ("~/.vault-token",), "VAULT_TOKEN"),
+    CredentialProvider("doppler", ("~/.doppler",), "DOPPLER_TOKEN"),
+    CredentialProvider("1password", ("$XDG_CONFIG_HOME/op",), "OP_(SERVICE_ACCOUNT_TOKEN|SESSION_.*)"),
+    CredentialProvider("sops", ("$XDG_CONFIG_HOME/sops",), "SOPS_AGE_KEY"),
+    CredentialProvider("oracle", ("~/.oci",)),
+    CredentialProvider("alibaba", ("~/.aliyun",), "ALIBABA_CLOUD_ACCESS_KEY_.*"),
+    CredentialProvider("ibm", ("~/.bluemix",), "IBMCLOUD_API_KEY"),
+    CredentialProvider("databricks", ("~/.databrickscfg",), "DATABRICKS_TOKEN"),
+    CredentialProvider("modal", ("~/.modal.toml",), "MODAL_TOKEN_SECRET"),
+    CredentialProvider("digitalocean", ("$XDG_CONFIG_HOME/doctl",), "DIGITALOCEAN_(ACCESS_)?TOKEN"),
+    CredentialProvider("hetzner", ("$XDG_CONFIG_HOME/hcloud",), "HCLOUD_TOKEN"),
+    CredentialProvider("linode", ("$XDG_CONFIG_HOME/linode-cli",), "LINODE_(CLI_)?TOKEN"),
+    CredentialProvider("scaleway", ("$XDG_CONFIG_HOME/scw",), "SCW_SECRET_KEY"),
+    CredentialProvider(
+        "openstack", ("$XDG_CONFIG_HOME/openstack",), "OS_(PASSWORD|APPLICATION_CREDENTIAL_SECRET)"
+    ),
+    CredentialProvider("minio", ("~/.mc/config.json",)),
+    CredentialProvider("rclone", ("$XDG_CONFIG_HOME/rclone",)),
+    CredentialProvider("fly", ("~/.fly/config.yml",), "FLY_(API|ACCESS)_TOKEN"),
+    CredentialProvider("heroku", ("$XDG_CONFIG_HOME/heroku",), "HEROKU_API_KEY"),
+    CredentialProvider("railway", ("~/.railway/config.json",), "RAILWAY_(API_)?TOKEN"),
+    CredentialProvider(
+        "netlify", ("~/.netlify/config.json", "$XDG_CONFIG_HOME/netlify"), "NETLIFY_AUTH_TOKEN"
+    ),
+    CredentialProvider(
         "vercel", ("$XDG_DATA_HOME/com.vercel.cli", "$XDG_CONFIG_HOME/turborepo"), "(VERCEL|TURBO)_TOKEN"
     ),
-    Provider("firebase", ("$XDG_CONFIG_HOME/configstore/firebase-tools.json",), "FIREBASE_TOKEN"),
-    Provider("supabase", ("~/.supabase/access-token",), "SUPABASE_ACCESS_TOKEN"),
-    Provider(
+    CredentialProvider("firebase", ("$XDG_CONFIG_HOME/configstore/firebase-tools.json",), "FIREBASE_TOKEN"),
+    CredentialProvider("supabase", ("~/.supabase/access-token",), "SUPABASE_ACCESS_TOKEN"),
+    CredentialProvider(
         "cloudflare",
         ("~/.wrangler/config", "$XDG_CONFIG_HOME/.wrangler/config", "~/.cloudflared"),
         "(CLOUDFLARE|CF)_API_(TOKEN|KEY)",
     ),
     # These only publish. What installs packages, such as `.npmrc` and `pip.conf`, is not hidden.
-    Provider(
+    CredentialProvider(
         "package publishing",
         ("~/.pypirc", "~/.gem/credentials", "$XDG_DATA_HOME/gem/credentials"),
         r"TWINE_PASSWORD|UV_PUBLISH_(TOKEN|PASSWORD)|POETRY_PYPI_TOKEN_.*|(TEST_?)?PYPI_(API_)?(TOKEN|PASSWORD)"
         r"|FLIT_PASSWORD|HATCH_INDEX_AUTH|GEM_HOST_API_KEY|NUGET_API_KEY|CARGO_REGISTRY_TOKEN",
     ),
-    Provider(
+    CredentialProvider(
         "cargo",
         (
             *("~/.cargo/credentials", "~/.cargo/credentials.toml"),
             *("$CARGO_HOME/credentials", "$CARGO_HOME/credentials.toml"),
         ),
     ),
-    Provider(
+    CredentialProvider(
         "hugging face",
         (
             *("$XDG_CACHE_HOME/huggingface/token", "$XDG_CACHE_HOME/huggingface/stored_tokens"),
@@ -158,7 +162,7 @@ def to_hide(
     return found
 
 
-def _paths(provider: Provider, env: Mapping[str, str]) -> tuple[Path, ...]:
+def _paths(provider: CredentialProvider, env: Mapping[str, str]) -> tuple[Path, ...]:
     found = []
     for written in provider.paths:
         if written.startswith("/"):
@@ -171,7 +175,7 @@ def _paths(provider: Provider, env: Mapping[str, str]) -> tuple[Path, ...]:
     return tuple(map(real_path, found))
 
 
-def _variables(provider: Provider, env: Mapping[str, str]) -> tuple[str, ...]:
+def _variables(provider: CredentialProvider, env: Mapping[str, str]) -> tuple[str, ...]:
     names = (name for name in env if re.fullmatch(provider.variables, name))
     return tuple(name for name in names if len(env[name]) >= _SHORTEST_SECRET)
 

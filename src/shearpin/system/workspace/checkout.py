@@ -11,7 +11,7 @@ from shearpin.system.files import remove
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.repository import FILE_LIMIT, empty_folders, size
 from shearpin.system.git.runner import Git
-from shearpin.system.git.snapshot_store import Change, Store
+from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
 from shearpin.system.workspace.file_scan import EarlyScan, Scan, Scanner
 from shearpin.system.workspace.stub_git import write_facade
 
@@ -21,14 +21,14 @@ _FEW = 50
 
 
 @dataclass(frozen=True)
-class Taken:
+class SnapshotResult:
     snapshot: Snapshot
-    changes: list[Change]
+    changes: list[ChangedFile]
     oversized: dict[str, int]
 
 
 class Checkout:
-    def __init__(self, store: Store, root: Path, index: Path) -> None:
+    def __init__(self, store: SnapshotStore, root: Path, index: Path) -> None:
         self.store, self.root, self._index = store, root, index
         self._git = Git.private(store.path, root, index)
         self._scanner = Scanner(store, self._git)
@@ -105,7 +105,7 @@ class Checkout:
         self.at, self._strays = snapshot, False
         write_facade(self.root, self.store.path, snapshot.commit, self._index)
 
-    def take(self, message: str, meanwhile: Callable[[], None] | None = None) -> Taken:
+    def take(self, message: str, meanwhile: Callable[[], None] | None = None) -> SnapshotResult:
         """Snapshot the files, as one commit on top of the snapshot that they came from.
 
         `meanwhile` is called if any has changed, when the rest of the work needs only one core.
@@ -123,7 +123,7 @@ class Checkout:
         changes = self.store.changes(self.at.tree, tree)
         if changes:
             self.at = self.store.commit(tree, self.at.commit, message)
-        return Taken(self.at, changes, oversized)
+        return SnapshotResult(self.at, changes, oversized)
 
     def keep_untracked(self) -> None:
         """Make the untracked files that are there now part of the environment, rather than a change."""

@@ -12,7 +12,7 @@ from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.system.files import read_untrusted
 from shearpin.system.git import ignore_rules
-from shearpin.system.git.repository import Repository, Survey
+from shearpin.system.git.repository import Repository, WorkingTreeStatus
 from shearpin.system.workspace import tool_trust, venvs
 
 ENTRY_LIMIT = 10_000_000
@@ -32,7 +32,7 @@ _REDIRECTS = (
 
 
 @dataclass(frozen=True)
-class Environment:
+class CopyPlan:
     roots: list[str]
     """The user's checkout: its real path, then the one that their shell knows it by, if that differs."""
     folder: str
@@ -49,10 +49,10 @@ class Environment:
     """The URLs that notices go to. No job gets them, and no log keeps them."""
     carried: Sequence[str] = ()
     """The entries that `carry` names."""
-    trusted: tool_trust.Trust = field(default_factory=tool_trust.Trust)
+    trusted: tool_trust.ToolTrust = field(default_factory=tool_trust.ToolTrust)
 
 
-def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environment:
+def plan(repo: Repository, survey: WorkingTreeStatus, folder: str, spec: Spec) -> CopyPlan:
     """Decide what each checkout gets a copy of."""
     roots, cwd = _names(repo.root, folder), repo.root / folder
     _refuse_links_back(repo.root, survey.links, roots)
@@ -75,7 +75,7 @@ def plan(repo: Repository, survey: Survey, folder: str, spec: Spec) -> Environme
     submodules = [path for path in survey.submodules if (repo.root / path / ".git").exists()]
     carried = _carried(repo.root, cwd, spec.carry)
     wanted = {*(path for path in entries if path not in left_out), *submodules, *carried, *survey.empty}
-    return Environment(
+    return CopyPlan(
         roots=roots,
         folder=folder,
         entries=sorted(path for path in wanted if not _within(path, wanted)),

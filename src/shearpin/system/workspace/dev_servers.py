@@ -45,7 +45,7 @@ _DATA_SERVICES = re.compile(
 
 
 @dataclass(frozen=True)
-class Server:
+class DevServer:
     pid: int
     address: int | Path
     """A TCP port, or the path of a Unix socket."""
@@ -61,9 +61,9 @@ class DevServers:
         self._checkout, self._sandbox = checkout, sandbox
         self._is_local: dict[int, bool] = {}
         """For each process that has been looked at, whether it runs in or from the user's checkout."""
-        self._serves_checkout: dict[Server, bool] = {}
+        self._serves_checkout: dict[DevServer, bool] = {}
 
-    def watch(self, job: Job[T], command: str = "") -> tuple[T, Server | None]:
+    def watch(self, job: Job[T], command: str = "") -> tuple[T, DevServer | None]:
         """Run a job, whose text is `command`. Returns its result, and any such server that it used."""
         servers = [server for server in self._listening() if self._serves_checkout.get(server, True)]
         on_ports = {server.address: server for server in servers if isinstance(server.address, int)}
@@ -87,7 +87,7 @@ class DevServers:
             return self.watch(job, command)
         return result, None
 
-    def _watch_ports(self, servers: dict[int, Server], job: Job[T]) -> tuple[T, Server | None]:
+    def _watch_ports(self, servers: dict[int, DevServer], job: Job[T]) -> tuple[T, DevServer | None]:
         if not servers:
             return job(lambda: None), None
         started, traffic = time.monotonic(), _Traffic(set(servers))
@@ -106,7 +106,7 @@ class DevServers:
                     return result, servers[port]
         return result, None
 
-    def _listening(self) -> list[Server]:
+    def _listening(self) -> list[DevServer]:
         pids = [pid for pid in psutil.pids() if pid != os.getpid()]
         known = self._is_local
         self._is_local = {pid: known[pid] if pid in known else self._runs_in_checkout(pid) for pid in pids}
@@ -115,7 +115,7 @@ class DevServers:
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
                 command = " ".join(process.cmdline())
-                found += [Server(pid, address, command) for address in _addresses(process)]
+                found += [DevServer(pid, address, command) for address in _addresses(process)]
         return found
 
     def _runs_in_checkout(self, pid: int) -> bool:
@@ -126,7 +126,7 @@ class DevServers:
             return any(f"{place}/".startswith(f"{self._checkout}/") for place in places)
         return False
 
-    def _is_dev_server(self, server: Server) -> bool:
+    def _is_dev_server(self, server: DevServer) -> bool:
         if server not in self._serves_checkout:
             # Any other program, such as vite or uvicorn, serves the folder that it was started in.
             self._serves_checkout[server] = self._runs_own_program(server) or (
@@ -134,11 +134,11 @@ class DevServers:
             )
         return self._serves_checkout[server]
 
-    def _may_be_dev_server(self, server: Server) -> bool:
+    def _may_be_dev_server(self, server: DevServer) -> bool:
         """This sends the server nothing, since a stray request can upset a program that does not speak HTTP."""
         return self._runs_own_program(server) or not _is_data_service(server)
 
-    def _runs_own_program(self, server: Server) -> bool:
+    def _runs_own_program(self, server: DevServer) -> bool:
         """Whether the server's script or executable is one of the checkout's own files."""
         try:
             process = psutil.Process(server.pid)
@@ -170,7 +170,7 @@ def _names_socket(command: str, path: Path) -> bool:
     return any(os.path.realpath(word) == str(path) for word in re.findall(r"/[^\s'\";|&()<>:]+", command))
 
 
-def _is_data_service(server: Server) -> bool:
+def _is_data_service(server: DevServer) -> bool:
     return bool(_DATA_SERVICES.search(_program_name(server.command)))
 
 
@@ -256,7 +256,7 @@ def _connect(address: int | Path) -> socket.socket:
         return connection.dup()
 
 
-def _speaks_http(server: Server) -> bool:
+def _speaks_http(server: DevServer) -> bool:
     with suppress(OSError), _connect(server.address) as connection:
         connection.sendall(b"OPTIONS * HTTP/1.0\r\n\r\n")
         # A server that expects TLS answers with an alert, whose first byte is 21.

@@ -10,7 +10,7 @@ from itertools import cycle
 from shearpin.system.files import is_folder, walk
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.runner import Git
-from shearpin.system.git.snapshot_store import Store, ignored
+from shearpin.system.git.snapshot_store import SnapshotStore, ignored
 from shearpin.system.workspace.copy_plan import is_packages
 from shearpin.system.workspace.venvs import is_venv
 
@@ -26,7 +26,7 @@ class Scan:
 
 
 class Scanner:
-    def __init__(self, store: Store, git: Git) -> None:
+    def __init__(self, store: SnapshotStore, git: Git) -> None:
         self._store, self._git, self._root = store, git, git.cwd
         # `status` would rewrite the whole index after every edit, for a fifth of its time. All that
         # this gains is that a file which was only touched is not read again, so now and then will do.

@@ -19,24 +19,24 @@ _MISE_FILE = re.compile(r"(.*?/)??(\.config/)?\.?mise(\.[\w.]*toml|/.*\.toml)")
 
 
 @dataclass(frozen=True)
-class Trust:
+class ToolTrust:
     """The folders that each tool trusts, from the root of the repository."""
 
     mise: Sequence[str] = ()
     direnv: Sequence[str] = ()
 
 
-def find(repo: Repository, ignored: Sequence[str], env: Mapping[str, str]) -> Trust:
+def find(repo: Repository, ignored: Sequence[str], env: Mapping[str, str]) -> ToolTrust:
     has_mise, has_direnv = (shutil.which(name, path=env.get("PATH")) for name in ("mise", "direnv"))
     if not has_mise and not has_direnv:
-        return Trust()
+        return ToolTrust()
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*mise*.toml", "*.envrc")
     files = [*repo.git.fields(*listing), *ignored]
     mise = {found[1] or "" for found in map(_MISE_FILE.fullmatch, files) if found and has_mise}
     direnv = {
         posixpath.dirname(path) for path in files if posixpath.basename(path) == ".envrc" and has_direnv
     }
-    return Trust(
+    return ToolTrust(
         mise=[folder for folder in sorted(mise)[:_MOST_FOLDERS] if _mise_trusts(repo.root / folder, env)],
         direnv=[
             folder for folder in sorted(direnv)[:_MOST_FOLDERS] if _direnv_trusts(repo.root / folder, env)
@@ -44,7 +44,7 @@ def find(repo: Repository, ignored: Sequence[str], env: Mapping[str, str]) -> Tr
     )
 
 
-def variables(trust: Trust, env: Mapping[str, str], root: Path, area: Path) -> dict[str, str]:
+def variables(trust: ToolTrust, env: Mapping[str, str], root: Path, area: Path) -> dict[str, str]:
     """What to add to the variables of the workspace at `root`."""
     added = {}
     if trust.mise:
@@ -55,7 +55,7 @@ def variables(trust: Trust, env: Mapping[str, str], root: Path, area: Path) -> d
     return added
 
 
-def write_settings(trust: Trust, env: Mapping[str, str], root: Path, area: Path) -> None:
+def write_settings(trust: ToolTrust, env: Mapping[str, str], root: Path, area: Path) -> None:
     """Give direnv the user's own settings, with the workspace's files added to those that it trusts."""
     if not trust.direnv:
         return

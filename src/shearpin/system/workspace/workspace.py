@@ -10,17 +10,17 @@ from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.text import one_line
 from shearpin.system.files import COPY, remove
-from shearpin.system.git.runner import Git, Listing
-from shearpin.system.git.snapshot_store import Store
-from shearpin.system.process.keeper import Exit, Keeper
-from shearpin.system.process.output_capture import Capture
-from shearpin.system.redactor import Keys
+from shearpin.system.git.runner import Git, IndexListing
+from shearpin.system.git.snapshot_store import SnapshotStore
+from shearpin.system.process.keeper import JobExit, Keeper
+from shearpin.system.process.output_capture import OutputCapture
+from shearpin.system.redactor import Redactor
 from shearpin.system.sandbox import Sandbox
 from shearpin.system.sandbox.advice import advice
 from shearpin.system.sandbox.confinement import Confinement
 from shearpin.system.workspace import temp_dirs, tool_trust
 from shearpin.system.workspace.checkout import Checkout
-from shearpin.system.workspace.copy_plan import Environment, is_packages
+from shearpin.system.workspace.copy_plan import CopyPlan, is_packages
 from shearpin.system.workspace.relocation import Relocation
 from shearpin.system.workspace.stub_git import write_facade
 
@@ -33,13 +33,13 @@ _MANIFEST = re.compile(
 )
 
 
-class Site:
+class Workspace:
     def __init__(
         self,
         run_folder: Path,
         role: temp_dirs.Role,
-        store: Store,
-        plan: Environment,
+        store: SnapshotStore,
+        plan: CopyPlan,
         keeper: Keeper,
         sandbox: Sandbox | None = None,
     ) -> None:
@@ -49,7 +49,7 @@ class Site:
         self.root = temp_dirs.checkout_in(self.area, self.origin)
         self.folder, self.cwd = plan.folder, self.root / plan.folder
         self.submodules, self.left_out, self.carried = plan.submodules, plan.left_out, plan.carried
-        self.keys = Keys(plan.variables, self.origin / plan.folder, plan.secrets)
+        self.keys = Redactor(plan.variables, self.origin / plan.folder, plan.secrets)
         self.checkout = Checkout(store, self.root, run_folder / f"{role.name}.index")
         self._set_up_at: str | None = None
         self._jobs = 0
@@ -121,13 +121,13 @@ class Site:
         timeout: float,
         env: Mapping[str, str] | None = None,
         meanwhile: Callable[[], object] = lambda: None,
-    ) -> tuple[Exit, str]:
+    ) -> tuple[JobExit, str]:
         """Run one of the project's commands here. Returns how it ended, and what it printed, less any key.
 
         `meanwhile` is called about ten times a second while it runs, and ends it by a true answer.
         """
         self.cwd.mkdir(parents=True, exist_ok=True)
-        output = Capture(OUTPUT_LIMIT)
+        output = OutputCapture(OUTPUT_LIMIT)
         while True:
             argv = self.confine(["/bin/sh", "-c", self.localise(command)])
             ended = self._keeper.run(
@@ -138,7 +138,7 @@ class Site:
             # A job that was lost while this process was suspended says nothing about the snapshot.
             if ended.cut != "lost":
                 break
-            output = Capture(OUTPUT_LIMIT)
+            output = OutputCapture(OUTPUT_LIMIT)
         text = self.keys.redact(output.text())
         if ended.status != 0:
             self.diagnose(text)
@@ -169,12 +169,12 @@ class Site:
         if output.startswith("bwrap: "):
             # A sandbox that did not start must not pass for a check that fails. Any job can print that, though.
             empty = self.confine(["/bin/sh", "-c", ":"])
-            if self._keeper.run(empty, cwd=self.area, env={}, timeout=60, stdout=Capture(0)).status:
+            if self._keeper.run(empty, cwd=self.area, env={}, timeout=60, stdout=OutputCapture(0)).status:
                 raise MachineError(
                     f"the sandbox cannot start ({one_line(output)}); see --writable and --sandbox"
                 )
 
-    def set_up(self, command: str | None, timeout: float) -> tuple[Exit, str] | None:
+    def set_up(self, command: str | None, timeout: float) -> tuple[JobExit, str] | None:
         """Run `setup` if it has not run since a manifest changed. Returns its failure, if it fails."""
         at, store = self.checkout.at, self.checkout.store
         assert at
@@ -223,7 +223,7 @@ class Site:
         if source.is_symlink() or source.is_file():
             shutil.copy2(source, copy, follow_symlinks=False)
         elif source.is_dir():
-            output = Capture(2000)
+            output = OutputCapture(2000)
             argv = [*COPY, str(source), str(copy)]
             ended = self._keeper.run(
                 argv, cwd=self.area, env={"PATH": os.defpath}, timeout=3600, stdout=output
@@ -246,6 +246,6 @@ def _detach(source: Path, copy: Path) -> None:
     asked = ("--path-format=absolute", "--git-common-dir", "--git-path", "index", "HEAD")
     git_dir, index, commit = git.text("rev-parse", *asked).split("\n")
     write_facade(copy, Path(git_dir), commit, Path(index))
-    for path in Listing(git).paths("160000"):
+    for path in IndexListing(git).paths("160000"):
         if (source / path / ".git").exists():
             _detach(source / path, copy / path)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from shearpin.core.record import Record
-from shearpin.core.verdict import Reading, Status
+from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.output_sections import Bounds, closed_by
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.recordings import side_files
@@ -44,7 +44,7 @@ class _Test:
     output: list[str] = field(default_factory=list)
 
 
-def read(output: SplitOutput) -> list[Reading]:
+def read(output: SplitOutput) -> list[ToolResult]:
     """The compiler's errors are in `rest` for prose, and for JSON before Go 1.24."""
     passages, rest, tree = output.sections["go"], output.rest, output.tree
     runs = [_run(events, rest, tree.at(cwd), True) for _, cwd, events in _diverted(output.evidence.reports)]
@@ -102,7 +102,7 @@ def _from_prose(passage: str) -> list[_Event]:
     return [*events, _Event(Action=action, Package=package, Output=f"{last}\n")]
 
 
-def _run(events: list[_Event], rest: str, tree: Tree, names_all: bool) -> Reading:
+def _run(events: list[_Event], rest: str, tree: Tree, names_all: bool) -> ToolResult:
     packages: dict[str, dict[str, _Test]] = {}
     for event in events:
         test = packages.setdefault(event.Package, {"": _Test()}).setdefault(event.Test, _Test())

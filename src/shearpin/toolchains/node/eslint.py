@@ -2,7 +2,7 @@
 
 import re
 
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import sections
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.recordings import Recording
@@ -14,7 +14,7 @@ _PROBLEM = re.compile(r"^ ++(\d{1,9}):(\d{1,9}) ++(error|warning) ++(.*+)", re.M
 _SUMMARY = re.compile(r"^✖ (\d{1,9}) problems? \((\d{1,9}) errors?, \d++ warnings?\)", re.M)
 
 
-def read(text: str, tree: Tree) -> list[Reading]:
+def read(text: str, tree: Tree) -> list[ToolResult]:
     if not (summaries := _SUMMARY.findall(text)):
         return []
     warnings_fail = "ESLint found too many warnings" in text
@@ -30,7 +30,7 @@ def read(text: str, tree: Tree) -> list[Reading]:
     return overheard("eslint", found, tree, total=total)
 
 
-def read_recording(recording: Recording) -> Reading:
+def read_recording(recording: Recording) -> ToolResult:
     found = [
         Diagnostic(event.path, event.line, event.name, event.message, event.kind == "broken")
         for event in recording.events

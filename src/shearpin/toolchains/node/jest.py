@@ -2,7 +2,7 @@
 
 import re
 
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import Bounds, closed_by, sections, totals
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested, with_totals
@@ -16,7 +16,7 @@ _SUMMARY = re.compile(r"^Test Suites: (.*+)\nTests: (.*+)", re.M)
 _BOUNDS = Bounds(re.compile(rf"{_FILE.pattern}|^  console\.\w++$|^Test Suites: ", re.M), closed_by(_SUMMARY))
 
 
-def read(passage: str, tree: Tree) -> Reading:
+def read(passage: str, tree: Tree) -> ToolResult:
     outcomes = []
     for file, text in sections(passage.partition("\nSummary of all failing tests\n")[0], _FILE):
         path = tree.name(file[1])

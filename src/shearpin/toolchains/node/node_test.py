@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shearpin.core.verdict import Reading, Status
+from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.output_sections import Bounds, closed_by, sections
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested
@@ -34,7 +34,7 @@ class _Line(NamedTuple):
 _BOUNDS = Bounds(_OPENS, closed_by(_CLOSES))
 
 
-def read(passage: str, tree: Tree) -> Reading:
+def read(passage: str, tree: Tree) -> ToolResult:
     outcomes: list[Outcome] = []
     started: dict[int, tuple[str, int]] = {}
     for depth, name, status, detail in (_tap if passage.startswith("TAP") else _spec)(passage):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.core.lenient_json import Fields
+from shearpin.core.lenient_json import JsonObject
 from shearpin.system.user_files import text_of
 from shearpin.toolchains.stack import Stack, SuggestedCheck, nearest, present, sources
 from shearpin.toolchains.tool import Tool
@@ -35,7 +35,7 @@ class _Project:
     """What a folder's package.json and lock file say."""
 
     def __init__(self, folder: Path) -> None:
-        manifest = Fields.parse(text_of(folder / "package.json"))
+        manifest = JsonObject.parse(text_of(folder / "package.json"))
         self.folder = folder
         self.scripts = {name: manifest["scripts"].text(name) for name in manifest["scripts"].names()}
         self.packages = {*manifest["dependencies"].names(), *manifest["devDependencies"].names()}

@@ -3,7 +3,7 @@
 import re
 
 from shearpin.core.text import plain
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import Diagnostic, diagnosed, overheard
@@ -21,12 +21,12 @@ _SYNTAX = {*range(1000, 1200), 1381, 1382, *range(1433, 1444), 1472, 2657, 17002
 }
 
 
-def read(text: str, tree: Tree) -> list[Reading]:
+def read(text: str, tree: Tree) -> list[ToolResult]:
     found = _diagnostics(text)
     return overheard("tsc", found, tree) if found else []
 
 
-def read_recording(recording: Recording) -> Reading:
+def read_recording(recording: Recording) -> ToolResult:
     return diagnosed("tsc", dict.fromkeys(_diagnostics(plain(recording.output))), recording.tree)
 
 

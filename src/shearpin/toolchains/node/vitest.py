@@ -2,7 +2,7 @@
 
 import re
 
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import Bounds, closed_by, sections, totals
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested, with_totals
@@ -15,7 +15,7 @@ _SUMMARY = re.compile(r"^ Test Files  (.*+)\n ++Tests  (.*+)(?:\n ++Errors  (.*+
 _BOUNDS = Bounds(re.compile(r"^ RUN  v\d.*+", re.M), closed_by(_SUMMARY))
 
 
-def read(passage: str, tree: Tree) -> Reading:
+def read(passage: str, tree: Tree) -> ToolResult:
     if folder := tree.exact(passage.partition("\n")[0].split(" ", 4)[-1].strip()):
         tree = tree.at(folder)
     outcomes = []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import figure
-from shearpin.core.verdict import Lines, Reading
+from shearpin.core.verdict import LineCoverage, ToolResult
 from shearpin.toolchains.output.recordings import Recording
 
 _N = r"\d{1,9}(?:\.\d{1,20})?"
@@ -27,7 +27,7 @@ class Shortfall(NamedTuple):
     message: str
 
 
-def read(recordings: list[Recording], passages: Mapping[str, list[str]], rest: str) -> list[Reading]:
+def read(recordings: list[Recording], passages: Mapping[str, list[str]], rest: str) -> list[ToolResult]:
     """With several thresholds, as for lines and for branches, the shortfalls add up."""
     recorded = [
         (recording.tool in ("jest", "vitest"), event.total, event.target)
@@ -60,16 +60,16 @@ def read(recordings: list[Recording], passages: Mapping[str, list[str]], rest: s
     return [reading(totals[-1] if totals else None, short, lines)] if totals or short else []
 
 
-def lines_of(hit: Sequence[int], missed: Sequence[int], forks: Iterable[int]) -> Lines:
-    return Lines(hit=tuple(hit), missed=tuple(missed), partial=tuple(sorted({*forks} - {*missed})))
+def lines_of(hit: Sequence[int], missed: Sequence[int], forks: Iterable[int]) -> LineCoverage:
+    return LineCoverage(hit=tuple(hit), missed=tuple(missed), partial=tuple(sorted({*forks} - {*missed})))
 
 
 def short_of(total: float, target: float) -> Shortfall:
     return Shortfall(target - total, f"Coverage is {figure(total)}%, and must be {figure(target)}%")
 
 
-def reading(total: float | None, short: list[Shortfall], lines: dict[str, Lines]) -> Reading:
-    return Reading(
+def reading(total: float | None, short: list[Shortfall], lines: dict[str, LineCoverage]) -> ToolResult:
+    return ToolResult(
         tool="coverage",
         lines=lines,
         coverage=None if total is None else round(total, 2),

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from shearpin.core.record import Record
-from shearpin.core.verdict import Reading, Status
+from shearpin.core.verdict import Status, ToolResult
 from shearpin.system.files import read_untrusted
 from shearpin.toolchains.output.evidence import REPORT_LIMIT
 from shearpin.toolchains.output.project_paths import Tree
@@ -96,7 +96,7 @@ def load(reports: Path, tree: Tree) -> list[Recording]:
     return found
 
 
-def read_tests(recording: Recording, locate: Callable[[str, Tree], Place]) -> Reading:
+def read_tests(recording: Recording, locate: Callable[[str, Tree], Place]) -> ToolResult:
     latest = {
         event.key or number: event
         for number, event in enumerate(recording.events)

@@ -1,4 +1,4 @@
-"""Making a `Reading` of one run of a tool, and one `Reading` of several runs."""
+"""Making a `ToolResult` of one run of a tool, and one `ToolResult` of several runs."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from shearpin.core.digests import digest
 from shearpin.core.findings import Finding
 from shearpin.core.text import head, plain
-from shearpin.core.verdict import Case, Reading, Status
+from shearpin.core.verdict import CaseResult, Status, ToolResult
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.stack_traces import Place
 
@@ -43,8 +43,8 @@ class Diagnostic(NamedTuple):
 
 def tested(
     tool: str, outcomes: Iterable[Outcome], tree: Tree, *, complete: bool = True, only_failures: bool = False
-) -> Reading:
-    tests: dict[str, Case] = {}
+) -> ToolResult:
+    tests: dict[str, CaseResult] = {}
     failures: list[Finding] = []
     broken: list[Finding] = []
     seen: Counter[str] = Counter()
@@ -65,7 +65,7 @@ def tested(
             path, line = outcome.failed_at if outcome.failed_at[0] else outcome.defined
             message = tree.portable(outcome.message[:4000]).strip() or "failed"
             found.append(Finding(rule=rule, subject=key or None, path=path, line=line, message=message))
-    return Reading(
+    return ToolResult(
         tool=tool,
         count=count,
         failures=tuple(failures),
@@ -76,12 +76,12 @@ def tested(
     )
 
 
-def with_totals(reading: Reading, *, failed: int, ran: int) -> Reading:
+def with_totals(reading: ToolResult, *, failed: int, ran: int) -> ToolResult:
     """The tool's own totals hold where its output was cut, or names only some tests."""
     return reading.model_copy(update={"count": float(max(reading.count, failed)), "ran": ran})
 
 
-def diagnosed(tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total: int = 0) -> Reading:
+def diagnosed(tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total: int = 0) -> ToolResult:
     """`total` is the tool's own count, broken ones included."""
     failures: list[Finding] = []
     broken: list[Finding] = []
@@ -92,10 +92,12 @@ def diagnosed(tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total
             path, message = tree.name(path) if path else None, tree.portable(message[:4000]).strip()
             found.append(Finding(rule=rule, subject=code or None, path=path, line=line, message=message))
     count = max(len(every), total) - sum(diagnostic.broken for diagnostic in every)
-    return Reading(tool=tool, count=count, failures=tuple(failures), broken=tuple(broken))
+    return ToolResult(tool=tool, count=count, failures=tuple(failures), broken=tuple(broken))
 
 
-def overheard(tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total: int = 0) -> list[Reading]:
+def overheard(
+    tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total: int = 0
+) -> list[ToolResult]:
     """As `diagnosed`, for prose. A line counts once, and talk of files that are not here is not believed."""
     distinct = list(dict.fromkeys(diagnostics))
     if distinct and not any(not each.path or tree.find(each.path) for each in distinct[:100]):
@@ -103,11 +105,11 @@ def overheard(tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total
     return [diagnosed(tool, distinct, tree, total=total)]
 
 
-def merge(runs: Sequence[Reading]) -> Reading:
+def merge(runs: Sequence[ToolResult]) -> ToolResult:
     """A later result of a test replaces an earlier one, and a diagnostic that is repeated counts once."""
     if len(runs) == 1:
         return runs[0]
-    tests: dict[str, Case] = {}
+    tests: dict[str, CaseResult] = {}
     by_test: dict[str | None, Finding] = {}
     diagnostics: Counter[Finding] = Counter()
     for run in runs:
@@ -123,7 +125,7 @@ def merge(runs: Sequence[Reading]) -> Reading:
     unloaded = {found.subject for found in broken}
     ran = sum(case.status in ("passed", "failed") and key not in unloaded for key, case in tests.items())
     ran += sum(run.ran or 0 for run in runs if not run.tests)
-    return Reading(
+    return ToolResult(
         tool=runs[0].tool,
         count=len(failures) + sum(run.count - len(run.failures) for run in runs),
         failures=failures,
@@ -135,9 +137,9 @@ def merge(runs: Sequence[Reading]) -> Reading:
 
 
 @lru_cache(maxsize=1024)
-def _case(status: Status, path: str | None, line: int | None) -> Case:
+def _case(status: Status, path: str | None, line: int | None) -> CaseResult:
     """The parameter cases of one test share a record, which saves time and memory in a large suite."""
-    return Case(status=status, path=path, line=line)
+    return CaseResult(status=status, path=path, line=line)
 
 
 def _stable(name: str, tree: Tree) -> str:

@@ -9,7 +9,7 @@ import posixpath
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, tail
-from shearpin.core.verdict import UNREADABLE, Reading
+from shearpin.core.verdict import UNREADABLE, ToolResult
 from shearpin.toolchains.output import coverage_totals, output_sections, recordings
 from shearpin.toolchains.output.evidence import Evidence
 from shearpin.toolchains.output.project_paths import Tree
@@ -25,7 +25,7 @@ _CHECKERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader,
 _WITH_SECTIONS: dict[str, RunnerReader | CustomReader] = {**_RUNNERS, **_CUSTOM}
 
 
-def read(evidence: Evidence, tree: Tree) -> tuple[Reading, ...]:
+def read(evidence: Evidence, tree: Tree) -> tuple[ToolResult, ...]:
     sections, rest = _split(evidence.output)
     output = SplitOutput(sections, rest, evidence, tree)
     recorded = recordings.load(evidence.reports, tree)
@@ -46,7 +46,7 @@ def diverted_text(evidence: Evidence) -> str:
     )
 
 
-def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[Reading]:
+def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolResult]:
     runs = [
         recordings.read_tests(each, _RUNNERS[each.tool].locate_failure)
         for each in recorded
@@ -71,7 +71,7 @@ def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[Readin
     return runs
 
 
-def _read_sections(tool: str, output: SplitOutput) -> list[Reading]:
+def _read_sections(tool: str, output: SplitOutput) -> list[ToolResult]:
     return [_RUNNERS[tool].read_section(section, output.tree) for section in output.sections[tool]]
 
 
@@ -83,7 +83,7 @@ def _missed_tests(recording: Recording, output: SplitOutput) -> bool:
     return any(run.ran or run.broken for run in _read_sections(recording.tool, output))
 
 
-def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> list[Reading]:
+def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> list[ToolResult]:
     """The readings of a linter or type checker, from its recordings and from what they left out."""
     reader, status = _CHECKERS[tool], output.evidence.status
     runs, silent = [], []
@@ -106,11 +106,11 @@ def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> 
     return [*runs, *prose]
 
 
-def _has_problems(run: Reading) -> bool:
+def _has_problems(run: ToolResult) -> bool:
     return bool(run.count or run.broken)
 
 
-def _without_recorded(prose: Reading, recorded: list[Reading]) -> Reading:
+def _without_recorded(prose: ToolResult, recorded: list[ToolResult]) -> ToolResult:
     """The findings that no probe recorded.
 
     The output does not say in which folder a tool ran, so a finding is known by its file's name alone.
@@ -121,17 +121,17 @@ def _without_recorded(prose: Reading, recorded: list[Reading]) -> Reading:
 
     if any(run.count > len(run.failures) for run in recorded):
         # Not all of the recorded findings have a name, so the others would be counted twice.
-        return Reading(tool=prose.tool)
+        return ToolResult(tool=prose.tool)
     known = {identity(finding) for run in recorded for finding in (*run.failures, *run.broken)}
     failures = tuple(finding for finding in prose.failures if identity(finding) not in known)
     broken = tuple(finding for finding in prose.broken if identity(finding) not in known)
-    return Reading(tool=prose.tool, count=len(failures), failures=failures, broken=broken)
+    return ToolResult(tool=prose.tool, count=len(failures), failures=failures, broken=broken)
 
 
-def _unreadable(tool: str, output: str, tree: Tree) -> Reading:
+def _unreadable(tool: str, output: str, tree: Tree) -> ToolResult:
     said = one_line(tree.portable(tail(output.strip(), 300)), 300) or "it printed nothing"
     message = f"{tool} failed, and the judge cannot read its errors: {said}"
-    return Reading(tool=tool, broken=(Finding(rule="broken-build", subject=UNREADABLE, message=message),))
+    return ToolResult(tool=tool, broken=(Finding(rule="broken-build", subject=UNREADABLE, message=message),))
 
 
 def outside_runners(output: str) -> str:
@@ -154,12 +154,12 @@ def _has_hint(text: str, hints: tuple[str, ...]) -> bool:
     return any(hint in text for hint in hints)
 
 
-def _is_about(run: Reading, tree: Tree) -> bool:
+def _is_about(run: ToolResult, tree: Tree) -> bool:
     found, top = (*run.failures, *run.broken), tree.at("")
     return not found or any(each.path and top.own(each.path) for each in found)
 
 
-def _unrecorded(prose: list[Reading], known: list[Reading], tree: Tree) -> list[Reading]:
+def _unrecorded(prose: list[ToolResult], known: list[ToolResult], tree: Tree) -> list[ToolResult]:
     """The failures of runs that the probe missed. Those in no file of ours were only printed by a test."""
     told = {key for run in known for key in run.tests}
     found = []
@@ -169,5 +169,5 @@ def _unrecorded(prose: list[Reading], known: list[Reading], tree: Tree) -> list[
             for findings in (run.failures, run.broken)
         )
         if failures or broken:
-            found.append(Reading(tool=run.tool, count=len(failures), failures=failures, broken=broken))
+            found.append(ToolResult(tool=run.tool, count=len(failures), failures=failures, broken=broken))
     return found

@@ -5,7 +5,7 @@ import re
 from pydantic import ValidationError
 
 from shearpin.core.record import Record
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Diagnostic, overheard
 from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
@@ -33,7 +33,7 @@ class _Line(Record):
     severity: str
 
 
-def read(text: str, tree: Tree) -> list[Reading]:
+def read(text: str, tree: Tree) -> list[ToolResult]:
     summaries = _SUMMARY.findall(text)
     blocked = any(ending != "checked" for count, ending in summaries if count)
     found = []

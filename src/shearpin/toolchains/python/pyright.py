@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from shearpin.core.record import Record
 from shearpin.core.text import plain
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import Diagnostic, diagnosed, overheard
@@ -32,14 +32,14 @@ class _Report(Record):
     generalDiagnostics: list[_Diagnostic]
 
 
-def read(text: str, tree: Tree) -> list[Reading]:
+def read(text: str, tree: Tree) -> list[ToolResult]:
     counts = [int(count) for count in _SUMMARY.findall(text)]
     if not counts and '"generalDiagnostics"' not in text:
         return []
     return overheard("pyright", _diagnostics(text, {"error"}), tree, total=max(counts, default=0))
 
 
-def read_recording(recording: Recording) -> Reading:
+def read_recording(recording: Recording) -> ToolResult:
     failing = {"error", "warning"} if "--warnings" in recording.arguments.split() else {"error"}
     return diagnosed("pyright", _diagnostics(plain(recording.output), failing), recording.tree)
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from shearpin.core.verdict import Reading, Status
+from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.evidence import Evidence
 from shearpin.toolchains.output.output_sections import Bounds, sections, totals
 from shearpin.toolchains.output.project_paths import Tree
@@ -54,7 +54,7 @@ def _end(output: str, start: int) -> int:
     return end
 
 
-def read(passage: str, tree: Tree) -> Reading:
+def read(passage: str, tree: Tree) -> ToolResult:
     if conftest := re.match(_CONFTEST, passage):
         defined = (tree.name(conftest["conftest"]), None)
         place, message = python_place(passage, tree), _marked(passage)
@@ -86,7 +86,7 @@ def read(passage: str, tree: Tree) -> Reading:
     return with_totals(reading, failed=failed, ran=int(max(reading.count, failed)) + said.get("passed", 0))
 
 
-def read_reports(passages: list[str], evidence: Evidence, tree: Tree) -> list[Reading]:
+def read_reports(passages: list[str], evidence: Evidence, tree: Tree) -> list[ToolResult]:
     """The report that we asked for, and any that the project's own flag sent elsewhere."""
     named = {Path(found[-1]): passage for passage in passages if (found := _REPORT.findall(passage))}
     if (ours := evidence.reports / "pytest.xml").exists():

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from shearpin.core.record import Record
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import sections
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Diagnostic, overheard
@@ -42,7 +42,7 @@ class _Item(Record):
     noqa_row: int | None
 
 
-def read(text: str, tree: Tree) -> list[Reading]:
+def read(text: str, tree: Tree) -> list[ToolResult]:
     checked, formatted = _FOUND.findall(text), _FORMATTED.findall(text)
     patterns = [_GITHUB, _UNPARSED] + [_FULL] * ("--> " in text)
     # flake8 prints the same short lines, but no summary.

@@ -2,7 +2,7 @@
 
 import re
 
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import Bounds, closed_by, sections
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested, with_totals
@@ -16,7 +16,7 @@ _ERROR = re.compile(r"^[A-Za-z_][\w.]*+(?::|$)", re.M)
 _BOUNDS = Bounds(re.compile(f"{_FAILURE.pattern}|{_SUMMARY.pattern}", re.M), closed_by(_SUMMARY))
 
 
-def read(passage: str, tree: Tree) -> Reading:
+def read(passage: str, tree: Tree) -> ToolResult:
     body, _, _ = passage.rpartition("-" * 70 + "\nRan ")
     outcomes = {found[0]: _outcome(found, text, tree) for found, text in sections(body, _FAILURE)}
     reading = tested("unittest", outcomes.values(), tree, only_failures=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output import coverage_totals
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.reports.report_files import load, parse_xml
@@ -15,7 +15,7 @@ Point = tuple[str, int, str]
 _CONDITIONS = re.compile(r"\((\d{1,3})/(\d{1,3})\)")
 
 
-def read(path: Path, at_least: float | None, tree: Tree) -> Reading:
+def read(path: Path, at_least: float | None, tree: Tree) -> ToolResult:
     data = load(path).removeprefix(b"\xef\xbb\xbf").lstrip()
     points = _cobertura(data, path.name) if data.startswith(b"<") else _lcov(data, path.name)
     # A file comes once for each class in it, or for each suite that ran it.

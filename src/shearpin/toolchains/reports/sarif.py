@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from pydantic import ValidationError
 
 from shearpin.core.record import Record
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Diagnostic, diagnosed
 from shearpin.toolchains.reports.report_files import load
@@ -65,7 +65,7 @@ class _Log(Record):
     runs: list[_Run]
 
 
-def read(path: Path, tree: Tree) -> Reading:
+def read(path: Path, tree: Tree) -> ToolResult:
     try:
         log = _Log.model_validate_json(load(path).removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:

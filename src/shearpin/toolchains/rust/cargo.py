@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from shearpin.core.verdict import Reading, Status
+from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.output_sections import Bounds, sections, totals
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested, with_totals
@@ -55,7 +55,7 @@ def _accounts_for(said: dict[str, int], announced: int | None) -> bool:
 _BOUNDS = Bounds(_OPENS, _end)
 
 
-def read(output: SplitOutput) -> list[Reading]:
+def read(output: SplitOutput) -> list[ToolResult]:
     """One reading for each binary."""
     passages, rest, tree = output.sections["cargo"], output.rest, output.tree
     functions = cache(lambda path: _functions(tree.text(path)))

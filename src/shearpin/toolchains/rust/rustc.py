@@ -2,7 +2,7 @@
 
 import re
 
-from shearpin.core.verdict import Reading
+from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import sections
 from shearpin.toolchains.output.results import Diagnostic, diagnosed
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
@@ -21,7 +21,7 @@ _FAILED = re.compile(
 _FINISHED = re.compile(r"^ {4}Finished `?(?:dev|release)`? ", re.M)
 
 
-def read(output: SplitOutput) -> list[Reading]:
+def read(output: SplitOutput) -> list[ToolResult]:
     """Where tests were to run and none did, even a lint has broken the build."""
     text, tree = output.rest, output.tree
     # The shim leaves this file when `cargo test` starts.
@@ -35,7 +35,7 @@ def read(output: SplitOutput) -> list[Reading]:
         if heading[1] == "error" and (place := _PLACE.match(body))
     ]
     if not failed and not any(place[1].endswith("Cargo.toml") for _, place, _ in errors):
-        return [Reading(tool="rustc")] if _FINISHED.search(text) else []
+        return [ToolResult(tool="rustc")] if _FINISHED.search(text) else []
     # Only the first error of a lint names it, and lints run once the code compiles.
     linting = any(lint for _, _, lint in errors) and not instead_of_tests
     names: dict[str, str | None] = {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Tick(NamedTuple):
+class AxisTick(NamedTuple):
     at: float
     label: str
 
@@ -27,8 +27,8 @@ class Scale:
     def y(self, value: float) -> float:
         return round(max(100 - 100 * value / (self.step * self.steps), 0), 2)
 
-    def ticks(self, show: Callable[[float], str]) -> list[Tick]:
-        return [Tick(self.y(n * self.step), show(n * self.step)) for n in range(self.steps + 1)]
+    def ticks(self, show: Callable[[float], str]) -> list[AxisTick]:
+        return [AxisTick(self.y(n * self.step), show(n * self.step)) for n in range(self.steps + 1)]
 
 
 def round_step(least: float) -> float:

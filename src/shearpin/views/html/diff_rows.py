@@ -8,8 +8,8 @@ from markupsafe import Markup
 
 from shearpin.core.text import counted
 from shearpin.views.html.escape import Redact, redacted_lines
-from shearpin.views.html.patches import File, Kind, Line
-from shearpin.views.html.syntax_colours import Painter
+from shearpin.views.html.patches import Kind, PatchFile, PatchLine
+from shearpin.views.html.syntax_colours import Highlighter
 
 LONGEST_LINE = 1_000
 _PREAMBLE = 40
@@ -17,7 +17,7 @@ _PREAMBLE = 40
 _TOP_LEVEL = re.compile(r"[A-Za-z@]")
 
 
-class Row(NamedTuple):
+class DiffRow(NamedTuple):
     kind: Kind
     number: int
     """In the old file for a removed line, and otherwise in the new."""
@@ -26,8 +26,8 @@ class Row(NamedTuple):
 
 
 def passages(
-    redact: Redact, painter: Painter, file: File, hunk: list[Line], spans: list[range]
-) -> Iterator[list[Row]]:
+    redact: Redact, painter: Highlighter, file: PatchFile, hunk: list[PatchLine], spans: list[range]
+) -> Iterator[list[DiffRow]]:
     """Each side is redacted and coloured as the text that it is, without the other's lines."""
     shown = {hunk[n].kind for span in spans for n in span}
     code = {n: Markup.escape(line.text) for n, line in enumerate(hunk) if line.kind == "note"}
@@ -43,19 +43,19 @@ def passages(
         code |= {n: _with_rest(line, lit[n]) for n, line in zip(lit, painted, strict=True)}
     for span in spans:
         yield [
-            Row(hunk[n].kind, hunk[n].old if hunk[n].kind == "removed" else hunk[n].new, code[n])
+            DiffRow(hunk[n].kind, hunk[n].old if hunk[n].kind == "removed" else hunk[n].new, code[n])
             for n in span
         ]
 
 
-def _mixes_endings(hunk: list[Line]) -> bool:
+def _mixes_endings(hunk: list[PatchLine]) -> bool:
     """Only then is a carriage return worth showing. A note follows a line that has no ending."""
     kinds = [*(line.kind for line in hunk[1:]), "same"]
     ended = (line for line, after in zip(hunk, kinds, strict=True) if "note" not in (line.kind, after))
     return len({line.text.endswith("\r") for line in ended}) > 1
 
 
-def _fresh_start(hunk: list[Line], before: int) -> int:
+def _fresh_start(hunk: list[PatchLine], before: int) -> int:
     """Where a lexer is unlikely to find itself inside a string: the top of a definition, or of the file."""
     for n in range(before, 0, -1):
         if hunk[n].new > _PREAMBLE and _TOP_LEVEL.match(hunk[n].text) and not hunk[n - 1].text.strip():

@@ -6,13 +6,13 @@ from functools import cache, cached_property, lru_cache, partial
 from itertools import takewhile
 
 from shearpin.core.findings import Finding
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.views.html import patches
-from shearpin.views.html.diff_rows import Row, passages
+from shearpin.views.html.diff_rows import DiffRow, passages
 from shearpin.views.html.escape import Redact
-from shearpin.views.html.patches import File, Line
-from shearpin.views.html.syntax_colours import Painter
+from shearpin.views.html.patches import PatchFile, PatchLine
+from shearpin.views.html.syntax_colours import Highlighter
 
 MOST_LINES = 20_000
 """Changed lines in the whole change, and again in all the turns together. The same holds for files."""
@@ -28,8 +28,8 @@ Ends = tuple[str, str]
 
 @dataclass(frozen=True)
 class FileDiff:
-    file: File
-    passages: list[list[Row]]
+    file: PatchFile
+    passages: list[list[DiffRow]]
 
     @property
     def left_out(self) -> int:
@@ -39,13 +39,13 @@ class FileDiff:
 
 
 @dataclass(frozen=True)
-class Diff:
+class PageDiff:
     ends: Ends
-    files: list[File]
+    files: list[PatchFile]
     shown: list[FileDiff]
 
     @cached_property
-    def folded(self) -> set[File]:
+    def folded(self) -> set[PatchFile]:
         """The files that start folded: all of a long diff, or the long ones, such as a lock file."""
         rows = {each.file: sum(map(len, each.passages)) for each in self.shown}
         long = {file for file, count in rows.items() if count > _LONG_FILE}
@@ -57,17 +57,17 @@ class Diff:
         return len(self.shown) < len(self.files) or any(each.left_out for each in self.shown)
 
 
-class Diffs:
+class DiffRenderer:
     """Owns a page's allowances, which go to what is asked for first."""
 
-    def __init__(self, store: Store, redact: Redact) -> None:
+    def __init__(self, store: SnapshotStore, redact: Redact) -> None:
         self._room = _MOST_CHARACTERS
-        self._passages = partial(passages, redact, Painter(_COLOURING_SECONDS))
+        self._passages = partial(passages, redact, Highlighter(_COLOURING_SECONDS))
         self._tree = lru_cache(1)(partial(StoredTree, store))
         self._files = cache(partial(patches.files, store))
         self._patches = lru_cache(1)(lambda old, new: patches.patches(store, old, new, self._files(old, new)))
 
-    def between(self, pairs: Sequence[Ends]) -> list[Diff]:
+    def between(self, pairs: Sequence[Ends]) -> list[PageDiff]:
         """They share the limits, so that one huge file or turn does not crowd out the others."""
         listed = [self._files(*ends) if ends[0] != ends[1] else [] for ends in pairs]
         chosen = [
@@ -76,16 +76,16 @@ class Diffs:
         ]
         lines = iter(shares([file.size for files in chosen for file in files], MOST_LINES))
         return [
-            Diff(ends, files, [self._file(ends, file, next(lines)) for file in some])
+            PageDiff(ends, files, [self._file(ends, file, next(lines)) for file in some])
             for ends, files, some in zip(pairs, listed, chosen, strict=True)
         ]
 
-    def excerpt(self, ends: Ends, finding: Finding) -> list[Row]:
+    def excerpt(self, ends: Ends, finding: Finding) -> list[DiffRow]:
         """The lines that a finding is about."""
         file = next((f for f in self._files(*ends) if finding.path in (f.path, f.old_path)), None)
         hunks = list(patches.hunks(self._patches(*ends)[file], MOST_LINES)) if file else []
         if not file and finding.path and finding.line:
-            file = File(finding.path, finding.path, "", ("", ""), 0, 0, binary=False)
+            file = PatchFile(finding.path, finding.path, "", ("", ""), 0, 0, binary=False)
             hunks = [patches.unchanged(self._tree(ends[1]), finding.path, finding.line)]
         places = [(_rank(line, finding), h, n) for h, hunk in enumerate(hunks) for n, line in enumerate(hunk)]
         if not file or not (fitting := [place for place in places if place[0]]):
@@ -95,14 +95,14 @@ class Diffs:
         (rows,) = self._passages(file, hunks[number], [range(start, min(at + 5, len(hunks[number])))])
         return [row._replace(cited=n == at and bool(finding.line)) for n, row in enumerate(rows, start)]
 
-    def _file(self, ends: Ends, file: File, most: int) -> FileDiff:
-        shown: list[list[Row]] = []
+    def _file(self, ends: Ends, file: PatchFile, most: int) -> FileDiff:
+        shown: list[list[DiffRow]] = []
         for hunk in patches.hunks(self._patches(*ends)[file], most) if most and self._room > 0 else ():
             for rows in self._passages(file, hunk, _near_changes(hunk)):
                 shown += filter(None, [list(takewhile(self._fits, rows))])
         return FileDiff(file, shown)
 
-    def _fits(self, row: Row) -> bool:
+    def _fits(self, row: DiffRow) -> bool:
         self._room -= len(row.code)
         return self._room > 0
 
@@ -116,7 +116,7 @@ def shares(wants: Sequence[int], total: int) -> list[int]:
     return given
 
 
-def _near_changes(hunk: list[Line]) -> list[range]:
+def _near_changes(hunk: list[PatchLine]) -> list[range]:
     spans: list[range] = []
     for at in (at for at, line in enumerate(hunk) if line.changed):
         start = spans.pop().start if spans and at - _CONTEXT <= spans[-1].stop else max(at - _CONTEXT, 0)
@@ -124,7 +124,7 @@ def _near_changes(hunk: list[Line]) -> list[range]:
     return spans
 
 
-def _rank(line: Line, finding: Finding) -> int:
+def _rank(line: PatchLine, finding: Finding) -> int:
     """1 for the likeliest, and 0 for no fit. What is gone is cited by its line in the baseline."""
     if not finding.line:
         return line.changed

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 from shearpin.guard.post_mortem import post_mortem
-from shearpin.guard.summary import Guard
+from shearpin.guard.summary import GuardSummary
 from shearpin.views.guard import traffic
 from shearpin.views.html.escape import Redact
 from shearpin.views.html.page import render
@@ -16,7 +16,7 @@ _MOST_ENTRIES = 500
 _MOST_RATES = 5
 
 
-def guard_page(guard: Guard, log: Sequence[Happening], redact: Redact) -> bytes:
+def guard_page(guard: GuardSummary, log: Sequence[GuardEvent], redact: Redact) -> bytes:
     found = post_mortem(log)
     return render(
         "guard.html",

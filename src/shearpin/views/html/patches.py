@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.git.stored_tree import StoredTree
 
 _LEAD = 120
@@ -21,7 +21,7 @@ Kind = Literal["same", "added", "removed", "note"]
 
 
 @dataclass(frozen=True)
-class File:
+class PatchFile:
     path: str
     old_path: str
     status: str
@@ -43,7 +43,7 @@ class File:
         return [remark for remark in said if remark]
 
 
-class Line(NamedTuple):
+class PatchLine(NamedTuple):
     kind: Kind
     old: int
     new: int
@@ -54,7 +54,7 @@ class Line(NamedTuple):
         return self.kind in ("added", "removed")
 
 
-def files(store: Store, old: str, new: str) -> list[File]:
+def files(store: SnapshotStore, old: str, new: str) -> list[PatchFile]:
     words = iter(os.fsdecode(store.diff(old, new, "-M", "-z", "--raw", "--numstat")).split("\0"))
     heads = []
     while (word := next(words)).startswith(":"):
@@ -65,31 +65,31 @@ def files(store: Store, old: str, new: str) -> list[File]:
     for head in heads:
         added, removed, name = word.split("\t", 2)
         counts = (0, 0, True) if added == "-" else (int(added), int(removed), False)
-        found.append(File(*head, *counts))
+        found.append(PatchFile(*head, *counts))
         # A rename has its two names in fields of their own.
         word = next(islice(words, 0 if name else 2, None))
     return found
 
 
-def patches(store: Store, old: str, new: str, listed: list[File]) -> dict[File, bytes]:
+def patches(store: SnapshotStore, old: str, new: str, listed: list[PatchFile]) -> dict[PatchFile, bytes]:
     """`listed` is what `files` said of the same trees."""
     parts = iter(re.split(rb"\n(?=diff --git )", store.diff(old, new, "-M", "--patch", f"-U{_LEAD}")))
     # git shows a file that became a link as one deletion and one addition.
     return {file: b"\n".join(islice(parts, 2 if file.status == "T" else 1)) for file in listed}
 
 
-def unchanged(tree: StoredTree, path: str, near: int) -> list[Line]:
+def unchanged(tree: StoredTree, path: str, near: int) -> list[PatchLine]:
     """The lines around one line of a file, as a hunk with no change in it."""
     rows = enumerate(io.StringIO(tree.text(path) if path in tree else "", newline="\n"), 1)
     return [
-        Line("same", n, n, text.removesuffix("\n"))
+        PatchLine("same", n, n, text.removesuffix("\n"))
         for n, text in islice(rows, max(near - 1 - _LEAD, 0), max(near + _LEAD, 0))
     ]
 
 
-def hunks(patch: bytes, most: int) -> Iterator[list[Line]]:
+def hunks(patch: bytes, most: int) -> Iterator[list[PatchLine]]:
     """They stop before the changed line that is one more than `most`."""
-    hunk: list[Line] = []
+    hunk: list[PatchLine] = []
     old = new = None
     for raw in io.BytesIO(patch):
         sign, text = raw[:1], raw.removesuffix(b"\n").decode(errors="surrogateescape")
@@ -99,11 +99,11 @@ def hunks(patch: bytes, most: int) -> Iterator[list[Line]]:
         elif sign == b"d" or old is None or new is None:
             old = new = None
         elif sign == b"\\":
-            hunk.append(Line("note", 0, 0, text[2:]))
+            hunk.append(PatchLine("note", 0, 0, text[2:]))
         elif (most := most - (sign != b" ")) < 0:
             break
         else:
             kind: Kind = "added" if sign == b"+" else "removed" if sign == b"-" else "same"
-            hunk.append(Line(kind, old, new, text[1:]))
+            hunk.append(PatchLine(kind, old, new, text[1:]))
             old, new = old + (kind != "added"), new + (kind != "removed")
     yield from filter(None, [hunk])

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from shearpin.guard.events import Happening
+from shearpin.guard.events import GuardEvent
 from shearpin.guard.windows import MINUTE
-from shearpin.views.html.axes import Scale, Tick, short, stairs
+from shearpin.views.html.axes import AxisTick, Scale, short, stairs
 
 TRIPS = ("cut", "refused", "breaker", "restart", "stop")
 _COLUMNS = 400
@@ -26,11 +26,11 @@ class RateChart:
     sent: str
     peak: int
     trips: dict[str, list[float]]
-    times: list[Tick]
-    rates: list[Tick]
+    times: list[AxisTick]
+    rates: list[AxisTick]
 
 
-def rate_charts(log: Sequence[Happening]) -> list[RateChart]:
+def rate_charts(log: Sequence[GuardEvent]) -> list[RateChart]:
     """The whole log and, before it if that is long, the minutes around the last trip."""
     sent: list[float] = []
     for news in log:
@@ -51,7 +51,7 @@ def rate_charts(log: Sequence[Happening]) -> list[RateChart]:
 
 
 def _chart(
-    title: str, start: float, end: float, sent: list[float], tried: list[float], trips: list[Happening]
+    title: str, start: float, end: float, sent: list[float], tried: list[float], trips: list[GuardEvent]
 ) -> RateChart:
     margin = max((end - start) / 50, 0.5)
     start, length = start - margin, end - start + 2 * margin
@@ -70,7 +70,7 @@ def _chart(
         kind: sorted({x(news.at) for news in trips if news.kind == kind and 0 <= news.at - start <= length})
         for kind in TRIPS
     }
-    times = [Tick(x(at), label) for at, label in _clock(start, length)]
+    times = [AxisTick(x(at), label) for at, label in _clock(start, length)]
     lanes = {kind: places for kind, places in lanes.items() if places}
     return RateChart(title, upper, lower, max(highs), lanes, times, scale.ticks(short))
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from shearpin.core import run_descriptions
 from shearpin.core.durations import show_duration
 from shearpin.core.findings import Finding
-from shearpin.core.state import State, Step
+from shearpin.core.state import RunState, Step
 from shearpin.core.summary import Run
-from shearpin.system.git.snapshot_store import Store
+from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice
 from shearpin.views.checks import comparisons
-from shearpin.views.html.diff_rows import Row
-from shearpin.views.html.diffs import Diff, Diffs
+from shearpin.views.html.diff_rows import DiffRow
+from shearpin.views.html.diffs import DiffRenderer, PageDiff
 from shearpin.views.html.escape import Redact
 from shearpin.views.html.page import render
 from shearpin.views.html.turn_chart import is_refused, result_of, turn_chart
@@ -26,12 +26,12 @@ _TASK = re.compile(r"( *)(?:[-*+]|\d+[.)]) +\[([ xX])\] +(.*)")
 _HEADING = re.compile(r"#{1,6} +(.*)")
 
 
-class Cited(NamedTuple):
+class CitedFinding(NamedTuple):
     finding: Finding
-    rows: list[Row]
+    rows: list[DiffRow]
 
 
-class Note(NamedTuple):
+class AgentNote(NamedTuple):
     kind: str
     """`done`, `open`, `heading` or `text`."""
     text: str
@@ -39,20 +39,22 @@ class Note(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Turn:
+class TurnSection:
     step: Step
     result: str
-    diff: Diff
-    refusals: list[Cited]
+    diff: PageDiff
+    refusals: list[CitedFinding]
 
 
-def run_page(state: State, run: Run, store: Store, logs: Path, notes: str, redact: Redact) -> bytes:
-    diffs, running = Diffs(store, redact), run.outcome == "running"
+def run_page(
+    state: RunState, run: Run, store: SnapshotStore, logs: Path, notes: str, redact: Redact
+) -> bytes:
+    diffs, running = DiffRenderer(store, redact), run.outcome == "running"
     (change,) = diffs.between([_ends(state, 0, state.best)])
 
-    def cited(findings: list[Finding], turn: int) -> list[Cited]:
+    def cited(findings: list[Finding], turn: int) -> list[CitedFinding]:
         return [
-            Cited(finding, diffs.excerpt(_ends(state, 0, turn), finding) if n < _MOST_EXCERPTS else [])
+            CitedFinding(finding, diffs.excerpt(_ends(state, 0, turn), finding) if n < _MOST_EXCERPTS else [])
             for n, finding in enumerate(findings)
         ]
 
@@ -62,7 +64,7 @@ def run_page(state: State, run: Run, store: Store, logs: Path, notes: str, redac
     }
     by_turn = diffs.between([_ends(state, s.parent, s.number if s.end else s.parent) for s in state.turns])
     turns = [
-        Turn(step, result_of(step, running), diff, refusals.get(step.number, []))
+        TurnSection(step, result_of(step, running), diff, refusals.get(step.number, []))
         for step, diff in zip(state.turns, by_turn, strict=True)
     ]
     return render(
@@ -85,11 +87,13 @@ def run_page(state: State, run: Run, store: Store, logs: Path, notes: str, redac
     )
 
 
-def _ends(state: State, old: int, new: int) -> tuple[str, str]:
+def _ends(state: RunState, old: int, new: int) -> tuple[str, str]:
     return state.snapshot(old).tree, state.snapshot(new).tree
 
 
-def _note(line: str) -> Note:
+def _note(line: str) -> AgentNote:
     if task := _TASK.fullmatch(line.expandtabs(4)):
-        return Note("open" if task[2] == " " else "done", task[3], nested=bool(task[1]))
-    return Note("heading", heading[1]) if (heading := _HEADING.fullmatch(line)) else Note("text", line)
+        return AgentNote("open" if task[2] == " " else "done", task[3], nested=bool(task[1]))
+    return (
+        AgentNote("heading", heading[1]) if (heading := _HEADING.fullmatch(line)) else AgentNote("text", line)
+    )

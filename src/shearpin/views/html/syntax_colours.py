@@ -36,7 +36,7 @@ class _OutOfTime(BaseException):
     """Not an `Exception`, which a lexer might catch."""
 
 
-class Painter:
+class Highlighter:
     """Lexers are regular expressions, and some text keeps one busy for ever. Such text stays plain."""
 
     def __init__(self, seconds: float) -> None:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from shearpin.core.state import State, Step
+from shearpin.core.state import RunState, Step
 from shearpin.views import phrases
-from shearpin.views.html.axes import Scale, Tick, round_step, short, stairs
+from shearpin.views.html.axes import AxisTick, Scale, round_step, short, stairs
 
 _FAR = 3
 """A turn this many times further than any kept one would flatten the rest, so it goes off the scale."""
@@ -44,13 +44,13 @@ class TurnChart:
     """The path of the best distance so far."""
     best_rises: bool
     """The distance is a sum, and the checks are compared in their order."""
-    turns: list[Tick]
-    distances: list[Tick]
+    turns: list[AxisTick]
+    distances: list[AxisTick]
     legend: dict[str, str]
     slot: float
     """The width that each turn has."""
     bars: list[Bar]
-    amounts: list[Tick]
+    amounts: list[AxisTick]
     unit: str
 
 
@@ -64,7 +64,7 @@ def is_refused(step: Step) -> bool:
     return bool(step.number and step.result == "reverted" and step.verdict and step.verdict.violations)
 
 
-def turn_chart(state: State, running: bool) -> TurnChart | None:
+def turn_chart(state: RunState, running: bool) -> TurnChart | None:
     """None until a turn has been judged."""
     if not any(step.result for step in state.turns):
         return None
@@ -94,7 +94,7 @@ def turn_chart(state: State, running: bool) -> TurnChart | None:
         marks,
         stairs([*best, (xs[-1], best[-1][1])]) if best else "",
         any(later < earlier for (_, earlier), (_, later) in pairwise(best)),
-        [Tick(x, str(number)) for number, x in enumerate(xs) if number % every == 0],
+        [AxisTick(x, str(number)) for number, x in enumerate(xs) if number % every == 0],
         scale.ticks(short),
         {shape: words for shape, words in _LEGEND.items() if any(mark.shape == shape for mark in marks)},
         slot,
@@ -102,7 +102,7 @@ def turn_chart(state: State, running: bool) -> TurnChart | None:
     )
 
 
-def _spend(state: State, xs: list[float]) -> tuple[list[Bar], list[Tick], str]:
+def _spend(state: RunState, xs: list[float]) -> tuple[list[Bar], list[AxisTick], str]:
     """In money if any is known, or else in tokens."""
     priced = any(step.usage.cost for step in state.turns)
     amounts = [step.usage.cost if priced else step.usage.tokens for step in state.turns]

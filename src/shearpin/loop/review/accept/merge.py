@@ -12,10 +12,10 @@ from shearpin.system.files import is_folder, walk
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.repository import Repository
 from shearpin.system.git.runner import Git, GitError, joined
-from shearpin.system.git.snapshot_store import Change, Store
+from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
 
 
-class Conflict(UsageError):
+class MergeConflict(UsageError):
     """The run's change cannot be merged into the user's files without a person."""
 
 
@@ -29,7 +29,7 @@ class Merge:
     """The same files with the run's change."""
 
 
-def merge(store: Store, repo: Repository, scratch: Path, base: str, best: str) -> Merge:
+def merge(store: SnapshotStore, repo: Repository, scratch: Path, base: str, best: str) -> Merge:
     """Merge the change from the tree `base` to the tree `best` with what the user has done since `base`."""
     _refuse_changes_of_case(repo.root, store.changes(base, best))
     git = Git.private(store.path, repo.root, scratch / "current.index")
@@ -42,7 +42,7 @@ def merge(store: Store, repo: Repository, scratch: Path, base: str, best: str) -
 
 
 def changed_since(
-    store: Store, repo: Repository, scratch: Path, base: str, leave_out: Collection[str]
+    store: SnapshotStore, repo: Repository, scratch: Path, base: str, leave_out: Collection[str]
 ) -> list[str]:
     """The paths at which the user's files differ from the tree `base`, whether or not they have committed."""
     survey = repo.survey()
@@ -56,7 +56,7 @@ def changed_since(
     return [change.path for change in store.changes(base, git.text("write-tree"))]
 
 
-def _committed_differences(store: Store, repo: Repository, base: str) -> set[str]:
+def _committed_differences(store: SnapshotStore, repo: Repository, base: str) -> set[str]:
     # The listings are compared because the store lacks any commit that was made after the run started.
     entries = set(store.git.fields("ls-tree", "-r", "-z", base))
     if head := repo.resolve("HEAD"):
@@ -64,7 +64,9 @@ def _committed_differences(store: Store, repo: Repository, base: str) -> set[str
     return {entry.partition("\t")[2] for entry in entries}
 
 
-def _merge_trees(store: Store, users_git: Git, scratch: Path, base: str, current: str, best: str) -> str:
+def _merge_trees(
+    store: SnapshotStore, users_git: Git, scratch: Path, base: str, current: str, best: str
+) -> str:
     users_changes = {change.path: change for change in store.changes(base, current)}
     entries, conflicts = [], []
     for runs in store.changes(base, best):
@@ -76,14 +78,14 @@ def _merge_trees(store: Store, users_git: Git, scratch: Path, base: str, current
         else:
             conflicts.append(runs.path)
     if conflicts:
-        raise Conflict(f"your work and the run's conflict in {listed(conflicts, 8)}")
+        raise MergeConflict(f"your work and the run's conflict in {listed(conflicts, 8)}")
     git = Git.private(store.path, scratch, scratch / "merged.index")
     git("read-tree", best)
     git("update-index", "-z", "--index-info", stdin=joined(entries))
     return git.text("write-tree")
 
 
-def _merge_file(git: Git, scratch: Path, users: Change, runs: Change) -> str | None:
+def _merge_file(git: Git, scratch: Path, users: ChangedFile, runs: ChangedFile) -> str | None:
     """Return `MODE HASH` for the merge of two changes to one file, or None if they conflict."""
     if not all(mode.startswith("100") for mode in (runs.old_mode, runs.new_mode, users.new_mode)):
         return None
@@ -104,7 +106,7 @@ def _merge_file(git: Git, scratch: Path, users: Change, runs: Change) -> str | N
     return f"{mode} {git.text('hash-object', '-w', as_file, '--stdin', stdin=text)}"
 
 
-def _refuse_changes_of_case(root: Path, changes: list[Change]) -> None:
+def _refuse_changes_of_case(root: Path, changes: list[ChangedFile]) -> None:
     """Where a disk ignores case, the old name and the new one are one file, which would just be deleted."""
     deleted = {change.path.casefold(): change.path for change in changes if not change.new}
     for change in changes:
@@ -113,10 +115,10 @@ def _refuse_changes_of_case(root: Path, changes: list[Change]) -> None:
             continue
         with suppress(OSError):
             if os.path.samestat(os.lstat(root / old_path), os.lstat(root / change.path)):
-                raise Conflict(f"this disk takes {old_path} and {change.path} for one file")
+                raise MergeConflict(f"this disk takes {old_path} and {change.path} for one file")
 
 
-def _refuse_obstacles(root: Path, changes: list[Change]) -> None:
+def _refuse_obstacles(root: Path, changes: list[ChangedFile]) -> None:
     """Raise if an added file would replace something of the user's that git does not track."""
     deleted = {change.path for change in changes if not change.new}
     for change in changes:
@@ -124,7 +126,7 @@ def _refuse_obstacles(root: Path, changes: list[Change]) -> None:
             continue
         obstacles = [path for path in _in_the_way(root, change.path) if path not in deleted]
         if obstacles:
-            raise Conflict(f"your {listed(obstacles)} is in the way of {change.path}")
+            raise MergeConflict(f"your {listed(obstacles)} is in the way of {change.path}")
 
 
 def _in_the_way(root: Path, path: str) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from shearpin.loop.review.accept import stripped
 from shearpin.loop.review.accept.merge import Merge
 from shearpin.system.git.runner import Git, GitError, joined
-from shearpin.system.git.snapshot_store import Change, Store
+from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
 
 _LARGEST_TO_MERGE = 500_000_000
 
@@ -20,14 +20,14 @@ _LARGEST_TO_MERGE = 500_000_000
 class NewFiles:
     folder: Path
     """Has each added or changed file, at its path from the root."""
-    changes: list[Change]
+    changes: list[ChangedFile]
     stripped_kept: list[str] = field(default_factory=list)
     """The files from which a clean filter strips something, which was carried over to the new version."""
     stripped_left: list[str] = field(default_factory=list)
     """The files for which that was not possible."""
 
 
-def write(store: Store, root: Path, scratch: Path, merge: Merge) -> NewFiles:
+def write(store: SnapshotStore, root: Path, scratch: Path, merge: Merge) -> NewFiles:
     changes = store.changes(merge.current, merge.merged)
     files = NewFiles(scratch / "new", changes)
     git = Git.private(store.path, root, scratch / "checkout.index")
@@ -59,7 +59,7 @@ def _is_regular(mode: str) -> bool:
     return mode.startswith("100")
 
 
-def _is_stored_as_it_is(root: Path, change: Change) -> bool:
+def _is_stored_as_it_is(root: Path, change: ChangedFile) -> bool:
     """Whether git's blob has the very bytes of the user's file, as it does when nothing converts the file."""
     algorithm = "sha1" if len(change.old) == 40 else "sha256"
     with open(root / change.path, "rb") as file:
@@ -73,7 +73,7 @@ def _has_filter(git: Git, path: str) -> bool:
     return value not in ("unspecified", "unset")
 
 
-def _carry_over(git: Git, change: Change, users: Path, old: Path, new: Path) -> bool:
+def _carry_over(git: Git, change: ChangedFile, users: Path, old: Path, new: Path) -> bool:
     """Add what git left out of the user's file to `new`, provided that git then still stores the same blob."""
     if not _is_regular(change.new_mode) or users.stat().st_size > _LARGEST_TO_MERGE:
         return False
@@ -92,7 +92,7 @@ def _cleaned(git: Git, path: str, content: bytes) -> str:
     return git.text("hash-object", f"--path={path}", "--stdin", stdin=content)
 
 
-def _copy_permissions(change: Change, users: Path, new: Path) -> None:
+def _copy_permissions(change: ChangedFile, users: Path, new: Path) -> None:
     """A private file stays private. git only decides whether the file is executable."""
     mode = stat.S_IMODE(users.stat().st_mode)
     if change.new_mode != change.old_mode:
