@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -28,6 +28,7 @@ BUILTIN = "builtin"
 ANSWER_TIMEOUT = 20.0
 """Seconds that a program gets to answer a question about itself."""
 
+_LAUNCHERS = ("npx", "bunx", "env")
 _SHELL_SYNTAX = re.compile(r"[;&|<>()`\n]")
 _LITERAL_WORD = re.compile(r"[\w./+@ -]+")
 
@@ -68,6 +69,26 @@ def installed(env: Mapping[str, str]) -> list[tuple[str, str | None, str | None]
     """Each preset's name, path and version. No model is called."""
     paths = {name: _find(name, env) for name in PRESETS}
     return [(name, path, path and _version(path, env)) for name, path in paths.items()]
+
+
+def find_program_name(command: Sequence[str]) -> str:
+    """Find the program that a command starts: NAME, also in `npx -y @scope/NAME@VERSION` and `env A=1 NAME`."""
+    for word in command:
+        if word.startswith("-") or "=" in word:
+            continue
+        name = Path(word).name.partition("@")[0]
+        if name not in _LAUNCHERS:
+            return name
+    return ""
+
+
+def find_acp_preset(command: Sequence[str]) -> Preset | None:
+    """Find the preset of the agent that this command serves over ACP."""
+    program = find_program_name(command)
+    for preset in PRESETS.values():
+        if program in preset.acp.programs:
+            return preset
+    return None
 
 
 def _named(name: str) -> Preset:

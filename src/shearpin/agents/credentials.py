@@ -1,50 +1,93 @@
-"""Which credentials an agent needs, so that the sandbox can hide all the others."""
+"""Work out which credentials an agent needs, so that the sandbox can hide all the others.
+
+An agent needs its login, and the credentials of the cloud that it is set to use. The cloud is found by
+searching a few clues for words such as "bedrock": the agent's billing, the spec's model and arguments, and the
+variables and files that choose that agent's model. Another agent's settings are never a clue.
+
+A command or an ACP server may be a script that starts any agent. If its program is not a known agent, it gets
+every agent's login, and the variables of every agent count as clues, because the script inherits them. No
+settings file counts then. A shell command gets every login even if its program is known.
+"""
 
 import re
+import shlex
 from collections.abc import Mapping
 
-from shearpin.agents.choose import PRESETS
+from shearpin.agents.choose import PRESETS, find_acp_preset, find_program_name
+from shearpin.agents.preset import Preset
 from shearpin.agents.protocol import Agent
 from shearpin.core.spec import AgentSpec
 from shearpin.system.user_files import text_of
 
-_SETTINGS_LIMIT = 1_000_000
-# A model's name, an argument, a setting or a variable that has one of these words chooses that cloud.
-_CLOUDS = {
+_MAX_SETTINGS_BYTES = 1_000_000
+# A clue that holds one of these words chooses that cloud.
+_CLOUD_WORDS = {
     "aws": "bedrock|sagemaker|mantle|_aws|aws account",
     "google": "vertex|google[ _]cloud",
     "azure": "azure|foundry",
 }
-_CLOUD_SWITCH = re.compile(
-    "|".join(preset.cloud_switch for preset in PRESETS.values() if preset.cloud_switch)
-)
+_ANY_CLOUD_SWITCH = "|".join(preset.cloud_switch for preset in PRESETS.values() if preset.cloud_switch)
 # In a command, only a switch or the provider in `--model PROVIDER/NAME` counts. Other words may be paths or prose.
-_CLUE_IN_COMMAND = re.compile(rf"""(?:{_CLOUD_SWITCH.pattern})=|(?:--model|-m)[= ]+["']?[\w-]+/""")
-_MODEL_VARIABLES = [name for preset in PRESETS.values() for name in preset.model_variables]
+_CLUE_IN_COMMAND = re.compile(rf"""(?:{_ANY_CLOUD_SWITCH})=|(?:--model|-m)[= ]+["']?[\w-]+/""")
+# Matches `model: X`, `"small_model": "X"` or `model_provider = "X"` in YAML, JSON or TOML, and captures X.
 _MODEL_SETTING = re.compile(r"""^[\s{,"'-]*(?:\w+[_-])?model(?:_provider)?["']?\s*[:=](.*)""", re.MULTILINE)
-_MODEL_FILES = [name for preset in PRESETS.values() for name in preset.model_files]
+_COMMAND_SEPARATOR = re.compile(r"[;&|\n]")
 
 
 def needed_providers(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> set[str]:
-    """The names of the agents and clouds whose credentials this agent logs in with."""
+    """Return the names of the agents and clouds whose credentials this agent logs in with."""
     if agent.name == "builtin":
         return set()
-    clues = [agent.billing(env) or "", spec.model or "", *spec.args, *_chosen_by_variables(env)]
-    if preset := PRESETS.get(agent.name):
-        logins = {preset.name}
-        for folder in preset.settings(env):
-            texts = (text_of(folder / name, _SETTINGS_LIMIT) for name in _MODEL_FILES)
-            clues += (model for text in texts for model in _MODEL_SETTING.findall(text))
+    clues = [agent.billing(env) or "", spec.model or "", *spec.args]
+    clues += _CLUE_IN_COMMAND.findall(spec.command or spec.acp or "")
+    preset = _find_started_preset(agent, spec)
+    if preset:
+        clues += _read_variable_clues(preset, env)
+        clues += _read_file_clues(preset, env)
     else:
-        # A command may start any of the agents.
-        logins = set(PRESETS)
-        clues += _CLUE_IN_COMMAND.findall(spec.command or spec.acp or "")
-    said = " ".join(clues).lower()
-    return logins | {cloud for cloud, words in _CLOUDS.items() if re.search(words, said)}
+        for candidate in PRESETS.values():
+            clues += _read_variable_clues(candidate, env)
+
+    providers = set(PRESETS)
+    if preset and not spec.command:
+        providers = {preset.name}
+    text = " ".join(clues).lower()
+    return providers | {cloud for cloud, words in _CLOUD_WORDS.items() if re.search(words, text)}
 
 
-def _chosen_by_variables(env: Mapping[str, str]) -> list[str]:
-    switches = [
-        name for name in env if _CLOUD_SWITCH.fullmatch(name) and env[name].lower() not in ("", "0", "false")
-    ]
-    return [*switches, *(env.get(name, "") for name in _MODEL_VARIABLES)]
+def _find_started_preset(agent: Agent, spec: AgentSpec) -> Preset | None:
+    """Find the preset of the program that will run. Return None if that could be any program."""
+    if agent.name in PRESETS:
+        return PRESETS[agent.name]
+    try:
+        words = shlex.split(spec.acp or spec.command or "")
+    except ValueError:
+        return None
+    if spec.acp:
+        return find_acp_preset(words)
+    if _COMMAND_SEPARATOR.search(spec.command or ""):
+        return None
+    program = find_program_name(words)
+    for preset in PRESETS.values():
+        if program in (preset.name, preset.agent.package):
+            return preset
+    return None
+
+
+def _read_variable_clues(preset: Preset, env: Mapping[str, str]) -> list[str]:
+    """Return the values of the preset's model variables, and the names of its cloud switches that are on."""
+    clues = [env.get(name, "") for name in preset.model_variables]
+    if preset.cloud_switch:
+        for name, value in env.items():
+            if re.fullmatch(preset.cloud_switch, name) and value.lower() not in ("", "0", "false"):
+                clues.append(name)
+    return clues
+
+
+def _read_file_clues(preset: Preset, env: Mapping[str, str]) -> list[str]:
+    """Return the models that the preset's settings files name."""
+    clues = []
+    for folder in preset.settings(env):
+        for name in preset.model_files:
+            clues += _MODEL_SETTING.findall(text_of(folder / name, _MAX_SETTINGS_BYTES))
+    return clues

@@ -11,8 +11,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.agents.acp.job import AcpJob, dialect_of, preset_of
+from shearpin.agents.acp.job import AcpJob, dialect_of
 from shearpin.agents.child_events import ChildTranscript, child, require
+from shearpin.agents.choose import find_acp_preset
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
@@ -43,7 +44,7 @@ class AcpAgent:
     name: str = "acp"
 
     def billing(self, env: Mapping[str, str]) -> str | None:
-        preset = preset_of(self.command)
+        preset = find_acp_preset(self.command)
         return preset.billing({**preset.acp.env, **env}, self.model) if preset else None
 
     def launch(self, turn: Turn) -> Launch:
@@ -54,7 +55,7 @@ class AcpAgent:
             command.append(f"{dialect.model_flag}={model}")
         job = AcpJob(command=command, model=model, workspace=turn.workspace, exchange=turn.exchange)
         env = {**dialect.env, **turn.env, **(dialect.sandboxed_env if turn.sandboxed else {})}
-        preset = preset_of(self.command)
+        preset = find_acp_preset(self.command)
         for marker in preset.markers if preset else ():
             env.pop(marker, None)
         settings = preset.settings(env) if preset else ()
