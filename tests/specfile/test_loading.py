@@ -99,10 +99,10 @@ def test_a_mistake_is_named_with_its_line(path, old, new, message):
     ("data", "message"),
     [
         (b"#" * 300_000, "limit of 256 KB"),
-        (b'\ngoal = "\xe9"', ":2: this is not UTF-8"),
+        (b'\ngoal = "\x81"', "is not UTF-8, .* text; save the file as UTF-8"),
         (b"a=" + b"[" * 9000, "deeply"),
     ],
-    ids=["large", "latin-1", "deep"],
+    ids=["large", "undecodable", "deep"],
 )
 def test_a_file_that_is_no_spec(path, data, message):
     path.write_bytes(data)

@@ -52,7 +52,7 @@ def command(
 
 def _result(file: Path | None) -> str | bytes:
     if file and str(file) != "-":
-        return read_text(file, SIZE_LIMIT, fallback="cp1252")
+        return read_text(file, SIZE_LIMIT)
     if sys.stdin is None or sys.stdin.isatty():
         raise UsageError("there is no result to check; pipe it in, or name its file")
     return sys.stdin.buffer.read(SIZE_LIMIT + 1)

@@ -36,7 +36,7 @@ def page_of(folder: RunFolder | GuardFolder) -> bytes:
     state, run = folder.look()
     known = [*secrets(state.spec), *remembered_secrets(folder.store)]
     keys = Redactor(os.environ, Path(run.repo, state.start.folder), known)
-    notes = decode(read_untrusted(folder.notes, NOTES_LIMIT) or b"", fallback="utf-8")
+    notes = decode(read_untrusted(folder.notes, NOTES_LIMIT) or b"")
     return run_page(state, run, folder.store, folder.verdicts, notes, keys.redact)
 
 

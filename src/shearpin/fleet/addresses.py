@@ -47,7 +47,7 @@ def identity(address: str) -> str:
 def _listed(path: Path) -> Iterator[tuple[int, str]]:
     """One a line. A spreadsheet adds a heading, quotes and empty cells, and a Markdown list adds bullets."""
     first = True
-    for number, line in enumerate(read_text(path, SIZE_LIMIT, fallback="cp1252").split("\n"), 1):
+    for number, line in enumerate(read_text(path, SIZE_LIMIT).split("\n"), 1):
         line = re.sub(r"(^|\s)#.*", "", line).strip(_BLANK + ",;")
         line = re.sub(r"^[-*]\s+", "", line).strip(_BLANK + "\"'`\u201c\u201d\u2018\u2019")
         if line and not (first and _HEADING.fullmatch(line) and not (path.parent / line).is_dir()):

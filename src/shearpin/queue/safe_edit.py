@@ -5,6 +5,7 @@ wins. Against a save in place, Linux grants a lease: it is given only while nobo
 whoever opens the file next waits until it ends. Where there is no lease, the file must have been still for a while.
 """
 
+import codecs
 import errno
 import fcntl
 import os
@@ -16,7 +17,6 @@ from io import FileIO
 from pathlib import Path
 
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.system.decoding import encoding_of
 from shearpin.system.files import write_durably
 
 SIZE_LIMIT = 1_000_000
@@ -25,6 +25,13 @@ _STILL = 0.3
 _STILL_BUT_OPEN = 5.0
 """Where some program, such as a pager, keeps the file open."""
 _PATIENCE = 60.0
+# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
 
 
 def read(path: Path) -> str:
@@ -107,10 +114,22 @@ def _content(file: FileIO, path: Path) -> bytes:
 
 def _decoded(data: bytes, path: Path) -> tuple[str, str]:
     """The text, and an encoding that turns it back into the same bytes."""
-    first = encoding_of(data)
+    first = _find_unicode_encoding(data)
     for encoding in (first, "cp1252", "latin-1") if first == "utf-8" else (first,):
         try:
             return data.decode(encoding), encoding
         except UnicodeDecodeError:
             continue
     raise UsageError(f"{path} is not {first.upper()} text; save the file as UTF-8")
+
+
+def _find_unicode_encoding(data: bytes) -> str:
+    """Return a codec that leaves any byte-order mark in the text, so that it writes the same bytes back."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return encoding
+    if data[:1] == b"\0":
+        return "utf-16-be"
+    if data[1:2] == b"\0":
+        return "utf-16-le"
+    return "utf-8"

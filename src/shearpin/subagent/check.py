@@ -102,4 +102,4 @@ def _text(result: object) -> str:
     data = result.encode(errors="replace") if isinstance(result, str) else result
     if len(data) > SIZE_LIMIT:
         raise UsageError(f"the result is larger than the limit of {SIZE_LIMIT // 1000:,} KB")
-    return decode(data, fallback="cp1252")
+    return decode(data)

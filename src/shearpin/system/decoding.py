@@ -1,20 +1,25 @@
-"""The text of a file as people's editors, shells and spreadsheets really save it."""
+"""Turn the bytes of a file into text, however an editor, a shell or a spreadsheet saved it.
 
-import codecs
+charset_normalizer chooses the encoding. Left to itself, it scores how much each decoding looks like prose, and
+valid UTF-8 can lose: a regular expression or a few control characters count as "mess". So the call below gives
+it nothing to score. It then takes the encoding that a byte-order mark names, or else UTF-8, or else the first
+other candidate that can decode every byte.
+
+UTF-16 without a mark is no candidate, since only scoring could tell it from UTF-8 and Windows-1252. Such a
+file still reads correctly if all its characters are in Latin-1, because zero bytes are dropped from all text.
+"""
+
 from pathlib import Path
 
 from shearpin.core.errors import UsageError
 
-# UTF-32 first, because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_BYTE_ORDER_MARK = "\ufeff"
+_CTRL_Z = "\x1a"
 
 
-def read_text(path: Path, limit: int, fallback: str | None = None) -> str:
+def read_text(path: Path, limit: int) -> str:
+    """Return the text of a file. Raise `UsageError` if it is unreadable, over `limit` bytes, or not text."""
     try:
         with open(path, "rb") as file:
             data = file.read(limit + 1)
@@ -22,25 +27,26 @@ def read_text(path: Path, limit: int, fallback: str | None = None) -> str:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
     if len(data) > limit:
         raise UsageError(f"{path} is larger than the limit of {limit // 1000:,} KB")
-    try:
-        return decode(data, fallback)
-    except UnicodeDecodeError as error:
-        line, name = data[: error.start].count(b"\n") + 1, error.encoding.upper()
-        raise UsageError(f"{path}:{line}: this is not {name} text; save the file as UTF-8") from None
+    text = _decode_as(data, _ENCODINGS)
+    if text is None:
+        raise UsageError(f"{path} is not UTF-8, UTF-16, UTF-32 or Windows-1252 text; save the file as UTF-8")
+    return text
 
 
-def decode(data: bytes, fallback: str | None = None) -> str:
-    """`fallback` is the encoding of text that has no mark and is not UTF-8."""
-    try:
-        text = data.decode(encoding_of(data))
-    except UnicodeDecodeError:
-        if fallback is None:
-            raise
-        text = data.decode(fallback, errors="replace")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+def decode(data: bytes) -> str:
+    """Return the bytes as text. This never fails, because Latin-1 has a character for every byte."""
+    return _decode_as(data, [*_ENCODINGS, "latin_1"]) or ""
 
 
-def encoding_of(data: bytes) -> str:
-    """One that leaves a byte-order mark in the text, so that encoding it again gives the same bytes."""
-    unmarked = "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"
-    return next((name for mark, name in _MARKS if data.startswith(mark)), unmarked)
+def _decode_as(data: bytes, encodings: list[str]) -> str | None:
+    """Return the text with plain line ends, or None if none of the encodings can decode it."""
+    # The import is slow, and `shearpin stop` must not wait for it.
+    from charset_normalizer import from_bytes
+
+    # One sample of no bytes leaves nothing to score. Without `preemptive_behaviour=False`, a text that
+    # merely mentions "charset=cp1252" would be read as that.
+    match = from_bytes(data, cp_isolation=encodings, steps=1, chunk_size=0, preemptive_behaviour=False).best()
+    if match is None:
+        return None
+    text = str(match).replace("\0", "").lstrip(_BYTE_ORDER_MARK)
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix(_CTRL_Z)

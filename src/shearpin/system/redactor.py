@@ -74,7 +74,7 @@ class Redactor:
                 continue
             if changed_at != self._read_at.get(path):
                 self._read_at[path] = changed_at
-                text = decode(read_untrusted(path.resolve(), _FILE_LIMIT) or b"", fallback="utf-8")
+                text = decode(read_untrusted(path.resolve(), _FILE_LIMIT) or b"")
                 self._learn(secrets_in(text))
 
     def _learn(self, secrets: Iterable[str]) -> None:

@@ -9,4 +9,4 @@ from shearpin.system.files import read_untrusted
 
 def text_of(path: Path, limit: int = 1_000_000) -> str:
     """Its first `limit` bytes as text, or nothing. A link is followed, since people keep settings behind them."""
-    return decode(read_untrusted(Path(os.path.realpath(path)), limit) or b"", fallback="latin-1")
+    return decode(read_untrusted(Path(os.path.realpath(path)), limit) or b"")

@@ -124,6 +124,6 @@ def _escaped(text: str, more: str = "") -> str:
 def _source_line(root: Path, finding: Finding) -> str:
     if not finding.path or not finding.line or not (root / finding.path).resolve().is_relative_to(root):
         return ""
-    lines = decode(read_untrusted(root / finding.path, _SOURCE_LIMIT) or b"", "utf-8").split("\n")
+    lines = decode(read_untrusted(root / finding.path, _SOURCE_LIMIT) or b"").split("\n")
     text = "".join(lines[finding.line - 1 : finding.line])
     return head(plain(text).rstrip().expandtabs(4), 200)

@@ -30,7 +30,7 @@ _UNREADABLE = (ValueError, ArithmeticError, csv.Error, RecursionError)
 @collector_paused()
 def reference(path: Path) -> Any:
     """Raises `UsageError` for one that cannot be read."""
-    text = plain(read_text(path, SIZE_LIMIT, fallback="cp1252"))
+    text = plain(read_text(path, SIZE_LIMIT))
     empty = UsageError(f"matches: {path} is empty, so a command that prints nothing would pass")
     if not text.strip():
         raise empty
@@ -71,7 +71,7 @@ def reconcile(printed: bytes, path: Path, tolerance: float) -> ToolResult:
 
 
 def numbers(path: Path) -> set[float]:
-    return numbers_in(read_text(path, SIZE_LIMIT, fallback="cp1252"))
+    return numbers_in(read_text(path, SIZE_LIMIT))
 
 
 def numbers_in(text: str) -> set[float]:
@@ -110,7 +110,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _differences(wanted: Any, printed: bytes, kind: str, within: Decimal) -> Iterator[Difference]:
     if len(printed) > SIZE_LIMIT:
         raise ValueError(f"it is larger than the limit of {SIZE_LIMIT // 10**6} MB")
-    got = _parsed(plain(decode(printed, fallback="cp1252")), kind)
+    got = _parsed(plain(decode(printed)), kind)
     if kind == ".json":
         return _json_differences(wanted, got, within)
     if kind in tables.SUFFIXES:
