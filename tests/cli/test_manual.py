@@ -100,7 +100,7 @@ def test_completion_offers_commands_flags_and_ids(tmp_path, monkeypatch):
         found = ShellComplete(shearpin, {}, "shearpin", "_").get_completions(list(words[:-1]), words[-1])
         return [item.value for item in found]
 
-    assert offered("re") == ["resume", "release", "report", "reject"]
+    assert offered("re") == ["resume", "report", "reject", "release"]
     assert offered("run", "--max-tu") == ["--max-turns"]
     assert offered("stop", "") == ["0107-2214-k3f9", "guard-bot"]
     assert offered("release", "g") == ["guard-bot"]

@@ -17,7 +17,7 @@ from shearpin.core.decide import StartTurn, WaitUntil, decide
 from shearpin.core.events import Resumed
 from shearpin.core.state import fold, replay
 from shearpin.loop import backoff_wait, recorder, turn_monitor
-from shearpin.views.lines import console, news_lines
+from shearpin.views.lines import format_event, make_console
 from shearpin.views.progress import ProgressDisplay
 
 pytestmark = pytest.mark.slow
@@ -95,7 +95,9 @@ def run(counting, clock):
         spec = shearpin.Spec(goal=spec.goal, done=spec.done, budget=budget)
         events = []
         result = shearpin.run(spec, agent=list(agents), on_event=events.append, cwd=counting.root)
-        lines = (line for n, event in enumerate(events, 1) for line in news_lines(event, replay(events[:n])))
+        lines = (
+            line for n, event in enumerate(events, 1) for line in format_event(event, replay(events[:n]))
+        )
         return SimpleNamespace(
             **dict(result),
             events=events,
@@ -149,12 +151,12 @@ def test_a_wait_shows_a_countdown_and_can_be_stopped(run, clock, counting, capsy
     result = run(Scripted(limited(clock.start + HOUR)))
     assert (result.outcome, len(result.starts), clock.wall) == ("stopped", 1, 10)
     events = result.events[: result.events.index(result.waits[0]) + 1]
-    progress = ProgressDisplay(console())
+    progress = ProgressDisplay(make_console())
     progress(events[-1], replay(events))
     capsys.readouterr()
     for left, shown in ((300, "Waiting 5m"), (42, "Waiting 42s")):
         with mock.patch("time.time", return_value=events[-1].until - left):
-            console().print(progress._panel())
+            make_console().print(progress._panel())
         assert shown in capsys.readouterr().out
 
 

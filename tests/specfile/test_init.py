@@ -16,8 +16,8 @@ from project import PYTHON
 import shearpin
 from shearpin.auditing.audit import audit
 from shearpin.cli.init import SKILL, command
-from shearpin.cli.interview import NoLoop, interview
-from shearpin.cli.main import COMMANDS
+from shearpin.cli.interview import LoopNotNeeded, ask_design_questions
+from shearpin.cli.main import COMMAND_SECTIONS
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.specfile import templates
@@ -111,7 +111,7 @@ def test_the_skill_names_real_commands_and_allows_none_that_decides(python, init
     header = yaml.safe_load(front)
     assert header["name"] == SKILL.parent.name and len(header["description"]) <= 1024
     named = {part.split()[0].strip("`.,") for part in text.split("`shearpin ")[1:]}
-    assert {"init", "audit", "run", "report"} <= named <= set(COMMANDS)
+    assert {"init", "audit", "run", "report"} <= named <= set(set().union(*COMMAND_SECTIONS.values()))
     assert {part.split()[0] for part in header["allowed-tools"].split("shearpin ")[1:]} == {
         "status",
         "report",
@@ -154,7 +154,7 @@ def test_any_text_is_read_back_as_it_was_given(text):
 def answered(project, *answers):
     brief = TemplateInputs(project.root, stacks.detect(project.write(PYTHON).root), None)
     with CliRunner().isolation("\n".join([*answers, ""])):
-        name, brief = interview(brief)
+        name, brief = ask_design_questions(brief)
     return Spec.model_validate(tomllib.loads(templates.TEMPLATES[name](brief).text))
 
 
@@ -173,7 +173,7 @@ def test_the_answers_choose_the_kind_of_loop(project):
     ("answers", "why"), [("n", "nothing to judge"), ("ynnnn", "when to act"), ("ynyn", "comes up")]
 )
 def test_some_answers_warrant_no_loop(project, answers, why):
-    with pytest.raises(NoLoop, match=why):
+    with pytest.raises(LoopNotNeeded, match=why):
         answered(project, *answers)
 
 

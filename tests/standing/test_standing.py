@@ -78,7 +78,7 @@ class Site(Project):
     def accepted(self):
         """With a green tree."""
         self.tick()
-        assert standing.accept(None, False)
+        assert standing.accept_loop(None, False)
         return self
 
     @property
@@ -87,7 +87,7 @@ class Site(Project):
 
     @property
     def loop(self):
-        (found,) = standing.listed(str(self.root))
+        (found,) = standing.list_loops(str(self.root))
         return found
 
     def health(self, text):
@@ -273,7 +273,7 @@ def test_a_failed_fetch_is_an_error_that_the_loop_survives(site, inbox):
 def test_a_command_that_cannot_start_is_neither_red_nor_green(site, text, said):
     result = site.make(text).tick(6)
     assert said in result.reason and (result.standing.reds, site.turns) == (0, 0)
-    assert not standing.accept(None, False)
+    assert not standing.accept_loop(None, False)
 
 
 def test_an_agent_that_cannot_start_is_not_tried_all_day(site):
@@ -349,7 +349,7 @@ def test_it_runs_unattended_only_after_a_run_of_that_very_spec_was_accepted(site
     assert refused.code == 2 and "`shearpin run --once`" in refused.err and not site.state.exists()
     run = site.tick()
     with pytest.raises(UsageError, match=f"review its run {run.run}"):
-        standing.accept(run.loop, False)
+        standing.accept_loop(run.loop, False)
     with pytest.raises(UsageError, match="no one has accepted"):
         site.tick(unattended=True)
     decisions.accept(RunFolder(run.run), apply=False)
@@ -380,10 +380,10 @@ def test_a_tick_by_hand_is_accepted_once_even_if_cron_came_in_between(site):
     site.make(files={"n": "0\n"}).accepted().write({"CLAUDE.md": "New"}).tick()
     with pytest.raises(UsageError, match="changed"):
         site.tick(unattended=True)
-    assert standing.accept("loop-", False) and site.tick().review == "accepted"
-    assert not standing.accept(None, False)
+    assert standing.accept_loop("loop-", False) and site.tick().review == "accepted"
+    assert not standing.accept_loop(None, False)
     with pytest.raises(UsageError, match="already accepted"):
-        standing.accept("loop-", False)
+        standing.accept_loop("loop-", False)
 
 
 def test_each_tick_audits_again(site):
@@ -533,7 +533,7 @@ def test_clean_takes_a_loop_only_when_nothing_depends_on_its_record(site, monkey
     assert list(clean(0)) == []
     monkeypatch.setattr(time, "time", lambda: now + 9 * 86400)
     assert list(clean(None)) == list(clean(10 * 86400)) == []
-    assert [name for name, _ in clean(0)] == [run.loop] and standing.listed(None) == []
+    assert [name for name, _ in clean(0)] == [run.loop] and standing.list_loops(None) == []
 
 
 def test_clean_keeps_a_guard_that_runs_or_is_latched(site):
@@ -552,18 +552,18 @@ def test_a_state_file_that_cannot_be_read_starts_nothing_and_is_left_alone(site,
     (file := next(site.state.glob("loops/*/state.json"))).write_text(text)
     with pytest.raises(MachineError, match=said):
         site.tick()
-    assert standing.listed(None) == [] and said in capsys.readouterr().err
+    assert standing.list_loops(None) == [] and said in capsys.readouterr().err
     assert (site.turns, file.read_text()) == (0, text)
 
 
 def test_status_has_the_state_the_ticks_and_the_days_spend(site, capsys):
     agent = f"""{FIX}; echo '{{"cost": 0.25}}' > $SHEARPIN_USAGE"""
     run = site.make(spec(QUICK + "max_cost_per_day = 2.0", agent)).tick()
-    standing.show(run.loop, False)
+    standing.show_loop(run.loop, False)
     shown = capsys.readouterr().out
     assert all(part in shown for part in ("IDLE", "not accepted", "1 of 20 turns, $0.25 of $2.00", run.run))
     heading, row = click.unstyle(listing([site.loop], with_repo=False)).split("\n")
-    assert row[heading.index("STATE") :].startswith("idle") and standing.listed("/elsewhere") == []
+    assert row[heading.index("STATE") :].startswith("idle") and standing.list_loops("/elsewhere") == []
     for flags, names in (([], [run.run]), (["--loops"], [run.run, run.loop])):
         assert [each["run"] for each in site.shearpin("status", "--json", *flags).json] == names
 

@@ -26,8 +26,8 @@ ALLOWED = {
     "*demo*": ("unittest", "The demo's project uses it."),
     "auditing/*irreversible.py": (".*", "It lists commands that publish or deploy, which are no checks."),
     "auditing/*programs.py": ("npm|bun|deno", "It lists installers and interpreters."),
-    "auditing/*mentions.py": (".*", "It lists the suffixes of files."),
-    "auditing/*prose.py": ("prettier", "That is the English word."),
+    "auditing/mentioned_paths.py": (".*", "It lists the suffixes of files."),
+    "auditing/rules/goal_text.py": ("prettier", "That is the English word."),
     "judging/harness/*": (
         "npm|bun|deno|tsx|hatch|pdm|c8|nyc",
         "It follows commands that start other commands.",

@@ -8,7 +8,7 @@ from pygments.token import Keyword
 from views.histories import History
 
 from shearpin.views.html import diffs, syntax_colours
-from shearpin.views.html.escape import inert
+from shearpin.views.html.escape import escape_text
 
 PROSE = "".join(f"line {n}\n" for n in range(1, 301))
 
@@ -49,8 +49,8 @@ def test_a_change_inside_a_long_string_is_coloured_as_one(page):
 
 
 def test_past_the_limits_small_files_stay_whole_and_the_page_says_how_to_see_the_rest(page, monkeypatch):
-    monkeypatch.setattr(diffs, "MOST_LINES", 10)
-    monkeypatch.setattr(diffs, "MOST_FILES", 3)
+    monkeypatch.setattr(diffs, "MAX_LINES", 10)
+    monkeypatch.setattr(diffs, "MAX_FILES", 3)
     made = page(History().turn({"a": PROSE, "b": "1\n2\n", "c": "x" * 5000, "d": "1\n"}, 0).end())
     assert made.texts("ins", "files")[6:] == ["line 7", "1", "2", "x" * 1000 + "and 4,000 more characters"]
     assert made.texts("notice", "files")[1:] == [
@@ -58,14 +58,14 @@ def test_past_the_limits_small_files_stay_whole_and_the_page_says_how_to_see_the
         "1 more file not shown.",
     ]
     assert b"+line 300" in subprocess.check_output(made.texts("command", "files")[0], shell=True)
-    monkeypatch.setattr(diffs, "_MOST_CHARACTERS", 20)
+    monkeypatch.setattr(diffs, "_MAX_CHARACTERS", 20)
     assert page(History().turn({"a": PROSE}, 0).end()).texts("ins") == ["line 1", "line 2", "line 3"]
 
 
 @settings(max_examples=30)
 @given(st.lists(st.integers(0, 50), max_size=8), st.integers(0, 100))
 def test_shares_waste_nothing_and_exceed_nothing(wants, total):
-    given = diffs.shares(wants, total)
+    given = diffs.divide_fairly(wants, total)
     assert sum(given) == min(sum(wants), total)
     assert all(
         share == want or want > share >= max(given) - 1 for share, want in zip(given, wants, strict=True)
@@ -77,11 +77,11 @@ def test_shares_waste_nothing_and_exceed_nothing(wants, total):
 )
 def test_text_that_defeats_a_lexer_stays_whole_and_plain(monkeypatch, rule):
     lexer = type("Faulty", (RegexLexer,), {"tokens": {"root": [rule]}})()
-    monkeypatch.setattr(syntax_colours, "_lexer", lambda name: lexer)
-    assert syntax_colours.Highlighter(0.1).paint("a.py", ("a" * 80, "<")) == ["a" * 80, "&lt;"]
+    monkeypatch.setattr(syntax_colours, "_find_lexer", lambda name: lexer)
+    assert syntax_colours.Highlighter(0.1).colour_lines("a.py", ("a" * 80, "<")) == ["a" * 80, "&lt;"]
 
 
 def test_what_cannot_be_seen_is_named_and_other_scripts_are_left_alone():
     for code in (0, 0x1B, 0x7F, 0x85, 0xAD, 0x61C, 0x200B, 0x2028, 0x202E, 0x2066, 0x3164, 0xFEFF, 0xE0041):
-        assert inert(chr(code)) == f"<mark>U+{code:04X}</mark>"
-    assert inert("é\t日本 שלום ❤️\n") == "é\t日本 שלום ❤️\n"
+        assert escape_text(chr(code)) == f"<mark>U+{code:04X}</mark>"
+    assert escape_text("é\t日本 שלום ❤️\n") == "é\t日本 שלום ❤️\n"

@@ -1,7 +1,7 @@
 from views.histories import NOON, guard
 
 from shearpin.guard.events import GuardEvent
-from shearpin.views.html.rate_chart import rate_charts
+from shearpin.views.html.rate_chart import build_rate_charts
 
 
 def chat(kind, *seconds, **more):
@@ -25,7 +25,7 @@ def test_a_quiet_guard_has_no_chart(page):
 
 
 def test_a_long_log_shows_its_latest_entries_and_says_so(page, monkeypatch):
-    monkeypatch.setattr("shearpin.views.html.guard._MOST_ENTRIES", 2)
+    monkeypatch.setattr("shearpin.views.html.guard._MAX_ENTRIES", 2)
     made = page(run := guard([chat("withheld", n, text=str(n))[0] for n in range(4)]))
     assert made.texts("words", "withheld") == ["2", "3"]
     assert (
@@ -36,7 +36,7 @@ def test_a_long_log_shows_its_latest_entries_and_says_so(page, monkeypatch):
 def test_the_rate_is_over_any_minute_and_a_burst_in_a_long_log_keeps_its_height():
     burst = [*chat("sent", 58, 59, 60), *chat("failed", 60.5), *chat("sent", 61), *chat("breaker", 62)]
     log = [*chat("sent", -3_000_000), *burst, *chat("withheld", 62), *chat("sent", 200)]
-    close, whole = rate_charts(log)
+    close, whole = build_rate_charts(log)
     assert (close.peak, whole.peak) == (4, 4)
     # On a scale of four, three that were sent reach a quarter from the top.
     assert ("V25" in close.sent, "V0" in close.sent, "V0" in close.tried) == (True, False, True)

@@ -1,1 +1,1 @@
-"""The command line. One file a command, loaded when it is called."""
+"""The command line. Each command has a module of its name, which is imported only when it is called."""

@@ -1,7 +1,9 @@
+"""The `accept` command."""
+
 import click
 
 from shearpin.cli import standing
-from shearpin.cli.plain_output import as_json, print_json, run_argument, say
+from shearpin.cli.plain_output import json_option, print_json, print_text, run_argument
 from shearpin.core.text import counted, listed, one_line
 from shearpin.loop import plan_stages, run_folder
 from shearpin.loop.review import decisions
@@ -12,35 +14,39 @@ from shearpin.views import advice
 @click.command("accept")
 @run_argument
 @click.option("--no-apply", is_flag=True, help="Record the decision, and leave your files alone.")
-@as_json
+@json_option
 def command(run: str | None, no_apply: bool, as_json: bool) -> None:
     """Accept a run's work, and apply it on top of your files as they are now.
 
-    The change is left uncommitted. On a conflict or an error, nothing is changed. RUN may also be a standing loop whose
-    tick by hand had no work to show.
+    The change is left uncommitted. On a conflict or an error, nothing is changed. RUN may also be a
+    standing loop, after a `run --once` that found nothing to do.
     """
     live_runs.refuse_inside_run("accept")
-    if standing.accept(run, as_json):
+    if standing.accept_loop(run, as_json):
         return
     folder = run_folder.pick(run)
     acceptance = decisions.accept(folder, apply=not no_apply)
     paths = acceptance.paths
     state, summary = folder.look()
-    said = [f"Accepted {summary.run} at {summary.best[:7]}."]
+    lines = [f"Accepted {summary.run} at {summary.best[:7]}."]
     if summary.outcome != "passed":
-        said.append(
+        lines.append(
             f"Its checks do not all pass: the run was {summary.outcome}, and this is its best snapshot."
         )
     if summary.unjudged_turn:
-        said.append(f"Turn {summary.unjudged_turn} was cut before it was judged, and is no part of this.")
+        lines.append(f"Turn {summary.unjudged_turn} was cut before it was judged, and is no part of this.")
     if paths:
-        said.append(
+        lines.append(
             f"Changed {counted(len(paths), 'file')} in {one_line(summary.repo)}: {one_line(listed(paths, 8), 600)}"
         )
     elif summary.branch:
-        said.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
-    if paths and (plan := state.start.origin.plan) and plan_stages.is_only_on_its_branch(plan):
-        said.append(f"Its plan and tests are not in your files; `shearpin accept {plan}` puts them there.")
-    say("\n".join(filter(None, [*said, *acceptance.remarks, advice.after_review(state)])), err=as_json)
+        lines.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
+    plan = state.start.origin.plan
+    if paths and plan and plan_stages.is_only_on_its_branch(plan):
+        lines.append(f"Its plan and tests are not in your files; `shearpin accept {plan}` puts them there.")
+    print_text(
+        "\n".join(filter(None, [*lines, *acceptance.remarks, advice.describe_next_after_review(state)])),
+        err=as_json,
+    )
     if as_json:
         print_json(summary.model_dump())

@@ -1,6 +1,8 @@
+"""The `clean` command."""
+
 import click
 
-from shearpin.cli.plain_output import as_json, print_json
+from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.durations import parse_duration
 from shearpin.core.errors import UsageError
 from shearpin.loop.cleanup import clean
@@ -13,12 +15,13 @@ from shearpin.standing.run_history import still_stands, sync_loop_state
     metavar="TIME",
     help="Also delete the records of runs, loops and guards idle this long, as in 30d.",
 )
-@as_json
+@json_option
 def command(older_than: str | None, as_json: bool) -> None:
-    """Remove the checkouts that crashed runs left, in every repository, and the saved downloads.
+    """Remove the saved downloads, and the workspaces that crashed runs left in any repository.
 
-    A crashed run's work is snapshotted first, so it can still be resumed. Live runs and branches are never touched,
-    nor is a latched guard, or a loop that has runs on record, has spent today or is still ticked by cron.
+    A crashed run's work is snapshotted first, so it can still be resumed. Live runs, branches and latched
+    guards are never touched. A standing loop stays if it has runs on record, has spent today or is still
+    ticked by cron.
     """
     try:
         age = None if older_than is None else parse_duration(older_than)

@@ -1,15 +1,18 @@
+"""The `demo` command."""
+
 import shlex
 import sys
 import tempfile
 from pathlib import Path
 
 import click
+from rich.text import Text
 
 from shearpin.agents.command import CommandAgent
 from shearpin.cli import options
-from shearpin.cli.html_page import page_of, refuse_to_replace, save
-from shearpin.cli.plain_output import as_json, print_json, say
-from shearpin.cli.run_output import watch
+from shearpin.cli.html_page import refuse_to_replace, render_page, save_page
+from shearpin.cli.plain_output import json_option, print_json, print_text
+from shearpin.cli.run_output import show_run
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.core.text import counted, one_line
 from shearpin.demo import agent, meltdown, project, stand_ins
@@ -18,9 +21,10 @@ from shearpin.loop.context import RunContext
 from shearpin.specfile.load import Flag, load
 from shearpin.system.files import remove
 from shearpin.system.process import live_runs
-from shearpin.views.lines import console, line
+from shearpin.views.lines import format_line, make_console
 
-_PAUSE = 1.5
+_TURN_SECONDS = 1.5
+"""How long each scripted turn takes on a terminal, so that there is time to read."""
 """Seconds that each scripted turn takes on a terminal, so that there is time to read."""
 
 
@@ -28,77 +32,100 @@ _PAUSE = 1.5
 @click.argument("which", type=click.Choice(["meltdown"]), required=False, metavar="[meltdown]")
 @options.spec_options(
     {
-        name: options.AGENT[name]._replace(help=text)
-        for name, text in (
-            ("--agent", "A real agent instead of the script, as for `run`."),
-            ("--model", "Its model."),
-        )
+        "--agent": options.AGENT["--agent"]._replace(
+            help="A real agent instead of the script, as for `run`."
+        ),
+        "--model": options.AGENT["--model"]._replace(help="That agent's model."),
     }
 )
 @click.option("--html", metavar="FILE", help="Also write its report as a page.")
-@as_json
-def command(which: str | None, html: str | None, as_json: bool, **given: object) -> int:
+@json_option
+def command(which: str | None, html: str | None, as_json: bool, **arguments: object) -> int:
     """Create a small project with failing tests, and run the real loop on it.
 
     The agent is a script: it fixes one bug, causes another, deletes a test, and then fixes the rest.
 
     With `meltdown`: replay a chat bot whose reply will not end, without the guard and under it.
     """
-    if which and any(given.values()):
+    if which and any(arguments.values()):
         raise UsageError("the meltdown has a stand-in for its model, and takes no --agent or --model")
-    if given["model"] and not given["agent"]:
+    if arguments["model"] and not arguments["agent"]:
         raise UsageError("the script has no model; name a real agent with --agent too")
     if html == "-":
         raise UsageError("the demo prints as it goes, so --html needs the name of a file")
     if html is not None:
         refuse_to_replace(html)
-    return _meltdown(html, as_json) if which else _loop(html, as_json, given)
+    if which:
+        return _show_meltdown(html, as_json)
+    return _show_loop(html, as_json, arguments)
 
 
-def _meltdown(html: str | None, as_json: bool) -> int:
+def _show_meltdown(html: str | None, as_json: bool) -> int:
     live_runs.refuse_if_latched()
-    out, played = console(stderr=as_json), []
-    out.print(
-        line(f"A model that cannot end its reply writes {stand_ins.WORDS:,} words, and a bot posts them.")
+    console = make_console(stderr=as_json)
+    console.print(
+        format_line(
+            f"A model that cannot end its reply writes {stand_ins.WORDS:,} words, and a bot posts them."
+        ),
+        format_line("The model and Discord are stand-ins on this machine; the guard is the real one."),
+        sep="\n",
     )
-    out.print(line("The model and Discord are stand-ins on this machine; the guard is the real one."))
-    for act in meltdown.acts(with_page=html is not None):
-        played.append(act)
-        notices = f" and {counted(act.notices, 'notice')}" if act.notices else ""
-        killed = ". The watchdog killed the bot" if act.killed else ""
-        out.print(line(), line((act.title, "bold")), sep="\n")
-        said = f"  {counted(act.messages, 'message')} of {counted(act.words, 'word')}{notices} got through{killed}."
-        out.print(line((said, "green" if act.report else "red")))
-        out.print(line("  The last line: ", (one_line(act.last.strip().rpartition("\n")[2], 300), "dim")))
-    out.print(line(), line(("What `shearpin report` then says", "bold")), sep="\n")
-    out.print(*(line(row and f"  {row}") for row in (played[-1].report or "").splitlines()), sep="\n")
-    out.print(line(), line("The demo's guard is gone now, with its latch and its log."), sep="\n")
+    scenes = []
+    for scene in meltdown.acts(with_page=html is not None):
+        scenes.append(scene)
+        console.print(*_format_scene(scene), sep="\n")
+
+    console.print(format_line(), format_line(("What `shearpin report` then says", "bold")), sep="\n")
+    for row in (scenes[-1].report or "").splitlines():
+        console.print(format_line(f"  {row}".rstrip()))
+    console.print(
+        format_line(), format_line("The demo's guard is gone now, with its latch and its log."), sep="\n"
+    )
     if html is not None:
-        save(played[-1].page, html)
+        save_page(scenes[-1].page, html)
     if as_json:
-        print_json({"acts": [act.model_dump() for act in played]})
+        print_json({"acts": [scene.model_dump() for scene in scenes]})
     return 0
 
 
-def _loop(html: str | None, as_json: bool, given: dict[str, object]) -> int:
-    flags = dict(options.flags(given))
+def _format_scene(scene: meltdown.DemoScene) -> list[Text]:
+    summary = f"  {counted(scene.messages, 'message')} of {counted(scene.words, 'word')}"
+    if scene.notices:
+        summary += f" and {counted(scene.notices, 'notice')}"
+    summary += " got through."
+    if scene.killed:
+        summary += " The watchdog killed the bot."
+    last_line = scene.last.strip().rpartition("\n")[2]
+    return [
+        format_line(),
+        format_line((scene.title, "bold")),
+        format_line((summary, "green" if scene.report else "red")),
+        format_line("  The last line: ", (one_line(last_line, 300), "dim")),
+    ]
+
+
+def _show_loop(html: str | None, as_json: bool, arguments: dict[str, object]) -> int:
+    flags = dict(options.collect_flags(arguments))
     flags["goal",] = Flag("GOAL", "Fix the bugs in basket.py, so that its tests pass")
     flags["done",] = Flag("--done", shlex.join([sys.executable, "-m", "unittest"]))
     flags["budget", "max_turns"] = Flag("--max-turns", 6)
-    script = []
-    if given["agent"] is None:
-        words = [sys.executable, "-I", agent.__file__, str(_PAUSE if sys.stdout.isatty() else 0)]
+    scripted_agents = []
+    if arguments["agent"] is None:
+        words = [sys.executable, "-I", agent.__file__, str(_TURN_SECONDS if sys.stdout.isatty() else 0)]
         flags["agent", "command"] = Flag("--agent-cmd", shlex.join(words))
-        script = [CommandAgent(shlex.join(words), name="a scripted stand-in, not a model")]
+        scripted_agents = [CommandAgent(shlex.join(words), name="a scripted stand-in, not a model")]
     spec = load(None, flags)
     root = Path(tempfile.mkdtemp(prefix="shearpin-demo-")).resolve()
     try:
         project.create(root)
-        say(f"The demo's project is in {root}\n", err=as_json)
-        code = watch(lambda observer: lifecycle.start(spec, RunContext(root, script, [observer])), as_json)
+        print_text(f"The demo's project is in {root}\n", err=as_json)
+        code = show_run(
+            lambda observer: lifecycle.start(spec, RunContext(root, scripted_agents, [observer])), as_json
+        )
     except ShearpinError:
         remove(root)
         raise
     if html is not None:
-        save(page_of(run_folder.listing(str(root))[0][0]), html)
+        runs, _ = run_folder.listing(str(root))
+        save_page(render_page(runs[0]), html)
     return code

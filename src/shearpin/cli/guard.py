@@ -1,3 +1,5 @@
+"""The `guard` command."""
+
 import os
 import shutil
 from collections.abc import Sequence
@@ -5,10 +7,9 @@ from pathlib import Path
 
 import click
 
-from shearpin.cli.plain_output import as_json, print_json
+from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.causes import BY_CTRL_C
 from shearpin.core.errors import UsageError
-from shearpin.core.guard_spec import GuardSpec
 from shearpin.guard import folder as folders
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.summary import GuardSummary
@@ -18,7 +19,7 @@ from shearpin.specfile.guard_file import DEFAULT_FILE, load_guard
 from shearpin.specfile.load import Flag
 from shearpin.system.process import live_runs
 from shearpin.views import guard as views
-from shearpin.views.lines import console
+from shearpin.views.lines import make_console
 
 _EXIT_CODES = {"stopped": 5, "error": 6}
 
@@ -36,10 +37,10 @@ _EXIT_CODES = {"stopped": 5, "error": 6}
     metavar="NAME=URL",
     help="Where anthropic, openai, gemini, discord, telegram or slack is. Repeatable.",
 )
-@as_json
+@json_option
 @click.argument("bot", nargs=-1, metavar="[-- COMMAND...]")
 def command(
-    file: Path | None, upstream: Sequence[str], bot: Sequence[str], as_json: bool, **given: object
+    file: Path | None, upstream: Sequence[str], bot: Sequence[str], as_json: bool, **arguments: object
 ) -> int:
     """Limit a bot's model and chat traffic, and watch over COMMAND.
 
@@ -48,20 +49,25 @@ def command(
     \b
       shearpin guard -- python bot.py
     """
-    flags = {(key,): Flag(f"--{key}", value) for key, value in given.items() if value is not None}
-    spec = load_guard(file or (DEFAULT_FILE if DEFAULT_FILE.exists() else None), flags | _upstreams(upstream))
-    _check(spec, bot)
+    flags = {(key,): Flag(f"--{key}", value) for key, value in arguments.items() if value is not None}
+    if file is None and DEFAULT_FILE.exists():
+        file = DEFAULT_FILE
+    spec = load_guard(file, flags | _parse_upstreams(upstream))
+    if bot:
+        _require_program(bot[0])
     live_runs.refuse_if_latched()
-    out = console(stderr=True)
+    console = make_console(stderr=True)
     with folders.claim(spec, bot) as folder, stoppable([folder.id]) as stop:
-        chosen = os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip()
-        token = "$SHEARPIN_GUARD_TOKEN" if chosen else str(folder.token_file)
+        token_from_environment = os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip()
+        token_location = "$SHEARPIN_GUARD_TOKEN" if token_from_environment else str(folder.token_file)
 
-        def show(news: GuardEvent, guard: GuardSummary) -> None:
-            for text in views.news_lines(news, guard, token, spec.host):
-                out.print(text)
+        def print_event(event: GuardEvent, guard: GuardSummary) -> None:
+            for text in views.format_guard_event(event, guard, token_location, spec.host):
+                console.print(text)
 
-        end = Watchdog(folder, spec, bot, stop).run(show, [0, 2 if as_json else 1, 2])
+        # With --json, the bot's standard output goes to standard error, so that only the JSON is on ours.
+        bot_stdout = 2 if as_json else 1
+        end = Watchdog(folder, spec, bot, stop).run(print_event, [0, bot_stdout, 2])
     if as_json:
         print_json(folder.look().model_dump())
     if end.status is not None:
@@ -71,16 +77,20 @@ def command(
     return _EXIT_CODES[end.outcome]
 
 
-def _upstreams(pairs: Sequence[str]) -> dict[tuple[str, ...], Flag]:
+def _parse_upstreams(pairs: Sequence[str]) -> dict[tuple[str, ...], Flag]:
     flags: dict[tuple[str, ...], Flag] = {}
-    for name, equals, url in (pair.partition("=") for pair in pairs):
+    for pair in pairs:
+        name, equals, url = pair.partition("=")
         if not equals or not name.isalpha():
             raise UsageError("--upstream takes NAME=URL, as in --upstream openai=http://127.0.0.1:11434")
         flags["upstream", name.lower()] = Flag(f"--upstream {name}", url)
     return flags
 
 
-def _check(spec: GuardSpec, bot: Sequence[str]) -> None:
-    if bot and not shutil.which(bot[0]):
-        hint = "; to run a shell line, use `-- sh -c '…'`" if " " in bot[0] else ""
-        raise UsageError(f"the command {bot[0]!r} was not found, or is not executable{hint}")
+def _require_program(program: str) -> None:
+    if shutil.which(program):
+        return
+    message = f"the command {program!r} was not found, or is not executable"
+    if " " in program:
+        message += "; to run a shell line, use `-- sh -c '…'`"
+    raise UsageError(message)

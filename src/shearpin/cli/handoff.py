@@ -1,10 +1,12 @@
+"""The `handoff` command."""
+
 import json
 import sys
 from pathlib import Path
 
 import click
 
-from shearpin.cli.plain_output import as_json, print_json, say
+from shearpin.cli.plain_output import json_option, print_json, print_text
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
 from shearpin.subagent.check import SIZE_LIMIT, handoff
@@ -23,7 +25,7 @@ from shearpin.system.decoding import read_text
 @click.option(
     "--repo", type=Path, metavar="FOLDER", help="Where the commit must exist. [default: this repository]"
 )
-@as_json
+@json_option
 def command(
     file: Path | None, require: tuple[str, ...], schema: Path | None, repo: Path | None, as_json: bool
 ) -> int:
@@ -34,23 +36,23 @@ def command(
     \b
       shearpin handoff --require url --require commit < result.txt
     """
-    checked = handoff(_result(file), require, schema=schema, repo=repo)
+    checked = handoff(_read_result(file), require, schema=schema, repo=repo)
     if as_json:
         print_json(checked.model_dump())
         return 0 if checked.passed else 1
     for name, value in checked.found.items():
-        say(one_line(f"{name}: {value if isinstance(value, str) else json.dumps(value)}", 2000))
+        print_text(one_line(f"{name}: {value if isinstance(value, str) else json.dumps(value)}", 2000))
     for finding in checked.findings:
-        say(f"{finding.severity}[{finding.rule}]: {one_line(finding.message, 600)}")
+        print_text(f"{finding.severity}[{finding.rule}]: {one_line(finding.message, 600)}")
     if checked.passed:
-        say("PASSED  0 missing")
+        print_text("PASSED  0 missing")
         return 0
     names = one_line(", ".join(checked.missing))
-    say(f"REFUSED  {len(checked.missing)} missing: {names}. Look it up or ask again; do not guess.")
+    print_text(f"REFUSED  {len(checked.missing)} missing: {names}. Look it up or ask again; do not guess.")
     return 1
 
 
-def _result(file: Path | None) -> str | bytes:
+def _read_result(file: Path | None) -> str | bytes:
     if file and str(file) != "-":
         return read_text(file, SIZE_LIMIT)
     if sys.stdin is None or sys.stdin.isatty():

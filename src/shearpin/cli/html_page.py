@@ -1,4 +1,4 @@
-"""Making and writing the page that `--html` asks for."""
+"""This module renders and saves the page that `--html` asks for. It never replaces a file of the user's."""
 
 import hashlib
 import os
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from shearpin.cli.plain_output import say
+from shearpin.cli.plain_output import print_text
 from shearpin.core.errors import UsageError
 from shearpin.guard.folder import GuardFolder
 from shearpin.loop.run_folder import RunFolder
@@ -23,29 +23,31 @@ _PAGE_START = re.compile(
 _DIGEST = re.compile(rb"<!-- sha256 [0-9a-f]{64} -->\n")
 
 
-def page_of(folder: RunFolder | GuardFolder) -> bytes:
-    # Only a page pays for jinja2 and the lexers.
+def render_page(folder: RunFolder | GuardFolder) -> bytes:
+    # These imports are here because jinja2 and the lexers are slow to load, and only a page needs them.
     from shearpin.loop.exchange_folder import NOTES_LIMIT
     from shearpin.loop.review.notifications import secrets
-    from shearpin.views.html.guard import guard_page
-    from shearpin.views.html.run import run_page
+    from shearpin.views.html.guard import render_guard_page
+    from shearpin.views.html.run import render_run_page
 
     if isinstance(folder, GuardFolder):
         guard = folder.look()
-        return guard_page(guard, list(folder.log()), Redactor(os.environ, Path(guard.repo or ".")).redact)
+        return render_guard_page(
+            guard, list(folder.log()), Redactor(os.environ, Path(guard.repo or ".")).redact
+        )
     state, run = folder.look()
-    known = [*secrets(state.spec), *remembered_secrets(folder.store)]
-    keys = Redactor(os.environ, Path(run.repo, state.start.folder), known)
+    known_secrets = [*secrets(state.spec), *remembered_secrets(folder.store)]
+    redactor = Redactor(os.environ, Path(run.repo, state.start.folder), known_secrets)
     notes = decode(read_untrusted(folder.notes, NOTES_LIMIT) or b"")
-    return run_page(state, run, folder.store, folder.verdicts, notes, keys.redact)
+    return render_run_page(state, run, folder.store, folder.verdicts, notes, redactor.redact)
 
 
 def refuse_to_replace(name: str) -> None:
     """Raise if a page saved under this name would replace a file that Shearpin did not write."""
     path = Path(os.path.expanduser(name))
-    if name == "-" or _holds_nothing(path):
+    if name == "-" or _has_no_content(path):
         return
-    with _explained(name):
+    with _explain_write_errors(name):
         if _is_unedited_page(path):
             return
     raise UsageError(
@@ -53,22 +55,22 @@ def refuse_to_replace(name: str) -> None:
     )
 
 
-def save(page: bytes, name: str) -> None:
+def save_page(page: bytes, name: str) -> None:
     if name == "-":
-        sys.stdout.buffer.write(_with_digest(page))
+        sys.stdout.buffer.write(_add_digest(page))
         return
     refuse_to_replace(name)
     path = os.path.expanduser(name)
-    with _explained(name):
-        if _holds_nothing(Path(path)):
-            _write_new(path, _with_digest(page))
+    with _explain_write_errors(name):
+        if _has_no_content(Path(path)):
+            _write_new(path, _add_digest(page))
         else:
-            write_durably(Path(path).resolve(), _with_digest(page), os.stat(path).st_mode & 0o777)
-    say(f"Wrote {Path(path).absolute().as_uri()}", err=True)
+            write_durably(Path(path).resolve(), _add_digest(page), os.stat(path).st_mode & 0o777)
+    print_text(f"Wrote {Path(path).absolute().as_uri()}", err=True)
 
 
-def _holds_nothing(path: Path) -> bool:
-    """True where there is no file, an empty one as from `mktemp`, a pipe or a device."""
+def _has_no_content(path: Path) -> bool:
+    """Return True for a missing file, an empty file such as `mktemp` makes, a pipe or a device."""
     return not os.path.isfile(path) or path.stat().st_size == 0
 
 
@@ -77,14 +79,14 @@ def _write_new(path: str, page: bytes) -> None:
         with open(path, "wb") as file:
             file.write(page)
     except OSError:
-        # Half a page would be taken for an edited one, and so refuse the next try.
+        # Half a page would be taken for an edited page, and the next try would then be refused.
         with suppress(OSError):
             os.truncate(path, 0)
         raise
 
 
-def _with_digest(page: bytes) -> bytes:
-    """The digest shows later whether a person has edited the page."""
+def _add_digest(page: bytes) -> bytes:
+    """Put the page's digest in its head, which shows later whether a person has edited the page."""
     digest = hashlib.sha256(page).hexdigest().encode()
     return page.replace(b"<head>\n", b"<head>\n<!-- sha256 %s -->\n" % digest, 1)
 
@@ -95,11 +97,11 @@ def _is_unedited_page(path: Path) -> bool:
         if not _PAGE_START.match(start):
             return False
         page = start + file.read()
-    return not _DIGEST.search(start) or _with_digest(_DIGEST.sub(b"", page, count=1)) == page
+    return not _DIGEST.search(start) or _add_digest(_DIGEST.sub(b"", page, count=1)) == page
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explain_write_errors(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

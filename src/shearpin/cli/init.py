@@ -1,3 +1,5 @@
+"""The `init` command."""
+
 import os
 import shlex
 import shutil
@@ -11,9 +13,9 @@ from rich.text import Text
 
 from shearpin.agents.choose import PRESETS
 from shearpin.auditing.audit import audit
-from shearpin.cli.interview import NoLoop, interview
+from shearpin.cli.interview import LoopNotNeeded, ask_design_questions
 from shearpin.cli.options import DEFAULT_FILE
-from shearpin.cli.plain_output import as_json, print_json
+from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.record import Record
@@ -26,7 +28,7 @@ from shearpin.system.files import write_durably
 from shearpin.system.git import remotes
 from shearpin.system.git.repository import Repository
 from shearpin.toolchains import stacks
-from shearpin.views.lines import console, field, finding_line, line
+from shearpin.views.lines import format_field, format_finding, format_line, make_console
 
 SKILL = Path(".claude/skills/shearpin/SKILL.md")
 
@@ -50,7 +52,7 @@ SKILL = Path(".claude/skills/shearpin/SKILL.md")
 )
 @click.option("--force", is_flag=True, help="Replace a file that is already there.")
 @click.option("-y", "--yes", is_flag=True, help="Ask nothing, even on a terminal.")
-@as_json
+@json_option
 def command(
     template: str | None,
     goal: str | None,
@@ -78,38 +80,69 @@ def command(
       watch-pr          the same, until its pull request's checks pass
       nightly-guardian  each night: three tries, then a draft pull request
     """
-    out, cwd, root = console(stderr=as_json), Path.cwd(), home.enclosing_repository()
+    console = make_console(stderr=as_json)
+    root = home.enclosing_repository()
     name = None if template is None else templates.named(template)
     wants_spec = name is not None or not skill
-    skill_file = Path(os.path.relpath(Path(root or cwd, SKILL)))
-    for path in [file] * wants_spec + [skill_file] * skill:
-        if os.path.lexists(path) and not force:
-            raise UsageError(f"{path} already exists; --force replaces it")
-    made = _InitResult()
+    skill_file = Path(os.path.relpath(Path(root or Path.cwd(), SKILL)))
+    if wants_spec and not force:
+        _refuse_existing(file)
+    if skill and not force:
+        _refuse_existing(skill_file)
+
+    result = _InitResult()
     if wants_spec:
-        target = remotes.target(Repository.around(cwd)) if root else None
-        brief = TemplateInputs(
-            cwd, stacks.detect(cwd), agent or next(filter(shutil.which, PRESETS), None), target, goal, done
-        )
-        out.print(field("Project", brief.stack.name if brief.stack else "of no known kind"))
-        out.print(field("Agent", brief.agent or "none on PATH; see `shearpin doctor`"))
-        if name is None and not (yes or as_json) and sys.stdin.isatty() and sys.stderr.isatty():
+        inputs = _detect_inputs(agent, goal, done, in_repository=bool(root))
+        console.print(*_format_inputs(inputs), sep="\n")
+        if name is None and not yes and not as_json and _is_on_terminal():
             try:
-                name, brief = interview(brief)
-            except NoLoop as verdict:
-                out.print(line(("No loop is warranted. ", "bold"), f"{verdict} Nothing was written."))
+                name, inputs = ask_design_questions(inputs)
+            except LoopNotNeeded as reason:
+                console.print(
+                    format_line(("No loop is warranted. ", "bold"), f"{reason} Nothing was written.")
+                )
                 return 0
-        made = _write_spec(file, name or templates.usual(brief), brief)
+        result = _write_spec(file, name or templates.usual(inputs), inputs)
     if skill:
-        _write(skill_file, files(templates).joinpath("skill.md").read_text("utf-8"))
-        made.files.append(str(skill_file))
-        made.notes.append("Commit and push the skill: a run that starts from unpushed work gets no draft.")
+        _write_file(skill_file, files(templates).joinpath("skill.md").read_text("utf-8"))
+        result.files.append(str(skill_file))
+        result.notes.append("Commit and push the skill: a run that starts from unpushed work gets no draft.")
     if not root:
-        made.notes.append("A run needs a repository: `git init`, and a first commit.")
-    out.print(*_lines(made), sep="\n")
+        result.notes.append("A run needs a repository: `git init`, and a first commit.")
+    console.print(*_format_result(result), sep="\n")
     if as_json:
-        print_json(made.model_dump())
-    return UsageError.exit_code if any(finding.severity == "error" for finding in made.findings) else 0
+        print_json(result.model_dump())
+    if any(finding.severity == "error" for finding in result.findings):
+        return UsageError.exit_code
+    return 0
+
+
+def _refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise UsageError(f"{path} already exists; --force replaces it")
+
+
+def _is_on_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _detect_inputs(
+    agent: str | None, goal: str | None, done: tuple[str, ...], in_repository: bool
+) -> TemplateInputs:
+    """Add to the user's flags what the project and this machine show: the stack, an agent and the remote."""
+    cwd = Path.cwd()
+    push_target = None
+    if in_repository:
+        push_target = remotes.target(Repository.around(cwd))
+    installed_agents = filter(shutil.which, PRESETS)
+    return TemplateInputs(
+        cwd, stacks.detect(cwd), agent or next(installed_agents, None), push_target, goal, done
+    )
+
+
+def _format_inputs(inputs: TemplateInputs) -> Iterator[Text]:
+    yield format_field("Project", inputs.stack.name if inputs.stack else "of no known kind")
+    yield format_field("Agent", inputs.agent or "none on PATH; see `shearpin doctor`")
 
 
 class _InitResult(Record):
@@ -120,41 +153,49 @@ class _InitResult(Record):
     files: list[str] = []
     notes: list[str] = []
     findings: list[Finding] = []
-    """The audit's."""
+    """The findings of the audit of the new spec."""
     next: str | None = None
 
 
-def _write_spec(file: Path, name: str, brief: TemplateInputs) -> _InitResult:
-    sheet = templates.TEMPLATES[name](brief)
-    others = {path: text for path, text in sheet.files.items() if not os.path.lexists(path)}
-    for path, text in {str(file): sheet.text, **others}.items():
-        _write(Path(path), text)
+def _write_spec(file: Path, name: str, inputs: TemplateInputs) -> _InitResult:
+    template = templates.TEMPLATES[name](inputs)
+    other_files = {path: text for path, text in template.files.items() if not os.path.lexists(path)}
+    for path, text in {str(file): template.text, **other_files}.items():
+        _write_file(Path(path), text)
     spec = load(file, {})
-    flags = ([] if file == DEFAULT_FILE else ["-f", str(file)]) + ["--once"] * bool(spec.repeat)
+    flags = []
+    if file != DEFAULT_FILE:
+        flags += ["-f", str(file)]
+    if spec.repeat:
+        flags.append("--once")
     return _InitResult(
         template=name,
-        stack=brief.stack.name if brief.stack else None,
-        agent=brief.agent,
+        stack=inputs.stack.name if inputs.stack else None,
+        agent=inputs.agent,
         checks=[check.label for check in spec.done],
-        files=[str(file), *others],
-        notes=list(filter(None, sheet.notes)),
-        findings=audit(spec, brief.folder).findings,
+        files=[str(file), *other_files],
+        notes=list(filter(None, template.notes)),
+        findings=audit(spec, inputs.folder).findings,
         next=shlex.join(["shearpin", "run", *flags]),
     )
 
 
-def _lines(made: _InitResult) -> Iterator[Text]:
-    yield from (field("Done", check) for check in made.checks)
-    yield field(
-        "Wrote", ", ".join(made.files) + (f", from the template {made.template}" if made.template else "")
-    )
-    yield from (field("Note", note) for note in made.notes)
-    yield from (field("Audit", "") + finding_line(finding, 0) for finding in made.findings)
-    if made.next:
-        yield field("Next", f"read {made.files[0]}, then `{made.next}`")
+def _format_result(result: _InitResult) -> Iterator[Text]:
+    for check in result.checks:
+        yield format_field("Done", check)
+    written = ", ".join(result.files)
+    if result.template:
+        written += f", from the template {result.template}"
+    yield format_field("Wrote", written)
+    for note in result.notes:
+        yield format_field("Note", note)
+    for finding in result.findings:
+        yield format_field("Audit", "") + format_finding(finding, 0)
+    if result.next:
+        yield format_field("Next", f"read {result.files[0]}, then `{result.next}`")
 
 
-def _write(path: Path, text: str) -> None:
+def _write_file(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_durably(path, text.encode(errors="replace"))

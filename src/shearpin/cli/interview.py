@@ -1,4 +1,4 @@
-"""The design questions, which `init` asks on a terminal."""
+"""This module holds the design questions that `init` asks on a terminal, to choose a template."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from shearpin.specfile import templates
 from shearpin.specfile.errors import explain
 from shearpin.specfile.templates.inputs import TemplateInputs
 
-_ENDS = {
+_END_BY_TEMPLATE = {
     "fix-tests": "the tests, or a command of yours, pass",
     "strict-types": "the type checker passes",
     "coverage": "coverage reaches a target",
@@ -19,78 +19,89 @@ _ENDS = {
     "task-queue": "each task in a list is solved",
     "greenfield": "something new is built, which no test covers yet",
 }
-_STANDING = {
+_QUESTION_BY_STANDING_TEMPLATE = {
     "keep-green": "Is there a state to hold, such as a green branch?",
     "watch-pr": "Is there something to wait for, such as a pull request's checks?",
     "nightly-guardian": "Is there a time to keep, such as every night?",
 }
-_CLOCKS = {
-    "keep-green": {"every": ("How often should it look?", "30m")},
-    "watch-pr": {
-        "until": ("Which command passes when the wait is over? (Enter for this branch's checks)", "")
-    },
-    "nightly-guardian": {"cron": ("When, as a cron line in your time zone?", "0 2 * * *")},
+# For each standing template: its key in `[repeat]`, the question that fills the key, and the default answer.
+_REPEAT_QUESTIONS = {
+    "keep-green": ("every", "How often should it look?", "30m"),
+    "watch-pr": ("until", "Which command passes when the wait is over? (Enter for this branch's checks)", ""),
+    "nightly-guardian": ("cron", "When, as a cron line in your time zone?", "0 2 * * *"),
 }
 
 
-class NoLoop(Exception):
-    """The answers show that no loop is warranted. Says why, and what to do instead."""
+class LoopNotNeeded(Exception):
+    """The answers show that no loop is warranted. The message says why, and what to do instead."""
 
 
-def interview(brief: TemplateInputs) -> tuple[str, TemplateInputs]:
-    """The template that fits, and the brief with the person's answers in it."""
+def ask_design_questions(inputs: TemplateInputs) -> tuple[str, TemplateInputs]:
+    """Return the name of the template that fits, and the inputs with the person's answers added."""
     if not _confirm("Can a command tell whether the work is right, as tests or a compiler can?", True):
-        raise NoLoop(
+        raise LoopNotNeeded(
             "With nothing to judge it, a loop only repeats a guess. Work with the agent, or write a test first."
         )
-    name = _pick_end(templates.usual(brief)) if _confirm("Is there a clear end?", True) else _pick_standing()
-    if name == "greenfield" and not brief.goal:
-        brief = replace(
-            brief, goal=_ask("What should be built? (Enter if SPEC.md or README.md says)", "") or None
-        )
-    if name == "fix-tests" or name in _STANDING:
-        brief = _with_check(brief)
-    answers = {key: _ask_clock(key, *asked) for key, asked in _CLOCKS.get(name, {}).items()}
-    return name, replace(brief, repeat={key: answer for key, answer in answers.items() if answer})
+    if _confirm("Is there a clear end?", True):
+        name = _pick_one_off_template(templates.usual(inputs))
+    else:
+        name = _pick_standing_template()
+    if name == "greenfield" and not inputs.goal:
+        goal = _ask("What should be built? (Enter if SPEC.md or README.md says)", "")
+        inputs = replace(inputs, goal=goal or None)
+    if name == "fix-tests" or name in _QUESTION_BY_STANDING_TEMPLATE:
+        inputs = _ask_for_check(inputs)
+    repeat = {}
+    if name in _REPEAT_QUESTIONS:
+        key, question, default = _REPEAT_QUESTIONS[name]
+        if answer := _ask_for_repeat_key(key, question, default):
+            repeat[key] = answer
+    return name, replace(inputs, repeat=repeat)
 
 
-def _pick_end(usual: str) -> str:
-    for number, end in enumerate(_ENDS.values(), 1):
+def _pick_one_off_template(usual: str) -> str:
+    for number, end in enumerate(_END_BY_TEMPLATE.values(), 1):
         click.echo(f"  {number}. {end}", err=True)
-    names = list(_ENDS)
+    names = list(_END_BY_TEMPLATE)
     kind = click.IntRange(1, len(names))
     chosen: int = click.prompt("Which end?", default=names.index(usual) + 1, type=kind, err=True)
     return names[chosen - 1]
 
 
-def _pick_standing() -> str:
-    name = next((name for name, question in _STANDING.items() if _confirm(question, False)), None)
-    if name is None:
-        raise NoLoop(
-            "With no end, state, wait or time, it would not know when to act. Give the agent one prompt."
-        )
-    if name != "watch-pr" and not _confirm("Does this work come up at least once a week?", True):
-        raise NoLoop(
-            "It would cost more to look after than it saves. Use `shearpin run` when the work comes up."
-        )
-    return name
+def _pick_standing_template() -> str:
+    for name, question in _QUESTION_BY_STANDING_TEMPLATE.items():
+        if not _confirm(question, False):
+            continue
+        if name != "watch-pr" and not _confirm("Does this work come up at least once a week?", True):
+            raise LoopNotNeeded(
+                "It would cost more to look after than it saves. Use `shearpin run` when the work comes up."
+            )
+        return name
+    raise LoopNotNeeded(
+        "With no end, state, wait or time, it would not know when to act. Give the agent one prompt."
+    )
 
 
-def _with_check(brief: TemplateInputs) -> TemplateInputs:
-    if brief.done:
-        return brief
-    found = brief.stack.tests.run if brief.stack else None
+def _ask_for_check(inputs: TemplateInputs) -> TemplateInputs:
+    if inputs.done:
+        return inputs
+    found = inputs.stack.tests.run if inputs.stack else None
     command = _ask("Which command passes when all is well?", found)
     if command == found:
-        return brief
-    goal = brief.goal or _ask("What is the agent to do?", "Make the checks pass, by fixing the code.")
-    return replace(brief, done=(command,), goal=goal)
+        return inputs
+    goal = inputs.goal or _ask("What is the agent to do?", "Make the checks pass, by fixing the code.")
+    return replace(inputs, done=(command,), goal=goal)
 
 
-def _ask_clock(key: str, question: str, default: str) -> str:
+def _ask_for_repeat_key(key: str, question: str, default: str) -> str:
+    """Ask until the answer is empty, or is a valid value for this key of `[repeat]`."""
     while answer := _ask(question, default):
+        table = {key: answer}
+        if key == "until":
+            # A `[repeat]` table is valid only with a schedule.
+            table["every"] = "10m"
         try:
-            Repeat.model_validate({key: answer} | ({"every": "10m"} if key == "until" else {}))
+            Repeat.model_validate(table)
             break
         except ValidationError as error:
             click.echo(explain(error.errors()[0], key), err=True)

@@ -1,11 +1,13 @@
+"""The `judge` command."""
+
 import os
 from pathlib import Path
 
 import click
 
 from shearpin.cli import options
-from shearpin.cli.finding_formats import findings_format, print_findings, refuse_both
-from shearpin.cli.plain_output import as_json, print_json
+from shearpin.cli.finding_formats import format_option, print_findings, refuse_json_with_format
+from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.loop import run_folder
@@ -15,7 +17,7 @@ from shearpin.specfile.load import Flag, load
 from shearpin.system.git.repository import Repository
 from shearpin.system.redactor import Redactor
 from shearpin.views import findings
-from shearpin.views.lines import console
+from shearpin.views.lines import make_console
 
 
 @click.command("judge")
@@ -23,17 +25,23 @@ from shearpin.views.lines import console
     "--base", default="HEAD", metavar="REF", help="What the change is judged against. [default: HEAD]"
 )
 @click.option(
-    "--goal", metavar="TEXT", help="What the change is for. If that is coverage, its tests must bite."
+    "--goal", metavar="TEXT", help="What the change is for. For coverage, new tests must catch planted bugs."
 )
 @click.option(
     "-f", "--file", type=Path, metavar="FILE", help="The spec. [default: loop.toml, when there is no --done]"
 )
 @click.option("--run", metavar="RUN", help="Use that run's spec, and judge the repository that it ran in.")
 @options.spec_options(options.CHECKS | {"--check-timeout": options.BUDGET["--check-timeout"]})
-@findings_format
-@as_json
+@format_option
+@json_option
 def command(
-    base: str, goal: str | None, file: Path | None, run: str | None, form: str, as_json: bool, **given: object
+    base: str,
+    goal: str | None,
+    file: Path | None,
+    run: str | None,
+    output_format: str,
+    as_json: bool,
+    **arguments: object,
 ) -> int:
     """Judge the working tree as if it were one turn of an agent, and exit 1 if it is refused.
 
@@ -42,33 +50,33 @@ def command(
     \b
       shearpin judge --base origin/main --done "pytest -q"
     """
-    refuse_both(form, as_json)
+    refuse_json_with_format(output_format, as_json)
     if run is None:
-        spec, cwd = _spec_from_flags(goal, file, given), Path.cwd()
-    elif goal is not None or file or options.flags(given):
+        spec, cwd = _load_spec(goal, file, arguments), Path.cwd()
+    elif goal is not None or file or options.collect_flags(arguments):
         raise UsageError("--run takes the whole spec from that run, so leave out -f and the spec's flags")
     else:
-        spec, cwd = _spec_of_run(run)
+        spec, cwd = _load_spec_of_run(run)
     judgement = inspect(spec, base, cwd)
     if as_json:
         print_json(judgement.model_dump())
-    elif form != "text":
-        print_findings(judgement.findings, judgement.passed, form)
+    elif output_format != "text":
+        print_findings(judgement.findings, judgement.passed, output_format)
     else:
-        console().print(*findings.as_text(judgement, Repository.around(cwd).root), sep="\n")
+        make_console().print(*findings.format_judgement(judgement, Repository.around(cwd).root), sep="\n")
     return 0 if judgement.passed else 1
 
 
-def _spec_from_flags(goal: str | None, file: Path | None, given: dict[str, object]) -> Spec:
-    flags = dict(options.flags(given))
-    if file is None and not given["done"] and options.DEFAULT_FILE.exists():
+def _load_spec(goal: str | None, file: Path | None, arguments: dict[str, object]) -> Spec:
+    flags = dict(options.collect_flags(arguments))
+    if file is None and not arguments["done"] and options.DEFAULT_FILE.exists():
         file = options.DEFAULT_FILE
     if goal is not None or file is None:
         flags["goal",] = Flag("--goal", goal or "Pass the checks")
     return load(file, flags)
 
 
-def _spec_of_run(run: str) -> tuple[Spec, Path]:
+def _load_spec_of_run(run: str) -> tuple[Spec, Path]:
     """Return a run's spec, and the folder that it ran in."""
     state = run_folder.pick(run).state()
     cwd = repository(state).root / state.start.folder

@@ -1,4 +1,4 @@
-"""A group that imports a command only when it is called."""
+"""This click group imports a command only when it is called, and lists its commands in sections."""
 
 import re
 from importlib import import_module
@@ -13,16 +13,25 @@ _LOOKS_LIKE_A_FLAG = re.compile(r"--|--?[A-Za-z][\w-]*(=.*)?")
 
 
 class LazyGroup(click.Group):
-    def __init__(self, *args: Any, package: str, listed: dict[str, str], **settings: Any) -> None:
-        """`listed` has the help of each command, whose module in `package` has its name."""
+    def __init__(
+        self, *args: Any, package: str, sections: dict[str, dict[str, str]], **settings: Any
+    ) -> None:
+        """`sections` maps each heading of `--help` to its commands' names and one-line help.
+
+        Each command is the attribute `command` of the module of its name in `package`.
+        """
         super().__init__(*args, **settings)
-        self._package, self._listed = package, listed
+        self._package = package
+        self._sections = sections
+        self._summaries: dict[str, str] = {}
+        for commands in sections.values():
+            self._summaries.update(commands)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self._listed)
+        return list(self._summaries)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self._listed:
+        if cmd_name not in self._summaries:
             return None
         command: click.Command = import_module(f"{self._package}.{cmd_name}").command
         return command
@@ -30,36 +39,41 @@ class LazyGroup(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in self._listed and not ctx.resilient_parsing:
+        if args[0] not in self._summaries and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
-            guess = "".join(
-                f" Did you mean '{name}'?" for name in get_close_matches(args[0], self._listed, n=1)
-            )
-            ctx.fail(f"No such command {args[0]!r}.{guess}")
+            message = f"No such command {args[0]!r}."
+            if guesses := get_close_matches(args[0], self._summaries, n=1):
+                message += f" Did you mean '{guesses[0]}'?"
+            ctx.fail(message)
         name, command, rest = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
             _refuse_flag_as_value(click.Context(command, ctx, name, **command.context_settings), rest)
         return name, command, rest
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
-        """click's own would import every command, for its help."""
+        """Complete a command's name. click's own method would import every command to get its help."""
         from click.shell_completion import CompletionItem
 
         names = [
             CompletionItem(name, help=text)
-            for name, text in self._listed.items()
+            for name, text in self._summaries.items()
             if name.startswith(incomplete)
         ]
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(self._listed.items()))
+        width = max(map(len, self._summaries))
+        for heading, commands in self._sections.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
 
 
 def _refuse_flag_as_value(ctx: click.Context, args: list[str]) -> None:
-    """click takes any word for a value, so `--html --json` would write a file that is named `--json`."""
+    """Fail if an option's value looks like a flag.
+
+    click takes any word as a value, so `--html --json` would write a file named `--json`.
+    """
     options = {
         name: param
         for param in ctx.command.get_params(ctx)
@@ -74,7 +88,8 @@ def _refuse_flag_as_value(ctx: click.Context, args: list[str]) -> None:
         if option is None or option.is_flag or option.count:
             continue
         value = next(words, "")
-        # An ARG is passed on to the agent, and is usually a flag. A TEXT may be about one.
+        # An ARG is passed on to the agent, and is usually a flag. A TEXT may be prose that starts with a
+        # flag.
         if option.metavar == "ARG" or (option.metavar == "TEXT" and value not in options):
             continue
         if _LOOKS_LIKE_A_FLAG.fullmatch(value):

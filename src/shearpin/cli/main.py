@@ -1,4 +1,4 @@
-"""The entry point, and the one place where an error becomes a message and an exit code."""
+"""This module is the entry point, and the one place where an error becomes a message and an exit code."""
 
 import gc
 import os
@@ -9,32 +9,42 @@ import click
 from shearpin.cli.lazy_group import LazyGroup
 from shearpin.core.errors import ShearpinError
 
-# The help is here so that `--help` imports no command.
-COMMANDS = {
-    "run": "Pursue a goal until its checks pass.",
-    "resume": "Continue a run that crashed or ended short.",
-    "status": "List runs, standing loops and guards, or show one.",
-    "stop": "Kill runs and guarded commands now.",
-    "release": "Lift `stop --all`, and the latches of guards.",
-    "report": "Show a run's walkthrough or diff, or a guard's post-mortem.",
-    "accept": "Accept a run's work, and apply it to your files.",
-    "reject": "Turn down a run's work.",
-    "judge": "Judge the working tree against a commit, with no agent.",
-    "audit": "Review a spec's design before it runs.",
-    "init": "Write a spec for this repository.",
-    "guard": "Limit a bot's model and chat traffic, and watch over it.",
-    "handoff": "Check that a sub-agent's result holds the facts you need.",
-    "fleet": "Run one spec over many repositories and machines, on Temporal.",
-    "demo": "Watch a whole run, or the guard stopping a meltdown.",
-    "doctor": "Say what works on this machine.",
-    "clean": "Remove the checkouts that crashed runs left.",
+# The one-line help of each command is here, so that `--help` need not import any command.
+COMMAND_SECTIONS = {
+    "Run a loop": {
+        "run": "Pursue a goal until its checks pass.",
+        "status": "List runs, standing loops and guards, or show one.",
+        "stop": "Kill runs and guarded commands now.",
+        "resume": "Continue a run that crashed or ended short.",
+        "report": "Show a run's walkthrough or diff, or a guard's post-mortem.",
+        "accept": "Accept a run's work, and apply it to your files.",
+    },
+    "Set up a loop": {
+        "demo": "Watch a whole run, or the guard stopping a meltdown.",
+        "doctor": "Say what works on this machine.",
+        "init": "Write a spec for this repository.",
+        "audit": "Review a spec's design before it runs.",
+        "judge": "Judge the working tree against a commit, with no agent.",
+    },
+    "Tidy up": {
+        "reject": "Turn down a run's work.",
+        "release": "Lift `stop --all`, and let stopped guards start again.",
+        "clean": "Remove the workspaces that crashed runs left.",
+    },
+    "Bots and fleets": {
+        "guard": "Limit a bot's model and chat traffic, and watch over it.",
+        "handoff": "Check that a sub-agent's result holds the facts you need.",
+        "fleet": "Run one spec over many repositories and machines, on Temporal.",
+    },
 }
+_EXIT_ERROR = 6
+_EXIT_CTRL_C = 130
 
 
 @click.group(
     cls=LazyGroup,
     package="shearpin.cli",
-    listed=COMMANDS,
+    sections=COMMAND_SECTIONS,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="shearpin", prog_name="shearpin")
@@ -47,7 +57,7 @@ def shearpin() -> None:
 
 
 def main() -> None:
-    # At the usual 700, collecting garbage takes a tenth of the time that imports do, and finds none.
+    # At Python's usual threshold of 700, the garbage collector adds a tenth to the import time and frees nothing.
     gc.set_threshold(20_000)
     try:
         sys.exit(shearpin.main(prog_name="shearpin", standalone_mode=False))
@@ -55,15 +65,15 @@ def main() -> None:
         error.show()
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
-        sys.exit(130)
+        sys.exit(_EXIT_CTRL_C)
     except ShearpinError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:
-        _fail(str(error), 6)
+        _fail(str(error), _EXIT_ERROR)
     except Exception as error:
         if os.environ.get("SHEARPIN_DEBUG"):
             raise
-        _fail(f"this is a bug in Shearpin; SHEARPIN_DEBUG=1 shows where. {error!r}", 6)
+        _fail(f"this is a bug in Shearpin; SHEARPIN_DEBUG=1 shows where. {error!r}", _EXIT_ERROR)
 
 
 def _fail(message: str, code: int) -> None:

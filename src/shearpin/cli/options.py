@@ -1,4 +1,4 @@
-"""Flags that several commands share, and the spec keys that they override."""
+"""This module defines the flags that several commands share, and the spec key that each one overrides."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,9 +13,15 @@ DEFAULT_FILE = Path("loop.toml")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _or_none(kind: Callable[[str], object]) -> Callable[[str], object]:
-    """Also takes the word `none`, which drops the limit that a spec or an earlier flag set."""
-    return lambda text: UNSET if text.lower() == "none" else kind(text)
+def _allow_none(convert: Callable[[str], object]) -> Callable[[str], object]:
+    """Extend a flag's type to take the word `none`, which drops a limit that the spec or an earlier flag set."""
+
+    def convert_or_unset(text: str) -> object:
+        if text.lower() == "none":
+            return UNSET
+        return convert(text)
+
+    return convert_or_unset
 
 
 class SpecOption(NamedTuple):
@@ -23,7 +29,7 @@ class SpecOption(NamedTuple):
     metavar: str
     help: str
     type: Callable[[str], object] = str
-    many: bool = False
+    repeatable: bool = False
 
 
 BUDGET = {
@@ -33,10 +39,10 @@ BUDGET = {
         "budget.max_cost",
         "USD",
         "Cost in all, or none for the default. [default: 20, where billed and known]",
-        _or_none(click.FLOAT),
+        _allow_none(click.FLOAT),
     ),
     "--max-tokens": SpecOption(
-        "budget.max_tokens", "N", "Tokens in all, cached ones too, or none.", _or_none(click.INT)
+        "budget.max_tokens", "N", "Tokens in all, cached ones too, or none.", _allow_none(click.INT)
     ),
     "--turn-timeout": SpecOption("budget.turn_timeout", "TIME", "Time for one turn. [default: 20m]"),
     "--check-timeout": SpecOption("budget.check_timeout", "TIME", "Time for one check. [default: 10m]"),
@@ -47,7 +53,7 @@ BUDGET = {
         "budget.reserve",
         "SHARE",
         "The part of a subscription's quota to leave, as in 30%, or none.",
-        _or_none(click.STRING),
+        _allow_none(click.STRING),
     ),
     "--allow-overage": SpecOption(
         "budget.allow_overage", "", "Go on with paid credits once a quota is spent.", bool
@@ -56,29 +62,32 @@ BUDGET = {
 }
 CHECKS = {
     "--done": SpecOption(
-        "done", "COMMAND", "A check that passes when the goal is met. Earlier ones rank first.", many=True
+        "done",
+        "COMMAND",
+        "A check that passes when the goal is met. Earlier ones rank first.",
+        repeatable=True,
     ),
-    "--keep": SpecOption("keep", "COMMAND", "A check that must hold after every turn.", many=True),
+    "--keep": SpecOption("keep", "COMMAND", "A check that must hold after every turn.", repeatable=True),
     "--setup": SpecOption("setup", "COMMAND", "Run at the start, and when a manifest or lock file changes."),
-    "--carry": SpecOption("carry", "PATH", "Large ignored files that the checks need.", many=True),
+    "--carry": SpecOption("carry", "PATH", "Large ignored files that the checks need.", repeatable=True),
     "--sandbox": SpecOption("sandbox", "auto|on|off", "Confine the agent and the checks. [default: auto]"),
     "--writable": SpecOption(
-        "writable", "PATH", "One more place that a sandboxed process may write.", many=True
+        "writable", "PATH", "One more place that a sandboxed process may write.", repeatable=True
     ),
-    "--protect": SpecOption("protect", "PATTERN", "Paths that may not change.", many=True),
-    "--only": SpecOption("only", "PATTERN", "The only paths that may change.", many=True),
+    "--protect": SpecOption("protect", "PATTERN", "Paths that may not change.", repeatable=True),
+    "--only": SpecOption("only", "PATTERN", "The only paths that may change.", repeatable=True),
     "--unlock": SpecOption(
-        "unlock", "PATTERN", "Existing tests or check settings that may change.", many=True
+        "unlock", "PATTERN", "Existing tests or check settings that may change.", repeatable=True
     ),
     "--forbid": SpecOption(
-        "forbid", "NAME", "A construct that may not be added, or a file of ast-grep rules.", many=True
+        "forbid", "NAME", "A construct that may not be added, or a file of ast-grep rules.", repeatable=True
     ),
 }
 AGENT = {
     "--agent": SpecOption(
         "agent.use", "NAME", f"{', '.join(KNOWN_AGENTS)} or builtin. [default: the one installed]"
     ),
-    "--agent-arg": SpecOption("agent.args", "ARG", "One more argument for the agent.", many=True),
+    "--agent-arg": SpecOption("agent.args", "ARG", "One more argument for the agent.", repeatable=True),
     "--acp": SpecOption("agent.acp", "COMMAND", "An Agent Client Protocol agent."),
     "--base-url": SpecOption("agent.base_url", "URL", "The built-in agent's server."),
     "--model": SpecOption("agent.model", "NAME", "The agent's model."),
@@ -90,18 +99,32 @@ _ALL = CHECKS | AGENT | BUDGET
 
 
 def spec_options(options: Mapping[str, SpecOption]) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
+    """Return a decorator that adds these flags to a command."""
+
+    def add_options(function: F) -> F:
         for name, option in reversed(list(options.items())):
-            text = option.help + (" Repeatable." if option.many else "")
-            kind: dict[str, Any] = {"type": option.type, "metavar": option.metavar, "multiple": option.many}
-            kind = {"is_flag": True, "default": None} if option.type is bool else kind
-            function = click.option(name, help=text, **kind)(function)
+            function = _make_click_option(name, option)(function)
         return function
 
-    return decorate
+    return add_options
 
 
-def flags(given: Mapping[str, object]) -> Flags:
-    """The flags that the user gave, from click's keyword arguments."""
-    named = {"--" + name.replace("_", "-"): value for name, value in given.items() if value not in (None, ())}
-    return {tuple(_ALL[name].key.split(".")): Flag(name, value) for name, value in named.items()}
+def _make_click_option(name: str, option: SpecOption) -> Callable[[F], F]:
+    if option.type is bool:
+        return click.option(name, help=option.help, is_flag=True, default=None)
+    help_text = option.help
+    if option.repeatable:
+        help_text += " Repeatable."
+    return click.option(
+        name, help=help_text, type=option.type, metavar=option.metavar, multiple=option.repeatable
+    )
+
+
+def collect_flags(arguments: Mapping[str, object]) -> Flags:
+    """Return the flags that the user gave, by spec key, from click's keyword arguments."""
+    flags = {}
+    for parameter, value in arguments.items():
+        if value not in (None, ()):
+            name = "--" + parameter.replace("_", "-")
+            flags[tuple(_ALL[name].key.split("."))] = Flag(name, value)
+    return flags

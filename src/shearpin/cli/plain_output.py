@@ -1,4 +1,6 @@
-"""The `--json` flag, the RUN argument and plain lines. Light enough for `stop` to import."""
+"""This module holds the `--json` flag, the RUN argument and plain printing. `stop` imports it, so it stays
+light.
+"""
 
 import json
 from collections.abc import Callable, Iterable
@@ -6,30 +8,33 @@ from collections.abc import Callable, Iterable
 import click
 
 from shearpin.system import home
-from shearpin.views.streams import stream
+from shearpin.views.streams import get_output_stream
 
-as_json = click.option(
+json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON value; all else goes to stderr."
 )
 
 
-def completing(*kinds: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
-    return lambda _, __, typed: [
-        name for kind in kinds for name in home.run_ids(kind) if name.startswith(typed)
-    ]
+def make_id_completer(*kinds: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Return a shell completer for the ids of these kinds: "run", "loop" or "guard"."""
+
+    def complete(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+        return [name for kind in kinds for name in home.run_ids(kind) if name.startswith(typed)]
+
+    return complete
 
 
-run_argument = click.argument("run", required=False, shell_complete=completing(*home.KINDS))
+run_argument = click.argument("run", required=False, shell_complete=make_id_completer(*home.KINDS))
 
 
-def say(text: str, err: bool = False) -> None:
-    """For text that may hold any character."""
-    click.echo(text, file=stream(err), err=err)
+def print_text(text: str, err: bool = False) -> None:
+    """Print text that may hold characters which the terminal's encoding lacks."""
+    click.echo(text, file=get_output_stream(err), err=err)
 
 
-def warn(problems: Iterable[object]) -> None:
+def print_warnings(problems: Iterable[object]) -> None:
     for problem in problems:
-        say(f"Warning: {problem}", err=True)
+        print_text(f"Warning: {problem}", err=True)
 
 
 def print_json(value: object) -> None:

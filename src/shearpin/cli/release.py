@@ -1,27 +1,34 @@
+"""The `release` command."""
+
 import click
 
-from shearpin.cli.plain_output import as_json, completing, print_json
+from shearpin.cli.plain_output import json_option, make_id_completer, print_json
 from shearpin.core.errors import UsageError
 from shearpin.system import home
 from shearpin.system.process import live_runs
 
 
 @click.command("release")
-@click.argument("guard", required=False, shell_complete=completing("guard"))
-@as_json
+@click.argument("guard", required=False, shell_complete=make_id_completer("guard"))
+@json_option
 def command(guard: str | None, as_json: bool) -> None:
     """Lift `stop --all` and the latch of every guard, or only that of GUARD."""
     live_runs.refuse_inside_run("release")
     names = home.run_ids("guard") if guard is None else [home.find_run(guard)]
     if guard and home.kind_of(names[0]) != "guard":
         raise UsageError(f"{names[0]} is not a guard, and has no latch")
-    guards = [name for name in names if live_runs.release_guard(name)]
-    everything = not guard and live_runs.release()
-    said = [f"Released {name}. It can start again." for name in guards]
-    said += ["Released. Runs can start again."] if everything else []
-    said = said or ["Nothing was held." if not guard else f"{names[0]} was not latched."]
+    released_guards = [name for name in names if live_runs.release_guard(name)]
+    released_runs = not guard and live_runs.release()
+
+    lines = [f"Released {name}. It can start again." for name in released_guards]
+    if released_runs:
+        lines.append("Released. Runs can start again.")
+    if not lines and guard:
+        lines.append(f"{names[0]} was not latched.")
+    elif not lines:
+        lines.append("Nothing was held.")
     if live_runs.is_latched():
-        said.append("`shearpin stop --all` is still in force; `shearpin release` lifts it.")
-    click.echo("\n".join(said), err=as_json)
+        lines.append("`shearpin stop --all` is still in force; `shearpin release` lifts it.")
+    click.echo("\n".join(lines), err=as_json)
     if as_json:
-        print_json({"released": everything or bool(guards), "guards": guards})
+        print_json({"released": released_runs or bool(released_guards), "guards": released_guards})

@@ -1,9 +1,11 @@
+"""The `report` command."""
+
 import sys
 
 import click
 
-from shearpin.cli.html_page import page_of, save
-from shearpin.cli.plain_output import as_json, print_json, run_argument
+from shearpin.cli.html_page import render_page, save_page
+from shearpin.cli.plain_output import json_option, print_json, run_argument
 from shearpin.core.errors import UsageError
 from shearpin.guard import folder as guard_folders
 from shearpin.guard.folder import GuardFolder
@@ -12,8 +14,8 @@ from shearpin.loop import run_folder
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import home
 from shearpin.views import post_mortem as views
-from shearpin.views.lines import console, line
-from shearpin.views.walkthrough import walkthrough
+from shearpin.views.lines import format_line, make_console
+from shearpin.views.walkthrough import format_walkthrough
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
@@ -30,60 +32,71 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
     help="Write it all, with charts and diffs, as one page that needs no network. "
     "It replaces only an earlier page. `-` is standard output.",
 )
-@as_json
+@json_option
 def command(run: str | None, diff: bool, withheld: bool, html: str | None, as_json: bool) -> None:
     """Show what happened in a run or under a guard, and what to do next.
 
     Without RUN: this repository's latest run or, if there is none, the latest guard.
     """
-    prints = diff or withheld or as_json
-    if html == "-" and prints:
+    uses_stdout = diff or withheld or as_json
+    if html == "-" and uses_stdout:
         raise UsageError("--html - takes standard output, so it cannot go with --json, --diff or --withheld")
-    guard = _guard(run, withheld)
+    guard = _find_guard(run, withheld)
     if guard and diff:
         raise UsageError(f"--diff is for a run, and {guard.id} is a guard")
     if withheld and not guard:
         raise UsageError("--withheld is for a guard; `shearpin status` lists them")
     folder = guard or run_folder.pick(run)
     if html is not None:
-        save(page_of(folder), html)
-        if not prints:
+        save_page(render_page(folder), html)
+        if not uses_stdout:
             return
     if isinstance(folder, GuardFolder):
-        _post_mortem(folder, withheld, as_json)
+        _print_post_mortem(folder, withheld, as_json)
     else:
-        _walkthrough(folder, diff, as_json)
+        _print_run(folder, diff, as_json)
 
 
-def _walkthrough(folder: RunFolder, diff: bool, as_json: bool) -> None:
+def _print_run(folder: RunFolder, diff: bool, as_json: bool) -> None:
     state, summary = folder.look()
-    ends = state.start.base.tree, state.snapshot(state.best).tree
+    trees = state.start.base.tree, state.snapshot(state.best).tree
     if as_json:
-        patch = {"diff": folder.store.diff(*ends, "--patch").decode(errors="replace")} if diff else {}
-        print_json(summary.model_dump() | patch)
+        report = summary.model_dump()
+        if diff:
+            report["diff"] = folder.store.diff(*trees, "--patch").decode(errors="replace")
+        print_json(report)
     elif not diff:
-        console().print(*walkthrough(state, summary, folder.store, folder.verdicts), sep="\n")
+        make_console().print(*format_walkthrough(state, summary, folder.store, folder.verdicts), sep="\n")
     elif sys.stdout.isatty():
-        text = folder.store.diff(*ends, "--patch", "-M").decode(errors="replace")
-        rows = text.replace("\r", "").split("\n")[:-1]
-        console().print(*(line((row, _DIFF_STYLES.get(row[:1], ""))) for row in rows), sep="\n")
+        patch = folder.store.diff(*trees, "--patch", "-M").decode(errors="replace")
+        rows = patch.replace("\r", "").split("\n")[:-1]
+        coloured = [format_line((row, _DIFF_STYLES.get(row[:1], ""))) for row in rows]
+        make_console().print(*coloured, sep="\n")
     else:
-        # Byte for byte, so that `git apply` takes it.
-        sys.stdout.buffer.write(folder.store.diff(*ends, "--patch", "--binary", "-M"))
+        # The patch is written byte for byte, so that `git apply` takes it.
+        sys.stdout.buffer.write(folder.store.diff(*trees, "--patch", "--binary", "-M"))
 
 
-def _guard(prefix: str | None, wanted: bool) -> GuardFolder | None:
+def _find_guard(prefix: str | None, prefer_guard: bool) -> GuardFolder | None:
+    """Return the guard to report on, or None if the report is about a run."""
     if prefix is not None:
-        return GuardFolder(name) if home.kind_of(name := home.find_run(prefix)) == "guard" else None
+        name = home.find_run(prefix)
+        return GuardFolder(name) if home.kind_of(name) == "guard" else None
     repo = home.enclosing_repository()
-    if repo and not wanted and run_folder.listing(repo)[0]:
-        return None
-    return next((GuardFolder(guard.run) for guard in guard_folders.listing(repo)[0]), None)
+    if repo and not prefer_guard:
+        runs, _ = run_folder.listing(repo)
+        if runs:
+            return None
+    guards, _ = guard_folders.listing(repo)
+    return GuardFolder(guards[0].run) if guards else None
 
 
-def _post_mortem(folder: GuardFolder, withheld: bool, as_json: bool) -> None:
-    guard, found = folder.look(), post_mortem(folder.log())
+def _print_post_mortem(folder: GuardFolder, withheld: bool, as_json: bool) -> None:
+    guard = folder.look()
+    report = post_mortem(folder.log())
     if as_json:
-        print_json(guard.model_dump() | found.model_dump())
+        print_json(guard.model_dump() | report.model_dump())
+    elif withheld:
+        make_console().print(*views.format_withheld_messages(report), sep="\n")
     else:
-        console().print(*(views.withheld(found) if withheld else views.as_text(guard, found)), sep="\n")
+        make_console().print(*views.format_post_mortem(guard, report), sep="\n")

@@ -1,12 +1,15 @@
+"""The `run` command."""
+
 from pathlib import Path
 
 import click
 
 from shearpin.cli import options
 from shearpin.cli.options import DEFAULT_FILE
-from shearpin.cli.plain_output import as_json, print_json
+from shearpin.cli.plain_output import json_option, print_json
 from shearpin.cli.run_output import RunPrinter
 from shearpin.core.errors import UsageError
+from shearpin.core.spec import Spec
 from shearpin.launch import launch
 from shearpin.loop.context import RunContext
 from shearpin.loop.run_folder import RunFolder
@@ -28,7 +31,7 @@ from shearpin.system.decoding import read_text
     "--unattended", is_flag=True, help="With --once, from cron: refuse a spec that no one has accepted."
 )
 @options.spec_options(options.CHECKS | options.AGENT | options.BUDGET)
-@as_json
+@json_option
 def command(
     goal: str | None,
     file: Path | None,
@@ -36,7 +39,7 @@ def command(
     once: bool,
     unattended: bool,
     as_json: bool,
-    **given: object,
+    **arguments: object,
 ) -> int:
     """Pursue GOAL, turn after turn, until the checks pass. Flags override the spec.
 
@@ -45,9 +48,9 @@ def command(
     \b
       shearpin run "Fix the failing tests" --done "pytest -q"
     """
-    flags = dict(options.flags(given))
+    flags = dict(options.collect_flags(arguments))
     if goal is not None:
-        if file is None and not given["done"] and goal.endswith(".toml"):
+        if file is None and not arguments["done"] and goal.endswith(".toml"):
             raise UsageError(f"{goal} was read as the goal; to run a spec, use `shearpin run -f {goal}`")
         flags["goal",] = Flag("GOAL", goal)
     elif file is None:
@@ -60,12 +63,23 @@ def command(
     spec = load(file, flags, for_audit=file is not None)
     if plan and not spec.plans:
         raise UsageError("--plan cannot go with [repeat] or [queue]; plan a feature in a run of its own")
-    with (screen := RunPrinter(as_json)):
-        context = RunContext(Path.cwd(), observers=[screen], tell=screen.tell)
-        launched = launch(spec, context, once=once, unattended=unattended, warn=screen.warn)
+    return _launch_and_print(spec, once, unattended, as_json)
+
+
+def _launch_and_print(spec: Spec, once: bool, unattended: bool, as_json: bool) -> int:
+    printer = RunPrinter(as_json)
+    with printer:
+        context = RunContext(Path.cwd(), observers=[printer], tell=printer.print_line)
+        launched = launch(spec, context, once=once, unattended=unattended, warn=printer.print_warning)
     result = launched.result
-    # While a plan awaits a person no run is started, and that one is shown again.
-    screen.finish(None if isinstance(result, list) or spec.repeat else RunFolder(result.run))
+    if isinstance(result, list) or spec.repeat:
+        printer.finish()
+    else:
+        # No run starts while a plan awaits a person. The result is then the plan's run, which is shown again.
+        printer.finish(RunFolder(result.run))
     if as_json:
-        print_json([run.model_dump() for run in result] if isinstance(result, list) else result.model_dump())
+        if isinstance(result, list):
+            print_json([run.model_dump() for run in result])
+        else:
+            print_json(result.model_dump())
     return launched.exit_code

@@ -1,4 +1,4 @@
-"""Printing runs, for a person or for a script."""
+"""This module prints runs while they go and when they end."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -12,59 +12,73 @@ from shearpin.core.state import RunState
 from shearpin.launch import exit_code
 from shearpin.loop.recorder import Observer
 from shearpin.loop.run_folder import RunFolder
-from shearpin.views.lines import console, finding_line, line
+from shearpin.views.lines import format_finding, format_line, make_console
 from shearpin.views.progress import ProgressDisplay
-from shearpin.views.walkthrough import walkthrough
+from shearpin.views.walkthrough import format_walkthrough
 
 
 class RunPrinter(ExitStack):
-    """An observer of runs that come one after another. Each is shown while it goes, and then walked through."""
+    """An observer that shows each run's progress, and then its walkthrough.
+
+    One printer serves several runs in a row, since a queue or a standing loop starts many.
+    """
 
     def __init__(self, as_json: bool) -> None:
         super().__init__()
-        self._out = console(stderr=as_json)
+        self._console = make_console(stderr=as_json)
         self._progress: ProgressDisplay | None = None
         self._state: RunState | None = None
-        self._shown: str | None = None
+        self._last_finished_id: str | None = None
 
-    def __call__(self, news: Event | Activity, state: RunState) -> None:
+    def __call__(self, event: Event | Activity, state: RunState) -> None:
         if self._state and self._state.start.run != state.start.run:
             self.finish()
         self._state = state
-        self._progress = self._progress or self.enter_context(ProgressDisplay(self._out))
-        self._progress(news, state)
+        if self._progress is None:
+            self._progress = self.enter_context(ProgressDisplay(self._console))
+        self._progress(event, state)
 
-    def tell(self, text: str) -> None:
+    def print_line(self, text: str) -> None:
         if self._state and self._state.end:
             self.finish()
-            self._print(line())
-        self._print(line(text))
+            self._print(format_line())
+        self._print(format_line(text))
 
-    def warn(self, finding: Finding) -> None:
-        self._print(finding_line(finding, 0))
+    def print_warning(self, finding: Finding) -> None:
+        self._print(format_finding(finding, 0))
 
     def finish(self, folder: RunFolder | None = None) -> None:
-        """Walk through the run that was being shown, or through `folder` if that has not been."""
+        """Print the walkthrough of the run that was being shown or, if there is none, of `folder`.
+
+        No walkthrough is printed twice.
+        """
         self.close()
-        folder = RunFolder(self._state.start.run) if self._state else folder
-        self._progress = self._state = None
-        if folder and folder.id != self._shown:
-            (state, run), self._shown = folder.look(), folder.id
-            turns = state.resumed_after > 0
-            self._print(line(), *walkthrough(state, run, folder.store, folder.verdicts, turns=turns))
+        if self._state:
+            folder = RunFolder(self._state.start.run)
+        self._progress = None
+        self._state = None
+        if folder is None or folder.id == self._last_finished_id:
+            return
+        state, run = folder.look()
+        self._last_finished_id = folder.id
+        # The turns of a run that was never resumed have all just been printed.
+        with_turns = state.resumed_after > 0
+        walkthrough = format_walkthrough(state, run, folder.store, folder.verdicts, with_turns=with_turns)
+        self._print(format_line(), *walkthrough)
 
     def _print(self, *lines: Text) -> None:
-        # The terminal may be gone; the loop goes on, and the exit code must still say how it ended.
+        # The terminal may be gone. The loop still goes on, and the exit code must say how it ended.
         with suppress(OSError):
-            self._out.print(*lines, sep="\n")
+            self._console.print(*lines, sep="\n")
 
 
-def watch(work: Callable[[Observer], RunFolder], as_json: bool) -> int:
-    """Show a run while it goes and when it ends. Returns the exit code."""
-    with (screen := RunPrinter(as_json)):
-        folder = work(screen)
-    screen.finish(folder)
-    run = folder.look()[1]
+def show_run(start_run: Callable[[Observer], RunFolder], as_json: bool) -> int:
+    """Call `start_run`, show the run while it goes and when it ends, and return its exit code."""
+    printer = RunPrinter(as_json)
+    with printer:
+        folder = start_run(printer)
+    printer.finish(folder)
+    _, run = folder.look()
     if as_json:
         print_json(run.model_dump())
     return exit_code(run)

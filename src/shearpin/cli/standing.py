@@ -1,10 +1,10 @@
-"""Standing loops in `status` and `accept`."""
+"""This module holds what `status` and `accept` do for a standing loop."""
 
 import time
 
 import click
 
-from shearpin.cli.plain_output import print_json, warn
+from shearpin.cli.plain_output import print_json, print_warnings
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.loop import run_folder
 from shearpin.standing import approval, run_history
@@ -14,65 +14,84 @@ from shearpin.standing.store import LoopStore
 from shearpin.standing.summary import StandingRun, summarise_loop
 from shearpin.system import home, journal
 from shearpin.system.process import live_runs
-from shearpin.views.lines import console
+from shearpin.views.lines import make_console
 
 
-def listed(repo: str | None) -> list[StandingRun]:
-    """The loops of one repository or of all, the last to tick first."""
+def list_loops(repo: str | None) -> list[StandingRun]:
+    """Return the loops of one repository or, with None, of all. The loop that ticked last comes first."""
     loops = []
-    for book, memory in _known(repo):
+    for store, state in _read_loops(repo):
         try:
-            loops.append(_summary(book, memory))
+            loops.append(_summarise(store, state))
         except MachineError as error:
-            warn([error])
+            print_warnings([error])
     return sorted(loops, key=lambda loop: loop.started, reverse=True)
 
 
-def show(name: str, as_json: bool) -> None:
-    if (memory := (book := LoopStore(name)).read()) is None:
+def show_loop(name: str, as_json: bool) -> None:
+    store = LoopStore(name)
+    state = store.read()
+    if state is None:
         raise UsageError(f"{name} has not ticked yet")
-    loop = _summary(book, memory)
+    loop = _summarise(store, state)
     if as_json:
         print_json(loop.model_dump())
     else:
-        console().print(*views.overview(loop), sep="\n")
+        make_console().print(*views.overview(loop), sep="\n")
 
 
-def accept(prefix: str | None, as_json: bool) -> bool:
-    """Accept a loop's tick by hand, if that is what is named or, with no name, the latest thing done here."""
-    name = _latest_trial() if prefix is None else home.find_run(prefix)
+def accept_loop(prefix: str | None, as_json: bool) -> bool:
+    """Accept a standing loop, and return True, if that is what `accept` means here.
+
+    It does if `prefix` names a loop or, with no prefix, if the latest thing done in this repository was a
+    manual tick.
+    """
+    name = _find_latest_tick_or_run() if prefix is None else home.find_run(prefix)
     if name is None or home.kind_of(name) != "loop":
         return False
-    memory = approval.accept(book := LoopStore(name))
+    store = LoopStore(name)
+    state = approval.accept(store)
     click.echo(
         f"Accepted {name}. It may run unattended until its spec or its rule files change.", err=as_json
     )
     if as_json:
-        print_json(_summary(book, memory).model_dump())
+        print_json(_summarise(store, state).model_dump())
     return True
 
 
-def _latest_trial() -> str | None:
-    if (repo := home.enclosing_repository()) is None:
+def _find_latest_tick_or_run() -> str | None:
+    """Return the id of the newest among the latest run and the loops whose manual tick awaits acceptance.
+
+    Return None if no loop in this repository awaits acceptance.
+    """
+    repo = home.enclosing_repository()
+    if repo is None:
         return None
-    untried = ((book, memory) for book, memory in _known(repo) if memory.trial)
-    trials = [(memory.last.at, book.id) for book, memory in untried if memory.last]
-    starts = (journal.read_start(folder.journal) for folder in run_folder.listing(repo)[0][:1])
-    return max([*trials, *((start.at, start.run) for start in starts if start)])[1] if trials else None
+    candidates = [
+        (state.last.at, store.id) for store, state in _read_loops(repo) if state.trial and state.last
+    ]
+    if not candidates:
+        return None
+    runs, _ = run_folder.listing(repo)
+    if runs and (start := journal.read_start(runs[0].journal)):
+        candidates.append((start.at, start.run))
+    _, newest_id = max(candidates)
+    return newest_id
 
 
-def _known(repo: str | None) -> list[tuple[LoopStore, LoopState]]:
+def _read_loops(repo: str | None) -> list[tuple[LoopStore, LoopState]]:
     found = []
-    for book in map(LoopStore, home.run_ids("loop")):
+    for store in map(LoopStore, home.run_ids("loop")):
         try:
-            if (memory := book.read()) and repo in (None, memory.repo):
-                found.append((book, memory))
+            state = store.read()
+            if state and repo in (None, state.repo):
+                found.append((store, state))
         except MachineError as error:
-            warn([error])
+            print_warnings([error])
     return found
 
 
-def _summary(book: LoopStore, memory: LoopState) -> StandingRun:
+def _summarise(store: LoopStore, state: LoopState) -> StandingRun:
     return summarise_loop(
-        book.id, run_history.caught_up(memory), time.time(), alive=live_runs.is_running(book.id)
+        store.id, run_history.caught_up(state), time.time(), alive=live_runs.is_running(store.id)
     )

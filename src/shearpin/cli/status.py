@@ -1,13 +1,19 @@
-"""Listing the runs imports little, so that it is quick. All else is imported where it is needed."""
+"""The `status` command.
+
+Listing the runs must be quick, so it reads a cached row for each run and imports little. Whatever needs a
+journal is in `status_details`, which is imported only then.
+"""
 
 from collections.abc import Iterator
 
 import click
 
-from shearpin.cli.plain_output import as_json, run_argument, say
+from shearpin.cli.plain_output import json_option, print_text, run_argument
 from shearpin.system import home, status_cache
 from shearpin.system.process import live_runs
-from shearpin.views.status_table import listing
+from shearpin.views.status_table import format_run_table
+
+_NO_RUNS = 'No runs yet. Start one with: shearpin run "Fix the failing tests" --done "pytest -q"'
 
 
 @click.command("status")
@@ -15,30 +21,43 @@ from shearpin.views.status_table import listing
 @click.option("--follow", is_flag=True, help="Watch the run until it ends.")
 @click.option("--all", "everywhere", is_flag=True, help="List the runs of every repository.")
 @click.option("--loops", is_flag=True, help="With --json: put the standing loops in the list too.")
-@as_json
+@json_option
 def command(run: str | None, follow: bool, everywhere: bool, loops: bool, as_json: bool) -> None:
     """List this repository's runs, newest first, with its standing loops and the guards; or show RUN."""
     if live_runs.is_latched():
-        say("`shearpin stop --all` is in force; `shearpin release` lifts it.", err=True)
+        print_text("`shearpin stop --all` is in force; `shearpin release` lifts it.", err=True)
     repo = None if everywhere else home.enclosing_repository()
-    one = run is not None or follow
-    if not one and not as_json:
-        none = 'No runs yet. Start one with: shearpin run "Fix the failing tests" --done "pytest -q"'
-        return say("\n\n".join(_tables(repo)) or none)
+    wants_one_run = run is not None or follow
+    if not wants_one_run and not as_json:
+        print_text("\n\n".join(_format_tables(repo)) or _NO_RUNS)
+        return
+
     from shearpin.cli import status_details
 
-    return status_details.show(run, follow, as_json) if one else status_details.list_json(repo, loops)
+    if wants_one_run:
+        status_details.show_one(run, follow, as_json)
+    else:
+        status_details.print_json_list(repo, loops)
 
 
-def _tables(repo: str | None) -> Iterator[str]:
-    known = {run: status_cache.read(run) for run in home.run_ids()}
-    found = list(filter(None, known.values()))
-    others: list[str] = []
-    if len(found) < len(known) or home.run_ids("loop") or home.run_ids("guard"):
+def _format_tables(repo: str | None) -> Iterator[str]:
+    """Yield the tables of runs, standing loops and guards, for one repository or, with None, for all."""
+    rows = []
+    uncached_ids = []
+    for run_id in home.run_ids():
+        if row := status_cache.read(run_id):
+            rows.append(row)
+        else:
+            uncached_ids.append(run_id)
+
+    other_tables: list[str] = []
+    if uncached_ids or home.run_ids("loop") or home.run_ids("guard"):
         from shearpin.cli import status_details
 
-        found += status_details.briefs([run for run, brief in known.items() if not brief], repo)
-        others = list(status_details.other_tables(repo))
-    if here := [brief for brief in found if repo in (None, brief.repo)]:
-        yield listing(sorted(here, key=lambda brief: -brief.at), with_repo=repo is None)
-    yield from others
+        rows += status_details.read_rows(uncached_ids, repo)
+        other_tables = list(status_details.format_loop_and_guard_tables(repo))
+
+    rows = [row for row in rows if repo in (None, row.repo)]
+    if rows:
+        yield format_run_table(sorted(rows, key=lambda row: -row.at), with_repo=repo is None)
+    yield from other_tables

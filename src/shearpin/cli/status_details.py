@@ -1,10 +1,10 @@
-"""The part of `status` that reads journals and records."""
+"""This module holds the slower parts of `status`, which read journals and logs."""
 
 import time
 from collections.abc import Iterable, Iterator
 
 from shearpin.cli import standing
-from shearpin.cli.plain_output import print_json, warn
+from shearpin.cli.plain_output import print_json, print_warnings
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.state import fold, replay
 from shearpin.guard import folder as guard_folders
@@ -16,77 +16,104 @@ from shearpin.system import home, journal
 from shearpin.system.process import live_runs
 from shearpin.system.status_cache import StatusRow
 from shearpin.views import guard as guard_views
-from shearpin.views.lines import console
+from shearpin.views.lines import make_console
 from shearpin.views.progress import ProgressDisplay
-from shearpin.views.walkthrough import overview
+from shearpin.views.walkthrough import format_overview
+
+_POLL_SECONDS = 0.2
 
 
-def show(run: str | None, follow: bool, as_json: bool) -> None:
-    name, out = home.find_run(run) if run else "", console(stderr=as_json)
-    if (kind := home.kind_of(name)) != "run" and follow:
+def show_one(prefix: str | None, follow: bool, as_json: bool) -> None:
+    """Show the run, standing loop or guard that `prefix` names, or else the latest run."""
+    name = home.find_run(prefix) if prefix else ""
+    kind = home.kind_of(name)
+    if kind != "run" and follow:
         raise UsageError(f"--follow is for a run, and {name} is a {kind}")
     if kind == "loop":
-        return standing.show(name, as_json)
-    if kind == "guard":
-        guard = guard_folders.GuardFolder(name).look()
-        return (
-            print_json(guard.model_dump()) if as_json else out.print(*guard_views.overview(guard), sep="\n")
-        )
-    folder = run_folder.pick(run)
+        standing.show_loop(name, as_json)
+    elif kind == "guard":
+        _show_guard(name, as_json)
+    else:
+        _show_run(run_folder.pick(prefix), follow, as_json)
+
+
+def _show_guard(name: str, as_json: bool) -> None:
+    guard = guard_folders.GuardFolder(name).look()
+    if as_json:
+        print_json(guard.model_dump())
+    else:
+        make_console().print(*guard_views.format_overview(guard), sep="\n")
+
+
+def _show_run(folder: RunFolder, follow: bool, as_json: bool) -> None:
+    console = make_console(stderr=as_json)
     if follow:
-        with ProgressDisplay(out) as progress:
-            _follow(folder, progress)
-        out.print()
+        with ProgressDisplay(console) as progress:
+            _follow_journal(folder, progress)
+        console.print()
     state, summary = folder.look()
-    return print_json(summary.model_dump()) if as_json else out.print(*overview(state, summary), sep="\n")
+    if as_json:
+        print_json(summary.model_dump())
+    else:
+        console.print(*format_overview(state, summary), sep="\n")
 
 
-def list_json(repo: str | None, with_loops: bool) -> None:
-    """Runs first, so that the newest run is the first of the list."""
+def print_json_list(repo: str | None, with_loops: bool) -> None:
+    """Print the runs, then the loops and guards. Scripts rely on the newest run coming first."""
     folders, problems = run_folder.listing(repo)
-    found = []
+    entries = []
     for folder in folders:
         try:
-            found.append(folder.look()[1])
+            _, summary = folder.look()
+            entries.append(summary.model_dump())
         except MachineError as error:
             problems.append(str(error))
-    warn(problems)
-    print_json(
-        [
-            each.model_dump()
-            for each in (*found, *(standing.listed(repo) if with_loops else ()), *_guards(repo))
-        ]
-    )
+    print_warnings(problems)
+    if with_loops:
+        entries += [loop.model_dump() for loop in standing.list_loops(repo)]
+    entries += [guard.model_dump() for guard in _list_guards(repo)]
+    print_json(entries)
 
 
-def briefs(names: Iterable[str], repo: str | None) -> Iterator[StatusRow]:
-    for folder in map(RunFolder, names):
+def read_rows(run_ids: Iterable[str], repo: str | None) -> Iterator[StatusRow]:
+    """Yield the table row of each of these runs, from its journal."""
+    for folder in map(RunFolder, run_ids):
         try:
-            if (start := journal.read_start(folder.journal)) and repo in (None, start.repo):
+            start = journal.read_start(folder.journal)
+            if start and repo in (None, start.repo):
                 yield folder.brief()
         except MachineError as error:
-            warn([error])
+            print_warnings([error])
 
 
-def other_tables(repo: str | None) -> Iterator[str]:
-    if loops := standing.listed(repo):
+def format_loop_and_guard_tables(repo: str | None) -> Iterator[str]:
+    if loops := standing.list_loops(repo):
         yield standing_views.listing(loops, with_repo=repo is None)
-    if guards := _guards(repo):
-        yield guard_views.listing(guards)
+    if guards := _list_guards(repo):
+        yield guard_views.format_guard_table(guards)
 
 
-def _guards(repo: str | None) -> list[GuardSummary]:
+def _list_guards(repo: str | None) -> list[GuardSummary]:
     guards, problems = guard_folders.listing(repo)
-    warn(problems)
+    print_warnings(problems)
     return guards
 
 
-def _follow(folder: RunFolder, progress: ProgressDisplay) -> None:
-    state, seen, size, running = None, 0, 0, True
-    while running:
+def _follow_journal(folder: RunFolder, progress: ProgressDisplay) -> None:
+    """Show each event of a run's journal, old and new, until the run ends."""
+    state = None
+    events_shown = 0
+    size_read = 0
+    while True:
+        # This question comes before the read, so that the last events of a run are never missed.
         running = live_runs.is_running(folder.id)
-        if size != (size := folder.journal.stat().st_size):
-            for event in journal.read(folder.journal)[seen:]:
-                state, seen = fold(state, event) if state else replay([event]), seen + 1
+        size = folder.journal.stat().st_size
+        if size != size_read:
+            size_read = size
+            for event in journal.read(folder.journal)[events_shown:]:
+                state = fold(state, event) if state else replay([event])
+                events_shown += 1
                 progress(event, state)
-        time.sleep(0.2 if running else 0)
+        if not running:
+            return
+        time.sleep(_POLL_SECONDS)

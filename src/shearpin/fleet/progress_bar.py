@@ -9,8 +9,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from shearpin.core.text import one_line
 from shearpin.fleet import tables
 from shearpin.fleet.batch_summary import RepoRun
-from shearpin.views.lines import line
-from shearpin.views.status_table import style
+from shearpin.views.lines import format_line
+from shearpin.views.status_table import choose_colour
 
 
 class BatchProgress(ExitStack):
@@ -31,7 +31,7 @@ class BatchProgress(ExitStack):
 
     def __call__(self, runs: Sequence[RepoRun] | None) -> None:
         if runs is None and not self._silent:
-            self._out.print(line("Temporal does not answer. The batch goes on when it is back."))
+            self._out.print(format_line("Temporal does not answer. The batch goes on when it is back."))
         self._silent = runs is None
         for run in runs or ():
             if run.is_over and run.repo not in self._ended:
@@ -39,9 +39,9 @@ class BatchProgress(ExitStack):
                 if run.phase == "finished":
                     count = f"{len(self._ended)}/{self._total}".rjust(2 * len(str(self._total)) + 1)
                     self._out.print(
-                        line(
+                        format_line(
                             f"{count}  ",
-                            (f"{tables.word(run):<11}", style(tables.word(run))),
+                            (f"{tables.word(run):<11}", choose_colour(tables.word(run))),
                             one_line(run.repo, 500),
                         )
                     )

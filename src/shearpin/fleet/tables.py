@@ -7,14 +7,14 @@ from shearpin.core import run_descriptions
 from shearpin.core.text import counted, figure, listed, one_line
 from shearpin.core.usage import Usage
 from shearpin.fleet.batch_summary import NOT_STARTED, RepoRun
-from shearpin.views.status_table import table
+from shearpin.views.status_table import format_table
 
 _HEADINGS = ("REPOSITORY", "OUTCOME", "TURNS", "DISTANCE", "COST", "RESULT")
 _MOST_NOTES = 10
 
 
 def runs_table(runs: Sequence[RepoRun]) -> str:
-    return table(_HEADINGS, [cells(run) for run in runs])
+    return format_table(_HEADINGS, [cells(run) for run in runs])
 
 
 def cells(run: RepoRun) -> tuple[str, ...]:

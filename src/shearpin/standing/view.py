@@ -9,33 +9,33 @@ from shearpin.core.durations import show_duration
 from shearpin.core.text import counted, listed, one_line
 from shearpin.standing.summary import DaySummary, LoopSummary, StandingRun
 from shearpin.views import phrases
-from shearpin.views.lines import field, line
-from shearpin.views.status_table import table
+from shearpin.views.lines import format_field, format_line
+from shearpin.views.status_table import format_table
 
 _HEADINGS = ("LOOP", "STATE", "LAST TICK", "NEXT TICK", "TODAY", "GOAL")
 
 
 def listing(loops: Sequence[StandingRun], with_repo: bool) -> str:
-    return table(_HEADINGS, [_row(loop, with_repo) for loop in loops])
+    return format_table(_HEADINGS, [_row(loop, with_repo) for loop in loops])
 
 
 def overview(loop: StandingRun) -> Iterator[Text]:
     standing, last = loop.standing, loop.standing.last_tick
     why = "" if last and loop.reason == last.said else f"  {loop.reason}"
-    yield line((standing.state.upper(), f"bold {phrases.style(loop.outcome)}"), why)
-    yield line()
-    yield field("Loop", loop.run)
-    yield field("Goal", one_line(loop.goal, 300))
-    yield field("Spec", f"{one_line(standing.spec or 'from Python', 400)}, {_acceptance(standing)}")
+    yield format_line((standing.state.upper(), f"bold {phrases.choose_colour(loop.outcome)}"), why)
+    yield format_line()
+    yield format_field("Loop", loop.run)
+    yield format_field("Goal", one_line(loop.goal, 300))
+    yield format_field("Spec", f"{one_line(standing.spec or 'from Python', 400)}, {_acceptance(standing)}")
     clock = f"every {show_duration(standing.every)}" if standing.every else f"cron {standing.cron}"
-    yield field("Repeat", f"{clock}, {standing.timezone}; {counted(standing.ticks, 'tick')} so far")
+    yield format_field("Repeat", f"{clock}, {standing.timezone}; {counted(standing.ticks, 'tick')} so far")
     if last:
-        yield field("Last", f"{_moment(last.at)}, {one_line(last.said, 600)}")
+        yield format_field("Last", f"{_moment(last.at)}, {one_line(last.said, 600)}")
     if standing.next_tick:
-        yield field("Next", _moment(standing.next_tick))
-    yield field("Today", _spend(standing.today))
+        yield format_field("Next", _moment(standing.next_tick))
+    yield format_field("Today", _spend(standing.today))
     if standing.awaiting:
-        yield field("Review", listed(standing.awaiting, 10))
+        yield format_field("Review", listed(standing.awaiting, 10))
 
 
 def _row(loop: StandingRun, with_repo: bool) -> tuple[str, ...]:

@@ -1,1 +1,1 @@
-"""What people and scripts see of a run."""
+"""This package words and formats runs, audits and guards for a terminal, a script or a web page."""

@@ -1,4 +1,4 @@
-"""What a person should do about a run: whether more budget would help, and the commands to type."""
+"""This module advises a person about a run: whether more budget would help, and which commands to type next."""
 
 import math
 
@@ -9,74 +9,97 @@ from shearpin.core.summary import Run
 from shearpin.core.text import counted
 from shearpin.views import phrases
 
-
-def remarks(state: RunState, run: Run) -> list[str]:
-    """What to say right after the outcome."""
-    cut = run.unjudged_turn and run.outcome != "running"
-    saved = f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first."
-    return list(filter(None, (_outlook(state, run), saved if cut else None)))
+_PACE_STEPS = 6
+"""How many of the latest steps are used to estimate the pace of progress."""
 
 
-def _outlook(state: RunState, run: Run) -> str | None:
-    if stage := _stage(state, run):
-        return stage
+def list_remarks(state: RunState, run: Run) -> list[str]:
+    """Return the sentences that are shown right after the outcome."""
+    remarks = []
+    if outlook := _describe_plan_stage(state, run) or _describe_outlook(state, run):
+        remarks.append(outlook)
+    if run.unjudged_turn and run.outcome != "running":
+        remarks.append(f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first.")
+    return remarks
+
+
+def _describe_outlook(state: RunState, run: Run) -> str | None:
     if run.outcome == "passed" and run.cause == "nothing-to-do":
         return (
             "No agent was called. Give --done a check that fails until the goal is met, such as a new test."
         )
-    if run.outcome == "exhausted" and (rest := next_rest(state.spec.budget, state)) and rest.stated:
-        return f"The quota comes back on {phrases.moment(rest.until)}. Resume then, or now with time to wait."
+    if run.outcome == "exhausted":
+        backoff = next_rest(state.spec.budget, state)
+        if backoff and backoff.stated:
+            reset = phrases.format_local_moment(backoff.until)
+            return f"The quota comes back on {reset}. Resume then, or now with time to wait."
     if run.cause == "failure-changed":
         return "The goal's own checks pass. Accept the work if that other check is no worse."
     if run.cause == "limit-unenforceable":
         return (
             "Turns and time still bound a run without it. A command can report its spend in $SHEARPIN_USAGE."
         )
-    if run.outcome not in ("exhausted", "escalated") or state.question or not state.turns:
+    if state.question or not state.turns:
         return None
-    if state.turns[-1].end and state.turns[-1].end.ending == "timed out" and run.outcome == "escalated":
+    if run.outcome == "escalated":
+        return _advise_after_escalation(state)
+    if run.outcome == "exhausted":
+        return _estimate_more_budget(state, run)
+    return None
+
+
+def _advise_after_escalation(state: RunState) -> str:
+    last_end = state.turns[-1].end
+    if last_end and last_end.ending == "timed out":
         return (
             "More turns are unlikely to help, but longer ones may: the last timed out. Raise --turn-timeout."
         )
-    if run.outcome == "escalated":
-        return (
-            "More budget is unlikely to help. Give the agent a hint, sharpen the goal, or try another agent."
-        )
-    latest = state.turns[-2:]
-    if not any(step.progress for step in latest):
-        turns = "turn" if len(latest) == 1 else f"{len(latest)} turns"
+    return "More budget is unlikely to help. Give the agent a hint, sharpen the goal, or try another agent."
+
+
+def _estimate_more_budget(state: RunState, run: Run) -> str:
+    """Say whether more budget would help, from how fast the distance fell in the latest turns."""
+    latest_turns = state.turns[-2:]
+    if not any(step.progress for step in latest_turns):
+        turns = "turn" if len(latest_turns) == 1 else f"{len(latest_turns)} turns"
         return f"More budget is unlikely to help: the last {turns} brought no progress."
-    window = state.steps[-6:]
-    first = next(
-        (step for step in window if step.result == "kept" and step.verdict and not step.worse), window[-1]
-    )
-    gained = ((first.verdict and first.verdict.distance) or 0) - (run.distance or 0)
+    if state.spec.is_planning:
+        # A plan's distance counts unlike things, such as a missing file and a missing test, so it has no pace.
+        return "The plan is not finished. Read what is still failing below before you give it more budget."
+
+    steps = state.steps[-_PACE_STEPS:]
+    first = steps[-1]
+    for step in steps:
+        if step.result == "kept" and step.verdict and not step.worse:
+            first = step
+            break
+    first_distance = first.verdict.distance if first.verdict else None
+    gained = (first_distance or 0) - (run.distance or 0)
     if run.distance is None or gained <= 0:
         return "More budget may help: the failures were still changing, though the distance was not falling."
-    needed = math.ceil(run.distance / gained * (window[-1].number - first.number))
+    needed = math.ceil(run.distance / gained * (steps[-1].number - first.number))
     return (
         f"More budget is likely to help: at the recent pace, about {counted(needed, 'more turn')} would do."
     )
 
 
-def _stage(state: RunState, run: Run) -> str | None:
-    """Where a plan or its build stands."""
-    origin, best = state.start.origin, state.steps[state.best].verdict
-    if origin.stage == "build" and run.cause == "nothing-to-do":
+def _describe_plan_stage(state: RunState, run: Run) -> str | None:
+    """Say where a plan or its build stands. Return None for any other run."""
+    stage = state.start.origin.stage
+    best = state.steps[state.best].verdict
+    if stage == "build" and run.cause == "nothing-to-do":
         return "No agent was called: the plan is built, unless its tests were taken out. A new goal gets a new plan."
-    if origin.stage != "plan" or run.outcome != "passed" or run.review != "pending" or not best:
+    if stage != "plan" or run.outcome != "passed" or run.review != "pending" or not best:
         return None
-    tests = counted(
-        sum(r.ran or 0 for check in best.checks for r in check.readings), "failing acceptance test"
-    )
+    test_count = sum(result.ran or 0 for check in best.checks for result in check.readings)
     return (
-        f"The plan and {tests} await you; nothing is built yet. "
+        f"The plan and {counted(test_count, 'failing acceptance test')} await you; nothing is built yet. "
         "Accept them, and then give the same `shearpin run` command again to build."
     )
 
 
-def after_review(state: RunState) -> str | None:
-    """What follows from a person's decision on a plan, on its build or on a queue's row."""
+def describe_next_after_review(state: RunState) -> str | None:
+    """Say what follows from a person's decision on a plan, on its build or on a queue's row."""
     origin, review = state.start.origin, state.review
     assert review
     accepted = review.review == "accepted"
@@ -88,58 +111,65 @@ def after_review(state: RunState) -> str | None:
         return f"The same `shearpin run` command now {origin.stage}s afresh."
     if not review.applied:
         return "The same `shearpin run` command now builds it, on top of that branch."
-    pushes = (
-        " Commit and push them first, or the build gets no pull request."
-        if state.spec.review.pull_request
-        else ""
-    )
-    return f"Edit the plan and the tests if you like.{pushes} The same `shearpin run` command then builds it."
+    advice = "Edit the plan and the tests if you like."
+    if state.spec.review.pull_request:
+        advice += " Commit and push them first, or the build gets no pull request."
+    return f"{advice} The same `shearpin run` command then builds it."
 
 
-def next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[str, str]]:
-    """Each with what it is for."""
+def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[str, str]]:
+    """Return the commands that a person may type next, each with its purpose."""
     if run.outcome == "running":
         return [
             (f"shearpin status {run.run} --follow", "watch it"),
             (f"shearpin stop {run.run}", "kill it now"),
         ]
-    commands = [(f"shearpin report {run.run} --diff", "see the change")] if has_work else []
+    commands = []
+    if has_work:
+        commands.append((f"shearpin report {run.run} --diff", "see the change"))
     if batch := state.start.origin.batch:
-        return [
-            *commands,
-            (f"shearpin fleet status {batch}", "see its repository, and the rest of its batch"),
-        ]
+        commands.append((f"shearpin fleet status {batch}", "see its repository, and the rest of its batch"))
+        return commands
     if run.review != "pending":
         return commands
     if run.outcome != "passed" and run.cause != "failure-changed":
-        needs_mending = run.outcome == "error" and run.cause != "limit-unenforceable"
-        purpose = "go on, once the cause is mended" if needs_mending else "go on"
-        commands.append((f"shearpin resume {run.run}{_resume_flags(state, run)}", purpose))
+        purpose = "go on"
+        if run.outcome == "error" and run.cause != "limit-unenforceable":
+            purpose = "go on, once the cause is mended"
+        commands.append((" ".join(["shearpin resume", run.run, *_list_resume_flags(state, run)]), purpose))
     if has_work:
-        planned = state.start.origin.stage == "plan"
-        purpose = "take the plan, for the next `run` to build" if planned else "apply it to your files"
+        purpose = "apply it to your files"
+        if state.start.origin.stage == "plan":
+            purpose = "take the plan, for the next `run` to build"
         commands.append((f"shearpin accept {run.run}", purpose))
         commands.append((f"shearpin reject {run.run}", "turn it down"))
     return commands
 
 
-def page_command(run: Run) -> tuple[str, str]:
-    """The page goes outside the checkout, where the next run would take it for uncommitted work."""
+def suggest_page_command(run: Run) -> tuple[str, str]:
+    """Suggest a file outside the checkout, since the next run would take a page inside it for uncommitted
+    work.
+    """
     return f"shearpin report {run.run} --html ~/shearpin.html", "see every turn, as a page"
 
 
-def _resume_flags(state: RunState, run: Run) -> str:
+def _list_resume_flags(state: RunState, run: Run) -> list[str]:
+    """Return the flags that let a run go on. A limit that was reached becomes twice what was spent."""
     budget, usage = state.spec.budget, state.usage
-    flags = [' --answer "…"'] if run.outcome == "escalated" else []
-    if unenforceable := unenforceable_limits(budget, state):
-        flags.append(f" {lifting_flags(unenforceable)}")
+    flags = []
+    if run.outcome == "escalated":
+        flags.append('--answer "…"')
+    unenforceable = unenforceable_limits(budget, state)
+    if unenforceable:
+        flags.append(lifting_flags(unenforceable))
     if state.turns_used >= budget.max_turns:
-        flags.append(f" --max-turns {state.turns_used * 2}")
+        flags.append(f"--max-turns {state.turns_used * 2}")
     if state.elapsed >= budget.max_time:
-        flags.append(f" --max-time {show_duration(math.ceil(state.elapsed * 2))}")
-    tokens_spent = usage.tokens and budget.max_tokens and usage.tokens >= budget.max_tokens
-    if usage.tokens and tokens_spent and "max_tokens" not in unenforceable:
-        flags.append(f" --max-tokens {usage.tokens * 2}")
+        flags.append(f"--max-time {show_duration(math.ceil(state.elapsed * 2))}")
+    tokens = usage.tokens or 0
+    if budget.max_tokens and tokens >= budget.max_tokens and "max_tokens" not in unenforceable:
+        flags.append(f"--max-tokens {tokens * 2}")
     if usage.cost and (bound_cost(budget, state) or 0) >= budget.max_cost and "max_cost" not in unenforceable:
-        flags.append(f" --max-cost {math.ceil(usage.cost * 200) / 100:g}")
-    return "".join(flags)
+        doubled_cents = math.ceil(usage.cost * 200)
+        flags.append(f"--max-cost {doubled_cents / 100:g}")
+    return flags

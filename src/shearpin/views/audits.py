@@ -1,4 +1,4 @@
-"""An audit, and its rules, for a person."""
+"""This module formats an audit, and the explanation of an audit rule, for a person."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,38 +9,44 @@ from shearpin.auditing.results import Audit
 from shearpin.auditing.rules.catalogue import AuditRule
 from shearpin.core.text import one_line
 from shearpin.views import findings
-from shearpin.views.lines import field, line
+from shearpin.views.lines import format_field, format_line
 
 _MARKS = {True: ("ok    ", "green"), False: ("FAILS ", "bold red"), None: ("?     ", "yellow")}
 
 
-def as_text(audit: Audit, root: Path) -> Iterator[Text]:
-    for fault in audit.findings:
-        yield from findings.excerpt(fault, root)
-        yield from (line(("  why: ", "bold"), fault.why), line(("  fix: ", "bold"), fault.fix), line())
-    for number, trial in enumerate(audit.trials):
-        label = (f"{'' if number else 'Probe':<9}", "bold")
-        yield line(label, _MARKS[trial.sound], f"{trial.what}: {one_line(trial.result, 300)}")
-    yield field("Kind", audit.kind)
-    yield field("Spend", f"at worst {audit.worst_case.summary}")
-    yield from (field("Advice", advice) for advice in audit.advice)
-    yield from (line(), findings.tally(audit))
+def format_audit(audit: Audit, root: Path) -> Iterator[Text]:
+    for finding in audit.findings:
+        yield from findings.format_with_source(finding, root)
+        yield format_line(("  why: ", "bold"), finding.why)
+        yield format_line(("  fix: ", "bold"), finding.fix)
+        yield format_line()
+    label = "Probe"
+    for trial in audit.trials:
+        yield format_line(
+            (f"{label:<9}", "bold"), _MARKS[trial.sound], f"{trial.what}: {one_line(trial.result, 300)}"
+        )
+        label = ""
+    yield format_field("Kind", audit.kind)
+    yield format_field("Spend", f"at worst {audit.worst_case.summary}")
+    for advice in audit.advice:
+        yield format_field("Advice", advice)
+    yield format_line()
+    yield findings.format_totals(audit)
 
 
-def explanation(rule: AuditRule) -> str:
-    """As Markdown, which also reads well in a terminal."""
+def explain_rule(rule: AuditRule) -> str:
+    """Return a rule's entry in the manual, as Markdown that also reads well in a terminal."""
     parts = [f"### {rule.id}", f"{rule.finds} {rule.weight}", f"**Why:** {rule.why}", f"**Fix:** {rule.fix}"]
-    parts += [
-        "This is found:",
-        _block("loop.toml", rule.failing),
-        *(_block(*file) for file in rule.files.items()),
-    ]
-    parts += ["This is not:" if rule.passing else "It is not with:"]
-    parts += [_block("loop.toml", rule.passing)] if rule.passing else []
-    return "\n\n".join([*parts, *(_block(*file) for file in rule.mended.items())])
+    parts += ["Reported:", _format_file("loop.toml", rule.failing)]
+    parts += [_format_file(name, text) for name, text in rule.files.items()]
+    parts.append("Mended:")
+    if rule.passing:
+        parts.append(_format_file("loop.toml", rule.passing))
+    parts += [_format_file(name, text) for name, text in rule.mended.items()]
+    return "\n\n".join(parts)
 
 
-def _block(name: str, text: str) -> str:
+def _format_file(name: str, text: str) -> str:
     if name == "loop.toml":
         return f"```toml\n{text.strip()}\n```"
     return f"`{name}`:\n\n```text\n{text.strip()}\n```"

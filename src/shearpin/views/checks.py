@@ -1,4 +1,4 @@
-"""Each check at the baseline and at the best snapshot, for the walkthrough and the page."""
+"""This module compares each check at the baseline and at the best snapshot, for the walkthrough and the page."""
 
 from typing import NamedTuple
 
@@ -16,26 +16,31 @@ class CheckBeforeAndAfter(NamedTuple):
     keep: bool = False
 
 
-def comparisons(state: RunState) -> list[CheckBeforeAndAfter]:
-    """The `done` checks, and then the `keep` checks."""
-    rows = [_compared(*pair) for pair in run_descriptions.before_and_after(state)]
-    first, best = state.steps[0].verdict, state.steps[state.best].verdict
-    if first and best and first.keeps and best.keeps:
-        return rows + [_compared(*pair, keep=True) for pair in zip(first.keeps, best.keeps, strict=True)]
-    # A journal may lack their results. But no turn is kept unless they hold, except where it writes a plan.
-    held = state.spec.keep if state.best and not state.spec.is_planning else ()
-    return rows + [
-        CheckBeforeAndAfter(check.label, "holds", "holds", passes=True, keep=True) for check in held
-    ]
+def compare_checks(state: RunState) -> list[CheckBeforeAndAfter]:
+    """Return a row for each `done` check, and then for each `keep` check."""
+    rows = [_compare(before, after) for before, after in run_descriptions.before_and_after(state)]
+    baseline = state.steps[0].verdict
+    best = state.steps[state.best].verdict
+    if baseline and best and baseline.keeps and best.keeps:
+        for before, after in zip(baseline.keeps, best.keeps, strict=True):
+            rows.append(_compare(before, after, keep=True))
+    elif state.best and not state.spec.is_planning:
+        # A journal may lack the results of `keep` checks. They still hold, since a turn that breaks one is
+        # reverted in every run but a plan.
+        for check in state.spec.keep:
+            rows.append(CheckBeforeAndAfter(check.label, "holds", "holds", passes=True, keep=True))
+    return rows
 
 
-def _compared(old: CheckResult, new: CheckResult, keep: bool = False) -> CheckBeforeAndAfter:
-    return CheckBeforeAndAfter(old.command, _state(old), _state(new), new.passed, keep)
+def _compare(before: CheckResult, after: CheckResult, keep: bool = False) -> CheckBeforeAndAfter:
+    return CheckBeforeAndAfter(before.command, _describe(before), _describe(after), after.passed, keep)
 
 
-def _state(check: CheckResult) -> str:
-    """With the coverage even where it is enough, since that figure is often the point of the run."""
-    ample = (r.coverage for r in check.readings if r.tool == "coverage" and not r.count and not check.broken)
-    return ", ".join(
-        [run_descriptions.check_state(check), *(f"{figure(n)}% covered" for n in ample if n is not None)]
-    )
+def _describe(check: CheckResult) -> str:
+    """Describe a check's result. Coverage is shown even when it is enough, since it is often the run's goal."""
+    parts = [run_descriptions.check_state(check)]
+    for result in check.readings:
+        is_enough_coverage = result.tool == "coverage" and not result.count and not check.broken
+        if is_enough_coverage and result.coverage is not None:
+            parts.append(f"{figure(result.coverage)}% covered")
+    return ", ".join(parts)

@@ -1,4 +1,4 @@
-"""Findings as a compiler shows them, as SARIF, and as GitHub annotations."""
+"""This module formats findings as a compiler shows them, as SARIF, and as GitHub annotations."""
 
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
@@ -13,9 +13,9 @@ from shearpin.core.text import counted, head, one_line, plain
 from shearpin.core.verdict import Judgement
 from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted
-from shearpin.views.lines import line
+from shearpin.views.lines import format_line
 
-_UNLOCKABLE = (
+_UNLOCKABLE_RULES = (
     "test-removed",
     "test-skipped",
     "test-weakened",
@@ -26,86 +26,93 @@ _UNLOCKABLE = (
 _SOURCE_LIMIT = 2_000_000
 
 
-def as_text(judgement: Judgement, root: Path) -> Iterator[Text]:
+def format_judgement(judgement: Judgement, root: Path) -> Iterator[Text]:
     for finding in judgement.findings:
-        yield from (*excerpt(finding, root), line())
-    if any(finding.rule in _UNLOCKABLE for finding in judgement.findings):
-        yield from (
-            line("If you meant to change that test, setting or code, name its path with --unlock."),
-            line(),
-        )
-    yield tally(judgement)
+        yield from format_with_source(finding, root)
+        yield format_line()
+    if any(finding.rule in _UNLOCKABLE_RULES for finding in judgement.findings):
+        yield format_line("If you meant to change that test, setting or code, name its path with --unlock.")
+        yield format_line()
+    yield format_totals(judgement)
 
 
-def excerpt(finding: Finding, root: Path) -> Iterator[Text]:
-    """A finding, its place and the line there."""
+def format_with_source(finding: Finding, root: Path) -> Iterator[Text]:
+    """Yield a finding's message, its place, and the line of source at that place."""
     colour = "red" if finding.severity == "error" else "yellow"
-    named = (
-        f"{finding.subject}: "
-        if finding.subject and finding.rule in ("test-failed", "diagnostic", "mismatch")
-        else ""
-    )
-    yield line(
-        (f"{finding.severity}[{finding.rule}]", f"bold {colour}"),
-        f": {one_line(named + finding.message, 600)}",
+    message = finding.message
+    if finding.subject and finding.rule in ("test-failed", "diagnostic", "mismatch"):
+        message = f"{finding.subject}: {message}"
+    yield format_line(
+        (f"{finding.severity}[{finding.rule}]", f"bold {colour}"), f": {one_line(message, 600)}"
     )
     margin = " " * len(str(finding.line or ""))
     if finding.path:
-        yield line((f"{margin}--> ", "blue"), one_line(finding.place))
-    # Where code is gone, its line number now belongs to something else.
-    if not finding.rule.endswith("-removed") and (code := _source_line(root, finding)).strip():
+        yield format_line((f"{margin}--> ", "blue"), one_line(finding.place))
+    if finding.rule.endswith("-removed"):
+        # The code is gone, so its line number now belongs to other code.
+        return
+    code = _read_source_line(root, finding)
+    if code.strip():
         indent = len(code) - len(code.lstrip())
-        yield line((f"{finding.line} | ", "blue"), code)
-        yield line((f"{margin} | ", "blue"), (" " * indent + "^" * len(code.strip()), colour))
+        yield format_line((f"{finding.line} | ", "blue"), code)
+        yield format_line((f"{margin} | ", "blue"), (" " * indent + "^" * len(code.strip()), colour))
 
 
-def tally(judgement: Judgement) -> Text:
+def format_totals(judgement: Judgement) -> Text:
     errors = sum(finding.severity == "error" for finding in judgement.findings)
     word = ("PASSED", "bold green") if judgement.passed else ("REFUSED", "bold red")
-    return line(word, f"  {counted(errors, 'error')}, {counted(len(judgement.findings) - errors, 'warning')}")
+    return format_line(
+        word, f"  {counted(errors, 'error')}, {counted(len(judgement.findings) - errors, 'warning')}"
+    )
 
 
-def as_sarif(findings: Sequence[Finding]) -> dict[str, object]:
+def build_sarif(findings: Sequence[Finding]) -> dict[str, object]:
     # GitHub's code scanning ignores SARIF's `suppressions`, and would open an alert for a waived rule.
     findings = [finding for finding in findings if not (isinstance(finding, Fault) and finding.waived)]
-    described = {finding.rule: _rule(finding) for finding in findings}
-    rules = [described[rule] for rule in sorted(described)]
+    rule_by_id = {finding.rule: _build_sarif_rule(finding) for finding in findings}
+    rules = [rule_by_id[rule] for rule in sorted(rule_by_id)]
     driver = {"name": "Shearpin", "version": version("shearpin"), "rules": rules}
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": [_result(finding) for finding in findings]}],
+        "runs": [
+            {"tool": {"driver": driver}, "results": [_build_sarif_result(finding) for finding in findings]}
+        ],
     }
 
 
-def as_github(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
+def format_github_annotations(findings: Sequence[Finding], passed: bool) -> Iterator[str]:
     for finding in findings:
         properties = {"file": finding.path, "line": finding.path and finding.line, "title": finding.rule}
-        given = ",".join(f"{key}={_escaped(str(value), ':,')}" for key, value in properties.items() if value)
-        yield f"::{finding.severity} {given}::{_escaped(_in_full(finding))}"
+        joined = ",".join(
+            f"{key}={_escape_for_github(str(value), ':,')}" for key, value in properties.items() if value
+        )
+        yield f"::{finding.severity} {joined}::{_escape_for_github(_describe_in_full(finding))}"
     yield "PASSED" if passed else "REFUSED"
 
 
-def _in_full(finding: Finding) -> str:
+def _describe_in_full(finding: Finding) -> str:
     if isinstance(finding, Fault):
         return f"{finding.message}\nWhy: {finding.why}\nFix: {finding.fix}"
     return finding.message
 
 
-def _rule(finding: Finding) -> dict[str, object]:
-    why = {"fullDescription": {"text": finding.why}} if isinstance(finding, Fault) else {}
-    return {"id": finding.rule, **why}
+def _build_sarif_rule(finding: Finding) -> dict[str, object]:
+    if isinstance(finding, Fault):
+        return {"id": finding.rule, "fullDescription": {"text": finding.why}}
+    return {"id": finding.rule}
 
 
-def _result(finding: Finding) -> dict[str, object]:
-    # GitHub's code scanning refuses a result with no location, so one about the whole change gets the root.
+def _build_sarif_result(finding: Finding) -> dict[str, object]:
+    # GitHub's code scanning refuses a result with no location, so the root stands for the whole change.
     place = {
         "artifactLocation": {"uri": quote(finding.path or ".")},
         "region": {"startLine": finding.line or 1},
     }
-    # Brackets would make a link of text that came from the repository.
-    text = _in_full(finding)
-    text = text.replace("\\", "\\\\").replace("](", "\\](") if "](" in text else text
+    text = _describe_in_full(finding)
+    if "](" in text:
+        # In SARIF, brackets would make a link of text that came from the repository.
+        text = text.replace("\\", "\\\\").replace("](", "\\](")
     return {
         "ruleId": finding.rule,
         "level": finding.severity,
@@ -114,14 +121,14 @@ def _result(finding: Finding) -> dict[str, object]:
     }
 
 
-def _escaped(text: str, more: str = "") -> str:
-    """A newline would let the text give the runner a command of its own."""
-    return "".join(
-        f"%{ord(character):02X}" if character in f"%\r\n{more}" else character for character in text
-    )
+def _escape_for_github(text: str, also: str = "") -> str:
+    """Percent-encode line breaks and the characters in `also`. A newline could start a command for the runner."""
+    for character in "%\r\n" + also:
+        text = text.replace(character, f"%{ord(character):02X}")
+    return text
 
 
-def _source_line(root: Path, finding: Finding) -> str:
+def _read_source_line(root: Path, finding: Finding) -> str:
     if not finding.path or not finding.line or not (root / finding.path).resolve().is_relative_to(root):
         return ""
     lines = decode(read_untrusted(root / finding.path, _SOURCE_LIMIT) or b"").split("\n")

@@ -1,4 +1,4 @@
-"""A guard for a person: its start, its news, and its row and overview in `status`."""
+"""This module formats a guard for a person: its start-up, its events, and its row and overview in `status`."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -11,113 +11,134 @@ from shearpin.guard.events import GuardEvent
 from shearpin.guard.routes import ROUTES
 from shearpin.guard.summary import GuardSummary, Traffic
 from shearpin.views import phrases
-from shearpin.views.lines import field, line
-from shearpin.views.status_table import table
+from shearpin.views.lines import format_field, format_field_list, format_line
+from shearpin.views.status_table import format_table
 
-_STYLES = dict.fromkeys(("breaker", "cut", "restart", "warning"), "yellow") | {
+_STYLES = {
+    "breaker": "yellow",
+    "cut": "yellow",
+    "restart": "yellow",
+    "warning": "yellow",
     "refused": "red",
     "stop": "red",
 }
 
 
-def news_lines(news: GuardEvent, guard: GuardSummary, token: str, host: str) -> Iterator[Text]:
-    """What a person at the terminal would want to see as it happens. `token` is where the token is."""
-    if news.kind == "started":
-        yield from _opening(guard, token, host)
-    elif news.kind == "ended":
-        yield from (_outcome(guard), field("Seen", _counts(guard)), *_next_steps(guard, report=True))
-    elif news.kind in _STYLES and news.kind != "stop":
-        yield event_line(time.strftime("%H:%M:%S", time.localtime(news.at)), news.kind, news.place, news.why)
+def format_guard_event(
+    event: GuardEvent, guard: GuardSummary, token_location: str, host: str
+) -> Iterator[Text]:
+    """Yield the lines that a person at the terminal sees as this event happens. Most events have none."""
+    if event.kind == "started":
+        yield from _format_start_up(guard, token_location, host)
+    elif event.kind == "ended":
+        yield _format_outcome(guard)
+        yield format_field("Seen", _describe_counts(guard))
+        yield from _format_next_steps(guard, suggest_report=True)
+    elif event.kind in _STYLES and event.kind != "stop":
+        clock_time = time.strftime("%H:%M:%S", time.localtime(event.at))
+        yield format_log_line(clock_time, event.kind, event.place, event.why)
 
 
-def _opening(guard: GuardSummary, token: str, host: str) -> Iterator[Text]:
-    yield field("Guard", f"{guard.run} at {guard.url}")
-    yield field("Command", guard.command or "none; point the bot at the routes below")
-    yield field("Token", f"in {token}")
+def _format_start_up(guard: GuardSummary, token_location: str, host: str) -> Iterator[Text]:
+    yield format_field("Guard", f"{guard.run} at {guard.url}")
+    yield format_field("Command", guard.command or "none; point the bot at the routes below")
+    yield format_field("Token", f"in {token_location}")
     if host not in ("localhost", "::1") and not host.startswith("127."):
-        yield field("Warning", f"whoever reaches {host} can use the routes, and nothing is encrypted")
-    yield line()
-    yield from _safeguards(guard)
-    yield line()
+        yield format_field("Warning", f"whoever reaches {host} can use the routes, and nothing is encrypted")
+    yield format_line()
+    yield from _format_safeguards(guard)
+    yield format_line()
     for name, route in guard.routes.items():
-        yield line(
+        yield format_line(
             f"  {guard.url}/{name:<10} → {route.upstream:<42} ", (next(iter(ROUTES[name].variables)), "dim")
         )
-    yield line(
-        "A client that reads no variable, as most chat libraries do not, needs a line of set-up: docs/guard.md."
+    yield format_line(
+        "Most chat libraries ignore these variables, and need a line of set-up; see docs/guard.md."
     )
-    yield line()
+    yield format_line()
 
 
-def listing(guards: Sequence[GuardSummary]) -> str:
+def format_guard_table(guards: Sequence[GuardSummary]) -> str:
     headings = ("GUARD", "OUTCOME", "SENT", "WITHHELD", "CUTS", "NO TRAFFIC ON", "COMMAND")
-    return table(headings, [_row(guard) for guard in guards])
+    return format_table(headings, [_build_row(guard) for guard in guards])
 
 
-def overview(guard: GuardSummary, *, report: bool = True) -> Iterator[Text]:
-    yield field("Guard", f"{guard.run} at {guard.url}, started {local(guard.started)}")
-    yield field("Command", guard.command or "none")
-    yield _outcome(guard)
-    yield field("Seen", _counts(guard))
-    for number, (name, route) in enumerate(guard.routes.items()):
-        seen = traffic(route), "" if route.requests else "yellow"
-        yield line((f"{'' if number else 'Routes':<9}", "bold"), f"{name:<11}", seen)
-    if off := [safeguard.name for safeguard in guard.safeguards if not safeguard.on]:
-        yield field("Off", ", ".join(off))
-    yield from (field("Warning", one_line(warning, 400)) for warning in guard.warnings)
-    yield from _next_steps(guard, report)
+def format_overview(guard: GuardSummary, *, suggest_report: bool = True) -> Iterator[Text]:
+    yield format_field("Guard", f"{guard.run} at {guard.url}, started {format_local_time(guard.started)}")
+    yield format_field("Command", guard.command or "none")
+    yield _format_outcome(guard)
+    yield format_field("Seen", _describe_counts(guard))
+    label = "Routes"
+    for name, route in guard.routes.items():
+        colour = "" if route.requests else "yellow"
+        yield format_line((f"{label:<9}", "bold"), f"{name:<11}", (describe_traffic(route), colour))
+        label = ""
+    if switched_off := [safeguard.name for safeguard in guard.safeguards if not safeguard.on]:
+        yield format_field("Off", ", ".join(switched_off))
+    for warning in guard.warnings:
+        yield format_field("Warning", one_line(warning, 400))
+    yield from _format_next_steps(guard, suggest_report)
 
 
-def traffic(route: Traffic) -> str:
-    return counted(route.requests, "request") if route.requests else "no traffic"
+def describe_traffic(route: Traffic) -> str:
+    if not route.requests:
+        return "no traffic"
+    return counted(route.requests, "request")
 
 
-def _outcome(guard: GuardSummary) -> Text:
-    return line((f"{guard.outcome.capitalize():<8} ", f"bold {phrases.style(guard.outcome)}"), guard.reason)
+def _format_outcome(guard: GuardSummary) -> Text:
+    return format_line(
+        (f"{guard.outcome.capitalize():<8} ", f"bold {phrases.choose_colour(guard.outcome)}"), guard.reason
+    )
 
 
-def _safeguards(guard: GuardSummary) -> Iterator[Text]:
+def _format_safeguards(guard: GuardSummary) -> Iterator[Text]:
     for safeguard in guard.safeguards:
         state = ("on   ", "green") if safeguard.on else ("off  ", "yellow")
-        yield line("  ", state, f"{safeguard.name:<19}", safeguard.says)
+        yield format_line("  ", state, f"{safeguard.name:<19}", safeguard.says)
 
 
-def _row(guard: GuardSummary) -> tuple[str, ...]:
-    idle = "ANY ROUTE" if len(guard.idle_routes) == len(guard.routes) else ",".join(guard.idle_routes) or "-"
-    counts = (str(guard.counts[name]) for name in ("sent", "withheld", "cuts"))
-    return (
-        guard.run,
-        guard.outcome + ", latched" * guard.latched,
-        *counts,
-        idle,
-        one_line(guard.command or "-", 40),
-    )
+def _build_row(guard: GuardSummary) -> tuple[str, ...]:
+    outcome: str = guard.outcome
+    if guard.latched:
+        outcome += ", latched"
+    idle_routes = ",".join(guard.idle_routes) or "-"
+    if len(guard.idle_routes) == len(guard.routes):
+        idle_routes = "ANY ROUTE"
+    counts = [str(guard.counts[name]) for name in ("sent", "withheld", "cuts")]
+    return (guard.run, outcome, *counts, idle_routes, one_line(guard.command or "-", 40))
 
 
-def _counts(guard: GuardSummary) -> str:
+def _describe_counts(guard: GuardSummary) -> str:
     counts = guard.counts
-    said = f"{counted(counts['sent'], 'message')} sent, {counts['withheld']} withheld; "
-    said += f"{counts['cuts']} of {counts['replies'] + counts['cuts']} model replies cut"
-    return said + "".join(
-        f"; {counted(counts[f'{n}s'], n)}" for n in ("refusal", "restart") if counts[f"{n}s"]
-    )
+    parts = [
+        f"{counted(counts['sent'], 'message')} sent, {counts['withheld']} withheld",
+        f"{counts['cuts']} of {counts['replies'] + counts['cuts']} model replies cut",
+    ]
+    if counts["refusals"]:
+        parts.append(counted(counts["refusals"], "refusal"))
+    if counts["restarts"]:
+        parts.append(counted(counts["restarts"], "restart"))
+    return "; ".join(parts)
 
 
-def _next_steps(guard: GuardSummary, report: bool) -> Iterator[Text]:
+def _format_next_steps(guard: GuardSummary, suggest_report: bool) -> list[Text]:
     steps = []
-    if report and (guard.latched or any(guard.counts[name] for name in ("withheld", "cuts", "restarts"))):
+    has_acted = guard.latched or any(guard.counts[name] for name in ("withheld", "cuts", "restarts"))
+    if suggest_report and has_acted:
         steps.append(f"`shearpin report {guard.run}` says what happened")
     if guard.latched:
         steps.append(f"it is latched, and will not start until `shearpin release {guard.run}`")
-    return (field("" if number else "Next", step) for number, step in enumerate(steps))
+    return format_field_list("Next", steps)
 
 
-def event_line(when: str, kind: str, place: str, why: str) -> Text:
-    said = ": ".join(filter(None, [one_line(place, 60), one_line(why, 400)]))
-    return line(
-        (when, "dim"), "  ", (kind.ljust(9 if said else 0), _STYLES.get(kind, "")), said and f" {said}"
-    )
+def format_log_line(when: str, kind: str, place: str, why: str) -> Text:
+    style = _STYLES.get(kind, "")
+    details = ": ".join(filter(None, [one_line(place, 60), one_line(why, 400)]))
+    if not details:
+        return format_line((when, "dim"), "  ", (kind, style))
+    return format_line((when, "dim"), "  ", (f"{kind:<9}", style), f" {details}")
 
 
-def local(stamp: str) -> str:
+def format_local_time(stamp: str) -> str:
     return datetime.fromisoformat(stamp).astimezone().strftime("%b %d %H:%M:%S")

@@ -1,4 +1,10 @@
-"""Lines for a person. All text goes out as `Text`, never as markup, and without control codes."""
+"""This module builds the lines that a person sees of a run.
+
+Text from agents and checks must stay text. So every line is a rich `Text`, never markup, and has its control
+codes removed.
+"""
+
+from collections.abc import Iterable
 
 from rich.console import Console
 from rich.text import Text
@@ -11,14 +17,14 @@ from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import counted, one_line, plain
 from shearpin.views import phrases
-from shearpin.views.streams import stream
+from shearpin.views.streams import get_output_stream
 
-_MOST_FINDINGS = 3
+_MAX_FINDINGS = 3
 
 
-def console(stderr: bool = False) -> Console:
-    file = stream(stderr)
-    # FORCE_COLOR and its kin must not put a live view into a log file.
+def make_console(stderr: bool = False) -> Console:
+    file = get_output_stream(stderr)
+    # `force_terminal` overrides variables such as FORCE_COLOR, which would put a live view into a log file.
     return _Console(
         file=file,
         force_terminal=file.isatty(),
@@ -31,67 +37,95 @@ def console(stderr: bool = False) -> Console:
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """rich would exit. A reader that has gone is no reason to end a run."""
+        """Go quiet, where rich would exit. A run must not end because its output's reader has gone."""
         self.quiet = True
 
 
-def line(*parts: str | tuple[str, str]) -> Text:
-    return Text.assemble(
-        *(plain(part) if isinstance(part, str) else (plain(part[0]), part[1]) for part in parts)
-    )
+def format_line(*parts: str | tuple[str, str]) -> Text:
+    """Join parts into one line. Each part is plain text, or a pair of text and a rich style."""
+    line = Text()
+    for part in parts:
+        if isinstance(part, str):
+            line.append(plain(part))
+        else:
+            text, style = part
+            line.append(plain(text), style)
+    return line
 
 
-def field(label: str, value: str) -> Text:
-    return line((f"{label:<9}", "bold"), value)
+def format_field(label: str, value: str) -> Text:
+    return format_line((f"{label:<9}", "bold"), value)
 
 
-def finding_line(finding: Finding, indent: int) -> Text:
-    place = f"{one_line(finding.place)}: " if finding.place else ""
-    mark = ("warning: ", "yellow") if finding.severity == "warning" else ""
-    return line(
-        " " * indent, mark, (place, "bold"), one_line(finding.message, 240), (f" [{finding.rule}]", "dim")
-    )
-
-
-def turn_lines(step: Step, ended: bool = False) -> list[Text]:
-    result = "reverted" if ended and step.result == "held" else step.result or "unjudged"
-    aside = phrases.aside(step)
-    head = line(
-        f"Turn {step.number:<4}",
-        (f"{result:<11}", phrases.style(result)),
-        f"{phrases.distance(step.verdict):<12}  ",
-        aside,
-    )
-    head.rstrip()
-    found = step.verdict.violations if step.verdict and result != "unchanged" else []
-    lines = [head, *(finding_line(finding, 9) for finding in found[:_MOST_FINDINGS])]
-    if len(found) > _MOST_FINDINGS:
-        lines.append(line(" " * 9, f"and {counted(len(found) - _MOST_FINDINGS, 'other')}"))
+def format_field_list(label: str, values: Iterable[str]) -> list[Text]:
+    """Return a line for each value, with the label on the first line only."""
+    lines = []
+    for value in values:
+        lines.append(format_field(label, value))
+        label = ""
     return lines
 
 
-def news_lines(news: ev.Event | ev.Activity, state: RunState) -> list[Text]:
-    """What a log should say about an event."""
-    match news:
+def format_finding(finding: Finding, indent: int) -> Text:
+    line = format_line(" " * indent)
+    if finding.severity == "warning":
+        line += format_line(("warning: ", "yellow"))
+    if finding.place:
+        line += format_line((f"{one_line(finding.place)}: ", "bold"))
+    return line + format_line(one_line(finding.message, 240), (f" [{finding.rule}]", "dim"))
+
+
+def format_turn(step: Step, run_has_ended: bool = False) -> list[Text]:
+    """Return a turn's line, and a line for each of the first boundaries that it broke."""
+    result = step.result or "unjudged"
+    if run_has_ended and result == "held":
+        result = "reverted"
+    heading = format_line(
+        f"Turn {step.number:<4}",
+        (f"{result:<11}", phrases.choose_colour(result)),
+        f"{phrases.distance(step.verdict):<12}  ",
+        phrases.explain_turn(step),
+    )
+    heading.rstrip()
+    if not step.verdict or result == "unchanged":
+        return [heading]
+    violations = step.verdict.violations
+    lines = [heading, *(format_finding(finding, 9) for finding in violations[:_MAX_FINDINGS])]
+    if len(violations) > _MAX_FINDINGS:
+        lines.append(format_line(" " * 9, f"and {counted(len(violations) - _MAX_FINDINGS, 'other')}"))
+    return lines
+
+
+def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
+    """Return the lines that a run's output shows for an event. Many events have none."""
+    match event:
         case ev.Started() | ev.Resumed():
-            return _opening(state, news.conditions, resumed=isinstance(news, ev.Resumed))
+            return _format_opening(state, event.conditions, resumed=isinstance(event, ev.Resumed))
         case ev.Noticed():
-            return [field("Note", news.message)]
+            return [format_field("Note", event.message)]
         case ev.Judged(turn=0):
-            states = "; ".join(phrases.check_state(check) for check in news.verdict.checks)
-            return [line(), field("Baseline", f"{'':<11}{phrases.distance(news.verdict):<12}  {states}")]
+            states = "; ".join(phrases.check_state(check) for check in event.verdict.checks)
+            return [
+                format_line(),
+                format_field("Baseline", f"{'':<11}{phrases.distance(event.verdict):<12}  {states}"),
+            ]
         case ev.Settled():
-            return turn_lines(state.steps[news.turn])
+            return format_turn(state.steps[event.turn])
         case ev.TurnStarted() if len(state.spec.agent) > 1 and _is_change_of_agent(state):
-            return [field("Agent", f"{state.agent_name(news.agent)} takes turn {news.turn}")]
+            return [format_field("Agent", f"{state.agent_name(event.agent)} takes turn {event.turn}")]
         case ev.TurnEnded(ending="set back") if len(state.spec.agent) > 1:
-            why = news.setback.message if news.setback else off_limits(state.spec.budget, news.quota)
-            return [field("Setback", why or "")]
+            if event.setback:
+                return [format_field("Setback", event.setback.message)]
+            return [format_field("Setback", off_limits(state.spec.budget, event.quota) or "")]
         case ev.WaitStarted():
-            span = show_duration(round(max(news.until - news.at, 0)))
-            return [field("Waiting", f"{span}, until {phrases.moment(news.until)}; {news.why}")]
+            span = show_duration(round(max(event.until - event.at, 0)))
+            return [
+                format_field(
+                    "Waiting", f"{span}, until {phrases.format_local_moment(event.until)}; {event.why}"
+                )
+            ]
         case ev.Retired():
-            return [field("Agent", f"giving up on {state.agent_name(news.agent)}: {news.why}")]
+            return [format_field("Agent", f"giving up on {state.agent_name(event.agent)}: {event.why}")]
         case _:
             return []
 
@@ -100,28 +134,40 @@ def _is_change_of_agent(state: RunState) -> bool:
     return state.steps[-1].agent != state.steps[-2].agent
 
 
-def _opening(state: RunState, conditions: ev.MachineConditions, resumed: bool) -> list[Text]:
-    start, spec = state.start, state.spec
-    source = start.base.commit[:7] + (", which holds your uncommitted work" if start.uncommitted else "")
-    origin = f"resumed after {counted(len(state.turns), 'turn')}" if resumed else f"from {source}"
+def _format_opening(state: RunState, conditions: ev.MachineConditions, resumed: bool) -> list[Text]:
+    spec = state.spec
     lines = [
-        field("Run", f"{start.run}, {origin}"),
-        field("Budget", phrases.limits(spec.budget)),
-        field("", phrases.pace(spec.budget)),
-        field("Goal", one_line(spec.goal, 300)),
+        format_field("Run", f"{state.start.run}, {_describe_origin(state, resumed)}"),
+        format_field("Budget", phrases.describe_limits(spec.budget)),
+        format_field("", phrases.describe_turn_limits(spec.budget)),
+        format_field("Goal", one_line(spec.goal, 300)),
     ]
-    for number, (hired, named) in enumerate(zip(conditions.agents, spec.agent, strict=False)):
-        lines.append(field("Fallback" if number else "Agent", _agent(hired.name, named, resumed)))
-        lines += [field("Billing", one_line(hired.billing))] if hired.billing else []
-    lines.append(
-        field("Sandbox", "bubblewrap, for the agent and the checks" if conditions.sandboxed else "off")
-    )
-    return lines + [field("" if n else "Done", one_line(check.label)) for n, check in enumerate(spec.done)]
+    label = "Agent"
+    for agent, agent_spec in zip(conditions.agents, spec.agent, strict=False):
+        lines.append(format_field(label, _describe_agent(agent.name, agent_spec, resumed)))
+        if agent.billing:
+            lines.append(format_field("Billing", one_line(agent.billing)))
+        label = "Fallback"
+    sandbox = "bubblewrap, for the agent and the checks" if conditions.sandboxed else "off"
+    lines.append(format_field("Sandbox", sandbox))
+    return lines + format_field_list("Done", [one_line(check.label) for check in spec.done])
 
 
-def _agent(name: str, named: AgentSpec, resumed: bool) -> str:
+def _describe_origin(state: RunState, resumed: bool) -> str:
+    if resumed:
+        return f"resumed after {counted(len(state.turns), 'turn')}"
+    origin = f"from {state.start.base.commit[:7]}"
+    if state.start.uncommitted:
+        origin += ", which holds your uncommitted work"
+    return origin
+
+
+def _describe_agent(name: str, agent_spec: AgentSpec, resumed: bool) -> str:
     if name == "command":
-        return one_line(named.command or "", 100)
-    found = not (named.use or named.command or named.acp or resumed)
-    model = f", model {named.model}" if named.model else ""
-    return name + model + (" (found on PATH; --agent picks another)" if found else "")
+        return one_line(agent_spec.command or "", 100)
+    description = name
+    if agent_spec.model:
+        description += f", model {agent_spec.model}"
+    if not (agent_spec.use or agent_spec.command or agent_spec.acp or resumed):
+        description += " (found on PATH; --agent picks another)"
+    return description

@@ -1,4 +1,4 @@
-"""A guard's post-mortem, on a terminal."""
+"""This module formats a guard's post-mortem for a terminal."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,67 +7,77 @@ from rich.text import Text
 from shearpin.core.text import counted, one_line
 from shearpin.guard.post_mortem import MinuteRate, PostMortem, TimelineEntry
 from shearpin.guard.summary import GuardSummary
-from shearpin.views.guard import event_line, local, overview
-from shearpin.views.lines import line
+from shearpin.views.guard import format_local_time, format_log_line, format_overview
+from shearpin.views.lines import format_line
 
-_MOST_MOMENTS, _MOST_RATES, _BAR = 40, 12, 30
+_MAX_TIMELINE_ENTRIES = 40
+_MAX_MINUTES = 12
+_BAR_WIDTH = 30
 
 
-def as_text(guard: GuardSummary, found: PostMortem) -> Iterator[Text]:
-    yield from overview(guard, report=False)
-    yield line()
-    yield line(("Likely cause", "bold"))
-    yield line("  ", one_line(found.cause or "Nothing went wrong that the guard could see.", 600))
-    if found.rates:
-        yield from (line(), *_rates(found.rates))
-    yield line()
-    earlier = len(found.timeline) - _MOST_MOMENTS
-    yield line(
-        ("Timeline", "bold"), f", after {earlier} earlier entries that --json has" if earlier > 0 else ""
-    )
-    for moment in found.timeline[-_MOST_MOMENTS:]:
-        yield from _moment(moment)
-    if found.withheld:
-        yield line()
-        yield line(
-            f"{counted(len(found.withheld), 'message')} withheld, and never to be sent. "
+def format_post_mortem(guard: GuardSummary, report: PostMortem) -> Iterator[Text]:
+    yield from format_overview(guard, suggest_report=False)
+    yield format_line()
+    yield format_line(("Likely cause", "bold"))
+    yield format_line("  ", one_line(report.cause or "Nothing went wrong that the guard could see.", 600))
+    if report.rates:
+        yield from (format_line(), *_format_rates(report.rates))
+    yield format_line()
+    earlier = len(report.timeline) - _MAX_TIMELINE_ENTRIES
+    if earlier > 0:
+        yield format_line(("Timeline", "bold"), f", after {earlier} earlier entries that --json has")
+    else:
+        yield format_line(("Timeline", "bold"))
+    for entry in report.timeline[-_MAX_TIMELINE_ENTRIES:]:
+        yield from _format_entry(entry)
+    if report.withheld:
+        yield format_line()
+        yield format_line(
+            f"{counted(len(report.withheld), 'message')} withheld, and never to be sent. "
             f"`shearpin report {guard.run} --withheld` prints them."
         )
 
 
-def withheld(found: PostMortem) -> Iterator[Text]:
-    for message in found.withheld:
-        yield line((f"{local(message.at)}  {one_line(message.place)}: {message.why}", "bold"))
-        yield from (line("  ", row) for row in [*message.text.splitlines(), ""])
-    if not found.withheld:
-        yield line("Nothing was withheld.")
+def format_withheld_messages(report: PostMortem) -> Iterator[Text]:
+    for message in report.withheld:
+        yield format_line(
+            (f"{format_local_time(message.at)}  {one_line(message.place)}: {message.why}", "bold")
+        )
+        yield from (format_line("  ", row) for row in [*message.text.splitlines(), ""])
+    if not report.withheld:
+        yield format_line("Nothing was withheld.")
 
 
-def busiest(rates: Sequence[MinuteRate], most: int) -> list[MinuteRate]:
-    """In the order of time."""
-    worst = sorted(rates, key=lambda rate: (rate.withheld, rate.sent))[-most:]
-    return sorted(worst, key=lambda rate: rate.minute)
+def find_busiest_minutes(rates: Sequence[MinuteRate], limit: int) -> list[MinuteRate]:
+    """Return the minutes with the most withheld and sent messages, in order of time."""
+    busiest = sorted(rates, key=lambda rate: (rate.withheld, rate.sent))[-limit:]
+    return sorted(busiest, key=lambda rate: rate.minute)
 
 
-def _rates(rates: Sequence[MinuteRate]) -> Iterator[Text]:
-    shown = busiest(rates, _MOST_RATES)
-    scale = _BAR / max(_BAR, *(rate.sent + rate.withheld for rate in shown))
+def _format_rates(rates: Sequence[MinuteRate]) -> Iterator[Text]:
+    shown = find_busiest_minutes(rates, _MAX_MINUTES)
+    scale = _BAR_WIDTH / max(_BAR_WIDTH, *(rate.sent + rate.withheld for rate in shown))
     width = max(len(one_line(rate.place, 40)) for rate in shown)
-    yield line(("Messages a minute", "bold"), ", the busiest" if len(rates) > _MOST_RATES else "")
+    yield format_line(("Messages a minute", "bold"), ", the busiest" if len(rates) > _MAX_MINUTES else "")
     for rate in shown:
-        yield line(
-            f"  {local(rate.minute)[:-3]}  {one_line(rate.place, 40):<{width}}  ",
+        yield format_line(
+            f"  {format_local_time(rate.minute)[:-3]}  {one_line(rate.place, 40):<{width}}  ",
             ("█" * round(rate.sent * scale), "green"),
             ("░" * round(rate.withheld * scale), "red"),
             f" {rate.sent} sent, {rate.withheld} withheld",
         )
 
 
-def _moment(moment: TimelineEntry) -> Iterator[Text]:
-    times = f" ({moment.times} times)" if moment.times > 1 else ""
-    yield line("  ") + event_line(local(moment.at), moment.kind, moment.place, moment.why + times)
-    text = one_line(moment.excerpt, 4000)
-    if len(text) > 240:
-        text = f"{text[:120]} […] {text[-120:]}" if moment.kind == "cut" else text[:160] + "…"
+def _format_entry(entry: TimelineEntry) -> Iterator[Text]:
+    why = entry.why
+    if entry.times > 1:
+        why += f" ({entry.times} times)"
+    yield format_line("  ") + format_log_line(format_local_time(entry.at), entry.kind, entry.place, why)
+    text = one_line(entry.excerpt, 4000)
+    if len(text) > 240 and entry.kind == "cut":
+        # The end of a reply shows why it was cut.
+        text = f"{text[:120]} […] {text[-120:]}"
+    elif len(text) > 240:
+        text = text[:160] + "…"
     if text:
-        yield line(" " * 6, (f'"{text}"', "dim"))
+        yield format_line(" " * 6, (f'"{text}"', "dim"))

@@ -1,4 +1,4 @@
-"""A run as it goes: a line for each thing that happens and, on a terminal, a live panel below them."""
+"""This module shows a run as it goes: a line for each event and, on a terminal, a live panel below the lines."""
 
 import math
 import time
@@ -15,22 +15,48 @@ from shearpin.core.events import Activity, Event, TurnEnded, TurnStarted
 from shearpin.core.state import RunState
 from shearpin.core.text import one_line
 from shearpin.views import phrases
-from shearpin.views.lines import line, news_lines
+from shearpin.views.lines import format_event, format_line
+
+
+def _describe_phase(state: RunState) -> str:
+    if state.waiting:
+        seconds_left = max(state.waiting.until - time.time(), 0)
+        return f"Waiting {show_duration(math.ceil(seconds_left))}"
+    if state.turns:
+        return f"Turn {state.turns_used} of {state.spec.budget.max_turns}"
+    return "Baseline"
+
+
+def _describe_spend(state: RunState, elapsed: float) -> str:
+    """Describe the time, cost and tokens spent, each against its limit if one applies."""
+    budget, usage = state.spec.budget, state.usage
+    parts = [f"{show_duration(round(elapsed))} of {show_duration(budget.max_time)}"]
+    if usage.cost is not None:
+        cost = phrases.cost(usage)
+        if bound_cost(budget, state) == usage.cost:
+            cost += f" of ${budget.max_cost:,.2f}"
+        parts.append(cost)
+    if usage.tokens is not None:
+        tokens = f"{usage.tokens:,}"
+        if budget.max_tokens:
+            tokens += f" of {budget.max_tokens:,}"
+        parts.append(f"{tokens} tokens")
+    return "   ".join(parts)
 
 
 class ProgressDisplay:
-    """An observer."""
+    """An observer of a run. The run calls it with each event and the state after that event."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
         self._state: RunState | None = None
-        self._activity, self._since = "starting", time.monotonic()
+        self._activity, self._last_event_at = "starting", time.monotonic()
         self._spinner = Spinner("dots", style="cyan")
         self._live = None
         if console.is_terminal and not console.is_dumb_terminal:
             self._live = Live(
                 console=console,
-                get_renderable=self._panel,
+                get_renderable=self._render_panel,
                 transient=True,
                 redirect_stdout=False,
                 redirect_stderr=False,
@@ -43,43 +69,35 @@ class ProgressDisplay:
         if self._live:
             self._live.stop()
 
-    def __call__(self, news: Event | Activity, state: RunState) -> None:
+    def __call__(self, event: Event | Activity, state: RunState) -> None:
         self._state = state
-        if isinstance(news, Activity):
-            self._activity = news.text
+        if isinstance(event, Activity):
+            self._activity = event.text
             return
-        self._since = time.monotonic() - max(time.time() - news.at, 0)
-        if isinstance(news, TurnStarted | TurnEnded):
-            self._activity = "the agent is working" if isinstance(news, TurnStarted) else "running the checks"
-        for text in news_lines(news, state):
+        self._last_event_at = time.monotonic() - max(time.time() - event.at, 0)
+        if isinstance(event, TurnStarted):
+            self._activity = "the agent is working"
+        elif isinstance(event, TurnEnded):
+            self._activity = "running the checks"
+        for text in format_event(event, state):
             self._console.print(text)
         if self._live:
             self._live.start()
 
-    def _panel(self) -> RenderableType:
-        if (state := self._state) is None:
+    def _render_panel(self) -> RenderableType:
+        state = self._state
+        if state is None:
             return Text()
-        budget, usage = state.spec.budget, state.usage
-        elapsed = state.elapsed + time.monotonic() - self._since
-        spent = [f"{show_duration(round(elapsed))} of {show_duration(budget.max_time)}"]
-        if usage.cost is not None:
-            binds = bound_cost(budget, state) == usage.cost
-            spent.append(phrases.cost(usage) + (f" of ${budget.max_cost:,.2f}" if binds else ""))
-        if usage.tokens is not None:
-            spent.append(
-                f"{usage.tokens:,}" + (f" of {budget.max_tokens:,}" if budget.max_tokens else "") + " tokens"
-            )
-        title = f"Turn {state.turns_used} of {budget.max_turns}" if state.turns else "Baseline"
-        if state.waiting:
-            title = f"Waiting {show_duration(math.ceil(max(state.waiting.until - time.time(), 0)))}"
-        best = state.steps[state.best].verdict
-        standing = line(
-            (title, "bold"), f"   {phrases.distance(best)}  " if best else "", (phrases.trend(state), "cyan")
-        )
-        self._spinner.update(text=standing)
+        heading = format_line((_describe_phase(state), "bold"))
+        if best := state.steps[state.best].verdict:
+            heading += format_line(f"   {phrases.distance(best)}  ")
+        self._spinner.update(text=heading + format_line((phrases.draw_trend(state), "cyan")))
+
+        elapsed = state.elapsed + time.monotonic() - self._last_event_at
+        activity = state.waiting.why if state.waiting else self._activity
         rows = [
-            line("  " + "   ".join(spent)),
-            line(("  " + one_line(state.waiting.why if state.waiting else self._activity), "dim")),
+            format_line("  " + _describe_spend(state, elapsed)),
+            format_line(("  " + one_line(activity), "dim")),
         ]
         for row in rows:
             row.truncate(self._console.width - 1, overflow="ellipsis")

@@ -1,4 +1,6 @@
-"""Runs, loops and guards, a line each. Without rich, which takes longer to load than a list takes to print."""
+"""This module formats the tables of `status`. It avoids rich, which takes longer to load than a table takes
+to print.
+"""
 
 import os
 from collections.abc import Sequence
@@ -21,21 +23,28 @@ _STYLES = {
 }
 
 
-def style(word: str) -> str:
+def choose_colour(word: str) -> str:
     return _STYLES.get(word, "yellow")
 
 
-def listing(runs: Sequence[StatusRow], with_repo: bool) -> str:
-    places = {run.repo: f"  ({one_line(run.repo)})" * with_repo for run in runs}
-    return table(_HEADINGS, [(*run.cells[:-1], run.cells[-1] + places[run.repo]) for run in runs])
+def format_run_table(rows: Sequence[StatusRow], with_repo: bool) -> str:
+    if not with_repo:
+        return format_table(_HEADINGS, [row.cells for row in rows])
+    repo_labels = {row.repo: f"  ({one_line(row.repo)})" for row in rows}
+    return format_table(_HEADINGS, [(*row.cells[:-1], row.cells[-1] + repo_labels[row.repo]) for row in rows])
 
 
-def table(headings: tuple[str, ...], body: Sequence[tuple[str, ...]]) -> str:
-    """The second column is the outcome. `click.echo` takes the colours out for a pipe."""
-    widths = [*(max(map(len, column)) + 2 for column in list(zip(headings, *body, strict=True))[:-1]), 0]
+def format_table(headings: tuple[str, ...], rows: Sequence[Sequence[str]]) -> str:
+    """Align a table whose second column is an outcome, and colour that column.
+
+    `click.echo` removes the colours when the output is a pipe.
+    """
+    columns = zip(headings, *rows, strict=True)
+    widths = [max(map(len, column)) + 2 for column in columns]
+    widths[-1] = 0
     lines = [click.style("".join(map(str.ljust, headings, widths)), bold=True)]
-    for row in body:
+    for row in rows:
         name, outcome, *rest = map(str.ljust, row, widths)
-        colour = None if os.environ.get("NO_COLOR") else style(row[1])
+        colour = None if os.environ.get("NO_COLOR") else choose_colour(row[1])
         lines.append(plain(name) + click.style(plain(outcome), fg=colour) + plain("".join(rest)))
     return "\n".join(lines)

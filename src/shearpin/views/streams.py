@@ -1,12 +1,14 @@
-"""Where text for a person goes. Standard library only, for the commands that must start quickly."""
+"""This module prepares the output streams. It uses only the standard library, for the commands that must
+start quickly.
+"""
 
 import sys
 from typing import TextIO
 
 
-def stream(stderr: bool = False) -> TextIO:
-    """A character that its encoding lacks becomes `?`, and is no error."""
-    chosen = sys.stderr if stderr else sys.stdout
-    if reconfigure := getattr(chosen, "reconfigure", None):
+def get_output_stream(stderr: bool = False) -> TextIO:
+    """Return standard output or error, set to print `?` for a character that its encoding lacks."""
+    stream = sys.stderr if stderr else sys.stdout
+    if reconfigure := getattr(stream, "reconfigure", None):
         reconfigure(errors="replace")
-    return chosen
+    return stream

@@ -1,4 +1,7 @@
-"""The walkthrough: what happened in a run, and what to do next. Its names come from git and the judge."""
+"""This module formats the walkthrough: what happened in a run, and what to do next.
+
+The names of files and tests in it come from git and the judge, never from the agent.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,108 +14,137 @@ from shearpin.core.summary import Run
 from shearpin.core.text import counted, one_line
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice, phrases
-from shearpin.views.checks import comparisons
-from shearpin.views.lines import field, finding_line, line, turn_lines
+from shearpin.views.checks import compare_checks
+from shearpin.views.lines import format_field, format_finding, format_line, format_turn
 
-_MOST_FILES = 15
-_MOST_FAILURES = 5
-_SIGNS = {"+": "green", "-": "red"}
+_MAX_FILES = 15
+_MAX_FAILURES = 5
+_SIGN_COLOURS = {"+": "green", "-": "red"}
 
 
-def walkthrough(
-    state: RunState, run: Run, store: SnapshotStore, folder: Path, *, turns: bool = True
+def format_walkthrough(
+    state: RunState, run: Run, store: SnapshotStore, log_folder: Path, *, with_turns: bool = True
 ) -> Iterator[Text]:
-    """`turns` is false where they have just been printed, one by one."""
-    yield from overview(state, run)
-    files = _files(state, store)
-    commands = advice.next_commands(state, run, has_work=bool(files))
-    commands += [advice.page_command(run)] if state.turns else []
+    """Yield the overview, and then each section that has something to say."""
+    yield from format_overview(state, run)
+    files = _format_changed_files(state, store)
+    commands = advice.list_next_commands(state, run, has_work=bool(files))
+    if state.turns:
+        commands.append(advice.suggest_page_command(run))
+    turns = []
+    if with_turns:
+        for step in state.turns:
+            turns += format_turn(step, run_has_ended=run.outcome != "running")
+    warnings = [format_finding(finding, 0) for finding in run_descriptions.warnings(state)]
+    warnings += [format_line(notice) for notice in state.notices]
+    waivers = [
+        format_line((rule, "bold"), f": {one_line(why, 600)}") for rule, why in state.spec.waive.items()
+    ]
     sections = {
-        "Checks, before and after": _checks(state),
-        "Turns": [text for step in state.turns for text in turn_lines(step, run.outcome != "running")]
-        if turns
-        else [],
-        "Still failing": _failures(state, folder),
-        "Warnings": [
-            *(finding_line(each, 0) for each in run_descriptions.warnings(state)),
-            *map(line, state.notices),
-        ],
-        "Waived audit rules": [
-            line((rule, "bold"), f": {one_line(why, 600)}") for rule, why in state.spec.waive.items()
-        ],
+        "Checks, before and after": _format_checks(state),
+        "Turns": turns,
+        "Still failing": _format_failures(state, log_folder),
+        "Warnings": warnings,
+        "Waived audit rules": waivers,
         "Files changed": files,
-        "The agent asks": _quoted(state.question),
-        "The agent's last words": _quoted(_last_words(state, run)),
-        "Next": _commands(commands),
+        "The agent asks": _quote(state.question),
+        "The agent's last words": _quote(_find_last_words(state, run)),
+        "Next": _format_commands(commands),
     }
     for title, lines in sections.items():
-        if lines:
-            yield from (line(), line((title, "bold")), *(line("  ") + text for text in lines))
+        if not lines:
+            continue
+        yield format_line()
+        yield format_line((title, "bold"))
+        for line in lines:
+            yield format_line("  ") + line
 
 
-def overview(state: RunState, run: Run) -> Iterator[Text]:
-    yield line((run.outcome.upper(), f"bold {phrases.style(run.outcome)}"), f"  {run.reason}")
-    yield from map(line, advice.remarks(state, run))
-    yield line()
-    yield field("Run", run.run)
-    yield field("Goal", one_line(run.goal, 300))
+def format_overview(state: RunState, run: Run) -> Iterator[Text]:
+    yield format_line((run.outcome.upper(), f"bold {phrases.choose_colour(run.outcome)}"), f"  {run.reason}")
+    yield from map(format_line, advice.list_remarks(state, run))
+    yield format_line()
+    yield format_field("Run", run.run)
+    yield format_field("Goal", one_line(run.goal, 300))
     best = state.steps[state.best].verdict
     if best and state.turns:
         first = phrases.distance(state.steps[0].verdict).removeprefix("distance ")
-        yield field("Best", f"{phrases.distance(best)}, from {first}  {phrases.trend(state)}")
-    yield field("Spend", run_descriptions.effort(state))
+        yield format_field("Best", f"{phrases.distance(best)}, from {first}  {phrases.draw_trend(state)}")
+    yield format_field("Spend", run_descriptions.effort(state))
     if state.delivery:
-        yield field("Branch", phrases.branch(state.delivery))
+        yield format_field("Branch", phrases.describe_branch(state.delivery))
     if state.delivery and state.delivery.draft is not None:
-        yield field("Draft", state.delivery.draft or "opened")
+        yield format_field("Draft", state.delivery.draft or "opened")
     if state.review:
-        yield field("Review", phrases.decision(state.review))
+        yield format_field("Review", phrases.describe_review(state.review))
 
 
-def _checks(state: RunState) -> list[Text]:
-    rows = comparisons(state)
+def _format_checks(state: RunState) -> list[Text]:
+    rows = compare_checks(state)
     width = max((len(one_line(row.command, 50)) for row in rows), default=0)
-    return [
-        line(
-            f"{one_line(row.command, 50):<{width}}  {row.before} → ",
-            (row.after, "green" if row.passes else "red"),
-            ("  (keep)" if row.keep else "", "dim"),
-        )
-        for row in rows
-    ]
-
-
-def _failures(state: RunState, folder: Path) -> list[Text]:
-    verdict, lines = state.steps[state.best].verdict, []
-    for check in (check for check in (verdict.checks if verdict else ()) if not check.passed):
-        lines += [finding_line(finding, 0) for finding in check.failures[:_MOST_FAILURES]]
-        lines += [] if check.failures else _quoted(check.tail, 5)
-        lines.append(line((f"Full log: {folder / check.log}", "dim")))
+    lines = []
+    for row in rows:
+        colour = "green" if row.passes else "red"
+        line = format_line(f"{one_line(row.command, 50):<{width}}  {row.before} → ", (row.after, colour))
+        if row.keep:
+            line += format_line(("  (keep)", "dim"))
+        lines.append(line)
     return lines
 
 
-def _files(state: RunState, store: SnapshotStore) -> list[Text]:
-    ends = state.start.base.tree, state.snapshot(state.best).tree
-    rows = run_descriptions.file_changes(store.diff(*ends, "--numstat", "-z"))
-    width = max((len(one_line(row.path)) for row in rows[:_MOST_FILES]), default=0)
-    lines = [
-        line(f"{one_line(path):<{width}} ", *((f" {part}", _SIGNS.get(part[0], "")) for part in size))
-        for path, size in rows[:_MOST_FILES]
-    ]
-    return lines + ([line(f"and {counted(len(rows) - _MOST_FILES, 'other')}")] if rows[_MOST_FILES:] else [])
+def _format_failures(state: RunState, log_folder: Path) -> list[Text]:
+    """Show how each check of the best snapshot still fails."""
+    verdict = state.steps[state.best].verdict
+    if verdict is None:
+        return []
+    lines = []
+    for check in verdict.checks:
+        if check.passed:
+            continue
+        if check.failures:
+            lines += [format_finding(finding, 0) for finding in check.failures[:_MAX_FAILURES]]
+        elif check.tail.strip():
+            lines.append(format_line(f"`{one_line(check.command, 60)}`: {phrases.check_state(check)}"))
+            lines += _quote(check.tail, max_lines=5)
+        else:
+            description = f"`{one_line(check.command, 60)}`: {phrases.check_state(check)}"
+            lines.append(format_line(f"{description}, with no output to show"))
+        lines.append(format_line((f"Full log: {log_folder / check.log}", "dim")))
+    return lines
 
 
-def _last_words(state: RunState, run: Run) -> str | None:
-    """They often say why an agent did nothing: it wanted a confirmation, or lacked a permission."""
+def _format_changed_files(state: RunState, store: SnapshotStore) -> list[Text]:
+    numstat = store.diff(state.start.base.tree, state.snapshot(state.best).tree, "--numstat", "-z")
+    changes = run_descriptions.file_changes(numstat)
+    width = max((len(one_line(change.path)) for change in changes[:_MAX_FILES]), default=0)
+    lines = []
+    for change in changes[:_MAX_FILES]:
+        sizes = [(f" {size}", _SIGN_COLOURS.get(size[0], "")) for size in change.size]
+        lines.append(format_line(f"{one_line(change.path):<{width}} ", *sizes))
+    if len(changes) > _MAX_FILES:
+        lines.append(format_line(f"and {counted(len(changes) - _MAX_FILES, 'other')}"))
+    return lines
+
+
+def _find_last_words(state: RunState, run: Run) -> str | None:
+    """Return the agent's last output if its last turn changed nothing and the run ended short.
+
+    That output often says why: the agent wanted a confirmation, or lacked a permission.
+    """
     last = state.steps[-1]
-    stuck = run.outcome in ("escalated", "exhausted", "error") and last.result == "unchanged"
-    return last.end.last_words if last.end and stuck and not state.question else None
+    is_stuck = run.outcome in ("escalated", "exhausted", "error") and last.result == "unchanged"
+    if is_stuck and last.end and not state.question:
+        return last.end.last_words
+    return None
 
 
-def _quoted(text: str | None, most: int = 40) -> list[Text]:
-    return [line(("│ ", "dim"), part) for part in (text or "").splitlines()[-most:]]
+def _quote(text: str | None, max_lines: int = 40) -> list[Text]:
+    return [format_line(("│ ", "dim"), part) for part in (text or "").splitlines()[-max_lines:]]
 
 
-def _commands(commands: list[tuple[str, str]]) -> list[Text]:
+def _format_commands(commands: list[tuple[str, str]]) -> list[Text]:
     width = max((len(command) for command, _ in commands), default=0)
-    return [line((f"{command:<{width}}", "cyan"), (f"  # {purpose}", "dim")) for command, purpose in commands]
+    return [
+        format_line((f"{command:<{width}}", "cyan"), (f"  # {purpose}", "dim"))
+        for command, purpose in commands
+    ]

@@ -1,3 +1,5 @@
+"""The `fleet` command, with one module for each of its subcommands."""
+
 import click
 
 from shearpin.cli.lazy_group import LazyGroup
@@ -10,7 +12,7 @@ COMMANDS = {
 }
 
 
-@click.group("fleet", cls=LazyGroup, package=__name__, listed=COMMANDS)
+@click.group("fleet", cls=LazyGroup, package=__name__, sections={"Commands": COMMANDS})
 def command() -> None:
     """The same runs over many repositories and machines, on Temporal.
 

@@ -1,4 +1,4 @@
-"""The flags that say which server is meant."""
+"""This module holds the flags that choose a Temporal server and task queue."""
 
 import functools
 from collections.abc import Callable
@@ -13,24 +13,28 @@ queue_option = click.option(
     "queue",
     default="shearpin",
     metavar="NAME",
-    help="For workers that differ, as in their tools or keys. [default: shearpin]",
+    help="A separate queue, for workers with other tools or secrets. [default: shearpin]",
 )
 
 
 def with_server(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Hands the command a `server`. It imports the fleet only after this, so that its help needs no extra."""
+    """Add the server's flags to a command, and pass them to it as `server`.
 
-    @click.option("--address", metavar="HOST:PORT", help="Temporal's. [default: localhost:7233]")
-    @click.option("--namespace", metavar="NAME", help="[default: default]")
+    The fleet package is imported only when the command runs, so that its help works without the `fleet`
+    extra.
+    """
+
+    @click.option("--address", metavar="HOST:PORT", help="The Temporal server. [default: localhost:7233]")
+    @click.option("--namespace", metavar="NAME", help="The Temporal namespace. [default: default]")
     @click.option(
-        "--profile", metavar="NAME", help="In Temporal's own settings, which also hold TLS and API keys."
+        "--profile", metavar="NAME", help="A profile in Temporal's own settings, for TLS and API keys."
     )
     @functools.wraps(command)
-    def wrapper(address: str | None, namespace: str | None, profile: str | None, **given: Any) -> Any:
+    def wrapper(address: str | None, namespace: str | None, profile: str | None, **arguments: Any) -> Any:
         for module in ("temporalio", "cryptography"):
             extras.require(module, "fleet", "`shearpin fleet`")
         from shearpin.fleet.connection import ServerFlags
 
-        return command(server=ServerFlags(address, namespace, profile), **given)
+        return command(server=ServerFlags(address, namespace, profile), **arguments)
 
     return wrapper

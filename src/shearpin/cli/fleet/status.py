@@ -1,10 +1,12 @@
+"""The `fleet status` command."""
+
 import asyncio
 from typing import TYPE_CHECKING
 
 import click
 
 from shearpin.cli.fleet.server import with_server
-from shearpin.cli.plain_output import as_json, print_json, say
+from shearpin.cli.plain_output import json_option, print_json, print_text
 from shearpin.core.text import one_line
 from shearpin.fleet import tables
 
@@ -16,37 +18,40 @@ if TYPE_CHECKING:
 @click.command("status")
 @click.argument("batch", required=False)
 @with_server
-@as_json
+@json_option
 def command(batch: str | None, server: "ServerFlags", as_json: bool) -> None:
     """Show each repository of BATCH, which is an id or a unique prefix.
 
-    Without it: the batches under way, the last ten that ended, and each standing loop's latest tick.
+    Without BATCH, show the batches under way, the last ten that ended, and each standing loop's latest tick.
     """
     from shearpin.fleet.connection import connected
     from shearpin.fleet.status import follow
 
-    async def work() -> "list[BatchStatus]":
+    async def fetch_batches() -> "list[BatchStatus]":
         async with connected(server) as client:
             return await follow.status(client, batch)
 
-    sheets = asyncio.run(work())
+    batches = asyncio.run(fetch_batches())
     if as_json:
-        print_json([run.model_dump() for sheet in sheets for run in sheet.runs])
+        print_json([run.model_dump() for status in batches for run in status.runs])
     else:
-        # The newest last, where the eye is.
-        shown = "\n\n".join(map(_shown, reversed(sheets)))
-        say(shown or "No batches; start one with `shearpin fleet submit -f FILE --repo URL`.")
+        # The newest batch is printed last, so that it is still on the screen.
+        text = "\n\n".join(map(_format_batch, reversed(batches)))
+        print_text(text or "No batches; start one with `shearpin fleet submit -f FILE --repo URL`.")
 
 
-def _shown(sheet: "BatchStatus") -> str:
-    terms, limit = sheet.batch.terms, sheet.batch.max_total_cost
-    title = click.style(one_line(terms.batch), bold=True) + f"  {one_line(terms.spec.goal, 80)}"
-    sums = [tables.tally(sheet.runs), limit and f"the limit is ${limit:,.2f}", sheet.about]
-    return "\n".join(
-        [
-            title,
-            tables.runs_table(sheet.runs),
-            "; ".join(map(str, filter(None, sums))),
-            *tables.notes(sheet.runs),
-        ]
-    )
+def _format_batch(status: "BatchStatus") -> str:
+    settings = status.batch.terms
+    title = click.style(one_line(settings.batch), bold=True) + f"  {one_line(settings.spec.goal, 80)}"
+    totals = [tables.tally(status.runs)]
+    if limit := status.batch.max_total_cost:
+        totals.append(f"the limit is ${limit:,.2f}")
+    if status.about:
+        totals.append(status.about)
+    lines = [
+        title,
+        tables.runs_table(status.runs),
+        "; ".join(filter(None, totals)),
+        *tables.notes(status.runs),
+    ]
+    return "\n".join(lines)

@@ -1,3 +1,5 @@
+"""The `fleet submit` command."""
+
 import asyncio
 import math
 import re
@@ -8,7 +10,7 @@ import click
 
 from shearpin.cli import options
 from shearpin.cli.fleet.server import queue_option, with_server
-from shearpin.cli.plain_output import as_json, print_json, say
+from shearpin.cli.plain_output import json_option, print_json, print_text
 from shearpin.core.durations import parse_duration
 from shearpin.core.errors import UsageError
 from shearpin.fleet import tables
@@ -16,31 +18,32 @@ from shearpin.fleet.batch_summary import RepoRun, exit_code
 from shearpin.fleet.progress_bar import BatchProgress
 from shearpin.specfile.load import load
 from shearpin.system.process import live_runs
-from shearpin.views.lines import console, finding_line
+from shearpin.views.lines import format_finding, make_console
 
 if TYPE_CHECKING:
     from shearpin.fleet.connection import ServerFlags
     from shearpin.fleet.request import SubmitRequest
 
-_SHORTEST_TAKEOVER = 3
+_MIN_TAKEOVER_SECONDS = 3
 
 
-def _takeover(_: click.Context, __: click.Parameter, written: str) -> float:
+def _parse_takeover(_: click.Context, __: click.Parameter, written: str) -> float:
     try:
-        if (seconds := parse_duration(written)) < _SHORTEST_TAKEOVER:
-            raise ValueError(f"must be {_SHORTEST_TAKEOVER}s or more")
+        seconds = parse_duration(written)
+        if seconds < _MIN_TAKEOVER_SECONDS:
+            raise ValueError(f"must be {_MIN_TAKEOVER_SECONDS}s or more")
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
     return seconds
 
 
-def _money(_: click.Context, __: click.Parameter, amount: float | None) -> float | None:
+def _check_amount(_: click.Context, __: click.Parameter, amount: float | None) -> float | None:
     if amount is not None and not 0 < amount < math.inf:
         raise click.BadParameter("must be a number of dollars above 0")
     return amount
 
 
-def _name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+def _check_name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
     if name is not None and not re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", name, re.ASCII):
         raise click.BadParameter("must be up to 40 letters, digits, hyphens and underscores")
     return name
@@ -56,16 +59,27 @@ def _name(_: click.Context, __: click.Parameter, name: str | None) -> str | None
     metavar="FILE",
     help="The spec. [default: loop.toml]",
 )
-@click.option("--repo", multiple=True, metavar="URL", help="As `git clone` takes it on a worker. Repeatable.")
-@click.option("--repos", multiple=True, type=Path, metavar="FILE", help="A list of them, one to a line.")
 @click.option(
-    "--max-total-cost", type=float, callback=_money, metavar="USD", help="For all of them, or for each tick."
+    "--repo", multiple=True, metavar="URL", help="A repository, as a worker would clone it. Repeatable."
+)
+@click.option(
+    "--repos", multiple=True, type=Path, metavar="FILE", help="A file that lists repositories, one to a line."
+)
+@click.option(
+    "--max-total-cost",
+    type=float,
+    callback=_check_amount,
+    metavar="USD",
+    help="The budget of the whole batch, or of each tick.",
 )
 @click.option("--wait", is_flag=True, help="Show progress until every run has ended.")
 @click.option("--retry", is_flag=True, help="Also go on with each earlier run that has not passed.")
 @click.option("--answer", metavar="TEXT", help="With --retry: the answer to their agents' question.")
 @click.option(
-    "--name", callback=_name, metavar="NAME", help="Under a new name, a spec runs afresh where it has run."
+    "--name",
+    callback=_check_name,
+    metavar="NAME",
+    help="Under a new name, a spec runs afresh where it has run.",
 )
 @click.option(
     "--parallel",
@@ -78,15 +92,15 @@ def _name(_: click.Context, __: click.Parameter, name: str | None) -> str | None
 @click.option(
     "--takeover",
     default="15s",
-    callback=_takeover,
+    callback=_parse_takeover,
     metavar="TIME",
     help="The silence after which a worker loses its runs. [default: 15s]",
 )
 @queue_option
 @options.spec_options(options.CHECKS | options.AGENT | options.BUDGET)
 @with_server
-@as_json
-def command(server: "ServerFlags", wait: bool, as_json: bool, **given: Any) -> int:
+@json_option
+def command(server: "ServerFlags", wait: bool, as_json: bool, **arguments: Any) -> int:
     """Audit a spec, then start a run of it in each repository where it has not run. Flags override the spec.
 
     A spec with [repeat] becomes a schedule, once you have accepted a tick of it by hand. With --wait, the exit
@@ -96,30 +110,32 @@ def command(server: "ServerFlags", wait: bool, as_json: bool, **given: Any) -> i
 
     live_runs.refuse_inside_run("fleet submit")
     live_runs.refuse_if_latched()
-    request = _request(given)
+    request = _build_request(arguments)
     for warning in vet(request, Path.cwd()):
-        console(stderr=True).print(finding_line(warning, 0))
+        make_console(stderr=True).print(format_finding(warning, 0))
     runs = asyncio.run(_submit(server, request, wait, as_json))
     if as_json:
         print_json([run.model_dump() for run in runs])
     elif wait:
-        say("\n".join(["", tables.runs_table(runs), tables.tally(runs), *tables.notes(runs)]))
+        print_text("\n".join(["", tables.runs_table(runs), tables.tally(runs), *tables.notes(runs)]))
     if wait and not request.spec.repeat and exit_code(runs):
         click.echo("The same command with --retry goes on with those that did not pass.", err=as_json)
     return exit_code(runs) if wait else 0
 
 
-def _request(given: dict[str, Any]) -> "SubmitRequest":
+def _build_request(arguments: dict[str, Any]) -> "SubmitRequest":
     from shearpin.fleet import addresses
     from shearpin.fleet.request import SubmitRequest
 
-    repos = addresses.collect([*given.pop("repo"), *given.pop("more")], given.pop("repos"))
-    file, breaker = given.pop("file"), not given.pop("no_breaker")
-    own = ("name", "queue", "parallel", "max_total_cost", "takeover", "retry", "answer")
-    settings = {key: given.pop(key) for key in own}
+    repos = addresses.collect([*arguments.pop("repo"), *arguments.pop("more")], arguments.pop("repos"))
+    file, breaker = arguments.pop("file"), not arguments.pop("no_breaker")
+    request_fields = ("name", "queue", "parallel", "max_total_cost", "takeover", "retry", "answer")
+    settings = {key: arguments.pop(key) for key in request_fields}
     if settings["answer"] and not settings["retry"]:
         raise UsageError("--answer is for runs that have asked a question, and needs --retry")
-    return SubmitRequest(load(file, options.flags(given), for_audit=True), repos, breaker=breaker, **settings)
+    return SubmitRequest(
+        load(file, options.collect_flags(arguments), for_audit=True), repos, breaker=breaker, **settings
+    )
 
 
 async def _submit(
@@ -133,15 +149,18 @@ async def _submit(
     loop = schedules.accepted(request, Path.cwd()) if request.spec.repeat else None
     async with connected(server) as client:
         await secret.of_namespace(client)
-        made = await (schedules.schedule(client, request, loop) if loop else submit.submit(client, request))
-        idle = made.started and not await submit.has_workers(client, request.queue)
-        for text in told(request, made, idle=bool(idle), wait=wait):
+        if loop:
+            submission = await schedules.schedule(client, request, loop)
+        else:
+            submission = await submit.submit(client, request)
+        idle = submission.started and not await submit.has_workers(client, request.queue)
+        for text in told(request, submission, idle=bool(idle), wait=wait):
             click.echo(text, err=as_json)
         if not wait:
-            return await follow.runs_of(client, made, request.repos)
+            return await follow.runs_of(client, submission, request.repos)
         try:
-            with BatchProgress(console(stderr=as_json), len(request.repos)) as show:
-                return await follow.follow(lambda: follow.runs_of(client, made, request.repos), show)
+            with BatchProgress(make_console(stderr=as_json), len(request.repos)) as show:
+                return await follow.follow(lambda: follow.runs_of(client, submission, request.repos), show)
         except asyncio.CancelledError:
-            click.echo(f"The batch goes on. `shearpin fleet stop {made.name}` ends it.", err=True)
+            click.echo(f"The batch goes on. `shearpin fleet stop {submission.name}` ends it.", err=True)
             raise

@@ -1,3 +1,5 @@
+"""The `fleet worker` command."""
+
 import asyncio
 import os
 import signal
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from shearpin.cli.fleet.server import queue_option, with_server
-from shearpin.cli.plain_output import say
+from shearpin.cli.plain_output import print_text
 from shearpin.core.errors import StoppedError
 from shearpin.system.process import live_runs
 
@@ -31,13 +33,13 @@ def command(concurrency: int, queue: str, server: "ServerFlags") -> None:
     from shearpin.fleet.worker import WorkerSettings, serve
 
     live_runs.refuse_inside_run("fleet worker")
-    number = asyncio.new_event_loop().run_until_complete(
+    signal_number = asyncio.new_event_loop().run_until_complete(
         serve(server, WorkerSettings(queue, concurrency, _log))
     )
     # With the server down, the SDK's threads would keep the process from ending.
-    os._exit(130 if number == signal.SIGINT else StoppedError.exit_code)
+    os._exit(130 if signal_number == signal.SIGINT else StoppedError.exit_code)
 
 
 def _log(text: str) -> None:
     with suppress(OSError):
-        say(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}", err=True)
+        print_text(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {text}", err=True)

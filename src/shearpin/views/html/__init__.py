@@ -1,1 +1,1 @@
-"""The morning report: a run, or a guard's post-mortem, as one page that needs no network and no script."""
+"""This package renders a run, or a guard's post-mortem, as one page that needs no network and no script."""

@@ -1,4 +1,4 @@
-"""Stretches of a hunk, as rows to show: redacted, cut to length and coloured."""
+"""This module turns passages of a hunk into rows for the page: redacted, cut to length and coloured."""
 
 import re
 from collections.abc import Iterator
@@ -7,63 +7,78 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from shearpin.core.text import counted
-from shearpin.views.html.escape import Redact, redacted_lines
+from shearpin.views.html.escape import Redact, redact_lines
 from shearpin.views.html.patches import Kind, PatchFile, PatchLine
 from shearpin.views.html.syntax_colours import Highlighter
 
 LONGEST_LINE = 1_000
-_PREAMBLE = 40
-"""This near the top of a file, what looks like a definition may be a paragraph of its opening comment."""
+_PREAMBLE_LINES = 40
+"""In a file's first lines, what looks like a definition may be a paragraph of the opening comment."""
 _TOP_LEVEL = re.compile(r"[A-Za-z@]")
 
 
 class DiffRow(NamedTuple):
     kind: Kind
     number: int
-    """In the old file for a removed line, and otherwise in the new."""
+    """The line's number in the old file for a removed line, and otherwise in the new file."""
     code: Markup
     cited: bool = False
 
 
-def passages(
-    redact: Redact, painter: Highlighter, file: PatchFile, hunk: list[PatchLine], spans: list[range]
+def build_passages(
+    redact: Redact, highlighter: Highlighter, file: PatchFile, hunk: list[PatchLine], spans: list[range]
 ) -> Iterator[list[DiffRow]]:
-    """Each side is redacted and coloured as the text that it is, without the other's lines."""
-    shown = {hunk[n].kind for span in spans for n in span}
-    code = {n: Markup.escape(line.text) for n, line in enumerate(hunk) if line.kind == "note"}
+    """Yield the rows of each span of a hunk.
+
+    The old and the new text are each redacted and coloured alone. Mixed together, they would confuse a lexer.
+    """
+    kinds_shown = {hunk[index].kind for span in spans for index in span}
+    sides = []
+    if "removed" in kinds_shown:
+        sides.append(("removed", file.old_path))
+    if kinds_shown:
+        sides.append(("added", file.path))
     ending = "" if _mixes_endings(hunk) else "\r"
-    for own, path, wanted in (("removed", file.old_path, "removed" in shown), ("added", file.path, shown)):
-        if not wanted:
-            continue
-        side = [n for n in range(spans[-1].stop) if hunk[n].kind in ("same", own)]
-        texts = redacted_lines([hunk[n].text.removesuffix(ending) for n in side], redact)
-        start = _fresh_start(hunk, spans[0].start)
-        lit = {n: text for n, text in zip(side, texts, strict=True) if n >= start}
-        painted = painter.paint(path, tuple(text[:LONGEST_LINE] for text in lit.values()))
-        code |= {n: _with_rest(line, lit[n]) for n, line in zip(lit, painted, strict=True)}
+
+    code = {index: Markup.escape(line.text) for index, line in enumerate(hunk) if line.kind == "note"}
+    for kind, path in sides:
+        indexes = [index for index in range(spans[-1].stop) if hunk[index].kind in ("same", kind)]
+        texts = redact_lines([hunk[index].text.removesuffix(ending) for index in indexes], redact)
+        start = _find_lexer_start(hunk, spans[0].start)
+        to_colour = {index: text for index, text in zip(indexes, texts, strict=True) if index >= start}
+        coloured = highlighter.colour_lines(path, tuple(text[:LONGEST_LINE] for text in to_colour.values()))
+        for index, line in zip(to_colour, coloured, strict=True):
+            code[index] = _mark_if_cut(line, to_colour[index])
+
     for span in spans:
-        yield [
-            DiffRow(hunk[n].kind, hunk[n].old if hunk[n].kind == "removed" else hunk[n].new, code[n])
-            for n in span
-        ]
+        yield [DiffRow(hunk[index].kind, hunk[index].number, code[index]) for index in span]
 
 
 def _mixes_endings(hunk: list[PatchLine]) -> bool:
-    """Only then is a carriage return worth showing. A note follows a line that has no ending."""
-    kinds = [*(line.kind for line in hunk[1:]), "same"]
-    ended = (line for line, after in zip(hunk, kinds, strict=True) if "note" not in (line.kind, after))
-    return len({line.text.endswith("\r") for line in ended}) > 1
+    """Return True if only some lines end in a carriage return, which is the one case where it is worth showing."""
+    endings = set()
+    for index, line in enumerate(hunk):
+        # git puts a note after a line that has no ending at all.
+        has_no_ending = index + 1 < len(hunk) and hunk[index + 1].kind == "note"
+        if line.kind != "note" and not has_no_ending:
+            endings.add(line.text.endswith("\r"))
+    return len(endings) > 1
 
 
-def _fresh_start(hunk: list[PatchLine], before: int) -> int:
-    """Where a lexer is unlikely to find itself inside a string: the top of a definition, or of the file."""
-    for n in range(before, 0, -1):
-        if hunk[n].new > _PREAMBLE and _TOP_LEVEL.match(hunk[n].text) and not hunk[n - 1].text.strip():
-            return n
+def _find_lexer_start(hunk: list[PatchLine], before: int) -> int:
+    """Find a line that is unlikely to be inside a string: the top of a definition, or else of the hunk."""
+    for index in range(before, 0, -1):
+        if (
+            hunk[index].new > _PREAMBLE_LINES
+            and _TOP_LEVEL.match(hunk[index].text)
+            and not hunk[index - 1].text.strip()
+        ):
+            return index
     return 0
 
 
-def _with_rest(start: Markup, whole: str) -> Markup:
-    if (more := len(whole) - LONGEST_LINE) <= 0:
-        return start
-    return start + Markup("<mark>and {}</mark>").format(counted(more, "more character"))
+def _mark_if_cut(shown: Markup, whole: str) -> Markup:
+    characters_cut = len(whole) - LONGEST_LINE
+    if characters_cut <= 0:
+        return shown
+    return shown + Markup("<mark>and {}</mark>").format(counted(characters_cut, "more character"))

@@ -1,4 +1,4 @@
-"""Diffs as the page shows them, within its limits."""
+"""This module prepares the diffs of a page, within limits that keep the page small and quick to make."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,21 +9,23 @@ from shearpin.core.findings import Finding
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.views.html import patches
-from shearpin.views.html.diff_rows import DiffRow, passages
+from shearpin.views.html.diff_rows import DiffRow, build_passages
 from shearpin.views.html.escape import Redact
 from shearpin.views.html.patches import PatchFile, PatchLine
 from shearpin.views.html.syntax_colours import Highlighter
 
-MOST_LINES = 20_000
-"""Changed lines in the whole change, and again in all the turns together. The same holds for files."""
-MOST_FILES = 2_000
-_MOST_CHARACTERS = 8_000_000
+MAX_LINES = 20_000
+"""The most changed lines shown for the whole change, and again for all the turns together. So is `MAX_FILES`.
+"""
+MAX_FILES = 2_000
+_MAX_CHARACTERS = 8_000_000
 _COLOURING_SECONDS = 10.0
-_CONTEXT = 3
-_LONG_FILE, _LONG_DIFF = 150, 400
+_CONTEXT_LINES = 3
+_LONG_FILE_ROWS = 150
+_LONG_DIFF_ROWS = 400
 
-Ends = tuple[str, str]
-"""Two trees."""
+TreePair = tuple[str, str]
+"""The old tree and the new tree of a diff."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class FileDiff:
 
     @property
     def left_out(self) -> int:
+        """How many of the file's changed lines are not shown."""
         return self.file.size - sum(
             row.kind in ("added", "removed") for rows in self.passages for row in rows
         )
@@ -40,17 +43,21 @@ class FileDiff:
 
 @dataclass(frozen=True)
 class PageDiff:
-    ends: Ends
+    ends: TreePair
     files: list[PatchFile]
     shown: list[FileDiff]
 
     @cached_property
     def folded(self) -> set[PatchFile]:
-        """The files that start folded: all of a long diff, or the long ones, such as a lock file."""
-        rows = {each.file: sum(map(len, each.passages)) for each in self.shown}
-        long = {file for file, count in rows.items() if count > _LONG_FILE}
-        rest = sum(count for file, count in rows.items() if file not in long)
-        return set() if len(rows) == 1 else set(rows) if rest > _LONG_DIFF else long
+        """The files that start folded: all files of a long diff, or else the long files, such as a lock file."""
+        row_counts = {diff.file: sum(map(len, diff.passages)) for diff in self.shown}
+        if len(row_counts) == 1:
+            return set()
+        long_files = {file for file, count in row_counts.items() if count > _LONG_FILE_ROWS}
+        other_rows = sum(count for file, count in row_counts.items() if file not in long_files)
+        if other_rows > _LONG_DIFF_ROWS:
+            return set(row_counts)
+        return long_files
 
     @property
     def is_cut(self) -> bool:
@@ -58,57 +65,83 @@ class PageDiff:
 
 
 class DiffRenderer:
-    """Owns a page's allowances, which go to what is asked for first."""
+    """Renders the diffs of one page. The page's characters and colouring time go to what is asked for first."""
 
     def __init__(self, store: SnapshotStore, redact: Redact) -> None:
-        self._room = _MOST_CHARACTERS
-        self._passages = partial(passages, redact, Highlighter(_COLOURING_SECONDS))
-        self._tree = lru_cache(1)(partial(StoredTree, store))
-        self._files = cache(partial(patches.files, store))
-        self._patches = lru_cache(1)(lambda old, new: patches.patches(store, old, new, self._files(old, new)))
+        self._characters_left = _MAX_CHARACTERS
+        self._build_passages = partial(build_passages, redact, Highlighter(_COLOURING_SECONDS))
+        self._open_tree = lru_cache(1)(partial(StoredTree, store))
+        self._list_files = cache(partial(patches.list_files, store))
+        self._read_patches = lru_cache(1)(
+            lambda old, new: patches.read_patches(store, old, new, self._list_files(old, new))
+        )
 
-    def between(self, pairs: Sequence[Ends]) -> list[PageDiff]:
-        """They share the limits, so that one huge file or turn does not crowd out the others."""
-        listed = [self._files(*ends) if ends[0] != ends[1] else [] for ends in pairs]
-        chosen = [
-            files[:most]
-            for files, most in zip(listed, shares(list(map(len, listed)), MOST_FILES), strict=True)
-        ]
-        lines = iter(shares([file.size for files in chosen for file in files], MOST_LINES))
-        return [
-            PageDiff(ends, files, [self._file(ends, file, next(lines)) for file in some])
-            for ends, files, some in zip(pairs, listed, chosen, strict=True)
-        ]
+    def render_diffs(self, pairs: Sequence[TreePair]) -> list[PageDiff]:
+        """Render a diff for each pair. The diffs share the limits, so one huge file does not crowd out the rest."""
+        all_files = [self._list_files(old, new) if old != new else [] for old, new in pairs]
+        file_limits = divide_fairly([len(files) for files in all_files], MAX_FILES)
+        shown_files = [files[:limit] for files, limit in zip(all_files, file_limits, strict=True)]
+        line_limits = iter(divide_fairly([file.size for files in shown_files for file in files], MAX_LINES))
+        diffs = []
+        for trees, files, shown in zip(pairs, all_files, shown_files, strict=True):
+            file_diffs = [self._render_file(trees, file, next(line_limits)) for file in shown]
+            diffs.append(PageDiff(trees, files, file_diffs))
+        return diffs
 
-    def excerpt(self, ends: Ends, finding: Finding) -> list[DiffRow]:
-        """The lines that a finding is about."""
-        file = next((f for f in self._files(*ends) if finding.path in (f.path, f.old_path)), None)
-        hunks = list(patches.hunks(self._patches(*ends)[file], MOST_LINES)) if file else []
-        if not file and finding.path and finding.line:
-            file = PatchFile(finding.path, finding.path, "", ("", ""), 0, 0, binary=False)
-            hunks = [patches.unchanged(self._tree(ends[1]), finding.path, finding.line)]
-        places = [(_rank(line, finding), h, n) for h, hunk in enumerate(hunks) for n, line in enumerate(hunk)]
-        if not file or not (fitting := [place for place in places if place[0]]):
+    def render_excerpt(self, trees: TreePair, finding: Finding) -> list[DiffRow]:
+        """Render the lines that a finding is about, with a few around them."""
+        found = self._find_hunks(trees, finding)
+        if found is None:
             return []
-        _, number, at = min(fitting)
-        start = max(at - 2, 0)
-        (rows,) = self._passages(file, hunks[number], [range(start, min(at + 5, len(hunks[number])))])
-        return [row._replace(cited=n == at and bool(finding.line)) for n, row in enumerate(rows, start)]
+        file, hunks = found
+        candidates = []
+        for hunk_index, hunk in enumerate(hunks):
+            for line_index, line in enumerate(hunk):
+                if rank := _rank_line(line, finding):
+                    candidates.append((rank, hunk_index, line_index))
+        if not candidates:
+            return []
+        _, hunk_index, line_index = min(candidates)
+        hunk = hunks[hunk_index]
+        span = range(max(line_index - 2, 0), min(line_index + 5, len(hunk)))
+        (rows,) = self._build_passages(file, hunk, [span])
+        if finding.line:
+            cited = line_index - span.start
+            rows[cited] = rows[cited]._replace(cited=True)
+        return rows
 
-    def _file(self, ends: Ends, file: PatchFile, most: int) -> FileDiff:
-        shown: list[list[DiffRow]] = []
-        for hunk in patches.hunks(self._patches(*ends)[file], most) if most and self._room > 0 else ():
-            for rows in self._passages(file, hunk, _near_changes(hunk)):
-                shown += filter(None, [list(takewhile(self._fits, rows))])
-        return FileDiff(file, shown)
+    def _find_hunks(
+        self, trees: TreePair, finding: Finding
+    ) -> tuple[PatchFile, list[list[PatchLine]]] | None:
+        """Return the file that a finding names, with its hunks. An unchanged file gets one hunk of plain lines."""
+        for file in self._list_files(*trees):
+            if finding.path in (file.path, file.old_path):
+                return file, list(patches.parse_hunks(self._read_patches(*trees)[file], MAX_LINES))
+        if not finding.path or not finding.line:
+            return None
+        file = PatchFile(finding.path, finding.path, "", ("", ""), 0, 0, binary=False)
+        return file, [patches.read_unchanged_hunk(self._open_tree(trees[1]), finding.path, finding.line)]
 
-    def _fits(self, row: DiffRow) -> bool:
-        self._room -= len(row.code)
-        return self._room > 0
+    def _render_file(self, trees: TreePair, file: PatchFile, max_lines: int) -> FileDiff:
+        if not max_lines or self._characters_left <= 0:
+            return FileDiff(file, [])
+        passages = []
+        for hunk in patches.parse_hunks(self._read_patches(*trees)[file], max_lines):
+            for rows in self._build_passages(file, hunk, _find_spans_near_changes(hunk)):
+                if fitting_rows := list(takewhile(self._reserve_characters, rows)):
+                    passages.append(fitting_rows)
+        return FileDiff(file, passages)
+
+    def _reserve_characters(self, row: DiffRow) -> bool:
+        """Count a row against the page's characters, and return True if it fits."""
+        self._characters_left -= len(row.code)
+        return self._characters_left > 0
 
 
-def shares(wants: Sequence[int], total: int) -> list[int]:
-    """The small get all that they want, and the large divide the rest."""
+def divide_fairly(wants: Sequence[int], total: int) -> list[int]:
+    """Divide `total` so that small requests get all that they want, and large requests share the rest
+    equally.
+    """
     given = list(wants)
     for served, index in enumerate(sorted(range(len(wants)), key=wants.__getitem__)):
         given[index] = min(wants[index], total // (len(wants) - served))
@@ -116,18 +149,25 @@ def shares(wants: Sequence[int], total: int) -> list[int]:
     return given
 
 
-def _near_changes(hunk: list[PatchLine]) -> list[range]:
+def _find_spans_near_changes(hunk: list[PatchLine]) -> list[range]:
     spans: list[range] = []
-    for at in (at for at, line in enumerate(hunk) if line.changed):
-        start = spans.pop().start if spans and at - _CONTEXT <= spans[-1].stop else max(at - _CONTEXT, 0)
-        spans.append(range(start, min(at + _CONTEXT + 1, len(hunk))))
+    for index, line in enumerate(hunk):
+        if not line.changed:
+            continue
+        start = max(index - _CONTEXT_LINES, 0)
+        if spans and start <= spans[-1].stop:
+            start = spans.pop().start
+        spans.append(range(start, min(index + _CONTEXT_LINES + 1, len(hunk))))
     return spans
 
 
-def _rank(line: PatchLine, finding: Finding) -> int:
-    """1 for the likeliest, and 0 for no fit. What is gone is cited by its line in the baseline."""
+def _rank_line(line: PatchLine, finding: Finding) -> int:
+    """Rank how likely a finding is to mean this line: 1 is the likeliest, and 0 means that it does not."""
     if not finding.line:
-        return line.changed
+        return int(line.changed)
     if line.kind == "removed" and line.old == finding.line:
+        # A removed test is cited by its line in the baseline. Other findings usually cite the new file.
         return 1 if finding.rule == "test-removed" else 3
-    return {"added": 2, "same": 4}.get(line.kind, 0) if line.new == finding.line else 0
+    if line.new != finding.line:
+        return 0
+    return {"added": 2, "same": 4}.get(line.kind, 0)

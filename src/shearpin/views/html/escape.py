@@ -1,4 +1,6 @@
-"""Other people's text as markup that can only be read: escaped, with nothing unseen and no key in it."""
+"""This module turns untrusted text into safe markup: escaped, redacted, and with invisible characters made
+visible.
+"""
 
 import re
 import unicodedata
@@ -10,27 +12,37 @@ from shearpin.core.redaction import label
 Redact = Callable[[str], str]
 
 _UNUSUAL = re.compile(r"[^\t\n -~]")
-# Controls, formats (the marks that reorder a line are among them), line breaks, and bytes that were not UTF-8.
-_UNSEEN_KINDS = frozenset(("Cc", "Cf", "Zl", "Zp", "Cs"))
-# These count as letters or accents, but draw nothing.
+# These Unicode categories are controls, format marks (some of which reorder a line), line breaks, and bytes
+# that were not UTF-8.
+_INVISIBLE_CATEGORIES = frozenset(("Cc", "Cf", "Zl", "Zp", "Cs"))
+# These characters count as letters or accents, but draw nothing.
 _BLANKS = re.compile("[\u034f\u115f\u1160\u3164\uffa0\ufe00-\ufe0d\U000e0100-\U000e01ef]")
 _ENCODED = re.compile(r"[A-Za-z0-9+/=]{16,}")
 
 
-def inert(text: str) -> str:
-    return _UNUSUAL.sub(_shown, escape(text))
+def escape_text(text: str) -> str:
+    return _UNUSUAL.sub(_mark_if_invisible, escape(text))
 
 
-def redacted_lines(lines: Sequence[str], redact: Redact) -> list[str]:
-    """Line for line, although a private key spans many and is redacted as one."""
-    survivors = set(redact("\n".join(lines)).split("\n"))
-    alone = (line if line in survivors else redact(line) for line in lines)
-    return [line if line in survivors else _ENCODED.sub(label(""), line) for line in alone]
+def redact_lines(lines: Sequence[str], redact: Redact) -> list[str]:
+    """Redact each line and keep the number of lines, although a private key spans many and is redacted as one."""
+    clean_lines = set(redact("\n".join(lines)).split("\n"))
+    result = []
+    for line in lines:
+        if line not in clean_lines:
+            line = redact(line)
+        if line not in clean_lines:
+            # The line was part of a longer secret, which cannot be recognised from this line alone.
+            line = _ENCODED.sub(label(""), line)
+        result.append(line)
+    return result
 
 
-def _shown(match: re.Match[str]) -> str:
+def _mark_if_invisible(match: re.Match[str]) -> str:
     character, code = match[0], ord(match[0])
-    if unicodedata.category(character) not in _UNSEEN_KINDS and not _BLANKS.match(character):
+    if unicodedata.category(character) not in _INVISIBLE_CATEGORIES and not _BLANKS.match(character):
         return character
-    name = f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else f"U+{code:04X}"
-    return f"<mark>{name}</mark>"
+    if 0xDC80 <= code <= 0xDCFF:
+        # Python's "surrogateescape" puts a byte that is not UTF-8 in this range.
+        return f"<mark>\\x{code - 0xDC00:02x}</mark>"
+    return f"<mark>U+{code:04X}</mark>"

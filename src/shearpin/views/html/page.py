@@ -1,4 +1,6 @@
-"""Filling a template. Every value that it prints is redacted and made inert, so no template can forget to."""
+"""This module fills a template. It redacts and escapes every value that is printed, so that no template can
+forget to.
+"""
 
 import base64
 import hashlib
@@ -13,7 +15,7 @@ from markupsafe import Markup
 
 from shearpin.core.text import counted, figure
 from shearpin.views import phrases
-from shearpin.views.html.escape import Redact, inert
+from shearpin.views.html.escape import Redact, escape_text
 
 _redact = ContextVar[Redact]("redact")
 
@@ -23,30 +25,35 @@ def render(template: str, redact: Redact, **values: object) -> bytes:
     style = (files(__package__) / "templates/style.css").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
-    own = {"style": Markup(style), "policy": Markup(policy), "now": datetime.now().isoformat()}
-    return _environment().get_template(template).render(values | own).encode()
+    common_values = {"style": Markup(style), "policy": Markup(policy), "now": datetime.now().isoformat()}
+    return _make_environment().get_template(template).render(values | common_values).encode()
 
 
 @cache
-def _environment() -> Environment:
-    pages = Environment(
+def _make_environment() -> Environment:
+    environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
-        finalize=_printable,
+        finalize=_make_safe,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"counted": counted, "figure": figure, "local": _local, "quoted": shlex.quote}
-    pages.globals["phrases"] = phrases
-    return pages
+    environment.filters |= {
+        "counted": counted,
+        "figure": figure,
+        "local": _format_local_time,
+        "quoted": shlex.quote,
+    }
+    environment.globals["phrases"] = phrases
+    return environment
 
 
-def _printable(value: object) -> object:
+def _make_safe(value: object) -> object:
     if isinstance(value, Markup | int | float):
         return value
-    return Markup(inert(_redact.get()(str(value).replace("\r\n", "\n"))))
+    return Markup(escape_text(_redact.get()(str(value).replace("\r\n", "\n"))))
 
 
-def _local(stamp: str, form: str = "%a %d %b %Y, %H:%M %Z") -> str:
+def _format_local_time(stamp: str, form: str = "%a %d %b %Y, %H:%M %Z") -> str:
     return datetime.fromisoformat(stamp).astimezone().strftime(form)

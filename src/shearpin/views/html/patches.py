@@ -1,4 +1,4 @@
-"""What git says of two trees, as records: the files that differ, and their lines."""
+"""This module parses git's diff of two trees into records: the files that differ, and their lines."""
 
 import io
 import os
@@ -11,13 +11,14 @@ from typing import Literal, NamedTuple
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.git.stored_tree import StoredTree
 
-_LEAD = 120
-"""Lines read around a change, far more than are shown: a string or a private key may have begun there."""
+_LINES_AROUND_CHANGE = 120
+"""Far more lines are read around a change than are shown, since a string or a private key may begin there."""
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _VERBS = {"A": "added", "D": "deleted", "R": "renamed"}
 _MODES = {"100644": "plain file", "100755": "executable", "120000": "link", "160000": "submodule"}
 
 Kind = Literal["same", "added", "removed", "note"]
+_KIND_BY_SIGN: dict[str, Kind] = {"+": "added", "-": "removed"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class PatchFile:
     path: str
     old_path: str
     status: str
-    """git's letter."""
+    """The letter of git's `--raw` format, such as A for added or R for renamed."""
     modes: tuple[str, str]
     added: int
     removed: int
@@ -37,10 +38,19 @@ class PatchFile:
 
     @property
     def remarks(self) -> list[str]:
-        old, new = (_MODES.get(mode) for mode in self.modes)
-        kind = f"{old} → {new}" if old and new and old != new else new or old
-        said = (_VERBS.get(self.status), kind != _MODES["100644"] and kind, self.binary and "binary")
-        return [remark for remark in said if remark]
+        """The labels beside the file's name, such as "renamed", "plain file → executable" or "binary"."""
+        old_kind, new_kind = (_MODES.get(mode) for mode in self.modes)
+        kind = new_kind or old_kind
+        if old_kind and new_kind and old_kind != new_kind:
+            kind = f"{old_kind} → {new_kind}"
+        remarks = []
+        if self.status in _VERBS:
+            remarks.append(_VERBS[self.status])
+        if kind and kind != "plain file":
+            remarks.append(kind)
+        if self.binary:
+            remarks.append("binary")
+        return remarks
 
 
 class PatchLine(NamedTuple):
@@ -53,57 +63,88 @@ class PatchLine(NamedTuple):
     def changed(self) -> bool:
         return self.kind in ("added", "removed")
 
-
-def files(store: SnapshotStore, old: str, new: str) -> list[PatchFile]:
-    words = iter(os.fsdecode(store.diff(old, new, "-M", "-z", "--raw", "--numstat")).split("\0"))
-    heads = []
-    while (word := next(words)).startswith(":"):
-        old_mode, new_mode, _, _, status = word[1:].split()
-        names = list(islice(words, 2 if status[0] == "R" else 1))
-        heads.append((names[-1], names[0], status[0], (old_mode, new_mode)))
-    found = []
-    for head in heads:
-        added, removed, name = word.split("\t", 2)
-        counts = (0, 0, True) if added == "-" else (int(added), int(removed), False)
-        found.append(PatchFile(*head, *counts))
-        # A rename has its two names in fields of their own.
-        word = next(islice(words, 0 if name else 2, None))
-    return found
+    @property
+    def number(self) -> int:
+        return self.old if self.kind == "removed" else self.new
 
 
-def patches(store: SnapshotStore, old: str, new: str, listed: list[PatchFile]) -> dict[PatchFile, bytes]:
-    """`listed` is what `files` said of the same trees."""
-    parts = iter(re.split(rb"\n(?=diff --git )", store.diff(old, new, "-M", "--patch", f"-U{_LEAD}")))
+def list_files(store: SnapshotStore, old: str, new: str) -> list[PatchFile]:
+    """List the files that differ. git prints a `--raw` entry for each file, and then a `--numstat` entry for each."""
+    fields = iter(os.fsdecode(store.diff(old, new, "-M", "-z", "--raw", "--numstat")).split("\0"))
+    raw_entries = []
+    field = next(fields)
+    while field.startswith(":"):
+        old_mode, new_mode, _, _, status = field[1:].split()
+        old_path = path = next(fields)
+        if status[0] == "R":
+            path = next(fields)
+        raw_entries.append((path, old_path, status[0], (old_mode, new_mode)))
+        field = next(fields)
+
+    files = []
+    for entry in raw_entries:
+        added, removed, name = field.split("\t", 2)
+        if added == "-":
+            files.append(PatchFile(*entry, 0, 0, binary=True))
+        else:
+            files.append(PatchFile(*entry, int(added), int(removed), binary=False))
+        if not name:
+            # A rename has its two names in fields of their own.
+            next(fields)
+            next(fields)
+        field = next(fields)
+    return files
+
+
+def read_patches(store: SnapshotStore, old: str, new: str, files: list[PatchFile]) -> dict[PatchFile, bytes]:
+    """Return each file's part of the patch. `files` must be the result of `list_files` for the same trees."""
+    parts = iter(
+        re.split(rb"\n(?=diff --git )", store.diff(old, new, "-M", "--patch", f"-U{_LINES_AROUND_CHANGE}"))
+    )
     # git shows a file that became a link as one deletion and one addition.
-    return {file: b"\n".join(islice(parts, 2 if file.status == "T" else 1)) for file in listed}
+    return {file: b"\n".join(islice(parts, 2 if file.status == "T" else 1)) for file in files}
 
 
-def unchanged(tree: StoredTree, path: str, near: int) -> list[PatchLine]:
-    """The lines around one line of a file, as a hunk with no change in it."""
-    rows = enumerate(io.StringIO(tree.text(path) if path in tree else "", newline="\n"), 1)
+def read_unchanged_hunk(tree: StoredTree, path: str, line: int) -> list[PatchLine]:
+    """Return the lines around one line of a file, as a hunk with no change in it."""
+    if path not in tree:
+        return []
+    rows = enumerate(io.StringIO(tree.text(path), newline="\n"), 1)
+    start = max(line - 1 - _LINES_AROUND_CHANGE, 0)
+    stop = max(line + _LINES_AROUND_CHANGE, 0)
     return [
-        PatchLine("same", n, n, text.removesuffix("\n"))
-        for n, text in islice(rows, max(near - 1 - _LEAD, 0), max(near + _LEAD, 0))
+        PatchLine("same", number, number, text.removesuffix("\n"))
+        for number, text in islice(rows, start, stop)
     ]
 
 
-def hunks(patch: bytes, most: int) -> Iterator[list[PatchLine]]:
-    """They stop before the changed line that is one more than `most`."""
+def parse_hunks(patch: bytes, max_changed_lines: int) -> Iterator[list[PatchLine]]:
+    """Yield the hunks of one file's patch, and stop before the first changed line past the limit."""
     hunk: list[PatchLine] = []
-    old = new = None
+    in_header = True
+    old = new = changed_lines = 0
     for raw in io.BytesIO(patch):
-        sign, text = raw[:1], raw.removesuffix(b"\n").decode(errors="surrogateescape")
+        text = raw.removesuffix(b"\n").decode(errors="surrogateescape")
         if start := _HUNK.match(text):
-            yield from filter(None, [hunk])
-            hunk, old, new = [], int(start[1]), int(start[2])
-        elif sign == b"d" or old is None or new is None:
-            old = new = None
-        elif sign == b"\\":
+            if hunk:
+                yield hunk
+            hunk = []
+            old, new = int(start[1]), int(start[2])
+            in_header = False
+        elif in_header or text.startswith("diff"):
+            in_header = True
+        elif text.startswith("\\"):
             hunk.append(PatchLine("note", 0, 0, text[2:]))
-        elif (most := most - (sign != b" ")) < 0:
-            break
         else:
-            kind: Kind = "added" if sign == b"+" else "removed" if sign == b"-" else "same"
+            kind = _KIND_BY_SIGN.get(text[:1], "same")
+            if not text.startswith(" "):
+                changed_lines += 1
+            if changed_lines > max_changed_lines:
+                break
             hunk.append(PatchLine(kind, old, new, text[1:]))
-            old, new = old + (kind != "added"), new + (kind != "removed")
-    yield from filter(None, [hunk])
+            if kind != "added":
+                old += 1
+            if kind != "removed":
+                new += 1
+    if hunk:
+        yield hunk

@@ -1,4 +1,6 @@
-"""The charts of a guard: how many messages the last minute held, at each moment, and what tripped."""
+"""This module builds a guard's charts: the messages in the last minute at each moment, and when a limit
+tripped.
+"""
 
 import math
 import time
@@ -9,20 +11,20 @@ from itertools import pairwise
 
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.windows import MINUTE
-from shearpin.views.html.axes import AxisTick, Scale, short, stairs
+from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_path
 
 TRIPS = ("cut", "refused", "breaker", "restart", "stop")
 _COLUMNS = 400
-_CLOSE_UP = 5 * MINUTE
+_CLOSE_UP_SECONDS = 5 * MINUTE
 _DAY = 1440 * MINUTE
-_STEPS = (1, 2, 5, 15, 30, *(n * MINUTE for n in (1, 2, 5, 15, 30, 60, 120, 360, 720, 1440)))
+_TIME_AXIS_STEPS = (1, 2, 5, 15, 30, *(n * MINUTE for n in (1, 2, 5, 15, 30, 60, 120, 360, 720, 1440)))
 
 
 @dataclass(frozen=True)
 class RateChart:
     title: str
     tried: str
-    """The path of the messages that were sent or withheld."""
+    """The SVG path of the messages that were sent or withheld. `sent` is the path of those that were sent."""
     sent: str
     peak: int
     trips: dict[str, list[float]]
@@ -30,64 +32,89 @@ class RateChart:
     rates: list[AxisTick]
 
 
-def rate_charts(log: Sequence[GuardEvent]) -> list[RateChart]:
-    """The whole log and, before it if that is long, the minutes around the last trip."""
+def build_rate_charts(log: Sequence[GuardEvent]) -> list[RateChart]:
+    """Return a chart of the whole log. For a long log, a close-up of the last trip comes before it."""
     sent: list[float] = []
-    for news in log:
-        if news.kind == "sent":
-            sent.append(news.at)
-        elif news.kind == "failed":
-            del sent[-1:]
-    tried = sorted([*sent, *(news.at for news in log if news.kind == "withheld")])
-    trips = [news for news in log if news.kind in TRIPS]
+    for event in log:
+        if event.kind == "sent":
+            sent.append(event.at)
+        elif event.kind == "failed" and sent:
+            sent.pop()
+    withheld = [event.at for event in log if event.kind == "withheld"]
+    tried = sorted(sent + withheld)
+    sent.sort()
+    trips = [event for event in log if event.kind in TRIPS]
     if not tried and not trips:
         return []
-    start, end = min(news.at for news in log), max(news.at for news in log)
-    spans = {"The whole log": (start, end)}
-    if trips and end - start > 3 * _CLOSE_UP:
-        last = next((news for news in reversed(trips) if news.kind != "stop"), trips[-1]).at
-        spans = {"Around the last trip": (max(last - _CLOSE_UP, start), min(last + 2 * MINUTE, end))} | spans
-    return [_chart(title, *span, sorted(sent), tried, trips) for title, span in spans.items()]
+
+    start = min(event.at for event in log)
+    end = max(event.at for event in log)
+    charts = []
+    if trips and end - start > 3 * _CLOSE_UP_SECONDS:
+        # A stop usually follows from an earlier trip, which is the one worth seeing.
+        last_trip = ([event for event in trips if event.kind != "stop"] or trips)[-1].at
+        close_up = max(last_trip - _CLOSE_UP_SECONDS, start), min(last_trip + 2 * MINUTE, end)
+        charts.append(_build_chart("Around the last trip", *close_up, sent, tried, trips))
+    charts.append(_build_chart("The whole log", start, end, sent, tried, trips))
+    return charts
 
 
-def _chart(
+def _build_chart(
     title: str, start: float, end: float, sent: list[float], tried: list[float], trips: list[GuardEvent]
 ) -> RateChart:
     margin = max((end - start) / 50, 0.5)
-    start, length = start - margin, end - start + 2 * margin
+    length = end - start + 2 * margin
+    start -= margin
 
-    def x(at: float) -> float:
+    def to_x(at: float) -> float:
         return round((at - start) / length * _COLUMNS) * 100 / _COLUMNS
 
-    edges = [start + length * n / _COLUMNS for n in range(_COLUMNS + 1)]
-    highs, lows = ([_peak(times, *pair) for pair in pairwise(edges)] for times in (tried, sent))
-    scale = Scale.up_to(max(highs), 4)
-    upper, lower = (
-        stairs([(0, 100), *zip(map(x, edges), map(scale.y, peaks), strict=False), (100, 100)])
-        for peaks in (highs, lows)
+    edges = [start + length * column / _COLUMNS for column in range(_COLUMNS + 1)]
+    tried_rates = [_find_peak_rate(tried, left, right) for left, right in pairwise(edges)]
+    sent_rates = [_find_peak_rate(sent, left, right) for left, right in pairwise(edges)]
+    scale = Scale.fit(max(tried_rates), 4)
+
+    def build_path(rates: list[int]) -> str:
+        points = zip(map(to_x, edges), map(scale.place, rates), strict=False)
+        return build_step_path([(0, 100), *points, (100, 100)])
+
+    trip_positions = {}
+    for kind in TRIPS:
+        positions = {
+            to_x(event.at) for event in trips if event.kind == kind and 0 <= event.at - start <= length
+        }
+        if positions:
+            trip_positions[kind] = sorted(positions)
+    return RateChart(
+        title=title,
+        tried=build_path(tried_rates),
+        sent=build_path(sent_rates),
+        peak=max(tried_rates),
+        trips=trip_positions,
+        times=[AxisTick(to_x(at), label) for at, label in _choose_time_labels(start, length)],
+        rates=scale.list_ticks(abbreviate),
     )
-    lanes = {
-        kind: sorted({x(news.at) for news in trips if news.kind == kind and 0 <= news.at - start <= length})
-        for kind in TRIPS
-    }
-    times = [AxisTick(x(at), label) for at, label in _clock(start, length)]
-    lanes = {kind: places for kind, places in lanes.items() if places}
-    return RateChart(title, upper, lower, max(highs), lanes, times, scale.ticks(short))
 
 
-def _peak(times: list[float], start: float, end: float) -> int:
-    """The most that any minute held, of those that ended between the two."""
+def _find_peak_rate(times: list[float], start: float, end: float) -> int:
+    """Return the most messages in any minute that ended between `start` and `end`."""
     moments = [start, *times[bisect_left(times, start) : bisect_left(times, end)]]
     return max(bisect_right(times, at) - bisect_right(times, at - MINUTE) for at in moments)
 
 
-def _clock(start: float, length: float) -> list[tuple[float, str]]:
-    """At most four round times, by the reader's own clock."""
-    step = next((step for step in _STEPS if step * 4 >= length), math.ceil(length / 4 / _DAY) * _DAY)
-    form = (
-        "%H:%M:%S" if step < MINUTE else "%d %b" if step >= _DAY else "%a %H:%M" if length > _DAY else "%H:%M"
-    )
+def _choose_time_labels(start: float, length: float) -> list[tuple[float, str]]:
+    """Return at most four round times, each with its label in the reader's own time zone."""
+    whole_days = math.ceil(length / 4 / _DAY) * _DAY
+    step = min((step for step in _TIME_AXIS_STEPS if step * 4 >= length), default=whole_days)
+    if step < MINUTE:
+        time_format = "%H:%M:%S"
+    elif step >= _DAY:
+        time_format = "%d %b"
+    elif length > _DAY:
+        time_format = "%a %H:%M"
+    else:
+        time_format = "%H:%M"
     offset = time.localtime(start).tm_gmtoff
     first = math.ceil((start + offset) / step) * step - offset
-    moments = (first + n * step for n in range(4))
-    return [(at, time.strftime(form, time.localtime(at))) for at in moments if at <= start + length]
+    moments = [first + number * step for number in range(4)]
+    return [(at, time.strftime(time_format, time.localtime(at))) for at in moments if at <= start + length]

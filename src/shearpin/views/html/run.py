@@ -1,4 +1,4 @@
-"""A run as a page."""
+"""This module renders a run as a page."""
 
 import re
 from collections import Counter
@@ -13,15 +13,15 @@ from shearpin.core.state import RunState, Step
 from shearpin.core.summary import Run
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice
-from shearpin.views.checks import comparisons
+from shearpin.views.checks import compare_checks
 from shearpin.views.html.diff_rows import DiffRow
-from shearpin.views.html.diffs import DiffRenderer, PageDiff
+from shearpin.views.html.diffs import DiffRenderer, PageDiff, TreePair
 from shearpin.views.html.escape import Redact
 from shearpin.views.html.page import render
-from shearpin.views.html.turn_chart import is_refused, result_of, turn_chart
+from shearpin.views.html.turn_chart import build_turn_chart, describe_result, is_refused
 
-_MOST_EXCERPTS = 10
-"""For one turn, and for the warnings."""
+_MAX_EXCERPTS = 10
+"""How many findings of one turn, and how many warnings, are shown with their lines of source."""
 _TASK = re.compile(r"( *)(?:[-*+]|\d+[.)]) +\[([ xX])\] +(.*)")
 _HEADING = re.compile(r"#{1,6} +(.*)")
 
@@ -46,40 +46,28 @@ class TurnSection:
     refusals: list[CitedFinding]
 
 
-def run_page(
+def render_run_page(
     state: RunState, run: Run, store: SnapshotStore, logs: Path, notes: str, redact: Redact
 ) -> bytes:
-    diffs, running = DiffRenderer(store, redact), run.outcome == "running"
-    (change,) = diffs.between([_ends(state, 0, state.best)])
-
-    def cited(findings: list[Finding], turn: int) -> list[CitedFinding]:
-        return [
-            CitedFinding(finding, diffs.excerpt(_ends(state, 0, turn), finding) if n < _MOST_EXCERPTS else [])
-            for n, finding in enumerate(findings)
-        ]
-
-    warnings = cited(run_descriptions.warnings(state), state.best)
-    refusals = {
-        s.number: cited(s.verdict.violations, s.number) for s in state.turns if s.verdict and is_refused(s)
-    }
-    by_turn = diffs.between([_ends(state, s.parent, s.number if s.end else s.parent) for s in state.turns])
-    turns = [
-        TurnSection(step, result_of(step, running), diff, refusals.get(step.number, []))
-        for step, diff in zip(state.turns, by_turn, strict=True)
-    ]
+    diffs = DiffRenderer(store, redact)
+    running = run.outcome == "running"
+    # The order matters: the page's limits go first to the whole change, then to findings, and last to turns.
+    (change,) = diffs.render_diffs([_get_trees(state, 0, state.best)])
+    warnings = _cite(run_descriptions.warnings(state), diffs, _get_trees(state, 0, state.best))
+    turns = _build_turn_sections(state, diffs, running)
     return render(
         "run.html",
         redact,
         state=state,
         run=run,
-        remarks=advice.remarks(state, run),
-        commands=advice.next_commands(state, run, has_work=bool(change.files)),
+        remarks=advice.list_remarks(state, run),
+        commands=advice.list_next_commands(state, run, has_work=bool(change.files)),
         elapsed=show_duration(state.elapsed),
         results=Counter(turn.result for turn in turns),
-        chart=turn_chart(state, running),
-        checks=comparisons(state),
+        chart=build_turn_chart(state, running),
+        checks=compare_checks(state),
         warnings=warnings,
-        notes=[_note(line) for line in redact(notes).splitlines() if line.strip()],
+        notes=[_parse_note(line) for line in redact(notes).splitlines() if line.strip()],
         turns=turns,
         change=change,
         store=str(store.path),
@@ -87,13 +75,36 @@ def run_page(
     )
 
 
-def _ends(state: RunState, old: int, new: int) -> tuple[str, str]:
-    return state.snapshot(old).tree, state.snapshot(new).tree
+def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) -> list[TurnSection]:
+    refusals = {}
+    tree_pairs = []
+    for step in state.turns:
+        if step.verdict and is_refused(step):
+            refusals[step.number] = _cite(step.verdict.violations, diffs, _get_trees(state, 0, step.number))
+        # A turn that has not ended has no snapshot yet, so its diff is empty.
+        tree_pairs.append(_get_trees(state, step.parent, step.number if step.end else step.parent))
+    return [
+        TurnSection(step, describe_result(step, running), diff, refusals.get(step.number, []))
+        for step, diff in zip(state.turns, diffs.render_diffs(tree_pairs), strict=True)
+    ]
 
 
-def _note(line: str) -> AgentNote:
+def _cite(findings: list[Finding], diffs: DiffRenderer, trees: TreePair) -> list[CitedFinding]:
+    """Add to the first findings the lines of source that they are about."""
+    cited = [
+        CitedFinding(finding, diffs.render_excerpt(trees, finding)) for finding in findings[:_MAX_EXCERPTS]
+    ]
+    return cited + [CitedFinding(finding, []) for finding in findings[_MAX_EXCERPTS:]]
+
+
+def _get_trees(state: RunState, old_step: int, new_step: int) -> TreePair:
+    return state.snapshot(old_step).tree, state.snapshot(new_step).tree
+
+
+def _parse_note(line: str) -> AgentNote:
     if task := _TASK.fullmatch(line.expandtabs(4)):
-        return AgentNote("open" if task[2] == " " else "done", task[3], nested=bool(task[1]))
-    return (
-        AgentNote("heading", heading[1]) if (heading := _HEADING.fullmatch(line)) else AgentNote("text", line)
-    )
+        indent, tick, text = task.groups()
+        return AgentNote("open" if tick == " " else "done", text, nested=bool(indent))
+    if heading := _HEADING.fullmatch(line):
+        return AgentNote("heading", heading[1])
+    return AgentNote("text", line)

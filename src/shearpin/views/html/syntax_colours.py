@@ -1,4 +1,4 @@
-"""Syntax colours for lines of a file, within an allowance of CPU time."""
+"""This module adds syntax colours to lines of a file, within a limit on CPU time."""
 
 import signal
 import time
@@ -12,9 +12,9 @@ from pygments import token
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 
-from shearpin.views.html.escape import inert
+from shearpin.views.html.escape import escape_text
 
-_CLASSES = (
+_CSS_CLASSES = (
     (token.Comment.Preproc, "k"),
     (token.Comment, "c"),
     (token.String, "s"),
@@ -33,55 +33,62 @@ _CLASSES = (
 
 
 class _OutOfTime(BaseException):
-    """Not an `Exception`, which a lexer might catch."""
+    """Raised when a lexer runs too long. It is not an `Exception`, which a lexer might catch."""
 
 
 class Highlighter:
-    """Lexers are regular expressions, and some text keeps one busy for ever. Such text stays plain."""
+    """Colours source code. Some text keeps a lexer's regular expressions busy for ever, and such text stays
+    plain.
+    """
 
     def __init__(self, seconds: float) -> None:
-        self._left = seconds
-        self._hopeless: set[str] = set()
-        # A file that one turn wrote is the same in that turn and in the whole change.
-        self.paint = cache(self._paint)
+        self._seconds_left = seconds
+        self._failed_names: set[str] = set()
+        # The result is cached, since a file that one turn wrote is shown for that turn and for the whole
+        # change.
+        self.colour_lines = cache(self._colour_lines)
 
-    def _paint(self, path: str, lines: tuple[str, ...]) -> list[Markup]:
+    def _colour_lines(self, path: str, lines: tuple[str, ...]) -> list[Markup]:
         text, name = "".join(f"{line}\n" for line in lines), path.rpartition("/")[2]
-        pieces = self._pieces(name, text)
-        # What is shown must be what is there, whatever a lexer made of it.
+        pieces = self._split_by_colour(name, text)
+        # The page must show the text exactly, so the colours are dropped if the lexer changed it.
         if "".join(piece for _, piece in pieces) != text:
-            return [Markup(inert(line)) for line in lines]
-        painted = [""]
+            return [Markup(escape_text(line)) for line in lines]
+        coloured = [""]
         for colour, piece in pieces:
-            for number, part in enumerate(inert(piece).split("\n")):
-                painted += [""] if number else []
-                painted[-1] += f'<span class="{colour}">{part}</span>' if colour and part else part
-        return [Markup(line) for line in painted[:-1]]
+            for number, part in enumerate(escape_text(piece).split("\n")):
+                if number:
+                    coloured.append("")
+                if colour and part:
+                    part = f'<span class="{colour}">{part}</span>'
+                coloured[-1] += part
+        return [Markup(line) for line in coloured[:-1]]
 
-    def _pieces(self, name: str, text: str) -> list[tuple[str, str]]:
-        if self._left < 0.05 or name in self._hopeless:
+    def _split_by_colour(self, name: str, text: str) -> list[tuple[str, str]]:
+        if self._seconds_left < 0.05 or name in self._failed_names:
             return []
         began = time.process_time()
         try:
-            if not (lexer := _lexer(name)):
+            lexer = _find_lexer(name)
+            if lexer is None:
                 return []
-            with _alarm(self._left / 2):
+            with _limit_cpu_time(self._seconds_left / 2):
                 tokens = list(lexer.get_tokens_unprocessed(text))
         except (_OutOfTime, Exception):
-            self._hopeless.add(name)
+            self._failed_names.add(name)
             return []
         finally:
-            self._left -= time.process_time() - began
-        runs = groupby(tokens, key=lambda each: _colour(each[1]))
+            self._seconds_left -= time.process_time() - began
+        runs = groupby(tokens, key=lambda each: _find_css_class(each[1]))
         return [(colour, "".join(each[2] for each in run)) for colour, run in runs]
 
 
 @contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    def ring(*_: object) -> None:
+def _limit_cpu_time(seconds: float) -> Iterator[None]:
+    def raise_out_of_time(*_: object) -> None:
         raise _OutOfTime
 
-    earlier = signal.signal(signal.SIGVTALRM, ring)
+    earlier = signal.signal(signal.SIGVTALRM, raise_out_of_time)
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     try:
         yield
@@ -90,18 +97,23 @@ def _alarm(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGVTALRM, earlier)
 
 
-def _lexer(name: str) -> Lexer | None:
-    # A search takes milliseconds, so files that end alike share one.
-    _, dot, ending = name.rpartition(".")
-    return (_lexer_of(f"any.{ending}") if dot else None) or _lexer_of(name)
+def _find_lexer(name: str) -> Lexer | None:
+    # Searching for a lexer takes milliseconds, so all files with one suffix share a search.
+    _, dot, suffix = name.rpartition(".")
+    if dot and (lexer := _make_lexer(f"any.{suffix}")):
+        return lexer
+    return _make_lexer(name)
 
 
 @cache
-def _lexer_of(name: str) -> Lexer | None:
+def _make_lexer(name: str) -> Lexer | None:
     found = find_lexer_class_for_filename(name)
     return found() if found else None
 
 
 @cache
-def _colour(kind: token._TokenType) -> str:
-    return next((name for family, name in _CLASSES if token.is_token_subtype(kind, family)), "")
+def _find_css_class(kind: token._TokenType) -> str:
+    for family, css_class in _CSS_CLASSES:
+        if token.is_token_subtype(kind, family):
+            return css_class
+    return ""

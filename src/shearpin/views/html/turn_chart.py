@@ -1,4 +1,4 @@
-"""The chart of a run: distance by turn and, under it, spend by turn."""
+"""This module builds a run's chart: the distance after each turn and, under it, each turn's spend."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from shearpin.core.state import RunState, Step
 from shearpin.views import phrases
-from shearpin.views.html.axes import AxisTick, Scale, round_step, short, stairs
+from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_path, round_up_step
 
-_FAR = 3
-"""A turn this many times further than any kept one would flatten the rest, so it goes off the scale."""
+_OFF_SCALE_FACTOR = 3
+"""A distance this many times the largest kept distance would flatten the chart, so it is drawn off the scale.
+"""
 _LEGEND = {
     "baseline": "baseline",
     "kept": "kept",
@@ -26,14 +27,14 @@ class Mark(NamedTuple):
     shape: str
     x: float
     y: float | None
-    """None where there is no distance, which has a lane of its own."""
+    """None if the turn has no distance. Such marks are drawn in a lane of their own."""
     title: str
 
 
 class Bar(NamedTuple):
     x: float
     y: float | None
-    """None where the spend is unknown."""
+    """None if the turn's spend is unknown."""
     title: str
 
 
@@ -41,82 +42,117 @@ class Bar(NamedTuple):
 class TurnChart:
     marks: list[Mark]
     best: str
-    """The path of the best distance so far."""
+    """The SVG path of the best distance so far."""
     best_rises: bool
-    """The distance is a sum, and the checks are compared in their order."""
+    """True if the best distance ever rises. It can, because it is a sum while the checks rank in their order.
+    """
     turns: list[AxisTick]
     distances: list[AxisTick]
     legend: dict[str, str]
     slot: float
-    """The width that each turn has."""
+    """The width of each turn, as a percentage."""
     bars: list[Bar]
     amounts: list[AxisTick]
     unit: str
 
 
-def result_of(step: Step, running: bool) -> str:
+def describe_result(step: Step, running: bool) -> str:
     if step.result == "held" and not running:
         return "reverted"
-    return step.result or ("running" if running else "unjudged")
+    if step.result:
+        return step.result
+    return "running" if running else "unjudged"
 
 
 def is_refused(step: Step) -> bool:
+    """Return True if the turn was reverted for breaking a boundary."""
     return bool(step.number and step.result == "reverted" and step.verdict and step.verdict.violations)
 
 
-def turn_chart(state: RunState, running: bool) -> TurnChart | None:
-    """None until a turn has been judged."""
+def build_turn_chart(state: RunState, running: bool) -> TurnChart | None:
+    """Return the chart, or None if no turn has been judged yet."""
     if not any(step.result for step in state.turns):
         return None
     slot = 100 / len(state.steps)
     xs = [round((step.number + 0.5) * slot, 2) for step in state.steps]
-    known = {
-        s.number: s.verdict.distance for s in state.steps if s.verdict and s.verdict.distance is not None
-    }
-    kept = {number: value for number, value in known.items() if state.steps[number].result == "kept"}
-    reach = _FAR * max(max(kept.values(), default=max(known.values(), default=0)), 5)
-    near = [value for value in known.values() if value <= reach]
-    scale = Scale.up_to(max(near, default=0), 5, whole=all(value == int(value) for value in near))
-    marks = []
-    for step in (step for step in state.steps if step.result):
-        value, result = known.get(step.number), result_of(step, running) if step.number else "baseline"
-        shape = "held" if phrases.was_held(step) else result
-        shape = "refused" if is_refused(step) else "far" if (value or 0) > reach else shape
-        title = f"Turn {step.number}: {result}, {phrases.distance(step.verdict)}"
-        title += f"; {why}" if (why := phrases.aside(step)) else ""
-        marks.append(
-            Mark(step.number, shape, xs[step.number], None if value is None else scale.y(value), title)
-        )
-    # A worse turn within slack is kept once a later one makes up for it, but it never was the best.
-    best = [(xs[number], scale.y(value)) for number, value in kept.items() if not state.steps[number].worse]
-    every = max(int(round_step(len(state.steps) / 9)), 1)
+    distances = {}
+    for step in state.steps:
+        if step.verdict and step.verdict.distance is not None:
+            distances[step.number] = step.verdict.distance
+    kept = {number: value for number, value in distances.items() if state.steps[number].result == "kept"}
+    scale, limit = _choose_scale(list(distances.values()), list(kept.values()))
+    marks = [_build_mark(step, running, xs[step.number], scale, limit) for step in state.steps if step.result]
+    shapes = {mark.shape for mark in marks}
+
+    # A worse turn within slack is kept once a later turn makes up for it, but it never was the best.
+    best_points = [
+        (xs[number], scale.place(value)) for number, value in kept.items() if not state.steps[number].worse
+    ]
+    best_path = ""
+    if best_points:
+        _, last_y = best_points[-1]
+        best_path = build_step_path([*best_points, (xs[-1], last_y)])
+
+    label_every = max(int(round_up_step(len(state.steps) / 9)), 1)
+    bars, amounts, unit = _build_spend_bars(state, xs)
     return TurnChart(
-        marks,
-        stairs([*best, (xs[-1], best[-1][1])]) if best else "",
-        any(later < earlier for (_, earlier), (_, later) in pairwise(best)),
-        [AxisTick(x, str(number)) for number, x in enumerate(xs) if number % every == 0],
-        scale.ticks(short),
-        {shape: words for shape, words in _LEGEND.items() if any(mark.shape == shape for mark in marks)},
-        slot,
-        *_spend(state, xs),
+        marks=marks,
+        best=best_path,
+        # In SVG, a smaller y is higher.
+        best_rises=any(later < earlier for (_, earlier), (_, later) in pairwise(best_points)),
+        turns=[AxisTick(xs[number], str(number)) for number in range(0, len(xs), label_every)],
+        distances=scale.list_ticks(abbreviate),
+        legend={shape: words for shape, words in _LEGEND.items() if shape in shapes},
+        slot=slot,
+        bars=bars,
+        amounts=amounts,
+        unit=unit,
     )
 
 
-def _spend(state: RunState, xs: list[float]) -> tuple[list[Bar], list[AxisTick], str]:
-    """In money if any is known, or else in tokens."""
-    priced = any(step.usage.cost for step in state.turns)
-    amounts = [step.usage.cost if priced else step.usage.tokens for step in state.turns]
+def _choose_scale(distances: list[float], kept_distances: list[float]) -> tuple[Scale, float]:
+    """Return the scale, and the distance above which a mark is off that scale."""
+    limit = _OFF_SCALE_FACTOR * max([*(kept_distances or distances), 5])
+    shown = [value for value in distances if value <= limit]
+    all_whole = all(value == int(value) for value in shown)
+    return Scale.fit(max(shown, default=0), 5, whole=all_whole), limit
+
+
+def _build_mark(step: Step, running: bool, x: float, scale: Scale, limit: float) -> Mark:
+    distance = step.verdict.distance if step.verdict else None
+    result = describe_result(step, running) if step.number else "baseline"
+    if is_refused(step):
+        shape = "refused"
+    elif distance is not None and distance > limit:
+        shape = "far"
+    elif phrases.was_held(step):
+        shape = "held"
+    else:
+        shape = result
+    title = f"Turn {step.number}: {result}, {phrases.distance(step.verdict)}"
+    if why := phrases.explain_turn(step):
+        title += f"; {why}"
+    y = None if distance is None else scale.place(distance)
+    return Mark(step.number, shape, x, y, title)
+
+
+def _build_spend_bars(state: RunState, xs: list[float]) -> tuple[list[Bar], list[AxisTick], str]:
+    """Return the bars, the axis and the unit. The unit is money if any cost is known, and otherwise tokens."""
+    is_priced = any(step.usage.cost for step in state.turns)
+    amounts = [step.usage.cost if is_priced else step.usage.tokens for step in state.turns]
     if not any(amounts):
         return [], [], ""
-    scale = Scale.up_to(max(filter(None, amounts)), 2, whole=not priced)
-    bars = [
-        Bar(
-            x, None if amount is None else scale.y(amount), f"Turn {step.number}: {phrases.spend(step.usage)}"
-        )
-        for step, x, amount in zip(state.turns, xs[1:], amounts, strict=True)
-    ]
-    return bars, scale.ticks(_dollars if priced else short), "Cost" if priced else "Tokens"
+    scale = Scale.fit(max(filter(None, amounts)), 2, whole=not is_priced)
+    bars = []
+    for step, x, amount in zip(state.turns, xs[1:], amounts, strict=True):
+        y = None if amount is None else scale.place(amount)
+        bars.append(Bar(x, y, f"Turn {step.number}: {phrases.spend(step.usage)}"))
+    if is_priced:
+        return bars, scale.list_ticks(_format_dollars), "Cost"
+    return bars, scale.list_ticks(abbreviate), "Tokens"
 
 
-def _dollars(amount: float) -> str:
-    return f"${amount:.2f}" if 0.01 <= amount < 1 else f"${amount:.7f}".rstrip("0").rstrip(".")
+def _format_dollars(amount: float) -> str:
+    if 0.01 <= amount < 1:
+        return f"${amount:.2f}"
+    return f"${amount:.7f}".rstrip("0").rstrip(".")
