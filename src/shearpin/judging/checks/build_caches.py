@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from functools import partial
 
+from shearpin.core.errors import MachineError
+from shearpin.core.text import one_line
 from shearpin.judging.confirmation.user_outputs import OUTPUT_FOLDERS
 from shearpin.judging.diff import Diff
 from shearpin.system.files import remove
@@ -48,9 +50,17 @@ def without_cache_flags(command: str) -> str:
     return _GRADLE_FLAG.sub(r"\1--no-build-cache", command)
 
 
-def is_cached_answer(output: str) -> bool:
-    """Whether Gradle says that it used its cache. A flag inside a script is out of reach of `without_cache_flags`."""
-    return bool(_GRADLE_CACHE_HIT.search(output))
+def refuse_cached_answer(command: str, output: str) -> None:
+    """Raise `MachineError` if the output says that Gradle answered from its build cache.
+
+    `without_cache_flags` cannot remove a `--build-cache` flag that is inside a script.
+    """
+    if _GRADLE_CACHE_HIT.search(output):
+        raise MachineError(
+            f"the check `{one_line(command, 80)}` took a result from Gradle's build cache, so it may not have "
+            "tested the snapshot. Replace `--build-cache` in its script with `org.gradle.caching=true` in "
+            "gradle.properties, which Shearpin can turn off"
+        )
 
 
 def remove_orphaned_outputs(checkout: Checkout, diff: Diff) -> None:

@@ -128,12 +128,7 @@ class CheckRunner:
                 "your files and not the snapshot. Stop that server or, if it does not serve this project, start "
                 "it from another folder"
             )
-        if build_caches.is_cached_answer(plain(outcome[1])):
-            raise MachineError(
-                f"the check `{one_line(check.run, 80)}` took a result from Gradle's build cache, so it may not have "
-                "tested the snapshot. Replace `--build-cache` in its script with `org.gradle.caching=true` in "
-                "gradle.properties, which Shearpin can turn off"
-            )
+        build_caches.refuse_cached_answer(check.run, plain(outcome[1]))
         return outcome
 
     def failed_setup(self, check: Check, ended: JobExit, output: str) -> CheckRun:
