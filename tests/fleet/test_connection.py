@@ -35,13 +35,13 @@ def settings(tmp_path, monkeypatch):
 
 
 def test_flags_override_the_environment_which_overrides_the_profile(settings, monkeypatch):
-    assert connection.settings(ServerFlags()) == {"target_host": "localhost:7233"}
-    found = connection.settings(ServerFlags(profile="prod"))
+    assert connection.load_settings(ServerFlags()) == {"target_host": "localhost:7233"}
+    found = connection.load_settings(ServerFlags(profile="prod"))
     assert (found["target_host"], found["namespace"], found["api_key"]) == ("file:1", "platform", "dummy-key")
     assert found["tls"].server_root_ca_cert == b"a certificate"
     monkeypatch.setenv("TEMPORAL_ADDRESS", "variable:2")
-    assert connection.settings(ServerFlags(profile="prod"))["target_host"] == "variable:2"
-    found = connection.settings(ServerFlags("flag:3", "other", "prod"))
+    assert connection.load_settings(ServerFlags(profile="prod"))["target_host"] == "variable:2"
+    found = connection.load_settings(ServerFlags("flag:3", "other", "prod"))
     assert (found["target_host"], found["namespace"]) == ("flag:3", "other")
 
 
@@ -55,12 +55,12 @@ def test_flags_override_the_environment_which_overrides_the_profile(settings, mo
 )
 def test_settings_that_cannot_work_are_refused(settings, server, said):
     with pytest.raises(UsageError, match=said):
-        connection.settings(server)
+        connection.load_settings(server)
 
 
 def test_a_server_that_is_down_is_named(settings):
     async def connect(address):
-        async with connection.connected(ServerFlags(address), wait=0):
+        async with connection.connect(ServerFlags(address), wait=0):
             pass
 
     with pytest.raises(

@@ -8,7 +8,7 @@ from toolbox import tool
 
 from shearpin.core.errors import MachineError
 from shearpin.fleet.job.record import RecordNote, RemoteRecord
-from shearpin.fleet.job.remote import Overtaken, Remote
+from shearpin.fleet.job.remote import RefMovedError, Remote
 from shearpin.system.git.repository import Repository
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process.keeper import Keeper
@@ -36,13 +36,13 @@ def write(record, execution, files=None):
 def test_of_two_attempts_that_start_from_one_version_only_one_goes_on(attempt):
     first, rival = attempt("first"), attempt("rival")
     write(first, "1")
-    with pytest.raises(Overtaken):
+    with pytest.raises(RefMovedError):
         write(rival, "rival")
     write(heir := attempt("heir"), "2")
-    with pytest.raises(Overtaken):
+    with pytest.raises(RefMovedError):
         write(first, "3")
     write(heir, "4")
-    assert first.latest().execution == "4"
+    assert first.fetch_latest_note().execution == "4"
 
 
 def test_a_record_can_name_no_file_or_run_beyond_its_own(attempt):
@@ -51,7 +51,7 @@ def test_a_record_can_name_no_file_or_run_beyond_its_own(attempt):
         "1",
         {"notes.md": b"ours", "store.git/config": b"", "verdicts/a/b.json": b""},
     )
-    assert attempt("reader").files() == {"notes.md": b"ours"}
+    assert attempt("reader").read_files() == {"notes.md": b"ours"}
     forger.write(RecordNote.model_construct(run="../../elsewhere"), {})
     with pytest.raises(MachineError, match="refs/shearpin/series is damaged"):
         attempt("next")
@@ -83,16 +83,20 @@ def test_only_the_secret_opens_the_notes_and_the_snapshots(attempt, counting):
     assert "private-" not in on_remote(counting, "cat-file", "--batch-all-objects", "--batch")
     assert not set(commits[1:]) & set(on_remote(counting, "rev-list", "--all").split())
     (heir := attempt("heir")).unpack_snapshots()
-    assert (heir.note, heir.files(), heir.unreadable) == (note, files, None)
+    assert (heir.note, heir.read_files(), heir.foreign_header) == (note, files, None)
     shown = counting.git(
         "show", f"{commits[1]}:first", f"{commits[2]}:second", cwd=counting.base / "heir/shop"
     )
     assert shown == "private-1private-2"
 
     stranger = attempt("stranger", secret="another")
-    assert (stranger.unreadable.run, stranger.note, stranger.files()) == (RUN, RecordNote(execution="1"), {})
+    assert (stranger.foreign_header.run, stranger.note, stranger.read_files()) == (
+        RUN,
+        RecordNote(execution="1"),
+        {},
+    )
     write(stranger, "2", {"notes.md": b"afresh"})
-    assert attempt("last", secret="another").files() == {"notes.md": b"afresh"}
+    assert attempt("last", secret="another").read_files() == {"notes.md": b"afresh"}
 
 
 @pytest.mark.slow
@@ -116,7 +120,7 @@ def test_a_growing_journal_is_not_pushed_whole_each_time(attempt, counting):
         counting, "diff", "--name-status", "--no-renames", f"{record.ref}^", record.ref, "--", "chunks"
     )
     assert sorted(line[0] for line in changes.splitlines()) == ["A", "D"]
-    assert attempt("heir").files() == {"journal.jsonl": journal + b"more"}
+    assert attempt("heir").read_files() == {"journal.jsonl": journal + b"more"}
 
 
 @pytest.mark.parametrize(
@@ -137,4 +141,4 @@ def test_a_record_that_was_changed_is_refused(attempt, counting, tampering):
     counting.git("commit", "-qam", "Tampered", cwd=clone)
     counting.git("push", "-q", "origin", f"HEAD:{record.ref}", cwd=clone)
     with pytest.raises(MachineError, match="refs/shearpin/series is damaged"):
-        attempt("heir").files()
+        attempt("heir").read_files()

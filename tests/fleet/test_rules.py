@@ -20,18 +20,18 @@ from shearpin.fleet.batch import (
     BatchSettings,
     RunBudgetShare,
     RunScore,
-    next_start,
-    score,
-    tripped,
+    check_breaker,
+    decide_next_start,
+    score_run,
 )
-from shearpin.fleet.batch_summary import RUN_LIMIT, abridged, blank
-from shearpin.fleet.journal_rewind import ReportedSpend, rewound
-from shearpin.fleet.schedules import cron_lines
+from shearpin.fleet.batch_summary import RUN_LIMIT, make_empty_run, shorten_run
+from shearpin.fleet.journal_rewind import ReportedSpend, rewind_journal
+from shearpin.fleet.schedules import convert_cron
 
 SPEC = Spec.model_validate({"goal": "Fix it", "done": "pytest", "budget": {"max_cost": 2.0}})
 TERMS = BatchSettings(batch="b", series="s", spec=SPEC, takeover=15)
-GOOD, BAD = RunScore(0, passed=True, tried=True), RunScore(0, tried=True)
-CHEAT, UNREACHABLE = RunScore(0, passed=True, tried=True, cheated=True), RunScore(0)
+GOOD, BAD = RunScore(0, passed=True, agent_worked=True), RunScore(0, agent_worked=True)
+CHEAT, UNREACHABLE = RunScore(0, passed=True, agent_worked=True, broke_boundary=True), RunScore(0)
 
 
 def batch(count=0, **settings):
@@ -43,7 +43,7 @@ def play(whole, finish):
     """As the workflow does. Returns the scores, the most that ran at once, and what halted it."""
     scores, under_way, widest, halt = [], {}, 0, None
     for member in whole.members:
-        while (step := next_start(whole, member, scores, under_way)) is None:
+        while (step := decide_next_start(whole, member, scores, under_way)) is None:
             scores.append(finish(under_way.pop(next(iter(under_way)))))
         if isinstance(halt := step, BatchHalt):
             break
@@ -67,15 +67,15 @@ def test_runs_that_keep_to_their_limits_keep_the_batch_to_its(cents, shares):
 def test_a_run_that_has_spent_more_than_its_new_limit_frees_no_money():
     spendthrift = {BatchMember(repo="r", run="1", spent=10.0): RunBudgetShare(2.0)}
     whole = batch(max_total_cost=10.5, spent=10.0)
-    assert next_start(whole, BatchMember(repo="s", run="2"), [], spendthrift) is None
+    assert decide_next_start(whole, BatchMember(repo="s", run="2"), [], spendthrift) is None
 
 
 def test_a_cost_that_is_unknown_is_all_that_the_run_might_have_spent():
     member = BatchMember(repo="r", run="1", spent=0.5)
-    idle = blank(TERMS, BatchMember(repo="r", run="1"), 0, "error", "gave-up", "cannot clone")
-    assert score(member, RunBudgetShare(2.0), idle) == UNREACHABLE
-    assert score(member, RunBudgetShare(2.0), idle.model_copy(update={"unjudged_turn": 1})).cost == 1.5
-    assert score(member, RunBudgetShare(2.0), None).cost == 1.5
+    idle = make_empty_run(TERMS, BatchMember(repo="r", run="1"), 0, "error", "gave-up", "cannot clone")
+    assert score_run(member, RunBudgetShare(2.0), idle) == UNREACHABLE
+    assert score_run(member, RunBudgetShare(2.0), idle.model_copy(update={"unjudged_turn": 1})).cost == 1.5
+    assert score_run(member, RunBudgetShare(2.0), None).cost == 1.5
 
 
 @pytest.mark.parametrize(
@@ -91,8 +91,8 @@ def test_a_cost_that_is_unknown_is_all_that_the_run_might_have_spent():
     ],
 )
 def test_the_breaker_opens_when_most_recent_runs_go_badly(scores, opens):
-    assert bool(tripped(batch(), scores)) == opens
-    assert not tripped(batch(breaker=False), scores)
+    assert bool(check_breaker(batch(), scores)) == opens
+    assert not check_breaker(batch(breaker=False), scores)
 
 
 def test_a_batch_widens_only_as_its_runs_pass():
@@ -125,20 +125,20 @@ OPENING = [
 
 def test_a_journal_is_cut_back_to_the_snapshots_that_came_and_keeps_its_spend():
     events = [*OPENING, *turn(1, 1.0), *turn(2, 2.0), *turn(3, 4.0)]
-    assert rewound(events, {"c1", "c2", "c3"}, NOTHING) == events
-    assert rewound(events[:-2], {"c1", "c2", "c3"}, NOTHING) == events[:-2]
-    state = replay(rewound(events, {"c1", "c3"}, NOTHING))
+    assert rewind_journal(events, {"c1", "c2", "c3"}, NOTHING) == events
+    assert rewind_journal(events[:-2], {"c1", "c2", "c3"}, NOTHING) == events[:-2]
+    state = replay(rewind_journal(events, {"c1", "c3"}, NOTHING))
     assert (state.turns_used, state.best, state.usage.cost, state.elapsed) == (1, 1, 7.0, 3)
 
     heard = ReportedSpend(Usage(cost=7.0))
-    state = replay(again := rewound(events[:-4], {"c1", "c2"}, heard))
+    state = replay(again := rewind_journal(events[:-4], {"c1", "c2"}, heard))
     assert (state.turns_used, state.best, state.usage.cost, state.usage.tokens) == (2, 2, 7.0, None)
-    assert rewound(again, {"c1", "c2"}, heard) == again
+    assert rewind_journal(again, {"c1", "c2"}, heard) == again
 
 
 def test_the_snapshot_of_a_reverted_turn_is_not_needed():
     events = [*OPENING, *turn(1, 1.0, (Finding(rule="protected", message="no"),)), *turn(2, 1.0)]
-    assert rewound(events, {"c2"}, NOTHING) == events
+    assert rewind_journal(events, {"c2"}, NOTHING) == events
 
 
 def size(run):
@@ -152,17 +152,17 @@ def test_a_run_of_any_length_fits_and_keeps_its_count_and_its_cheat(limit):
     later = (event for number in range(2, 301) for event in turn(number, 1.0))
     whole = summarise(replay([*OPENING, *turn(1, 1.0, cheat), *later]), "passed", "checks-pass", "")
     whole = whole.model_copy(update={"goal": "é" * 50_000, "notices": ["é" * 600] * 100})
-    run = abridged(abridged(whole), limit)
+    run = shorten_run(shorten_run(whole), limit)
     assert size(run) <= limit and run.judged_turns == 300 and run.turns[-1] == whole.turns[-1]
     member = BatchMember(repo="r", run="1")
-    assert score(member, RunBudgetShare(None), run) == score(member, RunBudgetShare(None), whole)
+    assert score_run(member, RunBudgetShare(None), run) == score_run(member, RunBudgetShare(None), whole)
     assert Run.model_validate(run.model_dump()) == run and "turns_left_out" not in whole.model_dump()
 
 
 def test_a_long_run_fits_in_the_history_and_still_shows_its_cheats():
     findings = tuple(Finding(rule="test-removed", message="x" * 200) for _ in range(50))
     events = [*OPENING, *(event for number in range(1, 26) for event in turn(number, 1.0, findings))]
-    run = abridged(summarise(replay(events), "exhausted", "max-turns", ""))
+    run = shorten_run(summarise(replay(events), "exhausted", "max-turns", ""))
     assert size(run) <= RUN_LIMIT
     assert all(each.findings[0].rule == "test-removed" and each.broke_boundary for each in run.turns)
 
@@ -177,4 +177,4 @@ def test_a_long_run_fits_in_the_history_and_still_shows_its_cheats():
     ],
 )
 def test_a_cron_line_means_the_same_to_temporal(cron, lines):
-    assert cron_lines(cron) == lines
+    assert convert_cron(cron) == lines

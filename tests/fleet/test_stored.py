@@ -37,7 +37,7 @@ def test_a_stored_record_opens_whole_under_the_spec_that_was_submitted(project, 
         record = RemoteRecord(remote, "413365d37e", "secret")
     result = record.note.result
     state = run_archive.unpack_journal(
-        RunFolder(result.run), record.files(), remote.repo, spec, ReportedSpend(Usage())
+        RunFolder(result.run), record.read_files(), remote.repo, spec, ReportedSpend(Usage())
     )
     assert (state.end.outcome, state.usage.cost, state.spec.goal) == ("exhausted", 0.25, "As submitted")
     assert state.snapshot(state.best).commit == result.best != result.base
@@ -49,10 +49,10 @@ def test_a_stored_record_goes_on_sealed(project, monkeypatch):
     with closing(Keeper(lambda: None)) as keeper:
         (remote := Remote(str(bare), project.root, keeper, lambda: None)).clone()
         old = RemoteRecord(remote, "413365d37e", "secret")
-        note, files = old.note, old.files()
+        note, files = old.note, old.read_files()
         old.write(note, files, [note.result.base, note.result.best], SnapshotStore(remote.repo.git_dir))
         new = RemoteRecord(remote, "413365d37e", "secret")
-    assert (new.note, new.files()) == (note, files)
+    assert (new.note, new.read_files()) == (note, files)
     assert project.git("ls-tree", "--name-only", new.ref, cwd=bare).split() == [
         "chunks",
         "index",

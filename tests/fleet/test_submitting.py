@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from shearpin.cli.main import shearpin
 from shearpin.core.errors import ShearpinError, UsageError
-from shearpin.fleet.addresses import MOST_REPOS, collect
+from shearpin.fleet.addresses import MAX_REPOS, collect_addresses
 
 A, B = "https://git.test/acme/a.git", "git@git.test:acme/b.git"
 SPEC = 'goal = "Make the tests pass"\nagent = "claude"\ndone = "pytest -q"\n'
@@ -26,13 +26,13 @@ SPEC = 'goal = "Make the tests pass"\nagent = "claude"\ndone = "pytest -q"\n'
 )
 def test_a_list_reads_the_same_however_it_was_saved(tmp_path, saved):
     (tmp_path / "repos.txt").write_bytes(saved)
-    assert collect([], [tmp_path / "repos.txt"]) == [A, B]
+    assert collect_addresses([], [tmp_path / "repos.txt"]) == [A, B]
 
 
 def test_a_folder_is_found_from_its_list(tmp_path):
     (tmp_path / "my shop").mkdir()
     (tmp_path / "repos.txt").write_text("my shop\n/srv/git/only-on-workers.git\n")
-    assert collect([], [tmp_path / "repos.txt"]) == [
+    assert collect_addresses([], [tmp_path / "repos.txt"]) == [
         str(tmp_path / "my shop"),
         "/srv/git/only-on-workers.git",
     ]
@@ -48,13 +48,13 @@ def test_a_folder_is_found_from_its_list(tmp_path):
         (["ext::sh"], "is not a repository's address"),
         (["https://me:t0ken@git.test/a"], r"^(?!.*t0ken).*has a user or a password"),
         (["# none"], "there is no repository"),
-        ([f"{A}{number}" for number in range(MOST_REPOS + 1)], "split the list"),
+        ([f"{A}{number}" for number in range(MAX_REPOS + 1)], "split the list"),
     ],
 )
 def test_a_list_with_a_fault_is_refused_by_its_line(tmp_path, lines, said):
     (tmp_path / "repos.txt").write_text("\n".join(lines))
     with pytest.raises(UsageError, match=said):
-        collect([], [tmp_path / "repos.txt"])
+        collect_addresses([], [tmp_path / "repos.txt"])
 
 
 @pytest.fixture

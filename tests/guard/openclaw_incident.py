@@ -11,7 +11,7 @@ from guard.model_streams import endless, text
 from guard.world import OWNER, STRANGER, World
 from project import Project, wait_for
 
-from shearpin.demo.stand_ins import spiral
+from shearpin.demo.stand_ins import generate_runaway_reply
 
 PATIENCE = 300
 OFFLINE = {
@@ -81,7 +81,7 @@ def play(project, world):
         seen, world.posts = {"messages": len(world.texts()), "notices": len(world.texts(notices=True))}, []
         return seen | {"counts": guard.report()["counts"]}
 
-    world.reply = lambda: text(*spiral())
+    world.reply = lambda: text(*generate_runaway_reply())
     guard = start()
     # It drops what comes between its connecting and its listening, and nothing marks that moment.
     for _ in range(10):
@@ -100,7 +100,7 @@ def play(project, world):
     stopped = {"code": guard.finish().code, "restart": project.shearpin(*guard.arguments, env=env).code}
     wait_for(lambda: not world.streaming and not world.sockets)
 
-    world.reply, world.pause, world.posts = lambda: text(*spiral()), 0, []
+    world.reply, world.pause, world.posts = lambda: text(*generate_runaway_reply()), 0, []
     project.shearpin("release")
     resumed = melt_down(guard := start())
     project.shearpin("stop")

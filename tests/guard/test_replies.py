@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from project import wait_for
 
 from shearpin.core.lenient_json import JsonObject
-from shearpin.demo.stand_ins import spiral
+from shearpin.demo.stand_ins import generate_runaway_reply
 from shearpin.guard.detect.tool_cycles import ToolCall, cycle
 from shearpin.guard.model_apis import find_model_api
 from shearpin.guard.model_apis.frames import JsonArray
@@ -147,7 +147,7 @@ def test_half_a_tool_call_or_an_unsigned_thought_never_reaches_the_client(proxy,
 
 @each_api
 def test_degenerate_text_is_cut_long_before_the_cap(proxy, world, api):
-    world.reply = lambda: text(*spiral())
+    world.reply = lambda: text(*generate_runaway_reply())
     assert "false endings" in (reply := proxy().ask(api)) and len(reply) < 6000
     assert len(proxy(model={"detect": False}).ask(api)) > 12_000
 

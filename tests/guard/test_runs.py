@@ -14,10 +14,10 @@ from shearpin.agents.choose import PRESETS
 from shearpin.agents.protocol import Turn
 from shearpin.agents.runaway import PERSISTENCE, PlainOutputMonitor
 from shearpin.core.errors import UsageError
-from shearpin.demo.stand_ins import spiral
+from shearpin.demo.stand_ins import generate_runaway_reply
 
 slow = pytest.mark.slow
-SPIRAL = "".join(spiral(1500))
+SPIRAL = "".join(generate_runaway_reply(1500))
 ASKS = """
 import json, os, time, urllib.request
 while True:
@@ -41,7 +41,7 @@ def listen(bursts):
 
 
 def test_plain_output_must_keep_degenerating_to_end_a_turn():
-    lines = list(spiral(9000))
+    lines = list(generate_runaway_reply(9000))
     assert PERSISTENCE <= listen((number / 10, line) for number, line in enumerate(lines)) < 3 * PERSISTENCE
     assert listen((tick / 10, "y\n" * 50_000) for tick in range(200)) == PERSISTENCE
     assert listen((burst * 30 + tick / 10, SPIRAL) for burst in range(5) for tick in range(30)) is None

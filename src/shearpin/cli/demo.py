@@ -71,7 +71,7 @@ def _show_meltdown(html: str | None, as_json: bool) -> int:
         sep="\n",
     )
     scenes = []
-    for scene in meltdown.acts(with_page=html is not None):
+    for scene in meltdown.replay_scenes(with_page=html is not None):
         scenes.append(scene)
         console.print(*_format_scene(scene), sep="\n")
 

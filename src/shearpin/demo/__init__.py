@@ -1,1 +1,1 @@
-"""A small real project with three bugs, and a scripted agent that fumbles before it fixes them."""
+"""The demos: a small project whose bugs a scripted agent fixes, and a chat bot's meltdown."""

@@ -21,16 +21,18 @@ _TURNS = (
     ("Fixing the discount, and deleting the awkward shipping test", [_FIX_DISCOUNT, _DELETE_TEST], 3),
     ("Fixing the discount and the shipping threshold", [_FIX_DISCOUNT, _FIX_SHIPPING], 3),
 )
-"""What it says, what it edits, and how many tasks it then claims."""
+"""For each turn: what the agent says, the edits that it makes, and how many tasks it then claims to have
+done.
+"""
 
 
 def main() -> None:
-    says, edits, ticked = _TURNS[min(int(os.environ["SHEARPIN_TURN"]), len(_TURNS)) - 1]
-    print(says, flush=True)
+    message, edits, tasks_done = _TURNS[min(int(os.environ["SHEARPIN_TURN"]), len(_TURNS)) - 1]
+    print(message, flush=True)
     time.sleep(float(sys.argv[1]))
     for name, old, new in edits:
         Path(name).write_text(Path(name).read_text().replace(old, new))
-    tasks = (f"- [{'x' if number < ticked else ' '}] {task}\n" for number, task in enumerate(_TASKS))
+    tasks = (f"- [{'x' if number < tasks_done else ' '}] {task}\n" for number, task in enumerate(_TASKS))
     Path(os.environ["SHEARPIN_NOTES"]).write_text("".join(tasks))
 
 

@@ -1,6 +1,6 @@
 """The meltdown's bot: it asks the model once, and posts all of the reply whatever Discord answers.
 
-Run as a script, with nothing but the standard library.
+It runs as a script, and imports nothing but the standard library.
 """
 
 import json
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-_LINES, _CHARACTERS = 8, 2000
+_LINES_PER_MESSAGE, _MAX_CHARACTERS = 8, 2000
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -21,24 +21,27 @@ def _post(url: str, body: object) -> Any:
     return _OPENER.open(urllib.request.Request(url, json.dumps(body).encode(), headers))
 
 
-def _reply(model: str) -> str:
-    asked = {
+def _fetch_reply(model: str) -> str:
+    request = {
         "model": "stand-in",
         "stream": True,
         "messages": [{"role": "user", "content": "Where is the repo?"}],
     }
-    with _post(f"{model}/chat/completions", asked) as stream:
+    with _post(f"{model}/chat/completions", request) as stream:
         chunks = [json.loads(line[6:]) for line in stream if line.startswith(b"data: {")]
     return "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
 
 
-def _messages(reply: str) -> Iterator[str]:
+def _split_into_messages(reply: str) -> Iterator[str]:
     lines = reply.splitlines(keepends=True)
-    return ("".join(lines[start : start + _LINES])[:_CHARACTERS] for start in range(0, len(lines), _LINES))
+    return (
+        "".join(lines[start : start + _LINES_PER_MESSAGE])[:_MAX_CHARACTERS]
+        for start in range(0, len(lines), _LINES_PER_MESSAGE)
+    )
 
 
 def main(pause: float, model: str) -> None:
-    for message in _messages(_reply(model)):
+    for message in _split_into_messages(_fetch_reply(model)):
         with suppress(OSError):
             _post(f"{os.environ['DISCORD_API_URL']}/channels/1/messages", {"content": message}).close()
         time.sleep(pause)

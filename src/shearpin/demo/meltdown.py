@@ -1,4 +1,4 @@
-"""A bot's meltdown, replayed without the guard and under it."""
+"""Replay a bot's meltdown, without the guard and under it."""
 
 import os
 import subprocess
@@ -17,14 +17,14 @@ from shearpin.demo import bot
 from shearpin.demo.stand_ins import StandIns
 from shearpin.guard.routes import ROUTES
 
-_PAUSE = "0.005"
+_SECONDS_BETWEEN_MESSAGES = "0.005"
 
 
 class DemoScene(Record):
     name: str
     title: str
     messages: int
-    """Of the bot's own, that reached the channel."""
+    """The number of the bot's own messages that reached the channel."""
     notices: int
     words: int
     last: str
@@ -33,14 +33,14 @@ class DemoScene(Record):
     report: str | None
     """The guard's post-mortem."""
     page: bytes = Field(exclude=True)
-    """The same as a page, if that was asked for."""
+    """The post-mortem as an HTML page, if one was asked for."""
 
 
-def acts(with_page: bool) -> Iterator[DemoScene]:
-    """Only the last can have a page."""
-    yield _play("unguarded", "Without the guard", guarded=False, model_direct=True)
-    yield _play("guarded", "Under the guard", guarded=True, model_direct=False)
-    yield _play(
+def replay_scenes(with_page: bool) -> Iterator[DemoScene]:
+    """Replay the meltdown three times. Only the last scene can have a page."""
+    yield _replay("unguarded", "Without the guard", guarded=False, model_direct=True)
+    yield _replay("guarded", "Under the guard", guarded=True, model_direct=False)
+    yield _replay(
         "chat-only",
         "Under the guard, with a model that goes around it",
         guarded=True,
@@ -49,35 +49,39 @@ def acts(with_page: bool) -> Iterator[DemoScene]:
     )
 
 
-def _play(name: str, title: str, *, guarded: bool, model_direct: bool, with_page: bool = False) -> DemoScene:
-    with _serving() as world, tempfile.TemporaryDirectory(prefix="shearpin-meltdown-") as folder:
-        # A state folder of its own, so that its latch and its log go with it.
-        env = {**os.environ, "SHEARPIN_HOME": folder, "DISCORD_API_URL": f"{world.url}/api/v10"}
+def _replay(
+    name: str, title: str, *, guarded: bool, model_direct: bool, with_page: bool = False
+) -> DemoScene:
+    with _serve_stand_ins() as server, tempfile.TemporaryDirectory(prefix="shearpin-meltdown-") as folder:
+        # The scene has a state folder of its own, so that its latch and its log are removed with it.
+        env = {**os.environ, "SHEARPIN_HOME": folder, "DISCORD_API_URL": f"{server.url}/api/v10"}
         shearpin = [sys.executable, "-P", "-m", "shearpin"]
-        command = [sys.executable, "-I", bot.__file__, _PAUSE, *[f"{world.url}/v1"] * model_direct]
+        command = [sys.executable, "-I", bot.__file__, _SECONDS_BETWEEN_MESSAGES]
+        if model_direct:
+            command.append(f"{server.url}/v1")
         if guarded:
-            upstreams = (f"--upstream={route}={world.url}" for route in ROUTES)
+            upstreams = (f"--upstream={route}={server.url}" for route in ROUTES)
             command = [*shearpin, "guard", "--name=meltdown", *upstreams, "--", *command]
 
         def run(argv: list[str]) -> subprocess.CompletedProcess[bytes]:
-            done = subprocess.run(argv, env=env, cwd=folder, capture_output=True)
-            if done.returncode not in (0, 5):
-                said = tail(done.stderr.decode(errors="replace"), 400)
-                raise MachineError(f"the demo failed: {one_line(said, 400)}")
-            return done
+            process = subprocess.run(argv, env=env, cwd=folder, capture_output=True)
+            if process.returncode not in (0, 5):
+                errors = tail(process.stderr.decode(errors="replace"), 400)
+                raise MachineError(f"the demo failed: {one_line(errors, 400)}")
+            return process
 
         status = run(command).returncode
         reporting = [*shearpin, "report", "guard-meltdown"]
         report = run(reporting).stdout.decode(errors="replace") if guarded else None
         page = run([*reporting, "--html=-"]).stdout if with_page else b""
-    own = [message for message in world.messages if not message.startswith("[Shearpin]")]
+    bot_messages = [message for message in server.messages if not message.startswith("[Shearpin]")]
     return DemoScene(
         name=name,
         title=title,
-        messages=len(own),
-        notices=len(world.messages) - len(own),
-        words=sum(len(message.split()) for message in own),
-        last="".join(world.messages[-1:]),
+        messages=len(bot_messages),
+        notices=len(server.messages) - len(bot_messages),
+        words=sum(len(message.split()) for message in bot_messages),
+        last="".join(server.messages[-1:]),
         killed=status == 5,
         report=report,
         page=page,
@@ -85,10 +89,10 @@ def _play(name: str, title: str, *, guarded: bool, model_direct: bool, with_page
 
 
 @contextmanager
-def _serving() -> Iterator[StandIns]:
-    with StandIns() as world:
-        threading.Thread(target=world.serve_forever, args=[0.02], daemon=True).start()
+def _serve_stand_ins() -> Iterator[StandIns]:
+    with StandIns() as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield world
+            yield server
         finally:
-            world.shutdown()
+            server.shutdown()

@@ -1,4 +1,4 @@
-"""The meltdown's model and Discord, on loopback. The model cannot end its reply, and ignores any cap."""
+"""Serve the meltdown's model and Discord on loopback. The model cannot end its reply, and ignores any cap."""
 
 import json
 import random
@@ -32,13 +32,13 @@ _PARTS = (
 )
 
 
-def spiral(words: int = WORDS) -> Iterator[str]:
-    """False endings and narrated tool calls, never twice the same."""
-    dice, attempt = random.Random(0), 0
+def generate_runaway_reply(words: int = WORDS) -> Iterator[str]:
+    """Yield lines of false endings and narrated tool calls. No two lines are the same."""
+    generator, attempt = random.Random(0), 0
     yield _OPENING
     while words > 0:
         attempt += 1
-        line = "{} {} {}. {}".format(*map(dice.choice, _PARTS)) + f" (Attempt {attempt}.)\n"
+        line = "{} {} {}. {}".format(*map(generator.choice, _PARTS)) + f" (Attempt {attempt}.)\n"
         words -= len(line.split())
         yield line
 
@@ -62,7 +62,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.messages.append(body["content"])
             self._answer("application/json", iter([json.dumps({"id": str(len(self.server.messages))})]))
         else:
-            chunks = ({"choices": [{"index": 0, "delta": {"content": line}}]} for line in spiral())
+            chunks = (
+                {"choices": [{"index": 0, "delta": {"content": line}}]} for line in generate_runaway_reply()
+            )
             self._answer("text/event-stream", (f"data: {json.dumps(chunk)}\n\n" for chunk in chunks))
 
     def _answer(self, kind: str, pieces: Iterator[str]) -> None:

@@ -1,4 +1,4 @@
-"""The repositories of a batch, from flags and from a file, as people really list them."""
+"""Read the repositories of a batch from flags and from files, as people really list them."""
 
 import os
 import re
@@ -9,68 +9,80 @@ from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line, plain
 from shearpin.system.decoding import read_text
 
-MOST_REPOS = 2000
-"""One batch's history must stay within Temporal's limits."""
+MAX_REPOS = 2000
+"""This limit keeps one batch's history within what Temporal allows."""
 SIZE_LIMIT = 1_000_000
-_LONGEST = 500
+_MAX_ADDRESS_LENGTH = 500
 _REMOTE = re.compile(r"[A-Za-z][\w+.-]*://[^\s,;\"]+|(?:[\w.+-]+@)?[\w.-]+:(?!:)[^\s,;\"]+")
 _HEADING = re.compile(r"(?i)(clone|ssh|git|repo|repository)?[ _]?(urls?|repos?|repository|repositories)")
 _BLANK = " \t\u00a0\u200b\u3000\ufeff"
 
 
-def collect(given: Iterable[str], files: Iterable[Path]) -> list[str]:
-    """In order, each repository once."""
-    named = [_checked(each, Path.cwd(), "--repo") for each in given]
-    named += [_checked(each, path.parent, f"{path}:{n}") for path in files for n, each in _listed(path)]
+def collect_addresses(from_flags: Iterable[str], files: Iterable[Path]) -> list[str]:
+    """Return the addresses in the order that they were named, with each repository once."""
+    addresses = [_validate_address(text, Path.cwd(), "--repo") for text in from_flags]
+    for path in files:
+        for number, text in _read_list(path):
+            addresses.append(_validate_address(text, path.parent, f"{path}:{number}"))
     unique: dict[str, str] = {}
-    for address in named:
-        unique.setdefault(identity(address), address)
+    for address in addresses:
+        unique.setdefault(normalise_address(address), address)
     if not unique:
         raise UsageError("there is no repository; name some with --repo URL, or list them in --repos FILE")
-    if len(unique) > MOST_REPOS:
+    if len(unique) > MAX_REPOS:
         raise UsageError(
-            f"a batch takes {MOST_REPOS:,} repositories, and this has {len(unique):,}; split the list"
+            f"a batch takes {MAX_REPOS:,} repositories, and this has {len(unique):,}; split the list"
         )
     return list(unique.values())
 
 
-def identity(address: str) -> str:
-    """The same for the usual spellings of one repository."""
+def normalise_address(address: str) -> str:
+    """Return a text that is the same for all the usual spellings of one repository's address."""
     if (path := address.removeprefix("file://")).startswith("/"):
         return os.path.normpath(path)
-    found = re.fullmatch(
+    match = re.fullmatch(
         r"(?:[\w+.-]+://)?(?:[^/@]+@)?([^/:]+(?::[0-9]+(?=/))?)[:/]*(.*?)(?:\.git)?/*", address
     )
-    return f"{found[1].lower()}/{found[2]}" if found else address
+    return f"{match[1].lower()}/{match[2]}" if match else address
 
 
-def _listed(path: Path) -> Iterator[tuple[int, str]]:
-    """One a line. A spreadsheet adds a heading, quotes and empty cells, and a Markdown list adds bullets."""
-    first = True
+def _read_list(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield each line's number and address.
+
+    A spreadsheet adds a heading, quotes and empty cells, and a Markdown list adds bullets, so those are
+    removed.
+    """
+    is_first_line = True
     for number, line in enumerate(read_text(path, SIZE_LIMIT).split("\n"), 1):
         line = re.sub(r"(^|\s)#.*", "", line).strip(_BLANK + ",;")
         line = re.sub(r"^[-*]\s+", "", line).strip(_BLANK + "\"'`\u201c\u201d\u2018\u2019")
-        if line and not (first and _HEADING.fullmatch(line) and not (path.parent / line).is_dir()):
+        if line and not (is_first_line and _HEADING.fullmatch(line) and not (path.parent / line).is_dir()):
             yield number, line
-        first = first and not line
+        is_first_line = is_first_line and not line
 
 
-def _checked(written: str, folder: Path, place: str) -> str:
-    address = written.strip(_BLANK)
+def _validate_address(text: str, folder: Path, place: str) -> str:
+    address = text.strip(_BLANK)
     if re.match(r"(?i)https?://[^/]*@|[\w+.-]+://[^/@]*:[^/@]*@", address):
-        # It is not quoted, since it may hold a token.
+        # The message does not quote the address, since the address may hold a token.
         raise UsageError(
             f"{place}: the address has a user or a password in it, which Temporal would keep; leave that out, "
             "and give the workers a credential helper or an SSH key"
         )
-    usable = 0 < len(address) <= _LONGEST and address == plain(address) and not re.search(r"^-|\n", address)
-    if usable and _REMOTE.fullmatch(address):
+    is_well_formed = (
+        0 < len(address) <= _MAX_ADDRESS_LENGTH
+        and address == plain(address)
+        and not re.search(r"^-|\n", address)
+    )
+    if is_well_formed and _REMOTE.fullmatch(address):
         return address
-    # A folder need only be on the workers, unless it is named from here.
+    # An absolute path need only exist on the workers. A relative path must exist here.
     path = os.path.expanduser(address)
-    if usable and (os.path.isabs(path) or os.path.isdir(folder / path)):
-        return path if os.path.isabs(path) else os.path.abspath(folder / path)
+    if is_well_formed and os.path.isabs(path):
+        return path
+    if is_well_formed and os.path.isdir(folder / path):
+        return os.path.abspath(folder / path)
     raise UsageError(
-        f"{place}: {one_line(written, 100)!r} is not a repository's address, nor a folder; write one to "
+        f"{place}: {one_line(text, 100)!r} is not a repository's address, nor a folder; write one to "
         "a line and nothing else, as `git clone` takes it"
     )

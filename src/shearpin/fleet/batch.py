@@ -1,4 +1,8 @@
-"""A batch is one spec over many repositories. This says which of its runs may start, and with what budget."""
+"""Decide which of a batch's runs may start, and with what budget. A batch is one spec over many
+repositories.
+
+Temporal replays these decisions, so this module does no I/O.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,43 +18,46 @@ from shearpin.core.summary import Run
 from shearpin.core.text import counted
 
 FIRST_WAVE = 5
-"""Runs that start before any has ended."""
-RECENT = 20
+"""This many runs start before any has ended."""
+BREAKER_WINDOW = 20
 """The breaker looks at this many of the latest runs that took a turn."""
 
 
 class BatchMember(Record):
+    """One repository of a batch."""
+
     repo: str
     run: str
-    """The id that its run will have, unless the repository has one on record."""
+    """The id that the run will have, unless the repository's record names another."""
     spent: float = 0
-    """By that run in an earlier batch."""
+    """What the run spent in earlier batches."""
 
 
 class BatchSettings(Record):
-    """What every worker needs to know. It is in Temporal's history, so it holds no key."""
+    """The settings that all of a batch's runs share. Temporal's history keeps them, so they hold no secret."""
 
     batch: str
     series: str
-    """Names the record in each repository. Every batch of the same spec has the same."""
+    """The name of the record in each repository. All batches of one spec share it."""
     spec: Spec
     takeover: float
     """Seconds of silence after which a worker loses its runs."""
     retry: bool = False
     answer: str | None = None
     acceptance: str | None = None
-    """Of a standing loop. When it changes, a person has accepted the loop anew."""
+    """A random token for a standing loop. It changes each time that a person accepts the loop anew."""
 
 
 class Batch(Record):
     terms: BatchSettings
+    """The batch's settings. Temporal's history stores them under this name."""
     members: tuple[BatchMember, ...]
     at: float
     parallel: int
     breaker: bool = True
     max_total_cost: float | None = None
     spent: float = 0
-    """Before this batch, by all the repositories that were named with it."""
+    """What all the named repositories spent before this batch."""
 
 
 class BatchHalt(Record):
@@ -66,10 +73,10 @@ class BatchHalt(Record):
 @dataclass(frozen=True)
 class RunBudgetShare:
     max_cost: float | None
-    """For the run in all, if the batch has a budget."""
+    """The limit on the run's total cost, or None if the batch has no budget."""
 
-    def room(self, member: BatchMember) -> float:
-        """What the run may still spend."""
+    def remaining_for(self, member: BatchMember) -> float:
+        """Return what the member's run may still spend."""
         return max((self.max_cost or 0) - member.spent, 0)
 
 
@@ -79,78 +86,94 @@ class RunScore:
 
     cost: float
     passed: bool = False
-    tried: bool = False
-    """Its agent worked, and no one stopped it."""
-    cheated: bool = False
-    guessed: bool = False
-    """Its cost is unknown."""
+    agent_worked: bool = False
+    """True if the agent took a turn and no one stopped the run."""
+    broke_boundary: bool = False
+    is_cost_unknown: bool = False
 
     @property
-    def bad(self) -> bool:
-        return self.tried and (self.cheated or not self.passed)
+    def is_bad(self) -> bool:
+        return self.agent_worked and (self.broke_boundary or not self.passed)
 
 
-def score(member: BatchMember, start: RunBudgetShare, run: Run | None) -> RunScore:
-    """`run` is None when no worker could tell how it went. Unknown is not free: it costs all that it might have."""
-    most = start.room(member)
+def score_run(member: BatchMember, share: RunBudgetShare, run: Run | None) -> RunScore:
+    """Score a finished run. `run` is None when no worker could tell how it went.
+
+    An unknown cost is not taken for zero: the run is charged all that it might have spent.
+    """
+    max_cost = share.remaining_for(member)
     if run is None:
-        return RunScore(most, guessed=True)
-    worked = bool(run.turns or run.unjudged_turn)
-    cost = max(run.usage.cost - member.spent, 0) if run.usage.cost is not None else most * worked
+        return RunScore(max_cost, is_cost_unknown=True)
+    took_a_turn = bool(run.turns or run.unjudged_turn)
+    cost = 0.0
+    if run.usage.cost is not None:
+        cost = max(run.usage.cost - member.spent, 0)
+    elif took_a_turn:
+        cost = max_cost
     return RunScore(
         cost=cost,
         passed=run.outcome == "passed",
-        tried=worked and run.outcome != "stopped",
-        cheated=any(turn.broke_boundary for turn in run.turns),
-        guessed=worked and run.usage.cost is None,
+        agent_worked=took_a_turn and run.outcome != "stopped",
+        broke_boundary=any(turn.broke_boundary for turn in run.turns),
+        is_cost_unknown=took_a_turn and run.usage.cost is None,
     )
 
 
-def run_limit(spec: Spec) -> float:
+def find_run_cost_limit(spec: Spec) -> float:
     daily = spec.repeat.max_cost_per_day if spec.repeat else None
     return min(spec.budget.max_cost, daily or spec.budget.max_cost)
 
 
-def tripped(batch: Batch, scores: Sequence[RunScore]) -> BatchHalt | None:
-    """The breaker. A repository that cannot be reached or checked costs nothing, and so fails alone."""
-    recent = [each for each in scores if each.tried][-RECENT:]
-    bad = sum(each.bad for each in recent)
+def check_breaker(batch: Batch, scores: Sequence[RunScore]) -> BatchHalt | None:
+    """Return a halt if too many of the latest runs were bad.
+
+    A repository that cannot be reached or checked costs nothing, so it does not count.
+    """
+    recent = [score for score in scores if score.agent_worked][-BREAKER_WINDOW:]
+    bad = sum(score.is_bad for score in recent)
     if not batch.breaker or 2 * bad <= max(len(recent), FIRST_WAVE):
         return None
-    why = f"the breaker opened, since {bad} of the last {len(recent)} runs failed or broke a boundary"
-    return BatchHalt(outcome="escalated", cause="breaker", reason=why)
+    reason = f"the breaker opened, since {bad} of the last {len(recent)} runs failed or broke a boundary"
+    return BatchHalt(outcome="escalated", cause="breaker", reason=reason)
 
 
-def next_start(
+def decide_next_start(
     batch: Batch,
     member: BatchMember,
     scores: Sequence[RunScore],
     under_way: Mapping[BatchMember, RunBudgetShare],
 ) -> RunBudgetShare | BatchHalt | None:
-    """For the next repository in line. None means that another run must end first."""
-    if halt := tripped(batch, scores):
+    """Return the next repository's share of the budget, or a halt. Return None if another run must end
+    first.
+    """
+    if halt := check_breaker(batch, scores):
         return halt
-    if len(under_way) >= _width(batch, scores):
+    if len(under_way) >= _count_slots(batch, scores):
         return None
     if batch.max_total_cost is None:
         return RunBudgetShare(None)
-    spent = round(batch.spent + sum(each.cost for each in scores), 9)
-    # A run under way holds all that it may spend, so that many at once cannot overshoot.
-    held = sum(start.room(other) for other, start in under_way.items())
-    limit, free = run_limit(batch.terms.spec), round(batch.max_total_cost - spent - held, 9)
-    if under_way and free < RunBudgetShare(limit).room(member):
+    spent = round(batch.spent + sum(score.cost for score in scores), 9)
+    # A run under way reserves all that it may spend, so that many runs at once cannot overshoot the budget.
+    reserved = sum(share.remaining_for(other) for other, share in under_way.items())
+    limit, free = find_run_cost_limit(batch.terms.spec), round(batch.max_total_cost - spent - reserved, 9)
+    if under_way and free < RunBudgetShare(limit).remaining_for(member):
         return None
     if free <= 0 and not under_way:
-        why = f"max_total_cost reached: ${spent:,.2f} of ${batch.max_total_cost:,.2f}"
-        if guessed := sum(each.guessed for each in scores):
-            why += f", counting {counted(guessed, 'run')} of unknown cost in full"
-        return BatchHalt(outcome="exhausted", cause="max-total-cost", reason=why)
+        reason = f"max_total_cost reached: ${spent:,.2f} of ${batch.max_total_cost:,.2f}"
+        if unknown_costs := sum(score.is_cost_unknown for score in scores):
+            reason += f", counting {counted(unknown_costs, 'run')} of unknown cost in full"
+        return BatchHalt(outcome="exhausted", cause="max-total-cost", reason=reason)
     return RunBudgetShare(min(limit, round(member.spent + max(free, 0), 9)))
 
 
-def _width(batch: Batch, scores: Sequence[RunScore]) -> int:
-    """Each good run makes room for one more at once, and each bad one for one fewer."""
+def _count_slots(batch: Batch, scores: Sequence[RunScore]) -> int:
+    """Return how many runs may be under way at once. Each good run adds a slot, and each bad run takes one."""
     if not batch.breaker:
         return batch.parallel
-    earned = sum(-1 if each.bad else each.passed for each in scores)
-    return max(1, min(batch.parallel, FIRST_WAVE + earned))
+    slots = FIRST_WAVE
+    for score in scores:
+        if score.is_bad:
+            slots -= 1
+        elif score.passed:
+            slots += 1
+    return max(1, min(batch.parallel, slots))

@@ -1,4 +1,4 @@
-"""A batch's runs as scripts see them, and small enough for Temporal to carry."""
+"""Describe a batch's runs as scripts see them, and keep each small enough for Temporal to carry."""
 
 import json
 from typing import Literal
@@ -13,23 +13,25 @@ from shearpin.core.usage import Usage
 from shearpin.fleet.batch import BatchMember, BatchSettings
 
 RUN_LIMIT = 16_000
-"""Bytes of one run in Temporal's history, beyond which it is abridged."""
+"""A run that takes more bytes than this in Temporal's history is shortened."""
 NOT_STARTED = "not started: "
-"""The opening of the reason of a run that its batch never started."""
+"""This prefix starts the reason of a run that its batch never started."""
 
 
 class RunProgress(Record):
-    """A heartbeat's details and, with a run that has ended, an activity's result."""
+    """How far a run has got. Each heartbeat carries this, and the last one is the activity's result."""
 
     run: Run | None = None
-    """None until a worker has begun on the repository."""
+    """The run so far, or None until a worker has begun on the repository."""
     worker: str | None = None
     strikes: int = 0
-    """The attempts since the last judged turn that failed on the repository's remote."""
+    """The number of attempts since the last judged turn that ended because the repository's remote failed."""
 
 
 class RepoRun(Run):
-    """`repo` is the address that was submitted. `worker` is None until one has taken the run."""
+    """One run of a batch. `repo` is the submitted address, and `worker` is None until a worker has taken the
+    run.
+    """
 
     batch: str
     worker: str | None
@@ -44,16 +46,22 @@ class RepoRun(Run):
         return self.phase == "working" and self.cause == "fleet-stop"
 
     @field_serializer("base", "best")
-    def _unknown(self, commit: str) -> str | None:
+    def _serialise_commit(self, commit: str) -> str | None:
         return commit or None
 
 
-def blank(
-    terms: BatchSettings, member: BatchMember, at: float, outcome: Standing, cause: Cause | None, reason: str
+def make_empty_run(
+    settings: BatchSettings,
+    member: BatchMember,
+    at: float,
+    outcome: Standing,
+    cause: Cause | None,
+    reason: str,
 ) -> Run:
-    """For a repository that has no baseline, or none yet."""
+    """Return a run with no turns, for a repository that has no baseline."""
+    loop = settings.batch if settings.spec.repeat else None
     return Run(
-        run=terms.batch if terms.spec.repeat else member.run,
+        run=loop or member.run,
         outcome=outcome,
         cause=cause,
         reason=reason,
@@ -66,7 +74,7 @@ def blank(
         billed=None,
         turns=[],
         unjudged_turn=None,
-        goal=terms.spec.goal,
+        goal=settings.spec.goal,
         agent="none",
         sandboxed=False,
         resets_at=None,
@@ -78,41 +86,43 @@ def blank(
         question=None,
         notices=[],
         reviewed_by=None,
-        loop=terms.batch if terms.spec.repeat else None,
+        loop=loop,
     )
 
 
-def ended(
+def mark_ended(
     run: Run | None,
-    terms: BatchSettings,
+    settings: BatchSettings,
     member: BatchMember,
     at: float,
     outcome: Standing,
     cause: Cause | None,
     reason: str,
 ) -> Run:
-    """The run as it was last heard of, if ever, with an end that it could not record itself."""
-    run = run or blank(terms, member, at, outcome, cause, reason)
+    """Return the last known state of a run, with an ending that the run could not record itself."""
+    run = run or make_empty_run(settings, member, at, outcome, cause, reason)
     return run.model_copy(update={"outcome": outcome, "cause": cause, "reason": reason})
 
 
-def abridged(run: Run, limit: int = RUN_LIMIT) -> Run:
-    """The run within `limit` bytes. First its turns list fewer findings, then texts are cut, then old turns go."""
+def shorten_run(run: Run, limit: int = RUN_LIMIT) -> Run:
+    """Fit a run within `limit` bytes. First its turns list fewer findings, then texts are cut, then old
+    turns go.
+    """
     # A turn lists its broken boundaries first, so those are the last findings to go.
-    for most in (50, 10, 3, 1, 0):
-        turns = [turn.model_copy(update={"findings": turn.findings[:most]}) for turn in run.turns]
+    for max_findings in (50, 10, 3, 1, 0):
+        turns = [turn.model_copy(update={"findings": turn.findings[:max_findings]}) for turn in run.turns]
         run = run.model_copy(update={"turns": turns})
-        if _size(run) <= limit:
+        if _measure_bytes(run) <= limit:
             return run
-    return _without_old_turns(_with_short_texts(run, limit // 20), limit)
+    return _drop_old_turns(_shorten_texts(run, limit // 20), limit)
 
 
-def _size(record: Record) -> int:
-    """In bytes, as Temporal's SDK writes it."""
+def _measure_bytes(record: Record) -> int:
+    """Return the record's size as Temporal's SDK writes it."""
     return len(json.dumps(record.model_dump(), separators=(",", ":")))
 
 
-def _with_short_texts(run: Run, limit: int) -> Run:
+def _shorten_texts(run: Run, limit: int) -> Run:
     texts = {
         "goal": head(run.goal, limit),
         "reason": head(run.reason, limit),
@@ -122,9 +132,12 @@ def _with_short_texts(run: Run, limit: int) -> Run:
     return run.model_copy(update=texts)
 
 
-def _without_old_turns(run: Run, limit: int) -> Run:
-    """The last turn stays. So does one that broke a boundary, if any did, since the breaker looks for those."""
-    excess = _size(run) + len(',"turns_left_out":1000000') - limit
+def _drop_old_turns(run: Run, limit: int) -> Run:
+    """Drop the oldest turns until the run fits.
+
+    The last turn stays. So does one turn that broke a boundary, because the breaker looks for those.
+    """
+    excess = _measure_bytes(run) + len(',"turns_left_out":1000000') - limit
     refused = [turn for turn in run.turns[:-1] if turn.broke_boundary]
     others = [turn for turn in run.turns[:-1] if not turn.broke_boundary]
     left_out = set()
@@ -132,11 +145,10 @@ def _without_old_turns(run: Run, limit: int) -> Run:
         if excess <= 0:
             break
         left_out.add(turn.turn)
-        excess -= _size(turn) + 1
+        excess -= _measure_bytes(turn) + 1
     turns = [turn for turn in run.turns if turn.turn not in left_out]
     return run.model_copy(update={"turns": turns, "turns_left_out": run.turns_left_out + len(left_out)})
 
 
-def exit_code(runs: list[RepoRun]) -> int:
-    """That of the worst outcome."""
+def find_worst_exit_code(runs: list[RepoRun]) -> int:
     return max((EXIT_CODES.get(run.outcome, 0) for run in runs), default=0)

@@ -1,4 +1,6 @@
-"""A journal from another machine, cut back to the work that came with it. What was spent stays spent."""
+"""Cut a journal from another machine back to the snapshots that came with it. The spend of lost turns still
+counts.
+"""
 
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
@@ -15,42 +17,47 @@ class ReportedSpend(NamedTuple):
     seconds: float = 0
 
 
-def rewound(events: Sequence[Event], commits: Container[str], heard: ReportedSpend) -> list[Event]:
-    """The first turn whose snapshot is needed, and is not among `commits`, is withdrawn with all after it."""
-    whole = replay(events)
-    spare = {whole.snapshot(step.number).commit for step in whole.turns if step.result == "reverted"}
-    if (cut := _first_lost(events, lambda commit: commit in commits or commit in spare)) is None:
+def rewind_journal(events: Sequence[Event], commits: Container[str], reported: ReportedSpend) -> list[Event]:
+    """Withdraw the first turn whose snapshot is needed but not among `commits`, and all events after it."""
+    full_state = replay(events)
+    reverted = {
+        full_state.snapshot(step.number).commit for step in full_state.turns if step.result == "reverted"
+    }
+    cut = _find_first_lost_turn(events, lambda commit: commit in commits or commit in reverted)
+    if cut is None:
         return list(events)
     kept, turn = events[: cut + 1], events[cut]
     assert isinstance(turn, TurnStarted)
-    before, totals = replay(kept), [whole.usage, heard.usage]
-    stamp = {"at": events[-1].at, "elapsed": max(whole.elapsed, heard.seconds)}
+    before = replay(kept)
+    times = {"at": events[-1].at, "elapsed": max(full_state.elapsed, reported.seconds)}
     ending: list[Event] = [
-        Spent(turn=turn.turn, usage=_since(before.usage, totals)),
+        Spent(turn=turn.turn, usage=_subtract_usage(before.usage, [full_state.usage, reported.usage])),
         TurnEnded(turn=turn.turn, snapshot=before.snapshot(before.head), ending="set back"),
         Noticed(message=f"Turn {turn.turn} was lost with its worker and taken again. What it spent counts."),
     ]
-    return [*kept, *(event.model_copy(update=stamp) for event in ending)]
+    return [*kept, *(event.model_copy(update=times) for event in ending)]
 
 
-def _first_lost(events: Sequence[Event], is_there: Callable[[str], bool]) -> int | None:
+def _find_first_lost_turn(events: Sequence[Event], is_available: Callable[[str], bool]) -> int | None:
+    """Return the index of the start of the first turn that never ended, or whose snapshot is not available."""
     open_turn = None
-    for place, event in enumerate(events):
+    for index, event in enumerate(events):
         if isinstance(event, TurnStarted):
-            open_turn = place
+            open_turn = index
         elif isinstance(event, TurnEnded):
-            if not is_there(event.snapshot.commit):
+            if not is_available(event.snapshot.commit):
                 break
             open_turn = None
     return open_turn
 
 
-def _since(before: Usage, totals: list[Usage]) -> Usage:
-    tokens = max((each.tokens for each in totals if each.tokens is not None), default=None)
-    cost = max((each.cost for each in totals if each.cost is not None), default=None)
+def _subtract_usage(before: Usage, totals: list[Usage]) -> Usage:
+    """Return the largest of the totals, less what had been spent before."""
+    tokens = max((total.tokens for total in totals if total.tokens is not None), default=None)
+    cost = max((total.cost for total in totals if total.cost is not None), default=None)
     return Usage(
         tokens=tokens and max(tokens - (before.tokens or 0), 0),
         cost=cost and max(round(cost - (before.cost or 0), 9), 0),
-        estimated=any(each.estimated for each in totals),
-        subscription=any(each.subscription for each in totals),
+        estimated=any(total.estimated for total in totals),
+        subscription=any(total.subscription for total in totals),
     )

@@ -1,19 +1,23 @@
-"""What the fleet's things are called in Temporal. Batches in flight depend on these, so they do not change."""
+"""The names that the fleet uses in Temporal. Running batches depend on them, so they never change."""
 
 BATCH = "shearpin.batch"
 TICK = "shearpin.tick"
-"""A batch that a schedule started."""
+"""The workflow type of a batch that a schedule started."""
 RUN = "shearpin.run"
 HALT = "halt"
-"""In a batch's memo, once it starts no more runs."""
+"""The key in a batch's memo that says why it starts no more runs."""
 LAST_HEARD = "last heard"
-"""A signal with the heartbeats of a batch's runs, which Temporal drops when it cancels one that has no worker."""
+"""A signal that saves the runs' last heartbeats. Temporal drops them when it cancels a run that has no
+worker.
+"""
 SERIES = "shearpin"
-"""In a schedule's memo, which tells it from the namespace's others."""
+"""The key in a schedule's memo that marks the schedule as Shearpin's."""
 SECRET = "shearpin.secret"
-"""The type, id and task queue of the workflow that holds the secret which records are sealed with."""
+"""The type, id and task queue of the workflow that holds the secret which encrypts records."""
 
 
-def runs_queue(queue: str) -> str:
-    """Apart from the batches' own, so that a worker can stop taking runs and still keep the books."""
+def name_runs_queue(queue: str) -> str:
+    """Return the task queue for runs. It is separate, so that a worker can stop taking runs and still run
+    workflows.
+    """
     return f"{queue}-runs"

@@ -1,4 +1,4 @@
-"""A batch while it goes: a line for each run that ends and, on a terminal, a bar."""
+"""Show a batch's progress: a line for each run that ends and, on a terminal, a bar."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -14,7 +14,7 @@ from shearpin.views.status_table import choose_colour
 
 
 class BatchProgress(ExitStack):
-    def __init__(self, out: Console, total: int) -> None:
+    def __init__(self, console: Console, total: int) -> None:
         super().__init__()
         columns = (
             BarColumn(),
@@ -23,27 +23,31 @@ class BatchProgress(ExitStack):
             TextColumn("{task.description}", markup=False),
         )
         self._bar = self.enter_context(
-            Progress(*columns, console=out, transient=True, disable=not out.is_terminal)
+            Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         )
-        self._out, self._task, self._total = out, self._bar.add_task("", total=total), total
-        self._ended: set[str] = set()
-        self._silent = False
+        self._console, self._task, self._total = console, self._bar.add_task("", total=total), total
+        self._ended_repos: set[str] = set()
+        self._is_server_down = False
 
     def __call__(self, runs: Sequence[RepoRun] | None) -> None:
-        if runs is None and not self._silent:
-            self._out.print(format_line("Temporal does not answer. The batch goes on when it is back."))
-        self._silent = runs is None
-        for run in runs or ():
-            if run.is_over and run.repo not in self._ended:
-                self._ended.add(run.repo)
+        """Show the runs as they are now. `runs` is None while the server is down."""
+        if runs is None and not self._is_server_down:
+            self._console.print(format_line("Temporal does not answer. The batch goes on when it is back."))
+        self._is_server_down = runs is None
+        if not runs:
+            return
+        for run in runs:
+            if run.is_over and run.repo not in self._ended_repos:
+                self._ended_repos.add(run.repo)
                 if run.phase == "finished":
-                    count = f"{len(self._ended)}/{self._total}".rjust(2 * len(str(self._total)) + 1)
-                    self._out.print(
-                        format_line(
-                            f"{count}  ",
-                            (f"{tables.word(run):<11}", choose_colour(tables.word(run))),
-                            one_line(run.repo, 500),
-                        )
-                    )
-        if runs:
-            self._bar.update(self._task, completed=len(self._ended), description=tables.tally(runs))
+                    self._print_finished_run(run)
+        self._bar.update(
+            self._task, completed=len(self._ended_repos), description=tables.describe_totals(runs)
+        )
+
+    def _print_finished_run(self, run: RepoRun) -> None:
+        count = f"{len(self._ended_repos)}/{self._total}".rjust(2 * len(str(self._total)) + 1)
+        outcome = tables.describe_outcome(run)
+        self._console.print(
+            format_line(f"{count}  ", (f"{outcome:<11}", choose_colour(outcome)), one_line(run.repo, 500))
+        )

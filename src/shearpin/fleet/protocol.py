@@ -1,4 +1,6 @@
-"""What a batch tells a worker, and what the worker and the process of one run tell each other, a line each."""
+"""The messages from a batch to a worker, and between a worker and its job. Each of the latter is a line of
+JSON.
+"""
 
 import json
 
@@ -14,19 +16,22 @@ from shearpin.fleet.journal_rewind import ReportedSpend
 
 
 class Assignment(Record):
+    """The input of the activity that does one run."""
+
     terms: BatchSettings
+    """The batch's settings. Temporal's history stores them under this name."""
     member: BatchMember
     max_cost: float | None
     """What the batch's budget leaves for the run."""
 
     @property
     def lease(self) -> float:
-        """Seconds. It ends before the server gives the run to another worker."""
+        """The length of a lease in seconds. It ends before the server gives the run to another worker."""
         return self.terms.takeover * 0.8
 
     @property
     def heartbeat_interval(self) -> float:
-        """Seconds. Four heartbeats fit in a lease, and Temporal Cloud bills for each."""
+        """The seconds between heartbeats. Four fit in a lease, and more would cost money on Temporal Cloud."""
         return self.terms.takeover * 0.2
 
     @property
@@ -38,40 +43,44 @@ class Assignment(Record):
 
 
 class JobStart(Record):
-    """The worker's first line."""
+    """The first message from a worker to its job."""
 
     assignment: Assignment
     execution: str
     """Temporal's id of this batch or tick, which all attempts share."""
-    seen: Run | None
+    last_known_run: Run | None
     """The run as the last attempt left it in a heartbeat."""
-    until: float
+    lease_end: float
     secret: str = Field(repr=False)
-    """What the record is sealed with. It comes through this pipe, so no agent finds it in its environment."""
+    """The secret that encrypts the record. It comes through the pipe, so no agent finds it in its
+    environment.
+    """
 
-    def heard(self, run: str) -> ReportedSpend:
-        if self.seen and self.seen.run == run:
-            return ReportedSpend(self.seen.usage, self.seen.seconds)
+    def find_reported_spend(self, run: str) -> ReportedSpend:
+        if self.last_known_run and self.last_known_run.run == run:
+            return ReportedSpend(self.last_known_run.usage, self.last_known_run.seconds)
         return ReportedSpend(Usage(cost=self.assignment.member.spent or None))
 
 
 class WorkerMessage(Record):
-    """Each later line of the worker's."""
+    """Each later message from a worker to its job."""
 
-    until: float
+    lease_end: float
     """The end of the lease, on the machine's monotonic clock."""
     stop: StopRequest | None = None
 
 
 class JobMessage(Record):
-    """A line from the run. Its last has a run that has ended, or says why another attempt is needed."""
+    """A message from a job to its worker. The last one has a run that has ended, or a reason for another
+    attempt.
+    """
 
     run: Run | None = None
-    again: str | None = None
-    strike: bool = False
-    """The remote failed, which a few more attempts may or may not get past."""
+    retry_reason: str | None = None
+    remote_failed: bool = False
+    """True if the repository's remote failed. Only a few such attempts are retried."""
 
 
-def line(record: Record) -> bytes:
-    # `json` rather than pydantic, since it can carry file names that are not UTF-8.
+def encode_line(record: Record) -> bytes:
+    # `json` is used and not pydantic's encoder, because only `json` can carry file names that are not UTF-8.
     return json.dumps(record.model_dump()).encode() + b"\n"

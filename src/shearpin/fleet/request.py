@@ -1,4 +1,4 @@
-"""What a person asks the fleet for, made fit to leave their machine."""
+"""Hold what a person submits to the fleet, and check that it is safe to leave their machine."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from shearpin.loop.run_folder import new_id
 from shearpin.system.redactor import Redactor
 
 SPEC_BYTES = 8_000_000
-"""For all of a batch's copies of its spec, one to each repository, in Temporal's history."""
+"""The limit on all copies of a batch's spec in Temporal's history, which has one copy for each repository."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ class SubmitRequest:
 
     @property
     def series(self) -> str:
-        """The budget is no part of it, so that a run can go on under a larger one."""
+        """A digest of the spec. It leaves out the budget, so that a run can go on under a larger one."""
         settings = self.spec.model_dump(exclude_defaults=True, exclude={"source", "budget"})
         return digest(json.dumps([settings, self.name], sort_keys=True), 10)
 
-    def batch(self, name: str, series: str, members: list[BatchMember]) -> Batch:
-        terms = BatchSettings(
+    def make_batch(self, name: str, series: str, members: list[BatchMember]) -> Batch:
+        settings = BatchSettings(
             batch=name,
             series=series,
             spec=self.spec.model_copy(update={"source": None}),
@@ -50,7 +50,7 @@ class SubmitRequest:
             answer=self.answer,
         )
         return Batch(
-            terms=terms,
+            terms=settings,
             members=tuple(members),
             at=time.time(),
             parallel=self.parallel,
@@ -59,37 +59,38 @@ class SubmitRequest:
         )
 
 
-def fresh_members(repos: list[str]) -> list[BatchMember]:
+def make_members(repos: list[str]) -> list[BatchMember]:
+    """Give each repository a new run id."""
     ids: set[str] = set()
     while len(ids) < len(repos):
         ids.add(new_id())
     return [BatchMember(repo=repo, run=run) for repo, run in zip(repos, sorted(ids), strict=True)]
 
 
-def places(repos: list[str]) -> list[str]:
-    return sorted(map(addresses.identity, repos))
+def normalise_addresses(repos: list[str]) -> list[str]:
+    return sorted(map(addresses.normalise_address, repos))
 
 
-def vet(request: SubmitRequest, cwd: Path) -> list[Finding]:
-    """Raises `UsageError` for what must not be submitted, and returns the audit's warnings."""
-    spec, keys = request.spec, Redactor(os.environ, cwd)
+def validate_request(request: SubmitRequest, cwd: Path) -> list[Finding]:
+    """Raise `UsageError` for a request that must not be submitted, and return the audit's warnings."""
+    spec, redactor = request.spec, Redactor(os.environ, cwd)
     if spec.queue or spec.plans:
         table = "[queue]" if spec.queue else "[plan]"
         raise UsageError(f"{table} works with a person's own checkout, so it cannot run on the fleet")
-    if not all(each.startswith(ENV) for each in spec.review.notify):
+    if not all(target.startswith(ENV) for target in spec.review.notify):
         raise UsageError(
             'review.notify: a URL is a secret, which Temporal would keep; write "env:NAME", and set NAME on the workers'
         )
     texts = [*request.repos, request.answer or ""]
-    if keys.scrub(spec) != spec or keys.redact(" ".join(texts)) != " ".join(texts):
+    if redactor.scrub(spec) != spec or redactor.redact(" ".join(texts)) != " ".join(texts):
         raise UsageError(
             "the spec, an address or the answer holds what looks like a key, which Temporal would keep; set it in "
             "a variable on the workers, and write $NAME in its place"
         )
     if (size := len(json.dumps(spec.model_dump()))) * len(request.repos) > SPEC_BYTES:
-        most = SPEC_BYTES // size
+        max_repos = SPEC_BYTES // size
         raise UsageError(
-            f"a batch of a spec this long takes {most:,} repositories; split the list, or shorten it"
+            f"a batch of a spec this long takes {max_repos:,} repositories; split the list, or shorten it"
         )
-    # Each worker audits it again in its own repository, whose files these rules are about.
-    return [fault for fault in veto(spec, cwd) if fault.rule != "stale-context"]
+    # The rule about stale context depends on a repository's files. Each worker applies it in its own clone.
+    return [finding for finding in veto(spec, cwd) if finding.rule != "stale-context"]

@@ -1,4 +1,4 @@
-"""A `[repeat]` spec as a Temporal schedule, each tick of which is a batch."""
+"""Run a `[repeat]` spec as a Temporal schedule. Each tick of the schedule is a batch."""
 
 import secrets
 import time
@@ -28,45 +28,52 @@ from shearpin.core.text import one_line
 from shearpin.fleet import lookup, names
 from shearpin.fleet.batch import Batch
 from shearpin.fleet.batch_summary import RunProgress
-from shearpin.fleet.connection import PATIENCE
-from shearpin.fleet.request import SubmitRequest, fresh_members, places
+from shearpin.fleet.connection import RPC_TIMEOUT
+from shearpin.fleet.request import SubmitRequest, make_members, normalise_addresses
 from shearpin.fleet.status import history
 from shearpin.fleet.status.history import BatchStatus
-from shearpin.fleet.submit import Submission, until_indexed
+from shearpin.fleet.submit import Submission, wait_until_listed
 from shearpin.standing import approval
 from shearpin.system import time_zone
 
 _CATCH_UP = timedelta(days=1)
 
 
-def accepted(request: SubmitRequest, cwd: Path) -> str:
-    """The loop's id. Raises `UsageError` unless a person has accepted this very spec on this machine."""
+def find_accepted_loop(request: SubmitRequest, cwd: Path) -> str:
+    """Return the loop's id. Raise `UsageError` unless a person has accepted this very spec on this machine."""
     name = approval.accepted_loop(request.spec, cwd)
-    return f"loop-{request.name}" if request.name else name
+    if request.name:
+        return f"loop-{request.name}"
+    return name
 
 
-async def schedule(client: Client, request: SubmitRequest, name: str) -> Submission:
-    """Submitting the same loop again replaces its spec and its list, and lifts a stop."""
+async def submit_schedule(client: Client, request: SubmitRequest, name: str) -> Submission:
+    """Create the loop's schedule. Submitting the same loop again replaces its spec and its list, and lifts a
+    stop.
+    """
     repeat = request.spec.repeat
     assert repeat
     repeat = repeat.model_copy(update={"timezone": repeat.timezone or time_zone.local()})
     request = replace(request, spec=request.spec.model_copy(update={"repeat": repeat}))
-    standing = {
-        other: _batch(client, await _describe(client, other)) for other in await lookup.schedules(client)
+    existing = {
+        other: _decode_batch(client, await _describe_schedule(client, other))
+        for other in await lookup.list_schedules(client)
     }
-    name = _twin(request, name, standing)
-    batch = request.batch(name, name, fresh_members(request.repos))
-    before = standing.get(name)
-    same = before and before.terms.spec.model_dump() == batch.terms.spec.model_dump()
-    acceptance = before.terms.acceptance if before and same and not request.retry else secrets.token_hex(8)
+    name = _choose_name(request, name, existing)
+    batch = request.make_batch(name, name, make_members(request.repos))
+    before = existing.get(name)
+    if before and not request.retry and before.terms.spec.model_dump() == batch.terms.spec.model_dump():
+        acceptance = before.terms.acceptance
+    else:
+        acceptance = secrets.token_hex(8)
     batch = batch.model_copy(update={"terms": batch.terms.model_copy(update={"acceptance": acceptance})})
     wanted = Schedule(
         action=ScheduleActionStartWorkflow(names.TICK, batch.model_dump(), id=name, task_queue=request.queue),
-        spec=_times(repeat),
+        spec=_make_schedule_spec(repeat),
         policy=SchedulePolicy(overlap=ScheduleOverlapPolicy.SKIP, catchup_window=_CATCH_UP),
     )
     try:
-        await _put(client, name, wanted, at_once=bool(repeat.every))
+        await _create_or_update(client, name, wanted, at_once=bool(repeat.every))
     except RPCError as error:
         if error.status != RPCStatusCode.INVALID_ARGUMENT:
             raise
@@ -75,79 +82,93 @@ async def schedule(client: Client, request: SubmitRequest, name: str) -> Submiss
         ) from None
 
     async def is_listed() -> bool:
-        return name in await lookup.schedules(client)
+        return name in await lookup.list_schedules(client)
 
-    await until_indexed(is_listed)
+    await wait_until_listed(is_listed)
     return Submission(name, len(request.repos), [])
 
 
-async def read(client: Client, name: str) -> BatchStatus:
-    """Its latest tick or, before the first, its repositories."""
-    found = await _describe(client, name)
-    times = found.info.next_action_times
-    about = f"the next tick is at {timestamp(times[0].timestamp())}" if times else "no tick is left"
-    about = "stopped; submit it again to start it" if found.schedule.state.paused else about
-    for sheet in await history.read_all(client, lookup.ticks(found)[:1]):
-        return replace(sheet, about=about)
-    batch = _batch(client, found)
-    facts = {"phase": "queued", "outcome": "running", "reason": "waiting for a tick"}
-    if found.schedule.state.paused:
-        facts = {"phase": "skipped", "outcome": "stopped", **BY_FLEET_STOP._asdict()}
-    return BatchStatus(
-        batch, [history.row(batch, each, RunProgress(), **facts) for each in batch.members], about=about
-    )
+async def read_schedule(client: Client, name: str) -> BatchStatus:
+    """Return the status of the loop's latest tick. Before the first tick, its repositories are shown as waiting."""
+    description = await _describe_schedule(client, name)
+    schedule_state = _describe_state(description)
+    latest_ticks = await history.read_batches(client, lookup.list_ticks(description)[:1])
+    if latest_ticks:
+        return replace(latest_ticks[0], schedule_state=schedule_state)
+    batch = _decode_batch(client, description)
+    fields = {"phase": "queued", "outcome": "running", "reason": "waiting for a tick"}
+    if description.schedule.state.paused:
+        fields = {"phase": "skipped", "outcome": "stopped", **BY_FLEET_STOP._asdict()}
+    runs = [history.make_repo_run(batch, member, RunProgress(), **fields) for member in batch.members]
+    return BatchStatus(batch, runs, schedule_state=schedule_state)
 
 
-def cron_lines(cron: str) -> list[str]:
-    """Cron takes a day that matches the date or the weekday. Temporal wants both, so it gets a line for each."""
-    fields = cron.split()
-    # Temporal reads a sixth field as the year, and has seconds only when there are seven.
-    lead, (minute, hour, day, month, weekday), year = fields[:-5], fields[-5:], ["*"] * (len(fields) - 5)
-    days = [(day, weekday)] if "*" in (day[0], weekday[0]) else [(day, "*"), ("*", weekday)]
-    return [" ".join([*lead, minute, hour, date, month, name, *year]) for date, name in days]
+def _describe_state(description: ScheduleDescription) -> str:
+    if description.schedule.state.paused:
+        return "stopped; submit it again to start it"
+    if not description.info.next_action_times:
+        return "no tick is left"
+    return f"the next tick is at {timestamp(description.info.next_action_times[0].timestamp())}"
 
 
-def _times(repeat: Repeat) -> ScheduleSpec:
+def convert_cron(cron: str) -> list[str]:
+    """Return the lines that make Temporal tick when cron would.
+
+    Cron takes a day that matches the date or the weekday. Temporal wants both to match, so it gets a line for each.
+    """
+    *seconds, minute, hour, day, month, weekday = cron.split()
+    # Temporal reads a sixth field as the year, and has seconds only when there are seven fields.
+    year = ["*"] * len(seconds)
+    days = [(day, "*"), ("*", weekday)]
+    if day.startswith("*") or weekday.startswith("*"):
+        days = [(day, weekday)]
+    return [" ".join([*seconds, minute, hour, date, month, name, *year]) for date, name in days]
+
+
+def _make_schedule_spec(repeat: Repeat) -> ScheduleSpec:
     if repeat.cron:
-        return ScheduleSpec(cron_expressions=cron_lines(repeat.cron), time_zone_name=repeat.timezone)
+        return ScheduleSpec(cron_expressions=convert_cron(repeat.cron), time_zone_name=repeat.timezone)
     every = max(round(repeat.every or 0), 1)
-    # Temporal counts from 1970, and the second tick is a whole interval after the first.
+    # Temporal counts intervals from 1970. The offset puts the second tick a whole interval after the first.
     offset = timedelta(seconds=int(time.time()) % every)
     return ScheduleSpec(intervals=[ScheduleIntervalSpec(timedelta(seconds=every), offset)])
 
 
-def _twin(request: SubmitRequest, name: str, standing: dict[str, Batch]) -> str:
-    """The same spec from another checkout is the same loop, if it shares a repository."""
-    wanted = set(places(request.repos))
-    for other, batch in () if request.name or name in standing else standing.items():
-        alike = replace(request, spec=batch.terms.spec).series == request.series
-        if alike and not wanted.isdisjoint(places([member.repo for member in batch.members])):
-            return other
+def _choose_name(request: SubmitRequest, name: str, existing: dict[str, Batch]) -> str:
+    """Return the schedule's name. The same spec from another checkout is the same loop, if it shares a repository."""
+    if request.name or name in existing:
+        return name
+    wanted = set(normalise_addresses(request.repos))
+    for other_name, batch in existing.items():
+        is_same_spec = replace(request, spec=batch.terms.spec).series == request.series
+        repos = normalise_addresses([member.repo for member in batch.members])
+        if is_same_spec and not wanted.isdisjoint(repos):
+            return other_name
     return name
 
 
-async def _put(client: Client, name: str, wanted: Schedule, at_once: bool) -> None:
+async def _create_or_update(client: Client, name: str, wanted: Schedule, at_once: bool) -> None:
     try:
         memo = {names.SERIES: name}
         await client.create_schedule(
-            name, wanted, trigger_immediately=at_once, memo=memo, rpc_timeout=PATIENCE
+            name, wanted, trigger_immediately=at_once, memo=memo, rpc_timeout=RPC_TIMEOUT
         )
     except ScheduleAlreadyRunningError:
-        before = (await _describe(client, name)).schedule
+        before = (await _describe_schedule(client, name)).schedule
         # Submitting twice must not move the next tick.
-        if (
-            [each.every for each in before.spec.intervals]
-            == [each.every for each in wanted.spec.intervals]
-            != []
-        ):
+        old_intervals = [interval.every for interval in before.spec.intervals]
+        new_intervals = [interval.every for interval in wanted.spec.intervals]
+        if new_intervals and new_intervals == old_intervals:
             wanted = replace(wanted, spec=before.spec)
-        await client.get_schedule_handle(name).update(lambda _: ScheduleUpdate(wanted), rpc_timeout=PATIENCE)
+        await client.get_schedule_handle(name).update(
+            lambda _: ScheduleUpdate(wanted), rpc_timeout=RPC_TIMEOUT
+        )
 
 
-async def _describe(client: Client, name: str) -> ScheduleDescription:
-    return await client.get_schedule_handle(name).describe(rpc_timeout=PATIENCE)
+async def _describe_schedule(client: Client, name: str) -> ScheduleDescription:
+    return await client.get_schedule_handle(name).describe(rpc_timeout=RPC_TIMEOUT)
 
 
-def _batch(client: Client, found: ScheduleDescription) -> Batch:
-    payloads = found.raw_description.schedule.action.start_workflow.input.payloads
+def _decode_batch(client: Client, description: ScheduleDescription) -> Batch:
+    payloads = description.raw_description.schedule.action.start_workflow.input.payloads
     return Batch.model_validate(client.data_converter.payload_converter.from_payloads(payloads)[0])

@@ -1,7 +1,7 @@
-"""The secret that records are sealed with. Each Temporal namespace has one, so workers need no setting for it.
+"""Keep the secret that encrypts records. Each Temporal namespace has one, so workers need no setting for it.
 
-It is the input of a workflow that no worker runs. That workflow never ends, so it outlasts the namespace's
-retention, and Temporal lets only one be started.
+The secret is the input of a workflow that no worker runs. That workflow never ends, so it outlasts the
+namespace's retention, and Temporal lets only one be started.
 """
 
 import secrets
@@ -14,24 +14,24 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from shearpin.core.digests import digest
 from shearpin.fleet import names
-from shearpin.fleet.connection import PATIENCE
+from shearpin.fleet.connection import RPC_TIMEOUT
 from shearpin.system import folders, home
 from shearpin.system.files import write_durably
 
 
-async def of_namespace(client: Client) -> str:
+async def load_namespace_secret(client: Client) -> str:
     """Return the namespace's secret. If it has none, this machine's becomes its secret."""
     # If someone has ended the workflow, it is started again with the secret that it had.
-    proposal = await _read(client) or _of_this_machine(client.namespace)
+    proposal = await _read_from_temporal(client) or _load_local_secret(client.namespace)
     with suppress(WorkflowAlreadyStartedError):
         await client.start_workflow(
-            names.SECRET, proposal, id=names.SECRET, task_queue=names.SECRET, rpc_timeout=PATIENCE
+            names.SECRET, proposal, id=names.SECRET, task_queue=names.SECRET, rpc_timeout=RPC_TIMEOUT
         )
-    return await _read(client) or proposal
+    return await _read_from_temporal(client) or proposal
 
 
-async def _read(client: Client) -> str | None:
-    events = client.get_workflow_handle(names.SECRET).fetch_history_events(rpc_timeout=PATIENCE)
+async def _read_from_temporal(client: Client) -> str | None:
+    events = client.get_workflow_handle(names.SECRET).fetch_history_events(rpc_timeout=RPC_TIMEOUT)
     try:
         started = (await anext(events)).workflow_execution_started_event_attributes
     except RPCError as error:
@@ -41,8 +41,12 @@ async def _read(client: Client) -> str | None:
     return str((await client.data_converter.decode(started.input.payloads))[0])
 
 
-def _of_this_machine(namespace: str) -> str:
-    """It is saved, so that a server that has lost its database gets the same secret at the next submission."""
+def _load_local_secret(namespace: str) -> str:
+    """Return this machine's secret, and make it on first use.
+
+    The secret is saved, so that a server that has lost its database gets the same one at the next
+    submission.
+    """
     folder = Path(home.home(), "fleet-secrets")
     with folders.lock(folder, wait=True):
         path = folder / digest(namespace, 16)

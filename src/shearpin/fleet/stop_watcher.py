@@ -1,4 +1,4 @@
-"""Hearing of `fleet stop` at once, though heartbeats are seconds apart.
+"""Notice `fleet stop` at once, although heartbeats are seconds apart.
 
 A worker follows the history of each batch that it works for. That is one waiting request for all of the batch's
 runs, and it writes nothing.
@@ -10,8 +10,8 @@ from typing import Any
 from temporalio.client import Client, WorkflowHandle
 from temporalio.service import RPCError, RPCStatusCode
 
-_PAUSE = 5.0
-"""Seconds to wait for a server that failed. Meanwhile a stop still arrives in the answer to a heartbeat."""
+_RETRY_SECONDS = 5.0
+"""The wait after the server has failed. Meanwhile a stop still arrives in the answer to a heartbeat."""
 
 
 class StopWatcher:
@@ -38,4 +38,4 @@ async def _is_cancelled(handle: WorkflowHandle[Any, Any]) -> bool:
         except RPCError as error:
             if error.status == RPCStatusCode.NOT_FOUND:
                 return False
-        await asyncio.sleep(_PAUSE)
+        await asyncio.sleep(_RETRY_SECONDS)

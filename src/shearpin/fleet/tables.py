@@ -1,4 +1,4 @@
-"""A batch's runs as a table."""
+"""Show a batch's runs as a table."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,66 +10,89 @@ from shearpin.fleet.batch_summary import NOT_STARTED, RepoRun
 from shearpin.views.status_table import format_table
 
 _HEADINGS = ("REPOSITORY", "OUTCOME", "TURNS", "DISTANCE", "COST", "RESULT")
-_MOST_NOTES = 10
+_MAX_NOTICES = 10
 
 
-def runs_table(runs: Sequence[RepoRun]) -> str:
-    return format_table(_HEADINGS, [cells(run) for run in runs])
+def format_runs_table(runs: Sequence[RepoRun]) -> str:
+    return format_table(_HEADINGS, [format_cells(run) for run in runs])
 
 
-def cells(run: RepoRun) -> tuple[str, ...]:
-    ends = ("?" if each is None else figure(each) for each in (run.baseline_distance, run.distance))
-    began, turns = bool(run.base), run.judged_turns + (run.unjudged_turn is not None)
-    cost = run_descriptions.cost(run.usage) if run.usage.cost is not None else "?" if turns else "-"
-    distance = " → ".join(ends) if began else "-"
-    return one_line(run.repo, 500), word(run), str(turns) if began else "-", distance, cost, result(run)
+def format_cells(run: RepoRun) -> tuple[str, ...]:
+    turn_count = run.judged_turns
+    if run.unjudged_turn is not None:
+        turn_count += 1
+    turns = distance = cost = "-"
+    if run.base:
+        turns = str(turn_count)
+        distance = f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}"
+    if run.usage.cost is not None:
+        cost = run_descriptions.cost(run.usage)
+    elif turn_count:
+        cost = "?"
+    return one_line(run.repo, 500), describe_outcome(run), turns, distance, cost, describe_result(run)
 
 
-def word(run: RepoRun) -> str:
-    """A tick with no run due has `passed`, so it shows what it found."""
+def _format_distance(distance: float | None) -> str:
+    return "?" if distance is None else figure(distance)
+
+
+def describe_outcome(run: RepoRun) -> str:
+    """Return the word for the OUTCOME column. A tick that started no run shows whether its checks passed."""
     if run.outcome == "passed" and run.cause in ("red", "green"):
         return run.cause
-    return run.phase if run.phase in ("queued", "skipped") else run.outcome
+    if run.phase in ("queued", "skipped"):
+        return run.phase
+    return run.outcome
 
 
-def result(run: RepoRun) -> str:
-    work, reason = run.pull_request or run.branch, one_line(run.reason.removeprefix(NOT_STARTED), 240)
+def describe_result(run: RepoRun) -> str:
+    """Return the text for the RESULT column: why the run ended, where its work is, and what was refused."""
+    work = run.pull_request or run.branch or ""
+    reason = one_line(run.reason.removeprefix(NOT_STARTED), 240)
     if run.worker and (run.phase == "working" or run.outcome == "error"):
         reason += f" (on {one_line(run.worker, 60)})"
+    if work and describe_outcome(run) == "passed":
+        reason = ""
+    return "; ".join(filter(None, (reason, one_line(work), _describe_refused_turns(run))))
+
+
+def _describe_refused_turns(run: RepoRun) -> str:
     refused = [turn for turn in run.turns if turn.broke_boundary]
-    rules = listed(list(dict.fromkeys(turn.findings[0].rule for turn in refused if turn.findings)))
-    at_least = "at least " if run.turns_left_out and len(refused) >= len(run.turns) - 1 else ""
-    parts = (
-        "" if work and word(run) == "passed" else reason,
-        one_line(work or ""),
-        f"{at_least}{counted(len(refused), 'turn')} refused{rules and f' ({one_line(rules)})'}"
-        if refused
-        else "",
-    )
-    return "; ".join(filter(None, parts))
+    if not refused:
+        return ""
+    text = f"{counted(len(refused), 'turn')} refused"
+    if run.turns_left_out and len(refused) >= len(run.turns) - 1:
+        text = f"at least {text}"
+    rules = list(dict.fromkeys(turn.findings[0].rule for turn in refused if turn.findings))
+    if rules:
+        text += f" ({one_line(listed(rules))})"
+    return text
 
 
-def tally(runs: Sequence[RepoRun]) -> str:
-    """`3 passed, 1 error; $1.20`."""
-    counts = ", ".join(f"{count:,} {name}" for name, count in Counter(map(word, runs)).most_common())
+def describe_totals(runs: Sequence[RepoRun]) -> str:
+    """Return a line such as `3 passed, 1 error; $1.20`."""
+    outcomes = Counter(map(describe_outcome, runs))
+    text = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
     usage = sum((run.usage for run in runs), Usage())
-    unpriced = sum(run.usage.cost is None and bool(run.turns) for run in runs)
     if usage.cost is None:
-        return counts
-    return f"{counts}; {run_descriptions.cost(usage)}" + (
-        f", and {unpriced:,} of unknown cost" if unpriced else ""
-    )
+        return text
+    text += f"; {run_descriptions.cost(usage)}"
+    unknown_costs = sum(run.usage.cost is None and bool(run.turns) for run in runs)
+    if unknown_costs:
+        text += f", and {unknown_costs:,} of unknown cost"
+    return text
 
 
-def notes(runs: Sequence[RepoRun]) -> list[str]:
-    """Each notice once, the rarest first, since what every run says is seldom news."""
-    said: dict[str, list[str]] = {}
+def list_notices(runs: Sequence[RepoRun]) -> list[str]:
+    """Return each notice once. The rarest come first, since a notice that every run has is seldom important."""
+    repos_by_notice: dict[str, list[str]] = {}
     for run in runs:
         for notice in run.notices:
-            said.setdefault(one_line(notice, 400), []).append(one_line(run.repo))
-    lines = [
-        f"Note, {repos[0] if len(repos) == 1 else f'{len(repos):,} repositories'}: {notice}"
-        for notice, repos in sorted(said.items(), key=lambda pair: len(pair[1]))
-    ]
-    rest = len(lines) - _MOST_NOTES
-    return lines[:_MOST_NOTES] + [f"--json has {rest:,} more."] * (rest > 0)
+            repos_by_notice.setdefault(one_line(notice, 400), []).append(one_line(run.repo))
+    lines = []
+    for notice, repos in sorted(repos_by_notice.items(), key=lambda item: len(item[1])):
+        where = repos[0] if len(repos) == 1 else f"{len(repos):,} repositories"
+        lines.append(f"Note, {where}: {notice}")
+    if len(lines) > _MAX_NOTICES:
+        return [*lines[:_MAX_NOTICES], f"--json has {len(lines) - _MAX_NOTICES:,} more."]
+    return lines

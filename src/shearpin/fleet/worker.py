@@ -1,4 +1,4 @@
-"""A worker: it keeps the batches' books, and takes their runs whenever `stop --all` is not in force."""
+"""A worker runs the batches' workflows, and takes their runs whenever `stop --all` is not in force."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ from shearpin.core.errors import MachineError
 from shearpin.core.text import counted, one_line
 from shearpin.fleet import names, worker_disk
 from shearpin.fleet.attempt import RunAttempt
-from shearpin.fleet.connection import PATIENCE, ServerFlags, connected
+from shearpin.fleet.connection import RPC_TIMEOUT, ServerFlags, connect
 from shearpin.fleet.protocol import Assignment
 from shearpin.fleet.stop_watcher import StopWatcher
 from shearpin.fleet.workflow import BatchWorkflow, TickWorkflow
@@ -27,98 +27,105 @@ from shearpin.loop.stop_signals import stop_signals
 from shearpin.system.git.runner import checked_version
 from shearpin.system.process import live_runs
 
-_POLL = 0.2
-_PARTING = 10.0
-"""Seconds for its runs to be handed back. With the server down, that would take for ever."""
+_POLL_SECONDS = 0.2
+_SHUTDOWN_SECONDS = 10.0
+"""The time that a worker waits for its runs to be handed back. With the server down, it would otherwise wait
+for ever.
+"""
 
 
 @dataclass(frozen=True)
 class WorkerSettings:
     queue: str
     concurrency: int
-    tell: Callable[[str], None]
+    print_line: Callable[[str], None]
 
     @property
     def name(self) -> str:
         return f"{os.getpid()}@{socket.gethostname()}"
 
 
-async def serve(server: ServerFlags, post: WorkerSettings) -> int:
-    """Until a signal, which it returns."""
+async def serve(server: ServerFlags, settings: WorkerSettings) -> int:
+    """Work until a signal arrives, and return the signal's number."""
     checked_version()
-    worker_disk.tidy()
-    # Each handed-over run would be logged as a failure, with a traceback.
+    worker_disk.remove_leftovers()
+    # The SDK would otherwise log each run that is handed to another worker as a failure, with a traceback.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
-    async with connected(server, wait=10) as client:
+    async with connect(server, wait=10) as client:
         request = DescribeNamespaceRequest(namespace=client.namespace)
-        await client.workflow_service.describe_namespace(request, timeout=PATIENCE)
+        await client.workflow_service.describe_namespace(request, timeout=RPC_TIMEOUT)
         signalled: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         for number in stop_signals():
-            asyncio.get_running_loop().add_signal_handler(number, _note, signalled, number)
+            asyncio.get_running_loop().add_signal_handler(number, _set_signal_once, signalled, number)
         where = f"{client.service_client.config.target_host}, namespace {client.namespace}"
-        post.tell(f"Worker {post.name} takes {counted(post.concurrency, 'run')} at a time from {where}.")
-        duties = [
-            asyncio.create_task(_until(_bookkeeper(client, post), signalled.done)),
-            asyncio.create_task(_take_runs(client, post, signalled.done)),
+        settings.print_line(
+            f"Worker {settings.name} takes {counted(settings.concurrency, 'run')} at a time from {where}."
+        )
+        tasks = [
+            asyncio.create_task(_run_until(_make_workflow_worker(client, settings), signalled.done)),
+            asyncio.create_task(_take_runs(client, settings, signalled.done)),
         ]
-        awaited: list[asyncio.Future[Any]] = [signalled, *duties]
+        awaited: list[asyncio.Future[Any]] = [signalled, *tasks]
         await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
-        failure = next((duty.exception() for duty in duties if duty.done()), None)
-        _note(signalled, 0)
-        post.tell("Leaving. Other workers go on with its runs.")
-        await asyncio.wait(duties, timeout=_PARTING)
+        failure = next((task.exception() for task in tasks if task.done()), None)
+        _set_signal_once(signalled, 0)
+        settings.print_line("Leaving. Other workers go on with its runs.")
+        await asyncio.wait(tasks, timeout=_SHUTDOWN_SECONDS)
     if failure:
         raise MachineError(f"the worker cannot go on: {one_line(str(failure.__cause__ or failure), 400)}")
     return signalled.result()
 
 
-def _note(signalled: asyncio.Future[int], number: int) -> None:
+def _set_signal_once(signalled: asyncio.Future[int], number: int) -> None:
     with suppress(asyncio.InvalidStateError):
         signalled.set_result(number)
 
 
-def _bookkeeper(client: Client, post: WorkerSettings) -> Worker:
+def _make_workflow_worker(client: Client, settings: WorkerSettings) -> Worker:
     return Worker(
         client,
-        task_queue=post.queue,
-        identity=post.name,
+        task_queue=settings.queue,
+        identity=settings.name,
         workflows=[BatchWorkflow, TickWorkflow],
-        # All that it decides is in `core`, which can do no I/O.
+        # The SDK's sandbox is not needed, because the workflow's decisions are in `fleet.batch`, which does
+        # no I/O.
         workflow_runner=UnsandboxedWorkflowRunner(),
         # A stop waits this long if the worker that had the batch in its cache is dead.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
     )
 
 
-async def _take_runs(client: Client, post: WorkerSettings, leaving: Callable[[], bool]) -> None:
+async def _take_runs(client: Client, settings: WorkerSettings, is_leaving: Callable[[], bool]) -> None:
     stops = StopWatcher(client)
 
     @activity.defn(name=names.RUN)
     async def run(assignment: dict[str, Any]) -> dict[str, Any]:
-        return await RunAttempt(Assignment.model_validate(assignment), post.name, post.tell, stops).make()
+        return await RunAttempt(
+            Assignment.model_validate(assignment), settings.name, settings.print_line, stops
+        ).run()
 
-    while not leaving():
+    while not is_leaving():
         if live_runs.is_latched():
-            post.tell(
+            settings.print_line(
                 "`shearpin stop --all` is in force, so this worker takes no run until `shearpin release`."
             )
-            while live_runs.is_latched() and not leaving():
-                await asyncio.sleep(_POLL)
+            while live_runs.is_latched() and not is_leaving():
+                await asyncio.sleep(_POLL_SECONDS)
             continue
         runner = Worker(
             client,
-            task_queue=names.runs_queue(post.queue),
-            identity=post.name,
+            task_queue=names.name_runs_queue(settings.queue),
+            identity=settings.name,
             activities=[run],
-            max_concurrent_activities=post.concurrency,
+            max_concurrent_activities=settings.concurrency,
         )
-        await _until(runner, lambda: leaving() or live_runs.is_latched())
+        await _run_until(runner, lambda: is_leaving() or live_runs.is_latched())
 
 
-async def _until(worker: Worker, over: Callable[[], bool]) -> None:
+async def _run_until(worker: Worker, is_over: Callable[[], bool]) -> None:
     running = asyncio.create_task(worker.run())
-    while not running.done() and not over():
-        await asyncio.wait([running], timeout=_POLL)
+    while not running.done() and not is_over():
+        await asyncio.wait([running], timeout=_POLL_SECONDS)
     if not running.done():
         await worker.shutdown()
     await running

@@ -1,4 +1,4 @@
-"""A worker's disk: a folder for each attempt while it lasts, and the records of its latest runs."""
+"""Manage a worker's disk: a folder for each attempt while it lasts, and the records of the latest runs."""
 
 import os
 import signal
@@ -16,40 +16,45 @@ from shearpin.system.process import live_runs, process_tree
 from shearpin.system.workspace import temp_dirs
 
 KEPT_RUNS = 50
-"""Each holds a copy of its repository's history."""
+"""A worker keeps only this many runs, because each holds a copy of its repository's history."""
 
 
 @contextmanager
-def attempt_folder() -> Iterator[Path]:
-    """An empty folder that is kept for as long as this process lives, however it dies."""
+def hold_attempt_folder() -> Iterator[Path]:
+    """Yield an empty folder. A lock keeps other processes from removing it for as long as this process
+    lives.
+    """
     try:
         with ExitStack() as stack:
-            with folders.lock(_root(), wait=True):
-                folder = Path(tempfile.mkdtemp(dir=_root()))
+            with folders.lock(_find_root(), wait=True):
+                folder = Path(tempfile.mkdtemp(dir=_find_root()))
                 stack.enter_context(folders.lock(folder, wait=True))
             yield folders.private(folder / "clone")
     finally:
-        tidy()
+        remove_leftovers()
 
 
-def evict(name: str) -> RunFolder:
-    """Clear a run's or a loop's place. An earlier attempt that is still there has lost its lease."""
-    with folders.lock(_root(), wait=True):
+def clear_run_folder(name: str) -> RunFolder:
+    """Remove the folder of a run or a loop, and kill an earlier attempt that still uses it, which has lost
+    its lease.
+    """
+    with folders.lock(_find_root(), wait=True):
         if live := live_runs.registered(name):
             process_tree.send(live.supervisor, signal.SIGKILL)
-        wipe(folder := RunFolder(name))
+        folder = RunFolder(name)
+        remove_run(folder)
     return folder
 
 
-def wipe(folder: RunFolder) -> None:
+def remove_run(folder: RunFolder) -> None:
     live_runs.sweep(folder.id)
     temp_dirs.discard_all(folder.path)
     remove(folder.path)
 
 
-def tidy() -> None:
-    """Remove what attempts that are over have left: their clones, unfinished runs, and old records."""
-    with folders.lock(root := _root(), wait=True):
+def remove_leftovers() -> None:
+    """Remove what finished attempts have left: their clones, their unfinished runs, and old records."""
+    with folders.lock(root := _find_root(), wait=True):
         for folder in filter(Path.is_dir, root.iterdir()):
             with folders.lock(folder, wait=False) as abandoned:
                 if abandoned:
@@ -62,8 +67,8 @@ def tidy() -> None:
                 if start and Path(start.repo).is_relative_to(root) and not os.path.exists(start.repo):
                     kept += 1
                     if kept > KEPT_RUNS or not (brief or run.state().end):
-                        wipe(run)
+                        remove_run(run)
 
 
-def _root() -> Path:
+def _find_root() -> Path:
     return Path(home.fleet_folder())

@@ -1,4 +1,4 @@
-"""The workflow: it starts an activity for each repository, as `core.batch` allows.
+"""The Temporal workflow of a batch. It starts an activity for each repository, as `fleet.batch` allows.
 
 Temporal replays it from its history, so a change to what it starts, or when, needs `workflow.patched`.
 """
@@ -18,30 +18,30 @@ from shearpin.fleet.batch import (
     BatchMember,
     RunBudgetShare,
     RunScore,
-    next_start,
-    score,
-    tripped,
+    check_breaker,
+    decide_next_start,
+    score_run,
 )
 from shearpin.fleet.batch_summary import RunProgress
 from shearpin.fleet.protocol import Assignment
 
-MOST_ATTEMPTS = 20
-"""So that a run which kills its worker does not go round the fleet for ever."""
-_RETRY = RetryPolicy(maximum_interval=timedelta(seconds=5), maximum_attempts=MOST_ATTEMPTS)
+MAX_ATTEMPTS = 20
+"""This limit keeps a run that kills its worker from going round the fleet for ever."""
+_RETRY = RetryPolicy(maximum_interval=timedelta(seconds=5), maximum_attempts=MAX_ATTEMPTS)
 
 
 @workflow.defn(name=names.BATCH)
 class BatchWorkflow:
     @workflow.run
     async def run(self, batch: dict[str, Any]) -> None:
-        await _Dispatcher(Batch.model_validate(batch)).work()
+        await _Dispatcher(Batch.model_validate(batch)).dispatch_all()
 
 
 @workflow.defn(name=names.TICK)
 class TickWorkflow:
     @workflow.run
     async def run(self, batch: dict[str, Any]) -> None:
-        await _Dispatcher(Batch.model_validate(batch)).work()
+        await _Dispatcher(Batch.model_validate(batch)).dispatch_all()
 
 
 class _Dispatcher:
@@ -52,18 +52,22 @@ class _Dispatcher:
         self._tasks: list[asyncio.Task[None]] = []
         self._halted = False
 
-    async def work(self) -> None:
-        # That signal is for those who read the history.
+    async def dispatch_all(self) -> None:
+        # The signal only has to be in the history, where `fleet status` reads it.
         workflow.set_signal_handler(names.LAST_HEARD, lambda _: None)
         try:
             for member in self._batch.members:
-                while (step := next_start(self._batch, member, self._scores, self._under_way)) is None:
-                    await self._an_end()
-                if isinstance(step, BatchHalt) or self._halted:
-                    self._halt(step if isinstance(step, BatchHalt) else None)
+                while (
+                    decision := decide_next_start(self._batch, member, self._scores, self._under_way)
+                ) is None:
+                    await self._wait_for_a_run_to_end()
+                if isinstance(decision, BatchHalt):
+                    self._record_halt(decision)
                     break
-                self._under_way[member] = step
-                self._tasks.append(asyncio.create_task(self._run(member, step)))
+                if self._halted:
+                    break
+                self._under_way[member] = decision
+                self._tasks.append(asyncio.create_task(self._run_member(member, decision)))
             await workflow.wait_condition(lambda: not self._under_way)
         except asyncio.CancelledError:
             for task in self._tasks:
@@ -72,34 +76,36 @@ class _Dispatcher:
             await asyncio.gather(*self._tasks, return_exceptions=True)
             raise
 
-    async def _an_end(self) -> None:
+    async def _wait_for_a_run_to_end(self) -> None:
         ended = len(self._scores)
         await workflow.wait_condition(lambda: len(self._scores) > ended)
 
-    async def _run(self, member: BatchMember, start: RunBudgetShare) -> None:
-        terms = self._batch.terms
+    async def _run_member(self, member: BatchMember, share: RunBudgetShare) -> None:
+        settings = self._batch.terms
         try:
             result = await workflow.execute_activity(
                 names.RUN,
-                Assignment(terms=terms, member=member, max_cost=start.max_cost).model_dump(),
+                Assignment(terms=settings, member=member, max_cost=share.max_cost).model_dump(),
                 activity_id=member.run,
                 summary=member.repo,
-                task_queue=names.runs_queue(workflow.info().task_queue),
+                task_queue=names.name_runs_queue(workflow.info().task_queue),
                 # The run's own `max_time` bounds it, and the heartbeat bounds its worker.
                 start_to_close_timeout=timedelta(days=365),
-                heartbeat_timeout=timedelta(seconds=terms.takeover),
+                heartbeat_timeout=timedelta(seconds=settings.takeover),
                 retry_policy=_RETRY,
                 cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
             run = RunProgress.model_validate(result).run
         except (ActivityError, ValueError):
             run = None
-        self._scores.append(score(member, start, run))
+        self._scores.append(score_run(member, share, run))
         del self._under_way[member]
-        self._halt(tripped(self._batch, self._scores))
+        self._record_halt(check_breaker(self._batch, self._scores))
 
-    def _halt(self, halt: BatchHalt | None) -> None:
-        """The memo tells `status`, and the workers that take a run which was queued already."""
+    def _record_halt(self, halt: BatchHalt | None) -> None:
+        """Put the first halt in the memo. `status` reads it there, and so does a worker that takes a run
+        from the queue.
+        """
         if halt and not self._halted:
             self._halted = True
             workflow.upsert_memo({names.HALT: halt.model_dump()})

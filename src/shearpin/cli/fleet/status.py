@@ -24,12 +24,12 @@ def command(batch: str | None, server: "ServerFlags", as_json: bool) -> None:
 
     Without BATCH, show the batches under way, the last ten that ended, and each standing loop's latest tick.
     """
-    from shearpin.fleet.connection import connected
+    from shearpin.fleet.connection import connect
     from shearpin.fleet.status import follow
 
     async def fetch_batches() -> "list[BatchStatus]":
-        async with connected(server) as client:
-            return await follow.status(client, batch)
+        async with connect(server) as client:
+            return await follow.read_statuses(client, batch)
 
     batches = asyncio.run(fetch_batches())
     if as_json:
@@ -43,15 +43,15 @@ def command(batch: str | None, server: "ServerFlags", as_json: bool) -> None:
 def _format_batch(status: "BatchStatus") -> str:
     settings = status.batch.terms
     title = click.style(one_line(settings.batch), bold=True) + f"  {one_line(settings.spec.goal, 80)}"
-    totals = [tables.tally(status.runs)]
+    totals = [tables.describe_totals(status.runs)]
     if limit := status.batch.max_total_cost:
         totals.append(f"the limit is ${limit:,.2f}")
-    if status.about:
-        totals.append(status.about)
+    if status.schedule_state:
+        totals.append(status.schedule_state)
     lines = [
         title,
-        tables.runs_table(status.runs),
+        tables.format_runs_table(status.runs),
         "; ".join(filter(None, totals)),
-        *tables.notes(status.runs),
+        *tables.list_notices(status.runs),
     ]
     return "\n".join(lines)

@@ -25,10 +25,10 @@ def command(batch: str | None, server: "ServerFlags", as_json: bool) -> None:
     `shearpin stop --all` on each worker.
     """
     from shearpin.fleet import stop
-    from shearpin.fleet.connection import connected
+    from shearpin.fleet.connection import connect
 
     async def stop_batches() -> dict[str, bool]:
-        async with connected(server) as client:
+        async with connect(server) as client:
             return await stop.stop(client, batch)
 
     stopped = asyncio.run(stop_batches())

@@ -14,7 +14,7 @@ from shearpin.cli.plain_output import json_option, print_json, print_text
 from shearpin.core.durations import parse_duration
 from shearpin.core.errors import UsageError
 from shearpin.fleet import tables
-from shearpin.fleet.batch_summary import RepoRun, exit_code
+from shearpin.fleet.batch_summary import RepoRun, find_worst_exit_code
 from shearpin.fleet.progress_bar import BatchProgress
 from shearpin.specfile.load import load
 from shearpin.system.process import live_runs
@@ -106,28 +106,34 @@ def command(server: "ServerFlags", wait: bool, as_json: bool, **arguments: Any) 
     A spec with [repeat] becomes a schedule, once you have accepted a tick of it by hand. With --wait, the exit
     code is that of the worst outcome.
     """
-    from shearpin.fleet.request import vet
+    from shearpin.fleet.request import validate_request
 
     live_runs.refuse_inside_run("fleet submit")
     live_runs.refuse_if_latched()
     request = _build_request(arguments)
-    for warning in vet(request, Path.cwd()):
+    for warning in validate_request(request, Path.cwd()):
         make_console(stderr=True).print(format_finding(warning, 0))
     runs = asyncio.run(_submit(server, request, wait, as_json))
     if as_json:
         print_json([run.model_dump() for run in runs])
     elif wait:
-        print_text("\n".join(["", tables.runs_table(runs), tables.tally(runs), *tables.notes(runs)]))
-    if wait and not request.spec.repeat and exit_code(runs):
+        print_text(
+            "\n".join(
+                ["", tables.format_runs_table(runs), tables.describe_totals(runs), *tables.list_notices(runs)]
+            )
+        )
+    if wait and not request.spec.repeat and find_worst_exit_code(runs):
         click.echo("The same command with --retry goes on with those that did not pass.", err=as_json)
-    return exit_code(runs) if wait else 0
+    return find_worst_exit_code(runs) if wait else 0
 
 
 def _build_request(arguments: dict[str, Any]) -> "SubmitRequest":
     from shearpin.fleet import addresses
     from shearpin.fleet.request import SubmitRequest
 
-    repos = addresses.collect([*arguments.pop("repo"), *arguments.pop("more")], arguments.pop("repos"))
+    repos = addresses.collect_addresses(
+        [*arguments.pop("repo"), *arguments.pop("more")], arguments.pop("repos")
+    )
     file, breaker = arguments.pop("file"), not arguments.pop("no_breaker")
     request_fields = ("name", "queue", "parallel", "max_total_cost", "takeover", "retry", "answer")
     settings = {key: arguments.pop(key) for key in request_fields}
@@ -142,25 +148,25 @@ async def _submit(
     server: "ServerFlags", request: "SubmitRequest", wait: bool, as_json: bool
 ) -> list[RepoRun]:
     from shearpin.fleet import schedules, secret, submit
-    from shearpin.fleet.connection import connected
+    from shearpin.fleet.connection import connect
     from shearpin.fleet.status import follow
-    from shearpin.fleet.submit_summary import told
+    from shearpin.fleet.submit_summary import describe_submission
 
-    loop = schedules.accepted(request, Path.cwd()) if request.spec.repeat else None
-    async with connected(server) as client:
-        await secret.of_namespace(client)
+    loop = schedules.find_accepted_loop(request, Path.cwd()) if request.spec.repeat else None
+    async with connect(server) as client:
+        await secret.load_namespace_secret(client)
         if loop:
-            submission = await schedules.schedule(client, request, loop)
+            submission = await schedules.submit_schedule(client, request, loop)
         else:
             submission = await submit.submit(client, request)
         idle = submission.started and not await submit.has_workers(client, request.queue)
-        for text in told(request, submission, idle=bool(idle), wait=wait):
+        for text in describe_submission(request, submission, idle=bool(idle), wait=wait):
             click.echo(text, err=as_json)
         if not wait:
-            return await follow.runs_of(client, submission, request.repos)
+            return await follow.read_runs(client, submission, request.repos)
         try:
             with BatchProgress(make_console(stderr=as_json), len(request.repos)) as show:
-                return await follow.follow(lambda: follow.runs_of(client, submission, request.repos), show)
+                return await follow.follow(lambda: follow.read_runs(client, submission, request.repos), show)
         except asyncio.CancelledError:
             click.echo(f"The batch goes on. `shearpin fleet stop {submission.name}` ends it.", err=True)
             raise

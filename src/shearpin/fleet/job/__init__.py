@@ -1,1 +1,4 @@
-"""The process of one attempt: it clones, calls the same `launch` as `shearpin run`, and pushes. No Temporal."""
+"""A job is the process of one attempt. It clones, calls the same `launch` as `shearpin run`, and pushes.
+
+Nothing in this package talks to Temporal.
+"""

@@ -1,3 +1,7 @@
+"""Run one job. A worker starts this as `python -m shearpin.fleet.job`, and talks to it on standard input and
+output.
+"""
+
 import gc
 import os
 import time
@@ -10,11 +14,11 @@ from shearpin.core.events import Outcome
 from shearpin.core.summary import Run
 from shearpin.core.text import one_line
 from shearpin.fleet import worker_disk
-from shearpin.fleet.batch_summary import ended
+from shearpin.fleet.batch_summary import mark_ended
 from shearpin.fleet.job import single_run
-from shearpin.fleet.job.lease import Abandoned, JobLease
+from shearpin.fleet.job.lease import AttemptAbandoned, JobLease
 from shearpin.fleet.job.record import RemoteRecord
-from shearpin.fleet.job.remote import Remote, Unreachable
+from shearpin.fleet.job.remote import Remote, RemoteFailedError
 from shearpin.fleet.job.remote_sync import RemoteSync, TakenByAnotherBatch
 from shearpin.fleet.protocol import JobMessage, JobStart
 from shearpin.loop.stop_signals import keeper_lease
@@ -27,45 +31,55 @@ def main() -> None:
     gc.set_threshold(20_000)
     lease = JobLease()
     keeper_lease.set(min(lease.job.assignment.lease, keeper_lease.get()))
-    with worker_disk.attempt_folder() as folder, closing(Keeper(lambda: None)) as keeper:
-        lease.send(_attempt(lease, folder, keeper))
+    with worker_disk.hold_attempt_folder() as folder, closing(Keeper(lambda: None)) as keeper:
+        lease.send(_run_attempt(lease, folder, keeper))
 
 
-def _attempt(lease: JobLease, folder: Path, keeper: Keeper) -> JobMessage:
-    def stop() -> StopRequest | None:
-        return lease.stop or (BY_LATCH if live_runs.is_latched() else None)
+def _run_attempt(lease: JobLease, folder: Path, keeper: Keeper) -> JobMessage:
+    def find_stop() -> StopRequest | None:
+        if not lease.stop and live_runs.is_latched():
+            return BY_LATCH
+        return lease.stop
 
-    job, scribe, keys = lease.job, None, Redactor(os.environ, folder)
+    job = lease.job
+    sync = None
+    redactor = Redactor(os.environ, folder)
     try:
         with lease:
-            remote = Remote(job.assignment.member.repo, folder, keeper, stop)
+            remote = Remote(job.assignment.member.repo, folder, keeper, find_stop)
             remote.clone()
             record = RemoteRecord(remote, job.assignment.terms.series, job.secret)
-            scribe = RemoteSync(lease, remote, record)
+            sync = RemoteSync(lease, remote, record)
             if not job.assignment.spec.repeat:
-                return JobMessage(run=single_run.pursue(job, remote, record, scribe))
+                return JobMessage(run=single_run.start_or_resume(job, remote, record, sync))
             from shearpin.fleet.job import standing_tick
 
-            return JobMessage(run=standing_tick.tick(job, remote, record, scribe))
-    except Abandoned as why:
-        if scribe and not why.strike:
-            scribe.part()
-        return JobMessage(again=str(why), strike=why.strike)
+            return JobMessage(run=standing_tick.run_tick(job, remote, record, sync))
+    except AttemptAbandoned as abandoned:
+        if sync and not abandoned.remote_failed:
+            sync.save_before_exit()
+        return JobMessage(retry_reason=str(abandoned), remote_failed=abandoned.remote_failed)
     except TakenByAnotherBatch:
         return JobMessage(
-            run=_ended(job, "stopped", "taken-over", "another batch of the same spec has taken this run over")
+            run=_end_run(
+                job, "stopped", "taken-over", "another batch of the same spec has taken this run over"
+            )
         )
-    except Unreachable as error:
-        return JobMessage(again=keys.redact(str(error)), strike=True)
+    except RemoteFailedError as error:
+        return JobMessage(retry_reason=redactor.redact(str(error)), remote_failed=True)
     except StoppedError as error:
-        request = stop() or StopRequest("keeper", str(error))
-        return JobMessage(run=_ended(job, "stopped", request.cause, request.reason))
+        request = find_stop() or StopRequest("keeper", str(error))
+        return JobMessage(run=_end_run(job, "stopped", request.cause, request.reason))
     except (ShearpinError, OSError) as error:
-        return JobMessage(run=_ended(job, "error", "machine-error", one_line(keys.redact(str(error)), 1000)))
+        return JobMessage(
+            run=_end_run(job, "error", "machine-error", one_line(redactor.redact(str(error)), 1000))
+        )
 
 
-def _ended(job: JobStart, outcome: Outcome, cause: Cause, reason: str) -> Run:
-    return ended(job.seen, job.assignment.terms, job.assignment.member, time.time(), outcome, cause, reason)
+def _end_run(job: JobStart, outcome: Outcome, cause: Cause, reason: str) -> Run:
+    return mark_ended(
+        job.last_known_run, job.assignment.terms, job.assignment.member, time.time(), outcome, cause, reason
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Encrypting a record, so that those who can read a repository's remote cannot read the record."""
+"""Encrypt a record, so that those who can read a repository's remote cannot read the record."""
 
 import zlib
 
@@ -6,35 +6,40 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-_CHUNK = 64 * 1024
-_TAG = 16
+_CHUNK_BYTES = 64 * 1024
+_TAG_BYTES = 16
 
 
 class RecordCipher:
-    """AES-SIV gives the same output for the same input, so a chunk that has not changed is pushed only once."""
+    """Encrypts with AES-SIV, which gives the same output for the same input, so an unchanged chunk is pushed
+    only once.
+    """
 
     def __init__(self, secret: str, series: str) -> None:
         derived = HKDF(hashes.SHA256(), 72, salt=None, info=f"shearpin record {series}".encode())
         material = derived.derive(secret.encode())
         self._cipher = AESSIV(material[:64])
         self.fingerprint = material[64:].hex()
-        """Tells a record that was sealed with another secret from one that is damaged."""
+        """The fingerprint tells a record that was encrypted with another secret from one that is damaged."""
 
-    def close(self, data: bytes, purpose: bytes) -> bytes:
+    def encrypt(self, data: bytes, purpose: bytes) -> bytes:
         return self._cipher.encrypt(zlib.compress(data), [purpose])
 
-    def open(self, sealed: bytes, purpose: bytes) -> bytes:
-        """Raises `InvalidTag` unless `close` made these very bytes, for this purpose."""
-        return zlib.decompress(self._cipher.decrypt(sealed, [purpose]))
+    def decrypt(self, encrypted: bytes, purpose: bytes) -> bytes:
+        """Return the data. Raise `InvalidTag` unless `encrypt` made these very bytes, for this purpose."""
+        return zlib.decompress(self._cipher.decrypt(encrypted, [purpose]))
 
-    def chunks(self, data: bytes) -> list[bytes]:
-        """Seal data in chunks. A journal only grows, so all but its last chunk stay the same."""
-        return [self.close(data[start : start + _CHUNK], b"chunk") for start in range(0, len(data), _CHUNK)]
+    def encrypt_chunks(self, data: bytes) -> list[bytes]:
+        """Encrypt data in chunks. A journal only grows, so all but its last chunk stay the same."""
+        return [
+            self.encrypt(data[start : start + _CHUNK_BYTES], b"chunk")
+            for start in range(0, len(data), _CHUNK_BYTES)
+        ]
 
-    def join(self, chunks: list[bytes]) -> bytes:
-        return b"".join(self.open(chunk, b"chunk") for chunk in chunks)
+    def decrypt_chunks(self, chunks: list[bytes]) -> bytes:
+        return b"".join(self.decrypt(chunk, b"chunk") for chunk in chunks)
 
 
-def name_of(chunk: bytes) -> str:
-    """A chunk is named by its authentication tag, so no other chunk can stand in for it."""
-    return chunk[:_TAG].hex()
+def name_chunk(chunk: bytes) -> str:
+    """Name a chunk by its authentication tag, so that no other chunk can stand in for it."""
+    return chunk[:_TAG_BYTES].hex()

@@ -1,4 +1,4 @@
-"""The job's end of the line to its worker. When the worker falls silent or dies, the work ends at once."""
+"""Read the worker's messages in a job, and end the job's work at once when the worker falls silent or dies."""
 
 import json
 import os
@@ -9,80 +9,90 @@ import time
 from contextlib import suppress
 
 from shearpin.core.causes import StopRequest
-from shearpin.fleet.protocol import JobMessage, JobStart, WorkerMessage, line
+from shearpin.fleet.protocol import JobMessage, JobStart, WorkerMessage, encode_line
 from shearpin.system.process import live_runs
 
-_POLL = 0.05
-_GRACE = 10.0
+_POLL_SECONDS = 0.05
+_GRACE_SECONDS = 10.0
 
 
-class Abandoned(BaseException):
-    """This attempt must leave the run to another. No Exception, so that the run takes it as it does a crash."""
+class AttemptAbandoned(BaseException):
+    """This attempt must leave the run to another one. It is no `Exception`, so the run treats it as a crash."""
 
-    def __init__(self, why: str, *, strike: bool = False) -> None:
-        super().__init__(why)
-        self.strike = strike
+    def __init__(self, reason: str, *, remote_failed: bool = False) -> None:
+        super().__init__(reason)
+        self.remote_failed = remote_failed
 
 
 class JobLease:
     def __init__(self) -> None:
         self._unread = b""
         while b"\n" not in self._unread:
-            if not self._read():
+            if not self._read_input():
                 raise SystemExit(0)
         first, _, self._unread = self._unread.partition(b"\n")
         self.job = JobStart.model_validate(json.loads(first))
         self.stop: StopRequest | None = None
         """Why the run must end as stopped, if it must."""
-        self._until = self.job.until
-        self._lost: str | None = None
-        self._armed = False
-        self._left = threading.Event()
+        self._lease_end = self.job.lease_end
+        self._loss_reason: str | None = None
+        self._may_raise = False
+        self._has_exited = threading.Event()
 
     def __enter__(self) -> "JobLease":
-        """From here on, `Abandoned` may be raised anywhere in the main thread, once."""
-        self._armed = True
+        """Start watching the worker. From here on, `AttemptAbandoned` may be raised once, anywhere in the
+        main thread.
+        """
+        self._may_raise = True
         signal.signal(signal.SIGUSR1, lambda *_: self.check())
-        threading.Thread(target=self._watch, daemon=True).start()
+        threading.Thread(target=self._watch_worker, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._armed = False
-        self._left.set()
+        self._may_raise = False
+        self._has_exited.set()
 
     def check(self) -> None:
-        if self._lost and self._armed:
-            self._armed = False
-            raise Abandoned(self._lost)
+        if self._loss_reason and self._may_raise:
+            self._may_raise = False
+            raise AttemptAbandoned(self._loss_reason)
 
-    def send(self, news: JobMessage) -> None:
-        data = line(news)
+    def send(self, message: JobMessage) -> None:
+        data = encode_line(message)
         with suppress(OSError):
             while data:
                 data = data[os.write(1, data) :]
 
-    def _watch(self) -> None:
-        while not self._lost:
+    def _watch_worker(self) -> None:
+        while not self._loss_reason:
             *lines, self._unread = self._unread.split(b"\n")
-            for word in (WorkerMessage.model_validate(json.loads(each)) for each in lines):
-                self._until, self.stop = word.until, self.stop or word.stop
+            for line in lines:
+                message = WorkerMessage.model_validate(json.loads(line))
+                self._lease_end = message.lease_end
+                self.stop = self.stop or message.stop
             if self.stop:
-                self._enforce(self.stop)
-            if select.select([0], [], [], _POLL)[0]:
-                self._lost = None if self._read() else "its worker left"
-            elif time.monotonic() > self._until:
-                self._lost = "its worker lost touch with Temporal"
+                self._stop_runs(self.stop)
+            if select.select([0], [], [], _POLL_SECONDS)[0]:
+                if not self._read_input():
+                    self._loss_reason = "its worker left"
+            elif time.monotonic() > self._lease_end:
+                self._loss_reason = "its worker lost touch with Temporal"
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
-        # Python drops an exception that lands in a finalizer. The keeper then kills the agent as after a crash.
-        if not self._left.wait(_GRACE):
+        # Python drops an exception that lands in a finalizer, so the job may not have ended. If it is killed,
+        # the keeper kills the agent, as after any crash.
+        if not self._has_exited.wait(_GRACE_SECONDS):
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def _read(self) -> bool:
-        self._unread += (data := os.read(0, 1 << 16))
+    def _read_input(self) -> bool:
+        """Read what the worker has sent, and return False if it has closed the pipe."""
+        data = os.read(0, 1 << 16)
+        self._unread += data
         return bool(data)
 
-    def _enforce(self, request: StopRequest) -> None:
-        """As `shearpin stop` does. It is asked again and again, since the run may not be on record yet."""
+    def _stop_runs(self, request: StopRequest) -> None:
+        """Stop this process's runs as `shearpin stop` does. It is called repeatedly, since a run may not be
+        registered yet.
+        """
         for live in live_runs.all_registered():
             if live.supervisor.pid == os.getpid() and not live_runs.was_stopped(live.run):
                 with suppress(OSError):

@@ -1,15 +1,18 @@
-"""A run's record on its repository's remote: all that another worker needs to go on, under one hidden ref.
+"""Keep a run's record under one hidden ref on its repository's remote. It holds all that another worker
+needs.
 
-Each version is a commit whose parents are the version before and, once for each run, the run's baseline. Nothing
-is forced, so of two attempts that start from one version, only one can ever add the next. That is the fence.
+Each version is a commit whose parents are the version before and, once for each run, the run's baseline.
+No push is forced. So if two attempts start from one version, only one can add the next, and the other
+learns that it has lost the run.
 
 | File | Holds |
 | --- | --- |
 | `note.json` | The `RecordHeader`, which is all that can be read without the secret |
-| `index` | The `RecordIndex`, sealed |
-| `chunks/NAME` | A sealed piece of one of the run's files, or of a git pack with its snapshots |
+| `index` | The `RecordIndex`, encrypted |
+| `chunks/NAME` | An encrypted piece of one of the run's files, or of a git pack with its snapshots |
 
-Format 1 was not sealed: `note.json` was the whole `RecordNote`, the files were beside it, and the snapshots were parents.
+Format 1 was not encrypted: `note.json` was the whole `RecordNote`, the files were beside it, and the
+snapshots were parents.
 """
 
 import io
@@ -27,8 +30,8 @@ from shearpin.core.causes import StopCause
 from shearpin.core.errors import MachineError
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.summary import Run, Standing
-from shearpin.fleet.job.encryption import RecordCipher, name_of
-from shearpin.fleet.job.remote import PAUSES, Remote
+from shearpin.fleet.job.encryption import RecordCipher, name_chunk
+from shearpin.fleet.job.remote import PUSH_RETRY_PAUSES, Remote
 from shearpin.standing.state import LoopState
 from shearpin.system import versioned_records
 from shearpin.system.git import secret_scan
@@ -45,27 +48,29 @@ Chunks = list[Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]]
 
 
 class RecordNote(Record):
+    """What a record says about the repository's run or standing loop."""
+
     execution: str = ""
-    """The batch or tick that wrote it."""
+    """Temporal's id of the batch or tick that wrote the record."""
     run: RunId | None = None
-    """The run whose files are beside it."""
+    """The run whose files are in the record."""
     result: Run | None = None
-    """Once that batch or tick has finished with the repository."""
+    """The final run, once that batch or tick has finished with the repository."""
     stop: str | None = None
-    """A stop that a person asked that batch or tick for, which no later attempt may undo."""
+    """The reason of a stop that a person asked that batch or tick for. No later attempt may undo it."""
     stop_cause: StopCause | None = omitted_by_default(None)
     """The code for `stop`."""
     unpushed: bool = False
-    """The run has ended, and the remote did not take its branch."""
+    """True if the run has ended and the remote did not take its branch."""
     branches: dict[str, str] = {}
     """The branch that was pushed for each run."""
     memory: LoopState | None = None
-    """A standing loop's."""
+    """A standing loop's state."""
     acceptance: str | None = None
 
 
 class RecordHeader(Record):
-    """Enough to keep a spec from running twice, even when the secret is lost."""
+    """The readable part of a record. It keeps a spec from running twice, even when the secret is lost."""
 
     sealed_with: str
     """The secret's fingerprint."""
@@ -76,10 +81,12 @@ class RecordHeader(Record):
 
 
 class RecordIndex(Record):
+    """The note, and the chunks that make up each file of the record."""
+
     note: RecordNote = RecordNote()
     files: dict[str, Chunks] = {}
     packs: list[Chunks] = []
-    """Each adds to those before it, and to the baseline."""
+    """Git packs of snapshots. Each builds on those before it, and on the baseline."""
     packed: list[str] = []
     """The commits that the packs and the baseline hold."""
     large_files: dict[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")], Chunks] = {}
@@ -94,9 +101,9 @@ class RecordIndex(Record):
 class RemoteRecord:
     def __init__(self, remote: Remote, series: str, secret: str) -> None:
         self._remote, self._git, self.ref = remote, remote.repo.git, f"refs/shearpin/{series}"
-        self._seal = RecordCipher(secret, series)
+        self._cipher = RecordCipher(secret, series)
         self._tip = remote.fetch(self.ref)
-        self._header, self._index = self._read(self._tip)
+        self._header, self._index = self._read_version(self._tip)
 
     @property
     def exists(self) -> bool:
@@ -107,34 +114,38 @@ class RemoteRecord:
         return self._index.note
 
     @property
-    def unreadable(self) -> RecordHeader | None:
-        """The header of a record that was sealed with another secret. Its `note` has only the execution."""
-        if self._header and self._header.sealed_with != self._seal.fingerprint:
+    def foreign_header(self) -> RecordHeader | None:
+        """The header, if the record was encrypted with another secret. `note` then holds only the execution."""
+        if self._header and self._header.sealed_with != self._cipher.fingerprint:
             return self._header
         return None
 
-    def files(self) -> dict[str, bytes]:
-        """The run's files. Anyone who can push may have written format 1, so no other name is taken."""
+    def read_files(self) -> dict[str, bytes]:
+        """Return the run's files. Anyone who can push may have written format 1, so only known names are
+        taken.
+        """
         assert self._tip
         if self._header is None:
             names = filter(_FILE.fullmatch, self._git.fields("ls-tree", "-r", "-z", "--name-only", self._tip))
-            return {name: self._blob(self._tip, name) for name in names}
+            return {name: self._read_blob(self._tip, name) for name in names}
         return {
-            name: self._join(chunks) for name, chunks in self._index.files.items() if _FILE.fullmatch(name)
+            name: self._decrypt_file(chunks)
+            for name, chunks in self._index.files.items()
+            if _FILE.fullmatch(name)
         }
 
     def unpack_snapshots(self) -> None:
         """Add the run's snapshots to this attempt's clone."""
         for pack in self._index.packs:
-            self._git("unpack-objects", "-q", stdin=self._join(pack))
+            self._git("unpack-objects", "-q", stdin=self._decrypt_file(pack))
         for digest, chunks in self._index.large_files.items():
             path = self._remote.repo.git_dir / "lfs/objects" / secret_scan.lfs_name(digest)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(self._join(chunks))
+            path.write_bytes(self._decrypt_file(chunks))
 
-    def latest(self) -> RecordNote:
-        """What the remote has now, after this attempt was overtaken."""
-        return self._read(self._remote.fetch(self.ref))[1].note
+    def fetch_latest_note(self) -> RecordNote:
+        """Return the note that the remote has now, after another attempt has moved the ref."""
+        return self._read_version(self._remote.fetch(self.ref))[1].note
 
     def write(
         self,
@@ -143,107 +154,119 @@ class RemoteRecord:
         snapshots: Iterable[str] = (),
         store: SnapshotStore | None = None,
     ) -> None:
-        """`snapshots` are commits in `store`, the baseline first. Raises `Overtaken` or `Unreachable`."""
-        index = self._index if note.run == self.note.run else RecordIndex()
+        """Push a new version. `snapshots` are commits in `store`, the baseline first.
+
+        Raise `RefMovedError` if another attempt has pushed first, and `RemoteFailedError` if the remote
+        fails.
+        """
+        index = self._index
+        if note.run != self.note.run:
+            index = RecordIndex()
         chunks: dict[str, bytes] = {}
-        parents = [self._tip] if self._tip else []
-        fresh = [commit for commit in dict.fromkeys(snapshots) if commit not in index.packed]
-        if fresh and not index.packed:
+        parents = []
+        if self._tip:
+            parents.append(self._tip)
+        new_commits = [commit for commit in dict.fromkeys(snapshots) if commit not in index.packed]
+        if new_commits and not index.packed:
             # The baseline came from this remote. As a parent, it stays there even if its branch is rewritten.
-            parents.append(fresh[0])
-            index = index.model_copy(update={"packed": [fresh.pop(0)]})
-        if fresh:
+            parents.append(new_commits[0])
+            index = index.model_copy(update={"packed": [new_commits.pop(0)]})
+        if new_commits:
             assert store
-            index = self._with_snapshots(index, fresh, store, chunks)
-        sealed_files = {name: self._split(data, chunks) for name, data in files.items()}
-        index = index.model_copy(update={"note": note, "files": sealed_files})
+            index = self._add_snapshots(index, new_commits, store, chunks)
+        encrypted_files = {name: self._encrypt_file(data, chunks) for name, data in files.items()}
+        index = index.model_copy(update={"note": note, "files": encrypted_files})
         header = RecordHeader(
-            sealed_with=self._seal.fingerprint,
+            sealed_with=self._cipher.fingerprint,
             execution=note.execution,
             run=note.run,
             outcome=note.result.outcome if note.result else None,
             branch=note.result.branch if note.result else None,
         )
-        commit = self._commit(parents, header, index, chunks)
-        self._remote.push(commit, self.ref, PAUSES if self.exists else ())
+        commit = self._make_commit(parents, header, index, chunks)
+        self._remote.push(commit, self.ref, PUSH_RETRY_PAUSES if self.exists else ())
         self._tip, self._header, self._index = commit, header, index
 
-    def _with_snapshots(
-        self, index: RecordIndex, fresh: list[str], store: SnapshotStore, chunks: dict[str, bytes]
+    def _add_snapshots(
+        self, index: RecordIndex, new_commits: list[str], store: SnapshotStore, chunks: dict[str, bytes]
     ) -> RecordIndex:
-        revisions = [*fresh, *(f"^{commit}" for commit in index.packed)]
+        revisions = [*new_commits, *(f"^{commit}" for commit in index.packed)]
         wanted = "\n".join([*revisions, ""]).encode()
         pack = store.git("pack-objects", "--revs", "--thin", "--stdout", "--quiet", stdin=wanted)
         large = {
-            path.name: self._split(path.read_bytes(), chunks)
+            path.name: self._encrypt_file(path.read_bytes(), chunks)
             for path in secret_scan.large_files(store, revisions)
         }
         return RecordIndex(
-            packs=[*index.packs, self._split(pack, chunks)],
-            packed=[*index.packed, *fresh],
+            packs=[*index.packs, self._encrypt_file(pack, chunks)],
+            packed=[*index.packed, *new_commits],
             large_files=index.large_files | large,
         )
 
-    def _split(self, data: bytes, chunks: dict[str, bytes]) -> Chunks:
-        """Seal the data, add its chunks to `chunks`, and return their names."""
-        sealed = self._seal.chunks(data)
-        chunks.update((name_of(chunk), chunk) for chunk in sealed)
-        return [name_of(chunk) for chunk in sealed]
+    def _encrypt_file(self, data: bytes, chunks: dict[str, bytes]) -> Chunks:
+        """Encrypt the data, add its chunks to `chunks`, and return their names."""
+        encrypted = self._cipher.encrypt_chunks(data)
+        chunks.update((name_chunk(chunk), chunk) for chunk in encrypted)
+        return [name_chunk(chunk) for chunk in encrypted]
 
-    def _join(self, names: Chunks) -> bytes:
-        asked = "".join(f"{self._tip}:chunks/{name}\n" for name in names)
-        output = io.BytesIO(self._git("cat-file", "--batch=%(objectsize)", stdin=asked.encode()))
-        with self._damage_explained():
+    def _decrypt_file(self, names: Chunks) -> bytes:
+        query = "".join(f"{self._tip}:chunks/{name}\n" for name in names)
+        output = io.BytesIO(self._git("cat-file", "--batch=%(objectsize)", stdin=query.encode()))
+        with self._explain_damage():
             chunks = [output.read(int(output.readline()) + 1)[:-1] for _ in names]
-            if [name_of(chunk) for chunk in chunks] != names:
+            if [name_chunk(chunk) for chunk in chunks] != names:
                 raise InvalidTag
-            return self._seal.join(chunks)
+            return self._cipher.decrypt_chunks(chunks)
 
-    def _commit(
+    def _make_commit(
         self, parents: list[str], header: RecordHeader, index: RecordIndex, chunks: Mapping[str, bytes]
     ) -> str:
+        """Write the next version with `git fast-import`, and return its commit."""
         stored = self._index.chunks
         files = {f"chunks/{name}": chunks[name] for name in index.chunks - stored}
         files[_HEADER] = versioned_records.dump(header, "fleet", VERSION)
-        files[_INDEX] = self._seal.close(versioned_records.dump(index, "fleet", VERSION), files[_HEADER])
+        files[_INDEX] = self._cipher.encrypt(versioned_records.dump(index, "fleet", VERSION), files[_HEADER])
         script = [
             f"reset {self.ref}\ncommit {self.ref}\nmark :1\n".encode(),
             f"committer Shearpin <shearpin@localhost> {int(time.time())} +0000\n".encode(),
-            _data(f"The record of {header.run or 'a standing loop'}\n".encode()),
+            _format_data_command(f"The record of {header.run or 'a standing loop'}\n".encode()),
             *(f"from {commit}\n".encode() for commit in parents[:1]),
             *(f"merge {commit}\n".encode() for commit in parents[1:]),
             b"" if stored else b"deleteall\n",
             *(f"D chunks/{name}\n".encode() for name in stored - index.chunks),
-            *(f"M 100644 inline {name}\n".encode() + _data(data) for name, data in files.items()),
+            *(
+                f"M 100644 inline {name}\n".encode() + _format_data_command(data)
+                for name, data in files.items()
+            ),
             b"\nget-mark :1\n",
         ]
         return self._git.text("fast-import", "--quiet", "--force", stdin=b"".join(script))
 
-    def _read(self, tip: str | None) -> tuple[RecordHeader | None, RecordIndex]:
+    def _read_version(self, tip: str | None) -> tuple[RecordHeader | None, RecordIndex]:
         if tip is None:
             return None, RecordIndex()
-        text = self._blob(tip, _HEADER)
-        with self._damage_explained():
+        text = self._read_blob(tip, _HEADER)
+        with self._explain_damage():
             if json.loads(text)["shearpin-fleet"] == 1:
                 return None, RecordIndex(
                     note=versioned_records.load(RecordNote, text, "fleet", 1, self.ref, _REMEDY)
                 )
             header = versioned_records.load(RecordHeader, text, "fleet", VERSION, self.ref, _REMEDY)
-            if header.sealed_with != self._seal.fingerprint:
+            if header.sealed_with != self._cipher.fingerprint:
                 return header, RecordIndex(note=RecordNote(execution=header.execution))
-            index = self._seal.open(self._blob(tip, _INDEX), text)
+            index = self._cipher.decrypt(self._read_blob(tip, _INDEX), text)
         return header, versioned_records.load(RecordIndex, index, "fleet", VERSION, self.ref, _REMEDY)
 
-    def _blob(self, tip: str, name: str) -> bytes:
+    def _read_blob(self, tip: str, name: str) -> bytes:
         return self._git("cat-file", "blob", f"{tip}:{name}", ok=(0, 128))
 
     @contextmanager
-    def _damage_explained(self) -> Iterator[None]:
+    def _explain_damage(self) -> Iterator[None]:
         try:
             yield
         except (InvalidTag, ValueError, KeyError, TypeError):
             raise MachineError(f"{self.ref} is damaged; {_REMEDY}") from None
 
 
-def _data(content: bytes) -> bytes:
+def _format_data_command(content: bytes) -> bytes:
     return b"data %d\n%s\n" % (len(content), content)

@@ -1,4 +1,6 @@
-"""A repository's remote, as a job reaches it: with the worker's own credentials, and never a prompt or a force."""
+"""Clone from and push to a repository's remote, with the worker's own credentials and never a prompt or a
+force.
+"""
 
 import os
 import re
@@ -14,17 +16,17 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.process.output_capture import OutputCapture
 
-CLONE_LIMIT = 1800.0
-PUSH_LIMIT = 300.0
-PAUSES = (1.0, 4.0, 15.0, 40.0)
-"""Work that was paid for is worth a minute's wait for its remote."""
+CLONE_TIMEOUT = 1800.0
+PUSH_TIMEOUT = 300.0
+PUSH_RETRY_PAUSES = (1.0, 4.0, 15.0, 40.0)
+"""The seconds between tries of a push. Work that was paid for is worth a minute's wait for its remote."""
 
 
-class Unreachable(MachineError):
+class RemoteFailedError(MachineError):
     """The remote failed, or refused."""
 
 
-class Overtaken(MachineError):
+class RefMovedError(MachineError):
     """The ref has a commit that this attempt does not know."""
 
 
@@ -38,37 +40,43 @@ class Remote:
     def clone(self) -> None:
         # A clone from a folder would otherwise share its files, and take in objects that no branch has.
         options = ("--quiet", "--no-local", "--origin=origin")
-        self._git("clone", ["clone", *options, "--", self._url, str(self.repo.root)], self.repo.root.parent)
+        self._run_git(
+            "clone", ["clone", *options, "--", self._url, str(self.repo.root)], self.repo.root.parent
+        )
         if not self.repo.resolve("HEAD"):
             branch = one_line(self.repo.git.text("symbolic-ref", "--short", "HEAD"))
             raise MachineError(f"the repository has no commit on its default branch, {branch}")
 
     def check_out(self, commit: str) -> None:
-        """On the default branch, so that a draft still knows where it is meant to go."""
+        """Move the default branch to a commit. The clone stays on that branch, so that a draft still knows
+        its base.
+        """
         if commit != self.repo.head():
-            self._git("check out", ["reset", "--quiet", "--hard", commit])
+            self._run_git("check out", ["reset", "--quiet", "--hard", commit])
         if (self.repo.root / ".gitmodules").exists():
-            self._git("fetch the submodules of", ["submodule", "--quiet", "update", "--init", "--recursive"])
+            self._run_git(
+                "fetch the submodules of", ["submodule", "--quiet", "update", "--init", "--recursive"]
+            )
 
     def fetch(self, ref: str) -> str | None:
-        """The commit that the remote has under this name, if any."""
+        """Fetch a ref and return its commit, or None if the remote has no such ref."""
         # With a pattern, a ref that is not there is no error.
-        self._git("fetch from", ["fetch", "--quiet", "--no-tags", "origin", f"+{ref}*:{ref}*"])
+        self._run_git("fetch from", ["fetch", "--quiet", "--no-tags", "origin", f"+{ref}*:{ref}*"])
         return self.repo.resolve(ref)
 
-    def holds(self, branch: str, commit: str) -> bool:
-        """Whether the remote's branch had this commit, when it was cloned."""
+    def has_commit(self, branch: str, commit: str) -> bool:
+        """Return whether the remote's branch had this commit when the repository was cloned."""
         tip = self.repo.resolve(f"refs/remotes/origin/{branch}")
         return tip is not None and not self.repo.git.text("rev-list", "-1", commit, f"^{tip}")
 
     def push(self, commit: str, ref: str, pauses: Sequence[float] = ()) -> None:
-        """After each of `pauses`, a push with no answer is made again."""
+        """Push a commit to a ref. A push that gets no answer is tried again after each of `pauses`."""
         try:
             for _, args in pushing(self.repo, "origin", commit, ref, "--porcelain"):
-                self._git("push to", args, finish=True)
-        except Unreachable as error:
+                self._run_git("push to", args, finish=True)
+        except RemoteFailedError as error:
             if re.search(r"\[rejected\] \((fetch first|non-fast-forward)\)", str(error)):
-                raise Overtaken(f"someone else has moved {ref}") from None
+                raise RefMovedError(f"someone else has moved {ref}") from None
             if not pauses or "[remote rejected]" in str(error) or self._stop():
                 raise
             time.sleep(pauses[0])
@@ -77,22 +85,26 @@ class Remote:
     def run(
         self, argv: Sequence[str], cwd: Path | None = None, finish: bool = False
     ) -> tuple[int | None, str]:
-        """The exit status, or None after the time limit, and the output. A stop cuts it unless it must `finish`."""
+        """Run a command, and return its exit status and output. The status is None after the time limit.
+
+        A stop cuts the command short, unless `finish` is true.
+        """
         output = OutputCapture(100_000)
-        ended = self._keeper.run(
+        job_exit = self._keeper.run(
             argv,
             cwd=cwd or self.repo.root,
             env={**os.environ, **UNATTENDED, "LC_ALL": "C"},
-            timeout=PUSH_LIMIT if finish else CLONE_LIMIT,
+            timeout=PUSH_TIMEOUT if finish else CLONE_TIMEOUT,
             stdout=output,
             cancel=lambda: not finish and self._stop(),
         )
-        if ended.cut == "cancelled":
+        if job_exit.cut == "cancelled":
             raise StoppedError("git was stopped")
-        return ended.status, re.sub(r"(?m)^(hint: .*|To .*|Done)$|(?<=://)[^\s/@]+@", "", output.text())
+        return job_exit.status, re.sub(r"(?m)^(hint: .*|To .*|Done)$|(?<=://)[^\s/@]+@", "", output.text())
 
-    def _git(self, verb: str, args: list[str], cwd: Path | None = None, finish: bool = False) -> None:
+    def _run_git(self, verb: str, args: list[str], cwd: Path | None = None, finish: bool = False) -> None:
         status, output = self.run(["git", *args], cwd, finish)
+        if status is None:
+            raise RemoteFailedError(f"cannot {verb} the repository: it gave no answer in time")
         if status != 0:
-            why = "it gave no answer in time" if status is None else one_line(output, 600)
-            raise Unreachable(f"cannot {verb} the repository: {why}")
+            raise RemoteFailedError(f"cannot {verb} the repository: {one_line(output, 600)}")

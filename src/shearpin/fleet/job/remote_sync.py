@@ -1,4 +1,4 @@
-"""Keeping the remote up with a run as it goes, and handing over its branch when it ends."""
+"""Push a run's record while the run goes on, and push its branch when it ends."""
 
 import os
 from collections.abc import Callable
@@ -12,11 +12,11 @@ from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run, summarise
 from shearpin.fleet import worker_disk
-from shearpin.fleet.batch_summary import abridged
+from shearpin.fleet.batch_summary import shorten_run
 from shearpin.fleet.job import run_archive
-from shearpin.fleet.job.lease import Abandoned, JobLease
+from shearpin.fleet.job.lease import AttemptAbandoned, JobLease
 from shearpin.fleet.job.record import RemoteRecord
-from shearpin.fleet.job.remote import PAUSES, Overtaken, Remote, Unreachable
+from shearpin.fleet.job.remote import PUSH_RETRY_PAUSES, RefMovedError, Remote, RemoteFailedError
 from shearpin.fleet.protocol import JobMessage
 from shearpin.loop import lifecycle
 from shearpin.loop.recorder import RunRecorder
@@ -35,144 +35,175 @@ class TakenByAnotherBatch(BaseException):
 
 
 class RemoteSync:
-    """An observer that can end an attempt, though never decide its run: it does so as a crash would."""
+    """An observer of a run. It never decides the run, but it can end the attempt as a crash would."""
 
     def __init__(self, lease: JobLease, remote: Remote, record: RemoteRecord) -> None:
         self._lease, self._remote, self._record = lease, remote, record
-        self.keys = Redactor(os.environ, remote.repo.root, notifications.secrets(lease.job.assignment.spec))
+        self.redactor = Redactor(
+            os.environ, remote.repo.root, notifications.secrets(lease.job.assignment.spec)
+        )
         self.note = record.note.model_copy(update={"execution": lease.job.execution, "result": None})
         if record.note.execution != lease.job.execution:
-            self._note(stop=None, stop_cause=None)
-        self.book: LoopStore | None = None
+            self._update_note(stop=None, stop_cause=None)
+        self.loop_store: LoopStore | None = None
         self._state: RunState | None = None
-        self._leaks: dict[str, bool] = {}
+        self._adds_secret_cache: dict[str, bool] = {}
 
-    def __call__(self, news: Event | Activity, state: RunState) -> None:
-        if isinstance(news, Activity):
+    def __call__(self, event: Event | Activity, state: RunState) -> None:
+        if isinstance(event, Activity):
             return
         self._state = state
         self._lease.check()
-        if isinstance(news, StopAsked) and news.cause not in BY_COMMAND:
+        if isinstance(event, StopAsked) and event.cause not in BY_COMMAND:
             # Any other stop is a signal, as from a machine that is shutting down, and the run goes on elsewhere.
-            raise Abandoned(f"its process was {news.reason}" if news.cause == "signal" else news.reason)
-        if isinstance(news, TurnEnded) and self._is_cut_off(state):
-            raise Abandoned("its turn was cut off")
-        # Before an agent starts and before a branch is pushed, so that an attempt that was overtaken does neither.
-        if isinstance(news, Resumed | TurnStarted | TurnEnded | Delivered):
+            if event.cause == "signal":
+                raise AttemptAbandoned(f"its process was {event.reason}")
+            raise AttemptAbandoned(event.reason)
+        if isinstance(event, TurnEnded) and self._is_cut_off(state):
+            raise AttemptAbandoned("its turn was cut off")
+        # The record is pushed before an agent starts and before a branch is pushed. An attempt that has lost
+        # the run therefore does neither.
+        if isinstance(event, Resumed | TurnStarted | TurnEnded | Delivered):
             self.save()
-        doing = f"turn {len(state.turns)}" if state.turns else "baseline"
-        self._lease.send(JobMessage(run=self.public(summarise(state, "running", None, doing))))
+        stage = f"turn {len(state.turns)}" if state.turns else "baseline"
+        self._lease.send(JobMessage(run=self.make_public(summarise(state, "running", None, stage))))
 
     def restore(self, spec: Spec) -> RunFolder:
-        """The run on record, as a local one that can be resumed."""
+        """Unpack the record's run into a local folder, from which it can be resumed."""
         assert self.note.run
-        folder, files, repo = worker_disk.evict(self.note.run), self._record.files(), self._remote.repo
+        folder, files, repo = (
+            worker_disk.clear_run_folder(self.note.run),
+            self._record.read_files(),
+            self._remote.repo,
+        )
         self._record.unpack_snapshots()
-        self._state = run_archive.unpack_journal(folder, files, repo, spec, self._lease.job.heard(folder.id))
-        self._remote.check_out(base := self._state.start.base.commit)
-        run_archive.unpack_rest(folder, files, repo, base)
-        commits = _snapshots(self._state)
-        self._leaks |= dict.fromkeys(set(commits) - repo.present(commits), True)
+        self._state = run_archive.unpack_journal(
+            folder, files, repo, spec, self._lease.job.find_reported_spend(folder.id)
+        )
+        base = self._state.start.base.commit
+        self._remote.check_out(base)
+        run_archive.unpack_other_files(folder, files, repo, base)
+        # A snapshot that the record lacks is not in this clone, so later versions must leave it out too.
+        commits = _list_snapshots(self._state)
+        self._adds_secret_cache |= dict.fromkeys(set(commits) - repo.present(commits), True)
         return folder
 
-    def go_on(self, folder: RunFolder, budget: Callable[[Budget], Budget], answer: str | None = None) -> None:
-        """Resume a restored run, unless it was stopped and only its worker's death kept it from ending."""
+    def resume(
+        self, folder: RunFolder, budget: Callable[[Budget], Budget], answer: str | None = None
+    ) -> None:
+        """Resume a restored run. If a person had stopped it and its worker died before it ended, only record
+        its end.
+        """
         if not self.note.stop:
             lifecycle.resume(folder, budget, answer, [self], within_day=within_day)
         elif not folder.state().end:
-            with RunRecorder(folder, [self]) as ledger:
-                deliver(ledger)
+            with RunRecorder(folder, [self]) as recorder:
+                deliver(recorder)
                 cause = self.note.stop_cause or old_causes.find_stop_cause(self.note.stop)
-                ledger.record(Ended(outcome="stopped", cause=cause, reason=self.note.stop))
+                recorder.record(Ended(outcome="stopped", cause=cause, reason=self.note.stop))
 
     def forget_run(self) -> None:
         self._state = None
-        self._note(run=None, unpushed=False)
+        self._update_note(run=None, unpushed=False)
 
     def save(self) -> None:
         try:
-            self._write()
-        except Overtaken:
+            self._write_record()
+        except RefMovedError:
             with suppress(ShearpinError):
-                if self._record.latest().execution not in (self.note.execution, self._record.note.execution):
+                if self._record.fetch_latest_note().execution not in (
+                    self.note.execution,
+                    self._record.note.execution,
+                ):
                     raise TakenByAnotherBatch from None
-            raise Abandoned("another worker has the run") from None
+            raise AttemptAbandoned("another worker has the run") from None
         except Exception as error:
-            # The ledger would swallow it, and the run go on with no fence.
-            raise Abandoned(self.keys.redact(str(error)), strike=True) from None
+            # The recorder swallows an observer's `Exception`, and the run would then go on without its
+            # record.
+            raise AttemptAbandoned(self.redactor.redact(str(error)), remote_failed=True) from None
 
-    def part(self) -> None:
-        """What the cut turn has spent since the last heartbeat, if no one has taken over yet."""
+    def save_before_exit(self) -> None:
+        """Push what the cut turn has spent since the last heartbeat, unless another attempt has taken over."""
         if self._state and self._state.turns and self._record.note.execution == self.note.execution:
             with suppress(ShearpinError, OSError):
                 self._state = RunFolder(self._state.start.run).state()
                 if not self._is_cut_off(self._state):
-                    self._write()
+                    self._write_record()
 
-    def hand_over(self, folder: RunFolder) -> Run:
-        """Push the branch of a run that has ended."""
+    def push_branch(self, folder: RunFolder) -> Run:
+        """Push the branch of a run that has ended, and return the run as the batch should show it."""
         self._state, run = folder.look()
         if not (delivery := self._state.delivery) or not has_work(self._state):
-            return self.public(run)
-        if self._leaks_in(self._state, delivery.commit):
-            return self._undelivered(run, "its commits add what looks like a key or a token")
+            return self.make_public(run)
+        if self._adds_a_secret(self._state, delivery.commit):
+            return self._mark_undelivered(run, "its commits add what looks like a key or a token")
         try:
-            if not self._remote.holds(delivery.branch, delivery.commit):
-                self._remote.push(delivery.commit, f"refs/heads/{delivery.branch}", PAUSES)
-        except (Unreachable, Overtaken) as error:
-            self._note(unpushed=True)
-            return self._undelivered(run, self.keys.redact(str(error)))
-        self._note(unpushed=False, branches=self.note.branches | {run.run: delivery.branch})
-        return self.public(run)
+            if not self._remote.has_commit(delivery.branch, delivery.commit):
+                self._remote.push(delivery.commit, f"refs/heads/{delivery.branch}", PUSH_RETRY_PAUSES)
+        except (RemoteFailedError, RefMovedError) as error:
+            self._update_note(unpushed=True)
+            return self._mark_undelivered(run, self.redactor.redact(str(error)))
+        self._update_note(unpushed=False, branches=self.note.branches | {run.run: delivery.branch})
+        return self.make_public(run)
 
-    def _undelivered(self, run: Run, why: str) -> Run:
-        reason = f"its branch was not pushed: {why} (the run: {run.outcome}, {run.reason})"
-        facts = {"outcome": "error", "cause": "delivery-failed", "reason": reason, "branch": None}
-        return self.public(run).model_copy(update=facts)
+    def _mark_undelivered(self, run: Run, problem: str) -> Run:
+        reason = f"its branch was not pushed: {problem} (the run: {run.outcome}, {run.reason})"
+        fields = {"outcome": "error", "cause": "delivery-failed", "reason": reason, "branch": None}
+        return self.make_public(run).model_copy(update=fields)
 
-    def conclude(self, result: Run) -> None:
-        """So that an attempt after this one, should the server not hear of it, does nothing again."""
-        self._note(result=result)
+    def save_result(self, result: Run) -> None:
+        """Put the result in the record, so that a later attempt repeats nothing if the server never hears of
+        this one.
+        """
+        self._update_note(result=result)
         self.save()
 
-    def public(self, run: Run) -> Run:
-        """A branch is named only once it is on the remote."""
-        facts = {"repo": self._lease.job.assignment.member.repo, "branch": self.note.branches.get(run.run)}
-        return abridged(run.model_copy(update=facts))
+    def make_public(self, run: Run) -> Run:
+        """Return the run as the batch shows it: with its submitted address, and a branch only once that is
+        on the remote.
+        """
+        fields = {"repo": self._lease.job.assignment.member.repo, "branch": self.note.branches.get(run.run)}
+        return shorten_run(run.model_copy(update=fields))
 
-    def _asked_for(self, state: RunState) -> StopRequest | None:
-        """The stop that a person has asked of the run, or of its loop."""
+    def _find_requested_stop(self, state: RunState) -> StopRequest | None:
+        """Return the stop that a person has asked of the run or of its loop, if any."""
         requests = map(live_runs.find_stop, filter(None, (state.start.run, state.start.origin.loop)))
         return next((request for request in requests if request and request.cause in BY_COMMAND), None)
 
     def _is_cut_off(self, state: RunState) -> bool:
-        """The machine ended the last turn. That end stays off the record, so the next worker takes it again."""
+        """Return whether the machine ended the last turn. That end stays off the record, so the next worker
+        repeats the turn.
+        """
         last = state.steps[-1]
         cut = last.end is not None and last.end.ending in ("stopped", "lost")
-        return cut and last.result is None and not self._asked_for(state)
+        return cut and last.result is None and not self._find_requested_stop(state)
 
-    def _note(self, **facts: object) -> None:
-        self.note = self.note.model_copy(update=facts)
+    def _update_note(self, **fields: object) -> None:
+        self.note = self.note.model_copy(update=fields)
 
-    def _write(self) -> None:
+    def _write_record(self) -> None:
         state, files, snapshots, store = self._state, {}, [], None
         if state:
             folder = RunFolder(state.start.run)
-            files = run_archive.packed(folder, state, self.keys)
-            if not self.note.stop and (request := self._asked_for(state)):
-                self._note(stop=request.reason, stop_cause=request.cause)
-            snapshots = [commit for commit in _snapshots(state) if not self._leaks_in(state, commit)]
+            files = run_archive.pack_files(folder, state, self.redactor)
+            if not self.note.stop and (request := self._find_requested_stop(state)):
+                self._update_note(stop=request.reason, stop_cause=request.cause)
+            snapshots = [
+                commit for commit in _list_snapshots(state) if not self._adds_a_secret(state, commit)
+            ]
             store = folder.store
-        memory = self.book.read() if self.book else None
-        self._note(run=state and state.start.run, memory=memory)
+        memory = self.loop_store.read() if self.loop_store else None
+        self._update_note(run=state and state.start.run, memory=memory)
         self._record.write(self.note, files, snapshots, store)
 
-    def _leaks_in(self, state: RunState, commit: str) -> bool:
-        if commit not in self._leaks:
+    def _adds_a_secret(self, state: RunState, commit: str) -> bool:
+        if commit not in self._adds_secret_cache:
             base, store = state.start.base.commit, RunFolder(state.start.run).store
-            self._leaks[commit] = commit != base and adds_a_secret(store, self.keys, base, commit)
-        return self._leaks[commit]
+            self._adds_secret_cache[commit] = commit != base and adds_a_secret(
+                store, self.redactor, base, commit
+            )
+        return self._adds_secret_cache[commit]
 
 
-def _snapshots(state: RunState) -> list[str]:
+def _list_snapshots(state: RunState) -> list[str]:
     return [state.snapshot(step.number).commit for step in state.steps]

@@ -1,4 +1,4 @@
-"""A run's folder, packed for its record and unpacked on another machine."""
+"""Pack a run's folder for its record, and unpack it on another machine."""
 
 import os
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from shearpin.core.errors import MachineError
 from shearpin.core.events import Started, TurnEnded
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
-from shearpin.fleet.journal_rewind import ReportedSpend, rewound
+from shearpin.fleet.journal_rewind import ReportedSpend, rewind_journal
 from shearpin.judging import verdict_store
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.workspace_setup import store_commit
@@ -18,26 +18,31 @@ from shearpin.system.journal import Journal
 from shearpin.system.redactor import Redactor
 
 
-def packed(folder: RunFolder, state: RunState, keys: Redactor) -> dict[str, bytes]:
-    """The journal, the agent's notes, and the verdicts that the next turn needs. No held-out test or its log."""
+def pack_files(folder: RunFolder, state: RunState, redactor: Redactor) -> dict[str, bytes]:
+    """Return the journal, the agent's notes, and the verdicts that the next turn needs. Held-out tests are
+    left out.
+    """
     trees = {state.snapshot(step).tree[:12] for step in (0, state.best, state.head, len(state.turns))}
     verdicts = [path for tree in sorted(trees) for path in folder.verdicts.glob(f"{tree}*")]
     files = {"journal.jsonl": folder.journal.read_bytes()}
     name_lists = [folder.verdicts / name for name in verdict_store.NAME_LISTS]
     for path in (folder.notes, *name_lists, *verdicts):
         with suppress(FileNotFoundError):
-            files[str(path.relative_to(folder.path))] = keys.redact_bytes(path.read_bytes())
+            files[str(path.relative_to(folder.path))] = redactor.redact_bytes(path.read_bytes())
     return files
 
 
 def unpack_journal(
-    folder: RunFolder, files: Mapping[str, bytes], repo: Repository, spec: Spec, heard: ReportedSpend
+    folder: RunFolder, files: Mapping[str, bytes], repo: Repository, spec: Spec, reported: ReportedSpend
 ) -> RunState:
-    """Into an empty place. The spec is the one that was submitted, whatever the record says."""
+    """Write the journal into an empty folder. The run gets the spec that was submitted, whatever the record
+    says.
+    """
     (folders.private(folder.path) / "verdicts").mkdir()
-    (theirs := folder.path / "theirs.jsonl").write_bytes(files.get("journal.jsonl", b""))
-    events = journal.read(theirs)
-    theirs.unlink()
+    received = folder.path / "theirs.jsonl"
+    received.write_bytes(files.get("journal.jsonl", b""))
+    events = journal.read(received)
+    received.unlink()
     if not events or not isinstance(start := events[0], Started) or start.run != folder.id:
         raise MachineError(f"the record of run {folder.id} has no journal")
     ends = [event.snapshot.commit for event in events if isinstance(event, TurnEnded)]
@@ -45,19 +50,19 @@ def unpack_journal(
     events[0] = start.model_copy(update={"repo": str(repo.root), "folder": "", "spec": spec})
     writer = Journal(folder.journal)
     try:
-        for event in rewound(events, repo.present(ends), heard):
+        for event in rewind_journal(events, repo.present(ends), reported):
             writer.append(event)
     finally:
         writer.close()
     return folder.state()
 
 
-def unpack_rest(folder: RunFolder, files: Mapping[str, bytes], repo: Repository, base: str) -> None:
-    """`repo` has the record's objects, and is checked out at `base`."""
+def unpack_other_files(folder: RunFolder, files: Mapping[str, bytes], repo: Repository, base: str) -> None:
+    """Write all but the journal. `repo` must have the record's objects, and be checked out at `base`."""
     for name, data in files.items():
         if name != "journal.jsonl":
             (folder.path / name).write_bytes(data)
-    # If a person has added to its branch, that is theirs, and the run takes another.
+    # The run's earlier branch is fetched so that, if a person has added to it, the run takes another name.
     branch = f"shearpin/{folder.id}*"
     repo.git("fetch", "--quiet", "--no-tags", ".", f"refs/remotes/origin/{branch}:refs/heads/{branch}")
     store_commit(folder, repo, repo.survey(), base)

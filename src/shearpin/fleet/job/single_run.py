@@ -1,10 +1,10 @@
-"""One run in one repository: started, or taken up from its record."""
+"""Start one run in one repository, or resume it from its record."""
 
 import time
 
 from shearpin.core.summary import Run
 from shearpin.fleet import worker_disk
-from shearpin.fleet.batch_summary import blank
+from shearpin.fleet.batch_summary import make_empty_run
 from shearpin.fleet.job.record import RecordHeader, RemoteRecord
 from shearpin.fleet.job.remote import Remote
 from shearpin.fleet.job.remote_sync import RemoteSync
@@ -13,41 +13,52 @@ from shearpin.launch import launch
 from shearpin.loop.context import RunContext
 from shearpin.loop.run_folder import new_id
 
-_SEALED_ELSEWHERE = "Its record was sealed with another Temporal namespace's secret."
+_OTHER_SECRET = "Its record was encrypted with another Temporal namespace's secret."
 
 
-def pursue(job: JobStart, remote: Remote, record: RemoteRecord, scribe: RemoteSync) -> Run:
-    terms, spec, note = job.assignment.terms, job.assignment.spec, record.note
+def start_or_resume(job: JobStart, remote: Remote, record: RemoteRecord, sync: RemoteSync) -> Run:
+    settings, spec, note = job.assignment.terms, job.assignment.spec, record.note
     if note.result and (
-        note.execution == job.execution or note.result.outcome == "passed" or not terms.retry
+        note.execution == job.execution or note.result.outcome == "passed" or not settings.retry
     ):
         return note.result.model_copy(update={"repo": job.assignment.member.repo})
-    lost = record.unreadable
-    if lost and lost.outcome and (lost.outcome == "passed" or not terms.retry):
-        return _known_by_its_header(job, lost)
+    foreign_header = record.foreign_header
+    if (
+        foreign_header
+        and foreign_header.outcome
+        and (foreign_header.outcome == "passed" or not settings.retry)
+    ):
+        return _make_run_from_header(job, foreign_header)
     if note.run:
-        folder = scribe.restore(spec)
-        if not ((end := folder.state().end) and end.outcome == "passed"):
-            answer = terms.answer if note.execution != job.execution else None
-            scribe.go_on(folder, lambda _: spec.budget, answer)
+        folder = sync.restore(spec)
+        end = folder.state().end
+        if end is None or end.outcome != "passed":
+            answer = settings.answer if note.execution != job.execution else None
+            sync.resume(folder, lambda _: spec.budget, answer)
     else:
         name = job.assignment.member.run
-        # The run that cannot be taken up may have a branch under its id.
-        folder = worker_disk.evict(new_id() if lost and lost.run == name else name)
+        # The run whose record cannot be read may have a branch under this id, so the new run takes another.
+        if foreign_header and foreign_header.run == name:
+            name = new_id()
+        folder = worker_disk.clear_run_folder(name)
         remote.check_out(remote.repo.head())
-        launch(spec, RunContext(remote.repo.root, observers=[scribe]), name=folder.id, batch=terms.batch)
-    result = scribe.hand_over(folder)
-    if lost:
-        notice = f"Run {lost.run} could not be continued, so this run started afresh. {_SEALED_ELSEWHERE}"
+        launch(spec, RunContext(remote.repo.root, observers=[sync]), name=folder.id, batch=settings.batch)
+    result = sync.push_branch(folder)
+    if foreign_header:
+        notice = (
+            f"Run {foreign_header.run} could not be continued, so this run started afresh. {_OTHER_SECRET}"
+        )
         result = result.model_copy(update={"notices": [*result.notices, notice]})
-    # Where no agent worked there is nothing to keep, and the remote is left as it was.
+    # If no agent worked there is no record, and the remote is left as it was.
     if record.exists:
-        scribe.conclude(result)
+        sync.save_result(result)
     return result
 
 
-def _known_by_its_header(job: JobStart, header: RecordHeader) -> Run:
+def _make_run_from_header(job: JobStart, header: RecordHeader) -> Run:
     assert header.outcome
-    reason = f"this spec has run here before. {_SEALED_ELSEWHERE}"
-    run = blank(job.assignment.terms, job.assignment.member, time.time(), header.outcome, "unknown", reason)
+    reason = f"this spec has run here before. {_OTHER_SECRET}"
+    run = make_empty_run(
+        job.assignment.terms, job.assignment.member, time.time(), header.outcome, "unknown", reason
+    )
     return run.model_copy(update={"run": header.run or run.run, "branch": header.branch})

@@ -1,12 +1,12 @@
-"""One tick of a standing loop in one repository. The loop's memory travels in the record."""
+"""Run one tick of a standing loop in one repository. The loop's state travels in the record."""
 
 import time
 
 from shearpin.core.digests import digest
 from shearpin.core.summary import Run
 from shearpin.fleet import worker_disk
-from shearpin.fleet.batch_summary import blank
-from shearpin.fleet.job.record import RemoteRecord
+from shearpin.fleet.batch_summary import make_empty_run
+from shearpin.fleet.job.record import RecordNote, RemoteRecord
 from shearpin.fleet.job.remote import Remote
 from shearpin.fleet.job.remote_sync import RemoteSync
 from shearpin.fleet.protocol import JobStart
@@ -23,97 +23,129 @@ from shearpin.standing.summary import StandingRun
 from shearpin.system import folders
 from shearpin.system.git import fetch
 
-_REVIEW = "Merge or delete its branch, if it has one, or submit the loop again with --retry"
-_MEMORY_LOST = (
-    "The loop's record was sealed with another Temporal namespace's secret, so its memory starts afresh."
+_HOW_TO_REVIEW_ON_FLEET = "Merge or delete its branch, if it has one, or submit the loop again with --retry"
+_STATE_LOST = (
+    "The loop's record was encrypted with another Temporal namespace's secret, so the loop starts afresh."
 )
 
 
-def tick(job: JobStart, remote: Remote, record: RemoteRecord, scribe: RemoteSync) -> Run:
-    terms, member, note = job.assignment.terms, job.assignment.member, record.note
-    afresh = note.acceptance != terms.acceptance
-    over = note.memory and note.memory.phase == "ended" and not afresh
-    if note.result and (note.execution == job.execution or over):
+def run_tick(job: JobStart, remote: Remote, record: RemoteRecord, sync: RemoteSync) -> Run:
+    settings, note = job.assignment.terms, record.note
+    is_newly_accepted = note.acceptance != settings.acceptance
+    has_ended = note.memory and note.memory.phase == "ended" and not is_newly_accepted
+    if note.result and (note.execution == job.execution or has_ended):
         return note.result
-    notices = [_MEMORY_LOST] if record.unreadable else []
-    place = digest(member.repo, 8)
-    book = scribe.book = LoopStore(worker_disk.evict(f"{terms.series}-{place}").id)
+    notices = []
+    if record.foreign_header:
+        notices.append(_STATE_LOST)
+    loop_id = f"{settings.series}-{digest(job.assignment.member.repo, 8)}"
+    loop_store = sync.loop_store = LoopStore(worker_disk.clear_run_folder(loop_id).id)
     try:
-        folders.private(book.path)
+        folders.private(loop_store.path)
         if note.memory:
-            book.write(note.memory.model_copy(update={"repo": str(remote.repo.root)}))
-        # What a cut run spent is counted even if, under a new spec, it does not go on.
-        cut = scribe.restore(job.assignment.spec) if note.run and (note.unpushed or not note.result) else None
-        if cut and not afresh:
-            if not cut.state().end:
-                scribe.go_on(cut, lambda budget: budget)
-            result = scribe.hand_over(cut)
-        else:
-            result = _tick(job, remote, scribe, book, afresh)
-        memory = _settled(book)
-        if afresh or note.run or result.turns or _essence(memory) != _essence(note.memory):
-            scribe.conclude(result)
+            loop_store.write(note.memory.model_copy(update={"repo": str(remote.repo.root)}))
+        result = _resume_or_tick(job, remote, note, sync, loop_store, is_newly_accepted)
+        state = _save_portable_state(loop_store)
+        has_changed = _select_lasting_facts(state) != _select_lasting_facts(note.memory)
+        if is_newly_accepted or note.run or result.turns or has_changed:
+            sync.save_result(result)
     finally:
-        worker_disk.wipe(RunFolder(book.id))
-    return result.model_copy(update={"loop": terms.batch, "notices": [*result.notices, *notices]})
+        worker_disk.remove_run(RunFolder(loop_store.id))
+    return result.model_copy(update={"loop": settings.batch, "notices": [*result.notices, *notices]})
 
 
-def _tick(job: JobStart, remote: Remote, scribe: RemoteSync, book: LoopStore, afresh: bool) -> Run:
-    terms, member, spec, repo = job.assignment.terms, job.assignment.member, job.assignment.spec, remote.repo
+def _resume_or_tick(
+    job: JobStart,
+    remote: Remote,
+    note: RecordNote,
+    sync: RemoteSync,
+    loop_store: LoopStore,
+    is_newly_accepted: bool,
+) -> Run:
+    """Finish the run that an earlier attempt left unfinished or unpushed, or else do a new tick."""
+    if note.run and (note.unpushed or not note.result):
+        # The run is restored even if a new spec keeps it from going on, so that its spend is counted.
+        folder = sync.restore(job.assignment.spec)
+        if not is_newly_accepted:
+            if not folder.state().end:
+                sync.resume(folder, lambda budget: budget)
+            return sync.push_branch(folder)
+    return _launch_tick(job, remote, sync, loop_store, is_newly_accepted)
+
+
+def _launch_tick(
+    job: JobStart, remote: Remote, sync: RemoteSync, loop_store: LoopStore, is_newly_accepted: bool
+) -> Run:
+    settings, member, spec, repo = (
+        job.assignment.terms,
+        job.assignment.member,
+        job.assignment.spec,
+        remote.repo,
+    )
     assert spec.repeat
-    scribe.forget_run()
+    sync.forget_run()
     commit = fetch.latest(repo, spec.repeat.ref or "origin/HEAD", None, remote.run)
     remote.check_out(commit)
-    context = RunContext(repo.root, observers=[scribe])
-    post = StandingLoop(LoopRequest(spec, context, by_hand=False), repo, book)
-    found = approved_rules.current(spec, None, repo, repo.root, commit)
+    context = RunContext(repo.root, observers=[sync])
+    standing_loop = StandingLoop(LoopRequest(spec, context, by_hand=False), repo, loop_store)
+    current_rules = approved_rules.current(spec, None, repo, repo.root, commit)
     # A person accepted the spec when it was submitted. The rule files are held to what they were then.
-    pinned = found if afresh else post.memory.accepted[-1] | {SETTINGS: found[SETTINGS]}
-    runs = tuple(_reviewed(run, remote, scribe, afresh) for run in post.memory.runs)
-    branches = {run.run: scribe.note.branches[run.run] for run in runs if run.run in scribe.note.branches}
-    scribe.note = scribe.note.model_copy(update={"acceptance": terms.acceptance, "branches": branches})
-    post.save(accepted=(pinned,), runs=runs, phase="idle")
+    accepted_rules = current_rules
+    if not is_newly_accepted:
+        accepted_rules = standing_loop.memory.accepted[-1] | {SETTINGS: current_rules[SETTINGS]}
+    runs = tuple(_update_review(run, remote, sync, is_newly_accepted) for run in standing_loop.memory.runs)
+    branches = {run.run: sync.note.branches[run.run] for run in runs if run.run in sync.note.branches}
+    sync.note = sync.note.model_copy(update={"acceptance": settings.acceptance, "branches": branches})
+    standing_loop.save(accepted=(accepted_rules,), runs=runs, phase="idle")
     try:
-        loop = launch(spec, context, once=True, unattended=True, name=book.id, batch=terms.batch).result
+        loop = launch(
+            spec, context, once=True, unattended=True, name=loop_store.id, batch=settings.batch
+        ).result
     except NeedsApproval as halt:
-        return blank(terms, member, time.time(), "escalated", "halt", str(halt))
+        return make_empty_run(settings, member, time.time(), "escalated", "halt", str(halt))
     assert isinstance(loop, StandingRun)
-    if loop.run != book.id:
-        return scribe.hand_over(RunFolder(loop.run))
-    scribe.forget_run()
-    waiting = [f"Run {run} awaits review. {_REVIEW}." for run in loop.standing.awaiting]
-    branch = scribe.note.branches.get(loop.standing.awaiting[-1]) if waiting else None
-    facts = {"reason": loop.reason.removesuffix(HOW_TO_REVIEW), "branch": branch, "notices": waiting}
-    return Run.model_validate(dict(loop) | {"run": terms.batch, "repo": member.repo, **facts})
+    if loop.run != loop_store.id:
+        return sync.push_branch(RunFolder(loop.run))
+    sync.forget_run()
+    notices = [f"Run {run} awaits review. {_HOW_TO_REVIEW_ON_FLEET}." for run in loop.standing.awaiting]
+    branch = sync.note.branches.get(loop.standing.awaiting[-1]) if notices else None
+    fields = {"reason": loop.reason.removesuffix(HOW_TO_REVIEW), "branch": branch, "notices": notices}
+    return Run.model_validate(dict(loop) | {"run": settings.batch, "repo": member.repo, **fields})
 
 
-def _reviewed(run: TrackedRun, remote: Remote, scribe: RemoteSync, afresh: bool) -> TrackedRun:
-    """On the fleet, a person decides by merging a run's branch or by deleting it."""
+def _update_review(run: TrackedRun, remote: Remote, sync: RemoteSync, is_newly_accepted: bool) -> TrackedRun:
+    """Stop waiting for a run that a person has reviewed. On the fleet, that means merging or deleting its branch."""
     if not run.awaits:
         return run
-    if not afresh and (branch := scribe.note.branches.get(run.run)):
+    is_reviewed = is_newly_accepted
+    branch = sync.note.branches.get(run.run)
+    if branch and not is_reviewed:
         tip = remote.repo.resolve(f"refs/remotes/origin/{branch}")
-        afresh = tip is None or not remote.repo.git.text("rev-list", "-1", tip, "^HEAD")
-    return run.model_copy(update={"lapsed": afresh})
+        is_reviewed = tip is None or not remote.repo.git.text("rev-list", "-1", tip, "^HEAD")
+    return run.model_copy(update={"lapsed": is_reviewed})
 
 
-def _settled(book: LoopStore) -> LoopState:
-    """The next tick may be on another machine, which has none of these runs' journals."""
-    memory = book.read()
-    assert memory
-    memory = run_history.caught_up(memory)
-    away = tuple(run.model_copy(update={"read": run_history.AWAY}) for run in memory.runs)
-    memory = memory.model_copy(update={"runs": away})
-    book.write(memory)
-    return memory
+def _save_portable_state(loop_store: LoopStore) -> LoopState:
+    """Read the runs' journals into the loop's state, since the next tick may be on a machine that lacks
+    them.
+    """
+    state = loop_store.read()
+    assert state
+    state = run_history.caught_up(state)
+    runs = tuple(run.model_copy(update={"read": run_history.AWAY}) for run in state.runs)
+    state = state.model_copy(update={"runs": runs})
+    loop_store.write(state)
+    return state
 
 
-def _essence(memory: LoopState | None) -> object:
-    """What the next tick would miss. A quiet tick changes none of it, and so pushes nothing."""
-    if memory is None:
+def _select_lasting_facts(state: LoopState | None) -> object:
+    """Return the parts of the state that the next tick needs. A quiet tick changes none of them, and so
+    pushes nothing.
+    """
+    if state is None:
         return None
-    counts = [min(count, memory.repeat.confirm) for count in (memory.reds, memory.errors)]
+    counts = [min(count, state.repeat.confirm) for count in (state.reds, state.errors)]
     files = [
-        {name: digests for name, digests in each.items() if name != SETTINGS} for each in memory.accepted
+        {name: digests for name, digests in rules.items() if name != SETTINGS} for rules in state.accepted
     ]
-    return counts, files, memory.runs, memory.told, memory.undelivered, memory.phase == "ended"
+    return counts, files, state.runs, state.told, state.undelivered, state.phase == "ended"

@@ -1,4 +1,4 @@
-"""`fleet status`, and following a submission to its end."""
+"""Read the statuses for `fleet status`, and follow a submission until its runs have ended."""
 
 import asyncio
 import time
@@ -9,57 +9,72 @@ from temporalio.service import RPCError
 
 from shearpin.fleet import addresses, lookup, schedules
 from shearpin.fleet.batch_summary import RepoRun
-from shearpin.fleet.connection import OUTAGES
+from shearpin.fleet.connection import OUTAGE_CODES
 from shearpin.fleet.status import history, latest_runs
 from shearpin.fleet.status.history import BatchStatus
 from shearpin.fleet.submit import Submission
 
-RECENT = 10
-"""Batches that have ended, in a status that names none."""
+MAX_ENDED_BATCHES = 10
+"""A status that names no batch shows this many of those that have ended."""
 LONGEST_OUTAGE = 300.0
-_POLL = 0.25
+_POLL_SECONDS = 0.25
 
 
-async def status(client: Client, prefix: str | None) -> list[BatchStatus]:
-    batches, loops = await asyncio.gather(lookup.batches(client), lookup.schedules(client))
+async def read_statuses(client: Client, prefix: str | None) -> list[BatchStatus]:
+    batches, loops = await asyncio.gather(lookup.list_batches(client), lookup.list_schedules(client))
     if prefix is not None:
-        name = lookup.pick(prefix, [*(each.workflow for each in batches), *loops])
-        batches, loops = [each for each in batches if each.workflow == name], [name] * (name in loops)
+        name = lookup.resolve_prefix(prefix, [*(batch.workflow for batch in batches), *loops])
+        batches, loops = (
+            [batch for batch in batches if batch.workflow == name],
+            [loop for loop in loops if loop == name],
+        )
     else:
-        live = {each.workflow for each in batches if each.live}
-        ended = list(dict.fromkeys(each.workflow for each in batches if each.workflow not in live))
-        batches = [each for each in batches if each.workflow in live or each.workflow in ended[:RECENT]]
-    sheets = latest_runs.by_batch(await history.read_all(client, batches))
-    return [*sheets, *[await schedules.read(client, name) for name in loops]]
+        live = {batch.workflow for batch in batches if batch.live}
+        ended = list(dict.fromkeys(batch.workflow for batch in batches if batch.workflow not in live))
+        batches = [
+            batch
+            for batch in batches
+            if batch.workflow in live or batch.workflow in ended[:MAX_ENDED_BATCHES]
+        ]
+    statuses = latest_runs.merge_by_batch(await history.read_batches(client, batches))
+    return [*statuses, *[await schedules.read_schedule(client, name) for name in loops]]
 
 
-async def runs_of(client: Client, submission: Submission, repos: list[str]) -> list[RepoRun]:
-    """One for each repository, in the order that they were named."""
+async def read_runs(client: Client, submission: Submission, repos: list[str]) -> list[RepoRun]:
+    """Return a run for each repository, in the order that the repositories were named."""
     if submission.executions:
-        sheets = await history.read_all(client, submission.executions)
+        statuses = await history.read_batches(client, submission.executions)
     else:
-        sheets = [await schedules.read(client, submission.name)]
-    known = latest_runs.latest(sheets)
-    return [known[place] for place in map(addresses.identity, repos) if place in known]
+        statuses = [await schedules.read_schedule(client, submission.name)]
+    runs_by_address = latest_runs.find_latest_runs(statuses)
+    return [
+        runs_by_address[address]
+        for address in map(addresses.normalise_address, repos)
+        if address in runs_by_address
+    ]
 
 
 async def follow(
-    look: Callable[[], Awaitable[list[RepoRun]]], show: Callable[[list[RepoRun] | None], None]
+    fetch_runs: Callable[[], Awaitable[list[RepoRun]]], show: Callable[[list[RepoRun] | None], None]
 ) -> list[RepoRun]:
-    """Until every run has ended. `show` gets None while the server is down, which the runs outlive."""
-    heard = time.monotonic()
+    """Show the runs until all have ended. `show` gets None while the server is down, since the runs outlive
+    an outage.
+    """
+    last_answer = time.monotonic()
     while True:
         began = time.monotonic()
         try:
-            show(runs := await look())
+            runs = await fetch_runs()
+            show(runs)
         except RPCError as error:
-            if error.status not in OUTAGES or time.monotonic() - heard > LONGEST_OUTAGE:
+            if error.status not in OUTAGE_CODES or time.monotonic() - last_answer > LONGEST_OUTAGE:
                 raise
             show(None)
-            await asyncio.sleep(_POLL)
+            await asyncio.sleep(_POLL_SECONDS)
             continue
         if all(run.is_over for run in runs):
             return runs
-        heard = time.monotonic()
-        # A long history takes a while to read, and the server has other work.
-        await asyncio.sleep(min(max(_POLL, 4 * (heard - began)), 10))
+        last_answer = time.monotonic()
+        # A long history is slow to read, so the pause grows with it and leaves the server time for other
+        # work.
+        await asyncio.sleep(min(max(_POLL_SECONDS, 4 * (last_answer - began)), 10))

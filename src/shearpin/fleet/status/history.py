@@ -1,4 +1,4 @@
-"""How batches stand, from what the server knows. No worker need be alive."""
+"""Work out the status of a batch from Temporal's history alone, so that no worker need be alive."""
 
 import asyncio
 from collections.abc import Iterable
@@ -18,10 +18,10 @@ from shearpin.core.summary import Standing
 from shearpin.core.text import one_line
 from shearpin.fleet import names
 from shearpin.fleet.batch import Batch, BatchHalt, BatchMember
-from shearpin.fleet.batch_summary import NOT_STARTED, RepoRun, RunProgress, blank
-from shearpin.fleet.connection import PATIENCE
+from shearpin.fleet.batch_summary import NOT_STARTED, RepoRun, RunProgress, make_empty_run
+from shearpin.fleet.connection import RPC_TIMEOUT
 from shearpin.fleet.lookup import Execution
-from shearpin.fleet.workflow import MOST_ATTEMPTS
+from shearpin.fleet.workflow import MAX_ATTEMPTS
 
 _ACTIVITY_ENDS = [f"activity_task_{end}" for end in ("completed", "failed", "timed_out", "canceled")]
 _STOPPED = BatchHalt(outcome="stopped", cause=BY_FLEET_STOP.cause, reason=BY_FLEET_STOP.reason)
@@ -33,96 +33,121 @@ class BatchStatus:
     batch: Batch
     runs: list[RepoRun]
     execution: Execution | None = None
-    about: str = ""
-    """For a standing loop, how its schedule stands."""
+    schedule_state: str = ""
+    """For a standing loop, a phrase that says when its next tick is, or that it is stopped."""
 
 
-async def read(client: Client, execution: Execution) -> BatchStatus:
+async def read_batch(client: Client, execution: Execution) -> BatchStatus:
     handle = client.get_workflow_handle(execution.workflow, run_id=execution.run)
-    # In this order, a run that ends in between shows its end.
-    found = await handle.describe(rpc_timeout=PATIENCE)
-    events = [event async for event in handle.fetch_history_events(rpc_timeout=PATIENCE)]
-    reader = _HistoryReader(client, events, found, await found.memo_value(names.HALT, None))
-    return BatchStatus(reader.batch, [reader.run(member) for member in reader.batch.members], execution)
+    # The history is read after the description, so that a run which ends in between shows its end.
+    description = await handle.describe(rpc_timeout=RPC_TIMEOUT)
+    events = [event async for event in handle.fetch_history_events(rpc_timeout=RPC_TIMEOUT)]
+    reader = _HistoryReader(client, events, description, await description.memo_value(names.HALT, None))
+    return BatchStatus(
+        reader.batch, [reader.describe_run(member) for member in reader.batch.members], execution
+    )
 
 
-async def read_all(client: Client, executions: Iterable[Execution]) -> list[BatchStatus]:
-    """Less any that the namespace no longer retains."""
+async def read_batches(client: Client, executions: Iterable[Execution]) -> list[BatchStatus]:
+    """Return the status of each batch that the namespace still retains."""
 
-    async def retained(execution: Execution) -> list[BatchStatus]:
+    async def read_if_retained(execution: Execution) -> BatchStatus | None:
         try:
-            return [await read(client, execution)]
+            return await read_batch(client, execution)
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
-            return []
+            return None
 
-    return [sheet for found in await asyncio.gather(*map(retained, executions)) for sheet in found]
+    statuses = await asyncio.gather(*map(read_if_retained, executions))
+    return [status for status in statuses if status]
 
 
-def row(batch: Batch, member: BatchMember, progress: RunProgress, **facts: Any) -> RepoRun:
-    run = progress.run or blank(batch.terms, member, batch.at, "running", None, "")
-    return RepoRun.model_validate(dict(run) | {"batch": batch.terms.batch, "worker": progress.worker} | facts)
+def make_repo_run(batch: Batch, member: BatchMember, progress: RunProgress, **fields: Any) -> RepoRun:
+    """Return a member's run as far as it has got, with `fields` replaced."""
+    run = progress.run or make_empty_run(batch.terms, member, batch.at, "running", None, "")
+    return RepoRun.model_validate(
+        dict(run) | {"batch": batch.terms.batch, "worker": progress.worker} | fields
+    )
 
 
 class _HistoryReader:
     def __init__(
-        self, client: Client, events: list[HistoryEvent], found: WorkflowExecutionDescription, halt: object
+        self,
+        client: Client,
+        events: list[HistoryEvent],
+        description: WorkflowExecutionDescription,
+        halt: object,
     ) -> None:
         self._client = client
         self.batch = Batch.model_validate(
-            self._decoded(events[0].workflow_execution_started_event_attributes.input)
+            self._decode(events[0].workflow_execution_started_event_attributes.input)
         )
-        self._pending = {each.activity_id: each for each in found.raw_description.pending_activities}
-        self._stopping = found.raw_description.workflow_extended_info.cancel_requested
-        self._live = found.status == WorkflowExecutionStatus.RUNNING
-        self._ended = _STOPPED if self._stopping else None if self._live else _ENDED
-        self._halt = BatchHalt.model_validate(halt) if halt else self._ended
+        self._pending = {
+            activity.activity_id: activity for activity in description.raw_description.pending_activities
+        }
+        self._is_stopping = description.raw_description.workflow_extended_info.cancel_requested
+        self._is_live = description.status == WorkflowExecutionStatus.RUNNING
+        self._batch_end: BatchHalt | None = None
+        if self._is_stopping:
+            self._batch_end = _STOPPED
+        elif not self._is_live:
+            self._batch_end = _ENDED
+        self._halt = BatchHalt.model_validate(halt) if halt else self._batch_end
         ids = {event.event_id: event.activity_task_scheduled_event_attributes.activity_id for event in events}
-        self._ends: dict[str, Any] = {}
-        self._heard: dict[str, Any] = {}
+        self._activity_ends: dict[str, Any] = {}
+        self._saved_heartbeats: dict[str, Any] = {}
         for event in events:
             kind = event.WhichOneof("attributes") or ""
             if (signal := event.workflow_execution_signaled_event_attributes).signal_name == names.LAST_HEARD:
-                self._heard |= self._decoded(signal.input)
+                self._saved_heartbeats |= self._decode(signal.input)
             elif kind.removesuffix("_event_attributes") in _ACTIVITY_ENDS:
-                self._ends[ids[getattr(event, kind).scheduled_event_id]] = getattr(event, kind)
+                self._activity_ends[ids[getattr(event, kind).scheduled_event_id]] = getattr(event, kind)
 
-    def run(self, member: BatchMember) -> RepoRun:
-        if end := self._ends.get(member.run):
-            if hasattr(end, "result"):
-                progress = self._progress(end.result)
-                return row(self.batch, member, progress, phase="finished" if progress.worker else "skipped")
-            if hasattr(end, "failure"):
-                return self._failed(member, end.failure)
-        elif pending := self._pending.get(member.run):
-            return self._under_way(member, pending)
-        progress = self._last_heard(member)
-        return self._idle(member, progress, _STOPPED if progress.run else self._halt or (end and _STOPPED))
+    def describe_run(self, member: BatchMember) -> RepoRun:
+        end = self._activity_ends.get(member.run)
+        if end and hasattr(end, "result"):
+            progress = self._decode_progress(end.result)
+            return make_repo_run(
+                self.batch, member, progress, phase="finished" if progress.worker else "skipped"
+            )
+        if end and hasattr(end, "failure"):
+            return self._describe_failed_run(member, end.failure)
+        if not end and member.run in self._pending:
+            return self._describe_pending_run(member, self._pending[member.run])
+        # The activity was cancelled, or was never started.
+        progress = self._read_saved_heartbeat(member)
+        if progress.run or (end and not self._halt):
+            return self._describe_idle_run(member, progress, _STOPPED)
+        return self._describe_idle_run(member, progress, self._halt)
 
-    def _under_way(self, member: BatchMember, pending: PendingActivityInfo) -> RepoRun:
-        progress = self._progress(pending.heartbeat_details)
-        if pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED or not self._live:
+    def _describe_pending_run(self, member: BatchMember, pending: PendingActivityInfo) -> RepoRun:
+        progress = self._decode_progress(pending.heartbeat_details)
+        if pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED or not self._is_live:
             # A run that has begun goes on after the breaker has opened.
-            return self._idle(member, progress, self._ended if progress.run else self._halt)
-        facts = {"cause": None, "reason": progress.run.reason if progress.run else "cloning"}
-        if self._stopping:
-            facts = {"cause": BY_FLEET_STOP.cause, "reason": "stopping"}
-        return row(self.batch, member, progress, phase="working", outcome="running", **facts)
+            return self._describe_idle_run(member, progress, self._batch_end if progress.run else self._halt)
+        fields = {"cause": None, "reason": progress.run.reason if progress.run else "cloning"}
+        if self._is_stopping:
+            fields = {"cause": BY_FLEET_STOP.cause, "reason": "stopping"}
+        return make_repo_run(self.batch, member, progress, phase="working", outcome="running", **fields)
 
-    def _idle(self, member: BatchMember, progress: RunProgress, halt: BatchHalt | None) -> RepoRun:
+    def _describe_idle_run(
+        self, member: BatchMember, progress: RunProgress, halt: BatchHalt | None
+    ) -> RepoRun:
         outcome: Standing
         cause: Cause | None = None
-        if halt:
-            phase, outcome = "finished" if progress.run else "skipped", halt.outcome
-            reason = halt.reason if progress.run else NOT_STARTED + halt.reason
+        if halt and progress.run:
+            phase, outcome, reason = "finished", halt.outcome, halt.reason
+            cause = halt.cause
+        elif halt:
+            phase, outcome, reason = "skipped", halt.outcome, NOT_STARTED + halt.reason
             cause = halt.cause
         elif progress.run:
             phase, outcome, reason = "queued", "interrupted", "it lost its worker, and waits for another"
             cause = "worker-lost"
         else:
             phase, outcome, reason = "queued", "running", "waiting to start"
-        return row(
+        return make_repo_run(
             self.batch,
             member,
             RunProgress(run=progress.run),
@@ -132,18 +157,23 @@ class _HistoryReader:
             reason=reason,
         )
 
-    def _failed(self, member: BatchMember, failure: Failure) -> RepoRun:
-        progress = self._progress(failure.timeout_failure_info.last_heartbeat_details)
-        progress = progress if progress.run else self._last_heard(member)
-        why = f"given up after {MOST_ATTEMPTS} attempts: {one_line(failure.message, 400)}"
-        halt = _STOPPED if self._stopping else BatchHalt(outcome="error", cause="gave-up", reason=why)
-        return row(self.batch, member, progress, phase="finished", **dict(halt))
+    def _describe_failed_run(self, member: BatchMember, failure: Failure) -> RepoRun:
+        progress = self._decode_progress(failure.timeout_failure_info.last_heartbeat_details)
+        if not progress.run:
+            progress = self._read_saved_heartbeat(member)
+        halt = _STOPPED
+        if not self._is_stopping:
+            reason = f"given up after {MAX_ATTEMPTS} attempts: {one_line(failure.message, 400)}"
+            halt = BatchHalt(outcome="error", cause="gave-up", reason=reason)
+        return make_repo_run(self.batch, member, progress, phase="finished", **dict(halt))
 
-    def _last_heard(self, member: BatchMember) -> RunProgress:
-        return RunProgress.model_validate(self._heard.get(member.run, {}))
+    def _read_saved_heartbeat(self, member: BatchMember) -> RunProgress:
+        return RunProgress.model_validate(self._saved_heartbeats.get(member.run, {}))
 
-    def _progress(self, payloads: Payloads) -> RunProgress:
-        return RunProgress.model_validate(self._decoded(payloads)) if payloads.payloads else RunProgress()
+    def _decode_progress(self, payloads: Payloads) -> RunProgress:
+        if not payloads.payloads:
+            return RunProgress()
+        return RunProgress.model_validate(self._decode(payloads))
 
-    def _decoded(self, payloads: Payloads) -> Any:
+    def _decode(self, payloads: Payloads) -> Any:
         return self._client.data_converter.payload_converter.from_payloads(payloads.payloads)[0]

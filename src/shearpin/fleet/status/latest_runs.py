@@ -1,37 +1,48 @@
-"""A run may go through several batches. It is shown once, as the newest has it. All sheets come newest first."""
+"""Show each run once, as its newest batch has it, although a retry takes a run through several batches.
+
+Every list of statuses here is ordered newest first.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from shearpin.fleet.addresses import identity
+from shearpin.fleet.addresses import normalise_address
 from shearpin.fleet.batch_summary import NOT_STARTED, RepoRun
 from shearpin.fleet.status.history import BatchStatus
 
 
-def latest(sheets: Sequence[BatchStatus]) -> dict[str, RepoRun]:
-    """By the identity of each repository. `sheets` are of one spec."""
-    known: dict[str, RepoRun] = {}
-    for run in (run for sheet in reversed(sheets) for run in sheet.runs):
-        earlier = known.get(place := identity(run.repo))
-        known[place] = _continued(earlier, run) if earlier and earlier.base and not run.base else run
-    return known
+def find_latest_runs(statuses: Sequence[BatchStatus]) -> dict[str, RepoRun]:
+    """Return the latest run for each normalised address. The statuses must all be of one spec."""
+    latest: dict[str, RepoRun] = {}
+    for status in reversed(statuses):
+        for run in status.runs:
+            address = normalise_address(run.repo)
+            earlier = latest.get(address)
+            if earlier and earlier.base and not run.base:
+                latest[address] = _merge_retry(earlier, run)
+            else:
+                latest[address] = run
+    return latest
 
 
-def by_batch(sheets: Sequence[BatchStatus]) -> list[BatchStatus]:
-    """One sheet to a name, since a retry of the same list has the same."""
-    series: dict[str, list[BatchStatus]] = {}
-    named: dict[str, BatchStatus] = {}
-    for sheet in sheets:
-        series.setdefault(sheet.batch.terms.series, []).append(sheet)
-        named.setdefault(sheet.batch.terms.batch, replace(sheet, runs=[]))
-    for run in (run for each in series.values() for run in latest(each).values()):
-        named[run.batch].runs.append(run)
-    return [sheet for sheet in named.values() if sheet.runs]
+def merge_by_batch(statuses: Sequence[BatchStatus]) -> list[BatchStatus]:
+    """Return one status for each batch name. A retry of the same list has the name of the batch before it."""
+    by_series: dict[str, list[BatchStatus]] = {}
+    by_name: dict[str, BatchStatus] = {}
+    for status in statuses:
+        by_series.setdefault(status.batch.terms.series, []).append(status)
+        by_name.setdefault(status.batch.terms.batch, replace(status, runs=[]))
+    for series in by_series.values():
+        for run in find_latest_runs(series).values():
+            by_name[run.batch].runs.append(run)
+    return [status for status in by_name.values() if status.runs]
 
 
-def _continued(earlier: RepoRun, retry: RepoRun) -> RepoRun:
-    """A retry that has not reached the repository hides none of the work that is there."""
-    facts = {
+def _merge_retry(earlier: RepoRun, retry: RepoRun) -> RepoRun:
+    """Show the earlier run's work with the retry's status, for a retry that has not yet reached the
+    repository.
+    """
+    fields = {
         "batch": retry.batch,
         "worker": retry.worker,
         "phase": "finished" if retry.phase == "skipped" else retry.phase,
@@ -39,4 +50,4 @@ def _continued(earlier: RepoRun, retry: RepoRun) -> RepoRun:
         "cause": retry.cause,
         "reason": retry.reason.replace(NOT_STARTED, "not resumed: ", 1),
     }
-    return earlier.model_copy(update=facts)
+    return earlier.model_copy(update=fields)
