@@ -20,6 +20,8 @@ ROOT = Path(__file__).parents[2]
 PAGES = [
     ROOT / "README.md",
     ROOT / "CONTRIBUTING.md",
+    *ROOT.glob("benchmarks/README.md"),
+    *ROOT.glob("benchmarks/*/README.md"),
     *sorted(ROOT.glob("docs/*.md")),
     *ROOT.glob("examples/*/*.md"),
 ]
@@ -78,6 +80,29 @@ def test_every_command_line_in_the_manual_parses():
         while isinstance(found, click.Group):
             found = found.get_command(click.Context(found), name := arguments.pop(0))
         found.make_context(name, arguments)
+
+
+def test_the_tutorial_works_as_it_is_written(project):
+    identity = "git config --global user.name T; git config --global user.email t@example.com"
+    script = "".join(text for page, text in blocks("sh") if page == "tutorial.md")
+    output = project.sh(f"{identity}\n{script}")
+    shown = "".join(text for page, text in blocks("text") if page == "tutorial.md").splitlines()
+    assert len(shown) > 3
+    assert [line for line in shown if line not in output.splitlines()] == []
+    assert project.git("status", "--short", cwd=project.root / "shop") == "M cart.py"
+
+
+def test_the_readme_lists_every_page_of_the_manual():
+    linked = set(re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+def test_the_help_shows_the_commands_of_a_loop_first_and_every_command_once(project):
+    groups = project.shearpin("--help").out.split("\n\n")[-4:]
+    names = [[line.split()[0] for line in group.splitlines()[1:]] for group in groups]
+    assert names[0] == ["run", "status", "stop", "resume", "report", "accept"]
+    listed = [name for group in names for name in group]
+    assert sorted(listed) == sorted(shearpin.list_commands(click.Context(shearpin)))
 
 
 def test_every_link_leads_somewhere():

@@ -157,3 +157,11 @@ def test_other_stacks(project, name):
     project.shearpin("accept")
     build = project.commit().run(builds, "--sandbox", "off", env=env)
     assert (build.code, build.results) == (0, ["kept"]), build.err
+
+
+def test_an_unfinished_plan_is_not_promised_to_pass_with_more_budget(project):
+    project.commit(PROJECT)
+    plan = run(project, PLAN, "--max-turns", "1")
+    assert (plan.code, plan.results) == (3, ["kept"])
+    assert "The plan is not finished" in plan.err
+    assert "likely to help" not in plan.err

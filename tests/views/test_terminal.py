@@ -66,6 +66,17 @@ def test_piped_output_is_plain_lines_and_the_walkthrough_has_it_all(python):
         assert expected in run.out
 
 
+@pytest.mark.parametrize(
+    ("check", "shown"), [("echo not yet; false", "not yet"), ("false", "no output to show")]
+)
+def test_a_check_that_names_no_failures_is_named_as_still_failing(project, check, shown):
+    project.commit({"a": ""})
+    out = project.shearpin("run", "Fix it", "--done", check, "--agent-cmd", "true", "--max-turns", "1").out
+    section = out.split("Still failing\n")[1].split("Full log")[0]
+    assert section.startswith(f"  `{check}`: ")
+    assert shown in section.split("`")[2]
+
+
 def test_every_command_prints_the_same_run(counting):
     older, run = (counting.run("echo 0 > n").json for _ in range(2))
     assert counting.shearpin("report", "--json").json == run

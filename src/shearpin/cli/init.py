@@ -76,7 +76,7 @@ def command(
       major-upgrade     port the code to a dependency that you have upgraded
       task-queue        a run for each row of TASKS.md
       greenfield        plan and write acceptance tests, then build
-      keep-green        mend this branch whenever its tests fail
+      keep-green        fix this branch whenever its tests fail
       watch-pr          the same, until its pull request's checks pass
       nightly-guardian  each night: three tries, then a draft pull request
     """

@@ -135,7 +135,7 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
     if run.outcome != "passed" and run.cause != "failure-changed":
         purpose = "go on"
         if run.outcome == "error" and run.cause != "limit-unenforceable":
-            purpose = "go on, once the cause is mended"
+            purpose = "go on, once the cause is fixed"
         commands.append((" ".join(["shearpin resume", run.run, *_list_resume_flags(state, run)]), purpose))
     if has_work:
         purpose = "apply it to your files"

@@ -39,7 +39,7 @@ def explain_rule(rule: AuditRule) -> str:
     parts = [f"### {rule.id}", f"{rule.finds} {rule.weight}", f"**Why:** {rule.why}", f"**Fix:** {rule.fix}"]
     parts += ["Reported:", _format_file("loop.toml", rule.failing)]
     parts += [_format_file(name, text) for name, text in rule.files.items()]
-    parts.append("Mended:")
+    parts.append("Fixed:")
     if rule.passing:
         parts.append(_format_file("loop.toml", rule.passing))
     parts += [_format_file(name, text) for name, text in rule.mended.items()]
