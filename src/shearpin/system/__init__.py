@@ -1,1 +1,1 @@
-"""The machine: processes, git, checkouts, the journal and the state folder."""
+"""This package deals with the machine: processes, git, workspaces, the journal and the state folder."""

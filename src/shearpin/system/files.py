@@ -1,4 +1,4 @@
-"""Reading files that someone else may have tampered with, and writing ones that must not be lost."""
+"""This module reads files that someone may have tampered with, and writes files that must not be lost."""
 
 import os
 import shutil
@@ -9,16 +9,15 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-# Both share the disk's blocks with the original where the file system can.
-COPY = (
-    ["cp", "-cRp"]
-    if sys.platform == "darwin"
-    else ["cp", "-R", "--preserve=mode,timestamps", "--reflink=auto"]
-)
+# Both commands make the copy share disk blocks with the original, if the file system can do that.
+if sys.platform == "darwin":
+    COPY_COMMAND = ["cp", "-cRp"]
+else:
+    COPY_COMMAND = ["cp", "-R", "--preserve=mode,timestamps", "--reflink=auto"]
 
 
 def read_untrusted(path: Path, limit: int) -> bytes | None:
-    """Up to `limit` bytes of a regular file, or None. A link, a pipe or a device in its place is None."""
+    """Read up to `limit` bytes of a regular file. Return None for a missing file, link, pipe or device."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
@@ -33,7 +32,7 @@ def read_untrusted(path: Path, limit: int) -> bytes | None:
 
 
 def write_durably(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Replace a file whole or not at all, and on the disk when this returns."""
+    """Replace a file completely or not at all. The data is on the disk when this function returns."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
@@ -46,7 +45,7 @@ def write_durably(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 
 def is_folder(path: Path) -> bool:
-    """Whether this is a folder itself, and not a link to one. A path too long for the system is none."""
+    """Return True for a folder, and False for a link to a folder or a path too long for the system."""
     return os.path.isdir(path) and not os.path.islink(path)
 
 
@@ -61,7 +60,7 @@ def walk(path: Path, leave_out: Container[str] = ()) -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
-    """Remove whatever is there, read-only folders included, without following a link."""
+    """Remove a file, link or folder, including read-only folders. Links are never followed."""
     if path.is_symlink() or not path.is_dir():
         if os.path.lexists(path):
             path.unlink(missing_ok=True)
@@ -69,8 +68,8 @@ def remove(path: Path) -> None:
     with suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        # These programs get through folders of any depth, which Python's own functions do not.
+        # chmod and rm handle folders of any depth, which Python's own functions do not.
         subprocess.run(["chmod", "-R", "u+rwX", path.absolute()], capture_output=True)
-        removed = subprocess.run(["rm", "-rf", path.absolute()], capture_output=True, errors="replace")
-        if removed.returncode:
-            raise OSError(f"could not remove {path}: {removed.stderr.strip()[-300:]}")
+        process = subprocess.run(["rm", "-rf", path.absolute()], capture_output=True, errors="replace")
+        if process.returncode:
+            raise OSError(f"could not remove {path}: {process.stderr.strip()[-300:]}")

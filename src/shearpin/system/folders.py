@@ -1,4 +1,4 @@
-"""Making and locking a folder within the state folder."""
+"""This module makes and locks folders within the state folder."""
 
 import fcntl
 from collections.abc import Iterator
@@ -9,20 +9,28 @@ from shearpin.system.home import home
 
 
 def private(folder: Path) -> Path:
-    """Make it, if need be. Prompts and logs are as private as the code that they quote."""
-    # The mode does not reach the parents that are made on the way.
-    for each in (Path(home()), folder):
-        each.mkdir(mode=0o700, parents=True, exist_ok=True)
+    """Make a folder that only the user can read, and return it.
+
+    Prompts and logs are kept there, and they must be as private as the code that they quote.
+    """
+    # `mkdir` does not apply the mode to the parents that it makes, so the state folder is made first.
+    for path in (Path(home()), folder):
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
 @contextmanager
 def lock(folder: Path, *, wait: bool) -> Iterator[bool]:
-    """Gives whether it was got. It goes with the process, however that dies."""
+    """Lock a folder, and yield whether the lock was acquired. The lock ends with the process, however it
+    dies.
+    """
+    operation = fcntl.LOCK_EX
+    if not wait:
+        operation |= fcntl.LOCK_NB
     with open(private(folder) / "lock", "a") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-            held = True
+            fcntl.flock(file, operation)
+            acquired = True
         except BlockingIOError:
-            held = False
-        yield held
+            acquired = False
+        yield acquired

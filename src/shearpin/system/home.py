@@ -1,4 +1,7 @@
-"""The state folder. `stop` imports this, so it uses `os.path` and nothing heavier."""
+"""This module locates the state folder and the runs in it.
+
+`stop` imports this module and must start fast, so the module uses `os.path` and nothing heavier.
+"""
 
 import os
 import sys
@@ -9,8 +12,9 @@ KINDS = ("run", "loop", "guard")
 
 
 def home() -> str:
-    if chosen := os.environ.get("SHEARPIN_HOME"):
-        return os.path.abspath(os.path.expanduser(chosen))
+    """Return the state folder: SHEARPIN_HOME if that is set, or else the platform's default."""
+    if override := os.environ.get("SHEARPIN_HOME"):
+        return os.path.abspath(os.path.expanduser(override))
     return usual_home()
 
 
@@ -21,7 +25,7 @@ def usual_home() -> str:
 
 
 def kind_of(name: str) -> str:
-    """What an id names: a `run`, a standing `loop` or a `guard`. The last two start with that word."""
+    """Return "run", "loop" or "guard" for an id. The id of a standing loop or a guard starts with its kind."""
     return next((kind for kind in KINDS if name.startswith(f"{kind}-")), "run")
 
 
@@ -30,7 +34,7 @@ def run_folder(name: str) -> str:
 
 
 def fleet_folder() -> str:
-    """A worker's clones are there."""
+    """Return the folder in which a fleet worker keeps its clones."""
     return os.path.realpath(os.path.join(home(), "fleet"))
 
 
@@ -44,28 +48,34 @@ def run_ids(kind: str = "run") -> list[str]:
 
 
 def find_run(prefix: str) -> str:
-    """The id that `prefix` is, or starts. A run's branch name will do too."""
+    """Return the full id for an id, the start of an id, or the name of a run's branch."""
     prefix = prefix.removeprefix("shearpin/")
-    found = [run for kind in KINDS for run in run_ids(kind) if prefix and run.startswith(prefix)]
-    if prefix in found:
+    matches: list[str] = []
+    for kind in KINDS:
+        matches += [run for run in run_ids(kind) if prefix and run.startswith(prefix)]
+    if prefix in matches:
         return prefix
-    if not found and f"guard-{prefix}" in run_ids("guard"):
+    if not matches and f"guard-{prefix}" in run_ids("guard"):
         return f"guard-{prefix}"
-    if not found:
+    if not matches:
         raise UsageError(f"there is no run {prefix!r}; `shearpin status` lists the runs")
-    if len(found) > 1:
-        raise UsageError(f"{prefix!r} could be any of {len(found)} runs, such as {' or '.join(found[-2:])}")
-    return found[0]
+    if len(matches) > 1:
+        raise UsageError(
+            f"{prefix!r} could be any of {len(matches)} runs, such as {' or '.join(matches[-2:])}"
+        )
+    return matches[0]
 
 
 def enclosing_repository() -> str | None:
-    """The root of the checkout around the current folder, found without starting git."""
+    """Return the root of the repository that contains the current folder, without starting git."""
     try:
         folder = os.getcwd()
     except FileNotFoundError:
         return None
     # An empty `.git` folder, such as some sandboxes leave behind, is no repository.
     while not any(os.path.isfile(os.path.join(folder, name)) for name in (".git", ".git/HEAD")):
-        if folder == (folder := os.path.dirname(folder)):
+        parent = os.path.dirname(folder)
+        if parent == folder:
             return None
+        folder = parent
     return folder

@@ -1,4 +1,8 @@
-"""The journal: a line that gives the format's version, then one event a line, only ever appended to."""
+"""This module reads and writes a run's journal.
+
+The first line gives the version of the format, and each later line is one event. Lines are only ever
+appended.
+"""
 
 import fcntl
 import json
@@ -16,12 +20,12 @@ from shearpin.core.events import Event, Started
 from shearpin.system import versioned_records
 
 VERSION = 1
-"""The format that is written. Every earlier format is read too."""
+"""This release writes this format, and reads this and every earlier format."""
 _HEADER = json.dumps({"shearpin-journal": VERSION}).encode() + b"\n"
 
 
 @cache
-def _events() -> TypeAdapter[Event]:
+def _build_event_adapter() -> TypeAdapter[Event]:
     return TypeAdapter(Event)
 
 
@@ -31,13 +35,15 @@ def read(path: Path) -> list[Event]:
 
 
 def read_start(path: Path) -> Started | None:
-    """Only the first event, or None for a run that did not get that far."""
+    """Read only the first event. Return None if the run did not get as far as writing it."""
     try:
         with open(path, "rb") as file:
             first = next(_parse(path, file), None)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    return first if isinstance(first, Started) else None
+    if isinstance(first, Started):
+        return first
+    return None
 
 
 def read_time_and_repo(path: Path) -> tuple[float, str] | None:
@@ -52,18 +58,19 @@ def read_time_and_repo(path: Path) -> tuple[float, str] | None:
 def _parse(path: Path, lines: Iterable[bytes]) -> Iterator[Event]:
     for number, line in enumerate(lines, 1):
         if not line.endswith(b"\n"):
-            return  # A crash left it unfinished, so it never happened.
+            # A crash left this line unfinished, so its event counts as never having happened.
+            return
         with versioned_records.explain_errors(path, f"{path}:{number}: the journal is damaged"):
-            found = json.loads(line)
+            fields = json.loads(line)
             if number == 1:
-                versioned_records.check_version(found["shearpin-journal"], VERSION, path)
+                versioned_records.check_version(fields["shearpin-journal"], VERSION, path)
                 continue
-            event = _events().validate_python(found, extra="forbid")
+            event = _build_event_adapter().validate_python(fields, extra="forbid")
         yield event
 
 
 class Journal:
-    """The one writer of a journal. Its lock goes with the process, however that dies."""
+    """This class is the only writer of a journal. Its lock ends with the process, however that dies."""
 
     def __init__(self, path: Path, wait: float = 0) -> None:
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
@@ -77,10 +84,12 @@ class Journal:
             raise
 
     def append(self, event: Event) -> None:
-        """When this returns the event is on the disk; when it raises, the journal is as it was."""
+        """Write an event to the disk. If this method raises, the journal is left as it was."""
         # `json` rather than pydantic writes the line, since it can carry file names that are not UTF-8.
         line = json.dumps(event.model_dump(), separators=(",", ":")).encode() + b"\n"
-        data = memoryview(line if self._size else _HEADER + line)
+        if self._size == 0:
+            line = _HEADER + line
+        data = memoryview(line)
         try:
             written = 0
             while written < len(data):

@@ -1,7 +1,8 @@
-"""The registry of the agents that have a preset, with the files that each one keeps.
+"""This module lists the agents that have a preset, with the files that each agent keeps.
 
-The sandbox, the redaction of keys, the judge and the audit derive their lists from these records. The records are in this
-layer because the first three cannot import `agents`. How to start an agent is in `agents/presets/NAME.py`.
+The sandbox, the redactor, the judge and the audit derive their lists from these records. The records are
+in this layer because the first three cannot import `agents`. How to start an agent is in
+`agents/presets/NAME.py`.
 """
 
 import os
@@ -12,11 +13,11 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class UserPath:
-    """A file or folder of the user's, which a variable can move."""
+    """A file or folder of the user's, whose location an environment variable can change."""
 
     variable: str
     default: str
-    """The folder that stands in for the variable when that is not set, relative to the home folder."""
+    """The folder to use when the variable is not set, relative to the home folder."""
     name: str = ""
     """The path within that folder."""
 
@@ -31,21 +32,25 @@ class UserPath:
 @dataclass(frozen=True, kw_only=True)
 class KnownAgent:
     name: str
-    """The name of its preset, of that preset's module, and of its program."""
+    """The name of the agent's preset, of that preset's module, and of the agent's program."""
     package: str
-    """The name by which `npx` or `uvx` starts it, without a scope."""
+    """The name by which `npx` or `uvx` starts the agent, without a scope."""
     folder: UserPath
-    """The folder that holds its logins."""
+    """The folder that holds the agent's logins."""
     login_files: tuple[str, ...]
-    """Its own logins and those of its MCP servers, in `folder`. They are redacted, and hidden from other jobs."""
+    """The files in `folder` with the logins of the agent and its MCP servers. They are redacted, and hidden
+    from other jobs.
+    """
     key_files: tuple[UserPath, ...] = ()
-    """The user's settings files that may hold a key. They are redacted, but not hidden."""
+    """The user's settings files that may hold a secret. They are redacted, but not hidden."""
     instruction_files: tuple[str, ...] = ()
-    """The names of a project's files that it puts in every prompt. A turn may not change them."""
+    """The names of the project files that the agent puts in every prompt. A turn may not change them."""
     personal_instruction_files: tuple[str, ...] = ()
-    """The names of such files that git usually ignores."""
+    """The names of the instruction files that git usually ignores."""
     project_settings: tuple[str, ...] = ()
-    """Patterns, as in `.gitignore`, for its settings in a project. A turn may not change them."""
+    """Patterns, as in `.gitignore`, for the agent's settings in a project. A turn may not change those
+    files.
+    """
 
     @property
     def logins(self) -> tuple[UserPath, ...]:
@@ -103,4 +108,4 @@ _AGENTS = (
     ),
 )
 KNOWN_AGENTS = {agent.name: agent for agent in _AGENTS}
-"""In order of preference."""
+"""The agents by name, in order of preference."""

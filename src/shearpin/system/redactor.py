@@ -1,4 +1,4 @@
-"""The keys and tokens that a job could come by, and records with those taken out."""
+"""This module collects the secrets that a job could get hold of, and removes them from texts and records."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
@@ -15,29 +15,32 @@ from shearpin.system.known_agents import KNOWN_AGENTS, UserPath
 R = TypeVar("R", bound=Record)
 
 _FILE_LIMIT = 2_000_000
-_IN_HOME = (".env", ".git-credentials", ".npmrc", ".pypirc", ".aws/credentials")
-_FILES = (
+_SECRET_FILES_IN_HOME = (".env", ".git-credentials", ".npmrc", ".pypirc", ".aws/credentials")
+_SECRET_FILES = (
     *(path for agent in KNOWN_AGENTS.values() for path in (*agent.logins, *agent.key_files)),
-    *(UserPath("HOME", "", name) for name in _IN_HOME),
+    *(UserPath("HOME", "", name) for name in _SECRET_FILES_IN_HOME),
     UserPath("XDG_CONFIG_HOME", ".config", "gh/hosts.yml"),
 )
 
 
 class Redactor:
-    def __init__(self, env: Mapping[str, str], project: Path, more: Iterable[str] = ()) -> None:
-        """`more` are secrets that neither a name nor a shape gives away."""
-        self._secrets = dict.fromkeys(more, "") | dict(sorted(redaction.among(env.items())))
-        self._learn(list(self._secrets))
+    def __init__(self, env: Mapping[str, str], project: Path, extra_secrets: Iterable[str] = ()) -> None:
+        """Collect the secrets in `env`, and `extra_secrets`, which neither their name nor their shape
+        reveals.
+        """
+        self._secrets = dict.fromkeys(extra_secrets, "") | dict(sorted(redaction.among(env.items())))
+        """The variable that holds each secret, or an empty name if no variable does."""
+        self._add_secrets(list(self._secrets))
         self._project = project
-        self._logins = [path.locate(env) for path in _FILES]
-        self._read_at: dict[Path, int] = {}
+        self._secret_files = [path.locate(env) for path in _SECRET_FILES]
+        self._modified_times: dict[Path, int] = {}
 
     def redact(self, text: str) -> str:
         self._refresh()
         return redaction.redact(redaction.without_cut_words(text), self._secrets)
 
     def find(self, text: str) -> set[str]:
-        """The secrets that the text holds."""
+        """Return the secrets that the text contains."""
         self._refresh()
         return redaction.find(text, self._secrets)
 
@@ -45,45 +48,50 @@ class Redactor:
         return self.redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     def scrub(self, record: R) -> R:
-        """The record, with every text in it redacted."""
+        """Return the record with every text in it redacted."""
         self._refresh()
-        return _rewritten(record, lambda text: redaction.redact(text, self._secrets))
+        return _rewrite_texts(record, lambda text: redaction.redact(text, self._secrets))
 
     def restore(self, record: R) -> R:
-        """Undo `scrub`, for the keys that are in the environment."""
+        """Put back the redacted secrets of a record. Only secrets that are in the environment can be
+        restored.
+        """
 
         def reveal(text: str) -> str:
             for secret, variable in self._secrets.items():
-                text = text.replace(redaction.label(variable), secret) if variable else text
+                if variable:
+                    text = text.replace(redaction.label(variable), secret)
             return text
 
-        return _rewritten(record, reveal)
+        return _rewrite_texts(record, reveal)
 
     @cached_property
-    def _files(self) -> dict[Path, Callable[[str], list[str]]]:
+    def _secret_finders(self) -> dict[Path, Callable[[str], list[str]]]:
         """Each file that may hold secrets, with the function that finds them in its text."""
-        logins = dict.fromkeys(self._logins, redaction.in_file)
+        logins = dict.fromkeys(self._secret_files, redaction.in_file)
         return logins | dict.fromkeys(env_files.find(self._project), env_files.secrets_in)
 
     def _refresh(self) -> None:
-        """An agent renews its tokens as it works. The old ones stay secret too."""
-        for path, secrets_in in self._files.items():
+        """Read the files that have changed, since an agent renews its tokens as it works. Old tokens stay
+        secret.
+        """
+        for path, find_secrets in self._secret_finders.items():
             try:
                 changed_at = path.stat().st_mtime_ns
             except OSError:
                 continue
-            if changed_at != self._read_at.get(path):
-                self._read_at[path] = changed_at
+            if changed_at != self._modified_times.get(path):
+                self._modified_times[path] = changed_at
                 text = decode(read_untrusted(path.resolve(), _FILE_LIMIT) or b"")
-                self._learn(secrets_in(text))
+                self._add_secrets(find_secrets(text))
 
-    def _learn(self, secrets: Iterable[str]) -> None:
+    def _add_secrets(self, secrets: Iterable[str]) -> None:
         for secret in secrets:
             for text in (secret, *redaction.spellings(secret)):
                 self._secrets.setdefault(text, "")
 
 
-def _rewritten(record: R, change: Callable[[str], str]) -> R:
+def _rewrite_texts(record: R, change: Callable[[str], str]) -> R:
     # A large suite's record repeats the same few texts for each of its tests.
     change = lru_cache(maxsize=256)(change)
 
@@ -92,7 +100,12 @@ def _rewritten(record: R, change: Callable[[str], str]) -> R:
             return {walk(key): walk(item) for key, item in value.items()}
         if isinstance(value, tuple | list):
             return type(value)(map(walk, value))
-        return change(value) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return change(value)
+        return value
 
     before = record.model_dump()
-    return record if (after := walk(before)) == before else record.model_validate(after)
+    after = walk(before)
+    if after == before:
+        return record
+    return record.model_validate(after)

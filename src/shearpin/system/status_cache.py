@@ -1,6 +1,7 @@
-"""A line about each run that has ended, so that a list of a thousand needs no journal read. It is only a cache.
+"""This module caches each ended run's row in `status`, so that listing a thousand runs reads no journal.
 
-Standard library only, since importing the rest takes longer than reading them all.
+The module imports only the standard library, because importing the rest takes longer than reading every
+row.
 """
 
 import json
@@ -17,26 +18,30 @@ class StatusRow(NamedTuple):
     at: float
     repo: str
     cells: list[str]
-    """Its row in `status`."""
+    """The cells of the run's row in `status`."""
 
 
 def journal_size(run: str) -> int:
-    """A journal only grows, so this says whether a brief is current."""
+    """Return the size of a run's journal. A journal only grows, so its size shows whether a row is current."""
     return os.stat(os.path.join(run_folder(run), "journal.jsonl")).st_size
 
 
 def read(run: str) -> StatusRow | None:
-    with suppress(OSError, ValueError, TypeError), open(_path(run), "rb") as file:
-        version, size, *brief = json.loads(file.read())
-        return StatusRow(*brief) if (version, size) == (_VERSION, journal_size(run)) else None
+    """Return the cached row, or None if it is missing, damaged or out of date."""
+    with suppress(OSError, ValueError, TypeError), open(_locate_cache(run), "rb") as file:
+        version, size, *row = json.loads(file.read())
+        if (version, size) == (_VERSION, journal_size(run)):
+            return StatusRow(*row)
     return None
 
 
-def write(run: str, size: int, brief: StatusRow) -> None:
-    """One that is half written does not parse, and is made again."""
-    with suppress(OSError), open(_path(run), "w") as file:
-        json.dump([_VERSION, size, *brief], file)
+def write(run: str, size: int, row: StatusRow) -> None:
+    """Cache a row. The write need not be atomic, because a half-written row does not parse and is made
+    again.
+    """
+    with suppress(OSError), open(_locate_cache(run), "w") as file:
+        json.dump([_VERSION, size, *row], file)
 
 
-def _path(run: str) -> str:
+def _locate_cache(run: str) -> str:
     return os.path.join(run_folder(run), "brief.json")

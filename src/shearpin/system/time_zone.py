@@ -1,4 +1,4 @@
-"""This machine's time zone, by a name that says when its clocks change."""
+"""This module finds the name of this machine's time zone. Unlike an offset, a name says when clocks change."""
 
 import os
 from contextlib import suppress
@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 
 def local() -> str | None:
-    """None when it has no such name."""
+    """Return a name such as "Europe/Paris", or None if the machine's time zone has no name."""
     names = [os.environ.get("TZ", "").removeprefix(":"), os.path.realpath("/etc/localtime")]
     with suppress(OSError, ValueError):
         names.append(Path("/etc/timezone").read_text().strip())

@@ -1,4 +1,4 @@
-"""Looking into a file of the user's, where nothing is lost if it cannot be read."""
+"""This module reads a file of the user's in cases where nothing is lost if the file cannot be read."""
 
 import os
 from pathlib import Path
@@ -8,5 +8,8 @@ from shearpin.system.files import read_untrusted
 
 
 def text_of(path: Path, limit: int = 1_000_000) -> str:
-    """Its first `limit` bytes as text, or nothing. A link is followed, since people keep settings behind them."""
+    """Return the first `limit` bytes of a file as text, or an empty string if it cannot be read.
+
+    A link is followed, because people often keep their settings behind links.
+    """
     return decode(read_untrusted(Path(os.path.realpath(path)), limit) or b"")

@@ -1,4 +1,4 @@
-"""Reading stored records: an older format opens, and a newer one asks for an upgrade."""
+"""This module reads and writes stored records. An older format opens, and a newer one asks for an upgrade."""
 
 import json
 from collections.abc import Iterator
@@ -21,40 +21,41 @@ def dump(record: Record, kind: str, version: int) -> bytes:
 
 def load(model: type[R], data: bytes, kind: str, version: int, place: object, remedy: str = "") -> R:
     """Read what `dump` wrote, in any format up to `version`. `place` and `remedy` are for the error."""
-    damaged = f"{place} is damaged"
+    damage_message = f"{place} is damaged"
     if remedy:
-        damaged += f"; {remedy}"
-    with explain_errors(place, damaged):
-        found = dict(json.loads(data))
-        check_version(found.pop(f"shearpin-{kind}"), version, place)
-        return model.model_validate(found, extra="forbid")
+        damage_message += f"; {remedy}"
+    with explain_errors(place, damage_message):
+        fields = dict(json.loads(data))
+        check_version(fields.pop(f"shearpin-{kind}"), version, place)
+        return model.model_validate(fields, extra="forbid")
 
 
-def check_version(written: object, newest: int, place: object) -> None:
+def check_version(version: object, newest: int, place: object) -> None:
     """Accept every format from 1 to `newest`."""
-    if not isinstance(written, int) or written < 1:
-        raise ValueError(f"{written!r} is not a format")
-    if written > newest:
-        raise NewerFormatError(f"{place} has format {written}, and this reads {newest}; upgrade Shearpin")
+    if not isinstance(version, int) or version < 1:
+        raise ValueError(f"{version!r} is not a format")
+    if version > newest:
+        raise NewerFormatError(f"{place} has format {version}, and this reads {newest}; upgrade Shearpin")
 
 
 @contextmanager
-def explain_errors(place: object, damaged: str) -> Iterator[None]:
-    """Turn a failure to read into advice to upgrade, or else into the message `damaged`.
+def explain_errors(place: object, damage_message: str) -> Iterator[None]:
+    """Turn a failure to read into advice to upgrade, or else into an error with `damage_message`.
 
-    Validate with `extra="forbid"` inside. A field that was dropped in silence might have changed the meaning.
+    Validate with `extra="forbid"` inside the block, because silently dropping a field could change a
+    record's meaning.
     """
     try:
         yield
     except ValidationError as error:
         unknown = _name_unknown_part(error)
         if unknown is None:
-            raise MachineError(damaged) from None
+            raise MachineError(damage_message) from None
         raise NewerFormatError(
             f"{place} holds {one_line(unknown, 100)}, which this release does not know; upgrade Shearpin"
         ) from None
     except (ValueError, KeyError, TypeError):
-        raise MachineError(damaged) from None
+        raise MachineError(damage_message) from None
 
 
 def _name_unknown_part(error: ValidationError) -> str | None:

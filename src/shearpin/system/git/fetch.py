@@ -1,4 +1,7 @@
-"""The commit that a ref names now. Fetching it adds objects to the user's repository, and moves no ref."""
+"""This module finds the commit that a ref names now, and fetches that commit if the ref is on a remote.
+
+Fetching adds objects to the user's repository, but moves no ref.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,7 +12,9 @@ from shearpin.system.git import remotes
 from shearpin.system.git.repository import Repository
 
 Runner = Callable[[Sequence[str]], tuple[int | None, str]]
-"""Runs a command that a stop or a time limit can cut, and gives its exit status and its output."""
+"""A function that runs a command and returns its exit status and output. A stop or a time limit can end the
+command.
+"""
 ONLY_OBJECTS = (
     "--quiet",
     "--no-tags",
@@ -20,26 +25,33 @@ ONLY_OBJECTS = (
 )
 
 
-def latest(repo: Repository, ref: str, known: str | None, run: Runner) -> str:
-    """`known` is the commit that was fetched last time, which saves fetching its history again."""
-    if (place := remotes.on_remote(repo, ref)) is None:
+def latest(repo: Repository, ref: str, previous_commit: str | None, run: Runner) -> str:
+    """Return the commit that `ref` names now.
+
+    `previous_commit` is the commit that was fetched last time. Naming it saves fetching its history
+    again.
+    """
+    remote_ref = remotes.on_remote(repo, ref)
+    if remote_ref is None:
         if commit := repo.resolve(ref):
             return commit
         raise UsageError(
             f'repeat.ref: there is no {one_line(ref)!r} here; a remote branch is like "origin/main"'
         )
-    remote, name = place
+    remote, name = remote_ref
 
-    def git(*args: str) -> str:
+    def run_git(*args: str) -> str:
         status, output = run(["git", "-C", str(repo.root), *args])
         if status != 0:
-            why = "it timed out" if status is None else one_line(output, 300)
-            raise MachineError(f"could not fetch {one_line(ref)}: {why}")
+            reason = "it timed out" if status is None else one_line(output, 300)
+            raise MachineError(f"could not fetch {one_line(ref)}: {reason}")
         return output
 
-    found = re.search(rf"^([0-9a-f]+)\t{re.escape(name)}$", git("ls-remote", "--", remote, name), re.M)
-    if not found:
+    match = re.search(rf"^([0-9a-f]+)\t{re.escape(name)}$", run_git("ls-remote", "--", remote, name), re.M)
+    if not match:
         raise MachineError(f"could not fetch {one_line(ref)}: {remote} has no {one_line(name)}")
-    tips = [known, "refs/*"] if known and repo.resolve(known) else []
-    git("fetch", *ONLY_OBJECTS, *(f"--negotiation-tip={tip}" for tip in tips), "--", remote, found[1])
-    return found[1]
+    tips = []
+    if previous_commit and repo.resolve(previous_commit):
+        tips = [previous_commit, "refs/*"]
+    run_git("fetch", *ONLY_OBJECTS, *(f"--negotiation-tip={tip}" for tip in tips), "--", remote, match[1])
+    return match[1]

@@ -1,4 +1,4 @@
-"""What is never part of a snapshot, even in a repository with no `.gitignore`."""
+"""This module lists the files that are never part of a snapshot, even in a repository with no `.gitignore`."""
 
 import posixpath
 import re
@@ -10,10 +10,10 @@ CACHES = (
     *(".import_linter_cache", ".tox", ".nox", ".coverage", ".coverage.*", ".nyc_output", ".eslintcache"),
     *("*.tsbuildinfo", ".turbo", ".parcel-cache", ".DS_Store", ".gradle", ".wireit", ".testmondata*"),
 )
-"""Neither a change, nor copied to a checkout."""
+"""These files never count as a change, and are not copied to a checkout."""
 
 ENVIRONMENT = ("node_modules", ".venv", "*.egg-info", ".env", ".env.local")
-"""Not a change unless it is tracked, but copied to the checkouts."""
+"""These files are copied to the checkouts, but count as a change only if they are tracked."""
 
 _MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
 _CACHE = re.compile("|".join(map(translate, CACHES)))
@@ -24,11 +24,13 @@ def is_cache(path: str) -> bool:
 
 
 def marked_folders(untracked: Iterable[str]) -> tuple[str, ...]:
-    """The folders, each with its final slash, that say they are a virtual environment or a build cache."""
+    """Return the folders, each with a final slash, that a file marks as a virtual environment or a build
+    cache.
+    """
     parts = map(posixpath.split, untracked)
     return tuple(f"{folder}/" for folder, name in parts if folder and name in _MARKERS)
 
 
 def literal(path: str) -> str:
-    """An ignore pattern for just this path."""
+    """Return an ignore pattern that matches only this path."""
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path.rstrip("/")).replace("\n", "?")

@@ -1,4 +1,4 @@
-"""Which remote, and which of its branches, a piece of work is meant for."""
+"""This module works out which remote, and which branch of that remote, a run's work should be pushed to."""
 
 import re
 from collections.abc import Iterable
@@ -13,16 +13,16 @@ _HOST = re.compile(r"^(?!file:)(?P<before>(?:\w+://)?(?:[^/@]+@)?)(?P<host>[\w.-
 class PushTarget:
     remote: str
     url: str
-    """With no password or token in it."""
+    """The remote's URL, with any password or token removed."""
     alone: bool
-    """The repository has no other remote."""
+    """True if the repository has no other remote."""
     branch: str | None
-    """None stands for the remote's default branch."""
+    """The branch on the remote, or None for the remote's default branch."""
 
     @property
     def host(self) -> str:
-        """Empty for a folder on this machine."""
-        return _host_of(self.url).lower()
+        """The host in lower case. It is empty if the remote is a folder on this machine."""
+        return _parse_host(self.url).lower()
 
     @property
     def ssh_host(self) -> str | None:
@@ -30,69 +30,92 @@ class PushTarget:
         scheme, has_scheme, _ = self.url.partition("://")
         if has_scheme and "ssh" not in scheme:
             return None
-        return _host_of(self.url) or None
+        return _parse_host(self.url) or None
 
     def on_host(self, host: str) -> "PushTarget":
-        """The same target, with another host in its URL."""
-        url = _HOST.sub(lambda found: found["before"] + host, self.url)
+        """Return the same target with another host in its URL."""
+        url = _HOST.sub(lambda match: match["before"] + host, self.url)
         return replace(self, url=url)
 
 
-def _host_of(url: str) -> str:
-    found = _HOST.match(url)
-    return found["host"] if found and ":" in url else ""
+def _parse_host(url: str) -> str:
+    match = _HOST.match(url)
+    if match and ":" in url:
+        return match["host"]
+    return ""
 
 
 def target(repo: Repository, ref: str | None = None) -> PushTarget | None:
-    """For work that starts at `ref`, or on the branch that is checked out. None when no remote is the plain choice."""
-    settings, urls = repo.settings, _urls(repo)
+    """Return where to push work that starts at `ref`, or at the current branch if `ref` is None.
 
-    def at(remote: str, branch: str | None) -> PushTarget:
-        # `url.BASE.insteadOf` may turn a short name into the forge's address.
-        expanded = repo.git.text("ls-remote", "--get-url", "--", remote)
-        url = expanded if _host_of(expanded) else urls[remote]
-        return PushTarget(remote, re.sub(r"^(https?://)[^/]+@", r"\1", url), len(urls) == 1, branch)
+    Return None if no remote is the obvious choice.
+    """
+    if ref and (remote_ref := on_remote(repo, ref)):
+        # A tick fetches this ref without moving any ref, so the repository may know nothing of the branch.
+        remote_name, name_on_remote = remote_ref
+        if name_on_remote.startswith("refs/heads/"):
+            return _build_target(repo, remote_name, name_on_remote.removeprefix("refs/heads/"))
+        return _build_target(repo, remote_name, None)
 
-    if ref and (place := on_remote(repo, ref)):
-        # A tick fetches it without moving a ref, so the repository may know nothing of that branch.
-        owner, theirs = place
-        return at(owner, theirs.removeprefix("refs/heads/") if theirs.startswith("refs/heads/") else None)
     name = ref or "HEAD"
     if repo.resolve(name):
         name = repo.git.text("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", name)
-    tracking = name.removeprefix("refs/remotes/")
-    if remote := next((each for each in urls if tracking.startswith(f"{each}/")), None):
-        branches = [tracking.removeprefix(f"{remote}/")]
-    else:
-        local = name.removeprefix("refs/heads/")
-        keys = (f"branch.{local}.pushremote", "remote.pushdefault", f"branch.{local}.remote")
-        wanted = (*map(settings.get, keys), "origin", *(urls if len(urls) == 1 else ()))
-        remote = next((each for each in wanted if each in urls), None)
-        branches = [local, settings.get(f"branch.{local}.merge", "").removeprefix("refs/heads/")]
+    remote, branches = _choose_remote(repo, name)
     if remote is None:
         return None
-    there = (each for each in branches if each != "HEAD" and repo.resolve(f"refs/remotes/{remote}/{each}"))
-    return at(remote, next(there, None))
+    for branch in branches:
+        if branch != "HEAD" and repo.resolve(f"refs/remotes/{remote}/{branch}"):
+            return _build_target(repo, remote, branch)
+    return _build_target(repo, remote, None)
+
+
+def _choose_remote(repo: Repository, full_ref: str) -> tuple[str | None, list[str]]:
+    """Return the remote that a ref belongs to, and the names that its branch may have on that remote."""
+    remotes = list(_read_remote_urls(repo))
+    tracking = full_ref.removeprefix("refs/remotes/")
+    for remote in remotes:
+        if tracking.startswith(f"{remote}/"):
+            return remote, [tracking.removeprefix(f"{remote}/")]
+
+    local = full_ref.removeprefix("refs/heads/")
+    keys = (f"branch.{local}.pushremote", "remote.pushdefault", f"branch.{local}.remote")
+    candidates = [*map(repo.settings.get, keys), "origin"]
+    if len(remotes) == 1:
+        candidates += remotes
+    chosen = next((candidate for candidate in candidates if candidate in remotes), None)
+    upstream = repo.settings.get(f"branch.{local}.merge", "").removeprefix("refs/heads/")
+    return chosen, [local, upstream]
+
+
+def _build_target(repo: Repository, remote: str, branch: str | None) -> PushTarget:
+    urls = _read_remote_urls(repo)
+    # `url.BASE.insteadOf` may turn a short name into the forge's address.
+    url = repo.git.text("ls-remote", "--get-url", "--", remote)
+    if not _parse_host(url):
+        url = urls[remote]
+    return PushTarget(remote, re.sub(r"^(https?://)[^/]+@", r"\1", url), len(urls) == 1, branch)
 
 
 def on_remote(repo: Repository, ref: str) -> tuple[str, str] | None:
-    """For a ref such as `origin/main`: the remote, and its own name for the ref."""
+    """Split a ref such as `origin/main` into the remote and the remote's own name for the ref."""
     short = ref.strip().removeprefix("refs/").removeprefix("remotes/")
-    for remote in sorted(_urls(repo), key=len, reverse=True):
+    for remote in sorted(_read_remote_urls(repo), key=len, reverse=True):
         if short == remote or short.startswith(f"{remote}/"):
             name = short[len(remote) + 1 :] or "HEAD"
-            return remote, name if name == "HEAD" or name.startswith("refs/") else f"refs/heads/{name}"
+            if name != "HEAD" and not name.startswith("refs/"):
+                name = f"refs/heads/{name}"
+            return remote, name
     return None
 
 
 def unpushed(repo: Repository, commit: str, tips: Iterable[str]) -> list[str]:
-    """This commit and its ancestors, newest first, less those that a remote's `tips` lead to."""
+    """Return `commit` and its ancestors, newest first, except those reachable from the remote's `tips`."""
     revisions = [commit, *(f"^{tip}" for tip in tips), ""]
     return repo.git.text("rev-list", "--stdin", stdin="\n".join(revisions).encode()).split()
 
 
 def tracked_branches(repo: Repository, remote: str) -> dict[str, str]:
-    """Each of the remote's branches, by its full name there, with its commit when it was last fetched."""
+    """Map the full name of each of a remote's branches to the commit that it had when it was last fetched."""
     prefix = f"refs/remotes/{remote}/"
     rows = map(
         str.split, repo.git.text("for-each-ref", "--format=%(refname) %(objectname)", prefix).splitlines()
@@ -100,6 +123,9 @@ def tracked_branches(repo: Repository, remote: str) -> dict[str, str]:
     return {f"refs/heads/{name.removeprefix(prefix)}": commit for name, commit in rows}
 
 
-def _urls(repo: Repository) -> dict[str, str]:
-    named = ((re.fullmatch(r"remote\.(.+)\.url", key), url) for key, url in repo.settings.items())
-    return {found[1]: url for found, url in named if found}
+def _read_remote_urls(repo: Repository) -> dict[str, str]:
+    urls = {}
+    for key, url in repo.settings.items():
+        if match := re.fullmatch(r"remote\.(.+)\.url", key):
+            urls[match[1]] = url
+    return urls

@@ -1,4 +1,4 @@
-"""The user's repository. It is only read here; `delivery` makes the one change that a run may make."""
+"""This module reads the user's repository. `result_branch` makes the only change that a run may make to it."""
 
 import os
 import tempfile
@@ -12,7 +12,7 @@ from shearpin.system.git import ignore_rules
 from shearpin.system.git.runner import Git, GitError, IndexListing, checked_version
 
 FILE_LIMIT = 20_000_000
-"""Bytes. A larger untracked file is data, not work."""
+"""An untracked file with more bytes than this is treated as data, and is left out of snapshots."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,9 @@ class WorkingTreeStatus:
     removed: list[str]
     ignored: list[str]
     apart: list[str]
-    """Untracked and not ignored, yet no part of the baseline: environments, repositories, large files."""
+    """Paths that are neither tracked nor ignored, but are left out of the baseline: environments, nested
+    repositories and large files.
+    """
     submodules: list[str]
     links: list[str]
     empty: list[str]
@@ -36,6 +38,7 @@ class Repository:
 
     @classmethod
     def around(cls, folder: Path) -> "Repository":
+        """Return the repository that contains `folder`."""
         checked_version()
         try:
             return cls(Path(Git.of_user(folder).text("rev-parse", "--show-toplevel")))
@@ -50,11 +53,14 @@ class Repository:
         return Git.of_user(self.root)
 
     def subfolder(self, folder: Path) -> str:
-        """A folder's path from the root, which is empty for the root itself."""
+        """Return a folder's path from the root. The path is empty for the root itself."""
         return Git.of_user(folder).text("rev-parse", "--show-prefix").removesuffix("/")
 
     def names(self, path: str | Path) -> list[str]:
-        """What git calls a file and, if it is a link, the file that it leads to. Those outside are left out."""
+        """Return a file's path from the root and, if the file is a link, the path of its target too.
+
+        A path outside the repository is left out.
+        """
         full = self.root / path
         places = dict.fromkeys((Path(os.path.realpath(full.parent), full.name), Path(os.path.realpath(full))))
         return [str(place.relative_to(self.root)) for place in places if place.is_relative_to(self.root)]
@@ -69,73 +75,100 @@ class Repository:
         return self.git.text("rev-parse", *arguments, ok=(0, 1)) or None
 
     def present(self, objects: list[str]) -> set[str]:
-        """Those of these full hashes that it has."""
-        found = self.git.text("cat-file", "--batch-check=%(objectname)", stdin="\n".join(objects).encode())
-        return set(found.splitlines()) & set(objects)
+        """Return those of the full hashes in `objects` that the repository has."""
+        output = self.git.text("cat-file", "--batch-check=%(objectname)", stdin="\n".join(objects).encode())
+        return set(output.splitlines()) & set(objects)
 
     @cached_property
     def settings(self) -> dict[str, str]:
-        entries = (entry.partition("\n") for entry in self.git.fields("config", "--list", "-z"))
-        return {key: value if assigned else "true" for key, assigned, value in entries}
+        settings = {}
+        for entry in self.git.fields("config", "--list", "-z"):
+            key, has_value, value = entry.partition("\n")
+            settings[key] = value if has_value else "true"
+        return settings
 
     @cached_property
     def git_dir(self) -> Path:
         return Path(self.git.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
 
     def person(self) -> tuple[str, str] | None:
+        """Return the user's name and email address, or None unless git's settings have both."""
         name, email = self.settings.get("user.name"), self.settings.get("user.email")
-        return (name, email) if name and email else None
+        if name and email:
+            return name, email
+        return None
 
-    def rules(self, kind: str) -> bytes:
-        """The `ignore` or `attributes` rules that hold here but live outside the tree."""
-        key, local = ("excludesfile", "exclude") if kind == "ignore" else ("attributesfile", "attributes")
-        default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", kind)
-        personal = self.root / os.path.expanduser(self.settings.get(f"core.{key}", default))
-        files = (path for path in (personal, self.git_dir / "info" / local) if path.is_file())
-        built_in = (*ignore_rules.CACHES, *ignore_rules.ENVIRONMENT) if kind == "ignore" else ()
-        return b"\n".join([*map(str.encode, built_in), *(path.read_bytes() for path in files), b""])
+    def read_ignore_rules(self) -> bytes:
+        """Return Shearpin's built-in ignore rules, then the user's rules that are kept outside the tree."""
+        built_in = [rule.encode() for rule in (*ignore_rules.CACHES, *ignore_rules.ENVIRONMENT)]
+        return b"\n".join([*built_in, *self._read_rule_files("excludesfile", "ignore", "exclude"), b""])
+
+    def read_attribute_rules(self) -> bytes:
+        """Return the user's git attributes that are kept outside the tree."""
+        return b"\n".join([*self._read_rule_files("attributesfile", "attributes", "attributes"), b""])
+
+    def _read_rule_files(self, setting: str, personal_name: str, info_name: str) -> list[bytes]:
+        """Read the user's personal file of rules, which `setting` can move, and the file in `.git/info`."""
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", personal_name)
+        personal = self.root / os.path.expanduser(self.settings.get(f"core.{setting}", default))
+        return [path.read_bytes() for path in (personal, self.git_dir / "info" / info_name) if path.is_file()]
 
     def survey(self) -> WorkingTreeStatus:
-        partial = any(key.endswith(".promisor") for key in self.settings)
-        if partial and self.settings.get("core.sparsecheckout") == "true":
-            raise UsageError(
-                "this is a sparse checkout of a partial clone, so some of the baseline's files are not on this "
-                "machine; fetch them with `git sparse-checkout disable`"
-            )
-        with tempfile.NamedTemporaryFile() as rules:
-            rules.write(self.rules("ignore"))
-            rules.flush()
-            options = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames")
-            status = self.git.fields(
-                "-c", f"core.excludesFile={rules.name}", "status", *options, "--ignore-submodules=all"
-            )
-        entries = [(entry[:2], entry[3:]) for entry in status]
+        """Find out how the user's files differ from HEAD."""
+        self._refuse_missing_objects()
+        entries = self._run_status()
         untracked = [path for code, path in entries if code == "??" and not ignore_rules.is_cache(path)]
-        marked = ignore_rules.marked_folders(untracked)
-        untracked = [path for path in untracked if not path.startswith(marked)]
-        apart = {path for path in untracked if path.endswith("/") or size(self.root / path) > FILE_LIMIT}
+        marked_folders = ignore_rules.marked_folders(untracked)
+        untracked = [path for path in untracked if not path.startswith(marked_folders)]
+        excluded = {path for path in untracked if self._is_repository_or_large(path)}
+        ignored = [path for code, path in entries if code == "!!" and not path.startswith(marked_folders)]
         index = IndexListing(self.git)
-        # `status` passes over files marked assume-unchanged or skip-worktree, but they are the user's too.
-        unwatched = [
-            path for tag, path in index.unwatched() if tag not in "sS" or os.path.lexists(self.root / path)
-        ]
         changed = [path for code, path in entries if code not in ("??", "!!", "D ")]
+        changed += self._list_unwatched(index)
+        changed += [path for path in untracked if path not in excluded]
         return WorkingTreeStatus(
-            changed=[*changed, *unwatched, *(path for path in untracked if path not in apart)],
+            changed=changed,
             removed=[path for code, path in entries if code == "D "],
-            ignored=[
-                path.rstrip("/") for code, path in entries if code == "!!" and not path.startswith(marked)
-            ],
-            apart=[path.rstrip("/") for path in (*sorted(apart), *marked)],
+            ignored=[path.rstrip("/") for path in ignored],
+            apart=[path.rstrip("/") for path in (*sorted(excluded), *marked_folders)],
             empty=empty_folders(self.git),
             submodules=index.paths("160000"),
             links=index.paths("120000") + [path for path in untracked if os.path.islink(self.root / path)],
         )
 
+    def _refuse_missing_objects(self) -> None:
+        is_partial_clone = any(key.endswith(".promisor") for key in self.settings)
+        if is_partial_clone and self.settings.get("core.sparsecheckout") == "true":
+            raise UsageError(
+                "this is a sparse checkout of a partial clone, so some of the baseline's files are not on this "
+                "machine; fetch them with `git sparse-checkout disable`"
+            )
+
+    def _run_status(self) -> list[tuple[str, str]]:
+        """Return the two-letter code and the path of each entry of `git status`."""
+        with tempfile.NamedTemporaryFile() as rules:
+            rules.write(self.read_ignore_rules())
+            rules.flush()
+            options = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames")
+            status = self.git.fields(
+                "-c", f"core.excludesFile={rules.name}", "status", *options, "--ignore-submodules=all"
+            )
+        return [(entry[:2], entry[3:]) for entry in status]
+
+    def _is_repository_or_large(self, untracked_path: str) -> bool:
+        # `git status` lists a nested repository as one entry with a final slash.
+        return untracked_path.endswith("/") or size(self.root / untracked_path) > FILE_LIMIT
+
+    def _list_unwatched(self, index: IndexListing) -> list[str]:
+        """List the files marked assume-unchanged or skip-worktree. `git status` hides the user's edits to them."""
+        return [
+            path for tag, path in index.unwatched() if tag not in "sS" or os.path.lexists(self.root / path)
+        ]
+
 
 def empty_folders(git: Git) -> list[str]:
-    listed = git.fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
-    folders = (path for path in listed if path.endswith("/"))
+    untracked = git.fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
+    folders = (path for path in untracked if path.endswith("/"))
     return [path.rstrip("/") for path in folders if _holds_only_folders(git.cwd / path)]
 
 

@@ -1,4 +1,4 @@
-"""Putting a run's work on a branch of the user's repository."""
+"""This module puts a run's work on a branch of the user's repository."""
 
 from itertools import count
 
@@ -7,23 +7,28 @@ from shearpin.system.git.snapshot_store import SnapshotStore
 
 
 def publish(store: SnapshotStore, repo: Repository, name: str, commit: str, previous: str | None) -> str:
-    """Point a branch at `commit`, and return its name.
+    """Point a branch at `commit`, and return the branch's name.
 
-    That is `name`, unless the user has moved that branch or is on it: then it is theirs, and stays.
+    The branch is called `name`, unless the user has moved that branch away from `previous` or has it
+    checked out. Such a branch is left alone, and a number is added to the name.
     """
-    known = [line.split()[0] for line in store.git.text("show-ref", "--head", ok=(0, 1)).splitlines()]
-    wanted = [commit, *(f"^{each}" for each in sorted(repo.present(known)))]
-    pack = store.git("pack-objects", "--revs", "--stdout", "--quiet", stdin="\n".join([*wanted, ""]).encode())
+    store_tips = [line.split()[0] for line in store.git.text("show-ref", "--head", ok=(0, 1)).splitlines()]
+    revisions = [commit, *(f"^{tip}" for tip in sorted(repo.present(store_tips)))]
+    pack = store.git(
+        "pack-objects", "--revs", "--stdout", "--quiet", stdin="\n".join([*revisions, ""]).encode()
+    )
     repo.git("unpack-objects", "-q", stdin=pack)
-    in_use = repo.git.text("worktree", "list", "--porcelain").splitlines()
+    worktree_lines = repo.git.text("worktree", "list", "--porcelain").splitlines()
     # git cannot hold both a branch `shearpin` and a folder of branches by that name.
-    name = name.replace("/", "-") if repo.resolve("refs/heads/shearpin") else name
+    if repo.resolve("refs/heads/shearpin"):
+        name = name.replace("/", "-")
     for number in count(1):
         branch = name if number == 1 else f"{name}-{number}"
-        now = repo.resolve(ref := f"refs/heads/{branch}")
-        if now == commit:
+        ref = f"refs/heads/{branch}"
+        current = repo.resolve(ref)
+        if current == commit:
             break
-        if now in (None, previous) and f"branch {ref}" not in in_use:
-            repo.git("update-ref", "-m", "shearpin: deliver", ref, commit, now or "")
+        if current in (None, previous) and f"branch {ref}" not in worktree_lines:
+            repo.git("update-ref", "-m", "shearpin: deliver", ref, commit, current or "")
             break
     return branch

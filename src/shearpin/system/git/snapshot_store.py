@@ -1,4 +1,6 @@
-"""A run's private git directory, which holds its snapshots and the baseline's ignore rules."""
+"""This module manages a run's store: a private git directory with its snapshots and the baseline's ignore
+rules.
+"""
 
 import os
 import re
@@ -13,9 +15,9 @@ from shearpin.system.git import filters, ignore_rules
 from shearpin.system.git.repository import Repository, WorkingTreeStatus
 from shearpin.system.git.runner import Git, IndexListing, joined
 
-# The user's settings that decide how a file on disk becomes a blob, and who the author is.
-_INHERITED = re.compile(r"core\.(autocrlf|eol|filemode)|user\.(name|email)")
-_OWN = {
+# The store inherits the user's settings that decide how a file becomes a blob, and who the author is.
+_INHERITED_SETTINGS = re.compile(r"core\.(autocrlf|eol|filemode)|user\.(name|email)")
+_STORE_SETTINGS = {
     "user.name": "Shearpin",
     "user.email": "shearpin@localhost",
     "core.bare": "false",
@@ -23,7 +25,7 @@ _OWN = {
     "core.quotePath": "false",
     "core.attributesFile": "/dev/null",
     "core.excludesFile": "/dev/null",
-    # The journal names these objects, so they must reach the disk first.
+    # The journal refers to the store's objects, so the objects must reach the disk first.
     "core.fsync": "loose-object",
     "core.fsyncMethod": "batch",
 }
@@ -31,7 +33,9 @@ _OWN = {
 
 @dataclass(frozen=True)
 class ChangedFile:
-    """One file in a diff. A hash and a mode are empty where the file does not exist."""
+    """One file in a diff. `old` and `new` are blob hashes. A hash and a mode are empty if the file is
+    absent.
+    """
 
     path: str
     old: str
@@ -55,15 +59,19 @@ class SnapshotStore:
         # A local clone links the objects, so it is quick, and it outlives the user's `git gc`.
         repo.git("clone", "--quiet", "--bare", "--template=", "--", repo.root, path)
         store = cls(path)
-        settings = _OWN | {k: v for k, v in repo.settings.items() if _INHERITED.fullmatch(k) and v}
+        settings = _STORE_SETTINGS | {
+            key: value for key, value in repo.settings.items() if _INHERITED_SETTINGS.fullmatch(key) and value
+        }
         settings |= filters.settings(repo)
         with open(path / "config", "ab") as config:
-            config.write(os.fsencode("".join(_stanza(key, value) for key, value in settings.items())))
+            config.write(os.fsencode("".join(_format_setting(key, value) for key, value in settings.items())))
         if pointers := filters.lfs_pointers(repo):
-            store.lfs_exclusions.write_bytes(os.fsencode(_stanza("lfs.fetchexclude", ",".join(pointers))))
+            store.lfs_exclusions.write_bytes(
+                os.fsencode(_format_setting("lfs.fetchexclude", ",".join(pointers)))
+            )
         (path / "info").mkdir(exist_ok=True)
-        (path / "info/exclude").write_bytes(repo.rules("ignore"))
-        (path / "info/attributes").write_bytes(repo.rules("attributes"))
+        (path / "info/exclude").write_bytes(repo.read_ignore_rules())
+        (path / "info/attributes").write_bytes(repo.read_attribute_rules())
         # Checkouts get the user's refs, for checks that ask for `git describe` or `origin/main`.
         refs = ("refs/heads", "refs/tags", "refs/remotes")
         (path / "user-refs").write_bytes(repo.git("for-each-ref", "--format=%(objectname) %(refname)", *refs))
@@ -75,7 +83,7 @@ class SnapshotStore:
 
     @property
     def lfs_exclusions(self) -> Path:
-        """Settings under which LFS does not look for the objects of the user's HEAD that they never downloaded."""
+        """A settings file that stops LFS from looking for objects of HEAD that the user never downloaded."""
         return self.path / "lfs-exclusions"
 
     def snapshot_of(self, ref: str) -> Snapshot:
@@ -83,28 +91,30 @@ class SnapshotStore:
         return Snapshot(commit=commit, tree=tree)
 
     def take_baseline(
-        self, repo: Repository, survey: WorkingTreeStatus, head: str, leave_out: Iterable[str | Path] = ()
+        self, repo: Repository, status: WorkingTreeStatus, head: str, leave_out: Iterable[str | Path] = ()
     ) -> Snapshot:
-        """The user's files as they are: HEAD itself, or a commit of their uncommitted work on top of it.
+        """Snapshot the user's files. The result is `head` itself, or a commit of uncommitted work on top of
+        it.
 
-        The files in `leave_out`, absolute or from the root, stay as `head` has them, or absent.
+        The paths in `leave_out` are absolute or relative to the root. They stay as `head` has them, or
+        stay absent.
         """
-        left = {name for path in leave_out for name in repo.names(path)}
+        left_out = {name for path in leave_out for name in repo.names(path)}
         committed = self.snapshot_of(head)
         index = self.path / "baseline-index"
         git = Git.private(self.path, repo.root, index)
         git("read-tree", head)
-        if removed := [path for path in survey.removed if path not in left]:
+        if removed := [path for path in status.removed if path not in left_out]:
             git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(removed))
-        git.stage(path for path in survey.changed if path not in left and not ignore_rules.is_cache(path))
-        if present := [path for path in survey.submodules if (repo.root / path / ".git").exists()]:
-            git("update-index", "--add", "-z", "--stdin", stdin=joined(present))
+        git.stage(path for path in status.changed if path not in left_out and not ignore_rules.is_cache(path))
+        if submodules := [path for path in status.submodules if (repo.root / path / ".git").exists()]:
+            git("update-index", "--add", "-z", "--stdin", stdin=joined(submodules))
         tree = git.text("write-tree")
-        for path in (*git.fields("ls-files", "-z", "--", ":(glob)**/.gitignore"), *survey.ignored):
+        for path in (*git.fields("ls-files", "-z", "--", ":(glob)**/.gitignore"), *status.ignored):
             if os.path.basename(path) == ".gitignore" and (repo.root / path).is_file():
-                (self._rules / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(repo.root / path, self._rules / path)
-        self._rules.mkdir(exist_ok=True)
+                (self._ignore_files_folder / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(repo.root / path, self._ignore_files_folder / path)
+        self._ignore_files_folder.mkdir(exist_ok=True)
         index.unlink()
         if tree == committed.tree:
             return committed
@@ -116,18 +126,24 @@ class SnapshotStore:
             file.writelines(os.fsencode(ignore_rules.literal(path)) + b"\n" for path in paths)
 
     def ignored_at_baseline(self, paths: list[str]) -> set[str]:
-        """Which of these the baseline's rules ignore. An agent may add to those rules, but not lift them."""
-        return ignored(Git.private(self.path, self._rules), paths)
+        """Return the paths that the baseline's rules ignore. An agent may add to those rules, but not lift
+        them.
+        """
+        return ignored(Git.private(self.path, self._ignore_files_folder), paths)
 
     def commit(self, tree: str, parent: str, message: str) -> Snapshot:
         commit = self.git.text("commit-tree", tree, "-p", parent, stdin=message.encode(errors="replace"))
         return Snapshot(commit=commit, tree=tree)
 
     def overlay(self, snapshot: Snapshot, files: Mapping[str, str | TreeEntry | None]) -> Snapshot:
-        """A scratch snapshot: another one, with some files rewritten, replaced or (None) removed."""
+        """Return a scratch snapshot that differs from `snapshot` in `files`.
+
+        A file's value is its new text, an existing blob, or None to remove the file.
+        """
         if not files:
             return snapshot
-        (index := self.path / "scratch-index").with_suffix(".lock").unlink(missing_ok=True)
+        index = self.path / "scratch-index"
+        index.with_suffix(".lock").unlink(missing_ok=True)
         git = Git.private(self.path, self.path, index)
         git("read-tree", snapshot.tree)
         executable = set(IndexListing(git).paths("100755"))
@@ -136,48 +152,62 @@ class SnapshotStore:
             if isinstance(file, str):
                 blob = git.text("hash-object", "-w", "--stdin", stdin=file.encode(errors="replace"))
                 file = TreeEntry("100755" if path in executable else "100644", blob)
-            lines.append(
-                f"{file.mode} {file.blob}\t{path}" if file else f"0 {'0' * len(snapshot.tree)}\t{path}"
-            )
+            if file:
+                lines.append(f"{file.mode} {file.blob}\t{path}")
+            else:
+                lines.append(f"0 {'0' * len(snapshot.tree)}\t{path}")
         git("update-index", "-z", "--index-info", stdin=joined(lines))
         return self.commit(git.text("write-tree"), snapshot.commit, "A trial")
 
     def changes(self, old: str, new: str) -> list[ChangedFile]:
-        """The files that differ between two trees, which are named by hash and never by a ref."""
-        return [] if old == new else list(_changes(self, old, new))
+        """Return the files that differ between two trees. The result is cached, so pass hashes and never refs."""
+        if old == new:
+            return []
+        return list(_diff_trees(self, old, new))
 
     def blob(self, name: str) -> bytes:
-        return self.git("cat-file", "blob", name) if name else b""
+        if not name:
+            return b""
+        return self.git("cat-file", "blob", name)
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git("diff-tree", "-r", "--no-ext-diff", "--no-textconv", *options, old, new)
 
     @property
-    def _rules(self) -> Path:
+    def _ignore_files_folder(self) -> Path:
         return self.path / "baseline-ignores"
 
 
 # The snapshot, the judge's checkout and `setup` each ask what a turn changed.
 @lru_cache(4)
-def _changes(store: SnapshotStore, old: str, new: str) -> list[ChangedFile]:
+def _diff_trees(store: SnapshotStore, old: str, new: str) -> list[ChangedFile]:
     fields = store.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
-    rows = ([word if word.strip("0") else "" for word in meta[1:].split()] for meta in fields[::2])
-    return [ChangedFile(path, *row[2:4], *row[:2]) for row, path in zip(rows, fields[1::2], strict=True)]
+    changes = []
+    for header, path in zip(fields[::2], fields[1::2], strict=True):
+        # git writes zeros for the mode and the hash of a file that is absent.
+        words = [word if word.strip("0") else "" for word in header[1:].split()]
+        old_mode, new_mode, old_blob, new_blob = words[:4]
+        changes.append(ChangedFile(path, old_blob, new_blob, old_mode, new_mode))
+    return changes
 
 
 def ignored(git: Git, paths: list[str]) -> set[str]:
     if not paths:
         return set()
     # The `./` keeps a name that starts with a colon from being read as pathspec magic.
-    asked = joined(f"./{path}" for path in paths)
+    query = joined(f"./{path}" for path in paths)
     return {
-        path[2:] for path in git.fields("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
+        path[2:] for path in git.fields("check-ignore", "--no-index", "-z", "--stdin", stdin=query, ok=(0, 1))
     }
 
 
-def _stanza(key: str, value: str) -> str:
-    def quoted(text: str) -> str:
-        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+def _format_setting(key: str, value: str) -> str:
+    """Return one setting as it is written in a git config file."""
+    section, *subsection, name = key.split(".")
+    if subsection:
+        section += " " + _quote(".".join(subsection))
+    return f"[{section}]\n\t{name} = {_quote(value)}\n"
 
-    section, *middle, name = key.split(".")
-    return f"[{section}{' ' + quoted('.'.join(middle)) if middle else ''}]\n\t{name} = {quoted(value)}\n"
+
+def _quote(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

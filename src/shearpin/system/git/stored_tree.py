@@ -1,5 +1,6 @@
-"""Reading a snapshot's files straight from the store, where no check or agent can have touched them."""
+"""This module reads a snapshot's files from the store, where no check or agent can have changed them."""
 
+import io
 import os
 from collections.abc import Collection, Iterable
 from functools import cached_property
@@ -28,28 +29,32 @@ class StoredTree:
     def blobs(self) -> dict[str, str]:
         """Each file's hash, by its path."""
         entries = (entry.partition("\t") for entry in self.store.git.fields("ls-tree", "-r", "-z", self.name))
-        return {path: meta[12:] for meta, _, path in entries if meta[7] == "b"}
+        # An entry starts with "MODE TYPE HASH". The mode has six digits, and the type of a file is "blob".
+        return {path: header[12:] for header, _, path in entries if header[7] == "b"}
 
     def __contains__(self, path: str) -> bool:
         return path in self.blobs
 
     def text(self, path: str) -> str:
-        """The file's text, or nothing if there is no such file."""
+        """Return a file's text, or an empty string if there is no such file."""
         self.load([path])
         return self._texts[path]
 
     def load(self, paths: Iterable[str]) -> None:
-        """Read many files with one process."""
-        wanted = [path for path in dict.fromkeys(paths) if path not in self._texts]
-        self._texts |= dict.fromkeys(wanted, "")
-        if not (wanted := [path for path in wanted if "\n" not in path]):
+        """Read many files into the cache with one git process."""
+        new_paths = [path for path in dict.fromkeys(paths) if path not in self._texts]
+        self._texts |= dict.fromkeys(new_paths, "")
+        new_paths = [path for path in new_paths if "\n" not in path]
+        if not new_paths:
             return
-        asked = b"".join(os.fsencode(f"{self.name}:{path}\n") for path in wanted)
-        data, at = self.store.git("cat-file", "--batch", stdin=asked), 0
-        for path in wanted:
-            header = data[at : (at := data.index(b"\n", at) + 1)].split()
-            if header[-1].isdigit():
-                body = data[at : (at := at + int(header[-1]) + 1) - 1]
-                self._texts[path] = (
-                    body.decode("utf-8-sig", errors="replace") if header[-2] == b"blob" else ""
-                )
+        query = b"".join(os.fsencode(f"{self.name}:{path}\n") for path in new_paths)
+        output = io.BytesIO(self.store.git("cat-file", "--batch", stdin=query))
+        for path in new_paths:
+            # git answers "HASH TYPE SIZE", then the content and a newline. For a missing file there is no size.
+            header = output.readline().split()
+            if not header[-1].isdigit():
+                continue
+            content = output.read(int(header[-1]))
+            output.read(1)
+            if header[-2] == b"blob":
+                self._texts[path] = content.decode("utf-8-sig", errors="replace")

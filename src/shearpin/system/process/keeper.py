@@ -1,4 +1,7 @@
-"""The supervisor's end of the line to its keeper, through which every agent and check is run."""
+"""This module starts the keeper process and sends it jobs. Every agent and every check is run through it.
+
+`keeper_main` holds the keeper's own code, and explains what the keeper guarantees.
+"""
 
 import json
 import os
@@ -20,42 +23,59 @@ from shearpin.system.process.keeper_main import BEAT, KILL, LENGTH_BYTES, START
 from shearpin.system.process.process_tree import Process
 
 LEASE = 30.0
-_TICK = 0.1
+"""The keeper kills a job if it hears nothing from the supervisor for this many seconds."""
+_POLL_SECONDS = 0.1
 _BOOT = "import sys; sys.path += sys.argv[4:]; from shearpin.system.process.keeper_main import main; main()"
 
 Cut = Literal["timed out", "stopped", "cancelled", "lost"]
+"""Why a job was killed. A job is "lost" when the supervisor was silent for a whole lease, as when suspended.
+"""
 Sink = Callable[[bytes], None]
 
 
 @dataclass(frozen=True)
 class JobExit:
     status: int | None
-    """None when the job was cut."""
+    """The job's exit status, or None if the job was killed."""
     cut: Cut | None = None
 
 
 class Keeper:
-    def __init__(self, stop_asked: Callable[[], object], lease: float = LEASE) -> None:
+    def __init__(self, is_stop_requested: Callable[[], object], lease: float = LEASE) -> None:
         self.marker = f"SHEARPIN_KEPT_{secrets.token_hex(8)}"
         self.jobs = 0
-        """How many it has been given."""
-        self._stop_asked = stop_asked
-        self._line, far = socket.socketpair()
-        # No site packages and no settings from the environment: it must start fast, and always.
-        path = [str(Path(__file__).parents[3]), *([] if process_tree.on_linux() else filter(None, sys.path))]
-        with far:
+        """The number of jobs started so far."""
+        self._is_stop_requested = is_stop_requested
+        self._socket, keeper_end = socket.socketpair()
+        # The keeper must start fast and reliably, so it loads no site packages and no settings from the
+        # environment. Outside Linux it needs psutil, so there it gets this process's import paths.
+        import_paths = [str(Path(__file__).parents[3])]
+        if not process_tree.on_linux():
+            import_paths += filter(None, sys.path)
+        with keeper_end:
             self._child = subprocess.Popen(
-                [sys.executable, "-IS", "-c", _BOOT, str(far.fileno()), self.marker, str(lease), *path],
-                pass_fds=[far.fileno()],
+                [
+                    sys.executable,
+                    "-IS",
+                    "-c",
+                    _BOOT,
+                    str(keeper_end.fileno()),
+                    self.marker,
+                    str(lease),
+                    *import_paths,
+                ],
+                pass_fds=[keeper_end.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd="/",
                 start_new_session=True,
             )
-        outer = process_tree.identify(self._child.pid)
-        self.processes = [outer] if outer else []
-        self.processes.append(Process(*self._reply()["keeper"]))
+        outer_process = process_tree.identify(self._child.pid)
+        self.processes: list[Process] = []
+        if outer_process:
+            self.processes.append(outer_process)
+        self.processes.append(Process(*self._read_reply()["keeper"]))
 
     def run(
         self,
@@ -69,32 +89,34 @@ class Keeper:
         stdin: Path = Path(os.devnull),
         cancel: Callable[[], object] = lambda: False,
     ) -> JobExit:
-        """Run a job; when this returns, all that it started is dead.
+        """Run a job. When this method returns, every process that the job started is dead.
 
-        Without `stderr`, both streams go to `stdout` in order. `cancel` is asked about ten times a second.
+        Without `stderr`, both streams go to `stdout` in order. `cancel` is called about ten times a
+        second, and ends the job by returning a true value.
         """
-        with ExitStack() as reading:
+        with ExitStack() as read_ends:
             sinks: dict[int, Sink] = {}
-            with ExitStack() as writing:
-                descriptors = [writing.enter_context(open(stdin, "rb")).fileno()]
+            with ExitStack() as write_ends:
+                descriptors = [write_ends.enter_context(open(stdin, "rb")).fileno()]
                 for sink in filter(None, (stdout, stderr)):
-                    near, far = os.pipe()
-                    reading.callback(os.close, near)
-                    writing.callback(os.close, far)
-                    os.set_blocking(near, False)
-                    sinks[near] = sink
-                    descriptors.append(far)
+                    read_end, write_end = os.pipe()
+                    read_ends.callback(os.close, read_end)
+                    write_ends.callback(os.close, write_end)
+                    os.set_blocking(read_end, False)
+                    sinks[read_end] = sink
+                    descriptors.append(write_end)
                 self._start(argv, cwd, env, [*descriptors[:2], descriptors[-1]])
             cut, reply = self._wait(sinks, time.monotonic() + timeout, cancel)
             for descriptor, sink in sinks.items():
-                # Bounded, because a survivor on a platform with no subreaper could write for ever.
+                # The number of reads is limited, because on a platform with no subreaper a process can
+                # survive and write for ever.
                 for _ in range(64):
                     if not _forward(descriptor, sink):
                         break
         if "error" in reply:
             (stderr or stdout)(f"{reply['error']}\n".encode())
             return JobExit(127)
-        return self._exit(cut, reply)
+        return self._build_exit(cut, reply)
 
     def attach(
         self,
@@ -103,15 +125,15 @@ class Keeper:
         streams: Sequence[int],
         cancel: Callable[[], object],
     ) -> JobExit:
-        """Run a job here, with no time limit, on the three descriptors of `streams`."""
+        """Run a job in the current folder, with no time limit. `streams` are its stdin, stdout and stderr."""
         self._start(argv, Path.cwd(), env, streams)
         cut, reply = self._wait({}, float("inf"), cancel)
         if "error" in reply:
             raise MachineError(f"the command cannot start: {reply['error']}")
-        return self._exit(cut, reply)
+        return self._build_exit(cut, reply)
 
     def close(self) -> None:
-        self._line.close()
+        self._socket.close()
         try:
             self._child.wait(10)
         except subprocess.TimeoutExpired:
@@ -122,58 +144,70 @@ class Keeper:
         self.jobs += 1
         job = json.dumps({"argv": list(argv), "cwd": str(cwd), "env": dict(env)}).encode()
         with suppress(ConnectionError):
-            socket.send_fds(self._line, [START], streams)
-            self._line.sendall(len(job).to_bytes(LENGTH_BYTES) + job)
+            socket.send_fds(self._socket, [START], streams)
+            self._socket.sendall(len(job).to_bytes(LENGTH_BYTES) + job)
 
     def _wait(
         self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]
     ) -> tuple[Cut | None, dict[str, Any]]:
         try:
-            cut = self._pump(sinks, deadline, cancel)
+            cut = self._forward_until_done(sinks, deadline, cancel)
         except BaseException:
             self._send(KILL)
-            self._reply()
+            self._read_reply()
             raise
-        return cut, self._reply()
+        return cut, self._read_reply()
 
-    def _exit(self, cut: Cut | None, reply: dict[str, Any]) -> JobExit:
-        if self._stop_asked() or reply.get("cut") == "stopped":
+    def _build_exit(self, cut: Cut | None, reply: dict[str, Any]) -> JobExit:
+        if self._is_stop_requested() or reply.get("cut") == "stopped":
             return JobExit(None, "stopped")
-        return JobExit(reply["status"]) if "status" in reply else JobExit(None, cut or "lost")
+        if "status" in reply:
+            return JobExit(reply["status"])
+        return JobExit(None, cut or "lost")
 
-    def _pump(self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]) -> Cut | None:
+    def _forward_until_done(
+        self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]
+    ) -> Cut | None:
+        """Forward a job's output until the keeper replies or the job must be killed. Return why it was
+        killed.
+        """
         poll = select.poll()
-        for descriptor in (*sinks, self._line.fileno()):
+        for descriptor in (*sinks, self._socket.fileno()):
             poll.register(descriptor, select.POLLIN)
-        due = time.monotonic() + _TICK
+        next_heartbeat = time.monotonic() + _POLL_SECONDS
         while True:
-            for descriptor, _ in poll.poll(max(due - time.monotonic(), 0) * 1000):
+            for descriptor, _ in poll.poll(max(next_heartbeat - time.monotonic(), 0) * 1000):
                 if descriptor not in sinks:
                     return None
                 if not _forward(descriptor, sinks[descriptor]):
                     poll.unregister(descriptor)
-            if (now := time.monotonic()) >= due:
-                due = now + _TICK
-                cut: Cut | None = "timed out" if now >= deadline else "cancelled" if cancel() else None
-                if cut or self._stop_asked():
+            now = time.monotonic()
+            if now >= next_heartbeat:
+                next_heartbeat = now + _POLL_SECONDS
+                cut: Cut | None = None
+                if now >= deadline:
+                    cut = "timed out"
+                elif cancel():
+                    cut = "cancelled"
+                if cut or self._is_stop_requested():
                     self._send(KILL)
                     return cut
                 self._send(BEAT)
 
     def _send(self, order: bytes) -> None:
         with suppress(OSError):
-            self._line.send(order, socket.MSG_DONTWAIT)
+            self._socket.send(order, socket.MSG_DONTWAIT)
 
-    def _reply(self) -> dict[str, Any]:
+    def _read_reply(self) -> dict[str, Any]:
         data = b""
-        self._line.settimeout(20)
+        self._socket.settimeout(20)
         try:
-            while not data.endswith(b"\n") and (chunk := self._line.recv(65536)):
+            while not data.endswith(b"\n") and (chunk := self._socket.recv(65536)):
                 data += chunk
         except OSError:
             pass
         finally:
-            self._line.settimeout(None)
+            self._socket.settimeout(None)
         if not data.endswith(b"\n"):
             process_tree.kill_family(self.processes, self.marker)
             raise MachineError("the keeper process was killed, so nothing more can be run safely")
@@ -182,6 +216,7 @@ class Keeper:
 
 
 def _forward(descriptor: int, sink: Sink) -> bool:
+    """Pass the waiting output to `sink`, and return whether there was any."""
     try:
         data = os.read(descriptor, 1 << 20)
     except BlockingIOError:

@@ -1,10 +1,13 @@
-"""The keeper: a small process that owns the agent and the checks, and outlives the supervisor.
+"""This module is the keeper: a small process that owns the agent and the checks, and outlives the
+supervisor.
 
-It runs one job at a time, on orders from a socket. It kills the job's whole family when the job exits,
-when it is told to, when it gets SIGTERM, when the socket closes because the supervisor died, and when the
-supervisor has been silent for the length of a lease. On Linux it is a subreaper, so an orphan becomes its
-child whatever the orphan did to get away. Elsewhere it remembers the descendants that it has seen, and
-also goes by their session and by a marker in their environment.
+The keeper runs one job at a time, on orders from a socket. It kills the job and all of the job's
+descendants when the job exits, when the supervisor orders it to, when it gets SIGTERM, when the socket
+closes because the supervisor died, and when the supervisor has been silent for the length of a lease.
+
+On Linux the keeper is a subreaper, so an orphan becomes its child whatever the orphan did to get away.
+Elsewhere the keeper remembers the descendants that it has seen, and also finds them by their session and
+by a marker in their environment.
 """
 
 import json
@@ -23,40 +26,43 @@ from shearpin.system.process import process_tree
 KILL, BEAT, START = b"k", b".", b"s"
 LENGTH_BYTES = 8
 _PR_SET_CHILD_SUBREAPER = 36
-_TICK = 0.1
+_POLL_SECONDS = 0.1
 
 
 class KeeperLease:
-    """Counts only the time that this process was awake to see, so a laptop that slept loses nothing."""
+    """This class times the supervisor's silence.
+
+    Only time during which the keeper was awake counts, so that no job is killed because a laptop slept.
+    """
 
     def __init__(self, seconds: float) -> None:
-        self._seconds, self._silence, self._last = seconds, 0.0, time.monotonic()
+        self._seconds, self._silence, self._last_check = seconds, 0.0, time.monotonic()
 
     def renew(self) -> None:
         self._silence = 0
 
-    def expired(self, now: float) -> bool:
-        self._silence += min(now - self._last, _TICK * 5)
-        self._last = now
+    def has_expired(self, now: float) -> bool:
+        self._silence += min(now - self._last_check, _POLL_SECONDS * 5)
+        self._last_check = now
         return self._silence > self._seconds
 
 
 class _KeeperProcess:
-    def __init__(self, line: socket.socket, marker: str, lease: float) -> None:
-        self._line, self._marker, self._lease = line, marker, lease
-        self._reaper = _become_subreaper()
+    def __init__(self, connection: socket.socket, marker: str, lease: float) -> None:
+        self._socket, self._marker, self._lease = connection, marker, lease
+        self._is_subreaper = _become_subreaper()
         self._stopped = False
-        self._wake, wake = socket.socketpair()
-        wake.setblocking(False)
-        signal.set_wakeup_fd(wake.detach(), warn_on_full_buffer=False)
+        self._signal_reader, signal_writer = socket.socketpair()
+        signal_writer.setblocking(False)
+        signal.set_wakeup_fd(signal_writer.detach(), warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._stop)
 
     def serve(self) -> None:
-        self._reply({"keeper": _me()})
+        self._reply({"keeper": _identify_self()})
         while True:
-            order, descriptors, _, _ = socket.recv_fds(self._line, 1, 3)
+            order, descriptors, _, _ = socket.recv_fds(self._socket, 1, 3)
             if not order:
                 return
             if order == START:
@@ -82,35 +88,37 @@ class _KeeperProcess:
         finally:
             for descriptor in descriptors:
                 os.close(descriptor)
-        seen = {_me()}
+        known_processes = {_identify_self()}
         try:
-            return self._watch(child, seen)
+            return self._watch(child, known_processes)
         finally:
-            if not self._reaper:
-                process_tree.kill_family(seen, self._marker, child.pid, spare=[_me()])
+            if not self._is_subreaper:
+                process_tree.kill_family(known_processes, self._marker, child.pid, spare=[_identify_self()])
             elif _reap(child):
-                process_tree.kill_family(seen, spare=seen)
+                process_tree.kill_family(known_processes, spare=known_processes)
             _reap(child)
 
-    def _watch(self, child: subprocess.Popen[bytes], seen: set[process_tree.Process]) -> dict[str, Any]:
-        lease, looked = KeeperLease(self._lease), 0.0
+    def _watch(
+        self, child: subprocess.Popen[bytes], known_processes: set[process_tree.Process]
+    ) -> dict[str, Any]:
+        lease, last_scan = KeeperLease(self._lease), 0.0
         while not self._stopped:
             _reap(child)
             if child.returncode is not None:
                 return {"status": child.returncode}
-            if not self._reaper and time.monotonic() - looked > _TICK:
-                living, looked = process_tree.family(seen), time.monotonic()
-                seen.clear()
-                seen.update(living)
-            ready = select.select([self._line, self._wake], [], [], _TICK)[0]
-            if self._wake in ready:
-                self._wake.recv(4096)
-            if self._line in ready:
-                orders = self._line.recv(4096)
+            if not self._is_subreaper and time.monotonic() - last_scan > _POLL_SECONDS:
+                living, last_scan = process_tree.family(known_processes), time.monotonic()
+                known_processes.clear()
+                known_processes.update(living)
+            ready = select.select([self._socket, self._signal_reader], [], [], _POLL_SECONDS)[0]
+            if self._signal_reader in ready:
+                self._signal_reader.recv(4096)
+            if self._socket in ready:
+                orders = self._socket.recv(4096)
                 if not orders or KILL in orders:
                     return {"cut": "killed"}
                 lease.renew()
-            if lease.expired(time.monotonic()):
+            if lease.has_expired(time.monotonic()):
                 return {"cut": "lost"}
         return {"cut": "stopped"}
 
@@ -120,19 +128,19 @@ class _KeeperProcess:
     def _receive(self, size: int) -> bytes:
         data = b""
         while len(data) < size:
-            if not (chunk := self._line.recv(size - len(data))):
+            if not (chunk := self._socket.recv(size - len(data))):
                 raise ConnectionError
             data += chunk
         return data
 
     def _reply(self, message: dict[str, Any]) -> None:
-        self._line.sendall(json.dumps(message).encode() + b"\n")
+        self._socket.sendall(json.dumps(message).encode() + b"\n")
 
 
-def _me() -> process_tree.Process:
-    me = process_tree.identify(os.getpid())
-    assert me
-    return me
+def _identify_self() -> process_tree.Process:
+    process = process_tree.identify(os.getpid())
+    assert process
+    return process
 
 
 def _become_subreaper() -> bool:
@@ -144,27 +152,29 @@ def _become_subreaper() -> bool:
 
 
 def _reap(child: subprocess.Popen[bytes]) -> bool:
-    """Collect the dead, and say whether any child still lives."""
+    """Collect the children that have exited, and return whether any child is still alive."""
     try:
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if ended[0] == child.pid:
-                child.returncode = os.waitstatus_to_exitcode(ended[1])
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if pid == 0:
+                return True
+            if pid == child.pid:
+                child.returncode = os.waitstatus_to_exitcode(status)
     except ChildProcessError:
         return False
-    return True
 
 
 def main() -> None:
-    line, marker, lease = socket.socket(fileno=int(sys.argv[1])), sys.argv[2], float(sys.argv[3])
+    connection, marker, lease = socket.socket(fileno=int(sys.argv[1])), sys.argv[2], float(sys.argv[3])
     _become_subreaper()
     # A job can kill its parent, so the keeper has one more parent whose only work is to clear up after it.
-    if inner := os.fork():
+    if inner_pid := os.fork():
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        while os.WIFSTOPPED(status := os.waitpid(inner, os.WUNTRACED)[1]):
-            os.kill(inner, signal.SIGCONT)
+        while os.WIFSTOPPED(status := os.waitpid(inner_pid, os.WUNTRACED)[1]):
+            os.kill(inner_pid, signal.SIGCONT)
         if status:
-            process_tree.kill_family([_me()], marker, spare=[_me()])
+            process_tree.kill_family([_identify_self()], marker, spare=[_identify_self()])
     else:
         with suppress(ConnectionError):
-            _KeeperProcess(line, marker, lease).serve()
+            _KeeperProcess(connection, marker, lease).serve()
     os._exit(0)

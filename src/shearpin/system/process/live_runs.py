@@ -1,4 +1,7 @@
-"""Which runs are live, and stopping them without asking. Standard library only, to start fast."""
+"""This module records which runs are live, and stops them without their cooperation.
+
+`stop` must start fast, so the module imports nothing beyond the standard library.
+"""
 
 import json
 import os
@@ -15,7 +18,9 @@ from shearpin.system.process.process_tree import Process
 
 
 class LiveRun(NamedTuple):
-    """What `stop` needs to know of a run. It is on disk from before the first job until after the last."""
+    """What `stop` needs to know of a run. The record is on disk from before the first job until after the
+    last.
+    """
 
     run: str
     repo: str
@@ -23,53 +28,58 @@ class LiveRun(NamedTuple):
     keepers: list[Process]
     marker: str
     proxy: Process | None = None
-    """A guard's."""
+    """The proxy process. Only a guard has one."""
 
 
 @contextmanager
 def on_record(
     run: str, repo: str, keepers: Sequence[Process] = (), marker: str = "", proxy: Process | None = None
 ) -> Iterator[LiveRun]:
-    """This process supervises `run`. A record that it already has under the name is put back afterwards."""
-    me, before = process_tree.identify(os.getpid()), registered(run)
-    assert me
+    """Record this process as the supervisor of `run` for the length of the block.
+
+    If this process already has a record under that name, the earlier record is put back afterwards.
+    """
+    supervisor, earlier_record = process_tree.identify(os.getpid()), registered(run)
+    assert supervisor
     try:
-        _register(live := LiveRun(run, repo, me, list(keepers), marker, proxy))
+        live = LiveRun(run, repo, supervisor, list(keepers), marker, proxy)
+        _register(live)
         yield live
     finally:
-        if before and before.supervisor == me:
-            _register(before)
+        if earlier_record and earlier_record.supervisor == supervisor:
+            _register(earlier_record)
         else:
             _unregister(run)
 
 
 def _register(live: LiveRun) -> None:
-    os.makedirs(_path("live"), exist_ok=True)
-    with open(partial := _path("live", f".{live.run}"), "w") as file:
+    os.makedirs(_locate_in_home("live"), exist_ok=True)
+    partial = _locate_in_home("live", f".{live.run}")
+    with open(partial, "w") as file:
         json.dump(live._asdict(), file)
-    os.replace(partial, _path("live", live.run))
+    os.replace(partial, _locate_in_home("live", live.run))
 
 
 def _unregister(run: str) -> None:
     with suppress(FileNotFoundError):
-        os.unlink(_path("live", run))
+        os.unlink(_locate_in_home("live", run))
 
 
 def registered(run: str) -> LiveRun | None:
-    """The run's record, whether or not its supervisor still lives."""
+    """Return a run's record, whether or not its supervisor is still alive."""
     try:
-        with open(_path("live", run)) as file:
-            found = json.load(file)
-        keepers = [Process(*keeper) for keeper in found["keepers"]]
-        proxy = Process(*found["proxy"]) if found.get("proxy") else None
-        return LiveRun(run, found["repo"], Process(*found["supervisor"]), keepers, found["marker"], proxy)
+        with open(_locate_in_home("live", run)) as file:
+            fields = json.load(file)
+        keepers = [Process(*keeper) for keeper in fields["keepers"]]
+        proxy = Process(*fields["proxy"]) if fields.get("proxy") else None
+        return LiveRun(run, fields["repo"], Process(*fields["supervisor"]), keepers, fields["marker"], proxy)
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
 def all_registered() -> list[LiveRun]:
     with suppress(FileNotFoundError, NotADirectoryError):
-        names = sorted(name for name in os.listdir(_path("live")) if not name.startswith("."))
+        names = sorted(name for name in os.listdir(_locate_in_home("live")) if not name.startswith("."))
         return [live for name in names if (live := registered(name))]
     return []
 
@@ -80,18 +90,21 @@ def is_running(run: str) -> bool:
 
 
 def stop(live: LiveRun) -> set[Process]:
-    """Kill all that the run has started, and keep it from starting more. Returns what would not die."""
+    """Kill everything that a run has started, and keep it from starting more. Return the processes that
+    survived.
+    """
     if process_tree.is_alive(live.supervisor):
         # An empty file needs no free space. If even that fails, the keeper's SIGTERM still ends the run.
         with suppress(OSError):
             mark_stopped(live.run)
     if live.proxy:
-        # Before the rest, since every request in flight dies with it.
+        # The proxy is killed first, because that ends every request in flight.
         process_tree.send(live.proxy, signal.SIGKILL)
     for keeper in live.keepers:
         process_tree.send(keeper, signal.SIGTERM)
         process_tree.send(keeper, signal.SIGCONT)
-    # The keeper does the same; doing it here too means that nothing depends on it.
+    # The keeper kills these processes too. Doing it here as well means that a stop does not depend on the
+    # keeper.
     spare = [*live.keepers, *process_tree.ancestors(os.getpid())[:1]]
     survivors = process_tree.kill_family(live.keepers, live.marker, spare=spare)
     # A supervisor that was suspended can now record the stop, and deliver its branch.
@@ -100,33 +113,38 @@ def stop(live: LiveRun) -> set[Process]:
 
 
 def sweep(run: str) -> None:
-    """Kill what a dead supervisor's keeper has not, as when both were killed at once."""
+    """Kill the processes that a dead supervisor's keeper has left, as when both were killed at once."""
     if live := registered(run):
         process_tree.kill_family(live.keepers, live.marker)
         _unregister(run)
 
 
 def mark_stopped(run: str, note: str = "") -> None:
-    """Write the stop file, which for a guard is its latch. The first note stays.
+    """Write a run's stop file, unless it exists already. For a guard, this file is its latch.
 
-    The note is the cause of a stop by command, or the words of a guard's watchdog. An empty note means `stop`.
+    The note is the cause of a stop by command, or the message of a guard's watchdog. An empty note means
+    `shearpin stop`.
     """
-    with suppress(FileExistsError), open(_stop_file(run), "x", encoding="utf-8") as file:
+    with suppress(FileExistsError), open(_locate_stop_file(run), "x", encoding="utf-8") as file:
         file.write(note)
 
 
 def find_stop(run: str) -> StopRequest | None:
+    """Return the request that stops a run, whether it was `stop --all` or a stop of this run alone."""
     if is_latched():
         return BY_LATCH
     return find_own_stop(run)
 
 
 def find_own_stop(run: str) -> StopRequest | None:
+    """Return the request in a run's stop file, ignoring `stop --all`."""
     try:
-        with open(_stop_file(run), encoding="utf-8", errors="replace") as file:
+        with open(_locate_stop_file(run), encoding="utf-8", errors="replace") as file:
             note = file.read(1000)
     except OSError:
-        return BY_STOP if was_stopped(run) else None
+        if was_stopped(run):
+            return BY_STOP
+        return None
     if not note:
         return BY_STOP
     if note in BY_COMMAND:
@@ -135,45 +153,49 @@ def find_own_stop(run: str) -> StopRequest | None:
 
 
 def was_stopped(run: str) -> bool:
-    return os.path.exists(_stop_file(run))
+    return os.path.exists(_locate_stop_file(run))
 
 
 def forget_stop(run: str) -> None:
     with suppress(FileNotFoundError):
-        os.unlink(_stop_file(run))
+        os.unlink(_locate_stop_file(run))
 
 
 def latch() -> None:
+    """Set the latch of `stop --all`, which keeps every run from starting until `shearpin release`."""
     os.makedirs(home(), mode=0o700, exist_ok=True)
-    open(_path("latch"), "w").close()
+    open(_locate_in_home("latch"), "w").close()
 
 
 def is_latched() -> bool:
-    return os.path.exists(_path("latch"))
+    return os.path.exists(_locate_in_home("latch"))
 
 
 def release() -> bool:
-    """Lift the latch, and say whether it was set."""
+    """Lift the latch, and return whether it was set."""
     try:
-        os.unlink(_path("latch"))
+        os.unlink(_locate_in_home("latch"))
     except FileNotFoundError:
         return False
     return True
 
 
 def release_guard(guard: str) -> bool:
-    """The same for one guard. The time is kept, so that an old stop word does not kill it again."""
+    """Lift one guard's latch, and return whether it was set.
+
+    The time of the release is saved, so that an earlier stop word does not kill the guard again.
+    """
     try:
-        os.replace(_stop_file(guard), _released_file(guard))
+        os.replace(_locate_stop_file(guard), _locate_released_file(guard))
     except FileNotFoundError:
         return False
-    os.utime(_released_file(guard))
+    os.utime(_locate_released_file(guard))
     return True
 
 
 def released_at(guard: str) -> float:
     with suppress(OSError):
-        return os.path.getmtime(_released_file(guard))
+        return os.path.getmtime(_locate_released_file(guard))
     return 0
 
 
@@ -185,15 +207,18 @@ def refuse_if_latched() -> None:
 
 
 def refuse_if_guard_latched(guard: str) -> None:
-    if latched := find_own_stop(guard):
+    if request := find_own_stop(guard):
         raise StoppedError(
-            f"{guard} is latched ({latched.reason}). `shearpin report {guard}` says what happened, "
+            f"{guard} is latched ({request.reason}). `shearpin report {guard}` says what happened, "
             f"and `shearpin release {guard}` lets it start again"
         )
 
 
 def refuse_inside_run(command: str) -> None:
-    """Some decisions are a person's. An agent that clears its environment is known by its ancestors."""
+    """Raise an error if an agent, and not a person, gave the command.
+
+    An agent that clears its environment is still recognised, because a keeper is among its ancestors.
+    """
     keepers = {keeper for live in all_registered() for keeper in live.keepers}
     if os.environ.get("SHEARPIN_RUN") or keepers.intersection(process_tree.ancestors(os.getpid())):
         raise UsageError(
@@ -201,13 +226,13 @@ def refuse_inside_run(command: str) -> None:
         )
 
 
-def _path(*parts: str) -> str:
+def _locate_in_home(*parts: str) -> str:
     return os.path.join(home(), *parts)
 
 
-def _stop_file(run: str) -> str:
+def _locate_stop_file(run: str) -> str:
     return os.path.join(run_folder(run), "stop")
 
 
-def _released_file(guard: str) -> str:
+def _locate_released_file(guard: str) -> str:
     return os.path.join(run_folder(guard), "released")

@@ -1,8 +1,10 @@
-"""Keeping a bounded part of a process's output."""
+"""This module keeps a limited part of a process's output."""
 
 
 class OutputCapture:
-    """The first and the last half of `limit` bytes, with a note of what fell between."""
+    """This class keeps the start and the end of the output, `limit` bytes in all, and notes how much it
+    dropped.
+    """
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2
@@ -19,7 +21,9 @@ class OutputCapture:
 
     def value(self) -> bytes:
         dropped = self._total - len(self._head) - len(self._tail)
-        gap = f"\n[{dropped:,} bytes of output are left out here]\n".encode() if dropped else b""
+        gap = b""
+        if dropped:
+            gap = f"\n[{dropped:,} bytes of output are left out here]\n".encode()
         return bytes(self._head + gap + self._tail)
 
     def text(self) -> str:

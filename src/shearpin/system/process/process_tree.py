@@ -1,6 +1,6 @@
-"""Finding and killing processes, without ever signalling a pid that has been reused.
+"""This module finds and kills processes, without ever signalling a pid that has been reused.
 
-`stop` and the keeper import this, so on Linux it needs only the standard library.
+`stop` and the keeper import this module, so on Linux it needs only the standard library.
 """
 
 import os
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import psutil
 
 PORTABLE = "SHEARPIN_NO_SUBREAPER"
-"""Set this to take, on Linux, the path that macOS takes."""
+"""Setting this variable makes Linux use the code that macOS uses."""
 
 
 class Process(NamedTuple):
@@ -24,6 +24,7 @@ class Process(NamedTuple):
 
     pid: int
     born: str
+    """The start time, in a form that is only compared for equality."""
 
 
 class ProcessInfo(NamedTuple):
@@ -42,12 +43,12 @@ def look_up(pid: int) -> ProcessInfo | None:
         return _look_up_by_psutil(pid)
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            # The name comes second, in brackets, and may hold anything.
+            # The second field is the program's name in brackets, which may contain any character.
             fields = file.read(4096).rpartition(b")")[2].split()
         # A process whose first thread has exited shows as a zombie while its other threads run on.
         zombie = fields[0] in b"ZX" and int(fields[17]) <= 1
         return ProcessInfo(
-            Process(pid, f"{_boot()}:{int(fields[19])}"), int(fields[1]), int(fields[3]), zombie
+            Process(pid, f"{_read_boot_id()}:{int(fields[19])}"), int(fields[1]), int(fields[3]), zombie
         )
     except (OSError, IndexError):
         return None
@@ -55,7 +56,9 @@ def look_up(pid: int) -> ProcessInfo | None:
 
 def identify(pid: int) -> Process | None:
     entry = look_up(pid)
-    return entry.process if entry else None
+    if entry is None:
+        return None
+    return entry.process
 
 
 def is_alive(process: Process) -> bool:
@@ -63,53 +66,57 @@ def is_alive(process: Process) -> bool:
     return entry is not None and entry.process == process and not entry.zombie
 
 
-def send(process: Process, number: int) -> None:
-    """Signal the process if it is still that process."""
-    try:
-        # A pidfd names one process for good, which closes the gap between looking and signalling.
-        handle = os.pidfd_open(process.pid) if sys.platform == "linux" and on_linux() else None
-    except (OSError, AttributeError):
-        handle = None
+def send(process: Process, signal_number: int) -> None:
+    """Send a signal to a process, unless its pid now belongs to another process."""
+    handle = None
+    if sys.platform == "linux" and on_linux():
+        # A pidfd always names the same process, so the pid cannot be reused between the check and the signal.
+        with suppress(OSError, AttributeError):
+            handle = os.pidfd_open(process.pid)
     try:
         if is_alive(process):
             with suppress(ProcessLookupError, PermissionError):
                 if sys.platform == "linux" and handle is not None:
-                    signal.pidfd_send_signal(handle, number)
+                    signal.pidfd_send_signal(handle, signal_number)
                 else:
-                    os.kill(process.pid, number)
+                    os.kill(process.pid, signal_number)
     finally:
         if handle is not None:
             os.close(handle)
 
 
 def ancestors(pid: int) -> list[Process]:
-    found: list[Process] = []
-    while pid > 1 and (entry := look_up(pid)) and entry.process not in found:
-        found.append(entry.process)
+    """Return the process with this pid, then its parent, and so on."""
+    chain: list[Process] = []
+    while pid > 1 and (entry := look_up(pid)) and entry.process not in chain:
+        chain.append(entry.process)
         pid = entry.parent
-    return found
+    return chain
 
 
 def family(roots: Iterable[Process], marker: str | None = None, session: int | None = None) -> set[Process]:
-    """The living roots, those that carry the marker or are in the session, and all that they started."""
-    table = [entry for pid in _pids() if (entry := look_up(pid))]
+    """Return the living roots, the processes that have the marker or are in the session, and all
+    descendants.
+    """
+    table = [entry for pid in _list_pids() if (entry := look_up(pid))]
     children: dict[int, list[ProcessInfo]] = {}
     for entry in table:
         children.setdefault(entry.parent, []).append(entry)
-    wanted = set(roots)
+    root_set = set(roots)
     pending = [
         entry
         for entry in table
-        if entry.process in wanted
+        if entry.process in root_set
         or (session is not None and entry.session == session)
-        or (marker and _carries(entry.process.pid, marker))
+        or (marker and _has_marker(entry.process.pid, marker))
     ]
-    found: set[ProcessInfo] = set()
+    members: set[ProcessInfo] = set()
     while pending:
-        if (entry := pending.pop()) not in found:
-            found.add(entry)
+        entry = pending.pop()
+        if entry not in members:
+            members.add(entry)
             pending += children.get(entry.process.pid, [])
-    return {entry.process for entry in found if not entry.zombie}
+    return {entry.process for entry in members if not entry.zombie}
 
 
 def kill_family(
@@ -120,17 +127,21 @@ def kill_family(
     spare: Iterable[Process] = (),
     patience: float = 5,
 ) -> set[Process]:
-    """Kill a family until none of it is left. Returns those that would not die, such as root's."""
+    """Kill a family of processes until none is left, or `patience` seconds have passed.
+
+    Return the processes that survived, such as those of root.
+    """
     known, spared, deadline = set(roots), set(spare), time.monotonic() + patience
     frozen: set[Process] = set()
     while (living := family(known, marker, session) - spared) and time.monotonic() < deadline:
         known |= living
-        # Freeze all first: a parent that died now could leave a newborn child that nothing leads to.
-        fresh = living - frozen
-        for process in fresh:
+        # Freeze every process first. A parent that was killed now could leave a new child that no search
+        # would find.
+        unfrozen = living - frozen
+        for process in unfrozen:
             send(process, signal.SIGSTOP)
-        frozen |= fresh
-        if not fresh or len(frozen) > 5000:
+        frozen |= unfrozen
+        if not unfrozen or len(frozen) > 5000:
             for process in living:
                 send(process, signal.SIGKILL)
             time.sleep(0.001)
@@ -140,14 +151,14 @@ def kill_family(
 
 
 @cache
-def _boot() -> str:
-    # Start times count from boot, and a record of a process can outlive one.
+def _read_boot_id() -> str:
+    # Start times count from boot, and the record of a process can outlive a reboot.
     with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
         return file.read(8)
     return ""
 
 
-def _pids() -> list[int]:
+def _list_pids() -> list[int]:
     if on_linux():
         return [int(name) for name in os.listdir("/proc") if name.isdigit()]
     import psutil
@@ -155,7 +166,7 @@ def _pids() -> list[int]:
     return psutil.pids()
 
 
-def _carries(pid: int, marker: str) -> bool:
+def _has_marker(pid: int, marker: str) -> bool:
     if on_linux():
         with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
             return f"{marker}=".encode() in file.read()
@@ -172,15 +183,23 @@ def _look_up_by_psutil(pid: int) -> ProcessInfo | None:
     import psutil
 
     try:
-        found = psutil.Process(pid)
-        with found.oneshot():
-            process = Process(pid, f"{_start_time(found):.3f}")
-            return ProcessInfo(process, found.ppid(), os.getsid(pid), found.status() == psutil.STATUS_ZOMBIE)
+        psutil_process = psutil.Process(pid)
+        with psutil_process.oneshot():
+            process = Process(pid, f"{_read_start_time(psutil_process):.3f}")
+            return ProcessInfo(
+                process,
+                psutil_process.ppid(),
+                os.getsid(pid),
+                psutil_process.status() == psutil.STATUS_ZOMBIE,
+            )
     except (psutil.Error, OSError, SystemError):
         return None
 
 
-def _start_time(process: "psutil.Process") -> float:
-    """The time that the kernel recorded. On macOS, `create_time` shifts it whenever the clock has been set."""
+def _read_start_time(process: "psutil.Process") -> float:
+    """Return the start time that the kernel recorded.
+
+    On macOS, psutil's public `create_time` shifts that time whenever the clock has been set.
+    """
     # psutil identifies a process by this value too, and has no public way to ask for it.
     return float(process._proc.create_time(monotonic=True))  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""Keeping the machine from idling to sleep during a run."""
+"""This module keeps the machine from going to sleep while a run is in progress."""
 
 import shutil
 import subprocess
@@ -12,6 +12,7 @@ _INHIBITORS = (
 
 
 def inhibitor() -> list[str] | None:
+    """Return the command that prevents sleep on this machine, or None if none is installed."""
     return next((command for command in _INHIBITORS if shutil.which(command[0])), None)
 
 
@@ -21,12 +22,17 @@ def keep_awake() -> Iterator[None]:
     if command is None:
         yield
         return
-    # `cat` ends when its input closes, so the hold goes with this process however that dies.
-    quiet = subprocess.DEVNULL
+    # `cat` exits when its input closes, so the inhibitor ends with this process, however that dies.
+    devnull = subprocess.DEVNULL
     with subprocess.Popen(
-        [*command, "cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True
-    ) as holder:
+        [*command, "cat"],
+        stdin=subprocess.PIPE,
+        stdout=devnull,
+        stderr=devnull,
+        cwd="/",
+        start_new_session=True,
+    ) as process:
         try:
             yield
         finally:
-            holder.terminate()
+            process.terminate()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from shearpin.system.files import COPY
+from shearpin.system.files import COPY_COMMAND
 from shearpin.system.sandbox.mounts import Mount
 from shearpin.system.sandbox.overlays import PrivateFolder
 from shearpin.system.workspace.copy_plan import ENTRY_LIMIT, bounded_size
@@ -98,4 +98,4 @@ def _must_be_writable(entry: Path) -> bool:
 def _copy(entries: list[Path], target: Path) -> None:
     if entries:
         # A temporary file may go while it is copied, so a failure is no error.
-        subprocess.run([*COPY, "--remove-destination", "--", *entries, target], capture_output=True)
+        subprocess.run([*COPY_COMMAND, "--remove-destination", "--", *entries, target], capture_output=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from shearpin.core.digests import digest
 from shearpin.system import home
-from shearpin.system.files import COPY, remove
+from shearpin.system.files import COPY_COMMAND, remove
 from shearpin.system.git.repository import Repository
 
 MOST_REPOSITORIES = 20
@@ -71,7 +71,7 @@ def save(changes: Path, saved: Path, is_general: bool) -> None:
         saved.mkdir(parents=True, exist_ok=True)
         staging = Path(tempfile.mkdtemp(dir=saved.parent))
         try:
-            if subprocess.run([*COPY, *entries, staging], capture_output=True).returncode == 0:
+            if subprocess.run([*COPY_COMMAND, *entries, staging], capture_output=True).returncode == 0:
                 for name in _NOT_DOWNLOADS:
                     _remove_within(staging, name)
                 _merge(staging, saved)

@@ -9,7 +9,7 @@ from pathlib import Path
 from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.text import one_line
-from shearpin.system.files import COPY, remove
+from shearpin.system.files import COPY_COMMAND, remove
 from shearpin.system.git.runner import Git, IndexListing
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process.keeper import JobExit, Keeper
@@ -224,7 +224,7 @@ class Workspace:
             shutil.copy2(source, copy, follow_symlinks=False)
         elif source.is_dir():
             output = OutputCapture(2000)
-            argv = [*COPY, str(source), str(copy)]
+            argv = [*COPY_COMMAND, str(source), str(copy)]
             ended = self._keeper.run(
                 argv, cwd=self.area, env={"PATH": os.defpath}, timeout=3600, stdout=output
             )
