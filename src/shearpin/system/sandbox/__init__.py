@@ -1,4 +1,8 @@
-"""The sandbox: what a job may see and write, where bubblewrap works. It has no part in making checkouts."""
+"""This package limits what a job may see and write, on machines where bubblewrap works.
+
+`policy` decides what holds for a whole run, and `confinement` applies that to one workspace. The package
+takes no part in making workspaces.
+"""
 
 import os
 import shutil
@@ -17,25 +21,27 @@ __all__ = ["Sandbox", "choose", "obstacle"]
 
 
 def obstacle() -> str | None:
-    """Why there can be no sandbox on this machine, or None if there can."""
+    """Return why this machine cannot have a sandbox, or None if it can."""
     if sys.platform != "linux":
         return "it needs Linux"
-    if not (program := shutil.which("bwrap")):
+    program = shutil.which("bwrap")
+    if not program:
         return "bubblewrap is not installed"
     if error := mounts.try_to_start([program, *mounts.arguments([Mount(Path("/tmp"), "hide")]), "--"]):
         return f"bubblewrap does not work here ({error})"
     return None
 
 
-def choose(spec: Spec, repo: Repository, plan: CopyPlan) -> tuple[Sandbox | None, str | None]:
-    """The sandbox that the spec asks for or, where `auto` finds none, a notice that says why."""
+def choose(spec: Spec, repo: Repository, copy_plan: CopyPlan) -> tuple[Sandbox | None, str | None]:
+    """Return the sandbox that the spec asks for, and a notice that says why if `auto` finds none."""
     if spec.sandbox == "off":
         return None, None
-    if not (why := obstacle()):
-        return plan_sandbox(os.path.abspath(shutil.which("bwrap") or "bwrap"), spec, repo, plan), None
+    reason = obstacle()
+    if not reason:
+        return plan_sandbox(os.path.abspath(shutil.which("bwrap") or "bwrap"), spec, repo, copy_plan), None
     if spec.sandbox == "on":
-        raise MachineError(f'sandbox = "on", but {why}; mend that, or use --sandbox auto to run without one')
-    return (
-        None,
-        f"No sandbox: {why}. Only the agent's own limits confine it, and nothing confines the checks.",
-    )
+        raise MachineError(
+            f'sandbox = "on", but {reason}; fix that, or use --sandbox auto to run without one'
+        )
+    notice = f"No sandbox: {reason}. Only the agent's own limits confine it, and nothing confines the checks."
+    return None, notice

@@ -1,15 +1,16 @@
-"""Recognising, in the output of a job that failed, that the sandbox was in its way."""
+"""This module recognises, from the output of a job that failed, that the sandbox caused the failure."""
 
 import re
 from collections.abc import Collection
 
 from shearpin.core.text import one_line
 
-_OFF = 'set sandbox = "off" (--sandbox off)'
-# An overlay gives the last error for a write in a folder of another user or group.
+_HOW_TO_TURN_OFF = 'set sandbox = "off" (--sandbox off)'
+# An overlay gives the "value too large" error for a write in a folder of another user or group.
 _READ_ONLY = re.compile(r"[Rr]ead-only file system|EROFS|[Vv]alue too large for defined data type")
-# What a tool says when it lacks a socket or a credential, by a part of the name of the hidden path or variable.
-_WITHHELD_BY_NAME = {
+# Each value matches what a tool prints when it lacks a socket or a credential. Each key is a part of the name
+# of the path or variable that the sandbox hides.
+_ERRORS_BY_HIDDEN_NAME = {
     "docker.sock": r"Cannot connect to the Docker daemon|docker\.sock",
     ".docker": r"no basic auth credentials",
     ".ssh": r"Permission denied \(publickey|Host key verification failed",
@@ -20,7 +21,7 @@ _WITHHELD_BY_NAME = {
     "gcloud": r"default credentials were not found",
     "azure": r"[Pp]lease run '?az login",
 }
-_WITHHELD = re.compile("|".join([*_WITHHELD_BY_NAME.values(), "no new privileges"]))
+_HIDDEN_ERROR = re.compile("|".join([*_ERRORS_BY_HIDDEN_NAME.values(), "no new privileges"]))
 
 
 def is_read_only_error(output: str) -> bool:
@@ -28,23 +29,27 @@ def is_read_only_error(output: str) -> bool:
 
 
 def names_something_hidden(output: str, hidden: Collection[str]) -> bool:
-    """Whether a tool complains of a credential or a socket that the user has, and that the sandbox hides."""
-    missed = (name for name, pattern in _WITHHELD_BY_NAME.items() if re.search(pattern, output))
-    return any(name in each.lower() for name in missed for each in hidden)
+    """Return True if a tool complains of a credential or a socket that the user has and the sandbox hides."""
+    missing_names = (name for name, pattern in _ERRORS_BY_HIDDEN_NAME.items() if re.search(pattern, output))
+    return any(name in hidden_name.lower() for name in missing_names for hidden_name in hidden)
 
 
 def advice(output: str) -> str | None:
-    """The setting to change, if the output shows the sandbox in the job's way."""
-    if not (found := _READ_ONLY.search(output) or _WITHHELD.search(output)):
+    """Say which setting to change, if the output shows that the sandbox caused the failure."""
+    match = _READ_ONLY.search(output) or _HIDDEN_ERROR.search(output)
+    if not match:
         return None
-    start = max(output.rfind("\n", 0, found.start()) + 1, found.start() - 150)
-    said = one_line(output[start : found.end() + 150].partition("\n")[0], 240)
-    if "assert" in said.lower():
-        # A failing test only quotes the words.
+    start = max(output.rfind("\n", 0, match.start()) + 1, match.start() - 150)
+    excerpt = one_line(output[start : match.end() + 150].partition("\n")[0], 240)
+    if "assert" in excerpt.lower():
+        # The line comes from a failing test, which only quotes the error.
         return None
-    if found.re is _READ_ONLY:
-        return f"The sandbox refused a write ({said}). Add that folder to `writable` (--writable), or {_OFF}."
+    if match.re is _READ_ONLY:
+        return (
+            f"The sandbox refused a write ({excerpt}). "
+            f"Add that folder to `writable` (--writable), or {_HOW_TO_TURN_OFF}."
+        )
     return (
-        f"The sandbox hides credentials and services' sockets, and a command needed one ({said}). "
-        f"Add its path to `writable` (--writable), or {_OFF}."
+        f"The sandbox hides credentials and services' sockets, and a command needed one ({excerpt}). "
+        f"Add its path to `writable` (--writable), or {_HOW_TO_TURN_OFF}."
     )

@@ -1,11 +1,12 @@
-"""Where tools keep what they download and build."""
+"""This module lists the cache folders in which tools keep what they download and build."""
 
 import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-# A program, the variable that moves its folder, that folder's usual place, and the cache within it.
+# Each row has a program, the variable that moves its folder, that folder's default place in the home folder,
+# and the path of the cache within that folder.
 _TOOLS = (
     ("npm", "npm_config_cache", ".npm", ""),
     ("pnpm", "PNPM_HOME", ".local/share/pnpm", "store"),
@@ -36,16 +37,17 @@ _VARIABLES = (
 
 
 def general_folder(env: Mapping[str, str], home: Path) -> Path:
+    """Return the cache folder that all tools share, usually `~/.cache`."""
     return Path(os.path.realpath(env.get("XDG_CACHE_HOME") or home / ".cache"))
 
 
 def folders(env: Mapping[str, str], home: Path) -> list[Path]:
-    """The caches of the tools that are installed. None is inside another."""
-    found = [general_folder(env, home)]
-    found += (Path(env[name]) for name in _VARIABLES if env.get(name))
-    for program, variable, usual, within in _TOOLS:
-        folder = Path(env.get(variable, "").partition(os.pathsep)[0] or home / usual, within)
+    """Return the caches of the tools that are installed, except any cache that is inside another."""
+    caches = [general_folder(env, home)]
+    caches += (Path(env[name]) for name in _VARIABLES if env.get(name))
+    for program, variable, default, subfolder in _TOOLS:
+        folder = Path(env.get(variable, "").partition(os.pathsep)[0] or home / default, subfolder)
         if os.path.isdir(folder) or shutil.which(program, path=env.get("PATH")):
-            found.append(folder)
-    real = {Path(os.path.realpath(folder)) for folder in found if folder.is_absolute()}
-    return sorted(folder for folder in real if not real.intersection(folder.parents))
+            caches.append(folder)
+    real_paths = {Path(os.path.realpath(folder)) for folder in caches if folder.is_absolute()}
+    return sorted(folder for folder in real_paths if not real_paths.intersection(folder.parents))

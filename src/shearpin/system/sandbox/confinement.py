@@ -1,4 +1,9 @@
-"""The sandbox around one workspace: its mounts, its private folders and the variables that its jobs get."""
+"""This module applies the sandbox to one workspace: its mounts, its private folders and its jobs' variables.
+
+A private folder is a temporary folder, a cache or an agent's settings folder. A job sees the user's files
+in it, but the job's writes go to the workspace's own storage. `overlays` makes such a folder where the
+kernel allows, and `copies` makes it elsewhere.
+"""
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -13,68 +18,87 @@ from shearpin.system.sandbox.mounts import Mount, real_path
 from shearpin.system.sandbox.overlays import Method, PrivateFolder
 from shearpin.system.sandbox.policy import Sandbox
 
-_MOST_SOCKETS = 100
+_MAX_SOCKETS = 100
 
 
 class Confinement:
     def __init__(
-        self, sandbox: Sandbox, area: Path, objects: Path, hidden: Sequence[Path], providers: Collection[str]
+        self,
+        sandbox: Sandbox,
+        workspace_dir: Path,
+        objects: Path,
+        hidden: Sequence[Path],
+        providers: Collection[str],
     ) -> None:
-        """`objects` is the folder from which the workspace's `.git` borrows. Its jobs see nothing of `hidden`,
-        and of the cloud and agent credentials only those of `providers`."""
-        self._sandbox, self._storage = sandbox, area / "private"
-        self._withheld = [each for each in sandbox.credentials if each.provider not in providers]
-        self._fixed = self._fixed_mounts(area, objects, [real_path(path) for path in hidden])
+        """Confine the workspace in `workspace_dir`, whose `.git` borrows the git objects in `objects`.
+
+        The workspace's jobs see nothing of `hidden`. Of the credentials of clouds and agents, they see
+        only those of `providers`.
+        """
+        self._sandbox, self._storage = sandbox, workspace_dir / "private"
+        self._hidden_credentials = [entry for entry in sandbox.credentials if entry.provider not in providers]
+        self._fixed_mounts = self._build_fixed_mounts(
+            workspace_dir, objects, [real_path(path) for path in hidden]
+        )
         self._method: Method | None = None
-        self._can_overlay: set[Path] = set()
+        self._overlayable_paths: set[Path] = set()
         self._is_private = cache(self._decide_privacy)
-        self._overlaid: dict[Path, PrivateFolder] = {}
-        self._mounts: dict[Path, list[Mount]] = {}
+        self._overlays: dict[Path, PrivateFolder] = {}
+        self._private_mounts: dict[Path, list[Mount]] = {}
         """The mounts that make each private folder, by the user's path."""
         self.replaced_sockets: dict[Path, Path] = {}
         """For some of the user's sockets, the socket that jobs reach at that path instead."""
         self._storage.mkdir()
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
-        """The variables, less the secrets that these jobs may not have."""
-        secrets = {name for each in self._withheld for name in each.variables}
+        """Return the variables without the secrets that this workspace's jobs may not have."""
+        secrets = {name for entry in self._hidden_credentials for name in entry.variables}
         kept = {name: value for name, value in env.items() if name not in secrets}
         return credentials.without(kept, self._sandbox.writable)
 
     def hidden_names(self) -> list[str]:
-        """The paths and the variables that the user has, and that these jobs do not."""
-        paths = {mount.path: mount.mode for mount in self._fixed}
+        """Return the paths and the variables that the user has and this workspace's jobs do not."""
+        paths = {mount.path: mount.mode for mount in self._fixed_mounts}
         hidden = (path for path, mode in paths.items() if mode == "hide" and os.path.exists(path))
         names = ["/".join(path.parts[-2:]) for path in hidden]
-        return names + [name for each in self._withheld for name in each.variables]
+        return names + [name for entry in self._hidden_credentials for name in entry.variables]
 
     def wrap(self, argv: Sequence[str], settings: Sequence[Path] = ()) -> list[str]:
-        """The command line that runs a job in the sandbox. `settings` are the folders of the job's agent."""
+        """Return the command line that runs a job in the sandbox. `settings` are the folders of the job's
+        agent.
+        """
         private = self._make_private([*self._sandbox.temporary_folders, *self._sandbox.caches, *settings])
-        layout = [*(mount for path in private for mount in self._mounts[path]), *self._fixed]
-        layout += [Mount(path, "write") for path in self._shared(settings)]
-        layout += self._sockets(layout)
-        layout += self._socket_replacements(layout)
-        overlaid = [self._overlaid[path] for path in private if path in self._overlaid]
-        # bubblewrap exits 1 when it cannot start a program; a shell exits 126 or 127.
-        start = [] if argv[0] == "/bin/sh" else ["/bin/sh", "-c", 'exec "$@"', "sh"]
-        return [*overlays.command(self._sandbox.program, self._method, overlaid, layout), *start, *argv]
+        layout = [*(mount for path in private for mount in self._private_mounts[path]), *self._fixed_mounts]
+        layout += [Mount(path, "write") for path in self._prepare_shared(settings)]
+        layout += self._build_socket_mounts(layout)
+        layout += self._build_replacement_mounts(layout)
+        overlaid = [self._overlays[path] for path in private if path in self._overlays]
+        if argv[0] != "/bin/sh":
+            # bubblewrap exits 1 when it cannot start a program. A shell exits 126 or 127, which is unambiguous.
+            argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
+        return [*overlays.command(self._sandbox.program, self._method, overlaid, layout), *argv]
 
     def written_at(self, settings: Path) -> Path:
-        """Where the files are that an agent writes in one of its settings folders."""
+        """Return the folder that really receives the files that an agent writes in one of its settings
+        folders.
+        """
         private = self._make_private([settings])
-        return self._folder(private[0]).changes if private else settings
+        if not private:
+            return settings
+        return self._build_private_folder(private[0]).changes
 
     def share_logins(self, logins: Iterable[Path]) -> list[SharedLogin]:
-        """Each login is a file directly in one of the agent's settings folders."""
-        places = {login: self.written_at(login.parent) / login.name for login in logins}
-        return [SharedLogin(login, private) for login, private in places.items() if private != login]
+        """Start to keep each login in step with its private copy. A login must lie directly in a settings
+        folder.
+        """
+        private_paths = {login: self.written_at(login.parent) / login.name for login in logins}
+        return [SharedLogin(login, private) for login, private in private_paths.items() if private != login]
 
     def has_downloads(self) -> bool:
-        return any(any(self._folder(path).changes.glob("*")) for path in self._sandbox.caches)
+        return any(any(self._build_private_folder(path).changes.glob("*")) for path in self._sandbox.caches)
 
     def save_downloads(self) -> None:
-        for folder in map(self._folder, self._sandbox.caches):
+        for folder in map(self._build_private_folder, self._sandbox.caches):
             saved = self._sandbox.downloads / folder.storage.name
             downloads.save(folder.changes, saved, is_general=folder.path == self._sandbox.general_cache)
 
@@ -82,47 +106,62 @@ class Confinement:
         """Drop all that jobs wrote in temporary folders, caches and settings."""
         remove(self._storage)
         self._storage.mkdir()
-        self._overlaid.clear()
-        self._mounts.clear()
+        self._overlays.clear()
+        self._private_mounts.clear()
 
-    def _fixed_mounts(self, area: Path, objects: Path, hidden: list[Path]) -> list[Mount]:
+    def _build_fixed_mounts(self, workspace_dir: Path, objects: Path, hidden: list[Path]) -> list[Mount]:
         sandbox = self._sandbox
-        found = list(sandbox.usual)
-        found += [Mount(path, "hide") for each in self._withheld for path in each.paths]
-        found += [
-            Mount(path, "write") for path in self._shared([*sandbox.temporary_folders, *sandbox.caches])
+        layout = list(sandbox.usual)
+        layout += [Mount(path, "hide") for entry in self._hidden_credentials for path in entry.paths]
+        layout += [
+            Mount(path, "write")
+            for path in self._prepare_shared([*sandbox.temporary_folders, *sandbox.caches])
         ]
         for cache_folder in (path for path in sandbox.caches if "gradle" in path.name):
             # Gradle would hand the build to a daemon of the user's, outside the sandbox, or reuse their results.
-            found += [Mount(cache_folder / name, "scratch") for name in ("daemon", "caches/build-cache-1")]
-        found += [*(Mount(path, "write") for path in sandbox.writable), *sandbox.guarded]
-        found += [Mount(area.parent, "scratch"), Mount(area, "write"), Mount(real_path(objects), "read")]
-        # As mount points, these two cannot be swapped for links, which the supervisor would follow.
-        found += [Mount(area / "tree", "write"), Mount(self._storage, "hide")]
-        found = [mount for mount in found if not any(map(mount.path.is_relative_to, hidden))]
-        return found + [Mount(path, "hide") for path in hidden]
+            layout += [Mount(cache_folder / name, "scratch") for name in ("daemon", "caches/build-cache-1")]
+        layout += [*(Mount(path, "write") for path in sandbox.writable), *sandbox.guarded]
+        layout += [
+            Mount(workspace_dir.parent, "scratch"),
+            Mount(workspace_dir, "write"),
+            Mount(real_path(objects), "read"),
+        ]
+        # A mount point cannot be swapped for a link. The supervisor would follow a link at either of these
+        # paths.
+        layout += [Mount(workspace_dir / "tree", "write"), Mount(self._storage, "hide")]
+        layout = [mount for mount in layout if not any(map(mount.path.is_relative_to, hidden))]
+        return layout + [Mount(path, "hide") for path in hidden]
 
-    def _shared(self, paths: Iterable[Path]) -> list[Path]:
+    def _prepare_shared(self, paths: Iterable[Path]) -> list[Path]:
+        """Return the paths that `writable` shares with the user, and make the folders that are missing."""
         shared = [
-            path for path in map(real_path, paths) if self._sandbox.shares(path) and self._is_open(path)
+            path
+            for path in map(real_path, paths)
+            if self._sandbox.shares(path) and self._is_unprotected(path)
         ]
         mounts.make_folders(shared)
         return shared
 
-    def _is_open(self, path: Path) -> bool:
+    def _is_unprotected(self, path: Path) -> bool:
         return not any(path.is_relative_to(mount.path) for mount in self._sandbox.guarded)
 
     def _make_private(self, paths: Iterable[Path]) -> list[Path]:
-        """Set up those that are not yet. Returns all that are private, rather than shared or closed."""
-        real = dict.fromkeys(map(real_path, paths))
-        wanted = [path for path in real if self._is_private(path) and path.exists()]
-        if new := [self._folder(path) for path in wanted if path not in self._mounts]:
-            self._set_up(new, {*wanted, *(mount.path for mount in self._fixed)})
-        return wanted
+        """Return the paths that are private rather than shared or protected, and set up any that are new."""
+        real_paths = dict.fromkeys(map(real_path, paths))
+        private_paths = [path for path in real_paths if self._is_private(path) and path.exists()]
+        if new_folders := [
+            self._build_private_folder(path) for path in private_paths if path not in self._private_mounts
+        ]:
+            self._set_up(new_folders, {*private_paths, *(mount.path for mount in self._fixed_mounts)})
+        return private_paths
 
     def _decide_privacy(self, path: Path) -> bool:
-        around = mounts.innermost(self._fixed, path)
-        if self._sandbox.shares(path) or not self._is_open(path) or (around and around.mode == "hide"):
+        enclosing = mounts.innermost(self._fixed_mounts, path)
+        if (
+            self._sandbox.shares(path)
+            or not self._is_unprotected(path)
+            or (enclosing and enclosing.mode == "hide")
+        ):
             return False
         mounts.make_folders([path])
         return True
@@ -131,43 +170,49 @@ class Confinement:
         candidates = [folder for folder in folders if overlays.is_possible(folder.path)]
         for folder in candidates:
             overlays.prepare(folder)
-        untried = [folder for folder in candidates if folder.path not in self._can_overlay]
+        untried = [folder for folder in candidates if folder.path not in self._overlayable_paths]
         self._method, usable = overlays.find_method(self._sandbox.program, untried, self._method)
-        self._can_overlay.update(folder.path for folder in usable)
+        self._overlayable_paths.update(folder.path for folder in usable)
         for folder in folders:
-            if self._method and folder in candidates and folder.path in self._can_overlay:
-                self._overlaid[folder.path] = folder
-                self._mounts[folder.path] = [overlays.mount_for(self._method, folder)]
+            if self._method and folder in candidates and folder.path in self._overlayable_paths:
+                self._overlays[folder.path] = folder
+                self._private_mounts[folder.path] = [overlays.mount_for(self._method, folder)]
             else:
-                self._mounts[folder.path] = copies.prepare(folder, mount_points - {folder.path})
+                self._private_mounts[folder.path] = copies.prepare(folder, mount_points - {folder.path})
 
-    def _folder(self, path: Path) -> PrivateFolder:
+    def _build_private_folder(self, path: Path) -> PrivateFolder:
         name = digest(str(path), 12)
         saved = self._sandbox.downloads / name
         return PrivateFolder(path, self._storage / name, saved if saved.is_dir() else None)
 
-    def _sockets(self, layout: list[Mount]) -> list[Mount]:
-        """A socket does not work through a private folder, and databases keep theirs in /tmp."""
-        found = []
-        for path in _listening_sockets():
+    def _build_socket_mounts(self, layout: list[Mount]) -> list[Mount]:
+        """Mount the user's sockets that are in private temporary folders.
+
+        A socket does not work through a private folder, and databases keep their sockets in /tmp.
+        """
+        socket_mounts = []
+        for path in _list_listening_sockets():
             if any(map(path.is_relative_to, self._sandbox.temporary_folders)):
-                around = mounts.innermost(layout, path)
-                if around and around.mode == "private":
-                    found.append(Mount(path, "read"))
-        return found[:_MOST_SOCKETS]
+                enclosing = mounts.innermost(layout, path)
+                if enclosing and enclosing.mode == "private":
+                    socket_mounts.append(Mount(path, "read"))
+        return socket_mounts[:_MAX_SOCKETS]
 
-    def _socket_replacements(self, layout: list[Mount]) -> list[Mount]:
-        """A socket that is hidden stays hidden."""
-        found = []
+    def _build_replacement_mounts(self, layout: list[Mount]) -> list[Mount]:
+        """Mount the stand-in of each replaced socket. A socket that is hidden stays hidden."""
+        replacements = []
         for path, replacement in self.replaced_sockets.items():
-            around = mounts.innermost(layout, path)
-            if not around or around.shows_users_files:
-                found.append(Mount(path, "read", replacement))
-        return found
+            enclosing = mounts.innermost(layout, path)
+            if not enclosing or enclosing.shows_users_files:
+                replacements.append(Mount(path, "read", replacement))
+        return replacements
 
 
-def _listening_sockets() -> list[Path]:
-    """The kernel lists each Unix socket on a line, with its flags in the fourth field and its path in the last."""
+def _list_listening_sockets() -> list[Path]:
+    """Return the paths of the Unix sockets that are listening.
+
+    The kernel lists each socket on a line, with its flags in the fourth field and its path in the last.
+    """
     rows = (line.split(maxsplit=7) for line in os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines())
     paths = (row[7] for row in rows if len(row) == 8 and row[3] == "00010000")
     return [real_path(path) for path in paths if path.startswith("/")]

@@ -1,4 +1,6 @@
-"""Private folders where there can be no overlay: small entries are copied, and large ones are read-only."""
+"""This module makes a private folder without an overlay: small entries are copied, and large ones are
+read-only.
+"""
 
 import os
 import shutil
@@ -15,25 +17,15 @@ from shearpin.system.sandbox.overlays import PrivateFolder
 from shearpin.system.workspace.copy_plan import ENTRY_LIMIT, bounded_size
 
 _TOTAL_LIMIT = 50_000_000
-_MOST_COPIES = 3000
-# bubblewrap takes 9,000 arguments, and its start slows with the square of its mounts.
-_MOST_MOUNTS = 200
-# Tools fail if they cannot write in these, and fill them again when they are empty.
+_MAX_COPIES = 3000
+# bubblewrap takes at most 9,000 arguments, and its start-up time grows with the square of the number of
+# mounts.
+_MAX_MOUNTS = 200
+# Tools fail if they cannot write in these entries, but fill them again when they are missing.
 _MUST_BE_WRITABLE = (
     *("pip", "uv", "pypoetry", "pdm", "pipenv", "pre-commit", "go-build", "golangci-lint", "ccache", "bazel"),
-    *(
-        "node",
-        "node-gyp",
-        "pnpm",
-        "yarn",
-        "deno",
-        "_cacache",
-        "_npx",
-        "_logs",
-        "composer",
-        "mise",
-        "coursier",
-    ),
+    *("node", "node-gyp", "pnpm", "yarn", "deno", "_cacache", "_npx", "_logs"),
+    *("composer", "mise", "coursier"),
     *("pytest-of-*", "jest*", "node-compile-cache", "hsperfdata_*", "claude-*"),
     *("sessions", "projects", "tmp", "log", "snapshot", "storage", "*.db", "*.db-*", "*.sqlite*"),
 )
@@ -42,38 +34,38 @@ _PACKAGE_STORES = ("store", "berry", "cache", "registry", "git", "pkg", "reposit
 
 
 def prepare(folder: PrivateFolder, other_mounts: Collection[Path]) -> list[Mount]:
-    """Fill the private folder, with the newest entries first. Returns the mounts that show it."""
+    """Fill a private folder, taking the newest entries first. Return the mounts that show it to a job."""
     folder.storage.mkdir(parents=True, exist_ok=True)
     if folder.path.is_file():
         shutil.copy2(folder.path, folder.changes)
-        return [_mount_for(folder)]
+        return [_build_mount(folder)]
     folder.changes.mkdir(exist_ok=True)
     if folder.saved and folder.saved.is_dir():
         _copy(list(folder.saved.iterdir()), folder.changes)
     # An entry that holds another mount is never copied, since that mount may hide a secret.
-    holders = {parent for path in other_mounts for parent in path.parents}
+    mount_parents = {parent for path in other_mounts for parent in path.parents}
     small: list[Path] = []
     read_only: list[Path] = []
-    room: float = _TOTAL_LIMIT
-    for entry in _newest_first(folder.path):
+    bytes_left: float = _TOTAL_LIMIT
+    for entry in _list_newest_first(folder.path):
         if entry in other_mounts:
             continue
-        if entry in holders or os.path.ismount(entry):
+        if entry in mount_parents or os.path.ismount(entry):
             read_only.insert(0, entry)
-        elif len(small) < _MOST_COPIES and (size := _copy_size(entry)) <= min(room, ENTRY_LIMIT):
+        elif len(small) < _MAX_COPIES and (size := _measure_copy(entry)) <= min(bytes_left, ENTRY_LIMIT):
             small.append(entry)
-            room -= size
+            bytes_left -= size
         elif not _must_be_writable(entry) and not entry.is_symlink():
             read_only.append(entry)
     _copy(small, folder.changes)
-    return [_mount_for(folder), *(Mount(entry, "read") for entry in read_only[:_MOST_MOUNTS])]
+    return [_build_mount(folder), *(Mount(entry, "read") for entry in read_only[:_MAX_MOUNTS])]
 
 
-def _mount_for(folder: PrivateFolder) -> Mount:
+def _build_mount(folder: PrivateFolder) -> Mount:
     return Mount(folder.path, "private", options=("--bind", str(folder.changes)))
 
 
-def _newest_first(folder: Path) -> list[Path]:
+def _list_newest_first(folder: Path) -> list[Path]:
     times = {}
     for name in os.listdir(folder):
         with suppress(OSError):
@@ -81,8 +73,10 @@ def _newest_first(folder: Path) -> list[Path]:
     return sorted(times, key=times.__getitem__, reverse=True)
 
 
-def _copy_size(entry: Path) -> float:
-    """Infinite for what cannot be copied, such as a socket."""
+def _measure_copy(entry: Path) -> float:
+    """Return the bytes that a copy would take. The size is infinite for what cannot be copied, such as a
+    socket.
+    """
     with suppress(OSError):
         if stat.S_IFMT(entry.lstat().st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
             return bounded_size(entry)
@@ -97,5 +91,5 @@ def _must_be_writable(entry: Path) -> bool:
 
 def _copy(entries: list[Path], target: Path) -> None:
     if entries:
-        # A temporary file may go while it is copied, so a failure is no error.
+        # A temporary file may be deleted while it is being copied, so a failure is ignored.
         subprocess.run([*COPY_COMMAND, "--remove-destination", "--", *entries, target], capture_output=True)

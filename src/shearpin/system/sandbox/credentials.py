@@ -1,4 +1,7 @@
-"""What would let a sandboxed job act as the user: on a forge, over SSH, or through a service outside."""
+"""This module lists the files, sockets and variables that would let a job act as the user.
+
+With them, a job could reach a forge, log in over SSH, or use a service that runs outside the sandbox.
+"""
 
 import glob
 import os
@@ -17,75 +20,75 @@ _IN_CONFIG = (
     *("git/credentials", "gh", "hub", "glab-cli", "tea", "temporalio", "github-copilot"),
     *("google-chrome", "chromium", "BraveSoftware", "microsoft-edge", "mozilla/firefox"),
 )
-_SERVICES = (
+_SERVICE_SOCKETS = (
     *("/run/docker.sock", "/var/run/docker.sock", "/run/docker", "/run/containerd", "/run/podman"),
     *("/run/dbus", "/run/systemd/private", "/run/snapd.socket", "/run/libvirt", "/run/screen", "/run/WSL"),
     *("/var/lib/incus/unix.socket", "/var/snap/lxd/common/lxd/unix.socket", "/tmp/.X11-unix"),
 )
 _IN_TEMP = ("ssh-*/agent.*", "tmux-[0-9]*", "nvim.*", "emacs[0-9]*", "vscode-*.sock", "krb5cc_*")
-# Each holds the path of a socket, or of a place with credentials.
-_POINTERS = (
+# Each of these variables holds the path of a socket, or of a file or folder with credentials.
+_PATH_VARIABLES = (
     *("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "CONTAINER_HOST", "TMUX", "NVIM", "NETRC"),
-    *(
-        "VSCODE_GIT_IPC_HANDLE",
-        "VSCODE_IPC_HOOK_CLI",
-        "GH_CONFIG_DIR",
-        "GLAB_CONFIG_DIR",
-        "GNUPGHOME",
-        "XAUTHORITY",
-    ),
+    *("VSCODE_GIT_IPC_HANDLE", "VSCODE_IPC_HOOK_CLI", "GH_CONFIG_DIR", "GLAB_CONFIG_DIR"),
+    *("GNUPGHOME", "XAUTHORITY"),
 )
-_TOKENS = re.compile(
+_TOKEN_VARIABLE = re.compile(
     r"(.*_)?(GH|GITHUB|GITLAB|GL|GLAB|GITEA|FORGEJO|CODEBERG|BITBUCKET|GIT|AZURE_DEVOPS)"
     r"_(.*_)?(TOKEN|PAT|PASSWORD)|CI_JOB_TOKEN|CI_REPOSITORY_URL|SYSTEM_ACCESSTOKEN|ACTIONS_.*_TOKEN"
     r"|(GIT|SSH)_ASKPASS|GIT_SSH(_COMMAND)?|SSH_AGENT_PID|SSH_PRIVATE_KEY"
 )
 _FORGE_TOKEN = re.compile(r"(gh[pousr]_|github_pat_|glpat-)[\w.-]{20,}")
 # A forge's token under such a name is there to install packages from the forge's registry.
-_FOR_PACKAGES = re.compile(
+_PACKAGE_VARIABLE = re.compile(
     r"NPM|NODE_AUTH|YARN|PIP_|UV_|POETRY|CARGO|BUNDLE|MAVEN|GRADLE|GPR_|PACKAGE|PKG|REGISTRY"
 )
-_IN_GIT_SETTINGS = re.compile(r"extraheader|https?://[^/\s]+@|password=", re.IGNORECASE)
+_SECRET_IN_GIT_SETTINGS = re.compile(r"extraheader|https?://[^/\s]+@|password=", re.IGNORECASE)
 
 
 def places(env: Mapping[str, str], home: Path, git_settings: Mapping[str, str]) -> list[Path]:
-    """The files, folders and sockets to hide, whether or not they exist yet."""
+    """Return the files, folders and sockets to hide, whether or not they exist yet."""
     config = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
-    found = [*(home / name for name in _IN_HOME), *(config / name for name in _IN_CONFIG)]
-    found += [Path(env.get("XDG_CACHE_HOME") or home / ".cache", "git/credential"), *map(Path, _SERVICES)]
+    paths = [*(home / name for name in _IN_HOME), *(config / name for name in _IN_CONFIG)]
+    paths += [
+        Path(env.get("XDG_CACHE_HOME") or home / ".cache", "git/credential"),
+        *map(Path, _SERVICE_SOCKETS),
+    ]
     for temp in {"/tmp", env.get("TMPDIR") or "/tmp", env.get("TMUX_TMPDIR") or "/tmp"}:
-        found += (Path(temp, name) for pattern in _IN_TEMP for name in glob.glob(pattern, root_dir=temp))
-    found += filter(None, (_target(env.get(name, "")) for name in _POINTERS))
+        paths += (Path(temp, name) for pattern in _IN_TEMP for name in glob.glob(pattern, root_dir=temp))
+    paths += filter(None, (_extract_path(env.get(name, "")) for name in _PATH_VARIABLES))
     helpers = [
         value for key, value in git_settings.items() if re.match(r"credential\.|core\.sshcommand", key)
     ]
     for command in (*helpers, env.get("GIT_SSH_COMMAND", "")):
-        named = re.findall(r"""(?:--file|--socket|-i)[= ]["']?([~/][^\s"']+)""", command)
-        found += (Path(os.path.expanduser(path)) for path in named)
+        named_paths = re.findall(r"""(?:--file|--socket|-i)[= ]["']?([~/][^\s"']+)""", command)
+        paths += (Path(os.path.expanduser(path)) for path in named_paths)
     for settings in (home / ".gitconfig", config / "git/config", Path(env.get("GIT_CONFIG_GLOBAL", ""))):
         text = read_untrusted(Path(os.path.realpath(settings)), 1 << 20) or b""
-        found += [settings] if _IN_GIT_SETTINGS.search(text.decode(errors="replace")) else []
-    return found
+        if _SECRET_IN_GIT_SETTINGS.search(text.decode(errors="replace")):
+            paths.append(settings)
+    return paths
 
 
-def without(env: Mapping[str, str], opened: Collection[Path]) -> dict[str, str]:
-    """The variables, less the tokens and those that lead to something hidden."""
-    passed = re.compile(r"GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+)")
-    tainted = any(_IN_GIT_SETTINGS.search(value) for name, value in env.items() if passed.fullmatch(name))
+def without(env: Mapping[str, str], writable: Collection[Path]) -> dict[str, str]:
+    """Return the variables, except those that hold a token or the path of something hidden."""
+    git_settings = {name for name in env if re.fullmatch(r"GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+)", name)}
+    git_settings_hold_secret = any(_SECRET_IN_GIT_SETTINGS.search(env[name]) for name in git_settings)
 
-    def withheld(name: str) -> bool:
-        if name in _POINTERS and (target := _target(env[name])):
-            return Path(os.path.realpath(target)) not in opened
-        if _FORGE_TOKEN.fullmatch(env[name]) and not _FOR_PACKAGES.search(name.upper()):
+    def is_hidden(name: str) -> bool:
+        if name in _PATH_VARIABLES and (path := _extract_path(env[name])):
+            return Path(os.path.realpath(path)) not in writable
+        if _FORGE_TOKEN.fullmatch(env[name]) and not _PACKAGE_VARIABLE.search(name.upper()):
             return True
-        return bool(_TOKENS.fullmatch(name) or (tainted and passed.fullmatch(name)))
+        return bool(_TOKEN_VARIABLE.fullmatch(name)) or (git_settings_hold_secret and name in git_settings)
 
-    # An empty helper makes git forget those in its settings.
-    return {k: v for k, v in env.items() if not withheld(k)} | {
-        "GIT_CONFIG_PARAMETERS": "'credential.helper='"
-    }
+    visible = {name: value for name, value in env.items() if not is_hidden(name)}
+    # An empty credential helper makes git forget the helpers in its settings.
+    visible["GIT_CONFIG_PARAMETERS"] = "'credential.helper='"
+    return visible
 
 
-def _target(value: str) -> Path | None:
-    found = re.match(r"(?:unix://|unix:path=)?(/[^,;]+)", value)
-    return Path(found[1]) if found else None
+def _extract_path(value: str) -> Path | None:
+    match = re.match(r"(?:unix://|unix:path=)?(/[^,;]+)", value)
+    if not match:
+        return None
+    return Path(match[1])

@@ -1,6 +1,8 @@
-"""What the checks of a repository's baseline added to the caches, kept so that a later run need not fetch it again.
+"""This module saves what the checks of a baseline added to the caches, so that later runs need not fetch it
+again.
 
-The baseline is the user's own code. Nothing is saved from a workspace in which a turn's code has run.
+That is safe because the baseline is the user's own code. Nothing is saved from a workspace in which a
+turn's code has run.
 """
 
 import os
@@ -16,36 +18,13 @@ from shearpin.system.files import COPY_COMMAND, remove
 from shearpin.system.git.repository import Repository
 
 MOST_REPOSITORIES = 20
-# These hold a build's results, or belong to one checkout's path, so no later run has a use for them.
+# These folders hold a build's results or belong to one checkout's path, so no later run can use them.
 _NOT_DOWNLOADS = ("bazel", "daemon", "caches/build-cache-1", "pypoetry/virtualenvs", "_logs")
-# In the general cache folder, only these are saved. Any other could be a check's own stored result.
+# In the general cache folder, only these entries are saved. Any other could be a result that a check stored.
 _PACKAGE_CACHES = (
-    *(
-        "pip",
-        "uv",
-        "pypoetry",
-        "pdm",
-        "pipenv",
-        "hatch",
-        "pre-commit",
-        "node",
-        "node-gyp",
-        "pnpm",
-        "yarn",
-        "deno",
-    ),
-    *(
-        "go-build",
-        "composer",
-        "coursier",
-        "mise",
-        "bazelisk",
-        "ms-playwright",
-        "puppeteer",
-        "Cypress",
-        "prisma",
-    ),
-    *("huggingface", "torch", "pyright-python"),
+    *("pip", "uv", "pypoetry", "pdm", "pipenv", "hatch", "pre-commit"),
+    *("node", "node-gyp", "pnpm", "yarn", "deno", "go-build", "composer", "coursier", "mise", "bazelisk"),
+    *("ms-playwright", "puppeteer", "Cypress", "prisma", "huggingface", "torch", "pyright-python"),
 )
 
 
@@ -54,9 +33,12 @@ def root() -> Path:
 
 
 def folder_for(repo: Repository) -> Path:
-    """Clones of one remote share it, since a fleet's worker makes a new clone for each run."""
+    """Return the folder of a repository's saved downloads.
+
+    Clones of one remote share the folder, because a fleet worker makes a new clone for each run.
+    """
     folder = root() / digest(repo.settings.get("remote.origin.url") or str(repo.git_dir), 16)
-    # The folder's time says when it was last used.
+    # The folder's modification time records when it was last used.
     with suppress(OSError):
         os.utime(folder)
     return folder
@@ -81,13 +63,15 @@ def save(changes: Path, saved: Path, is_general: bool) -> None:
 
 
 def _remove_within(folder: Path, name: str) -> None:
-    """A link on the way could lead to the user's own files."""
+    """Remove an entry of `folder`, unless a link on its path leads outside, perhaps to the user's own files."""
     if (folder / name).parent.resolve().is_relative_to(folder.resolve()):
         remove(folder / name)
 
 
 def _merge(new: Path, saved: Path) -> None:
-    """Each new file or folder appears whole, since another run may be reading the saved ones."""
+    """Move the entries of `new` into `saved`. Each appears atomically, since another run may be reading
+    `saved`.
+    """
     # Go makes the folders of its modules read-only.
     new.chmod(0o755)
     saved.chmod(0o755)

@@ -1,6 +1,7 @@
-"""Keeping an agent's login the same in its private settings folder and in the user's own.
+"""This module keeps an agent's login the same in its private settings folder and in the user's own folder.
 
-A refreshed login must be saved at once: the service cancels the old one, and the user would be logged out.
+A refreshed login must be saved at once. The service cancels the old login, so the user would be logged
+out.
 """
 
 import json
@@ -15,43 +16,50 @@ _SIZE_LIMIT = 1_000_000
 
 
 class SharedLogin:
-    def __init__(self, users: Path, private: Path) -> None:
-        """No job may be running yet. `private` is the file that the agent sees at the path `users`."""
-        self._users, self._private = real_path(users), private
-        self._agreed = read_untrusted(self._users, _SIZE_LIMIT)
-        remove(private)
-        if self._agreed is not None:
-            self._give_to_agent(self._agreed)
+    def __init__(self, user_file: Path, private_file: Path) -> None:
+        """Copy the login to `private_file`, which the agent sees at the path `user_file`. No job may be
+        running.
+        """
+        self._user_file, self._private_file = real_path(user_file), private_file
+        self._last_synced = read_untrusted(self._user_file, _SIZE_LIMIT)
+        remove(private_file)
+        if self._last_synced is not None:
+            self._write_private_file(self._last_synced)
 
     def synchronise(self) -> None:
-        """Copy the side that changed to the other. If both did, the user's wins."""
-        users = read_untrusted(self._users, _SIZE_LIMIT)
+        """Copy the login that changed over the other. If both changed, the user's login wins."""
+        user_login = read_untrusted(self._user_file, _SIZE_LIMIT)
         # After a failure, as on a full disk, the next call tries again.
         with suppress(OSError):
-            if users != self._agreed:
-                self._give_to_agent(users or b"")
-                self._agreed = users
-            elif (agents := read_untrusted(self._private, _SIZE_LIMIT)) and self._is_refreshed(agents):
-                write_durably(self._users, agents, mode=0o600)
-                self._agreed = agents
+            if user_login != self._last_synced:
+                self._write_private_file(user_login or b"")
+                self._last_synced = user_login
+            elif (agent_login := read_untrusted(self._private_file, _SIZE_LIMIT)) and self._is_refreshed(
+                agent_login
+            ):
+                write_durably(self._user_file, agent_login, mode=0o600)
+                self._last_synced = agent_login
 
     def _is_refreshed(self, text: bytes) -> bool:
-        """A file that is half written, or that has lost one of its accounts, is no refreshed login."""
-        if text == self._agreed:
+        """Return True for a new and complete login. A half-written file, or one that lost an account, is not
+        complete.
+        """
+        if text == self._last_synced:
             return False
-        # A first login must at least be a whole JSON table.
-        needed = _accounts(self._agreed) if self._agreed else {""}
-        return needed <= _accounts(text)
+        if not self._last_synced:
+            # A first login must at least be a whole JSON table.
+            return bool(_list_accounts(text))
+        return _list_accounts(self._last_synced) <= _list_accounts(text)
 
-    def _give_to_agent(self, text: bytes) -> None:
+    def _write_private_file(self, text: bytes) -> None:
         # The file is rewritten in place, since an overlay that is mounted would not see a new one.
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW | os.O_NONBLOCK
-        with open(os.open(self._private, flags, 0o600), "wb") as file:
+        with open(os.open(self._private_file, flags, 0o600), "wb") as file:
             file.write(text)
 
 
-def _accounts(text: bytes) -> set[str]:
-    """The names of the tables in a JSON login, and an empty name that stands for the file itself."""
+def _list_accounts(text: bytes) -> set[str]:
+    """Return the names of the tables in a JSON login, plus an empty name that stands for the file itself."""
     try:
         login = json.loads(text)
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""From what a job may do with each path to bubblewrap's arguments. All else is read-only."""
+"""This module turns a list of mounts into bubblewrap's arguments. Any path without a mount is read-only."""
 
 import os
 import subprocess
@@ -11,9 +11,11 @@ from typing import Literal
 from shearpin.core.text import one_line
 
 Mode = Literal["write", "read", "private", "hide", "seal", "scratch"]
-"""A `private` folder shows the user's files, but keeps a job's writes apart from them.
+"""What a job may do with a path.
 
-The last three are empty: read-only; not even listable; writable, and gone after the job.
+A `private` folder shows the user's files, but keeps a job's writes apart from them. The last three modes
+show an empty folder: `hide` is read-only, `seal` cannot even be listed, and `scratch` is writable and is
+discarded after the job.
 """
 
 ISOLATION = (
@@ -28,9 +30,9 @@ class Mount:
     path: Path
     mode: Mode
     source: Path | None = None
-    """What to show there, if not the path itself."""
+    """The file or folder to show at `path`, if that is not `path` itself."""
     options: tuple[str, ...] = ()
-    """For a `private` folder: bubblewrap's options that mount it, up to the path."""
+    """The bubblewrap options that mount a `private` folder. The path is added after them."""
 
     @property
     def shows_users_files(self) -> bool:
@@ -38,51 +40,57 @@ class Mount:
 
 
 def arguments(mounts: Iterable[Mount]) -> list[str]:
-    """The deepest mount decides about a path and, of two on one path, the later."""
-    wanted = {str(mount.path): mount for mount in mounts if os.path.exists(mount.source or mount.path)}
-    made = {"/": Mount(Path("/"), "read"), "/dev": Mount(Path("/dev"), "scratch")}
-    words, last = list(ISOLATION), []
-    for path, mount in sorted(wanted.items()):
-        between = []
+    """Return bubblewrap's arguments. The deepest mount over a path wins, and of two on one path the later
+    wins.
+    """
+    by_path = {str(mount.path): mount for mount in mounts if os.path.exists(mount.source or mount.path)}
+    mounted = {"/": Mount(Path("/"), "read"), "/dev": Mount(Path("/dev"), "scratch")}
+    words, remounts = list(ISOLATION), []
+    for path, mount in sorted(by_path.items()):
+        folders_between = []
         parent = os.path.dirname(path)
-        while parent not in made:
-            between.append(parent)
+        while parent not in mounted:
+            folders_between.append(parent)
             parent = os.path.dirname(parent)
-        around = made[parent]
-        if _is_redundant(mount, around):
+        enclosing = mounted[parent]
+        if _is_redundant(mount, enclosing):
             continue
-        if around.shows_users_files and around.mode == "write":
-            # A mount point cannot be renamed. Any other folder could be, with all that is guarded in it.
-            for folder in reversed(between):
+        if enclosing.shows_users_files and enclosing.mode == "write":
+            # Make each folder on the way a mount point, which cannot be renamed. Otherwise a job could rename
+            # the folder, together with everything that is protected in it.
+            for folder in reversed(folders_between):
                 words += ["--bind", folder, folder]
-                made[folder] = around
-        made[path] = mount
-        words += [*_options(mount), path]
+                mounted[folder] = enclosing
+        mounted[path] = mount
+        words += [*_build_options(mount), path]
         if mount.mode in ("hide", "seal") and os.path.isdir(path):
-            last += ["--remount-ro", path]
-    return words + last
+            remounts += ["--remount-ro", path]
+    return words + remounts
 
 
 def innermost(mounts: Sequence[Mount], path: Path) -> Mount | None:
-    """The mount that decides about a path."""
+    """Return the deepest mount that covers a path."""
     by_path = {str(mount.path): mount for mount in mounts}
     return next((by_path[place] for place in map(str, (path, *path.parents)) if place in by_path), None)
 
 
 def try_to_start(sandbox_command: Sequence[str]) -> str | None:
-    """Run an empty job in a sandbox. Returns the error, if it does not start."""
+    """Run an empty job in a sandbox. Return the error if the sandbox does not start, or else None."""
     argv = [*sandbox_command, "/bin/sh", "-c", ":"]
     try:
-        tried = subprocess.run(argv, cwd="/", input="", capture_output=True, errors="replace", timeout=30)
+        process = subprocess.run(argv, cwd="/", input="", capture_output=True, errors="replace", timeout=30)
     except (OSError, subprocess.TimeoutExpired) as error:
         return one_line(str(error), 160)
-    if tried.returncode:
-        return one_line(tried.stderr, 160) or f"exit status {tried.returncode}"
+    if process.returncode:
+        return one_line(process.stderr, 160) or f"exit status {process.returncode}"
     return None
 
 
 def make_folders(paths: Iterable[Path]) -> None:
-    """Only what exists can be mounted, and a job cannot make it. A name like `x.json` is no folder."""
+    """Make the folders that are missing, because only what exists can be mounted and a job cannot make them.
+
+    A name such as `x.json` is taken for a file, and is skipped.
+    """
     for folder in (path for path in paths if not path.suffix[1:].isalpha()):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
@@ -92,21 +100,23 @@ def real_path(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _is_redundant(mount: Mount, around: Mount) -> bool:
+def _is_redundant(mount: Mount, enclosing: Mount) -> bool:
     if mount.mode == "hide":
-        return not around.shows_users_files
-    return mount.mode == around.mode == "read" and not mount.source
+        return not enclosing.shows_users_files
+    return mount.mode == enclosing.mode == "read" and not mount.source
 
 
-def _options(mount: Mount) -> Sequence[str]:
+def _build_options(mount: Mount) -> Sequence[str]:
     source = str(mount.source or mount.path)
     if mount.mode == "private":
         return mount.options
     if mount.mode == "read":
-        # A temporary file or a socket may go before bubblewrap gets to it.
+        # A temporary file or a socket may be deleted before bubblewrap mounts it.
         return "--ro-bind-try", source
     if mount.mode == "write":
-        return "--dev-bind" if source.startswith("/dev/") else "--bind", source
+        if source.startswith("/dev/"):
+            return "--dev-bind", source
+        return "--bind", source
     if mount.path.is_dir():
         return "--perms", _PERMISSIONS[mount.mode], "--tmpfs"
     return "--dev-bind", os.devnull

@@ -1,6 +1,7 @@
-"""Private folders made with Linux's overlay file system: a job reads the user's files, and writes beside them.
+"""This module makes private folders with Linux's overlay file system.
 
-Each has a folder of its own in the workspace:
+A job reads the user's files in such a folder, but its writes go elsewhere. Each private folder has a storage
+folder in the workspace, with these entries:
 
     changes    what jobs wrote
     original   a link to the user's folder
@@ -35,7 +36,7 @@ AppArmor rules forbid it, and there bubblewrap 0.11 or later does the work.
 @dataclass(frozen=True)
 class PrivateFolder:
     path: Path
-    """The user's folder, and where a job sees it."""
+    """The user's folder. A job sees the private folder at the same path."""
     storage: Path
     saved: Path | None = None
 
@@ -45,21 +46,23 @@ class PrivateFolder:
 
     @property
     def layers(self) -> list[Path]:
-        """What a job reads, with the one that wins first."""
-        return [self.path, self.saved] if self.saved else [self.path]
+        """The folders that a job reads from. If both have a file, the first folder wins."""
+        if self.saved:
+            return [self.path, self.saved]
+        return [self.path]
 
 
 def is_possible(path: Path) -> bool:
-    """An overlay cannot show a file system that is mounted within the folder."""
-    within = os.fsencode(str(path).replace(" ", "\\040"))
-    return path.is_dir() and b" " + within + b"/" not in Path("/proc/self/mounts").read_bytes()
+    """Return True for a folder with no file system mounted within it, since an overlay cannot show one."""
+    escaped = os.fsencode(str(path).replace(" ", "\\040"))
+    return path.is_dir() and b" " + escaped + b"/" not in Path("/proc/self/mounts").read_bytes()
 
 
 def prepare(folder: PrivateFolder) -> None:
     for name in ("changes", "work", "merged"):
         (folder.storage / name).mkdir(parents=True)
     folder.changes.chmod(stat.S_IMODE(folder.path.stat().st_mode) | stat.S_IRWXU)
-    # The options of `mount` name these links, since they cannot hold a path with a comma or a colon.
+    # The options of `mount` cannot hold a path with a comma or a colon, so they name these links instead.
     for name, layer in zip(("original", "saved"), folder.layers, strict=False):
         (folder.storage / name).symlink_to(layer)
 
@@ -67,21 +70,24 @@ def prepare(folder: PrivateFolder) -> None:
 def find_method(
     program: str, folders: list[PrivateFolder], chosen: Method | None
 ) -> tuple[Method | None, list[PrivateFolder]]:
-    """The method to use, unless one is `chosen` already, and those of the prepared folders that it can mount."""
+    """Return a method that works, and those of the prepared folders that it can mount.
 
-    def works(method: Method, tried: list[PrivateFolder]) -> bool:
-        layout = [mount_for(method, folder) for folder in tried]
-        return not mounts.try_to_start(command(program, method, tried, layout))
+    If a method has been `chosen` already, no other is tried.
+    """
+
+    def can_mount(method: Method, candidates: list[PrivateFolder]) -> bool:
+        layout = [mount_for(method, folder) for folder in candidates]
+        return not mounts.try_to_start(command(program, method, candidates, layout))
 
     if not folders:
         return chosen, []
     methods = (chosen,) if chosen else METHODS
     for method in methods:
-        if works(method, folders):
+        if can_mount(method, folders):
             return method, folders
     # Some file systems cannot be part of an overlay, so each folder is tried alone.
     for method in methods:
-        if usable := [folder for folder in folders if works(method, [folder])]:
+        if usable := [folder for folder in folders if can_mount(method, [folder])]:
             return method, usable
     return chosen, []
 
@@ -97,15 +103,16 @@ def mount_for(method: Method, folder: PrivateFolder) -> Mount:
 def command(
     program: str, method: Method | None, folders: Sequence[PrivateFolder], layout: list[Mount]
 ) -> list[str]:
-    """The command line that starts one job in the sandbox, up to the job's own words."""
+    """Return the command line that starts a job in the sandbox. The caller appends the job's own arguments."""
     for folder in folders:
-        # The kernel leaves a mark there, and will not mount the overlay again while it stands.
+        # The kernel leaves a mark in the work folder, and will not mount the overlay again until it is
+        # removed.
         with suppress(FileNotFoundError):
             (folder.storage / "work/work").chmod(0o700)
         remove(folder.storage / "work")
         (folder.storage / "work").mkdir()
         if folder.saved:
-            # Another run may have removed it to make room.
+            # Another run may have removed the saved downloads to make room.
             folder.saved.mkdir(parents=True, exist_ok=True)
     sandbox = [*mounts.arguments(layout), "--"]
     if method != "mount" or not folders:
@@ -116,21 +123,24 @@ def command(
     if os.getuid() != 0:
         outer += ["--unshare-user", "--uid", "0", "--gid", "0"]
         inner += ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
-    return [*outer, "/bin/sh", "-c", _mount_script(folders), "sh", *inner, *sandbox]
+    return [*outer, "/bin/sh", "-c", _prepare_mount_script(folders), "sh", *inner, *sandbox]
 
 
-def _mount_script(folders: Sequence[PrivateFolder]) -> str:
-    """One call of `mount` makes all the overlays, from a table."""
+def _prepare_mount_script(folders: Sequence[PrivateFolder]) -> str:
+    """Write a table of the overlays, and return a script that makes them all with one call of `mount`."""
     parent = folders[0].storage.parent
-    (parent / "fstab").write_text("".join(map(_table_row, folders)))
+    (parent / "fstab").write_text("".join(map(_format_fstab_row, folders)))
     program = shutil.which("mount", path=f"{os.defpath}:/sbin:/usr/sbin") or "mount"
     mount = f"cd {shlex.quote(str(parent))} && exec {program} --no-mtab --all --fstab fstab"
-    # A failure starts with the same word as bubblewrap's own, by which it is told from a job that fails.
+    # The error starts with "bwrap:" as bubblewrap's own errors do, which tells it apart from a job that
+    # fails.
     return f'error=$({mount} 2>&1) || {{ echo "bwrap: $error" >&2; exit 1; }}; exec "$@"'
 
 
-def _table_row(folder: PrivateFolder) -> str:
+def _format_fstab_row(folder: PrivateFolder) -> str:
     name = folder.storage.name
-    lower = f"{name}/original:{name}/saved" if folder.saved else f"{name}/original"
+    lower = f"{name}/original"
+    if folder.saved:
+        lower += f":{name}/saved"
     options = f"lowerdir={lower},upperdir={name}/changes,workdir={name}/work,userxattr,volatile"
     return f"overlay {folder.storage}/merged overlay {options} 0 0\n"

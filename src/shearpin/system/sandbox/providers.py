@@ -1,4 +1,6 @@
-"""The credentials of clouds, container registries, package registries and agents: one record for each."""
+"""This module lists where clouds, container registries, package registries and agents keep their
+credentials.
+"""
 
 import os
 import re
@@ -9,29 +11,30 @@ from pathlib import Path
 from shearpin.system.known_agents import KNOWN_AGENTS, KnownAgent
 from shearpin.system.sandbox.mounts import real_path
 
-# A value this short is a dummy, as tests against a local stand-in for a cloud use.
+# A shorter value is a dummy, such as tests use against a local stand-in for a cloud.
 _SHORTEST_SECRET = 16
-_FOLDERS = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_CACHE_HOME": ".cache"}
+_XDG_DEFAULTS = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_CACHE_HOME": ".cache"}
 
 
 @dataclass(frozen=True)
 class CredentialProvider:
     name: str
     paths: tuple[str, ...]
-    """Each starts with `~`, or with a variable that moves it."""
+    """The places of the credentials. Each is absolute, or starts with `~` or with a variable that moves it.
+    """
     variables: str = ""
-    """A pattern for the names of the variables that hold its secrets."""
+    """A pattern for the names of the variables that hold the provider's secrets."""
 
 
-def _provider_for(agent: KnownAgent) -> CredentialProvider:
-    """A login is hidden both in its usual place and in the place that its variable names."""
+def _build_agent_provider(agent: KnownAgent) -> CredentialProvider:
+    """List an agent's logins, both in their default place and in the place that their variable names."""
     usual = [os.path.join("~", login.default, login.name) for login in agent.logins]
     moved = [f"${login.variable}/{login.name}" for login in agent.logins]
     return CredentialProvider(agent.name, (*usual, *moved))
 
 
 PROVIDERS = (
-    *map(_provider_for, KNOWN_AGENTS.values()),
+    *map(_build_agent_provider, KNOWN_AGENTS.values()),
     CredentialProvider(
         "aws",
         (
@@ -107,7 +110,8 @@ PROVIDERS = (
         ("~/.wrangler/config", "$XDG_CONFIG_HOME/.wrangler/config", "~/.cloudflared"),
         "(CLOUDFLARE|CF)_API_(TOKEN|KEY)",
     ),
-    # These only publish. What installs packages, such as `.npmrc` and `pip.conf`, is not hidden.
+    # These credentials are only for publishing. Files that installing needs, such as `.npmrc` and `pip.conf`,
+    # are not hidden.
     CredentialProvider(
         "package publishing",
         ("~/.pypirc", "~/.gem/credentials", "$XDG_DATA_HOME/gem/credentials"),
@@ -143,43 +147,48 @@ class Credentials:
 def to_hide(
     env: Mapping[str, str], home: Path, writable: Collection[Path], too_wide: Collection[Path]
 ) -> list[Credentials]:
-    """The credentials of each provider, less those that `writable` or the package manager uncovers.
+    """Return the credentials of each provider, except those that `writable` names or that cargo needs.
 
     `too_wide` has the folders, such as the home folder, that are never hidden as a whole.
     """
-    folders = {name: env.get(name) or str(home / usual) for name, usual in _FOLDERS.items()}
-    # To name one of these folders is not to ask for every credential in it.
+    folders = {name: env.get(name) or str(home / default) for name, default in _XDG_DEFAULTS.items()}
+    # Listing one of these general folders in `writable` does not uncover the credentials in it.
     general = {*too_wide, *map(real_path, folders.values()), Path(os.devnull)}
-    named = set(writable) - general
-    found = []
+    named_paths = set(writable) - general
+    hidden = []
     for provider in PROVIDERS:
-        places = _paths(provider, {**env, **folders, "~": str(home)})
+        places = _expand_paths(provider, {**env, **folders, "~": str(home)})
         paths = tuple(path for path in places if path not in general)
-        own_folders = [path.parent for path in paths if path.is_relative_to(home)]
-        is_named = not named.isdisjoint([*paths, *own_folders])
+        provider_folders = [path.parent for path in paths if path.is_relative_to(home)]
+        is_named = not named_paths.isdisjoint([*paths, *provider_folders])
         if not is_named and not (provider.name == "cargo" and _has_private_cargo_registry(paths)):
-            found.append(Credentials(provider.name, paths, _variables(provider, env)))
-    return found
+            hidden.append(Credentials(provider.name, paths, _find_secret_variables(provider, env)))
+    return hidden
 
 
-def _paths(provider: CredentialProvider, env: Mapping[str, str]) -> tuple[Path, ...]:
-    found = []
-    for written in provider.paths:
-        if written.startswith("/"):
-            found.append(written)
+def _expand_paths(provider: CredentialProvider, env: Mapping[str, str]) -> tuple[Path, ...]:
+    paths = []
+    for template in provider.paths:
+        if template.startswith("/"):
+            paths.append(template)
             continue
-        start, _, rest = written.partition("/")
+        start, _, rest = template.partition("/")
         value = env.get(start.removeprefix("$"), "")
-        places = value.split(os.pathsep) if start == "$KUBECONFIG" else [value]
-        found += (os.path.join(place, rest) for place in places if os.path.isabs(place))
-    return tuple(map(real_path, found))
+        places = [value]
+        if start == "$KUBECONFIG":
+            places = value.split(os.pathsep)
+        paths += (os.path.join(place, rest) for place in places if os.path.isabs(place))
+    return tuple(map(real_path, paths))
 
 
-def _variables(provider: CredentialProvider, env: Mapping[str, str]) -> tuple[str, ...]:
+def _find_secret_variables(provider: CredentialProvider, env: Mapping[str, str]) -> tuple[str, ...]:
     names = (name for name in env if re.fullmatch(provider.variables, name))
     return tuple(name for name in names if len(env[name]) >= _SHORTEST_SECRET)
 
 
 def _has_private_cargo_registry(paths: tuple[Path, ...]) -> bool:
-    """cargo needs a token to download from a private registry, and only to publish on the public one."""
+    """Return True if cargo has a token for a private registry.
+
+    cargo needs such a token to download. It needs the public registry's token only to publish.
+    """
     return any(b"[registries." in path.read_bytes() for path in paths if os.access(path, os.R_OK))

@@ -1,4 +1,4 @@
-"""Finding out which Unix sockets a sandboxed job connects to.
+"""This module finds out which Unix sockets a sandboxed job connects to.
 
 A short connection to a Unix socket leaves no trace in the kernel's tables. So the sandbox shows the job a stand-in at
 the path of each socket in question, and a connection to the stand-in waits there until it is noticed.
@@ -16,11 +16,11 @@ from shearpin.system.sandbox.confinement import Confinement
 
 class SocketStandIns:
     def __init__(self, listeners: dict[Path, socket.socket]) -> None:
-        """`listeners` has each stand-in, by the path of the socket that it replaces."""
+        """Take the stand-ins, each under the path of the socket that it replaces."""
         self._listeners = listeners
 
     def called(self) -> list[Path]:
-        """The paths at which a job has tried to connect."""
+        """Return the paths at which a job has tried to connect."""
         return [path for path, listener in self._listeners.items() if _has_connection(listener)]
 
 

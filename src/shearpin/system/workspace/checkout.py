@@ -1,4 +1,4 @@
-"""A folder of files that can be snapshotted and moved to a snapshot: the agent's, or the judge's."""
+"""This module snapshots the files of a workspace, and resets them to any snapshot."""
 
 import os
 from collections.abc import Callable
@@ -16,8 +16,8 @@ from shearpin.system.workspace.file_scan import EarlyScan, Scan, Scanner
 from shearpin.system.workspace.stub_git import write_facade
 
 TURN_LIMIT = 200_000_000
-"""Bytes of new files in one turn."""
-_FEW = 50
+"""The new files of one turn may have at most this many bytes in all."""
+_MAX_PATHS_TO_RESTORE = 50
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class SnapshotResult:
     snapshot: Snapshot
     changes: list[ChangedFile]
     oversized: dict[str, int]
+    """The size of each file that was too large to be part of the snapshot."""
 
 
 class Checkout:
@@ -32,13 +33,14 @@ class Checkout:
         self.store, self.root, self._index = store, root, index
         self._git = Git.private(store.path, root, index)
         self._scanner = Scanner(store, self._git)
-        self._early: EarlyScan | None = None
-        self._versions: set[tuple[str, int, int]] = set()
-        self._strays = False
-        self._sealed: set[str] | None = None
+        self._early_scan: EarlyScan | None = None
+        self._seen_versions: set[tuple[str, int, int]] = set()
+        self._has_oversized_files = False
+        self._sealed_outputs: set[str] | None = None
         self._empty_folders: list[str] = []
         self.at: Snapshot | None = None
-        # A supervisor that was killed may have left both.
+        """The snapshot that the files were last moved to or saved as."""
+        # A supervisor that was killed may have left the index and its lock behind.
         index.unlink(missing_ok=True)
         index.with_name(f"{index.name}.lock").unlink(missing_ok=True)
 
@@ -50,13 +52,13 @@ class Checkout:
         self.at = None
 
     def adopt(self, snapshot: Snapshot) -> None:
-        """Take the files that are there as work done on top of `snapshot`."""
+        """Treat the files that are already in the folder as work done on top of `snapshot`."""
         self._git("read-tree", snapshot.tree)
         self.at = snapshot
 
     def move(self, snapshot: Snapshot) -> None:
-        """Make the files those of `snapshot`, whatever was done to them. Ignored files stay."""
-        self._mend_root()
+        """Reset the files to `snapshot`, whatever was done to them. Ignored files stay."""
+        self._restore_root()
         if self.at is None and self.store.lfs_exclusions.exists():
             # LFS is slow to give up on a missing object. The exclusions go by path, so they hold only for HEAD.
             self.at = self.store.snapshot_of("HEAD")
@@ -68,58 +70,66 @@ class Checkout:
             self._git("read-tree", "-u", "--reset", snapshot.tree)
             self._empty_folders = empty_folders(self._git)
         else:
-            found = self.await_scan() or self._scanner.scan()
-            self.discard(found.new)
+            scan = self.await_scan() or self._scanner.scan()
+            self.discard(scan.new)
             changes = self.store.changes(self.at.tree, snapshot.tree)
-            if paths := found.edited + [change.path for change in changes]:
+            if paths := scan.edited + [change.path for change in changes]:
                 self._rewrite(snapshot, paths)
-            if self._sealed is not None and not all(change.new for change in changes):
-                self.discard(sorted(self.outputs() - self._sealed))
+            if self._sealed_outputs is not None and not all(change.new for change in changes):
+                self.discard(sorted(self.outputs() - self._sealed_outputs))
             if any(os.path.basename(path) == ".gitignore" for path in paths):
-                # What the rules that just went had been hiding.
+                # The ignore rules have changed, so remove the files that only the old rules were hiding.
                 self.discard(self.untracked())
         for folder in self._empty_folders:
             with suppress(OSError):
                 (self.root / folder).mkdir(parents=True, exist_ok=True)
-        self._settle(snapshot)
+        self._record_position(snapshot)
 
-    def scan_early(self, jobs: Callable[[], int]) -> None:
-        """Begin to find what the next `move` must undo. If the count of `jobs` has risen by then, it looks again."""
+    def scan_early(self, count_jobs: Callable[[], int]) -> None:
+        """Start to scan, in the background, for what the next `move` must undo.
+
+        If `count_jobs` shows by then that another job has run, `move` scans again.
+        """
         self.await_scan()
-        self._mend_root()
-        self._early = EarlyScan(self._scanner, jobs)
+        self._restore_root()
+        self._early_scan = EarlyScan(self._scanner, count_jobs)
 
     def await_scan(self) -> Scan | None:
-        """Let an early scan end, so that nothing is at work here. Returns what it found, if that still holds."""
-        early, self._early = self._early, None
-        return early.result() if early else None
+        """Wait until no background scan is reading the checkout. Return its result, if that is still valid."""
+        early_scan, self._early_scan = self._early_scan, None
+        if early_scan is None:
+            return None
+        return early_scan.result()
 
     def return_to(self, snapshot: Snapshot) -> None:
-        """Like `move`, for a checkout that nothing has touched since it was last moved or snapshotted."""
-        if self.at == snapshot and not self._strays:
-            self._settle(snapshot)
+        """Do as `move` does, but faster. Nothing may have touched the files since the last move or snapshot."""
+        if self.at == snapshot and not self._has_oversized_files:
+            self._record_position(snapshot)
         else:
             self.move(snapshot)
 
-    def _settle(self, snapshot: Snapshot) -> None:
-        self.at, self._strays = snapshot, False
+    def _record_position(self, snapshot: Snapshot) -> None:
+        self.at, self._has_oversized_files = snapshot, False
         write_facade(self.root, self.store.path, snapshot.commit, self._index)
 
-    def take(self, message: str, meanwhile: Callable[[], None] | None = None) -> SnapshotResult:
+    def take(self, message: str, on_change: Callable[[], None] | None = None) -> SnapshotResult:
         """Snapshot the files, as one commit on top of the snapshot that they came from.
 
-        `meanwhile` is called if any has changed, when the rest of the work needs only one core.
+        If any file has changed, `on_change` is called after the scan, when the remaining work needs only
+        one core.
         """
         assert self.at
-        self._mend_root()
-        found = self._scanner.scan()
-        paths = [path for path in found.edited if not ignore_rules.is_cache(path)] + found.new
-        if paths and meanwhile:
-            meanwhile()
-        oversized = self._oversized(found)
-        self._strays = bool(oversized)
+        self._restore_root()
+        scan = self._scanner.scan()
+        paths = [path for path in scan.edited if not ignore_rules.is_cache(path)] + scan.new
+        if paths and on_change:
+            on_change()
+        oversized = self._find_oversized(scan)
+        self._has_oversized_files = bool(oversized)
         self._git.stage(path for path in paths if path not in oversized)
-        tree = self._git.text("write-tree") if paths else self.at.tree
+        tree = self.at.tree
+        if paths:
+            tree = self._git.text("write-tree")
         changes = self.store.changes(self.at.tree, tree)
         if changes:
             self.at = self.store.commit(tree, self.at.commit, message)
@@ -128,38 +138,39 @@ class Checkout:
     def keep_untracked(self) -> None:
         """Make the untracked files that are there now part of the environment, rather than a change."""
         self.store.exclude(self.untracked())
-        if self._sealed is not None:
+        if self._sealed_outputs is not None:
             self.seal()
 
     def untracked(self) -> list[str]:
         return self._scanner.scan().new
 
     def seal(self) -> None:
-        """From now on, when a move removes a file, remove the ignored files that have appeared since.
+        """Record the ignored files that exist now. A later move that deletes a file also deletes newer
+        ignored files.
 
-        Few builds clear out what they once made from a source that is gone.
+        That is needed because few builds remove the output of a source file that is gone.
         """
-        self._sealed = self.outputs()
+        self._sealed_outputs = self.outputs()
 
     def outputs(self) -> set[str]:
         return self._scanner.outputs()
 
-    def _mend_root(self) -> None:
+    def _restore_root(self) -> None:
         if self.root.is_symlink() or not self.root.is_dir():
             remove(self.root)
             self.root.mkdir(parents=True)
 
-    def _oversized(self, scan: Scan) -> dict[str, int]:
+    def _find_oversized(self, scan: Scan) -> dict[str, int]:
         sizes = {path: size(self.root / path) for path in scan.new}
         if sum(sizes.values()) > TURN_LIMIT:
             return sizes
-        found = {path: length for path, length in sizes.items() if length > FILE_LIMIT}
+        oversized = {path: length for path, length in sizes.items() if length > FILE_LIMIT}
         for path in scan.edited:
             # A file that was large already may be edited, but not doubled.
             length = size(self.root / path)
             if length > FILE_LIMIT and length > 2 * int(self._git.text("cat-file", "-s", f":0:{path}")):
-                found[path] = length
-        return found
+                oversized[path] = length
+        return oversized
 
     def discard(self, paths: list[str]) -> None:
         """Remove untracked files, and the folders that this leaves empty."""
@@ -172,33 +183,40 @@ class Checkout:
                     os.rmdir(self.root / path)
 
     def remove_folder(self, folder: str) -> None:
-        """Remove a folder with all that is in it. The next `move` brings back only its tracked files."""
+        """Remove a folder with everything in it. The next `move` brings back only its tracked files."""
         remove(self.root / folder)
         self._empty_folders = [path for path in self._empty_folders if not Path(path).is_relative_to(folder)]
 
     def _rewrite(self, snapshot: Snapshot, paths: list[str]) -> None:
-        """Check out, so that no cache can take a new file for an old one.
+        """Check out some paths in such a way that no cache can mistake a new file for an old one.
 
-        Python, pytest and mypy know a file by its size and its time in whole seconds.
+        Python, pytest and mypy recognise a file by its size and its time in whole seconds. So if a new
+        file has the same size and time as an earlier version, its time is moved forward.
         """
-        self._versions.update(filter(None, map(self._version, paths)))
+        self._seen_versions.update(filter(None, map(self._read_version, paths)))
         names = set(paths)
         nested = (str(parent) in names for path in names for parent in Path(path).parents)
-        if len(paths) > _FEW or any(nested) or any(path.endswith(".gitattributes") for path in paths):
+        if (
+            len(paths) > _MAX_PATHS_TO_RESTORE
+            or any(nested)
+            or any(path.endswith(".gitattributes") for path in paths)
+        ):
             self._git("read-tree", "-u", "--reset", snapshot.tree)
         else:
-            # A quarter of the time in a large tree, since it does not look at every file again.
+            # `restore` takes a quarter of the time in a large tree, because it does not look at every file
+            # again.
             options = (f"--source={snapshot.tree}", "--staged", "--worktree")
             self._git("--literal-pathspecs", "restore", *options, "--", *names)
-        lookalikes = [path for path in paths if self._version(path) in self._versions]
+        lookalikes = [path for path in paths if self._read_version(path) in self._seen_versions]
         for path in lookalikes:
-            while (version := self._version(path)) and version in self._versions:
-                os.utime(self.root / path, (version[2] + 1, version[2] + 1), follow_symlinks=False)
+            while (version := self._read_version(path)) and version in self._seen_versions:
+                _, _, seconds = version
+                os.utime(self.root / path, (seconds + 1, seconds + 1), follow_symlinks=False)
         self._git.stage(lookalikes)
 
-    def _version(self, path: str) -> tuple[str, int, int] | None:
+    def _read_version(self, path: str) -> tuple[str, int, int] | None:
         try:
-            found = os.lstat(self.root / path)
+            status = os.lstat(self.root / path)
         except OSError:
             return None
-        return path, found.st_size, int(found.st_mtime)
+        return path, status.st_size, int(status.st_mtime)

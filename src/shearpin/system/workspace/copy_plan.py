@@ -1,4 +1,7 @@
-"""The part of the user's project that is in no snapshot, and that the checks need all the same."""
+"""This module decides which files to copy into a workspace although they are in no snapshot.
+
+The checks need such files, for example installed packages, virtual environments and `.env` files.
+"""
 
 import glob
 import os
@@ -16,12 +19,12 @@ from shearpin.system.git.repository import Repository, WorkingTreeStatus
 from shearpin.system.workspace import tool_trust, venvs
 
 ENTRY_LIMIT = 10_000_000
-"""Bytes. A larger ignored file or folder is copied only if it holds packages or `carry` names it."""
+"""An ignored file or folder with more bytes is copied only if it holds packages or `carry` names it."""
 TOTAL_LIMIT = 200_000_000
 _MANIFESTS = ("pyproject.toml", "requirements.txt", "package.json", "Cargo.toml", "go.mod", "go.work")
-_PACKAGES = ("node_modules", "vendor", ".yarn", "bower_components", "__pypackages__")
-# They would make git, in a checkout, work on the user's repository.
-_REDIRECTS = (
+_PACKAGE_FOLDERS = ("node_modules", "vendor", ".yarn", "bower_components", "__pypackages__")
+# These variables would make git, when run in a workspace, work on the user's repository.
+_REDIRECTING_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -34,128 +37,155 @@ _REDIRECTS = (
 @dataclass(frozen=True)
 class CopyPlan:
     roots: list[str]
-    """The user's checkout: its real path, then the one that their shell knows it by, if that differs."""
+    """The real path of the user's checkout, then the path that their shell knows it by, if that differs."""
     folder: str
     entries: list[str]
-    """What to copy, relative to the root."""
+    """The files and folders to copy, relative to the root."""
     submodules: list[str]
     outside: list[Path]
-    """Virtual environments to copy from beyond the root."""
+    """The virtual environments to copy from outside the root."""
     siblings: list[str]
     """Folders beside the root that a manifest depends on by path."""
     left_out: list[str]
+    """The ignored files and folders that are too large to copy."""
     variables: Mapping[str, str]
     secrets: Sequence[str] = ()
-    """The URLs that notices go to. No job gets them, and no log keeps them."""
+    """The URLs that notifications are sent to. No job gets these URLs, and no log keeps them."""
     carried: Sequence[str] = ()
     """The entries that `carry` names."""
     trusted: tool_trust.ToolTrust = field(default_factory=tool_trust.ToolTrust)
 
 
-def plan(repo: Repository, survey: WorkingTreeStatus, folder: str, spec: Spec) -> CopyPlan:
-    """Decide what each checkout gets a copy of."""
-    roots, cwd = _names(repo.root, folder), repo.root / folder
-    _refuse_links_back(repo.root, survey.links, roots)
-    withheld, secrets = (*_REDIRECTS, *spec.review.variables), spec.review.urls(os.environ)
-    variables = {
-        k: v for k, v in os.environ.items() if k not in withheld and not any(s in v for s in secrets)
-    }
+def plan(repo: Repository, status: WorkingTreeStatus, folder: str, spec: Spec) -> CopyPlan:
+    """Decide what each workspace gets a copy of."""
+    roots, cwd = _list_root_paths(repo.root, folder), repo.root / folder
+    _refuse_links_back(repo.root, status.links, roots)
+    secrets = spec.review.urls(os.environ)
+    variables = _select_variables((*_REDIRECTING_VARIABLES, *spec.review.variables), secrets)
     commands = [*(check.run for check in (*spec.done, *spec.keep)), spec.setup or ""]
     if "VIRTUAL_ENV" not in variables and (venv := venvs.managed(commands, cwd, variables)):
         variables["VIRTUAL_ENV"] = str(venv)
 
-    candidates = (_whole(repo.root, path) for path in (*survey.ignored, *survey.apart))
-    entries = {path: is_packages(repo.root / path) for path in candidates if not ignore_rules.is_cache(path)}
-    sizes = {path: bounded_size(repo.root / path) for path, packages in entries.items() if not packages}
-    left_out, total = set(), 0
-    for path in sorted(sizes, key=sizes.__getitem__):
-        total += sizes[path]
-        if sizes[path] > ENTRY_LIMIT or total > TOTAL_LIMIT:
-            left_out.add(path)
-    submodules = [path for path in survey.submodules if (repo.root / path / ".git").exists()]
-    carried = _carried(repo.root, cwd, spec.carry)
-    wanted = {*(path for path in entries if path not in left_out), *submodules, *carried, *survey.empty}
+    candidates = [_widen_to_venv(repo.root, path) for path in (*status.ignored, *status.apart)]
+    candidates = [path for path in candidates if not ignore_rules.is_cache(path)]
+    too_large = _find_too_large(repo.root, candidates)
+    submodules = [path for path in status.submodules if (repo.root / path / ".git").exists()]
+    carried = _expand_carry(repo.root, cwd, spec.carry)
+    wanted = {*(set(candidates) - too_large), *submodules, *carried, *status.empty}
     return CopyPlan(
         roots=roots,
         folder=folder,
-        entries=sorted(path for path in wanted if not _within(path, wanted)),
+        entries=sorted(path for path in wanted if not _is_within(path, wanted)),
         submodules=submodules,
         outside=venvs.to_copy(roots, commands, cwd, variables),
-        siblings=_siblings(repo.root, folder),
-        left_out=sorted(path for path in left_out if path not in carried and not _within(path, carried)),
+        siblings=_find_siblings(repo.root, folder),
+        left_out=sorted(path for path in too_large - carried if not _is_within(path, carried)),
         variables=variables,
         secrets=secrets,
         carried=sorted(carried),
-        trusted=tool_trust.find(repo, survey.ignored, variables),
+        trusted=tool_trust.find(repo, status.ignored, variables),
     )
 
 
+def _select_variables(excluded_names: Sequence[str], secrets: Sequence[str]) -> dict[str, str]:
+    variables = {}
+    for name, value in os.environ.items():
+        if name not in excluded_names and not any(secret in value for secret in secrets):
+            variables[name] = value
+    return variables
+
+
+def _find_too_large(root: Path, paths: list[str]) -> set[str]:
+    """Return the paths that exceed a limit. The smallest are admitted first, and packages are always admitted."""
+    sizes = {path: bounded_size(root / path) for path in dict.fromkeys(paths) if not is_packages(root / path)}
+    too_large, total = set(), 0
+    for path in sorted(sizes, key=sizes.__getitem__):
+        total += sizes[path]
+        if sizes[path] > ENTRY_LIMIT or total > TOTAL_LIMIT:
+            too_large.add(path)
+    return too_large
+
+
 def is_packages(path: Path) -> bool:
-    return path.name in _PACKAGES or venvs.is_venv(path) or os.path.isdir(path / "conda-meta")
+    return path.name in _PACKAGE_FOLDERS or venvs.is_venv(path) or os.path.isdir(path / "conda-meta")
 
 
-def _siblings(root: Path, folder: str) -> list[str]:
-    found = set()
+def _find_siblings(root: Path, folder: str) -> list[str]:
+    siblings = set()
     for manifest in (root / place / name for place in {"", folder} for name in _MANIFESTS):
         text = (read_untrusted(manifest, 1_000_000) or b"").decode(errors="replace")
-        for written in re.findall(r"(?<![\w./])(?:\.\./)+[\w.@-]+", text):
-            path = Path(os.path.normpath(manifest.parent / written))
-            found |= {path.name} if path.parent == root.parent and path != root and path.is_dir() else set()
-    return sorted(found)
+        for relative_path in re.findall(r"(?<![\w./])(?:\.\./)+[\w.@-]+", text):
+            path = Path(os.path.normpath(manifest.parent / relative_path))
+            if path.parent == root.parent and path != root and path.is_dir():
+                siblings.add(path.name)
+    return sorted(siblings)
 
 
-def _names(root: Path, folder: str) -> list[str]:
-    shown = os.environ.get("PWD", "").removesuffix(f"/{folder}" if folder else "")
-    return [
-        str(root),
-        *([shown] if shown != str(root) and os.path.realpath(shown or "/") == str(root) else []),
-    ]
+def _list_root_paths(root: Path, folder: str) -> list[str]:
+    shell_path = os.environ.get("PWD", "")
+    if folder:
+        shell_path = shell_path.removesuffix(f"/{folder}")
+    if shell_path != str(root) and os.path.realpath(shell_path or "/") == str(root):
+        return [str(root), shell_path]
+    return [str(root)]
 
 
-def _whole(root: Path, path: str) -> str:
-    """A virtual environment that ignores itself from within is listed piece by piece."""
+def _widen_to_venv(root: Path, path: str) -> str:
+    """Return the virtual environment that directly contains `path`, or else `path` itself.
+
+    git lists the entries of an environment one by one if the environment has its own `.gitignore`.
+    """
     parent = os.path.dirname(path)
-    return parent if parent and venvs.is_venv(root / parent) else path
+    if parent and venvs.is_venv(root / parent):
+        return parent
+    return path
 
 
-def _within(path: str, folders: set[str]) -> bool:
+def _is_within(path: str, folders: set[str]) -> bool:
     return any(str(parent) in folders for parent in Path(path).parents)
 
 
 def bounded_size(path: Path) -> int:
-    """The bytes under a path, counted only until they pass the limit. What cannot be copied passes it."""
+    """Count the bytes under a path until they pass `ENTRY_LIMIT`. What cannot be copied counts as over the
+    limit.
+    """
     total, pending = 0, [str(path)]
     try:
         while pending and total <= ENTRY_LIMIT:
-            found = os.lstat(current := pending.pop())
-            total += max(found.st_size, 1000)
-            if stat.S_ISDIR(found.st_mode):
+            current = pending.pop()
+            status = os.lstat(current)
+            total += max(status.st_size, 1000)
+            if stat.S_ISDIR(status.st_mode):
                 pending += (os.path.join(current, name) for name in os.listdir(current))
-            elif stat.S_ISREG(found.st_mode) and not os.access(current, os.R_OK):
+            elif stat.S_ISREG(status.st_mode) and not os.access(current, os.R_OK):
                 return ENTRY_LIMIT + 1
     except OSError:
         return ENTRY_LIMIT + 1
     return total
 
 
-def _carried(root: Path, cwd: Path, patterns: tuple[str, ...]) -> set[str]:
-    found = set()
+def _expand_carry(root: Path, cwd: Path, patterns: tuple[str, ...]) -> set[str]:
+    carried = set()
     for pattern in patterns:
         path = Path(os.path.normpath(cwd / pattern))
         if not path.is_relative_to(root) or path == root or ".git" in path.relative_to(root).parts:
             raise UsageError(f"carry: {pattern!r} is not among the repository's files")
         names = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True, include_hidden=True)
-        matches = [path] if os.path.lexists(path) else [root / name for name in names]
+        matches = [root / name for name in names]
+        if os.path.lexists(path):
+            matches = [path]
         if not matches:
             raise UsageError(f"carry: there is no {pattern!r} in {cwd}")
-        found |= {str(match.relative_to(root)) for match in matches}
-    return found
+        carried |= {str(match.relative_to(root)) for match in matches}
+    return carried
 
 
-def _refuse_links_back(root: Path, links: list[str], names: list[str]) -> None:
+def _refuse_links_back(root: Path, links: list[str], root_paths: list[str]) -> None:
     for link in links:
-        target = Path(os.readlink(root / link) if (root / link).is_symlink() else "")
-        if any(map(target.is_relative_to, names)):
+        if not (root / link).is_symlink():
+            continue
+        target = (root / link).readlink()
+        if any(map(target.is_relative_to, root_paths)):
             raise UsageError(
                 f"{link} is a link to {target}, so in a copy of the project it would still lead to your own "
                 "files, and the checks would test those; make the link relative"

@@ -1,13 +1,15 @@
-"""Noticing that a check talks to a server that the user started on their own checkout.
+"""This module notices when a check talks to a dev server that the user started on their own checkout.
 
-Such a server shows the user's files, so the check's answer would say nothing about the snapshot. A database is no such
-server, wherever it was started, and a server that no check uses does no harm.
+Such a server serves the user's files, so the check's result would say nothing about the snapshot. A
+database is never a dev server, wherever it was started, and a server that no check uses does no harm.
 
-A connection counts as the check's if one of the check's processes is seen to hold it. A short one is seen only after
-it has closed, with no owner. Those count if they come with two runs of the check, and not while no check runs.
+A TCP connection counts as the check's if one of the check's processes is seen to hold it. A short
+connection is seen only after it has closed, when it has no owner. Short connections count if they appear
+during two runs of the check, and do not appear while no check runs.
 
-A Unix socket counts as used if the check's command names it, or if the check connects to a stand-in that the sandbox
-puts in its place. If the real one then proves to be no dev server, the check runs again and reaches it.
+A Unix socket counts as used if the check's command names it, or if the check connects to a stand-in that
+the sandbox puts in its place. If the real socket then proves not to be a dev server's, the check runs
+again and reaches the real socket.
 """
 
 import os
@@ -27,11 +29,13 @@ from shearpin.system.sandbox.socket_stand_ins import replace_sockets
 
 T = TypeVar("T")
 Job = Callable[[Callable[[], object]], T]
-"""Runs a check. It calls its argument now and then, and ends early if the answer is true."""
+"""A function that runs a check. It calls its argument now and then, and ends early if that returns a true
+value.
+"""
 Connection = tuple[int, int]
 """The port of the server, and the port of its client."""
 
-_SECONDS_BETWEEN_LOOKS = 0.3
+_SECONDS_BETWEEN_POLLS = 0.3
 _LONGEST_QUIET_SECONDS = 10
 _ANSWER_SECONDS = 5
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php")
@@ -53,7 +57,9 @@ class DevServer:
 
     @property
     def place(self) -> str:
-        return f"port {self.address}" if isinstance(self.address, int) else f"the socket {self.address}"
+        if isinstance(self.address, int):
+            return f"port {self.address}"
+        return f"the socket {self.address}"
 
 
 class DevServers:
@@ -64,8 +70,10 @@ class DevServers:
         self._serves_checkout: dict[DevServer, bool] = {}
 
     def watch(self, job: Job[T], command: str = "") -> tuple[T, DevServer | None]:
-        """Run a job, whose text is `command`. Returns its result, and any such server that it used."""
-        servers = [server for server in self._listening() if self._serves_checkout.get(server, True)]
+        """Run a job whose command line is `command`. Return its result, and the dev server that it used, if
+        any.
+        """
+        servers = [server for server in self._list_listening() if self._serves_checkout.get(server, True)]
         on_ports = {server.address: server for server in servers if isinstance(server.address, int)}
         on_sockets = {
             server.address: server
@@ -74,16 +82,18 @@ class DevServers:
         }
         with replace_sockets(on_sockets, self._sandbox) as stand_ins:
             # A stand-in never answers, so a job that has called one is ended.
-            result, used = self._watch_ports(on_ports, lambda look: job(lambda: look() or stand_ins.called()))
-            called = stand_ins.called()
-        if used:
-            return result, used
+            result, used_server = self._watch_ports(
+                on_ports, lambda poll: job(lambda: poll() or stand_ins.called())
+            )
+            called_paths = stand_ins.called()
+        if used_server:
+            return result, used_server
         for path, server in on_sockets.items():
-            if (path in called or _names_socket(command, path)) and self._is_dev_server(server):
+            if (path in called_paths or _names_socket(command, path)) and self._is_dev_server(server):
                 return result, server
-        if called:
+        if called_paths:
             # Several workers may share one socket.
-            self._serves_checkout |= {server: False for server in servers if server.address in called}
+            self._serves_checkout |= {server: False for server in servers if server.address in called_paths}
             return self.watch(job, command)
         return result, None
 
@@ -91,9 +101,9 @@ class DevServers:
         if not servers:
             return job(lambda: None), None
         started, traffic = time.monotonic(), _Traffic(set(servers))
-        result = job(traffic.look)
+        result = job(traffic.poll)
         seconds = time.monotonic() - started
-        certain, possible = traffic.ports_used()
+        certain, possible = traffic.find_used_ports()
         for port in certain | possible:
             if not self._is_dev_server(servers[port]):
                 continue
@@ -101,22 +111,25 @@ class DevServers:
                 return result, servers[port]
             if _is_quiet(port, seconds):
                 traffic = _Traffic({port})
-                result = job(traffic.look)
-                if any(traffic.ports_used()):
+                result = job(traffic.poll)
+                if any(traffic.find_used_ports()):
                     return result, servers[port]
         return result, None
 
-    def _listening(self) -> list[DevServer]:
+    def _list_listening(self) -> list[DevServer]:
         pids = [pid for pid in psutil.pids() if pid != os.getpid()]
-        known = self._is_local
-        self._is_local = {pid: known[pid] if pid in known else self._runs_in_checkout(pid) for pid in pids}
-        found = []
+        for pid in pids:
+            if pid not in self._is_local:
+                self._is_local[pid] = self._runs_in_checkout(pid)
+        # Forget the processes that have ended, because their pids can be reused.
+        self._is_local = {pid: self._is_local[pid] for pid in pids}
+        servers = []
         for pid in (pid for pid, is_local in self._is_local.items() if is_local):
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
                 command = " ".join(process.cmdline())
-                found += [DevServer(pid, address, command) for address in _addresses(process)]
-        return found
+                servers += [DevServer(pid, address, command) for address in _list_addresses(process)]
+        return servers
 
     def _runs_in_checkout(self, pid: int) -> bool:
         with suppress(psutil.Error, OSError):
@@ -129,53 +142,55 @@ class DevServers:
     def _is_dev_server(self, server: DevServer) -> bool:
         if server not in self._serves_checkout:
             # Any other program, such as vite or uvicorn, serves the folder that it was started in.
-            self._serves_checkout[server] = self._runs_own_program(server) or (
+            self._serves_checkout[server] = self._runs_project_program(server) or (
                 not _is_data_service(server) and _speaks_http(server)
             )
         return self._serves_checkout[server]
 
     def _may_be_dev_server(self, server: DevServer) -> bool:
-        """This sends the server nothing, since a stray request can upset a program that does not speak HTTP."""
-        return self._runs_own_program(server) or not _is_data_service(server)
+        """Guess without contacting the server, since a stray request can upset a program that does not speak
+        HTTP.
+        """
+        return self._runs_project_program(server) or not _is_data_service(server)
 
-    def _runs_own_program(self, server: DevServer) -> bool:
-        """Whether the server's script or executable is one of the checkout's own files."""
+    def _runs_project_program(self, server: DevServer) -> bool:
+        """Return True if the server's script or executable is one of the checkout's own files."""
         try:
             process = psutil.Process(server.pid)
             words, folder, executable = process.cmdline(), process.cwd(), process.exe()
         except psutil.Error:
             return False
-        scripts = [word for word in words if word.endswith(_SCRIPTS) and not word.startswith("-")]
-        program = Path(os.path.normpath(os.path.join(folder, scripts[0] if scripts else executable)))
+        scripts = (word for word in words if word.endswith(_SCRIPTS) and not word.startswith("-"))
+        program = Path(os.path.normpath(os.path.join(folder, next(scripts, executable))))
         is_installed = bool({"node_modules", "site-packages", "bin"} & set(program.parts))
         return not is_installed and program.is_relative_to(self._checkout)
 
 
-def _addresses(process: psutil.Process) -> set[int | Path]:
-    """The TCP ports and the Unix sockets on which a process listens."""
-    found: set[int | Path] = set()
-    for each in process.net_connections("all"):
-        if each.status == psutil.CONN_LISTEN:
-            found.add(each.laddr.port)
-        elif each.family == socket.AF_UNIX and each.type == socket.SOCK_STREAM and each.laddr:
-            path = Path(os.path.realpath(os.path.join(process.cwd(), str(each.laddr))))
+def _list_addresses(process: psutil.Process) -> set[int | Path]:
+    """Return the TCP ports and the Unix sockets on which a process listens."""
+    addresses: set[int | Path] = set()
+    for entry in process.net_connections("all"):
+        if entry.status == psutil.CONN_LISTEN:
+            addresses.add(entry.laddr.port)
+        elif entry.family == socket.AF_UNIX and entry.type == socket.SOCK_STREAM and entry.laddr:
+            path = Path(os.path.realpath(os.path.join(process.cwd(), str(entry.laddr))))
             with suppress(OSError):
                 if path.is_socket():
-                    found.add(path)
-    return found
+                    addresses.add(path)
+    return addresses
 
 
 def _names_socket(command: str, path: Path) -> bool:
-    """Whether the command has a path that leads to the socket, perhaps through a link or after `unix:`."""
+    """Return True if a path in the command leads to the socket, perhaps through a link or after `unix:`."""
     return any(os.path.realpath(word) == str(path) for word in re.findall(r"/[^\s'\";|&()<>:]+", command))
 
 
 def _is_data_service(server: DevServer) -> bool:
-    return bool(_DATA_SERVICES.search(_program_name(server.command)))
+    return bool(_DATA_SERVICES.search(_find_program_name(server.command)))
 
 
-def _program_name(command: str) -> str:
-    """The name of a program or, for an interpreter, of the script, module or archive that it runs."""
+def _find_program_name(command: str) -> str:
+    """Return the name of a program or, for an interpreter, of the script, module or archive that it runs."""
     names = [os.path.basename(word) for word in command.lower().split() if not word.startswith("-")]
     if names and names[0] == "java":
         return " ".join(names)
@@ -185,60 +200,67 @@ def _program_name(command: str) -> str:
 
 
 class _Traffic:
-    """The connections to some ports that are made from now on, and who made them."""
+    """This class records the connections that are made to some ports from now on, and who made them."""
 
     def __init__(self, ports: set[int]) -> None:
-        self._ports, self._next_look = ports, 0.0
-        self._ours: set[Connection] = set()
-        self._seen: set[Connection] = set()
-        self._others = set(self._connections())
+        self._ports, self._next_poll = ports, 0.0
+        self._job_connections: set[Connection] = set()
+        self._seen_connections: set[Connection] = set()
+        self._other_connections = set(self._list_connections())
 
-    def look(self) -> None:
-        if time.monotonic() < self._next_look:
+    def poll(self) -> None:
+        if time.monotonic() < self._next_poll:
             return
-        for connection, client in self._connections().items():
-            self._seen.add(connection)
+        for connection, client in self._list_connections().items():
+            self._seen_connections.add(connection)
             with suppress(psutil.Error):
                 if client and psutil.Process() in psutil.Process(client).parents():
-                    self._ours.add(connection)
+                    self._job_connections.add(connection)
                 elif client:
-                    self._others.add(connection)
-        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+                    self._other_connections.add(connection)
+        self._next_poll = time.monotonic() + _SECONDS_BETWEEN_POLLS
 
-    def ports_used(self) -> tuple[set[int], set[int]]:
-        """Those that the job certainly used, and those that a client of unknown owner did."""
-        self._next_look = 0.0
-        self.look()
-        return {port for port, _ in self._ours}, {port for port, _ in self._seen - self._others}
+    def find_used_ports(self) -> tuple[set[int], set[int]]:
+        """Return the ports that the job certainly used, and the ports that the job or an unknown client
+        used.
+        """
+        self._next_poll = 0.0
+        self.poll()
+        return {port for port, _ in self._job_connections}, {
+            port for port, _ in self._seen_connections - self._other_connections
+        }
 
-    def _connections(self) -> dict[Connection, int | None]:
-        """Each with the process of its client, if that still holds it."""
-        found: dict[Connection, int | None] = {}
-        for local, remote, pid in _tcp_table():
+    def _list_connections(self) -> dict[Connection, int | None]:
+        """Map each connection to the pid of its client, or to None if the client no longer holds it."""
+        clients: dict[Connection, int | None] = {}
+        for local, remote, pid in _list_tcp_connections():
             if remote in self._ports:
-                found[remote, local] = pid
+                clients[remote, local] = pid
             elif local in self._ports:
-                found.setdefault((local, remote), None)
-        return found
+                clients.setdefault((local, remote), None)
+        return clients
 
 
 def _is_quiet(port: int, seconds: float) -> bool:
-    """Whether short connections stay away while no check runs. A page in the user's browser would keep making them."""
+    """Return True if the port gets no short connections while no check runs.
+
+    A page that is open in the user's browser would keep making such connections.
+    """
     traffic = _Traffic({port})
     time.sleep(min(seconds, _LONGEST_QUIET_SECONDS))
-    return not any(traffic.ports_used())
+    return not any(traffic.find_used_ports())
 
 
-def _tcp_table() -> list[tuple[int, int, int | None]]:
-    """The local port, the remote port and the process of each connection within this machine."""
+def _list_tcp_connections() -> list[tuple[int, int, int | None]]:
+    """Return the local port, the remote port and the pid of each connection within this machine."""
     try:
-        rows = [(each.laddr, each.raddr, each.pid) for each in psutil.net_connections("tcp")]
+        rows = [(entry.laddr, entry.raddr, entry.pid) for entry in psutil.net_connections("tcp")]
     except psutil.AccessDenied:
         # macOS shows a user only the connections that their own processes hold open.
         rows = []
         for process in psutil.Process().children(recursive=True):
             with suppress(psutil.Error):
-                rows += [(each.laddr, each.raddr, process.pid) for each in process.net_connections("tcp")]
+                rows += [(entry.laddr, entry.raddr, process.pid) for entry in process.net_connections("tcp")]
     return [
         (local.port, remote.port, pid)
         for local, remote, pid in rows
@@ -252,7 +274,7 @@ def _connect(address: int | Path) -> socket.socket:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(_ANSWER_SECONDS)
         connection.connect(str(address))
-        # The original is closed even if connecting fails.
+        # Returning a duplicate lets the `with` block close the socket even if connecting fails.
         return connection.dup()
 
 

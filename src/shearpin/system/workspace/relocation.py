@@ -1,4 +1,4 @@
-"""Turning paths that lead to the user's files into the same paths in a checkout."""
+"""This module rewrites paths that lead to the user's files, so that they lead to the workspace's copies."""
 
 import os
 import re
@@ -10,49 +10,58 @@ _TEXT_LIMIT = 2_000_000
 
 class Relocation:
     def __init__(self, moves: Mapping[str, str]) -> None:
-        """The longest match wins, so a path that maps to itself is an exception to its parent's move."""
+        """Take a map from old paths to new paths.
+
+        The longest match wins, so a path that maps to itself is an exception to its parent's move.
+        """
         self._moves = moves
         names = "|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
-        # Whole paths only: `/app` is not in `/srv/app`, nor in `/app-data`.
+        # Only whole paths match, so `/app` is found neither in `/srv/app` nor in `/app-data`.
         self._pattern = re.compile(rf"(?<![\w.~-])(?:{names})(?![\w-]|\.\w)")
 
     def __call__(self, text: str) -> str:
         return self._pattern.sub(lambda match: self._moves[match[0]], text)
 
-    def mend(self, source: Path, copy: Path) -> None:
-        """Make a fresh copy lead to itself and to the checkout, not to where it came from."""
+    def fix_copy(self, source: Path, copy: Path) -> None:
+        """Rewrite the links and paths in a fresh copy, so that they lead to the workspace and not to
+        `source`.
+        """
         for path, is_link, rewritable in _walk(copy):
             if is_link:
-                self._mend_link(os.path.normpath(source / os.path.relpath(path, copy)), path)
+                self._fix_link(os.path.normpath(source / os.path.relpath(path, copy)), path)
             elif rewritable:
-                self._mend_text(path)
+                self._fix_text(path)
 
-    def _mend_link(self, original: str, link: str) -> None:
+    def _fix_link(self, original: str, link: str) -> None:
         target = os.readlink(link)
-        wanted = self(os.path.normpath(os.path.join(os.path.dirname(original), target)))
-        if wanted != os.path.normpath(os.path.join(os.path.dirname(link), target)):
+        new_target = self(os.path.normpath(os.path.join(os.path.dirname(original), target)))
+        if new_target != os.path.normpath(os.path.join(os.path.dirname(link), target)):
             os.unlink(link)
-            os.symlink(wanted, link)
+            os.symlink(new_target, link)
 
-    def _mend_text(self, path: str) -> None:
-        before = os.stat(path)
-        if before.st_size > _TEXT_LIMIT:
+    def _fix_text(self, path: str) -> None:
+        status = os.stat(path)
+        if status.st_size > _TEXT_LIMIT:
             return
         data = Path(path).read_bytes()
-        if b"\0" in data or (mended := os.fsencode(self(os.fsdecode(data)))) == data:
+        if b"\0" in data:
+            return
+        new_data = os.fsencode(self(os.fsdecode(data)))
+        if new_data == data:
             return
         os.unlink(path)
-        Path(path).write_bytes(mended)
-        os.chmod(path, before.st_mode)
-        # One second on, so that a compiled copy of the old text is stale even at the same length.
-        os.utime(path, (before.st_atime, before.st_mtime + 1))
+        Path(path).write_bytes(new_data)
+        os.chmod(path, status.st_mode)
+        # Add a second, so that a compiled copy of the old text is stale even if the length is the same.
+        os.utime(path, (status.st_atime, status.st_mtime + 1))
 
 
 def _walk(root: Path) -> Iterator[tuple[str, bool, bool]]:
-    """Each link and file, and whether a file is one that may hold the old path.
+    """Yield the path of each link and file, whether it is a link, and whether its text may hold the old
+    path.
 
-    Among installed packages only the installer's own files do. Reading the rest would be slow, and would
-    take a library's `"/app"` for the user's folder.
+    Among installed packages, only the installer's own files may. Reading the rest would be slow, and
+    would mistake a library's `"/app"` for the user's folder.
     """
     if root.is_symlink() or not root.is_dir():
         yield str(root), root.is_symlink(), root.is_file()
@@ -62,7 +71,7 @@ def _walk(root: Path) -> Iterator[tuple[str, bool, bool]]:
         folder, in_package = pending.pop()
         name = os.path.basename(folder)
         holds_packages = name in ("site-packages", "node_modules")
-        by_installer = holds_packages or name == ".bin" or not in_package
+        written_by_installer = holds_packages or name == ".bin" or not in_package
         with os.scandir(folder) as listing:
             entries = list(listing)
         for entry in entries:
@@ -70,5 +79,5 @@ def _walk(root: Path) -> Iterator[tuple[str, bool, bool]]:
                 pending.append((entry.path, in_package or holds_packages))
             elif entry.is_symlink():
                 yield entry.path, True, False
-            elif entry.is_file() and (by_installer or entry.name == "direct_url.json"):
+            elif entry.is_file() and (written_by_installer or entry.name == "direct_url.json"):
                 yield entry.path, False, True

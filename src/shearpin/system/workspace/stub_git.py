@@ -1,6 +1,7 @@
-"""A `.git` folder for a checkout's own tools. Shearpin writes it, and never reads it or runs git in it.
+"""This module writes a stub `.git` folder, for the tools that run in a workspace.
 
-It borrows its objects and has no remote, so nothing done in it reaches the user or the store.
+Shearpin never reads the folder or runs git in it. The stub borrows its objects and has no remote, so
+nothing that is done in it reaches the user's repository or the store.
 """
 
 import os
@@ -30,14 +31,15 @@ def write_facade(checkout: Path, source: Path, commit: str, index: Path) -> None
     remove(folder)
     for part in ("objects/info", "refs/heads", "info"):
         (folder / part).mkdir(parents=True)
-    sha256 = len(commit) > 40
-    extensions = "[extensions]\n\tobjectformat = sha256\n" if sha256 else ""
-    (folder / "config").write_text(_CONFIG.format(version=int(sha256)) + extensions)
+    config = _CONFIG.format(version=0)
+    if len(commit) > 40:
+        config = _CONFIG.format(version=1) + "[extensions]\n\tobjectformat = sha256\n"
+    (folder / "config").write_text(config)
     (folder / "objects/info/alternates").write_bytes(os.fsencode(source / "objects") + b"\n")
     (folder / "HEAD").write_text(f"ref: {BRANCH}\n")
     (folder / BRANCH).write_text(f"{commit}\n")
     copies = {index: "index", source / "user-refs": "packed-refs", source / "shallow": "shallow"}
     for original, name in (copies | {source / "info/exclude": "info/exclude"}).items():
         if original.exists():
-            # With its time, by which git knows which entries of an index it may trust.
+            # The copy keeps the file's time, from which git knows which entries of an index it may trust.
             shutil.copy2(original, folder / name)

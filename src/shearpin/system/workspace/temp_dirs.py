@@ -1,4 +1,7 @@
-"""Where checkouts live: private folders, apart from each other, from the user's tree and from the state."""
+"""This module makes, finds and removes the temporary folders that hold workspaces.
+
+Each workspace has a private folder, apart from other workspaces, the user's files and the state folder.
+"""
 
 import os
 import re
@@ -14,16 +17,16 @@ from shearpin.system.files import remove
 
 @dataclass(frozen=True)
 class Role:
-    """Whose workspace an area holds."""
+    """Whose workspace this is, and what its jobs may see."""
 
     name: str
-    """The name of the link to the area in the run's folder, which no two roles of a run share."""
+    """The name of the link from the run's folder to the workspace. No two roles of a run share a name."""
     trusted: bool
-    """No agent works in the area. Only then may what its jobs download be kept for later runs."""
+    """True if no agent works in the workspace. Only then may its jobs' downloads be kept for later runs."""
     hidden: Sequence[Path] = ()
-    """The paths that its jobs cannot see, in a sandbox."""
+    """The paths that a sandbox hides from the workspace's jobs."""
     providers: Collection[str] = ()
-    """The providers whose credentials its jobs can see, in a sandbox."""
+    """The providers whose credentials a sandbox shows to the workspace's jobs."""
 
 
 AGENT = Role("agent", trusted=False)
@@ -31,12 +34,21 @@ JUDGE = Role("judge", trusted=True)
 
 
 def base(repo: Path | None = None) -> Path:
-    """A folder with no space and no dot-folder in its path, which break shebangs and tools' filters."""
-    # /var/tmp before /tmp, which is often memory and is emptied by a restart.
+    """Return the temporary folder in which workspaces are made.
+
+    Its path has no space and no dot-folder, because those break shebang lines and the file filters of
+    tools.
+    """
+    # /var/tmp is preferred because /tmp is often in memory and is emptied by a restart.
     for candidate in (os.environ.get("SHEARPIN_WORK"), os.environ.get("TMPDIR"), "/var/tmp", "/tmp"):
         path = Path(candidate or "/nonexistent").resolve()
-        plain = re.fullmatch(r"(/[\w+=,@-][\w+=,@.-]*)+", str(path), re.ASCII)
-        if plain and path.is_dir() and os.access(path, os.W_OK) and not (repo and path.is_relative_to(repo)):
+        is_plain = re.fullmatch(r"(/[\w+=,@-][\w+=,@.-]*)+", str(path), re.ASCII)
+        if (
+            is_plain
+            and path.is_dir()
+            and os.access(path, os.W_OK)
+            and not (repo and path.is_relative_to(repo))
+        ):
             return path
     raise MachineError(
         "there is no folder for checkouts; set SHEARPIN_WORK to a writable one outside the repository, "
@@ -45,50 +57,54 @@ def base(repo: Path | None = None) -> Path:
 
 
 def yard(folder: Path) -> Path:
-    """One folder holds all of a user's areas, so that a sandbox can hide those made after it starts."""
+    """Return the one folder that holds all of a user's workspaces, so that a sandbox can hide later ones
+    too.
+    """
     return folder / f"shearpin-{os.getuid()}"
 
 
 def create(run_folder: Path, role: str, repo: Path) -> Path:
-    """A new area, and a link to it from the run's folder, by which it is found after a crash."""
+    """Make a folder for a workspace. Link to it from the run's folder, so that it can be found after a
+    crash.
+    """
     discard(run_folder, role)
-    parent, area = yard(base(repo)), None
-    while area is None:
-        # Another run may remove the empty yard at any step.
+    parent, workspace_dir = yard(base(repo)), None
+    while workspace_dir is None:
+        # Another run may remove the parent folder at any step, while it is empty.
         with suppress(FileNotFoundError):
             with suppress(FileExistsError):
                 parent.mkdir(mode=0o700)
             if parent.is_symlink() or parent.stat().st_uid != os.getuid():
                 raise MachineError(f"{parent} is not your own folder; set SHEARPIN_WORK to one that is")
-            area = Path(tempfile.mkdtemp(prefix=f"{run_folder.name}-", dir=parent))
+            workspace_dir = Path(tempfile.mkdtemp(prefix=f"{run_folder.name}-", dir=parent))
     try:
-        (run_folder / role).symlink_to(area)
+        (run_folder / role).symlink_to(workspace_dir)
     except OSError:
-        area.rmdir()
+        workspace_dir.rmdir()
         raise
-    return area
+    return workspace_dir
 
 
 def find(run_folder: Path, role: str) -> Path | None:
     with suppress(OSError):
-        area = (run_folder / role).readlink()
+        workspace_dir = (run_folder / role).readlink()
         # After a restart, someone else may have made a folder of that name.
-        if not area.is_symlink() and area.stat().st_uid == os.getuid():
-            return area
+        if not workspace_dir.is_symlink() and workspace_dir.stat().st_uid == os.getuid():
+            return workspace_dir
     return None
 
 
 def discard(run_folder: Path, role: str) -> None:
-    if area := find(run_folder, role):
-        remove(area)
+    if workspace_dir := find(run_folder, role):
+        remove(workspace_dir)
         with suppress(OSError):
-            area.parent.rmdir()
+            workspace_dir.parent.rmdir()
     (run_folder / role).unlink(missing_ok=True)
     (run_folder / f"{role}.index").unlink(missing_ok=True)
 
 
 def list_leftovers(run_folder: Path) -> list[str]:
-    """Name each role that has an area linked from the run's folder, whatever roles the run had."""
+    """Return each role whose workspace is still linked from the run's folder, whatever roles the run had."""
     names = []
     for link in run_folder.glob("*"):
         # Any other link is not Shearpin's, and what it leads to must never be removed.
@@ -102,6 +118,12 @@ def discard_all(run_folder: Path) -> None:
         discard(run_folder, role)
 
 
-def checkout_in(area: Path, repo: Path) -> Path:
-    """Named like the user's folder, since some tools take the project's name from it."""
-    return area / "tree" / (re.sub(r"[^\w.-]", "_", repo.name, flags=re.ASCII).lstrip(".") or "project")
+def checkout_in(workspace_dir: Path, repo: Path) -> Path:
+    """Return the path of a workspace's checkout.
+
+    The checkout is named like the user's folder, because some tools take the project's name from the
+    folder.
+    """
+    return (
+        workspace_dir / "tree" / (re.sub(r"[^\w.-]", "_", repo.name, flags=re.ASCII).lstrip(".") or "project")
+    )

@@ -1,4 +1,8 @@
-"""mise and direnv trust a folder by its path. Its copy is trusted if, and only if, the user's own folder is."""
+"""This module makes mise and direnv trust a workspace's folder if, and only if, they trust the user's
+folder.
+
+Both tools trust a folder by its path, so they would not trust a copy.
+"""
 
 import os
 import posixpath
@@ -14,7 +18,7 @@ from shearpin.core import toml
 from shearpin.system.git.repository import Repository
 from shearpin.system.user_files import text_of
 
-_MOST_FOLDERS = 50
+_MAX_FOLDERS = 50
 _MISE_FILE = re.compile(r"(.*?/)??(\.config/)?\.?mise(\.[\w.]*toml|/.*\.toml)")
 
 
@@ -32,61 +36,68 @@ def find(repo: Repository, ignored: Sequence[str], env: Mapping[str, str]) -> To
         return ToolTrust()
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*mise*.toml", "*.envrc")
     files = [*repo.git.fields(*listing), *ignored]
-    mise = {found[1] or "" for found in map(_MISE_FILE.fullmatch, files) if found and has_mise}
+    mise = {match[1] or "" for match in map(_MISE_FILE.fullmatch, files) if match and has_mise}
     direnv = {
         posixpath.dirname(path) for path in files if posixpath.basename(path) == ".envrc" and has_direnv
     }
     return ToolTrust(
-        mise=[folder for folder in sorted(mise)[:_MOST_FOLDERS] if _mise_trusts(repo.root / folder, env)],
+        mise=[
+            folder for folder in sorted(mise)[:_MAX_FOLDERS] if _is_trusted_by_mise(repo.root / folder, env)
+        ],
         direnv=[
-            folder for folder in sorted(direnv)[:_MOST_FOLDERS] if _direnv_trusts(repo.root / folder, env)
+            folder
+            for folder in sorted(direnv)[:_MAX_FOLDERS]
+            if _is_trusted_by_direnv(repo.root / folder, env)
         ],
     )
 
 
-def variables(trust: ToolTrust, env: Mapping[str, str], root: Path, area: Path) -> dict[str, str]:
-    """What to add to the variables of the workspace at `root`."""
+def variables(trust: ToolTrust, env: Mapping[str, str], root: Path, workspace_dir: Path) -> dict[str, str]:
+    """Return the variables to add for the workspace whose checkout is at `root`."""
     added = {}
     if trust.mise:
         paths = [env.get("MISE_TRUSTED_CONFIG_PATHS"), *(str(root / folder) for folder in trust.mise)]
         added["MISE_TRUSTED_CONFIG_PATHS"] = os.pathsep.join(filter(None, paths))
     if trust.direnv:
-        added["DIRENV_CONFIG"] = str(area / "direnv")
+        added["DIRENV_CONFIG"] = str(workspace_dir / "direnv")
     return added
 
 
-def write_settings(trust: ToolTrust, env: Mapping[str, str], root: Path, area: Path) -> None:
+def write_settings(trust: ToolTrust, env: Mapping[str, str], root: Path, workspace_dir: Path) -> None:
     """Give direnv the user's own settings, with the workspace's files added to those that it trusts."""
     if not trust.direnv:
         return
-    # It is imported here because few projects need it, and every run would wait for it.
+    # tomlkit is imported here because few projects need it, and otherwise every run would wait for it.
     import tomlkit
 
     config = Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    theirs, ours = Path(env.get("DIRENV_CONFIG") or config / "direnv"), area / "direnv"
-    ours.mkdir()
+    user_folder, workspace_folder = (
+        Path(env.get("DIRENV_CONFIG") or config / "direnv"),
+        workspace_dir / "direnv",
+    )
+    workspace_folder.mkdir()
     for name in ("direnvrc", "lib"):
-        (ours / name).symlink_to(theirs / name)
-    settings = toml.loads(text_of(theirs / "direnv.toml"))
+        (workspace_folder / name).symlink_to(user_folder / name)
+    settings = toml.loads(text_of(user_folder / "direnv.toml"))
     exact = settings.setdefault("whitelist", {}).setdefault("exact", [])
     exact += (str(root / folder / ".envrc") for folder in trust.direnv)
-    (ours / "direnv.toml").write_text(tomlkit.dumps(settings))
+    (workspace_folder / "direnv.toml").write_text(tomlkit.dumps(settings))
 
 
-def _mise_trusts(folder: Path, env: Mapping[str, str]) -> bool:
-    status = _ask(["mise", "trust", "--show"], folder, env)
+def _is_trusted_by_mise(folder: Path, env: Mapping[str, str]) -> bool:
+    status = _run_tool(["mise", "trust", "--show"], folder, env)
     return ": trusted" in status and ": untrusted" not in status
 
 
-def _direnv_trusts(folder: Path, env: Mapping[str, str]) -> bool:
+def _is_trusted_by_direnv(folder: Path, env: Mapping[str, str]) -> bool:
     # Older releases of direnv print `true`, and newer ones 0.
-    return bool(re.search(r"Found RC allowed (true|0)", _ask(["direnv", "status"], folder, env)))
+    return bool(re.search(r"Found RC allowed (true|0)", _run_tool(["direnv", "status"], folder, env)))
 
 
-def _ask(argv: list[str], cwd: Path, env: Mapping[str, str]) -> str:
+def _run_tool(argv: list[str], cwd: Path, env: Mapping[str, str]) -> str:
     with suppress(OSError, subprocess.SubprocessError):
-        answer = subprocess.run(
+        process = subprocess.run(
             argv, cwd=cwd, env=env, input="", capture_output=True, errors="replace", timeout=60
         )
-        return answer.stdout
+        return process.stdout
     return ""

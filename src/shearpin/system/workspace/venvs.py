@@ -1,4 +1,4 @@
-"""Virtual environments outside the tree that a checkout needs its own copy of."""
+"""This module finds the virtual environments outside the repository that a workspace needs its own copy of."""
 
 import os
 import re
@@ -8,7 +8,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-# These keep an environment for each project folder, so in a checkout they would start an empty one.
+# These tools keep an environment for each project folder, so in a workspace they would start an empty one.
+# Each value has the file that marks a project, then the arguments that make the tool print the environment's
+# path.
 _MANAGERS = {"poetry": ("poetry.lock", "env", "info", "--path"), "pipenv": ("Pipfile", "--venv")}
 _PATH_WORD = re.compile(r"(?<![\w./-])(?:~|\$HOME|\.\.)?/[^\s'\";|&()<>]+")
 
@@ -18,13 +20,15 @@ def is_venv(folder: Path) -> bool:
 
 
 def managed(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Path | None:
-    """The environment that Poetry or Pipenv would use, in a project that uses one of them."""
-    for name, (sign, *question) in _MANAGERS.items():
+    """Return the environment that Poetry or Pipenv would use, if the project uses either tool."""
+    for name, (marker_file, *arguments) in _MANAGERS.items():
         program = shutil.which(name, path=env.get("PATH"))
-        if program and ((cwd / sign).exists() or any(re.search(rf"\b{name}\s", each) for each in commands)):
+        if program and (
+            (cwd / marker_file).exists() or any(re.search(rf"\b{name}\s", command) for command in commands)
+        ):
             with suppress(OSError, subprocess.SubprocessError):
-                answer = subprocess.run(
-                    [program, *question],
+                process = subprocess.run(
+                    [program, *arguments],
                     cwd=cwd,
                     env=env,
                     input="",
@@ -32,20 +36,25 @@ def managed(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Path | No
                     text=True,
                     timeout=60,
                 )
-                if is_venv(found := Path(answer.stdout.strip())) and found.is_absolute():
-                    return found
+                venv = Path(process.stdout.strip())
+                if is_venv(venv) and venv.is_absolute():
+                    return venv
     return None
 
 
 def to_copy(roots: list[str], commands: list[str], cwd: Path, env: Mapping[str, str]) -> list[Path]:
-    """The active environment, which an agent would install into, and any in use that leads into the tree."""
+    """Return the environments to copy from outside the repository.
+
+    They are the active environment, which an agent would install into, and any environment in use that
+    points into the repository.
+    """
     active = [cwd / env[name] for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT") if env.get(name)]
-    in_use = (venv for venv in _in_use(commands, cwd, env) if _leads_into(venv, roots))
-    found = (Path(os.path.normpath(venv)) for venv in (*filter(is_venv, active), *in_use))
-    return [venv for venv in dict.fromkeys(found) if not any(map(venv.is_relative_to, roots))]
+    in_use = (venv for venv in _find_in_use(commands, cwd, env) if _leads_into(venv, roots))
+    candidates = (Path(os.path.normpath(venv)) for venv in (*filter(is_venv, active), *in_use))
+    return [venv for venv in dict.fromkeys(candidates) if not any(map(venv.is_relative_to, roots))]
 
 
-def _in_use(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Iterator[Path]:
+def _find_in_use(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Iterator[Path]:
     words = [word for command in commands for word in _PATH_WORD.findall(command)]
     for word in (*env.get("PATH", "").split(os.pathsep), *words):
         path = Path(os.path.normpath(cwd / os.path.expanduser(word.replace("$HOME", "~"))))
@@ -53,6 +62,7 @@ def _in_use(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Iterator[
 
 
 def _leads_into(venv: Path, roots: list[str]) -> bool:
+    """Return True if the environment points into the repository, as an editable install does."""
     for packages in venv.glob("lib/*/site-packages"):
         for pattern in ("*.pth", "*.egg-link", "*editable*.py", "*.dist-info/direct_url.json"):
             for path in packages.glob(pattern):

@@ -1,4 +1,8 @@
-"""A checkout with its own copy of the environment, in which the project's commands work as for the user."""
+"""This module builds a workspace and runs commands in it.
+
+A workspace is a checkout with its own copy of the project's environment, so that the project's commands
+work there as they do for the user.
+"""
 
 import os
 import re
@@ -39,42 +43,51 @@ class Workspace:
         run_folder: Path,
         role: temp_dirs.Role,
         store: SnapshotStore,
-        plan: CopyPlan,
+        copy_plan: CopyPlan,
         keeper: Keeper,
         sandbox: Sandbox | None = None,
     ) -> None:
-        self._role, self._plan, self._keeper = role, plan, keeper
-        self.origin = Path(plan.roots[0])
+        self._role, self._copy_plan, self._keeper = role, copy_plan, keeper
+        self.origin = Path(copy_plan.roots[0])
+        """The root of the user's own checkout."""
         self.area = temp_dirs.create(run_folder, role.name, self.origin)
+        """The temporary folder that holds the checkout and everything else of this workspace."""
         self.root = temp_dirs.checkout_in(self.area, self.origin)
-        self.folder, self.cwd = plan.folder, self.root / plan.folder
-        self.submodules, self.left_out, self.carried = plan.submodules, plan.left_out, plan.carried
-        self.keys = Redactor(plan.variables, self.origin / plan.folder, plan.secrets)
+        self.folder, self.cwd = copy_plan.folder, self.root / copy_plan.folder
+        self.submodules, self.left_out, self.carried = (
+            copy_plan.submodules,
+            copy_plan.left_out,
+            copy_plan.carried,
+        )
+        self.keys = Redactor(copy_plan.variables, self.origin / copy_plan.folder, copy_plan.secrets)
         self.checkout = Checkout(store, self.root, run_folder / f"{role.name}.index")
-        self._set_up_at: str | None = None
-        self._jobs = 0
+        self._set_up_tree: str | None = None
+        self._job_count = 0
         self._trees_run: set[str | None] = set()
         """The trees on which a job has run since the workspace was built."""
 
-        self._copies = {self._source(entry): self.root / entry for entry in plan.entries}
-        for number, venv in enumerate(plan.outside):
+        self._copies = {self._locate_source(entry): self.root / entry for entry in copy_plan.entries}
+        for number, venv in enumerate(copy_plan.outside):
             self._copies.setdefault(venv.resolve(), self.area / f"venv{number}")
-        moves = {root: str(self.root) for root in plan.roots}
+        moves = {root: str(self.root) for root in copy_plan.roots}
         moves |= {
             str(old): str(new) for old, new in self._copies.items() if not old.is_relative_to(self.origin)
         }
-        moves |= {str(venv): str(self._copies[venv.resolve()]) for venv in plan.outside}
+        moves |= {str(venv): str(self._copies[venv.resolve()]) for venv in copy_plan.outside}
         self._relocate = Relocation(moves)
 
-        self.env = {k: v if k == "HOME" else self._relocate(v) for k, v in plan.variables.items()}
+        self.env = dict(copy_plan.variables)
+        for name, value in copy_plan.variables.items():
+            if name != "HOME":
+                self.env[name] = self._relocate(value)
         self.env["PWD"] = str(self.cwd)
-        self.env |= tool_trust.variables(plan.trusted, self.env, self.root, self.area)
+        self.env |= tool_trust.variables(copy_plan.trusted, self.env, self.root, self.area)
         if "CARGO_TARGET_DIR" in self.env:
-            # cargo takes two checkouts that share this folder for one.
+            # cargo would treat two checkouts that share this folder as the same checkout.
             self.env["CARGO_TARGET_DIR"] = str(self.area / "cargo-target")
 
         self.advice: str | None = None
-        """For the human: the setting to change, since the sandbox was in the way of a job that failed."""
+        """The setting that the user should change, if the sandbox made a job fail."""
         self.sandbox: Confinement | None = None
         if sandbox:
             self.sandbox = Confinement(
@@ -84,20 +97,21 @@ class Workspace:
 
     @property
     def keeper(self) -> Keeper:
-        """For jobs of Shearpin's own, which need no sandbox."""
+        """The keeper, through which Shearpin runs its own jobs without a sandbox."""
         return self._keeper
 
     def build(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True)
-        tool_trust.write_settings(self._plan.trusted, self._plan.variables, self.root, self.area)
+        tool_trust.write_settings(self._copy_plan.trusted, self._copy_plan.variables, self.root, self.area)
         for source, copy in self._copies.items():
             self._copy(source, copy)
-        for submodule in self._plan.submodules:
-            _detach(self.origin / submodule, self.root / submodule)
-        for sibling in self._plan.siblings:
-            if not os.path.lexists(link := self.root.parent / sibling):
+        for submodule in self._copy_plan.submodules:
+            _detach_submodule(self.origin / submodule, self.root / submodule)
+        for sibling in self._copy_plan.siblings:
+            link = self.root.parent / sibling
+            if not os.path.lexists(link):
                 link.symlink_to(self.origin.parent / sibling)
-        # Last, so that every source file is newer than any build output that was copied.
+        # The checkout comes last, so that every source file is newer than any build output that was copied.
         self.checkout.move(snapshot)
 
     def rebuild(self, snapshot: Snapshot) -> None:
@@ -107,48 +121,61 @@ class Workspace:
             remove(leftover)
         if self.sandbox:
             self.sandbox.forget_writes()
-        self._set_up_at = None
+        self._set_up_tree = None
         self._trees_run.clear()
         self.build(snapshot)
 
     def expect_move(self) -> None:
-        """Get ready for one while other work goes on. In the sandbox, no other site's job can write here."""
-        self.checkout.scan_early(lambda: self._jobs if self.sandbox else self._keeper.jobs)
+        """Start the scan that the next move needs, while other work goes on.
+
+        In a sandbox, only this workspace's jobs can write here. Without one, any job makes the scan
+        stale.
+        """
+        if self.sandbox:
+            self.checkout.scan_early(lambda: self._job_count)
+        else:
+            self.checkout.scan_early(lambda: self._keeper.jobs)
 
     def shell(
         self,
         command: str,
         timeout: float,
         env: Mapping[str, str] | None = None,
-        meanwhile: Callable[[], object] = lambda: None,
+        cancel: Callable[[], object] = lambda: None,
     ) -> tuple[JobExit, str]:
-        """Run one of the project's commands here. Returns how it ended, and what it printed, less any key.
+        """Run one of the project's commands. Return how it ended, and its output with secrets redacted.
 
-        `meanwhile` is called about ten times a second while it runs, and ends it by a true answer.
+        `cancel` is called about ten times a second, and ends the command by returning a true value.
         """
         self.cwd.mkdir(parents=True, exist_ok=True)
         output = OutputCapture(OUTPUT_LIMIT)
         while True:
             argv = self.confine(["/bin/sh", "-c", self.localise(command)])
-            ended = self._keeper.run(
-                argv, cwd=self.cwd, env=env or self.env, timeout=timeout, stdout=output, cancel=meanwhile
+            job_exit = self._keeper.run(
+                argv, cwd=self.cwd, env=env or self.env, timeout=timeout, stdout=output, cancel=cancel
             )
-            if ended.cut == "stopped":
+            if job_exit.cut == "stopped":
                 raise Interrupted
-            # A job that was lost while this process was suspended says nothing about the snapshot.
-            if ended.cut != "lost":
+            # The keeper kills a job while this process is suspended. That says nothing about the snapshot, so
+            # the job is run again.
+            if job_exit.cut != "lost":
                 break
             output = OutputCapture(OUTPUT_LIMIT)
         text = self.keys.redact(output.text())
-        if ended.status != 0:
+        if job_exit.status != 0:
             self.diagnose(text)
-        return ended, text
+        return job_exit, text
 
     def confine(self, argv: Sequence[str], settings: Sequence[Path] = ()) -> list[str]:
-        """The command line that runs a job in the sandbox, if there is one. `settings` are its agent's folders."""
-        self._jobs += 1
+        """Return the command line that runs a job, in the sandbox if there is one.
+
+        `settings` are the settings folders of the job's agent.
+        """
+        self._job_count += 1
         self._trees_run.add(self.checkout.at.tree if self.checkout.at else None)
-        return self.sandbox.wrap(argv, settings) if self.sandbox else list(argv)
+        if not self.sandbox:
+            return list(argv)
+        return self.sandbox.wrap(argv, settings)
 
     def save_downloads(self, baseline: Snapshot) -> None:
         """Keep what jobs added to the caches for later runs, provided that only the baseline's code has run."""
@@ -162,61 +189,73 @@ class Workspace:
             self.sandbox.save_downloads()
 
     def diagnose(self, output: str) -> None:
-        """Look for the sandbox's part in a job's failure. The job is never tried without it."""
+        """Check whether the sandbox caused a job's failure. The job is never retried without the sandbox."""
         if not self.sandbox:
             return
         self.advice = self.advice or advice(output)
         if output.startswith("bwrap: "):
-            # A sandbox that did not start must not pass for a check that fails. Any job can print that, though.
-            empty = self.confine(["/bin/sh", "-c", ":"])
-            if self._keeper.run(empty, cwd=self.area, env={}, timeout=60, stdout=OutputCapture(0)).status:
+            # A sandbox that did not start must not look like a check that fails. But any job can print that
+            # prefix, so an empty job is run to make sure.
+            empty_job = self.confine(["/bin/sh", "-c", ":"])
+            if self._keeper.run(empty_job, cwd=self.area, env={}, timeout=60, stdout=OutputCapture(0)).status:
                 raise MachineError(
                     f"the sandbox cannot start ({one_line(output)}); see --writable and --sandbox"
                 )
 
     def set_up(self, command: str | None, timeout: float) -> tuple[JobExit, str] | None:
-        """Run `setup` if it has not run since a manifest changed. Returns its failure, if it fails."""
-        at, store = self.checkout.at, self.checkout.store
-        assert at
-        if command is None or self._set_up_at == at.tree:
+        """Run `setup`, unless it has run since the last change to a manifest. If it fails, return its exit
+        and output.
+        """
+        snapshot, store = self.checkout.at, self.checkout.store
+        assert snapshot
+        if command is None or self._set_up_tree == snapshot.tree:
             return None
-        if self._set_up_at is None or any(
-            _MANIFEST.search(c.path) for c in store.changes(self._set_up_at, at.tree)
+        if self._set_up_tree is None or any(
+            _MANIFEST.search(change.path) for change in store.changes(self._set_up_tree, snapshot.tree)
         ):
-            self._set_up_at = None
-            ended, output = self.shell(command, timeout)
-            if ended.status != 0:
-                return ended, output
+            self._set_up_tree = None
+            job_exit, output = self.shell(command, timeout)
+            if job_exit.status != 0:
+                return job_exit, output
             self.checkout.keep_untracked()
-            self.checkout.move(at)
-        self._set_up_at = at.tree
+            self.checkout.move(snapshot)
+        self._set_up_tree = snapshot.tree
         return None
 
     def localise(self, command: str) -> str:
-        """The command, with the paths in it leading to what they lead to for the user, or to our copy."""
+        """Rewrite a command's paths, so that each leads to the workspace's copy or else to the user's own
+        file.
+        """
         return self._relocate(self.spelt_out(command))
 
     def spelt_out(self, command: str, exists: Callable[[str], bool] = os.path.exists) -> str:
-        """The command, with an absolute path for each that leads out of the project to something that exists."""
+        """Make absolute each path in a command that leads out of the project to something that exists."""
 
-        def absolute(match: re.Match[str]) -> str:
-            written = os.path.expanduser(match[0].replace("$HOME", "~"))
-            path = os.path.normpath(self.origin / self._plan.folder / written)
-            if written.startswith("/"):
-                return path if self._relocate(path) != path else match[0]
-            beyond = not Path(os.path.normpath(self.cwd / written)).is_relative_to(self.root)
-            return path if beyond and exists(path) and " " not in self._relocate(path) else match[0]
+        def make_absolute(match: re.Match[str]) -> str:
+            expanded = os.path.expanduser(match[0].replace("$HOME", "~"))
+            path = os.path.normpath(self.origin / self._copy_plan.folder / expanded)
+            if expanded.startswith("/"):
+                # The shell expands `~` and `$HOME` itself, so such a path matters only if it has been copied.
+                needs_rewriting = self._relocate(path) != path
+            else:
+                is_outside = not Path(os.path.normpath(self.cwd / expanded)).is_relative_to(self.root)
+                needs_rewriting = is_outside and exists(path) and " " not in self._relocate(path)
+            if needs_rewriting:
+                return path
+            return match[0]
 
-        return re.sub(r"(?<![\w./-])(?:\.\.|~|\$HOME)/[^\s'\";|&()<>:]+", absolute, command)
+        return re.sub(r"(?<![\w./-])(?:\.\.|~|\$HOME)/[^\s'\";|&()<>:]+", make_absolute, command)
 
     def leads_to_origin(self, text: str) -> bool:
-        """Whether the text names, by its absolute path, a file of the user's that this checkout has too."""
+        """Return True if the text has the absolute path of a file of the user's that this workspace has too."""
         return self._relocate(text).count(str(self.root)) > text.count(str(self.root))
 
-    def _source(self, entry: str) -> Path:
+    def _locate_source(self, entry: str) -> Path:
         path = self.origin / entry
-        # Writing through a link to a folder of packages would change the user's.
-        return path.resolve() if is_packages(path) and path.is_dir() else path
+        if is_packages(path) and path.is_dir():
+            # Copy the folder and not a link to it. Writing through a link would change the user's packages.
+            return path.resolve()
+        return path
 
     def _copy(self, source: Path, copy: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -225,27 +264,27 @@ class Workspace:
         elif source.is_dir():
             output = OutputCapture(2000)
             argv = [*COPY_COMMAND, str(source), str(copy)]
-            ended = self._keeper.run(
+            job_exit = self._keeper.run(
                 argv, cwd=self.area, env={"PATH": os.defpath}, timeout=3600, stdout=output
             )
-            if ended.cut == "stopped":
+            if job_exit.cut == "stopped":
                 raise Interrupted
-            if ended.status != 0:
+            if job_exit.status != 0:
                 raise MachineError(f"could not copy {source} to a checkout: {one_line(output.text(), 400)}")
             if (copy / ".git").is_file():
-                # It names a git directory of the user's, as a linked worktree's does.
+                # This file names a git directory of the user's, as it does in a linked worktree.
                 remove(copy / ".git")
         else:
             return
-        self._relocate.mend(source, copy)
+        self._relocate.fix_copy(source, copy)
 
 
-def _detach(source: Path, copy: Path) -> None:
-    """Give the copy of a submodule, and those within it, a `.git` that is not the user's."""
+def _detach_submodule(source: Path, copy: Path) -> None:
+    """Give the copy of a submodule, and of each submodule within it, a `.git` that is not the user's."""
     git = Git.of_user(source)
-    asked = ("--path-format=absolute", "--git-common-dir", "--git-path", "index", "HEAD")
-    git_dir, index, commit = git.text("rev-parse", *asked).split("\n")
+    arguments = ("--path-format=absolute", "--git-common-dir", "--git-path", "index", "HEAD")
+    git_dir, index, commit = git.text("rev-parse", *arguments).split("\n")
     write_facade(copy, Path(git_dir), commit, Path(index))
     for path in IndexListing(git).paths("160000"):
         if (source / path / ".git").exists():
-            _detach(source / path, copy / path)
+            _detach_submodule(source / path, copy / path)
