@@ -30,7 +30,7 @@ def test_a_process_whose_environment_cannot_be_read_does_not_end_the_search(chil
         return {"MARKED_BY_THIS_TEST": "1"}
 
     monkeypatch.setattr(psutil.Process, "environ", environ)
-    assert process_tree.family([], "MARKED_BY_THIS_TEST") == {process_tree.identify(child.pid)}
+    assert process_tree.find_family([], "MARKED_BY_THIS_TEST") == {process_tree.identify(child.pid)}
 
 
 def test_a_process_is_still_known_after_the_clock_is_set(child, monkeypatch):
@@ -44,4 +44,4 @@ def test_a_process_is_still_known_after_the_clock_is_set(child, monkeypatch):
     shift = 90
     assert psutil.Process(child.pid).create_time() == 1090
     assert process_tree.is_alive(known)
-    assert not process_tree.is_alive(known._replace(born="999.000"))
+    assert not process_tree.is_alive(known._replace(start_time="999.000"))

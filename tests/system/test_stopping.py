@@ -148,7 +148,7 @@ def test_without_a_subreaper_as_on_macos(counting, how):
     # One that sheds everything is caught too, if its parent stays long enough to be seen.
     seen_first = f"(setsid env -i {STUBBORN} & sleep 2);"
     wait = 'touch "$OUT/ready"; until [ -e "$OUT/go" ]; do sleep 0.05; done; echo 0 > n'
-    counting.env[process_tree.PORTABLE] = "1"
+    counting.env[process_tree.NO_SUBREAPER_VARIABLE] = "1"
     supervisor = running(counting, f"{brood([*ESCAPES[:3], seen_first])}; {wait}", "--sandbox", "off")
     if how == "stop":
         counting.shearpin("stop")

@@ -30,7 +30,7 @@ def find(folder: Path) -> list[Path]:
     return [path for path in env_files if path not in placeholders]
 
 
-def secrets_in(text: str) -> list[str]:
+def find_secrets(text: str) -> list[str]:
     """Return the secrets in the text of a `.env` file, including lines that are overridden or commented out."""
     secrets = redaction.in_file(text)
     for binding in parse_stream(io.StringIO(text)):

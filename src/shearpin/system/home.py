@@ -15,10 +15,10 @@ def home() -> str:
     """Return the state folder: SHEARPIN_HOME if that is set, or else the platform's default."""
     if override := os.environ.get("SHEARPIN_HOME"):
         return os.path.abspath(os.path.expanduser(override))
-    return usual_home()
+    return default_home()
 
 
-def usual_home() -> str:
+def default_home() -> str:
     if sys.platform == "darwin":
         return os.path.expanduser("~/Library/Application Support/shearpin")
     return os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "shearpin")

@@ -69,7 +69,7 @@ class Redactor:
     def _secret_finders(self) -> dict[Path, Callable[[str], list[str]]]:
         """Each file that may hold secrets, with the function that finds them in its text."""
         logins = dict.fromkeys(self._secret_files, redaction.in_file)
-        return logins | dict.fromkeys(env_files.find(self._project), env_files.secrets_in)
+        return logins | dict.fromkeys(env_files.find(self._project), env_files.find_secrets)
 
     def _refresh(self) -> None:
         """Read the files that have changed, since an agent renews its tokens as it works. Old tokens stay

@@ -12,7 +12,7 @@ _MAX_LFS_PATTERNS = 1000
 _STORE_VARIABLES = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM"
 
 
-def settings(repo: Repository) -> dict[str, str]:
+def build_settings(repo: Repository) -> dict[str, str]:
     """Return the git settings that make the user's filters work in a run's store."""
     filter_settings = {
         key: value for key, value in repo.settings.items() if key.startswith("filter.") and value
@@ -29,7 +29,7 @@ def settings(repo: Repository) -> dict[str, str]:
     }
 
 
-def lfs_pointers(repo: Repository) -> list[str]:
+def list_pointer_patterns(repo: Repository) -> list[str]:
     """Return patterns for the LFS files that the user has only as pointers."""
     if "filter.lfs.smudge" not in repo.settings or not (repo.git_dir / "lfs").is_dir():
         return []

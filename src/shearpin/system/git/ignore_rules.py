@@ -23,7 +23,7 @@ def is_cache(path: str) -> bool:
     return any(_CACHE.match(part) for part in path.split("/"))
 
 
-def marked_folders(untracked: Iterable[str]) -> tuple[str, ...]:
+def find_marked_folders(untracked: Iterable[str]) -> tuple[str, ...]:
     """Return the folders, each with a final slash, that a file marks as a virtual environment or a build
     cache.
     """

@@ -28,7 +28,7 @@ class WorkingTreeStatus:
     """
     submodules: list[str]
     links: list[str]
-    empty: list[str]
+    empty_folders: list[str]
     """Folders with no file in them, which git cannot hold."""
 
 
@@ -117,23 +117,24 @@ class Repository:
         """Find out how the user's files differ from HEAD."""
         self._refuse_missing_objects()
         entries = self._run_status()
-        untracked = [path for code, path in entries if code == "??" and not ignore_rules.is_cache(path)]
-        marked_folders = ignore_rules.marked_folders(untracked)
+        untracked = [path for path in _select_paths(entries, "??") if not ignore_rules.is_cache(path)]
+        marked_folders = ignore_rules.find_marked_folders(untracked)
         untracked = [path for path in untracked if not path.startswith(marked_folders)]
         excluded = {path for path in untracked if self._is_repository_or_large(path)}
-        ignored = [path for code, path in entries if code == "!!" and not path.startswith(marked_folders)]
+        ignored = [path for path in _select_paths(entries, "!!") if not path.startswith(marked_folders)]
         index = IndexListing(self.git)
         changed = [path for code, path in entries if code not in ("??", "!!", "D ")]
         changed += self._list_unwatched(index)
         changed += [path for path in untracked if path not in excluded]
         return WorkingTreeStatus(
             changed=changed,
-            removed=[path for code, path in entries if code == "D "],
+            removed=_select_paths(entries, "D "),
             ignored=[path.rstrip("/") for path in ignored],
             apart=[path.rstrip("/") for path in (*sorted(excluded), *marked_folders)],
-            empty=empty_folders(self.git),
-            submodules=index.paths("160000"),
-            links=index.paths("120000") + [path for path in untracked if os.path.islink(self.root / path)],
+            empty_folders=list_empty_folders(self.git),
+            submodules=index.list_paths("160000"),
+            links=index.list_paths("120000")
+            + [path for path in untracked if os.path.islink(self.root / path)],
         )
 
     def _refuse_missing_objects(self) -> None:
@@ -157,16 +158,22 @@ class Repository:
 
     def _is_repository_or_large(self, untracked_path: str) -> bool:
         # `git status` lists a nested repository as one entry with a final slash.
-        return untracked_path.endswith("/") or size(self.root / untracked_path) > FILE_LIMIT
+        return untracked_path.endswith("/") or measure_file(self.root / untracked_path) > FILE_LIMIT
 
     def _list_unwatched(self, index: IndexListing) -> list[str]:
         """List the files marked assume-unchanged or skip-worktree. `git status` hides the user's edits to them."""
         return [
-            path for tag, path in index.unwatched() if tag not in "sS" or os.path.lexists(self.root / path)
+            path
+            for tag, path in index.list_unwatched()
+            if tag not in "sS" or os.path.lexists(self.root / path)
         ]
 
 
-def empty_folders(git: Git) -> list[str]:
+def _select_paths(entries: list[tuple[str, str]], status_code: str) -> list[str]:
+    return [path for code, path in entries if code == status_code]
+
+
+def list_empty_folders(git: Git) -> list[str]:
     untracked = git.fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
     folders = (path for path in untracked if path.endswith("/"))
     return [path.rstrip("/") for path in folders if _holds_only_folders(git.cwd / path)]
@@ -179,7 +186,7 @@ def _holds_only_folders(path: Path) -> bool:
         return False
 
 
-def size(path: Path) -> int:
+def measure_file(path: Path) -> int:
     try:
         return os.lstat(path).st_size
     except OSError:

@@ -10,7 +10,7 @@ from pathlib import Path
 from shearpin.core.errors import MachineError
 from shearpin.core.text import one_line
 
-OLDEST = (2, 32)
+MIN_VERSION = (2, 32)
 _FORCED_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=", "commit.gpgSign=false", "gc.auto=0")
 # These variables only say where git and its settings are. Any other, such as the GIT_DIR that is set inside a
 # hook, could point git at the wrong repository.
@@ -103,10 +103,10 @@ class IndexListing:
         # A pattern that begins with a fixed character is far quicker than one that may begin anywhere.
         self._text = "\0" + git.text("ls-files", "-z", "--stage", "-v")
 
-    def paths(self, mode: str) -> list[str]:
+    def list_paths(self, mode: str) -> list[str]:
         return re.findall(rf"\0. {mode} [^\t]*\t([^\0]*)", self._text)
 
-    def unwatched(self) -> list[tuple[str, str]]:
+    def list_unwatched(self) -> list[tuple[str, str]]:
         """Return the tag and the path of each file that is marked assume-unchanged or skip-worktree."""
         return re.findall(r"\0([a-zS]) (?!160000)[^\t]*\t([^\0]*)", self._text)
 
@@ -119,8 +119,8 @@ def joined(paths: Iterable[str]) -> bytes:
 def checked_version() -> tuple[int, ...]:
     """Return git's version. Raise `MachineError` if it is too old."""
     version = tuple(map(int, re.findall(r"\d+", Git(Path("/")).text("version"))[:3]))
-    if version < OLDEST:
-        installed, required = ".".join(map(str, version)), ".".join(map(str, OLDEST))
+    if version < MIN_VERSION:
+        installed, required = ".".join(map(str, version)), ".".join(map(str, MIN_VERSION))
         raise MachineError(f"git {installed} is too old; Shearpin needs {required} or later")
     return version
 

@@ -62,10 +62,10 @@ class SnapshotStore:
         settings = _STORE_SETTINGS | {
             key: value for key, value in repo.settings.items() if _INHERITED_SETTINGS.fullmatch(key) and value
         }
-        settings |= filters.settings(repo)
+        settings |= filters.build_settings(repo)
         with open(path / "config", "ab") as config:
             config.write(os.fsencode("".join(_format_setting(key, value) for key, value in settings.items())))
-        if pointers := filters.lfs_pointers(repo):
+        if pointers := filters.list_pointer_patterns(repo):
             store.lfs_exclusions.write_bytes(
                 os.fsencode(_format_setting("lfs.fetchexclude", ",".join(pointers)))
             )
@@ -129,7 +129,7 @@ class SnapshotStore:
         """Return the paths that the baseline's rules ignore. An agent may add to those rules, but not lift
         them.
         """
-        return ignored(Git.private(self.path, self._ignore_files_folder), paths)
+        return select_ignored(Git.private(self.path, self._ignore_files_folder), paths)
 
     def commit(self, tree: str, parent: str, message: str) -> Snapshot:
         commit = self.git.text("commit-tree", tree, "-p", parent, stdin=message.encode(errors="replace"))
@@ -146,7 +146,7 @@ class SnapshotStore:
         index.with_suffix(".lock").unlink(missing_ok=True)
         git = Git.private(self.path, self.path, index)
         git("read-tree", snapshot.tree)
-        executable = set(IndexListing(git).paths("100755"))
+        executable = set(IndexListing(git).list_paths("100755"))
         lines = []
         for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
             if isinstance(file, str):
@@ -191,7 +191,7 @@ def _diff_trees(store: SnapshotStore, old: str, new: str) -> list[ChangedFile]:
     return changes
 
 
-def ignored(git: Git, paths: list[str]) -> set[str]:
+def select_ignored(git: Git, paths: list[str]) -> set[str]:
     if not paths:
         return set()
     # The `./` keeps a name that starts with a colon from being read as pathspec magic.

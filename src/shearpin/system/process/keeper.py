@@ -19,7 +19,7 @@ from typing import Any, Literal
 
 from shearpin.core.errors import MachineError
 from shearpin.system.process import process_tree
-from shearpin.system.process.keeper_main import BEAT, KILL, LENGTH_BYTES, START
+from shearpin.system.process.keeper_main import HEARTBEAT, KILL, LENGTH_BYTES, START
 from shearpin.system.process.process_tree import Process
 
 LEASE = 30.0
@@ -43,7 +43,7 @@ class JobExit:
 class Keeper:
     def __init__(self, is_stop_requested: Callable[[], object], lease: float = LEASE) -> None:
         self.marker = f"SHEARPIN_KEPT_{secrets.token_hex(8)}"
-        self.jobs = 0
+        self.job_count = 0
         """The number of jobs started so far."""
         self._is_stop_requested = is_stop_requested
         self._socket, keeper_end = socket.socketpair()
@@ -141,7 +141,7 @@ class Keeper:
             self._child.wait()
 
     def _start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], streams: Sequence[int]) -> None:
-        self.jobs += 1
+        self.job_count += 1
         job = json.dumps({"argv": list(argv), "cwd": str(cwd), "env": dict(env)}).encode()
         with suppress(ConnectionError):
             socket.send_fds(self._socket, [START], streams)
@@ -192,7 +192,7 @@ class Keeper:
                 if cut or self._is_stop_requested():
                     self._send(KILL)
                     return cut
-                self._send(BEAT)
+                self._send(HEARTBEAT)
 
     def _send(self, order: bytes) -> None:
         with suppress(OSError):

@@ -23,7 +23,7 @@ from typing import Any
 
 from shearpin.system.process import process_tree
 
-KILL, BEAT, START = b"k", b".", b"s"
+KILL, HEARTBEAT, START = b"k", b".", b"s"
 LENGTH_BYTES = 8
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.1
@@ -107,7 +107,7 @@ class _KeeperProcess:
             if child.returncode is not None:
                 return {"status": child.returncode}
             if not self._is_subreaper and time.monotonic() - last_scan > _POLL_SECONDS:
-                living, last_scan = process_tree.family(known_processes), time.monotonic()
+                living, last_scan = process_tree.find_family(known_processes), time.monotonic()
                 known_processes.clear()
                 known_processes.update(living)
             ready = select.select([self._socket, self._signal_reader], [], [], _POLL_SECONDS)[0]

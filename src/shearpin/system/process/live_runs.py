@@ -105,7 +105,7 @@ def stop(live: LiveRun) -> set[Process]:
         process_tree.send(keeper, signal.SIGCONT)
     # The keeper kills these processes too. Doing it here as well means that a stop does not depend on the
     # keeper.
-    spare = [*live.keepers, *process_tree.ancestors(os.getpid())[:1]]
+    spare = [*live.keepers, *process_tree.list_ancestors(os.getpid())[:1]]
     survivors = process_tree.kill_family(live.keepers, live.marker, spare=spare)
     # A supervisor that was suspended can now record the stop, and deliver its branch.
     process_tree.send(live.supervisor, signal.SIGCONT)
@@ -220,7 +220,7 @@ def refuse_inside_run(command: str) -> None:
     An agent that clears its environment is still recognised, because a keeper is among its ancestors.
     """
     keepers = {keeper for live in all_registered() for keeper in live.keepers}
-    if os.environ.get("SHEARPIN_RUN") or keepers.intersection(process_tree.ancestors(os.getpid())):
+    if os.environ.get("SHEARPIN_RUN") or keepers.intersection(process_tree.list_ancestors(os.getpid())):
         raise UsageError(
             f"`shearpin {command}` is a person's decision, and is refused from inside a run or a guard"
         )

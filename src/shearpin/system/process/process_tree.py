@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     import psutil
 
-PORTABLE = "SHEARPIN_NO_SUBREAPER"
+NO_SUBREAPER_VARIABLE = "SHEARPIN_NO_SUBREAPER"
 """Setting this variable makes Linux use the code that macOS uses."""
 
 
@@ -23,7 +23,7 @@ class Process(NamedTuple):
     """A pid and its start time, which together are never reused."""
 
     pid: int
-    born: str
+    start_time: str
     """The start time, in a form that is only compared for equality."""
 
 
@@ -31,11 +31,11 @@ class ProcessInfo(NamedTuple):
     process: Process
     parent: int
     session: int
-    zombie: bool
+    is_zombie: bool
 
 
 def on_linux() -> bool:
-    return sys.platform == "linux" and not os.environ.get(PORTABLE)
+    return sys.platform == "linux" and not os.environ.get(NO_SUBREAPER_VARIABLE)
 
 
 def look_up(pid: int) -> ProcessInfo | None:
@@ -63,7 +63,7 @@ def identify(pid: int) -> Process | None:
 
 def is_alive(process: Process) -> bool:
     entry = look_up(process.pid)
-    return entry is not None and entry.process == process and not entry.zombie
+    return entry is not None and entry.process == process and not entry.is_zombie
 
 
 def send(process: Process, signal_number: int) -> None:
@@ -85,7 +85,7 @@ def send(process: Process, signal_number: int) -> None:
             os.close(handle)
 
 
-def ancestors(pid: int) -> list[Process]:
+def list_ancestors(pid: int) -> list[Process]:
     """Return the process with this pid, then its parent, and so on."""
     chain: list[Process] = []
     while pid > 1 and (entry := look_up(pid)) and entry.process not in chain:
@@ -94,7 +94,9 @@ def ancestors(pid: int) -> list[Process]:
     return chain
 
 
-def family(roots: Iterable[Process], marker: str | None = None, session: int | None = None) -> set[Process]:
+def find_family(
+    roots: Iterable[Process], marker: str | None = None, session: int | None = None
+) -> set[Process]:
     """Return the living roots, the processes that have the marker or are in the session, and all
     descendants.
     """
@@ -116,7 +118,7 @@ def family(roots: Iterable[Process], marker: str | None = None, session: int | N
         if entry not in members:
             members.add(entry)
             pending += children.get(entry.process.pid, [])
-    return {entry.process for entry in members if not entry.zombie}
+    return {entry.process for entry in members if not entry.is_zombie}
 
 
 def kill_family(
@@ -133,7 +135,7 @@ def kill_family(
     """
     known, spared, deadline = set(roots), set(spare), time.monotonic() + patience
     frozen: set[Process] = set()
-    while (living := family(known, marker, session) - spared) and time.monotonic() < deadline:
+    while (living := find_family(known, marker, session) - spared) and time.monotonic() < deadline:
         known |= living
         # Freeze every process first. A parent that was killed now could leave a new child that no search
         # would find.

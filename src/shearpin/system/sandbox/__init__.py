@@ -27,7 +27,7 @@ def obstacle() -> str | None:
     program = shutil.which("bwrap")
     if not program:
         return "bubblewrap is not installed"
-    if error := mounts.try_to_start([program, *mounts.arguments([Mount(Path("/tmp"), "hide")]), "--"]):
+    if error := mounts.try_to_start([program, *mounts.build_arguments([Mount(Path("/tmp"), "hide")]), "--"]):
         return f"bubblewrap does not work here ({error})"
     return None
 

@@ -36,14 +36,14 @@ _VARIABLES = (
 )
 
 
-def general_folder(env: Mapping[str, str], home: Path) -> Path:
+def locate_general_folder(env: Mapping[str, str], home: Path) -> Path:
     """Return the cache folder that all tools share, usually `~/.cache`."""
     return Path(os.path.realpath(env.get("XDG_CACHE_HOME") or home / ".cache"))
 
 
-def folders(env: Mapping[str, str], home: Path) -> list[Path]:
+def list_folders(env: Mapping[str, str], home: Path) -> list[Path]:
     """Return the caches of the tools that are installed, except any cache that is inside another."""
-    caches = [general_folder(env, home)]
+    caches = [locate_general_folder(env, home)]
     caches += (Path(env[name]) for name in _VARIABLES if env.get(name))
     for program, variable, default, subfolder in _TOOLS:
         folder = Path(env.get(variable, "").partition(os.pathsep)[0] or home / default, subfolder)

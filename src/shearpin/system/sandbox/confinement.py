@@ -14,7 +14,7 @@ from shearpin.core.digests import digest
 from shearpin.system.files import remove
 from shearpin.system.sandbox import copies, credentials, downloads, mounts, overlays
 from shearpin.system.sandbox.logins import SharedLogin
-from shearpin.system.sandbox.mounts import Mount, real_path
+from shearpin.system.sandbox.mounts import Mount, resolve_path
 from shearpin.system.sandbox.overlays import Method, PrivateFolder
 from shearpin.system.sandbox.policy import Sandbox
 
@@ -38,7 +38,7 @@ class Confinement:
         self._sandbox, self._storage = sandbox, workspace_dir / "private"
         self._hidden_credentials = [entry for entry in sandbox.credentials if entry.provider not in providers]
         self._fixed_mounts = self._build_fixed_mounts(
-            workspace_dir, objects, [real_path(path) for path in hidden]
+            workspace_dir, objects, [resolve_path(path) for path in hidden]
         )
         self._method: Method | None = None
         self._overlayable_paths: set[Path] = set()
@@ -50,11 +50,11 @@ class Confinement:
         """For some of the user's sockets, the socket that jobs reach at that path instead."""
         self._storage.mkdir()
 
-    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+    def filter_variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return the variables without the secrets that this workspace's jobs may not have."""
         secrets = {name for entry in self._hidden_credentials for name in entry.variables}
         kept = {name: value for name, value in env.items() if name not in secrets}
-        return credentials.without(kept, self._sandbox.writable)
+        return credentials.remove_secret_variables(kept, self._sandbox.writable)
 
     def hidden_names(self) -> list[str]:
         """Return the paths and the variables that the user has and this workspace's jobs do not."""
@@ -76,7 +76,7 @@ class Confinement:
         if argv[0] != "/bin/sh":
             # bubblewrap exits 1 when it cannot start a program. A shell exits 126 or 127, which is unambiguous.
             argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
-        return [*overlays.command(self._sandbox.program, self._method, overlaid, layout), *argv]
+        return [*overlays.build_command(self._sandbox.program, self._method, overlaid, layout), *argv]
 
     def written_at(self, settings: Path) -> Path:
         """Return the folder that really receives the files that an agent writes in one of its settings
@@ -111,7 +111,7 @@ class Confinement:
 
     def _build_fixed_mounts(self, workspace_dir: Path, objects: Path, hidden: list[Path]) -> list[Mount]:
         sandbox = self._sandbox
-        layout = list(sandbox.usual)
+        layout = list(sandbox.base_mounts)
         layout += [Mount(path, "hide") for entry in self._hidden_credentials for path in entry.paths]
         layout += [
             Mount(path, "write")
@@ -120,11 +120,11 @@ class Confinement:
         for cache_folder in (path for path in sandbox.caches if "gradle" in path.name):
             # Gradle would hand the build to a daemon of the user's, outside the sandbox, or reuse their results.
             layout += [Mount(cache_folder / name, "scratch") for name in ("daemon", "caches/build-cache-1")]
-        layout += [*(Mount(path, "write") for path in sandbox.writable), *sandbox.guarded]
+        layout += [*(Mount(path, "write") for path in sandbox.writable), *sandbox.protected_mounts]
         layout += [
             Mount(workspace_dir.parent, "scratch"),
             Mount(workspace_dir, "write"),
-            Mount(real_path(objects), "read"),
+            Mount(resolve_path(objects), "read"),
         ]
         # A mount point cannot be swapped for a link. The supervisor would follow a link at either of these
         # paths.
@@ -136,18 +136,18 @@ class Confinement:
         """Return the paths that `writable` shares with the user, and make the folders that are missing."""
         shared = [
             path
-            for path in map(real_path, paths)
-            if self._sandbox.shares(path) and self._is_unprotected(path)
+            for path in map(resolve_path, paths)
+            if self._sandbox.is_shared(path) and self._is_unprotected(path)
         ]
         mounts.make_folders(shared)
         return shared
 
     def _is_unprotected(self, path: Path) -> bool:
-        return not any(path.is_relative_to(mount.path) for mount in self._sandbox.guarded)
+        return not any(path.is_relative_to(mount.path) for mount in self._sandbox.protected_mounts)
 
     def _make_private(self, paths: Iterable[Path]) -> list[Path]:
         """Return the paths that are private rather than shared or protected, and set up any that are new."""
-        real_paths = dict.fromkeys(map(real_path, paths))
+        real_paths = dict.fromkeys(map(resolve_path, paths))
         private_paths = [path for path in real_paths if self._is_private(path) and path.exists()]
         if new_folders := [
             self._build_private_folder(path) for path in private_paths if path not in self._private_mounts
@@ -156,9 +156,9 @@ class Confinement:
         return private_paths
 
     def _decide_privacy(self, path: Path) -> bool:
-        enclosing = mounts.innermost(self._fixed_mounts, path)
+        enclosing = mounts.find_innermost(self._fixed_mounts, path)
         if (
-            self._sandbox.shares(path)
+            self._sandbox.is_shared(path)
             or not self._is_unprotected(path)
             or (enclosing and enclosing.mode == "hide")
         ):
@@ -176,7 +176,7 @@ class Confinement:
         for folder in folders:
             if self._method and folder in candidates and folder.path in self._overlayable_paths:
                 self._overlays[folder.path] = folder
-                self._private_mounts[folder.path] = [overlays.mount_for(self._method, folder)]
+                self._private_mounts[folder.path] = [overlays.build_mount(self._method, folder)]
             else:
                 self._private_mounts[folder.path] = copies.prepare(folder, mount_points - {folder.path})
 
@@ -193,7 +193,7 @@ class Confinement:
         socket_mounts = []
         for path in _list_listening_sockets():
             if any(map(path.is_relative_to, self._sandbox.temporary_folders)):
-                enclosing = mounts.innermost(layout, path)
+                enclosing = mounts.find_innermost(layout, path)
                 if enclosing and enclosing.mode == "private":
                     socket_mounts.append(Mount(path, "read"))
         return socket_mounts[:_MAX_SOCKETS]
@@ -202,7 +202,7 @@ class Confinement:
         """Mount the stand-in of each replaced socket. A socket that is hidden stays hidden."""
         replacements = []
         for path, replacement in self.replaced_sockets.items():
-            enclosing = mounts.innermost(layout, path)
+            enclosing = mounts.find_innermost(layout, path)
             if not enclosing or enclosing.shows_users_files:
                 replacements.append(Mount(path, "read", replacement))
         return replacements
@@ -215,4 +215,4 @@ def _list_listening_sockets() -> list[Path]:
     """
     rows = (line.split(maxsplit=7) for line in os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines())
     paths = (row[7] for row in rows if len(row) == 8 and row[3] == "00010000")
-    return [real_path(path) for path in paths if path.startswith("/")]
+    return [resolve_path(path) for path in paths if path.startswith("/")]

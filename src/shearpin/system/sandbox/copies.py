@@ -14,7 +14,7 @@ from pathlib import Path
 from shearpin.system.files import COPY_COMMAND
 from shearpin.system.sandbox.mounts import Mount
 from shearpin.system.sandbox.overlays import PrivateFolder
-from shearpin.system.workspace.copy_plan import ENTRY_LIMIT, bounded_size
+from shearpin.system.workspace.copy_plan import ENTRY_LIMIT, measure_up_to_limit
 
 _TOTAL_LIMIT = 50_000_000
 _MAX_COPIES = 3000
@@ -79,7 +79,7 @@ def _measure_copy(entry: Path) -> float:
     """
     with suppress(OSError):
         if stat.S_IFMT(entry.lstat().st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
-            return bounded_size(entry)
+            return measure_up_to_limit(entry)
     return float("inf")
 
 

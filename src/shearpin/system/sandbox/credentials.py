@@ -45,7 +45,7 @@ _PACKAGE_VARIABLE = re.compile(
 _SECRET_IN_GIT_SETTINGS = re.compile(r"extraheader|https?://[^/\s]+@|password=", re.IGNORECASE)
 
 
-def places(env: Mapping[str, str], home: Path, git_settings: Mapping[str, str]) -> list[Path]:
+def list_secret_paths(env: Mapping[str, str], home: Path, git_settings: Mapping[str, str]) -> list[Path]:
     """Return the files, folders and sockets to hide, whether or not they exist yet."""
     config = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
     paths = [*(home / name for name in _IN_HOME), *(config / name for name in _IN_CONFIG)]
@@ -69,7 +69,7 @@ def places(env: Mapping[str, str], home: Path, git_settings: Mapping[str, str]) 
     return paths
 
 
-def without(env: Mapping[str, str], writable: Collection[Path]) -> dict[str, str]:
+def remove_secret_variables(env: Mapping[str, str], writable: Collection[Path]) -> dict[str, str]:
     """Return the variables, except those that hold a token or the path of something hidden."""
     git_settings = {name for name in env if re.fullmatch(r"GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+)", name)}
     git_settings_hold_secret = any(_SECRET_IN_GIT_SETTINGS.search(env[name]) for name in git_settings)

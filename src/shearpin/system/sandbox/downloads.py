@@ -17,7 +17,7 @@ from shearpin.system import home
 from shearpin.system.files import COPY_COMMAND, remove
 from shearpin.system.git.repository import Repository
 
-MOST_REPOSITORIES = 20
+MAX_REPOSITORIES = 20
 # These folders hold a build's results or belong to one checkout's path, so no later run can use them.
 _NOT_DOWNLOADS = ("bazel", "daemon", "caches/build-cache-1", "pypoetry/virtualenvs", "_logs")
 # In the general cache folder, only these entries are saved. Any other could be a result that a check stored.
@@ -32,7 +32,7 @@ def root() -> Path:
     return Path(home.home(), "downloads")
 
 
-def folder_for(repo: Repository) -> Path:
+def locate_folder(repo: Repository) -> Path:
     """Return the folder of a repository's saved downloads.
 
     Clones of one remote share the folder, because a fleet worker makes a new clone for each run.
@@ -90,5 +90,5 @@ def _merge(new: Path, saved: Path) -> None:
 
 def _remove_least_recent() -> None:
     folders = sorted(root().iterdir(), key=os.path.getmtime, reverse=True)
-    for folder in folders[MOST_REPOSITORIES:]:
+    for folder in folders[MAX_REPOSITORIES:]:
         remove(folder)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shearpin.system.files import read_untrusted, remove, write_durably
-from shearpin.system.sandbox.mounts import real_path
+from shearpin.system.sandbox.mounts import resolve_path
 
 _SIZE_LIMIT = 1_000_000
 
@@ -20,7 +20,7 @@ class SharedLogin:
         """Copy the login to `private_file`, which the agent sees at the path `user_file`. No job may be
         running.
         """
-        self._user_file, self._private_file = real_path(user_file), private_file
+        self._user_file, self._private_file = resolve_path(user_file), private_file
         self._last_synced = read_untrusted(self._user_file, _SIZE_LIMIT)
         remove(private_file)
         if self._last_synced is not None:

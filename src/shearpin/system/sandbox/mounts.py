@@ -39,7 +39,7 @@ class Mount:
         return self.mode in ("read", "write", "private") and not self.source
 
 
-def arguments(mounts: Iterable[Mount]) -> list[str]:
+def build_arguments(mounts: Iterable[Mount]) -> list[str]:
     """Return bubblewrap's arguments. The deepest mount over a path wins, and of two on one path the later
     wins.
     """
@@ -68,7 +68,7 @@ def arguments(mounts: Iterable[Mount]) -> list[str]:
     return words + remounts
 
 
-def innermost(mounts: Sequence[Mount], path: Path) -> Mount | None:
+def find_innermost(mounts: Sequence[Mount], path: Path) -> Mount | None:
     """Return the deepest mount that covers a path."""
     by_path = {str(mount.path): mount for mount in mounts}
     return next((by_path[place] for place in map(str, (path, *path.parents)) if place in by_path), None)
@@ -96,7 +96,7 @@ def make_folders(paths: Iterable[Path]) -> None:
             folder.mkdir(parents=True, exist_ok=True)
 
 
-def real_path(path: str | Path) -> Path:
+def resolve_path(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 

@@ -76,8 +76,8 @@ def find_method(
     """
 
     def can_mount(method: Method, candidates: list[PrivateFolder]) -> bool:
-        layout = [mount_for(method, folder) for folder in candidates]
-        return not mounts.try_to_start(command(program, method, candidates, layout))
+        layout = [build_mount(method, folder) for folder in candidates]
+        return not mounts.try_to_start(build_command(program, method, candidates, layout))
 
     if not folders:
         return chosen, []
@@ -92,7 +92,7 @@ def find_method(
     return chosen, []
 
 
-def mount_for(method: Method, folder: PrivateFolder) -> Mount:
+def build_mount(method: Method, folder: PrivateFolder) -> Mount:
     if method == "mount":
         return Mount(folder.path, "private", options=("--bind", str(folder.storage / "merged")))
     sources = [word for layer in reversed(folder.layers) for word in ("--overlay-src", str(layer))]
@@ -100,7 +100,7 @@ def mount_for(method: Method, folder: PrivateFolder) -> Mount:
     return Mount(folder.path, "private", options=(*sources, *overlay))
 
 
-def command(
+def build_command(
     program: str, method: Method | None, folders: Sequence[PrivateFolder], layout: list[Mount]
 ) -> list[str]:
     """Return the command line that starts a job in the sandbox. The caller appends the job's own arguments."""
@@ -114,7 +114,7 @@ def command(
         if folder.saved:
             # Another run may have removed the saved downloads to make room.
             folder.saved.mkdir(parents=True, exist_ok=True)
-    sandbox = [*mounts.arguments(layout), "--"]
+    sandbox = [*mounts.build_arguments(layout), "--"]
     if method != "mount" or not folders:
         return [program, *sandbox]
     # An outer bubblewrap only gives `mount` a namespace in which it may work. The inner one is the sandbox.

@@ -13,7 +13,7 @@ from shearpin.system import home
 from shearpin.system.files import is_folder
 from shearpin.system.git.repository import Repository
 from shearpin.system.sandbox import caches, credentials, downloads, overlays, providers
-from shearpin.system.sandbox.mounts import Mount, make_folders, real_path
+from shearpin.system.sandbox.mounts import Mount, make_folders, resolve_path
 from shearpin.system.sandbox.providers import Credentials
 from shearpin.system.workspace import temp_dirs, venvs
 from shearpin.system.workspace.copy_plan import CopyPlan
@@ -26,7 +26,7 @@ class Sandbox:
     """The sandbox policy of one run. Links in its paths are resolved once, before any job could change them."""
 
     program: str
-    usual: tuple[Mount, ...]
+    base_mounts: tuple[Mount, ...]
     """The mounts that every job gets: read-only programs, empty runtime folders and hidden credentials."""
     temporary_folders: tuple[Path, ...]
     caches: tuple[Path, ...]
@@ -36,23 +36,25 @@ class Sandbox:
     credentials: tuple[Credentials, ...]
     """These credentials are hidden, except from an agent that needs them."""
     writable: tuple[Path, ...]
-    guarded: tuple[Mount, ...]
+    protected_mounts: tuple[Mount, ...]
     """The mounts that protect the user's repository and Shearpin's state. No setting makes these writable."""
 
-    def shares(self, path: Path) -> bool:
+    def is_shared(self, path: Path) -> bool:
         """Return True if `writable` lets a job change the user's own files at this path."""
         return any(map(path.is_relative_to, self.writable))
 
 
 def plan_sandbox(program: str, spec: Spec, repo: Repository, copy_plan: CopyPlan) -> Sandbox:
-    env, user_home = copy_plan.variables, real_path(os.path.expanduser("~"))
-    temp_folders = [real_path(path) for path in ("/tmp", "/var/tmp", env.get("TMPDIR")) if path]
-    guarded = _list_protected_mounts(repo, copy_plan, temp_folders)
+    env, user_home = copy_plan.variables, resolve_path(os.path.expanduser("~"))
+    temp_folders = [resolve_path(path) for path in ("/tmp", "/var/tmp", env.get("TMPDIR")) if path]
+    protected = _list_protected_mounts(repo, copy_plan, temp_folders)
 
     def is_unprotected(path: Path) -> bool:
-        return not any(path.is_relative_to(mount.path) for mount in guarded)
+        return not any(path.is_relative_to(mount.path) for mount in protected)
 
-    writable = [real_path(repo.root / copy_plan.folder / os.path.expanduser(path)) for path in spec.writable]
+    writable = [
+        resolve_path(repo.root / copy_plan.folder / os.path.expanduser(path)) for path in spec.writable
+    ]
     for entry, path in zip(spec.writable, writable, strict=True):
         if not is_unprotected(path):
             raise UsageError(
@@ -64,24 +66,24 @@ def plan_sandbox(program: str, spec: Spec, repo: Repository, copy_plan: CopyPlan
     writable += filter(is_unprotected, _read_writable_variable())
     too_wide = {*temp_folders, user_home, *user_home.parents}
     cache_folders = [
-        path for path in caches.folders(env, user_home) if is_unprotected(path) and path not in too_wide
+        path for path in caches.list_folders(env, user_home) if is_unprotected(path) and path not in too_wide
     ]
     make_folders([*cache_folders, *writable])
 
-    secrets = map(real_path, credentials.places(env, user_home, repo.settings))
+    secrets = map(resolve_path, credentials.list_secret_paths(env, user_home, repo.settings))
     hidden = [Mount(path, "hide") for path in secrets if path not in too_wide and path != Path(os.devnull)]
     return Sandbox(
         program=program,
-        usual=(*_list_program_mounts(env, user_home), *_list_runtime_mounts(env, too_wide), *hidden),
+        base_mounts=(*_list_program_mounts(env, user_home), *_list_runtime_mounts(env, too_wide), *hidden),
         temporary_folders=tuple(
             path for path in dict.fromkeys(temp_folders) if is_unprotected(path) and path.is_dir()
         ),
         caches=tuple(part for path in cache_folders if path.is_dir() for part in _split_cache(path)),
-        general_cache=caches.general_folder(env, user_home),
-        downloads=downloads.folder_for(repo),
-        credentials=tuple(providers.to_hide(env, user_home, writable, too_wide)),
+        general_cache=caches.locate_general_folder(env, user_home),
+        downloads=downloads.locate_folder(repo),
+        credentials=tuple(providers.list_credentials_to_hide(env, user_home, writable, too_wide)),
         writable=tuple(writable),
-        guarded=tuple(guarded),
+        protected_mounts=tuple(protected),
     )
 
 
@@ -94,7 +96,7 @@ def _read_writable_variable() -> list[Path]:
                 f"SHEARPIN_WRITABLE: {path!r} is a relative path. Give full paths, separated by colons, as in "
                 "SHEARPIN_WRITABLE=/srv/data:~/.mytool"
             )
-    return [real_path(path) for path in paths]
+    return [resolve_path(path) for path in paths]
 
 
 def _split_cache(cache: Path) -> list[Path]:
@@ -108,19 +110,19 @@ def _split_cache(cache: Path) -> list[Path]:
 
 
 def _list_protected_mounts(repo: Repository, copy_plan: CopyPlan, temp_folders: list[Path]) -> list[Mount]:
-    git_dir = real_path(repo.git_dir)
+    git_dir = resolve_path(repo.git_dir)
     repositories = [
         repo.root,
         git_dir.parent if git_dir.name == ".git" else git_dir,
         *_list_local_remotes(repo),
     ]
-    guarded = [Mount(path, "read") for path in (*repositories, *map(real_path, copy_plan.outside))]
+    protected = [Mount(path, "read") for path in (*repositories, *map(resolve_path, copy_plan.outside_venvs))]
     # A remote's address in `config` may hold a token, and git-crypt keeps its key in the git directory.
-    guarded += [Mount(git_dir / "config", "hide"), Mount(git_dir / "git-crypt", "hide")]
+    protected += [Mount(git_dir / "config", "hide"), Mount(git_dir / "git-crypt", "hide")]
     # The user's other runs may keep their state in the usual place.
-    for state in {real_path(home.home()), real_path(home.usual_home())}:
-        guarded += [Mount(state, "seal"), Mount(state / "runs", "seal")]
-    return guarded + [Mount(temp_dirs.yard(temp), "scratch") for temp in temp_folders]
+    for state in {resolve_path(home.home()), resolve_path(home.default_home())}:
+        protected += [Mount(state, "seal"), Mount(state / "runs", "seal")]
+    return protected + [Mount(temp_dirs.locate_workspaces_folder(temp), "scratch") for temp in temp_folders]
 
 
 def _list_program_mounts(env: Mapping[str, str], user_home: Path) -> list[Mount]:
@@ -129,18 +131,20 @@ def _list_program_mounts(env: Mapping[str, str], user_home: Path) -> list[Mount]
     """
     environments = [entry.parent for entry in _list_path_entries(env) if venvs.is_venv(entry.parent)]
     folders = (user_home, Path(sys.prefix), Path(__file__).parents[2], *environments)
-    return [Mount(real_path(path), "read") for path in folders]
+    return [Mount(resolve_path(path), "read") for path in folders]
 
 
 def _list_runtime_mounts(env: Mapping[str, str], too_wide: set[Path]) -> list[Mount]:
     """Give a job empty runtime folders, because the real ones hold the sockets of the user's services."""
-    folders = {real_path(path) for path in (env.get("XDG_RUNTIME_DIR"), f"/run/user/{os.getuid()}") if path}
+    folders = {
+        resolve_path(path) for path in (env.get("XDG_RUNTIME_DIR"), f"/run/user/{os.getuid()}") if path
+    }
     layout = []
     for folder in folders - too_wide:
         layout.append(Mount(folder, "scratch"))
         # Some version managers keep their links there.
         links = (entry for entry in _list_path_entries(env) if entry.is_relative_to(folder))
-        layout += [Mount(link, "read", real_path(link)) for link in links]
+        layout += [Mount(link, "read", resolve_path(link)) for link in links]
     return layout
 
 
@@ -151,5 +155,5 @@ def _list_path_entries(env: Mapping[str, str]) -> list[Path]:
 def _list_local_remotes(repo: Repository) -> list[Path]:
     """Return the remotes that are folders on this machine. A job could push to them without credentials."""
     urls = (url for key, url in repo.settings.items() if re.fullmatch(r"remote\..*\.(push)?url", key))
-    paths = (real_path(repo.root / os.path.expanduser(url.removeprefix("file://"))) for url in urls)
+    paths = (resolve_path(repo.root / os.path.expanduser(url.removeprefix("file://"))) for url in urls)
     return [path for path in paths if os.path.isdir(path)]

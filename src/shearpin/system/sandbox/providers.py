@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.system.known_agents import KNOWN_AGENTS, KnownAgent
-from shearpin.system.sandbox.mounts import real_path
+from shearpin.system.sandbox.mounts import resolve_path
 
 # A shorter value is a dummy, such as tests use against a local stand-in for a cloud.
 _SHORTEST_SECRET = 16
@@ -144,7 +144,7 @@ class Credentials:
     variables: tuple[str, ...]
 
 
-def to_hide(
+def list_credentials_to_hide(
     env: Mapping[str, str], home: Path, writable: Collection[Path], too_wide: Collection[Path]
 ) -> list[Credentials]:
     """Return the credentials of each provider, except those that `writable` names or that cargo needs.
@@ -153,7 +153,7 @@ def to_hide(
     """
     folders = {name: env.get(name) or str(home / default) for name, default in _XDG_DEFAULTS.items()}
     # Listing one of these general folders in `writable` does not uncover the credentials in it.
-    general = {*too_wide, *map(real_path, folders.values()), Path(os.devnull)}
+    general = {*too_wide, *map(resolve_path, folders.values()), Path(os.devnull)}
     named_paths = set(writable) - general
     hidden = []
     for provider in PROVIDERS:
@@ -178,7 +178,7 @@ def _expand_paths(provider: CredentialProvider, env: Mapping[str, str]) -> tuple
         if start == "$KUBECONFIG":
             places = value.split(os.pathsep)
         paths += (os.path.join(place, rest) for place in places if os.path.isabs(place))
-    return tuple(map(real_path, paths))
+    return tuple(map(resolve_path, paths))
 
 
 def _find_secret_variables(provider: CredentialProvider, env: Mapping[str, str]) -> tuple[str, ...]:

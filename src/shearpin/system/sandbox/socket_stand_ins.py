@@ -19,7 +19,7 @@ class SocketStandIns:
         """Take the stand-ins, each under the path of the socket that it replaces."""
         self._listeners = listeners
 
-    def called(self) -> list[Path]:
+    def list_called(self) -> list[Path]:
         """Return the paths at which a job has tried to connect."""
         return [path for path, listener in self._listeners.items() if _has_connection(listener)]
 

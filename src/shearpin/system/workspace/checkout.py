@@ -9,11 +9,11 @@ from pathlib import Path
 from shearpin.core.events import Snapshot
 from shearpin.system.files import remove
 from shearpin.system.git import ignore_rules
-from shearpin.system.git.repository import FILE_LIMIT, empty_folders, size
+from shearpin.system.git.repository import FILE_LIMIT, list_empty_folders, measure_file
 from shearpin.system.git.runner import Git
 from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
 from shearpin.system.workspace.file_scan import EarlyScan, Scan, Scanner
-from shearpin.system.workspace.stub_git import write_facade
+from shearpin.system.workspace.stub_git import write_stub_git
 
 TURN_LIMIT = 200_000_000
 """The new files of one turn may have at most this many bytes in all."""
@@ -65,10 +65,10 @@ class Checkout:
             self._git(
                 "-c", f"include.path={self.store.lfs_exclusions}", "read-tree", "-u", "--reset", self.at.tree
             )
-            self._empty_folders = empty_folders(self._git)
+            self._empty_folders = list_empty_folders(self._git)
         if self.at is None:
             self._git("read-tree", "-u", "--reset", snapshot.tree)
-            self._empty_folders = empty_folders(self._git)
+            self._empty_folders = list_empty_folders(self._git)
         else:
             scan = self.await_scan() or self._scanner.scan()
             self.discard(scan.new)
@@ -99,7 +99,7 @@ class Checkout:
         early_scan, self._early_scan = self._early_scan, None
         if early_scan is None:
             return None
-        return early_scan.result()
+        return early_scan.await_result()
 
     def return_to(self, snapshot: Snapshot) -> None:
         """Do as `move` does, but faster. Nothing may have touched the files since the last move or snapshot."""
@@ -110,7 +110,7 @@ class Checkout:
 
     def _record_position(self, snapshot: Snapshot) -> None:
         self.at, self._has_oversized_files = snapshot, False
-        write_facade(self.root, self.store.path, snapshot.commit, self._index)
+        write_stub_git(self.root, self.store.path, snapshot.commit, self._index)
 
     def take(self, message: str, on_change: Callable[[], None] | None = None) -> SnapshotResult:
         """Snapshot the files, as one commit on top of the snapshot that they came from.
@@ -153,7 +153,7 @@ class Checkout:
         self._sealed_outputs = self.outputs()
 
     def outputs(self) -> set[str]:
-        return self._scanner.outputs()
+        return self._scanner.list_outputs()
 
     def _restore_root(self) -> None:
         if self.root.is_symlink() or not self.root.is_dir():
@@ -161,13 +161,13 @@ class Checkout:
             self.root.mkdir(parents=True)
 
     def _find_oversized(self, scan: Scan) -> dict[str, int]:
-        sizes = {path: size(self.root / path) for path in scan.new}
+        sizes = {path: measure_file(self.root / path) for path in scan.new}
         if sum(sizes.values()) > TURN_LIMIT:
             return sizes
         oversized = {path: length for path, length in sizes.items() if length > FILE_LIMIT}
         for path in scan.edited:
             # A file that was large already may be edited, but not doubled.
-            length = size(self.root / path)
+            length = measure_file(self.root / path)
             if length > FILE_LIMIT and length > 2 * int(self._git.text("cat-file", "-s", f":0:{path}")):
                 oversized[path] = length
         return oversized

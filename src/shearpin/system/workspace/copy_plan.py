@@ -42,7 +42,7 @@ class CopyPlan:
     entries: list[str]
     """The files and folders to copy, relative to the root."""
     submodules: list[str]
-    outside: list[Path]
+    outside_venvs: list[Path]
     """The virtual environments to copy from outside the root."""
     siblings: list[str]
     """Folders beside the root that a manifest depends on by path."""
@@ -53,7 +53,7 @@ class CopyPlan:
     """The URLs that notifications are sent to. No job gets these URLs, and no log keeps them."""
     carried: Sequence[str] = ()
     """The entries that `carry` names."""
-    trusted: tool_trust.ToolTrust = field(default_factory=tool_trust.ToolTrust)
+    trust: tool_trust.ToolTrust = field(default_factory=tool_trust.ToolTrust)
 
 
 def plan(repo: Repository, status: WorkingTreeStatus, folder: str, spec: Spec) -> CopyPlan:
@@ -63,7 +63,7 @@ def plan(repo: Repository, status: WorkingTreeStatus, folder: str, spec: Spec) -
     secrets = spec.review.urls(os.environ)
     variables = _select_variables((*_REDIRECTING_VARIABLES, *spec.review.variables), secrets)
     commands = [*(check.run for check in (*spec.done, *spec.keep)), spec.setup or ""]
-    if "VIRTUAL_ENV" not in variables and (venv := venvs.managed(commands, cwd, variables)):
+    if "VIRTUAL_ENV" not in variables and (venv := venvs.find_managed(commands, cwd, variables)):
         variables["VIRTUAL_ENV"] = str(venv)
 
     candidates = [_widen_to_venv(repo.root, path) for path in (*status.ignored, *status.apart)]
@@ -71,19 +71,19 @@ def plan(repo: Repository, status: WorkingTreeStatus, folder: str, spec: Spec) -
     too_large = _find_too_large(repo.root, candidates)
     submodules = [path for path in status.submodules if (repo.root / path / ".git").exists()]
     carried = _expand_carry(repo.root, cwd, spec.carry)
-    wanted = {*(set(candidates) - too_large), *submodules, *carried, *status.empty}
+    wanted = {*(set(candidates) - too_large), *submodules, *carried, *status.empty_folders}
     return CopyPlan(
         roots=roots,
         folder=folder,
         entries=sorted(path for path in wanted if not _is_within(path, wanted)),
         submodules=submodules,
-        outside=venvs.to_copy(roots, commands, cwd, variables),
+        outside_venvs=venvs.list_to_copy(roots, commands, cwd, variables),
         siblings=_find_siblings(repo.root, folder),
         left_out=sorted(path for path in too_large - carried if not _is_within(path, carried)),
         variables=variables,
         secrets=secrets,
         carried=sorted(carried),
-        trusted=tool_trust.find(repo, status.ignored, variables),
+        trust=tool_trust.find(repo, status.ignored, variables),
     )
 
 
@@ -97,7 +97,11 @@ def _select_variables(excluded_names: Sequence[str], secrets: Sequence[str]) -> 
 
 def _find_too_large(root: Path, paths: list[str]) -> set[str]:
     """Return the paths that exceed a limit. The smallest are admitted first, and packages are always admitted."""
-    sizes = {path: bounded_size(root / path) for path in dict.fromkeys(paths) if not is_packages(root / path)}
+    sizes = {
+        path: measure_up_to_limit(root / path)
+        for path in dict.fromkeys(paths)
+        if not holds_packages(root / path)
+    }
     too_large, total = set(), 0
     for path in sorted(sizes, key=sizes.__getitem__):
         total += sizes[path]
@@ -106,7 +110,7 @@ def _find_too_large(root: Path, paths: list[str]) -> set[str]:
     return too_large
 
 
-def is_packages(path: Path) -> bool:
+def holds_packages(path: Path) -> bool:
     return path.name in _PACKAGE_FOLDERS or venvs.is_venv(path) or os.path.isdir(path / "conda-meta")
 
 
@@ -145,7 +149,7 @@ def _is_within(path: str, folders: set[str]) -> bool:
     return any(str(parent) in folders for parent in Path(path).parents)
 
 
-def bounded_size(path: Path) -> int:
+def measure_up_to_limit(path: Path) -> int:
     """Count the bytes under a path until they pass `ENTRY_LIMIT`. What cannot be copied counts as over the
     limit.
     """

@@ -83,9 +83,9 @@ class DevServers:
         with replace_sockets(on_sockets, self._sandbox) as stand_ins:
             # A stand-in never answers, so a job that has called one is ended.
             result, used_server = self._watch_ports(
-                on_ports, lambda poll: job(lambda: poll() or stand_ins.called())
+                on_ports, lambda poll: job(lambda: poll() or stand_ins.list_called())
             )
-            called_paths = stand_ins.called()
+            called_paths = stand_ins.list_called()
         if used_server:
             return result, used_server
         for path, server in on_sockets.items():

@@ -10,8 +10,8 @@ from itertools import cycle
 from shearpin.system.files import is_folder, walk
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.runner import Git
-from shearpin.system.git.snapshot_store import SnapshotStore, ignored
-from shearpin.system.workspace.copy_plan import is_packages
+from shearpin.system.git.snapshot_store import SnapshotStore, select_ignored
+from shearpin.system.workspace.copy_plan import holds_packages
 from shearpin.system.workspace.venvs import is_venv
 
 _SCANS_PER_REFRESH = 10
@@ -39,14 +39,14 @@ class Scanner:
         for code, path in entries:
             if code == "?" and path.endswith("/"):
                 new += self._list_nested_repository(path)
-        marked = ignore_rules.marked_folders(new)
+        marked = ignore_rules.find_marked_folders(new)
         new = [path for path in new if not path.startswith(marked) and not ignore_rules.is_cache(path)]
         hidden = self._store.ignored_at_baseline(new)
         return Scan(
             [path for code, path in entries if code not in " ?"], [path for path in new if path not in hidden]
         )
 
-    def outputs(self) -> set[str]:
+    def list_outputs(self) -> set[str]:
         """Return the ignored files, except packages and caches, which their own tools keep up to date."""
         ignored_paths = (
             entry[3:].rstrip("/") for entry in self._run_status("--ignored=matching") if entry[0] == "!"
@@ -56,7 +56,7 @@ class Scanner:
         while pending:
             path = pending.pop()
             full = self._root / path
-            if ignore_rules.is_cache(full.name) or is_packages(full) or is_venv(full.parent):
+            if ignore_rules.is_cache(full.name) or holds_packages(full) or is_venv(full.parent):
                 continue
             if not is_folder(full):
                 # A path that is too long for the system cannot be looked at.
@@ -80,7 +80,7 @@ class Scanner:
             for inner in walk(self._root / folder, leave_out=(".git", "node_modules", ".venv")):
                 if os.path.lexists(inner) and not is_folder(inner):
                     paths.append(str(inner.relative_to(self._root)))
-        return sorted(set(paths) - ignored(self._git, paths))
+        return sorted(set(paths) - select_ignored(self._git, paths))
 
 
 class EarlyScan:
@@ -92,7 +92,7 @@ class EarlyScan:
         self._future = pool.submit(scanner.scan)
         pool.shutdown(wait=False)
 
-    def result(self) -> Scan | None:
+    def await_result(self) -> Scan | None:
         """Wait for the scan and return it. Return None if a job has run since the scan began.
 
         Also return None if the scan failed. The next scan then raises the same error.

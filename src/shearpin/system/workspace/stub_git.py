@@ -25,7 +25,7 @@ _CONFIG = """\
 """
 
 
-def write_facade(checkout: Path, source: Path, commit: str, index: Path) -> None:
+def write_stub_git(checkout: Path, source: Path, commit: str, index: Path) -> None:
     """Replace the checkout's `.git` with one at `commit`, on the objects of the git directory `source`."""
     folder = checkout / ".git"
     remove(folder)

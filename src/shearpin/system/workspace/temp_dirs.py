@@ -56,7 +56,7 @@ def base(repo: Path | None = None) -> Path:
     )
 
 
-def yard(folder: Path) -> Path:
+def locate_workspaces_folder(folder: Path) -> Path:
     """Return the one folder that holds all of a user's workspaces, so that a sandbox can hide later ones
     too.
     """
@@ -68,7 +68,7 @@ def create(run_folder: Path, role: str, repo: Path) -> Path:
     crash.
     """
     discard(run_folder, role)
-    parent, workspace_dir = yard(base(repo)), None
+    parent, workspace_dir = locate_workspaces_folder(base(repo)), None
     while workspace_dir is None:
         # Another run may remove the parent folder at any step, while it is empty.
         with suppress(FileNotFoundError):

@@ -52,7 +52,9 @@ def find(repo: Repository, ignored: Sequence[str], env: Mapping[str, str]) -> To
     )
 
 
-def variables(trust: ToolTrust, env: Mapping[str, str], root: Path, workspace_dir: Path) -> dict[str, str]:
+def build_variables(
+    trust: ToolTrust, env: Mapping[str, str], root: Path, workspace_dir: Path
+) -> dict[str, str]:
     """Return the variables to add for the workspace whose checkout is at `root`."""
     added = {}
     if trust.mise:

@@ -19,7 +19,7 @@ def is_venv(folder: Path) -> bool:
     return os.path.isfile(folder / "pyvenv.cfg")
 
 
-def managed(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Path | None:
+def find_managed(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Path | None:
     """Return the environment that Poetry or Pipenv would use, if the project uses either tool."""
     for name, (marker_file, *arguments) in _MANAGERS.items():
         program = shutil.which(name, path=env.get("PATH"))
@@ -42,7 +42,7 @@ def managed(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Path | No
     return None
 
 
-def to_copy(roots: list[str], commands: list[str], cwd: Path, env: Mapping[str, str]) -> list[Path]:
+def list_to_copy(roots: list[str], commands: list[str], cwd: Path, env: Mapping[str, str]) -> list[Path]:
     """Return the environments to copy from outside the repository.
 
     They are the active environment, which an agent would install into, and any environment in use that

@@ -24,9 +24,9 @@ from shearpin.system.sandbox.advice import advice
 from shearpin.system.sandbox.confinement import Confinement
 from shearpin.system.workspace import temp_dirs, tool_trust
 from shearpin.system.workspace.checkout import Checkout
-from shearpin.system.workspace.copy_plan import CopyPlan, is_packages
+from shearpin.system.workspace.copy_plan import CopyPlan, holds_packages
 from shearpin.system.workspace.relocation import Relocation
-from shearpin.system.workspace.stub_git import write_facade
+from shearpin.system.workspace.stub_git import write_stub_git
 
 OUTPUT_LIMIT = 8_000_000
 _MANIFEST = re.compile(
@@ -67,13 +67,13 @@ class Workspace:
         """The trees on which a job has run since the workspace was built."""
 
         self._copies = {self._locate_source(entry): self.root / entry for entry in copy_plan.entries}
-        for number, venv in enumerate(copy_plan.outside):
+        for number, venv in enumerate(copy_plan.outside_venvs):
             self._copies.setdefault(venv.resolve(), self.area / f"venv{number}")
         moves = {root: str(self.root) for root in copy_plan.roots}
         moves |= {
             str(old): str(new) for old, new in self._copies.items() if not old.is_relative_to(self.origin)
         }
-        moves |= {str(venv): str(self._copies[venv.resolve()]) for venv in copy_plan.outside}
+        moves |= {str(venv): str(self._copies[venv.resolve()]) for venv in copy_plan.outside_venvs}
         self._relocate = Relocation(moves)
 
         self.env = dict(copy_plan.variables)
@@ -81,7 +81,7 @@ class Workspace:
             if name != "HOME":
                 self.env[name] = self._relocate(value)
         self.env["PWD"] = str(self.cwd)
-        self.env |= tool_trust.variables(copy_plan.trusted, self.env, self.root, self.area)
+        self.env |= tool_trust.build_variables(copy_plan.trust, self.env, self.root, self.area)
         if "CARGO_TARGET_DIR" in self.env:
             # cargo would treat two checkouts that share this folder as the same checkout.
             self.env["CARGO_TARGET_DIR"] = str(self.area / "cargo-target")
@@ -93,7 +93,7 @@ class Workspace:
             self.sandbox = Confinement(
                 sandbox, self.area, store.path / "objects", role.hidden, role.providers
             )
-            self.env = self.sandbox.variables(self.env)
+            self.env = self.sandbox.filter_variables(self.env)
 
     @property
     def keeper(self) -> Keeper:
@@ -102,7 +102,7 @@ class Workspace:
 
     def build(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True)
-        tool_trust.write_settings(self._copy_plan.trusted, self._copy_plan.variables, self.root, self.area)
+        tool_trust.write_settings(self._copy_plan.trust, self._copy_plan.variables, self.root, self.area)
         for source, copy in self._copies.items():
             self._copy(source, copy)
         for submodule in self._copy_plan.submodules:
@@ -134,7 +134,7 @@ class Workspace:
         if self.sandbox:
             self.checkout.scan_early(lambda: self._job_count)
         else:
-            self.checkout.scan_early(lambda: self._keeper.jobs)
+            self.checkout.scan_early(lambda: self._keeper.job_count)
 
     def shell(
         self,
@@ -252,7 +252,7 @@ class Workspace:
 
     def _locate_source(self, entry: str) -> Path:
         path = self.origin / entry
-        if is_packages(path) and path.is_dir():
+        if holds_packages(path) and path.is_dir():
             # Copy the folder and not a link to it. Writing through a link would change the user's packages.
             return path.resolve()
         return path
@@ -284,7 +284,7 @@ def _detach_submodule(source: Path, copy: Path) -> None:
     git = Git.of_user(source)
     arguments = ("--path-format=absolute", "--git-common-dir", "--git-path", "index", "HEAD")
     git_dir, index, commit = git.text("rev-parse", *arguments).split("\n")
-    write_facade(copy, Path(git_dir), commit, Path(index))
-    for path in IndexListing(git).paths("160000"):
+    write_stub_git(copy, Path(git_dir), commit, Path(index))
+    for path in IndexListing(git).list_paths("160000"):
         if (source / path / ".git").exists():
             _detach_submodule(source / path, copy / path)
