@@ -20,9 +20,9 @@ TABLES = {
 TEXT = {"type": "string"}
 # What a validator takes, given the schema of what it gives.
 WRITTEN = {
-    "one_or_many": lambda given: {"anyOf": [given["items"], given]},
-    "_seconds": lambda _: TEXT | {"pattern": f"^(?=[0-9]){PATTERN}$"},
-    "_share": lambda _: TEXT | {"pattern": r"^[0-9]{1,2}(\.[0-9]+)? ?%$"},
+    "wrap_single_value": lambda given: {"anyOf": [given["items"], given]},
+    "_parse_seconds": lambda _: TEXT | {"pattern": f"^(?=[0-9]){PATTERN}$"},
+    "_parse_share": lambda _: TEXT | {"pattern": r"^[0-9]{1,2}(\.[0-9]+)? ?%$"},
 }
 SHORTHANDS = ("Check", "AgentSpec")
 

@@ -40,7 +40,7 @@ __all__ = [
     "load",
     "run",
 ]
-_HOMES = (
+_EXPORTING_MODULES = (
     "core.errors",
     "core.findings",
     "core.usage",
@@ -58,7 +58,9 @@ _HOMES = (
 def __getattr__(name: str) -> object:
     from importlib import import_module
 
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := import_module(f"shearpin.{home}"), name):
-            return getattr(module, name)
+    if name in __all__:
+        for module_name in _EXPORTING_MODULES:
+            module = import_module(f"shearpin.{module_name}")
+            if hasattr(module, name):
+                return getattr(module, name)
     raise AttributeError(f"module 'shearpin' has no attribute {name!r}")

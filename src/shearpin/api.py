@@ -1,4 +1,4 @@
-"""What the commands do, for Python callers."""
+"""This module is the Python API. Its functions do what the commands of the same names do."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -19,14 +19,16 @@ from shearpin.specfile import load as specfile
 
 
 def load(path: str | os.PathLike[str]) -> Spec:
-    """Read a spec file. Raises `UsageError`, with the file and line, for one that is wrong."""
+    """Read a spec file. If the spec is wrong, raise `UsageError` with the file and line."""
     return specfile.load(Path(path), {})
 
 
 def audit(spec: Spec, *, probe: bool = False, cwd: str | os.PathLike[str] = ".") -> Audit:
     """Review the design of a spec that would run in `cwd`. With `probe`, also try it on a copy."""
-    design = AuditContext(spec, Path(cwd).absolute())
-    return standalone_judge.probed(design) if probe else conclude(design)
+    context = AuditContext(spec, Path(cwd).absolute())
+    if probe:
+        return standalone_judge.probed(context)
+    return conclude(context)
 
 
 def judge(spec: Spec, *, base: str = "HEAD", cwd: str | os.PathLike[str] = ".") -> Judgement:
@@ -44,28 +46,32 @@ def run(
 ) -> Run | list[Run]:
     """Pursue the spec's goal in the repository around `cwd`, and return how the run ended.
 
-    `agent` replaces the spec's: a preset's name, an `Agent` of your own, or a list of your own to fall back
-    on. `on_event` is called with each event once it is in the journal; what it raises is ignored. A missed
-    goal is a result. An exception, a `ShearpinError`, means that the run could not start or be recorded.
-    Ctrl-C stops the run, and is then raised as usual.
+    `agent` replaces the spec's agent. It is a preset's name, an `Agent` of your own, or a list of your
+    own agents to fall back on. `on_event` is called with each event once the event is in the journal, and
+    anything that it raises is ignored.
 
-    The spec is audited first, and an error is a `UsageError`. A spec with `[repeat]` stands until it ends or,
-    with `once`, does one tick. One with `[queue]` alone gives the list of its rows' runs.
+    A missed goal is a result, not an exception. A `ShearpinError` means that the run could not start or
+    could not be recorded. The spec is audited first, and an audit error raises `UsageError`. Ctrl-C stops
+    the run, and is then raised as usual.
+
+    A spec with `[repeat]` runs as a standing loop until that ends or, with `once`, does one tick. A spec
+    with `[queue]` and no `[repeat]` returns a list with the run of each row.
     """
-    own: Sequence[Agent] = ()
+    custom_agents: Sequence[Agent] = ()
     if isinstance(agent, str):
-        named = next((named for named in spec.agent if named.use == agent), AgentSpec(use=agent))
-        spec = spec.model_copy(update={"agent": (named,)})
+        # If the spec already lists this preset, keep its model and arguments.
+        agent_spec = next((entry for entry in spec.agent if entry.use == agent), AgentSpec(use=agent))
+        spec = spec.model_copy(update={"agent": (agent_spec,)})
     elif isinstance(agent, list):
-        own = agent
+        custom_agents = agent
     elif agent:
-        own = [agent]
+        custom_agents = [agent]
 
-    def observe(news: Event | Activity, _: object) -> None:
-        if on_event and not isinstance(news, Activity):
-            on_event(news)
+    def observe(event: Event | Activity, _: object) -> None:
+        if on_event and not isinstance(event, Activity):
+            on_event(event)
 
-    launched = launch(spec, RunContext(Path(cwd).absolute(), own, [observe]), once=once)
-    if launched.exit_code == 130:
+    launch_result = launch(spec, RunContext(Path(cwd).absolute(), custom_agents, [observe]), once=once)
+    if launch_result.exit_code == 130:
         raise KeyboardInterrupt
-    return launched.result
+    return launch_result.result

@@ -1,4 +1,8 @@
-"""The one entry of `shearpin run` and `shearpin.run`: the audit's veto, then the kind of loop that the spec is."""
+"""This module is the entry point of both `shearpin run` and `shearpin.run`.
+
+It audits the spec, and then starts the kind of loop that the spec describes: a standing loop, a queue, a
+plan and its build, or a one-off loop.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,9 +22,9 @@ from shearpin.system.process import live_runs
 @dataclass(frozen=True)
 class LaunchResult:
     result: Run | list[Run]
-    """A queue that does not stand gives the list of its runs."""
+    """The run or, for a queue without `[repeat]`, the list of its runs."""
     exit_code: int
-    """130 after Ctrl-C."""
+    """The exit code of the command, which is 130 after Ctrl-C."""
 
 
 def launch(
@@ -35,35 +39,37 @@ def launch(
 ) -> LaunchResult:
     """Audit a spec, then run it.
 
-    `once` does one tick of a standing loop, which is by hand unless it is `unattended`. `warn` gets the audit's
-    warnings. The fleet gives the `name` of the run or standing loop, and its `batch`.
+    `once` does one tick of a standing loop. A person is taken to be present for that tick, unless
+    `unattended` is set. `warn` receives the audit's warnings. The fleet passes `name`, the id of the run
+    or standing loop, and `batch`.
     """
     if unattended and not spec.repeat:
         raise UsageError("--unattended is for a standing loop, and this spec has no [repeat]")
     live_runs.refuse_if_latched()
     for warning in veto(spec, context.cwd):
         warn(warning)
-    notifications.require(spec)
+    notifications.require_apprise(spec)
     if spec.plan and not spec.plans:
         spec = spec.model_copy(update={"plan": None, "protect": (*spec.protect, *spec.plan.writes)})
     run: Run
-    # Each kind is imported only when it is wanted: together they would add a sixth to the start of every run.
+    # Import each kind of loop only when it is needed. Together they would add a sixth to the start-up time of
+    # a run.
     if spec.repeat:
-        from shearpin.standing.scheduler import serve
+        from shearpin.standing.scheduler import run_standing_loop
         from shearpin.standing.standing_loop import LoopRequest
 
-        order = LoopRequest(spec, context, once and not unattended, name, batch)
-        run = serve(order, once=once)
+        request = LoopRequest(spec, context, once and not unattended, name, batch)
+        run = run_standing_loop(request, once=once)
     elif spec.queue:
         from shearpin.queue import entry_point
 
-        shift = entry_point.work(spec, context)
-        context.tell(shift.summary)
-        return LaunchResult([folder.look()[1] for folder in shift.runs], shift.exit_code)
+        pass_result = entry_point.work_through_queue(spec, context)
+        context.tell(pass_result.summary)
+        return LaunchResult([folder.look()[1] for folder in pass_result.runs], pass_result.exit_code)
     elif spec.plan:
         from shearpin.loop import plan_stages
 
-        run = plan_stages.advance(spec, context).look()[1]
+        run = plan_stages.run_next_stage(spec, context).look()[1]
     else:
         run = lifecycle.start(spec, context, origin=Origin(batch=batch), name=name).look()[1]
     return LaunchResult(run, exit_code(run))
@@ -72,5 +78,7 @@ def launch(
 def exit_code(run: Run) -> int:
     if run.cause == "ctrl-c":
         return 130
-    # A tick that found its loop running had nothing to do.
-    return 0 if run.outcome == "running" else EXIT_CODES[run.outcome]
+    if run.outcome == "running":
+        # This tick found that its standing loop was already running, so it had nothing to do.
+        return 0
+    return EXIT_CODES[run.outcome]

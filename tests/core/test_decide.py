@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shearpin.core import events as ev
-from shearpin.core.backoff import RETRIES
+from shearpin.core.backoff import MAX_RETRIES
 from shearpin.core.decide import EndRun, JudgeTurn, RetireAgent, SettleTurn, StartTurn, WaitUntil, decide
 from shearpin.core.findings import Finding
-from shearpin.core.progress import assess
+from shearpin.core.progress import assess_turn
 from shearpin.core.spec import Spec
 from shearpin.core.state import fold, replay
 from shearpin.core.summary import summarise
@@ -105,12 +105,12 @@ def play(budget, script, resumes, agents):
                     record(ev.StopAsked(cause="stop", reason="asked"))
             case JudgeTurn(0):
                 record(ev.Judged(turn=0, verdict=verdict_of(8)))
-            case JudgeTurn(turn) if state.stale:
+            case JudgeTurn(turn) if state.is_verdict_stale:
                 record(ev.Judged(turn=turn, verdict=state.steps[turn].verdict))
             case JudgeTurn(turn):
                 verdict = verdict_of(move.distance, move.cheats)
                 before, best = state.steps[state.head].verdict, state.steps[state.best].verdict
-                assessment = assess(state, turn, verdict, before, best)
+                assessment = assess_turn(state, turn, verdict, before, best)
                 record(ev.Judged(turn=turn, verdict=verdict, **assessment._asdict()))
             case SettleTurn(turn, result, why):
                 record(ev.Settled(turn=turn, result=result, why=why))
@@ -139,8 +139,8 @@ def test_every_run_ends_within_its_budget(history):
         if isinstance(event, ev.TurnStarted):
             assert (before.usage.tokens or 0) < (budget.max_tokens or float("inf"))
             assert (before.usage.cost or 0) < budget.max_cost
-            assert before.stalled(event.agent) < budget.patience
-            assert before.held <= budget.slack
+            assert before.count_stalled_turns(event.agent) < budget.patience
+            assert before.held_count <= budget.slack
             assert before.stop is None
             assert event.agent not in before.retired
 
@@ -156,13 +156,13 @@ def test_no_agent_is_called_before_its_reset_or_while_an_earlier_one_could_be(hi
             agent = event.agent
             assert event.at >= resets.get(agent, 0)
             assert set(range(agent)) <= hindered | before.retired
-            assert overloads[agent] <= RETRIES or before.has_answered(agent)
+            assert overloads[agent] <= MAX_RETRIES or before.has_answered(agent)
         elif isinstance(event, ev.TurnEnded):
             kind = event.setback.kind if event.setback else "overage" if event.quota else None
             overloads[agent] = overloads[agent] + 1 if kind == "overload" else 0
             limited = kind in ("quota", "overage")
             resets[agent] = ((event.setback or event.quota).resets_at or 0) if limited else 0
-            hindered = hindered | {agent} if limited or overloads[agent] > RETRIES else hindered - {agent}
+            hindered = hindered | {agent} if limited or overloads[agent] > MAX_RETRIES else hindered - {agent}
 
 
 @settings(max_examples=200)
@@ -172,7 +172,7 @@ def test_all_spend_counts_though_a_turn_is_withdrawn(history):
     spent = [event.usage for event in events if isinstance(event, ev.Spent)]
     assert (states[-1].usage.tokens or 0) == sum(usage.tokens or 0 for usage in spent)
     billed = sum(usage.tokens or 0 for usage in spent if not usage.subscription)
-    assert round((states[-1].billed or 0) * 1000) == billed
+    assert round((states[-1].billed_cost or 0) * 1000) == billed
     assert [step.number for step in states[-1].steps] == list(range(len(states[-1].steps)))
 
 
@@ -260,4 +260,4 @@ def test_a_new_field_of_a_verdict_reaches_the_journal():
     class Measured(Verdict):
         figure: float
 
-    assert Measured(figure=1.5).abridged().figure == 1.5
+    assert Measured(figure=1.5).abridge().figure == 1.5

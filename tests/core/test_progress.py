@@ -1,7 +1,7 @@
 import pytest
 
 from shearpin.core.findings import Finding
-from shearpin.core.progress import VerdictChange, compare
+from shearpin.core.progress import VerdictChange, compare_verdicts
 from shearpin.core.verdict import CaseResult, CheckResult, ToolResult, Verdict
 
 PASS = CheckResult(command="c", passed=True)
@@ -110,5 +110,5 @@ CASES = {
 
 @pytest.mark.parametrize(("old", "new", "expected"), CASES.values(), ids=CASES)
 def test_compare(old, new, expected):
-    assert compare(Verdict(checks=old), Verdict(checks=new)) is VerdictChange(expected)
-    assert compare(Verdict(checks=new), Verdict(checks=new)) is VerdictChange.SAME
+    assert compare_verdicts(Verdict(checks=old), Verdict(checks=new)) is VerdictChange(expected)
+    assert compare_verdicts(Verdict(checks=new), Verdict(checks=new)) is VerdictChange.SAME

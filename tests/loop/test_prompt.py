@@ -7,9 +7,9 @@ from project import COUNTING, FIX, turns
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
 from shearpin.core.verdict import CheckResult, LineCoverage, ToolResult, Verdict
-from shearpin.loop.prompt.coverage_gaps import coverage_gaps
-from shearpin.loop.prompt.failures import checks_now
-from shearpin.loop.prompt.history import recurrence
+from shearpin.loop.prompt.coverage_gaps import render_coverage_gaps
+from shearpin.loop.prompt.failures import render_checks
+from shearpin.loop.prompt.history import render_recurrence
 
 
 def test_the_prompt_has_the_goal_the_rules_and_the_failures(python):
@@ -74,14 +74,14 @@ def test_the_prompt_shows_counted_lines_that_the_end_of_the_output_lacks(project
 def test_one_message_is_said_once_with_the_places_that_are_known(places, said):
     found = [Finding(rule="diagnostic", path="a", line=n, subject=code, message="bad") for n, code in places]
     check = CheckResult(command="c", passed=False, readings=(ToolResult(tool="t", count=3, failures=found),))
-    assert checks_now(Verdict(checks=(check,)), Path("logs"), 1000).endswith(f"  - {said}")
+    assert render_checks(Verdict(checks=(check,)), Path("logs"), 1000).endswith(f"  - {said}")
 
 
 def test_an_agent_that_is_fallen_back_on_is_told_of_its_own_recurrence():
     steps = [Step(0), Step(1), Step(2, repeats=0), Step(3, repeats=1), Step(4, agent=1, progress=True)]
-    assert recurrence(RunState(None, None, steps)) == ""
+    assert render_recurrence(RunState(None, None, steps)) == ""
     steps += [Step(5, agent=1), Step(6, agent=1, repeats=4)]
-    assert "Turn 6 came back to the state of turn 4" in recurrence(RunState(None, None, steps))
+    assert "Turn 6 came back to the state of turn 4" in render_recurrence(RunState(None, None, steps))
 
 
 def test_coverage_gaps_are_ranges_with_the_worst_file_first_within_the_room():
@@ -93,7 +93,7 @@ def test_coverage_gaps_are_ranges_with_the_worst_file_first_within_the_room():
 
     def gaps(short, room):
         reading = ToolResult(tool="coverage", count=short, lines=lines)
-        return coverage_gaps(CheckResult(command="c", passed=False, readings=(reading,)), room)
+        return render_coverage_gaps(CheckResult(command="c", passed=False, readings=(reading,)), room)
 
     worst = "Not covered:\n  - b.py: never run at 2-6, 9\n"
     assert gaps(5, 1000) == f"{worst}  - a.py: a branch never taken at 2"

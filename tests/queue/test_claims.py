@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from shearpin.queue.claims import Claim, reconcile
-from shearpin.queue.rows import read
+from shearpin.queue.rows import parse_queue
 
 HEAD = ["| Problem | Check | State | Result |", "|-|-|-|-|"]
 
@@ -18,9 +18,9 @@ class Loop:
         self._ids = (f"r-{number}" for number in itertools.count(1))
 
     def look(self):
-        now = reconcile(read("\n".join([*self.head, *self.rows]), "T.md"), self.claims)
+        now = reconcile(parse_queue("\n".join([*self.head, *self.rows]), "T.md"), self.claims)
         self.rows, self.claims = now.text.split("\n")[2:], now.claims
-        return now.due
+        return now.open_rows
 
     def start(self):
         if not (due := self.look()):
@@ -28,11 +28,11 @@ class Loop:
         run = next(self._ids)
         self.claims.append(Claim(id=run, wordings=(due[0].wording,), owner=(1, ""), replaced=due[0].result))
         self.taken.append(due[0].wording.problem)
-        self._change(lambda claim: claim.started(run))
+        self._change(lambda claim: claim.mark_started(run))
         return True
 
     def finish(self, passed=True):
-        self._change(lambda claim: claim.ended(passed, f"Run {claim.run} did {claim.wordings[0].problem}."))
+        self._change(lambda claim: claim.mark_ended(passed, f"Run {claim.run} did {claim.wordings[0].problem}."))
 
     def drain(self):
         while self.start():

@@ -69,7 +69,7 @@ def test_a_person_who_saves_at_the_same_moment_loses_nothing(tmp_path, how):
 
 
 def test_without_a_lease_a_save_during_the_change_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr(safe_edit, "_lease", lambda _: 0.01)
+    monkeypatch.setattr(safe_edit, "_take_lease", lambda _: 0.01)
     (path := tmp_path / "T.md").write_text("open")
 
     def change(text):

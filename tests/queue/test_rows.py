@@ -6,19 +6,19 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from shearpin.core.errors import UsageError
-from shearpin.queue.markdown_table import inert
-from shearpin.queue.rows import RowText, read
+from shearpin.queue.markdown_table import escape_cell
+from shearpin.queue.rows import RowText, parse_queue
 
 HEAD = "| Problem | Check | State | Result |\n| --- | --- | --- | --- |\n"
 
 
 def rows(text):
-    return [(row.wording.goal, row.wording.commands(), row.state) for row in read(text, "T.md").rows]
+    return [(row.wording.goal, row.wording.parse_commands(), row.state) for row in parse_queue(text, "T.md").rows]
 
 
 def marked(text):
-    sheet = read(text, "T.md")
-    return sheet.written([(row, "running", "R") for row in sheet.rows])
+    sheet = parse_queue(text, "T.md")
+    return sheet.render_with([(row, "running", "R") for row in sheet.rows])
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_pipes_and_backticks(cells, goal, commands):
 
 def test_words_around_a_command_are_never_given_to_the_shell():
     with pytest.raises(UsageError, match="just the command"):
-        RowText("P", "`pytest` should pass").commands()
+        RowText("P", "`pytest` should pass").parse_commands()
 
 
 def test_only_the_tables_that_a_reader_sees_as_the_queue_count():
@@ -95,7 +95,7 @@ def test_only_the_tables_that_a_reader_sees_as_the_queue_count():
 
 
 def test_a_doubtful_row_is_never_open_and_is_remarked_on():
-    sheet = read(
+    sheet = parse_queue(
         f"{HEAD}| P | a || b | todo | |\n| Q | | blocked |\n| R | | \u2705 |\n\n| S | | todo | |", "T.md"
     )
     assert [row.state for row in sheet.rows] == ["blocked", "\u2705"]
@@ -108,7 +108,7 @@ def test_a_doubtful_row_is_never_open_and_is_remarked_on():
 )
 def test_a_document_without_a_queue(text, said):
     with pytest.raises(UsageError, match=said):
-        read(text, "T.md")
+        parse_queue(text, "T.md")
 
 
 _PIECES = [*"|\\`*_[]()<>&~$!#\n\r\x1b a", "http://x.y", "www.x.y", "<!--", "&amp;", "\u2028", "\u202e"]
@@ -118,8 +118,8 @@ nasty = st.lists(st.sampled_from(_PIECES), max_size=12).map("".join)
 @settings(max_examples=100)
 @given(nasty)
 def test_a_result_renders_as_its_own_words_in_its_own_cell(words):
-    sheet = read("| Result | Problem | State |\n|-|-|-|\n|x| a ` b |todo|\n", "T.md")
-    text = sheet.written([(sheet.rows[0], "running", inert(f"R {words}", 500))])
+    sheet = parse_queue("| Result | Problem | State |\n|-|-|-|\n|x| a ` b |todo|\n", "T.md")
+    text = sheet.render_with([(sheet.rows[0], "running", escape_cell(f"R {words}", 500))])
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)
     cells = [token.children for token in tokens if token.type == "inline"][3:]
     assert [[child.type for child in cell] for cell in cells] == [["text"]] * 3
@@ -153,7 +153,7 @@ def test_nothing_changes_but_the_two_cells(document):
     frame, old = document
     text = marked(frame.format(*old))
     assert re.fullmatch(r"[ \t]*(running|R)[ \t]*".join(map(re.escape, frame.split("{}"))), text)
-    assert {(row.state, row.result) for row in read(text, "T.md").rows} == {("running", "R")}
+    assert {(row.state, row.result) for row in parse_queue(text, "T.md").rows} == {("running", "R")}
     assert marked(text) == text
 
 

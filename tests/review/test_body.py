@@ -60,7 +60,7 @@ def written(text, count=1, redact=str):
             ev.Settled(turn=turn, result="kept", why=text),
         ]
     state = replay(events)
-    return draft_text.title(state), draft_text.body(
+    return draft_text.render_title(state), draft_text.render_body(
         state, text, [FileChange(text, ("+1", "-0"))] * count, redact
     )
 

@@ -98,21 +98,21 @@ def client(project, bare, monkeypatch):
 
 def test_the_remote_is_asked_what_it_has_whatever_was_last_fetched(project, bare, client):
     start, mine = project.git("rev-parse", "HEAD"), project.commit({"a": "a"}).git("rev-parse", "HEAD")
-    assert client().unpushed(mine) == [mine]
+    assert client().find_unpushed(mine) == [mine]
 
     project.git("push", "-q", bare, "main")
     theirs = project.git("commit-tree", "main^{tree}", "-p", "main", "-m", "Theirs", cwd=bare)
     project.git("update-ref", "refs/heads/main", theirs, cwd=bare)
     before = project.fingerprint()
-    assert client().unpushed(mine) == [] and project.fingerprint() == before
+    assert client().find_unpushed(mine) == [] and project.fingerprint() == before
 
     project.git("fetch", "-q")
     project.git("update-ref", "refs/heads/main", start, cwd=bare)
-    assert client().unpushed(mine) == [mine]
+    assert client().find_unpushed(mine) == [mine]
 
     project.git("init", "-q", "--bare", elsewhere := project.base / "public.git")
     project.git("remote", "set-url", "--push", "origin", elsewhere)
-    assert client().unpushed(mine) == [mine, start]
+    assert client().find_unpushed(mine) == [mine, start]
 
 
 @pytest.mark.parametrize(

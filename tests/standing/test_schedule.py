@@ -16,7 +16,13 @@ from shearpin.core.usage import Usage
 from shearpin.specfile.load import load
 from shearpin.standing import daily_budget
 from shearpin.standing.daily_budget import DailySpend, TurnCharge
-from shearpin.standing.schedule import MOST_AWAITING, MOST_ERRORS, hold, next_tick, slot_after
+from shearpin.standing.schedule import (
+    MAX_AWAITING_RUNS,
+    MAX_ERRORS_PER_DAY,
+    compute_next_tick,
+    find_reason_not_to_run,
+    find_slot_after,
+)
 from shearpin.standing.state import ABSENT, SETTINGS, LoopState, TickFailure, TrackedRun
 
 RULES = {SETTINGS: ("s",)}
@@ -33,7 +39,7 @@ NOON = at("2030-06-10T12:00Z")
 def slots(cron, zone, start, count):
     repeat, moment, found = Repeat(cron=cron, timezone=zone), at(start), []
     for _ in range(count):
-        moment = slot_after(repeat, moment)
+        moment = find_slot_after(repeat, moment)
         found.append(f"{datetime.fromtimestamp(moment, repeat.zone):%d %H:%M%z}")
     return found
 
@@ -53,7 +59,7 @@ def memory(*runs, reds=1, accepted=(), **repeat):
 
 
 def held(known, now=NOON, found=None, unlanded=()):
-    why = hold(known, Budget(), found or failure("x"), unlanded, now)
+    why = find_reason_not_to_run(known, Budget(), found or failure("x"), unlanded, now)
     return why and why.why
 
 
@@ -63,9 +69,9 @@ def turns(*moments, cost=None):
 
 def test_a_regulator_ticks_at_once_and_then_from_start_to_start():
     repeat = Repeat(every="15m")
-    assert next_tick(repeat, None, NOON - 1, NOON) == NOON
-    assert next_tick(repeat, NOON, NOON + 60, NOON + 60) == NOON + 900
-    assert next_tick(repeat, NOON, NOON, NOON - DAY) == NOON - DAY + 900
+    assert compute_next_tick(repeat, None, NOON - 1, NOON) == NOON
+    assert compute_next_tick(repeat, NOON, NOON + 60, NOON + 60) == NOON + 900
+    assert compute_next_tick(repeat, NOON, NOON, NOON - DAY) == NOON - DAY + 900
 
 
 def test_a_time_that_the_clocks_skip_comes_after_the_jump():
@@ -88,7 +94,7 @@ def test_an_hourly_schedule_ticks_in_both_passes_of_a_repeated_hour():
 def test_a_daily_schedule_ticks_on_each_day_of_a_year_exactly_once(zone, cron):
     repeat, moments = Repeat(cron=cron, timezone=zone), [NOON]
     for _ in range(366):
-        moments.append(slot_after(repeat, moments[-1]))
+        moments.append(find_slot_after(repeat, moments[-1]))
     days = [datetime.fromtimestamp(moment, repeat.zone).toordinal() for moment in moments[1:]]
     assert {later - earlier for earlier, later in pairwise(days)} == {1}
 
@@ -101,21 +107,23 @@ def test_a_daily_schedule_ticks_on_each_day_of_a_year_exactly_once(zone, cron):
 )
 def test_the_next_slot_is_always_ahead(cron, change, offset):
     moment = at(change) + offset
-    assert moment < slot_after(Repeat(cron=cron, timezone="America/New_York"), moment) <= moment + 25 * HOUR
+    assert (
+        moment < find_slot_after(Repeat(cron=cron, timezone="America/New_York"), moment) <= moment + 25 * HOUR
+    )
 
 
 def test_a_schedule_makes_up_one_missed_tick_and_skips_those_that_pass_while_it_works():
     repeat, week_later = Repeat(cron="0 * * * *"), NOON + 7 * DAY + 600
-    assert next_tick(repeat, None, None, NOON + 1) == NOON + HOUR
-    assert next_tick(repeat, None, NOON, week_later) <= week_later
+    assert compute_next_tick(repeat, None, None, NOON + 1) == NOON + HOUR
+    assert compute_next_tick(repeat, None, NOON, week_later) <= week_later
     done = week_later + 2 * HOUR
-    assert next_tick(repeat, week_later, done, done) == NOON + 7 * DAY + 3 * HOUR
+    assert compute_next_tick(repeat, week_later, done, done) == NOON + 7 * DAY + 3 * HOUR
 
 
 def test_a_clock_that_is_set_back_neither_repeats_a_tick_nor_silences_the_schedule():
     repeat = Repeat(cron="0 12 * * *")
-    assert next_tick(repeat, NOON, NOON + 5, NOON - 60) == NOON + DAY
-    assert next_tick(repeat, None, NOON + 900 * DAY, NOON - 60) == NOON
+    assert compute_next_tick(repeat, NOON, NOON + 5, NOON - 60) == NOON + DAY
+    assert compute_next_tick(repeat, None, NOON + 900 * DAY, NOON - 60) == NOON
 
 
 def test_it_acts_only_once_red_is_confirmed():
@@ -140,14 +148,14 @@ def test_another_figure_is_another_failure_only_on_other_code():
 
 
 def test_runs_do_not_pile_up():
-    waiting = [run(about=(str(number),), needs_person=True) for number in range(MOST_AWAITING)]
+    waiting = [run(about=(str(number),), needs_person=True) for number in range(MAX_AWAITING_RUNS)]
     assert "await review" in held(memory(*waiting))
     assert held(memory(*waiting[1:])) is None
-    broken = [run(errored=True)] * MOST_ERRORS
+    broken = [run(errored=True)] * MAX_ERRORS_PER_DAY
     assert "ended in an error" in held(memory(*broken))
     assert held(memory(*broken[1:])) is None
     assert held(memory(*broken), NOON + DAY) is None
-    assert held(memory(*[run(errored=True, rules={SETTINGS: ("old",)})] * MOST_ERRORS)) is None
+    assert held(memory(*[run(errored=True, rules={SETTINGS: ("old",)})] * MAX_ERRORS_PER_DAY)) is None
 
 
 def test_the_day_is_that_of_the_time_zone_and_setting_the_clock_back_gives_nothing():
@@ -173,28 +181,30 @@ def test_a_turn_counts_when_it_starts_and_a_setback_only_by_its_cost():
     cut = ev.TurnEnded(turn=1, snapshot=ev.Snapshot(commit="c", tree="t"), ending="set back")
     spent = [ev.Spent(turn=1, usage=Usage(cost=cost)) for cost in (0.25, 0.5)]
     events = [ev.TurnStarted(turn=1, at=NOON), *spent, cut, ev.TurnStarted(turn=1, at=NOON)]
-    assert daily_budget.spend(daily_budget.charges(events), NOON) == DailySpend(turns=1, cost=0.5, unpriced=1)
+    assert daily_budget.sum_spend(daily_budget.collect_charges(events), NOON) == DailySpend(
+        turns=1, cost=0.5, unpriced=1
+    )
 
 
 def test_a_run_gets_the_lower_of_its_own_limits_and_what_the_day_has_left():
     repeat = Repeat(every="1h", max_turns_per_day=10, max_cost_per_day=30.0)
-    rest = daily_budget.left(repeat, Budget(), DailySpend(turns=7, cost=28.5))
-    first, later = (daily_budget.capped(Budget(), rest, priced=priced) for priced in (False, True))
+    rest = daily_budget.compute_budget_left(repeat, Budget(), DailySpend(turns=7, cost=28.5))
+    first, later = (daily_budget.cap_budget(Budget(), rest, priced=priced) for priced in (False, True))
     assert (first.max_turns, first.max_cost, first.cost_is_explicit) == (3, 1.5, False)
     assert Budget.model_validate(later.model_dump()) == Budget(max_turns=3, max_cost=1.5)
-    own = daily_budget.capped(Budget(max_turns=2, max_cost=1.0), rest, priced=False)
+    own = daily_budget.cap_budget(Budget(max_turns=2, max_cost=1.0), rest, priced=False)
     assert (own.max_turns, own.max_cost, own.cost_is_explicit) == (2, 1, True)
-    resumed = daily_budget.capped(Budget(), rest, priced=True, turns=4, cost=2)
+    resumed = daily_budget.cap_budget(Budget(), rest, priced=True, turns=4, cost=2)
     assert (resumed.max_turns, resumed.max_cost) == (7, 3.5)
 
 
 def test_only_rules_that_were_accepted_may_run():
-    assert memory().unaccepted(RULES) == []
+    assert memory().find_unaccepted_changes(RULES) == []
     known = memory(accepted=({SETTINGS: ("older",)}, RULES | {"A.md": ("old", "new"), "B.md": (ABSENT, "b")}))
-    assert known.unaccepted(RULES | {"A.md": ("new",), "B.md": ("b",)}) is None
-    assert known.unaccepted({SETTINGS: ("older",)}) is None
-    assert known.unaccepted(RULES | {"A.md": ("new", "newer")}) == ["A.md"]
-    assert known.unaccepted(RULES | {"C.md": ("c",)}) == ["A.md", "C.md"]
+    assert known.find_unaccepted_changes(RULES | {"A.md": ("new",), "B.md": ("b",)}) is None
+    assert known.find_unaccepted_changes({SETTINGS: ("older",)}) is None
+    assert known.find_unaccepted_changes(RULES | {"A.md": ("new", "newer")}) == ["A.md"]
+    assert known.find_unaccepted_changes(RULES | {"C.md": ("c",)}) == ["A.md", "C.md"]
 
 
 @pytest.mark.parametrize(

@@ -449,7 +449,7 @@ def test_a_schedule_keeps_its_times_and_ticks_once_after_a_long_sleep(site, monk
         clock.naps += 1
         clock.now += 5 * 86400 if clock.naps == 120 else 1800
 
-    ticks, real = [], scheduler.tick
+    ticks, real = [], scheduler.run_tick
 
     def tick(*args, **more):
         ticks.append(time.strftime("%d %H:%M", time.gmtime(clock.now)))
@@ -460,7 +460,7 @@ def test_a_schedule_keeps_its_times_and_ticks_once_after_a_long_sleep(site, monk
     monkeypatch.setattr(time, "time", lambda: clock.now)
     monkeypatch.setattr(tick_wait, "time", SimpleNamespace(time=time.time, monotonic=lambda: 0, sleep=sleep))
     site.make(spec(repeat, None)).accepted()
-    monkeypatch.setattr(scheduler, "tick", tick)
+    monkeypatch.setattr(scheduler, "run_tick", tick)
     assert site.launch().exit_code == 0
     assert ticks == ["30 01:30", "31 01:00", "01 00:30", "06 11:30", "07 00:30", "08 00:30"]
     assert site.said.count("red at") == 1

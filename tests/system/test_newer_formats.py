@@ -98,7 +98,7 @@ def test_newer_claims_on_a_queue_ask_for_an_upgrade(project, monkeypatch):
     monkeypatch.setenv("SHEARPIN_HOME", str(project.state))
     project.write({"TASKS.md": "| Problem | State |\n| --- | --- |\n| Totals are off | todo |\n"})
     board = QueueStore(project.root / "TASKS.md", "TASKS.md", print)
-    board.take()
+    board.claim_next_row()
     (claims,) = project.state.glob("queues/*/claims.json")
     claims.write_text(claims.read_text().replace('"id"', '"rank": 1, "id"'))
     with pytest.raises(NewerFormatError, match="upgrade Shearpin"):

@@ -1,1 +1,1 @@
-"""The rules of a run, as pure functions over frozen records. Nothing here does I/O."""
+"""This package holds the rules of a run, as pure functions over frozen records. Nothing here does I/O."""

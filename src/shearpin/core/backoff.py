@@ -1,4 +1,4 @@
-"""How long an agent must be left alone, after what it last said of its quota or its server."""
+"""This module works out how long to wait after an agent reports a spent quota or a failing server."""
 
 from dataclasses import dataclass
 
@@ -6,25 +6,29 @@ from shearpin.core.events import RecordedQuota
 from shearpin.core.spec import Budget
 from shearpin.core.state import AgentStatus
 
-RETRIES = 6
-"""After this many overloads in a row, an agent that has never answered is unusable. One that has is in an outage."""
-_LONGEST_OUTAGE_PAUSE = 300.0
-_LONGEST_GUESS = 1800.0
+MAX_RETRIES = 6
+"""After this many overloads in a row, an agent that has never answered is unusable. For an agent that has
+answered, they are an outage.
+"""
+_MAX_OUTAGE_PAUSE = 300.0
+_MAX_GUESSED_PAUSE = 1800.0
 
 
 @dataclass(frozen=True)
 class Backoff:
+    """A time during which an agent gets no turn."""
+
     until: float
-    """Seconds since the epoch."""
+    """The end of the wait, in seconds since the epoch."""
     why: str
     stated: bool = False
-    """The agent named the time. Otherwise it is only when to ask again."""
-    brief: bool = False
-    """The server has only just begun to fail, so no other agent stands in yet."""
+    """True if the agent gave `until` as its reset time. Otherwise `until` is only a time to try again."""
+    is_brief: bool = False
+    """True if the server has only just begun to fail, so that no other agent takes over yet."""
 
 
 def off_limits(budget: Budget, quota: RecordedQuota | None) -> str | None:
-    """Why the user does not want this quota drawn on. It also cuts a turn while it runs."""
+    """Return the reason why the budget forbids using this quota, if it does. This also ends a running turn."""
     if quota is None:
         return None
     if budget.reserve and quota.used is not None and round(quota.used + budget.reserve, 6) >= 1:
@@ -34,28 +38,33 @@ def off_limits(budget: Budget, quota: RecordedQuota | None) -> str | None:
     return None
 
 
-def rest_after(budget: Budget, report: AgentStatus) -> Backoff | None:
-    setback, quota = report.setback, report.quota
+def compute_backoff(budget: Budget, status: AgentStatus) -> Backoff | None:
+    """Return the wait that the agent's latest turn calls for, if any. The wait may already be over."""
+    setback, quota = status.setback, status.quota
     if setback and setback.kind == "quota":
-        reset = setback.resets_at or (quota.resets_at if quota else None)
-        return _until_reset(report, reset, f"usage limit: {setback.message}")
+        reset = setback.resets_at or None
+        if quota and not reset:
+            reset = quota.resets_at
+        return _back_off_until_reset(status, reset, f"usage limit: {setback.message}")
     if quota and (why := off_limits(budget, quota)):
-        return _until_reset(report, quota.resets_at, why)
+        return _back_off_until_reset(status, quota.resets_at, why)
     if setback and setback.kind == "overload":
-        pause = min(2 * _growth(report), _LONGEST_OUTAGE_PAUSE)
+        pause = min(2 * _compute_multiplier(status), _MAX_OUTAGE_PAUSE)
         why = f"the server is failing: {setback.message}"
-        return Backoff(report.at + pause, why, brief=report.strikes <= RETRIES)
+        return Backoff(status.at + pause, why, is_brief=status.setbacks_in_a_row <= MAX_RETRIES)
     return None
 
 
-def _growth(report: AgentStatus) -> int:
-    """Pauses double with each setback in a row."""
-    return 1 << min(max(report.strikes, 1) - 1, 20)
+def _compute_multiplier(status: AgentStatus) -> int:
+    """Return 1, 2, 4 and so on, because a pause doubles with each setback in a row."""
+    doublings = max(status.setbacks_in_a_row - 1, 0)
+    return 1 << min(doublings, 20)
 
 
-def _until_reset(report: AgentStatus, reset: float | None, why: str) -> Backoff:
-    growth = _growth(report)
+def _back_off_until_reset(status: AgentStatus, reset: float | None, why: str) -> Backoff:
+    multiplier = _compute_multiplier(status)
     if reset is None:
-        return Backoff(report.at + min(60 * growth, _LONGEST_GUESS), why)
-    # A reset that keeps proving wrong, as when two clocks differ, must not make a tight loop.
-    return Backoff(max(reset + 1, report.at + min(2 * growth, _LONGEST_GUESS)), why, stated=reset > report.at)
+        return Backoff(status.at + min(60 * multiplier, _MAX_GUESSED_PAUSE), why)
+    # A reset time can be wrong again and again, as when two clocks differ. A minimum pause prevents a tight loop.
+    earliest = status.at + min(2 * multiplier, _MAX_GUESSED_PAUSE)
+    return Backoff(max(reset + 1, earliest), why, stated=reset > status.at)

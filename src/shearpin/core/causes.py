@@ -1,6 +1,8 @@
-"""The codes that say why work ended. Programs branch on a cause, and only people read a reason.
+"""This module lists the codes that say why work ended. Programs branch on a cause, and only people read a
+reason.
 
-Causes are stored and shown in the JSON, so none is ever renamed. `stop` imports this, so it stays light.
+Causes are stored and shown in the JSON, so never rename one. `stop` imports this module, so keep it
+light.
 """
 
 from typing import Literal, NamedTuple
@@ -13,7 +15,7 @@ StopCause = Literal[
     "signal",  # SIGTERM or SIGHUP.
     "keeper",  # The process that runs the jobs was told to stop.
     "watchdog",  # A guard's watchdog latched it.
-    "unknown",  # The record names no cause, as some from an earlier release do.
+    "unknown",  # The record is from an earlier release, and names no cause.
 ]
 RunCause = Literal[
     "checks-pass",
@@ -37,7 +39,7 @@ RunCause = Literal[
     "supervisor-died",
 ]
 LoopCause = Literal["green", "red", "queue", "until", "halt", "tick-failed"]
-"""What a standing loop's last tick found."""
+"""The result of a standing loop's last tick."""
 FleetCause = Literal["breaker", "max-total-cost", "batch-ended", "taken-over", "worker-lost", "gave-up"]
 Cause = StopCause | RunCause | LoopCause | FleetCause
 

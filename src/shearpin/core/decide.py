@@ -1,21 +1,32 @@
-"""Every transition of a run.
+"""This module makes every decision of a run.
 
-`decide` looks at the state and names the one thing to do next. The driver does it, records what came of
-it as an event, folds that in and asks again. Nothing else chooses, and nothing here touches the world:
-time and spend arrive inside events. So a run that is resumed from its journal goes on exactly as it would
-have, and the rules can be tested on millions of histories without a process.
+`decide` reads the state and returns the one thing to do next. The driver (`loop/driver.py`) does it, records
+the result as an event, folds the event into the state and asks again. A typical run goes like this:
 
-The order is the design. A turn that was paid for is judged before any budget is looked at, so success on
-the last turn passes. A boundary is looked at before the checks, so a cheat never passes. Nothing that the
-agent says is looked at, except a question, and that can only end a run short. What its
-program reports of quotas and servers can delay a turn or hand it to another agent, always within `max_time`.
+    JudgeTurn(0)           run the checks on the baseline
+    StartTurn(1)           call the agent, and snapshot its files
+    JudgeTurn(1)           run the boundaries and the checks on that snapshot
+    SettleTurn(1, "kept")  keep the turn, or revert it
+    StartTurn(2) ...       and so on, until
+    EndRun                 the checks pass, a budget runs out, or a person is needed
+
+No other module chooses, and this one does no I/O: time and spend arrive inside events. So a run that is
+resumed from its journal goes on exactly as it would have, and the rules can be tested on millions of
+histories without a process.
+
+The order of the rules matters. A turn that was paid for is judged before any budget is checked, so success
+on the last turn passes. Boundaries are checked before the checks, so a cheat never passes. The agent's own
+words are ignored, except for a question, which can only end a run early. What the agent's program reports
+about quotas and servers can delay a turn or hand it to another agent, but always within `max_time`.
+
+An agent is identified here by its index in the spec's list of agents.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from shearpin.core.backoff import RETRIES, Backoff, rest_after
+from shearpin.core.backoff import MAX_RETRIES, Backoff, compute_backoff
 from shearpin.core.causes import Cause
 from shearpin.core.durations import show_duration
 from shearpin.core.events import Outcome, Result
@@ -28,11 +39,15 @@ from shearpin.core.verdict import Verdict
 
 @dataclass(frozen=True)
 class JudgeTurn:
+    """Get a verdict on a turn's snapshot. Turn 0 is the baseline."""
+
     turn: int
 
 
 @dataclass(frozen=True)
 class SettleTurn:
+    """Record whether a turn is kept, held, reverted or unchanged."""
+
     turn: int
     result: Result
     why: str = ""
@@ -40,6 +55,8 @@ class SettleTurn:
 
 @dataclass(frozen=True)
 class StartTurn:
+    """Call an agent for at most `timeout` seconds."""
+
     turn: int
     timeout: float
     agent: int = 0
@@ -48,6 +65,8 @@ class StartTurn:
 
 @dataclass(frozen=True)
 class WaitUntil:
+    """Wait for a quota or a server until the time `until`, but for at most `timeout` seconds."""
+
     until: float
     timeout: float
     why: str
@@ -55,12 +74,16 @@ class WaitUntil:
 
 @dataclass(frozen=True)
 class RetireAgent:
+    """Give no more turns to this agent, and fall back on the next one."""
+
     agent: int
     why: str
 
 
 @dataclass(frozen=True)
 class EndRun:
+    """End the run. Programs read `cause`, and people read `reason`."""
+
     outcome: Outcome
     cause: Cause
     reason: str
@@ -72,34 +95,102 @@ _NOTHING_TO_DO = "nothing was done: the checks pass already, so they cannot see 
 
 
 def decide(spec: Spec, state: RunState) -> Decision:
+    """Return the next thing to do. The first rule that applies wins."""
     budget, last = spec.budget, state.steps[-1]
-    # Settling takes no time, so even a stopped run delivers all that was judged.
-    if last.result is None and (settled := _settle(budget, state, last)):
-        return settled
+
+    # 1. Finish the latest turn. Settling takes no time, so even a stopped run delivers all that was judged.
+    if last.result is None and (settlement := _settle(budget, state, last)):
+        return settlement
     if state.stop is not None:
         return EndRun("stopped", state.stop.cause, state.stop.reason)
-    if state.stale or last.verdict is None:
-        return JudgeTurn(state.head if state.stale else last.number)
-    for check in last.verdict.checks if last.number == 0 else ():
-        if check.unusable:
-            return EndRun(
-                "error", "check-unusable", f"the check `{one_line(check.command)}` {check.unusable}"
-            )
+    if state.is_verdict_stale:
+        return JudgeTurn(state.head)
+    if last.verdict is None:
+        return JudgeTurn(last.number)
+
+    # 2. End the run if the verdicts decide it.
+    if last.number == 0 and (end := _end_if_check_is_unusable(last.verdict)):
+        return end
     best = state.steps[state.best].verdict
     if best and best.passed:
         return _end_with_passing_checks(state, best)
-    agents = [agent for agent in range(len(spec.agent)) if agent not in state.retired]
-    if unusable := _give_up(agents, lambda agent: _unusable(state, agent)):
-        return unusable
+
+    # 3. End the run, or change the agent, if another turn is impossible or pointless.
+    if decision := _retire_or_end(spec, state, _end_if_agent_is_unusable):
+        return decision
     if state.question is not None:
         return EndRun("escalated", "question", f"the agent has a question: {one_line(state.question)}")
-    return (
-        _out_of_budget(budget, state)
-        or _give_up(
-            agents, lambda agent: _unenforceable(budget, state, agent) or _stuck(budget, state, agent)
-        )
-        or _next_turn(budget, state, agents)
-    )
+    if end := _end_if_out_of_budget(budget, state):
+        return end
+    if decision := _retire_or_end(spec, state, _end_if_unmetered_or_stuck):
+        return decision
+
+    # 4. Go on.
+    return _start_turn_or_wait(budget, state, _list_active_agents(spec, state))
+
+
+# Settling a turn
+
+
+def _settle(budget: Budget, state: RunState, step: Step) -> SettleTurn | None:
+    """Decide whether a turn is kept. Return None if the turn must be judged first."""
+    if step.end and not step.end.changes and not step.end.oversized:
+        return SettleTurn(step.number, "unchanged")
+    if step.verdict is None:
+        return None
+    if step.verdict.violations:
+        rules = dict.fromkeys(finding.rule for finding in step.verdict.violations)
+        return SettleTurn(step.number, "reverted", f"broke a boundary: {', '.join(rules)}")
+    if step.verdict.passed or not step.worse:
+        return SettleTurn(step.number, "kept")
+    best = state.steps[state.best].verdict or Verdict()
+    why = _explain_why_worse(best, step.verdict, started_from_best=step.parent == state.best)
+    if state.held_count < budget.slack:
+        return SettleTurn(step.number, "held", why)
+    return SettleTurn(step.number, "reverted", why)
+
+
+def _explain_why_worse(best: Verdict, verdict: Verdict, *, started_from_best: bool) -> str:
+    for check in verdict.checks:
+        if check.unusable:
+            return f"broke the build: `{one_line(check.command, 60)}` {one_line(check.unusable, 160)}"
+
+    # A distance of None means a broken build. A turn that started from a worse, held turn may well have
+    # improved on that one, so it is said to have "left" a problem, and not to have caused it.
+    before, after = best.distance, verdict.distance
+    if after is None:
+        if not started_from_best:
+            return "left the build broken"
+        if before is None:
+            return "broke more of the build"
+        return "broke the build"
+    if before is not None and after > before:
+        if not started_from_best:
+            return f"left the distance at {figure(after)}, where the best is {figure(before)}"
+        return f"raised the distance from {figure(before)} to {figure(after)}"
+
+    failing_before, failing_after = _count_failing_tests(best), _count_failing_tests(verdict)
+    if failing_after > failing_before:
+        return f"raised the number of failing tests from {figure(failing_before)} to {figure(failing_after)}"
+    return "made an earlier check, or an earlier part of one, fail more"
+
+
+def _count_failing_tests(verdict: Verdict) -> float:
+    total: float = 0
+    for check in verdict.checks:
+        total += sum(reading.count for reading in check.readings if reading.ran)
+    return total
+
+
+# Endings that come from a verdict
+
+
+def _end_if_check_is_unusable(baseline: Verdict) -> EndRun | None:
+    for check in baseline.checks:
+        if check.unusable:
+            reason = f"the check `{one_line(check.command)}` {check.unusable}"
+            return EndRun("error", "check-unusable", reason)
+    return None
 
 
 def _end_with_passing_checks(state: RunState, best: Verdict) -> EndRun:
@@ -111,176 +202,180 @@ def _end_with_passing_checks(state: RunState, best: Verdict) -> EndRun:
     return EndRun("passed", "checks-pass", "all checks pass")
 
 
-def bound_cost(budget: Budget, state: RunState) -> float | None:
-    """The cost that counts against `max_cost`. The default binds only what is billed."""
-    return state.usage.cost if budget.cost_is_explicit else state.billed
+# Endings that come from the budget
 
 
-def overspent(budget: Budget, state: RunState) -> EndRun | None:
-    """Find a limit on tokens or cost that has been reached. Such a limit also cuts a turn while it runs."""
-    if budget.max_tokens is not None and (tokens := state.usage.tokens or 0) >= budget.max_tokens:
-        return EndRun("exhausted", "max-tokens", f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}")
-    if (cost := bound_cost(budget, state) or 0) >= budget.max_cost:
-        return EndRun("exhausted", "max-cost", f"max_cost reached: ${cost:,.2f} of ${budget.max_cost:,.2f}")
-    return None
-
-
-def next_rest(budget: Budget, state: RunState) -> Backoff | None:
-    """The first rest to end, when every agent that is left is resting."""
-    rests = [_rest(budget, state, n) for n in range(len(state.spec.agent)) if n not in state.retired]
-    return min(filter(None, rests), key=lambda rest: rest.until) if all(rests) else None
-
-
-def _settle(budget: Budget, state: RunState, step: Step) -> SettleTurn | None:
-    if step.end and not step.end.changes and not step.end.oversized:
-        return SettleTurn(step.number, "unchanged")
-    if step.verdict is None:
-        return None
-    if step.verdict.violations:
-        rules = dict.fromkeys(finding.rule for finding in step.verdict.violations)
-        return SettleTurn(step.number, "reverted", f"broke a boundary: {', '.join(rules)}")
-    if step.verdict.passed or not step.worse:
-        return SettleTurn(step.number, "kept")
-    return SettleTurn(
-        step.number, "held" if state.held < budget.slack else "reverted", _how_worse(state, step)
-    )
-
-
-def _how_worse(state: RunState, step: Step) -> str:
-    before, after = (s.verdict.distance if s.verdict else None for s in (state.steps[state.best], step))
-    if cut := next(
-        (check for check in (step.verdict.checks if step.verdict else ()) if check.unusable), None
-    ):
-        return f"broke the build: `{one_line(cut.command, 60)}` {one_line(cut.unusable or '', 160)}"
-    if step.parent != state.best:
-        # It began from a worse turn, and may well have improved on that.
-        if after is None:
-            return "left the build broken"
-        if before is not None and after > before:
-            return f"left the distance at {figure(after)}, where the best is {figure(before)}"
-    if after is None:
-        return "broke the build" if before is not None else "broke more of the build"
-    if before is not None and after > before:
-        return f"raised the distance from {figure(before)} to {figure(after)}"
-    failed, fail = (_failing_tests(s.verdict) for s in (state.steps[state.best], step))
-    if fail > failed:
-        return f"raised the number of failing tests from {figure(failed)} to {figure(fail)}"
-    return "made an earlier check, or an earlier part of one, fail more"
-
-
-def _failing_tests(verdict: Verdict | None) -> float:
-    return sum(r.count for check in (verdict.checks if verdict else ()) for r in check.readings if r.ran)
-
-
-def _out_of_budget(budget: Budget, state: RunState) -> EndRun | None:
+def _end_if_out_of_budget(budget: Budget, state: RunState) -> EndRun | None:
     if state.turns_used >= budget.max_turns:
         return EndRun("exhausted", "max-turns", f"max_turns reached: {counted(state.turns_used, 'turn')}")
     if state.elapsed >= budget.max_time:
         return EndRun("exhausted", "max-time", f"max_time reached: {show_duration(budget.max_time)}")
-    return overspent(budget, state)
+    return find_overspend(budget, state)
 
 
-def _give_up(agents: list[int], fault: Callable[[int], EndRun | None]) -> RetireAgent | EndRun | None:
-    """An agent's fault ends the run only when there is no other to fall back on."""
-    for agent in agents:
-        if end := fault(agent):
-            return RetireAgent(agent, end.reason) if len(agents) > 1 else end
+def find_overspend(budget: Budget, state: RunState) -> EndRun | None:
+    """Find a limit on tokens or cost that has been reached. Such a limit also ends a turn while it runs."""
+    tokens = state.usage.tokens or 0
+    if budget.max_tokens is not None and tokens >= budget.max_tokens:
+        return EndRun("exhausted", "max-tokens", f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}")
+    cost = bound_cost(budget, state) or 0
+    if cost >= budget.max_cost:
+        return EndRun("exhausted", "max-cost", f"max_cost reached: ${cost:,.2f} of ${budget.max_cost:,.2f}")
     return None
 
 
-def _unusable(state: RunState, agent: int) -> EndRun | None:
-    report, last = state.reports.get(agent), state.steps[-1]
-    # A server that has never answered may have the wrong address, which no wait would mend.
-    if report and not report.answered and report.strikes > RETRIES:
-        setback = report.setback
+def bound_cost(budget: Budget, state: RunState) -> float | None:
+    """Return the cost that counts against `max_cost`. The default limit counts only what is billed."""
+    if budget.cost_is_explicit:
+        return state.usage.cost
+    return state.billed_cost
+
+
+# Endings that come from one agent
+
+
+def _list_active_agents(spec: Spec, state: RunState) -> list[int]:
+    return [agent for agent in range(len(spec.agent)) if agent not in state.retired]
+
+
+def _retire_or_end(
+    spec: Spec, state: RunState, rule: Callable[[Budget, RunState, int], EndRun | None]
+) -> RetireAgent | EndRun | None:
+    """Apply a rule to each agent. An agent's problem ends the run only if there is no other to fall back on."""
+    agents = _list_active_agents(spec, state)
+    for agent in agents:
+        end = rule(spec.budget, state, agent)
+        if end and len(agents) > 1:
+            return RetireAgent(agent, end.reason)
+        if end:
+            return end
+    return None
+
+
+def _end_if_agent_is_unusable(_: Budget, state: RunState, agent: int) -> EndRun | None:
+    status = state.agent_statuses.get(agent)
+    # A server that has never answered may have the wrong address, and no wait would fix that.
+    if status and not status.has_answered and status.setbacks_in_a_row > MAX_RETRIES:
+        setback = status.setback
         if setback and setback.kind == "overload":
-            reason = f"the server failed {report.strikes} times in a row: {setback.message}"
+            reason = f"the server failed {status.setbacks_in_a_row} times in a row: {setback.message}"
             return EndRun("error", "server-failing", reason)
-    if not state.recent or last.agent != agent or not last.end:
+
+    last = state.steps[-1]
+    if not state.recent_turns or last.agent != agent or not last.end:
         return None
     if last.end.fatal:
         return EndRun("error", "agent-unusable", last.end.fatal)
     if last.end.setback and last.end.setback.kind == "denied" and last.result == "unchanged":
-        return EndRun(
-            "error",
-            "permission-denied",
-            f"the agent was denied a permission, and changed nothing: {last.end.setback.message}",
-        )
+        reason = f"the agent was denied a permission, and changed nothing: {last.end.setback.message}"
+        return EndRun("error", "permission-denied", reason)
     return None
 
 
-def unenforceable_limits(budget: Budget, state: RunState) -> list[str]:
-    """The keys of the limits that the user set, and that the latest turn's agent gives no figure for."""
-    last = state.steps[-1]
-    if not state.recent or not last.end or last.free or last.end.setback:
-        return []
-    usage = last.usage
-    if last.end.ending != "finished" or not last.end.changes:
-        # A turn that was killed, or that did nothing, may have had nothing to report; the others speak for it.
-        usage = sum((step.usage for step in state.turns if step.agent == last.agent), Usage())
-    lacks_figure = {
-        "max_tokens": budget.max_tokens is not None and usage.tokens is None,
-        "max_cost": budget.cost_is_explicit and usage.cost is None,
-    }
-    return [key for key, lacks in lacks_figure.items() if lacks]
+def _end_if_unmetered_or_stuck(budget: Budget, state: RunState, agent: int) -> EndRun | None:
+    return _end_if_limit_is_unenforceable(budget, state, agent) or _end_if_stuck(budget, state, agent)
 
 
-def lifting_flags(keys: list[str]) -> str:
-    return " ".join(f"--{key.replace('_', '-')} none" for key in keys)
-
-
-def _unenforceable(budget: Budget, state: RunState, agent: int) -> EndRun | None:
+def _end_if_limit_is_unenforceable(budget: Budget, state: RunState, agent: int) -> EndRun | None:
     keys = unenforceable_limits(budget, state)
     if not keys or state.steps[-1].agent != agent:
         return None
-    figures = " or ".join("cost" if key == "max_cost" else "token count" for key in keys)
-    return EndRun(
-        "error",
-        "limit-unenforceable",
-        f"{' and '.join(keys)} cannot be enforced, because the agent reports no {figures}; "
-        f"resume with {lifting_flags(keys)} to go on regardless",
+    figure_names = {"max_cost": "cost", "max_tokens": "token count"}
+    missing = " or ".join(figure_names[key] for key in keys)
+    reason = (
+        f"{' and '.join(keys)} cannot be enforced, because the agent reports no {missing}; "
+        f"resume with {lifting_flags(keys)} to go on regardless"
     )
+    return EndRun("error", "limit-unenforceable", reason)
 
 
-def _stuck(budget: Budget, state: RunState, agent: int) -> EndRun | None:
-    if sum(step.repeats is not None and step.agent == agent and not step.free for step in state.recent) >= 2:
-        return EndRun(
-            "escalated",
-            "flapping",
-            "flapping: the agent keeps coming back to a state that it has already tried",
-        )
-    if (stalled := state.stalled(agent)) >= budget.patience:
-        return EndRun("escalated", "no-progress", f"no progress in {counted(stalled, 'turn')}")
+def unenforceable_limits(budget: Budget, state: RunState) -> list[str]:
+    """Return the keys of the limits that the user set, but for which the latest turn's agent gave no figure."""
+    last = state.steps[-1]
+    if not state.recent_turns or not last.end or last.is_free or last.end.setback:
+        return []
+    usage = last.usage
+    if last.end.ending != "finished" or not last.end.changes:
+        # A turn that was killed, or that did nothing, may have had nothing to report. So look at all of
+        # this agent's turns.
+        usage = sum((step.usage for step in state.turns if step.agent == last.agent), Usage())
+    keys = []
+    if budget.max_tokens is not None and usage.tokens is None:
+        keys.append("max_tokens")
+    if budget.cost_is_explicit and usage.cost is None:
+        keys.append("max_cost")
+    return keys
+
+
+def lifting_flags(keys: list[str]) -> str:
+    """Return the flags that remove these limits, such as `--max-cost none`."""
+    return " ".join(f"--{key.replace('_', '-')} none" for key in keys)
+
+
+def _end_if_stuck(budget: Budget, state: RunState, agent: int) -> EndRun | None:
+    turns = [step for step in state.recent_turns if step.agent == agent and not step.is_free]
+    repeated_turns = [step for step in turns if step.repeats is not None]
+    if len(repeated_turns) >= 2:
+        reason = "flapping: the agent keeps coming back to a state that it has already tried"
+        return EndRun("escalated", "flapping", reason)
+    stalled_turns = state.count_stalled_turns(agent)
+    if stalled_turns >= budget.patience:
+        return EndRun("escalated", "no-progress", f"no progress in {counted(stalled_turns, 'turn')}")
     return None
 
 
-def _next_turn(budget: Budget, state: RunState, agents: list[int]) -> StartTurn | WaitUntil | EndRun:
-    """For the first agent that has quota. A failing server is first waited for, since that is often brief."""
-    left, rest = budget.max_time - state.elapsed, next_rest(budget, state)
+# Starting the next turn
+
+
+def _start_turn_or_wait(budget: Budget, state: RunState, agents: list[int]) -> StartTurn | WaitUntil | EndRun:
+    """Give the turn to the first agent that can work. If none can, wait for the first one to recover."""
+    time_left = budget.max_time - state.elapsed
     for agent in agents:
-        if not (own := _rest(budget, state, agent)):
-            timeout = min(budget.turn_timeout, left)
-            return StartTurn(len(state.steps), timeout, agent, _cost_left(budget, state, agent))
-        if own.brief:
-            return WaitUntil(own.until, left, own.why)
-    assert rest
-    if rest.until - state.now < left:
-        return WaitUntil(rest.until, left, rest.why)
-    when = f"{datetime.fromtimestamp(rest.until + 59, UTC):%Y-%m-%d %H:%M} UTC"
-    reset = (
-        f"It resets past max_time; resume after {when}" if rest.stated else "It gives no reset; resume later"
-    )
-    return EndRun("exhausted", "quota", f"{rest.why.rstrip('.')}. {reset}")
+        backoff = _find_backoff(budget, state, agent)
+        if backoff is None:
+            timeout = min(budget.turn_timeout, time_left)
+            return StartTurn(len(state.steps), timeout, agent, _compute_cost_left(budget, state, agent))
+        if backoff.is_brief:
+            # A server's failure is often short, so wait for it before falling back on another agent.
+            return WaitUntil(backoff.until, time_left, backoff.why)
+
+    backoff = next_rest(budget, state)
+    assert backoff
+    if backoff.until - state.now < time_left:
+        return WaitUntil(backoff.until, time_left, backoff.why)
+    advice = "It gives no reset; resume later"
+    if backoff.stated:
+        # The time is shown in minutes, so round it up.
+        reset = datetime.fromtimestamp(backoff.until + 59, UTC)
+        advice = f"It resets past max_time; resume after {reset:%Y-%m-%d %H:%M} UTC"
+    return EndRun("exhausted", "quota", f"{backoff.why.rstrip('.')}. {advice}")
 
 
-def _rest(budget: Budget, state: RunState, agent: int) -> Backoff | None:
-    rest = rest_after(budget, state.reports[agent]) if agent in state.reports else None
-    return rest if rest and rest.until > state.now else None
+def next_rest(budget: Budget, state: RunState) -> Backoff | None:
+    """Return the backoff that ends first, or None if some agent can work now."""
+    backoffs = []
+    for agent in _list_active_agents(state.spec, state):
+        backoff = _find_backoff(budget, state, agent)
+        if backoff is None:
+            return None
+        backoffs.append(backoff)
+    return min(backoffs, key=lambda backoff: backoff.until)
 
 
-def _cost_left(budget: Budget, state: RunState, agent: int) -> float | None:
-    """The default limit is passed on only to an agent that has shown that it is billed."""
-    known = [step.usage for step in state.turns if step.agent == agent and step.usage.cost is not None]
-    if budget.cost_is_explicit or (known and not known[-1].subscription):
+def _find_backoff(budget: Budget, state: RunState, agent: int) -> Backoff | None:
+    """Return the wait that keeps this agent from working now, if there is one."""
+    if agent not in state.agent_statuses:
+        return None
+    backoff = compute_backoff(budget, state.agent_statuses[agent])
+    if backoff and backoff.until > state.now:
+        return backoff
+    return None
+
+
+def _compute_cost_left(budget: Budget, state: RunState, agent: int) -> float | None:
+    """Return the limit to pass to the agent. The default limit goes only to an agent that is known to be billed."""
+    priced = [step.usage for step in state.turns if step.agent == agent and step.usage.cost is not None]
+    is_billed = bool(priced) and not priced[-1].subscription
+    if budget.cost_is_explicit or is_billed:
         return round(budget.max_cost - (bound_cost(budget, state) or 0), 9)
     return None

@@ -1,9 +1,10 @@
-"""Naming something by its content."""
+"""This module makes short names from content, by hashing it."""
 
 import hashlib
 
 
 def digest(content: str | bytes, length: int = 64) -> str:
-    """The first `length` hex digits of its SHA-256. Some are stored, so this may never change."""
-    data = content.encode(errors="replace") if isinstance(content, str) else content
-    return hashlib.sha256(data).hexdigest()[:length]
+    """Return the first `length` hex digits of the content's SHA-256. Digests are stored, so never change this."""
+    if isinstance(content, str):
+        content = content.encode(errors="replace")
+    return hashlib.sha256(content).hexdigest()[:length]

@@ -1,4 +1,8 @@
-"""A missed goal is a value. These mean a broken spec or machine, and say what to do next."""
+"""This module defines Shearpin's exceptions.
+
+A missed goal is a result, not an exception. An exception means a broken spec or machine, and its message
+says what to do next.
+"""
 
 
 class ShearpinError(Exception):
@@ -8,7 +12,7 @@ class ShearpinError(Exception):
 
 
 class UsageError(ShearpinError):
-    """Bad usage or a bad spec. No agent was started."""
+    """The command line or the spec is wrong. No agent was started."""
 
     exit_code = 2
 
@@ -28,4 +32,4 @@ class StoppedError(ShearpinError):
 
 
 class Interrupted(Exception):
-    """A stop cut some work short. It never leaves the driver."""
+    """A stop cut some work short. The driver catches this exception and records the stop."""

@@ -1,6 +1,7 @@
-"""Everything that happens in a run. The journal is a list of these, and the state is their fold.
+"""This module defines the events of a run. The journal is a list of events, and `state.py` folds them into a
+state.
 
-A new meaning gets a new event type. A new field is declared with `omitted_by_default` where it can be, because
+Give a new meaning a new event type. Declare a new field with `omitted_by_default` where you can, because
 an older release refuses a journal that holds a type or a field that it does not know.
 """
 
@@ -17,9 +18,13 @@ from shearpin.core.verdict import Verdict
 
 Outcome = Literal["passed", "exhausted", "escalated", "stopped", "error"]
 Ending = Literal["finished", "timed out", "over budget", "ran away", "set back", "stopped", "lost"]
-"""`set back` is by a quota or a failing server. Such a turn uses neither `max_turns` nor `patience`."""
+"""How a turn ended. A turn is `set back` by a quota or a failing server, and then counts against neither
+`max_turns` nor `patience`. It is `lost` if its supervisor died or froze.
+"""
 Result = Literal["kept", "held", "reverted", "unchanged"]
-"""`held` is worse than the best, but within `slack`: a later turn keeps or reverts it."""
+"""What became of a turn. A `held` turn is worse than the best but within `slack`, and a later turn keeps or
+reverts it.
+"""
 
 
 class Snapshot(Record):
@@ -29,9 +34,9 @@ class Snapshot(Record):
 
 class JournalEvent(Record):
     at: float = 0
-    """Seconds since the epoch."""
+    """The time of the event, in seconds since the epoch."""
     elapsed: float = 0
-    """Seconds that the run has been at work, over all of its resumes."""
+    """The number of seconds that the run has been working, over all of its resumes."""
 
 
 class AgentInfo(Record):
@@ -40,20 +45,20 @@ class AgentInfo(Record):
 
 
 class MachineConditions(Record):
-    """What was found on the machine at a start or a resume."""
+    """The agents and the sandbox that this machine offered when the run was started or resumed."""
 
     agents: tuple[AgentInfo, ...] = ()
-    """In the spec's order."""
+    """The agents, in the order of the spec's list."""
     sandboxed: bool = False
 
 
 class Origin(Record):
-    """What asked for a run. Empty for one that a person started by itself."""
+    """What started a run. Every field is None for a one-off loop that a person started."""
 
     loop: str | None = None
     """The id of the standing loop."""
     row: str | None = None
-    """What tells the queue's row from the others."""
+    """The Problem of the queue's row, shortened to one line."""
     stage: Literal["plan", "build"] | None = None
     plan: str | None = None
     """For a building run, the id of the planning run that a person accepted."""
@@ -71,7 +76,7 @@ class Started(JournalEvent):
     """The subfolder in which the agent and the checks run; empty at the root."""
     base: Snapshot
     uncommitted: bool
-    """The baseline holds work that the user had not committed."""
+    """True if the baseline holds work that the user had not committed."""
     conditions: MachineConditions = Field(default_factory=MachineConditions)
     origin: Origin = Field(default_factory=Origin)
 
@@ -84,7 +89,7 @@ class Resumed(JournalEvent):
 
 
 class Noticed(JournalEvent):
-    """Something that the human should know, which changes no decision."""
+    """A message for the user. It changes no decision."""
 
     type: Literal["noticed"] = "noticed"
     message: str
@@ -94,7 +99,7 @@ class TurnStarted(JournalEvent):
     type: Literal["turn-started"] = "turn-started"
     turn: int
     agent: int = 0
-    """Its place in the spec's list."""
+    """The agent's index in the spec's list."""
 
 
 class Spent(JournalEvent):
@@ -114,15 +119,19 @@ class RecordedSetback(Record):
 
 
 class RecordedQuota(Record):
-    """What the agent last said of its subscription's quota."""
+    """The agent's latest report on its subscription's quota."""
 
     used: float | None = None
+    """The fraction of the quota that is used, from 0 to 1."""
     resets_at: float | None = None
     overage: bool = False
 
 
 class TurnEnded(JournalEvent):
-    """A turn that was set back before it changed anything is withdrawn, and the next takes its number."""
+    """The agent has exited, and its files are in a snapshot.
+
+    A turn that was set back before it changed anything is withdrawn, and the next turn takes its number.
+    """
 
     type: Literal["turn-ended"] = "turn-ended"
     turn: int
@@ -132,11 +141,13 @@ class TurnEnded(JournalEvent):
     oversized: dict[str, int] = {}
     """Files that were left out of the snapshot, with their sizes."""
     unseen: tuple[str, ...] = ()
-    """In a turn that changed nothing, some ignored files that it wrote."""
+    """A few git-ignored files that the turn wrote. They are listed only if the turn changed nothing else."""
     ending: Ending = "finished"
     last_words: str = ""
+    """The end of the agent's last message."""
     question: str | None = None
     fatal: str | None = None
+    """The reason why the agent cannot work at all, such as a missing login."""
     setback: RecordedSetback | None = None
     quota: RecordedQuota | None = None
 
@@ -166,16 +177,18 @@ class Judged(JournalEvent):
     turn: int
     verdict: Verdict
     worse: bool = False
-    """Than the best snapshot."""
+    """True if this verdict is worse than that of the best snapshot so far."""
     closer: bool = False
-    """Than the snapshot that the turn started from, by a count."""
+    """True if a count is lower than in the snapshot that the turn started from."""
     progress: bool = False
-    """Closer, or failing in another way where there is no count."""
+    """True if the turn is `closer`, or if a check that has no count now fails in another way."""
     repeats: int | Literal["unrecorded"] | None = omitted_by_default("unrecorded")
     """The earlier step whose state this turn came back to, if any. Earlier releases did not record it."""
 
 
 class Settled(JournalEvent):
+    """A turn was kept, held, reverted or found to have changed nothing."""
+
     type: Literal["settled"] = "settled"
     turn: int
     result: Result
@@ -196,15 +209,17 @@ class RequestRefused(JournalEvent):
     type: Literal["request-refused"] = "request-refused"
     id: str
     kind: str | None
-    """None if the request could not be read."""
+    """The kind of the request, or None if the request could not be read."""
 
 
 class Delivered(JournalEvent):
+    """The best snapshot was put on a branch in the user's repository."""
+
     type: Literal["delivered"] = "delivered"
     branch: str
     commit: str
     draft: str | None = None
-    """The address of its draft pull request; empty if the forge's client did not say."""
+    """The address of the draft pull request. It is empty if the forge's client printed no address."""
 
 
 class Ended(JournalEvent):
@@ -222,6 +237,7 @@ class Reviewed(JournalEvent):
     by: str
     commit: str
     applied: bool = False
+    """True if the change was merged into the user's files."""
 
 
 Event = Annotated[
@@ -246,7 +262,7 @@ Event = Annotated[
 
 
 class Activity(Record):
-    """What is going on at this moment. Observers see it, and the journal does not."""
+    """A line about what the run is doing now. Observers receive it, but it is not written to the journal."""
 
     type: Literal["activity"] = "activity"
     text: str

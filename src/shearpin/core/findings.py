@@ -1,4 +1,6 @@
-"""The one type for anything that is wrong: a failing test, a diagnostic, a broken boundary."""
+"""This module defines `Finding`, the one type for any problem: a failing test, a diagnostic or a broken
+boundary.
+"""
 
 from typing import Literal
 
@@ -14,18 +16,23 @@ class Finding(Record):
     rule: str
     severity: Literal["error", "warning"] = "error"
     path: str | None = None
-    """Relative to the root of the repository."""
+    """The file's path, relative to the root of the repository."""
     line: int | None = None
     message: str
     subject: str | None = None
-    """What failed, in words that outlast an edit: a test's id or a diagnostic's code."""
+    """A name for what failed that stays the same after an edit, such as a test's id or a diagnostic's code.
+    """
 
     @field_validator("message", "path", "subject", mode="before")
     @classmethod
-    def _safe(cls, text: object) -> object:
-        return head(plain(text[: MESSAGE_LIMIT * 4]), MESSAGE_LIMIT) if isinstance(text, str) else text
+    def _sanitise(cls, text: object) -> object:
+        if not isinstance(text, str):
+            return text
+        return head(plain(text[: MESSAGE_LIMIT * 4]), MESSAGE_LIMIT)
 
     @property
     def place(self) -> str:
-        """`path:line`, or as much of it as is known."""
-        return f"{self.path}:{self.line}" if self.path and self.line else self.path or ""
+        """The location as `path:line`, or as much of that as is known."""
+        if self.path and self.line:
+            return f"{self.path}:{self.line}"
+        return self.path or ""

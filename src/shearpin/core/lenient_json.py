@@ -1,19 +1,25 @@
-"""Reading JSON that another program wrote. A field that is missing, or of the wrong kind, is unknown."""
+"""This module reads JSON that another program wrote, and never raises.
+
+A field that is missing, or that has the wrong type, reads as unknown: None, an empty string or an empty
+object.
+"""
 
 import json
 from typing import Any
 
 MAX_TOKENS = 10**12
 MAX_COST = 10**7
-"""USD. A figure beyond these is a mistake, not a bill."""
+"""This limit is in USD. A figure above any of these limits is taken for a mistake, and reads as unknown."""
 MAX_MOMENT = 10**10
 
 
 class JsonObject:
-    """A JSON object. Anything else reads as an empty one."""
+    """A JSON object with typed accessors. Any other JSON value reads as an empty object."""
 
     def __init__(self, value: object = None) -> None:
-        self.raw: dict[str, Any] = value if isinstance(value, dict) else {}
+        self.raw: dict[str, Any] = {}
+        if isinstance(value, dict):
+            self.raw = value
 
     @classmethod
     def parse(cls, data: bytes | bytearray | str | None) -> "JsonObject":
@@ -32,45 +38,60 @@ class JsonObject:
         return list(self.raw)
 
     def each(self, key: str) -> list["JsonObject"]:
+        """Return the objects in a list."""
         value = self.raw.get(key)
-        return [JsonObject(item) for item in value] if isinstance(value, list) else []
+        if not isinstance(value, list):
+            return []
+        return [JsonObject(item) for item in value]
 
     def text(self, key: str) -> str:
         value = self.raw.get(key)
-        return value if isinstance(value, str) else ""
+        if not isinstance(value, str):
+            return ""
+        return value
 
     def id(self, key: str) -> str:
-        """An id, which may be written as text or as a number."""
+        """Return an id as text. The JSON may hold it as text or as a number."""
         value = self.raw.get(key)
-        return str(value) if type(value) in (str, int) else ""
+        if type(value) not in (str, int):
+            return ""
+        return str(value)
 
     def first(self, *keys: str) -> str:
-        """The first of these texts that is there."""
+        """Return the text of the first of these keys that has any."""
         return next(filter(None, map(self.text, keys)), "")
 
     def flag(self, key: str) -> bool:
         return self.raw.get(key) is True
 
     def count(self, key: str) -> int | None:
-        value = self._number(key, MAX_TOKENS)
-        return None if value is None else round(value)
+        value = self._read_number(key, MAX_TOKENS)
+        if value is None:
+            return None
+        return round(value)
 
     def cost(self, key: str) -> float | None:
-        return self._number(key, MAX_COST)
+        return self._read_number(key, MAX_COST)
 
     def share(self, key: str, whole: int = 1) -> float | None:
-        """From 0 to 1."""
-        value = self._number(key, MAX_COST)
-        return None if value is None else min(value / whole, 1.0)
+        """Return a fraction from 0 to 1. For a percentage, pass 100 as `whole`."""
+        value = self._read_number(key, MAX_COST)
+        if value is None:
+            return None
+        return min(value / whole, 1.0)
 
     def moment(self, key: str, per_second: int = 1) -> float | None:
-        """Seconds since the epoch."""
-        value = self._number(key, MAX_MOMENT * per_second)
-        return value / per_second if value else None
+        """Return a time in seconds since the epoch. For milliseconds, pass 1000 as `per_second`."""
+        value = self._read_number(key, MAX_MOMENT * per_second)
+        if not value:
+            return None
+        return value / per_second
 
-    def _number(self, key: str, most: int) -> float | None:
+    def _read_number(self, key: str, limit: int) -> float | None:
         value = self.raw.get(key)
         if isinstance(value, bool) or not isinstance(value, int | float):
             return None
         # NaN fails the comparison too.
-        return float(value) if 0 <= value <= most else None
+        if 0 <= value <= limit:
+            return float(value)
+        return None

@@ -1,6 +1,7 @@
-"""The causes of records that were stored before there were causes, worked out from their words.
+"""This module derives a cause from the reason, for records that were stored before causes existed.
 
-This file is frozen. The words are those that old releases wrote, so they must not follow today's messages.
+The file is frozen. The texts are those that old releases wrote, so do not update them to match today's
+messages.
 """
 
 import re
@@ -50,14 +51,14 @@ def find_cause(outcome: str, reason: str) -> Cause | None:
     reason = reason.removeprefix("not started: ")
     if outcome == "stopped":
         return find_stop_cause(reason)
-    for its_outcome, opening, cause in _ENDINGS:
-        if outcome == its_outcome and re.match(opening, reason, re.DOTALL):
+    for known_outcome, pattern, cause in _ENDINGS:
+        if outcome == known_outcome and re.match(pattern, reason, re.DOTALL):
             return cause
     return "unknown"
 
 
 def add_cause(stored: object) -> object:
-    """Give a stored ending or stop request its cause, if it has none. A stop request has no outcome."""
+    """Add the cause to a stored ending or stop request that lacks one. A stop request has no outcome."""
     if not isinstance(stored, dict) or "cause" in stored:
         return stored
     return stored | {"cause": find_cause(str(stored.get("outcome", "stopped")), str(stored.get("reason")))}

@@ -1,4 +1,13 @@
-"""Whether one verdict is better than another."""
+"""This module decides whether one verdict is better than another.
+
+Comparing distances is not enough, because one failure can hide others. A syntax error hides every test, the
+first command of `lint && test` hides the second, and a runner may stop at its first failure. So fixing a
+problem can raise a count, and breaking the build can lower one.
+
+The comparison therefore goes from coarse to fine. It takes the checks in the spec's order, and the first that
+changed decides. Within a check it compares the severity, then the build failures and the counts of the tools
+that ran both times, and then which tools ran at all.
+"""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -6,11 +15,14 @@ from typing import NamedTuple
 from shearpin.core.state import RunState, Step
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 
+_ToolPair = tuple[ToolResult, ToolResult]
+"""The old and the new result of one tool."""
+
 
 class VerdictChange(StrEnum):
     BETTER = "better"
     DIFFERENT = "different"
-    """A broken build, or a check with no count, fails in another way, which is all the progress that it can show."""
+    """A broken build, or a check with no count, fails in another way. It cannot show more progress than that."""
     SAME = "same"
     WORSE = "worse"
 
@@ -28,27 +40,32 @@ class TurnAssessment(NamedTuple):
     repeats: int | None = None
 
 
-def assess(state: RunState, turn: int, verdict: Verdict, before: Verdict, best: Verdict) -> TurnAssessment:
-    """Weigh a turn's verdict against the one that the turn started from, and against the best so far.
+def assess_turn(
+    state: RunState, turn: int, verdict: Verdict, before: Verdict, best: Verdict
+) -> TurnAssessment:
+    """Compare a turn's verdict with the verdict that the turn started from, and with the best so far.
 
-    The three verdicts must be whole. The state holds only abridged ones, which do not list the tests.
+    The three verdicts must be complete. The state holds only abridged ones, which do not list the tests.
     """
-    repeats = _find_recurrence(state, state.steps[turn], verdict.abridged())
+    repeats = _find_recurrence(state, state.steps[turn], verdict.abridge())
     if verdict.violations:
         return TurnAssessment(repeats=repeats)
-    against_best = compare(best, verdict)
+    against_best = compare_verdicts(best, verdict)
+    if against_best is VerdictChange.SAME:
+        # Within `slack`, coming back to where the best already was is not progress.
+        return TurnAssessment(repeats=repeats)
     worse = against_best is VerdictChange.WORSE
-    # Within `slack`, coming back to where the best already was is no progress.
-    change = VerdictChange.SAME if against_best is VerdictChange.SAME else compare(before, verdict)
+    change = compare_verdicts(before, verdict)
     if change is VerdictChange.BETTER:
         return TurnAssessment(worse=worse, closer=True, progress=True)
     return TurnAssessment(worse=worse, progress=change.is_progress and repeats is None, repeats=repeats)
 
 
 def _find_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | None:
-    """Find the earlier step that had this same tree or, failing alike, one of the files that this turn wrote.
+    """Find an earlier step whose state this turn came back to.
 
-    Going file by file sees a flap even while some other file keeps changing.
+    That step had the same tree, or it failed in the same way and had the same content in one of the files that
+    this turn wrote. Comparing file by file detects flapping even while some other file keeps changing.
     """
     if not step.end:
         return None
@@ -57,138 +74,207 @@ def _find_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | Non
             continue
         if state.snapshot(earlier.number).tree == step.end.snapshot.tree:
             return earlier.number
-        if _outline_failure(earlier.verdict) == _outline_failure(verdict) and any(
-            earlier.files.get(path, state.originals[path]) == new
-            for path, (_, new) in step.end.changes.items()
-        ):
-            return earlier.number
+        if _outline_failure(earlier.verdict) != _outline_failure(verdict):
+            continue
+        for path, (_, new_hash) in step.end.changes.items():
+            if earlier.file_hashes.get(path, state.baseline_hashes[path]) == new_hash:
+                return earlier.number
     return None
 
 
 def _outline_failure(verdict: Verdict) -> tuple[list[str], set[tuple[str, str | None]]]:
-    return [check.signature for check in verdict.checks], {(f.rule, f.path) for f in verdict.violations}
+    signatures = [check.signature for check in verdict.checks]
+    return signatures, {(finding.rule, finding.path) for finding in verdict.violations}
 
 
-def compare(old: Verdict, new: Verdict) -> VerdictChange:
-    """The first check that moved decides, except that breaking any check's build is worse than all."""
-    pairs = list(zip(old.checks, new.checks, strict=True))
-    changes = [_compare_check(*pair) for pair in pairs]
-    if not old.broken and any(
-        c is VerdictChange.WORSE and n.broken for c, (_, n) in zip(changes, pairs, strict=True)
-    ):
-        return VerdictChange.WORSE
+def compare_verdicts(old: Verdict, new: Verdict) -> VerdictChange:
+    """Compare two verdicts. The first check that changed decides, unless the build was broken or fixed."""
+    changes = []
+    for old_check, new_check in zip(old.checks, new.checks, strict=True):
+        change = _compare_check(old_check, new_check)
+        if change is VerdictChange.WORSE and new_check.broken and not old.broken:
+            return VerdictChange.WORSE
+        changes.append(change)
     if old.broken and not new.broken:
         return VerdictChange.BETTER
-    moved = (change for change in changes if change in (VerdictChange.BETTER, VerdictChange.WORSE))
-    return next(moved, VerdictChange.DIFFERENT if VerdictChange.DIFFERENT in changes else VerdictChange.SAME)
+    for change in changes:
+        if change in (VerdictChange.BETTER, VerdictChange.WORSE):
+            return change
+    if VerdictChange.DIFFERENT in changes:
+        return VerdictChange.DIFFERENT
+    return VerdictChange.SAME
 
 
 def newly_failing(old: CheckResult, new: CheckResult) -> set[str]:
-    """The tests that fail now and did not before."""
-    passed = {name for r in old.readings for name, case in r.tests.items() if case.status == "passed"}
-    # A reader of prose knows only the failing tests by name, so any new name may have passed before.
-    nameless = any(reading.ran and not reading.tests for reading in old.readings)
-    fresh = failing_tests(new) - failing_tests(old)
-    return fresh if nameless or old.passed else fresh & passed
+    """Return the ids of the tests that fail now and passed before."""
+    new_failures = failing_tests(new) - failing_tests(old)
+    # A reader of text output knows only the failing tests by name, so any new name may have passed before.
+    passes_are_unnamed = any(reading.ran and not reading.tests for reading in old.readings)
+    if passes_are_unnamed or old.passed:
+        return new_failures
+    passed_before = set()
+    for reading in old.readings:
+        passed_before |= _select_tests(reading, "passed")
+    return new_failures & passed_before
 
 
 def failing_tests(check: CheckResult) -> set[str]:
-    return {f.subject for r in check.readings for f in r.failures if f.rule == "test-failed" and f.subject}
+    """Return the ids of the tests that fail in this check."""
+    names = set()
+    for reading in check.readings:
+        for finding in reading.failures:
+            if finding.rule == "test-failed" and finding.subject:
+                names.add(finding.subject)
+    return names
 
 
-def _lower_is_better(old: float, new: float) -> VerdictChange:
-    return VerdictChange.SAME if old == new else VerdictChange.BETTER if new < old else VerdictChange.WORSE
+def _compare_numbers(old: float, new: float) -> VerdictChange:
+    """Compare two numbers, of which the lower is the better."""
+    if new == old:
+        return VerdictChange.SAME
+    if new < old:
+        return VerdictChange.BETTER
+    return VerdictChange.WORSE
 
 
-def _severity(check: CheckResult) -> int:
-    return 0 if check.passed else 3 if check.unusable else 2 if check.crash else 1
+def _rank_severity(check: CheckResult) -> int:
+    if check.passed:
+        return 0
+    if check.unusable:
+        return 3
+    if check.crash:
+        return 2
+    return 1
 
 
 def _compare_check(old: CheckResult, new: CheckResult) -> VerdictChange:
     if old.idle or new.idle:
         return VerdictChange.SAME
-    if _severity(old) != _severity(new) or new.passed or new.unusable:
-        return _lower_is_better(_severity(old), _severity(new))
-    before, after = ({reading.tool: reading for reading in check.readings} for check in (old, new))
-    counts = [side["count"].count for side in (before, after) if "count" in side]
-    if len(counts) == 2 and counts.count(0) == 1 and not old.broken and not new.broken:
-        # At zero the distance becomes the failing tests, which were there before too.
-        return _lower_is_better(*counts)
-    # In `lint && test`, a tool appears when the one before it is mended and goes when that one breaks.
-    # So only the tools that ran both times can be compared.
-    change = _compare_readings([(before[tool], after[tool]) for tool in before if tool in after])
-    lost = [reading for tool, reading in before.items() if tool not in after]
-    gained = [reading for tool, reading in after.items() if tool not in before]
+    if _rank_severity(old) != _rank_severity(new) or new.passed or new.unusable:
+        return _compare_numbers(_rank_severity(old), _rank_severity(new))
+
+    old_tools = {reading.tool: reading for reading in old.readings}
+    new_tools = {reading.tool: reading for reading in new.readings}
+    # In `lint && test`, a tool appears when the one before it is fixed, and disappears when that one breaks.
+    # So only the tools that ran both times can be compared by their counts.
+    pairs = [(old_tools[tool], new_tools[tool]) for tool in old_tools if tool in new_tools]
+    if not old.broken and not new.broken and (change := _compare_count_at_zero(pairs)):
+        return change
+    change = _compare_tools(pairs)
     if change is not VerdictChange.SAME:
         return change
-    if lost and gained:
-        tested, tests = (any(reading.ran for reading in side) for side in (lost, gained))
-        if tested != tests:
-            return VerdictChange.BETTER if tests else VerdictChange.WORSE
-        return _lower_is_better(_weight(old), _weight(new))
-    if lost:
-        return VerdictChange.BETTER if old.broken and not new.broken else VerdictChange.WORSE
-    if gained:
-        return VerdictChange.WORSE if new.broken and not old.broken else VerdictChange.BETTER
-    if any(_got_past(before[tool], reading) for tool, reading in after.items()):
+    if old_tools.keys() != new_tools.keys():
+        lost = [reading for tool, reading in old_tools.items() if tool not in new_tools]
+        gained = [reading for tool, reading in new_tools.items() if tool not in old_tools]
+        return _compare_which_tools_ran(old, new, lost, gained)
+    if _fails_in_another_way(old, new, pairs):
         return VerdictChange.DIFFERENT
-    uncounted = not any(reading.count or reading.broken for reading in new.readings)
-    return VerdictChange.DIFFERENT if uncounted and old.signature != new.signature else VerdictChange.SAME
-
-
-def _weight(check: CheckResult) -> float:
-    return float("inf") if check.distance is None else check.distance
-
-
-def _compare_readings(pairs: list[tuple[ToolResult, ToolResult]]) -> VerdictChange:
-    old_broken, new_broken = (sum(len(pair[side].broken) for pair in pairs) for side in (0, 1))
-    if old_broken != new_broken:
-        revealed = old_broken and new_broken > old_broken and all(_next_phase(*pair) for pair in pairs)
-        return VerdictChange.SAME if revealed else _lower_is_better(old_broken, new_broken)
-    # Coverage goes last: its points are not tests, and it falls when a test fails.
-    for coverage in (False, True):
-        chosen = [(old, new) for old, new in pairs if (old.tool == "coverage") == coverage]
-        before, after = (sum(pair[side].count for pair in chosen) for side in (0, 1))
-        after += sum(_unproven(old, new) for old, new in chosen)
-        if after - sum(_revealed(old, new) for old, new in chosen) < before:
-            return VerdictChange.BETTER
-        if after > before:
-            return VerdictChange.WORSE
     return VerdictChange.SAME
 
 
-def _next_phase(old: ToolResult, new: ToolResult) -> bool:
-    """A compiler got past all that stopped it, and now reports what it had not yet looked at."""
-    return not _obstacles(old) & _obstacles(new) and (new.ran or 0) >= (old.ran or 0)
+def _compare_count_at_zero(pairs: list[_ToolPair]) -> VerdictChange | None:
+    """Let a check's `count` pattern decide alone if its number has just reached zero, or just left it.
+
+    At zero the distance becomes the number of failing tests, but those tests were failing before too.
+    """
+    for old, new in pairs:
+        if old.tool == "count" and (old.count == 0) != (new.count == 0):
+            return _compare_numbers(old.count, new.count)
+    return None
 
 
-def _got_past(old: ToolResult, new: ToolResult) -> bool:
-    """A module shows only its first failure to load, so mending that one may leave as many."""
-    return bool(_obstacles(old) - _obstacles(new))
+def _compare_which_tools_ran(
+    old: CheckResult, new: CheckResult, lost: list[ToolResult], gained: list[ToolResult]
+) -> VerdictChange:
+    """Compare by the tools that ran only before (`lost`) or only now (`gained`). To get further is better."""
+    if lost and gained:
+        ran_tests_before = any(reading.ran for reading in lost)
+        runs_tests_now = any(reading.ran for reading in gained)
+        if runs_tests_now and not ran_tests_before:
+            return VerdictChange.BETTER
+        if ran_tests_before and not runs_tests_now:
+            return VerdictChange.WORSE
+        return _compare_numbers(_rank_distance(old), _rank_distance(new))
+    if lost:
+        if old.broken and not new.broken:
+            return VerdictChange.BETTER
+        return VerdictChange.WORSE
+    if new.broken and not old.broken:
+        return VerdictChange.WORSE
+    return VerdictChange.BETTER
 
 
-def _obstacles(reading: ToolResult) -> set[tuple[str | None, str]]:
+def _rank_distance(check: CheckResult) -> float:
+    """Return the check's distance, which is infinite for a broken build."""
+    if check.distance is None:
+        return float("inf")
+    return check.distance
+
+
+def _fails_in_another_way(old: CheckResult, new: CheckResult, pairs: list[_ToolPair]) -> bool:
+    # A module shows only its first failure to load, so fixing that failure may leave the number unchanged.
+    for old_tool, new_tool in pairs:
+        if _list_build_errors(old_tool) - _list_build_errors(new_tool):
+            return True
+    has_count = any(reading.count or reading.broken for reading in new.readings)
+    return not has_count and old.signature != new.signature
+
+
+def _compare_tools(pairs: list[_ToolPair]) -> VerdictChange:
+    """Compare the tools that ran both times: by build errors, then by counts, then by coverage."""
+    errors_before = sum(len(old.broken) for old, _ in pairs)
+    errors_after = sum(len(new.broken) for _, new in pairs)
+    if 0 < errors_before < errors_after and all(_reached_next_phase(old, new) for old, new in pairs):
+        return VerdictChange.SAME
+    if errors_before != errors_after:
+        return _compare_numbers(errors_before, errors_after)
+    change = _compare_counts([(old, new) for old, new in pairs if old.tool != "coverage"])
+    if change is not VerdictChange.SAME:
+        return change
+    # Coverage goes last, because its points are not tests, and because it falls when a test fails.
+    return _compare_counts([(old, new) for old, new in pairs if old.tool == "coverage"])
+
+
+def _compare_counts(pairs: list[_ToolPair]) -> VerdictChange:
+    before = sum(old.count for old, _ in pairs)
+    after = sum(new.count for _, new in pairs)
+    after += sum(_count_unreached_failures(old, new) for old, new in pairs)
+    revealed = sum(_count_revealed_failures(old, new) for old, new in pairs)
+    if after - revealed < before:
+        return VerdictChange.BETTER
+    if after > before:
+        return VerdictChange.WORSE
+    return VerdictChange.SAME
+
+
+def _reached_next_phase(old: ToolResult, new: ToolResult) -> bool:
+    """Return True if a compiler got past all of its old errors, and now reports code that it had not reached."""
+    has_old_errors = bool(_list_build_errors(old) & _list_build_errors(new))
+    return not has_old_errors and (new.ran or 0) >= (old.ran or 0)
+
+
+def _list_build_errors(reading: ToolResult) -> set[tuple[str | None, str]]:
     return {(finding.path, finding.message) for finding in reading.broken}
 
 
-def _unproven(old: ToolResult, new: ToolResult) -> int:
-    """How many failing tests the runner no longer gets to. They are not mended."""
-    failed = (name for name, case in old.tests.items() if case.status == "failed")
-    return (
-        0
-        if new.complete
-        else sum(name not in new.tests or new.tests[name].status == "not-run" for name in failed)
-    )
+def _select_tests(reading: ToolResult, status: str) -> set[str]:
+    return {name for name, case in reading.tests.items() if case.status == status}
 
 
-def _revealed(old: ToolResult, new: ToolResult) -> int:
-    """How many failing tests an earlier failure had kept from running."""
-    if not old.tests:
+def _was_not_run(reading: ToolResult, test: str) -> bool:
+    return test not in reading.tests or reading.tests[test].status == "not-run"
+
+
+def _count_unreached_failures(old: ToolResult, new: ToolResult) -> int:
+    """Count the tests that failed before and that the runner no longer reaches. They are not fixed."""
+    if new.complete:
         return 0
-    unseen = (name for name, case in new.tests.items() if case.status == "failed")
-    hidden = sum(name not in old.tests or old.tests[name].status == "not-run" for name in unseen)
-    mended = any(
-        case.status == "failed" and (name not in new.tests or new.tests[name].status == "passed")
-        for name, case in old.tests.items()
-    )
-    return hidden if mended else 0
+    return sum(_was_not_run(new, test) for test in _select_tests(old, "failed"))
+
+
+def _count_revealed_failures(old: ToolResult, new: ToolResult) -> int:
+    """Count the failing tests that had been kept from running by a failure that is now fixed."""
+    failed_before = _select_tests(old, "failed")
+    if not any(test not in new.tests or new.tests[test].status == "passed" for test in failed_before):
+        return 0
+    return sum(_was_not_run(old, test) for test in _select_tests(new, "failed"))

@@ -1,4 +1,9 @@
-"""Taking keys and tokens out of text, and leaving the rest of it alone."""
+"""This module finds secrets (API keys, tokens and passwords), and removes them from text.
+
+A secret is recognised in two ways. Its value may be known, because a variable or a setting with a name
+such as `API_KEY` holds it. Or it may have the format of a well-known service's keys. All other text is
+left alone.
+"""
 
 import json
 import re
@@ -7,9 +12,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from urllib.parse import quote, unquote
 
 MARK = "[redacted"
-_SHORTEST = 8
-_TELLING = 16
-"""A key that was cut short is still known by this much of its start."""
+_MIN_LENGTH = 8
+_PREFIX_LENGTH = 16
+"""A secret that was truncated is still recognised by this many of its first characters."""
 _SECRET_NAME = re.compile(
     r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|APIKEY|(^|_)(KEY|PASS|PAT|AUTH|WEBHOOK))(_|$)|(SECRET|PASSWORD|API_KEY)S$"
 )
@@ -17,22 +22,22 @@ _HARMLESS_NAME = re.compile(
     r"_(FILE|PATH|DIR|SOCK|ID|NAME|TYPE|MODE|METHOD|HEADER|HOST|DOMAIN|USER|USERNAME|HELPER|COMMAND)$"
     r"|(?<!WEBHOOK)_UR[LI]$|PUBLIC|CACHE_KEY|^GIT_CONFIG_KEY_"
 )
-# A word, a number or a path would turn up in ordinary text.
-_ORDINARY = re.compile(
+# A word, a number or a path also appears in ordinary text, so it is never treated as a secret.
+_ORDINARY_TEXT = re.compile(
     r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[0-9.]{1,15}|(~|\.\.?)?/[a-z.][\w./ -]*|[$<{].*[>}]|-----.*"
     r"|\$[A-Z_][A-Z0-9_]*|\$\(.*"
 )
-_IN_URL = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
+_PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
 _PARAMETER = re.compile(r"[?&;] ?(\w+)=([^\s&;]+)")
-"""In the query of a URL, or in a database's connection string."""
-_RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[0-9]*[A-Za-z])(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20,}")
+"""A parameter in the query of a URL, or in a database's connection string."""
+_RANDOM_VALUE = re.compile(r"(?<![A-Za-z0-9])(?=[0-9]*[A-Za-z])(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20,}")
 _SECRET_SETTING = re.compile(r"(^|_)(PWD?|SALT|PEPPER|SK)$")
-_NAMES_NO_SECRET = re.compile(
+_HARMLESS_SETTING = re.compile(
     r"_(ID|FILE|PATH|DIR|HOST|NAME|SHA|COMMIT|VERSION|ADDRESS|UUID|DIGEST|CHECKSUM)$"
     r"|PUBLIC|PUBLISHABLE|^PATH$"
 )
-_ASSIGNED = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?[ \t]*[:=][ \t]*["'`]?([^\s"'`,]{7,}[^\s"'`,;])""")
-_SHAPES = re.compile(
+_ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?[ \t]*[:=][ \t]*["'`]?([^\s"'`,]{7,}[^\s"'`,;])""")
+_KNOWN_FORMATS = re.compile(
     r"sk-(?:ant|proj|or|svcacct|admin)-(?=[a-z-]{0,40}[A-Z0-9])[\w-]{20,}|sk-(?<![\w-]sk-)[A-Za-z0-9]{32,}"
     r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,}|glpat-[\w-]{20,}|AIza[\w-]{35}|ya29\.[\w-]{30,}"
     r"|xox[abeprs]-[0-9][\w-]{20,}|A[KS]IA[A-Z2-7]{16}\b|hf_[A-Za-z0-9]{34,}|npm_[A-Za-z0-9]{36}"
@@ -42,89 +47,111 @@ _SHAPES = re.compile(
     re.ASCII,
 )
 _GAP = re.compile(r"\n\[[\d,]+ bytes of output are left out here\]\n")
+_WORD_SEPARATOR = re.compile(r"""[\s"']""")
 
 
 def among(variables: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    """Each secret value, with the name of the variable that is exactly that value, or else with ""."""
+    """Yield each secret in these variables, with the variable's name if the secret is its whole value, or ""."""
     for name, value in variables:
-        found = _IN_URL.findall(value)
-        found += [text for parameter, text in _PARAMETER.findall(value) if _names_a_secret(parameter)]
-        if _names_a_secret(name):
-            found += map(str.strip, value.splitlines())
-        for secret in found:
-            if len(secret) >= _SHORTEST and not _ORDINARY.fullmatch(secret):
-                yield secret, name if secret == value else ""
+        candidates = _PASSWORD_IN_URL.findall(value)
+        candidates += [text for parameter, text in _PARAMETER.findall(value) if _is_secret_name(parameter)]
+        if _is_secret_name(name):
+            candidates += map(str.strip, value.splitlines())
+        for secret in filter(_could_be_secret, candidates):
+            if secret == value:
+                yield secret, name
+            else:
+                yield secret, ""
 
 
-def _names_a_secret(name: str) -> bool:
+def _could_be_secret(text: str) -> bool:
+    return len(text) >= _MIN_LENGTH and not _ORDINARY_TEXT.fullmatch(text)
+
+
+def _is_secret_name(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).upper()
     return bool(_SECRET_NAME.search(words)) and not _HARMLESS_NAME.search(words)
 
 
 def in_setting(name: str, value: str) -> list[str]:
-    """The secrets in one setting of a `.env` file. There, a random value is one whatever its name."""
+    """Return the secrets in one setting of a `.env` file. There, a random value is a secret under most names."""
     if _SECRET_SETTING.search(name.upper()):
         name = "SECRET"
-    found = [secret for secret, _ in among([(name, value)])]
-    if not _NAMES_NO_SECRET.search(name.upper()):
-        for word in filter(_RANDOM.search, re.findall(r"[\w+/][\w+/=.-]*", value)):
-            found += _RANDOM.findall(word) if "://" in value else [word]
-    return found
+    secrets = [secret for secret, _ in among([(name, value)])]
+    if _HARMLESS_SETTING.search(name.upper()):
+        return secrets
+    for word in re.findall(r"[\w+/][\w+/=.-]*", value):
+        if "://" in value:
+            secrets += _RANDOM_VALUE.findall(word)
+        elif _RANDOM_VALUE.search(word):
+            secrets.append(word)
+    return secrets
 
 
 def in_file(text: str) -> list[str]:
-    """The secret values in JSON, YAML or a list of assignments."""
-    pairs = [
-        ("token" if name in ("access", "refresh") else name, value) for name, value in _ASSIGNED.findall(text)
-    ]
-    urls = (("url", line) for line in text.splitlines() if line.startswith("http"))
-    # Settings files hold much else, and a machine-made key has a digit or is long.
-    return [value for value, _ in among([*pairs, *urls]) if len(value) >= 24 or re.search("[0-9]", value)]
+    """Return the secrets in JSON, YAML or a list of assignments."""
+    settings = []
+    for name, value in _ASSIGNMENT.findall(text):
+        if name in ("access", "refresh"):
+            name = "token"
+        settings.append((name, value))
+    settings += [("url", line) for line in text.splitlines() if line.startswith("http")]
+    # Settings files hold many values that are not secrets. A generated key has a digit, or is long.
+    return [value for value, _ in among(settings) if len(value) >= 24 or re.search("[0-9]", value)]
 
 
 def spellings(secret: str) -> set[str]:
-    """The secret as programs commonly write it: in a URL, in a JSON string, and in base64."""
+    """Return the secret as programs commonly encode it: in a URL, in a JSON string, and in base64."""
     data = secret.encode(errors="surrogateescape")
     # The last one or two bytes are encoded together with whatever follows them, such as a line's end.
     encoded = b64encode(data[: len(data) // 3 * 3]).decode()
-    found = {quote(data, safe=""), unquote(secret), json.dumps(secret)[1:-1], encoded}
-    return {text for text in found if len(text) >= _SHORTEST and not _ORDINARY.fullmatch(text)}
+    encodings = {quote(data, safe=""), unquote(secret), json.dumps(secret)[1:-1], encoded}
+    return set(filter(_could_be_secret, encodings))
 
 
 def redact(text: str, secrets: Mapping[str, str]) -> str:
-    """`secrets` gives each value's variable, or ""."""
+    """Replace each secret in the text with a label. `secrets` maps each known secret to its variable's name,
+    or to "".
+    """
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, label(secrets[secret]))
-    for pattern in _cut_short(text, secrets):
+    for pattern in _make_truncation_patterns(text, secrets):
         text = re.sub(pattern, label(""), text)
-    return _SHAPES.sub(label(""), text)
+    return _KNOWN_FORMATS.sub(label(""), text)
 
 
 def find(text: str, secrets: Collection[str]) -> set[str]:
-    """Everything in the text that `redact` would take out."""
-    found = {secret for secret in secrets if secret in text}
-    for pattern in _cut_short(text, secrets):
-        found.update(re.findall(pattern, text))
-    return found | set(_SHAPES.findall(text))
+    """Return everything in the text that `redact` would remove."""
+    matches = {secret for secret in secrets if secret in text}
+    for pattern in _make_truncation_patterns(text, secrets):
+        matches.update(re.findall(pattern, text))
+    return matches | set(_KNOWN_FORMATS.findall(text))
 
 
-def _cut_short(text: str, secrets: Iterable[str]) -> Iterator[str]:
+def _make_truncation_patterns(text: str, secrets: Iterable[str]) -> Iterator[str]:
     """Yield a pattern for each secret whose start is in the text."""
     for secret in secrets:
-        if len(secret) > _TELLING and secret[:_TELLING] in text and not re.search(r"[\s:]", secret):
-            yield re.escape(secret[:_TELLING]) + r"[\w+/=.-]*"
+        if (
+            len(secret) > _PREFIX_LENGTH
+            and secret[:_PREFIX_LENGTH] in text
+            and not re.search(r"[\s:]", secret)
+        ):
+            yield re.escape(secret[:_PREFIX_LENGTH]) + r"[\w+/=.-]*"
 
 
 def without_cut_words(text: str) -> str:
-    """Captured output, less the two words that its gap cut in half: no rule would know half a key."""
-    if not (gap := _GAP.search(text)):
+    """Remove the word on each side of the gap in captured output, because no rule recognises half of a secret."""
+    gap = _GAP.search(text)
+    if not gap:
         return text
-    before, after = (
-        len(re.split(r"""[\s"']""", side, maxsplit=1)[0])
-        for side in (text[: gap.start()][:-4000:-1], text[gap.end() : gap.end() + 4000])
-    )
-    return text[: gap.start() - before] + gap[0] + text[gap.end() + after :]
+    before, after = text[: gap.start()], text[gap.end() :]
+    last_word = _WORD_SEPARATOR.split(before[-3999:])[-1]
+    first_word = _WORD_SEPARATOR.split(after[:4000])[0]
+    return before.removesuffix(last_word) + gap[0] + after.removeprefix(first_word)
 
 
 def label(variable: str) -> str:
-    return f"{MARK} ${variable}]" if variable else f"{MARK}]"
+    """Return the text that replaces a secret. It names the secret's variable, if there is one."""
+    if variable:
+        return f"{MARK} ${variable}]"
+    return f"{MARK}]"

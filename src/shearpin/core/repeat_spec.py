@@ -1,4 +1,4 @@
-"""The `[repeat]` table, which makes a loop a standing one."""
+"""This module defines the `[repeat]` table, which turns a one-off loop into a standing loop."""
 
 import difflib
 from datetime import UTC, datetime, tzinfo
@@ -19,7 +19,7 @@ _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_CRON = 'write the minute, hour, day, month and weekday, as in "0 2 * * *"'
+_CRON_ADVICE = 'write the minute, hour, day, month and weekday, as in "0 2 * * *"'
 
 
 class Repeat(SettingsTable):
@@ -35,34 +35,38 @@ class Repeat(SettingsTable):
 
     @property
     def zone(self) -> tzinfo:
-        """Of `cron`, and of the day that a budget is for. A loop fills in the machine's before it asks."""
-        return ZoneInfo(self.timezone) if self.timezone else UTC
+        """The time zone of `cron` and of the daily budget. A running loop sets `timezone` to the machine's by default."""
+        if self.timezone:
+            return ZoneInfo(self.timezone)
+        return UTC
 
     @field_validator("act", mode="before")
     @classmethod
-    def _any_case(cls, written: object) -> object:
-        return written.strip().lower() if isinstance(written, str) else written
+    def _normalise_act(cls, value: object) -> object:
+        if isinstance(value, str):
+            return value.strip().lower()
+        return value
 
     @field_validator("cron")
     @classmethod
-    def _comes_round(cls, written: str | None) -> str | None:
-        if written is None:
+    def _validate_cron(cls, value: str | None) -> str | None:
+        if value is None:
             return None
-        cron = _NICKNAMES.get(written.strip().lower(), " ".join(written.split()))
+        cron = _NICKNAMES.get(value.strip().lower(), " ".join(value.split()))
         try:
             next(CronSim(cron, datetime(2000, 1, 1)))
         except CronSimError as error:
-            raise ValueError(f"{written!r} is not a schedule ({str(error).lower()}); {_CRON}") from None
+            raise ValueError(f"{value!r} is not a schedule ({str(error).lower()}); {_CRON_ADVICE}") from None
         except StopIteration:
-            raise ValueError(f"{written!r} names a day that never comes") from None
+            raise ValueError(f"{value!r} names a day that never comes") from None
         return cron
 
     @field_validator("timezone")
     @classmethod
-    def _known(cls, written: str | None) -> str | None:
-        if written is None:
+    def _validate_timezone(cls, value: str | None) -> str | None:
+        if value is None:
             return None
-        name = written.strip().replace(" ", "_")
+        name = value.strip().replace(" ", "_")
         try:
             return ZoneInfo(name).key
         except (KeyError, ValueError, OSError):
@@ -73,11 +77,13 @@ class Repeat(SettingsTable):
             raise ValueError("this machine has no time zone database; install the tzdata package")
         cities = [zone for zone in zones if zone.endswith(f"/{name.lower()}")]
         nearest = cities or difflib.get_close_matches(name.lower(), zones, n=1, cutoff=0.8)
-        advice = f'did you mean "{zones[nearest[0]]}"?' if nearest else 'write one such as "Europe/Paris"'
-        raise ValueError(f"{written!r} is not a time zone; {advice}")
+        advice = 'write one such as "Europe/Paris"'
+        if nearest:
+            advice = f'did you mean "{zones[nearest[0]]}"?'
+        raise ValueError(f"{value!r} is not a time zone; {advice}")
 
     @model_validator(mode="after")
-    def _one_clock(self) -> Self:
+    def _require_every_or_cron(self) -> Self:
         if self.every and self.cron:
             raise ValueError("every and cron cannot go together; keep one of them")
         if not self.every and not self.cron:

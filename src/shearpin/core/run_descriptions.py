@@ -1,4 +1,4 @@
-"""What every account of a run says, whether on a terminal, in a draft or in a notice."""
+"""This module words the facts of a run, so that the terminal, a draft pull request and a notification agree."""
 
 from typing import NamedTuple
 
@@ -8,13 +8,13 @@ from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import counted, figure
 from shearpin.core.usage import Usage
-from shearpin.core.verdict import CheckResult, Verdict
+from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 
 ROW_NOT_WORKED_ON = (
     "nothing was done, because the check passes already; give the row a Check that fails until it is solved"
 )
 
-_CUTS: dict[Ending, str] = {
+_ENDING_DESCRIPTIONS: dict[Ending, str] = {
     "timed out": "it timed out",
     "over budget": "cut at the budget",
     "ran away": "cut because it ran away",
@@ -27,79 +27,112 @@ _CUTS: dict[Ending, str] = {
 class FileChange(NamedTuple):
     path: str
     size: tuple[str, ...]
-    """`("+3", "-1")`, or `("binary",)`."""
+    """The lines added and removed, as in `("+3", "-1")`, or else `("binary",)`."""
 
 
 def file_changes(numstat: bytes) -> list[FileChange]:
-    """From git's `--numstat -z`."""
-    rows = (entry.split("\t", 2) for entry in numstat.decode(errors="replace").split("\0")[:-1])
-    return [
-        FileChange(path, ("binary",) if new == "-" else (f"+{new}", f"-{gone}")) for new, gone, path in rows
-    ]
+    """Parse the output of git's `--numstat -z`."""
+    changes = []
+    for entry in numstat.decode(errors="replace").split("\0")[:-1]:
+        added, removed, path = entry.split("\t", 2)
+        if added == "-":
+            changes.append(FileChange(path, ("binary",)))
+        else:
+            changes.append(FileChange(path, (f"+{added}", f"-{removed}")))
+    return changes
 
 
 def distance(verdict: Verdict | None) -> str:
     if verdict is None or not verdict.checks:
         return "not checked"
-    return "broken build" if verdict.distance is None else f"distance {figure(verdict.distance)}"
+    if verdict.distance is None:
+        return "broken build"
+    return f"distance {figure(verdict.distance)}"
 
 
 def check_state(check: CheckResult) -> str:
+    """Describe a check's result in a few words, such as `passes` or `3 failing tests`."""
     if check.passed:
         return "passes"
+    if check.unusable:
+        return "cannot run"
     if check.broken:
-        return "cannot run" if check.unusable else "broken build"
-    said = []
-    for reading in (reading for reading in check.readings if reading.count):
-        if reading.tool == "coverage" and reading.coverage is not None:
-            said.append(f"{figure(reading.coverage)}% covered")
-        else:
-            said.append(counted(reading.count, "problem" if reading.ran is None else "failing test"))
-    return ", ".join(said) or f"fails with status {check.status}"
+        return "broken build"
+    counts = [_describe_count(reading) for reading in check.readings if reading.count]
+    return ", ".join(counts) or f"fails with status {check.status}"
+
+
+def _describe_count(reading: ToolResult) -> str:
+    if reading.tool == "coverage" and reading.coverage is not None:
+        return f"{figure(reading.coverage)}% covered"
+    if reading.ran is None:
+        return counted(reading.count, "problem")
+    return counted(reading.count, "failing test")
 
 
 def cost(usage: Usage) -> str:
+    """Describe the cost. A `~` marks an estimate."""
     if usage.cost is None:
         return "cost unknown"
-    return (
-        f"{'~' if usage.estimated else ''}${usage.cost:,.{2 if usage.cost >= 0.01 or not usage.cost else 4}f}"
-    )
+    amount = f"${usage.cost:,.2f}"
+    if usage.cost and usage.cost < 0.01:
+        amount = f"${usage.cost:,.4f}"
+    if usage.estimated:
+        return f"~{amount}"
+    return amount
 
 
 def spend(usage: Usage) -> str:
+    """Describe the tokens and the cost."""
     if usage.tokens is None and usage.cost is None:
         return "tokens and cost not reported"
-    tokens = "tokens unknown" if usage.tokens is None else counted(usage.tokens, "token")
-    return f"{tokens}, {cost(usage)}" + (" at API prices, on a subscription" if usage.subscription else "")
+    tokens = "tokens unknown"
+    if usage.tokens is not None:
+        tokens = counted(usage.tokens, "token")
+    if usage.subscription:
+        return f"{tokens}, {cost(usage)} at API prices, on a subscription"
+    return f"{tokens}, {cost(usage)}"
 
 
-def step_name(number: int) -> str:
-    return f"turn {number}" if number else "the baseline"
+def name_step(number: int) -> str:
+    if number == 0:
+        return "the baseline"
+    return f"turn {number}"
 
 
 def aside(step: Step) -> str:
-    """Why a turn went as it did."""
-    cut = _CUTS.get(step.end.ending) if step.end else None
-    repeat = None if step.repeats is None else f"repeats {step_name(step.repeats)}"
-    return "; ".join(filter(None, (step.why, cut, repeat)))
+    """Explain a turn's result: why it was reverted, what ended it early, and which step it repeats."""
+    reasons = [step.why]
+    if step.end:
+        reasons.append(_ENDING_DESCRIPTIONS.get(step.end.ending, ""))
+    if step.repeats is not None:
+        reasons.append(f"repeats {name_step(step.repeats)}")
+    return "; ".join(filter(None, reasons))
 
 
 def effort(state: RunState) -> str:
-    spent = f", {spend(state.usage)}" if state.turns else ""
-    return f"{counted(len(state.turns), 'turn')}, {show_duration(state.elapsed)}{spent}"
+    """Describe the turns, the time and the spend of a run."""
+    parts = [counted(len(state.turns), "turn"), show_duration(state.elapsed)]
+    if state.turns:
+        parts.append(spend(state.usage))
+    return ", ".join(parts)
 
 
 def before_and_after(state: RunState) -> list[tuple[CheckResult, CheckResult]]:
+    """Pair each check's result at the baseline with its result at the best snapshot."""
     before, after = state.steps[0].verdict, state.steps[state.best].verdict
-    return list(zip(before.checks, after.checks, strict=True)) if before and after else []
+    if not before or not after:
+        return []
+    return list(zip(before.checks, after.checks, strict=True))
 
 
 def warnings(state: RunState) -> list[Finding]:
-    """Those about the best snapshot, and flaky tests from any turn."""
-    found = {
-        (finding.rule, finding.place, finding.message): finding
-        for step in state.steps
-        for finding in (step.verdict.findings if step.verdict else ())
-        if finding.severity == "warning" and (step.number == state.best or finding.rule == "flaky-test")
-    }
-    return list(found.values())
+    """Return the warnings about the best snapshot, and those about flaky tests in any turn, once each."""
+    unique = {}
+    for step in state.steps:
+        if step.verdict is None:
+            continue
+        for finding in step.verdict.findings:
+            if finding.severity == "warning" and (step.number == state.best or finding.rule == "flaky-test"):
+                unique[finding.rule, finding.place, finding.message] = finding
+    return list(unique.values())

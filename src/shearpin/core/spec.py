@@ -1,6 +1,7 @@
-"""A spec describes a loop.
+"""This module defines `Spec`, the settings of a loop, and most of its tables.
 
-Specs are stored in journals. Declare a new key with `omitted_by_default`, and never tighten a validator.
+Specs are stored in journals. So declare a new key with `omitted_by_default`, and never tighten a
+validator.
 """
 
 import re
@@ -30,22 +31,22 @@ from shearpin.core.spec_fields import (
     Switch,
     Text,
     Texts,
-    one_or_many,
     usable,
+    wrap_single_value,
 )
 
 QUEUE_GOAL = "Make the check of each open row of the queue pass."
 """The goal of a spec with `[queue]` that gives none."""
 WATCH_GOAL = "Tell a person when the checks fail."
-"""That of one with `act = "notify"`."""
+"""The goal of a spec with `act = "notify"` that gives none."""
 FOR_AUDIT = "for the audit"
-"""The context of validation in which a spec may lack a check, since the audit has a rule for that."""
+"""With this validation context a spec may lack a check, because the audit has a rule that reports that."""
 
 
-def _target(value: object) -> object:
-    if value == "baseline" or (
-        isinstance(value, int | float) and type(value) is not bool and 0 <= value <= 100
-    ):
+def _validate_coverage_target(value: object) -> object:
+    if value == "baseline":
+        return value
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 100:
         return value
     raise ValueError(f'must be a percentage from 0 to 100, or "baseline", not {value!r}')
 
@@ -62,11 +63,13 @@ class AgentSpec(SettingsTable):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_name(cls, value: object) -> object:
-        return {"use": value} if isinstance(value, str) else value
+    def _expand_name(cls, value: object) -> object:
+        if isinstance(value, str):
+            return {"use": value}
+        return value
 
     @model_validator(mode="after")
-    def _one_kind(self) -> Self:
+    def _require_one_kind(self) -> Self:
         if self.command and (self.use or self.model or self.args):
             raise ValueError("a command (--agent-cmd) cannot go with use, model or args (--agent, --model)")
         if self.acp and (self.use or self.command):
@@ -86,7 +89,7 @@ class Check(SettingsTable):
     junit: Text | None = None
     sarif: Text | None = None
     coverage: Text | None = None
-    at_least: Annotated[float | Literal["baseline"], BeforeValidator(_target)] | None = None
+    at_least: Annotated[float | Literal["baseline"], BeforeValidator(_validate_coverage_target)] | None = None
     at_most: Literal["baseline"] | None = omitted_by_default(None)
     """For a `keep` check: the failures that it had at the baseline are allowed, and no others."""
 
@@ -96,17 +99,22 @@ class Check(SettingsTable):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_command(cls, value: object) -> object:
-        return {"run": value} if isinstance(value, str) else value
+    def _expand_command(cls, value: object) -> object:
+        if isinstance(value, str):
+            return {"run": value}
+        return value
 
     @field_validator("run")
     @classmethod
-    def _not_blank(cls, command: str) -> str:
-        return command and usable(command)
+    def _validate_command(cls, command: str) -> str:
+        if not command:
+            # A `changed` check has no command.
+            return command
+        return usable(command)
 
     @field_validator("count")
     @classmethod
-    def _compiles(cls, pattern: str | None) -> str | None:
+    def _validate_pattern(cls, pattern: str | None) -> str | None:
         try:
             re.compile(pattern or "")
         except (re.error, OverflowError, RecursionError) as error:
@@ -114,7 +122,7 @@ class Check(SettingsTable):
         return pattern
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
+    def _validate_combination(self) -> Self:
         if self.changed and self.model_dump(exclude_defaults=True).keys() != {"changed"}:
             raise ValueError("changed is a check by itself, and takes no other key")
         if not self.run and not self.changed:
@@ -144,7 +152,9 @@ class Budget(SettingsTable):
 
     @property
     def cost_is_explicit(self) -> bool:
-        """The default binds neither a subscription nor an agent whose cost is unknown. The user's does."""
+        """True if the user set `max_cost`. The default limit, unlike the user's, applies neither to a
+        subscription nor to an agent whose cost is unknown.
+        """
         return "max_cost" in self.model_fields_set
 
     @model_serializer(mode="wrap")
@@ -158,22 +168,24 @@ class Queue(SettingsTable):
 
 class Plan(SettingsTable):
     writes: Annotated[Texts, Field(min_length=1)] = ("PLAN.md", "tests/acceptance/")
-    """All that the planning run may write."""
+    """The only paths that the planning run may write."""
     agent: AgentSpec | None = None
-    """The planner. By default, the agent that builds."""
+    """The agent that plans. By default it is the agent that builds."""
 
 
 class Spec(SettingsTable):
-    # These two come first, because `done` is validated in their light.
+    # `queue` and `plan` come first, because the validator of `done` reads them.
     queue: Queue | None = None
     plan: Plan | None = None
     goal: Text
-    done: Annotated[tuple[Check, ...], BeforeValidator(one_or_many)]
-    """Empty only with `queue`, whose rows have checks, or `plan`, which finds the test runner. Never in a run."""
-    agent: Annotated[tuple[AgentSpec, ...], BeforeValidator(one_or_many), Field(min_length=1)] = Field(
+    done: Annotated[tuple[Check, ...], BeforeValidator(wrap_single_value)]
+    """The checks. A spec may have none if it has `queue`, whose rows have checks, or `plan`, which finds the
+    test runner. The spec of a run always has at least one.
+    """
+    agent: Annotated[tuple[AgentSpec, ...], BeforeValidator(wrap_single_value), Field(min_length=1)] = Field(
         default_factory=lambda: (AgentSpec(),)
     )
-    """The first takes the turns. The others are fallen back on, in order."""
+    """The first agent takes the turns. The run falls back on the others, in order."""
     sandbox: Literal["auto", "on", "off"] = "auto"
     writable: Texts = ()
     setup: Text | None = None
@@ -183,7 +195,7 @@ class Spec(SettingsTable):
     only: Texts = ()
     unlock: Texts = ()
     forbid: Texts = ()
-    keep: Annotated[tuple[Check, ...], BeforeValidator(one_or_many)] = ()
+    keep: Annotated[tuple[Check, ...], BeforeValidator(wrap_single_value)] = ()
     budget: Budget = Field(default_factory=Budget)
     repeat: Repeat | None = None
     guard: RunGuard | None = None
@@ -191,11 +203,13 @@ class Spec(SettingsTable):
     waive: dict[str, Text] = {}
     """The reason for each audit rule that is waived."""
     source: str | None = None
-    """The absolute path of the file that it was read from. Not a key of that file."""
+    """The absolute path of the file that the spec was read from. It is not a key of that file."""
 
     @property
     def is_planning(self) -> bool:
-        """It may write a plan and nothing else, so its checks are there to fail."""
+        """True for a planning run. Such a run may write only a plan and its tests, so its checks are meant
+        to fail.
+        """
         return self.plan is not None and self.only == self.plan.writes
 
     @property
@@ -204,26 +218,31 @@ class Spec(SettingsTable):
 
     @property
     def plans(self) -> bool:
-        """A plan is built once, with a person at hand. In a queue or a standing loop, it is only protected."""
+        """True if the spec asks for a planning run and then a build.
+
+        That happens once, with a person present. In a queue or a standing loop, `[plan]` only protects
+        the plan's files.
+        """
         return self.plan is not None and not (self.queue or self.repeat)
 
     @model_validator(mode="before")
     @classmethod
-    def _without_what_it_has_no_use_for(cls, value: object, info: ValidationInfo) -> object:
+    def _fill_optional_keys(cls, value: object, info: ValidationInfo) -> object:
+        """Supply `goal` and `done` for the kinds of spec that need not have them."""
         if not isinstance(value, dict):
             return value
         if value.get("queue") is not None:
             return {"goal": QUEUE_GOAL, "done": (), **value}
-        if (
-            isinstance(repeat := value.get("repeat"), dict)
-            and str(repeat.get("act")).strip().lower() == "notify"
-        ):
+        repeat = value.get("repeat")
+        if isinstance(repeat, dict) and str(repeat.get("act")).strip().lower() == "notify":
             value = {"goal": WATCH_GOAL, **value}
-        return {"done": (), **value} if value.get("plan") is not None or info.context == FOR_AUDIT else value
+        if value.get("plan") is not None or info.context == FOR_AUDIT:
+            value = {"done": (), **value}
+        return value
 
     @field_validator("done")
     @classmethod
-    def _some(cls, checks: tuple[Check, ...], info: ValidationInfo) -> tuple[Check, ...]:
+    def _validate_done(cls, checks: tuple[Check, ...], info: ValidationInfo) -> tuple[Check, ...]:
         if not (checks or info.data.get("queue") or info.data.get("plan") or info.context == FOR_AUDIT):
             raise PydanticKnownError("missing")
         if any(check.at_most for check in checks):
@@ -232,7 +251,7 @@ class Spec(SettingsTable):
 
     @field_validator("repeat")
     @classmethod
-    def _acts_on_a_queue(cls, repeat: Repeat | None, info: ValidationInfo) -> Repeat | None:
+    def _refuse_notify_with_queue(cls, repeat: Repeat | None, info: ValidationInfo) -> Repeat | None:
         if repeat and repeat.act == "notify" and info.data.get("queue"):
             raise ValueError('act = "notify" cannot go with [queue], whose rows are for an agent')
         return repeat

@@ -1,4 +1,8 @@
-"""The kinds of value that a settings file holds. Loose types are errors: a misread limit runs all night."""
+"""This module defines the types of the values in a settings file.
+
+They are strict, and a value of the wrong type is an error, because a misread limit could let a loop run
+all night.
+"""
 
 import re
 from typing import Annotated
@@ -9,20 +13,23 @@ from shearpin.core.durations import parse_duration
 from shearpin.core.record import Record
 
 
-def _seconds(value: object) -> float:
+def _parse_seconds(value: object) -> float:
     if isinstance(value, str):
         return parse_duration(value)
     raise ValueError(f'{value!r} is not a duration; write it in quotes with a unit, as in "90s" or "20m"')
 
 
-def _share(value: object) -> float:
+def _parse_share(value: object) -> float:
     if isinstance(value, str) and re.fullmatch(r"[0-9]{1,2}(\.[0-9]+)? ?%", value.strip()):
         return float(value.strip()[:-1]) / 100
     raise ValueError(f'{value!r} is not a share; write a percentage below 100 in quotes, as in "30%"')
 
 
-def one_or_many(value: object) -> object:
-    return (value,) if isinstance(value, str | dict | Record) else value
+def wrap_single_value(value: object) -> object:
+    """Let a key that takes a list be given a single value."""
+    if isinstance(value, str | dict | Record):
+        return (value,)
+    return value
 
 
 def usable(text: str) -> str:
@@ -34,14 +41,18 @@ def usable(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(usable)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(one_or_many)]
-Duration = Annotated[float, BeforeValidator(_seconds), PlainSerializer(lambda s: f"{s:f}s", return_type=str)]
-"""Written as `"20m"`, held as seconds."""
-Share = Annotated[float, BeforeValidator(_share), PlainSerializer(lambda s: f"{s * 100:f}%", return_type=str)]
-"""Written as `"30%"`, held as a fraction."""
+Texts = Annotated[tuple[Text, ...], BeforeValidator(wrap_single_value)]
+Duration = Annotated[
+    float, BeforeValidator(_parse_seconds), PlainSerializer(lambda s: f"{s:f}s", return_type=str)
+]
+"""A duration is written as `"20m"`, and held in seconds."""
+Share = Annotated[
+    float, BeforeValidator(_parse_share), PlainSerializer(lambda s: f"{s * 100:f}%", return_type=str)
+]
+"""A share is written as `"30%"`, and held as a fraction."""
 Positive = Annotated[int, Field(strict=True, gt=0)]
 Money = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
-"""In USD."""
+"""An amount in USD."""
 Switch = Annotated[bool, Field(strict=True)]
 
 

@@ -1,4 +1,11 @@
-"""The state of a run: a fold of its events, the same when running, resuming and reporting."""
+"""This module folds the events of a run into its state.
+
+Running, resuming and reporting all use the same `fold`, so they always agree. The state is a list of
+steps: the baseline, then one step for each turn. Two numbers point into that list. `best` is the step
+that the run would deliver, and `head` is the step that the next turn starts from. A turn is reverted
+simply by leaving `head` where it was, or by moving it back to `best`. The driver resets the agent's files
+to `head` before each turn.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,12 +24,12 @@ class Step:
 
     number: int
     parent: int = 0
-    """The step that it started from."""
+    """The number of the step that this turn started from."""
     agent: int = 0
     usage: Usage = field(default_factory=Usage)
     end: ev.TurnEnded | None = None
-    files: Mapping[str, str] = field(default_factory=dict)
-    """The hash of each file that a turn on the way here has touched."""
+    file_hashes: Mapping[str, str] = field(default_factory=dict)
+    """The hash of each file that this turn, or a turn that led to it, has changed."""
     verdict: Verdict | None = None
     worse: bool = False
     progress: bool = False
@@ -32,7 +39,10 @@ class Step:
     why: str = ""
 
     @property
-    def free(self) -> bool:
+    def is_free(self) -> bool:
+        """True if a quota or a server set the turn back, so that it counts against neither `max_turns` nor
+        `patience`.
+        """
         return self.end is not None and self.end.ending == "set back"
 
 
@@ -43,10 +53,10 @@ class AgentStatus:
     at: float
     setback: ev.RecordedSetback | None
     quota: ev.RecordedQuota | None
-    strikes: int
-    """Its turns in a row that were set back in this way."""
-    answered: bool = False
-    """Its model has answered in this run, in that turn or an earlier one."""
+    setbacks_in_a_row: int
+    """The number of this agent's latest turns that were all set back in the same way."""
+    has_answered: bool = False
+    """True if the agent's model has answered in any turn of this run."""
 
 
 @dataclass(frozen=True)
@@ -55,21 +65,24 @@ class RunState:
     spec: Spec
     steps: tuple[Step, ...]
     best: int = 0
+    """The number of the best step so far."""
     head: int = 0
-    """The step that the workspace holds. It differs from the best only within `slack`."""
+    """The number of the step that the next turn starts from. It differs from `best` only within `slack`."""
     resumed_after: int = 0
+    """The number of turns that there were at the last resume."""
     elapsed: float = 0
     now: float = 0
     """The time of the latest event, in seconds since the epoch."""
     conditions: ev.MachineConditions = field(default_factory=ev.MachineConditions)
-    withdrawn: tuple[Usage, ...] = ()
-    """The spend of the turns that were withdrawn."""
-    reports: Mapping[int, AgentStatus] = field(default_factory=dict)
-    stale: bool = False
-    """A person may have mended the environment since the workspace's snapshot was judged."""
+    withdrawn_usage: tuple[Usage, ...] = ()
+    """The spend of the turns that were set back before they changed anything, and so have no step."""
+    agent_statuses: Mapping[int, AgentStatus] = field(default_factory=dict)
+    is_verdict_stale: bool = False
+    """True if `head` must be judged again, because a person may have fixed the environment before resuming.
+    """
     retired: frozenset[int] = frozenset()
     waiting: ev.WaitStarted | None = None
-    originals: Mapping[str, str] = field(default_factory=dict)
+    baseline_hashes: Mapping[str, str] = field(default_factory=dict)
     """The baseline's hash of each file that any turn has touched."""
     question: str | None = None
     answers: tuple[tuple[str, str], ...] = ()
@@ -86,51 +99,59 @@ class RunState:
         return self.steps[1:]
 
     @property
-    def recent(self) -> tuple[Step, ...]:
-        """The turns since the last resume, which is when patience and recurrences start again."""
+    def recent_turns(self) -> tuple[Step, ...]:
+        """The turns since the last resume. A resume restarts the counts for patience and for flapping."""
         return self.steps[self.resumed_after + 1 :]
 
     @property
     def usage(self) -> Usage:
-        total = sum((step.usage for step in self.turns), sum(self.withdrawn, Usage()))
-        return total.model_copy(update={"subscription": False}) if self.billed else total
+        total = sum((step.usage for step in self.turns), sum(self.withdrawn_usage, Usage()))
+        if self.billed_cost:
+            return total.model_copy(update={"subscription": False})
+        return total
 
     @property
-    def billed(self) -> float | None:
+    def billed_cost(self) -> float | None:
         """The known cost that no subscription pays for."""
-        parts = (*self.withdrawn, *(step.usage for step in self.turns))
+        parts = (*self.withdrawn_usage, *(step.usage for step in self.turns))
         return sum((part for part in parts if not part.subscription), Usage()).cost
 
     @property
     def turns_used(self) -> int:
-        return sum(not step.free for step in self.turns)
+        return sum(not step.is_free for step in self.turns)
 
-    def stalled(self, agent: int) -> int:
-        """The agent's turns since anyone made progress."""
-        since = takewhile(lambda step: not step.progress, reversed(self.recent))
-        return sum(step.agent == agent and not step.free for step in since)
+    def count_stalled_turns(self, agent: int) -> int:
+        """Count this agent's turns since any agent last made progress."""
+        stalled_turns = takewhile(lambda step: not step.progress, reversed(self.recent_turns))
+        return sum(step.agent == agent and not step.is_free for step in stalled_turns)
 
     def has_answered(self, agent: int) -> bool:
-        return agent in self.reports and self.reports[agent].answered
+        return agent in self.agent_statuses and self.agent_statuses[agent].has_answered
 
     def agent_name(self, agent: int) -> str:
-        hired = self.conditions.agents
-        return hired[agent].name if agent < len(hired) else self.start.agent
+        agents = self.conditions.agents
+        if agent < len(agents):
+            return agents[agent].name
+        return self.start.agent
 
     @property
     def awaits_help(self) -> bool:
         return self.end is not None and self.end.outcome in ("escalated", "error")
 
     @property
-    def held(self) -> int:
+    def held_count(self) -> int:
         return sum(step.result == "held" for step in self.turns)
 
     def snapshot(self, number: int) -> ev.Snapshot:
+        """Return the snapshot of a step. For a turn that has not ended, that is the baseline."""
         end = self.steps[number].end
-        return end.snapshot if end else self.start.base
+        if end is None:
+            return self.start.base
+        return end.snapshot
 
 
 def replay(events: Iterable[ev.Event]) -> RunState:
+    """Build the state of a run from all of its events."""
     first, *rest = events
     if not isinstance(first, ev.Started):
         raise ValueError("a journal begins with the start of its run")
@@ -144,6 +165,7 @@ def replay(events: Iterable[ev.Event]) -> RunState:
 
 
 def fold(state: RunState, event: ev.Event) -> RunState:
+    """Return the state after one more event."""
     state = replace(state, elapsed=max(state.elapsed, event.elapsed), now=event.at)
     match event:
         case ev.Started():
@@ -157,7 +179,7 @@ def fold(state: RunState, event: ev.Event) -> RunState:
                 state, steps=(*state.steps, Step(event.turn, parent=state.head, agent=event.agent))
             )
         case ev.Spent():
-            return _amend(state, event.turn, usage=event.usage)
+            return _update_step(state, event.turn, usage=event.usage)
         case ev.TurnEnded():
             return _end_turn(state, event)
         case ev.WaitStarted():
@@ -166,12 +188,12 @@ def fold(state: RunState, event: ev.Event) -> RunState:
             return replace(state, waiting=None)
         case ev.Retired():
             return replace(state, retired=state.retired | {event.agent})
-        case ev.Judged() if state.stale and event.turn == state.head:
-            return _amend(replace(state, stale=False), event.turn, verdict=event.verdict)
+        case ev.Judged() if state.is_verdict_stale and event.turn == state.head:
+            return _update_step(replace(state, is_verdict_stale=False), event.turn, verdict=event.verdict)
         case ev.Judged():
             return _add_verdict(state, event)
         case ev.Settled():
-            return _settle(_amend(state, event.turn, result=event.result, why=event.why), event)
+            return _settle(_update_step(state, event.turn, result=event.result, why=event.why), event)
         case ev.StopAsked():
             return replace(state, stop=event)
         case ev.RequestRefused():
@@ -186,38 +208,47 @@ def fold(state: RunState, event: ev.Event) -> RunState:
             assert_never(event)
 
 
-def _amend(state: RunState, number: int, **facts: Any) -> RunState:
+def _update_step(state: RunState, number: int, **fields: Any) -> RunState:
     steps = state.steps
-    return replace(state, steps=(*steps[:number], replace(steps[number], **facts), *steps[number + 1 :]))
+    return replace(state, steps=(*steps[:number], replace(steps[number], **fields), *steps[number + 1 :]))
 
 
 def _add_verdict(state: RunState, event: ev.Judged) -> RunState:
     repeats, progress = event.repeats, event.progress
     if repeats == "unrecorded":
-        repeats = (
-            None if event.closer else _find_old_recurrence(state, state.steps[event.turn], event.verdict)
-        )
+        repeats = None
+        if not event.closer:
+            repeats = _find_old_recurrence(state, state.steps[event.turn], event.verdict)
         progress = progress and repeats is None
-    facts = {"worse": event.worse, "progress": progress, "repeats": repeats}
-    return _amend(state, event.turn, verdict=event.verdict, **facts)
+    return _update_step(
+        state, event.turn, verdict=event.verdict, worse=event.worse, progress=progress, repeats=repeats
+    )
 
 
 def _end_turn(state: RunState, event: ev.TurnEnded) -> RunState:
     step = state.steps[event.turn]
-    earlier = state.reports.get(step.agent)
-    alike = earlier and _is_overload(earlier.setback) == _is_overload(event.setback)
-    strikes = 1 + (earlier.strikes if earlier and alike else 0) if event.ending == "set back" else 0
-    answered = state.has_answered(step.agent) or bool(step.usage.tokens or step.usage.cost or event.changes)
-    reports = {
-        **state.reports,
-        step.agent: AgentStatus(event.at, event.setback, event.quota, strikes, answered),
-    }
-    state = replace(state, reports=reports, question=event.question)
+    statuses = {**state.agent_statuses, step.agent: _make_agent_status(state, step, event)}
+    state = replace(state, agent_statuses=statuses, question=event.question)
     if event.ending == "set back" and not event.changes and not event.oversized:
-        return replace(state, steps=state.steps[:-1], withdrawn=(*state.withdrawn, step.usage))
-    originals = {path: old for path, (old, _) in event.changes.items()} | dict(state.originals)
-    files = dict(state.steps[state.head].files) | {path: new for path, (_, new) in event.changes.items()}
-    return _amend(replace(state, originals=originals), event.turn, end=event, files=files)
+        return replace(state, steps=state.steps[:-1], withdrawn_usage=(*state.withdrawn_usage, step.usage))
+    old_hashes = {path: old for path, (old, _) in event.changes.items()}
+    new_hashes = {path: new for path, (_, new) in event.changes.items()}
+    state = replace(state, baseline_hashes={**old_hashes, **state.baseline_hashes})
+    file_hashes = {**state.steps[state.head].file_hashes, **new_hashes}
+    return _update_step(state, event.turn, end=event, file_hashes=file_hashes)
+
+
+def _make_agent_status(state: RunState, step: Step, event: ev.TurnEnded) -> AgentStatus:
+    setbacks_in_a_row = 0
+    if event.ending == "set back":
+        setbacks_in_a_row = 1
+        earlier = state.agent_statuses.get(step.agent)
+        if earlier and _is_overload(earlier.setback) == _is_overload(event.setback):
+            setbacks_in_a_row += earlier.setbacks_in_a_row
+    has_answered = state.has_answered(step.agent) or bool(
+        step.usage.tokens or step.usage.cost or event.changes
+    )
+    return AgentStatus(event.at, event.setback, event.quota, setbacks_in_a_row, has_answered)
 
 
 def _is_overload(setback: ev.RecordedSetback | None) -> bool:
@@ -225,22 +256,31 @@ def _is_overload(setback: ev.RecordedSetback | None) -> bool:
 
 
 def _resume(state: RunState, event: ev.Resumed) -> RunState:
-    answers = state.answers + (((state.question or "", event.answer),) if event.answer else ())
-    # A question that the human has not been shown yet must still reach them.
-    seen = event.answer or (state.end and state.end.outcome == "escalated")
-    # After a crash a wait goes on. A person who resumes may have mended the cause, and a refusal costs
-    # nothing, so the agent is asked again. Overage and the reserve do cost, so those reports stand.
-    afresh = {agent: replace(report, setback=None, strikes=0) for agent, report in state.reports.items()}
+    answers, question = state.answers, state.question
+    if event.answer:
+        answers += ((question or "", event.answer),)
+    # Keep a question that the user has not been shown yet, because it must still reach them.
+    if event.answer or (state.end and state.end.outcome == "escalated"):
+        question = None
+
+    # After a crash, a wait for a quota or a server goes on. But a person who resumes an ended run may have fixed
+    # the cause, and another refusal costs nothing, so setbacks are forgotten. The quota is remembered, because
+    # running into overage or the reserve does cost something.
+    statuses = dict(state.agent_statuses)
+    if state.end:
+        for agent, status in state.agent_statuses.items():
+            statuses[agent] = replace(status, setback=None, setbacks_in_a_row=0)
+
     return replace(
         state,
         conditions=event.conditions,
-        reports=afresh if state.end else state.reports,
-        stale=state.stale or state.awaits_help,
+        agent_statuses=statuses,
+        is_verdict_stale=state.is_verdict_stale or state.awaits_help,
         retired=frozenset(),
         waiting=None,
         spec=state.spec.model_copy(update={"budget": event.budget}),
         resumed_after=len(state.turns),
-        question=None if seen else state.question,
+        question=question,
         answers=answers,
         stop=None,
         end=None,
@@ -248,20 +288,25 @@ def _resume(state: RunState, event: ev.Resumed) -> RunState:
 
 
 def _settle(state: RunState, event: ev.Settled) -> RunState:
+    """Move `best` and `head` according to a turn's result."""
     step = state.steps[event.turn]
     if event.result == "unchanged":
-        return _amend(state, event.turn, verdict=state.steps[state.head].verdict)
+        return _update_step(state, event.turn, verdict=state.steps[state.head].verdict)
     if event.result == "held":
         return replace(state, head=event.turn)
     if event.result == "reverted" and step.verdict and step.verdict.violations:
         # Only this turn broke a boundary, so the held turns before it stand.
-        return _amend(state, event.turn, progress=False)
-    for held in (s for s in state.turns if s.result == "held"):
-        why = "" if event.result == "kept" else f"{held.why}, and no later turn made up for it"
-        state = _amend(state, held.number, result=event.result, why=why, progress=False)
+        return _update_step(state, event.turn, progress=False)
+    # The held turns share this turn's result.
+    held_turns = [turn for turn in state.turns if turn.result == "held"]
+    for held in held_turns:
+        why = ""
+        if event.result != "kept":
+            why = f"{held.why}, and no later turn made up for it"
+        state = _update_step(state, held.number, result=event.result, why=why, progress=False)
     if event.result == "kept":
         return replace(state, best=event.turn, head=event.turn)
-    return _amend(replace(state, head=state.best), event.turn, progress=False)
+    return _update_step(replace(state, head=state.best), event.turn, progress=False)
 
 
 def _find_old_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | None:
@@ -277,7 +322,7 @@ def _find_old_recurrence(state: RunState, step: Step, verdict: Verdict) -> int |
         if state.snapshot(earlier.number).tree == step.end.snapshot.tree:
             return earlier.number
         if _outline_old_failure(earlier.verdict) == _outline_old_failure(verdict) and any(
-            earlier.files.get(path, state.originals[path]) == new
+            earlier.file_hashes.get(path, state.baseline_hashes[path]) == new
             for path, (_, new) in step.end.changes.items()
         ):
             return earlier.number

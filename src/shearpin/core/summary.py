@@ -1,4 +1,6 @@
-"""A run as scripts see it: the result of `shearpin.run`, and the JSON of every command."""
+"""This module summarises a run for scripts. `Run` is the result of `shearpin.run`, and the JSON of every
+command.
+"""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal
@@ -13,9 +15,21 @@ from shearpin.core.findings import Finding
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.state import RunState, Step
 from shearpin.core.usage import Usage
+from shearpin.core.verdict import Verdict
+
+ReviewStatus = Literal["pending", "accepted", "rejected"]
 
 Standing = Outcome | Literal["running", "interrupted"]
-Distance = Annotated[float, PlainSerializer(lambda n: int(n) if n == int(n) else n, return_type=int | float)]
+"""The outcome of a run, or the state of a run that has no outcome yet."""
+
+
+def _drop_zero_fraction(number: float) -> int | float:
+    if number == int(number):
+        return int(number)
+    return number
+
+
+Distance = Annotated[float, PlainSerializer(_drop_zero_fraction, return_type=int | float)]
 
 EXIT_CODES: dict[Standing, int] = {"passed": 0, "exhausted": 3, "escalated": 4, "stopped": 5, "error": 6}
 
@@ -25,13 +39,15 @@ class TurnSummary(Record):
     agent: str
     result: Literal["kept", "reverted", "unchanged"]
     distance: Distance | None
-    """None for a broken build, and when a boundary kept the checks from being run."""
+    """The distance is None for a broken build, and when a broken boundary kept the checks from being run."""
     findings: list[Finding]
     why: str
     commit: str | None
     usage: Usage
     free: bool
-    """A quota or a failing server cut it, so it counts against neither `max_turns` nor `patience`."""
+    """True if a quota or a failing server ended the turn, which then counts against neither `max_turns` nor
+    `patience`.
+    """
     broke_boundary: bool
 
 
@@ -41,35 +57,35 @@ class Run(Record):
     cause: Cause | None
     """A code for `reason`. A run that is under way has none."""
     reason: str
-    review: Literal["pending", "accepted", "rejected"]
+    review: ReviewStatus
     branch: str | None
     pull_request: str | None
-    """The address of the draft."""
+    """The address of the draft pull request."""
     base: str
     best: str
     usage: Usage
     billed: float | None
     """The part of the known cost that no subscription pays for."""
     turns: list[TurnSummary]
-    """Those that have been judged."""
+    """The turns that have been judged."""
     unjudged_turn: int | None
-    """A turn that is under way, or that was cut and will be judged on resume."""
+    """The number of a turn that is under way, or that was interrupted and will be judged on resume."""
     goal: str
     agent: str
     sandboxed: bool
     resets_at: str | None
-    """When a quota that the run is waiting for, or was exhausted by, comes back."""
+    """The reset time of the quota that the run is waiting for, or that exhausted it."""
     repo: str
     started: str
     seconds: float
     baseline_distance: Distance | None
     distance: Distance | None
-    """Of the best snapshot."""
+    """The distance of the best snapshot."""
     question: str | None
     notices: list[str]
     reviewed_by: str | None
     loop: str | None
-    """The standing loop that asked for it."""
+    """The id of the standing loop that started the run."""
     turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
 
@@ -81,34 +97,44 @@ class Run(Record):
 
 
 def summarise(state: RunState, outcome: Standing, cause: Cause | None, reason: str) -> Run:
-    baseline, best = state.steps[0].verdict, state.steps[state.best].verdict
-    rest = None if outcome == "passed" else next_rest(state.spec.budget, state)
+    baseline = state.steps[0].verdict or Verdict()
+    best = state.steps[state.best].verdict or Verdict()
+    review: ReviewStatus = "pending"
+    reviewed_by = branch = pull_request = resets_at = None
+    if state.review:
+        review, reviewed_by = state.review.review, state.review.by
+    if state.delivery:
+        branch, pull_request = state.delivery.branch, state.delivery.draft or None
+    if outcome != "passed":
+        backoff = next_rest(state.spec.budget, state)
+        if backoff and backoff.stated:
+            resets_at = timestamp(backoff.until)
     return Run(
         run=state.start.run,
         outcome=outcome,
         cause=cause,
         reason=reason,
-        review=state.review.review if state.review else "pending",
-        branch=state.delivery.branch if state.delivery else None,
-        pull_request=(state.delivery and state.delivery.draft) or None,
+        review=review,
+        branch=branch,
+        pull_request=pull_request,
         base=state.start.base.commit,
         best=state.snapshot(state.best).commit,
         usage=state.usage,
-        billed=state.billed,
-        turns=[_turn(state, step) for step in state.turns if step.result],
+        billed=state.billed_cost,
+        turns=[_summarise_turn(state, step) for step in state.turns if step.result],
         unjudged_turn=next((step.number for step in state.turns if not step.result), None),
         goal=state.spec.goal,
         agent=state.start.agent,
         sandboxed=state.conditions.sandboxed,
-        resets_at=timestamp(rest.until) if rest and rest.stated else None,
+        resets_at=resets_at,
         repo=state.start.repo,
         started=timestamp(state.start.at),
         seconds=round(state.elapsed, 1),
-        baseline_distance=baseline.distance if baseline else None,
-        distance=best.distance if best else None,
+        baseline_distance=baseline.distance,
+        distance=best.distance,
         question=state.question,
         notices=list(state.notices),
-        reviewed_by=state.review.by if state.review else None,
+        reviewed_by=reviewed_by,
         loop=state.start.origin.loop,
     )
 
@@ -117,19 +143,27 @@ def timestamp(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
 
 
-def _turn(state: RunState, step: Step) -> TurnSummary:
+def _summarise_turn(state: RunState, step: Step) -> TurnSummary:
     assert step.verdict and step.result and step.end
-    failures = [finding for check in step.verdict.checks for finding in check.failures]
+    result = step.result
+    if result == "held":
+        # A held turn is not part of what the run delivers, unless a later turn makes up for it.
+        result = "reverted"
+    findings = []
+    if result != "unchanged":
+        findings = [*step.verdict.findings, *step.verdict.failures]
+    commit = None
+    if result == "kept":
+        commit = step.end.snapshot.commit
     return TurnSummary(
         turn=step.number,
         agent=state.agent_name(step.agent),
-        # A held turn is not part of what the run delivers, unless a later one makes it so.
-        result="reverted" if step.result == "held" else step.result,
+        result=result,
         distance=step.verdict.distance,
-        findings=[] if step.result == "unchanged" else [*step.verdict.findings, *failures],
+        findings=findings,
         why=step.why,
-        commit=step.end.snapshot.commit if step.result == "kept" else None,
+        commit=commit,
         usage=step.usage,
-        free=step.free,
+        free=step.is_free,
         broke_boundary=step.result == "reverted" and bool(step.verdict.violations),
     )

@@ -1,31 +1,35 @@
-"""Making other programs' text safe to show, and short enough to fit."""
+"""This module makes other programs' text safe to show and short enough to fit, and formats numbers and
+lists.
+"""
 
 import re
 from collections.abc import Sequence
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])")
-# Control codes, the marks that reorder a line on screen, and bytes that were not UTF-8.
+# This matches control codes, the marks that reorder a line on screen, and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """The text without anything that a terminal would act on. Tabs and newlines stay."""
+    """Remove everything that a terminal would act on, except tabs and newlines."""
     return _UNSAFE.sub("", _ESCAPE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    """The text on a single safe line, of at most `limit` bytes."""
+    """Return the text as a single safe line of at most `limit` bytes."""
     return head(" ".join(plain(text[: limit * 20]).split()), limit)
 
 
 def head(text: str, limit: int) -> str:
-    """The start of the text, in at most `limit` bytes of UTF-8."""
+    """Return the start of the text, in at most `limit` bytes of UTF-8."""
     data = text.encode(errors="replace")
-    return text if len(data) <= limit else data[: max(limit - 3, 0)].decode(errors="ignore") + "…"
+    if len(data) <= limit:
+        return text
+    return data[: max(limit - 3, 0)].decode(errors="ignore") + "…"
 
 
 def tail(text: str, limit: int) -> str:
-    """The end of the text, in at most `limit` bytes of UTF-8."""
+    """Return the end of the text, in at most `limit` bytes of UTF-8."""
     data = text.encode(errors="replace")
     if len(data) <= limit:
         return text
@@ -33,16 +37,20 @@ def tail(text: str, limit: int) -> str:
 
 
 def counted(number: float, noun: str) -> str:
-    """`1 turn`, `2 turns`."""
-    return f"{figure(number)} {noun}{'' if number == 1 else 's'}"
+    """Format a number with its noun, as in `1 turn` or `2 turns`."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{figure(number)} {noun}s"
 
 
 def figure(number: float) -> str:
-    """`1,200` or `4.25`: no decimals unless there are some."""
+    """Format a number with at most two decimals and no trailing zeros, as in `1,200` or `4.25`."""
     return f"{number:,.2f}".rstrip("0").rstrip(".")
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:
-    """`a, b, c and 4 more`."""
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest} more" if rest > 0 else "")
+    """Join the first `most` names and count the rest, as in `a, b, c and 4 more`."""
+    shown = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most} more"
+    return shown

@@ -1,36 +1,36 @@
-"""Reading TOML in a time that is in proportion to its size."""
+"""This module reads TOML, and first refuses input on which `tomllib` would need far too much time or memory."""
 
 import re
 import tomllib
 from typing import Any
 
-MOST_KEY_PARTS = 100
+MAX_KEY_PARTS = 100
 """`tomllib` needs time and memory that grow with the square of a dotted key's length."""
 
-# A closing quote is optional, so that a broken string is passed over once and not searched again.
+# The closing quote is optional, so that an unclosed string is scanned once and not searched again.
 _LONG_STRING = r"""(?s:"{3}(?>(?:[^"\\]++|\\.|"(?!""))*)"{0,5}|'{3}(?>(?:[^']++|'(?!''))*)'{0,5})"""
 _PART = r"""(?:[\w-]++|"(?>(?:[^"\\\n]++|\\.)*)"?+|'[^'\n]*+'?+)"""
 _NEXT_PART = rf"[ \t]*+\.[ \t]*+{_PART}"
 _TOKEN = re.compile(
-    rf"#.*+|{_LONG_STRING}|{_PART}(?>(?:{_NEXT_PART}){{0,{MOST_KEY_PARTS - 1}}})(?P<surplus>{_NEXT_PART})?"
+    rf"#.*+|{_LONG_STRING}|{_PART}(?>(?:{_NEXT_PART}){{0,{MAX_KEY_PARTS - 1}}})(?P<surplus>{_NEXT_PART})?"
 )
 # Python reads a hexadecimal number of any length, and then refuses to print it.
 _ENDLESS_NUMBER = re.compile(r"0[xob]\w{1001}")
 
 
 def loads(text: str) -> dict[str, Any]:
-    """As `tomllib.loads`, but every refusal is a `ValueError`."""
+    """Parse TOML as `tomllib.loads` does, but raise `ValueError` for every kind of bad input."""
     for token in _TOKEN.finditer(text):
         if token["surplus"]:
-            raise _too_long(f"a key has more than {MOST_KEY_PARTS} parts", token)
+            raise _make_error(f"a key has more than {MAX_KEY_PARTS} parts", token)
         if _ENDLESS_NUMBER.match(token[0]):
-            raise _too_long("a number has more than 1,000 digits", token)
+            raise _make_error("a number has more than 1,000 digits", token)
     try:
         return tomllib.loads(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
-def _too_long(problem: str, token: re.Match[str]) -> ValueError:
+def _make_error(problem: str, token: re.Match[str]) -> ValueError:
     line = token.string.count("\n", 0, token.start()) + 1
     return ValueError(f"{problem} (at line {line})")

@@ -1,4 +1,6 @@
-"""What an agent has spent. Unknown is None, never zero."""
+"""This module defines `Usage`, the tokens and money that an agent has spent. An unknown figure is None,
+never zero.
+"""
 
 from typing import TypeVar
 
@@ -9,13 +11,13 @@ N = TypeVar("N", int, float)
 
 class Usage(Record):
     tokens: int | None = None
-    """Every bucket, cached ones too, counted once."""
+    """The tokens of every kind, cached ones too, each counted once."""
     cost: float | None = None
-    """USD."""
+    """The cost in USD."""
     estimated: bool = False
-    """The cost comes from a price table, not from the agent."""
+    """True if the cost comes from a price table, and not from the agent."""
     subscription: bool = False
-    """A plan pays for it, so the cost is what the API would have charged."""
+    """True if a subscription pays. The cost is then what the API would have charged."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -27,7 +29,9 @@ class Usage(Record):
 
 
 def _add(first: N | None, second: N | None) -> N | None:
-    if first is None or second is None:
-        return second if first is None else first
-    # Rounded, so that ten turns of 0.1 reach a limit of 1.
+    if first is None:
+        return second
+    if second is None:
+        return first
+    # The sum is rounded, so that ten turns of 0.1 reach a limit of 1.
     return round(first + second, 9)

@@ -1,4 +1,9 @@
-"""The judge's answer about one snapshot."""
+"""This module defines `Verdict`, the judge's result for one snapshot.
+
+A verdict has a `CheckResult` for each check. One check can run several tools, as in `ruff check &&
+pytest`, so a check result has a `ToolResult` for each tool. The stored name for a tool result is a
+"reading".
+"""
 
 from typing import Literal
 
@@ -24,19 +29,21 @@ class LineCoverage(Record):
     hit: tuple[int, ...] = ()
     missed: tuple[int, ...] = ()
     partial: tuple[int, ...] = ()
-    """Those that ran, but have a branch that was never taken."""
+    """The lines that ran, but have a branch that was never taken."""
 
 
 class ToolResult(Record):
-    """What one tool said during one check. A tool that ran and found nothing has a reading too."""
+    """What one tool reported during one check. A tool that ran and found nothing has a result too."""
 
     tool: str
     count: float = 0
-    """Failing tests, diagnostics, or points of coverage short of the target."""
+    """The number of failing tests, of diagnostics, or of points of coverage below the target."""
     failures: tuple[Finding, ...] = ()
     """The failures that have a name. A failing test's `subject` is its key in `tests`."""
     broken: tuple[Finding, ...] = ()
-    """Syntax, import, compile and collection failures, which hide others. Not part of `count`."""
+    """The syntax, import, compile and collection failures, which hide other failures. They are not part of
+    `count`.
+    """
     tests: dict[str, CaseResult] = {}
     """Every test by its id. Empty when the tool runs no tests, or only the failing ones are known."""
     ran: int | None = None
@@ -44,24 +51,24 @@ class ToolResult(Record):
     complete: bool = True
     """False when the tool stopped early, so that a test missing from `tests` may still exist."""
     coverage: float | None = None
-    """The total, in percent."""
+    """The total coverage, in percent."""
     lines: dict[str, LineCoverage] = {}
     """Coverage by file, where the tool gives it."""
     counted: tuple[str, ...] = ()
-    """The first lines of output that a `count` with no group matched."""
+    """The first lines of output that matched a `count` pattern that has no group."""
 
     @property
     def is_unreadable(self) -> bool:
-        """The tool failed, and neither its probe nor its output says where or how often."""
+        """True if the tool failed, and neither its probe nor its output says where or how often."""
         return any(finding.subject == UNREADABLE for finding in self.broken)
 
-    def abridged(self, most: int) -> "ToolResult":
+    def abridge(self, limit: int) -> "ToolResult":
         shortened = {
             "tests": {},
             "lines": {},
             "counted": (),
-            "failures": self.failures[:most],
-            "broken": self.broken[:most],
+            "failures": self.failures[:limit],
+            "broken": self.broken[:limit],
         }
         return self.model_copy(update=shortened)
 
@@ -72,29 +79,37 @@ class CheckResult(Record):
     status: int | None = None
     """The exit status, or None when the check was killed."""
     readings: tuple[ToolResult, ...] = ()
+    """The result of each tool that the check ran."""
     unusable: str | None = None
     """Why the check gave no answer at all: it hung, or could not start."""
     cannot_start: bool = omitted_by_default(False)
-    """The check is unusable because a program or a path that it names is missing."""
+    """True if the check is unusable because a program or a path that it names is missing."""
     crash: Finding | None = None
     """A syntax or import failure in a program that no reader knows."""
     signature: str = ""
-    """A digest of the failure, times and paths aside."""
+    """A digest of the failure that ignores times and paths."""
     tail: str = ""
     """The end of the output."""
     log: str = ""
     """The name of the full log."""
     idle: bool = False
-    """It passes only because it does not bind yet."""
+    """True if the check passes only because it does not apply yet, like `changed` before any turn has
+    changed a file.
+    """
 
     @property
     def broken(self) -> bool:
-        return not self.passed and bool(self.unusable or self.crash or any(r.broken for r in self.readings))
+        """True if the build is broken or the check cannot run, so that the real failures cannot be counted."""
+        if self.passed:
+            return False
+        return bool(self.unusable or self.crash or any(reading.broken for reading in self.readings))
 
     @property
     def fails_unexplained(self) -> bool:
-        """The check fails, and no reader can name anything that is wrong."""
-        return not self.passed and not self.unusable and all(f.subject == UNREADABLE for f in self.failures)
+        """True if the check fails, and no reader can name anything that is wrong."""
+        if self.passed or self.unusable:
+            return False
+        return all(finding.subject == UNREADABLE for finding in self.failures)
 
     @property
     def count(self) -> float:
@@ -106,23 +121,30 @@ class CheckResult(Record):
 
     @property
     def distance(self) -> float | None:
-        """None for a broken build. A failing check with no count is 1."""
+        """How much is still wrong. It is None for a broken build, and 1 for a failing check that has no count."""
         if self.broken:
             return None
-        return 0 if self.passed else self.count or 1
+        if self.passed:
+            return 0
+        return self.count or 1
 
     @property
     def failures(self) -> list[Finding]:
-        """What breaks the build first, since it hides the rest."""
+        """The failures that have a name. Build failures come first, because they hide the rest."""
         if self.passed:
             return []
-        found = [self.crash] if self.crash else []
-        found += [finding for reading in self.readings for finding in reading.broken]
-        return found + [finding for reading in self.readings for finding in reading.failures]
+        failures = []
+        if self.crash:
+            failures.append(self.crash)
+        for reading in self.readings:
+            failures += reading.broken
+        for reading in self.readings:
+            failures += reading.failures
+        return failures
 
-    def abridged(self, most: int) -> "CheckResult":
+    def abridge(self, limit: int) -> "CheckResult":
         return self.model_copy(
-            update={"readings": tuple(reading.abridged(most) for reading in self.readings)}
+            update={"readings": tuple(reading.abridge(limit) for reading in self.readings)}
         )
 
 
@@ -135,18 +157,24 @@ class Judgement(Record):
 
 class Verdict(Record):
     checks: tuple[CheckResult, ...] = ()
-    """Empty when a boundary was broken in a way that makes running them pointless."""
+    """The results of the `done` checks. There are none if a broken boundary made it pointless to run them."""
     keeps: tuple[CheckResult, ...] = ()
-    """The checks that must hold after every turn. One that does not is also among the findings."""
+    """The results of the `keep` checks, which must hold after every turn. A failed one also has a finding."""
     findings: tuple[Finding, ...] = ()
-    """Broken boundaries, which are errors, and warnings for the human."""
+    """The broken boundaries, which are errors, and the warnings for the user."""
 
     @property
     def results(self) -> tuple[CheckResult, ...]:
         return (*self.checks, *self.keeps)
 
     @property
+    def failures(self) -> list[Finding]:
+        """The named failures of all of the `done` checks."""
+        return [finding for check in self.checks for finding in check.failures]
+
+    @property
     def violations(self) -> list[Finding]:
+        """The findings that are broken boundaries."""
         return [finding for finding in self.findings if finding.severity == "error"]
 
     @property
@@ -163,12 +191,14 @@ class Verdict(Record):
             return None
         return round(sum(check.distance or 0 for check in self.checks), 2)
 
-    def abridged(self, most: int = 50) -> "Verdict":
-        """Small enough for the journal: the counts, without the lists of every test and failure."""
+    def abridge(self, limit: int = 50) -> "Verdict":
+        """Return a copy that is small enough for the journal. It keeps the counts, but not every test and
+        failure.
+        """
         warnings = [finding for finding in self.findings if finding.severity == "warning"]
         shortened = {
-            "checks": tuple(check.abridged(most) for check in self.checks),
-            "keeps": tuple(check.abridged(most) for check in self.keeps),
-            "findings": (*self.violations[:most], *warnings[:most]),
+            "checks": tuple(check.abridge(limit) for check in self.checks),
+            "keeps": tuple(check.abridge(limit) for check in self.keeps),
+            "findings": (*self.violations[:limit], *warnings[:limit]),
         }
         return self.model_copy(update=shortened)

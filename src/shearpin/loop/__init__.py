@@ -1,1 +1,1 @@
-"""A run from start to review: the driver, the prompt and the hand-over."""
+"""This package carries out one run, from its start to a person's review. Begin reading at `driver.py`."""

@@ -1,4 +1,4 @@
-"""One turn of the agent: watching it, and snapshotting what it left."""
+"""This module runs one turn: it starts the agent, watches it, and snapshots the files that it leaves."""
 
 import os
 from collections.abc import Callable
@@ -33,47 +33,54 @@ _ENDINGS: dict[Cut | None, Ending] = {
 
 
 def take_turn(
-    ledger: RunRecorder,
+    recorder: RunRecorder,
     agent: Agent,
-    site: Workspace,
+    workspace: Workspace,
     keeper: Keeper,
-    order: StartTurn,
+    decision: StartTurn,
     turn: Turn,
     on_change: Callable[[], None] | None,
 ) -> Ending:
-    """`on_change` is called once the agent has ended, as soon as it is known to have changed a file."""
-    with turn_guard.guarded(ledger.state.spec.guard, agent, turn.env) as guard:
+    """Run one turn of the agent, record its events, and return how it ended.
+
+    `on_change` is called after the agent has exited, as soon as it is known to have changed a file.
+    """
+    with turn_guard.guard_turn(recorder.state.spec.guard, agent, turn.env) as guard:
         turn = replace(turn, env={**turn.env, **guard.variables}, guarded=bool(guard.variables))
-        ending = _watch(ledger, agent, site, keeper, order, turn, guard, on_change)
-    if notice := guard.notice(order.turn):
-        _tell(ledger, notice)
+        ending = _run_agent(recorder, agent, workspace, keeper, decision, turn, guard, on_change)
+    if notice := guard.make_notice(decision.turn):
+        _record_notice(recorder, notice)
     return ending
 
 
-def _watch(
-    ledger: RunRecorder,
+def _run_agent(
+    recorder: RunRecorder,
     agent: Agent,
-    site: Workspace,
+    workspace: Workspace,
     keeper: Keeper,
-    order: StartTurn,
+    decision: StartTurn,
     turn: Turn,
     guard: TurnGuard,
     on_change: Callable[[], None] | None,
 ) -> Ending:
     launch, transcript, log = agent.launch(turn), agent.transcript(turn), OutputCapture(OUTPUT_LIMIT)
 
-    # To its user, `../agent.sh` is the script beside their project.
-    mine = isinstance(agent, CommandAgent)
-    argv = [site.spelt_out(word, os.path.isfile) if mine else word for word in launch.argv]
-    began = turn.prompt.stat().st_mtime_ns
+    argv = list(launch.argv)
+    if isinstance(agent, CommandAgent):
+        # In the user's command, `../agent.sh` means the script beside their project, not beside the workspace.
+        argv = [workspace.spelt_out(word, os.path.isfile) for word in argv]
+    # The prompt was written just now, so its time marks the start of the turn on the file system's own clock.
+    started_at = turn.prompt.stat().st_mtime_ns
 
-    def hear(data: bytes, stderr: bool) -> None:
+    def on_output(data: bytes, stderr: bool) -> None:
         log(data)
         transcript.feed(data, stderr=stderr)
 
-    ledger.record(TurnStarted(turn=order.turn, agent=order.agent))
-    must_cut = turn_monitor.watcher(ledger, transcript)
-    logins = site.sandbox.share_logins(launch.logins) if site.sandbox else []
+    recorder.record(TurnStarted(turn=decision.turn, agent=decision.agent))
+    should_end_turn = turn_monitor.make_monitor(recorder, transcript)
+    logins = []
+    if workspace.sandbox:
+        logins = workspace.sandbox.share_logins(launch.logins)
 
     def save_logins() -> None:
         for login in logins:
@@ -81,118 +88,163 @@ def _watch(
 
     def poll() -> object:
         save_logins()
-        return must_cut() or guard.runaway
+        return should_end_turn() or guard.runaway_reason
 
-    ended = keeper.run(
-        site.confine(argv, launch.settings),
-        cwd=site.cwd,
+    job_exit = keeper.run(
+        workspace.confine(argv, launch.settings),
+        cwd=workspace.cwd,
         env=launch.env,
-        timeout=order.timeout,
+        timeout=decision.timeout,
         stdin=launch.stdin or turn.prompt,
-        stdout=partial(hear, stderr=False),
-        stderr=partial(hear, stderr=True),
+        stdout=partial(on_output, stderr=False),
+        stderr=partial(on_output, stderr=True),
         cancel=poll,
     )
     save_logins()
-    transcript.finish(ended.status)
-    turn_monitor.record_spend(ledger, transcript)
-    # Redacted whole, so that it does not matter where the chunks ended.
-    output = ledger.keys.redact_bytes(log.value())
-    ledger.folder.turn_file(order.turn, "output.log").write_bytes(output)
-    taken = site.checkout.take(_commit_message(ledger), on_change)
-    end = _as_found(ledger, turn, taken, unseen=() if taken.changes else _written_since(began, site.checkout))
-    end = _as_told(ledger, end, transcript, ended, guard.runaway)
-    ledger.record(end)
+    transcript.finish(job_exit.status)
+    turn_monitor.record_spend(recorder, transcript)
+    # Redact the output as a whole, because a secret may be split between two chunks.
+    output = recorder.redactor.redact_bytes(log.value())
+    recorder.folder.get_turn_file(decision.turn, "output.log").write_bytes(output)
+    result = workspace.checkout.take(_make_commit_message(recorder), on_change)
+    unseen: tuple[str, ...] = ()
+    if not result.changes:
+        unseen = _list_ignored_files_written(workspace.checkout, started_at)
+    end = _make_end_from_files(recorder, turn, result, unseen)
+    end = _add_transcript(recorder, end, transcript, job_exit, guard.runaway_reason)
+    recorder.record(end)
     if transcript.warning:
-        _tell(ledger, transcript.warning)
-    elif _ignores_reserve(ledger, transcript):
-        _tell(ledger, f"{agent.name} did not say how much of its quota is used, so `reserve` was not kept.")
-    if ended.status and not taken.changes:
-        site.diagnose(output.decode(errors="replace"))
+        _record_notice(recorder, transcript.warning)
+    elif _ignores_reserve(recorder, transcript):
+        _record_notice(
+            recorder, f"{agent.name} did not say how much of its quota is used, so `reserve` was not kept."
+        )
+    if job_exit.status and not result.changes:
+        workspace.diagnose(output.decode(errors="replace"))
     return end.ending
 
 
-def recover_interrupted_turn(ledger: RunRecorder) -> None:
-    """End a turn that a crash cut, with the work and the spend that it left in the workspace."""
-    state, path = ledger.state, ledger.folder.path
+def recover_interrupted_turn(recorder: RunRecorder) -> None:
+    """Record the end of a turn that a crash interrupted, with the work and the spend left in its workspace."""
+    state, folder = recorder.state, recorder.folder
     step, start = state.steps[-1], state.snapshot(state.head)
     if step.number == 0 or step.end:
         return
-    area = temp_dirs.find(path, temp_dirs.AGENT.name)
-    if area is None or not (root := temp_dirs.checkout_in(area, Path(state.start.repo))).is_dir():
-        ledger.record(TurnEnded(turn=step.number, snapshot=start, ending="lost"))
+    temp_dir = temp_dirs.find(folder.path, temp_dirs.AGENT.name)
+    if temp_dir is None or not (root := temp_dirs.checkout_in(temp_dir, Path(state.start.repo))).is_dir():
+        recorder.record(TurnEnded(turn=step.number, snapshot=start, ending="lost"))
         return
-    turn = Turn(state.start.run, step.number, root, area / "exchange", {})
-    if (transcript := CommandAgent("").transcript(turn)).usage().model_dump(exclude_defaults=True):
-        turn_monitor.record_spend(ledger, transcript)
-    checkout = Checkout(ledger.folder.store, root, path / f"{temp_dirs.AGENT.name}.index")
+    turn = Turn(state.start.run, step.number, root, temp_dir / "exchange", {})
+    # The agent's output is gone, but a command agent's transcript reads the usage file that the turn wrote.
+    transcript = CommandAgent("").transcript(turn)
+    if transcript.usage().model_dump(exclude_defaults=True):
+        turn_monitor.record_spend(recorder, transcript)
+    checkout = Checkout(folder.store, root, folder.path / f"{temp_dirs.AGENT.name}.index")
     checkout.adopt(start)
-    ledger.record(_as_found(ledger, turn, checkout.take(_commit_message(ledger))))
+    result = checkout.take(_make_commit_message(recorder))
+    recorder.record(_make_end_from_files(recorder, turn, result))
 
 
-def _ignores_reserve(ledger: RunRecorder, transcript: Transcript) -> bool:
+def _ignores_reserve(recorder: RunRecorder, transcript: Transcript) -> bool:
+    """Return True if the spec has a `reserve`, but the agent used a subscription without reporting its
+    quota.
+    """
     usage, quota = transcript.usage(), transcript.quota
     drew_on_quota = usage.subscription and usage.tokens
-    return bool(ledger.state.spec.budget.reserve and drew_on_quota and (quota is None or quota.used is None))
+    return bool(
+        recorder.state.spec.budget.reserve and drew_on_quota and (quota is None or quota.used is None)
+    )
 
 
-def _tell(ledger: RunRecorder, message: str) -> None:
-    # Redacted first, since a key that is cut in two is no longer known for one.
-    ledger.notice(one_line(ledger.keys.redact(message), 600))
+def _record_notice(recorder: RunRecorder, message: str) -> None:
+    # Redact before shortening, because a secret that is cut in two is no longer recognised.
+    recorder.notice(one_line(recorder.redactor.redact(message), 600))
 
 
-def _commit_message(ledger: RunRecorder) -> str:
-    state = ledger.state
+def _make_commit_message(recorder: RunRecorder) -> str:
+    state = recorder.state
     return f"{one_line(state.start.spec.goal, 60)} (turn {len(state.turns)})\n\nShearpin-Run: {state.start.run}\n"
 
 
-def _written_since(moment: int, checkout: Checkout) -> tuple[str, ...]:
-    """A few of the ignored files that a turn wrote, since its work may be there."""
-    written = (path for path in checkout.outputs() if (checkout.root / path).lstat().st_mtime_ns >= moment)
-    return tuple(sorted(written)[:5])
+def _list_ignored_files_written(checkout: Checkout, since_ns: int) -> tuple[str, ...]:
+    """Return a few of the git-ignored files that the turn wrote, because the agent's work may be in them."""
+    paths = [path for path in checkout.outputs() if (checkout.root / path).lstat().st_mtime_ns >= since_ns]
+    return tuple(sorted(paths)[:5])
 
 
-def _as_found(
-    ledger: RunRecorder, turn: Turn, taken: SnapshotResult, unseen: tuple[str, ...] = ()
+def _make_end_from_files(
+    recorder: RunRecorder, turn: Turn, result: SnapshotResult, unseen: tuple[str, ...] = ()
 ) -> TurnEnded:
-    """The end of a turn by what it left on the disk. Its notes are saved for the next."""
-    exchange_folder.keep_notes(ledger, turn)
-    if taken.changes:
-        remember_secrets(ledger.folder.store, ledger.keys, taken.snapshot.commit)
+    """Build `TurnEnded` from the files that the turn left, and save the agent's notes for the next turn.
+
+    The ending is `lost` until `_add_transcript` sets it.
+    """
+    exchange_folder.save_notes(recorder, turn)
+    if result.changes:
+        remember_secrets(recorder.folder.store, recorder.redactor, result.snapshot.commit)
     return TurnEnded(
         turn=turn.number,
-        snapshot=taken.snapshot,
-        changes={change.path: (change.old[:12], change.new[:12]) for change in taken.changes},
-        oversized=taken.oversized,
+        snapshot=result.snapshot,
+        changes={change.path: (change.old[:12], change.new[:12]) for change in result.changes},
+        oversized=result.oversized,
         ending="lost",
-        question=exchange_folder.question(ledger, turn),
+        question=exchange_folder.read_question(recorder, turn),
         unseen=unseen,
     )
 
 
-def _as_told(
-    ledger: RunRecorder, end: TurnEnded, transcript: Transcript, ended: JobExit, refused: str | None
+def _add_transcript(
+    recorder: RunRecorder,
+    end: TurnEnded,
+    transcript: Transcript,
+    job_exit: JobExit,
+    guard_refusal: str | None,
 ) -> TurnEnded:
-    """The same, with what the process and its transcript say. `refused` is why the guard ended it, if it did."""
-    words = tail(ledger.keys.redact(plain(transcript.last_words[-20_000:])).strip(), 600)
-    fatal, quota = transcript.fatal, turn_monitor.allowance(transcript)
-    ending = "finished" if fatal and ended.cut != "stopped" else _ENDINGS[ended.cut]
-    # A turn that got its work done as the quota ran out is a turn like any other.
-    unwanted = off_limits(ledger.state.spec.budget, quota) and (ended.cut == "cancelled" or not end.changes)
-    if not fatal and ending != "stopped" and (turn_monitor.is_refused(transcript) or unwanted):
+    """Complete `end` from the agent's exit and transcript. `guard_refusal` is why the guard ended the turn."""
+    redactor = recorder.redactor
+    last_words = tail(redactor.redact(plain(transcript.last_words[-20_000:])).strip(), 600)
+    ending, fatal = _ENDINGS[job_exit.cut], transcript.fatal
+    if fatal and ending != "stopped":
+        ending = "finished"
+    if not fatal and ending != "stopped" and _was_set_back(recorder, end, transcript, job_exit):
         ending = "set back"
-    elif ended.status in (126, 127) and not end.changes:
-        fatal = fatal or f"the agent cannot start (exit status {ended.status}): {one_line(tail(words, 200))}"
-    runaway = refused or (turn_monitor.runaway(transcript) if ended.cut == "cancelled" else None)
-    if runaway and ended.cut != "stopped" and not transcript.setback:
-        # What an agent makes of the guard's refusal is no sign that it cannot work.
-        ending, fatal = "ran away", None if refused else fatal
-        _tell(ledger, f"Turn {end.turn} ran away, and was ended: {runaway}.")
-    told = {
-        "ending": ending,
-        "last_words": words,
-        "fatal": fatal and one_line(ledger.keys.redact(fatal), 600),
-    }
+    elif not fatal and job_exit.status in (126, 127) and not end.changes:
+        fatal = f"the agent cannot start (exit status {job_exit.status}): {one_line(tail(last_words, 200))}"
+
+    if runaway_reason := _find_runaway_reason(transcript, job_exit, guard_refusal):
+        ending = "ran away"
+        _record_notice(recorder, f"Turn {end.turn} ran away, and was ended: {runaway_reason}.")
+        if guard_refusal:
+            # The agent may report the guard's refusal as a fatal error, but the agent itself still works.
+            fatal = None
+
+    if fatal:
+        fatal = one_line(redactor.redact(fatal), 600)
     return end.model_copy(
-        update=told | {"setback": turn_monitor.hindrance(ledger, transcript), "quota": quota}
+        update={
+            "ending": ending,
+            "last_words": last_words,
+            "fatal": fatal,
+            "setback": turn_monitor.read_setback(recorder, transcript),
+            "quota": turn_monitor.read_quota(transcript),
+        }
     )
+
+
+def _was_set_back(recorder: RunRecorder, end: TurnEnded, transcript: Transcript, job_exit: JobExit) -> bool:
+    if turn_monitor.is_set_back(transcript):
+        return True
+    if not off_limits(recorder.state.spec.budget, turn_monitor.read_quota(transcript)):
+        return False
+    # A turn that finished its work just as the quota ran out counts like any other turn.
+    return job_exit.cut == "cancelled" or not end.changes
+
+
+def _find_runaway_reason(transcript: Transcript, job_exit: JobExit, guard_refusal: str | None) -> str | None:
+    if job_exit.cut == "stopped" or transcript.setback:
+        return None
+    if guard_refusal:
+        return guard_refusal
+    if job_exit.cut == "cancelled":
+        return turn_monitor.read_runaway_reason(transcript)
+    return None

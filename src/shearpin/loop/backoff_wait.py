@@ -1,4 +1,4 @@
-"""Waiting for a quota to reset or a server to recover."""
+"""This module waits for a quota to reset or a server to recover."""
 
 import time
 from collections.abc import Callable
@@ -7,13 +7,14 @@ from shearpin.core.decide import WaitUntil
 from shearpin.core.events import WaitEnded, WaitStarted
 from shearpin.loop.recorder import RunRecorder
 
-_TICK = 0.1
+_POLL_SECONDS = 0.1
 
 
-def wait(ledger: RunRecorder, order: WaitUntil, stop: Callable[[], object]) -> None:
-    ledger.record(WaitStarted(until=order.until, why=order.why))
-    deadline = time.monotonic() + order.timeout
-    # A reset goes by the calendar's clock, which runs on while the machine sleeps. The budget's does not.
-    while time.time() < order.until and time.monotonic() < deadline and not stop():
-        time.sleep(_TICK)
-    ledger.record(WaitEnded())
+def wait_for_backoff(recorder: RunRecorder, decision: WaitUntil, find_stop: Callable[[], object]) -> None:
+    recorder.record(WaitStarted(until=decision.until, why=decision.why))
+    deadline = time.monotonic() + decision.timeout
+    # The reset time is compared with the wall clock, which keeps running while the machine sleeps. The budget
+    # uses the monotonic clock, which does not.
+    while time.time() < decision.until and time.monotonic() < deadline and not find_stop():
+        time.sleep(_POLL_SECONDS)
+    recorder.record(WaitEnded())

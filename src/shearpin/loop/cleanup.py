@@ -1,4 +1,6 @@
-"""Removing what runs have left on the disk. Never a branch, and never work that is in no snapshot."""
+"""This module removes what runs have left on the disk. It never removes a branch, or work that is in no
+snapshot.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +19,8 @@ from shearpin.system.process import live_runs
 from shearpin.system.sandbox import downloads
 from shearpin.system.workspace import temp_dirs
 
-_STARTING = 60.0
+_STARTUP_SECONDS = 60.0
+"""A folder that has no journal and is younger than this may belong to a run that is still starting."""
 
 
 def clean(
@@ -26,10 +29,11 @@ def clean(
     close_account: Callable[[RunState], None],
     still_stands: Callable[[str, float], bool],
 ) -> Iterator[tuple[str, str]]:
-    """Yields each run that something was removed from, and what. Whole records go only by `older_than`.
+    """Remove leftovers, and yield the id of each run that had some, with a description of what was removed.
 
-    The two functions speak for standing loops. `close_account` is called before a run's record goes, and
-    `still_stands` says whether a loop that has been idle for so many seconds is still needed.
+    A whole record is removed only if it is more than `older_than` seconds old. The two callbacks come from the
+    `standing` package, which this one may not import. `close_account` is called before a run's record is
+    removed, and `still_stands` says whether a standing loop that has been idle for so many seconds is needed.
     """
     for folder in map(RunFolder, home.run_ids()):
         if live_runs.is_running(folder.id):
@@ -39,59 +43,67 @@ def clean(
                 yield folder.id, removed
         except ShearpinError as error:
             yield folder.id, f"nothing: {error}"
-    if downloads.root().exists() and not any(
-        live_runs.is_running(live.run) for live in live_runs.all_registered()
-    ):
+    if downloads.root().exists() and not _is_anything_running():
         remove(downloads.root())
         yield "downloads", "what earlier runs added to the caches"
     if older_than is not None:
         for name in (*home.run_ids("loop"), *home.run_ids("guard")):
             try:
-                if _retire(name, older_than, still_stands):
+                if _remove_loop_or_guard(name, older_than, still_stands):
                     yield name, "its whole record"
             except ShearpinError as error:
                 yield name, f"nothing: {error}"
 
 
+def _is_anything_running() -> bool:
+    return any(live_runs.is_running(live.run) for live in live_runs.all_registered())
+
+
 def clean_run(
     folder: RunFolder, older_than: float | None = None, *, close_account: Callable[[RunState], None]
 ) -> str | None:
-    """For a run that is not running. Returns what was removed."""
+    """Clean up after a run that is not running, and return a description of what was removed, if anything."""
     if journal.read_start(folder.journal) is None:
-        if time.time() - folder.path.stat().st_mtime < _STARTING:
+        if time.time() - folder.path.stat().st_mtime < _STARTUP_SECONDS:
             return None
         live_runs.sweep(folder.id)
         temp_dirs.discard_all(folder.path)
         remove(folder.path)
         return "what was left of a `judge`, or of a run that never started"
-    old = older_than is not None and time.time() - folder.journal.stat().st_mtime > older_than
-    left = temp_dirs.list_leftovers(folder.path)
-    if not (old or left or live_runs.registered(folder.id)):
+    is_old = older_than is not None and time.time() - folder.journal.stat().st_mtime > older_than
+    leftovers = temp_dirs.list_leftovers(folder.path)
+    if not (is_old or leftovers or live_runs.registered(folder.id)):
         return None
-    with RunRecorder(folder) as ledger:
+    with RunRecorder(folder) as recorder:
         live_runs.sweep(folder.id)
-        recover_interrupted_turn(ledger)
+        recover_interrupted_turn(recorder)
         temp_dirs.discard_all(folder.path)
-        # A run that crashed has its kept turns only in its store.
-        if (Path(ledger.state.start.repo) / ".git").exists():
-            deliver(ledger)
-        if old:
-            close_account(ledger.state)
+        # After a crash the kept turns are only in the run's store, so put them on the branch.
+        if (Path(recorder.state.start.repo) / ".git").exists():
+            deliver(recorder)
+        if is_old:
+            close_account(recorder.state)
             remove(folder.path)
-    return "its whole record" if old else "its checkouts" if left else None
+            return "its whole record"
+    if leftovers:
+        return "its checkouts"
+    return None
 
 
-def _retire(name: str, older_than: float, still_stands: Callable[[str, float], bool]) -> bool:
-    """Remove the folder of a standing loop or of a guard, unless it is in use."""
-    path, is_loop = Path(home.run_folder(name)), home.kind_of(name) == "loop"
+def _remove_loop_or_guard(name: str, older_than: float, still_stands: Callable[[str, float], bool]) -> bool:
+    """Remove the folder of a standing loop or a guard, unless it is in use. Return True if it was removed."""
+    path = Path(home.run_folder(name))
     with suppress(FileNotFoundError):
         files = [file for file in path.iterdir() if file.name != "lock"]
-        idle = time.time() - max(file.stat().st_mtime for file in files or [path])
-        if idle <= older_than or live_runs.is_running(name):
+        idle_seconds = time.time() - max(file.stat().st_mtime for file in files or [path])
+        if idle_seconds <= older_than or live_runs.is_running(name):
             return False
-        with folders.lock(path, wait=False) as held:
-            # A guard's stop is its latch.
-            if not held or (still_stands(name, idle) if is_loop else live_runs.was_stopped(name)):
+        with folders.lock(path, wait=False) as is_locked:
+            is_loop = home.kind_of(name) == "loop"
+            if not is_locked or (is_loop and still_stands(name, idle_seconds)):
+                return False
+            # The folder of a stopped guard holds the latch that keeps the guard from starting again.
+            if not is_loop and live_runs.was_stopped(name):
                 return False
             live_runs.sweep(name)
             temp_dirs.discard_all(path)

@@ -1,4 +1,4 @@
-"""What the caller of a run gives it besides the spec."""
+"""This module defines `RunContext`, which holds what a caller passes to a run besides the spec."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +11,13 @@ from shearpin.loop.recorder import Observer
 @dataclass(frozen=True)
 class RunContext:
     cwd: Path
-    own_agents: Sequence[Agent] = ()
+    custom_agents: Sequence[Agent] = ()
     """The caller's agents, which replace the spec's."""
     observers: Sequence[Observer] = ()
     tell: Callable[[str], None] = lambda _: None
-    """Receives the lines for a person that belong to no run."""
+    """This function prints the messages that belong to no single run, such as those of a queue or a standing
+    loop.
+    """
 
     def with_first_observer(self, observer: Observer) -> "RunContext":
         return replace(self, observers=(observer, *self.observers))

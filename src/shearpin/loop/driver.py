@@ -1,6 +1,17 @@
-"""The driver: does what `decide` says, records what came of it, and asks again."""
+"""This module is the main loop of a run.
 
-import errno
+The driver asks `decide` (in `core/decide.py`) what to do, does it, records the result as an event, and asks
+again. It keeps no state of its own: everything that a later decision needs goes through the recorder into the
+journal. That is why `resume` can continue a run after a crash at any point.
+
+A run has two workspaces, each a private copy of the project. The agent edits one. The judge runs the checks in
+the other, on a snapshot of the agent's files, so the agent cannot tamper with a check while it runs. The user's
+own checkout is never changed; the result reaches the user as a branch.
+
+There is no step that undoes a reverted turn. Before each turn, `_run_turn` resets the agent's workspace to the
+snapshot that the state names as `head`, and a reverted turn never becomes `head`.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,19 +23,22 @@ from shearpin.core.causes import BY_KEEPER, StopRequest
 from shearpin.core.decide import EndRun, JudgeTurn, RetireAgent, SettleTurn, StartTurn, WaitUntil, decide
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
-from shearpin.core.progress import TurnAssessment, assess
+from shearpin.core.progress import TurnAssessment, assess_turn
 from shearpin.core.run_descriptions import ROW_NOT_WORKED_ON
+from shearpin.core.state import RunState
 from shearpin.core.text import listed, one_line, tail
 from shearpin.core.verdict import Verdict
-from shearpin.judging import judge
+from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
 from shearpin.loop import exchange_folder
 from shearpin.loop.agent_turn import take_turn
-from shearpin.loop.backoff_wait import wait
+from shearpin.loop.backoff_wait import wait_for_backoff
+from shearpin.loop.error_text import explain_error
 from shearpin.loop.inbox_requests import drain_inbox
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import notifications, pull_request
-from shearpin.loop.review.branch import deliver
+from shearpin.loop.review.branch import deliver, has_work
+from shearpin.loop.review.forge import Forge
 from shearpin.loop.stop_signals import Stop
 from shearpin.loop.workspace_setup import WorkspaceFactory
 from shearpin.system.process.keeper import Keeper
@@ -34,168 +48,215 @@ from shearpin.system.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class RunResources:
-    """What a run works with on this machine."""
+    """The agents and the workspaces that a run uses on this machine."""
 
     agents: Sequence[Agent]
     workspaces: WorkspaceFactory
 
 
 class Driver:
-    def __init__(self, ledger: RunRecorder, means: RunResources, keeper: Keeper, stop: Stop) -> None:
-        self._ledger, self._means, self._keeper, self._stop = ledger, means, keeper, stop
-        self._sites: list[Workspace] = []
+    """Carries out the decisions of one run."""
+
+    def __init__(
+        self, recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_stop: Stop
+    ) -> None:
+        self._recorder = recorder
+        self._agents = resources.agents
+        self._factory = resources.workspaces
+        self._keeper = keeper
+        self._find_stop = find_stop
+        self._workspaces: list[Workspace] = []
+
+    @property
+    def _state(self) -> RunState:
+        return self._recorder.state
 
     def run(self) -> None:
-        ledger = self._ledger
+        """Loop until the run ends, and then hand over its work. An error becomes the run's outcome."""
         forge = None
         try:
-            notifications.require(ledger.state.spec)
-            for obstacle in notifications.obstacles(ledger.state.spec):
-                ledger.notice(obstacle)
-            forge = pull_request.prepare(ledger, self._keeper, self._means.workspaces.environment.variables)
+            self._check_notifications()
+            forge = pull_request.prepare_forge(
+                self._recorder, self._keeper, self._factory.copy_plan.variables
+            )
             end = self._loop()
-            start = ledger.state.start
-            unchanged = ledger.state.snapshot(ledger.state.best).tree == start.base.tree
-            if end.outcome == "passed" and start.origin.row and unchanged:
-                # A person wrote the row because something is wrong, so a check that passes cannot see it.
-                end = EndRun("escalated", "nothing-to-do", ROW_NOT_WORKED_ON)
         except (ShearpinError, OSError) as error:
-            end = EndRun("error", "machine-error", explain(error))
-        for site in self._sites:
-            site.checkout.await_scan()
-        # First, since on a full disk it makes room for the record.
-        temp_dirs.discard(ledger.folder.path, temp_dirs.JUDGE.name)
-        try:
-            deliver(ledger)
-        except (ShearpinError, OSError) as error:
-            end = EndRun("error", "delivery-failed", f"the branch could not be written: {explain(error)}")
-        # Before the end is recorded, so that after a crash `resume` still opens the draft.
-        if forge and end.outcome == "passed":
-            pull_request.propose(ledger, forge, end.reason)
-        ledger.record(Ended(outcome=end.outcome, cause=end.cause, reason=ledger.keys.redact(end.reason)))
-        for failure in notifications.announce(ledger.state):
-            ledger.notice(failure)
-        # A turn that an error cut has its work only there.
-        if not ledger.state.turns or ledger.state.turns[-1].end:
-            temp_dirs.discard(ledger.folder.path, temp_dirs.AGENT.name)
+            end = EndRun("error", "machine-error", explain_error(error))
+        if end.outcome == "passed" and self._state.start.origin.row and not has_work(self._state):
+            # A person wrote the queue's row because something is wrong. A check that passes with no change
+            # to the files cannot see that problem.
+            end = EndRun("escalated", "nothing-to-do", ROW_NOT_WORKED_ON)
+        self._finish(end, forge)
 
     def _loop(self) -> EndRun:
-        ledger = self._ledger
         while True:
-            if ledger.state.stop is None and (request := self._stop()):
+            if self._state.stop is None and (request := self._find_stop()):
                 self._record_stop(request)
-            drain_inbox(ledger)
+            drain_inbox(self._recorder)
             try:
-                match decide(ledger.state.spec, ledger.state):
-                    case EndRun() as end:
-                        return end
+                match decide(self._state.spec, self._state):
+                    case StartTurn() as decision:
+                        self._run_turn(decision)
                     case JudgeTurn(turn):
                         self._judge_turn(turn)
                     case SettleTurn(turn, result, why):
-                        ledger.record(Settled(turn=turn, result=result, why=why))
-                    case StartTurn() as order:
-                        self._prompt(order)
-                    case WaitUntil() as order:
-                        wait(ledger, order, self._stop)
+                        self._recorder.record(Settled(turn=turn, result=result, why=why))
+                    case WaitUntil() as decision:
+                        wait_for_backoff(self._recorder, decision, self._find_stop)
                     case RetireAgent(agent, why):
-                        ledger.record(Retired(agent=agent, why=why))
+                        self._recorder.record(Retired(agent=agent, why=why))
+                    case EndRun() as end:
+                        return end
             except Interrupted:
-                self._record_stop(self._stop() or BY_KEEPER)
+                self._record_stop(self._find_stop() or BY_KEEPER)
             finally:
-                for site in self._sites:
-                    if site.advice:
-                        ledger.notice(site.advice)
+                self._record_workspace_advice()
 
-    def _record_stop(self, request: StopRequest) -> None:
-        self._ledger.record(StopAsked(cause=request.cause, reason=request.reason))
+    # One turn
+
+    def _run_turn(self, decision: StartTurn) -> None:
+        """Reset the agent's workspace to `head`, write the prompt, and call the agent."""
+        workspace = self._agent_workspace
+        verdict = self._get_full_verdict(self._state.head)
+        check_files = self._judge.guarded_files()
+
+        # Scan the judge's workspace during the turn, to save time. Without a sandbox the agent could change
+        # that workspace, so scan it after the agent exits.
+        scan_after_exit = None
+        if self._factory.sandbox is None:
+            scan_after_exit = self._judge_workspace.expect_move
+        else:
+            self._judge_workspace.expect_move()
+
+        workspace.checkout.return_to(self._state.snapshot(self._state.head))
+        self._run_setup(workspace)
+        if self._find_stop():
+            raise Interrupted
+        agent = self._agents[decision.agent]
+        turn = exchange_folder.prepare_turn(self._recorder, workspace, decision, verdict, check_files)
+        ending = take_turn(self._recorder, agent, workspace, self._keeper, decision, turn, scan_after_exit)
+        if ending == "stopped":
+            raise Interrupted
+
+    def _run_setup(self, workspace: Workspace) -> None:
+        """Run the spec's `setup` command in the agent's workspace, if that is needed."""
+        spec = self._state.spec
+        failure = workspace.set_up(spec.setup, spec.budget.check_timeout)
+        # After a turn, the judge has met the same failure, and the prompt asks the agent to fix it. At the
+        # baseline `setup` worked for the judge, so a failure here is the machine's.
+        if failure and self._state.head == 0:
+            output = one_line(tail(failure[1], 300), 300)
+            raise MachineError(f"`setup` failed in the agent's workspace: {output}")
 
     def _judge_turn(self, number: int) -> None:
-        state, judge = self._ledger.state, self._judge
-        self._ledger.show("running the checks")
+        """Judge a step's snapshot, compare it with the earlier ones, and record the verdict."""
+        state, judge = self._state, self._judge
+        self._recorder.show_activity("running the checks")
         step = state.steps[number]
-        oversized = step.end.oversized if step.end else {}
-        # The baseline, and a snapshot that is judged again on resume, are not weighed against anything.
-        is_new_turn = number > 0 and not state.stale
-        before = self._verdict(step.parent) if is_new_turn else None
+        oversized = {}
+        if step.end:
+            oversized = step.end.oversized
+
+        # The baseline, and a snapshot that is judged again on resume, are not compared with anything.
+        is_new_turn = number > 0 and not state.is_verdict_stale
+        before = None
+        if is_new_turn:
+            before = self._get_full_verdict(step.parent)
         request = JudgeRequest(state.snapshot(number), state.start.base, before, not is_new_turn, oversized)
         verdict = judge.verdict(request)
         assessment = TurnAssessment()
         if before is not None:
-            assessment = assess(state, number, verdict, before, self._verdict(state.best))
-        # The findings quote the snapshot, which may hold a key.
-        short = self._ledger.keys.scrub(verdict.abridged())
-        self._ledger.record(Judged(turn=number, verdict=short, **assessment._asdict()))
+            assessment = assess_turn(state, number, verdict, before, self._get_full_verdict(state.best))
 
-    def _prompt(self, order: StartTurn) -> None:
-        state, site = self._ledger.state, self._workspace
-        verdict, guarded = self._verdict(state.head), self._judge.guarded_files()
-        # An agent with no sandbox can write in the judge's checkout, so there the look must wait for its end.
-        look, early = self._judges_site.expect_move, self._means.workspaces.sandbox is not None
-        if early:
-            look()
-        site.checkout.return_to(state.snapshot(state.head))
-        # A failure here is the judge's too, and the prompt says so. At the baseline the judge got past it.
-        if (failure := site.set_up(state.spec.setup, state.spec.budget.check_timeout)) and not state.head:
-            raise MachineError(
-                f"`setup` failed in the agent's workspace: {one_line(tail(failure[1], 300), 300)}"
+        # The findings quote the snapshot, which may hold a secret.
+        redacted = self._recorder.redactor.scrub(verdict.abridge())
+        self._recorder.record(Judged(turn=number, verdict=redacted, **assessment._asdict()))
+
+    def _get_full_verdict(self, number: int) -> Verdict:
+        """Return a step's complete verdict, which the judge has cached. The state holds only an abridged one."""
+        request = JudgeRequest.standalone(self._state.snapshot(number), self._state.start.base)
+        return self._judge.verdict(request)
+
+    # The end of the run
+
+    def _finish(self, end: EndRun, forge: Forge | None) -> None:
+        """Write the branch, open the draft pull request, record the end, and remove the workspaces."""
+        recorder = self._recorder
+        for workspace in self._workspaces:
+            workspace.checkout.await_scan()
+        # Remove the judge's workspace first, because on a full disk that makes room for the last events.
+        temp_dirs.discard(recorder.folder.path, temp_dirs.JUDGE.name)
+        try:
+            deliver(recorder)
+        except (ShearpinError, OSError) as error:
+            end = EndRun(
+                "error", "delivery-failed", f"the branch could not be written: {explain_error(error)}"
             )
-        if self._stop():
-            raise Interrupted
-        agent = self._means.agents[order.agent]
-        turn = exchange_folder.lay_out(self._ledger, site, order, verdict, guarded)
-        ending = take_turn(self._ledger, agent, site, self._keeper, order, turn, None if early else look)
-        if ending == "stopped":
-            raise Interrupted
+        # Open the draft before the end is recorded, so that `resume` still opens it after a crash.
+        if forge and end.outcome == "passed":
+            pull_request.push_and_open_draft(recorder, forge, end.reason)
+        recorder.record(
+            Ended(outcome=end.outcome, cause=end.cause, reason=recorder.redactor.redact(end.reason))
+        )
+        for failure in notifications.announce_end(self._state):
+            recorder.notice(failure)
+        # Keep the agent's workspace if an error interrupted the last turn. That work is in no snapshot yet,
+        # and `resume` recovers it from the workspace.
+        if not self._state.turns or self._state.turns[-1].end:
+            temp_dirs.discard(recorder.folder.path, temp_dirs.AGENT.name)
 
-    def _verdict(self, number: int) -> Verdict:
-        state = self._ledger.state
-        return self._judge.verdict(JudgeRequest.standalone(state.snapshot(number), state.start.base))
+    # Notices and stops
+
+    def _check_notifications(self) -> None:
+        """Warn at the start about any destination that a notification will not reach."""
+        notifications.require_apprise(self._state.spec)
+        for obstacle in notifications.find_obstacles(self._state.spec):
+            self._recorder.notice(obstacle)
+
+    def _record_workspace_advice(self) -> None:
+        for workspace in self._workspaces:
+            if workspace.advice:
+                self._recorder.notice(workspace.advice)
+
+    def _record_stop(self, request: StopRequest) -> None:
+        self._recorder.record(StopAsked(cause=request.cause, reason=request.reason))
+
+    # The judge and the workspaces. Each is made on first use, so a run whose checks pass at the baseline costs
+    # one checkout and not two.
 
     @cached_property
-    def _judge(self) -> judge.Judge:
-        state = self._ledger.state
-        found = judge.Judge(state.spec, self._judges_site, state.start.base, self._ledger.folder.verdicts)
-        if guarded := found.guarded_files():
-            self._ledger.notice(
-                f"The checks run {listed(guarded)}, so the agent may not loosen that; see --unlock."
+    def _judge(self) -> Judge:
+        state = self._state
+        judge = Judge(state.spec, self._judge_workspace, state.start.base, self._recorder.folder.verdicts)
+        if check_files := judge.guarded_files():
+            self._recorder.notice(
+                f"The checks run {listed(check_files)}, so the agent may not loosen that; see --unlock."
             )
-        if unmatched := found.unmatched_patterns():
-            self._ledger.notice(
+        if unmatched := judge.unmatched_patterns():
+            self._recorder.notice(
                 f"No file matches {listed(unmatched)}, in protect or unlock. Is that spelt right?"
             )
-        return found
+        return judge
 
     @cached_property
-    def _judges_site(self) -> Workspace:
-        return self._site(temp_dirs.JUDGE, 0)
+    def _judge_workspace(self) -> Workspace:
+        return self._build_workspace(temp_dirs.JUDGE, 0)
 
     @cached_property
-    def _workspace(self) -> Workspace:
-        """Made when it is first needed, so that a healthy tree costs one checkout and not two."""
-        state = self._ledger.state
-        start, checks = Path(state.start.repo, state.start.folder), (*state.spec.done, *state.spec.keep)
-        hidden = [start / Path(check.hidden).expanduser() for check in checks if check.hidden]
+    def _agent_workspace(self) -> Workspace:
+        """The agent's workspace. Its sandbox hides the held-out tests, and credentials that no agent needs."""
+        state = self._state
+        cwd = Path(state.start.repo, state.start.folder)
+        checks = (*state.spec.done, *state.spec.keep)
+        hidden = [cwd / Path(check.hidden).expanduser() for check in checks if check.hidden]
         providers = set()
-        for agent, named in zip(self._means.agents, state.spec.agent, strict=True):
-            providers |= needed_providers(agent, named, self._means.workspaces.environment.variables)
-        return self._site(replace(temp_dirs.AGENT, hidden=hidden, providers=providers), state.head)
+        for agent, agent_spec in zip(self._agents, state.spec.agent, strict=True):
+            providers |= needed_providers(agent, agent_spec, self._factory.copy_plan.variables)
+        return self._build_workspace(replace(temp_dirs.AGENT, hidden=hidden, providers=providers), state.head)
 
-    def _site(self, role: temp_dirs.Role, step: int) -> Workspace:
-        self._ledger.show(f"making the {role.name}'s checkout")
-        site = self._means.workspaces.make_site(self._ledger.folder, role, self._keeper)
-        self._sites.append(site)
-        site.build(self._ledger.state.snapshot(step))
-        return site
-
-
-def is_disk_full(error: Exception) -> bool:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return True
-    # git and cp report a full disk only in words.
-    return any(sign in str(error) for sign in ("No space left", "quota exceeded", "Out of diskspace"))
-
-
-def explain(error: Exception) -> str:
-    if is_disk_full(error):
-        return f"the disk is full; free some space, then resume ({one_line(str(error), 300)})"
-    return one_line(str(error), 600)
+    def _build_workspace(self, role: temp_dirs.Role, step_number: int) -> Workspace:
+        self._recorder.show_activity(f"making the {role.name}'s checkout")
+        workspace = self._factory.make_workspace(self._recorder.folder, role, self._keeper)
+        self._workspaces.append(workspace)
+        workspace.build(self._state.snapshot(step_number))
+        return workspace

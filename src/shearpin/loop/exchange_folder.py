@@ -1,4 +1,8 @@
-"""The exchange folder: the prompt, logs and notes that go to an agent, and what it writes back."""
+"""This module manages the exchange folder, through which files pass between Shearpin and the agent.
+
+The agent finds its prompt, the checks' logs and its earlier notes there. It writes back its notes, its
+usage and any question.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -16,56 +20,76 @@ NOTES_LIMIT = 64_000
 QUESTION_LIMIT = 4000
 
 
-def lay_out(
-    ledger: RunRecorder, site: Workspace, order: StartTurn, verdict: Verdict, guarded: list[str]
+def prepare_turn(
+    recorder: RunRecorder, workspace: Workspace, decision: StartTurn, verdict: Verdict, check_files: list[str]
 ) -> Turn:
-    """Afresh for each turn: the agent may have done anything to the last one."""
-    folder, state, exchange = ledger.folder, ledger.state, site.area / "exchange"
-    env, number = dict(site.env), order.turn
-    turn = Turn(
-        folder.id,
-        number,
-        site.root,
-        exchange,
-        env,
-        sandboxed=site.sandbox is not None,
-        cost_left=order.cost_left,
-        answered_before=state.has_answered(order.agent),
-    )
-    if site.sandbox:
-        turn = replace(turn, written_at=site.sandbox.written_at)
-    paths = {"PROMPT": turn.prompt, "NOTES": turn.notes, "QUESTION": turn.question, "USAGE": turn.usage}
-    env |= {
-        f"SHEARPIN_{name}": str(value) for name, value in (paths | {"RUN": folder.id, "TURN": number}).items()
-    }
-    remove(exchange)
-    (exchange / "logs").mkdir(parents=True)
-    site.cwd.mkdir(parents=True, exist_ok=True)
-    for check in verdict.checks:
-        with suppress(FileNotFoundError):
-            log = (folder.verdicts / check.log).read_bytes()
-            (exchange / "logs" / check.log).write_bytes(ledger.keys.redact_bytes(log))
-    notes = read_untrusted(folder.notes, NOTES_LIMIT) or b""
+    """Fill a new exchange folder for a turn. The old folder is removed, because the agent may have altered it."""
+    turn = _make_turn(recorder, workspace, decision)
+    remove(turn.exchange)
+    (turn.exchange / "logs").mkdir(parents=True)
+    workspace.cwd.mkdir(parents=True, exist_ok=True)
+    _copy_logs(recorder, verdict, turn)
+    notes = read_untrusted(recorder.folder.notes, NOTES_LIMIT) or b""
     if notes:
         turn.notes.write_bytes(notes)
-    if state.answers:
-        answers = (f"Asked: {asked}\nAnswer: {answer}\n" for asked, answer in state.answers)
-        (exchange / "answers.md").write_bytes("\n".join(answers).encode(errors="replace"))
-    briefing = prompt.PromptInputs(turn, verdict, notes.decode(errors="replace"), guarded, site.submodules)
-    text = ledger.keys.redact(prompt.build(state, briefing)).encode(errors="replace")
-    (record := folder.turn_file(number, "prompt.md")).parent.mkdir(exist_ok=True)
-    for path in (turn.prompt, record):
-        path.write_bytes(text)
+    if recorder.state.answers:
+        answers = [f"Asked: {question}\nAnswer: {answer}\n" for question, answer in recorder.state.answers]
+        (turn.exchange / "answers.md").write_bytes("\n".join(answers).encode(errors="replace"))
+
+    inputs = prompt.PromptInputs(
+        turn, verdict, notes.decode(errors="replace"), check_files, workspace.submodules
+    )
+    text = recorder.redactor.redact(prompt.build(recorder.state, inputs)).encode(errors="replace")
+    saved_prompt = recorder.folder.get_turn_file(turn.number, "prompt.md")
+    saved_prompt.parent.mkdir(exist_ok=True)
+    turn.prompt.write_bytes(text)
+    saved_prompt.write_bytes(text)
     return turn
 
 
-def keep_notes(ledger: RunRecorder, turn: Turn) -> None:
+def _make_turn(recorder: RunRecorder, workspace: Workspace, decision: StartTurn) -> Turn:
+    turn = Turn(
+        recorder.folder.id,
+        decision.turn,
+        workspace.root,
+        workspace.area / "exchange",
+        workspace.env,
+        sandboxed=workspace.sandbox is not None,
+        cost_left=decision.cost_left,
+        answered_before=recorder.state.has_answered(decision.agent),
+    )
+    if workspace.sandbox:
+        turn = replace(turn, written_at=workspace.sandbox.written_at)
+    variables = {
+        "SHEARPIN_PROMPT": str(turn.prompt),
+        "SHEARPIN_NOTES": str(turn.notes),
+        "SHEARPIN_QUESTION": str(turn.question),
+        "SHEARPIN_USAGE": str(turn.usage),
+        "SHEARPIN_RUN": recorder.folder.id,
+        "SHEARPIN_TURN": str(turn.number),
+    }
+    return replace(turn, env={**turn.env, **variables})
+
+
+def _copy_logs(recorder: RunRecorder, verdict: Verdict, turn: Turn) -> None:
+    for check in verdict.checks:
+        with suppress(FileNotFoundError):
+            log = (recorder.folder.verdicts / check.log).read_bytes()
+            (turn.exchange / "logs" / check.log).write_bytes(recorder.redactor.redact_bytes(log))
+
+
+def save_notes(recorder: RunRecorder, turn: Turn) -> None:
+    """Copy the agent's notes to the run's folder, where they outlive a revert or a resume."""
     notes = read_untrusted(turn.notes, NOTES_LIMIT)
-    notes = notes and ledger.keys.redact_bytes(notes)
-    if notes is not None and notes != (read_untrusted(ledger.folder.notes, NOTES_LIMIT) or b""):
-        write_durably(ledger.folder.notes, notes)
+    if notes is None:
+        return
+    notes = recorder.redactor.redact_bytes(notes)
+    saved_notes = read_untrusted(recorder.folder.notes, NOTES_LIMIT) or b""
+    if notes != saved_notes:
+        write_durably(recorder.folder.notes, notes)
 
 
-def question(ledger: RunRecorder, turn: Turn) -> str | None:
-    written = (read_untrusted(turn.question, QUESTION_LIMIT * 2) or b"").decode("utf-8-sig", errors="replace")
-    return head(ledger.keys.redact(plain(written)).strip(), QUESTION_LIMIT) or None
+def read_question(recorder: RunRecorder, turn: Turn) -> str | None:
+    data = read_untrusted(turn.question, QUESTION_LIMIT * 2) or b""
+    text = plain(data.decode("utf-8-sig", errors="replace"))
+    return head(recorder.redactor.redact(text).strip(), QUESTION_LIMIT) or None

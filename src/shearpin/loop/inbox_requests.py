@@ -1,4 +1,4 @@
-"""Moving the requests in a run's inbox to its journal, each exactly once."""
+"""This module moves the requests in a run's inbox to its journal, each exactly once."""
 
 from shearpin.core.events import RequestRefused
 from shearpin.core.text import one_line
@@ -7,22 +7,29 @@ from shearpin.system import inbox
 from shearpin.system.inbox import InboxRequest
 
 
-def drain_inbox(ledger: RunRecorder) -> None:
-    """Journal each request, and only then remove its file. After a crash in between, its id shows that it is done."""
-    for request in inbox.list_requests(ledger.folder.id):
-        if request.id not in ledger.state.answered_requests:
-            _refuse(ledger, request)
-        inbox.remove(ledger.folder.id, request.id)
+def drain_inbox(recorder: RunRecorder) -> None:
+    """Record each request, and only then remove its file.
+
+    After a crash between the two steps, the request's id in the journal shows that it was already
+    handled.
+    """
+    for request in inbox.list_requests(recorder.folder.id):
+        if request.id not in recorder.state.answered_requests:
+            _refuse(recorder, request)
+        inbox.remove(recorder.folder.id, request.id)
 
 
-def _refuse(ledger: RunRecorder, request: InboxRequest) -> None:
-    """This release knows no kind of request. A kind that is added gets an event of its own, with the request's id."""
+def _refuse(recorder: RunRecorder, request: InboxRequest) -> None:
+    """Refuse a request, because this release knows no kind of request.
+
+    When you add a kind, give it an event of its own that holds the request's id.
+    """
     if request.kind is None:
         kind = None
         notice = "A request to this run could not be read, and was refused; send it again."
     else:
-        kind = one_line(ledger.keys.redact(request.kind), 60)
+        kind = one_line(recorder.redactor.redact(request.kind), 60)
         notice = f"A `{kind}` request was refused, because this release does not know it; upgrade Shearpin."
     # The notice comes first, so that a crash cannot lose it. The same notice is never recorded twice.
-    ledger.notice(notice)
-    ledger.record(RequestRefused(id=request.id, kind=kind))
+    recorder.notice(notice)
+    recorder.record(RequestRefused(id=request.id, kind=kind))

@@ -1,4 +1,6 @@
-"""Starting and resuming a run: all that must be true before the driver goes, and be undone after it."""
+"""This module starts and resumes runs. It sets up everything that the driver needs, and cleans up
+afterwards.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +19,8 @@ from shearpin.judging import verdict_store
 from shearpin.loop import turn_guard
 from shearpin.loop.agent_turn import recover_interrupted_turn
 from shearpin.loop.context import RunContext
-from shearpin.loop.driver import Driver, RunResources, explain, is_disk_full
+from shearpin.loop.driver import Driver, RunResources
+from shearpin.loop.error_text import explain_error, is_disk_full
 from shearpin.loop.recorder import Observer, RunRecorder
 from shearpin.loop.review.branch import repository
 from shearpin.loop.run_folder import RunFolder
@@ -41,50 +44,52 @@ def start(
     leave_out: Sequence[str | Path] = (),
     name: str | None = None,
 ) -> RunFolder:
-    """One run, with no audit. `name` is its id.
+    """Do one run to its end, and return its folder. The spec is not audited here. `name` is the run's id.
 
-    With `base`, a ref or a commit, the run starts there and not from the user's files. The uncommitted state
-    of the spec's file, and of the paths in `leave_out` (absolute, or from the root), is no part of the baseline.
+    The run starts from the user's files or, if `base` is given, from that ref or commit. The baseline leaves out
+    uncommitted changes to the spec's file and to the paths in `leave_out`, which are absolute or from the root.
     """
-    cwd, own = context.cwd, context.own_agents
-    if own and len(own) != len(spec.agent):
-        spec = spec.model_copy(update={"agent": (spec.agent[0],) * len(own)})
+    cwd, custom_agents = context.cwd, context.custom_agents
+    origin = origin or Origin()
+    if custom_agents and len(custom_agents) != len(spec.agent):
+        # `decide` counts the agents in the spec, so the spec needs one entry for each of the caller's.
+        spec = spec.model_copy(update={"agent": (spec.agent[0],) * len(custom_agents)})
     live_runs.refuse_if_latched()
     repo = Repository.around(cwd)
-    subfolder, left_out = repo.subfolder(cwd), [*leave_out, *filter(None, [spec.source])]
-    commit = repo.head() if base is None else repo.resolve(base)
-    if commit is None:
-        raise UsageError(f"there is no commit {base!r} to start from")
+    subfolder = repo.subfolder(cwd)
+    if spec.source:
+        leave_out = [*leave_out, spec.source]
+    commit = _resolve_base(repo, base)
     check_paths(spec, repo, subfolder)
     workspaces = WorkspaceFactory.inspect(spec, repo, subfolder)
     sandboxed = workspaces.sandbox is not None
-    means = RunResources(own or _choose(spec.agent, cwd, sandboxed), workspaces)
-    _refuse_unguardable(spec, means)
+    resources = RunResources(custom_agents or _choose_agents(spec.agent, cwd, sandboxed), workspaces)
+    _refuse_unguardable(spec, resources)
+
     folder = RunFolder.create(name)
-    with ExitStack() as stack:
-        stack.enter_context(_explained(folder))
+    with _explain_machine_errors(folder), ExitStack() as stack:
         try:
-            keeper, stop = stack.enter_context(supervising(folder, repo, origin.loop if origin else None))
+            keeper, find_stop = stack.enter_context(supervise(folder, repo, origin.loop))
             if base:
                 baseline = workspaces.store_commit(folder, commit)
             else:
-                baseline = workspaces.store_working_tree(folder, commit, left_out)
+                baseline = workspaces.store_working_tree(folder, commit, leave_out)
             started = Started(
                 run=folder.id,
                 spec=spec,
-                agent=means.agents[0].name,
+                agent=resources.agents[0].name,
                 repo=str(repo.root),
                 folder=subfolder,
                 base=baseline,
                 uncommitted=baseline.commit != commit,
-                conditions=_conditions(means),
-                origin=origin or Origin(),
+                conditions=_make_conditions(resources),
+                origin=origin,
             )
-            ledger = stack.enter_context(RunRecorder(folder, context.observers, started))
+            recorder = stack.enter_context(RunRecorder(folder, context.observers, started))
         except BaseException:
             remove(folder.path)
             raise
-        _drive(ledger, means, keeper, stop)
+        _drive(recorder, resources, keeper, find_stop)
     return folder
 
 
@@ -96,104 +101,151 @@ def resume(
     *,
     within_day: Callable[[RunState, Budget], Budget],
 ) -> RunFolder:
-    """Continue a run. `budget` gives its new totals, and `within_day` holds them to its standing loop's day."""
+    """Continue a run to its end, and return its folder.
+
+    `budget` turns the run's old budget into the new one. `within_day` lowers that to what the day has left, if
+    the run belongs to a standing loop.
+    """
     live_runs.refuse_if_latched()
-    with _explained(folder), RunRecorder(folder, observers) as ledger:
-        state = ledger.state
-        if state.review:
-            raise UsageError(f"run {folder.id} was {state.review.review}; start a new run instead")
-        if state.end and state.end.outcome == "passed":
-            raise UsageError(f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work")
-        if _lost_key(state.spec):
-            raise UsageError(f"run {folder.id} cannot be resumed: {_LOST_KEY}")
-        totals, repo, (first, *rest) = budget(state.spec.budget), repository(state), state.spec.agent
-        # The same agent as before, even if another has been installed since.
-        first = first if first.command or first.acp else first.model_copy(update={"use": state.start.agent})
+    with _explain_machine_errors(folder), RunRecorder(folder, observers) as recorder:
+        state = recorder.state
+        _refuse_unresumable(folder, state)
+        new_budget = budget(state.spec.budget)
+        repo = repository(state)
         workspaces = WorkspaceFactory.inspect(state.spec, repo, state.start.folder)
         sandboxed = workspaces.sandbox is not None
-        means = RunResources(_choose([first, *rest], repo.root / state.start.folder, sandboxed), workspaces)
-        _refuse_unguardable(state.spec, means)
+        agents = _choose_agents(_pin_first_agent(state), repo.root / state.start.folder, sandboxed)
+        resources = RunResources(agents, workspaces)
+        _refuse_unguardable(state.spec, resources)
+
         live_runs.sweep(folder.id)
-        recover_interrupted_turn(ledger)
-        totals = within_day(ledger.state, totals)
+        recover_interrupted_turn(recorder)
+        new_budget = within_day(recorder.state, new_budget)
         live_runs.forget_stop(folder.id)
-        verdict_store.forget(folder.verdicts, spare=_still_judged(state) if state.awaits_help else None)
-        with supervising(folder, repo) as (keeper, stop):
-            answer = answer and ledger.keys.redact(answer)
-            ledger.record(Resumed(budget=totals, answer=answer, conditions=_conditions(means)))
-            folder.store.exclude(workspaces.survey.apart)
-            _drive(ledger, means, keeper, stop)
+        verdict_store.forget(folder.verdicts, spare=_list_trees_to_keep_judged(state))
+        with supervise(folder, repo) as (keeper, find_stop):
+            if answer:
+                answer = recorder.redactor.redact(answer)
+            recorder.record(Resumed(budget=new_budget, answer=answer, conditions=_make_conditions(resources)))
+            folder.store.exclude(workspaces.tree_status.apart)
+            _drive(recorder, resources, keeper, find_stop)
     return folder
 
 
-def _still_judged(state: RunState) -> list[str]:
-    """The baseline's verdict stays when turns have been kept: they are measured against it."""
-    return [state.start.base.tree] if state.snapshot(state.head).tree != state.start.base.tree else []
+def _resolve_base(repo: Repository, base: str | None) -> str:
+    if base is None:
+        return repo.head()
+    commit = repo.resolve(base)
+    if commit is None:
+        raise UsageError(f"there is no commit {base!r} to start from")
+    return commit
 
 
-def _choose(named: Sequence[AgentSpec], cwd: Path, sandboxed: bool) -> list[Agent]:
-    """All of them now, so that a fallback that is not installed does not show only in the night."""
-    return [choose(spec, os.environ, cwd, sandboxed=sandboxed) for spec in named]
+def _refuse_unresumable(folder: RunFolder, state: RunState) -> None:
+    if state.review:
+        raise UsageError(f"run {folder.id} was {state.review.review}; start a new run instead")
+    if state.end and state.end.outcome == "passed":
+        raise UsageError(f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work")
+    if _has_redacted_secret(state.spec):
+        raise UsageError(f"run {folder.id} cannot be resumed: {_LOST_KEY}")
 
 
-def _refuse_unguardable(spec: Spec, means: RunResources) -> None:
-    for agent in means.agents if spec.guard else ():
-        turn_guard.endpoints(agent, _agent_variables(means))
+def _pin_first_agent(state: RunState) -> list[AgentSpec]:
+    """Return the run's agents, with the first fixed to the one that it used, even if another is now installed."""
+    first, *fallbacks = state.spec.agent
+    if not first.command and not first.acp:
+        first = first.model_copy(update={"use": state.start.agent})
+    return [first, *fallbacks]
 
 
-def _agent_variables(means: RunResources) -> dict[str, str]:
-    """An agent finds the project's own settings from PWD. Its workspace will have a copy of them."""
-    plan = means.workspaces.environment
-    return {**plan.variables, "PWD": os.path.join(plan.roots[0], plan.folder)}
+def _list_trees_to_keep_judged(state: RunState) -> list[str] | None:
+    """Return the trees whose cached verdicts survive the resume, or None to keep every usable verdict.
+
+    If the run ended asking for help, a person may have fixed the environment, so the verdicts are out of date.
+    The baseline's verdict is still kept once a turn has been kept, because that turn was measured against it.
+    """
+    if not state.awaits_help:
+        return None
+    if state.snapshot(state.head).tree == state.start.base.tree:
+        return []
+    return [state.start.base.tree]
 
 
-def _lost_key(spec: Spec) -> bool:
+def _choose_agents(agent_specs: Sequence[AgentSpec], cwd: Path, sandboxed: bool) -> list[Agent]:
+    """Choose every agent now, so that a fallback that is not installed is reported at once and not hours
+    later.
+    """
+    return [choose(spec, os.environ, cwd, sandboxed=sandboxed) for spec in agent_specs]
+
+
+def _refuse_unguardable(spec: Spec, resources: RunResources) -> None:
+    """Raise if the spec has `[guard]`, and some agent's traffic cannot be sent through the guard."""
+    if not spec.guard:
+        return
+    for agent in resources.agents:
+        turn_guard.resolve_endpoints(agent, _make_agent_env(resources))
+
+
+def _make_agent_env(resources: RunResources) -> dict[str, str]:
+    """Return the variables that an agent will have, before its workspace exists.
+
+    An agent finds the project's settings from PWD. The workspace will have a copy of those in the user's
+    folder.
+    """
+    copy_plan = resources.workspaces.copy_plan
+    return {**copy_plan.variables, "PWD": os.path.join(copy_plan.roots[0], copy_plan.folder)}
+
+
+def _has_redacted_secret(spec: Spec) -> bool:
     return redaction.MARK in str(spec.model_dump(exclude={"goal"}))
 
 
-def _conditions(means: RunResources) -> MachineConditions:
-    env = _agent_variables(means)
-    agents = tuple(AgentInfo(name=agent.name, billing=agent.billing(env)) for agent in means.agents)
-    return MachineConditions(agents=agents, sandboxed=means.workspaces.sandbox is not None)
+def _make_conditions(resources: RunResources) -> MachineConditions:
+    env = _make_agent_env(resources)
+    agents = tuple(AgentInfo(name=agent.name, billing=agent.billing(env)) for agent in resources.agents)
+    return MachineConditions(agents=agents, sandboxed=resources.workspaces.sandbox is not None)
 
 
-def _drive(ledger: RunRecorder, means: RunResources, keeper: Keeper, stop: Stop) -> None:
-    if _lost_key(ledger.keys.restore(ledger.state.start.spec)):
-        ledger.notice(f"This run could not be resumed: {_LOST_KEY}.")
-    if means.workspaces.sandbox_warning:
-        ledger.notice(means.workspaces.sandbox_warning)
-    if means.workspaces.environment.left_out:
-        names = listed(means.workspaces.environment.left_out, 5)
-        ledger.notice(
+def _drive(recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_stop: Stop) -> None:
+    if _has_redacted_secret(recorder.redactor.restore(recorder.state.start.spec)):
+        recorder.notice(f"This run could not be resumed: {_LOST_KEY}.")
+    if resources.workspaces.sandbox_warning:
+        recorder.notice(resources.workspaces.sandbox_warning)
+    if resources.workspaces.copy_plan.left_out:
+        names = listed(resources.workspaces.copy_plan.left_out, 5)
+        recorder.notice(
             f"Too large to copy to the checkouts: {names}. If a check needs one, name it with --carry."
         )
     with keep_awake():
-        Driver(ledger, means, keeper, stop).run()
+        Driver(recorder, resources, keeper, find_stop).run()
 
 
 @contextmanager
-def _explained(folder: RunFolder) -> Iterator[None]:
-    """For an error that could not even be recorded."""
+def _explain_machine_errors(folder: RunFolder) -> Iterator[None]:
+    """Reword an error that could not even be written to the journal, such as a full disk."""
     try:
         yield
     except (OSError, MachineError) as error:
-        message = explain(error)
+        message = explain_error(error)
         if is_disk_full(error) and folder.journal.exists():
             message += f". `shearpin resume {folder.id}` continues the run"
         raise MachineError(message) from error
 
 
 @contextmanager
-def supervising(
-    folder: RunFolder, repo: Repository, loop: str | None = None
-) -> Iterator[tuple[Keeper, Stop]]:
-    """A keeper, a record by which `stop` finds it, and signals turned into a stop. Stopping `loop` stops it too."""
-    names = [folder.id, *filter(None, [loop])]
+def supervise(folder: RunFolder, repo: Repository, loop: str | None = None) -> Iterator[tuple[Keeper, Stop]]:
+    """Start a keeper, register it so that `shearpin stop` finds it, and turn signals into a stop request.
+
+    If `loop` names a standing loop, stopping that loop stops this work too.
+    """
+    names = [folder.id]
+    if loop:
+        names.append(loop)
     with (
-        stoppable(names) as stop,
+        stoppable(names) as find_stop,
         ExitStack() as stack,
-        closing(Keeper(stop, keeper_lease.get())) as keeper,
+        closing(Keeper(find_stop, keeper_lease.get())) as keeper,
     ):
         for name in names:
             stack.enter_context(live_runs.on_record(name, str(repo.root), keeper.processes, keeper.marker))
-        yield keeper, stop
+        yield keeper, find_stop

@@ -1,4 +1,9 @@
-"""Plan, build, judge: a run that writes acceptance tests and, once a person accepts them, one that meets them."""
+"""This module runs the two stages of `--plan`.
+
+A planning run writes a plan and acceptance tests. Once a person accepts them, a building run makes the
+tests pass. The user types the same command for both stages. No state links the two calls: each call reads
+the earlier runs for the same goal, and works out which stage is due.
+"""
 
 import os
 from dataclasses import dataclass, replace
@@ -10,6 +15,7 @@ from shearpin.core.events import Origin
 from shearpin.core.spec import Check, Plan, Spec
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
+from shearpin.core.verdict import Verdict
 from shearpin.judging.acceptance.assessment import DEFERRED
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.loop import lifecycle, run_folder
@@ -29,140 +35,178 @@ class _EarlierRun:
     run: Run
 
 
-def advance(spec: Spec, context: RunContext) -> RunFolder:
-    """Do the run that is due, and return it. While a plan or its build awaits a person, that run is returned.
+def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
+    """Do the stage that is due, and return its run. If a plan or a build awaits review, return that run instead.
 
-    `spec.done` may be empty, and the project's test runner is then the check.
+    If `spec.done` is empty, the project's test runner is the check.
     """
     assert spec.plan
     cwd = context.cwd
-    repo, keys = Repository.around(cwd), Redactor(os.environ, cwd)
-    earlier = _runs_for(keys.scrub(spec).goal, repo, repo.subfolder(cwd))
-    if live := next((each for each in earlier if each.run.outcome == "running"), None):
-        raise UsageError(f"run {live.run.run} is at work on this goal; `shearpin status --follow` watches it")
-    plan = next(
-        (each for each in earlier if each.state.start.origin.stage == "plan" and _stands(each, repo)), None
-    )
+    repo, redactor = Repository.around(cwd), Redactor(os.environ, cwd)
+    earlier_runs = _find_earlier_runs(redactor.scrub(spec).goal, repo, repo.subfolder(cwd))
+    for earlier in earlier_runs:
+        if earlier.run.outcome == "running":
+            raise UsageError(
+                f"run {earlier.run.run} is at work on this goal; `shearpin status --follow` watches it"
+            )
+
+    plans = [earlier for earlier in earlier_runs if earlier.state.start.origin.stage == "plan"]
+    plan = next((plan for plan in plans if _is_plan_current(plan, repo)), None)
     if plan is None:
-        planner = _planning(_completed(spec, cwd), repo, cwd)
+        planning_spec = _make_planning_spec(_add_default_check(spec, cwd), repo, cwd)
         if spec.plan.agent:
-            context = replace(context, own_agents=())
-        return lifecycle.start(planner, context, origin=Origin(stage="plan"))
+            context = replace(context, custom_agents=())
+        return lifecycle.start(planning_spec, context, origin=Origin(stage="plan"))
     if plan.state.review is None:
         return plan.folder
-    for build in (each for each in earlier if each.state.start.origin.plan == plan.run.run):
-        if build.run.outcome == "passed" and build.run.branch and not _is_spent(build):
+
+    builds = [earlier for earlier in earlier_runs if earlier.state.start.origin.plan == plan.run.run]
+    for build in builds:
+        if build.run.outcome == "passed" and build.run.branch and not _is_build_closed(build):
             return build.folder
-    base = None if _is_in_checkout(plan, repo) else _branch(plan, repo)
-    builder = _building(spec, keys.restore(plan.state.spec), plan.state)
-    veto(builder, cwd)
-    return lifecycle.start(builder, context, origin=Origin(stage="build", plan=plan.run.run), base=base)
+    base = None
+    if not _is_in_checkout(plan, repo):
+        base = _resolve_plan_branch(plan, repo)
+    building_spec = _make_building_spec(spec, redactor.restore(plan.state.spec), plan.state)
+    veto(building_spec, cwd)
+    return lifecycle.start(building_spec, context, origin=Origin(stage="build", plan=plan.run.run), base=base)
 
 
 def is_only_on_its_branch(plan: str) -> bool:
-    """Whether the user's files lack the work of this planning run."""
-    if not (folder := RunFolder(plan)).journal.exists():
+    """Return True if the user's files lack the work of the planning run with this id."""
+    folder = RunFolder(plan)
+    if not folder.journal.exists():
         return False
     state, run = folder.look()
     return not _is_in_checkout(_EarlierRun(folder, state, run), repository(state))
 
 
-def _runs_for(goal: str, repo: Repository, subfolder: str) -> list[_EarlierRun]:
-    """The plans and builds of this goal, newest first. The agents, checks and budgets may differ."""
-    starts = (
-        (folder, journal.read_start(folder.journal)) for folder in run_folder.listing(str(repo.root))[0]
-    )
-    return [
-        _EarlierRun(folder, *folder.look())
-        for folder, start in starts
-        if start
-        and start.origin.stage
-        and start.folder == subfolder
-        and start.spec.goal.split() == goal.split()
-    ]
+def _find_earlier_runs(goal: str, repo: Repository, subfolder: str) -> list[_EarlierRun]:
+    """Return the plans and builds for this goal, newest first. Their agents, checks and budgets may differ."""
+    folders, _ = run_folder.listing(str(repo.root))
+    earlier_runs = []
+    for folder in folders:
+        start = journal.read_start(folder.journal)
+        if not start or not start.origin.stage:
+            continue
+        if start.folder == subfolder and start.spec.goal.split() == goal.split():
+            earlier_runs.append(_EarlierRun(folder, *folder.look()))
+    return earlier_runs
 
 
-def _stands(plan: _EarlierRun, repo: Repository) -> bool:
-    """It awaits a person, or they accepted it and have not thrown its files away."""
+def _is_plan_current(plan: _EarlierRun, repo: Repository) -> bool:
+    """Return True if the plan awaits review, or if a person accepted it and has not thrown its files away."""
     review = plan.state.review
     if review is None:
         return plan.run.outcome == "passed"
     return review.review == "accepted" and (not review.applied or _is_in_checkout(plan, repo))
 
 
-def _is_spent(build: _EarlierRun) -> bool:
-    """A person turned it down, or took it into their files, where the next run will find it."""
+def _is_build_closed(build: _EarlierRun) -> bool:
+    """Return True if a person rejected the build, or applied it to their files, where the next run will find
+    it.
+    """
     return build.run.review == "rejected" or bool(build.state.review and build.state.review.applied)
 
 
 def _is_in_checkout(plan: _EarlierRun, repo: Repository) -> bool:
-    """Edited or not. What `accept` applied may since have lost a file; what it did not must be there whole."""
-    state, store = plan.state, plan.folder.store
-    changes = store.changes(state.start.base.tree, state.snapshot(state.best).tree)
+    """Return True if the user's checkout has the plan's files, edited or not.
+
+    If `accept` applied the plan, one file is enough, because the user may have deleted others since. Otherwise
+    all of the files must be there.
+    """
+    state = plan.state
+    changes = plan.folder.store.changes(state.start.base.tree, state.snapshot(state.best).tree)
     present = (
         (repo.root / change.path).is_file() and repo.git.text("hash-object", "--", change.path) != change.old
         for change in changes
         if change.new
     )
-    return any(present) if state.review and state.review.applied else all(present)
+    if state.review and state.review.applied:
+        return any(present)
+    return all(present)
 
 
-def _branch(plan: _EarlierRun, repo: Repository) -> str:
-    """With whatever a person has committed there since."""
-    if not (tip := repo.resolve(f"refs/heads/{plan.run.branch}") or repo.resolve(plan.run.best)):
+def _resolve_plan_branch(plan: _EarlierRun, repo: Repository) -> str:
+    """Return the tip of the plan's branch, which includes anything that a person has committed there since."""
+    tip = repo.resolve(f"refs/heads/{plan.run.branch}") or repo.resolve(plan.run.best)
+    if not tip:
         raise UsageError(f"the plan's branch is gone; `shearpin accept {plan.run.run}` puts it in your files")
     return tip
 
 
-def _completed(spec: Spec, cwd: Path) -> Spec:
-    """With the project's test runner if the spec names no check, and a place where that finds new tests."""
+def _add_default_check(spec: Spec, cwd: Path) -> Spec:
+    """If the spec names no check, add the project's test runner, and a folder in which that runner finds new
+    tests.
+    """
     assert spec.plan
     if spec.done:
         return spec
-    if (found := stacks.detect(cwd)) is None:
+    stack = stacks.detect(cwd)
+    if stack is None:
         raise UsageError(
             'no test runner was found here; name the command that runs the tests, as in --done "pytest -q"'
         )
-    if found.tests.install:
-        raise UsageError(f"`{found.tests.run}` would run the tests, but first needs `{found.tests.install}`")
+    if stack.tests.install:
+        raise UsageError(f"`{stack.tests.run}` would run the tests, but first needs `{stack.tests.install}`")
     writes = spec.plan.writes
-    if writes == Plan().writes and found.acceptance not in writes:
-        writes = (*writes, found.acceptance)
-    completed = spec.model_copy(
+    if writes == Plan().writes and stack.acceptance not in writes:
+        writes = (*writes, stack.acceptance)
+    setup = spec.setup
+    if not setup and not stack.installed:
+        setup = stack.setup
+    new_spec = spec.model_copy(
         update={
-            "done": (Check(run=found.tests.run),),
-            "setup": spec.setup or (None if found.installed else found.setup),
+            "done": (Check(run=stack.tests.run),),
+            "setup": setup,
             "plan": spec.plan.model_copy(update={"writes": writes}),
         }
     )
-    veto(completed, cwd)
-    return completed
+    veto(new_spec, cwd)
+    return new_spec
 
 
-def _planning(spec: Spec, repo: Repository, cwd: Path) -> Spec:
-    """What protects a whole entry of `writes` is for the builder. What protects a part binds the planner too."""
+def _make_planning_spec(spec: Spec, repo: Repository, cwd: Path) -> Spec:
+    """Return the spec of the planning run, which may change only the paths in `writes`.
+
+    A `protect` pattern that covers a whole entry of `writes` is meant for the builder, so it is dropped. A pattern
+    that covers only a part of an entry applies to the planner too.
+    """
     assert spec.plan
-    folder, root = repo.subfolder(cwd), str(repo.root)
-    places = [os.path.normpath(os.path.join(folder, entry.lstrip("/"))) for entry in spec.plan.writes]
-    protect = [
-        each for each in spec.protect if not any(p in PathPatterns([each], folder, root) for p in places)
-    ]
-    agent = (spec.plan.agent,) if spec.plan.agent else spec.agent
-    return spec.model_copy(update={"only": spec.plan.writes, "protect": tuple(protect), "agent": agent})
+    folder = repo.subfolder(cwd)
+    plan_paths = [os.path.normpath(os.path.join(folder, entry.lstrip("/"))) for entry in spec.plan.writes]
+    protect = []
+    for pattern in spec.protect:
+        protected = PathPatterns([pattern], folder, str(repo.root))
+        if not any(path in protected for path in plan_paths):
+            protect.append(pattern)
+    agents = spec.agent
+    if spec.plan.agent:
+        agents = (spec.plan.agent,)
+    return spec.model_copy(update={"only": spec.plan.writes, "protect": tuple(protect), "agent": agents})
 
 
-def _building(spec: Spec, planned: Spec, state: RunState) -> Spec:
-    assert planned.plan
-    best = state.steps[state.best].verdict
-    broken = [
-        planned.keep[int(f.subject or 0)] for f in (best.findings if best else ()) if f.rule == DEFERRED
+def _make_building_spec(spec: Spec, planning_spec: Spec, planning_state: RunState) -> Spec:
+    """Return the spec of the building run, which may not change the plan or its tests.
+
+    A `keep` check that the plan's new tests made fail cannot hold after every turn, so it becomes a `done` check.
+    """
+    assert planning_spec.plan
+    verdict = planning_state.steps[planning_state.best].verdict or Verdict()
+    deferred = [
+        planning_spec.keep[int(finding.subject or 0)]
+        for finding in verdict.findings
+        if finding.rule == DEFERRED
     ]
+    done, setup = spec.done, spec.setup
+    if not done:
+        done, setup = planning_spec.done, setup or planning_spec.setup
     return spec.model_copy(
         update={
-            "plan": planned.plan,
-            "done": (*(spec.done or planned.done), *(check for check in spec.keep if check in broken)),
-            "keep": tuple(check for check in spec.keep if check not in broken),
-            "setup": spec.setup if spec.done else spec.setup or planned.setup,
-            "protect": (*spec.protect, *planned.plan.writes),
+            "plan": planning_spec.plan,
+            "done": (*done, *(check for check in spec.keep if check in deferred)),
+            "keep": tuple(check for check in spec.keep if check not in deferred),
+            "setup": setup,
+            "protect": (*spec.protect, *planning_spec.plan.writes),
         }
     )

@@ -1,4 +1,6 @@
-"""Recording an event: to the disk first, then into the state, then to those who watch."""
+"""This module records a run's events. Each goes first to the journal, then into the state, then to the
+observers.
+"""
 
 import os
 import time
@@ -17,39 +19,45 @@ from shearpin.system.journal import Journal
 from shearpin.system.redactor import Redactor
 
 Observer = Callable[[Event | Activity, RunState], None]
-"""It can neither influence nor end a run: what it returns or raises is ignored."""
+"""An observer can neither influence nor end a run. Whatever it returns or raises is ignored."""
 
-_WINDING_UP = 20.0
+_LOCK_WAIT_SECONDS = 20.0
 
 
 class RunRecorder:
-    """Holds the run's lock while it is open."""
+    """The only writer of a run's journal. It holds the run's lock while it is open.
+
+    The journal's copy of the spec has its secrets redacted. Only `state` has the spec as the user wrote
+    it.
+    """
 
     def __init__(
         self, folder: RunFolder, observers: Sequence[Observer] = (), start: Started | None = None
     ) -> None:
+        """Open the journal of an existing run or, given `start`, begin a new one."""
         self.folder, self._observers = folder, observers
-        # A run that was just stopped, or has just ended, lets go of its lock in a moment.
-        leaving = start is None and folder.look()[1].outcome != "running"
-        self._journal = Journal(folder.journal, wait=_WINDING_UP if leaving else 0)
+        lock_wait = 0.0
+        if start is None and folder.look()[1].outcome != "running":
+            # A run that was just stopped, or has just ended, will release its lock in a moment.
+            lock_wait = _LOCK_WAIT_SECONDS
+        self._journal = Journal(folder.journal, wait=lock_wait)
         try:
-            first = start or (state := folder.state()).start
-            self.keys = Redactor(os.environ, Path(first.repo, first.folder), secrets(first.spec))
-            # Only this object's state has the spec as it was written, keys and all.
             if start:
-                spec = start.spec
-                start = start.model_copy(update={"at": time.time(), "spec": self.keys.scrub(spec)})
-                self._journal.append(start)
-                self.state = replace(replay([start]), spec=spec)
+                self.redactor = _make_redactor(start)
+                stored = start.model_copy(update={"at": time.time(), "spec": self.redactor.scrub(start.spec)})
+                self._journal.append(stored)
+                self.state = replace(replay([stored]), spec=start.spec)
             else:
-                self.state = replace(state, spec=self.keys.restore(state.spec))
+                state = folder.state()
+                self.redactor = _make_redactor(state.start)
+                self.state = replace(state, spec=self.redactor.restore(state.spec))
         except BaseException:
             self._journal.close()
             raise
-        # This clock stands still while the machine sleeps, so sleep costs no budget.
-        self._zero = time.monotonic() - self.state.elapsed
+        # The monotonic clock stops while the machine sleeps, so sleep costs no budget.
+        self._clock_origin = time.monotonic() - self.state.elapsed
         if start:
-            self._tell(start)
+            self._notify_observers(self.state.start)
 
     def __enter__(self) -> "RunRecorder":
         return self
@@ -57,32 +65,44 @@ class RunRecorder:
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         self._journal.close()
         if self.state.end:
-            # Its folder may just have been removed.
+            # Cache the run's row for `status`. This may fail, because `clean` may have just removed the
+            # folder.
             with suppress(OSError, ShearpinError):
                 self.folder.brief()
 
     @property
-    def public(self) -> RunState:
-        """The state, with no key in its spec."""
+    def redacted_state(self) -> RunState:
+        """The state, with no secret in its spec."""
         spec = self.state.start.spec.model_copy(update={"budget": self.state.spec.budget})
         return replace(self.state, spec=spec)
 
     def record(self, event: Event) -> None:
-        idle = isinstance(event, Reviewed) or (self.state.end and not isinstance(event, Resumed))
-        elapsed = self.state.elapsed if idle else round(time.monotonic() - self._zero, 3)
+        """Add the time to an event, write it to the journal, update the state, and tell the observers."""
+        if isinstance(event, Reviewed) or (self.state.end and not isinstance(event, Resumed)):
+            # The run is not working, so this time does not count against `max_time`.
+            elapsed = self.state.elapsed
+        else:
+            elapsed = round(time.monotonic() - self._clock_origin, 3)
         event = event.model_copy(update={"at": time.time(), "elapsed": elapsed})
         self._journal.append(event)
         self.state = fold(self.state, event)
-        self._tell(event)
+        self._notify_observers(event)
 
     def notice(self, message: str) -> None:
-        if (message := self.keys.redact(message)) not in self.state.notices:
+        """Record a message for the user, unless this run has already recorded the same one."""
+        message = self.redactor.redact(message)
+        if message not in self.state.notices:
             self.record(Noticed(message=message))
 
-    def show(self, activity: str) -> None:
-        self._tell(Activity(text=self.keys.redact(activity)))
+    def show_activity(self, activity: str) -> None:
+        """Tell the observers what the run is doing now. This is not written to the journal."""
+        self._notify_observers(Activity(text=self.redactor.redact(activity)))
 
-    def _tell(self, news: Event | Activity) -> None:
+    def _notify_observers(self, event: Event | Activity) -> None:
         for observer in self._observers:
             with suppress(Exception):
-                observer(news, self.public)
+                observer(event, self.redacted_state)
+
+
+def _make_redactor(start: Started) -> Redactor:
+    return Redactor(os.environ, Path(start.repo, start.folder), secrets(start.spec))

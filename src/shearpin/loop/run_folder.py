@@ -1,4 +1,4 @@
-"""The runs in the state folder: where their files are, finding them, and how each stands."""
+"""This module finds runs in Shearpin's state folder, names the files of each run, and reads its status."""
 
 import secrets
 import time
@@ -25,6 +25,8 @@ def new_id() -> str:
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder in which one run keeps its journal, snapshots, verdicts, prompts and logs."""
+
     id: str
 
     @classmethod
@@ -59,66 +61,72 @@ class RunFolder:
     def notes(self) -> Path:
         return self.path / "notes.md"
 
-    def turn_file(self, turn: int, name: str) -> Path:
+    def get_turn_file(self, turn: int, name: str) -> Path:
         return self.path / "turns" / f"{turn:03}-{name}"
 
     def state(self) -> RunState:
+        """Replay the journal, and return the run's state."""
         if not self.journal.exists() or not (events := journal.read(self.journal)):
             raise UsageError(f"run {self.id} has not started")
         return replay(events)
 
     def look(self) -> tuple[RunState, Run]:
-        """The run as it stands, whether or not its supervisor lived to record an end."""
-        # Asked first: a run that ends in between then shows its end, and not a crash.
-        running = live_runs.is_running(self.id)
+        """Return the run's state and summary, whether or not its supervisor lived to record an end."""
+        # Ask this before reading the journal. A run that ends in between then shows its end, and not a crash.
+        is_running = live_runs.is_running(self.id)
         state = self.state()
         if state.end:
             return state, summarise(state, state.end.outcome, state.end.cause, state.end.reason)
         if live_runs.was_stopped(self.id):
             stop = state.stop or BY_STOP
             return state, summarise(state, "stopped", stop.cause, stop.reason)
-        if running:
-            doing = f"turn {len(state.turns)}" if state.turns else "baseline"
-            return state, summarise(state, "running", None, doing)
-        return state, summarise(state, "interrupted", "supervisor-died", "its supervisor died")
+        if not is_running:
+            return state, summarise(state, "interrupted", "supervisor-died", "its supervisor died")
+        phase = "baseline"
+        if state.turns:
+            phase = f"turn {len(state.turns)}"
+        return state, summarise(state, "running", None, phase)
 
     def brief(self) -> StatusRow:
-        """Its row in a list, which is kept for next time if the run has ended."""
-        size = status_cache.journal_size(self.id)
+        """Build the run's row in the `status` table, and cache the row if the run has ended."""
+        journal_size = status_cache.journal_size(self.id)
         state, run = self.look()
-        ends = (
-            "?" if distance is None else figure(distance)
-            for distance in (run.baseline_distance, run.distance)
-        )
-        turns = len(run.turns) + (run.unjudged_turn is not None)
-        spent = "?" if run.usage.cost is None else cost(run.usage)
+        spend = "?"
+        if run.usage.cost is not None:
+            spend = cost(run.usage)
         cells = [
             run.run,
             run.outcome,
             run.review,
-            str(turns),
-            " → ".join(ends),
-            spent,
+            str(len(state.turns)),
+            f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}",
+            spend,
             one_line(run.goal, 50),
         ]
-        brief = StatusRow(state.start.at, run.repo, cells)
+        row = StatusRow(state.start.at, run.repo, cells)
         if state.end:
-            status_cache.write(self.id, size, brief)
-        return brief
+            status_cache.write(self.id, journal_size, row)
+        return row
+
+
+def _format_distance(distance: float | None) -> str:
+    if distance is None:
+        return "?"
+    return figure(distance)
 
 
 def listing(repo: str | None) -> tuple[list[RunFolder], list[str]]:
-    """The runs of one repository or of all, newest first, and what is wrong with any that cannot be read."""
-    found, problems = [], []
+    """Return the runs of one repository or of all, newest first, and an error for each run that is unreadable."""
+    start_times, problems = {}, []
     for folder in map(RunFolder, home.run_ids()):
         try:
-            at, started_in = _read_time_and_repo(folder)
+            started_at, run_repo = _read_time_and_repo(folder)
         except MachineError as error:
             problems.append(str(error))
             continue
-        if started_in and repo in (None, started_in):
-            found.append((at, folder))
-    return [folder for _, folder in sorted(found, key=lambda pair: -pair[0])], problems
+        if run_repo and repo in (None, run_repo):
+            start_times[folder] = started_at
+    return sorted(start_times, key=lambda folder: start_times[folder], reverse=True), problems
 
 
 def _read_time_and_repo(folder: RunFolder) -> tuple[float, str | None]:
@@ -126,19 +134,21 @@ def _read_time_and_repo(folder: RunFolder) -> tuple[float, str | None]:
         start = status_cache.read(folder.id) or journal.read_start(folder.journal)
     except NewerFormatError:
         # The run keeps its place in the list. Otherwise `accept` would take an older run for the latest.
-        found = journal.read_time_and_repo(folder.journal)
-        if found is None:
+        time_and_repo = journal.read_time_and_repo(folder.journal)
+        if time_and_repo is None:
             raise
-        return found
+        return time_and_repo
     if start is None:
         return 0, None
     return start.at, start.repo
 
 
 def pick(prefix: str | None) -> RunFolder:
-    """The run that an id or prefix names or, without one, this repository's latest."""
+    """Return the run with this id or prefix. Without a prefix, return this repository's latest run."""
     if prefix is not None:
-        if (kind := home.kind_of(name := home.find_run(prefix))) != "run":
+        name = home.find_run(prefix)
+        kind = home.kind_of(name)
+        if kind != "run":
             raise UsageError(f"{name} is a {kind}, not a run; `shearpin status {name}` shows it")
         return RunFolder(name)
     repo = home.enclosing_repository()
@@ -146,6 +156,6 @@ def pick(prefix: str | None) -> RunFolder:
         raise UsageError("this is not a git repository, so name a run; `shearpin status` lists them all")
     folders, problems = listing(repo)
     if not folders:
-        start = 'start one with `shearpin run "GOAL" --done "COMMAND"`'
-        raise UsageError("\n".join([f"this repository has no runs; {start}", *problems]))
+        advice = 'start one with `shearpin run "GOAL" --done "COMMAND"`'
+        raise UsageError("\n".join([f"this repository has no runs; {advice}", *problems]))
     return folders[0]

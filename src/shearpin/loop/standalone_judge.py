@@ -1,4 +1,4 @@
-"""The judge with no agent: the working tree against a commit, and a spec on trial."""
+"""This module runs the judge without an agent, for `shearpin judge` and `shearpin audit --probe`."""
 
 import os
 from collections.abc import Iterator
@@ -28,82 +28,114 @@ from shearpin.system.process import live_runs
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.workspace import Workspace
 
-_MOST_FAILURES = 200
+_MAX_FAILURES = 200
 
 
 def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
+    """Judge the user's working tree against the ref `base`."""
     repo = Repository.around(cwd)
-    fork = _fork_point(repo, base, repo.head())
-    with _on_a_copy(spec, repo, cwd) as (site, now, records):
-        start = site.checkout.store.snapshot_of(fork)
-        site.build(start)
-        found = _judgement(Judge(_for(spec, repo, fork), site, start, records), start, now, base)
-        advice = [Finding(rule="sandbox", severity="warning", message=site.advice)] if site.advice else []
-        return found.model_copy(update={"findings": [*found.findings, *advice]})
+    fork_point = _find_fork_point(repo, base, repo.head())
+    with _open_temporary_workspace(spec, repo, cwd) as (workspace, working_tree, verdicts_folder):
+        baseline = workspace.checkout.store.snapshot_of(fork_point)
+        workspace.build(baseline)
+        judge = Judge(_forget_new_spec_file(spec, repo, fork_point), workspace, baseline, verdicts_folder)
+        judgement = _make_judgement(judge, baseline, working_tree, base)
+        if not workspace.advice:
+            return judgement
+        advice = Finding(rule="sandbox", severity="warning", message=workspace.advice)
+        return judgement.model_copy(update={"findings": [*judgement.findings, advice]})
 
 
-def probed(design: AuditContext) -> Audit:
-    """The audit, with what trying the spec on a copy of the working tree shows."""
-    if why := probe.obstacle(design):
-        return conclude(design, [ProbeTrial(what="nothing was run", result=why, sound=None)])
-    cwd = design.files.root / design.folder
-    with _on_a_copy(design.spec, Repository.around(cwd), cwd) as (site, now, records):
-        site.build(now)
-        judge = Judge(design.spec, site, now, records)
-        outcomes = list(probe.probe(design, judge, now, StoredTree(site.checkout.store, now.tree)))
-        advice = [ProbeTrial(what="the sandbox", result=site.advice, sound=None)] if site.advice else []
-    return conclude(design, [*outcomes, *advice])
+def probed(context: AuditContext) -> Audit:
+    """Audit a spec, and add the results of trying it on a copy of the working tree."""
+    if why := probe.obstacle(context):
+        return conclude(context, [ProbeTrial(what="nothing was run", result=why, sound=None)])
+    cwd = context.files.root / context.folder
+    with _open_temporary_workspace(context.spec, Repository.around(cwd), cwd) as (
+        workspace,
+        working_tree,
+        verdicts_folder,
+    ):
+        workspace.build(working_tree)
+        judge = Judge(context.spec, workspace, working_tree, verdicts_folder)
+        trials = list(
+            probe.probe(context, judge, working_tree, StoredTree(workspace.checkout.store, working_tree.tree))
+        )
+        if workspace.advice:
+            trials.append(ProbeTrial(what="the sandbox", result=workspace.advice, sound=None))
+    return conclude(context, trials)
 
 
 @contextmanager
-def _on_a_copy(spec: Spec, repo: Repository, cwd: Path) -> Iterator[tuple[Workspace, Snapshot, Path]]:
-    """A site that is yet to be built, the working tree, and a folder for verdicts. None of it is kept."""
+def _open_temporary_workspace(
+    spec: Spec, repo: Repository, cwd: Path
+) -> Iterator[tuple[Workspace, Snapshot, Path]]:
+    """Yield a workspace that is not built yet, a snapshot of the working tree, and a folder for verdicts.
+
+    All three are removed afterwards.
+    """
     live_runs.refuse_if_latched()
     head, subfolder = repo.head(), repo.subfolder(cwd)
     check_paths(spec, repo, subfolder)
     workspaces = WorkspaceFactory.inspect(spec, repo, subfolder)
     folder = RunFolder.create()
     try:
-        with lifecycle.supervising(folder, repo) as (keeper, stop):
-            now = workspaces.store_working_tree(folder, head)
+        with lifecycle.supervise(folder, repo) as (keeper, find_stop):
+            working_tree = workspaces.store_working_tree(folder, head)
             try:
-                yield workspaces.make_site(folder, temp_dirs.JUDGE, keeper), now, folder.verdicts
+                yield (
+                    workspaces.make_workspace(folder, temp_dirs.JUDGE, keeper),
+                    working_tree,
+                    folder.verdicts,
+                )
             except Interrupted:
-                request = stop()
+                request = find_stop()
                 if request == BY_CTRL_C:
                     raise KeyboardInterrupt from None
-                raise StoppedError(request.reason if request else "stopped") from None
+                if request is None:
+                    raise StoppedError("stopped") from None
+                raise StoppedError(request.reason) from None
     finally:
         temp_dirs.discard_all(folder.path)
         remove(folder.path)
 
 
-def _fork_point(repo: Repository, base: str, head: str) -> str:
-    """Where the work left `base`. What `base` has gained since is not something that the work removed."""
+def _find_fork_point(repo: Repository, base: str, head: str) -> str:
+    """Return the commit at which the work branched from `base`.
+
+    Compared with `base` itself, the work would seem to have removed everything that `base` has gained
+    since.
+    """
     if (commit := repo.resolve(base)) is None:
         raise UsageError(f"--base: there is no commit {one_line(base)!r}; in a shallow clone, fetch it first")
     return repo.git.text("merge-base", commit, head, ok=(0, 1)) or commit
 
 
-def _for(spec: Spec, repo: Repository, fork: str) -> Spec:
-    """A spec file that the base lacks is the user's new one, and no change to the rules."""
-    path = os.path.relpath(spec.source, repo.root) if spec.source else ".."
-    known = not path.startswith("..") and repo.git.text("ls-tree", fork, "--", path)
-    return spec if known else spec.model_copy(update={"source": None})
+def _forget_new_spec_file(spec: Spec, repo: Repository, fork_point: str) -> Spec:
+    """Clear `source` if the base lacks the spec's file, so that adding the file is not a change to the rules."""
+    if spec.source:
+        path = os.path.relpath(spec.source, repo.root)
+        if not path.startswith("..") and repo.git.text("ls-tree", fork_point, "--", path):
+            return spec
+    return spec.model_copy(update={"source": None})
 
 
-def _judgement(judge: Judge, start: Snapshot, now: Snapshot, base: str) -> Judgement:
-    first = judge.verdict(JudgeRequest.standalone(start, start))
-    for check in (check for check in first.checks if check.unusable):
-        raise MachineError(f"at {one_line(base)}, the check `{one_line(check.command)}` {check.unusable}")
-    verdict = first if now.tree == start.tree else judge.verdict(JudgeRequest.standalone(now, start))
-    failures = [finding for check in verdict.checks for finding in _failures(check)]
+def _make_judgement(judge: Judge, baseline: Snapshot, working_tree: Snapshot, base: str) -> Judgement:
+    verdict = judge.verdict(JudgeRequest.standalone(baseline, baseline))
+    for check in verdict.checks:
+        if check.unusable:
+            raise MachineError(f"at {one_line(base)}, the check `{one_line(check.command)}` {check.unusable}")
+    if working_tree.tree != baseline.tree:
+        verdict = judge.verdict(JudgeRequest.standalone(working_tree, baseline))
+    failures = [finding for check in verdict.checks for finding in _list_failures(check)]
     warnings = [finding for finding in verdict.findings if finding.severity == "warning"]
     return Judgement(passed=verdict.passed, findings=[*verdict.violations, *failures, *warnings])
 
 
-def _failures(check: CheckResult) -> Iterator[Finding]:
-    yield from check.failures[:_MOST_FAILURES]
-    if not check.passed and not check.failures:
-        said = check.unusable or f"fails: {tail(check.tail, 600) or f'it exits with status {check.status}'}"
-        yield Finding(rule="check-failed", message=f"`{one_line(check.command)}` {said}")
+def _list_failures(check: CheckResult) -> list[Finding]:
+    """Return a check's failures. A failing check that names none gets one finding, with the end of its output."""
+    if check.passed or check.failures:
+        return check.failures[:_MAX_FAILURES]
+    output = tail(check.tail, 600) or f"it exits with status {check.status}"
+    problem = check.unusable or f"fails: {output}"
+    return [Finding(rule="check-failed", message=f"`{one_line(check.command)}` {problem}")]

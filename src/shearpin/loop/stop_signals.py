@@ -1,4 +1,6 @@
-"""What makes work stoppable: signals and `shearpin stop` become one question that it can ask."""
+"""This module turns signals and `shearpin stop` into one function, which long work polls to learn that it
+must stop.
+"""
 
 import signal
 import threading
@@ -11,10 +13,12 @@ from shearpin.system.process import live_runs
 from shearpin.system.process.keeper import LEASE
 
 Stop = Callable[[], StopRequest | None]
-"""Why the work must stop, if it must."""
+"""A function that returns the request to stop, if there has been one."""
 
 keeper_lease: ContextVar[float] = ContextVar("keeper_lease", default=LEASE)
-"""Seconds that an agent outlives a supervisor that is frozen. The fleet needs it dead before a takeover."""
+"""The seconds for which an agent outlives a frozen supervisor. The fleet sets it, because the agent must be
+dead before another worker takes over the run.
+"""
 
 _SIGNALS = {
     signal.SIGINT: BY_CTRL_C,
@@ -23,27 +27,45 @@ _SIGNALS = {
 }
 
 
-class _ReceivedSignal:
+class _SignalHandler:
+    """A signal handler that remembers the first signal, as a request to stop."""
+
     def __init__(self) -> None:
-        self.heard: StopRequest | None = None
+        self.request: StopRequest | None = None
 
     def __call__(self, number: int, _: object) -> None:
-        self.heard = self.heard or _SIGNALS[signal.Signals(number)]
+        self.request = self.request or _SIGNALS[signal.Signals(number)]
 
 
 def stop_signals() -> list[signal.Signals]:
-    """Under `nohup`, a closed terminal is not a stop."""
-    return [each for each in _SIGNALS if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
+    """Return the signals that mean stop. Under `nohup` SIGHUP is ignored, so a closed terminal stops nothing."""
+    signals = list(_SIGNALS)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signals.remove(signal.SIGHUP)
+    return signals
 
 
 @contextmanager
 def stoppable(names: Sequence[str]) -> Iterator[Stop]:
-    """Stopped by a signal, or by a `stop` of any of these ids."""
-    on_main = threading.current_thread() is threading.main_thread()
-    # A run shares the ear of its standing loop, so that neither misses a signal that comes between them.
-    outer = signal.getsignal(signal.SIGINT)
-    ear = outer if on_main and isinstance(outer, _ReceivedSignal) else _ReceivedSignal()
+    """Yield a function that reports a signal, or a `shearpin stop` of any of these ids."""
+    handler = _SignalHandler()
+
+    def find_stop() -> StopRequest | None:
+        if handler.request:
+            return handler.request
+        for name in names:
+            if request := live_runs.find_stop(name):
+                return request
+        return None
+
     with ExitStack() as stack:
-        for number in stop_signals() if on_main else ():
-            stack.callback(signal.signal, number, signal.signal(number, ear) or signal.SIG_DFL)
-        yield lambda: ear.heard or next(filter(None, map(live_runs.find_stop, names)), None)
+        # Only the main thread may set signal handlers.
+        if threading.current_thread() is threading.main_thread():
+            # A run shares the handler of its standing loop, so that neither misses a signal.
+            outer_handler = signal.getsignal(signal.SIGINT)
+            if isinstance(outer_handler, _SignalHandler):
+                handler = outer_handler
+            for number in stop_signals():
+                previous = signal.signal(number, handler)
+                stack.callback(signal.signal, number, previous or signal.SIG_DFL)
+        yield find_stop

@@ -1,4 +1,4 @@
-"""The guard's proxy for one turn, where the spec has `[guard]`."""
+"""This module runs the guard's proxy for the length of one turn, if the spec has `[guard]`."""
 
 import secrets
 from collections.abc import Iterator, Mapping
@@ -12,58 +12,69 @@ from shearpin.guard.proxy_process import ProxyProcess, listen
 from shearpin.guard.proxy_setup import ProxySetup
 from shearpin.guard.routes import MODELS, routing
 
-_UNSEEN = (
+_NO_TRAFFIC = (
     "None of the agent's requests came through [guard] in turn {}, so no reply was capped. "
     "Do its own settings name its server? See docs/guard.md."
 )
 
 
 class TurnGuard:
-    """What the proxy saw of a turn."""
+    """Collects the proxy's events during one turn."""
 
     def __init__(self) -> None:
         self.variables: Mapping[str, str] = {}
         self.proxy: ProxyProcess | None = None
-        self._seen = False
-        self._cuts: list[str] = []
+        self._saw_reply = False
+        self._cut_reasons: list[str] = []
         self._refusal: str | None = None
 
     @property
-    def runaway(self) -> str | None:
-        """Why the turn must end."""
-        return self._refusal or ("the guard's proxy died" if self.proxy and not self.proxy.alive else None)
+    def runaway_reason(self) -> str | None:
+        """The reason why the turn must be ended, if there is one."""
+        if self._refusal:
+            return self._refusal
+        if self.proxy and not self.proxy.alive:
+            return "the guard's proxy died"
+        return None
 
-    def hear(self, news: GuardEvent) -> None:
-        self._seen |= news.kind in ("replied", "cut")
-        if news.kind == "cut":
-            self._cuts.append(news.why)
-        elif news.kind == "refused" and news.cause != "size":
-            self._refusal = news.why
+    def on_event(self, event: GuardEvent) -> None:
+        self._saw_reply |= event.kind in ("replied", "cut")
+        if event.kind == "cut":
+            self._cut_reasons.append(event.why)
+        elif event.kind == "refused" and event.cause != "size":
+            self._refusal = event.why
 
-    def notice(self, turn: int) -> str | None:
-        if self._cuts:
-            return f"In turn {turn} the guard made {counted(len(self._cuts), 'cut')}, the last because {self._cuts[-1]}."
-        return _UNSEEN.format(turn) if self.variables and not self._seen else None
+    def make_notice(self, turn: int) -> str | None:
+        """Return a message for the user if the guard cut a reply, or if the agent bypassed the guard."""
+        if self._cut_reasons:
+            cuts = counted(len(self._cut_reasons), "cut")
+            return f"In turn {turn} the guard made {cuts}, the last because {self._cut_reasons[-1]}."
+        if self.variables and not self._saw_reply:
+            return _NO_TRAFFIC.format(turn)
+        return None
 
 
-def endpoints(agent: Agent, env: Mapping[str, str]) -> Mapping[str, str]:
-    """The base-URL variables, as the agent in effect has them. Raises if its traffic cannot be guarded."""
-    return {**env, **(agent.endpoints(env) if isinstance(agent, Routable) else {})}
+def resolve_endpoints(agent: Agent, env: Mapping[str, str]) -> Mapping[str, str]:
+    """Return `env` with the base URLs that the agent would really use. Raise if its traffic cannot be guarded."""
+    if isinstance(agent, Routable):
+        return {**env, **agent.endpoints(env)}
+    return env
 
 
 @contextmanager
-def guarded(settings: RunGuard | None, agent: Agent, env: Mapping[str, str]) -> Iterator[TurnGuard]:
+def guard_turn(settings: RunGuard | None, agent: Agent, env: Mapping[str, str]) -> Iterator[TurnGuard]:
+    """Run the proxy while the block lasts. Without settings, yield a `TurnGuard` that does nothing."""
     guard = TurnGuard()
     if settings is None:
         yield guard
         return
     server, url = listen("127.0.0.1", 0)
     with server:
-        upstreams, guard.variables = routing(url, {}, endpoints(agent, env), MODELS)
+        upstreams, guard.variables = routing(url, {}, resolve_endpoints(agent, env), MODELS)
         setup = ProxySetup(
             token=secrets.token_hex(24), upstreams=upstreams, model=settings.model, chat=ChatLimits()
         )
-        with closing(ProxyProcess(server, setup, guard.hear)) as guard.proxy:
+        with closing(ProxyProcess(server, setup, guard.on_event)) as guard.proxy:
             guard.proxy.wait_until_ready(lambda: False)
             yield guard
         guard.proxy = None

@@ -1,76 +1,90 @@
-"""Turning what a transcript says of a turn into facts for the journal."""
+"""This module reads the agent's transcript during a turn. It records the spend, and decides when to end the
+turn.
+"""
 
 import time
 from collections.abc import Callable
 
 from shearpin.agents.protocol import Transcript
 from shearpin.core.backoff import off_limits
-from shearpin.core.decide import overspent
+from shearpin.core.decide import find_overspend
 from shearpin.core.durations import DAY
 from shearpin.core.events import RecordedQuota, RecordedSetback, Spent
 from shearpin.core.text import one_line
 from shearpin.loop.recorder import RunRecorder
 
-_CLOCK = 10.0
-"""Seconds between records of the time, so that a crash loses little of it."""
-_FARTHEST = 366 * DAY
+_RECORD_INTERVAL = 10.0
+"""The spend is recorded at least this often, in seconds, so that a crash loses little of the elapsed time."""
+_MAX_RESET_DELAY = 366 * DAY
 
 
-def watcher(ledger: RunRecorder, transcript: Transcript) -> Callable[[], bool]:
-    """Called while the agent works; true when the turn must be cut."""
-    shown, recorded = "", time.monotonic()
+def make_monitor(recorder: RunRecorder, transcript: Transcript) -> Callable[[], bool]:
+    """Return a function to poll while the agent works. It returns True when the turn must be ended."""
+    shown_activity, recorded_at = "", time.monotonic()
 
-    def watch() -> bool:
-        nonlocal shown, recorded
-        if due := time.monotonic() - recorded > _CLOCK:
-            recorded = time.monotonic()
-        record_spend(ledger, transcript, always=due)
-        if transcript.activity != shown:
-            ledger.show(shown := transcript.activity)
-        budget = ledger.state.spec.budget
-        unwanted = off_limits(budget, allowance(transcript))
-        spent = unwanted or overspent(budget, ledger.state)
-        return bool(transcript.fatal or is_refused(transcript) or spent or runaway(transcript))
+    def should_end_turn() -> bool:
+        nonlocal shown_activity, recorded_at
+        is_record_due = time.monotonic() - recorded_at > _RECORD_INTERVAL
+        if is_record_due:
+            recorded_at = time.monotonic()
+        record_spend(recorder, transcript, always=is_record_due)
+        if transcript.activity != shown_activity:
+            shown_activity = transcript.activity
+            recorder.show_activity(shown_activity)
+        budget = recorder.state.spec.budget
+        if off_limits(budget, read_quota(transcript)) or find_overspend(budget, recorder.state):
+            return True
+        return bool(transcript.fatal or is_set_back(transcript) or read_runaway_reason(transcript))
 
-    return watch
-
-
-def runaway(transcript: Transcript) -> str | None:
-    """A caller's own transcript need not say."""
-    why = getattr(transcript, "runaway", None)
-    return why if isinstance(why, str) else None
+    return should_end_turn
 
 
-def record_spend(ledger: RunRecorder, transcript: Transcript, always: bool = False) -> None:
-    step = ledger.state.steps[-1]
+def read_runaway_reason(transcript: Transcript) -> str | None:
+    """Return the transcript's `runaway` text. The transcript of a custom agent need not have that attribute."""
+    reason = getattr(transcript, "runaway", None)
+    if isinstance(reason, str):
+        return reason
+    return None
+
+
+def record_spend(recorder: RunRecorder, transcript: Transcript, always: bool = False) -> None:
+    """Record the current turn's spend if it has changed, or in any case with `always`."""
+    step = recorder.state.steps[-1]
     usage = transcript.usage()
     if usage.cost is None:
-        # What was known to have been spent stays spent.
+        # Keep the last known cost, so that money already spent still counts.
         usage = usage.model_copy(update={"cost": step.usage.cost, "estimated": step.usage.estimated})
-    if transcript.quota and transcript.quota.overage and ledger.state.spec.budget.allow_overage:
-        # Credits are money, so the default limit on cost binds them.
+    if transcript.quota and transcript.quota.overage and recorder.state.spec.budget.allow_overage:
+        # Overage is paid for, so it counts against the default limit on cost.
         usage = usage.model_copy(update={"subscription": False})
     if usage != step.usage or always:
-        ledger.record(Spent(turn=step.number, usage=usage))
+        recorder.record(Spent(turn=step.number, usage=usage))
 
 
-def is_refused(transcript: Transcript) -> bool:
+def is_set_back(transcript: Transcript) -> bool:
+    """Return True if a quota or a failing server stopped the agent. A denied permission does not count."""
     return transcript.setback is not None and transcript.setback.kind != "denied"
 
 
-def hindrance(ledger: RunRecorder, transcript: Transcript) -> RecordedSetback | None:
+def read_setback(recorder: RunRecorder, transcript: Transcript) -> RecordedSetback | None:
     if (setback := transcript.setback) is None:
         return None
-    message = one_line(ledger.keys.redact(setback.message), 400)
-    return RecordedSetback(kind=setback.kind, message=message, resets_at=_credible(setback.resets_at))
+    message = one_line(recorder.redactor.redact(setback.message), 400)
+    return RecordedSetback(
+        kind=setback.kind, message=message, resets_at=_drop_implausible_time(setback.resets_at)
+    )
 
 
-def allowance(transcript: Transcript) -> RecordedQuota | None:
+def read_quota(transcript: Transcript) -> RecordedQuota | None:
     if (quota := transcript.quota) is None:
         return None
-    return RecordedQuota(used=quota.used, resets_at=_credible(quota.resets_at), overage=quota.overage)
+    return RecordedQuota(
+        used=quota.used, resets_at=_drop_implausible_time(quota.resets_at), overage=quota.overage
+    )
 
 
-def _credible(moment: float | None) -> float | None:
-    """One in milliseconds, or not a number, is as good as none."""
-    return moment if moment is not None and 0 < moment < time.time() + _FARTHEST else None
+def _drop_implausible_time(moment: float | None) -> float | None:
+    """Return None for a time that cannot be right, such as NaN or a time in milliseconds."""
+    if moment is not None and 0 < moment < time.time() + _MAX_RESET_DELAY:
+        return moment
+    return None

@@ -1,4 +1,6 @@
-"""Setting up workspaces: looking at the user's files, choosing the sandbox, and making the store and the sites."""
+"""This module sets up workspaces: it inspects the user's files, chooses the sandbox, and creates the
+snapshot store.
+"""
 
 import os
 from collections.abc import Iterable
@@ -23,17 +25,17 @@ from shearpin.system.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class WorkspaceFactory:
-    """Makes workspaces for one spec, from the user's files as they were when it looked at them."""
+    """Makes the workspaces for one spec, from the user's files as they were when `inspect` was called."""
 
     spec: Spec
     repo: Repository
-    survey: WorkingTreeStatus
-    environment: CopyPlan
+    tree_status: WorkingTreeStatus
+    copy_plan: CopyPlan
 
     @classmethod
     def inspect(cls, spec: Spec, repo: Repository, subfolder: str) -> "WorkspaceFactory":
-        survey = repo.survey()
-        return cls(spec, repo, survey, copy_plan.plan(repo, survey, subfolder, spec))
+        tree_status = repo.survey()
+        return cls(spec, repo, tree_status, copy_plan.plan(repo, tree_status, subfolder, spec))
 
     @property
     def sandbox(self) -> Sandbox | None:
@@ -41,44 +43,49 @@ class WorkspaceFactory:
 
     @property
     def sandbox_warning(self) -> str | None:
-        """What to tell a person if there is no sandbox."""
+        """The warning for the user, if there is no sandbox."""
         return self._sandbox_choice[1]
 
     @cached_property
     def _sandbox_choice(self) -> tuple[Sandbox | None, str | None]:
         # The choice waits until it is needed, because a standing loop's tick may run no job in a workspace.
-        return sandbox.choose(self.spec, self.repo, self.environment)
+        return sandbox.choose(self.spec, self.repo, self.copy_plan)
 
     def store_working_tree(
         self, folder: RunFolder, head: str, leave_out: Iterable[str | Path] = ()
     ) -> Snapshot:
-        """Create the folder's store, with the user's files as its baseline. Those in `leave_out` stay as committed."""
+        """Create the folder's store, with the user's files as its baseline. Paths in `leave_out` stay as
+        committed.
+        """
         store = SnapshotStore.create(folder.store.path, self.repo)
-        baseline = store.take_baseline(self.repo, self.survey, head, leave_out)
-        store.exclude(self.survey.apart)
+        baseline = store.take_baseline(self.repo, self.tree_status, head, leave_out)
+        store.exclude(self.tree_status.apart)
         return baseline
 
     def store_commit(self, folder: RunFolder, commit: str) -> Snapshot:
         """Create the folder's store, with a commit as its baseline."""
-        return store_commit(folder, self.repo, self.survey, commit)
+        return store_commit(folder, self.repo, self.tree_status, commit)
 
-    def make_site(self, folder: RunFolder, role: temp_dirs.Role, keeper: Keeper) -> Workspace:
-        """Make a site that is yet to be built."""
-        return Workspace(folder.path, role, folder.store, self.environment, keeper, self.sandbox)
+    def make_workspace(self, folder: RunFolder, role: temp_dirs.Role, keeper: Keeper) -> Workspace:
+        """Make a workspace. It has no files until its `build` method is called."""
+        return Workspace(folder.path, role, folder.store, self.copy_plan, keeper, self.sandbox)
 
 
-def store_commit(folder: RunFolder, repo: Repository, survey: WorkingTreeStatus, commit: str) -> Snapshot:
+def store_commit(
+    folder: RunFolder, repo: Repository, tree_status: WorkingTreeStatus, commit: str
+) -> Snapshot:
     """Create the folder's store, with a commit as its baseline and none of the user's uncommitted work."""
     store = SnapshotStore.create(folder.store.path, repo)
     if not store.git.text("rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}", ok=(0, 1)):
-        # The clone of a shallow repository has only what its branches lead to.
+        # A clone of a shallow repository has only the commits that its branches lead to, so fetch this one.
         store.git("fetch", "--quiet", "--no-tags", "--update-shallow", "--", repo.root, commit)
-    baseline = store.take_baseline(repo, replace(survey, changed=[], removed=[], submodules=[]), commit)
-    store.exclude(survey.apart)
+    baseline = store.take_baseline(repo, replace(tree_status, changed=[], removed=[], submodules=[]), commit)
+    store.exclude(tree_status.apart)
     return baseline
 
 
 def check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
+    """Raise `UsageError` if the state folder, the temporary folder or a path in the spec is unusable."""
     if Path(home.home()).resolve().is_relative_to(repo.root):
         raise UsageError(
             f"Shearpin's state, {home.home()}, is in this repository; set SHEARPIN_HOME outside it"

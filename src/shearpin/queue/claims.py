@@ -1,8 +1,11 @@
-"""Which row of a queue is which, and what belongs in it.
+"""This module tracks the rows of a queue while people edit the document, and works out what belongs in each row.
 
-People add, move, reword and delete rows while a run goes on, and an editor that saves an old buffer turns a
-row back to `todo`. So a row is never known by its place, and the loop keeps a claim on each row that it took.
-Whenever it looks at the document, it finds each claim's row again and writes what is missing there.
+People add, move, reword and delete rows while a run goes on, and an editor that saves an old buffer turns a row
+back to `todo`. So a row cannot be identified by its position, and the document cannot be the only record.
+
+Instead, the loop saves a claim for each row that it takes. A claim holds the row's text, its run, and the State
+and Result that the row should show. Whenever the loop reads the document, `reconcile` finds each claim's row
+again and writes whatever is missing there.
 """
 
 import re
@@ -11,11 +14,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shearpin.core.record import Record
-from shearpin.queue.markdown_table import inert
+from shearpin.queue.markdown_table import escape_cell
 from shearpin.queue.rows import AWAITING, CLOSED, NEEDS_HUMAN, RUNNING, TODO, QueueRow, QueueTable, RowText
 
-MOST_ROWLESS = 1000
-"""Claims are kept when their rows go, since a row may come back with a branch or an undo."""
+MAX_CLAIMS_WITHOUT_ROW = 1000
+"""A claim is kept after its row is deleted, because a change of branch or an undo may bring the row back."""
 _RESULT_LIMIT = 500
 _ORPHANED = "It was left running, and this machine has no record of that."
 
@@ -23,117 +26,163 @@ _ORPHANED = "It was left running, and this machine has no record of that."
 class Claim(Record):
     id: str
     wordings: tuple[RowText, ...]
-    """The first is what the run was given. The others are how people have put it since."""
+    """The row's text as the run was given it, followed by each way in which people have reworded it since."""
     owner: tuple[int, str]
     """The process that took the row."""
     replaced: str
-    """What the Result cell held then."""
+    """The text of the Result cell when the row was taken."""
     run: str | None = None
     state: str = RUNNING
     result: str = ""
-    """Empty until there is something to write."""
+    """The text for the Result cell. It is empty until the run starts."""
 
-    def started(self, run: str) -> "Claim":
-        return self.model_copy(update={"run": run, "result": _naming(run)})
+    def mark_started(self, run: str) -> "Claim":
+        return self.model_copy(update={"run": run, "result": _name_run(run)})
 
-    def ended(self, passed: bool, words: str) -> "Claim":
-        """A run says nothing of a check that it was not given."""
-        given, latest = self.wordings[0], self.wordings[-1]
-        edited = "Check" if latest.check != given.check else "Problem" if latest != given else None
-        result = inert(words, _RESULT_LIMIT) + (f" The {edited} was edited since it began." if edited else "")
-        state = AWAITING if passed and edited != "Check" else NEEDS_HUMAN
+    def mark_ended(self, passed: bool, message: str) -> "Claim":
+        result = escape_cell(message, _RESULT_LIMIT)
+        original, latest = self.wordings[0], self.wordings[-1]
+        if latest.check != original.check:
+            result += " The Check was edited since it began."
+            # The run proves nothing about a check that it was not given.
+            passed = False
+        elif latest != original:
+            result += " The Problem was edited since it began."
+        state = AWAITING if passed else NEEDS_HUMAN
         return self.model_copy(update={"state": state, "result": result})
 
 
 @dataclass(frozen=True)
 class ReconciledQueue:
     text: str
+    """The document, with every claim's State and Result written in."""
     claims: list[Claim]
-    """Those that are still needed."""
-    due: list[QueueRow]
-    changed: list[tuple[QueueRow, str]]
-    """Each row as it was, with the State that it has now."""
+    """The claims that are still needed."""
+    open_rows: list[QueueRow]
+    """The rows that are `todo` and have no claim."""
+    state_changes: list[tuple[QueueRow, str]]
+    """Each row that was written, as it was before, with its new State."""
 
 
-def reconcile(sheet: QueueTable, claims: Sequence[Claim]) -> ReconciledQueue:
-    placed = _place(sheet.rows, claims)
-    changes, kept, held = [], [], set()
-    rowless = {claim.id for claim in [c for c in claims if c.id not in placed][-MOST_ROWLESS:]}
+def reconcile(table: QueueTable, claims: Sequence[Claim]) -> ReconciledQueue:
+    """Bring a document and its claims into agreement."""
+    rows_by_claim = _match_rows(table.rows, claims)
+    rowless_ids = [claim.id for claim in claims if claim.id not in rows_by_claim]
+    recent_rowless_ids = set(rowless_ids[-MAX_CLAIMS_WITHOUT_ROW:])
+    edits, kept_claims, claimed_lines = [], [], set()
     for claim in claims:
-        row, over = placed.get(claim.id), claim.state != RUNNING
+        row = rows_by_claim.get(claim.id)
         if row is None:
-            kept += [claim] if not over or (claim.run and claim.id in rowless) else []
+            if claim.state == RUNNING or (claim.run and claim.id in recent_rowless_ids):
+                kept_claims.append(claim)
+        elif not _is_released_by_person(row, claim):
+            claimed_lines.add(row.line.number)
+            if claim.result and row.state in (TODO, RUNNING):
+                edits.append((row, claim.state, _merge_result(row, claim)))
+            if claim.run or claim.state == RUNNING:
+                wordings = tuple(dict.fromkeys((*claim.wordings, row.wording)))
+                kept_claims.append(claim.model_copy(update={"wordings": wordings}))
+
+    open_rows = []
+    for row in table.rows:
+        if row.line.number in claimed_lines:
             continue
-        # An old buffer cannot hold both `todo` and this run's Result, so a person is asking for another try.
-        if over and (row.state in CLOSED or (row.state == TODO and _names(row, claim))):
-            continue
-        held.add(row.line.number)
-        if claim.result and row.state in (TODO, RUNNING):
-            changes.append((row, claim.state, _result(row, claim)))
-        if claim.run or not over:
-            wordings = tuple(dict.fromkeys((*claim.wordings, row.wording)))
-            kept.append(claim.model_copy(update={"wordings": wordings}))
-    free = [row for row in sheet.rows if row.line.number not in held]
-    changes += [(r, NEEDS_HUMAN, f"{_ORPHANED} {r.result}".strip()) for r in free if r.state == RUNNING]
-    due = [row for row in free if row.state == TODO]
-    return ReconciledQueue(sheet.written(changes), kept, due, [(row, state) for row, state, _ in changes])
+        if row.state == RUNNING:
+            edits.append((row, NEEDS_HUMAN, f"{_ORPHANED} {row.result}".strip()))
+        elif row.state == TODO:
+            open_rows.append(row)
+    state_changes = [(row, state) for row, state, _ in edits]
+    return ReconciledQueue(table.render_with(edits), kept_claims, open_rows, state_changes)
 
 
-def _place(rows: Sequence[QueueRow], claims: Sequence[Claim]) -> dict[str, QueueRow]:
-    """Each claim's row, by the surest signs first."""
-    alike: dict[RowText | str | None, list[QueueRow]] = defaultdict(list)
+def _is_released_by_person(row: QueueRow, claim: Claim) -> bool:
+    """Return True if the claim's run is over, and a person has closed the row or asked for another try."""
+    if claim.state == RUNNING:
+        return False
+    # An editor's old buffer cannot hold both `todo` and this run's Result, so only a person writes that.
+    wants_retry = row.state == TODO and claim.run in _split_words(row.result)
+    return wants_retry or row.state in CLOSED
+
+
+def _match_rows(rows: Sequence[QueueRow], claims: Sequence[Claim]) -> dict[str, QueueRow]:
+    """Return each claim's row, by the claim's id. The surest kind of match is tried first, for all claims."""
+    rows_by_wording: dict[RowText, list[QueueRow]] = defaultdict(list)
+    rows_by_result_word: dict[str | None, list[QueueRow]] = defaultdict(list)
     for row in rows:
-        alike[row.wording].append(row)
-        for word in _words(row.result):
-            alike[word].append(row)
-    placed: dict[str, QueueRow] = {}
-    taken: set[int] = set()
+        rows_by_wording[row.wording].append(row)
+        for word in _split_words(row.result):
+            rows_by_result_word[word].append(row)
 
-    def place(claim: Claim, candidates: Sequence[QueueRow]) -> None:
-        if claim.id not in placed and (
-            row := next((r for r in candidates if r.line.number not in taken), None)
-        ):
-            placed[claim.id] = row
-            taken.add(row.line.number)
+    def match_run_and_wording(claim: Claim) -> list[QueueRow]:
+        return [row for row in rows_by_result_word[claim.run] if row.wording in claim.wordings]
 
-    def worded(claim: Claim, *states: str) -> list[QueueRow]:
-        return [row for each in claim.wordings for row in alike[each] if not states or row.state in states]
+    def match_run(claim: Claim) -> list[QueueRow]:
+        # An open row that has this Result but other words is a copy that someone made into a new row.
+        return [row for row in rows_by_result_word[claim.run] if row.state != TODO]
 
-    signs: tuple[Callable[[Claim], list[QueueRow]], ...] = (
-        lambda claim: [row for row in alike[claim.run] if row.wording in claim.wordings],
-        # An open row with other words and this Result is a copy that was made into a new row.
-        lambda claim: [row for row in alike[claim.run] if row.state != TODO],
-        lambda claim: worded(claim, claim.state) if claim.run else [],
-        lambda claim: worded(claim, RUNNING) if claim.run else [],
-        lambda claim: worded(claim, TODO),
-        worded,
+    def match_wording(claim: Claim) -> list[QueueRow]:
+        return [row for wording in claim.wordings for row in rows_by_wording[wording]]
+
+    def match_wording_and_state(claim: Claim) -> list[QueueRow]:
+        return [row for row in match_wording(claim) if claim.run and row.state == claim.state]
+
+    def match_running_wording(claim: Claim) -> list[QueueRow]:
+        return [row for row in match_wording(claim) if claim.run and row.state == RUNNING]
+
+    def match_open_wording(claim: Claim) -> list[QueueRow]:
+        return [row for row in match_wording(claim) if row.state == TODO]
+
+    matchers = (
+        match_run_and_wording,
+        match_run,
+        match_wording_and_state,
+        match_running_wording,
+        match_open_wording,
+        match_wording,
     )
-    for candidates in signs:
+    rows_by_claim = _assign_rows(claims, matchers)
+
+    # In a table with no Result column, only its State can identify a running row that was reworded.
+    matched_lines = {row.line.number for row in rows_by_claim.values()}
+    lost_claims = [
+        claim for claim in claims if claim.id not in rows_by_claim and claim.run and claim.state == RUNNING
+    ]
+    running_rows = [row for row in rows if row.state == RUNNING and row.line.number not in matched_lines]
+    if len(lost_claims) == len(running_rows) == 1:
+        rows_by_claim[lost_claims[0].id] = running_rows[0]
+    return rows_by_claim
+
+
+def _assign_rows(
+    claims: Sequence[Claim], matchers: Sequence[Callable[[Claim], list[QueueRow]]]
+) -> dict[str, QueueRow]:
+    """Give each claim the first row that a matcher offers and that no other claim has."""
+    rows_by_claim: dict[str, QueueRow] = {}
+    matched_lines: set[int] = set()
+    for matcher in matchers:
         for claim in claims:
-            place(claim, candidates(claim))
-    # With no Result column, nothing but its State tells a row that was reworded.
-    lost = [claim for claim in claims if claim.id not in placed and claim.run and claim.state == RUNNING]
-    running = [row for row in rows if row.state == RUNNING and row.line.number not in taken]
-    if len(lost) == len(running) == 1:
-        place(lost[0], running)
-    return placed
+            if claim.id in rows_by_claim:
+                continue
+            row = next((row for row in matcher(claim) if row.line.number not in matched_lines), None)
+            if row:
+                rows_by_claim[claim.id] = row
+                matched_lines.add(row.line.number)
+    return rows_by_claim
 
 
-def _words(result: str) -> set[str]:
+def _split_words(result: str) -> set[str]:
     return set(re.findall(r"[\w-]+", result))
 
 
-def _names(row: QueueRow, claim: Claim) -> bool:
-    return claim.run in _words(row.result)
-
-
-def _naming(run: str | None) -> str:
+def _name_run(run: str | None) -> str:
     return f"Run {run}"
 
 
-def _result(row: QueueRow, claim: Claim) -> str:
-    """What a person has written in the cell in the meantime stays."""
+def _merge_result(row: QueueRow, claim: Claim) -> str:
+    """Return the text for the Result cell. Anything that a person has written there in the meantime is kept."""
     if claim.result in row.result:
         return row.result
-    theirs = "" if row.result == claim.replaced else row.result.replace(_naming(claim.run), "").strip()
-    return f"{claim.result} {theirs}".strip()
+    persons_text = ""
+    if row.result != claim.replaced:
+        persons_text = row.result.replace(_name_run(claim.run), "").strip()
+    return f"{claim.result} {persons_text}".strip()

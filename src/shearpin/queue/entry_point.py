@@ -1,4 +1,4 @@
-"""The document queue: a run for each open row of a Markdown table."""
+"""This module has the two functions that the rest of Shearpin calls to work on a queue."""
 
 import os
 import secrets
@@ -19,45 +19,51 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.process import live_runs
 
 
-def work(
+def work_through_queue(
     spec: Spec,
     context: RunContext,
     *,
-    allowance: Callable[[], Budget | None] | None = None,
+    make_budget: Callable[[], Budget | None] | None = None,
     loop: str | None = None,
     base: str | None = None,
 ) -> QueuePassResult:
-    """Work through the open rows, and return when there are none.
+    """Do a run for each open row, and return when no row is open. `context.tell` gets a line about each row.
 
-    `context.tell` gets a line about each row. A standing `loop` calls this at each tick. Its `allowance` is asked
-    before each row, and gives the budget for that row's run, or None to leave the rest for later.
+    A standing loop calls this at each tick, and passes its id as `loop`. `make_budget` is called before
+    each row. It returns the budget for that row's run, or None to leave the remaining rows for later.
     Each run starts from the commit `base`, or else from the user's files.
     """
     live_runs.refuse_if_latched()
     repo = Repository.around(context.cwd)
     check_paths(spec, repo, repo.subfolder(context.cwd))
-    with _heeding(repo, loop) as stop:
-        worker = QueueWorker(spec, context, repo, _board(spec, context.cwd, context.tell), stop, loop, base)
-        return worker.work(allowance or (lambda: spec.budget))
+    with _listen_for_stop(repo, loop) as find_stop:
+        worker = QueueWorker(
+            spec, context, repo, _open_store(spec, context.cwd, context.tell), find_stop, loop, base
+        )
+        return worker.run_pass(make_budget or (lambda: spec.budget))
 
 
 def is_due(spec: Spec, cwd: Path) -> bool:
-    """Whether a row waits for the loop, which its own writes never bring about."""
-    return _board(spec, cwd, lambda _: None).is_due()
+    """Return True if the document has an open row, or a cell to update. The loop's own writes never cause
+    that.
+    """
+    return _open_store(spec, cwd, lambda _: None).is_due()
 
 
-def _board(spec: Spec, cwd: Path, tell: Callable[[str], None]) -> QueueStore:
+def _open_store(spec: Spec, cwd: Path, print_line: Callable[[str], None]) -> QueueStore:
     assert spec.queue
-    return QueueStore(cwd / os.path.expanduser(spec.queue.file), spec.queue.file, tell)
+    return QueueStore(cwd / os.path.expanduser(spec.queue.file), spec.queue.file, print_line)
 
 
 @contextmanager
-def _heeding(repo: Repository, loop: str | None) -> Iterator[Stop]:
-    """So that `stop` finds the queue between two runs. A standing loop is on record already."""
+def _listen_for_stop(repo: Repository, loop: str | None) -> Iterator[Stop]:
+    """Register the queue, so that `shearpin stop` finds it between two runs. A standing loop is already
+    registered.
+    """
     name = loop or f"loop-queue-{secrets.token_hex(2)}"
-    with stoppable([name]) as stop, ExitStack() as stack:
+    with stoppable([name]) as find_stop, ExitStack() as stack:
         if loop is None:
-            # `stop` leaves its mark in the folder.
+            # `shearpin stop` writes its request in this folder.
             stack.callback(remove, folders.private(RunFolder(name).path))
             stack.enter_context(live_runs.on_record(name, str(repo.root)))
-        yield stop
+        yield find_stop

@@ -1,22 +1,30 @@
-"""Markdown tables as people type them, with the place of every cell, so that one can change and nothing else."""
+"""This module parses Markdown tables as people really type them, and rewrites single cells.
+
+It records the position of every cell, so that one cell can be changed while every other byte stays the
+same.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from markdown_it import MarkdownIt
 
 from shearpin.core.text import one_line
 
 CODE_SPAN = r"(?<![`\\])(?P<ticks>`++)(?P<code>(?>(?:[^`]|(?!(?P=ticks)(?!`))`++){1,8000}))(?P=ticks)"
-# A stray backtick must not pair with one in a later cell, so a span stands clear of the words around it.
-_PIPE_OR_NOT = re.compile(rf"\\\||(?<!\w){CODE_SPAN}(?=[.,;:)*]*+(?:[\s|<]|$))|\|")
+# This matches a pipe, and also the two places where a pipe separates no cells: after a backslash, and in a
+# code span. A span must not touch the words around it, so that a stray backtick does not pair with one in a
+# later cell.
+_PIPE_TOKEN = re.compile(rf"\\\||(?<!\w){CODE_SPAN}(?=[.,;:)*]*+(?:[\s|<]|$))|\|")
 _LINE = re.compile(r"\ufeff*+([^\r\n]*+)(?:\r\n?|\n|\Z)")
-_RULE = re.compile(r"[:\s]*+[-\u2013\u2014]++[:\s]*+")
+_DASHES_CELL = re.compile(r"[:\s]*+[-\u2013\u2014]++[:\s]*+")
 _OTHER_BLOCK = re.compile(r"\s*+(?:(?:#{1,6}|[-*+]|\d++[.)])\s++[^|\s]|>)")
-_MAY_HIDE = re.compile(r"```|~~~|<!--|<pre|(?<![^\r\n\ufeff])[^|\r\na-zA-Z]{0,40}?(?:    |\t)")
-_ACTIVE = re.compile(r"[*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
+_POSSIBLE_CODE_OR_COMMENT = re.compile(
+    r"```|~~~|<!--|<pre|(?<![^\r\n\ufeff])[^|\r\na-zA-Z]{0,40}?(?:    |\t)"
+)
+_MARKUP = re.compile(r"[*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 _SUBSTITUTES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "&#92;", "`": "'"})
 
 
@@ -24,130 +32,157 @@ _SUBSTITUTES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "&#9
 class TableLine:
     number: int
     start: int
-    """Its offset in the document."""
+    """The offset of the line in the document."""
     text: str
     spans: tuple[tuple[int, int], ...]
-    """Of each cell in `text`, padding included."""
+    """The start and end of each cell in `text`, with the cell's padding."""
 
-    def cell(self, column: int | None) -> str:
-        """Empty where the row is short, or the table has no such column."""
+    def get_cell(self, column: int | None) -> str:
+        """Return the text of a cell. It is empty if the row is too short, or if the table has no such
+        column.
+        """
         if column is None or column >= len(self.spans):
             return ""
         return self.text[slice(*self.spans[column])].strip()
 
     @property
+    def has_leading_pipe(self) -> bool:
+        return self.spans[0][0] > 0
+
+    @property
     def cells(self) -> list[str]:
-        return [self.cell(column) for column in range(len(self.spans))]
+        return [self.get_cell(column) for column in range(len(self.spans))]
 
 
 @dataclass(frozen=True)
 class MarkdownTable:
     heading: TableLine
     rows: tuple[TableLine, ...]
-    adrift: TableLine | None
-    """What looks like one more row, but which a blank line cuts off."""
+    detached_row: TableLine | None
+    """A line that looks like one more row, but that a blank line separates from the table."""
 
 
-def tables(document: str) -> Iterator[MarkdownTable]:
-    """Those that a reader would see: not the ones in code blocks or comments."""
-    hidden = _hidden(document)
+def find_tables(document: str) -> Iterator[MarkdownTable]:
+    """Yield the tables that a reader would see, which excludes those in code blocks and comments."""
+    hidden = _find_hidden_lines(document)
     lines = [
-        TableLine(number, found.start(1), found[1], _spans(found[1]))
-        for number, found in enumerate(_LINE.finditer(document), 1)
+        TableLine(number, match.start(1), match[1], _find_cell_spans(match[1]))
+        for number, match in enumerate(_LINE.finditer(document), 1)
         if number not in hidden
     ]
-    for start, end in pairwise([*_starts(lines), len(lines)]):
+    for start, end in pairwise([*_find_headings(lines), len(lines)]):
+        heading = _drop_stray_heading_cell(lines[start + 1], lines[start])
         below = lines[start + 2 : end]
-        size = next((n for n, line in enumerate(below) if not _is_row(line)), len(below))
-        after = next((line for line in below[size:] if line.text.strip()), None)
-        adrift = after if after and after.text.lstrip().startswith("|") else None
-        heading = _over(lines[start + 1], lines[start])
-        yield MarkdownTable(heading, tuple(_under(heading, row) for row in below[:size]), adrift)
+        rows = tuple(_restore_empty_first_cell(heading, row) for row in takewhile(_is_row, below))
+        next_line = next((line for line in below[len(rows) :] if line.text.strip()), None)
+        detached_row = None
+        if next_line and next_line.text.lstrip().startswith("|"):
+            detached_row = next_line
+        yield MarkdownTable(heading, rows, detached_row)
 
 
-def rewritten(document: str, edits: Iterable[tuple[TableLine, Mapping[int, str]]]) -> str:
-    """The document with new text in some cells of some lines. A short row gets the cells that it needs."""
-    parts, at = [], 0
+def rewrite_cells(document: str, edits: Iterable[tuple[TableLine, Mapping[int, str]]]) -> str:
+    """Return the document with new text in some cells of some lines. A short row gets the cells that it
+    needs.
+    """
+    parts, offset = [], 0
     for line, cells in sorted(edits, key=lambda edit: edit[0].start):
-        parts += [document[at : line.start], _with_cells(line, cells)]
-        at = line.start + len(line.text)
-    return "".join([*parts, document[at:]])
+        parts += [document[offset : line.start], _replace_cells(line, cells)]
+        offset = line.start + len(line.text)
+    return "".join([*parts, document[offset:]])
 
 
-def inert(text: str, limit: int) -> str:
-    """Text for a cell, which can neither end it nor be taken for markup."""
-    return _ACTIVE.sub(r"\\\g<0>", one_line(text, limit).translate(_SUBSTITUTES))
+def escape_cell(text: str, limit: int) -> str:
+    """Escape text for a cell, so that it can neither end the cell nor be read as markup."""
+    return _MARKUP.sub(r"\\\g<0>", one_line(text, limit).translate(_SUBSTITUTES))
 
 
-def _hidden(document: str) -> set[int]:
-    if not _MAY_HIDE.search(document):
+def _find_hidden_lines(document: str) -> set[int]:
+    """Return the numbers of the lines that are in a code block or an HTML comment."""
+    if not _POSSIBLE_CODE_OR_COMMENT.search(document):
         return set()
-    # The rule for link definitions takes quadratic time, and a definition hides nothing.
+    # The parser's rule for link definitions takes quadratic time, and a definition hides nothing.
     blocks = MarkdownIt("commonmark").disable(["inline", "reference"]).parse(document.lstrip("\ufeff"))
-    return {
-        number + 1
-        for block in blocks
-        if block.type in ("fence", "code_block")
-        or (block.type == "html_block" and block.content.lstrip().startswith(("<!--", "<pre")))
-        for number in range(*block.map or (0, 0))
-    }
+    hidden: set[int] = set()
+    for block in blocks:
+        is_hidden_html = block.type == "html_block" and block.content.lstrip().startswith(("<!--", "<pre"))
+        if block.map and (is_hidden_html or block.type in ("fence", "code_block")):
+            start, end = block.map
+            hidden.update(range(start + 1, end + 1))
+    return hidden
 
 
-def _spans(text: str) -> tuple[tuple[int, int], ...]:
-    pipes = [found.start() for found in _PIPE_OR_NOT.finditer(text) if found[0] == "|"] if "|" in text else []
+def _find_cell_spans(text: str) -> tuple[tuple[int, int], ...]:
+    if "|" not in text:
+        return ()
+    pipes = [match.start() for match in _PIPE_TOKEN.finditer(text) if match[0] == "|"]
     if not pipes:
         return ()
     spans = [(left + 1, right) for left, right in pairwise([-1, *pipes, len(text)])]
-    outer = [span for span in (spans[0], spans[-1]) if not text[slice(*span)].strip()]
-    return tuple(span for span in spans if span not in outer)
+    # Blank text before the first pipe, or after the last, is not a cell.
+    margins = [(start, end) for start, end in (spans[0], spans[-1]) if not text[start:end].strip()]
+    return tuple(span for span in spans if span not in margins)
 
 
-def _starts(lines: list[TableLine]) -> Iterator[int]:
-    """Where the headings are. A line of dashes among a table's rows starts no other."""
-    inside = False
-    for at, (line, below) in enumerate(pairwise(lines)):
-        inside = inside and _is_row(line)
-        if not inside and line.spans and below.spans and all(map(_RULE.fullmatch, below.cells)):
-            inside = True
-            yield at
+def _find_headings(lines: list[TableLine]) -> Iterator[int]:
+    """Yield the index of each table's heading. A line of dashes among a table's rows does not start another
+    table.
+    """
+    is_in_table = False
+    for index, (line, below) in enumerate(pairwise(lines)):
+        is_in_table = is_in_table and _is_row(line)
+        if not is_in_table and line.spans and below.spans and all(map(_DASHES_CELL.fullmatch, below.cells)):
+            is_in_table = True
+            yield index
 
 
 def _is_row(line: TableLine) -> bool:
     return bool(line.spans) and not _OTHER_BLOCK.match(line.text)
 
 
-def _over(rule: TableLine, heading: TableLine) -> TableLine:
-    """Whatever stands before a heading's first pipe is no column, if the rule below has none for it."""
-    stray = rule.spans[0][0] and not heading.spans[0][0] and len(heading.spans) > len(rule.spans)
-    return replace(heading, spans=heading.spans[1:]) if stray else heading
+def _drop_stray_heading_cell(dashes: TableLine, heading: TableLine) -> TableLine:
+    """Ignore text before a heading's first pipe, if the line of dashes below has no column for it."""
+    if dashes.has_leading_pipe and not heading.has_leading_pipe and len(heading.spans) > len(dashes.spans):
+        return replace(heading, spans=heading.spans[1:])
+    return heading
 
 
-def _under(heading: TableLine, row: TableLine) -> TableLine:
-    """In a table with no outer pipes, a row that begins with one may have an empty first cell."""
-    first = row.spans[0][0]
-    if heading.spans[0][0] or not first or row.text.rstrip().endswith("|"):
+def _restore_empty_first_cell(heading: TableLine, row: TableLine) -> TableLine:
+    """In a table with no outer pipes, give a short row that begins with a pipe an empty first cell."""
+    if heading.has_leading_pipe or not row.has_leading_pipe or row.text.rstrip().endswith("|"):
         return row
     if len(row.spans) >= len(heading.spans):
         return row
-    return replace(row, spans=((0, first - 1), *row.spans))
+    first_pipe = row.spans[0][0] - 1
+    return replace(row, spans=((0, first_pipe), *row.spans))
 
 
-def _with_cells(line: TableLine, cells: Mapping[int, str]) -> str:
-    text, body = line.text, line.text.rstrip()
-    if added := [cells.get(column, "") for column in range(len(line.spans), max(cells) + 1)]:
-        closed = line.spans[-1][1] < len(text)
-        more = "".join(f" {cell} |" if closed else f" | {cell}" for cell in added)
-        text = body + more + text[len(body) :]
+def _replace_cells(line: TableLine, cells: Mapping[int, str]) -> str:
+    """Return the line with new text in these columns."""
+    body = line.text.rstrip()
+    has_trailing_pipe = line.spans[-1][1] < len(line.text)
+    added = ""
+    for column in range(len(line.spans), max(cells) + 1):
+        if has_trailing_pipe:
+            added += f" {cells.get(column, '')} |"
+        else:
+            added += f" | {cells.get(column, '')}"
+    text = body + added + line.text[len(body) :]
+    # Go from right to left, so that an edit does not move the cells that are still to be edited.
     for column in sorted((column for column in cells if column < len(line.spans)), reverse=True):
         start, end = line.spans[column]
         end = min(end, len(body))
-        text = text[:start] + _padded(text[start:end], cells[column], first=not start) + text[end:]
+        text = text[:start] + _pad_cell(text[start:end], cells[column], starts_line=start == 0) + text[end:]
     return text
 
 
-def _padded(old: str, new: str, first: bool) -> str:
-    """As wide as the old cell if it fits, so that the columns stay in line."""
+def _pad_cell(old: str, new: str, starts_line: bool) -> str:
+    """Pad the new text to the width of the old cell if it fits, so that the columns stay aligned."""
     if not old.strip():
-        return f"{'' if first else ' '}{new} ".ljust(len(old))
-    before, after = old[: len(old) - len(old.lstrip())], old[len(old.rstrip()) :]
-    return (before + new).ljust(len(old) - 1) + after[-1] if after else before + new
+        if not starts_line:
+            new = f" {new}"
+        return f"{new} ".ljust(len(old))
+    left_padding, right_padding = old[: len(old) - len(old.lstrip())], old[len(old.rstrip()) :]
+    if not right_padding:
+        return left_padding + new
+    return (left_padding + new).ljust(len(old) - 1) + right_padding[-1]

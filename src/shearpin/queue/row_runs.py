@@ -1,4 +1,6 @@
-"""From a queue's row to its run, and from that run back to the row."""
+"""This module makes the spec for a row's run, and turns the result of that run into the row's State and
+Result.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -20,36 +22,41 @@ from shearpin.toolchains import stacks
 
 
 class QueueHalt(NamedTuple):
-    """Why no other row should be taken."""
+    """The reason why no further row should be taken."""
 
     outcome: Outcome
     cause: Cause | None
     reason: str
 
 
-def spec_for(wording: RowText, spec: Spec, repo: Repository, cwd: Path) -> Spec:
-    """Raises `UsageError` for a row that must not be run."""
-    if not (done := tuple(Check(run=command) for command in wording.commands()) or spec.done):
+def make_row_spec(wording: RowText, spec: Spec, repo: Repository, cwd: Path) -> Spec:
+    """Return the spec for one row's run. Raise `UsageError` if the row must not be run."""
+    done = tuple(Check(run=command) for command in wording.parse_commands()) or spec.done
+    if not done:
         raise UsageError(
             "it has no Check, and the spec has no `done`; add a command that can tell it is solved"
         )
-    goal = wording.goal + ("" if spec.goal == QUEUE_GOAL else f"\n\n(The queue's goal: {spec.goal})")
-    keep = (*spec.keep, *_suite_to_keep(spec, done, cwd))
-    spec, folder = spec.model_copy(update={"goal": goal, "done": done, "keep": keep}), repo.subfolder(cwd)
+    goal = wording.goal
+    if spec.goal != QUEUE_GOAL:
+        goal += f"\n\n(The queue's goal: {spec.goal})"
+    keep = (*spec.keep, *_list_suite_checks(spec, done, cwd))
+    spec = spec.model_copy(update={"goal": goal, "done": done, "keep": keep})
+    folder = repo.subfolder(cwd)
     config.validate_spec(spec, repo.root, folder)
-    # A person wrote the row and will verify it, so it is one run, even where the loop around it stands.
-    found = audit(spec.model_copy(update={"repeat": None}), cwd).findings
-    if errors := [finding for finding in found if finding.severity == "error"]:
-        raise UsageError("; ".join(f"{each.rule}: {each.message.rstrip('.')}" for each in errors))
+    # A person wrote the row and will verify it. So audit it as a one-off loop, even inside a standing loop.
+    findings = audit(spec.model_copy(update={"repeat": None}), cwd).findings
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        raise UsageError("; ".join(f"{error.rule}: {error.message.rstrip('.')}" for error in errors))
     return spec.model_copy(
         update={"protect": (*spec.protect, *config.queue_patterns(spec, repo.root, folder))}
     )
 
 
-def _suite_to_keep(spec: Spec, done: tuple[Check, ...], cwd: Path) -> list[Check]:
-    """The checks that a row with a Check of its own must not break.
+def _list_suite_checks(spec: Spec, done: tuple[Check, ...], cwd: Path) -> list[Check]:
+    """Return the project's test suite as `keep` checks, so that a row with a Check of its own cannot break
+    it.
 
-    They may fail at the baseline, because the other rows' problems are often failing tests.
+    These checks may fail at the baseline, because the problems in the other rows are often failing tests.
     """
     suite = [check for check in spec.done if check.run]
     if not spec.done:
@@ -60,32 +67,38 @@ def _suite_to_keep(spec: Spec, done: tuple[Check, ...], cwd: Path) -> list[Check
     return [check.model_copy(update={"at_most": "baseline"}) for check in unchecked]
 
 
-def ended(claim: Claim, run: Run) -> Claim:
-    branch = f", on the branch {run.branch}" if run.branch else ""
+def end_claim(claim: Claim, run: Run) -> Claim:
+    """Return the claim with the State and Result for a run that has ended."""
     if run.outcome != "passed":
-        kept = f" Its best work is on the branch {run.branch}." if run.branch else ""
-        return claim.ended(
-            False, f"Run {run.run}, {run.outcome}: {one_line(run.reason, 300).rstrip('.')}.{kept}"
-        )
+        message = f"Run {run.run}, {run.outcome}: {one_line(run.reason, 300).rstrip('.')}."
+        if run.branch:
+            message += f" Its best work is on the branch {run.branch}."
+        return claim.mark_ended(False, message)
     if not run.branch:
-        # Only an earlier version of Shearpin ended such a run as passed.
-        return claim.ended(False, f"Run {run.run}: {ROW_NOT_WORKED_ON}.")
-    return claim.ended(True, f"Run {run.run} passed in {counted(len(run.turns), 'turn')}{branch}.")
+        # Only an earlier release of Shearpin ended such a run as passed.
+        return claim.mark_ended(False, f"Run {run.run}: {ROW_NOT_WORKED_ON}.")
+    turns = counted(len(run.turns), "turn")
+    return claim.mark_ended(True, f"Run {run.run} passed in {turns}, on the branch {run.branch}.")
 
 
-def next_step(run: Run) -> str:
+def suggest_next_step(run: Run) -> str:
     if run.outcome != "passed":
         return f"{run.reason.rstrip('.')}; see `shearpin report {run.run}`."
     return f"`shearpin accept {run.run}` applies the change."
 
 
-def halt_after(state: RunState, run: Run, own_check: bool) -> QueueHalt | None:
-    """What would end every other row's run in the same way ends the pass."""
+def find_halt(state: RunState, run: Run, own_check: bool) -> QueueHalt | None:
+    """Return a reason to take no more rows, if every other row's run would end in the same way as this one.
+
+    `own_check` is true if the row has a Check of its own.
+    """
+    if run.outcome == "stopped":
+        return QueueHalt("stopped", run.cause, run.reason)
+    # All of the rows share a quota, but each row has a budget of its own.
+    if run.outcome == "exhausted" and run.resets_at:
+        return QueueHalt("exhausted", run.cause, run.reason)
     baseline = state.steps[0].verdict
-    bad_row = own_check and baseline and any(check.unusable for check in baseline.checks)
-    if run.outcome == "exhausted":
-        # A quota is shared by all the rows; a budget is each row's own.
-        return QueueHalt("exhausted", run.cause, run.reason) if run.resets_at else None
-    if run.outcome == "error":
-        return None if bad_row else QueueHalt("error", run.cause, run.reason)
-    return QueueHalt("stopped", run.cause, run.reason) if run.outcome == "stopped" else None
+    is_rows_fault = own_check and baseline and any(check.unusable for check in baseline.checks)
+    if run.outcome == "error" and not is_rows_fault:
+        return QueueHalt("error", run.cause, run.reason)
+    return None

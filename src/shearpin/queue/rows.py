@@ -1,48 +1,50 @@
-"""What the rows of a queue document say."""
+"""This module reads the rows of a queue from its Markdown document."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from shearpin.core import pasted_text
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line, plain
-from shearpin.queue.markdown_table import CODE_SPAN, MarkdownTable, TableLine, rewritten, tables
+from shearpin.queue.markdown_table import CODE_SPAN, MarkdownTable, TableLine, find_tables, rewrite_cells
 
 TODO, RUNNING, AWAITING, NEEDS_HUMAN = "todo", "running", "awaiting verification", "needs human"
 CLOSED = ("done", "rejected")
 _STATES = (TODO, RUNNING, AWAITING, NEEDS_HUMAN, *CLOSED)
 _COLUMNS = ("problem", "check", "state", "result")
-_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
-_NOTHING = re.compile(r"[-:\u2013\u2014\s]*|n/a|none", re.IGNORECASE)
+_LINE_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"[-:\u2013\u2014\s]*|n/a|none", re.IGNORECASE)
 
 
 class RowText(NamedTuple):
-    """The cells that people write. They are what a row is known by, wherever it moves."""
+    """The two cells that people write. They identify a row, wherever it moves."""
 
     problem: str
     check: str
 
     @property
     def goal(self) -> str:
-        problem = _BREAK.sub("\n", self.problem).replace("\\|", "|").replace("&nbsp;", " ")
+        problem = _LINE_BREAK.sub("\n", self.problem).replace("\\|", "|").replace("&nbsp;", " ")
         return pasted_text.SPECIAL_SPACE.sub(" ", plain(problem)).strip()
 
-    def commands(self) -> list[str]:
-        """One for each code span, or the whole cell if it has none."""
-        cell = _as_it_looks(self.check).replace("\\|", "|")
+    def parse_commands(self) -> list[str]:
+        """Return the commands in the Check cell: one for each code span, or the whole cell if it has no code
+        span.
+        """
+        cell = _clean_pasted_text(self.check).replace("\\|", "|")
         if "`" not in cell:
             cell = cell.replace("&nbsp;", " ").strip()
-        spans = [found["code"].strip() for found in re.finditer(CODE_SPAN, cell)]
-        around = _BREAK.sub("", re.sub(CODE_SPAN, "", cell)).replace("&nbsp;", " ")
-        if "`" in cell and not re.fullmatch(r"(?>(?:[\s,;.*]|&&|and)*)", around):
+        spans = [match["code"].strip() for match in re.finditer(CODE_SPAN, cell)]
+        text_between = _LINE_BREAK.sub("", re.sub(CODE_SPAN, "", cell)).replace("&nbsp;", " ")
+        if "`" in cell and not re.fullmatch(r"(?>(?:[\s,;.*]|&&|and)*)", text_between):
             raise UsageError("its Check mixes words and code; put just the command there, in backticks")
-        return [command for command in spans or [cell] if not _NOTHING.fullmatch(command)]
+        return [command for command in spans or [cell] if not _PLACEHOLDER.fullmatch(command)]
 
 
-def _as_it_looks(cell: str) -> str:
-    """With plain spaces, and without the invisible characters that come with text pasted from a web page."""
+def _clean_pasted_text(cell: str) -> str:
+    """Make all spaces plain, and remove the invisible characters that come with text pasted from a web page."""
     return pasted_text.SPECIAL_SPACE.sub(" ", pasted_text.INVISIBLE.sub("", plain(cell))).strip()
 
 
@@ -50,9 +52,10 @@ def _as_it_looks(cell: str) -> str:
 class QueueRow:
     line: TableLine
     columns: Mapping[str, int]
+    """The index of each of the columns `problem`, `check`, `state` and `result` that the row's table has."""
     wording: RowText
     state: str
-    """In lower case and without markup; `todo` for an empty cell."""
+    """The State in lower case and without markup. An empty cell means `todo`."""
     result: str
 
 
@@ -63,63 +66,97 @@ class QueueTable:
     text: str
     rows: list[QueueRow]
     remarks: list[str]
-    """About the lines that may be meant as open rows, and are not taken for such."""
+    """Warnings about lines that may be meant as open rows, but are not treated as such."""
 
-    def written(self, changes: Iterable[tuple[QueueRow, str, str]]) -> str:
-        """The text with these rows' State and Result."""
-        edits = [(row.line, cells) for row, *values in changes if (cells := _cells(row, *values))]
-        return rewritten(self.text, edits)
+    def render_with(self, changes: Iterable[tuple[QueueRow, str, str]]) -> str:
+        """Return the document with a new State and Result in each of these rows."""
+        edits = []
+        for row, state, result in changes:
+            if cells := _find_changed_cells(row, state, result):
+                edits.append((row.line, cells))
+        return rewrite_cells(self.text, edits)
 
 
-def read(text: str, name: str) -> QueueTable:
-    """Every table with a Problem and a State column is part of the queue."""
-    headed = [(table, _columns(table.heading)) for table in tables(text)]
-    queues = [(table, columns) for table, columns in headed if {"problem", "state"} <= columns.keys()]
-    if not queues:
-        if nearly := next((table for table, columns in headed if "problem" in columns), None):
-            raise UsageError(f"{name}:{nearly.heading.number}: this table has no State column; add one")
+def parse_queue(text: str, name: str) -> QueueTable:
+    """Parse the document of the file `name`. Every table with a Problem and a State column is part of the queue."""
+    tables = [(table, _find_columns(table.heading)) for table in find_tables(text)]
+    problem_tables = [(table, columns) for table, columns in tables if "problem" in columns]
+    if not problem_tables:
         raise UsageError(
             f"{name} has no queue; it needs a table that begins `| Problem | Check | State | Result |`, "
             "with `| --- | --- | --- | --- |` below that"
         )
-    found = [each for table, columns in queues for each in _rows(table, columns)]
-    rows = [each for each in found if isinstance(each, QueueRow)]
-    return QueueTable(text, rows, [f"{name}:{each}" for each in found if isinstance(each, str)])
+    queue_tables = [(table, columns) for table, columns in problem_tables if "state" in columns]
+    if not queue_tables:
+        table, _ = problem_tables[0]
+        raise UsageError(f"{name}:{table.heading.number}: this table has no State column; add one")
+    rows, remarks = [], []
+    for table, columns in queue_tables:
+        table_rows, table_remarks = _parse_rows(table, columns)
+        rows += table_rows
+        remarks += [f"{name}:{remark}" for remark in table_remarks]
+    return QueueTable(text, rows, remarks)
 
 
-def _columns(heading: TableLine) -> dict[str, int]:
-    names = [_word(cell.partition("(")[0]) for cell in heading.cells]
+def _find_columns(heading: TableLine) -> dict[str, int]:
+    names = [_normalise_words(cell.partition("(")[0]) for cell in heading.cells]
     return {name: names.index(name) for name in _COLUMNS if name in names}
 
 
-def _spaced(cell: str) -> str:
-    return _as_it_looks(cell.replace("&nbsp;", " "))
+def _clean_cell(cell: str) -> str:
+    return _clean_pasted_text(cell.replace("&nbsp;", " "))
 
 
-def _word(cell: str) -> str:
-    word = " ".join(re.findall(r"[^\W_]+", re.sub(r"</?\w+>", "", _spaced(cell)))).casefold()
-    return TODO if word == "to do" else word
+def _normalise_words(cell: str) -> str:
+    """Return only the words of a cell, in lower case and without markup."""
+    without_tags = re.sub(r"</?\w+>", "", _clean_cell(cell))
+    words = " ".join(re.findall(r"[^\W_]+", without_tags)).casefold()
+    if words == "to do":
+        return TODO
+    return words
 
 
-def _rows(table: MarkdownTable, columns: Mapping[str, int]) -> Iterator[QueueRow | str]:
+def _parse_state(cell: str) -> str:
+    if words := _normalise_words(cell):
+        return words
+    if re.fullmatch(r"[-\u2013\u2014\s]*", _clean_cell(cell)):
+        return TODO
+    # Somebody has marked the row with a symbol such as a check mark, so the cell does not count as empty.
+    return cell
+
+
+def _parse_rows(table: MarkdownTable, columns: Mapping[str, int]) -> tuple[list[QueueRow], list[str]]:
+    """Return a table's rows, and the warnings about its lines. Each warning starts with a line number."""
+    rows, remarks = [], []
     for line in table.rows:
-        problem, check, state, result = (line.cell(columns.get(name)) for name in _COLUMNS)
-        # A tick or another symbol is somebody's word on the row, so it is not an empty cell.
-        word = _word(state) or (TODO if re.fullmatch(r"[-\u2013\u2014\s]*", _spaced(state)) else state)
-        surplus = line.cells[len(table.heading.spans) :]
-        if _NOTHING.fullmatch(_spaced(problem)):
+        problem, check, state_cell, result = (line.get_cell(columns.get(name)) for name in _COLUMNS)
+        if _PLACEHOLDER.fullmatch(_clean_cell(problem)):
             continue
-        if surplus and not (state and word in _STATES) and (state or result or any(surplus)):
-            yield f"{line.number}: this row has more cells than the table has columns; write a pipe as \\|"
+        state = _parse_state(state_cell)
+        # Extra cells mean that an unescaped pipe has shifted the columns, unless a known State is in its place.
+        extra_cells = line.cells[len(table.heading.spans) :]
+        has_known_state = bool(state_cell) and state in _STATES
+        if extra_cells and not has_known_state and (state_cell or result or any(extra_cells)):
+            remarks.append(
+                f"{line.number}: this row has more cells than the table has columns; write a pipe as \\|"
+            )
             continue
-        if word not in _STATES:
-            yield f"{line.number}: this row is left alone, because its State is {one_line(state, 40)!r}"
-        yield QueueRow(line, columns, RowText(problem, check), word, result)
-    if table.adrift:
-        yield f"{table.adrift.number}: this is no part of the table, because of the gap above it"
+        if state not in _STATES:
+            remarks.append(
+                f"{line.number}: this row is left alone, because its State is {one_line(state_cell, 40)!r}"
+            )
+        rows.append(QueueRow(line, columns, RowText(problem, check), state, result))
+    if table.detached_row:
+        remarks.append(
+            f"{table.detached_row.number}: this is no part of the table, because of the gap above it"
+        )
+    return rows, remarks
 
 
-def _cells(row: QueueRow, state: str, result: str) -> dict[int, str]:
-    changed = {"state": state} if state != row.state else {}
-    changed |= {"result": result} if result != row.result else {}
-    return {row.columns[name]: text for name, text in changed.items() if name in row.columns}
+def _find_changed_cells(row: QueueRow, state: str, result: str) -> dict[int, str]:
+    cells = {}
+    if state != row.state:
+        cells[row.columns["state"]] = state
+    if result != row.result and "result" in row.columns:
+        cells[row.columns["result"]] = result
+    return cells

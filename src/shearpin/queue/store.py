@@ -1,4 +1,7 @@
-"""The queue document and the claims on its rows, which change together and for one loop at a time."""
+"""This module stores a queue: the document, and the claims on its rows.
+
+The two are changed together, under a lock, so that several loops can share one document.
+"""
 
 import json
 import os
@@ -12,102 +15,124 @@ from shearpin.core.errors import MachineError, NewerFormatError, UsageError
 from shearpin.loop.run_folder import RunFolder
 from shearpin.queue import rows, safe_edit
 from shearpin.queue.claims import Claim, ReconciledQueue, reconcile
-from shearpin.queue.row_runs import ended
+from shearpin.queue.row_runs import end_claim
 from shearpin.system import folders, home, versioned_records
 from shearpin.system.files import write_durably
 from shearpin.system.process import process_tree
 
-_SAVING = 2.0
-"""Seconds for which a save may leave the document missing or empty."""
+_SAVE_SECONDS = 2.0
+"""An editor's save may leave the document missing or empty for this long."""
 
 
 class QueueStore:
-    def __init__(self, path: Path, name: str, tell: Callable[[str], None]) -> None:
-        self.path, self.name, self._tell = path, name, tell
+    def __init__(self, path: Path, name: str, print_line: Callable[[str], None]) -> None:
+        self.path, self.name, self._print_line = path, name, print_line
         self._folder = Path(home.home(), "queues", digest(bytes(path.resolve()), 16))
-        self._told: set[str] = set()
-        self.recovered: list[str] = []
-        """The State given to each row that was found left running."""
+        self._printed_remarks: set[str] = set()
+        self.recovered_states: list[str] = []
+        """The new State of each row that a dead process had left running."""
 
     def is_due(self) -> bool:
-        sheet = rows.read(safe_edit.read(self.path), self.name)
-        now = reconcile(sheet, self._claims())
-        return bool(now.due) or now.text != sheet.text
+        table = rows.parse_queue(safe_edit.read(self.path), self.name)
+        queue = reconcile(table, self._load_claims())
+        return bool(queue.open_rows) or queue.text != table.text
 
-    def take(self) -> Claim | None:
-        """The first open row that no loop has. Its cells stay as they are until its run starts."""
-        me, taken = process_tree.identify(os.getpid()), secrets.token_hex(8)
-        assert me
+    def claim_next_row(self) -> Claim | None:
+        """Claim the first open row that no loop has claimed. The row's cells do not change until its run starts."""
+        owner, claim_id = process_tree.identify(os.getpid()), secrets.token_hex(8)
+        assert owner
 
-        def add(now: ReconciledQueue) -> list[Claim]:
-            fresh = [Claim(id=taken, wordings=(r.wording,), owner=me, replaced=r.result) for r in now.due[:1]]
-            return [*now.claims, *fresh]
+        def add_claim(queue: ReconciledQueue) -> list[Claim]:
+            if not queue.open_rows:
+                return queue.claims
+            row = queue.open_rows[0]
+            return [
+                *queue.claims,
+                Claim(id=claim_id, wordings=(row.wording,), owner=owner, replaced=row.result),
+            ]
 
-        return next((claim for claim in self._update(add) if claim.id == taken), None)
+        return next((claim for claim in self._update(add_claim) if claim.id == claim_id), None)
 
-    def post(self, claim: Claim, change: Callable[[Claim], Claim]) -> Claim:
-        """Change a claim and its row. The change is remembered even if the document cannot be written now."""
+    def update_claim(self, claim: Claim, change: Callable[[Claim], Claim]) -> Claim:
+        """Change a claim and its row. The claim is saved even if the document cannot be written now."""
 
-        def changed(claims: list[Claim]) -> list[Claim]:
-            return [change(each) if each.id == claim.id else each for each in claims]
+        def apply_change(claims: list[Claim]) -> list[Claim]:
+            return [change(stored) if stored.id == claim.id else stored for stored in claims]
 
         try:
-            claims = self._update(lambda now: changed(now.claims))
+            claims = self._update(lambda queue: apply_change(queue.claims))
         except (UsageError, MachineError, OSError):
-            self._rewrite(changed)
+            self._update_claims_only(apply_change)
             raise
-        return next((each for each in claims if each.id == claim.id), change(claim))
+        return next((stored for stored in claims if stored.id == claim.id), change(claim))
 
-    def let_go(self, claim: Claim) -> None:
-        """A row that has no end yet is left as if this process had died, so the next look deals with it."""
-        self._rewrite(lambda claims: _settled(claims, lambda each: each.id == claim.id))
+    def release_claim(self, claim: Claim) -> None:
+        """Give up a claim. If it has not ended, treat it as if this process had died; the next update writes its row."""
+        self._update_claims_only(
+            lambda claims: _settle_abandoned(claims, lambda stored: stored.id == claim.id)
+        )
 
-    def _update(self, step: Callable[[ReconciledQueue], list[Claim]]) -> list[Claim]:
-        deadline = time.monotonic() + _SAVING
+    def _update(self, change_claims: Callable[[ReconciledQueue], list[Claim]]) -> list[Claim]:
+        """Change the claims and the document. If the document is missing or has no table, retry for a moment."""
+        deadline = time.monotonic() + _SAVE_SECONDS
         while True:
             try:
-                return self._try(step)
+                return self._try_to_update(change_claims)
             except UsageError:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)
 
-    def _try(self, step: Callable[[ReconciledQueue], list[Claim]]) -> list[Claim]:
-        # A save that comes in between has the change made again. The last one counts.
+    def _try_to_update(self, change_claims: Callable[[ReconciledQueue], list[Claim]]) -> list[Claim]:
+        # If a person saves the document meanwhile, `change_text` is called again. Only the last call counts.
         attempts: list[tuple[rows.QueueTable, ReconciledQueue, list[Claim]]] = []
 
-        def change(text: str) -> str:
-            before = reconcile(sheet := rows.read(text, self.name), claims)
-            attempts.append((sheet, before, stepped := step(before)))
-            mended = sheet if before.text == text else rows.read(before.text, self.name)
-            after = reconcile(mended, stepped)
-            # The claims first, since the cells can be written again from them.
-            self._save(after.claims)
+        def change_text(text: str) -> str:
+            table = rows.parse_queue(text, self.name)
+            before = reconcile(table, claims)
+            new_claims = change_claims(before)
+            attempts.append((table, before, new_claims))
+            if before.text != text:
+                table = rows.parse_queue(before.text, self.name)
+            after = reconcile(table, new_claims)
+            # Save the claims before the document, because the cells can be written again from the claims.
+            self._save_claims(after.claims)
             return after.text
 
         with folders.lock(self._folder, wait=True):
-            claims = self._claims()
-            safe_edit.edit(self.path, change, self._folder / "before-the-last-write")
-        sheet, found, stepped = attempts[-1]
-        ends = [(row, state) for row, state in found.changed if state != rows.RUNNING]
-        self.recovered += [state for row, state in ends if row.state == rows.RUNNING]
-        for remark in (*sheet.remarks, *(self._remark(*end) for end in ends)):
-            if remark not in self._told:
-                self._told.add(remark)
-                self._tell(remark)
-        return stepped
+            claims = self._load_claims()
+            safe_edit.edit(self.path, change_text, self._folder / "before-the-last-write")
+        table, before, new_claims = attempts[-1]
+        self._report(table, before)
+        return new_claims
 
-    def _remark(self, row: rows.QueueRow, state: str) -> str:
+    def _report(self, table: rows.QueueTable, queue: ReconciledQueue) -> None:
+        """Print, once each, the warnings about the document and the corrections that were made to its rows."""
+        remarks = list(table.remarks)
+        for row, state in queue.state_changes:
+            if state == rows.RUNNING:
+                continue
+            remarks.append(self._explain_state_change(row, state))
+            if row.state == rows.RUNNING:
+                self.recovered_states.append(state)
+        for remark in remarks:
+            if remark not in self._printed_remarks:
+                self._printed_remarks.add(remark)
+                self._print_line(remark)
+
+    def _explain_state_change(self, row: rows.QueueRow, state: str) -> str:
         if row.state == rows.RUNNING:
             return f"{self.name}:{row.line.number}: this row was left running, and is now `{state}`"
-        how = "set its State to todo and leave its Result" if "result" in row.columns else "reword it"
+        how = "reword it"
+        if "result" in row.columns:
+            how = "set its State to todo and leave its Result"
         return f"{self.name}:{row.line.number}: this row has had its run, so it is `{state}` again; for another, {how}"
 
-    def _rewrite(self, change: Callable[[list[Claim]], list[Claim]]) -> None:
+    def _update_claims_only(self, change: Callable[[list[Claim]], list[Claim]]) -> None:
         with folders.lock(self._folder, wait=True):
-            self._save(change(self._claims()))
+            self._save_claims(change(self._load_claims()))
 
-    def _claims(self) -> list[Claim]:
+    def _load_claims(self) -> list[Claim]:
         path = self._folder / "claims.json"
         try:
             data = path.read_bytes()
@@ -116,26 +141,34 @@ class QueueStore:
         with versioned_records.explain_errors(
             path, f"{path}, the record of {self.name}, is damaged; remove it"
         ):
-            claims = [Claim.model_validate(each, extra="forbid") for each in json.loads(data)]
-        return _settled(claims, lambda claim: not process_tree.is_alive(process_tree.Process(*claim.owner)))
+            claims = [Claim.model_validate(entry, extra="forbid") for entry in json.loads(data)]
+        return _settle_abandoned(
+            claims, lambda claim: not process_tree.is_alive(process_tree.Process(*claim.owner))
+        )
 
-    def _save(self, claims: list[Claim]) -> None:
-        write_durably(self._folder / "claims.json", json.dumps([c.model_dump() for c in claims]).encode())
+    def _save_claims(self, claims: list[Claim]) -> None:
+        data = json.dumps([claim.model_dump() for claim in claims]).encode()
+        write_durably(self._folder / "claims.json", data)
 
 
-def _settled(claims: list[Claim], abandoned: Callable[[Claim], bool]) -> list[Claim]:
-    """An abandoned row gets the word of its run's journal. If it had no run yet, it is free again."""
+def _settle_abandoned(claims: list[Claim], is_abandoned: Callable[[Claim], bool]) -> list[Claim]:
+    """End each abandoned claim as its run's journal says. Drop one that has no run yet, which reopens its row."""
     settled = []
     for claim in claims:
-        if claim.state != rows.RUNNING or not abandoned(claim):
+        if claim.state != rows.RUNNING or not is_abandoned(claim):
             settled.append(claim)
         elif claim.run:
-            try:
-                run = RunFolder(claim.run).look()[1]
-            except NewerFormatError:
-                raise
-            except (UsageError, MachineError):
-                settled.append(claim.ended(False, f"Run {claim.run} was cut short, and its record is gone."))
-            else:
-                settled.append(claim if run.outcome == "running" else ended(claim, run))
+            settled.append(_end_from_journal(claim, RunFolder(claim.run)))
     return settled
+
+
+def _end_from_journal(claim: Claim, folder: RunFolder) -> Claim:
+    try:
+        _, run = folder.look()
+    except NewerFormatError:
+        raise
+    except (UsageError, MachineError):
+        return claim.mark_ended(False, f"Run {claim.run} was cut short, and its record is gone.")
+    if run.outcome == "running":
+        return claim
+    return end_claim(claim, run)

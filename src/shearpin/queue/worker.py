@@ -1,4 +1,6 @@
-"""One pass over a queue: taking its rows in turn, and telling what came of them."""
+"""This module makes one pass over a queue. It takes the open rows one by one, runs each, and reports the
+results.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -17,13 +19,13 @@ from shearpin.loop.review.notifications import notify
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.stop_signals import Stop
 from shearpin.queue.claims import Claim
-from shearpin.queue.row_runs import QueueHalt, ended, halt_after, next_step, spec_for
+from shearpin.queue.row_runs import QueueHalt, end_claim, find_halt, make_row_spec, suggest_next_step
 from shearpin.queue.rows import AWAITING, NEEDS_HUMAN
 from shearpin.queue.store import QueueStore
 from shearpin.system.git.repository import Repository
 from shearpin.system.process import live_runs
 
-_NEXT = {
+_NEXT_STEPS = {
     AWAITING: "When you have verified a row, set its State to done or rejected.",
     NEEDS_HUMAN: "To have a row tried again, set its State to todo and leave its Result.",
 }
@@ -31,104 +33,116 @@ _NEXT = {
 
 @dataclass(frozen=True)
 class QueuePassResult:
-    """With `--json` it is shown as the list of its runs."""
+    """The result of one pass over a queue. With `--json`, it is shown as the list of its runs."""
 
     runs: list[RunFolder]
     outcome: Outcome
-    """`escalated` when a row needs a person, unless a quota, a stop or an error ended the pass early."""
+    """The outcome is `escalated` if a row needs a person, unless a quota, a stop or an error ended the pass
+    early.
+    """
     cause: Cause | None
     """Why the pass ended early, if it did."""
     summary: str
-    """What came of it and what to do next, for a person."""
+    """A message for the user that says what happened and what to do next."""
 
     @property
     def exit_code(self) -> int:
-        return 130 if self.cause == "ctrl-c" else EXIT_CODES[self.outcome]
+        if self.cause == "ctrl-c":
+            return 130
+        return EXIT_CODES[self.outcome]
 
 
 @dataclass
 class QueueWorker:
-    """For one shift."""
+    """Makes one pass over a queue. `work_through_queue` describes `loop` and `base`."""
 
     spec: Spec
     context: RunContext
     repo: Repository
-    board: QueueStore
-    stop: Stop
+    store: QueueStore
+    find_stop: Stop
     loop: str | None
     base: str | None
     _runs: list[RunFolder] = field(default_factory=list)
     _states: list[str] = field(default_factory=list)
     _halt: QueueHalt | None = None
 
-    def work(self, allowance: Callable[[], Budget | None]) -> QueuePassResult:
+    def run_pass(self, make_budget: Callable[[], Budget | None]) -> QueuePassResult:
         try:
-            while not self._halted() and (claim := self.board.take()):
+            while not self._should_halt() and (claim := self.store.claim_next_row()):
                 try:
-                    if (budget := allowance()) is None:
+                    if (budget := make_budget()) is None:
                         break
-                    self._handle(claim, budget)
+                    self._run_row(claim, budget)
                 finally:
-                    self.board.let_go(claim)
+                    self.store.release_claim(claim)
         except ShearpinError as error:
             if not self._runs:
                 raise
-            # The runs that there were must still be reported, and 2 would say that no agent was started.
+            # Do not re-raise: earlier rows have run and must be reported, and exit code 2 promises that no
+            # agent was started.
             if isinstance(error, StoppedError):
                 self._halt = QueueHalt("stopped", "stop-all", str(error))
             else:
                 self._halt = QueueHalt("error", "machine-error", str(error))
-        return self._shift()
+        return self._make_result()
 
-    def _halted(self) -> bool:
-        if self._halt is None and (request := self.stop()):
+    def _should_halt(self) -> bool:
+        if self._halt is None and (request := self.find_stop()):
             self._halt = QueueHalt("stopped", request.cause, request.reason)
         return self._halt is not None
 
-    def _handle(self, claim: Claim, budget: Budget) -> None:
+    def _run_row(self, claim: Claim, budget: Budget) -> None:
         wording = claim.wordings[0]
         try:
-            spec = spec_for(wording, self.spec, self.repo, self.context.cwd).model_copy(
+            spec = make_row_spec(wording, self.spec, self.repo, self.context.cwd).model_copy(
                 update={"budget": budget}
             )
         except UsageError as error:
             why = f"Not run: {error}."
-            self._report(self.board.post(claim, lambda each: each.ended(False, why)), why)
+            self._report(self.store.update_claim(claim, lambda stored: stored.mark_ended(False, why)), why)
             for failure in notify(self.spec, f"{NEEDS_HUMAN}: {one_line(wording.goal, 80)}", why):
                 self.context.tell(failure)
             return
-        if self._halted():
+        if self._should_halt():
             return
 
-        def mark(news: Event | Activity, _: RunState) -> None:
-            if isinstance(news, Started):
-                # A stop that came before the run was on record did not reach it.
-                if self.stop() and (live := live_runs.registered(news.run)):
+        def on_event(event: Event | Activity, _: RunState) -> None:
+            if isinstance(event, Started):
+                # A stop that came before the run was registered did not reach it, so pass it on.
+                if self.find_stop() and (live := live_runs.registered(event.run)):
                     live_runs.stop(live)
-                self.board.post(claim, lambda each: each.started(news.run))
+                self.store.update_claim(claim, lambda stored: stored.mark_started(event.run))
 
         origin = Origin(loop=self.loop, row=one_line(wording.goal))
         folder = lifecycle.start(
             spec,
-            self.context.with_first_observer(mark),
+            self.context.with_first_observer(on_event),
             origin=origin,
             base=self.base,
-            leave_out=[self.board.path],
+            leave_out=[self.store.path],
         )
         self._runs.append(folder)
         state, run = folder.look()
-        self._halt = halt_after(state, run, own_check=spec.done != self.spec.done)
-        self._report(self.board.post(claim, lambda each: ended(each, run)), next_step(run))
+        self._halt = find_halt(state, run, own_check=spec.done != self.spec.done)
+        self._report(
+            self.store.update_claim(claim, lambda stored: end_claim(stored, run)), suggest_next_step(run)
+        )
 
-    def _report(self, claim: Claim, more: str) -> None:
+    def _report(self, claim: Claim, detail: str) -> None:
         self._states.append(claim.state)
-        self.context.tell(f"{one_line(claim.wordings[0].goal, 60)}: {claim.state}. {one_line(more, 600)}")
+        self.context.tell(f"{one_line(claim.wordings[0].goal, 60)}: {claim.state}. {one_line(detail, 600)}")
 
-    def _shift(self) -> QueuePassResult:
-        states, halt = Counter([*self._states, *self.board.recovered]), self._halt
+    def _make_result(self) -> QueuePassResult:
+        states = Counter([*self._states, *self.store.recovered_states])
         tally = ", ".join(f"{counted(count, 'row')} `{state}`" for state, count in sorted(states.items()))
-        lines = [f"{self.board.name}: {tally or 'no row was taken'}."]
-        lines += [_NEXT[state] for state in sorted(states)]
-        lines += [f"The other rows stay open: {halt.reason}"] if halt else []
-        outcome: Outcome = halt.outcome if halt else "escalated" if states[NEEDS_HUMAN] else "passed"
-        return QueuePassResult(self._runs, outcome, halt.cause if halt else None, "\n".join(lines))
+        lines = [f"{self.store.name}: {tally or 'no row was taken'}."]
+        lines += [_NEXT_STEPS[state] for state in sorted(states)]
+        outcome: Outcome = "passed"
+        cause = None
+        if self._halt:
+            lines.append(f"The other rows stay open: {self._halt.reason}")
+            outcome, cause = self._halt.outcome, self._halt.cause
+        elif states[NEEDS_HUMAN]:
+            outcome = "escalated"
+        return QueuePassResult(self._runs, outcome, cause, "\n".join(lines))

@@ -1,4 +1,10 @@
-"""The roll-out in stages: a loop runs unattended only under rules that a person has accepted."""
+"""This module makes sure that a standing loop runs unattended only under rules that a person has accepted.
+
+The rules are the spec, its flags, and the files that instruct the agent or the judge (see
+`approved_rules.py`). A person first does a tick by hand, with `--once`, and then accepts its run with
+`shearpin accept`. If that tick had no reason to start a run, they accept the tick itself. Any later
+change to the rules halts the loop.
+"""
 
 import shlex
 from pathlib import Path
@@ -18,29 +24,35 @@ class NeedsApproval(UsageError):
     """The loop may not go on until a person has acted."""
 
 
-def check(post: StandingLoop, commit: str | None) -> None:
-    """Note the rules as they stand, in the checkout and at `commit`. Raises `NeedsApproval` if those may not run."""
-    order = post.order
-    found = approved_rules.current(order.spec, order.context.own_agents, post.repo, order.context.cwd, commit)
-    post.update(rules=found)
-    if order.by_hand or (changed := post.memory.unaccepted(found)) is None:
+def require_approval(loop: StandingLoop, commit: str | None) -> None:
+    """Read the rules from the checkout and from `commit`, and raise `NeedsApproval` if they may not run."""
+    request = loop.request
+    context = request.context
+    rules = approved_rules.current(request.spec, context.custom_agents, loop.repo, context.cwd, commit)
+    loop.update(rules=rules)
+    if request.by_hand:
         return
-    if files := [name for name in changed if name != SETTINGS]:
+    changes = loop.memory.find_unaccepted_changes(rules)
+    if changes is None:
+        return
+    if files := [name for name in changes if name != SETTINGS]:
         why = f"{one_line(listed(files))} changed since a person accepted this loop"
-    elif changed:
+    elif changes:
         why = "the flags or the folder are not those that a person accepted this loop with"
     else:
         why = "no one has accepted a run of this spec"
-    by_hand = (
-        f"Do a tick by hand with `{command(post)} --once`, with the same flags, then look at what it did and "
-        "`shearpin accept` it"
-    )
-    remedy = "Read what changed, then submit the loop again with --retry" if order.batch else by_hand
+    if request.batch:
+        remedy = "Read what changed, then submit the loop again with --retry"
+    else:
+        remedy = (
+            f"Do a tick by hand with `{format_run_command(loop)} --once`, with the same flags, then look at what "
+            "it did and `shearpin accept` it"
+        )
     raise NeedsApproval(f"{why}, so it may not run unattended. {remedy}")
 
 
 def accepted_loop(spec: Spec, cwd: Path) -> str:
-    """The id of a loop that may run unattended from `cwd`. Raises `NeedsApproval` for one that may not."""
+    """Return the id of the spec's loop. Raise `NeedsApproval` if the loop may not run unattended from `cwd`."""
     try:
         repo = Repository.around(cwd)
     except UsageError:
@@ -48,49 +60,63 @@ def accepted_loop(spec: Spec, cwd: Path) -> str:
             "a standing loop runs unattended only after you have accepted a run of it. In a clone of one of its "
             "repositories, do `shearpin run -f FILE --once` and `shearpin accept`, and submit it from there"
         ) from None
-    book = LoopStore.of(spec, repo.root)
-    check(StandingLoop(LoopRequest(spec, RunContext(cwd), by_hand=False), repo, book), None)
-    return book.id
+    store = LoopStore.for_spec(spec, repo.root)
+    require_approval(StandingLoop(LoopRequest(spec, RunContext(cwd), by_hand=False), repo, store), None)
+    return store.id
 
 
-def is_trial(post: StandingLoop, tick: Tick) -> bool:
-    """Whether the tick did all that the loop would have done, and so stands in for a run."""
-    idle = tick.found in ("green", "until", "queue") or (tick.found == "red" and post.repeat.act == "notify")
-    wanted = post.order.by_hand and post.memory.unaccepted(post.memory.rules) is not None
-    return wanted and idle and tick.outcome == "passed" and not tick.runs
+def can_stand_in_for_run(loop: StandingLoop, tick: Tick) -> bool:
+    """Return True if a person may accept this tick in place of a run, because it had no reason to start one."""
+    if not loop.request.by_hand or loop.memory.are_rules_accepted:
+        return False
+    if tick.outcome != "passed" or tick.runs:
+        return False
+    return tick.found in ("green", "until", "queue") or (tick.found == "red" and loop.repeat.act == "notify")
 
 
-def next_step(post: StandingLoop, tick: Tick) -> str | None:
-    """After a tick by hand: how to get from here to running unattended."""
-    memory, start = post.memory, f"`{command(post)}`"
-    if memory.unaccepted(memory.rules) is None or tick.found in ("error", "stop", "until"):
+def suggest_next_step(loop: StandingLoop, tick: Tick) -> str | None:
+    """After a tick by hand, tell the user what to do so that the loop may run unattended."""
+    state, command = loop.memory, format_run_command(loop)
+    if state.are_rules_accepted or tick.found in ("error", "stop", "until"):
         return None
-    if memory.trial:
-        untried = ", though no agent was tried" if post.repeat.act == "agent" else ""
-        return f"If that is as it should be{untried}, `shearpin accept {post.book.id}` lets {start} run unattended."
-    if any(run.awaits and run.rules == memory.rules for run in memory.runs):
-        return f"Once you accept a run of this spec, {start} may run unattended."
-    return f"It may not run unattended until you accept a run. `{command(post)} --once` does the next tick."
+    if state.trial:
+        condition = "If that is as it should be"
+        if loop.repeat.act == "agent":
+            condition += ", though no agent was tried"
+        return f"{condition}, `shearpin accept {loop.store.id}` lets `{command}` run unattended."
+    if any(run.awaits and run.rules == state.rules for run in state.runs):
+        return f"Once you accept a run of this spec, `{command}` may run unattended."
+    return f"It may not run unattended until you accept a run. `{command} --once` does the next tick."
 
 
-def accept(book: LoopStore) -> LoopState:
-    """Accept the rules of the last tick by hand, which had no work to show."""
-    with book.locked():
-        if (memory := book.read()) is None:
-            raise UsageError(f"{book.id} has not ticked yet; `shearpin run --once` does a tick")
-        memory = run_history.caught_up(memory)
-        if memory.trial is None and memory.unaccepted(memory.rules) is None:
-            raise UsageError(f"{book.id} was already accepted")
-        if memory.trial is None:
-            awaiting = [run.run for run in memory.runs if run.awaits]
-            step = f"review its run {awaiting[-1]}" if awaiting else "do a tick with `shearpin run --once`"
-            raise UsageError(f"{book.id} has no tick by hand that found nothing to do; {step}")
-        memory = run_history.accepting(memory, memory.trial).model_copy(update={"trial": None})
-        book.write(memory)
-    return memory
+def accept(store: LoopStore) -> LoopState:
+    """Accept the rules of the last tick by hand, which started no run."""
+    with store.locked():
+        state = store.read()
+        if state is None:
+            raise UsageError(f"{store.id} has not ticked yet; `shearpin run --once` does a tick")
+        state = run_history.caught_up(state)
+        if state.trial is None:
+            raise UsageError(_explain_nothing_to_accept(store.id, state))
+        state = run_history.add_accepted_rules(state, state.trial).model_copy(update={"trial": None})
+        store.write(state)
+    return state
 
 
-def command(post: StandingLoop) -> str:
-    source, cwd = Path(post.order.spec.source or "loop.toml"), post.order.context.cwd.resolve()
-    name = str(source.relative_to(cwd) if source.is_relative_to(cwd) else source)
-    return "shearpin run" + ("" if name == "loop.toml" else f" -f {shlex.quote(name)}")
+def _explain_nothing_to_accept(loop_id: str, state: LoopState) -> str:
+    if state.are_rules_accepted:
+        return f"{loop_id} was already accepted"
+    awaiting = [run.run for run in state.runs if run.awaits]
+    if awaiting:
+        return f"{loop_id} has no tick by hand that found nothing to do; review its run {awaiting[-1]}"
+    return f"{loop_id} has no tick by hand that found nothing to do; do a tick with `shearpin run --once`"
+
+
+def format_run_command(loop: StandingLoop) -> str:
+    """Return the command that starts this loop."""
+    source, cwd = Path(loop.request.spec.source or "loop.toml"), loop.request.context.cwd.resolve()
+    if source.is_relative_to(cwd):
+        source = source.relative_to(cwd)
+    if str(source) == "loop.toml":
+        return "shearpin run"
+    return f"shearpin run -f {shlex.quote(str(source))}"

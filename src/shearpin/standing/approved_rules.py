@@ -1,4 +1,7 @@
-"""The rules that a person accepts: a spec exactly as it is run, and the files that instruct its agent or judge."""
+"""This module takes the digests of the rules that a person accepts for a standing loop.
+
+The rules are the spec exactly as it is run, and the files that instruct its agent or its judge.
+"""
 
 import json
 import os
@@ -17,54 +20,74 @@ from shearpin.system.decoding import read_text
 from shearpin.system.git.repository import Repository
 from shearpin.system.known_agents import KNOWN_AGENTS
 
-_PERSONAL = [name for agent in KNOWN_AGENTS.values() for name in agent.personal_instruction_files]
-"""Usually ignored by git, and copied to the workspace all the same."""
-_FOR_AGENTS = PathPatterns((*AGENT_RULES, "!settings.local.json"), "", "")
-_AT_ONCE = 200
+_PERSONAL_FILES = [name for agent in KNOWN_AGENTS.values() for name in agent.personal_instruction_files]
+"""git usually ignores these instruction files, but they are still copied to the workspace."""
+_AGENT_INSTRUCTIONS = PathPatterns((*AGENT_RULES, "!settings.local.json"), "", "")
+_PATHS_PER_COMMAND = 200
 
 
 def current(
-    spec: Spec, own: Sequence[Agent] | None, repo: Repository, cwd: Path, commit: str | None
+    spec: Spec, custom_agents: Sequence[Agent] | None, repo: Repository, cwd: Path, commit: str | None
 ) -> Rules:
-    """As the user's checkout has them and, since that is what an agent would read, as `commit` has."""
-    assert spec.repeat
-    folder, has_agent = repo.subfolder(cwd), spec.repeat.act == "agent"
-    written = (*filter(user_rules.is_rule_file, spec.forbid), *(spec.context if has_agent else ()))
-    named = [_name(repo, repo.root / folder / os.path.expanduser(each)) for each in written]
-    queue = _name(repo, repo.root / folder / spec.queue.file) if spec.queue else None
-
-    def is_rule(path: str) -> bool:
-        within = any(f"{path}/".startswith(f"{name}/") for name in named)
-        return path != queue and (within or (has_agent and path in _FOR_AGENTS))
-
-    listed = repo.git.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    personal = (os.path.join(place, name) for place in ("", folder) for name in _PERSONAL)
-    candidates = filter(is_rule, {*listed, *named, *personal})
-    here = dict(_blobs(repo, [path for path in candidates if (repo.root / path).is_file()]))
-    there = {path: blob for path, blob in _tree(repo, commit) if is_rule(path)} if commit else {}
-    rules: Rules = {
-        path: tuple(sorted({here.get(path, ABSENT), *([there.get(path, ABSENT)] if commit else [])}))
-        for path in {*here, *there}
-    }
-    # Defaults are left out, so that a key which a new version adds is no change.
-    settings = [spec.model_dump(exclude_defaults=True), folder, [agent.name for agent in own or ()]]
+    """Return the rules as the user's checkout has them, and also as `commit` has them, which an agent would read."""
+    folder = repo.subfolder(cwd)
+    rules = _hash_rule_files(spec, repo, folder, commit)
+    # Defaults are left out, so that a key that a new release adds does not count as a change.
+    settings = [spec.model_dump(exclude_defaults=True), folder, [agent.name for agent in custom_agents or ()]]
     rules[SETTINGS] = (digest(json.dumps(settings, sort_keys=True)),)
-    if spec.source and (source := Path(spec.source)).is_file():
-        rules[_name(repo, source)] = (digest(read_text(source, SIZE_LIMIT)),)
+    if spec.source and Path(spec.source).is_file():
+        source = Path(spec.source)
+        rules[_make_relative(repo, source)] = (digest(read_text(source, SIZE_LIMIT)),)
     return rules
 
 
-def _name(repo: Repository, path: Path) -> str:
+def _hash_rule_files(spec: Spec, repo: Repository, folder: str, commit: str | None) -> Rules:
+    """Hash the rule files of `forbid` and, if an agent acts, the `context` and the agents' instruction files."""
+    assert spec.repeat
+    has_agent = spec.repeat.act == "agent"
+    entries = [entry for entry in spec.forbid if user_rules.is_rule_file(entry)]
+    if has_agent:
+        entries += spec.context
+    spec_paths = [_make_relative(repo, repo.root / folder / os.path.expanduser(entry)) for entry in entries]
+    queue_path = None
+    if spec.queue:
+        queue_path = _make_relative(repo, repo.root / folder / spec.queue.file)
+
+    def is_rule_file(path: str) -> bool:
+        if path == queue_path:
+            return False
+        if has_agent and path in _AGENT_INSTRUCTIONS:
+            return True
+        return any(f"{path}/".startswith(f"{spec_path}/") for spec_path in spec_paths)
+
+    candidates = {
+        *repo.git.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard"),
+        *spec_paths,
+    }
+    for name in _PERSONAL_FILES:
+        candidates |= {name, os.path.join(folder, name)}
+    paths = [path for path in candidates if is_rule_file(path) and (repo.root / path).is_file()]
+    versions = [dict(_hash_files(repo, paths))]
+    if commit:
+        versions.append({path: blob for path, blob in _list_tree(repo, commit) if is_rule_file(path)})
+
+    rules: Rules = {}
+    for path in set().union(*versions):
+        rules[path] = tuple(sorted({hashes.get(path, ABSENT) for hashes in versions}))
+    return rules
+
+
+def _make_relative(repo: Repository, path: Path) -> str:
     return os.path.normpath(path).removeprefix(f"{repo.root}/")
 
 
-def _blobs(repo: Repository, paths: list[str]) -> Iterator[tuple[str, str]]:
-    for start in range(0, len(paths), _AT_ONCE):
-        some = paths[start : start + _AT_ONCE]
-        yield from zip(some, repo.git.text("hash-object", "--", *some).split(), strict=True)
+def _hash_files(repo: Repository, paths: list[str]) -> Iterator[tuple[str, str]]:
+    for start in range(0, len(paths), _PATHS_PER_COMMAND):
+        batch = paths[start : start + _PATHS_PER_COMMAND]
+        yield from zip(batch, repo.git.text("hash-object", "--", *batch).split(), strict=True)
 
 
-def _tree(repo: Repository, commit: str) -> Iterator[tuple[str, str]]:
+def _list_tree(repo: Repository, commit: str) -> Iterator[tuple[str, str]]:
     for entry in repo.git.fields("ls-tree", "-r", "-z", commit):
-        about, _, path = entry.partition("\t")
-        yield path, about.split()[2]
+        metadata, _, path = entry.partition("\t")
+        yield path, metadata.split()[2]

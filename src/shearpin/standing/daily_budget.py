@@ -1,4 +1,6 @@
-"""The daily budget of a standing loop: what its turns have been charged, and what that leaves for a run."""
+"""This module keeps a standing loop's daily budget. It adds up today's turns, and works out what is left for
+a run.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,50 +15,52 @@ from shearpin.core.usage import Usage
 
 
 class TurnCharge(Record):
-    """One turn. It belongs to the day on which it started, and counts from that moment, finished or not."""
+    """The spend of one turn. It counts from the moment that the turn started, and belongs to that day."""
 
     at: float
     usage: Usage
     free: bool = False
-    """It was set back, so its cost counts and the turn does not."""
+    """True if the turn was set back. Its cost then counts, but it does not count as a turn."""
 
 
 class DailySpend(Record):
     turns: int = 0
     cost: float | None = None
     unpriced: int = 0
-    """The turns whose cost is unknown."""
+    """The number of turns whose cost is unknown."""
 
 
 @dataclass(frozen=True)
 class DailyBudgetLeft:
+    """The turns and the cost that are left today. None means that there is no such limit."""
+
     turns: int | None
     cost: float | None
-    spent: str | None
-    """Why nothing more may start today."""
+    exhausted_reason: str | None
+    """The reason why no more runs may start today, if there is one."""
 
 
-def charges(events: Iterable[Event]) -> list[TurnCharge]:
-    found: list[TurnCharge] = []
+def collect_charges(events: Iterable[Event]) -> list[TurnCharge]:
+    charges: list[TurnCharge] = []
     for event in events:
         match event:
             case TurnStarted():
-                found.append(TurnCharge(at=event.at, usage=Usage()))
+                charges.append(TurnCharge(at=event.at, usage=Usage()))
             case Spent():
-                found[-1] = found[-1].model_copy(update={"usage": event.usage})
+                charges[-1] = charges[-1].model_copy(update={"usage": event.usage})
             case TurnEnded(ending="set back"):
-                found[-1] = found[-1].model_copy(update={"free": True})
-    return found
+                charges[-1] = charges[-1].model_copy(update={"free": True})
+    return charges
 
 
-def midnight(repeat: Repeat, now: float) -> float:
-    """When the day of `now` began."""
+def find_midnight(repeat: Repeat, now: float) -> float:
+    """Return the time at which the day of `now` began, in the loop's time zone."""
     return datetime.combine(datetime.fromtimestamp(now, repeat.zone).date(), time(), repeat.zone).timestamp()
 
 
-def spend(charged: Iterable[TurnCharge], since: float) -> DailySpend:
-    # There is no upper end, so that setting the clock back gives nothing back.
-    recent = [charge for charge in charged if charge.at >= since]
+def sum_spend(charges: Iterable[TurnCharge], since: float) -> DailySpend:
+    # Charges in the future count too, so that setting the clock back frees no budget.
+    recent = [charge for charge in charges if charge.at >= since]
     turns = [charge for charge in recent if not charge.free]
     return DailySpend(
         turns=len(turns),
@@ -65,38 +69,44 @@ def spend(charged: Iterable[TurnCharge], since: float) -> DailySpend:
     )
 
 
-def left(repeat: Repeat, budget: Budget, today: DailySpend) -> DailyBudgetLeft:
-    turns, cost, spent = None, None, None
+def compute_budget_left(repeat: Repeat, budget: Budget, today: DailySpend) -> DailyBudgetLeft:
+    turns, cost, exhausted_reason = None, None, None
     if repeat.max_turns_per_day:
         turns = repeat.max_turns_per_day - today.turns
-        why = f"max_turns_per_day reached: {counted(today.turns, 'turn')}"
-        spent = why if turns <= 0 else None
+        if turns <= 0:
+            exhausted_reason = f"max_turns_per_day reached: {counted(today.turns, 'turn')}"
     elif repeat.max_cost_per_day and today.unpriced:
-        # Unknown is not free: a limit that cannot be enforced gives way to the turns of one run.
+        # An unknown cost is not zero. If the limit on cost cannot be enforced, allow only one run's turns a day.
         turns = budget.max_turns - today.unpriced
-        why = (
-            "max_cost_per_day cannot be enforced, because the agent reports no cost, so the day ends at "
-            f"max_turns, {counted(budget.max_turns, 'turn')}; set max_turns_per_day"
-        )
-        spent = why if turns <= 0 else None
+        if turns <= 0:
+            exhausted_reason = (
+                "max_cost_per_day cannot be enforced, because the agent reports no cost, so the day ends at "
+                f"max_turns, {counted(budget.max_turns, 'turn')}; set max_turns_per_day"
+            )
     if repeat.max_cost_per_day:
         cost = round(repeat.max_cost_per_day - (today.cost or 0), 9)
         if cost <= 0:
-            spent = f"max_cost_per_day reached: ${today.cost:,.2f} of ${repeat.max_cost_per_day:,.2f}"
-    return DailyBudgetLeft(turns, cost, spent)
+            exhausted_reason = (
+                f"max_cost_per_day reached: ${today.cost:,.2f} of ${repeat.max_cost_per_day:,.2f}"
+            )
+    return DailyBudgetLeft(turns, cost, exhausted_reason)
 
 
-def capped(budget: Budget, rest: DailyBudgetLeft, *, priced: bool, turns: int = 0, cost: float = 0) -> Budget:
-    """The budget of a run that has used `turns` and `cost`, lowered to what the day has left.
+def cap_budget(
+    budget: Budget, left: DailyBudgetLeft, *, priced: bool, turns: int = 0, cost: float = 0
+) -> Budget:
+    """Lower a run's budget to what the day has left. The run has already used `turns` and `cost`.
 
-    A limit on cost ends a run whose agent reports none. So until the agent is known to be `priced`, it
-    binds as the default does: where a cost is billed and known.
+    An explicit `max_cost` ends a run whose agent reports no cost. So the lowered limit is made explicit only if the
+    agent is known to report one (`priced`). Until then it applies as the default does: to costs that are billed
+    and known.
     """
-    values, given = dict(budget), set(budget.model_fields_set)
-    if rest.turns is not None:
-        values["max_turns"] = min(budget.max_turns, turns + max(rest.turns, 0))
-        given.add("max_turns")
-    if rest.cost is not None:
-        values["max_cost"] = min(budget.max_cost, round(cost + max(rest.cost, 0), 9))
-        given |= {"max_cost"} if priced else set()
-    return Budget.model_construct(given, **values)
+    values, explicit_keys = dict(budget), set(budget.model_fields_set)
+    if left.turns is not None:
+        values["max_turns"] = min(budget.max_turns, turns + max(left.turns, 0))
+        explicit_keys.add("max_turns")
+    if left.cost is not None:
+        values["max_cost"] = min(budget.max_cost, round(cost + max(left.cost, 0), 9))
+        if priced:
+            explicit_keys.add("max_cost")
+    return Budget.model_construct(explicit_keys, **values)

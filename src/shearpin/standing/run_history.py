@@ -1,4 +1,6 @@
-"""Bringing a loop's memory up to date with its runs' journals, which have the spend and a person's decisions."""
+"""This module updates a standing loop's state from the journals of its runs, which hold the spend and the
+reviews.
+"""
 
 import time
 from contextlib import suppress
@@ -19,107 +21,123 @@ from shearpin.system.process import live_runs
 
 KEPT_RUNS = 100
 AWAY = -1
-"""In place of the size of a journal that is on another machine. What is known of its run then stands."""
+"""This value of `TrackedRun.read` marks a run whose journal is on another machine. Such a run is not
+updated.
+"""
 _KEPT_RULES = 10
 _KEPT_PATHS = 20
 _TWO_DAYS = 2 * DAY
-_LONGEST_PAUSE = 8 * DAY
-"""A standing loop ticks at least weekly."""
+_MAX_IDLE_SECONDS = 8 * DAY
+"""A standing loop ticks at least weekly, so one that has been idle for longer than this is no longer in use.
+"""
 
 
-def caught_up(memory: LoopState) -> LoopState:
+def caught_up(loop_state: LoopState) -> LoopState:
+    """Return the loop's state, updated from each run whose journal has grown since it was last read."""
     runs = []
-    for run in memory.runs:
+    for run in loop_state.runs:
         path = RunFolder(run.run).journal
         try:
             if run.read != AWAY and (size := path.stat().st_size) != run.read:
                 events = journal.read(path)
                 state = replay(events)
-                facts = _facts(run, state) | {"read": size, "charges": tuple(daily_budget.charges(events))}
-                run = run.model_copy(update=facts)
+                charges = tuple(daily_budget.collect_charges(events))
+                run = _update_from_state(run, state).model_copy(update={"read": size, "charges": charges})
                 if state.review and state.review.review == "accepted":
-                    memory = accepting(memory, run.rules)
+                    loop_state = add_accepted_rules(loop_state, run.rules)
         except NewerFormatError:
             # The run's spend and review are unknown, so the loop must not go on as if it had none.
             raise
         except (FileNotFoundError, ShearpinError):
-            # No one can review a run whose journal is gone or damaged. What it spent stays spent.
+            # No one can review a run whose journal is gone or damaged. Its known spend still counts.
             run = run.model_copy(update={"lapsed": True})
         runs.append(run)
-    return memory.model_copy(update={"runs": tuple(runs)})
+    return loop_state.model_copy(update={"runs": tuple(runs)})
 
 
-def accepting(memory: LoopState, rules: Rules) -> LoopState:
-    earlier = (each for each in memory.accepted if each != rules)
-    return memory.model_copy(update={"accepted": (*earlier, rules)[-_KEPT_RULES:]})
+def add_accepted_rules(loop_state: LoopState, rules: Rules) -> LoopState:
+    earlier = [accepted for accepted in loop_state.accepted if accepted != rules]
+    return loop_state.model_copy(update={"accepted": (*earlier, rules)[-_KEPT_RULES:]})
 
 
-def pruned(memory: LoopState, now: float) -> LoopState:
-    """Deletes the records of old runs that no one is waiting for. Their branches stay."""
-    old = {
+def prune_runs(loop_state: LoopState, now: float) -> LoopState:
+    """Delete the records of old runs that await no review. Their branches are kept."""
+    old_ids = {
         run.run
-        for run in memory.runs[:-KEPT_RUNS]
+        for run in loop_state.runs[:-KEPT_RUNS]
         if not run.awaits
         and not live_runs.is_running(run.run)
         and all(charge.at < now - _TWO_DAYS for charge in run.charges)
     }
-    for name in old:
+    for run_id in old_ids:
         with suppress(OSError):
-            remove(RunFolder(name).path)
-    return memory.model_copy(update={"runs": tuple(run for run in memory.runs if run.run not in old)})
+            remove(RunFolder(run_id).path)
+    return loop_state.model_copy(
+        update={"runs": tuple(run for run in loop_state.runs if run.run not in old_ids)}
+    )
 
 
 def sync_loop_state(state: RunState) -> None:
-    """Before a run's record goes, its loop must have what it spent, and whether it was accepted."""
-    if (name := state.start.origin.loop) is None or not (book := LoopStore(name)).file.exists():
+    """Save a run's spend and review in its standing loop's state. Call this before deleting the run's record."""
+    loop_id, run_id = state.start.origin.loop, state.start.run
+    if loop_id is None:
         return
-    size = RunFolder(state.start.run).journal.stat().st_size
-    if (memory := book.read()) and any(
-        run.run == state.start.run and run.read != size for run in memory.runs
-    ):
-        with book.locked():
-            book.write(caught_up(book.read() or memory))
+    store = LoopStore(loop_id)
+    if not store.file.exists():
+        return
+    size = RunFolder(run_id).journal.stat().st_size
+    loop_state = store.read()
+    if loop_state and any(run.run == run_id and run.read != size for run in loop_state.runs):
+        with store.locked():
+            store.write(caught_up(store.read() or loop_state))
 
 
-def still_stands(name: str, idle: float) -> bool:
-    """A loop is needed while its record holds the day's spend, runs, or an acceptance for cron's next tick."""
-    if (memory := LoopStore(name).read()) is None:
+def still_stands(loop_id: str, idle_seconds: float) -> bool:
+    """Return True if a loop's state is still needed: for today's spend, for its runs, or for cron's next tick."""
+    loop_state = LoopStore(loop_id).read()
+    if loop_state is None:
         return False
-    today = memory.today(time.time())
-    has_runs = any(RunFolder(run.run).journal.exists() for run in memory.runs)
-    awaits_cron = memory.phase == "idle" and memory.accepted and idle < _LONGEST_PAUSE
+    today = loop_state.sum_daily_spend(time.time())
+    has_runs = any(RunFolder(run.run).journal.exists() for run in loop_state.runs)
+    awaits_cron = loop_state.phase == "idle" and loop_state.accepted and idle_seconds < _MAX_IDLE_SECONDS
     return bool(today.turns or today.cost or has_runs or awaits_cron)
 
 
-def running(memory: LoopState) -> str | None:
-    return next((run.run for run in memory.runs if live_runs.is_running(run.run)), None)
+def find_running_run(loop_state: LoopState) -> str | None:
+    return next((run.run for run in loop_state.runs if live_runs.is_running(run.run)), None)
 
 
 def within_day(state: RunState, budget: Budget) -> Budget:
-    """The totals for resuming a run. Those of a standing loop's run are held to what its day has left."""
-    loop = state.start.origin.loop
-    if loop is None or (memory := LoopStore(loop).read()) is None:
+    """Return the budget for resuming a run. If a standing loop started the run, lower it to what the day has left."""
+    loop_id = state.start.origin.loop
+    if loop_id is None or (loop_state := LoopStore(loop_id).read()) is None:
         return budget
-    memory = caught_up(memory)
-    if other := running(memory):
+    loop_state = caught_up(loop_state)
+    if other := find_running_run(loop_state):
         raise UsageError(f"run {other} of the same standing loop is under way; resume when it has ended")
-    rest, cost = daily_budget.left(memory.repeat, budget, memory.today(time.time())), state.usage.cost
-    priced = cost is not None and all(step.usage.cost is not None for step in state.turns if not step.free)
-    totals = daily_budget.capped(budget, rest, priced=priced, turns=state.turns_used, cost=cost or 0)
-    # A turn that was paid for is judged even when the day is spent.
-    if rest.spent and not (state.steps[-1].result is None and totals.max_turns and totals.max_cost):
-        raise UsageError(f"the day's budget of {loop} is spent ({rest.spent}); resume tomorrow")
-    return totals
+    left = daily_budget.compute_budget_left(
+        loop_state.repeat, budget, loop_state.sum_daily_spend(time.time())
+    )
+    cost = state.usage.cost
+    priced = cost is not None and all(step.usage.cost is not None for step in state.turns if not step.is_free)
+    capped = daily_budget.cap_budget(budget, left, priced=priced, turns=state.turns_used, cost=cost or 0)
+    # A turn that was paid for is judged even when the day's budget is spent.
+    can_judge_last_turn = state.steps[-1].result is None and capped.max_turns and capped.max_cost
+    if left.exhausted_reason and not can_judge_last_turn:
+        raise UsageError(f"the day's budget of {loop_id} is spent ({left.exhausted_reason}); resume tomorrow")
+    return capped
 
 
-def _facts(run: TrackedRun, state: RunState) -> dict[str, object]:
-    outcome = state.end.outcome if state.end else None
-    spent_key = BUDGET_KEYS.get(state.end.cause) if state.end else None
-    # A run that only the day's budget or a quota cut short has not had its try.
-    ran_out = spent_key is not None and spent_key not in run.lowered
-    applied = state.steps[state.best].files if state.review and state.review.applied else ()
-    return {
-        "needs_person": not state.review and (has_work(state) or ran_out or outcome == "escalated"),
-        "errored": outcome == "error",
-        "applied": tuple(sorted(applied)[:_KEPT_PATHS]),
-    }
+def _update_from_state(run: TrackedRun, state: RunState) -> TrackedRun:
+    outcome, spent_key = None, None
+    if state.end:
+        outcome, spent_key = state.end.outcome, BUDGET_KEYS.get(state.end.cause)
+    # A run that was cut short only by the daily budget, or by a quota, has not given up. It needs no person.
+    spent_own_budget = spent_key is not None and spent_key not in run.lowered
+    needs_person = not state.review and (has_work(state) or spent_own_budget or outcome == "escalated")
+    applied = []
+    if state.review and state.review.applied:
+        applied = sorted(state.steps[state.best].file_hashes)[:_KEPT_PATHS]
+    return run.model_copy(
+        update={"needs_person": needs_person, "errored": outcome == "error", "applied": tuple(applied)}
+    )

@@ -1,4 +1,8 @@
-"""When a standing loop ticks, and whether a red tick calls for a run. Time comes in as an argument."""
+"""This module decides when a standing loop ticks, and whether a tick whose checks fail (a red tick) starts a
+run.
+
+It does no I/O, and takes the time as an argument.
+"""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -10,67 +14,78 @@ from shearpin.core.durations import DAY
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Budget
 from shearpin.core.text import counted
-from shearpin.standing.daily_budget import left, midnight
+from shearpin.standing.daily_budget import compute_budget_left, find_midnight
 from shearpin.standing.state import LoopState, TickFailure
 
 HOW_TO_REVIEW = "; accept, reject or resume it"
-MOST_AWAITING = 10
-MOST_ERRORS = 3
+MAX_AWAITING_RUNS = 10
+MAX_ERRORS_PER_DAY = 3
 
 
 @dataclass(frozen=True)
 class NoRunDue:
-    """Why no run is due."""
+    """The reason why a red tick starts no run."""
 
     why: str
     exhausted: bool = False
-    """Only tomorrow lifts it."""
+    """True if no run can start until tomorrow."""
 
 
-def next_tick(repeat: Repeat, began: float | None, busy_until: float | None, now: float) -> float:
-    """A time that is not after `now` means at once. However many ticks were missed, one is made up.
+def compute_next_tick(repeat: Repeat, began: float | None, busy_until: float | None, now: float) -> float:
+    """Return the time of the next tick. A time that is not after `now` means at once.
 
-    `began` is when this process last began a tick. `busy_until` is when the loop's last tick ended: the
-    times that passed during it are skipped.
+    However many ticks were missed, only one is made up. `began` is when this process last began a tick.
+    `busy_until` is when the loop's last tick ended; the cron times that passed during that tick are skipped.
     """
     if repeat.every:
-        return now if began is None else min(began, now) + repeat.every
-    # A clock that was set back must not repeat a tick. One that was days ahead must not silence the loop.
-    return slot_after(repeat, now if busy_until is None or busy_until > now + DAY else busy_until)
+        if began is None:
+            return now
+        return min(began, now) + repeat.every
+    # Count from the last tick, so that a clock that was set back does not repeat it. But if that tick is more than
+    # a day ahead, the clock was wrong then, and must not silence the loop now.
+    if busy_until is None or busy_until > now + DAY:
+        return find_slot_after(repeat, now)
+    return find_slot_after(repeat, busy_until)
 
 
-def slot_after(repeat: Repeat, moment: float) -> float:
-    """As in Debian's cron, a fixed time that a clock change skips or doubles comes exactly once."""
+def find_slot_after(repeat: Repeat, moment: float) -> float:
+    """Return the first cron time after `moment`.
+
+    As in Debian's cron, a fixed time that daylight saving skips or doubles comes exactly once.
+    """
     assert repeat.cron
     slots = (slot.timestamp() for slot in CronSim(repeat.cron, datetime.fromtimestamp(moment, repeat.zone)))
     # In the second pass of a doubled hour, cronsim offers times from the first.
     return next(slot for slot in slots if slot > moment)
 
 
-def hold(
-    memory: LoopState, budget: Budget, failure: TickFailure, unlanded: Container[str], now: float
+def find_reason_not_to_run(
+    state: LoopState, budget: Budget, failure: TickFailure, unmerged_runs: Container[str], now: float
 ) -> NoRunDue | None:
-    """What keeps a red tick, which `memory.reds` already counts, from starting a run.
+    """Return what keeps a red tick from starting a run, if anything does. `state.reds` already counts this tick.
 
-    `unlanded` are the accepted runs whose work is in the user's checkout, and not yet in what was judged.
+    `unmerged_runs` are the accepted runs whose work is in the user's checkout, but not yet in the judged commit.
     """
-    repeat = memory.repeat
-    if memory.reds < repeat.confirm:
-        return NoRunDue(f"{memory.reds} of the {repeat.confirm} red ticks in a row that confirm it")
+    repeat = state.repeat
+    if state.reds < repeat.confirm:
+        return NoRunDue(f"{state.reds} of the {repeat.confirm} red ticks in a row that confirm it")
     if repeat.act == "notify":
         return NoRunDue("this loop only notifies")
-    alike = [run for run in reversed(memory.runs) if run.failure and failure.is_within(run.failure)]
-    for run in alike:
+    runs_for_failure = [run for run in reversed(state.runs) if run.failure and failure.is_within(run.failure)]
+    for run in runs_for_failure:
         if run.awaits:
             return NoRunDue(f"run {run.run} awaits review for the same failure{HOW_TO_REVIEW}")
-        if run.run in unlanded:
-            step = f"get it into {repeat.ref}" if repeat.ref else "commit it"
-            return NoRunDue(f"the work of run {run.run} was accepted; {step}")
-    if sum(run.awaits for run in memory.runs) >= MOST_AWAITING:
-        return NoRunDue(f"{counted(MOST_AWAITING, 'run')} await review; accept or reject some")
-    if spent := left(repeat, budget, memory.today(now)).spent:
-        return NoRunDue(spent, exhausted=True)
-    again = [run for run in alike if run.at >= midnight(repeat, now) and run.rules == memory.rules]
-    if sum(run.errored for run in again) >= MOST_ERRORS:
-        return NoRunDue(f"{MOST_ERRORS} runs for this failure ended in an error today", exhausted=True)
+        if run.run in unmerged_runs:
+            advice = "commit it"
+            if repeat.ref:
+                advice = f"get it into {repeat.ref}"
+            return NoRunDue(f"the work of run {run.run} was accepted; {advice}")
+    if sum(run.awaits for run in state.runs) >= MAX_AWAITING_RUNS:
+        return NoRunDue(f"{counted(MAX_AWAITING_RUNS, 'run')} await review; accept or reject some")
+    if reason := compute_budget_left(repeat, budget, state.sum_daily_spend(now)).exhausted_reason:
+        return NoRunDue(reason, exhausted=True)
+    midnight = find_midnight(repeat, now)
+    todays_runs = [run for run in runs_for_failure if run.at >= midnight and run.rules == state.rules]
+    if sum(run.errored for run in todays_runs) >= MAX_ERRORS_PER_DAY:
+        return NoRunDue(f"{MAX_ERRORS_PER_DAY} runs for this failure ended in an error today", exhausted=True)
     return None

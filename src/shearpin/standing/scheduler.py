@@ -1,96 +1,128 @@
-"""Keeping a loop standing: a tick when one is due, and a wait that any stop ends."""
+"""This module is the main loop of a standing loop: it waits until a tick is due, does the tick, and repeats."""
 
 import time
 from contextlib import suppress
 
 from shearpin.core.causes import BY_STOP
 from shearpin.core.errors import ShearpinError
+from shearpin.core.summary import Run
 from shearpin.loop.cleanup import clean_run
 from shearpin.loop.run_folder import RunFolder
-from shearpin.loop.stop_signals import stoppable
+from shearpin.loop.stop_signals import Stop, stoppable
 from shearpin.standing import approval, run_history, tick_checks
 from shearpin.standing.standing_loop import LoopRequest, StandingLoop
-from shearpin.standing.state import Found, Phase, Tick
+from shearpin.standing.state import Phase, Tick, TickKind
 from shearpin.standing.store import LoopBusy, LoopStore
 from shearpin.standing.summary import StandingRun, summarise_loop
-from shearpin.standing.tick import tick
-from shearpin.standing.tick_wait import QueueWatch, wait
+from shearpin.standing.tick import run_tick
+from shearpin.standing.tick_wait import QueueWatch, wait_for_tick
 from shearpin.system.git.repository import Repository
 from shearpin.system.process import live_runs
 
-_ENDINGS: dict[Found, Phase] = {"until": "ended", "halt": "halted", "stop": "stopped"}
-_PREFIXES: dict[Found, str] = {"halt": "halted: ", "error": "error: "}
+_FINAL_PHASES: dict[TickKind, Phase] = {"until": "ended", "halt": "halted", "stop": "stopped"}
+"""The kinds of tick that end the loop, each with the phase in which it leaves the loop."""
+_PREFIXES: dict[TickKind, str] = {"halt": "halted: ", "error": "error: "}
 
 
-def serve(order: LoopRequest, *, once: bool) -> StandingRun:
-    """Returns when the loop is stopped, halts or ends or, with `once`, after a tick."""
+def run_standing_loop(request: LoopRequest, *, once: bool) -> StandingRun:
+    """Run ticks until the loop is stopped, halts or ends. With `once`, run a single tick."""
     live_runs.refuse_if_latched()
-    repo = Repository.around(order.context.cwd)
-    book = LoopStore(order.name) if order.name else LoopStore.of(order.spec, repo.root)
-    if not (post := StandingLoop(order, repo, book)).memory.accepted:
-        # Before anything is written: a loop that was only ever refused is no loop.
-        approval.check(post, None)
+    repo = Repository.around(request.context.cwd)
+    store = LoopStore(request.name) if request.name else LoopStore.for_spec(request.spec, repo.root)
+    loop = StandingLoop(request, repo, store)
+    if not loop.memory.accepted:
+        # Check this before anything is written, so that a loop that was only ever refused leaves no folder.
+        approval.require_approval(loop, None)
     try:
-        with book.locked():
-            post = StandingLoop(order, repo, book)
-            last = _hold(post, once)
+        with store.locked():
+            # Read the state again, now that no other process can change it.
+            loop = StandingLoop(request, repo, store)
+            last_tick = _run_ticks(loop, once)
     except LoopBusy as busy:
         if not once:
             raise
-        post.tell(why := f"No tick: {busy}")
-        post.update(phase="ticking", why=why)
-        return summarise_loop(book.id, post.memory, time.time(), alive=True)
-    runs = [RunFolder(name).look()[1] for name in reversed(last.runs)] if once and last else []
-    run = next((run for run in runs if last and run.outcome == last.outcome), None)
-    return summarise_loop(book.id, post.memory, time.time(), alive=False, run=run)
+        why = f"No tick: {busy}"
+        loop.print_line(why)
+        loop.update(phase="ticking", why=why)
+        return summarise_loop(store.id, loop.memory, time.time(), alive=True)
+    run = None
+    if once and last_tick:
+        run = _find_run_with_outcome(last_tick)
+    return summarise_loop(store.id, loop.memory, time.time(), alive=False, run=run)
 
 
-def _hold(post: StandingLoop, once: bool) -> Tick | None:
-    name = post.book.id
-    _recover(post)
-    live_runs.forget_stop(name)
-    with stoppable([name]) as stop, live_runs.on_record(name, str(post.repo.root)):
-        if not once:
-            _check_at_start(post)
-            post.tell(f"{name} is standing. `shearpin status` shows it, and `shearpin stop` ends it.")
-        last, watch = None, QueueWatch(post)
-        while once or wait(post, last, stop, watch):
-            previous, last = last, tick(post, stop, first=last is None)
-            if last.found in _ENDINGS:
-                post.save(phase=_ENDINGS[last.found], why=last.said, stop_cause=last.stop_cause)
-            if last.found == "halt" and once:
-                raise approval.NeedsApproval(last.said)
-            # A line for every quiet tick would fill a log, and hide the ones that matter.
-            if not previous or previous.said != last.said:
-                post.tell(f"{post.clock(last.at)}  {_PREFIXES.get(last.found, '')}{last.said}")
-            if last.found in _ENDINGS:
-                break
-            if once:
-                post.save(phase="idle")
-                break
-        else:
-            request = stop() or BY_STOP
-            post.save(phase="stopped", why=request.reason, stop_cause=request.cause)
-            post.tell(f"{post.clock(time.time())}  {post.memory.why}")
-    if post.order.by_hand and last and (step := approval.next_step(post, last)):
-        post.tell(step)
-    return last
+def _find_run_with_outcome(tick: Tick) -> Run | None:
+    """Return the latest of the tick's runs that ended as the tick did."""
+    runs = [RunFolder(run_id).look()[1] for run_id in reversed(tick.runs)]
+    return next((run for run in runs if run.outcome == tick.outcome), None)
 
 
-def _check_at_start(post: StandingLoop) -> None:
-    """Whoever starts a schedule hears now that it is refused, and not at its first tick in the night."""
+def _run_ticks(loop: StandingLoop, once: bool) -> Tick | None:
+    """Run the loop while holding its lock, and return the last tick."""
+    loop_id = loop.store.id
+    _recover(loop)
+    live_runs.forget_stop(loop_id)
+    with stoppable([loop_id]) as find_stop, live_runs.on_record(loop_id, str(loop.repo.root)):
+        last_tick = _tick_once(loop, find_stop) if once else _tick_until_ended(loop, find_stop)
+    if loop.request.by_hand and last_tick and (advice := approval.suggest_next_step(loop, last_tick)):
+        loop.print_line(advice)
+    return last_tick
+
+
+def _tick_once(loop: StandingLoop, find_stop: Stop) -> Tick:
+    tick = run_tick(loop, find_stop, first=True)
+    _save_final_phase(loop, tick)
+    if tick.found == "halt":
+        raise approval.NeedsApproval(tick.said)
+    _print_tick(loop, tick)
+    if tick.found not in _FINAL_PHASES:
+        loop.save(phase="idle")
+    return tick
+
+
+def _tick_until_ended(loop: StandingLoop, find_stop: Stop) -> Tick | None:
+    _check_at_start(loop)
+    loop.print_line(f"{loop.store.id} is standing. `shearpin status` shows it, and `shearpin stop` ends it.")
+    previous, queue_watch = None, QueueWatch(loop)
+    while wait_for_tick(loop, previous, find_stop, queue_watch):
+        tick = run_tick(loop, find_stop, first=previous is None)
+        _save_final_phase(loop, tick)
+        # A line for every quiet tick would fill a log, and hide the lines that matter.
+        if previous is None or previous.said != tick.said:
+            _print_tick(loop, tick)
+        if tick.found in _FINAL_PHASES:
+            return tick
+        previous = tick
+    request = find_stop() or BY_STOP
+    loop.save(phase="stopped", why=request.reason, stop_cause=request.cause)
+    loop.print_line(f"{loop.format_time(time.time())}  {request.reason}")
+    return previous
+
+
+def _save_final_phase(loop: StandingLoop, tick: Tick) -> None:
+    if tick.found in _FINAL_PHASES:
+        loop.save(phase=_FINAL_PHASES[tick.found], why=tick.said, stop_cause=tick.stop_cause)
+
+
+def _print_tick(loop: StandingLoop, tick: Tick) -> None:
+    loop.print_line(f"{loop.format_time(tick.at)}  {_PREFIXES.get(tick.found, '')}{tick.said}")
+
+
+def _check_at_start(loop: StandingLoop) -> None:
+    """Refuse an unaccepted loop now, while the user is there, and not at its first tick in the night."""
     try:
-        approval.check(post, None)
+        approval.require_approval(loop, None)
     except approval.NeedsApproval as halt:
-        post.save(phase="halted", why=str(halt))
+        loop.save(phase="halted", why=str(halt))
         raise
 
 
-def _recover(post: StandingLoop) -> None:
-    """Clear up after a process of this loop that died, and learn what its run had spent."""
-    live_runs.sweep(post.book.id)
-    tick_checks.clear(RunFolder(post.book.id))
-    for folder in (RunFolder(run.run) for run in post.memory.runs):
+def _recover(loop: StandingLoop) -> None:
+    """Clean up after an earlier process of this loop that died, and record what its run had spent."""
+    live_runs.sweep(loop.store.id)
+    tick_checks.clear_scratch(RunFolder(loop.store.id))
+    for run in loop.memory.runs:
+        folder = RunFolder(run.run)
         if live_runs.registered(folder.id) and not live_runs.is_running(folder.id):
             with suppress(ShearpinError, OSError):
                 clean_run(folder, close_account=run_history.sync_loop_state)

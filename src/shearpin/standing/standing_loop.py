@@ -1,4 +1,4 @@
-"""A standing loop while one process holds it: what it was asked to do, and its memory."""
+"""This module defines `StandingLoop`, a standing loop in the process that runs it."""
 
 import os
 import time
@@ -9,7 +9,7 @@ from pathlib import Path
 from shearpin.core.spec import Spec
 from shearpin.core.text import one_line
 from shearpin.loop.context import RunContext
-from shearpin.loop.driver import explain
+from shearpin.loop.error_text import explain_error
 from shearpin.loop.review import notifications
 from shearpin.standing import run_history
 from shearpin.standing.state import LoopState
@@ -18,72 +18,88 @@ from shearpin.system import time_zone
 from shearpin.system.git.repository import Repository
 from shearpin.system.redactor import Redactor
 
-_RETRY = 90.0
-"""Seconds. Long enough for the rate policy's breaker to close, which every attempt keeps open."""
+_RETRY_SECONDS = 90.0
+"""The pause after two undelivered notifications. It lets the rate limit's breaker close, which each attempt
+keeps open.
+"""
 
 
 @dataclass(frozen=True)
 class LoopRequest:
+    """The arguments with which a standing loop was started."""
+
     spec: Spec
     context: RunContext
     by_hand: bool
-    """A person is there, so the spec need not have been accepted."""
+    """True if a person is present, so that the spec need not have been accepted."""
     name: str | None = None
-    """The loop's id, where that does not come from its file."""
+    """The loop's id. By default the id is derived from the spec's file."""
     batch: str | None = None
-    """The fleet's schedule that it is a part of."""
+    """The id of the fleet's schedule that the loop is a part of."""
 
 
 class StandingLoop:
-    def __init__(self, order: LoopRequest, repo: Repository, book: LoopStore) -> None:
-        spec = order.spec
+    """Holds a loop's request and its current state. `update` changes the state, and `save` also writes it to
+    the disk.
+    """
+
+    def __init__(self, request: LoopRequest, repo: Repository, store: LoopStore) -> None:
+        spec = request.spec
         assert spec.repeat
-        self.order, self.book = order, book
+        self.request, self.store = request, store
         self.repeat = spec.repeat.model_copy(update={"timezone": spec.repeat.timezone or time_zone.local()})
-        self.keys = Redactor(os.environ, order.context.cwd, notifications.secrets(spec))
-        goal, repeat = self.keys.redact(spec.goal), self.keys.scrub(self.repeat)
-        known = book.read() or LoopState(
+        self.redactor = Redactor(os.environ, request.context.cwd, notifications.secrets(spec))
+        goal, repeat = self.redactor.redact(spec.goal), self.redactor.scrub(self.repeat)
+        saved = store.read() or LoopState(
             repo=str(repo.root), source=spec.source, goal=goal, repeat=repeat, commit=repo.head()
         )
-        afresh = {"goal": goal, "repeat": repeat, "why": "", "stop_cause": None}
-        self.memory = run_history.caught_up(known.model_copy(update=afresh))
+        updates = {"goal": goal, "repeat": repeat, "why": "", "stop_cause": None}
+        self.memory = run_history.caught_up(saved.model_copy(update=updates))
 
     @property
     def repo(self) -> Repository:
-        """Anew each time, since its settings may change over the weeks."""
+        """The repository. It is opened anew each time, because its settings may change while the loop runs
+        for weeks.
+        """
         return Repository(Path(self.memory.repo))
 
-    def update(self, **facts: object) -> None:
-        self.memory = self.memory.model_copy(update=facts)
+    def update(self, **fields: object) -> None:
+        self.memory = self.memory.model_copy(update=fields)
 
     def catch_up(self) -> None:
-        self.memory = run_history.pruned(run_history.caught_up(self.memory), time.time())
+        """Read what is new in the journals of the loop's runs, and delete old runs."""
+        self.memory = run_history.prune_runs(run_history.caught_up(self.memory), time.time())
 
-    def save(self, **facts: object) -> None:
-        """A full disk does not end the loop. It starts no run, though: each tick begins with a strict write."""
-        self.update(**facts)
+    def save(self, **fields: object) -> None:
+        """Update the state and write it. If the write fails, print a message and go on.
+
+        So a full disk does not end the loop. No run can start, though, because each tick begins with a
+        write that raises.
+        """
+        self.update(**fields)
         try:
-            self.book.write(self.memory)
+            self.store.write(self.memory)
         except OSError as error:
-            self.tell(f"The loop's state could not be saved: {explain(error)}")
+            self.print_line(f"The loop's state could not be saved: {explain_error(error)}")
 
-    def tell(self, line: str) -> None:
-        self.order.context.tell(self.keys.redact(line))
+    def print_line(self, line: str) -> None:
+        self.request.context.tell(self.redactor.redact(line))
 
-    def clock(self, at: float) -> str:
+    def format_time(self, at: float) -> str:
         return f"{datetime.fromtimestamp(at, self.repeat.zone):%Y-%m-%d %H:%M:%S %Z}"
 
-    def announce(self, state: str, title: str, body: str) -> None:
-        """One notice for each change of state. One that reached no one is tried again at a later tick."""
-        spec, memory, now = self.order.spec, self.memory, time.time()
-        if state == memory.told or sum(0 <= now - at < _RETRY for at in memory.undelivered) > 1:
+    def announce(self, condition: str, title: str, body: str) -> None:
+        """Send one notification for each change of condition. If it reaches no one, a later tick tries again."""
+        spec, state, now = self.request.spec, self.memory, time.time()
+        recent_failures = [at for at in state.undelivered if 0 <= now - at < _RETRY_SECONDS]
+        if condition == state.told or len(recent_failures) > 1:
             return
-        # The count tells a relapse from a repeat, which the duplicate policy would withhold.
-        lines = (body, f"Goal: {one_line(spec.goal, 300)}", f"Tick {memory.ticks} of {self.book.id}")
+        # The tick's number keeps the duplicate filter from withholding the news that an old failure is back.
+        lines = (body, f"Goal: {one_line(spec.goal, 300)}", f"Tick {state.ticks} of {self.store.id}")
         failures = notifications.notify(spec, f"{self.repo.root.name}: {title}", "\n".join(lines))
         for failure in failures:
-            self.tell(failure)
+            self.print_line(failure)
         if failures and len(failures) >= len(spec.review.notify):
-            self.save(undelivered=(*memory.undelivered[-1:], now))
+            self.save(undelivered=(*state.undelivered[-1:], now))
         else:
-            self.save(told=state, undelivered=())
+            self.save(told=condition, undelivered=())

@@ -1,4 +1,4 @@
-"""Starting a standing loop's runs, within what the day has left."""
+"""This module starts a standing loop's runs, within what is left of the daily budget."""
 
 import time
 from contextlib import suppress
@@ -19,52 +19,57 @@ from shearpin.standing.state import Tick, TickFailure, TrackedRun
 from shearpin.system.files import remove
 
 
-def start_repair_run(post: StandingLoop, failure: TickFailure, distance: float | None) -> Tick:
-    order, budget = post.order, _allowance(post)
+def start_repair_run(loop: StandingLoop, failure: TickFailure, distance: float | None) -> Tick:
+    """Do a run that tries to fix the failure of a red tick, and return the tick's result."""
+    budget = _make_run_budget(loop)
     assert budget
     folder = lifecycle.start(
-        order.spec.model_copy(update={"budget": budget}),
-        _make_context(post, failure),
-        origin=Origin(loop=post.book.id, batch=order.batch),
+        loop.request.spec.model_copy(update={"budget": budget}),
+        _make_context(loop, failure),
+        origin=Origin(loop=loop.store.id, batch=loop.request.batch),
         base=failure.commit,
     )
     state, run = folder.look()
     assert state.end
     if run.cause == "nothing-to-do":
-        post.tell("The checks passed when they were run again, so that run is dropped.")
+        loop.print_line("The checks passed when they were run again, so that run is dropped.")
         remove(folder.path)
-        post.update(runs=tuple(each for each in post.memory.runs if each.run != run.run))
+        loop.update(runs=tuple(tracked for tracked in loop.memory.runs if tracked.run != run.run))
         return Tick(found="green", said=f"green at {failure.commit[:7]}", distance=0)
-    said = f"red at {failure.commit[:7]}; run {run.run} {run.outcome}: {run.reason}"
-    return _after([run], Tick(found="red", said=said, outcome=state.end.outcome, distance=distance))
+    message = f"red at {failure.commit[:7]}; run {run.run} {run.outcome}: {run.reason}"
+    return _add_runs([run], Tick(found="red", said=message, outcome=state.end.outcome, distance=distance))
 
 
-def work_queue(post: StandingLoop) -> Tick:
-    order = post.order
+def work_queue(loop: StandingLoop) -> Tick:
+    """Do a run for each open row of the loop's queue, and return the tick's result."""
+    spec = loop.request.spec
 
-    def allowance() -> Budget | None:
-        # Each row starts from the user's files as they are by then, rule files included.
+    def make_row_budget() -> Budget | None:
+        # Each row starts from the user's files as they are by then, so check the rule files again.
         with suppress(approval.NeedsApproval):
-            approval.check(post, post.memory.commit)
-            return _allowance(post)
+            approval.require_approval(loop, loop.memory.commit)
+            return _make_run_budget(loop)
         return None
 
-    shift = entry_point.work(
-        order.spec,
-        _make_context(post, None),
-        allowance=allowance,
-        loop=post.book.id,
-        base=post.memory.commit if post.repeat.ref else None,
+    base = None
+    if loop.repeat.ref:
+        base = loop.memory.commit
+    result = entry_point.work_through_queue(
+        spec, _make_context(loop, None), make_budget=make_row_budget, loop=loop.store.id, base=base
     )
-    approval.check(post, post.memory.commit)
-    runs, outcome = [folder.look()[1] for folder in shift.runs], shift.outcome
-    if not runs and (spent := _left(post).spent) and entry_point.is_due(order.spec, order.context.cwd):
-        return Tick(found="queue", said=f"the open rows wait for tomorrow; {spent}", outcome="exhausted")
-    return _after(runs, Tick(found="queue", said=shift.summary, outcome=outcome))
+    approval.require_approval(loop, loop.memory.commit)
+    runs = [folder.look()[1] for folder in result.runs]
+    if not runs:
+        reason = _compute_budget_left(loop).exhausted_reason
+        if reason and entry_point.is_due(spec, loop.request.context.cwd):
+            return Tick(found="queue", said=f"the open rows wait for tomorrow; {reason}", outcome="exhausted")
+    return _add_runs(runs, Tick(found="queue", said=result.summary, outcome=result.outcome))
 
 
-def _after(runs: list[Run], tick: Tick) -> Tick:
-    """Whoever stops a loop's run does not want the next tick to start another."""
+def _add_runs(runs: list[Run], tick: Tick) -> Tick:
+    """Add its runs to a tick. A stopped run stops the loop too, because its user does not want another to
+    start.
+    """
     tick = tick.model_copy(update={"runs": tuple(run.run for run in runs)})
     if tick.outcome != "stopped":
         return tick
@@ -72,34 +77,42 @@ def _after(runs: list[Run], tick: Tick) -> Tick:
     return tick.model_copy(update={"found": "stop", "said": stopped.reason, "stop_cause": stopped.cause})
 
 
-def _left(post: StandingLoop) -> daily_budget.DailyBudgetLeft:
-    post.catch_up()
-    return daily_budget.left(post.repeat, post.order.spec.budget, post.memory.today(time.time()))
+def _compute_budget_left(loop: StandingLoop) -> daily_budget.DailyBudgetLeft:
+    loop.catch_up()
+    return daily_budget.compute_budget_left(
+        loop.repeat, loop.request.spec.budget, loop.memory.sum_daily_spend(time.time())
+    )
 
 
-def _allowance(post: StandingLoop) -> Budget | None:
-    if (rest := _left(post)).spent:
+def _make_run_budget(loop: StandingLoop) -> Budget | None:
+    """Return the budget for the next run, or None if the daily budget is spent."""
+    left = _compute_budget_left(loop)
+    if left.exhausted_reason:
         return None
-    whole = post.order.spec.budget
-    budget = daily_budget.capped(whole, rest, priced=post.memory.priced)
+    spec_budget = loop.request.spec.budget
+    budget = daily_budget.cap_budget(spec_budget, left, priced=loop.memory.agent_reports_cost)
     limits = {"max_turns": counted(budget.max_turns, "turn"), "max_cost": f"${budget.max_cost:,.2f}"}
-    if lowered := _lowered(whole, budget):
-        post.tell(f"The day's budget leaves {' and '.join(limits[key] for key in lowered)} for this run.")
+    if lowered := _list_lowered_keys(spec_budget, budget):
+        loop.print_line(
+            f"The day's budget leaves {' and '.join(limits[key] for key in lowered)} for this run."
+        )
     return budget
 
 
-def _lowered(whole: Budget, budget: Budget) -> tuple[str, ...]:
-    return tuple(key for key in ("max_turns", "max_cost") if getattr(budget, key) < getattr(whole, key))
+def _list_lowered_keys(spec_budget: Budget, budget: Budget) -> tuple[str, ...]:
+    return tuple(key for key in ("max_turns", "max_cost") if getattr(budget, key) < getattr(spec_budget, key))
 
 
-def _make_context(post: StandingLoop, failure: TickFailure | None) -> RunContext:
-    def track(news: Event | Activity, state: RunState) -> None:
-        """A run is in the loop's file before its first turn, so that no crash hides what it spends."""
-        if isinstance(news, Started):
-            lowered = _lowered(post.order.spec.budget, state.spec.budget)
+def _make_context(loop: StandingLoop, failure: TickFailure | None) -> RunContext:
+    def track(event: Event | Activity, state: RunState) -> None:
+        """Save a run in the loop's state before its first turn, so that a crash cannot hide what the run
+        spends.
+        """
+        if isinstance(event, Started):
+            lowered = _list_lowered_keys(loop.request.spec.budget, state.spec.budget)
             run = TrackedRun(
-                run=news.run, at=news.at, rules=post.memory.rules, failure=failure, lowered=lowered
+                run=event.run, at=event.at, rules=loop.memory.rules, failure=failure, lowered=lowered
             )
-            post.save(runs=(*post.memory.runs, run))
+            loop.save(runs=(*loop.memory.runs, run))
 
-    return replace(post.order.context.with_first_observer(track), tell=post.tell)
+    return replace(loop.request.context.with_first_observer(track), tell=loop.print_line)

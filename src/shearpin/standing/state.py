@@ -1,4 +1,4 @@
-"""What a standing loop remembers from one tick to the next."""
+"""This module defines what a standing loop saves from one tick to the next."""
 
 from typing import Literal
 
@@ -6,53 +6,65 @@ from shearpin.core.causes import Cause
 from shearpin.core.events import Outcome
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.repeat_spec import Repeat
-from shearpin.standing.daily_budget import DailySpend, TurnCharge, midnight, spend
+from shearpin.standing.daily_budget import DailySpend, TurnCharge, find_midnight, sum_spend
 
 Rules = dict[str, tuple[str, ...]]
-"""Digests of the spec and its rule files, by name. A file has two when the checkout and the commit differ."""
+"""The digests of the spec and its rule files, by name. A file has two if the checkout and the commit differ.
+"""
 SETTINGS = ""
-"""The name in `Rules` of the spec as it is run, flags included."""
+"""The name in `Rules` for the spec as it is run, with its flags."""
 ABSENT = "absent"
+"""The digest in `Rules` of a file that does not exist."""
 Phase = Literal["idle", "waiting", "ticking", "stopped", "halted", "ended"]
-"""`idle` is between calls of `--once`. `ended` is by `until`."""
-Found = Literal["green", "red", "queue", "until", "error", "halt", "stop"]
-"""`queue` is a look at a queue's rows, in place of the checks."""
+"""A loop is `idle` between calls of `--once`, `halted` while it needs approval, and `ended` once `until` has
+passed.
+"""
+TickKind = Literal["green", "red", "queue", "until", "error", "halt", "stop"]
+"""What a tick found. `green` and `red` mean that the checks pass or fail. A `queue` tick reads rows and runs
+no checks.
+"""
 
 
 class TickFailure(Record):
+    """A fingerprint of what was wrong at a red tick, by which a later tick recognises the same failure."""
+
     commit: str
     marks: tuple[str, ...]
-    """A digest of each failing test or diagnostic or, where a check names none, of its output."""
+    """A digest of each failing test or diagnostic. For a check that names none, it is a digest of the
+    output.
+    """
     outlines: tuple[str, ...]
-    """The same, blind to the numbers in an output."""
+    """The same digests, except that they ignore the numbers in an output."""
 
     def is_within(self, earlier: "TickFailure") -> bool:
-        """Nothing is wrong that was not then. On the same code, another figure is not another failure."""
-        same_code = self.commit == earlier.commit
-        return set(self.marks) <= set(earlier.marks) or (
-            same_code and set(self.outlines) <= set(earlier.outlines)
-        )
+        """Return True if nothing is wrong now that was not wrong in the earlier failure."""
+        if set(self.marks) <= set(earlier.marks):
+            return True
+        # On the same commit, a different number in the output is not a different failure.
+        return self.commit == earlier.commit and set(self.outlines) <= set(earlier.outlines)
 
 
 class TrackedRun(Record):
-    """One of the loop's runs. It outlives the run's own record, so `clean` gives no budget back."""
+    """The loop's own record of one of its runs. It outlives the run's folder, so `clean` frees no budget."""
 
     run: str
     at: float
     rules: Rules
     failure: TickFailure | None = None
     lowered: tuple[str, ...] = ()
-    """The keys of its budget that the day's had lowered."""
+    """The keys of the run's budget that were lowered to fit the daily budget."""
     read: int = 0
-    """The size of the journal that the rest was read from."""
+    """The size of the run's journal when the fields below were read from it."""
     charges: tuple[TurnCharge, ...] = ()
     needs_person: bool = False
-    """It has work to review, or gave up."""
+    """True if the run has work to review, or gave up."""
     errored: bool = False
     applied: tuple[str, ...] = ()
-    """Some of the files that accepting it changed in the user's checkout."""
+    """Some of the files that `accept` changed in the user's checkout."""
     lapsed: bool = False
-    """Its failure has since been mended in the code, or its record is gone."""
+    """True if the run needs no review any more, because its failure has since been fixed or its record is
+    gone.
+    """
 
     @property
     def awaits(self) -> bool:
@@ -60,11 +72,14 @@ class TrackedRun(Record):
 
 
 class Tick(Record):
+    """The result of one tick."""
+
     at: float = 0
-    found: Found
+    found: TickKind
     said: str
+    """The tick's message for the user."""
     outcome: Outcome = "passed"
-    """That of its last run or, with none, what a script should make of it."""
+    """The outcome of the tick's last run. With no run, it is the outcome that gives the right exit code."""
     distance: float | None = None
     runs: tuple[str, ...] = ()
     stop_cause: Cause | None = omitted_by_default(None)
@@ -77,46 +92,68 @@ class LoopState(Record):
     goal: str
     repeat: Repeat
     commit: str
-    """The last that was judged or, before any, HEAD."""
+    """The commit that was last judged or, before the first tick, HEAD."""
     phase: Phase = "idle"
     why: str = ""
-    """What stopped, halted or ended it."""
+    """The reason why the loop stopped, halted or ended."""
     stop_cause: Cause | None = omitted_by_default(None)
     """The code for `why`, in the phase `stopped`."""
     ticks: int = 0
     last: Tick | None = None
     busy_until: float | None = None
-    """When the last tick ended or, if it never did, began."""
+    """The time at which the last tick ended or, if it never ended, began."""
     next: float | None = None
+    """The time of the next tick, while the loop waits for it."""
     reds: int = 0
+    """The number of red ticks in a row."""
     errors: int = 0
+    """The number of ticks in a row that ended in an error."""
     told: str = "green"
-    """The state that a person last had a notice of."""
+    """The condition that the last notification was about."""
     undelivered: tuple[float, ...] = ()
-    """The times of the last two notices since then that reached no one."""
+    """The times of the last two notifications since then that reached no one."""
     rules: Rules = {}
-    """As the last tick found them."""
+    """The rules as the last tick found them."""
     trial: Rules | None = None
-    """Those of the last tick by hand, if they await acceptance and it left no run to accept."""
+    """The rules of the last tick by hand, if they await acceptance and that tick left no run to accept."""
     accepted: tuple[Rules, ...] = ()
+    """The sets of rules that a person has accepted, the latest last."""
     runs: tuple[TrackedRun, ...] = ()
 
-    def today(self, now: float) -> DailySpend:
-        return spend((charge for run in self.runs for charge in run.charges), midnight(self.repeat, now))
+    def sum_daily_spend(self, now: float) -> DailySpend:
+        charges = [charge for run in self.runs for charge in run.charges]
+        return sum_spend(charges, find_midnight(self.repeat, now))
 
     @property
-    def priced(self) -> bool:
-        """The agent reported a cost the last time that it ran under these settings."""
-        alike = [run for run in self.runs if run.charges and run.rules[SETTINGS] == self.rules.get(SETTINGS)]
-        return bool(alike) and any(charge.usage.cost is not None for charge in alike[-1].charges)
+    def agent_reports_cost(self) -> bool:
+        """True if the agent reported a cost the last time that it ran with these settings."""
+        for run in reversed(self.runs):
+            if run.charges and run.rules[SETTINGS] == self.rules.get(SETTINGS):
+                return any(charge.usage.cost is not None for charge in run.charges)
+        return False
 
-    def unaccepted(self, rules: Rules) -> list[str] | None:
-        """None if a person accepted these rules. Otherwise what differs from the last that they did, if any."""
-        differences = [_changed(rules, accepted) for accepted in self.accepted]
-        return None if [] in differences else differences[-1] if differences else []
+    @property
+    def are_rules_accepted(self) -> bool:
+        return self.find_unaccepted_changes(self.rules) is None
+
+    def find_unaccepted_changes(self, rules: Rules) -> list[str] | None:
+        """Return None if a person has accepted these rules.
+
+        Otherwise return the names that differ from the rules that were accepted last. The list is empty if no rules
+        were ever accepted.
+        """
+        changes: list[str] = []
+        for accepted in self.accepted:
+            changes = _list_changed_rules(rules, accepted)
+            if not changes:
+                return None
+        return changes
 
 
-def _changed(now: Rules, accepted: Rules) -> list[str]:
-    """Committing a file that was accepted while uncommitted leaves one of its two digests, and is no change."""
-    names = sorted({*now, *accepted})
-    return [name for name in names if not set(now.get(name, [ABSENT])) <= set(accepted.get(name, [ABSENT]))]
+def _list_changed_rules(rules: Rules, accepted: Rules) -> list[str]:
+    """Return the names that have a digest that was not accepted.
+
+    A file that was accepted while uncommitted has two digests. Committing it leaves one of them, which is no change.
+    """
+    names = sorted({*rules, *accepted})
+    return [name for name in names if not set(rules.get(name, [ABSENT])) <= set(accepted.get(name, [ABSENT]))]

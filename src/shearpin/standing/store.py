@@ -1,4 +1,6 @@
-"""A standing loop's folder: its memory on the disk, and the lock that lets one process at a time tick."""
+"""This module manages a standing loop's folder, with its saved state and the lock that lets only one process
+tick.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +19,7 @@ VERSION = 1
 
 
 class LoopBusy(UsageError):
-    pass
+    """Another process is already running this loop."""
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,16 @@ class LoopStore:
     id: str
 
     @classmethod
-    def of(cls, spec: Spec, root: Path) -> "LoopStore":
-        """A loop is its file in its repository, so that no edit and no flag gets it a fresh budget."""
-        mark = digest(repr((str(root), spec.source or spec.goal)), 6)
+    def for_spec(cls, spec: Spec, root: Path) -> "LoopStore":
+        """Return the store of a spec's loop.
+
+        The id depends only on the repository and the path of the spec's file, so that no edit and no flag gives the
+        loop a fresh daily budget.
+        """
+        suffix = digest(repr((str(root), spec.source or spec.goal)), 6)
         stem = re.sub(r"[^a-z0-9]+", "-", Path(spec.source or "").stem.lower())[:20]
-        return cls("-".join(["loop", *(word for word in stem.split("-") if word not in ("", "loop")), mark]))
+        words = [word for word in stem.split("-") if word not in ("", "loop")]
+        return cls("-".join(["loop", *words, suffix]))
 
     @property
     def path(self) -> Path:
@@ -44,12 +51,12 @@ class LoopStore:
             data = self.file.read_bytes()
         except (FileNotFoundError, NotADirectoryError):
             return None
-        # Starting afresh in silence would forget the day's spend.
+        # A damaged file is an error, because silently starting afresh would forget the day's spend.
         remedy = "delete it, and the loop starts again from its first tick by hand"
         return versioned_records.load(LoopState, data, "loop", VERSION, self.file, remedy)
 
-    def write(self, memory: LoopState) -> None:
-        write_durably(self.file, versioned_records.dump(memory, "loop", VERSION))
+    def write(self, state: LoopState) -> None:
+        write_durably(self.file, versioned_records.dump(state, "loop", VERSION))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -1,4 +1,6 @@
-"""A standing loop as scripts see it. It has every key of a run, so that one reader does for both."""
+"""This module summarises a standing loop for scripts. The summary has every key of a run, so one reader
+serves both.
+"""
 
 from typing import Literal
 
@@ -7,10 +9,10 @@ from shearpin.core.causes import Cause
 from shearpin.core.record import Record
 from shearpin.core.summary import Distance, Run, Standing, timestamp
 from shearpin.core.usage import Usage
-from shearpin.standing.state import Found, LoopState, Phase
+from shearpin.standing.state import LoopState, Phase, Tick, TickKind
 
-Condition = Phase | Literal["interrupted"]
-_OUTCOMES: dict[Condition, Standing] = {
+LoopCondition = Phase | Literal["interrupted"]
+_OUTCOMES: dict[LoopCondition, Standing] = {
     "waiting": "running",
     "ticking": "running",
     "stopped": "stopped",
@@ -18,7 +20,7 @@ _OUTCOMES: dict[Condition, Standing] = {
     "ended": "passed",
     "interrupted": "interrupted",
 }
-_TICK_CAUSES: dict[Found, Cause] = {
+_TICK_CAUSES: dict[TickKind, Cause] = {
     "green": "green",
     "red": "red",
     "queue": "queue",
@@ -30,11 +32,11 @@ _TICK_CAUSES: dict[Found, Cause] = {
 
 class TickSummary(Record):
     at: str
-    found: Found
+    found: TickKind
     said: str
     distance: Distance | None
     runs: list[str]
-    """Those that it started."""
+    """The ids of the runs that the tick started."""
 
 
 class DaySummary(Record):
@@ -45,62 +47,70 @@ class DaySummary(Record):
 
 
 class LoopSummary(Record):
-    state: Condition
+    state: LoopCondition
     spec: str | None
     every: float | None
-    """Seconds."""
+    """The interval in seconds."""
     cron: str | None
     timezone: str
     ticks: int
     reds: int
-    """Ticks in a row."""
+    """The number of red ticks in a row."""
     last_tick: TickSummary | None
     next_tick: str | None
     today: DaySummary
     accepted: bool
-    """The spec and its rule files, as the last tick found them, may run unattended."""
+    """True if the spec and its rule files, as the last tick found them, may run unattended."""
     awaiting: list[str]
     """The runs that a person has yet to review."""
 
 
 class StandingRun(Run):
-    """The run that a tick started or, where `run` is the loop's own id, none."""
+    """A loop's summary, added to the run that its tick started. If there is no such run, `run` is the loop's
+    own id.
+    """
 
     standing: LoopSummary
 
 
 def summarise_loop(
-    name: str, memory: LoopState, now: float, *, alive: bool, run: Run | None = None
+    name: str, state: LoopState, now: float, *, alive: bool, run: Run | None = None
 ) -> StandingRun:
-    standing = _standing(memory, now, alive)
+    """Summarise the loop with the id `name`. `alive` says whether a process is running the loop."""
+    standing = _make_loop_summary(state, now, alive)
     if run:
         return StandingRun(**dict(run), standing=standing)
-    last, state = memory.last, standing.state
-    said = last.said if last else "it has not ticked yet"
-    distance = last.distance if last else None
+    condition = standing.state
+    last_tick = state.last or Tick(at=now, found="green", said="it has not ticked yet")
+    reason = state.why or last_tick.said
+    if condition == "interrupted":
+        reason = "its supervisor died"
+    seconds: float = 0
+    if state.last and condition != "ticking":
+        seconds = round(max((state.busy_until or 0) - last_tick.at, 0), 1)
     return StandingRun(
         run=name,
-        outcome=_OUTCOMES.get(state) or (last.outcome if last else "passed"),
-        cause=_find_cause(memory, state),
-        reason="its supervisor died" if state == "interrupted" else memory.why or said,
+        outcome=_OUTCOMES.get(condition) or last_tick.outcome,
+        cause=_find_cause(state, condition),
+        reason=reason,
         review="accepted" if standing.accepted else "pending",
         branch=None,
         pull_request=None,
-        base=memory.commit,
-        best=memory.commit,
+        base=state.commit,
+        best=state.commit,
         usage=Usage(),
         billed=None,
         turns=[],
         unjudged_turn=None,
-        goal=memory.goal,
+        goal=state.goal,
         agent="none",
         sandboxed=False,
         resets_at=None,
-        repo=memory.repo,
-        started=timestamp(last.at if last else now),
-        seconds=round(max((memory.busy_until or 0) - last.at, 0), 1) if last and state != "ticking" else 0,
-        baseline_distance=distance,
-        distance=distance,
+        repo=state.repo,
+        started=timestamp(last_tick.at),
+        seconds=seconds,
+        baseline_distance=last_tick.distance,
+        distance=last_tick.distance,
         question=None,
         notices=[],
         reviewed_by=None,
@@ -109,45 +119,50 @@ def summarise_loop(
     )
 
 
-def _find_cause(memory: LoopState, state: Condition) -> Cause | None:
-    if state == "interrupted":
+def _find_cause(state: LoopState, condition: LoopCondition) -> Cause | None:
+    if condition == "interrupted":
         return "supervisor-died"
-    if state == "stopped":
-        return memory.stop_cause or old_causes.find_stop_cause(memory.why)
-    if state == "halted":
+    if condition == "stopped":
+        return state.stop_cause or old_causes.find_stop_cause(state.why)
+    if condition == "halted":
         return "halt"
-    if state in ("idle", "ended") and memory.last:
-        return _TICK_CAUSES.get(memory.last.found, memory.last.stop_cause)
+    if condition in ("idle", "ended") and state.last:
+        return _TICK_CAUSES.get(state.last.found, state.last.stop_cause)
     return None
 
 
-def _standing(memory: LoopState, now: float, alive: bool) -> LoopSummary:
-    repeat, last, today = memory.repeat, memory.last, memory.today(now)
-    state: Condition = "interrupted" if memory.phase in ("waiting", "ticking") and not alive else memory.phase
+def _make_loop_summary(state: LoopState, now: float, alive: bool) -> LoopSummary:
+    repeat, today = state.repeat, state.sum_daily_spend(now)
+    condition: LoopCondition = state.phase
+    if state.phase in ("waiting", "ticking") and not alive:
+        condition = "interrupted"
+    last_tick = next_tick = None
+    if state.last:
+        last_tick = _summarise_tick(state.last)
+    if condition == "waiting" and state.next:
+        next_tick = timestamp(state.next)
     return LoopSummary(
-        state=state,
-        spec=memory.source,
+        state=condition,
+        spec=state.source,
         every=repeat.every,
         cron=repeat.cron,
         timezone=str(repeat.zone),
-        ticks=memory.ticks,
-        reds=memory.reds,
-        last_tick=TickSummary(
-            at=timestamp(last.at),
-            found=last.found,
-            said=last.said,
-            distance=last.distance,
-            runs=list(last.runs),
-        )
-        if last
-        else None,
-        next_tick=timestamp(memory.next) if state == "waiting" and memory.next else None,
+        ticks=state.ticks,
+        reds=state.reds,
+        last_tick=last_tick,
+        next_tick=next_tick,
         today=DaySummary(
             turns=today.turns,
             cost=today.cost,
             max_turns=repeat.max_turns_per_day,
             max_cost=repeat.max_cost_per_day,
         ),
-        accepted=memory.unaccepted(memory.rules) is None,
-        awaiting=[run.run for run in memory.runs if run.awaits],
+        accepted=state.are_rules_accepted,
+        awaiting=[run.run for run in state.runs if run.awaits],
+    )
+
+
+def _summarise_tick(tick: Tick) -> TickSummary:
+    return TickSummary(
+        at=timestamp(tick.at), found=tick.found, said=tick.said, distance=tick.distance, runs=list(tick.runs)
     )

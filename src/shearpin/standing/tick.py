@@ -1,4 +1,6 @@
-"""One tick: make sure that the loop may still run, look at the checks, and do what is due."""
+"""This module does one tick: it makes sure that the loop may still run, runs the checks, and starts a run if
+one is due.
+"""
 
 import time
 
@@ -9,124 +11,149 @@ from shearpin.core.events import Outcome
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.loop import lifecycle
-from shearpin.loop.driver import explain
+from shearpin.loop.error_text import explain_error
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.stop_signals import Stop
 from shearpin.standing import approval, run_history, start_run, tick_checks
-from shearpin.standing.schedule import hold
+from shearpin.standing.schedule import find_reason_not_to_run
 from shearpin.standing.standing_loop import StandingLoop
 from shearpin.standing.state import Tick
 from shearpin.standing.tick_checks import TickChecks
 
 
-def tick(post: StandingLoop, stop: Stop, *, first: bool) -> Tick:
-    """Only a mistake in a tick by hand is raised. Anything else that goes wrong is the tick's result."""
-    began, failures = time.time(), post.memory.errors
-    post.update(phase="ticking", busy_until=began, next=None)
-    if post.order.by_hand:
-        post.update(trial=None)
+def run_tick(loop: StandingLoop, find_stop: Stop, *, first: bool) -> Tick:
+    """Do a tick, save its result and return it. `first` is true for the first tick of this process.
+
+    A `UsageError` in a tick by hand is raised. Any other error becomes the tick's result.
+    """
+    began = time.time()
+    loop.update(phase="ticking", busy_until=began, next=None)
+    if loop.request.by_hand:
+        loop.update(trial=None)
     try:
-        post.catch_up()
-        post.book.write(post.memory)
-        done = _tick(post, first)
+        loop.catch_up()
+        loop.store.write(loop.memory)
+        tick = _check_and_act(loop, first)
     except approval.NeedsApproval as halt:
-        done = Tick(found="halt", said=str(halt), outcome="escalated")
+        tick = Tick(found="halt", said=str(halt), outcome="escalated")
     except (Interrupted, StoppedError):
-        request = stop() or BY_KEEPER
-        done = Tick(found="stop", said=request.reason, outcome="stopped", stop_cause=request.cause)
+        request = find_stop() or BY_KEEPER
+        tick = Tick(found="stop", said=request.reason, outcome="stopped", stop_cause=request.cause)
     except (ShearpinError, OSError) as error:
-        if post.order.by_hand and isinstance(error, UsageError):
-            post.save(phase="idle")
+        if loop.request.by_hand and isinstance(error, UsageError):
+            loop.save(phase="idle")
             raise
-        done = Tick(found="error", said=explain(error), outcome="error")
-    done = done.model_copy(update={"at": began, "said": post.keys.redact(done.said)})
-    post.catch_up()
-    post.save(
-        ticks=post.memory.ticks + 1,
-        last=done,
-        busy_until=time.time(),
-        errors=failures + 1 if done.found == "error" else 0,
-        trial=post.memory.rules if approval.is_trial(post, done) else post.memory.trial,
-    )
-    _announce(post, done)
-    return done
+        tick = Tick(found="error", said=explain_error(error), outcome="error")
+    tick = tick.model_copy(update={"at": began, "said": loop.redactor.redact(tick.said)})
+    loop.catch_up()
+    if approval.can_stand_in_for_run(loop, tick):
+        loop.update(trial=loop.memory.rules)
+    errors_in_a_row = 0
+    if tick.found == "error":
+        errors_in_a_row = loop.memory.errors + 1
+    loop.save(ticks=loop.memory.ticks + 1, last=tick, busy_until=time.time(), errors=errors_in_a_row)
+    _send_notification(loop, tick)
+    return tick
 
 
-def _tick(post: StandingLoop, first: bool) -> Tick:
-    spec, repeat = post.order.spec, post.repeat
-    approval.check(post, None)
+def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
+    spec, repeat = loop.request.spec, loop.repeat
+    approval.require_approval(loop, None)
     if not first:
         try:
-            veto(spec, post.order.context.cwd)
+            veto(spec, loop.request.context.cwd)
         except UsageError as error:
             raise approval.NeedsApproval(f"the audit now refuses this spec:\n{error}") from None
-    if resumed := run_history.running(post.memory):
-        return Tick(found="red", said=f"run {resumed} is still under way")
-    scratch, repo = RunFolder(post.book.id), post.repo
-    with lifecycle.supervising(scratch, repo) as (keeper, _):
-        senses = TickChecks.around(post.order.context.cwd, spec, repo, keeper)
-        # Before the fetch, which fails once the branch of a merged pull request is gone.
-        if repeat.until and senses.passes(repeat.until):
+    if running_id := run_history.find_running_run(loop.memory):
+        return Tick(found="red", said=f"run {running_id} is still under way")
+    scratch, repo = RunFolder(loop.store.id), loop.repo
+    with lifecycle.supervise(scratch, repo) as (keeper, _):
+        checks = TickChecks.create(loop.request.context.cwd, spec, repo, keeper)
+        # Run `until` before the fetch, which fails once the branch of a merged pull request has been deleted.
+        if repeat.until and checks.does_until_pass(repeat.until):
             return Tick(found="until", said=f"`{one_line(repeat.until, 80)}` passes, so the loop is over")
-        post.update(commit=senses.commit(repeat.ref, post.memory.commit))
-        approval.check(post, post.memory.commit)
-        verdict, advice = (None, None) if spec.queue else senses.verdict(post.memory.commit, scratch)
-    if advice and first:
-        post.tell(advice)
-    if post.order.by_hand and verdict and not repeat.ref and senses.uncommitted:
-        post.tell("A tick judges HEAD, so your uncommitted work is no part of it.")
+        loop.update(commit=checks.find_commit(repeat.ref, loop.memory.commit))
+        approval.require_approval(loop, loop.memory.commit)
+        verdict = advice = None
+        if not spec.queue:
+            verdict, advice = checks.judge_commit(loop.memory.commit, scratch)
     if verdict is None:
-        return start_run.work_queue(post)
-    return _green(post) if verdict.passed else _red(post, senses, verdict)
+        return start_run.work_queue(loop)
+    if advice and first:
+        loop.print_line(advice)
+    if loop.request.by_hand and not repeat.ref and checks.uncommitted_paths:
+        loop.print_line("A tick judges HEAD, so your uncommitted work is no part of it.")
+    if verdict.passed:
+        return _handle_green(loop)
+    return _handle_red(loop, checks, verdict)
 
 
-def _green(post: StandingLoop) -> Tick:
-    commit = post.memory.commit
-    runs = (
-        run.model_copy(update={"lapsed": True}) if run.failure and run.failure.commit != commit else run
-        for run in post.memory.runs
-    )
-    post.update(reds=0, runs=tuple(runs))
+def _handle_green(loop: StandingLoop) -> Tick:
+    commit = loop.memory.commit
+    runs = []
+    for run in loop.memory.runs:
+        if run.failure and run.failure.commit != commit:
+            # A later commit has fixed this run's failure, so the run needs no review.
+            run = run.model_copy(update={"lapsed": True})
+        runs.append(run)
+    loop.update(reds=0, runs=tuple(runs))
     return Tick(found="green", said=f"green at {commit[:7]}", distance=0)
 
 
-def _red(post: StandingLoop, senses: TickChecks, verdict: Verdict) -> Tick:
-    commit = post.memory.commit
-    failure, said = tick_checks.failure(verdict, commit), f"red at {commit[:7]}: {_first_fault(verdict)}"
-    # The checks may have taken a while, in which a person may have reviewed or resumed a run.
-    post.catch_up()
-    post.update(reds=post.memory.reds + 1)
-    # Rules that no one has accepted need a run of their own, or there would be nothing to accept.
-    settled = post.memory.runs if post.memory.unaccepted(post.memory.rules) is None else ()
-    unlanded = {run.run for run in settled if senses.is_unlanded(run, commit)}
-    if held := hold(post.memory, post.order.spec.budget, failure, unlanded, time.time()):
-        outcome: Outcome = "exhausted" if held.exhausted else "passed"
-        return Tick(found="red", said=f"{said}; {held.why}", outcome=outcome, distance=verdict.distance)
-    post.tell(f"The checks are {said}")
-    done = start_run.start_repair_run(post, failure, verdict.distance)
-    return _green(post) if done.found == "green" else done
+def _handle_red(loop: StandingLoop, checks: TickChecks, verdict: Verdict) -> Tick:
+    commit = loop.memory.commit
+    failure = tick_checks.summarise_failure(verdict, commit)
+    message = f"red at {commit[:7]}: {_describe_first_failure(verdict)}"
+    # A person may have reviewed or resumed a run while the checks ran.
+    loop.catch_up()
+    loop.update(reds=loop.memory.reds + 1)
+
+    # Wait for accepted work to be committed only if the rules are accepted. New rules need a run of their own, or
+    # the user would have nothing to accept.
+    unmerged_runs = set()
+    if loop.memory.are_rules_accepted:
+        unmerged_runs = {run.run for run in loop.memory.runs if checks.is_missing_from_commit(run, commit)}
+    no_run = find_reason_not_to_run(
+        loop.memory, loop.request.spec.budget, failure, unmerged_runs, time.time()
+    )
+    if no_run:
+        outcome: Outcome = "exhausted" if no_run.exhausted else "passed"
+        return Tick(found="red", said=f"{message}; {no_run.why}", outcome=outcome, distance=verdict.distance)
+
+    loop.print_line(f"The checks are {message}")
+    tick = start_run.start_repair_run(loop, failure, verdict.distance)
+    if tick.found == "green":
+        return _handle_green(loop)
+    return tick
 
 
-def _first_fault(verdict: Verdict) -> str:
+def _describe_first_failure(verdict: Verdict) -> str:
     check = next(check for check in verdict.checks if not check.passed)
-    fault = check.failures[0].message if check.failures else tail(check.tail.rpartition("\n")[2], 120)
-    return f"`{one_line(check.command, 60)}` fails" + (f" ({one_line(fault, 120)})" if fault else "")
+    if check.failures:
+        detail = check.failures[0].message
+    else:
+        last_line = check.tail.rpartition("\n")[2]
+        detail = tail(last_line, 120)
+    text = f"`{one_line(check.command, 60)}` fails"
+    if detail:
+        text += f" ({one_line(detail, 120)})"
+    return text
 
 
-def _announce(post: StandingLoop, done: Tick) -> None:
-    """A run sends its own notice. These are for what no run would tell."""
-    memory, confirm, notifies = post.memory, post.repeat.confirm, post.repeat.act == "notify"
-    if done.found == "halt":
-        post.announce("halt", "the loop has halted", done.said)
-    elif done.found == "until":
-        post.announce("until", "the loop is over", done.said)
-    elif done.found == "error" and memory.errors >= confirm:
-        post.announce("error", "the loop cannot do its tick", done.said)
-    elif done.outcome == "exhausted" and not done.runs:
-        post.announce("spent", "the loop waits for tomorrow", done.said)
-    elif notifies and done.found == "red" and memory.reds >= confirm:
-        post.announce("red", "the checks fail", done.said)
-    elif notifies and done.found == "green" and memory.told in ("red", "error"):
-        post.announce("green", "the checks pass again", done.said)
-    elif done.found == "green" or (not notifies and done.found in ("red", "queue")):
-        post.update(told="green")
+def _send_notification(loop: StandingLoop, tick: Tick) -> None:
+    """Notify the user of what no run would report. A run sends its own notification."""
+    state, confirm, only_notifies = loop.memory, loop.repeat.confirm, loop.repeat.act == "notify"
+    if tick.found == "halt":
+        loop.announce("halt", "the loop has halted", tick.said)
+    elif tick.found == "until":
+        loop.announce("until", "the loop is over", tick.said)
+    elif tick.found == "error" and state.errors >= confirm:
+        loop.announce("error", "the loop cannot do its tick", tick.said)
+    elif tick.outcome == "exhausted" and not tick.runs:
+        loop.announce("spent", "the loop waits for tomorrow", tick.said)
+    elif only_notifies and tick.found == "red" and state.reds >= confirm:
+        loop.announce("red", "the checks fail", tick.said)
+    elif only_notifies and tick.found == "green" and state.told in ("red", "error"):
+        loop.announce("green", "the checks pass again", tick.said)
+    elif tick.found == "green" or (not only_notifies and tick.found in ("red", "queue")):
+        loop.update(told="green")

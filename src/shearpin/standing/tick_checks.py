@@ -1,4 +1,4 @@
-"""What a tick finds out: whether `until` passes, which commit is meant, and what the checks say of it."""
+"""This module runs the commands of a tick: `until`, the fetch of `ref`, and the checks."""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.workspace import temp_dirs
 
 _OUTPUT_LIMIT = 100_000
-_MOST_MARKS = 200
+_MAX_MARKS = 200
 
 
 @dataclass(frozen=True)
@@ -35,81 +35,100 @@ class TickChecks:
     keeper: Keeper
 
     @classmethod
-    def around(cls, cwd: Path, spec: Spec, repo: Repository, keeper: Keeper) -> "TickChecks":
+    def create(cls, cwd: Path, spec: Spec, repo: Repository, keeper: Keeper) -> "TickChecks":
         folder = repo.subfolder(cwd)
         check_paths(spec, repo, folder)
         return cls(spec, repo, WorkspaceFactory.inspect(spec, repo, folder), keeper)
 
     @property
-    def uncommitted(self) -> set[str]:
-        """The user's work. The spec is none."""
-        spec_file = self.repo.names(self.spec.source) if self.spec.source else ()
-        return {*self.workspaces.survey.changed, *self.workspaces.survey.removed}.difference(spec_file)
+    def uncommitted_paths(self) -> set[str]:
+        """The paths that the user has changed and not committed, except for the spec's file."""
+        paths = {*self.workspaces.tree_status.changed, *self.workspaces.tree_status.removed}
+        if self.spec.source:
+            paths -= set(self.repo.names(self.spec.source))
+        return paths
 
-    def is_unlanded(self, run: TrackedRun, commit: str) -> bool:
-        """Its work was applied to the user's checkout, and has yet to reach what the loop judges."""
+    def is_missing_from_commit(self, run: TrackedRun, commit: str) -> bool:
+        """Return True if the run's work was applied to the user's checkout, but has not reached the judged
+        commit.
+        """
         if not (run.applied and run.failure and run.failure.commit == commit):
             return False
-        return not self.uncommitted.isdisjoint(run.applied) or self.repo.head() != commit
+        return not self.uncommitted_paths.isdisjoint(run.applied) or self.repo.head() != commit
 
-    def passes(self, until: str) -> bool:
-        status, output = self._as_user(["/bin/sh", "-c", until])
-        if status in (None, 126, 127):
-            why = "timed out" if status is None else f"cannot start: {one_line(tail(output, 200))}"
-            raise MachineError(f"until: `{one_line(until, 80)}` {why}")
+    def does_until_pass(self, until: str) -> bool:
+        status, output = self._run_as_user(["/bin/sh", "-c", until])
+        if status is None:
+            raise MachineError(f"until: `{one_line(until, 80)}` timed out")
+        if status in (126, 127):
+            raise MachineError(f"until: `{one_line(until, 80)}` cannot start: {one_line(tail(output, 200))}")
         return status == 0
 
-    def commit(self, ref: str | None, known: str | None) -> str:
-        return fetch.latest(self.repo, ref, known, self._as_user) if ref else self.repo.head()
+    def find_commit(self, ref: str | None, known_commit: str | None) -> str:
+        """Return the commit to judge: the tip of `ref` after fetching it, or else HEAD."""
+        if not ref:
+            return self.repo.head()
+        return fetch.latest(self.repo, ref, known_commit, self._run_as_user)
 
-    def verdict(self, commit: str, scratch: RunFolder) -> tuple[Verdict, str | None]:
-        """From a new checkout, with nothing remembered. Also the advice, if the sandbox was in a check's way."""
+    def judge_commit(self, commit: str, scratch: RunFolder) -> tuple[Verdict, str | None]:
+        """Judge a commit in a new checkout, with no cached verdicts.
+
+        Return the verdict, and advice for the user if the sandbox was in the way of a check.
+        """
         try:
             base = self.workspaces.store_commit(scratch, commit)
-            site = self.workspaces.make_site(scratch, temp_dirs.JUDGE, self.keeper)
-            site.build(base)
-            # `keep` binds turns, and there has been none.
-            judge = Judge(self.spec.model_copy(update={"keep": ()}), site, base, scratch.verdicts)
+            workspace = self.workspaces.make_workspace(scratch, temp_dirs.JUDGE, self.keeper)
+            workspace.build(base)
+            # `keep` checks apply to turns, and there has been no turn.
+            judge = Judge(self.spec.model_copy(update={"keep": ()}), workspace, base, scratch.verdicts)
             verdict = judge.verdict(JudgeRequest.standalone(base, base))
         finally:
-            clear(scratch)
-        for check in (check for check in verdict.checks if check.unusable):
-            raise MachineError(f"at {commit[:7]}, the check `{one_line(check.command)}` {check.unusable}")
-        return verdict, site.advice
+            clear_scratch(scratch)
+        for check in verdict.checks:
+            if check.unusable:
+                raise MachineError(f"at {commit[:7]}, the check `{one_line(check.command)}` {check.unusable}")
+        return verdict, workspace.advice
 
-    def _as_user(self, argv: Sequence[str]) -> tuple[int | None, str]:
-        """In the user's own folder, with their remotes and credentials. No agent has written there."""
+    def _run_as_user(self, argv: Sequence[str]) -> tuple[int | None, str]:
+        """Run a command in the user's own folder, with their remotes and credentials. No agent has written
+        there.
+        """
         output = OutputCapture(_OUTPUT_LIMIT)
-        ended = self.keeper.run(
+        job_exit = self.keeper.run(
             argv,
-            cwd=self.repo.root / self.workspaces.environment.folder,
-            env={**self.workspaces.environment.variables, "GIT_TERMINAL_PROMPT": "0"},
+            cwd=self.repo.root / self.workspaces.copy_plan.folder,
+            env={**self.workspaces.copy_plan.variables, "GIT_TERMINAL_PROMPT": "0"},
             timeout=self.spec.budget.check_timeout,
             stdout=output,
         )
-        if ended.cut == "stopped":
+        if job_exit.cut == "stopped":
             raise Interrupted
-        return ended.status, output.text()
+        return job_exit.status, output.text()
 
 
-def clear(scratch: RunFolder) -> None:
+def clear_scratch(scratch: RunFolder) -> None:
     temp_dirs.discard_all(scratch.path)
     remove(scratch.store.path)
     remove(scratch.verdicts)
 
 
-def failure(verdict: Verdict, commit: str) -> TickFailure:
-    pairs = [pair for check in verdict.checks if not check.passed for pair in _marks(check)]
-    marks, outlines = (tuple(sorted(set(each))) for each in zip(*pairs, strict=True))
-    return TickFailure(commit=commit, marks=marks, outlines=outlines)
+def summarise_failure(verdict: Verdict, commit: str) -> TickFailure:
+    marks, outlines = set(), set()
+    for check in verdict.checks:
+        if check.passed:
+            continue
+        for mark, outline in _list_marks_and_outlines(check):
+            marks.add(digest(repr((check.command, mark)), 10))
+            outlines.add(digest(repr((check.command, outline)), 10))
+    return TickFailure(commit=commit, marks=tuple(sorted(marks)), outlines=tuple(sorted(outlines)))
 
 
-def _marks(check: CheckResult) -> list[tuple[str, str]]:
-    def mark(text: str) -> str:
-        return digest(repr((check.command, text)), 10)
-
-    names = {f"{found.path} {found.subject or found.rule}" for found in check.failures}
-    if 0 < len(names) <= _MOST_MARKS:
-        return [(mark(name), mark(name)) for name in names]
-    outline = "" if names else signature(check.status, (), re.sub(r"[\w./-]*\d[\w./-]*", "", check.tail))
-    return [(mark(check.signature), mark(outline))]
+def _list_marks_and_outlines(check: CheckResult) -> list[tuple[str, str]]:
+    """Return the texts whose digests become `TickFailure.marks` and `TickFailure.outlines`."""
+    names = {f"{finding.path} {finding.subject or finding.rule}" for finding in check.failures}
+    if not names:
+        without_numbers = re.sub(r"[\w./-]*\d[\w./-]*", "", check.tail)
+        return [(check.signature, signature(check.status, (), without_numbers))]
+    if len(names) > _MAX_MARKS:
+        return [(check.signature, "")]
+    return [(name, name) for name in names]

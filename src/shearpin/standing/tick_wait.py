@@ -1,4 +1,6 @@
-"""The wait between ticks, which the clock, a saved queue or a stop ends."""
+"""This module waits between ticks. The wait ends when a tick is due, when a queue gets an open row, or on a
+stop.
+"""
 
 import os
 import time
@@ -7,50 +9,60 @@ from contextlib import suppress
 from shearpin.core.errors import ShearpinError
 from shearpin.loop.stop_signals import Stop
 from shearpin.queue import entry_point
-from shearpin.standing.schedule import next_tick
+from shearpin.standing.schedule import compute_next_tick
 from shearpin.standing.standing_loop import StandingLoop
 from shearpin.standing.state import Tick
 
-_POLL = 0.2
+_POLL_SECONDS = 0.2
 
 
 class QueueWatch:
-    """Wakes a regulator when a person has saved an open row. A schedule keeps to its times."""
+    """Wakes a loop with `every` when a person saves an open row in its queue. A loop with `cron` is never woken."""
 
-    def __init__(self, post: StandingLoop) -> None:
-        spec, cwd = post.order.spec, post.order.context.cwd
-        self._spec, self._cwd = spec, cwd
-        self._path = cwd / os.path.expanduser(spec.queue.file) if spec.queue and post.repeat.every else None
-        self._seen: object = None
+    def __init__(self, loop: StandingLoop) -> None:
+        self._spec, self._cwd = loop.request.spec, loop.request.context.cwd
+        self._path = None
+        if self._spec.queue and loop.repeat.every:
+            self._path = self._cwd / os.path.expanduser(self._spec.queue.file)
+        self._stamp: tuple[int, int, int] | None = None
 
-    def changed(self) -> bool:
-        """Since this was last asked."""
-        before, self._seen = self._seen, None
-        with suppress(OSError):
-            if found := self._path and self._path.stat():
-                self._seen = found.st_ino, found.st_size, found.st_mtime_ns
-        return self._seen != before
+    def poll_for_change(self) -> bool:
+        """Return True if the queue's file has changed since the last call."""
+        old_stamp, self._stamp = self._stamp, None
+        if self._path:
+            with suppress(OSError):
+                status = self._path.stat()
+                self._stamp = status.st_ino, status.st_size, status.st_mtime_ns
+        return self._stamp != old_stamp
 
-    def wakes(self) -> bool:
+    def has_new_work(self) -> bool:
         with suppress(ShearpinError, OSError):
-            return self.changed() and entry_point.is_due(self._spec, self._cwd)
+            return self.poll_for_change() and entry_point.is_due(self._spec, self._cwd)
         return False
 
 
-def wait(post: StandingLoop, last: Tick | None, stop: Stop, watch: QueueWatch) -> bool:
-    """Until a tick is due. False after a stop."""
-    due = next_tick(post.repeat, last.at if last else None, post.memory.busy_until, now := time.time())
-    if due > now:
-        post.save(phase="waiting", next=due)
-        if post.repeat.cron and not last:
-            post.tell(f"The next tick is at {post.clock(due)}.")
-    # The calendar's clock runs on while the machine sleeps. The other is not fooled when that one is set back.
-    deadline = time.monotonic() + (due - now if post.repeat.every else float("inf"))
-    if not last or last.outcome in ("error", "exhausted"):
-        # The rows that it left open would fare no better at once.
-        watch.changed()
-    while not stop():
-        if (left := min(due - time.time(), deadline - time.monotonic())) <= 0 or watch.wakes():
+def wait_for_tick(
+    loop: StandingLoop, last_tick: Tick | None, find_stop: Stop, queue_watch: QueueWatch
+) -> bool:
+    """Wait until a tick is due, and return True. Return False if the loop is stopped first."""
+    now = time.time()
+    began = last_tick.at if last_tick else None
+    due_at = compute_next_tick(loop.repeat, began, loop.memory.busy_until, now)
+    if due_at > now:
+        loop.save(phase="waiting", next=due_at)
+        if loop.repeat.cron and not last_tick:
+            loop.print_line(f"The next tick is at {loop.format_time(due_at)}.")
+    # An interval uses both clocks. The wall clock keeps running while the machine sleeps, and the monotonic clock
+    # is still right when the wall clock is set back.
+    deadline = float("inf")
+    if loop.repeat.every:
+        deadline = time.monotonic() + (due_at - now)
+    if not last_tick or last_tick.outcome in ("error", "exhausted"):
+        # Ignore the rows that are open now, because another tick at once would do no better with them.
+        queue_watch.poll_for_change()
+    while not find_stop():
+        seconds_left = min(due_at - time.time(), deadline - time.monotonic())
+        if seconds_left <= 0 or queue_watch.has_new_work():
             return True
-        time.sleep(min(left, _POLL))
+        time.sleep(min(seconds_left, _POLL_SECONDS))
     return False

@@ -1,4 +1,4 @@
-"""Standing loops, for a person."""
+"""This module formats standing loops for `shearpin status`."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -16,53 +16,68 @@ _HEADINGS = ("LOOP", "STATE", "LAST TICK", "NEXT TICK", "TODAY", "GOAL")
 
 
 def listing(loops: Sequence[StandingRun], with_repo: bool) -> str:
-    return format_table(_HEADINGS, [_row(loop, with_repo) for loop in loops])
+    """Format a table with a row for each loop."""
+    return format_table(_HEADINGS, [_make_row(loop, with_repo) for loop in loops])
 
 
 def overview(loop: StandingRun) -> Iterator[Text]:
-    standing, last = loop.standing, loop.standing.last_tick
-    why = "" if last and loop.reason == last.said else f"  {loop.reason}"
+    """Yield the lines that describe one loop."""
+    standing, last_tick = loop.standing, loop.standing.last_tick
+    why = f"  {loop.reason}"
+    if last_tick and loop.reason == last_tick.said:
+        # The field "Last" shows the same text.
+        why = ""
     yield format_line((standing.state.upper(), f"bold {phrases.choose_colour(loop.outcome)}"), why)
     yield format_line()
     yield format_field("Loop", loop.run)
     yield format_field("Goal", one_line(loop.goal, 300))
-    yield format_field("Spec", f"{one_line(standing.spec or 'from Python', 400)}, {_acceptance(standing)}")
-    clock = f"every {show_duration(standing.every)}" if standing.every else f"cron {standing.cron}"
-    yield format_field("Repeat", f"{clock}, {standing.timezone}; {counted(standing.ticks, 'tick')} so far")
-    if last:
-        yield format_field("Last", f"{_moment(last.at)}, {one_line(last.said, 600)}")
+    yield format_field(
+        "Spec", f"{one_line(standing.spec or 'from Python', 400)}, {_describe_acceptance(standing)}"
+    )
+    schedule = f"cron {standing.cron}"
+    if standing.every:
+        schedule = f"every {show_duration(standing.every)}"
+    yield format_field("Repeat", f"{schedule}, {standing.timezone}; {counted(standing.ticks, 'tick')} so far")
+    if last_tick:
+        yield format_field("Last", f"{_format_local_time(last_tick.at)}, {one_line(last_tick.said, 600)}")
     if standing.next_tick:
-        yield format_field("Next", _moment(standing.next_tick))
-    yield format_field("Today", _spend(standing.today))
+        yield format_field("Next", _format_local_time(standing.next_tick))
+    yield format_field("Today", _describe_spend(standing.today))
     if standing.awaiting:
         yield format_field("Review", listed(standing.awaiting, 10))
 
 
-def _row(loop: StandingRun, with_repo: bool) -> tuple[str, ...]:
-    standing, last = loop.standing, loop.standing.last_tick
-    return (
-        loop.run,
-        standing.state,
-        f"{_moment(last.at)}, {last.found}" if last else "-",
-        _moment(standing.next_tick) if standing.next_tick else "-",
-        _spend(standing.today),
-        one_line(loop.goal, 40) + (f"  ({one_line(loop.repo)})" if with_repo else ""),
-    )
+def _make_row(loop: StandingRun, with_repo: bool) -> tuple[str, ...]:
+    standing = loop.standing
+    last_tick = next_tick = "-"
+    if standing.last_tick:
+        last_tick = f"{_format_local_time(standing.last_tick.at)}, {standing.last_tick.found}"
+    if standing.next_tick:
+        next_tick = _format_local_time(standing.next_tick)
+    goal = one_line(loop.goal, 40)
+    if with_repo:
+        goal += f"  ({one_line(loop.repo)})"
+    return loop.run, standing.state, last_tick, next_tick, _describe_spend(standing.today), goal
 
 
-def _acceptance(standing: LoopSummary) -> str:
-    return "accepted" if standing.accepted else "not accepted, so it ticks only by hand"
+def _describe_acceptance(standing: LoopSummary) -> str:
+    if standing.accepted:
+        return "accepted"
+    return "not accepted, so it ticks only by hand"
 
 
-def _moment(stamp: str) -> str:
-    """By the reader's own clock."""
+def _format_local_time(stamp: str) -> str:
+    """Format an ISO timestamp in the reader's own time zone."""
     return f"{datetime.fromisoformat(stamp).astimezone():%b %d %H:%M %Z}"
 
 
-def _spend(day: DaySummary) -> str:
-    turns = (
-        f"{day.turns} of {counted(day.max_turns, 'turn')}" if day.max_turns else counted(day.turns, "turn")
-    )
+def _describe_spend(day: DaySummary) -> str:
+    turns = counted(day.turns, "turn")
+    if day.max_turns:
+        turns = f"{day.turns} of {counted(day.max_turns, 'turn')}"
     if day.cost is None and day.turns:
         return f"{turns}, cost unknown"
-    return f"{turns}, ${day.cost or 0:,.2f}" + (f" of ${day.max_cost:,.2f}" if day.max_cost else "")
+    cost = f"${day.cost or 0:,.2f}"
+    if day.max_cost:
+        cost += f" of ${day.max_cost:,.2f}"
+    return f"{turns}, {cost}"

@@ -1,4 +1,7 @@
-"""The prompt: built afresh each turn from the state, and never more than `LIMIT` bytes beyond the goal."""
+"""This package builds the agent's prompt from the state, anew for each turn.
+
+Apart from the goal, a prompt is never longer than `LIMIT` bytes.
+"""
 
 from dataclasses import dataclass
 
@@ -17,44 +20,51 @@ class PromptInputs:
 
     turn: Turn
     verdict: Verdict
-    """The whole verdict on the workspace as it is."""
+    """The complete verdict on the snapshot that the turn starts from."""
     notes: str
-    guarded: list[str]
+    check_files: list[str]
+    """The files that the checks execute."""
     submodules: list[str]
 
 
-def build(state: RunState, briefing: PromptInputs) -> str:
-    """Every other section has a limit of its own, and the checks get the room that those leave."""
-    turn, verdict = briefing.turn, briefing.verdict
+def build(state: RunState, inputs: PromptInputs) -> str:
+    """Return the prompt. Each section has a limit of its own, except the checks, which get the room that is
+    left.
+    """
+    turn, verdict = inputs.turn, inputs.verdict
     before = [
-        instructions.part(state.spec),
-        instructions.method(state, turn),
-        head(instructions.rules(state, verdict, briefing.guarded, briefing.submodules), 2400),
-        _answers(state, turn),
-        history.recurrence(state),
+        instructions.render_role(state.spec),
+        instructions.render_method(state, turn),
+        head(instructions.render_rules(state, verdict, inputs.check_files, inputs.submodules), 2400),
+        _render_answers(state, turn),
+        history.render_recurrence(state),
     ]
-    after = [head(history.earlier_turns(state), 2200), _notes(briefing.notes)]
+    after = [head(history.render_earlier_turns(state), 2200), _render_notes(inputs.notes)]
     room = LIMIT - sum(len(section.encode(errors="replace")) + 2 for section in (*before, *after)) - 20
-    checks = failures.checks_now(verdict, turn.exchange / "logs", room)
+    checks = failures.render_checks(verdict, turn.exchange / "logs", room)
     body = "\n\n".join(filter(None, (*before, checks, *after)))
     return f"# Goal\n\n{state.spec.goal.strip()}\n\n{head(body, LIMIT)}\n"
 
 
-def _answers(state: RunState, turn: Turn) -> str:
+def _render_answers(state: RunState, turn: Turn) -> str:
     if not state.answers:
         return ""
-    asked, answer = state.answers[-1]
-    lines = [f"Asked: {one_line(asked, 300)}"] if asked else []
+    question, answer = state.answers[-1]
+    lines = []
+    if question:
+        lines.append(f"Asked: {one_line(question, 300)}")
     lines.append(f"Answer: {head(plain(answer), 1000)}")
     if len(state.answers) > 1 or lines[-1].endswith("…"):
         lines.append(f"Read all of their answers, in full, in {turn.exchange / 'answers.md'}")
     return "# From the person\n\n" + "\n".join(lines)
 
 
-def _notes(notes: str) -> str:
+def _render_notes(notes: str) -> str:
     text = plain(notes).strip()
+    if not text:
+        return ""
     if len(text.encode()) > 2000:
         text = (
             f"{head(text, 1000)}\n(The middle is left out: read the file, and shorten it.)\n{tail(text, 900)}"
         )
-    return f"# Your notes\n\n{text}" if text else ""
+    return f"# Your notes\n\n{text}"

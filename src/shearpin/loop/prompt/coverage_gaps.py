@@ -1,30 +1,64 @@
-"""Where coverage is short, for the prompt. A check that writes a report often prints no more than the total."""
+"""This module lists the uncovered lines for the prompt, because a coverage check often prints only the total."""
 
 from itertools import groupby
 
 from shearpin.core.text import counted, listed, one_line
 from shearpin.core.verdict import CheckResult, LineCoverage
 
-_MOST = 30
+_MAX_RANGES = 30
 
 
-def coverage_gaps(check: CheckResult, room: int) -> str:
-    """The files with the most to gain first, in at most `room` bytes. Empty when coverage is not short."""
-    measured = (each for reading in check.readings if reading.count for each in reading.lines.items())
-    files = sorted((-len(each.missed) - len(each.partial), path, each) for path, each in measured)
-    entries = [f"\n  - {one_line(path)}: {_gaps(lines)}" for size, path, lines in files if size]
-    text = "Not covered:"
-    for shown, entry in enumerate(entries):
+def render_coverage_gaps(check: CheckResult, room: int) -> str:
+    """List the files with the most uncovered lines first, in at most `room` bytes.
+
+    Return an empty string if coverage meets its target.
+    """
+    files: list[tuple[str, LineCoverage]] = []
+    for reading in check.readings:
+        if reading.count:
+            files += reading.lines.items()
+    files.sort(key=lambda file: (-_count_gaps(file[1]), file[0]))
+    entries = [
+        f"\n  - {one_line(path)}: {_describe_gaps(lines)}" for path, lines in files if _count_gaps(lines)
+    ]
+
+    text, shown = "Not covered:", 0
+    for entry in entries:
         if len((text + entry).encode()) > room - 40:
-            return f"{text}\n…and {counted(len(entries) - shown, 'more file')}." if shown else ""
+            break
         text += entry
-    return text if entries else ""
+        shown += 1
+    if shown == 0:
+        return ""
+    if shown < len(entries):
+        text += f"\n…and {counted(len(entries) - shown, 'more file')}."
+    return text
 
 
-def _gaps(lines: LineCoverage) -> str:
+def _count_gaps(lines: LineCoverage) -> int:
+    return len(lines.missed) + len(lines.partial)
+
+
+def _describe_gaps(lines: LineCoverage) -> str:
+    parts = []
+    if lines.missed:
+        parts.append(f"never run at {listed(_list_missed_ranges(lines), _MAX_RANGES)}")
+    if lines.partial:
+        numbers = [str(line) for line in lines.partial]
+        parts.append(f"a branch never taken at {listed(numbers, _MAX_RANGES)}")
+    return "; ".join(parts)
+
+
+def _list_missed_ranges(lines: LineCoverage) -> list[str]:
+    """Return ranges such as `3-7`. Only a line that ran ends a range; a comment or a blank line does not."""
     missed = set(lines.missed)
-    # Only a line that ran ends a range; a comment or a blank line does not.
-    runs = (list(run) for gap, run in groupby(sorted({*lines.hit, *missed}), missed.__contains__) if gap)
-    ranges = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs]
-    parts = {"never run": ranges, "a branch never taken": [str(line) for line in lines.partial]}
-    return "; ".join(f"{what} at {listed(places, _MOST)}" for what, places in parts.items() if places)
+    ranges = []
+    for is_missed, group in groupby(sorted({*lines.hit, *missed}), key=lambda line: line in missed):
+        if not is_missed:
+            continue
+        numbers = list(group)
+        if len(numbers) == 1:
+            ranges.append(str(numbers[0]))
+        else:
+            ranges.append(f"{numbers[0]}-{numbers[-1]}")
+    return ranges

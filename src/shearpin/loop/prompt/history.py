@@ -1,6 +1,6 @@
-"""What came of the earlier turns, which the agent does not remember."""
+"""This module writes the prompt's sections on the earlier turns, which the agent does not remember."""
 
-from shearpin.core.run_descriptions import step_name
+from shearpin.core.run_descriptions import name_step
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import counted, figure, listed, one_line, tail
 from shearpin.core.verdict import Verdict
@@ -11,54 +11,73 @@ _ANOTHER_WAY = (
 )
 
 
-def recurrence(state: RunState) -> str:
-    """The demand for another approach, which stands until a turn makes progress."""
-    for step in reversed(state.recent):
+def render_recurrence(state: RunState) -> str:
+    """Demand another approach if a turn repeated an earlier state. The demand stays until a turn makes
+    progress.
+    """
+    for step in reversed(state.recent_turns):
         if step.progress:
             break
         if step.repeats is not None:
-            return _ANOTHER_WAY.format(turn=step.number, earlier=step_name(step.repeats))
+            return _ANOTHER_WAY.format(turn=step.number, earlier=name_step(step.repeats))
     return ""
 
 
-def earlier_turns(state: RunState) -> str:
+def render_earlier_turns(state: RunState) -> str:
     earlier = [step for step in state.turns if step.result]
     if not earlier:
         return ""
     lines = ["# Earlier turns, the latest first\n"]
     for age, step in enumerate(reversed(earlier[-10:])):
-        lines.append(f"- Turn {step.number}: {_what_happened(step)}")
+        lines.append(f"- Turn {step.number}: {_describe_turn(step)}")
         if step.result == "reverted" and age < 3:
-            lines += (f"    - {line}" for line in _evidence(state, step)[: 5 if age == 0 else 1])
+            reasons = _explain_revert(state, step)
+            limit = 5 if age == 0 else 1
+            lines += [f"    - {reason}" for reason in reasons[:limit]]
     return "\n".join(lines)
 
 
-def _what_happened(step: Step) -> str:
+def _describe_turn(step: Step) -> str:
     assert step.end and step.verdict
-    cut = f" (it {step.end.ending})" if step.end.ending in ("timed out", "ran away") else ""
-    files = one_line(listed(list(step.end.changes or step.end.oversized)), 120)
+    ending = ""
+    if step.end.ending in ("timed out", "ran away"):
+        ending = f" (it {step.end.ending})"
     if step.result == "unchanged":
-        unseen = one_line(", ".join(step.end.unseen), 240)
-        aside = f" It wrote {unseen}, which git ignores and the judge never sees." if unseen else ""
-        return f"changed nothing{cut}.{aside}"
-    if step.result == "kept":
-        distance = (
-            "a broken build" if step.verdict.distance is None else f"distance {figure(step.verdict.distance)}"
-        )
-        return f"kept, with {distance}{cut}. It changed {files}."
-    fate = "still in your files for now, but it" if step.result == "held" else "reverted whole, because it"
-    return f"{fate} {step.why}{cut}. It changed {files}."
+        text = f"changed nothing{ending}."
+        if ignored_files := one_line(", ".join(step.end.unseen), 240):
+            text += f" It wrote {ignored_files}, which git ignores and the judge never sees."
+        return text
+
+    if step.result == "kept" and step.verdict.distance is None:
+        result = "kept, with a broken build"
+    elif step.result == "kept":
+        result = f"kept, with distance {figure(step.verdict.distance or 0)}"
+    elif step.result == "held":
+        result = f"still in your files for now, but it {step.why}"
+    else:
+        result = f"reverted whole, because it {step.why}"
+    files = one_line(listed(list(step.end.changes or step.end.oversized)), 120)
+    return f"{result}{ending}. It changed {files}."
 
 
-def _evidence(state: RunState, step: Step) -> list[str]:
-    """The boundaries that a turn broke, or else the failures that it brought."""
+def _explain_revert(state: RunState, step: Step) -> list[str]:
+    """List the boundaries that a turn broke, or else its new failures, or else the output of its failing checks."""
     assert step.verdict
     before = state.steps[step.parent].verdict or Verdict()
-    known = {(f.path, f.subject) for check in before.checks for f in check.failures}
-    fresh = [f for check in step.verdict.checks for f in check.failures if (f.path, f.subject) not in known]
-    found = step.verdict.violations or fresh
-    lines = [one_line(f"{f.place}: {f.message}" if f.place else f.message, 260) for f in found[:4]]
-    lines += [f"and {counted(len(found) - 4, 'other')}"] if len(found) > 4 else []
-    return lines or [
-        one_line(c.unusable or tail(c.tail, 260), 260) for c in step.verdict.checks if not c.passed
+    old_failures = {(finding.path, finding.subject) for finding in before.failures}
+    new_failures = [
+        finding for finding in step.verdict.failures if (finding.path, finding.subject) not in old_failures
     ]
+    findings = step.verdict.violations or new_failures
+    if not findings:
+        failing = [check for check in step.verdict.checks if not check.passed]
+        return [one_line(check.unusable or tail(check.tail, 260), 260) for check in failing]
+    lines = []
+    for finding in findings[:4]:
+        text = finding.message
+        if finding.place:
+            text = f"{finding.place}: {text}"
+        lines.append(one_line(text, 260))
+    if len(findings) > 4:
+        lines.append(f"and {counted(len(findings) - 4, 'other')}")
+    return lines

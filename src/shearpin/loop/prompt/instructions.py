@@ -1,4 +1,4 @@
-"""What the prompt asks of the agent: its part, how the loop works, and the rules."""
+"""This module writes the prompt's instructions: the agent's role, how the loop works, and the rules."""
 
 from collections.abc import Sequence
 
@@ -27,8 +27,10 @@ _STRICT = "One that raises it, or breaks the build or a rule, is reverted."
 _SLACK = """\
 One that breaks a rule is reverted. Things may get worse before they get better: up to {slack} that leave the \
 distance above its best, or the build broken, stay in your files. {left}"""
-_FIRST = "First write a task list in your notes. Then do one sub-task, big enough to lower the distance."
-_LATER = "Do one sub-task from your list, big enough to lower the distance, then update the list and exit."
+_FIRST_TASK = "First write a task list in your notes. Then do one sub-task, big enough to lower the distance."
+_LATER_TASK = (
+    "Do one sub-task from your list, big enough to lower the distance, then update the list and exit."
+)
 _PLANNING = """\
 # Your part: plan this, and do not build it
 
@@ -48,76 +50,126 @@ You may not change them: if they are wrong, ask."""
 _PLAN_TASK = "Read the project first. Then write the plan and the tests, or mend what the judge finds wrong."
 
 
-def part(spec: Spec) -> str:
-    """Only a planner and a builder have one."""
+def render_role(spec: Spec) -> str:
+    """Describe the role of a planner or a builder. A run without `[plan]` has no such section."""
     if spec.plan is None:
         return ""
-    checks = _names([f"`{check.run}`" for check in spec.done if check.run and not check.hidden])
-    return (_PLANNING if spec.is_planning else _BUILDING).format(
-        writes=_names(spec.plan.writes), checks=checks
-    )
+    writes = _join_names(spec.plan.writes)
+    if not spec.is_planning:
+        return _BUILDING.format(writes=writes)
+    checks = _join_names([f"`{check.run}`" for check in spec.done if check.run and not check.hidden])
+    return _PLANNING.format(writes=writes, checks=checks)
 
 
-def method(state: RunState, turn: Turn) -> str:
+def render_method(state: RunState, turn: Turn) -> str:
+    if state.spec.is_planning:
+        task = _PLAN_TASK
+    elif turn.number == 1:
+        task = _FIRST_TASK
+    else:
+        task = _LATER_TASK
     return _METHOD.format(
         number=state.turns_used + 1,
         most=state.spec.budget.max_turns,
-        reverts=_reverts(state),
-        task=_PLAN_TASK if state.spec.is_planning else _FIRST if turn.number == 1 else _LATER,
+        reverts=_explain_reverts(state),
+        task=task,
         notes=turn.notes,
         question=turn.question,
     )
 
 
-def rules(state: RunState, verdict: Verdict, guarded: list[str], submodules: list[str]) -> str:
-    spec, folder = state.spec, state.start.folder
-    readings = [reading for check in verdict.checks for reading in check.readings]
-    building = not spec.is_planning
-    rule_files = [name for name in spec.forbid if user_rules.is_rule_file(name)]
-    constructs = [name for name in spec.forbid if name not in rule_files]
-    held = [check.label for check in spec.keep if not check.at_most]
-    no_worse = [check.label for check in spec.keep if check.at_most]
-    lines = [
+def render_rules(state: RunState, verdict: Verdict, check_files: list[str], submodules: list[str]) -> str:
+    spec = state.spec
+    rules = [*_list_standard_rules(spec, check_files), *_list_path_and_code_rules(spec)]
+    if not spec.is_planning:
+        rules += _list_check_rules(spec)
+    if _is_coverage_short(verdict):
+        rules.append(
+            "New tests must assert exact results: the judge breaks the code that they cover, to see them fail."
+        )
+    if spec.unlock:
+        rules.append(f"As an exception, these tests or settings may change: {_join_names(spec.unlock)}")
+    rules += _list_workspace_facts(spec, state.start.folder, submodules)
+    return "# Rules\n\n" + "\n".join(f"- {rule}" for rule in rules)
+
+
+def _list_standard_rules(spec: Spec, check_files: list[str]) -> list[str]:
+    tests_rule = (
         "Fix the code, not the checks. Do not remove, skip or weaken a test, or change what it expects. "
         "Do not add suppressions, delete the code that has the errors, or write code that knows it is tested."
-        if building
-        else "Do not remove, skip or weaken a test that is there already.",
+    )
+    if spec.is_planning:
+        tests_rule = "Do not remove, skip or weaken a test that is there already."
+    settings_rule = (
         "Do not change rule files for agents or CI, or loosen the checks' scripts or their tools' settings"
-        + (f", such as {_names(guarded)}." if guarded else "."),
-        spec.protect and f"Do not change: {_names(spec.protect)}",
-        spec.only and f"Change nothing but: {_names(spec.only)}",
-        constructs and f"Do not add: {_names(constructs)}",
-        rule_files and f"Do not add code that matches the ast-grep rules in: {_names(rule_files)}",
-        building and held and f"These must hold after every turn: {_names(held)}",
-        building and no_worse and f"These must show no new failure: {_names(no_worse)}",
-        building
-        and any(check.changed for check in spec.done)
-        and f"Also change: {_names([check.changed for check in spec.done if check.changed])}",
-        any(reading.tool == "coverage" and reading.count for reading in readings)
-        and "New tests must assert exact results: the judge breaks the code that they cover, to see them fail.",
-        spec.unlock and f"As an exception, these tests or settings may change: {_names(spec.unlock)}",
-        submodules and f"Edits in submodules are not seen: {_names(submodules)}",
-        f"The judge runs `{one_line(spec.setup, 120)}` again when a manifest or lock file changes."
-        if spec.setup
-        else "Packages that you install do not reach the judge.",
-        spec.context and f"Read these first: {_names(spec.context)}",
-        folder and f"You are in {_names([folder])}/. Paths in findings start at the repository's root.",
-    ]
-    return "# Rules\n\n" + "\n".join(f"- {line}" for line in lines if line)
+    )
+    if check_files:
+        settings_rule += f", such as {_join_names(check_files)}"
+    return [tests_rule, f"{settings_rule}."]
 
 
-def _reverts(state: RunState) -> str:
-    """An agent that believes every worse turn lost will not begin a migration."""
+def _list_path_and_code_rules(spec: Spec) -> list[str]:
+    rule_files = [name for name in spec.forbid if user_rules.is_rule_file(name)]
+    constructs = [name for name in spec.forbid if name not in rule_files]
+    return _list_rules_with_names(
+        {
+            "Do not change": spec.protect,
+            "Change nothing but": spec.only,
+            "Do not add": constructs,
+            "Do not add code that matches the ast-grep rules in": rule_files,
+        }
+    )
+
+
+def _list_check_rules(spec: Spec) -> list[str]:
+    return _list_rules_with_names(
+        {
+            "These must hold after every turn": [check.label for check in spec.keep if not check.at_most],
+            "These must show no new failure": [check.label for check in spec.keep if check.at_most],
+            "Also change": [check.changed for check in spec.done if check.changed],
+        }
+    )
+
+
+def _list_rules_with_names(names_by_rule: dict[str, Sequence[str]]) -> list[str]:
+    """Write each rule followed by its names, and leave out the rules that have none."""
+    return [f"{rule}: {_join_names(names)}" for rule, names in names_by_rule.items() if names]
+
+
+def _is_coverage_short(verdict: Verdict) -> bool:
+    readings = [reading for check in verdict.checks for reading in check.readings]
+    return any(reading.tool == "coverage" and reading.count for reading in readings)
+
+
+def _list_workspace_facts(spec: Spec, folder: str, submodules: list[str]) -> list[str]:
+    facts = []
+    if submodules:
+        facts.append(f"Edits in submodules are not seen: {_join_names(submodules)}")
+    if spec.setup:
+        facts.append(
+            f"The judge runs `{one_line(spec.setup, 120)}` again when a manifest or lock file changes."
+        )
+    else:
+        facts.append("Packages that you install do not reach the judge.")
+    if spec.context:
+        facts.append(f"Read these first: {_join_names(spec.context)}")
+    if folder:
+        facts.append(
+            f"You are in {_join_names([folder])}/. Paths in findings start at the repository's root."
+        )
+    return facts
+
+
+def _explain_reverts(state: RunState) -> str:
+    """Say which turns are reverted. An agent that believes every worse turn is lost will not begin a migration."""
     slack = state.spec.budget.slack
     if not slack:
         return _STRICT
-    left = (
-        f"You have used {state.held} of them. Get back to the best before they run out, or all are reverted."
-        if state.held < slack
-        else "You have used them all: unless this turn gets back to the best, they are all reverted."
-    )
+    left = "You have used them all: unless this turn gets back to the best, they are all reverted."
+    if state.held_count < slack:
+        left = f"You have used {state.held_count} of them. Get back to the best before they run out, or all are reverted."
     return _SLACK.format(slack=counted(slack, "turn"), left=left)
 
 
-def _names(names: Sequence[str]) -> str:
+def _join_names(names: Sequence[str]) -> str:
     return one_line(listed(names, 12), 240)

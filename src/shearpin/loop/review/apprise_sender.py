@@ -1,4 +1,8 @@
-"""Sending through Apprise, in a process of its own: that can be cut short, and its logs, which quote URLs, stay in it."""
+"""This module sends notifications with the Apprise library.
+
+Apprise runs in a subprocess, which is this same file run as a script. A subprocess can be killed when it
+takes too long, and Apprise's logs, which quote the secret URLs, stay inside it.
+"""
 
 import json
 import re
@@ -10,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 TIME_LIMIT = 15.0
-"""Seconds for all of the destinations together."""
+"""The limit in seconds for all of the destinations together."""
 
 
 class AppriseMessage(NamedTuple):
@@ -20,27 +24,32 @@ class AppriseMessage(NamedTuple):
 
 
 def send(messages: Sequence[AppriseMessage]) -> list[str]:
-    """For each, why it did not arrive, or ""."""
+    """Send the messages. For each one, return the reason why it did not arrive, or "" if it did."""
     if not messages:
         return []
+    # The URLs go on standard input, so that they do not show in `ps`. `-P` and the working folder keep the
+    # project's own modules from being imported in place of Apprise's.
     job = json.dumps(messages).encode()
+    argv = [sys.executable, "-P", __file__]
     try:
-        # Away from the project, whose modules must not stand in for Apprise's. No URL shows in `ps`.
-        argv = [sys.executable, "-P", __file__]
-        said = subprocess.run(argv, input=job, capture_output=True, timeout=TIME_LIMIT, cwd=Path("/")).stdout
-        silence = "Apprise failed"
-    except subprocess.TimeoutExpired as cut:
-        said, silence = cut.stdout or b"", f"there was no answer in {TIME_LIMIT:g} seconds"
-    # A plugin may print too.
-    results = {int(number): why.decode() for number, why in re.findall(rb"(?m)^result (\d+): (.*)\n", said)}
-    return [results.get(number, silence) for number in range(len(messages))]
+        output = subprocess.run(
+            argv, input=job, capture_output=True, timeout=TIME_LIMIT, cwd=Path("/")
+        ).stdout
+        default_reason = "Apprise failed"
+    except subprocess.TimeoutExpired as timeout:
+        output = timeout.stdout or b""
+        default_reason = f"there was no answer in {TIME_LIMIT:g} seconds"
+    # An Apprise plug-in may print lines too, so pick out the results.
+    results = {int(number): why.decode() for number, why in re.findall(rb"(?m)^result (\d+): (.*)\n", output)}
+    return [results.get(number, default_reason) for number in range(len(messages))]
 
 
 def _main() -> None:
     import apprise
 
-    messages = [AppriseMessage(*each) for each in json.load(sys.stdin)]
-    # One after another, since Apprise loads its plugins on first use. A webhook that it does not know gets JSON.
+    messages = [AppriseMessage(*fields) for fields in json.load(sys.stdin)]
+    # Create the services one after another, because Apprise loads its plug-ins on first use. An HTTP address
+    # that Apprise does not know is treated as a webhook that takes JSON.
     services = [
         apprise.Apprise(url) or apprise.Apprise(re.sub("^http", "json", url)) for url, _, _ in messages
     ]
@@ -49,13 +58,14 @@ def _main() -> None:
         service, (_, title, body) = services[number], messages[number]
         if not len(service):
             return "Apprise does not know that kind of URL"
-        sent = service.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT)
-        return "" if sent else "the service refused it, or could not be reached"
+        if not service.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT):
+            return "the service refused it, or could not be reached"
+        return ""
 
     with ThreadPoolExecutor(len(services)) as pool:
         numbers = {pool.submit(attempt, number): number for number in range(len(services))}
-        for done in as_completed(numbers):
-            print(f"result {numbers[done]}: {done.result()}", flush=True)
+        for future in as_completed(numbers):
+            print(f"result {numbers[future]}: {future.result()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Handing a run's work to a person, as a branch."""
+"""This module hands a run's work to the user, as a branch in their repository."""
 
 from pathlib import Path
 
@@ -18,16 +18,21 @@ def repository(state: RunState) -> Repository:
 
 
 def has_work(state: RunState) -> bool:
+    """Return True if the run's best snapshot differs from its baseline."""
     return state.snapshot(state.best).tree != state.start.base.tree
 
 
-def deliver(ledger: RunRecorder) -> None:
-    """Put the best snapshot on the run's branch, if there is anything in it."""
-    state, earlier = ledger.state, ledger.state.delivery
+def deliver(recorder: RunRecorder) -> None:
+    """Put the best snapshot on the run's branch. A run that kept no change gets no branch."""
+    state = recorder.state
     commit = state.snapshot(state.best).commit
-    if (has_work(state) or earlier) and not (earlier and earlier.commit == commit):
-        name = earlier.branch if earlier else f"shearpin/{state.start.run}"
+    name, delivered_commit = f"shearpin/{state.start.run}", None
+    if state.delivery:
+        name, delivered_commit = state.delivery.branch, state.delivery.commit
+    elif not has_work(state):
+        return
+    if commit != delivered_commit:
         branch = result_branch.publish(
-            ledger.folder.store, repository(state), name, commit, earlier.commit if earlier else None
+            recorder.folder.store, repository(state), name, commit, delivered_commit
         )
-        ledger.record(Delivered(branch=branch, commit=commit))
+        recorder.record(Delivered(branch=branch, commit=commit))

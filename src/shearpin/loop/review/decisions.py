@@ -1,4 +1,4 @@
-"""A person's decision on a run: accepting it into their files, or rejecting it."""
+"""This module carries out `shearpin accept` and `shearpin reject`, a person's decision on a run."""
 
 import getpass
 import os
@@ -32,83 +32,87 @@ class Acceptance:
 
 def accept(folder: RunFolder, *, apply: bool) -> Acceptance:
     """Record the acceptance and, with `apply`, merge the run's change into the user's files."""
-    with RunRecorder(folder) as ledger, _one_review_at_a_time(folder):
-        state, earlier = ledger.state, ledger.state.review
+    with RunRecorder(folder) as recorder, _lock_reviews(folder):
+        state, earlier = recorder.state, recorder.state.review
         if earlier and earlier.review == "accepted" and (earlier.applied or not apply):
             raise UsageError(f"run {folder.id} was already accepted by {earlier.by}")
         if not has_work(state):
             raise UsageError(f"run {folder.id} kept no change, so there is nothing to accept")
-        deliver(ledger)
-        person, best = _person(repository(state)), state.snapshot(state.best)
+        deliver(recorder)
+        person, best = _identify_user(repository(state)), state.snapshot(state.best)
         review = Reviewed(review="accepted", by=person, commit=best.commit, applied=apply)
         if not apply:
-            ledger.record(review)
+            recorder.record(review)
             return Acceptance()
-        with _failure_explained(ledger), _scratch_folder(folder) as scratch:
-            acceptance = _apply(ledger, review, scratch)
-        # The acceptance stands even if the disk has no room for these.
+        with _explain_failure(recorder), _make_scratch_folder(folder) as scratch:
+            acceptance = _apply(recorder, review, scratch)
+        # The acceptance stands even if the disk has no room to record these remarks.
         with suppress(OSError):
             for remark in acceptance.remarks:
-                ledger.notice(remark)
+                recorder.notice(remark)
     return acceptance
 
 
 def reject(folder: RunFolder) -> None:
-    with RunRecorder(folder) as ledger, _one_review_at_a_time(folder):
-        state = ledger.state
+    with RunRecorder(folder) as recorder, _lock_reviews(folder):
+        state = recorder.state
         if state.review:
             raise UsageError(f"run {folder.id} was already {state.review.review} by {state.review.by}")
         best = state.snapshot(state.best).commit
-        ledger.record(Reviewed(review="rejected", by=_person(repository(state)), commit=best))
+        recorder.record(Reviewed(review="rejected", by=_identify_user(repository(state)), commit=best))
 
 
-def _apply(ledger: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance:
-    folder, state = ledger.folder, ledger.state
+def _apply(recorder: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance:
+    folder, state = recorder.folder, recorder.state
     store, repo = folder.store, repository(state)
     base, best = state.start.base.tree, state.snapshot(state.best).tree
-    runs_paths = [change.path for change in store.changes(base, best)]
-    seen = replacement.stamps(repo.root, runs_paths)
+    changed_paths = [change.path for change in store.changes(base, best)]
+    stamps = replacement.take_stamps(repo.root, changed_paths)
     merged = merge.merge(store, repo, scratch, base, best)
-    unjudged = merge.changed_since(store, repo, scratch, base, [*runs_paths, *_loop_files(state, repo)])
+    unjudged = merge.find_changes_since(
+        store, repo, scratch, base, [*changed_paths, *_list_loop_files(state, repo)]
+    )
     unjudged += [change.path for change in store.changes(best, merged.merged)]
     files = new_files.write(store, repo.root, scratch, merged)
     copies = repo.git_dir / f"shearpin-before-{folder.id}"
-    with replacement.settled(_plan_file(folder), lambda: _is_applied(folder)):
-        replacement.replace(repo.root, files, seen, copies, _plan_file(folder))
-        ledger.record(review)
+    with replacement.settle_afterwards(_get_plan_file(folder), lambda: _is_applied(folder)):
+        replacement.replace(repo.root, files, stamps, copies, _get_plan_file(folder))
+        recorder.record(review)
 
     remarks = []
     if files.stripped_kept:
         remarks.append(
-            f"What your git filter strips from {_names(files.stripped_kept)} was carried over, except from "
+            f"What your git filter strips from {_join_names(files.stripped_kept)} was carried over, except from "
             f"any part that the run removed or rewrote. Your files as they were are in {copies}."
         )
     if files.stripped_left:
         remarks.append(
-            f"What your git filter strips from {_names(files.stripped_left)} has no place in the run's "
+            f"What your git filter strips from {_join_names(files.stripped_left)} has no place in the run's "
             f"version. Your files as they were are in {copies}."
         )
     if unjudged:
         remarks.append(
-            f"Your files have changed since the run started ({_names(sorted(unjudged))}), so the merged "
+            f"Your files have changed since the run started ({_join_names(sorted(unjudged))}), so the merged "
             f"result has not been judged. To judge it: `shearpin judge --run {folder.id}`"
         )
     return Acceptance([change.path for change in files.changes], remarks)
 
 
-def _names(paths: list[str]) -> str:
+def _join_names(paths: list[str]) -> str:
     return one_line(listed(paths), 300)
 
 
-def _loop_files(state: RunState, repo: Repository) -> list[str]:
-    """The spec's file and the queue's, whose uncommitted state is never part of a baseline."""
-    paths = [state.spec.source] if state.spec.source else []
+def _list_loop_files(state: RunState, repo: Repository) -> list[str]:
+    """Return the spec's file and the queue's file. Uncommitted changes to them are never part of a baseline."""
+    paths = []
+    if state.spec.source:
+        paths.append(state.spec.source)
     if state.spec.queue:
         paths.append(os.path.join(state.start.folder, os.path.expanduser(state.spec.queue.file)))
     return [name for path in paths for name in repo.names(path)]
 
 
-def _plan_file(folder: RunFolder) -> Path:
+def _get_plan_file(folder: RunFolder) -> Path:
     return folder.path / "replacement.json"
 
 
@@ -118,17 +122,19 @@ def _is_applied(folder: RunFolder) -> bool:
 
 
 @contextmanager
-def _one_review_at_a_time(folder: RunFolder) -> Iterator[None]:
-    """Keep two runs from being merged into one file at once, and first clear up after a power cut."""
+def _lock_reviews(folder: RunFolder) -> Iterator[None]:
+    """Keep two runs from being merged into one file at once. First finish any `accept` that a power cut
+    interrupted.
+    """
     with folders.lock(Path(home.home(), "accept"), wait=True):
         for run in map(RunFolder, home.run_ids()):
-            if _plan_file(run).exists() and run.state().start.repo == folder.state().start.repo:
-                replacement.settle(_plan_file(run), partial(_is_applied, run))
+            if _get_plan_file(run).exists() and run.state().start.repo == folder.state().start.repo:
+                replacement.settle(_get_plan_file(run), partial(_is_applied, run))
         yield
 
 
 @contextmanager
-def _scratch_folder(folder: RunFolder) -> Iterator[Path]:
+def _make_scratch_folder(folder: RunFolder) -> Iterator[Path]:
     scratch = folder.path / "accepting"
     remove(scratch)
     scratch.mkdir()
@@ -140,24 +146,24 @@ def _scratch_folder(folder: RunFolder) -> Iterator[Path]:
 
 
 @contextmanager
-def _failure_explained(ledger: RunRecorder) -> Iterator[None]:
-    folder, delivered = ledger.folder, ledger.state.delivery
-    assert delivered
+def _explain_failure(recorder: RunRecorder) -> Iterator[None]:
+    folder, delivery = recorder.folder, recorder.state.delivery
+    assert delivery
     try:
         yield
     except merge.MergeConflict as error:
         raise UsageError(
-            f"nothing was changed, because {error}. Commit your work and `git merge {delivered.branch}`, "
+            f"nothing was changed, because {error}. Commit your work and `git merge {delivery.branch}`, "
             f"then `shearpin accept {folder.id} --no-apply`"
         ) from None
     except (OSError, MachineError) as error:
-        again = f"Once that is mended, run `shearpin accept {folder.id}` again"
-        if _plan_file(folder).exists():
-            raise MachineError(f"accept could not clear up after itself: {error}. {again}") from None
-        raise MachineError(f"nothing was changed, because {error}. {again}") from None
+        advice = f"Once that is fixed, run `shearpin accept {folder.id}` again"
+        if _get_plan_file(folder).exists():
+            raise MachineError(f"accept could not clear up after itself: {error}. {advice}") from None
+        raise MachineError(f"nothing was changed, because {error}. {advice}") from None
 
 
-def _person(repo: Repository) -> str:
+def _identify_user(repo: Repository) -> str:
     if person := repo.person():
         return "{} <{}>".format(*person)
     try:

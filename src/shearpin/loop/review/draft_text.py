@@ -1,4 +1,7 @@
-"""The walkthrough in Markdown, as a draft's body. Text that is not Shearpin's own is only ever shown as code."""
+"""This module writes the title and the Markdown body of a draft pull request.
+
+Any text that Shearpin did not write itself is shown only as code, so that it cannot act as markup.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,67 +13,80 @@ from shearpin.core.text import counted, head, one_line
 from shearpin.loop.review import escape
 
 _SECTION_LIMIT = 10_000
-"""Bytes. All five and the goal stay below GitHub's limit of 65,536 characters."""
+"""The limit in bytes. With it, the five sections and the goal stay below GitHub's limit of 65,536 characters."""
 _GOAL_LIMIT = 3_000
-_MOST_FINDINGS = 3
+_MAX_FINDINGS = 3
 
 
-def title(state: RunState) -> str:
+def render_title(state: RunState) -> str:
     return escape.for_forge(one_line(state.spec.goal.strip().partition("\n")[0], 72))
 
 
-def body(
+def render_body(
     state: RunState, reason: str, files: Sequence[run_descriptions.FileChange], redact: Callable[[str], str]
 ) -> str:
-    """For a run that passed."""
+    """Return the body for a run that passed."""
 
-    def code(text: str) -> str:
-        text = escape.for_forge(one_line(redact(text), 300))
-        # Nothing inside can close a delimiter that is longer than any run of its own.
-        ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-        return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"
+    def as_code(text: str) -> str:
+        return _make_code_span(escape.for_forge(one_line(redact(text), 300)))
 
-    def finding(found: Finding) -> str:
-        return " ".join(map(code, filter(None, (found.rule, found.place, found.message))))
+    def render_finding(finding: Finding) -> str:
+        return " ".join(as_code(part) for part in (finding.rule, finding.place, finding.message) if part)
 
-    def turn(step: Step) -> str:
-        refused = step.verdict.violations if step.verdict and step.result != "unchanged" else []
-        said = f"Turn {step.number}: **{step.result}**, {run_descriptions.distance(step.verdict)}"
-        said += f", {code(why)}" if (why := run_descriptions.aside(step)) else ""
-        return "\n  - ".join([said, *map(finding, refused[:_MOST_FINDINGS])])
+    def render_turn(step: Step) -> str:
+        text = f"Turn {step.number}: **{step.result}**, {run_descriptions.distance(step.verdict)}"
+        if why := run_descriptions.aside(step):
+            text += f", {as_code(why)}"
+        if step.verdict and step.result != "unchanged":
+            for finding in step.verdict.violations[:_MAX_FINDINGS]:
+                text += f"\n  - {render_finding(finding)}"
+        return text
 
     sections = {
         "Checks, before and after": [
-            f"{code(old.command)}: {run_descriptions.check_state(old)} → {run_descriptions.check_state(new)}"
+            f"{as_code(old.command)}: {run_descriptions.check_state(old)} → {run_descriptions.check_state(new)}"
             for old, new in run_descriptions.before_and_after(state)
         ],
-        "Turns": [turn(step) for step in state.turns],
-        "Warnings": [*map(finding, run_descriptions.warnings(state)), *map(code, state.notices)],
-        "Waived audit rules": [f"{code(rule)}: {code(why)}" for rule, why in state.spec.waive.items()],
-        "Files changed": [f"{code(file.path)} {' '.join(file.size)}" for file in files],
+        "Turns": [render_turn(step) for step in state.turns],
+        "Warnings": [*map(render_finding, run_descriptions.warnings(state)), *map(as_code, state.notices)],
+        "Waived audit rules": [f"{as_code(rule)}: {as_code(why)}" for rule, why in state.spec.waive.items()],
+        "Files changed": [f"{as_code(file.path)} {' '.join(file.size)}" for file in files],
     }
     goal = head(escape.for_forge(redact(state.spec.goal).strip()), _GOAL_LIMIT)
-    run = state.start.run
     parts = [
-        f"Shearpin run `{run}` **passed**: {code(reason)}. It took {run_descriptions.effort(state)}.",
+        f"Shearpin run `{state.start.run}` **passed**: {as_code(reason)}. It took {run_descriptions.effort(state)}.",
         f"### Goal\n\n```text\n{goal}\n```",
-        *(f"### {heading}\n\n{_bullets(items)}" for heading, items in sections.items() if items),
-        "The checks say that the goal is met. Whether the work is done is for a person to say"
-        + (
-            "."
-            if state.start.origin.batch
-            else f": `shearpin accept {run}` or `shearpin reject {run}` records it."
-        ),
+        *(f"### {heading}\n\n{_render_bullets(items)}" for heading, items in sections.items() if items),
+        _render_closing(state),
     ]
     return "\n\n".join(parts) + "\n"
 
 
-def _bullets(items: Sequence[str]) -> str:
-    """Whole items are left out, since a cut could open a code span."""
+def _make_code_span(text: str) -> str:
+    if text and "`" not in text:
+        return f"`{text}`"
+    # The text cannot close a delimiter that is longer than its own longest run of backticks.
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    delimiter = "`" * (longest_run + 1)
+    return f"{delimiter} {text} {delimiter}"
+
+
+def _render_bullets(items: Sequence[str]) -> str:
+    """List as many items as fit. No item is shortened, because that could leave a code span open."""
     lines, size = [], 0
     for number, item in enumerate(items):
-        if (size := size + len(item.encode()) + 3) > _SECTION_LIMIT:
+        size += len(item.encode()) + 3
+        if size > _SECTION_LIMIT:
             lines.append(f"- and {counted(len(items) - number, 'other')}")
             break
         lines.append(f"- {item}")
     return "\n".join(lines)
+
+
+def _render_closing(state: RunState) -> str:
+    text = "The checks say that the goal is met. Whether the work is done is for a person to say"
+    if state.start.origin.batch:
+        # The record of a run on the fleet is not on the reader's machine, so `accept` would not find it.
+        return f"{text}."
+    run = state.start.run
+    return f"{text}: `shearpin accept {run}` or `shearpin reject {run}` records it."

@@ -1,12 +1,16 @@
-"""Making text inert in a chat or on a forge, where some words act: they call people, link, or close issues."""
+"""This module escapes text for a chat or a forge, where some words mention people, make links or close
+issues.
+
+It breaks each such word with a zero-width space, so the text reads the same but does nothing.
+"""
 
 import re
 
 from shearpin.core.text import plain
 
-_GAP = "\u200b"
-"""It has no width, so the text reads the same."""
-# `@everyone`, `<@123>`, Slack's `<!channel>` and `<URL|words>`, `[words](URL)`, and Telegram's link to a user.
+_ZERO_WIDTH_SPACE = "\u200b"
+# This matches `@everyone`, `<@123>`, Slack's `<!channel>` and `<URL|words>`, `[words](URL)`, and Telegram's
+# link to a user.
 _IN_CHAT = re.compile(r"@(?=\S)|<(?=[^\s=<\d])|\](?=\()|\btg:", re.IGNORECASE)
 # Bots, and GitLab's closing pattern, read the raw text, so showing it as code is not enough.
 _ON_FORGE = re.compile(
@@ -21,8 +25,8 @@ _ON_FORGE = re.compile(
 
 
 def for_chat(text: str) -> str:
-    return _IN_CHAT.sub(rf"\g<0>{_GAP}", plain(text))
+    return _IN_CHAT.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", plain(text))
 
 
 def for_forge(text: str) -> str:
-    return _ON_FORGE.sub(rf"\g<0>{_GAP}", for_chat(text))
+    return _ON_FORGE.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", for_chat(text))

@@ -1,4 +1,7 @@
-"""Pushing one branch and opening a draft for it. Nothing here can merge, force, prompt or outlast its limit."""
+"""This module pushes one branch and opens a draft pull request for it, with git and with `gh` or `glab`.
+
+No command here can merge, force a push, prompt the user or run longer than `TIME_LIMIT`.
+"""
 
 import re
 import shutil
@@ -16,7 +19,7 @@ from shearpin.system.process.keeper import Keeper
 from shearpin.system.process.output_capture import OutputCapture
 
 TIME_LIMIT = 60.0
-"""Seconds for each command."""
+"""The limit in seconds for each command."""
 UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
@@ -28,29 +31,34 @@ UNATTENDED = {
     "GLAB_CHECK_UPDATE": "false",
     "NO_COLOR": "1",
 }
-# The user's settings could widen a push, and a push option can make GitLab merge.
-_NARROW = ("core.hooksPath=/dev/null", "push.pushOption=")
-_ONLY_THE_BRANCH = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+# The user's git settings could make a push send more than the branch, and a push option can make GitLab
+# merge.
+_SAFE_PUSH_SETTINGS = ("core.hooksPath=/dev/null", "push.pushOption=")
+_SAFE_PUSH_FLAGS = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _OUTPUT_LIMIT = 50_000_000
-"""Bytes. A remote's list of branches and tags must fit."""
+"""The limit in bytes. A remote's whole list of branches and tags must fit."""
 _USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
 _SSH_ONLY_HOSTS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
-_ADDRESS = re.compile(r"https?://[\w.:-]+/[\w./~%-]+/\d+\b")
+_DRAFT_ADDRESS = re.compile(r"https?://[\w.:-]+/[\w./~%-]+/\d+\b")
 
 
 def pushing(
     repo: Repository, remote: str, commit: str, ref: str, *options: str
 ) -> Iterator[tuple[str, list[str]]]:
-    """The name and the arguments of each git command that pushes one ref, and nothing else."""
-    narrow = [word for each in (*_NARROW, f"remote.{remote}.mirror=false") for word in ("-c", each)]
-    # Its hook would have done this. The commit is of no use without its large files.
+    """Yield the name and the arguments of each git command that is needed to push one ref, and nothing else."""
+    settings = []
+    for setting in (*_SAFE_PUSH_SETTINGS, f"remote.{remote}.mirror=false"):
+        settings += ["-c", setting]
+    # Hooks are off, so do what the hook of Git LFS would do. The commit is useless without its large files.
     if any((repo.git_dir / "lfs/objects").glob("*/*/*")):
-        yield "git lfs push", [*narrow, "lfs", "push", remote, commit]
-    yield "git push", [*narrow, "push", *options, *_ONLY_THE_BRANCH, "--", remote, f"{commit}:{ref}"]
+        yield "git lfs push", [*settings, "lfs", "push", remote, commit]
+    yield "git push", [*settings, "push", *options, *_SAFE_PUSH_FLAGS, "--", remote, f"{commit}:{ref}"]
 
 
 @dataclass(frozen=True)
 class Forge:
+    """The remote that a run is pushed to, such as a repository on GitHub or GitLab."""
+
     repo: Repository
     target: PushTarget
     keeper: Keeper
@@ -58,30 +66,37 @@ class Forge:
 
     @property
     def client(self) -> str:
-        """`gh` or `glab`: by the remote's host if that tells, or else by what is installed."""
-        host = self._on_real_host.host
-        if "github" in host or "gitlab" in host:
-            return "gh" if "github" in host else "glab"
-        order = ("glab", "gh") if (self.repo.root / ".gitlab-ci.yml").exists() else ("gh", "glab")
-        return next((name for name in order if self.has(name)), order[0])
+        """`gh` or `glab`. The remote's host name decides if it can, and otherwise what is installed does."""
+        host = self._resolved_target.host
+        if "github" in host:
+            return "gh"
+        if "gitlab" in host:
+            return "glab"
+        preferred, other = "gh", "glab"
+        if (self.repo.root / ".gitlab-ci.yml").exists():
+            preferred, other = "glab", "gh"
+        if self.is_installed(other) and not self.is_installed(preferred):
+            return other
+        return preferred
 
-    def has(self, program: str) -> bool:
+    def is_installed(self, program: str) -> bool:
         return shutil.which(program, path=self.env.get("PATH")) is not None
 
-    def unpushed(self, commit: str) -> list[str]:
-        """This commit and its ancestors that the remote lacks, newest first.
+    def find_unpushed(self, commit: str) -> list[str]:
+        """Return this commit and those of its ancestors that the remote lacks, newest first.
 
-        The remote is asked, since a branch that was last fetched from it may since have been deleted or rewritten.
+        This asks the remote itself, because a branch may have been deleted or rewritten since it was last
+        fetched.
         """
-        source = self._push_address()
+        source = self._find_push_address()
         listing = self._run("git ls-remote", ["git", "ls-remote", "--heads", "--tags", "--", source])
         tips = {name: tip for tip, name in re.findall(r"^([0-9a-f]+)\t(refs/\S+)$", listing, re.MULTILINE)}
         known = self.repo.present(list(tips.values()))
-        lacking = remotes.unpushed(self.repo, commit, known)
-        likely = {*remotes.tracked_branches(self.repo, self.target.remote), *_USUAL_BRANCHES}
-        unknown = {tip for name, tip in tips.items() if name in likely} - known
-        if not lacking or not unknown:
-            return lacking
+        unpushed = remotes.unpushed(self.repo, commit, known)
+        likely_branches = {*remotes.tracked_branches(self.repo, self.target.remote), *_USUAL_BRANCHES}
+        unknown = {tip for name, tip in tips.items() if name in likely_branches} - known
+        if not unpushed or not unknown:
+            return unpushed
         # Others have pushed since the last fetch, perhaps on top of this very commit.
         self._run("git fetch", ["git", "fetch", *ONLY_OBJECTS, "--", source, *sorted(unknown)])
         return remotes.unpushed(self.repo, commit, known | unknown)
@@ -91,55 +106,68 @@ class Forge:
             self._run(name, ["git", *args])
 
     def open_draft(self, branch: str, title: str, body: str) -> str:
-        """Returns its address, or "" if the client does not say. A draft that is already open will do."""
-        client, target = self.client, self._on_real_host
+        """Open a draft, and return its address, or "" if the client prints none. An existing draft is no error."""
+        client, target = self.client, self._resolved_target
         if client == "gh":
             argv = ["gh", "pr", "create", "--draft", "--head", branch, "--title", title, "--body", body]
+            base_flag = "--base"
         else:
             argv = ["glab", "mr", "create", "--draft", "--yes", "--source-branch", branch, "--title", title]
             argv += ["--description", body]
+            base_flag = "--target-branch"
         if target.branch:
-            argv += ["--base" if client == "gh" else "--target-branch", target.branch]
-        # Given a choice, each would take a remote that is named `upstream`, where the branch is not.
+            argv += [base_flag, target.branch]
+        # With several remotes, both clients would choose one named `upstream`, which does not have the branch.
         if target.host and not target.alone:
             argv += ["--repo", target.url]
-            # For glab, `--repo` only names where the draft goes. It would look for the branch in a fork.
+            # For glab, `--repo` only names where the draft goes. It would still look for the branch in a fork.
             if client == "glab":
                 argv += ["--head", target.url]
-        addresses = _ADDRESS.findall(self._run(client, argv, harmless="already exists"))
-        return addresses[-1] if addresses else ""
+        addresses: list[str] = _DRAFT_ADDRESS.findall(
+            self._run(client, argv, harmless_error="already exists")
+        )
+        if not addresses:
+            return ""
+        return addresses[-1]
 
     @cached_property
-    def _on_real_host(self) -> PushTarget:
-        """The target, with an SSH alias replaced by its host. The clients take `--repo` as it is written."""
+    def _resolved_target(self) -> PushTarget:
+        """The target, with an SSH alias replaced by its real host. The clients do not resolve an alias in
+        `--repo`.
+        """
         alias = self.target.ssh_host
-        if alias is None or not self.has("ssh"):
+        if alias is None or not self.is_installed("ssh"):
             return self.target
         try:
             settings = self._run("ssh", ["ssh", "-G", "--", alias])
         except MachineError:
             return self.target
-        # An address in place of a name is a tunnel or a private route, and not where the forge's API is.
-        found = re.search(r"^hostname ([\w.-]+\.[A-Za-z][\w-]*)$", settings, re.MULTILINE)
-        if not found:
+        # Match only a host name. An IP address is a tunnel or a private route, and the forge's API is not
+        # there.
+        match = re.search(r"^hostname ([\w.-]+\.[A-Za-z][\w-]*)$", settings, re.MULTILINE)
+        if not match:
             return self.target
-        return self.target.on_host(_SSH_ONLY_HOSTS.get(found[1], found[1]))
+        return self.target.on_host(_SSH_ONLY_HOSTS.get(match[1], match[1]))
 
-    def _push_address(self) -> str:
-        """The remote's name or, if it is pushed to at another URL than it is fetched from, that URL."""
+    def _find_push_address(self) -> str:
+        """Return the remote's name or, if its push URL differs from its fetch URL, the push URL."""
         remote = self.target.remote
         fetch_url = self.repo.git.text("remote", "get-url", "--", remote)
         push_url = self.repo.git.text("remote", "get-url", "--push", "--", remote)
-        return remote if push_url == fetch_url else push_url
+        if push_url == fetch_url:
+            return remote
+        return push_url
 
-    def _run(self, name: str, argv: list[str], harmless: str | None = None) -> str:
+    def _run(self, name: str, argv: list[str], harmless_error: str | None = None) -> str:
         output = OutputCapture(_OUTPUT_LIMIT)
         env = {**self.env, **UNATTENDED}
-        ended = self.keeper.run(argv, cwd=self.repo.root, env=env, timeout=TIME_LIMIT, stdout=output)
+        job_exit = self.keeper.run(argv, cwd=self.repo.root, env=env, timeout=TIME_LIMIT, stdout=output)
+        # Remove git's hints, and any user name and password in a URL.
         text = re.sub(r"(?m)^hint: .*|(?<=://)[^\s/@]+@", "", output.text())
-        if ended.cut:
-            why = f"gave no answer in {TIME_LIMIT:g} seconds" if ended.cut == "timed out" else "was stopped"
-            raise MachineError(f"{name} {why}")
-        if ended.status and not (harmless and harmless in text):
-            raise MachineError(f"{name} failed: {one_line(text, 100_000) or f'status {ended.status}'}")
+        if job_exit.cut == "timed out":
+            raise MachineError(f"{name} gave no answer in {TIME_LIMIT:g} seconds")
+        if job_exit.cut:
+            raise MachineError(f"{name} was stopped")
+        if job_exit.status and not (harmless_error and harmless_error in text):
+            raise MachineError(f"{name} failed: {one_line(text, 100_000) or f'status {job_exit.status}'}")
         return text

@@ -1,4 +1,7 @@
-"""Telling a person, through the destinations in `[review] notify`."""
+"""This module sends notifications to the destinations in `[review] notify`.
+
+A destination's URL is a secret. So a message about a destination calls it `env:NAME` or `destination 2`.
+"""
 
 import os
 from contextlib import suppress
@@ -6,7 +9,7 @@ from pathlib import Path
 
 from shearpin.core import toml
 from shearpin.core.errors import ShearpinError
-from shearpin.core.review_spec import ENV, WITHHELD, Review, recorded
+from shearpin.core.review_spec import ENV, WITHHELD, Review, withhold_url
 from shearpin.core.run_descriptions import effort
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
@@ -19,103 +22,116 @@ from shearpin.system.decoding import read_text
 from shearpin.system.redactor import Redactor
 
 _BODY_LIMIT = 1700
-"""Bytes. With the title, it fits in one message on Discord."""
+"""The limit in bytes. With the title, a body of this size fits in one message on Discord."""
 _WITHHOLDING = "There were {}. They go on after a quiet minute, and `shearpin status` lists every run."
 
 
-def require(spec: Spec) -> None:
+def require_apprise(spec: Spec) -> None:
     if spec.review.notify:
         extras.require("apprise", "notify", "[review] notify")
 
 
-def obstacles(spec: Spec) -> list[str]:
-    """What is already known to keep a notice from being sent, in the words that `notify` would use."""
-    return _failures(_resolve(spec)[1])
+def find_obstacles(spec: Spec) -> list[str]:
+    """Return the failures that are known before anything is sent, worded as `notify` would word them."""
+    _, reasons = _resolve_destinations(spec)
+    return _format_failures(reasons)
 
 
 def secrets(spec: Spec) -> list[str]:
-    return [url for url in _resolve(spec)[0].values() if "://" in url]
+    """Return the URLs of the destinations, so that they can be redacted."""
+    urls, _ = _resolve_destinations(spec)
+    return [url for url in urls.values() if "://" in url]
 
 
 def notify(spec: Spec, title: str, body: str) -> list[str]:
-    """Send one message to each destination. Never raises, and returns what failed, with no URL in it."""
+    """Send one message to each destination. Never raise, but return a line for each failure, with no URL in it."""
+    if not spec.review.notify:
+        return []
     try:
-        require(spec)
-        return _send(spec, title, body) if spec.review.notify else []
+        require_apprise(spec)
+        return _send(spec, title, body)
     except (ShearpinError, OSError) as error:
         return [f"No notice was sent: {error}"]
 
 
-def announce(state: RunState) -> list[str]:
-    """The one message about how a run ended."""
+def announce_end(state: RunState) -> list[str]:
+    """Send the one notification about how a run ended, and return the failures."""
     start, end, delivery = state.start, state.end, state.delivery
     assert end
-    # Whoever pressed Ctrl-C knows, and a standing loop that finds all well is no news.
-    all_well = end.outcome == "passed" and end.cause == "nothing-to-do"
-    if end.cause == "ctrl-c" or (all_well and start.origin.loop):
+    # A person who pressed Ctrl-C knows already, and a standing loop that finds nothing to do has nothing to say.
+    had_nothing_to_do = end.outcome == "passed" and end.cause == "nothing-to-do"
+    if end.cause == "ctrl-c" or (had_nothing_to_do and start.origin.loop):
         return []
-    lines = [
-        f"{one_line(end.reason, 300)} ({effort(state)})",
-        f"Goal: {one_line(start.spec.goal, 300)}",
-        state.question and f"The agent asks: {one_line(state.question, 600)}",
-        f"Branch: {delivery.branch}" if delivery else None,
-        f"Draft: {delivery.draft}" if delivery and delivery.draft else None,
-        f"Next: shearpin fleet status {batch}"
-        if (batch := start.origin.batch)
-        else f"Next: shearpin report {start.run}",
-    ]
+    lines = [f"{one_line(end.reason, 300)} ({effort(state)})", f"Goal: {one_line(start.spec.goal, 300)}"]
+    if state.question:
+        lines.append(f"The agent asks: {one_line(state.question, 600)}")
+    if delivery:
+        lines.append(f"Branch: {delivery.branch}")
+    if delivery and delivery.draft:
+        lines.append(f"Draft: {delivery.draft}")
+    if start.origin.batch:
+        lines.append(f"Next: shearpin fleet status {start.origin.batch}")
+    else:
+        lines.append(f"Next: shearpin report {start.run}")
     title = f"{end.outcome.upper()}: Shearpin run {start.run} in {Path(start.repo).name}"
-    return notify(state.spec, title, "\n".join(filter(None, lines)))
+    return notify(state.spec, title, "\n".join(lines))
 
 
 def _send(spec: Spec, title: str, body: str) -> list[str]:
-    urls, causes = _resolve(spec)
-    keys = Redactor(os.environ, Path(spec.source or "loop.toml").parent, secrets(spec))
-    title = escape.for_chat(one_line(keys.redact(title)))
-    body = head(escape.for_chat(keys.redact(body)), _BODY_LIMIT)
-    text, due = f"{title}\n{body}", {}
+    urls, reasons = _resolve_destinations(spec)
+    redactor = Redactor(os.environ, Path(spec.source or "loop.toml").parent, secrets(spec))
+    title = escape.for_chat(one_line(redactor.redact(title)))
+    body = head(escape.for_chat(redactor.redact(body)), _BODY_LIMIT)
+    text, messages = f"{title}\n{body}", {}
     for name, url in urls.items():
         ruling = rate_limit.attempt(url, text)
         if ruling.allowed:
-            due[name] = AppriseMessage(url, title, body)
+            messages[name] = AppriseMessage(url, title, body)
             continue
-        causes[name] = f"the message was withheld ({ruling.why})"
+        reasons[name] = f"the message was withheld ({ruling.why})"
         if ruling.notice:
-            due[name] = AppriseMessage(
+            messages[name] = AppriseMessage(
                 url, "Shearpin is withholding notices", _WITHHOLDING.format(ruling.why)
             )
-    for name, why in zip(due, apprise_sender.send(list(due.values())), strict=True):
-        if why and name not in causes:
-            causes[name] = why
+    for name, why in zip(messages, apprise_sender.send(list(messages.values())), strict=True):
+        if why and name not in reasons:
+            reasons[name] = why
             rate_limit.withdraw(urls[name], text)
-    return _failures(causes)
+    return _format_failures(reasons)
 
 
-def _failures(causes: dict[str, str]) -> list[str]:
-    return [f"Could not notify {name}: {why}." for name, why in causes.items()]
+def _format_failures(reasons: dict[str, str]) -> list[str]:
+    return [f"Could not notify {name}: {why}." for name, why in reasons.items()]
 
 
-def _resolve(spec: Spec) -> tuple[dict[str, str], dict[str, str]]:
-    """The URL of each destination that has one, and why each other has none. Both are by a name that may be shown."""
+def _resolve_destinations(spec: Spec) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the URL of each destination that has one, and the reason why each other destination has none.
+
+    The keys of both are names that are safe to show.
+    """
     urls: dict[str, str] = {}
-    causes: dict[str, str] = {}
-    for number, written in enumerate(spec.review.notify, 1):
-        name, url, why = f"destination {number}", written, ""
-        if written.startswith(ENV):
-            name, why = written, "that variable is not set"
-            url = os.environ.get(written.removeprefix(ENV), "").strip()
-        elif written.startswith(WITHHELD):
-            url, why = _from_file(spec, written), "its URL is no longer in the spec's file"
+    reasons: dict[str, str] = {}
+    for number, destination in enumerate(spec.review.notify, 1):
+        name, url, why = f"destination {number}", destination, ""
+        if destination.startswith(ENV):
+            name, why = destination, "that variable is not set"
+            url = os.environ.get(destination.removeprefix(ENV), "").strip()
+        elif destination.startswith(WITHHELD):
+            url, why = _find_url_in_spec_file(spec, destination), "its URL is no longer in the spec's file"
         if not url:
-            causes[name] = why
+            reasons[name] = why
         elif url not in urls.values():
             urls[name] = url
-    return urls, causes
+    return urls, reasons
 
 
-def _from_file(spec: Spec, withheld: str) -> str:
+def _find_url_in_spec_file(spec: Spec, withheld: str) -> str:
+    """Return the URL whose digest a journal holds, or "" if the spec's file no longer has that URL."""
+    if not spec.source:
+        return ""
     with suppress(ShearpinError, ValueError):
-        table = toml.loads(read_text(Path(spec.source), SIZE_LIMIT)) if spec.source else {}
-        written = Review.model_validate(table.get("review", {})).notify
-        return next((url for url in written if recorded(url) == withheld != url), "")
+        table = toml.loads(read_text(Path(spec.source), SIZE_LIMIT))
+        for url in Review.model_validate(table.get("review", {})).notify:
+            if url != withheld and withhold_url(url) == withheld:
+                return url
     return ""

@@ -1,4 +1,7 @@
-"""`[review] pull_request`: a run that passed is pushed, and gets a draft. A failure here is only a notice."""
+"""This module implements `[review] pull_request`: it pushes a run that passed, and opens a draft for it.
+
+A failure here never changes the run's outcome. It becomes a notice.
+"""
 
 import shlex
 from collections.abc import Mapping
@@ -18,96 +21,118 @@ from shearpin.system.git.secret_scan import adds_a_secret
 from shearpin.system.process.keeper import Keeper
 
 
-def prepare(ledger: RunRecorder, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
-    """Where the draft will go. Asked at the start, so that a person hears of an obstacle before the wait."""
-    # A plan's tests fail on purpose. They reach the forge with the work that meets them.
-    if not ledger.state.spec.review.pull_request or ledger.state.start.origin.stage == "plan":
+def prepare_forge(recorder: RunRecorder, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
+    """Return the forge that will get the draft, if any.
+
+    The driver calls this at the start, so that the user learns of an obstacle before waiting for the run.
+    """
+    # A planning run is not pushed, because its tests fail on purpose. They are pushed later, with the build.
+    if not recorder.state.spec.review.pull_request or recorder.state.start.origin.stage == "plan":
         return None
     try:
-        return _forge(ledger, keeper, env)
+        return _make_forge(recorder, keeper, env)
     except (ShearpinError, OSError) as error:
-        ledger.notice(f"This run will not be pushed: {error}")
+        recorder.notice(f"This run will not be pushed: {error}")
         return None
 
 
-def _forge(ledger: RunRecorder, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
-    start, spec = ledger.state.start, ledger.state.spec
-    if _holds_uncommitted_work(ledger):
-        ledger.notice("This run started from uncommitted work, so it is not pushed and gets no draft.")
+def _make_forge(recorder: RunRecorder, keeper: Keeper, env: Mapping[str, str]) -> Forge | None:
+    start = recorder.state.start
+    if _holds_uncommitted_work(recorder):
+        recorder.notice("This run started from uncommitted work, so it is not pushed and gets no draft.")
         return None
-    repo, ref = repository(ledger.state), spec.repeat.ref if spec.repeat else None
-    if not (target := remotes.target(repo, ref)):
-        ledger.notice("There is no remote to push to, so this run gets no draft. Add one named origin.")
+    repo = repository(recorder.state)
+    target = remotes.target(repo, _get_repeat_ref(recorder.state))
+    if not target:
+        recorder.notice("There is no remote to push to, so this run gets no draft. Add one named origin.")
         return None
     forge = Forge(repo, target, keeper, env)
-    if not forge.has(forge.client):
-        ledger.notice(f"{forge.client} is not installed, so the branch can be pushed, but no draft opened.")
-    if not _starts_on_the_remote(ledger.state, repo):
+    if not forge.is_installed(forge.client):
+        recorder.notice(f"{forge.client} is not installed, so the branch can be pushed, but no draft opened.")
+    if not _starts_on_the_remote(recorder.state, repo):
         tips = remotes.tracked_branches(repo, target.remote).values()
         unpushed = remotes.unpushed(repo, start.base.commit, tips)
-        if own := set(unpushed) - _plan_commits(ledger.state):
-            ledger.notice(
-                f"This run starts from {counted(len(own), 'commit')} of yours that {target.remote} may lack. "
+        if users_commits := set(unpushed) - _list_plan_commits(recorder.state):
+            recorder.notice(
+                f"This run starts from {counted(len(users_commits), 'commit')} of yours that {target.remote} may lack. "
                 "It gets a draft only if you have pushed your work by the time that it passes."
             )
     return forge
 
 
-def propose(ledger: RunRecorder, forge: Forge, reason: str) -> None:
-    state, delivery = ledger.public, ledger.state.delivery
+def push_and_open_draft(recorder: RunRecorder, forge: Forge, reason: str) -> None:
+    """Push the run's branch and open a draft, unless the run has no work or already has a draft."""
+    state, delivery = recorder.redacted_state, recorder.state.delivery
     if not delivery or not has_work(state) or delivery.draft is not None:
         return
-    by_hand = shlex.join(["git", "push", forge.target.remote, delivery.branch])
-    consequence = f"The branch was not pushed (`{by_hand}` does that), and no draft was opened"
+    push_command = shlex.join(["git", "push", forge.target.remote, delivery.branch])
+    consequence = f"The branch was not pushed (`{push_command}` does that), and no draft was opened"
     try:
-        if obstacle := _obstacle_to_pushing(ledger, forge, delivery.commit):
-            ledger.notice(f"{consequence}: {obstacle}.")
+        if obstacle := _find_obstacle_to_pushing(recorder, forge, delivery.commit):
+            recorder.notice(f"{consequence}: {obstacle}.")
             return
         forge.push(delivery.commit, delivery.branch)
         consequence = f"The branch was pushed to {forge.target.remote}, but no draft was opened"
-        if not forge.has(forge.client):
-            ledger.notice(f"{consequence}: {forge.client} is not installed.")
+        if not forge.is_installed(forge.client):
+            recorder.notice(f"{consequence}: {forge.client} is not installed.")
             return
-        numstat = ledger.folder.store.diff(state.start.base.commit, delivery.commit, "--numstat", "-z")
-        body = draft_text.body(state, reason, run_descriptions.file_changes(numstat), ledger.keys.redact)
-        address = forge.open_draft(delivery.branch, draft_text.title(state), body)
+        numstat = recorder.folder.store.diff(state.start.base.commit, delivery.commit, "--numstat", "-z")
+        body = draft_text.render_body(
+            state, reason, run_descriptions.file_changes(numstat), recorder.redactor.redact
+        )
+        address = forge.open_draft(delivery.branch, draft_text.render_title(state), body)
     except (ShearpinError, OSError) as error:
-        ledger.notice(f"{consequence}: {one_line(ledger.keys.redact(str(error)), 600)}")
+        recorder.notice(f"{consequence}: {one_line(recorder.redactor.redact(str(error)), 600)}")
         return
-    ledger.record(delivery.model_copy(update={"draft": address}))
+    recorder.record(delivery.model_copy(update={"draft": address}))
 
 
-def _holds_uncommitted_work(ledger: RunRecorder) -> bool:
-    """A build that starts on its plan's branch has whatever that run started from."""
-    start = ledger.state.start
-    if start.origin.plan and (plan := RunFolder(start.origin.plan).state().start).uncommitted:
-        history = ledger.folder.store.git.text("rev-list", start.base.commit)
-        return start.uncommitted or plan.base.commit in history
+def _holds_uncommitted_work(recorder: RunRecorder) -> bool:
+    """Return True if the baseline has work that the user had not committed.
+
+    A build that starts on its plan's branch inherits any uncommitted work that the planning run started from.
+    """
+    start = recorder.state.start
+    if start.origin.plan:
+        plan_start = RunFolder(start.origin.plan).state().start
+        if plan_start.uncommitted:
+            history = recorder.folder.store.git.text("rev-list", start.base.commit)
+            return start.uncommitted or plan_start.base.commit in history
     return start.uncommitted
 
 
-def _obstacle_to_pushing(ledger: RunRecorder, forge: Forge, commit: str) -> str | None:
+def _find_obstacle_to_pushing(recorder: RunRecorder, forge: Forge, commit: str) -> str | None:
     """Say what a push of this commit would publish that it must not. A push cannot be taken back."""
-    state = ledger.state
+    state = recorder.state
     published = state.start.base.commit
-    unpushed = [] if _starts_on_the_remote(state, forge.repo) else forge.unpushed(published)
-    if own := set(unpushed) - _plan_commits(state):
-        return f"it would publish {counted(len(own), 'commit')} of yours that {forge.target.remote} lacks"
+    unpushed = []
+    if not _starts_on_the_remote(state, forge.repo):
+        unpushed = forge.find_unpushed(published)
+    if users_commits := set(unpushed) - _list_plan_commits(state):
+        return f"it would publish {counted(len(users_commits), 'commit')} of yours that {forge.target.remote} lacks"
     if unpushed:
         published = f"{unpushed[-1]}^"
-    if adds_a_secret(ledger.folder.store, ledger.keys, published, commit):
+    if adds_a_secret(recorder.folder.store, recorder.redactor, published, commit):
         return "its commits add what looks like a key or a token"
     return None
 
 
 def _starts_on_the_remote(state: RunState, repo: Repository) -> bool:
-    """Whether the baseline was fetched from the remote, as it is for a standing loop's `ref`."""
-    ref = state.spec.repeat.ref if state.spec.repeat else None
+    """Return True if the baseline was fetched from the remote, as it is for a standing loop's `ref`."""
+    ref = _get_repeat_ref(state)
     return bool(ref and remotes.on_remote(repo, ref))
 
 
-def _plan_commits(state: RunState) -> set[str]:
-    """The commits that this run's planning run made. They are Shearpin's, and are pushed with the build."""
+def _get_repeat_ref(state: RunState) -> str | None:
+    if state.spec.repeat is None:
+        return None
+    return state.spec.repeat.ref
+
+
+def _list_plan_commits(state: RunState) -> set[str]:
+    """Return the commits that this run's planning run made. They are Shearpin's, so they are pushed with the
+    build.
+    """
     if not state.start.origin.plan:
         return set()
     plan = RunFolder(state.start.origin.plan).state()

@@ -1,4 +1,8 @@
-"""The guard's rate and duplicate policy, for notices. It holds across processes, since each replays one file."""
+"""This module applies the guard's limits on rate and duplicates to notifications.
+
+The recent attempts for each URL are kept in a file, and each new attempt replays them into a fresh
+`ChatPolicy`. So the limits hold across processes.
+"""
 
 import fcntl
 import json
@@ -11,35 +15,42 @@ from shearpin.core.digests import digest
 from shearpin.guard.chat import ChatPolicy, Ruling
 from shearpin.system import folders, home
 
-_MEMORY = 300.0
-"""Seconds. Several times the policy's own, so that the attempts which opened a breaker are still there."""
-_MOST_KEPT = 100
+_HISTORY_SECONDS = 300.0
+"""This is several times the policy's own window, so that the attempts that opened a breaker are still in the
+file.
+"""
+_MAX_ATTEMPTS_KEPT = 100
 
 Attempt = tuple[float, str]
+"""The time and the text of an attempt to send."""
 
 
 def attempt(url: str, text: str, clock: Callable[[], float] = time.time) -> Ruling:
-    with _attempts(url) as attempts:
-        # Read under the lock, so that only a clock that was set back leaves an attempt in the future.
+    """Record an attempt to send this text, and return the policy's ruling on it."""
+    with _edit_attempts(url) as attempts:
+        # Read the clock under the lock, so that an attempt is in the future only if the clock was set back.
         now, policy = clock(), ChatPolicy()
-        recent = [(at, said) for at, said in attempts if 0 <= now - at < _MEMORY]
-        attempts[:] = [*recent[-_MOST_KEPT:], (now, text)]
-        return [policy.attempt("", said, at) for at, said in attempts][-1]
+        recent = [(at, message) for at, message in attempts if 0 <= now - at < _HISTORY_SECONDS]
+        attempts[:] = [*recent[-_MAX_ATTEMPTS_KEPT:], (now, text)]
+        for at, message in attempts[:-1]:
+            policy.attempt("", message, at)
+        return policy.attempt("", text, now)
 
 
 def withdraw(url: str, text: str) -> None:
-    """The message did not arrive, so another try is no repeat."""
-    with _attempts(url) as attempts:
-        attempts[:] = [(at, said) for at, said in attempts if said != text]
+    """Forget a message that did not arrive, so that another try does not count as a duplicate."""
+    with _edit_attempts(url) as attempts:
+        attempts[:] = [(at, message) for at, message in attempts if message != text]
 
 
 @contextmanager
-def _attempts(url: str) -> Iterator[list[Attempt]]:
+def _edit_attempts(url: str) -> Iterator[list[Attempt]]:
+    """Lock a URL's file, yield its list of attempts, and write the changed list back."""
     with open(folders.private(Path(home.home(), "notices")) / digest(url), "a+") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         attempts: list[Attempt] = []
-        # It is new, or a crash cut it short.
+        # The file does not parse if it is new, or if a crash truncated it.
         with suppress(ValueError, TypeError):
             attempts = [(float(at), str(text)) for at, text in json.load(file)]
         yield attempts

@@ -1,4 +1,4 @@
-"""Working out what the user's files should become. Nothing here writes to their checkout."""
+"""This module works out what the user's files should become. It never writes to their checkout."""
 
 import os
 from collections.abc import Collection
@@ -41,22 +41,24 @@ def merge(store: SnapshotStore, repo: Repository, scratch: Path, base: str, best
     return Merge(current, merged)
 
 
-def changed_since(
+def find_changes_since(
     store: SnapshotStore, repo: Repository, scratch: Path, base: str, leave_out: Collection[str]
 ) -> list[str]:
-    """The paths at which the user's files differ from the tree `base`, whether or not they have committed."""
-    survey = repo.survey()
-    candidates = {*survey.changed, *survey.removed, *_committed_differences(store, repo, base)}
-    candidates -= {*leave_out, *survey.submodules}
+    """Return the paths at which the user's files differ from the tree `base`, whether or not they are
+    committed.
+    """
+    tree_status = repo.survey()
+    candidates = {*tree_status.changed, *tree_status.removed, *_list_committed_differences(store, repo, base)}
+    candidates -= {*leave_out, *tree_status.submodules}
     git = Git.private(store.path, repo.root, scratch / "whole.index")
     git("read-tree", base)
     git.stage(sorted(path for path in candidates if not ignore_rules.is_cache(path)))
-    submodules = [path for path in survey.submodules if (repo.root / path / ".git").exists()]
+    submodules = [path for path in tree_status.submodules if (repo.root / path / ".git").exists()]
     git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(submodules))
     return [change.path for change in store.changes(base, git.text("write-tree"))]
 
 
-def _committed_differences(store: SnapshotStore, repo: Repository, base: str) -> set[str]:
+def _list_committed_differences(store: SnapshotStore, repo: Repository, base: str) -> set[str]:
     # The listings are compared because the store lacks any commit that was made after the run started.
     entries = set(store.git.fields("ls-tree", "-r", "-z", base))
     if head := repo.resolve("HEAD"):
@@ -69,14 +71,14 @@ def _merge_trees(
 ) -> str:
     users_changes = {change.path: change for change in store.changes(base, current)}
     entries, conflicts = [], []
-    for runs in store.changes(base, best):
-        users = users_changes.get(runs.path)
-        if users is None or users == runs:
+    for runs_change in store.changes(base, best):
+        users_change = users_changes.get(runs_change.path)
+        if users_change is None or users_change == runs_change:
             continue
-        if entry := _merge_file(users_git, scratch, users, runs):
-            entries.append(f"{entry}\t{runs.path}")
+        if entry := _merge_file(users_git, scratch, users_change, runs_change):
+            entries.append(f"{entry}\t{runs_change.path}")
         else:
-            conflicts.append(runs.path)
+            conflicts.append(runs_change.path)
     if conflicts:
         raise MergeConflict(f"your work and the run's conflict in {listed(conflicts, 8)}")
     git = Git.private(store.path, scratch, scratch / "merged.index")
@@ -85,16 +87,18 @@ def _merge_trees(
     return git.text("write-tree")
 
 
-def _merge_file(git: Git, scratch: Path, users: ChangedFile, runs: ChangedFile) -> str | None:
+def _merge_file(git: Git, scratch: Path, users_change: ChangedFile, runs_change: ChangedFile) -> str | None:
     """Return `MODE HASH` for the merge of two changes to one file, or None if they conflict."""
-    if not all(mode.startswith("100") for mode in (runs.old_mode, runs.new_mode, users.new_mode)):
+    if not all(
+        mode.startswith("100") for mode in (runs_change.old_mode, runs_change.new_mode, users_change.new_mode)
+    ):
         return None
     # The files are merged as they are checked out, since a blob may be encrypted, or only an LFS pointer.
-    as_file = f"--path={runs.path}"
+    as_file = f"--path={runs_change.path}"
     sides = {
-        scratch / "users-side": users.new,
-        scratch / "base-side": runs.old,
-        scratch / "runs-side": runs.new,
+        scratch / "users-side": users_change.new,
+        scratch / "base-side": runs_change.old,
+        scratch / "runs-side": runs_change.new,
     }
     for path, blob in sides.items():
         path.write_bytes(git("cat-file", "--filters", as_file, blob))
@@ -102,12 +106,17 @@ def _merge_file(git: Git, scratch: Path, users: ChangedFile, runs: ChangedFile) 
         text = git("merge-file", "--stdout", *sides)
     except GitError:
         return None
-    mode = users.new_mode if runs.new_mode == runs.old_mode else runs.new_mode
+    mode = runs_change.new_mode
+    if mode == runs_change.old_mode:
+        mode = users_change.new_mode
     return f"{mode} {git.text('hash-object', '-w', as_file, '--stdin', stdin=text)}"
 
 
 def _refuse_changes_of_case(root: Path, changes: list[ChangedFile]) -> None:
-    """Where a disk ignores case, the old name and the new one are one file, which would just be deleted."""
+    """Raise if the run changed only the case of a name, and the disk ignores case.
+
+    On such a disk the old name and the new name are one file, which would just be deleted.
+    """
     deleted = {change.path.casefold(): change.path for change in changes if not change.new}
     for change in changes:
         old_path = deleted.get(change.path.casefold())
@@ -124,14 +133,16 @@ def _refuse_obstacles(root: Path, changes: list[ChangedFile]) -> None:
     for change in changes:
         if change.old:
             continue
-        obstacles = [path for path in _in_the_way(root, change.path) if path not in deleted]
+        obstacles = [path for path in _list_obstacles(root, change.path) if path not in deleted]
         if obstacles:
             raise MergeConflict(f"your {listed(obstacles)} is in the way of {change.path}")
 
 
-def _in_the_way(root: Path, path: str) -> list[str]:
-    """Everything but folders that is at this path, below it, or in the place of one of its folders."""
+def _list_obstacles(root: Path, path: str) -> list[str]:
+    """Return every file or link that is at this path, below it, or in the place of one of its folders."""
     for place in [*reversed(Path(path).parents[:-1]), Path(path)]:
+        if not os.path.lexists(root / place):
+            return []
         if not is_folder(root / place):
-            return [str(place)] if os.path.lexists(root / place) else []
+            return [str(place)]
     return [str(inner.relative_to(root)) for inner in walk(root / path) if not is_folder(inner)]

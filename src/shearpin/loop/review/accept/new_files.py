@@ -1,4 +1,4 @@
-"""Writing the merged files in a scratch folder, exactly as they should be in the user's checkout."""
+"""This module writes the merged files to a scratch folder, exactly as they should be in the user's checkout."""
 
 import filecmp
 import hashlib
@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from shearpin.loop.review.accept import stripped
+from shearpin.loop.review.accept import stripped_content
 from shearpin.loop.review.accept.merge import Merge
 from shearpin.system.git.runner import Git, GitError, joined
 from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
@@ -19,12 +19,13 @@ _LARGEST_TO_MERGE = 500_000_000
 @dataclass
 class NewFiles:
     folder: Path
-    """Has each added or changed file, at its path from the root."""
+    """The folder that has each added or changed file, at its path from the root."""
     changes: list[ChangedFile]
     stripped_kept: list[str] = field(default_factory=list)
-    """The files from which a clean filter strips something, which was carried over to the new version."""
+    """The files from which a git clean filter strips something, and whose new version has that content too.
+    """
     stripped_left: list[str] = field(default_factory=list)
-    """The files for which that was not possible."""
+    """The files from which a git clean filter strips something that could not be put into the new version."""
 
 
 def write(store: SnapshotStore, root: Path, scratch: Path, merge: Merge) -> NewFiles:
@@ -37,12 +38,16 @@ def write(store: SnapshotStore, root: Path, scratch: Path, merge: Merge) -> NewF
     converted = [change for change in replaced if not _is_stored_as_it_is(root, change)]
     _check_out(git, merge.current, [change.path for change in converted], scratch / "old")
     for change in converted:
-        users, old = root / change.path, scratch / "old" / change.path
-        if filecmp.cmp(users, old, shallow=False):
+        users_file, old = root / change.path, scratch / "old" / change.path
+        if filecmp.cmp(users_file, old, shallow=False):
             continue
-        kept = _carry_over(git, change, users, old, files.folder / change.path)
-        if _has_filter(git, change.path):
-            (files.stripped_kept if kept else files.stripped_left).append(change.path)
+        is_kept = _carry_over(git, change, users_file, old, files.folder / change.path)
+        if not _has_filter(git, change.path):
+            continue
+        if is_kept:
+            files.stripped_kept.append(change.path)
+        else:
+            files.stripped_left.append(change.path)
     for change in replaced:
         if _is_regular(change.new_mode):
             _copy_permissions(change, root / change.path, files.folder / change.path)
@@ -60,7 +65,9 @@ def _is_regular(mode: str) -> bool:
 
 
 def _is_stored_as_it_is(root: Path, change: ChangedFile) -> bool:
-    """Whether git's blob has the very bytes of the user's file, as it does when nothing converts the file."""
+    """Return True if git's blob has the same bytes as the user's file, as it does when nothing converts the
+    file.
+    """
     algorithm = "sha1" if len(change.old) == 40 else "sha256"
     with open(root / change.path, "rb") as file:
         header = b"blob %d\0" % os.fstat(file.fileno()).st_size
@@ -68,33 +75,37 @@ def _is_stored_as_it_is(root: Path, change: ChangedFile) -> bool:
 
 
 def _has_filter(git: Git, path: str) -> bool:
-    """Without a filter, all that git can leave out of a file is its line endings and an expanded `$Id$`."""
+    """Return True if git has a filter for this path. Without one, git drops only line endings and an
+    expanded `$Id$`.
+    """
     _, _, value = git.fields("check-attr", "-z", "--stdin", "filter", stdin=joined([path]))
     return value not in ("unspecified", "unset")
 
 
-def _carry_over(git: Git, change: ChangedFile, users: Path, old: Path, new: Path) -> bool:
+def _carry_over(git: Git, change: ChangedFile, users_file: Path, old: Path, new: Path) -> bool:
     """Add what git left out of the user's file to `new`, provided that git then still stores the same blob."""
-    if not _is_regular(change.new_mode) or users.stat().st_size > _LARGEST_TO_MERGE:
+    if not _is_regular(change.new_mode) or users_file.stat().st_size > _LARGEST_TO_MERGE:
         return False
-    plain = new.read_bytes()
+    new_content = new.read_bytes()
     with suppress(GitError):
-        wanted = _cleaned(git, change.path, plain)
-        for guess in stripped.guesses(users.read_bytes(), old.read_bytes(), plain):
+        wanted_hash = _hash_after_filter(git, change.path, new_content)
+        for guess in stripped_content.guess_merges(users_file.read_bytes(), old.read_bytes(), new_content):
             with suppress(GitError):
-                if guess != plain and _cleaned(git, change.path, guess) == wanted:
+                if guess != new_content and _hash_after_filter(git, change.path, guess) == wanted_hash:
                     new.write_bytes(guess)
                     return True
     return False
 
 
-def _cleaned(git: Git, path: str, content: bytes) -> str:
+def _hash_after_filter(git: Git, path: str, content: bytes) -> str:
     return git.text("hash-object", f"--path={path}", "--stdin", stdin=content)
 
 
-def _copy_permissions(change: ChangedFile, users: Path, new: Path) -> None:
-    """A private file stays private. git only decides whether the file is executable."""
-    mode = stat.S_IMODE(users.stat().st_mode)
+def _copy_permissions(change: ChangedFile, users_file: Path, new: Path) -> None:
+    """Copy the user's permissions, so that a private file stays private. git decides only whether it is
+    executable.
+    """
+    mode = stat.S_IMODE(users_file.stat().st_mode)
     if change.new_mode != change.old_mode:
         mode &= ~0o111
         if change.new_mode == "100755":

@@ -1,4 +1,4 @@
-"""Replacing many of the user's files as one step, which can be undone until the acceptance is on record.
+"""This module replaces many of the user's files as one step, which can be undone until it is on record.
 
 1. The list of swaps is saved in the run's folder.
 2. Each new file is copied beside its place, under a hidden name. A full disk or a read-only folder fails here.
@@ -34,13 +34,14 @@ class Swap(Record):
     """A file, a link or a whole folder that is added, replaced or deleted."""
 
     path: str
-    """From the root."""
+    """The path from the root of the repository."""
     hidden: str
-    """The absolute path, beside it, that the new and the old version are kept at, before a suffix."""
+    """An absolute path beside `path`. The two versions are kept there, with the suffixes `.new` and `.old`.
+    """
     digest: str | None
-    """Of the new version. It is None for a deletion."""
+    """The digest of the new version, or None for a deletion."""
     is_added: bool
-    """The user had nothing at this path."""
+    """True if the user had nothing at this path."""
 
     @property
     def new(self) -> Path:
@@ -58,26 +59,28 @@ class Replacement(Record):
     """The folder for copies of the user's files from which a clean filter strips something."""
 
 
-def stamps(root: Path, paths: Iterable[str]) -> dict[str, Stamp]:
-    return {path: _stamp(root / path) for path in paths}
+def take_stamps(root: Path, paths: Iterable[str]) -> dict[str, Stamp]:
+    return {path: _take_stamp(root / path) for path in paths}
 
 
-def replace(root: Path, files: NewFiles, seen: Mapping[str, Stamp], copies: Path, plan_file: Path) -> None:
-    """Do steps 1 to 3. `seen` has the stamps from before the merge. The caller must then call `settle`."""
-    swaps = [_swap_for(root, files.folder, path) for path in _swapped_paths(root, files)]
+def replace(
+    root: Path, files: NewFiles, old_stamps: Mapping[str, Stamp], copies: Path, plan_file: Path
+) -> None:
+    """Do steps 1 to 3. `old_stamps` are from before the merge. The caller must then call `settle`."""
+    swaps = [_make_swap(root, files.folder, path) for path in _list_swapped_paths(root, files)]
     plan = Replacement(root=str(root), swaps=swaps, copies=str(copies))
     write_durably(plan_file, versioned_records.dump(plan, "accept", _VERSION))
     for path in (*files.stripped_kept, *files.stripped_left):
         (copies / path).parent.mkdir(parents=True, exist_ok=True)
         _copy_durably(root / path, copies / path)
     for swap in swaps:
-        with _naming(swap.path):
+        with _name_file_in_errors(swap.path):
             _put_beside(swap, files.folder / swap.path, root / swap.path)
     for change in files.changes:
-        if _stamp(root / change.path) != seen[change.path]:
+        if _take_stamp(root / change.path) != old_stamps[change.path]:
             raise MachineError(f"{change.path} was saved while it was being merged")
     for swap in swaps:
-        with _naming(swap.path):
+        with _name_file_in_errors(swap.path):
             if os.path.lexists(root / swap.path):
                 os.rename(root / swap.path, swap.old)
             if swap.digest:
@@ -97,7 +100,7 @@ def settle(plan_file: Path, is_accepted: Callable[[], bool]) -> None:
 
 
 @contextmanager
-def settled(plan_file: Path, is_accepted: Callable[[], bool]) -> Iterator[None]:
+def settle_afterwards(plan_file: Path, is_accepted: Callable[[], bool]) -> Iterator[None]:
     """Settle the replacement that the block makes, even if this process is killed."""
     read_end, write_end = os.pipe()
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
@@ -123,7 +126,10 @@ def settled(plan_file: Path, is_accepted: Callable[[], bool]) -> Iterator[None]:
 def _settle_when_closed(
     read_end: int, write_end: int, plan_file: Path, is_accepted: Callable[[], bool]
 ) -> None:
-    """The second process. It shares its parent's locks, so no other `accept` starts before it is done."""
+    """Run in the second process: wait until the parent has died, and then do step 5.
+
+    This process shares its parent's locks, so no other `accept` starts before it is done.
+    """
     try:
         os.close(write_end)
         os.read(read_end, 1)
@@ -132,31 +138,32 @@ def _settle_when_closed(
         os._exit(0)
 
 
-def _swapped_paths(root: Path, files: NewFiles) -> list[str]:
-    """The changed paths, with a folder that is new or is replaced standing for everything in it."""
-    tops = {_first_that_is_no_folder(root, Path(change.path)) for change in files.changes}
+def _list_swapped_paths(root: Path, files: NewFiles) -> list[str]:
+    """Return the changed paths. A folder that is new or replaced stands for everything in it."""
+    tops = {_find_first_non_folder(root, Path(change.path)) for change in files.changes}
     return sorted(str(path) for path in tops if tops.isdisjoint(path.parents))
 
 
-def _first_that_is_no_folder(root: Path, path: Path) -> Path:
+def _find_first_non_folder(root: Path, path: Path) -> Path:
     return next((parent for parent in reversed(path.parents) if not is_folder(root / parent)), path)
 
 
-def _swap_for(root: Path, new_folder: Path, path: str) -> Swap:
+def _make_swap(root: Path, new_folder: Path, path: str) -> Swap:
     hidden = (root / path).with_name(f".shearpin-{os.urandom(8).hex()}")
     is_added = not os.path.lexists(root / path)
-    return Swap(path=path, hidden=str(hidden), digest=_digest(new_folder / path), is_added=is_added)
+    return Swap(path=path, hidden=str(hidden), digest=_compute_digest(new_folder / path), is_added=is_added)
 
 
-def _put_beside(swap: Swap, source: Path, users: Path) -> None:
+def _put_beside(swap: Swap, source: Path, users_file: Path) -> None:
     if swap.digest is None:
         return
     for inner in walk(source):
         _copy_durably(inner, Path(f"{swap.new}{str(inner).removeprefix(str(source))}"))
-    if users.is_file() and not users.is_symlink():
-        # Only root may give a file away, and only root would otherwise take one from its owner.
+    if users_file.is_file() and not users_file.is_symlink():
+        # Keep the file's owner. Only root can set an owner, but only root would otherwise take the file from
+        # its owner.
         with suppress(OSError):
-            os.lchown(swap.new, users.stat().st_uid, users.stat().st_gid)
+            os.lchown(swap.new, users_file.stat().st_uid, users_file.stat().st_gid)
 
 
 def _copy_durably(source: Path, copy: Path) -> None:
@@ -190,7 +197,7 @@ def _undo(plan: Replacement) -> None:
 
 def _swap_back(swap: Swap, place: Path) -> None:
     is_moved_aside = os.path.lexists(swap.old)
-    if swap.digest and (is_moved_aside or swap.is_added) and _digest(place) == swap.digest:
+    if swap.digest and (is_moved_aside or swap.is_added) and _compute_digest(place) == swap.digest:
         remove(place)
     if not is_moved_aside:
         return
@@ -201,7 +208,7 @@ def _swap_back(swap: Swap, place: Path) -> None:
 
 
 def _remove_empty_parents(root: Path, path: str) -> None:
-    """As git does, this spares the folder that the user's shell is in."""
+    """Remove the folders that a deletion left empty. Like git, spare the folder that the user's shell is in."""
     with suppress(OSError):
         for parent in Path(path).parents[:-1]:
             if root / parent == Path.cwd():
@@ -209,15 +216,17 @@ def _remove_empty_parents(root: Path, path: str) -> None:
             (root / parent).rmdir()
 
 
-def _digest(path: Path) -> str | None:
-    """A digest of a file, a link, or a folder with all that is in it. It is None where there is nothing."""
+def _compute_digest(path: Path) -> str | None:
+    """Return a digest of a file, a link, or a folder with all that is in it. Return None if the path does
+    not exist.
+    """
     if not os.path.lexists(path):
         return None
-    entries = [(str(inner).removeprefix(str(path)), _content_of(inner)) for inner in walk(path)]
+    entries = [(str(inner).removeprefix(str(path)), _describe_content(inner)) for inner in walk(path)]
     return hashlib.sha256(ascii(entries).encode()).hexdigest()
 
 
-def _content_of(path: Path) -> str:
+def _describe_content(path: Path) -> str:
     if path.is_symlink():
         return f"link to {os.readlink(path)}"
     if not path.is_file():
@@ -226,16 +235,16 @@ def _content_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _stamp(path: Path) -> Stamp:
+def _take_stamp(path: Path) -> Stamp:
     try:
-        found = path.lstat()
+        status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
         return None
-    return found.st_ino, found.st_size, found.st_ctime_ns
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 @contextmanager
-def _naming(path: str) -> Iterator[None]:
+def _name_file_in_errors(path: str) -> Iterator[None]:
     """Name the user's file in an error, in place of the hidden one beside it."""
     try:
         yield

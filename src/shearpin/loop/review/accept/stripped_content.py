@@ -1,8 +1,9 @@
-"""Putting what a clean filter stripped from the user's file into the new version of that file.
+"""This module puts what a git clean filter stripped from the user's file into the new version of that file.
 
-git only knows a file as its clean filter leaves it: a notebook with no outputs, or settings with no password.
-Each function here takes the user's file, that file as git would check it out, and the new version as git would
-check it out. What they return is a guess, which the caller tests by running the filter on it.
+git knows a file only as its clean filter leaves it: a notebook with no outputs, or settings with no
+password. The functions here take three versions. `users` is the user's file, `old` is that file as git
+would check it out, and `new` is the new version as git would check it out. They return a guess, which the
+caller tests by running the filter on it.
 """
 
 import json
@@ -17,7 +18,7 @@ from rapidfuzz.distance import Levenshtein
 Cell = dict[str, Any]
 
 
-def guesses(users: bytes, old: bytes, new: bytes) -> Iterator[bytes]:
+def guess_merges(users: bytes, old: bytes, new: bytes) -> Iterator[bytes]:
     """Yield versions of `new` that have what `users` has beyond `old`, the likeliest first."""
     # Anything that is not a notebook raises one of these.
     with suppress(ValueError, LookupError, TypeError, AttributeError):
@@ -28,18 +29,23 @@ def guesses(users: bytes, old: bytes, new: bytes) -> Iterator[bytes]:
 
 
 def _merge_lines(users: bytes, old: bytes, new: bytes) -> bytes:
-    """Unlike git's merge, this one allows changes to neighbouring lines. Where both change a line, `new` wins."""
+    """Merge by line. Unlike git's merge, allow changes to neighbouring lines. Where both change a line,
+    `new` wins.
+    """
     old_lines = old.splitlines(keepends=True)
-    users_added, users_lines = _edits(old_lines, users.splitlines(keepends=True))
-    new_added, new_lines = _edits(old_lines, new.splitlines(keepends=True))
+    users_added, users_lines = _find_edits(old_lines, users.splitlines(keepends=True))
+    new_added, new_lines = _find_edits(old_lines, new.splitlines(keepends=True))
     merged = []
     for number, line in enumerate(old_lines):
         merged += [users_added[number], new_added[number]]
-        merged.append(users_lines[number] if new_lines[number] == line else new_lines[number])
+        if new_lines[number] == line:
+            merged.append(users_lines[number])
+        else:
+            merged.append(new_lines[number])
     return b"".join([*merged, users_added[-1], new_added[-1]])
 
 
-def _edits(old: list[bytes], new: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+def _find_edits(old: list[bytes], new: list[bytes]) -> tuple[list[bytes], list[bytes]]:
     """Return what is inserted before each old line and at the end, and what each old line becomes."""
     inserted: list[list[bytes]] = [[] for _ in range(len(old) + 1)]
     lines = list(old)
@@ -50,14 +56,14 @@ def _edits(old: list[bytes], new: list[bytes]) -> tuple[list[bytes], list[bytes]
             lines[edit.src_pos] = new[edit.dest_pos]
         else:
             lines[edit.src_pos] = b""
-    return [b"".join(each) for each in inserted], lines
+    return [b"".join(added_lines) for added_lines in inserted], lines
 
 
 def _merge_notebooks(users: Cell, old: Cell, new: Cell) -> bytes:
     """Merge by cell, since nbstripout renumbers every cell after one that is added or removed."""
     cells = list(new["cells"])
-    old_numbers = dict(_paired_cells(users["cells"], old["cells"]))
-    for users_number, new_number in _paired_cells(users["cells"], new["cells"]):
+    old_numbers = dict(_pair_cells(users["cells"], old["cells"]))
+    for users_number, new_number in _pair_cells(users["cells"], new["cells"]):
         users_cell = users["cells"][users_number]
         old_cell = old["cells"][old_numbers[users_number]]
         cells[new_number] = _merge_values(users_cell, old_cell, cells[new_number])
@@ -70,7 +76,7 @@ def _merge_notebooks(users: Cell, old: Cell, new: Cell) -> bytes:
 
 
 def _merge_values(users: Any, old: Any, new: Any) -> Any:
-    """A three-way merge of JSON values, in which `new` wins a conflict. `...` stands for a missing key."""
+    """Merge three versions of a JSON value. `new` wins a conflict, and `...` stands for a missing key."""
     if new == old:
         return users
     if not all(isinstance(side, dict) for side in (users, old, new)):
@@ -83,21 +89,20 @@ def _merge_values(users: Any, old: Any, new: Any) -> Any:
     return merged
 
 
-def _paired_cells(before: list[Cell], after: list[Cell]) -> Iterator[tuple[int, int]]:
+def _pair_cells(before: list[Cell], after: list[Cell]) -> Iterator[tuple[int, int]]:
     """Yield the two positions of each cell that stayed, moved or was edited."""
-    old_texts, new_texts = [_text(cell) for cell in before], [_text(cell) for cell in after]
+    old_texts, new_texts = [_get_cell_text(cell) for cell in before], [_get_cell_text(cell) for cell in after]
     old_left, new_left = set(range(len(before))), set(range(len(after)))
     for block in SequenceMatcher(None, old_texts, new_texts, autojunk=False).get_matching_blocks():
         for offset in range(block.size):
             old_left.remove(block.a + offset)
             new_left.remove(block.b + offset)
             yield block.a + offset, block.b + offset
-    scores = [
-        (fuzz.ratio(old_texts[old], new_texts[new]), old, new)
-        for old in old_left
-        for new in new_left
-        if before[old]["cell_type"] == after[new]["cell_type"]
-    ]
+    scores = []
+    for old in old_left:
+        for new in new_left:
+            if before[old]["cell_type"] == after[new]["cell_type"]:
+                scores.append((fuzz.ratio(old_texts[old], new_texts[new]), old, new))
     for score, old, new in sorted(scores, reverse=True):
         if score >= 50 and old in old_left and new in new_left:
             old_left.remove(old)
@@ -105,18 +110,18 @@ def _paired_cells(before: list[Cell], after: list[Cell]) -> Iterator[tuple[int, 
             yield old, new
 
 
-def _text(cell: Cell) -> str:
+def _get_cell_text(cell: Cell) -> str:
     return "".join(cell["source"]) + "\0" + str(cell["cell_type"][0])
 
 
 def _make_ids_unique(cells: list[Cell]) -> None:
-    """A cell that the run added may have been given the id that one of the user's has."""
-    taken = set()
+    """Rename duplicate ids. A cell that the run added may have the same id as one of the user's cells."""
+    used_ids = set()
     for number, cell in enumerate(cells):
         if "id" not in cell:
             continue
         name = cell["id"]
-        while name in taken:
+        while name in used_ids:
             name += "-1"
-        taken.add(name)
+        used_ids.add(name)
         cells[number] = cell | {"id": name}
