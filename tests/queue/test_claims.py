@@ -32,7 +32,9 @@ class Loop:
         return True
 
     def finish(self, passed=True):
-        self._change(lambda claim: claim.mark_ended(passed, f"Run {claim.run} did {claim.wordings[0].problem}."))
+        self._change(
+            lambda claim: claim.mark_ended(passed, f"Run {claim.run} did {claim.wordings[0].problem}.")
+        )
 
     def drain(self):
         while self.start():

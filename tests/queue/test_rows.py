@@ -13,7 +13,9 @@ HEAD = "| Problem | Check | State | Result |\n| --- | --- | --- | --- |\n"
 
 
 def rows(text):
-    return [(row.wording.goal, row.wording.parse_commands(), row.state) for row in parse_queue(text, "T.md").rows]
+    return [
+        (row.wording.goal, row.wording.parse_commands(), row.state) for row in parse_queue(text, "T.md").rows
+    ]
 
 
 def marked(text):
