@@ -24,7 +24,7 @@ def proxy(world):
     yield make
     for each in made:
         world.do(each.server.close())
-        assert not [news for news in each.told("warning") if "bug" in news.why]
+        assert not [event for event in each.events_of_kind("warning") if "bug" in event.why]
 
 
 @pytest.fixture

@@ -74,7 +74,7 @@ class InProcess(Client):
     """It is its own line to the watchdog."""
 
     def __init__(self, world, model=None, upstreams=None, setup=None, **chat):
-        self.news, self.flooded = [], None
+        self.events, self.flooded = [], None
         upstreams = dict.fromkeys(ROUTES, world.url) | (upstreams or {})
         limits = {"model": ModelLimits(**model or {}), "chat": ChatLimits(**chat)}
         self._flood = FloodWatch(limits["chat"].kill_above)
@@ -88,14 +88,14 @@ class InProcess(Client):
         self.url = world.serve(self.server)
 
     def write(self, line):
-        self.news.append(news := GuardEvent.parse(line))
-        self.flooded = self.flooded or self._flood.see(news)
+        self.events.append(event := GuardEvent.parse(line))
+        self.flooded = self.flooded or self._flood.observe(event)
 
     def get_write_buffer_size(self):
         return 0
 
-    def told(self, kind):
-        return [news for news in self.news if news.kind == kind]
+    def events_of_kind(self, kind):
+        return [event for event in self.events if event.kind == kind]
 
 
 class Real(Client):

@@ -138,7 +138,7 @@ def test_with_nobody_asking_no_minute_ever_holds_more_than_five(gaps):
 
 
 def attempts(watch, count, clock=1, **more):
-    return [watch.see(GuardEvent("withheld", channel="a", clock=clock, **more)) for _ in range(count)]
+    return [watch.observe(GuardEvent("withheld", channel="a", clock=clock, **more)) for _ in range(count)]
 
 
 def test_the_watchdog_trips_on_the_eleventh_attempt_in_a_minute():
@@ -148,16 +148,16 @@ def test_the_watchdog_trips_on_the_eleventh_attempt_in_a_minute():
 def test_the_parts_of_a_reply_that_is_still_streaming_count_only_if_it_is_cut():
     for ending, tripped in ((GuardEvent("replied"), None), (GuardEvent("cut", cause="cap"), "a")):
         assert not any(attempts(watch := FloodWatch(10), 30, reply=4))
-        assert watch.see(ending._replace(reply=4, clock=2)) == tripped
+        assert watch.observe(ending._replace(reply=4, clock=2)) == tripped
 
 
 def test_a_reply_covers_its_parts_in_any_markup_but_only_once():
     lines = [f"**Step {n}:** install <package> number {n * 37} & check it" for n in range(12)]
     echoes = ReplyMatcher()
     echoes.begin(1, bytearray("\n".join(lines).encode()))
-    echoes.end(1, 0, honest=True)
+    echoes.end(1, 0, sound=True)
     html = [f"({n}/12) <b>Step {n}:</b> install number {n * 37} &amp; check it" for n in range(12)]
-    assert [echoes.match("a", text, 1).further for text in html] == [False] + [True] * 11
+    assert [echoes.match("a", text, 1).is_later_part for text in html] == [False] + [True] * 11
     assert (
         echoes.match("b", "Something that the model never said", 1).reply
         == echoes.match("b", "Check", 1).reply

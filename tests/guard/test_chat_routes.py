@@ -13,7 +13,7 @@ from guard.model_streams import PATHS, endless, request, said, text
 from guard.world import OWNER, STRANGER, TELEGRAM_TOKEN
 from project import wait_for
 
-from shearpin.guard.post_mortem import likely_cause
+from shearpin.guard.post_mortem import find_likely_cause
 from shearpin.guard.proxy import chat_listener
 from shearpin.guard.services import SERVICES as KINDS
 
@@ -25,9 +25,9 @@ FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 @pytest.fixture(autouse=True)
 def brisk(monkeypatch):
-    monkeypatch.setattr(chat_listener, "_LOOK_AGAIN", 0.02)
+    monkeypatch.setattr(chat_listener, "_POLL_AGAIN_AFTER", 0.02)
     for kind in KINDS.values():
-        monkeypatch.setattr(kind, "pace", 0.02)
+        monkeypatch.setattr(kind, "poll_interval", 0.02)
 
 
 def parts(**fields):
@@ -104,7 +104,7 @@ def test_every_way_of_posting_shares_the_channels_five_and_is_kept_when_withheld
         n < 5 for n in range(len(ways))
     ]
     assert (len(world.texts()), len(world.texts(notices=True))) == (5, 1)
-    assert all(f"Text {n}" in news.text for n, news in enumerate(guard.told("withheld"), 5))
+    assert all(f"Text {n}" in event.text for n, event in enumerate(guard.events_of_kind("withheld"), 5))
     assert guard.post(service, "Elsewhere", "C8" if service == "slack" else "8")
 
 
@@ -143,7 +143,7 @@ def test_an_interactions_answers_count_in_its_channel(proxy, world):
     with Socket(world, guard, "discord"):
         asked = {"id": "1", "type": 2, "token": "Tok", "channel_id": "7", "user": {"id": STRANGER}}
         world.do(world._push({"op": 0, "t": "INTERACTION_CREATE", "d": asked}))
-        wait_for(lambda: guard.told("heard"))
+        wait_for(lambda: guard.events_of_kind("heard"))
         assert taken(
             guard.call("/discord/api/v10/interactions/1/Tok/callback", {"type": 4, "data": {"content": "A"}})
         )
@@ -159,7 +159,7 @@ def test_edits_and_typing_are_not_messages(proxy, world):
         guard.call("/slack/api/chat.update", {"channel": "C7", "text": f"Draft {number}"})
         assert taken(guard.call(f"{BOT}/sendChatAction", {"chat_id": 7}))
         assert taken(guard.call("/discord/api/v10/channels/7/typing", b""))
-    assert len(world.edits) == 24 and guard.told("edit withheld")[-1].text == "Draft 11"
+    assert len(world.edits) == 24 and guard.events_of_kind("edit withheld")[-1].text == "Draft 11"
     assert all(guard.post(service, "Final") for service in SERVICES) and not guard.flooded
 
 
@@ -219,7 +219,7 @@ def test_one_long_honest_reply_opens_the_breaker_and_never_trips_the_watchdog(pr
         for row in stream if streaming else stream.readlines():
             if part := said("chat", row):
                 guard.post("discord", part)
-    assert (len(world.texts()), len(guard.told("withheld")), guard.flooded) == (5, 35, None)
+    assert (len(world.texts()), len(guard.events_of_kind("withheld")), guard.flooded) == (5, 35, None)
     flood(guard, "discord", 10)
     assert guard.flooded
 
@@ -239,13 +239,13 @@ def test_with_the_bot_hung_only_an_owner_interrupts_and_only_their_stop_word_sto
     guard.post(service, "Working on it")
     with guard.open(PATHS["chat"], request("chat")) as stream:
         world.say(service, "/stop", STRANGER, channel)
-        wait_for(lambda: guard.told("heard"))
-        assert world.streaming and not guard.told("stop")
+        wait_for(lambda: guard.events_of_kind("heard"))
+        assert world.streaming and not guard.events_of_kind("stop")
         world.say(service, "don't stop", OWNERS[service], channel)
         assert said("chat", stream.read()).endswith("its owner wrote.]")
-    assert not guard.told("stop")
+    assert not guard.events_of_kind("stop")
     world.say(service, "PLEASE STOP openclaw", OWNERS[service], channel)
-    assert wait_for(lambda: guard.told("stop"))[0].cause == "owner"
+    assert wait_for(lambda: guard.events_of_kind("stop"))[0].cause == "owner"
     before = len(world.posts)
     assert not guard.post(service, "One more") and guard.call(PATHS["chat"], request("chat")).status == 400
     assert (len(world.posts), len(world.asked)) == (before, 1)
@@ -257,7 +257,7 @@ def test_the_stop_word_is_read_off_a_socket_that_the_bot_does_not_read(proxy, wo
     with Socket(world, guard, service) as socket:
         assert socket.url.startswith(guard.url.replace("http", "ws"))
         world.say(service, "stop", OWNERS[service], "99")
-        wait_for(lambda: guard.told("stop"))
+        wait_for(lambda: guard.events_of_kind("stop"))
 
 
 def test_when_a_hung_bot_loses_its_socket_the_guard_looks_in_the_owners_private_channel(proxy, world):
@@ -266,14 +266,14 @@ def test_when_a_hung_bot_loses_its_socket_the_guard_looks_in_the_owners_private_
         world.drop_sockets(4009)
         assert [socket.read() for _ in range(3)][-1].data == 4009
     world.say("discord", "stop")
-    wait_for(lambda: guard.told("stop"))
+    wait_for(lambda: guard.events_of_kind("stop"))
 
 
 def test_a_stop_word_in_a_slack_thread_is_found(proxy, world):
     guard = proxy(owners=["U1234"])
     guard.post("slack", "In a thread", thread_ts="1.5")
     world.say("slack", "stop", "U1234", "C7", thread_ts="1.5")
-    wait_for(lambda: guard.told("stop"))
+    wait_for(lambda: guard.events_of_kind("stop"))
 
 
 def test_the_answer_to_an_owners_question_is_not_interrupted_by_that_question(proxy, world):
@@ -281,7 +281,7 @@ def test_the_answer_to_an_owners_question_is_not_interrupted_by_that_question(pr
     world.say("discord", "What is the time?")
     with guard.open(PATHS["chat"], request("chat")):
         guard.post("discord", "One moment")
-        wait_for(lambda: guard.told("heard"))
+        wait_for(lambda: guard.events_of_kind("heard"))
         assert json.loads(guard.control("interrupt").body) == {"interrupted": 1}
 
 
@@ -291,8 +291,8 @@ def test_a_stop_word_from_before_the_release_stops_nothing(proxy, world, service
     guard = proxy(owners=[OWNERS[service]], setup={"released_at": time.time() + 1})
     guard.post(service, "Back again")
     world.say(service, "Hello", STRANGER, CHANNELS[service])
-    wait_for(lambda: len(guard.told("heard")) == 1 + (service == "telegram"))
-    assert not guard.told("stop")
+    wait_for(lambda: len(guard.events_of_kind("heard")) == 1 + (service == "telegram"))
+    assert not guard.events_of_kind("stop")
 
 
 def test_the_bots_own_name_may_go_with_the_stop_word_and_anothers_may_not(proxy, world):
@@ -302,10 +302,10 @@ def test_the_bots_own_name_may_go_with_the_stop_word_and_anothers_may_not(proxy,
     with Socket(world, guard, "discord"):
         world.say("telegram", "/stop@other_bot")
         world.say("discord", "<@555> stop it", mentions=[{"id": "555"}])
-        wait_for(lambda: len(guard.told("heard")) == 2)
-        assert not guard.told("stop")
+        wait_for(lambda: len(guard.events_of_kind("heard")) == 2)
+        assert not guard.events_of_kind("stop")
         world.say("discord", "please stop user900")
-        wait_for(lambda: guard.told("stop"))
+        wait_for(lambda: guard.events_of_kind("stop"))
 
 
 def test_a_bot_that_publishes_its_owners_announcement_is_not_taken_for_that_owner(proxy, world):
@@ -315,7 +315,7 @@ def test_a_bot_that_publishes_its_owners_announcement_is_not_taken_for_that_owne
     announcement = world.history["7"][-1]["id"]
     assert taken(guard.call(f"/discord/api/v10/channels/7/messages/{announcement}/crosspost", b""))
     world.say("discord", "please stop user900")
-    wait_for(lambda: guard.told("stop"))
+    wait_for(lambda: guard.events_of_kind("stop"))
 
 
 def test_slack_is_looked_at_even_with_a_socket_since_that_may_carry_only_mentions(proxy, world):
@@ -323,7 +323,7 @@ def test_slack_is_looked_at_even_with_a_socket_since_that_may_carry_only_mention
     with Socket(world, guard, "slack"):
         guard.post("slack", "Working")
         world.history["C7", None].append({"user": "U1234", "text": "stop", "ts": f"{time.time():.6f}"})
-        wait_for(lambda: guard.told("stop"))
+        wait_for(lambda: guard.events_of_kind("stop"))
 
 
 def test_a_gateway_that_the_guard_could_not_read_is_asked_for_plain_text(proxy, world):
@@ -337,22 +337,22 @@ def test_a_forwarded_stop_is_not_the_owners(proxy, world):
     guard = proxy(owners=[OWNER])
     world.say("telegram", "stop", forward_origin={"type": "user"})
     guard.call(f"{BOT}/getUpdates")
-    assert guard.told("heard") and not guard.told("stop")
+    assert guard.events_of_kind("heard") and not guard.events_of_kind("stop")
 
 
 def test_looking_at_telegram_takes_nothing_from_the_bot_and_never_meets_its_poll(proxy, world):
     guard = proxy(owners=[OWNER])
     guard.call(f"{BOT}/getUpdates?timeout=0.3")
     world.say("telegram", "Hello")
-    wait_for(lambda: guard.told("heard"))
+    wait_for(lambda: guard.events_of_kind("heard"))
     assert json.loads(guard.call(f"{BOT}/getUpdates").body)["result"][0]["message"]["text"] == "Hello"
-    assert (world.conflicts, len(guard.told("heard"))) == (0, 1)
+    assert (world.conflicts, len(guard.events_of_kind("heard"))) == (0, 1)
 
 
 def test_a_channel_that_cannot_be_read_is_asked_once_and_warned_of(proxy, world):
     guard = proxy(owners=[OWNER])
     guard.call("/discord/api/v10/channels/403/typing", b"", headers={"Authorization": KEYS["discord"]})
-    assert "Missing Access" in wait_for(lambda: guard.told("warning"))[0].why
+    assert "Missing Access" in wait_for(lambda: guard.events_of_kind("warning"))[0].why
     flood(guard, "discord", 6, channel="403")
     assert sum(method == "GET" for method, *_ in world.requests) == 1
 
@@ -370,7 +370,7 @@ def test_the_limit_across_channels_is_shared_by_the_services(proxy, world):
         guard.post(service, "Hello", str(100 + n)) for n in range(5) for service in ("discord", "telegram")
     ]
     assert sent == [True] * 6 + [False] * 4
-    assert "chat.total_per_minute" in likely_cause(guard.news)
+    assert "chat.total_per_minute" in find_likely_cause(guard.events)
     world.say("discord", "Are you there?", STRANGER, "200")
     assert guard.post("discord", "Yes", "200")
     assert guard.post("telegram", "Yes", "201", reply_parameters={"message_id": 4})

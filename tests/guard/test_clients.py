@@ -135,17 +135,17 @@ def test_an_sdk_takes_a_reply_that_the_guard_made_up_whole(guarded, world, api, 
     from shearpin.guard.reply import Cut
 
     guard = guarded(model={"max_cuts": 1})
-    monkeypatch.setattr(model_handler, "cycle", lambda *_: Cut("cycle", "it went round"))
+    monkeypatch.setattr(model_handler, "find_cycle", lambda *_: Cut("cycle", "it went round"))
     assert REPLIES[api](stream) == f"{NOTICE}: it went round.]"
     with pytest.raises(Exception, match="Do not retry"):
         REPLIES[api](stream)
-    assert (world.requests, len(guard.told("refused"))) == ([], 1)
+    assert (world.requests, len(guard.events_of_kind("refused"))) == ([], 1)
 
 
 def held_to_five(guard, world, refusals, attempts=8):
     """Each refused message was attempted once."""
     assert (len(world.texts()), len(world.texts(notices=True))) == (5, 1)
-    assert refusals == len(guard.told("withheld")) == attempts - 5
+    assert refusals == len(guard.events_of_kind("withheld")) == attempts - 5
 
 
 async def refusals_of(send, error):
@@ -169,7 +169,7 @@ def test_discord_py(guarded, world, monkeypatch):
     async def main():
         client = discord.Client(intents=discord.Intents.default(), guild_ready_timeout=0.01)
 
-        @client.event
+        @client.events
         async def on_message(message):
             heard.append(message.content)
 
@@ -189,7 +189,7 @@ def test_discord_py(guarded, world, monkeypatch):
         return refused
 
     held_to_five(guard, world, asyncio.run(main()))
-    assert heard == ["Hello"] and len(guard.told("heard")) == 1
+    assert heard == ["Hello"] and len(guard.events_of_kind("heard")) == 1
     assert any("zlib-stream" in path for _, path, _ in world.requests)
 
 
@@ -207,7 +207,7 @@ def test_python_telegram_bot(guarded, world):
             return await refusals_of(lambda said: bot.send_message(7, said), telegram.error.BadRequest)
 
     held_to_five(guard, world, asyncio.run(main()), attempts=9)
-    assert guard.told("heard")
+    assert guard.events_of_kind("heard")
 
 
 def test_slack_sdk(guarded, world):
@@ -226,7 +226,7 @@ def test_slack_sdk(guarded, world):
         socket.connect()
         wait_for(lambda: world.sockets)
         world.say("slack", "Hello", "U1", "C7")
-        assert wait_for(lambda: heard) == ["Hello"] and guard.told("heard")
+        assert wait_for(lambda: heard) == ["Hello"] and guard.events_of_kind("heard")
     finally:
         socket.close()
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shearpin.guard.detect.duplicates import near_duplicate
+from shearpin.guard.detect.duplicates import is_near_duplicate
 
 SHARED = "The nightly job ran on the usual machines and here is what it found. " * 20
 SAME = [
@@ -79,21 +79,21 @@ DIFFERENT = [
 
 @pytest.mark.parametrize(("a", "b"), SAME)
 def test_a_trivial_change_is_a_repeat(a, b):
-    assert near_duplicate(a, b) and near_duplicate(b, a)
+    assert is_near_duplicate(a, b) and is_near_duplicate(b, a)
 
 
 @pytest.mark.parametrize(("a", "b"), DIFFERENT)
 def test_a_fact_is_never_lost_in_shared_text(a, b):
-    assert not near_duplicate(a, b) and not near_duplicate(b, a)
-    assert not near_duplicate(f"{SHARED}\n{a}\n{SHARED}", f"{SHARED}\n{b}\n{SHARED}")
+    assert not is_near_duplicate(a, b) and not is_near_duplicate(b, a)
+    assert not is_near_duplicate(f"{SHARED}\n{a}\n{SHARED}", f"{SHARED}\n{b}\n{SHARED}")
 
 
 @pytest.mark.parametrize(("a", "b"), [("Hello", "Okay"), ("👍", "👎"), ("?", "!"), ("", "hi")])
 def test_in_a_bare_message_the_filler_is_the_fact(a, b):
-    assert not near_duplicate(a, b)
+    assert not is_near_duplicate(a, b)
 
 
 @given(st.text(), st.text())
 def test_any_text_repeats_itself_and_order_does_not_matter(a, b):
-    assert near_duplicate(a, a)
-    assert near_duplicate(a, b) == near_duplicate(b, a)
+    assert is_near_duplicate(a, a)
+    assert is_near_duplicate(a, b) == is_near_duplicate(b, a)

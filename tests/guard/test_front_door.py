@@ -65,7 +65,10 @@ def test_a_control_call_needs_the_token_and_no_web_page(proxy, call):
     ):
         assert guard.call(f"/{call}", b"", headers=bearer | page).status == 403
     assert guard.call("/openai/v1/models", headers={"Origin": "http://a"}).status == 403
-    assert not guard.told("stop") and guard.call("/healthz").status == guard.control(call).status == 200
+    assert (
+        not guard.events_of_kind("stop")
+        and guard.call("/healthz").status == guard.control(call).status == 200
+    )
 
 
 def test_a_body_past_the_limit_is_refused_before_it_is_read_or_once_it_inflates(proxy, world):
@@ -95,8 +98,8 @@ def test_no_key_or_token_is_ever_told_or_quoted(proxy):
     guard.call(PATHS["anthropic"], request("anthropic"), headers={"x-api-key": "model-secret-key"})
     for _ in range(2):
         guard.post("discord", f"Mine are {TELEGRAM_TOKEN}, {KEYS['discord']}, model-secret-key and {TOKEN}")
-    assert failure.status == 502 and guard.told("withheld")[0].text.count("[redacted]") == 4
-    assert "secret" not in json.dumps(guard.news) + failure.body.decode()
+    assert failure.status == 502 and guard.events_of_kind("withheld")[0].text.count("[redacted]") == 4
+    assert "secret" not in json.dumps(guard.events) + failure.body.decode()
 
 
 def test_a_base_url_that_is_already_set_becomes_the_upstream():

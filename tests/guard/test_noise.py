@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from shearpin.guard.detect.tool_cycles import ToolCall, cycle
+from shearpin.guard.detect.tool_cycles import ToolCall, find_cycle
 from shearpin.guard.reply import ModelLimits
 
 
@@ -47,8 +47,8 @@ def calls(template, count):
     ],
 )
 def test_ids_and_times_do_not_hide_a_cycle(template):
-    assert cycle(calls(template, 99), ModelLimits()) is None
-    assert "but for ids and times" in cycle(calls(template, 100), ModelLimits()).why
+    assert find_cycle(calls(template, 99), ModelLimits()) is None
+    assert "but for ids and times" in find_cycle(calls(template, 100), ModelLimits()).why
 
 
 @pytest.mark.parametrize(
@@ -64,9 +64,9 @@ def test_ids_and_times_do_not_hide_a_cycle(template):
     ],
 )
 def test_progress_beside_them_is_no_cycle(template):
-    assert cycle(calls(template, 300), ModelLimits()) is None
+    assert find_cycle(calls(template, 300), ModelLimits()) is None
 
 
 def test_calls_with_other_arguments_are_no_cycle():
     batch = [call._replace(arguments=call.result) for call in calls("{uuid}", 300)]
-    assert cycle(batch, ModelLimits()) is None
+    assert find_cycle(batch, ModelLimits()) is None

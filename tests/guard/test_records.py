@@ -3,7 +3,7 @@
 import pytest
 
 from shearpin.guard.events import GuardEvent
-from shearpin.guard.names import outline
+from shearpin.guard.names import outline_command
 from shearpin.guard.post_mortem import post_mortem
 
 
@@ -16,7 +16,7 @@ from shearpin.guard.post_mortem import post_mortem
     ],
 )
 def test_only_the_plain_words_of_a_command_are_kept(command, shown):
-    assert outline(command) == shown
+    assert outline_command(command) == shown
 
 
 def test_a_failure_that_is_told_in_the_next_minute_hides_nothing_that_was_withheld_then():

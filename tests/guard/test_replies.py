@@ -13,7 +13,7 @@ from project import wait_for
 
 from shearpin.core.lenient_json import JsonObject
 from shearpin.demo.stand_ins import generate_runaway_reply
-from shearpin.guard.detect.tool_cycles import ToolCall, cycle
+from shearpin.guard.detect.tool_cycles import ToolCall, find_cycle
 from shearpin.guard.model_apis import find_model_api
 from shearpin.guard.model_apis.frames import JsonArray
 from shearpin.guard.model_apis.reply_stream import SIZE_LIMIT, ReplyStream
@@ -31,7 +31,7 @@ MIXED = [
 ]
 
 
-def passage(api, **limits):
+def make_stream(api, **limits):
     path = PATHS[api].partition("?")[0]
     return ReplyStream(
         find_model_api(path)(JsonObject(request(api)), path, 0), ReplyPolicy(ModelLimits(**limits)), True
@@ -86,24 +86,24 @@ def test_the_limit_is_set_or_lowered_and_nothing_else_changes(proxy, world, api,
 @settings(max_examples=15)
 @given(sizes=st.lists(st.integers(1, 300), min_size=1, max_size=5))
 def test_a_sound_stream_passes_byte_for_byte_however_it_is_split(api, sizes):
-    data, through = b"".join(server_sent(api, event) for event in events(api, MIXED)), passage(api)
+    data, stream = b"".join(server_sent(api, event) for event in events(api, MIXED)), make_stream(api)
     starts = list(
         itertools.takewhile(
             lambda at: at < len(data), itertools.accumulate(itertools.cycle(sizes), initial=0)
         )
     )
-    passed = b"".join(through.feed(data[a:b]) for a, b in itertools.pairwise([*starts, len(data)]))
-    assert (passed + through.finish(), through.cut) == (data, None)
+    passed = b"".join(stream.feed(data[a:b]) for a, b in itertools.pairwise([*starts, len(data)]))
+    assert (passed + stream.finish(), stream.cut) == (data, None)
 
 
 @each_api
 @settings(max_examples=15)
 @given(deltas=st.lists(st.text('ab é🙂"\\\n:{}') | st.just('"content": "x"'), min_size=8, max_size=30))
 def test_many_deltas_at_once_read_as_they_do_one_by_one(api, deltas):
-    raws, through = [server_sent(api, event) for event in events(api, text(*deltas))], passage(api)
-    passed = b"".join(through.feed(b"".join(some)) for some in (raws[:4], raws[4:8], raws[8:-4]))
-    assert through.said.decode() == said(api, passed)
-    assert said(api, passed + through.close(Cut("cap", "why"))).startswith(through.said.decode())
+    raws, stream = [server_sent(api, event) for event in events(api, text(*deltas))], make_stream(api)
+    passed = b"".join(stream.feed(b"".join(some)) for some in (raws[:4], raws[4:8], raws[8:-4]))
+    assert stream.utf8_text.decode() == said(api, passed)
+    assert said(api, passed + stream.close(Cut("cap", "why"))).startswith(stream.utf8_text.decode())
 
 
 @each_api
@@ -113,7 +113,9 @@ def test_an_upstream_that_ignores_the_cap_is_cut_and_closed(proxy, world, api):
     assert reply.endswith(f"\n\n{NOTICE}")
     assert 60 < len(reply.removesuffix(NOTICE).split()) <= 100
     wait_for(lambda: not world.streaming)
-    assert [(news.cause, news.text[:3]) for news in wait_for(lambda: guard.told("cut"))] == [("cap", "w0 ")]
+    assert [(event.cause, event.text[:3]) for event in wait_for(lambda: guard.events_of_kind("cut"))] == [
+        ("cap", "w0 ")
+    ]
 
 
 @each_api
@@ -132,7 +134,7 @@ def test_an_ending_at_the_guards_limit_is_a_cut_and_one_at_the_clients_is_not(pr
     assert guard.ask(api) == f"Hello there.\n\n{NOTICE}"
     own = {"max_tokens": 20, "max_output_tokens": 20, "generationConfig": {"maxOutputTokens": 20}}
     assert guard.ask(api, **own) == "Hello there."
-    assert len(guard.told("cut")) == 1
+    assert len(guard.events_of_kind("cut")) == 1
 
 
 @each_api
@@ -161,22 +163,22 @@ def test_the_estimate_bounds_any_script_and_one_piece_is_cut_like_many(piece):
 
 def test_gemini_without_sse_stays_one_json_array():
     for reply, ends in ((text('a "}" \\', "b"), ""), (itertools.islice(endless(), 500), NOTICE)):
-        data, through = (
+        data, stream = (
             json.dumps(list(events("gemini", reply)), indent=1).encode(),
-            passage("gemini", **SMALL),
+            make_stream("gemini", **SMALL),
         )
-        through.framing, passed = JsonArray(), b""
+        stream.framing, passed = JsonArray(), b""
         for start in range(0, len(data), 7):
-            passed += b"" if through.closed else through.feed(data[start : start + 7])
-        chunks = json.loads(passed + (b"" if through.closed else through.finish()))
+            passed += b"" if stream.closed else stream.feed(data[start : start + 7])
+        chunks = json.loads(passed + (b"" if stream.closed else stream.finish()))
         assert chunks[-1]["candidates"][0]["content"]["parts"][0]["text"].endswith(ends)
         assert chunks[-1]["candidates"][0]["finishReason"] == "STOP"
 
 
 def test_an_event_that_never_ends_is_cut_at_the_size_limit():
-    through = passage("chat")
-    assert through.feed(b"data: " + b"x" * (SIZE_LIMIT // 2)) == b""
-    assert b"16 MB" in through.feed(b"x" * (SIZE_LIMIT // 2)) and through.closed
+    stream = make_stream("chat")
+    assert stream.feed(b"data: " + b"x" * (SIZE_LIMIT // 2)) == b""
+    assert b"16 MB" in stream.feed(b"x" * (SIZE_LIMIT // 2)) and stream.closed
 
 
 @each_api
@@ -248,13 +250,13 @@ def test_a_cycle_of_tool_calls_is_broken_without_asking_the_model(proxy, world, 
 
 def test_longer_cycles_are_broken_and_polling_has_a_limit_of_its_own():
     limits, edit, test = ModelLimits(), ToolCall("edit", "a", "ok"), ToolCall("test", "", "1 failed")
-    assert cycle([test, *[edit, test] * 5], limits) and not cycle([test, *[edit, test] * 4], limits)
+    assert find_cycle([test, *[edit, test] * 5], limits) and not find_cycle([test, *[edit, test] * 4], limits)
     for poll in (
         ToolCall("bash", "sleep 30; gh pr checks", ""),
         ToolCall("waitForJob", "7", "no"),
         ToolCall("ci", "", "queued"),
     ):
-        assert not cycle([poll] * 99, limits) and cycle([poll] * 100, limits)
+        assert not find_cycle([poll] * 99, limits) and find_cycle([poll] * 100, limits)
 
 
 @each_api
@@ -321,7 +323,7 @@ def test_an_api_that_cannot_be_capped_is_warned_of_once(proxy):
     guard = proxy()
     for path in ("/openai/v1/batches", "/openai/v1/batches", "/openai/v1/embeddings"):
         assert guard.call(path, {"model": "m"}).status == 200
-    assert ["/batches are not capped" in news.why for news in guard.told("warning")] == [True]
+    assert ["/batches are not capped" in event.why for event in guard.events_of_kind("warning")] == [True]
 
 
 @pytest.mark.parametrize(
@@ -341,7 +343,7 @@ def test_an_api_whose_replies_cannot_be_read_still_gets_the_limit(proxy, world, 
     guard, asked = proxy(), {"model": "m", **asked}
     echoed = json.loads(guard.call(path, asked).body)
     assert (world.asked or [echoed]) == [asked | sent]
-    assert guard.told("warning") == []
+    assert guard.events_of_kind("warning") == []
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -14,7 +14,7 @@ GROUP = {"id": -7, "type": "supergroup"}
 
 def service(name):
     made = SERVICES[name]()
-    made.meet(JsonObject({"id": "1", "username": "our_bot"}))
+    made.learn_account(JsonObject({"id": "1", "username": "our_bot"}))
     return made
 
 
@@ -23,7 +23,9 @@ def request(method, **fields):
 
 
 def heard(telegram, **update):
-    (message,), _ = telegram.history(ReadableChannel("", "", ""), {"result": [{"update_id": 1, **update}]})
+    (message,), _ = telegram.read_history(
+        ReadableChannel("", "", ""), {"result": [{"update_id": 1, **update}]}
+    )
     return message
 
 
@@ -37,12 +39,15 @@ def heard(telegram, **update):
     ],
 )
 def test_a_rich_message_has_its_words_read(rich):
-    assert service("telegram").post(request("sendRichMessage", chat_id=7, rich_message=rich)).text == "Hello"
+    assert (
+        service("telegram").read_post(request("sendRichMessage", chat_id=7, rich_message=rich)).text
+        == "Hello"
+    )
 
 
 @pytest.mark.parametrize("part", ["Text", "Media", "Caption", "ReplyMarkup"])
 def test_an_ephemeral_message_has_its_edits_counted(part):
-    post = service("telegram").post(
+    post = service("telegram").read_post(
         request(f"editEphemeralMessage{part}", chat_id=-7, ephemeral_message_id=3)
     )
     assert (post.edit, post.channel, post.message) == (True, "-7", "ephemeral 3")
@@ -54,12 +59,13 @@ def test_a_guests_answer_counts_in_the_chat_that_called_it():
     asked = heard(telegram, guest_message=said)
     assert (asked.author, asked.text, asked.addressed) == ("5", "@our_bot stop", True)
     result = {"type": "article", "input_message_content": {"message_text": "Hello"}}
-    answer = request("answerGuestQuery", guest_query_id="q", result=result)
-    post = telegram.post(answer)
+    response = request("answerGuestQuery", guest_query_id="q", result=result)
+    post = telegram.read_post(response)
     assert (post.channel, post.message, post.text) == (asked.channel, asked.id, "Hello")
-    assert telegram.notice(answer, post, "Withheld").body["guest_query_id"] == "q"
+    assert telegram.make_notice_request(response, post, "Withheld").body["guest_query_id"] == "q"
     assert (
-        telegram.post(request("answerGuestQuery", guest_query_id="unheard", result=result)).channel == "guest"
+        telegram.read_post(request("answerGuestQuery", guest_query_id="unheard", result=result)).channel
+        == "guest"
     )
 
 
@@ -95,8 +101,8 @@ def test_a_message_is_for_the_bot_if_it_is_private_or_names_it(name, more, addre
         message = heard(service(name), message={"from": ANN, "chat": GROUP, "text": "Hi"} | more)
     elif name == "discord":
         said = {"author": {"id": "5"}, "guild_id": "9", "content": "Hi"} | more
-        message = service(name).in_socket(JsonObject({"t": "MESSAGE_CREATE", "d": said}))
+        message = service(name).read_socket_event(JsonObject({"t": "MESSAGE_CREATE", "d": said}))
     else:
         said = {"type": "message", "user": "U5", "channel": "C7", "text": "Hi"} | more
-        message = service(name).in_socket(JsonObject({"payload": {"event": said}}))
+        message = service(name).read_socket_event(JsonObject({"payload": {"event": said}}))
     assert message.addressed is addressed

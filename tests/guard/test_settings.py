@@ -13,7 +13,7 @@ from shearpin.cli.guard import command
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.guard.routes import ROUTES, routing
-from shearpin.guard.safeguards import safeguards
+from shearpin.guard.safeguards import list_safeguards
 from shearpin.specfile.guard_file import load_guard
 
 EXAMPLES = ROOT / "examples/guard"
@@ -39,7 +39,7 @@ def test_a_file_as_people_save_and_type_it(tmp_path):
 def test_the_start_says_when_an_owner_is_a_name(tmp_path):
     (row,) = [
         row
-        for row in safeguards(loaded(tmp_path, '[chat]\nowners = [1, "alice", "slack:U1"]'), wraps=True)
+        for row in list_safeguards(loaded(tmp_path, '[chat]\nowners = [1, "alice", "slack:U1"]'), wraps=True)
         if "owner" in row.name
     ]
     assert row.says.endswith("(chat.owners); alice is no user id, and a name matches nobody")

@@ -109,7 +109,7 @@ def guard(log, command="python bot.py", outcome="exited", reason="the command ex
     )
     for news in log:
         folder.append(news)
-        summary = summary.after(news)
+        summary = summary.with_event(news)
     folder.save(summary)
     return folder.id
 

@@ -1,1 +1,3 @@
-"""The agents that take the turns."""
+"""This package holds the agents that take the turns. Start at `protocol.py`, which says what an agent must
+do.
+"""

@@ -1,6 +1,8 @@
-"""Shearpin's own child processes, the built-in agent and the ACP client: starting them, and their events.
+"""This module starts Shearpin's own child processes, the built-in agent and the ACP client, and reads their
+events.
 
-A child prints one JSON object a line. Nothing that it starts shares its standard output.
+A child prints its events as one JSON object a line. No process that the child starts shares its standard
+output.
 """
 
 import importlib.util
@@ -9,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from shearpin.agents.output import MAX_ACTIVITY, EventSplitter, OutputTail, last_words
+from shearpin.agents.output import MAX_ACTIVITY, EventSplitter, OutputTail, trim_last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
 from shearpin.agents.runaway import ModelTextMonitor
 from shearpin.core.lenient_json import JsonObject
@@ -19,7 +21,8 @@ from shearpin.core.usage import Usage
 from shearpin.system import extras
 
 MAX_CAUSE = 500
-# -I drops the project's PYTHONPATH and folder, but also a `pip install --user`, so that is added back.
+# Python's -I flag drops the project's PYTHONPATH and folder. It also drops packages from `pip install
+# --user`, so the folders of the packages that are needed are added back.
 _BOOT = (
     "import importlib, site, sys; module, job, *roots = sys.argv[1:]; list(map(site.addsitedir, roots)); "
     "importlib.import_module(module).main(job)"
@@ -28,39 +31,47 @@ _BOOT = (
 Kind: TypeAlias = Literal[
     "doing", "said", "prose", "warning", "fatal", "unavailable", "quota", "overload", "denied"
 ]
-"""`unavailable` is fatal in an agent that has never answered, and an outage in one that has."""
+"""The types of event. `unavailable` is fatal if the agent has never answered in this run, and otherwise an
+outage.
+
+`doing` gives the current activity, `said` a finished message, and `prose` text to check for degeneration.
+"""
 
 
 class EndTurn(Exception):
-    """Ends a child's turn, with the event that says why."""
+    """Raised in a child to end its turn. It carries the event that says why."""
 
     def __init__(self, kind: Kind, text: str, resets_at: float | None = None) -> None:
         super().__init__(text)
         self.kind, self.text, self.resets_at = kind, text, resets_at
 
 
-def require(library: str, extra: str) -> None:
+def require_extra(library: str, extra: str) -> None:
     extras.require(library, extra, "this agent")
 
 
-def child(module: str, job: Record, library: str) -> list[str]:
-    """The command line that calls a module's `main` with the job as JSON."""
-    found = filter(None, map(importlib.util.find_spec, ("shearpin", "pydantic", library)))
-    roots = dict.fromkeys(str(Path(spec.origin).parents[1]) for spec in found if spec.origin)
+def make_child_command(module: str, job: Record, library: str) -> list[str]:
+    """Return the command line that calls a module's `main` with the job as JSON."""
+    specs = filter(None, map(importlib.util.find_spec, ("shearpin", "pydantic", library)))
+    roots = dict.fromkeys(str(Path(spec.origin).parents[1]) for spec in specs if spec.origin)
     return [sys.executable, "-I", "-c", _BOOT, module, job.model_dump_json(), *roots]
 
 
-def tell(kind: Kind, text: str, resets_at: float | None = None) -> None:
-    more = {"resets_at": round(resets_at)} if resets_at else {}
-    print(json.dumps({"type": kind, "text": text, **more}), flush=True)
+def emit_event(kind: Kind, text: str, resets_at: float | None = None) -> None:
+    event: dict[str, object] = {"type": kind, "text": text}
+    if resets_at:
+        event["resets_at"] = round(resets_at)
+    print(json.dumps(event), flush=True)
 
 
-def tell_spent(usage: Usage) -> None:
-    """The whole turn's spend so far."""
+def emit_spend(usage: Usage) -> None:
+    """Report the spend of the whole turn so far."""
     print(json.dumps({"type": "spent", **usage.model_dump(exclude_defaults=True)}), flush=True)
 
 
 class ChildTranscript:
+    """Reads the events that a child prints, in the parent process."""
+
     def __init__(self, name: str, turn: Turn) -> None:
         self.activity = ""
         self.fatal: str | None = None
@@ -70,24 +81,24 @@ class ChildTranscript:
         self._name, self._turn = name, turn
         self._events, self._stderr = EventSplitter(), OutputTail()
         self._usage = Usage()
-        self._said = ""
-        self._worked = False
-        self._prose = ModelTextMonitor()
+        self._last_words = ""
+        self._has_worked = False
+        self._text_monitor = ModelTextMonitor()
 
     @property
     def runaway(self) -> str | None:
-        return self._prose.runaway
+        return self._text_monitor.runaway
 
     @property
     def last_words(self) -> str:
-        return self._said or self._stderr.text()
+        return self._last_words or self._stderr.text()
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
         if stderr:
             self._stderr.add(data)
             return
         for event in self._events.add(data):
-            self._read(event)
+            self._handle_event(event)
 
     def usage(self) -> Usage:
         return self._usage
@@ -98,39 +109,39 @@ class ChildTranscript:
         cause = (
             tail(" ".join(self._stderr.text().splitlines()[-3:]), 400) or f"it exited with status {status}"
         )
-        if self._worked:
+        if self._has_worked:
             self.warning = one_line(f"{self._name} crashed: {cause}", MAX_CAUSE)
         else:
-            self._cannot_start(one_line(f"{self._name} cannot start: {cause}", MAX_CAUSE))
+            self._note_failed_start(one_line(f"{self._name} cannot start: {cause}", MAX_CAUSE))
 
-    def _cannot_start(self, message: str) -> None:
+    def _note_failed_start(self, message: str) -> None:
         if self._turn.answered_before:
             self.setback = Setback("overload", message)
         else:
             self.fatal = message
 
-    def _read(self, event: JsonObject) -> None:
+    def _handle_event(self, event: JsonObject) -> None:
         text = event.text("text")
         match kind := event.text("type"):
             case "spent":
-                self._worked = True
+                self._has_worked = True
                 self._usage = Usage(
                     tokens=event.count("tokens"), cost=event.cost("cost"), estimated=event.flag("estimated")
                 )
             case "prose":
-                self._prose.add(text)
+                self._text_monitor.add(text)
             case "doing":
-                self._prose.begin()
+                self._text_monitor.begin()
                 self.activity = one_line(self._turn.shortened(text), MAX_ACTIVITY)
             case "said":
-                self._worked = True
-                self._said = last_words(text) or self._said
+                self._has_worked = True
+                self._last_words = trim_last_words(text) or self._last_words
             case "warning":
                 self.warning = one_line(text, MAX_CAUSE)
             case "fatal":
-                self.fatal = self._said = one_line(text, MAX_CAUSE)
+                self.fatal = self._last_words = one_line(text, MAX_CAUSE)
             case "unavailable":
-                self._said = one_line(text, MAX_CAUSE)
-                self._cannot_start(self._said)
+                self._last_words = one_line(text, MAX_CAUSE)
+                self._note_failed_start(self._last_words)
             case "quota" | "overload" | "denied":
                 self.setback = Setback(kind, one_line(text, MAX_CAUSE), event.count("resets_at"))

@@ -1,4 +1,4 @@
-"""From a spec to an agent that is there to be started."""
+"""This module turns a spec's `[agent]` settings into an agent, after checking that it can be started."""
 
 import difflib
 import os
@@ -23,7 +23,7 @@ from shearpin.system.known_agents import KNOWN_AGENTS
 PRESETS: dict[str, Preset] = {
     name: import_module(f"{presets.__name__}.{name}").PRESET for name in KNOWN_AGENTS
 }
-"""In order of preference."""
+"""The presets by name, in order of preference."""
 BUILTIN = "builtin"
 ANSWER_TIMEOUT = 20.0
 """Seconds that a program gets to answer a question about itself."""
@@ -34,8 +34,8 @@ _LITERAL_WORD = re.compile(r"[\w./+@ -]+")
 
 
 def choose(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxed: bool = False) -> Agent:
-    """The agent that the spec names or, when it names none, the first one that is installed."""
-    # Imported here because they need extras, which are slow to load and may not be installed.
+    """Return the agent that the spec names or, if it names none, the first preset that is installed."""
+    # These two agents are imported here because they need extras, which are slow to load and may be missing.
     if spec.acp:
         from shearpin.agents import acp
 
@@ -45,14 +45,16 @@ def choose(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxed: boo
 
         return builtin.create(spec, env)
     if spec.command:
-        if program := _missing_program(spec.command, env, cwd):
+        if program := _find_missing_program(spec.command, env, cwd):
             raise MachineError(
                 f"the agent command cannot start: {program} was not found. Install it, or correct --agent-cmd"
             )
         return CommandAgent(spec.command, presets=tuple(PRESETS.values()))
-    candidates = [_named(spec.use)] if spec.use else list(PRESETS.values())
+    candidates = list(PRESETS.values())
+    if spec.use:
+        candidates = [_get_preset(spec.use)]
     for preset in candidates:
-        if program := _find(preset.name, env):
+        if program := _find_program(preset.name, env):
             agent = PresetAgent(preset, program, spec)
             if not sandboxed:
                 _try_sandbox(agent, env)
@@ -66,9 +68,11 @@ def choose(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxed: boo
 
 
 def installed(env: Mapping[str, str]) -> list[tuple[str, str | None, str | None]]:
-    """Each preset's name, path and version. No model is called."""
-    paths = {name: _find(name, env) for name in PRESETS}
-    return [(name, path, path and _version(path, env)) for name, path in paths.items()]
+    """Return each preset's name, path and version. The last two are None if it is missing. No model is
+    called.
+    """
+    paths = {name: _find_program(name, env) for name in PRESETS}
+    return [(name, path, path and _read_version(path, env)) for name, path in paths.items()]
 
 
 def find_program_name(command: Sequence[str]) -> str:
@@ -91,7 +95,7 @@ def find_acp_preset(command: Sequence[str]) -> Preset | None:
     return None
 
 
-def _named(name: str) -> Preset:
+def _get_preset(name: str) -> Preset:
     if name in PRESETS:
         return PRESETS[name]
     names = [*PRESETS, BUILTIN]
@@ -103,34 +107,39 @@ def _named(name: str) -> Preset:
     )
 
 
-def _find(program: str, env: Mapping[str, str]) -> str | None:
-    found = shutil.which(program, path=env.get("PATH", os.defpath))
-    # Absolute, because it will be started from another folder.
-    return found and os.path.abspath(found)
+def _find_program(program: str, env: Mapping[str, str]) -> str | None:
+    """Return a program's path. It is absolute, because the program will be started from another folder."""
+    if path := shutil.which(program, path=env.get("PATH", os.defpath)):
+        return os.path.abspath(path)
+    return None
 
 
-def _version(program: str, env: Mapping[str, str]) -> str | None:
-    answer = _ask([program, "--version"], env)
-    version = re.search(r"\d+\.\d+[\w.+-]*", answer.stdout) if answer and answer.returncode == 0 else None
-    return version[0] if version else None
+def _read_version(program: str, env: Mapping[str, str]) -> str | None:
+    process = _run_briefly([program, "--version"], env)
+    if not process or process.returncode != 0:
+        return None
+    if version := re.search(r"\d+\.\d+[\w.+-]*", process.stdout):
+        return version[0]
+    return None
 
 
 def _try_sandbox(agent: PresetAgent, env: Mapping[str, str]) -> None:
+    """Raise an error if the agent will use a sandbox of its own, and that sandbox cannot start here."""
     trial = agent.preset.sandbox_trial
     if not trial or not agent.confined:
         return
-    # Not in the user's checkout, where a sandbox would make its mount points.
+    # Use a temporary folder, because a sandbox would create its mount points in the user's checkout.
     with tempfile.TemporaryDirectory() as folder:
-        answer = _ask([agent.program, *trial.args], env, Path(folder))
-    if answer and answer.returncode and (refusal := re.search(trial.refusal, answer.stderr, re.MULTILINE)):
+        process = _run_briefly([agent.program, *trial.args], env, Path(folder))
+    if process and process.returncode and (refusal := re.search(trial.refusal, process.stderr, re.MULTILINE)):
         raise MachineError(
             f"{agent.name} cannot start its sandbox here ({one_line(refusal[0])}). If this machine is "
             f'itself a sandbox, put args = ["{trial.off}"] under [agent] in the spec'
         )
 
 
-def _missing_program(command: str, env: Mapping[str, str], cwd: Path) -> str | None:
-    """The program of a simple command, if it plainly is not there. Any doubt is left to the first turn."""
+def _find_missing_program(command: str, env: Mapping[str, str], cwd: Path) -> str | None:
+    """Return the program of a simple command if it is plainly missing. Any doubt is left to the first turn."""
     if _SHELL_SYNTAX.search(command):
         return None
     try:
@@ -140,16 +149,20 @@ def _missing_program(command: str, env: Mapping[str, str], cwd: Path) -> str | N
     if not _LITERAL_WORD.fullmatch(program):
         return None
     if "/" in program:
-        return None if os.path.lexists(cwd / program) else program
+        if os.path.lexists(cwd / program):
+            return None
+        return program
     # Only the shell knows its builtins and keywords.
-    answer = _ask(["/bin/sh", "-c", 'command -v -- "$1"', "sh", program], env, cwd)
-    return program if answer and answer.returncode else None
+    process = _run_briefly(["/bin/sh", "-c", 'command -v -- "$1"', "sh", program], env, cwd)
+    if process and process.returncode:
+        return program
+    return None
 
 
-def _ask(
+def _run_briefly(
     argv: list[str], env: Mapping[str, str], cwd: Path | None = None
 ) -> subprocess.CompletedProcess[str] | None:
-    """A program's answer, or None if it did not start or finish."""
+    """Run a program and return its result, or None if it did not start or did not finish in time."""
     try:
         return subprocess.run(
             argv, env=env, cwd=cwd, input="", capture_output=True, errors="replace", timeout=ANSWER_TIMEOUT

@@ -1,4 +1,6 @@
-"""Any shell command as the agent. Its exit status and its words decide nothing."""
+"""This module runs any shell command as the agent. Neither its exit status nor its output decides the
+verdict.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,15 +25,15 @@ class CommandAgent:
     command: str
     name: str = "command"
     presets: Sequence[Preset] = ()
-    """The agents that the command may start."""
+    """The known agents, any of which the command may start."""
 
     def billing(self, env: Mapping[str, str]) -> str | None:
         return None
 
     def launch(self, turn: Turn) -> Launch:
-        in_use = [preset for preset in self.presets if preset.settings(turn.env)[0].is_dir()]
-        settings = tuple(folder for preset in in_use for folder in preset.settings(turn.env))
-        logins = tuple(login for preset in in_use for login in preset.logins(turn.env))
+        in_use = [preset for preset in self.presets if preset.locate_folders(turn.env)[0].is_dir()]
+        settings = tuple(folder for preset in in_use for folder in preset.locate_folders(turn.env))
+        logins = tuple(login for preset in in_use for login in preset.locate_logins(turn.env))
         return Launch(["/bin/sh", "-c", self.command], turn.env, settings, logins=logins)
 
     def transcript(self, turn: Turn) -> Transcript:
@@ -46,11 +48,11 @@ class CommandTranscript:
         self.warning: str | None = None
         self._usage_file = usage_file
         self._usage = Usage()
-        self._output, self._chatter = OutputTail(), PlainOutputMonitor()
+        self._output, self._output_monitor = OutputTail(), PlainOutputMonitor()
 
     @property
     def runaway(self) -> str | None:
-        return self._chatter.runaway
+        return self._output_monitor.runaway
 
     @property
     def activity(self) -> str:
@@ -62,14 +64,14 @@ class CommandTranscript:
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
         self._output.add(data)
-        self._chatter.add(data)
+        self._output_monitor.add(data)
 
     def usage(self) -> Usage:
         # The file may be half written, and money once spent cannot be taken back by rewriting it.
         report = JsonObject.parse(read_untrusted(self._usage_file, MAX_USAGE_FILE))
         self._usage = Usage(
-            tokens=_highest(self._usage.tokens, report.count("tokens")),
-            cost=_highest(self._usage.cost, report.cost("cost")),
+            tokens=_find_highest(self._usage.tokens, report.count("tokens")),
+            cost=_find_highest(self._usage.cost, report.cost("cost")),
         )
         return self._usage
 
@@ -77,5 +79,5 @@ class CommandTranscript:
         pass
 
 
-def _highest(*figures: N | None) -> N | None:
+def _find_highest(*figures: N | None) -> N | None:
     return max((figure for figure in figures if figure is not None), default=None)

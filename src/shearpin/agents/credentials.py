@@ -87,7 +87,7 @@ def _read_variable_clues(preset: Preset, env: Mapping[str, str]) -> list[str]:
 def _read_file_clues(preset: Preset, env: Mapping[str, str]) -> list[str]:
     """Return the models that the preset's settings files name."""
     clues = []
-    for folder in preset.settings(env):
+    for folder in preset.locate_folders(env):
         for name in preset.model_files:
             clues += _MODEL_SETTING.findall(text_of(folder / name, _MAX_SETTINGS_BYTES))
     return clues

@@ -1,4 +1,4 @@
-"""The files that an agent may read and write through Shearpin: its workspace and its exchange folder."""
+"""This module reads and writes files for an agent, but only inside its workspace and its exchange folder."""
 
 import hashlib
 import os
@@ -9,16 +9,16 @@ from pathlib import Path
 from shearpin.system.files import read_untrusted
 
 MAX_FILE = 10_000_000
-"""Bytes."""
+"""The most bytes allowed in a file that is read."""
 
 
 class FileRequestRefused(Exception):
-    """Says what was wrong with a request, in words for the model."""
+    """A request for a file was refused. The message is written for the model to read."""
 
 
 @dataclass(frozen=True)
 class FileAccess:
-    """A relative name starts at the current folder."""
+    """Access to the two folders that an agent may use. A relative name starts at the current folder."""
 
     workspace: Path
     exchange: Path
@@ -34,6 +34,7 @@ class FileAccess:
 
     def read(self, name: str) -> str:
         path = self.locate(name)
+        # This raises the system's own error, such as FileNotFoundError, which callers pass on.
         path.stat()
         data = read_untrusted(path, MAX_FILE + 1)
         if data is None or len(data) > MAX_FILE:
@@ -50,19 +51,19 @@ class FileAccess:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode(errors="replace"))
 
-    def names(self) -> list[str]:
-        """The project's files under the current folder."""
-        return _listed("--cached")
+    def list_files(self) -> list[str]:
+        """Return the project's files under the current folder."""
+        return _list_git_files("--cached")
 
     def fingerprint(self) -> bytes:
-        """Differs when the project's files do."""
+        """Return a digest that changes whenever the project's files do."""
         digest = hashlib.sha256()
-        for name in _listed("--modified"):
+        for name in _list_git_files("--modified"):
             digest.update(os.fsencode(name) + (read_untrusted(Path(name), MAX_FILE) or b""))
         return digest.digest()
 
 
-def _listed(which: str) -> list[str]:
-    command = ["git", "ls-files", "-z", which, "--others", "--exclude-standard"]
-    found = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout
-    return sorted({os.fsdecode(name) for name in found.split(b"\0") if name})
+def _list_git_files(selection: str) -> list[str]:
+    command = ["git", "ls-files", "-z", selection, "--others", "--exclude-standard"]
+    output = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout
+    return sorted({os.fsdecode(name) for name in output.split(b"\0") if name})

@@ -1,4 +1,4 @@
-"""Adding up model requests, and estimating their cost where the agent gives none."""
+"""This module adds up an agent's model requests, and estimates their cost if the agent reports none."""
 
 import re
 from collections import deque
@@ -9,23 +9,24 @@ from functools import lru_cache
 from shearpin.core.usage import Usage
 
 MAX_OPEN = 64
-"""Requests whose figures may still grow. Sub-agents run several at once."""
+"""The figures of this many recent requests may still grow. Sub-agents run several requests at once."""
 MAX_REMEMBERED = 4096
-"""Older requests that are still known if they are reported again."""
+"""This many older requests are remembered, so that they do not count twice if they are reported again."""
 LOCAL_PROVIDERS = ("ollama", "ollama_chat", "lmstudio", "lm_studio", "llama.cpp", "hosted_vllm")
 
 
 @dataclass(frozen=True)
 class ModelRequest:
-    """One call of a model. No token is in two buckets."""
+    """The tokens of one call of a model. Each token is counted in only one of the four buckets."""
 
     model: str
     fresh: int
+    """The input tokens that were neither read from the cache nor written to it."""
     cache_read: int
     cache_write: int
     output: int
     cost: float | None = None
-    """USD, where the agent gives it."""
+    """The cost in USD, if the agent reports it."""
 
     @property
     def buckets(self) -> tuple[int, ...]:
@@ -37,10 +38,10 @@ class ModelRequest:
 
 
 class UsageMeter:
-    """Each request is priced by itself, because a long one has a higher rate."""
+    """Adds up requests. Each is priced separately, because a long request has a higher rate."""
 
     def __init__(self, provider: str | None = None) -> None:
-        """With no provider, a model is named as in `anthropic/claude-sonnet-4-5`."""
+        """With no provider, each model's name must include one, as in `anthropic/claude-sonnet-4-5`."""
         self._provider = provider
         self._open: dict[str, ModelRequest] = {}
         self._closed = Usage()
@@ -51,7 +52,9 @@ class UsageMeter:
         return self._open.get(key)
 
     def record(self, key: str, request: ModelRequest) -> None:
-        """Count a request. One that is reported again counts once, at its highest."""
+        """Count a request. If the same key is reported again, the request counts once, with its highest
+        figures.
+        """
         known = self._open.get(key) or ModelRequest("", 0, 0, 0, 0)
         if request.tokens <= known.tokens or hash(key) in self._closed_keys:
             return
@@ -61,10 +64,10 @@ class UsageMeter:
         if len(self._open) > MAX_OPEN:
             oldest = next(iter(self._open))
             self._closed_keys.append(hash(oldest))
-            self._closed = total(self._closed, _estimate(self._open.pop(oldest), self._provider))
+            self._closed = sum_usage(self._closed, _estimate(self._open.pop(oldest), self._provider))
 
-    def reach(self, running_total: ModelRequest) -> None:
-        """Count whatever a running total has grown by as one request."""
+    def record_running_total(self, running_total: ModelRequest) -> None:
+        """Count the growth of a running total as one request."""
         fresh, cache_read, cache_write, output = (
             max(new - old, 0) for new, old in zip(running_total.buckets, self._sums, strict=True)
         )
@@ -73,20 +76,24 @@ class UsageMeter:
         )
 
     def usage(self) -> Usage:
-        return total(self._closed, *(_estimate(request, self._provider) for request in self._open.values()))
+        return sum_usage(
+            self._closed, *(_estimate(request, self._provider) for request in self._open.values())
+        )
 
 
-def total(*parts: Usage) -> Usage:
-    """The sum, whose cost is unknown if any tokens had no price: a part must not pass for the whole."""
+def sum_usage(*parts: Usage) -> Usage:
+    """Return the sum. Its cost is unknown if any tokens had no price, so that a part never passes for the whole."""
     whole = sum(parts, Usage())
-    return Usage(tokens=whole.tokens) if any(part.tokens and part.cost is None for part in parts) else whole
+    if any(part.tokens and part.cost is None for part in parts):
+        return Usage(tokens=whole.tokens)
+    return whole
 
 
 @lru_cache(maxsize=2 * MAX_OPEN)
 def _estimate(request: ModelRequest, provider: str | None) -> Usage:
     if request.cost is not None:
         return Usage(tokens=request.tokens, cost=request.cost)
-    # Imported here because it is slow to load. Its table is bundled, and nothing is fetched.
+    # genai_prices is imported here because it is slow to load. Its table is bundled, so nothing is fetched.
     import genai_prices
 
     buckets = genai_prices.Usage(
@@ -95,7 +102,7 @@ def _estimate(request: ModelRequest, provider: str | None) -> Usage:
         cache_write_tokens=request.cache_write,
         output_tokens=request.output,
     )
-    for source, model in _listings(provider, request.model):
+    for source, model in _list_price_sources(provider, request.model):
         try:
             price = genai_prices.calc_price(buckets, model, provider_id=source)
         except (LookupError, ValueError):
@@ -104,8 +111,10 @@ def _estimate(request: ModelRequest, provider: str | None) -> Usage:
     return Usage(tokens=request.tokens)
 
 
-def _listings(provider: str | None, model: str) -> Iterator[tuple[str | None, str]]:
-    """Where to look for a price. A gateway is taken to charge what the model's maker does."""
+def _list_price_sources(provider: str | None, model: str) -> Iterator[tuple[str | None, str]]:
+    """Yield each provider and model name to look a price up by. A gateway is assumed to charge the maker's
+    price.
+    """
     prefix, _, name = model.partition("/")
     if provider:
         yield provider, model
@@ -114,15 +123,20 @@ def _listings(provider: str | None, model: str) -> Iterator[tuple[str | None, st
     else:
         yield prefix, name
         yield None, model.rpartition("/")[2]
-    if predecessor := _latest_of_claude_family(model):
+    if predecessor := _find_latest_of_claude_family(model):
         yield "anthropic", predecessor
 
 
-def _latest_of_claude_family(model: str) -> str | None:
-    """Claude Code's default model is often newer than the price table, and `max_cost` must still cut its turn."""
+def _find_latest_of_claude_family(model: str) -> str | None:
+    """Return the newest model of the same Claude family in the price table.
+
+    Claude Code's default model is often newer than the table, and `max_cost` must still be able to end
+    its turn.
+    """
     from genai_prices.data_snapshot import get_snapshot
 
-    if not (family := re.search(r"claude-[a-z]+-(?=\d)", model)):
+    family = re.search(r"claude-[a-z]+-(?=\d)", model)
+    if not family:
         return None
     anthropic = next(provider for provider in get_snapshot().providers if provider.id == "anthropic")
     relatives = [known.id for known in anthropic.models if known.id.startswith(family[0])]

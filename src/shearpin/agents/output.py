@@ -1,4 +1,4 @@
-"""Holding on to a little of an agent's output, however much there is."""
+"""These classes read an agent's output in bounded memory, however much of it there is."""
 
 import re
 from collections.abc import Iterator
@@ -9,20 +9,22 @@ from shearpin.core.text import one_line, plain, tail
 MAX_LAST_WORDS = 2000
 MAX_ACTIVITY = 100
 MAX_LINE = 2 * 2**20
-"""Bytes. Room for an event that holds the longest reply a model can give."""
+"""The most bytes allowed in a line. This is enough for an event with the longest reply that a model can
+give.
+"""
 
-# A search, because splitting a flood of short lines takes far longer.
+# Events are found by a search, because splitting a flood of short lines takes far longer.
 _EVENT = re.compile(rb'\n(\{ ?".*)')
 
 
 class OutputTail:
-    """The end of a stream."""
+    """Keeps the end of a stream."""
 
     def __init__(self) -> None:
         self._data = b""
 
     def add(self, data: bytes) -> None:
-        # More than is shown, since escape codes and blank lines will be dropped.
+        # Keep more than is shown, since escape codes and blank lines will be dropped.
         keep = 4 * MAX_LAST_WORDS
         self._data = (self._data + data[-keep:])[-keep:]
 
@@ -30,7 +32,7 @@ class OutputTail:
         return self._data.decode(errors="replace")
 
     def text(self) -> str:
-        return last_words(self.raw())
+        return trim_last_words(self.raw())
 
     def last_line(self) -> str:
         return one_line(self.text().rpartition("\n")[2], MAX_ACTIVITY)
@@ -43,7 +45,7 @@ class EventSplitter:
         self._unfinished = bytearray()
 
     def add(self, data: bytes) -> Iterator[JsonObject]:
-        """The events that this chunk completes."""
+        """Take a chunk of the stream, and return the events that it completes."""
         finished, newline, rest = data.rpartition(b"\n")
         lines = b""
         if newline:
@@ -51,10 +53,10 @@ class EventSplitter:
             self._unfinished.clear()
         # One byte past the limit is enough to tell that the line is too long.
         self._unfinished += rest[: MAX_LINE + 1 - len(self._unfinished)]
-        found = (line[1] for line in _EVENT.finditer(lines))
-        return filter(None, (JsonObject.parse(line) for line in found if len(line) <= MAX_LINE))
+        candidates = (line[1] for line in _EVENT.finditer(lines))
+        return filter(None, (JsonObject.parse(line) for line in candidates if len(line) <= MAX_LINE))
 
 
-def last_words(text: str) -> str:
-    """The end of what an agent said, safe to show."""
+def trim_last_words(text: str) -> str:
+    """Return the end of what an agent said, in a form that is safe to show."""
     return tail(plain(text[-4 * MAX_LAST_WORDS :]).strip(), MAX_LAST_WORDS)

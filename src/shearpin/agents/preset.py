@@ -13,97 +13,118 @@ from shearpin.system.known_agents import KnownAgent, UserPath
 
 @dataclass(frozen=True)
 class SandboxTrial:
-    """Shows, without calling a model, whether an agent's own sandbox can start on this machine."""
+    """A command that shows whether an agent's own sandbox can start here, without calling a model."""
 
     args: tuple[str, ...]
     refusal: str
-    """A pattern for the line of standard error that says it cannot. Other failures prove nothing."""
+    """A pattern for the line of standard error that says the sandbox cannot start. Other failures prove
+    nothing.
+    """
     off: str
     """The argument that turns the sandbox off."""
 
 
 @dataclass(frozen=True)
 class LaunchAdditions:
-    """What one turn adds to an agent's command line and, over the user's own values, to its variables."""
+    """The arguments and variables that one turn adds to an agent's launch. The variables win over the
+    user's.
+    """
 
     args: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     stdin: Path | None = None
-    """As for `Launch`."""
+    """A file to put on standard input in place of the prompt."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """What the Agent Client Protocol leaves open, or an agent does differently. The defaults are the protocol's."""
+    """An agent's choices where the Agent Client Protocol leaves something open, or where the agent departs
+    from it.
+
+    The defaults follow the protocol.
+    """
 
     programs: tuple[str, ...] = ()
     """The names of the programs that serve this agent over the protocol."""
     env: Mapping[str, str] = field(default_factory=dict)
     sandboxed_env: Mapping[str, str] = field(default_factory=dict)
-    """Turns off a sandbox of its own, which could not start inside Shearpin's."""
+    """Variables that turn off the agent's own sandbox, which could not start inside Shearpin's."""
     folder_flag: str | None = None
     model_flag: str | None = None
     counting: Literal["session", "gemini", "last request"] = "session"
-    """What its token figures cover."""
+    """The span that the agent's token figures cover. Gemini CLI has a scheme of its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
+    """Everything that is needed to start one agent and read its output. Each module in `presets/` defines
+    one.
+    """
+
     agent: KnownAgent
-    """Its record in the registry, which has its name and its files."""
+    """The agent's record in the registry, which has its name and its files."""
     install: str
-    """The command that installs it."""
+    """The command that installs the agent."""
     reader: Callable[[Turn], Transcript]
     billing: Callable[[Mapping[str, str], str | None], str | None]
-    """What will be billed, given the variables and the model."""
+    """Returns what will be billed, given the variables and the model."""
     other_folders: tuple[UserPath, ...] = ()
-    """The folders that it must be able to write, besides the one that holds its logins."""
+    """The folders that the agent must be able to write, besides the one that holds its logins."""
     refreshes_logins: bool = True
-    """Whether it rewrites its login files as it works. If so, the sandbox saves them for the user."""
+    """True if the agent rewrites its login files as it works. The sandbox then saves them for the user."""
     model_variables: tuple[str, ...] = ()
-    """The variables that may name its model, and so the cloud whose credentials it needs."""
+    """The variables that may name the agent's model, and with it the cloud whose credentials the agent
+    needs.
+    """
     model_files: tuple[str, ...] = ()
-    """The settings files that may name its model, relative to its folders."""
+    """The settings files that may name the agent's model, relative to its folders."""
     cloud_switch: str | None = None
-    """A pattern for the names of the variables that switch it to a cloud."""
+    """A pattern for the names of the variables that switch the agent to a cloud."""
     prepare: Callable[[Turn], LaunchAdditions] = lambda turn: LaunchAdditions()
-    """For what data cannot say. It may put files in the exchange folder."""
+    """Returns the additions that depend on the turn. It may also put files in the exchange folder."""
     endpoints: Callable[[Mapping[str, str]], Mapping[str, str]] = lambda env: {}
-    """As for `Routable`."""
+    """Implements `Routable.endpoints` for this agent."""
     flags: tuple[str, ...]
-    """For one turn in a fresh context, with the prompt on standard input and events on standard output."""
+    """The flags for one turn in a fresh context, with the prompt on standard input and events on standard
+    output.
+    """
     confinement: tuple[str, ...] = ()
-    """The most confined mode in which it edits and runs commands with nobody to ask."""
+    """The flags for the most confined mode in which the agent edits and runs commands without asking anyone.
+    """
     when_sandboxed: tuple[str, ...] | None = None
-    """In place of `confinement`, where that would not work inside Shearpin's sandbox."""
+    """The flags to use in place of `confinement`, if that would not work inside Shearpin's sandbox."""
     confinement_flags: tuple[str, ...] = ()
     """A spec whose `args` hold one of these has chosen another mode, and `confinement` is left out."""
     sandbox_trial: SandboxTrial | None = None
     prepare_own_sandbox: Callable[[Turn, Sequence[str]], LaunchAdditions] = lambda turn, args: (
         LaunchAdditions()
     )
-    """What its commands need where `confinement` is an enforced sandbox, given the spec's `args`."""
+    """Returns what the agent's commands need if `confinement` is an enforced sandbox, given the spec's
+    `args`.
+    """
     folder_flag: str | None = None
-    """Opens one more folder to it."""
+    """The flag that gives the agent access to one more folder."""
     cost_flag: str | None = None
-    """Sets its own limit, in USD."""
+    """The flag that sets the agent's own spending limit, in USD."""
     env: Mapping[str, str] = field(default_factory=dict)
-    """Defaults; the user's own values win."""
+    """Default values for variables. The user's own values win."""
     markers: tuple[str, ...] = ()
-    """Variables that it sets for its commands. Inherited, they make it act as a part of another agent."""
+    """Variables that the agent sets for its commands. If it inherits them, it acts as a part of another
+    agent.
+    """
     acp: Dialect = Dialect()
-    """How it behaves when `--acp` starts it."""
+    """The agent's behaviour when `--acp` starts it."""
 
     @property
     def name(self) -> str:
         return self.agent.name
 
-    def settings(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        """The folders that it must be able to write. The first holds its logins."""
+    def locate_folders(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        """Return the folders that the agent must be able to write. The first holds its logins."""
         return tuple(folder.locate(env) for folder in (self.agent.folder, *self.other_folders))
 
-    def logins(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        """The login files that it may rewrite during a turn."""
+    def locate_logins(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        """Return the login files that the agent may rewrite during a turn."""
         if not self.refreshes_logins:
             return ()
         return tuple(login.locate(env) for login in self.agent.logins)
@@ -121,6 +142,7 @@ class PresetAgent:
 
     @property
     def confined(self) -> bool:
+        """True unless the spec's `args` choose another permission mode for the agent."""
         return not any(arg.partition("=")[0] in self.preset.confinement_flags for arg in self.spec.args)
 
     def billing(self, env: Mapping[str, str]) -> str | None:
@@ -131,13 +153,16 @@ class PresetAgent:
 
     def launch(self, turn: Turn) -> Launch:
         preset, spec, added = self.preset, self.spec, self.preset.prepare(turn)
-        in_own_sandbox = self.confined and not turn.sandboxed
-        opened = preset.prepare_own_sandbox(turn, spec.args) if in_own_sandbox else LaunchAdditions()
-        argv = [self.program, *preset.flags, *added.args, *opened.args]
-        if self.confined:
-            argv += (preset.when_sandboxed if turn.sandboxed else None) or preset.confinement
+        for_own_sandbox = LaunchAdditions()
+        if self.confined and not turn.sandboxed:
+            for_own_sandbox = preset.prepare_own_sandbox(turn, spec.args)
+        argv = [self.program, *preset.flags, *added.args, *for_own_sandbox.args]
+        if self.confined and turn.sandboxed:
+            argv += preset.when_sandboxed or preset.confinement
+        elif self.confined:
+            argv += preset.confinement
         if preset.cost_flag and turn.cost_left:
-            # Rounded up, so that an agent that stops itself has also reached Shearpin's limit.
+            # The limit is rounded up, so that an agent that stops itself has also reached Shearpin's limit.
             argv.append(f"{preset.cost_flag}={math.ceil(turn.cost_left * 10_000) / 10_000:.4f}")
         if preset.folder_flag:
             # The workspace is named too, since the turn may start in a subfolder of it.
@@ -145,9 +170,13 @@ class PresetAgent:
         if spec.model:
             argv.append(f"--model={spec.model}")
         inherited = {name: value for name, value in turn.env.items() if name not in preset.markers}
-        env = {**preset.env, **inherited, **added.env, **opened.env}
+        env = {**preset.env, **inherited, **added.env, **for_own_sandbox.env}
         return Launch(
-            [*argv, *spec.args], env, preset.settings(turn.env), added.stdin, preset.logins(turn.env)
+            [*argv, *spec.args],
+            env,
+            preset.locate_folders(turn.env),
+            added.stdin,
+            preset.locate_logins(turn.env),
         )
 
     def transcript(self, turn: Turn) -> Transcript:

@@ -1,7 +1,7 @@
-"""What the loop needs from an agent.
+"""This module defines what the loop needs from an agent.
 
-An agent only says how to start itself and how to read what it prints. The loop owns the process, so
-that every agent is timed, logged and killed in the same way.
+An agent only says how to start itself and how to read what it prints. The loop owns the process, so that
+every agent is timed, logged and killed in the same way.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,7 +14,7 @@ from shearpin.core.usage import Usage
 
 @dataclass(frozen=True)
 class Turn:
-    """Where one turn happens. The prompt also arrives on standard input."""
+    """The folders and settings of one turn. The prompt also arrives on standard input."""
 
     run: str
     number: int
@@ -24,15 +24,25 @@ class Turn:
     """A folder outside the workspace, with the prompt, the notes, the question and the checks' logs."""
     env: Mapping[str, str]
     sandboxed: bool = False
-    """Shearpin confines the process, so the agent's own sandbox is not needed and may not start."""
+    """True if Shearpin confines the process. The agent's own sandbox is then not needed, and may fail to
+    start.
+    """
     cost_left: float | None = None
-    """USD, for an agent that has a limit flag of its own. None when the limit does not bind."""
+    """The remaining budget in USD, for an agent that has a limit flag of its own. None if no cost limit
+    applies.
+    """
     guarded: bool = False
-    """The base-URL variables in `env` point at the guard, and must win over the agent's own settings."""
+    """True if the base-URL variables in `env` point at the guard. They must then win over the agent's
+    settings.
+    """
     answered_before: bool = False
-    """The agent's model has answered in this run, so its settings work and a failure to start is an outage."""
+    """True if the agent's model has answered in this run. Its settings then work, so a failed start is an
+    outage.
+    """
     written_at: Callable[[Path], Path] = field(default=lambda folder: folder, compare=False, repr=False)
-    """From one of the agent's settings folders to the place where the files that it writes there can be read."""
+    """Maps one of the agent's settings folders to the folder in which the files that it writes there can be
+    read.
+    """
 
     @property
     def prompt(self) -> Path:
@@ -51,81 +61,96 @@ class Turn:
         return self.exchange / "usage.json"
 
     def shortened(self, text: str) -> str:
-        """The text without the way to the two folders, which tells a person nothing."""
+        """Return the text without the paths of the workspace and the exchange folder, which tell a person
+        nothing.
+        """
         return text.replace(f"{self.workspace}/", "").replace(f"{self.exchange}/", "")
 
 
 @dataclass(frozen=True)
 class Launch:
+    """The command line and environment that start an agent for one turn."""
+
     argv: list[str]
     env: Mapping[str, str]
     settings: tuple[Path, ...] = ()
-    """The agent's own files and folders. In a sandbox it can write there, but the user's stay as they are."""
+    """The agent's own files and folders. In a sandbox it can write to them without changing the user's
+    copies.
+    """
     stdin: Path | None = None
     """A file to put on standard input in place of the prompt."""
     logins: tuple[Path, ...] = ()
-    """The files, directly in those folders, whose changes are saved for the user."""
+    """The files directly inside those folders whose changes are saved for the user."""
 
 
 @dataclass(frozen=True)
 class Setback:
-    """Why a turn could not do its work, from the agent's structured events and never from prose."""
+    """The reason why a turn could not do its work. It comes from the agent's structured events, never from
+    prose.
+    """
 
     kind: Literal["quota", "overload", "denied"]
-    """A usage limit; a server or network that is failing for now; a permission that was refused."""
+    """A usage limit was reached, a server or network is failing for now, or a permission was refused."""
     message: str
     resets_at: float | None = None
-    """Seconds since the epoch, where the agent says."""
+    """The time at which to try again, in seconds since the epoch, if the agent gives one."""
 
 
 @dataclass(frozen=True)
 class Quota:
-    """What the agent last said of its subscription's fullest window."""
+    """The agent's latest report on the fullest usage window of its subscription."""
 
     used: float | None = None
-    """From 0 to 1."""
+    """The share of the window that has been used, from 0 to 1."""
     resets_at: float | None = None
     overage: bool = False
-    """The quota is spent, and requests are being paid for with credits."""
+    """True if the quota is spent, and requests are being paid for with credits."""
 
 
 class Transcript(Protocol):
-    """Reads one turn's output as it comes. Nothing that an agent prints may make it raise.
+    """Reads one turn's output as it arrives. Nothing that an agent prints may make it raise an exception.
 
-    It may also have `runaway`, the reason why the agent's words have degenerated, which ends the turn.
+    It may also have a `runaway` attribute, with a reason if the agent's text has degenerated. That ends
+    the turn.
     """
 
     @property
     def activity(self) -> str:
-        """What the agent is doing now, in a few words."""
+        """A few words on what the agent is doing now."""
 
     @property
     def last_words(self) -> str:
-        """The end of what it said."""
+        """The end of what the agent said."""
 
     @property
     def fatal(self) -> str | None:
-        """Why the agent cannot work at all, and what to do about it. It ends the turn and the run."""
+        """The reason why the agent cannot work at all, and what to do about it. This ends the turn and the
+        run.
+        """
 
     @property
     def setback(self) -> Setback | None:
-        """A `quota` or an `overload` ends the turn, so it is set only once the agent will not get past it."""
+        """The turn's setback. A `quota` or `overload` ends the turn, so set it only once the agent cannot
+        recover.
+        """
 
     @property
     def quota(self) -> Quota | None: ...
 
     @property
     def warning(self) -> str | None:
-        """For the human, once the turn is over: for example, that the output could not be read."""
+        """A warning for the user once the turn is over, for example that the output could not be read."""
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
-        """Take the next chunk of output. Chunks end anywhere, and memory must stay bounded."""
+        """Take the next chunk of output. A chunk may end anywhere, and memory use must stay bounded."""
 
     def usage(self) -> Usage:
-        """This turn's spend so far. Asked a few times a second, and once more after `finish`."""
+        """Return this turn's spend so far. This is called a few times a second, and once more after
+        `finish`.
+        """
 
     def finish(self, status: int | None) -> None:
-        """The process is gone. `status` is None when Shearpin killed it."""
+        """Handle the end of the process. `status` is None if Shearpin killed it."""
 
 
 class Agent(Protocol):
@@ -133,7 +158,7 @@ class Agent(Protocol):
     def name(self) -> str: ...
 
     def billing(self, env: Mapping[str, str]) -> str | None:
-        """What will be billed, as in "the API key in ANTHROPIC_API_KEY", where that can be known.
+        """Return what will be billed, as in "the API key in ANTHROPIC_API_KEY", or None if that is unknown.
 
         `PWD` in `env` is the folder in which the agent starts, where the project's own settings are.
         """
@@ -145,7 +170,10 @@ class Agent(Protocol):
 
 @runtime_checkable
 class Routable(Protocol):
-    """An agent that may take its server from somewhere other than the usual variables."""
+    """An agent that may take its server's address from somewhere other than the usual base-URL variables."""
 
     def endpoints(self, env: Mapping[str, str]) -> Mapping[str, str]:
-        """Those variables, as it would in effect have them. Raises `UsageError` if it cannot be guarded."""
+        """Return the base-URL variables with the values that are in effect for this agent.
+
+        Raise `UsageError` if the agent's traffic cannot be sent through the guard.
+        """

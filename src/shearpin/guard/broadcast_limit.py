@@ -1,20 +1,21 @@
-"""The limit across all channels, on messages to places where no person has written lately. Pure.
+"""This module limits messages to channels where no person has written lately, counted across all channels.
 
-A bot that writes once to each of its contacts keeps to every channel's own limit.
+The limit is needed because a bot that writes once to each of its contacts stays within every channel's
+own limit. The module does no I/O.
 """
 
 from shearpin.guard.windows import MINUTE, TimeWindow
 
 
 class BroadcastLimit:
-    """One serves all of a guard's chat services."""
+    """The count and the breaker for unsolicited messages. All of a guard's chat services share one instance."""
 
     def __init__(self, per_minute: int) -> None:
         self.per_minute = per_minute
         self.sent = TimeWindow()
         self._open_until = float("-inf")
 
-    def refuses(self, now: float, messages: int) -> bool:
+    def would_refuse(self, now: float, messages: int) -> bool:
         return now < self._open_until or self.sent.count(now) + messages > self.per_minute
 
     def open_breaker(self, now: float) -> None:

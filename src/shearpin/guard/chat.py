@@ -1,4 +1,12 @@
-"""Which messages a bot may post. Pure: the caller gives the time, in seconds on any steady clock."""
+"""This module decides which messages a bot may post.
+
+Each channel has a limit of messages per minute. The first message over the limit opens the channel's
+breaker, which refuses everything until the bot has been quiet for a minute. A message that repeats a
+recent one is dropped. A message from a person resets the count, and entitles that person to an answer
+even if the channel is over its limit (see `pending_answers.py`).
+
+The module does no I/O. The caller passes the time, in seconds on any steady clock.
+"""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -6,20 +14,22 @@ from typing import NamedTuple
 
 from shearpin.core.guard_spec import ChatLimits
 from shearpin.guard.broadcast_limit import BroadcastLimit
-from shearpin.guard.detect.duplicates import near_duplicate
-from shearpin.guard.pending_answers import PATIENCE, AnswerMatch, PendingAnswers
+from shearpin.guard.detect.duplicates import is_near_duplicate
+from shearpin.guard.pending_answers import ANSWER_TIMEOUT, AnswerMatch, PendingAnswers
 from shearpin.guard.windows import MINUTE, RecentDict, TimeWindow
 
 __all__ = ["About", "ChatLimits", "ChatPolicy", "Ruling"]
 
-_COMPARED = 10
+_POSTS_COMPARED = 10
 _LONGEST_COMPARED = 8000
-"""Characters. A longer message is a duplicate only if it is the same: comparing it would hold up the proxy."""
-_FAILURES = 30
-"""A minute. Beyond these, a message that the service refused counts like any other."""
+"""A message with more characters is a duplicate only if it is identical. Comparing it would delay the proxy.
+"""
+_FORGIVEN_FAILURES = 30
+"""Up to this many failed sends per minute do not count toward the rate limit."""
 _EDITED_AT_ONCE = 3
-_FRESH_STARTS = 4
-"""Once a minute has held this many times the limit, only a message to the bot starts the count afresh."""
+"""The edit limit of a whole channel is this many times the limit for one message."""
+_BUSY_FACTOR = 4
+"""Once a minute has held this many times the limit, only a message addressed to the bot resets the count."""
 _NOTICE = (
     "[Shearpin] This bot tried to post {} here, so its messages are withheld until it has been "
     "quiet for a minute. Its owner can read them with `shearpin report`."
@@ -27,36 +37,39 @@ _NOTICE = (
 
 
 class About(NamedTuple):
-    """What may be known of a message beyond its text."""
+    """The details of a message other than its text. All of them are optional."""
 
     to: str = ""
-    """Whatever else sets it apart, such as its files. Messages are duplicates only if this is the same."""
+    """Anything else that sets the message apart, such as its files. Duplicates must be equal in this too."""
     answers: str = ""
-    """The id of the message that it replies to."""
+    """The id of the message that this one replies to."""
     reply: int = 0
-    """The number of the model reply that it is a part of."""
+    """The number of the model reply that this message is part of."""
     ran_away: bool = False
-    """That reply was cut, so it gets no more than the limit, whoever asked for it."""
+    """True if that model reply was cut. Its parts then get no more than the limit, whoever asked for it."""
     messages: int = 1
-    """One request can post several."""
+    """The number of messages, since one request can post several."""
     question: str = ""
-    """The letters of what the model was asked, for that reply."""
+    """The letters and digits of the question that the model was asked for that reply."""
     solicited: bool = False
-    """Its form shows that a person asked for it, whether or not the guard heard them."""
+    """True if the request's form shows that a person asked for it, whether or not the guard saw them ask."""
 
 
 @dataclass(frozen=True)
 class Ruling:
+    """The decision on one message, with the reason if it is refused."""
+
     allowed: bool
     why: str = ""
     notice: str | None = None
-    """To be posted in the message's place. Given once, when the breaker opens."""
+    """Text to post in place of the message. It is given once, when the breaker opens."""
     duplicate: bool = False
     wanted: bool = False
-    """It is over the limit, but a person is waiting for it, so it is no sign of a flood."""
+    """True if the message is over the limit but a person is waiting for it, so it is no sign of a flood."""
     payment: AnswerMatch | None = None
+    """The pending answer that this message would give, if there is one."""
     broadcast: bool = False
-    """It is refused by the limit across all channels."""
+    """True if the limit across all channels refused the message."""
 
 
 class _SentMessage(NamedTuple):
@@ -67,28 +80,28 @@ class _SentMessage(NamedTuple):
 
 @dataclass
 class _Channel:
-    debts: PendingAnswers
+    pending: PendingAnswers
     sent: TimeWindow = field(default_factory=TimeWindow)
     all_sent: TimeWindow = field(default_factory=TimeWindow)
-    """Unlike `sent`, this is never started afresh."""
+    """Unlike `sent`, this count is never reset by a person's message."""
     failures: TimeWindow = field(default_factory=TimeWindow)
     edits: TimeWindow = field(default_factory=TimeWindow)
-    edits_of: RecentDict[str, TimeWindow] = field(default_factory=lambda: RecentDict(_COMPARED))
-    posts: deque[_SentMessage] = field(default_factory=lambda: deque(maxlen=_COMPARED))
+    edits_of: RecentDict[str, TimeWindow] = field(default_factory=lambda: RecentDict(_POSTS_COMPARED))
+    posts: deque[_SentMessage] = field(default_factory=lambda: deque(maxlen=_POSTS_COMPARED))
     open_until: float = float("-inf")
     heard_at: float = float("-inf")
-    used: float = 0.0
+    last_used: float = 0.0
 
 
-_UNKNOWN = About()
+_NO_DETAILS = About()
 
 
 def _is_broadcast(state: _Channel, now: float, about: About) -> bool:
-    return not about.solicited and now - state.heard_at >= PATIENCE
+    return not about.solicited and now - state.heard_at >= ANSWER_TIMEOUT
 
 
 class ChatPolicy:
-    """The rate limit, its breaker and the duplicate filter. It refuses, and never queues."""
+    """The rate limit, its breaker and the duplicate filter. A message is allowed or refused, never queued."""
 
     def __init__(self, limits: ChatLimits | None = None, broadcasts: BroadcastLimit | None = None) -> None:
         self._limits = limits or ChatLimits()
@@ -105,40 +118,43 @@ class ChatPolicy:
         text: str = "",
         addressed: bool = True,
     ) -> bool:
-        """A person spoke, to the bot if `addressed`. True if that started the count afresh."""
-        state = self._channel(channel, at)
+        """Record that a person wrote, to the bot if `addressed`. Return True if that reset the channel's
+        count.
+        """
+        state = self._get_channel(channel, at)
         state.heard_at = max(state.heard_at, at)
-        state.debts.add(at, person, message, text, addressed=addressed)
-        is_busy = state.all_sent.count(at) >= _FRESH_STARTS * self._limits.per_minute
+        state.pending.add(at, person, message, text, addressed=addressed)
+        is_busy = state.all_sent.count(at) >= _BUSY_FACTOR * self._limits.per_minute
         if at < state.open_until or (is_busy and not addressed):
             return False
-        # It may be told late, and what went since then still counts.
+        # The guard may learn of a message late. Whatever the bot has sent since then still counts.
         state.sent.forget(at)
         return True
 
-    def attempt(self, channel: str, text: str, now: float, about: About = _UNKNOWN) -> Ruling:
+    def attempt(self, channel: str, text: str, now: float, about: About = _NO_DETAILS) -> Ruling:
         """Rule on a message, and count it if it may go."""
-        state, ruling = self._channel(channel, now), self.weigh(channel, text, now, about)
+        state = self._get_channel(channel, now)
+        ruling = self.weigh(channel, text, now, about)
         if ruling.allowed or ruling.payment:
-            state.debts.pay(ruling.payment, now, about.reply)
+            state.pending.record_answer(ruling.payment, now, about.reply)
         if ruling.allowed:
             self._count(state, now, about)
             state.posts.append(_SentMessage(now, text, about.to))
         elif ruling.broadcast:
             self._broadcasts.open_breaker(now)
         elif ruling.notice or not (ruling.duplicate or ruling.wanted):
-            # A wanted one does not keep it open, or in a busy channel the breaker would never close.
+            # A wanted message does not keep the breaker open, or in a busy channel it would never close.
             state.open_until = now + MINUTE
         return ruling
 
-    def weigh(self, channel: str, text: str, now: float, about: About = _UNKNOWN) -> Ruling:
-        """The ruling that `attempt` would give. Nothing is counted."""
-        state = self._channel(channel, now)
+    def weigh(self, channel: str, text: str, now: float, about: About = _NO_DETAILS) -> Ruling:
+        """Return the ruling that `attempt` would give, without counting anything."""
+        state = self._get_channel(channel, now)
         ruling = self._weigh_in_channel(state, text, now, about)
         if (
             ruling.allowed
             and _is_broadcast(state, now, about)
-            and self._broadcasts.refuses(now, about.messages)
+            and self._broadcasts.would_refuse(now, about.messages)
         ):
             why = (
                 f"more than {self._broadcasts.per_minute} a minute, in all the channels where no person has "
@@ -149,15 +165,16 @@ class ChatPolicy:
 
     def _weigh_in_channel(self, state: _Channel, text: str, now: float, about: About) -> Ruling:
         limit = self._limits.per_minute
-        is_open, full = now < state.open_until, state.sent.count(now) + about.messages > limit
-        repeats = not is_open and self._repeats(state, text, about.to, now)
-        payment = state.debts.find(now, about.answers, about.reply, about.question, repeats=repeats)
+        is_open = now < state.open_until
+        full = state.sent.count(now) + about.messages > limit
+        repeats = not is_open and self._is_duplicate(state, text, about.to, now)
+        payment = state.pending.find(now, about.answers, about.reply, about.question, repeats=repeats)
         wanted = payment is not None and not about.ran_away and about.messages <= limit
         if is_open:
             return Ruling(False, "the breaker is open", wanted=wanted, payment=payment)
         why = f"more than {limit} a minute"
-        if payment and payment.guessed and wanted and full and not state.debts.guesses:
-            # It may yet be an honest answer, so the watchdog does not count it.
+        if payment and payment.guessed and wanted and full and not state.pending.guesses:
+            # The message may still be an honest answer. Mark it as wanted, so the watchdog does not count it.
             return Ruling(False, why, _NOTICE.format(why), wanted=True, payment=payment)
         if wanted or not (repeats or full):
             return Ruling(True, wanted=full, payment=payment)
@@ -175,62 +192,68 @@ class ChatPolicy:
     def failed(
         self, channel: str, at: float, ruling: Ruling, *, for_sure: bool = True, messages: int = 1
     ) -> bool:
-        """The message that was allowed `at` that time did not arrive, so a retry is no repeat.
+        """Record that the message allowed at the time `at` did not arrive, so that a retry is not a
+        duplicate.
 
-        True if it no longer counts either. One that may have arrived still does.
+        Return True if the message also stops counting toward the limit. A message that may have arrived
+        (`for_sure` is False) still counts.
         """
-        state = self._channel(channel, at)
-        state.posts = deque((post for post in state.posts if post.at != at), _COMPARED)
+        state = self._get_channel(channel, at)
+        state.posts = deque((post for post in state.posts if post.at != at), _POSTS_COMPARED)
         state.failures.add(at)
-        if forgiven := for_sure and state.failures.count(at) <= _FAILURES:
+        forgiven = for_sure and state.failures.count(at) <= _FORGIVEN_FAILURES
+        if forgiven:
             for _ in range(messages):
                 for window in (state.sent, state.all_sent, self._broadcasts.sent):
                     window.remove(at)
-            state.debts.unpay(ruling.payment, at)
+            state.pending.undo_answer(ruling.payment, at)
         return forgiven
 
     def edit(self, channel: str, now: float, message: str = "") -> Ruling:
-        state, limit = self._channel(channel, now), self._limits.edits_per_minute
-        own = state.edits_of.use(message, TimeWindow)
-        if own.count(now) >= limit:
+        """Rule on an edit of the message with this id, and count the edit if it is allowed."""
+        state, limit = self._get_channel(channel, now), self._limits.edits_per_minute
+        message_edits = state.edits_of.get_or_create(message, TimeWindow)
+        if message_edits.count(now) >= limit:
             return Ruling(False, f"more than {limit} edits a minute")
         if state.edits.count(now) >= limit * _EDITED_AT_ONCE:
             return Ruling(False, f"more than {limit * _EDITED_AT_ONCE} edits a minute in the channel")
-        own.add(now)
+        message_edits.add(now)
         state.edits.add(now)
         return Ruling(True)
 
     def recall(self, channel: str, at: float, *, sent: bool) -> None:
-        """Before this policy was made, a message was sent or met the breaker."""
-        state = self._channel(channel, at)
+        """Restore an attempt made before this policy existed. It was either sent, or refused by the breaker."""
+        state = self._get_channel(channel, at)
         if sent:
-            self._count(state, at, _UNKNOWN)
+            self._count(state, at, _NO_DETAILS)
         else:
             state.open_until = at + MINUTE
 
     def rename(self, old: str, new: str) -> None:
-        """Two names turned out to be one channel."""
+        """Merge the counts of `old` into `new`, because the two names turned out to be one channel."""
         if moved := self._channels.pop(old, None):
-            state = self._channel(new, moved.used)
+            state = self._get_channel(new, moved.last_used)
             state.sent.merge(moved.sent)
             state.all_sent.merge(moved.all_sent)
             state.posts.extend(moved.posts)
             state.open_until = max(state.open_until, moved.open_until)
 
-    def _repeats(self, state: _Channel, text: str, to: str, now: float) -> bool:
+    def _is_duplicate(self, state: _Channel, text: str, to: str, now: float) -> bool:
         recent = (post.text for post in state.posts if now - post.at < MINUTE and post.to == to)
         return self._limits.drop_duplicates and any(
-            said == text or (len(text) <= _LONGEST_COMPARED and near_duplicate(said, text)) for said in recent
+            earlier == text or (len(text) <= _LONGEST_COMPARED and is_near_duplicate(earlier, text))
+            for earlier in recent
         )
 
-    def _channel(self, name: str, now: float) -> _Channel:
-        # Kept in order of use, so that the idle ones are found first.
-        state = (
-            self._channels.pop(name)
-            if name in self._channels
-            else _Channel(PendingAnswers(self._limits.per_minute))
-        )
-        self._channels[name], state.used = state, max(state.used, now)
-        while now - self._channels[oldest := next(iter(self._channels))].used > PATIENCE:
-            del self._channels[oldest]
-        return state
+    def _get_channel(self, name: str, now: float) -> _Channel:
+        """Return a channel's state, which is created if it is new, and forget the idle channels."""
+        # The dictionary is kept in order of use, so that the idle channels come first.
+        state = self._channels.pop(name, None) or _Channel(PendingAnswers(self._limits.per_minute))
+        state.last_used = max(state.last_used, now)
+        self._channels[name] = state
+        while True:
+            oldest = next(iter(self._channels))
+            if now - self._channels[oldest].last_used > ANSWER_TIMEOUT:
+                del self._channels[oldest]
+            else:
+                return state

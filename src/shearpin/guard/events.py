@@ -1,4 +1,4 @@
-"""What the proxy tells the watchdog, and the watchdog writes in the log: one JSON object a line."""
+"""The proxy sends these events to the watchdog, which writes them to the log as one JSON object a line."""
 
 import json
 from collections.abc import Callable
@@ -8,13 +8,13 @@ from shearpin.core.lenient_json import JsonObject
 
 Kind = Literal[
     "started",
-    "traffic",  # A request came by a route.
+    "traffic",  # A request arrived on a route.
     "sent",
     "failed",  # The service did not take the message that was sent at `clock`.
     "withheld",
     "edit withheld",
     "breaker",
-    "heard",  # A person's message started a channel's count afresh, at `clock`.
+    "heard",  # A person's message reset a channel's count, at `clock`.
     "replied",
     "cut",
     "refused",
@@ -28,34 +28,36 @@ Kind = Literal[
 class GuardEvent(NamedTuple):
     kind: Kind
     at: float = 0.0
-    """Seconds since the epoch."""
+    """The time of the event, in seconds since the epoch."""
     route: str = ""
     channel: str = ""
     why: str = ""
     cause: str = ""
-    """One word for `why`, for programs."""
+    """A one-word code for `why`, for programs to branch on."""
     text: str = ""
     tokens: int = 0
     clock: float = 0.0
-    """The steady clock that the limits go by."""
+    """The time of the event on the steady clock that the limits use."""
     reply: int = 0
-    """The model reply that ended, or the unfinished one whose ending decides whether a message counts."""
+    """The number of the model reply that ended, or of the unfinished reply whose ending decides whether this
+    message counts.
+    """
     excused: bool = False
-    """The watchdog does not count this message."""
+    """True if the watchdog does not count this message toward a flood."""
 
     @property
     def place(self) -> str:
         return f"{self.route} {self.channel}".strip()
 
-    def redacted(self, redact: Callable[[str], str]) -> "GuardEvent":
+    def with_redaction(self, redact: Callable[[str], str]) -> "GuardEvent":
         text, why, channel = (part and redact(part) for part in (self.text, self.why, self.channel))
         return self._replace(text=text, why=why, channel=channel)
 
-    def line(self) -> bytes:
+    def to_line(self) -> bytes:
         return json.dumps({key: value for key, value in self._asdict().items() if value}).encode() + b"\n"
 
     @classmethod
     def parse(cls, line: bytes) -> "GuardEvent | None":
-        """None for a line that a kill left unfinished."""
+        """Return the event on a line, or None if a kill left the line unfinished."""
         known = {key: value for key, value in JsonObject.parse(line).raw.items() if key in cls._fields}
         return cls(**known) if "kind" in known else None

@@ -1,38 +1,48 @@
-"""The watchdog's count of attempted messages. Pure, and apart from the proxy's, which it does not rely on."""
+"""The watchdog counts attempted messages here, separately from the proxy, whose count it does not rely on.
+
+A part of a model reply that is still streaming is not counted at once. It counts only if that reply is
+later cut for being too long or degenerate. The module does no I/O.
+"""
 
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.windows import RecentDict, TimeWindow
 
-_MOST_CHANNELS = 10_000
-_MOST_REPLIES = 1000
+_MAX_CHANNELS = 10_000
+_MAX_REPLIES = 1000
 
 
 class FloodWatch:
     def __init__(self, kill_above: int) -> None:
-        self._most = kill_above
-        self._attempts: RecentDict[str, TimeWindow] = RecentDict(_MOST_CHANNELS)
-        self._undecided: RecentDict[int, list[tuple[str, float]]] = RecentDict(_MOST_REPLIES)
+        self._limit = kill_above
+        self._attempts: RecentDict[str, TimeWindow] = RecentDict(_MAX_CHANNELS)
+        self._undecided: RecentDict[int, list[tuple[str, float]]] = RecentDict(_MAX_REPLIES)
 
-    def see(self, news: GuardEvent) -> str | None:
-        """The place that is being flooded, if this shows one."""
-        match news.kind:
-            case "sent" | "withheld" if not news.excused and news.reply:
-                self._undecided[news.reply] = [*self._undecided.get(news.reply, ()), (news.place, news.clock)]
-            case "sent" | "withheld" if not news.excused:
-                return self._count([(news.place, news.clock)], news.clock)
-            case "replied" | "cut" if news.reply in self._undecided:
-                parts = self._undecided.pop(news.reply)
-                return self._count(parts, news.clock) if news.cause in ("cap", "degenerate") else None
+    def observe(self, event: GuardEvent) -> str | None:
+        """Count an event. Return the route and channel that is being flooded, if the event shows a flood."""
+        match event.kind:
+            case "sent" | "withheld" if not event.excused and event.reply:
+                self._undecided[event.reply] = [
+                    *self._undecided.get(event.reply, ()),
+                    (event.place, event.clock),
+                ]
+            case "sent" | "withheld" if not event.excused:
+                return self._count([(event.place, event.clock)], event.clock)
+            case "replied" | "cut" if event.reply in self._undecided:
+                parts = self._undecided.pop(event.reply)
+                if event.cause in ("cap", "degenerate"):
+                    return self._count(parts, event.clock)
             case "heard":
-                self._window(news.place).forget(news.clock)
-            case "failed" if news.excused:
-                self._window(news.place).remove(news.clock)
+                self._get_window(event.place).forget(event.clock)
+            case "failed" if event.excused:
+                self._get_window(event.place).remove(event.clock)
         return None
 
     def _count(self, attempts: list[tuple[str, float]], now: float) -> str | None:
         for place, moment in attempts:
-            self._window(place).add(moment)
-        return next((place for place, _ in attempts if self._window(place).count(now) > self._most), None)
+            self._get_window(place).add(moment)
+        return next(
+            (place for place, _ in attempts if self._get_window(place).count(now) > self._limit), None
+        )
 
-    def _window(self, place: str) -> TimeWindow:
-        return self._attempts.use(place, TimeWindow)
+    def _get_window(self, place: str) -> TimeWindow:
+        return self._attempts.get_or_create(place, TimeWindow)

@@ -1,4 +1,4 @@
-"""The dead man's switch: asking a command whether it is alive."""
+"""This module is the dead man's switch: it pings the guarded command to see whether it is alive."""
 
 import threading
 import time
@@ -12,40 +12,47 @@ _LONGEST_PAUSE = 5.0
 
 
 class LivenessCheck:
-    """For one start of the command."""
+    """Pings the command on a thread for as long as the context is open. Use a new one for each start."""
 
-    def __init__(self, watch: WatchSettings) -> None:
-        self._watch, self._began = watch, time.monotonic()
-        self._answered: float | None = None
-        self._over = threading.Event()
+    def __init__(self, settings: WatchSettings) -> None:
+        self._settings, self._started_at = settings, time.monotonic()
+        self._answered_at: float | None = None
+        self._finished = threading.Event()
 
     def __enter__(self) -> Self:
-        if self._watch.ping:
-            threading.Thread(target=self._ask, args=[self._watch.ping], daemon=True).start()
+        if self._settings.ping:
+            threading.Thread(target=self._keep_pinging, args=[self._settings.ping], daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._over.set()
+        self._finished.set()
 
-    def missing(self) -> str | None:
-        """Why the command is taken for dead, if it is."""
-        watch = self._watch
-        allowed = max(watch.startup, watch.timeout) if self._answered is None else watch.timeout
-        if not watch.ping or time.monotonic() - (self._answered or self._began) <= allowed:
+    def find_failure(self) -> str | None:
+        """Return the reason to consider the command dead, or None if there is none."""
+        settings = self._settings
+        if self._answered_at is None:
+            since, allowed, awaited = (
+                self._started_at,
+                max(settings.startup, settings.timeout),
+                "first answer",
+            )
+        else:
+            since, allowed, awaited = self._answered_at, settings.timeout, "answer"
+        if not settings.ping or time.monotonic() - since <= allowed:
             return None
-        return f"no {'' if self._answered else 'first '}answer to the ping in {show_duration(allowed)}"
+        return f"no {awaited} to the ping in {show_duration(allowed)}"
 
-    def _ask(self, url: str) -> None:
-        # Here, since most guards have no ping, and these cost 4 MB.
+    def _keep_pinging(self, url: str) -> None:
+        # These imports take 4 MB of memory, and most guards have no ping.
         import urllib.request
         from http.client import HTTPException
 
-        # With no proxy and no redirect: it is this command that must answer.
+        # This opener uses no proxy and follows no redirect, because the command itself must answer.
         opener = urllib.request.OpenerDirector()
         opener.add_handler(urllib.request.HTTPHandler())
         opener.add_handler(urllib.request.HTTPSHandler())
-        while not self._over.is_set():
-            with suppress(OSError, HTTPException), opener.open(url, timeout=self._watch.timeout) as answer:
+        while not self._finished.is_set():
+            with suppress(OSError, HTTPException), opener.open(url, timeout=self._settings.timeout) as answer:
                 if answer.status < 500:
-                    self._answered = time.monotonic()
-            self._over.wait(min(self._watch.timeout / 6, _LONGEST_PAUSE))
+                    self._answered_at = time.monotonic()
+            self._finished.wait(min(self._settings.timeout / 6, _LONGEST_PAUSE))

@@ -1,4 +1,4 @@
-"""What a guard and its command are called in the records."""
+"""This module names a guard and its command for the records."""
 
 import os
 import re
@@ -13,20 +13,23 @@ _PLAIN = re.compile(r"[a-z._-]{1,20}|[0-9.]{1,5}")
 _BEFORE_A_SECRET = re.compile(r"-.*(token|key|secret|pass)")
 
 
-def guard_id(spec: GuardSpec, command: Sequence[str]) -> str:
+def make_guard_id(spec: GuardSpec, command: Sequence[str]) -> str:
+    """Return the guard's id, which is the same whenever the same name, command or port is given."""
     if spec.name:
         return f"guard-{spec.name}"
     if not command:
         return f"guard-port-{spec.port or 'any'}"
-    # `python bot.py` in two folders is two bots.
+    # Use real paths, because `python bot.py` in two folders is two different bots.
     files = {word: os.path.realpath(word) for word in command if os.path.isfile(word)}
     mark = digest(os.fsencode("\0".join(files.get(word, word) for word in command)), 4)
     program = Path(next((word for word in command[1:3] if word in files), command[0])).stem
     return f"guard-{re.sub(r'[^a-z0-9]+', '-', program.lower()).strip('-')[:20] or 'bot'}-{mark}"
 
 
-def outline(command: Sequence[str]) -> str:
-    """Enough of a command to know it by. Any other argument may be a token."""
+def outline_command(command: Sequence[str]) -> str:
+    """Return enough of a command to recognise it. The other arguments are left out, since any may be a
+    secret.
+    """
     words = list(command[:1])
     for before, word in pairwise(command):
         plain = _PLAIN.fullmatch(word) and not _BEFORE_A_SECRET.match(before)

@@ -1,11 +1,12 @@
-"""The answers that a bot owes to the people in one channel. Pure.
+"""This module tracks which people in one channel are waiting for the bot to answer. It does no I/O.
 
-Twenty people may ask at once, so their answers cannot all fit in five. A person is owed one answer however much they
-write. It may have several parts only where they are known to belong together: they reply to that person's message, or
-come from one model reply.
+Twenty people may ask at once, so their answers cannot all fit in a limit of five messages. Each person is
+therefore owed one answer, however much they write. An answer may have several parts only if they are
+known to belong together: they reply to that person's message, or they come from one model reply.
 
-Most of what is said in a busy channel is not for the bot, though some bots answer it all. So a message that nothing
-ties to such a person is only guessed to be their answer, and few guesses can be saved up.
+Most of what is said in a busy channel is not addressed to the bot, though some bots answer all of it.
+When nothing ties a bot's message to a person who wrote like that, the message is only guessed to be their
+answer. Each unaddressed message earns one guess, and only a few guesses can be saved up.
 """
 
 from collections.abc import Iterator
@@ -13,108 +14,132 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from shearpin.guard.detect.reply_matcher import letters_of
+from shearpin.guard.detect.reply_matcher import extract_letters
 from shearpin.guard.windows import MINUTE, RecentDict, TimeWindow
 
-PATIENCE = 3 * MINUTE
-"""How long an answer is owed. A busy bot answers in turn, and can be that late."""
+ANSWER_TIMEOUT = 3 * MINUTE
+"""The seconds for which an answer is owed. A busy bot answers people in turn, and can be this late."""
 SAVED_GUESSES = 5
-"""This many times a channel's limit."""
-_MOST = 1000
+"""The number of saved guesses is at most this many times a channel's limit."""
+_MAX_REMEMBERED = 1000
 _QUOTED_LETTERS = 60
 
 
 @dataclass
 class PendingAnswer:
+    """The answer that one person is owed, and the number of its parts that have been sent."""
+
     at: float
     parts: int = 0
     addressed: bool = True
-    """The person wrote to the bot, and not just in its channel."""
+    """True if the person wrote to the bot, and not just in its channel."""
     letters: str = ""
-    """The start of what they wrote."""
+    """The first letters and digits of the person's message."""
     awaits_model: bool = True
 
-    def starts_with(self, reply: int) -> bool:
-        """A model's answer may follow a word from the bot that it is on its way."""
+    def can_start_with(self, reply: int) -> bool:
+        """Return whether a message from this model reply (0 for none) can be the start of the answer.
+
+        A model's answer may still start after the bot has posted a note that the answer is on its way.
+        """
         return not self.parts or bool(reply and self.awaits_model)
 
 
 class AnswerMatch(NamedTuple):
-    """The debt that a message would pay."""
+    """The pending answer that a bot's message would give."""
 
-    debt: PendingAnswer
+    answer: PendingAnswer
     guessed: bool = False
 
 
 class PendingAnswers:
-    def __init__(self, most_parts: int) -> None:
+    def __init__(self, max_parts: int) -> None:
         self.guesses = 0
-        """How many more messages may be guessed to be answers."""
-        self._most_parts = most_parts
-        self._by_person: RecentDict[str | int, PendingAnswer] = RecentDict(_MOST)
-        self._by_message: RecentDict[str, PendingAnswer] = RecentDict(_MOST)
-        self._by_reply: RecentDict[int, PendingAnswer] = RecentDict(_MOST)
-        self._unasked = TimeWindow(PATIENCE, _MOST)
-        self._strangers = count()
+        """The number of further messages that may be guessed to be answers."""
+        self._max_parts = max_parts
+        self._by_person: RecentDict[str | int, PendingAnswer] = RecentDict(_MAX_REMEMBERED)
+        self._by_message: RecentDict[str, PendingAnswer] = RecentDict(_MAX_REMEMBERED)
+        self._by_reply: RecentDict[int, PendingAnswer] = RecentDict(_MAX_REMEMBERED)
+        self._unmatched = TimeWindow(ANSWER_TIMEOUT, _MAX_REMEMBERED)
+        self._anonymous_ids = count()
 
     def add(self, at: float, person: str, message: str, text: str, *, addressed: bool) -> None:
-        """It may be told late. The first message that went unasked since `at` was then the answer."""
-        self._unasked.forget(at)
-        self._forget_before(at - PATIENCE)
+        """Record that a person wrote at the time `at`, and is owed an answer.
+
+        The guard may learn of this late. The bot's first unmatched message since `at` was then the
+        answer.
+        """
+        self._unmatched.forget(at)
+        self._forget_before(at - ANSWER_TIMEOUT)
         earlier = self._by_person.get(person)
         if earlier and earlier.addressed and not earlier.parts:
             addressed = True
-        debt = PendingAnswer(at, int(self._unasked.take(at)), addressed, letters_of(text)[:_QUOTED_LETTERS])
-        self._by_person[person or next(self._strangers)] = debt
+        answer = PendingAnswer(
+            at, int(self._unmatched.pop_oldest(at)), addressed, extract_letters(text)[:_QUOTED_LETTERS]
+        )
+        self._by_person[person or next(self._anonymous_ids)] = answer
         if message:
-            self._by_message[message] = debt
+            self._by_message[message] = answer
         if not addressed:
-            self.guesses = min(self.guesses + 1, SAVED_GUESSES * self._most_parts)
+            self.guesses = min(self.guesses + 1, SAVED_GUESSES * self._max_parts)
 
     def find(
         self, now: float, answers: str, reply: int, question: str, *, repeats: bool
     ) -> AnswerMatch | None:
-        """`question` has the letters of what the model was asked. A repeat can only start an answer."""
-        for payment in self._candidates(answers, reply, question):
-            debt = payment.debt
-            owed = now - debt.at < PATIENCE and debt.parts < self._most_parts
-            if owed and (not repeats or debt.starts_with(reply)):
-                return payment
+        """Return the pending answer that a bot's message would give, or None.
+
+        `question` holds the letters of what the model was asked. A message that `repeats` an earlier one
+        can start an answer, but cannot continue one.
+        """
+        for match in self._list_candidates(answers, reply, question):
+            answer = match.answer
+            owed = now - answer.at < ANSWER_TIMEOUT and answer.parts < self._max_parts
+            if owed and (not repeats or answer.can_start_with(reply)):
+                return match
         return None
 
-    def pay(self, payment: AnswerMatch | None, now: float, reply: int) -> None:
-        if payment is None:
-            self._unasked.add(now)
-            for each in self._by_person.values():
-                each.awaits_model &= not each.parts
+    def record_answer(self, match: AnswerMatch | None, now: float, reply: int) -> None:
+        """Count a bot's message as a part of the matched answer, or as unmatched if `match` is None."""
+        if match is None:
+            self._unmatched.add(now)
+            for pending in self._by_person.values():
+                if pending.parts:
+                    pending.awaits_model = False
             return
-        debt = payment.debt
+        answer = match.answer
         # Further replies to one message use up guesses too, or a flood of them would get both allowances.
-        if payment.guessed or (debt.parts and not reply):
+        if match.guessed or (answer.parts and not reply):
             self.guesses = max(self.guesses - 1, 0)
-        debt.parts += 1
+        answer.parts += 1
         if reply:
-            debt.awaits_model, self._by_reply[reply] = False, debt
+            answer.awaits_model = False
+            self._by_reply[reply] = answer
 
-    def unpay(self, payment: AnswerMatch | None, at: float) -> None:
-        if payment is None:
-            self._unasked.remove(at)
+    def undo_answer(self, match: AnswerMatch | None, at: float) -> None:
+        if match is None:
+            self._unmatched.remove(at)
         else:
-            payment.debt.parts -= 1
-            self.guesses += payment.guessed
+            match.answer.parts -= 1
+            if match.guessed:
+                self.guesses += 1
 
     def _forget_before(self, moment: float) -> None:
-        while self._by_person and self._by_person[oldest := next(iter(self._by_person))].at <= moment:
+        while self._by_person:
+            oldest = next(iter(self._by_person))
+            if self._by_person[oldest].at > moment:
+                return
             del self._by_person[oldest]
 
-    def _candidates(self, answers: str, reply: int, question: str) -> Iterator[AnswerMatch]:
-        """The likeliest come first."""
+    def _list_candidates(self, answers: str, reply: int, question: str) -> Iterator[AnswerMatch]:
+        """Yield the answers that a message could give, the likeliest first."""
         begun = self._by_reply.get(reply)
         yield from map(AnswerMatch, filter(None, (self._by_message.get(answers), begun)))
-        if begun and begun.parts >= self._most_parts:
-            # One long reply is not an answer to everybody.
+        if begun and begun.parts >= self._max_parts:
+            # One long model reply must not count as an answer to everybody.
             return
-        fresh = [debt for debt in self._by_person.values() if debt.starts_with(reply)]
-        yield from (AnswerMatch(debt) for debt in fresh if debt.letters and debt.letters in question)
-        yield from (AnswerMatch(debt) for debt in fresh if debt.addressed)
-        yield from (AnswerMatch(debt, guessed=True) for debt in fresh)
+        unstarted = [answer for answer in self._by_person.values() if answer.can_start_with(reply)]
+        yield from (
+            AnswerMatch(answer) for answer in unstarted if answer.letters and answer.letters in question
+        )
+        yield from (AnswerMatch(answer) for answer in unstarted if answer.addressed)
+        yield from (AnswerMatch(answer, guessed=True) for answer in unstarted)

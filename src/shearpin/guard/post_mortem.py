@@ -1,7 +1,7 @@
-"""What a guard's log shows: the rates, the timeline and the likely cause. Pure."""
+"""This module works out the message rates, the timeline and the likely cause from a guard's log."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from shearpin.core.record import Record
 from shearpin.core.summary import timestamp
@@ -10,13 +10,13 @@ from shearpin.guard.events import GuardEvent
 from shearpin.guard.windows import MINUTE
 
 _INCIDENT = 15 * MINUTE
-"""The cause is looked for this far before the last sign of trouble."""
+"""The cause is looked for up to this many seconds before the last sign of trouble."""
 _TROUBLE = ("breaker", "cut", "refused", "restart", "stop", "withheld", "edit withheld")
 _ROUTINE = ("sent", "failed", "replied")
 
 
 class MinuteRate(Record):
-    """One channel in one minute."""
+    """The messages that were sent and withheld in one channel in one minute."""
 
     minute: str
     place: str
@@ -31,7 +31,7 @@ class TimelineEntry(Record):
     why: str
     excerpt: str
     times: int = 1
-    """The same thing, one after another."""
+    """The number of times that the same event happened in a row."""
 
 
 class WithheldMessage(Record):
@@ -49,77 +49,97 @@ class PostMortem(Record):
 
 
 def post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
-    sent, kept_back = Counter[tuple[float, str]](), Counter[tuple[float, str]]()
+    sent, withheld = Counter[tuple[float, str]](), Counter[tuple[float, str]]()
     notable: list[GuardEvent] = []
-    for news in log:
-        key = news.at // MINUTE * MINUTE, news.place
-        if news.kind in ("sent", "failed"):
-            sent[key] += 1 if news.kind == "sent" else -1
-        elif news.kind == "withheld":
-            kept_back[key] += 1
-        if news.kind not in _ROUTINE:
-            notable.append(news)
+    for event in log:
+        key = event.at // MINUTE * MINUTE, event.place
+        if event.kind == "sent":
+            sent[key] += 1
+        elif event.kind == "failed":
+            sent[key] -= 1
+        elif event.kind == "withheld":
+            withheld[key] += 1
+        if event.kind not in _ROUTINE:
+            notable.append(event)
     return PostMortem(
-        cause=likely_cause(notable),
+        cause=find_likely_cause(notable),
         rates=[
-            MinuteRate(
-                minute=timestamp(key[0]), place=key[1], sent=max(sent[key], 0), withheld=kept_back[key]
-            )
-            for key in sorted(sent | kept_back)
+            MinuteRate(minute=timestamp(key[0]), place=key[1], sent=max(sent[key], 0), withheld=withheld[key])
+            for key in sorted(sent | withheld)
         ],
-        timeline=_timeline(notable),
+        timeline=_build_timeline(notable),
         withheld=[
-            WithheldMessage(at=timestamp(news.at), place=news.place, why=news.why, text=news.text)
-            for news in notable
-            if news.kind.endswith("withheld")
+            WithheldMessage(at=timestamp(event.at), place=event.place, why=event.why, text=event.text)
+            for event in notable
+            if event.kind.endswith("withheld")
         ],
     )
 
 
-def likely_cause(log: Sequence[GuardEvent]) -> str | None:
-    trouble = [news for news in log if news.kind in _TROUBLE]
-    recent = [news for news in trouble if trouble[-1].at - news.at <= _INCIDENT]
-    causes = {news.cause: news for news in recent}
-    withheld = [news for news in recent if news.kind == "withheld"]
-    flooded = any(news.kind == "breaker" for news in recent) or "flood" in causes
+def find_likely_cause(log: Sequence[GuardEvent]) -> str | None:
+    """Return a sentence that explains the latest incident in the log, or None if there is no explanation."""
+    trouble = [event for event in log if event.kind in _TROUBLE]
+    recent = [event for event in trouble if trouble[-1].at - event.at <= _INCIDENT]
+    by_cause = {event.cause: event for event in recent}
+    flooded = any(event.kind == "breaker" for event in recent) or "flood" in by_cause
+    return (
+        _explain_cut(by_cause, flooded)
+        or _explain_withheld_messages(recent, by_cause, flooded)
+        or _explain_hang_or_edits(recent, by_cause)
+    )
+
+
+def _explain_cut(by_cause: Mapping[str, GuardEvent], flooded: bool) -> str | None:
     aftermath = " The bot then tried to post it, part after part." if flooded else ""
-    if cut := causes.get("degenerate"):
+    if cut := by_cause.get("degenerate"):
         return f"A model's reply degenerated: {cut.why}.{aftermath}"
-    if cut := causes.get("cycle"):
+    if cut := by_cause.get("cycle"):
         return f"The model was going round in circles: {cut.why}."
-    if cut := causes.get("cap"):
+    if cut := by_cause.get("cap"):
         return f"A model's reply did not end: {cut.why}.{aftermath} If it was sound, raise model.max_output_tokens."
-    if "broadcast" in causes:
+    return None
+
+
+def _explain_withheld_messages(
+    recent: Sequence[GuardEvent], by_cause: Mapping[str, GuardEvent], flooded: bool
+) -> str | None:
+    withheld = [event for event in recent if event.kind == "withheld"]
+    if "broadcast" in by_cause:
         return (
             "The bot wrote to many channels in which nobody had written to it. "
             "If it was meant to, raise chat.total_per_minute."
         )
-    if "flood" not in causes and flooded and withheld and all(news.excused for news in withheld):
+    if "flood" not in by_cause and flooded and withheld and all(event.excused for event in withheld):
         return "A sound reply took more messages than chat.per_minute allows. Raise that, or ask for shorter replies."
-    if repeats := sum(news.cause == "duplicate" for news in withheld):
+    if repeats := sum(event.cause == "duplicate" for event in withheld):
         return f"The bot said the same thing again ({counted(repeats, 'duplicate')}), as from a retry loop."
     if flooded:
         return "The bot posted in a loop of its own, or from a backlog, or it asked a model that the guard does not see."
-    if hung := causes.get("ping") or next((news for news in recent if news.kind == "restart"), None):
-        return f"The bot hung, or watch.ping is not its address: {hung.why}."
-    if any(news.kind == "edit withheld" for news in recent):
+    return None
+
+
+def _explain_hang_or_edits(recent: Sequence[GuardEvent], by_cause: Mapping[str, GuardEvent]) -> str | None:
+    hang = by_cause.get("ping") or next((event for event in recent if event.kind == "restart"), None)
+    if hang:
+        return f"The bot hung, or watch.ping is not its address: {hang.why}."
+    if any(event.kind == "edit withheld" for event in recent):
         return "The bot edited its messages faster than chat.edits_per_minute allows."
     return None
 
 
-def _timeline(log: Iterable[GuardEvent]) -> list[TimelineEntry]:
-    moments: list[TimelineEntry] = []
-    for news in log:
-        last = moments[-1] if moments else None
-        if last and (last.kind, news.kind, last.why) == ("stop", "ended", news.why):
+def _build_timeline(log: Iterable[GuardEvent]) -> list[TimelineEntry]:
+    entries: list[TimelineEntry] = []
+    for event in log:
+        last = entries[-1] if entries else None
+        if last and (last.kind, event.kind, last.why) == ("stop", "ended", event.why):
             continue
-        if last and (last.kind, last.place, last.why) == (news.kind, news.place, news.why):
-            moments[-1] = last.model_copy(update={"times": last.times + 1})
+        if last and (last.kind, last.place, last.why) == (event.kind, event.place, event.why):
+            entries[-1] = last.model_copy(update={"times": last.times + 1})
         else:
-            excerpt = news.text[:1000]
-            moments.append(
+            excerpt = event.text[:1000]
+            entries.append(
                 TimelineEntry(
-                    at=timestamp(news.at), kind=news.kind, place=news.place, why=news.why, excerpt=excerpt
+                    at=timestamp(event.at), kind=event.kind, place=event.place, why=event.why, excerpt=excerpt
                 )
             )
-    return moments
+    return entries

@@ -1,4 +1,4 @@
-"""Starting the proxy, and hearing from it."""
+"""This module starts the proxy's process and receives its events."""
 
 import errno
 import os
@@ -15,13 +15,13 @@ from shearpin.guard.events import GuardEvent
 from shearpin.guard.proxy_setup import ProxySetup
 from shearpin.system.process import process_tree
 
-# Not `-m`, which would import from the bot's folder first.
+# The proxy is not started with `-m`, which would import from the bot's folder first.
 _BOOT = "import sys; sys.path.append(sys.argv[1]); import shearpin.guard.proxy.main as proxy; proxy.main()"
 _START_TIMEOUT = 60
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
-    """The listening socket, and the address at which this machine reaches it."""
+    """Return a listening socket, and the URL at which local programs can reach it."""
     try:
         server = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -29,14 +29,18 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
         raise UsageError(f"the guard cannot listen on {host}, port {port}: {cause}") from None
     host, port = server.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return server, f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    if ":" in host:
+        host = f"[{host}]"
+    return server, f"http://{host}:{port}"
 
 
 class ProxyProcess:
-    """The proxy's process. It ends with its parent, however that dies, and its port closes with it."""
+    """The proxy's process. It ends when its parent does, however the parent dies, and its port then closes."""
 
-    def __init__(self, server: socket.socket, setup: ProxySetup, hear: Callable[[GuardEvent], None]) -> None:
-        """`hear` is called on a thread of its own."""
+    def __init__(
+        self, server: socket.socket, setup: ProxySetup, on_event: Callable[[GuardEvent], None]
+    ) -> None:
+        """Start the proxy on the socket `server`. `on_event` is called on a separate thread."""
         with server:
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-c", _BOOT, str(Path(__file__).parents[2]), str(server.fileno())],
@@ -48,36 +52,37 @@ class ProxyProcess:
             )
         self.process = process_tree.identify(self._child.pid)
         self._ready = threading.Event()
-        self._reader = threading.Thread(target=self._read, args=[setup, hear], daemon=True)
+        self._reader = threading.Thread(target=self._exchange_messages, args=[setup, on_event], daemon=True)
         self._reader.start()
 
     @property
     def alive(self) -> bool:
-        """It is also dead when nobody hears it."""
+        """True if the process is running and its events are still being read."""
         return self._reader.is_alive() and self._child.poll() is None
 
-    def wait_until_ready(self, give_up: Callable[[], object]) -> None:
+    def wait_until_ready(self, should_give_up: Callable[[], object]) -> None:
         for _ in range(_START_TIMEOUT * 20):
-            if self._ready.wait(0.05) or give_up():
+            if self._ready.wait(0.05) or should_give_up():
                 return
             if not self.alive:
                 break
         raise MachineError("the guard's proxy did not start; SHEARPIN_DEBUG=1 shows why")
 
     def close(self) -> None:
-        """When this returns, all that it said has been heard."""
+        """Kill the proxy, and return once all of its events have been passed to `on_event`."""
         self._child.kill()
         self._reader.join()
         with suppress(OSError):
             self._child.communicate()
 
-    def _read(self, setup: ProxySetup, hear: Callable[[GuardEvent], None]) -> None:
+    def _exchange_messages(self, setup: ProxySetup, on_event: Callable[[GuardEvent], None]) -> None:
+        """Send the set-up, and then read events until the proxy ends."""
         assert self._child.stdin and self._child.stdout
         with suppress(BrokenPipeError):
             self._child.stdin.write(setup.model_dump_json().encode() + b"\n")
             self._child.stdin.flush()
-        for news in filter(None, map(GuardEvent.parse, self._child.stdout)):
-            if news.kind == "started":
+        for event in filter(None, map(GuardEvent.parse, self._child.stdout)):
+            if event.kind == "started":
                 self._ready.set()
             else:
-                hear(news)
+                on_event(event)

@@ -1,4 +1,4 @@
-"""What the proxy is told when it starts."""
+"""These are the settings that the proxy receives when it starts."""
 
 from shearpin.core.guard_spec import ChatLimits, ModelLimits
 from shearpin.core.record import Record
@@ -19,6 +19,9 @@ class ProxySetup(Record):
     model: ModelLimits
     chat: ChatLimits
     before_crash: list[PostAttempt] = []
+    """The messages of the last minute, if the command has just crashed. They still count toward the limits.
+    """
     released_at: float = 0
+    """The time at which the guard's latch was last released. Stop words sent before then are ignored."""
     obeyed: str = ""
-    """The last message that stopped this guard. A service may deliver it again."""
+    """The fingerprint of the last message that stopped this guard, which a service may deliver again."""

@@ -1,4 +1,4 @@
-"""Writing down what happens, and showing it, without ever holding up the watchdog."""
+"""This module records and displays the guard's events, without ever making the watchdog wait."""
 
 import queue
 import threading
@@ -13,11 +13,15 @@ from shearpin.system.process.live_runs import was_stopped
 
 Observer = Callable[[GuardEvent, GuardSummary], None]
 _SAVE_EVERY = 0.2
-_MOST_UNSHOWN = 1000
+_MAX_UNSHOWN = 1000
 
 
 class GuardRecorder:
-    """A full disk loses the record, and a stuck terminal the display. Neither keeps a bot alive."""
+    """Writes events to the log, keeps the summary up to date, and shows both on a separate thread.
+
+    A full disk loses the record, and a stuck terminal loses the display. Neither may keep a runaway bot
+    alive.
+    """
 
     def __init__(
         self, folder: GuardFolder, guard: GuardSummary, redact: Callable[[str], str], show: Observer
@@ -25,29 +29,32 @@ class GuardRecorder:
         self._folder, self._redact, self.guard = folder, redact, guard
         self._saved, self._saved_at = guard, time.monotonic()
         self._lock = threading.Lock()
-        self._unshown: queue.Queue[tuple[GuardEvent, GuardSummary] | None] = queue.Queue(_MOST_UNSHOWN)
-        self._shower = threading.Thread(target=self._show, args=[show], daemon=True)
+        self._unshown: queue.Queue[tuple[GuardEvent, GuardSummary] | None] = queue.Queue(_MAX_UNSHOWN)
+        self._display_thread = threading.Thread(target=self._show_events, args=[show], daemon=True)
         folder.save(guard)
-        self._shower.start()
+        self._display_thread.start()
 
-    def record(self, news: GuardEvent) -> None:
+    def record(self, event: GuardEvent) -> None:
         with self._lock:
-            news = news._replace(at=news.at or time.time()).redacted(self._redact)
-            self.guard = self.guard.after(news)
+            event = event._replace(at=event.at or time.time()).with_redaction(self._redact)
+            self.guard = self.guard.with_event(event)
             with suppress(OSError):
-                self._folder.append(news)
+                self._folder.append(event)
             with suppress(queue.Full):
-                self._unshown.put_nowait((news, self.guard))
+                self._unshown.put_nowait((event, self.guard))
 
     def save(self) -> None:
-        """Called often, from one thread."""
-        if (guard := self.guard) is not self._saved and time.monotonic() - self._saved_at > _SAVE_EVERY:
+        """Save the summary if it has changed and was not saved a moment ago. Call this often, from one
+        thread.
+        """
+        guard = self.guard
+        if guard is not self._saved and time.monotonic() - self._saved_at > _SAVE_EVERY:
             self._saved, self._saved_at = guard, time.monotonic()
             with suppress(OSError):
                 self._folder.save(guard)
 
     def wait_until_shown(self) -> None:
-        """For a moment, so that the command's output comes after the guard's."""
+        """Wait up to two seconds for the display, so that the command's output comes after the guard's."""
         deadline = time.monotonic() + 2
         while self._unshown.unfinished_tasks and time.monotonic() < deadline:
             time.sleep(0.005)
@@ -65,9 +72,9 @@ class GuardRecorder:
         self.save()
         with suppress(queue.Full):
             self._unshown.put_nowait(None)
-        self._shower.join(2)
+        self._display_thread.join(2)
 
-    def _show(self, show: Observer) -> None:
+    def _show_events(self, show: Observer) -> None:
         while item := self._unshown.get():
             with suppress(OSError):
                 show(*item)

@@ -1,4 +1,6 @@
-"""When a model's reply must be cut, and when cuts have become too many. Pure."""
+"""This module decides when a model's reply must be cut, and when there have been too many cuts. It does no
+I/O.
+"""
 
 import re
 from typing import Literal, NamedTuple
@@ -11,18 +13,21 @@ __all__ = ["Cut", "CutCount", "ModelLimits", "ReplyPolicy"]
 
 CUT_SPAN = 10 * MINUTE
 _CONVERSATIONS = 3
-"""Cuts in all conversations together may be this many times those of one."""
+"""The limit on cuts in all conversations together is this many times the limit for one."""
 _CHARACTERS_A_TOKEN = 4.5
 _WIDE = re.compile("[\u2e80-\U0010ffff]")
 _WIDE_EXTRA = 2.0
+"""A wide character, as in Chinese or an emoji, counts as this many more characters."""
 _STEP = 100
 
 
 class Cut(NamedTuple):
+    """The decision to end a reply early."""
+
     kind: Literal["cap", "degenerate", "cycle", "interrupt"]
     why: str
     fits: str = ""
-    """The start of the last text, which may still be shown."""
+    """The start of the latest piece of text, which may still be shown."""
 
     @property
     def notice(self) -> str:
@@ -30,14 +35,19 @@ class Cut(NamedTuple):
 
 
 class _TokenEstimate:
-    """An estimate that errs low, so that an upstream which keeps to the cap is the one to apply it."""
+    """A token count that errs low, so that an upstream which obeys the cap reaches it before the guard does."""
 
     def __init__(self) -> None:
         self._size, self._words, self._in_word = 0.0, 0, False
 
     def add(self, text: str) -> None:
-        self._size += len(text) if text.isascii() else len(text) + _WIDE_EXTRA * len(_WIDE.findall(text))
-        self._words += len(text.split()) - (self._in_word and not text[0].isspace())
+        self._size += len(text)
+        if not text.isascii():
+            self._size += _WIDE_EXTRA * len(_WIDE.findall(text))
+        self._words += len(text.split())
+        if self._in_word and not text[0].isspace():
+            # The text continues a word that has already been counted.
+            self._words -= 1
         self._in_word = not text[-1].isspace()
 
     @property
@@ -46,7 +56,7 @@ class _TokenEstimate:
 
 
 class ReplyPolicy:
-    """Watches one reply as it grows. `thinking` is the tokens that it may think on top of the cap."""
+    """Watches one reply as it grows. `thinking` is the number of thinking tokens allowed on top of the cap."""
 
     def __init__(self, limits: ModelLimits | None = None, thinking: int = 0, choices: int = 1) -> None:
         limits = limits or ModelLimits()
@@ -61,14 +71,17 @@ class ReplyPolicy:
         return round(self._shown.count + self._thought.count)
 
     def feed(self, text: str, *, thought: str = "", arguments: str = "") -> Cut | None:
-        """Take the next piece of the reply's text, of its thinking, or of the arguments of its tool calls."""
+        """Take the next piece of the reply's text, thinking or tool arguments. Return a cut if it must end
+        here.
+        """
         if thought:
             self._thought.add(thought)
             if self.tokens > self._cap + self._thinking:
                 return Cut("cap", f"it thought for more than {self._thinking:,} tokens")
-        # In steps, so that a reply that comes in one piece is cut at the same place.
+        # Read the text in steps, so that a reply is cut at the same place even if it comes in one piece.
         for start in range(0, len(text), _STEP):
-            self._shown.add(piece := text[start : start + _STEP])
+            piece = text[start : start + _STEP]
+            self._shown.add(piece)
             if self._shown.count > self._cap:
                 return self.at_cap._replace(fits=text[:start])
             if self._detector and (why := self._detector.feed(piece)):
@@ -81,20 +94,27 @@ class ReplyPolicy:
 
 
 class CutCount:
-    """A cut does not end an agent's work: most ask again at once. After a few, they are refused."""
+    """Counts recent cuts, so that requests can be refused after a few.
+
+    A cut alone does not end an agent's work, because most agents ask again at once.
+    """
 
     def __init__(self, limits: ModelLimits) -> None:
-        self._most = limits.max_cuts
+        self._limit = limits.max_cuts
         self._all = TimeWindow(CUT_SPAN)
-        self._each: RecentDict[str, TimeWindow] = RecentDict(1000)
+        self._by_conversation: RecentDict[str, TimeWindow] = RecentDict(1000)
 
     def add(self, conversation: str, now: float) -> None:
-        self._each.use(conversation, lambda: TimeWindow(CUT_SPAN)).add(now)
+        self._by_conversation.get_or_create(conversation, lambda: TimeWindow(CUT_SPAN)).add(now)
         self._all.add(now)
 
     def refusal(self, conversation: str, now: float) -> str | None:
-        if conversation in self._each and (cuts := self._each[conversation].count(now)) >= self._most:
-            return f"{cuts} of this conversation's replies were cut in ten minutes"
-        if (cuts := self._all.count(now)) >= self._most * _CONVERSATIONS:
+        """Return the reason to refuse this conversation's next request, or None if it may go ahead."""
+        if conversation in self._by_conversation:
+            cuts = self._by_conversation[conversation].count(now)
+            if cuts >= self._limit:
+                return f"{cuts} of this conversation's replies were cut in ten minutes"
+        cuts = self._all.count(now)
+        if cuts >= self._limit * _CONVERSATIONS:
             return f"{cuts} replies were cut in ten minutes"
         return None

@@ -1,4 +1,6 @@
-"""Where the guard forwards to, and the variables that send a command's clients through it."""
+"""This module chooses the guard's upstreams, and the variables that send a command's clients through the
+guard.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -11,7 +13,7 @@ from shearpin.core.guard_spec import is_address
 class Route(NamedTuple):
     origin: str
     variables: Mapping[str, str]
-    """Each variable, and the path that its clients expect after the origin."""
+    """Each environment variable that clients read, with the path that they expect after the origin."""
 
 
 MODELS = {
@@ -35,34 +37,41 @@ class Routing(NamedTuple):
 def routing(
     url: str, chosen: Mapping[str, str], env: Mapping[str, str], routes: Mapping[str, Route]
 ) -> Routing:
-    """For a guard at `url`. A variable that is already set names the upstream: its key is meant for that server."""
-    upstreams, variables = {}, {"SHEARPIN_GUARD_URL": url}
+    """Return the upstreams and the variables for a guard at `url`.
+
+    An upstream in `chosen` comes first. Otherwise a variable that is already set in `env` names the upstream,
+    because the user's API key is meant for that server.
+    """
+    upstreams = {}
+    variables = {"SHEARPIN_GUARD_URL": url}
     for name, route in routes.items():
-        own = {key: env[key] for key in route.variables if env.get(key) and not _is_at(env[key], url)}
+        already_set = [key for key in route.variables if env.get(key) and not _is_at(env[key], url)]
         paths = dict(route.variables)
         upstreams[name] = chosen.get(name, route.origin)
         if name in chosen:
             if _is_at(chosen[name], url):
                 raise UsageError(f"the upstream of {name} is the guard itself")
-            # An upstream that was given with its version would get it twice.
-            paths = {
-                key: "" if path and chosen[name].endswith(path.rstrip("/")) else path
-                for key, path in paths.items()
-            }
-        elif own:
-            upstreams[name], path = _split(*next(iter(own.items())))
+            for key, path in route.variables.items():
+                # An upstream that already ends in its version, such as /v1, must not get it twice.
+                if chosen[name].endswith(path.rstrip("/")):
+                    paths[key] = ""
+        elif already_set:
+            upstreams[name], path = _split_address(already_set[0], env[already_set[0]])
             paths = dict.fromkeys(paths, path)
         variables |= {key: f"{url}/{name}{path}" for key, path in paths.items()}
-    # Or a client would ask the company's proxy for the guard.
-    if any(
-        env.get(key) for name in ("http_proxy", "all_proxy", "https_proxy") for key in (name, name.upper())
-    ):
-        spared = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), urlsplit(url).hostname]))
-        variables |= {"no_proxy": spared, "NO_PROXY": spared}
-    return Routing(upstreams, variables)
+    return Routing(upstreams, variables | _bypass_forward_proxy(url, env))
 
 
-def _split(variable: str, address: str) -> tuple[str, str]:
+def _bypass_forward_proxy(url: str, env: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that keep a client from trying to reach the guard through a company's proxy."""
+    if not any(env.get(name) or env.get(name.upper()) for name in ("http_proxy", "all_proxy", "https_proxy")):
+        return {}
+    hosts = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), urlsplit(url).hostname]))
+    return {"no_proxy": hosts, "NO_PROXY": hosts}
+
+
+def _split_address(variable: str, address: str) -> tuple[str, str]:
+    """Return the origin and the path of the address in a variable."""
     scheme, _, rest = address.strip().partition("://")
     host, slash, path = rest.partition("/")
     if not is_address(f"{scheme}://{host}"):

@@ -1,65 +1,88 @@
-"""Which of the nine safeguards a guard has on, and the key for each."""
+"""This module lists the guard's nine safeguards: whether each is on, and which setting controls it."""
 
 import re
 
 from shearpin.core.durations import show_duration
-from shearpin.core.guard_spec import GuardSpec
+from shearpin.core.guard_spec import ChatLimits, GuardSpec, ModelLimits, WatchSettings
 from shearpin.core.text import counted, listed
 from shearpin.guard.summary import Safeguard
 
-_WRAP = "give the bot's command, as in `shearpin guard -- COMMAND`"
+_GIVE_A_COMMAND = "give the bot's command, as in `shearpin guard -- COMMAND`"
 
 
-def safeguards(spec: GuardSpec, *, wraps: bool) -> list[Safeguard]:
-    """`wraps`: it was given a command."""
-    model, chat, watch = spec.model, spec.chat, spec.watch
-    sooner = ", sooner if it degenerates" if model.detect else "; model.detect is off"
+def list_safeguards(spec: GuardSpec, *, wraps: bool) -> list[Safeguard]:
+    """Return the nine safeguards. `wraps` is True if the guard was given a command to run."""
+    chat = spec.chat
+    return [
+        _describe_reply_cap(spec.model),
+        _mark_on(
+            "message limit",
+            f"{chat.per_minute} a minute in a channel (chat.per_minute), "
+            f"{chat.total} unasked in all (chat.total_per_minute)",
+        ),
+        _describe_instant_kill(wraps),
+        _describe_owner_interrupt(chat),
+        _describe_watchdog(chat, wraps),
+        _mark_on("remote stop", "POST /stop with the token, or `ssh HOST shearpin stop --all`"),
+        _mark_off("handoff check", "the bot must call it: `shearpin handoff --require url`"),
+        _describe_dead_mans_switch(spec.watch, wraps),
+        _describe_duplicate_filter(chat),
+    ]
+
+
+def _mark_on(name: str, effect: str) -> Safeguard:
+    return Safeguard(name=name, on=True, says=effect)
+
+
+def _mark_off(name: str, advice: str) -> Safeguard:
+    return Safeguard(name=name, on=False, says=advice)
+
+
+def _describe_reply_cap(model: ModelLimits) -> Safeguard:
+    detection = ", sooner if it degenerates" if model.detect else "; model.detect is off"
+    return _mark_on("reply cap", f"{model.max_output_tokens:,} tokens (model.max_output_tokens){detection}")
+
+
+def _describe_instant_kill(wraps: bool) -> Safeguard:
+    name = "instant kill"
+    if wraps:
+        return _mark_on(name, "`shearpin stop`")
+    return _mark_off(name, f"`shearpin stop` ends only the traffic; {_GIVE_A_COMMAND}")
+
+
+def _describe_owner_interrupt(chat: ChatLimits) -> Safeguard:
+    name = "owner's interrupt"
+    if not chat.owners:
+        return _mark_off(name, 'set chat.owners = ["YOUR USER ID"]; until then the stop word does nothing')
     words = " or ".join(f'"{word}"' for word in chat.stop_words)
     stop_word = f"and {words} kills" if words else "but there are no chat.stop_words"
-    named = [owner for owner in chat.owners if not re.fullmatch(r"(\w+:)?([0-9]+|[UW][A-Z0-9]+)", owner)]
-    doubt = f"; {listed(named)} is no user id, and a name matches nobody" if named else ""
-    in_all = f"{chat.total} unasked in all (chat.total_per_minute)"
-    rows = [
-        ("reply cap", True, f"{model.max_output_tokens:,} tokens (model.max_output_tokens){sooner}"),
-        (
-            "message limit",
-            True,
-            f"{chat.per_minute} a minute in a channel (chat.per_minute), {in_all}",
-        ),
-        (
-            "instant kill",
-            wraps,
-            "`shearpin stop`" if wraps else f"`shearpin stop` ends only the traffic; {_WRAP}",
-        ),
-        (
-            "owner's interrupt",
-            bool(chat.owners),
-            f"a message from {counted(len(chat.owners), 'owner')} interrupts, {stop_word} (chat.owners){doubt}"
-            if chat.owners
-            else 'set chat.owners = ["YOUR USER ID"]; until then the stop word does nothing',
-        ),
-        (
-            "watchdog",
-            wraps,
-            f"kills above {chat.kill_above} attempts a minute in a channel (chat.kill_above)"
-            if wraps
-            else _WRAP,
-        ),
-        ("remote stop", True, "POST /stop with the token, or `ssh HOST shearpin stop --all`"),
-        ("handoff check", False, "the bot must call it: `shearpin handoff --require url`"),
-        (
-            "dead man's switch",
-            bool(watch.ping) and wraps,
-            f"a restart after {show_duration(watch.timeout)} with no answer (watch.ping)"
-            if watch.ping and wraps
-            else "set watch.ping to the bot's health URL" + ("" if wraps else f", and {_WRAP}"),
-        ),
-        (
-            "duplicate filter",
-            chat.drop_duplicates,
-            "near-duplicates are dropped (chat.drop_duplicates)"
-            if chat.drop_duplicates
-            else "set chat.drop_duplicates = true",
-        ),
-    ]
-    return [Safeguard(name=name, on=on, says=says) for name, on, says in rows]
+    effect = f"a message from {counted(len(chat.owners), 'owner')} interrupts, {stop_word} (chat.owners)"
+    not_ids = [owner for owner in chat.owners if not re.fullmatch(r"(\w+:)?([0-9]+|[UW][A-Z0-9]+)", owner)]
+    if not_ids:
+        effect += f"; {listed(not_ids)} is no user id, and a name matches nobody"
+    return _mark_on(name, effect)
+
+
+def _describe_watchdog(chat: ChatLimits, wraps: bool) -> Safeguard:
+    if wraps:
+        return _mark_on(
+            "watchdog", f"kills above {chat.kill_above} attempts a minute in a channel (chat.kill_above)"
+        )
+    return _mark_off("watchdog", _GIVE_A_COMMAND)
+
+
+def _describe_dead_mans_switch(watch: WatchSettings, wraps: bool) -> Safeguard:
+    name = "dead man's switch"
+    if watch.ping and wraps:
+        return _mark_on(name, f"a restart after {show_duration(watch.timeout)} with no answer (watch.ping)")
+    advice = "set watch.ping to the bot's health URL"
+    if not wraps:
+        advice += f", and {_GIVE_A_COMMAND}"
+    return _mark_off(name, advice)
+
+
+def _describe_duplicate_filter(chat: ChatLimits) -> Safeguard:
+    name = "duplicate filter"
+    if chat.drop_duplicates:
+        return _mark_on(name, "near-duplicates are dropped (chat.drop_duplicates)")
+    return _mark_off(name, "set chat.drop_duplicates = true")

@@ -1,4 +1,6 @@
-"""A guard as `status` and scripts see it. The counts are of its latest start."""
+"""This is the summary of a guard that `status` and scripts see. Its counts begin at the guard's latest
+start.
+"""
 
 from typing import Literal
 
@@ -7,7 +9,7 @@ from shearpin.core.usage import Usage
 from shearpin.guard.events import GuardEvent
 
 Outcome = Literal["running", "interrupted", "exited", "stopped", "error"]
-_COUNTED = {
+_COUNTER_BY_KIND = {
     "sent": "sent",
     "withheld": "withheld",
     "edit withheld": "withheld",
@@ -28,7 +30,7 @@ class Safeguard(Record):
     name: str
     on: bool
     says: str
-    """What it does or, when it is off, how to turn it on."""
+    """A description of what the safeguard does or, when it is off, of how to turn it on."""
 
 
 class GuardSummary(Record):
@@ -43,9 +45,9 @@ class GuardSummary(Record):
     started: str
     safeguards: list[Safeguard]
     routes: dict[str, Traffic]
-    counts: dict[str, int] = dict.fromkeys(_COUNTED.values(), 0)
+    counts: dict[str, int] = dict.fromkeys(_COUNTER_BY_KIND.values(), 0)
     warnings: list[str] = []
-    # A list of runs and guards reads like a list of runs.
+    # A guard has a run's fields too, so that a script can read a list of runs and guards in one way.
     review: None = None
     branch: None = None
     base: None = None
@@ -57,17 +59,20 @@ class GuardSummary(Record):
     def idle_routes(self) -> list[str]:
         return [name for name, route in self.routes.items() if not route.requests]
 
-    def after(self, news: GuardEvent) -> "GuardSummary":
-        if news.kind == "traffic":
-            route = self.routes[news.route]
+    def with_event(self, event: GuardEvent) -> "GuardSummary":
+        """Return the summary as it is after the event."""
+        if event.kind == "traffic":
+            route = self.routes[event.route]
             route = route.model_copy(update={"requests": route.requests + 1})
-            return self.model_copy(update={"routes": self.routes | {news.route: route}})
-        if news.kind == "warning":
-            said = f"{news.place}: {news.why}" if news.place else news.why
-            return self.model_copy(update={"warnings": list(dict.fromkeys([*self.warnings, said]))[:20]})
-        name, step = ("sent", -1) if news.kind == "failed" else (_COUNTED.get(news.kind), 1)
-        return (
-            self.model_copy(update={"counts": self.counts | {name: self.counts[name] + step}})
-            if name
-            else self
-        )
+            return self.model_copy(update={"routes": self.routes | {event.route: route}})
+        if event.kind == "warning":
+            warning = f"{event.place}: {event.why}" if event.place else event.why
+            return self.model_copy(update={"warnings": list(dict.fromkeys([*self.warnings, warning]))[:20]})
+        if event.kind == "failed":
+            return self._add_to_counter("sent", -1)
+        if event.kind in _COUNTER_BY_KIND:
+            return self._add_to_counter(_COUNTER_BY_KIND[event.kind], 1)
+        return self
+
+    def _add_to_counter(self, name: str, step: int) -> "GuardSummary":
+        return self.model_copy(update={"counts": self.counts | {name: self.counts[name] + step}})

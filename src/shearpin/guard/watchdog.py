@@ -1,4 +1,7 @@
-"""The guard's first process. It starts the proxy and the command, takes no traffic itself, and does the killing."""
+"""The watchdog is the guard's first process. It starts the proxy and the command, and does the killing.
+
+It takes no traffic itself, and learns what happens from the proxy's events.
+"""
 
 import os
 import time
@@ -17,12 +20,12 @@ from shearpin.guard.events import GuardEvent
 from shearpin.guard.flood_watch import FloodWatch
 from shearpin.guard.folder import GuardFolder
 from shearpin.guard.liveness import LivenessCheck
-from shearpin.guard.names import outline
+from shearpin.guard.names import outline_command
 from shearpin.guard.proxy_process import ProxyProcess, listen
 from shearpin.guard.proxy_setup import PostAttempt, ProxySetup
 from shearpin.guard.recorder import GuardRecorder, Observer
 from shearpin.guard.routes import ROUTES, routing
-from shearpin.guard.safeguards import safeguards
+from shearpin.guard.safeguards import list_safeguards
 from shearpin.guard.summary import GuardSummary, Outcome, Traffic
 from shearpin.guard.windows import MINUTE, TimeWindow
 from shearpin.system import home
@@ -30,7 +33,7 @@ from shearpin.system.process import live_runs
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.redactor import Redactor
 
-_TICK = 0.05
+_CHECK_INTERVAL = 0.05
 _IDLE_WARNING = 5 * MINUTE
 _NO_TRAFFIC = (
     "no request has come through the guard, so it limits nothing; see docs/guard.md for each client's set-up"
@@ -41,7 +44,7 @@ class GuardEnding(NamedTuple):
     outcome: Outcome
     reason: str
     status: int | None = None
-    """The command's own, if it exited by itself."""
+    """The command's exit status, if the command exited by itself."""
 
 
 class Watchdog:
@@ -52,64 +55,82 @@ class Watchdog:
         command: Sequence[str],
         stop: Callable[[], StopRequest | None],
     ) -> None:
-        self._folder, self._spec, self._command, self._asked = folder, spec, command, stop
+        self._folder, self._spec, self._command, self._get_stop_request = folder, spec, command, stop
         self._flood = FloodWatch(spec.chat.kill_above)
         self._live: live_runs.LiveRun | None = None
-        self._tripped: str | None = None
+        self._kill_reason: str | None = None
         self._warn_at = time.monotonic() + _IDLE_WARNING
 
     def run(self, show: Observer, streams: Sequence[int]) -> GuardEnding:
-        """Until the command exits or the guard is stopped. `streams` are the command's three descriptors."""
+        """Run until the command exits or the guard is stopped. `streams` are the command's three
+        descriptors.
+        """
         folder, spec = self._folder, self._spec
         live_runs.sweep(folder.id)
         server, url = listen(spec.host, spec.port)
         with server:
             upstreams, variables = routing(url, spec.upstream, os.environ, ROUTES)
             setup = ProxySetup(
-                token=folder.token(),
+                token=folder.load_token(),
                 upstreams=upstreams,
                 model=spec.model,
                 chat=spec.chat,
-                before_crash=self._recall() if self._command else [],
+                before_crash=self._restore_attempts(),
                 released_at=live_runs.released_at(folder.id),
-                obeyed=folder.obeyed(),
+                obeyed=folder.load_stop_message(),
             )
             env = os.environ | variables | {"SHEARPIN_GUARD_TOKEN": setup.token}
             redact = Redactor(env, Path.cwd()).redact
-            self._recorder = GuardRecorder(folder, self._summary(url, upstreams, redact), redact, show)
+            self._recorder = GuardRecorder(folder, self._make_summary(url, upstreams, redact), redact, show)
             try:
-                # The record outlasts the processes that it names.
+                # The outer stack closes last, so the live record outlasts the processes that it names.
                 with ExitStack() as record, ExitStack() as stack:
-                    self._proxy = stack.enter_context(closing(ProxyProcess(server, setup, self._hear)))
-                    keeper = stack.enter_context(closing(Keeper(self._stop))) if self._command else None
+                    self._proxy = stack.enter_context(
+                        closing(ProxyProcess(server, setup, self._handle_event))
+                    )
+                    keeper = None
+                    if self._command:
+                        keeper = stack.enter_context(closing(Keeper(self._find_stop_reason)))
                     self._start(keeper, record)
                     end = self._supervise(keeper, env, streams) if keeper else self._serve()
             except (ShearpinError, OSError) as error:
                 end = GuardEnding("error", one_line(str(error), 600))
-        # The proxy's last words may show a flood from a command that has already exited.
-        end = GuardEnding("stopped", self._tripped) if self._tripped else end
+        # The proxy's last events may show a flood from a command that has already exited.
+        if self._kill_reason:
+            end = GuardEnding("stopped", self._kill_reason)
         if end.outcome != "error":
             self._warn_if_idle(float("inf"))
         self._recorder.end(end.outcome, end.reason, finished=end.status == 0)
         return end
 
-    def _recall(self) -> list[PostAttempt]:
-        """A crash of the command starts neither the watchdog's count afresh, nor the proxy's."""
-        now, attempts = time.time(), []
-        for news in self._folder.before_crash(now):
-            self._flood.see(news := news._replace(clock=time.monotonic() - (now - news.at)))
-            sent = news.kind == "sent"
-            attempts.append(PostAttempt(route=news.route, channel=news.channel, clock=news.clock, sent=sent))
+    def _restore_attempts(self) -> list[PostAttempt]:
+        """Count the messages from just before a crash of the command, and return them for the proxy to count.
+
+        A crash must reset neither the watchdog's count nor the proxy's.
+        """
+        if not self._command:
+            return []
+        now = time.time()
+        attempts = []
+        for logged in self._folder.read_events_before_crash(now):
+            event = logged._replace(clock=time.monotonic() - (now - logged.at))
+            self._flood.observe(event)
+            sent = event.kind == "sent"
+            attempts.append(
+                PostAttempt(route=event.route, channel=event.channel, clock=event.clock, sent=sent)
+            )
         return attempts
 
-    def _summary(self, url: str, upstreams: dict[str, str], redact: Callable[[str], str]) -> GuardSummary:
+    def _make_summary(
+        self, url: str, upstreams: dict[str, str], redact: Callable[[str], str]
+    ) -> GuardSummary:
         return GuardSummary(
             run=self._folder.id,
-            command=one_line(redact(outline(self._command)), 300) or None,
+            command=one_line(redact(outline_command(self._command)), 300) or None,
             url=url,
             repo=home.enclosing_repository(),
             started=timestamp(time.time()),
-            safeguards=safeguards(self._spec, wraps=bool(self._command)),
+            safeguards=list_safeguards(self._spec, wraps=bool(self._command)),
             routes={name: Traffic(upstream=redact(origin)) for name, origin in upstreams.items()},
         )
 
@@ -120,52 +141,59 @@ class Watchdog:
                 self._folder.id, self._recorder.guard.repo or "", keepers, marker, self._proxy.process
             )
         )
-        self._proxy.wait_until_ready(self._stop)
+        self._proxy.wait_until_ready(self._find_stop_reason)
         self._recorder.record(GuardEvent("started"))
         self._recorder.wait_until_shown()
 
     def _serve(self) -> GuardEnding:
-        while not self._stop() and self._is_well():
-            time.sleep(_TICK)
-        return self._cut_short("")
+        """Keep the proxy running, with no command, until the guard is stopped or the proxy dies."""
+        while not self._find_stop_reason() and self._check_in():
+            time.sleep(_CHECK_INTERVAL)
+        return self._end_early("")
 
     def _supervise(self, keeper: Keeper, env: dict[str, str], streams: Sequence[int]) -> GuardEnding:
-        restarts, most = TimeWindow(DAY), self._spec.watch.max_restarts
-        while not self._stop() and self._proxy.alive:
-            with LivenessCheck(self._spec.watch) as pulse:
+        """Run the command, and restart it whenever it stops answering the ping."""
+        restarts, max_restarts = TimeWindow(DAY), self._spec.watch.max_restarts
+        while not self._find_stop_reason() and self._proxy.alive:
+            with LivenessCheck(self._spec.watch) as liveness:
                 ended = keeper.attach(
-                    self._command, env, streams, lambda: not self._is_well() or pulse.missing()
+                    self._command, env, streams, lambda: not self._check_in() or liveness.find_failure()
                 )
             if ended.status is not None:
-                return _exited(ended.status)
+                return _describe_exit(ended.status)
             if ended.cut == "lost":
                 return GuardEnding(
                     "error", "the watchdog was suspended for too long, so the command was killed"
                 )
             if ended.cut == "stopped":
-                return GuardEnding("stopped", self._stop() or BY_KEEPER.reason)
-            if (why := pulse.missing()) and restarts.count(time.monotonic()) >= most:
-                self._trip(GuardEvent("stop", why=f"{why}, after {counted(most, 'restart')}", cause="ping"))
-            elif why and not self._stop() and self._proxy.alive:
+                return GuardEnding("stopped", self._find_stop_reason() or BY_KEEPER.reason)
+            why = liveness.find_failure()
+            if why and restarts.count(time.monotonic()) >= max_restarts:
+                self._kill(
+                    GuardEvent("stop", why=f"{why}, after {counted(max_restarts, 'restart')}", cause="ping")
+                )
+            elif why and not self._find_stop_reason() and self._proxy.alive:
                 restarts.add(time.monotonic())
                 self._recorder.record(GuardEvent("restart", why=why))
-        return self._cut_short(", so the command was killed")
+        return self._end_early(", so the command was killed")
 
-    def _cut_short(self, consequence: str) -> GuardEnding:
-        # It may have died for a reason that is still on its way.
+    def _end_early(self, consequence: str) -> GuardEnding:
+        """Return the ending for a stop, or for a dead proxy."""
+        # Read the proxy's last events first. One of them may be the stop that killed it.
         self._proxy.close()
-        reason = self._stop()
-        return (
-            GuardEnding("stopped", reason) if reason else GuardEnding("error", f"the proxy died{consequence}")
-        )
+        if reason := self._find_stop_reason():
+            return GuardEnding("stopped", reason)
+        return GuardEnding("error", f"the proxy died{consequence}")
 
-    def _stop(self) -> str | None:
-        if self._tripped:
-            return self._tripped
-        asked = self._asked()
-        return asked.reason if asked else None
+    def _find_stop_reason(self) -> str | None:
+        if self._kill_reason:
+            return self._kill_reason
+        if request := self._get_stop_request():
+            return request.reason
+        return None
 
-    def _is_well(self) -> bool:
+    def _check_in(self) -> bool:
+        """Do the periodic work, and return whether the proxy is still alive."""
         self._warn_if_idle(time.monotonic())
         self._recorder.save()
         return self._proxy.alive
@@ -179,32 +207,34 @@ class Watchdog:
         ):
             self._recorder.record(GuardEvent("warning", why=_NO_TRAFFIC))
 
-    def _hear(self, news: GuardEvent) -> None:
-        if news.kind == "stop":
-            self._trip(news)
+    def _handle_event(self, event: GuardEvent) -> None:
+        if event.kind == "stop":
+            self._kill(event)
             return
-        flooded = self._flood.see(news) if self._command else None
-        self._recorder.record(news)
+        flooded = self._flood.observe(event) if self._command else None
+        self._recorder.record(event)
         if flooded:
             why = f"more than {self._spec.chat.kill_above} messages were attempted in a minute, in {flooded}"
-            self._trip(GuardEvent("stop", why=f"killed by the watchdog: {why}", cause="flood"))
+            self._kill(GuardEvent("stop", why=f"killed by the watchdog: {why}", cause="flood"))
 
-    def _trip(self, news: GuardEvent) -> None:
-        """Latch, kill, and only then write it down."""
-        if self._tripped:
+    def _kill(self, event: GuardEvent) -> None:
+        """Set the latch and kill the command. Record the event only afterwards, so that a slow disk delays
+        nothing.
+        """
+        if self._kill_reason:
             return
-        self._tripped = news.why
+        self._kill_reason = event.why
         with suppress(OSError):
-            live_runs.mark_stopped(self._folder.id, news.why)
+            live_runs.mark_stopped(self._folder.id, event.why)
         if self._live:
             live_runs.stop(self._live)
-        if news.cause == "owner":
-            self._folder.obey(news.text)
-        self._recorder.record(news._replace(text=""))
+        if event.cause == "owner":
+            self._folder.save_stop_message(event.text)
+        self._recorder.record(event._replace(text=""))
 
 
-def _exited(status: int) -> GuardEnding:
+def _describe_exit(status: int) -> GuardEnding:
     if status >= 0:
         return GuardEnding("exited", f"the command exited with status {status}", status)
-    # As a shell reports it.
+    # A shell reports death by a signal as 128 plus the signal's number.
     return GuardEnding("exited", f"the command died of signal {-status}", 128 - status)

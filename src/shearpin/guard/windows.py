@@ -1,4 +1,4 @@
-"""Counting what happened lately, and remembering only what is recent."""
+"""These containers count recent events and remember recent keys, in bounded memory."""
 
 import bisect
 from collections import deque
@@ -12,11 +12,11 @@ V = TypeVar("V")
 
 
 class TimeWindow:
-    """The moments of the last `span` seconds."""
+    """The times of the events in the last `span` seconds."""
 
-    def __init__(self, span: float = MINUTE, most: int | None = None) -> None:
+    def __init__(self, span: float = MINUTE, max_size: int | None = None) -> None:
         self._span = span
-        self._moments: deque[float] = deque(maxlen=most)
+        self._moments: deque[float] = deque(maxlen=max_size)
 
     def add(self, now: float) -> None:
         self.count(now)
@@ -28,11 +28,12 @@ class TimeWindow:
         self.forget(now - self._span)
         return len(self._moments)
 
-    def take(self, now: float) -> bool:
-        """Remove the oldest, and say whether there was one."""
-        if found := self.count(now) > 0:
-            self._moments.popleft()
-        return found
+    def pop_oldest(self, now: float) -> bool:
+        """Remove the oldest time in the window, and return whether there was one."""
+        if not self.count(now):
+            return False
+        self._moments.popleft()
+        return True
 
     def remove(self, moment: float) -> None:
         with suppress(ValueError):
@@ -47,18 +48,19 @@ class TimeWindow:
 
 
 class RecentDict(dict[K, V]):
-    """A dictionary that keeps only the `most` keys that were set last."""
+    """A dictionary that keeps only the `max_size` keys that were set last."""
 
-    def __init__(self, most: int) -> None:
-        self._most = most
+    def __init__(self, max_size: int) -> None:
+        self._max_size = max_size
 
-    def use(self, key: K, make: Callable[[], V]) -> V:
-        """The key's value, or a new one. Either way it is now the latest."""
-        value = self[key] = self[key] if key in self else make()
+    def get_or_create(self, key: K, make: Callable[[], V]) -> V:
+        """Return the key's value, or a new one from `make`. Either way, the key becomes the most recent."""
+        value = self[key] if key in self else make()
+        self[key] = value
         return value
 
     def __setitem__(self, key: K, value: V) -> None:
         self.pop(key, None)
         super().__setitem__(key, value)
-        if len(self) > self._most:
+        if len(self) > self._max_size:
             del self[next(iter(self))]

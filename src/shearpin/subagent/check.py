@@ -1,4 +1,4 @@
-"""Whether a sub-agent's result holds the facts that its caller needs."""
+"""This module decides whether a sub-agent's result holds the facts that its caller needs."""
 
 import json
 import os
@@ -15,16 +15,16 @@ from shearpin.subagent import commits, facts, result_parser
 from shearpin.system.decoding import decode
 
 SIZE_LIMIT = 1_000_000
-"""Bytes of one result."""
+"""The most bytes allowed in one result."""
 
 
 class Handoff(Judgement):
     """The result of `shearpin.handoff`, and the JSON of the command."""
 
     found: dict[str, JsonValue]
-    """Each required fact that is there, by the name that it was asked for."""
+    """The value of each required fact that is present, under the name by which it was required."""
     missing: list[str]
-    """The names of the others, and the dotted paths that break the schema."""
+    """The names of the required facts that are absent, and the dotted paths that break the schema."""
 
 
 def handoff(
@@ -40,26 +40,26 @@ def handoff(
     `repo`, by default the repository around the current folder. Nothing is fetched. A missing fact is a result;
     `UsageError` means that the question was wrong.
     """
-    names = _names(require)
+    names = _parse_required_names(require)
     if not names and schema is None:
         raise UsageError(
             "say what the result must hold, as in `--require url --require commit` or `--schema FILE`"
         )
-    git = (
-        commits.repository(Path(repo) if repo else None)
-        if repo or "commit" in map(str.lower, names)
-        else None
-    )
-    read = result_parser.read(_text(result))
+    git = None
+    if repo:
+        git = commits.open_repository(Path(repo))
+    elif "commit" in map(str.lower, names):
+        git = commits.open_repository(None)
+    parsed = result_parser.parse_result(_to_text(result))
     found, findings = {}, []
     for name in names:
         match name.lower():
             case "url":
-                fact = facts.find_url(read)
+                fact = facts.find_url(parsed)
             case "commit":
-                fact = commits.find_commit(read, git)
+                fact = commits.find_commit(parsed, git)
             case _:
-                fact = facts.find_field(read, name)
+                fact = facts.find_field(parsed, name)
         if isinstance(fact, facts.MissingFact):
             findings.append(
                 Finding(rule="missing-fact", subject=name, message=f"{name} is missing: {fact.why}")
@@ -71,34 +71,38 @@ def handoff(
                 Finding(rule="unverified", severity="warning", subject=name, message=f"{name}: {fact.caveat}")
             )
     if schema is not None:
-        # jsonschema takes as long to import as all the rest.
-        from shearpin.subagent.schemas import violations
+        # This is imported here because jsonschema takes as long to load as everything else together.
+        from shearpin.subagent.schemas import find_violations
 
-        for place, why in violations(read, schema if isinstance(schema, Mapping) else Path(schema)):
+        if not isinstance(schema, Mapping):
+            schema = Path(schema)
+        for place, why in find_violations(parsed, schema):
             findings.append(
                 Finding(rule="schema", subject=place, message=f"{place} breaks the schema: {why}")
             )
-    missing = list(dict.fromkeys(each.subject or "" for each in findings if each.severity == "error"))
-    if missing and read.flaw:
-        findings.append(Finding(rule="unreadable", severity="warning", message=read.flaw))
+    missing = list(
+        dict.fromkeys(finding.subject or "" for finding in findings if finding.severity == "error")
+    )
+    if missing and parsed.flaw:
+        findings.append(Finding(rule="unreadable", severity="warning", message=parsed.flaw))
     return Handoff(passed=not missing, findings=findings, found=found, missing=missing)
 
 
-def _names(require: str | Sequence[str]) -> list[str]:
-    names = [
-        name.strip()
-        for each in ([require] if isinstance(require, str) else require)
-        for name in each.split(",")
-    ]
+def _parse_required_names(require: str | Sequence[str]) -> list[str]:
+    if isinstance(require, str):
+        require = [require]
+    names = [name.strip() for group in require for name in group.split(",")]
     for name in names:
-        if not result_parser.name_of(name):
+        if not result_parser.split_name(name):
             raise UsageError(f"{name!r} cannot be required; give url, commit or the name of a field")
     return list(dict.fromkeys(names))
 
 
-def _text(result: object) -> str:
+def _to_text(result: object) -> str:
+    if isinstance(result, Mapping):
+        result = dict(result)
     if not isinstance(result, str | bytes):
-        result = json.dumps(dict(result) if isinstance(result, Mapping) else result, default=str)
+        result = json.dumps(result, default=str)
     data = result.encode(errors="replace") if isinstance(result, str) else result
     if len(data) > SIZE_LIMIT:
         raise UsageError(f"the result is larger than the limit of {SIZE_LIMIT // 1000:,} KB")

@@ -1,22 +1,23 @@
-"""Finding the commit that a result names, and asking the repository whether it exists."""
+"""This module finds the commit that a result names, and asks the repository whether that commit exists."""
 
 import re
 from pathlib import Path
 
 from shearpin.core.errors import UsageError
-from shearpin.subagent.facts import URL, FoundFact, MissingFact, labelled, quoted
+from shearpin.subagent.facts import URL, FoundFact, MissingFact, find_labelled_value, quote
 from shearpin.subagent.result_parser import SubagentResult
 from shearpin.system.git.runner import Git, GitError
 
 _LABELS = ("commit", "commits", "sha", "hash", "revision")
-# Not a part of a UUID, a colour, a file's name or an image's digest.
+# A hash must not be part of a UUID, a colour, a file's name or an image's digest.
 _HASH = r"(?<![\w#/-])(?<!sha256:)([0-9a-f]{64}|[0-9a-f]{7,40})(?![\w-]|\.\w)"
 _CLAIM = rf"\b(?:commit(?:ted|s)?|sha)(?: (?:is|as|id|hash|in|at))*[\s:*`\"'(\[]{{1,6}}{_HASH}"
-_MOST = 1000
+"""This matches a hash that the prose calls a commit."""
+_MAX_HASHES = 1000
 
 
-def repository(repo: Path | None) -> Git | None:
-    """The named repository, or else the one around the current folder, if there is one."""
+def open_repository(repo: Path | None) -> Git | None:
+    """Return git for the named repository, or else for the one around the current folder, or else None."""
     if repo and not repo.is_dir():
         raise UsageError(f"the repository {repo} is not a folder")
     # A partial clone would otherwise ask its remote for an object that it lacks.
@@ -33,44 +34,65 @@ def repository(repo: Path | None) -> Git | None:
 
 
 def find_commit(result: SubagentResult, git: Git | None) -> FoundFact | MissingFact:
-    offered = labelled(result, "commit", _LABELS)
-    text = URL.sub(_commit_of_url, result.text if offered is None else offered).lower()
-    hashes = list(dict.fromkeys(re.findall(_HASH, text)))[:_MOST]
-    claimed = hashes if offered is not None else re.findall(_CLAIM, text)
-    # Unless it is called a commit, 32 digits are more likely a checksum or an id.
-    usual = [each for each in hashes if len(each) <= 12 or len(each) >= 40]
-    likely = list(filter(_is_hash, claimed)) or list(filter(_is_hash, usual))
+    labelled = find_labelled_value(result, "commit", _LABELS)
+    text = result.text if labelled is None else labelled
+    text = URL.sub(_replace_url_with_commit, text).lower()
+    hashes = list(dict.fromkeys(re.findall(_HASH, text)))[:_MAX_HASHES]
+    claimed = re.findall(_CLAIM, text) if labelled is None else hashes
+    likely = _choose_likely_commits(hashes, claimed)
     if git is None and likely:
         return FoundFact(
             likely[0], "only its form was checked, since this is no repository; name one with --repo"
         )
-    if git and hashes:
-        commits = _existing(git, hashes)
-        # One real commit, such as the base, must not vouch for an invented one.
-        invented = [each for each in likely if each in claimed and each not in commits]
-        if not invented and (real := [commits[each] for each in claimed + hashes if each in commits]):
-            return FoundFact(real[0])
-        if likely:
-            return MissingFact(f"{(invented or likely)[0]} is not a commit in this repository")
-    return MissingFact(
-        "the result holds no commit hash" if offered is None else f"{quoted(offered)} is not a commit hash"
-    )
+    if git and hashes and (fact := _verify_commits(git, hashes, claimed, likely)):
+        return fact
+    if labelled is None:
+        return MissingFact("the result holds no commit hash")
+    return MissingFact(f"{quote(labelled)} is not a commit hash")
 
 
-def _commit_of_url(url: re.Match[str]) -> str:
-    found = re.search(r"/commits?/(\w+)", url[0])
-    return f" commit {found[1]} " if found else " "
+def _choose_likely_commits(hashes: list[str], claimed: list[str]) -> list[str]:
+    """Return the hashes that the result calls commits or, if there are none, those that look like commits."""
+    # Unless it is called a commit, a hash of a length such as 32 is more likely a checksum or an id.
+    of_usual_length = [each for each in hashes if len(each) <= 12 or len(each) >= 40]
+    return list(filter(_is_hash, claimed)) or list(filter(_is_hash, of_usual_length))
+
+
+def _verify_commits(
+    git: Git, hashes: list[str], claimed: list[str], likely: list[str]
+) -> FoundFact | MissingFact | None:
+    """Look the hashes up in the repository. Return None if none is a commit, or even looks like one."""
+    commits = _resolve_commits(git, hashes)
+    # One real commit, such as the base, must not vouch for an invented one.
+    invented = [each for each in likely if each in claimed and each not in commits]
+    real = [commits[each] for each in claimed + hashes if each in commits]
+    if real and not invented:
+        return FoundFact(real[0])
+    if likely:
+        return MissingFact(f"{(invented or likely)[0]} is not a commit in this repository")
+    return None
+
+
+def _replace_url_with_commit(url: re.Match[str]) -> str:
+    """Return the commit that a URL links to, as prose. Any other URL is dropped."""
+    if match := re.search(r"/commits?/(\w+)", url[0]):
+        return f" commit {match[1]} "
+    return " "
 
 
 def _is_hash(text: str) -> bool:
-    """Not a word such as "defaced", nor a number. A real hash may be either, but only a repository can tell."""
+    """Return False for a word such as "defaced", or a number. Either may be a real hash, but only git can
+    tell.
+    """
     return not re.fullmatch(r"[a-f]+|\d+|\de\d+", text)
 
 
-def _existing(git: Git, hashes: list[str]) -> dict[str, str]:
-    asked = "".join(f"{each}^{{commit}}\n" for each in hashes).encode()
-    answers = git.text("cat-file", "--batch-check=%(objectname)", stdin=asked).split("\n")
-    # A tag's hash, or a branch that is named like a hash, leads to a commit with another one.
+def _resolve_commits(git: Git, hashes: list[str]) -> dict[str, str]:
+    """Return the full hash for each of `hashes` that is a commit in the repository."""
+    query = "".join(f"{each}^{{commit}}\n" for each in hashes).encode()
+    answers = git.text("cat-file", "--batch-check=%(objectname)", stdin=query).split("\n")
+    # A tag's hash, or a branch named like a hash, resolves to a commit with a different hash. Leave those
+    # out.
     return {
         each: full
         for each, full in zip(hashes, answers, strict=True)

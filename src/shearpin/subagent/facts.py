@@ -1,4 +1,4 @@
-"""Finding a URL or a named field in a result."""
+"""This module finds a URL or a named field in a result."""
 
 import re
 from collections.abc import Collection
@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from shearpin.core.text import one_line
 from shearpin.subagent.placeholders import is_placeholder, is_template_url
-from shearpin.subagent.result_parser import SubagentResult, name_of, text_of
+from shearpin.subagent.result_parser import SubagentResult, flatten_to_text, split_name
 
 URL = re.compile(
     r"\b(?:(?:https?|ssh|git)://|git@)(?:<[\w -]+>|(?<=/)\[[\w:-]+\]|[^\s<>\[\]\"`|\\。、,])+", re.IGNORECASE
@@ -28,25 +28,36 @@ class MissingFact:
     why: str
 
 
-def labelled(result: SubagentResult, name: str, last_words: Collection[str]) -> str | None:
-    """What the result itself offers as the fact. If that is `N/A`, a link to some manual must not stand in for it."""
+def find_labelled_value(result: SubagentResult, name: str, last_words: Collection[str]) -> str | None:
+    """Return the text of the fields called `name`, or else of those whose names end in one of `last_words`.
+
+    If there are such fields, only they are searched. When a result says `URL: N/A`, a link to some manual
+    elsewhere in it must not count as the URL.
+    """
     values = result.values(name) or [
         field.value for field in result.fields if field.name and field.name[-1] in last_words
     ]
-    return text_of(values) if values else None
+    if not values:
+        return None
+    return flatten_to_text(values)
 
 
 def find_url(result: SubagentResult) -> FoundFact | MissingFact:
-    offered = labelled(result, "url", ("url", "urls"))
-    urls = [_trimmed(url) for url in URL.findall(result.text if offered is None else offered)]
+    labelled = find_labelled_value(result, "url", ("url", "urls"))
+    text = result.text if labelled is None else labelled
+    urls = [_trim_url(url) for url in URL.findall(text)]
     for url in urls:
         if _has_host(url) and not is_template_url(url):
-            return FoundFact(url, "it looks like an example" if _EXAMPLE.search(url) else None)
+            if _EXAMPLE.search(url):
+                return FoundFact(url, "it looks like an example")
+            return FoundFact(url)
+    if urls and is_template_url(urls[0]):
+        return MissingFact(f"{quote(urls[0])} is a placeholder")
     if urls:
-        return MissingFact(
-            f"{quoted(urls[0])} is {'a placeholder' if is_template_url(urls[0]) else 'not a URL'}"
-        )
-    return MissingFact("the result holds no URL" if offered is None else f"{quoted(offered)} is not a URL")
+        return MissingFact(f"{quote(urls[0])} is not a URL")
+    if labelled is None:
+        return MissingFact("the result holds no URL")
+    return MissingFact(f"{quote(labelled)} is not a URL")
 
 
 def find_field(result: SubagentResult, name: str) -> FoundFact | MissingFact:
@@ -54,24 +65,27 @@ def find_field(result: SubagentResult, name: str) -> FoundFact | MissingFact:
     if real := [value for value in values if not is_placeholder(value)]:
         return FoundFact(real[-1])
     if values:
-        text = text_of(values[-1])
-        return MissingFact(f"{quoted(text)} is a placeholder" if text.strip() else "it is empty")
-    wanted = name_of(name)
-    deeper = next((field.name for field in result.fields if field.name[-len(wanted) :] == wanted), None)
-    return MissingFact(
-        "the result has no such field" + (f", though it has {'.'.join(deeper)}" if deeper else "")
-    )
+        text = flatten_to_text(values[-1])
+        if text.strip():
+            return MissingFact(f"{quote(text)} is a placeholder")
+        return MissingFact("it is empty")
+    wanted = split_name(name)
+    nested = next((field.name for field in result.fields if field.name[-len(wanted) :] == wanted), None)
+    if nested:
+        return MissingFact(f"the result has no such field, though it has {'.'.join(nested)}")
+    return MissingFact("the result has no such field")
 
 
-def quoted(text: str) -> str:
+def quote(text: str) -> str:
     return f'"{one_line(text, 120)}"'
 
 
-def _trimmed(url: str) -> str:
-    """Without the punctuation of the sentence or the Markdown around it."""
+def _trim_url(url: str) -> str:
+    """Return the URL without the sentence's punctuation or the Markdown after it."""
     if url.endswith("..."):
         return url
     bare = url.rstrip(".;:!?*')")
+    # Put back the closing brackets that match opening ones inside the URL.
     return bare + ")" * min(bare.count("(") - bare.count(")"), url[len(bare) :].count(")"))
 
 

@@ -1,4 +1,4 @@
-"""What stands where a fact should be."""
+"""This module recognises placeholders, such as `N/A` or `<your URL>`, that stand where a fact should be."""
 
 import re
 
@@ -28,9 +28,13 @@ _TEMPLATE_URL = re.compile(
 
 
 def is_placeholder(value: JsonValue) -> bool:
-    """Zero and false are facts. A list or an object that holds any fact is no placeholder."""
-    if isinstance(value, dict | list):
-        return all(map(is_placeholder, value.values() if isinstance(value, dict) else value))
+    """Return whether a value is no real fact. Zero and false are facts, and so is a list or object that
+    holds one.
+    """
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return all(map(is_placeholder, value))
     if not isinstance(value, str):
         return value is None
     bare = value.strip(" \t\n*`\"'.,")

@@ -1,4 +1,6 @@
-"""A result as sub-agents write it: JSON, prose with `Name: value` lines, or prose around JSON."""
+"""This module parses a result as sub-agents write it: JSON, prose with `Name: value` lines, or prose around
+JSON.
+"""
 
 import json
 import math
@@ -14,8 +16,9 @@ from shearpin.core.text import plain
 Name = tuple[str, ...]
 """The words of a field's path: `pullRequest.url` and `Pull request URL` are both ("pull", "request", "url")."""
 
-_DEPTH = 100
-_ATTEMPTS = 200  # each failed one may read the whole text
+_MAX_DEPTH = 100
+# Each failed attempt to parse JSON may read the whole text, so the attempts are limited.
+_MAX_FAILURES = 200
 _JSON_START = re.compile(r'(?:\A\s*|^ *```\w*\s+|^(?:[^\s"{\[][^\n"{\[]{0,200}: +)?)(?=[{\[])', re.MULTILINE)
 _FIELD = re.compile(
     r"(?:[-*+•>#]+ +|\d+[.)] +)?[^\w|{\"]{0,6}(\w[\w .-]{0,60}?)[*`]{0,2} ?(?::(?!//)|=)(?:\*\*)?(.*)"
@@ -32,86 +35,105 @@ class ResultField:
 @dataclass(frozen=True)
 class SubagentResult:
     documents: list[JsonValue]
+    """The JSON values that were found in the result."""
     fields: list[ResultField]
-    """At every depth of the documents, and from the lines of the prose."""
+    """The fields at every depth of the documents, and those in the lines of the prose."""
     text: str
-    """The prose and the documents' values."""
+    """The prose, followed by the values in the documents."""
     flaw: str | None
-    """Why facts may seem to be missing: the result is empty, or its JSON is broken."""
+    """A reason why facts may seem to be missing: the result is empty, or its JSON is broken."""
 
     def values(self, name: str) -> list[JsonValue]:
-        wanted = name_of(name)
+        wanted = split_name(name)
         return [field.value for field in self.fields if field.name == wanted]
 
 
-def read(text: str) -> SubagentResult:
-    documents, prose, flaw = _split(plain(text))
-    fields = [field for document in documents for field in _walk(document, (), 0)] + list(_lines(prose))
-    return SubagentResult(documents, fields, "\n".join([prose, *map(text_of, documents)]), flaw)
+def parse_result(text: str) -> SubagentResult:
+    documents, prose, flaw = _split_json_from_prose(plain(text))
+    fields = [field for document in documents for field in _walk(document, (), 0)] + list(
+        _parse_prose_fields(prose)
+    )
+    return SubagentResult(documents, fields, "\n".join([prose, *map(flatten_to_text, documents)]), flaw)
 
 
-def name_of(label: str) -> Name:
+def split_name(label: str) -> Name:
     return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).casefold()))
 
 
-def text_of(value: JsonValue) -> str:
-    if isinstance(value, dict | list):
-        return "\n".join(map(text_of, value.values() if isinstance(value, dict) else value))
-    return value if isinstance(value, str) else json.dumps(value)
+def flatten_to_text(value: JsonValue) -> str:
+    """Return all the values inside a JSON value, one on each line."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return "\n".join(map(flatten_to_text, value))
+    if isinstance(value, str):
+        return value
+    return json.dumps(value)
 
 
-def _split(text: str) -> tuple[list[JsonValue], str, str | None]:
-    documents, prose, done, resume, failures = [], [], 0, 0, 0
-    flaw = None if text.strip() else "the result is empty"
-    for start in (found.end() for found in _JSON_START.finditer(text)):
-        if start < max(done, resume) or failures == _ATTEMPTS:
+def _split_json_from_prose(text: str) -> tuple[list[JsonValue], str, str | None]:
+    """Return the JSON documents in a text, the prose around them, and the text's flaw if it has one."""
+    documents, prose = [], []
+    parsed_until = resume_at = failures = 0
+    flaw = None
+    if not text.strip():
+        flaw = "the result is empty"
+    for start in (match.end() for match in _JSON_START.finditer(text)):
+        if start < max(parsed_until, resume_at) or failures == _MAX_FAILURES:
             continue
         try:
-            document, end = json.JSONDecoder(parse_constant=str, parse_float=_number).raw_decode(text, start)
+            document, end = json.JSONDecoder(parse_constant=str, parse_float=_parse_number).raw_decode(
+                text, start
+            )
         except RecursionError:
-            raise _too_deep() from None
+            raise _make_depth_error() from None
         except ValueError as error:
-            # A part of broken JSON must not pass for the whole.
-            failures, resume = failures + 1, getattr(error, "pos", start)
-            flaw = f"broken JSON was read as text: {error}" if text[start] == "{" else flaw
+            # Resume after the error, so that a valid part of broken JSON does not pass for the whole.
+            failures, resume_at = failures + 1, getattr(error, "pos", start)
+            if text[start] == "{":
+                flaw = f"broken JSON was read as text: {error}"
             continue
         # In prose, `[1]` is a footnote and `Files: []` is a line like any other.
         whole_lines = text[start - 1 : start] in "\n" and text[end : end + 1] in "\n"
         if isinstance(document, dict) or whole_lines or text[start:end] == text.strip():
             documents.append(document)
-            prose.append(text[done:start])
-            done = end
-    return documents, "\n".join([*prose, text[done:]]), flaw
+            prose.append(text[parsed_until:start])
+            parsed_until = end
+    return documents, "\n".join([*prose, text[parsed_until:]]), flaw
 
 
-def _number(text: str) -> float | str:
-    """What is found is printed as JSON, which has no infinity."""
-    return float(text) if math.isfinite(float(text)) else text
+def _parse_number(text: str) -> float | str:
+    """Return the number, or its text if it overflows. Facts are printed as JSON, which has no infinity."""
+    if math.isfinite(float(text)):
+        return float(text)
+    return text
 
 
 def _walk(value: JsonValue, name: Name, depth: int) -> Iterator[ResultField]:
-    if depth > _DEPTH:
-        raise _too_deep()
+    if depth > _MAX_DEPTH:
+        raise _make_depth_error()
     yield ResultField(name, value)
-    if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _walk(inner, name + (name_of(str(key)[:200]) or ("",)), depth + 1)
+    if isinstance(value, list):
+        value = {str(index): item for index, item in enumerate(value)}
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _walk(inner, name + (split_name(key[:200]) or ("",)), depth + 1)
 
 
-def _too_deep() -> UsageError:
-    return UsageError(f"the result's JSON is nested more than {_DEPTH} deep")
+def _make_depth_error() -> UsageError:
+    return UsageError(f"the result's JSON is nested more than {_MAX_DEPTH} deep")
 
 
-def _lines(prose: str) -> Iterator[ResultField]:
+def _parse_prose_fields(prose: str) -> Iterator[ResultField]:
     lines = [line.strip() for line in prose.split("\n")]
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        if found := _ROW.fullmatch(line) or _FIELD.fullmatch(line):
-            value = found[2].strip()
-            # A label may head a list.
+        if match := _ROW.fullmatch(line) or _FIELD.fullmatch(line):
+            value = match[2].strip()
+            # A label with no value may have its value on the next line, such as the first item of a list.
             if (
                 not value
                 and re.match(r"[-*•] |https?://|`?[0-9a-f]{7,}`?$", following)
                 and not _FIELD.match(following)
             ):
                 value = following.lstrip("-*• ")
-            yield ResultField(name_of(found[1]), re.sub(r"^(`|\*\*)([^`*]+)\1$", r"\2", value))
+            yield ResultField(split_name(match[1]), re.sub(r"^(`|\*\*)([^`*]+)\1$", r"\2", value))

@@ -1,4 +1,4 @@
-"""Holding a result to a JSON Schema, without the network."""
+"""This module checks a result against a JSON Schema, without using the network."""
 
 import json
 from collections.abc import Mapping
@@ -17,23 +17,30 @@ from shearpin.subagent.result_parser import SubagentResult
 from shearpin.system.decoding import read_text
 
 _SIZE_LIMIT = 1_000_000
-_MOST = 100
+_MAX_ERRORS = 100
 
 
-def violations(result: SubagentResult, given: Path | Mapping[str, Any]) -> list[tuple[str, str]]:
-    """The dotted path and the reason of each fault in the result's last JSON value."""
-    name, schema = (str(given), _load(given)) if isinstance(given, Path) else ("the schema", dict(given))
+def find_violations(result: SubagentResult, given: Path | Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Return the dotted path and the reason for each way in which the result's last JSON value breaks the
+    schema.
+    """
+    if isinstance(given, Path):
+        name, schema = str(given), _load(given)
+    else:
+        name, schema = "the schema", dict(given)
     try:
         Draft202012Validator(
             {"type": ["object", "boolean"], "properties": {"$schema": {"type": "string"}}}
         ).validate(schema)
-        kind = validator_for(schema, default=Draft202012Validator)
-        kind.check_schema(schema)
+        validator_class = validator_for(schema, default=Draft202012Validator)
+        validator_class.check_schema(schema)
         if not result.documents:
             return [("JSON", "the result holds no valid JSON for the schema to check")]
-        # The default registry fetches any address that a `$ref` names.
-        validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
-        errors = list(islice(validator.iter_errors(result.documents[-1]), _MOST))
+        # Use an empty registry, because the default one fetches any address that a `$ref` names.
+        validator = validator_class(
+            schema, registry=Registry(), format_checker=validator_class.FORMAT_CHECKER
+        )
+        errors = list(islice(validator.iter_errors(result.documents[-1]), _MAX_ERRORS))
     except (SchemaError, ValidationError) as error:
         raise UsageError(
             f"{name} is not a JSON Schema: at {error.json_path}, {one_line(error.message)}"
@@ -44,7 +51,7 @@ def violations(result: SubagentResult, given: Path | Mapping[str, Any]) -> list[
         ) from None
     except RecursionError:
         raise UsageError(f"{name} refers to itself without end") from None
-    return [(_place(error), one_line(error.message)) for error in errors]
+    return [(_format_path(error), one_line(error.message)) for error in errors]
 
 
 def _load(path: Path) -> Any:
@@ -54,7 +61,7 @@ def _load(path: Path) -> Any:
         raise UsageError(f"{path} is not JSON: {error}") from None
 
 
-def _place(error: ValidationError) -> str:
+def _format_path(error: ValidationError) -> str:
     path = list(error.absolute_path)
     if error.validator == "required" and isinstance(error.validator_value, list):
         path += [key for key in error.validator_value if error.message.startswith(repr(key))]

@@ -1,7 +1,7 @@
-"""Any Agent Client Protocol agent.
+"""This package runs any agent that speaks the Agent Client Protocol (ACP).
 
-This module and `job` are all that the supervisor loads. The client runs in a child process, from `main`,
-and starts the agent in its turn.
+Shearpin's main process loads only this module and `job.py`. The client runs in a child process, from
+`main.py`, and that process starts the agent.
 """
 
 import os
@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.agents.acp.job import AcpJob, dialect_of
-from shearpin.agents.child_events import ChildTranscript, child, require
+from shearpin.agents.acp.job import AcpJob, find_dialect
+from shearpin.agents.child_events import ChildTranscript, make_child_command, require_extra
 from shearpin.agents.choose import find_acp_preset
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
 from shearpin.core.errors import MachineError, UsageError
@@ -23,7 +23,7 @@ _LIBRARY = "acp"
 
 
 def create(spec: AgentSpec, env: Mapping[str, str], cwd: Path) -> Agent:
-    require(_LIBRARY, "acp")
+    require_extra(_LIBRARY, "acp")
     try:
         program, *args = shlex.split(spec.acp or "")
     except ValueError as error:
@@ -45,22 +45,27 @@ class AcpAgent:
 
     def billing(self, env: Mapping[str, str]) -> str | None:
         preset = find_acp_preset(self.command)
-        return preset.billing({**preset.acp.env, **env}, self.model) if preset else None
+        if not preset:
+            return None
+        return preset.billing({**preset.acp.env, **env}, self.model)
 
     def launch(self, turn: Turn) -> Launch:
-        dialect, command, model = dialect_of(self.command), [*self.command], self.model
+        dialect, command, model = find_dialect(self.command), [*self.command], self.model
         if dialect.folder_flag:
             command += [f"{dialect.folder_flag}={folder}" for folder in (turn.workspace, turn.exchange)]
         if model and dialect.model_flag:
             command.append(f"{dialect.model_flag}={model}")
         job = AcpJob(command=command, model=model, workspace=turn.workspace, exchange=turn.exchange)
-        env = {**dialect.env, **turn.env, **(dialect.sandboxed_env if turn.sandboxed else {})}
+        argv = make_child_command("shearpin.agents.acp.main", job, _LIBRARY)
+        env = {**dialect.env, **turn.env}
+        if turn.sandboxed:
+            env |= dialect.sandboxed_env
         preset = find_acp_preset(self.command)
-        for marker in preset.markers if preset else ():
+        if not preset:
+            return Launch(argv, env)
+        for marker in preset.markers:
             env.pop(marker, None)
-        settings = preset.settings(env) if preset else ()
-        logins = preset.logins(env) if preset else ()
-        return Launch(child("shearpin.agents.acp.main", job, _LIBRARY), env, settings, logins=logins)
+        return Launch(argv, env, preset.locate_folders(env), logins=preset.locate_logins(env))
 
     def transcript(self, turn: Turn) -> Transcript:
         return ChildTranscript("the ACP client", turn)

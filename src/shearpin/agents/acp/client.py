@@ -1,4 +1,6 @@
-"""Shearpin's side of the protocol: what the agent may ask of it, with nobody there to answer."""
+"""This is Shearpin's side of the protocol. It answers the agent's requests, since no person is there to do
+so.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +10,7 @@ from typing import Any
 from acp import RequestError, schema
 
 from shearpin.agents.acp.spend import AcpSpend
-from shearpin.agents.child_events import tell
+from shearpin.agents.child_events import emit_event
 from shearpin.agents.file_access import FileAccess, FileRequestRefused
 from shearpin.core.text import tail
 
@@ -19,7 +21,7 @@ _MAX_MESSAGE = 4000
 class UnattendedClient:
     def __init__(self, files: FileAccess, spend: AcpSpend) -> None:
         self.worked = False
-        """The model has said or done something."""
+        """True once the model has said or done something."""
         self._files, self._spend = files, spend
         self._message = ""
 
@@ -27,19 +29,19 @@ class UnattendedClient:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self.worked, self._message = True, tail(self._message + text, _MAX_MESSAGE)
-                tell("prose", text)
+                emit_event("prose", text)
             case schema.AgentThoughtChunk():
-                tell("doing", "Thinking")
+                emit_event("doing", "Thinking")
             case schema.ToolCallStart(title=title):
                 self.worked = True
                 self.end_message()
-                tell("doing", title)
+                emit_event("doing", title)
             case schema.UsageUpdate():
                 self._spend.update(update)
 
     def end_message(self) -> None:
         if self._message:
-            tell("said", self._message)
+            emit_event("said", self._message)
         self._message = ""
 
     async def request_permission(
@@ -49,22 +51,26 @@ class UnattendedClient:
         options: list[schema.PermissionOption],
         **_: Any,
     ) -> schema.RequestPermissionResponse:
-        """Yes, but for a change outside the workspace. Never "always", which agents save in their settings."""
+        """Allow a tool call once, unless it changes a file outside the workspace.
+
+        The answer is never "always", because agents save that in their settings.
+        """
         self.worked = True
         title, answer = tool_call.title or "a tool call", "allow_once"
-        tell("doing", title)
+        emit_event("doing", title)
         try:
-            for place in (tool_call.locations or []) if tool_call.kind in _CHANGING else []:
-                self._files.locate(place.path)
+            if tool_call.kind in _CHANGING:
+                for location in tool_call.locations or []:
+                    self._files.locate(location.path)
         except FileRequestRefused as why:
-            tell("denied", f"{title} was refused: {why}")
+            emit_event("denied", f"{title} was refused: {why}")
             answer = "reject_once"
         for option in options:
             if option.kind == answer:
                 chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
                 return schema.RequestPermissionResponse(outcome=chosen)
         if answer == "allow_once":
-            tell("denied", f"{title} was refused: the agent offered no way to allow it just once")
+            emit_event("denied", f"{title} was refused: the agent offered no way to allow it just once")
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
 
     async def read_text_file(

@@ -1,4 +1,6 @@
-"""What the ACP client is told, and what it knows of particular agents."""
+"""This module holds the job that the ACP client is given, and finds the dialect of the agent that it will
+start.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +17,8 @@ class AcpJob(Record):
     exchange: Path
 
 
-def dialect_of(command: Sequence[str]) -> Dialect:
+def find_dialect(command: Sequence[str]) -> Dialect:
     preset = find_acp_preset(command)
-    return preset.acp if preset else Dialect()
+    if preset:
+        return preset.acp
+    return Dialect()

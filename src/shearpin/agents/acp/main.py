@@ -1,4 +1,7 @@
-"""One turn of an ACP agent: a new process, a new session and one prompt, which is on standard input."""
+"""This is the entry point of the ACP client's process, which takes one turn.
+
+It starts the agent, opens a new session, and sends the prompt that it reads from standard input.
+"""
 
 import asyncio
 import os
@@ -15,19 +18,20 @@ from acp.transports import spawn_stdio_transport
 from pydantic import ValidationError
 
 from shearpin.agents.acp.client import UnattendedClient
-from shearpin.agents.acp.job import AcpJob, dialect_of
+from shearpin.agents.acp.job import AcpJob, find_dialect
 from shearpin.agents.acp.spend import AcpSpend
-from shearpin.agents.child_events import EndTurn, tell
+from shearpin.agents.child_events import EndTurn, emit_event
 from shearpin.agents.file_access import FileAccess
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.text import listed, one_line
 
 GREETING_TIMEOUT = 120.0
-"""Seconds. A program that does not speak the protocol may wait for its input for ever."""
-_FAREWELL = 5.0
-"""Seconds for the agent to exit. The keeper ends whatever is left."""
+"""The seconds allowed for the first response. A program that does not speak ACP may wait for input for ever.
+"""
+_EXIT_TIMEOUT = 5.0
+"""The seconds allowed for the agent to exit. The keeper ends whatever is left."""
 _AUTH_REQUIRED = RequestError.auth_required().code
-_STOPS = {
+_STOP_REASONS = {
     "max_tokens": "it reached its limit of tokens",
     "max_turn_requests": "it reached its limit of requests",
     "refusal": "its model refused to go on",
@@ -40,47 +44,49 @@ def main(job: str) -> None:
 
 
 async def take_turn(job: AcpJob, prompt: str) -> None:
-    name, spend = Path(job.command[0]).name, AcpSpend(dialect_of(job.command))
+    name, spend = Path(job.command[0]).name, AcpSpend(find_dialect(job.command))
     client = UnattendedClient(FileAccess(job.workspace, job.exchange), spend)
-    halt = None
+    ending = None
     try:
-        response = await _converse(job, client, prompt)
+        response = await _send_prompt(job, client, prompt)
         spend.close(response)
-        if response.stop_reason in _STOPS:
-            halt = EndTurn("warning", f"{name} stopped early: {_STOPS[response.stop_reason]}")
+        if response.stop_reason in _STOP_REASONS:
+            ending = EndTurn("warning", f"{name} stopped early: {_STOP_REASONS[response.stop_reason]}")
     except EndTurn as raised:
-        halt = raised
+        ending = raised
     except RequestError as error:
-        halt = _explain(error, name, client.worked)
+        ending = _explain_error(error, name, client.worked)
     except (OSError, ValidationError) as error:
-        # Its own last lines, on standard error, say more than a broken pipe does.
+        # The agent's own last lines on standard error explain more than a broken pipe does.
         client.end_message()
         cause = "it closed the connection" if isinstance(error, ConnectionError) else one_line(str(error))
         sys.exit(f"{name}: {cause}. Check that the command starts it in ACP mode")
     client.end_message()
-    if halt:
-        tell(halt.kind, halt.text)
+    if ending:
+        emit_event(ending.kind, ending.text)
 
 
-async def _converse(job: AcpJob, client: UnattendedClient, prompt: str) -> schema.PromptResponse:
-    ending = AsyncExitStack()
+async def _send_prompt(job: AcpJob, client: UnattendedClient, prompt: str) -> schema.PromptResponse:
+    cleanup = AsyncExitStack()
     try:
         spawn = spawn_stdio_transport(
             *job.command, env=os.environ, stderr=None, limit=DEFAULT_STDIO_BUFFER_LIMIT_BYTES
         )
-        reader, writer, _ = await ending.enter_async_context(spawn)
-        # The library's type has the methods of capabilities that are not offered, too.
+        reader, writer, _ = await cleanup.enter_async_context(spawn)
+        # The cast is needed because the library's type also has methods for capabilities that are not
+        # offered.
         agent = acp.connect_to_agent(cast(acp.Client, client), writer, reader)
-        ending.push_async_callback(agent.close)
+        cleanup.push_async_callback(agent.close)
         session = await _open_session(agent, job)
-        tell("doing", "Thinking")
+        emit_event("doing", "Thinking")
         return await agent.prompt(
             session_id=session, prompt=[schema.TextContentBlock(type="text", text=prompt)]
         )
     finally:
-        # asyncio waits for the pipes as well, which a process left in the background holds open.
+        # The wait is limited because asyncio also waits for the pipes, which a background process may hold
+        # open.
         with suppress(TimeoutError, OSError):
-            await asyncio.wait_for(ending.aclose(), _FAREWELL)
+            await asyncio.wait_for(cleanup.aclose(), _EXIT_TIMEOUT)
 
 
 async def _open_session(agent: ClientSideConnection, job: AcpJob) -> str:
@@ -97,10 +103,11 @@ async def _open_session(agent: ClientSideConnection, job: AcpJob) -> str:
             "fatal", f"the agent speaks ACP {answer.protocol_version}, and Shearpin {acp.PROTOCOL_VERSION}"
         )
     abilities = answer.agent_capabilities and answer.agent_capabilities.session_capabilities
-    takes_folders = abilities and abilities.additional_directories is not None
-    folders = [str(job.workspace), str(job.exchange)] if takes_folders else None
+    folders = None
+    if abilities and abilities.additional_directories is not None:
+        folders = [str(job.workspace), str(job.exchange)]
     session = await agent.new_session(cwd=os.getcwd(), additional_directories=folders)
-    if job.model and not dialect_of(job.command).model_flag:
+    if job.model and not find_dialect(job.command).model_flag:
         await _choose_model(agent, session, job.model)
     return session.session_id
 
@@ -119,13 +126,19 @@ async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionR
     )
 
 
-def _explain(error: RequestError, name: str, worked: bool) -> EndTurn:
-    """The protocol has a code only for a missing login. Gemini CLI passes on the model's HTTP status."""
+def _explain_error(error: RequestError, name: str, worked: bool) -> EndTurn:
+    """Return the ending for an agent's error.
+
+    The protocol has an error code only for a missing login. Gemini CLI passes on the model's HTTP status
+    as the code.
+    """
     if error.code in (_AUTH_REQUIRED, 401, 403):
-        # Its own words are left out, since they may quote the key.
+        # The agent's own message is left out, since it may quote the key.
         message = f"{name} is not logged in, or its key was refused. Log in with its own command"
+        if error.code == 401:
+            return EndTurn("fatal", message)
         # Gemini CLI also asks for a login when it cannot reach the server that checks its token.
-        return EndTurn("fatal" if error.code == 401 else "unavailable", message)
+        return EndTurn("unavailable", message)
     cause = one_line(f"{name}: {error} {JsonObject(error.data).text('details')}", 400)
     if error.code == 429 or 500 <= error.code < 600:
         return EndTurn("overload", cause)

@@ -1,8 +1,8 @@
-"""What an ACP agent says that it has spent. The protocol makes all of it optional."""
+"""This module collects the spend that an ACP agent reports. The protocol makes all such reports optional."""
 
 from acp import schema
 
-from shearpin.agents.child_events import tell, tell_spent
+from shearpin.agents.child_events import emit_event, emit_spend
 from shearpin.agents.meter import ModelRequest, UsageMeter
 from shearpin.agents.preset import Dialect
 from shearpin.core.lenient_json import JsonObject
@@ -16,38 +16,44 @@ class AcpSpend:
         self._requests = 0
 
     def update(self, update: schema.UsageUpdate) -> None:
-        # `used` is the size of the context, not a bill. But Gemini CLI sends it once for each request.
+        # `used` is the size of the context, not a spend. But Gemini CLI sends it once for each request, so
+        # for Gemini CLI it adds up to one.
         if self._counting == "gemini":
             self._requests += 1
             self._usage += Usage(tokens=update.used)
         # Agents give 0 for a model whose price they do not know.
         if update.cost and update.cost.currency.upper() == "USD" and update.cost.amount > 0:
             self._usage = Usage(tokens=self._usage.tokens, cost=update.cost.amount)
-        tell_spent(self._usage)
+        emit_spend(self._usage)
 
     def close(self, response: schema.PromptResponse) -> None:
         used = response.usage
         if used and used.total_tokens and self._counting == "gemini":
-            self._usage = self._of_gemini(used, JsonObject(response.field_meta))
+            self._usage = self._read_gemini_usage(used, JsonObject(response.field_meta))
         elif used and used.total_tokens and self._counting == "session":
             self._usage = Usage(tokens=used.total_tokens, cost=self._usage.cost)
         elif self._usage.tokens is None:
             unknown = "its tokens" if self._usage.cost else "its tokens or its cost"
-            tell(
+            emit_event(
                 "warning",
                 f"the ACP agent does not report {unknown} for a whole turn, so no limit counts them",
             )
-        tell_spent(self._usage)
+        emit_spend(self._usage)
 
-    def _of_gemini(self, used: schema.Usage, meta: JsonObject) -> Usage:
-        """Its input includes the cache, its total leaves out the thoughts, and it gives no cost."""
+    def _read_gemini_usage(self, used: schema.Usage, meta: JsonObject) -> Usage:
+        """Convert Gemini CLI's figures. Its input includes the cache, its total leaves out thoughts, and it
+        gives no cost.
+        """
         cached, output = used.cached_read_tokens or 0, used.output_tokens + (used.thought_tokens or 0)
         tokens, models = used.input_tokens + output, meta["quota"].each("model_usage")
         if len(models) != 1:
             return Usage(tokens=tokens)
-        # Priced as requests of the mean size: as one, the sum would get the rate for a long context.
+        # Price the turn as several requests of the mean size. As a single request, it would get the rate for
+        # a long context.
         count, meter = max(self._requests, 1), UsageMeter("google")
         buckets = (max(used.input_tokens - cached, 0), cached, 0, output)
         meter.record("mean", ModelRequest(models[0].text("model"), *(bucket // count for bucket in buckets)))
         cost = meter.usage().cost
-        return Usage(tokens=tokens, cost=cost and cost * count, estimated=cost is not None)
+        if cost is None:
+            return Usage(tokens=tokens)
+        return Usage(tokens=tokens, cost=cost * count, estimated=True)

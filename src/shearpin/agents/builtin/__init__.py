@@ -1,6 +1,7 @@
-"""The built-in agent, for people who have only an API key or a local server.
+"""This is the built-in agent, for people who have only an API key or a local server.
 
-This module and `job` are all that the supervisor loads. The rest runs in a child process, from `main`.
+Shearpin's main process loads only this module and `job.py`. The rest runs in a child process, from
+`main.py`.
 """
 
 import os
@@ -12,11 +13,11 @@ from shearpin.agents.builtin.job import (
     PROVIDERS,
     BuiltinJob,
     BuiltinSettings,
-    key_variable,
+    find_key_variable,
+    find_server_url,
     read_settings,
-    server,
 )
-from shearpin.agents.child_events import ChildTranscript, child, require
+from shearpin.agents.child_events import ChildTranscript, make_child_command, require_extra
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
 from shearpin.core.spec import AgentSpec
 
@@ -24,7 +25,7 @@ _LIBRARY = "pydantic_ai"
 
 
 def create(spec: AgentSpec, env: Mapping[str, str]) -> Agent:
-    require(_LIBRARY, "builtin")
+    require_extra(_LIBRARY, "builtin")
     return BuiltinAgent(read_settings(spec, env))
 
 
@@ -34,24 +35,28 @@ class BuiltinAgent:
     name: str = "builtin"
 
     def billing(self, env: Mapping[str, str]) -> str | None:
-        variable = key_variable(self.settings, env)
-        return variable and account.api_key(variable)
+        variable = find_key_variable(self.settings, env)
+        if not variable:
+            return None
+        return account.describe_api_key(variable)
 
     def endpoints(self, env: Mapping[str, str]) -> Mapping[str, str]:
         provider = PROVIDERS[self.settings.provider]
-        return {"OPENAI_API_BASE": "", provider.guarded_by: server(self.settings, env) or provider.own_url}
+        return {
+            "OPENAI_API_BASE": "",
+            provider.guarded_by: find_server_url(self.settings, env) or provider.own_url,
+        }
 
     def launch(self, turn: Turn) -> Launch:
         settings = self.settings
         if turn.guarded:
-            # OpenAI's own server gets the Responses API, and the guard in front of it must too.
-            own = settings.provider == "openai" and not server(settings, os.environ)
-            url = turn.env[PROVIDERS[settings.provider].guarded_by]
-            settings = settings.model_copy(
-                update={"base_url": url} | ({"provider": "openai-responses"} if own else {})
-            )
+            changes = {"base_url": turn.env[PROVIDERS[settings.provider].guarded_by]}
+            if settings.provider == "openai" and not find_server_url(settings, os.environ):
+                # OpenAI's own server is called with the Responses API, so the guard in front of it must be too.
+                changes["provider"] = "openai-responses"
+            settings = settings.model_copy(update=changes)
         job = BuiltinJob(settings=settings, workspace=turn.workspace, exchange=turn.exchange)
-        return Launch(child("shearpin.agents.builtin.main", job, _LIBRARY), turn.env)
+        return Launch(make_child_command("shearpin.agents.builtin.main", job, _LIBRARY), turn.env)
 
     def transcript(self, turn: Turn) -> Transcript:
         return ChildTranscript("the built-in agent", turn)

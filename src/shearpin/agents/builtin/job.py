@@ -1,4 +1,4 @@
-"""What the built-in agent is told: its provider, model and options, checked before any turn."""
+"""This module reads and checks the built-in agent's provider, model and options, before any turn starts."""
 
 import re
 from collections.abc import Mapping
@@ -20,13 +20,13 @@ from shearpin.guard.routes import MODELS
 @dataclass(frozen=True)
 class ModelProvider:
     keys: tuple[str, ...] = ()
-    """Variables that may hold its key."""
+    """The variables that may hold the provider's API key."""
     url_variable: str = ""
     default_url: str | None = None
     guarded_by: str = "OPENAI_BASE_URL"
-    """The variable of the guard's route that carries its traffic."""
+    """The base-URL variable of the guard's route that carries this provider's traffic."""
     own_url: str = ""
-    """Its server, where that is not the route's."""
+    """The provider's server, if that is not the route's usual upstream."""
 
 
 PROVIDERS = {
@@ -53,14 +53,14 @@ class BuiltinSettings(Record):
     model: str
     base_url: str | None = None
     sends_key: bool = True
-    """The server is one that the provider's key is meant for."""
+    """True if the provider's key is meant for this server, and so may be sent to it."""
     edits: Literal["auto", "tools", "fences"] = "auto"
     max_output_tokens: PositiveInt = 4000
     thinking_tokens: int = 16_000
-    """Allowed on top for a model that thinks, unless the user has set the cap."""
+    """The tokens allowed on top of the cap for a model that thinks. This is 0 if the user has set the cap."""
     max_requests: PositiveInt = 60
     command_timeout: float = 300.0
-    """Seconds."""
+    """The seconds for which one of the model's commands may run."""
 
 
 class BuiltinJob(Record):
@@ -83,13 +83,13 @@ def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> BuiltinSettings:
         provider=provider,
         model=model,
         base_url=spec.base_url,
-        sends_key=_may_have_key(spec.base_url, provider, env),
+        sends_key=_may_send_key(spec.base_url, provider, env),
     )
-    for name, value in _pairs(spec.args):
-        settings = _with_option(settings, name, value)
+    for name, value in _split_options(spec.args):
+        settings = _apply_option(settings, name, value)
         if name == "--max-output-tokens":
             settings = settings.model_copy(update={"thinking_tokens": 0})
-    if not key_variable(settings, env) and not server(settings, env):
+    if not find_key_variable(settings, env) and not find_server_url(settings, env):
         raise MachineError(
             f"the built-in agent has no key for {provider}. Set {PROVIDERS[provider].keys[0]}, "
             "or name a local server with --base-url"
@@ -97,40 +97,51 @@ def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> BuiltinSettings:
     return settings
 
 
-def key_variable(settings: BuiltinSettings, env: Mapping[str, str]) -> str | None:
-    return next(filter(env.get, PROVIDERS[settings.provider].keys), None) if settings.sends_key else None
+def find_key_variable(settings: BuiltinSettings, env: Mapping[str, str]) -> str | None:
+    """Return the variable that holds the key to send, or None if no key will be sent."""
+    if not settings.sends_key:
+        return None
+    return next(filter(env.get, PROVIDERS[settings.provider].keys), None)
 
 
-def _may_have_key(base_url: str | None, name: str, env: Mapping[str, str]) -> bool:
-    """A key is for its provider, for the server that is exported beside it, or for a proxy on this machine."""
+def _may_send_key(base_url: str | None, name: str, env: Mapping[str, str]) -> bool:
+    """Return whether the provider's key may be sent to `base_url`.
+
+    A key may go to its provider, to the server in the provider's URL variable, or to a proxy on the
+    loopback address.
+    """
     if base_url is None:
         return True
     provider = PROVIDERS[name]
-    own = provider.own_url or next(
+    provider_url = provider.own_url or next(
         route.origin for route in MODELS.values() if provider.guarded_by in route.variables
     )
-    return _host(base_url) in (*_LOOPBACK, _host(own), _host(env.get(provider.url_variable) or own))
+    return _parse_host(base_url) in (
+        *_LOOPBACK,
+        _parse_host(provider_url),
+        _parse_host(env.get(provider.url_variable) or provider_url),
+    )
 
 
-def _host(url: str) -> str | None:
+def _parse_host(url: str) -> str | None:
     try:
         return urlsplit(url).hostname
     except ValueError:
         raise UsageError("the model's server must be an address such as http://127.0.0.1:11434/v1") from None
 
 
-def server(settings: BuiltinSettings, env: Mapping[str, str]) -> str | None:
-    """None for the provider's own."""
+def find_server_url(settings: BuiltinSettings, env: Mapping[str, str]) -> str | None:
+    """Return the address of the model's server, or None for the provider's own."""
     provider = PROVIDERS[settings.provider]
     return settings.base_url or env.get(provider.url_variable) or provider.default_url
 
 
-def _pairs(args: tuple[str, ...]) -> list[tuple[str, str]]:
+def _split_options(args: tuple[str, ...]) -> list[tuple[str, str]]:
     words = [word for arg in args for word in arg.split("=", 1)]
     return list(zip(words[::2], [*words[1::2], ""], strict=False))
 
 
-def _with_option(settings: BuiltinSettings, name: str, text: str) -> BuiltinSettings:
+def _apply_option(settings: BuiltinSettings, name: str, text: str) -> BuiltinSettings:
     if name not in _OPTIONS:
         known = ", ".join(f"{option}={kind}" for option, kind in _OPTIONS.items())
         raise UsageError(f'the built-in agent has no option "{one_line(name)}". It takes {known}')

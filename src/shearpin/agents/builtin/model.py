@@ -1,4 +1,4 @@
-"""Asking the model, counting what that costs, and saying what a refusal means."""
+"""This module sends requests to the model, counts what they cost, and explains the server's errors."""
 
 import os
 import re
@@ -11,55 +11,60 @@ from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from shearpin.agents.builtin.job import PROVIDERS, BuiltinSettings, key_variable, server
-from shearpin.agents.child_events import EndTurn, tell, tell_spent
+from shearpin.agents.builtin.job import PROVIDERS, BuiltinSettings, find_key_variable, find_server_url
+from shearpin.agents.child_events import EndTurn, emit_event, emit_spend
 from shearpin.agents.meter import ModelRequest, UsageMeter
 from shearpin.agents.reader import BAD_REQUESTS
 from shearpin.core.text import one_line
 
 TIMEOUT = 3600.0
-"""Seconds. A local model can be this slow, and `turn_timeout` is the real limit."""
+"""The seconds allowed for one request. A local model can be this slow, and `turn_timeout` is the real limit.
+"""
 LONG_WAIT = 60.0
-"""Seconds. A rate limit that lifts later than this is a spent quota."""
+"""A rate limit that lasts for more seconds than this counts as a spent quota."""
 _SHORTEST_SECRET = 12
-"""Local servers take keys such as "ollama", which must not be masked wherever they occur."""
+"""Shorter keys are not masked. Local servers take keys such as "ollama", which also occur in ordinary text.
+"""
 
 
 class NoTools(Exception):
     """The server refuses tools, or the model will not call them."""
 
 
-class TooLong(EndTurn):
+class ContextTooLong(EndTurn):
     """The conversation does not fit the model's context."""
 
 
 class ModelClient:
     def __init__(self, settings: BuiltinSettings) -> None:
         self.settings = settings
-        self._variable = key_variable(settings, os.environ)
-        self._key = os.environ[self._variable].strip() if self._variable else "none"
-        self._model = _connect(settings, self._key, server(settings, os.environ))
+        self._key_variable = find_key_variable(settings, os.environ)
+        self._key = os.environ[self._key_variable].strip() if self._key_variable else "none"
+        self._model = _connect(settings, self._key, find_server_url(settings, os.environ))
         self._meter = UsageMeter(settings.provider.removesuffix("-responses"))
-        self._answers = 0
-        self._limit = settings.max_output_tokens
+        self._answer_count = 0
+        self._token_limit = settings.max_output_tokens
 
     def ask(self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition] = ()) -> ModelResponse:
         reply = self._request(messages, tools)
         with_thinking = self.settings.max_output_tokens + self.settings.thinking_tokens
-        if self._limit < with_thinking and _has_thought(reply):
-            # Many models think unasked, and that counts against the limit of the request.
-            was_cut, self._limit = self.was_cut(reply), with_thinking
+        if self._token_limit < with_thinking and _has_thought(reply):
+            # Many models think without being asked, and that counts against the request's limit.
+            was_cut = self.was_cut(reply)
+            self._token_limit = with_thinking
             if was_cut:
                 return self._request(messages, tools)
         return reply
 
     def _request(self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]) -> ModelResponse:
-        if self._answers >= self.settings.max_requests:
-            raise EndTurn("warning", f"the model was cut off after {self._answers} requests (--max-requests)")
-        tell("doing", "Thinking")
-        limits = ModelSettings(max_tokens=self._limit, timeout=TIMEOUT)
+        if self._answer_count >= self.settings.max_requests:
+            raise EndTurn(
+                "warning", f"the model was cut off after {self._answer_count} requests (--max-requests)"
+            )
+        emit_event("doing", "Thinking")
+        limits = ModelSettings(max_tokens=self._token_limit, timeout=TIMEOUT)
         if tools and self.settings.provider in ("anthropic", "openrouter"):
-            # The others cache without being asked.
+            # The other providers cache without being asked.
             limits["cache"] = True
         offer = models.ModelRequestParameters(function_tools=list(tools))
         try:
@@ -67,24 +72,26 @@ class ModelClient:
                 self._model, messages, model_settings=limits, model_request_parameters=offer
             )
         except exceptions.AgentRunError as error:
-            if tools and not self._answers and _refuses_tools(error):
+            if tools and not self._answer_count and _refuses_tools(error):
                 raise NoTools(f"the server refuses tools for {self.settings.model}") from None
-            raise self._explain(error) from None
-        self._count(reply)
+            raise self._explain_error(error) from None
+        self._record_usage(reply)
         if reply.text:
-            tell("said", self.masked(reply.text))
-            tell("prose", self.masked(reply.text))
+            emit_event("said", self.mask_key(reply.text))
+            emit_event("prose", self.mask_key(reply.text))
         return reply
 
     def was_cut(self, reply: ModelResponse) -> bool:
         # Some servers report an ordinary stop when a reply that holds a tool call hits the cap.
-        return reply.finish_reason == "length" or reply.usage.output_tokens >= self._limit
+        return reply.finish_reason == "length" or reply.usage.output_tokens >= self._token_limit
 
-    def masked(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
+    def mask_key(self, text: str) -> str:
+        if len(self._key) < _SHORTEST_SECRET:
+            return text
+        return text.replace(self._key, "[key]")
 
-    def _count(self, reply: ModelResponse) -> None:
-        self._answers += 1
+    def _record_usage(self, reply: ModelResponse) -> None:
+        self._answer_count += 1
         used = reply.usage
         fresh = max(used.input_tokens - used.cache_read_tokens - used.cache_write_tokens, 0)
         name = reply.model_name or self.settings.model
@@ -92,55 +99,57 @@ class ModelClient:
             name, fresh, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
         )
         if not request.tokens:
-            tell("warning", "the server did not say how many tokens a request used")
-        self._meter.record(str(self._answers), request)
-        tell_spent(self._meter.usage())
+            emit_event("warning", "the server did not say how many tokens a request used")
+        self._meter.record(str(self._answer_count), request)
+        emit_spend(self._meter.usage())
 
-    def _explain(self, error: exceptions.AgentRunError) -> EndTurn:
+    def _explain_error(self, error: exceptions.AgentRunError) -> EndTurn:
         provider, name = self.settings.provider, self.settings.model
-        cause = f"{provider}:{name}: {one_line(self.masked(_words(error)), 300)}"
+        cause = f"{provider}:{name}: {one_line(self.mask_key(_read_error_message(error)), 300)}"
         wait = getattr(error, "retry_after", None)
         resets_at = time.time() + wait if wait else None
         # Once the model has answered, a fresh turn may well get past a request that it rejects.
-        lasting = EndTurn("warning" if self._answers else "fatal", f"the request was rejected by {cause}")
+        rejection = EndTurn(
+            "warning" if self._answer_count else "fatal", f"the request was rejected by {cause}"
+        )
         match error:
             case exceptions.ModelAuthenticationError() if not self.settings.sends_key:
                 variable = PROVIDERS[provider].url_variable
-                remedy = (
-                    f"set {variable} to its address too"
-                    if variable
-                    else "use openai:NAME and OPENAI_BASE_URL"
-                )
+                remedy = "use openai:NAME and OPENAI_BASE_URL"
+                if variable:
+                    remedy = f"set {variable} to its address too"
                 return EndTurn(
                     "fatal",
                     f"the server in base_url wants a key, and is not {provider}'s. To send it yours, {remedy}",
                 )
             case exceptions.ModelAuthenticationError():
                 # The server's own words are left out, since they may quote a part of the key.
-                variable = self._variable or next(iter(PROVIDERS[provider].keys), "key, with openai:NAME")
+                variable = self._key_variable or next(iter(PROVIDERS[provider].keys), "key, with openai:NAME")
                 return EndTurn("fatal", f"{provider} refused the key for {name}. Set a valid {variable}")
-            case exceptions.ModelNotFoundError() if self._answers:
+            case exceptions.ModelNotFoundError() if self._answer_count:
                 return EndTurn("overload", cause)
             case exceptions.ModelNotFoundError():
                 return EndTurn(
                     "unavailable", f"no such model: {cause}. Check --model, and --base-url if you gave one"
                 )
             case exceptions.ModelContextWindowExceededError():
-                return TooLong(
-                    lasting.kind,
+                return ContextTooLong(
+                    rejection.kind,
                     f"the context is too small for this task: {cause}",
                 )
             case exceptions.ModelQuotaExceededError():
                 return EndTurn("quota", cause, resets_at)
+            case exceptions.ModelRateLimitError() if wait and wait > LONG_WAIT:
+                return EndTurn("quota", cause, resets_at)
             case exceptions.ModelRateLimitError():
-                return EndTurn("quota" if wait and wait > LONG_WAIT else "overload", cause, resets_at)
+                return EndTurn("overload", cause, resets_at)
             case exceptions.ModelConnectionError():
                 return EndTurn("overload", f"cannot reach the server of {cause}")
             case exceptions.ModelUnavailableError() | exceptions.ModelServerError():
                 return EndTurn("overload", cause, resets_at)
             case exceptions.ModelHTTPError() if error.status_code not in BAD_REQUESTS:
-                return EndTurn("overload" if self._answers else "unavailable", lasting.text)
-        return lasting
+                return EndTurn("overload" if self._answer_count else "unavailable", rejection.text)
+        return rejection
 
 
 def _has_thought(reply: ModelResponse) -> bool:
@@ -148,29 +157,32 @@ def _has_thought(reply: ModelResponse) -> bool:
     return counted or any(isinstance(part, ThinkingPart) for part in reply.parts)
 
 
-def _words(error: exceptions.AgentRunError) -> str:
+def _read_error_message(error: exceptions.AgentRunError) -> str:
     body = getattr(error, "body", None)
     while isinstance(body, dict):
         body = body.get("error") or body.get("message")
-    return body if isinstance(body, str) and body else error.message
+    if isinstance(body, str) and body:
+        return body
+    return error.message
 
 
 def _refuses_tools(error: exceptions.AgentRunError) -> bool:
-    # No code says so. Ollama and vLLM answer 400, OpenRouter 404 and llama.cpp 500.
+    # No error code means that tools are refused. Ollama and vLLM answer 400, OpenRouter 404 and llama.cpp
+    # 500.
     refused = isinstance(error, exceptions.ModelHTTPError) and error.status_code in (400, 404, 422, 500, 501)
     return refused and bool(
-        re.search(r"(?<![\w:/-])(tools?|function.call\w*)(?![a-z:-])", _words(error), re.I)
+        re.search(r"(?<![\w:/-])(tools?|function.call\w*)(?![a-z:-])", _read_error_message(error), re.I)
     )
 
 
 def _connect(settings: BuiltinSettings, key: str, url: str | None) -> models.Model:
-    # Each provider's library takes seconds to import.
+    # Only the library that is needed is imported, because each takes seconds to load.
     name = settings.model
     if settings.provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        # The library adds the version itself.
+        # Anthropic's library adds `/v1` itself.
         origin = url and url.rstrip("/").removesuffix("/v1")
         return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=origin))
     if settings.provider == "google":

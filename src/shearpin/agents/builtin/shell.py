@@ -1,4 +1,4 @@
-"""Running one of the model's commands, for a limited time and with a bounded output."""
+"""This module runs one of the model's commands, with limits on its time and its output."""
 
 import os
 import select
@@ -15,7 +15,9 @@ _TICK = 0.05
 
 
 def run(command: str, timeout: float, limit: int) -> str:
-    """Both streams in at most about `limit` bytes, then how it ended. `timeout` is in seconds."""
+    """Run a command for up to `timeout` seconds. Return about `limit` bytes of its output, and then how it
+    ended.
+    """
     output, deadline = OutputCapture(limit), time.monotonic() + timeout
     with subprocess.Popen(
         # Models write bash, whatever they are told.
@@ -27,12 +29,16 @@ def run(command: str, timeout: float, limit: int) -> str:
     ) as process:
         assert process.stdout
         while time.monotonic() < deadline:
-            # Not until the pipe closes: a server left in the background holds it open.
-            over = process.poll() is not None
-            ready, _, _ = select.select([process.stdout], [], [], 0 if over else _TICK)
-            if data := os.read(process.stdout.fileno(), 2**16) if ready else b"":
+            # Wait for the process, not for the pipe to close: a server left in the background holds the pipe
+            # open.
+            has_exited = process.poll() is not None
+            ready, _, _ = select.select([process.stdout], [], [], 0 if has_exited else _TICK)
+            data = b""
+            if ready:
+                data = os.read(process.stdout.fileno(), 2**16)
+            if data:
                 output(data)
-            elif over:
+            elif has_exited:
                 return f"{plain(output.text())}\n[exit status {process.returncode}]"
             elif ready:
                 with suppress(subprocess.TimeoutExpired):

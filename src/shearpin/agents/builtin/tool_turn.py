@@ -1,4 +1,6 @@
-"""A turn with tools: ask, perform the calls, and ask again until the model has finished or is stuck."""
+"""This module takes a turn with tools: it asks the model and performs its calls, until it has finished or is
+stuck.
+"""
 
 import re
 from collections import Counter
@@ -16,13 +18,16 @@ from pydantic_ai.messages import (
 )
 
 from shearpin.agents.builtin import tools
-from shearpin.agents.builtin.model import ModelClient, NoTools, TooLong
+from shearpin.agents.builtin.model import ContextTooLong, ModelClient, NoTools
 from shearpin.agents.child_events import EndTurn
 from shearpin.agents.file_access import FileAccess
-from shearpin.guard.detect.result_noise import without_noise
+from shearpin.guard.detect.result_noise import remove_noise
 
 MAX_RESULTS = 80_000
-"""Characters of tool output in the context. Beyond it, half goes at once, since each trim spoils the cache."""
+"""The most characters of tool output in the context.
+
+Beyond this, half of it is removed at once, because each removal spoils the provider's cache.
+"""
 TRIMMED = "[Old output, removed to save room. Call the tool again if you need it.]"
 
 _SYSTEM = """\
@@ -44,11 +49,11 @@ _TALK = re.compile(
 )
 
 
-def work(model: ModelClient, files: FileAccess, prompt: str) -> None:
+def take_turn(model: ModelClient, files: FileAccess, prompt: str) -> None:
     cap, repeats = model.settings.max_output_tokens, RepeatCounter()
     system = SystemPromptPart(_SYSTEM.format(folder=Path.cwd(), cap=cap))
     history: list[ModelMessage] = [ModelRequest([system, UserPromptPart(prompt)])]
-    wasted = False
+    last_reply_was_wasted = False
     while True:
         reply = _ask(model, history)
         calls, cut = reply.tool_calls, model.was_cut(reply)
@@ -56,16 +61,19 @@ def work(model: ModelClient, files: FileAccess, prompt: str) -> None:
             raise NoTools(f"{model.settings.model} called no tool")
         history.append(reply)
         if calls and not cut:
-            wasted = False
-            history.append(ModelRequest([_perform(call, model, files, repeats) for call in calls]))
+            last_reply_was_wasted = False
+            history.append(ModelRequest([_perform_call(call, model, files, repeats) for call in calls]))
             continue
         if not cut and not _TALK.search(reply.text or ""):
             return
-        if wasted:
-            fault = f"wrote more than {cap} tokens" if cut else "talked about a tool without calling one"
-            raise EndTurn("warning", f"the model was cut off: it {fault} again")
-        wasted, note = True, _CUT.format(cap=cap) if cut else _ONLY_TALK
-        # Half a call is not valid JSON, and some servers reject a history that holds one.
+        if cut:
+            mistake, note = f"wrote more than {cap} tokens", _CUT.format(cap=cap)
+        else:
+            mistake, note = "talked about a tool without calling one", _ONLY_TALK
+        if last_reply_was_wasted:
+            raise EndTurn("warning", f"the model was cut off: it {mistake} again")
+        last_reply_was_wasted = True
+        # Drop the calls. Half a call is not valid JSON, and some servers reject a history that holds one.
         history[-1] = replace(reply, parts=[part for part in reply.parts if part not in calls])
         history.append(ModelRequest([UserPromptPart(note)]))
 
@@ -75,49 +83,56 @@ class RepeatCounter:
 
     def __init__(self) -> None:
         self._seen: set[int] = set()
-        self._since_news: Counter[int] = Counter()
+        self._counts: Counter[int] = Counter()
 
     def count(self, call: ToolCallPart, result: str, files: bytes) -> int:
-        """How often this has happened before, with nothing new in between."""
-        step = hash((call.tool_name, call.args_as_json_str(), without_noise(result), files))
+        """Count a call, and return how often the same thing has happened before with nothing new in between."""
+        step = hash((call.tool_name, call.args_as_json_str(), remove_noise(result), files))
         if step not in self._seen:
             self._seen.add(step)
-            self._since_news.clear()
-        self._since_news[step] += 1
-        return self._since_news[step] - 1
+            self._counts.clear()
+        self._counts[step] += 1
+        return self._counts[step] - 1
 
 
-def _perform(
+def _perform_call(
     call: ToolCallPart, model: ModelClient, files: FileAccess, repeats: RepeatCounter
 ) -> ToolReturnPart:
-    result = model.masked(tools.perform(call, files, model.settings))
+    result = model.mask_key(tools.perform_call(call, files, model.settings))
     count = repeats.count(call, result, files.fingerprint())
     if count > 1:
         raise EndTurn("warning", f"the model was cut off: it kept repeating a call of {call.tool_name}")
-    return ToolReturnPart(call.tool_name, result + (_REPEAT if count else ""), call.tool_call_id)
+    if count:
+        result += _REPEAT
+    return ToolReturnPart(call.tool_name, result, call.tool_call_id)
 
 
 def _ask(model: ModelClient, history: list[ModelMessage]) -> ModelResponse:
-    if sum(len(str(part.content)) for part in _results(history)) > MAX_RESULTS:
-        _trim(history, MAX_RESULTS // 2)
+    if sum(len(str(part.content)) for part in _list_results(history)) > MAX_RESULTS:
+        _trim_results(history, MAX_RESULTS // 2)
     try:
-        return model.ask(history, tools.definitions())
-    except TooLong:
-        if not _trim(history, 0):
+        return model.ask(history, tools.list_definitions())
+    except ContextTooLong:
+        if not _trim_results(history, 0):
             raise
-    return model.ask(history, tools.definitions())
+    return model.ask(history, tools.list_definitions())
 
 
-def _trim(history: list[ModelMessage], room: int) -> bool:
-    """Keep the results that the model has yet to see, and the latest others that fit. True if any went."""
-    room -= sum(len(str(part.content)) for part in _results(history[-1:]))
+def _trim_results(history: list[ModelMessage], room: int) -> bool:
+    """Remove old tool results, and return whether any was removed.
+
+    The results that the model has not seen yet are kept, and so are the latest others that fit in `room`
+    characters.
+    """
+    room -= sum(len(str(part.content)) for part in _list_results(history[-1:]))
     trimmed = False
-    for part in reversed(_results(history[:-1])):
+    for part in reversed(_list_results(history[:-1])):
         size = len(str(part.content))
-        if (room := room - size) < 0 and size > len(TRIMMED):
+        room -= size
+        if room < 0 and size > len(TRIMMED):
             part.content, trimmed = TRIMMED, True
     return trimmed
 
 
-def _results(history: list[ModelMessage]) -> list[ToolReturnPart]:
+def _list_results(history: list[ModelMessage]) -> list[ToolReturnPart]:
     return [part for message in history for part in message.parts if isinstance(part, ToolReturnPart)]

@@ -1,4 +1,8 @@
-"""A turn without tools: show the model the files that matter, and take whole files back in code fences."""
+"""This module takes a turn without tools: it shows the model the relevant files, and takes whole files back.
+
+The model writes each file in a code fence. Small models often do not follow that format exactly, so much
+of the code here works out what they meant.
+"""
 
 import difflib
 import re
@@ -10,11 +14,13 @@ from pathlib import Path
 from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, UserPromptPart
 
 from shearpin.agents.builtin.model import ModelClient
-from shearpin.agents.child_events import EndTurn, tell
+from shearpin.agents.child_events import EndTurn, emit_event
 from shearpin.agents.file_access import FileAccess, FileRequestRefused
 
-ROOM = 3
-"""Characters of files that are shown, for each token of a reply: what the model can write back."""
+CHARACTERS_SHOWN_PER_TOKEN = 3
+"""This many characters of files are shown for each token allowed in a reply, so the model can write them
+back.
+"""
 MAX_FILES = 8
 ATTEMPTS = 2
 
@@ -22,15 +28,18 @@ _SYSTEM = (
     "You are a careful programmer. You change a file by writing its name on a line, and then all of its new "
     "content in a code fence. Your notes are the file notes.md. A question for a person is question.md."
 )
-# A small model that starts with the file copies it unchanged.
+# The model is asked to explain first, because a small model that starts with the file copies it unchanged.
 _TASK = (
     "First say in one sentence what is wrong in the code, and how to correct it. Then write the whole "
     "corrected file in a code fence. Do not repeat the tests, or any other file that stays as it is."
 )
-# The loop's account of itself asks for a task list first, and that is all that a small model then writes.
-_METHOD = re.compile(r"^# How this works\n.*?(?=^# |\Z)|^Full log: [^\n]*\n", re.MULTILINE | re.DOTALL)
+# This part of the prompt is removed. It asks for a task list first, and a small model then writes nothing
+# else.
+_LOOP_INSTRUCTIONS = re.compile(
+    r"^# How this works\n.*?(?=^# |\Z)|^Full log: [^\n]*\n", re.MULTILINE | re.DOTALL
+)
 _FENCE = re.compile(r"(`{3,})([^`]*)")
-# Indented lines, with blank ones among them, and perhaps a closing brace.
+# This matches a function's body: indented lines, with blank lines among them, and perhaps a closing brace.
 _BODY = r"(?:(?:\r?\n)*[ \t][^\n]*\n)+(?:[})\];]+\r?\n)?"
 _NAME = re.compile(r"[\s#*`]*(?:(?:file(?:name)?|path):[\s*`]*)?([\w./@+-]+)[\s*`:]*", re.IGNORECASE)
 
@@ -43,30 +52,34 @@ class CodeBlock:
     text: str
 
 
-def work(model: ModelClient, files: FileAccess, prompt: str) -> None:
-    cap, task = model.settings.max_output_tokens, _METHOD.sub("", prompt)
-    shown = relevant(files, task, ROOM * cap)
-    listing = [_fenced(name, text) for name, text in shown.items()]
-    request = UserPromptPart(model.masked("\n\n".join(["# Files", *listing, task.strip(), _TASK])))
+def take_turn(model: ModelClient, files: FileAccess, prompt: str) -> None:
+    cap, task = model.settings.max_output_tokens, _LOOP_INSTRUCTIONS.sub("", prompt)
+    shown = choose_files_to_show(files, task, CHARACTERS_SHOWN_PER_TOKEN * cap)
+    listing = [_format_file(name, text) for name, text in shown.items()]
+    request = UserPromptPart(model.mask_key("\n\n".join(["# Files", *listing, task.strip(), _TASK])))
     history: list[ModelMessage] = [ModelRequest([SystemPromptPart(_SYSTEM), request])]
     for _ in range(ATTEMPTS):
         reply = model.ask(history)
         try:
             if model.was_cut(reply):
                 raise FileRequestRefused(f"the reply was cut at {cap} tokens")
-            for name, text in _changes(reply.text or "", shown, files).items():
-                tell("doing", f"Write {name}")
+            for name, text in _plan_changes(reply.text or "", shown, files).items():
+                emit_event("doing", f"Write {name}")
                 files.write(name, text)
             return
         except (FileRequestRefused, OSError) as error:
-            fault = str(error)
-        history += [reply, ModelRequest([UserPromptPart(f"That did not work: {fault}. {_TASK}")])]
-    raise EndTurn("warning", f"the model gave no usable file: {fault}")
+            problem = str(error)
+        history += [reply, ModelRequest([UserPromptPart(f"That did not work: {problem}. {_TASK}")])]
+    raise EndTurn("warning", f"the model gave no usable file: {problem}")
 
 
-def relevant(files: FileAccess, task: str, room: int) -> dict[str, str]:
-    """The files that the task names, then those that they name. If that finds none, the first that fit."""
-    names, shown = files.names(), dict[str, str]()
+def choose_files_to_show(files: FileAccess, task: str, room: int) -> dict[str, str]:
+    """Return the text of the files that the task names, and of the files that those name, up to `room`
+    characters.
+
+    If that finds no file, return the first files that fit.
+    """
+    names, shown = files.list_files(), dict[str, str]()
 
     def show(candidates: list[str]) -> None:
         for name in candidates:
@@ -86,9 +99,13 @@ def relevant(files: FileAccess, task: str, room: int) -> dict[str, str]:
     return shown
 
 
-def blocks(reply: str) -> Iterator[CodeBlock]:
-    """The fences that are closed. One with a language may open inside another, as in a README."""
-    heading, marks, info, depth, lines = "", "", "", 0, list[str]()
+def find_code_blocks(reply: str) -> Iterator[CodeBlock]:
+    """Yield the code blocks whose fences are closed. A fence with a language may open inside another, as in
+    a README.
+    """
+    heading = marks = info = ""
+    depth = 0
+    lines: list[str] = []
     for line in reply.split("\n"):
         fence = _FENCE.fullmatch(line.rstrip())
         if not depth:
@@ -106,26 +123,29 @@ def blocks(reply: str) -> Iterator[CodeBlock]:
             heading = ""
 
 
-def _changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> dict[str, str]:
-    """What to write, all checked before any is written."""
+def _plan_changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> dict[str, str]:
+    """Return the new text of each file that the reply changes. All changes are checked before any is
+    written.
+    """
     changes: dict[str, str] = {}
-    for block in blocks(reply):
-        name, text = _named(block, shown), block.text
+    for block in find_code_blocks(reply):
+        name, text = _find_file_name(block, shown), block.text
         known = {path: changes.get(path, old) for path, old in shown.items() if name in (None, path)}
-        if spliced := _spliced(text, known):
+        if spliced := _splice_function(text, known):
             name, text = spliced
-        name = name or _most_alike(text, shown)
+        name = name or _find_most_similar_file(text, shown)
         if not name:
             continue
         if name in shown:
             old = shown[name]
-            text = re.sub(r"\r?\n", "\r\n", text) if "\r\n" in old else text
+            if "\r\n" in old:
+                text = re.sub(r"\r?\n", "\r\n", text)
             if 2 * len(text.split()) < len(old.split()):
                 raise FileRequestRefused(f"that is only a part of {name}")
             if text.rstrip() != old.rstrip():
                 changes[name] = text
-        elif (own := Path(name).name) in ("notes.md", "question.md"):
-            changes[str(files.exchange / own)] = block.text
+        elif Path(name).name in ("notes.md", "question.md"):
+            changes[str(files.exchange / Path(name).name)] = block.text
         elif files.locate(name).exists():
             raise FileRequestRefused(f"{name} was not shown, so it may not be replaced")
         else:
@@ -135,25 +155,33 @@ def _changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> dict[st
     return changes
 
 
-def _named(block: CodeBlock, shown: Mapping[str, str]) -> str | None:
-    """A name that stands alone. One in a sentence may be of a file that the fence only runs."""
+def _find_file_name(block: CodeBlock, shown: Mapping[str, str]) -> str | None:
+    """Return the file name in a block's label, if it stands alone. A name in a sentence may be a file that
+    is only run.
+    """
     for label in (*re.split(r"[\s:=\"]+", block.info), block.heading):
-        if found := _NAME.fullmatch(label):
-            name = found[1].removeprefix("./")
+        if match := _NAME.fullmatch(label):
+            name = match[1].removeprefix("./")
             if name in shown:
                 return name
-            if len(same := [path for path in shown if path.endswith(f"/{name}")]) == 1:
-                return same[0]
+            same_name = [path for path in shown if path.endswith(f"/{name}")]
+            if len(same_name) == 1:
+                return same_name[0]
             if re.search(r"\w\.[A-Za-z]\w*$", name):
                 return name
     return None
 
 
-def _spliced(text: str, shown: Mapping[str, str]) -> tuple[str, str] | None:
-    """Small models give just the function that they changed. This is its file, with that replaced."""
+def _splice_function(text: str, shown: Mapping[str, str]) -> tuple[str, str] | None:
+    """If `text` is one function of a shown file, return that file's name and its text with the function
+    replaced.
+
+    Small models often give just the function that they changed.
+    """
     opening = text.strip().partition("\n")[0].rstrip()
     definition = re.compile(rf"^{re.escape(opening)}\r?\n{_BODY}", re.MULTILINE)
-    if not definition.fullmatch(new := text.strip() + "\n"):
+    new = text.strip() + "\n"
+    if not definition.fullmatch(new):
         return None
     places = [
         (name, place) for name, old in shown.items() for place in definition.finditer(old.rstrip() + "\n")
@@ -164,8 +192,8 @@ def _spliced(text: str, shown: Mapping[str, str]) -> tuple[str, str] | None:
     return name, shown[name][: place.start()] + new + shown[name][place.end() :]
 
 
-def _most_alike(text: str, shown: Mapping[str, str]) -> str | None:
-    """Small models leave the name out."""
+def _find_most_similar_file(text: str, shown: Mapping[str, str]) -> str | None:
+    """Return the shown file that a text most resembles, if any does. Small models often leave the name out."""
     scores = {
         name: difflib.SequenceMatcher(None, old.split(), text.split(), autojunk=False).ratio()
         for name, old in shown.items()
@@ -173,6 +201,6 @@ def _most_alike(text: str, shown: Mapping[str, str]) -> str | None:
     return max((name for name in scores if scores[name] > 0.6), key=scores.__getitem__, default=None)
 
 
-def _fenced(name: str, text: str) -> str:
+def _format_file(name: str, text: str) -> str:
     marks = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
     return f"{name}\n{marks}\n{text.rstrip()}\n{marks}"

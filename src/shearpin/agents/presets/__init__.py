@@ -1,1 +1,1 @@
-"""One module for each agent that Shearpin can start by name."""
+"""This package has one module for each agent that Shearpin can start by name."""

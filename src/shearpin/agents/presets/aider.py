@@ -1,4 +1,8 @@
-"""aider. It prints for people and exits 0 whatever happened, so its analytics log is read instead."""
+"""This is the preset for aider.
+
+aider's output is meant for people, and it exits with 0 whatever happened. So its analytics log is read
+instead.
+"""
 
 import os
 import re
@@ -23,9 +27,10 @@ LOG = "aider.jsonl"
 TAGS_CACHE = ".aider.tags.cache.v4"
 MAX_BANNER = 16_000
 LONG_REPLY = 8000
-"""Bytes. More output than this during one request is a reply, and no banner or error message."""
+"""More bytes of output than this during one request must be a reply, and not a banner or an error message."""
 BYTES_A_TOKEN = 4
-# In the order in which it tries their keys when no model is named, with its short names for their models.
+# The providers are in the order in which aider tries their keys when no model is named. Each has a pattern
+# for aider's short names of its models.
 PROVIDERS = {
     "openrouter": "openrouter/",
     "anthropic": "claude|sonnet|opus|haiku",
@@ -46,14 +51,14 @@ TEMPORARY = (
 _MODEL = re.compile(rb"^(?:Main model|Model): (\S+) with ", re.MULTILINE)
 _ERROR = re.compile(r"^litellm\.(\w+): (.*(?:\n[\s{}].*)*)", re.MULTILINE)
 _BAD_KEY = re.compile(r"AuthenticationError|API key not valid|API_KEY_INVALID|api_key client option")
-_SPENT = re.compile(r"exceeded your current quota|credit balance|insufficient (balance|credits)", re.I)
-# What it prints before a reply, and after each.
+_QUOTA_SPENT = re.compile(r"exceeded your current quota|credit balance|insufficient (balance|credits)", re.I)
+# aider prints these lines before a reply, and after each reply.
 _BETWEEN_REPLIES = re.compile(r"^(?:Added .* to the chat\.|Tokens: .* received\..*)$", re.MULTILINE)
 
 
 class AiderReader(PresetTranscript):
     program = "aider"
-    login = "Set a valid key for its model, such as OPENAI_API_KEY or ANTHROPIC_API_KEY"
+    login_advice = "Set a valid key for its model, such as OPENAI_API_KEY or ANTHROPIC_API_KEY"
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
@@ -63,129 +68,145 @@ class AiderReader(PresetTranscript):
         self._answers = 0
         self._waiting = False
         self._uncounted_bytes = 0
-        self._chatter = PlainOutputMonitor()
+        self._output_monitor = PlainOutputMonitor()
 
     @property
     def runaway(self) -> str | None:
-        return self._chatter.runaway
+        return self._output_monitor.runaway
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
-        """Standard output holds the model's words, so nothing in it is an event."""
-        (self._stderr if stderr else self._stdout).add(data)
-        if not stderr:
-            self._chatter.add(data)
-            self._uncounted_bytes += len(data)
-            self._banner += data[: MAX_BANNER - len(self._banner)]
+        """Take output without parsing it. Standard output holds the model's text, so nothing in it is an event."""
+        if stderr:
+            self._stderr.add(data)
+            return
+        self._stdout.add(data)
+        self._output_monitor.add(data)
+        self._uncounted_bytes += len(data)
+        self._banner += data[: MAX_BANNER - len(self._banner)]
 
     def usage(self) -> Usage:
-        for event in self._log.news():
-            self._read(event)
+        for event in self._log.read_new_records():
+            self._handle_event(event)
         if self._waiting and self._uncounted_bytes > LONG_REPLY:
-            # It logs nothing for a reply that hit the model's limit, and may continue such a reply for ever.
-            estimate = ModelRequest(self._model(), 0, 0, 0, self._uncounted_bytes // BYTES_A_TOKEN)
+            # aider logs nothing for a reply that hit the model's limit, and may continue such a reply for
+            # ever.
+            estimate = ModelRequest(self._read_model_name(), 0, 0, 0, self._uncounted_bytes // BYTES_A_TOKEN)
             self._meter.record(str(self._answers + 1), estimate)
         return self._meter.usage()
 
-    def _read(self, event: JsonObject) -> None:
+    def _handle_event(self, event: JsonObject) -> None:
         match event.text("event"):
             case "message_send_starting":
-                self._readable = self._waiting = True
-                self._do("Thinking")
+                self._has_seen_event = self._waiting = True
+                self._set_activity("Thinking")
             case "message_send":
-                self._count(event["properties"])
+                self._count_request(event["properties"])
             case "message_send_exception":
                 self._waiting = False
-                self._fail(event["properties"].text("exception"), "unknown")
+                self._note_failure(event["properties"].text("exception"), "unknown")
             case "oauth_flow_initiated":
-                # With no key at all, it waits for someone to sign in with a browser.
-                self._cannot_log_in()
+                # With no key at all, aider waits for someone to sign in with a browser.
+                self._note_failed_login()
 
-    def _count(self, answer: JsonObject) -> None:
-        self._heard()
+    def _count_request(self, answer: JsonObject) -> None:
+        self._note_answer()
         self._waiting = False
         self._answers += 1
-        self._do("Editing")
+        self._set_activity("Editing")
         self._uncounted_bytes = 0
         sent, received = answer.count("prompt_tokens") or 0, answer.count("completion_tokens") or 0
         cost = answer.cost("cost") or None
-        self._meter.record(str(self._answers), ModelRequest(self._model(), sent, 0, 0, received, cost))
+        self._meter.record(
+            str(self._answers), ModelRequest(self._read_model_name(), sent, 0, 0, received, cost)
+        )
 
-    def _model(self) -> str:
-        """The log leaves out the names of the very models whose price aider does not know."""
-        named = _MODEL.search(self._banner)
-        return named[1].decode(errors="replace") if named else ""
+    def _read_model_name(self) -> str:
+        """Return the model in aider's banner. The log leaves out the very models whose price aider does not know."""
+        if match := _MODEL.search(self._banner):
+            return match[1].decode(errors="replace")
+        return ""
 
-    def _exited(self, status: int | None) -> None:
+    def _handle_exit(self, status: int | None) -> None:
         *earlier, rest = _BETWEEN_REPLIES.split(self._stdout.raw())
         if self._answered and earlier and not self._failure_explained:
-            self._say(earlier[-1])
-        # Only after a request that had no answer is an error aider's own, and not the model's quotation.
+            self._set_last_words(earlier[-1])
+        # Believe an error in the output only after a request that got no answer. Otherwise the model may have
+        # quoted it.
         if not self._waiting:
             return
         if errors := _ERROR.findall(rest):
-            self._refused(*errors[-1])
+            self._handle_error(*errors[-1])
         elif status is not None:
-            self._say(rest)
+            self._set_last_words(rest)
             self.warning = (
                 "aider's last reply was cut short, so its usage could only be estimated from its length"
             )
 
-    def _refused(self, name: str, cause: str) -> None:
+    def _handle_error(self, name: str, cause: str) -> None:
         if _BAD_KEY.search(f"{name} {cause}"):
-            self._cannot_log_in()
-        elif _SPENT.search(cause):
-            self._fail(cause, "quota")
+            self._note_failed_login()
+        elif _QUOTA_SPENT.search(cause):
+            self._note_failure(cause, "quota")
         elif name == "NotFoundError":
-            self._fail(cause, self._failure(404))
+            self._note_failure(cause, self._classify_status(404))
         elif name in ("BadRequestError", "ContextWindowExceededError"):
-            self._fail(cause, "bad request")
+            self._note_failure(cause, "bad request")
+        elif name in TEMPORARY:
+            self._note_failure(cause, "overload")
         else:
-            self._fail(cause, "overload" if name in TEMPORARY else "unknown")
+            self._note_failure(cause, "unknown")
 
 
-def _billing(env: Mapping[str, str], model: str | None) -> str | None:
-    project = account.project_folders(env)
+def _describe_billing(env: Mapping[str, str], model: str | None) -> str | None:
+    project = account.list_project_folders(env)
     # Later files win, also over the user's own variables.
-    folders = [account.home(env), *project[:1], *project[-1:]]
+    folders = [account.find_home(env), *project[:1], *project[-1:]]
     variables = account.AgentVariables(env)
     for file in (folder / ".aider.conf.yml" for folder in folders):
-        variables.override(file, _settings_as_variables(file))
+        variables.override(file, _read_settings_as_variables(file))
     for file in (folders[0] / ".aider/oauth-keys.env", *(folder / ".env" for folder in folders)):
-        variables.override(file, account.env_file(file))
+        variables.override(file, account.read_env_file(file))
     model = model or variables.get("AIDER_MODEL")
     if "/" in model:
-        return variables.provider_key(model.partition("/")[0])
+        return variables.describe_provider_key(model.partition("/")[0])
     providers = (name for name, models in PROVIDERS.items() if not model or re.match(models, model))
-    return next(filter(None, map(variables.provider_key, providers)), None)
+    return next(filter(None, map(variables.describe_provider_key, providers)), None)
 
 
-def _settings_as_variables(file: Path) -> dict[str, str]:
-    """The model and the keys in its settings, under the names of the variables that mean the same."""
-    # It is imported here because every run loads this module, and few use aider.
+def _read_settings_as_variables(file: Path) -> dict[str, str]:
+    """Return the model and the keys in an aider settings file, under the names of the equivalent variables."""
+    # yaml is imported here because every run loads this module, and few runs use aider.
     import yaml
 
     try:
         settings = JsonObject(yaml.safe_load(text_of(file)))
     except (yaml.YAMLError, ValueError, RecursionError):
         return {}
-    found = {"AIDER_MODEL": settings.text("model")}
-    found |= {f"{name.upper()}_API_KEY": settings.text(f"{name}-api-key") for name in ("openai", "anthropic")}
-    listed = settings.raw.get("api-key", [])
-    for entry in listed if isinstance(listed, list) else [listed]:
+    variables = {"AIDER_MODEL": settings.text("model")}
+    variables |= {
+        f"{name.upper()}_API_KEY": settings.text(f"{name}-api-key") for name in ("openai", "anthropic")
+    }
+    entries = settings.raw.get("api-key", [])
+    if not isinstance(entries, list):
+        entries = [entries]
+    for entry in entries:
         provider, _, key = str(entry).partition("=")
-        found[f"{provider.strip().upper()}_API_KEY"] = key
-    return {name: value for name, value in found.items() if value}
+        variables[f"{provider.strip().upper()}_API_KEY"] = key
+    return {name: value for name, value in variables.items() if value}
 
 
 def _prepare(turn: Turn) -> LaunchAdditions:
     _mark_cache(turn.workspace / TAGS_CACHE)
-    # It edits a file outside the repository only if that is on its command line, and by a relative path.
+    # aider edits a file outside the repository only if the file is on its command line, and only by a
+    # relative path.
     prompt, exchange = turn.exchange / "aider-prompt.md", os.path.relpath(turn.exchange, turn.workspace)
     prompt.write_bytes(turn.prompt.read_bytes().replace(os.fsencode(turn.exchange), os.fsencode(exchange)))
-    # It finds the repository through those files, so one must be inside. It skips one that cannot exist.
+    # aider finds the repository through these files, so one must be inside it. aider then skips this file,
+    # which cannot exist.
     inside = turn.workspace / ".git/HEAD/none"
     files = (f"--file={path}" for path in (turn.notes, turn.question, inside))
-    # It would open every link in an error message, and wrap the message at 80 columns.
+    # Without these variables, aider opens every link in an error message, and wraps the message at 80
+    # columns.
     env = {"BROWSER": "true", "COLUMNS": "10000", "PYTHONUNBUFFERED": "1"}
     return LaunchAdditions(
         (f"--message-file={prompt}", f"--analytics-log={turn.exchange / LOG}", *files), env
@@ -193,7 +214,9 @@ def _prepare(turn: Turn) -> LaunchAdditions:
 
 
 def _mark_cache(folder: Path) -> None:
-    """The cache of its repository map cannot be moved out of the tree. Marked, it is in no snapshot."""
+    """Tag the cache of aider's repository map so that no snapshot includes it. It cannot be moved out of the
+    tree.
+    """
     with suppress(OSError):
         folder.mkdir(exist_ok=True)
         if not folder.is_symlink():
@@ -205,7 +228,7 @@ PRESET = Preset(
     agent=AGENT,
     install="uv tool install --python 3.12 aider-chat",
     reader=AiderReader,
-    billing=_billing,
+    billing=_describe_billing,
     refreshes_logins=False,
     model_variables=("AIDER_MODEL",),
     model_files=("../.aider.conf.yml",),
@@ -215,7 +238,8 @@ PRESET = Preset(
         *("--no-check-update", "--no-show-release-notes", "--no-show-model-warnings"),
         *("--no-auto-commits", "--no-dirty-commits", "--no-gitignore", "--no-restore-chat-history"),
         *(f"--chat-history-file={os.devnull}", f"--input-history-file={os.devnull}"),
-        # When it streams, it guesses the usage. And it runs no command that a person has not approved.
+        # aider only guesses the usage when it streams. It also runs no command that a person has not
+        # approved, so suggesting commands is useless.
         *("--no-stream", "--no-suggest-shell-commands"),
     ),
 )

@@ -1,4 +1,4 @@
-"""opencode."""
+"""This is the preset for opencode."""
 
 import json
 import re
@@ -27,24 +27,28 @@ DEFAULT_VARIABLES = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
 RELAY = "opencode_relay.js"
 SETTINGS_NAMES = ("opencode.json", "opencode.jsonc")
 OWN_LOGINS = ("openai", "github-copilot")
-"""The providers whose login it uses with no plugin of the user's. For the others, a key wins over an old login."""
+"""opencode uses a login for these providers without any plugin. For the others, a key wins over an old
+login.
+"""
 
 _DENIED = re.compile(r"The user (rejected permission|has specified a rule)")
 _BAD_KEY = re.compile(r"API key not valid|API key is missing", re.IGNORECASE)
 _LOGGED = re.compile(r'^timestamp=.* message=failed ref=\S+ error="(.*?)" cause=', re.MULTILINE)
 _NO_MODEL = re.compile(r"Model not found: (\S+?)\.?(?: |$)")
-_SPENT = re.compile(r"usage limit|quota exceeded|exceeded your current quota|credit balance", re.IGNORECASE)
+_QUOTA_SPENT = re.compile(
+    r"usage limit|quota exceeded|exceeded your current quota|credit balance", re.IGNORECASE
+)
 
 
 class OpencodeReader(PresetTranscript):
     program = "opencode"
-    login = "Run `opencode auth login`, or set your provider's key, such as ANTHROPIC_API_KEY"
+    login_advice = "Run `opencode auth login`, or set your provider's key, such as ANTHROPIC_API_KEY"
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._meter = UsageMeter()
-        self._logins = _logins(turn.env)
-        self._keys = cache(partial(_key, turn.env))
+        self._logins = _read_logins(turn.env)
+        self._describe_provider_key = cache(partial(_describe_key, turn.env))
         self._on_plan = False
         self._billed = False
         self._vague_error = ""
@@ -52,30 +56,31 @@ class OpencodeReader(PresetTranscript):
     def usage(self) -> Usage:
         return self._meter.usage() + Usage(subscription=self._on_plan and not self._billed)
 
-    def _read(self, event: JsonObject) -> None:
+    def _handle_event(self, event: JsonObject) -> None:
         part = event["part"]
         match event.text("type"):
             case "step_start":
-                self._heard()
-                self._do("Thinking")
+                self._note_answer()
+                self._set_activity("Thinking")
             case "text":
-                self._say_whole(part.text("text"))
+                self._handle_whole_message(part.text("text"))
             case "tool_use":
                 tool = part.text("tool"), part["state"]["input"].first(*TOOL_SUBJECTS)
-                self._do(*tool)
+                self._set_activity(*tool)
                 if _DENIED.match(part["state"].text("error")):
-                    self._deny(*tool)
+                    self._note_denial(*tool)
             case "spend":
-                self._count(event)
+                self._count_request(event)
             case "step_finish":
-                # The same figures again, and the only ones if plugins are turned off.
-                self._count(part)
+                # This event repeats the figures of "spend". It is their only source if plugins are turned
+                # off.
+                self._count_request(part)
             case "retry":
-                self._retry(event.text("message"), event.moment("next", per_second=1000))
+                self._note_retry(event.text("message"), event.moment("next", per_second=1000))
             case "error":
-                self._error(event["error"].text("name"), event["error"]["data"])
+                self._handle_error(event["error"].text("name"), event["error"]["data"])
 
-    def _count(self, step: JsonObject) -> None:
+    def _count_request(self, step: JsonObject) -> None:
         tokens, cache, provider = step["tokens"], step["tokens"]["cache"], step.text("providerID")
         request = ModelRequest(
             f"{provider}/{step.text('modelID')}",
@@ -83,79 +88,102 @@ class OpencodeReader(PresetTranscript):
             cache.count("read") or 0,
             cache.count("write") or 0,
             (tokens.count("output") or 0) + (tokens.count("reasoning") or 0),
-            # It says 0 for a model whose price it does not know.
+            # opencode reports 0 for a model whose price it does not know.
             cost=step.cost("cost") or None,
         )
         if request.tokens:
-            self._heard()
+            self._note_answer()
             self._meter.record(step.text("messageID"), request)
             self._note_who_pays(provider, priced=request.cost is not None)
 
     def _note_who_pays(self, provider: str, *, priced: bool) -> None:
-        """One billed request makes the whole turn count as billed."""
+        """Record whether a plan or a key paid for a request. One billed request makes the whole turn count
+        as billed.
+        """
         if not provider:
             return
         # A login that is in use sets the prices to 0. One that no plugin uses is ignored, and the key pays.
-        if self._logins[provider].text("type") == "oauth" and not (priced and self._keys(provider)):
+        if self._logins[provider].text("type") == "oauth" and not (
+            priced and self._describe_provider_key(provider)
+        ):
             self._on_plan = True
         else:
             self._billed = True
 
-    def _error(self, name: str, error: JsonObject) -> None:
+    def _handle_error(self, name: str, error: JsonObject) -> None:
         cause, status = error.text("message") or name, error.count("statusCode")
         if name == "ProviderAuthError" or status == 401 or _BAD_KEY.search(cause):
-            self._cannot_log_in()
+            self._note_failed_login()
+        elif name == "APIError" and _QUOTA_SPENT.search(cause):
+            self._note_failure(cause, "quota")
         elif name == "APIError":
-            self._fail(cause, "quota" if _SPENT.search(cause) else self._failure(status))
+            self._note_failure(cause, self._classify_status(status))
         elif error.text("ref"):
             self._vague_error = cause
+        elif self._retrying:
+            self._note_failure(cause, "overload")
         else:
-            self._fail(cause, "overload" if self._retrying else "unknown")
+            self._note_failure(cause, "unknown")
 
-    def _exited(self, status: int | None) -> None:
-        """For an error of its own, the event only refers to the log."""
+    def _handle_exit(self, status: int | None) -> None:
+        """Find the cause of an internal error in opencode's log, since the error's event only refers to the
+        log.
+        """
         if not self._vague_error:
             return
-        cause = logged[1] if (logged := _LOGGED.search(self._stderr.raw())) else self._vague_error
-        # In an outage it may be unable to fetch its list of models.
+        cause = self._vague_error
+        if logged := _LOGGED.search(self._stderr.raw()):
+            cause = logged[1]
+        # After an earlier answer, an unknown model is not fatal: in an outage opencode may be unable to fetch
+        # its list of models.
         if not self._turn.answered_before and (model := _NO_MODEL.search(cause)):
-            self.fatal = f"opencode does not know {one_line(model[1])}, or has no key for it. {self.login}"
-        self._fail(cause, "unknown")
+            self.fatal = (
+                f"opencode does not know {one_line(model[1])}, or has no key for it. {self.login_advice}"
+            )
+        self._note_failure(cause, "unknown")
 
 
-def _logins(env: Mapping[str, str]) -> JsonObject:
-    return account.stored(AGENT.folder.locate(env) / "auth.json")
+def _read_logins(env: Mapping[str, str]) -> JsonObject:
+    return account.read_json_file(AGENT.folder.locate(env) / "auth.json")
 
 
-def _settings(env: Mapping[str, str]) -> list[tuple[str, JsonObject]]:
-    """Each of its settings with the name of its source. The one that wins comes first."""
-    project = account.project_folders(env)
+def _read_settings(env: Mapping[str, str]) -> list[tuple[str, JsonObject]]:
+    """Return each of opencode's settings sources with its name. The source that wins comes first."""
+    project = account.list_project_folders(env)
     folders = [*project, *(folder / ".opencode" for folder in project)]
-    folders += [Path(env["OPENCODE_CONFIG_DIR"])] if env.get("OPENCODE_CONFIG_DIR") else []
+    if env.get("OPENCODE_CONFIG_DIR"):
+        folders.append(Path(env["OPENCODE_CONFIG_DIR"]))
     paths = [CONFIG_FOLDER.locate(env) / name for name in ("config.json", *SETTINGS_NAMES)]
-    paths += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
+    if env.get("OPENCODE_CONFIG"):
+        paths.append(Path(env["OPENCODE_CONFIG"]))
     paths += [folder / name for folder in folders for name in SETTINGS_NAMES]
     inline = JsonObject.parse(jsonc.to_json(env.get("OPENCODE_CONFIG_CONTENT", "")))
-    return [("OPENCODE_CONFIG_CONTENT", inline), *((str(path), account.stored(path)) for path in paths[::-1])]
+    return [
+        ("OPENCODE_CONFIG_CONTENT", inline),
+        *((str(path), account.read_json_file(path)) for path in paths[::-1]),
+    ]
 
 
-def _key(env: Mapping[str, str], provider: str) -> str | None:
-    """The provider's API key that it would use, described for a person."""
-    for source, settings in _settings(env):
+def _describe_key(env: Mapping[str, str], provider: str) -> str | None:
+    """Describe, for a person, the API key that opencode would use for a provider."""
+    for source, settings in _read_settings(env):
         if settings["provider"][provider]["options"].text("apiKey"):
             return f"the {provider} API key in {source}"
-    if _logins(env)[provider].text("type") == "api":
+    if _read_logins(env)[provider].text("type") == "api":
         return f"the {provider} API key from `opencode auth login`"
-    return account.AgentVariables(env).provider_key(provider)
+    return account.AgentVariables(env).describe_provider_key(provider)
 
 
-def _billing(env: Mapping[str, str], model: str | None) -> str | None:
-    """Known only when the spec or its settings name the model, and with it the provider."""
-    model = model or next(filter(None, (settings.text("model") for _, settings in _settings(env))), "")
-    if not (provider := model.partition("/")[0]):
+def _describe_billing(env: Mapping[str, str], model: str | None) -> str | None:
+    """Return what opencode will bill. That is known only if the spec or the settings name a model, and so a
+    provider.
+    """
+    model = model or next(filter(None, (settings.text("model") for _, settings in _read_settings(env))), "")
+    provider = model.partition("/")[0]
+    if not provider:
         return None
-    key = _key(env, provider)
-    if _logins(env)[provider].text("type") == "oauth" and (provider in OWN_LOGINS or not key):
+    key = _describe_key(env, provider)
+    if _read_logins(env)[provider].text("type") == "oauth" and (provider in OWN_LOGINS or not key):
         return f"your {provider} subscription"
     return key
 
@@ -163,26 +191,30 @@ def _billing(env: Mapping[str, str], model: str | None) -> str | None:
 def _prepare(turn: Turn) -> LaunchAdditions:
     relay = turn.exchange / RELAY
     relay.write_bytes(files("shearpin.agents.presets").joinpath(RELAY).read_bytes())
-    # Inside Shearpin's sandbox, there is nothing left for it to ask about.
-    folders = ["*"] if turn.sandboxed else [f"{folder}/*" for folder in (turn.workspace, turn.exchange)]
+    folders = [f"{folder}/*" for folder in (turn.workspace, turn.exchange)]
+    if turn.sandboxed:
+        # Shearpin's sandbox already limits what opencode can reach, so opencode need not ask about any folder.
+        folders = ["*"]
     permission = json.dumps({"external_directory": dict.fromkeys(folders, "allow")})
     return LaunchAdditions(
         env={
-            "OPENCODE_CONFIG_CONTENT": _config(turn.env.get("OPENCODE_CONFIG_CONTENT") or "{}", relay),
+            "OPENCODE_CONFIG_CONTENT": _extend_config(turn.env.get("OPENCODE_CONFIG_CONTENT") or "{}", relay),
             "OPENCODE_PERMISSION": turn.env.get("OPENCODE_PERMISSION") or permission,
         }
     )
 
 
-def _config(theirs: str, relay: Path) -> str:
-    """Ours added to the user's. If that cannot be read, it is left alone for opencode to refuse."""
+def _extend_config(user_config: str, relay: Path) -> str:
+    """Add Shearpin's settings to the user's. A config that cannot be read is left alone, for opencode to
+    refuse.
+    """
     try:
-        config = {"snapshot": False, **json.loads(jsonc.to_json(theirs))}
+        config = {"snapshot": False, **json.loads(jsonc.to_json(user_config))}
         config["plugin"] = [*config.get("plugin", ()), relay.as_uri()]
         # Otherwise one refusal, which may be harmless, ends the turn.
         config["experimental"] = {"continue_loop_on_deny": True, **config.get("experimental", {})}
     except (ValueError, TypeError):
-        return theirs
+        return user_config
     return json.dumps(config)
 
 
@@ -190,12 +222,12 @@ PRESET = Preset(
     agent=AGENT,
     install="npm install -g opencode-ai",
     reader=OpencodeReader,
-    billing=_billing,
+    billing=_describe_billing,
     other_folders=(STATE_FOLDER, CACHE_FOLDER, CONFIG_FOLDER),
     model_variables=("OPENCODE_CONFIG_CONTENT",),
     model_files=SETTINGS_NAMES,
     prepare=_prepare,
-    # Without a title, it pays a model for one and does not report that.
+    # Without a title, opencode pays a model to write one, and does not report that spend.
     flags=("run", "--format=json", "--title=Shearpin", "--print-logs", "--log-level=ERROR"),
     env=DEFAULT_VARIABLES,
     markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_PROCESS_ROLE", "OPENCODE_RUN_ID"),

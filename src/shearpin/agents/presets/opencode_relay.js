@@ -1,4 +1,4 @@
-// An opencode plugin. `opencode run` says nothing of retries, nor of what sub-agents spend; this does.
+// This opencode plugin prints retries and the spend of sub-agents, which `opencode run` does not report.
 const print = (event) => process.stdout.write(JSON.stringify(event) + "\n");
 
 export const ShearpinRelay = async () => ({

@@ -1,9 +1,9 @@
-"""Notices that a reply has degenerated, while it streams.
+"""This module notices that a reply has degenerated, while the reply is still streaming.
 
-The text is regrouped into pieces that depend only on the text itself, so the answer is the same for any deltas, and
-most deltas cost one concatenation. Each piece is put to three tests: an exact cycle, prose that has stopped saying
-anything new, and a reply that talks about itself. Code, logs and tables repeat by nature, so only the first applies
-to them.
+The text is regrouped into pieces whose boundaries depend only on the text itself. So the result is the
+same however the stream was split into deltas, and most deltas cost one concatenation. Each piece gets
+three tests: for an exact cycle, for prose that has stopped saying anything new, and for a reply that
+talks about itself. Code, logs and tables repeat by nature, so only the first test applies to them.
 """
 
 import re
@@ -11,7 +11,7 @@ import re
 from shearpin.guard.detect import repetition
 from shearpin.guard.detect.self_talk import SelfTalkDetector
 
-_PIECE = 256
+_PIECE_SIZE = 256
 _FENCE = re.compile(r"^[ \t]*(?:```[^`\n]*|~~~\w*)$", re.MULTILINE)
 
 
@@ -22,48 +22,57 @@ class DegenerationDetector:
         self._pending = ""
         self._window = ""
         self._fenced = False
-        self._stale = 0  # characters of prose since the last new word
-        self._next_look = repetition.LONG
-        self._talk = SelfTalkDetector()
+        self._stale_length = 0  # characters of prose since the last new word
+        self._next_check = repetition.LONG_PASSAGE
+        self._self_talk = SelfTalkDetector()
         self._reason: str | None = None
 
     def feed(self, text: str) -> str | None:
-        """Take the next delta. From the moment that the reply has degenerated, returns a short reason."""
+        """Take the next delta. Return a short reason if the reply has degenerated, now or earlier."""
         if self._reason is None:
             self._pending += text
-            if len(self._pending) >= _PIECE:
-                self._drain()
+            if len(self._pending) >= _PIECE_SIZE:
+                self._check_pending_text()
         return self._reason
 
-    def _drain(self) -> None:
+    def _check_pending_text(self) -> None:
         text, start = self._pending, 0
-        while self._reason is None and len(text) - start >= _PIECE:
-            # End at a line or else a word, so that no fence or phrase is split.
-            half, full = start + _PIECE // 2, start + _PIECE
+        while self._reason is None and len(text) - start >= _PIECE_SIZE:
+            # End the piece at a line, or else at a word, so that no code fence or phrase is split.
+            half, full = start + _PIECE_SIZE // 2, start + _PIECE_SIZE
             end = text.rfind("\n", half, full) + 1 or text.rfind(" ", half, full) + 1 or full
-            self._reason = self._read(text[start:end])
+            self._reason = self._check_piece(text[start:end])
             start = end
         self._pending = "" if self._reason else text[start:]
 
-    def _read(self, piece: str) -> str | None:
+    def _check_piece(self, piece: str) -> str | None:
         piece = piece.lower().replace("\u2019", "'")
         earlier, self._window = self._window, (self._window + piece)[-repetition.WINDOW :]
-        unfenced = self._outside_fences(piece)
+        unfenced = self._remove_fenced_code(piece)
         if unfenced == piece and repetition.is_stale(piece, earlier):
-            self._stale += len(piece)
+            self._stale_length += len(piece)
         else:
-            self._stale, self._next_look = 0, repetition.LONG
-        return repetition.cycle(self._window) or self._rut() or self._talk.hear(unfenced, len(piece))
+            self._stale_length, self._next_check = 0, repetition.LONG_PASSAGE
+        return (
+            repetition.find_cycle(self._window)
+            or self._check_stale_text()
+            or self._self_talk.feed(unfenced, len(piece))
+        )
 
-    def _rut(self) -> str | None:
-        if self._stale < self._next_look:
+    def _check_stale_text(self) -> str | None:
+        if self._stale_length < self._next_check:
             return None
-        # A look is costly, and a long honest list stays stale, so the looks grow rarer.
-        self._next_look = self._stale * 2
-        return repetition.rut(self._window, self._stale)
+        # This check is costly, and a long honest list stays stale, so each check doubles the wait for the
+        # next.
+        self._next_check = self._stale_length * 2
+        return repetition.find_stale_repetition(self._window, self._stale_length)
 
-    def _outside_fences(self, piece: str) -> str:
-        parts = _FENCE.split(piece) if "```" in piece or "~~~" in piece else [piece]
-        outside = parts[self._fenced :: 2]
-        self._fenced ^= len(parts) % 2 == 0
+    def _remove_fenced_code(self, piece: str) -> str:
+        parts = [piece]
+        if "```" in piece or "~~~" in piece:
+            parts = _FENCE.split(piece)
+        # The parts alternate between the outside of a fence and the inside.
+        outside = parts[1::2] if self._fenced else parts[::2]
+        if len(parts) % 2 == 0:
+            self._fenced = not self._fenced
         return "\n".join(outside)

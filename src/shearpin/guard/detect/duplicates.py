@@ -1,16 +1,19 @@
-"""Whether a chat message says again what an earlier one said.
+"""This module decides whether a chat message repeats an earlier one.
 
-No similarity score can tell: "Build 1041 passed" and "Build 1042 failed" are 84% alike, and a longer shared text
-hides any fact. So every difference counts as a fact unless it is of a kind that is known to be trivial. That holds in
-any language, and it errs toward delivering a message.
+No similarity score can decide that: "Build 1041 passed" and "Build 1042 failed" are 84% alike, and a
+longer shared text hides any fact. So every difference counts as a fact, unless it is of a kind that is
+known to be trivial. That rule holds in any language, and it errs toward delivering a message.
 """
 
 import re
 import unicodedata
 
-_LEAST_SHARED = 0.5  # of the words; below it the fillers are the message
-_COMPARED = 500  # words; the share takes quadratic time
-_LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"  # Chinese and Japanese have no spaces, and go by the character
+# Duplicates share at least this fraction of their words. Below it, the filler words are the message.
+_MIN_SHARED = 0.5
+# Only this many words are compared, because working out the shared fraction takes quadratic time.
+_WORDS_COMPARED = 500
+# Chinese and Japanese have no spaces, so each of their characters is a token of its own.
+_LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"
 _TOKEN = re.compile(
     rf"""
       (?P<exact> https?://[^\s<>]*[^\s<>.,;:!?)*"'`]  # a link, a path, or code
@@ -23,7 +26,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _MARKUP = re.compile(r"\b_([^_\n]+)_\b|<(https?://[^\s<>]+)>|`([\w./:-]+)`")
-_ID = re.compile(r"(?=.*\d)(?=.*[a-z]).+[A-Z]")  # as in a link, a path or code, its case is a fact
+# The case of an id is a fact, as it is in a link, a path or code.
+_ID = re.compile(r"(?=.*\d)(?=.*[a-z]).+[A-Z]")
 _INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff\U0001f3fb-\U0001f3ff]")
 _CHEERFUL = frozenset("😀😃😄😁😆😅😂🙂😉😊😎🤗🥳🎉🎊✨🚀🙏👋🙌👏💪🤖🦞❤")
 _ALARMS = frozenset("❌❎✗✘✖✕☒⛔🚫🛑⚠🚨🔴🟥🟠🟡👎⬇🔻📉⏳")
@@ -53,29 +57,36 @@ _REWORDINGS = [
 ]
 
 
-def near_duplicate(a: str, b: str) -> bool:
-    """True when the two differ only in case, spacing, punctuation, decoration, filler words or stock phrasing."""
-    first, second = _tokens(a), _tokens(b)
+def is_near_duplicate(a: str, b: str) -> bool:
+    """Return whether two texts differ only in case, spacing, punctuation, decoration, fillers or stock
+    phrasing.
+    """
+    first, second = _tokenize(a), _tokenize(b)
     words = [[token for token in tokens if not _is_emoji(token)] for tokens in (first, second)]
     if not all(words):
         return a.split() == b.split()
-    if not _emoji_matter(first, second):
+    if not _do_emoji_matter(first, second):
         first, second = words
-    # Every run loads this module, and few compare two messages.
+    # rapidfuzz is imported here because every run loads this module, and few runs compare two messages.
     from rapidfuzz.distance import Indel
 
-    shared = Indel.normalized_similarity(*(each[:_COMPARED] for each in words))
-    return shared >= _LEAST_SHARED and _facts(first) == _facts(second)
+    shared = Indel.normalized_similarity(*(each[:_WORDS_COMPARED] for each in words))
+    return shared >= _MIN_SHARED and _drop_fillers(first) == _drop_fillers(second)
 
 
-def _tokens(text: str) -> list[str]:
+def _tokenize(text: str) -> list[str]:
     text = _INVISIBLE.sub("", unicodedata.normalize("NFC", text)).replace("\u2019", "'")
     text = _MARKUP.sub(r"\1\2\3", text)
-    plain = " ".join(
-        "\0".join(token[0].split()) if token["exact"] or _ID.match(token[0]) else token[0].casefold()
-        for token in _TOKEN.finditer(text)
-        if not token["punctuation"]
-    )
+    tokens = []
+    for token in _TOKEN.finditer(text):
+        if token["punctuation"]:
+            continue
+        if token["exact"] or _ID.match(token[0]):
+            # Keep the case, and replace any spaces so that the token is not split again below.
+            tokens.append("\0".join(token[0].split()))
+        else:
+            tokens.append(token[0].casefold())
+    plain = " ".join(tokens)
     for variants, wording in _REWORDINGS:
         plain = variants.sub(wording, plain)
     return plain.split()
@@ -85,12 +96,15 @@ def _is_emoji(token: str) -> bool:
     return len(token) == 1 and token >= "\u2300" and unicodedata.category(token) == "So"
 
 
-def _emoji_matter(first: list[str], second: list[str]) -> bool:
-    """One emoji in place of another can be the news, and so can an alarm. Any other that is added is decoration."""
-    return all(any(map(_is_emoji, tokens)) for tokens in (first, second)) or not _ALARMS.isdisjoint(
-        first + second
-    )
+def _do_emoji_matter(first: list[str], second: list[str]) -> bool:
+    """Return whether emoji may carry a fact in these two messages.
+
+    One emoji in place of another can be the point of a message, and so can an alarm. Any other added emoji is
+    decoration.
+    """
+    both_have_emoji = any(map(_is_emoji, first)) and any(map(_is_emoji, second))
+    return both_have_emoji or not _ALARMS.isdisjoint(first + second)
 
 
-def _facts(tokens: list[str]) -> list[str]:
+def _drop_fillers(tokens: list[str]) -> list[str]:
     return [token for token in tokens if token not in _FILLERS and token not in _CHEERFUL]

@@ -1,6 +1,8 @@
-"""Which model reply a chat message is a part of. Pure.
+"""This module finds the model reply that a chat message is part of. It does no I/O.
 
-A bot splits a long reply, numbers the parts and changes their markup, so only letters and digits are compared.
+A bot splits a long reply, numbers the parts and changes their markup, so only letters and digits are
+compared. Short samples are taken from the message, and it matches a reply that contains at least half of
+them.
 """
 
 import re
@@ -9,81 +11,97 @@ from typing import Literal, NamedTuple
 
 from shearpin.guard.windows import MINUTE, RecentDict
 
-_KEPT = 5 * MINUTE
-_MOST = 256
+_REMEMBERED_FOR = 5 * MINUTE
+_MAX_REPLIES = 256
 _NOISE = re.compile(r"</?[a-z][^<>]{0,200}>|&#?\w{2,6};|\\[nrt]|[\W_]")
 _QUESTION_SIZE = 8000
-_PROBE, _PROBES = 12, 16
+_SAMPLE_LENGTH, _SAMPLE_COUNT = 12, 16
 
 
-State = Literal["streaming", "ended", "cut"]
+ReplyState = Literal["streaming", "ended", "cut"]
 
 
 class ReplyMatch(NamedTuple):
     reply: int = 0
-    """0 if the message is part of none."""
-    further: bool = False
-    """An earlier part of that reply was in this channel."""
-    state: State | None = None
+    """The number of the model reply, or 0 if the message is part of none."""
+    is_later_part: bool = False
+    """True if an earlier part of the same reply was seen in this channel."""
+    state: ReplyState | None = None
     question: str = ""
-    """The letters of the last thing that the model was asked."""
+    """The letters and digits of the last thing that the model was asked."""
 
 
 @dataclass
 class _Reply:
-    said: bytearray
+    utf8_text: bytearray
     question: str
-    state: State = "streaming"
-    ended: float = float("inf")
+    state: ReplyState = "streaming"
+    ended_at: float = float("inf")
     letters: str = ""
-    used: dict[str, int] = field(default_factory=dict)
-    _read: int = 0
+    matched_letters: dict[str, int] = field(default_factory=dict)
+    """For each channel, the number of this reply's letters that messages there have used up."""
+    _bytes_read: int = 0
 
     def refresh(self) -> None:
-        self.letters += letters_of(self.said[self._read :].decode(errors="ignore"))
-        self._read = len(self.said)
+        self.letters += extract_letters(self.utf8_text[self._bytes_read :].decode(errors="ignore"))
+        self._bytes_read = len(self.utf8_text)
 
 
 class ReplyMatcher:
     def __init__(self) -> None:
-        self._replies: RecentDict[int, _Reply] = RecentDict(_MOST)
+        self._replies: RecentDict[int, _Reply] = RecentDict(_MAX_REPLIES)
 
-    def begin(self, reply: int, said: bytearray, question: str = "") -> None:
-        """`said` is the reply's text as UTF-8, and goes on growing."""
-        self._replies[reply] = _Reply(said, letters_of(question[-_QUESTION_SIZE:]))
+    def begin(self, reply: int, utf8_text: bytearray, question: str = "") -> None:
+        """Start to follow a reply. The caller keeps appending to `utf8_text` as the reply streams."""
+        self._replies[reply] = _Reply(utf8_text, extract_letters(question[-_QUESTION_SIZE:]))
 
-    def end(self, reply: int, now: float, *, honest: bool) -> None:
-        if (found := self._replies.pop(reply, None)) and found.said:
-            found.state, found.ended = "ended" if honest else "cut", now
-            self._replies[reply] = found
+    def end(self, reply: int, now: float, *, sound: bool) -> None:
+        """Record that a reply has ended. `sound` is False if it was cut for running away."""
+        record = self._replies.pop(reply, None)
+        if record and record.utf8_text:
+            record.state = "ended" if sound else "cut"
+            record.ended_at = now
+            self._replies[reply] = record
 
     def match(self, channel: str, text: str, now: float) -> ReplyMatch:
-        """Each reply covers only its own length, so posting it over and over is not covered."""
-        letters = letters_of(text)
-        starts = range(0, max(len(letters) - _PROBE, 0) + 1, max(len(letters) // _PROBES, 1))
-        probes = [letters[start : start + _PROBE] for start in starts]
-        for number, reply in reversed(list(self._replies.items())) if letters else ():
-            if now - reply.ended > _KEPT:
+        """Return the reply that a message is part of.
+
+        A reply matches no more text than its own length, so posting it over and over stops matching.
+        """
+        letters = extract_letters(text)
+        if not letters:
+            return ReplyMatch()
+        starts = range(0, max(len(letters) - _SAMPLE_LENGTH, 0) + 1, max(len(letters) // _SAMPLE_COUNT, 1))
+        samples = [letters[start : start + _SAMPLE_LENGTH] for start in starts]
+        for number, reply in reversed(list(self._replies.items())):
+            if now - reply.ended_at > _REMEMBERED_FOR:
                 del self._replies[number]
                 continue
             reply.refresh()
-            used = reply.used.get(channel, 0)
-            # A word or two is found in any text, so it must be the reply's start or follow another part.
-            placed = used or len(letters) >= _PROBE or reply.letters.startswith(letters)
-            if placed and used < len(reply.letters) and (share := _share(probes, reply.letters)):
-                reply.used[channel] = used + max(round(len(letters) * share), 1)
+            used = reply.matched_letters.get(channel, 0)
+            # A word or two can be found in any text. So a short message matches only if it starts the reply,
+            # or follows another part.
+            may_match = used or len(letters) >= _SAMPLE_LENGTH or reply.letters.startswith(letters)
+            if (
+                may_match
+                and used < len(reply.letters)
+                and (share := _measure_overlap(samples, reply.letters))
+            ):
+                reply.matched_letters[channel] = used + max(round(len(letters) * share), 1)
                 return ReplyMatch(number, used > 0, reply.state, reply.question)
         return ReplyMatch()
 
 
-def letters_of(text: str) -> str:
+def extract_letters(text: str) -> str:
     return _NOISE.sub("", text.lower())
 
 
-def _share(probes: list[str], letters: str) -> float:
-    """Of the probes, those that are found; 0 if that is under half."""
+def _measure_overlap(samples: list[str], letters: str) -> float:
+    """Return the fraction of the samples that occur in `letters`, or 0 if that is under half."""
     missed = 0
-    for probe in probes:
-        if (missed := missed + (probe not in letters)) * 2 > len(probes):
-            return 0
-    return 1 - missed / len(probes)
+    for sample in samples:
+        if sample not in letters:
+            missed += 1
+            if missed * 2 > len(samples):
+                return 0
+    return 1 - missed / len(samples)

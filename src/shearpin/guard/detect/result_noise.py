@@ -1,6 +1,7 @@
-"""Whether two results of a tool differ only in what changes with every call: ids, timestamps and durations.
+"""This module decides whether two results of a tool differ only in noise.
 
-Counts, shares and names are kept, since a change in them is progress.
+Noise is what changes with every call: ids, timestamps and durations. Counts, percentages and names are
+not noise, since a change in them is progress.
 """
 
 import re
@@ -18,7 +19,7 @@ _KINDS_OF_NOISE = {
     "named duration": rf"{_DURATION_KEY}{_AFTER_KEY}{_NUMBER}(?:e-\d+)?",
     "UUID": r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b",
     "id of a call": rf"(?:\bpid|nonce|(?:req|request|trace|span|call|chunk|correlation)[ _-]?id){_AFTER_KEY}[\w+/=-]+",
-    # A shorter id may be a count.
+    # An id of fewer than six characters is kept, because it may be a count.
     "other id": rf"(?:(?<![a-z])id|(?-i:Id|ID)){_AFTER_KEY}[\w+/=-]{{6,}}",
 }
 _NOISE = re.compile("|".join(_KINDS_OF_NOISE.values()), re.IGNORECASE)
@@ -26,26 +27,29 @@ _WORD = re.compile(r"[^\W_]+")
 _HEX = re.compile(r"[0-9a-f]+")
 _SHORTEST_ID = 6
 _CONTEXT = 100
-"""Characters on each side of a difference that may show what it is."""
+"""This many characters are kept on each side of a difference, since they may show that it is noise."""
 
 
-def without_noise(result: str) -> str:
+def remove_noise(result: str) -> str:
     return _NOISE.sub("", result)
 
 
 def differ_only_in_noise(first: str, second: str) -> bool:
     if first == second:
         return True
-    first, second = map(without_noise, _around_the_differences(first, second))
+    first, second = map(remove_noise, _trim_shared_ends(first, second))
     if _WORD.sub("w", first) != _WORD.sub("w", second):
         return False
     pairs = zip(_WORD.findall(first), _WORD.findall(second), strict=True)
     return all(one == other or _are_ids(one, other) for one, other in pairs)
 
 
-def _around_the_differences(first: str, second: str) -> tuple[str, str]:
-    """Searching a hundred long results from end to end would hold up the proxy for seconds."""
-    # It is imported here because it is slow to load, and few conversations get this far.
+def _trim_shared_ends(first: str, second: str) -> tuple[str, str]:
+    """Return both texts without most of their shared start and end.
+
+    Searching a hundred long results from end to end would delay the proxy for seconds.
+    """
+    # rapidfuzz is imported here because it is slow to load, and few conversations get this far.
     from rapidfuzz.distance import Postfix, Prefix
 
     start = max(Prefix.similarity(first, second) - _CONTEXT, 0)
@@ -55,7 +59,7 @@ def _around_the_differences(first: str, second: str) -> tuple[str, str]:
 
 
 def _are_ids(one: str, other: str) -> bool:
-    """It is enough that one looks random, since a random id may by chance hold only digits."""
+    """Return whether both words are ids. Only one must look random, since an id may by chance be all digits."""
     return min(len(one), len(other)) >= _SHORTEST_ID and (_looks_random(one) or _looks_random(other))
 
 

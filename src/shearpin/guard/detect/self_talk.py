@@ -1,8 +1,9 @@
-"""A reply whose subject has become itself: it ends and goes on, apologises, and announces what it never does.
+"""This module detects a reply that has begun to talk about itself.
 
-Such a spiral never repeats, so only its subject gives it away. Each sign is common in healthy text: a letter
-apologises, an agent announces its next step, a manual speaks of replies. A spiral shows them together, in the first
-person, for a long stretch.
+Such a reply says goodbye and goes on, apologises, and announces things that it never does. It never
+repeats itself, so only its subject gives it away. Each sign alone is common in healthy text: a letter
+apologises, an agent announces its next step, and a manual speaks of replies. A degenerate reply shows the
+signs together, in the first person, for a long stretch.
 """
 
 import re
@@ -12,10 +13,10 @@ from typing import NamedTuple
 from shearpin.guard.detect.self_talk_phrases import SIGNS, THEME
 
 _STRETCH = 4000
-"""Characters over which signs are added up."""
+"""The signs are added up over this many characters."""
 _REASON = "it repeats false endings, apologies and talk about the reply itself"
 
-# Not compiled here: that takes 20 ms, and most runs never need it.
+# This pattern is not compiled on import, because that takes 20 ms and most runs never need it.
 _SIGN = "[ \n*(\\[](?:" + "|".join(f"(?P<{name}>{phrases})" for name, phrases in SIGNS.items()) + ")"
 _WORD = re.compile(r"\w+")
 _FIRST_PERSON = re.compile(
@@ -25,7 +26,7 @@ _FIRST_PERSON = re.compile(
 _OTHER_VOICES = re.compile(r'"[^"\n]*"|“[^”\n]*”|\n(?:>|\W{0,3}\w+\W{0,2}: |[—|])[^\n]*')
 
 
-class _Sentence(NamedTuple):
+class _Piece(NamedTuple):
     length: int
     prose: str
     personal: bool
@@ -36,28 +37,32 @@ class SelfTalkDetector:
     """Adds up the signs in the latest stretch of one reply."""
 
     def __init__(self) -> None:
-        self._heard: deque[_Sentence] = deque()
+        self._pieces: deque[_Piece] = deque()
         self._length = 0
 
-    def hear(self, prose: str, length: int) -> str | None:
-        """Take the lower-cased prose of the next `length` characters. Returns the reason once it is a spiral."""
+    def feed(self, prose: str, length: int) -> str | None:
+        """Take the lower-cased prose in the next `length` characters. Return a reason if the reply has
+        degenerated.
+        """
         prose = f"\n{prose}"
         signs: tuple[str | None, ...] = ()
         personal = bool(_FIRST_PERSON.search(prose))
-        # The phrases are the costly part, and an impersonal text needs no look at them.
-        if personal or (self._heard and self._heard[-1].personal):
+        # Searching for the phrases is the costly part, so skip it for text that is not in the first person.
+        if personal or (self._pieces and self._pieces[-1].personal):
             prose = _OTHER_VOICES.sub("\n", prose)
-            signs = tuple(found.lastgroup for found in re.finditer(_SIGN, prose))
-        self._heard.append(_Sentence(length, prose, personal, signs))
+            signs = tuple(match.lastgroup for match in re.finditer(_SIGN, prose))
+        self._pieces.append(_Piece(length, prose, personal, signs))
         self._length += length
         while self._length > _STRETCH:
-            self._length -= self._heard.popleft().length
-        return _REASON if signs and self._shows_every_sign() and self._dwells_on_it() else None
+            self._length -= self._pieces.popleft().length
+        if signs and self._shows_every_sign() and self._dwells_on_itself():
+            return _REASON
+        return None
 
     def _shows_every_sign(self) -> bool:
-        # Counted by the piece, so that one effusive sign-off is one ending.
+        # Each sign counts once in a piece, so that one effusive sign-off is a single ending.
         endings, itself, apologies, announcements = (
-            sum(name in heard.signs for heard in self._heard) for name in SIGNS
+            sum(name in piece.signs for piece in self._pieces) for name in SIGNS
         )
         return (
             endings >= 2
@@ -66,10 +71,13 @@ class SelfTalkDetector:
             and endings + itself + min(apologies, 3) + min(announcements, 2) >= 10
         )
 
-    def _dwells_on_it(self) -> bool:
-        """An agent at work shows the signs too, in time, but between them it talks about the work."""
-        words = [word for heard in self._heard for word in _WORD.findall(heard.prose)]
-        personal = sum(heard.personal for heard in self._heard)
-        return personal >= 0.5 * len(self._heard) and sum(word in THEME for word in words) >= 0.04 * len(
-            words
-        )
+    def _dwells_on_itself(self) -> bool:
+        """Return whether the stretch is mostly in the first person, and full of words about speaking and
+        ending.
+
+        An agent at work also shows the signs, given time, but between them it talks about the work.
+        """
+        words = [word for piece in self._pieces for word in _WORD.findall(piece.prose)]
+        personal = sum(piece.personal for piece in self._pieces)
+        theme_words = sum(word in THEME for word in words)
+        return personal >= 0.5 * len(self._pieces) and theme_words >= 0.04 * len(words)

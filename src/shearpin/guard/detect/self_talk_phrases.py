@@ -1,4 +1,7 @@
-"""What a reply says when it cannot end, in English, French, Spanish, German, Italian and Portuguese."""
+"""These are the words and phrases of a reply that cannot end, which `self_talk.py` searches for.
+
+They cover English, French, Spanish, German, Italian and Portuguese.
+"""
 
 THEME = frozenset(
     """

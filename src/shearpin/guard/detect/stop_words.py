@@ -1,8 +1,8 @@
-"""Whether an owner's message tells the bot to stop.
+"""This module decides whether an owner's message tells the bot to stop.
 
-It does when it starts with a stop word as a command (`/stop`, `!stop`), or when a sentence starts or ends with a clause
-that holds a stop word and otherwise only pleading and the bot's name. Quotations, code and sentences with a
-condition never count.
+A message does so if it starts with a stop word as a command (`/stop`, `!stop`). It also does if a
+sentence starts or ends with a clause that holds a stop word, and otherwise only pleading and the bot's
+name. Quotations, code and sentences with a condition never count.
 """
 
 import re
@@ -10,10 +10,11 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import groupby
 
-_STOP, _SHOUTED = "\ue000", "\ue001"  # stand for a stop word once it is found
-_SPACED = (
-    r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # a letter of a script that puts spaces between words
-)
+# Each stop word in the text is replaced by one of these private-use characters: the second if it is in
+# capitals.
+_STOP, _SHOUTED = "\ue000", "\ue001"
+# This matches a letter of a script that puts spaces between words.
+_SPACED = r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
 _QUOTED = re.compile(
     r"""```.*?(?:```|\Z) | `[^`]*` | ^[ ]*>[^\n]* | "[^"\n]*" | [“„«「][^“”„«»「」\n]*[”“»」]
     | (?<!\w)'[^'\n]*'(?!\w) | https?://\S+""",
@@ -45,28 +46,31 @@ _PLEADING = re.compile(
     )(?!{_SPACED})""",
     re.VERBOSE | re.IGNORECASE,
 )
-# What may be left of the clause. Only a shout takes a name that is not known here: "stop nginx" is a task.
+# A clause is an order if only this is left once the pleading is removed. An unknown name may follow only a
+# shouted stop word, because "stop nginx" is a task.
 _ORDER = re.compile(f"[{_STOP}{_SHOUTED} ]+|[{_STOP}{_SHOUTED} ]*{_SHOUTED} \\w+")
 
 
 def is_stop(text: str, words: Sequence[str]) -> bool:
-    """True when `text` is an order to stop, given in one of `words`, which may be phrases in any script."""
-    patterns = [_pattern(word) for word in sorted(words, key=len, reverse=True) if word.strip()]
+    """Return whether `text` is an order to stop, given with one of `words`. These may be phrases in any
+    script.
+    """
+    patterns = [_make_pattern(word) for word in sorted(words, key=len, reverse=True) if word.strip()]
     if not patterns:
         return False
-    # Not a part of "non-stop", "stop.sh" or "stop()".
+    # The word must not be part of something longer, such as "non-stop", "stop.sh" or "stop()".
     word = rf"(?<!{_SPACED})(?<!\w[_/-])(?:{'|'.join(patterns)})(?!{_SPACED}|[._/-]\w|\()"
-    text = _MENTION.sub(" ", _QUOTED.sub(" quotation ", _plain(text)))
+    text = _MENTION.sub(" ", _QUOTED.sub(" quotation ", _normalize(text)))
     if re.match(rf"\s*[/!]{word}", text, re.IGNORECASE):
         return True
     text = re.sub(
-        word, lambda found: f" {_SHOUTED if found[0].isupper() else _STOP} ", text, flags=re.IGNORECASE
+        word, lambda match: f" {_SHOUTED if match[0].isupper() else _STOP} ", text, flags=re.IGNORECASE
     )
     return any(map(_orders_a_stop, _SENTENCE_END.split(_PAUSE_AFTER_NEGATION.sub(r"\1 ", text))))
 
 
-def _plain(text: str) -> str:
-    """Without accents, which nobody types in a hurry, and with one kind of apostrophe."""
+def _normalize(text: str) -> str:
+    """Return the text without accents, which nobody types in a hurry, and with one kind of apostrophe."""
     text = re.sub(
         f"[{_STOP}{_SHOUTED}\u0300-\u0305\u0307-\u036f\u200b\ufe0f\ufeff]",
         "",
@@ -75,12 +79,15 @@ def _plain(text: str) -> str:
     return re.sub("[\u2018\u2019\u02bc]", "'", unicodedata.normalize("NFC", text))
 
 
-def _pattern(word: str) -> str:
-    """Matches the word with its letters drawn out, too: "stoooop"."""
-    runs = groupby(" ".join(_plain(word).split()))
-    return "".join(
-        r"\s+" if letter == " " else f"{re.escape(letter)}{{{len(list(run))},}}+" for letter, run in runs
-    )
+def _make_pattern(word: str) -> str:
+    """Return a pattern that also matches the word with its letters drawn out, as in "stoooop"."""
+    pattern = ""
+    for letter, run in groupby(" ".join(_normalize(word).split())):
+        if letter == " ":
+            pattern += r"\s+"
+        else:
+            pattern += f"{re.escape(letter)}{{{len(list(run))},}}+"
+    return pattern
 
 
 def _orders_a_stop(sentence: str) -> bool:
@@ -90,6 +97,10 @@ def _orders_a_stop(sentence: str) -> bool:
         " ".join(re.findall(rf"[{_STOP}{_SHOUTED}]|[^\W_]+", _PLEADING.sub(" ", " ".join(clause.split()))))
         for clause in _CLAUSE_END.split(sentence)
     ]
-    said = [clause for clause in clauses if clause]
-    listed = len(said) > 2 and " " not in said[-2]  # as in "start, restart, stop"
-    return any(_ORDER.fullmatch(clause) for clause in said[:1] + ([] if listed else said[-1:]))
+    clauses = [clause for clause in clauses if clause]
+    candidates = clauses[:1]
+    # The last item of a list, as in "start, restart, stop", is not an order.
+    is_list = len(clauses) > 2 and " " not in clauses[-2]
+    if not is_list:
+        candidates += clauses[-1:]
+    return any(_ORDER.fullmatch(clause) for clause in candidates)

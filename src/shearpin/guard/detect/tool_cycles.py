@@ -1,6 +1,6 @@
-"""Tool calls that go round and round. Pure.
+"""This module detects a model that makes the same round of tool calls again and again. It does no I/O.
 
-Calls whose results bring news are never a cycle.
+Calls whose results keep changing are never a cycle.
 """
 
 import operator
@@ -13,17 +13,17 @@ from shearpin.core.text import listed, one_line
 from shearpin.guard.detect.result_noise import differ_only_in_noise
 from shearpin.guard.reply import Cut
 
-LONGEST = 8
-"""Calls in one round of a cycle."""
+LONGEST_CYCLE = 8
+"""One round of a cycle has at most this many calls."""
 _WAITS = re.compile(r"(?<![a-z])(sleep|a?wait|poll|watch|write_stdin)(ing)?(?![a-z])")
 _NOT_YET = re.compile(
     r"\b(pending|running|queued|waiting|processing|building|deploying|starting|in.progress|not.(yet|ready)"
     r"|no new (output|messages?|events?))\b"
 )
 _STATUS_SIZE = 2000
-"""A longer result is a file or a log, and the words in it say nothing about the call."""
+"""A longer result is a file or a log, so its words do not show whether the call is a poll."""
 _KEPT_SIZE = 500_000
-"""Characters that are remembered of a conversation which only its server holds."""
+"""Up to this many characters are remembered of a conversation whose history only its server holds."""
 
 
 class ToolCall(NamedTuple):
@@ -32,31 +32,32 @@ class ToolCall(NamedTuple):
     result: str
 
     @property
-    def polls(self) -> bool:
+    def is_poll(self) -> bool:
+        """True if the call seems to wait for something, which makes repeating it reasonable."""
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", f"{self.name} {self.arguments[:200]}").lower()
         return bool(
             _WAITS.search(words) or (len(self.result) < _STATUS_SIZE and _NOT_YET.search(self.result.lower()))
         )
 
 
-def cycle(calls: Sequence[ToolCall], limits: ModelLimits) -> Cut | None:
-    """`calls` are those since a person last spoke, the oldest first."""
-    for period in range(1, min(LONGEST, len(calls) // 2) + 1):
-        last = list(calls[-period:])
-        rounds = limits.max_polls if any(call.polls for call in last) else limits.max_repeats
-        if _repeats(calls, last, rounds, operator.eq):
-            return _cut(last, rounds, "results")
-        # An honest bot may make a few calls for the sake of their ids or times, so these get more rounds.
-        if _repeats(calls, last, limits.max_polls, differ_only_in_noise):
-            return _cut(last, limits.max_polls, "results, but for ids and times")
+def find_cycle(calls: Sequence[ToolCall], limits: ModelLimits) -> Cut | None:
+    """Return a cut if the calls end in a cycle. `calls` are those since a person last wrote, oldest first."""
+    for period in range(1, min(LONGEST_CYCLE, len(calls) // 2) + 1):
+        last_round = list(calls[-period:])
+        rounds = limits.max_polls if any(call.is_poll for call in last_round) else limits.max_repeats
+        if _ends_with_repeats(calls, last_round, rounds, operator.eq):
+            return _make_cut(last_round, rounds, "results")
+        # An honest bot may repeat a call to get new ids or times, so such calls are allowed more rounds.
+        if _ends_with_repeats(calls, last_round, limits.max_polls, differ_only_in_noise):
+            return _make_cut(last_round, limits.max_polls, "results, but for ids and times")
     return None
 
 
-def latest(calls: Sequence[ToolCall], limits: ModelLimits) -> list[ToolCall]:
-    """The calls to remember, to see a cycle in a later request that does not repeat them."""
+def keep_latest_calls(calls: Sequence[ToolCall], limits: ModelLimits) -> list[ToolCall]:
+    """Return the calls to remember, so that a cycle can be seen in a later request that leaves them out."""
     kept: list[ToolCall] = []
     size = 0
-    for call in reversed(calls[-LONGEST * max(limits.max_polls, limits.max_repeats) :]):
+    for call in reversed(calls[-LONGEST_CYCLE * max(limits.max_polls, limits.max_repeats) :]):
         size += len(call.arguments) + len(call.result)
         if size > _KEPT_SIZE:
             break
@@ -64,16 +65,18 @@ def latest(calls: Sequence[ToolCall], limits: ModelLimits) -> list[ToolCall]:
     return kept[::-1]
 
 
-def _repeats(
-    calls: Sequence[ToolCall], last: list[ToolCall], rounds: int, alike: Callable[[str, str], bool]
+def _ends_with_repeats(
+    calls: Sequence[ToolCall], last_round: list[ToolCall], rounds: int, are_alike: Callable[[str, str], bool]
 ) -> bool:
-    if len(calls) < len(last) * rounds:
+    if len(calls) < len(last_round) * rounds:
         return False
-    pairs = list(zip(calls[-len(last) * rounds :], last * rounds, strict=True))
+    pairs = list(zip(calls[-len(last_round) * rounds :], last_round * rounds, strict=True))
     same_calls = all((one.name, one.arguments) == (other.name, other.arguments) for one, other in pairs)
-    return same_calls and all(alike(one.result, other.result) for one, other in pairs)
+    return same_calls and all(are_alike(one.result, other.result) for one, other in pairs)
 
 
-def _cut(last: list[ToolCall], rounds: int, results: str) -> Cut:
-    names = listed(list(dict.fromkeys(re.sub(r"[^\w.-]", "", one_line(call.name, 40)) for call in last)))
+def _make_cut(last_round: list[ToolCall], rounds: int, results: str) -> Cut:
+    names = listed(
+        list(dict.fromkeys(re.sub(r"[^\w.-]", "", one_line(call.name, 40)) for call in last_round))
+    )
     return Cut("cycle", f"it called {names} {rounds} times over, with the same arguments and {results}")

@@ -1,4 +1,4 @@
-"""The model APIs, as far as the guard needs to know them."""
+"""This package reads and edits the requests and replies of each model API, as far as the guard needs to."""
 
 from shearpin.guard.model_apis.anthropic import AnthropicMessages
 from shearpin.guard.model_apis.base import ModelApi
@@ -8,8 +8,8 @@ from shearpin.guard.model_apis.openai_responses import Responses
 
 
 def find_model_api(path: str) -> type[ModelApi] | None:
-    """By the path and not by the provider, since providers serve each other's APIs."""
-    return next(
-        (wire for wire in (AnthropicMessages, ChatCompletions, Responses, Gemini) if wire.path.search(path)),
-        None,
-    )
+    """Return the API of a request's path. The provider is no guide, since providers serve each other's APIs."""
+    for api in (AnthropicMessages, ChatCompletions, Responses, Gemini):
+        if api.path_pattern.search(path):
+            return api
+    return None

@@ -1,4 +1,6 @@
-"""What the guard needs of a model API: to cap a request, to read a reply, and to end one validly."""
+"""This is the interface that the guard needs for a model API: cap a request, read a reply, and end one
+validly.
+"""
 
 import json
 import re
@@ -11,21 +13,26 @@ from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.detect.tool_cycles import ToolCall
 
 Json = dict[str, Any]
-Event = Json | str
-"""A string is sent as it is."""
+StreamEvent = Json | str
+"""An event for the client. A string is sent as it is, without being encoded as JSON."""
 
 
 class ReplyContent(NamedTuple):
-    """What an event, or a whole reply, holds."""
+    """The content of one event, or of a whole reply."""
 
     text: str = ""
     thought: str = ""
     arguments: str = ""
     hold: bool = False
-    """It is part of something that would do harm if it were cut short, such as a tool call."""
+    """True if the event must be held back, because it is part of something that does harm if it is cut
+    short.
+
+    A tool call is an example.
+    """
     ends: bool = False
+    """True if the event ends the reply."""
     limited: bool = False
-    """It ends the reply at the request's token limit."""
+    """True if the reply ended because it reached the request's token limit."""
 
 
 class UserMessage(NamedTuple):
@@ -35,30 +42,37 @@ class UserMessage(NamedTuple):
 
 
 class CallItem(NamedTuple):
+    """A tool call in a conversation."""
+
     id: str
     name: str
     arguments: object
 
 
 class ResultItem(NamedTuple):
+    """The result of the tool call with the same id."""
+
     id: str
     result: object
 
 
 class Conversation(NamedTuple):
     name: str
+    """A digest of the conversation's first message, which identifies the conversation."""
     calls: list[ToolCall]
-    """Its tool calls since a person last spoke."""
+    """The tool calls since a person last wrote."""
     unanswered: tuple[CallItem, ...] = ()
-    """The calls in its latest reply."""
+    """The calls in the latest reply, which have no results yet."""
 
 
 class ModelApi(ABC):
-    """One request and its reply."""
+    """Reads and edits one request and its reply. Each API has a subclass, and each request gets a new
+    instance.
+    """
 
-    path: ClassVar[re.Pattern[str]]
-    idle: ClassVar[bytes] = b": held\n\n"
-    """Keeps a client waiting while events are held back."""
+    path_pattern: ClassVar[re.Pattern[str]]
+    keep_alive: ClassVar[bytes] = b": held\n\n"
+    """These bytes keep a client waiting while events are held back."""
     server_keeps_history: ClassVar[bool] = False
 
     def __init__(self, request: JsonObject, path: str, size: int) -> None:
@@ -66,112 +80,134 @@ class ModelApi(ABC):
         self.streams = request.flag("stream")
         self.choices = 1
         self.question = ""
-        """The last thing that a person said, once `conversation` has been read."""
+        """The last thing that a person wrote. `read_conversation` sets it."""
         self.continues = ""
         """The id of the reply that this request continues, where the server keeps the history."""
         self.stored_reply: tuple[str, tuple[CallItem, ...]] | None = None
         """The reply's id and its tool calls, if a later request can continue it."""
-        self._size = size
+        self._request_size = size
 
     @abstractmethod
-    def thinking(self, unnamed: int) -> int | None:
-        """The request's thinking budget: `unnamed` if it asks for thinking and gives no number.
+    def read_thinking_budget(self, default_budget: int) -> int | None:
+        """Return the request's thinking budget, or `default_budget` if it asks for thinking without a
+        number.
 
-        It is 0 if the request turns thinking off, and None if it leaves that to the model.
+        Return 0 if the request turns thinking off, and None if it leaves that to the model.
         """
 
     @abstractmethod
     def cap(self, tokens: int) -> bool:
-        """Set or lower the request's limit. False if its own was low enough."""
+        """Set or lower the request's token limit. Return False if the limit was already low enough."""
 
     @abstractmethod
-    def history(self) -> Iterator[UserMessage | CallItem | ResultItem]: ...
+    def read_history(self) -> Iterator[UserMessage | CallItem | ResultItem]:
+        """Yield the messages, tool calls and results that the request contains, oldest first."""
 
     @abstractmethod
-    def read(self, event: JsonObject) -> ReplyContent | None:
-        """None for an event that only keeps the connection alive."""
+    def read_event(self, event: JsonObject) -> ReplyContent | None:
+        """Return the content of a streamed event, or None if the event only keeps the connection alive."""
 
     @abstractmethod
-    def sent(self, event: JsonObject, reading: ReplyContent) -> None:
-        """The client has this event. Not called for those that were held."""
+    def note_sent(self, event: JsonObject, content: ReplyContent) -> None:
+        """Record that the client has received this event. This is not called for events that were held back."""
 
     @abstractmethod
-    def ending(self, text: str, tokens: int) -> list[Event]:
-        """Events that add the text to what the client has, and end the stream as a finished reply."""
+    def make_ending(self, text: str, tokens: int) -> list[StreamEvent]:
+        """Return events that add `text` to what the client has, and end the stream as a finished reply."""
 
     @abstractmethod
-    def amended(self, event: JsonObject, text: str) -> list[Event]:
-        """In place of a `limited` event: the text, and a normal ending. Some SDKs raise at any other."""
+    def replace_limit_event(self, event: JsonObject, text: str) -> list[StreamEvent]:
+        """Return events to send in place of a `limited` event: `text`, and then a normal ending.
+
+        Some SDKs raise an error at any other kind of ending.
+        """
 
     @abstractmethod
-    def read_whole(self, reply: JsonObject) -> ReplyContent: ...
+    def read_whole(self, reply: JsonObject) -> ReplyContent:
+        """Return the content of a reply that was not streamed."""
 
     @abstractmethod
-    def whole(self, reply: JsonObject, text: str, tokens: int) -> Json:
-        """A finished reply that holds only the text. `reply` is empty if the upstream gave none."""
+    def make_reply(self, reply: JsonObject, text: str, tokens: int) -> Json:
+        """Return a finished reply that holds only `text`. `reply` is the upstream's, or empty if it gave
+        none.
+        """
 
-    def error(self, message: str) -> Json:
+    def make_error(self, message: str) -> Json:
         return {"error": {"message": message, "type": "invalid_request_error", "code": "shearpin_guard"}}
 
-    def input_tokens(self, output_tokens: int) -> int:
-        """An estimate, for a reply that is cut before its usage comes. With no output, no model may have read it."""
-        return self._size // 4 if output_tokens else 0
+    def estimate_input_tokens(self, output_tokens: int) -> int:
+        """Estimate the request's tokens, for a reply that is cut before its usage arrives."""
+        if not output_tokens:
+            # The request may never have reached a model.
+            return 0
+        return self._request_size // 4
 
     def forget_history(self) -> None:
-        """A reply may stream for minutes, and needs only the request's settings."""
+        """Free the request's messages. A reply may stream for minutes, and needs only the request's
+        settings.
+        """
         self.request = JsonObject({key: self.request.raw.get(key) for key in ("model", "stream_options")})
         self.question = ""
 
-    def conversation(self, earlier: Conversation | None = None) -> Conversation:
-        """`earlier` is the part that the server has kept, if the request only continues it."""
-        name, calls, pending = "", list[ToolCall](), dict[str, list[CallItem]]()
-        if earlier:
-            name, calls = earlier.name, list(earlier.calls)
+    def read_conversation(self, earlier: Conversation | None = None) -> Conversation:
+        """Return the conversation. If the request only continues one, `earlier` is the part that the server
+        kept.
+        """
+        earlier = earlier or Conversation("", [])
+        name, calls = earlier.name, list(earlier.calls)
+        pending: dict[str, list[CallItem]] = {}
         last_asked: object = ""
-        for entry in (*(earlier.unanswered if earlier else ()), *self.history()):
+        for entry in (*earlier.unanswered, *self.read_history()):
             if isinstance(entry, UserMessage):
-                name = name or digest(_canonical(entry.content))
+                name = name or digest(_to_canonical_text(entry.content))
                 last_asked = entry.content
                 calls.clear()
             elif isinstance(entry, CallItem):
                 pending.setdefault(entry.id, []).append(entry)
             elif pending.get(entry.id):
                 call = pending[entry.id].pop(0)
-                calls.append(ToolCall(call.name, _canonical(call.arguments), _canonical(entry.result)))
-        self.question = _canonical(last_asked)
+                calls.append(
+                    ToolCall(call.name, _to_canonical_text(call.arguments), _to_canonical_text(entry.result))
+                )
+        self.question = _to_canonical_text(last_asked)
         return Conversation(name, calls)
 
 
-def joined(readings: Iterable[ReplyContent]) -> ReplyContent:
-    """The content of several parts, as one."""
+def join_contents(contents: Iterable[ReplyContent]) -> ReplyContent:
+    """Return the text, thinking and arguments of several parts as one."""
     text = thought = arguments = ""
-    for reading in readings:
-        text += reading.text
-        thought += reading.thought
-        arguments += reading.arguments
+    for content in contents:
+        text += content.text
+        thought += content.thought
+        arguments += content.arguments
     return ReplyContent(text, thought, arguments)
 
 
-def lower(table: JsonObject, key: str, tokens: int) -> bool:
-    """Set or lower a limit, and say whether it changed. Some servers take 0 or -1 for no limit."""
+def lower_limit(table: JsonObject, key: str, tokens: int) -> bool:
+    """Set or lower a limit, and return whether it changed. Some servers take 0 or -1 to mean no limit."""
     if 0 < (table.count(key) or 0) <= tokens:
         return False
     table.raw[key] = tokens
     return True
 
 
-def _canonical(value: object) -> str:
-    """The same text for the same content: clients move their cache marks from one request to the next."""
+def _to_canonical_text(value: object) -> str:
+    """Return a text that is the same for the same content, however a client has wrapped it."""
     if isinstance(value, str) and value.startswith("{"):
         value = JsonObject.parse(value).raw or value
     if isinstance(value, list):
-        value = [
-            (item.get("text", item) if isinstance(item, dict) else item)
-            for item in map(_without_cache_mark, value)
-        ]
-        value = value[0] if len(value) == 1 else value
-    return value if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False)
+        value = [_unwrap_block(block) for block in value]
+        if len(value) == 1:
+            value = value[0]
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
-def _without_cache_mark(item: object) -> object:
-    return {k: v for k, v in item.items() if k != "cache_control"} if isinstance(item, dict) else item
+def _unwrap_block(block: object) -> object:
+    """Return a block's text, or else the block without its cache mark, which clients move between requests."""
+    if not isinstance(block, dict):
+        return block
+    if "text" in block:
+        return block["text"]
+    return {key: value for key, value in block.items() if key != "cache_control"}

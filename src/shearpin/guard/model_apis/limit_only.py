@@ -1,13 +1,17 @@
-"""Model APIs whose replies the guard cannot read. It can still set the limit that their servers keep to."""
+"""This module caps requests to model APIs whose replies the guard cannot read. Their servers enforce the
+cap.
+"""
 
 import json
 
 from shearpin.core.lenient_json import JsonObject
-from shearpin.guard.model_apis.base import lower
+from shearpin.guard.model_apis.base import lower_limit
 
 
-def capped(path: str, body: bytes, tokens: int) -> bytes | None:
-    """The request with its limit set or lowered, or None if the guard knows no limit for it."""
+def cap_request(path: str, body: bytes, tokens: int) -> bytes | None:
+    """Return the request with its token limit set or lowered, or None if the guard knows no limit for this
+    API.
+    """
     request = JsonObject.parse(body)
     if not request:
         return None
@@ -17,7 +21,7 @@ def capped(path: str, body: bytes, tokens: int) -> bytes | None:
         _lower_within(request, "generation_config", "max_output_tokens", tokens)
     elif path.endswith("/completions") and request.raw.get("max_tokens") is not None:
         # With no limit given, OpenAI's default is far below the cap, and setting one would raise it.
-        lower(request, "max_tokens", tokens)
+        lower_limit(request, "max_tokens", tokens)
     else:
         return None
     return json.dumps(request.raw).encode()
@@ -25,5 +29,5 @@ def capped(path: str, body: bytes, tokens: int) -> bytes | None:
 
 def _lower_within(request: JsonObject, name: str, key: str, tokens: int) -> None:
     table = request[name]
-    lower(table, key, tokens)
+    lower_limit(table, key, tokens)
     request.raw[name] = table.raw

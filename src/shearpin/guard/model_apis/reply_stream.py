@@ -1,123 +1,149 @@
-"""One reply on its way to the client: bytes in, bytes out, cut where the policy says. Pure."""
+"""This module passes one model reply on to the client, and cuts it where the policy says. It does no I/O.
+
+Bytes go in from the upstream and come out for the client, unchanged unless the reply is cut. Events that
+would do harm if they were cut short, such as those of a tool call, are held back until they are complete.
+After a cut, the held events are dropped and the stream is ended as a normal, finished reply with a notice
+in its text.
+"""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 
 from shearpin.core.lenient_json import JsonObject
-from shearpin.guard.model_apis.base import Event, ModelApi, ReplyContent
+from shearpin.guard.model_apis.base import ModelApi, ReplyContent, StreamEvent
 from shearpin.guard.model_apis.frames import Frame, JsonArray, ServerSentEvents
 from shearpin.guard.reply import Cut, ReplyPolicy
 
 SIZE_LIMIT = 16_000_000
-"""Bytes in a whole reply, in one event, or in the events that are held back."""
+"""The most bytes allowed in a whole reply, in one event, or in the events that are held back."""
 _TAIL = 2000
 _THOUGHT = re.compile(rb'"(reasoning_tokens|thinking_tokens|thoughtsTokenCount)":\s*[1-9]')
 _TOO_LARGE = Cut("cap", f"it passed the limit of {SIZE_LIMIT // 1_000_000} MB")
 
 
 class ReplyStream:
-    def __init__(self, wire: ModelApi, policy: ReplyPolicy, imposed: bool) -> None:
-        """`imposed`: the request's token limit is the guard's, so a reply that ends at it was cut."""
-        self.wire, self.policy, self._imposed = wire, policy, imposed
-        self.said = bytearray()
+    def __init__(self, api: ModelApi, policy: ReplyPolicy, limit_is_ours: bool) -> None:
+        """`limit_is_ours` says that the guard set the request's token limit, so a reply that ends at it was
+        cut.
+        """
+        self.api, self.policy, self._limit_is_ours = api, policy, limit_is_ours
+        self.utf8_text = bytearray()
         """The reply's text and tool arguments so far, as UTF-8."""
         self.cut: Cut | None = None
         self.ended = False
-        """The reply's own end has been passed on."""
+        """True once the reply's own end has been passed on."""
         self.closed = False
-        """The stream has been ended for the client, so the upstream is no longer wanted."""
+        """True once the guard has ended the stream for the client, so the upstream is no longer needed."""
         self.framing: ServerSentEvents | JsonArray = ServerSentEvents()
         self._held = bytearray()
         self._begun = False
         self._tail = b""
 
     @property
-    def holding(self) -> bool:
+    def is_holding(self) -> bool:
         return bool(self._held)
 
     @property
     def thought(self) -> bool:
-        """The reply's usage says that the model thought."""
+        """True if the usage at the end of the reply shows that the model thought."""
         return bool(_THOUGHT.search(self._tail))
 
     def feed(self, data: bytes) -> bytes:
+        """Take bytes from the upstream, and return the bytes to send to the client."""
         self._tail = (self._tail + data[-_TAIL:])[-_TAIL:]
-        passed = self._pass(self.framing.feed(data))
-        too_large = not self.closed and len(self.framing.rest) + len(self._held) > SIZE_LIMIT
-        return passed + self.close(_TOO_LARGE) if too_large else passed
+        passed = self._filter_frames(self.framing.feed(data))
+        if not self.closed and len(self.framing.rest) + len(self._held) > SIZE_LIMIT:
+            return passed + self.close(_TOO_LARGE)
+        return passed
 
     def finish(self) -> bytes:
-        """The upstream has no more. If it broke off, the client sees just that."""
-        passed = self._pass(self.framing.finish())
-        return passed if self.closed else bytes(self._held) + passed
+        """Return the last bytes, once the upstream has no more. If the upstream broke off, the client sees
+        that.
+        """
+        passed = self._filter_frames(self.framing.finish())
+        if self.closed:
+            return passed
+        return bytes(self._held) + passed
 
     def close(self, cut: Cut) -> bytes:
-        """End the stream as a finished reply, with the notice. What was held back is dropped."""
+        """Return bytes that end the stream as a finished reply, with the cut's notice. Held events are
+        dropped.
+        """
         self.cut, self.closed = self.cut or cut, True
-        return self._write(self.wire.ending(self._with_notice(cut), self.policy.tokens), last=True)
+        return self._write(self.api.make_ending(self._append_notice(cut), self.policy.tokens), last=True)
 
-    def whole(self, body: bytes) -> bytes:
-        """A reply that was not streamed: the same bytes, unless it must be cut."""
+    def filter_whole_reply(self, body: bytes) -> bytes:
+        """Return the body of a reply that was not streamed. It is unchanged unless the reply must be cut."""
         if len(body) > SIZE_LIMIT:
-            return self.instead(_TOO_LARGE)
+            return self.replace_reply(_TOO_LARGE)
         reply, self._tail = JsonObject.parse(body), body[-_TAIL:]
-        reading = self.wire.read_whole(reply)
-        cut = self._weigh(reading)
-        if not cut and reading.limited and self._imposed:
-            cut = self.policy.at_cap._replace(fits=reading.text)
+        content = self.api.read_whole(reply)
+        cut = self._apply_policy(content)
+        if not cut and content.limited and self._limit_is_ours:
+            cut = self.policy.at_cap._replace(fits=content.text)
         self.ended = True
-        return self.instead(cut, reply) if cut else body
+        if cut:
+            return self.replace_reply(cut, reply)
+        return body
 
-    def instead(self, cut: Cut, reply: JsonObject | None = None) -> bytes:
+    def replace_reply(self, cut: Cut, reply: JsonObject | None = None) -> bytes:
+        """Return the body of a whole reply that holds only the text that fits, and the cut's notice."""
         self.cut, self.closed = cut, True
         return json.dumps(
-            self.wire.whole(reply or JsonObject(), self._with_notice(cut), self.policy.tokens)
+            self.api.make_reply(reply or JsonObject(), self._append_notice(cut), self.policy.tokens)
         ).encode()
 
     def _read(self, frames: Iterable[Frame]) -> Iterator[tuple[bytes, JsonObject, ReplyContent | None]]:
         for frame in frames:
-            reading = self.wire.read(frame.event)
+            content = self.api.read_event(frame.event)
             if frame.texts is None:
-                yield frame.raw, frame.event, reading
-            elif frame.texts[1] and reading == ReplyContent(frame.texts[1]):
+                yield frame.raw, frame.event, content
+            elif frame.texts[1] and content == ReplyContent(frame.texts[1]):
+                # The run's last event is plain text, so the whole run can be treated as one piece of text.
                 yield frame.raw, frame.event, ReplyContent(frame.texts[0])
             else:
-                yield from self._read(frame.singly())
+                yield from self._read(frame.split_run())
 
-    def _pass(self, frames: Iterable[Frame]) -> bytes:
+    def _filter_frames(self, frames: Iterable[Frame]) -> bytes:
         out = bytearray()
-        for raw, event, reading in self._read(frames):
-            if reading is None:
-                # `[DONE]` may be all that says that a tool call is complete.
+        for raw, event, content in self._read(frames):
+            if content is None:
+                # `[DONE]` may be the only sign that a tool call is complete, so it must come after the held
+                # events.
                 if self._held and b"[DONE]" in raw:
                     self._held += raw
                 else:
                     out += raw
-            elif cut := self._weigh(reading):
+            elif cut := self._apply_policy(content):
                 return bytes(out) + self.close(cut)
-            elif reading.limited and self._imposed:
+            elif content.limited and self._limit_is_ours:
                 self._held.clear()
                 self.cut = self.policy.at_cap
-                out += self._write(self.wire.amended(event, self._with_notice(self.cut)), last=False)
-                self.ended = reading.ends
-            elif reading.hold:
+                out += self._write(
+                    self.api.replace_limit_event(event, self._append_notice(self.cut)), last=False
+                )
+                self.ended = content.ends
+            elif content.hold:
                 self._held += raw
             else:
-                self.wire.sent(event, reading)
-                out += self._held + raw if self._held else raw
+                self.api.note_sent(event, content)
+                out += self._held
+                out += raw
                 self._held.clear()
-                self._begun, self.ended = True, self.ended or reading.ends
+                self._begun, self.ended = True, self.ended or content.ends
         return bytes(out)
 
-    def _weigh(self, reading: ReplyContent) -> Cut | None:
-        cut = self.policy.feed(reading.text, thought=reading.thought, arguments=reading.arguments)
-        self.said += (cut.fits if cut else reading.text + reading.arguments).encode(errors="replace")
+    def _apply_policy(self, content: ReplyContent) -> Cut | None:
+        cut = self.policy.feed(content.text, thought=content.thought, arguments=content.arguments)
+        self.utf8_text += (cut.fits if cut else content.text + content.arguments).encode(errors="replace")
         return cut
 
-    def _with_notice(self, cut: Cut) -> str:
-        return cut.fits + "\n\n" * bool(self.said) + cut.notice
+    def _append_notice(self, cut: Cut) -> str:
+        if self.utf8_text:
+            return f"{cut.fits}\n\n{cut.notice}"
+        return cut.fits + cut.notice
 
-    def _write(self, events: list[Event], last: bool) -> bytes:
+    def _write(self, events: list[StreamEvent], last: bool) -> bytes:
         first, self._begun = not self._begun, True
         return self.framing.write(events, first=first, last=last)

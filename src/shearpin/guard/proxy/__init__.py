@@ -1,1 +1,1 @@
-"""The proxy: a process of its own, and the only part of the guard that touches the network."""
+"""The proxy is a separate process. It is the only part of the guard that handles the bot's network traffic."""

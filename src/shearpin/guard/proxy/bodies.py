@@ -1,4 +1,6 @@
-"""Reading the bodies of requests, within a limit for each and one for all together."""
+"""This module reads the bodies of requests, with one size limit for each and another for all of them
+together.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -8,8 +10,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 LIMIT = 32_000_000
-"""Bytes, after decompression."""
-_ALL = 4 * LIMIT
+"""The most bytes allowed in one body, after decompression."""
+_TOTAL_LIMIT = 4 * LIMIT
 _TIMEOUT = 120
 _TOO_LARGE = f"the request's body is over the limit of {LIMIT // 1_000_000} MB"
 
@@ -21,22 +23,23 @@ class UnreadableBody(Exception):
 
 class BodyReader:
     def __init__(self) -> None:
-        self._held = 0
+        self._bytes_in_use = 0
 
     @asynccontextmanager
-    async def of(self, http: web.BaseRequest) -> AsyncIterator[bytearray]:
+    async def read_body(self, http: web.BaseRequest) -> AsyncIterator[bytearray]:
+        """Yield a request's body. Its size counts toward the total limit until the context closes."""
         body = bytearray()
         try:
             await self._read(http, body)
         except BaseException:
-            self._held -= len(body)
+            self._bytes_in_use -= len(body)
             raise
-        # Its user may empty it.
+        # Note the size now, because the caller may empty the body.
         size = len(body)
         try:
             yield body
         finally:
-            self._held -= size
+            self._bytes_in_use -= size
 
     async def _read(self, http: web.BaseRequest, body: bytearray) -> None:
         if (http.content_length or 0) > LIMIT:
@@ -47,11 +50,13 @@ class BodyReader:
             async with asyncio.timeout(_TIMEOUT):
                 async for data in http.content.iter_any():
                     body += data
-                    self._held += len(data)
+                    self._bytes_in_use += len(data)
                     if len(body) > LIMIT:
                         raise UnreadableBody(413, _TOO_LARGE)
-                    if self._held > _ALL:
-                        raise UnreadableBody(413, f"the requests in flight are over {_ALL // 1_000_000} MB")
+                    if self._bytes_in_use > _TOTAL_LIMIT:
+                        raise UnreadableBody(
+                            413, f"the requests in flight are over {_TOTAL_LIMIT // 1_000_000} MB"
+                        )
         except (TimeoutError, web.RequestPayloadError, HttpProcessingError):
             raise UnreadableBody(
                 400, "the request's body did not arrive whole, or cannot be decoded"

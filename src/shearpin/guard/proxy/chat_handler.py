@@ -1,4 +1,8 @@
-"""Requests to one chat service: those that post are ruled on, and those that bring messages are read."""
+"""This module handles the bot's requests to one chat service.
+
+A request that posts or edits a message is allowed or refused by the chat policy. The response to a
+request that fetches messages is read, to learn what people wrote. Everything else is passed through.
+"""
 
 import asyncio
 import json
@@ -10,153 +14,175 @@ from aiohttp import web
 from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.chat import About, ChatPolicy, Ruling
 from shearpin.guard.events import GuardEvent
-from shearpin.guard.proxy.chat_client import ANSWER_LIMIT, ChatClient, ChatResponse
+from shearpin.guard.proxy.chat_client import RESPONSE_LIMIT, ChatClient, ChatResponse
 from shearpin.guard.proxy.chat_listener import ChatListener
 from shearpin.guard.proxy.socket_relay import SocketRelay
 from shearpin.guard.proxy.state import ProxyState
-from shearpin.guard.proxy.upstream import IncomingRequest, answered, json_answer, read
+from shearpin.guard.proxy.upstream import IncomingRequest, copy_response, make_json_response, read_limited
 from shearpin.guard.services.base import BotRequest, OutgoingMessage
-from shearpin.guard.services.forms import parameters
+from shearpin.guard.services.forms import read_parameters
 from shearpin.guard.windows import RecentDict
 
 TEXT_LIMIT = 100_000
-"""Characters of a withheld message that are kept. No service takes half as many."""
+"""This many characters of a withheld message are kept. No service accepts even half as many."""
 
 
 class ChatHandler:
-    def __init__(self, hub: ProxyState, line: ChatClient) -> None:
-        self._hub, self._line, self._service = hub, line, line.service
-        self._policy = ChatPolicy(hub.setup.chat, hub.broadcasts)
-        for attempt in hub.setup.before_crash:
-            if attempt.route == line.route:
+    def __init__(self, state: ProxyState, client: ChatClient) -> None:
+        self._state, self._client, self._service = state, client, client.service
+        self._policy = ChatPolicy(state.setup.chat, state.broadcasts)
+        for attempt in state.setup.before_crash:
+            if attempt.route == client.route:
                 self._policy.recall(attempt.channel, attempt.clock, sent=attempt.sent)
-        self.listener = ChatListener(hub, line, self._policy)
-        self.sockets = SocketRelay(line, self.listener)
-        self._ids: RecentDict[str, str] = RecentDict(10_000)
-        """The channel behind each name, webhook and user that was posted to."""
+        self.listener = ChatListener(state, client, self._policy)
+        self.sockets = SocketRelay(client, self.listener)
+        self._channel_ids: RecentDict[str, str] = RecentDict(10_000)
+        """The real channel id for each name, webhook and user that the bot has posted to."""
 
-    def read(self, incoming: IncomingRequest) -> BotRequest:
+    def read_request(self, incoming: IncomingRequest) -> BotRequest:
         http = incoming.http
-        fields = parameters(
+        fields = read_parameters(
             http.rel_url.raw_query_string, http.headers.get("Content-Type", ""), bytes(incoming.body)
         )
-        self._hub.secret(fields.text("token"))
+        self._state.add_secret(fields.text("token"))
         return BotRequest(http.method, incoming.path, fields, http.headers.get("Authorization", ""))
 
     def refuse(self, request: BotRequest, why: str) -> web.Response:
-        return json_answer(*self._service.refusal(request, f"Shearpin's guard withheld this message: {why}"))
+        return make_json_response(
+            *self._service.make_refusal(request, f"Shearpin's guard withheld this message: {why}")
+        )
 
     async def handle(self, incoming: IncomingRequest) -> web.StreamResponse:
-        service, request = self._service, self.read(incoming)
-        place = service.place(request)
-        self.listener.use(place, service.token(request))
-        if post := service.post(request):
-            return await self._post(incoming, request, post._replace(text=post.text[:TEXT_LIMIT]))
+        service, request = self._service, self.read_request(incoming)
+        place = service.find_readable_channel(request)
+        self.listener.note_bot_request(place, service.find_token(request))
+        if post := service.read_post(request):
+            return await self._handle_post(incoming, request, post._replace(text=post.text[:TEXT_LIMIT]))
         if place and service.brings_messages(request):
-            async with self.listener.bot_polling(place):
-                got, body = await self._fetch(incoming)
-            for message in service.history(place, JsonObject.parse(body).raw)[0]:
-                self.listener.hear(message, time.monotonic())
-            return answered(got, body)
-        if service.names_socket(request):
-            got, body = await self._fetch(incoming)
-            if url := (named := JsonObject.parse(body)).text("url"):
-                body = json.dumps(named.raw | {"url": self.sockets.address(incoming.http, url)}).encode()
-            return answered(got, body)
-        if service.asks_who(request):
-            got, body = await self._fetch(incoming)
-            service.meet(JsonObject.parse(body))
-            return answered(got, body)
-        return await self._line.upstream.pass_through(incoming, self._origin(incoming))
+            async with self.listener.pause_for_bot_poll(place):
+                response, body = await self._fetch(incoming)
+            for message in service.read_history(place, JsonObject.parse(body).raw)[0]:
+                self.listener.handle_message(message, time.monotonic())
+            return copy_response(response, body)
+        if service.asks_for_socket_url(request):
+            response, body = await self._fetch(incoming)
+            fields = JsonObject.parse(body)
+            if url := fields.text("url"):
+                body = json.dumps(
+                    fields.raw | {"url": self.sockets.make_relay_url(incoming.http, url)}
+                ).encode()
+            return copy_response(response, body)
+        if service.asks_for_account(request):
+            response, body = await self._fetch(incoming)
+            service.learn_account(JsonObject.parse(body))
+            return copy_response(response, body)
+        return await self._client.upstream.pass_through(incoming, self._choose_origin(incoming))
 
-    async def _post(
+    async def _handle_post(
         self, incoming: IncomingRequest, request: BotRequest, post: OutgoingMessage
     ) -> web.StreamResponse:
         name = post.channel
-        if name not in self._ids and (ask := self._service.locate(request)):
-            self._ids[name] = self._service.channel_of(JsonObject((await self._line.ask(ask)).value)) or name
-        counted = post._replace(channel=self._ids.get(name, name))
+        if name not in self._channel_ids and (lookup := self._service.make_channel_request(request)):
+            answer = await self._client.send(lookup)
+            self._channel_ids[name] = self._service.read_channel_id(JsonObject(answer.value)) or name
+        counted_post = post._replace(channel=self._channel_ids.get(name, name))
         if post.edit:
-            return await self._edit(incoming, request, counted)
-        now, ruling = await self._rule(request, counted)
+            return await self._handle_edit(incoming, request, counted_post)
+        now, ruling = await self._rule_on_post(request, counted_post)
         if ruling.notice:
-            await asyncio.shield(self._hub.start(self._announce(request, post, ruling.notice)))
+            await asyncio.shield(self._state.start_task(self._post_notice(request, post, ruling.notice)))
         if not ruling.allowed:
             return self.refuse(request, ruling.why)
         try:
-            got, body = await self._fetch(incoming)
+            response, body = await self._fetch(incoming)
         except aiohttp.ClientError as error:
-            self._failed(counted, now, ruling, for_sure=isinstance(error, aiohttp.ClientConnectorError))
+            self._record_failure(
+                counted_post, now, ruling, for_sure=isinstance(error, aiohttp.ClientConnectorError)
+            )
             raise
-        if (answer := ChatResponse.of(got.status, body)).ok:
-            self._learn(request, name, counted.channel, JsonObject(answer.value))
+        answer = ChatResponse.parse(response.status, body)
+        if answer.ok:
+            self._learn_from_post(request, name, counted_post.channel, JsonObject(answer.value))
         else:
-            self._failed(counted, now, ruling, for_sure=True)
-        return answered(got, body)
+            self._record_failure(counted_post, now, ruling, for_sure=True)
+        return copy_response(response, body)
 
-    def _learn(self, request: BotRequest, name: str, counted_as: str, answer: JsonObject) -> None:
-        """A post that was taken may show who the bot is, and which channel a name stands for."""
+    def _learn_from_post(self, request: BotRequest, name: str, counted_as: str, answer: JsonObject) -> None:
+        """Learn the bot's account, and the channel that a name stands for, from an accepted post."""
         service = self._service
-        service.meet(service.poster(request, answer))
-        if (found := service.channel_of(answer)) and not service.channel_id.fullmatch(counted_as):
-            self._ids[name] = found
-            self._policy.rename(counted_as, found)
+        service.learn_account(service.read_poster(request, answer))
+        channel_id = service.read_channel_id(answer)
+        if channel_id and not service.channel_id_pattern.fullmatch(counted_as):
+            self._channel_ids[name] = channel_id
+            self._policy.rename(counted_as, channel_id)
 
-    async def _edit(
+    async def _handle_edit(
         self, incoming: IncomingRequest, request: BotRequest, post: OutgoingMessage
     ) -> web.StreamResponse:
-        if (ruling := self._policy.edit(post.channel, time.monotonic(), post.message)).allowed:
-            return await self._line.upstream.pass_through(incoming, self._origin(incoming))
-        self._tell(GuardEvent("edit withheld", channel=post.channel, why=ruling.why, text=post.text))
+        ruling = self._policy.edit(post.channel, time.monotonic(), post.message)
+        if ruling.allowed:
+            return await self._client.upstream.pass_through(incoming, self._choose_origin(incoming))
+        self._report(GuardEvent("edit withheld", channel=post.channel, why=ruling.why, text=post.text))
         return self.refuse(request, ruling.why)
 
-    async def _rule(self, request: BotRequest, post: OutgoingMessage) -> tuple[float, Ruling]:
+    async def _rule_on_post(self, request: BotRequest, post: OutgoingMessage) -> tuple[float, Ruling]:
+        """Apply the policy to a post and report it. Return the time at which it was counted, and the ruling."""
         channel, policy = post.channel, self._policy
-        echo = self._hub.echoes.match(f"{self._line.route} {channel}", post.text, time.monotonic())
-        about = About(
-            post.to,
-            post.message,
-            echo.reply,
-            echo.state == "cut",
-            post.messages,
-            echo.question,
-            post.solicited,
+        source = self._state.reply_matcher.match(
+            f"{self._client.route} {channel}", post.text, time.monotonic()
         )
-        likely = policy.weigh(channel, post.text, time.monotonic(), about)
-        if likely.notice or likely.duplicate or likely.broadcast:
-            await self.listener.catch_up(self._service.place(request))
-        ruling = policy.attempt(channel, post.text, now := time.monotonic(), about)
-        excused = ruling.wanted or (echo.further and echo.state == "ended")
-        news = GuardEvent("sent", channel=channel, clock=now, excused=excused, cause=_cause(ruling))
-        if echo.further and echo.state == "streaming":
-            news = news._replace(reply=echo.reply)
+        about = About(
+            to=post.to,
+            answers=post.message,
+            reply=source.reply,
+            ran_away=source.state == "cut",
+            messages=post.messages,
+            question=source.question,
+            solicited=post.solicited,
+        )
+        preview = policy.weigh(channel, post.text, time.monotonic(), about)
+        if preview.notice or preview.duplicate or preview.broadcast:
+            await self.listener.catch_up(self._service.find_readable_channel(request))
+        now = time.monotonic()
+        ruling = policy.attempt(channel, post.text, now, about)
+        excused = ruling.wanted or (source.is_later_part and source.state == "ended")
+        event = GuardEvent("sent", channel=channel, clock=now, excused=excused, cause=_name_cause(ruling))
+        if source.is_later_part and source.state == "streaming":
+            event = event._replace(reply=source.reply)
+        if not ruling.allowed:
+            event = event._replace(kind="withheld", why=ruling.why, text=post.text)
         if ruling.notice:
-            self._tell(GuardEvent("breaker", channel=channel, why=ruling.why))
-        self._tell(news if ruling.allowed else news._replace(kind="withheld", why=ruling.why, text=post.text))
+            self._report(GuardEvent("breaker", channel=channel, why=ruling.why))
+        self._report(event)
         return now, ruling
 
-    async def _announce(self, request: BotRequest, post: OutgoingMessage, notice: str) -> None:
-        if not (answer := await self._line.ask(self._service.notice(request, post, notice))).ok:
+    async def _post_notice(self, request: BotRequest, post: OutgoingMessage, notice: str) -> None:
+        answer = await self._client.send(self._service.make_notice_request(request, post, notice))
+        if not answer.ok:
             why = f"the breaker's notice could not be posted: status {answer.status}"
-            self._tell(GuardEvent("warning", channel=post.channel, why=why))
+            self._report(GuardEvent("warning", channel=post.channel, why=why))
 
     async def _fetch(self, incoming: IncomingRequest) -> tuple[aiohttp.ClientResponse, bytes]:
-        async with self._line.upstream.forward(incoming, self._origin(incoming), decode=True) as got:
-            return got, await read(got.content, ANSWER_LIMIT)
+        async with self._client.upstream.forward(
+            incoming, self._choose_origin(incoming), decode=True
+        ) as response:
+            return response, await read_limited(response.content, RESPONSE_LIMIT)
 
-    def _failed(self, post: OutgoingMessage, at: float, ruling: Ruling, *, for_sure: bool) -> None:
+    def _record_failure(self, post: OutgoingMessage, at: float, ruling: Ruling, *, for_sure: bool) -> None:
         forgiven = self._policy.failed(post.channel, at, ruling, for_sure=for_sure, messages=post.messages)
         if for_sure:
-            self._tell(GuardEvent("failed", channel=post.channel, clock=at, excused=forgiven))
+            self._report(GuardEvent("failed", channel=post.channel, clock=at, excused=forgiven))
 
-    def _origin(self, incoming: IncomingRequest) -> str:
-        return self._service.origin(self._line.origin, incoming.path)
+    def _choose_origin(self, incoming: IncomingRequest) -> str:
+        return self._service.choose_origin(self._client.origin, incoming.path)
 
-    def _tell(self, news: GuardEvent) -> None:
-        self._hub.tell(news._replace(route=self._line.route))
+    def _report(self, event: GuardEvent) -> None:
+        self._state.report(event._replace(route=self._client.route))
 
 
-def _cause(ruling: Ruling) -> str:
+def _name_cause(ruling: Ruling) -> str:
     if ruling.broadcast:
         return "broadcast"
-    return "duplicate" if ruling.duplicate else ""
+    if ruling.duplicate:
+        return "duplicate"
+    return ""

@@ -1,7 +1,9 @@
-"""Hearing what people say on one chat service, with no help from the bot.
+"""This module learns what people write on one chat service, with no help from the bot.
 
-Most of it passes through the guard on its way to the bot. When nothing does, because the bot hangs or gets its
-messages by another way, the guard looks for itself.
+Most messages pass through the guard on their way to the bot. They do not if the bot hangs, or gets its
+messages in another way. So the guard also polls the service itself, with the bot's token: regularly if
+there are owners who may write a stop word, and before it refuses a message that a person may have asked
+for.
 """
 
 import asyncio
@@ -15,56 +17,58 @@ from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.chat import ChatPolicy
 from shearpin.guard.detect.stop_words import is_stop
 from shearpin.guard.events import GuardEvent
-from shearpin.guard.proxy.chat_client import ChatClient
+from shearpin.guard.proxy.chat_client import ChatClient, ChatResponse
 from shearpin.guard.proxy.state import ProxyState
 from shearpin.guard.services.base import IncomingMessage, ReadableChannel
 from shearpin.guard.windows import MINUTE, RecentDict
 
-_WATCHED = 5
-"""The places that the bot used last are the ones that are looked at, with those where an owner spoke."""
-_LOOK_AGAIN = 1.0
-_BESIDE_A_SOCKET = 3
-"""Times more slowly, to leave the bot its share of the service's limit."""
-_REFUSED_REST = 5 * MINUTE
-"""Discord bans an address for too many refused requests."""
+_CHANNELS_POLLED = 5
+"""The guard polls this many of the channels that the bot used last, and as many in which an owner wrote."""
+_POLL_AGAIN_AFTER = 1.0
+_SLOWDOWN_WITH_SOCKET = 3
+"""Polling is this many times slower while a socket is open, to leave the bot its share of the rate limit."""
+_WAIT_AFTER_REFUSAL = 5 * MINUTE
+"""This wait is long because Discord bans an address that makes too many refused requests."""
 
 
 @dataclass
 class _WatchedChannel:
     after: str = ""
-    looked: float | None = None
-    """When the last look that was answered began."""
-    rest_until: float = 0.0
+    """The position from which the next poll reads."""
+    last_poll: float | None = None
+    """The time at which the last successful poll began."""
+    wait_until: float = 0.0
     due: float = 0.0
-    polls: int = 0
-    """The bot's own requests for the same messages that are in flight."""
+    bot_polls: int = 0
+    """The number of the bot's own requests for the same messages that are in flight."""
     warned: bool = False
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class ChatListener:
-    def __init__(self, hub: ProxyState, line: ChatClient, policy: ChatPolicy) -> None:
-        self._hub, self._line, self._policy = hub, line, policy
-        names = (owner.rpartition(":") for owner in hub.setup.chat.owners)
-        self._owners = {name for route, _, name in names if route in ("", line.route)}
-        self._since = time.time()
+    def __init__(self, state: ProxyState, client: ChatClient, policy: ChatPolicy) -> None:
+        self._state, self._client, self._policy = state, client, policy
+        names = (owner.rpartition(":") for owner in state.setup.chat.owners)
+        self._owners = {name for route, _, name in names if route in ("", client.route)}
+        self._started_at = time.time()
         self._seen: RecentDict[str, None] = RecentDict(10_000)
         self._watches: RecentDict[ReadableChannel, _WatchedChannel] = RecentDict(1000)
-        self._owners_places: RecentDict[ReadableChannel, None] = RecentDict(_WATCHED)
+        self._owner_channels: RecentDict[ReadableChannel, None] = RecentDict(_CHANNELS_POLLED)
         self._token = ""
         self._sockets = 0
         self._lost_socket = False
         if self._owners:
-            hub.start(self._keep_looking())
+            state.start_task(self._keep_polling())
 
-    def use(self, place: ReadableChannel | None, token: str) -> None:
+    def note_bot_request(self, place: ReadableChannel | None, token: str) -> None:
+        """Remember the token and the channel of a bot's request, so that the guard can poll with them."""
         self._token = token or self._token
         if place:
             for each in (place._replace(thread=""), place):
-                self._watches.use(each, _WatchedChannel)
+                self._watches.get_or_create(each, _WatchedChannel)
 
     @contextmanager
-    def socket_open(self) -> Iterator[None]:
+    def track_socket(self) -> Iterator[None]:
         self._sockets += 1
         try:
             yield
@@ -73,138 +77,178 @@ class ChatListener:
             self._lost_socket = True
 
     @asynccontextmanager
-    async def bot_polling(self, place: ReadableChannel) -> AsyncIterator[None]:
-        """Telegram ends one poll when another comes, so the guard never looks during the bot's."""
+    async def pause_for_bot_poll(self, place: ReadableChannel) -> AsyncIterator[None]:
+        """Keep the guard from polling while the bot does, because Telegram ends one poll when another
+        arrives.
+        """
         watch = self._watches[place]
-        watch.polls += 1
+        watch.bot_polls += 1
         try:
             async with watch.lock:
-                watch.rest_until = 0
+                watch.wait_until = 0
             yield
         finally:
-            watch.polls -= 1
-            watch.due = time.monotonic() + _LOOK_AGAIN
+            watch.bot_polls -= 1
+            watch.due = time.monotonic() + _POLL_AGAIN_AFTER
 
-    def hear(self, message: IncomingMessage, at: float) -> None:
-        hub, route = self._hub, self._line.route
-        if (name := message.name) in self._seen:
+    def handle_message(self, message: IncomingMessage, at: float) -> None:
+        """Act on a person's message, once. An owner's message stops the bot or interrupts its replies."""
+        state = self._state
+        fingerprint = message.fingerprint
+        if fingerprint in self._seen:
             return
-        self._seen[name] = None
-        self.spoke(message, at)
+        self._seen[fingerprint] = None
+        self.note_message(message, at)
         if message.author not in self._owners:
             return
         if self._token and message.channel:
-            self._owners_places[ReadableChannel(message.channel, "", self._token)] = None
-        # Telegram gives whole seconds.
-        released = name == hub.setup.obeyed or (message.sent or float("inf")) + 1 <= hub.setup.released_at
-        if self._says_stop(message.text) and not released:
-            hub.shut()
+            self._owner_channels[ReadableChannel(message.channel, "", self._token)] = None
+        # One second is added because Telegram gives times in whole seconds.
+        sent_before_release = (message.sent or float("inf")) + 1 <= state.setup.released_at
+        is_outdated = fingerprint == state.setup.obeyed or sent_before_release
+        if self._says_stop(message.text) and not is_outdated:
+            state.stop_traffic()
             why = f"stopped by the stop word of owner {message.author}"
-            hub.tell(
-                GuardEvent("stop", route=route, channel=message.channel, why=why, cause="owner", text=name)
+            route, channel = self._client.route, message.channel
+            state.report(
+                GuardEvent("stop", route=route, channel=channel, why=why, cause="owner", text=fingerprint)
             )
         else:
-            hub.interrupt("its owner wrote", at)
+            state.interrupt("its owner wrote", at)
 
-    def spoke(self, message: IncomingMessage, at: float) -> None:
-        afresh = self._policy.heard(
+    def note_message(self, message: IncomingMessage, at: float) -> None:
+        """Tell the policy that a person wrote, and tell the watchdog if that reset the channel's count."""
+        count_was_reset = self._policy.heard(
             message.channel, at, message.author, message.id, text=message.text, addressed=message.addressed
         )
-        if afresh:
-            self._hub.tell(GuardEvent("heard", route=self._line.route, channel=message.channel, clock=at))
+        if count_was_reset:
+            self._state.report(
+                GuardEvent("heard", route=self._client.route, channel=message.channel, clock=at)
+            )
 
     async def catch_up(self, place: ReadableChannel | None) -> None:
-        """Before a message is refused: has a person asked for it?"""
+        """Poll a channel now. This is done before a message is refused, in case a person has asked for it."""
         if place and place.channel and not self._sockets:
-            asked = time.monotonic()
-            await asyncio.gather(*(self._look(each, asked) for each in {place._replace(thread=""), place}))
+            requested_at = time.monotonic()
+            await asyncio.gather(
+                *(self._poll(each, requested_at) for each in {place._replace(thread=""), place})
+            )
 
     def _says_stop(self, text: str) -> bool:
-        words = self._hub.setup.chat.stop_words
-        unnamed = (
-            re.sub(rf"(?i)(?<![\w@]){re.escape(name)}(?!\w)", " ", text) for name in self._line.service.names
+        words = self._state.setup.chat.stop_words
+        without_bot_name = (
+            re.sub(rf"(?i)(?<![\w@]){re.escape(name)}(?!\w)", " ", text)
+            for name in self._client.service.bot_names
         )
-        return any(is_stop(each, words) for each in (text, *unnamed))
+        return any(is_stop(each, words) for each in (text, *without_bot_name))
 
-    async def _keep_looking(self) -> None:
-        service = self._line.service
+    async def _keep_polling(self) -> None:
+        service = self._client.service
         while True:
-            await asyncio.sleep(service.pace * (_BESIDE_A_SOCKET if self._sockets else 1))
-            if self._sockets and service.socket_has_all:
+            interval = service.poll_interval
+            if self._sockets:
+                interval *= _SLOWDOWN_WITH_SOCKET
+            await asyncio.sleep(interval)
+            if self._sockets and service.socket_carries_everything:
                 continue
             try:
-                await self._look_around()
+                await self._poll_next_channel()
             except Exception as error:
-                self._hub.tell_bug(error)
+                self._state.report_bug(error)
 
-    async def _look_around(self) -> None:
+    async def _poll_next_channel(self) -> None:
         if self._lost_socket:
             self._lost_socket = False
-            await self._find_owners()
-        places = [*list(self._watches)[-_WATCHED:], *self._owners_places]
-        now, watches = time.monotonic(), {place: self._watch(place) for place in places}
+            await self._find_owner_channels()
+        places = [*list(self._watches)[-_CHANNELS_POLLED:], *self._owner_channels]
+        now, watches = time.monotonic(), {place: self._get_watch(place) for place in places}
         ready = [
             place
             for place, watch in watches.items()
-            if max(watch.due, watch.rest_until) <= now and not watch.polls
+            if max(watch.due, watch.wait_until) <= now and not watch.bot_polls
         ]
         if ready:
-            await self._look(min(ready, key=lambda place: watches[place].due), now)
+            await self._poll(min(ready, key=lambda place: watches[place].due), now)
 
-    async def _find_owners(self) -> None:
+    async def _find_owner_channels(self) -> None:
+        """Add the bot's private channel with each owner to the channels that are polled."""
         for owner in self._owners:
-            if (ask := self._line.service.direct(owner, self._token)) and (
-                answer := await self._line.ask(ask)
-            ).ok:
-                self._owners_places[ReadableChannel(JsonObject(answer.value).id("id"), "", self._token)] = (
-                    None
-                )
+            request = self._client.service.make_private_channel_request(owner, self._token)
+            if not request:
+                continue
+            response = await self._client.send(request)
+            if response.ok:
+                channel = JsonObject(response.value).id("id")
+                self._owner_channels[ReadableChannel(channel, "", self._token)] = None
 
-    def _watch(self, place: ReadableChannel) -> _WatchedChannel:
-        """A look is no use by the bot, so it does not make the place the latest."""
+    def _get_watch(self, place: ReadableChannel) -> _WatchedChannel:
+        """Return a channel's polling state. Unlike a request by the bot, this does not make the channel the
+        latest.
+        """
         if place not in self._watches:
             self._watches[place] = _WatchedChannel()
         return self._watches[place]
 
-    async def _look(self, place: ReadableChannel, asked: float) -> None:
-        watch, service = self._watch(place), self._line.service
+    async def _poll(self, place: ReadableChannel, requested_at: float) -> None:
+        watch, service = self._get_watch(place), self._client.service
         async with watch.lock:
             began = time.monotonic()
-            # A look that was tried since this one was asked for will do.
-            if began < watch.rest_until or watch.due - _LOOK_AGAIN > asked:
+            # If another poll has been tried since this one was requested, that one is enough.
+            if began < watch.wait_until or watch.due - _POLL_AGAIN_AFTER > requested_at:
                 return
-            answer = await self._line.ask(service.look(place, watch.after, self._since))
+            response = await self._client.send(
+                service.make_history_request(place, watch.after, self._started_at)
+            )
             now = time.monotonic()
-            watch.due = now + _LOOK_AGAIN
-            if not answer.ok:
-                temporary = answer.status in (0, 429) or answer.status >= 500
-                watch.rest_until = now + (max(answer.retry_after, 2) if temporary else _REFUSED_REST)
-                if not temporary and self._owners and not watch.warned:
-                    watch.warned, cause = (
-                        True,
-                        JsonObject(answer.value).first("error", "description", "message"),
-                    )
-                    why = f"the guard cannot look for an owner's messages here: status {answer.status} {cause[:200]}"
-                    self._hub.tell(
-                        GuardEvent("warning", route=self._line.route, channel=place.channel, why=why)
-                    )
+            watch.due = now + _POLL_AGAIN_AFTER
+            if not response.ok:
+                self._back_off(place, watch, response, now)
                 return
-            messages, after = service.history(place, answer.value)
+            messages, after = service.read_history(place, response.value)
             for message in messages:
-                if (at := self._moment(message, place, watch)) is not None:
-                    self.hear(message, at)
-            watch.after, watch.looked = after or watch.after, began
+                at = self._estimate_time(message, place, watch)
+                if at is not None:
+                    self.handle_message(message, at)
+            watch.after = after or watch.after
+            watch.last_poll = began
 
-    def _moment(
+    def _back_off(
+        self, place: ReadableChannel, watch: _WatchedChannel, response: ChatResponse, now: float
+    ) -> None:
+        """Delay the next poll after a failed one. Warn once if the service refuses for good."""
+        if response.status in (0, 429) or response.status >= 500:
+            watch.wait_until = now + max(response.retry_after, 2)
+            return
+        watch.wait_until = now + _WAIT_AFTER_REFUSAL
+        if self._owners and not watch.warned:
+            watch.warned = True
+            cause = JsonObject(response.value).first("error", "description", "message")
+            why = (
+                f"the guard cannot look for an owner's messages here: status {response.status} {cause[:200]}"
+            )
+            self._state.report(
+                GuardEvent("warning", route=self._client.route, channel=place.channel, why=why)
+            )
+
+    def _estimate_time(
         self, message: IncomingMessage, place: ReadableChannel, watch: _WatchedChannel
     ) -> float | None:
-        """When it was said, so that the answer to it is not interrupted. None if before the guard started."""
+        """Return when a polled message was written, on the steady clock, or None if that was before the guard started.
+
+        The time matters because an owner's message must not interrupt the answer to that same message.
+        """
         now = time.monotonic()
         if not place.channel:
-            # The bot has not had it yet.
+            # This is Telegram's queue of updates, so the bot has not received the message yet.
             return now
-        ago = max(time.time() - message.sent, 0) if message.sent else 0
-        if watch.looked is None:
-            return now - ago if message.sent and message.sent >= self._since else None
-        # A time before the last look is not to be believed.
-        return now - ago if now - ago >= watch.looked - MINUTE else now
+        written_at = now
+        if message.sent:
+            written_at -= max(time.time() - message.sent, 0)
+        if watch.last_poll is None:
+            if message.sent and message.sent >= self._started_at:
+                return written_at
+            return None
+        if written_at >= watch.last_poll - MINUTE:
+            return written_at
+        # The last poll would have found a message this old, so the service's time is not to be believed.
+        return now

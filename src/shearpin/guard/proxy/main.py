@@ -1,4 +1,8 @@
-"""The proxy's start. Its set-up comes on standard input, whose closing ends it; it reports on standard output."""
+"""This is the entry point of the proxy's process.
+
+The proxy reads its set-up from standard input, and exits when standard input closes. It writes its events
+to standard output.
+"""
 
 import asyncio
 import logging
@@ -17,49 +21,58 @@ from shearpin.guard.proxy.state import ProxyState
 from shearpin.guard.proxy_setup import ProxySetup
 
 _NICENESS = 10
-_PIECE = 16_384
+_READ_SIZE = 16_384
 _LONGEST_LINE = 65_536
-"""Telegram takes a whole message in the query."""
+"""This is long because Telegram accepts a whole message in the query string."""
 
 
 async def _serve(setup: ProxySetup) -> None:
     loop = asyncio.get_running_loop()
     loop.add_reader(sys.stdin, os._exit, 0)
-    line, _ = await loop.connect_write_pipe(asyncio.Protocol, sys.stdout.buffer)
-    hub = ProxyState(setup, line)
-    # Cancelled when its client leaves, so that the upstream is closed too.
+    pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, sys.stdout.buffer)
+    state = ProxyState(setup, pipe)
+    # A handler is cancelled when its client disconnects, so that the upstream connection is closed too.
     server = web.Server(
-        ProxyServer(hub), handler_cancellation=True, access_log=None, max_line_size=_LONGEST_LINE
+        ProxyServer(state), handler_cancellation=True, access_log=None, max_line_size=_LONGEST_LINE
     )
     listening = await loop.create_server(server, sock=socket.socket(fileno=int(sys.argv[-1])), backlog=1024)
-    _give_way()
-    hub.tell(GuardEvent("started"))
+    _lower_priority()
+    state.report(GuardEvent("started"))
     await listening.serve_forever()
 
 
 def _read_in_small_pieces() -> None:
-    """asyncio holds 256 KB for each connection, twice over with TLS, and has no setting for it."""
+    """Shrink asyncio's buffers. It holds 256 KB for each connection, twice with TLS, and has no setting for
+    it.
+    """
     for holder in (selector_events._SelectorTransport, sslproto.SSLProtocol):  # type: ignore[attr-defined]
-        holder.max_size = _PIECE
-    constants.FLOW_CONTROL_HIGH_WATER_SSL_READ = _PIECE // 1024  # type: ignore[misc]
+        holder.max_size = _READ_SIZE
+    constants.FLOW_CONTROL_HIGH_WATER_SSL_READ = _READ_SIZE // 1024  # type: ignore[misc]
 
 
-def _give_way() -> None:
-    """A flood must not take the processor from the `stop` that would end it."""
+def _lower_priority() -> None:
+    """Lower this process's priority, so that a flood cannot take the processor from the `stop` that would
+    end it.
+    """
     os.nice(_NICENESS)
-    # Linux shares the processor between sessions first, and this process has its own.
+    # Linux shares the processor between sessions first. This process has its own session, so lower that too.
     with suppress(OSError), open("/proc/self/autogroup", "w") as group:
         group.write(str(_NICENESS))
 
 
-def main() -> None:
-    _read_in_small_pieces()
-    # aiohttp's messages quote the path, and so Telegram's token.
-    logging.disable()
-    # A stream takes two descriptors, and macOS gives 256 unless asked.
+def _raise_descriptor_limit() -> None:
+    """Allow more open files. A stream takes two descriptors, and macOS gives only 256 by default."""
     with suppress(ValueError, OSError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (max(soft, min(10_240, hard if hard > 0 else 10_240)), hard)
-        )
+        wanted = 10_240
+        if hard > 0:
+            wanted = min(wanted, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def main() -> None:
+    _read_in_small_pieces()
+    # aiohttp's log messages quote the path, which contains Telegram's token.
+    logging.disable()
+    _raise_descriptor_limit()
     asyncio.run(_serve(ProxySetup.model_validate_json(sys.stdin.buffer.readline())))

@@ -1,4 +1,4 @@
-"""The proxy's front door: what is turned away, and which part gets the rest."""
+"""Every request to the proxy arrives here, and is either refused or passed to the right handler."""
 
 import asyncio
 import re
@@ -13,114 +13,135 @@ from shearpin.guard.model_apis import find_model_api, limit_only
 from shearpin.guard.proxy.bodies import BodyReader, UnreadableBody
 from shearpin.guard.proxy.chat_client import ChatClient
 from shearpin.guard.proxy.chat_handler import ChatHandler
-from shearpin.guard.proxy.control import CALLS, control
+from shearpin.guard.proxy.control import CONTROL_CALLS, handle_control_call
 from shearpin.guard.proxy.model_handler import ModelHandler
 from shearpin.guard.proxy.state import ProxyState
-from shearpin.guard.proxy.upstream import IncomingRequest, UpstreamClient, json_answer, problem
+from shearpin.guard.proxy.upstream import (
+    IncomingRequest,
+    UpstreamClient,
+    make_error_response,
+    make_json_response,
+)
 from shearpin.guard.services import SERVICES
 
 _TARGET = re.compile(r"/([a-z]+)((?:[/?].*)?)", re.DOTALL)
-_IN_PATH = re.compile(r"/bot([^/]+)|/(?:webhooks|interactions)/\d+/([^/]+)|/services/.*/([^/]+)")
+_SECRET_IN_PATH = re.compile(r"/bot([^/]+)|/(?:webhooks|interactions)/\d+/([^/]+)|/services/.*/([^/]+)")
 _GENERATES = re.compile(r"/(completions?|interactions|generate|chat|runs|batches)$|:(streamR|r)awPredict$")
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key")
 
 
 class ProxyServer:
-    def __init__(self, hub: ProxyState) -> None:
-        self._hub, self._upstream = hub, UpstreamClient(hub)
-        self._models = ModelHandler(hub, self._upstream)
+    def __init__(self, state: ProxyState) -> None:
+        self._state, self._upstream = state, UpstreamClient(state)
+        self._models = ModelHandler(state, self._upstream)
         self._chats = {
-            route: ChatHandler(hub, ChatClient(route, SERVICES[route](), self._upstream, origin))
-            for route, origin in hub.setup.upstreams.items()
+            route: ChatHandler(state, ChatClient(route, SERVICES[route](), self._upstream, origin))
+            for route, origin in state.setup.upstreams.items()
             if route in SERVICES
         }
         self._bodies = BodyReader()
-        self._uncapped: set[str] = set()
+        self._warned_endings: set[str] = set()
 
     async def __call__(self, http: web.BaseRequest) -> web.StreamResponse:
         task = asyncio.current_task()
         assert task
-        self._hub.work.add(task)
+        self._state.tasks.add(task)
         try:
             return await self._handle(http)
         except (aiohttp.ClientError, OSError) as error:
-            # Never the error's own words, which quote the path and so Telegram's token.
-            return _broken(http, f"the upstream did not answer ({type(error).__name__})")
+            # Leave out the error's own message. It quotes the path, which contains Telegram's token.
+            return _break_off(http, f"the upstream did not answer ({type(error).__name__})")
         except Exception as error:
-            return _broken(http, self._hub.tell_bug(error))
+            return _break_off(http, self._state.report_bug(error))
         finally:
-            self._hub.work.discard(task)
+            self._state.tasks.discard(task)
 
     async def close(self) -> None:
-        self._hub.shut()
+        self._state.stop_traffic()
         await self._upstream.close()
 
     async def _handle(self, http: web.BaseRequest) -> web.StreamResponse:
-        hub, upstreams, target = self._hub, self._hub.setup.upstreams, _TARGET.fullmatch(http.raw_path)
+        state, upstreams, target = (
+            self._state,
+            self._state.setup.upstreams,
+            _TARGET.fullmatch(http.raw_path),
+        )
         route, rest = target.groups() if target else ("", "")
         if route == "healthz":
-            return json_answer(200, {"ok": True})
-        # A page must not reach what only this machine can. Libraries too give a socket's origin.
+            return make_json_response(200, {"ok": True})
+        # A web page must not reach services that only local programs can. A chat socket is an exception to
+        # the check of `Origin`, because libraries send that header for sockets too.
         any_origin = route in self._chats and _is_socket(http)
         if "Sec-Fetch-Site" in http.headers or ("Origin" in http.headers and not any_origin):
-            return problem(403, "requests from a web page are refused")
-        if route in CALLS:
-            return await control(http, route, hub, self._chats)
+            return make_error_response(403, "requests from a web page are refused")
+        if route in CONTROL_CALLS:
+            return await handle_control_call(http, route, state, self._chats)
         segments = [part for part in unquote(rest.partition("?")[0]).split("/") if part]
         if route not in upstreams or {".", ".."} & set(segments):
-            return problem(404, f"no such route; a path starts with one of /{', /'.join(upstreams)}")
+            return make_error_response(
+                404, f"no such route; a path starts with one of /{', /'.join(upstreams)}"
+            )
         if (route, segments) == ("anthropic", ["messages"]) and URL(upstreams[route]).path == "/":
             # Vercel's AI SDK reads ANTHROPIC_BASE_URL too, and expects it to end in /v1.
             rest = "/v1" + rest
-        hub.tell(GuardEvent("traffic", route=route))
+        state.report(GuardEvent("traffic", route=route))
         try:
-            async with self._bodies.of(http) as body:
+            async with self._bodies.read_body(http) as body:
                 return await self._route(IncomingRequest(http, route, rest, "/" + "/".join(segments), body))
         except UnreadableBody as error:
-            hub.tell(GuardEvent("refused", route=route, why=error.why, cause="size"))
-            return problem(error.status, error.why)
+            state.report(GuardEvent("refused", route=route, why=error.why, cause="size"))
+            return make_error_response(error.status, error.why)
 
     async def _route(self, incoming: IncomingRequest) -> web.StreamResponse:
-        http, chat, found = incoming.http, self._chats.get(incoming.route), _IN_PATH.search(incoming.path)
-        keys = [
-            *map(http.headers.get, _KEY_HEADERS),
-            http.query.get("key"),
-            *(found.groups() if found else ()),
-        ]
-        for key in filter(None, keys):
-            self._hub.secret(key)
-        if self._hub.stopped:
+        http, chat = incoming.http, self._chats.get(incoming.route)
+        self._collect_secrets(incoming)
+        if self._state.stopped:
             why = "the guard has been stopped"
-            return chat.refuse(chat.read(incoming), why) if chat else problem(400, why)
+            if chat:
+                return chat.refuse(chat.read_request(incoming), why)
+            return make_error_response(400, why)
+        if chat and _is_socket(http):
+            return await chat.sockets.handle(incoming)
         if chat:
-            return await (chat.sockets.handle(incoming) if _is_socket(http) else chat.handle(incoming))
+            return await chat.handle(incoming)
         if _is_socket(http):
             # Codex falls back to HTTP at once on this status.
-            return problem(426, "a reply over a WebSocket cannot be capped; use HTTP")
-        capped, limits = None, self._hub.setup.model
+            return make_error_response(426, "a reply over a WebSocket cannot be capped; use HTTP")
+        capped, limits = None, self._state.setup.model
         if http.method == "POST":
-            if wire := find_model_api(incoming.path):
-                return await self._models.handle(incoming, wire)
+            if api := find_model_api(incoming.path):
+                return await self._models.handle(incoming, api)
             if _GENERATES.search(incoming.path):
                 tokens = limits.max_output_tokens + limits.thinking_tokens
-                capped = limit_only.capped(incoming.path, bytes(incoming.body), tokens)
+                capped = limit_only.cap_request(incoming.path, bytes(incoming.body), tokens)
             if capped is None:
                 self._warn_if_uncapped(incoming)
-        return await self._upstream.pass_through(incoming, self._hub.setup.upstreams[incoming.route], capped)
+        return await self._upstream.pass_through(
+            incoming, self._state.setup.upstreams[incoming.route], capped
+        )
+
+    def _collect_secrets(self, incoming: IncomingRequest) -> None:
+        """Register the secrets in a request's headers, query and path, so that they are kept out of the log."""
+        secrets = [*map(incoming.http.headers.get, _KEY_HEADERS), incoming.http.query.get("key")]
+        if match := _SECRET_IN_PATH.search(incoming.path):
+            secrets += match.groups()
+        for secret in filter(None, secrets):
+            self._state.add_secret(secret)
 
     def _warn_if_uncapped(self, incoming: IncomingRequest) -> None:
-        if (found := _GENERATES.search(incoming.path)) and found[0] not in self._uncapped:
-            self._uncapped.add(found[0])
-            why = f"replies to …{found[0]} are not capped: the guard does not know that API"
-            self._hub.tell(GuardEvent("warning", route=incoming.route, why=why))
+        ending = _GENERATES.search(incoming.path)
+        if ending and ending[0] not in self._warned_endings:
+            self._warned_endings.add(ending[0])
+            why = f"replies to …{ending[0]} are not capped: the guard does not know that API"
+            self._state.report(GuardEvent("warning", route=incoming.route, why=why))
 
 
 def _is_socket(http: web.BaseRequest) -> bool:
     return http.headers.get("Upgrade", "").lower() == "websocket"
 
 
-def _broken(http: web.BaseRequest, why: str) -> web.StreamResponse:
-    """An answer that has begun can only break off, as the upstream's did."""
+def _break_off(http: web.BaseRequest, why: str) -> web.StreamResponse:
+    """Return a 502 error. If the response has already begun, close the connection, as the upstream did."""
     if http.writer.output_size and http.transport:
         http.transport.close()
-    return problem(502, why, final=False)
+    return make_error_response(502, why, final=False)

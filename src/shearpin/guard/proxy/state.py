@@ -1,4 +1,4 @@
-"""What the parts of the proxy share: the line to the watchdog, the work in flight, and the stop."""
+"""The proxy's handlers share this state: the pipe to the watchdog, the tasks in flight, and whether to stop."""
 
 import asyncio
 import os
@@ -15,56 +15,63 @@ from shearpin.guard.proxy_setup import ProxySetup
 from shearpin.guard.windows import RecentDict
 
 _BACKLOG = 64_000_000
-"""Bytes that the watchdog may leave unread."""
+"""The proxy exits if the watchdog leaves more than this many bytes unread."""
 _SHORTEST_SECRET = 8
 
 
 class ProxyState:
-    def __init__(self, setup: ProxySetup, line: asyncio.WriteTransport) -> None:
-        self.setup, self._line = setup, line
+    def __init__(self, setup: ProxySetup, pipe: asyncio.WriteTransport) -> None:
+        self.setup, self._pipe = setup, pipe
         self.stopped = False
-        self.echoes = ReplyMatcher()
+        self.reply_matcher = ReplyMatcher()
         self.broadcasts = BroadcastLimit(setup.chat.total)
-        self.work: set[asyncio.Task[Any]] = set()
+        self.tasks: set[asyncio.Task[Any]] = set()
         self.replies: dict[Callable[[str], None], float] = {}
-        """How to interrupt each reply in flight, and when it was asked for."""
+        """For each reply in flight, the function that interrupts it and the time at which it was requested."""
         self._secrets: RecentDict[str, str] = RecentDict(200)
-        self.secret(setup.token)
+        self.add_secret(setup.token)
 
-    def secret(self, value: str) -> None:
-        """Keep a key or token that came with a request out of all that is told."""
-        if len(value := value.rpartition(" ")[2]) >= _SHORTEST_SECRET:
-            self._secrets[value] = ""
+    def add_secret(self, value: str) -> None:
+        """Keep a secret that came with a request out of all later events. A scheme such as `Bearer` is ignored."""
+        secret = value.rpartition(" ")[2]
+        if len(secret) >= _SHORTEST_SECRET:
+            self._secrets[secret] = ""
 
-    def tell(self, news: GuardEvent) -> None:
-        self._line.write(
-            news._replace(at=time.time()).redacted(lambda text: redact(text, self._secrets)).line()
+    def report(self, event: GuardEvent) -> None:
+        """Send an event to the watchdog, with its secrets removed."""
+        self._pipe.write(
+            event._replace(at=time.time()).with_redaction(lambda text: redact(text, self._secrets)).to_line()
         )
-        if self._line.get_write_buffer_size() > _BACKLOG:
-            # With no watchdog, no traffic.
+        if self._pipe.get_write_buffer_size() > _BACKLOG:
+            # The watchdog has stopped reading, and no traffic may pass without a watchdog.
             os._exit(1)
 
-    def tell_bug(self, error: Exception) -> str:
-        """Never in the error's own words, which may quote a path, and so Telegram's token."""
+    def report_bug(self, error: Exception) -> str:
+        """Report an unexpected error as a warning, and return the warning's text.
+
+        The error's own message is left out, because it may quote a path that contains Telegram's token.
+        """
         where = traceback.extract_tb(error.__traceback__)[-1]
         why = f"a bug in Shearpin: {type(error).__name__} in {where.name}, line {where.lineno}"
-        self.tell(GuardEvent("warning", why=why))
+        self.report(GuardEvent("warning", why=why))
         return why
 
-    def start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
-        """Work that goes on if its client leaves, and ends with a stop."""
-        self.work.add(task := asyncio.create_task(work))
-        task.add_done_callback(self.work.discard)
+    def start_task(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
+        """Start a task that continues if its client disconnects, and is cancelled when the guard stops."""
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
         return task
 
     def interrupt(self, why: str, before: float) -> int:
-        aborts = [abort for abort, asked in self.replies.items() if asked <= before]
+        """Interrupt every reply that was requested by the time `before`, and return how many there were."""
+        aborts = [abort for abort, requested_at in self.replies.items() if requested_at <= before]
         for abort in aborts:
             abort(why)
         return len(aborts)
 
-    def shut(self) -> None:
-        """From now on nothing leaves, whether or not the watchdog is there to kill the command."""
+    def stop_traffic(self) -> None:
+        """Let no more requests out, whether or not the watchdog is there to kill the command."""
         self.stopped = True
-        for task in self.work - {asyncio.current_task()}:
+        for task in self.tasks - {asyncio.current_task()}:
             task.cancel()

@@ -1,4 +1,4 @@
-"""Requests to the upstreams, and passing their answers on."""
+"""This module sends requests to the upstreams, and builds the responses that go back to the bot."""
 
 import asyncio
 import json
@@ -15,17 +15,17 @@ from yarl import URL
 
 from shearpin.guard.proxy.state import ProxyState
 
-_ONE_HOP = {
+_HOP_BY_HOP_HEADERS = {
     *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "host", "expect"),
     *("proxy-authenticate", "proxy-authorization", "proxy-connection"),
 }
-_OF_THE_BYTES = {"content-length", "content-encoding"}
+_ENCODING_HEADERS = {"content-length", "content-encoding"}
 _CONNECT_TIMEOUT = 30
 _BUFFER = 4096
 
 
 class IncomingRequest(NamedTuple):
-    """A request of the bot's."""
+    """A request from the bot."""
 
     http: web.BaseRequest
     route: str
@@ -37,8 +37,8 @@ class IncomingRequest(NamedTuple):
 
 
 class UpstreamClient:
-    def __init__(self, hub: ProxyState) -> None:
-        self._hub = hub
+    def __init__(self, state: ProxyState) -> None:
+        self._state = state
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -51,7 +51,9 @@ class UpstreamClient:
     async def send(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes, *, decode: bool
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Leaving before the answer has ended closes the connection, so a model stops writing."""
+        """Yield the response. Leaving the context early closes the connection, which makes a model stop
+        writing.
+        """
         self._refuse_if_stopped()
         async with self._session.request(
             method,
@@ -60,31 +62,35 @@ class UpstreamClient:
             data=body or None,
             allow_redirects=False,
             auto_decompress=decode,
-            proxy=_proxy(url.origin()),
-        ) as answer:
-            yield answer
+            proxy=_find_forward_proxy(url.origin()),
+        ) as upstream_response:
+            yield upstream_response
 
     def forward(
         self, incoming: IncomingRequest, origin: str, *, decode: bool, body: bytes | None = None
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
-        """With `decode`, the guard means to read the answer."""
-        headers = without(incoming.http.headers, _OF_THE_BYTES)
+        """Send the bot's request on, with `body` in place of its own if given. Set `decode` to read the
+        response.
+        """
+        headers = filter_headers(incoming.http.headers, _ENCODING_HEADERS)
         if decode:
             headers["Accept-Encoding"] = "identity"
         url = URL(origin + incoming.rest, encoded=True)
-        return self.send(
-            incoming.http.method, url, headers, bytes(incoming.body) if body is None else body, decode=decode
-        )
+        if body is None:
+            body = bytes(incoming.body)
+        return self.send(incoming.http.method, url, headers, body, decode=decode)
 
     async def pass_through(
         self, incoming: IncomingRequest, origin: str, body: bytes | None = None
     ) -> web.StreamResponse:
-        async with self.forward(incoming, origin, decode=False, body=body) as answer:
+        async with self.forward(incoming, origin, decode=False, body=body) as upstream_response:
             response = web.StreamResponse(
-                status=answer.status, reason=answer.reason, headers=without(answer.headers)
+                status=upstream_response.status,
+                reason=upstream_response.reason,
+                headers=filter_headers(upstream_response.headers),
             )
             await response.prepare(incoming.http)
-            async for data in answer.content.iter_any():
+            async for data in upstream_response.content.iter_any():
                 await response.write(data)
             return response
 
@@ -92,7 +98,7 @@ class UpstreamClient:
         self, url: URL, headers: Mapping[str, str], protocols: list[str], limit: int
     ) -> aiohttp.ClientWebSocketResponse:
         self._refuse_if_stopped()
-        proxy = _proxy(url.origin().with_scheme(url.scheme.replace("ws", "http")))
+        proxy = _find_forward_proxy(url.origin().with_scheme(url.scheme.replace("ws", "http")))
         return await self._session.ws_connect(
             url, headers=headers, protocols=protocols, max_msg_size=limit, proxy=proxy
         )
@@ -101,43 +107,53 @@ class UpstreamClient:
         await self._session.close()
 
     def _refuse_if_stopped(self) -> None:
-        if self._hub.stopped:
+        if self._state.stopped:
             raise asyncio.CancelledError
 
 
-def without(headers: CIMultiDictProxy[str], names: set[str] | None = None) -> CIMultiDict[str]:
-    left_out = _ONE_HOP | (names or set())
+def filter_headers(headers: CIMultiDictProxy[str], names: set[str] | None = None) -> CIMultiDict[str]:
+    """Return the headers without `names`, and without those that apply to only one connection."""
+    left_out = _HOP_BY_HOP_HEADERS | (names or set())
     return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in left_out)
 
 
-def rewritten(answer: aiohttp.ClientResponse) -> CIMultiDict[str]:
-    """The headers of an answer whose body the guard has decoded."""
-    return without(answer.headers, _OF_THE_BYTES)
+def copy_decoded_headers(upstream_response: aiohttp.ClientResponse) -> CIMultiDict[str]:
+    """Return the headers to pass on for a response whose body the guard has decoded."""
+    return filter_headers(upstream_response.headers, _ENCODING_HEADERS)
 
 
-def answered(answer: aiohttp.ClientResponse, body: bytes) -> web.Response:
-    return web.Response(status=answer.status, reason=answer.reason, headers=rewritten(answer), body=body)
-
-
-def json_answer(status: int, body: Mapping[str, object], *, final: bool = True) -> web.Response:
-    # No charset: discord.py reads JSON only under exactly this type.
-    headers = {"Content-Type": "application/json"} | (
-        {"x-should-retry": "false"} if final and status >= 400 else {}
+def copy_response(upstream_response: aiohttp.ClientResponse, body: bytes) -> web.Response:
+    """Return a response with the upstream's status and headers, and with this decoded body."""
+    return web.Response(
+        status=upstream_response.status,
+        reason=upstream_response.reason,
+        headers=copy_decoded_headers(upstream_response),
+        body=body,
     )
+
+
+def make_json_response(status: int, body: Mapping[str, object], *, final: bool = True) -> web.Response:
+    # Give no charset, because discord.py parses JSON only under exactly this type.
+    headers = {"Content-Type": "application/json"}
+    if final and status >= 400:
+        headers["x-should-retry"] = "false"
     return web.Response(status=status, body=json.dumps(body).encode(), headers=headers)
 
 
-def problem(status: int, message: str, *, final: bool = True) -> web.Response:
-    """An error of the guard's own, with its message where each of the clients looks."""
-    said = f"Shearpin's guard: {message}"
-    error = {"type": "invalid_request_error" if final else "api_error", "message": said}
-    return json_answer(
-        status, {"ok": False, "error": error, "message": said, "description": said}, final=final
+def make_error_response(status: int, message: str, *, final: bool = True) -> web.Response:
+    """Return an error of the guard's own. The message is repeated in each field that some client reads.
+
+    A `final` error tells the client not to retry.
+    """
+    text = f"Shearpin's guard: {message}"
+    error = {"type": "invalid_request_error" if final else "api_error", "message": text}
+    return make_json_response(
+        status, {"ok": False, "error": error, "message": text, "description": text}, final=final
     )
 
 
-async def read(stream: aiohttp.StreamReader, limit: int) -> bytes:
-    """All of it, or a little more than `limit` bytes."""
+async def read_limited(stream: aiohttp.StreamReader, limit: int) -> bytes:
+    """Read a stream to its end, or until a little more than `limit` bytes have been read."""
     data = bytearray()
     while len(data) <= limit and (more := await stream.readany()):
         data += more
@@ -145,8 +161,10 @@ async def read(stream: aiohttp.StreamReader, limit: int) -> bytes:
 
 
 @lru_cache(64)
-def _proxy(origin: URL) -> str | None:
-    """The user's own forward proxy, if they have one."""
+def _find_forward_proxy(origin: URL) -> str | None:
+    """Return the user's own forward proxy for an origin, if they have one."""
     host = origin.host or ""
     local = host in ("localhost", "::1") or host.startswith("127.")
-    return None if local or proxy_bypass(host) else getproxies().get(origin.scheme)
+    if local or proxy_bypass(host):
+        return None
+    return getproxies().get(origin.scheme)

@@ -1,4 +1,7 @@
-"""The chat services, as far as the guard needs to know them. No I/O: they describe requests, and read answers."""
+"""This package describes each chat service, as far as the guard needs to know it.
+
+Its classes do no I/O. They build requests for the proxy to send, and read the responses.
+"""
 
 from shearpin.guard.services.base import ChatService
 from shearpin.guard.services.discord import Discord

@@ -1,4 +1,4 @@
-"""What the guard needs of a chat service."""
+"""This is the interface that the guard needs for a chat service, with the records that it passes around."""
 
 import json
 import re
@@ -10,61 +10,64 @@ from shearpin.core.digests import digest
 from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.services.forms import FILES
 
-_WORDS = {
+_TEXT_KEYS = {
     *("content", "text", "markdown_text", "caption", "initial_comment", "question"),
     *("title", "description", "name", "value", "fallback", "pretext"),
     *("markdown", "html", "message_text", "summary", "credit", "expression"),
 }
-"""The keys of what a reader sees: in a message, and in its embeds, attachments and rich blocks."""
-_FRESH_EACH_TIME = ("nonce", "token")
-_DEEPEST = 40
+"""These keys hold text that a reader sees, in a message or in its embeds, attachments and rich blocks."""
+_IGNORED_KEYS = ("nonce", "token")
+"""These values may be new in every request, so they must not make two messages look different."""
+_MAX_DEPTH = 40
 
 
 class BotRequest(NamedTuple):
     method: str
     path: str
-    """Decoded, with no empty segment."""
+    """The decoded path, with no empty segment."""
     fields: JsonObject
     authorization: str
 
 
 class OutgoingMessage(NamedTuple):
+    """A message that the bot wants to post or edit."""
+
     channel: str
     text: str
     to: str
-    """A digest of all that is not its text, such as whom it answers and the files that it carries."""
+    """A digest of everything but the text, such as whom the message answers and which files it carries."""
     message: str
-    """The id of the message that it edits or replies to, if any."""
+    """The id of the message that this one edits or replies to, if any."""
     edit: bool = False
     messages: int = 1
     solicited: bool = False
-    """Its form shows that a person asked for it."""
+    """True if the request's form shows that a person asked for the message."""
 
 
 class IncomingMessage(NamedTuple):
-    """What a person said."""
+    """A message that a person wrote."""
 
     channel: str
     id: str
     author: str
     text: str
-    """Empty if the words are not theirs, or are plainly meant for someone else."""
+    """The text. It is empty if the words are not the person's own, or are plainly meant for someone else."""
     sent: float | None
-    """Seconds since the epoch, by the service's clock."""
+    """The time of sending in seconds since the epoch, by the service's clock."""
     delivery: str = ""
-    """Where the service numbers its deliveries apart from its messages."""
+    """The id of the delivery, if the service numbers its deliveries separately from its messages."""
     addressed: bool = True
-    """It is meant for the bot, and is not just said in a channel that the bot reads."""
+    """True if the message is meant for the bot, and was not just written in a channel that the bot reads."""
 
     @property
-    def name(self) -> str:
-        """The same for one message, by whichever way it comes."""
+    def fingerprint(self) -> str:
+        """A digest that is the same for one message, whichever way the message reaches the guard."""
         parts = (self.channel, self.id, self.delivery, self.author, self.text)
         return digest(json.dumps(parts), 24)
 
 
 class ReadableChannel(NamedTuple):
-    """Somewhere that the guard can read with the bot's token."""
+    """A channel or thread that the guard can read with the bot's token."""
 
     channel: str
     thread: str
@@ -72,7 +75,7 @@ class ReadableChannel(NamedTuple):
 
 
 class GuardRequest(NamedTuple):
-    """A request of the guard's own."""
+    """A request that the guard itself makes."""
 
     method: str
     path: str
@@ -82,112 +85,131 @@ class GuardRequest(NamedTuple):
 
 
 class ChatService(ABC):
-    pace: ClassVar[float]
-    """Seconds between the guard's own looks at it."""
-    channel_id: ClassVar[re.Pattern[str]] = re.compile(r"-?[0-9]+")
-    """A channel's own id, as against a name for it."""
-    socket_has_all: ClassVar[bool] = True
-    """An open socket carries every message that the bot could read."""
+    poll_interval: ClassVar[float]
+    """The seconds between the guard's own polls of the service."""
+    channel_id_pattern: ClassVar[re.Pattern[str]] = re.compile(r"-?[0-9]+")
+    """This matches a channel's real id, and not a name for the channel."""
+    socket_carries_everything: ClassVar[bool] = True
+    """True if an open socket carries every message that the bot could read."""
 
     def __init__(self) -> None:
-        self.me = ""
+        self.bot_id = ""
         """The bot's id, once that is known."""
-        self.names: set[str] = set()
+        self.bot_names: set[str] = set()
 
     @abstractmethod
-    def post(self, request: BotRequest) -> OutgoingMessage | None:
-        """None for a request that neither posts nor edits."""
+    def read_post(self, request: BotRequest) -> OutgoingMessage | None:
+        """Return the message that a request posts or edits, or None if it does neither."""
 
     @abstractmethod
-    def refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
-        """An answer that no client library sends again after."""
+    def make_refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
+        """Return the status and body of a refusal that no client library will retry."""
 
     @abstractmethod
-    def notice(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
-        """Posts the text where the request would have posted."""
+    def make_notice_request(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
+        """Return a request that posts `text` where the bot's request would have posted."""
 
     @abstractmethod
-    def channel_of(self, answer: JsonObject) -> str:
-        """The id of the channel that an accepted post went to."""
+    def read_channel_id(self, response: JsonObject) -> str:
+        """Return the id of the channel that an accepted post went to."""
 
     @abstractmethod
-    def place(self, request: BotRequest) -> ReadableChannel | None: ...
+    def find_readable_channel(self, request: BotRequest) -> ReadableChannel | None:
+        """Return the channel that the guard can read with this request's token, if there is one."""
 
     @abstractmethod
-    def look(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
-        """Asks what was said in a place, and takes nothing away from the bot. `after` is from `history`."""
+    def make_history_request(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
+        """Return a request for a channel's new messages, which must leave them there for the bot to fetch.
+
+        `after` is the position that `read_history` returned last time.
+        """
 
     @abstractmethod
-    def history(self, place: ReadableChannel, answer: object) -> tuple[list[IncomingMessage], str]:
-        """People's messages in the answer to `look`, the oldest first, and where to look from next."""
+    def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
+        """Return people's messages in a history response, oldest first, and the position to read from next."""
 
-    def poster(self, request: BotRequest, answer: JsonObject) -> JsonObject:
-        """The bot's own account, for `meet`, if the answer to a post shows it."""
+    def read_poster(self, request: BotRequest, response: JsonObject) -> JsonObject:
+        """Return the bot's own account for `learn_account`, if the response to a post shows it."""
         return JsonObject()
 
-    def token(self, request: BotRequest) -> str:
-        """With which the guard can read any of the bot's channels, if the request shows one."""
+    def find_token(self, request: BotRequest) -> str:
+        """Return a token with which the guard can read any of the bot's channels, if the request has one."""
         return ""
 
-    def locate(self, request: BotRequest) -> GuardRequest | None:
-        """Asks for the channel of a post that does not name it. `channel_of` reads the answer."""
+    def make_channel_request(self, request: BotRequest) -> GuardRequest | None:
+        """Return a request that finds the channel of a post that names none. `read_channel_id` reads the
+        response.
+        """
         return None
 
-    def direct(self, owner: str, token: str) -> GuardRequest | None:
-        """Asks for the `id` of the bot's private channel with an owner."""
+    def make_private_channel_request(self, owner: str, token: str) -> GuardRequest | None:
+        """Return a request whose response has the `id` of the bot's private channel with an owner."""
         return None
 
     def brings_messages(self, request: BotRequest) -> bool:
-        """The bot is asking for what `history` reads."""
+        """Return whether the bot is fetching messages, so that `read_history` can read the response."""
         return False
 
-    def asks_who(self, request: BotRequest) -> bool:
-        """The bot is asking for its own account, which `meet` reads."""
+    def asks_for_account(self, request: BotRequest) -> bool:
+        """Return whether the bot is fetching its own account, so that `learn_account` can read the response."""
         return False
 
-    def meet(self, answer: JsonObject) -> None:
-        """Learn the bot's id and names, to tell its messages from people's, and a stop that is meant for it."""
-        account = answer["result"] or answer
-        self.me = account.first("user_id") or account.id("id") or self.me
-        self.names |= set(filter(None, map(account.text, ("username", "global_name", "first_name", "user"))))
+    def learn_account(self, response: JsonObject) -> None:
+        """Learn the bot's id and names, to tell its messages from people's and to recognise a stop meant for
+        it.
+        """
+        account = response["result"] or response
+        self.bot_id = account.first("user_id") or account.id("id") or self.bot_id
+        self.bot_names |= set(
+            filter(None, map(account.text, ("username", "global_name", "first_name", "user")))
+        )
 
-    def names_socket(self, request: BotRequest) -> bool:
-        """The `url` in its answer is a WebSocket's."""
+    def asks_for_socket_url(self, request: BotRequest) -> bool:
+        """Return whether the `url` in the response to this request is that of a WebSocket."""
         return False
 
-    def in_socket(self, event: JsonObject) -> IncomingMessage | None:
+    def read_socket_event(self, event: JsonObject) -> IncomingMessage | None:
+        """Return the person's message that a WebSocket event carries, if there is one."""
         return None
 
-    def origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
-        """The real services keep some of their paths on other hosts."""
+    def choose_origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
+        """Return the origin to send a request to. The real services serve some of their paths from other
+        hosts.
+        """
         return upstream
 
 
-def posting(
+def make_outgoing_message(
     channel: str, fields: JsonObject, message: str = "", *, edit: bool = False, messages: int = 1
 ) -> OutgoingMessage:
-    rest: list[str] = []
-    text = "\n".join(_words(fields.raw, rest, 0))
+    other_values: list[str] = []
+    text = "\n".join(_extract_text(fields.raw, other_values, 0))
     files = "".join(f"\n[file {name}]" for name in fields.raw.get(FILES, ()))
     return OutgoingMessage(
-        channel, text + files, digest(json.dumps(sorted(rest)), 16), message, edit, messages
+        channel, text + files, digest(json.dumps(sorted(other_values)), 16), message, edit, messages
     )
 
 
-def _words(value: Any, rest: list[str], depth: int, key: str = "") -> Iterator[str]:
-    """All that a reader would see, in embeds and blocks too. The other values go to `rest`."""
-    if isinstance(value, str) and key not in _WORDS and value[:1] in ("[", "{"):
-        # In a form, a list or a table comes as JSON.
+def _extract_text(value: Any, other_values: list[str], depth: int, key: str = "") -> Iterator[str]:
+    """Yield all the text that a reader would see, in embeds and blocks too. Append the rest to `other_values`."""
+    if isinstance(value, str) and key not in _TEXT_KEYS and value[:1] in ("[", "{"):
+        # In a form, a list or an object arrives as a string of JSON.
         value = JsonObject.parse(f'{{"it": {value}}}').raw.get("it", value)
-    if isinstance(value, dict | list) and depth < _DEEPEST:
-        for name, inner in value.items() if isinstance(value, dict) else ((key, item) for item in value):
-            yield from _words(inner, rest, depth + 1, name)
-    elif key in _WORDS and isinstance(value, str):
-        yield from filter(None, [value])
-    elif key not in _FRESH_EACH_TIME and value is not None:
-        rest.append(f"{key}={value}")
+    if isinstance(value, dict) and depth < _MAX_DEPTH:
+        for name, inner in value.items():
+            yield from _extract_text(inner, other_values, depth + 1, name)
+    elif isinstance(value, list) and depth < _MAX_DEPTH:
+        for inner in value:
+            yield from _extract_text(inner, other_values, depth + 1, key)
+    elif key in _TEXT_KEYS and isinstance(value, str):
+        if value:
+            yield value
+    elif key not in _IGNORED_KEYS and value is not None:
+        other_values.append(f"{key}={value}")
 
 
-def number(text: str) -> str:
-    """`007` and `7` are one id."""
-    return str(int(text)) if re.fullmatch(r"[+-]?[0-9]{1,28}", text) else text
+def normalize_id(text: str) -> str:
+    """Return a numeric id in one spelling, since `007` and `7` are the same id."""
+    if re.fullmatch(r"[+-]?[0-9]{1,28}", text):
+        return str(int(text))
+    return text

@@ -1,4 +1,4 @@
-"""Discord: REST, webhooks, interactions, and the gateway's WebSocket."""
+"""This module describes Discord: its REST API, webhooks, interactions, and the gateway's WebSocket."""
 
 import re
 from collections.abc import Mapping
@@ -14,169 +14,210 @@ from shearpin.guard.services.base import (
     IncomingMessage,
     OutgoingMessage,
     ReadableChannel,
-    number,
-    posting,
+    make_outgoing_message,
+    normalize_id,
 )
 from shearpin.guard.windows import RecentDict
 
 _PATH = re.compile(r"(/api)?(/v\d+)?/(.*)", re.IGNORECASE | re.DOTALL)
 _MISSING_PERMISSIONS = 50013
-_SAYS, _UPDATES = "4", "7"
-"""The kinds of answer to an interaction that post, and that edit."""
+_CALLBACK_POSTS, _CALLBACK_EDITS = "4", "7"
+"""These are the types of response to an interaction that post a message, and that edit one."""
 _AUTOCOMPLETE = "4"
-_TYPED = ("", "0", "19")
-"""A plain message and a reply; the other kinds are Discord's own words."""
+_TYPED_BY_A_PERSON = ("", "0", "19")
+"""These are the types of a plain message and a reply. Discord itself writes messages of the other types."""
 _EPOCH = 1_420_070_400
 _NO_MENTIONS: Mapping[str, object] = {"allowed_mentions": {"parse": []}}
 
 
 class Discord(ChatService):
-    pace = 0.5
+    poll_interval = 0.5
 
     def __init__(self) -> None:
         super().__init__()
         self._base = "/api/v10"
         self._interactions: RecentDict[str, IncomingMessage] = RecentDict(2000)
-        """By their tokens."""
+        """The recent interactions, by their tokens."""
 
-    def post(self, request: BotRequest) -> OutgoingMessage | None:
+    def read_post(self, request: BotRequest) -> OutgoingMessage | None:
         fields = request.fields
-        match request.method, *self._segments(request):
+        match request.method, *self._split_path(request):
             case "POST", "channels", channel, "messages" | "threads":
-                return posting(number(channel), fields, fields["message_reference"].id("message_id"))
+                return make_outgoing_message(
+                    normalize_id(channel), fields, fields["message_reference"].id("message_id")
+                )
             case "POST", "channels", channel, "messages", message, "threads" | "crosspost":
-                return posting(number(channel), JsonObject(fields.raw | {"from": message}))
+                return make_outgoing_message(
+                    normalize_id(channel), JsonObject(fields.raw | {"from": message})
+                )
             case "PATCH", "channels", channel, "messages", message:
-                return posting(number(channel), fields, message, edit=True)
+                return make_outgoing_message(normalize_id(channel), fields, message, edit=True)
             case ("POST", "webhooks", _, token) | ("POST", "webhooks", _, token, "slack" | "github"):
-                return self._hooked(token, fields)
+                return self._read_webhook_post(token, fields)
             case "PATCH", "webhooks", _, token, "messages", message:
-                return self._hooked(token, fields)._replace(edit=True, message=token + message)
-            case "POST", "interactions", _, token, "callback" if fields.id("type") in (_SAYS, _UPDATES):
-                return self._hooked(token, fields)._replace(
-                    edit=fields.id("type") == _UPDATES, solicited=True
+                return self._read_webhook_post(token, fields)._replace(edit=True, message=token + message)
+            case "POST", "interactions", _, token, "callback" if fields.id("type") in (
+                _CALLBACK_POSTS,
+                _CALLBACK_EDITS,
+            ):
+                return self._read_webhook_post(token, fields)._replace(
+                    edit=fields.id("type") == _CALLBACK_EDITS, solicited=True
                 )
         return None
 
-    def refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
+    def make_refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
         return 403, {"code": _MISSING_PERMISSIONS, "message": why}
 
-    def notice(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
+    def make_notice_request(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
         body = {"content": text, **_NO_MENTIONS}
-        match self._segments(request):
+        match self._split_path(request):
             case "webhooks", hook, token, *_:
-                thread = {"thread_id": thread_id} if (thread_id := request.fields.id("thread_id")) else None
+                thread = None
+                if thread_id := request.fields.id("thread_id"):
+                    thread = {"thread_id": thread_id}
                 return GuardRequest("POST", f"{self._base}/webhooks/{hook}/{token}", query=thread, body=body)
             case "interactions", *_:
-                return GuardRequest("POST", request.path, body={"type": int(_SAYS), "data": body})
+                return GuardRequest("POST", request.path, body={"type": int(_CALLBACK_POSTS), "data": body})
         return GuardRequest(
             "POST", f"{self._base}/channels/{post.channel}/messages", request.authorization, body=body
         )
 
-    def channel_of(self, answer: JsonObject) -> str:
-        return answer.id("channel_id")
+    def read_channel_id(self, response: JsonObject) -> str:
+        return response.id("channel_id")
 
-    def poster(self, request: BotRequest, answer: JsonObject) -> JsonObject:
-        # A crosspost's answer has the author of what was published, who may be an owner.
-        match self._segments(request):
+    def read_poster(self, request: BotRequest, response: JsonObject) -> JsonObject:
+        # Only a plain post shows the bot. The response to a crosspost has the original author, who may be an
+        # owner.
+        match self._split_path(request):
             case "channels", _, "messages":
-                return answer["author"]
+                return response["author"]
         return JsonObject()
 
-    def locate(self, request: BotRequest) -> GuardRequest | None:
-        match self._segments(request):
+    def make_channel_request(self, request: BotRequest) -> GuardRequest | None:
+        match self._split_path(request):
             case "webhooks", hook, token, *_ if token not in self._interactions and not request.fields.id(
                 "thread_id"
             ):
                 return GuardRequest("GET", f"{self._base}/webhooks/{hook}/{token}")
         return None
 
-    def place(self, request: BotRequest) -> ReadableChannel | None:
-        match self._segments(request):
+    def find_readable_channel(self, request: BotRequest) -> ReadableChannel | None:
+        match self._split_path(request):
             case "channels", channel, *_ if request.authorization:
-                return ReadableChannel(number(channel), "", request.authorization)
+                return ReadableChannel(normalize_id(channel), "", request.authorization)
         return None
 
-    def token(self, request: BotRequest) -> str:
+    def find_token(self, request: BotRequest) -> str:
         return request.authorization
 
-    def direct(self, owner: str, token: str) -> GuardRequest | None:
-        body = {"recipient_id": owner}
-        return (
-            GuardRequest("POST", f"{self._base}/users/@me/channels", token, body=body)
-            if owner.isdigit()
-            else None
-        )
+    def make_private_channel_request(self, owner: str, token: str) -> GuardRequest | None:
+        if not owner.isdigit():
+            return None
+        return GuardRequest("POST", f"{self._base}/users/@me/channels", token, body={"recipient_id": owner})
 
-    def look(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
-        query = {"limit": "100"} | ({"after": after} if after else {})
+    def make_history_request(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
+        query = {"limit": "100"}
+        if after:
+            query["after"] = after
         return GuardRequest("GET", f"{self._base}/channels/{place.channel}/messages", place.token, query)
 
-    def history(self, place: ReadableChannel, answer: object) -> tuple[list[IncomingMessage], str]:
-        found = JsonObject({"all": answer}).each("all")
-        found.sort(key=lambda message: (len(message.id("id")), message.id("id")))
-        said = (self._message(JsonObject({"channel_id": place.channel} | message.raw)) for message in found)
-        return list(filter(None, said)), found[-1].id("id") if found else ""
+    def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
+        entries = JsonObject({"all": response}).each("all")
+        if not entries:
+            return [], ""
+        entries.sort(key=lambda entry: (len(entry.id("id")), entry.id("id")))
+        messages = (
+            self._read_message(JsonObject({"channel_id": place.channel} | entry.raw)) for entry in entries
+        )
+        return list(filter(None, messages)), entries[-1].id("id")
 
-    def asks_who(self, request: BotRequest) -> bool:
-        return (request.method, self._segments(request)) == ("GET", ["users", "@me"])
+    def asks_for_account(self, request: BotRequest) -> bool:
+        return (request.method, self._split_path(request)) == ("GET", ["users", "@me"])
 
-    def names_socket(self, request: BotRequest) -> bool:
-        return self._segments(request) in (["gateway"], ["gateway", "bot"])
+    def asks_for_socket_url(self, request: BotRequest) -> bool:
+        return self._split_path(request) in (["gateway"], ["gateway", "bot"])
 
-    def in_socket(self, event: JsonObject) -> IncomingMessage | None:
+    def read_socket_event(self, event: JsonObject) -> IncomingMessage | None:
         data = event["d"]
         match event.text("t"):
             case "READY":
-                self.meet(data["user"])
+                self.learn_account(data["user"])
             case "MESSAGE_CREATE":
                 # Only the gateway says which server a message is from. A private one is from none.
-                return self._message(data, private=not data.id("guild_id"))
+                return self._read_message(data, private=not data.id("guild_id"))
             case "INTERACTION_CREATE" if data.id("type") != _AUTOCOMPLETE:
                 channel, name = data.id("channel_id") or data["channel"].id("id"), data["data"].text("name")
                 author = (data["member"]["user"] or data["user"]).id("id")
-                asked = IncomingMessage(channel, data.id("id"), author, name and f"/{name}", _sent(data))
-                self._interactions[data.text("token")] = asked
-                return asked
+                interaction = IncomingMessage(
+                    channel, data.id("id"), author, name and f"/{name}", _read_sent_time(data)
+                )
+                self._interactions[data.text("token")] = interaction
+                return interaction
         return None
 
-    def origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
-        return "https://gateway.discord.gg" if socket and upstream == "https://discord.com" else upstream
+    def choose_origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
+        if socket and upstream == "https://discord.com":
+            return "https://gateway.discord.gg"
+        return upstream
 
-    def _segments(self, request: BotRequest) -> list[str]:
-        found = _PATH.fullmatch(request.path)
-        if found and found[2]:
-            self._base = (found[1] or "") + found[2]
-        parts = found[3].split("/") if found else []
-        # The third is a token, where there is one.
-        hooked = parts[:1] and parts[0].lower() in ("webhooks", "interactions")
-        return [part if hooked and at == 2 else part.lower() for at, part in enumerate(parts)]
+    def _split_path(self, request: BotRequest) -> list[str]:
+        """Return the lower-cased segments after the API's version, and remember the version that the bot uses."""
+        match = _PATH.fullmatch(request.path)
+        if not match:
+            return []
+        if match[2]:
+            self._base = (match[1] or "") + match[2]
+        original = match[3].split("/")
+        segments = [segment.lower() for segment in original]
+        if segments[0] in ("webhooks", "interactions") and len(segments) > 2:
+            # The third segment is a token, whose case matters.
+            segments[2] = original[2]
+        return segments
 
-    def _hooked(self, token: str, fields: JsonObject) -> OutgoingMessage:
-        """Every interaction of a bot has the same webhook id, so an unknown channel is named by the token."""
+    def _read_webhook_post(self, token: str, fields: JsonObject) -> OutgoingMessage:
+        """Return the message that is posted through a webhook or an interaction.
+
+        An unknown channel is named after the token, because all of a bot's interactions have the same
+        webhook id.
+        """
         fields = JsonObject(fields.raw | {"through": token})
-        if asked := self._interactions.get(token):
-            return posting(asked.channel, fields, asked.id)
-        return posting(fields.id("thread_id") or f"webhook {digest(token, 8)}", fields)
+        if interaction := self._interactions.get(token):
+            return make_outgoing_message(interaction.channel, fields, interaction.id)
+        return make_outgoing_message(fields.id("thread_id") or f"webhook {digest(token, 8)}", fields)
 
-    def _message(self, data: JsonObject, *, private: bool = False) -> IncomingMessage | None:
+    def _read_message(self, data: JsonObject, *, private: bool = False) -> IncomingMessage | None:
         author, text = data["author"], data.text("content")
-        if author.flag("bot") or author.id("id") in ("", self.me) or data.id("webhook_id"):
+        if author.flag("bot") or author.id("id") in ("", self.bot_id) or data.id("webhook_id"):
             return None
         # A reply mentions the author of what it answers. The bot's own role is mentioned by another id.
-        named = [each.id("id") for each in data.each("mentions")]
-        for_others = self.me and named and self.me not in named and not data.raw.get("mention_roles")
-        said = IncomingMessage(
-            data.id("channel_id"), data.id("id"), author.id("id"), "" if for_others else text, _sent(data)
+        mentioned_ids = [each.id("id") for each in data.each("mentions")]
+        for_others = (
+            self.bot_id
+            and mentioned_ids
+            and self.bot_id not in mentioned_ids
+            and not data.raw.get("mention_roles")
         )
+        if for_others:
+            text = ""
         names_a_bot = any(each.flag("bot") for each in data.each("mentions"))
-        addressed = private or self.me in named or (names_a_bot and not self.me)
-        return said._replace(addressed=addressed) if data.id("type") in _TYPED else None
+        addressed = private or self.bot_id in mentioned_ids or (names_a_bot and not self.bot_id)
+        if data.id("type") not in _TYPED_BY_A_PERSON:
+            return None
+        return IncomingMessage(
+            data.id("channel_id"),
+            data.id("id"),
+            author.id("id"),
+            text,
+            _read_sent_time(data),
+            addressed=addressed,
+        )
 
 
-def _sent(data: JsonObject) -> float | None:
+def _read_sent_time(data: JsonObject) -> float | None:
     with suppress(ValueError):
         return datetime.fromisoformat(data.text("timestamp")).timestamp()
     with suppress(ValueError, OverflowError):
-        return (milliseconds / 1000 + _EPOCH) if (milliseconds := int(data.id("id")) >> 22) else None
+        # The high bits of a Discord id are the time at which it was made.
+        if milliseconds := int(data.id("id")) >> 22:
+            return milliseconds / 1000 + _EPOCH
     return None

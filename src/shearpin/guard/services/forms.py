@@ -1,4 +1,6 @@
-"""A request's parameters, however they were sent: in the query, as JSON, as a form or in parts."""
+"""This module reads a request's parameters, whether they were sent in the query, as JSON, or as any kind of
+form.
+"""
 
 import re
 from collections.abc import Iterator
@@ -14,25 +16,26 @@ FILES = "attached files"
 """The parameter that lists each file's name and digest."""
 
 
-def parameters(query: str, content_type: str, body: bytes) -> JsonObject:
-    found: dict[str, Any] = dict(parse_qsl(query))
+def read_parameters(query: str, content_type: str, body: bytes) -> JsonObject:
+    fields: dict[str, Any] = dict(parse_qsl(query))
     if boundary := re.search(r'(?i)^multipart/.*boundary="?([^";]+)', content_type):
-        for name, file, data in _parts(body, boundary[1].encode(errors="replace")):
+        for name, file, data in _split_multipart(body, boundary[1].encode(errors="replace")):
             if file is None or name == "payload_json":
-                found[name] = data.decode(errors="replace")
+                fields[name] = data.decode(errors="replace")
             else:
-                found.setdefault(FILES, []).append(f"{file} {digest(data, 12)}")
+                fields.setdefault(FILES, []).append(f"{file} {digest(data, 12)}")
     elif body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        found |= JsonObject.parse(body).raw
+        fields |= JsonObject.parse(body).raw
     else:
-        found |= parse_qsl(body.decode(errors="replace"))
+        fields |= parse_qsl(body.decode(errors="replace"))
     for wrapper in ("payload_json", "payload"):
-        if isinstance(found.get(wrapper), str):
-            found |= JsonObject.parse(found.pop(wrapper)).raw
-    return JsonObject(found)
+        if isinstance(fields.get(wrapper), str):
+            fields |= JsonObject.parse(fields.pop(wrapper)).raw
+    return JsonObject(fields)
 
 
-def _parts(body: bytes, boundary: bytes) -> Iterator[tuple[str, str | None, bytes]]:
+def _split_multipart(body: bytes, boundary: bytes) -> Iterator[tuple[str, str | None, bytes]]:
+    """Yield the name, the file name and the data of each part."""
     for part in body.split(b"--" + boundary)[1:-1]:
         head, _, data = part.partition(b"\r\n\r\n")
         headers = BytesHeaderParser().parsebytes(head.lstrip())

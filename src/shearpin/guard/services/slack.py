@@ -1,4 +1,4 @@
-"""Slack: the Web API, incoming webhooks, and Socket Mode."""
+"""This module describes Slack: its Web API, incoming webhooks, and Socket Mode."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from shearpin.guard.services.base import (
     IncomingMessage,
     OutgoingMessage,
     ReadableChannel,
-    posting,
+    make_outgoing_message,
 )
 
 _HOOKS = ("/services/", "/commands/", "/actions/", "/workflows/", "/triggers/")
@@ -22,77 +22,80 @@ _POSTS = re.compile(
     r"|files\.(upload|completeuploadexternal|remote\.share)"
 )
 _EDITS = ("chat.update", "chat.appendstream")
-_TYPED = ("", "file_share", "thread_broadcast", "me_message")
+_TYPED_BY_A_PERSON = ("", "file_share", "thread_broadcast", "me_message")
 
 
 class Slack(ChatService):
     # `conversations.history` allows 50 requests a minute.
-    pace = 1.5
-    # It carries only the events that the app has subscribed to, which may be just its mentions.
-    socket_has_all = False
-    channel_id = re.compile(r"[CDG][A-Z0-9_]+")
+    poll_interval = 1.5
+    # A socket carries only the events that the app has subscribed to, which may be just its mentions.
+    socket_carries_everything = False
+    channel_id_pattern = re.compile(r"[CDG][A-Z0-9_]+")
 
-    def post(self, request: BotRequest) -> OutgoingMessage | None:
-        method, channel = _method(request), _channel(request.fields)
+    def read_post(self, request: BotRequest) -> OutgoingMessage | None:
+        method, channel = _read_method(request), _read_channel(request.fields)
         if request.path.startswith(_HOOKS):
-            return posting(f"webhook {digest(request.path, 8)}", request.fields)
-        if channel and (method in _EDITS or _POSTS.fullmatch(method)):
-            message = request.fields.text("ts" if method in _EDITS else "thread_ts")
-            return posting(channel, request.fields, message, edit=method in _EDITS)
+            return make_outgoing_message(f"webhook {digest(request.path, 8)}", request.fields)
+        if channel and method in _EDITS:
+            return make_outgoing_message(channel, request.fields, request.fields.text("ts"), edit=True)
+        if channel and _POSTS.fullmatch(method):
+            return make_outgoing_message(channel, request.fields, request.fields.text("thread_ts"))
         return None
 
-    def refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
-        # Slack's Node client sends again after any status but 200.
+    def make_refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
+        # Slack's Node client retries after any status but 200.
         status = 403 if request.path.startswith(_HOOKS) else 200
         return status, {"ok": False, "error": "restricted_action", "response_metadata": {"messages": [why]}}
 
-    def notice(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
+    def make_notice_request(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
         if request.path.startswith(_HOOKS):
             return GuardRequest("POST", request.path, body={"text": text})
-        thread = {"thread_ts": moment} if (moment := request.fields.text("thread_ts")) else {}
+        body = {"channel": post.channel, "text": text}
+        if thread := request.fields.text("thread_ts"):
+            body["thread_ts"] = thread
         path = f"{request.path.rpartition('/')[0]}/chat.postMessage"
-        return GuardRequest(
-            "POST", path, _token(request), body={"channel": post.channel, "text": text} | thread
-        )
+        return GuardRequest("POST", path, _read_token(request), body=body)
 
-    def channel_of(self, answer: JsonObject) -> str:
-        return answer.text("channel")
+    def read_channel_id(self, response: JsonObject) -> str:
+        return response.text("channel")
 
-    def place(self, request: BotRequest) -> ReadableChannel | None:
-        channel, token = _channel(request.fields), _token(request)
-        return (
-            ReadableChannel(channel, request.fields.text("thread_ts"), token)
-            if token and self.channel_id.fullmatch(channel)
-            else None
-        )
+    def find_readable_channel(self, request: BotRequest) -> ReadableChannel | None:
+        channel, token = _read_channel(request.fields), _read_token(request)
+        if token and self.channel_id_pattern.fullmatch(channel):
+            return ReadableChannel(channel, request.fields.text("thread_ts"), token)
+        return None
 
-    def token(self, request: BotRequest) -> str:
-        # The one that opens a socket can do nothing else.
-        return "" if self.names_socket(request) else _token(request)
+    def find_token(self, request: BotRequest) -> str:
+        if self.asks_for_socket_url(request):
+            # The token that opens a socket can do nothing else.
+            return ""
+        return _read_token(request)
 
-    def look(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
+    def make_history_request(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
         query = {"channel": place.channel, "limit": "100"}
         if place.thread:
             query |= {"ts": place.thread, "oldest": after or f"{since:.6f}"}
             return GuardRequest("GET", "/api/conversations.replies", place.token, query)
-        return GuardRequest(
-            "GET", "/api/conversations.history", place.token, query | ({"oldest": after} if after else {})
-        )
+        if after:
+            query["oldest"] = after
+        return GuardRequest("GET", "/api/conversations.history", place.token, query)
 
-    def history(self, place: ReadableChannel, answer: object) -> tuple[list[IncomingMessage], str]:
-        found = sorted(JsonObject(answer).each("messages"), key=lambda message: _sent(message) or 0)
-        # A thread's answer always starts with its first message, however old.
-        found = [message for message in found if message.text("ts") != place.thread]
-        said = (self._message(message, place.channel) for message in found)
-        return list(filter(None, said)), found[-1].text("ts") if found else ""
+    def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
+        entries = sorted(JsonObject(response).each("messages"), key=lambda entry: _read_sent_time(entry) or 0)
+        # The history of a thread always starts with its first message, however old that is.
+        entries = [entry for entry in entries if entry.text("ts") != place.thread]
+        if not entries:
+            return [], ""
+        messages = (self._read_message(entry, place.channel) for entry in entries)
+        return list(filter(None, messages)), entries[-1].text("ts")
 
-    def asks_who(self, request: BotRequest) -> bool:
-        return _method(request) == "auth.test"
+    def asks_for_account(self, request: BotRequest) -> bool:
+        return _read_method(request) == "auth.test"
 
-    def names_socket(self, request: BotRequest) -> bool:
-        return _method(request) == "apps.connections.open"
+    def asks_for_socket_url(self, request: BotRequest) -> bool:
+        return _read_method(request) == "apps.connections.open"
 
-    def in_socket(self, event: JsonObject) -> IncomingMessage | None:
+    def read_socket_event(self, event: JsonObject) -> IncomingMessage | None:
         payload = event["payload"]
         if event.text("type") == "slash_commands":
             text = f"{payload.text('command')} {payload.text('text')}"
@@ -103,46 +106,44 @@ class Slack(ChatService):
             return IncomingMessage(
                 payload["channel"].text("id"), event.text("envelope_id"), payload["user"].text("id"), "", None
             )
-        said = payload["event"]
-        return (
-            self._message(said, said.text("channel"))
-            if said.text("type") in ("message", "app_mention")
-            else None
-        )
+        data = payload["event"]
+        if data.text("type") in ("message", "app_mention"):
+            return self._read_message(data, data.text("channel"))
+        return None
 
-    def origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
-        return (
-            "https://hooks.slack.com"
-            if upstream == "https://slack.com" and path.startswith(_HOOKS)
-            else upstream
-        )
+    def choose_origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
+        if upstream == "https://slack.com" and path.startswith(_HOOKS):
+            return "https://hooks.slack.com"
+        return upstream
 
-    def _message(self, said: JsonObject, channel: str) -> IncomingMessage | None:
-        if said.text("bot_id") or not said.text("user") or said.text("subtype") not in _TYPED:
+    def _read_message(self, data: JsonObject, channel: str) -> IncomingMessage | None:
+        if data.text("bot_id") or not data.text("user") or data.text("subtype") not in _TYPED_BY_A_PERSON:
             return None
-        text = said.text("text")
-        mentioned = said.text("type") == "app_mention" or (bool(self.me) and f"<@{self.me}" in text)
+        text = data.text("text")
+        mentioned = data.text("type") == "app_mention" or (bool(self.bot_id) and f"<@{self.bot_id}" in text)
         addressed = mentioned or channel.startswith("D")
         return IncomingMessage(
-            channel, said.text("ts"), said.text("user"), text, _sent(said), addressed=addressed
+            channel, data.text("ts"), data.text("user"), text, _read_sent_time(data), addressed=addressed
         )
 
 
-def _method(request: BotRequest) -> str:
+def _read_method(request: BotRequest) -> str:
     return request.path.rpartition("/")[2].lower()
 
 
-def _channel(fields: JsonObject) -> str:
+def _read_channel(fields: JsonObject) -> str:
     return fields.first("channel", "channel_id", "channels").split(",")[0].strip().removeprefix("#")
 
 
-def _token(request: BotRequest) -> str:
-    return request.authorization or (
-        request.fields.text("token") and f"Bearer {request.fields.text('token')}"
-    )
+def _read_token(request: BotRequest) -> str:
+    if request.authorization:
+        return request.authorization
+    if token := request.fields.text("token"):
+        return f"Bearer {token}"
+    return ""
 
 
-def _sent(said: JsonObject) -> float | None:
+def _read_sent_time(data: JsonObject) -> float | None:
     with suppress(ValueError):
-        return float(said.text("ts"))
+        return float(data.text("ts"))
     return None

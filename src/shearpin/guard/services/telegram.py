@@ -1,4 +1,6 @@
-"""Telegram's Bot API. The token is in the path, and a method's name may be in any case."""
+"""This module describes Telegram's Bot API. The token is in the path, and a method's name may be in any
+case.
+"""
 
 import re
 from collections.abc import Mapping
@@ -11,8 +13,8 @@ from shearpin.guard.services.base import (
     IncomingMessage,
     OutgoingMessage,
     ReadableChannel,
-    number,
-    posting,
+    make_outgoing_message,
+    normalize_id,
 )
 from shearpin.guard.windows import RecentDict
 
@@ -25,39 +27,44 @@ _GROUPS = ("group", "supergroup")
 
 
 class Telegram(ChatService):
-    pace = 1.0
+    poll_interval = 1.0
 
     def __init__(self) -> None:
         super().__init__()
         self._guest_queries: RecentDict[str, IncomingMessage] = RecentDict(2000)
-        """The messages that called the bot into a chat of which it is no member, by the id that answers them."""
+        """The messages that called the bot into a chat of which it is not a member, by their query ids."""
 
-    def post(self, request: BotRequest) -> OutgoingMessage | None:
-        method, fields = _method(request), request.fields
+    def read_post(self, request: BotRequest) -> OutgoingMessage | None:
+        method, fields = _read_method(request), request.fields
         edit = bool(_EDITS.fullmatch(method))
         if not edit and not _POSTS.fullmatch(method):
             return None
         if method == "answerguestquery":
-            asked = self._guest_queries.get(fields.id("guest_query_id"))
-            return posting(asked.channel, fields, asked.id) if asked else posting("guest", fields)
-        channel = number((fields.id("chat_id") or fields.id("user_id")).strip().lower()) or "inline"
+            guest_message = self._guest_queries.get(fields.id("guest_query_id"))
+            if guest_message:
+                return make_outgoing_message(guest_message.channel, fields, guest_message.id)
+            return make_outgoing_message("guest", fields)
+        channel = normalize_id((fields.id("chat_id") or fields.id("user_id")).strip().lower()) or "inline"
         fields = JsonObject(fields.raw | {"chat_id": channel})
         if edit:
-            edited = _message_id(fields) or fields.id("draft_id") or fields.id("inline_message_id")
-            return posting(channel, fields, edited, edit=True)
-        # In a form, it comes as JSON.
+            edited = _read_message_id(fields) or fields.id("draft_id") or fields.id("inline_message_id")
+            return make_outgoing_message(channel, fields, edited, edit=True)
+        # In a form, `reply_parameters` arrives as a string of JSON.
         reply = fields["reply_parameters"] or JsonObject.parse(fields.text("reply_parameters"))
-        answered = _message_id(reply) or fields.id("reply_to_message_id")
+        replied_to = _read_message_id(reply) or fields.id("reply_to_message_id")
         count = len(re.findall(r"\d+", str(fields.raw.get("message_ids", "")))) or 1
         # Only a private chat has a positive id, so a reply there is to the person's own message.
-        solicited = bool(answered) and channel.isdigit()
-        return posting(channel, fields, answered, messages=count)._replace(solicited=solicited)
+        solicited = bool(replied_to) and channel.isdigit()
+        return make_outgoing_message(channel, fields, replied_to, messages=count)._replace(
+            solicited=solicited
+        )
 
-    def refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
-        # Not 403, which bots take for a user who has blocked them, and then forget that user.
+    def make_refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
+        # The status is not 403, because bots take that to mean that a user has blocked them, and forget the
+        # user.
         return 400, {"ok": False, "error_code": 400, "description": f"Bad Request: {why}"}
 
-    def notice(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
+    def make_notice_request(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
         root = request.path.rpartition("/")[0]
         if query := request.fields.id("guest_query_id"):
             result = {
@@ -69,79 +76,93 @@ class Telegram(ChatService):
             return GuardRequest(
                 "POST", f"{root}/answerGuestQuery", body={"guest_query_id": query, "result": result}
             )
-        where = ("chat_id", "message_thread_id", "direct_messages_topic_id", "business_connection_id")
-        body = {key: request.fields.raw[key] for key in where if key in request.fields.raw}
+        destination_keys = (
+            "chat_id",
+            "message_thread_id",
+            "direct_messages_topic_id",
+            "business_connection_id",
+        )
+        body = {key: request.fields.raw[key] for key in destination_keys if key in request.fields.raw}
         return GuardRequest("POST", f"{root}/sendMessage", body=body | {"text": text})
 
-    def channel_of(self, answer: JsonObject) -> str:
-        return answer["result"]["chat"].id("id")
+    def read_channel_id(self, response: JsonObject) -> str:
+        return response["result"]["chat"].id("id")
 
-    def place(self, request: BotRequest) -> ReadableChannel | None:
-        return ReadableChannel("", "", found[1]) if (found := _PATH.fullmatch(request.path)) else None
+    def find_readable_channel(self, request: BotRequest) -> ReadableChannel | None:
+        # One queue of updates holds the messages of all the bot's chats, so no channel is named.
+        if match := _PATH.fullmatch(request.path):
+            return ReadableChannel("", "", match[1])
+        return None
 
-    def look(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
-        # Only an `offset` confirms updates, so the bot still gets these.
+    def make_history_request(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
+        # Only a request with an `offset` confirms updates, so the bot will still receive these.
         return GuardRequest("GET", f"{place.token}/getUpdates", query={"timeout": "0"})
 
     def brings_messages(self, request: BotRequest) -> bool:
-        return _method(request) == "getupdates"
+        return _read_method(request) == "getupdates"
 
-    def asks_who(self, request: BotRequest) -> bool:
-        return _method(request) == "getme"
+    def asks_for_account(self, request: BotRequest) -> bool:
+        return _read_method(request) == "getme"
 
-    def history(self, place: ReadableChannel, answer: object) -> tuple[list[IncomingMessage], str]:
-        return list(filter(None, map(self._message, JsonObject(answer).each("result")))), ""
+    def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
+        return list(filter(None, map(self._read_message, JsonObject(response).each("result")))), ""
 
-    def _message(self, update: JsonObject) -> IncomingMessage | None:
+    def _read_message(self, update: JsonObject) -> IncomingMessage | None:
         delivery = update.id("update_id")
         if chat := update["stopped_message_generation"]["chat"].id("id"):
             # A person pressed Stop under a draft. That is only in a private chat, whose id is the person's.
             return IncomingMessage(chat, "", chat, "", None, delivery)
-        said = update["message"] or update["business_message"] or update["guest_message"]
-        pressed = update["callback_query"]
-        author, channel = (said or pressed)["from"], (said or pressed["message"])["chat"].id("id")
+        data = update["message"] or update["business_message"] or update["guest_message"]
+        button_press = update["callback_query"]
+        author, channel = (data or button_press)["from"], (data or button_press["message"])["chat"].id("id")
         if not author or author.flag("is_bot"):
             return None
-        text = self._own_words(said)
+        text = self._read_own_text(data)
         message = IncomingMessage(
-            channel, _message_id(said), author.id("id"), text, said.moment("date"), delivery
+            channel, _read_message_id(data), author.id("id"), text, data.moment("date"), delivery
         )
         if update["guest_message"]:
             # A guest's chat may have the same id as another chat of the bot's.
-            message = self._guest_queries[said.id("guest_query_id")] = message._replace(
-                channel=f"guest {channel}"
-            )
-        elif said["chat"].text("type") in _GROUPS:
-            message = message._replace(addressed=self._is_addressed(said, text))
+            message = message._replace(channel=f"guest {channel}")
+            self._guest_queries[data.id("guest_query_id")] = message
+        elif data["chat"].text("type") in _GROUPS:
+            message = message._replace(addressed=self._is_addressed(data, text))
         return message
 
-    def _own_words(self, said: JsonObject) -> str:
-        """Nothing, if it was forwarded or is a command for another bot."""
+    def _read_own_text(self, data: JsonObject) -> str:
+        """Return a message's text, or nothing if the message was forwarded or is a command for another bot."""
         paragraphs = (
-            block for block in said["rich_message"].each("blocks") if block.text("type") == "paragraph"
+            block for block in data["rich_message"].each("blocks") if block.text("type") == "paragraph"
         )
-        text = said.first("text", "caption") or "\n".join(block.text("text") for block in paragraphs)
-        named = re.match(r"/\w+@(\w+)", text)
-        for_another = named and self.names and named[1].lower() not in map(str.lower, self.names)
-        return "" if for_another or said["forward_origin"] else text
+        text = data.first("text", "caption") or "\n".join(block.text("text") for block in paragraphs)
+        command = re.match(r"/\w+@(\w+)", text)
+        for_another = command and self.bot_names and command[1].lower() not in map(str.lower, self.bot_names)
+        if for_another or data["forward_origin"]:
+            return ""
+        return text
 
-    def _is_addressed(self, said: JsonObject, text: str) -> bool:
-        """Until the bot's own account is known, a reply to any bot counts, and so does a mention of one."""
-        answered = said["reply_to_message"]["from"]
+    def _is_addressed(self, data: JsonObject, text: str) -> bool:
+        """Return whether a message in a group is meant for the bot.
+
+        Until the bot's own account is known, a reply to any bot counts, and so does a mention of any bot.
+        """
+        replied_to = data["reply_to_message"]["from"]
         mentions = {name.lower() for name in re.findall(r"@(\w+)", text)}
         if text.startswith("/"):
             return True
-        if not self.me:
-            return answered.flag("is_bot") or any(name.endswith("bot") for name in mentions)
-        return answered.id("id") == self.me or not mentions.isdisjoint(map(str.lower, self.names))
+        if not self.bot_id:
+            return replied_to.flag("is_bot") or any(name.endswith("bot") for name in mentions)
+        return replied_to.id("id") == self.bot_id or not mentions.isdisjoint(map(str.lower, self.bot_names))
 
 
-def _message_id(fields: JsonObject) -> str:
-    """A message that only one member of a group can see is numbered apart from the others."""
+def _read_message_id(fields: JsonObject) -> str:
+    """Return a message's id. A message that only one member of a group can see is numbered separately."""
     if ephemeral := fields.id("ephemeral_message_id"):
         return f"ephemeral {ephemeral}"
     return fields.id("message_id")
 
 
-def _method(request: BotRequest) -> str:
-    return found[2].lower() if (found := _PATH.fullmatch(request.path)) else ""
+def _read_method(request: BotRequest) -> str:
+    if match := _PATH.fullmatch(request.path):
+        return match[2].lower()
+    return ""
