@@ -99,3 +99,11 @@ def test_coverage_gaps_are_ranges_with_the_worst_file_first_within_the_room():
     assert gaps(5, 1000) == f"{worst}  - a.py: a branch never taken at 2"
     assert gaps(5, 90) == f"{worst}…and 1 more file."
     assert gaps(5, 10) == gaps(0, 1000) == ""
+
+
+def test_two_coverage_reports_may_have_equally_many_gaps_in_one_file():
+    readings = [
+        ToolResult(tool="coverage", count=5, lines={"a.py": LineCoverage(missed=(line,))}) for line in (1, 2)
+    ]
+    text = render_coverage_gaps(CheckResult(command="c", passed=False, readings=readings), 1000)
+    assert text == "Not covered:\n  - a.py: never run at 1\n  - a.py: never run at 2"
