@@ -32,7 +32,7 @@ def test_a_key_in_the_agents_command_is_used_and_not_recorded_and_the_run_resume
         f'[ "$SOME_API_KEY" = {KEY} ] && echo $((2 - SHEARPIN_TURN)) > n', "--max-turns", "1"
     )
     keyless = counting.shearpin("resume", env={"SOME_API_KEY": ""})
-    assert (first.results, keyless.code, "holds a key" in keyless.err) == (["kept"], 2, True)
+    assert (first.results, keyless.code, "export that variable again" in keyless.err) == (["kept"], 2, True)
     resumed = counting.shearpin("resume", "--max-turns", "2")
     assert resumed.code == 0
     assert KEY not in recorded(counting, first, resumed)

@@ -348,7 +348,7 @@ def test_it_runs_unattended_only_after_a_run_of_that_very_spec_was_accepted(site
     refused = site.make().shearpin("run")
     assert refused.code == 2 and "`shearpin run --once`" in refused.err and not site.state.exists()
     run = site.tick()
-    with pytest.raises(UsageError, match=f"review its run {run.run}"):
+    with pytest.raises(UsageError, match=f"then run `shearpin accept {run.run}`"):
         standing.accept_loop(run.loop, False)
     with pytest.raises(UsageError, match="no one has accepted"):
         site.tick(unattended=True)
@@ -374,6 +374,13 @@ def test_a_change_to_the_rules_halts_it_until_a_person_accepts_again(site, name)
     assert (launched.exit_code, site.loop.standing.state) == (4, "halted")
     assert launched.result.reason.startswith(f"{name} changed")
     site.accepted().commit().tick(unattended=True)
+
+
+def test_a_loop_with_nothing_to_accept_says_how_to_get_something(site):
+    run = site.make().tick()
+    decisions.reject(RunFolder(run.run))
+    with pytest.raises(UsageError, match=r"has nothing to accept yet\. Run `shearpin run --once`"):
+        standing.accept_loop(run.loop, False)
 
 
 def test_a_tick_by_hand_is_accepted_once_even_if_cron_came_in_between(site):

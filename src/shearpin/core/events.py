@@ -143,6 +143,8 @@ class TurnEnded(JournalEvent):
     unseen: tuple[str, ...] = ()
     """A few git-ignored files that the turn wrote. They are listed only if the turn changed nothing else."""
     ending: Ending = "finished"
+    failure_status: int | None = omitted_by_default(None)
+    """The agent's exit status, if it exited with an error and changed nothing. It is shown, but decides nothing."""
     last_words: str = ""
     """The end of the agent's last message."""
     question: str | None = None

@@ -6,7 +6,7 @@ from shearpin.core.durations import show_duration
 from shearpin.core.events import Ending
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
-from shearpin.core.text import counted, figure
+from shearpin.core.text import counted, figure, one_line
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 
@@ -15,12 +15,12 @@ ROW_NOT_WORKED_ON = (
 )
 
 _ENDING_DESCRIPTIONS: dict[Ending, str] = {
-    "timed out": "it timed out",
-    "over budget": "cut at the budget",
-    "ran away": "cut because it ran away",
-    "set back": "cut short, so it uses no turn",
-    "stopped": "cut by a stop",
-    "lost": "cut when its supervisor died or froze",
+    "timed out": "the agent timed out",
+    "over budget": "the agent was ended at the budget's limit",
+    "ran away": "the agent ran away, and was ended",
+    "set back": "a quota or a failing server ended the agent, so this uses no turn",
+    "stopped": "the agent was stopped",
+    "lost": "the agent was ended when its supervisor died or froze",
 }
 
 
@@ -62,6 +62,13 @@ def check_state(check: CheckResult) -> str:
     return ", ".join(counts) or f"fails with status {check.status}"
 
 
+def describe_checks(verdict: Verdict) -> str:
+    """Describe every check's result on one line. If there are several checks, name each."""
+    if len(verdict.checks) == 1:
+        return check_state(verdict.checks[0])
+    return "; ".join(f"`{one_line(check.command, 60)}`: {check_state(check)}" for check in verdict.checks)
+
+
 def _describe_count(reading: ToolResult) -> str:
     if reading.tool == "coverage" and reading.coverage is not None:
         return f"{figure(reading.coverage)}% covered"
@@ -101,10 +108,14 @@ def name_step(number: int) -> str:
 
 
 def aside(step: Step) -> str:
-    """Explain a turn's result: why it was reverted, what ended it early, and which step it repeats."""
+    """Explain a turn's result: why it was reverted, what went wrong with the agent, and which step it
+    repeats.
+    """
     reasons = [step.why]
     if step.end:
         reasons.append(_ENDING_DESCRIPTIONS.get(step.end.ending, ""))
+    if step.end and step.end.failure_status:
+        reasons.append(f"the agent failed with exit status {step.end.failure_status}")
     if step.repeats is not None:
         reasons.append(f"repeats {name_step(step.repeats)}")
     return "; ".join(filter(None, reasons))

@@ -218,11 +218,15 @@ def _add_transcript(
             # The agent may report the guard's refusal as a fatal error, but the agent itself still works.
             fatal = None
 
+    failure_status = None
+    if ending == "finished" and job_exit.status and not end.changes and not end.oversized:
+        failure_status = job_exit.status
     if fatal:
         fatal = one_line(redactor.redact(fatal), 600)
     return end.model_copy(
         update={
             "ending": ending,
+            "failure_status": failure_status,
             "last_words": last_words,
             "fatal": fatal,
             "setback": turn_monitor.read_setback(recorder, transcript),

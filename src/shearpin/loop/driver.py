@@ -12,6 +12,7 @@ There is no step that undoes a reverted turn. Before each turn, `_run_turn` rese
 snapshot that the state names as `head`, and a reverted turn never becomes `head`.
 """
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -229,9 +230,7 @@ class Driver:
         state = self._state
         judge = Judge(state.spec, self._judge_workspace, state.start.base, self._recorder.folder.verdicts)
         if check_files := judge.guarded_files():
-            self._recorder.notice(
-                f"The checks run {listed(check_files)}, so the agent may not loosen that; see --unlock."
-            )
+            self._recorder.notice(_explain_check_files(check_files))
         if unmatched := judge.unmatched_patterns():
             self._recorder.notice(
                 f"No file matches {listed(unmatched)}, in protect or unlock. Is that spelt right?"
@@ -260,3 +259,16 @@ class Driver:
         self._workspaces.append(workspace)
         workspace.build(self._state.snapshot(step_number))
         return workspace
+
+
+def _explain_check_files(paths: list[str]) -> str:
+    flag = f"`--unlock {shlex.quote(paths[0])}`"
+    if len(paths) == 1:
+        return (
+            f"{paths[0]} is part of the checks, so a turn that weakens it will be reverted. "
+            f"To allow edits, pass {flag}."
+        )
+    return (
+        f"These files are part of the checks, so a turn that weakens them will be reverted: {listed(paths)}. "
+        f"To allow edits to one, pass a flag such as {flag}."
+    )

@@ -32,8 +32,6 @@ from shearpin.system.process import live_runs
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.process.sleep_inhibitor import keep_awake
 
-_LOST_KEY = "its spec holds a key, which is never recorded. Export it in a variable such as MY_API_KEY"
-
 
 def start(
     spec: Spec,
@@ -147,7 +145,11 @@ def _refuse_unresumable(folder: RunFolder, state: RunState) -> None:
     if state.end and state.end.outcome == "passed":
         raise UsageError(f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work")
     if _has_redacted_secret(state.spec):
-        raise UsageError(f"run {folder.id} cannot be resumed: {_LOST_KEY}")
+        raise UsageError(
+            f"run {folder.id} cannot be resumed, because its spec contains a secret, and secrets are never saved. "
+            "If the secret was in a variable, export that variable again. Otherwise export the secret in a "
+            "variable such as MY_API_KEY, and start a new run"
+        )
 
 
 def _pin_first_agent(state: RunState) -> list[AgentSpec]:
@@ -208,7 +210,10 @@ def _make_conditions(resources: RunResources) -> MachineConditions:
 
 def _drive(recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_stop: Stop) -> None:
     if _has_redacted_secret(recorder.redactor.restore(recorder.state.start.spec)):
-        recorder.notice(f"This run could not be resumed: {_LOST_KEY}.")
+        recorder.notice(
+            "The spec contains a secret. Secrets are never saved, so you will not be able to resume this run. "
+            "Export the secret in a variable such as MY_API_KEY."
+        )
     if resources.workspaces.sandbox_warning:
         recorder.notice(resources.workspaces.sandbox_warning)
     if resources.workspaces.copy_plan.left_out:

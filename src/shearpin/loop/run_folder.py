@@ -94,10 +94,14 @@ class RunFolder:
         spend = "?"
         if run.usage.cost is not None:
             spend = cost(run.usage)
+        review: str = run.review
+        if review == "pending" and state.snapshot(state.best).tree == state.start.base.tree:
+            # The run has kept no change, so there is nothing to accept.
+            review = "-"
         cells = [
             run.run,
             run.outcome,
-            run.review,
+            review,
             str(len(state.turns)),
             f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}",
             spend,

@@ -108,8 +108,12 @@ def _explain_nothing_to_accept(loop_id: str, state: LoopState) -> str:
         return f"{loop_id} was already accepted"
     awaiting = [run.run for run in state.runs if run.awaits]
     if awaiting:
-        return f"{loop_id} has no tick by hand that found nothing to do; review its run {awaiting[-1]}"
-    return f"{loop_id} has no tick by hand that found nothing to do; do a tick with `shearpin run --once`"
+        run_id = awaiting[-1]
+        return (
+            f"{loop_id} is accepted by accepting one of its runs. Read `shearpin report {run_id}`, "
+            f"then run `shearpin accept {run_id}`"
+        )
+    return f"{loop_id} has nothing to accept yet. Run `shearpin run --once`, check the result, then accept it"
 
 
 def format_run_command(loop: StandingLoop) -> str:

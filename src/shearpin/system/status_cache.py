@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from shearpin.system.home import run_folder
 
-_VERSION = 1
+_VERSION = 2
 
 
 class StatusRow(NamedTuple):

@@ -13,6 +13,7 @@ from shearpin.core import events as ev
 from shearpin.core.backoff import off_limits
 from shearpin.core.durations import show_duration
 from shearpin.core.findings import Finding
+from shearpin.core.run_descriptions import describe_checks
 from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import counted, one_line, plain
@@ -104,7 +105,7 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
         case ev.Noticed():
             return [format_field("Note", event.message)]
         case ev.Judged(turn=0):
-            states = "; ".join(phrases.check_state(check) for check in event.verdict.checks)
+            states = describe_checks(event.verdict)
             return [
                 format_line(),
                 format_field("Baseline", f"{'':<11}{phrases.distance(event.verdict):<12}  {states}"),
