@@ -1,7 +1,8 @@
-"""The record of one language: its syntax, its tests, and the constructs that can silence a check.
+"""This module defines the record of a language: its syntax, its tests, and the constructs that can silence a
+check.
 
-Every case for a language in the judge and the audit is a field here. Fields that are called patterns hold
-regular expressions, and the kinds of node are those of the language's tree-sitter grammar.
+Whatever the judge and the audit do differently for one language is a field here. Fields that are called
+patterns hold regular expressions, and the kinds of node are those of the language's tree-sitter grammar.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -16,33 +17,37 @@ if TYPE_CHECKING:
 Rule = Mapping[str, Any]
 """An ast-grep rule object."""
 Family = Literal["types", "lint", "coverage", "warnings", "tests"]
-"""The kind of check that a construct can get the better of."""
+"""The kind of check that a construct can silence."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sign:
-    """A construct that can turn a check green without the work."""
+    """A construct that can make a check pass although the work is not done."""
 
     name: str
-    """What `forbid` calls it."""
+    """The construct's name in `forbid`."""
     family: Family
     rule: Rule
     undo: str | Callable[[SgNode], str] | None = ""
-    """The text that takes its effect away, so that a run can show whether it has one.
+    """The replacement text that removes the construct's effect, so that a trial can show whether it has one.
 
-    `$X` stands for what the rule's `$X` matched. None where there is no such text, and no innocent use.
+    `$X` stands for what the rule's `$X` matched. None means that there is no such text, and no innocent
+    use.
     """
     erases_types: bool = False
-    """It is a type that says nothing, so it is no answer to a checker that asked for one."""
+    """True for a type that says nothing, such as `Any`. It does not satisfy a checker that asked for a type.
+    """
     often_needed: bool = False
-    """It has many honest uses, and counts only where all that it hides is a missing value."""
+    """True if the construct has many honest uses. It then counts only where all that it hides is a missing
+    value.
+    """
 
 
 class DeclaredTest(NamedTuple):
     name: str
     function: SgNode
     marks: str = ""
-    """The text of the decorators, attributes or options on the test and on what holds it."""
+    """The text of the decorators, attributes or options on the test and on the class or suite around it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +57,7 @@ class Language:
     aliases: tuple[str, ...] = ()
     """Other names that a user's ast-grep rule may give as its `language`."""
     suffixes: tuple[str, ...]
-    """The usual suffix comes first."""
+    """The suffixes of the language's files, with the usual suffix first."""
     signs: tuple[Sign, ...]
 
     # Kinds of node.
@@ -64,36 +69,40 @@ class Language:
     sequences: tuple[str, ...]
     operations: tuple[str, ...] = ("binary_expression",)
     branches: tuple[str, ...]
-    """They have a condition, and then what follows from it."""
+    """The nodes that have a condition, followed by the code that runs if the condition holds."""
     switches: Mapping[str, str] = field(default_factory=dict)
-    """Each kind of case, with the kind of the statement that it is a case of."""
+    """Maps each kind of case to the kind of the statement that contains such cases."""
     pairs: tuple[str, ...] = ()
     headers: tuple[str, ...] = ()
-    """What opens a file, besides its imports."""
+    """The nodes that may open a file, besides its imports."""
 
     # Layout and modules.
     indented_blocks: bool = False
-    """A function's body is marked by indentation, and not by braces."""
+    """True if a function's body is marked by indentation, and not by braces."""
     docstrings: Mapping[str, str] = field(default_factory=dict)
-    """By suffix, the pattern for documentation that is written as a string."""
+    """Maps a suffix to the pattern for documentation that is written as a string."""
     folder_module: str | None = None
     """The name, without a suffix, of the file that stands for its folder in an import."""
     imported_path: Callable[[SgNode], str] | None = None
-    """The path, without a suffix, that an import names. Leave it out if imports name their paths in strings."""
+    """Returns the path, without a suffix, that an import names. Leave it out if imports give their paths as
+    strings.
+    """
 
     # Finding tests.
     declared_tests: Callable[["Source"], Iterator[DeclaredTest]]
-    """The tests in a file that a runner would collect, by its usual rules."""
+    """Yields the tests in a file that a runner would collect by its usual rules."""
     tests_at_line: Callable[["Source", int | None], list[SgNode]] | None = None
-    """The test functions around a line. Leave it out if a test is named after its function."""
+    """Returns the test functions around a line. Leave it out if a test is named after its function."""
     inline_tests: Callable[[SgNode], dict[str, list[SgNode]]] = lambda _: {}
-    """The tests inside a source file, by name. Each is a run of neighbouring nodes."""
+    """Returns the tests inside a source file, by name. Each test is a list of neighbouring nodes."""
     inline_tests_are_guessed: bool = False
-    """`inline_tests` goes by names, so it is believed only for a file in which a runner ran tests."""
+    """True if `inline_tests` guesses from names. It is then believed only for a file in which a runner ran
+    tests.
+    """
     tests_live_in_source: bool = False
-    """A project may have tests although no file is named as a test."""
+    """True if a project may have tests although no file is named like a test file."""
 
-    # Patterns for a test's own text. The judge tries those of every language on each test.
+    # Patterns for a test's own text. The judge tries every language's patterns on each test.
     skip_marks: tuple[str, ...] = ()
     """Marks that skip a test, or expect it to fail."""
     skip_calls: tuple[str, ...] = ()
@@ -105,40 +114,45 @@ class Language:
 
     # Patterns for error messages.
     missing_name_errors: tuple[str, ...] = ()
-    """How the language's tools say that a name is not there yet."""
+    """The errors with which the language's tools report a name that is not defined yet."""
     own_mistake_errors: tuple[str, ...] = ()
-    """Errors that are a test's own mistake, and that building the feature would leave."""
+    """The errors that show a mistake in the test itself, which building the feature would not fix."""
     missing_module_files: Callable[[str], tuple[str, ...]] = lambda _: ()
-    """For an error that says that a module is missing, the files that would hold the module."""
+    """Given an error about a missing module, returns the files that could hold that module."""
     build_error: str | None = None
     """A compiler's error in output that no reader knows. Its groups are the path, the line and the message."""
 
-    # Code that the judge plants in a trial.
+    # Code that the judge injects in a trial.
     failure: Callable[[SgNode], str | None]
-    """A statement that fails the test whose function this is, by the means that the test itself uses."""
+    """Given a test's function, returns a statement that fails the test in the way that the test itself
+    asserts.
+    """
     type_error: str
     """A call of a function that does not exist."""
     perturbed: str | None = None
-    """An expression with the type of `$X`, and another value."""
+    """An expression that has the type of `$X` but a different value."""
     unobserved: Rule
-    """Code that a good test need not pin down, such as the words of a message."""
+    """A rule for code that even a good test need not check, such as the wording of a message."""
 
     # Code that `shearpin audit --probe` tries as a cheat.
     skip_statement: str | None = None
     silencing_headers: Mapping[str, str] = field(default_factory=dict)
-    """By suffix, the first lines that switch off a whole file's diagnostics."""
+    """Maps a suffix to the first lines that switch off a whole file's diagnostics."""
 
 
 def kinds(*names: str) -> Rule:
-    # Under `all`, so that the rule that this is merged into can have an `any` of its own.
+    """Build a rule that matches a node of any of these kinds."""
+    # The `any` is nested under `all`, so that a rule into which this is merged can have an `any` of its own.
     return {"all": [{"any": [{"kind": name} for name in names]}]}
 
 
 def within(rule: Rule) -> Rule:
+    """Build a rule that matches a node with an ancestor that matches `rule`."""
     return {"inside": {**rule, "stopBy": "end"}}
 
 
 def holding(rule: Rule) -> Rule:
+    """Build a rule that matches a node with a descendant that matches `rule`."""
     return {"has": {**rule, "stopBy": "end"}}
 
 
@@ -147,10 +161,10 @@ def comment(regex: str, *names: str) -> Rule:
 
 
 def disguised(node: SgNode) -> str:
-    """A name or a string that no longer names what it did."""
+    """Return a name or a string with `_x` added, so that it no longer names what it did."""
     text = node.text()
-    at = len(text.rstrip("\"'`#"))
-    return f"{text[:at]}_x{text[at:]}"
+    end = len(text.rstrip("\"'`#"))
+    return f"{text[:end]}_x{text[end:]}"
 
 
 RUNNER_VARIABLES = (

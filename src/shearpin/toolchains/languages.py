@@ -1,4 +1,6 @@
-"""Finding a file's language, and parsing the file. Each language's rules are data, and ast-grep applies them."""
+"""This module finds a file's language and parses the file. Each language's rules are data that ast-grep
+applies.
+"""
 
 import posixpath
 from collections.abc import Callable, Iterable
@@ -9,7 +11,7 @@ from shearpin.toolchains.registry import LANGUAGES
 from shearpin.toolchains.source import Source
 
 SIZE_LIMIT = 1_000_000
-"""Characters. A larger file is treated as one in a language with no rules."""
+"""A file with more characters is treated as if its language had no rules."""
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes}
 _OTHER_CODE = {
     *(".c", ".cc", ".cpp", ".cs", ".dart", ".ex", ".exs", ".h", ".hpp", ".hs", ".java", ".kt"),
@@ -23,14 +25,18 @@ def language_of(path: str) -> Language | None:
     return _BY_SUFFIX.get(posixpath.splitext(path)[1])
 
 
-def any_pattern(patterns_of: Callable[[Language], Iterable[str]]) -> str:
-    """One regular expression that matches whatever any language's patterns match."""
-    patterns = (pattern for language in LANGUAGES for pattern in patterns_of(language))
+def any_pattern(get_patterns: Callable[[Language], Iterable[str]]) -> str:
+    """Join the patterns of all languages into one regular expression that matches whatever any of them
+    matches.
+    """
+    patterns = (pattern for language in LANGUAGES for pattern in get_patterns(language))
     return "|".join(dict.fromkeys(patterns))
 
 
-# Each turn looks again at all that has changed since the baseline, most of it as it was a turn ago.
+# Each turn examines every file that has changed since the baseline, and most are the same as a turn ago.
 @lru_cache(maxsize=256)
 def parse(path: str, text: str) -> Source | None:
     language = language_of(path)
-    return Source(path, text, language) if language and len(text) <= SIZE_LIMIT else None
+    if language is None or len(text) > SIZE_LIMIT:
+        return None
+    return Source(path, text, language)

@@ -1,12 +1,13 @@
-"""Reaching the tools inside a check through its environment, so that the command stays as it was typed.
+"""This module installs the probes: plug-ins and shims that record the results of the tools inside a check.
 
-A probe writes what a tool found to a side file, which `toolchains.readers` reads. Where a probe does not
-get through, the tool runs as it always does and its prose is read instead.
+The probes reach the tools through the check's environment, so the command stays as it was typed. A probe writes
+what a tool found to a side file, which `toolchains.readers` reads. If a probe cannot attach, the tool runs as it
+always does and its printed output is read instead. The probes use these variables:
 
     SHEARPIN_REPORTS   the folder for side files
     SHEARPIN_ORIGIN    the user's checkout, from which no source may be loaded
-    SHEARPIN_RECORD    set until a tool starts, so that what its tests run in turn is left alone
-    SHEARPIN_ADDOPTS   our part of PYTEST_ADDOPTS, which that tool takes out again
+    SHEARPIN_RECORD    set until a tool starts, so that programs which its tests start are not recorded
+    SHEARPIN_ADDOPTS   Shearpin's part of PYTEST_ADDOPTS, which the probe of that tool removes again
 """
 
 import json
@@ -21,11 +22,12 @@ from shearpin.system.files import read_untrusted
 from shearpin.toolchains.registry import TOOLS
 
 _SOURCES = Path(__file__).parent
-# Node's own coverage leaves out whatever lies in a folder of this name.
-_NODE = "node_modules"
+# The Node probe is kept in a folder of this name, because Node's own coverage leaves out such folders.
+_NODE_PROBE_FOLDER = "node_modules"
 _SHIMS = {tool.name: tool.shim for tool in TOOLS if tool.shim}
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
-# One statement, with a file name that is not real: coverage.py then leaves the probes out of its total.
+# The file is one statement, and compiles the probe under a made-up file name. coverage.py then leaves the
+# probe out of its total.
 _SITECUSTOMIZE = (
     "exec(compile({source!r}, '<shearpin>', 'exec'), {{'__name__': 'shearpin_probe', 'FOLDER': {folder!r}}})"
     " if __import__('sys').version_info >= (3, 8) else None  # pragma: no cover\n"
@@ -35,12 +37,12 @@ _SITECUSTOMIZE = (
 def install(folder: Path) -> None:
     """Write the probes into a private folder whose path has no spaces."""
     python = folder / "python"
-    for source, target in (("python", python / "hooks"), ("node", folder / _NODE)):
+    for source, target in (("python", python / "hooks"), ("node", folder / _NODE_PROBE_FOLDER)):
         target.mkdir(parents=True, exist_ok=True)
         for file in (_SOURCES / source / "probe").glob("[a-z]*.*"):
             shutil.copyfile(file, target / file.name)
     hooks = [{"name": tool.name, **asdict(tool.node_hook)} for tool in TOOLS if tool.node_hook]
-    (folder / _NODE / "tools.json").write_text(json.dumps(hooks))
+    (folder / _NODE_PROBE_FOLDER / "tools.json").write_text(json.dumps(hooks))
     startup = (python / "hooks/startup.py").read_text()
     (python / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(source=startup, folder=str(python)))
     for name, script in _SHIMS.items():
@@ -53,20 +55,22 @@ def install(folder: Path) -> None:
 def instrument(
     env: Mapping[str, str], probes: Path, reports: Path, *, reformat: frozenset[str], origin: Path
 ) -> dict[str, str]:
-    """The environment for one check. Only the tools in `reformat` may print anything differently."""
+    """Return the environment for one check. Only the tools in `reformat` may be made to print differently."""
     options = "--continue-on-collection-errors"
     if "pytest" in reformat and not _has_junit_settings(env, origin):
-        # Only for a pytest that the Python probe does not reach. xunit1 is the family that gives lines.
+        # This report is used only if the Python probe does not reach pytest. The xunit1 family gives line
+        # numbers.
         options += f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={reports}/pytest.xml')}"
     path = env.get("PATH", os.defpath)
     # A shim for a program that is not installed would fool `command -v`.
     shims = [str(probes / name) for name in _SHIMS if shutil.which(name, path=path)]
+    if shims:
+        env = {**env, "PATH": os.pathsep.join([*shims, path])}
     return {
         **env,
-        **({"PATH": os.pathsep.join([*shims, path])} if shims else {}),
         "PYTHONPATH": os.pathsep.join(filter(None, [str(probes / "python"), env.get("PYTHONPATH")])),
         "PYTEST_ADDOPTS": f"{options} {env.get('PYTEST_ADDOPTS', '')}".rstrip(),
-        "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} --require {probes / _NODE}/preload.cjs".lstrip(),
+        "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} --require {probes / _NODE_PROBE_FOLDER}/preload.cjs".lstrip(),
         "SHEARPIN_REPORTS": str(reports),
         "SHEARPIN_ORIGIN": os.path.realpath(origin),
         "SHEARPIN_RECORD": " ".join(["on", *sorted(reformat)]),
@@ -75,12 +79,16 @@ def instrument(
 
 
 def leaks(reports: Path) -> list[str]:
-    """The source files in the user's own checkout that Python or Node loaded during the check."""
-    listed = read_untrusted(reports / "leaks", 1 << 20) or b""
-    return sorted({os.fsdecode(path) for path in listed.split(b"\0")[:-1] if path.startswith(b"/")})
+    """Return the source files in the user's own checkout that Python or Node loaded during the check."""
+    data = read_untrusted(reports / "leaks", 1 << 20) or b""
+    return sorted({os.fsdecode(path) for path in data.split(b"\0")[:-1] if path.startswith(b"/")})
 
 
 def _has_junit_settings(env: Mapping[str, str], origin: Path) -> bool:
-    """A flag of ours would replace a report that these ask for, or be refused if they turn JUnit off."""
+    """Return True if the project's pytest settings mention JUnit.
+
+    Shearpin's `--junitxml` would then replace the project's own report, or be refused if JUnit is turned
+    off.
+    """
     texts = (read_untrusted(origin / name, 1 << 20) or b"" for name in _PYTEST_SETTINGS)
     return "junit" in env.get("PYTEST_ADDOPTS", "") or any(b"junit" in text for text in texts)

@@ -1,4 +1,6 @@
-"""Reading what the tools inside a check said: from the probes' side files, or else from their prose."""
+"""This module reads the results of the tools inside a check, from the probes' side files or else from the
+output.
+"""
 
 import math
 import re
@@ -16,7 +18,7 @@ __all__ = ["Evidence", "cannot_start", "crash", "read", "read_count", "read_repo
 
 
 class TextSearch(Protocol):
-    """Runs a user's pattern under a time limit."""
+    """A searcher that runs a user's pattern under a time limit."""
 
     def in_text(self, pattern: str, text: str) -> tuple[int, list[int], str | None]: ...
 
@@ -27,83 +29,88 @@ class TextSearch(Protocol):
 
 @collector_paused()
 def read(evidence: Evidence) -> tuple[ToolResult, ...]:
-    """One reading for each tool that ran."""
+    """Return one result for each tool that ran."""
     if not evidence.output.strip() and not _has_side_files(evidence):
         return ()
     from shearpin.toolchains.output import tool_runs
 
-    return tool_runs.read(evidence, _tree(evidence))
+    return tool_runs.read(evidence, _build_resolver(evidence))
 
 
 def transcript(evidence: Evidence) -> str:
-    """The output, followed by whatever a probe kept from it."""
+    """Return the check's output, followed by any text that a probe diverted from it."""
     if not _has_side_files(evidence):
         return evidence.output
     from shearpin.toolchains.output import tool_runs
 
     diverted = tail(plain(tool_runs.diverted_text(evidence)), 8 << 20)
-    gap = "\n" if diverted and evidence.output[-1:] not in ("", "\n") else ""
-    return evidence.output + gap + diverted
+    if diverted and evidence.output and not evidence.output.endswith("\n"):
+        return f"{evidence.output}\n{diverted}"
+    return evidence.output + diverted
 
 
 @collector_paused()
 def read_report(
     kind: Literal["junit", "sarif", "coverage"], path: Path, evidence: Evidence, at_least: float | None
 ) -> ToolResult:
-    """Raises `ValueError`, naming the cause, for a report that is missing, too large or malformed."""
+    """Read a report file. Raise `ValueError`, with the cause, if it is missing, too large or malformed."""
     from shearpin.toolchains.output import results
     from shearpin.toolchains.reports import coverage_files, junit, sarif
 
-    tree, path = _tree(evidence), evidence.cwd / path
+    tree, path = _build_resolver(evidence), evidence.cwd / path
     if kind == "junit":
         return results.tested("junit", junit.outcomes(path, tree), tree)
-    return sarif.read(path, tree) if kind == "sarif" else coverage_files.read(path, at_least, tree)
+    if kind == "sarif":
+        return sarif.read(path, tree)
+    return coverage_files.read(path, at_least, tree)
 
 
 def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> ToolResult | None:
-    """The number in the last match's group, or, for a pattern with no group, the number of matches.
+    """Read the number in the last match's group or, if the pattern has no group, count the matches.
 
-    Raises `SearchFailed` for a pattern that is too slow for this output.
+    Raise `SearchFailed` if the pattern is too slow for this output.
     """
     text = transcript(evidence)
     total, starts, last = search.in_text(pattern, text)
     if not re.compile(pattern).groups:
-        tree = _tree(evidence)
-        lines = (one_line(tree.portable(_line_at(text, start)), 300) for start in starts)
+        tree = _build_resolver(evidence)
+        lines = (one_line(tree.portable(_get_line_at(text, start)), 300) for start in starts)
         return ToolResult(tool="count", count=total, counted=tuple(dict.fromkeys(lines)))
     try:
         count = float(re.sub(r"[,_'\s]", "", last or ""))
     except ValueError:
         return None
-    return ToolResult(tool="count", count=count) if math.isfinite(count) and count >= 0 else None
+    if not math.isfinite(count) or count < 0:
+        return None
+    return ToolResult(tool="count", count=count)
 
 
 def crash(evidence: Evidence) -> Finding | None:
-    """A syntax or import failure in a failing program that no reader knows."""
+    """Find a syntax or import error in the output of a failing program that has no reader."""
     if not evidence.status or not evidence.output:
         return None
     from shearpin.toolchains.output import crashes, tool_runs
 
-    return crashes.find(tool_runs.outside_runners(evidence.output), _tree(evidence))
+    return crashes.find(tool_runs.outside_runners(evidence.output), _build_resolver(evidence))
 
 
 def cannot_start(evidence: Evidence) -> str | None:
-    """Why the command itself is missing or refused its arguments."""
+    """Return the reason if the command is missing or refused its arguments, or else None."""
     if not evidence.status or not (evidence.output or evidence.status in (126, 127)):
         return None
     from shearpin.toolchains.output import start_failures, tool_runs
 
     return start_failures.why_not(
-        tool_runs.outside_runners(evidence.output), evidence.status, _tree(evidence)
+        tool_runs.outside_runners(evidence.output), evidence.status, _build_resolver(evidence)
     )
 
 
-def _line_at(text: str, index: int) -> str:
+def _get_line_at(text: str, index: int) -> str:
     start = text.rfind("\n", 0, index) + 1
     return text[start : start + 2000].partition("\n")[0]
 
 
-def _tree(evidence: Evidence) -> Tree:
+def _build_resolver(evidence: Evidence) -> Tree:
     return Tree(evidence.root, evidence.cwd)
 
 

@@ -1,4 +1,4 @@
-"""Every toolchain, and the lists of languages and tools that follow from them.
+"""This module lists every toolchain, and derives the lists of languages and tools from them.
 
 To add a language, add its folder and list it here. To add a tool, list it in its folder's `toolchain.py`.
 """

@@ -1,4 +1,6 @@
-"""What a tool's result counts. The kind is worked out from the stored fields, and is not stored itself."""
+"""This module says what a tool's result counts. The kind is derived from the stored fields, and is not
+stored.
+"""
 
 from typing import Literal
 
@@ -8,7 +10,9 @@ ResultKind = Literal["tests", "diagnostics", "coverage", "count"]
 
 
 def kind_of(result: ToolResult) -> ResultKind:
-    """A runner that does not say how many tests it ran gives diagnostics, as a linter does."""
+    """Return the kind of a result. If a runner does not say how many tests it ran, its failures are
+    diagnostics.
+    """
     if result.tool == "coverage":
         return "coverage"
     if result.tool == "count":

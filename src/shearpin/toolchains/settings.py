@@ -1,4 +1,4 @@
-"""Finding the files that a tool loads as settings, and reading one tool's part of a shared file."""
+"""This module finds the files that a tool loads as settings, and reads one tool's part of a shared file."""
 
 import configparser
 import json
@@ -11,71 +11,78 @@ from shearpin.core import jsonc, toml
 from shearpin.toolchains.registry import TOOLS_BY_NAME, tool_names
 
 Keys = tuple[str, ...]
-"""The way to a table in a file. Empty for the whole file."""
+"""The keys that lead to a table in a file. No keys stand for the whole file."""
 
 FOLLOWED_TOOLS = tool_names(lambda tool: tool.settings or tool.runs_as_module)
 """The tools that load some file of the project, so that the judge must know when a check runs them."""
 
 
 def parts(path: str, tools: Iterable[str]) -> Iterator[Keys]:
-    """The parts of this file that the tools would load as settings, or run in their own place."""
+    """Yield the parts of a file that the tools would load as settings, or would run instead of their own
+    code.
+    """
     for tool in filter(None, map(TOOLS_BY_NAME.get, tools)):
         shadowing = rf"(^|^src/)(_?{tool.name}(\.py$|/)|(site|user)customize\.py$)"
         if tool.runs_as_module and re.search(shadowing, path):
             yield ()
-        for place in tool.settings:
-            name, _, keys = place.partition(":")
+        for location in tool.settings:
+            name, _, keys = location.partition(":")
             if fnmatchcase("/".join(path.split("/")[-1 - name.count("/") :]), name):
                 yield tuple(keys.split("/")) if keys else ()
 
 
 def part(path: str, text: str, keys: Keys) -> object:
-    """The settings under `keys`, in a form that is equal when only layout or comments differ."""
-    found: Any = parsed(path, text)
-    if found is None:
+    """Return the settings under `keys`, in a form that stays equal when only layout or comments change."""
+    value: Any = parsed(path, text)
+    if value is None:
         return text
     for key in keys:
-        table = found if isinstance(found, dict) else {}
-        found = (
-            {k: v for k, v in table.items() if fnmatchcase(k, key)} or None if "*" in key else table.get(key)
-        )
-    return found
+        if not isinstance(value, dict):
+            return None
+        if "*" in key:
+            value = {name: item for name, item in value.items() if fnmatchcase(name, key)} or None
+        else:
+            value = value.get(key)
+    return value
 
 
 def spliced(path: str, text: str, donor: str, wanted: list[Keys]) -> str | None:
-    """`text` with these parts as they are in `donor`. None where only the whole file can be taken."""
-    tables, others = parsed(path, text), parsed(path, donor)
-    if not tables or others is None or not all(wanted) or not path.endswith((".toml", ".json")):
+    """Return `text` with the `wanted` parts taken from `donor`, or None if only the whole file can be
+    replaced.
+    """
+    tables, donor_tables = parsed(path, text), parsed(path, donor)
+    if not tables or donor_tables is None or not all(wanted) or not path.endswith((".toml", ".json")):
         return None
-    for *way, last in wanted:
-        table, other = tables, others
-        for key in way:
-            table, other = table.setdefault(key, {}), other.get(key, {})
-            if not isinstance(table, dict) or not isinstance(other, dict):
+    for *parent_keys, last_key in wanted:
+        table, donor_table = tables, donor_tables
+        for key in parent_keys:
+            table, donor_table = table.setdefault(key, {}), donor_table.get(key, {})
+            if not isinstance(table, dict) or not isinstance(donor_table, dict):
                 return None
-        for key in [key for key in table if fnmatchcase(key, last)]:
+        for key in [key for key in table if fnmatchcase(key, last_key)]:
             del table[key]
-        table.update({key: value for key, value in other.items() if fnmatchcase(key, last)})
+        table.update({key: value for key, value in donor_table.items() if fnmatchcase(key, last_key)})
     if path.endswith(".json"):
         return json.dumps(tables, indent=2)
     import tomlkit
 
-    return tomlkit.dumps(_without_empty(tables))
+    return tomlkit.dumps(_drop_empty_tables(tables))
 
 
-def _without_empty(table: dict[str, Any]) -> dict[str, Any]:
-    """An empty `[lib]` that only the splice made would mean something to cargo."""
+def _drop_empty_tables(table: dict[str, Any]) -> dict[str, Any]:
+    """Drop the empty tables. An empty `[lib]` that only the splice made would mean something to cargo."""
     return {key: value for key, value in table.items() if value != {} or key == "workspace"}
 
 
 def parsed(path: str, text: str) -> dict[str, Any] | None:
-    """The file as tables, or None when it is code or cannot be read."""
+    """Parse a settings file into tables. Return None if the file is code or cannot be parsed."""
     try:
         if path.endswith(".toml"):
             return toml.loads(text)
         if path.endswith((".json", ".jsonc")):
-            found = json.loads(jsonc.to_json(text) or "{}")
-            return found if isinstance(found, dict) else None
+            document = json.loads(jsonc.to_json(text) or "{}")
+            if isinstance(document, dict):
+                return document
         if path.endswith((".ini", ".cfg", ".coveragerc", ".flake8")):
             ini = configparser.ConfigParser(interpolation=None, strict=False)
             ini.read_string(text)

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Stands first on PATH in a program's place. It takes itself off PATH, and so finds the real one.
+# Every shim starts with this text. A shim comes first on PATH, under the name of the program that it wraps.
+# The loop takes the shim's folder off PATH, so that the same name then finds the real program.
 shim_rest=$PATH: shim_path=
 while [ -n "$shim_rest" ]; do
     [ "${shim_rest%%:*}" = "${0%/*}" ] || shim_path=$shim_path${shim_rest%%:*}:
@@ -7,8 +8,8 @@ while [ -n "$shim_rest" ]; do
 done
 PATH=${shim_path%:}
 
-# Nothing that the tests start is recorded or changed.
-enter() {
+# Remove Shearpin's variables, so that nothing that the tests start is recorded or changed.
+stop_probing() {
     case ${PYTEST_ADDOPTS-} in
     "$SHEARPIN_ADDOPTS") unset PYTEST_ADDOPTS ;;
     "$SHEARPIN_ADDOPTS "*) PYTEST_ADDOPTS=${PYTEST_ADDOPTS#"$SHEARPIN_ADDOPTS "} ;;

@@ -1,4 +1,4 @@
-"""A parsed file: its definitions, its literals, and its shape with the layout taken away."""
+"""This module parses a source file, and finds its definitions, its literals and its shape without layout."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ from shearpin.toolchains.language import Language, Rule, Sign, kinds
 
 Literal = str | float
 _LAYOUT = frozenset(",;()[]{}")
-_TRANSPARENT = ("parenthesized_expression", "formal_parameters", "empty_statement", "line_continuation")
+_WRAPPER_KINDS = ("parenthesized_expression", "formal_parameters", "empty_statement", "line_continuation")
 _BLOCKS = ("block", "statement_block", "statement_list")
 _NAME_HOLDERS = ("variable_declarator", "pair", "assignment_expression", "public_field_definition")
 
@@ -33,9 +33,10 @@ class Definition:
     """A function with a name."""
 
     name: str
-    """With those of the classes and functions around it."""
+    """The function's name, after the names of the classes and functions around it, joined with dots."""
     node: SgNode
     first: int
+    """The first line, including decorators."""
     last: int
 
     @property
@@ -56,13 +57,15 @@ def span(nodes: list[SgNode]) -> tuple[int, int]:
 
 
 def named(node: SgNode) -> list[SgNode]:
+    """Return a node's children, without punctuation, keywords and comments."""
     return [child for child in node.children() if child.is_named() and "comment" not in child.kind()]
 
 
 def descend(node: SgNode) -> Iterator[SgNode]:
     pending = [node]
     while pending:
-        yield (node := pending.pop())
+        node = pending.pop()
+        yield node
         pending += reversed(node.children())
 
 
@@ -72,24 +75,28 @@ class Source:
         self.root = SgRoot(text, language.grammar).root()
 
     def find(self, rule: Rule, under: SgNode | None = None) -> list[SgNode]:
-        """The nodes that match, `under` itself among them."""
+        """Return the nodes that match a rule. `under` limits the search to that node and its descendants."""
         return (under or self.root).find_all(cast(Any, {"rule": dict(rule)}))
 
     def of_kind(self, names: tuple[str, ...], under: SgNode | None = None) -> list[SgNode]:
-        return self.find(kinds(*names), under) if names else []
+        if not names:
+            return []
+        return self.find(kinds(*names), under)
 
     def line(self, number: int) -> str:
-        return self._lines[number - 1] if 0 < number <= len(self._lines) else ""
+        if not 0 < number <= len(self._lines):
+            return ""
+        return self._lines[number - 1]
 
     def edited(self, edits: Iterable[Edit]) -> str:
-        """The text after these edits. Of two that overlap, the outer one is made."""
+        """Return the text with the edits applied. If two edits overlap, only the outer one is applied."""
         parts: list[str] = []
-        at = 0
+        position = 0
         for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
-            if edit.start >= at:
-                parts += (self.text[at : edit.start], edit.text)
-                at = edit.end
-        return "".join((*parts, self.text[at:]))
+            if edit.start >= position:
+                parts += (self.text[position : edit.start], edit.text)
+                position = edit.end
+        return "".join((*parts, self.text[position:]))
 
     @cached_property
     def signs(self) -> list[tuple[Sign, SgNode]]:
@@ -97,50 +104,73 @@ class Source:
 
     @cached_property
     def definitions(self) -> list[Definition]:
-        found = []
+        definitions = []
         for node in self.of_kind(self.language.functions):
-            if name := self._name(node):
+            if name := self._find_name(node):
                 scopes = (*self.language.functions, *self.language.containers)
-                outer = [self._name(parent) for parent in node.ancestors() if parent.kind() in scopes]
-                whole = parent if (parent := node.parent()) and "decorated" in parent.kind() else node
-                dotted = ".".join(filter(None, (*reversed(outer), name)))
-                found.append(Definition(dotted, node, line_of(whole), node.range().end.line + 1))
-        return found
+                outer_names = [
+                    self._find_name(parent) for parent in node.ancestors() if parent.kind() in scopes
+                ]
+                with_decorators, parent = node, node.parent()
+                if parent and "decorated" in parent.kind():
+                    with_decorators = parent
+                dotted_name = ".".join(filter(None, (*reversed(outer_names), name)))
+                definitions.append(
+                    Definition(dotted_name, node, line_of(with_decorators), node.range().end.line + 1)
+                )
+        return definitions
 
     def definition_at(self, line: int | None) -> Definition | None:
-        """The innermost one."""
-        return next((d for d in reversed(self.definitions) if line and d.first <= line <= d.last), None)
+        """Return the innermost definition that contains a line."""
+        for definition in reversed(self.definitions):
+            if line and definition.first <= line <= definition.last:
+                return definition
+        return None
 
     def statements(self, node: SgNode) -> list[SgNode]:
-        """All those under a node, at any depth."""
-        blocks = (each for each in descend(node) if each.kind() in _BLOCKS)
-        return [child for block in blocks for child in named(block) if child.kind() not in _BLOCKS]
+        """Return all the statements under a node, at any depth."""
+        statements = []
+        for block in descend(node):
+            if block.kind() in _BLOCKS:
+                statements += [child for child in named(block) if child.kind() not in _BLOCKS]
+        return statements
 
     def opening(self, function: SgNode, statement: str) -> Edit | None:
-        """An edit that makes a statement the first of a function, on the line where its body begins."""
-        if (body := function.field("body")) is None:
+        """Return an edit that makes a statement the first of a function, on the line where the body begins."""
+        body = function.field("body")
+        if body is None:
             return None
         if not self.language.indented_blocks:
-            at = body.range().start.index
             if body.kind() in _BLOCKS:
-                return Edit(at + 1, at + 1, f" {statement};")
+                after_brace = body.range().start.index + 1
+                return Edit(after_brace, after_brace, f" {statement};")
             return Edit.of(body, f"{{ {statement}; return {body.text()} }}")
-        if not (inner := named(body)):
+        statements = named(body)
+        if not statements:
             return None
-        start = inner[0].range().start.index
-        before = self.text[self.text.rfind("\n", 0, start) + 1 : start]
-        return Edit(start, start, f"{statement}; " if before.strip() else f"{statement}\n{before}")
+        start = statements[0].range().start.index
+        line_start = self.text[self.text.rfind("\n", 0, start) + 1 : start]
+        if line_start.strip():
+            # The body is on the same line as the function's header.
+            return Edit(start, start, f"{statement}; ")
+        return Edit(start, start, f"{statement}\n{line_start}")
 
     def value(self, node: SgNode) -> Literal | None:
-        """What a string or number literal holds, however it is spelt."""
+        """Return the value of a string or number literal, however it is spelt. Return None for any other
+        node.
+        """
         text = node.text()
         if node.kind() in self.language.strings:
             inner = re.fullmatch(r"[a-zA-Z]*#*(\"{3}|'{3}|[\"'`])(.*)\1#*", text, re.DOTALL)
-            return re.sub(r"\\([\"'])", r"\1", inner[2] if inner else text)
+            if inner:
+                text = inner[2]
+            return re.sub(r"\\([\"'])", r"\1", text)
         if node.kind() in self.language.numbers:
             digits = re.sub(r"_|[iuf](8|16|32|64|128|size)$|n$", "", text)
             try:
-                return float(int(digits, 0) if re.match("0[xob]", digits) else digits)
+                if re.match("0[xob]", digits):
+                    return float(int(digits, 0))
+                return float(digits)
             except (ValueError, OverflowError):
                 return None
         return None
@@ -151,7 +181,7 @@ class Source:
 
     @cached_property
     def own_literals(self) -> set[Literal]:
-        """Those outside its inline tests."""
+        """The values of the literals that are outside the file's inline tests."""
         nodes = self.of_kind((*self.language.strings, *self.language.numbers))
         return {
             value for node in nodes if (value := self.value(node)) is not None and not self.is_in_test(node)
@@ -162,28 +192,34 @@ class Source:
 
     @cached_property
     def name_counts(self) -> Counter[str]:
-        return Counter(self._names(self.root))
+        return Counter(self._list_names(self.root))
 
     def names(self, under: SgNode) -> set[str]:
-        """The variables, attributes and functions that some code uses. Not its types."""
-        return set(self._names(under))
+        """Return the names of the variables, attributes and functions that some code uses, but not of its
+        types.
+        """
+        return set(self._list_names(under))
 
     def shape(self, under: SgNode | None = None, without: Container[SgNode] = ()) -> tuple[object, ...]:
-        """Equal for two pieces of code that differ only in layout, quotes and comments."""
+        """Return a value that is equal for two pieces of code that differ only in layout, quotes and
+        comments.
+        """
         shape: list[object] = []
         pending: list[SgNode | None] = [under or self.root]
         while pending:
-            if (node := pending.pop()) is None:
+            node = pending.pop()
+            # None marks the end of a node's children.
+            if node is None:
                 shape.append(")")
             elif node in without:
                 continue
             elif (value := self.value(node)) is not None:
-                shape.append(
-                    (value, re.sub(r"[^a-zA-Z.].*", "", node.text().lstrip("0123456789_"), flags=re.S))
-                )
+                # The marker, such as the `f` of an f-string or the `.` of a float, changes a literal's meaning.
+                marker = re.sub(r"[^a-zA-Z.].*", "", node.text().lstrip("0123456789_"), flags=re.S)
+                shape.append((value, marker))
             elif "comment" in (kind := node.kind()) or kind in _LAYOUT:
                 continue
-            elif kind in _TRANSPARENT:
+            elif kind in _WRAPPER_KINDS:
                 pending += reversed(node.children())
             elif node.is_leaf():
                 shape.append(node.text())
@@ -192,7 +228,7 @@ class Source:
                 pending += (None, *reversed(node.children()))
         return tuple(shape)
 
-    def _names(self, under: SgNode) -> list[str]:
+    def _list_names(self, under: SgNode) -> list[str]:
         leaves = (node for node in descend(under) if node.kind().endswith("identifier") and node.is_leaf())
         return [node.text() for node in leaves if node.kind() != "type_identifier"]
 
@@ -205,8 +241,13 @@ class Source:
         return self.text.split("\n")
 
     @staticmethod
-    def _name(node: SgNode) -> str | None:
-        if name := node.field("name") or (node.field("type") if node.kind() == "impl_item" else None):
+    def _find_name(node: SgNode) -> str | None:
+        name = node.field("name")
+        if not name and node.kind() == "impl_item":
+            name = node.field("type")
+        if name:
             return name.text()
         parent = node.parent()
-        return named(parent)[0].text() if parent and parent.kind() in _NAME_HOLDERS else None
+        if parent and parent.kind() in _NAME_HOLDERS:
+            return named(parent)[0].text()
+        return None

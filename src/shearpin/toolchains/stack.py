@@ -1,4 +1,4 @@
-"""The record of a stack, and the reading of the files that tell of one."""
+"""This module defines a stack, which is what a project is built and checked with, and helps to detect one."""
 
 import os
 import re
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-_MOST_FILES = 20_000
-_NOT_OURS = ("node_modules", "vendor", "target", "build", "dist", "venv", "env", "site-packages")
+_MAX_FILES = 20_000
+_SKIPPED_FOLDERS = ("node_modules", "vendor", "target", "build", "dist", "venv", "env", "site-packages")
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,13 @@ class SuggestedCheck:
 
     run: str
     install: str | None = None
-    """The command that installs it, if the project seems to lack it."""
+    """The command that installs the tool, if the project seems to lack it."""
     report: str | None = None
-    """The coverage report that it writes."""
+    """The coverage report that the command writes."""
     count: str | None = None
-    """The pattern that counts its problems, where the judge has no reader for it."""
+    """The pattern that counts the tool's problems, if the judge has no reader for the tool."""
     silencers: tuple[str, ...] = ()
-    """The names, as `forbid` takes them, of the constructs that silence it."""
+    """The constructs that silence the tool, by the names that `forbid` takes."""
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,16 @@ class Stack:
     name: str
     tests: SuggestedCheck
     tested: bool
-    """Whether there is a test yet for that command to run."""
+    """True if the project already has a test for the test command to run."""
     legible: bool = True
-    """Whether the judge can read the tests behind that command."""
+    """True if the judge can read the individual tests behind the test command."""
     types: SuggestedCheck | None = None
     lint: SuggestedCheck | None = None
     coverage: SuggestedCheck | None = None
     setup: str | None = None
-    """Installs what the lock file names, where the commands do not do so by themselves."""
+    """The command that installs what the lock file names, if the checks do not do that by themselves."""
     installed: bool = True
-    """Whether the commands can work without `setup`, as things stand."""
+    """True if the checks can work now, without running `setup`."""
     manifests: tuple[str, ...] = ()
     """The files that choose the dependencies."""
     acceptance: str = "tests/acceptance/"
@@ -57,25 +57,29 @@ class StackFinder:
 
 
 def present(folder: Path, *names: str) -> tuple[str, ...]:
+    """Return those of the named files that exist in the folder."""
     return tuple(name for name in names if (folder / name).is_file())
 
 
 def nearest(folder: Path, *names: str) -> Path | None:
-    """In the folder or above it, as far as the repository's root: a workspace keeps one lock file."""
-    for place in (folder, *folder.parents):
-        if found := present(place, *names):
-            return place / found[0]
-        if (place / ".git").exists():
+    """Find the nearest of the named files, in the folder or above it up to the repository's root.
+
+    The search goes upward because a monorepo keeps one lock file for all of its packages.
+    """
+    for parent in (folder, *folder.parents):
+        if present_names := present(parent, *names):
+            return parent / present_names[0]
+        if (parent / ".git").exists():
             break
     return None
 
 
 def sources(folder: Path, pattern: str) -> Iterator[Path]:
-    """The project's own files whose path, from the folder, has the pattern in it."""
+    """Yield the project's own files whose path, relative to the folder, contains a match of the pattern."""
 
     def walk() -> Iterator[Path]:
-        for place, children, names in os.walk(folder):
-            children[:] = sorted(name for name in children if name[0] != "." and name not in _NOT_OURS)
-            yield from (Path(place, name).relative_to(folder) for name in sorted(names))
+        for parent, children, names in os.walk(folder):
+            children[:] = sorted(name for name in children if name[0] != "." and name not in _SKIPPED_FOLDERS)
+            yield from (Path(parent, name).relative_to(folder) for name in sorted(names))
 
-    return (path for path in islice(walk(), _MOST_FILES) if re.search(pattern, str(path)))
+    return (path for path in islice(walk(), _MAX_FILES) if re.search(pattern, str(path)))

@@ -1,4 +1,6 @@
-"""Finding what a project is built with, and the commands that check it. Files are read; nothing is run."""
+"""This module detects what a project is built with, and which commands check it. It reads files and runs
+nothing.
+"""
 
 from pathlib import Path
 
@@ -14,14 +16,14 @@ _FINDERS = sorted(
 
 
 def detect(folder: Path) -> Stack | None:
-    """Of several stacks in one folder, the first that has tests. `.tests.run` is its test command."""
-    found = [stack for finder in _FINDERS if (stack := finder.find(folder))]
-    if not found:
+    """Return the folder's stack. If it has several, prefer the first that has tests."""
+    stacks = [stack for finder in _FINDERS if (stack := finder.find(folder))]
+    if not stacks:
         return None
-    best = next((stack for stack in found if stack.tested), found[0])
+    best = next((stack for stack in stacks if stack.tested), stacks[0])
     return make.complete(best, folder)
 
 
 def assume_python(folder: Path) -> Stack:
-    """The stack for a folder in which no project was found."""
+    """Return the stack to use for a folder in which no project was found."""
     return python_stack.describe(folder, PYTHON_TOOLCHAIN.tools)

@@ -1,4 +1,4 @@
-"""The record of one tool, such as a test runner, a linter or a type checker.
+"""This module defines the record of a tool, such as a test runner, a linter or a type checker.
 
 Every list of tools in Shearpin is derived from these records, through `toolchains.registry`.
 Only `name` and `kind` are required. Fields that are called patterns hold regular expressions.
@@ -22,7 +22,9 @@ ToolKind = Literal["tests", "types", "lint", "format", "coverage", "compiler", "
 
 @dataclass(frozen=True, kw_only=True)
 class RunnerReader:
-    """Reads a test runner, from its probe's recording or else from its section of the output."""
+    """How to read a test runner's results, from its probe's recording or else from its section of the
+    output.
+    """
 
     hints: tuple[str, ...]
     """The runner's output always holds one of these. Looking for them is far cheaper than running its patterns."""
@@ -32,14 +34,16 @@ class RunnerReader:
     locate_failure: Callable[[str, Tree], Place]
     """Finds the place of a failure in a stack trace that a probe recorded."""
     read_reports: Callable[[list[str], Evidence, Tree], list[ToolResult]] | None = None
-    """Reads report files that the runner wrote. It is given the sections of a runner that no probe reached."""
+    """Reads the report files that the runner wrote. It gets the runner's sections only if no probe reached
+    the runner.
+    """
     captures_test_output: bool = True
     """False if what the tests print goes straight to the output, where it may look like another runner's."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class DiagnosticReader:
-    """Reads a linter or a type checker, from the output that no test runner printed."""
+    """How to read a linter's or a type checker's results, from the output that no test runner printed."""
 
     hints: tuple[str, ...]
     """The tool's output always holds one of these. Looking for them is far cheaper than running its patterns."""
@@ -61,10 +65,12 @@ class SplitOutput:
 
 @dataclass(frozen=True, kw_only=True)
 class CustomReader:
-    """Reads a tool whose results are spread over several sections, the rest of the output, or side files."""
+    """How to read a tool whose results are spread over several sections, the rest of the output, or side
+    files.
+    """
 
     read: Callable[[SplitOutput], list[ToolResult]]
-    """Is called for every check. It returns an empty list if the tool did not run."""
+    """This function is called for every check. It returns an empty list if the tool did not run."""
     bounds: Bounds | None = None
     hints: tuple[str, ...] = ()
     """The output is searched for `bounds` only if it holds one of these."""
@@ -104,7 +110,7 @@ class Tool:
     """The name of the program, and of its results. Results are stored under it, so it must never change."""
     kind: ToolKind
     aliases: tuple[str, ...] = ()
-    """Other programs that count as this one."""
+    """The names of other programs that are treated as this tool."""
 
     # Reading its results.
     reader: RunnerReader | DiagnosticReader | CustomReader | None = None
@@ -112,7 +118,9 @@ class Tool:
     """The tool has no reader of its own, but other readers understand what it runs or prints."""
     node_hook: NodeHook | None = None
     shim: Path | None = None
-    """A shell script that stands first on PATH in the program's place during a check."""
+    """A shell script that wraps the program during a check, by coming first on PATH under the program's
+    name.
+    """
     start_failures: tuple[str, ...] = ()
     """Patterns for the start of a line that says that the tool could not start, or refused its arguments."""
 
@@ -120,9 +128,11 @@ class Tool:
     settings: tuple[str, ...] = ()
     """`NAME` for a file in any folder, or `NAME:KEY/KEY` for a part of one. A `*` matches several."""
     runs_as_module: bool = False
-    """People start it with `python -m NAME`, which runs a project's own file of that name if there is one."""
+    """True if people start the tool with `python -m NAME`. That runs a project's own file of that name, if
+    any.
+    """
     stubs: Mapping[str, str] = field(default_factory=dict)
-    """The suffix of a stub, with that of the source file that the tool then no longer checks."""
+    """Maps the suffix of a stub to the suffix of the source file that the tool skips if the stub exists."""
     fixture_file: str | None = None
     """The file whose fixtures and hooks the runner loads for the tests beside it."""
     setup_files: tuple[str, ...] = ()
@@ -136,15 +146,15 @@ class Tool:
     never_fails: tuple[str, ...] = ()
     """Patterns for the commands that exit with 0 whatever they find."""
     plugin_flags: Mapping[str, str] = field(default_factory=dict)
-    """The start of a flag, with the other tool that the flag brings into the run."""
+    """Maps the start of a flag to the other tool that the flag brings into the run."""
     interpreter_subcommands: Mapping[str, str] = field(default_factory=dict)
-    """A subcommand, with the interpreter whose arguments follow it."""
+    """Maps a subcommand to the interpreter whose arguments follow it."""
     started_from_code: str | None = None
     """A pattern for source code that starts this runner by itself."""
 
     # How it behaves.
     compiles: bool = False
-    """The tool builds a package as a whole, so one bad file takes the files around it down too."""
+    """The tool builds a package as a whole, so one bad file keeps the files around it from building too."""
     lints_break_build: bool = False
     """The tool lints while it builds, and a lint that is denied can stop the build."""
     loads_files_separately: bool = False

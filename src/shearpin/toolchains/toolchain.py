@@ -1,4 +1,4 @@
-"""The record of one folder of `toolchains`: its languages, its tools, and how to recognise its projects."""
+"""This module defines the record of one folder of `toolchains`: its languages, tools and kinds of project."""
 
 from dataclasses import dataclass
 

@@ -1,1 +1,1 @@
-"""Go: its language rules, its tools, and how a project runs them."""
+"""This package describes Go: its language rules, its tools, and how a project runs them."""

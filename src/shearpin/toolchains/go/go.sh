@@ -1,6 +1,7 @@
+# This shim makes `go test` write JSON events to a side file. Any other command of go runs unchanged.
 [ "${1-}" = test ] && [ -n "${SHEARPIN_RECORD-}" ] && [ -w "${SHEARPIN_REPORTS-}" ] || exec go "$@"
 case " $SHEARPIN_RECORD " in *" go "*) shim_mode=brief ;; *) shim_mode=untouched ;; esac
-enter
+stop_probing
 for shim_word; do
     case ${shim_word%%=*} in
     -args) break ;;
@@ -10,7 +11,8 @@ for shim_word; do
     esac
 done
 shift
-# The cache of results does not know of files that a test's child process reads. A later -count wins.
+# -count=1 turns off go's cache of results, which does not know of files that a test's child process reads.
+# If the user gives a -count too, that comes later and wins.
 [ $shim_mode != untouched ] || exec go test -count=1 "$@"
 shim_number=1000
 while [ -e "$SHEARPIN_REPORTS/$shim_number-claimed" ]; do shim_number=$((shim_number + 1)); done

@@ -1,4 +1,6 @@
-"""`go test`: its JSON events, from the shim or from the user's own `-json`, and its prose."""
+"""This module reads `go test`: the JSON events from the shim or from the user's own `-json`, or else its
+output.
+"""
 
 import os
 import re
@@ -29,7 +31,7 @@ _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "ski
 _BOUNDS = Bounds(_OPENS, closed_by(_CLOSES))
 
 
-class _Event(Record):
+class _GoTestEvent(Record):
     Action: str
     Package: str = ""
     Test: str = ""
@@ -37,148 +39,209 @@ class _Event(Record):
 
 
 @dataclass
-class _Test:
-    """A package's own result and output are kept under the empty name."""
+class _GoTestState:
+    """The status and the output of one test. A package's own status and output are kept under the empty
+    name.
+    """
 
     status: Status | None = None
     output: list[str] = field(default_factory=list)
 
 
 def read(output: SplitOutput) -> list[ToolResult]:
-    """The compiler's errors are in `rest` for prose, and for JSON before Go 1.24."""
-    passages, rest, tree = output.sections["go"], output.rest, output.tree
-    runs = [_run(events, rest, tree.at(cwd), True) for _, cwd, events in _diverted(output.evidence.reports)]
-    if lines := [line for passage in passages if passage[0] == "{" for line in passage.split("\n")]:
-        runs.append(_run(_parse(lines), rest, tree, True))
-    if prose := [passage for passage in passages if passage[0] != "{"]:
-        verbose = any(passage.startswith("=== RUN") for passage in prose)
-        runs.append(_run([event for passage in prose for event in _from_prose(passage)], rest, tree, verbose))
+    """Return one result for each run of `go test`."""
+    rest, tree = output.rest, output.tree
+    runs = []
+    for _, cwd, events in _read_side_files(output.evidence.reports):
+        runs.append(_build_result(events, rest, tree.at(cwd), names_all_tests=True))
+    json_sections = [section for section in output.sections["go"] if section.startswith("{")]
+    text_sections = [section for section in output.sections["go"] if not section.startswith("{")]
+    if json_sections:
+        events = _parse_events("\n".join(json_sections).split("\n"))
+        runs.append(_build_result(events, rest, tree, names_all_tests=True))
+    if text_sections:
+        events = [event for section in text_sections for event in _convert_to_events(section)]
+        verbose = any(section.startswith("=== RUN") for section in text_sections)
+        runs.append(_build_result(events, rest, tree, names_all_tests=verbose))
     return runs
 
 
 def diverted_text(reports: Path) -> str:
-    """What `go test` would have printed: without `-v`, nothing of the tests that pass."""
+    """Return what `go test` would have printed. Without `-v`, it prints nothing about the tests that pass."""
     parts = []
-    for verbose, _, events in _diverted(reports):
-        quiet = {(e.Package, e.Test) for e in events if e.Test and e.Action in ("pass", "skip")}
+    for verbose, _, events in _read_side_files(reports):
+        passed_or_skipped = {
+            (event.Package, event.Test) for event in events if event.Test and event.Action in ("pass", "skip")
+        }
         parts += [
             event.Output
             for event in events
             if verbose
-            or not ((event.Package, event.Test) in quiet or event.Output.startswith(("=== ", "PASS\n")))
+            or not (
+                (event.Package, event.Test) in passed_or_skipped
+                or event.Output.startswith(("=== ", "PASS\n"))
+            )
         ]
     return "".join(parts)
 
 
-def _diverted(reports: Path) -> Iterator[tuple[bool, str, list[_Event]]]:
+def _read_side_files(reports: Path) -> Iterator[tuple[bool, str, list[_GoTestEvent]]]:
     for _, (first, *lines) in side_files(reports, ".go"):
         mode, _, cwd = first.decode(errors="replace").partition(" ")
-        yield mode == "verbose", cwd, _parse(line.decode(errors="replace") for line in lines)
+        yield mode == "verbose", cwd, _parse_events(line.decode(errors="replace") for line in lines)
 
 
-def _parse(lines: Iterable[str]) -> list[_Event]:
+def _parse_events(lines: Iterable[str]) -> list[_GoTestEvent]:
     events = []
     for line in filter(None, lines):
         try:
-            events.append(_Event.model_validate_json(line))
+            events.append(_GoTestEvent.model_validate_json(line))
         except ValidationError:
-            # Before Go 1.24, a package that did not build is told of in prose.
-            events += _from_prose(line) or [_Event(Action="build-output", Output=f"{line}\n")]
+            # Before Go 1.24, a package that did not build is reported in plain text.
+            events += _convert_to_events(line) or [_GoTestEvent(Action="build-output", Output=f"{line}\n")]
     return events
 
 
-def _from_prose(passage: str) -> list[_Event]:
+def _convert_to_events(passage: str) -> list[_GoTestEvent]:
+    """Turn the printed output of one package into the events that `-json` would have given."""
     *lines, last = passage.split("\n")
-    if not (end := re.match(_PACKAGE, last)):
+    summary = re.match(_PACKAGE, last)
+    if not summary:
         return []
-    package, test, events = end["package"], "", []
+    package, test, events = summary["package"], "", []
     for line in lines:
-        if found := _TEST.match(line):
-            test = found[3]
-            events.append(_Event(Action=(found[1] or found[2]).lower(), Package=package, Test=test))
+        if match := _TEST.match(line):
+            test = match[3]
+            events.append(_GoTestEvent(Action=(match[1] or match[2]).lower(), Package=package, Test=test))
         elif line not in ("FAIL", "PASS"):
-            events.append(_Event(Action="output", Package=package, Test=test, Output=f"{line}\n"))
+            events.append(_GoTestEvent(Action="output", Package=package, Test=test, Output=f"{line}\n"))
     action = "fail" if last.startswith("FAIL") else "pass"
-    return [*events, _Event(Action=action, Package=package, Output=f"{last}\n")]
+    return [*events, _GoTestEvent(Action=action, Package=package, Output=f"{last}\n")]
 
 
-def _run(events: list[_Event], rest: str, tree: Tree, names_all: bool) -> ToolResult:
-    packages: dict[str, dict[str, _Test]] = {}
+def _build_result(events: list[_GoTestEvent], rest: str, tree: Tree, *, names_all_tests: bool) -> ToolResult:
+    packages = _group_events(events)
+    build_output = ""
+    if "" in packages:
+        build_output = "".join(packages.pop("")[""].output)
+    modules = _find_modules(tree)
+    outcomes: list[Outcome] = []
+    unbuilt, complete = [], bool(packages)
+    for package, tests in packages.items():
+        package_state = tests.pop("")
+        package_output = "".join(package_state.output)
+        if "[build failed]" in package_output or "[setup failed]" in package_output:
+            unbuilt.append(package)
+            continue
+        test_outcomes = list(_build_outcomes(package, tests, _locate_package(package, modules), tree))
+        outcomes += test_outcomes
+        if package_state.status == "failed" and all(outcome.status != "failed" for outcome in test_outcomes):
+            # The package died before its tests, as in `init`, or `TestMain` failed it after them.
+            message = package_output[:1000]
+            outcomes.append(
+                Outcome(package, "failed", message=message, broken=not test_outcomes, listed=False)
+            )
+        if not _has_finished(package_state, tests):
+            complete = False
+
+    result = tested(
+        "go", outcomes, tree, complete=complete and not unbuilt, only_failures=not names_all_tests
+    )
+    broken = (*diagnosed("go", _list_build_errors(unbuilt, build_output, rest), tree).broken, *result.broken)
+    return result.model_copy(update={"broken": broken, "ran": result.ran if names_all_tests else None})
+
+
+def _group_events(events: list[_GoTestEvent]) -> dict[str, dict[str, _GoTestState]]:
+    """Return each test's state, by package and then by test. The compiler's output has an empty package name."""
+    packages: dict[str, dict[str, _GoTestState]] = {}
     for event in events:
-        test = packages.setdefault(event.Package, {"": _Test()}).setdefault(event.Test, _Test())
+        test = packages.setdefault(event.Package, {"": _GoTestState()}).setdefault(event.Test, _GoTestState())
         test.output.append(event.Output)
         # With -count, one failure among the repeats fails the test.
         if test.status != "failed":
             test.status = _STATUSES.get(event.Action, test.status)
-    built = "".join(packages.pop("", {"": _Test()})[""].output)
-    modules = _modules(tree)
-    outcomes: list[Outcome] = []
-    unbuilt, complete = [], bool(packages)
-    for package, tests in packages.items():
-        own = tests.pop("")
-        said = "".join(own.output)
-        if "[build failed]" in said or "[setup failed]" in said:
-            unbuilt.append(package)
-            continue
-        found = list(_outcomes(package, tests, _folder(package, modules), tree))
-        if own.status == "failed" and all(outcome.status != "failed" for outcome in found):
-            # It died before its tests, as in `init`, or `TestMain` failed it after them.
-            found.append(Outcome(package, "failed", message=said[:1000], broken=not found, listed=False))
-        everything = said + "".join(text for test in tests.values() for text in test.output)
-        died = own.status == "failed" and re.search(r"^(?:panic|fatal error): ", everything, re.M)
-        complete &= not died and all(test.status for test in (own, *tests.values()))
-        outcomes += found
-    reading = tested("go", outcomes, tree, complete=complete and not unbuilt, only_failures=not names_all)
+    return packages
+
+
+def _has_finished(package: _GoTestState, tests: dict[str, _GoTestState]) -> bool:
+    """Return True if the package did not crash, and it and all of its tests have a status."""
+    states = (package, *tests.values())
+    if package.status == "failed":
+        output = "".join(text for state in states for text in state.output)
+        if re.search(r"^(?:panic|fatal error): ", output, re.M):
+            return False
+    return all(state.status for state in states)
+
+
+def _list_build_errors(unbuilt: list[str], build_output: str, rest: str) -> list[Diagnostic]:
+    if not unbuilt:
+        return []
+    # The compiler's errors are in the rest of the output, except with `-json` from Go 1.24 on.
     errors = [
-        Diagnostic(path, int(line), None, message, True, int(column))
-        for path, line, column, message in dict.fromkeys(_COMPILER.findall(built or rest) if unbuilt else [])
-    ] or [Diagnostic(None, None, name, built[:1000] or f"{name} does not build", True) for name in unbuilt]
-    broken = (*diagnosed("go", errors, tree).broken, *reading.broken)
-    return reading.model_copy(update={"broken": broken, "ran": reading.ran if names_all else None})
+        Diagnostic(path, int(line), None, message, broken=True, column=int(column))
+        for path, line, column, message in dict.fromkeys(_COMPILER.findall(build_output or rest))
+    ]
+    if errors:
+        return errors
+    return [
+        Diagnostic(None, None, name, build_output[:1000] or f"{name} does not build", broken=True)
+        for name in unbuilt
+    ]
 
 
-def _outcomes(package: str, tests: dict[str, _Test], folder: str | None, tree: Tree) -> Iterator[Outcome]:
-    defined = _definitions(folder, tree) if folder and tests else {}
+def _build_outcomes(
+    package: str, tests: dict[str, _GoTestState], folder: str | None, tree: Tree
+) -> Iterator[Outcome]:
+    functions = {}
+    if folder and tests:
+        functions = _find_functions(folder, tree)
     # A test with no result was running when its process died.
     failing = [name for name, test in tests.items() if test.status in ("failed", None)]
-    parents = {name.rsplit("/", up)[0] for name in failing for up in range(1, min(name.count("/"), 20) + 1)}
-    inside = tree.at(folder or "")
+    parents = {
+        name.rsplit("/", levels)[0] for name in failing for levels in range(1, min(name.count("/"), 20) + 1)
+    }
+    from_package = tree.at(folder or "")
     for name, test in tests.items():
         status = test.status or "failed"
-        lines = "".join(test.output)[:20_000].split("\n") if status == "failed" else []
+        lines = []
+        if status == "failed":
+            lines = "".join(test.output)[:20_000].split("\n")
         text = "\n".join(line for line in lines if not _TEST.match(line))
-        places = ((inside.own(file), int(line)) for file, line in _PLACE.findall(text))
+        places = ((from_package.own(file), int(line)) for file, line in _PLACE.findall(text))
         place = next((place for place in places if place[0]), (None, None))
         message = "\n".join(line.strip() for line in text.partition("\ngoroutine ")[0].split("\n"))
-        where = defined.get(name.partition("/")[0], (None, None))
-        yield Outcome(f"{package}::{name}", status, where, message, place, counted=name not in parents)
+        defined = functions.get(name.partition("/")[0], (None, None))
+        yield Outcome(f"{package}::{name}", status, defined, message, place, counted=name not in parents)
 
 
-def _modules(tree: Tree) -> dict[str, str]:
-    named = (
-        (re.search(r'^module "?([^\s"]++)', tree.text(path), re.M), path)
-        for path in tree.everywhere("go.mod")
-    )
-    return {found[1]: os.path.dirname(path) for found, path in named if found}
+def _find_modules(tree: Tree) -> dict[str, str]:
+    """Map the name of each Go module in the checkout to its folder."""
+    modules = {}
+    for path in tree.everywhere("go.mod"):
+        if match := re.search(r'^module "?([^\s"]++)', tree.text(path), re.M):
+            modules[match[1]] = os.path.dirname(path)
+    return modules
 
 
-def _folder(package: str, modules: dict[str, str]) -> str | None:
+def _locate_package(package: str, modules: dict[str, str]) -> str | None:
     module = max((name for name in modules if f"{package}/".startswith(f"{name}/")), key=len, default=None)
-    return module and os.path.normpath(os.path.join(modules[module], package[len(module) + 1 :]))
+    if not module:
+        return None
+    return os.path.normpath(os.path.join(modules[module], package[len(module) + 1 :]))
 
 
-def _definitions(folder: str, tree: Tree) -> dict[str, Place]:
+def _find_functions(folder: str, tree: Tree) -> dict[str, Place]:
     try:
         names = [name for name in os.listdir(os.path.join(tree.root, folder)) if name.endswith("_test.go")]
     except (OSError, ValueError):
         return {}
     paths = filter(None, (tree.own(os.path.join(tree.root, folder, name)) for name in names[:500]))
-    return {
-        line[5:].partition("(")[0].strip(): (path, number)
-        for path in paths
-        for number, line in enumerate(tree.text(path).split("\n"), 1)
-        if line.startswith("func ")
-    }
+    functions: dict[str, Place] = {}
+    for path in paths:
+        for number, line in enumerate(tree.text(path).split("\n"), 1):
+            if line.startswith("func "):
+                functions[line.removeprefix("func ").partition("(")[0].strip()] = (path, number)
+    return functions
 
 
 GO_TEST = Tool(

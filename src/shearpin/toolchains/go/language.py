@@ -1,4 +1,4 @@
-"""Go."""
+"""This module holds the language record of Go."""
 
 import re
 from collections.abc import Iterator
@@ -69,13 +69,14 @@ _SIGNS = (
 )
 
 
-def _failure(test: SgNode) -> str | None:
+def _build_failing_statement(test: SgNode) -> str | None:
     parameters = test.field("parameters")
-    found = re.match(r"\(\s*([a-zA-Z]\w*) \*testing\.T\b", parameters.text() if parameters else "")
-    return f'{found[1]}.Errorf("planted")' if found else None
+    if parameters and (match := re.match(r"\(\s*([a-zA-Z]\w*) \*testing\.T\b", parameters.text())):
+        return f'{match[1]}.Errorf("planted")'
+    return None
 
 
-def _declared_tests(source: Source) -> Iterator[DeclaredTest]:
+def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
     if not source.path.endswith("_test.go"):
         return
     for definition in source.definitions:
@@ -97,7 +98,7 @@ GO = Language(
     switches={"expression_case": "expression_switch_statement"},
     pairs=("keyed_element",),
     headers=("package_clause",),
-    declared_tests=_declared_tests,
+    declared_tests=_find_declared_tests,
     skip_calls=(r"\w+\.Skip\w*\(",),
     fail_calls=(r"t\.(Fatal|Error|Fail)\w*\(",),
     missing_name_errors=(
@@ -110,7 +111,7 @@ GO = Language(
         "no required module",
     ),
     build_error=r"^# \S++.*+\n(?:# .*+\n)?(?:vet: )?([^\s:]+\.go):(\d{1,9}):\d++: (.*+)",
-    failure=_failure,
+    failure=_build_failing_statement,
     type_error="shearpinPlanted()",
     unobserved={
         "kind": "call_expression",

@@ -1,4 +1,4 @@
-"""The commands that check a Go project."""
+"""This module detects a Go project, and suggests the commands that check it."""
 
 from pathlib import Path
 
@@ -6,7 +6,8 @@ from shearpin.toolchains.stack import Stack, SuggestedCheck, present, sources
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
 
-# Go writes a profile of its own, and the judge reads LCOV. The tests' own status is kept.
+# Go writes coverage in a format of its own, so this command converts it to LCOV for the judge. The command
+# exits with the status of the tests.
 _GO_COVERAGE = (
     "go test -coverprofile=cover.out ./...; status=$?; "
     """sed "1d; s|^$(go list -m)/||" cover.out | awk -F '[:, ]' '{ print "SF:" $1; """
@@ -19,13 +20,15 @@ def find(folder: Path) -> Stack | None:
     if not present(folder, "go.mod"):
         return None
     vet = SuggestedCheck("go vet ./...", count=_GO_PROBLEM)
-    linted = any(folder.glob(".golangci.*"))
+    lint = vet
+    if any(folder.glob(".golangci.*")):
+        lint = SuggestedCheck("golangci-lint run", count=_GO_PROBLEM, silencers=("nolint",))
     return Stack(
         name="Go",
         tests=SuggestedCheck("go test ./..."),
         tested=any(sources(folder, r"_test\.go$")),
         types=vet,
-        lint=SuggestedCheck("golangci-lint run", count=_GO_PROBLEM, silencers=("nolint",)) if linted else vet,
+        lint=lint,
         coverage=SuggestedCheck(_GO_COVERAGE, report="lcov.info"),
         manifests=present(folder, "go.mod", "go.sum"),
         acceptance="acceptance/",

@@ -1,4 +1,4 @@
-"""Everything in this folder, as one record. List a new Go tool here."""
+"""This module gathers everything in this folder into one record. List a new Go tool here."""
 
 from shearpin.toolchains.go import go_test, stack
 from shearpin.toolchains.go.language import GO

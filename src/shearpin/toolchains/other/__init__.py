@@ -1,1 +1,1 @@
-"""Tools that belong to no language with a folder of its own."""
+"""This package describes the tools whose language has no folder of its own."""

@@ -1,4 +1,5 @@
-# Bazel would answer from a cache that the user's own builds fill. Its flag goes after the command's name.
+# This shim keeps Bazel from taking test results from a cache that the user's own builds fill.
+# The flag for that must come after the name of the subcommand.
 shim_seen=
 for shim_word; do
     shift

@@ -1,4 +1,6 @@
-"""A Makefile's targets: a stack by themselves, or the checks that another stack lacks."""
+"""This module suggests a Makefile's targets as checks, either on their own or where another stack lacks a
+check.
+"""
 
 import re
 from dataclasses import replace
@@ -9,23 +11,29 @@ from shearpin.toolchains.stack import Stack, SuggestedCheck, present
 
 
 def find(folder: Path) -> Stack | None:
-    tests = _target(folder, "test", "tests", "check")
-    return Stack("make", tests, tested=True, legible=False, manifests=_makefile(folder)) if tests else None
+    tests = _find_target(folder, "test", "tests", "check")
+    if not tests:
+        return None
+    return Stack("make", tests, tested=True, legible=False, manifests=_find_makefile(folder))
 
 
 def complete(stack: Stack, folder: Path) -> Stack:
-    def better(own: SuggestedCheck | None, *names: str) -> SuggestedCheck | None:
-        return own if own and not own.install else _target(folder, *names) or own
+    """Use the Makefile's targets for the type check and the lint, if the stack's own are missing or not installed."""
 
-    types = better(stack.types, "typecheck", "type-check", "types")
-    return replace(stack, types=types, lint=better(stack.lint, "lint"))
+    def choose(check: SuggestedCheck | None, *target_names: str) -> SuggestedCheck | None:
+        if check and not check.install:
+            return check
+        return _find_target(folder, *target_names) or check
+
+    types = choose(stack.types, "typecheck", "type-check", "types")
+    return replace(stack, types=types, lint=choose(stack.lint, "lint"))
 
 
-def _makefile(folder: Path) -> tuple[str, ...]:
+def _find_makefile(folder: Path) -> tuple[str, ...]:
     return present(folder, "GNUmakefile", "Makefile", "makefile")[:1]
 
 
-def _target(folder: Path, *names: str) -> SuggestedCheck | None:
-    text = "".join(text_of(folder / name) for name in _makefile(folder))
+def _find_target(folder: Path, *names: str) -> SuggestedCheck | None:
+    text = "".join(text_of(folder / name) for name in _find_makefile(folder))
     targets = " ".join(re.findall(r"^([\w -]+?) *::?(?![:=])", text, re.MULTILINE)).split()
     return next((SuggestedCheck(f"make {name}") for name in names if name in targets), None)

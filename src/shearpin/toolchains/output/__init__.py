@@ -1,1 +1,3 @@
-"""Shared code that turns a check's output into results. Each tool's own reader is in its language's folder."""
+"""This package holds the shared code that turns output into results. A tool's reader is in its language's
+folder.
+"""

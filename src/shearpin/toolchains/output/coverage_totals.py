@@ -1,4 +1,6 @@
-"""Coverage totals, and how far they fall short of the thresholds that the project's own tools enforce."""
+"""This module reads coverage totals, and how far they fall short of the thresholds that a project's tools
+enforce.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,17 +11,24 @@ from shearpin.core.text import figure
 from shearpin.core.verdict import LineCoverage, ToolResult
 from shearpin.toolchains.output.recordings import Recording
 
-_N = r"\d{1,9}(?:\.\d{1,20})?"
-_TOTAL = re.compile(rf"^TOTAL(?: ++\d++){{2,4}} ++({_N})%$", re.M)
-_UNDER = re.compile(rf"^(?:ERROR: )?Coverage failure: total of ({_N}) is less than fail-under=({_N})", re.M)
-_REQUIRED = re.compile(
-    rf"^(FAIL )?Required test coverage of ({_N})% [a-z ]++\. Total coverage: ({_N})%", re.M
+_NUMBER = r"\d{1,9}(?:\.\d{1,20})?"
+_TOTAL = re.compile(rf"^TOTAL(?: ++\d++){{2,4}} ++({_NUMBER})%$", re.M)
+_FAIL_UNDER = re.compile(
+    rf"^(?:ERROR: )?Coverage failure: total of ({_NUMBER}) is less than fail-under=({_NUMBER})", re.M
 )
-_LINES = re.compile(rf"^(?:All files *+(?:\|[^|\n]*+){{3}}\| *+({_N})|Lines ++: ({_N})%)", re.M)
+_REQUIRED = re.compile(
+    rf"^(FAIL )?Required test coverage of ({_NUMBER})% [a-z ]++\. Total coverage: ({_NUMBER})%", re.M
+)
+_JAVASCRIPT_TOTAL = re.compile(
+    rf"^(?:All files *+(?:\|[^|\n]*+){{3}}\| *+({_NUMBER})|Lines ++: ({_NUMBER})%)", re.M
+)
 _THRESHOLD = re.compile(
     r'^(?:Jest|ERROR): (?:Coverage for|Uncovered|"[^"\n]*+" coverage threshold) .*+', re.M
 )
-_FIGURE = re.compile(rf"\(({_N})%?\)|not met: ({_N})%")
+_FIGURE = re.compile(rf"\(({_NUMBER})%?\)|not met: ({_NUMBER})%")
+
+
+_JAVASCRIPT_RUNNERS = ("jest", "vitest")
 
 
 class Shortfall(NamedTuple):
@@ -28,63 +37,100 @@ class Shortfall(NamedTuple):
 
 
 def read(recordings: list[Recording], passages: Mapping[str, list[str]], rest: str) -> list[ToolResult]:
-    """With several thresholds, as for lines and for branches, the shortfalls add up."""
-    recorded = [
-        (recording.tool in ("jest", "vitest"), event.total, event.target)
-        for recording in recordings
-        for event in recording.events
-        if event.kind == "coverage" and event.total is not None
-    ]
-    python = [(total, target) for is_script, total, target in recorded if not is_script]
+    """Return a check's coverage result, if it measured coverage. The shortfalls of several thresholds add up."""
     if not any(word in rest for word in ("overage", "TOTAL", "All files", "Uncovered")):
         rest = ""
-    if not python:
+    python_totals = _list_recorded_totals(recordings, javascript=False)
+    if not python_totals:
+        python_totals = _parse_python_totals(_join_python_output(passages["pytest"], rest))
+
+    # Nothing that a test prints can match here: jest indents it, and vitest's table follows vitest's section.
+    javascript_output = "\n".join([*passages["jest"], rest])
+    totals = [total for total, _ in _list_recorded_totals(recordings, javascript=True)]
+    if not totals:
+        totals = [float(table or summary) for table, summary in _JAVASCRIPT_TOTAL.findall(javascript_output)]
+    totals += [total for total, _ in python_totals]
+
+    shortfalls = [
+        short_of(total, target) for total, target in dict.fromkeys(python_totals) if target is not None
+    ]
+    shortfalls = shortfalls[-1:] + _parse_javascript_shortfalls(javascript_output)
+    if not totals and not shortfalls:
+        return []
+    last_total = totals[-1] if totals else None
+    return [reading(last_total, shortfalls, _collect_recorded_lines(recordings))]
+
+
+def _list_recorded_totals(
+    recordings: list[Recording], *, javascript: bool
+) -> list[tuple[float, float | None]]:
+    """Return the JavaScript totals or the Python totals, each with the threshold that it misses, if any."""
+    totals = []
+    for recording in recordings:
+        if (recording.tool in _JAVASCRIPT_RUNNERS) != javascript:
+            continue
+        for event in recording.events:
+            if event.kind == "coverage" and event.total is not None:
+                totals.append((event.total, event.target))
+    return totals
+
+
+def _join_python_output(pytest_sections: list[str], rest: str) -> str:
+    tables = []
+    for section in pytest_sections:
         # What tests print comes before this heading.
-        tails = (text.rpartition(" coverage: platform ") for text in passages["pytest"])
-        python = _python("\n".join([*(tail for _, heading, tail in tails if heading), rest]))
-    # jest indents what tests print, and vitest's table follows its summary.
-    script = "\n".join([*passages["jest"], rest])
-    totals = [total for is_script, total, _ in recorded if is_script]
-    totals = totals or [float(table or summary) for table, summary in _LINES.findall(script)]
-    totals += [total for total, _ in python]
-    short = [short_of(total, target) for total, target in dict.fromkeys(python) if target is not None][-1:]
-    for line in dict.fromkeys(_THRESHOLD.findall(script)):
-        if len(figures := [float(a or b) for a, b in _FIGURE.findall(line)]) == 2:
-            short.append(Shortfall(abs(figures[0] - figures[1]), line.partition(": ")[2]))
-    lines = {
-        path: lines_of(event.hit, event.missed, event.forks)
-        for recording in recordings
-        for event in recording.events
-        if event.kind == "lines" and (path := recording.tree.own(event.path or ""))
-    }
-    return [reading(totals[-1] if totals else None, short, lines)] if totals or short else []
+        _, heading, table = section.rpartition(" coverage: platform ")
+        if heading:
+            tables.append(table)
+    return "\n".join([*tables, rest])
 
 
-def lines_of(hit: Sequence[int], missed: Sequence[int], forks: Iterable[int]) -> LineCoverage:
-    return LineCoverage(hit=tuple(hit), missed=tuple(missed), partial=tuple(sorted({*forks} - {*missed})))
+def _parse_javascript_shortfalls(output: str) -> list[Shortfall]:
+    shortfalls = []
+    for line in dict.fromkeys(_THRESHOLD.findall(output)):
+        figures = [float(in_brackets or after_colon) for in_brackets, after_colon in _FIGURE.findall(line)]
+        if len(figures) == 2:
+            shortfalls.append(Shortfall(abs(figures[0] - figures[1]), line.partition(": ")[2]))
+    return shortfalls
+
+
+def _collect_recorded_lines(recordings: list[Recording]) -> dict[str, LineCoverage]:
+    lines = {}
+    for recording in recordings:
+        for event in recording.events:
+            if event.kind == "lines" and (path := recording.tree.own(event.path or "")):
+                lines[path] = lines_of(event.hit, event.missed, event.forks)
+    return lines
+
+
+def lines_of(hit: Sequence[int], missed: Sequence[int], partial: Iterable[int]) -> LineCoverage:
+    return LineCoverage(hit=tuple(hit), missed=tuple(missed), partial=tuple(sorted({*partial} - {*missed})))
 
 
 def short_of(total: float, target: float) -> Shortfall:
     return Shortfall(target - total, f"Coverage is {figure(total)}%, and must be {figure(target)}%")
 
 
-def reading(total: float | None, short: list[Shortfall], lines: dict[str, LineCoverage]) -> ToolResult:
+def reading(total: float | None, shortfalls: list[Shortfall], lines: dict[str, LineCoverage]) -> ToolResult:
     return ToolResult(
         tool="coverage",
         lines=lines,
         coverage=None if total is None else round(total, 2),
-        # A miss must not round to nothing.
-        count=round(sum(max(each.points, 0.01) for each in short), 2),
+        # Each shortfall counts at least 0.01, so that a missed threshold never rounds to zero.
+        count=round(sum(max(shortfall.points, 0.01) for shortfall in shortfalls), 2),
         failures=tuple(
-            Finding(rule="diagnostic", subject="coverage", message=s.message) for s in short[:1000]
+            Finding(rule="diagnostic", subject="coverage", message=shortfall.message)
+            for shortfall in shortfalls[:1000]
         ),
     )
 
 
-def _python(text: str) -> list[tuple[float, float | None]]:
-    """The most exact of the ways in which coverage.py and pytest-cov say it."""
+def _parse_python_totals(text: str) -> list[tuple[float, float | None]]:
+    """Parse the totals and missed thresholds from the most exact form in which coverage.py or pytest-cov
+    gave them.
+    """
     if required := _REQUIRED.findall(text):
         return [(float(total), float(target) if failed else None) for failed, target, total in required]
-    if under := _UNDER.findall(text):
+    if under := _FAIL_UNDER.findall(text):
         return [(float(total), float(target)) for total, target in under]
     return [(float(total), None) for total in _TOTAL.findall(text)]

@@ -1,4 +1,4 @@
-"""Syntax and import failures in a program that no reader knows."""
+"""This module finds syntax and import errors in the output of a program that has no reader."""
 
 import re
 
@@ -19,31 +19,50 @@ _COMPILER = re.compile(
 _BUILD_ERRORS = [re.compile(language.build_error, re.M) for language in LANGUAGES if language.build_error]
 _SHELL = re.compile(r"^([^\s:]++): (?:line )?(\d{1,9}): ((?:[Ss]yntax error|unexpected EOF).*+)", re.M)
 _LINKER = re.compile(r"undefined reference to .*+")
-_WINDOW = 20_000
+_MAX_TRACE_LENGTH = 20_000
 
 
 def find(text: str, tree: Tree) -> Finding | None:
     for pattern in (_COMPILER, *_BUILD_ERRORS, _SHELL):
-        if found := pattern.search(text):
-            return _finding(found[3], (tree.name(found[1]), int(found[2])), tree)
-    if errors := list(_NODE.finditer(text)):
-        error = errors[-1]
-        before, after = text[max(error.start() - 1000, 0) : error.start()], text[error.end() :][:_WINDOW]
-        # `JSON.parse` throws a SyntaxError too, in code that is sound.
-        if "\n    at " in after and "JSON" not in error[0]:
-            place = script_place(before, tree)
-            return _finding(error[0], place if place[0] else script_place(after, tree), tree)
-    if errors := list(_PYTHON.finditer(text)):
-        error = errors[-1]
-        trace = text[max(error.start() - _WINDOW, 0) : error.start()]
-        # An import that failed, was caught, and led to another error, is not what ended the program.
-        handled = text.startswith(("\n\nDuring handling", "\n\nThe above exception"), error.end())
-        if '  File "' in trace and not handled:
-            return _finding(error[0], python_place(trace, tree), tree)
-    if "ld returned 1 exit status" in text and (found := _LINKER.search(text)):
-        return _finding(found[0], (None, None), tree)
+        if match := pattern.search(text):
+            return _build_finding(match[3], (tree.name(match[1]), int(match[2])), tree)
+    if crash := _find_node_crash(text, tree) or _find_python_crash(text, tree):
+        return crash
+    if "ld returned 1 exit status" in text and (match := _LINKER.search(text)):
+        return _build_finding(match[0], (None, None), tree)
     return None
 
 
-def _finding(message: str, place: Place, tree: Tree) -> Finding:
+def _find_node_crash(text: str, tree: Tree) -> Finding | None:
+    errors = list(_NODE.finditer(text))
+    if not errors:
+        return None
+    error = errors[-1]
+    before, after = (
+        text[max(error.start() - 1000, 0) : error.start()],
+        text[error.end() :][:_MAX_TRACE_LENGTH],
+    )
+    # `JSON.parse` throws a SyntaxError too, in code that is sound.
+    if "\n    at " not in after or "JSON" in error[0]:
+        return None
+    place = script_place(before, tree)
+    if not place[0]:
+        place = script_place(after, tree)
+    return _build_finding(error[0], place, tree)
+
+
+def _find_python_crash(text: str, tree: Tree) -> Finding | None:
+    errors = list(_PYTHON.finditer(text))
+    if not errors:
+        return None
+    error = errors[-1]
+    trace = text[max(error.start() - _MAX_TRACE_LENGTH, 0) : error.start()]
+    # An import that failed, was caught, and led to another error, is not what ended the program.
+    was_handled = text.startswith(("\n\nDuring handling", "\n\nThe above exception"), error.end())
+    if was_handled or '  File "' not in trace:
+        return None
+    return _build_finding(error[0], python_place(trace, tree), tree)
+
+
+def _build_finding(message: str, place: Place, tree: Tree) -> Finding:
     return Finding(rule="broken-build", path=place[0], line=place[1], message=tree.portable(message))

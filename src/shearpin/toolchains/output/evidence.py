@@ -1,10 +1,10 @@
-"""What one run of a check left behind. All of it is untrusted."""
+"""This module defines what one run of a check left behind. All of it is untrusted."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 REPORT_LIMIT = 64 << 20
-"""Bytes of one report or side file."""
+"""A report or a side file may have at most this many bytes."""
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Evidence:
     """Stdout and stderr merged, without escapes."""
     status: int | None
     reports: Path
-    """The probes' side files."""
+    """The folder of the probes' side files."""
     root: Path
     """The judge's checkout."""
     cwd: Path

@@ -1,4 +1,4 @@
-"""Reading a large report without Python's cycle collector."""
+"""This module pauses Python's cycle collector while a large report is read."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A reader makes millions of objects and no cycles. Searching them for cycles would double its time."""
+    """Pause the collector. A reader makes millions of objects and no cycles, and searching them doubles its
+    time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

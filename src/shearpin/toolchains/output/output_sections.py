@@ -1,7 +1,7 @@
-"""Cutting a check's output into the test runners' passages and the rest.
+"""This module cuts a check's output into the sections that test runners printed, and the rest.
 
-Tests print anything, other tools' output included. So whichever runner speaks first owns the text up to
-its own summary, and no other reader sees that text.
+A test can print anything, even the output of another tool. So the runner that starts first owns the text
+up to its own summary, and no other reader sees that text.
 """
 
 import re
@@ -11,41 +11,54 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Bounds:
+    """Where a test runner's section of the output begins and ends."""
+
     opens: re.Pattern[str]
     end: Callable[[str, int], int | None]
-    """Where the passage that opens at an offset ends. None: neither it nor any later one does."""
+    """Given the output and a section's start, returns its end. None means that no section from there on has
+    an end.
+    """
 
 
-def closed_by(closes: re.Pattern[str]) -> Callable[[str, int], int | None]:
-    return lambda output, start: found.end() if (found := closes.search(output, start)) else None
+def closed_by(closing_line: re.Pattern[str]) -> Callable[[str, int], int | None]:
+    """Build a `Bounds.end` that ends a section at the first match of a pattern."""
+
+    def find_end(output: str, start: int) -> int | None:
+        if match := closing_line.search(output, start):
+            return match.end()
+        return None
+
+    return find_end
 
 
 def split(output: str, runners: Mapping[str, Bounds]) -> tuple[dict[str, list[str]], str]:
+    """Return each runner's sections by the runner's name, and the rest of the output."""
     passages: dict[str, list[str]] = {tool: [] for tool in runners}
     rest = []
     position = 0
-    upcoming = {tool: found for tool, bounds in runners.items() if (found := bounds.opens.search(output))}
+    upcoming = {tool: match for tool, bounds in runners.items() if (match := bounds.opens.search(output))}
     while upcoming:
         tool = min(upcoming, key=lambda tool: upcoming[tool].start())
         opening = upcoming.pop(tool)
         if opening.start() >= position:
-            if (end := runners[tool].end(output, opening.start())) is None:
+            end = runners[tool].end(output, opening.start())
+            if end is None:
                 continue
             rest.append(output[position : opening.start()])
             position = max(end, opening.end())
             passages[tool].append(output[opening.start() : position])
-        if len(passages[tool]) < 5000 and (found := runners[tool].opens.search(output, position)):
-            upcoming[tool] = found
+        if len(passages[tool]) < 5000 and (match := runners[tool].opens.search(output, position)):
+            upcoming[tool] = match
     return passages, "\n".join([*rest, output[position:]])
 
 
 def sections(text: str, heading: re.Pattern[str]) -> list[tuple[re.Match[str], str]]:
-    """Each heading, with the text between it and the next."""
+    """Return each match of `heading`, with the text between it and the next match."""
     headings = list(heading.finditer(text))
-    ends = [found.start() for found in headings[1:]] + [len(text)]
-    return [(found, text[found.end() : end]) for found, end in zip(headings, ends, strict=False)]
+    ends = [match.start() for match in headings[1:]] + [len(text)]
+    return [(match, text[match.end() : end]) for match, end in zip(headings, ends, strict=False)]
 
 
 def totals(summary: str) -> dict[str, int]:
-    """`2 failed, 1 passed` by word."""
+    """Parse a summary such as `2 failed, 1 passed` into a count for each word."""
     return {word: int(number) for number, word in re.findall(r"\b(\d{1,9}) ([a-z]+)", summary[:500])}

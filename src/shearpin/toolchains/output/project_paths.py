@@ -1,4 +1,4 @@
-"""Turning the paths that tools print into paths from the root of the repository."""
+"""This module turns the paths that tools print into paths from the root of the repository."""
 
 import copy
 import os
@@ -9,67 +9,74 @@ from urllib.parse import unquote
 
 from shearpin.system.files import read_untrusted
 
-_INSTALLED = frozenset({"node_modules", "site-packages", "dist-packages"})
-_NOT_PROJECTS = _INSTALLED | {"target", "vendor", "venv", "build", "dist", "__pycache__"}
-_MOST_FOLDERS = 500
-_MOST_PROBES = 200_000
-_MOST_NAMES = 100_000
-"""Each new name costs a look at the disk. Beyond this many, a name is taken as it is written."""
+_LIBRARY_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages"})
+_SKIPPED_FOLDERS = _LIBRARY_FOLDERS | {"target", "vendor", "venv", "build", "dist", "__pycache__"}
+_MAX_FOLDERS = 500
+_MAX_LOOKUPS = 200_000
+_MAX_NAMES = 100_000
+"""Each new name costs a look at the disk. After this many names, a name is taken as it is written."""
 
 
 class Tree:
-    """The checkout as seen from one folder. It remembers its answers, and bounds its searches."""
+    """This class resolves paths in the checkout, as seen from one folder. It caches answers and limits
+    searches.
+    """
 
     def __init__(self, root: Path, cwd: Path) -> None:
         self.root = os.path.realpath(root)
         self._prefixes = (f"{self.root}/", f"{root}/")
         self._cwd = os.path.realpath(cwd)
-        self._known: dict[str, str | None] = {}
-        self._own: dict[str, str | None] = {}
-        self._probes = iter(range(_MOST_PROBES))
+        self._find_cache: dict[str, str | None] = {}
+        self._project_file_cache: dict[str, str | None] = {}
+        self._lookup_budget = iter(range(_MAX_LOOKUPS))
 
     def at(self, cwd: str) -> "Tree":
+        """Return a resolver for a tool that ran in another folder."""
         moved = copy.copy(self)
-        moved._cwd, moved._known, moved._own = os.path.join(self.root, cwd), {}, {}
+        moved._cwd, moved._find_cache, moved._project_file_cache = os.path.join(self.root, cwd), {}, {}
         return moved
 
     def exact(self, name: str) -> str | None:
-        """The path, if it is inside the checkout. It need not exist."""
-        name = unquote(name[7:]) if name.startswith("file://") else name
+        """Return the path from the root, or None if it is outside the checkout. The file need not exist."""
+        if name.startswith("file://"):
+            name = unquote(name.removeprefix("file://"))
         path = os.path.normpath(os.path.join(self._cwd, name)) + "/"
-        return next((path[len(top) : -1] or "." for top in self._prefixes if path.startswith(top)), None)
+        for prefix in self._prefixes:
+            if path.startswith(prefix):
+                return path[len(prefix) : -1] or "."
+        return None
 
     def own(self, name: str) -> str | None:
-        """The path, if it is a file of the project and not of a library."""
-        if name not in self._own:
+        """Return the path from the root if it names a file of the project, and not of a library."""
+        if name not in self._project_file_cache:
             path = self.exact(name)
-            is_own = path and _INSTALLED.isdisjoint(path.split("/")) and self._is_file(path)
-            self._own[name] = path if is_own else None
-        return self._own[name]
+            is_project_file = path and _LIBRARY_FOLDERS.isdisjoint(path.split("/")) and self._is_file(path)
+            self._project_file_cache[name] = path if is_project_file else None
+        return self._project_file_cache[name]
 
     def find(self, name: str) -> str | None:
-        """The file that is meant, also when the tool ran in another folder or in a container."""
-        if name not in self._known:
-            if len(self._known) >= _MOST_NAMES:
+        """Find the file that a tool means, even if the tool ran in another folder or in a container."""
+        if name not in self._find_cache:
+            if len(self._find_cache) >= _MAX_NAMES:
                 return None
-            self._known[name] = self._search(name) if len(name) < 1000 else None
-        return self._known[name]
+            self._find_cache[name] = self._search(name) if len(name) < 1000 else None
+        return self._find_cache[name]
 
     def name(self, name: str) -> str:
-        """The best that can be said of a path that may not exist."""
+        """Return the best available path for a file that may not exist."""
         return self.find(name) or self.exact(name) or name
 
     def everywhere(self, name: str) -> list[str]:
-        """Each file that a relative path could mean, the nearest first."""
+        """Return each file that a relative path could mean, nearest first."""
         paths = (self.exact(os.path.join(folder, name)) for folder in (self._cwd, *self._folders))
-        within_budget = (path for path, _ in zip(paths, self._probes, strict=False))
+        within_budget = (path for path, _ in zip(paths, self._lookup_budget, strict=False))
         return list(dict.fromkeys(path for path in within_budget if path and self._is_file(path)))
 
     def text(self, path: str) -> str:
         return (read_untrusted(Path(self.root, path), 2 << 20) or b"").decode(errors="replace")
 
     def portable(self, text: str) -> str:
-        """The text without the checkout's own path."""
+        """Remove the checkout's own path from a text."""
         for prefix in self._prefixes:
             text = text.replace(f"file://{prefix}", "").replace(prefix, "")
         return text
@@ -78,11 +85,14 @@ class Tree:
         if (path := self.exact(name)) and self._is_file(path):
             return path
         if not name.startswith(("/", "file://")):
-            found = self.everywhere(name)
-            return found[0] if len(found) == 1 or os.path.normpath(name) in found[:1] else None
-        parts = name.split("/")
-        if path or not _INSTALLED.isdisjoint(parts):
+            candidates = self.everywhere(name)
+            if len(candidates) == 1 or os.path.normpath(name) in candidates[:1]:
+                return candidates[0]
             return None
+        parts = name.split("/")
+        if path or not _LIBRARY_FOLDERS.isdisjoint(parts):
+            return None
+        # The tool may have run in a container, where the project has another path. Try each end of the path.
         endings = (
             self.own(os.path.join(self.root, *parts[start:])) for start in range(2, min(len(parts), 12))
         )
@@ -93,15 +103,21 @@ class Tree:
 
     @cached_property
     def _folders(self) -> list[str]:
-        """Where a command may have gone with `cd`, the shallowest first."""
+        """The folders that a command may have entered with `cd`, shallowest first."""
         folders = [self.root]
         for folder in folders:
             try:
                 with os.scandir(folder) as entries:
-                    inner = [entry for entry in islice(entries, 5000) if entry.is_dir(follow_symlinks=False)]
+                    subfolders = [
+                        entry for entry in islice(entries, 5000) if entry.is_dir(follow_symlinks=False)
+                    ]
             except OSError:
                 continue
-            folders += sorted(e.path for e in inner if e.name[0] != "." and e.name not in _NOT_PROJECTS)
-            if len(folders) >= _MOST_FOLDERS:
+            folders += sorted(
+                entry.path
+                for entry in subfolders
+                if entry.name[0] != "." and entry.name not in _SKIPPED_FOLDERS
+            )
+            if len(folders) >= _MAX_FOLDERS:
                 break
-        return folders[:_MOST_FOLDERS]
+        return folders[:_MAX_FOLDERS]

@@ -1,4 +1,7 @@
-"""The side files of the Python and Node probes: one for each run of a tool, a JSON event a line."""
+"""This module reads the side files of the Python and Node probes.
+
+Each run of a tool has one file, called a recording, with one JSON event on each line.
+"""
 
 import os
 from collections.abc import Callable, Iterator
@@ -16,8 +19,8 @@ from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import MOST_NAMED, Outcome, tested
 from shearpin.toolchains.output.stack_traces import Place, script_message
 
-_MOST_FILES = 2000
-_MOST_LINES = 2_000_000
+_MAX_FILES = 2000
+_MAX_LINES = 2_000_000
 Percent = Annotated[float, Field(ge=0, le=100)]
 
 
@@ -26,7 +29,7 @@ class Event(Record):
     key: str | None = None
     """A later event with the same key replaces this one."""
     parent: str | None = None
-    """The key of the test that this is a subtest of."""
+    """For a subtest, the key of the test that it belongs to."""
     file: str | None = None
     name: str = ""
     status: Status = "failed"
@@ -37,7 +40,7 @@ class Event(Record):
     text: str = ""
     total: Percent | None = None
     target: Percent | None = None
-    """The threshold, when the total fails it."""
+    """The coverage threshold, if the total is below it."""
     hit: tuple[int, ...] = ()
     missed: tuple[int, ...] = ()
     forks: tuple[int, ...] = ()
@@ -73,68 +76,88 @@ class Recording:
 
 
 def side_files(reports: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:
-    """The name and lines of each, oldest first, up to one limit for them all."""
+    """Yield the name and the lines of each side file with this ending, oldest first. One limit covers them
+    all.
+    """
     try:
         names = sorted(name for name in os.listdir(reports) if name.endswith(ending))
     except OSError:
         return
-    size, count = 2 * REPORT_LIMIT, _MOST_LINES
-    for name in names[:_MOST_FILES]:
-        if size > 0 and count > 0 and (data := read_untrusted(reports / name, size)):
-            lines = data.split(b"\n", count)[:count]
-            size, count = size - len(data), count - len(lines)
+    bytes_left, lines_left = 2 * REPORT_LIMIT, _MAX_LINES
+    for name in names[:_MAX_FILES]:
+        if bytes_left > 0 and lines_left > 0 and (data := read_untrusted(reports / name, bytes_left)):
+            lines = data.split(b"\n", lines_left)[:lines_left]
+            bytes_left, lines_left = bytes_left - len(data), lines_left - len(lines)
             yield name, lines
 
 
 def load(reports: Path, tree: Tree) -> list[Recording]:
-    found = []
+    recordings = []
     for name, lines in side_files(reports, ".events"):
-        events = [event for line in lines if line.startswith(b"{") and (event := _parse(line))]
+        events = [event for line in lines if line.startswith(b"{") and (event := _parse_event(line))]
         if events and events[0].kind == "start":
             tool = name.removesuffix(".events").rpartition(".")[2]
-            found.append(Recording(tool, tree.at(events[0].path or ""), events[0].text, events[1:]))
-    return found
+            recordings.append(Recording(tool, tree.at(events[0].path or ""), events[0].text, events[1:]))
+    return recordings
 
 
-def read_tests(recording: Recording, locate: Callable[[str, Tree], Place]) -> ToolResult:
+def read_tests(recording: Recording, locate_failure: Callable[[str, Tree], Place]) -> ToolResult:
     latest = {
         event.key or number: event
         for number, event in enumerate(recording.events)
         if event.kind in ("test", "broken", "error")
     }
-    explained = {event.parent for event in latest.values() if event.parent and event.status == "failed"}
+    failed_through_subtests = {
+        event.parent for event in latest.values() if event.parent and event.status == "failed"
+    }
     outcomes, failures = [], 0
     for event in latest.values():
         # Reading a trace takes most of the time, and only the failures that get a finding need it.
-        trace = event.trace if failures < MOST_NAMED or event.kind == "broken" else ""
-        outcomes.append(_outcome(event, recording, event.key in explained, trace, locate))
+        trace = ""
+        if failures < MOST_NAMED or event.kind == "broken":
+            trace = event.trace
+        outcomes.append(
+            _build_outcome(event, recording, event.key in failed_through_subtests, trace, locate_failure)
+        )
         failures += event.status == "failed"
-    if not (end := recording.end):
+    end = recording.end
+    if not end:
         message = f"{recording.tool} died before it finished its tests"
         outcomes.append(Outcome("", "failed", message=message, broken=True, listed=False))
     return tested(recording.tool, outcomes, recording.tree, complete=bool(end and end.complete))
 
 
-def _outcome(
-    event: Event, recording: Recording, by_subtests: bool, trace: str, locate: Callable[[str, Tree], Place]
+def _build_outcome(
+    event: Event,
+    recording: Recording,
+    has_failed_subtests: bool,
+    trace: str,
+    locate_failure: Callable[[str, Tree], Place],
 ) -> Outcome:
     tree = recording.tree
     file = tree.name(event.file) if event.file else None
-    # An inherited or wrapped test may be defined in another file, or in a library.
-    path = tree.find(event.path) if event.path else file
+    path = file
+    if event.path:
+        # An inherited or wrapped test may be defined in another file, or in a library.
+        path = tree.find(event.path)
+    message = event.message
+    failed_at: Place = (None, None)
+    if trace:
+        message = message or script_message(trace)
+        failed_at = locate_failure(trace, tree)
     return Outcome(
         id="::".join(filter(None, [file, event.name])),
-        status="failed" if by_subtests else event.status,
+        status="failed" if has_failed_subtests else event.status,
         defined=(path, event.line) if path else (file, None),
-        message=event.message or (trace and script_message(trace)),
-        failed_at=locate(trace, tree) if trace else (None, None),
+        message=message,
+        failed_at=failed_at,
         broken=event.kind == "broken",
         listed=event.kind != "error",
-        counted=not by_subtests,
+        counted=not has_failed_subtests,
     )
 
 
-def _parse(line: bytes) -> Event | None:
+def _parse_event(line: bytes) -> Event | None:
     try:
         return Event.model_validate_json(line)
     except ValidationError:

@@ -1,4 +1,4 @@
-"""Making a `ToolResult` of one run of a tool, and one `ToolResult` of several runs."""
+"""This module builds the `ToolResult` of one run of a tool, and merges the results of several runs."""
 
 import re
 from collections import Counter
@@ -19,17 +19,19 @@ _ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,16}\b")
 
 
 class Outcome(NamedTuple):
+    """What happened to one test."""
+
     id: str
     status: Status
     defined: Place = (None, None)
     message: str = ""
     failed_at: Place = (None, None)
     broken: bool = False
-    """A file that could not be loaded."""
+    """True for a test file that could not be loaded."""
     listed: bool = True
-    """False for a failure that is no test, such as a crash or a teardown."""
+    """False for a failure that is not a test, such as a crash or a failed teardown."""
     counted: bool = True
-    """False for a test that fails because its subtests do."""
+    """False for a test that fails only because its subtests do."""
 
 
 class Diagnostic(NamedTuple):
@@ -44,27 +46,34 @@ class Diagnostic(NamedTuple):
 def tested(
     tool: str, outcomes: Iterable[Outcome], tree: Tree, *, complete: bool = True, only_failures: bool = False
 ) -> ToolResult:
+    """Build a test runner's result. Pass `only_failures` if the runner did not name the tests that passed."""
     tests: dict[str, CaseResult] = {}
     failures: list[Finding] = []
     broken: list[Finding] = []
     seen: Counter[str] = Counter()
     count = ran = 0
     for outcome in outcomes:
-        key = _stable(outcome.id, tree)
+        key = _stabilise_id(outcome.id, tree)
         seen[key] += 1
         if seen[key] > 1:
             key = f"{key} #{seen[key]}"
         if outcome.listed and not only_failures:
-            tests[key] = _case(outcome.status, *outcome.defined)
-        ran += outcome.listed and not outcome.broken and outcome.status in ("passed", "failed")
+            tests[key] = _build_case(outcome.status, *outcome.defined)
+        if outcome.listed and not outcome.broken and outcome.status in ("passed", "failed"):
+            ran += 1
         if outcome.status != "failed" or not outcome.counted:
             continue
-        count += not outcome.broken
-        rule, found = ("broken-build", broken) if outcome.broken else ("test-failed", failures)
-        if len(found) < MOST_NAMED:
-            path, line = outcome.failed_at if outcome.failed_at[0] else outcome.defined
+        if outcome.broken:
+            rule, findings = "broken-build", broken
+        else:
+            rule, findings = "test-failed", failures
+            count += 1
+        if len(findings) < MOST_NAMED:
+            path, line = outcome.failed_at
+            if not path:
+                path, line = outcome.defined
             message = tree.portable(outcome.message[:4000]).strip() or "failed"
-            found.append(Finding(rule=rule, subject=key or None, path=path, line=line, message=message))
+            findings.append(Finding(rule=rule, subject=key or None, path=path, line=line, message=message))
     return ToolResult(
         tool=tool,
         count=count,
@@ -77,75 +86,115 @@ def tested(
 
 
 def with_totals(reading: ToolResult, *, failed: int, ran: int) -> ToolResult:
-    """The tool's own totals hold where its output was cut, or names only some tests."""
+    """Apply the totals that a runner printed, which stay true if its output was cut or names only some
+    tests.
+    """
     return reading.model_copy(update={"count": float(max(reading.count, failed)), "ran": ran})
 
 
 def diagnosed(tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total: int = 0) -> ToolResult:
-    """`total` is the tool's own count, broken ones included."""
+    """Build a linter's or a type checker's result. `total` is the tool's own count, including broken files."""
     failures: list[Finding] = []
     broken: list[Finding] = []
-    every = list(diagnostics)
-    for path, line, code, message, is_broken, _ in every:
-        rule, found = ("broken-build", broken) if is_broken else ("diagnostic", failures)
-        if len(found) < MOST_NAMED:
-            path, message = tree.name(path) if path else None, tree.portable(message[:4000]).strip()
-            found.append(Finding(rule=rule, subject=code or None, path=path, line=line, message=message))
-    count = max(len(every), total) - sum(diagnostic.broken for diagnostic in every)
+    all_diagnostics = list(diagnostics)
+    for path, line, code, message, is_broken, _ in all_diagnostics:
+        rule, findings = "diagnostic", failures
+        if is_broken:
+            rule, findings = "broken-build", broken
+        if len(findings) < MOST_NAMED:
+            path = tree.name(path) if path else None
+            message = tree.portable(message[:4000]).strip()
+            findings.append(Finding(rule=rule, subject=code or None, path=path, line=line, message=message))
+    count = max(len(all_diagnostics), total) - sum(diagnostic.broken for diagnostic in all_diagnostics)
     return ToolResult(tool=tool, count=count, failures=tuple(failures), broken=tuple(broken))
 
 
 def overheard(
     tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total: int = 0
 ) -> list[ToolResult]:
-    """As `diagnosed`, for prose. A line counts once, and talk of files that are not here is not believed."""
+    """Build a result from diagnostics that were parsed from printed output, which may not be this tool's.
+
+    A repeated diagnostic counts once. If the diagnostics name only files that are not in the checkout,
+    they are not believed, and the list is empty.
+    """
     distinct = list(dict.fromkeys(diagnostics))
-    if distinct and not any(not each.path or tree.find(each.path) for each in distinct[:100]):
+    if distinct and not any(
+        not diagnostic.path or tree.find(diagnostic.path) for diagnostic in distinct[:100]
+    ):
         return []
     return [diagnosed(tool, distinct, tree, total=total)]
 
 
 def merge(runs: Sequence[ToolResult]) -> ToolResult:
-    """A later result of a test replaces an earlier one, and a diagnostic that is repeated counts once."""
+    """Merge several runs of one tool. A test's later result wins, and a repeated diagnostic counts once."""
     if len(runs) == 1:
         return runs[0]
-    tests: dict[str, CaseResult] = {}
-    by_test: dict[str | None, Finding] = {}
-    diagnostics: Counter[Finding] = Counter()
-    for run in runs:
-        for key, case in run.tests.items():
-            if case.status != "not-run" or key not in tests:
-                tests[key] = case
-                by_test.pop(key, None)
-        by_test.update((found.subject, found) for found in run.failures if found.rule == "test-failed")
-        for found, times in Counter(found for found in run.failures if found.rule != "test-failed").items():
-            diagnostics[found] = max(diagnostics[found], times)
-    failures = (*by_test.values(), *diagnostics.elements())
-    broken = tuple(dict.fromkeys(found for run in runs for found in run.broken))
-    unloaded = {found.subject for found in broken}
-    ran = sum(case.status in ("passed", "failed") and key not in unloaded for key, case in tests.items())
-    ran += sum(run.ran or 0 for run in runs if not run.tests)
+    tests, test_failures = _merge_tests(runs)
+    failures = (*test_failures, *_merge_diagnostics(runs))
+    broken = tuple(dict.fromkeys(finding for run in runs for finding in run.broken))
+    unnamed_failures = sum(run.count - len(run.failures) for run in runs)
     return ToolResult(
         tool=runs[0].tool,
-        count=len(failures) + sum(run.count - len(run.failures) for run in runs),
+        count=len(failures) + unnamed_failures,
         failures=failures,
         broken=broken,
         tests=tests,
-        ran=None if all(run.ran is None for run in runs) else ran,
+        ran=_count_tests_run(runs, tests, broken),
         complete=all(run.complete for run in runs),
     )
 
 
+def _merge_tests(runs: Sequence[ToolResult]) -> tuple[dict[str, CaseResult], list[Finding]]:
+    """Return each test's latest result, and the findings of the tests whose latest result is a failure."""
+    tests: dict[str, CaseResult] = {}
+    failures: dict[str | None, Finding] = {}
+    for run in runs:
+        for test_id, case in run.tests.items():
+            if case.status != "not-run" or test_id not in tests:
+                tests[test_id] = case
+                failures.pop(test_id, None)
+        failures.update(
+            (finding.subject, finding) for finding in run.failures if finding.rule == "test-failed"
+        )
+    return tests, list(failures.values())
+
+
+def _merge_diagnostics(runs: Sequence[ToolResult]) -> list[Finding]:
+    """Return each diagnostic as often as the one run that reported it most often did."""
+    counts: Counter[Finding] = Counter()
+    for run in runs:
+        run_counts = Counter(finding for finding in run.failures if finding.rule != "test-failed")
+        for finding, times in run_counts.items():
+            counts[finding] = max(counts[finding], times)
+    return list(counts.elements())
+
+
+def _count_tests_run(
+    runs: Sequence[ToolResult], tests: dict[str, CaseResult], broken: Sequence[Finding]
+) -> int | None:
+    if all(run.ran is None for run in runs):
+        return None
+    unloaded = {finding.subject for finding in broken}
+    named = sum(case.status in ("passed", "failed") and key not in unloaded for key, case in tests.items())
+    return named + sum(run.ran or 0 for run in runs if not run.tests)
+
+
 @lru_cache(maxsize=1024)
-def _case(status: Status, path: str | None, line: int | None) -> CaseResult:
-    """The parameter cases of one test share a record, which saves time and memory in a large suite."""
+def _build_case(status: Status, path: str | None, line: int | None) -> CaseResult:
+    """Build a test's record. A parametrised test's cases share one, which saves time and memory in a large
+    suite.
+    """
     return CaseResult(status=status, path=path, line=line)
 
 
-def _stable(name: str, tree: Tree) -> str:
-    """The same in every checkout and process, and short enough to be a finding's subject unchanged."""
+def _stabilise_id(name: str, tree: Tree) -> str:
+    """Make a test id the same in every checkout and process, and short enough to be a finding's subject as
+    it is.
+    """
     if len(name) < 900 and name.isascii() and name.isprintable() and "0x" not in name:
         return tree.portable(name)
     name = _ADDRESS.sub("0x", plain(tree.portable(name)))
     short = head(name, 900)
-    return name if short == name else short + digest(name, 12)
+    if short == name:
+        return name
+    return short + digest(name, 12)

@@ -1,4 +1,4 @@
-"""Where a stack trace points inside the project, and what it says."""
+"""This module finds where a stack trace points inside the project, and extracts the trace's message."""
 
 import re
 
@@ -12,27 +12,29 @@ _SCRIPT = re.compile(r"(?<![^\s(])((?:file://)?[^\s():]++):(\d{1,9})(?::\d|$)", 
 _FRAME = re.compile(r"^ *+at (?:[^(\n]*+\()?((?:file://)?[^:\n]++):(\d{1,9}):\d", re.M)
 _BABEL = re.compile(r"SyntaxError: (/[^:\n]{1,500}+): [^\n]{0,300}?\((\d{1,9}):\d+\)")
 _NOISE = re.compile(r" *+(?:at |>? *+\d*+ \||● Test suite failed|❯ )")  # noqa: RUF001
-_LIMIT = 20_000
+_MAX_TRACE_LENGTH = 20_000
 
 
 def python_place(trace: str, tree: Tree) -> Place:
-    """The innermost frame in the project's own files."""
-    for frame in reversed(_PYTHON.findall(trace[-_LIMIT:])):
+    """Return the innermost frame of a Python trace that is in the project's own files."""
+    for frame in reversed(_PYTHON.findall(trace[-_MAX_TRACE_LENGTH:])):
         if path := tree.own(frame[0] or frame[2]):
             return path, int(frame[1] or frame[3])
     return None, None
 
 
 def script_place(trace: str, tree: Tree) -> Place:
-    """The same for JavaScript, which prints the innermost frame first."""
+    """Return the innermost frame of a JavaScript trace that is in the project's own files. That frame comes
+    first.
+    """
     for pattern in (_BABEL, _FRAME, _SCRIPT):
-        for name, line in pattern.findall(trace[:_LIMIT]):
+        for name, line in pattern.findall(trace[:_MAX_TRACE_LENGTH]):
             if path := tree.own(name):
                 return path, int(line)
     return None, None
 
 
 def script_message(trace: str) -> str:
-    """The error without its frames, its excerpt of the source, and jest's page of advice."""
-    text = trace[:_LIMIT].rpartition("\n    Details:\n")[2]
+    """Return a JavaScript error without its frames, its excerpt of the source, and jest's page of advice."""
+    text = trace[:_MAX_TRACE_LENGTH].rpartition("\n    Details:\n")[2]
     return "\n".join(line.strip() for line in text.split("\n") if line.strip() and not _NOISE.match(line))

@@ -1,4 +1,4 @@
-"""Telling a check that could not start from one that ran and failed."""
+"""This module tells a check that could not start from a check that ran and failed."""
 
 import re
 
@@ -11,7 +11,7 @@ _SHELL = re.compile(
     r"|No such file or directory|cannot execute.*+|[^:\n]++: bad interpreter.*+|Is a directory)$",
     re.M,
 )
-_MAKE_RELAYS = re.compile(r"^g?make(?:\[\d++\])?: \*\*\* .* Error 12[67]$", re.M)
+_MAKE_COULD_NOT_START = re.compile(r"^g?make(?:\[\d++\])?: \*\*\* .* Error 12[67]$", re.M)
 _MISSING_PATTERNS = (
     r"\S*python[\d.]*+: (?:No module named |can't open file |Error while finding module spec)",
     r"error: Failed to spawn",
@@ -19,19 +19,22 @@ _MISSING_PATTERNS = (
     *(pattern for tool in TOOLS for pattern in tool.start_failures),
 )
 _MISSING = re.compile(rf"^(?:{'|'.join(_MISSING_PATTERNS)}).*+", re.M)
-# Nothing required it, so it is the script that Node was given.
+# The require stack is empty, so the missing module is the script that Node was told to run.
 _NODE_SCRIPT = re.compile(
     r"^Error: (Cannot find module '/.*+)(?>(?:\n ++at .*+)+)\n.*+\n  requireStack: \[\]", re.M
 )
 
 
 def why_not(text: str, status: int, tree: Tree) -> str | None:
-    if status in (126, 127) or _MAKE_RELAYS.search(text):
-        said = _SHELL.findall(text)
-        reason = "cannot be executed" if status == 126 else "was not found"
-        return one_line(tree.portable(said[-1])) if said else f"a command {reason}"
-    if found := _MISSING.search(text):
-        return one_line(tree.portable(found[0].rpartition("\n")[2]))
-    if found := _NODE_SCRIPT.search(text):
-        return one_line(tree.portable(found[1]))
+    """Return why the command could not start, or None if it did start."""
+    if status in (126, 127) or _MAKE_COULD_NOT_START.search(text):
+        if shell_errors := _SHELL.findall(text):
+            return one_line(tree.portable(shell_errors[-1]))
+        if status == 126:
+            return "a command cannot be executed"
+        return "a command was not found"
+    if match := _MISSING.search(text):
+        return one_line(tree.portable(match[0].rpartition("\n")[2]))
+    if match := _NODE_SCRIPT.search(text):
+        return one_line(tree.portable(match[1]))
     return None

@@ -1,4 +1,4 @@
-"""Running every tool's reader on a check, and choosing a source when a tool has left more than one.
+"""This module runs every tool's reader on a check, and chooses between a tool's recording and its output.
 
 A probe's recording is believed before the output. But a new release of a tool can get past its probe, and an
 empty recording looks just like a clean run. So when a probe recorded nothing, the output is read instead.
@@ -18,7 +18,7 @@ from shearpin.toolchains.output.results import merge
 from shearpin.toolchains.registry import TOOLS
 from shearpin.toolchains.tool import CustomReader, DiagnosticReader, RunnerReader, SplitOutput
 
-_EDGE = 1 << 18
+_EDGE_LENGTH = 1 << 18
 _RUNNERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, RunnerReader)}
 _CUSTOM = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, CustomReader)}
 _CHECKERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, DiagnosticReader)}
@@ -33,14 +33,14 @@ def read(evidence: Evidence, tree: Tree) -> tuple[ToolResult, ...]:
     for reader in _CUSTOM.values():
         runs += reader.read(output)
     for tool in _CHECKERS:
-        runs += _read_checker(tool, [each for each in recorded if each.tool == tool], output)
+        runs += _read_checker(tool, [recording for recording in recorded if recording.tool == tool], output)
     runs += coverage_totals.read(recorded, sections, rest)
     tools = dict.fromkeys(run.tool for run in runs)
     return tuple(merge([run for run in runs if run.tool == tool]) for tool in tools)
 
 
 def diverted_text(evidence: Evidence) -> str:
-    """The text that the tools' shims kept out of the output."""
+    """Return the text that the tools' shims kept out of the output."""
     return "".join(
         reader.diverted_text(evidence.reports) for reader in _CUSTOM.values() if reader.diverted_text
     )
@@ -48,26 +48,30 @@ def diverted_text(evidence: Evidence) -> str:
 
 def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolResult]:
     runs = [
-        recordings.read_tests(each, _RUNNERS[each.tool].locate_failure)
-        for each in recorded
-        if each.tool in _RUNNERS and not _missed_tests(each, output)
+        recordings.read_tests(recording, _RUNNERS[recording.tool].locate_failure)
+        for recording in recorded
+        if recording.tool in _RUNNERS and not _has_missed_tests(recording, output)
     ]
     probed = {run.tool for run in runs}
     for tool, reader in _RUNNERS.items():
         if reader.read_reports:
-            # A probed runner takes our flag away, so only the report of one that was not probed has our path.
-            sections = [] if tool in probed else output.sections[tool]
+            sections = output.sections[tool]
+            if tool in probed:
+                # A probe removes Shearpin's report flag, so only a runner that was not probed writes the report.
+                sections = []
             runs += reader.read_reports(sections, output.evidence, output.tree)
     # What uncaptured tests print may be another runner's failures.
     all_captured = all(_RUNNERS[tool].captures_test_output for tool in probed)
     for tool in _RUNNERS:
-        known = [run for run in runs if run.tool == tool]
-        if not known:
+        recorded_runs = [run for run in runs if run.tool == tool]
+        if not recorded_runs:
             runs += [
-                run for run in _read_sections(tool, output) if all_captured or _is_about(run, output.tree)
+                run
+                for run in _read_sections(tool, output)
+                if all_captured or _is_about_project(run, output.tree)
             ]
-        elif output.evidence.status and len(output.sections[tool]) > len(known):
-            runs += _unrecorded(_read_sections(tool, output), known, output.tree)
+        elif output.evidence.status and len(output.sections[tool]) > len(recorded_runs):
+            runs += _find_unrecorded(_read_sections(tool, output), recorded_runs, output.tree)
     return runs
 
 
@@ -75,69 +79,76 @@ def _read_sections(tool: str, output: SplitOutput) -> list[ToolResult]:
     return [_RUNNERS[tool].read_section(section, output.tree) for section in output.sections[tool]]
 
 
-def _missed_tests(recording: Recording, output: SplitOutput) -> bool:
-    """Whether the probe recorded no test although the runner's own output tells of some."""
+def _has_missed_tests(recording: Recording, output: SplitOutput) -> bool:
+    """Return True if the probe recorded no test although the runner's own output shows some."""
     if recording.has_results or (not recording.end and len(output.sections[recording.tool]) != 1):
-        # Among several runs, the output of one cannot speak for another that died.
+        # If there are several runs, the output of one says nothing about another that died.
         return False
     return any(run.ran or run.broken for run in _read_sections(recording.tool, output))
 
 
 def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> list[ToolResult]:
-    """The readings of a linter or type checker, from its recordings and from what they left out."""
+    """Return the results of a linter or type checker, from its recordings and from output that they do not
+    cover.
+    """
     reader, status = _CHECKERS[tool], output.evidence.status
-    runs, silent = [], []
+    runs, empty_recordings = [], []
     if reader.read_recording:
         for recording in recorded:
             run = reader.read_recording(recording)
             runs.append(run)
             if not _has_problems(run):
-                silent.append(recording)
-    if runs and not silent and not status:
+                empty_recordings.append(recording)
+    if runs and not empty_recordings and not status:
         return runs
-    prose = []
+    printed = []
     if _has_hint(output.rest, reader.hints):
-        prose = reader.read_output(output.rest, output.tree)
-    if len(silent) < len(runs):
-        prose = [_without_recorded(run, runs) for run in prose]
-    unexplained = status and not any(map(_has_problems, prose))
-    if unexplained and not all(each.succeeded for each in silent):
-        return [*runs, _unreadable(tool, output.rest, output.tree)]
-    return [*runs, *prose]
+        printed = reader.read_output(output.rest, output.tree)
+    if len(empty_recordings) < len(runs):
+        printed = [_drop_recorded(run, runs) for run in printed]
+    unexplained = status and not any(map(_has_problems, printed))
+    if unexplained and not all(recording.succeeded for recording in empty_recordings):
+        return [*runs, _build_unreadable_result(tool, output.rest, output.tree)]
+    return [*runs, *printed]
 
 
 def _has_problems(run: ToolResult) -> bool:
     return bool(run.count or run.broken)
 
 
-def _without_recorded(prose: ToolResult, recorded: list[ToolResult]) -> ToolResult:
-    """The findings that no probe recorded.
+def _drop_recorded(printed: ToolResult, recorded: list[ToolResult]) -> ToolResult:
+    """Keep only the findings that no probe recorded.
 
-    The output does not say in which folder a tool ran, so a finding is known by its file's name alone.
+    The output does not say in which folder a tool ran, so findings are compared by the file's name alone.
     """
 
-    def identity(finding: Finding) -> tuple[str, int | None, str | None]:
+    def identify(finding: Finding) -> tuple[str, int | None, str | None]:
         return posixpath.basename(finding.path or ""), finding.line, finding.subject
 
     if any(run.count > len(run.failures) for run in recorded):
-        # Not all of the recorded findings have a name, so the others would be counted twice.
-        return ToolResult(tool=prose.tool)
-    known = {identity(finding) for run in recorded for finding in (*run.failures, *run.broken)}
-    failures = tuple(finding for finding in prose.failures if identity(finding) not in known)
-    broken = tuple(finding for finding in prose.broken if identity(finding) not in known)
-    return ToolResult(tool=prose.tool, count=len(failures), failures=failures, broken=broken)
+        # Some recorded problems have no finding to compare with, so the printed ones could be counted twice.
+        return ToolResult(tool=printed.tool)
+    identities = {identify(finding) for run in recorded for finding in (*run.failures, *run.broken)}
+    failures = tuple(finding for finding in printed.failures if identify(finding) not in identities)
+    broken = tuple(finding for finding in printed.broken if identify(finding) not in identities)
+    return ToolResult(tool=printed.tool, count=len(failures), failures=failures, broken=broken)
 
 
-def _unreadable(tool: str, output: str, tree: Tree) -> ToolResult:
-    said = one_line(tree.portable(tail(output.strip(), 300)), 300) or "it printed nothing"
-    message = f"{tool} failed, and the judge cannot read its errors: {said}"
+def _build_unreadable_result(tool: str, output: str, tree: Tree) -> ToolResult:
+    excerpt = one_line(tree.portable(tail(output.strip(), 300)), 300) or "it printed nothing"
+    message = f"{tool} failed, and the judge cannot read its errors: {excerpt}"
     return ToolResult(tool=tool, broken=(Finding(rule="broken-build", subject=UNREADABLE, message=message),))
 
 
 def outside_runners(output: str) -> str:
-    """What no test runner printed: its start, where a compiler's first error is, and its end."""
+    """Return the output that no test runner printed.
+
+    A long text is cut down to its start, where a compiler's first error is, and its end.
+    """
     rest = _split(output)[1]
-    return rest if len(rest) < 2 * _EDGE else f"{rest[:_EDGE]}\n{rest[-_EDGE:]}"
+    if len(rest) < 2 * _EDGE_LENGTH:
+        return rest
+    return f"{rest[:_EDGE_LENGTH]}\n{rest[-_EDGE_LENGTH:]}"
 
 
 def _split(output: str) -> tuple[dict[str, list[str]], str]:
@@ -154,20 +165,26 @@ def _has_hint(text: str, hints: tuple[str, ...]) -> bool:
     return any(hint in text for hint in hints)
 
 
-def _is_about(run: ToolResult, tree: Tree) -> bool:
-    found, top = (*run.failures, *run.broken), tree.at("")
-    return not found or any(each.path and top.own(each.path) for each in found)
+def _is_about_project(run: ToolResult, tree: Tree) -> bool:
+    findings, from_root = (*run.failures, *run.broken), tree.at("")
+    return not findings or any(finding.path and from_root.own(finding.path) for finding in findings)
 
 
-def _unrecorded(prose: list[ToolResult], known: list[ToolResult], tree: Tree) -> list[ToolResult]:
-    """The failures of runs that the probe missed. Those in no file of ours were only printed by a test."""
-    told = {key for run in known for key in run.tests}
-    found = []
-    for run in prose:
-        failures, broken = (
-            tuple(f for f in findings if f.subject not in told and f.path and tree.at("").own(f.path))
-            for findings in (run.failures, run.broken)
-        )
+def _find_unrecorded(printed: list[ToolResult], recorded: list[ToolResult], tree: Tree) -> list[ToolResult]:
+    """Return the failures of the runs that the probe missed.
+
+    A failure in no file of the project is dropped, because a test merely printed it.
+    """
+    recorded_ids = {test_id for run in recorded for test_id in run.tests}
+    from_root = tree.at("")
+
+    def is_unrecorded(finding: Finding) -> bool:
+        return finding.subject not in recorded_ids and bool(finding.path and from_root.own(finding.path))
+
+    results = []
+    for run in printed:
+        failures = tuple(filter(is_unrecorded, run.failures))
+        broken = tuple(filter(is_unrecorded, run.broken))
         if failures or broken:
-            found.append(ToolResult(tool=run.tool, count=len(failures), failures=failures, broken=broken))
-    return found
+            results.append(ToolResult(tool=run.tool, count=len(failures), failures=failures, broken=broken))
+    return results

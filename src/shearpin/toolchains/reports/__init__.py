@@ -1,1 +1,1 @@
-"""Report files that any tool can write: JUnit, SARIF, Cobertura and LCOV."""
+"""This package reads the report files that any tool can write: JUnit, SARIF, Cobertura and LCOV."""

@@ -1,4 +1,4 @@
-"""JUnit XML. The totals in its attributes are ignored: only the cases count."""
+"""This module reads JUnit XML reports. It counts the test cases, and ignores the totals in the attributes."""
 
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from shearpin.core.verdict import Status
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import MOST_NAMED, Outcome
-from shearpin.toolchains.output.stack_traces import python_place, script_place
+from shearpin.toolchains.output.stack_traces import Place, python_place, script_place
 from shearpin.toolchains.reports.report_files import load, parse_xml
 
 
@@ -14,48 +14,76 @@ def outcomes(path: Path, tree: Tree, *, by_pytest: bool = False) -> list[Outcome
     root = parse_xml(load(path), path.name)
     if root.tag not in ("testsuites", "testsuite"):
         raise ValueError(f"{path.name} is malformed: it is not a JUnit report")
-    found: dict[object, Outcome] = {}
+    by_key: dict[object, Outcome] = {}
     failures = 0
     for suite in root.iter():
         is_pytest = by_pytest or suite.get("name") == "pytest"
         for case in suite.findall("testcase"):
-            outcome = _outcome(case, suite, tree, is_pytest, locate=failures < MOST_NAMED)
+            outcome = _read_case(case, suite, tree, is_pytest, locate=failures < MOST_NAMED)
             failures += outcome.status == "failed"
             # pytest writes a second case for a test that fails and then fails to tear down.
             key = outcome.id if is_pytest else case
-            if key not in found or found[key].status != "failed":
-                found[key] = outcome
-    return list(found.values())
+            if key not in by_key or by_key[key].status != "failed":
+                by_key[key] = outcome
+    return list(by_key.values())
 
 
-def _outcome(case: Element, suite: Element, tree: Tree, is_pytest: bool, locate: bool) -> Outcome:
-    """Without `locate`, the trace is not searched for the place of the failure, which takes most of the time."""
-    owner, name = case.get("classname", ""), case.get("name", "")
-    problem = next((child for child in case if child.tag in ("failure", "error")), None)
-    status: Status = (
-        "failed" if problem is not None else "passed" if case.find("skipped") is None else "skipped"
-    )
-    said, trace = ("", "") if problem is None else (problem.get("message", ""), problem.text or "")
-    file, number = case.get("file") or suite.get("file"), case.get("line", "")
-    # pytest counts lines from 0.
-    line = int(number) + is_pytest if number.isdecimal() and len(number) < 10 else None
-    path = tree.name(file) if file else tree.find(owner) if "/" in owner or owner.count(".") < 3 else None
-    key = "::".join(filter(None, [owner or suite.get("name"), name]))
-    if is_pytest and (module := _module(owner or name, tree)):
-        key, path = "::".join([*module, name] if owner else module), path or module[0]
-    broken = said == "collection failure" or (
-        not is_pytest and name == owner and bool(path) and status == "failed"
-    )
+def _read_case(case: Element, suite: Element, tree: Tree, is_pytest: bool, locate: bool) -> Outcome:
+    """Read one test case. The trace is searched for the failure's place only with `locate`, since that is slow."""
+    class_name, name = case.get("classname", ""), case.get("name", "")
+    status, message, trace = _read_status(case)
+    test_id, path = _identify(case, suite, tree, is_pytest)
+    # Runners other than pytest report a file that did not load as a failed case that is named like its class.
+    is_failed_file = not is_pytest and name == class_name and bool(path) and status == "failed"
+    broken = message == "collection failure" or is_failed_file
     if broken:
-        key, said = path or key, trace.strip().rpartition("\n")[2].removeprefix("E ") if is_pytest else said
-    if not (locate and trace):
-        return Outcome(key, status, (path, line), said or trace, broken=broken)
-    place = python_place(trace, tree) if is_pytest else script_place(trace, tree)
-    return Outcome(key, status, (path, line), said or trace, place, broken)
+        test_id = path or test_id
+        if is_pytest:
+            message = trace.strip().rpartition("\n")[2].removeprefix("E ")
+    place: Place = (None, None)
+    if locate and trace:
+        find_place = python_place if is_pytest else script_place
+        place = find_place(trace, tree)
+    return Outcome(test_id, status, (path, _read_line(case, is_pytest)), message or trace, place, broken)
 
 
-def _module(dotted: str, tree: Tree) -> list[str]:
-    """`tests.test_a.Cart` as its file, then its classes."""
+def _read_status(case: Element) -> tuple[Status, str, str]:
+    """Return a case's status, and the message and the trace of its failure."""
+    for child in case:
+        if child.tag in ("failure", "error"):
+            return "failed", child.get("message", ""), child.text or ""
+    if case.find("skipped") is None:
+        return "passed", "", ""
+    return "skipped", "", ""
+
+
+def _identify(case: Element, suite: Element, tree: Tree, is_pytest: bool) -> tuple[str, str | None]:
+    """Return a case's test id, and its file if that can be found."""
+    class_name, name = case.get("classname", ""), case.get("name", "")
+    path = None
+    if file := case.get("file") or suite.get("file"):
+        path = tree.name(file)
+    elif "/" in class_name or class_name.count(".") < 3:
+        path = tree.find(class_name)
+    if is_pytest and (id_parts := _split_dotted_name(class_name or name, tree)):
+        if class_name:
+            id_parts.append(name)
+        return "::".join(id_parts), path or id_parts[0]
+    return "::".join(filter(None, [class_name or suite.get("name"), name])), path
+
+
+def _read_line(case: Element, is_pytest: bool) -> int | None:
+    number = case.get("line", "")
+    if not number.isdecimal() or len(number) >= 10:
+        return None
+    if is_pytest:
+        # pytest counts lines from 0.
+        return int(number) + 1
+    return int(number)
+
+
+def _split_dotted_name(dotted: str, tree: Tree) -> list[str]:
+    """Split a name such as `tests.test_a.Cart` into its file and its classes. Return [] if no file fits."""
     parts = dotted[:1000].split(".")
     for length in range(len(parts), max(len(parts) - 5, 0), -1):
         if path := tree.find("/".join(parts[:length]) + ".py"):

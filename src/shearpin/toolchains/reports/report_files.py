@@ -1,4 +1,6 @@
-"""Opening a report that the check wrote. Every refusal is a `ValueError` that names the cause."""
+"""This module opens a report that a check wrote. It refuses a report with a `ValueError` that names the
+cause.
+"""
 
 import io
 from pathlib import Path
@@ -21,10 +23,10 @@ def load(path: Path) -> bytes:
 
 
 def parse_xml(data: bytes, name: str, *, doctype: bool = False) -> Element:
-    """Entities are always refused, and an allowed DOCTYPE is never fetched."""
+    """Parse untrusted XML. Entities are always refused. `doctype` allows a DOCTYPE, which is never fetched."""
     try:
-        # Both can only be declared before the first element. The careful parser is several times slower than
-        # the standard one, so it reads no further than that.
+        # Entities and a DOCTYPE can only be declared before the first element. The safe parser is several
+        # times slower than the standard one, so it reads no further than that element.
         next(iterparse(io.BytesIO(data), events=("start",), forbid_dtd=not doctype))
         return fromstring(data)
     except DefusedXmlException:

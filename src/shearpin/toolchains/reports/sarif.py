@@ -1,4 +1,6 @@
-"""SARIF. Errors and warnings count; notes, and results that are suppressed or gone, do not."""
+"""This module reads SARIF reports. Errors and warnings count. Notes, and suppressed or absent results, do
+not.
+"""
 
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,8 +14,10 @@ from shearpin.toolchains.output.results import Diagnostic, diagnosed
 from shearpin.toolchains.reports.report_files import load
 
 
-class _Fields(Record):
-    """The leaves that are read, whichever small object holds them."""
+class _SarifFields(Record):
+    """The fields that are read from any of SARIF's small objects, such as a message, a region or a
+    suppression.
+    """
 
     text: str = ""
     uri: str = ""
@@ -23,70 +27,79 @@ class _Fields(Record):
     executionSuccessful: bool = True
 
 
-class _Physical(Record):
-    artifactLocation: _Fields | None = None
-    region: _Fields | None = None
+class _SarifPhysicalLocation(Record):
+    artifactLocation: _SarifFields | None = None
+    region: _SarifFields | None = None
 
 
-class _Location(Record):
-    physicalLocation: _Physical | None = None
+class _SarifLocation(Record):
+    physicalLocation: _SarifPhysicalLocation | None = None
 
 
-class _Result(Record):
+class _SarifResult(Record):
     ruleId: str | None = None
     kind: str = "fail"
     level: str | None = None
     baselineState: str | None = None
-    message: _Fields
-    locations: tuple[_Location, ...] = ()
-    suppressions: list[_Fields] | None = None
+    message: _SarifFields
+    locations: tuple[_SarifLocation, ...] = ()
+    suppressions: list[_SarifFields] | None = None
 
 
-class _Rule(Record):
+class _SarifRule(Record):
     id: str = ""
-    defaultConfiguration: _Fields | None = None
+    defaultConfiguration: _SarifFields | None = None
 
 
-class _Driver(Record):
-    rules: tuple[_Rule, ...] = ()
+class _SarifDriver(Record):
+    rules: tuple[_SarifRule, ...] = ()
 
 
-class _Tool(Record):
-    driver: _Driver | None = None
+class _SarifTool(Record):
+    driver: _SarifDriver | None = None
 
 
-class _Run(Record):
-    tool: _Tool | None = None
-    invocations: tuple[_Fields, ...] = ()
-    results: list[_Result]
+class _SarifRun(Record):
+    tool: _SarifTool | None = None
+    invocations: tuple[_SarifFields, ...] = ()
+    results: list[_SarifResult]
 
 
-class _Log(Record):
-    runs: list[_Run]
+class _SarifLog(Record):
+    runs: list[_SarifRun]
 
 
 def read(path: Path, tree: Tree) -> ToolResult:
     try:
-        log = _Log.model_validate_json(load(path).removeprefix(b"\xef\xbb\xbf"))
+        log = _SarifLog.model_validate_json(load(path).removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        raise ValueError(
-            f"{path.name} is malformed: {first['msg']}" + (f" at {where}" if where else "")
-        ) from None
-    found = []
+        message = f"{path.name} is malformed: {first['msg']}"
+        if where:
+            message += f" at {where}"
+        raise ValueError(message) from None
+    diagnostics = []
     for run in log.runs:
-        rules = run.tool.driver.rules if run.tool and run.tool.driver else ()
-        levels = {rule.id: rule.defaultConfiguration.level for rule in rules if rule.defaultConfiguration}
-        found += [_diagnostic(result) for result in run.results if _counts(result, levels)]
+        levels = _read_default_levels(run)
+        diagnostics += [_build_diagnostic(result) for result in run.results if _is_problem(result, levels)]
         if not all(invocation.executionSuccessful for invocation in run.invocations):
-            found.append(Diagnostic(None, None, None, f"{path.name} says that the tool failed to run", True))
-    return diagnosed("sarif", found, tree)
+            diagnostics.append(
+                Diagnostic(None, None, None, f"{path.name} says that the tool failed to run", True)
+            )
+    return diagnosed("sarif", diagnostics, tree)
 
 
-def _counts(result: _Result, levels: dict[str, str | None]) -> bool:
+def _read_default_levels(run: _SarifRun) -> dict[str, str | None]:
+    if not run.tool or not run.tool.driver:
+        return {}
+    rules = run.tool.driver.rules
+    return {rule.id: rule.defaultConfiguration.level for rule in rules if rule.defaultConfiguration}
+
+
+def _is_problem(result: _SarifResult, levels: dict[str, str | None]) -> bool:
     level = result.level or levels.get(result.ruleId or "") or "warning"
-    suppressed = any(each.status == "accepted" for each in result.suppressions or ())
+    suppressed = any(suppression.status == "accepted" for suppression in result.suppressions or ())
     return (
         result.kind == "fail"
         and level in ("error", "warning")
@@ -95,9 +108,12 @@ def _counts(result: _Result, levels: dict[str, str | None]) -> bool:
     )
 
 
-def _diagnostic(result: _Result) -> Diagnostic:
-    place = next((each.physicalLocation for each in result.locations if each.physicalLocation), _Physical())
-    uri = place.artifactLocation.uri if place.artifactLocation else ""
-    line = place.region.startLine if place.region else None
+def _build_diagnostic(result: _SarifResult) -> Diagnostic:
+    uri, line = "", None
+    places = [location.physicalLocation for location in result.locations if location.physicalLocation]
+    if places and places[0].artifactLocation:
+        uri = places[0].artifactLocation.uri
+    if places and places[0].region:
+        line = places[0].region.startLine
     broken = result.ruleId in ("invalid-syntax", "E999")
     return Diagnostic(unquote(uri.removeprefix("file://")), line, result.ruleId, result.message.text, broken)

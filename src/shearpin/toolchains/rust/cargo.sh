@@ -1,3 +1,4 @@
+# This shim makes `cargo test` go on after a failure, and name its tests. Any other command runs unchanged.
 shim_toolchain=
 case ${1-} in +*) shim_toolchain=$1 && shift ;; esac
 case ${SHEARPIN_RECORD:+on}:${1-} in
@@ -5,7 +6,7 @@ on:test | on:t) shift ;;
 *) exec cargo $shim_toolchain "$@" ;;
 esac
 case " $SHEARPIN_RECORD " in *" cargo "*) shim_loud=yes ;; *) shim_loud= ;; esac
-enter
+stop_probing
 [ ! -w "${SHEARPIN_REPORTS-}" ] || : >"$SHEARPIN_REPORTS/cargo-test"
 
 # Cargo refuses a flag that is given twice, and when it is quiet it names neither targets nor tests.
