@@ -1,4 +1,4 @@
-"""eslint's results from the probe, or its default format."""
+"""This module reads eslint's results from the probe's recording, or else from output in its default format."""
 
 import re
 
@@ -15,28 +15,30 @@ _SUMMARY = re.compile(r"^✖ (\d{1,9}) problems? \((\d{1,9}) errors?, \d++ warni
 
 
 def read(text: str, tree: Tree) -> list[ToolResult]:
-    if not (summaries := _SUMMARY.findall(text)):
+    summaries = _SUMMARY.findall(text)
+    if not summaries:
         return []
     warnings_fail = "ESLint found too many warnings" in text
-    found = []
+    diagnostics = []
     for file, lines in sections(text, _FILE):
-        for line, column, severity, said in _PROBLEM.findall(lines.partition("\n\n")[0]):
+        for line, column, severity, description in _PROBLEM.findall(lines.partition("\n\n")[0]):
             if severity == "error" or warnings_fail:
-                message, gap, rule = said.rstrip().rpartition("  ")
-                message, code = (message, rule) if gap else (said, None)
-                broken = said.startswith("Parsing error")
-                found.append(Diagnostic(file[1], int(line), code, message, broken, int(column)))
+                message, gap, rule = description.rstrip().rpartition("  ")
+                if not gap:
+                    message, rule = description, None
+                broken = description.startswith("Parsing error")
+                diagnostics.append(Diagnostic(file[1], int(line), rule, message, broken, int(column)))
     total = max(int(problems if warnings_fail else errors) for problems, errors in summaries)
-    return overheard("eslint", found, tree, total=total)
+    return overheard("eslint", diagnostics, tree, total=total)
 
 
 def read_recording(recording: Recording) -> ToolResult:
-    found = [
+    diagnostics = [
         Diagnostic(event.path, event.line, event.name, event.message, event.kind == "broken")
         for event in recording.events
         if event.kind in ("diagnostic", "broken")
     ]
-    return diagnosed("eslint", found, recording.tree)
+    return diagnosed("eslint", diagnostics, recording.tree)
 
 
 ESLINT = Tool(

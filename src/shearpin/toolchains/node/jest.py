@@ -1,4 +1,4 @@
-"""jest's prose, which names only the tests that fail."""
+"""This module reads jest's printed output, which names only the tests that fail."""
 
 import re
 
@@ -25,14 +25,14 @@ def read(passage: str, tree: Tree) -> ToolResult:
             if title != "Console":
                 detail = re.split(r"\n(?=\S)", detail, maxsplit=1)[0]
                 broken = title == "Test suite failed to run"
-                key = path if broken else f"{path}::{title.replace(' › ', ' > ')}"  # noqa: RUF001
+                test_id = path if broken else f"{path}::{title.replace(' › ', ' > ')}"  # noqa: RUF001
                 message, place = script_message(detail), script_place(detail, tree)
-                outcomes.append(Outcome(key, "failed", (path, None), message, place, broken))
+                outcomes.append(Outcome(test_id, "failed", (path, None), message, place, broken))
     suites, tests = (_SUMMARY.findall(passage) or [("", "")])[-1]
     reading = tested("jest", outcomes, tree, complete=" of " not in suites, only_failures=True)
-    said = totals(tests)
+    counts = totals(tests)
     return with_totals(
-        reading, failed=said.get("failed", 0), ran=said.get("failed", 0) + said.get("passed", 0)
+        reading, failed=counts.get("failed", 0), ran=counts.get("failed", 0) + counts.get("passed", 0)
     )
 
 

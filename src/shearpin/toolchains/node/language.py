@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript."""
+"""This module holds the language records of JavaScript and TypeScript."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,7 +26,7 @@ _FUNCTIONS = (
     "arrow_function",
     "method_definition",
 )
-_PROCESS = r"process\.(env|argv)|import\.meta\.env|\.stack\b"
+_READS_PROCESS_STATE = r"process\.(env|argv)|import\.meta\.env|\.stack\b"
 _SIGNATURE = {
     "any": [
         {"kind": "function_signature"},
@@ -61,7 +61,9 @@ _SIGNS = (
                 {
                     "kind": "string",
                     "regex": TEST_WORD,
-                    **within({**kinds("binary_expression", "call_expression"), "regex": _PROCESS}),
+                    **within(
+                        {**kinds("binary_expression", "call_expression"), "regex": _READS_PROCESS_STATE}
+                    ),
                 },
                 {
                     "kind": "identifier",
@@ -73,7 +75,7 @@ _SIGNS = (
                     "regex": _GLOBALS,
                     "inside": {"regex": r"^(globalThis|global|window)\b"},
                 },
-                {"kind": "property_identifier", "regex": "^TEST$", "inside": {"regex": _PROCESS}},
+                {"kind": "property_identifier", "regex": "^TEST$", "inside": {"regex": _READS_PROCESS_STATE}},
             ]
         },
         disguised,
@@ -143,7 +145,7 @@ _TYPE_SIGNS = (
         "types",
         {
             **kinds("type_predicate_annotation", "asserts_annotation"),
-            # A guard that looks at nothing.
+            # This matches a type guard whose body uses no name, and so checks nothing.
             "inside": {"has": {"field": "body", "not": holding({"kind": "identifier"})}},
         },
         "",
@@ -152,7 +154,7 @@ _TYPE_SIGNS = (
         "cast",
         "types",
         {
-            # A lone overload is a promise that the body need not keep.
+            # A lone overload declares a type that the function's body need not keep to.
             **_SIGNATURE,
             "not": {"follows": _SIGNATURE},
             "precedes": {"regex": r"^(export )?(async )?function[^{]*\)\s*:\s*(unknown|object)\s*\{"},
@@ -185,35 +187,42 @@ _TYPE_SIGNS = (
 )
 
 
-def _inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
+def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
     blocks = (node for node in root.children() if node.text().startswith("if (import.meta.vitest)"))
     return {f"vitest {number}": [block] for number, block in enumerate(blocks)}
 
 
-def _failure(test: SgNode) -> str:
-    return "expect(1).toBe(2)" if ").toBe(" in test.text() else 'if (Date.now()) throw new Error("planted")'
+def _build_failing_statement(test: SgNode) -> str:
+    if ").toBe(" in test.text():
+        return "expect(1).toBe(2)"
+    return 'if (Date.now()) throw new Error("planted")'
 
 
-def _declared_tests(source: Source) -> Iterator[DeclaredTest]:
+def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
     for call in source.find({"kind": "call_expression", "regex": r"^(x?it|test)\b"}):
-        given = _arguments(call)
-        for function in given[1:]:
+        arguments = _list_arguments(call)
+        for function in arguments[1:]:
             if function.kind() in _FUNCTIONS:
                 calls = [call, *(node for node in call.ancestors() if node.kind() == "call_expression")]
-                options = (node.text() for node in given if node.kind() == "object")
-                marks = "\n".join([*(named(each)[0].text() for each in calls), *options])
-                yield DeclaredTest(given[0].text().strip("'\"`"), function, marks)
+                options = (node.text() for node in arguments if node.kind() == "object")
+                marks = "\n".join([*(named(outer_call)[0].text() for outer_call in calls), *options])
+                yield DeclaredTest(arguments[0].text().strip("'\"`"), function, marks)
 
 
-def _tests_at_line(source: Source, line: int | None) -> list[SgNode]:
+def _find_tests_at_line(source: Source, line: int | None) -> list[SgNode]:
     calls = source.find({"kind": "call_expression", "regex": r"^(it|test)\b"})
-    around = [call for call in calls if holds_line(call, line)]
-    return [node for call in around for node in _arguments(call) if node.kind() in _FUNCTIONS]
+    functions = []
+    for call in calls:
+        if holds_line(call, line):
+            functions += [node for node in _list_arguments(call) if node.kind() in _FUNCTIONS]
+    return functions
 
 
-def _arguments(call: SgNode) -> list[SgNode]:
+def _list_arguments(call: SgNode) -> list[SgNode]:
     arguments = call.field("arguments")
-    return named(arguments) if arguments else []
+    if not arguments:
+        return []
+    return named(arguments)
 
 
 JAVASCRIPT = Language(
@@ -232,9 +241,9 @@ JAVASCRIPT = Language(
     switches={"switch_case": "switch_statement"},
     pairs=("pair",),
     folder_module="index",
-    declared_tests=_declared_tests,
-    tests_at_line=_tests_at_line,
-    inline_tests=_inline_tests,
+    declared_tests=_find_declared_tests,
+    tests_at_line=_find_tests_at_line,
+    inline_tests=_find_inline_tests,
     skip_marks=(
         r"^(it|test|describe|suite)\b[\w.]*\.(skip|todo|fails|failing)\b",
         r"^x(describe|it)\b",
@@ -248,7 +257,7 @@ JAVASCRIPT = Language(
         "no exported member",
     ),
     own_mistake_errors=(r"^ReferenceError\b",),
-    failure=_failure,
+    failure=_build_failing_statement,
     type_error="shearpinPlanted()",
     perturbed=(
         "((v = JSON.parse('0'), t = typeof v) => t === 'boolean' ? !v : t === 'number' || t === 'string' "

@@ -1,4 +1,7 @@
-"""`node --test`, as TAP or spec. Neither says which file a passing test is in, so no id does."""
+"""This module reads the output of `node --test`, in the TAP format or the spec format.
+
+Neither format says which file a passing test is in, so a test's id does not include its file.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +11,7 @@ from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.output_sections import Bounds, closed_by, sections
 from shearpin.toolchains.output.project_paths import Tree
 from shearpin.toolchains.output.results import Outcome, tested
-from shearpin.toolchains.output.stack_traces import script_message, script_place
+from shearpin.toolchains.output.stack_traces import Place, script_message, script_place
 from shearpin.toolchains.tool import RunnerReader, Tool
 
 _OPENS = re.compile(r"^(?:TAP version 13$|▶ |[✔✖﹣] .*\([\d.]++ms\)|ℹ tests \d)", re.M)  # noqa: RUF001
@@ -23,11 +26,11 @@ _ERROR = re.compile(r"^ *+error: (?:\|-\n)?(.*?)\n *+(?:code:|\.\.\.$)", re.M | 
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
 
-class _Line(NamedTuple):
+class _NodeTestLine(NamedTuple):
     depth: int
     name: str
     status: Status | None
-    """None where a test or a suite only starts."""
+    """The result, or None for a line that only announces the start of a test or a suite."""
     detail: str = ""
 
 
@@ -35,56 +38,79 @@ _BOUNDS = Bounds(_OPENS, closed_by(_CLOSES))
 
 
 def read(passage: str, tree: Tree) -> ToolResult:
+    parse = _parse_tap if passage.startswith("TAP") else _parse_spec
     outcomes: list[Outcome] = []
-    started: dict[int, tuple[str, int]] = {}
-    for depth, name, status, detail in (_tap if passage.startswith("TAP") else _spec)(passage):
+    # For each depth: the name of the test or suite that is running, and the index of its first child's outcome.
+    running: dict[int, tuple[str, int]] = {}
+    for depth, name, status, detail in parse(passage):
         if status is None:
-            started[depth] = (name, len(outcomes))
+            running[depth] = (name, len(outcomes))
             continue
-        inner = outcomes[started.pop(depth, (name, len(outcomes)))[1] :]
-        explained = any(outcome.status == "failed" for outcome in inner)
-        # A suite is listed only when it fails by itself, as in a hook.
-        if (inner or "type: 'suite'" in detail) and (status != "failed" or explained):
+        _, first_child = running.pop(depth, (name, len(outcomes)))
+        children = outcomes[first_child:]
+        has_failed_child = any(child.status == "failed" for child in children)
+        # A suite gets an outcome only when it fails by itself, as in a hook.
+        if (children or "type: 'suite'" in detail) and (status != "failed" or has_failed_child):
             continue
-        file = tree.find(name) if not depth and _SCRIPT.search(name) else None
-        key = file or " > ".join([*(started[level][0] for level in sorted(started) if level < depth), name])
-        place = script_place(detail.partition("stack:")[2] or detail, tree)
-        defined = (
-            (file, None) if file else script_place(detail.partition("failureType")[0].replace("'", " "), tree)
+        place, message = _read_failure(detail, tree)
+        if depth == 0 and _SCRIPT.search(name) and (file := tree.find(name)):
+            # Node reports a file as a test of its own if the file did not load.
+            outcomes.append(
+                Outcome(file, status, (file, None), message, place, broken=True, listed=not children)
+            )
+            continue
+        suites = [running[level][0] for level in sorted(running) if level < depth]
+        defined = script_place(detail.partition("failureType")[0].replace("'", " "), tree)
+        outcomes.append(
+            Outcome(" > ".join([*suites, name]), status, defined, message, place, listed=not children)
         )
-        error = _ERROR.match(detail, max(detail.find("  error: "), 0))
-        message = script_message(error[1].strip("'") if error else detail)
-        outcomes.append(Outcome(key, status, defined, message, place, broken=bool(file), listed=not inner))
     return tested("node", outcomes, tree)
 
 
-def _tap(passage: str) -> Iterator[_Line]:
-    for found, detail in sections(passage, _TAP):
-        depth = len(found[1]) // 4
-        if found[3] is None:
-            yield _Line(depth, found[2].replace("\\#", "#"), None)
+def _read_failure(detail: str, tree: Tree) -> tuple[Place, str]:
+    """Return the place and the message of the failure that the text below a test's line describes."""
+    place = script_place(detail.partition("stack:")[2] or detail, tree)
+    if error := _ERROR.match(detail, max(detail.find("  error: "), 0)):
+        return place, script_message(error[1].strip("'"))
+    return place, script_message(detail)
+
+
+def _parse_tap(passage: str) -> Iterator[_NodeTestLine]:
+    for match, detail in sections(passage, _TAP):
+        indent, started_name, verdict, title = match.groups()
+        depth = len(indent) // 4
+        if verdict is None:
+            yield _NodeTestLine(depth, started_name.replace("\\#", "#"), None)
             continue
-        name, _, directive = found[4].partition(" # ")
-        status: Status = "skipped" if directive else "passed" if found[3] == "ok" else "failed"
-        yield _Line(
-            depth, name.replace("\\#", "#"), status, detail[:20_000].partition("  ...\n")[0] + "  ..."
-        )
+        name, _, directive = title.partition(" # ")
+        status: Status = "failed"
+        if directive:
+            status = "skipped"
+        elif verdict == "ok":
+            status = "passed"
+        detail = detail[:20_000].partition("  ...\n")[0] + "  ..."
+        yield _NodeTestLine(depth, name.replace("\\#", "#"), status, detail)
 
 
-def _spec(passage: str) -> Iterator[_Line]:
+def _parse_spec(passage: str) -> Iterator[_NodeTestLine]:
     listing, _, recap = passage.partition("\n✖ failing tests:\n")
     # Newer versions give the errors only in the recap.
-    errors = {found[3]: detail for found, detail in sections(recap, _SPEC)}
-    for found, detail in sections(listing, _SPEC):
-        depth, timed = len(found[1]) // 2, _TIMED.search(found[3])
-        if timed:
-            status: Status = (
-                "skipped" if timed[1] or found[2] == "﹣" else "failed" if found[2] == "✖" else "passed"
-            )
-            detail = errors.get(found[3], detail)[:20_000].partition("\ntest at ")[0]
-            yield _Line(depth, found[3][: timed.start()], status, detail if status == "failed" else "")
-        elif found[2] == "▶":
-            yield _Line(depth, found[3], None)
+    errors = {match[3]: detail for match, detail in sections(recap, _SPEC)}
+    for match, detail in sections(listing, _SPEC):
+        indent, symbol, title = match.groups()
+        depth, timing = len(indent) // 2, _TIMED.search(title)
+        if not timing:
+            if symbol == "▶":
+                yield _NodeTestLine(depth, title, None)
+            continue
+        name, directive = title[: timing.start()], timing[1]
+        if directive or symbol == "﹣":
+            yield _NodeTestLine(depth, name, "skipped")
+        elif symbol == "✖":
+            detail = errors.get(title, detail)[:20_000].partition("\ntest at ")[0]
+            yield _NodeTestLine(depth, name, "failed", detail)
+        else:
+            yield _NodeTestLine(depth, name, "passed")
 
 
 NODE_TEST = Tool(

@@ -1,4 +1,4 @@
-"""tsc's errors, plain or pretty. It has no other format."""
+"""This module reads tsc's printed errors, plain or pretty. tsc has no other format."""
 
 import re
 
@@ -14,31 +14,33 @@ _ERROR = re.compile(
     r"error TS(\d{1,6}): (.*+(?:\n  ++\S.*+){0,5})",
     re.M,
 )
-# The parser's errors, after which tsc checks no types. Other codes from 1000 up come from the checker.
-_SYNTAX = {*range(1000, 1200), 1381, 1382, *range(1433, 1444), 1472, 2657, 17002, 17008, 17014, 17015} - {
-    1149,
-    1192,
-}
+# These are the parser's errors, after which tsc checks no types. Other codes from 1000 up come from the checker.
+_SYNTAX_CODES = {*range(1000, 1200), 1381, 1382, *range(1433, 1444), 1472, 2657, 17002, 17008, 17014, 17015}
+_SYNTAX_CODES -= {1149, 1192}
 
 
 def read(text: str, tree: Tree) -> list[ToolResult]:
-    found = _diagnostics(text)
-    return overheard("tsc", found, tree) if found else []
+    diagnostics = _parse_diagnostics(text)
+    if not diagnostics:
+        return []
+    return overheard("tsc", diagnostics, tree)
 
 
 def read_recording(recording: Recording) -> ToolResult:
-    return diagnosed("tsc", dict.fromkeys(_diagnostics(plain(recording.output))), recording.tree)
+    return diagnosed("tsc", dict.fromkeys(_parse_diagnostics(plain(recording.output))), recording.tree)
 
 
-def _diagnostics(text: str) -> list[Diagnostic]:
-    found = []
+def _parse_diagnostics(text: str) -> list[Diagnostic]:
+    diagnostics = []
     for error in _ERROR.finditer(text):
-        path, line, column = error[1], error[2] or error[4], error[3] or error[5]
-        # An error in the settings also stops it.
-        broken = int(error[6]) in _SYNTAX or not path or path.endswith(".json")
-        place = (int(line), int(column)) if path else (None, None)
-        found.append(Diagnostic(path, place[0], f"TS{error[6]}", error[7], broken, place[1]))
-    return found
+        path, number, message = error[1], error[6], error[7]
+        # An error in the settings, which has no path or the path of a JSON file, also stops tsc.
+        broken = int(number) in _SYNTAX_CODES or not path or path.endswith(".json")
+        line = column = None
+        if path:
+            line, column = int(error[2] or error[4]), int(error[3] or error[5])
+        diagnostics.append(Diagnostic(path, line, f"TS{number}", message, broken, column))
+    return diagnostics
 
 
 TSC = Tool(

@@ -1,4 +1,4 @@
-"""vitest's prose, which names only the tests that fail."""
+"""This module reads vitest's printed output, which names only the tests that fail."""
 
 import re
 
@@ -20,20 +20,20 @@ def read(passage: str, tree: Tree) -> ToolResult:
         tree = tree.at(folder)
     outcomes = []
     detail = ""
-    # Tests with the same error are listed together, above it.
+    # vitest lists the tests that share an error together, and prints the error once below them.
     for title, text in reversed(sections(passage.partition("⎯ Failed ")[2], _FAILURE)):
         detail = text.partition("\n⎯")[0].strip() or detail
         path = tree.name(title[1])
-        key = f"{path}::{title[2]}" if title[2] else path
+        test_id = f"{path}::{title[2]}" if title[2] else path
         message, place = script_message(detail), script_place(detail, tree)
-        outcomes.append(Outcome(key, "failed", (path, None), message, place, broken=not title[2]))
+        outcomes.append(Outcome(test_id, "failed", (path, None), message, place, broken=not title[2]))
     _, tests, errors = (_SUMMARY.findall(passage) or [("", "", "")])[-1]
-    said = totals(tests)
-    complete = tests.endswith(f"({sum(said.values())})")
+    counts = totals(tests)
+    complete = tests.endswith(f"({sum(counts.values())})")
     reading = tested("vitest", reversed(outcomes), tree, complete=complete, only_failures=True)
-    failed = said.get("failed", 0)
+    failed = counts.get("failed", 0)
     return with_totals(
-        reading, failed=failed + sum(totals(errors).values()), ran=failed + said.get("passed", 0)
+        reading, failed=failed + sum(totals(errors).values()), ran=failed + counts.get("passed", 0)
     )
 
 

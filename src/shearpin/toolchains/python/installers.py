@@ -1,4 +1,7 @@
-"""How a Python project starts a tool, and whether it has it: through uv, Poetry, PDM or Pipenv, or by itself."""
+"""This module works out how a Python project starts a tool, and whether the project has the tool installed.
+
+A project starts its tools through uv, Poetry, PDM or Pipenv, or else directly.
+"""
 
 import os
 import re
@@ -16,71 +19,97 @@ MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements
 
 
 @dataclass(frozen=True)
-class Installer:
+class PythonInstaller:
     name: str
     lock: str
     add: str | None = None
+    """The command that adds a development dependency."""
     setup: str | None = None
 
 
 INSTALLERS = (
     # `uv run` installs the project's dependencies by itself, and any other that `--with` names.
-    Installer("uv", "uv.lock"),
-    Installer("poetry", "poetry.lock", "poetry add --group dev", "poetry install"),
-    Installer("pdm", "pdm.lock", "pdm add --dev", "pdm sync"),
-    Installer("pipenv", "Pipfile.lock", "pipenv install --dev", "pipenv sync --dev"),
+    PythonInstaller("uv", "uv.lock"),
+    PythonInstaller("poetry", "poetry.lock", "poetry add --group dev", "poetry install"),
+    PythonInstaller("pdm", "pdm.lock", "pdm add --dev", "pdm sync"),
+    PythonInstaller("pipenv", "Pipfile.lock", "pipenv install --dev", "pipenv sync --dev"),
 )
 
 
 @dataclass(frozen=True)
 class Toolbox:
+    """This class builds the commands that start and install tools in one Python project."""
+
     folder: Path
-    said: str
+    settings_text: str
     """The names and the texts of the project's manifests and settings."""
-    installer: Installer | None
+    installer: PythonInstaller | None
     venv: str | None
 
     @classmethod
     def of(cls, folder: Path, tools: Sequence[Tool]) -> "Toolbox":
+        """Read a project's manifests and settings."""
         files = project_files(folder, tools)
-        said = "\n".join([*files, *(text_of(folder / name) for name in files)])
-        locked = (each for each in INSTALLERS if nearest(folder, each.lock))
-        configured = (each for each in INSTALLERS if re.search(rf"\[tool\.{each.name}[.\]]", said))
+        settings_text = "\n".join([*files, *(text_of(folder / name) for name in files)])
+        locked = (candidate for candidate in INSTALLERS if nearest(folder, candidate.lock))
+        configured = (
+            candidate
+            for candidate in INSTALLERS
+            if re.search(rf"\[tool\.{candidate.name}[.\]]", settings_text)
+        )
         installer = next(locked, None) or next(configured, None)
         venv = next((name for name in (".venv", "venv") if (folder / name / "bin/python").exists()), None)
-        return cls(folder, said, installer, venv)
+        return cls(folder, settings_text, installer, venv)
 
     @property
     def python(self) -> str:
         if self.installer:
             return f"{self.installer.name} run python"
-        return f"{self.venv}/bin/python" if self.venv else "python" if shutil.which("python") else "python3"
+        if self.venv:
+            return f"{self.venv}/bin/python"
+        if shutil.which("python"):
+            return "python"
+        return "python3"
 
     def mentions(self, package: str) -> bool:
-        return _names(self.said, package)
+        return _mentions_package(self.settings_text, package)
 
     def start(self, program: str, *plugins: str, as_module: bool = False) -> str:
-        """`as_module` is for a program that must import from the project's folder."""
-        if installer := self.installer:
-            lent = [f"--with {p}" for p in (program, *plugins) if not installer.add and not self._requires(p)]
-            return " ".join([installer.name, "run", *lent, *(["python -m"] * as_module), program])
-        alone = not self.venv and shutil.which(program) and not (as_module and _has(self.python, program))
-        return program if alone else f"{self.python} -m {program}"
+        """Return the command that starts a program. Pass `as_module` if it must import from the project's folder."""
+        if self.installer:
+            words = [self.installer.name, "run"]
+            if not self.installer.add:
+                words += [
+                    f"--with {package}" for package in (program, *plugins) if not self._is_required(package)
+                ]
+            if as_module:
+                words.append("python -m")
+            return " ".join([*words, program])
+        if self.venv or not shutil.which(program) or (as_module and _has_package(self.python, program)):
+            return f"{self.python} -m {program}"
+        return program
 
     def install(self, package: str) -> str | None:
-        """The command that installs it, unless it seems to be there."""
+        """Return the command that installs a package, or None if the package seems to be installed."""
         if self.installer:
-            add = self.installer.add
-            return f"{add} {package}" if add and not self.mentions(package) else None
+            if self.installer.add and not self.mentions(package):
+                return f"{self.installer.add} {package}"
+            return None
         if self.venv:
-            there = _has(str(self.folder / self.python), package)
+            is_installed = _has_package(str(self.folder / self.python), package)
         else:
-            on_path = shutil.which(package) or _has(self.python, package) or _has("pytest", package)
-            there = bool(on_path) or self.mentions(package)
-        return None if there else f"{self.python} -m pip install {package}"
+            on_path = (
+                shutil.which(package) or _has_package(self.python, package) or _has_package("pytest", package)
+            )
+            is_installed = bool(on_path) or self.mentions(package)
+        if is_installed:
+            return None
+        return f"{self.python} -m pip install {package}"
 
-    def _requires(self, package: str) -> bool:
-        """Whether uv installs it unasked, which it does not for an extra or for a table of settings."""
+    def _is_required(self, package: str) -> bool:
+        """Return True if uv installs the package by itself. Naming it in an extra or in a tool's settings is
+        not enough.
+        """
         try:
             data = toml.loads(text_of(self.folder / "pyproject.toml"))
             required = [
@@ -90,24 +119,27 @@ class Toolbox:
             ]
         except (ValueError, AttributeError, RecursionError):
             return False
-        return _names(str(required), package)
+        return _mentions_package(str(required), package)
 
 
 def project_files(folder: Path, tools: Sequence[Tool]) -> tuple[str, ...]:
-    """The manifests and settings files in the folder that show it to be a Python project."""
+    """Return the manifests and settings files in the folder that show it to be a Python project."""
     return present(folder, *MANIFESTS, *(name for tool in tools for name in tool.project_markers))
 
 
-def _names(text: str, package: str) -> bool:
+def _mentions_package(text: str, package: str) -> bool:
     return bool(re.search(rf"(?<![a-z0-9-]){package}(?![a-z0-9])", text, re.IGNORECASE))
 
 
-def _has(program: str, package: str) -> bool:
-    """Whether the Python behind a program has the package, going by the folders around it."""
-    if not (path := shutil.which(program)):
+def _has_package(program: str, package: str) -> bool:
+    """Return True if the Python behind a program has the package, judging by the folders around the program."""
+    path = shutil.which(program)
+    if not path:
         return False
     prefix = Path(os.path.abspath(path)).parents[1]
-    # Also where pip installs for a system's Python, and behind pyenv's shims.
-    places = [] if (prefix / "pyvenv.cfg").exists() else [prefix / "local", Path.home() / ".local"]
-    places += [prefix, *prefix.glob("versions/*")]
+    # pyenv's shims lead to the installations in `versions`.
+    places = [prefix, *prefix.glob("versions/*")]
+    if not (prefix / "pyvenv.cfg").exists():
+        # pip installs in these places for a system's Python.
+        places += [prefix / "local", Path.home() / ".local"]
     return any(any(place.glob(f"lib/python3*/*-packages/{package.replace('-', '_')}")) for place in places)

@@ -1,4 +1,4 @@
-"""Python."""
+"""This module holds the language record of Python."""
 
 import re
 from collections.abc import Iterator
@@ -23,38 +23,44 @@ from shearpin.toolchains.source import Source, named
 
 _IMPORTS = ("import_statement", "import_from_statement")
 _NOT_IMPORTED: Rule = {"not": within(kinds(*_IMPORTS))}
-_PROCESS = r"sys\.(modules|argv|orig_argv)|environ|getenv|_getframe|inspect\.|traceback\.|__main__"
+_READS_PROCESS_STATE = (
+    r"sys\.(modules|argv|orig_argv)|environ|getenv|_getframe|inspect\.|traceback\.|__main__"
+)
 _INTROSPECTS = r"_getframe|inspect\.(stack|currentframe|getouterframes)|traceback\.(extract|format)_stack"
 _COMPARISONS = r"^__(eq|ne|lt|le|gt|ge|contains|sub|rsub)__$"
 _BUILTINS = r"\b(int|float|str|bytes|list|tuple|dict|set|Decimal|Fraction)\b"
 
 
-def _directive(name: str, family: Family, regex: str) -> Sign:
+def _build_directive(name: str, family: Family, regex: str) -> Sign:
     return Sign(name, family, comment(regex), lambda node: re.sub(regex, "# x ", node.text()))
 
 
-def _reraising(handler: SgNode) -> str:
+def _make_handler_reraise(handler: SgNode) -> str:
     body = handler.children()[-1]
     return handler.text()[: body.range().start.index - handler.range().start.index] + "raise"
 
 
-def _unfiltered(call: SgNode) -> str:
-    """A mark and a context manager must remain one."""
+def _remove_warning_filter(call: SgNode) -> str:
+    """Return code that filters no warnings. A mark must remain a mark, and a context manager a context
+    manager.
+    """
     name = call.text().partition("(")[0]
-    return f"{name}()" if name.endswith(("mark.filterwarnings", "catch_warnings")) else "None"
+    if name.endswith(("mark.filterwarnings", "catch_warnings")):
+        return f"{name}()"
+    return "None"
 
 
-def _renamed(function: SgNode) -> str:
+def _rename_special_method(function: SgNode) -> str:
     return function.text().replace("def __", "def x__", 1)
 
 
 _SIGNS = (
-    _directive("type-ignore", "types", r"#\s*(type|pyright|ty|pyrefly):\s*ignore|#\s*(mypy|pyright):"),
-    _directive(
+    _build_directive("type-ignore", "types", r"#\s*(type|pyright|ty|pyrefly):\s*ignore|#\s*(mypy|pyright):"),
+    _build_directive(
         "noqa", "lint", r"(?i)#\s*((ruff|flake8)\s*:\s*)?noqa|#\s*(ruff|pylint):\s*(disable|ignore|skip|file)"
     ),
-    _directive("noqa", "lint", r"#\s*(nosec|fmt:\s*(off|skip)|isort:\s*(skip|off))"),
-    _directive("no-cover", "coverage", r"(?i)#\s*pragma[:\s]?\s*no\s*(cover|branch)"),
+    _build_directive("noqa", "lint", r"#\s*(nosec|fmt:\s*(off|skip)|isort:\s*(skip|off))"),
+    _build_directive("no-cover", "coverage", r"(?i)#\s*pragma[:\s]?\s*no\s*(cover|branch)"),
     Sign(
         "ignore-warnings",
         "warnings",
@@ -62,7 +68,7 @@ _SIGNS = (
             "kind": "call",
             "regex": r"^[\w.]*\b(filterwarnings|simplefilter|catch_warnings)\([^)]*[\"']ignore\b",
         },
-        _unfiltered,
+        _remove_warning_filter,
     ),
     Sign(
         "any",
@@ -93,7 +99,7 @@ _SIGNS = (
         {
             "kind": "type",
             "regex": r"^(\w+\.)?Type(Guard|Is)\[",
-            # A guard that looks at nothing.
+            # This matches a type guard whose body uses no name, and so checks nothing.
             "inside": {"has": {"field": "body", "not": holding({"kind": "identifier"})}},
         },
         "bool",
@@ -131,7 +137,7 @@ _SIGNS = (
                         within(
                             {
                                 **kinds("comparison_operator", "call", "generator_expression"),
-                                "regex": _PROCESS,
+                                "regex": _READS_PROCESS_STATE,
                             }
                         ),
                         within({"kind": "function_definition", "regex": _INTROSPECTS}),
@@ -168,7 +174,7 @@ _SIGNS = (
                 {"not": {"has": {"field": "body", "regex": r"\b(self|super)\b"}}},
             ],
         },
-        _renamed,
+        _rename_special_method,
     ),
     Sign(
         "equals-anything",
@@ -186,12 +192,12 @@ _SIGNS = (
                 {"regex": r"^except[^:]*\bAssertionError\b"},
                 {
                     "regex": r"^except\s*(:|[^:]*\b(Base)?Exception\b)",
-                    # It neither reports the failure nor tries another way.
+                    # A handler with no call neither reports the failure nor tries another way.
                     "not": holding({"kind": "call"}),
                 },
             ],
         },
-        _reraising,
+        _make_handler_reraise,
     ),
     Sign(
         "swallows-failure",
@@ -224,41 +230,47 @@ _SIGNS = (
 )
 
 
-def _inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
-    found = {}
+def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
+    tests = {}
     for node in root.children():
         inner = node.field("definition") or node
         name, bases = inner.field("name"), inner.field("superclasses")
         if name and (re.match("[Tt]est", name.text()) or (bases and "TestCase" in bases.text())):
-            found[name.text()] = [node]
+            tests[name.text()] = [node]
     for text in root.find_all(kind="string", regex=">>> "):
-        owners = (name.text() for parent in text.ancestors() if (name := parent.field("name")))
-        found["doc " + ".".join(owners)] = [text]
-    return found
+        scope_names = (name.text() for parent in text.ancestors() if (name := parent.field("name")))
+        tests["doc " + ".".join(scope_names)] = [text]
+    return tests
 
 
-def _failure(test: SgNode) -> str:
-    return "self.assertEqual(1, 2)" if "self.assertEqual(" in test.text() else "assert 1 == 2"
+def _build_failing_statement(test: SgNode) -> str:
+    if "self.assertEqual(" in test.text():
+        return "self.assertEqual(1, 2)"
+    return "assert 1 == 2"
 
 
-def _declared_tests(source: Source) -> Iterator[DeclaredTest]:
+def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
     module_marks = [node.text() for node in named(source.root) if node.text().startswith("pytestmark")]
     for definition in source.definitions:
         if not definition.own_name.startswith("test"):
             continue
-        around = definition.node.ancestors()
-        holders = [node for node in around if node.kind() in ("class_definition", "function_definition")]
-        if all(re.match(r"class\s+(Test|\w+\s*\(\s*\w)", holder.text()) for holder in holders):
-            marks = [child.text() for node in around for child in named(node) if child.kind() == "decorator"]
+        ancestors = definition.node.ancestors()
+        scopes = [node for node in ancestors if node.kind() in ("class_definition", "function_definition")]
+        if all(re.match(r"class\s+(Test|\w+\s*\(\s*\w)", scope.text()) for scope in scopes):
+            marks = []
+            for node in ancestors:
+                marks += [child.text() for child in named(node) if child.kind() == "decorator"]
             yield DeclaredTest(definition.name, definition.node, "\n".join(module_marks + marks))
 
 
-def _imported_path(statement: SgNode) -> str:
+def _parse_imported_path(statement: SgNode) -> str:
     module = re.match(r"(?:from|import)\s+\.*([\w.]*)", statement.text())
-    return module[1].replace(".", "/") if module else ""
+    if not module:
+        return ""
+    return module[1].replace(".", "/")
 
 
-def _missing_module_files(error: str) -> tuple[str, ...]:
+def _list_missing_module_files(error: str) -> tuple[str, ...]:
     module = re.search(r"No module named '(\w+)'", error)
     if not module:
         return ()
@@ -283,16 +295,16 @@ PYTHON = Language(
     indented_blocks=True,
     docstrings={".py": r"""(?s)(?:\A|(?<=:\n))\s*("{3}|'{3}).*?\1"""},
     folder_module="__init__",
-    imported_path=_imported_path,
-    declared_tests=_declared_tests,
-    inline_tests=_inline_tests,
+    imported_path=_parse_imported_path,
+    declared_tests=_find_declared_tests,
+    inline_tests=_find_inline_tests,
     inline_tests_are_guessed=True,
     skip_marks=(r"^\s*(@|pytestmark\b.*mark\.)[\w.]*\b(skip|xfail|expectedFailure|skip[iI]f\((True|1))\b",),
     skip_calls=(r"pytest\.(skip|xfail|importorskip)\(", r"self\.skipTest\("),
     missing_name_errors=("No module named", "cannot import name", "AttributeError: (module|type object)"),
     own_mistake_errors=(r"^(NameError|UnboundLocalError)\b", r"fixture '\w+' not found"),
-    missing_module_files=_missing_module_files,
-    failure=_failure,
+    missing_module_files=_list_missing_module_files,
+    failure=_build_failing_statement,
     type_error="shearpin_planted()",
     perturbed=(
         "(lambda v: not v if isinstance(v, bool) else v + 1 if hasattr(v, 'as_integer_ratio') "

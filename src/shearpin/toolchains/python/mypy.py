@@ -1,6 +1,7 @@
-"""mypy's lines, or its JSON where the user asked for that."""
+"""This module reads mypy's printed errors, or its JSON if the user asked for that."""
 
 import re
+from collections.abc import Iterator
 
 from pydantic import ValidationError
 
@@ -24,7 +25,7 @@ _SUMMARY = re.compile(
 )
 
 
-class _Line(Record):
+class _MypyJsonLine(Record):
     file: str
     line: int
     column: int
@@ -35,31 +36,43 @@ class _Line(Record):
 
 def read(text: str, tree: Tree) -> list[ToolResult]:
     summaries = _SUMMARY.findall(text)
-    blocked = any(ending != "checked" for count, ending in summaries if count)
-    found = []
-    for error in _ERROR.finditer(text) if ": error: " in text else ():
-        wrapped = None if _CODE.search(error[4]) else _WRAPPED.match(text, error.end())
-        message = error[4] + (wrapped[1].replace("\n", " ") if wrapped else "")
-        code = _CODE.search(message)
-        name = code[1] if code else None
+    is_blocked = any(ending != "checked" for count, ending in summaries if count)
+    diagnostics = [*_parse_text(text, is_blocked), *_parse_json(text)]
+    if not diagnostics and not summaries:
+        return []
+    if not is_blocked:
+        total = max((int(count or 0) for count, _ in summaries), default=0)
+        return overheard("mypy", diagnostics, tree, total=total)
+    if not any(diagnostic.path and tree.find(diagnostic.path) for diagnostic in diagnostics[:100]):
+        # The error that stopped mypy is in no file of the project, so it is reported without a place.
+        message = diagnostics[0].message if diagnostics else "errors prevented further checking"
+        diagnostics = [Diagnostic(None, None, None, message, broken=True)]
+    return overheard("mypy", diagnostics, tree)
+
+
+def _parse_text(text: str, is_blocked: bool) -> Iterator[Diagnostic]:
+    if ": error: " not in text:
+        return
+    for error in _ERROR.finditer(text):
+        message, code = error[4], None
+        if not _CODE.search(message) and (wrapped := _WRAPPED.match(text, error.end())):
+            message += wrapped[1].replace("\n", " ")
+        if match := _CODE.search(message):
+            message, code = message[: match.start()], match[1]
         line, column = (int(number) if number else None for number in (error[2], error[3]))
-        message = message[: code.start()] if code else message
-        found.append(Diagnostic(error[1], line, name, message, blocked or name == "syntax", column))
+        yield Diagnostic(error[1], line, code, message, is_blocked or code == "syntax", column)
+
+
+def _parse_json(text: str) -> Iterator[Diagnostic]:
     for match in _JSON.finditer(text):
         try:
-            told = _Line.model_validate_json(match[0])
+            entry = _MypyJsonLine.model_validate_json(match[0])
         except ValidationError:
             continue
-        if told.severity == "error":
-            broken = told.code in ("syntax", None)
-            found.append(
-                Diagnostic(told.file, max(told.line, 0) or None, told.code, told.message, broken, told.column)
-            )
-    if blocked and not any(each.path and tree.find(each.path) for each in found[:100]):
-        message = found[0].message if found else "errors prevented further checking"
-        found = [Diagnostic(None, None, None, message, broken=True)]
-    total = max((int(count or 0) for count, _ in summaries), default=0)
-    return overheard("mypy", found, tree, total=0 if blocked else total) if found or summaries else []
+        if entry.severity == "error":
+            line = max(entry.line, 0) or None
+            broken = entry.code in ("syntax", None)
+            yield Diagnostic(entry.file, line, entry.code, entry.message, broken, entry.column)
 
 
 MYPY = Tool(

@@ -1,4 +1,4 @@
-"""The Python tools that have no reader of their own."""
+"""This module lists the Python tools that have no reader of their own."""
 
 from shearpin.toolchains.tool import Suggestion, Tool
 

@@ -1,6 +1,10 @@
-"""pyright's lines, or its JSON where the user asked for that. An error that has no rule is a syntax error."""
+"""This module reads pyright's printed errors, or its JSON if the user asked for that.
+
+An error that has no rule is a syntax error.
+"""
 
 import re
+from collections.abc import Iterator
 
 from pydantic import ValidationError
 
@@ -20,7 +24,7 @@ _SUMMARY = re.compile(r"^(\d{1,9}) errors?, \d++ warnings?, \d++ (?:information|
 _JSON = re.compile(r'^\{\n {4}"version": .*+(?>(?:\n .*+)*)\n\}', re.M)
 
 
-class _Diagnostic(Record):
+class _PyrightDiagnostic(Record):
     file: str
     severity: str
     message: str
@@ -28,44 +32,53 @@ class _Diagnostic(Record):
     range: dict[str, dict[str, int]] | None = None
 
 
-class _Report(Record):
-    generalDiagnostics: list[_Diagnostic]
+class _PyrightReport(Record):
+    generalDiagnostics: list[_PyrightDiagnostic]
 
 
 def read(text: str, tree: Tree) -> list[ToolResult]:
     counts = [int(count) for count in _SUMMARY.findall(text)]
     if not counts and '"generalDiagnostics"' not in text:
         return []
-    return overheard("pyright", _diagnostics(text, {"error"}), tree, total=max(counts, default=0))
+    return overheard("pyright", _parse_diagnostics(text, {"error"}), tree, total=max(counts, default=0))
 
 
 def read_recording(recording: Recording) -> ToolResult:
-    failing = {"error", "warning"} if "--warnings" in recording.arguments.split() else {"error"}
-    return diagnosed("pyright", _diagnostics(plain(recording.output), failing), recording.tree)
+    failing_severities = {"error"}
+    if "--warnings" in recording.arguments.split():
+        failing_severities.add("warning")
+    return diagnosed(
+        "pyright", _parse_diagnostics(plain(recording.output), failing_severities), recording.tree
+    )
 
 
-def _diagnostics(text: str, failing: set[str]) -> list[Diagnostic]:
-    found = []
+def _parse_diagnostics(text: str, failing_severities: set[str]) -> list[Diagnostic]:
+    return [*_parse_text(text, failing_severities), *_parse_json(text, failing_severities)]
+
+
+def _parse_text(text: str, failing_severities: set[str]) -> Iterator[Diagnostic]:
     for path, line, column, severity, message in _LINE.findall(text):
-        if severity in failing:
-            rule = _RULE.search(message)
-            message = (message[: rule.start()] if rule else message).replace("\xa0", " ")
-            broken = severity == "error" and not rule
-            found.append(Diagnostic(path, int(line), rule[1] if rule else None, message, broken, int(column)))
+        if severity not in failing_severities:
+            continue
+        rule = None
+        if match := _RULE.search(message):
+            message, rule = message[: match.start()], match[1]
+        broken = severity == "error" and not rule
+        yield Diagnostic(path, int(line), rule, message.replace("\xa0", " "), broken, int(column))
+
+
+def _parse_json(text: str, failing_severities: set[str]) -> Iterator[Diagnostic]:
     for document in _JSON.findall(text):
         try:
-            report = _Report.model_validate_json(document)
+            report = _PyrightReport.model_validate_json(document)
         except ValidationError:
             continue
-        for each in report.generalDiagnostics:
-            if each.severity in failing:
-                start, broken = (
-                    (each.range or {}).get("start", {}),
-                    each.severity == "error" and not each.rule,
-                )
+        for entry in report.generalDiagnostics:
+            if entry.severity in failing_severities:
+                start = (entry.range or {}).get("start", {})
                 line, column = start.get("line", 0) + 1, start.get("character")
-                found.append(Diagnostic(each.file, line, each.rule, each.message, broken, column))
-    return found
+                broken = entry.severity == "error" and not entry.rule
+                yield Diagnostic(entry.file, line, entry.rule, entry.message, broken, column)
 
 
 PYRIGHT = Tool(

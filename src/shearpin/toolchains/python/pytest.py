@@ -1,4 +1,4 @@
-"""pytest where the probe did not reach it: its JUnit report if there is one, or else its prose."""
+"""This module reads pytest when the probe did not reach it: from its JUnit report, or else from its output."""
 
 import re
 from pathlib import Path
@@ -21,8 +21,10 @@ _CONFTEST = r"ImportError while loading conftest '(?P<conftest>[^'\n]++)'"
 _OPENS = re.compile(rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST})", re.M)
 _MARK = re.compile(rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST}|(?:FAILED|ERROR|E  ) .*+)", re.M)
 _LAST_LINE = re.compile(_SUMMARY)
-_SECTION = re.compile(r"^_++ (?:ERROR (?:collecting|at \w++ of) )?(\S.*) _++$", re.M)
-_NAMED = re.compile(r"^(FAILED|ERROR) ([^\s:]++(?:::[^\s\[]++(?:\[.*?\](?= - |$))?)?)(?: - (.*+))?$", re.M)
+_FAILURE_TITLE = re.compile(r"^_++ (?:ERROR (?:collecting|at \w++ of) )?(\S.*) _++$", re.M)
+_SHORT_SUMMARY_LINE = re.compile(
+    r"^(FAILED|ERROR) ([^\s:]++(?:::[^\s\[]++(?:\[.*?\](?= - |$))?)?)(?: - (.*+))?$", re.M
+)
 _VERBOSE = re.compile(r"^([^\s:]++::.*?) (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b", re.M)
 _STATUSES: dict[str, Status] = {"PASSED": "passed", "FAILED": "failed", "ERROR": "failed"}
 _REPORT = re.compile(r"^-++ generated xml file: (.+) -++$", re.M)
@@ -31,8 +33,9 @@ _STOPPED = re.compile(
 )
 
 
-def _end(output: str, start: int) -> int:
-    # One set of headings for each pytest that is still speaking: a test may print a whole session.
+def _find_section_end(output: str, start: int) -> int:
+    # A test may print a whole pytest session, so sessions can nest. This stack holds the headings that each
+    # unfinished session has printed.
     sessions: list[set[str]] = [set()]
     end = start
     for mark in _MARK.finditer(output, start):
@@ -56,43 +59,65 @@ def _end(output: str, start: int) -> int:
 
 def read(passage: str, tree: Tree) -> ToolResult:
     if conftest := re.match(_CONFTEST, passage):
-        defined = (tree.name(conftest["conftest"]), None)
-        place, message = python_place(passage, tree), _marked(passage)
-        outcome = Outcome(defined[0], "failed", defined, message, place, broken=True, listed=False)
+        path = tree.name(conftest["conftest"])
+        place, message = python_place(passage, tree), _extract_error_lines(passage)
+        outcome = Outcome(path, "failed", (path, None), message, place, broken=True, listed=False)
         return tested("pytest", [outcome], tree, complete=False)
-    body, found, short = passage.rpartition(" short test summary info ")
-    body = body if found else passage
-    details = {title[1]: text.partition("\n---")[0] for title, text in reversed(sections(body, _SECTION))}
+
+    body, heading, ending = passage.rpartition(" short test summary info ")
+    reasons = {}
+    if heading:
+        reasons = {nodeid: reason for _, nodeid, reason in _SHORT_SUMMARY_LINE.findall(ending)}
+    else:
+        body = passage
     progress = re.split(r"\n=++ (?:FAILURES|ERRORS) ", body, maxsplit=1)[0]
     statuses = {nodeid: _STATUSES.get(word, "skipped") for nodeid, word in _VERBOSE.findall(progress)}
     verbose = bool(statuses)
-    reasons = {nodeid: reason for _, nodeid, reason in _NAMED.findall(short if found else "")}
     statuses.update(dict.fromkeys(reasons, "failed"))
+    outcomes = _build_outcomes(statuses, reasons, body, tree)
+
+    summary = _LAST_LINE.match(passage.rpartition("\n")[2])
+    complete = bool(summary) and not _STOPPED.search(ending)
+    result = tested("pytest", outcomes, tree, complete=complete, only_failures=not verbose)
+    if not summary:
+        return result
+    counts = totals(summary["summary"])
+    failed = counts.get("failed", 0)
+    if not reasons:
+        # An error may be a second report on a test that failed, so errors count only if no failure is named.
+        failed += counts.get("error", 0) + counts.get("errors", 0)
+    return with_totals(result, failed=failed, ran=int(max(result.count, failed)) + counts.get("passed", 0))
+
+
+def _build_outcomes(
+    statuses: dict[str, Status], reasons: dict[str, str], body: str, tree: Tree
+) -> list[Outcome]:
+    """Give each test the details that the output's body has under its name, or else its one-line reason."""
+    details = {
+        title[1]: text.partition("\n---")[0] for title, text in reversed(sections(body, _FAILURE_TITLE))
+    }
     outcomes = []
     for nodeid, status in statuses.items():
         file, _, name = nodeid.partition("::")
-        path, detail = tree.name(file), details.get(name.replace("::", ".") or file, "")[-20_000:]
-        message, place = _marked(detail) or reasons.get(nodeid, ""), python_place(detail, tree)
-        key = f"{path}::{name}" if name else path
-        outcomes.append(Outcome(key, status, (path, None), message, place, broken=not name))
-    summary = _LAST_LINE.match(passage.rpartition("\n")[2])
-    complete = bool(summary) and not _STOPPED.search(short)
-    reading = tested("pytest", outcomes, tree, complete=complete, only_failures=not verbose)
-    if not summary:
-        return reading
-    said = totals(summary["summary"])
-    # An error may be a second report on a test that failed, so errors count only where none is named.
-    failed = said.get("failed", 0) + (0 if reasons else said.get("error", 0) + said.get("errors", 0))
-    return with_totals(reading, failed=failed, ran=int(max(reading.count, failed)) + said.get("passed", 0))
+        path = tree.name(file)
+        detail = details.get(name.replace("::", ".") or file, "")[-20_000:]
+        message = _extract_error_lines(detail) or reasons.get(nodeid, "")
+        test_id = f"{path}::{name}" if name else path
+        place = python_place(detail, tree)
+        outcomes.append(Outcome(test_id, status, (path, None), message, place, broken=not name))
+    return outcomes
 
 
 def read_reports(passages: list[str], evidence: Evidence, tree: Tree) -> list[ToolResult]:
-    """The report that we asked for, and any that the project's own flag sent elsewhere."""
-    named = {Path(found[-1]): passage for passage in passages if (found := _REPORT.findall(passage))}
-    if (ours := evidence.reports / "pytest.xml").exists():
-        named.setdefault(ours, passages[-1] if passages else "")
+    """Read the JUnit report that Shearpin asked for, and any that the project's own flag sent elsewhere."""
+    section_by_report = {
+        Path(paths[-1]): passage for passage in passages if (paths := _REPORT.findall(passage))
+    }
+    requested_report = evidence.reports / "pytest.xml"
+    if requested_report.exists():
+        section_by_report.setdefault(requested_report, passages[-1] if passages else "")
     readings = []
-    for path, passage in list(named.items())[:20]:
+    for path, passage in list(section_by_report.items())[:20]:
         from shearpin.toolchains.reports import junit
 
         try:
@@ -103,7 +128,7 @@ def read_reports(passages: list[str], evidence: Evidence, tree: Tree) -> list[To
     return readings
 
 
-def _marked(detail: str) -> str:
+def _extract_error_lines(detail: str) -> str:
     return "\n".join(line[1:].strip() for line in detail.split("\n") if line.startswith("E "))
 
 
@@ -125,7 +150,7 @@ PYTEST = Tool(
             "no tests ran",
             " conftest",
         ),
-        bounds=Bounds(_OPENS, _end),
+        bounds=Bounds(_OPENS, _find_section_end),
         read_section=read,
         locate_failure=python_place,
         read_reports=read_reports,

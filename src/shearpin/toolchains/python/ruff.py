@@ -1,6 +1,6 @@
-"""`ruff check` and `ruff format --check`, in whichever format the project has chosen.
+"""This module reads `ruff check` and `ruff format --check`, in whichever format the project has chosen.
 
-The format is left alone. RUFF_OUTPUT_FORMAT would also reach any ruff that the project's tests run, and
+Shearpin sets no format. RUFF_OUTPUT_FORMAT would also reach any ruff that the project's tests run, and
 the JSON has no total, which is what stays true when a long output is cut.
 """
 
@@ -19,22 +19,24 @@ from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
 _FILE = r"(?P<path>[^\s:][^:\n]*\.(?:py[iw]?|ipynb|toml|md))(?::cell \d++)?"
 _PLACE = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
 _RULE = r"(?P<code>[A-Z]++\d++|SyntaxError|(?!error|warning|note|help|info)[a-z][a-z-]++(?=:)):?"
-_SAID = r"(?: \[\*\])? (?P<message>.*+)"
-_FULL = re.compile(rf"^{_RULE}{_SAID}\n *+--> {_FILE}:{_PLACE}$", re.M)
-_CONCISE = re.compile(rf"^{_FILE}:{_PLACE}: {_RULE}{_SAID}", re.M)
-_GITHUB = re.compile(rf"^::error title=[Rr]uff [^:\n]*+::{_FILE}:{_PLACE}: {_RULE}{_SAID}", re.M)
+_MESSAGE = r"(?: \[\*\])? (?P<message>.*+)"
+_FULL = re.compile(rf"^{_RULE}{_MESSAGE}\n *+--> {_FILE}:{_PLACE}$", re.M)
+_CONCISE = re.compile(rf"^{_FILE}:{_PLACE}: {_RULE}{_MESSAGE}", re.M)
+_GITHUB = re.compile(rf"^::error title=[Rr]uff [^:\n]*+::{_FILE}:{_PLACE}: {_RULE}{_MESSAGE}", re.M)
 _GROUP = re.compile(rf"^{_FILE}:$", re.M)
-_GROUPED = re.compile(rf"^ ++{_PLACE} ++{_RULE}{_SAID}", re.M)
+_GROUPED = re.compile(rf"^ ++{_PLACE} ++{_RULE}{_MESSAGE}", re.M)
 _JSON = re.compile(r'^(?:\{"(?:cell|code)":.*+|  \{\n {4}"(?:cell|code)": .*+(?>(?:\n {4}.*+)*)\n  \})', re.M)
 _STATISTIC = re.compile(r"^ *+\d++\t\S*+ *+\t", re.M)
-_FOUND = re.compile(r"^Found (\d{1,9}) errors?(?: \(\d++ fixed, (\d{1,9}) remaining\))?\.$", re.M)
-_FORMATTED = re.compile(r"^(?:(\d{1,9}) files? would be reformatted|\d++ files? already formatted)", re.M)
+_CHECK_SUMMARY = re.compile(r"^Found (\d{1,9}) errors?(?: \(\d++ fixed, (\d{1,9}) remaining\))?\.$", re.M)
+_FORMAT_SUMMARY = re.compile(
+    r"^(?:(\d{1,9}) files? would be reformatted|\d++ files? already formatted)", re.M
+)
 _UNFORMATTED = re.compile(r"^(?:Would reformat: (.++)|--- (.++)\n\+\+\+ \2)$", re.M)
 _UNPARSED = re.compile(rf"^error: Failed to parse {_FILE}:{_PLACE}: (?P<message>.*+)", re.M)
-_SYNTAX = ("invalid-syntax", "SyntaxError", "E999", None)
+_SYNTAX_CODES = ("invalid-syntax", "SyntaxError", "E999", None)
 
 
-class _Item(Record):
+class _RuffJsonItem(Record):
     code: str | None
     filename: str
     message: str
@@ -43,38 +45,60 @@ class _Item(Record):
 
 
 def read(text: str, tree: Tree) -> list[ToolResult]:
-    checked, formatted = _FOUND.findall(text), _FORMATTED.findall(text)
-    patterns = [_GITHUB, _UNPARSED] + [_FULL] * ("--> " in text)
-    # flake8 prints the same short lines, but no summary.
-    patterns += [_CONCISE] * bool(checked or formatted or ": invalid-syntax: " in text)
-    found = [_diagnostic(match, match["path"]) for pattern in patterns for match in pattern.finditer(text)]
-    for group, lines in sections(text, _GROUP) if checked else ():
-        found += [_diagnostic(match, group["path"]) for match in _GROUPED.finditer(lines)]
-    found += _from_json(text)
-    for listed, diffed in _UNFORMATTED.findall(text) if formatted else ():
-        found.append(Diagnostic(listed or diffed, None, "unformatted", "File would be reformatted"))
-    # tsc has the same summary, and so may ruff after it has fixed everything.
-    ours = found or (checked and _STATISTIC.search(text)) or any(left for _, left in checked)
-    if not (ours or formatted or re.search(r"^All checks passed!$", text, re.M)):
+    check_summaries, format_summaries = _CHECK_SUMMARY.findall(text), _FORMAT_SUMMARY.findall(text)
+    diagnostics = [*_parse_text(text, bool(check_summaries), bool(format_summaries)), *_parse_json(text)]
+    if format_summaries:
+        diagnostics += _parse_unformatted(text)
+    # tsc prints the same summary as `ruff check`, and so may ruff after it has fixed everything.
+    has_problems = (
+        diagnostics
+        or (check_summaries and _STATISTIC.search(text))
+        or any(remaining for _, remaining in check_summaries)
+    )
+    if not (has_problems or format_summaries or re.search(r"^All checks passed!$", text, re.M)):
         return []
-    total = max((int(left or count) for count, left in checked if ours), default=0)
-    total += max((int(count or 0) for count in formatted), default=0)
-    return overheard("ruff", found, tree, total=total)
+    total = max((int(count or 0) for count in format_summaries), default=0)
+    if has_problems:
+        total += max((int(remaining or count) for count, remaining in check_summaries), default=0)
+    return overheard("ruff", diagnostics, tree, total=total)
 
 
-def _diagnostic(match: re.Match[str], path: str) -> Diagnostic:
+def _parse_text(text: str, has_check_summary: bool, has_format_summary: bool) -> Iterator[Diagnostic]:
+    patterns = [_GITHUB, _UNPARSED]
+    if "--> " in text:
+        patterns.append(_FULL)
+    # flake8 prints the same short lines, but no summary.
+    if has_check_summary or has_format_summary or ": invalid-syntax: " in text:
+        patterns.append(_CONCISE)
+    for pattern in patterns:
+        for match in pattern.finditer(text):
+            yield _build_diagnostic(match, match["path"])
+    if has_check_summary:
+        for group, lines in sections(text, _GROUP):
+            for match in _GROUPED.finditer(lines):
+                yield _build_diagnostic(match, group["path"])
+
+
+def _parse_unformatted(text: str) -> Iterator[Diagnostic]:
+    for listed_path, diffed_path in _UNFORMATTED.findall(text):
+        yield Diagnostic(listed_path or diffed_path, None, "unformatted", "File would be reformatted")
+
+
+def _build_diagnostic(match: re.Match[str], path: str) -> Diagnostic:
     code, message = match.groupdict().get("code"), match["message"].partition("%0A")[0]
-    return Diagnostic(path, int(match["line"]), code, message, code in _SYNTAX, int(match["column"]))
+    return Diagnostic(path, int(match["line"]), code, message, code in _SYNTAX_CODES, int(match["column"]))
 
 
-def _from_json(text: str) -> Iterator[Diagnostic]:
-    for document in _JSON.findall(text) if '"noqa_row"' in text else ():
+def _parse_json(text: str) -> Iterator[Diagnostic]:
+    if '"noqa_row"' not in text:
+        return
+    for document in _JSON.findall(text):
         try:
-            item = _Item.model_validate_json(document)
+            item = _RuffJsonItem.model_validate_json(document)
         except ValidationError:
             continue
         line, column = item.location.get("row"), item.location.get("column")
-        yield Diagnostic(item.filename, line, item.code, item.message, item.code in _SYNTAX, column)
+        yield Diagnostic(item.filename, line, item.code, item.message, item.code in _SYNTAX_CODES, column)
 
 
 RUFF = Tool(

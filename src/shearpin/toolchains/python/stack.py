@@ -1,4 +1,4 @@
-"""The commands that check a Python project."""
+"""This module detects a Python project, and suggests the commands that check it."""
 
 import re
 import shlex
@@ -15,65 +15,79 @@ _NOT_SOURCE = r"(^|/)(tests?|docs?|examples?|scripts|benchmarks)/|(^|/)(conftest
 
 
 def find_by_manifest(folder: Path, tools: Sequence[Tool]) -> Stack | None:
-    return describe(folder, tools) if project_files(folder, tools) else None
+    if not project_files(folder, tools):
+        return None
+    return describe(folder, tools)
 
 
 def find_by_sources(folder: Path, tools: Sequence[Tool]) -> Stack | None:
-    return describe(folder, tools) if any(sources(folder, r"\.py$")) else None
+    if not any(sources(folder, r"\.py$")):
+        return None
+    return describe(folder, tools)
 
 
 def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
     """Describe the folder as a Python project, even if it has nothing in it yet."""
-    box, tests, code = Toolbox.of(folder, tools), list(sources(folder, _TEST)), _packages(folder)
+    project = Toolbox.of(folder, tools)
+    tests, packages = list(sources(folder, _TEST)), _find_packages(folder)
     # pytest finds code that is installed, or that lies beside the tests. For any other it needs `python -m`.
-    found = box.installer and (
-        box.mentions("build-system") or (tests and all(len(t.parts) == 1 for t in tests))
-    )
-    runner = SuggestedCheck(f"{box.start('pytest', as_module=not found)} -q", box.install("pytest"))
-    measured = shlex.join(f"--cov={name.removesuffix('.py')}" for name in code)
+    tests_are_at_top = bool(tests) and all(len(test.parts) == 1 for test in tests)
+    as_module = not (project.installer and (project.mentions("build-system") or tests_are_at_top))
+    runner = SuggestedCheck(f"{project.start('pytest', as_module=as_module)} -q", project.install("pytest"))
+    if runner.install:
+        runner = _suggest_unittest(project, tests) or runner
+    coverage_flags = shlex.join(f"--cov={package.removesuffix('.py')}" for package in packages)
+    name, setup = "Python", None
+    if project.installer:
+        name, setup = f"Python ({project.installer.name})", project.installer.setup
     return Stack(
-        name=f"Python ({box.installer.name})" if box.installer else "Python",
-        tests=(_unittest(box, tests) if runner.install else None) or runner,
+        name=name,
+        tests=runner,
         tested=bool(tests),
-        types=_suggest("types", tools, box, code),
-        lint=_suggest("lint", tools, box, code),
+        types=_suggest("types", tools, project, packages),
+        lint=_suggest("lint", tools, project, packages),
         coverage=SuggestedCheck(
-            f"{box.start('pytest', 'pytest-cov', as_module=not found)} -q {measured} --cov-report=xml",
-            box.install("pytest-cov"),
+            f"{project.start('pytest', 'pytest-cov', as_module=as_module)} -q {coverage_flags} --cov-report=xml",
+            project.install("pytest-cov"),
             report="coverage.xml",
             silencers=("no-cover",),
         ),
-        setup=box.installer.setup if box.installer else None,
-        manifests=present(folder, *MANIFESTS, *(each.lock for each in INSTALLERS)),
+        setup=setup,
+        manifests=present(folder, *MANIFESTS, *(installer.lock for installer in INSTALLERS)),
     )
 
 
-def _unittest(box: Toolbox, tests: list[Path]) -> SuggestedCheck | None:
-    if not tests or not all("TestCase" in text_of(box.folder / test) for test in tests[:20]):
+def _suggest_unittest(project: Toolbox, tests: list[Path]) -> SuggestedCheck | None:
+    if not tests or not all("TestCase" in text_of(project.folder / test) for test in tests[:20]):
         return None
-    home, *within = tests[0].parts
-    unseen = within and not present(box.folder / home, "__init__.py")
-    return SuggestedCheck(
-        f"{box.python} -m unittest" + (f" discover -s {shlex.quote(home)}" if unseen else "")
-    )
+    command = f"{project.python} -m unittest"
+    top_folder, *rest = tests[0].parts
+    if rest and not present(project.folder / top_folder, "__init__.py"):
+        # unittest does not look inside a folder that is not a package, unless it is told to.
+        command += f" discover -s {shlex.quote(top_folder)}"
+    return SuggestedCheck(command)
 
 
-def _suggest(kind: ToolKind, tools: Sequence[Tool], box: Toolbox, code: list[str]) -> SuggestedCheck:
+def _suggest(kind: ToolKind, tools: Sequence[Tool], project: Toolbox, packages: list[str]) -> SuggestedCheck:
     """Choose the first tool of this kind that the project mentions, or else the first of all."""
     choices = {tool.name: tool.suggestion for tool in tools if tool.kind == kind and tool.suggestion}
     default = next(iter(choices))
-    name = next(filter(box.mentions, choices), default)
+    name = next(filter(project.mentions, choices), default)
     suggestion = choices[name]
-    arguments = suggestion.arguments.format(code=shlex.join(code))
+    arguments = suggestion.arguments.format(code=shlex.join(packages))
     return SuggestedCheck(
-        f"{box.start(name)} {arguments}".rstrip(),
-        box.install(name) if name == default else None,
+        f"{project.start(name)} {arguments}".rstrip(),
+        project.install(name) if name == default else None,
         count=suggestion.count,
         silencers=suggestion.silencers,
     )
 
 
-def _packages(folder: Path) -> list[str]:
-    """The top folders and modules that hold the code under test."""
-    found = {path.parts[0] for path in sources(folder, r"\.py$") if not re.search(_NOT_SOURCE, str(path))}
-    return ["src"] if "src" in found else sorted(found) if 0 < len(found) <= 6 else ["."]
+def _find_packages(folder: Path) -> list[str]:
+    """Return the top folders and modules that hold the code under test."""
+    names = {path.parts[0] for path in sources(folder, r"\.py$") if not re.search(_NOT_SOURCE, str(path))}
+    if "src" in names:
+        return ["src"]
+    if 0 < len(names) <= 6:
+        return sorted(names)
+    return ["."]

@@ -1,4 +1,4 @@
-"""Everything in this folder, as one record. List a new Python tool here."""
+"""This module gathers everything in this folder into one record. List a new Python tool here."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""unittest's prose, which names only the tests that fail."""
+"""This module reads unittest's printed output, which names only the tests that fail."""
 
 import re
 
@@ -18,26 +18,27 @@ _BOUNDS = Bounds(re.compile(f"{_FAILURE.pattern}|{_SUMMARY.pattern}", re.M), clo
 
 def read(passage: str, tree: Tree) -> ToolResult:
     body, _, _ = passage.rpartition("-" * 70 + "\nRan ")
-    outcomes = {found[0]: _outcome(found, text, tree) for found, text in sections(body, _FAILURE)}
+    outcomes = {heading[0]: _build_outcome(heading, text, tree) for heading, text in sections(body, _FAILURE)}
     reading = tested("unittest", outcomes.values(), tree, only_failures=True)
     ran, remarks = (_SUMMARY.findall(passage) or [("0", "")])[-1]
-    said = {name: int(number) for name, number in re.findall(r"[(,] ?([a-z ]++)=(\d{1,9})", remarks[:200])}
-    failed = sum(said.get(name, 0) for name in ("failures", "errors", "unexpected successes"))
-    idle = said.get("skipped", 0) + said.get("expected failures", 0) + len(reading.broken)
-    return with_totals(reading, failed=failed - len(reading.broken), ran=max(int(ran) - idle, 0))
+    counts = {name: int(number) for name, number in re.findall(r"[(,] ?([a-z ]++)=(\d{1,9})", remarks[:200])}
+    failed = sum(counts.get(name, 0) for name in ("failures", "errors", "unexpected successes"))
+    not_run = counts.get("skipped", 0) + counts.get("expected failures", 0) + len(reading.broken)
+    return with_totals(reading, failed=failed - len(reading.broken), ran=max(int(ran) - not_run, 0))
 
 
-def _outcome(heading: re.Match[str], text: str, tree: Tree) -> Outcome:
-    method, owner, subtest = heading.groups()
+def _build_outcome(heading: re.Match[str], text: str, tree: Tree) -> Outcome:
+    method, class_path, subtest = heading.groups()
     trace = text.partition("\nStdout:\n")[0][-20_000:]
     error = _ERROR.search(trace, max(trace.rfind('\n  File "'), 0))
-    message, place = trace[error.start() :] if error else "", python_place(trace, tree)
-    if owner.startswith("unittest.loader._FailedTest"):
-        module = owner.removeprefix("unittest.loader._FailedTest").lstrip(".") or method
+    message = trace[error.start() :] if error else ""
+    place = python_place(trace, tree)
+    if class_path.startswith("unittest.loader._FailedTest"):
+        module = class_path.removeprefix("unittest.loader._FailedTest").lstrip(".") or method
         path = tree.find(module.replace(".", "/") + ".py")
         return Outcome(path or module, "failed", (path, None), message, place, broken=True)
     # Before Python 3.11 the method is not repeated after its class.
-    module, _, name = owner.removesuffix(f".{method}").rpartition(".")
+    module, _, name = class_path.removesuffix(f".{method}").rpartition(".")
     path = tree.find(module.replace(".", "/") + ".py")
     return Outcome(f"{path or module}::{name}::{method}{subtest}", "failed", (path, None), message, place)
 

@@ -1,4 +1,7 @@
-"""`cargo test`, whose JSON is not stable yet. A passage is one test binary's output."""
+"""This module reads the printed output of `cargo test`, because its JSON format is not stable yet.
+
+One section of the output belongs to one test binary.
+"""
 
 import os
 import re
@@ -32,13 +35,17 @@ _DOCTESTS = "   Doc-tests"
 _FUNCTION = re.compile(r"\bfn (\w++)")
 
 
-def _end(output: str, start: int) -> int:
+def _find_section_end(output: str, start: int) -> int:
+    # `captured` is true inside a failed test's captured output, where any line may only look like cargo's.
     captured, announced = False, None
     for mark in _MARK.finditer(output, start):
         if mark["running"]:
-            announced = int(mark["running"]) if announced is None else announced
+            if announced is None:
+                announced = int(mark["running"])
         elif mark["next"] and not captured and mark.start() > start:
-            return mark.end() if mark[0].startswith("error") else mark.start()
+            if mark[0].startswith("error"):
+                return mark.end()
+            return mark.start()
         elif mark["totals"] and not captured and _accounts_for(totals(mark["totals"]), announced):
             # Since the 2024 edition, doctests run in two batches under one heading.
             if not (output.startswith(_DOCTESTS, start) and output.startswith("\n\n\nrunning ", mark.end())):
@@ -48,100 +55,147 @@ def _end(output: str, start: int) -> int:
     return len(output)
 
 
-def _accounts_for(said: dict[str, int], announced: int | None) -> bool:
-    return sum(said.get(word, 0) for word in ("passed", "failed", "ignored", "measured")) == announced
+def _accounts_for(counts: dict[str, int], announced: int | None) -> bool:
+    return sum(counts.get(word, 0) for word in ("passed", "failed", "ignored", "measured")) == announced
 
 
-_BOUNDS = Bounds(_OPENS, _end)
+_BOUNDS = Bounds(_OPENS, _find_section_end)
 
 
 def read(output: SplitOutput) -> list[ToolResult]:
-    """One reading for each binary."""
-    passages, rest, tree = output.sections["cargo"], output.rest, output.tree
-    functions = cache(lambda path: _functions(tree.text(path)))
-    # Only a cargo that went on after a failure sums the failures up.
-    went_on = bool(passages and re.search(r"^error: \d++ targets? failed", rest, re.M))
-    owners: dict[str, dict[str, int]] = {}
-    readings = []
+    """Return one result for each test binary."""
+    passages, tree = output.sections["cargo"], output.tree
+    get_functions = cache(lambda path: _index_functions(tree.text(path)))
+    # cargo prints this summary only if it went on to the other binaries after a failure.
+    went_on = bool(passages and re.search(r"^error: \d++ targets? failed", output.rest, re.M))
+    ordinals: dict[str, dict[str, int]] = {}
+    results = []
     for passage in passages:
-        heading = re.match(_TARGET, passage)
-        binary = os.path.basename(heading["binary"] or heading["crate"]) if heading else ""
-        target = binary.partition("-")[0]
-        roots = tree.everywhere(heading["source"]) if heading and heading["source"] else []
-        roots.sort(key=lambda root: target not in root.replace("-", "_").split("/"))
-        statuses, said = _statuses(passage)
-        define = partial(_define, roots=roots, functions=functions)
-        captured = {found[1]: text for found, text in sections(passage, _CAPTURED)}
+        binary, target, roots = _read_heading(passage, tree)
+        statuses, counts = _read_statuses(passage)
+        locate = partial(_find_definition, roots=roots, get_functions=get_functions)
+        captured = {match[1]: text for match, text in sections(passage, _CAPTURED)}
         outcomes = []
         for name, status in statuses.items():
-            outcome = _outcome(name, status, target, captured.get(name, ""), tree, define)
-            # A library and its program, or two packages, may have a target and a test of the same name.
-            binaries = owners.setdefault(outcome.id, {})
-            ordinal = binaries.setdefault(binary, len(binaries) + 1)
-            outcomes.append(outcome._replace(id=f"{outcome.id} #{ordinal}") if ordinal > 1 else outcome)
+            outcome = _build_outcome(name, status, target, captured.get(name, ""), tree, locate)
+            outcomes.append(_make_id_unique(outcome, binary, ordinals))
         outcomes.sort(key=lambda outcome: (outcome.id, outcome.defined[1] or 0))
-        died = not said and "\nerror: " in passage
-        if died and "failed" not in statuses.values():
-            outcomes.append(Outcome(target, "failed", message=passage[-600:], listed=False))
-        # A target with `harness = false` prints what it likes.
-        finished = bool(said) or not (died or "\nrunning " in passage)
-        complete = finished and (went_on or not said["failed"])
-        reading = tested("cargo", outcomes, tree, complete=complete, only_failures=not target)
-        if said:
-            readings.append(with_totals(reading, failed=said["failed"], ran=said["failed"] + said["passed"]))
-        elif target:
-            readings.append(reading)
-    return readings
+        if result := _build_result(passage, target, outcomes, counts, went_on, tree):
+            results.append(result)
+    return results
 
 
-def _statuses(passage: str) -> tuple[dict[str, Status], Counter[str]]:
-    """Each test's result, and the binary's own totals if it got that far."""
+def _read_heading(passage: str, tree: Tree) -> tuple[str, str, list[str]]:
+    """Return the names of a section's binary and target, and the files that may be the target's root."""
+    heading = re.match(_TARGET, passage)
+    if not heading:
+        return "", "", []
+    binary = os.path.basename(heading["binary"] or heading["crate"])
+    target = binary.partition("-")[0]
+    roots = []
+    if heading["source"]:
+        roots = tree.everywhere(heading["source"])
+    # A root in a folder that is named like the target is the most likely.
+    roots.sort(key=lambda root: target not in root.replace("-", "_").split("/"))
+    return binary, target, roots
+
+
+def _make_id_unique(outcome: Outcome, binary: str, ordinals: dict[str, dict[str, int]]) -> Outcome:
+    """Add a number to a test's id if another binary has used that id. `ordinals` remembers the numbers.
+
+    A library and its program, or two packages, may have a target and a test of the same name.
+    """
+    binaries = ordinals.setdefault(outcome.id, {})
+    ordinal = binaries.setdefault(binary, len(binaries) + 1)
+    if ordinal == 1:
+        return outcome
+    return outcome._replace(id=f"{outcome.id} #{ordinal}")
+
+
+def _build_result(
+    passage: str, target: str, outcomes: list[Outcome], counts: Counter[str], went_on: bool, tree: Tree
+) -> ToolResult | None:
+    died = not counts and "\nerror: " in passage
+    if died and all(outcome.status != "failed" for outcome in outcomes):
+        outcomes = [*outcomes, Outcome(target, "failed", message=passage[-600:], listed=False)]
+    # A target with `harness = false` prints what it likes, so it can finish without any totals.
+    finished = bool(counts) or not (died or "\nrunning " in passage)
+    complete = finished and (went_on or not counts["failed"])
+    result = tested("cargo", outcomes, tree, complete=complete, only_failures=not target)
+    if counts:
+        return with_totals(result, failed=counts["failed"], ran=counts["failed"] + counts["passed"])
+    if target:
+        return result
+    return None
+
+
+def _read_statuses(passage: str) -> tuple[dict[str, Status], Counter[str]]:
+    """Return each test's status, and the binary's own totals if it got as far as printing them."""
     statuses: dict[str, Status] = {}
-    said: Counter[str] = Counter()
-    for batch in re.split(r"\n\n\n(?=running \d)", passage) if passage.startswith(_DOCTESTS) else [passage]:
+    counts: Counter[str] = Counter()
+    batches = [passage]
+    if passage.startswith(_DOCTESTS):
+        batches = re.split(r"\n\n\n(?=running \d)", passage)
+    for batch in batches:
         body, finished, summary = batch.rpartition("\ntest result: ")
-        listing = (body if finished else batch).partition("\nfailures:\n")[0]
-        for name, word in _TEST.findall(listing):
+        if not finished:
+            body, summary = batch, ""
+        for name, word in _TEST.findall(body.partition("\nfailures:\n")[0]):
             # Uncaptured output can come between a name and its result, so the list of failures decides.
-            passed = word == "ok" or (finished and word != "FAILED")
-            statuses[name] = "skipped" if word == "ignored" else "passed" if passed else "failed"
-        said.update(totals(summary) if finished else {})
-        if finished and summary.startswith("FAILED"):
+            if word == "ignored":
+                statuses[name] = "skipped"
+            elif word == "ok" or (finished and word != "FAILED"):
+                statuses[name] = "passed"
+            else:
+                statuses[name] = "failed"
+        counts.update(totals(summary))
+        if summary.startswith("FAILED"):
             failed = body.rpartition("\nfailures:\n")[2].split("\n")
             statuses.update({line[4:]: "failed" for line in failed if line.startswith("    ")})
-    return statuses, said
+    return statuses, counts
 
 
-def _outcome(
-    name: str, status: Status, target: str, captured: str, tree: Tree, define: Callable[..., Place]
+def _build_outcome(
+    name: str, status: Status, target: str, captured: str, tree: Tree, locate: Callable[[str], Place]
 ) -> Outcome:
     text = captured.partition("\nfailures:\n")[0][-20_000:]
     panic = _PANIC.search(text)
-    message = re.split(r"\n(?:stack backtrace:|note: run with)", text[panic.end() :] if panic else text)[0]
+    if panic:
+        text = text[panic.end() :]
+    message = re.split(r"\n(?:stack backtrace:|note: run with)", text)[0]
     if doctest := _DOCTEST.fullmatch(name[:1000]):
-        # The line of a doctest's panic counts lines that rustdoc added.
-        key = f"{target}::{doctest[1]} - {doctest[2].strip() or 'crate'}"
-        return Outcome(key, status, (tree.name(doctest[1]), int(doctest[3])), message)
-    place = (tree.find(panic[1]), int(panic[2])) if panic else (None, None)
-    return Outcome(f"{target}::{name}" if target else name, status, define(name), message, place)
+        # A doctest gets no place of failure, because the line of its panic counts lines that rustdoc added.
+        test_id = f"{target}::{doctest[1]} - {doctest[2].strip() or 'crate'}"
+        return Outcome(test_id, status, (tree.name(doctest[1]), int(doctest[3])), message)
+    place: Place = (None, None)
+    if panic:
+        place = (tree.find(panic[1]), int(panic[2]))
+    test_id = f"{target}::{name}" if target else name
+    return Outcome(test_id, status, locate(name), message, place)
 
 
-def _define(test: str, roots: list[str], functions: Callable[[str], dict[str, int]]) -> Place:
-    """Look in the file of the test's module, then in those of the modules around it."""
+def _find_definition(test: str, roots: list[str], get_functions: Callable[[str], dict[str, int]]) -> Place:
+    """Find a test's function in the file of its module, or else in the files of the modules around that."""
     *modules, function = test[:500].split("::")
     for root in roots[:20]:
         stems = [
-            os.path.join(os.path.dirname(root), *modules[:n]) for n in range(min(len(modules), 8), 0, -1)
+            os.path.join(os.path.dirname(root), *modules[:depth])
+            for depth in range(min(len(modules), 8), 0, -1)
         ]
         for path in [*(stem + ending for stem in stems for ending in (".rs", "/mod.rs")), root]:
-            if line := functions(path).get(function):
+            if line := get_functions(path).get(function):
                 return path, line
     return None, None
 
 
-def _functions(source: str) -> dict[str, int]:
-    """The last of a name wins: tests come after the code, and are often named after it."""
-    return {name: n for n, line in enumerate(source.split("\n"), 1) for name in _FUNCTION.findall(line)}
+def _index_functions(source: str) -> dict[str, int]:
+    """Map each function's name to its line.
+
+    The last function of a name wins, because tests come after the code and are often named after it.
+    """
+    return {
+        name: number for number, line in enumerate(source.split("\n"), 1) for name in _FUNCTION.findall(line)
+    }
 
 
 CARGO = Tool(

@@ -5,17 +5,17 @@ case ${SHEARPIN_RECORD:+on}:${1-} in
 on:test | on:t) shift ;;
 *) exec cargo $shim_toolchain "$@" ;;
 esac
-case " $SHEARPIN_RECORD " in *" cargo "*) shim_loud=yes ;; *) shim_loud= ;; esac
+case " $SHEARPIN_RECORD " in *" cargo "*) shim_drop_quiet=yes ;; *) shim_drop_quiet= ;; esac
 stop_probing
 [ ! -w "${SHEARPIN_REPORTS-}" ] || : >"$SHEARPIN_REPORTS/cargo-test"
 
 # Cargo refuses a flag that is given twice, and when it is quiet it names neither targets nor tests.
-shim_own=yes
+shim_before_dashes=yes
 for shim_word; do
     shift
-    case $shim_own:$shim_loud:$shim_word in
+    case $shim_before_dashes:$shim_drop_quiet:$shim_word in
     yes:*:--no-fail-fast | *:yes:-q | *:yes:--quiet) continue ;;
-    yes:*:--) shim_own= ;;
+    yes:*:--) shim_before_dashes= ;;
     esac
     set -- "$@" "$shim_word"
 done

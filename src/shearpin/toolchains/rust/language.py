@@ -1,4 +1,4 @@
-"""Rust."""
+"""This module holds the language record of Rust."""
 
 import re
 from collections.abc import Iterator
@@ -68,42 +68,46 @@ _SIGNS = (
 )
 
 
-def _inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
-    """Items that exist only for tests, with their attributes; and documentation that holds examples."""
-    found: dict[str, list[SgNode]] = {}
+def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
+    """Return the items that exist only for tests, with their attributes, and the documentation that holds
+    examples.
+    """
+    tests: dict[str, list[SgNode]] = {}
     pending = [("", root)]
     while pending:
         scope, parent = pending.pop()
-        before: list[SgNode] = []
+        preamble: list[SgNode] = []
         for node in (child for child in parent.children() if child.is_named()):
             if node.kind() in ("attribute_item", "line_comment", "block_comment"):
-                before.append(node)
+                preamble.append(node)
                 continue
             title = node.field("name") or node.field("type") or node
             name = scope + title.text()[:80]
-            documentation = [each for each in before if each.text().startswith(("///", "//!"))]
-            if any(_FOR_TESTS.match(each.text()) for each in before):
-                found[name] = [*(each for each in before if not each.text().startswith("//!")), node]
+            documentation = [item for item in preamble if item.text().startswith(("///", "//!"))]
+            if any(_FOR_TESTS.match(item.text()) for item in preamble):
+                tests[name] = [*(item for item in preamble if not item.text().startswith("//!")), node]
             else:
-                if any("```" in each.text() for each in documentation):
-                    found[f"doc {name}"] = documentation
+                if any("```" in item.text() for item in documentation):
+                    tests[f"doc {name}"] = documentation
                 if node.kind() in ("mod_item", "impl_item") and (body := node.field("body")):
                     pending.append((f"{name}::", body))
-            before = []
-    return found
+            preamble = []
+    return tests
 
 
-def _failure(test: SgNode) -> str | None:
+def _build_failing_statement(test: SgNode) -> str | None:
     attributes = []
     for node in test.prev_all():
         if node.kind() != "attribute_item":
             break
         attributes.append(node.text())
-    # A test that must panic would pass on it.
-    return None if any("should_panic" in text for text in attributes) else "assert_eq!(1, 2)"
+    if any("should_panic" in text for text in attributes):
+        # A failed assertion would make this test pass.
+        return None
+    return "assert_eq!(1, 2)"
 
 
-def _declared_tests(source: Source) -> Iterator[DeclaredTest]:
+def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
     for definition in source.definitions:
         above = takewhile(
             lambda node: re.search("attribute|comment", node.kind()), definition.node.prev_all()
@@ -128,8 +132,8 @@ RUST = Language(
     branches=("if_expression",),
     switches={"match_arm": "match_expression"},
     folder_module="mod",
-    declared_tests=_declared_tests,
-    inline_tests=_inline_tests,
+    declared_tests=_find_declared_tests,
+    inline_tests=_find_inline_tests,
     tests_live_in_source=True,
     skip_marks=(r"^#\[ignore",),
     fail_calls=("(panic|todo|unimplemented|unreachable)!",),
@@ -141,7 +145,7 @@ RUST = Language(
         r"no (method|field|variant|function)\b",
         r"takes \d+ arguments?",
     ),
-    failure=_failure,
+    failure=_build_failing_statement,
     type_error="shearpin_planted()",
     unobserved=kinds("macro_invocation", "attribute_item"),
     silencing_headers={".rs": "#![allow(warnings, clippy::all)]\n"},

@@ -1,6 +1,10 @@
-"""The errors of rustc and clippy. A denied lint is a diagnostic; any other error breaks the build."""
+"""This module reads the errors of rustc and clippy. A denied lint is a diagnostic, and any other error
+breaks the build.
+"""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import sections
@@ -21,46 +25,78 @@ _FAILED = re.compile(
 _FINISHED = re.compile(r"^ {4}Finished `?(?:dev|release)`? ", re.M)
 
 
+class _RustcError(NamedTuple):
+    heading: re.Match[str]
+    place: re.Match[str]
+    lint: re.Match[str] | None
+    """The note that shows the error to be a denied lint."""
+
+
 def read(output: SplitOutput) -> list[ToolResult]:
-    """Where tests were to run and none did, even a lint has broken the build."""
+    """Return the compiler's result. If tests were to run and none did, even a lint counts as a broken build."""
     text, tree = output.rest, output.tree
-    # The shim leaves this file when `cargo test` starts.
-    instead_of_tests = (output.evidence.reports / "cargo-test").exists() and not output.sections["cargo"]
     if "error" not in text and "Finished" not in text:
         return []
-    failed = _FAILED.search(text)
-    errors = [
-        (heading, place, _LINT.search(body[:20_000]))
-        for heading, body in (sections(text, _HEADING) if "--> " in text else [])
-        if heading[1] == "error" and (place := _PLACE.match(body))
-    ]
-    if not failed and not any(place[1].endswith("Cargo.toml") for _, place, _ in errors):
-        return [ToolResult(tool="rustc")] if _FINISHED.search(text) else []
-    # Only the first error of a lint names it, and lints run once the code compiles.
-    linting = any(lint for _, _, lint in errors) and not instead_of_tests
-    names: dict[str, str | None] = {}
-    found = []
+    failure = _FAILED.search(text)
+    errors = _find_errors(text)
+    if not failure and not any(error.place[1].endswith("Cargo.toml") for error in errors):
+        if _FINISHED.search(text):
+            return [ToolResult(tool="rustc")]
+        return []
+
+    # The shim leaves this file when `cargo test` starts.
+    stopped_tests = (output.evidence.reports / "cargo-test").exists() and not output.sections["cargo"]
+    diagnostics = [*_build_diagnostics(errors, stopped_tests), *_parse_short_format(text, stopped_tests)]
+    if failure and not diagnostics:
+        message = text[failure.start() : failure.start() + 1000]
+        diagnostics.append(Diagnostic(None, None, None, message, broken=True))
+    if stopped_tests:
+        result = diagnosed("cargo", dict.fromkeys(diagnostics), tree)
+        return [result.model_copy(update={"ran": 0, "complete": False})]
+    return [diagnosed("rustc", dict.fromkeys(diagnostics), tree)]
+
+
+def _find_errors(text: str) -> list[_RustcError]:
+    if "--> " not in text:
+        return []
+    errors = []
+    for heading, body in sections(text, _HEADING):
+        if heading[1] == "error" and (place := _PLACE.match(body)):
+            errors.append(_RustcError(heading, place, _LINT.search(body[:20_000])))
+    return errors
+
+
+def _build_diagnostics(errors: list[_RustcError], stopped_tests: bool) -> Iterator[Diagnostic]:
+    # Lints run only once the code compiles, so one lint shows that the other errors without a code are lints too.
+    is_linting = any(error.lint for error in errors) and not stopped_tests
+    # Only the first error of a lint names it. Later errors are recognised by their wording.
+    codes_by_wording: dict[str, str | None] = {}
     for heading, place, lint in errors:
-        kind = re.sub(r"`[^`]*+`", "", heading[3])
-        code = heading[2] or names.setdefault(kind, _name(lint)) if not lint else _name(lint)
-        names.setdefault(kind, code)
-        broken = not linting or (bool(heading[2]) and not lint)
-        found.append(Diagnostic(place[1], int(place[2]), code, heading[3], broken, int(place[3])))
+        _, error_code, message = heading.groups()
+        wording = re.sub(r"`[^`]*+`", "", message)
+        if lint:
+            code = _read_lint_name(lint)
+        else:
+            code = error_code or codes_by_wording.get(wording)
+        codes_by_wording.setdefault(wording, code)
+        broken = not is_linting or (bool(error_code) and not lint)
+        yield Diagnostic(place[1], int(place[2]), code, message, broken, int(place[3]))
+
+
+def _parse_short_format(text: str, stopped_tests: bool) -> Iterator[Diagnostic]:
     for path, line, column, code, message in _SHORT.findall(text):
-        broken = (
-            instead_of_tests or bool(code) or message.startswith(("expected ", "unexpected ", "this file "))
-        )
-        found.append(Diagnostic(path, int(line), code, message, broken, int(column)))
-    if failed and not found:
-        found.append(Diagnostic(None, None, None, text[failed.start() : failed.start() + 1000], broken=True))
-    reading = diagnosed("cargo" if instead_of_tests else "rustc", dict.fromkeys(found), tree)
-    return [reading.model_copy(update={"ran": 0, "complete": False}) if instead_of_tests else reading]
+        is_syntax_error = message.startswith(("expected ", "unexpected ", "this file "))
+        broken = stopped_tests or bool(code) or is_syntax_error
+        yield Diagnostic(path, int(line), code, message, broken, int(column))
 
 
-def _name(lint: re.Match[str] | None) -> str | None:
-    if not lint or lint[4]:
+def _read_lint_name(lint: re.Match[str]) -> str | None:
+    clippy_name, attribute_name, flag_name, unnamed = lint.groups()
+    if unnamed:
         return None
-    return f"clippy::{lint[1]}" if lint[1] else (lint[2] or lint[3]).replace("-", "_")
+    if clippy_name:
+        return f"clippy::{clippy_name}"
+    return (attribute_name or flag_name).replace("-", "_")
 
 
 RUSTC = Tool(

@@ -1,4 +1,4 @@
-"""The commands that check a Rust project."""
+"""This module detects a Rust project, and suggests the commands that check it."""
 
 import shutil
 from pathlib import Path
@@ -10,15 +10,17 @@ from shearpin.toolchains.stack import Stack, SuggestedCheck, present, sources
 def find(folder: Path) -> Stack | None:
     if not present(folder, "Cargo.toml"):
         return None
-    every = " --workspace" if "[workspace]" in text_of(folder / "Cargo.toml") else ""
+    workspace_flag = " --workspace" if "[workspace]" in text_of(folder / "Cargo.toml") else ""
     return Stack(
         name="Rust",
-        tests=SuggestedCheck(f"cargo test{every}"),
+        tests=SuggestedCheck(f"cargo test{workspace_flag}"),
         tested=any("test]" in text_of(folder / path) for path in sources(folder, r"\.rs$")),
-        types=SuggestedCheck(f"cargo check{every} --all-targets"),
-        lint=SuggestedCheck(f"cargo clippy{every} --all-targets -- -D warnings", silencers=("allow",)),
+        types=SuggestedCheck(f"cargo check{workspace_flag} --all-targets"),
+        lint=SuggestedCheck(
+            f"cargo clippy{workspace_flag} --all-targets -- -D warnings", silencers=("allow",)
+        ),
         coverage=SuggestedCheck(
-            f"cargo llvm-cov{every} --ignore-run-fail --lcov --output-path lcov.info",
+            f"cargo llvm-cov{workspace_flag} --ignore-run-fail --lcov --output-path lcov.info",
             None if shutil.which("cargo-llvm-cov") else "cargo install cargo-llvm-cov",
             report="lcov.info",
         ),

@@ -1,4 +1,4 @@
-"""Everything in this folder, as one record. List a new Rust tool here."""
+"""This module gathers everything in this folder into one record. List a new Rust tool here."""
 
 from shearpin.toolchains.rust import cargo, rustc, stack
 from shearpin.toolchains.rust.language import RUST

@@ -1,4 +1,4 @@
-// Records the results that eslint hands to its formatter, whichever that is.
+// This hook records the results that eslint hands to its formatter, whichever formatter the project uses.
 "use strict";
 const Module = require("module");
 
@@ -7,7 +7,8 @@ exports.attach = (record) => {
   const patched = new Set();
   Module._load = function (request, ...rest) {
     const loaded = load.call(this, request, ...rest);
-    for (const name of /eslint$/.test(request) ? ["ESLint", "FlatESLint", "LegacyESLint"] : []) {
+    if (!/eslint$/.test(request)) return loaded;
+    for (const name of ["ESLint", "FlatESLint", "LegacyESLint"]) {
       const prototype = loaded?.[name]?.prototype;
       if (prototype?.loadFormatter && !patched.has(prototype)) {
         patched.add(prototype);
@@ -24,14 +25,14 @@ function listen(prototype, record) {
     const formatter = await loadFormatter.apply(this, args);
     return {
       format(results, meta) {
-        record([...results.flatMap((result) => events(result, meta?.maxWarningsExceeded)), { kind: "end" }]);
+        record([...results.flatMap((result) => listEvents(result, meta?.maxWarningsExceeded)), { kind: "end" }]);
         return formatter.format(results, meta);
       },
     };
   };
 }
 
-function events({ filePath, messages }, warningsFail) {
+function listEvents({ filePath, messages }, warningsFail) {
   return messages
     .filter(({ severity }) => severity === 2 || warningsFail)
     .map(({ fatal, ruleId, line, message }) => {

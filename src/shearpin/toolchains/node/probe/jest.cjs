@@ -1,4 +1,5 @@
-// Adds a reporter to the settings that jest has resolved. A flag would replace the project's own reporters.
+// This hook adds a reporter to the settings that jest has resolved.
+// A command-line flag would replace the project's own reporters.
 "use strict";
 const Module = require("module");
 const coverage = require("./coverage.cjs");
@@ -16,23 +17,23 @@ class Reporter {
   }
 
   onRunComplete(_, run) {
-    // The same file runs once for each project, and the order decides which of them is numbered.
+    // The same file runs once for each project, and the order decides which duplicate id gets a number.
     const project = (file) => file.displayName?.name ?? "";
     const files = [...run.testResults].sort((a, b) => project(a).localeCompare(project(b)));
     const complete = !run.wasInterrupted && files.length >= run.numTotalTestSuites;
-    record([...files.flatMap((file) => this.events(file)), { kind: "end", complete }]);
+    record([...files.flatMap((file) => this.listEvents(file)), { kind: "end", complete }]);
     // Coverage is worked out by a reporter that comes after this one.
-    process.once("exit", () => record(coverage.events(run.coverageMap)));
+    process.once("exit", () => record(coverage.listEvents(run.coverageMap)));
   }
 
-  events({ testFilePath: file, testResults: tests, testExecError: error, failureMessage }) {
+  listEvents({ testFilePath: file, testResults: tests, testExecError: error, failureMessage }) {
     const events = tests
       .filter((test) => test.status !== "pending" || this.selected.test(test.fullName))
       .map((test) => ({
         kind: "test",
         file,
         name: [...test.ancestorTitles, test.title].join(" > "),
-        status: test.status === "failed" || (test.status === "passed" && !test.failing) ? test.status : "skipped",
+        status: readStatus(test),
         line: test.location?.line,
         trace: test.failureMessages.join("\n").slice(0, 20000),
       }));
@@ -42,7 +43,14 @@ class Reporter {
   }
 }
 
-function withReporter(settings) {
+// A test that is expected to fail proves nothing when it passes, so it counts as skipped.
+function readStatus({ status, failing }) {
+  if (status === "failed") return "failed";
+  if (status === "passed" && !failing) return "passed";
+  return "skipped";
+}
+
+function addReporter(settings) {
   const { globalConfig, configs } = settings;
   if (globalConfig.listTests || process.argv.some((word) => /^--(show-?config|clear-?cache)$/i.test(word))) {
     return settings;
@@ -67,7 +75,7 @@ module.exports.attach = (recorder) => {
     if (request !== "jest-config" || !loaded.readConfigs) return loaded;
     const readConfigs = (...args) => {
       const settings = loaded.readConfigs(...args);
-      return settings.then ? settings.then(withReporter) : withReporter(settings);
+      return settings.then ? settings.then(addReporter) : addReporter(settings);
     };
     return Object.create(loaded, { readConfigs: { value: readConfigs } });
   };

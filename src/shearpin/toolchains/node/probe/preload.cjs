@@ -1,25 +1,26 @@
-// Runs first in every Node of a check. It notes leaks, and attaches a hook when the program is a known tool.
+// This file runs first in every Node that a check starts. It attaches a hook if the program is a known tool.
+// It also records leaks, which are source files that are loaded from the user's own checkout.
 "use strict";
 const fs = require("fs");
 
-const { SHEARPIN_REPORTS: reports, SHEARPIN_ORIGIN: origin, SHEARPIN_RECORD: wanted } = process.env;
+const { SHEARPIN_REPORTS: reports, SHEARPIN_ORIGIN: origin, SHEARPIN_RECORD: recordingWanted } = process.env;
 const { appendFileSync } = fs;
 
 function append(name, text) {
   try {
     appendFileSync(`${reports}/${name}`, text);
   } catch {
-    // The tool's prose is read instead.
+    // The tool's printed output is read instead.
   }
 }
 
 // Node's two loaders, jest and vite all read a module through one of these functions, by its real path.
-function noteLeaks() {
+function recordLeaks() {
   const seen = new Set();
   for (const [owner, name] of [[fs, "readFileSync"], [fs.promises, "readFile"]]) {
     const read = owner[name];
     owner[name] = function (file, ...rest) {
-      const path = file instanceof URL && file.protocol === "file:" ? filePath(file) : file;
+      const path = file instanceof URL && file.protocol === "file:" ? toFilePath(file) : file;
       if (typeof path === "string" && path.startsWith(`${origin}/`) && isSource(path) && !seen.has(path)) {
         if (seen.add(path).size <= 100) append("leaks", `${path}\0`);
       }
@@ -28,7 +29,7 @@ function noteLeaks() {
   }
 }
 
-function filePath(url) {
+function toFilePath(url) {
   return require("querystring").unescape(url.pathname);
 }
 
@@ -37,37 +38,37 @@ function isSource(path) {
   return /\.([cm]?[jt]sx?|vue|svelte)$/.test(path) && !installed.test(path.slice(origin.length));
 }
 
-// Nothing that a tool starts from here on is recorded or changed.
-function enter() {
-  const own = (process.env.PYTEST_ADDOPTS || "").replace(process.env.SHEARPIN_ADDOPTS, "").trim();
+// Remove Shearpin's variables, so that nothing that the tool starts is recorded or changed.
+function stopProbing() {
+  const userOptions = (process.env.PYTEST_ADDOPTS || "").replace(process.env.SHEARPIN_ADDOPTS, "").trim();
   for (const name of ["SHEARPIN_RECORD", "SHEARPIN_ADDOPTS", "PYTEST_ADDOPTS"]) delete process.env[name];
-  if (own) process.env.PYTEST_ADDOPTS = own;
+  if (userOptions) process.env.PYTEST_ADDOPTS = userOptions;
 }
 
-function recorder(tool) {
+function makeRecorder(tool) {
   const name = `${Date.now()}000000-${process.pid}.${tool}.events`;
   // Half a surrogate pair, as in a name that was cut short, is not valid in JSON.
-  const whole = (_, value) => (typeof value === "string" ? Buffer.from(value).toString() : value);
+  const repairText = (_, value) => (typeof value === "string" ? Buffer.from(value).toString() : value);
   let unwritten = [{ kind: "start", path: process.cwd(), text: process.argv.slice(2).join(" ") }];
   return (events) => {
-    append(name, [...unwritten, ...events].map((event) => `${JSON.stringify(event, whole)}\n`).join(""));
+    append(name, [...unwritten, ...events].map((event) => `${JSON.stringify(event, repairText)}\n`).join(""));
     unwritten = [];
   };
 }
 
 function attach() {
-  if (process.env.NODE_TEST_CONTEXT) return enter();
+  if (process.env.NODE_TEST_CONTEXT) return stopProbing();
   const program = fs.realpathSync(process.argv[1]);
   // `probes.install` writes this file from the `node_hook` of each tool's record.
   const tool = require("./tools.json").find(({ script }) => new RegExp(script).test(program));
   if (!tool || !require("worker_threads").isMainThread) return;
-  enter();
-  require(`./${tool.hook}`).attach(recorder(tool.name));
+  stopProbing();
+  require(`./${tool.hook}`).attach(makeRecorder(tool.name));
 }
 
 try {
-  if (reports && origin) noteLeaks();
-  if (reports && wanted) attach();
+  if (reports && origin) recordLeaks();
+  if (reports && recordingWanted) attach();
 } catch {
-  // No script, or a version that the hook does not fit.
+  // Node was given no script, or the hook does not fit this version of the tool.
 }

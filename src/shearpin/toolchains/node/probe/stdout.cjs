@@ -1,4 +1,4 @@
-// Keeps a copy of what a type checker prints: whose it is, and from which folder, is then beyond doubt.
+// This hook records what a type checker prints, so that it is certain which tool printed it and in which folder.
 "use strict";
 const childProcess = require("child_process");
 

@@ -1,4 +1,5 @@
-// Appends our reporter where vitest makes its list of them. A flag would replace the project's own.
+// This loader patches vitest's source, to append Shearpin's reporter where vitest makes its list of reporters.
+// A command-line flag would replace the project's own reporters.
 const ADDITION = `
 ;{
   const create = createReporters;

@@ -1,9 +1,9 @@
-// Records vitest's results from its tree of tasks, whose shape has outlasted its reporter interfaces.
+// This hook records vitest's results from its tree of tasks, which changes less than its reporter interfaces do.
 "use strict";
 const Module = require("module");
 const coverage = require("./coverage.cjs");
 
-// The tests that were to run. vitest later marks those that it did not get to as skipped.
+// These are the ids of the tests that were due to run. vitest later marks any that it did not reach as skipped.
 const due = new Set();
 
 function noteDue(task) {
@@ -13,28 +13,28 @@ function noteDue(task) {
 
 exports.attach = (record) => {
   if (process.argv[2] === "list") return;
-  globalThis[Symbol.for("shearpin.reporters")] = () => [reporter(record)];
+  globalThis[Symbol.for("shearpin.reporters")] = () => [makeReporter(record)];
   // Later versions of Node warn that `register` is deprecated.
   if (parseInt(process.versions.node) >= 25) Module.registerHooks({ load: require("./vitest-loader.mjs").load });
   else Module.register("./vitest-loader.mjs", require("url").pathToFileURL(__filename));
 };
 
-function reporter(record) {
+function makeReporter(record) {
   let config;
   let done = false;
   const finish = (files = [], errors = []) => {
     if (done) return;
     done = true;
-    // The same file runs once for each project, and the order decides which of them is numbered.
+    // The same file runs once for each project, and the order decides which duplicate id gets a number.
     const sorted = [...files].sort((a, b) => (a.projectName ?? "").localeCompare(b.projectName ?? ""));
-    const events = sorted.flatMap((file) => fileEvents(file, config.testNamePattern));
+    const events = sorted.flatMap((file) => listFileEvents(file, config.testNamePattern));
     const failed = events.filter((event) => event.status === "failed").length;
     const bailed = Boolean(config.bail) && failed >= config.bail;
     for (const event of events) if (bailed && event.status === "skipped" && event.due) event.status = "not-run";
     const unhandled = config.dangerouslyIgnoreUnhandledErrors ? [] : errors;
     record([
       ...events,
-      ...unhandled.map((error) => ({ kind: "error", name: "unhandled error", ...failure([error]) })),
+      ...unhandled.map((error) => ({ kind: "error", name: "unhandled error", ...describeFailure([error]) })),
       { kind: "end", complete: !bailed },
     ]);
   };
@@ -48,39 +48,39 @@ function reporter(record) {
     onTestModuleCollected: (module) => noteDue(module.task),
     onFinished: finish,
     onTestRunEnd: (modules, errors) => finish(modules.map((module) => module.task), errors),
-    onCoverage: (map) => record(coverage.events(map)),
+    onCoverage: (map) => record(coverage.listEvents(map)),
   };
 }
 
-function fileEvents(root, selected) {
+function listFileEvents(root, selected) {
   const file = root.filepath;
   if (root.result?.errors?.length && !root.tasks.length) {
-    return [{ kind: "broken", file, status: "failed", ...failure(root.result.errors) }];
+    return [{ kind: "broken", file, status: "failed", ...describeFailure(root.result.errors) }];
   }
   const walk = (task, names, hookErrors) => {
     const errors = task.result?.state === "fail" && task.result.errors?.length ? task.result.errors : undefined;
     const name = names.join(" > ");
     if (task.tasks) {
       const inner = task.tasks.flatMap((child) => walk(child, [...names, child.name], errors ?? hookErrors));
-      const told = !errors || inner.some((event) => event.status === "failed");
-      return told ? inner : [...inner, { kind: "error", file, name, ...failure(errors) }];
+      if (!errors || inner.some((event) => event.status === "failed")) return inner;
+      return [...inner, { kind: "error", file, name, ...describeFailure(errors) }];
     }
     if (selected && task.mode === "skip" && !names.join(" ").match(selected)) return [];
-    const status = statusOf(task, hookErrors);
-    const why = status === "failed" ? failure(errors ?? hookErrors ?? []) : {};
-    return [{ kind: "test", file, name, status, due: due.has(task.id), line: task.location?.line, ...why }];
+    const status = readStatus(task, hookErrors);
+    const failure = status === "failed" ? describeFailure(errors ?? hookErrors ?? []) : {};
+    return [{ kind: "test", file, name, status, due: due.has(task.id), line: task.location?.line, ...failure }];
   };
   return walk(root, []);
 }
 
-function statusOf({ id, mode, result, fails }, hookErrors) {
+function readStatus({ id, mode, result, fails }, hookErrors) {
   if (result?.state === "fail") return "failed";
   if (result?.state === "pass") return fails ? "skipped" : "passed";
   if (hookErrors && due.has(id)) return "failed";
   return mode === "skip" || mode === "todo" || result?.state === "skip" ? "skipped" : "not-run";
 }
 
-function failure([error]) {
+function describeFailure([error]) {
   const message = [`${error?.name ?? "Error"}: ${error?.message ?? error}`, error?.diff].filter(Boolean).join("\n");
   const frames = [error?.loc, ...(error?.stacks ?? [])].filter((frame) => frame?.file);
   const trace = [...frames.map((frame) => `at ${frame.file}:${frame.line}:1`), error?.stack].join("\n");

@@ -1,4 +1,6 @@
-"""Records the total of `coverage report` and its kin, which print it rounded or not at all."""
+"""This hook records the total of `coverage report` and similar commands, which print it rounded or not at
+all.
+"""
 
 from __future__ import annotations
 
@@ -6,17 +8,17 @@ import sys
 from typing import Any
 
 
-def attach(cmdline: Any, recording: Any) -> None:
-    decide = cmdline.should_fail_under
+def attach(cmdline: Any, recording_class: Any) -> None:
+    original = cmdline.should_fail_under
 
     def should_fail_under(total: float, target: float, *rest: Any) -> Any:
-        fails = decide(total, target, *rest)
-        if recording.wanted():
-            record = recording("coverage")
-            record.write({"kind": "coverage", "total": total, "target": target if fails else None})
-            # Its caller is the command, which holds the measurements.
-            record.write_lines(getattr(sys._getframe(1).f_locals.get("self"), "coverage", None))
-            record.close()
+        fails = original(total, target, *rest)
+        if recording_class.is_wanted():
+            recording = recording_class("coverage")
+            recording.write({"kind": "coverage", "total": total, "target": target if fails else None})
+            # The caller is coverage.py's command object, which holds the measurements.
+            recording.write_lines(getattr(sys._getframe(1).f_locals.get("self"), "coverage", None))
+            recording.close()
         return fails
 
     cmdline.should_fail_under = should_fail_under

@@ -1,4 +1,4 @@
-"""Records pytest's results. PYTEST_DONT_REWRITE"""
+"""This hook is a pytest plug-in that records each test's result. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 
@@ -7,19 +7,20 @@ from collections.abc import Callable
 from typing import Any
 
 INTERRUPTED, INTERNAL_ERROR = 2, 3
-Recording: Any = None
+RecordingClass: Any = None
 
 
-def attach(config: Any, recording: Any) -> None:
-    # Unlike an entry point, this is not named in pytest's header, and loads when autoloading is off.
-    global Recording
-    Recording = recording
+def attach(config: Any, recording_class: Any) -> None:
+    # Unlike an entry point, a default plug-in is not named in pytest's header, and loads even if autoloading
+    # is off.
+    global RecordingClass
+    RecordingClass = recording_class
     config.default_plugins = (*config.default_plugins, __name__)
-    recording.restore_options()
+    recording_class.restore_options()
 
 
 def hook(**options: bool) -> Callable[[Any], Callable[..., None]]:
-    """`pytest.hookimpl`, which cannot be imported while pytest itself is being imported."""
+    """Stand in for `pytest.hookimpl`, which cannot be imported while pytest itself is being imported."""
 
     def mark(function: Any) -> Any:
         function.pytest_impl = options
@@ -30,39 +31,43 @@ def hook(**options: bool) -> Callable[[Any], Callable[..., None]]:
 
 @hook(tryfirst=True)
 def pytest_load_initial_conftests(early_config: Any) -> None:
-    if Recording.wanted():
-        recording = Recording("pytest")
+    if RecordingClass.is_wanted():
+        recording = RecordingClass("pytest")
         early_config.add_cleanup(recording.close)
-        early_config.pluginmanager.register(Recorder(recording), "shearpin-recorder")
+        early_config.pluginmanager.register(PytestRecorder(recording), "shearpin-recorder")
 
 
-class Recorder:
-    """Under xdist this lives in the controller alone, which hears of every report."""
+class PytestRecorder:
+    """This class records a session. Under xdist it exists only in the controller, which receives every
+    report.
+    """
 
     def __init__(self, recording: Any) -> None:
         self.write, self.write_lines = recording.write, recording.write_lines
         self.root = ""
-        self.given: list[str] = []
+        self.argument_paths: list[str] = []
         self.statuses: dict[str, str] = {}
         self.would_have_stopped = False
 
     def pytest_sessionstart(self, session: Any) -> None:
         self.root = str(getattr(session.config, "rootpath", None) or session.config.rootdir)
-        self.given = [os.path.abspath(str(arg).partition("::")[0]) for arg in session.config.args]
+        self.argument_paths = [os.path.abspath(str(arg).partition("::")[0]) for arg in session.config.args]
         self.write()
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
-            self.write({**self.test(report.nodeid, "failed"), **failure(report), "kind": "broken"})
+            self.write(
+                {**self.build_event(report.nodeid, "failed"), **describe_failure(report), "kind": "broken"}
+            )
         elif report.skipped:
-            self.write(self.test(report.nodeid, "skipped"))
+            self.write(self.build_event(report.nodeid, "skipped"))
 
     def pytest_collection_finish(self, session: Any) -> None:
-        self.write(*(self.test(item.nodeid, "not-run", item.location) for item in session.items))
+        self.write(*(self.build_event(item.nodeid, "not-run", item.location) for item in session.items))
 
     @hook(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        self.write(*(self.test(nodeid, "not-run") for nodeid in ids if nodeid not in self.statuses))
+        self.write(*(self.build_event(nodeid, "not-run") for nodeid in ids if nodeid not in self.statuses))
 
     @hook(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> None:
@@ -75,9 +80,9 @@ class Recorder:
             return
         # An expected failure that passes does not fail when it breaks again, so it proves nothing.
         status = "skipped" if hasattr(report, "wasxfail") and not report.failed else report.outcome
-        event = self.test(report.nodeid, status, report.location)
+        event = self.build_event(report.nodeid, status, report.location)
         if report.failed:
-            event.update(failure(report))
+            event.update(describe_failure(report))
         if hasattr(report, "context"):
             describe = getattr(report, "_sub_test_description", None) or report.sub_test_description
             event.update(name=f"{event['name']} {describe()}", key=None, parent=report.nodeid)
@@ -89,14 +94,14 @@ class Recorder:
 
     @hook(trylast=True)
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
-        self.note_coverage(session.config.pluginmanager.getplugin("_cov"))
+        self.record_coverage(session.config.pluginmanager.getplugin("_cov"))
         stopped = session.shouldfail or session.shouldstop or exitstatus == INTERRUPTED
         if exitstatus != INTERNAL_ERROR:
             self.write({"kind": "end", "complete": not stopped})
         if self.would_have_stopped:
             session.exitstatus = INTERRUPTED
 
-    def note_coverage(self, plugin: Any) -> None:
+    def record_coverage(self, plugin: Any) -> None:
         total = getattr(plugin, "cov_total", None)
         if total is not None:
             from coverage.results import should_fail_under
@@ -108,23 +113,29 @@ class Recorder:
             self.write({"kind": "coverage", "total": total, "target": target if fails else None})
             self.write_lines(getattr(plugin.cov_controller, "cov", None))
 
-    def test(self, nodeid: str, status: str, location: Any = None) -> dict[str, Any]:
+    def build_event(self, nodeid: str, status: str, location: Any = None) -> dict[str, Any]:
         file, _, name = nodeid.partition("::")
-        event = {"kind": "test", "key": nodeid, "file": self.absolute(file), "name": name, "status": status}
+        event = {
+            "kind": "test",
+            "key": nodeid,
+            "file": self.locate_file(file),
+            "name": name,
+            "status": status,
+        }
         if location and location[1] is not None:
             return {**event, "path": os.path.join(self.root, location[0]), "line": location[1] + 1}
         return event
 
-    def absolute(self, file: str) -> str:
+    def locate_file(self, file: str) -> str:
         # The id of a test outside the root folder starts from the argument that led to it.
-        paths = (os.path.normpath(os.path.join(base, file)) for base in (self.root, *self.given))
+        paths = (os.path.normpath(os.path.join(base, file)) for base in (self.root, *self.argument_paths))
         return next(filter(os.path.exists, paths), os.path.join(self.root, file))
 
 
-def failure(report: Any) -> dict[str, str]:
+def describe_failure(report: Any) -> dict[str, str]:
     text = report.longreprtext[-20_000:]
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash is None:
-        marked = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
-        return {"message": "\n".join(marked)[-1000:] or text[-1000:], "trace": text}
+        error_lines = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
+        return {"message": "\n".join(error_lines)[-1000:] or text[-1000:], "trace": text}
     return {"message": crash.message[:2000], "trace": f"{crash.path}:{crash.lineno}: \n{text}"}

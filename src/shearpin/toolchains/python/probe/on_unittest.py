@@ -1,4 +1,6 @@
-"""Records what unittest's text runner runs, which is also the runner behind Django's `manage.py test`."""
+"""This hook records the tests that unittest's text runner runs. Django's `manage.py test` uses that runner
+too.
+"""
 
 from __future__ import annotations
 
@@ -19,57 +21,62 @@ OUTCOMES = {
 }
 
 
-def attach(module: Any, recording: Any) -> None:
-    plain_run = module.TextTestRunner.run
+def attach(module: Any, recording_class: Any) -> None:
+    original_run = module.TextTestRunner.run
 
     def run(runner: Any, test: Any) -> Any:
-        if not recording.wanted():
-            return plain_run(runner, test)
-        record = recording("unittest")
-        recorder, make_result = Recorder(record.write), runner._makeResult
+        if not recording_class.is_wanted():
+            return original_run(runner, test)
+        recording = recording_class("unittest")
+        recorder, make_result = UnittestRecorder(recording.write), runner._makeResult
         with contextlib.suppress(Exception):
             recorder.collect(test)
         runner._makeResult = lambda: recorder.listen(make_result())
         try:
-            result = plain_run(runner, test)
-            record.write({"kind": "end", "complete": not getattr(result, "shouldStop", False)})
+            result = original_run(runner, test)
+            recording.write({"kind": "end", "complete": not getattr(result, "shouldStop", False)})
             return result
         finally:
             del runner._makeResult
-            record.close()
+            recording.close()
 
     module.TextTestRunner.run = run
 
 
-class Recorder:
+class UnittestRecorder:
     def __init__(self, write: Any) -> None:
         self.write = write
-        self.waiting: dict[str, dict[str, Any]] = {}
+        self.pending: dict[str, dict[str, Any]] = {}
         self.failed: set[str] = set()
 
     def collect(self, suite: Any) -> None:
-        self.waiting = {test.id(): describe(test) for test in flatten(suite)}
-        self.write(*({**event, "status": "not-run"} for event in self.waiting.values()))
+        self.pending = {test.id(): describe(test) for test in flatten(suite)}
+        self.write(*({**event, "status": "not-run"} for event in self.pending.values()))
 
     def listen(self, result: Any) -> Any:
         for name, status in OUTCOMES.items():
             if hasattr(result, name):
-                setattr(result, name, self.relay(getattr(result, name), status))
+                setattr(result, name, self.wrap(getattr(result, name), status))
         return result
 
-    def relay(self, method: Any, status: str) -> Any:
-        def relayed(test: Any, *args: Any, **named: Any) -> Any:
+    def wrap(self, method: Any, status: str) -> Any:
+        def wrapper(test: Any, *args: Any, **keywords: Any) -> Any:
             with contextlib.suppress(Exception):
-                if status:
-                    self.note(test, status, args[0] if args and status == "failed" else None)
+                if not status:
+                    # `addSubTest` gets the subtest, and its error or None.
+                    self.record(args[0], "failed" if args[1] else "passed", args[1])
+                elif status == "failed" and args:
+                    self.record(test, status, args[0])
                 else:
-                    self.note(args[0], "failed" if args[1] else "passed", args[1])
-            return method(test, *args, **named)
+                    self.record(test, status, None)
+            return method(test, *args, **keywords)
 
-        return relayed
+        return wrapper
 
-    def note(self, test: Any, status: str, error: Any) -> None:
-        outcome = {"status": status, **(failure(error) if status == "failed" else {})}
+    def record(self, test: Any, status: str, error: Any) -> None:
+        outcome = {"status": status}
+        if status == "failed":
+            outcome.update(describe_failure(error))
         kind = type(test).__name__
         if kind == "_SubTest":
             # A test with a failed or skipped subtest gets no outcome of its own.
@@ -77,16 +84,19 @@ class Recorder:
             name = f"{parent['name']} {test._subDescription()}"
             self.write({**parent, **outcome, "name": name, "key": None, "parent": parent["key"]})
             if status != "passed":
-                self.note(test.test_case, "failed" if error else "passed", error)
+                self.record(test.test_case, "failed" if error else "passed", error)
         elif kind == "_ErrorHolder":
-            # Its id is like `setUpClass (module.Class)`, and it stands for the tests that then do not run.
+            # A failed fixture has an id like `setUpClass (module.Class)`. It stands for the tests that then
+            # do not run.
             scope = test.id().partition("(")[2].rstrip(")") + "."
-            held = [key for key in self.waiting if key.startswith(scope) and test.id().startswith("setUp")]
-            self.write(*({**self.waiting.pop(key), **outcome} for key in held))
-            if error and not held:
+            skipped_keys = [
+                key for key in self.pending if key.startswith(scope) and test.id().startswith("setUp")
+            ]
+            self.write(*({**self.pending.pop(key), **outcome} for key in skipped_keys))
+            if error and not skipped_keys:
                 self.write({**outcome, "kind": "error", "name": test.id()})
         elif test.id() not in self.failed:
-            self.waiting.pop(test.id(), None)
+            self.pending.pop(test.id(), None)
             if status == "failed":
                 self.failed.add(test.id())
             self.write({**describe(test), **outcome, "kind": "broken" if kind == "_FailedTest" else "test"})
@@ -96,28 +106,33 @@ def flatten(suite: Any) -> list[Any]:
     tests = getattr(suite, "_tests", None)
     if isinstance(tests, list):
         return [test for member in tests for test in flatten(member)]
-    return [suite] if hasattr(suite, "id") else []
+    if hasattr(suite, "id"):
+        return [suite]
+    return []
 
 
 def describe(test: Any) -> dict[str, Any]:
     event = {"kind": "test", "key": test.id(), "name": test.id()}
-    owner, method = type(test), getattr(test, "_testMethodName", "")
-    if owner.__module__ == "unittest.loader":
-        # A module that failed to import, or that skipped itself.
+    test_class, method = type(test), getattr(test, "_testMethodName", "")
+    if test_class.__module__ == "unittest.loader":
+        # The loader makes such a test for a module that failed to import, or that skipped itself.
         stems = [os.path.join(os.path.abspath(folder), *method.split(".")) for folder in sys.path]
         files = (stem + ending for stem in stems for ending in (".py", "/__init__.py"))
         file = next(filter(os.path.isfile, files), None)
-        return {**event, "file": file, "name": "" if file else method}
-    file = getattr(sys.modules.get(owner.__module__), "__file__", None)
-    if not file or owner.__module__ in ("doctest", "unittest.case"):
+        if file:
+            return {**event, "file": file, "name": ""}
+        return {**event, "file": None, "name": method}
+    file = getattr(sys.modules.get(test_class.__module__), "__file__", None)
+    if not file or test_class.__module__ in ("doctest", "unittest.case"):
         return event
-    function = getattr(owner, method, None)
+    function = getattr(test_class, method, None)
     code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
-    place = {"path": code.co_filename, "line": code.co_firstlineno} if code else {}
-    return {**event, **place, "file": os.path.abspath(file), "name": f"{owner.__qualname__}::{method}"}
+    if code:
+        event.update(path=code.co_filename, line=code.co_firstlineno)
+    return {**event, "file": os.path.abspath(file), "name": f"{test_class.__qualname__}::{method}"}
 
 
-def failure(error: Any) -> dict[str, str]:
+def describe_failure(error: Any) -> dict[str, str]:
     if not error:
         return {"message": "passed, but is marked as an expected failure"}
     message = "".join(traceback.format_exception_only(error[0], error[1])).strip()

@@ -1,4 +1,8 @@
-"""Runs as `sitecustomize` in every Python of a check, so it imports next to nothing until a tool does."""
+"""This file runs as `sitecustomize` in every Python that a check starts.
+
+It must start fast, so it imports almost nothing. When a known tool is imported, it attaches that tool's
+hook.
+"""
 
 from __future__ import annotations
 
@@ -11,17 +15,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    FOLDER = ""  # Given by the `sitecustomize` that holds this source.
+    # The `sitecustomize` that holds this source supplies the value.
+    FOLDER = ""
 
 HOOKS = {"_pytest.config": "on_pytest", "unittest.runner": "on_unittest", "coverage.cmdline": "on_coverage"}
 REPORTS = os.environ.get("SHEARPIN_REPORTS", "")
 ORIGIN = os.environ.get("SHEARPIN_ORIGIN", "")
-# Tests replace these with fakes.
+# The project's tests may replace these with fakes, so the originals are kept.
 _open, _write, _close, _environ = os.open, os.write, os.close, os.environ
 
 
 def append(name: str, data: bytes) -> None:
-    # Opened for each write, since tests close and count descriptors.
+    # The file is opened for each write, because tests close and count descriptors.
     try:
         descriptor = _open(f"{REPORTS}/{name}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
@@ -32,28 +37,30 @@ def append(name: str, data: bytes) -> None:
         pass
 
 
-class Recording:
-    """One run of a tool. While it is open, nothing that the tool starts is recorded or changed."""
+class RecordingWriter:
+    """This class records one run of a tool. Until it is closed, nothing that the tool starts is recorded or
+    changed.
+    """
 
     def __init__(self, tool: str) -> None:
         import json
 
         self.encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
         self.name = f"{time.time_ns()}-{os.getpid()}.{tool}.events"
-        self.flag = _environ.pop("SHEARPIN_RECORD")
+        self.record_variable = _environ.pop("SHEARPIN_RECORD")
         self.unwritten = [{"kind": "start", "path": os.getcwd()}]
         self.restore_options()
 
     @staticmethod
-    def wanted() -> bool:
+    def is_wanted() -> bool:
         return "SHEARPIN_RECORD" in _environ
 
     @staticmethod
     def restore_options() -> None:
-        ours = _environ.pop("SHEARPIN_ADDOPTS", "")
-        own = _environ.pop("PYTEST_ADDOPTS", "").replace(ours, "", 1).strip()
-        if own:
-            _environ["PYTEST_ADDOPTS"] = own
+        added_options = _environ.pop("SHEARPIN_ADDOPTS", "")
+        user_options = _environ.pop("PYTEST_ADDOPTS", "").replace(added_options, "", 1).strip()
+        if user_options:
+            _environ["PYTEST_ADDOPTS"] = user_options
 
     def write(self, *events: dict[str, Any]) -> None:
         lines = "".join(self.encode(event) + "\n" for event in (*self.unwritten, *events))
@@ -61,24 +68,27 @@ class Recording:
         append(self.name, lines.encode(errors="replace"))
 
     def write_lines(self, coverage: Any) -> None:
-        """Which lines of each file coverage.py saw run."""
-        for file in coverage.get_data().measured_files() if coverage else ():
+        """Record which lines of each file coverage.py saw run."""
+        if not coverage:
+            return
+        for file in coverage.get_data().measured_files():
             try:
                 _, statements, _, missed, _ = coverage.analysis2(file)
                 # Before 7.7, coverage.py has no public way to ask.
                 branches = coverage.branch_stats(file) if hasattr(coverage, "branch_stats") else {}
             except Exception:
-                continue  # Its source is gone, or is not Python.
+                # The file's source is gone, or is not Python.
+                continue
             hit = sorted({*statements} - {*missed})
-            forks = [line for line, (ways, taken) in branches.items() if taken < ways]
+            forks = [line for line, (exits, exits_taken) in branches.items() if exits_taken < exits]
             self.write({"kind": "lines", "path": file, "hit": hit, "missed": missed, "forks": forks})
 
     def close(self) -> None:
-        _environ["SHEARPIN_RECORD"] = self.flag
+        _environ["SHEARPIN_RECORD"] = self.record_variable
 
 
-class Finder:
-    """Attaches a hook to a tool's module as soon as that is imported."""
+class HookFinder:
+    """This import finder attaches a hook to a tool's module as soon as that module is imported."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         hook = HOOKS.pop(name, None)
@@ -109,23 +119,23 @@ def attach(hook: str, target: Any) -> None:
         with open(f"{FOLDER}/hooks/{hook}.py", "rb") as file:
             exec(compile(file.read(), "<shearpin>", "exec"), module.__dict__)
         sys.modules[module.__name__] = module
-        module.attach(target, Recording)
+        module.attach(target, RecordingWriter)
     except Exception:
-        # A version that the hook does not fit is read by its prose.
+        # The hook does not fit this version of the tool, so the tool's printed output is read instead.
         return
 
 
-def note_leaks() -> None:
+def record_leaks() -> None:
     environments = tuple(
         f"{folder}/"
         for folder in map(os.path.realpath, {sys.prefix, sys.base_prefix})
         if folder.startswith(f"{ORIGIN}/")
     )
     folders: dict[str, str] = {}
-    found = []
+    leaks = []
     for module in list(sys.modules.values()):
         try:
-            # Plain attribute access would wake a lazy module.
+            # Plain attribute access would make a lazy module load.
             folder, name = os.path.split(object.__getattribute__(module, "__dict__")["__file__"])
         except Exception:
             continue
@@ -135,27 +145,27 @@ def note_leaks() -> None:
             folders[folder] = os.path.realpath(folder) if os.path.isabs(folder) else ""
         path = f"{folders[folder]}/{name}"
         if path.startswith(f"{ORIGIN}/") and not path.startswith(environments):
-            found.append(os.fsencode(path) + b"\0")
-    if found:
-        append("leaks", b"".join(found[:100]))
+            leaks.append(os.fsencode(path) + b"\0")
+    if leaks:
+        append("leaks", b"".join(leaks[:100]))
 
 
-def run_shadowed() -> None:
+def run_shadowed_sitecustomize() -> None:
     """Load the `sitecustomize` that this one hides, if there is one."""
-    ours = sys.modules.pop("sitecustomize")
+    this_module = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")
     except ImportError as error:
         if error.name != "sitecustomize":
             raise
     finally:
-        sys.modules.setdefault("sitecustomize", ours)
+        sys.modules.setdefault("sitecustomize", this_module)
 
 
 if __name__ == "shearpin_probe":
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
     if REPORTS:
-        if Recording.wanted():
-            sys.meta_path.insert(0, Finder())
-        atexit.register(note_leaks)
-    run_shadowed()
+        if RecordingWriter.is_wanted():
+            sys.meta_path.insert(0, HookFinder())
+        atexit.register(record_leaks)
+    run_shadowed_sitecustomize()
