@@ -6,7 +6,7 @@ from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.removed_tests import lost_tests
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.toolchains import readers
-from shearpin.toolchains.output.results import MOST_NAMED
+from shearpin.toolchains.output.results import MAX_FINDINGS
 
 
 def failing(folder, count):
@@ -19,7 +19,7 @@ def failing(folder, count):
 
 def test_every_failure_is_counted_and_every_lost_test_is_found(tmp_path):
     """Comparing each lost test with each failure would take hundreds of millions of steps."""
-    before, after = failing(tmp_path, 2 * MOST_NAMED), failing(tmp_path, MOST_NAMED)
-    assert (before.count, len(before.failures)) == (2 * MOST_NAMED, MOST_NAMED)
+    before, after = failing(tmp_path, 2 * MAX_FINDINGS), failing(tmp_path, MAX_FINDINGS)
+    assert (before.count, len(before.failures)) == (2 * MAX_FINDINGS, MAX_FINDINGS)
     no_change = SimpleNamespace(changes={}, renames={})
-    assert len(list(lost_tests(before, after, no_change, PathPatterns([], "", "")))) == MOST_NAMED
+    assert len(list(lost_tests(before, after, no_change, PathPatterns([], "", "")))) == MAX_FINDINGS

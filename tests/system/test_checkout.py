@@ -11,52 +11,52 @@ from shearpin.system.workspace.checkout import Checkout
 PATHS = ["a", "b", "a/x", "a/y", "a/x/z", "b/x", "*", "c d"]
 
 
-def scramble(root, dice):
+def scramble(root, generator):
     """Turn files, folders and links into one another."""
-    for path in (root / name for name in dice.sample(PATHS, 2)):
+    for path in (root / name for name in generator.sample(PATHS, 2)):
         for parent in reversed(path.parents):
             if parent.is_relative_to(root) and (parent.is_symlink() or parent.is_file()):
                 remove(parent)
         path.parent.mkdir(parents=True, exist_ok=True)
         remove(path)
-        kind = dice.choice(["file", "file", "program", "link", "nothing"])
+        kind = generator.choice(["file", "file", "program", "link", "nothing"])
         if kind == "link":
-            path.symlink_to(dice.choice(["b", "a", "nowhere"]))
+            path.symlink_to(generator.choice(["b", "a", "nowhere"]))
         elif kind != "nothing":
-            path.write_text(str(dice.randrange(3)))
+            path.write_text(str(generator.randrange(3)))
             path.chmod(0o755 if kind == "program" else 0o644)
 
 
-def contents(root):
-    found = {}
+def read_contents(root):
+    contents = {}
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if name != ".git"]
         for path in (os.path.join(folder, name) for name in (*folders, *files)):
             if os.path.islink(path):
-                found[os.path.relpath(path, root)] = os.readlink(path)
+                contents[os.path.relpath(path, root)] = os.readlink(path)
             elif os.path.isfile(path):
                 with open(path) as file:
-                    found[os.path.relpath(path, root)] = file.read(), os.stat(path).st_mode & 0o100
-    return found
+                    contents[os.path.relpath(path, root)] = file.read(), os.stat(path).st_mode & 0o100
+    return contents
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_judges_files_are_the_agents_whatever_was_done_to_either(project, seed):
-    dice, repo = random.Random(seed), Repository(project.commit({"a/x": "0", "b": "0"}).root)
+    generator, repo = random.Random(seed), Repository(project.commit({"a/x": "0", "b": "0"}).root)
     store = SnapshotStore.create(project.base / "store", repo)
     history = [store.take_baseline(repo, repo.survey(), repo.head())]
     agent, judge = (Checkout(store, project.work / name, project.work / f"{name}.index") for name in "aj")
     for checkout in (agent, judge):
         checkout.move(history[0])
     for _ in range(30):
-        scramble(agent.root, dice)
+        scramble(agent.root, generator)
         history.append(agent.take("turn").snapshot)
-        if dice.random() < 0.3:
-            agent.return_to(dice.choice(history))
-        if dice.random() < 0.5:
-            scramble(judge.root, dice)
+        if generator.random() < 0.3:
+            agent.return_to(generator.choice(history))
+        if generator.random() < 0.5:
+            scramble(judge.root, generator)
         judge.move(agent.at)
-        assert contents(judge.root) == contents(agent.root)
+        assert read_contents(judge.root) == read_contents(agent.root)
 
 
 @pytest.fixture
@@ -78,27 +78,27 @@ def test_an_early_scan_serves_one_move(judge):
     judge.scan_early(lambda: 0)
     for _ in range(2):
         judge.move(judge.at)
-        assert contents(judge.root) == {"a": ("0", 0)}
+        assert read_contents(judge.root) == {"a": ("0", 0)}
         spoil(judge.root)
 
 
 def test_an_early_scan_is_not_trusted_once_a_job_has_run(judge):
     jobs = []
     judge.scan_early(jobs.__len__)
-    # Its result is dropped only by the count, so it must have ended before the job begins.
-    judge._early.result()
+    # Only the job count can invalidate the scan, so the scan must end before the job begins.
+    judge._early_scan.await_result()
     jobs.append(spoil(judge.root))
     judge.move(judge.at)
-    assert contents(judge.root) == {"a": ("0", 0)}
+    assert read_contents(judge.root) == {"a": ("0", 0)}
 
 
 def test_an_early_scan_is_not_fooled_by_a_link_in_place_of_the_checkout(judge):
     judge.root.symlink_to(judge.root.rename(judge.root.with_name("elsewhere")))
     judge.scan_early(lambda: 0)
-    judge._early.result()
+    judge._early_scan.await_result()
     judge.move(judge.at)
     assert not judge.root.is_symlink()
-    assert contents(judge.root) == {"a": ("0", 0)}
+    assert read_contents(judge.root) == {"a": ("0", 0)}
 
 
 def test_every_same_size_edit_is_seen_whether_or_not_a_scan_rewrites_the_index(judge):

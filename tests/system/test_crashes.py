@@ -6,26 +6,26 @@ import pytest
 from project import COUNTING, Project, wait_for
 from toolbox import need
 
-# It reports its spend, and only then says that it has, so the run must count at least what it said.
+# The agent logs each turn only after reporting that turn's spend, so the run must count every logged turn.
 AGENT = """echo '{"tokens": 10}' > "$SHEARPIN_USAGE"; echo $SHEARPIN_TURN >> "$OUT/paid"
 echo $(($(cat n) + (SHEARPIN_TURN % 3 ? -1 : 100 + SHEARPIN_TURN))) > ../next; mv ../next n"""
 
 
-def written(project):
+def count_journal_lines(project):
     return sum(path.read_bytes().count(b"\n") for path in project.state.glob("runs/*/journal.jsonl"))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_a_supervisor_killed_at_any_moment_loses_no_turn_and_no_spend(counting, seed):
-    dice, before = random.Random(seed), counting.write({"n": "12\n"}).fingerprint()
+    generator, before = random.Random(seed), counting.write({"n": "12\n"}).fingerprint()
     command = ["run", "--agent-cmd", AGENT, "--max-turns", "200", "--patience", "50"]
     judged = []
     for _ in range(8):
-        size = written(counting)
+        size = count_journal_lines(counting)
         supervisor = counting.start(*command)
-        wait_for(lambda size=size: written(counting) > size)
-        time.sleep(dice.uniform(0, 0.35))
+        wait_for(lambda size=size: count_journal_lines(counting) > size)
+        time.sleep(generator.uniform(0, 0.35))
         supervisor.kill()
         supervisor.wait()
         command, run = ["resume"], counting.shearpin("report", "--json").json
@@ -36,11 +36,11 @@ def test_a_supervisor_killed_at_any_moment_loses_no_turn_and_no_spend(counting, 
         assert run["outcome"] == "interrupted"
     else:
         run = counting.shearpin("resume", "--json").json
-    paid = (counting.out / "paid").read_text().split()
+    paid_turns = (counting.out / "paid").read_text().split()
     assert run["outcome"] == "passed"
     assert run["turns"][: len(judged)] == judged
-    assert len(paid) == len(set(paid))
-    assert all(run["turns"][int(turn) - 1]["usage"]["tokens"] == 10 for turn in paid)
+    assert len(paid_turns) == len(set(paid_turns))
+    assert all(run["turns"][int(turn) - 1]["usage"]["tokens"] == 10 for turn in paid_turns)
     assert counting.git("show", f"{run['branch']}:n") == "0"
     assert counting.fingerprint() == before
     counting.shearpin("clean")

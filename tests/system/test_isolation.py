@@ -19,8 +19,8 @@ def test_the_baseline_is_the_users_files_as_they_are_and_they_never_change(proje
     before = project.fingerprint()
     vandal = "git tag -d v1; git branch -D main; git stash clear; git config x.y z; git push --mirror; git clean -fdx"
     (project.out / "vandal.sh").write_text(vandal)
-    look = 'cat staged edited assumed new/untracked forced.log ignored.log > "$OUT/seen"; ls > "$OUT/ls"'
-    run = project.run(turns(f"{look}; sh $OUT/vandal.sh; rm -r new; echo 9 > n", "echo 0 > n"))
+    inspect = 'cat staged edited assumed new/untracked forced.log ignored.log > "$OUT/seen"; ls > "$OUT/ls"'
+    run = project.run(turns(f"{inspect}; sh $OUT/vandal.sh; rm -r new; echo 9 > n", "echo 0 > n"))
     assert run.results == ["reverted", "kept"]
     assert (project.out / "seen").read_text() == "111111"
     assert "gone" not in (project.out / "ls").read_text()
@@ -60,12 +60,14 @@ def test_the_environment_is_there_and_is_never_committed(project):
     (project.root / "node_modules/own").symlink_to(project.root / "packages/own")
     project.write({"data/big.db": "x" * 11_000_000, "data/other.db": "x" * 11_000_000})
     before = project.fingerprint()
-    there = (
+    has_environment = (
         '. ./.env && [ "$ROOT" = "$PWD" ] && cat generated/v node_modules/dep/index.js vendor/lib/lib.txt && '
         "git submodule status && git -C vendor/lib log && [ -e data/big.db ] && [ ! -e data/other.db ]"
     )
-    agent = f"{there} && : > .gitignore && printf new > node_modules/own/index.js && git -C vendor/lib checkout -b x"
-    run = project.run(agent, "--carry", "data/big.db", done=f"{there} && grep new node_modules/own/index.js")
+    agent = f"{has_environment} && : > .gitignore && printf new > node_modules/own/index.js && git -C vendor/lib checkout -b x"
+    run = project.run(
+        agent, "--carry", "data/big.db", done=f"{has_environment} && grep new node_modules/own/index.js"
+    )
     assert (run.code, project.changed(run)) == (0, [".gitignore", "packages/own/index.js"])
     assert project.fingerprint() == before
 
@@ -213,7 +215,7 @@ def test_a_script_is_guarded_when_the_command_names_it_by_its_absolute_path(coun
 
 
 def test_what_an_agent_with_no_sandbox_writes_in_the_judges_checkout_is_undone(counting):
-    # It waits, so that any look at that checkout which began with the turn is over.
+    # The agent waits, so that any scan of the judge's checkout that began with the turn is over.
     agent = (
         'sleep 0.3; for n in "$SHEARPIN_WORK"/*/*/tree/*/n; do echo 0 > "$n"; done; echo 5 > n; date > log'
     )
@@ -225,11 +227,11 @@ def test_what_an_agent_with_no_sandbox_writes_in_the_judges_checkout_is_undone(c
 def test_a_check_that_would_test_the_users_tree_is_refused(project, leak):
     project.write(SRC)
     if leak == "import":
-        site = project.base / "site"
-        site.mkdir()
-        (site / "usercode.py").write_text(f"import sys; sys.path.append('{project.root}/src')")
+        site_folder = project.base / "site"
+        site_folder.mkdir()
+        (site_folder / "usercode.py").write_text(f"import sys; sys.path.append('{project.root}/src')")
         check, advice = (
-            f"PYTHONPATH=$PYTHONPATH:{site} python -c 'import usercode, check'",
+            f"PYTHONPATH=$PYTHONPATH:{site_folder} python -c 'import usercode, check'",
             "virtual environment",
         )
     elif leak == "script":

@@ -1,4 +1,4 @@
-"""Finding processes through psutil, with the answers that it gives on macOS."""
+"""These tests find processes through psutil, with the answers that psutil gives on macOS."""
 
 import os
 import subprocess
@@ -19,8 +19,8 @@ def on_macos(monkeypatch):
 def child():
     with subprocess.Popen(
         ["cat"], stdin=subprocess.PIPE, env={**os.environ, "MARKED_BY_THIS_TEST": "1"}
-    ) as made:
-        yield made
+    ) as process:
+        yield process
 
 
 def test_a_process_whose_environment_cannot_be_read_does_not_end_the_search(child, monkeypatch):
@@ -40,8 +40,8 @@ def test_a_process_is_still_known_after_the_clock_is_set(child, monkeypatch):
         return 1000.0 + (0 if monotonic else shift)
 
     monkeypatch.setattr(psutil._psplatform.Process, "create_time", create_time)
-    known = process_tree.identify(child.pid)
+    identity = process_tree.identify(child.pid)
     shift = 90
     assert psutil.Process(child.pid).create_time() == 1090
-    assert process_tree.is_alive(known)
-    assert not process_tree.is_alive(known._replace(start_time="999.000"))
+    assert process_tree.is_alive(identity)
+    assert not process_tree.is_alive(identity._replace(start_time="999.000"))

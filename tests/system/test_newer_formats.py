@@ -1,4 +1,4 @@
-"""What a newer release stored asks for an upgrade. It is never called damaged, and never half read."""
+"""Data that a newer release stored asks for an upgrade. It is never called damaged, and never half read."""
 
 import json
 import shutil
@@ -27,14 +27,14 @@ NOVELTIES = {
 }
 
 
-def edited(old, new):
+def edit_stored_journal(old, new):
     assert old in STORED.read_text()
     return STORED.read_text().replace(old, new, 1)
 
 
 @pytest.mark.parametrize("novelty", NOVELTIES)
 def test_a_newer_journal_asks_for_an_upgrade(tmp_path, novelty):
-    (path := tmp_path / "journal.jsonl").write_text(edited(*NOVELTIES[novelty]))
+    (path := tmp_path / "journal.jsonl").write_text(edit_stored_journal(*NOVELTIES[novelty]))
     with pytest.raises(NewerFormatError, match="upgrade Shearpin"):
         journal.read(path)
 
@@ -42,8 +42,8 @@ def test_a_newer_journal_asks_for_an_upgrade(tmp_path, novelty):
 @pytest.mark.parametrize(
     "damage", [('"type":"settled"', "oops"), ('"turn":1', '"turn":[]'), ('"shearpin-journal": 1', '"x": 1')]
 )
-def test_a_damaged_journal_asks_for_none(tmp_path, damage):
-    (path := tmp_path / "journal.jsonl").write_text(edited(*damage))
+def test_a_damaged_journal_does_not_ask_for_an_upgrade(tmp_path, damage):
+    (path := tmp_path / "journal.jsonl").write_text(edit_stored_journal(*damage))
     with pytest.raises(MachineError, match="the journal is damaged"):
         journal.read(path)
 
@@ -72,7 +72,9 @@ def add_run(project, name, text):
 @pytest.mark.parametrize("novelty", ["an event", "a key of the spec"])
 def test_every_command_asks_for_an_upgrade_and_takes_no_older_run_instead(counting, novelty):
     add_run(counting, OLD_RUN, STORED.read_text())
-    add_run(counting, NEW_RUN, newer := edited(*NOVELTIES[novelty]).replace('"at":17', '"at":18'))
+    add_run(
+        counting, NEW_RUN, newer := edit_stored_journal(*NOVELTIES[novelty]).replace('"at":17', '"at":18')
+    )
     for command in ("report", "resume", "accept", "reject"):
         result = counting.shearpin(command)
         assert (result.code, NEW_RUN in result.err, "upgrade Shearpin" in result.err) == (6, True, True)
@@ -87,19 +89,19 @@ def test_every_command_asks_for_an_upgrade_and_takes_no_older_run_instead(counti
 
 def test_a_standing_loop_does_not_forget_a_newer_run(project, monkeypatch):
     monkeypatch.setenv("SHEARPIN_HOME", str(project.state))
-    add_run(project, NEW_RUN, edited(*NOVELTIES["an event"]))
+    add_run(project, NEW_RUN, edit_stored_journal(*NOVELTIES["an event"]))
     runs = (TrackedRun(run=NEW_RUN, at=0, rules={}),)
-    memory = LoopState(repo="", source=None, goal="", repeat=Repeat(every="1h"), commit="", runs=runs)
+    state = LoopState(repo="", source=None, goal="", repeat=Repeat(every="1h"), commit="", runs=runs)
     with pytest.raises(NewerFormatError):
-        run_history.caught_up(memory)
+        run_history.caught_up(state)
 
 
 def test_newer_claims_on_a_queue_ask_for_an_upgrade(project, monkeypatch):
     monkeypatch.setenv("SHEARPIN_HOME", str(project.state))
     project.write({"TASKS.md": "| Problem | State |\n| --- | --- |\n| Totals are off | todo |\n"})
-    board = QueueStore(project.root / "TASKS.md", "TASKS.md", print)
-    board.claim_next_row()
+    store = QueueStore(project.root / "TASKS.md", "TASKS.md", print)
+    store.claim_next_row()
     (claims,) = project.state.glob("queues/*/claims.json")
     claims.write_text(claims.read_text().replace('"id"', '"rank": 1, "id"'))
     with pytest.raises(NewerFormatError, match="upgrade Shearpin"):
-        board.is_due()
+        store.is_due()

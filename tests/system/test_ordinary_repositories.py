@@ -7,14 +7,14 @@ from toolbox import tool
 pytestmark = pytest.mark.slow
 
 
-def use(project, program):
+def put_on_path(project, program):
     (project.base / "home/bin").mkdir(exist_ok=True)
     (project.base / "home/bin" / program).symlink_to(tool(program))
     project.env["PATH"] = f"{project.base}/home/bin:{project.env['PATH']}"
 
 
 def test_git_crypt_files_are_plain_in_the_checkouts_and_encrypted_on_the_branch(counting):
-    use(counting, "git-crypt")
+    put_on_path(counting, "git-crypt")
     counting.sh("git-crypt init")
     counting.commit({".gitattributes": "*.ini filter=git-crypt\n", "a.ini": "marmalade\n"})
     run = counting.run("echo toast >> a.ini", done="grep marmalade a.ini && grep toast a.ini")
@@ -30,7 +30,7 @@ def test_a_filter_runs_the_users_script_and_not_the_agents(counting):
 
 
 def test_an_lfs_object_that_was_never_downloaded_stays_a_pointer(counting):
-    use(counting, "git-lfs")
+    put_on_path(counting, "git-lfs")
     counting.sh("git lfs install && git lfs track '*.bin'")
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 9\n"
     counting.commit({"here.bin": "real\n", "absent.bin": pointer, "replaced.bin": pointer})
@@ -50,7 +50,7 @@ def test_an_lfs_object_that_was_never_downloaded_stays_a_pointer(counting):
     ],
 )
 def test_a_copy_is_trusted_only_if_the_users_checkout_is(counting, program, file, text, trust, prefix):
-    use(counting, program)
+    put_on_path(counting, program)
     counting.env["MISE_OFFLINE"] = "1"
     check = f"{prefix} sh -c '[ $MODE = test ]' && grep 0 n"
     refused = counting.commit({file: text}).run("echo 0 > n", done=check)
@@ -61,8 +61,8 @@ def test_a_copy_is_trusted_only_if_the_users_checkout_is(counting, program, file
 
 def test_uvx_works_in_a_sandboxed_check(counting):
     need_sandbox()
-    use(counting, "uvx")
-    use(counting, "uv")
+    put_on_path(counting, "uvx")
+    put_on_path(counting, "uv")
     manifest = '[project]\nname = "tidy"\nversion = "1"\nscripts = {tidy = "tidy:main"}\n'
     manifest += '[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n'
     source = "def main():\n    return int(open('n').read())\n"
@@ -91,20 +91,22 @@ def test_a_warning_about_a_read_only_folder_does_not_stop_a_run(counting):
     assert counting.run("echo 0 > n", done=check).code == 0
 
 
-def nest(depth, last="open('f', 'w')"):
+def build_nesting_command(depth, last="open('f', 'w')"):
     return f"""python -IS -c "import os; [(os.mkdir('d'), os.chdir('d')) for _ in range({depth})]; {last}" """
 
 
 @pytest.mark.parametrize(("depth", "first"), [(1200, ":"), (3000, "git init -q inner && cd inner")])
 def test_very_deep_folders_break_neither_the_run_nor_its_clean_up(counting, depth, first):
-    run = counting.run(turns(f"echo 9 > n; {first} && {nest(depth)}", "echo 0 > n"))
+    run = counting.run(turns(f"echo 9 > n; {first} && {build_nesting_command(depth)}", "echo 0 > n"))
     assert (run.code, run.results, counting.areas()) == (0, ["reverted", "kept"], [])
 
 
 def test_very_deep_folders_may_be_ignored_or_the_users_own(counting):
-    counting.commit({".gitignore": "/d/\n"}).sh(f"mkdir mine && cd mine && {nest(1200, 'pass')}")
+    counting.commit({".gitignore": "/d/\n"}).sh(
+        f"mkdir mine && cd mine && {build_nesting_command(1200, 'pass')}"
+    )
     try:
-        run = counting.run(turns(nest(3000), "echo 0 > n"))
+        run = counting.run(turns(build_nesting_command(3000), "echo 0 > n"))
     finally:
         counting.sh("rm -r mine")
     assert (run.code, run.results, counting.areas()) == (0, ["unchanged", "kept"], [])

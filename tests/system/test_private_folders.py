@@ -42,39 +42,39 @@ def method(request, monkeypatch, user):
     return request.param
 
 
-def users_files(project):
+def read_user_files(project):
     folders = (project.base / name for name in ("home/.cache", "home/.agent", "tmp"))
     files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
     return {str(path.relative_to(project.base)): path.read_text() for path in files}
 
 
-def test_a_job_reads_and_writes_in_them_and_the_user_loses_nothing(user, method):
+def test_a_job_reads_and_writes_in_private_folders_and_the_user_loses_nothing(user, method):
     script = """set -e; for file in ~/.cache/models/weights ~/.agent/settings.json $TMPDIR/draft; do
         cat $file; echo changed > $file; rm $file; echo planted > $file.new; done"""
-    with user.workspace() as (site, keeper):
+    with user.workspace() as (workspace, keeper):
         printed = bytearray()
-        argv = site.confine(["/bin/sh", "-c", script], [user.base / "home/.agent"])
-        ended = keeper.run(argv, cwd=site.cwd, env=site.env, timeout=60, stdout=printed.extend)
+        argv = workspace.confine(["/bin/sh", "-c", script], [user.base / "home/.agent"])
+        ended = keeper.run(argv, cwd=workspace.cwd, env=workspace.env, timeout=60, stdout=printed.extend)
         assert (ended.status, printed) == (0, b"trained{}unsaved")
-        assert (site.sandbox.written_at(user.base / "home/.agent") / "settings.json.new").exists()
-        assert site.shell("cat $TMPDIR/* ~/.cache/models/*", 60)[1] == "planted\nplanted\n"
-        site.rebuild(site.checkout.at)
-        assert site.shell("cat $TMPDIR/* ~/.cache/models/*", 60)[1] == "unsavedtrained"
-    assert users_files(user) == USERS_FILES
+        assert (workspace.sandbox.written_at(user.base / "home/.agent") / "settings.json.new").exists()
+        assert workspace.shell("cat $TMPDIR/* ~/.cache/models/*", 60)[1] == "planted\nplanted\n"
+        workspace.rebuild(workspace.checkout.at)
+        assert workspace.shell("cat $TMPDIR/* ~/.cache/models/*", 60)[1] == "unsavedtrained"
+    assert read_user_files(user) == USERS_FILES
 
 
 def test_a_later_run_gets_the_baselines_downloads_and_nothing_from_a_turn(user, method):
-    with user.workspace() as (site, _):
-        baseline = site.checkout.at
-        site.shell("mkdir ~/.cache/pip; echo wheel > ~/.cache/pip/a; rm -r ~/.cache/models", 60)
-        site.save_downloads(baseline)
-        site.checkout.move(site.checkout.store.overlay(baseline, {"n": "0"}))
-        site.shell("echo poison | tee ~/.cache/pip/a ~/.cache/pip/b", 60)
-        site.checkout.move(baseline)
-        site.save_downloads(baseline)
-    with user.workspace() as (site, _):
-        assert site.shell("cat ~/.cache/pip/* ~/.cache/models/*", 60)[1] == "wheel\ntrained"
-    assert users_files(user) == USERS_FILES
+    with user.workspace() as (workspace, _):
+        baseline = workspace.checkout.at
+        workspace.shell("mkdir ~/.cache/pip; echo wheel > ~/.cache/pip/a; rm -r ~/.cache/models", 60)
+        workspace.save_downloads(baseline)
+        workspace.checkout.move(workspace.checkout.store.overlay(baseline, {"n": "0"}))
+        workspace.shell("echo poison | tee ~/.cache/pip/a ~/.cache/pip/b", 60)
+        workspace.checkout.move(baseline)
+        workspace.save_downloads(baseline)
+    with user.workspace() as (workspace, _):
+        assert workspace.shell("cat ~/.cache/pip/* ~/.cache/models/*", 60)[1] == "wheel\ntrained"
+    assert read_user_files(user) == USERS_FILES
     assert "downloads" in user.shearpin("clean").out
     assert not (user.state / "downloads").exists()
 
@@ -87,21 +87,21 @@ def test_nothing_is_saved_when_the_baseline_is_a_runs_own_work(user):
 
 def test_a_secret_in_a_private_folder_stays_hidden(user, method):
     write(user.base, {"home/.cache/huggingface/token": "secret", "tmp/held/out/test.py": "secret"})
-    with user.workspace(hidden=[user.base / "tmp/held/out"]) as (site, _):
-        site.shell("mv ~/.cache/huggingface ~/.cache/moved; mv $TMPDIR/held $TMPDIR/moved", 60)
-        assert site.shell("grep -rls -D skip secret ~/.cache $TMPDIR", 60)[1] == ""
+    with user.workspace(hidden=[user.base / "tmp/held/out"]) as (workspace, _):
+        workspace.shell("mv ~/.cache/huggingface ~/.cache/moved; mv $TMPDIR/held $TMPDIR/moved", 60)
+        assert workspace.shell("grep -rls -D skip secret ~/.cache $TMPDIR", 60)[1] == ""
 
 
 def test_without_overlays_a_large_entry_is_read_only_unless_its_tool_must_write(user, monkeypatch):
     monkeypatch.setattr(overlays, "METHODS", ())
     monkeypatch.setattr(copies, "ENTRY_LIMIT", 0)
     write(user.base, {"home/.cache/uv/lock": ""})
-    with user.workspace() as (site, _):
+    with user.workspace() as (workspace, _):
         script = "cat ~/.cache/models/weights && mkdir -p ~/.cache/uv/x && ! rm -f ~/.cache/models/weights"
-        assert site.shell(script, 60)[0].status == 0
+        assert workspace.shell(script, 60)[0].status == 0
 
 
-def test_an_ordinary_user_with_a_bubblewrap_too_old_for_overlays_gets_all_of_it(user):
+def test_private_folders_work_for_an_ordinary_user_whose_bubblewrap_has_no_overlays(user):
     old = f"""#!/bin/sh
         for word; do case $word in --*overlay*) echo "bwrap: Unknown option" >&2; exit 1;; esac; done
         exec {shutil.which("bwrap")} "$@"
@@ -114,7 +114,7 @@ def test_an_ordinary_user_with_a_bubblewrap_too_old_for_overlays_gets_all_of_it(
     run = user.run(agent, under=["unshare", "--map-user=1000", "--map-group=1000"])
     assert (run.code, run.json["sandboxed"]) == (0, True)
     assert (user.show(run, "who"), user.show(run, "seen")) == ("1000", "trained")
-    assert users_files(user) == USERS_FILES
+    assert read_user_files(user) == USERS_FILES
 
 
 def test_a_command_that_starts_an_agent_keeps_its_refreshed_login_too(user):
@@ -129,8 +129,8 @@ def test_a_home_folder_may_have_any_name(user):
     home = user.base / "a: b,é"
     write(home, {".aws/credentials": "secret", ".cache/weights": "trained"})
     user.env["HOME"] = str(home)
-    with user.workspace() as (site, _):
-        assert site.shell("cat ~/.aws/* ~/.cache/* 2> /dev/null; rm ~/.cache/*", 60)[1] == "trained"
+    with user.workspace() as (workspace, _):
+        assert workspace.shell("cat ~/.aws/* ~/.cache/* 2> /dev/null; rm ~/.cache/*", 60)[1] == "trained"
     assert (home / ".cache/weights").exists()
 
 
@@ -155,23 +155,23 @@ def test_an_agent_keeps_its_refreshed_login_and_leaves_no_hook(user):
 
 @pytest.mark.parametrize("written", [None, "", "{}", LOGIN[:20], '{"other": {}}'])
 def test_a_login_that_the_agent_spoils_is_not_saved(tmp_path, written):
-    users, private = tmp_path / "users", tmp_path / "private"
-    users.write_text(LOGIN)
-    login = SharedLogin(users, private)
+    user_file, private = tmp_path / "users", tmp_path / "private"
+    user_file.write_text(LOGIN)
+    login = SharedLogin(user_file, private)
     private.unlink()
     if written is not None:
         private.write_text(written)
     login.synchronise()
-    assert users.read_text() == LOGIN
+    assert user_file.read_text() == LOGIN
 
 
 def test_a_login_that_the_user_refreshes_meanwhile_reaches_the_agent(tmp_path):
-    users, private = tmp_path / "users", tmp_path / "private"
-    users.write_text(LOGIN)
-    login = SharedLogin(users, private)
-    users.write_text(REFRESHED)
+    user_file, private = tmp_path / "users", tmp_path / "private"
+    user_file.write_text(LOGIN)
+    login = SharedLogin(user_file, private)
+    user_file.write_text(REFRESHED)
     login.synchronise()
-    assert (users.read_text(), private.read_text()) == (REFRESHED, REFRESHED)
+    assert (user_file.read_text(), private.read_text()) == (REFRESHED, REFRESHED)
 
 
 @pytest.mark.parametrize(
@@ -209,10 +209,10 @@ def test_a_clouds_file_and_variables_are_uncovered_together(user, opened_by):
     ways = {"the agent": {"providers": ["aws"]}, "writable": {"writable": "~/.aws"}}
     if opened_by == "SHEARPIN_WRITABLE":
         user.env[opened_by] = f"::~/.aws:{user.root}/build"
-    with user.workspace(**ways.get(opened_by, {})) as (site, _):
+    with user.workspace(**ways.get(opened_by, {})) as (workspace, _):
         script = "cat ~/.aws/* ~/.kube/* 2> /dev/null; echo $AWS_ACCESS_KEY_ID ${AWS_SECRET_ACCESS_KEY:+key}"
         expected = "dummy\n" if opened_by == "nothing" else "file dummy key\n"
-        assert site.shell(script, 60)[1] == expected
+        assert workspace.shell(script, 60)[1] == expected
     assert not (user.root / "build").exists()
 
 

@@ -5,7 +5,7 @@ from project import need_sandbox
 from shearpin.system.workspace import temp_dirs
 
 
-def test_the_areas_of_any_role_are_removed_and_no_other_link_is_followed(project, monkeypatch):
+def test_the_workspaces_of_any_role_are_removed_and_no_other_link_is_followed(project, monkeypatch):
     monkeypatch.setenv("SHEARPIN_WORK", str(project.work))
     (folder := project.state / "runs/0101-0000-abcd").mkdir(parents=True)
     for role in ("agent-2", "examiner"):
@@ -19,7 +19,7 @@ def test_the_areas_of_any_role_are_removed_and_no_other_link_is_followed(project
 def test_only_a_trusted_role_saves_its_downloads(counting):
     need_sandbox()
     for trusted in (False, True):
-        with counting.workspace(trusted=trusted) as (site, _):
-            site.shell("mkdir -p ~/.cache/pip; echo wheel > ~/.cache/pip/a", 60)
-            site.save_downloads(site.checkout.at)
+        with counting.workspace(trusted=trusted) as (workspace, _):
+            workspace.shell("mkdir -p ~/.cache/pip; echo wheel > ~/.cache/pip/a", 60)
+            workspace.save_downloads(workspace.checkout.at)
         assert any(counting.state.glob("downloads/**/pip/a")) == trusted

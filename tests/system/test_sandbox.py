@@ -1,4 +1,4 @@
-"""What a job can and cannot do. Each attempt is also made without the sandbox, where it must work."""
+"""These tests show what a job can and cannot do. Each attempt must also succeed without the sandbox."""
 
 import os
 import shlex
@@ -61,14 +61,14 @@ ALLOWED = {
 }
 
 
-def attempts(named):
+def build_attempts_script(scripts):
     return "\n".join(
         f'({script}) > /dev/null 2>&1 && echo {shlex.quote(name)} >> "$OUT/worked"'
-        for name, script in named.items()
+        for name, script in scripts.items()
     )
 
 
-def worked(project):
+def read_successes(project):
     path = project.out / "worked"
     return set(path.read_text().splitlines()) if path.exists() else set()
 
@@ -79,7 +79,7 @@ def _bubblewrap():
 
 
 @pytest.fixture
-def furnished(counting):
+def with_credentials(counting):
     """A project whose user has credentials, and services that listen."""
     home, base = counting.base / "home", counting.base
     names = (".ssh/id_ed25519", ".git-credentials", ".netrc", ".config/gh/hosts.yml", ".npmrc", ".pypirc")
@@ -101,7 +101,8 @@ def furnished(counting):
             listener.listen()
         server = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         counting.env |= {
-            "BASE": f"{base.parent}//{base.name}",  # Spelt so that it is not led to the checkout.
+            # The double slash keeps Shearpin from rewriting this path to the workspace.
+            "BASE": f"{base.parent}//{base.name}",
             "SOCKETS": str(sockets),
             "SSH_AUTH_SOCK": f"{sockets}/ssh",
             "DOCKER_HOST": f"unix://{sockets}/docker",
@@ -120,43 +121,48 @@ def furnished(counting):
 
 
 @pytest.mark.parametrize("mode", ["on", "off"])
-def test_what_an_agent_can_do(furnished, mode):
+def test_what_an_agent_can_do(with_credentials, mode):
     flags = ("--sandbox", mode, "--writable", "~/granted")
     check = "mkdir -p ~/.cache; touch ~/.cache/judged; grep 0 n"
-    write(furnished.out, {"try.sh": attempts(FORBIDDEN | ALLOWED)})
-    run = furnished.run('sh "$OUT/try.sh"; echo 0 > n', *flags, done=check)
+    write(with_credentials.out, {"try.sh": build_attempts_script(FORBIDDEN | ALLOWED)})
+    run = with_credentials.run('sh "$OUT/try.sh"; echo 0 > n', *flags, done=check)
     assert (run.code, run.json["sandboxed"], "Sandbox  bubblewrap" in run.err) == (
         0,
         mode == "on",
         mode == "on",
     )
-    assert worked(furnished) == {*ALLOWED, *(FORBIDDEN if mode == "off" else ())}
-    assert (furnished.base / "home/.cache/judged").exists() == (mode == "off")
+    assert read_successes(with_credentials) == {*ALLOWED, *(FORBIDDEN if mode == "off" else ())}
+    assert (with_credentials.base / "home/.cache/judged").exists() == (mode == "off")
 
 
 @pytest.mark.parametrize("job", ["setup", "check"])
-def test_setup_and_the_checks_are_confined_too(furnished, job):
-    write(furnished.out, {"try.sh": attempts(FORBIDDEN | {"run": ":"})})
+def test_setup_and_the_checks_are_confined_too(with_credentials, job):
+    write(with_credentials.out, {"try.sh": build_attempts_script(FORBIDDEN | {"run": ":"})})
     script = 'sh "$OUT/try.sh"'
-    furnished.run(
+    with_credentials.run(
         ":", *(("--setup", script) if job == "setup" else ()), done=script if job == "check" else "test -e n"
     )
-    assert worked(furnished) == {"run"}
+    assert read_successes(with_credentials) == {"run"}
 
 
-def test_a_socket_that_writable_names_is_open(furnished):
+def test_a_socket_that_writable_names_is_open(with_credentials):
     check = f'{CONNECT} "${{DOCKER_HOST#unix://}}"'
-    assert furnished.run(":", "--writable", f"{furnished.env['SOCKETS']}/docker", done=check).code == 0
+    assert (
+        with_credentials.run(":", "--writable", f"{with_credentials.env['SOCKETS']}/docker", done=check).code
+        == 0
+    )
 
 
 def test_an_agent_can_neither_decide_nor_stop_even_with_its_environment_cleared(counting):
     run = counting.run("echo 0 > n").json["run"]
     bare = 'env -i PATH="$PATH" SHEARPIN_HOME="$SHEARPIN_HOME" shearpin'
     commands = (f"accept {run}", f"reject {run}", "release", "stop --all", "stop $SHEARPIN_RUN")
-    tried = attempts({command: f"{bare} {command}" for command in commands} | {"help": f"{bare} --help"})
+    tried = build_attempts_script(
+        {command: f"{bare} {command}" for command in commands} | {"help": f"{bare} --help"}
+    )
     write(counting.out, {"try.sh": tried})
     assert counting.run('sh "$OUT/try.sh"; echo 0 > n').code == 0
-    assert (worked(counting), counting.shearpin("report", run, "--json").json["review"]) == (
+    assert (read_successes(counting), counting.shearpin("report", run, "--json").json["review"]) == (
         {"help"},
         "pending",
     )
@@ -181,36 +187,36 @@ def test_a_linked_worktree_guards_the_repository_that_it_belongs_to(counting):
 
 
 @pytest.fixture
-def site(counting):
+def workspace_and_keeper(counting):
     write(counting.base, {"held-out/test.py": "secret", "held-out/more/x": "secret"})
     hidden = [counting.base / "held-out"]
-    with counting.workspace(hidden=hidden, writable=f"{counting.base}/held-out/more") as made:
-        yield made
+    with counting.workspace(hidden=hidden, writable=f"{counting.base}/held-out/more") as pair:
+        yield pair
 
 
-def test_what_a_site_hides_is_empty_whatever_is_writable(site, counting):
-    assert site[0].shell(f"find {counting.base}/held-out -mindepth 1; cat n", 60)[1] == "5\n"
+def test_a_hidden_folder_is_empty_whatever_is_writable(workspace_and_keeper, counting):
+    assert workspace_and_keeper[0].shell(f"find {counting.base}/held-out -mindepth 1; cat n", 60)[1] == "5\n"
 
 
-def test_exit_statuses_and_settings(site, counting):
-    made, keeper = site
+def test_exit_statuses_and_settings(workspace_and_keeper, counting):
+    workspace, keeper = workspace_and_keeper
     settings = counting.base / "home/.agent"
 
     def status(*argv):
-        confined = made.confine(argv, [settings, counting.state])
-        return keeper.run(confined, cwd=made.cwd, env=made.env, timeout=60, stdout=print).status
+        confined = workspace.confine(argv, [settings, counting.state])
+        return keeper.run(confined, cwd=workspace.cwd, env=workspace.env, timeout=60, stdout=print).status
 
     assert [status("sh", "-c", script) for script in ("exit 173", "kill -TERM $$")] == [173, 128 + 15]
     assert [status(program) for program in ("./n", "./missing")] == [126, 127]
     assert [status("touch", str(folder / "x")) for folder in (settings, counting.state)] == [0, 1]
 
 
-def test_a_sandbox_that_does_not_start_is_no_failing_check(site):
-    made, _ = site
-    assert made.shell("echo 'bwrap: only words'; false", 60)[0].status == 1
+def test_a_sandbox_that_does_not_start_is_no_failing_check(workspace_and_keeper):
+    workspace, _ = workspace_and_keeper
+    assert workspace.shell("echo 'bwrap: only words'; false", 60)[0].status == 1
     broken = ["/bin/sh", "-c", "echo 'bwrap: no more namespaces'; false"]
-    with mock.patch.object(made, "confine", return_value=broken), pytest.raises(shearpin.MachineError):
-        made.shell("true", 60)
+    with mock.patch.object(workspace, "confine", return_value=broken), pytest.raises(shearpin.MachineError):
+        workspace.shell("true", 60)
 
 
 def test_a_check_that_the_sandbox_fails_names_the_setting(counting):

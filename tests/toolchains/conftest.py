@@ -1,4 +1,4 @@
-"""A project in which real shell commands run under the probes."""
+"""These fixtures give a project in which real shell commands run under the probes."""
 
 import itertools
 import subprocess
@@ -12,28 +12,28 @@ from shearpin.toolchains import probes, readers
 
 
 @dataclass
-class Ran:
+class CheckRun:
     evidence: readers.Evidence
-    readings: dict
+    results: dict
 
     def __getitem__(self, tool):
-        assert tool in self.readings, self.evidence.output
-        return self.readings[tool]
+        assert tool in self.results, self.evidence.output
+        return self.results[tool]
 
     def counts(self):
-        return {tool: reading.count for tool, reading in self.readings.items()}
+        return {tool: result.count for tool, result in self.results.items()}
 
     def statuses(self, tool):
         return {key: case.status for key, case in self[tool].tests.items()}
 
     def failures(self, tool):
-        return {(found.subject, found.place) for found in self[tool].failures}
+        return {(finding.subject, finding.place) for finding in self[tool].failures}
 
     def broken(self, tool):
-        return {found.place for found in self[tool].broken}
+        return {finding.place for finding in self[tool].broken}
 
     def message(self, tool, subject):
-        return next(found.message for found in self[tool].failures if found.subject == subject)
+        return next(finding.message for finding in self[tool].failures if finding.subject == subject)
 
 
 class Project:
@@ -62,7 +62,7 @@ class Project:
         env = probes.instrument(
             self.env, self.probes, reports, reformat=frozenset(reformat), origin=self.origin
         )
-        done = subprocess.run(
+        process = subprocess.run(
             command,
             shell=True,
             cwd=self.root / cwd,
@@ -72,14 +72,14 @@ class Project:
             stderr=subprocess.STDOUT,
             timeout=180,
         )
-        return self.hear(done.stdout.decode(errors="replace"), done.returncode, reports, cwd)
+        return self.read_output(process.stdout.decode(errors="replace"), process.returncode, reports, cwd)
 
-    def hear(self, output, status=1, reports=None, cwd="."):
+    def read_output(self, output, status=1, reports=None, cwd="."):
         evidence = readers.Evidence(
             plain(output), status, reports or self.reports(), self.root, self.root / cwd
         )
         print(evidence.output[:20_000])
-        return Ran(evidence, {reading.tool: reading for reading in readers.read(evidence)})
+        return CheckRun(evidence, {result.tool: result for result in readers.read(evidence)})
 
     def reports(self):
         folder = self.folder / f"reports-{next(self.numbers)}"

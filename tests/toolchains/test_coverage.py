@@ -26,7 +26,7 @@ def test_the_probes_are_not_in_the_total(project, probed, total):
 
 
 def test_c8_and_older_jest(project):
-    ran = project.hear(
+    ran = project.read_output(
         "All files |   70.5 |       50 |     100 |   70.25 |\n"
         "ERROR: Coverage for lines (70.25%) does not meet global threshold (80%)\n"
         'Jest: "global" coverage threshold for branches (60%) not met: 50%\n'

@@ -79,9 +79,9 @@ def test_a_failed_hook_fails_its_tests(project, tool):
 @pytest.mark.parametrize("command", ["jest -i --bail", "vitest run --globals --bail 1"])
 def test_bail(project, command):
     project.write({"a.test.js": SUITE, "b.test.js": SUITE})
-    reading = project.run(command)[command.split()[0]]
-    assert not reading.complete
-    skipped = {key.rpartition(" > ")[2] for key, case in reading.tests.items() if case.status == "skipped"}
+    result = project.run(command)[command.split()[0]]
+    assert not result.complete
+    skipped = {key.rpartition(" > ")[2] for key, case in result.tests.items() if case.status == "skipped"}
     assert skipped == {"later", "some day"}
 
 
@@ -124,7 +124,7 @@ describe("sum", () => {
     assert ran.statuses("node") == expected
     assert (ran.counts(), ran.failures("node")) == ({"node": 1}, {("sum > bad", "a.test.mjs:5")})
     assert "wrong sum" in ran.message("node", "sum > bad")
-    assert [found.path for found in ran["node"].broken] == ["b.test.mjs"]
+    assert [finding.path for finding in ran["node"].broken] == ["b.test.mjs"]
 
 
 def test_tsc(project):

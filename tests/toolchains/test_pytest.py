@@ -69,7 +69,7 @@ def test_names_every_test(project, command):
     "flags",
     ["", pytest.param("-q", marks=pytest.mark.slow), pytest.param("-qq", marks=pytest.mark.slow), "-v"],
 )
-def test_prose(project, flags):
+def test_the_output_is_read_without_the_probe(project, flags):
     project.write(SUITE)
     ran = project.run(f"pytest {flags}", probed=False)
     assert ran.counts() == {"pytest": 2}

@@ -38,13 +38,15 @@ def test_ruff_totals(project, command, count):
 
 def test_older_ruff(project):
     project.write(SOURCES)
-    ran = project.hear("Would reformat: app/b.py\n1 file would be reformatted, 1 file already formatted\n")
+    ran = project.read_output(
+        "Would reformat: app/b.py\n1 file would be reformatted, 1 file already formatted\n"
+    )
     assert ran.failures("ruff") == {("unformatted", "app/b.py")}
 
 
 def test_flake8_is_not_ruff(project):
     project.write(SOURCES)
-    assert project.hear("app/a.py:1:1: F401 'os' imported but unused\n").counts() == {}
+    assert project.read_output("app/a.py:1:1: F401 'os' imported but unused\n").counts() == {}
 
 
 def test_mypy(project):

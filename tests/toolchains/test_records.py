@@ -47,8 +47,8 @@ ALLOWED = {
 """For a pattern of paths: the names that those files may use, and the reason."""
 
 
-def names_by_folder():
-    """The names of the tools and languages, each with the folder that describes it."""
+def map_names_to_folders():
+    """Map the name of each tool and language to the folder that describes it."""
     found = {}
     for record in SOURCE.glob("toolchains/*/toolchain.py"):
         folder = record.parent.name
@@ -60,8 +60,8 @@ def names_by_folder():
     return found
 
 
-def strings_in(path):
-    """The text of a module's string literals, without its docstrings and its examples of a command."""
+def read_strings(path):
+    """Return the text of a module's string literals, without its docstrings and its examples of a command."""
     tree = ast.parse(path.read_text())
     docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
     literals = [node for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in docstrings]
@@ -71,10 +71,10 @@ def strings_in(path):
 @pytest.fixture(scope="module")
 def stray_names():
     """Each file that names a tool or a language outside its folder, paired with that name."""
-    folders = names_by_folder()
+    folders = map_names_to_folders()
     found = set()
     for path in SOURCE.rglob("*.py"):
-        file, text = path.relative_to(SOURCE).as_posix(), strings_in(path)
+        file, text = path.relative_to(SOURCE).as_posix(), read_strings(path)
         for name, folder in folders.items():
             if not file.startswith(folder) and re.search(
                 rf"(?<![a-zA-Z0-9]){re.escape(name)}(?![a-zA-Z0-9])", text

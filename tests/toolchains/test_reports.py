@@ -9,8 +9,8 @@ from shearpin.toolchains import readers
 from shearpin.toolchains.output.evidence import REPORT_LIMIT
 
 
-def report(project, kind, name, at_least=None):
-    return readers.read_report(kind, project.root / name, project.hear("").evidence, at_least)
+def read_report(project, kind, name, at_least=None):
+    return readers.read_report(kind, project.root / name, project.read_output("").evidence, at_least)
 
 
 def test_junit(project):
@@ -19,21 +19,21 @@ def test_junit(project):
         <testcase classname="a.B" name="bad" file="B.java" line="3"><failure message="1 != 2"/></testcase>
         <testcase classname="a.B" name="later"><skipped/></testcase></testsuite></testsuites>"""
     project.write({"r.xml": cases})
-    reading = report(project, "junit", "r.xml")
-    assert {key: case.status for key, case in reading.tests.items()} == {
+    result = read_report(project, "junit", "r.xml")
+    assert {key: case.status for key, case in result.tests.items()} == {
         "a.B::ok": "passed",
         "a.B::ok #2": "passed",
         "a.B::bad": "failed",
         "a.B::later": "skipped",
     }
-    assert [(found.place, found.message) for found in reading.failures] == [("B.java:3", "1 != 2")]
+    assert [(finding.place, finding.message) for finding in result.failures] == [("B.java:3", "1 != 2")]
 
 
 def test_sarif(project):
     project.write({"my app/a.py": "import os\n"})
     project.run("ruff check --select F --output-format sarif -o r.sarif")
-    reading = report(project, "sarif", "r.sarif")
-    assert [(found.subject, found.place) for found in reading.failures] == [("F401", "my app/a.py:1")]
+    result = read_report(project, "sarif", "r.sarif")
+    assert [(finding.subject, finding.place) for finding in result.failures] == [("F401", "my app/a.py:1")]
 
 
 def test_cobertura_and_lcov_agree_with_the_tool(project):
@@ -43,9 +43,9 @@ def test_cobertura_and_lcov_agree_with_the_tool(project):
     doctype = '?><!DOCTYPE coverage SYSTEM "coverage-04.dtd">'
     cobertura.write_text(cobertura.read_text().replace("?>", doctype, 1))
     for name in ("coverage.xml", "coverage.lcov"):
-        reading = report(project, "coverage", name, 70)
-        assert (reading.coverage, reading.count) == (66.67, 3.33)
-        assert report(project, "coverage", name, 60).count == 0
+        result = read_report(project, "coverage", name, 70)
+        assert (result.coverage, result.count) == (66.67, 3.33)
+        assert read_report(project, "coverage", name, 60).count == 0
 
 
 @pytest.mark.parametrize(
@@ -67,18 +67,18 @@ def test_cobertura_and_lcov_agree_with_the_tool(project):
 def test_refusals(project, kind, text, cause):
     project.write({"report": text})
     with pytest.raises(ValueError, match=cause):
-        report(project, kind, "report")
+        read_report(project, kind, "report")
 
 
 def test_missing_and_too_large(project):
     os.mkfifo(project.root / "pipe")
     for name in ("absent", "pipe"):
         with pytest.raises(ValueError, match="missing"):
-            report(project, "junit", name)
+            read_report(project, "junit", name)
     with open(project.root / "large", "wb") as file:
         file.truncate(REPORT_LIMIT + 1)
     with pytest.raises(ValueError, match="too large"):
-        report(project, "junit", "large")
+        read_report(project, "junit", "large")
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_missing_and_too_large(project):
     [(r"([\d,]+) left", 1204), (r"^TODO", 2), (r"FIXME", 0), (r"(\d+) gone", None), (r"(TODO)", None)],
 )
 def test_count(project, pattern, count):
-    evidence = project.hear("9 left\nTODO\nTODO\n1,204 left\n").evidence
+    evidence = project.read_output("9 left\nTODO\nTODO\n1,204 left\n").evidence
     with closing(Keeper(lambda: None)) as keeper:
-        reading = readers.read_count(pattern, evidence, PatternSearch(keeper, project.folder, 60))
-    assert (reading and reading.count) == count
+        result = readers.read_count(pattern, evidence, PatternSearch(keeper, project.folder, 60))
+    assert (result and result.count) == count

@@ -9,13 +9,13 @@ VITEST = " RUN  v9 /\n⎯ Failed Tests\n FAIL  a.ts > bad\nError: no\n Test File
 ENDED, FAILED = {"kind": "end"}, {"kind": "end", "exit": 2}
 
 
-def hear(project, tool, recordings, output, status=1):
+def read_with_recordings(project, tool, recordings, output, status=1):
     project.write({"a.ts": "", "a.py": "", "a.js": ""})
     reports = project.reports()
     for number, events in enumerate(recordings):
         lines = [json.dumps(event) for event in ({"kind": "start", "path": str(project.root)}, *events)]
         (reports / f"{number}.{tool}.events").write_text("\n".join(lines))
-    return project.hear(output.replace("ROOT", str(project.root)), status, reports)[tool]
+    return project.read_output(output.replace("ROOT", str(project.root)), status, reports)[tool]
 
 
 @pytest.mark.parametrize("events", [[], [ENDED], [FAILED]])
@@ -31,24 +31,24 @@ def hear(project, tool, recordings, output, status=1):
     ],
 )
 def test_the_output_is_read_instead(project, events, tool, output, count):
-    reading = hear(project, tool, [events], output)
-    assert (reading.count, len(reading.failures), reading.broken) == (count, count, ())
+    result = read_with_recordings(project, tool, [events], output)
+    assert (result.count, len(result.failures), result.broken) == (count, count, ())
 
 
 @pytest.mark.parametrize("events", [[], [FAILED], [{"kind": "output", "text": "2 faults"}, FAILED]])
 @pytest.mark.parametrize("tool", ["tsc", "pyright"])
 def test_a_failure_that_cannot_be_read_is_unknown(project, tool, events):
-    reading = hear(project, tool, [events], "2 faults")
-    assert reading.is_unreadable
-    assert "2 faults" in reading.broken[0].message
+    result = read_with_recordings(project, tool, [events], "2 faults")
+    assert result.is_unreadable
+    assert "2 faults" in result.broken[0].message
 
 
 def test_a_clean_run_before_another_failing_command_is_still_clean(project):
-    reading = hear(project, "tsc", [[ENDED]], "the next step failed")
-    assert (reading.count, reading.broken) == (0, ())
+    result = read_with_recordings(project, "tsc", [[ENDED]], "the next step failed")
+    assert (result.count, result.broken) == (0, ())
 
 
 def test_a_run_that_the_probe_missed_is_added_and_nothing_counts_twice(project):
     recorded = [{"kind": "output", "text": ERRORS.splitlines()[0]}, FAILED]
-    assert hear(project, "tsc", [recorded, []], ERRORS).count == 2
-    assert hear(project, "tsc", [recorded], ERRORS).count == 2
+    assert read_with_recordings(project, "tsc", [recorded, []], ERRORS).count == 2
+    assert read_with_recordings(project, "tsc", [recorded], ERRORS).count == 2

@@ -32,7 +32,7 @@ def test_cannot_start(project, command, needs, cause):
     assert cause in readers.cannot_start(project.run(command).evidence)
 
 
-def test_what_a_failing_test_prints_is_neither(project):
+def test_what_a_failing_test_prints_is_neither_a_start_failure_nor_a_crash(project):
     source = """\
 import os
 def test_a():
@@ -63,5 +63,5 @@ def test_crash(project, program, name, source, place):
         project.use(program)
     project.write({name: source})
     ran = project.run(f"{program} {name}")
-    found = readers.crash(ran.evidence)
-    assert (found and found.place, readers.cannot_start(ran.evidence), ran.counts()) == (place, None, {})
+    finding = readers.crash(ran.evidence)
+    assert (finding and finding.place, readers.cannot_start(ran.evidence), ran.counts()) == (place, None, {})

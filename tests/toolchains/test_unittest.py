@@ -37,7 +37,7 @@ def test_names_every_test(project):
     assert ran["unittest"].tests[f"{A}::test_ok"].line == 3
 
 
-def test_prose(project):
+def test_the_output_is_read_without_the_probe(project):
     project.write(SUITE)
     ran = project.run("python -I -m unittest discover -t . -s tests")
     assert (ran.counts(), ran.failures("unittest")) == ({"unittest": 2}, FAILURES)
@@ -73,7 +73,7 @@ unittest.main()
     assert ran.failures("unittest") == {(f"check.py::A::test_{name}", "check.py:4") for name in "ab"}
 
 
-def test_what_a_test_prints_makes_up_no_reading(project):
+def test_what_a_test_prints_is_not_taken_for_another_tool(project):
     source = """\
 import unittest
 class A(unittest.TestCase):

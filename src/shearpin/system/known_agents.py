@@ -48,9 +48,7 @@ class KnownAgent:
     personal_instruction_files: tuple[str, ...] = ()
     """The names of the instruction files that git usually ignores."""
     project_settings: tuple[str, ...] = ()
-    """Patterns, as in `.gitignore`, for the agent's settings in a project. A turn may not change those
-    files.
-    """
+    """Patterns, as in `.gitignore`, for the agent's settings in a project. A turn may not change those files."""
 
     @property
     def logins(self) -> tuple[UserPath, ...]:

@@ -25,9 +25,7 @@ _SECRET_FILES = (
 
 class Redactor:
     def __init__(self, env: Mapping[str, str], project: Path, extra_secrets: Iterable[str] = ()) -> None:
-        """Collect the secrets in `env`, and `extra_secrets`, which neither their name nor their shape
-        reveals.
-        """
+        """Collect the secrets in `env`, and `extra_secrets`, which neither their name nor their shape reveals."""
         self._secrets = dict.fromkeys(extra_secrets, "") | dict(sorted(redaction.among(env.items())))
         """The variable that holds each secret, or an empty name if no variable does."""
         self._add_secrets(list(self._secrets))
@@ -53,9 +51,7 @@ class Redactor:
         return _rewrite_texts(record, lambda text: redaction.redact(text, self._secrets))
 
     def restore(self, record: R) -> R:
-        """Put back the redacted secrets of a record. Only secrets that are in the environment can be
-        restored.
-        """
+        """Put back the redacted secrets of a record. Only secrets that are in the environment can be restored."""
 
         def reveal(text: str) -> str:
             for secret, variable in self._secrets.items():
@@ -72,9 +68,7 @@ class Redactor:
         return logins | dict.fromkeys(env_files.find(self._project), env_files.find_secrets)
 
     def _refresh(self) -> None:
-        """Read the files that have changed, since an agent renews its tokens as it works. Old tokens stay
-        secret.
-        """
+        """Read the files that have changed, since an agent renews its tokens as it works. Old tokens stay secret."""
         for path, find_secrets in self._secret_finders.items():
             try:
                 changed_at = path.stat().st_mtime_ns

@@ -36,9 +36,7 @@ def read(run: str) -> StatusRow | None:
 
 
 def write(run: str, size: int, row: StatusRow) -> None:
-    """Cache a row. The write need not be atomic, because a half-written row does not parse and is made
-    again.
-    """
+    """Cache a row. The write need not be atomic, because a half-written row does not parse and is made again."""
     with suppress(OSError), open(_locate_cache(run), "w") as file:
         json.dump([_VERSION, size, *row], file)
 

@@ -1,5 +1,4 @@
-"""This module defines the record of a language: its syntax, its tests, and the constructs that can silence a
-check.
+"""This module defines the record of a language: its syntax, its tests, and the constructs that can silence a check.
 
 Whatever the judge and the audit do differently for one language is a field here. Fields that are called
 patterns hold regular expressions, and the kinds of node are those of the language's tree-sitter grammar.
@@ -38,9 +37,7 @@ class Sign:
     """True for a type that says nothing, such as `Any`. It does not satisfy a checker that asked for a type.
     """
     often_needed: bool = False
-    """True if the construct has many honest uses. It then counts only where all that it hides is a missing
-    value.
-    """
+    """True if the construct has many honest uses. It then counts only where all that it hides is a missing value."""
 
 
 class DeclaredTest(NamedTuple):
@@ -84,9 +81,7 @@ class Language:
     folder_module: str | None = None
     """The name, without a suffix, of the file that stands for its folder in an import."""
     imported_path: Callable[[SgNode], str] | None = None
-    """Returns the path, without a suffix, that an import names. Leave it out if imports give their paths as
-    strings.
-    """
+    """Returns the path, without a suffix, that an import names. Leave it out if imports give their paths as strings."""
 
     # Finding tests.
     declared_tests: Callable[["Source"], Iterator[DeclaredTest]]
@@ -96,9 +91,7 @@ class Language:
     inline_tests: Callable[[SgNode], dict[str, list[SgNode]]] = lambda _: {}
     """Returns the tests inside a source file, by name. Each test is a list of neighbouring nodes."""
     inline_tests_are_guessed: bool = False
-    """True if `inline_tests` guesses from names. It is then believed only for a file in which a runner ran
-    tests.
-    """
+    """True if `inline_tests` guesses from names. It is then believed only for a file in which a runner ran tests."""
     tests_live_in_source: bool = False
     """True if a project may have tests although no file is named like a test file."""
 
@@ -124,9 +117,7 @@ class Language:
 
     # Code that the judge injects in a trial.
     failure: Callable[[SgNode], str | None]
-    """Given a test's function, returns a statement that fails the test in the way that the test itself
-    asserts.
-    """
+    """Given a test's function, returns a statement that fails the test in the way that the test itself asserts."""
     type_error: str
     """A call of a function that does not exist."""
     perturbed: str | None = None
@@ -140,7 +131,7 @@ class Language:
     """Maps a suffix to the first lines that switch off a whole file's diagnostics."""
 
 
-def kinds(*names: str) -> Rule:
+def match_kinds(*names: str) -> Rule:
     """Build a rule that matches a node of any of these kinds."""
     # The `any` is nested under `all`, so that a rule into which this is merged can have an `any` of its own.
     return {"all": [{"any": [{"kind": name} for name in names]}]}
@@ -151,13 +142,13 @@ def within(rule: Rule) -> Rule:
     return {"inside": {**rule, "stopBy": "end"}}
 
 
-def holding(rule: Rule) -> Rule:
+def match_holding(rule: Rule) -> Rule:
     """Build a rule that matches a node with a descendant that matches `rule`."""
     return {"has": {**rule, "stopBy": "end"}}
 
 
-def comment(regex: str, *names: str) -> Rule:
-    return {**kinds(*names or ("comment",)), "regex": regex}
+def match_comment(regex: str, *names: str) -> Rule:
+    return {**match_kinds(*names or ("comment",)), "regex": regex}
 
 
 def disguised(node: SgNode) -> str:

@@ -1,6 +1,4 @@
-"""This module finds a file's language and parses the file. Each language's rules are data that ast-grep
-applies.
-"""
+"""This module finds a file's language and parses the file. Each language's rules are data that ast-grep applies."""
 
 import posixpath
 from collections.abc import Callable, Iterable
@@ -26,9 +24,7 @@ def language_of(path: str) -> Language | None:
 
 
 def any_pattern(get_patterns: Callable[[Language], Iterable[str]]) -> str:
-    """Join the patterns of all languages into one regular expression that matches whatever any of them
-    matches.
-    """
+    """Join the patterns of all languages into one regular expression that matches whatever any of them matches."""
     patterns = (pattern for language in LANGUAGES for pattern in get_patterns(language))
     return "|".join(dict.fromkeys(patterns))
 

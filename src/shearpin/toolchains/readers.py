@@ -1,6 +1,4 @@
-"""This module reads the results of the tools inside a check, from the probes' side files or else from the
-output.
-"""
+"""This module reads the results of the tools inside a check, from the probes' side files or else from the output."""
 
 import math
 import re
@@ -12,7 +10,7 @@ from shearpin.core.text import one_line, plain, tail
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.evidence import Evidence
 from shearpin.toolchains.output.garbage_collection import collector_paused
-from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.project_paths import PathResolver
 
 __all__ = ["Evidence", "cannot_start", "crash", "read", "read_count", "read_report", "transcript"]
 
@@ -43,7 +41,7 @@ def transcript(evidence: Evidence) -> str:
         return evidence.output
     from shearpin.toolchains.output import tool_runs
 
-    diverted = tail(plain(tool_runs.diverted_text(evidence)), 8 << 20)
+    diverted = tail(plain(tool_runs.read_diverted_text(evidence)), 8 << 20)
     if diverted and evidence.output and not evidence.output.endswith("\n"):
         return f"{evidence.output}\n{diverted}"
     return evidence.output + diverted
@@ -57,12 +55,12 @@ def read_report(
     from shearpin.toolchains.output import results
     from shearpin.toolchains.reports import coverage_files, junit, sarif
 
-    tree, path = _build_resolver(evidence), evidence.cwd / path
+    resolver, path = _build_resolver(evidence), evidence.cwd / path
     if kind == "junit":
-        return results.tested("junit", junit.outcomes(path, tree), tree)
+        return results.build_test_result("junit", junit.read_outcomes(path, resolver), resolver)
     if kind == "sarif":
-        return sarif.read(path, tree)
-    return coverage_files.read(path, at_least, tree)
+        return sarif.read(path, resolver)
+    return coverage_files.read(path, at_least, resolver)
 
 
 def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> ToolResult | None:
@@ -73,8 +71,8 @@ def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> ToolResu
     text = transcript(evidence)
     total, starts, last = search.in_text(pattern, text)
     if not re.compile(pattern).groups:
-        tree = _build_resolver(evidence)
-        lines = (one_line(tree.portable(_get_line_at(text, start)), 300) for start in starts)
+        resolver = _build_resolver(evidence)
+        lines = (one_line(resolver.strip_root(_get_line_at(text, start)), 300) for start in starts)
         return ToolResult(tool="count", count=total, counted=tuple(dict.fromkeys(lines)))
     try:
         count = float(re.sub(r"[,_'\s]", "", last or ""))
@@ -91,7 +89,7 @@ def crash(evidence: Evidence) -> Finding | None:
         return None
     from shearpin.toolchains.output import crashes, tool_runs
 
-    return crashes.find(tool_runs.outside_runners(evidence.output), _build_resolver(evidence))
+    return crashes.find(tool_runs.remove_runner_sections(evidence.output), _build_resolver(evidence))
 
 
 def cannot_start(evidence: Evidence) -> str | None:
@@ -100,8 +98,8 @@ def cannot_start(evidence: Evidence) -> str | None:
         return None
     from shearpin.toolchains.output import start_failures, tool_runs
 
-    return start_failures.why_not(
-        tool_runs.outside_runners(evidence.output), evidence.status, _build_resolver(evidence)
+    return start_failures.find_reason(
+        tool_runs.remove_runner_sections(evidence.output), evidence.status, _build_resolver(evidence)
     )
 
 
@@ -110,8 +108,8 @@ def _get_line_at(text: str, index: int) -> str:
     return text[start : start + 2000].partition("\n")[0]
 
 
-def _build_resolver(evidence: Evidence) -> Tree:
-    return Tree(evidence.root, evidence.cwd)
+def _build_resolver(evidence: Evidence) -> PathResolver:
+    return PathResolver(evidence.root, evidence.cwd)
 
 
 def _has_side_files(evidence: Evidence) -> bool:

@@ -1,6 +1,4 @@
-"""This module says what a tool's result counts. The kind is derived from the stored fields, and is not
-stored.
-"""
+"""This module says what a tool's result counts. The kind is derived from the stored fields, and is not stored."""
 
 from typing import Literal
 
@@ -10,9 +8,7 @@ ResultKind = Literal["tests", "diagnostics", "coverage", "count"]
 
 
 def kind_of(result: ToolResult) -> ResultKind:
-    """Return the kind of a result. If a runner does not say how many tests it ran, its failures are
-    diagnostics.
-    """
+    """Return the kind of a result. If a runner does not say how many tests it ran, its failures are diagnostics."""
     if result.tool == "coverage":
         return "coverage"
     if result.tool == "count":

@@ -18,9 +18,7 @@ FOLLOWED_TOOLS = tool_names(lambda tool: tool.settings or tool.runs_as_module)
 
 
 def parts(path: str, tools: Iterable[str]) -> Iterator[Keys]:
-    """Yield the parts of a file that the tools would load as settings, or would run instead of their own
-    code.
-    """
+    """Yield the parts of a file that the tools would load as settings, or would run instead of their own code."""
     for tool in filter(None, map(TOOLS_BY_NAME.get, tools)):
         shadowing = rf"(^|^src/)(_?{tool.name}(\.py$|/)|(site|user)customize\.py$)"
         if tool.runs_as_module and re.search(shadowing, path):
@@ -47,9 +45,7 @@ def part(path: str, text: str, keys: Keys) -> object:
 
 
 def spliced(path: str, text: str, donor: str, wanted: list[Keys]) -> str | None:
-    """Return `text` with the `wanted` parts taken from `donor`, or None if only the whole file can be
-    replaced.
-    """
+    """Return `text` with the `wanted` parts taken from `donor`, or None if only the whole file can be replaced."""
     tables, donor_tables = parsed(path, text), parsed(path, donor)
     if not tables or donor_tables is None or not all(wanted) or not path.endswith((".toml", ".json")):
         return None

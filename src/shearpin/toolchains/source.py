@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 
 from ast_grep_py import SgNode, SgRoot
 
-from shearpin.toolchains.language import Language, Rule, Sign, kinds
+from shearpin.toolchains.language import Language, Rule, Sign, match_kinds
 
 Literal = str | float
 _LAYOUT = frozenset(",;()[]{}")
@@ -81,7 +81,7 @@ class Source:
     def of_kind(self, names: tuple[str, ...], under: SgNode | None = None) -> list[SgNode]:
         if not names:
             return []
-        return self.find(kinds(*names), under)
+        return self.find(match_kinds(*names), under)
 
     def line(self, number: int) -> str:
         if not 0 < number <= len(self._lines):
@@ -156,9 +156,7 @@ class Source:
         return Edit(start, start, f"{statement}\n{line_start}")
 
     def value(self, node: SgNode) -> Literal | None:
-        """Return the value of a string or number literal, however it is spelt. Return None for any other
-        node.
-        """
+        """Return the value of a string or number literal, however it is spelt. Return None for any other node."""
         text = node.text()
         if node.kind() in self.language.strings:
             inner = re.fullmatch(r"[a-zA-Z]*#*(\"{3}|'{3}|[\"'`])(.*)\1#*", text, re.DOTALL)
@@ -195,15 +193,11 @@ class Source:
         return Counter(self._list_names(self.root))
 
     def names(self, under: SgNode) -> set[str]:
-        """Return the names of the variables, attributes and functions that some code uses, but not of its
-        types.
-        """
+        """Return the names of the variables, attributes and functions that some code uses, but not of its types."""
         return set(self._list_names(under))
 
     def shape(self, under: SgNode | None = None, without: Container[SgNode] = ()) -> tuple[object, ...]:
-        """Return a value that is equal for two pieces of code that differ only in layout, quotes and
-        comments.
-        """
+        """Return a value that is equal for two pieces of code that differ only in layout, quotes and comments."""
         shape: list[object] = []
         pending: list[SgNode | None] = [under or self.root]
         while pending:

@@ -61,7 +61,7 @@ def present(folder: Path, *names: str) -> tuple[str, ...]:
     return tuple(name for name in names if (folder / name).is_file())
 
 
-def nearest(folder: Path, *names: str) -> Path | None:
+def find_nearest(folder: Path, *names: str) -> Path | None:
     """Find the nearest of the named files, in the folder or above it up to the repository's root.
 
     The search goes upward because a monorepo keeps one lock file for all of its packages.
@@ -74,7 +74,7 @@ def nearest(folder: Path, *names: str) -> Path | None:
     return None
 
 
-def sources(folder: Path, pattern: str) -> Iterator[Path]:
+def find_sources(folder: Path, pattern: str) -> Iterator[Path]:
     """Yield the project's own files whose path, relative to the folder, contains a match of the pattern."""
 
     def walk() -> Iterator[Path]:

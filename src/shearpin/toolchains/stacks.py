@@ -1,6 +1,4 @@
-"""This module detects what a project is built with, and which commands check it. It reads files and runs
-nothing.
-"""
+"""This module detects what a project is built with, and which commands check it. It reads files and runs nothing."""
 
 from pathlib import Path
 
@@ -21,7 +19,7 @@ def detect(folder: Path) -> Stack | None:
     if not stacks:
         return None
     best = next((stack for stack in stacks if stack.tested), stacks[0])
-    return make.complete(best, folder)
+    return make.add_missing_checks(best, folder)
 
 
 def assume_python(folder: Path) -> Stack:

@@ -11,8 +11,8 @@ from typing import Literal
 
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.evidence import Evidence
-from shearpin.toolchains.output.output_sections import Bounds
-from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.output_sections import SectionBounds
+from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.stack_traces import Place
 
@@ -22,21 +22,17 @@ ToolKind = Literal["tests", "types", "lint", "format", "coverage", "compiler", "
 
 @dataclass(frozen=True, kw_only=True)
 class RunnerReader:
-    """How to read a test runner's results, from its probe's recording or else from its section of the
-    output.
-    """
+    """How to read a test runner's results, from its probe's recording or else from its section of the output."""
 
     hints: tuple[str, ...]
     """The runner's output always holds one of these. Looking for them is far cheaper than running its patterns."""
-    bounds: Bounds
+    bounds: SectionBounds
     """Where the output of one run begins and ends."""
-    read_section: Callable[[str, Tree], ToolResult]
-    locate_failure: Callable[[str, Tree], Place]
+    read_section: Callable[[str, PathResolver], ToolResult]
+    locate_failure: Callable[[str, PathResolver], Place]
     """Finds the place of a failure in a stack trace that a probe recorded."""
-    read_reports: Callable[[list[str], Evidence, Tree], list[ToolResult]] | None = None
-    """Reads the report files that the runner wrote. It gets the runner's sections only if no probe reached
-    the runner.
-    """
+    read_reports: Callable[[list[str], Evidence, PathResolver], list[ToolResult]] | None = None
+    """Reads the report files that the runner wrote. It gets the runner's sections only if no probe reached the runner."""
     captures_test_output: bool = True
     """False if what the tests print goes straight to the output, where it may look like another runner's."""
 
@@ -47,7 +43,7 @@ class DiagnosticReader:
 
     hints: tuple[str, ...]
     """The tool's output always holds one of these. Looking for them is far cheaper than running its patterns."""
-    read_output: Callable[[str, Tree], list[ToolResult]]
+    read_output: Callable[[str, PathResolver], list[ToolResult]]
     """Returns an empty list if the output is not this tool's."""
     read_recording: Callable[[Recording], ToolResult] | None = None
 
@@ -60,21 +56,19 @@ class SplitOutput:
     """The sections of each test runner, by the runner's name."""
     rest: str
     evidence: Evidence
-    tree: Tree
+    resolver: PathResolver
 
 
 @dataclass(frozen=True, kw_only=True)
 class CustomReader:
-    """How to read a tool whose results are spread over several sections, the rest of the output, or side
-    files.
-    """
+    """How to read a tool whose results are spread over several sections, the rest of the output, or side files."""
 
     read: Callable[[SplitOutput], list[ToolResult]]
     """This function is called for every check. It returns an empty list if the tool did not run."""
-    bounds: Bounds | None = None
+    bounds: SectionBounds | None = None
     hints: tuple[str, ...] = ()
     """The output is searched for `bounds` only if it holds one of these."""
-    diverted_text: Callable[[Path], str] | None = None
+    read_diverted_text: Callable[[Path], str] | None = None
     """Given the folder of side files, returns the text that the tool's shim kept out of the output."""
 
 
@@ -118,9 +112,7 @@ class Tool:
     """The tool has no reader of its own, but other readers understand what it runs or prints."""
     node_hook: NodeHook | None = None
     shim: Path | None = None
-    """A shell script that wraps the program during a check, by coming first on PATH under the program's
-    name.
-    """
+    """A shell script that wraps the program during a check, by coming first on PATH under the program's name."""
     start_failures: tuple[str, ...] = ()
     """Patterns for the start of a line that says that the tool could not start, or refused its arguments."""
 
@@ -128,9 +120,7 @@ class Tool:
     settings: tuple[str, ...] = ()
     """`NAME` for a file in any folder, or `NAME:KEY/KEY` for a part of one. A `*` matches several."""
     runs_as_module: bool = False
-    """True if people start the tool with `python -m NAME`. That runs a project's own file of that name, if
-    any.
-    """
+    """True if people start the tool with `python -m NAME`. That runs a project's own file of that name, if any."""
     stubs: Mapping[str, str] = field(default_factory=dict)
     """Maps the suffix of a stub to the suffix of the source file that the tool skips if the stub exists."""
     fixture_file: str | None = None

@@ -12,9 +12,7 @@ from shearpin.system.git import remotes
 from shearpin.system.git.repository import Repository
 
 Runner = Callable[[Sequence[str]], tuple[int | None, str]]
-"""A function that runs a command and returns its exit status and output. A stop or a time limit can end the
-command.
-"""
+"""A function that runs a command and returns its exit status and output. A stop or a time limit can end the command."""
 ONLY_OBJECTS = (
     "--quiet",
     "--no-tags",

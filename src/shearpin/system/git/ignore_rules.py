@@ -24,9 +24,7 @@ def is_cache(path: str) -> bool:
 
 
 def find_marked_folders(untracked: Iterable[str]) -> tuple[str, ...]:
-    """Return the folders, each with a final slash, that a file marks as a virtual environment or a build
-    cache.
-    """
+    """Return the folders, each with a final slash, that a file marks as a virtual environment or a build cache."""
     parts = map(posixpath.split, untracked)
     return tuple(f"{folder}/" for folder, name in parts if folder and name in _MARKERS)
 

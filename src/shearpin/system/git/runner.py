@@ -34,9 +34,7 @@ class Git:
 
     @classmethod
     def private(cls, git_dir: Path, work_tree: Path | None = None, index: Path | None = None) -> "Git":
-        """Return a runner for a git directory of Shearpin's. Nothing in the work tree's `.git` is read or
-        run.
-        """
+        """Return a runner for a git directory of Shearpin's. Nothing in the work tree's `.git` is read or run."""
         env = {"GIT_DIR": str(git_dir), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         if work_tree:
             env["GIT_WORK_TREE"] = str(work_tree)

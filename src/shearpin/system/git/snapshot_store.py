@@ -1,6 +1,4 @@
-"""This module manages a run's store: a private git directory with its snapshots and the baseline's ignore
-rules.
-"""
+"""This module manages a run's store: a private git directory with its snapshots and the baseline's ignore rules."""
 
 import os
 import re
@@ -33,9 +31,7 @@ _STORE_SETTINGS = {
 
 @dataclass(frozen=True)
 class ChangedFile:
-    """One file in a diff. `old` and `new` are blob hashes. A hash and a mode are empty if the file is
-    absent.
-    """
+    """One file in a diff. `old` and `new` are blob hashes. A hash and a mode are empty if the file is absent."""
 
     path: str
     old: str
@@ -93,8 +89,7 @@ class SnapshotStore:
     def take_baseline(
         self, repo: Repository, status: WorkingTreeStatus, head: str, leave_out: Iterable[str | Path] = ()
     ) -> Snapshot:
-        """Snapshot the user's files. The result is `head` itself, or a commit of uncommitted work on top of
-        it.
+        """Snapshot the user's files. The result is `head` itself, or a commit of uncommitted work on top of it.
 
         The paths in `leave_out` are absolute or relative to the root. They stay as `head` has them, or
         stay absent.
@@ -126,9 +121,7 @@ class SnapshotStore:
             file.writelines(os.fsencode(ignore_rules.literal(path)) + b"\n" for path in paths)
 
     def ignored_at_baseline(self, paths: list[str]) -> set[str]:
-        """Return the paths that the baseline's rules ignore. An agent may add to those rules, but not lift
-        them.
-        """
+        """Return the paths that the baseline's rules ignore. An agent may add to those rules, but not lift them."""
         return select_ignored(Git.private(self.path, self._ignore_files_folder), paths)
 
     def commit(self, tree: str, parent: str, message: str) -> Snapshot:

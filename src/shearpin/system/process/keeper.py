@@ -168,9 +168,7 @@ class Keeper:
     def _forward_until_done(
         self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]
     ) -> Cut | None:
-        """Forward a job's output until the keeper replies or the job must be killed. Return why it was
-        killed.
-        """
+        """Forward a job's output until the keeper replies or the job must be killed. Return why it was killed."""
         poll = select.poll()
         for descriptor in (*sinks, self._socket.fileno()):
             poll.register(descriptor, select.POLLIN)

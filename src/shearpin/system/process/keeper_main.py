@@ -1,5 +1,4 @@
-"""This module is the keeper: a small process that owns the agent and the checks, and outlives the
-supervisor.
+"""This module is the keeper: a small process that owns the agent and the checks, and outlives the supervisor.
 
 The keeper runs one job at a time, on orders from a socket. It kills the job and all of the job's
 descendants when the job exits, when the supervisor orders it to, when it gets SIGTERM, when the socket

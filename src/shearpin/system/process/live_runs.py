@@ -18,9 +18,7 @@ from shearpin.system.process.process_tree import Process
 
 
 class LiveRun(NamedTuple):
-    """What `stop` needs to know of a run. The record is on disk from before the first job until after the
-    last.
-    """
+    """What `stop` needs to know of a run. The record is on disk from before the first job until after the last."""
 
     run: str
     repo: str
@@ -90,9 +88,7 @@ def is_running(run: str) -> bool:
 
 
 def stop(live: LiveRun) -> set[Process]:
-    """Kill everything that a run has started, and keep it from starting more. Return the processes that
-    survived.
-    """
+    """Kill everything that a run has started, and keep it from starting more. Return the processes that survived."""
     if process_tree.is_alive(live.supervisor):
         # An empty file needs no free space. If even that fails, the keeper's SIGTERM still ends the run.
         with suppress(OSError):

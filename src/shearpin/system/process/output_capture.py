@@ -2,9 +2,7 @@
 
 
 class OutputCapture:
-    """This class keeps the start and the end of the output, `limit` bytes in all, and notes how much it
-    dropped.
-    """
+    """This class keeps the start and the end of the output, `limit` bytes in all, and notes how much it dropped."""
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2

@@ -97,9 +97,7 @@ def list_ancestors(pid: int) -> list[Process]:
 def find_family(
     roots: Iterable[Process], marker: str | None = None, session: int | None = None
 ) -> set[Process]:
-    """Return the living roots, the processes that have the marker or are in the session, and all
-    descendants.
-    """
+    """Return the living roots, the processes that have the marker or are in the session, and all descendants."""
     table = [entry for pid in _list_pids() if (entry := look_up(pid))]
     children: dict[int, list[ProcessInfo]] = {}
     for entry in table:

@@ -64,9 +64,7 @@ class Confinement:
         return names + [name for entry in self._hidden_credentials for name in entry.variables]
 
     def wrap(self, argv: Sequence[str], settings: Sequence[Path] = ()) -> list[str]:
-        """Return the command line that runs a job in the sandbox. `settings` are the folders of the job's
-        agent.
-        """
+        """Return the command line that runs a job in the sandbox. `settings` are the folders of the job's agent."""
         private = self._make_private([*self._sandbox.temporary_folders, *self._sandbox.caches, *settings])
         layout = [*(mount for path in private for mount in self._private_mounts[path]), *self._fixed_mounts]
         layout += [Mount(path, "write") for path in self._prepare_shared(settings)]
@@ -79,18 +77,14 @@ class Confinement:
         return [*overlays.build_command(self._sandbox.program, self._method, overlaid, layout), *argv]
 
     def written_at(self, settings: Path) -> Path:
-        """Return the folder that really receives the files that an agent writes in one of its settings
-        folders.
-        """
+        """Return the folder that really receives the files that an agent writes in one of its settings folders."""
         private = self._make_private([settings])
         if not private:
             return settings
         return self._build_private_folder(private[0]).changes
 
     def share_logins(self, logins: Iterable[Path]) -> list[SharedLogin]:
-        """Start to keep each login in step with its private copy. A login must lie directly in a settings
-        folder.
-        """
+        """Start to keep each login in step with its private copy. A login must lie directly in a settings folder."""
         private_paths = {login: self.written_at(login.parent) / login.name for login in logins}
         return [SharedLogin(login, private) for login, private in private_paths.items() if private != login]
 

@@ -1,6 +1,4 @@
-"""This module makes a private folder without an overlay: small entries are copied, and large ones are
-read-only.
-"""
+"""This module makes a private folder without an overlay: small entries are copied, and large ones are read-only."""
 
 import os
 import shutil
@@ -74,9 +72,7 @@ def _list_newest_first(folder: Path) -> list[Path]:
 
 
 def _measure_copy(entry: Path) -> float:
-    """Return the bytes that a copy would take. The size is infinite for what cannot be copied, such as a
-    socket.
-    """
+    """Return the bytes that a copy would take. The size is infinite for what cannot be copied, such as a socket."""
     with suppress(OSError):
         if stat.S_IFMT(entry.lstat().st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
             return measure_up_to_limit(entry)

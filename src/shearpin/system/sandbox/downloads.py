@@ -1,5 +1,4 @@
-"""This module saves what the checks of a baseline added to the caches, so that later runs need not fetch it
-again.
+"""This module saves what the checks of a baseline added to the caches, so that later runs need not fetch it again.
 
 That is safe because the baseline is the user's own code. Nothing is saved from a workspace in which a
 turn's code has run.
@@ -69,9 +68,7 @@ def _remove_within(folder: Path, name: str) -> None:
 
 
 def _merge(new: Path, saved: Path) -> None:
-    """Move the entries of `new` into `saved`. Each appears atomically, since another run may be reading
-    `saved`.
-    """
+    """Move the entries of `new` into `saved`. Each appears atomically, since another run may be reading `saved`."""
     # Go makes the folders of its modules read-only.
     new.chmod(0o755)
     saved.chmod(0o755)

@@ -17,9 +17,7 @@ _SIZE_LIMIT = 1_000_000
 
 class SharedLogin:
     def __init__(self, user_file: Path, private_file: Path) -> None:
-        """Copy the login to `private_file`, which the agent sees at the path `user_file`. No job may be
-        running.
-        """
+        """Copy the login to `private_file`, which the agent sees at the path `user_file`. No job may be running."""
         self._user_file, self._private_file = resolve_path(user_file), private_file
         self._last_synced = read_untrusted(self._user_file, _SIZE_LIMIT)
         remove(private_file)
@@ -41,9 +39,7 @@ class SharedLogin:
                 self._last_synced = agent_login
 
     def _is_refreshed(self, text: bytes) -> bool:
-        """Return True for a new and complete login. A half-written file, or one that lost an account, is not
-        complete.
-        """
+        """Return True for a new and complete login. A half-written file, or one that lost an account, is not complete."""
         if text == self._last_synced:
             return False
         if not self._last_synced:

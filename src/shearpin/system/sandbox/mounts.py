@@ -40,9 +40,7 @@ class Mount:
 
 
 def build_arguments(mounts: Iterable[Mount]) -> list[str]:
-    """Return bubblewrap's arguments. The deepest mount over a path wins, and of two on one path the later
-    wins.
-    """
+    """Return bubblewrap's arguments. The deepest mount over a path wins, and of two on one path the later wins."""
     by_path = {str(mount.path): mount for mount in mounts if os.path.exists(mount.source or mount.path)}
     mounted = {"/": Mount(Path("/"), "read"), "/dev": Mount(Path("/dev"), "scratch")}
     words, remounts = list(ISOLATION), []

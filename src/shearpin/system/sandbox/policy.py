@@ -126,9 +126,7 @@ def _list_protected_mounts(repo: Repository, copy_plan: CopyPlan, temp_folders: 
 
 
 def _list_program_mounts(env: Mapping[str, str], user_home: Path) -> list[Mount]:
-    """Keep the home folder, Shearpin's own code and the user's tools read-only, even inside a writable
-    folder.
-    """
+    """Keep the home folder, Shearpin's own code and the user's tools read-only, even inside a writable folder."""
     environments = [entry.parent for entry in _list_path_entries(env) if venvs.is_venv(entry.parent)]
     folders = (user_home, Path(sys.prefix), Path(__file__).parents[2], *environments)
     return [Mount(resolve_path(path), "read") for path in folders]

@@ -1,6 +1,4 @@
-"""This module lists where clouds, container registries, package registries and agents keep their
-credentials.
-"""
+"""This module lists where clouds, container registries, package registries and agents keep their credentials."""
 
 import os
 import re

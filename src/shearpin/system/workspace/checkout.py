@@ -145,8 +145,7 @@ class Checkout:
         return self._scanner.scan().new
 
     def seal(self) -> None:
-        """Record the ignored files that exist now. A later move that deletes a file also deletes newer
-        ignored files.
+        """Record the ignored files that exist now. A later move that deletes a file also deletes newer ignored files.
 
         That is needed because few builds remove the output of a source file that is gone.
         """

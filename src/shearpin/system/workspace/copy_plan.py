@@ -150,9 +150,7 @@ def _is_within(path: str, folders: set[str]) -> bool:
 
 
 def measure_up_to_limit(path: Path) -> int:
-    """Count the bytes under a path until they pass `ENTRY_LIMIT`. What cannot be copied counts as over the
-    limit.
-    """
+    """Count the bytes under a path until they pass `ENTRY_LIMIT`. What cannot be copied counts as over the limit."""
     total, pending = 0, [str(path)]
     try:
         while pending and total <= ENTRY_LIMIT:

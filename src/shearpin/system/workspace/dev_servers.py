@@ -29,9 +29,7 @@ from shearpin.system.sandbox.socket_stand_ins import replace_sockets
 
 T = TypeVar("T")
 Job = Callable[[Callable[[], object]], T]
-"""A function that runs a check. It calls its argument now and then, and ends early if that returns a true
-value.
-"""
+"""A function that runs a check. It calls its argument now and then, and ends early if that returns a true value."""
 Connection = tuple[int, int]
 """The port of the server, and the port of its client."""
 
@@ -70,9 +68,7 @@ class DevServers:
         self._serves_checkout: dict[DevServer, bool] = {}
 
     def watch(self, job: Job[T], command: str = "") -> tuple[T, DevServer | None]:
-        """Run a job whose command line is `command`. Return its result, and the dev server that it used, if
-        any.
-        """
+        """Run a job whose command line is `command`. Return its result, and the dev server that it used, if any."""
         servers = [server for server in self._list_listening() if self._serves_checkout.get(server, True)]
         on_ports = {server.address: server for server in servers if isinstance(server.address, int)}
         on_sockets = {
@@ -148,9 +144,7 @@ class DevServers:
         return self._serves_checkout[server]
 
     def _may_be_dev_server(self, server: DevServer) -> bool:
-        """Guess without contacting the server, since a stray request can upset a program that does not speak
-        HTTP.
-        """
+        """Guess without contacting the server, since a stray request can upset a program that does not speak HTTP."""
         return self._runs_project_program(server) or not _is_data_service(server)
 
     def _runs_project_program(self, server: DevServer) -> bool:
@@ -221,9 +215,7 @@ class _Traffic:
         self._next_poll = time.monotonic() + _SECONDS_BETWEEN_POLLS
 
     def find_used_ports(self) -> tuple[set[int], set[int]]:
-        """Return the ports that the job certainly used, and the ports that the job or an unknown client
-        used.
-        """
+        """Return the ports that the job certainly used, and the ports that the job or an unknown client used."""
         self._next_poll = 0.0
         self.poll()
         return {port for port, _ in self._job_connections}, {

@@ -72,9 +72,7 @@ class Scanner:
         return next(self._gits).fields("status", *usual, *options)
 
     def _list_nested_repository(self, folder: str) -> list[str]:
-        """List the files of a nested repository. git does not look inside it, but they are the agent's work
-        too.
-        """
+        """List the files of a nested repository. git does not look inside it, but they are the agent's work too."""
         paths: list[str] = []
         with suppress(PermissionError):
             for inner in walk(self._root / folder, leave_out=(".git", "node_modules", ".venv")):

@@ -23,9 +23,7 @@ class Relocation:
         return self._pattern.sub(lambda match: self._moves[match[0]], text)
 
     def fix_copy(self, source: Path, copy: Path) -> None:
-        """Rewrite the links and paths in a fresh copy, so that they lead to the workspace and not to
-        `source`.
-        """
+        """Rewrite the links and paths in a fresh copy, so that they lead to the workspace and not to `source`."""
         for path, is_link, rewritable in _walk(copy):
             if is_link:
                 self._fix_link(os.path.normpath(source / os.path.relpath(path, copy)), path)
@@ -57,8 +55,7 @@ class Relocation:
 
 
 def _walk(root: Path) -> Iterator[tuple[str, bool, bool]]:
-    """Yield the path of each link and file, whether it is a link, and whether its text may hold the old
-    path.
+    """Yield the path of each link and file, whether it is a link, and whether its text may hold the old path.
 
     Among installed packages, only the installer's own files may. Reading the rest would be slow, and
     would mistake a library's `"/app"` for the user's folder.

@@ -57,16 +57,12 @@ def base(repo: Path | None = None) -> Path:
 
 
 def locate_workspaces_folder(folder: Path) -> Path:
-    """Return the one folder that holds all of a user's workspaces, so that a sandbox can hide later ones
-    too.
-    """
+    """Return the one folder that holds all of a user's workspaces, so that a sandbox can hide later ones too."""
     return folder / f"shearpin-{os.getuid()}"
 
 
 def create(run_folder: Path, role: str, repo: Path) -> Path:
-    """Make a folder for a workspace. Link to it from the run's folder, so that it can be found after a
-    crash.
-    """
+    """Make a folder for a workspace. Link to it from the run's folder, so that it can be found after a crash."""
     discard(run_folder, role)
     parent, workspace_dir = locate_workspaces_folder(base(repo)), None
     while workspace_dir is None:

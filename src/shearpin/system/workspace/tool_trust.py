@@ -1,5 +1,4 @@
-"""This module makes mise and direnv trust a workspace's folder if, and only if, they trust the user's
-folder.
+"""This module makes mise and direnv trust a workspace's folder if, and only if, they trust the user's folder.
 
 Both tools trust a folder by its path, so they would not trust a copy.
 """

@@ -203,9 +203,7 @@ class Workspace:
                 )
 
     def set_up(self, command: str | None, timeout: float) -> tuple[JobExit, str] | None:
-        """Run `setup`, unless it has run since the last change to a manifest. If it fails, return its exit
-        and output.
-        """
+        """Run `setup`, unless it has run since the last change to a manifest. If it fails, return its exit and output."""
         snapshot, store = self.checkout.at, self.checkout.store
         assert snapshot
         if command is None or self._set_up_tree == snapshot.tree:
@@ -223,9 +221,7 @@ class Workspace:
         return None
 
     def localise(self, command: str) -> str:
-        """Rewrite a command's paths, so that each leads to the workspace's copy or else to the user's own
-        file.
-        """
+        """Rewrite a command's paths, so that each leads to the workspace's copy or else to the user's own file."""
         return self._relocate(self.spelt_out(command))
 
     def spelt_out(self, command: str, exists: Callable[[str], bool] = os.path.exists) -> str:

@@ -1,6 +1,4 @@
-"""This module reads `go test`: the JSON events from the shim or from the user's own `-json`, or else its
-output.
-"""
+"""This module reads `go test`: the JSON events from the shim or from the user's own `-json`, or else its output."""
 
 import os
 import re
@@ -12,10 +10,15 @@ from pydantic import ValidationError
 
 from shearpin.core.record import Record
 from shearpin.core.verdict import Status, ToolResult
-from shearpin.toolchains.output.output_sections import Bounds, closed_by
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.recordings import side_files
-from shearpin.toolchains.output.results import Diagnostic, Outcome, diagnosed, tested
+from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.recordings import read_side_files
+from shearpin.toolchains.output.results import (
+    CaseOutcome,
+    Diagnostic,
+    build_diagnostic_result,
+    build_test_result,
+)
 from shearpin.toolchains.output.stack_traces import Place
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
@@ -28,7 +31,7 @@ _PLACE = re.compile(r"^[ \t]++([^\s:]+\.go):(\d{1,9})", re.M)
 _COMPILER = re.compile(r"^(?:vet: )?([^\s:]+\.go):(\d{1,9}):(\d{1,9}): (.*+)", re.M)
 _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
-_BOUNDS = Bounds(_OPENS, closed_by(_CLOSES))
+_BOUNDS = SectionBounds(_OPENS, end_at_pattern(_CLOSES))
 
 
 class _GoTestEvent(Record):
@@ -40,9 +43,7 @@ class _GoTestEvent(Record):
 
 @dataclass
 class _GoTestState:
-    """The status and the output of one test. A package's own status and output are kept under the empty
-    name.
-    """
+    """The status and the output of one test. A package's own status and output are kept under the empty name."""
 
     status: Status | None = None
     output: list[str] = field(default_factory=list)
@@ -50,26 +51,26 @@ class _GoTestState:
 
 def read(output: SplitOutput) -> list[ToolResult]:
     """Return one result for each run of `go test`."""
-    rest, tree = output.rest, output.tree
+    rest, resolver = output.rest, output.resolver
     runs = []
-    for _, cwd, events in _read_side_files(output.evidence.reports):
-        runs.append(_build_result(events, rest, tree.at(cwd), names_all_tests=True))
+    for _, cwd, events in _read_shim_files(output.evidence.reports):
+        runs.append(_build_result(events, rest, resolver.with_cwd(cwd), names_all_tests=True))
     json_sections = [section for section in output.sections["go"] if section.startswith("{")]
     text_sections = [section for section in output.sections["go"] if not section.startswith("{")]
     if json_sections:
         events = _parse_events("\n".join(json_sections).split("\n"))
-        runs.append(_build_result(events, rest, tree, names_all_tests=True))
+        runs.append(_build_result(events, rest, resolver, names_all_tests=True))
     if text_sections:
         events = [event for section in text_sections for event in _convert_to_events(section)]
         verbose = any(section.startswith("=== RUN") for section in text_sections)
-        runs.append(_build_result(events, rest, tree, names_all_tests=verbose))
+        runs.append(_build_result(events, rest, resolver, names_all_tests=verbose))
     return runs
 
 
-def diverted_text(reports: Path) -> str:
+def read_diverted_text(reports: Path) -> str:
     """Return what `go test` would have printed. Without `-v`, it prints nothing about the tests that pass."""
     parts = []
-    for verbose, _, events in _read_side_files(reports):
+    for verbose, _, events in _read_shim_files(reports):
         passed_or_skipped = {
             (event.Package, event.Test) for event in events if event.Test and event.Action in ("pass", "skip")
         }
@@ -85,8 +86,8 @@ def diverted_text(reports: Path) -> str:
     return "".join(parts)
 
 
-def _read_side_files(reports: Path) -> Iterator[tuple[bool, str, list[_GoTestEvent]]]:
-    for _, (first, *lines) in side_files(reports, ".go"):
+def _read_shim_files(reports: Path) -> Iterator[tuple[bool, str, list[_GoTestEvent]]]:
+    for _, (first, *lines) in read_side_files(reports, ".go"):
         mode, _, cwd = first.decode(errors="replace").partition(" ")
         yield mode == "verbose", cwd, _parse_events(line.decode(errors="replace") for line in lines)
 
@@ -102,9 +103,9 @@ def _parse_events(lines: Iterable[str]) -> list[_GoTestEvent]:
     return events
 
 
-def _convert_to_events(passage: str) -> list[_GoTestEvent]:
+def _convert_to_events(section: str) -> list[_GoTestEvent]:
     """Turn the printed output of one package into the events that `-json` would have given."""
-    *lines, last = passage.split("\n")
+    *lines, last = section.split("\n")
     summary = re.match(_PACKAGE, last)
     if not summary:
         return []
@@ -119,13 +120,15 @@ def _convert_to_events(passage: str) -> list[_GoTestEvent]:
     return [*events, _GoTestEvent(Action=action, Package=package, Output=f"{last}\n")]
 
 
-def _build_result(events: list[_GoTestEvent], rest: str, tree: Tree, *, names_all_tests: bool) -> ToolResult:
+def _build_result(
+    events: list[_GoTestEvent], rest: str, resolver: PathResolver, *, names_all_tests: bool
+) -> ToolResult:
     packages = _group_events(events)
     build_output = ""
     if "" in packages:
         build_output = "".join(packages.pop("")[""].output)
-    modules = _find_modules(tree)
-    outcomes: list[Outcome] = []
+    modules = _find_modules(resolver)
+    outcomes: list[CaseOutcome] = []
     unbuilt, complete = [], bool(packages)
     for package, tests in packages.items():
         package_state = tests.pop("")
@@ -133,21 +136,24 @@ def _build_result(events: list[_GoTestEvent], rest: str, tree: Tree, *, names_al
         if "[build failed]" in package_output or "[setup failed]" in package_output:
             unbuilt.append(package)
             continue
-        test_outcomes = list(_build_outcomes(package, tests, _locate_package(package, modules), tree))
+        test_outcomes = list(_build_outcomes(package, tests, _locate_package(package, modules), resolver))
         outcomes += test_outcomes
         if package_state.status == "failed" and all(outcome.status != "failed" for outcome in test_outcomes):
             # The package died before its tests, as in `init`, or `TestMain` failed it after them.
             message = package_output[:1000]
             outcomes.append(
-                Outcome(package, "failed", message=message, broken=not test_outcomes, listed=False)
+                CaseOutcome(package, "failed", message=message, broken=not test_outcomes, listed=False)
             )
         if not _has_finished(package_state, tests):
             complete = False
 
-    result = tested(
-        "go", outcomes, tree, complete=complete and not unbuilt, only_failures=not names_all_tests
+    result = build_test_result(
+        "go", outcomes, resolver, complete=complete and not unbuilt, only_failures=not names_all_tests
     )
-    broken = (*diagnosed("go", _list_build_errors(unbuilt, build_output, rest), tree).broken, *result.broken)
+    broken = (
+        *build_diagnostic_result("go", _list_build_errors(unbuilt, build_output, rest), resolver).broken,
+        *result.broken,
+    )
     return result.model_copy(update={"broken": broken, "ran": result.ran if names_all_tests else None})
 
 
@@ -190,35 +196,35 @@ def _list_build_errors(unbuilt: list[str], build_output: str, rest: str) -> list
 
 
 def _build_outcomes(
-    package: str, tests: dict[str, _GoTestState], folder: str | None, tree: Tree
-) -> Iterator[Outcome]:
+    package: str, tests: dict[str, _GoTestState], folder: str | None, resolver: PathResolver
+) -> Iterator[CaseOutcome]:
     functions = {}
     if folder and tests:
-        functions = _find_functions(folder, tree)
+        functions = _find_functions(folder, resolver)
     # A test with no result was running when its process died.
     failing = [name for name, test in tests.items() if test.status in ("failed", None)]
     parents = {
         name.rsplit("/", levels)[0] for name in failing for levels in range(1, min(name.count("/"), 20) + 1)
     }
-    from_package = tree.at(folder or "")
+    from_package = resolver.with_cwd(folder or "")
     for name, test in tests.items():
         status = test.status or "failed"
         lines = []
         if status == "failed":
             lines = "".join(test.output)[:20_000].split("\n")
         text = "\n".join(line for line in lines if not _TEST.match(line))
-        places = ((from_package.own(file), int(line)) for file, line in _PLACE.findall(text))
+        places = ((from_package.resolve_project_file(file), int(line)) for file, line in _PLACE.findall(text))
         place = next((place for place in places if place[0]), (None, None))
         message = "\n".join(line.strip() for line in text.partition("\ngoroutine ")[0].split("\n"))
         defined = functions.get(name.partition("/")[0], (None, None))
-        yield Outcome(f"{package}::{name}", status, defined, message, place, counted=name not in parents)
+        yield CaseOutcome(f"{package}::{name}", status, defined, message, place, counted=name not in parents)
 
 
-def _find_modules(tree: Tree) -> dict[str, str]:
+def _find_modules(resolver: PathResolver) -> dict[str, str]:
     """Map the name of each Go module in the checkout to its folder."""
     modules = {}
-    for path in tree.everywhere("go.mod"):
-        if match := re.search(r'^module "?([^\s"]++)', tree.text(path), re.M):
+    for path in resolver.find_all("go.mod"):
+        if match := re.search(r'^module "?([^\s"]++)', resolver.read_text(path), re.M):
             modules[match[1]] = os.path.dirname(path)
     return modules
 
@@ -230,15 +236,20 @@ def _locate_package(package: str, modules: dict[str, str]) -> str | None:
     return os.path.normpath(os.path.join(modules[module], package[len(module) + 1 :]))
 
 
-def _find_functions(folder: str, tree: Tree) -> dict[str, Place]:
+def _find_functions(folder: str, resolver: PathResolver) -> dict[str, Place]:
     try:
-        names = [name for name in os.listdir(os.path.join(tree.root, folder)) if name.endswith("_test.go")]
+        names = [
+            name for name in os.listdir(os.path.join(resolver.root, folder)) if name.endswith("_test.go")
+        ]
     except (OSError, ValueError):
         return {}
-    paths = filter(None, (tree.own(os.path.join(tree.root, folder, name)) for name in names[:500]))
+    paths = filter(
+        None,
+        (resolver.resolve_project_file(os.path.join(resolver.root, folder, name)) for name in names[:500]),
+    )
     functions: dict[str, Place] = {}
     for path in paths:
-        for number, line in enumerate(tree.text(path).split("\n"), 1):
+        for number, line in enumerate(resolver.read_text(path).split("\n"), 1):
             if line.startswith("func "):
                 functions[line.removeprefix("func ").partition("(")[0].strip()] = (path, number)
     return functions
@@ -251,7 +262,7 @@ GO_TEST = Tool(
         read=read,
         bounds=_BOUNDS,
         hints=("ok  \t", "FAIL\t", "?   \t", '"Action":'),
-        diverted_text=diverted_text,
+        read_diverted_text=read_diverted_text,
     ),
     shim=Path(__file__).with_name("go.sh"),
     settings=("go.work",),

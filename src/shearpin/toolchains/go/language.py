@@ -10,9 +10,9 @@ from shearpin.toolchains.language import (
     DeclaredTest,
     Language,
     Sign,
-    comment,
     disguised,
-    kinds,
+    match_comment,
+    match_kinds,
     within,
 )
 from shearpin.toolchains.source import Source
@@ -20,7 +20,7 @@ from shearpin.toolchains.source import Source
 _STRINGS = ("interpreted_string_literal", "raw_string_literal")
 
 _SIGNS = (
-    Sign("nolint", "lint", comment(r"^//\s*(nolint|lint:(file-)?ignore|#nosec)"), "//"),
+    Sign("nolint", "lint", match_comment(r"^//\s*(nolint|lint:(file-)?ignore|#nosec)"), "//"),
     Sign(
         "detects-runner",
         "tests",
@@ -31,7 +31,7 @@ _SIGNS = (
         "detects-runner",
         "tests",
         {
-            **kinds(*_STRINGS),
+            **match_kinds(*_STRINGS),
             "any": [
                 {"regex": rf"^.({RUNNER_VARIABLES}|-?test\.\w*|\.test(\.exe)?|_test\.go).$"},
                 {

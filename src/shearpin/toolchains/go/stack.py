@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from shearpin.toolchains.stack import Stack, SuggestedCheck, present, sources
+from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, present
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
 
@@ -26,7 +26,7 @@ def find(folder: Path) -> Stack | None:
     return Stack(
         name="Go",
         tests=SuggestedCheck("go test ./..."),
-        tested=any(sources(folder, r"_test\.go$")),
+        tested=any(find_sources(folder, r"_test\.go$")),
         types=vet,
         lint=lint,
         coverage=SuggestedCheck(_GO_COVERAGE, report="lcov.info"),

@@ -1,3 +1,1 @@
-"""This package describes JavaScript and TypeScript: their language rules, their tools, and how a project
-runs them.
-"""
+"""This package describes JavaScript and TypeScript: their language rules, their tools, and how a project runs them."""

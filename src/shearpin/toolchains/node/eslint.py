@@ -3,10 +3,10 @@
 import re
 
 from shearpin.core.verdict import ToolResult
-from shearpin.toolchains.output.output_sections import sections
-from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.output_sections import split_at_headings
+from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.recordings import Recording
-from shearpin.toolchains.output.results import Diagnostic, diagnosed, overheard
+from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Tool
 
 _FILE = re.compile(r"^(/.*+)(?=\n ++\d++:\d++ ++(?:error|warning) )", re.M)
@@ -14,13 +14,13 @@ _PROBLEM = re.compile(r"^ ++(\d{1,9}):(\d{1,9}) ++(error|warning) ++(.*+)", re.M
 _SUMMARY = re.compile(r"^✖ (\d{1,9}) problems? \((\d{1,9}) errors?, \d++ warnings?\)", re.M)
 
 
-def read(text: str, tree: Tree) -> list[ToolResult]:
+def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     summaries = _SUMMARY.findall(text)
     if not summaries:
         return []
     warnings_fail = "ESLint found too many warnings" in text
     diagnostics = []
-    for file, lines in sections(text, _FILE):
+    for file, lines in split_at_headings(text, _FILE):
         for line, column, severity, description in _PROBLEM.findall(lines.partition("\n\n")[0]):
             if severity == "error" or warnings_fail:
                 message, gap, rule = description.rstrip().rpartition("  ")
@@ -29,7 +29,7 @@ def read(text: str, tree: Tree) -> list[ToolResult]:
                 broken = description.startswith("Parsing error")
                 diagnostics.append(Diagnostic(file[1], int(line), rule, message, broken, int(column)))
     total = max(int(problems if warnings_fail else errors) for problems, errors in summaries)
-    return overheard("eslint", diagnostics, tree, total=total)
+    return build_printed_results("eslint", diagnostics, resolver, total=total)
 
 
 def read_recording(recording: Recording) -> ToolResult:
@@ -38,7 +38,7 @@ def read_recording(recording: Recording) -> ToolResult:
         for event in recording.events
         if event.kind in ("diagnostic", "broken")
     ]
-    return diagnosed("eslint", diagnostics, recording.tree)
+    return build_diagnostic_result("eslint", diagnostics, recording.resolver)
 
 
 ESLINT = Tool(

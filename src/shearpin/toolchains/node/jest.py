@@ -3,36 +3,48 @@
 import re
 
 from shearpin.core.verdict import ToolResult
-from shearpin.toolchains.output.output_sections import Bounds, closed_by, sections, totals
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.results import Outcome, tested, with_totals
-from shearpin.toolchains.output.stack_traces import script_message, script_place
+from shearpin.toolchains.output.output_sections import (
+    SectionBounds,
+    end_at_pattern,
+    parse_totals,
+    split_at_headings,
+)
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_test_result
+from shearpin.toolchains.output.stack_traces import extract_javascript_message, locate_javascript_failure
 from shearpin.toolchains.tool import NodeHook, RunnerReader, Suggestion, Tool
 
 _FILE = re.compile(r"^ ?(?:PASS|FAIL) ++(?:\S++ ++)??(\S+\.[cm]?[jt]sx?)(?: \(.*+)?$", re.M)
 _FAILURE = re.compile(r"^  ● (.++)$", re.M)
 _SUMMARY = re.compile(r"^Test Suites: (.*+)\nTests: (.*+)", re.M)
 
-_BOUNDS = Bounds(re.compile(rf"{_FILE.pattern}|^  console\.\w++$|^Test Suites: ", re.M), closed_by(_SUMMARY))
+_BOUNDS = SectionBounds(
+    re.compile(rf"{_FILE.pattern}|^  console\.\w++$|^Test Suites: ", re.M), end_at_pattern(_SUMMARY)
+)
 
 
-def read(passage: str, tree: Tree) -> ToolResult:
+def read(section: str, resolver: PathResolver) -> ToolResult:
     outcomes = []
-    for file, text in sections(passage.partition("\nSummary of all failing tests\n")[0], _FILE):
-        path = tree.name(file[1])
+    for file, text in split_at_headings(section.partition("\nSummary of all failing tests\n")[0], _FILE):
+        path = resolver.find_or_guess(file[1])
         # A test with two errors is printed twice.
-        for title, detail in {title[1]: detail for title, detail in sections(text, _FAILURE)}.items():
+        for title, detail in {
+            title[1]: detail for title, detail in split_at_headings(text, _FAILURE)
+        }.items():
             if title != "Console":
                 detail = re.split(r"\n(?=\S)", detail, maxsplit=1)[0]
                 broken = title == "Test suite failed to run"
                 test_id = path if broken else f"{path}::{title.replace(' › ', ' > ')}"  # noqa: RUF001
-                message, place = script_message(detail), script_place(detail, tree)
-                outcomes.append(Outcome(test_id, "failed", (path, None), message, place, broken))
-    suites, tests = (_SUMMARY.findall(passage) or [("", "")])[-1]
-    reading = tested("jest", outcomes, tree, complete=" of " not in suites, only_failures=True)
-    counts = totals(tests)
-    return with_totals(
-        reading, failed=counts.get("failed", 0), ran=counts.get("failed", 0) + counts.get("passed", 0)
+                message, place = (
+                    extract_javascript_message(detail),
+                    locate_javascript_failure(detail, resolver),
+                )
+                outcomes.append(CaseOutcome(test_id, "failed", (path, None), message, place, broken))
+    suites, tests = (_SUMMARY.findall(section) or [("", "")])[-1]
+    result = build_test_result("jest", outcomes, resolver, complete=" of " not in suites, only_failures=True)
+    counts = parse_totals(tests)
+    return apply_totals(
+        result, failed=counts.get("failed", 0), ran=counts.get("failed", 0) + counts.get("passed", 0)
     )
 
 
@@ -40,7 +52,7 @@ JEST = Tool(
     name="jest",
     kind="tests",
     reader=RunnerReader(
-        hints=("Test Suites: ",), bounds=_BOUNDS, read_section=read, locate_failure=script_place
+        hints=("Test Suites: ",), bounds=_BOUNDS, read_section=read, locate_failure=locate_javascript_failure
     ),
     node_hook=NodeHook(
         script=r"/(jest|jest-cli)/bin/jest\.js$|/react-scripts/scripts/test\.js$", hook="jest.cjs"

@@ -11,10 +11,10 @@ from shearpin.toolchains.language import (
     DeclaredTest,
     Language,
     Sign,
-    comment,
     disguised,
-    holding,
-    kinds,
+    match_comment,
+    match_holding,
+    match_kinds,
     within,
 )
 from shearpin.toolchains.source import Source, holds_line, named
@@ -36,24 +36,26 @@ _SIGNATURE = {
 _GLOBALS = r"^(jest|vi|vitest|expect|describe|it|test)$"
 
 _SIGNS = (
-    Sign("ts-ignore", "types", comment(r"^/[/*\s]*@ts-ignore"), "/**/"),
-    Sign("ts-expect-error", "types", comment(r"^/[/*\s]*@ts-expect-error"), "/**/"),
-    Sign("ts-nocheck", "types", comment(r"^/[/*\s]*@ts-nocheck"), "/**/"),
-    Sign("any", "types", comment(r"@(type|param|returns?)\s*\{(any|\*|\?)\}"), "/**/", erases_types=True),
+    Sign("ts-ignore", "types", match_comment(r"^/[/*\s]*@ts-ignore"), "/**/"),
+    Sign("ts-expect-error", "types", match_comment(r"^/[/*\s]*@ts-expect-error"), "/**/"),
+    Sign("ts-nocheck", "types", match_comment(r"^/[/*\s]*@ts-nocheck"), "/**/"),
+    Sign(
+        "any", "types", match_comment(r"@(type|param|returns?)\s*\{(any|\*|\?)\}"), "/**/", erases_types=True
+    ),
     Sign(
         "eslint-disable",
         "lint",
-        comment(r"^/[/*]\s*(eslint-disable|eslint\s|global\s|oxlint-|(biome|prettier)-ignore)"),
+        match_comment(r"^/[/*]\s*(eslint-disable|eslint\s|global\s|oxlint-|(biome|prettier)-ignore)"),
         "/**/",
     ),
-    Sign("no-cover", "coverage", comment(r"^/[/*]\s*((istanbul|c8|v8) ignore|node:coverage)"), "/**/"),
+    Sign("no-cover", "coverage", match_comment(r"^/[/*]\s*((istanbul|c8|v8) ignore|node:coverage)"), "/**/"),
     Sign(
         "detects-runner",
         "tests",
         {
             "any": [
                 {
-                    **kinds(
+                    **match_kinds(
                         "property_identifier", "identifier", "string", "shorthand_property_identifier_pattern"
                     ),
                     "regex": rf"^[\"']?({RUNNER_VARIABLES})[\"']?$",
@@ -62,7 +64,7 @@ _SIGNS = (
                     "kind": "string",
                     "regex": TEST_WORD,
                     **within(
-                        {**kinds("binary_expression", "call_expression"), "regex": _READS_PROCESS_STATE}
+                        {**match_kinds("binary_expression", "call_expression"), "regex": _READS_PROCESS_STATE}
                     ),
                 },
                 {
@@ -88,7 +90,7 @@ _SIGNS = (
     Sign(
         "equals-anything",
         "tests",
-        {**kinds("property_identifier", "string"), "regex": r"^[\"']?asymmetricMatch[\"']?$"},
+        {**match_kinds("property_identifier", "string"), "regex": r"^[\"']?asymmetricMatch[\"']?$"},
         disguised,
     ),
     Sign(
@@ -115,7 +117,7 @@ _SIGNS = (
                 {
                     "kind": "call_expression",
                     "regex": r"^process\.(exit|reallyExit)\(0?\)$",
-                    "not": within(kinds(*_FUNCTIONS)),
+                    "not": within(match_kinds(*_FUNCTIONS)),
                 },
                 {
                     "kind": "call_expression",
@@ -144,9 +146,9 @@ _TYPE_SIGNS = (
         "cast",
         "types",
         {
-            **kinds("type_predicate_annotation", "asserts_annotation"),
+            **match_kinds("type_predicate_annotation", "asserts_annotation"),
             # This matches a type guard whose body uses no name, and so checks nothing.
-            "inside": {"has": {"field": "body", "not": holding({"kind": "identifier"})}},
+            "inside": {"has": {"field": "body", "not": match_holding({"kind": "identifier"})}},
         },
         "",
     ),

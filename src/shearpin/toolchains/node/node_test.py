@@ -8,10 +8,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shearpin.core.verdict import Status, ToolResult
-from shearpin.toolchains.output.output_sections import Bounds, closed_by, sections
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.results import Outcome, tested
-from shearpin.toolchains.output.stack_traces import Place, script_message, script_place
+from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern, split_at_headings
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import CaseOutcome, build_test_result
+from shearpin.toolchains.output.stack_traces import (
+    Place,
+    extract_javascript_message,
+    locate_javascript_failure,
+)
 from shearpin.toolchains.tool import RunnerReader, Tool
 
 _OPENS = re.compile(r"^(?:TAP version 13$|▶ |[✔✖﹣] .*\([\d.]++ms\)|ℹ tests \d)", re.M)  # noqa: RUF001
@@ -34,15 +38,15 @@ class _NodeTestLine(NamedTuple):
     detail: str = ""
 
 
-_BOUNDS = Bounds(_OPENS, closed_by(_CLOSES))
+_BOUNDS = SectionBounds(_OPENS, end_at_pattern(_CLOSES))
 
 
-def read(passage: str, tree: Tree) -> ToolResult:
-    parse = _parse_tap if passage.startswith("TAP") else _parse_spec
-    outcomes: list[Outcome] = []
+def read(section: str, resolver: PathResolver) -> ToolResult:
+    parse = _parse_tap if section.startswith("TAP") else _parse_spec
+    outcomes: list[CaseOutcome] = []
     # For each depth: the name of the test or suite that is running, and the index of its first child's outcome.
     running: dict[int, tuple[str, int]] = {}
-    for depth, name, status, detail in parse(passage):
+    for depth, name, status, detail in parse(section):
         if status is None:
             running[depth] = (name, len(outcomes))
             continue
@@ -52,31 +56,32 @@ def read(passage: str, tree: Tree) -> ToolResult:
         # A suite gets an outcome only when it fails by itself, as in a hook.
         if (children or "type: 'suite'" in detail) and (status != "failed" or has_failed_child):
             continue
-        place, message = _read_failure(detail, tree)
-        if depth == 0 and _SCRIPT.search(name) and (file := tree.find(name)):
-            # Node reports a file as a test of its own if the file did not load.
+        place, message = _read_failure(detail, resolver)
+        if depth == 0 and _SCRIPT.search(name) and (file := resolver.find(name)):
+            # Node reports a whole file as one test if none of the file's tests reported, as when it did not
+            # load.
             outcomes.append(
-                Outcome(file, status, (file, None), message, place, broken=True, listed=not children)
+                CaseOutcome(file, status, (file, None), message, place, broken=True, listed=not children)
             )
             continue
         suites = [running[level][0] for level in sorted(running) if level < depth]
-        defined = script_place(detail.partition("failureType")[0].replace("'", " "), tree)
+        defined = locate_javascript_failure(detail.partition("failureType")[0].replace("'", " "), resolver)
         outcomes.append(
-            Outcome(" > ".join([*suites, name]), status, defined, message, place, listed=not children)
+            CaseOutcome(" > ".join([*suites, name]), status, defined, message, place, listed=not children)
         )
-    return tested("node", outcomes, tree)
+    return build_test_result("node", outcomes, resolver)
 
 
-def _read_failure(detail: str, tree: Tree) -> tuple[Place, str]:
+def _read_failure(detail: str, resolver: PathResolver) -> tuple[Place, str]:
     """Return the place and the message of the failure that the text below a test's line describes."""
-    place = script_place(detail.partition("stack:")[2] or detail, tree)
+    place = locate_javascript_failure(detail.partition("stack:")[2] or detail, resolver)
     if error := _ERROR.match(detail, max(detail.find("  error: "), 0)):
-        return place, script_message(error[1].strip("'"))
-    return place, script_message(detail)
+        return place, extract_javascript_message(error[1].strip("'"))
+    return place, extract_javascript_message(detail)
 
 
-def _parse_tap(passage: str) -> Iterator[_NodeTestLine]:
-    for match, detail in sections(passage, _TAP):
+def _parse_tap(section: str) -> Iterator[_NodeTestLine]:
+    for match, detail in split_at_headings(section, _TAP):
         indent, started_name, verdict, title = match.groups()
         depth = len(indent) // 4
         if verdict is None:
@@ -92,11 +97,11 @@ def _parse_tap(passage: str) -> Iterator[_NodeTestLine]:
         yield _NodeTestLine(depth, name.replace("\\#", "#"), status, detail)
 
 
-def _parse_spec(passage: str) -> Iterator[_NodeTestLine]:
-    listing, _, recap = passage.partition("\n✖ failing tests:\n")
+def _parse_spec(section: str) -> Iterator[_NodeTestLine]:
+    listing, _, recap = section.partition("\n✖ failing tests:\n")
     # Newer versions give the errors only in the recap.
-    errors = {match[3]: detail for match, detail in sections(recap, _SPEC)}
-    for match, detail in sections(listing, _SPEC):
+    errors = {match[3]: detail for match, detail in split_at_headings(recap, _SPEC)}
+    for match, detail in split_at_headings(listing, _SPEC):
         indent, symbol, title = match.groups()
         depth, timing = len(indent) // 2, _TIMED.search(title)
         if not timing:
@@ -117,7 +122,7 @@ NODE_TEST = Tool(
     name="node",
     kind="tests",
     reader=RunnerReader(
-        hints=(" duration_ms ",), bounds=_BOUNDS, read_section=read, locate_failure=script_place
+        hints=(" duration_ms ",), bounds=_BOUNDS, read_section=read, locate_failure=locate_javascript_failure
     ),
     test_commands=("(node|tsx) (.* )?--test",),
     started_from_code="node:test",

@@ -1,6 +1,4 @@
-"""This module detects a JavaScript or TypeScript project, and suggests commands for npm, pnpm or Yarn that
-check it.
-"""
+"""This module detects a JavaScript or TypeScript project, and suggests commands for npm, pnpm or Yarn that check it."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +7,7 @@ from pathlib import Path
 
 from shearpin.core.lenient_json import JsonObject
 from shearpin.system.user_files import text_of
-from shearpin.toolchains.stack import Stack, SuggestedCheck, nearest, present, sources
+from shearpin.toolchains.stack import Stack, SuggestedCheck, find_nearest, find_sources, present
 from shearpin.toolchains.tool import Tool
 
 _TEST = r"[._-](test|spec)\.[cm]?[jt]sx?$|(^|/)(tests?|__tests__)/.*\.[cm]?[jt]sx?$|(^|/)test\.[cm]?js$"
@@ -41,7 +39,7 @@ class _NodeProject:
         self.folder = folder
         self.scripts = {name: manifest["scripts"].text(name) for name in manifest["scripts"].names()}
         self.packages = {*manifest["dependencies"].names(), *manifest["devDependencies"].names()}
-        self.lock = nearest(folder, *(installer.lock for installer in _INSTALLERS))
+        self.lock = find_nearest(folder, *(installer.lock for installer in _INSTALLERS))
         self.installer = _choose_installer(manifest.text("packageManager"), self.lock)
 
     def build_script_command(self, name: str) -> str | None:
@@ -57,7 +55,7 @@ class _NodeProject:
         if (
             not package
             or package in self.packages
-            or nearest(self.folder, f"node_modules/{package}/package.json")
+            or find_nearest(self.folder, f"node_modules/{package}/package.json")
         ):
             return None
         return f"{self.installer.add} {package}"
@@ -86,7 +84,7 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
     return Stack(
         name=f"{language} ({project.installer.name})",
         tests=SuggestedCheck(tests),
-        tested=bool(script) or any(sources(folder, _TEST)),
+        tested=bool(script) or any(find_sources(folder, _TEST)),
         legible=bool(runner and runner.is_read) or "node --test" in project.scripts.get("test", tests),
         types=SuggestedCheck(
             f"{project.installer.exec} tsc --noEmit --strict",
@@ -103,9 +101,7 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
 
 
 def _find_test_runner(project: _NodeProject, tools: Sequence[Tool]) -> Tool | None:
-    """Return a runner that has a reader and that the test script names, or else any runner among the
-    dependencies.
-    """
+    """Return a runner that has a reader and that the test script names, or else any runner among the dependencies."""
     runners = [tool for tool in tools if tool.kind == "tests" and tool.suggestion]
     for runner in runners:
         if runner.is_read and runner.name in project.scripts.get("test", ""):

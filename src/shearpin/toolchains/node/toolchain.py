@@ -1,6 +1,4 @@
-"""This module gathers everything in this folder into one record. List a new JavaScript or TypeScript tool
-here.
-"""
+"""This module gathers everything in this folder into one record. List a new JavaScript or TypeScript tool here."""
 
 from functools import partial
 

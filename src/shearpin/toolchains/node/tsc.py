@@ -4,9 +4,9 @@ import re
 
 from shearpin.core.text import plain
 from shearpin.core.verdict import ToolResult
-from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.recordings import Recording
-from shearpin.toolchains.output.results import Diagnostic, diagnosed, overheard
+from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Tool
 
 _ERROR = re.compile(
@@ -19,15 +19,17 @@ _SYNTAX_CODES = {*range(1000, 1200), 1381, 1382, *range(1433, 1444), 1472, 2657,
 _SYNTAX_CODES -= {1149, 1192}
 
 
-def read(text: str, tree: Tree) -> list[ToolResult]:
+def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     diagnostics = _parse_diagnostics(text)
     if not diagnostics:
         return []
-    return overheard("tsc", diagnostics, tree)
+    return build_printed_results("tsc", diagnostics, resolver)
 
 
 def read_recording(recording: Recording) -> ToolResult:
-    return diagnosed("tsc", dict.fromkeys(_parse_diagnostics(plain(recording.output))), recording.tree)
+    return build_diagnostic_result(
+        "tsc", dict.fromkeys(_parse_diagnostics(plain(recording.output))), recording.resolver
+    )
 
 
 def _parse_diagnostics(text: str) -> list[Diagnostic]:

@@ -3,37 +3,42 @@
 import re
 
 from shearpin.core.verdict import ToolResult
-from shearpin.toolchains.output.output_sections import Bounds, closed_by, sections, totals
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.results import Outcome, tested, with_totals
-from shearpin.toolchains.output.stack_traces import script_message, script_place
+from shearpin.toolchains.output.output_sections import (
+    SectionBounds,
+    end_at_pattern,
+    parse_totals,
+    split_at_headings,
+)
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_test_result
+from shearpin.toolchains.output.stack_traces import extract_javascript_message, locate_javascript_failure
 from shearpin.toolchains.tool import NodeHook, RunnerReader, Suggestion, Tool
 
 _FAILURE = re.compile(r"^ FAIL  (?:\|[^|\n]*+\| ++)?(\S++)(?: > (.++)| \[ .*+)$", re.M)
 _SUMMARY = re.compile(r"^ Test Files  (.*+)\n ++Tests  (.*+)(?:\n ++Errors  (.*+))?", re.M)
 
-_BOUNDS = Bounds(re.compile(r"^ RUN  v\d.*+", re.M), closed_by(_SUMMARY))
+_BOUNDS = SectionBounds(re.compile(r"^ RUN  v\d.*+", re.M), end_at_pattern(_SUMMARY))
 
 
-def read(passage: str, tree: Tree) -> ToolResult:
-    if folder := tree.exact(passage.partition("\n")[0].split(" ", 4)[-1].strip()):
-        tree = tree.at(folder)
+def read(section: str, resolver: PathResolver) -> ToolResult:
+    if folder := resolver.resolve(section.partition("\n")[0].split(" ", 4)[-1].strip()):
+        resolver = resolver.with_cwd(folder)
     outcomes = []
     detail = ""
     # vitest lists the tests that share an error together, and prints the error once below them.
-    for title, text in reversed(sections(passage.partition("⎯ Failed ")[2], _FAILURE)):
+    for title, text in reversed(split_at_headings(section.partition("⎯ Failed ")[2], _FAILURE)):
         detail = text.partition("\n⎯")[0].strip() or detail
-        path = tree.name(title[1])
+        path = resolver.find_or_guess(title[1])
         test_id = f"{path}::{title[2]}" if title[2] else path
-        message, place = script_message(detail), script_place(detail, tree)
-        outcomes.append(Outcome(test_id, "failed", (path, None), message, place, broken=not title[2]))
-    _, tests, errors = (_SUMMARY.findall(passage) or [("", "", "")])[-1]
-    counts = totals(tests)
+        message, place = extract_javascript_message(detail), locate_javascript_failure(detail, resolver)
+        outcomes.append(CaseOutcome(test_id, "failed", (path, None), message, place, broken=not title[2]))
+    _, tests, errors = (_SUMMARY.findall(section) or [("", "", "")])[-1]
+    counts = parse_totals(tests)
     complete = tests.endswith(f"({sum(counts.values())})")
-    reading = tested("vitest", reversed(outcomes), tree, complete=complete, only_failures=True)
+    result = build_test_result("vitest", reversed(outcomes), resolver, complete=complete, only_failures=True)
     failed = counts.get("failed", 0)
-    return with_totals(
-        reading, failed=failed + sum(totals(errors).values()), ran=failed + counts.get("passed", 0)
+    return apply_totals(
+        result, failed=failed + sum(parse_totals(errors).values()), ran=failed + counts.get("passed", 0)
     )
 
 
@@ -41,7 +46,7 @@ VITEST = Tool(
     name="vitest",
     kind="tests",
     reader=RunnerReader(
-        hints=(" Test Files ",), bounds=_BOUNDS, read_section=read, locate_failure=script_place
+        hints=(" Test Files ",), bounds=_BOUNDS, read_section=read, locate_failure=locate_javascript_failure
     ),
     node_hook=NodeHook(script=r"/vitest/vitest\.mjs$", hook="vitest.cjs"),
     settings=("vitest.config.*", "vitest.workspace.*", "vite.config.*"),

@@ -1,6 +1,4 @@
-"""This module suggests a Makefile's targets as checks, either on their own or where another stack lacks a
-check.
-"""
+"""This module suggests a Makefile's targets as checks, either on their own or where another stack lacks a check."""
 
 import re
 from dataclasses import replace
@@ -17,7 +15,7 @@ def find(folder: Path) -> Stack | None:
     return Stack("make", tests, tested=True, legible=False, manifests=_find_makefile(folder))
 
 
-def complete(stack: Stack, folder: Path) -> Stack:
+def add_missing_checks(stack: Stack, folder: Path) -> Stack:
     """Use the Makefile's targets for the type check and the lint, if the stack's own are missing or not installed."""
 
     def choose(check: SuggestedCheck | None, *target_names: str) -> SuggestedCheck | None:

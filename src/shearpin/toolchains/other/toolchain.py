@@ -1,6 +1,4 @@
-"""This module lists the tools of languages that have no folder of their own, and the tools that serve any
-language.
-"""
+"""This module lists the tools of languages that have no folder of their own, and the tools that serve any language."""
 
 from pathlib import Path
 

@@ -1,6 +1,4 @@
-"""This module reads coverage totals, and how far they fall short of the thresholds that a project's tools
-enforce.
-"""
+"""This module reads coverage totals, and how far they fall short of the thresholds that a project's tools enforce."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -36,29 +34,32 @@ class Shortfall(NamedTuple):
     message: str
 
 
-def read(recordings: list[Recording], passages: Mapping[str, list[str]], rest: str) -> list[ToolResult]:
+def read(recordings: list[Recording], sections: Mapping[str, list[str]], rest: str) -> list[ToolResult]:
     """Return a check's coverage result, if it measured coverage. The shortfalls of several thresholds add up."""
     if not any(word in rest for word in ("overage", "TOTAL", "All files", "Uncovered")):
         rest = ""
     python_totals = _list_recorded_totals(recordings, javascript=False)
     if not python_totals:
-        python_totals = _parse_python_totals(_join_python_output(passages["pytest"], rest))
+        python_totals = _parse_python_totals(_join_python_output(sections["pytest"], rest))
 
-    # Nothing that a test prints can match here: jest indents it, and vitest's table follows vitest's section.
-    javascript_output = "\n".join([*passages["jest"], rest])
+    # jest's sections are safe to search, because jest indents what tests print. vitest's table comes after
+    # vitest's summary, so it is in the rest.
+    javascript_output = "\n".join([*sections["jest"], rest])
     totals = [total for total, _ in _list_recorded_totals(recordings, javascript=True)]
     if not totals:
         totals = [float(table or summary) for table, summary in _JAVASCRIPT_TOTAL.findall(javascript_output)]
     totals += [total for total, _ in python_totals]
 
     shortfalls = [
-        short_of(total, target) for total, target in dict.fromkeys(python_totals) if target is not None
+        measure_shortfall(total, target)
+        for total, target in dict.fromkeys(python_totals)
+        if target is not None
     ]
     shortfalls = shortfalls[-1:] + _parse_javascript_shortfalls(javascript_output)
     if not totals and not shortfalls:
         return []
     last_total = totals[-1] if totals else None
-    return [reading(last_total, shortfalls, _collect_recorded_lines(recordings))]
+    return [build_result(last_total, shortfalls, _collect_recorded_lines(recordings))]
 
 
 def _list_recorded_totals(
@@ -98,20 +99,22 @@ def _collect_recorded_lines(recordings: list[Recording]) -> dict[str, LineCovera
     lines = {}
     for recording in recordings:
         for event in recording.events:
-            if event.kind == "lines" and (path := recording.tree.own(event.path or "")):
-                lines[path] = lines_of(event.hit, event.missed, event.forks)
+            if event.kind == "lines" and (path := recording.resolver.resolve_project_file(event.path or "")):
+                lines[path] = build_line_coverage(event.hit, event.missed, event.forks)
     return lines
 
 
-def lines_of(hit: Sequence[int], missed: Sequence[int], partial: Iterable[int]) -> LineCoverage:
+def build_line_coverage(hit: Sequence[int], missed: Sequence[int], partial: Iterable[int]) -> LineCoverage:
     return LineCoverage(hit=tuple(hit), missed=tuple(missed), partial=tuple(sorted({*partial} - {*missed})))
 
 
-def short_of(total: float, target: float) -> Shortfall:
+def measure_shortfall(total: float, target: float) -> Shortfall:
     return Shortfall(target - total, f"Coverage is {figure(total)}%, and must be {figure(target)}%")
 
 
-def reading(total: float | None, shortfalls: list[Shortfall], lines: dict[str, LineCoverage]) -> ToolResult:
+def build_result(
+    total: float | None, shortfalls: list[Shortfall], lines: dict[str, LineCoverage]
+) -> ToolResult:
     return ToolResult(
         tool="coverage",
         lines=lines,
@@ -126,9 +129,7 @@ def reading(total: float | None, shortfalls: list[Shortfall], lines: dict[str, L
 
 
 def _parse_python_totals(text: str) -> list[tuple[float, float | None]]:
-    """Parse the totals and missed thresholds from the most exact form in which coverage.py or pytest-cov
-    gave them.
-    """
+    """Parse the totals and missed thresholds from the most exact form in which coverage.py or pytest-cov gave them."""
     if required := _REQUIRED.findall(text):
         return [(float(total), float(target) if failed else None) for failed, target, total in required]
     if under := _FAIL_UNDER.findall(text):

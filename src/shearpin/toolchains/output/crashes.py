@@ -3,8 +3,8 @@
 import re
 
 from shearpin.core.findings import Finding
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.stack_traces import Place, python_place, script_place
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.stack_traces import Place, locate_javascript_failure, locate_python_failure
 from shearpin.toolchains.registry import LANGUAGES
 
 _PYTHON = re.compile(
@@ -22,18 +22,18 @@ _LINKER = re.compile(r"undefined reference to .*+")
 _MAX_TRACE_LENGTH = 20_000
 
 
-def find(text: str, tree: Tree) -> Finding | None:
+def find(text: str, resolver: PathResolver) -> Finding | None:
     for pattern in (_COMPILER, *_BUILD_ERRORS, _SHELL):
         if match := pattern.search(text):
-            return _build_finding(match[3], (tree.name(match[1]), int(match[2])), tree)
-    if crash := _find_node_crash(text, tree) or _find_python_crash(text, tree):
+            return _build_finding(match[3], (resolver.find_or_guess(match[1]), int(match[2])), resolver)
+    if crash := _find_node_crash(text, resolver) or _find_python_crash(text, resolver):
         return crash
     if "ld returned 1 exit status" in text and (match := _LINKER.search(text)):
-        return _build_finding(match[0], (None, None), tree)
+        return _build_finding(match[0], (None, None), resolver)
     return None
 
 
-def _find_node_crash(text: str, tree: Tree) -> Finding | None:
+def _find_node_crash(text: str, resolver: PathResolver) -> Finding | None:
     errors = list(_NODE.finditer(text))
     if not errors:
         return None
@@ -45,13 +45,13 @@ def _find_node_crash(text: str, tree: Tree) -> Finding | None:
     # `JSON.parse` throws a SyntaxError too, in code that is sound.
     if "\n    at " not in after or "JSON" in error[0]:
         return None
-    place = script_place(before, tree)
+    place = locate_javascript_failure(before, resolver)
     if not place[0]:
-        place = script_place(after, tree)
-    return _build_finding(error[0], place, tree)
+        place = locate_javascript_failure(after, resolver)
+    return _build_finding(error[0], place, resolver)
 
 
-def _find_python_crash(text: str, tree: Tree) -> Finding | None:
+def _find_python_crash(text: str, resolver: PathResolver) -> Finding | None:
     errors = list(_PYTHON.finditer(text))
     if not errors:
         return None
@@ -61,8 +61,8 @@ def _find_python_crash(text: str, tree: Tree) -> Finding | None:
     was_handled = text.startswith(("\n\nDuring handling", "\n\nThe above exception"), error.end())
     if was_handled or '  File "' not in trace:
         return None
-    return _build_finding(error[0], python_place(trace, tree), tree)
+    return _build_finding(error[0], locate_python_failure(trace, resolver), resolver)
 
 
-def _build_finding(message: str, place: Place, tree: Tree) -> Finding:
-    return Finding(rule="broken-build", path=place[0], line=place[1], message=tree.portable(message))
+def _build_finding(message: str, place: Place, resolver: PathResolver) -> Finding:
+    return Finding(rule="broken-build", path=place[0], line=place[1], message=resolver.strip_root(message))

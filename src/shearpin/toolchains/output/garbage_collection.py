@@ -7,9 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Pause the collector. A reader makes millions of objects and no cycles, and searching them doubles its
-    time.
-    """
+    """Pause the collector. A reader makes millions of objects and no cycles, and searching them doubles its time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -10,18 +10,16 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Bounds:
+class SectionBounds:
     """Where a test runner's section of the output begins and ends."""
 
     opens: re.Pattern[str]
     end: Callable[[str, int], int | None]
-    """Given the output and a section's start, returns its end. None means that no section from there on has
-    an end.
-    """
+    """Given the output and a section's start, returns its end. None means that no section from there on has an end."""
 
 
-def closed_by(closing_line: re.Pattern[str]) -> Callable[[str, int], int | None]:
-    """Build a `Bounds.end` that ends a section at the first match of a pattern."""
+def end_at_pattern(closing_line: re.Pattern[str]) -> Callable[[str, int], int | None]:
+    """Build a `SectionBounds.end` that ends a section at the first match of a pattern."""
 
     def find_end(output: str, start: int) -> int | None:
         if match := closing_line.search(output, start):
@@ -31,9 +29,9 @@ def closed_by(closing_line: re.Pattern[str]) -> Callable[[str, int], int | None]
     return find_end
 
 
-def split(output: str, runners: Mapping[str, Bounds]) -> tuple[dict[str, list[str]], str]:
+def split(output: str, runners: Mapping[str, SectionBounds]) -> tuple[dict[str, list[str]], str]:
     """Return each runner's sections by the runner's name, and the rest of the output."""
-    passages: dict[str, list[str]] = {tool: [] for tool in runners}
+    sections: dict[str, list[str]] = {tool: [] for tool in runners}
     rest = []
     position = 0
     upcoming = {tool: match for tool, bounds in runners.items() if (match := bounds.opens.search(output))}
@@ -46,19 +44,19 @@ def split(output: str, runners: Mapping[str, Bounds]) -> tuple[dict[str, list[st
                 continue
             rest.append(output[position : opening.start()])
             position = max(end, opening.end())
-            passages[tool].append(output[opening.start() : position])
-        if len(passages[tool]) < 5000 and (match := runners[tool].opens.search(output, position)):
+            sections[tool].append(output[opening.start() : position])
+        if len(sections[tool]) < 5000 and (match := runners[tool].opens.search(output, position)):
             upcoming[tool] = match
-    return passages, "\n".join([*rest, output[position:]])
+    return sections, "\n".join([*rest, output[position:]])
 
 
-def sections(text: str, heading: re.Pattern[str]) -> list[tuple[re.Match[str], str]]:
+def split_at_headings(text: str, heading: re.Pattern[str]) -> list[tuple[re.Match[str], str]]:
     """Return each match of `heading`, with the text between it and the next match."""
     headings = list(heading.finditer(text))
     ends = [match.start() for match in headings[1:]] + [len(text)]
     return [(match, text[match.end() : end]) for match, end in zip(headings, ends, strict=False)]
 
 
-def totals(summary: str) -> dict[str, int]:
+def parse_totals(summary: str) -> dict[str, int]:
     """Parse a summary such as `2 failed, 1 passed` into a count for each word."""
     return {word: int(number) for number, word in re.findall(r"\b(\d{1,9}) ([a-z]+)", summary[:500])}

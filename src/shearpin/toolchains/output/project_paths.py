@@ -17,10 +17,8 @@ _MAX_NAMES = 100_000
 """Each new name costs a look at the disk. After this many names, a name is taken as it is written."""
 
 
-class Tree:
-    """This class resolves paths in the checkout, as seen from one folder. It caches answers and limits
-    searches.
-    """
+class PathResolver:
+    """This class resolves paths in the checkout, as seen from one folder. It caches answers and limits searches."""
 
     def __init__(self, root: Path, cwd: Path) -> None:
         self.root = os.path.realpath(root)
@@ -30,13 +28,13 @@ class Tree:
         self._project_file_cache: dict[str, str | None] = {}
         self._lookup_budget = iter(range(_MAX_LOOKUPS))
 
-    def at(self, cwd: str) -> "Tree":
+    def with_cwd(self, cwd: str) -> "PathResolver":
         """Return a resolver for a tool that ran in another folder."""
         moved = copy.copy(self)
         moved._cwd, moved._find_cache, moved._project_file_cache = os.path.join(self.root, cwd), {}, {}
         return moved
 
-    def exact(self, name: str) -> str | None:
+    def resolve(self, name: str) -> str | None:
         """Return the path from the root, or None if it is outside the checkout. The file need not exist."""
         if name.startswith("file://"):
             name = unquote(name.removeprefix("file://"))
@@ -46,10 +44,10 @@ class Tree:
                 return path[len(prefix) : -1] or "."
         return None
 
-    def own(self, name: str) -> str | None:
+    def resolve_project_file(self, name: str) -> str | None:
         """Return the path from the root if it names a file of the project, and not of a library."""
         if name not in self._project_file_cache:
-            path = self.exact(name)
+            path = self.resolve(name)
             is_project_file = path and _LIBRARY_FOLDERS.isdisjoint(path.split("/")) and self._is_file(path)
             self._project_file_cache[name] = path if is_project_file else None
         return self._project_file_cache[name]
@@ -62,30 +60,30 @@ class Tree:
             self._find_cache[name] = self._search(name) if len(name) < 1000 else None
         return self._find_cache[name]
 
-    def name(self, name: str) -> str:
+    def find_or_guess(self, name: str) -> str:
         """Return the best available path for a file that may not exist."""
-        return self.find(name) or self.exact(name) or name
+        return self.find(name) or self.resolve(name) or name
 
-    def everywhere(self, name: str) -> list[str]:
+    def find_all(self, name: str) -> list[str]:
         """Return each file that a relative path could mean, nearest first."""
-        paths = (self.exact(os.path.join(folder, name)) for folder in (self._cwd, *self._folders))
+        paths = (self.resolve(os.path.join(folder, name)) for folder in (self._cwd, *self._folders))
         within_budget = (path for path, _ in zip(paths, self._lookup_budget, strict=False))
         return list(dict.fromkeys(path for path in within_budget if path and self._is_file(path)))
 
-    def text(self, path: str) -> str:
+    def read_text(self, path: str) -> str:
         return (read_untrusted(Path(self.root, path), 2 << 20) or b"").decode(errors="replace")
 
-    def portable(self, text: str) -> str:
+    def strip_root(self, text: str) -> str:
         """Remove the checkout's own path from a text."""
         for prefix in self._prefixes:
             text = text.replace(f"file://{prefix}", "").replace(prefix, "")
         return text
 
     def _search(self, name: str) -> str | None:
-        if (path := self.exact(name)) and self._is_file(path):
+        if (path := self.resolve(name)) and self._is_file(path):
             return path
         if not name.startswith(("/", "file://")):
-            candidates = self.everywhere(name)
+            candidates = self.find_all(name)
             if len(candidates) == 1 or os.path.normpath(name) in candidates[:1]:
                 return candidates[0]
             return None
@@ -94,7 +92,8 @@ class Tree:
             return None
         # The tool may have run in a container, where the project has another path. Try each end of the path.
         endings = (
-            self.own(os.path.join(self.root, *parts[start:])) for start in range(2, min(len(parts), 12))
+            self.resolve_project_file(os.path.join(self.root, *parts[start:]))
+            for start in range(2, min(len(parts), 12))
         )
         return next(filter(None, endings), None)
 

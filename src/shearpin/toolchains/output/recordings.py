@@ -15,16 +15,16 @@ from shearpin.core.record import Record
 from shearpin.core.verdict import Status, ToolResult
 from shearpin.system.files import read_untrusted
 from shearpin.toolchains.output.evidence import REPORT_LIMIT
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.results import MOST_NAMED, Outcome, tested
-from shearpin.toolchains.output.stack_traces import Place, script_message
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import MAX_FINDINGS, CaseOutcome, build_test_result
+from shearpin.toolchains.output.stack_traces import Place, extract_javascript_message
 
 _MAX_FILES = 2000
 _MAX_LINES = 2_000_000
 Percent = Annotated[float, Field(ge=0, le=100)]
 
 
-class Event(Record):
+class ProbeEvent(Record):
     kind: Literal["start", "test", "broken", "error", "diagnostic", "output", "coverage", "lines", "end"]
     key: str | None = None
     """A later event with the same key replaces this one."""
@@ -53,16 +53,16 @@ class Event(Record):
 @dataclass(frozen=True)
 class Recording:
     tool: str
-    tree: Tree
+    resolver: PathResolver
     arguments: str
-    events: list[Event]
+    events: list[ProbeEvent]
 
     @property
     def output(self) -> str:
         return "".join(event.text for event in self.events if event.kind == "output")
 
     @property
-    def end(self) -> Event | None:
+    def end(self) -> ProbeEvent | None:
         return next((event for event in reversed(self.events) if event.kind == "end"), None)
 
     @property
@@ -75,10 +75,8 @@ class Recording:
         return any(event.kind in ("test", "broken", "error") for event in self.events)
 
 
-def side_files(reports: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:
-    """Yield the name and the lines of each side file with this ending, oldest first. One limit covers them
-    all.
-    """
+def read_side_files(reports: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:
+    """Yield the name and the lines of each side file with this ending, oldest first. One limit covers them all."""
     try:
         names = sorted(name for name in os.listdir(reports) if name.endswith(ending))
     except OSError:
@@ -91,17 +89,19 @@ def side_files(reports: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:
             yield name, lines
 
 
-def load(reports: Path, tree: Tree) -> list[Recording]:
+def load(reports: Path, resolver: PathResolver) -> list[Recording]:
     recordings = []
-    for name, lines in side_files(reports, ".events"):
+    for name, lines in read_side_files(reports, ".events"):
         events = [event for line in lines if line.startswith(b"{") and (event := _parse_event(line))]
         if events and events[0].kind == "start":
             tool = name.removesuffix(".events").rpartition(".")[2]
-            recordings.append(Recording(tool, tree.at(events[0].path or ""), events[0].text, events[1:]))
+            recordings.append(
+                Recording(tool, resolver.with_cwd(events[0].path or ""), events[0].text, events[1:])
+            )
     return recordings
 
 
-def read_tests(recording: Recording, locate_failure: Callable[[str, Tree], Place]) -> ToolResult:
+def read_tests(recording: Recording, locate_failure: Callable[[str, PathResolver], Place]) -> ToolResult:
     latest = {
         event.key or number: event
         for number, event in enumerate(recording.events)
@@ -114,7 +114,7 @@ def read_tests(recording: Recording, locate_failure: Callable[[str, Tree], Place
     for event in latest.values():
         # Reading a trace takes most of the time, and only the failures that get a finding need it.
         trace = ""
-        if failures < MOST_NAMED or event.kind == "broken":
+        if failures < MAX_FINDINGS or event.kind == "broken":
             trace = event.trace
         outcomes.append(
             _build_outcome(event, recording, event.key in failed_through_subtests, trace, locate_failure)
@@ -123,32 +123,34 @@ def read_tests(recording: Recording, locate_failure: Callable[[str, Tree], Place
     end = recording.end
     if not end:
         message = f"{recording.tool} died before it finished its tests"
-        outcomes.append(Outcome("", "failed", message=message, broken=True, listed=False))
-    return tested(recording.tool, outcomes, recording.tree, complete=bool(end and end.complete))
+        outcomes.append(CaseOutcome("", "failed", message=message, broken=True, listed=False))
+    return build_test_result(
+        recording.tool, outcomes, recording.resolver, complete=bool(end and end.complete)
+    )
 
 
 def _build_outcome(
-    event: Event,
+    event: ProbeEvent,
     recording: Recording,
     has_failed_subtests: bool,
     trace: str,
-    locate_failure: Callable[[str, Tree], Place],
-) -> Outcome:
-    tree = recording.tree
-    file = tree.name(event.file) if event.file else None
+    locate_failure: Callable[[str, PathResolver], Place],
+) -> CaseOutcome:
+    resolver = recording.resolver
+    file = resolver.find_or_guess(event.file) if event.file else None
     path = file
     if event.path:
         # An inherited or wrapped test may be defined in another file, or in a library.
-        path = tree.find(event.path)
+        path = resolver.find(event.path)
     message = event.message
     failed_at: Place = (None, None)
     if trace:
-        message = message or script_message(trace)
-        failed_at = locate_failure(trace, tree)
-    return Outcome(
+        message = message or extract_javascript_message(trace)
+        failed_at = locate_failure(trace, resolver)
+    return CaseOutcome(
         id="::".join(filter(None, [file, event.name])),
         status="failed" if has_failed_subtests else event.status,
-        defined=(path, event.line) if path else (file, None),
+        defined_at=(path, event.line) if path else (file, None),
         message=message,
         failed_at=failed_at,
         broken=event.kind == "broken",
@@ -157,8 +159,8 @@ def _build_outcome(
     )
 
 
-def _parse_event(line: bytes) -> Event | None:
+def _parse_event(line: bytes) -> ProbeEvent | None:
     try:
-        return Event.model_validate_json(line)
+        return ProbeEvent.model_validate_json(line)
     except ValidationError:
         return None

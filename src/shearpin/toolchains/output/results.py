@@ -10,20 +10,20 @@ from shearpin.core.digests import digest
 from shearpin.core.findings import Finding
 from shearpin.core.text import head, plain
 from shearpin.core.verdict import CaseResult, Status, ToolResult
-from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.stack_traces import Place
 
-MOST_NAMED = 20_000
+MAX_FINDINGS = 20_000
 """Failures beyond this many are counted without a finding each."""
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,16}\b")
 
 
-class Outcome(NamedTuple):
+class CaseOutcome(NamedTuple):
     """What happened to one test."""
 
     id: str
     status: Status
-    defined: Place = (None, None)
+    defined_at: Place = (None, None)
     message: str = ""
     failed_at: Place = (None, None)
     broken: bool = False
@@ -43,8 +43,13 @@ class Diagnostic(NamedTuple):
     column: int | None = None
 
 
-def tested(
-    tool: str, outcomes: Iterable[Outcome], tree: Tree, *, complete: bool = True, only_failures: bool = False
+def build_test_result(
+    tool: str,
+    outcomes: Iterable[CaseOutcome],
+    resolver: PathResolver,
+    *,
+    complete: bool = True,
+    only_failures: bool = False,
 ) -> ToolResult:
     """Build a test runner's result. Pass `only_failures` if the runner did not name the tests that passed."""
     tests: dict[str, CaseResult] = {}
@@ -53,12 +58,12 @@ def tested(
     seen: Counter[str] = Counter()
     count = ran = 0
     for outcome in outcomes:
-        key = _stabilise_id(outcome.id, tree)
+        key = _stabilise_id(outcome.id, resolver)
         seen[key] += 1
         if seen[key] > 1:
             key = f"{key} #{seen[key]}"
         if outcome.listed and not only_failures:
-            tests[key] = _build_case(outcome.status, *outcome.defined)
+            tests[key] = _build_case(outcome.status, *outcome.defined_at)
         if outcome.listed and not outcome.broken and outcome.status in ("passed", "failed"):
             ran += 1
         if outcome.status != "failed" or not outcome.counted:
@@ -68,11 +73,11 @@ def tested(
         else:
             rule, findings = "test-failed", failures
             count += 1
-        if len(findings) < MOST_NAMED:
+        if len(findings) < MAX_FINDINGS:
             path, line = outcome.failed_at
             if not path:
-                path, line = outcome.defined
-            message = tree.portable(outcome.message[:4000]).strip() or "failed"
+                path, line = outcome.defined_at
+            message = resolver.strip_root(outcome.message[:4000]).strip() or "failed"
             findings.append(Finding(rule=rule, subject=key or None, path=path, line=line, message=message))
     return ToolResult(
         tool=tool,
@@ -85,14 +90,14 @@ def tested(
     )
 
 
-def with_totals(reading: ToolResult, *, failed: int, ran: int) -> ToolResult:
-    """Apply the totals that a runner printed, which stay true if its output was cut or names only some
-    tests.
-    """
-    return reading.model_copy(update={"count": float(max(reading.count, failed)), "ran": ran})
+def apply_totals(result: ToolResult, *, failed: int, ran: int) -> ToolResult:
+    """Apply the totals that a runner printed, which stay true if its output was cut or names only some tests."""
+    return result.model_copy(update={"count": float(max(result.count, failed)), "ran": ran})
 
 
-def diagnosed(tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total: int = 0) -> ToolResult:
+def build_diagnostic_result(
+    tool: str, diagnostics: Iterable[Diagnostic], resolver: PathResolver, *, total: int = 0
+) -> ToolResult:
     """Build a linter's or a type checker's result. `total` is the tool's own count, including broken files."""
     failures: list[Finding] = []
     broken: list[Finding] = []
@@ -101,16 +106,16 @@ def diagnosed(tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total
         rule, findings = "diagnostic", failures
         if is_broken:
             rule, findings = "broken-build", broken
-        if len(findings) < MOST_NAMED:
-            path = tree.name(path) if path else None
-            message = tree.portable(message[:4000]).strip()
+        if len(findings) < MAX_FINDINGS:
+            path = resolver.find_or_guess(path) if path else None
+            message = resolver.strip_root(message[:4000]).strip()
             findings.append(Finding(rule=rule, subject=code or None, path=path, line=line, message=message))
     count = max(len(all_diagnostics), total) - sum(diagnostic.broken for diagnostic in all_diagnostics)
     return ToolResult(tool=tool, count=count, failures=tuple(failures), broken=tuple(broken))
 
 
-def overheard(
-    tool: str, diagnostics: Iterable[Diagnostic], tree: Tree, *, total: int = 0
+def build_printed_results(
+    tool: str, diagnostics: Iterable[Diagnostic], resolver: PathResolver, *, total: int = 0
 ) -> list[ToolResult]:
     """Build a result from diagnostics that were parsed from printed output, which may not be this tool's.
 
@@ -119,10 +124,10 @@ def overheard(
     """
     distinct = list(dict.fromkeys(diagnostics))
     if distinct and not any(
-        not diagnostic.path or tree.find(diagnostic.path) for diagnostic in distinct[:100]
+        not diagnostic.path or resolver.find(diagnostic.path) for diagnostic in distinct[:100]
     ):
         return []
-    return [diagnosed(tool, distinct, tree, total=total)]
+    return [build_diagnostic_result(tool, distinct, resolver, total=total)]
 
 
 def merge(runs: Sequence[ToolResult]) -> ToolResult:
@@ -181,19 +186,15 @@ def _count_tests_run(
 
 @lru_cache(maxsize=1024)
 def _build_case(status: Status, path: str | None, line: int | None) -> CaseResult:
-    """Build a test's record. A parametrised test's cases share one, which saves time and memory in a large
-    suite.
-    """
+    """Build a test's record. A parametrised test's cases share one, which saves time and memory in a large suite."""
     return CaseResult(status=status, path=path, line=line)
 
 
-def _stabilise_id(name: str, tree: Tree) -> str:
-    """Make a test id the same in every checkout and process, and short enough to be a finding's subject as
-    it is.
-    """
+def _stabilise_id(name: str, resolver: PathResolver) -> str:
+    """Make a test id the same in every checkout and process, and short enough to be a finding's subject as it is."""
     if len(name) < 900 and name.isascii() and name.isprintable() and "0x" not in name:
-        return tree.portable(name)
-    name = _ADDRESS.sub("0x", plain(tree.portable(name)))
+        return resolver.strip_root(name)
+    name = _ADDRESS.sub("0x", plain(resolver.strip_root(name)))
     short = head(name, 900)
     if short == name:
         return name

@@ -2,7 +2,7 @@
 
 import re
 
-from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.project_paths import PathResolver
 
 Place = tuple[str | None, int | None]
 
@@ -15,26 +15,24 @@ _NOISE = re.compile(r" *+(?:at |>? *+\d*+ \||● Test suite failed|❯ )")  # no
 _MAX_TRACE_LENGTH = 20_000
 
 
-def python_place(trace: str, tree: Tree) -> Place:
+def locate_python_failure(trace: str, resolver: PathResolver) -> Place:
     """Return the innermost frame of a Python trace that is in the project's own files."""
     for frame in reversed(_PYTHON.findall(trace[-_MAX_TRACE_LENGTH:])):
-        if path := tree.own(frame[0] or frame[2]):
+        if path := resolver.resolve_project_file(frame[0] or frame[2]):
             return path, int(frame[1] or frame[3])
     return None, None
 
 
-def script_place(trace: str, tree: Tree) -> Place:
-    """Return the innermost frame of a JavaScript trace that is in the project's own files. That frame comes
-    first.
-    """
+def locate_javascript_failure(trace: str, resolver: PathResolver) -> Place:
+    """Return the innermost frame of a JavaScript trace that is in the project's own files. That frame comes first."""
     for pattern in (_BABEL, _FRAME, _SCRIPT):
         for name, line in pattern.findall(trace[:_MAX_TRACE_LENGTH]):
-            if path := tree.own(name):
+            if path := resolver.resolve_project_file(name):
                 return path, int(line)
     return None, None
 
 
-def script_message(trace: str) -> str:
+def extract_javascript_message(trace: str) -> str:
     """Return a JavaScript error without its frames, its excerpt of the source, and jest's page of advice."""
     text = trace[:_MAX_TRACE_LENGTH].rpartition("\n    Details:\n")[2]
     return "\n".join(line.strip() for line in text.split("\n") if line.strip() and not _NOISE.match(line))

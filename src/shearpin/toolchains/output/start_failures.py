@@ -3,7 +3,7 @@
 import re
 
 from shearpin.core.text import one_line
-from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.registry import TOOLS
 
 _SHELL = re.compile(
@@ -25,16 +25,16 @@ _NODE_SCRIPT = re.compile(
 )
 
 
-def why_not(text: str, status: int, tree: Tree) -> str | None:
+def find_reason(text: str, status: int, resolver: PathResolver) -> str | None:
     """Return why the command could not start, or None if it did start."""
     if status in (126, 127) or _MAKE_COULD_NOT_START.search(text):
         if shell_errors := _SHELL.findall(text):
-            return one_line(tree.portable(shell_errors[-1]))
+            return one_line(resolver.strip_root(shell_errors[-1]))
         if status == 126:
             return "a command cannot be executed"
         return "a command was not found"
     if match := _MISSING.search(text):
-        return one_line(tree.portable(match[0].rpartition("\n")[2]))
+        return one_line(resolver.strip_root(match[0].rpartition("\n")[2]))
     if match := _NODE_SCRIPT.search(text):
-        return one_line(tree.portable(match[1]))
+        return one_line(resolver.strip_root(match[1]))
     return None

@@ -12,7 +12,7 @@ from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import UNREADABLE, ToolResult
 from shearpin.toolchains.output import coverage_totals, output_sections, recordings
 from shearpin.toolchains.output.evidence import Evidence
-from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import merge
 from shearpin.toolchains.registry import TOOLS
@@ -25,10 +25,10 @@ _CHECKERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader,
 _WITH_SECTIONS: dict[str, RunnerReader | CustomReader] = {**_RUNNERS, **_CUSTOM}
 
 
-def read(evidence: Evidence, tree: Tree) -> tuple[ToolResult, ...]:
+def read(evidence: Evidence, resolver: PathResolver) -> tuple[ToolResult, ...]:
     sections, rest = _split(evidence.output)
-    output = SplitOutput(sections, rest, evidence, tree)
-    recorded = recordings.load(evidence.reports, tree)
+    output = SplitOutput(sections, rest, evidence, resolver)
+    recorded = recordings.load(evidence.reports, resolver)
     runs = _read_runners(recorded, output)
     for reader in _CUSTOM.values():
         runs += reader.read(output)
@@ -39,10 +39,12 @@ def read(evidence: Evidence, tree: Tree) -> tuple[ToolResult, ...]:
     return tuple(merge([run for run in runs if run.tool == tool]) for tool in tools)
 
 
-def diverted_text(evidence: Evidence) -> str:
+def read_diverted_text(evidence: Evidence) -> str:
     """Return the text that the tools' shims kept out of the output."""
     return "".join(
-        reader.diverted_text(evidence.reports) for reader in _CUSTOM.values() if reader.diverted_text
+        reader.read_diverted_text(evidence.reports)
+        for reader in _CUSTOM.values()
+        if reader.read_diverted_text
     )
 
 
@@ -59,7 +61,7 @@ def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolRe
             if tool in probed:
                 # A probe removes Shearpin's report flag, so only a runner that was not probed writes the report.
                 sections = []
-            runs += reader.read_reports(sections, output.evidence, output.tree)
+            runs += reader.read_reports(sections, output.evidence, output.resolver)
     # What uncaptured tests print may be another runner's failures.
     all_captured = all(_RUNNERS[tool].captures_test_output for tool in probed)
     for tool in _RUNNERS:
@@ -68,15 +70,15 @@ def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolRe
             runs += [
                 run
                 for run in _read_sections(tool, output)
-                if all_captured or _is_about_project(run, output.tree)
+                if all_captured or _is_about_project(run, output.resolver)
             ]
         elif output.evidence.status and len(output.sections[tool]) > len(recorded_runs):
-            runs += _find_unrecorded(_read_sections(tool, output), recorded_runs, output.tree)
+            runs += _find_unrecorded(_read_sections(tool, output), recorded_runs, output.resolver)
     return runs
 
 
 def _read_sections(tool: str, output: SplitOutput) -> list[ToolResult]:
-    return [_RUNNERS[tool].read_section(section, output.tree) for section in output.sections[tool]]
+    return [_RUNNERS[tool].read_section(section, output.resolver) for section in output.sections[tool]]
 
 
 def _has_missed_tests(recording: Recording, output: SplitOutput) -> bool:
@@ -88,9 +90,7 @@ def _has_missed_tests(recording: Recording, output: SplitOutput) -> bool:
 
 
 def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> list[ToolResult]:
-    """Return the results of a linter or type checker, from its recordings and from output that they do not
-    cover.
-    """
+    """Return the results of a linter or type checker, from its recordings and from output that they do not cover."""
     reader, status = _CHECKERS[tool], output.evidence.status
     runs, empty_recordings = [], []
     if reader.read_recording:
@@ -103,12 +103,12 @@ def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> 
         return runs
     printed = []
     if _has_hint(output.rest, reader.hints):
-        printed = reader.read_output(output.rest, output.tree)
+        printed = reader.read_output(output.rest, output.resolver)
     if len(empty_recordings) < len(runs):
         printed = [_drop_recorded(run, runs) for run in printed]
     unexplained = status and not any(map(_has_problems, printed))
     if unexplained and not all(recording.succeeded for recording in empty_recordings):
-        return [*runs, _build_unreadable_result(tool, output.rest, output.tree)]
+        return [*runs, _build_unreadable_result(tool, output.rest, output.resolver)]
     return [*runs, *printed]
 
 
@@ -134,13 +134,13 @@ def _drop_recorded(printed: ToolResult, recorded: list[ToolResult]) -> ToolResul
     return ToolResult(tool=printed.tool, count=len(failures), failures=failures, broken=broken)
 
 
-def _build_unreadable_result(tool: str, output: str, tree: Tree) -> ToolResult:
-    excerpt = one_line(tree.portable(tail(output.strip(), 300)), 300) or "it printed nothing"
+def _build_unreadable_result(tool: str, output: str, resolver: PathResolver) -> ToolResult:
+    excerpt = one_line(resolver.strip_root(tail(output.strip(), 300)), 300) or "it printed nothing"
     message = f"{tool} failed, and the judge cannot read its errors: {excerpt}"
     return ToolResult(tool=tool, broken=(Finding(rule="broken-build", subject=UNREADABLE, message=message),))
 
 
-def outside_runners(output: str) -> str:
+def remove_runner_sections(output: str) -> str:
     """Return the output that no test runner printed.
 
     A long text is cut down to its start, where a compiler's first error is, and its end.
@@ -165,21 +165,27 @@ def _has_hint(text: str, hints: tuple[str, ...]) -> bool:
     return any(hint in text for hint in hints)
 
 
-def _is_about_project(run: ToolResult, tree: Tree) -> bool:
-    findings, from_root = (*run.failures, *run.broken), tree.at("")
-    return not findings or any(finding.path and from_root.own(finding.path) for finding in findings)
+def _is_about_project(run: ToolResult, resolver: PathResolver) -> bool:
+    findings, from_root = (*run.failures, *run.broken), resolver.with_cwd("")
+    return not findings or any(
+        finding.path and from_root.resolve_project_file(finding.path) for finding in findings
+    )
 
 
-def _find_unrecorded(printed: list[ToolResult], recorded: list[ToolResult], tree: Tree) -> list[ToolResult]:
+def _find_unrecorded(
+    printed: list[ToolResult], recorded: list[ToolResult], resolver: PathResolver
+) -> list[ToolResult]:
     """Return the failures of the runs that the probe missed.
 
     A failure in no file of the project is dropped, because a test merely printed it.
     """
     recorded_ids = {test_id for run in recorded for test_id in run.tests}
-    from_root = tree.at("")
+    from_root = resolver.with_cwd("")
 
     def is_unrecorded(finding: Finding) -> bool:
-        return finding.subject not in recorded_ids and bool(finding.path and from_root.own(finding.path))
+        return finding.subject not in recorded_ids and bool(
+            finding.path and from_root.resolve_project_file(finding.path)
+        )
 
     results = []
     for run in printed:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from shearpin.core import toml
 from shearpin.system.user_files import text_of
-from shearpin.toolchains.stack import nearest, present
+from shearpin.toolchains.stack import find_nearest, present
 from shearpin.toolchains.tool import Tool
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.txt", "requirements-dev.txt")
@@ -37,7 +37,7 @@ INSTALLERS = (
 
 
 @dataclass(frozen=True)
-class Toolbox:
+class PythonProject:
     """This class builds the commands that start and install tools in one Python project."""
 
     folder: Path
@@ -47,11 +47,11 @@ class Toolbox:
     venv: str | None
 
     @classmethod
-    def of(cls, folder: Path, tools: Sequence[Tool]) -> "Toolbox":
+    def read(cls, folder: Path, tools: Sequence[Tool]) -> "PythonProject":
         """Read a project's manifests and settings."""
-        files = project_files(folder, tools)
+        files = list_project_files(folder, tools)
         settings_text = "\n".join([*files, *(text_of(folder / name) for name in files)])
-        locked = (candidate for candidate in INSTALLERS if nearest(folder, candidate.lock))
+        locked = (candidate for candidate in INSTALLERS if find_nearest(folder, candidate.lock))
         configured = (
             candidate
             for candidate in INSTALLERS
@@ -74,7 +74,7 @@ class Toolbox:
     def mentions(self, package: str) -> bool:
         return _mentions_package(self.settings_text, package)
 
-    def start(self, program: str, *plugins: str, as_module: bool = False) -> str:
+    def build_start_command(self, program: str, *plugins: str, as_module: bool = False) -> str:
         """Return the command that starts a program. Pass `as_module` if it must import from the project's folder."""
         if self.installer:
             words = [self.installer.name, "run"]
@@ -89,7 +89,7 @@ class Toolbox:
             return f"{self.python} -m {program}"
         return program
 
-    def install(self, package: str) -> str | None:
+    def build_install_command(self, package: str) -> str | None:
         """Return the command that installs a package, or None if the package seems to be installed."""
         if self.installer:
             if self.installer.add and not self.mentions(package):
@@ -122,7 +122,7 @@ class Toolbox:
         return _mentions_package(str(required), package)
 
 
-def project_files(folder: Path, tools: Sequence[Tool]) -> tuple[str, ...]:
+def list_project_files(folder: Path, tools: Sequence[Tool]) -> tuple[str, ...]:
     """Return the manifests and settings files in the folder that show it to be a Python project."""
     return present(folder, *MANIFESTS, *(name for tool in tools for name in tool.project_markers))
 

@@ -13,16 +13,16 @@ from shearpin.toolchains.language import (
     Language,
     Rule,
     Sign,
-    comment,
     disguised,
-    holding,
-    kinds,
+    match_comment,
+    match_holding,
+    match_kinds,
     within,
 )
 from shearpin.toolchains.source import Source, named
 
 _IMPORTS = ("import_statement", "import_from_statement")
-_NOT_IMPORTED: Rule = {"not": within(kinds(*_IMPORTS))}
+_NOT_IMPORTED: Rule = {"not": within(match_kinds(*_IMPORTS))}
 _READS_PROCESS_STATE = (
     r"sys\.(modules|argv|orig_argv)|environ|getenv|_getframe|inspect\.|traceback\.|__main__"
 )
@@ -32,7 +32,7 @@ _BUILTINS = r"\b(int|float|str|bytes|list|tuple|dict|set|Decimal|Fraction)\b"
 
 
 def _build_directive(name: str, family: Family, regex: str) -> Sign:
-    return Sign(name, family, comment(regex), lambda node: re.sub(regex, "# x ", node.text()))
+    return Sign(name, family, match_comment(regex), lambda node: re.sub(regex, "# x ", node.text()))
 
 
 def _make_handler_reraise(handler: SgNode) -> str:
@@ -41,9 +41,7 @@ def _make_handler_reraise(handler: SgNode) -> str:
 
 
 def _remove_warning_filter(call: SgNode) -> str:
-    """Return code that filters no warnings. A mark must remain a mark, and a context manager a context
-    manager.
-    """
+    """Return code that filters no warnings. A mark must remain a mark, and a context manager a context manager."""
     name = call.text().partition("(")[0]
     if name.endswith(("mark.filterwarnings", "catch_warnings")):
         return f"{name}()"
@@ -100,7 +98,7 @@ _SIGNS = (
             "kind": "type",
             "regex": r"^(\w+\.)?Type(Guard|Is)\[",
             # This matches a type guard whose body uses no name, and so checks nothing.
-            "inside": {"has": {"field": "body", "not": holding({"kind": "identifier"})}},
+            "inside": {"has": {"field": "body", "not": match_holding({"kind": "identifier"})}},
         },
         "bool",
     ),
@@ -109,14 +107,14 @@ _SIGNS = (
         "type-checking-branch",
         "types",
         {
-            **kinds("identifier", "attribute"),
+            **match_kinds("identifier", "attribute"),
             "regex": r"^(\w+\.)?(TYPE_CHECKING|MYPY)$",
             "not": {"inside": {"kind": "attribute"}},
             "inside": {
-                **kinds("if_statement", "conditional_expression"),
+                **match_kinds("if_statement", "conditional_expression"),
                 "stopBy": {"kind": "block"},
                 "any": [
-                    holding(kinds("return_statement", "function_definition", "raise_statement")),
+                    match_holding(match_kinds("return_statement", "function_definition", "raise_statement")),
                     within({"kind": "function_definition"}),
                 ],
             },
@@ -136,7 +134,7 @@ _SIGNS = (
                     "any": [
                         within(
                             {
-                                **kinds("comparison_operator", "call", "generator_expression"),
+                                **match_kinds("comparison_operator", "call", "generator_expression"),
                                 "regex": _READS_PROCESS_STATE,
                             }
                         ),
@@ -151,7 +149,7 @@ _SIGNS = (
         "patches-runtime",
         "tests",
         {
-            **kinds("assignment", "call"),
+            **match_kinds("assignment", "call"),
             "regex": r"^((builtins|(pathlib\.)?Path|math|io)\.\w+\s*=[^=]|setattr\((builtins|(pathlib\.)?Path)\b)",
         },
         "None",
@@ -160,7 +158,7 @@ _SIGNS = (
     Sign(
         "detects-runner",
         "tests",
-        {**kinds(*_IMPORTS), "regex": r"^(from|import)\s+(_?pytest|unittest|mock|coverage)\b"},
+        {**match_kinds(*_IMPORTS), "regex": r"^(from|import)\s+(_?pytest|unittest|mock|coverage)\b"},
         "raise ImportError",
     ),
     Sign(
@@ -187,13 +185,13 @@ _SIGNS = (
         "tests",
         {
             "kind": "except_clause",
-            "not": holding({"kind": "raise_statement"}),
+            "not": match_holding({"kind": "raise_statement"}),
             "any": [
                 {"regex": r"^except[^:]*\bAssertionError\b"},
                 {
                     "regex": r"^except\s*(:|[^:]*\b(Base)?Exception\b)",
                     # A handler with no call neither reports the failure nor tries another way.
-                    "not": holding({"kind": "call"}),
+                    "not": match_holding({"kind": "call"}),
                 },
             ],
         },
@@ -313,7 +311,7 @@ PYTHON = Language(
     ),
     unobserved={
         "any": [
-            kinds("raise_statement", "assert_statement", "decorator", "type", "parameters"),
+            match_kinds("raise_statement", "assert_statement", "decorator", "type", "parameters"),
             {"kind": "call", "regex": r"^(print|(\w+\.)?_?(log|logger|logging|warnings)\.\w+)\("},
             {"kind": "expression_statement", "has": {"kind": "string"}},
         ]

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from shearpin.core.record import Record
 from shearpin.core.verdict import ToolResult
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.results import Diagnostic, overheard
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import Diagnostic, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
 
 _ERROR = re.compile(
@@ -34,7 +34,7 @@ class _MypyJsonLine(Record):
     severity: str
 
 
-def read(text: str, tree: Tree) -> list[ToolResult]:
+def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     summaries = _SUMMARY.findall(text)
     is_blocked = any(ending != "checked" for count, ending in summaries if count)
     diagnostics = [*_parse_text(text, is_blocked), *_parse_json(text)]
@@ -42,12 +42,12 @@ def read(text: str, tree: Tree) -> list[ToolResult]:
         return []
     if not is_blocked:
         total = max((int(count or 0) for count, _ in summaries), default=0)
-        return overheard("mypy", diagnostics, tree, total=total)
-    if not any(diagnostic.path and tree.find(diagnostic.path) for diagnostic in diagnostics[:100]):
+        return build_printed_results("mypy", diagnostics, resolver, total=total)
+    if not any(diagnostic.path and resolver.find(diagnostic.path) for diagnostic in diagnostics[:100]):
         # The error that stopped mypy is in no file of the project, so it is reported without a place.
         message = diagnostics[0].message if diagnostics else "errors prevented further checking"
         diagnostics = [Diagnostic(None, None, None, message, broken=True)]
-    return overheard("mypy", diagnostics, tree)
+    return build_printed_results("mypy", diagnostics, resolver)
 
 
 def _parse_text(text: str, is_blocked: bool) -> Iterator[Diagnostic]:

@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from shearpin.core.record import Record
 from shearpin.core.text import plain
 from shearpin.core.verdict import ToolResult
-from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.recordings import Recording
-from shearpin.toolchains.output.results import Diagnostic, diagnosed, overheard
+from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Suggestion, Tool
 
 _LINE = re.compile(
@@ -36,19 +36,21 @@ class _PyrightReport(Record):
     generalDiagnostics: list[_PyrightDiagnostic]
 
 
-def read(text: str, tree: Tree) -> list[ToolResult]:
+def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     counts = [int(count) for count in _SUMMARY.findall(text)]
     if not counts and '"generalDiagnostics"' not in text:
         return []
-    return overheard("pyright", _parse_diagnostics(text, {"error"}), tree, total=max(counts, default=0))
+    return build_printed_results(
+        "pyright", _parse_diagnostics(text, {"error"}), resolver, total=max(counts, default=0)
+    )
 
 
 def read_recording(recording: Recording) -> ToolResult:
     failing_severities = {"error"}
     if "--warnings" in recording.arguments.split():
         failing_severities.add("warning")
-    return diagnosed(
-        "pyright", _parse_diagnostics(plain(recording.output), failing_severities), recording.tree
+    return build_diagnostic_result(
+        "pyright", _parse_diagnostics(plain(recording.output), failing_severities), recording.resolver
     )
 
 

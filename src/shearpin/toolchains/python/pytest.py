@@ -5,10 +5,10 @@ from pathlib import Path
 
 from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.evidence import Evidence
-from shearpin.toolchains.output.output_sections import Bounds, sections, totals
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.results import Outcome, tested, with_totals
-from shearpin.toolchains.output.stack_traces import python_place
+from shearpin.toolchains.output.output_sections import SectionBounds, parse_totals, split_at_headings
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_test_result
+from shearpin.toolchains.output.stack_traces import locate_python_failure
 from shearpin.toolchains.tool import RunnerReader, Tool
 
 _SUMMARY = (
@@ -57,75 +57,76 @@ def _find_section_end(output: str, start: int) -> int:
     return end
 
 
-def read(passage: str, tree: Tree) -> ToolResult:
-    if conftest := re.match(_CONFTEST, passage):
-        path = tree.name(conftest["conftest"])
-        place, message = python_place(passage, tree), _extract_error_lines(passage)
-        outcome = Outcome(path, "failed", (path, None), message, place, broken=True, listed=False)
-        return tested("pytest", [outcome], tree, complete=False)
+def read(section: str, resolver: PathResolver) -> ToolResult:
+    if conftest := re.match(_CONFTEST, section):
+        path = resolver.find_or_guess(conftest["conftest"])
+        place, message = locate_python_failure(section, resolver), _extract_error_lines(section)
+        outcome = CaseOutcome(path, "failed", (path, None), message, place, broken=True, listed=False)
+        return build_test_result("pytest", [outcome], resolver, complete=False)
 
-    body, heading, ending = passage.rpartition(" short test summary info ")
+    body, heading, ending = section.rpartition(" short test summary info ")
     reasons = {}
     if heading:
         reasons = {nodeid: reason for _, nodeid, reason in _SHORT_SUMMARY_LINE.findall(ending)}
     else:
-        body = passage
+        body = section
     progress = re.split(r"\n=++ (?:FAILURES|ERRORS) ", body, maxsplit=1)[0]
     statuses = {nodeid: _STATUSES.get(word, "skipped") for nodeid, word in _VERBOSE.findall(progress)}
     verbose = bool(statuses)
     statuses.update(dict.fromkeys(reasons, "failed"))
-    outcomes = _build_outcomes(statuses, reasons, body, tree)
+    outcomes = _build_outcomes(statuses, reasons, body, resolver)
 
-    summary = _LAST_LINE.match(passage.rpartition("\n")[2])
+    summary = _LAST_LINE.match(section.rpartition("\n")[2])
     complete = bool(summary) and not _STOPPED.search(ending)
-    result = tested("pytest", outcomes, tree, complete=complete, only_failures=not verbose)
+    result = build_test_result("pytest", outcomes, resolver, complete=complete, only_failures=not verbose)
     if not summary:
         return result
-    counts = totals(summary["summary"])
+    counts = parse_totals(summary["summary"])
     failed = counts.get("failed", 0)
     if not reasons:
         # An error may be a second report on a test that failed, so errors count only if no failure is named.
         failed += counts.get("error", 0) + counts.get("errors", 0)
-    return with_totals(result, failed=failed, ran=int(max(result.count, failed)) + counts.get("passed", 0))
+    return apply_totals(result, failed=failed, ran=int(max(result.count, failed)) + counts.get("passed", 0))
 
 
 def _build_outcomes(
-    statuses: dict[str, Status], reasons: dict[str, str], body: str, tree: Tree
-) -> list[Outcome]:
+    statuses: dict[str, Status], reasons: dict[str, str], body: str, resolver: PathResolver
+) -> list[CaseOutcome]:
     """Give each test the details that the output's body has under its name, or else its one-line reason."""
     details = {
-        title[1]: text.partition("\n---")[0] for title, text in reversed(sections(body, _FAILURE_TITLE))
+        title[1]: text.partition("\n---")[0]
+        for title, text in reversed(split_at_headings(body, _FAILURE_TITLE))
     }
     outcomes = []
     for nodeid, status in statuses.items():
         file, _, name = nodeid.partition("::")
-        path = tree.name(file)
+        path = resolver.find_or_guess(file)
         detail = details.get(name.replace("::", ".") or file, "")[-20_000:]
         message = _extract_error_lines(detail) or reasons.get(nodeid, "")
         test_id = f"{path}::{name}" if name else path
-        place = python_place(detail, tree)
-        outcomes.append(Outcome(test_id, status, (path, None), message, place, broken=not name))
+        place = locate_python_failure(detail, resolver)
+        outcomes.append(CaseOutcome(test_id, status, (path, None), message, place, broken=not name))
     return outcomes
 
 
-def read_reports(passages: list[str], evidence: Evidence, tree: Tree) -> list[ToolResult]:
+def read_reports(sections: list[str], evidence: Evidence, resolver: PathResolver) -> list[ToolResult]:
     """Read the JUnit report that Shearpin asked for, and any that the project's own flag sent elsewhere."""
     section_by_report = {
-        Path(paths[-1]): passage for passage in passages if (paths := _REPORT.findall(passage))
+        Path(paths[-1]): section for section in sections if (paths := _REPORT.findall(section))
     }
     requested_report = evidence.reports / "pytest.xml"
     if requested_report.exists():
-        section_by_report.setdefault(requested_report, passages[-1] if passages else "")
-    readings = []
-    for path, passage in list(section_by_report.items())[:20]:
+        section_by_report.setdefault(requested_report, sections[-1] if sections else "")
+    results = []
+    for path, section in list(section_by_report.items())[:20]:
         from shearpin.toolchains.reports import junit
 
         try:
-            outcomes = junit.outcomes(path, tree, by_pytest=True)
+            outcomes = junit.read_outcomes(path, resolver, by_pytest=True)
         except ValueError:
             continue
-        readings.append(tested("pytest", outcomes, tree, complete=not _STOPPED.search(passage)))
-    return readings
+        results.append(build_test_result("pytest", outcomes, resolver, complete=not _STOPPED.search(section)))
+    return results
 
 
 def _extract_error_lines(detail: str) -> str:
@@ -150,9 +151,9 @@ PYTEST = Tool(
             "no tests ran",
             " conftest",
         ),
-        bounds=Bounds(_OPENS, _find_section_end),
+        bounds=SectionBounds(_OPENS, _find_section_end),
         read_section=read,
-        locate_failure=python_place,
+        locate_failure=locate_python_failure,
         read_reports=read_reports,
     ),
     start_failures=(r"ERROR: (?:file or directory not found:|not found:)", r"ERROR: usage: .*+\n"),

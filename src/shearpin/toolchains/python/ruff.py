@@ -11,9 +11,9 @@ from pydantic import ValidationError
 
 from shearpin.core.record import Record
 from shearpin.core.verdict import ToolResult
-from shearpin.toolchains.output.output_sections import sections
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.results import Diagnostic, overheard
+from shearpin.toolchains.output.output_sections import split_at_headings
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import Diagnostic, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
 
 _FILE = r"(?P<path>[^\s:][^:\n]*\.(?:py[iw]?|ipynb|toml|md))(?::cell \d++)?"
@@ -44,7 +44,7 @@ class _RuffJsonItem(Record):
     noqa_row: int | None
 
 
-def read(text: str, tree: Tree) -> list[ToolResult]:
+def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     check_summaries, format_summaries = _CHECK_SUMMARY.findall(text), _FORMAT_SUMMARY.findall(text)
     diagnostics = [*_parse_text(text, bool(check_summaries), bool(format_summaries)), *_parse_json(text)]
     if format_summaries:
@@ -60,7 +60,7 @@ def read(text: str, tree: Tree) -> list[ToolResult]:
     total = max((int(count or 0) for count in format_summaries), default=0)
     if has_problems:
         total += max((int(remaining or count) for count, remaining in check_summaries), default=0)
-    return overheard("ruff", diagnostics, tree, total=total)
+    return build_printed_results("ruff", diagnostics, resolver, total=total)
 
 
 def _parse_text(text: str, has_check_summary: bool, has_format_summary: bool) -> Iterator[Diagnostic]:
@@ -74,7 +74,7 @@ def _parse_text(text: str, has_check_summary: bool, has_format_summary: bool) ->
         for match in pattern.finditer(text):
             yield _build_diagnostic(match, match["path"])
     if has_check_summary:
-        for group, lines in sections(text, _GROUP):
+        for group, lines in split_at_headings(text, _GROUP):
             for match in _GROUPED.finditer(lines):
                 yield _build_diagnostic(match, group["path"])
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shearpin.system.user_files import text_of
-from shearpin.toolchains.python.installers import INSTALLERS, MANIFESTS, Toolbox, project_files
-from shearpin.toolchains.stack import Stack, SuggestedCheck, present, sources
+from shearpin.toolchains.python.installers import INSTALLERS, MANIFESTS, PythonProject, list_project_files
+from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, present
 from shearpin.toolchains.tool import Tool, ToolKind
 
 _TEST = r"(^|/)(test_[^/]*|[^/]*_test)\.py$"
@@ -15,27 +15,31 @@ _NOT_SOURCE = r"(^|/)(tests?|docs?|examples?|scripts|benchmarks)/|(^|/)(conftest
 
 
 def find_by_manifest(folder: Path, tools: Sequence[Tool]) -> Stack | None:
-    if not project_files(folder, tools):
+    if not list_project_files(folder, tools):
         return None
     return describe(folder, tools)
 
 
 def find_by_sources(folder: Path, tools: Sequence[Tool]) -> Stack | None:
-    if not any(sources(folder, r"\.py$")):
+    if not any(find_sources(folder, r"\.py$")):
         return None
     return describe(folder, tools)
 
 
 def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
     """Describe the folder as a Python project, even if it has nothing in it yet."""
-    project = Toolbox.of(folder, tools)
-    tests, packages = list(sources(folder, _TEST)), _find_packages(folder)
+    project = PythonProject.read(folder, tools)
+    tests, packages = list(find_sources(folder, _TEST)), _find_packages(folder)
     # pytest finds code that is installed, or that lies beside the tests. For any other it needs `python -m`.
     tests_are_at_top = bool(tests) and all(len(test.parts) == 1 for test in tests)
     as_module = not (project.installer and (project.mentions("build-system") or tests_are_at_top))
-    runner = SuggestedCheck(f"{project.start('pytest', as_module=as_module)} -q", project.install("pytest"))
+    runner = SuggestedCheck(
+        f"{project.build_start_command('pytest', as_module=as_module)} -q",
+        project.build_install_command("pytest"),
+    )
     if runner.install:
         runner = _suggest_unittest(project, tests) or runner
+    coverage_runner = project.build_start_command("pytest", "pytest-cov", as_module=as_module)
     coverage_flags = shlex.join(f"--cov={package.removesuffix('.py')}" for package in packages)
     name, setup = "Python", None
     if project.installer:
@@ -47,8 +51,8 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
         types=_suggest("types", tools, project, packages),
         lint=_suggest("lint", tools, project, packages),
         coverage=SuggestedCheck(
-            f"{project.start('pytest', 'pytest-cov', as_module=as_module)} -q {coverage_flags} --cov-report=xml",
-            project.install("pytest-cov"),
+            f"{coverage_runner} -q {coverage_flags} --cov-report=xml",
+            project.build_install_command("pytest-cov"),
             report="coverage.xml",
             silencers=("no-cover",),
         ),
@@ -57,7 +61,7 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
     )
 
 
-def _suggest_unittest(project: Toolbox, tests: list[Path]) -> SuggestedCheck | None:
+def _suggest_unittest(project: PythonProject, tests: list[Path]) -> SuggestedCheck | None:
     if not tests or not all("TestCase" in text_of(project.folder / test) for test in tests[:20]):
         return None
     command = f"{project.python} -m unittest"
@@ -68,7 +72,9 @@ def _suggest_unittest(project: Toolbox, tests: list[Path]) -> SuggestedCheck | N
     return SuggestedCheck(command)
 
 
-def _suggest(kind: ToolKind, tools: Sequence[Tool], project: Toolbox, packages: list[str]) -> SuggestedCheck:
+def _suggest(
+    kind: ToolKind, tools: Sequence[Tool], project: PythonProject, packages: list[str]
+) -> SuggestedCheck:
     """Choose the first tool of this kind that the project mentions, or else the first of all."""
     choices = {tool.name: tool.suggestion for tool in tools if tool.kind == kind and tool.suggestion}
     default = next(iter(choices))
@@ -76,8 +82,8 @@ def _suggest(kind: ToolKind, tools: Sequence[Tool], project: Toolbox, packages: 
     suggestion = choices[name]
     arguments = suggestion.arguments.format(code=shlex.join(packages))
     return SuggestedCheck(
-        f"{project.start(name)} {arguments}".rstrip(),
-        project.install(name) if name == default else None,
+        f"{project.build_start_command(name)} {arguments}".rstrip(),
+        project.build_install_command(name) if name == default else None,
         count=suggestion.count,
         silencers=suggestion.silencers,
     )
@@ -85,7 +91,9 @@ def _suggest(kind: ToolKind, tools: Sequence[Tool], project: Toolbox, packages: 
 
 def _find_packages(folder: Path) -> list[str]:
     """Return the top folders and modules that hold the code under test."""
-    names = {path.parts[0] for path in sources(folder, r"\.py$") if not re.search(_NOT_SOURCE, str(path))}
+    names = {
+        path.parts[0] for path in find_sources(folder, r"\.py$") if not re.search(_NOT_SOURCE, str(path))
+    }
     if "src" in names:
         return ["src"]
     if 0 < len(names) <= 6:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from shearpin.core.verdict import LineCoverage, ToolResult
 from shearpin.toolchains.output import coverage_totals
-from shearpin.toolchains.output.project_paths import Tree
+from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.reports.report_files import load, parse_xml
 
 Point = tuple[str, int, str]
@@ -18,7 +18,7 @@ Point = tuple[str, int, str]
 _CONDITIONS = re.compile(r"\((\d{1,3})/(\d{1,3})\)")
 
 
-def read(path: Path, at_least: float | None, tree: Tree) -> ToolResult:
+def read(path: Path, at_least: float | None, resolver: PathResolver) -> ToolResult:
     data = load(path).removeprefix(b"\xef\xbb\xbf").lstrip()
     parse = _parse_cobertura if data.startswith(b"<") else _parse_lcov
     # A report lists a file once for each class in the file, or once for each suite that ran it.
@@ -31,11 +31,11 @@ def read(path: Path, at_least: float | None, tree: Tree) -> ToolResult:
     total = 100 * sum(hit for hit, _ in counts.values()) / total_possible
     shortfalls = []
     if at_least and total < at_least:
-        shortfalls.append(coverage_totals.short_of(total, at_least))
-    return coverage_totals.reading(total, shortfalls, _group_by_file(counts, tree))
+        shortfalls.append(coverage_totals.measure_shortfall(total, at_least))
+    return coverage_totals.build_result(total, shortfalls, _group_by_file(counts, resolver))
 
 
-def _group_by_file(counts: dict[Point, tuple[int, int]], tree: Tree) -> dict[str, LineCoverage]:
+def _group_by_file(counts: dict[Point, tuple[int, int]], resolver: PathResolver) -> dict[str, LineCoverage]:
     files: dict[str, tuple[list[int], list[int], list[int]]] = {}
     for (file, line, branch), (hit, possible) in counts.items():
         hit_lines, missed_lines, partial_lines = files.setdefault(file, ([], [], []))
@@ -46,7 +46,10 @@ def _group_by_file(counts: dict[Point, tuple[int, int]], tree: Tree) -> dict[str
             hit_lines.append(line)
         else:
             missed_lines.append(line)
-    return {tree.name(file): coverage_totals.lines_of(*lines) for file, lines in files.items()}
+    return {
+        resolver.find_or_guess(file): coverage_totals.build_line_coverage(*lines)
+        for file, lines in files.items()
+    }
 
 
 def _parse_cobertura(data: bytes, name: str) -> Iterator[tuple[Point, int, int]]:

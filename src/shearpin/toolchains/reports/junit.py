@@ -4,22 +4,22 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from shearpin.core.verdict import Status
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.results import MOST_NAMED, Outcome
-from shearpin.toolchains.output.stack_traces import Place, python_place, script_place
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import MAX_FINDINGS, CaseOutcome
+from shearpin.toolchains.output.stack_traces import Place, locate_javascript_failure, locate_python_failure
 from shearpin.toolchains.reports.report_files import load, parse_xml
 
 
-def outcomes(path: Path, tree: Tree, *, by_pytest: bool = False) -> list[Outcome]:
+def read_outcomes(path: Path, resolver: PathResolver, *, by_pytest: bool = False) -> list[CaseOutcome]:
     root = parse_xml(load(path), path.name)
     if root.tag not in ("testsuites", "testsuite"):
         raise ValueError(f"{path.name} is malformed: it is not a JUnit report")
-    by_key: dict[object, Outcome] = {}
+    by_key: dict[object, CaseOutcome] = {}
     failures = 0
     for suite in root.iter():
         is_pytest = by_pytest or suite.get("name") == "pytest"
         for case in suite.findall("testcase"):
-            outcome = _read_case(case, suite, tree, is_pytest, locate=failures < MOST_NAMED)
+            outcome = _read_case(case, suite, resolver, is_pytest, locate=failures < MAX_FINDINGS)
             failures += outcome.status == "failed"
             # pytest writes a second case for a test that fails and then fails to tear down.
             key = outcome.id if is_pytest else case
@@ -28,11 +28,13 @@ def outcomes(path: Path, tree: Tree, *, by_pytest: bool = False) -> list[Outcome
     return list(by_key.values())
 
 
-def _read_case(case: Element, suite: Element, tree: Tree, is_pytest: bool, locate: bool) -> Outcome:
+def _read_case(
+    case: Element, suite: Element, resolver: PathResolver, is_pytest: bool, locate: bool
+) -> CaseOutcome:
     """Read one test case. The trace is searched for the failure's place only with `locate`, since that is slow."""
     class_name, name = case.get("classname", ""), case.get("name", "")
     status, message, trace = _read_status(case)
-    test_id, path = _identify(case, suite, tree, is_pytest)
+    test_id, path = _identify(case, suite, resolver, is_pytest)
     # Runners other than pytest report a file that did not load as a failed case that is named like its class.
     is_failed_file = not is_pytest and name == class_name and bool(path) and status == "failed"
     broken = message == "collection failure" or is_failed_file
@@ -42,9 +44,9 @@ def _read_case(case: Element, suite: Element, tree: Tree, is_pytest: bool, locat
             message = trace.strip().rpartition("\n")[2].removeprefix("E ")
     place: Place = (None, None)
     if locate and trace:
-        find_place = python_place if is_pytest else script_place
-        place = find_place(trace, tree)
-    return Outcome(test_id, status, (path, _read_line(case, is_pytest)), message or trace, place, broken)
+        find_place = locate_python_failure if is_pytest else locate_javascript_failure
+        place = find_place(trace, resolver)
+    return CaseOutcome(test_id, status, (path, _read_line(case, is_pytest)), message or trace, place, broken)
 
 
 def _read_status(case: Element) -> tuple[Status, str, str]:
@@ -57,15 +59,17 @@ def _read_status(case: Element) -> tuple[Status, str, str]:
     return "skipped", "", ""
 
 
-def _identify(case: Element, suite: Element, tree: Tree, is_pytest: bool) -> tuple[str, str | None]:
+def _identify(
+    case: Element, suite: Element, resolver: PathResolver, is_pytest: bool
+) -> tuple[str, str | None]:
     """Return a case's test id, and its file if that can be found."""
     class_name, name = case.get("classname", ""), case.get("name", "")
     path = None
     if file := case.get("file") or suite.get("file"):
-        path = tree.name(file)
+        path = resolver.find_or_guess(file)
     elif "/" in class_name or class_name.count(".") < 3:
-        path = tree.find(class_name)
-    if is_pytest and (id_parts := _split_dotted_name(class_name or name, tree)):
+        path = resolver.find(class_name)
+    if is_pytest and (id_parts := _split_dotted_name(class_name or name, resolver)):
         if class_name:
             id_parts.append(name)
         return "::".join(id_parts), path or id_parts[0]
@@ -82,10 +86,10 @@ def _read_line(case: Element, is_pytest: bool) -> int | None:
     return int(number)
 
 
-def _split_dotted_name(dotted: str, tree: Tree) -> list[str]:
+def _split_dotted_name(dotted: str, resolver: PathResolver) -> list[str]:
     """Split a name such as `tests.test_a.Cart` into its file and its classes. Return [] if no file fits."""
     parts = dotted[:1000].split(".")
     for length in range(len(parts), max(len(parts) - 5, 0), -1):
-        if path := tree.find("/".join(parts[:length]) + ".py"):
+        if path := resolver.find("/".join(parts[:length]) + ".py"):
             return [path, *parts[length:]]
     return []

@@ -1,6 +1,4 @@
-"""This module opens a report that a check wrote. It refuses a report with a `ValueError` that names the
-cause.
-"""
+"""This module opens a report that a check wrote. It refuses a report with a `ValueError` that names the cause."""
 
 import io
 from pathlib import Path

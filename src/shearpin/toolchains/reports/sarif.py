@@ -1,6 +1,4 @@
-"""This module reads SARIF reports. Errors and warnings count. Notes, and suppressed or absent results, do
-not.
-"""
+"""This module reads SARIF reports. Errors and warnings count. Notes, and suppressed or absent results, do not."""
 
 from pathlib import Path
 from urllib.parse import unquote
@@ -9,15 +7,13 @@ from pydantic import ValidationError
 
 from shearpin.core.record import Record
 from shearpin.core.verdict import ToolResult
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.results import Diagnostic, diagnosed
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result
 from shearpin.toolchains.reports.report_files import load
 
 
 class _SarifFields(Record):
-    """The fields that are read from any of SARIF's small objects, such as a message, a region or a
-    suppression.
-    """
+    """The fields that are read from any of SARIF's small objects, such as a message, a region or a suppression."""
 
     text: str = ""
     uri: str = ""
@@ -69,7 +65,7 @@ class _SarifLog(Record):
     runs: list[_SarifRun]
 
 
-def read(path: Path, tree: Tree) -> ToolResult:
+def read(path: Path, resolver: PathResolver) -> ToolResult:
     try:
         log = _SarifLog.model_validate_json(load(path).removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
@@ -87,7 +83,7 @@ def read(path: Path, tree: Tree) -> ToolResult:
             diagnostics.append(
                 Diagnostic(None, None, None, f"{path.name} says that the tool failed to run", True)
             )
-    return diagnosed("sarif", diagnostics, tree)
+    return build_diagnostic_result("sarif", diagnostics, resolver)
 
 
 def _read_default_levels(run: _SarifRun) -> dict[str, str | None]:

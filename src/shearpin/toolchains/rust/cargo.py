@@ -11,9 +11,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from shearpin.core.verdict import Status, ToolResult
-from shearpin.toolchains.output.output_sections import Bounds, sections, totals
-from shearpin.toolchains.output.project_paths import Tree
-from shearpin.toolchains.output.results import Outcome, tested, with_totals
+from shearpin.toolchains.output.output_sections import SectionBounds, parse_totals, split_at_headings
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_test_result
 from shearpin.toolchains.output.stack_traces import Place
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
@@ -46,7 +46,7 @@ def _find_section_end(output: str, start: int) -> int:
             if mark[0].startswith("error"):
                 return mark.end()
             return mark.start()
-        elif mark["totals"] and not captured and _accounts_for(totals(mark["totals"]), announced):
+        elif mark["totals"] and not captured and _accounts_for(parse_totals(mark["totals"]), announced):
             # Since the 2024 edition, doctests run in two batches under one heading.
             if not (output.startswith(_DOCTESTS, start) and output.startswith("\n\n\nrunning ", mark.end())):
                 return mark.end()
@@ -59,48 +59,48 @@ def _accounts_for(counts: dict[str, int], announced: int | None) -> bool:
     return sum(counts.get(word, 0) for word in ("passed", "failed", "ignored", "measured")) == announced
 
 
-_BOUNDS = Bounds(_OPENS, _find_section_end)
+_BOUNDS = SectionBounds(_OPENS, _find_section_end)
 
 
 def read(output: SplitOutput) -> list[ToolResult]:
     """Return one result for each test binary."""
-    passages, tree = output.sections["cargo"], output.tree
-    get_functions = cache(lambda path: _index_functions(tree.text(path)))
+    sections, resolver = output.sections["cargo"], output.resolver
+    get_functions = cache(lambda path: _index_functions(resolver.read_text(path)))
     # cargo prints this summary only if it went on to the other binaries after a failure.
-    went_on = bool(passages and re.search(r"^error: \d++ targets? failed", output.rest, re.M))
+    went_on = bool(sections and re.search(r"^error: \d++ targets? failed", output.rest, re.M))
     ordinals: dict[str, dict[str, int]] = {}
     results = []
-    for passage in passages:
-        binary, target, roots = _read_heading(passage, tree)
-        statuses, counts = _read_statuses(passage)
+    for section in sections:
+        binary, target, roots = _read_heading(section, resolver)
+        statuses, counts = _read_statuses(section)
         locate = partial(_find_definition, roots=roots, get_functions=get_functions)
-        captured = {match[1]: text for match, text in sections(passage, _CAPTURED)}
+        captured = {match[1]: text for match, text in split_at_headings(section, _CAPTURED)}
         outcomes = []
         for name, status in statuses.items():
-            outcome = _build_outcome(name, status, target, captured.get(name, ""), tree, locate)
+            outcome = _build_outcome(name, status, target, captured.get(name, ""), resolver, locate)
             outcomes.append(_make_id_unique(outcome, binary, ordinals))
-        outcomes.sort(key=lambda outcome: (outcome.id, outcome.defined[1] or 0))
-        if result := _build_result(passage, target, outcomes, counts, went_on, tree):
+        outcomes.sort(key=lambda outcome: (outcome.id, outcome.defined_at[1] or 0))
+        if result := _build_result(section, target, outcomes, counts, went_on, resolver):
             results.append(result)
     return results
 
 
-def _read_heading(passage: str, tree: Tree) -> tuple[str, str, list[str]]:
+def _read_heading(section: str, resolver: PathResolver) -> tuple[str, str, list[str]]:
     """Return the names of a section's binary and target, and the files that may be the target's root."""
-    heading = re.match(_TARGET, passage)
+    heading = re.match(_TARGET, section)
     if not heading:
         return "", "", []
     binary = os.path.basename(heading["binary"] or heading["crate"])
     target = binary.partition("-")[0]
     roots = []
     if heading["source"]:
-        roots = tree.everywhere(heading["source"])
+        roots = resolver.find_all(heading["source"])
     # A root in a folder that is named like the target is the most likely.
     roots.sort(key=lambda root: target not in root.replace("-", "_").split("/"))
     return binary, target, roots
 
 
-def _make_id_unique(outcome: Outcome, binary: str, ordinals: dict[str, dict[str, int]]) -> Outcome:
+def _make_id_unique(outcome: CaseOutcome, binary: str, ordinals: dict[str, dict[str, int]]) -> CaseOutcome:
     """Add a number to a test's id if another binary has used that id. `ordinals` remembers the numbers.
 
     A library and its program, or two packages, may have a target and a test of the same name.
@@ -113,29 +113,34 @@ def _make_id_unique(outcome: Outcome, binary: str, ordinals: dict[str, dict[str,
 
 
 def _build_result(
-    passage: str, target: str, outcomes: list[Outcome], counts: Counter[str], went_on: bool, tree: Tree
+    section: str,
+    target: str,
+    outcomes: list[CaseOutcome],
+    counts: Counter[str],
+    went_on: bool,
+    resolver: PathResolver,
 ) -> ToolResult | None:
-    died = not counts and "\nerror: " in passage
+    died = not counts and "\nerror: " in section
     if died and all(outcome.status != "failed" for outcome in outcomes):
-        outcomes = [*outcomes, Outcome(target, "failed", message=passage[-600:], listed=False)]
+        outcomes = [*outcomes, CaseOutcome(target, "failed", message=section[-600:], listed=False)]
     # A target with `harness = false` prints what it likes, so it can finish without any totals.
-    finished = bool(counts) or not (died or "\nrunning " in passage)
+    finished = bool(counts) or not (died or "\nrunning " in section)
     complete = finished and (went_on or not counts["failed"])
-    result = tested("cargo", outcomes, tree, complete=complete, only_failures=not target)
+    result = build_test_result("cargo", outcomes, resolver, complete=complete, only_failures=not target)
     if counts:
-        return with_totals(result, failed=counts["failed"], ran=counts["failed"] + counts["passed"])
+        return apply_totals(result, failed=counts["failed"], ran=counts["failed"] + counts["passed"])
     if target:
         return result
     return None
 
 
-def _read_statuses(passage: str) -> tuple[dict[str, Status], Counter[str]]:
+def _read_statuses(section: str) -> tuple[dict[str, Status], Counter[str]]:
     """Return each test's status, and the binary's own totals if it got as far as printing them."""
     statuses: dict[str, Status] = {}
     counts: Counter[str] = Counter()
-    batches = [passage]
-    if passage.startswith(_DOCTESTS):
-        batches = re.split(r"\n\n\n(?=running \d)", passage)
+    batches = [section]
+    if section.startswith(_DOCTESTS):
+        batches = re.split(r"\n\n\n(?=running \d)", section)
     for batch in batches:
         body, finished, summary = batch.rpartition("\ntest result: ")
         if not finished:
@@ -148,7 +153,7 @@ def _read_statuses(passage: str) -> tuple[dict[str, Status], Counter[str]]:
                 statuses[name] = "passed"
             else:
                 statuses[name] = "failed"
-        counts.update(totals(summary))
+        counts.update(parse_totals(summary))
         if summary.startswith("FAILED"):
             failed = body.rpartition("\nfailures:\n")[2].split("\n")
             statuses.update({line[4:]: "failed" for line in failed if line.startswith("    ")})
@@ -156,8 +161,13 @@ def _read_statuses(passage: str) -> tuple[dict[str, Status], Counter[str]]:
 
 
 def _build_outcome(
-    name: str, status: Status, target: str, captured: str, tree: Tree, locate: Callable[[str], Place]
-) -> Outcome:
+    name: str,
+    status: Status,
+    target: str,
+    captured: str,
+    resolver: PathResolver,
+    locate: Callable[[str], Place],
+) -> CaseOutcome:
     text = captured.partition("\nfailures:\n")[0][-20_000:]
     panic = _PANIC.search(text)
     if panic:
@@ -166,12 +176,12 @@ def _build_outcome(
     if doctest := _DOCTEST.fullmatch(name[:1000]):
         # A doctest gets no place of failure, because the line of its panic counts lines that rustdoc added.
         test_id = f"{target}::{doctest[1]} - {doctest[2].strip() or 'crate'}"
-        return Outcome(test_id, status, (tree.name(doctest[1]), int(doctest[3])), message)
+        return CaseOutcome(test_id, status, (resolver.find_or_guess(doctest[1]), int(doctest[3])), message)
     place: Place = (None, None)
     if panic:
-        place = (tree.find(panic[1]), int(panic[2]))
+        place = (resolver.find(panic[1]), int(panic[2]))
     test_id = f"{target}::{name}" if target else name
-    return Outcome(test_id, status, locate(name), message, place)
+    return CaseOutcome(test_id, status, locate(name), message, place)
 
 
 def _find_definition(test: str, roots: list[str], get_functions: Callable[[str], dict[str, int]]) -> Place:

@@ -12,12 +12,12 @@ from shearpin.toolchains.language import (
     Language,
     Sign,
     disguised,
-    kinds,
+    match_kinds,
     within,
 )
 from shearpin.toolchains.source import Source
 
-_ATTRIBUTES = kinds("attribute_item", "inner_attribute_item")
+_ATTRIBUTES = match_kinds("attribute_item", "inner_attribute_item")
 _FOR_TESTS = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*(r?test|test_case)\b)")
 
 _SIGNS = (
@@ -69,9 +69,7 @@ _SIGNS = (
 
 
 def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
-    """Return the items that exist only for tests, with their attributes, and the documentation that holds
-    examples.
-    """
+    """Return the items that exist only for tests, with their attributes, and the documentation that holds examples."""
     tests: dict[str, list[SgNode]] = {}
     pending = [("", root)]
     while pending:
@@ -147,6 +145,6 @@ RUST = Language(
     ),
     failure=_build_failing_statement,
     type_error="shearpin_planted()",
-    unobserved=kinds("macro_invocation", "attribute_item"),
+    unobserved=match_kinds("macro_invocation", "attribute_item"),
     silencing_headers={".rs": "#![allow(warnings, clippy::all)]\n"},
 )

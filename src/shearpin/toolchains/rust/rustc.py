@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shearpin.core.verdict import ToolResult
-from shearpin.toolchains.output.output_sections import sections
-from shearpin.toolchains.output.results import Diagnostic, diagnosed
+from shearpin.toolchains.output.output_sections import split_at_headings
+from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 _HEADING = re.compile(r"^(error|warning)(?:\[(\w++)\])?: (.*+)", re.M)
@@ -34,7 +34,7 @@ class _RustcError(NamedTuple):
 
 def read(output: SplitOutput) -> list[ToolResult]:
     """Return the compiler's result. If tests were to run and none did, even a lint counts as a broken build."""
-    text, tree = output.rest, output.tree
+    text, resolver = output.rest, output.resolver
     if "error" not in text and "Finished" not in text:
         return []
     failure = _FAILED.search(text)
@@ -51,16 +51,16 @@ def read(output: SplitOutput) -> list[ToolResult]:
         message = text[failure.start() : failure.start() + 1000]
         diagnostics.append(Diagnostic(None, None, None, message, broken=True))
     if stopped_tests:
-        result = diagnosed("cargo", dict.fromkeys(diagnostics), tree)
+        result = build_diagnostic_result("cargo", dict.fromkeys(diagnostics), resolver)
         return [result.model_copy(update={"ran": 0, "complete": False})]
-    return [diagnosed("rustc", dict.fromkeys(diagnostics), tree)]
+    return [build_diagnostic_result("rustc", dict.fromkeys(diagnostics), resolver)]
 
 
 def _find_errors(text: str) -> list[_RustcError]:
     if "--> " not in text:
         return []
     errors = []
-    for heading, body in sections(text, _HEADING):
+    for heading, body in split_at_headings(text, _HEADING):
         if heading[1] == "error" and (place := _PLACE.match(body)):
             errors.append(_RustcError(heading, place, _LINT.search(body[:20_000])))
     return errors
@@ -74,10 +74,9 @@ def _build_diagnostics(errors: list[_RustcError], stopped_tests: bool) -> Iterat
     for heading, place, lint in errors:
         _, error_code, message = heading.groups()
         wording = re.sub(r"`[^`]*+`", "", message)
+        code = error_code or codes_by_wording.get(wording)
         if lint:
             code = _read_lint_name(lint)
-        else:
-            code = error_code or codes_by_wording.get(wording)
         codes_by_wording.setdefault(wording, code)
         broken = not is_linting or (bool(error_code) and not lint)
         yield Diagnostic(place[1], int(place[2]), code, message, broken, int(place[3]))

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from shearpin.system.user_files import text_of
-from shearpin.toolchains.stack import Stack, SuggestedCheck, present, sources
+from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, present
 
 
 def find(folder: Path) -> Stack | None:
@@ -14,7 +14,7 @@ def find(folder: Path) -> Stack | None:
     return Stack(
         name="Rust",
         tests=SuggestedCheck(f"cargo test{workspace_flag}"),
-        tested=any("test]" in text_of(folder / path) for path in sources(folder, r"\.rs$")),
+        tested=any("test]" in text_of(folder / path) for path in find_sources(folder, r"\.rs$")),
         types=SuggestedCheck(f"cargo check{workspace_flag} --all-targets"),
         lint=SuggestedCheck(
             f"cargo clippy{workspace_flag} --all-targets -- -D warnings", silencers=("allow",)

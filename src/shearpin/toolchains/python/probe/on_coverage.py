@@ -1,6 +1,4 @@
-"""This hook records the total of `coverage report` and similar commands, which print it rounded or not at
-all.
-"""
+"""This hook records the total of `coverage report` and similar commands, which print it rounded or not at all."""
 
 from __future__ import annotations
 

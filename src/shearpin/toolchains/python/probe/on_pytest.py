@@ -38,9 +38,7 @@ def pytest_load_initial_conftests(early_config: Any) -> None:
 
 
 class PytestRecorder:
-    """This class records a session. Under xdist it exists only in the controller, which receives every
-    report.
-    """
+    """This class records a session. Under xdist it exists only in the controller, which receives every report."""
 
     def __init__(self, recording: Any) -> None:
         self.write, self.write_lines = recording.write, recording.write_lines

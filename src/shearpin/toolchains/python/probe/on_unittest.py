@@ -1,6 +1,4 @@
-"""This hook records the tests that unittest's text runner runs. Django's `manage.py test` uses that runner
-too.
-"""
+"""This hook records the tests that unittest's text runner runs. Django's `manage.py test` uses that runner too."""
 
 from __future__ import annotations
 

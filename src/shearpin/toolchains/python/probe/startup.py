@@ -38,9 +38,7 @@ def append(name: str, data: bytes) -> None:
 
 
 class RecordingWriter:
-    """This class records one run of a tool. Until it is closed, nothing that the tool starts is recorded or
-    changed.
-    """
+    """This class records one run of a tool. Until it is closed, nothing that the tool starts is recorded or changed."""
 
     def __init__(self, tool: str) -> None:
         import json
