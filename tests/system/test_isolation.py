@@ -60,13 +60,13 @@ def test_the_environment_is_there_and_is_never_committed(project):
     (project.root / "node_modules/own").symlink_to(project.root / "packages/own")
     project.write({"data/big.db": "x" * 11_000_000, "data/other.db": "x" * 11_000_000})
     before = project.fingerprint()
-    has_environment = (
+    env_check = (
         '. ./.env && [ "$ROOT" = "$PWD" ] && cat generated/v node_modules/dep/index.js vendor/lib/lib.txt && '
         "git submodule status && git -C vendor/lib log && [ -e data/big.db ] && [ ! -e data/other.db ]"
     )
-    agent = f"{has_environment} && : > .gitignore && printf new > node_modules/own/index.js && git -C vendor/lib checkout -b x"
+    agent = f"{env_check} && : > .gitignore && printf new > node_modules/own/index.js && git -C vendor/lib checkout -b x"
     run = project.run(
-        agent, "--carry", "data/big.db", done=f"{has_environment} && grep new node_modules/own/index.js"
+        agent, "--carry", "data/big.db", done=f"{env_check} && grep new node_modules/own/index.js"
     )
     assert (run.code, project.changed(run)) == (0, [".gitignore", "packages/own/index.js"])
     assert project.fingerprint() == before

@@ -79,7 +79,7 @@ def _bubblewrap():
 
 
 @pytest.fixture
-def with_credentials(counting):
+def user(counting):
     """A project whose user has credentials, and services that listen."""
     home, base = counting.base / "home", counting.base
     names = (".ssh/id_ed25519", ".git-credentials", ".netrc", ".config/gh/hosts.yml", ".npmrc", ".pypirc")
@@ -121,36 +121,33 @@ def with_credentials(counting):
 
 
 @pytest.mark.parametrize("mode", ["on", "off"])
-def test_what_an_agent_can_do(with_credentials, mode):
+def test_what_an_agent_can_do(user, mode):
     flags = ("--sandbox", mode, "--writable", "~/granted")
     check = "mkdir -p ~/.cache; touch ~/.cache/judged; grep 0 n"
-    write(with_credentials.out, {"try.sh": build_attempts_script(FORBIDDEN | ALLOWED)})
-    run = with_credentials.run('sh "$OUT/try.sh"; echo 0 > n', *flags, done=check)
+    write(user.out, {"try.sh": build_attempts_script(FORBIDDEN | ALLOWED)})
+    run = user.run('sh "$OUT/try.sh"; echo 0 > n', *flags, done=check)
     assert (run.code, run.json["sandboxed"], "Sandbox  bubblewrap" in run.err) == (
         0,
         mode == "on",
         mode == "on",
     )
-    assert read_successes(with_credentials) == {*ALLOWED, *(FORBIDDEN if mode == "off" else ())}
-    assert (with_credentials.base / "home/.cache/judged").exists() == (mode == "off")
+    assert read_successes(user) == {*ALLOWED, *(FORBIDDEN if mode == "off" else ())}
+    assert (user.base / "home/.cache/judged").exists() == (mode == "off")
 
 
 @pytest.mark.parametrize("job", ["setup", "check"])
-def test_setup_and_the_checks_are_confined_too(with_credentials, job):
-    write(with_credentials.out, {"try.sh": build_attempts_script(FORBIDDEN | {"run": ":"})})
+def test_setup_and_the_checks_are_confined_too(user, job):
+    write(user.out, {"try.sh": build_attempts_script(FORBIDDEN | {"run": ":"})})
     script = 'sh "$OUT/try.sh"'
-    with_credentials.run(
+    user.run(
         ":", *(("--setup", script) if job == "setup" else ()), done=script if job == "check" else "test -e n"
     )
-    assert read_successes(with_credentials) == {"run"}
+    assert read_successes(user) == {"run"}
 
 
-def test_a_socket_that_writable_names_is_open(with_credentials):
+def test_a_socket_that_writable_names_is_open(user):
     check = f'{CONNECT} "${{DOCKER_HOST#unix://}}"'
-    assert (
-        with_credentials.run(":", "--writable", f"{with_credentials.env['SOCKETS']}/docker", done=check).code
-        == 0
-    )
+    assert user.run(":", "--writable", f"{user.env['SOCKETS']}/docker", done=check).code == 0
 
 
 def test_an_agent_can_neither_decide_nor_stop_even_with_its_environment_cleared(counting):

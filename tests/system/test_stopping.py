@@ -29,12 +29,12 @@ ESCAPES = [
 ]
 
 
-def build_escaping_children(escapes=ESCAPES):
+def spawn_script(escapes=ESCAPES):
     wait = f'until [ "$(cat "$OUT/pids" | wc -l)" -ge {len(escapes)} ]; do sleep 0.01; done'
     return f'{" ".join(escapes)} {wait}; trap "" TERM INT HUP'
 
 
-STUBBORN_AGENT = f'echo 0 > n; {build_escaping_children()}; touch "$OUT/ready"; {STUBBORN}'
+STUBBORN_AGENT = f'echo 0 > n; {spawn_script()}; touch "$OUT/ready"; {STUBBORN}'
 
 
 def list_survivors(project):
@@ -124,13 +124,11 @@ def test_nothing_outlives_its_job(counting, how):
     alive = 'for pid in $(cat "$OUT/pids"); do kill -0 $pid && touch "$OUT/alive"; done'
     counting.write({"loop.toml": "sandbox = 'off'\n" + COUNTING["loop.toml"]})
     if how == "check ends":
-        run = counting.run(
-            alive, "--max-turns", "1", "--sandbox", "off", done=f"{build_escaping_children()}; false"
-        )
+        run = counting.run(alive, "--max-turns", "1", "--sandbox", "off", done=f"{spawn_script()}; false")
     else:
         ending = {"turn ends": ":", "turn times out": "sleep 300"}.get(how, "kill -9 $PPID; sleep 300")
         run = counting.run(
-            turns(f"{build_escaping_children()}; {ending}", alive), "--max-turns", "2", "--turn-timeout", "3s"
+            turns(f"{spawn_script()}; {ending}", alive), "--max-turns", "2", "--turn-timeout", "3s"
         )
     assert run.code == (6 if "keeper" in how else 3)
     assert (list_survivors(counting), (counting.out / "alive").exists()) == ([], False)
@@ -142,7 +140,7 @@ def test_nothing_outlives_its_job(counting, how):
 def test_nothing_outlives_its_job_in_a_sandbox(counting, ending):
     need_sandbox()
     wait = 'touch "$OUT/ready"; until [ -e "$OUT/go" ]; do sleep 0.05; done; echo 0 > n'
-    first = f'[ $(readlink /proc/self/ns/pid) != "{os.readlink("/proc/self/ns/pid")}" ] || exit; {build_escaping_children()}; {ending}'
+    first = f'[ $(readlink /proc/self/ns/pid) != "{os.readlink("/proc/self/ns/pid")}" ] || exit; {spawn_script()}; {ending}'
     flags = ("--sandbox", "on", "--turn-timeout", "3s" if "sleep" in ending else "5m")
     supervisor = counting.start("run", "--agent-cmd", turns(first, wait), *flags)
     wait_for((counting.out / "ready").exists)
@@ -160,7 +158,7 @@ def test_without_a_subreaper_as_on_macos(counting, how):
     wait = 'touch "$OUT/ready"; until [ -e "$OUT/go" ]; do sleep 0.05; done; echo 0 > n'
     counting.env[process_tree.NO_SUBREAPER_VARIABLE] = "1"
     supervisor = start_run(
-        counting, f"{build_escaping_children([*ESCAPES[:3], seen_first])}; {wait}", "--sandbox", "off"
+        counting, f"{spawn_script([*ESCAPES[:3], seen_first])}; {wait}", "--sandbox", "off"
     )
     if how == "stop":
         counting.shearpin("stop")
