@@ -73,6 +73,7 @@ class Git:
         return process.stdout
 
     def text(self, *args: str | Path, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
+        """Run git and return its output as text, without the final newline."""
         return os.fsdecode(self(*args, stdin=stdin, ok=ok)).removesuffix("\n")
 
     def fields(self, *args: str | Path, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[str]:
