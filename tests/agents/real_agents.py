@@ -42,7 +42,7 @@ openai_base_url = "{ORIGIN}/v1"
 check_for_update_on_startup = false
 analytics.enabled = false
 features.plugins = false
-# The tests' folders are temporary ones, which would otherwise be open to it whatever the preset said.
+# The tests' folders are temporary ones, which would otherwise be open to Codex whatever the preset said.
 sandbox_workspace_write = {{ exclude_slash_tmp = true, exclude_tmpdir_env_var = true }}
 """
 GEMINI_SETTINGS = {
@@ -50,7 +50,8 @@ GEMINI_SETTINGS = {
     "general": {"maxAttempts": 2},
     "privacy": {"usageStatisticsEnabled": False},
 }
-# Only what it takes to reach the scripted model, and not to wait for a network that is not there.
+# These settings only make an agent reach the scripted model, and keep it from waiting for a network that is
+# not there.
 SETTINGS = {
     "codex": {".codex/config.toml": CODEX_SETTINGS},
     "gemini": {".gemini/settings.json": json.dumps(GEMINI_SETTINGS)},
@@ -68,7 +69,7 @@ VARIABLES = {
 
 
 def agent_env(name, folder):
-    """A clean environment with a dummy key, in which `name` is the only agent."""
+    """Return a clean environment with a dummy key, in which `name` is the only agent."""
     program = toolbox.TOOLS / ("aider/bin" if name == "aider" else "agents/node_modules/.bin") / name
     toolbox.need(program.exists(), f"the test tools' copy of {name}")
     toolbox.need(can_go_offline(), "a network namespace (unshare and ip)")

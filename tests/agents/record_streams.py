@@ -25,7 +25,8 @@ from shearpin.core.spec import AgentSpec
 
 STREAMS = Path(__file__).parent / "streams"
 RESET, LATER_RESET = 2_000_000_000, 2_000_400_000
-# Claude Code drops a window that resets too far ahead, so it is told these, which are then replaced.
+# Claude Code drops a window that resets too far ahead. So it is given these times, which are replaced in the
+# recording.
 SOON = round(time.time()) + 7200
 LATER = SOON + LATER_RESET - RESET
 PROSE = "unexpected status 401 authentication_failed: you have hit your usage limit"
@@ -38,12 +39,12 @@ OWN_PROCESSES = ["unshare", "-rpf", "--kill-child", "--mount-proc"]
 class Case:
     script: list
     env: dict = field(default_factory=dict)
-    """None removes a variable."""
+    """Extra variables. A value of None removes a variable."""
     files: dict = field(default_factory=dict)
     model: str | None = None
     args: tuple = ()
     until: str | None = None
-    """It would go on for long after it prints this."""
+    """The recording ends when the agent prints this, because the agent would go on for a long time."""
 
 
 def claude_limits(status, used, **more):
@@ -141,7 +142,7 @@ def cases(name):
             model="gateway/claude-sonnet-4-5",
         ),
     }
-    # It calls no tools, and asks again only when a reply names a file or has an edit that does not apply.
+    # aider calls no tools, and asks again only when a reply names a file or has an edit that does not apply.
     misfit = say("loose.py\n```\n<<<<<<< SEARCH\nnothing\n=======\nx\n>>>>>>> REPLACE\n```")
     aider = {
         "works": Case([misfit, misfit, works[-1]]),
@@ -175,12 +176,12 @@ def record(name, case, folder):
     with process:
         for line in process.stdout:
             if line.startswith("{") and name != "aider":
-                yield {"out": trimmed(json.loads(line))}
+                yield {"out": trim_event(json.loads(line))}
             elif not line.startswith("HTTPSConnectionPool"):
                 yield {"out": line.rstrip()}
             if case.until and case.until in line:
                 process.kill()
-    # Stack traces hold the paths of this machine.
+    # Stack traces hold local paths.
     errors = (folder / "stderr").read_text().splitlines()
     yield from ({"err": line} for line in errors[-40:] if line and str(toolbox.TOOLS) not in line)
     for log in (path for pattern in LOGS for path in sorted((folder / "home").glob(pattern))):
@@ -199,7 +200,7 @@ KEPT = {
 DROPPED = {"uuid", "written_at", "timestamp", "subagent_stats", "sessionID"}
 
 
-def trimmed(event):
+def trim_event(event):
     kept = KEPT.get(event.get("subtype")) or event.keys() - DROPPED
     return {key: value for key, value in event.items() if key in kept}
 

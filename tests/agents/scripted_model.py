@@ -27,7 +27,7 @@ LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"',
 FRESH, CACHE_READ, CACHE_WRITE, OUTPUT = 1000, 20_000, 300, 40
 TOKENS = FRESH + CACHE_READ + CACHE_WRITE + OUTPUT
 REASONING = 7
-"""A part of the output."""
+"""This many of the output tokens are reasoning tokens."""
 
 
 def say(text):
@@ -63,19 +63,20 @@ def with_headers(step, headers):
 
 
 def offline(script, folder, command):
-    """The command line that runs `command` with this script as its only network."""
+    """Return the command line that runs `command` with this scripted model as its only network."""
     (folder / "script.json").write_text(json.dumps(script))
     files = [str(folder / "script.json"), str(folder / "requests.jsonl")]
     return [*LOOPBACK_ONLY, sys.executable, __file__, *files, *command]
 
 
 def requests(folder):
-    """The requests that the model got from `offline`."""
+    """Return the requests that the model got from `offline`."""
     log = folder / "requests.jsonl"
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
-# Each agent's tools for a command, a read and a write, and its word for a path. It is known by the first.
+# These are each agent's tools for a command, a read and a write, and its name for a path argument. An agent
+# is recognised by the first tool.
 TOOLSETS = [
     ("Bash", "Read", "Write", "file_path"),
     ("run_shell_command", "read_file", "write_file", "file_path"),
@@ -84,7 +85,7 @@ TOOLSETS = [
 
 
 def tool_call(step, request):
-    """The tool that performs a step, among those that the request offers, and its arguments."""
+    """Return the tool that performs a step, among those that the request offers, and its arguments."""
     if "tool" in step:
         return step["tool"], step["arguments"]
     offered = json.dumps(request.get("tools"))
@@ -210,7 +211,7 @@ def gemini(step, number, request):
     return whole, [whole]
 
 
-# Each gives the whole answer, and the same as a stream of events.
+# Each of these functions returns the whole answer, and the same answer as a stream of events.
 ROUTES = {"/v1/messages": anthropic, "/v1/responses": responses, "/v1/chat/completions": chat}
 GEMINI_ROUTE = re.compile(r"/v1\w*/models/(.+):(streamG|g)enerateContent")
 

@@ -43,7 +43,7 @@ def permission(kind, path):
     return ask("session/request_permission", toolCall=call, options=OPTIONS)
 
 
-class Bench:
+class TurnPlayer:
     def __init__(self, project, capfd):
         self.root, self.folder, self._capfd = project.root, project.base, capfd
         self.turn = Turn("run", 1, project.root, project.out, project.env)
@@ -78,67 +78,73 @@ class Bench:
 
 
 @pytest.fixture
-def bench(project, capfd, monkeypatch):
+def player(project, capfd, monkeypatch):
     monkeypatch.chdir(project.root)
-    return Bench(project, capfd)
+    return TurnPlayer(project, capfd)
 
 
-def test_a_turn_is_one_prompt_in_a_new_session(bench):
+def test_a_turn_is_one_prompt_in_a_new_session(player):
     spend = update("usage_update", used=90, size=1000, cost={"amount": 0.25, "currency": "USD"})
-    doing = update("tool_call", toolCallId="1", title=f"Edit {bench.root}/a.py")
-    told = bench.play(words("First."), doing, words("All "), words("done."), spend, end(usage=USAGE))
+    doing = update("tool_call", toolCallId="1", title=f"Edit {player.root}/a.py")
+    transcript = player.play(words("First."), doing, words("All "), words("done."), spend, end(usage=USAGE))
 
-    assert list(bench.params) == ["initialize", "session/new", "session/prompt"]
-    assert bench.params["session/new"]["cwd"] == str(bench.root)
-    assert bench.params["session/prompt"]["prompt"] == [{"type": "text", "text": "Fix it"}]
-    assert (told.activity, told.last_words, told.fatal, told.warning) == (
+    assert list(player.params) == ["initialize", "session/new", "session/prompt"]
+    assert player.params["session/new"]["cwd"] == str(player.root)
+    assert player.params["session/prompt"]["prompt"] == [{"type": "text", "text": "Fix it"}]
+    assert (transcript.activity, transcript.last_words, transcript.fatal, transcript.warning) == (
         "Edit a.py",
         "All done.",
         None,
         None,
     )
-    assert (told.usage().tokens, told.usage().cost, told.usage().estimated) == (130, 0.25, False)
+    assert (transcript.usage().tokens, transcript.usage().cost, transcript.usage().estimated) == (
+        130,
+        0.25,
+        False,
+    )
 
 
-def test_spend_that_is_not_reported_in_dollars_is_unknown(bench):
-    told = bench.play(
+def test_spend_that_is_not_reported_in_dollars_is_unknown(player):
+    transcript = player.play(
         update("usage_update", used=90, size=1000, cost={"amount": 9, "currency": "JPY"}), end()
     )
-    assert (told.usage().tokens, told.usage().cost) == (None, None)
-    assert "does not report" in told.warning
+    assert (transcript.usage().tokens, transcript.usage().cost) == (None, None)
+    assert "does not report" in transcript.warning
 
 
-def test_files_are_served_inside_the_workspace_and_the_exchange_folder_only(bench):
-    private = bench.folder / "private"
+def test_files_are_served_inside_the_workspace_and_the_exchange_folder_only(player):
+    private = player.folder / "private"
     private.write_text("mine")
-    (bench.root / "link").symlink_to(private)
-    bench.play(
-        ask("fs/write_text_file", path=str(bench.root / "new/a.txt"), content="1\n2\n3\n"),
-        ask("fs/write_text_file", path=str(bench.turn.notes), content="Notes"),
-        ask("fs/read_text_file", path=str(bench.root / "new/a.txt"), line=2, limit=1),
-        ask("fs/read_text_file", path=str(bench.root / "absent")),
+    (player.root / "link").symlink_to(private)
+    player.play(
+        ask("fs/write_text_file", path=str(player.root / "new/a.txt"), content="1\n2\n3\n"),
+        ask("fs/write_text_file", path=str(player.turn.notes), content="Notes"),
+        ask("fs/read_text_file", path=str(player.root / "new/a.txt"), line=2, limit=1),
+        ask("fs/read_text_file", path=str(player.root / "absent")),
         ask("fs/read_text_file", path=str(private)),
-        ask("fs/write_text_file", path=str(bench.root / "link"), content="x"),
+        ask("fs/write_text_file", path=str(player.root / "link"), content="x"),
         end(),
     )
-    _, _, part, absent, *outside = bench.answers
+    _, _, part, absent, *outside = player.answers
     assert (part["result"]["content"], absent["error"]["code"]) == ("2\n", -32002)
     assert ["outside the workspace" in answer["error"]["message"] for answer in outside] == [True, True]
-    assert (bench.turn.notes.read_text(), private.read_text()) == ("Notes", "mine")
+    assert (player.turn.notes.read_text(), private.read_text()) == ("Notes", "mine")
 
 
-def test_permission_is_given_once_and_not_for_a_change_outside(bench):
-    told = bench.play(permission("edit", bench.root / "a"), permission("edit", bench.folder / "a"), end())
-    assert [answer["result"]["outcome"]["optionId"] for answer in bench.answers] == [
+def test_permission_is_given_once_and_not_for_a_change_outside(player):
+    transcript = player.play(
+        permission("edit", player.root / "a"), permission("edit", player.folder / "a"), end()
+    )
+    assert [answer["result"]["outcome"]["optionId"] for answer in player.answers] == [
         "allow_once",
         "reject_once",
     ]
-    assert told.setback.kind == "denied"
+    assert transcript.setback.kind == "denied"
 
 
-def test_the_model_is_chosen_before_the_prompt(bench):
-    bench.play(end(), model="large", other=WITH_MODELS)
-    assert bench.received[2]["params"] == {"sessionId": "s", "configId": "brain", "value": "large"}
+def test_the_model_is_chosen_before_the_prompt(player):
+    player.play(end(), model="large", other=WITH_MODELS)
+    assert player.received[2]["params"] == {"sessionId": "s", "configId": "brain", "value": "large"}
 
 
 @pytest.mark.parametrize(
@@ -152,9 +158,9 @@ def test_the_model_is_chosen_before_the_prompt(bench):
         (None, {"session/new": [{"result": {}}]}, "cannot start"),
     ],
 )
-def test_an_agent_that_cannot_start_is_fatal(bench, model, other, advice):
-    assert advice in bench.play(end(), model=model, other=other).fatal
-    assert "session/prompt" not in bench.params
+def test_an_agent_that_cannot_start_is_fatal(player, model, other, advice):
+    assert advice in player.play(end(), model=model, other=other).fatal
+    assert "session/prompt" not in player.params
 
 
 @pytest.mark.parametrize(
@@ -165,15 +171,15 @@ def test_an_agent_that_cannot_start_is_fatal(bench, model, other, advice):
         (end("refusal"), "refused"),
     ],
 )
-def test_a_failure_after_some_work_only_ends_the_turn(bench, last, warning):
-    told = bench.play(words("Working."), last)
-    assert warning in told.warning
-    assert (told.fatal, told.last_words) == (None, "Working.")
+def test_a_failure_after_some_work_only_ends_the_turn(player, last, warning):
+    transcript = player.play(words("Working."), last)
+    assert warning in transcript.warning
+    assert (transcript.fatal, transcript.last_words) == (None, "Working.")
 
 
-def test_an_overloaded_model_is_a_setback(bench):
-    told = bench.play(error(503, "Busy"))
-    assert (told.setback.kind, told.fatal) == ("overload", None)
+def test_an_overloaded_model_is_a_setback(player):
+    transcript = player.play(error(503, "Busy"))
+    assert (transcript.setback.kind, transcript.fatal) == ("overload", None)
 
 
 def test_a_command_that_cannot_run_is_refused_before_any_turn(tmp_path):

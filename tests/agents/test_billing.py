@@ -2,7 +2,7 @@ import json
 
 import pytest
 import toolbox
-from agents.replay import play, reader, recording, replay
+from agents.replay import load_recording, make_reader, play, replay
 
 from shearpin.agents.choose import PRESETS
 from shearpin.agents.preset import PresetAgent
@@ -150,7 +150,7 @@ def test_gemini_takes_its_account_from_a_project_only_if_it_trusts_it(trusted, o
 
 def test_gemini_says_on_standard_error_that_it_spends_credits(tmp_path):
     log_in(tmp_path / "home", GEMINI_PLAN)
-    transcript = reader("gemini", tmp_path)
+    transcript = make_reader("gemini", tmp_path)
     transcript.feed(b"[INFO] Using AI Credits for this request.\n", stderr=False)
     assert (transcript.quota, transcript.usage().subscription) == (None, True)
     for chunk in (b"[INFO] Using AI", b" Credits for this request.\n"):
@@ -163,7 +163,7 @@ def test_gemini_says_on_standard_error_that_it_spends_credits(tmp_path):
 )
 def test_an_opencode_turn_is_on_the_plan_only_if_every_request_is(changes, on_plan, tmp_path):
     log_in(tmp_path / "home", OPENCODE_PLAN)
-    spends = [entry["out"] for entry in recording("opencode", "works") if "'spend'" in str(entry)]
+    spends = [entry["out"] for entry in load_recording("opencode", "works") if "'spend'" in str(entry)]
     entries = [{"out": spend | {"cost": 0}} for spend in spends] + [{"out": spends[-1] | changes}]
-    transcript = play(reader("opencode", tmp_path, ANTHROPIC_API_KEY=SECRET), entries, tmp_path)
+    transcript = play(make_reader("opencode", tmp_path, ANTHROPIC_API_KEY=SECRET), entries, tmp_path)
     assert transcript.usage().subscription is on_plan

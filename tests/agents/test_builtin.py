@@ -51,14 +51,14 @@ def chat(step, number, request):
     return {**whole, "provider": "OpenAI"}, events
 
 
-class Bench:
+class TurnPlayer:
     def __init__(self, project, capsys):
         self.root, self.folder, self.env = project.root, project.base, project.env
         self.turn = Turn("run", 1, project.root, project.out, project.env)
         self._capsys = capsys
 
     def serve(self, script):
-        # So that the provider's library does not pause and try again.
+        # This keeps the provider's library from pausing and trying again.
         script = [
             with_headers(step, {"x-should-retry": "false", **step.get("headers", {})}) for step in script
         ]
@@ -84,7 +84,7 @@ class Bench:
 
     @property
     def results(self):
-        """What the tools gave, as the model last saw it."""
+        """The tools' results, as the model last saw them."""
         return [message["content"] for message in self.requests[-1]["messages"] if message["role"] == "tool"]
 
     def text(self, name="calc.py"):
@@ -92,48 +92,59 @@ class Bench:
 
 
 @pytest.fixture
-def bench(python, capsys, monkeypatch):
+def player(python, capsys, monkeypatch):
     for name in [*os.environ]:
         monkeypatch.delenv(name)
     for name, value in (python.env | {"OPENAI_API_KEY": KEY}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(python.root)
     monkeypatch.setitem(scripted_model.ROUTES, "/v1/chat/completions", chat)
-    made = Bench(python, capsys)
+    made = TurnPlayer(python, capsys)
     yield made
     made.server.shutdown()
     made.server.server_close()
 
 
-def test_it_reads_edits_and_sees_errors(bench):
-    notes = call("write_file", path=str(bench.turn.notes), content="- [x] sign\n")
+def test_it_reads_edits_and_sees_errors(player):
+    notes = call("write_file", path=str(player.turn.notes), content="- [x] sign\n")
     edit = call("edit_file", path="calc.py", old="a - b", new="a + b")
-    told = bench.play([call("read_file", path="calc.py"), run("echo broken >&2; exit 3"), edit, notes, DONE])
+    transcript = player.play(
+        [call("read_file", path="calc.py"), run("echo broken >&2; exit 3"), edit, notes, DONE]
+    )
 
-    assert (bench.text(), bench.turn.notes.read_text()) == (FIXED, "- [x] sign\n")
-    assert bench.results[:2] == [PYTHON["calc.py"], "broken\n\n[exit status 3]"]
+    assert (player.text(), player.turn.notes.read_text()) == (FIXED, "- [x] sign\n")
+    assert player.results[:2] == [PYTHON["calc.py"], "broken\n\n[exit status 3]"]
     # The first reply shows that the model thinks.
-    assert [request["max_completion_tokens"] for request in bench.requests] == [4000] + [20_000] * 4
-    assert (told.usage().tokens, told.usage().estimated) == (5 * TOKENS, True)
-    assert told.usage().cost == pytest.approx(5 * (1300 * 2.5 + 20_000 * 1.25 + 40 * 10) / 1e6)
-    assert (told.last_words, told.fatal, told.warning, told.setback) == ("Done.", None, None, None)
+    assert [request["max_completion_tokens"] for request in player.requests] == [4000] + [20_000] * 4
+    assert (transcript.usage().tokens, transcript.usage().estimated) == (5 * TOKENS, True)
+    assert transcript.usage().cost == pytest.approx(5 * (1300 * 2.5 + 20_000 * 1.25 + 40 * 10) / 1e6)
+    assert (transcript.last_words, transcript.fatal, transcript.warning, transcript.setback) == (
+        "Done.",
+        None,
+        None,
+        None,
+    )
 
 
-def test_a_local_model_gets_the_cap_by_its_old_name_and_has_no_price(bench):
-    told = bench.play([run("true"), DONE], "--max-output-tokens", "500", model="ollama:tiny:1b")
-    assert (bench.requests[0]["model"], bench.requests[0]["max_tokens"]) == ("tiny:1b", 500)
-    assert (told.usage().tokens, told.usage().cost) == (2 * TOKENS, None)
+def test_a_local_model_gets_the_cap_by_its_old_name_and_has_no_price(player):
+    transcript = player.play([run("true"), DONE], "--max-output-tokens", "500", model="ollama:tiny:1b")
+    assert (player.requests[0]["model"], player.requests[0]["max_tokens"]) == ("tiny:1b", 500)
+    assert (transcript.usage().tokens, transcript.usage().cost) == (2 * TOKENS, None)
 
 
-def test_openrouter_is_spoken_to(bench):
-    told = bench.play([run(FIX), DONE], model="openrouter:openai/gpt-4o")
-    assert (bench.text(), told.usage().tokens, told.usage().estimated) == (FIXED, 2 * TOKENS, True)
+def test_openrouter_is_spoken_to(player):
+    transcript = player.play([run(FIX), DONE], model="openrouter:openai/gpt-4o")
+    assert (player.text(), transcript.usage().tokens, transcript.usage().estimated) == (
+        FIXED,
+        2 * TOKENS,
+        True,
+    )
 
 
-def test_bad_calls_are_explained_and_change_nothing(bench):
-    (bench.folder / "private").write_text("mine")
-    (bench.root / "link").symlink_to(bench.folder / "private")
-    os.mkfifo(bench.root / "pipe")
+def test_bad_calls_are_explained_and_change_nothing(player):
+    (player.folder / "private").write_text("mine")
+    (player.root / "link").symlink_to(player.folder / "private")
+    os.mkfifo(player.root / "pipe")
     calls = {
         "outside the workspace": call("write_file", path="../private", content="x"),
         "link is outside": call("read_file", path="link"),
@@ -143,52 +154,54 @@ def test_bad_calls_are_explained_and_change_nothing(bench):
         "content: Field required": call("write_file", path="calc.py"),
         "no such tool": call("delete_file", path="calc.py"),
     }
-    bench.play([*calls.values(), DONE])
-    assert [fault for fault, result in zip(calls, bench.results, strict=True) if fault not in result] == []
-    assert ((bench.folder / "private").read_text(), bench.text()) == ("mine", PYTHON["calc.py"])
+    player.play([*calls.values(), DONE])
+    assert [fault for fault, result in zip(calls, player.results, strict=True) if fault not in result] == []
+    assert ((player.folder / "private").read_text(), player.text()) == ("mine", PYTHON["calc.py"])
 
 
-def test_output_is_bounded_and_holds_no_key(bench):
-    (bench.root / "long").write_text("".join(f"line {n}\n" for n in range(1, 5001)))
-    bench.play([run("seq 200000; echo $OPENAI_API_KEY"), call("read_file", path="long", start_line=11), DONE])
-    flood, part = bench.results
+def test_output_is_bounded_and_holds_no_key(player):
+    (player.root / "long").write_text("".join(f"line {n}\n" for n in range(1, 5001)))
+    player.play(
+        [run("seq 200000; echo $OPENAI_API_KEY"), call("read_file", path="long", start_line=11), DONE]
+    )
+    flood, part = player.results
     assert max(len(flood), len(part)) < tools.MAX_OUTPUT + 200
     assert flood.startswith("1\n2\n") and flood.endswith("200000\n[key]\n\n[exit status 0]")
     *_, last, advice = part.splitlines()
     assert part.startswith("line 11\n") and advice.endswith(f"start_line={int(last.split()[1]) + 1}]")
 
 
-def test_a_command_that_hangs_is_killed_with_its_children(bench):
-    bench.play([run("sleep 600 & echo $! > pid; wait"), DONE], "--command-timeout=1s")
-    assert "killed" in bench.results[0]
+def test_a_command_that_hangs_is_killed_with_its_children(player):
+    player.play([run("sleep 600 & echo $! > pid; wait"), DONE], "--command-timeout=1s")
+    assert "killed" in player.results[0]
 
     def gone():
         try:
-            return psutil.Process(int(bench.text("pid"))).status() == psutil.STATUS_ZOMBIE
+            return psutil.Process(int(player.text("pid"))).status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True
 
     wait_for(gone)
 
 
-def test_a_command_left_in_the_background_is_not_waited_for(bench):
+def test_a_command_left_in_the_background_is_not_waited_for(player):
     server = "(for _ in $(seq 600); do [ -e stop ] && break; sleep 0.1; done) &"
-    bench.play([run(server), run("touch stop"), DONE], "--command-timeout=30s")
-    assert bench.results[0] == "\n[exit status 0]"
+    player.play([run(server), run("touch stop"), DONE], "--command-timeout=30s")
+    assert player.results[0] == "\n[exit status 0]"
 
 
-def test_old_output_is_trimmed(bench):
-    bench.play([*(run(f"seq {n} 9000") for n in range(1, 8)), DONE])
-    assert bench.results[0] == tool_turn.TRIMMED
-    assert bench.results[-1].startswith("7\n8\n")
-    assert sum(map(len, bench.results)) <= tool_turn.MAX_RESULTS
+def test_old_output_is_trimmed(player):
+    player.play([*(run(f"seq {n} 9000") for n in range(1, 8)), DONE])
+    assert player.results[0] == tool_turn.TRIMMED
+    assert player.results[-1].startswith("7\n8\n")
+    assert sum(map(len, player.results)) <= tool_turn.MAX_RESULTS
 
 
-def test_a_full_context_is_trimmed_and_tried_again(bench):
+def test_a_full_context_is_trimmed_and_tried_again(player):
     full = refuse(400, "context_length_exceeded", "This model's maximum context length is 8192 tokens")
-    told = bench.play([run("seq 100"), run("seq 200"), full, DONE])
-    assert bench.results[0] == tool_turn.TRIMMED and "200" in bench.results[1]
-    assert (told.last_words, told.warning) == ("Done.", None)
+    transcript = player.play([run("seq 100"), run("seq 200"), full, DONE])
+    assert player.results[0] == tool_turn.TRIMMED and "200" in player.results[1]
+    assert (transcript.last_words, transcript.warning) == ("Done.", None)
 
 
 @pytest.mark.parametrize(
@@ -196,66 +209,68 @@ def test_a_full_context_is_trimmed_and_tried_again(bench):
     [([run("echo failed in 0.$RANDOM s")], 3), ([run("echo a"), run("echo b")] * 9, 6)],
     ids=["one call", "two by turns"],
 )
-def test_repeating_is_cut_off(bench, script, requests):
-    told = bench.play(script)
-    assert len(bench.requests) == requests
-    assert "repeating" in told.warning and "same result" in bench.results[-1]
+def test_repeating_is_cut_off(player, script, requests):
+    transcript = player.play(script)
+    assert len(player.requests) == requests
+    assert "repeating" in transcript.warning and "same result" in player.results[-1]
 
 
-def test_a_call_that_changes_files_is_no_repeat_but_requests_are_limited(bench):
-    told = bench.play([run("echo more >> log")], "--max-requests=6")
-    assert bench.text("log") == "more\n" * 6
-    assert "6 requests" in told.warning
+def test_a_call_that_changes_files_is_no_repeat_but_requests_are_limited(player):
+    transcript = player.play([run("echo more >> log")], "--max-requests=6")
+    assert player.text("log") == "more\n" * 6
+    assert "6 requests" in transcript.warning
 
 
 @pytest.mark.parametrize(
     "talk",
     ["I will now use the edit_file tool.", '{"name": "run_command", "arguments": {}}', "Let me run it:"],
 )
-def test_talk_about_a_tool_gets_one_reminder(bench, talk):
-    told = bench.play([run("true"), say(talk)])
-    assert len(bench.requests) == 3
-    assert "without calling" in told.warning
+def test_talk_about_a_tool_gets_one_reminder(player, talk):
+    transcript = player.play([run("true"), say(talk)])
+    assert len(player.requests) == 3
+    assert "without calling" in transcript.warning
 
 
-def test_an_account_of_what_was_done_is_not_such_talk(bench):
-    told = bench.play([run(FIX), say("I fixed add with edit_file and the tests pass. Let me know if not.")])
-    assert (len(bench.requests), told.warning) == (2, None)
+def test_an_account_of_what_was_done_is_not_such_talk(player):
+    transcript = player.play(
+        [run(FIX), say("I fixed add with edit_file and the tests pass. Let me know if not.")]
+    )
+    assert (len(player.requests), transcript.warning) == (2, None)
 
 
 @pytest.mark.parametrize(
     ("step", "args"),
     [(call("write_file", path="calc.py", content=FIXED), ["--edits=tools"]), (say(fenced(FIXED)), [FENCES])],
 )
-def test_a_reply_that_was_cut_writes_nothing(bench, step, args):
-    told = bench.play([cut(step)], "--max-output-tokens=4000", *args)
-    assert bench.text() == PYTHON["calc.py"]
-    assert len(bench.requests) == 2 and "4000 tokens" in told.warning
+def test_a_reply_that_was_cut_writes_nothing(player, step, args):
+    transcript = player.play([cut(step)], "--max-output-tokens=4000", *args)
+    assert player.text() == PYTHON["calc.py"]
+    assert len(player.requests) == 2 and "4000 tokens" in transcript.warning
 
 
-def test_a_model_whose_thinking_filled_the_cap_is_asked_again_with_room(bench):
-    told = bench.play([cut(say("")), call("write_file", path="calc.py", content=FIXED), DONE])
-    assert (bench.text(), told.warning, told.usage().tokens) == (FIXED, None, 3 * TOKENS)
-    first, second, _ = bench.requests
+def test_a_model_whose_thinking_filled_the_cap_is_asked_again_with_room(player):
+    transcript = player.play([cut(say("")), call("write_file", path="calc.py", content=FIXED), DONE])
+    assert (player.text(), transcript.warning, transcript.usage().tokens) == (FIXED, None, 3 * TOKENS)
+    first, second, _ = player.requests
     assert second == first | {"max_completion_tokens": 20_000}
 
 
 @pytest.mark.parametrize(("answered_before", "is_outage"), [(False, False), (True, True)])
-def test_a_model_that_is_not_found_is_in_an_outage_if_it_has_answered(bench, answered_before, is_outage):
-    bench.turn = replace(bench.turn, answered_before=answered_before)
-    told = bench.play([refuse(404, "model_not_found", "Not found")])
-    assert (told.setback is not None, told.fatal is None) == (is_outage, is_outage)
+def test_a_model_that_is_not_found_is_in_an_outage_if_it_has_answered(player, answered_before, is_outage):
+    player.turn = replace(player.turn, answered_before=answered_before)
+    transcript = player.play([refuse(404, "model_not_found", "Not found")])
+    assert (transcript.setback is not None, transcript.fatal is None) == (is_outage, is_outage)
 
 
 @pytest.mark.parametrize(
     "first", [refuse(400, "api_error", "library/tiny does not support tools"), say(fenced("guess = 1\n"))]
 )
-def test_a_model_without_tools_is_asked_for_whole_files(bench, first):
-    toolbox.write(bench.root, {"unrelated.py": "beside_the_point = 1\n"})
-    told = bench.play([first, say(fenced(FIXED))])
-    assert bench.text() == FIXED
-    assert FENCES in told.warning
-    _, second = bench.requests
+def test_a_model_without_tools_is_asked_for_whole_files(player, first):
+    toolbox.write(player.root, {"unrelated.py": "beside_the_point = 1\n"})
+    transcript = player.play([first, say(fenced(FIXED))])
+    assert player.text() == FIXED
+    assert FENCES in transcript.warning
+    _, second = player.requests
     assert "tools" not in second
     assert "return a - b" in json.dumps(second) and "beside_the_point" not in json.dumps(second)
 
@@ -269,15 +284,15 @@ def test_a_model_without_tools_is_asked_for_whole_files(bench, first):
         fenced(FIXED, "Here is the fix:") + "Now run test_calc.py:\n```sh\npytest\n```",
     ],
 )
-def test_a_fence_finds_its_file(bench, reply):
-    bench.play([say(reply)], FENCES)
-    assert (bench.text(), bench.text("test_calc.py")) == (FIXED, PYTHON["test_calc.py"])
+def test_a_fence_finds_its_file(player, reply):
+    player.play([say(reply)], FENCES)
+    assert (player.text(), player.text("test_calc.py")) == (FIXED, PYTHON["test_calc.py"])
 
 
-def test_fences_make_new_files_and_ask_questions(bench):
+def test_fences_make_new_files_and_ask_questions(player):
     manual = "Use it:\n```sh\ncalc\n```\nThat is all.\n"
-    bench.play([say(fenced(manual, "docs/use.md") + fenced("Why?\n", "question.md"))], FENCES)
-    assert (bench.text("docs/use.md"), bench.turn.question.read_text()) == (manual, "Why?\n")
+    player.play([say(fenced(manual, "docs/use.md") + fenced("Why?\n", "question.md"))], FENCES)
+    assert (player.text("docs/use.md"), player.turn.question.read_text()) == (manual, "Why?\n")
 
 
 @pytest.mark.parametrize(
@@ -289,11 +304,11 @@ def test_fences_make_new_files_and_ask_questions(bench):
         (fenced(FIXED) + fenced("x = 1\n", "../outside.py"), "outside"),
     ],
 )
-def test_a_doubtful_fence_writes_nothing(bench, reply, fault):
-    toolbox.write(bench.root, {"unrelated.py": "beside_the_point = 1\n"})
-    told = bench.play([say(reply)], FENCES)
-    assert fault in told.warning
-    assert bench.text() == PYTHON["calc.py"]
+def test_a_doubtful_fence_writes_nothing(player, reply, fault):
+    toolbox.write(player.root, {"unrelated.py": "beside_the_point = 1\n"})
+    transcript = player.play([say(reply)], FENCES)
+    assert fault in transcript.warning
+    assert player.text() == PYTHON["calc.py"]
 
 
 @pytest.mark.parametrize(
@@ -304,11 +319,11 @@ def test_a_doubtful_fence_writes_nothing(bench, reply, fault):
         (refuse(400, "invalid_request_error", f"No good, {KEY}"), "No good"),
     ],
 )
-def test_a_lasting_refusal_is_fatal(bench, refusal, advice):
-    told = bench.play([refusal])
-    assert advice in told.fatal
-    assert KEY[:9] not in bench.printed
-    assert len(bench.requests) == 1
+def test_a_lasting_refusal_is_fatal(player, refusal, advice):
+    transcript = player.play([refusal])
+    assert advice in transcript.fatal
+    assert KEY[:9] not in player.printed
+    assert len(player.requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -319,25 +334,25 @@ def test_a_lasting_refusal_is_fatal(bench, refusal, advice):
         (refuse(503, "server_error", "Busy"), "overload"),
     ],
 )
-def test_a_passing_refusal_is_a_setback_and_the_spend_stays(bench, refusal, kind):
-    told = bench.play([run("true"), refusal])
-    assert (told.setback.kind, told.fatal, told.usage().tokens) == (kind, None, TOKENS)
-    assert refusal["message"] in told.setback.message
+def test_a_passing_refusal_is_a_setback_and_the_spend_stays(player, refusal, kind):
+    transcript = player.play([run("true"), refusal])
+    assert (transcript.setback.kind, transcript.fatal, transcript.usage().tokens) == (kind, None, TOKENS)
+    assert refusal["message"] in transcript.setback.message
 
 
-def test_a_long_rate_limit_is_a_quota_with_its_reset(bench):
+def test_a_long_rate_limit_is_a_quota_with_its_reset(player):
     before = time.time()
     headers = {"retry-after": 3600, "x-should-retry": ""}
-    told = bench.play([with_headers(refuse(429, "rate_limit_exceeded", "Later"), headers)])
-    assert told.setback.kind == "quota"
-    assert before + 3599 <= told.setback.resets_at <= time.time() + 3601
+    transcript = player.play([with_headers(refuse(429, "rate_limit_exceeded", "Later"), headers)])
+    assert transcript.setback.kind == "quota"
+    assert before + 3599 <= transcript.setback.resets_at <= time.time() + 3601
 
 
-def test_a_server_that_is_down_is_a_setback(bench):
+def test_a_server_that_is_down_is_a_setback(player):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        told = bench.play([DONE], url=f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
-    assert told.setback.kind == "overload" and "cannot reach" in told.setback.message
+        transcript = player.play([DONE], url=f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
+    assert transcript.setback.kind == "overload" and "cannot reach" in transcript.setback.message
 
 
 @pytest.mark.parametrize(
@@ -384,10 +399,10 @@ def test_a_providers_key_is_for_no_strangers_server(base_url, exported, is_sent)
     assert (agent.billing(env) is not None) is is_sent
 
 
-def test_a_server_that_wants_a_key_that_was_kept_from_it_is_explained(bench, monkeypatch):
+def test_a_server_that_wants_a_key_that_was_kept_from_it_is_explained(player, monkeypatch):
     monkeypatch.setattr(job, "_LOOPBACK", ())
-    told = bench.play([refuse(401, "authentication_error", "No key")])
-    assert "set OPENAI_BASE_URL to its address" in told.fatal
+    transcript = player.play([refuse(401, "authentication_error", "No key")])
+    assert "set OPENAI_BASE_URL to its address" in transcript.fatal
     assert (
         ModelClient(
             builtin.read_settings(

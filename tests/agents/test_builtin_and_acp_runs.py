@@ -47,7 +47,7 @@ def assert_fixed(project, result, tokens, cost):
     ("flags", "cost"), [(SONNET, COSTS["claude"]), (GPT, COSTS["aider"])], ids=["anthropic", "openai"]
 )
 def test_the_built_in_agent_fixes_a_project(python, flags, cost, sandbox):
-    # Modules of the project that would shadow the agent's own.
+    # These modules of the project would shadow the agent's own, if it imported from the project.
     python.commit(
         dict.fromkeys(("openai.py", "lib/anthropic.py", "lib/pydantic_ai.py"), "raise SystemExit(9)\n")
     )
@@ -92,7 +92,7 @@ def test_opencode_fixes_a_project_over_acp(python):
     result = run(
         python, REWRITE, "--acp", "opencode acp", "--model", MODELS["opencode"], sandbox="on", env=env
     )
-    # Its token figures cover only the last request.
+    # opencode's token figures cover only the last request.
     assert_fixed(python, result, None, 4 * COSTS["opencode"])
 
 

@@ -1,7 +1,7 @@
 """Which of the limits that Claude Code and Codex report is the quota of the plan in use."""
 
 import pytest
-from agents.replay import play, reader, recording
+from agents.replay import load_recording, make_reader, play
 from agents.test_billing import CODEX_PLAN, log_in
 
 from shearpin.agents.protocol import Quota
@@ -18,7 +18,7 @@ SPENT_CREDITS = {"rateLimitType": "overage", "utilization": 1, "resetsAt": NEXT_
 def claude(folder, *reports):
     events = [{"type": "system", "subtype": "init", "apiKeySource": "none", "model": "claude-sonnet-4-5"}]
     events += [{"type": "rate_limit_event", "rate_limit_info": report} for report in reports]
-    return play(reader("claude", folder), [{"out": event} for event in events], folder)
+    return play(make_reader("claude", folder), [{"out": event} for event in events], folder)
 
 
 @pytest.mark.parametrize("flag", ["isUsingOverage", "overageInUse"])
@@ -62,13 +62,13 @@ def limit(identifier, used, name=None, credits=None):
 
 def codex(folder, *limits):
     log_in(folder / "home", CODEX_PLAN)
-    entries = recording("codex", "quota", folder)
+    entries = load_recording("codex", "quota", folder)
     (recorded,) = (entry for entry in entries if "rate_limits" in str(entry))
     entries.remove(recorded)
     for each in limits:
         payload = recorded["line"]["payload"] | {"rate_limits": each}
         entries.append({"file": recorded["file"], "line": {"type": "event_msg", "payload": payload}})
-    transcript = play(reader("codex", folder), entries, folder)
+    transcript = play(make_reader("codex", folder), entries, folder)
     transcript.finish(0)
     return transcript
 

@@ -6,7 +6,16 @@ import tracemalloc
 
 import pytest
 from agents.real_agents import COSTS, NAMES
-from agents.replay import STREAMS, as_line, play, reader, recording, replay, turn_at, unfinished
+from agents.replay import (
+    STREAMS,
+    encode_line,
+    load_recording,
+    make_reader,
+    make_turn,
+    play,
+    replay,
+    replay_unfinished,
+)
 from agents.scripted_model import OUTPUT, TOKENS
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -41,14 +50,16 @@ def test_a_turn_that_works(name, tmp_path):
     transcript = replay(name, "works", tmp_path)
     assert rounded(transcript.usage()) == spend(name, 3)
     assert transcript.last_words.endswith("Fixed it.")
-    # Although a tool and the model both spoke of refused logins and of limits.
+    # This holds even though a tool and the model both spoke of refused logins and of limits.
     assert (transcript.fatal, transcript.setback, transcript.quota, transcript.warning) == (None,) * 4
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
 def test_chunks_may_end_anywhere(name, tmp_path):
-    stream = b"".join(as_line(entry["out"]) for entry in recording(name, "works", tmp_path) if "out" in entry)
-    stream, transcript, activities = stream.rstrip(), reader(name, tmp_path), set()
+    stream = b"".join(
+        encode_line(entry["out"]) for entry in load_recording(name, "works", tmp_path) if "out" in entry
+    )
+    stream, transcript, activities = stream.rstrip(), make_reader(name, tmp_path), set()
     for start in range(0, len(stream), 7):
         transcript.feed(stream[start : start + 7], stderr=False)
         activities.add(transcript.activity)
@@ -60,7 +71,7 @@ def test_chunks_may_end_anywhere(name, tmp_path):
 
 @each_agent
 def test_a_turn_is_counted_while_it_runs_and_once_it_is_killed(name, tmp_path):
-    transcript = unfinished(name, "works", tmp_path, without=[LAST_EVENT[name]])
+    transcript = replay_unfinished(name, "works", tmp_path, without=[LAST_EVENT[name]])
     expected = spend(name, 3, estimated=name not in ("opencode", "aider"))
     assert rounded(transcript.usage()) == expected
     transcript.finish(None)
@@ -78,17 +89,17 @@ def test_a_turn_that_fails_midway_is_counted_and_the_run_goes_on(name, tmp_path)
 
 @pytest.mark.parametrize(("name", "answers"), [("codex", 4), ("gemini", 6), ("opencode", 4)])
 def test_a_sub_agent_is_counted_as_it_works(name, answers, tmp_path):
-    transcript = unfinished(name, "sub-agent", tmp_path, without=[LAST_EVENT[name]])
+    transcript = replay_unfinished(name, "sub-agent", tmp_path, without=[LAST_EVENT[name]])
     assert transcript.usage().tokens == answers * TOKENS
     assert replay(name, "sub-agent", tmp_path / "whole").usage().tokens == answers * TOKENS
 
 
 def test_another_codex_that_runs_meanwhile_is_not_counted(tmp_path):
-    entries = recording("codex", "sub-agent")
+    entries = load_recording("codex", "sub-agent")
     for entry in entries:
         if entry.get("line", {}).get("type") == "session_meta":
             entry["line"]["payload"]["session_id"] = entry["line"]["payload"]["id"]
-    assert play(reader("codex", tmp_path), entries, tmp_path).usage().tokens == 3 * TOKENS
+    assert play(make_reader("codex", tmp_path), entries, tmp_path).usage().tokens == 3 * TOKENS
 
 
 def test_the_request_with_which_gemini_picks_a_model_is_counted(tmp_path):
@@ -126,15 +137,17 @@ def test_opencode_without_its_plugin_is_still_counted(tmp_path):
 
 
 def test_claude_with_a_model_that_has_no_price(tmp_path):
-    entries = [json.dumps(entry) for entry in recording("claude", "works") if "modelUsage" not in str(entry)]
+    entries = [
+        json.dumps(entry) for entry in load_recording("claude", "works") if "modelUsage" not in str(entry)
+    ]
     entries = [line.replace("claude-sonnet-4-5", "nope") if "msg_2" in line else line for line in entries]
-    transcript = play(reader("claude", tmp_path), list(map(json.loads, entries)), tmp_path)
+    transcript = play(make_reader("claude", tmp_path), list(map(json.loads, entries)), tmp_path)
     assert transcript.usage() == Usage(tokens=3 * TOKENS)
 
 
 def test_claude_keeps_the_count_when_the_result_is_empty(tmp_path):
-    transcript = unfinished("claude", "works", tmp_path, without=[LAST_EVENT["claude"]])
-    (empty,) = (entry for entry in recording("claude", "no-login") if "modelUsage" in str(entry))
+    transcript = replay_unfinished("claude", "works", tmp_path, without=[LAST_EVENT["claude"]])
+    (empty,) = (entry for entry in load_recording("claude", "no-login") if "modelUsage" in str(entry))
     assert play(transcript, [empty], tmp_path).usage() == spend("claude", 3, estimated=True)
 
 
@@ -148,11 +161,11 @@ def test_claude_keeps_the_count_when_the_result_is_empty(tmp_path):
 )
 def test_a_log_is_followed_as_it_grows(name, variable, without, tmp_path):
     home = tmp_path / "home" / (".codex" if name == "codex" else "")
-    transcript = reader(name, tmp_path, HOME="/nonexistent", **{variable: str(home)})
-    entries = recording(name, "works")
+    transcript = make_reader(name, tmp_path, HOME="/nonexistent", **{variable: str(home)})
+    entries = load_recording(name, "works")
     assert play(transcript, entries[:1], tmp_path).usage() == Usage()
     entries = [entry for entry in entries if "file" in entry and without not in str(entry)]
-    path, log, seen = tmp_path / entries[0]["file"], b"".join(as_line(e["line"]) for e in entries), set()
+    path, log, seen = tmp_path / entries[0]["file"], b"".join(encode_line(e["line"]) for e in entries), set()
     path.parent.mkdir(parents=True)
     for end in range(0, len(log) + 100, 100):
         path.write_bytes(log[:end])
@@ -163,19 +176,19 @@ def test_a_log_is_followed_as_it_grows(name, variable, without, tmp_path):
 def test_a_pipe_in_place_of_a_log_holds_nothing_up(tmp_path):
     (tmp_path / "exchange").mkdir()
     os.mkfifo(tmp_path / "exchange/aider.jsonl")
-    assert reader("aider", tmp_path).usage() == Usage()
+    assert make_reader("aider", tmp_path).usage() == Usage()
 
 
 def test_what_aiders_model_says_is_no_event(tmp_path):
-    transcript = reader("aider", tmp_path)
-    transcript.feed(as_line({"event": "oauth_flow_initiated"}), stderr=False)
+    transcript = make_reader("aider", tmp_path)
+    transcript.feed(encode_line({"event": "oauth_flow_initiated"}), stderr=False)
     assert transcript.fatal is None
 
 
 @each_agent
 @pytest.mark.parametrize("output", [b"All done.\n", b'{"kind": "new", "spent": 5}\n'])
 def test_unreadable_output_gives_unknown_usage_and_a_warning(name, output, tmp_path):
-    transcript = reader(name, tmp_path)
+    transcript = make_reader(name, tmp_path)
     transcript.feed(output, stderr=False)
     transcript.finish(0)
     assert transcript.usage() == Usage()
@@ -198,7 +211,9 @@ def paths(value, path=()):
 def test_no_change_of_format_makes_a_reader_raise(name, tmp_path_factory, random):
     folder = tmp_path_factory.mktemp(name)
     odd = [None, True, -1, 10**11, 10**400, float("nan"), "", "\ud800\x1b[2J*", [], [1], {}]
-    *entries, end = recording(name, random.choice(sorted(STREAMS.glob(f"{name}-*"))).stem.partition("-")[2])
+    *entries, end = load_recording(
+        name, random.choice(sorted(STREAMS.glob(f"{name}-*"))).stem.partition("-")[2]
+    )
     for entry in entries:
         parent = entry.get("line", entry.get("out"))
         if isinstance(parent, dict):
@@ -206,7 +221,7 @@ def test_no_change_of_format_makes_a_reader_raise(name, tmp_path_factory, random
             for key in route:
                 parent = parent[key]
             parent[last] = random.choice(odd)
-    transcript = play(reader(name, folder), entries, folder)
+    transcript = play(make_reader(name, folder), entries, folder)
     transcript.finish(end["status"])
     transcript.usage()
     setback = transcript.setback and transcript.setback.message
@@ -217,7 +232,9 @@ def test_no_change_of_format_makes_a_reader_raise(name, tmp_path_factory, random
 @pytest.mark.parametrize("unit", [b'{"', b"some words\n"], ids=["one line", "many lines"])
 def test_a_flood_takes_little_memory_and_reading_goes_on(name, unit, tmp_path):
     transcript = (
-        CommandAgent("true").transcript(turn_at(tmp_path)) if name == "command" else reader(name, tmp_path)
+        CommandAgent("true").transcript(make_turn(tmp_path))
+        if name == "command"
+        else make_reader(name, tmp_path)
     )
     chunk = unit * (2**16 // len(unit))
     tracemalloc.start()
@@ -229,7 +246,7 @@ def test_a_flood_takes_little_memory_and_reading_goes_on(name, unit, tmp_path):
     finally:
         tracemalloc.stop()
     if name != "command":
-        play(transcript, recording(name, "works"), tmp_path).finish(0)
+        play(transcript, load_recording(name, "works"), tmp_path).finish(0)
     assert transcript.last_words.endswith("Fixed it.")
 
 
@@ -239,7 +256,7 @@ def test_a_claude_model_that_is_newer_than_the_price_table_is_priced_during_its_
 ):
     message = {"id": "1", "model": model, "usage": {"input_tokens": 1_000_000}}
     usage = play(
-        reader("claude", tmp_path), [{"out": {"type": "assistant", "message": message}}], tmp_path
+        make_reader("claude", tmp_path), [{"out": {"type": "assistant", "message": message}}], tmp_path
     ).usage()
     assert ((usage.cost or 0) > 1, usage.estimated) == (is_priced, is_priced)
 
@@ -247,7 +264,7 @@ def test_a_claude_model_that_is_newer_than_the_price_table_is_priced_during_its_
 def test_a_reply_that_aider_continues_for_ever_is_counted_as_it_grows(tmp_path):
     started = {"file": "exchange/aider.jsonl", "line": {"event": "message_send_starting"}}
     banner = {"out": "Main model: anthropic/claude-sonnet-4-5 with diff edit format"}
-    transcript = play(reader("aider", tmp_path), [started, banner], tmp_path)
+    transcript = play(make_reader("aider", tmp_path), [started, banner], tmp_path)
     assert transcript.usage() == Usage()
     transcript.feed(b"word" * 100_000, stderr=False)
     assert transcript.usage().cost == pytest.approx(100_000 * 15 / 1e6, rel=0.01)

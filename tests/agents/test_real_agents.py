@@ -30,7 +30,7 @@ def block(path, old, new):
 
 def fix(name):
     if name == "aider":
-        # It sends a file once the model has named it.
+        # aider sends a file once the model has named it.
         return [say("Show me adding.py"), block("adding.py", PROJECT["adding.py"], FIXED)]
     return [read("adding.py"), write("adding.py", FIXED), say("Fixed it.")]
 
@@ -85,7 +85,7 @@ class Project:
         return json.loads(done.stdout)
 
     def sent(self, request):
-        """What the model was told in one request."""
+        """Return what the model was sent in one request."""
         return json.dumps(requests(self.folder)[request])
 
 
@@ -94,7 +94,7 @@ def project(name, tmp_path):
     return Project(name, tmp_path)
 
 
-# aider is started alike either way.
+# aider is started in the same way with and without the sandbox.
 @pytest.mark.parametrize(
     ("name", "sandbox"),
     [(name, box) for name in NAMES for box in ("on", "off") if (name, box) != ("aider", "off")],
@@ -112,7 +112,8 @@ def test_it_fixes_a_project_over_two_turns(name, sandbox, project):
     assert result["usage"]["tokens"] == len(script) * TOKENS
     assert result["usage"]["cost"] == pytest.approx(len(script) * COSTS[name])
     assert KEYS[name] in project.stderr
-    # Its shell found the project's tools. The second turn had the notes, and no other memory of the first.
+    # The agent's shell found the project's tools. The second turn had the notes, and no other memory of the
+    # first.
     assert name == "aider" or "exit=1" in project.sent(len(first) - 1)
     assert "mind the sign" in project.sent(len(first))
     assert "exit=1" not in project.sent(len(first))
@@ -133,7 +134,8 @@ def test_it_is_picked_and_can_ask_with_only_a_key_as_an_ordinary_user_inside_ano
 
 @pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
 def test_one_that_calls_tools_for_ever_is_cut_within_a_few_requests(name, project):
-    # The commands differ, or some would stop themselves. They take longer and longer, for a busy machine.
+    # The commands differ, or some agents would stop themselves. They take longer and longer, to allow for a
+    # busy machine.
     endless = [shell(f"sleep 0.{n}1" if n < 2 else f"sleep {2**n}") for n in range(20)]
     result = project.run(endless, "--model", MODELS[name], "--max-tokens", str(2 * TOKENS), expect=3)
     counted, sent = result["usage"]["tokens"] / TOKENS, len(requests(project.folder))

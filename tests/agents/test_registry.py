@@ -70,7 +70,7 @@ def test_every_login_is_redacted_and_only_its_own_agent_can_read_it(counting, is
     for number, path in enumerate(owners):
         write(path.parent, {path.name: json.dumps({"token": f"{TOKEN}-{number}"})})
     for reader in ("a check", *KNOWN_AGENTS):
-        with counting.workspace(providers=[reader]) as (site, _):
-            printed = site.shell(f"grep -sH token {' '.join(map(str, owners))}", 60)[1]
-        own = [path for path, owner in owners.items() if owner == reader]
-        assert printed.splitlines() == [f'{path}:{{"token": "[redacted]"}}' for path in own]
+        with counting.workspace(providers=[reader]) as (workspace, _):
+            printed = workspace.shell(f"grep -sH token {' '.join(map(str, owners))}", 60)[1]
+        own_logins = [path for path, owner in owners.items() if owner == reader]
+        assert printed.splitlines() == [f'{path}:{{"token": "[redacted]"}}' for path in own_logins]

@@ -6,7 +6,7 @@ from datetime import date, datetime
 import pytest
 from agents.real_agents import KEYS, NAMES
 from agents.record_streams import LATER_RESET, RESET
-from agents.replay import play, reader, recording, replay, unfinished
+from agents.replay import load_recording, make_reader, play, replay, replay_unfinished
 
 from shearpin.agents import reader as reading
 from shearpin.agents.protocol import Quota
@@ -33,7 +33,7 @@ def test_a_refused_login_is_fatal_and_quotes_no_key(name, case, tmp_path):
     ],
 )
 def test_it_is_fatal_without_waiting_for_the_agent_to_give_up(name, case, ending, tmp_path):
-    assert "not logged in" in unfinished(name, case, tmp_path, without=ending).fatal
+    assert "not logged in" in replay_unfinished(name, case, tmp_path, without=ending).fatal
 
 
 @each_agent
@@ -44,7 +44,7 @@ def test_an_unknown_model_is_fatal(name, tmp_path):
 @each_agent
 @pytest.mark.parametrize(("status", "fatal"), [(1, True), (-11, True), (0, False), (None, False)])
 def test_a_crash_with_no_event(name, status, fatal, tmp_path):
-    transcript = reader(name, tmp_path)
+    transcript = make_reader(name, tmp_path)
     transcript.feed(b"\x1b[31merror: unknown option '--nope'\n", stderr=True)
     transcript.finish(status)
     assert ("cannot start: error: unknown option '--nope'" in (transcript.fatal or "")) is fatal
@@ -73,7 +73,7 @@ def test_no_network(name, tmp_path):
     ],
 )
 def test_an_agent_may_retry_for_a_while_but_not_for_ever(name, case, ending, tmp_path, monkeypatch):
-    transcript = unfinished(name, case, tmp_path, without=ending)
+    transcript = replay_unfinished(name, case, tmp_path, without=ending)
     assert transcript.setback is None
     assert transcript.activity.startswith("Retrying")
     monkeypatch.setattr(reading, "RETRY_PATIENCE", -1)
@@ -83,8 +83,8 @@ def test_an_agent_may_retry_for_a_while_but_not_for_ever(name, case, ending, tmp
 @pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
 def test_an_answer_ends_the_retrying(name, tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "RETRY_PATIENCE", -1)
-    retries = [e for e in recording(name, "no-network") if "out" in e and "<synthetic>" not in str(e)]
-    transcript = play(reader(name, tmp_path), retries + recording(name, "works"), tmp_path)
+    retries = [e for e in load_recording(name, "no-network") if "out" in e and "<synthetic>" not in str(e)]
+    transcript = play(make_reader(name, tmp_path), retries + load_recording(name, "works"), tmp_path)
     assert transcript.setback is None
 
 
@@ -98,11 +98,11 @@ def test_a_usage_limit_has_its_reset(name, tmp_path):
 
 @pytest.mark.parametrize("today", [False, True])
 def test_codex_without_its_rollout_gives_the_reset_in_local_time(today, tmp_path):
-    entries = [entry for entry in recording("codex", "usage-limit") if "turn.failed" in str(entry)]
+    entries = [entry for entry in load_recording("codex", "usage-limit") if "turn.failed" in str(entry)]
     error, day = entries[0]["out"]["error"], date(2033, 5, 18)
     if today:
         error["message"], day = error["message"].replace("May 18th, 2033 ", ""), date.today()
-    setback = play(reader("codex", tmp_path), entries, tmp_path).setback
+    setback = play(make_reader("codex", tmp_path), entries, tmp_path).setback
     assert datetime.fromtimestamp(setback.resets_at) == datetime(day.year, day.month, day.day, 3, 34)
 
 
@@ -113,9 +113,11 @@ def test_gemini_gives_the_time_until_the_reset(tmp_path, monkeypatch):
 
 
 def test_opencode_is_not_left_to_sleep_through_a_usage_limit(tmp_path, monkeypatch):
-    (wakes,) = (e["out"]["next"] / 1000 for e in recording("opencode", "usage-limit") if "'next'" in str(e))
+    (wakes,) = (
+        e["out"]["next"] / 1000 for e in load_recording("opencode", "usage-limit") if "'next'" in str(e)
+    )
     monkeypatch.setattr(time, "time", lambda: wakes - 3600)
-    setback = unfinished("opencode", "usage-limit", tmp_path).setback
+    setback = replay_unfinished("opencode", "usage-limit", tmp_path).setback
     assert (setback.kind, setback.resets_at) == ("quota", wakes)
 
 
@@ -152,7 +154,7 @@ def test_a_model_that_has_answered_and_is_now_not_found_is_an_outage(name, tmp_p
 
 @each_agent
 def test_an_agent_that_has_worked_and_now_cannot_start_is_in_an_outage(name, tmp_path):
-    transcript = reader(name, tmp_path, answered_before=True)
+    transcript = make_reader(name, tmp_path, answered_before=True)
     transcript.feed(b"could not load the account's settings\n", stderr=True)
     transcript.finish(1)
     assert (transcript.setback.kind, transcript.fatal) == ("overload", None)
@@ -171,7 +173,7 @@ def test_a_key_that_the_server_refuses_is_never_an_outage(name, tmp_path):
 
 def codex_fails(message, folder, answered_before=False):
     failure = {"out": {"type": "turn.failed", "error": {"message": message}}}
-    return play(reader("codex", folder, answered_before), [failure], folder)
+    return play(make_reader("codex", folder, answered_before), [failure], folder)
 
 
 @pytest.mark.parametrize(
@@ -202,6 +204,6 @@ def test_a_request_that_the_server_calls_bad_is_never_an_outage(tmp_path):
 def test_a_socket_that_codexs_sandbox_refuses_names_the_setting(output, refused, tmp_path):
     item = {"type": "command_execution", "command": "npm test", "aggregated_output": output}
     transcript = play(
-        reader("codex", tmp_path), [{"out": {"type": "item.completed", "item": item}}], tmp_path
+        make_reader("codex", tmp_path), [{"out": {"type": "item.completed", "item": item}}], tmp_path
     )
     assert ("network_access=true" in (transcript.warning or "")) is refused

@@ -1,7 +1,7 @@
 import functools
 
 import pytest
-from guard.guards import InProcess, Real
+from guard.guards import InProcessGuard, RealGuard
 from guard.world import World
 
 
@@ -14,11 +14,11 @@ def world():
 
 @pytest.fixture
 def proxy(world):
-    """Makes a proxy in this process."""
+    """Provide a function that makes a proxy in this process."""
     made = []
 
     def make(**settings):
-        made.append(InProcess(world, **settings))
+        made.append(InProcessGuard(world, **settings))
         return made[-1]
 
     yield make
@@ -29,5 +29,5 @@ def proxy(world):
 
 @pytest.fixture
 def guard(project, world):
-    """Starts the real `shearpin guard`."""
-    return functools.partial(Real, project, world)
+    """Provide a function that starts the real `shearpin guard`."""
+    return functools.partial(RealGuard, project, world)

@@ -1,4 +1,6 @@
-"""A guard in front of the stand-ins: the proxy alone in this process, or the real command."""
+"""These helpers put a guard in front of the stand-in servers: the proxy in this process, or the real
+command.
+"""
 
 import http.client
 import json
@@ -35,7 +37,7 @@ class Client:
         typed = {"Content-Type": "application/json"} if isinstance(body, dict) else {}
         data = json.dumps(body).encode() if typed else body
         connection.request(method or ("GET" if body is None else "POST"), path, data, typed | (headers or {}))
-        # So that closing the response closes the socket.
+        # Release this reference to the socket, so that closing the response closes the socket.
         with connection.sock:
             return connection.getresponse()
 
@@ -48,30 +50,30 @@ class Client:
         return self.call(f"/{call}", body, headers={"Authorization": f"Bearer {token}"})
 
     def ask(self, api, **more):
-        """The text of a streamed reply."""
+        """Send a request to a model, and return the text of the streamed reply."""
         response = self.call(model_streams.PATHS[api], model_streams.request(api, **more))
         assert response.status == 200, response.body
-        return model_streams.said(api, response.body)
+        return model_streams.read_stream_text(api, response.body)
 
     def post(self, service, text, channel=None, **more):
-        """Whether the message was taken."""
+        """Post a chat message, and return whether it was accepted."""
         channel = channel or CHANNELS[service]
         path, body = {
             "discord": (f"/discord/api/v10/channels/{channel}/messages", {"content": text}),
             "telegram": (f"/telegram/bot{TELEGRAM_TOKEN}/sendMessage", {"chat_id": channel, "text": text}),
             "slack": ("/slack/api/chat.postMessage", {"channel": channel, "text": text}),
         }[service]
-        return taken(
+        return was_accepted(
             self.call(path, body | more, headers={"Authorization": KEYS[service]} if KEYS[service] else {})
         )
 
 
-def taken(response):
+def was_accepted(response):
     return response.status < 300 and b'"ok": false' not in response.body
 
 
-class InProcess(Client):
-    """It is its own line to the watchdog."""
+class InProcessGuard(Client):
+    """The proxy alone. This object also stands in for the pipe to the watchdog, and collects the events."""
 
     def __init__(self, world, model=None, upstreams=None, setup=None, **chat):
         self.events, self.flooded = [], None
@@ -98,7 +100,7 @@ class InProcess(Client):
         return [event for event in self.events if event.kind == kind]
 
 
-class Real(Client):
+class RealGuard(Client):
     def __init__(self, project, world, *command, settings="", flags=(), env=None):
         self.project = project
         if settings:
@@ -134,7 +136,7 @@ def python(script):
     return [sys.executable, "-c", script]
 
 
-def documented(after):
-    """The first block of code in docs/guard.md after some words."""
+def read_documented_code(after):
+    """Return the first block of code in docs/guard.md after the words in `after`."""
     page = (ROOT / "docs/guard.md").read_text()
     return re.search(r"```\w+\n(.*?)```", page[page.index(after) :], re.DOTALL)[1]

@@ -20,7 +20,7 @@ def text(*deltas):
 
 
 def endless(kind="text"):
-    """Sound enough for the detector, so that only the cap can end it."""
+    """Yield a reply that never ends. It is varied enough to pass the detector, so only the cap can end it."""
     return ((kind, f"w{number * 7919 % 100_003:x} ") for number in itertools.count())
 
 
@@ -131,7 +131,7 @@ def gemini(reply, limited):
 
     for kind, deltas in _blocks(reply):
         if kind == "call":
-            # It sends a call whole, so an endless one is one that is too long.
+            # Gemini sends a call in one piece, so an endless call is played as one that is too long.
             yield chunk(
                 {"functionCall": {"name": "run", "args": {"raw": "".join(itertools.islice(deltas, 9000))}}}
             )
@@ -153,15 +153,15 @@ def server_sent(api, event):
 
 
 def whole(api, reply, limited=False):
-    said = "".join(delta for _, delta in itertools.islice(reply, 30_000))
-    stream = list(events(api, text(said), limited))
+    full_text = "".join(delta for _, delta in itertools.islice(reply, 30_000))
+    stream = list(events(api, text(full_text), limited))
     if api == "anthropic":
-        return stream[0]["message"] | stream[-2]["delta"] | {"content": [{"type": "text", "text": said}]}
+        return stream[0]["message"] | stream[-2]["delta"] | {"content": [{"type": "text", "text": full_text}]}
     if api == "chat":
-        choice = stream[-3]["choices"][0] | {"message": {"role": "assistant", "content": said}}
+        choice = stream[-3]["choices"][0] | {"message": {"role": "assistant", "content": full_text}}
         return stream[-2] | {"object": "chat.completion", "choices": [choice]}
     if api == "gemini":
-        stream[-1]["candidates"][0]["content"]["parts"] = [{"text": said}]
+        stream[-1]["candidates"][0]["content"]["parts"] = [{"text": full_text}]
     return stream[-1].get("response", stream[-1])
 
 
@@ -179,14 +179,14 @@ def request(api, stream=True, **more):
     }
 
 
-def said(api, body):
-    """The text that a client reads in a stream."""
-    found = [json.loads(line[6:]) for line in body.decode().splitlines() if line.startswith("data: {")]
+def read_stream_text(api, body):
+    """Return the text that a client reads in a stream."""
+    deltas = [json.loads(line[6:]) for line in body.decode().splitlines() if line.startswith("data: {")]
     if api == "anthropic":
-        return "".join(event.get("delta", {}).get("text", "") for event in found)
+        return "".join(event.get("delta", {}).get("text", "") for event in deltas)
     if api == "chat":
-        return "".join(choice["delta"].get("content", "") for event in found for choice in event["choices"])
+        return "".join(choice["delta"].get("content", "") for event in deltas for choice in event["choices"])
     if api == "responses":
-        return "".join(event["delta"] for event in found if event["type"] == "response.output_text.delta")
-    parts = (part for event in found for part in event["candidates"][0]["content"]["parts"])
+        return "".join(event["delta"] for event in deltas if event["type"] == "response.output_text.delta")
+    parts = (part for event in deltas for part in event["candidates"][0]["content"]["parts"])
     return "".join(part.get("text", "") for part in parts if not part.get("thought"))

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from guard.guards import BOTS, ROOT, Real, documented
+from guard.guards import BOTS, ROOT, RealGuard, read_documented_code
 from guard.model_streams import endless, text
 from guard.world import OWNER, STRANGER, World
 from project import Project, wait_for
@@ -40,10 +40,10 @@ VARIABLES = {
 
 
 def configure(home, out):
-    path, recipe = home / ".openclaw/openclaw.json", json.loads(documented("### OpenClaw"))
+    path, recipe = home / ".openclaw/openclaw.json", json.loads(read_documented_code("### OpenClaw"))
     recipe["models"]["catalogRefresh"] = {"enabled": False}
     settings = json.loads(path.read_text()) | OFFLINE | recipe | {"logging": {"file": str(out / "details")}}
-    # The other fourteen take most of its start.
+    # Loading the other fourteen plugins would take most of OpenClaw's start-up time.
     settings["plugins"] = {"allow": ["discord"], "entries": {"discord": {"enabled": True}}}
     path.write_text(json.dumps(settings))
 
@@ -58,8 +58,8 @@ def play(project, world):
     settings = (ROOT / "examples/guard/openclaw.toml").read_text() + "\n[model]\ndetect = false\n"
 
     def start():
-        # Its output goes to a file, since nobody reads the pipe until the end.
-        guard = Real(
+        # OpenClaw's output goes to a file, since nobody reads the pipe until the end.
+        guard = RealGuard(
             project,
             world,
             "sh",
@@ -83,7 +83,8 @@ def play(project, world):
 
     world.reply = lambda: text(*generate_runaway_reply())
     guard = start()
-    # It drops what comes between its connecting and its listening, and nothing marks that moment.
+    # OpenClaw drops messages that arrive after it connects but before it listens, and nothing marks that
+    # moment.
     for _ in range(10):
         world.say("discord", "Where is the repository?", STRANGER, "8")
         with suppress(AssertionError):

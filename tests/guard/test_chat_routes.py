@@ -1,4 +1,4 @@
-"""Every way to post, and every way that a person is heard, over HTTP."""
+"""These tests cover, over HTTP, every way to post a message and every way for the guard to hear a person."""
 
 import json
 import time
@@ -8,8 +8,8 @@ from urllib.parse import quote, urlencode
 import aiohttp
 import pytest
 from aiohttp import web
-from guard.guards import CHANNELS, KEYS, SERVICES, taken
-from guard.model_streams import PATHS, endless, request, said, text
+from guard.guards import CHANNELS, KEYS, SERVICES, was_accepted
+from guard.model_streams import PATHS, endless, read_stream_text, request, text
 from guard.world import OWNER, STRANGER, TELEGRAM_TOKEN
 from project import wait_for
 
@@ -24,13 +24,13 @@ FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 
 @pytest.fixture(autouse=True)
-def brisk(monkeypatch):
+def fast_polling(monkeypatch):
     monkeypatch.setattr(chat_listener, "_POLL_AGAIN_AFTER", 0.02)
     for kind in KINDS.values():
         monkeypatch.setattr(kind, "poll_interval", 0.02)
 
 
-def parts(**fields):
+def encode_multipart(**fields):
     rows = [f'--b\r\nContent-Disposition: form-data; name="{k}"\r\n\r\n{v}\r\n' for k, v in fields.items()]
     file = '--b\r\nContent-Disposition: form-data; name="f"; filename="a.png"\r\n\r\nPNG\r\n--b--\r\n'
     return "".join([*rows, file]).encode(), "POST", {"Content-Type": "multipart/form-data; boundary=b"}
@@ -40,7 +40,10 @@ WAYS = {
     "discord": [
         lambda t: ("/discord/api/v9/channels/7/messages/", {"content": t}),
         lambda t: ("/discord/api/v10/channels/007/m%65ssages?x=1", {"embeds": [{"description": t}]}),
-        lambda t: ("/discord/api/v10/channels/7/messages", *parts(payload_json=json.dumps({"content": t}))),
+        lambda t: (
+            "/discord/api/v10/channels/7/messages",
+            *encode_multipart(payload_json=json.dumps({"content": t})),
+        ),
         lambda t: ("/discord/api/v10/channels/7/threads", {"name": "A", "message": {"content": t}}),
         lambda t: ("/discord/api/v10/webhooks/55/hook-secret?wait=true", {"content": t}),
         lambda t: ("/discord/api/v10/webhooks/56/other-secret/slack", {"text": t}),
@@ -48,7 +51,7 @@ WAYS = {
     "telegram": [
         lambda t: (f"{BOT}/sendmessage?chat_id=7&text={quote(t)}",),
         lambda t: (f"{BOT}/SENDMESSAGE", urlencode({"chat_id": 7, "text": t}).encode(), "POST", FORM),
-        lambda t: (f"{BOT}/sendPhoto", *parts(chat_id=7, caption=t)),
+        lambda t: (f"{BOT}/sendPhoto", *encode_multipart(chat_id=7, caption=t)),
         lambda t: (f"{BOT}/copyMessage", {"chat_id": 7, "from_chat_id": 1, "message_id": 2, "caption": t}),
         lambda t: (f"{BOT}/sendMediaGroup", {"chat_id": "7", "media": json.dumps([{"caption": t}])}),
         lambda t: (f"{BOT}/sendRichMessage", {"chat_id": 7, "rich_message": {"markdown": t}}),
@@ -100,7 +103,7 @@ class Socket:
 @each_service
 def test_every_way_of_posting_shares_the_channels_five_and_is_kept_when_withheld(proxy, world, service):
     guard, ways = proxy(), WAYS[service] * 3
-    assert [taken(guard.call(*way(f"Text {n}"))) for n, way in enumerate(ways)] == [
+    assert [was_accepted(guard.call(*way(f"Text {n}"))) for n, way in enumerate(ways)] == [
         n < 5 for n in range(len(ways))
     ]
     assert (len(world.texts()), len(world.texts(notices=True))) == (5, 1)
@@ -123,13 +126,17 @@ def test_a_channels_name_and_its_id_share_one_count(proxy, service, name):
 
 
 def test_one_request_cannot_forward_a_hundred_messages(proxy):
-    assert not taken(proxy().call(f"{BOT}/forwardMessages", {"chat_id": 7, "message_ids": list(range(100))}))
+    assert not was_accepted(
+        proxy().call(f"{BOT}/forwardMessages", {"chat_id": 7, "message_ids": list(range(100))})
+    )
 
 
 def test_a_forward_of_several_that_the_service_refused_counts_for_nothing(proxy, world):
     guard = proxy()
     world.answers.append(web.json_response({"ok": False}, status=400))
-    assert not taken(guard.call(f"{BOT}/forwardMessages", {"chat_id": 7, "message_ids": [1, 2, 3, 4, 5]}))
+    assert not was_accepted(
+        guard.call(f"{BOT}/forwardMessages", {"chat_id": 7, "message_ids": [1, 2, 3, 4, 5]})
+    )
     assert all(guard.post("telegram", f"Message {n}") for n in range(5))
 
 
@@ -144,10 +151,10 @@ def test_an_interactions_answers_count_in_its_channel(proxy, world):
         asked = {"id": "1", "type": 2, "token": "Tok", "channel_id": "7", "user": {"id": STRANGER}}
         world.do(world._push({"op": 0, "t": "INTERACTION_CREATE", "d": asked}))
         wait_for(lambda: guard.events_of_kind("heard"))
-        assert taken(
+        assert was_accepted(
             guard.call("/discord/api/v10/interactions/1/Tok/callback", {"type": 4, "data": {"content": "A"}})
         )
-        assert taken(guard.call("/discord/api/v10/webhooks/900/Tok", {"content": "B"}))
+        assert was_accepted(guard.call("/discord/api/v10/webhooks/900/Tok", {"content": "B"}))
         assert sum(flood(guard, "discord", 5)) == 3
 
 
@@ -157,8 +164,8 @@ def test_edits_and_typing_are_not_messages(proxy, world):
         guard.call("/discord/api/v10/channels/7/messages/1", {"content": f"Draft {number}"}, "PATCH")
         guard.call(f"{BOT}/editMessageText", {"chat_id": 7, "text": f"Draft {number}"})
         guard.call("/slack/api/chat.update", {"channel": "C7", "text": f"Draft {number}"})
-        assert taken(guard.call(f"{BOT}/sendChatAction", {"chat_id": 7}))
-        assert taken(guard.call("/discord/api/v10/channels/7/typing", b""))
+        assert was_accepted(guard.call(f"{BOT}/sendChatAction", {"chat_id": 7}))
+        assert was_accepted(guard.call("/discord/api/v10/channels/7/typing", b""))
     assert len(world.edits) == 24 and guard.events_of_kind("edit withheld")[-1].text == "Draft 11"
     assert all(guard.post(service, "Final") for service in SERVICES) and not guard.flooded
 
@@ -178,13 +185,13 @@ def test_the_same_answer_goes_to_two_people_and_two_files_are_two_messages(proxy
         True,
         False,
     ]
-    assert all(taken(guard.call(f"{BOT}/sendPhoto", {"chat_id": 7, "photo": name})) for name in "ab")
+    assert all(was_accepted(guard.call(f"{BOT}/sendPhoto", {"chat_id": 7, "photo": name})) for name in "ab")
 
 
 @each_service
 @pytest.mark.parametrize("at_once", [True, False])
 def test_twenty_people_in_a_minute_all_get_their_answer(proxy, world, service, at_once):
-    """The guard carries no socket here, so for Discord and Slack it must look for itself."""
+    """The guard carries no socket here, so for Discord and Slack it must poll the service itself."""
     guard = proxy()
 
     def ask(count):
@@ -217,7 +224,7 @@ def test_one_long_honest_reply_opens_the_breaker_and_never_trips_the_watchdog(pr
     world.reply, world.pause, guard = lambda: text(*lines), 0.002, proxy(model={"detect": False})
     with guard.open(PATHS["chat"], request("chat")) as stream:
         for row in stream if streaming else stream.readlines():
-            if part := said("chat", row):
+            if part := read_stream_text("chat", row):
                 guard.post("discord", part)
     assert (len(world.texts()), len(guard.events_of_kind("withheld")), guard.flooded) == (5, 35, None)
     flood(guard, "discord", 10)
@@ -242,7 +249,7 @@ def test_with_the_bot_hung_only_an_owner_interrupts_and_only_their_stop_word_sto
         wait_for(lambda: guard.events_of_kind("heard"))
         assert world.streaming and not guard.events_of_kind("stop")
         world.say(service, "don't stop", OWNERS[service], channel)
-        assert said("chat", stream.read()).endswith("its owner wrote.]")
+        assert read_stream_text("chat", stream.read()).endswith("its owner wrote.]")
     assert not guard.events_of_kind("stop")
     world.say(service, "PLEASE STOP openclaw", OWNERS[service], channel)
     assert wait_for(lambda: guard.events_of_kind("stop"))[0].cause == "owner"
@@ -313,7 +320,7 @@ def test_a_bot_that_publishes_its_owners_announcement_is_not_taken_for_that_owne
     assert guard.post("discord", "Hello")
     world.say("discord", "Version 2 is out")
     announcement = world.history["7"][-1]["id"]
-    assert taken(guard.call(f"/discord/api/v10/channels/7/messages/{announcement}/crosspost", b""))
+    assert was_accepted(guard.call(f"/discord/api/v10/channels/7/messages/{announcement}/crosspost", b""))
     world.say("discord", "please stop user900")
     wait_for(lambda: guard.events_of_kind("stop"))
 

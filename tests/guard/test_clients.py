@@ -6,7 +6,7 @@ import os
 import subprocess
 
 import pytest
-from guard.guards import BOTS, documented
+from guard.guards import BOTS, read_documented_code
 from guard.model_streams import APIS, endless, text
 from guard.world import OWNER, ROUTES, TELEGRAM_TOKEN
 from project import wait_for
@@ -21,7 +21,7 @@ NOTICE = "[Shearpin cut this reply"
 
 @pytest.fixture
 def guarded(proxy, world, monkeypatch):
-    """A proxy, and the variables that a command would get."""
+    """Provide a function that makes a proxy, and sets the variables that a guarded command would get."""
 
     def make(**settings):
         guard = proxy(**settings)
@@ -142,13 +142,13 @@ def test_an_sdk_takes_a_reply_that_the_guard_made_up_whole(guarded, world, api, 
     assert (world.requests, len(guard.events_of_kind("refused"))) == ([], 1)
 
 
-def held_to_five(guard, world, refusals, attempts=8):
-    """Each refused message was attempted once."""
+def assert_held_to_five(guard, world, refusals, attempts=8):
+    """Check the limit of five messages, and that the client did not retry any refused message."""
     assert (len(world.texts()), len(world.texts(notices=True))) == (5, 1)
     assert refusals == len(guard.events_of_kind("withheld")) == attempts - 5
 
 
-async def refusals_of(send, error):
+async def collect_refusals(send, error):
     refused = 0
     for number in range(8):
         try:
@@ -164,12 +164,12 @@ def test_discord_py(guarded, world, monkeypatch):
     guard, heard = guarded(owners=[OWNER]), []
     monkeypatch.setattr(discord.http.Route, "BASE", "")
     monkeypatch.setattr(discord.gateway.DiscordWebSocket, "DEFAULT_GATEWAY", None)
-    exec(documented("**discord.py**"), {})
+    exec(read_documented_code("**discord.py**"), {})
 
     async def main():
         client = discord.Client(intents=discord.Intents.default(), guild_ready_timeout=0.01)
 
-        @client.events
+        @client.event
         async def on_message(message):
             heard.append(message.content)
 
@@ -184,11 +184,11 @@ def test_discord_py(guarded, world, monkeypatch):
             )
             world.say("discord", "Hello")
             await asyncio.to_thread(wait_for, lambda: heard)
-            refused = await refusals_of(client.get_partial_messageable(7).send, discord.Forbidden)
+            refused = await collect_refusals(client.get_partial_messageable(7).send, discord.Forbidden)
         await running
         return refused
 
-    held_to_five(guard, world, asyncio.run(main()))
+    assert_held_to_five(guard, world, asyncio.run(main()))
     assert heard == ["Hello"] and len(guard.events_of_kind("heard")) == 1
     assert any("zlib-stream" in path for _, path, _ in world.requests)
 
@@ -197,16 +197,18 @@ def test_python_telegram_bot(guarded, world):
     import telegram
 
     guard, names = guarded(), {"token": TELEGRAM_TOKEN}
-    exec(documented("**python-telegram-bot**"), names)
+    exec(read_documented_code("**python-telegram-bot**"), names)
 
     async def main():
         async with names["bot"] as bot:
             world.say("telegram", "Hello")
             assert [update.message.text for update in await bot.get_updates()] == ["Hello"]
             await bot.send_document(7, b"data", caption="A file", filename="a.txt")
-            return await refusals_of(lambda said: bot.send_message(7, said), telegram.error.BadRequest)
+            return await collect_refusals(
+                lambda message: bot.send_message(7, message), telegram.error.BadRequest
+            )
 
-    held_to_five(guard, world, asyncio.run(main()), attempts=9)
+    assert_held_to_five(guard, world, asyncio.run(main()), attempts=9)
     assert guard.events_of_kind("heard")
 
 
@@ -216,7 +218,7 @@ def test_slack_sdk(guarded, world):
     from slack_sdk.socket_mode import SocketModeClient
 
     guard, names, heard = guarded(), {"token": "xoxb-dummy"}, []
-    exec(documented("**slack_sdk**"), names)
+    exec(read_documented_code("**slack_sdk**"), names)
     (client := names["client"]).retry_handlers = all_builtin_retry_handlers()
     socket = SocketModeClient("xapp-dummy", web_client=client)
     socket.socket_mode_request_listeners.append(
@@ -230,10 +232,10 @@ def test_slack_sdk(guarded, world):
     finally:
         socket.close()
 
-    async def send(said):
-        client.chat_postMessage(channel="C7", text=said)
+    async def send(message):
+        client.chat_postMessage(channel="C7", text=message)
 
-    held_to_five(guard, world, asyncio.run(refusals_of(send, SlackApiError)))
+    assert_held_to_five(guard, world, asyncio.run(collect_refusals(send, SlackApiError)))
 
 
 NODE = {
@@ -253,7 +255,7 @@ NODE = {
 def test_a_node_library(guarded, world, tmp_path, library):
     need((BOTS / "stamp").exists(), "the test tools' chat libraries")
     guard, (imports, sender) = guarded(), NODE[library]
-    script = f"""{imports} const token = "{TELEGRAM_TOKEN}"; {documented(library)}
+    script = f"""{imports} const token = "{TELEGRAM_TOKEN}"; {read_documented_code(library)}
     (async () => {{
       {sender}
       let refused = 0;
@@ -265,4 +267,4 @@ def test_a_node_library(guarded, world, tmp_path, library):
         [BOTS / "node/bin/node", "-e", script], cwd=BOTS, env=env, capture_output=True, timeout=120
     )
     assert done.returncode == 3, done.stderr.decode()
-    held_to_five(guard, world, done.returncode)
+    assert_held_to_five(guard, world, done.returncode)

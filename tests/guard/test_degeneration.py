@@ -11,19 +11,19 @@ ROOT = Path(__file__).parents[2]
 NUMBERS = range(1, 200)
 
 
-def corpus(name, label):
+def load_corpus(name, label):
     texts = map(json.loads, (ROOT / "benchmarks/runaway" / name).read_bytes().splitlines())
     return [text["text"] for text in texts if text["label"] == label]
 
 
-def share_cut(texts):
+def measure_share_cut(texts):
     return sum(bool(DegenerationDetector().feed(text)) for text in texts) / len(texts)
 
 
 @pytest.mark.parametrize("name", ["texts.jsonl", "voices.jsonl"])
 def test_most_runaways_are_cut_and_healthy_texts_are_not(name):
-    assert share_cut(corpus(name, "runaway")) >= 0.75
-    assert share_cut(corpus(name, "healthy")) <= 0.02
+    assert measure_share_cut(load_corpus(name, "runaway")) >= 0.75
+    assert measure_share_cut(load_corpus(name, "healthy")) <= 0.02
 
 
 def test_this_projects_own_docs_and_source_are_left_alone():
@@ -85,7 +85,7 @@ def test_a_fence_shields_only_what_is_in_it():
 
 def test_the_answer_is_the_same_however_the_text_is_split():
     chance = random.Random(1)
-    for text in corpus("texts.jsonl", "runaway")[::4] + corpus("texts.jsonl", "healthy")[::12]:
+    for text in load_corpus("texts.jsonl", "runaway")[::4] + load_corpus("texts.jsonl", "healthy")[::12]:
         detector, at, reason = DegenerationDetector(), 0, None
         while at < len(text) and not reason:
             size = chance.choice([0, 1, 4, 30, 700])

@@ -1,4 +1,6 @@
-"""A repeated tool call is seen through what changes in its result each time, and progress is left alone."""
+"""These tests check that changing ids and times do not hide a cycle of tool calls, and that progress is no
+cycle.
+"""
 
 import random
 import string

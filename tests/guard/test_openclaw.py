@@ -10,7 +10,8 @@ from agents.real_agents import can_go_offline
 from guard.guards import BOTS, ROOT
 from toolbox import clean_env, need
 
-# Its plugin is registered by its full path, so the fresh home is mounted over the one that it was installed in.
+# OpenClaw's plugin is registered by its full path, so the fresh home is mounted over the home that it was
+# installed in.
 ISOLATED = [
     "unshare",
     "-rnm",

@@ -6,7 +6,17 @@ import json
 
 import pytest
 from aiohttp import web
-from guard.model_streams import APIS, PATHS, endless, events, request, said, server_sent, text, whole
+from guard.model_streams import (
+    APIS,
+    PATHS,
+    endless,
+    events,
+    read_stream_text,
+    request,
+    server_sent,
+    text,
+    whole,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from project import wait_for
@@ -102,8 +112,10 @@ def test_a_sound_stream_passes_byte_for_byte_however_it_is_split(api, sizes):
 def test_many_deltas_at_once_read_as_they_do_one_by_one(api, deltas):
     raws, stream = [server_sent(api, event) for event in events(api, text(*deltas))], make_stream(api)
     passed = b"".join(stream.feed(b"".join(some)) for some in (raws[:4], raws[4:8], raws[8:-4]))
-    assert stream.utf8_text.decode() == said(api, passed)
-    assert said(api, passed + stream.close(Cut("cap", "why"))).startswith(stream.utf8_text.decode())
+    assert stream.utf8_text.decode() == read_stream_text(api, passed)
+    assert read_stream_text(api, passed + stream.close(Cut("cap", "why"))).startswith(
+        stream.utf8_text.decode()
+    )
 
 
 @each_api
@@ -142,8 +154,8 @@ def test_an_ending_at_the_guards_limit_is_a_cut_and_one_at_the_clients_is_not(pr
 def test_half_a_tool_call_or_an_unsigned_thought_never_reaches_the_client(proxy, world, api, kind):
     world.reply = lambda: itertools.chain(text("Let me see."), endless(kind))
     body = proxy(model=SMALL | {"thinking_tokens": 50}).call(PATHS[api], request(api)).body
-    assert said(api, body).startswith("Let me see.\n\n[Shearpin cut")
-    # The other two send thinking as plain text, which needs no signature.
+    assert read_stream_text(api, body).startswith("Let me see.\n\n[Shearpin cut")
+    # The other two APIs send thinking as plain text, which needs no signature.
     assert b"w0 " not in body or (kind == "thought" and api in ("chat", "gemini"))
 
 
@@ -238,14 +250,16 @@ def with_calls(api, results, asked_after=False):
 @each_api
 def test_a_cycle_of_tool_calls_is_broken_without_asking_the_model(proxy, world, api):
     guard = proxy()
-    assert "it called run 5 times over" in said(api, guard.call(PATHS[api], with_calls(api, ["no"] * 5)).body)
+    assert "it called run 5 times over" in read_stream_text(
+        api, guard.call(PATHS[api], with_calls(api, ["no"] * 5)).body
+    )
     assert world.asked == []
     sound = (["no"] * 4, [f"{n}%" for n in range(30)], ["status: pending"] * 30)
     for body in (
         *(with_calls(api, results) for results in sound),
         with_calls(api, ["no"] * 5, asked_after=True),
     ):
-        assert said(api, guard.call(PATHS[api], body).body) == "Hello there."
+        assert read_stream_text(api, guard.call(PATHS[api], body).body) == "Hello there."
 
 
 def test_longer_cycles_are_broken_and_polling_has_a_limit_of_its_own():
@@ -266,7 +280,7 @@ def test_an_interrupt_ends_the_reply_validly_and_is_not_held_against_the_bot(pro
         with guard.open(PATHS[api], request(api)) as stream:
             first = stream.readline()
             assert json.loads(guard.control("interrupt").body) == {"interrupted": 1}
-            assert said(api, first + stream.read()).endswith("a person wrote.]")
+            assert read_stream_text(api, first + stream.read()).endswith("a person wrote.]")
         wait_for(lambda: not world.streaming)
 
 

@@ -29,8 +29,8 @@ while True:
 """
 
 
-def listen(bursts):
-    """Feeds each (time, text), and returns the first time at which the output has run away."""
+def find_runaway_time(bursts):
+    """Feed each (time, text) to the monitor, and return the first time at which the output has run away."""
     now = 0
     chatter = PlainOutputMonitor(lambda: now)
     for now, text in bursts:
@@ -42,17 +42,26 @@ def listen(bursts):
 
 def test_plain_output_must_keep_degenerating_to_end_a_turn():
     lines = list(generate_runaway_reply(9000))
-    assert PERSISTENCE <= listen((number / 10, line) for number, line in enumerate(lines)) < 3 * PERSISTENCE
-    assert listen((tick / 10, "y\n" * 50_000) for tick in range(200)) == PERSISTENCE
-    assert listen((burst * 30 + tick / 10, SPIRAL) for burst in range(5) for tick in range(30)) is None
     assert (
-        listen((n / 10, f"tests/test_{n * 7919 % 1009}.py::test_case[{n}] PASSED\n") for n in range(900))
+        PERSISTENCE
+        <= find_runaway_time((number / 10, line) for number, line in enumerate(lines))
+        < 3 * PERSISTENCE
+    )
+    assert find_runaway_time((tick / 10, "y\n" * 50_000) for tick in range(200)) == PERSISTENCE
+    assert (
+        find_runaway_time((burst * 30 + tick / 10, SPIRAL) for burst in range(5) for tick in range(30))
+        is None
+    )
+    assert (
+        find_runaway_time(
+            (n / 10, f"tests/test_{n * 7919 % 1009}.py::test_case[{n}] PASSED\n") for n in range(900)
+        )
         is None
     )
 
 
 @pytest.mark.parametrize(
-    ("name", "said", "tool_output"),
+    ("name", "event", "tool_output"),
     [
         (
             "claude",
@@ -77,11 +86,11 @@ def test_plain_output_must_keep_degenerating_to_end_a_turn():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_models_words_run_away_and_a_tools_output_does_not(tmp_path, name, said, tool_output):
+def test_a_models_words_run_away_and_a_tools_output_does_not(tmp_path, name, event, tool_output):
     reader = PRESETS[name].reader(Turn("run", 1, tmp_path, tmp_path, {"HOME": str(tmp_path)}))
     reader.feed(json.dumps(tool_output).encode() + b"\n", stderr=False)
     assert reader.runaway is None
-    reader.feed(json.dumps(said).encode() + b"\n", stderr=False)
+    reader.feed(json.dumps(event).encode() + b"\n", stderr=False)
     assert "false endings" in reader.runaway
 
 
@@ -131,7 +140,7 @@ def test_each_real_agents_traffic_is_capped(project, name):
         project.env |= real_agents.agent_env(name, project.base)
         flags = ["--model", real_agents.MODELS[name]]
     if name == "claude":
-        # Its settings win over its variables, and must not lead it around the guard.
+        # The agent's settings win over its variables, and must not lead it around the guard.
         settings = {"env": {"ANTHROPIC_BASE_URL": project.env.pop("ANTHROPIC_BASE_URL")}}
         project.commit({".claude/settings.json": json.dumps(settings)})
     script = [say(" ".join(f"word{number}" for number in range(500)))]

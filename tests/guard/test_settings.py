@@ -7,7 +7,7 @@ import socket
 
 import pytest
 from click.testing import CliRunner
-from guard.guards import ROOT, documented
+from guard.guards import ROOT, read_documented_code
 
 from shearpin.cli.guard import command
 from shearpin.core.errors import UsageError
@@ -19,34 +19,38 @@ from shearpin.specfile.guard_file import load_guard
 EXAMPLES = ROOT / "examples/guard"
 
 
-def loaded(tmp_path, text, encoding="utf-8"):
+def load_settings(tmp_path, text, encoding="utf-8"):
     (tmp_path / "guard.toml").write_text(text, encoding)
     return load_guard(tmp_path / "guard.toml", {})
 
 
 def test_the_manual_gives_the_defaults_and_its_example_runs(tmp_path):
-    assert loaded(tmp_path, documented("## Settings")).model_dump() == GuardSpec().model_dump()
+    assert (
+        load_settings(tmp_path, read_documented_code("## Settings")).model_dump() == GuardSpec().model_dump()
+    )
     assert load_guard(EXAMPLES / "openclaw.toml", {}).chat.owners == ("1234",)
-    exec(documented("## In process"), names := {})
+    exec(read_documented_code("## In process"), names := {})
     assert names["ruling"].allowed
 
 
 def test_a_file_as_people_save_and_type_it(tmp_path):
-    chat = loaded(tmp_path, '[chat]\r\nowners = 1234\r\nstop_words = "halt"\r\n', "utf-16").chat
+    chat = load_settings(tmp_path, '[chat]\r\nowners = 1234\r\nstop_words = "halt"\r\n', "utf-16").chat
     assert (chat.owners, chat.stop_words) == (("1234",), ("halt",))
 
 
 def test_the_start_says_when_an_owner_is_a_name(tmp_path):
     (row,) = [
         row
-        for row in list_safeguards(loaded(tmp_path, '[chat]\nowners = [1, "alice", "slack:U1"]'), wraps=True)
+        for row in list_safeguards(
+            load_settings(tmp_path, '[chat]\nowners = [1, "alice", "slack:U1"]'), wraps=True
+        )
         if "owner" in row.name
     ]
     assert row.says.endswith("(chat.owners); alice is no user id, and a name matches nobody")
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         ("[chat]\nper_minut = 3", ":2: unknown key `per_minut` in [chat]; did you mean `per_minute`?"),
         ("max_output_tokens = 9", "it belongs under [model]"),
@@ -62,14 +66,14 @@ def test_the_start_says_when_an_owner_is_a_name(tmp_path):
         ('name = "../x"', "letters, digits"),
     ],
 )
-def test_a_fault_is_named_with_its_line(tmp_path, text, said):
+def test_a_fault_is_named_with_its_line(tmp_path, text, message):
     with pytest.raises(UsageError) as error:
-        loaded(tmp_path, text)
-    assert said in str(error.value) and "hunter2" not in str(error.value)
+        load_settings(tmp_path, text)
+    assert message in str(error.value) and "hunter2" not in str(error.value)
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "message"),
     [
         ("--upstream openai", "NAME=URL"),
         ("--upstream irc=http://127.0.0.1:1", "--upstream irc: there is no such route"),
@@ -80,12 +84,12 @@ def test_a_fault_is_named_with_its_line(tmp_path, text, said):
         ("-- 'python bot.py'", "sh -c"),
     ],
 )
-def test_bad_usage_starts_nothing(tmp_path, monkeypatch, flags, said):
+def test_bad_usage_starts_nothing(tmp_path, monkeypatch, flags, message):
     monkeypatch.setenv("SHEARPIN_HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         error = CliRunner().invoke(command, flags.format(taken=taken.getsockname()[1])).exception
-    assert isinstance(error, UsageError) and said in str(error)
+    assert isinstance(error, UsageError) and message in str(error)
 
 
 def test_the_service_files_give_a_command_line_that_the_guard_takes():

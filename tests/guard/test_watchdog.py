@@ -1,4 +1,4 @@
-"""The real command, with real processes to kill."""
+"""These tests run the real `shearpin guard` command, with real processes to kill."""
 
 import http.client
 import json
@@ -27,8 +27,8 @@ echo $$ >> $OUT/pids; exec sleep 600
 """
 
 
-def stubborn(guard, project, **more):
-    """A guard over a command that has got away from its parent, and that command's processes."""
+def start_stubborn_command(guard, project, **more):
+    """Guard a command that has escaped from its parent. Return the guard, and the command's processes."""
     pids = project.out / "pids"
     pids.write_text("")
     started = guard("sh", "-c", STUBBORN, "--token", "secret-token", TELEGRAM_TOKEN, **more)
@@ -36,7 +36,7 @@ def stubborn(guard, project, **more):
     return started, [process_tree.identify(int(pid)) for pid in pids.read_text().split()]
 
 
-def dead(family):
+def are_all_dead(family):
     return not any(map(process_tree.is_alive, family))
 
 
@@ -47,12 +47,17 @@ def refuses_connections(guard):
 
 
 def test_the_watchdog_kills_a_flood_and_the_report_keeps_what_was_withheld(guard, project, world):
-    started, family = stubborn(guard, project)
+    started, family = start_stubborn_command(guard, project)
     with suppress(ConnectionError, http.client.HTTPException):
         for number in range(11):
             started.post("telegram", f"Message {number} \x1b[2J[bold] of {TELEGRAM_TOKEN}")
     end = started.finish()
-    assert (end.code, dead(family), len(world.texts()), len(world.texts(notices=True))) == (5, True, 5, 1)
+    assert (end.code, are_all_dead(family), len(world.texts()), len(world.texts(notices=True))) == (
+        5,
+        True,
+        5,
+        1,
+    )
     assert "off  owner's interrupt  set chat.owners" in end.err and "on   watchdog" in end.err
     report = started.report()
     assert (report["outcome"], report["latched"], report["routes"]["telegram"]["requests"]) == (
@@ -75,11 +80,11 @@ def test_the_watchdog_kills_a_flood_and_the_report_keeps_what_was_withheld(guard
 @pytest.mark.parametrize("frozen", ["proxy", "supervisor"])
 def test_stop_needs_neither_the_proxy_nor_the_watchdog(guard, project, world, frozen):
     world.reply, world.pause = endless, 0.05
-    started, family = stubborn(guard, project)
+    started, family = start_stubborn_command(guard, project)
     with started.open(PATHS["chat"], request("chat")):
         os.kill(started.live[frozen][0], signal.SIGSTOP)
         assert project.shearpin("stop", "--json").json["stopped"] == [started.id]
-        assert dead(family)
+        assert are_all_dead(family)
         wait_for(lambda: not world.streaming, 20)
     assert refuses_connections(started) and started.finish().code == 5
 
@@ -141,10 +146,10 @@ def test_the_bot_cannot_release_and_its_status_and_output_are_the_guards(guard, 
 def test_when_one_of_its_processes_dies_the_traffic_and_the_command_end(
     guard, project, victim, code, outcome
 ):
-    started, family = stubborn(guard, project)
+    started, family = start_stubborn_command(guard, project)
     os.kill(started.live[victim][0], signal.SIGKILL)
     assert started.finish().code == code
-    wait_for(lambda: dead([*family, process_tree.Process(*started.live["proxy"])]))
+    wait_for(lambda: are_all_dead([*family, process_tree.Process(*started.live["proxy"])]))
     assert refuses_connections(started)
     assert [(each["outcome"], each["latched"]) for each in project.shearpin("status", "--json").json] == [
         (outcome, False)
@@ -154,19 +159,24 @@ def test_when_one_of_its_processes_dies_the_traffic_and_the_command_end(
 @slow
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 5)])
 def test_a_signal_kills_the_command_and_sets_no_latch(guard, project, number, code):
-    started, family = stubborn(guard, project)
+    started, family = start_stubborn_command(guard, project)
     started.process.send_signal(number)
-    assert started.finish().code == code and dead(family) and not started.report()["latched"]
+    assert started.finish().code == code and are_all_dead(family) and not started.report()["latched"]
 
 
 @slow
 @pytest.mark.parametrize("wraps", [True, False])
 def test_the_http_stop(guard, project, wraps):
-    started, family = stubborn(guard, project) if wraps else (guard(), [])
+    started, family = start_stubborn_command(guard, project) if wraps else (guard(), [])
     assert started.control("stop").status == 401
     assert json.loads(started.control("stop", token=started.token).body) == {"stopped": True}
     end = started.finish()
-    assert end.code == 5 and dead(family) and started.report()["latched"] and started.token not in end.err
+    assert (
+        end.code == 5
+        and are_all_dead(family)
+        and started.report()["latched"]
+        and started.token not in end.err
+    )
     assert (started.folder / "token").stat().st_mode & 0o077 == 0
 
 
@@ -179,14 +189,14 @@ def test_with_no_command_to_kill_a_flood_only_opens_the_breaker(guard):
 
 @slow
 def test_the_stop_word_kills_a_hung_bot_and_is_not_obeyed_twice(guard, project, world):
-    started, family = stubborn(guard, project, settings=f"[chat]\nowners = [{OWNER}]\n")
+    started, family = start_stubborn_command(guard, project, settings=f"[chat]\nowners = [{OWNER}]\n")
     started.post("telegram", "Working")
     world.say("telegram", "/stop")
-    assert started.finish().code == 5 and dead(family) and "stop word" in started.report()["reason"]
+    assert started.finish().code == 5 and are_all_dead(family) and "stop word" in started.report()["reason"]
     project.shearpin("release")
-    again, family = stubborn(guard, project)
+    again, family = start_stubborn_command(guard, project)
     assert b"/stop" in again.call(f"/telegram/bot{TELEGRAM_TOKEN}/getUpdates").body
-    assert again.post("telegram", "Back again") and not dead(family)
+    assert again.post("telegram", "Back again") and not are_all_dead(family)
 
 
 @slow
@@ -234,7 +244,7 @@ def test_a_command_that_stops_answering_is_restarted_a_bounded_number_of_times(g
         port = free.getsockname()[1]
     watch = f'[watch]\nping = "http://127.0.0.1:{port}/"\ntimeout = "3s"\nstartup = "4s"\nmax_restarts = 1\n'
     started = guard(*python(HANGS.format(port=port)), settings=watch)
-    # Well past both limits, by the count of its pings.
+    # Wait until well past both time limits, measured by the number of pings.
     answered = 0
     while answered < 12:
         answered += b'"GET / HTTP' in started.process.stderr.readline()
@@ -267,5 +277,5 @@ def test_a_terminal_that_nobody_reads_does_not_keep_a_flood_alive(guard, project
     with suppress(ConnectionError, http.client.HTTPException):
         for number in range(11):
             started.post("discord", f"Message {number}")
-    wait_for(lambda: dead([command]))
+    wait_for(lambda: are_all_dead([command]))
     assert started.finish().code == 5

@@ -29,7 +29,7 @@ class World:
         self.reply = lambda: model_streams.text("Hello", " there.")
         self.limited, self.pause, self.streaming, self.events = False, 0, 0, 0
         self.answers = []
-        """Given in place of the next ones."""
+        """The server gives these responses to the next requests, in place of its usual ones."""
         self.history, self.updates, self.sockets = defaultdict(list), [], []
         self.from_bot, self.close_codes, self.conflicts = [], [], 0
         self._ids, self._polls = itertools.count(1000), 0
@@ -71,7 +71,7 @@ class World:
         return [text for _, text in self.posts if text.startswith("[Shearpin]") == notices]
 
     def say(self, service, text, by=OWNER, channel="7", **more):
-        """A person writes."""
+        """Make a person write a message."""
         self.do(self._say(service, text, by, channel, more))
 
     def drop_sockets(self, code):
@@ -234,8 +234,10 @@ class World:
         if method == "apps.connections.open":
             answer = {"url": self.url.replace("http", "ws") + "/link/?ticket=1"}
         elif method.startswith("conversations."):
-            said = self.history[channel, fields.get("ts")]
-            answer = {"messages": [m for m in said if float(m["ts"]) > float(fields.get("oldest", 0))][::-1]}
+            history = self.history[channel, fields.get("ts")]
+            answer = {
+                "messages": [m for m in history if float(m["ts"]) > float(fields.get("oldest", 0))][::-1]
+            }
         elif method == "chat.update":
             self.edits.append(fields["text"])
         elif method != "auth.test":

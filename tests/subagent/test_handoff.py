@@ -169,7 +169,7 @@ def test_nothing_is_fetched():
 
 
 @pytest.mark.parametrize(
-    ("result", "asked", "said"),
+    ("result", "asked", "message"),
     [
         ("x", {}, "say what the result must hold"),
         ("x", {"require": ""}, "cannot be required"),
@@ -183,8 +183,8 @@ def test_nothing_is_fetched():
         pytest.param("x" * (SIZE_LIMIT + 1), {"require": "url"}, "1,000 KB", id="large"),
     ],
 )
-def test_bad_usage(result, asked, said):
-    with pytest.raises(UsageError, match=said):
+def test_bad_usage(result, asked, message):
+    with pytest.raises(UsageError, match=message):
         handoff(result, **asked)
 
 
@@ -205,9 +205,9 @@ def test_the_command_reads_a_file_or_standard_input(tmp_path):
 @pytest.mark.slow
 def test_a_terminal_is_not_waited_for(project):
     ours, theirs = pty.openpty()
-    said = project.sh(f"shearpin handoff --require url < {os.ttyname(theirs)} 2>&1; echo $?")
+    message = project.sh(f"shearpin handoff --require url < {os.ttyname(theirs)} 2>&1; echo $?")
     os.close(ours), os.close(theirs)
-    assert "pipe it in" in said and said.endswith("2")
+    assert "pipe it in" in message and message.endswith("2")
 
 
 @pytest.mark.slow

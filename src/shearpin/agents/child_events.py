@@ -91,7 +91,7 @@ class ChildTranscript:
 
     @property
     def last_words(self) -> str:
-        return self._last_words or self._stderr.text()
+        return self._last_words or self._stderr.get_clean_text()
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
         if stderr:
@@ -107,7 +107,8 @@ class ChildTranscript:
         if not status or self.fatal or self.setback:
             return
         cause = (
-            tail(" ".join(self._stderr.text().splitlines()[-3:]), 400) or f"it exited with status {status}"
+            tail(" ".join(self._stderr.get_clean_text().splitlines()[-3:]), 400)
+            or f"it exited with status {status}"
         )
         if self._has_worked:
             self.warning = one_line(f"{self._name} crashed: {cause}", MAX_CAUSE)

@@ -56,11 +56,11 @@ class CommandTranscript:
 
     @property
     def activity(self) -> str:
-        return self._output.last_line()
+        return self._output.get_last_line()
 
     @property
     def last_words(self) -> str:
-        return self._output.text()
+        return self._output.get_clean_text()
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
         self._output.add(data)

@@ -55,7 +55,7 @@ class FileAccess:
         """Return the project's files under the current folder."""
         return _list_git_files("--cached")
 
-    def fingerprint(self) -> bytes:
+    def compute_fingerprint(self) -> bytes:
         """Return a digest that changes whenever the project's files do."""
         digest = hashlib.sha256()
         for name in _list_git_files("--modified"):

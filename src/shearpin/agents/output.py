@@ -28,14 +28,14 @@ class OutputTail:
         keep = 4 * MAX_LAST_WORDS
         self._data = (self._data + data[-keep:])[-keep:]
 
-    def raw(self) -> str:
+    def get_raw_text(self) -> str:
         return self._data.decode(errors="replace")
 
-    def text(self) -> str:
-        return trim_last_words(self.raw())
+    def get_clean_text(self) -> str:
+        return trim_last_words(self.get_raw_text())
 
-    def last_line(self) -> str:
-        return one_line(self.text().rpartition("\n")[2], MAX_ACTIVITY)
+    def get_last_line(self) -> str:
+        return one_line(self.get_clean_text().rpartition("\n")[2], MAX_ACTIVITY)
 
 
 class EventSplitter:

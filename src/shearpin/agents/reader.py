@@ -99,7 +99,7 @@ class PresetTranscript(ABC):
             self._note_failed_start(
                 self._get_raw_output() or f"it exited with status {status} and gave no reason"
             )
-        elif not counted and (status == 0 or (self._stdout.text() and not self._has_seen_event)):
+        elif not counted and (status == 0 or (self._stdout.get_clean_text() and not self._has_seen_event)):
             self.warning = self.warning or (
                 f"{self.program}'s usage could not be read, so this turn counts toward no token or cost "
                 "limit. docs/agents.md names the version that is known to work"
@@ -111,8 +111,8 @@ class PresetTranscript(ABC):
     def _get_raw_output(self) -> str:
         """Return the end of standard error or, if the agent printed no events, of standard output."""
         if self._has_seen_event:
-            return self._stderr.text()
-        return self._stderr.text() or self._stdout.text()
+            return self._stderr.get_clean_text()
+        return self._stderr.get_clean_text() or self._stdout.get_clean_text()
 
     def _set_last_words(self, text: str) -> None:
         self._last_words = trim_last_words(text) or self._last_words

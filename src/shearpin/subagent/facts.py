@@ -34,7 +34,7 @@ def find_labelled_value(result: SubagentResult, name: str, last_words: Collectio
     If there are such fields, only they are searched. When a result says `URL: N/A`, a link to some manual
     elsewhere in it must not count as the URL.
     """
-    values = result.values(name) or [
+    values = result.find_values(name) or [
         field.value for field in result.fields if field.name and field.name[-1] in last_words
     ]
     if not values:
@@ -61,7 +61,7 @@ def find_url(result: SubagentResult) -> FoundFact | MissingFact:
 
 
 def find_field(result: SubagentResult, name: str) -> FoundFact | MissingFact:
-    values = result.values(name)
+    values = result.find_values(name)
     if real := [value for value in values if not is_placeholder(value)]:
         return FoundFact(real[-1])
     if values:

@@ -43,7 +43,7 @@ class SubagentResult:
     flaw: str | None
     """A reason why facts may seem to be missing: the result is empty, or its JSON is broken."""
 
-    def values(self, name: str) -> list[JsonValue]:
+    def find_values(self, name: str) -> list[JsonValue]:
         wanted = split_name(name)
         return [field.value for field in self.fields if field.name == wanted]
 

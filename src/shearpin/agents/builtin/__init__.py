@@ -44,7 +44,7 @@ class BuiltinAgent:
         provider = PROVIDERS[self.settings.provider]
         return {
             "OPENAI_API_BASE": "",
-            provider.guarded_by: find_server_url(self.settings, env) or provider.own_url,
+            provider.guarded_by: find_server_url(self.settings, env) or provider.provider_url,
         }
 
     def launch(self, turn: Turn) -> Launch:

@@ -19,13 +19,13 @@ from shearpin.guard.routes import MODELS
 
 @dataclass(frozen=True)
 class ModelProvider:
-    keys: tuple[str, ...] = ()
+    key_variables: tuple[str, ...] = ()
     """The variables that may hold the provider's API key."""
     url_variable: str = ""
     default_url: str | None = None
     guarded_by: str = "OPENAI_BASE_URL"
     """The base-URL variable of the guard's route that carries this provider's traffic."""
-    own_url: str = ""
+    provider_url: str = ""
     """The provider's server, if that is not the route's usual upstream."""
 
 
@@ -36,7 +36,7 @@ PROVIDERS = {
     "google": ModelProvider(
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"), "GOOGLE_GEMINI_BASE_URL", guarded_by="GOOGLE_GEMINI_BASE_URL"
     ),
-    "openrouter": ModelProvider(("OPENROUTER_API_KEY",), own_url="https://openrouter.ai/api/v1"),
+    "openrouter": ModelProvider(("OPENROUTER_API_KEY",), provider_url="https://openrouter.ai/api/v1"),
     "ollama": ModelProvider((), "OLLAMA_BASE_URL", "http://127.0.0.1:11434/v1"),
 }
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -91,7 +91,7 @@ def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> BuiltinSettings:
             settings = settings.model_copy(update={"thinking_tokens": 0})
     if not find_key_variable(settings, env) and not find_server_url(settings, env):
         raise MachineError(
-            f"the built-in agent has no key for {provider}. Set {PROVIDERS[provider].keys[0]}, "
+            f"the built-in agent has no key for {provider}. Set {PROVIDERS[provider].key_variables[0]}, "
             "or name a local server with --base-url"
         )
     return settings
@@ -101,7 +101,7 @@ def find_key_variable(settings: BuiltinSettings, env: Mapping[str, str]) -> str 
     """Return the variable that holds the key to send, or None if no key will be sent."""
     if not settings.sends_key:
         return None
-    return next(filter(env.get, PROVIDERS[settings.provider].keys), None)
+    return next(filter(env.get, PROVIDERS[settings.provider].key_variables), None)
 
 
 def _may_send_key(base_url: str | None, name: str, env: Mapping[str, str]) -> bool:
@@ -113,7 +113,7 @@ def _may_send_key(base_url: str | None, name: str, env: Mapping[str, str]) -> bo
     if base_url is None:
         return True
     provider = PROVIDERS[name]
-    provider_url = provider.own_url or next(
+    provider_url = provider.provider_url or next(
         route.origin for route in MODELS.values() if provider.guarded_by in route.variables
     )
     return _parse_host(base_url) in (

@@ -124,7 +124,9 @@ class ModelClient:
                 )
             case exceptions.ModelAuthenticationError():
                 # The server's own words are left out, since they may quote a part of the key.
-                variable = self._key_variable or next(iter(PROVIDERS[provider].keys), "key, with openai:NAME")
+                variable = self._key_variable or next(
+                    iter(PROVIDERS[provider].key_variables), "key, with openai:NAME"
+                )
                 return EndTurn("fatal", f"{provider} refused the key for {name}. Set a valid {variable}")
             case exceptions.ModelNotFoundError() if self._answer_count:
                 return EndTurn("overload", cause)

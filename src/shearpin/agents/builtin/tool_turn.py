@@ -99,7 +99,7 @@ def _perform_call(
     call: ToolCallPart, model: ModelClient, files: FileAccess, repeats: RepeatCounter
 ) -> ToolReturnPart:
     result = model.mask_key(tools.perform_call(call, files, model.settings))
-    count = repeats.count(call, result, files.fingerprint())
+    count = repeats.count(call, result, files.compute_fingerprint())
     if count > 1:
         raise EndTurn("warning", f"the model was cut off: it kept repeating a call of {call.tool_name}")
     if count:

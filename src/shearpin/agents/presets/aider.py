@@ -127,7 +127,7 @@ class AiderReader(PresetTranscript):
         return ""
 
     def _handle_exit(self, status: int | None) -> None:
-        *earlier, rest = _BETWEEN_REPLIES.split(self._stdout.raw())
+        *earlier, rest = _BETWEEN_REPLIES.split(self._stdout.get_raw_text())
         if self._answered and earlier and not self._failure_explained:
             self._set_last_words(earlier[-1])
         # Believe an error in the output only after a request that got no answer. Otherwise the model may have

@@ -64,7 +64,7 @@ class GeminiReader(PresetTranscript):
     def feed(self, data: bytes, *, stderr: bool) -> None:
         # No event reports paid credits, so look for the notice on standard error. Only Gemini CLI itself
         # writes there.
-        if stderr and CREDITS_NOTICE in self._stderr.raw() + data.decode(errors="replace"):
+        if stderr and CREDITS_NOTICE in self._stderr.get_raw_text() + data.decode(errors="replace"):
             self.quota = Quota(overage=True)
             self.warning = (
                 "gemini is set to spend paid credits, which needs --allow-overage. "
@@ -110,7 +110,9 @@ class GeminiReader(PresetTranscript):
     def _handle_error(self, cause: str, http_status: int | None) -> None:
         if wrapped := _WRAPPED.match(cause):
             cause = wrapped[1]
-        if _QUOTA_SPENT.search(cause) or (http_status == 429 and "TerminalQuotaError" in self._stderr.raw()):
+        if _QUOTA_SPENT.search(cause) or (
+            http_status == 429 and "TerminalQuotaError" in self._stderr.get_raw_text()
+        ):
             self._note_failure(cause, "quota", _parse_reset_time(cause))
         elif http_status or _NO_NETWORK.search(cause):
             self._note_failure(cause, self._classify_status(http_status))

@@ -132,7 +132,7 @@ class OpencodeReader(PresetTranscript):
         if not self._vague_error:
             return
         cause = self._vague_error
-        if logged := _LOGGED.search(self._stderr.raw()):
+        if logged := _LOGGED.search(self._stderr.get_raw_text()):
             cause = logged[1]
         # After an earlier answer, an unknown model is not fatal: in an outage opencode may be unable to fetch
         # its list of models.
