@@ -96,7 +96,7 @@ class DevServers:
     def _watch_ports(self, servers: dict[int, DevServer], job: Job[T]) -> tuple[T, DevServer | None]:
         if not servers:
             return job(lambda: None), None
-        started, traffic = time.monotonic(), _Traffic(set(servers))
+        started, traffic = time.monotonic(), _PortTraffic(set(servers))
         result = job(traffic.poll)
         seconds = time.monotonic() - started
         certain, possible = traffic.find_used_ports()
@@ -106,7 +106,7 @@ class DevServers:
             if port in certain:
                 return result, servers[port]
             if _is_quiet(port, seconds):
-                traffic = _Traffic({port})
+                traffic = _PortTraffic({port})
                 result = job(traffic.poll)
                 if any(traffic.find_used_ports()):
                     return result, servers[port]
@@ -193,7 +193,7 @@ def _find_program_name(command: str) -> str:
     return names[0] if names else ""
 
 
-class _Traffic:
+class _PortTraffic:
     """This class records the connections that are made to some ports from now on, and who made them."""
 
     def __init__(self, ports: set[int]) -> None:
@@ -238,7 +238,7 @@ def _is_quiet(port: int, seconds: float) -> bool:
 
     A page that is open in the user's browser would keep making such connections.
     """
-    traffic = _Traffic({port})
+    traffic = _PortTraffic({port})
     time.sleep(min(seconds, _LONGEST_QUIET_SECONDS))
     return not any(traffic.find_used_ports())
 
