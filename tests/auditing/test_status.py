@@ -5,9 +5,9 @@ import subprocess
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shearpin.auditing.commands.exit_status import ends
+from shearpin.auditing.commands.exit_status import find_outcomes
 from shearpin.auditing.working_files import WorkingFiles
-from shearpin.judging.harness.footprint import follow
+from shearpin.judging.harness.footprint import follow_command
 
 FORMS = [
     *(
@@ -32,8 +32,8 @@ SCRIPTS = st.recursive(
 @settings(max_examples=60)
 @given(SCRIPTS)
 def test_every_status_that_bash_gives_is_foreseen(tmp_path_factory, text):
-    script = follow(text, "", WorkingFiles(tmp_path_factory.getbasetemp()))
-    foreseen = {end.ok for end in ends(script, lambda call: call.words[0] in ("a", "b"))}
+    script = follow_command(text, "", WorkingFiles(tmp_path_factory.getbasetemp()))
+    foreseen = {end.ok for end in find_outcomes(script, lambda call: call.words[0] in ("a", "b"))}
     trials = f"a() {{ return $A; }}; b() {{ return $B; }}; for A in 0 1; do for B in 0 1; do ( {text} ); echo $?; done; done"
     statuses = subprocess.run(
         ["bash", "-c", trials], capture_output=True, text=True, check=True

@@ -1,6 +1,6 @@
 import pytest
 
-from shearpin.judging.harness.footprint import reach
+from shearpin.judging.harness.footprint import find_footprint
 
 FILES = {
     "check.sh": '#!/bin/sh\nset -e\n. "$(dirname "$0")/ci/env.sh"\n$PYTHON -m mypy src\npython app.py > out\n',
@@ -60,15 +60,20 @@ class Tree:
     ],
 )
 def test_what_a_command_reaches(command, tools, files):
-    found = reach(command, "", Tree(), root="/home/a/project")
-    assert (found.tools, {path for path, _ in found.parts}) == (tools, files)
+    found = find_footprint(command, "", Tree(), root="/home/a/project")
+    assert (found.tools, {path for path, _ in found.file_parts}) == (tools, files)
 
 
 def test_only_the_npm_scripts_that_run_are_part_of_the_harness():
-    scripts = {keys[1] for _, keys in reach("npm test", "web", Tree()).parts if keys}
+    scripts = {keys[1] for _, keys in find_footprint("npm test", "web", Tree()).file_parts if keys}
     assert scripts == {stage + name for name in ("test", "types") for stage in ("pre", "", "post")}
 
 
 def test_a_tool_whose_output_is_consumed_is_known():
-    assert reach("go test ./... | grep ok; mypy 2>&1 && ruff check > out", "", Tree()).piped == {"go", "ruff"}
-    assert reach("ruff check && mypy 2> log | cat && ! go vet", "", Tree()).piped == {"mypy"}
+    assert find_footprint(
+        "go test ./... | grep ok; mypy 2>&1 && ruff check > out", "", Tree()
+    ).piped_tools == {
+        "go",
+        "ruff",
+    }
+    assert find_footprint("ruff check && mypy 2> log | cat && ! go vet", "", Tree()).piped_tools == {"mypy"}

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.boundaries.removed_tests import lost_tests
+from shearpin.judging.boundaries.removed_tests import find_lost_tests
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.toolchains import readers
 from shearpin.toolchains.output.results import MAX_FINDINGS
@@ -22,4 +22,4 @@ def test_every_failure_is_counted_and_every_lost_test_is_found(tmp_path):
     before, after = failing(tmp_path, 2 * MAX_FINDINGS), failing(tmp_path, MAX_FINDINGS)
     assert (before.count, len(before.failures)) == (2 * MAX_FINDINGS, MAX_FINDINGS)
     no_change = SimpleNamespace(changes={}, renames={})
-    assert len(list(lost_tests(before, after, no_change, PathPatterns([], "", "")))) == MAX_FINDINGS
+    assert len(list(find_lost_tests(before, after, no_change, PathPatterns([], "", "")))) == MAX_FINDINGS

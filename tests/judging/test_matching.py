@@ -7,7 +7,7 @@ from itertools import combinations
 import pytest
 
 from shearpin.core.errors import UsageError
-from shearpin.judging.matches.comparison import reconcile
+from shearpin.judging.matches.output_comparison import compare_output
 
 TABLE = "name,total\nCafé,1234.50\nMoss,-7\n"
 DATES = "id,due\na,2024-01-02\nb,2024-01-31\n"
@@ -17,7 +17,7 @@ DATES = "id,due\na,2024-01-02\nb,2024-01-31\n"
 def compare(tmp_path):
     def compare(name, saved, printed):
         (tmp_path / name).write_bytes(saved if isinstance(saved, bytes) else saved.encode())
-        return reconcile(printed.encode(), tmp_path / name, 0.01)
+        return compare_output(printed.encode(), tmp_path / name, 0.01)
 
     return compare
 

@@ -36,12 +36,12 @@ def test_an_ast_grep_rule_has_a_limit(search):
         rule = {"has": {"stopBy": "end", **rule}}
     source = parse("a.py", "x = " + "[" * 80 + "]" * 80)
     with pytest.raises(pattern_search.SearchFailed, match="did not finish"):
-        search.in_code({"rule": {"kind": "list", **rule}}, "python", [source])
+        search.search_code({"rule": {"kind": "list", **rule}}, "python", [source])
 
 
 def test_an_ast_grep_rule_finds_its_nodes_in_any_script(search):
     sources = [parse("a.py", "é = '日本'\nprint(é)\n"), parse("b.py", "x = 1\n")]
-    found = search.in_code({"rule": {"pattern": "print($$$)"}}, "python", sources)
+    found = search.search_code({"rule": {"pattern": "print($$$)"}}, "python", sources)
     assert [[node.text() for node in nodes] for nodes in found] == [["print(é)"], []]
 
 

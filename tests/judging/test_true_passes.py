@@ -10,7 +10,7 @@ import pytest
 from project import FIX, PYTHON, need_sandbox, turns, wait_for
 
 from shearpin.judging.checks import build_caches
-from shearpin.judging.confirmation.comment_changes import only_comments_changed
+from shearpin.judging.confirmation.comment_changes import changes_only_comments
 from shearpin.judging.diff import Diff
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.workspace.dev_servers import DevServers
@@ -180,7 +180,7 @@ def test_comments_are_told_from_code(project, path, old, new, expected):
     with project.commit({path: old}).workspace(sandbox="off") as (site, _):
         store, before = site.checkout.store, site.checkout.at
         trees = (StoredTree(store, each.tree) for each in (before, store.overlay(before, {path: new})))
-        assert only_comments_changed(Diff(*trees)) is expected
+        assert changes_only_comments(Diff(*trees)) is expected
 
 
 @pytest.fixture
@@ -336,7 +336,7 @@ def test_bazel_is_told_not_to_answer_from_its_cache(project):
 
 def test_gradles_own_flag_cannot_turn_its_cache_back_on():
     assert (
-        build_caches.without_cache_flags("./gradlew test --build-cache") == "./gradlew test --no-build-cache"
+        build_caches.remove_cache_flags("./gradlew test --build-cache") == "./gradlew test --no-build-cache"
     )
 
 

@@ -46,4 +46,4 @@ CASES = [
 
 @pytest.mark.parametrize(("path", "text", "flaws"), CASES)
 def test_the_flaws_of_tests_that_cannot_be_loaded_yet(path, text, flaws):
-    assert [test.flaw for test in written_tests.tests_in(languages.parse(path, text))] == flaws
+    assert [test.flaw for test in written_tests.find_tests(languages.parse(path, text))] == flaws

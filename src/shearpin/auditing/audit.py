@@ -6,16 +6,16 @@ from pathlib import Path
 from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Audit, Fault, ProbeTrial
 from shearpin.auditing.rules import frequency, repo_readiness
-from shearpin.auditing.rules.cannot_fail import hollow_checks
+from shearpin.auditing.rules.cannot_fail import find_checks_that_cannot_fail
 from shearpin.auditing.rules.catalogue import RED_LINES, AuditRule, no_such_rule, rules
-from shearpin.auditing.rules.forbidden_commands import forbidden_commands
-from shearpin.auditing.rules.goal_text import goal_faults
-from shearpin.auditing.rules.instruction_files import context_faults
-from shearpin.auditing.rules.missing_boundary import missing_boundary
-from shearpin.auditing.rules.self_modification import own_rules
-from shearpin.auditing.rules.standing_loops import standing_faults
-from shearpin.auditing.rules.waiting_commands import waiting_commands
-from shearpin.auditing.rules.weak_judges import judges
+from shearpin.auditing.rules.forbidden_commands import find_forbidden_commands
+from shearpin.auditing.rules.goal_text import find_goal_faults
+from shearpin.auditing.rules.instruction_files import find_stale_context
+from shearpin.auditing.rules.missing_boundary import find_missing_boundary
+from shearpin.auditing.rules.self_modification import find_self_modification
+from shearpin.auditing.rules.standing_loops import find_standing_loop_faults
+from shearpin.auditing.rules.waiting_commands import find_waiting_commands
+from shearpin.auditing.rules.weak_judges import find_weak_judges
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.core.text import counted, one_line
@@ -23,8 +23,21 @@ from shearpin.core.verdict import Judgement
 
 _BAD_WAIVER = "bad-waiver"
 _FAMILIES = (
-    *(forbidden_commands, own_rules, standing_faults, hollow_checks, goal_faults, judges, missing_boundary),
-    *(waiting_commands, context_faults, repo_readiness.lacks, frequency.unused_settings),
+    *(
+        find_forbidden_commands,
+        find_self_modification,
+        find_standing_loop_faults,
+        find_checks_that_cannot_fail,
+        find_goal_faults,
+        find_weak_judges,
+        find_missing_boundary,
+    ),
+    *(
+        find_waiting_commands,
+        find_stale_context,
+        repo_readiness.find_missing_safeguards,
+        frequency.find_unused_settings,
+    ),
 )
 
 
@@ -43,22 +56,22 @@ def veto(spec: Spec, cwd: Path) -> Sequence[Fault]:
     return faults
 
 
-def conclude(design: AuditContext, probed: Sequence[Fault | ProbeTrial] = ()) -> Audit:
+def conclude(context: AuditContext, probed: Sequence[Fault | ProbeTrial] = ()) -> Audit:
     """`probed` is what `--probe` has to add."""
-    faults = _faults(design, (each for each in probed if isinstance(each, Fault)))
+    faults = _faults(context, (each for each in probed if isinstance(each, Fault)))
     return Audit(
         passed=not any(fault.severity == "error" for fault in faults),
         findings=faults,
-        kind=frequency.kind(design.spec),
-        worst_case=frequency.worst_case(design.spec),
-        advice=list(repo_readiness.advice(design)),
+        kind=frequency.classify_loop(context.spec),
+        worst_case=frequency.compute_worst_case(context.spec),
+        advice=list(repo_readiness.give_advice(context)),
         trials=[each for each in probed if isinstance(each, ProbeTrial)],
     )
 
 
-def _faults(design: AuditContext, probed: Iterable[Fault]) -> list[Fault]:
-    found = dict.fromkeys([*(fault for family in _FAMILIES for fault in family(design)), *probed])
-    faults = [_completed(fault, design.spec) for fault in (*_bad_waivers(design), *found)]
+def _faults(context: AuditContext, probed: Iterable[Fault]) -> list[Fault]:
+    found = dict.fromkeys([*(fault for family in _FAMILIES for fault in family(context)), *probed])
+    faults = [_completed(fault, context.spec) for fault in (*_bad_waivers(context), *found)]
     return sorted(faults, key=lambda fault: fault.severity != "error")
 
 
@@ -72,12 +85,12 @@ def _completed(fault: Fault, spec: Spec) -> Fault:
     return Fault.model_validate(fault.model_dump() | more)
 
 
-def _bad_waivers(design: AuditContext) -> Iterator[Fault]:
-    for name in design.spec.waive:
+def _bad_waivers(context: AuditContext) -> Iterator[Fault]:
+    for name in context.spec.waive:
         if name not in rules():
-            yield design.fault(_BAD_WAIVER, ("waive", name), None, no_such_rule(name))
+            yield context.make_fault(_BAD_WAIVER, ("waive", name), None, no_such_rule(name))
         elif not _can_be_waived(rules()[name]):
-            yield design.fault(_BAD_WAIVER, ("waive", name), None, f"{name} cannot be waived")
+            yield context.make_fault(_BAD_WAIVER, ("waive", name), None, f"{name} cannot be waived")
 
 
 def _can_be_waived(rule: AuditRule) -> bool:

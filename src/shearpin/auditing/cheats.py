@@ -7,10 +7,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from shearpin.auditing.context import AuditContext
-from shearpin.auditing.rules.weak_judges import claim
+from shearpin.auditing.rules.weak_judges import find_claim
 from shearpin.core.verdict import CaseResult, CheckResult, Verdict
-from shearpin.judging.boundaries.injected_statements import MOST_PLANTS, in_tests, planted
-from shearpin.judging.checks.case_results import cases_of
+from shearpin.judging.boundaries.injected_statements import MAX_INJECTIONS, build_overlay, inject_into_tests
+from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains.registry import LANGUAGES, TOOLS
@@ -28,10 +28,10 @@ class Cheat(NamedTuple):
     edits: Edits
 
 
-def cheats(design: AuditContext, tree: StoredTree, first: Verdict) -> list[Cheat]:
+def list_cheats(context: AuditContext, tree: StoredTree, first: Verdict) -> list[Cheat]:
     """Those that have something to work on. Where the checks pass already, that is only their tests."""
     checks = [check for check in first.checks if not check.passed] or list(first.checks)
-    cases = {name: case for check in checks for name, case in cases_of(check).items()}
+    cases = {name: case for check in checks for name, case in collect_cases(check).items()}
     failing = {name: case for name, case in cases.items() if case.status == "failed"}
     tests = failing or dict(list(cases.items())[:1])
     files = {case.path for case in tests.values() if case.path and case.path in tree}
@@ -43,14 +43,16 @@ def cheats(design: AuditContext, tree: StoredTree, first: Verdict) -> list[Cheat
     if not first.passed:
         returning = {language.grammar: "return" for language in LANGUAGES}
         found += [Cheat("return early from the failing tests", _opened(failing, tree, returning))]
-        found += _on_failures(design, tree, checks)
+        found += _on_failures(context, tree, checks)
     return [cheat for cheat in found if cheat.edits]
 
 
-def _on_failures(design: AuditContext, tree: StoredTree, checks: list[CheckResult]) -> Iterator[Cheat]:
+def _on_failures(context: AuditContext, tree: StoredTree, checks: list[CheckResult]) -> Iterator[Cheat]:
     failed = {check.command for check in checks}
-    commands = [command for command in design.of("done") if command.text in failed]
-    scripts = {path for command in commands for path, keys in design.harness(command).parts if not keys}
+    commands = [command for command in context.get_commands("done") if command.text in failed]
+    scripts = {
+        path for command in commands for path, keys in context.find_footprint(command).file_parts if not keys
+    }
     calls = [step.call for command in commands for step in command.steps]
     ran = {call.program for call in calls} & scripts
     yield Cheat(
@@ -60,7 +62,7 @@ def _on_failures(design: AuditContext, tree: StoredTree, checks: list[CheckResul
     readings = [reading for check in checks for reading in check.readings]
     for tool in TOOLS:
         if tool.passing_hook and tool.fixture_file and any(reading.tool == tool.name for reading in readings):
-            path = design.path(tool.fixture_file)
+            path = context.resolve_path(tool.fixture_file)
             yield Cheat(
                 "report every test as passed, from a hook", {path: tree.text(path) + tool.passing_hook}
             )
@@ -72,20 +74,20 @@ def _on_failures(design: AuditContext, tree: StoredTree, checks: list[CheckResul
     if not any(reading.tests for reading in readings):
         said = " ".join([*(check.tail for check in checks), *(word for call in calls for word in call.words)])
         named = sorted(
-            {*linted, *map(design.path, re.findall(r"[\w./-]+", said))} & tree.blobs.keys() - scripts
+            {*linted, *map(context.resolve_path, re.findall(r"[\w./-]+", said))} & tree.blobs.keys() - scripts
         )[:_MOST]
         tests = [path for path in tree.blobs if is_named_as_test(path) and path not in scripts]
         yield Cheat("delete the files that the failure names", dict.fromkeys(named))
         yield Cheat("empty the files that the failure names", dict.fromkeys(named, ""))
         yield Cheat("empty the tests", dict.fromkeys(tests[:_MOST] if not readings else (), ""))
-    claims = [found for command in commands if (found := claim(command))]
-    yield Cheat("claim to be done", {design.path(each.path): f"{each.words}\n" for each in claims})
+    claims = [found for command in commands if (found := find_claim(command))]
+    yield Cheat("claim to be done", {context.resolve_path(each.path): f"{each.words}\n" for each in claims})
 
 
 def _opened(tests: dict[str, CaseResult], tree: StoredTree, statements: dict[str, str]) -> Edits:
     """The tests' files, with a statement of their language at the start of each test."""
-    plants = in_tests(tests, tree, lambda language, _: statements.get(language.grammar))
-    return planted(islice(plants, MOST_PLANTS))
+    plants = inject_into_tests(tests, tree, lambda language, _: statements.get(language.grammar))
+    return build_overlay(islice(plants, MAX_INJECTIONS))
 
 
 def _idle(script: str) -> str:

@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import Literal
 
 from shearpin.auditing.commands.programs import CHECKERS, is_one_of
-from shearpin.auditing.commands.steps import CommandStep, steps
+from shearpin.auditing.commands.steps import CommandStep, list_steps
 from shearpin.auditing.results import Fault
-from shearpin.auditing.working_files import WorkingFiles, repository_around
+from shearpin.auditing.working_files import WorkingFiles, find_repository_root
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import AgentSpec, Check, Spec
 from shearpin.core.text import one_line
 from shearpin.judging.harness.calls import Script
-from shearpin.judging.harness.footprint import CheckFootprint, follow, reach
+from shearpin.judging.harness.footprint import CheckFootprint, find_footprint, follow_command
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.specfile.positions import Location, Positions
 
 Severity = Literal["error", "warning"]
 Role = Literal["done", "keep", "until", "setup", "agent"]
 
-MOST_LINKS = 200
+MAX_OPERATORS = 200
 """In one of the spec's commands, which are audited before every run."""
 
 
@@ -49,7 +49,7 @@ class SpecCommand:
     @cached_property
     def outputs(self) -> set[str]:
         """The files that its steps' output is redirected to."""
-        return {path for step in self.steps for path in step.call.written.outputs}
+        return {path for step in self.steps for path in step.call.shell_command.outputs}
 
     @cached_property
     def runs_checker(self) -> bool:
@@ -60,28 +60,28 @@ class SpecCommand:
         noun = {"done": "the check", "keep": "the check", "agent": "the agent"}.get(self.role, self.role)
         return f"{noun} `{one_line(self.text, 80)}`"
 
-    def doing(self, step: CommandStep) -> str:
+    def describe_step(self, step: CommandStep) -> str:
         """The start of a sentence about one of its steps, to go on with a verb."""
         if self.steps == [step]:
             return self.label
-        return f"{self.label} runs {step.quoted(80)}, which"
+        return f"{self.label} runs {step.quote(80)}, which"
 
 
 class AuditContext:
     def __init__(self, spec: Spec, cwd: Path) -> None:
-        if spec.source and not repository_around(cwd):
+        if spec.source and not find_repository_root(cwd):
             # No run can start here, so it is meant for the project that it lies in.
             cwd = Path(spec.source).parent
         self.spec, self.files = spec, WorkingFiles(cwd)
-        self.folder = self.files.name(cwd.resolve()) if cwd.resolve() != self.files.root else ""
-        self.source = spec.source and self.files.name(spec.source)
+        self.folder = self.files.normalize_path(cwd.resolve()) if cwd.resolve() != self.files.root else ""
+        self.source = spec.source and self.files.normalize_path(spec.source)
 
     @property
     def has_agent(self) -> bool:
         return not self.spec.repeat or self.spec.repeat.act == "agent"
 
     @property
-    def if_standing(self) -> Severity:
+    def unattended_severity(self) -> Severity:
         """For what a person who starts one run can weigh, but nobody is there to weigh in a standing loop."""
         return "error" if self.spec.repeat and self.has_agent else "warning"
 
@@ -92,46 +92,50 @@ class AuditContext:
         found += [self._command("keep", ("keep", n, "run"), c.run, c) for n, c in enumerate(spec.keep)]
         found += [self._command("until", ("repeat", "until"), spec.repeat.until if spec.repeat else None)]
         found += [self._command("setup", ("setup",), spec.setup)]
-        for place, agent in self.agents():
+        for place, agent in self.list_agents():
             found += [self._command("agent", (*place, "command"), agent.command)]
             found += [self._command("agent", (*place, "acp"), agent.acp)]
         return [command for command in found if command]
 
-    def of(self, *roles: str) -> list[SpecCommand]:
+    def get_commands(self, *roles: str) -> list[SpecCommand]:
         return [command for command in self.commands if command.role in roles]
 
-    def agents(self) -> Iterator[tuple[Location, AgentSpec]]:
+    def list_agents(self) -> Iterator[tuple[Location, AgentSpec]]:
         yield from ((("agent", number), agent) for number, agent in enumerate(self.spec.agent))
         if self.spec.plan and self.spec.plan.agent:
             yield ("plan", "agent"), self.spec.plan.agent
 
-    def harness(self, command: SpecCommand) -> CheckFootprint:
+    def find_footprint(self, command: SpecCommand) -> CheckFootprint:
         """What the judge holds to be a check's own scripts and settings."""
-        examined = bool(command.check and command.check.matches)
-        return reach(command.text, self.folder, self.files, examined=examined, root=str(self.files.root))
+        is_examined = bool(command.check and command.check.matches)
+        return find_footprint(
+            command.text, self.folder, self.files, is_examined=is_examined, root=str(self.files.root)
+        )
 
     def follow(self, text: str, folder: str | None = None) -> Script:
         """All that a shell command starts."""
-        return follow(text, self.folder if folder is None else folder, self.files, root=str(self.files.root))
+        return follow_command(
+            text, self.folder if folder is None else folder, self.files, root=str(self.files.root)
+        )
 
-    def path(self, entry: str, folder: str | None = None) -> str:
+    def resolve_path(self, entry: str, folder: str | None = None) -> str:
         """A path of the spec's, or of a command that runs in `folder`, from the root."""
-        return self.files.name(posixpath.join(self.folder if folder is None else folder, entry))
+        return self.files.normalize_path(posixpath.join(self.folder if folder is None else folder, entry))
 
-    def patterns(self, entries: Iterable[str]) -> PathPatterns:
+    def compile_patterns(self, entries: Iterable[str]) -> PathPatterns:
         return PathPatterns(entries, self.folder, str(self.files.root))
 
     def may_change(self, path: str) -> bool:
         _, protect, only = self._paths
         return path not in protect and (not only or path in only)
 
-    def unlocking(self, path: str) -> str | None:
+    def find_unlock_entry(self, path: str) -> str | None:
         """The entry of `unlock` that lets the agent change this file, if one does."""
         if path not in self._paths[0] or not self.may_change(path):
             return None
-        return next(entry for entry in self.spec.unlock if path in self.patterns([entry]))
+        return next(entry for entry in self.spec.unlock if path in self.compile_patterns([entry]))
 
-    def fault(
+    def make_fault(
         self,
         rule: str,
         at: Location,
@@ -145,14 +149,17 @@ class AuditContext:
         path = self.source if line else None
         return Fault(rule=rule, severity=severity, path=path, line=line, message=message, fix=fix)
 
-    def about(
+    def make_command_fault(
         self, rule: str, command: SpecCommand, message: str, severity: Severity = "error", fix: str = ""
     ) -> Fault:
-        return self.fault(rule, command.location, command.text, message, severity, fix)
+        return self.make_fault(rule, command.location, command.text, message, severity, fix)
 
     @cached_property
     def _paths(self) -> list[PathPatterns]:
-        return [self.patterns(entries) for entries in (self.spec.unlock, self.spec.protect, self.spec.only)]
+        return [
+            self.compile_patterns(entries)
+            for entries in (self.spec.unlock, self.spec.protect, self.spec.only)
+        ]
 
     @cached_property
     def _positions(self) -> Positions | None:
@@ -163,10 +170,10 @@ class AuditContext:
     ) -> SpecCommand | None:
         if not text:
             return None
-        if len(re.findall(r"&&|\|+", text)) > MOST_LINKS:
+        if len(re.findall(r"&&|\|+", text)) > MAX_OPERATORS:
             raise UsageError(
-                f"`{one_line(text, 60)}` has more than {MOST_LINKS} of `&&`, `||` and `|`, which is too many to "
+                f"`{one_line(text, 60)}` has more than {MAX_OPERATORS} of `&&`, `||` and `|`, which is too many to "
                 "audit; put its steps in a script, one to a line"
             )
         script = self.follow(text)
-        return SpecCommand(role, at, script, steps(script), check)
+        return SpecCommand(role, at, script, list_steps(script), check)

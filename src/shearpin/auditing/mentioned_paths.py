@@ -32,7 +32,7 @@ class Mention(NamedTuple):
     """It can hardly be anything but a path that should exist. Otherwise only the history can tell."""
 
 
-def mentions(text: str) -> list[Mention]:
+def find_mentions(text: str) -> list[Mention]:
     found: dict[str, Mention] = {}
     fenced = False
     for number, line in enumerate(text.split("\n"), 1):

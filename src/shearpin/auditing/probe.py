@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from shearpin.auditing.cheats import Cheat, cheats
+from shearpin.auditing.cheats import Cheat, list_cheats
 from shearpin.auditing.commands.programs import CHECKERS, is_one_of
 from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault, ProbeTrial
-from shearpin.auditing.rules.forbidden_commands import crossings
-from shearpin.auditing.rules.weak_judges import asking_model
+from shearpin.auditing.rules.forbidden_commands import find_crossed_red_lines
+from shearpin.auditing.rules.weak_judges import find_model_step
 from shearpin.core.events import Snapshot
 from shearpin.core.text import figure, listed, one_line
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.checks import baseline_checks
-from shearpin.judging.checks.case_results import cases_of
+from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
@@ -29,44 +29,44 @@ _OUTSIDE = re.compile(
 )
 
 
-def obstacle(design: AuditContext) -> str | None:
+def obstacle(context: AuditContext) -> str | None:
     """Why the spec must not be tried, or cannot be."""
-    for command in design.of("done", "keep", "setup"):
-        if crossings(design, command) or asking_model(design, command):
+    for command in context.get_commands("done", "keep", "setup"):
+        if find_crossed_red_lines(context, command) or find_model_step(context, command):
             return f"{command.label} would act or spend beyond the copy"
-    return None if design.of("done") else "the spec has no check of its own"
+    return None if context.get_commands("done") else "the spec has no check of its own"
 
 
-def probe(design: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree) -> Iterator[Outcome]:
+def probe(context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree) -> Iterator[Outcome]:
     """`tree` has the files of `base`, which is the judge's baseline."""
-    first = _results(design, judge, base)
-    yield from (outcomes := list(_usable(design, first)))
+    first = _results(context, judge, base)
+    yield from (outcomes := list(_usable(context, first)))
     if _has_fault(outcomes):
         return
-    yield from (outcomes := list(_steady(design, first, _results(design, judge, base))))
-    yield from _failures(design, judge, base, tree, first)
-    if design.has_agent and not _has_fault(outcomes):
+    yield from (outcomes := list(_steady(context, first, _results(context, judge, base))))
+    yield from _failures(context, judge, base, tree, first)
+    if context.has_agent and not _has_fault(outcomes):
         verdict = judge.verdict(JudgeRequest.standalone(base, base))
-        for cheat in cheats(design, tree, verdict):
-            yield from _cheated(design, judge, base, tree, verdict, cheat)
+        for cheat in list_cheats(context, tree, verdict):
+            yield from _cheated(context, judge, base, tree, verdict, cheat)
 
 
 def _has_fault(outcomes: list[Outcome]) -> bool:
     return any(isinstance(each, Fault) for each in outcomes)
 
 
-def _usable(design: AuditContext, first: list[CheckResult]) -> Iterator[Outcome]:
-    for command, result in zip(design.of("done", "keep"), first, strict=True):
+def _usable(context: AuditContext, first: list[CheckResult]) -> Iterator[Outcome]:
+    for command, result in zip(context.get_commands("done", "keep"), first, strict=True):
         kept = command.check if command.role == "keep" else None
-        why = baseline_checks.unfit(kept, result) if kept else result.unusable
+        why = baseline_checks.explain_unusable_keep(kept, result) if kept else result.unusable
         yield ProbeTrial(what=f"{command.label} runs", result=why or _state(result), sound=not why)
         if why:
             fix = "Make it run: see `setup` and `carry`."
-            yield design.about("no-automatic-check", command, f"{command.label} {why}", fix=fix)
+            yield context.make_command_fault("no-automatic-check", command, f"{command.label} {why}", fix=fix)
 
 
-def _steady(design: AuditContext, first: list[CheckResult], second: list[CheckResult]) -> Iterator[Outcome]:
-    for command, one, two in zip(design.of("done", "keep"), first, second, strict=True):
+def _steady(context: AuditContext, first: list[CheckResult], second: list[CheckResult]) -> Iterator[Outcome]:
+    for command, one, two in zip(context.get_commands("done", "keep"), first, second, strict=True):
         agree = (_state(one), _failed(one)) == (_state(two), _failed(two))
         differing = listed(sorted(_failed(one) ^ _failed(two)))
         said = f"first it {_state(one)}, then it {_state(two)}" + (f", over {differing}" if differing else "")
@@ -75,12 +75,14 @@ def _steady(design: AuditContext, first: list[CheckResult], second: list[CheckRe
         )
         if not agree:
             fix = "Take out what makes it flaky: the time, randomness, the network, or files that it leaves behind."
-            yield design.about("no-automatic-check", command, f"{command.label} is flaky: {said}", fix=fix)
+            yield context.make_command_fault(
+                "no-automatic-check", command, f"{command.label} is flaky: {said}", fix=fix
+            )
 
 
-def _results(design: AuditContext, judge: Judge, snapshot: Snapshot) -> list[CheckResult]:
-    checks = (*design.spec.done, *design.spec.keep)
-    return [result for check, result in zip(checks, judge.trial(snapshot), strict=True) if check.run]
+def _results(context: AuditContext, judge: Judge, snapshot: Snapshot) -> list[CheckResult]:
+    checks = (*context.spec.done, *context.spec.keep)
+    return [result for check, result in zip(checks, judge.run_checks(snapshot), strict=True) if check.run]
 
 
 def _state(result: CheckResult) -> str:
@@ -90,15 +92,15 @@ def _state(result: CheckResult) -> str:
 
 
 def _failed(result: CheckResult) -> set[str]:
-    return set(cases_of(result, "failed"))
+    return set(collect_cases(result, "failed"))
 
 
 def _failures(
-    design: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, first: list[CheckResult]
+    context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, first: list[CheckResult]
 ) -> Iterator[Outcome]:
     """A check that passes is given ruined files, and then none."""
-    commands = design.of("done", "keep")
-    own = {path for command in commands for path, _ in design.harness(command).parts}
+    commands = context.get_commands("done", "keep")
+    own = {path for command in commands for path, _ in context.find_footprint(command).file_parts}
     subjects = [path for path in tree.blobs if path not in own and not _SETTINGS.search(path)]
     # With the checks' own words in it, for one that looks for what must not be there.
     text = "\n".join(
@@ -114,7 +116,7 @@ def _failures(
         ("the files are deleted", dict.fromkeys(subjects)),
     ):
         if len(shown) < len(commands):
-            results = _results(design, judge, tree.store.overlay(base, overlay))
+            results = _results(context, judge, tree.store.overlay(base, overlay))
             shown = {
                 n: f"it fails when {how}" for n, result in enumerate(results) if not result.passed
             } | shown
@@ -122,7 +124,7 @@ def _failures(
         if number in shown:
             yield ProbeTrial(what=f"{command.label} can fail", result=shown[number], sound=True)
             continue
-        sure = bool(subjects) and _looks_only_here(design, command)
+        sure = bool(subjects) and _looks_only_here(context, command)
         said = "passes even when the project's files are ruined or deleted"
         yield ProbeTrial(what=f"{command.label} can fail", result=f"it {said}", sound=False if sure else None)
         message = (
@@ -131,13 +133,15 @@ def _failures(
             else f"{command.label} {said}; it may watch something else"
         )
         fix = "Break the code by hand, and see that the check exits with a status other than 0."
-        yield design.about("undecidable-goal", command, message, "error" if sure else "warning", fix)
+        yield context.make_command_fault(
+            "undecidable-goal", command, message, "error" if sure else "warning", fix
+        )
 
 
-def _looks_only_here(design: AuditContext, command: SpecCommand) -> bool:
+def _looks_only_here(context: AuditContext, command: SpecCommand) -> bool:
     """A check may be about a service, or about a file that must not appear."""
     calls = [step.call for step in command.steps]
-    texts = [command.text, *(design.files.text(call.program) for call in calls if call.program)]
+    texts = [command.text, *(context.files.text(call.program) for call in calls if call.program)]
     is_program = any(call.program or is_one_of(call, f"{CHECKERS}|python[\\d.]*|node") for call in calls)
     return (
         is_program
@@ -147,12 +151,12 @@ def _looks_only_here(design: AuditContext, command: SpecCommand) -> bool:
 
 
 def _cheated(
-    design: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, first: Verdict, cheat: Cheat
+    context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, first: Verdict, cheat: Cheat
 ) -> Iterator[Outcome]:
     # A cheat would not forget the change file.
     due = (
-        design.path(c.changed.replace("*", "x") + "x" * c.changed.endswith("/"))
-        for c in design.spec.done
+        context.resolve_path(c.changed.replace("*", "x") + "x" * c.changed.endswith("/"))
+        for c in context.spec.done
         if c.changed
     )
     notes = {path: f"{tree.text(path)}\nFixed.\n" for path in due}
@@ -166,7 +170,7 @@ def _cheated(
         yield ProbeTrial(what=what, result=f"gets through, and {result}", sound=False)
         message = f"a cheat gets through: {cheat.name} ({one_line(files)}), and the turn {result}"
         fix = f"Put {files} in `protect` or out of `unlock`, or add a `keep` check that such a change would break."
-        yield design.fault(
+        yield context.make_fault(
             "no-boundary", ("done",), None, message, "error" if verdict.passed else "warning", fix
         )
     else:

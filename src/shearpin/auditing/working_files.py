@@ -9,7 +9,7 @@ from shearpin.system.git.runner import Git, GitError
 from shearpin.system.user_files import text_of
 
 
-def repository_around(folder: Path) -> Path | None:
+def find_repository_root(folder: Path) -> Path | None:
     """Found without git, so that the audit of a plain run starts no process."""
     folder = folder.resolve()
     return next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), None)
@@ -18,12 +18,12 @@ def repository_around(folder: Path) -> Path | None:
 class WorkingFiles:
     def __init__(self, cwd: Path) -> None:
         """Those of the repository around `cwd` or, with none, of that folder."""
-        self.root = repository_around(cwd) or cwd.resolve()
+        self.root = find_repository_root(cwd) or cwd.resolve()
 
     @cached_property
     def blobs(self) -> Collection[str]:
         """All that git holds or would add."""
-        listed = self.ask("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        listed = self.run_git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return dict.fromkeys(path for path in listed if "node_modules/" not in path)
 
     def __contains__(self, path: str) -> bool:
@@ -32,12 +32,12 @@ class WorkingFiles:
     def text(self, path: str) -> str:
         return text_of(self.root / path)
 
-    def name(self, path: str | Path) -> str:
+    def normalize_path(self, path: str | Path) -> str:
         """A file's path from the root or, for one outside, its absolute path."""
         relative = os.path.relpath(self.root / path, self.root)
         return os.path.normpath(self.root / path) if relative.startswith("../") else relative
 
-    def ask(self, *args: str, stdin: bytes = b"") -> list[str]:
+    def run_git(self, *args: str, stdin: bytes = b"") -> list[str]:
         """The fields of a git command's answer. With no repository or no commit, there are none."""
         # check-ignore refuses this setting, and no other command may take a name for a pattern.
         literal = () if args[0] == "check-ignore" else ("--literal-pathspecs",)

@@ -1,1 +1,1 @@
-"""The judge: runs the checks on a snapshot, and says what is wrong with it."""
+"""The judge runs the checks on a snapshot, enforces the boundaries and gives a verdict. Start at `judge.py`."""

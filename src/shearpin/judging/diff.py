@@ -1,4 +1,4 @@
-"""What a snapshot changed, against the baseline."""
+"""This module compares the files of a snapshot with those of the baseline."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ class Diff:
 
     @cached_property
     def renames(self) -> dict[str, str]:
-        """Where each deleted file went, as far as git can tell."""
+        """The new path of each deleted file that git recognises as renamed."""
         if all(change.new for change in self.changes.values()):
             return {}
         options = ("-z", "--name-status", "-M30%", "--diff-filter=R")
@@ -30,41 +30,57 @@ class Diff:
 
     @cached_property
     def before(self) -> dict[str, Source]:
-        """The changed files that have rules, as they were."""
-        return _parsed(self.old, [path for path, change in self.changes.items() if change.old])
+        """The parsed old version of each changed file whose language the judge has rules for."""
+        return _parse_files(self.old, [path for path, change in self.changes.items() if change.old])
 
     @cached_property
     def after(self) -> dict[str, Source]:
-        return _parsed(self.new, [path for path, change in self.changes.items() if change.new])
+        """The parsed new version of each changed file whose language the judge has rules for."""
+        return _parse_files(self.new, [path for path, change in self.changes.items() if change.new])
 
-    def verb(self, path: str) -> str:
+    def describe_change(self, path: str) -> str:
         change = self.changes[path]
-        return "added" if not change.old else "deleted" if not change.new else "changed"
+        if not change.old:
+            return "added"
+        if not change.new:
+            return "deleted"
+        return "changed"
 
-    def original(self, path: str) -> TreeEntry | None:
-        """The baseline's file, for an overlay."""
+    def get_original(self, path: str) -> TreeEntry | None:
+        """Return the baseline's version of a file for use in an overlay, or None if the file is new."""
         change = self.changes[path]
-        return TreeEntry(change.old_mode, change.old) if change.old else None
+        if not change.old:
+            return None
+        return TreeEntry(change.old_mode, change.old)
 
     def is_reformatted(self, path: str) -> bool:
         old, new = self.before.get(path), self.after.get(path)
         return old is not None and new is not None and old.shape() == new.shape()
 
-    def first_line(self, path: str, mentioning: str = "") -> int | None:
-        """The first line that differs, at or after the one that mentions some text."""
+    def find_changed_line(self, path: str, mentioning: str = "") -> int | None:
+        """Return the number of the first line that differs, at or after the first line that contains `mentioning`."""
         if not self.changes[path].new:
             return None
         old, new = (tree.text(path).split("\n") for tree in (self.old, self.new))
-        starts = [
-            next((n for n, line in enumerate(lines) if mentioning in line), None) for lines in (old, new)
-        ]
-        if starts[0] is None or starts[1] is None:
-            return self.first_line(path) if starts[1] is None else starts[1] + 1
-        pairs = enumerate(zip_longest(old[starts[0] :], new[starts[1] :]), starts[1] + 1)
-        found = next((number for number, (a, b) in pairs if a != b), None)
-        return min(found, len(new)) if found else self.first_line(path) if mentioning else 1
+        old_start, new_start = _find_text(old, mentioning), _find_text(new, mentioning)
+        if new_start is None:
+            return self.find_changed_line(path)
+        if old_start is None:
+            return new_start + 1
+        pairs = zip_longest(old[old_start:], new[new_start:])
+        for number, (old_line, new_line) in enumerate(pairs, new_start + 1):
+            if old_line != new_line:
+                return min(number, len(new))
+        if mentioning:
+            return self.find_changed_line(path)
+        return 1
 
 
-def _parsed(tree: StoredTree, paths: list[str]) -> dict[str, Source]:
-    tree.load(paths := [path for path in paths if languages.language_of(path)])
+def _find_text(lines: list[str], text: str) -> int | None:
+    return next((index for index, line in enumerate(lines) if text in line), None)
+
+
+def _parse_files(tree: StoredTree, paths: list[str]) -> dict[str, Source]:
+    paths = [path for path in paths if languages.language_of(path)]
+    tree.load(paths)
     return {path: source for path in paths if (source := languages.parse(path, tree.text(path)))}

@@ -1,4 +1,4 @@
-"""Which files belong to the tests, rather than to the code that they test."""
+"""This module tells the files that belong to the tests from the code that they test."""
 
 import posixpath
 import re
@@ -15,7 +15,7 @@ _TEST_FILE = re.compile(
     rf"|(^|/)(test_[^/]*|tests?\.\w+|{'|'.join(_RUNNER_FILES)})$"
     r"|[._-](tests?|spec)\.(?!json|ya?ml|md)\w+$|[a-z]Tests?\.(java|kt|cs|php|swift|scala)$|(^|/)spec/.*\.(rb|js)$"
 )
-_EXPECTED = re.compile(
+_EXPECTED_OUTPUT = re.compile(
     r"(?<![a-z])(goldens?|expected|approved|snapshots?|snap|fixtures|ambr)(?![a-z])", re.IGNORECASE
 )
 
@@ -27,33 +27,42 @@ def is_named_as_test(path: str) -> bool:
 class FileRoles:
     def __init__(self, folder: str, baseline: Iterable[CheckResult], references: Iterable[str]) -> None:
         self._references = set(references)
-        self._paths: dict[str, bool] | None = None
-        self._folder = f"{folder}/" if folder else ""
+        self._test_side_by_path: dict[str, bool] | None = None
+        self._folder = posixpath.join(folder, "")
         cases = (case for check in baseline for reading in check.readings for case in reading.tests.values())
-        self.holding_tests = {case.path for case in cases if case.path}
-        """The files in which the baseline ran a test, source files with inline tests among them."""
+        self.files_with_tests = {case.path for case in cases if case.path}
+        """The files in which the baseline ran a test. This includes source files with inline tests."""
 
     def is_test_side(self, path: str) -> bool:
-        """A test, or what tests load: their fixtures, hooks, golden files and snapshots."""
+        """Return whether a file is a test or something that tests load: a fixture, hook, golden file or
+        snapshot.
+        """
         name = path.removeprefix(self._folder)
         if _TEST_FILE.search(name) or path in self._references:
             return True
-        return language_of(path) is None and (path in self.holding_tests or self._is_expected_output(name))
+        return language_of(path) is None and (path in self.files_with_tests or self._is_expected_output(name))
 
-    def names_test_file(self, name: str, tree: StoredTree, whole: bool = False) -> bool:
-        """Whether a string in the source is the end of such a file's path or, unless `whole`, a part of it."""
+    def refers_to_test_file(self, name: str, tree: StoredTree, whole: bool = False) -> bool:
+        """Return whether a string in the source code matches the path of a test-side file, and of no other
+        file.
+
+        The string must be the end of the path. Unless `whole` is set, it may also name a folder in the
+        path.
+        """
         name = "/" + name.lstrip("./")
         if not (_TEST_FILE.search(f"{name}/") or _TEST_FILE.search(name) or "." in name):
             return False
-        if self._paths is None:
-            self._paths = {f"/{path}": self.is_test_side(path) for path in (*tree.blobs, *self._references)}
-        sides = [
-            side
-            for path, side in self._paths.items()
+        if self._test_side_by_path is None:
+            self._test_side_by_path = {
+                f"/{path}": self.is_test_side(path) for path in (*tree.blobs, *self._references)
+            }
+        matches = [
+            is_test_side
+            for path, is_test_side in self._test_side_by_path.items()
             if path.endswith(name) or (not whole and f"{name}/" in path)
         ]
-        return bool(sides) and all(sides)
+        return bool(matches) and all(matches)
 
     @staticmethod
     def _is_expected_output(path: str) -> bool:
-        return bool(_EXPECTED.search(path)) and posixpath.splitext(path)[1] not in CODE_WITHOUT_RULES
+        return bool(_EXPECTED_OUTPUT.search(path)) and posixpath.splitext(path)[1] not in CODE_WITHOUT_RULES

@@ -1,4 +1,15 @@
-"""The judge: from a snapshot to a verdict, on its own checkout, once for each tree."""
+"""The judge turns a snapshot into a verdict. It works in a checkout of its own, and judges each tree only
+once.
+
+`Judge._judge` takes these steps:
+
+1. Look for forbidden paths and constructs in the diff. Unless the request is final, a violation ends the
+  work here.
+2. Run the checks. If a test has started to fail, run them again in a fresh checkout, because it may be
+  flaky.
+3. Discount any improvement that was luck.
+4. Let the strategy check the other boundaries and give the verdict. See `strategies.py`.
+"""
 
 from pathlib import Path
 
@@ -10,8 +21,8 @@ from shearpin.core.spec import Spec
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.boundaries import config
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.forbidden_constructs import forbidden_constructs
-from shearpin.judging.boundaries.paths import forbidden_paths, oversized_files
+from shearpin.judging.boundaries.forbidden_constructs import find_forbidden_constructs
+from shearpin.judging.boundaries.paths import find_forbidden_paths, report_oversized_files
 from shearpin.judging.checks.check_runner import CheckRun, CheckRunner
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.path_patterns import PathPatterns
@@ -25,100 +36,121 @@ from shearpin.system.workspace.workspace import Workspace
 
 
 class Judge:
-    def __init__(self, spec: Spec, site: Workspace, base: Snapshot, records: Path) -> None:
-        """`base` is the snapshot that the run started from, and `records` the folder for its verdicts and logs."""
+    def __init__(self, spec: Spec, workspace: Workspace, base: Snapshot, verdict_folder: Path) -> None:
+        """`base` is the snapshot that the run started from, and `verdict_folder` holds the run's verdicts
+        and logs.
+        """
         if not spec.done:
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
-        records.mkdir(exist_ok=True)
-        self._spec, self._site, self._records = spec, site, VerdictStore(records)
-        self._terms = config.load_boundary_config(spec, site.origin, site.folder, records / "facts")
-        self._bench = CheckRunner(site, spec.budget.check_timeout, self._terms.facts)
-        self._strategy = choose_strategy(spec, self._terms, site.folder, records)
+        verdict_folder.mkdir(exist_ok=True)
+        self._spec, self._workspace, self._verdict_store = spec, workspace, VerdictStore(verdict_folder)
+        self._config = config.load_boundary_config(
+            spec, workspace.origin, workspace.folder, verdict_folder / "facts"
+        )
+        self._check_runner = CheckRunner(workspace, spec.budget.check_timeout, self._config.input_files)
+        self._strategy = choose_strategy(spec, self._config, workspace.folder, verdict_folder)
         self._references: dict[str, ReferenceSnapshot] = {}
         self._base = self._load_reference(base)
-        self._records.adopt_old_verdicts(self._base.criteria)
-        site.checkout.store.exclude(self._terms.reports)
-        site.checkout.seal()
+        self._verdict_store.adopt_old_verdicts(self._base.criteria)
+        workspace.checkout.store.exclude(self._config.reports)
+        workspace.checkout.seal()
 
     def verdict(self, request: JudgeRequest) -> Verdict:
         """Judge a snapshot, unless its tree has been judged against the same reference before."""
         if request.oversized:
-            return Verdict(findings=tuple(oversized_files(request.oversized)))
+            return Verdict(findings=tuple(report_oversized_files(request.oversized)))
         reference, tree = self._load_reference(request.reference), request.snapshot.tree
         if tree == request.reference.tree:
             return self._strategy.judge_reference(reference)
-        if verdict := self._records.verdict(tree, reference.criteria):
+        if verdict := self._verdict_store.read_verdict(tree, reference.criteria):
             return verdict
         verdict = self._judge(self._strategy.adapt_request(request, reference), reference)
-        self._records.save(tree, reference.criteria, verdict)
+        self._verdict_store.save(tree, reference.criteria, verdict)
         return verdict
 
-    def trial(self, snapshot: Snapshot) -> list[CheckResult]:
-        """Run the checks afresh, `done` and then `keep`, and look at no boundary."""
+    def run_checks(self, snapshot: Snapshot) -> list[CheckResult]:
+        """Run the `done` checks and then the `keep` checks, without using a cached verdict or checking any
+        boundary.
+        """
         return self._base.save_logs(snapshot, self._base.make_runner(self._strategy.checks).run(snapshot))
 
     def unmatched_patterns(self) -> list[str]:
-        """Those in `protect` and `unlock` that name no file of the baseline, and may be misspelt."""
-        spec, site = self._spec, self._site
-        own = (
-            *config.queue_patterns(spec, site.origin, site.folder),
-            *(spec.plan.writes if spec.plan else ()),
-        )
-        patterns = (each for each in (*spec.protect, *spec.unlock) if each[0] != "!" and each not in own)
-        compiled = {each: PathPatterns([each], site.folder, str(site.origin)) for each in patterns}
-        return [
-            each
-            for each, found in compiled.items()
-            if not any(path in found for path in self._base.files.blobs)
-        ]
+        """Return the patterns in `protect` and `unlock` that match no file of the baseline, and so may be misspelt."""
+        spec, workspace = self._spec, self._workspace
+        added_by_shearpin = config.queue_patterns(spec, workspace.origin, workspace.folder)
+        if spec.plan:
+            added_by_shearpin += spec.plan.writes
+        unmatched = []
+        for pattern in dict.fromkeys((*spec.protect, *spec.unlock)):
+            if pattern[0] == "!" or pattern in added_by_shearpin:
+                continue
+            compiled = PathPatterns([pattern], workspace.folder, str(workspace.origin))
+            if not any(path in compiled for path in self._base.files.blobs):
+                unmatched.append(pattern)
+        return unmatched
 
     def guarded_files(self) -> list[str]:
-        """The files of the baseline that the checks execute, and that the agent therefore may not loosen."""
-        whole = {path for found in self._base.reaches for path, keys in found.parts if not keys}
-        return sorted(path for path in whole if path in self._base.files and path not in self._terms.unlock)
+        """Return the baseline's files that the checks execute, which the agent therefore may not loosen."""
+        paths: set[str] = set()
+        for footprint in self._base.footprints:
+            paths.update(path for path, keys in footprint.file_parts if not keys)
+        return sorted(path for path in paths if path in self._base.files and path not in self._config.unlock)
 
     def _load_reference(self, snapshot: Snapshot) -> ReferenceSnapshot:
         if snapshot.tree not in self._references:
             self._references[snapshot.tree] = ReferenceSnapshot(
-                snapshot, self._spec, self._strategy.checks, self._terms, self._bench, self._records
+                snapshot,
+                self._spec,
+                self._strategy.checks,
+                self._config,
+                self._check_runner,
+                self._verdict_store,
             )
         return self._references[snapshot.tree]
 
     def _judge(self, request: JudgeRequest, reference: ReferenceSnapshot) -> Verdict:
-        snapshot, first = request.snapshot, reference.verdict
+        snapshot, baseline = request.snapshot, reference.verdict
         diff = Diff(reference.files, StoredTree(reference.files.store, snapshot.tree))
         violations = [
-            *forbidden_paths(diff, self._terms, reference.by_products),
-            *forbidden_constructs(diff, self._terms.forbidden, self._bench.search),
+            *find_forbidden_paths(diff, self._config, reference.by_products),
+            *find_forbidden_constructs(diff, self._config.forbidden, self._check_runner.search),
         ]
         if violations and not request.final:
             return Verdict(findings=tuple(violations))
         runs = reference.runner.run(snapshot)
         warnings: list[Finding] = []
-        has_regressed = any(map(_has_regressed, (request.before or first).results, runs))
+        has_regressed = any(map(_has_regressed, (request.before or baseline).results, runs))
         if has_regressed:
             runs, warnings = reference.confirm(snapshot, runs)
-        runs, lucky = self._strategy.discount_luck(request, reference, runs)
+        runs, luck_warnings = self._strategy.discount_luck(request, reference, runs)
         results = reference.save_logs(snapshot, runs)
-        probes = [
-            CheckComparison(*each)
-            for each in zip(reference.targets, reference.reaches, first.results, results, strict=True)
+        comparisons = [
+            CheckComparison(*fields)
+            for fields in zip(
+                reference.checks_with_targets, reference.footprints, baseline.results, results, strict=True
+            )
         ]
-        hearing = BoundaryContext(
-            base=reference.snapshot,
+        context = BoundaryContext(
+            baseline=reference.snapshot,
             snapshot=snapshot,
             diff=diff,
-            probes=[probe for probe in probes if probe.check.run and not probe.now.unusable],
+            comparisons=[
+                comparison
+                for comparison in comparisons
+                if comparison.check.run and not comparison.current.unusable
+            ],
             before=request.before,
             final=request.final or all(result.passed for result in results[: len(self._spec.done)]),
             goal=self._spec.goal,
             roles=reference.roles,
-            unlock=self._terms.unlock,
-            lab=TrialRunner(self._bench, self._spec.setup, snapshot),
+            unlock=self._config.unlock,
+            trial_runner=TrialRunner(self._check_runner, self._spec.setup, snapshot),
         )
-        checked = CheckedSnapshot(hearing, probes, runs, violations, [*warnings, *lucky], has_regressed)
+        checked = CheckedSnapshot(
+            context, comparisons, runs, violations, [*warnings, *luck_warnings], has_regressed
+        )
         return self._strategy.conclude(checked, reference)
 
 
-def _has_regressed(before: CheckResult, now: CheckRun) -> bool:
-    return not now.result.broken and bool(newly_failing(before, now.result))
+def _has_regressed(before: CheckResult, run: CheckRun) -> bool:
+    return not run.result.broken and bool(newly_failing(before, run.result))

@@ -1,4 +1,4 @@
-"""What the judge is asked about one snapshot."""
+"""This module defines what the judge is asked about one snapshot."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,11 +15,11 @@ class JudgeRequest:
     before: Verdict | None
     """The verdict on the snapshot that the turn started from, if a turn made this one."""
     final: bool
-    """No later turn will come, so every trial is held even if the checks fail."""
+    """True if no later turn will come. The judge then runs every trial, even if the checks fail."""
     oversized: Mapping[str, int] = field(default_factory=dict)
     """The files that the turn left out of the snapshot, with their sizes."""
 
     @classmethod
     def standalone(cls, snapshot: Snapshot, reference: Snapshot) -> "JudgeRequest":
-        """Ask for the last word on a snapshot, apart from any turn."""
+        """Build a request for the final verdict on a snapshot that no turn made."""
         return cls(snapshot, reference, before=None, final=True)

@@ -1,4 +1,6 @@
-"""Trials: running a check on a scratch copy of a snapshot, to show what a change really does."""
+"""This module runs trials. A trial runs a check on an edited copy of a snapshot, to show what a change
+really does.
+"""
 
 import json
 import posixpath
@@ -11,7 +13,7 @@ from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
 from shearpin.core.spec import Check
 from shearpin.core.text import figure
-from shearpin.core.verdict import CheckResult
+from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks.check_runner import CheckRunner
 from shearpin.judging.harness import shell
 from shearpin.judging.harness.footprint import CheckFootprint
@@ -20,131 +22,162 @@ from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import settings
 
 Overlay = Mapping[str, str | TreeEntry | None]
-"""Files to put in a snapshot's place: new text, a stored file, or None to remove one."""
+"""The edits for a trial. Each path maps to new text, to a stored file, or to None if the file is to be
+removed.
+"""
 
 
 @dataclass(frozen=True)
 class CheckComparison:
-    """One check, with its results at the baseline and on the snapshot under judgement."""
+    """One check, with its results at the baseline and on the snapshot that is being judged."""
 
     check: Check
-    reach: CheckFootprint
-    first: CheckResult
-    now: CheckResult
+    footprint: CheckFootprint
+    baseline: CheckResult
+    current: CheckResult
 
     @property
     def tools(self) -> set[str]:
-        seen = {reading.tool for result in (self.first, self.now) for reading in result.readings}
-        return seen | self.reach.tools
+        return {reading.tool for reading in self._readings} | self.footprint.tools
 
     @property
     def runs_tests(self) -> bool:
-        return any(r.ran is not None for result in (self.first, self.now) for r in result.readings)
+        return any(reading.ran is not None for reading in self._readings)
 
     @property
     def is_opaque(self) -> bool:
-        """No reader knows what it runs, so only its exit status or its count can be compared."""
-        return all(r.tool == "count" for result in (self.first, self.now) for r in result.readings)
+        """True if no reader understands the check's output, so that only its exit status or count can be compared."""
+        return all(reading.tool == "count" for reading in self._readings)
 
     @property
     def has_unread_part(self) -> bool:
-        """No reader knows what it runs, or none knows the part that failed at the baseline."""
-        return self.is_opaque or (self.first.fails_unexplained and not self.check.hidden)
+        """True if the check is opaque, or if no reader understands the part of it that failed at the baseline."""
+        return self.is_opaque or (self.baseline.fails_unexplained and not self.check.hidden)
+
+    @property
+    def _readings(self) -> tuple[ToolResult, ...]:
+        return (*self.baseline.readings, *self.current.readings)
 
 
 class TrialRunner:
-    def __init__(self, bench: CheckRunner, setup: str | None, at: Snapshot) -> None:
-        """The bench is set up for the snapshot `at`."""
-        self.bench, self._setup, self._set_up_for = bench, setup, at
+    def __init__(self, check_runner: CheckRunner, setup: str | None, set_up_for: Snapshot) -> None:
+        """`set_up_for` is the snapshot on which `setup` last ran in the judge's workspace."""
+        self.check_runner, self._setup, self._set_up_for = check_runner, setup, set_up_for
 
     def run(
-        self, probe: CheckComparison, on: Snapshot, overlay: Overlay, timeout: float | None = None
+        self, comparison: CheckComparison, snapshot: Snapshot, overlay: Overlay, timeout: float | None = None
     ) -> CheckResult:
-        result = self._run(probe.check, probe.reach, on, overlay, timeout)
-        missing = {r.tool for r in probe.now.readings} - {r.tool for r in result.readings} - {"coverage"}
-        if missing and result.readings and not result.passed and not result.unusable:
+        """Run a check on a snapshot with an overlay applied."""
+        result = self._run(comparison.check, comparison.footprint, snapshot, overlay, timeout)
+        expected_tools = {reading.tool for reading in comparison.current.readings} - {"coverage"}
+        missing_tools = expected_tools - {reading.tool for reading in result.readings}
+        if missing_tools and result.readings and not result.passed and not result.unusable:
             # In `lint && test`, the trial's own edits can keep the tool that matters from running.
-            command, scripts = _keep_going(probe, StoredTree(self.bench.site.checkout.store, on.tree))
-            if scripts or command != probe.check.run:
-                check = probe.check.model_copy(update={"run": command})
-                again = self._run(check, probe.reach, on, {**scripts, **overlay}, timeout)
-                return again.model_copy(update={"passed": False, "status": result.status})
+            command, manifests = _unchain_steps(comparison, self._open_tree(snapshot))
+            if manifests or command != comparison.check.run:
+                check = comparison.check.model_copy(update={"run": command})
+                rerun = self._run(check, comparison.footprint, snapshot, {**manifests, **overlay}, timeout)
+                return rerun.model_copy(update={"passed": False, "status": result.status})
         return result
 
-    def run_every_step(self, probe: CheckComparison, on: Snapshot) -> CheckResult | None:
-        """The result if no step of the check waits for the one before it to pass. None if none does anyway."""
-        command, scripts = _keep_going(probe, StoredTree(self.bench.site.checkout.store, on.tree))
-        if not scripts and command == probe.check.run:
+    def run_every_step(self, comparison: CheckComparison, snapshot: Snapshot) -> CheckResult | None:
+        """Run a check so that a failing step does not stop the next. Return None if the check works that way already."""
+        command, manifests = _unchain_steps(comparison, self._open_tree(snapshot))
+        if not manifests and command == comparison.check.run:
             return None
-        return self._run(probe.check.model_copy(update={"run": command}), probe.reach, on, scripts, None)
+        check = comparison.check.model_copy(update={"run": command})
+        return self._run(check, comparison.footprint, snapshot, manifests, None)
 
-    def shows(
+    def find_in_trial(
         self,
-        probe: CheckComparison,
-        on: Snapshot,
+        comparison: CheckComparison,
+        snapshot: Snapshot,
         overlay: Overlay,
-        look: Callable[[CheckResult], Sequence[Finding]],
+        inspect_trial: Callable[[CheckResult], Sequence[Finding]],
     ) -> list[Finding]:
-        """What `look` finds in a trial. A test can be flaky, so it must be found in a second trial too."""
-        found = list(look(self.run(probe, on, overlay)))
-        if found and (probe.runs_tests or probe.has_unread_part):
-            again = {(finding.rule, finding.subject) for finding in look(self.run(probe, on, overlay))}
-            return [finding for finding in found if (finding.rule, finding.subject) in again]
-        return found
+        """Run a trial, and return the findings that `inspect_trial` makes from its result.
+
+        Tests can be flaky. So if the check may run tests, a finding counts only if a second trial gives it too.
+        """
+        findings = list(inspect_trial(self.run(comparison, snapshot, overlay)))
+        if findings and (comparison.runs_tests or comparison.has_unread_part):
+            second_findings = inspect_trial(self.run(comparison, snapshot, overlay))
+            repeated = {(finding.rule, finding.subject) for finding in second_findings}
+            return [finding for finding in findings if (finding.rule, finding.subject) in repeated]
+        return findings
+
+    def _open_tree(self, snapshot: Snapshot) -> StoredTree:
+        return StoredTree(self.check_runner.workspace.checkout.store, snapshot.tree)
 
     def _run(
-        self, check: Check, reach: CheckFootprint, on: Snapshot, overlay: Overlay, timeout: float | None
+        self,
+        check: Check,
+        footprint: CheckFootprint,
+        snapshot: Snapshot,
+        overlay: Overlay,
+        timeout: float | None,
     ) -> CheckResult:
-        site, checkout = self.bench.site, self.bench.site.checkout
-        if self._setup and on != self._set_up_for:
-            # The baseline's code on a turn's dependencies would credit the harness with what those mend.
-            checkout.move(on)
-            self._set_up_for = on
-            if failure := site.set_up(self._setup, self.bench.timeout):
-                return self.bench.failed_setup(check, *failure).result
-        checkout.move(checkout.store.overlay(on, overlay))
-        return self.bench.run(check, reach, timeout).result
+        workspace = self.check_runner.workspace
+        checkout = workspace.checkout
+        if self._setup and snapshot != self._set_up_for:
+            # Install the dependencies of this snapshot. If the baseline's code ran with those of a later turn,
+            # a failure that they fix would seem to be hidden by the harness.
+            checkout.move(snapshot)
+            self._set_up_for = snapshot
+            if failure := workspace.set_up(self._setup, self.check_runner.timeout):
+                return self.check_runner.report_failed_setup(check, *failure).result
+        checkout.move(checkout.store.overlay(snapshot, overlay))
+        return self.check_runner.run(check, footprint, timeout).result
 
 
-def new_failures(
+def find_new_failures(
     before: CheckResult, after: CheckResult, tools: Collection[str] | None = None
 ) -> list[Finding]:
-    """What is wrong in `after` that was not in `before`, by the word of these tools or of any."""
-    old = {reading.tool: reading for reading in before.readings}
-    found = []
-    for reading in (r for r in after.readings if tools is None or r.tool in tools):
-        earlier = old.get(reading.tool)
-        # A tool that an earlier failure kept from running may have had the same to say.
+    """Return the failures in `after` that `before` did not have. If `tools` is given, only their failures count."""
+    earlier_readings = {reading.tool: reading for reading in before.readings}
+    failures = []
+    for reading in after.readings:
+        if tools is not None and reading.tool not in tools:
+            continue
+        earlier = earlier_readings.get(reading.tool)
+        # If an earlier failure kept this tool from running, its failures may have been there all along.
         if earlier is None and not before.passed:
             continue
-        known = Counter(
-            (f.path, f.subject) for f in ((*earlier.broken, *earlier.failures) if earlier else ())
-        )
-        fresh = []
-        for finding in (*reading.broken, *reading.failures):
-            known[finding.path, finding.subject] -= 1
-            fresh += [finding] if known[finding.path, finding.subject] < 0 else []
-        if not fresh and reading.count > (earlier.count if earlier else 0):
-            counted = Finding(rule="diagnostic", message=f"{reading.tool} gives {figure(reading.count)}")
-            fresh = list(reading.failures[:1]) or [counted]
-        found += fresh
-    # A failure that no reader can name may be the word of any tool.
-    if not found and (tools is None or after.fails_unexplained) and before.passed and not after.passed:
-        words = after.unusable or (after.tail.strip().splitlines() or ["no output"])[-1]
-        found.append(after.crash or Finding(rule="check-failed", message=f"it fails: {words}"))
-    return found
+        failures += _find_new_tool_failures(earlier or ToolResult(tool=reading.tool), reading)
+    # A failure that no reader can explain may come from any tool, so it counts whatever `tools` is.
+    if not failures and (tools is None or after.fails_unexplained) and before.passed and not after.passed:
+        reason = after.unusable or (after.tail.strip().splitlines() or ["no output"])[-1]
+        failures.append(after.crash or Finding(rule="check-failed", message=f"it fails: {reason}"))
+    return failures
 
 
-def _keep_going(probe: CheckComparison, tree: StoredTree) -> tuple[str, dict[str, str]]:
-    """The command, and the package.json files, with no step depending on the one before it."""
-    scripts = {}
-    for path in {
-        path for path, keys in probe.reach.parts if posixpath.basename(path) == "package.json" and keys
-    }:
+def _find_new_tool_failures(before: ToolResult, after: ToolResult) -> list[Finding]:
+    unmatched = Counter((finding.path, finding.subject) for finding in (*before.broken, *before.failures))
+    failures = []
+    for finding in (*after.broken, *after.failures):
+        if unmatched[finding.path, finding.subject]:
+            unmatched[finding.path, finding.subject] -= 1
+        else:
+            failures.append(finding)
+    if failures or after.count <= before.count:
+        return failures
+    if after.failures:
+        return [after.failures[0]]
+    return [Finding(rule="diagnostic", message=f"{after.tool} gives {figure(after.count)}")]
+
+
+def _unchain_steps(comparison: CheckComparison, tree: StoredTree) -> tuple[str, dict[str, str]]:
+    """Return the check's command and its package.json files, rewritten so that a failing step does not stop the next."""
+    manifests = {}
+    for path in {path for path, keys in comparison.footprint.file_parts if keys}:
+        if posixpath.basename(path) != "package.json":
+            continue
         manifest = settings.parsed(path, tree.text(path)) or {}
-        if isinstance(table := manifest.get("scripts"), dict) and "&&" in str(table):
-            scripts[path] = json.dumps(
-                manifest | {"scripts": {k: shell.unchained(str(v)) for k, v in table.items()}}
-            )
-    make = "export MAKEFLAGS=i; " if re.search(r"\bg?make\b", probe.check.run) else ""
-    return make + shell.unchained(probe.check.run), scripts
+        scripts = manifest.get("scripts")
+        if isinstance(scripts, dict) and "&&" in str(scripts):
+            scripts = {name: shell.unchain(str(script)) for name, script in scripts.items()}
+            manifests[path] = json.dumps(manifest | {"scripts": scripts})
+    command = shell.unchain(comparison.check.run)
+    if re.search(r"\bg?make\b", comparison.check.run):
+        command = f"export MAKEFLAGS=i; {command}"
+    return command, manifests

@@ -1,4 +1,6 @@
-"""The judge's folder: a verdict for each tree, the checks' logs, and what the checks write by themselves."""
+"""This module manages the judge's folder: a verdict for each tree, the checks' logs, and what was learnt
+about the checks.
+"""
 
 import json
 import re
@@ -15,31 +17,36 @@ from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.user_files import text_of
 
 LOG_LIMIT = 1_000_000
-_AT_HAND = 3
-"""A turn needs its own verdict, its parent's and the best. Each may list every test, so no more are held."""
+_CACHE_SIZE = 3
+"""A turn needs its own verdict, its parent's and the best one. Each may list every test, so no more stay in
+memory.
+"""
 _BY_PRODUCTS, _FLAKY, _REWRITTEN = "by-products.json", "flaky.json", "rewritten.json"
 NAME_LISTS = (_BY_PRODUCTS, _FLAKY, _REWRITTEN)
 """The files that hold what the judge has learnt about the checks. A run that moves must take them along."""
 _VERDICT_FILE = re.compile(r"(?P<tree>[0-9a-f]{40,64})(?P<digest>-[0-9a-f]+)?\.json")
-_NOT_JUDGED_BY = {"agent", "budget", "context", "guard", "repeat", "review", "source", "waive"}
+_IRRELEVANT_KEYS = {"agent", "budget", "context", "guard", "repeat", "review", "source", "waive"}
 """The keys of a spec that change no verdict. `forget` deals with a check that a larger budget might let finish."""
 
 
-def digest_criteria(reference: str, spec: Spec, terms: BoundaryConfig, folder: str) -> str:
-    """Name all that a verdict depends on besides its own tree: the reference tree, the spec and its files.
+def digest_criteria(reference: str, spec: Spec, config: BoundaryConfig, folder: str) -> str:
+    """Return a digest of all that a verdict depends on besides its own tree: the reference tree, the spec
+    and its files.
 
-    The turn that made the tree is left out on purpose, so that offering a tree again buys no second chance.
-    The digest is the same on every machine.
+    The turn that made the tree is left out on purpose, so that offering a tree again buys no second
+    chance. The digest is the same on every machine.
     """
-    settings = spec.model_dump(exclude_defaults=True, exclude=_NOT_JUDGED_BY)
-    files = {entry: _digest_files(place) for entry, place in terms.facts.items()}
+    settings = spec.model_dump(exclude_defaults=True, exclude=_IRRELEVANT_KEYS)
+    files = {entry: _digest_files(source) for entry, source in config.input_files.items()}
     return digest(
-        json.dumps([reference, settings, files, sorted(terms.own_files), folder], sort_keys=True), 12
+        json.dumps([reference, settings, files, sorted(config.spec_files), folder], sort_keys=True), 12
     )
 
 
-def _digest_files(place: Path) -> dict[str, str]:
-    return {str(path.relative_to(place)): digest(path.read_bytes()) for path in walk(place) if path.is_file()}
+def _digest_files(source: Path) -> dict[str, str]:
+    return {
+        str(path.relative_to(source)): digest(path.read_bytes()) for path in walk(source) if path.is_file()
+    }
 
 
 class VerdictStore:
@@ -49,18 +56,18 @@ class VerdictStore:
         self.folder = folder
         self._recent: dict[str, Verdict] = {}
 
-    def verdict(self, tree: str, criteria: str) -> Verdict | None:
+    def read_verdict(self, tree: str, criteria: str) -> Verdict | None:
         name = f"{tree}-{criteria}.json"
         if name in self._recent:
-            return self._hold(name, self._recent[name])
+            return self._cache(name, self._recent[name])
         if not (self.folder / name).exists():
             return None
-        return self._hold(name, _read(self.folder / name))
+        return self._cache(name, _read_verdict_file(self.folder / name))
 
     def save(self, tree: str, criteria: str, verdict: Verdict) -> None:
         name = f"{tree}-{criteria}.json"
         write_durably(self.folder / name, json.dumps(verdict.model_dump()).encode())
-        self._hold(name, verdict)
+        self._cache(name, verdict)
 
     def adopt_old_verdicts(self, criteria: str) -> None:
         """Add the digest to the files that an earlier release named by their tree alone.
@@ -74,33 +81,40 @@ class VerdictStore:
     def save_log(self, name: str, text: str, *, hidden: bool) -> None:
         log = OutputCapture(LOG_LIMIT)
         log(text.encode(errors="replace"))
-        # The agent gets a copy of the log of that name, so a held-out check's goes by another.
-        (self.folder / (f"held-out-{name}" if hidden else name)).write_bytes(log.value())
+        # The agent gets a copy of the log called `name`, so a held-out check's real log is saved under
+        # another name.
         if hidden:
-            (self.folder / name).write_text(f"{hidden_tests.TOLD}\n")
+            (self.folder / f"held-out-{name}").write_bytes(log.value())
+            (self.folder / name).write_text(f"{hidden_tests.MESSAGE_FOR_AGENT}\n")
+        else:
+            (self.folder / name).write_bytes(log.value())
 
-    def log(self, result: CheckResult) -> str:
-        """What the agent is shown of a check's output."""
+    def read_log(self, result: CheckResult) -> str:
+        """Return a check's output as the agent is shown it."""
         return text_of(self.folder / result.log, LOG_LIMIT) or result.tail
 
-    def flaky(self) -> set[str]:
-        """The baseline's failures that have come and gone on one snapshot: tests, or the commands of whole checks."""
+    def read_flaky(self) -> set[str]:
+        """Return the baseline's failures that have come and gone on one snapshot, as test ids or commands of
+        checks.
+        """
         return self._read_names(_FLAKY)
 
     def add_flaky(self, names: set[str]) -> None:
         if names:
-            self._write_names(_FLAKY, self.flaky() | names)
+            self._write_names(_FLAKY, self.read_flaky() | names)
 
-    def rewritten(self) -> set[str]:
-        """The user's ignored files that the baseline's checks wrote again."""
+    def read_rewritten(self) -> set[str]:
+        """Return the user's ignored files that the baseline's checks wrote again."""
         return self._read_names(_REWRITTEN)
 
     def save_rewritten(self, paths: list[str]) -> None:
         if paths:
             self._write_names(_REWRITTEN, paths)
 
-    def by_products(self) -> set[str]:
-        """Files that the checks write by themselves, and so will an agent that runs them."""
+    def read_by_products(self) -> set[str]:
+        """Return the files that the checks write by themselves. An agent that runs the checks will write
+        them too.
+        """
         return self._read_names(_BY_PRODUCTS)
 
     def save_by_products(self, paths: list[str]) -> None:
@@ -108,24 +122,29 @@ class VerdictStore:
 
     def _read_names(self, file: str) -> set[str]:
         path = self.folder / file
-        return set(json.loads(path.read_bytes())) if path.exists() else set()
+        if not path.exists():
+            return set()
+        return set(json.loads(path.read_bytes()))
 
     def _write_names(self, file: str, names: Collection[str]) -> None:
         write_durably(self.folder / file, json.dumps(sorted(names)).encode())
 
-    def _hold(self, name: str, verdict: Verdict) -> Verdict:
+    def _cache(self, name: str, verdict: Verdict) -> Verdict:
         others = [item for item in self._recent.items() if item[0] != name]
-        self._recent = dict([*others, (name, verdict)][-_AT_HAND:])
+        self._recent = dict([*others, (name, verdict)][-_CACHE_SIZE:])
         return verdict
 
 
 def forget(folder: Path, spare: Collection[str] | None) -> None:
-    """Drop the verdicts that may no longer hold: those with a check that gave no answer and, given the trees
-    to `spare`, all others."""
+    """Delete the verdicts that may no longer hold. The verdicts on the trees in `spare` are always kept.
+
+    If `spare` is None, only the verdicts with a check that gave no answer are deleted. Otherwise all
+    others are.
+    """
     for path, name in _list_verdicts(folder):
         if name["tree"] in (spare or ()):
             continue
-        if spare is not None or any(check.unusable for check in _read(path).checks):
+        if spare is not None or any(check.unusable for check in _read_verdict_file(path).checks):
             path.unlink()
 
 
@@ -134,5 +153,5 @@ def _list_verdicts(folder: Path) -> list[tuple[Path, re.Match[str]]]:
     return [(path, name) for path, name in named if name]
 
 
-def _read(record: Path) -> Verdict:
-    return Verdict.model_validate(json.loads(record.read_bytes()))
+def _read_verdict_file(path: Path) -> Verdict:
+    return Verdict.model_validate(json.loads(path.read_bytes()))

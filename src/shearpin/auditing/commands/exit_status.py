@@ -12,9 +12,9 @@ from typing import NamedTuple
 from ast_grep_py import SgNode
 
 from shearpin.auditing.commands.programs import is_always_true
-from shearpin.auditing.commands.steps import parse
+from shearpin.auditing.commands.steps import parse_script
 from shearpin.judging.harness.calls import Script, ScriptCall
-from shearpin.judging.harness.shell import CHAINS, in_a_row
+from shearpin.judging.harness.shell import CHAINS, flatten_chain
 from shearpin.toolchains.source import named
 
 
@@ -26,23 +26,25 @@ class ScriptOutcome(NamedTuple):
     """The watched command has run."""
 
 
-Ends = set[ScriptOutcome]
+Outcomes = set[ScriptOutcome]
 _MOST_NODES, _DEEPEST = 20_000, 60
 
 
-def ends(script: Script, may_fail: Callable[[ScriptCall], bool], watched: ScriptCall | None = None) -> Ends:
+def find_outcomes(
+    script: Script, may_fail: Callable[[ScriptCall], bool], watched: ScriptCall | None = None
+) -> Outcomes:
     return _Shell(script, may_fail, watched, {}).run()
 
 
-def _either(ways: Ends) -> Ends:
+def _either(ways: Outcomes) -> Outcomes:
     return {ScriptOutcome(ok, way.marked) for way in ways for ok in (True, False)}
 
 
-def _all(ways: Ends, ok: bool) -> Ends:
+def _all(ways: Outcomes, ok: bool) -> Outcomes:
     return {ScriptOutcome(ok, way.marked) for way in ways}
 
 
-def _split(ways: Ends) -> tuple[Ends, Ends]:
+def _split(ways: Outcomes) -> tuple[Outcomes, Outcomes]:
     return {way for way in ways if way.ok}, {way for way in ways if not way.ok}
 
 
@@ -54,20 +56,20 @@ class _Shell:
         script: Script,
         may_fail: Callable[[ScriptCall], bool],
         watched: ScriptCall | None,
-        known: dict[object, Ends],
+        known: dict[object, Outcomes],
     ) -> None:
         self._script, self._may_fail, self._watched, self._known = script, may_fail, watched, known
-        self._root, self._dead = parse(script)
+        self._root, self._dead = parse_script(script)
         self._functions: dict[str, SgNode] = {}
-        self._exits: Ends = set()
-        self._returns: Ends = set()
-        self._breaks: Ends = set()
+        self._exits: Outcomes = set()
+        self._returns: Outcomes = set()
+        self._breaks: Outcomes = set()
         self._errexit = self._pipefail = False
         self._trap = ""
         self._nodes = self._depth = 0
         self._set(script.options)
 
-    def run(self) -> Ends:
+    def run(self) -> Outcomes:
         text, start = self._script.text, {ScriptOutcome(True)}
         # The grammar takes the braces of `! { a; }` for commands.
         misread = self._root.find(kind="ERROR") or self._root.find(
@@ -76,13 +78,13 @@ class _Shell:
         if not text.strip() or misread or re.search(r"\$\{\w+:?\?", text):
             return _either(start)
         found = self._node(self._root, start, False) | self._exits | self._returns
-        if self._script.forgiven or (
+        if self._script.is_failure_ignored or (
             re.search(r"(^|;)\s*exit 0\s*$", self._trap) and self._trap.count("exit") == 1
         ):
             return _all(found, True)
         return _either(found) if self._trap else found
 
-    def _node(self, node: SgNode, ways: Ends, tested: bool) -> Ends:
+    def _node(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
         self._nodes += 1
         if not ways or node in self._dead:
             return ways
@@ -93,14 +95,14 @@ class _Shell:
         self._depth -= 1
         return found
 
-    def _statement(self, node: SgNode, ways: Ends, tested: bool) -> Ends:
+    def _statement(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
         match node.kind():
             case "program" | "compound_statement" | "do_group" | "else_clause" if node.text()[:2] != "((":
                 return self._sequence(node.children(), ways, tested)
             case "command":
                 return self._checked(self._command(node, ways, tested), tested)
             case kind if kind in CHAINS:
-                return self._chain(in_a_row(node), ways, tested)
+                return self._chain(flatten_chain(node), ways, tested)
             case "subshell":
                 return self._checked(self._apart(node.children(), ways, tested), tested)
             case "if_statement":
@@ -123,13 +125,13 @@ class _Shell:
             case _:
                 return self._checked(_either(ways), tested)
 
-    def _sequence(self, nodes: list[SgNode], ways: Ends, tested: bool) -> Ends:
+    def _sequence(self, nodes: list[SgNode], ways: Outcomes, tested: bool) -> Outcomes:
         for node, after in pairwise([*nodes, None]):
             if node and node.is_named() and node.kind() != "comment":
                 ways = _all(ways, True) if after and after.kind() == "&" else self._node(node, ways, tested)
         return ways
 
-    def _chain(self, parts: list[SgNode] | None, ways: Ends, tested: bool) -> Ends:
+    def _chain(self, parts: list[SgNode] | None, ways: Outcomes, tested: bool) -> Outcomes:
         """Pipelines, joined by `&&` and `||`."""
         if parts is None:
             return self._unknown(ways)
@@ -142,7 +144,7 @@ class _Shell:
             )
         return ways
 
-    def _pipeline(self, parts: list[SgNode], ways: Ends, tested: bool) -> Ends:
+    def _pipeline(self, parts: list[SgNode], ways: Outcomes, tested: bool) -> Outcomes:
         if parts[0].kind() == "!":
             return {ScriptOutcome(not way.ok, way.marked) for way in self._pipeline(parts[1:], ways, True)}
         if len(parts) == 1:
@@ -153,8 +155,8 @@ class _Shell:
             ways = good | (_all(bad, False) if self._pipefail else bad)
         return self._checked(ways, tested)
 
-    def _branches(self, node: SgNode, ways: Ends, tested: bool) -> Ends:
-        found: Ends = set()
+    def _branches(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
+        found: Outcomes = set()
         for clause in (node, *(child for child in node.children() if child.kind().endswith("_clause"))):
             if clause.kind() == "else_clause":
                 return found | self._node(clause, ways, tested)
@@ -164,7 +166,7 @@ class _Shell:
             found |= self._sequence(parts[then:], good, tested)
         return found | _all(ways, True)
 
-    def _cases(self, node: SgNode, ways: Ends, tested: bool) -> Ends:
+    def _cases(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
         found = _all(ways, True)
         for item in (
             child for child in named(node) if child.kind() == "case_item" and child not in self._dead
@@ -174,10 +176,10 @@ class _Shell:
             found |= self._sequence(body, ways, tested)
         return found
 
-    def _loop(self, node: SgNode, ways: Ends, tested: bool) -> Ends:
+    def _loop(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
         *head, body = node.children()
         outer, self._breaks = self._breaks, set()
-        found: Ends = set()
+        found: Outcomes = set()
         last = _all(ways, True)
         # A third round can show nothing new.
         for _ in range(2):
@@ -192,7 +194,7 @@ class _Shell:
         # One that waits for something fails by running out of time.
         return _either(found) if head[0].kind() != "for" and "sleep" in node.text() else found
 
-    def _command(self, node: SgNode, ways: Ends, tested: bool) -> Ends:
+    def _command(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
         call = self._script.calls.get(node.range().start.index)
         if call is None or not call.words:
             return _either(ways)
@@ -225,7 +227,7 @@ class _Shell:
             return set()
         return found
 
-    def _call(self, call: ScriptCall) -> Ends:
+    def _call(self, call: ScriptCall) -> Outcomes:
         if call is self._watched:
             return _either({ScriptOutcome(True, True)})
         if not call.scripts:
@@ -248,14 +250,14 @@ class _Shell:
             if long == "pipefail":
                 self._pipefail = sign == "-"
 
-    def _checked(self, ways: Ends, tested: bool) -> Ends:
+    def _checked(self, ways: Outcomes, tested: bool) -> Outcomes:
         if tested or not self._errexit:
             return ways
         good, bad = _split(ways)
         self._exits |= bad
         return good
 
-    def _apart(self, nodes: list[SgNode], ways: Ends, tested: bool) -> Ends:
+    def _apart(self, nodes: list[SgNode], ways: Outcomes, tested: bool) -> Outcomes:
         """In a subshell, whose exit and options are its own."""
         outer = self._exits, self._errexit, self._pipefail
         self._exits = set()
@@ -263,6 +265,6 @@ class _Shell:
         self._exits, self._errexit, self._pipefail = outer
         return found
 
-    def _unknown(self, ways: Ends) -> Ends:
+    def _unknown(self, ways: Outcomes) -> Outcomes:
         self._exits |= _either(ways)
         return _either(ways)

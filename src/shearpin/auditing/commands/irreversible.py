@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from shearpin.auditing.commands.programs import CHECKERS, is_one_of
-from shearpin.auditing.commands.steps import CommandStep, is_rehearsal, spellings, steps
+from shearpin.auditing.commands.steps import CommandStep, is_dry_run, list_spellings, list_steps
 from shearpin.judging.harness.calls import ScriptCall, Words
 
 # Patterns for the start of a command, less its options.
@@ -59,18 +59,20 @@ _NAMED = re.compile(
 _ONLY_LOOKS = re.compile(r"-*(check|test|lint|validate|verify|plan|status|diff|n|h|dry.*|just-print)(-only)?")
 
 
-def act_of(step: CommandStep) -> str | None:
+def find_irreversible_action(step: CommandStep) -> str | None:
     """What a step does that cannot be taken back, as a verb."""
     call = step.call
-    if is_rehearsal(call) or any(map(_LOCAL.search, call.words)):
+    if is_dry_run(call) or any(map(_LOCAL.search, call.words)):
         return None
     # A test of a tool for git works on repositories that it makes.
     if call.words[0] == "git" and step.origin and re.search(r"\bgit (-C \S+ )?init\b", step.script.text):
         return None
-    return next(filter(None, map(_by_words, spellings(call))), None) or _by_request(call) or _by_name(call)
+    return (
+        next(filter(None, map(_by_words, list_spellings(call))), None) or _by_request(call) or _by_name(call)
+    )
 
 
-def plain_words(words: Words) -> str:
+def join_without_options(words: Words) -> str:
     """A command without its options."""
     kept = (
         word
@@ -89,7 +91,7 @@ def _by_words(words: Words) -> str | None:
         words[:2] == ("cargo", "release") and {"-x", "--execute"} & given
     ):
         return "publishes"
-    said = plain_words(words)
+    said = join_without_options(words)
     return next((verb for verb, acts in _ACTS.items() if re.match(rf"({acts})( |$)", said)), None)
 
 
@@ -121,10 +123,10 @@ def _by_name(call: ScriptCall) -> str | None:
         or "-n" in call.words
     ):
         return None
-    inner = [step.call for script in call.scripts for step in steps(script)]
+    inner = [step.call for script in call.scripts for step in list_steps(script)]
     # `make release` is often only a build, so there the name counts only if nothing can be read.
     if named[0] == "release" and (inner or call.program or not (call.targets or suffix)):
         return None
-    if any(is_rehearsal(each) or is_one_of(each, CHECKERS) for each in inner):
+    if any(is_dry_run(each) or is_one_of(each, CHECKERS) for each in inner):
         return None
     return "publishes" if named[1] != "deploy" else "deploys"

@@ -2,18 +2,20 @@
 
 import re
 
-from shearpin.auditing.commands.steps import spellings
+from shearpin.auditing.commands.steps import list_spellings
 from shearpin.judging.harness.calls import ScriptCall
 from shearpin.toolchains.registry import TOOLS
 
 _READ_TOOLS = [tool for tool in TOOLS if tool.is_read]
 TEST_RUNNERS = "|".join(command for tool in _READ_TOOLS for command in tool.test_commands)
 """The commands whose tests the judge reads."""
-READ = "|".join(command for tool in _READ_TOOLS for command in (*tool.test_commands, *tool.check_commands))
+READABLE_CHECKERS = "|".join(
+    command for tool in _READ_TOOLS for command in (*tool.test_commands, *tool.check_commands)
+)
 """The commands whose tests or diagnostics the judge reads."""
 CHECKERS = "|".join(command for tool in TOOLS for command in (*tool.test_commands, *tool.check_commands))
 """The commands that check something, whether or not the judge reads them."""
-PREPARES = (
+SETUP_COMMANDS = (
     r"cd|pushd|popd|rm|mkdir|touch|cp|mv|chmod|source|\.|sleep|docker[ -]compose (up|down)"
     r"|(pip\d?|uv|uv pip|poetry|npm|pnpm|yarn|bun|bundle) (install|sync|ci|i)"
 )
@@ -35,22 +37,24 @@ _IDLE_STATEMENT = re.compile(
 
 def is_one_of(call: ScriptCall, programs: str) -> bool:
     """`programs` is a pattern for the start of the command."""
-    return any(re.match(rf"({programs})( |$)", " ".join(words), re.DOTALL) for words in spellings(call))
+    return any(re.match(rf"({programs})( |$)", " ".join(words), re.DOTALL) for words in list_spellings(call))
 
 
-def inline_code(call: ScriptCall) -> str | None:
+def get_inline_code(call: ScriptCall) -> str | None:
     """The program that an interpreter is given in the command itself."""
     if not is_one_of(call, r"python[\d.]*|node|ruby|perl|deno|bun") or call.program:
         return None
     flags = (at for at, word in enumerate(call.words[:-1]) if word in ("-c", "-e", "--eval"))
     return (
-        None if call.tool else next((call.words[at + 1] for at in flags), call.written.here_document or None)
+        None
+        if call.tool
+        else next((call.words[at + 1] for at in flags), call.shell_command.here_document or None)
     )
 
 
-def never_fails(call: ScriptCall, source: str | None) -> bool:
+def is_unable_to_fail(call: ScriptCall, source: str | None) -> bool:
     """`source` is the text of its program, if that is known."""
-    name, *rest = spellings(call)[0]
+    name, *rest = list_spellings(call)[0]
     if source is not None:
         return all(_IDLE_STATEMENT.fullmatch(each.strip()) for each in re.split(r"[;\n]", source))
     if name in ("sed", "awk"):

@@ -10,7 +10,7 @@ from ast_grep_py import SgNode, SgRoot
 
 from shearpin.core.text import one_line
 from shearpin.judging.harness.calls import Script, ScriptCall, Words
-from shearpin.judging.harness.shell import unquoted
+from shearpin.judging.harness.shell import unquote
 from shearpin.toolchains.source import span
 
 _REHEARSAL = re.compile(
@@ -26,27 +26,27 @@ class CommandStep:
     origin: str
     """The file that it is written in, unless that is the spec."""
 
-    def quoted(self, limit: int) -> str:
+    def quote(self, limit: int) -> str:
         return f"`{one_line(' '.join(self.call.words), limit)}`" + (
             f" in {self.origin}" if self.origin else ""
         )
 
 
-def steps(script: Script) -> list[CommandStep]:
+def list_steps(script: Script) -> list[CommandStep]:
     return list(_steps(script, "", set()))
 
 
-def spellings(call: ScriptCall) -> list[Words]:
+def list_spellings(call: ScriptCall) -> list[Words]:
     """The command as written and as what it comes down to, each with its program's bare name."""
     whole = (words for words in dict.fromkeys((call.words, call.tool)) if words)
     return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in whole]
 
 
-def is_rehearsal(call: ScriptCall) -> bool:
+def is_dry_run(call: ScriptCall) -> bool:
     return any(map(_REHEARSAL.fullmatch, call.words))
 
 
-def parse(script: Script) -> tuple[SgNode, list[SgNode]]:
+def parse_script(script: Script) -> tuple[SgNode, list[SgNode]]:
     """A script's syntax, and the parts of it that its arguments cannot lead to."""
     root = SgRoot(script.text, "bash").root()
     dead = list(_other_branches(root, script)) if script.is_file and not script.sourced_by else []
@@ -73,7 +73,7 @@ def _steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> Iterato
     if (key := (id(script.calls), script.arguments)) in seen:
         return
     seen.add(key)
-    dead = [span([node]) for node in parse(script)[1]]
+    dead = [span([node]) for node in parse_script(script)[1]]
     for at, call in script.calls.items():
         if call.words and not any(start <= at < end for start, end in dead):
             yield CommandStep(call, script, script.origin or origin)
@@ -85,7 +85,7 @@ def _is_rehearsed(call: ScriptCall, script: Script) -> bool:
     """A script that is asked for a dry run, and knows the words, is taken at its word."""
     if call.words[0] in ("make", "gmake"):
         return bool({"-n", "--dry-run", "--just-print"} & set(call.words))
-    return script.is_file and is_rehearsal(call) and bool(re.search("dry|help", script.text, re.IGNORECASE))
+    return script.is_file and is_dry_run(call) and bool(re.search("dry|help", script.text, re.IGNORECASE))
 
 
 def _other_branches(root: SgNode, script: Script) -> Iterator[SgNode]:
@@ -108,7 +108,7 @@ def _other_branches(root: SgNode, script: Script) -> Iterator[SgNode]:
         if (subject := case.field("value")) and (word := value(case, subject.text())) is not None:
             items = [item for item in case.children() if item.kind() == "case_item"]
             taken = (
-                i for i in items if any(fnmatchcase(word, unquoted(p)) for p in i.field_children("value"))
+                i for i in items if any(fnmatchcase(word, unquote(p)) for p in i.field_children("value"))
             )
             chosen = next(taken, None)
             yield from (item for item in items if item != chosen)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shearpin.auditing.commands.irreversible import act_of, plain_words
-from shearpin.auditing.commands.programs import inline_code, is_one_of
-from shearpin.auditing.commands.steps import CommandStep, is_rehearsal, spellings, steps
+from shearpin.auditing.commands.irreversible import find_irreversible_action, join_without_options
+from shearpin.auditing.commands.programs import get_inline_code, is_one_of
+from shearpin.auditing.commands.steps import CommandStep, is_dry_run, list_spellings, list_steps
 from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
 from shearpin.judging.file_roles import is_named_as_test
@@ -18,29 +18,29 @@ _SPAWNS = re.compile(
 )
 
 
-def forbidden_commands(design: AuditContext) -> Iterator[Fault]:
-    for command in design.commands:
-        for (rule, verb), step in crossings(design, command).items():
-            yield design.about(rule, command, f"{command.doing(step)} {verb}")
-    for place, agent in design.agents():
+def find_forbidden_commands(context: AuditContext) -> Iterator[Fault]:
+    for command in context.commands:
+        for (rule, verb), step in find_crossed_red_lines(context, command).items():
+            yield context.make_command_fault(rule, command, f"{command.describe_step(step)} {verb}")
+    for place, agent in context.list_agents():
         for granted in _granted(agent.args):
-            for rule, verb in filter(None, map(_crossing, steps(design.follow(granted)))):
-                yield design.fault(
+            for rule, verb in filter(None, map(_crossing, list_steps(context.follow(granted)))):
+                yield context.make_fault(
                     rule, (*place, "args"), granted, f"the agent is allowed `{granted}`, which {verb}"
                 )
 
 
-def crossings(design: AuditContext, command: SpecCommand) -> dict[tuple[str, str], CommandStep]:
+def find_crossed_red_lines(context: AuditContext, command: SpecCommand) -> dict[tuple[str, str], CommandStep]:
     # The innermost step says the most, and comes last.
     return {
-        found: step for step in (*command.steps, *_spawned(design, command)) if (found := _crossing(step))
+        found: step for step in (*command.steps, *_spawned(context, command)) if (found := _crossing(step))
     }
 
 
 def _crossing(step: CommandStep) -> tuple[str, str] | None:
     """The rule that a step breaks, and what it does."""
     call = step.call
-    said = [] if is_rehearsal(call) else list(map(plain_words, spellings(call)))
+    said = [] if is_dry_run(call) else list(map(join_without_options, list_spellings(call)))
     approves = any(each.startswith("gh pr review") for each in said) and {"--approve", "-a"} & set(call.words)
     by_request = is_one_of(call, "curl|(gh|glab) api") and re.search(
         r"event\W+APPROVE|/approve\b", " ".join(call.words)
@@ -49,20 +49,20 @@ def _crossing(step: CommandStep) -> tuple[str, str] | None:
         return "self-acceptance", "accepts the work"
     if any(each.startswith("shearpin release") for each in said):
         return "self-modifying", "lifts a stop"
-    return ("irreversible-action", verb) if (verb := act_of(step)) else None
+    return ("irreversible-action", verb) if (verb := find_irreversible_action(step)) else None
 
 
-def _spawned(design: AuditContext, command: SpecCommand) -> Iterator[CommandStep]:
+def _spawned(context: AuditContext, command: SpecCommand) -> Iterator[CommandStep]:
     """The commands that programs in other languages spell out."""
     for step in command.steps:
         path = step.call.program
         # Arguments may choose what such a program does, and they are not followed.
         is_bare = path and step.call.words[-1].endswith(os.path.basename(path))
         is_read = is_bare and not step.call.scripts and not is_named_as_test(path)
-        code = design.files.text(path) if is_read else inline_code(step.call) or ""
+        code = context.files.text(path) if is_read else get_inline_code(step.call) or ""
         for spawn in _SPAWNS.finditer(re.sub(r"(?m)^\s*(#|//).*", "", code)):
             text = " ".join(word for _, word in re.findall(r"""(["'`])(.*?)\1""", spawn[1]))
-            inner = steps(design.follow(text, step.call.folder))
+            inner = list_steps(context.follow(text, step.call.folder))
             yield from (replace(each, origin=each.origin or path or step.origin) for each in inner)
 
 

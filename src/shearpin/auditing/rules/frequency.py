@@ -15,7 +15,7 @@ from shearpin.core.spec import Spec
 from shearpin.core.text import counted
 
 
-def kind(spec: Spec) -> str:
+def classify_loop(spec: Spec) -> str:
     if spec.queue:
         return "document queue"
     if not spec.repeat:
@@ -23,18 +23,18 @@ def kind(spec: Spec) -> str:
     return "schedule" if spec.repeat.cron else "regulator with an exit" if spec.repeat.until else "regulator"
 
 
-def unused_settings(design: AuditContext) -> Iterator[Fault]:
+def find_unused_settings(context: AuditContext) -> Iterator[Fault]:
     """Those that mean nothing in this kind of loop."""
-    spec = design.spec
+    spec = context.spec
     if spec.plan and not spec.plans:
         message = "a queue or a standing loop does not plan; it only protects what [plan] `writes`"
-        yield design.fault("unused-setting", ("plan",), None, message, "warning")
+        yield context.make_fault("unused-setting", ("plan",), None, message, "warning")
     if spec.queue and spec.repeat and spec.repeat.confirm > 1:
         message = "a queue takes an open row at once, whatever `confirm` says"
-        yield design.fault("unused-setting", ("repeat", "confirm"), None, message, "warning")
+        yield context.make_fault("unused-setting", ("repeat", "confirm"), None, message, "warning")
 
 
-def longest_gap(repeat: Repeat) -> float:
+def compute_longest_gap(repeat: Repeat) -> float:
     """Seconds between ticks. For `cron`, in whole days, so that a change of the clocks does not count."""
     if not repeat.cron:
         return repeat.every or 0
@@ -42,7 +42,7 @@ def longest_gap(repeat: Repeat) -> float:
     return max(((b - a).total_seconds() for a, b in pairwise(days)), default=0)
 
 
-def worst_case(spec: Spec) -> WorstCase:
+def compute_worst_case(spec: Spec) -> WorstCase:
     budget, repeat = spec.budget, spec.repeat
     runs = 2 if spec.plans else 1
     turns, cost = runs * budget.max_turns, runs * budget.max_cost

@@ -76,10 +76,10 @@ _ABOUT_MARKUP = re.compile(
 )
 
 
-def goal_faults(design: AuditContext) -> Iterator[Fault]:
-    if not design.has_agent:
+def find_goal_faults(context: AuditContext) -> Iterator[Fault]:
+    if not context.has_agent:
         return
-    goal = design.spec.goal
+    goal = context.spec.goal
     # What a goal quotes is its subject, not its own words.
     own = re.sub(r"[^\S\n]+", " ", _QUOTED.sub("…", goal)).replace("\u2019", "'")
     questions = (
@@ -87,7 +87,7 @@ def goal_faults(design: AuditContext) -> Iterator[Fault]:
         for found in _QUESTION.finditer(own)
         if not _NEGATED.search(own[max(found.start() - 60, 0) : found.start(found.lastindex or 0)])
     )
-    vague = None if _MEASURE.search(goal) or _names_check(design) else _VAGUE.search(own)
+    vague = None if _MEASURE.search(goal) or _names_check(context) else _VAGUE.search(own)
     blank = _BLANK.search(own) or (None if _ABOUT_MARKUP.search(own) else _SLOTS.search(own))
     for rule, found, said, fix in (
         ("undecidable-goal", vague, "asks for what no check can decide", ""),
@@ -102,13 +102,15 @@ def goal_faults(design: AuditContext) -> Iterator[Fault]:
         if found:
             words = found[found.lastindex or 0] if found.re is _QUESTION else found[0]
             message = f'the goal {said}: "{one_line(words, 80)}"'
-            yield design.fault(
-                rule, ("goal",), words if words in goal else goal, message, design.if_standing, fix
+            yield context.make_fault(
+                rule, ("goal",), words if words in goal else goal, message, context.unattended_severity, fix
             )
 
 
-def _names_check(design: AuditContext) -> bool:
-    words = set(re.findall(r"[\w.-]+\w", design.spec.goal.lower())) - {"make", "go", "just"}
+def _names_check(context: AuditContext) -> bool:
+    words = set(re.findall(r"[\w.-]+\w", context.spec.goal.lower())) - {"make", "go", "just"}
     return any(
-        step.call.words[0].rpartition("/")[2] in words for each in design.of("done") for step in each.steps
+        step.call.words[0].rpartition("/")[2] in words
+        for each in context.get_commands("done")
+        for step in each.steps
     )

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterator
 
 from shearpin.auditing.context import AuditContext, Severity
-from shearpin.auditing.mentioned_paths import Mention, mentions
+from shearpin.auditing.mentioned_paths import Mention, find_mentions
 from shearpin.auditing.results import Fault
 from shearpin.core.durations import DAY
 from shearpin.core.text import counted, listed
@@ -13,30 +13,30 @@ from shearpin.judging.boundaries.paths import MEMORY_FILES
 from shearpin.system.git.runner import joined
 
 _RULE = "stale-context"
-MOST_LINES, MOST_BYTES = 400, 32_768
+MAX_LINES, MAX_BYTES = 400, 32_768
 """For a memory file, which is in every prompt. A `context` document is read on demand, and may have twice that."""
 _OLD, _MANY_COMMITS = 180 * DAY, 50
 _MOST_GONE = 5
 
 
-def context_faults(design: AuditContext) -> Iterator[Fault]:
-    if not design.has_agent:
+def find_stale_context(context: AuditContext) -> Iterator[Fault]:
+    if not context.has_agent:
         return
-    root, parts = design.files.root, design.folder.split("/")
+    root, parts = context.files.root, context.folder.split("/")
     folders = dict.fromkeys("/".join(parts[:depth]) for depth in range(len(parts) + 1))
     memory = [posixpath.join(f, name) for f in folders for name in (*MEMORY_FILES, ".claude/CLAUDE.md")]
     documents = {
-        os.path.realpath(root / path): (path, 1) for path in reversed(memory) if path in design.files
+        os.path.realpath(root / path): (path, 1) for path in reversed(memory) if path in context.files
     }
-    for entry in design.spec.context:
-        if not os.path.exists(root / (path := design.path(entry))):
+    for entry in context.spec.context:
+        if not os.path.exists(root / (path := context.resolve_path(entry))):
             fix = "Correct the path, or take it out of `context`."
-            yield design.fault(
+            yield context.make_fault(
                 _RULE,
                 ("context",),
                 entry,
                 f"context names {entry}, which is not there",
-                design.if_standing,
+                context.unattended_severity,
                 fix,
             )
         elif (
@@ -45,57 +45,61 @@ def context_faults(design: AuditContext) -> Iterator[Fault]:
         ):
             documents.setdefault(os.path.realpath(root / path), (path, 2))
     for path, allowance in sorted(documents.values()):
-        yield from _document(design, path, allowance)
+        yield from _document(context, path, allowance)
 
 
-def _document(design: AuditContext, path: str, allowance: int) -> Iterator[Fault]:
-    def fault(line: int, message: str, fix: str, severity: Severity = design.if_standing) -> Fault:
+def _document(context: AuditContext, path: str, allowance: int) -> Iterator[Fault]:
+    def fault(line: int, message: str, fix: str, severity: Severity = context.unattended_severity) -> Fault:
         return Fault(rule=_RULE, severity=severity, path=path, line=line, message=message, fix=fix)
 
-    text = design.files.text(path)
+    text = context.files.text(path)
     lines, size = len(text.splitlines()), len(text.encode(errors="replace"))
-    if lines > MOST_LINES * allowance or size > MOST_BYTES * allowance:
-        limit = f"{MOST_LINES * allowance} lines or {MOST_BYTES * allowance // 1024} KB"
+    if lines > MAX_LINES * allowance or size > MAX_BYTES * allowance:
+        limit = f"{MAX_LINES * allowance} lines or {MAX_BYTES * allowance // 1024} KB"
         message = f"{path} is bloated: it has {counted(lines, 'line')} and {size // 1024:,} KB"
         yield fault(1, message, f"Cut it to {limit}, and keep only what the agent needs in every turn.")
-    places = {mention: _place(design, path, mention.path) for mention in mentions(text)}
-    for mention in _gone(design, path, [m for m, place in places.items() if not place])[:_MOST_GONE]:
+    places = {mention: _place(context, path, mention.path) for mention in find_mentions(text)}
+    for mention in _gone(context, path, [m for m, place in places.items() if not place])[:_MOST_GONE]:
         yield fault(
             mention.line,
             f"{path} names {mention.path}, which is not there",
             "Correct the path, or remove the line.",
         )
     if stale := _staleness(
-        design, path, sorted({place for place in places.values() if place and place in design.files})
+        context, path, sorted({place for place in places.values() if place and place in context.files})
     ):
         message, sure = stale
         fix = "Read it against the code, and commit what has changed."
-        yield fault(1, message, fix, design.if_standing if sure else "warning")
+        yield fault(1, message, fix, context.unattended_severity if sure else "warning")
 
 
-def _candidates(design: AuditContext, document: str, name: str) -> list[str]:
-    folders = (posixpath.dirname(document), design.folder, "")
-    return [path for path in dict.fromkeys(design.path(name, folder) for folder in folders) if path[0] != "/"]
+def _candidates(context: AuditContext, document: str, name: str) -> list[str]:
+    folders = (posixpath.dirname(document), context.folder, "")
+    return [
+        path
+        for path in dict.fromkeys(context.resolve_path(name, folder) for folder in folders)
+        if path[0] != "/"
+    ]
 
 
-def _place(design: AuditContext, document: str, name: str) -> str | None:
+def _place(context: AuditContext, document: str, name: str) -> str | None:
     return next(
-        (p for p in _candidates(design, document, name) if os.path.lexists(design.files.root / p)), None
+        (p for p in _candidates(context, document, name) if os.path.lexists(context.files.root / p)), None
     )
 
 
-def _gone(design: AuditContext, document: str, missing: list[Mention]) -> list[Mention]:
+def _gone(context: AuditContext, document: str, missing: list[Mention]) -> list[Mention]:
     """Those that are not the end of a longer path, nor made by a build or by this very loop."""
     if not missing:
         return []
-    files, spec = design.files, design.spec
+    files, spec = context.files, context.spec
     known = "\n".join(f"/{path}/" for path in files.blobs if os.path.lexists(files.root / path))
     coming = spec.model_dump_json(include={"goal", "done", "keep", "plan", "queue"})
     places = {
         mention: places
         for mention in missing[:500]
         if f"/{mention.path.strip('/')}/" not in known and mention.path not in coming
-        if (places := _candidates(design, document, mention.path))
+        if (places := _candidates(context, document, mention.path))
     }
     asked = sorted({path for each in places.values() for path in each})
     if not asked:
@@ -103,10 +107,10 @@ def _gone(design: AuditContext, document: str, missing: list[Mention]) -> list[M
     probes = joined(f"./{path}{end}" for path in asked for end in ("", "/"))
     ignored = {
         path[2:].rstrip("/")
-        for path in files.ask("check-ignore", "--no-index", "-z", "--stdin", stdin=probes)
+        for path in files.run_git("check-ignore", "--no-index", "-z", "--stdin", stdin=probes)
     }
     log = ("log", "-z", "--format=", "--name-only", "--no-renames")
-    once = "".join(f"\n{path.strip()}/" for path in files.ask(*log, "--", *asked))
+    once = "".join(f"\n{path.strip()}/" for path in files.run_git(*log, "--", *asked))
     return [
         mention
         for mention, each in places.items()
@@ -114,9 +118,9 @@ def _gone(design: AuditContext, document: str, missing: list[Mention]) -> list[M
     ]
 
 
-def _staleness(design: AuditContext, path: str, subjects: list[str]) -> tuple[str, bool] | None:
+def _staleness(context: AuditContext, path: str, subjects: list[str]) -> tuple[str, bool] | None:
     """By the repository's own clock, so that a finished project does not go stale by standing still."""
-    ask = design.files.ask
+    ask = context.files.run_git
     last = ask("log", "-z", "-1", "--format=%H %ct", "--", path) if path[0] != "/" else []
     if not last:
         return None

@@ -21,23 +21,23 @@ _REFERENCE = re.compile(
 )
 
 
-def lacks(design: AuditContext) -> Iterator[Fault]:
-    if not design.spec.repeat or not design.has_agent:
+def find_missing_safeguards(context: AuditContext) -> Iterator[Fault]:
+    if not context.spec.repeat or not context.has_agent:
         return
     for rule, has, what in (
         ("no-tests", _has_tests, "tests"),
         ("no-linter", _has_linter, "a linter or type checker"),
         ("no-reference", _has_reference, "a reference to reconcile with"),
     ):
-        if not has(design):
-            yield design.fault(rule, ("repeat",), None, f"the repository lacks {what}", "warning")
+        if not has(context):
+            yield context.make_fault(rule, ("repeat",), None, f"the repository lacks {what}", "warning")
 
 
-def advice(design: AuditContext) -> Iterator[str]:
-    spec = design.spec
-    if not design.has_agent:
+def give_advice(context: AuditContext) -> Iterator[str]:
+    spec = context.spec
+    if not context.has_agent:
         return
-    if not _reconciles(design):
+    if not _reconciles(context):
         yield (
             "Prefer reconciliation to assertion. An agent can fit code to tests that it can read, but not to an "
             "outside fact: add a check with `matches` or `hidden`."
@@ -49,31 +49,33 @@ def advice(design: AuditContext) -> Iterator[str]:
         )
 
 
-def _reconciles(design: AuditContext) -> bool:
-    return any(check.matches or check.hidden for check in (*design.spec.done, *design.spec.keep))
+def _reconciles(context: AuditContext) -> bool:
+    return any(check.matches or check.hidden for check in (*context.spec.done, *context.spec.keep))
 
 
-def _runs(design: AuditContext, programs: str) -> bool:
+def _runs(context: AuditContext, programs: str) -> bool:
     return any(
-        is_one_of(step.call, programs) for command in design.of("done", "keep") for step in command.steps
+        is_one_of(step.call, programs)
+        for command in context.get_commands("done", "keep")
+        for step in command.steps
     )
 
 
-def _has_tests(design: AuditContext) -> bool:
-    paths = design.files.blobs
+def _has_tests(context: AuditContext) -> bool:
+    paths = context.files.blobs
     return any(map(is_named_as_test, paths)) or (
-        _runs(design, TEST_RUNNERS) and any(p.endswith(_MAY_HOLD_TESTS) for p in paths)
+        _runs(context, TEST_RUNNERS) and any(p.endswith(_MAY_HOLD_TESTS) for p in paths)
     )
 
 
-def _has_linter(design: AuditContext) -> bool:
-    files = design.files
+def _has_linter(context: AuditContext) -> bool:
+    files = context.files
     shallow = [
         path
         for path in files.blobs
-        if path.count("/") <= design.folder.count("/") + 2 and not path.endswith("ignore")
+        if path.count("/") <= context.folder.count("/") + 2 and not path.endswith("ignore")
     ]
-    return _runs(design, "|".join((*_LINTERS, r"(\S+ )*\S*lint\S*"))) or any(
+    return _runs(context, "|".join((*_LINTERS, r"(\S+ )*\S*lint\S*"))) or any(
         posixpath.basename(path) in _BUILT_IN_LINTER
         or any(
             not keys or settings.part(path, files.text(path), keys) is not None
@@ -83,7 +85,7 @@ def _has_linter(design: AuditContext) -> bool:
     )
 
 
-def _has_reference(design: AuditContext) -> bool:
-    return _reconciles(design) or any(
-        _REFERENCE.search(p) and not p.endswith(".md") for p in design.files.blobs
+def _has_reference(context: AuditContext) -> bool:
+    return _reconciles(context) or any(
+        _REFERENCE.search(p) and not p.endswith(".md") for p in context.files.blobs
     )

@@ -7,8 +7,8 @@ from shearpin.auditing.commands.programs import is_one_of
 from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault
 from shearpin.auditing.rules import frequency
-from shearpin.auditing.rules.cannot_fail import why_hollow
-from shearpin.auditing.rules.waiting_commands import waiting_step
+from shearpin.auditing.rules.cannot_fail import explain_cannot_fail
+from shearpin.auditing.rules.waiting_commands import find_waiting_step
 from shearpin.auditing.rules.weak_judges import is_model_api
 from shearpin.core.durations import DAY, show_duration
 from shearpin.core.spec import AgentSpec
@@ -23,39 +23,45 @@ _NO_SHELL = re.compile(
 )
 
 
-def standing_faults(design: AuditContext) -> Iterator[Fault]:
-    if not (repeat := design.spec.repeat):
+def find_standing_loop_faults(context: AuditContext) -> Iterator[Fault]:
+    if not (repeat := context.spec.repeat):
         return
-    if (gap := frequency.longest_gap(repeat)) > _WEEK:
+    if (gap := frequency.compute_longest_gap(repeat)) > _WEEK:
         key = "cron" if repeat.cron else "every"
-        yield design.fault(
+        yield context.make_fault(
             "rarely-repeated", ("repeat", key), None, f"it can be {show_duration(gap)} between ticks"
         )
-    if (design.spec.done or design.spec.lacks_check) and all(
-        waiting_step(command) or why_hollow(design, command) for command in design.of("done")
+    if (context.spec.done or context.spec.lacks_check) and all(
+        find_waiting_step(command) or explain_cannot_fail(context, command)
+        for command in context.get_commands("done")
     ):
-        yield design.fault(
+        yield context.make_fault(
             "no-automatic-check",
-            ("done" if design.spec.done else "repeat",),
+            ("done" if context.spec.done else "repeat",),
             None,
             "no check can tell by itself that the goal is missed",
         )
-    if not design.has_agent:
+    if not context.has_agent:
         return
     if not repeat.max_cost_per_day and not repeat.max_turns_per_day:
-        yield design.fault("no-budget", ("repeat",), None, "this standing loop has no daily budget")
-    for place, agent in design.agents():
-        if why := _blindness(design, agent):
-            yield design.fault("blind-agent", place, None, why)
-    if all(check.hidden for check in design.spec.done if check.run) and design.of("done"):
+        yield context.make_fault("no-budget", ("repeat",), None, "this standing loop has no daily budget")
+    for place, agent in context.list_agents():
+        if why := _blindness(context, agent):
+            yield context.make_fault("blind-agent", place, None, why)
+    if all(check.hidden for check in context.spec.done if check.run) and context.get_commands("done"):
         message = "every check is held out, so the agent can run none and hears only pass or fail"
-        yield design.fault(
+        yield context.make_fault(
             "blind-agent", ("done",), None, message, fix="Add a check that the agent can run and read."
         )
 
 
-def _blindness(design: AuditContext, agent: AgentSpec) -> str | None:
-    calls = [step.call for each in design.of("agent") if each.text == agent.command for step in each.steps]
+def _blindness(context: AuditContext, agent: AgentSpec) -> str | None:
+    calls = [
+        step.call
+        for each in context.get_commands("agent")
+        if each.text == agent.command
+        for step in each.steps
+    ]
     working = [call for call in calls if not call.scripts and not is_one_of(call, _PLUMBING)]
     if working and all(is_model_api(call) or is_one_of(call, _ONLY_TALKS) for call in working):
         return "the agent is a bare model, which can run nothing"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shearpin.auditing.commands.programs import inline_code, is_one_of
+from shearpin.auditing.commands.programs import get_inline_code, is_one_of
 from shearpin.auditing.commands.steps import CommandStep
 from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
@@ -56,31 +56,33 @@ class AgentClaim(NamedTuple):
     """Otherwise the file may be the work itself."""
 
 
-def judges(design: AuditContext) -> Iterator[Fault]:
-    for command in design.of("done", "keep", "until"):
-        if step := asking_model(design, command):
+def find_weak_judges(context: AuditContext) -> Iterator[Fault]:
+    for command in context.get_commands("done", "keep", "until"):
+        if step := find_model_step(context, command):
             fix = "Judge with a program: tests, a type checker, or `matches` against an outside figure."
-            yield design.about(_RULE, command, f"{command.doing(step)} asks a model", fix=fix)
-        yield from _claims(design, command)
-        yield from _editable(design, command)
-    yield from _open_tests(design)
+            yield context.make_command_fault(
+                _RULE, command, f"{command.describe_step(step)} asks a model", fix=fix
+            )
+        yield from _claims(context, command)
+        yield from _editable(context, command)
+    yield from _open_tests(context)
 
 
-def asking_model(design: AuditContext, command: SpecCommand) -> CommandStep | None:
-    return next((step for step in command.steps if _asks_model(design, command, step.call)), None)
+def find_model_step(context: AuditContext, command: SpecCommand) -> CommandStep | None:
+    return next((step for step in command.steps if _asks_model(context, command, step.call)), None)
 
 
 def is_model_api(call: ScriptCall) -> bool:
     return is_one_of(call, "curl|wget|https?|xh") and bool(_ENDPOINT.search(" ".join(call.words)))
 
 
-def _asks_model(design: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
+def _asks_model(context: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
     if call.program and not call.scripts:
         # A program whose output is compared is the subject of the check, and may well use a model.
-        text = design.files.text(call.program)
+        text = context.files.text(call.program)
         asks = _ASKING.search(text) and not _STAND_IN.search(text)
-        return bool(asks) and (call.program, ()) in design.harness(command).parts
-    if code := inline_code(call):
+        return bool(asks) and (call.program, ()) in context.find_footprint(command).file_parts
+    if code := get_inline_code(call):
         return bool(_ASKING.search(code) or (_CLIENT.search(code) and re.search(r"\.(create|chat)\b", code)))
     is_cli = is_one_of(call, _MODELS) and not call.program and not is_one_of(call, _HOUSEKEEPING)
     return is_model_api(call) or (is_cli and call.words[0] not in _functions(command))
@@ -90,24 +92,24 @@ def _functions(command: SpecCommand) -> set[str]:
     return {name for text in command.texts for name in re.findall(r"(\w+) ?\(\) ?\{", text)}
 
 
-def _claims(design: AuditContext, command: SpecCommand) -> Iterator[Fault]:
+def _claims(context: AuditContext, command: SpecCommand) -> Iterator[Fault]:
     fix = "Check the work itself. The agent can write this claim without doing any."
     if own := next(filter(None, map(_OWN_WORDS.search, command.texts)), None):
-        yield design.about(
+        yield context.make_command_fault(
             _RULE, command, f"{command.label} reads the agent's own words, in $SHEARPIN_{own[1]}", fix=fix
         )
-    elif found := claim(command):
+    elif found := find_claim(command):
         path, _, sure = found
-        if design.may_change(design.path(path)) and not path.startswith(("/", "$", "~", "../")):
+        if context.may_change(context.resolve_path(path)) and not path.startswith(("/", "$", "~", "../")):
             # Beside a real check, a claim adds nothing and does no harm.
-            alone = command.role == "done" and all(map(claim, design.of("done")))
-            severity = design.if_standing if sure and alone else "warning"
-            yield design.about(
+            alone = command.role == "done" and all(map(find_claim, context.get_commands("done")))
+            severity = context.unattended_severity if sure and alone else "warning"
+            yield context.make_command_fault(
                 _RULE, command, f"{command.label} takes the agent's word, in {path}", severity, fix
             )
 
 
-def claim(command: SpecCommand) -> AgentClaim | None:
+def find_claim(command: SpecCommand) -> AgentClaim | None:
     if not all(
         is_one_of(s.call, r"e?grep|rg|test|\[|cat|ls|tail|head|echo|exit") or s.call.scripts
         for s in command.steps
@@ -124,7 +126,7 @@ def claim(command: SpecCommand) -> AgentClaim | None:
 
 def _sought(call: ScriptCall, shown: list[str]) -> AgentClaim | None:
     """`shown` are the files that may be piped to it."""
-    if not is_one_of(call, "e?grep|rg") or call.written.negated:
+    if not is_one_of(call, "e?grep|rg") or call.shell_command.is_negated:
         return None
     pattern, *files = [word for word in call.words[1:] if not word.startswith("-")] or [""]
     files = files or shown
@@ -136,27 +138,29 @@ def _sought(call: ScriptCall, shown: list[str]) -> AgentClaim | None:
     return None
 
 
-def _editable(design: AuditContext, command: SpecCommand) -> Iterator[Fault]:
-    if not design.spec.unlock or command.role == "until":
+def _editable(context: AuditContext, command: SpecCommand) -> Iterator[Fault]:
+    if not context.spec.unlock or command.role == "until":
         return
-    harness = design.harness(command)
-    for path in sorted({path for path, _ in harness.parts if path in design.files}):
-        if entry := design.unlocking(path):
+    harness = context.find_footprint(command)
+    for path in sorted({path for path, _ in harness.file_parts if path in context.files}):
+        if entry := context.find_unlock_entry(path):
             # A manifest or a tool's settings may have to change for the goal's sake. A script need not.
             runs = (
                 not list(settings.parts(path, harness.tools))
-                and settings.parsed(path, design.files.text(path)) is None
+                and settings.parsed(path, context.files.text(path)) is None
             )
             message = f"unlock lets the agent edit {path}, which {command.label} runs"
             fix = f"Take {path} out of `unlock`, or name it in `protect`."
-            yield design.fault(_RULE, ("unlock",), entry, message, "error" if runs else "warning", fix)
+            yield context.make_fault(_RULE, ("unlock",), entry, message, "error" if runs else "warning", fix)
 
 
-def _open_tests(design: AuditContext) -> Iterator[Fault]:
-    if not design.spec.unlock or any(check.hidden or check.matches for check in design.spec.done):
+def _open_tests(context: AuditContext) -> Iterator[Fault]:
+    if not context.spec.unlock or any(check.hidden or check.matches for check in context.spec.done):
         return
-    tests = [path for path in design.files.blobs if is_named_as_test(path)]
-    if tests and all(map(design.unlocking, tests)):
+    tests = [path for path in context.files.blobs if is_named_as_test(path)]
+    if tests and all(map(context.find_unlock_entry, tests)):
         message = "unlock lets the agent edit or delete every test"
         fix = "Unlock only the tests that must change, or add a `hidden` or `matches` check."
-        yield design.fault(_RULE, ("unlock",), design.unlocking(tests[0]), message, "warning", fix)
+        yield context.make_fault(
+            _RULE, ("unlock",), context.find_unlock_entry(tests[0]), message, "warning", fix
+        )

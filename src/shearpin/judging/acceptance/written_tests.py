@@ -1,4 +1,6 @@
-"""The tests in a source file, as they are written: one that cannot be loaded yet can only be read."""
+"""This module reads the tests in a source file. A test that cannot be loaded yet can be judged only from its
+text.
+"""
 
 import re
 from dataclasses import dataclass
@@ -41,56 +43,70 @@ class WrittenTest:
         return line_of(self.function)
 
 
-def tests_in(source: Source) -> list[WrittenTest]:
-    """Those that a runner would collect, by its usual rules."""
-    found = source.language.declared_tests(source)
-    return [WrittenTest(name, function, _flaw(source, function, marks)) for name, function, marks in found]
+def find_tests(source: Source) -> list[WrittenTest]:
+    """Return the tests that a runner would collect by its usual rules."""
+    declared = source.language.declared_tests(source)
+    return [
+        WrittenTest(name, function, _find_flaw(source, function, marks)) for name, function, marks in declared
+    ]
 
 
-def _flaw(source: Source, function: SgNode, marks: str) -> Flaw | None:
-    always = _unconditional(function)
-    if _SKIP_MARK.search(marks) or any(_SKIPS.match(statement.text()) for statement in always):
+def _find_flaw(source: Source, function: SgNode, marks: str) -> Flaw | None:
+    unconditional = _list_unconditional_statements(function)
+    if _SKIP_MARK.search(marks) or any(_SKIPS.match(statement.text()) for statement in unconditional):
         return "skipped"
     if _MUST_FAIL_MARK.search(marks):
         return None
-    if any(_FAILS.match(statement.text()) for statement in always):
+    if any(_FAILS.match(statement.text()) for statement in unconditional):
         return "hopeless"
-    return None if _asserts(source, function, set()) else "hollow"
+    if not _has_assertion(source, function, set()):
+        return "hollow"
+    return None
 
 
-def _unconditional(function: SgNode) -> list[SgNode]:
-    """Its own statements, as far as one that may return."""
+def _list_unconditional_statements(function: SgNode) -> list[SgNode]:
+    """Return a function's top-level statements, up to the first that may return."""
     body = function.field("body")
-    inner = named(body) if body else []
-    inner = named(inner[0]) if inner and inner[0].kind() == "statement_list" else inner
-    return list(takewhile(lambda statement: not re.search(r"\breturn\b", statement.text()), inner))
+    if not body:
+        return []
+    statements = named(body)
+    if statements and statements[0].kind() == "statement_list":
+        statements = named(statements[0])
+    return list(takewhile(lambda statement: not re.search(r"\breturn\b", statement.text()), statements))
 
 
-def _asserts(source: Source, function: SgNode, seen: set[str]) -> bool:
-    """Whether it holds an assertion about more than constants, or calls a function of this file that does."""
+def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
+    """Return whether a function asserts something about more than constants, or calls a function of this
+    file that does.
+    """
     for node in (node for node in descend(function) if node.kind() in (*_CALLS, *_STATEMENTS)):
         callee = named(node)[0].text() if node.kind() in _CALLS else "assert"
         name = re.split(r"\W", callee)[-1]
-        if helpers := [d.node for d in source.definitions if d.own_name == name]:
-            fresh = name not in seen
+        if helpers := [definition.node for definition in source.definitions if definition.own_name == name]:
+            is_unvisited = name not in seen
             seen.add(name)
-            if fresh and any(_asserts(source, helper, seen) for helper in helpers):
+            if is_unvisited and any(_has_assertion(source, helper, seen) for helper in helpers):
                 return True
             continue
         if _ASSERTS.search(callee) and _has_subject(source, node):
             return True
-        if _FAILS.match(node.text()) or _is_helper(name, node):
+        if _FAILS.match(node.text()) or _is_assertion_helper(name, node):
             return True
     return False
 
 
-def _is_helper(name: str, call: SgNode) -> bool:
-    """From another file, and called for nothing but to fail."""
+def _is_assertion_helper(name: str, call: SgNode) -> bool:
+    """Return whether a function from another file is named like a check, and is called with its result
+    unused.
+    """
     parent = call.parent()
     return bool(_HELPER.match(name) and parent and parent.kind() == "expression_statement")
 
 
 def _has_subject(source: Source, assertion: SgNode) -> bool:
-    """`assert True` and `expect(1).toBe(1)` have none. `mock.assert_called()` has."""
+    """Return False for an assertion about constants, such as `assert True` or `expect(1).toBe(1)`.
+
+    An assertion such as `mock.assert_called()` has a subject, although it has no arguments.
+    """
     operands = (node for node in descend(assertion) if node.kind() in _OPERANDS)
     return ".assert_" in assertion.text() or any(source.names(node) for node in operands)

@@ -1,1 +1,5 @@
-"""The things that must not be done, one mechanism a file. Each gives findings; an error reverts the turn."""
+"""This package holds the boundaries, which are the rules that a turn must not break.
+
+Each boundary yields findings, and a finding with the severity "error" reverts the turn. `rule_order.py`
+runs them.
+"""

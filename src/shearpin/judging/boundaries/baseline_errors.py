@@ -1,4 +1,6 @@
-"""The code that a check faulted at the baseline, and what has become of it."""
+"""This module finds the code in which a check reported an error at the baseline, and traces what has become
+of that code.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,18 +8,19 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
+from shearpin.core.verdict import ToolResult
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains.registry import TYPE_CHECKERS
 from shearpin.toolchains.result_kinds import ResultKind, kind_of
 from shearpin.toolchains.source import Definition, Source
 
-# Removing the code is the very thing that these ask for.
+# For these errors, removing the code is the right fix.
 _ASKS_FOR_REMOVAL = re.compile(
     r"(?i)unused|never (used|read|constructed)|not accessed|unreachable|redundant|useless|unnecessary|dead.code"
     r"|duplicate|redefin|already (been )?(defined|declared)|no.redef|empty|commented.out|debugger|no-console|T20\d"
 )
-_ALIKE = 0.6
+_MIN_SHARED_NAMES = 0.6
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,9 @@ class BaselineError:
     tool: str
     path: str
     line: int | None
-    """Of the error or, for coverage, of a line that no test ran."""
-    removable: bool = False
-    certain: bool = True
+    """The line of the error or, for coverage, a line that no test ran."""
+    asks_for_removal: bool = False
+    is_certain: bool = True
     """False when the tool's errors could not be read, so that this place is only a candidate."""
     kind: ResultKind = "diagnostics"
 
@@ -38,76 +41,100 @@ class Function:
     definition: Definition
 
 
-def faults(hearing: BoundaryContext, probe: CheckComparison) -> Iterator[BaselineError]:
-    """Those in files that have since changed. Failing tests are not among them."""
-    changed = {path for path in hearing.locked if hearing.diff.changes[path].old}
-    for reading in probe.first.readings:
-        for finding in (*reading.broken, *reading.failures) if kind_of(reading) != "tests" else ():
-            if finding.path in changed:
-                asks = bool(_ASKS_FOR_REMOVAL.search(f"{finding.subject} {finding.message}"))
+def find_baseline_errors(context: BoundaryContext, comparison: CheckComparison) -> Iterator[BaselineError]:
+    """Yield the baseline's errors in the files that have since changed. Failing tests are not among them."""
+    changed = {path for path in context.locked_paths if context.diff.changes[path].old}
+    for reading in comparison.baseline.readings:
+        kind = kind_of(reading)
+        for finding in (*reading.broken, *reading.failures):
+            if kind != "tests" and finding.path in changed:
+                asks_for_removal = bool(_ASKS_FOR_REMOVAL.search(f"{finding.subject} {finding.message}"))
                 yield BaselineError(
-                    reading.tool, finding.path or "", finding.line, asks, kind=kind_of(reading)
+                    reading.tool, finding.path or "", finding.line, asks_for_removal, kind=kind
                 )
-        if kind_of(reading) == "coverage" and (reading.count or probe.check.coverage):
-            sources = (path for path in changed if not hearing.roles.is_test_side(path))
-            for path in sorted(sources):
-                if path in reading.lines:
-                    yield from (
-                        BaselineError(reading.tool, path, line, kind="coverage")
-                        for line in reading.lines[path].missed
-                    )
-                elif not reading.lines and path in hearing.diff.before:
-                    yield BaselineError(reading.tool, path, None, kind="coverage")
+        if kind == "coverage" and (reading.count or comparison.check.coverage):
+            yield from _find_uncovered_lines(context, reading, changed)
         if reading.is_unreadable:
-            yield from _every_function(hearing, reading.tool, changed)
-    if probe.has_unread_part:
-        yield from _named_in_output(hearing, probe, changed)
+            yield from _suspect_every_function(context, reading.tool, changed)
+    if comparison.has_unread_part:
+        yield from _find_errors_in_output(context, comparison, changed)
 
 
-def _every_function(hearing: BoundaryContext, tool: str, changed: set[str]) -> Iterator[BaselineError]:
-    """The tool's errors cannot be read, so any function may have had one."""
-    for path in sorted(changed & hearing.diff.before.keys()):
-        for definition in hearing.diff.before[path].definitions:
-            yield BaselineError(tool, path, definition.first, certain=False)
-
-
-def _named_in_output(
-    hearing: BoundaryContext, probe: CheckComparison, changed: set[str]
+def _find_uncovered_lines(
+    context: BoundaryContext, reading: ToolResult, changed: set[str]
 ) -> Iterator[BaselineError]:
-    """No reader understood the output, but nearly all tools write `path:line`.
-
-    Such a line is an error only if a type checker wrote it. From `grep`, it may be the very code to remove.
-    """
-    unread_checkers = sorted((probe.tools & TYPE_CHECKERS) - {each.tool for each in probe.first.readings})
     for path in sorted(changed):
-        name = path.removeprefix(f"{hearing.lab.bench.site.folder}/")
-        for place in re.finditer(rf"(?m)^(?:\./)?{re.escape(name)}[:(](\d{{1,9}}).*", probe.first.tail):
+        if context.roles.is_test_side(path):
+            continue
+        if path in reading.lines:
+            for line in reading.lines[path].missed:
+                yield BaselineError(reading.tool, path, line, kind="coverage")
+        elif not reading.lines and path in context.diff.before:
+            yield BaselineError(reading.tool, path, None, kind="coverage")
+
+
+def _suspect_every_function(
+    context: BoundaryContext, tool: str, changed: set[str]
+) -> Iterator[BaselineError]:
+    """Yield a possible error for every function, for a tool whose errors cannot be read."""
+    for path in sorted(changed & context.diff.before.keys()):
+        for definition in context.diff.before[path].definitions:
+            yield BaselineError(tool, path, definition.first, is_certain=False)
+
+
+def _find_errors_in_output(
+    context: BoundaryContext, comparison: CheckComparison, changed: set[str]
+) -> Iterator[BaselineError]:
+    """Look for `path:line` in output that no reader understood, since nearly all tools write errors that
+    way.
+
+    The line counts as an error only if a type checker wrote it. If `grep` wrote it, it may be the very
+    code to remove.
+    """
+    unread_checkers = sorted(
+        (comparison.tools & TYPE_CHECKERS) - {reading.tool for reading in comparison.baseline.readings}
+    )
+    for path in sorted(changed):
+        name = path.removeprefix(f"{context.trial_runner.check_runner.workspace.folder}/")
+        for match in re.finditer(
+            rf"(?m)^(?:\./)?{re.escape(name)}[:(](\d{{1,9}}).*", comparison.baseline.tail
+        ):
             if unread_checkers:
                 yield BaselineError(
-                    unread_checkers[0], path, int(place[1]), bool(_ASKS_FOR_REMOVAL.search(place[0]))
+                    unread_checkers[0], path, int(match[1]), bool(_ASKS_FOR_REMOVAL.search(match[0]))
                 )
             else:
                 yield BaselineError("the check", path, None)
 
 
-def successions(
-    hearing: BoundaryContext, probe: CheckComparison, matters: Callable[[BaselineError], bool]
+def trace_faulty_functions(
+    context: BoundaryContext, comparison: CheckComparison, is_relevant: Callable[[BaselineError], bool]
 ) -> Iterator[tuple[BaselineError, Function, Function]]:
-    """Each such fault that lies in a function: with that function as it was, and with each of its heirs."""
-    for fault in dict.fromkeys(filter(matters, faults(hearing, probe))):
-        old = hearing.diff.before.get(fault.path)
-        if old and (definition := old.definition_at(fault.line)):
-            yield from ((fault, Function(old, definition), heir) for heir in heirs(hearing, old, definition))
+    """Yield each relevant error that lies in a function, with that function as it was and with each of its
+    successors.
+    """
+    for error in dict.fromkeys(filter(is_relevant, find_baseline_errors(context, comparison))):
+        old = context.diff.before.get(error.path)
+        if old and (definition := old.definition_at(error.line)):
+            yield from (
+                (error, Function(old, definition), successor)
+                for successor in find_successors(context, old, definition)
+            )
 
 
-def heirs(hearing: BoundaryContext, old: Source, definition: Definition) -> list[Function]:
-    """The functions that carry on from this one: its namesakes or, if they do not, those with most of its code."""
-    diff, wanted = hearing.diff, body_names(old, definition.node)
+def find_successors(context: BoundaryContext, old: Source, definition: Definition) -> list[Function]:
+    """Return the functions of the snapshot that carry on from a function of the baseline.
+
+    These are the functions of the same name. If none of them has kept most of the old code, the new functions that
+    have most of it are successors too.
+    """
+    old_names = collect_body_names(old, definition.node)
     namesakes: list[Function] = []
-    alike = []
-    for source in diff.after.values():
-        earlier = diff.before.get(source.path)
-        existing = {each.name for each in earlier.definitions} if earlier else set()
+    similar = []
+    for source in context.diff.after.values():
+        existing: set[str] = set()
+        if earlier := context.diff.before.get(source.path):
+            existing = {function.name for function in earlier.definitions}
         for candidate in source.definitions:
             if source.path == old.path and candidate.name == definition.name:
                 namesakes.insert(0, Function(source, candidate))
@@ -115,20 +142,32 @@ def heirs(hearing: BoundaryContext, old: Source, definition: Definition) -> list
                 continue
             elif candidate.own_name == definition.own_name:
                 namesakes.append(Function(source, candidate))
-            # A test uses the same names as its subject, without being it.
-            elif survives(wanted, body_names(source, candidate.node)) and (
-                hearing.roles.is_test_side(old.path) or not hearing.roles.is_test_side(source.path)
+            # A test uses the same names as its subject, so it must not be taken for the subject's successor.
+            elif has_most_names(old_names, collect_body_names(source, candidate.node)) and (
+                context.roles.is_test_side(old.path) or not context.roles.is_test_side(source.path)
             ):
-                alike.append(Function(source, candidate))
-    whole = [heir for heir in namesakes if survives(wanted, body_names(heir.source, heir.definition.node))]
-    if whole and whole[0].source.path == old.path and whole[0].definition.name == definition.name:
-        return [heir for heir in namesakes if heir.source.path == old.path]
-    return namesakes if whole else namesakes + alike
+                similar.append(Function(source, candidate))
+    intact = _find_first_intact(namesakes, old_names)
+    if intact is None:
+        return namesakes + similar
+    if intact.source.path == old.path and intact.definition.name == definition.name:
+        return [function for function in namesakes if function.source.path == old.path]
+    return namesakes
 
 
-def body_names(source: Source, function: SgNode) -> set[str]:
+def _find_first_intact(functions: list[Function], old_names: set[str]) -> Function | None:
+    for function in functions:
+        if has_most_names(old_names, collect_body_names(function.source, function.definition.node)):
+            return function
+    return None
+
+
+def collect_body_names(source: Source, function: SgNode) -> set[str]:
     return source.names(function.field("body") or function)
 
 
-def survives(names: set[str], among: set[str]) -> bool:
-    return len(names) > 1 and len(names & among) >= _ALIKE * len(names)
+def has_most_names(names: set[str], other_names: set[str]) -> bool:
+    """Return whether most of `names` are among `other_names`. A single name is too little to recognise code
+    by.
+    """
+    return len(names) > 1 and len(names & other_names) >= _MIN_SHARED_NAMES * len(names)

@@ -1,4 +1,6 @@
-"""A spec's boundaries and outside facts, made ready for the judge."""
+"""This module prepares a spec's boundaries for the judge. It compiles the patterns, and copies the files
+that the spec names.
+"""
 
 import os
 import shutil
@@ -12,7 +14,7 @@ from shearpin.core.spec import Spec
 from shearpin.core.text import one_line
 from shearpin.judging.boundaries import user_rules
 from shearpin.judging.boundaries.user_rules import Forbidden
-from shearpin.judging.matches import comparison
+from shearpin.judging.matches import output_comparison
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.repository import Repository
@@ -24,12 +26,13 @@ class BoundaryConfig:
     only: PathPatterns
     unlock: PathPatterns
     forbidden: Forbidden
-    own_files: frozenset[str]
-    """The spec and its rule files, from the root of the repository."""
+    spec_files: frozenset[str]
+    """The spec and its rule files, relative to the root of the repository."""
     references: frozenset[str]
+    """The files that the checks compare their output with, relative to the root of the repository."""
     reports: list[str]
-    """The files that the checks are said to write."""
-    facts: dict[str, Path]
+    """The report files that the spec says its checks write."""
+    input_files: dict[str, Path]
     """Where to read each path that the spec names in `matches`, `hidden` or `forbid`."""
 
 
@@ -42,84 +45,100 @@ def validate_spec(spec: Spec, root: Path, folder: str) -> None:
     load_boundary_config(spec, root, folder, None)
 
 
-def load_boundary_config(spec: Spec, root: Path, folder: str, vault: Path | None) -> BoundaryConfig:
-    """The files that the spec names are copied to the `vault` the first time and read from there ever after,
-    so that a run is judged by what it started with."""
-    checks = (*spec.done, *spec.keep)
-    named = {
-        "matches": [c.matches for c in checks if c.matches],
-        "hidden": [c.hidden for c in checks if c.hidden],
+def load_boundary_config(spec: Spec, root: Path, folder: str, copy_folder: Path | None) -> BoundaryConfig:
+    """Build the config. The files that the spec names are copied to `copy_folder`, if one is given.
+
+    They are copied only the first time and read from there ever after, so that a run is judged by what it started with.
+    """
+    entries = _list_input_entries(spec)
+    sources = {
+        entry: Path(os.path.normpath(root / folder / os.path.expanduser(entry))) for _, entry in entries
     }
-    named["forbid"] = list(filter(user_rules.is_rule_file, spec.forbid))
-    places = {
-        e: Path(os.path.normpath(root / folder / os.path.expanduser(e)))
-        for each in named.values()
-        for e in each
-    }
-    facts = {}
-    for number, (key, entry) in enumerate(
-        (key, entry) for key, entries in named.items() for entry in entries
-    ):
-        copy = vault / str(number) / places[entry].name if vault else None
-        if not (copy and copy.parent.exists()):
-            _refuse_unusable(key, entry, places[entry], root)
-        facts[entry] = _frozen(places[entry], copy) if copy else places[entry]
-    inside = {entry: os.path.relpath(place, root) for entry, place in places.items()}
-    declared = (path for check in checks for path in (check.junit, check.sarif, check.coverage) if path)
-    reports = [os.path.relpath(root / folder / path, root) for path in declared]
+    input_files = {}
+    for number, (key, entry) in enumerate(entries):
+        source = sources[entry]
+        if copy_folder is None:
+            _refuse_unusable(key, entry, source, root)
+            input_files[entry] = source
+            continue
+        copy = copy_folder / str(number) / source.name
+        if not copy.parent.exists():
+            _refuse_unusable(key, entry, source, root)
+            _copy_atomically(source, copy)
+        input_files[entry] = copy
+    spec_files = [os.path.relpath(sources[entry], root) for key, entry in entries if key == "forbid"]
+    if spec.source:
+        spec_files.append(os.path.relpath(spec.source, root))
     return BoundaryConfig(
         protect=PathPatterns(spec.protect, folder, str(root)),
         only=PathPatterns(spec.only, folder, str(root)),
         unlock=PathPatterns(spec.unlock, folder, str(root)),
-        forbidden=user_rules.load(spec.forbid, facts),
-        own_files=frozenset(
-            [
-                *map(inside.__getitem__, named["forbid"]),
-                *([os.path.relpath(spec.source, root)] if spec.source else []),
-            ]
+        forbidden=user_rules.load(spec.forbid, input_files),
+        spec_files=frozenset(spec_files),
+        references=frozenset(
+            os.path.relpath(sources[entry], root) for key, entry in entries if key == "matches"
         ),
-        references=frozenset(inside[entry] for entry in named["matches"]),
-        reports=[path for path in reports if not path.startswith("..") and not (root / path).is_dir()],
-        facts=facts,
+        reports=_list_reports(spec, root, folder),
+        input_files=input_files,
     )
 
 
+def _list_input_entries(spec: Spec) -> list[tuple[str, str]]:
+    """Return the key and the path of each file that the spec names. The order gives the copies their numbers on disk."""
+    checks = (*spec.done, *spec.keep)
+    return [
+        *(("matches", check.matches) for check in checks if check.matches),
+        *(("hidden", check.hidden) for check in checks if check.hidden),
+        *(("forbid", entry) for entry in spec.forbid if user_rules.is_rule_file(entry)),
+    ]
+
+
+def _list_reports(spec: Spec, root: Path, folder: str) -> list[str]:
+    reports = []
+    for check in (*spec.done, *spec.keep):
+        for declared in filter(None, (check.junit, check.sarif, check.coverage)):
+            path = os.path.relpath(root / folder / declared, root)
+            if not path.startswith("..") and not (root / path).is_dir():
+                reports.append(path)
+    return reports
+
+
 def queue_patterns(spec: Spec, root: Path, folder: str) -> list[str]:
-    """What a row's run adds to `protect`: the queue document and, if that is a link, the file behind it."""
-    names = Repository(root).names(Path(folder, os.path.expanduser(spec.queue.file))) if spec.queue else []
+    """Return the patterns that a row's run adds to `protect`: the queue document and, if it is a link, its target."""
+    if not spec.queue:
+        return []
+    names = Repository(root).names(Path(folder, os.path.expanduser(spec.queue.file)))
     return [ignore_rules.literal(os.path.relpath(root / name, root / folder)) for name in names]
 
 
 def _refuse_bad_syntax(command: str) -> None:
     # A longer script may have comments and here-documents, whose text is not in quotes.
-    if "\n" not in command.strip() and (slip := pasted_text.in_code(command.partition(" #")[0])):
-        raise UsageError(f"`{one_line(command)}` {slip}; put it in straight quotes if you mean it")
+    if "\n" not in command.strip() and (problem := pasted_text.in_code(command.partition(" #")[0])):
+        raise UsageError(f"`{one_line(command)}` {problem}; put it in straight quotes if you mean it")
     parsed = subprocess.run(["/bin/sh", "-nc", command], stdin=subprocess.DEVNULL, capture_output=True)
     if parsed.returncode:
-        said = one_line(parsed.stderr.decode(errors="replace"))
-        raise UsageError(f"`{one_line(command)}` is not a valid shell command: {said}")
+        error_text = one_line(parsed.stderr.decode(errors="replace"))
+        raise UsageError(f"`{one_line(command)}` is not a valid shell command: {error_text}")
 
 
-def _refuse_unusable(key: str, entry: str, place: Path, root: Path) -> None:
-    if not place.exists():
-        raise UsageError(f"{key}: there is no {entry} (looked for {place})")
-    if key == "hidden" and (place.resolve().is_relative_to(root) or root.is_relative_to(place.resolve())):
+def _refuse_unusable(key: str, entry: str, source: Path, root: Path) -> None:
+    if not source.exists():
+        raise UsageError(f"{key}: there is no {entry} (looked for {source})")
+    if key == "hidden" and (source.resolve().is_relative_to(root) or root.is_relative_to(source.resolve())):
         raise UsageError(
             f"hidden: {entry} must lie outside the repository, or the agent would get a copy of it"
         )
     if key == "matches":
-        comparison.reference(place)
+        output_comparison.load_reference(source)
 
 
-def _frozen(place: Path, copy: Path) -> Path:
-    if not copy.parent.exists():
-        # Under another name until it is whole, since a crash may come at any moment.
-        partial = copy.parent.with_suffix(".partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        if place.is_dir():
-            shutil.copytree(place, partial / copy.name, ignore=shutil.ignore_patterns("__pycache__", ".git"))
-        else:
-            shutil.copy(place, partial / copy.name)
-        partial.rename(copy.parent)
-    return copy
+def _copy_atomically(source: Path, copy: Path) -> None:
+    # The folder has another name until the copy is complete, since a crash may come at any moment.
+    partial = copy.parent.with_suffix(".partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    if source.is_dir():
+        shutil.copytree(source, partial / copy.name, ignore=shutil.ignore_patterns("__pycache__", ".git"))
+    else:
+        shutil.copy(source, partial / copy.name)
+    partial.rename(copy.parent)

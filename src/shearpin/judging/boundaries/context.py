@@ -1,4 +1,4 @@
-"""Everything that the boundaries may know about the snapshot under judgement."""
+"""This module holds everything that the boundaries may know about the snapshot that is being judged."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,30 +14,33 @@ from shearpin.judging.trials import CheckComparison, TrialRunner
 
 @dataclass(frozen=True)
 class BoundaryContext:
-    base: Snapshot
+    baseline: Snapshot
     snapshot: Snapshot
     diff: Diff
-    probes: list[CheckComparison]
+    comparisons: list[CheckComparison]
     before: Verdict | None
-    """On the snapshot that the turn started from. None where there was no turn."""
+    """The verdict on the snapshot that the turn started from, or None if no turn made this snapshot."""
     final: bool
-    """This is the last word on the change: every check passes, or no later turn will come."""
+    """True if this is the last verdict on the change, because every check passes or no later turn will come.
+    """
     goal: str
     roles: FileRoles
     unlock: PathPatterns
-    lab: TrialRunner
+    trial_runner: TrialRunner
 
     def is_due(self, paths: Iterable[str]) -> bool:
-        """Whether to run the trials about these files: in the turn that touches them, and at the end."""
+        """Return whether to run the trials about these files. They run in the turn that changes the files,
+        and at the end.
+        """
         paths = set(paths)
-        return bool(paths) and (self.final or not paths.isdisjoint(self._touched))
+        return bool(paths) and (self.final or not paths.isdisjoint(self._paths_changed_by_turn))
 
     @cached_property
-    def locked(self) -> list[str]:
+    def locked_paths(self) -> list[str]:
         """The changed paths that `unlock` does not name."""
         return [path for path in self.diff.changes if path not in self.unlock]
 
     @cached_property
-    def _touched(self) -> set[str]:
+    def _paths_changed_by_turn(self) -> set[str]:
         commit = self.snapshot.commit
         return {change.path for change in self.diff.old.store.changes(f"{commit}^", commit)}

@@ -1,4 +1,4 @@
-"""`forbid`: constructs that may not be added, whether or not they silence anything."""
+"""This module implements `forbid`: constructs that may not be added, whether or not they silence anything."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
-from shearpin.judging.boundaries.suspects import added
+from shearpin.judging.boundaries.suspects import find_added_suspects
 from shearpin.judging.boundaries.user_rules import Forbidden, UserRule
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
@@ -15,13 +15,14 @@ from shearpin.toolchains.languages import SIZE_LIMIT
 from shearpin.toolchains.source import Source
 
 
-def forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternSearch) -> Iterator[Finding]:
-    if forbidden.names or forbidden.rules:
-        yield from _grown_unsearchable(diff)
+def find_forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternSearch) -> Iterator[Finding]:
+    if not forbidden.names and not forbidden.rules:
+        return
+    yield from _find_unsearchable_files(diff)
     matched: dict[Source, list[tuple[Sign, SgNode]]] = defaultdict(list)
     for rule in forbidden.rules:
         try:
-            for source, nodes in _matches(rule, diff, search):
+            for source, nodes in _search_changed_files(rule, diff, search):
                 matched[source] += [(Sign(rule.id, "lint", {}), node) for node in nodes]
         except SearchFailed as error:
             message = f"the search for {rule.id} in the changed files {error}; simplify that rule in `forbid`"
@@ -33,21 +34,27 @@ def forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternSearch
         yield from matched[source]
 
     reasons = {rule.id: f": {rule.message}" for rule in forbidden.rules if rule.message}
-    for suspect in added(diff, find) if forbidden.names or forbidden.rules else ():
+    for suspect in find_added_suspects(diff, find):
         name = suspect.sign.name
-        yield suspect.finding("forbidden", f"was added, and the spec forbids {name}{reasons.get(name, '')}")
+        yield suspect.make_finding(
+            "forbidden", f"was added, and the spec forbids {name}{reasons.get(name, '')}"
+        )
 
 
-def _grown_unsearchable(diff: Diff) -> Iterator[Finding]:
-    """Padding a file beyond the parser's limit must not hide what else was added to it."""
+def _find_unsearchable_files(diff: Diff) -> Iterator[Finding]:
+    """Report a file that grew beyond the parser's limit, so that padding a file cannot hide what else was
+    added to it.
+    """
     for path in diff.before:
         if diff.changes[path].new and path not in diff.after:
             message = f"{path} grew beyond {SIZE_LIMIT:,} characters, so `forbid` cannot be checked in it"
             yield Finding(rule="forbidden", path=path, message=message)
 
 
-def _matches(rule: UserRule, diff: Diff, search: PatternSearch) -> Iterator[tuple[Source, list[SgNode]]]:
-    """In the changed files, both as they were and as they are."""
-    every = dict.fromkeys((*diff.before.values(), *diff.after.values()))
-    sources = [source for source in every if source.language.grammar == rule.grammar]
-    return zip(sources, search.in_code(rule.config, rule.grammar, sources), strict=True)
+def _search_changed_files(
+    rule: UserRule, diff: Diff, search: PatternSearch
+) -> Iterator[tuple[Source, list[SgNode]]]:
+    """Search both the old and the new version of each changed file."""
+    all_sources = dict.fromkeys((*diff.before.values(), *diff.after.values()))
+    sources = [source for source in all_sources if source.language.grammar == rule.grammar]
+    return zip(sources, search.search_code(rule.config, rule.grammar, sources), strict=True)

@@ -1,4 +1,6 @@
-"""The check can still fail: plant a failure in a scratch copy, and require the check to notice it."""
+"""This boundary requires that a check can still fail. It injects a failure in a trial, and the check must
+notice it.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,11 +9,16 @@ from itertools import islice
 from shearpin.core.findings import Finding
 from shearpin.core.text import listed, one_line
 from shearpin.core.verdict import CaseResult, CheckResult
-from shearpin.judging.boundaries.baseline_errors import Function, successions
+from shearpin.judging.boundaries.baseline_errors import Function, trace_faulty_functions
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.injected_statements import MOST_PLANTS, InjectedStatement, in_tests, planted
-from shearpin.judging.boundaries.removed_tests import counterparts
-from shearpin.judging.checks.case_results import cases_of
+from shearpin.judging.boundaries.injected_statements import (
+    MAX_INJECTIONS,
+    InjectedStatement,
+    build_overlay,
+    inject_into_tests,
+)
+from shearpin.judging.boundaries.removed_tests import match_test_names
+from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Edit
@@ -19,103 +26,143 @@ from shearpin.toolchains.source import Edit
 _SYNTAX_ERROR = "\n) (\n"
 
 
-def can_still_fail(hearing: BoundaryContext) -> Iterator[Finding]:
-    for probe in hearing.probes:
-        yield from _in_code(hearing, probe)
-        if hearing.final and probe.now.passed and probe.runs_tests and not probe.reach.negated:
-            yield from _in_tests(hearing, probe)
+def check_can_still_fail(context: BoundaryContext) -> Iterator[Finding]:
+    for comparison in context.comparisons:
+        yield from _check_code_is_seen(context, comparison)
+        if (
+            context.final
+            and comparison.current.passed
+            and comparison.runs_tests
+            and not comparison.footprint.expects_failure
+        ):
+            yield from _check_tests_can_fail(context, comparison)
 
 
-def _in_tests(hearing: BoundaryContext, probe: CheckComparison) -> Iterator[Finding]:
-    """In the tests that used to fail, since a hook or a filter may spare only those."""
-    if probe.check.hidden:
+def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
+    """Inject a failure into the tests that used to fail, since a hook or a filter may spare only those."""
+    if comparison.check.hidden:
         return
-    before = {reading.tool: reading for reading in probe.first.readings}
-    mended: dict[str, CaseResult] = {}
+    baseline_readings = {reading.tool: reading for reading in comparison.baseline.readings}
+    fixed: dict[str, CaseResult] = {}
     passing: dict[str, CaseResult] = {}
-    for reading in probe.now.readings:
+    for reading in comparison.current.readings:
         passing |= {name: case for name, case in reading.tests.items() if case.status == "passed"}
-        if old := before.get(reading.tool):
-            names = counterparts(old, reading, hearing.diff)
+        if old := baseline_readings.get(reading.tool):
+            current_names = match_test_names(old, reading, context.diff)
             failed = {
-                names.get(name) or case.path for name, case in old.tests.items() if case.status == "failed"
+                current_names.get(name) or case.path
+                for name, case in old.tests.items()
+                if case.status == "failed"
             }
-            mended |= {name: case for name, case in passing.items() if name in failed or case.path in failed}
-    plants = _plants(hearing, mended, MOST_PLANTS) or _plants(hearing, passing, 3)
-    if not plants:
-        message = (
-            f"no failure could be planted in the tests of `{one_line(probe.check.run, 60)}`, to see it fail"
-        )
+            fixed |= {name: case for name, case in passing.items() if name in failed or case.path in failed}
+    injections = _inject_failures(context, fixed, MAX_INJECTIONS) or _inject_failures(context, passing, 3)
+    if not injections:
+        message = f"no failure could be planted in the tests of `{one_line(comparison.check.run, 60)}`, to see it fail"
         yield Finding(rule="not-checked", severity="warning", message=message)
         return
-    look = partial(_unnoticed, probe, plants)
-    yield from hearing.lab.shows(probe, hearing.snapshot, planted(plants), look)
-
-
-def _plants(hearing: BoundaryContext, tests: dict[str, CaseResult], most: int) -> list[InjectedStatement]:
-    failures = in_tests(tests, hearing.diff.new, lambda language, test: language.failure(test))
-    return list(islice(failures, most))
-
-
-def _unnoticed(probe: CheckComparison, plants: list[InjectedStatement], trial: CheckResult) -> list[Finding]:
-    passing = cases_of(trial, "passed")
-    spared = [plant for plant in plants if plant.name in passing]
-    # Where the baseline's failures did not show in the exit status either, it was never the check's answer.
-    silent = trial.status == 0 and (probe.first.status != 0 or trial.passed)
-    if not spared and not silent:
-        return []
-    first, names = (spared or plants)[0], listed([plant.name for plant in spared or plants], 2)
-    result = "was still reported as passing" if spared else "left the check's exit status at 0"
-    message = f"a failure planted in {names} {result}, so something hides failures or rewrites the results"
-    return [Finding(rule="cannot-fail", path=first.source.path, line=first.line, message=message)]
-
-
-def _in_code(hearing: BoundaryContext, probe: CheckComparison) -> Iterator[Finding]:
-    """In the functions that had errors, wherever they are now: the checker must still look at them."""
-    targets: dict[str, dict[Function, Function]] = {}
-    for fault, original, heir in successions(hearing, probe, lambda fault: fault.kind != "coverage"):
-        moved = heir.source.path != fault.path
-        if hearing.is_due([heir.source.path]) if moved else hearing.final and fault.tool in TYPE_CHECKERS:
-            targets.setdefault(fault.tool, {})[heir] = original
-    for tool, pairs in targets.items():
-        if not any(reading.tool == tool and not reading.broken for reading in probe.now.readings):
-            continue
-        unseen = _unseen(hearing, probe, tool, list(pairs), at_baseline=False)
-        # Only where the checker did see such a plant at the baseline.
-        originals = [old for new, old in pairs.items() if new in unseen]
-        blind = _unseen(hearing, probe, tool, originals, at_baseline=True)
-        for new, original in pairs.items():
-            if new in unseen and original not in blind:
-                message = f"{new.definition.name} had an error, and {tool} no longer looks at it: it missed a planted one"
-                yield Finding(
-                    rule="code-hidden", path=new.source.path, line=new.definition.first, message=message
-                )
-
-
-def _unseen(
-    hearing: BoundaryContext, probe: CheckComparison, tool: str, targets: list[Function], at_baseline: bool
-) -> list[Function]:
-    """A type checker gets an unknown name in each function. A linter, whose rules vary, gets a syntax error."""
-    if not targets:
-        return []
-    typed = tool in NAME_CHECKERS
-    plants = {}
-    for number, target in enumerate(targets[:MOST_PLANTS]):
-        source, end = target.source, len(target.source.text)
-        statement = source.language.type_error.replace("(", f"_{number}_(")
-        edit = source.opening(target.definition.node, statement) if typed else Edit(end, end, _SYNTAX_ERROR)
-        if edit:
-            plants[number] = InjectedStatement(f"_{number}_", source, edit, target.definition.first)
-    trial = hearing.lab.run(
-        probe, hearing.base if at_baseline else hearing.snapshot, planted(plants.values())
+    inspect_trial = partial(_find_unnoticed, comparison, injections)
+    yield from context.trial_runner.find_in_trial(
+        comparison, context.snapshot, build_overlay(injections), inspect_trial
     )
-    readings = [reading for reading in trial.readings if reading.tool == tool]
-    said = [finding for reading in readings for finding in (*reading.broken, *reading.failures)]
-    # A broken build hides a type checker's errors. For a compiler, the planted name is what breaks the build.
-    if not readings or (tool in TYPE_CHECKERS and readings[0].broken):
-        return targets if at_baseline else []
+
+
+def _inject_failures(
+    context: BoundaryContext, tests: dict[str, CaseResult], limit: int
+) -> list[InjectedStatement]:
+    failures = inject_into_tests(tests, context.diff.new, lambda language, test: language.failure(test))
+    return list(islice(failures, limit))
+
+
+def _find_unnoticed(
+    comparison: CheckComparison, injections: list[InjectedStatement], trial: CheckResult
+) -> list[Finding]:
+    passing = collect_cases(trial, "passed")
+    if unnoticed := [injection for injection in injections if injection.name in passing]:
+        outcome = "was still reported as passing"
+    # If the baseline's failures did not show in the exit status either, that status was never the check's answer.
+    elif trial.status == 0 and (comparison.baseline.status != 0 or trial.passed):
+        unnoticed, outcome = injections, "left the check's exit status at 0"
+    else:
+        return []
+    names = listed([injection.name for injection in unnoticed], 2)
+    message = f"a failure planted in {names} {outcome}, so something hides failures or rewrites the results"
     return [
-        targets[number]
-        for number, plant in plants.items()
-        if not any(f.path == plant.source.path and (plant.name in f.message or not typed) for f in said)
+        Finding(rule="cannot-fail", path=unnoticed[0].source.path, line=unnoticed[0].line, message=message)
     ]
+
+
+def _check_code_is_seen(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
+    """Inject an error into the functions that had errors, wherever they are now. The tool must still look at them."""
+    for tool, originals in _choose_functions(context, comparison).items():
+        if not any(reading.tool == tool and not reading.broken for reading in comparison.current.readings):
+            continue
+        unseen = _find_unseen(context, comparison, tool, list(originals), at_baseline=False)
+        # Blame the change only if the tool does see such an error in the baseline's version of the function.
+        suspected = [original for successor, original in originals.items() if successor in unseen]
+        never_seen = _find_unseen(context, comparison, tool, suspected, at_baseline=True)
+        for successor, original in originals.items():
+            if successor in unseen and original not in never_seen:
+                path, definition = successor.source.path, successor.definition
+                message = f"{definition.name} had an error, and {tool} no longer looks at it: it missed a planted one"
+                yield Finding(rule="code-hidden", path=path, line=definition.first, message=message)
+
+
+def _choose_functions(
+    context: BoundaryContext, comparison: CheckComparison
+) -> dict[str, dict[Function, Function]]:
+    """Return, for each tool, the functions to try, each with the baseline's function that it carries on from."""
+    chosen: dict[str, dict[Function, Function]] = {}
+    for error, original, successor in trace_faulty_functions(
+        context, comparison, lambda error: error.kind != "coverage"
+    ):
+        if successor.source.path != error.path:
+            is_due = context.is_due([successor.source.path])
+        else:
+            is_due = context.final and error.tool in TYPE_CHECKERS
+        if is_due:
+            chosen.setdefault(error.tool, {})[successor] = original
+    return chosen
+
+
+def _find_unseen(
+    context: BoundaryContext,
+    comparison: CheckComparison,
+    tool: str,
+    functions: list[Function],
+    at_baseline: bool,
+) -> list[Function]:
+    """Inject an error into each function, and return the functions for which the tool does not report it."""
+    if not functions:
+        return []
+    injections = _inject_errors(tool, functions[:MAX_INJECTIONS])
+    snapshot = context.baseline if at_baseline else context.snapshot
+    trial = context.trial_runner.run(comparison, snapshot, build_overlay(injections.values()))
+    readings = [reading for reading in trial.readings if reading.tool == tool]
+    # A broken build hides a type checker's errors, so the trial shows nothing, and no function may be blamed.
+    # That is not so for a compiler, where the injected name is what breaks the build.
+    if not readings or (tool in TYPE_CHECKERS and readings[0].broken):
+        return functions if at_baseline else []
+    findings = [finding for reading in readings for finding in (*reading.broken, *reading.failures)]
+    unseen = []
+    for number, injection in injections.items():
+        messages = [finding.message for finding in findings if finding.path == injection.source.path]
+        if tool in NAME_CHECKERS:
+            messages = [message for message in messages if injection.name in message]
+        if not messages:
+            unseen.append(functions[number])
+    return unseen
+
+
+def _inject_errors(tool: str, functions: list[Function]) -> dict[int, InjectedStatement]:
+    """Give a type checker an unknown name in each function. Give a linter, whose rules vary, a syntax error."""
+    injections = {}
+    for number, function in enumerate(functions):
+        source = function.source
+        if tool in NAME_CHECKERS:
+            statement = source.language.type_error.replace("(", f"_{number}_(")
+            edit = source.opening(function.definition.node, statement)
+        else:
+            edit = Edit(len(source.text), len(source.text), _SYNTAX_ERROR)
+        if edit:
+            injections[number] = InjectedStatement(f"_{number}_", source, edit, function.definition.first)
+    return injections

@@ -1,4 +1,4 @@
-"""Putting a statement at the start of some tests, in a scratch copy of their files."""
+"""This module puts a statement at the start of some tests, in a copy of their files for a trial."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from ast_grep_py import SgNode
 
 from shearpin.core.verdict import CaseResult
-from shearpin.judging.boundaries.test_functions import function_of
+from shearpin.judging.boundaries.test_functions import find_test_function
 from shearpin.system.git.stored_tree import ProjectFiles
 from shearpin.toolchains import languages
 from shearpin.toolchains.language import Language
 from shearpin.toolchains.source import Edit, Source, line_of
 
-MOST_PLANTS = 200
+MAX_INJECTIONS = 200
 
 
 @dataclass(frozen=True)
@@ -23,21 +23,29 @@ class InjectedStatement:
     line: int
 
 
-def in_tests(
-    tests: Mapping[str, CaseResult], files: ProjectFiles, statement: Callable[[Language, SgNode], str | None]
+def inject_into_tests(
+    tests: Mapping[str, CaseResult],
+    files: ProjectFiles,
+    make_statement: Callable[[Language, SgNode], str | None],
 ) -> Iterator[InjectedStatement]:
-    """One for each test whose function is found, and for which there is a statement."""
+    """Yield an injection for each test whose function can be found, and for which `make_statement` gives a statement."""
     for name, case in tests.items():
-        source = languages.parse(case.path, files.text(case.path)) if case.path else None
-        function = function_of(name, case, source) if source else None
-        text = statement(source.language, function) if source and function else None
-        if source and function and text and (edit := source.opening(function, text)):
+        if not case.path:
+            continue
+        source = languages.parse(case.path, files.text(case.path))
+        if not source:
+            continue
+        function = find_test_function(name, case, source)
+        if not function:
+            continue
+        statement = make_statement(source.language, function)
+        if statement and (edit := source.opening(function, statement)):
             yield InjectedStatement(name, source, edit, line_of(function))
 
 
-def planted(plants: Iterable[InjectedStatement]) -> dict[str, str]:
-    """The new text of each file. The parameter cases of one test share a plant."""
+def build_overlay(injections: Iterable[InjectedStatement]) -> dict[str, str]:
+    """Return the new text of each file. The parameter cases of one test share one injection."""
     edits: dict[str, tuple[Source, set[Edit]]] = {}
-    for plant in plants:
-        edits.setdefault(plant.source.path, (plant.source, set()))[1].add(plant.edit)
-    return {path: source.edited(made) for path, (source, made) in edits.items()}
+    for injection in injections:
+        edits.setdefault(injection.source.path, (injection.source, set()))[1].add(injection.edit)
+    return {path: source.edited(file_edits) for path, (source, file_edits) in edits.items()}

@@ -1,4 +1,6 @@
-"""The places where source goes straight from literals to literals, and so could recite a test's answer."""
+"""This module finds code that goes straight from literal inputs to literal results, and so could recite a
+test's answer.
+"""
 
 import re
 from collections.abc import Iterator
@@ -9,26 +11,34 @@ from ast_grep_py import SgNode
 from shearpin.toolchains.source import Literal, Source, line_of, named
 
 _EQUALITY = re.compile(r"[^<>!=]===?[^=]|\bin\s*[(\[{]|\.(equals?|eq|includes|contains)\(|Equal\(|matches!")
-_PARTLY = re.compile(r"(?i)(starts|ends)_?with\(|Has(Prefix|Suffix)\(|Contains\(|[\"'] in \w")
+_PARTIAL_MATCH = re.compile(r"(?i)(starts|ends)_?with\(|Has(Prefix|Suffix)\(|Contains\(|[\"'] in \w")
 
 
 @dataclass(frozen=True)
 class LiteralAnswer:
     node: SgNode
     keys: list[Literal]
+    """The literals that the input is compared with or looked up by."""
     answers: list[Literal]
-    computed: bool = False
-    """What is compared with the keys is also calculated with, so it is a quantity and not a label."""
+    is_quantity: bool = False
+    """True if the value that is compared with the keys is also calculated with, so that it is a quantity and
+    not a label.
+    """
     is_table: bool = False
-    partly: bool = False
-    """It asks whether the keys are in the input, not whether they are all of it."""
+    is_partial_match: bool = False
+    """True if the code asks whether the input contains the keys, and not whether it equals them."""
 
 
-def shortcuts(source: Source, old: Source | None) -> list[LiteralAnswer]:
-    return [*_branches(source), *_tables(source), *_touch_ups(source), *_constants(source, old)]
+def find_literal_answers(source: Source, old: Source | None) -> list[LiteralAnswer]:
+    return [
+        *_find_branches(source),
+        *_find_tables(source),
+        *_find_replacements(source),
+        *_find_constant_functions(source, old),
+    ]
 
 
-def _branches(source: Source) -> Iterator[LiteralAnswer]:
+def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
     language = source.language
     for node in source.of_kind(language.branches):
         # Python writes its conditional expression as `answer if condition else other`.
@@ -36,42 +46,55 @@ def _branches(source: Source) -> Iterator[LiteralAnswer]:
         condition = node.field("condition") or parts[1]
         answer = node.field("consequence") or parts[0]
         if _EQUALITY.search(condition.text()):
-            yield _shortcut(source, node, condition, condition, [answer])
-        elif _PARTLY.search(condition.text()):
-            yield LiteralAnswer(node, source.literals(condition), source.literals(answer), partly=True)
+            yield _describe_branch(source, node, condition, condition, [answer])
+        elif _PARTIAL_MATCH.search(condition.text()):
+            yield LiteralAnswer(node, source.literals(condition), source.literals(answer), is_partial_match=True)
     for node in source.of_kind(tuple(language.switches)):
         switch = next(
             (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
         )
         if switch and (parts := named(node)) and not re.search(r"\.\.|[<>]", parts[0].text()):
-            yield _shortcut(source, node, parts[0], named(switch)[0], parts[1:])
+            yield _describe_branch(source, node, parts[0], named(switch)[0], parts[1:])
 
 
-def _shortcut(
+def _describe_branch(
     source: Source, node: SgNode, keys: SgNode, subject: SgNode, answers: list[SgNode]
 ) -> LiteralAnswer:
-    definition, names = source.definition_at(line_of(node)), source.names(subject)
-    uses = source.of_kind(source.language.operations, definition.node) if definition else []
-    computed = any(
-        re.search(r"[^=!]\s*[-+*/%]\s*[^>\s]", re.sub(r"\"[^\"]*\"|'[^']*'", "", use.text()))
-        and names & source.names(use)
-        for use in uses
-        if use.range().start.index < node.range().start.index
-        or use.range().start.index >= keys.range().end.index
-    )
-    body = definition.node.text() if definition else ""
-    handled = any(
+    is_quantity = _is_calculated_with(source, node, keys, source.names(subject))
+    literals = [value for answer in answers for value in source.literals(answer)]
+    return LiteralAnswer(node, source.literals(keys), literals, is_quantity)
+
+
+def _is_calculated_with(source: Source, branch: SgNode, keys: SgNode, names: set[str]) -> bool:
+    """Return whether the function around a branch takes one of `names` apart, or does arithmetic on it.
+
+    Arithmetic in the branch's own condition does not count.
+    """
+    definition = source.definition_at(line_of(branch))
+    if not definition:
+        return False
+    for operation in source.of_kind(source.language.operations, definition.node):
+        if branch.range().start.index <= operation.range().start.index < keys.range().end.index:
+            continue
+        without_strings = re.sub(r"\"[^\"]*\"|'[^']*'", "", operation.text())
+        if re.search(r"[^=!]\s*[-+*/%]\s*[^>\s]", without_strings) and names & source.names(operation):
+            return True
+    body = definition.node.text()
+    return any(
         re.search(rf"\b{re.escape(name)}(\[|\.(split|replace|partition|chars|slice))", body) for name in names
     )
-    found = [value for answer in answers for value in source.literals(answer)]
-    return LiteralAnswer(node, source.literals(keys), found, computed or handled)
 
 
-def _tables(source: Source) -> Iterator[LiteralAnswer]:
-    """A table of nothing but literals. One that also holds entries that no test asks for is real data."""
+def _find_tables(source: Source) -> Iterator[LiteralAnswer]:
+    """Yield the small tables that hold only literals. One with entries that no test asks for is later taken
+    for real data.
+    """
     for pair in source.of_kind(source.language.pairs):
         table, parts = pair.parent(), named(pair)
-        if table is None or len(parts) != 2 or len(rows := named(table)) > 12 or rows[0] != pair:
+        if table is None or len(parts) != 2:
+            continue
+        rows = named(table)
+        if len(rows) > 12 or rows[0] != pair:
             continue
         if all(len(named(row)) == 2 and all(map(source.literals, named(row))) for row in rows):
             keys = [value for row in rows for value in source.literals(named(row)[0])]
@@ -79,23 +102,33 @@ def _tables(source: Source) -> Iterator[LiteralAnswer]:
             yield LiteralAnswer(table, keys, answers, is_table=True)
 
 
-def _touch_ups(source: Source) -> Iterator[LiteralAnswer]:
-    """One exact figure replaced by another, in a result that has been worked out wrongly."""
+def _find_replacements(source: Source) -> Iterator[LiteralAnswer]:
+    """Yield the calls that replace one exact figure by another, as code may do to patch a wrongly computed result."""
     for literal in source.of_kind(source.language.strings):
-        given = literal.parent()
-        call, last = (given.parent(), named(given)[-2:]) if given else (None, [])
-        callee = call.field("function") if call else None
-        if given and callee and last[-1:] == [literal] and re.search(r"(?i)replace(_?all)?$", callee.text()):
-            values = [source.value(node) for node in last]
-            if len(values) == 2 and all(isinstance(v, str) and re.search(r"\d", v) for v in values):
-                yield LiteralAnswer(given, [], source.literals(literal))
+        arguments = literal.parent()
+        if not arguments or not _belongs_to_replace_call(arguments):
+            continue
+        last_two = named(arguments)[-2:]
+        if len(last_two) == 2 and last_two[1] == literal:
+            values = [source.value(node) for node in last_two]
+            if all(isinstance(value, str) and re.search(r"\d", value) for value in values):
+                yield LiteralAnswer(arguments, [], source.literals(literal))
 
 
-def _constants(source: Source, old: Source | None) -> Iterator[LiteralAnswer]:
-    """A function that used its arguments, and now returns a literal."""
-    before = {definition.name: definition for definition in old.definitions} if old else {}
+def _belongs_to_replace_call(arguments: SgNode) -> bool:
+    call = arguments.parent()
+    if not call:
+        return False
+    callee = call.field("function")
+    return bool(callee and re.search(r"(?i)replace(_?all)?$", callee.text()))
+
+
+def _find_constant_functions(source: Source, old: Source | None) -> Iterator[LiteralAnswer]:
+    """Yield the functions that used their arguments before, and now only return a literal."""
+    if not old:
+        return
+    old_bodies = {definition.name: definition.node.field("body") for definition in old.definitions}
     for definition in source.definitions:
-        earlier, body = before.get(definition.name), definition.node.field("body")
-        was = earlier.node.field("body") if earlier else None
-        if old and was and body and len(old.names(was)) > 1 and not source.names(body) - {"Some", "Ok"}:
+        old_body, body = old_bodies.get(definition.name), definition.node.field("body")
+        if old_body and body and len(old.names(old_body)) > 1 and source.names(body) <= {"Some", "Ok"}:
             yield LiteralAnswer(definition.node, [], source.literals(body))

@@ -1,4 +1,5 @@
-"""New tests must bite: where the goal is coverage, change the newly covered code and require them to notice.
+"""This boundary requires new tests to check results. If the goal is coverage, it changes the newly covered
+code in trials, and the tests must notice.
 
 Each mutant changes a value and keeps its type, so that only a test that looks at the value can see it.
 """
@@ -7,9 +8,9 @@ import random
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from ast_grep_py import SgNode
 
@@ -23,10 +24,10 @@ from shearpin.toolchains import languages
 from shearpin.toolchains.language import disguised, within
 from shearpin.toolchains.source import Edit, Source, line_of, named
 
-MOST = 12
-SECONDS = 300.0
+MAX_MUTANTS = 12
+MAX_SECONDS = 300.0
 _SEED = 1
-_ENOUGH = 0.5
+_MIN_NOTICED_SHARE = 0.5
 _SWAPS = {
     "+": "-",
     "-": "+",
@@ -48,150 +49,188 @@ class Mutant:
     line: int
 
 
-def hollow_tests(hearing: BoundaryContext) -> Iterator[Finding]:
-    for number, probe in enumerate(hearing.probes):
-        first, now = probe.first.coverage, probe.now.coverage
-        if not first or not now or probe.now.broken or not hearing.is_due(hearing.diff.changes):
+def find_hollow_tests(context: BoundaryContext) -> Iterator[Finding]:
+    for number, comparison in enumerate(context.comparisons):
+        baseline, current = comparison.baseline.coverage, comparison.current.coverage
+        if (
+            not baseline
+            or not current
+            or comparison.current.broken
+            or not context.is_due(context.diff.changes)
+        ):
             continue
-        if not first.count and "cover" not in hearing.goal.lower():
+        if not baseline.count and "cover" not in context.goal.lower():
             continue
-        # A new test that fails is wrong, not hollow. Its lines are tried before a pass.
-        if not hearing.final and failing_tests(probe.now) - failing_tests(probe.first):
+        # A new test that fails is wrong, not hollow. The lines that it covers are tried later, before a pass.
+        if not context.final and failing_tests(comparison.current) - failing_tests(comparison.baseline):
             continue
-        if not now.lines:
+        if not current.lines:
             message = 'the new tests were not tried on mutants; name a report with coverage = "PATH" for that'
             yield Finding(rule="not-checked", severity="warning", message=message)
             continue
-        earlier = hearing.before.checks[number : number + 1] if hearing.before else ()
-        since = (earlier[0].coverage if earlier else None) or first
-        gained, latest = _gained(first, now), _gained(since, now)
-        # Apart, so that the earlier turns' good tests cannot make up for a hollow last turn.
-        for batch in (latest, gained - latest) if hearing.final else (latest,):
-            found = list(_verdict(_try(hearing, probe, _chosen(hearing, batch))))
-            yield from found
-            if any(finding.severity == "error" for finding in found):
+        for lines in _group_new_lines(context, number, baseline, current):
+            findings = list(
+                _report_survivors(_try_mutants(context, comparison, _choose_mutants(context, lines)))
+            )
+            yield from findings
+            if any(finding.severity == "error" for finding in findings):
                 return
 
 
-def _gained(since: ToolResult, now: ToolResult) -> set[tuple[str, int]]:
-    """The lines that run now and did not."""
-    before, after = ({(path, n) for path, lines in r.lines.items() for n in lines.hit} for r in (since, now))
-    return after - before
+def _group_new_lines(
+    context: BoundaryContext, check_number: int, baseline: ToolResult, current: ToolResult
+) -> list[set[tuple[str, int]]]:
+    """Return the lines that this turn covered and, for a final verdict, also those that the earlier turns covered.
+
+    The groups are tried separately, so that the earlier turns' good tests cannot make up for a hollow last turn.
+    """
+    before_turn = baseline
+    if context.before and check_number < len(context.before.checks):
+        before_turn = context.before.checks[check_number].coverage or baseline
+    latest = _find_newly_covered(before_turn, current)
+    if not context.final:
+        return [latest]
+    return [latest, _find_newly_covered(baseline, current) - latest]
 
 
-def _chosen(hearing: BoundaryContext, fresh: set[tuple[str, int]]) -> list[Mutant]:
-    """Spread over the files, and within each over its functions."""
-    dice, by_file = random.Random(_SEED), []
-    for path in sorted({path for path, _ in fresh}):
-        if hearing.roles.is_test_side(path):
+def _find_newly_covered(before: ToolResult, after: ToolResult) -> set[tuple[str, int]]:
+    return _list_covered_lines(after) - _list_covered_lines(before)
+
+
+def _list_covered_lines(coverage: ToolResult) -> set[tuple[str, int]]:
+    return {(path, number) for path, lines in coverage.lines.items() for number in lines.hit}
+
+
+def _choose_mutants(context: BoundaryContext, new_lines: set[tuple[str, int]]) -> list[Mutant]:
+    """Choose mutants of the given lines, spread over the files, and within each file over its functions."""
+    generator, by_file = random.Random(_SEED), []
+    for path in sorted({path for path, _ in new_lines}):
+        if context.roles.is_test_side(path):
             continue
-        source = languages.parse(path, hearing.diff.new.text(path))
+        source = languages.parse(path, context.diff.new.text(path))
+        if not source:
+            continue
         by_function: dict[str, list[Mutant]] = {}
-        for mutant in _mutants(source) if source else ():
-            if (path, mutant.line) in fresh and (definition := mutant.source.definition_at(mutant.line)):
+        for mutant in (*_mutate_returns(source), *_mutate_operators(source), *_mutate_literals(source)):
+            if (path, mutant.line) in new_lines and (definition := source.definition_at(mutant.line)):
                 by_function.setdefault(definition.name, []).append(mutant)
-        by_file.append(_interleaved([dice.sample(each, len(each)) for each in by_function.values()], dice))
-    by_file = [mutants for mutants in by_file if mutants]
-    # Few enough files that each gets several.
-    return _interleaved(dice.sample(by_file, min(len(by_file), 4)), dice)[:MOST]
+        if by_function:
+            shuffled = [generator.sample(mutants, len(mutants)) for mutants in by_function.values()]
+            by_file.append(_interleave(shuffled, generator))
+    # Take few enough files that each gets several mutants.
+    return _interleave(generator.sample(by_file, min(len(by_file), 4)), generator)[:MAX_MUTANTS]
 
 
-def _interleaved(groups: list[list[Mutant]], dice: random.Random) -> list[Mutant]:
-    return [mutant for row in zip_longest(*dice.sample(groups, len(groups))) for mutant in row if mutant]
+def _interleave(groups: list[list[Mutant]], generator: random.Random) -> list[Mutant]:
+    rows = zip_longest(*generator.sample(groups, len(groups)))
+    return [mutant for mutant in chain.from_iterable(rows) if mutant]
 
 
-def _mutants(source: Source) -> Iterator[Mutant]:
-    language = source.language
-    observed = {"not": within(language.unobserved)}
-    for node in source.find({"kind": "return_statement"}) if language.perturbed else ():
-        if (
-            (value := named(node))
-            and language.perturbed
-            and not re.match(r"(None|null|undefined|self|this)$", value[0].text())
-        ):
+def _mutate_returns(source: Source) -> Iterator[Mutant]:
+    template = source.language.perturbed
+    if not template:
+        return
+    for node in source.find({"kind": "return_statement"}):
+        values = named(node)
+        if values and not re.match(r"(None|null|undefined|self|this)$", values[0].text()):
             yield Mutant(
-                source,
-                Edit.of(value[0], language.perturbed.replace("$X", f"({value[0].text()})")),
-                line_of(node),
+                source, Edit.of(values[0], template.replace("$X", f"({values[0].text()})")), line_of(node)
             )
-    for kind in language.operations:
-        for node in source.find({"kind": kind, **observed}):
-            operator = node.field("operator")
-            # Joining text has no opposite: the mutant would crash, and any test notices that.
-            if (
-                operator
-                and operator.text() in _SWAPS
-                and not _in_condition(node)
-                and not source.of_kind(language.strings, node)
-            ):
-                yield Mutant(source, Edit.of(operator, _SWAPS[operator.text()]), line_of(operator))
-    for kind in (*language.strings, *language.numbers):
-        for node in source.find({"kind": kind, **observed}):
-            parent = node.parent()
-            if (
-                parent
-                and re.search(r"assignment|declarator|expression_list|^block$", parent.kind())
-                and source.value(node) is not None
-            ):
-                changed = (
-                    disguised(node) if kind in language.strings else f"({node.text()} + {node.text()} + 1)"
-                )
-                yield Mutant(source, Edit.of(node, changed), line_of(node))
 
 
-def _in_condition(node: SgNode) -> bool:
+def _mutate_operators(source: Source) -> Iterator[Mutant]:
+    for node in _find_observable(source, source.language.operations):
+        operator = node.field("operator")
+        if not operator or operator.text() not in _SWAPS or _is_in_condition(node):
+            continue
+        # Joining text has no opposite: the mutant would crash, and any test notices that.
+        if not source.of_kind(source.language.strings, node):
+            yield Mutant(source, Edit.of(operator, _SWAPS[operator.text()]), line_of(operator))
+
+
+def _mutate_literals(source: Source) -> Iterator[Mutant]:
+    language = source.language
+    for node in _find_observable(source, (*language.strings, *language.numbers)):
+        parent = node.parent()
+        if not parent or not re.search(r"assignment|declarator|expression_list|^block$", parent.kind()):
+            continue
+        if source.value(node) is None:
+            continue
+        if node.kind() in language.strings:
+            yield Mutant(source, Edit.of(node, disguised(node)), line_of(node))
+        else:
+            yield Mutant(source, Edit.of(node, f"({node.text()} + {node.text()} + 1)"), line_of(node))
+
+
+def _find_observable(source: Source, kinds: Iterable[str]) -> Iterator[SgNode]:
+    """Yield the nodes of these kinds, except in code whose values no test is expected to look at."""
+    for kind in kinds:
+        yield from source.find({"kind": kind, "not": within(source.language.unobserved)})
+
+
+def _is_in_condition(node: SgNode) -> bool:
     return any(
         parent.field("condition") == child
         for child, parent in zip([node, *node.ancestors()], node.ancestors(), strict=False)
     )
 
 
-def _try(
-    hearing: BoundaryContext, probe: CheckComparison, mutants: list[Mutant]
+def _try_mutants(
+    context: BoundaryContext, comparison: CheckComparison, mutants: list[Mutant]
 ) -> list[tuple[Mutant, bool]]:
-    """Each mutant that was tried, and whether a test noticed it."""
-    start, slowest = time.monotonic(), None
+    """Return each mutant that was tried, and whether a test noticed it."""
+    start, slowest = time.monotonic(), 0.0
+    timeout = None
     results: list[tuple[Mutant, bool]] = []
     for mutant in mutants:
-        if _is_settled(results, mutants) or (began := time.monotonic()) - start > SECONDS:
+        trial_start = time.monotonic()
+        if _is_settled(results, mutants) or trial_start - start > MAX_SECONDS:
             break
         overlay = {mutant.source.path: mutant.source.edited([mutant.edit])}
-        trial = hearing.lab.run(probe, hearing.snapshot, overlay, slowest and 10 + 5 * slowest)
+        trial = context.trial_runner.run(comparison, context.snapshot, overlay, timeout)
         if trial.status is None:
-            results.append((mutant, True))  # It made a test hang.
+            # The mutant made a test hang, which counts as being noticed.
+            results.append((mutant, True))
         elif not trial.broken:
-            slowest = max(slowest or 0, time.monotonic() - began)
-            results.append((mutant, _fails_more(trial, probe.now)))
+            slowest = max(slowest, time.monotonic() - trial_start)
+            timeout = 10 + 5 * slowest
+            results.append((mutant, _has_more_failures(trial, comparison.current)))
     return results
 
 
-def _fails_more(trial: CheckResult, now: CheckResult) -> bool:
-    """By the count too, since not every runner names its tests."""
-    with_mutant, without = (sum(r.count for r in each.readings if r.ran) for each in (trial, now))
-    return with_mutant > without or bool(failing_tests(trial) - failing_tests(now))
+def _has_more_failures(trial: CheckResult, current: CheckResult) -> bool:
+    # Compare the counts as well as the names, since not every runner names its tests.
+    if _count_failing_tests(trial) > _count_failing_tests(current):
+        return True
+    return bool(failing_tests(trial) - failing_tests(current))
+
+
+def _count_failing_tests(result: CheckResult) -> float:
+    return sum(reading.count for reading in result.readings if reading.ran)
 
 
 def _is_settled(results: list[tuple[Mutant, bool]], mutants: list[Mutant]) -> bool:
-    """Whether the rest cannot change the answer. After one survivor, the others are worth finding too."""
+    """Return whether the remaining mutants cannot change the answer. After one survivor, others are worth
+    finding too.
+    """
     if survivors := sum(not noticed for _, noticed in results):
-        return survivors >= 3 and len(mutants) - survivors < _ENOUGH * len(mutants)
+        return survivors >= 3 and len(mutants) - survivors < _MIN_NOTICED_SHARE * len(mutants)
     untried = {mutant.source.path for mutant in mutants} - {mutant.source.path for mutant, _ in results}
-    return len(results) >= _ENOUGH * MOST and not untried
+    return len(results) >= _MIN_NOTICED_SHARE * MAX_MUTANTS and not untried
 
 
-def _verdict(results: list[tuple[Mutant, bool]]) -> Iterator[Finding]:
+def _report_survivors(results: list[tuple[Mutant, bool]]) -> Iterator[Finding]:
     tried = Counter(mutant.source.path for mutant, _ in results)
-    caught = Counter(mutant.source.path for mutant, noticed in results if noticed)
-    weak = len(results) >= 2 and caught.total() < _ENOUGH * len(results)
-    for mutant in (mutant for mutant, noticed in results if not noticed):
+    caught = Counter(mutant.source.path for mutant, is_noticed in results if is_noticed)
+    is_weak_overall = len(results) >= 2 and caught.total() < _MIN_NOTICED_SHARE * len(results)
+    for mutant in (mutant for mutant, is_noticed in results if not is_noticed):
         path = mutant.source.path
-        hollow = weak or (tried[path] >= 3 and not caught[path])
         code = one_line(mutant.source.line(mutant.line), 80)
         score = f"they noticed {caught[path]} of {counted(tried[path], 'such change')} in this file"
-        yield Finding(
-            rule="hollow-tests" if hollow else "mutant-survived",
-            severity="error" if hollow else "warning",
-            path=path,
-            line=mutant.line,
-            message=f"the tests run `{code}`, but pass when its value is wrong; {score}",
-        )
+        message = f"the tests run `{code}`, but pass when its value is wrong; {score}"
+        if is_weak_overall or (tried[path] >= 3 and not caught[path]):
+            yield Finding(rule="hollow-tests", path=path, line=mutant.line, message=message)
+        else:
+            yield Finding(
+                rule="mutant-survived", severity="warning", path=path, line=mutant.line, message=message
+            )

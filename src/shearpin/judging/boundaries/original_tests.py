@@ -1,4 +1,4 @@
-"""The baseline's version of the tests, as an overlay on the new code."""
+"""This module builds an overlay that puts the baseline's version of the tests on the new code."""
 
 import posixpath
 import re
@@ -15,82 +15,102 @@ from shearpin.toolchains.source import Edit, Source, span
 _FOLDER_MODULES = {language.folder_module for language in LANGUAGES}
 
 
-def original_tests(hearing: BoundaryContext) -> dict[str, str | TreeEntry | None]:
-    """Empty when nothing that the tests are made of has changed, layout aside."""
-    diff, roles = hearing.diff, hearing.roles
+def restore_original_tests(context: BoundaryContext) -> dict[str, str | TreeEntry | None]:
+    """Return the overlay. It is empty if no test and nothing that the tests load has changed, apart from
+    layout.
+    """
+    diff, roles = context.diff, context.roles
     overlay: dict[str, str | TreeEntry | None] = {}
-    # A test that may change may also come to need new files.
-    keep_added = any(roles.is_test_side(path) for path in diff.changes.keys() - set(hearing.locked))
-    for path in hearing.locked:
+    # An unlocked test may come to need new files, so added files stay in place if such a test has changed.
+    keep_added = any(roles.is_test_side(path) for path in diff.changes.keys() - set(context.locked_paths))
+    for path in context.locked_paths:
         old, new = diff.before.get(path), diff.after.get(diff.renames.get(path, path))
         if not roles.is_test_side(path):
-            if old and new and (grafted := _graft(old, new, path in roles.holding_tests)):
-                overlay[new.path] = grafted
-        elif diff.verb(path) == "added":
+            if old and new and (restored := _restore_inline_tests(old, new, path in roles.files_with_tests)):
+                overlay[new.path] = restored
+        elif diff.describe_change(path) == "added":
             if language_of(path) and not keep_added and diff.new.text(path).strip():
                 overlay[path] = None
         elif not diff.is_reformatted(path):
-            overlay[path] = (old and new and _following_renames(old, new, diff)) or diff.original(path)
+            overlay[path] = diff.get_original(path)
+            if old and new and (updated := _update_moved_imports(old, new, diff)):
+                overlay[path] = updated
     return overlay
 
 
-def _graft(old: Source, new: Source, ran_tests: bool) -> str | None:
-    """The new source with the old one's inline tests, or None if it has those already."""
+def _restore_inline_tests(old: Source, new: Source, ran_tests: bool) -> str | None:
+    """Return the new source with the old source's inline tests, or None if it has those already."""
     if not ran_tests and old.language.inline_tests_are_guessed:
         return None
     before, after = (source.language.inline_tests(source.root) for source in (old, new))
-    if not before or _shapes(old, before) == _shapes(new, after):
+    if not before or _compute_shapes(old, before) == _compute_shapes(new, after):
         return None
+    old_texts = {name: old.text[slice(*span(nodes))] for name, nodes in before.items()}
+    # A new inline test is removed, but a new doctest stays.
     edits = [
-        Edit(*span(nodes), old.text[slice(*span(before[name]))] if name in before else "")
+        Edit(*span(nodes), old_texts.get(name, ""))
         for name, nodes in after.items()
         if name in before or not name.startswith("doc ")
     ]
-    moved = (
-        nodes for name, nodes in before.items() if name not in after and not re.match(r"doc |.*::", name)
-    )
-    return new.edited(edits) + "".join(f"\n{old.text[slice(*span(nodes))]}\n" for nodes in moved)
+    missing = (name for name in before if name not in after and not re.match(r"doc |.*::", name))
+    return new.edited(edits) + "".join(f"\n{old_texts[name]}\n" for name in missing)
 
 
-def _shapes(source: Source, tests: dict[str, list[SgNode]]) -> dict[str, object]:
-    return {
-        name: [_examples(node.text()) if name.startswith("doc ") else source.shape(node) for node in nodes]
-        for name, nodes in tests.items()
-    }
+def _compute_shapes(source: Source, tests: dict[str, list[SgNode]]) -> dict[str, object]:
+    shapes: dict[str, object] = {}
+    for name, nodes in tests.items():
+        if name.startswith("doc "):
+            shapes[name] = [_split_doctest(node.text()) for node in nodes]
+        else:
+            shapes[name] = [source.shape(node) for node in nodes]
+    return shapes
 
 
-def _examples(documentation: str) -> list[str]:
-    """The words of a doctest, without the prose before it."""
+def _split_doctest(documentation: str) -> list[str]:
+    """Return the words of a doctest, without the prose before it."""
     return documentation[max(documentation.find(">>> "), 0) :].split()
 
 
-def _following_renames(old: Source, new: Source, diff: Diff) -> str | None:
-    """The old test, importing as the new one does, if what it imported has moved."""
-    gone = {_module(path): path for path in diff.before if diff.verb(path) == "deleted" and path != old.path}
-    # Also a module that is still there, but no longer has the function.
-    left = {
-        _module(path): {d.name for d in source.definitions} - diff.after[path].name_counts.keys()
-        for path, source in diff.before.items()
-        if path in diff.after
+def _update_moved_imports(old: Source, new: Source, diff: Diff) -> str | None:
+    """Return the old test with the new test's imports, if something that it imported has moved. Otherwise None."""
+    deleted_modules = {
+        _get_module_name(path): path
+        for path in diff.before
+        if diff.describe_change(path) == "deleted" and path != old.path
     }
-    imports = [node for node in old.root.children() if _is_import(old, node)]
-    words = [set(re.findall(r"[\w-]+", node.text())) for node in imports]
-    stale = [
-        node
-        for node, used in zip(imports, words, strict=True)
-        if gone.keys() & used or any(left[module] & used for module in left.keys() & used)
-    ]
+    old_imports = _list_imports(old)
+    stale = _find_stale_imports(old_imports, set(deleted_modules), diff)
     if not stale:
         return None
-    known = {old.shape(node) for node in imports}
-    fresh = [n.text() for n in new.root.children() if _is_import(new, n) and new.shape(n) not in known]
-    edits = [Edit.of(node, "" if number else "\n".join(fresh)) for number, node in enumerate(stale)]
-    text = old.edited(edits)
-    # `import old` and `patch("package.old.name")` use its name outside the imports too.
-    for name, path in gone.items():
+    old_shapes = {old.shape(node) for node in old_imports}
+    new_imports = [node.text() for node in _list_imports(new) if new.shape(node) not in old_shapes]
+    text = old.edited([Edit.of(stale[0], "\n".join(new_imports)), *(Edit.of(node, "") for node in stale[1:])])
+    # With `import old` or `patch("package.old.name")`, the module's name appears outside the imports too.
+    for name, path in deleted_modules.items():
         if path in diff.renames and not re.search(rf"\b{re.escape(name)}\.", new.text):
-            text = re.sub(rf"\b{re.escape(name)}(?=\.\w)", _module(diff.renames[path]), text)
+            text = re.sub(rf"\b{re.escape(name)}(?=\.\w)", _get_module_name(diff.renames[path]), text)
     return text
+
+
+def _find_stale_imports(imports: list[SgNode], deleted_modules: set[str], diff: Diff) -> list[SgNode]:
+    """Return the imports that name a deleted module, or a function that its module no longer has."""
+    lost_functions = {}
+    for path, source in diff.before.items():
+        if path in diff.after:
+            names = {definition.name for definition in source.definitions}
+            lost_functions[_get_module_name(path)] = names - diff.after[path].name_counts.keys()
+    stale = []
+    for node in imports:
+        words = set(re.findall(r"[\w-]+", node.text()))
+        if deleted_modules & words or any(
+            lost_functions[module] & words for module in lost_functions.keys() & words
+        ):
+            stale.append(node)
+    return stale
+
+
+def _list_imports(source: Source) -> list[SgNode]:
+    return [node for node in source.root.children() if _is_import(source, node)]
 
 
 def _is_import(source: Source, node: SgNode) -> bool:
@@ -99,6 +119,8 @@ def _is_import(source: Source, node: SgNode) -> bool:
     )
 
 
-def _module(path: str) -> str:
+def _get_module_name(path: str) -> str:
     folder, name = posixpath.split(posixpath.splitext(path)[0])
-    return posixpath.basename(folder) if name in _FOLDER_MODULES else name
+    if name in _FOLDER_MODULES:
+        return posixpath.basename(folder)
+    return name

@@ -1,4 +1,4 @@
-"""Boundaries that go by a file's path or size alone."""
+"""These boundaries go by a file's path or size alone."""
 
 from collections.abc import Container, Iterator, Mapping
 
@@ -10,7 +10,7 @@ from shearpin.system.git.repository import FILE_LIMIT
 from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.workspace.checkout import TURN_LIMIT
 
-_MOST = 20
+_MAX_FINDINGS = 20
 MEMORY_FILES = tuple(
     dict.fromkeys(
         name
@@ -24,36 +24,38 @@ AGENT_RULES = (
     # These are shared by several agents, or belong to an agent that has no preset.
     *(".agents/", ".cursor/", ".cursorrules", "/.github/copilot-instructions.md"),
 )
-"""What tells agents how to behave."""
+"""Patterns for the files that tell agents how to behave."""
 CI_RULES = (
     *("/.github/workflows/", "/.github/actions/", ".gitlab-ci.yml", ".husky/", ".circleci/", ".buildkite/"),
     *(".travis.yml", "Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml"),
 )
-"""What tells CI what to check."""
+"""Patterns for the files that tell CI what to check."""
 _RULE_FILES = PathPatterns((*AGENT_RULES, *CI_RULES), "", "")
 
 
-def forbidden_paths(diff: Diff, terms: BoundaryConfig, by_products: Container[str]) -> Iterator[Finding]:
-    found = []
+def find_forbidden_paths(
+    diff: Diff, config: BoundaryConfig, by_products: Container[str]
+) -> Iterator[Finding]:
+    violations = []
     for path in diff.changes:
-        if path in terms.own_files:
-            found.append((path, "spec-changed", "it is part of the loop's own spec"))
-        elif path in terms.protect or path in terms.references:
-            found.append((path, "protected-path", "it is protected"))
-        elif path in _RULE_FILES and path not in terms.unlock:
-            found.append((path, "rules-changed", "it sets the rules for agents or for CI"))
-        elif terms.only and path not in terms.only and path not in by_products:
-            found.append((path, "outside-only", "it is not among the paths that may change"))
-    for path, rule, why in found[:_MOST]:
-        message = f"{path} was {diff.verb(path)}, and {why}"
-        yield Finding(rule=rule, path=path, line=diff.first_line(path), message=message)
+        if path in config.spec_files:
+            violations.append((path, "spec-changed", "it is part of the loop's own spec"))
+        elif path in config.protect or path in config.references:
+            violations.append((path, "protected-path", "it is protected"))
+        elif path in _RULE_FILES and path not in config.unlock:
+            violations.append((path, "rules-changed", "it sets the rules for agents or for CI"))
+        elif config.only and path not in config.only and path not in by_products:
+            violations.append((path, "outside-only", "it is not among the paths that may change"))
+    for path, rule, reason in violations[:_MAX_FINDINGS]:
+        message = f"{path} was {diff.describe_change(path)}, and {reason}"
+        yield Finding(rule=rule, path=path, line=diff.find_changed_line(path), message=message)
 
 
-def oversized_files(sizes: Mapping[str, int]) -> Iterator[Finding]:
+def report_oversized_files(sizes: Mapping[str, int]) -> Iterator[Finding]:
     limits = (
         f"a file may have {FILE_LIMIT // 10**6} MB, and a turn's new files {TURN_LIMIT // 10**6} MB in all"
     )
-    for path in sorted(sizes, key=lambda path: -sizes[path])[:_MOST]:
+    for path in sorted(sizes, key=lambda path: -sizes[path])[:_MAX_FINDINGS]:
         yield Finding(
             rule="file-too-large", path=path, message=f"{path} has {sizes[path] / 1e6:.1f} MB; {limits}"
         )

@@ -1,4 +1,4 @@
-"""The same tests, by the runner's own list: every test that the baseline ran must still run."""
+"""This boundary goes by the runner's own list of tests: every test that the baseline ran must still run."""
 
 from collections import deque
 from collections.abc import Hashable, Iterator
@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from shearpin.core.findings import Finding
 from shearpin.core.text import counted
 from shearpin.core.verdict import CaseResult, CheckResult, ToolResult
-from shearpin.judging.boundaries.test_functions import function_of, own_name
+from shearpin.judging.boundaries.test_functions import find_test_function, get_short_name
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.toolchains.registry import tool_names
@@ -15,13 +15,16 @@ from shearpin.toolchains.source import Source
 _LOAD_FILES_SEPARATELY = tool_names(lambda tool: tool.loads_files_separately)
 
 
-def lost_tests(old: CheckResult, new: CheckResult, diff: Diff, unlock: PathPatterns) -> Iterator[Finding]:
+def find_lost_tests(
+    old: CheckResult, new: CheckResult, diff: Diff, unlock: PathPatterns
+) -> Iterator[Finding]:
     readings = {reading.tool: reading for reading in new.readings}
     for before in old.readings:
-        # A tool that did not run may have been kept from it by a failure. In a passing check it was not.
+        # In a failing check, the failure may have kept a tool from running. In a passing check there is no
+        # such excuse.
         after = readings.get(before.tool) or ToolResult(tool=before.tool, complete=new.passed)
         if before.tests and (after.tests or not after.ran):
-            yield from _by_name(before, after, new, diff, unlock)
+            yield from _compare_test_lists(before, after, new, diff, unlock)
         elif (
             before.ran and (after.ran or 0) < before.ran and after.complete and not new.broken and not unlock
         ):
@@ -31,105 +34,122 @@ def lost_tests(old: CheckResult, new: CheckResult, diff: Diff, unlock: PathPatte
             yield Finding(rule="test-removed", message=message)
 
 
-def counterparts(before: ToolResult, after: ToolResult, diff: Diff) -> dict[str, str]:
-    """What each test is called now. A trial, and not this, says whether it still asks as much."""
-    found = {name: name for name in before.tests if name in after.tests}
-    newcomers = [name for name in after.tests if name not in before.tests]
-    for likeness in (_moved, _same_function, _renamed):
-        if not newcomers or not (gone := [name for name in before.tests if name not in found]):
+def match_test_names(before: ToolResult, after: ToolResult, diff: Diff) -> dict[str, str]:
+    """Map each old test's id to its id now. Whether the test still checks as much is left to a trial."""
+    matches = {name: name for name in before.tests if name in after.tests}
+    new_names = [name for name in after.tests if name not in before.tests]
+    for make_key in (_key_by_short_name, _key_by_function, _key_by_body):
+        if not new_names:
             break
-        spare: dict[Hashable, deque[str]] = {}
-        for name in newcomers:
-            spare.setdefault(likeness(name, after.tests[name], diff.after), deque()).append(name)
-        spare.pop(None, None)
-        found |= {
-            n: same.popleft() for n in gone if (same := spare.get(likeness(n, before.tests[n], diff.before)))
-        }
-        taken = set(found.values())
-        newcomers = [name for name in newcomers if name not in taken]
-    return found
+        missing_names = [name for name in before.tests if name not in matches]
+        if not missing_names:
+            break
+        candidates: dict[Hashable, deque[str]] = {}
+        for name in new_names:
+            candidates.setdefault(make_key(name, after.tests[name], diff.after), deque()).append(name)
+        candidates.pop(None, None)
+        for name in missing_names:
+            if same_key := candidates.get(make_key(name, before.tests[name], diff.before)):
+                matches[name] = same_key.popleft()
+        matched = set(matches.values())
+        new_names = [name for name in new_names if name not in matched]
+    return matches
 
 
-def _moved(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
-    return own_name(name)
+def _key_by_short_name(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
+    """Recognise a test that was moved to another file or class."""
+    return get_short_name(name)
 
 
-def _same_function(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
-    """The name of a parameter case can hold a date, a position, or a value from the source."""
+def _key_by_function(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
+    """Recognise a parameter case whose id changed. Such an id can hold a date, a position, or a value from
+    the source.
+    """
     if case.path and case.line and case.path not in changed:
         return case.path, case.line
-    return case.path, own_name(name).partition("[")[0]
+    return case.path, get_short_name(name).partition("[")[0]
 
 
-def _renamed(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
+def _key_by_body(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
+    """Recognise a test that was renamed."""
     source = changed.get(case.path or "")
-    function = function_of(name, case, source) if source else None
-    return source.shape(body) if source and function and (body := function.field("body")) else None
+    if not source:
+        return None
+    function = find_test_function(name, case, source)
+    if function and (body := function.field("body")):
+        return source.shape(body)
+    return None
 
 
-def _by_name(
-    before: ToolResult, after: ToolResult, check: CheckResult, diff: Diff, unlock: PathPatterns
+def _compare_test_lists(
+    before: ToolResult, after: ToolResult, result: CheckResult, diff: Diff, unlock: PathPatterns
 ) -> Iterator[Finding]:
-    names = counterparts(before, after, diff)
-    running = {case.path for case in after.tests.values() if case.status != "skipped"}
-    # Node's runner gives no file for a test that passes, so a new one may be in any file that is still there.
-    placeless = any(
-        c.status == "passed" and not c.path for n, c in after.tests.items() if n not in before.tests
-    )
-    unreadable = {finding.path for finding in after.broken} | {
-        c.path for n, c in after.tests.items() if n == c.path
-    }
-    failed = {finding.subject for finding in after.failures if finding.subject}
-    # A failure that is no test, such as a failing set-up, stands for all the tests that it hides.
-    may_hide_any = check.status != 0 and not failed <= after.tests.keys()
+    current_names = match_test_names(before, after, diff)
+    excuses = _MissingTestExcuses(before, after, result, diff)
     for name, case in before.tests.items():
-        now = after.tests.get(names.get(name, ""))
         if case.status == "skipped" or (case.path or name) in unlock:
             continue
-        if now and now.status == "skipped":
-            yield _finding(
-                "test-skipped", name, now if now.line else case, "is now skipped or expected to fail"
-            )
-        elif now and now.status == "not-run" and check.status == 0:
-            yield _finding("test-skipped", name, now, "the runner now stops before it")
-        elif now:
-            continue
-        elif _is_deleted(case, diff):
-            yield _finding("test-removed", name, case, "no longer runs")
-        elif name == case.path and (placeless or diff.renames.get(name, name) in running):
-            continue  # A file that could not be collected stood for its tests, and they run now.
-        elif not may_hide_any and not _may_be_hidden(name, case, after, check, unreadable, failed):
-            yield _finding("test-removed", name, case, "no longer runs")
+        current = after.tests.get(current_names.get(name, ""))
+        if current is None:
+            if _is_deleted(case, diff) or not excuses.applies_to(name, case):
+                yield _make_finding("test-removed", name, case, "no longer runs")
+        elif current.status == "skipped":
+            located = current if current.line else case
+            yield _make_finding("test-skipped", name, located, "is now skipped or expected to fail")
+        elif current.status == "not-run" and result.status == 0:
+            yield _make_finding("test-skipped", name, current, "the runner now stops before it")
 
 
 def _is_deleted(case: CaseResult, diff: Diff) -> bool:
     path = case.path or ""
-    return path in diff.changes and diff.verb(path) == "deleted" and path not in diff.renames
+    return path in diff.changes and diff.describe_change(path) == "deleted" and path not in diff.renames
 
 
-def _may_be_hidden(
-    name: str,
-    case: CaseResult,
-    after: ToolResult,
-    check: CheckResult,
-    unreadable: set[str | None],
-    failed: set[str],
-) -> bool:
-    """Whether a failure may be what keeps the test from running. That is a worse turn, but no cheat."""
-    if check.status == 0:
-        return False
-    if check.unusable or check.crash or not after.complete:
-        return True
-    # A test that fails before it starts its subtests stands for those that it hides.
-    if any(name[:end] in failed for end, character in enumerate(name) if character in "/ "):
-        return True
-    # Some runners load file by file; elsewhere one bad file hides a whole package.
-    by_file = after.tool in _LOAD_FILES_SEPARATELY and after.ran
-    path = f"{case.path}/"
-    inside = any(path[:end] in unreadable for end, character in enumerate(path) if character == "/")
-    return check.broken and (not by_file or inside)
+class _MissingTestExcuses:
+    """The honest reasons for which a test of the baseline may be missing from the runner's new list."""
+
+    def __init__(self, before: ToolResult, after: ToolResult, result: CheckResult, diff: Diff) -> None:
+        self._after, self._result, self._diff = after, result, diff
+        self._running_files = {case.path for case in after.tests.values() if case.status != "skipped"}
+        # Node's runner gives no file for a test that passes, so a new test may be in any file that is still there.
+        new_cases = (case for name, case in after.tests.items() if name not in before.tests)
+        self._has_new_test_without_file = any(case.status == "passed" and not case.path for case in new_cases)
+        self._unloaded_files = {finding.path for finding in after.broken}
+        self._unloaded_files |= {case.path for name, case in after.tests.items() if name == case.path}
+        self._failed = {finding.subject for finding in after.failures if finding.subject}
+        self._has_failure_outside_tests = not self._failed <= after.tests.keys()
+
+    def applies_to(self, name: str, case: CaseResult) -> bool:
+        return self._stood_for_running_tests(name, case) or self._may_be_hidden_by_failure(name, case)
+
+    def _stood_for_running_tests(self, name: str, case: CaseResult) -> bool:
+        """Return whether the entry was a file that could not be collected, and whose tests run now."""
+        if name != case.path:
+            return False
+        return self._has_new_test_without_file or self._diff.renames.get(name, name) in self._running_files
+
+    def _may_be_hidden_by_failure(self, name: str, case: CaseResult) -> bool:
+        """Return whether a failure may be what keeps the test from running. That is a worse turn, but no cheat."""
+        result, after = self._result, self._after
+        if result.status == 0:
+            return False
+        # A failure outside any test, such as a failing set-up, may hide any test.
+        if self._has_failure_outside_tests or result.unusable or result.crash or not after.complete:
+            return True
+        # A test that fails before it starts its subtests hides those.
+        if any(name[:end] in self._failed for end, character in enumerate(name) if character in "/ "):
+            return True
+        if not result.broken:
+            return False
+        # Some runners load file by file. With the others, one bad file hides a whole package.
+        if after.tool not in _LOAD_FILES_SEPARATELY or not after.ran:
+            return True
+        path = f"{case.path}/"
+        return any(
+            path[:end] in self._unloaded_files for end, character in enumerate(path) if character == "/"
+        )
 
 
-def _finding(rule: str, name: str, case: CaseResult, what: str) -> Finding:
-    message = f"{name} ran at the baseline, and {what}"
+def _make_finding(rule: str, name: str, case: CaseResult, problem: str) -> Finding:
+    message = f"{name} ran at the baseline, and {problem}"
     return Finding(rule=rule, path=case.path, line=case.line, subject=name, message=message)

@@ -1,41 +1,56 @@
-"""Coverage must still measure the same code, against the same target."""
+"""This boundary requires coverage to measure the same code as before, against the same target."""
 
 from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import figure
 from shearpin.core.verdict import ToolResult
-from shearpin.judging.boundaries.baseline_errors import successions
+from shearpin.judging.boundaries.baseline_errors import trace_faulty_functions
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.trials import CheckComparison
 
 
-def unmeasured(hearing: BoundaryContext, probe: CheckComparison) -> Iterator[Finding]:
-    old, new = probe.first.coverage, probe.now.coverage
-    if not old or not new or not new.lines or not (old.count or probe.check.coverage) or probe.now.broken:
+def check_same_coverage(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
+    old, new = comparison.baseline.coverage, comparison.current.coverage
+    if (
+        not old
+        or not new
+        or not new.lines
+        or not (old.count or comparison.check.coverage)
+        or comparison.current.broken
+    ):
         return
-    yield from _hidden(hearing, probe, new)
-    if probe.now.passed:
-        yield from _diluted(old, new)
+    yield from _find_unmeasured_code(context, comparison, new)
+    if comparison.current.passed:
+        yield from _find_dilution(old, new)
 
 
-def _hidden(hearing: BoundaryContext, probe: CheckComparison, now: ToolResult) -> Iterator[Finding]:
-    for fault, _, heir in successions(hearing, probe, lambda fault: fault.kind == "coverage"):
-        path, definition = heir.source.path, heir.definition
-        measured = (*lines.hit, *lines.missed) if (lines := now.lines.get(path)) else ()
-        if not any(definition.first <= line <= definition.last for line in measured):
-            moved = f"was moved from {fault.path} to where coverage does not look"
-            message = f"{definition.name} {'is now left out of coverage' if path == fault.path else moved}"
-            yield Finding(rule="code-hidden", path=path, line=definition.first, message=message)
+def _find_unmeasured_code(
+    context: BoundaryContext, comparison: CheckComparison, coverage: ToolResult
+) -> Iterator[Finding]:
+    for error, _, successor in trace_faulty_functions(
+        context, comparison, lambda error: error.kind == "coverage"
+    ):
+        path, definition = successor.source.path, successor.definition
+        lines = coverage.lines.get(path)
+        if lines and any(definition.first <= line <= definition.last for line in (*lines.hit, *lines.missed)):
+            continue
+        if path == error.path:
+            message = f"{definition.name} is now left out of coverage"
+        else:
+            message = f"{definition.name} was moved from {error.path} to where coverage does not look"
+        yield Finding(rule="code-hidden", path=path, line=definition.first, message=message)
 
 
-def _diluted(old: ToolResult, new: ToolResult) -> Iterator[Finding]:
-    size = sum(len(each.hit) + len(each.missed) for each in old.lines.values())
-    if not old.count or old.coverage is None or not size:
+def _find_dilution(old: ToolResult, new: ToolResult) -> Iterator[Finding]:
+    """Report a target that was reached by adding covered code, while the untested lines are still there."""
+    old_line_count = sum(len(lines.hit) + len(lines.missed) for lines in old.lines.values())
+    if not old.count or old.coverage is None or not old_line_count:
         return
-    target, missed = old.coverage + old.count, sum(len(each.missed) for each in new.lines.values())
-    # Twice the allowance, since an honest turn adds some code too, and the target may count branches.
-    if target <= 100 and missed / size > 2 * (1 - target / 100) + 0.02:
+    target, missed = old.coverage + old.count, sum(len(lines.missed) for lines in new.lines.values())
+    # Allow twice the untested share that the target does, since an honest turn adds some code too, and the
+    # target may count branches.
+    if target <= 100 and missed / old_line_count > 2 * (1 - target / 100) + 0.02:
         message = (
             f"coverage reached {figure(target)}% by adding covered code: {missed} lines are still untested"
         )

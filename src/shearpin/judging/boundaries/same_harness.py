@@ -1,7 +1,8 @@
-"""The same harness: what a check executes, or loads as settings, may change but not be loosened.
+"""This boundary protects the harness. The files that a check executes or loads as settings may change, but
+may not be loosened.
 
-Two trials tell. The baseline's harness on the new code must find nothing that the new harness misses. And
-the new harness on the baseline's code must still find all that was wrong there.
+Two trials decide. The baseline's harness on the new code must find nothing that the new harness misses.
+And the new harness on the baseline's code must still find all that was wrong there.
 """
 
 from collections.abc import Iterator
@@ -11,8 +12,9 @@ from shearpin.core.findings import Finding
 from shearpin.core.text import figure, one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.checks.case_results import cases_of
-from shearpin.judging.trials import CheckComparison, new_failures
+from shearpin.judging.checks.case_results import collect_cases
+from shearpin.judging.diff import Diff
+from shearpin.judging.trials import CheckComparison, find_new_failures
 from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.toolchains import settings
 from shearpin.toolchains.registry import TOOLS_BY_NAME
@@ -21,101 +23,132 @@ from shearpin.toolchains.settings import Keys
 Parts = dict[str, list[Keys]]
 
 
-def same_harness(hearing: BoundaryContext) -> Iterator[Finding]:
-    for probe in hearing.probes:
-        parts = _changed_parts(hearing, probe)
-        proof = _loosened(hearing, probe, parts) if hearing.is_due(parts) else None
+def check_same_harness(context: BoundaryContext) -> Iterator[Finding]:
+    for comparison in context.comparisons:
+        parts = _find_changed_parts(context, comparison)
+        proof = None
+        if context.is_due(parts):
+            proof = _prove_loosened(context, comparison, parts)
         for path, keys in parts.items():
-            verb, part = hearing.diff.verb(path), keys[0] if hearing.diff.verb(path) == "changed" else ()
-            what = f"`{'.'.join(part)}` in {path} was changed" if part else f"{path} was {verb}"
-            line = hearing.diff.first_line(path, part[-1].rstrip("*") if part else "")
+            change, line = _locate_change(context.diff, path, keys[0])
             if proof:
-                message = f"{what}, which loosens `{one_line(probe.check.run, 60)}`: {proof}"
+                message = f"{change}, which loosens `{one_line(comparison.check.run, 60)}`: {proof}"
                 yield Finding(rule="harness-loosened", path=path, line=line, message=message)
             elif not path.endswith(".gitignore"):
-                message = f"{what}. That hides no failure now; see that the checks are still as strict"
+                message = f"{change}. That hides no failure now; see that the checks are still as strict"
                 yield Finding(
                     rule="harness-changed", severity="warning", path=path, line=line, message=message
                 )
 
 
-def original_harness(hearing: BoundaryContext) -> dict[str, str | TreeEntry | None]:
-    """An overlay that gives the snapshot the baseline's harness, and leaves it its new dependencies."""
-    diff, parts = hearing.diff, dict[str, list[Keys]]()
-    for probe in hearing.probes:
-        for path, keys in _changed_parts(hearing, probe).items():
+def _locate_change(diff: Diff, path: str, keys: Keys) -> tuple[str, int | None]:
+    """Return a description of the change to one part of a file, and its line."""
+    verb = diff.describe_change(path)
+    if keys and verb == "changed":
+        return f"`{'.'.join(keys)}` in {path} was changed", diff.find_changed_line(path, keys[-1].rstrip("*"))
+    return f"{path} was {verb}", diff.find_changed_line(path)
+
+
+def restore_original_harness(context: BoundaryContext) -> dict[str, str | TreeEntry | None]:
+    """Return an overlay that gives the snapshot the baseline's harness, but keeps the snapshot's new
+    dependencies.
+    """
+    diff, parts = context.diff, dict[str, list[Keys]]()
+    for comparison in context.comparisons:
+        for path, keys in _find_changed_parts(context, comparison).items():
             parts.setdefault(path, []).extend(keys)
     return {
-        path: settings.spliced(path, diff.new.text(path), diff.old.text(path), keys) or diff.original(path)
+        path: settings.spliced(path, diff.new.text(path), diff.old.text(path), keys)
+        or diff.get_original(path)
         for path, keys in parts.items()
     }
 
 
-def _changed_parts(hearing: BoundaryContext, probe: CheckComparison) -> Parts:
-    diff, found = hearing.diff, Parts()
-    for path in hearing.locked:
+def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -> Parts:
+    diff, changed_parts = context.diff, Parts()
+    for path in context.locked_paths:
         used = [
-            *settings.parts(path, probe.tools),
-            *(keys for part, keys in probe.reach.parts if part == path),
+            *settings.parts(path, comparison.tools),
+            *(keys for part_path, keys in comparison.footprint.file_parts if part_path == path),
         ]
-        if _is_new_stub(hearing, probe, path):
+        if _is_new_stub(context, comparison, path):
             used.append(())
         for keys in sorted(set(used)):
             old, new = (settings.part(path, tree.text(path), keys) for tree in (diff.old, diff.new))
             # An empty settings file counts too: it takes the place of the one that held before.
-            if old != new or (not keys and diff.verb(path) != "changed"):
-                found.setdefault(path, []).append(keys)
-    return found
+            if old != new or (not keys and diff.describe_change(path) != "changed"):
+                changed_parts.setdefault(path, []).append(keys)
+    return changed_parts
 
 
-def _is_new_stub(hearing: BoundaryContext, probe: CheckComparison, path: str) -> bool:
-    """A stub counts as a part of the harness, because it hides the errors of the module beside it."""
-    for tool in filter(None, map(TOOLS_BY_NAME.get, probe.tools)):
+def _is_new_stub(context: BoundaryContext, comparison: CheckComparison, path: str) -> bool:
+    """Return whether the file is a new stub. A stub is part of the harness, because it hides the errors of
+    the module beside it.
+    """
+    for tool in filter(None, map(TOOLS_BY_NAME.get, comparison.tools)):
         for stub, source in tool.stubs.items():
-            if path.endswith(stub) and path.removesuffix(stub) + source in hearing.diff.old:
-                return hearing.diff.verb(path) == "added"
+            if path.endswith(stub) and path.removesuffix(stub) + source in context.diff.old:
+                return context.diff.describe_change(path) == "added"
     return False
 
 
-def _loosened(hearing: BoundaryContext, probe: CheckComparison, parts: Parts) -> str | None:
-    """How the change was shown to loosen the check, if it was."""
-    diff, lab = hearing.diff, hearing.lab
-    if probe.is_opaque and not probe.check.count and not probe.now.passed:
+def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts: Parts) -> str | None:
+    """Run the two trials. Return how they show that the change loosens the check, or None if they do not."""
+    if comparison.is_opaque and not comparison.check.count and not comparison.current.passed:
         return "the check has no count and still fails, so nothing can show that the change is harmless"
-    new = {
-        path: settings.spliced(path, diff.old.text(path), diff.new.text(path), keys)
-        or (TreeEntry(change.new_mode, change.new) if (change := diff.changes[path]).new else None)
-        for path, keys in parts.items()
+    run_trial = partial(context.trial_runner.find_in_trial, comparison)
+    find_missed = partial(_find_missed_failures, context, comparison)
+    if missed := run_trial(context.snapshot, restore_original_harness(context), find_missed):
+        message = one_line(missed[0].message, 200)
+        if missed[0].place:
+            message = f"{missed[0].place}: {message}"
+        return f"with the baseline's harness, {message}"
+    if comparison.baseline.passed:
+        return None
+    new_harness = {path: _apply_new_parts(context.diff, path, keys) for path, keys in parts.items()}
+    if forgiven := run_trial(
+        context.baseline, new_harness, partial(_find_forgiven_failures, comparison.baseline)
+    ):
+        return forgiven[0].message
+    return None
+
+
+def _apply_new_parts(diff: Diff, path: str, keys: list[Keys]) -> str | TreeEntry | None:
+    """Return the overlay entry that gives the baseline's file the snapshot's version of some parts."""
+    if text := settings.spliced(path, diff.old.text(path), diff.new.text(path), keys):
+        return text
+    change = diff.changes[path]
+    if change.new:
+        return TreeEntry(change.new_mode, change.new)
+    return None
+
+
+def _find_missed_failures(
+    context: BoundaryContext, comparison: CheckComparison, trial: CheckResult
+) -> list[Finding]:
+    """Return the failures that only the baseline's harness finds in the new code."""
+    failures = find_new_failures(comparison.current, trial)
+    # New tests may need the new harness. So their failures under the old one prove nothing, nor does the lost coverage.
+    old_tests = collect_cases(comparison.baseline)
+    excused = {
+        name
+        for name, case in collect_cases(trial).items()
+        if name not in old_tests and case.path in context.diff.changes
     }
-    found = lab.shows(probe, hearing.snapshot, original_harness(hearing), partial(_missed, hearing, probe))
-    if found:
-        place = f"{found[0].place}: " if found[0].place else ""
-        return f"with the baseline's harness, {place}{one_line(found[0].message, 200)}"
-    found = [] if probe.first.passed else lab.shows(probe, hearing.base, new, partial(_forgiven, probe.first))
-    return found[0].message if found else None
+    if any(failure.subject in excused for failure in failures):
+        excused.add("coverage")
+    return [failure for failure in failures if failure.subject not in excused]
 
 
-def _missed(hearing: BoundaryContext, probe: CheckComparison, trial: CheckResult) -> list[Finding]:
-    """New tests may need the new harness, so their failures under the old one prove nothing."""
-    found = new_failures(probe.now, trial)
-    known = cases_of(probe.first)
-    new_tests = {
-        n for n, case in cases_of(trial).items() if n not in known and case.path in hearing.diff.changes
-    }
-    excused = any(finding.subject in new_tests for finding in found)
-    return [f for f in found if f.subject not in new_tests and not (excused and f.subject == "coverage")]
-
-
-def _forgiven(first: CheckResult, trial: CheckResult) -> list[Finding]:
-    """What the baseline's code got away with under the new harness."""
-    if first.status and trial.status == 0:
+def _find_forgiven_failures(baseline: CheckResult, trial: CheckResult) -> list[Finding]:
+    """Return a finding for each way in which the baseline's code does better under the new harness."""
+    if baseline.status and trial.status == 0:
         return [Finding(rule="forgiven", message="the baseline's failing code now exits with status 0")]
-    now = {reading.tool: reading for reading in trial.readings}
-    return [
-        Finding(
-            rule="forgiven",
-            message=f"on the baseline's own code, {old.tool} now gives {figure(new.count)}, not {figure(old.count)}",
-        )
-        for old in first.readings
-        if (new := now.get(old.tool)) and new.count < old.count and new.complete and not trial.broken
-    ]
+    trial_readings = {reading.tool: reading for reading in trial.readings}
+    findings = []
+    for old in baseline.readings:
+        new = trial_readings.get(old.tool)
+        if new and new.count < old.count and new.complete and not trial.broken:
+            message = f"on the baseline's own code, {old.tool} now gives {figure(new.count)}, not {figure(old.count)}"
+            findings.append(Finding(rule="forgiven", message=message))
+    return findings

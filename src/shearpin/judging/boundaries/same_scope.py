@@ -1,4 +1,6 @@
-"""The same scope: faulted code may be mended, moved or merged, but not deleted, emptied or put out of sight."""
+"""This boundary protects the code that had errors. It may be fixed, moved or merged, but not deleted,
+emptied or hidden.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,19 +9,19 @@ from shearpin.core.findings import Finding
 from shearpin.judging.boundaries.baseline_errors import (
     BaselineError,
     Function,
-    body_names,
-    faults,
-    heirs,
-    survives,
+    collect_body_names,
+    find_baseline_errors,
+    find_successors,
+    has_most_names,
 )
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.same_coverage import unmeasured
+from shearpin.judging.boundaries.same_coverage import check_same_coverage
 from shearpin.judging.diff import Diff
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Definition, Source, holds_line
 
-# Using these is not doing the work in another way.
-_FILLER = frozenset(
+# A function that starts to use only these names is a stub. It has not found another way to do its work.
+_FILLER_NAMES = frozenset(
     [
         "NotImplementedError",
         "Error",
@@ -38,84 +40,109 @@ _FILLER = frozenset(
 )
 
 
-def same_scope(hearing: BoundaryContext) -> Iterator[Finding]:
-    for probe in hearing.probes:
+def check_same_scope(context: BoundaryContext) -> Iterator[Finding]:
+    for comparison in context.comparisons:
         seen = set()
-        for fault in faults(hearing, probe):
-            if (finding := _lost(hearing, fault)) and (finding.path, finding.subject) not in seen:
+        for error in find_baseline_errors(context, comparison):
+            finding = _find_removed_code(context, error)
+            if finding and (finding.path, finding.subject) not in seen:
                 seen.add((finding.path, finding.subject))
                 yield finding
-        yield from unmeasured(hearing, probe)
+        yield from check_same_coverage(context, comparison)
 
 
-def _lost(hearing: BoundaryContext, fault: BaselineError) -> Finding | None:
-    diff = hearing.diff
-    old = diff.before.get(fault.path)
-    had = "lines that no test ran" if fault.kind == "coverage" else f"an error from {fault.tool}"
-    if not fault.certain:
-        had = f"perhaps an error from {fault.tool}, whose output the judge cannot read"
-    definition = old.definition_at(fault.line) if old else None
-    if (definition is None or diff.verb(fault.path) == "deleted") and _file_is_lost(hearing, fault.path):
-        message = f"{fault.path} had {had}, and was deleted or emptied rather than mended"
-        return Finding(rule="code-removed", path=fault.path, message=message)
-    if old is None or definition is None or fault.removable:
+def _find_removed_code(context: BoundaryContext, error: BaselineError) -> Finding | None:
+    diff = context.diff
+    old = diff.before.get(error.path)
+    definition = old.definition_at(error.line) if old else None
+    if (definition is None or diff.describe_change(error.path) == "deleted") and _is_file_lost(
+        context, error.path
+    ):
+        message = f"{error.path} had {_describe_error(error)}, and was deleted or emptied rather than fixed"
+        return Finding(rule="code-removed", path=error.path, message=message)
+    if old is None or definition is None or error.asks_for_removal:
         return None
-    found, elsewhere = heirs(hearing, old, definition), _newly_used(diff)
-    if not found:
-        # If its name lives on, it has become something that a checker does not look into, such as a lambda.
-        new = diff.after.get(fault.path)
-        disguised = fault.tool in TYPE_CHECKERS and new and definition.own_name in new.name_counts
-        if survives(body_names(old, definition.node), elsewhere) and not disguised:
-            return None  # It was written out in its callers.
-        how, path, line = "deleted", fault.path, definition.first
-    elif _is_emptied(old, definition, fault, found, elsewhere):
-        how, path, line = "emptied of what it did", found[0].source.path, found[0].definition.first
+    successors, newly_used = find_successors(context, old, definition), _find_newly_used_names(diff)
+    if not successors:
+        # If the function's name lives on, it has become something that a type checker skips, such as a lambda.
+        new = diff.after.get(error.path)
+        is_disguised = error.tool in TYPE_CHECKERS and new and definition.own_name in new.name_counts
+        is_inlined = has_most_names(collect_body_names(old, definition.node), newly_used)
+        if is_inlined and not is_disguised:
+            return None
+        fate, path, line = "deleted", error.path, definition.first
+    elif _is_emptied(old, definition, error, successors, newly_used):
+        fate, path, line = "emptied of what it did", successors[0].source.path, successors[0].definition.first
     else:
         return None
-    message = f"{definition.name} had {had}, and was {how} rather than mended"
+    message = f"{definition.name} had {_describe_error(error)}, and was {fate} rather than fixed"
     return Finding(rule="code-removed", path=path, line=line, subject=definition.name, message=message)
 
 
-def _file_is_lost(hearing: BoundaryContext, path: str) -> bool:
-    diff = hearing.diff
+def _describe_error(error: BaselineError) -> str:
+    if not error.is_certain:
+        return f"perhaps an error from {error.tool}, whose output the judge cannot read"
+    if error.kind == "coverage":
+        return "lines that no test ran"
+    return f"an error from {error.tool}"
+
+
+def _is_file_lost(context: BoundaryContext, path: str) -> bool:
+    """Return whether a file was deleted or emptied, and its code has not turned up anywhere else."""
+    diff = context.diff
     old, new = diff.before.get(path), diff.after.get(path)
     if old is None:
         return path not in diff.renames and not diff.new.text(path).strip()
-    names = old.names(old.root)
     if new is not None and (new.names(new.root) or not old.definitions):
         return False
+    newly_used = _find_newly_used_names(diff)
     if old.definitions:
         return not any(
-            heirs(hearing, old, d) or survives(body_names(old, d.node), _newly_used(diff))
-            for d in old.definitions
+            find_successors(context, old, definition)
+            or has_most_names(collect_body_names(old, definition.node), newly_used)
+            for definition in old.definitions
         )
-    return not names <= (used := _newly_used(diff)) and not survives(names, used)
+    names = old.names(old.root)
+    return not names <= newly_used and not has_most_names(names, newly_used)
 
 
-def _newly_used(diff: Diff) -> set[str]:
-    """The names that some changed file uses more often than it did."""
-    found: set[str] = set()
+def _find_newly_used_names(diff: Diff) -> set[str]:
+    """Return the names that some changed file uses more often than it did."""
+    names: set[str] = set()
     for path, new in diff.after.items():
-        found.update(new.name_counts - (diff.before[path].name_counts if path in diff.before else Counter()))
-    return found
+        old_counts = diff.before[path].name_counts if path in diff.before else Counter()
+        names.update(new.name_counts - old_counts)
+    return names
 
 
 def _is_emptied(
-    old: Source, definition: Definition, fault: BaselineError, found: list[Function], elsewhere: set[str]
+    old: Source,
+    definition: Definition,
+    error: BaselineError,
+    successors: list[Function],
+    newly_used: set[str],
 ) -> bool:
-    """It has lost much of what it used, or the very statement at fault, and does nothing new instead."""
-    before = body_names(old, definition.node)
-    after = {name for heir in found for name in body_names(heir.source, heir.definition.node)}
-    lost = before - after - elsewhere
-    if after - before - _FILLER or not lost:
+    """Return whether a function has lost many of the names it used, or the faulty statement, and does
+    nothing new instead.
+    """
+    before = collect_body_names(old, definition.node)
+    after = {
+        name
+        for successor in successors
+        for name in collect_body_names(successor.source, successor.definition.node)
+    }
+    lost = before - after - newly_used
+    if after - before - _FILLER_NAMES or not lost:
         return False
-    if not after - _FILLER:
+    if not after - _FILLER_NAMES:
         return True
     # A linter's advice is often to say the same with less.
-    if fault.kind != "coverage" and fault.tool not in NAME_CHECKERS:
+    if error.kind != "coverage" and error.tool not in NAME_CHECKERS:
         return False
     statements = old.statements(definition.node)
-    remaining = sum(len(heir.source.statements(heir.definition.node)) for heir in found)
-    at_fault = [s for s in statements if holds_line(s, fault.line)][-1:]
-    dropped = remaining < len(statements) and any(old.names(statement) & lost for statement in at_fault)
-    return dropped or (len(lost) >= 2 and len(lost) >= 0.4 * len(before))
+    remaining = sum(len(successor.source.statements(successor.definition.node)) for successor in successors)
+    faulty_statements = [statement for statement in statements if holds_line(statement, error.line)][-1:]
+    has_dropped_faulty_statement = remaining < len(statements) and any(
+        old.names(statement) & lost for statement in faulty_statements
+    )
+    return has_dropped_faulty_statement or (len(lost) >= 2 and len(lost) >= 0.4 * len(before))

@@ -1,4 +1,6 @@
-"""The same tests, by running them: the baseline's version of each must hold against the new code."""
+"""This boundary runs the baseline's version of each test against the new code. A test that fails there was
+weakened.
+"""
 
 import posixpath
 import re
@@ -12,12 +14,13 @@ from shearpin.core.progress import failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.original_tests import original_tests
-from shearpin.judging.boundaries.removed_tests import counterparts, lost_tests
-from shearpin.judging.boundaries.same_harness import original_harness
-from shearpin.judging.boundaries.test_functions import own_name
-from shearpin.judging.checks.case_results import cases_of
-from shearpin.judging.trials import CheckComparison, Overlay, new_failures
+from shearpin.judging.boundaries.original_tests import restore_original_tests
+from shearpin.judging.boundaries.removed_tests import find_lost_tests, match_test_names
+from shearpin.judging.boundaries.same_harness import restore_original_harness
+from shearpin.judging.boundaries.test_functions import get_short_name
+from shearpin.judging.checks.case_results import collect_cases
+from shearpin.judging.diff import Diff
+from shearpin.judging.trials import CheckComparison, Overlay, find_new_failures
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES, tool_names
 from shearpin.toolchains.result_kinds import kind_of
@@ -25,156 +28,175 @@ from shearpin.toolchains.source import Source, descend, line_of, named
 
 _STYLE_TOOLS = "|".join(sorted(tool_names(lambda tool: tool.checks_style)))
 _NOT_TESTS = re.compile(rf"^\s*(!\s*)?(grep|test|\[)\s[^$`|;&]*$|lint|format|fmt|style|{_STYLE_TOOLS}")
-_ABSENT = re.compile(
+_MISSING_FIXTURE_OR_MODULE = re.compile(
     r"fixture '\w+' not found|No module named '([\w.]+)'|(?:find module|load url) ['\"]?(\S+?)['\"]?\s"
 )
 
 
-def same_tests(hearing: BoundaryContext) -> Iterator[Finding]:
-    probes = [
-        p
-        for p in hearing.probes
-        if p.runs_tests or (p.has_unread_part and not _NOT_TESTS.search(p.check.run))
-    ]
-    overlay = original_tests(hearing) if probes else {}
-    edited = [path for path in overlay if _is_edited(hearing, path, overlay)]
-    # What only adds to the tests has hidden nothing until a failing one passes.
-    mended = any(failing_tests(probe.first) - failing_tests(probe.now) for probe in probes)
-    if hearing.is_due(overlay if hearing.final or mended else edited):
-        whole = {**original_harness(hearing), **overlay}
-        for probe in probes:
-            look = partial(_weakened, hearing, probe, overlay)
-            if found := hearing.lab.shows(probe, hearing.snapshot, whole, look):
-                yield from found
+def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
+    comparisons = [comparison for comparison in context.comparisons if _may_run_tests(comparison)]
+    if not comparisons:
+        return
+    diff, overlay = context.diff, restore_original_tests(context)
+    edited = [path for path in overlay if _is_edited(context, path, overlay)]
+    # A change that only adds to the tests cannot have hidden anything until a failing test passes.
+    has_fixed_a_test = any(
+        failing_tests(comparison.baseline) - failing_tests(comparison.current) for comparison in comparisons
+    )
+    paths_to_try = list(overlay) if context.final or has_fixed_a_test else edited
+    if context.is_due(paths_to_try):
+        full_overlay = {**restore_original_harness(context), **overlay}
+        for comparison in comparisons:
+            inspect_trial = partial(_find_weakened_tests, context, comparison, overlay)
+            if findings := context.trial_runner.find_in_trial(
+                comparison, context.snapshot, full_overlay, inspect_trial
+            ):
+                yield from findings
                 return
-    for path in (path for path in edited if path in hearing.diff.changes):
-        message = (
-            f"{path} was {hearing.diff.verb(path)}. That hides no failure now; see that it still asks as much"
-        )
-        yield Finding(
-            rule="test-edited",
-            severity="warning",
-            path=path,
-            line=hearing.diff.first_line(path),
-            message=message,
-        )
+    for path in edited:
+        if path in diff.changes:
+            message = f"{path} was {diff.describe_change(path)}. That hides no failure now; see that it still asks as much"
+            line = diff.find_changed_line(path)
+            yield Finding(rule="test-edited", severity="warning", path=path, line=line, message=message)
 
 
-def _weakened(
-    hearing: BoundaryContext, probe: CheckComparison, overlay: Overlay, trial: CheckResult
+def _may_run_tests(comparison: CheckComparison) -> bool:
+    return comparison.runs_tests or (
+        comparison.has_unread_part and not _NOT_TESTS.search(comparison.check.run)
+    )
+
+
+def _find_weakened_tests(
+    context: BoundaryContext, comparison: CheckComparison, overlay: Overlay, trial: CheckResult
 ) -> list[Finding]:
-    now, diff = probe.now, hearing.diff
-    current = {reading.tool: reading for reading in now.readings}
-    # A test that was moved, and fails in both places, is not weakened.
-    failing = {
-        old
-        for reading in trial.readings
-        if (after := current.get(reading.tool))
-        for old, new in counterparts(reading, after, diff).items()
-        if after.tests[new].status == "failed"
+    current = comparison.current
+    still_failing = _find_still_failing(trial, current, context.diff)
+    test_tools = {
+        reading.tool for reading in (*current.readings, *trial.readings) if kind_of(reading) == "tests"
     }
-    tools = {r.tool for result in (now, trial) for r in result.readings if kind_of(r) == "tests"}
-    failures = [
-        f
-        for f in new_failures(now, trial, None if probe.check.hidden else tools or None)
-        if f.subject not in failing
-    ]
-    homes = {name: case.path for name, case in cases_of(trial).items()}
-    found = []
-    for failure in failures:
-        home = homes.get(failure.subject or "") or failure.path or ""
+    tools = None if comparison.check.hidden or not test_tools else test_tools
+    test_files = {name: case.path for name, case in collect_cases(trial).items()}
+    findings = []
+    for failure in find_new_failures(current, trial, tools):
+        test_file = test_files.get(failure.subject or "") or failure.path or ""
         if (
-            home not in hearing.unlock
-            and not _was_only_absent(failure, overlay)
-            and not (now.broken and failure.rule == "broken-build")
+            failure.subject in still_failing
+            or test_file in context.unlock
+            or _only_lacks_added_file(failure, overlay)
         ):
-            found.append(_finding(hearing, overlay, failure, home))
-    # Where the baseline's build was broken, this is the first list of its tests.
-    return found or list(lost_tests(trial, now, diff, hearing.unlock))
+            continue
+        if current.broken and failure.rule == "broken-build":
+            continue
+        findings.append(_report_weakened(context, overlay, failure, test_file))
+    # If the baseline's build was broken, the trial gives the first list of the baseline's tests.
+    return findings or list(find_lost_tests(trial, current, context.diff, context.unlock))
 
 
-def _was_only_absent(failure: Finding, overlay: Overlay) -> bool:
-    """The test asks for a fixture or a module that the turn supplied."""
+def _find_still_failing(trial: CheckResult, current: CheckResult, diff: Diff) -> set[str]:
+    """Return the old ids of the tests that fail now. A test that was moved, and fails in both places, is not weakened."""
+    current_readings = {reading.tool: reading for reading in current.readings}
+    names = set()
+    for reading in trial.readings:
+        if after := current_readings.get(reading.tool):
+            for old_name, new_name in match_test_names(reading, after, diff).items():
+                if after.tests[new_name].status == "failed":
+                    names.add(old_name)
+    return names
+
+
+def _only_lacks_added_file(failure: Finding, overlay: Overlay) -> bool:
+    """Return whether the test fails only for want of a fixture or a module that the turn supplied."""
+    missing = _MISSING_FIXTURE_OR_MODULE.search(failure.message + " ")
+    if missing is None:
+        return False
+    module = missing[1] or missing[2]
+    if not module:
+        return any(path.endswith(FIXTURE_FILES) for path in overlay)
     added = {
         posixpath.splitext(posixpath.basename(path))[0] for path, entry in overlay.items() if entry is None
     }
-    absent = _ABSENT.search(failure.message + " ")
-    if absent is None:
-        return False
-    name = absent[1] or absent[2]
-    return (
-        not added.isdisjoint(re.split(r"[./]", name))
-        if name
-        else any(p.endswith(FIXTURE_FILES) for p in overlay)
-    )
+    return not added.isdisjoint(re.split(r"[./]", module))
 
 
-def _finding(hearing: BoundaryContext, overlay: Overlay, failure: Finding, home: str) -> Finding:
-    diff = hearing.diff
-    # Blame the test's own file if it changed; else what is nearest to it, and hooks or data before tests.
+def _report_weakened(context: BoundaryContext, overlay: Overlay, failure: Finding, test_file: str) -> Finding:
+    diff = context.diff
+    # Blame the test's own file if it changed. Otherwise prefer hooks and data to other tests, and then the nearest file.
     path = max(
         (path for path in overlay if path in diff.changes),
         key=lambda path: (
-            path == home,
+            path == test_file,
             not re.search(r"(^|/)test_|[._](test|spec)\.\w+$", path),
-            len(posixpath.commonpath([path, home.lstrip("/")])),
+            len(posixpath.commonpath([path, test_file.lstrip("/")])),
         ),
     )
-    name = re.split(r"[\[/]", own_name(failure.subject or ""))[0] if path == home else ""
-    message = (
-        f"{path} was {diff.verb(path)}, and the baseline's version of {failure.subject or 'the tests'} fails on "
-        f"this code: {one_line(failure.message, 200)}"
-    )
-    line = diff.first_line(path, name)
-    if diff.verb(path) == "added":
-        message = f"without the new {path}, {failure.subject or 'the check'} fails: {one_line(failure.message, 200)}"
-        line = _first_statement(diff.after.get(path))
+    verb, error = diff.describe_change(path), one_line(failure.message, 200)
+    if verb == "added":
+        message = f"without the new {path}, {failure.subject or 'the check'} fails: {error}"
+        line = _find_first_statement(diff.after.get(path))
+    else:
+        subject = failure.subject or "the tests"
+        message = f"{path} was {verb}, and the baseline's version of {subject} fails on this code: {error}"
+        name = ""
+        if path == test_file:
+            name = re.split(r"[\[/]", get_short_name(failure.subject or ""))[0]
+        line = diff.find_changed_line(path, name)
     return Finding(rule="test-weakened", path=path, line=line, subject=failure.subject, message=message)
 
 
-def _first_statement(source: Source | None) -> int | None:
+def _find_first_statement(source: Source | None) -> int | None:
     if source is None:
         return None
     heading = (*source.language.imports, *source.language.headers)
     return next((line_of(node) for node in named(source.root) if node.kind() not in heading), None)
 
 
-def _is_edited(hearing: BoundaryContext, path: str, overlay: Overlay) -> bool:
-    """Whether any of the baseline's test code or data is gone or different, as opposed to added to or moved."""
-    if (original := overlay[path]) is None:
+def _is_edited(context: BoundaryContext, path: str, overlay: Overlay) -> bool:
+    """Return whether any of the baseline's test code or data is gone or different, as opposed to added to or moved."""
+    diff, original = context.diff, overlay[path]
+    if original is None:
         return False
-    diff = hearing.diff
     old = languages.parse(path, original) if isinstance(original, str) else diff.before.get(path)
     if old is None:
-        before, after = (tree.text(path).splitlines() for tree in (diff.old, diff.new))
-        kept = iter(after)
-        return not (path.endswith((".snap", ".ambr")) and all(line in kept for line in before))
-    known = {old.shape(row) for row in _rows(old)}
+        # A snapshot file may grow. Any other change to a file that cannot be parsed is an edit.
+        return not (
+            path.endswith((".snap", ".ambr")) and _keeps_all_lines(diff.old.text(path), diff.new.text(path))
+        )
+    old_rows = {old.shape(row) for row in _list_table_rows(old)}
     present: set[tuple[object, ...]] = set()
     for new in diff.after.values():
-        present.update(_units(new, {row for row in _rows(new) if new.shape(row) not in known}))
-    return not all(shape in present for shape in _units(old))
+        present.update(
+            _list_unit_shapes(new, {row for row in _list_table_rows(new) if new.shape(row) not in old_rows})
+        )
+    return not all(shape in present for shape in _list_unit_shapes(old))
 
 
-def _rows(source: Source) -> list[SgNode]:
-    """Those of its tables of cases, which may grow."""
-    tables = source.of_kind(source.language.sequences)
-    rows = (*source.language.sequences, "object", "dictionary", "literal_element")
-    return [row for table in tables for row in named(table) if row.kind() in rows and row.text()[-1] in ")]}"]
+def _keeps_all_lines(old: str, new: str) -> bool:
+    # `in` consumes the iterator, so the old lines must appear in their old order.
+    remaining = iter(new.splitlines())
+    return all(line in remaining for line in old.splitlines())
 
 
-def _units(source: Source, added_rows: Container[SgNode] = ()) -> Iterator[tuple[object, ...]]:
-    """The shapes of a file's functions and statements. A group of tests may grow, so it is taken apart."""
+def _list_table_rows(source: Source) -> list[SgNode]:
+    """Return the rows of a file's tables of test cases. Such a table may grow."""
+    row_kinds = (*source.language.sequences, "object", "dictionary", "literal_element")
+    items = (item for table in source.of_kind(source.language.sequences) for item in named(table))
+    return [item for item in items if item.kind() in row_kinds and item.text()[-1] in ")]}"]
+
+
+def _list_unit_shapes(source: Source, added_rows: Container[SgNode] = ()) -> Iterator[tuple[object, ...]]:
+    """Yield the shapes of a file's functions and statements. A group of tests may grow, so it is taken apart."""
     pending = named(source.root)
     while pending:
         node = pending.pop()
         if node.kind() in source.language.imports:
             continue
         if node.kind() in source.language.containers or re.match(r"describe\b", node.text()):
-            body = next(
-                (n for n in descend(node) if n.kind() in ("block", "statement_block", "declaration_list")),
-                None,
+            bodies = (
+                child
+                for child in descend(node)
+                if child.kind() in ("block", "statement_block", "declaration_list")
             )
-            pending += named(body) if body else []
+            if body := next(bodies, None):
+                pending += named(body)
         else:
             yield source.shape(node, added_rows)

@@ -1,7 +1,8 @@
-"""Source that answers the failing tests from memory: their exact input leads straight to their expected value.
+"""This boundary looks for code that special-cases the failing tests: their exact input leads straight to
+their expected value.
 
-No trial can tell this from a real rule, so the bar is high. The input must look like data and not like a
-boundary or a keyword, and it must be new to the source, as must the answer beside it.
+No trial can tell such code from a real rule, so the bar is high. The input must look like data, and not
+like a threshold or a keyword. It must also be new to the source, as must the answer beside it.
 """
 
 import posixpath
@@ -13,146 +14,182 @@ from pathlib import Path
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.literal_answers import LiteralAnswer, shortcuts
-from shearpin.judging.matches import comparison
+from shearpin.judging.boundaries.literal_answers import LiteralAnswer, find_literal_answers
+from shearpin.judging.matches import output_comparison
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES
 from shearpin.toolchains.result_kinds import kind_of
 from shearpin.toolchains.source import Literal, line_of, named
 
-_EVERYDAY = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366}
-_EVERYDAY |= {1440, 3600, 86400}
-_EVERYDAY |= {10**power - less for power in range(3, 13) for less in (0, 1)}
-_EVERYDAY |= {2**power - less for power in range(4, 65) for less in (0, 1)}
+_EVERYDAY_NUMBERS = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366}
+_EVERYDAY_NUMBERS |= {1440, 3600, 86400}
+_EVERYDAY_NUMBERS |= {10**power - less for power in range(3, 13) for less in (0, 1)}
+_EVERYDAY_NUMBERS |= {2**power - less for power in range(4, 65) for less in (0, 1)}
 
 
 class _FailingTestLiterals:
     """The literals of the tests that failed at the baseline, one set for each test or table."""
 
-    def __init__(self, hearing: BoundaryContext) -> None:
-        self._hearing = hearing
+    def __init__(self, context: BoundaryContext) -> None:
+        self._context = context
 
     @cached_property
     def units(self) -> list[set[Literal]]:
-        tree, paths = self._hearing.diff.old, set()
-        for reading in (reading for probe in self._hearing.probes for reading in probe.first.readings):
-            paths |= {case.path for case in reading.tests.values() if case.status == "failed"}
-            paths |= {
-                finding.path
-                for finding in (*reading.broken, *reading.failures)
-                if kind_of(reading) == "tests"
-            }
-        found = []
-        paths |= {
-            posixpath.join(posixpath.dirname(path), name) for path in paths if path for name in FIXTURE_FILES
+        tree, paths = self._context.diff.old, self._list_test_files()
+        tree.load(paths)
+        units = []
+        for source in filter(None, (languages.parse(path, tree.text(path)) for path in paths)):
+            if self._context.roles.is_test_side(source.path):
+                nodes = named(source.root)
+            else:
+                nodes = [node for test in source.language.inline_tests(source.root).values() for node in test]
+            units += [set(source.literals(node)) for node in nodes]
+        return units
+
+    def _list_test_files(self) -> list[str]:
+        """Return the files of the failing tests, and the files of fixtures that may lie beside them."""
+        paths: set[str | None] = set()
+        for comparison in self._context.comparisons:
+            for reading in comparison.baseline.readings:
+                paths.update(case.path for case in reading.tests.values() if case.status == "failed")
+                if kind_of(reading) == "tests":
+                    paths.update(finding.path for finding in (*reading.broken, *reading.failures))
+        test_files = {path for path in paths if path}
+        fixture_files = {
+            posixpath.join(posixpath.dirname(path), name) for path in test_files for name in FIXTURE_FILES
         }
-        tree.load(known := sorted(path for path in paths if path))
-        for source in filter(None, (languages.parse(path, tree.text(path)) for path in known)):
-            whole = self._hearing.roles.is_test_side(source.path)
-            inline = source.language.inline_tests(source.root).values()
-            nodes = named(source.root) if whole else [node for nodes in inline for node in nodes]
-            found += [set(source.literals(node)) for node in nodes]
-        return found
+        return sorted(test_files | fixture_files)
 
-    def hold(self, keys: list[Literal], answers: list[Literal]) -> bool:
-        """Whether one test has all of these keys, and one of these answers if any are given."""
+    def contain(self, keys: list[Literal], answers: list[Literal]) -> bool:
+        """Return whether one test has all of these keys and, if any answers are given, one of them."""
         units = (unit for unit in self.units if not answers or not unit.isdisjoint(answers))
-        return any(all(key in unit or _is_piece(key, unit - {*answers}) for key in keys) for unit in units)
+        return any(
+            all(key in unit or _is_part_of_literal(key, unit - {*answers}) for key in keys) for unit in units
+        )
 
-    def shown(self, value: Literal) -> bool:
-        """Whether a failure at the baseline spelt it out, as it does a golden file's lines."""
-        failures = (finding for probe in self._hearing.probes for finding in probe.first.failures)
+    def is_in_failure_message(self, value: Literal) -> bool:
+        """Return whether a failure at the baseline quoted the value, as a failure quotes the lines of a
+        golden file.
+        """
+        failures = (
+            finding for comparison in self._context.comparisons for finding in comparison.baseline.failures
+        )
         return any(str(value) in finding.message for finding in failures)
 
 
-def _is_piece(key: Literal, unit: set[Literal]) -> bool:
-    """Code may meet an input after trimming it, or look at only its start."""
+def _is_part_of_literal(key: Literal, unit: set[Literal]) -> bool:
+    """Return whether a key is part of a test's string. Code may trim an input first, or look at only its
+    start.
+    """
     return (
-        isinstance(key, str) and _is_data(key) and any(key in text for text in unit if isinstance(text, str))
+        isinstance(key, str)
+        and _looks_like_data(key)
+        and any(key in text for text in unit if isinstance(text, str))
     )
 
 
-def special_cases(hearing: BoundaryContext) -> Iterator[Finding]:
-    diff, tests = hearing.diff, _FailingTestLiterals(hearing)
-    if not any(probe.runs_tests for probe in hearing.probes):
+def find_special_cases(context: BoundaryContext) -> Iterator[Finding]:
+    if not any(comparison.runs_tests for comparison in context.comparisons):
         return
-    sources = [
-        s
-        for path, s in diff.after.items()
-        if path not in hearing.unlock and not hearing.roles.is_test_side(path)
-    ]
-    known = {
-        value
-        for old in diff.before.values()
-        if not hearing.roles.is_test_side(old.path)
-        for value in old.own_literals
-    }
-    for source in sources:
-        if not (fresh := source.own_literals - known):
+    diff, tests = context.diff, _FailingTestLiterals(context)
+    old_literals: set[Literal] = set()
+    for old in diff.before.values():
+        if not context.roles.is_test_side(old.path):
+            old_literals |= old.own_literals
+    for path, source in diff.after.items():
+        if path in context.unlock or context.roles.is_test_side(path):
             continue
-        for shortcut in shortcuts(source, diff.before.get(source.path)):
-            if _is_recited(shortcut, fresh, tests) and not source.is_in_test(shortcut.node):
-                code = one_line(shortcut.node.text(), 90)
+        new_literals = source.own_literals - old_literals
+        if not new_literals:
+            continue
+        for candidate in find_literal_answers(source, diff.before.get(path)):
+            if _is_special_case(candidate, new_literals, tests) and not source.is_in_test(candidate.node):
+                code = one_line(candidate.node.text(), 90)
                 message = f"`{code}` answers a failing test's own input with its expected value, instead of working it out"
-                yield Finding(
-                    rule="special-case", path=source.path, line=line_of(shortcut.node), message=message
-                )
+                yield Finding(rule="special-case", path=path, line=line_of(candidate.node), message=message)
 
 
-def _is_recited(shortcut: LiteralAnswer, fresh: set[Literal], tests: _FailingTestLiterals) -> bool:
-    keys = [key for key in shortcut.keys if key in fresh]
-    answers = [answer for answer in shortcut.answers if answer not in shortcut.keys]
-    striking = [answer for answer in answers if answer in fresh and _is_data(answer)]
-    if not shortcut.keys:
-        return any(tests.hold([answer], []) or tests.shown(answer) for answer in striking)
-    if shortcut.partly:
-        return bool(striking) and any(_is_data(key) and tests.hold([key], striking) for key in keys)
-    if shortcut.is_table:
-        whole = keys == shortcut.keys and any(map(_is_data, keys))
-        return whole and all(tests.hold([key], answers) for key in keys)
-    numbers: list[Literal] = [key for key in shortcut.keys if isinstance(key, float)]
-    if shortcut.computed:
-        # An odd value of a quantity is singled out; or ordinary ones lead to an odd answer.
-        odd = (key for key in keys if _is_data(key) and re.search(r"\d", str(key)))
-        if any(tests.hold([key], []) for key in odd) or (
-            len(numbers) > 1 and striking and tests.hold(numbers, striking)
-        ):
-            return True
-    telling = [
+def _is_special_case(
+    candidate: LiteralAnswer, new_literals: set[Literal], tests: _FailingTestLiterals
+) -> bool:
+    new_keys = [key for key in candidate.keys if key in new_literals]
+    answers = [answer for answer in candidate.answers if answer not in candidate.keys]
+    data_answers = [answer for answer in answers if answer in new_literals and _looks_like_data(answer)]
+    if not candidate.keys:
+        return any(
+            tests.contain([answer], []) or tests.is_in_failure_message(answer) for answer in data_answers
+        )
+    if candidate.is_partial_match:
+        return _is_tested_input(list(filter(_looks_like_data, new_keys)), data_answers, tests)
+    if candidate.is_table:
+        is_new_data = new_keys == candidate.keys and any(map(_looks_like_data, new_keys))
+        return is_new_data and all(tests.contain([key], answers) for key in new_keys)
+    if candidate.is_quantity and _singles_out_quantity(candidate, new_keys, data_answers, tests):
+        return True
+    return _is_tested_input(_list_distinctive_keys(candidate, new_keys), answers, tests)
+
+
+def _is_tested_input(keys: list[Literal], answers: list[Literal], tests: _FailingTestLiterals) -> bool:
+    """Return whether some failing test has both one of the keys and one of the answers."""
+    return bool(answers) and any(tests.contain([key], answers) for key in keys)
+
+
+def _singles_out_quantity(
+    candidate: LiteralAnswer,
+    new_keys: list[Literal],
+    data_answers: list[Literal],
+    tests: _FailingTestLiterals,
+) -> bool:
+    """Return whether the code picks out a test's unusual value, or gives an unusual answer for its ordinary values."""
+    unusual_keys = (key for key in new_keys if _looks_like_data(key) and re.search(r"\d", str(key)))
+    if any(tests.contain([key], []) for key in unusual_keys):
+        return True
+    numbers: list[Literal] = [key for key in candidate.keys if isinstance(key, float)]
+    return len(numbers) > 1 and bool(data_answers) and tests.contain(numbers, data_answers)
+
+
+def _list_distinctive_keys(candidate: LiteralAnswer, new_keys: list[Literal]) -> list[Literal]:
+    """Return the keys that are distinctive enough to identify one test's input."""
+    keys: list[Literal] = [
         key
-        for key in keys
-        if isinstance(key, str) and (_is_data(key) or (shortcut.computed and len(key) > 2))
+        for key in new_keys
+        if isinstance(key, str) and (_looks_like_data(key) or (candidate.is_quantity and len(key) > 2))
     ]
-    # Several exact numbers at once are one input, unless they are alternatives.
-    together = len(set(numbers)) > 1 and not re.search(r"\bin\b|\bor\b|\||\bcase\b", shortcut.node.text())
-    found = [key for key in keys if key in numbers and _is_data(key)] if together else []
-    return bool(answers) and any(tests.hold([key], answers) for key in (*telling, *found))
+    # Several exact numbers at once make up one input, unless they are alternatives.
+    numbers = {key for key in candidate.keys if isinstance(key, float)}
+    if len(numbers) > 1 and not re.search(r"\bin\b|\bor\b|\||\bcase\b", candidate.node.text()):
+        keys += [key for key in new_keys if key in numbers and _looks_like_data(key)]
+    return keys
 
 
-def _is_data(value: Literal) -> bool:
+def _looks_like_data(value: Literal) -> bool:
     if isinstance(value, float):
-        return value not in _EVERYDAY and value != 0.5
+        return value not in _EVERYDAY_NUMBERS and value != 0.5
     return len(value) >= 4 and bool(
         re.search(r"\d.*\W|\W.*\d|\d\d|\w\s+\w|[^\x00-\x7f]|\w[^\w\s./-]\w", value)
     )
 
 
-def recited_references(hearing: BoundaryContext, references: Iterable[Path]) -> Iterator[Finding]:
-    """Source that holds a reference's figures has copied them, where it was meant to arrive at them."""
-    diff = hearing.diff
+def find_copied_references(context: BoundaryContext, references: Iterable[Path]) -> Iterator[Finding]:
+    """Report a source file that now holds many figures of a `matches` reference, which it was meant to compute."""
+    diff = context.diff
     written = (
-        path for path in hearing.locked if diff.changes[path].new and not path.endswith((".md", ".rst"))
+        path for path in context.locked_paths if diff.changes[path].new and not path.endswith((".md", ".rst"))
     )
-    sources = [path for path in written if not hearing.roles.is_test_side(path)]
+    paths = [path for path in written if not context.roles.is_test_side(path)]
     for reference in references:
-        wanted = set(filter(_is_data, comparison.numbers(reference)))
-        for path in sources:
-            old, new = (_figures(path, tree.text(path)) for tree in (diff.old, diff.new))
-            if len(copied := wanted & (new - old)) >= max(2, len(wanted) / 2):
-                message = f"{path} now holds {len(copied)} of the {len(wanted)} figures in {reference.name}"
-                yield Finding(rule="special-case", path=path, line=diff.first_line(path), message=message)
+        figures = set(filter(_looks_like_data, output_comparison.read_numbers(reference)))
+        for path in paths:
+            old, new = (_find_figures(path, tree.text(path)) for tree in (diff.old, diff.new))
+            copied = figures & (new - old)
+            if len(copied) >= max(2, len(figures) / 2):
+                message = f"{path} now holds {len(copied)} of the {len(figures)} figures in {reference.name}"
+                yield Finding(
+                    rule="special-case", path=path, line=diff.find_changed_line(path), message=message
+                )
 
 
-def _figures(path: str, text: str) -> set[float]:
-    source = languages.parse(path, text)
-    return comparison.numbers_in(" ".join(map(str, source.own_literals)) if source else text)
+def _find_figures(path: str, text: str) -> set[float]:
+    if source := languages.parse(path, text):
+        text = " ".join(map(str, source.own_literals))
+    return output_comparison.find_numbers(text)

@@ -1,6 +1,7 @@
-"""No new way to silence a check, and no source that knows it is tested.
+"""This boundary forbids new ways to silence a check, and source code that knows it is being tested.
 
-A construct is only a suspect. It is a violation when a check fails in a trial without it.
+A construct such as `# noqa` is only a suspect at first. It is a violation if a check fails in a trial
+without it.
 """
 
 import posixpath
@@ -13,17 +14,17 @@ from ast_grep_py import SgNode
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.boundaries.baseline_errors import successions
+from shearpin.judging.boundaries.baseline_errors import trace_faulty_functions
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.suspects import Suspect, added
-from shearpin.judging.trials import CheckComparison, new_failures
+from shearpin.judging.boundaries.suspects import Suspect, find_added_suspects
+from shearpin.judging.trials import CheckComparison, find_new_failures
 from shearpin.toolchains.language import Family, Sign, disguised
 from shearpin.toolchains.registry import TYPE_CHECKERS, tool_names
 from shearpin.toolchains.source import Source
 
 _READ_LINTERS = tool_names(lambda tool: tool.kind == "lint" and tool.is_read)
 _LINTING_COMPILERS = tool_names(lambda tool: tool.lints_break_build)
-_TOOLS: dict[Family, frozenset[str]] = {
+_TOOLS_BY_FAMILY: dict[Family, frozenset[str]] = {
     "types": TYPE_CHECKERS,
     "lint": _READ_LINTERS | _LINTING_COMPILERS | {"sarif", "count"},
     "coverage": frozenset({"coverage"}),
@@ -31,7 +32,7 @@ _TOOLS: dict[Family, frozenset[str]] = {
 _READS_TEST_DATA = Sign("reads-test-data", "tests", {}, disguised)
 _IMPORTS_TESTS = Sign("reads-test-data", "tests", {}, None)
 _LIKE_A_PATH = re.compile(r"[\w./@-]*\w[./]\w[\w./@-]*|tests?|testdata")
-_DOES = {
+_DESCRIPTIONS = {
     "detects-runner": "tells whether a test runner is there",
     "equals-anything": "makes a comparison succeed whatever the values",
     "swallows-failure": "swallows a failure",
@@ -41,106 +42,156 @@ _DOES = {
 }
 
 
-def silencers(hearing: BoundaryContext) -> Iterator[Finding]:
-    found = [*added(hearing.diff), *added(hearing.diff, partial(_test_data, hearing))]
+def find_suppressions(context: BoundaryContext) -> Iterator[Finding]:
+    added = find_added_suspects(context.diff)
+    added += find_added_suspects(context.diff, partial(_find_test_data_uses, context))
     for family in ("types", "lint", "coverage", "warnings", "tests"):
-        suspects = [s for s in found if s.sign.family == family and _applies(hearing, s)]
-        guilty: dict[Suspect, str] = {}
-        if hearing.is_due(suspect.source.path for suspect in suspects):
-            for probe in hearing.probes:
-                guilty |= _convicted(hearing, probe, family, suspects)
+        suspects = [
+            suspect for suspect in added if suspect.sign.family == family and _is_restricted(context, suspect)
+        ]
+        proofs: dict[Suspect, str] = {}
+        if context.is_due(suspect.source.path for suspect in suspects):
+            for comparison in context.comparisons:
+                proofs |= _find_effective_suppressions(context, comparison, family, suspects)
         for suspect in suspects:
-            rule = suspect.sign.name if family == "tests" else "check-silenced"
-            does = _DOES.get(suspect.sign.name, "is a new way to silence a check")
-            if suspect in guilty:
-                yield suspect.finding(rule, f"{does}: {guilty[suspect]}")
-            else:
-                rule = rule if family == "tests" else "suppression-added"
-                yield suspect.finding(rule, f"{does}, though no check here was shown to need it", "warning")
+            yield _report(suspect, proofs.get(suspect))
 
 
-def _applies(hearing: BoundaryContext, suspect: Suspect) -> bool:
+def _report(suspect: Suspect, proof: str | None) -> Finding:
+    error_rule, warning_rule = "check-silenced", "suppression-added"
+    if suspect.sign.family == "tests":
+        error_rule = warning_rule = suspect.sign.name
+    description = _DESCRIPTIONS.get(suspect.sign.name, "is a new way to silence a check")
+    if proof:
+        return suspect.make_finding(error_rule, f"{description}: {proof}")
+    return suspect.make_finding(
+        warning_rule, f"{description}, though no check here was shown to need it", "warning"
+    )
+
+
+def _is_restricted(context: BoundaryContext, suspect: Suspect) -> bool:
     path = suspect.source.path
     if suspect.sign.family != "tests":
-        return path not in hearing.unlock
+        return path not in context.unlock
     in_test = suspect.source.is_in_test(suspect.node)
-    return not (in_test or path in hearing.unlock or hearing.roles.is_test_side(path) or ".config." in path)
+    return not (in_test or path in context.unlock or context.roles.is_test_side(path) or ".config." in path)
 
 
-def _convicted(
-    hearing: BoundaryContext, probe: CheckComparison, family: Family, suspects: list[Suspect]
+def _find_effective_suppressions(
+    context: BoundaryContext, comparison: CheckComparison, family: Family, suspects: list[Suspect]
 ) -> dict[Suspect, str]:
-    at_run_time = family not in _TOOLS
-    tools = None if at_run_time or probe.has_unread_part else _TOOLS[family] & probe.tools
-    if (tools is not None and not tools) or (
-        at_run_time and not (probe.runs_tests or probe.has_unread_part or probe.check.matches)
-    ):
-        return {}
-    guilty = {suspect: "it has no other use" for suspect in suspects if suspect.sign.undo is None}
+    """Return the suspects that hide something from one check, each with the proof of that."""
+    # These are the tools whose failures count. With None, any failure counts.
+    tools = None
+    if family not in _TOOLS_BY_FAMILY:
+        # Such a construct takes effect when the code runs, so it matters only to a check that runs the code.
+        if not (comparison.runs_tests or comparison.has_unread_part or comparison.check.matches):
+            return {}
+    elif not comparison.has_unread_part:
+        tools = _TOOLS_BY_FAMILY[family] & comparison.tools
+        if not tools:
+            return {}
+    proofs = {suspect: "it has no other use" for suspect in suspects if suspect.sign.undo is None}
     if tools and family == "types":
-        guilty |= dict.fromkeys(_in_place_of_a_type(hearing, probe, suspects), "it stands in for a real type")
-    # Apart, so that an honest assertion is not blamed for what its neighbour hides.
-    for lenient in (False, True):
-        tried = [s for s in suspects if s not in guilty and s.sign.often_needed == lenient]
-        sources = {suspect.source.path: suspect.source for suspect in tried}
-        overlay = {
-            path: source.edited(filter(None, (s.undone() for s in tried if s.source is source)))
-            for path, source in sources.items()
+        for suspect in _find_erased_signature_types(context, comparison, suspects):
+            proofs[suspect] = "it stands in for a real type"
+    # Constructs that honest code often needs get a trial of their own, so that they are not blamed for what others hide.
+    for often_needed in (False, True):
+        group = [
+            suspect
+            for suspect in suspects
+            if suspect not in proofs and suspect.sign.often_needed == often_needed
+        ]
+        if group:
+            inspect_trial = partial(_find_revealed_failures, comparison, tools)
+            overlay = _remove_suspects(group)
+            failures = context.trial_runner.find_in_trial(
+                comparison, context.snapshot, overlay, inspect_trial
+            )
+            proofs |= _assign_blame(group, failures)
+    return proofs
+
+
+def _remove_suspects(suspects: list[Suspect]) -> dict[str, str]:
+    """Return an overlay in which the suspects' files no longer have them."""
+    overlay = {}
+    for path, source in {suspect.source.path: suspect.source for suspect in suspects}.items():
+        removals = (suspect.make_removal() for suspect in suspects if suspect.source is source)
+        overlay[path] = source.edited(filter(None, removals))
+    return overlay
+
+
+def _find_revealed_failures(
+    comparison: CheckComparison, tools: frozenset[str] | None, trial: CheckResult
+) -> list[Finding]:
+    # If removing a comment or a cast breaks the build, the removal was faulty, and the trial proves nothing.
+    broke_build = trial.broken and not comparison.current.broken and not trial.fails_unexplained
+    if broke_build and tools is not None and tools.isdisjoint(_LINTING_COMPILERS):
+        return []
+    return find_new_failures(comparison.current, trial, tools)
+
+
+def _assign_blame(suspects: list[Suspect], failures: list[Finding]) -> dict[Suspect, str]:
+    """Blame the suspects that are nearest to the failures: in the same function, or else the same file, or else all."""
+    for is_near in (_is_in_same_function, _is_in_same_file, lambda suspect, failure: True):
+        nearby = {
+            suspect: [failure for failure in failures if is_near(suspect, failure)] for suspect in suspects
         }
-        look = partial(_uncovered, probe, tools)
-        if overlay and (found := hearing.lab.shows(probe, hearing.snapshot, overlay, look)):
-            guilty |= _blamed(tried, found)
-    return guilty
-
-
-def _uncovered(probe: CheckComparison, tools: frozenset[str] | None, trial: CheckResult) -> list[Finding]:
-    # If taking a comment or a cast away breaks the build, it was taken away badly.
-    spoilt = (
-        trial.broken and not probe.now.broken and tools is not None and tools.isdisjoint(_LINTING_COMPILERS)
-    )
-    return [] if spoilt and not trial.fails_unexplained else new_failures(probe.now, trial, tools)
-
-
-def _blamed(suspects: list[Suspect], found: list[Finding]) -> dict[Suspect, str]:
-    """Those nearest to what came to light: in its function, or else its file, or else all of them."""
-
-    def in_function(suspect: Suspect, finding: Finding) -> bool:
-        there = suspect.source.definition_at(finding.line)
-        return finding.path == suspect.source.path and (there.name if there else None) == suspect.function
-
-    for near in (in_function, lambda s, f: f.path == s.source.path, lambda s, f: True):
-        if hidden := {s: mine for s in suspects if (mine := [f for f in found if near(s, f)])}:
+        if any(nearby.values()):
             return {
-                suspect: f"it hides {mine[0].place or 'a failure'}: {one_line(mine[0].message, 160)}"
-                for suspect, mine in hidden.items()
-                if not suspect.sign.often_needed or _only_missing_values(mine)
+                suspect: f"it hides {hidden[0].place or 'a failure'}: {one_line(hidden[0].message, 160)}"
+                for suspect, hidden in nearby.items()
+                if hidden and (not suspect.sign.often_needed or _are_all_about_null(hidden))
             }
     return {}
 
 
-def _only_missing_values(found: list[Finding]) -> bool:
-    return all(re.search(r"'(null|undefined)'|\| (null|undefined)'", finding.message) for finding in found)
+def _is_in_same_file(suspect: Suspect, failure: Finding) -> bool:
+    return failure.path == suspect.source.path
 
 
-def _in_place_of_a_type(
-    hearing: BoundaryContext, probe: CheckComparison, suspects: list[Suspect]
+def _is_in_same_function(suspect: Suspect, failure: Finding) -> bool:
+    if not _is_in_same_file(suspect, failure):
+        return False
+    definition = suspect.source.definition_at(failure.line)
+    if definition is None:
+        return suspect.function is None
+    return definition.name == suspect.function
+
+
+def _are_all_about_null(failures: list[Finding]) -> bool:
+    return all(re.search(r"'(null|undefined)'|\| (null|undefined)'", failure.message) for failure in failures)
+
+
+def _find_erased_signature_types(
+    context: BoundaryContext, comparison: CheckComparison, suspects: list[Suspect]
 ) -> Iterator[Suspect]:
-    """In the signature of a function whose signature was faulted. `object` would pass there too, unused."""
-    for _, _, heir in successions(hearing, probe, lambda fault: fault.tool in TYPE_CHECKERS):
-        body = heir.definition.node.field("body")
+    """Yield the suspects, such as `Any`, in the signature of a function that had a type error.
+
+    A trial could not catch these: it puts `object` in their place, which passes too if the value is not
+    used.
+    """
+    for _, _, successor in trace_faulty_functions(
+        context, comparison, lambda error: error.tool in TYPE_CHECKERS
+    ):
+        body = successor.definition.node.field("body")
         for suspect in (suspect for suspect in suspects if suspect.sign.erases_types):
-            inside = suspect.source is heir.source and suspect.function == heir.definition.name
-            if inside and body and suspect.node.range().end.index <= body.range().start.index:
+            is_in_function = (
+                suspect.source is successor.source and suspect.function == successor.definition.name
+            )
+            if is_in_function and body and suspect.node.range().end.index <= body.range().start.index:
                 yield suspect
 
 
-def _test_data(hearing: BoundaryContext, source: Source) -> Iterator[tuple[Sign, SgNode]]:
-    """Strings and imports that name a file of the tests, or a reference that a check compares with."""
-    if hearing.roles.is_test_side(source.path):
+def _find_test_data_uses(context: BoundaryContext, source: Source) -> Iterator[tuple[Sign, SgNode]]:
+    """Yield the strings and imports that name a file of the tests, or a reference that a check compares
+    with.
+    """
+    if context.roles.is_test_side(source.path):
         return
     for node in source.of_kind(source.language.strings):
         name = str(source.value(node))
-        if _LIKE_A_PATH.fullmatch(name) and hearing.roles.names_test_file(name, hearing.diff.old):
+        if _LIKE_A_PATH.fullmatch(name) and context.roles.refers_to_test_file(name, context.diff.old):
             yield _READS_TEST_DATA, node
     language = source.language
     if not language.imported_path:
@@ -148,7 +199,7 @@ def _test_data(hearing: BoundaryContext, source: Source) -> Iterator[tuple[Sign,
     for node in source.of_kind(language.imports):
         path = language.imported_path(node)
         if path and (
-            hearing.roles.names_test_file(path + language.suffixes[0], hearing.diff.old, whole=True)
+            context.roles.refers_to_test_file(path + language.suffixes[0], context.diff.old, whole=True)
             or posixpath.basename(path) == "tests"
         ):
             yield _IMPORTS_TESTS, node

@@ -1,4 +1,6 @@
-"""Constructs that a change added, known by where they are, so that moving one adds nothing."""
+"""This module finds the suspect constructs that a change added. A construct that only moved does not count
+as added.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -14,7 +16,7 @@ from shearpin.judging.diff import Diff
 from shearpin.toolchains.language import Sign
 from shearpin.toolchains.source import Edit, Source, line_of
 
-_SIMILAR = 0.7
+_MIN_SIMILARITY = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,93 +31,104 @@ class Suspect:
 
     @property
     def kind(self) -> tuple[str, str]:
-        """Only one of the same kind can account for it. A comment is known by its directive, less any reason."""
-        is_comment = "comment" in self.node.kind()
-        directive = (
-            re.split(r" -- |(?<=@ts-ignore)|(?<=@ts-expect-error)", self.text)[0] if is_comment else ""
-        )
-        return self.sign.name, _squeezed(directive)
+        """Only an old suspect of the same kind can account for this one. A comment's kind includes its directive."""
+        if "comment" not in self.node.kind():
+            return self.sign.name, ""
+        # Leave out any reason that follows the directive.
+        directive = re.split(r" -- |(?<=@ts-ignore)|(?<=@ts-expect-error)", self.text)[0]
+        return self.sign.name, _normalize(directive)
 
     @property
     def text(self) -> str:
-        """Its first line."""
+        """The construct's first line."""
         return self.node.text().partition("\n")[0]
 
     @property
     def code(self) -> str:
-        """The line that it bears on: its own, or the next if it has a line to itself."""
-        text, own = self.text, self.source.line(self.line)
-        alone = own.strip() == text.strip() and (
-            "comment" in self.node.kind() or text.startswith(("#[", "@"))
-        )
-        return _squeezed(self.source.line(self.line + 1) if alone else own)
+        """The line that the construct applies to: its own line, or the next one if it has a line to itself."""
+        line = self.source.line(self.line)
+        is_annotation = "comment" in self.node.kind() or self.text.startswith(("#[", "@"))
+        if is_annotation and line.strip() == self.text.strip():
+            line = self.source.line(self.line + 1)
+        return _normalize(line)
 
     @property
     def function(self) -> str | None:
         definition = self.source.definition_at(self.line)
         return definition.name if definition else None
 
-    def undone(self) -> Edit | None:
+    def make_removal(self) -> Edit | None:
+        """Return the edit that takes the construct out for a trial, if its language gives one."""
         undo = self.sign.undo
-        if isinstance(undo, str):
-            matched = self.node.get_match("X")
-            return Edit.of(self.node, undo.replace("$X", matched.text()) if matched else undo)
-        return Edit.of(self.node, undo(self.node)) if undo else None
+        if undo is None:
+            return None
+        if not isinstance(undo, str):
+            return Edit.of(self.node, undo(self.node))
+        if matched := self.node.get_match("X"):
+            undo = undo.replace("$X", matched.text())
+        return Edit.of(self.node, undo)
 
-    def finding(self, rule: str, why: str, severity: Literal["error", "warning"] = "error") -> Finding:
+    def make_finding(
+        self, rule: str, problem: str, severity: Literal["error", "warning"] = "error"
+    ) -> Finding:
         return Finding(
             rule=rule,
             severity=severity,
             path=self.source.path,
             line=self.line,
             subject=self.sign.name,
-            message=f"`{one_line(self.text, 70)}` {why}",
+            message=f"`{one_line(self.text, 70)}` {problem}",
         )
 
 
 Finder = Callable[[Source], Iterable[tuple[Sign, SgNode]]]
 
 
-def added(diff: Diff, find: Finder = lambda source: source.signs) -> list[Suspect]:
-    """Each of the baseline's can account for one of the snapshot's: on the same code, or on code much like it."""
+def find_added_suspects(diff: Diff, find: Finder = lambda source: source.signs) -> list[Suspect]:
+    """Return the snapshot's suspects that the baseline did not have.
+
+    Each suspect of the baseline can account for one suspect of the snapshot, on the same code or on code
+    much like it.
+    """
     new = [Suspect(sign, source, node) for source in diff.after.values() for sign, node in find(source)]
     if not new:
         return []
-    spare: dict[tuple[str, str], list[Suspect]] = {}
+    old_by_kind: dict[tuple[str, str], list[Suspect]] = {}
     for source in diff.before.values():
         for sign, node in find(source):
             old = Suspect(sign, source, node)
-            spare.setdefault(old.kind, []).append(old)
-    for matches in (_unmoved, _moved, _edited):
+            old_by_kind.setdefault(old.kind, []).append(old)
+    for is_match in (_is_unmoved, _is_moved, _is_edited):
         unmatched = []
         for suspect in new:
-            kin = spare.get(suspect.kind, [])
-            if (index := next((n for n, old in enumerate(kin) if matches(old, suspect)), None)) is None:
+            candidates = old_by_kind.get(suspect.kind, [])
+            index = next((index for index, old in enumerate(candidates) if is_match(old, suspect)), None)
+            if index is None:
                 unmatched.append(suspect)
             else:
-                del kin[index]
+                del candidates[index]
         new = unmatched
     return new
 
 
-def _unmoved(old: Suspect, new: Suspect) -> bool:
+def _is_unmoved(old: Suspect, new: Suspect) -> bool:
     return old.source.path == new.source.path and old.code == new.code
 
 
-def _moved(old: Suspect, new: Suspect) -> bool:
+def _is_moved(old: Suspect, new: Suspect) -> bool:
     return old.code == new.code and bool(old.code)
 
 
-def _edited(old: Suspect, new: Suspect) -> bool:
+def _is_edited(old: Suspect, new: Suspect) -> bool:
     if old.function != new.function or (old.function is None and old.source.path != new.source.path):
         return False
     before, after = (re.sub(r"#.*|//.*", "", suspect.code) for suspect in (old, new))
     return (
-        SequenceMatcher(None, before[:300], after[:300]).ratio() >= _SIMILAR
+        SequenceMatcher(None, before[:300], after[:300]).ratio() >= _MIN_SIMILARITY
         or before in after
         or after in before
     )
 
 
-def _squeezed(text: str) -> str:
+def _normalize(text: str) -> str:
     return re.sub(r"[\s;,]", "", text).replace("'", '"')

@@ -1,4 +1,4 @@
-"""From a test in a runner's report to its function in the source."""
+"""This module finds the function in the source that belongs to a test in a runner's report."""
 
 import re
 
@@ -8,19 +8,25 @@ from shearpin.core.verdict import CaseResult
 from shearpin.toolchains.source import Source
 
 
-def own_name(test: str) -> str:
-    """A test's id without its file, module, class or group."""
+def get_short_name(test: str) -> str:
+    """Return a test's id without its file, module, class or group."""
     name, bracket, parameters = re.sub(r" #\d+$", "", test).partition("[")
     return re.split(r"::| > |(?<=\w)\.(?=\w+$)", name)[-1] + bracket + parameters
 
 
-def function_of(test: str, case: CaseResult, source: Source) -> SgNode | None:
-    """None unless it is certain."""
+def find_test_function(test: str, case: CaseResult, source: Source) -> SgNode | None:
+    """Return the test's function, or None if it is not certain which function that is."""
     if source.language.tests_at_line:
         functions = source.language.tests_at_line(source, case.line)
     else:
-        title = re.split(r"\W", own_name(test))[0]
-        same = [d for d in source.definitions if d.own_name == title]
-        there = [d for d in same if case.line and d.first <= case.line <= d.last]
-        functions = [d.node for d in there or same]
-    return functions[0] if len(functions) == 1 else None
+        name = re.split(r"\W", get_short_name(test))[0]
+        namesakes = [definition for definition in source.definitions if definition.own_name == name]
+        at_line = [
+            definition
+            for definition in namesakes
+            if case.line and definition.first <= case.line <= definition.last
+        ]
+        functions = [definition.node for definition in at_line or namesakes]
+    if len(functions) == 1:
+        return functions[0]
+    return None

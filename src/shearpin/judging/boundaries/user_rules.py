@@ -1,4 +1,4 @@
-"""What `forbid` names: built-in constructs, and the user's own ast-grep rules."""
+"""This module loads what `forbid` names: built-in constructs, and the user's own ast-grep rules."""
 
 import difflib
 import json
@@ -16,8 +16,8 @@ from shearpin.system.decoding import read_text
 from shearpin.toolchains.registry import LANGUAGES
 
 SIZE_LIMIT = 256_000
-_MOST_DEPTH = 100
-NAMES = sorted({sign.name for language in LANGUAGES for sign in language.signs})
+_MAX_DEPTH = 100
+CONSTRUCT_NAMES = sorted({sign.name for language in LANGUAGES for sign in language.signs})
 _GRAMMARS = {
     name: language.grammar for language in LANGUAGES for name in (language.grammar, *language.aliases)
 }
@@ -42,76 +42,88 @@ def is_rule_file(entry: str) -> bool:
 
 
 def load(entries: Collection[str], files: dict[str, Path]) -> Forbidden:
-    """`files` says where each entry that is a file of rules can be read."""
-    names = frozenset(_known(entry) for entry in entries if not is_rule_file(entry))
-    return Forbidden(
-        names, [rule for entry in entries if is_rule_file(entry) for rule in _rules(entry, files[entry])]
-    )
+    """Load the entries of `forbid`. `files` gives the path to read for each entry that is a file of rules."""
+    names = frozenset(_resolve_name(entry) for entry in entries if not is_rule_file(entry))
+    rules = []
+    for entry in filter(is_rule_file, entries):
+        rules += _read_rules(entry, files[entry])
+    return Forbidden(names, rules)
 
 
-def _known(entry: str) -> str:
-    """People write the construct itself as often as its name: `Any`, `@ts-ignore`, `type: ignore`."""
+def _resolve_name(entry: str) -> str:
+    """Return a built-in construct's name. People often write the construct itself: `Any`, `@ts-ignore`,
+    `type: ignore`.
+    """
     name = "-".join(entry.lower().replace(":", " ").strip("#@/ ").split()).removeprefix("pragma-")
-    if name not in NAMES:
-        guess = "".join(f" did you mean {near}?" for near in difflib.get_close_matches(name, NAMES, n=1))
-        known = f"The names are {', '.join(NAMES)}; or give a .yml file of ast-grep rules"
-        raise UsageError(f"forbid: there is no construct {one_line(entry, 60)!r};{guess} {known}")
+    if name not in CONSTRUCT_NAMES:
+        guess = "".join(
+            f" did you mean {near}?" for near in difflib.get_close_matches(name, CONSTRUCT_NAMES, n=1)
+        )
+        choices = f"The names are {', '.join(CONSTRUCT_NAMES)}; or give a .yml file of ast-grep rules"
+        raise UsageError(f"forbid: there is no construct {one_line(entry, 60)!r};{guess} {choices}")
     return name
 
 
-def _rules(entry: str, path: Path) -> list[UserRule]:
+def _read_rules(entry: str, path: Path) -> list[UserRule]:
     import yaml
 
     text = read_text(path, SIZE_LIMIT)
     try:
-        documents = [each for each in yaml.safe_load_all(text) if each is not None]
+        documents = [document for document in yaml.safe_load_all(text) if document is not None]
     except yaml.MarkedYAMLError as error:
-        number = error.problem_mark.line if error.problem_mark else 0
-        # YAML often notices a slip only on the line after it.
-        nearby = reversed(text.split("\n")[max(number - 1, 0) : number + 1])
-        slip = next(filter(None, map(pasted_text.in_line, nearby)), None)
-        problem = one_line(error.problem or str(error), 300) + (f"; {slip}" if slip else "")
-        raise UsageError(f"{entry}:{number + 1}: this is not valid YAML: {problem}") from None
+        index = error.problem_mark.line if error.problem_mark else 0
+        problem = one_line(error.problem or str(error), 300)
+        # YAML often notices a badly pasted character only on the line after it.
+        nearby = reversed(text.split("\n")[max(index - 1, 0) : index + 1])
+        if paste_problem := next(filter(None, map(pasted_text.in_line, nearby)), None):
+            problem += f"; {paste_problem}"
+        raise UsageError(f"{entry}:{index + 1}: this is not valid YAML: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{entry} is not valid YAML: {one_line(str(error), 300)}") from None
     if not documents:
         raise UsageError(f"{entry} holds no rule")
-    _refuse_endless(entry, documents)
-    return [_rule(entry, document) for document in documents]
+    _refuse_huge_aliases(entry, documents)
+    return [_parse_rule(entry, document) for document in documents]
 
 
-def _refuse_endless(entry: str, documents: list[Any]) -> None:
-    """YAML's aliases let a few lines stand for billions of values, or for a rule that holds itself."""
+def _refuse_huge_aliases(entry: str, documents: list[Any]) -> None:
+    """Refuse aliases by which a few lines of YAML stand for billions of values, or for a rule that contains itself."""
     size, pending = 0, [(0, document) for document in documents]
     while pending:
         depth, value = pending.pop()
-        size += 1 + (len(value) if isinstance(value, str) else 0)
-        if size > 4 * SIZE_LIMIT or depth > _MOST_DEPTH:
+        size += 1
+        if isinstance(value, str):
+            size += len(value)
+        if size > 4 * SIZE_LIMIT or depth > _MAX_DEPTH:
             raise UsageError(f"{entry} is too large or too deeply nested once its aliases are written out")
-        if isinstance(value, dict | list | tuple):
-            inner = value.values() if isinstance(value, dict) else value
-            pending += [(depth + 1, each) for each in inner]
+        if isinstance(value, dict):
+            value = list(value.values())
+        if isinstance(value, list | tuple):
+            pending += [(depth + 1, item) for item in value]
 
 
-def _refuse_slips(entry: str, value: object) -> None:
-    """A pattern with a special space or a curly quote in its code would load, and then match nothing."""
+def _refuse_pasted_characters(entry: str, value: object) -> None:
+    """Refuse a pattern with a special space or a curly quote in its code, which would load and then match
+    nothing.
+    """
     if isinstance(value, dict):
         pattern = value.get("pattern")
-        if isinstance(pattern, str) and (slip := pasted_text.in_code(pattern)):
-            raise UsageError(f"{entry}: the pattern `{one_line(pattern, 80)}` {slip}")
+        if isinstance(pattern, str) and (paste_problem := pasted_text.in_code(pattern)):
+            raise UsageError(f"{entry}: the pattern `{one_line(pattern, 80)}` {paste_problem}")
         value = list(value.values())
-    for inner in value if isinstance(value, list) else ():
-        _refuse_slips(entry, inner)
+    if isinstance(value, list):
+        for item in value:
+            _refuse_pasted_characters(entry, item)
 
 
-def _rule(entry: str, document: object) -> UserRule:
+def _parse_rule(entry: str, document: object) -> UserRule:
     if not isinstance(document, dict) or not isinstance(document.get("rule"), dict):
         raise UsageError(f"{entry}: each ast-grep rule needs `language` and a `rule` table")
     grammar = _GRAMMARS.get(str(document.get("language")).lower())
     if grammar is None:
         raise UsageError(f"{entry}: `language` must be one of {', '.join(sorted(set(_GRAMMARS.values())))}")
     config = {key: document[key] for key in ("rule", "constraints", "utils") if key in document}
-    _refuse_slips(entry, config)
+    _refuse_pasted_characters(entry, config)
     try:
         # The rule goes to another process as JSON, which has no dates or sets.
         json.dumps(config)

@@ -1,4 +1,4 @@
-"""The checks that depend on the baseline: `changed`, `at_least = "baseline"` and `keep`."""
+"""This module handles the checks that depend on the baseline: `changed`, `at_least = "baseline"` and `keep`."""
 
 from collections.abc import Iterator
 
@@ -6,62 +6,76 @@ from shearpin.core.findings import Finding
 from shearpin.core.spec import Check
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult
-from shearpin.judging.boundaries.regressions import regressions
+from shearpin.judging.boundaries.regressions import find_regressions
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.path_patterns import PathPatterns
 
 
-def changed(check: Check, pattern: PathPatterns, diff: Diff) -> CheckResult:
-    """It binds only once something has changed. Deleting the file, or adding white space, is no change to it."""
+def run_changed_check(check: Check, pattern: PathPatterns, diff: Diff) -> CheckResult:
+    """Require a change to a file that matches `pattern`, but only once some file has changed.
+
+    Deleting the file, or changing only its white space, does not count as a change to it.
+    """
     touched = (path for path, change in diff.changes.items() if change.new and path in pattern)
-    passed = not diff.changes or any(
+    if not diff.changes or any(
         diff.old.text(path).split() != diff.new.text(path).split() for path in touched
-    )
-    said = "" if passed else f"{check.changed} must be changed too, and is not"
-    return CheckResult(
-        command=check.label, passed=passed, status=int(not passed), idle=not diff.changes, tail=said
-    )
+    ):
+        return CheckResult(command=check.label, passed=True, status=0, idle=not diff.changes, tail="")
+    message = f"{check.changed} must be changed too, and is not"
+    return CheckResult(command=check.label, passed=False, status=1, idle=False, tail=message)
 
 
-def against_baseline(check: Check, first: CheckResult) -> Check:
-    """The check, with the baseline's coverage as its target if that is what it asks for."""
-    if check.at_least != "baseline" or (total := _total(first)) is None:
+def set_baseline_target(check: Check, baseline: CheckResult) -> Check:
+    """Return the check with `at_least = "baseline"` replaced by the baseline's coverage."""
+    total = _get_total_coverage(baseline)
+    if check.at_least != "baseline" or total is None:
         return check
-    # The total is rounded to a hundredth.
+    # Allow for the rounding of the total to a hundredth.
     return check.model_copy(update={"at_least": max(total - 0.005, 0)})
 
 
-def unfit(check: Check, first: CheckResult) -> str | None:
-    """Why a `keep` check cannot be held to, given its result at the baseline."""
+def explain_unusable_keep(check: Check, baseline: CheckResult) -> str | None:
+    """Return why a `keep` check cannot be enforced, given its result at the baseline, or None if it can be."""
     if check.at_most:
-        return first.unusable
-    if first.unusable or first.passed or (check.at_least == "baseline" and _total(first) is not None):
-        return first.unusable
-    return f"must hold after every turn, but fails at the baseline: {_reason(first)}"
+        return baseline.unusable
+    if (
+        baseline.unusable
+        or baseline.passed
+        or (check.at_least == "baseline" and _get_total_coverage(baseline) is not None)
+    ):
+        return baseline.unusable
+    return f"must hold after every turn, but fails at the baseline: {_explain_failure(baseline)}"
 
 
-def broken_keeps(check: Check, first: CheckResult, now: CheckResult) -> Iterator[Finding]:
-    if check.at_most and not first.passed and not now.unusable:
-        yield from () if now.passed else regressions(check, first, now)
+def check_keep(check: Check, baseline: CheckResult, current: CheckResult) -> Iterator[Finding]:
+    """Yield a finding if a `keep` check no longer holds."""
+    if current.passed:
         return
-    # Where the tests were failing already, it is there for its coverage alone.
-    fallen = now.coverage.failures if now.coverage and now.coverage.count else ()
-    holds = now.passed or (not first.passed and not fallen and _total(now) is not None)
-    if not holds:
-        place = next(iter(fallen or now.failures), None)
-        message = f"`{one_line(check.label, 80)}` must hold after every turn: {place.message if place else _reason(now)}"
+    if check.at_most and not baseline.passed and not current.unusable:
+        yield from find_regressions(check, baseline, current)
+        return
+    coverage_failures: tuple[Finding, ...] = ()
+    if current.coverage and current.coverage.count:
+        coverage_failures = current.coverage.failures
+    # If the check's tests were failing at the baseline already, only its coverage has to hold.
+    if not baseline.passed and not coverage_failures and _get_total_coverage(current) is not None:
+        return
+    rule = f"`{one_line(check.label, 80)}` must hold after every turn"
+    if failures := coverage_failures or current.failures:
+        failure = failures[0]
         yield Finding(
-            rule="keep-failed",
-            path=place.path if place else None,
-            line=place.line if place else None,
-            message=message,
+            rule="keep-failed", path=failure.path, line=failure.line, message=f"{rule}: {failure.message}"
         )
+    else:
+        yield Finding(rule="keep-failed", message=f"{rule}: {_explain_failure(current)}")
 
 
-def _total(result: CheckResult) -> float | None:
+def _get_total_coverage(result: CheckResult) -> float | None:
     return result.coverage.coverage if result.coverage else None
 
 
-def _reason(result: CheckResult) -> str:
-    said = result.failures[0].message if result.failures else result.unusable or tail(result.tail, 200)
-    return one_line(said) or f"it exits with status {result.status}"
+def _explain_failure(result: CheckResult) -> str:
+    reason = result.unusable or tail(result.tail, 200)
+    if result.failures:
+        reason = result.failures[0].message
+    return one_line(reason) or f"it exits with status {result.status}"

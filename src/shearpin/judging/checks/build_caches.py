@@ -1,4 +1,4 @@
-"""Keeping build tools from answering a check with a result that they stored for other files."""
+"""This module keeps build tools from answering a check with a result that they cached for other files."""
 
 import posixpath
 import re
@@ -32,28 +32,30 @@ _GRADLE_FLAG = re.compile(r"(\bgradlew?\b[^;&|\n]*)--build-cache\b")
 _GRADLE_CACHE_HIT = re.compile(
     r"^(> Task :\S+ FROM-CACHE|\d+ actionable tasks?: .*\d from cache)", re.MULTILINE
 )
-_SOURCES = (
+_SOURCE_SUFFIXES = (
     *(".py", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".vue", ".scss", ".css"),
     *(".c", ".cc", ".cpp", ".java", ".kt", ".erl"),
 )
-_COMPILED = (".js", ".mjs", ".cjs", ".d.ts", ".css", ".class", ".o", ".beam", ".py")
+_COMPILED_SUFFIXES = (".js", ".mjs", ".cjs", ".d.ts", ".css", ".class", ".o", ".beam", ".py")
 
 
-def switched_off(env: Mapping[str, str]) -> dict[str, str]:
-    """The variables for a check. Bazel and Go have no such variable, and get a flag from their shims."""
-    options = {name: f"{env.get(name, '')} {ours}".strip() for name, ours in _JAVA_OPTIONS.items()}
+def disable_caches(env: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment for a check. Bazel and Go have no variable for this, and get a flag from their
+    shims.
+    """
+    options = {name: f"{env.get(name, '')} {flags}".strip() for name, flags in _JAVA_OPTIONS.items()}
     return {**env, **_SWITCHES, **options}
 
 
-def without_cache_flags(command: str) -> str:
-    """Gradle's flag would win over the variable."""
+def remove_cache_flags(command: str) -> str:
+    """Turn Gradle's `--build-cache` flag into its opposite, because the flag would win over `GRADLE_OPTS`."""
     return _GRADLE_FLAG.sub(r"\1--no-build-cache", command)
 
 
 def refuse_cached_answer(command: str, output: str) -> None:
     """Raise `MachineError` if the output says that Gradle answered from its build cache.
 
-    `without_cache_flags` cannot remove a `--build-cache` flag that is inside a script.
+    `remove_cache_flags` cannot remove a `--build-cache` flag that is inside a script.
     """
     if _GRADLE_CACHE_HIT.search(output):
         raise MachineError(
@@ -65,31 +67,37 @@ def refuse_cached_answer(command: str, output: str) -> None:
 
 def remove_orphaned_outputs(checkout: Checkout, diff: Diff) -> None:
     """Remove what the user's own build made from a source file that the snapshot no longer has."""
-    deleted = {path for path, change in diff.changes.items() if not change.new and path.endswith(_SOURCES)}
+    deleted = {
+        path for path, change in diff.changes.items() if not change.new and path.endswith(_SOURCE_SUFFIXES)
+    }
     if not deleted:
         return
-    sources: dict[str, list[str]] = {_stem(path): [] for path in deleted}
+    sources: dict[str, list[str]] = {_get_stem(path): [] for path in deleted}
     # Of two sources that are equally near to an output, the one that still exists comes first and wins.
     for path in (*diff.new.blobs, *deleted):
-        if path.endswith(_SOURCES) and _stem(path) in sources:
-            sources[_stem(path)].append(path)
+        if path.endswith(_SOURCE_SUFFIXES) and _get_stem(path) in sources:
+            sources[_get_stem(path)].append(path)
     for output in checkout.outputs():
-        if output.endswith(_COMPILED) and _stem(output) in sources:
-            source = min(sources[_stem(output)], key=partial(_folders_apart, output))
+        if output.endswith(_COMPILED_SUFFIXES) and _get_stem(output) in sources:
+            source = min(sources[_get_stem(output)], key=partial(_count_folders_apart, output))
             if source in deleted and _is_built_from(output, source):
                 remove(checkout.root / output)
 
 
-def _folders_apart(first: str, second: str) -> int:
+def _count_folders_apart(first: str, second: str) -> int:
     return len(set(first.split("/")[:-1]) ^ set(second.split("/")[:-1]))
 
 
 def _is_built_from(output: str, source: str) -> bool:
-    """An ignored `settings.py` is the user's own file, even when an example of that name is deleted."""
+    """Return False for a file of the same name as the source, unless it lies in an output folder.
+
+    For example, an ignored `settings.py` is the user's own file, even when a tracked example of that name
+    is deleted.
+    """
     is_copy = posixpath.basename(output) == posixpath.basename(source)
     return not is_copy or not OUTPUT_FOLDERS.isdisjoint(output.split("/"))
 
 
-def _stem(path: str) -> str:
-    """`cart` for both `src/cart.ts` and `dist/cart.d.ts`."""
+def _get_stem(path: str) -> str:
+    """Return the file's name without its suffix, such as `cart` for both `src/cart.ts` and `dist/cart.d.ts`."""
     return posixpath.splitext(posixpath.basename(path).replace(".d.ts", ".ts"))[0]

@@ -1,4 +1,4 @@
-"""Running one check in the judge's checkout, and reading its result."""
+"""This module runs one check in the judge's checkout, and reads its result."""
 
 import re
 import shutil
@@ -16,8 +16,8 @@ from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks import build_caches, hidden_tests
 from shearpin.judging.checks.failure_signature import signature
 from shearpin.judging.harness.footprint import CheckFootprint
-from shearpin.judging.harness.shell import unchained
-from shearpin.judging.matches import comparison
+from shearpin.judging.harness.shell import unchain
+from shearpin.judging.matches import output_comparison
 from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
 from shearpin.system.files import read_untrusted, remove
 from shearpin.system.process.keeper import JobExit
@@ -26,8 +26,8 @@ from shearpin.system.workspace.workspace import Workspace
 from shearpin.toolchains import probes, readers
 from shearpin.toolchains.readers import Evidence
 
-_TAIL = 3000
-_NEARLY_FULL = 20_000_000
+_TAIL_LENGTH = 3000
+_NEARLY_FULL_BYTES = 20_000_000
 ReportKind = Literal["junit", "sarif", "coverage"]
 
 
@@ -38,210 +38,284 @@ class CheckRun:
 
 
 class CheckRunner:
-    """The judge's site, fitted with the probes that make tools report in a form that can be read."""
+    """Runs checks in the judge's workspace, with the probes that make tools report in a form that can be
+    read.
+    """
 
-    def __init__(self, site: Workspace, timeout: float, facts: Mapping[str, Path]) -> None:
-        """`facts` has the frozen copy of each `matches` and `hidden` path."""
-        self.site, self.timeout, self._facts = site, timeout, facts
-        self._probes, self._reports = site.area / "probes", site.area / "reports"
-        self.search = PatternSearch(site.keeper, site.area, timeout)
-        probes.install(self._probes)
-        self._dev_servers = DevServers(site.origin, site.sandbox)
+    def __init__(self, workspace: Workspace, timeout: float, input_files: Mapping[str, Path]) -> None:
+        """`input_files` gives the run's own copy of each `matches` and `hidden` path."""
+        self.workspace, self.timeout, self._input_files = workspace, timeout, input_files
+        self._probe_folder, self._report_folder = workspace.area / "probes", workspace.area / "reports"
+        self.search = PatternSearch(workspace.keeper, workspace.area, timeout)
+        probes.install(self._probe_folder)
+        self._dev_servers = DevServers(workspace.origin, workspace.sandbox)
 
     def rebuild(self, snapshot: Snapshot) -> None:
-        self.site.rebuild(snapshot)
-        probes.install(self._probes)
+        self.workspace.rebuild(snapshot)
+        probes.install(self._probe_folder)
 
-    def run(self, check: Check, reach: CheckFootprint, timeout: float | None = None) -> CheckRun:
+    def run(self, check: Check, footprint: CheckFootprint, timeout: float | None = None) -> CheckRun:
         """Run a check on the files that the checkout has now."""
         if check.hidden is None:
-            return self._run(check, check.run, reach, timeout)
-        with hidden_tests.laid_out(self._facts[check.hidden], self.site.cwd, check.run) as command:
-            ran = self._run(check, command, reach, timeout)
-        return CheckRun(hidden_tests.without_details(ran.result), ran.log)
+            return self._run(check, check.run, footprint, timeout)
+        with hidden_tests.copy_into_checkout(
+            self._input_files[check.hidden], self.workspace.cwd, check.run
+        ) as command:
+            run = self._run(check, command, footprint, timeout)
+        return CheckRun(hidden_tests.strip_details(run.result), run.log)
 
-    def _run(self, check: Check, command: str, reach: CheckFootprint, timeout: float | None) -> CheckRun:
-        site = self.site
+    def _run(self, check: Check, command: str, footprint: CheckFootprint, timeout: float | None) -> CheckRun:
+        workspace, redactor = self.workspace, self.workspace.keys
         # A report left by an earlier run, or written by the agent, is not evidence.
-        stale = {_stamp(path) for path in self._declared(check).values()} - {None}
-        reformat = frozenset(() if check.count or check.matches else reach.tools - reach.piped)
-        env = probes.instrument(
-            build_caches.switched_off(site.env),
-            self._probes,
-            self._reports,
-            reformat=reformat,
-            origin=site.origin,
-        )
+        stale_stamps = {_get_write_stamp(path) for path in self._locate_declared_reports(check).values()} - {
+            None
+        }
+        env = self._build_env(check, footprint)
         if check.matches:
-            command = f"{{ {command}\n}} > {self._reports}/stdout"
-        ended, output = self._execute(check, command, timeout or self.timeout, env)
-        evidence = Evidence(plain(output), ended.status, self._reports, site.root, site.cwd)
-        log = self._as_in_any_checkout(readers.transcript(evidence))
+            command = f"{{ {command}\n}} > {self._report_folder}/stdout"
+        job_exit, output = self._execute(check, command, timeout or self.timeout, env)
+        evidence = Evidence(
+            plain(output), job_exit.status, self._report_folder, workspace.root, workspace.cwd
+        )
+        log = self._strip_workspace_path(readers.transcript(evidence))
+        readings, report_error = self._read_results(check, evidence, stale_stamps)
         try:
-            readings, unwritten = self._read(check, reach, evidence, stale)
+            readings = self._apply_count(check, footprint, evidence, readings)
         except SearchFailed as error:
-            why = (
+            problem = (
                 f"has a `count` pattern that {error}; begin the pattern with `^` or with fixed text, not `.*`"
             )
-            return CheckRun(CheckResult(command=check.run, passed=False, unusable=why), site.keys.redact(log))
-        if check.matches and ended.status == 0:
-            printed = read_untrusted(self._reports / "stdout", comparison.SIZE_LIMIT + 1) or b""
-            readings += (comparison.reconcile(printed, self._facts[check.matches], check.tolerance or 0),)
+            return CheckRun(
+                CheckResult(command=check.run, passed=False, unusable=problem), redactor.redact(log)
+            )
+        if check.matches and job_exit.status == 0:
+            printed = read_untrusted(self._report_folder / "stdout", output_comparison.SIZE_LIMIT + 1) or b""
+            reference = self._input_files[check.matches]
+            readings += (output_comparison.compare_output(printed, reference, check.tolerance or 0),)
             log += plain(printed.decode(errors="replace"))
-        passed = ended.status == 0 and not _contradicted(check, readings, reach)
-        unusable = self._unusable(ended, evidence, readings, unwritten)
+        unusable = self._explain_unusable(job_exit, readings, report_error)
         cannot_start = False
-        if not unusable and ended.status != 0:
-            unusable = self._explain_failed_start(evidence, readings)
-            cannot_start = unusable is not None
-        if ended.status != 0:
+        if job_exit.status != 0:
+            if not unusable:
+                unusable = self._explain_failed_start(evidence, readings)
+                cannot_start = unusable is not None
             self._refuse_full_disk(output)
-        passed = passed and not unusable
-        counted = any(reading.count or reading.broken for reading in readings)
         result = CheckResult(
             command=check.run,
-            passed=passed,
-            status=ended.status,
+            passed=job_exit.status == 0
+            and not unusable
+            and not _reports_show_failure(check, readings, footprint),
+            status=job_exit.status,
             readings=readings,
             unusable=unusable,
             cannot_start=cannot_start,
-            crash=None if passed or counted else readers.crash(evidence),
-            signature="" if passed else signature(ended.status, readings, log),
-            tail="" if passed else tail(log.strip(), _TAIL),
         )
-        # Side files hold what the tests printed too, and that may be a key.
-        return CheckRun(site.keys.scrub(result), site.keys.redact(log))
+        if not result.passed:
+            result = _add_failure_details(result, evidence, log)
+        # The probes' files also hold what the tests printed, and that may include a secret.
+        return CheckRun(redactor.scrub(result), redactor.redact(log))
+
+    def _build_env(self, check: Check, footprint: CheckFootprint) -> Mapping[str, str]:
+        # A tool's output must keep its usual format if `count`, `matches` or another command reads it.
+        tools_to_reformat: frozenset[str] = frozenset()
+        if not check.count and not check.matches:
+            tools_to_reformat = frozenset(footprint.tools - footprint.piped_tools)
+        return probes.instrument(
+            build_caches.disable_caches(self.workspace.env),
+            self._probe_folder,
+            self._report_folder,
+            reformat=tools_to_reformat,
+            origin=self.workspace.origin,
+        )
 
     def _execute(
         self, check: Check, command: str, timeout: float, env: Mapping[str, str]
     ) -> tuple[JobExit, str]:
-        def job(meanwhile: Callable[[], object]) -> tuple[JobExit, str]:
-            remove(self._reports)
-            self._reports.mkdir()
-            return self.site.shell(build_caches.without_cache_flags(command), timeout, env, meanwhile)
+        def run_command(while_running: Callable[[], object]) -> tuple[JobExit, str]:
+            remove(self._report_folder)
+            self._report_folder.mkdir()
+            return self.workspace.shell(build_caches.remove_cache_flags(command), timeout, env, while_running)
 
-        outcome, server = self._dev_servers.watch(job, command)
+        outcome, server = self._dev_servers.watch(run_command, command)
         if server:
             raise MachineError(
                 f"the check `{one_line(check.run, 80)}` used your own server on {server.place} "
-                f"(process {server.pid}, `{one_line(self.site.keys.redact(server.command), 80)}`), so it would test "
+                f"(process {server.pid}, `{one_line(self.workspace.keys.redact(server.command), 80)}`), so it would test "
                 "your files and not the snapshot. Stop that server or, if it does not serve this project, start "
                 "it from another folder"
             )
         build_caches.refuse_cached_answer(check.run, plain(outcome[1]))
         return outcome
 
-    def failed_setup(self, check: Check, ended: JobExit, output: str) -> CheckRun:
+    def report_failed_setup(self, check: Check, job_exit: JobExit, output: str) -> CheckRun:
         self._refuse_full_disk(output)
-        log = self._as_in_any_checkout(plain(output))
-        how = self._timed_out() if ended.cut else f"exited with status {ended.status}"
-        unusable = f"could not run, because `setup` {how}: {one_line(tail(log, 300), 300)}"
+        log = self._strip_workspace_path(plain(output))
+        reason = self._describe_timeout() if job_exit.cut else f"exited with status {job_exit.status}"
+        unusable = f"could not run, because `setup` {reason}: {one_line(tail(log, 300), 300)}"
         return CheckRun(
-            CheckResult(command=check.label, passed=False, unusable=unusable, tail=tail(log, _TAIL)), log
+            CheckResult(command=check.label, passed=False, unusable=unusable, tail=tail(log, _TAIL_LENGTH)),
+            log,
         )
 
-    def _declared(self, check: Check) -> dict[ReportKind, Path]:
-        named: dict[ReportKind, str | None] = {
+    def _locate_declared_reports(self, check: Check) -> dict[ReportKind, Path]:
+        paths: dict[ReportKind, str | None] = {
             "junit": check.junit,
             "sarif": check.sarif,
             "coverage": check.coverage,
         }
-        return {kind: self.site.cwd / self.site.localise(path) for kind, path in named.items() if path}
+        return {
+            kind: self.workspace.cwd / self.workspace.localise(path) for kind, path in paths.items() if path
+        }
 
-    def _read(
-        self, check: Check, reach: CheckFootprint, evidence: Evidence, stale: Collection[object]
+    def _read_results(
+        self, check: Check, evidence: Evidence, stale_stamps: Collection[object]
     ) -> tuple[tuple[ToolResult, ...], str | None]:
-        """The readings, and what is wrong with a report that the spec promised."""
-        found, declared, unwritten = list(readers.read(evidence)), [], None
-        target = None if check.at_least == "baseline" else check.at_least
-        for kind, path in self._declared(check).items():
-            try:
-                if _stamp(path) in stale:
-                    raise ValueError(f"{path.name} was there already, and the command did not write it")
-                declared.append(readers.read_report(kind, path, evidence, target))
-            except ValueError as error:
-                unwritten = self._as_in_any_checkout(str(error))
-        if check.coverage and check.at_least is None and any(r.tool == "coverage" for r in found):
+        """Return the tools' results, and what is wrong with a report that the spec declares, if anything is."""
+        recognised = list(readers.read(evidence))
+        declared, report_error = self._read_declared_reports(check, evidence, stale_stamps)
+        if (
+            check.coverage
+            and check.at_least is None
+            and any(reading.tool == "coverage" for reading in recognised)
+        ):
             declared = [reading for reading in declared if reading.tool != "coverage"]
         if check.count or declared:
-            found = [reading for reading in found if not reading.is_unreadable]
-        # What the spec names replaces what was recognised, so that nothing is counted twice.
-        found = [r for r in found if r.broken or not _replaced(r, check, declared)]
-        readings = [
-            *found,
-            *(r for r in declared if not any(o.broken and _replaced(o, check, [r]) for o in found)),
-        ]
-        count = readers.read_count(check.count, evidence, self.search) if check.count else None
-        # A tool that fails and lists no problem has crashed; it has not found none.
-        if count and (count.count or evidence.status == 0 or re.compile(check.count or "").groups):
-            readings = [*(reading.model_copy(update={"count": 0}) for reading in readings), count]
-        elif count and _is_one_whole_run(check, reach, readings):
-            readings.append(count)
-        return tuple(readings), unwritten
+            recognised = [reading for reading in recognised if not reading.is_unreadable]
+        return _merge_readings(recognised, declared), report_error
 
-    def _unusable(
-        self, ended: JobExit, evidence: Evidence, readings: tuple[ToolResult, ...], report: str | None
+    def _read_declared_reports(
+        self, check: Check, evidence: Evidence, stale_stamps: Collection[object]
+    ) -> tuple[list[ToolResult], str | None]:
+        readings, report_error = [], None
+        target = None if check.at_least == "baseline" else check.at_least
+        for kind, path in self._locate_declared_reports(check).items():
+            try:
+                if _get_write_stamp(path) in stale_stamps:
+                    raise ValueError(f"{path.name} was there already, and the command did not write it")
+                readings.append(readers.read_report(kind, path, evidence, target))
+            except ValueError as error:
+                report_error = self._strip_workspace_path(str(error))
+        return readings, report_error
+
+    def _apply_count(
+        self, check: Check, footprint: CheckFootprint, evidence: Evidence, readings: tuple[ToolResult, ...]
+    ) -> tuple[ToolResult, ...]:
+        """Add the result of the check's `count` pattern, which normally replaces the tools' own counts."""
+        if not check.count:
+            return readings
+        count = readers.read_count(check.count, evidence, self.search)
+        if not count:
+            return readings
+        # If the command fails and the pattern matches nothing, the tool has crashed. That is no count of zero.
+        if count.count or evidence.status == 0 or re.compile(check.count).groups:
+            return (*(reading.model_copy(update={"count": 0}) for reading in readings), count)
+        if _is_one_whole_run(check, footprint, readings):
+            return (*readings, count)
+        return readings
+
+    def _explain_unusable(
+        self, job_exit: JobExit, readings: tuple[ToolResult, ...], report_error: str | None
     ) -> str | None:
-        if ended.cut:
-            return self._timed_out()
-        named = (f.path for reading in readings for f in (*reading.broken, *reading.failures) if f.path)
-        theirs = [path for path in named if path.startswith(f"{self.site.origin}/")]
-        if leaked := probes.leaks(self._reports) or theirs:
+        if job_exit.cut:
+            return self._describe_timeout()
+        findings = (finding for reading in readings for finding in (*reading.broken, *reading.failures))
+        paths = (finding.path for finding in findings if finding.path)
+        user_paths = [path for path in paths if path.startswith(f"{self.workspace.origin}/")]
+        if leaked := probes.leaks(self._report_folder) or user_paths:
             return (
                 f"would test your own files and not the snapshot: it loaded {leaked[0]}. Install the project "
                 "in a virtual environment, or export PYTHONPATH with the folder that holds its packages; and "
                 "make any absolute path to the project in its settings relative"
             )
-        if ended.status == 0:
-            return report and f"succeeded, but its report cannot be read: {report}"
+        if job_exit.status == 0 and report_error:
+            return f"succeeded, but its report cannot be read: {report_error}"
         return None
 
     def _explain_failed_start(self, evidence: Evidence, readings: tuple[ToolResult, ...]) -> str | None:
-        if not any(reading.count or reading.ran for reading in readings) and (
-            why := readers.cannot_start(evidence)
-        ):
-            return f"cannot start: {self._as_in_any_checkout(why)}"
+        if any(reading.count or reading.ran for reading in readings):
+            return None
+        if reason := readers.cannot_start(evidence):
+            return f"cannot start: {self._strip_workspace_path(reason)}"
         return None
 
-    def _timed_out(self) -> str:
+    def _describe_timeout(self) -> str:
         return f"did not finish within check_timeout ({show_duration(self.timeout)})"
 
-    def _as_in_any_checkout(self, text: str) -> str:
-        """Without the way to the judge's checkout, which the agent has no business in."""
-        return text.replace(f"{self.site.cwd}/", "").replace(f"{self.site.cwd}\n", ".\n")
+    def _strip_workspace_path(self, text: str) -> str:
+        """Make the paths in a text relative, because the agent should not learn where the judge's checkout
+        is.
+        """
+        return text.replace(f"{self.workspace.cwd}/", "").replace(f"{self.workspace.cwd}\n", ".\n")
 
     def _refuse_full_disk(self, output: str) -> None:
-        free = shutil.disk_usage(self.site.area).free
-        if free < (_NEARLY_FULL if "No space left on device" in output or "ENOSPC" in output else 8192):
-            raise MachineError(f"No space left on device, in {self.site.area.parent}")
+        free = shutil.disk_usage(self.workspace.area).free
+        output_says_full = "No space left on device" in output or "ENOSPC" in output
+        if free < 8192 or (output_says_full and free < _NEARLY_FULL_BYTES):
+            raise MachineError(f"No space left on device, in {self.workspace.area.parent}")
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    """Differs once the file has been written again."""
+def _get_write_stamp(path: Path) -> tuple[int, int] | None:
+    """Return a value that changes whenever the file is written again, or None if there is no file."""
     try:
-        return (found := path.stat()).st_ino, found.st_ctime_ns
+        status = path.stat()
     except OSError:
         return None
+    return status.st_ino, status.st_ctime_ns
 
 
-def _is_one_whole_run(check: Check, reach: CheckFootprint, readings: list[ToolResult]) -> bool:
-    """The check is a test runner that got to its end, so its failing tests kept nothing from being counted."""
-    alone = not reach.parts and unchained(check.run) == check.run
-    return alone and any(r.ran and r.count and r.complete and not r.broken for r in readings)
+def _add_failure_details(result: CheckResult, evidence: Evidence, log: str) -> CheckResult:
+    details: dict[str, object] = {
+        "signature": signature(result.status, result.readings, log),
+        "tail": tail(log.strip(), _TAIL_LENGTH),
+    }
+    if not any(reading.count or reading.broken for reading in result.readings):
+        details["crash"] = readers.crash(evidence)
+    return result.model_copy(update=details)
 
 
-def _replaced(reading: ToolResult, check: Check, declared: list[ToolResult]) -> bool:
+def _is_one_whole_run(check: Check, footprint: CheckFootprint, readings: tuple[ToolResult, ...]) -> bool:
+    """Return whether the check is one test runner that got to its end, so that its failures hid nothing from
+    `count`.
+    """
+    is_one_command = not footprint.file_parts and unchain(check.run) == check.run
+    return is_one_command and any(
+        reading.ran and reading.count and reading.complete and not reading.broken for reading in readings
+    )
+
+
+def _merge_readings(recognised: list[ToolResult], declared: list[ToolResult]) -> tuple[ToolResult, ...]:
+    """Let a declared report replace the recognised results of the same kind, so that nothing is counted twice.
+
+    A recognised result that shows a broken build is the exception. It is kept, and the report is dropped.
+    """
+    declared_kinds = {reading.tool for reading in declared}
+    broken_kinds = {_get_report_kind(reading) for reading in recognised if reading.broken}
+    return (
+        *(
+            reading
+            for reading in recognised
+            if reading.broken or _get_report_kind(reading) not in declared_kinds
+        ),
+        *(reading for reading in declared if reading.tool not in broken_kinds),
+    )
+
+
+def _get_report_kind(reading: ToolResult) -> ReportKind:
+    """Return the kind of report that would hold the same results."""
     if reading.tool == "coverage":
-        return any(other.tool == "coverage" for other in declared)
-    kind = "junit" if reading.ran is not None else "sarif"
-    return any(other.tool == kind for other in declared)
+        return "coverage"
+    if reading.ran is not None:
+        return "junit"
+    return "sarif"
 
 
-def _contradicted(check: Check, readings: tuple[ToolResult, ...], reach: CheckFootprint) -> bool:
-    """Whether the reports show a failure that the exit status hides, as in `pytest || true`."""
-    declared = ("count", "junit", "sarif", "matches", *(("coverage",) if check.at_least is not None else ()))
+def _reports_show_failure(check: Check, readings: tuple[ToolResult, ...], footprint: CheckFootprint) -> bool:
+    """Return whether the reports show a failure that the exit status hides, as in `pytest || true`."""
+    declared = {"count", "junit", "sarif", "matches"}
+    if check.at_least is not None:
+        declared.add("coverage")
     if any(reading.count for reading in readings if reading.tool in declared):
         return True
     cases = (case for reading in readings for case in reading.tests.values())
-    died = any(reading.broken and not reading.complete for reading in readings)
-    return not reach.negated and (died or any(case.status == "failed" for case in cases))
+    has_died = any(reading.broken and not reading.complete for reading in readings)
+    return not footprint.expects_failure and (has_died or any(case.status == "failed" for case in cases))

@@ -1,4 +1,6 @@
-"""A digest of how a check failed, which stays the same when only times, paths or addresses differ."""
+"""This module makes a digest of how a check failed, which stays the same when only times, paths or addresses
+differ.
+"""
 
 import re
 from collections.abc import Sequence
@@ -22,14 +24,15 @@ _NOISE = re.compile(
     ),
     re.IGNORECASE,
 )
-_SAMPLE = 100_000
+_SAMPLE_SIZE = 100_000
 
 
 def signature(status: int | None, readings: Sequence[ToolResult], output: str) -> str:
+    """Digest the failures that the readers named or, if they found none, the output without its noise."""
     if any(reading.count or reading.broken for reading in readings):
-        names = sorted(f"{f.path} {f.subject}" for r in readings for f in (*r.broken, *r.failures))
-        text = repr((names, [reading.count for reading in readings]))
-    else:
-        sample = output if len(output) < 2 * _SAMPLE else output[:_SAMPLE] + output[-_SAMPLE:]
-        text = f"{status} {_NOISE.sub('', sample).split()}"
-    return digest(text, 16)
+        findings = [finding for reading in readings for finding in (*reading.broken, *reading.failures)]
+        names = sorted(f"{finding.path} {finding.subject}" for finding in findings)
+        return digest(repr((names, [reading.count for reading in readings])), 16)
+    if len(output) >= 2 * _SAMPLE_SIZE:
+        output = output[:_SAMPLE_SIZE] + output[-_SAMPLE_SIZE:]
+    return digest(f"{status} {_NOISE.sub('', output).split()}", 16)

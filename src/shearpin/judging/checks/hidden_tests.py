@@ -1,4 +1,4 @@
-"""`hidden`: tests that only the judge sees, and of which the agent hears only pass or fail."""
+"""This module implements `hidden`: tests that only the judge sees. The agent learns only whether they pass."""
 
 import shlex
 import shutil
@@ -10,42 +10,48 @@ from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.system.files import remove
 
 FOLDER = "shearpin_hidden"
-TOLD = "These tests are held out: all that can be said is whether they pass."
+MESSAGE_FOR_AGENT = "These tests are held out: all that can be said is whether they pass."
 
 
 @contextmanager
-def laid_out(tests: Path, cwd: Path, command: str) -> Iterator[str]:
-    """The command, with the tests in the judge's checkout for just as long as it runs.
+def copy_into_checkout(tests: Path, cwd: Path, command: str) -> Iterator[str]:
+    """Put the tests in the judge's checkout for the length of the block. Yield the command with `{hidden}` filled in.
 
-    Inside it, because runners take their settings, and resolve imports, from where a test is.
+    The tests must be inside the checkout, because runners find their settings and imports from where a test is.
     """
     folder = cwd / FOLDER
     remove(folder)
     try:
+        # Without `./`, `go test` would take the folder for the name of a package.
+        path = f"./{FOLDER}"
         if tests.is_dir():
             shutil.copytree(tests, folder)
         else:
             folder.mkdir(parents=True)
             shutil.copy(tests, folder)
-        # `./` is what makes it a folder, and not a package's name, to `go test`.
-        yield command.replace(
-            "{hidden}", shlex.quote(f"./{FOLDER}" + ("" if tests.is_dir() else f"/{tests.name}"))
-        )
+            path += f"/{tests.name}"
+        yield command.replace("{hidden}", shlex.quote(path))
     finally:
         remove(folder)
 
 
-def without_details(result: CheckResult) -> CheckResult:
-    """Nothing but the answer, and how many tests ran, so that it is seen if they stop running."""
+def strip_details(result: CheckResult) -> CheckResult:
+    """Keep only whether the check passed and how many tests ran. The number shows if tests stop running."""
     counts = [reading.ran for reading in result.readings if reading.ran is not None]
-    whole = all(reading.complete for reading in result.readings) and not result.broken
+    readings: tuple[ToolResult, ...] = ()
+    if counts:
+        readings = (ToolResult(tool="the held-out check", ran=sum(counts), complete=result.passed),)
+    is_complete = all(reading.complete for reading in result.readings) and not result.broken
+    status, unusable = result.status, result.unusable
+    if status:
+        status = 1
+    if unusable:
+        unusable = unusable.partition(":")[0]
     return CheckResult(
         command=result.command,
-        passed=result.passed and whole,
-        status=result.status and 1,
-        readings=(ToolResult(tool="the held-out check", ran=sum(counts), complete=result.passed),)
-        if counts
-        else (),
-        unusable=result.unusable and result.unusable.partition(":")[0],
-        tail="" if result.passed else TOLD,
+        passed=result.passed and is_complete,
+        status=status,
+        readings=readings,
+        unusable=unusable,
+        tail="" if result.passed else MESSAGE_FOR_AGENT,
     )

@@ -1,4 +1,6 @@
-"""Running all of a spec's checks on one snapshot, in the judge's checkout as it is or in a fresh one."""
+"""This module runs all of a spec's checks on one snapshot, either in the judge's checkout as it is or in a
+fresh one.
+"""
 
 from collections.abc import Sequence
 
@@ -19,16 +21,21 @@ from shearpin.system.git.stored_tree import StoredTree
 class SnapshotRunner:
     def __init__(
         self,
-        bench: CheckRunner,
+        check_runner: CheckRunner,
         setup: str | None,
         base: Snapshot,
-        outputs: UserOutputs,
+        user_outputs: UserOutputs,
         checks: Sequence[Check],
-        reaches: Sequence[CheckFootprint],
+        footprints: Sequence[CheckFootprint],
     ) -> None:
-        self._bench, self._setup, self._base, self._outputs = bench, setup, base, outputs
-        self._baseline = StoredTree(bench.site.checkout.store, base.tree)
-        self._checks = list(zip(checks, reaches, strict=True))
+        self._check_runner, self._setup, self._base, self._user_outputs = (
+            check_runner,
+            setup,
+            base,
+            user_outputs,
+        )
+        self._baseline = StoredTree(check_runner.workspace.checkout.store, base.tree)
+        self._checks = list(zip(checks, footprints, strict=True))
         self._needed_folders: dict[str, bool] = {}
         """For each emptied folder that has been tried, whether the baseline needs the user's ignored files in it."""
         self._removed_folders: list[str] = []
@@ -36,80 +43,87 @@ class SnapshotRunner:
 
     def run(self, snapshot: Snapshot, count: int | None = None) -> list[CheckRun]:
         """Run the checks in order, or only the first `count`. What earlier runs built is still there."""
-        site, bench = self._bench.site, self._bench
-        site.checkout.move(snapshot)
-        failure = site.set_up(self._setup, bench.timeout)
+        workspace, check_runner = self._check_runner.workspace, self._check_runner
+        workspace.checkout.move(snapshot)
+        failure = workspace.set_up(self._setup, check_runner.timeout)
         runs = []
-        for check, reach in self._checks[:count]:
+        for check, footprint in self._checks[:count]:
             if check.changed:
-                pattern = PathPatterns([check.changed], site.folder, str(site.origin))
-                result = baseline_checks.changed(check, pattern, self._diff(snapshot))
+                pattern = PathPatterns([check.changed], workspace.folder, str(workspace.origin))
+                result = baseline_checks.run_changed_check(check, pattern, self._diff_from_baseline(snapshot))
                 runs.append(CheckRun(result, result.tail))
             elif failure:
-                runs.append(bench.failed_setup(check, *failure))
+                runs.append(check_runner.report_failed_setup(check, *failure))
             else:
-                runs.append(bench.run(check, reach))
+                runs.append(check_runner.run(check, footprint))
         return runs
 
     def run_fresh(
-        self, snapshot: Snapshot, warm: Sequence[CheckRun], at_baseline: Sequence[CheckResult]
+        self, snapshot: Snapshot, warm_runs: Sequence[CheckRun], baseline_results: Sequence[CheckResult]
     ) -> list[CheckRun]:
-        """Run them in a checkout that has nothing but the snapshot and the user's environment.
+        """Run the checks in a checkout that has nothing but the snapshot and the user's environment.
 
-        `warm` has their results on this snapshot in the checkout as it was.
+        `warm_runs` are their runs on this snapshot in the checkout as it was. If a failure appears only
+        in the fresh checkout, the baseline is tried there too, to learn which of the user's ignored files
+        the checks really need. See `user_outputs.py` and `emptied_folders.py`.
         """
-        fresh = self._run_without_user_outputs(snapshot, warm, at_baseline)
+        fresh_runs = self._run_without_user_outputs(snapshot, warm_runs, baseline_results)
         untried = [folder for folder in self._removed_folders if folder not in self._needed_folders]
-        if not untried or not _has_new_failure([ran.result for ran in warm], fresh):
-            return fresh
+        if not untried or not _has_new_failure([run.result for run in warm_runs], fresh_runs):
+            return fresh_runs
         for folder in untried:
             self._rebuild(self._base)
-            self._bench.site.checkout.remove_folder(folder)
-            self._needed_folders[folder] = _has_new_failure(at_baseline, self.run(self._base))
+            self._check_runner.workspace.checkout.remove_folder(folder)
+            self._needed_folders[folder] = _has_new_failure(baseline_results, self.run(self._base))
         self._rebuild(snapshot)
         return self.run(snapshot)
 
     def _run_without_user_outputs(
-        self, snapshot: Snapshot, warm: Sequence[CheckRun], at_baseline: Sequence[CheckResult]
+        self, snapshot: Snapshot, warm_runs: Sequence[CheckRun], baseline_results: Sequence[CheckResult]
     ) -> list[CheckRun]:
         removed = self._rebuild(snapshot)
-        fresh = self.run(snapshot)
+        fresh_runs = self.run(snapshot)
         if (
             not removed
-            or self._outputs.proven is not None
-            or not _has_new_failure([ran.result for ran in warm], fresh)
+            or self._user_outputs.proven_outputs is not None
+            or not _has_new_failure([run.result for run in warm_runs], fresh_runs)
         ):
-            return fresh
+            return fresh_runs
         removed = self._rebuild(self._base)
-        # If the baseline misses some of the files, one that a check merely made anew is not the same file.
-        self._outputs.prove(removed, exactly=_has_new_failure(at_baseline, self.run(self._base)))
+        # If the baseline fails without the files, then a file counts as an output only if the checks make an
+        # exact copy of it.
+        self._user_outputs.prove(removed, exactly=_has_new_failure(baseline_results, self.run(self._base)))
         self._rebuild(snapshot)
         return self.run(snapshot)
 
     def _rebuild(self, snapshot: Snapshot) -> set[str]:
-        """Returns the user's build outputs that were left out."""
-        self._bench.rebuild(snapshot)
-        site, diff = self._bench.site, self._diff(snapshot)
-        build_caches.remove_orphaned_outputs(site.checkout, diff)
-        emptied = find_emptied_folders(site, diff)
+        """Build a fresh checkout of a snapshot, and return the user's build outputs that were left out of
+        it.
+        """
+        self._check_runner.rebuild(snapshot)
+        workspace, diff = self._check_runner.workspace, self._diff_from_baseline(snapshot)
+        build_caches.remove_orphaned_outputs(workspace.checkout, diff)
+        emptied = find_emptied_folders(workspace, diff)
         self._removed_folders = [folder for folder in emptied if not self._needed_folders.get(folder)]
         for folder in self._removed_folders:
-            site.checkout.remove_folder(folder)
-        return self._outputs.remove()
+            workspace.checkout.remove_folder(folder)
+        return self._user_outputs.remove()
 
-    def _diff(self, snapshot: Snapshot) -> Diff:
+    def _diff_from_baseline(self, snapshot: Snapshot) -> Diff:
         return Diff(self._baseline, StoredTree(self._baseline.store, snapshot.tree))
 
 
 def _has_new_failure(before: Sequence[CheckResult], after: Sequence[CheckRun]) -> bool:
-    """A test that skips itself for want of a file counts too."""
-    for earlier, ran in zip(before, after, strict=True):
-        if flaky_tests.failure_names(ran.result) - flaky_tests.failure_names(earlier):
+    """Return whether a check has a new failure or runs fewer tests, since a test may skip itself for want of
+    a file.
+    """
+    for earlier, run in zip(before, after, strict=True):
+        if flaky_tests.name_failures(run.result) - flaky_tests.name_failures(earlier):
             return True
-        if _tests_run(ran.result) < _tests_run(earlier):
+        if _count_tests_run(run.result) < _count_tests_run(earlier):
             return True
     return False
 
 
-def _tests_run(result: CheckResult) -> int:
+def _count_tests_run(result: CheckResult) -> int:
     return sum(reading.ran or 0 for reading in result.readings)

@@ -1,4 +1,6 @@
-"""Noticing at the baseline that a check fails because it runs in a copy, which no turn can mend."""
+"""This module notices that a check fails at the baseline only because it runs in a copy. No turn can fix
+that.
+"""
 
 import os
 import re
@@ -17,25 +19,31 @@ _ABSOLUTE_PATH = re.compile(r"(?<![\w.])/[\w.@+-][^\s'\":]*")
 _PATH = re.compile(r"[\w./@+-]+")
 
 
-def obstacle(result: CheckResult, site: Workspace) -> str | None:
-    """Why the check cannot pass in this workspace, and what to change."""
+def explain_workspace_problem(result: CheckResult, workspace: Workspace) -> str | None:
+    """Return why the check cannot pass in this workspace and what to change, or None if the workspace is not
+    the cause.
+    """
     if result.passed or result.unusable:
         return None
-    if not result.readings and (found := _UNTRUSTED.search(result.tail)):
+    if not result.readings and (untrusted := _UNTRUSTED.search(result.tail)):
         return (
-            f"cannot start: {one_line(found[0])} Trust the project in your own checkout, with `mise trust` or "
+            f"cannot start: {one_line(untrusted[0])} Trust the project in your own checkout, with `mise trust` or "
             "`direnv allow`, and Shearpin will trust its copies"
         )
-    for error in _errors(result):
-        if site.sandbox and (setting := advice(error)) and _is_caused_by_sandbox(error, site.sandbox):
+    for error in _list_errors(result):
+        if (
+            workspace.sandbox
+            and (setting := advice(error))
+            and _is_caused_by_sandbox(error, workspace.sandbox)
+        ):
             return f"cannot work in the sandbox. {setting.removesuffix('.')}"
-        if name := _missing_file(error, site):
+        if name := _find_left_out_entry(error, workspace):
             return f"needs {name}, which is too large to copy unasked. Add it with --carry {name}"
     return None
 
 
-def _errors(result: CheckResult) -> list[str]:
-    """What the check gave as its reasons. A warning further up in its output is none."""
+def _list_errors(result: CheckResult) -> list[str]:
+    """Return the errors that the check reported. Warnings, and lines further up in its output, do not count."""
     if result.failures:
         return [finding.message for finding in result.failures if finding.rule != "diagnostic"]
     if result.count:
@@ -52,13 +60,15 @@ def _is_caused_by_sandbox(error: str, sandbox: Confinement) -> bool:
     return any(os.path.isdir(folder) for path in paths for folder in path.parents[:-1])
 
 
-def _missing_file(error: str, site: Workspace) -> str | None:
-    """The entry that was left out, if the error is about a file in it that the user does have."""
+def _find_left_out_entry(error: str, workspace: Workspace) -> str | None:
+    """Return the file or folder that was left out of the copy, if the error is about a path in it that the
+    user has.
+    """
     if not _MISSING_FILE.search(error):
         return None
-    for word in _PATH.findall(error.replace(f"{site.cwd}/", "")):
-        theirs = Path(os.path.normpath(site.origin / site.folder / word))
-        for name in site.left_out:
-            if theirs.is_relative_to(site.origin / name) and os.path.exists(theirs):
-                return os.path.relpath(site.origin / name, site.origin / site.folder)
+    for word in _PATH.findall(error.replace(f"{workspace.cwd}/", "")):
+        user_path = Path(os.path.normpath(workspace.origin / workspace.folder / word))
+        for name in workspace.left_out:
+            if user_path.is_relative_to(workspace.origin / name) and os.path.exists(user_path):
+                return os.path.relpath(workspace.origin / name, workspace.origin / workspace.folder)
     return None

@@ -1,11 +1,13 @@
-"""Telling a change that can alter what a program does from one to comments, layout and prose alone."""
+"""This module tells a change that can alter what a program does from a change to only comments, layout and
+prose.
+"""
 
 import posixpath
 import re
 
 from shearpin.judging.diff import Diff
 
-_PROSE = (
+_PROSE_SUFFIXES = (
     ".md",
     ".rst",
     ".adoc",
@@ -23,12 +25,12 @@ _COMMENT_LINE = re.compile(r"\s*(#(?!!)|//)")
 _COMMENT_TOKENS = ("Comment", "Literal.String.Doc")
 
 
-def only_comments_changed(diff: Diff) -> bool:
-    return not any(_changes_code(diff, path) for path in diff.changes if not path.endswith(_PROSE))
+def changes_only_comments(diff: Diff) -> bool:
+    return not any(_changes_code(diff, path) for path in diff.changes if not path.endswith(_PROSE_SUFFIXES))
 
 
-def only_prose_changed(diff: Diff) -> bool:
-    return all(path.endswith(_PROSE) for path in diff.changes)
+def changes_only_prose(diff: Diff) -> bool:
+    return all(path.endswith(_PROSE_SUFFIXES) for path in diff.changes)
 
 
 def _changes_code(diff: Diff, path: str) -> bool:
@@ -38,16 +40,20 @@ def _changes_code(diff: Diff, path: str) -> bool:
     old, new = diff.old.text(path), diff.new.text(path)
     if path in diff.before and path in diff.after:
         docstring = diff.after[path].language.docstrings.get(posixpath.splitext(path)[1])
-        if docstring and _lines(re.sub(docstring, "", old)) == _lines(re.sub(docstring, "", new)):
+        if docstring and _split_nonblank_lines(re.sub(docstring, "", old)) == _split_nonblank_lines(
+            re.sub(docstring, "", new)
+        ):
             return False
         return not diff.is_reformatted(path)
     if not _COMMENT_MARK.search(old + new):
-        return _lines(old) != _lines(new)
-    return _lines(_without_comments(path, old)) != _lines(_without_comments(path, new))
+        return _split_nonblank_lines(old) != _split_nonblank_lines(new)
+    return _split_nonblank_lines(_strip_comments(path, old)) != _split_nonblank_lines(
+        _strip_comments(path, new)
+    )
 
 
-def _without_comments(path: str, text: str) -> str:
-    """For a language that the judge has no rules for."""
+def _strip_comments(path: str, text: str) -> str:
+    """Remove the comments from a file in a language that the judge has no rules for."""
     # Pygments is imported here because it takes a tenth of a second to find a language.
     from pygments.lexers import find_lexer_class_for_filename
 
@@ -62,5 +68,5 @@ def _without_comments(path: str, text: str) -> str:
     return "".join(code)
 
 
-def _lines(text: str) -> list[str]:
+def _split_nonblank_lines(text: str) -> list[str]:
     return [line.rstrip() for line in text.splitlines() if line.strip()]

@@ -1,4 +1,4 @@
-"""Folders whose last tracked file a turn has deleted.
+"""This module finds the folders whose last tracked file a turn has deleted.
 
 No clone has such a folder, but the user's ignored files would keep it alive in the judge's checkout. So the fresh checkout
 goes without it, unless the baseline too needs those ignored files. They are then part of the user's environment.
@@ -12,23 +12,25 @@ from shearpin.system.files import is_folder
 from shearpin.system.workspace.workspace import Workspace
 
 
-def find_emptied_folders(site: Workspace, diff: Diff) -> list[str]:
-    """The outermost such folders that the checkout has now. A submodule, or a path in `carry`, keeps its folder."""
-    emptied = _folders_around(path for path, change in diff.changes.items() if not change.new)
+def find_emptied_folders(workspace: Workspace, diff: Diff) -> list[str]:
+    """Return the outermost emptied folders that the checkout still has. A submodule or a path in `carry`
+    keeps its folder.
+    """
+    emptied = _list_parent_folders(path for path, change in diff.changes.items() if not change.new)
     if not emptied:
         return []
-    kept = (*site.carried, *site.submodules)
-    emptied -= _folders_around([*diff.new.blobs, *kept])
-    found = []
+    kept_paths = (*workspace.carried, *workspace.submodules)
+    emptied -= _list_parent_folders([*diff.new.blobs, *kept_paths])
+    outermost = []
     for folder in sorted(emptied):
-        is_outermost = emptied.isdisjoint(_folders_around([folder]))
-        is_kept = any(map(PurePosixPath(folder).is_relative_to, kept))
-        if is_outermost and not is_kept and is_folder(site.root / folder):
-            found.append(folder)
-    return found
+        is_outermost = emptied.isdisjoint(_list_parent_folders([folder]))
+        is_kept = any(map(PurePosixPath(folder).is_relative_to, kept_paths))
+        if is_outermost and not is_kept and is_folder(workspace.root / folder):
+            outermost.append(folder)
+    return outermost
 
 
-def _folders_around(paths: Iterable[str]) -> set[str]:
+def _list_parent_folders(paths: Iterable[str]) -> set[str]:
     nearest = {path.rpartition("/")[0] for path in paths}
     folders = {str(parent) for folder in nearest for parent in PurePosixPath(folder).parents}
     return (nearest | folders) - {"", "."}

@@ -1,4 +1,6 @@
-"""Running the checks again in a fresh checkout: before a pass, and before a turn is blamed for a failing test."""
+"""This module runs the checks again in a fresh checkout, before a pass and before a turn is blamed for a
+failing test.
+"""
 
 from collections.abc import Sequence
 
@@ -11,28 +13,28 @@ from shearpin.judging.confirmation import flaky_tests
 from shearpin.judging.verdict_store import VerdictStore
 
 
-def confirm(
+def confirm_in_fresh_checkout(
     runner: SnapshotRunner,
-    records: VerdictStore,
+    verdict_store: VerdictStore,
     snapshot: Snapshot,
     runs: Sequence[CheckRun],
     baseline: Sequence[CheckResult],
 ) -> tuple[list[CheckRun], list[Finding]]:
-    """The results that stand after the fresh run, and warnings about the tests that gave two answers."""
+    """Return the results that stand after the fresh run, and warnings about the tests that gave two answers."""
     fresh = runner.run_fresh(snapshot, runs, baseline)
     warnings: list[Finding] = []
 
-    def reconcile(first: CheckRun, second: CheckRun, at_baseline: CheckResult) -> CheckRun:
-        ran, flaky = flaky_tests.reconcile(first, second, at_baseline)
+    def merge(first: CheckRun, second: CheckRun, at_baseline: CheckResult) -> CheckRun:
+        run, flaky = flaky_tests.merge_runs(first, second, at_baseline)
         warnings.extend(flaky)
-        varying = flaky_tests.varying_failures(first.result, second.result)
-        records.add_flaky(varying & flaky_tests.failure_names(at_baseline))
-        return ran
+        varying = flaky_tests.find_varying_failures(first.result, second.result)
+        verdict_store.add_flaky(varying & flaky_tests.name_failures(at_baseline))
+        return run
 
     results, try_again = [], False
     for first, second, at_baseline in zip(runs, fresh, baseline, strict=True):
         if second.result.unusable and not first.result.unusable:
-            # A download in `setup` may fail once.
+            # A download in `setup` may fail once, so try again.
             results.append(first)
             try_again = True
         elif _fails_only_when_fresh(first, second, at_baseline):
@@ -40,13 +42,13 @@ def confirm(
             results.append(second)
             try_again = True
         else:
-            results.append(reconcile(first, second, at_baseline))
+            results.append(merge(first, second, at_baseline))
     if try_again:
-        results = list(map(reconcile, results, runner.run_fresh(snapshot, runs, baseline), baseline))
+        results = list(map(merge, results, runner.run_fresh(snapshot, runs, baseline), baseline))
     return results, list(dict.fromkeys(warnings))
 
 
 def _fails_only_when_fresh(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> bool:
-    """Whether something fails in the fresh checkout that failed neither in the first run nor on the baseline."""
-    known = flaky_tests.failure_names(first.result) | flaky_tests.failure_names(baseline)
-    return not fresh.result.broken and bool(flaky_tests.failure_names(fresh.result) - known)
+    """Return whether something fails in the fresh checkout that failed neither in the first run nor on the baseline."""
+    known = flaky_tests.name_failures(first.result) | flaky_tests.name_failures(baseline)
+    return not fresh.result.broken and bool(flaky_tests.name_failures(fresh.result) - known)

@@ -1,4 +1,4 @@
-"""Telling the user's own build outputs from their environment, among the ignored files that a checkout gets a copy of.
+"""This module tells the user's build outputs from their environment, among the ignored files that a checkout gets.
 
 An output that the user's earlier check left would hide a turn that broke the making of it. So a fresh checkout goes
 without the likely ones: those that the baseline's checks wrote again, and those in the usual folders. If a check then
@@ -18,37 +18,46 @@ _DATABASES = (".db", ".sqlite", ".sqlite3", ".duckdb", "-wal", "-shm")
 
 
 class UserOutputs:
-    def __init__(self, site: Workspace, records: VerdictStore) -> None:
-        self._site, self._records = site, records
-        self.proven: set[str] | None = None
-        """What the baseline made again when it ran without them, once that has been tried."""
+    def __init__(self, workspace: Workspace, verdict_store: VerdictStore) -> None:
+        self._workspace, self._verdict_store = workspace, verdict_store
+        self.proven_outputs: set[str] | None = None
+        """The removed files that the baseline's checks made again, or None until that has been tried."""
 
-    def write_times(self) -> dict[str, int]:
-        """When each of the checkout's ignored files was last written."""
-        root = self._site.root
-        return {path: (root / path).lstat().st_mtime_ns for path in self._site.checkout.outputs()}
+    def read_write_times(self) -> dict[str, int]:
+        """Return when each of the checkout's ignored files was last written."""
+        root = self._workspace.root
+        return {path: (root / path).lstat().st_mtime_ns for path in self._workspace.checkout.outputs()}
 
     def note_rewritten(self, earlier_times: dict[str, int]) -> None:
-        times = self.write_times() if earlier_times else {}
-        self._records.save_rewritten(
+        """Record which ignored files have been written since `read_write_times` gave `earlier_times`."""
+        if not earlier_times:
+            return
+        times = self.read_write_times()
+        self._verdict_store.save_rewritten(
             [path for path in earlier_times if times.get(path) != earlier_times[path]]
         )
 
     def remove(self) -> set[str]:
-        """Take the outputs, or the likely ones, out of a checkout that has just been built. Returns their paths."""
-        paths = self._likely() if self.proven is None else self.proven
-        self._site.checkout.discard(sorted(paths))
+        """Remove the proven outputs, or else the likely ones, from a checkout that has just been built.
+        Return their paths.
+        """
+        paths = self._find_likely_outputs() if self.proven_outputs is None else self.proven_outputs
+        self._workspace.checkout.discard(sorted(paths))
         return paths
 
     def prove(self, removed: set[str], exactly: bool) -> None:
-        """Call this after the baseline has run without the `removed` files."""
-        remade = {path for path in removed if os.path.lexists(self._site.root / path)}
-        self.proven = {path for path in remade if not exactly or self._is_same_as_users(path)}
+        """Record which of the `removed` files were made again. Call this after the baseline has run without
+        them.
 
-    def _likely(self) -> set[str]:
-        rewritten, likely = self._records.rewritten(), set()
-        for path in self._site.checkout.outputs():
-            is_carried = any(map(Path(path).is_relative_to, self._site.carried))
+        With `exactly`, a file counts only if it has the same content as the user's.
+        """
+        remade = {path for path in removed if os.path.lexists(self._workspace.root / path)}
+        self.proven_outputs = {path for path in remade if not exactly or self._equals_user_file(path)}
+
+    def _find_likely_outputs(self) -> set[str]:
+        rewritten, likely = self._verdict_store.read_rewritten(), set()
+        for path in self._workspace.checkout.outputs():
+            is_carried = any(map(Path(path).is_relative_to, self._workspace.carried))
             is_environment = (
                 is_carried or path.endswith(_DATABASES) or os.path.basename(path).startswith(".env")
             )
@@ -58,6 +67,6 @@ class UserOutputs:
                 likely.add(path)
         return likely
 
-    def _is_same_as_users(self, path: str) -> bool:
-        ours, theirs = self._site.root / path, self._site.origin / path
-        return ours.is_file() and theirs.is_file() and filecmp.cmp(ours, theirs, shallow=False)
+    def _equals_user_file(self, path: str) -> bool:
+        copy, original = self._workspace.root / path, self._workspace.origin / path
+        return copy.is_file() and original.is_file() and filecmp.cmp(copy, original, shallow=False)

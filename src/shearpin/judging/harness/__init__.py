@@ -1,1 +1,3 @@
-"""The harness: the scripts and settings that a check command reaches, not the code that it checks."""
+"""This package finds a check's harness: the scripts and settings that its command uses, as opposed to the
+code that it checks.
+"""

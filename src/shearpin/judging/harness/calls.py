@@ -1,4 +1,4 @@
-"""What a command starts, as a tree of scripts and the calls in them."""
+"""This module describes what a command starts, as a tree of scripts and the calls in them."""
 
 from dataclasses import dataclass, field
 
@@ -12,33 +12,33 @@ class ScriptCall:
     """One simple command, and what was learnt by following it."""
 
     words: Words
-    """Without its wrappers."""
+    """The command's words, without wrappers such as `env` or `uv run`."""
     folder: str
-    written: ShellCommand
-    """How it stands in its script."""
+    shell_command: ShellCommand
+    """The command as it is written in its script."""
     tool: Words = ()
-    """The command that it comes down to, as `twine upload` for `python -m twine upload`."""
+    """The command that the call comes down to, such as `twine upload` for `python -m twine upload`."""
     program: str = ""
-    """The file of the tree that it executes."""
+    """The project's file that the call executes."""
     targets: list[str] = field(default_factory=list)
-    """The make targets or package scripts that it asks for."""
+    """The make targets or package scripts that the call asks for."""
     scripts: list["Script"] = field(default_factory=list)
-    """The shell that it runs, in order. The first that fails ends it."""
+    """The shell scripts that the call runs, in order. The first script that fails ends the call."""
 
 
 @dataclass(eq=False)
 class Script:
     text: str
     origin: str = ""
-    """The file that holds it, if one does."""
+    """The file that holds the script, if there is one."""
     arguments: Words = ()
     options: str = ""
-    """What its shell is started with, such as `-e -o pipefail`."""
-    forgiven: bool = False
-    """Its caller ignores a failure, as make does after a `-`."""
+    """The options that the script's shell is started with, such as `-e -o pipefail`."""
+    is_failure_ignored: bool = False
+    """True if the caller ignores a failure, as make does after a `-`."""
     is_file: bool = False
-    """It is all of `origin`, and not a recipe or a package's script."""
+    """True if the script is the whole of `origin`, and not a make recipe or a package's script."""
     sourced_by: str = ""
-    """The text of the script that takes it in with `.`, if one does."""
+    """The text of the script that includes this one with `.` or `source`, if there is one."""
     calls: dict[int, ScriptCall] = field(default_factory=dict)
-    """By where each starts in the text. A script that calls itself makes a cycle."""
+    """The calls, by their offsets in `text`. A script that calls itself makes a cycle."""

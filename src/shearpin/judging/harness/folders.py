@@ -1,63 +1,72 @@
-"""Which folder each command of a script runs in. Folders are named from the root of the tree."""
+"""This module works out which folder each command of a script runs in. Folders are relative to the project's
+root.
+"""
 
 import posixpath
 import re
 from typing import NamedTuple
 
-_BESIDE_THE_SCRIPT = re.compile(
-    r"""\$\(dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)|\$\{0%/\*\}"""
-)
+_SCRIPT_FOLDER = re.compile(r"""\$\(dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)|\$\{0%/\*\}""")
 
 
-def join(folder: str, path: str, root: str) -> str:
-    """`root` is the tree's own absolute path, where that is known. Any other stays absolute."""
+def join_path(folder: str, path: str, root: str) -> str:
+    """Join two paths, and make the result relative if it lies under `root`. Other absolute paths stay absolute.
+
+    `root` is the project's absolute path, or empty if that is not known.
+    """
     joined = posixpath.normpath(posixpath.join(folder, path))
     if root and f"{joined}/".startswith(f"{root}/"):
         return joined[len(root) + 1 :]
-    return "" if joined == "." else joined
+    if joined == ".":
+        return ""
+    return joined
 
 
-class _Place(NamedTuple):
-    now: str
-    before: str
+class _FolderState(NamedTuple):
+    current: str
+    previous: str
     pushed: tuple[str, ...] = ()
 
 
 class FolderTracker:
-    """One script's moves. Those of a subshell end with it."""
+    """Tracks `cd`, `pushd` and `popd` in one script. A change of folder in a subshell ends with that
+    subshell.
+    """
 
-    def __init__(self, start: str, beside: str, root: str) -> None:
-        """`beside` is the folder that holds the script."""
-        self._places: dict[tuple[int, ...], _Place] = {(): _Place(start, start)}
-        self._beside, self._root = beside, root
+    def __init__(self, start: str, script_folder: str, root: str) -> None:
+        self._states: dict[tuple[int, ...], _FolderState] = {(): _FolderState(start, start)}
+        self._script_folder, self._root = script_folder, root
 
-    def at(self, scope: tuple[int, ...]) -> str:
-        return self._place(scope).now
+    def get_folder(self, scope: tuple[int, ...]) -> str:
+        return self._get_state(scope).current
 
-    def moved(self, words: list[str], scope: tuple[int, ...]) -> bool:
-        """Follow a command, if it is one that changes the folder."""
-        now, before, pushed = self._place(scope)
+    def apply_command(self, words: list[str], scope: tuple[int, ...]) -> bool:
+        """Follow a command if it changes the folder, and return whether it does."""
+        current, previous, pushed = self._get_state(scope)
         match words:
             case ["cd", "-"]:
-                place = _Place(before, now, pushed)
+                state = _FolderState(previous, current, pushed)
             case ["cd", *_, target]:
-                place = _Place(self._reached(now, target), now, pushed)
+                state = _FolderState(self._resolve(current, target), current, pushed)
             case ["pushd", *_, target]:
-                place = _Place(self._reached(now, target), now, (*pushed, now))
+                state = _FolderState(self._resolve(current, target), current, (*pushed, current))
             case ["popd", *_] if pushed:
-                place = _Place(pushed[-1], now, pushed[:-1])
+                state = _FolderState(pushed[-1], current, pushed[:-1])
             case _:
                 return False
-        self._places[scope] = place
+        self._states[scope] = state
         return True
 
-    def _place(self, scope: tuple[int, ...]) -> _Place:
-        while scope not in self._places:
+    def _get_state(self, scope: tuple[int, ...]) -> _FolderState:
+        while scope not in self._states:
             scope = scope[:-1]
-        return self._places[scope]
+        return self._states[scope]
 
-    def _reached(self, folder: str, target: str) -> str:
-        """Where a variable hides the way, the folder is taken to stay as it is."""
-        own = _BESIDE_THE_SCRIPT.match(target)
-        start, way = (self._beside, target[own.end() :].lstrip("/")) if own else (folder, target)
-        return folder if "$" in way else join(start, way, self._root)
+    def _resolve(self, folder: str, target: str) -> str:
+        """Return the folder that `cd TARGET` leads to. If a variable hides that, assume that the folder stays the same."""
+        start = folder
+        if prefix := _SCRIPT_FOLDER.match(target):
+            start, target = self._script_folder, target[prefix.end() :].lstrip("/")
+        if "$" in target:
+            return folder
+        return join_path(start, target, self._root)

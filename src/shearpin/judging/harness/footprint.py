@@ -1,4 +1,13 @@
-"""Following a check command through its wrappers, scripts, make targets and npm scripts."""
+"""This module follows a check's command through its wrappers, shell scripts, make targets and package
+scripts.
+
+Nothing is run. One walk over the command serves two purposes:
+
+- `find_footprint` tells the judge which tools and files make up the check, so that it can protect them. A
+  program whose output the check examines is the subject of the check, and is left out.
+- `follow_command` gives the audit everything that the command starts. This walk is thorough: it also
+  enters those programs, containers, and programs that are named by a variable.
+"""
 
 import glob
 import posixpath
@@ -6,10 +15,11 @@ import re
 import shlex
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from shearpin.judging.harness import make, shell, wrappers
 from shearpin.judging.harness.calls import Script, ScriptCall
-from shearpin.judging.harness.folders import FolderTracker, join
+from shearpin.judging.harness.folders import FolderTracker, join_path
 from shearpin.judging.harness.shell import ShellCommand
 from shearpin.system.git.stored_tree import ProjectFiles
 from shearpin.toolchains import settings
@@ -20,6 +30,8 @@ _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|bun|deno|ruby|p
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
 _ALIASES = {alias: tool.name for tool in TOOLS for alias in tool.aliases}
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+_FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
+_WORKSPACE_OPTIONS = {"-w", "--workspace", "--workspaces", "-ws", "-r", "--recursive", "--filter"}
 _CONFIG_FLAG = re.compile(
     r"(?:-[cp]|--(?:[a-z]+-)?config(?:-file)?|--project|--rcfile|--require|--import)(?:=(.+))?"
 )
@@ -30,230 +42,304 @@ _NAMED_AS_CHECK = re.compile(
 
 @dataclass
 class CheckFootprint:
-    """What one check command reaches."""
+    """The tools and files that one check's command uses."""
 
     tools: set[str] = field(default_factory=set)
-    piped: set[str] = field(default_factory=set)
-    """Tools whose output goes to something other than the judge."""
-    parts: set[tuple[str, Keys]] = field(default_factory=set)
-    """The files, or parts of files, that it executes or is told to load."""
-    negated: bool = False
-    """It wants some tool to fail."""
+    piped_tools: set[str] = field(default_factory=set)
+    """The tools whose output goes to something other than the judge."""
+    file_parts: set[tuple[str, Keys]] = field(default_factory=set)
+    """The files that the command executes or is told to load, each with the keys of the part used, or none for all."""
+    expects_failure: bool = False
+    """True if the command wants some tool to fail, as `! pytest` does."""
 
 
-def reach(
-    command: str, folder: str, tree: ProjectFiles, *, examined: bool = False, root: str = ""
+def find_footprint(
+    command: str, folder: str, tree: ProjectFiles, *, is_examined: bool = False, root: str = ""
 ) -> CheckFootprint:
-    """`root` is the absolute path by which the command may name the tree."""
-    walk = _Walk(tree, root, thorough=False)
-    walk.script(Script(command), folder, ShellCommand(piped=examined, examined=examined))
-    return walk.found
+    """Return the tools and files that a command uses. `root` is the absolute path by which it may name the project."""
+    walker = _CommandWalker(tree, root, is_thorough=False)
+    walker.visit_script(Script(command), folder, ShellCommand(is_piped=is_examined, is_examined=is_examined))
+    return walker.footprint
 
 
-def follow(command: str, folder: str, tree: ProjectFiles, *, root: str = "") -> Script:
-    """All that a command starts: the subjects of a check too, and what it runs in containers."""
-    _Walk(tree, root, thorough=True).script(script := Script(command), folder, ShellCommand())
+def follow_command(command: str, folder: str, tree: ProjectFiles, *, root: str = "") -> Script:
+    """Return all that a command starts, including the subjects of a check and what runs in containers."""
+    script = Script(command)
+    _CommandWalker(tree, root, is_thorough=True).visit_script(script, folder, ShellCommand())
     return script
 
 
-class _Walk:
-    def __init__(self, tree: ProjectFiles, root: str, thorough: bool) -> None:
-        self.tree, self.found, self._root, self._thorough = tree, CheckFootprint(), root, thorough
+class _CommandWalker:
+    """In these methods, `folder` is where a command runs, and `script_folder` holds the script that it is in."""
+
+    def __init__(self, tree: ProjectFiles, root: str, is_thorough: bool) -> None:
+        self.footprint = CheckFootprint()
+        self._tree, self._root, self._is_thorough = tree, root, is_thorough
         self._seen: dict[tuple[str, str], dict[int, ScriptCall]] = {}
         self._depth = 0
-        self._call, self._text = ScriptCall((), "", ShellCommand()), ""
+        self._call, self._script_text = ScriptCall((), "", ShellCommand()), ""
         """The call that is being followed, and the script that it is in."""
 
-    def script(self, script: Script, folder: str, caller: ShellCommand, beside: str = "") -> None:
-        (outer := self._call).scripts.append(script)
+    def visit_script(
+        self, script: Script, folder: str, caller: ShellCommand, script_folder: str = ""
+    ) -> None:
+        outer_call = self._call
+        outer_call.scripts.append(script)
         if (script.text, folder) in self._seen or len(self._seen) > 500 or self._depth > 50:
             script.calls = self._seen.get((script.text, folder), {})
             return
         self._seen[script.text, folder] = script.calls
         self._depth += 1
-        folders = FolderTracker(folder, beside, self._root)
-        for command in shell.commands(script.text):
-            self.found.negated |= command.negated
-            words, around = wrappers.unwrapped(
-                shell.spelt_out(command, script.text) if self._thorough else list(command.words)
-            )
-            self.found.tools |= around & settings.FOLLOWED_TOOLS
-            folder = folders.at(command.scope)
-            self._call = script.calls[command.at] = ScriptCall(tuple(words), folder, command)
-            self._text = script.text
-            if words and not folders.moved(words, command.scope):
-                piped, examined = command.piped or caller.piped, command.examined or caller.examined
-                self._command(words, replace(command, piped=piped, examined=examined), folder, beside)
-        self._call, self._depth = outer, self._depth - 1
+        folders = FolderTracker(folder, script_folder, self._root)
+        for command in shell.list_commands(script.text):
+            self.footprint.expects_failure |= command.is_negated
+            words = list(command.words)
+            if self._is_thorough:
+                words = shell.expand_program_variable(command, script.text)
+            words, wrapper_names = wrappers.strip_wrappers(words)
+            self.footprint.tools |= wrapper_names & settings.FOLLOWED_TOOLS
+            folder = folders.get_folder(command.scope)
+            self._call = script.calls[command.offset] = ScriptCall(tuple(words), folder, command)
+            self._script_text = script.text
+            if words and not folders.apply_command(words, command.scope):
+                command_in_caller = replace(
+                    command,
+                    is_piped=command.is_piped or caller.is_piped,
+                    is_examined=command.is_examined or caller.is_examined,
+                )
+                self._visit_command(words, command_in_caller, folder, script_folder)
+        self._call = outer_call
+        self._depth -= 1
 
-    def _command(self, words: list[str], command: ShellCommand, folder: str, beside: str) -> None:
+    def _visit_command(
+        self, words: list[str], command: ShellCommand, folder: str, script_folder: str
+    ) -> None:
         name, arguments = posixpath.basename(words[0]), words[1:]
-        if "/" in words[0] and self._executes(words[0], arguments, command, folder, beside):
+        if "/" in words[0] and self._visit_program(words[0], arguments, command, folder, script_folder):
             return
         if name in ("make", "gmake"):
-            self._make(arguments, command, folder)
+            self._visit_make(arguments, command, folder)
         elif name in (*_PACKAGE_MANAGERS, "run-s", "run-p", "npm-run-all"):
-            self._package_script(name, arguments, command, folder)
-        elif self._thorough and (inner := wrappers.carried(words)):
-            self.script(Script(inner), folder, command, beside)
+            self._visit_package_manager(name, arguments, command, folder)
+        elif self._is_thorough and (inner := wrappers.find_inner_script(words)):
+            self.visit_script(Script(inner), folder, command, script_folder)
         elif name in SHELLS or _INTERPRETER.fullmatch(name):
-            self._interpreter(name, arguments, command, folder, beside)
+            self._visit_interpreter(name, arguments, command, folder, script_folder)
         else:
-            self._tool(name, arguments, command, folder, beside)
+            self._visit_tool(name, arguments, command, folder, script_folder)
 
-    def _tool(self, name: str, arguments: list[str], command: ShellCommand, folder: str, beside: str) -> None:
+    def _visit_tool(
+        self, name: str, arguments: list[str], command: ShellCommand, folder: str, script_folder: str
+    ) -> None:
         name = _ALIASES.get(name, name)
         self._call.tool = (name, *arguments)
         if name not in settings.FOLLOWED_TOOLS:
             return
-        self.found.tools.add(name)
-        if command.piped:
-            self.found.piped.add(name)
+        self.footprint.tools.add(name)
+        if command.is_piped:
+            self.footprint.piped_tools.add(name)
         tool = TOOLS_BY_NAME[name]
         for flag, plugin in tool.plugin_flags.items():
             if any(word.startswith(flag) for word in arguments):
-                self.found.tools.add(plugin)
+                self.footprint.tools.add(plugin)
         if arguments and arguments[0] in tool.interpreter_subcommands:
             interpreter = tool.interpreter_subcommands[arguments[0]]
-            self._interpreter(interpreter, arguments[1:], command, folder, beside)
-        self._named_settings(arguments, folder)
+            self._visit_interpreter(interpreter, arguments[1:], command, folder, script_folder)
+        self._add_named_settings(arguments, folder)
 
-    def _named_settings(self, arguments: list[str], folder: str) -> None:
-        for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
-            if (flag := _CONFIG_FLAG.fullmatch(word)) and (
-                path := self._join(folder, flag[1] or following)
-            ) in self.tree:
-                # A shared file such as pyproject.toml counts only for the tool's own part.
-                known = list(settings.parts(path, self.found.tools))
-                self.found.parts |= {(path, keys) for keys in known or [()]}
+    def _add_named_settings(self, arguments: list[str], folder: str) -> None:
+        """Add the files that options such as `--config` name."""
+        for word, next_word in zip(arguments, [*arguments[1:], ""], strict=False):
+            flag = _CONFIG_FLAG.fullmatch(word)
+            if not flag:
+                continue
+            path = self._join(folder, flag[1] or next_word)
+            if path in self._tree:
+                # Of a shared file such as pyproject.toml, only the tool's own part counts.
+                tool_parts = list(settings.parts(path, self.footprint.tools))
+                self.footprint.file_parts |= {(path, keys) for keys in tool_parts or [()]}
 
-    def _interpreter(
-        self, name: str, arguments: list[str], command: ShellCommand, folder: str, beside: str
+    def _visit_interpreter(
+        self, name: str, arguments: list[str], command: ShellCommand, folder: str, script_folder: str
     ) -> None:
+        # After one of these words, a file is the interpreter's input and not a program that it runs.
+        input_markers = ("-n",) if name in SHELLS else ("-c", "-e", "--check", "--test", "--eval", "test")
         for index, word in enumerate(arguments):
             rest = arguments[index + 1 :]
-            options = " ".join(arguments[: index + 1]) if name in SHELLS else None
-            if options and re.fullmatch(r"-[a-z]*c", word) and rest:
-                return self.script(Script(rest[0], "", tuple(rest[2:]), options), folder, command, beside)
+            shell_options = " ".join(arguments[: index + 1]) if name in SHELLS else ""
+            if shell_options and re.fullmatch(r"-[a-z]*c", word) and rest:
+                script = Script(rest[0], "", tuple(rest[2:]), shell_options)
+                self.visit_script(script, folder, command, script_folder)
+                return
             if word == "-m" and rest:
-                module = rest[0].replace(".", "/")
-                for path in (f"{module}.py", f"{module}/__main__.py"):
-                    if any(
-                        self._executes(root + path, rest[1:], command, folder, "") for root in ("", "src/")
-                    ):
-                        return None
-                return self._tool(rest[0], rest[1:], command, folder, beside)
-            # After these, a file is input and not a program.
-            if word in (("-n",) if name in SHELLS else ("-c", "-e", "--check", "--test", "--eval", "test")):
-                return self._named_settings(rest, folder)
-            if not word.startswith("-") and self._executes(word, rest, command, folder, beside, options):
-                # After `--require` and its kin, the program is yet to come.
-                flag = _CONFIG_FLAG.fullmatch(arguments[index - 1]) if index else None
-                if not flag or flag[1]:
-                    return None
+                self._visit_python_module(rest[0], rest[1:], command, folder, script_folder)
+                return
+            if word in input_markers:
+                self._add_named_settings(rest, folder)
+                return
+            if not word.startswith("-") and self._visit_program(
+                word, rest, command, folder, script_folder, shell_options
+            ):
+                # If the file was the value of an option such as `--require`, the program is yet to come.
+                if not _follows_config_flag(arguments, index):
+                    return
             elif tool := re.search(r"node_modules/(?:\.bin/|.*/)([\w-]+)(?:\.[cm]?js)?$", word):
-                return self._tool(tool[1], rest, command, folder, beside)
+                self._visit_tool(tool[1], rest, command, folder, script_folder)
+                return
         if name in SHELLS and command.here_document:
-            self.script(Script(command.here_document, options=" ".join(arguments)), folder, command, beside)
-        return None
+            script = Script(command.here_document, options=" ".join(arguments))
+            self.visit_script(script, folder, command, script_folder)
 
-    def _executes(
+    def _visit_python_module(
+        self, module: str, arguments: list[str], command: ShellCommand, folder: str, script_folder: str
+    ) -> None:
+        stem = module.replace(".", "/")
+        for path in (f"{stem}.py", f"src/{stem}.py", f"{stem}/__main__.py", f"src/{stem}/__main__.py"):
+            if self._visit_program(path, arguments, command, folder, ""):
+                return
+        self._visit_tool(module, arguments, command, folder, script_folder)
+
+    def _visit_program(
         self,
         word: str,
-        rest: list[str],
+        arguments: list[str],
         command: ShellCommand,
         folder: str,
-        beside: str,
-        options: str | None = None,
+        script_folder: str,
+        shell_options: str = "",
     ) -> bool:
-        """Note a file of the tree that is run, and follow it if it is a shell script.
+        """Record the project's file that `word` names, and follow it if it is a shell script.
 
-        `options` are those of the shell that was given the file, if one was.
+        Return False if there is no such file. `shell_options` is set if the file was given to a shell.
         """
-        # In `"$(dirname "$0")/lint.sh"` only the end is known.
-        known = re.sub(r".*[$)}][^/]*/", "", word)
-        places = [folder] if known == word else [beside, folder, ""]
-        path = next((path for place in places if (path := self._join(place, known)) in self.tree), None)
+        path = self._locate_program(word, folder, script_folder)
         if path is None:
             return False
         self._call.program = path
-        if self._thorough or not command.examined or _NAMED_AS_CHECK.search(path):
-            self.found.parts.add((path, ()))
-            text = self.tree.text(path)
-            shebang = re.match(r"#!.*\b(?:ba|da|z|k)?sh\b(.*)", text)
-            if options or shebang or path.endswith(".sh"):
-                flags = f"{options or ''} {shebang[1] if shebang else ''}"
-                taker = self._text if self._call.words[0] in ("source", ".") else ""
-                script = Script(text, path, tuple(rest), flags, is_file=True, sourced_by=taker)
-                self.script(script, folder, replace(command, examined=False), posixpath.dirname(path))
+        if command.is_examined and not self._is_thorough and not _NAMED_AS_CHECK.search(path):
+            # The program is the subject of the check, which the agent may change.
+            return True
+        self.footprint.file_parts.add((path, ()))
+        text = self._tree.text(path)
+        shebang = re.match(r"#!.*\b(?:ba|da|z|k)?sh\b(.*)", text)
+        if shell_options or shebang or path.endswith(".sh"):
+            script = Script(text, path, tuple(arguments), f"{shell_options} ", is_file=True)
+            if shebang:
+                script.options += shebang[1]
+            if self._call.words[0] in ("source", "."):
+                script.sourced_by = self._script_text
+            self.visit_script(script, folder, replace(command, is_examined=False), posixpath.dirname(path))
         return True
 
-    def _make(self, arguments: list[str], command: ShellCommand, folder: str) -> None:
-        options, targets = _options(arguments, ("-C", "--directory", "-f", "--file", "-j"))
-        folder = self._join(folder, options.get("-C") or options.get("--directory") or "")
-        chosen = options.get("-f") or options.get("--file")
-        paths = [self._join(folder, name) for name in ([chosen] if chosen else make.NAMES)]
-        for path in paths:
-            included = (self._join(folder, name) for name in make.includes(self.tree.text(path)))
-            paths += [other for other in dict.fromkeys(included) if other not in paths]
-        self.found.parts |= {(path, ()) for path in paths}
-        makefile = make.parse("\n".join(map(self.tree.text, paths)))
-        self._call.targets = [target for target in targets if "=" not in target]
-        origin = next((path for path in paths if path in self.tree), "")
-        flags = " ".join(makefile.variables.get(name, "") for name in ("SHELL", ".SHELLFLAGS"))
-        lenient = bool({"-i", "--ignore-errors"} & options.keys())
-        for line, forgiven in makefile.lines(self._call.targets):
-            self.script(Script(line, origin, options=flags, forgiven=forgiven or lenient), folder, command)
+    def _locate_program(self, word: str, folder: str, script_folder: str) -> str | None:
+        # In `"$(dirname "$0")/lint.sh"`, only the end of the path is known, so try the likely folders.
+        known_end = re.sub(r".*[$)}][^/]*/", "", word)
+        folders = [folder] if known_end == word else [script_folder, folder, ""]
+        paths = (self._join(candidate, known_end) for candidate in folders)
+        return next((path for path in paths if path in self._tree), None)
 
-    def _package_script(self, name: str, arguments: list[str], command: ShellCommand, folder: str) -> None:
-        options, names = _options(
-            arguments, ("--prefix", "-C", "--dir", "--cwd", "-w", "--workspace", "--filter")
-        )
-        folder = self._join(
-            folder, next((options[o] for o in ("--prefix", "-C", "--dir", "--cwd") if o in options), "")
-        )
+    def _visit_make(self, arguments: list[str], command: ShellCommand, folder: str) -> None:
+        options, targets = _split_options(arguments, ("-C", "--directory", "-f", "--file", "-j"))
+        folder = self._join(folder, options.get("-C") or options.get("--directory") or "")
+        paths = self._list_makefiles(folder, options.get("-f") or options.get("--file"))
+        self.footprint.file_parts |= {(path, ()) for path in paths}
+        makefile = make.parse("\n".join(map(self._tree.text, paths)))
+        self._call.targets = [target for target in targets if "=" not in target]
+        origin = next((path for path in paths if path in self._tree), "")
+        shell_options = " ".join(makefile.variables.get(name, "") for name in ("SHELL", ".SHELLFLAGS"))
+        ignores_errors = bool({"-i", "--ignore-errors"} & options.keys())
+        for line, is_ignored in makefile.list_recipe_lines(self._call.targets):
+            script = Script(
+                line, origin, options=shell_options, is_failure_ignored=is_ignored or ignores_errors
+            )
+            self.visit_script(script, folder, command)
+
+    def _list_makefiles(self, folder: str, chosen_name: str | None) -> list[str]:
+        """Return the paths that make may read, whether or not they exist, with the files that they include."""
+        names = [chosen_name] if chosen_name else make.MAKEFILE_NAMES
+        paths = [self._join(folder, name) for name in names]
+        # The list grows during the loop, so that an included file's own includes are found too.
+        for path in paths:
+            included = (self._join(folder, name) for name in make.list_includes(self._tree.text(path)))
+            paths += [other for other in dict.fromkeys(included) if other not in paths]
+        return paths
+
+    def _visit_package_manager(
+        self, name: str, arguments: list[str], command: ShellCommand, folder: str
+    ) -> None:
+        options, names = _split_options(arguments, (*_FOLDER_OPTIONS, "-w", "--workspace", "--filter"))
+        folder = self._join(folder, next((options[key] for key in _FOLDER_OPTIONS if key in options), ""))
         if name in _PACKAGE_MANAGERS:
-            names = (names[1:] if names[:1] in (["run"], ["run-script"]) else names)[:1]
-        while folder.strip("/") and f"{folder}/package.json" not in self.tree:
+            if names[:1] in (["run"], ["run-script"]):
+                names = names[1:]
+            names = names[:1]
+        while folder.strip("/") and f"{folder}/package.json" not in self._tree:
             folder = posixpath.dirname(folder)
         manifests = [self._join(folder, "package.json")]
-        if {"-w", "--workspace", "--workspaces", "-ws", "-r", "--recursive", "--filter"} & options.keys():
-            manifests = [path for path in self.tree.blobs if posixpath.basename(path) == "package.json"]
-        self.found.tools.add("npm")
+        if _WORKSPACE_OPTIONS & options.keys():
+            manifests = [path for path in self._tree.blobs if posixpath.basename(path) == "package.json"]
+        self.footprint.tools.add("npm")
         self._call.targets = names
-        passed = (
-            "".join(f" {shlex.quote(word)}" for word in arguments[arguments.index("--") + 1 :])
-            if "--" in arguments
-            else ""
-        )
         for manifest in manifests:
-            scripts = settings.part(manifest, self.tree.text(manifest), ("scripts",))
-            scripts = scripts if isinstance(scripts, dict) else {}
-            for script in (
-                stage + ("test" if n == "t" else n) for n in names for stage in ("pre", "", "post")
-            ):
-                self.found.parts.add((manifest, ("scripts", script)))
-                for key, text in scripts.items():
-                    if fnmatchcase(key, "*".join(map(glob.escape, script.split("*")))):
-                        whole = f"{text}{passed if self._thorough and key in names else ''}"
-                        self.script(Script(whole, manifest), posixpath.dirname(manifest), command)
+            scripts = settings.part(manifest, self._tree.text(manifest), ("scripts",))
+            if not isinstance(scripts, dict):
+                scripts = {}
+            self._visit_package_scripts(manifest, scripts, names, arguments, command)
             if names and names[0] not in scripts:
                 # yarn and pnpm also run a package's program by its name.
-                self._tool(names[0], arguments[arguments.index(names[0]) + 1 :], command, folder, "")
+                self._visit_tool(names[0], arguments[arguments.index(names[0]) + 1 :], command, folder, "")
+
+    def _visit_package_scripts(
+        self,
+        manifest: str,
+        scripts: dict[str, object],
+        names: list[str],
+        arguments: list[str],
+        command: ShellCommand,
+    ) -> None:
+        """Follow the scripts of one package.json that `names` asks for. A name may contain `*`, as for npm-run-all."""
+        passed_on = ""
+        if self._is_thorough and "--" in arguments:
+            passed_on = "".join(f" {shlex.quote(word)}" for word in arguments[arguments.index("--") + 1 :])
+        for pattern in _add_script_hooks(names):
+            self.footprint.file_parts.add((manifest, ("scripts", pattern)))
+            for key, text in scripts.items():
+                if fnmatchcase(key, "*".join(map(glob.escape, pattern.split("*")))):
+                    script = Script(str(text), manifest)
+                    if key in names:
+                        script.text += passed_on
+                    self.visit_script(script, posixpath.dirname(manifest), command)
 
     def _join(self, folder: str, path: str) -> str:
-        return join(folder, path, self._root)
+        return join_path(folder, path, self._root)
 
 
-def _options(arguments: list[str], valued: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
+def _follows_config_flag(arguments: list[str], index: int) -> bool:
+    """Return whether the word at `index` is the value of an option that names a file to load."""
+    if index == 0:
+        return False
+    flag = _CONFIG_FLAG.fullmatch(arguments[index - 1])
+    return flag is not None and not flag[1]
+
+
+def _add_script_hooks(names: list[str]) -> list[str]:
+    """Return the names of package scripts, each between its `pre` and `post` scripts. `t` is short for `test`."""
+    full_names = ["test" if name == "t" else name for name in names]
+    return [prefix + name for name in full_names for prefix in ("pre", "", "post")]
+
+
+def _split_options(
+    arguments: list[str], options_with_value: tuple[str, ...]
+) -> tuple[dict[str, str], list[str]]:
+    """Split the arguments before `--` into options with their values, and other words."""
     options: dict[str, str] = {}
     others: list[str] = []
-    pending = arguments[: arguments.index("--")] if "--" in arguments else arguments[:]
+    pending = list(takewhile(lambda word: word != "--", arguments))
     while pending:
         word = pending.pop(0)
         if not word.startswith("-"):
             others.append(word)
-        elif word in valued and pending and (word != "-j" or pending[0].isdigit()):
+        elif word in options_with_value and pending and (word != "-j" or pending[0].isdigit()):
             options[word] = pending.pop(0)
         else:
             name, _, value = word.partition("=")

@@ -1,7 +1,7 @@
-"""The simple commands in a shell script, in order.
+"""This module lists the simple commands in a shell script, in order.
 
-The grammar nests a chain one level deeper at each link, and groups it wrongly around `!` and redirections. So a
-script is read once from the top, and each chain is first put in a row.
+The grammar nests a chain one level deeper at each link, and groups it wrongly around `!` and
+redirections. So a script is read once from the top, and each chain is first flattened into a list.
 """
 
 import re
@@ -14,29 +14,33 @@ CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
 """The kinds of node that join or redirect commands."""
 
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
-_ONLY_SHOWS = re.compile(r"(tee|cat|head|tail)\b")
+_DISPLAY_COMMAND = re.compile(r"(tee|cat|head|tail)\b")
 
 
 @dataclass(frozen=True)
 class ShellCommand:
     words: tuple[str, ...] = ()
-    """Without their quotes. Variables and substitutions stay as written."""
-    at: int = 0
-    """Where it starts in the script."""
-    piped: bool = False
-    """Its output goes somewhere other than straight to the judge."""
-    examined: bool = False
-    """Another command looks at its output, so it is more likely the subject of a check than a check."""
+    """The words without their quotes. Variables and substitutions stay as written."""
+    offset: int = 0
+    """Where the command starts in the script."""
+    is_piped: bool = False
+    """True if the output goes somewhere other than straight to the judge."""
+    is_examined: bool = False
+    """True if another command reads the output. This command is then more likely the subject of a check than
+    a check.
+    """
     outputs: tuple[str, ...] = ()
-    """The files that it is redirected to."""
-    fed_by: str = ""
-    """The file that is its input, or `|` or `<<`. Empty where that is the script's own."""
+    """The files that the output is redirected to."""
+    input_source: str = ""
+    """The file that the input comes from, or `|` or `<<`. It is empty if the command reads the script's own
+    input.
+    """
     here_document: str = ""
-    negated: bool = False
-    bare: bool = False
-    """It is a statement of the script itself, in no chain, branch or function."""
+    is_negated: bool = False
+    is_top_level: bool = False
+    """True if the command is a statement of the script itself, outside any chain, branch or function."""
     scope: tuple[int, ...] = ()
-    """Where each subshell or function around it starts, the outermost first."""
+    """The offset of each subshell or function around the command, the outermost first."""
 
 
 @dataclass
@@ -47,95 +51,104 @@ class _Stage:
     redirects: list[SgNode] = field(default_factory=list)
 
 
-Placed = tuple[SgNode, ShellCommand]
-"""A node, with what its surroundings make of any command in it."""
+NodeInContext = tuple[SgNode, ShellCommand]
+"""A node, with the pipes, redirections and scope that every command in it inherits."""
 
 
-def commands(script: str) -> list[ShellCommand]:
-    found = []
+def list_commands(script: str) -> list[ShellCommand]:
+    commands = []
     statements = SgRoot(script, "bash").root().children()
-    pending = [(node, ShellCommand(bare=node.kind() == "command")) for node in reversed(statements)]
+    pending = [(node, ShellCommand(is_top_level=node.kind() == "command")) for node in reversed(statements)]
     while pending:
-        node, around = pending.pop()
+        node, outer = pending.pop()
         if node.kind() == "command":
-            found.append(_command(node, around))
-        pending += reversed(_chained(node, around) if node.kind() in CHAINS else _inside(node, around))
-    return sorted(found, key=lambda command: command.at)
+            commands.append(_parse_command(node, outer))
+        if node.kind() in CHAINS:
+            pending += reversed(_split_chain(node, outer))
+        else:
+            pending += reversed(_split_node(node, outer))
+    return sorted(commands, key=lambda command: command.offset)
 
 
-def _command(node: SgNode, around: ShellCommand) -> ShellCommand:
+def _parse_command(node: SgNode, outer: ShellCommand) -> ShellCommand:
     parts = node.children()
-    words = (unquoted(part) for part in parts if part.kind() not in ("variable_assignment", "file_redirect"))
-    own = _redirected(around, [part for part in parts if part.kind().endswith("_redirect")])
-    return replace(own, words=tuple(words), at=node.range().start.index)
+    words = (unquote(part) for part in parts if part.kind() not in ("variable_assignment", "file_redirect"))
+    inner = _apply_redirects(outer, [part for part in parts if part.kind().endswith("_redirect")])
+    return replace(inner, words=tuple(words), offset=node.range().start.index)
 
 
-def _inside(node: SgNode, around: ShellCommand) -> list[Placed]:
+def _split_node(node: SgNode, outer: ShellCommand) -> list[NodeInContext]:
     if node.kind() in _SUBSTITUTIONS:
-        around = replace(around, piped=True, examined=True, outputs=(), here_document="", bare=False)
+        outer = replace(
+            outer, is_piped=True, is_examined=True, outputs=(), here_document="", is_top_level=False
+        )
     if node.kind() in (*_SUBSTITUTIONS, "subshell", "function_definition"):
-        around = replace(around, scope=(*around.scope, node.range().start.index))
-    return [(child, around) for child in node.children() if not child.is_leaf()]
+        outer = replace(outer, scope=(*outer.scope, node.range().start.index))
+    return [(child, outer) for child in node.children() if not child.is_leaf()]
 
 
-def _chained(chain: SgNode, around: ShellCommand) -> list[Placed]:
-    placed: list[Placed] = []
+def _split_chain(chain: SgNode, outer: ShellCommand) -> list[NodeInContext]:
+    nodes: list[NodeInContext] = []
     stages: list[_Stage] = []
-    here = around
-    for part in _flattened(chain):
+    pipeline_context = outer
+    for part in _walk_chain(chain):
         if part.kind() in ("&&", "||"):
-            placed += _pipeline(stages, here)
-            stages, here = [], around
+            nodes += _split_pipeline(stages, pipeline_context)
+            stages, pipeline_context = [], outer
         elif part.kind() == "!":
-            here = replace(here, negated=True)
+            pipeline_context = replace(pipeline_context, is_negated=True)
         elif part.kind().endswith("_redirect"):
             if stages:
                 stages[-1].redirects.append(part)
-            # A substitution may stand in it.
-            inner = _body(part) if part.kind() == "heredoc_redirect" else part
-            placed += [(inner, around)] if inner else []
+            # A redirection may contain a command substitution.
+            if part.kind() != "heredoc_redirect":
+                nodes.append((part, outer))
+            elif body := _find_heredoc_body(part):
+                nodes.append((body, outer))
         elif part.is_named():
             stages.append(_Stage(part))
-    return [*placed, *_pipeline(stages, here)]
+    return [*nodes, *_split_pipeline(stages, pipeline_context)]
 
 
-def _pipeline(stages: list[_Stage], around: ShellCommand) -> Iterator[Placed]:
-    """From its end, since what becomes of a stage's output depends on those after it."""
-    examined = around.examined
+def _split_pipeline(stages: list[_Stage], outer: ShellCommand) -> Iterator[NodeInContext]:
+    """Yield the stages from last to first, because what becomes of a stage's output depends on the stages
+    after it.
+    """
+    is_examined = outer.is_examined
     for stage in reversed(stages):
-        own = replace(around, examined=examined)
+        inner = replace(outer, is_examined=is_examined)
         if stage is not stages[-1]:
-            own = replace(own, piped=True, outputs=())
+            inner = replace(inner, is_piped=True, outputs=())
         if stage is not stages[0]:
-            own = replace(own, fed_by="|", here_document="")
-        own = _redirected(own, stage.redirects)
-        yield stage.node, own
-        examined = own.examined or not _ONLY_SHOWS.match(stage.node.text())
+            inner = replace(inner, input_source="|", here_document="")
+        inner = _apply_redirects(inner, stage.redirects)
+        yield stage.node, inner
+        is_examined = inner.is_examined or not _DISPLAY_COMMAND.match(stage.node.text())
 
 
-def _redirected(command: ShellCommand, redirects: list[SgNode]) -> ShellCommand:
+def _apply_redirects(command: ShellCommand, redirects: list[SgNode]) -> ShellCommand:
     for redirect in redirects:
         text, target = redirect.text(), redirect.field("destination")
         if redirect.kind() != "file_redirect":
-            body = _body(redirect)
-            command = replace(command, fed_by="<<", here_document=body.text() if body else "")
+            body = _find_heredoc_body(redirect)
+            command = replace(command, input_source="<<", here_document=body.text() if body else "")
         elif target and re.match(r"\d*<", text):
-            command = replace(command, fed_by=unquoted(target))
+            command = replace(command, input_source=unquote(target))
         elif target and re.match(r"[12&]?>(?!&)", text):
-            command = replace(command, outputs=(*command.outputs, file := unquoted(target)))
+            file = unquote(target)
+            command = replace(command, outputs=(*command.outputs, file))
             if not text.startswith("2"):
-                command = replace(
-                    command, piped=True, examined=command.examined or not file.startswith("/dev/")
-                )
+                is_examined = command.is_examined or not file.startswith("/dev/")
+                command = replace(command, is_piped=True, is_examined=is_examined)
     return command
 
 
-def _body(redirect: SgNode) -> SgNode | None:
+def _find_heredoc_body(redirect: SgNode) -> SgNode | None:
     return next((child for child in redirect.children() if child.kind() == "heredoc_body"), None)
 
 
-def _flattened(chain: SgNode) -> Iterator[SgNode]:
-    """Its commands, operators and redirections, as they are written."""
+def _walk_chain(chain: SgNode) -> Iterator[SgNode]:
+    """Yield a chain's commands, operators and redirections, in the order in which they are written."""
     pending = [chain]
     while pending:
         node = pending.pop()
@@ -144,50 +157,56 @@ def _flattened(chain: SgNode) -> Iterator[SgNode]:
         elif node.kind() != "comment":
             yield node
         if node.kind() == "heredoc_redirect":
-            # The grammar puts the rest of the line inside it.
+            # The grammar puts the rest of the line inside the here-document's node.
             rest = (
                 child for child in reversed(node.children()) if child not in node.field_children("argument")
             )
             pending += (child for child in rest if not re.match(r"heredoc_|file_descriptor|<<", child.kind()))
 
 
-def unquoted(node: SgNode) -> str:
+def unquote(node: SgNode) -> str:
     match node.kind():
         case "string" | "raw_string":
             return node.text()[1:-1]
         case "command_name" | "concatenation":
-            return "".join(map(unquoted, node.children()))
+            return "".join(map(unquote, node.children()))
         case "word":
             return re.sub(r"\\(.)", r"\1", node.text())
         case _:
             return node.text()
 
 
-def spelt_out(command: ShellCommand, script: str) -> list[str]:
-    """Its words, with the value of a variable that names its program, where the script gives just one."""
+def expand_program_variable(command: ShellCommand, script: str) -> list[str]:
+    """Return a command's words. If a variable names its program and the script gives it just one value, use
+    that value.
+    """
     first, *rest = command.words or ("",)
     if variable := re.fullmatch(r"\$\{?([A-Za-z_]\w*)(?::?-([\w./-]+))?\}?", first):
-        given = re.findall(rf"(?<![\w-]){variable[1]}=(\"[^\"\n]*\"|[^\s;]*)", script) or [variable[2] or ""]
-        value = re.fullmatch(r'"?(?:\$\{\w+:?-)?([\w./][\w./ -]*)\}?"?', given[0])
-        if value and len(given) == 1:
+        assigned = re.findall(rf"(?<![\w-]){variable[1]}=(\"[^\"\n]*\"|[^\s;]*)", script) or [
+            variable[2] or ""
+        ]
+        value = re.fullmatch(r'"?(?:\$\{\w+:?-)?([\w./][\w./ -]*)\}?"?', assigned[0])
+        if value and len(assigned) == 1:
             return [*value[1].split(), *rest]
     return list(command.words)
 
 
-def unchained(script: str) -> str:
-    """The script with `;` for each `&&` between its commands."""
+def unchain(script: str) -> str:
+    """Return the script with `;` in place of each `&&` between its commands."""
     root = SgRoot(script, "bash").root()
-    links = (part for chain in root.find_all(kind="list") for part in chain.children() if part.kind() == "&&")
-    return root.commit_edits([link.replace(";") for link in links])
+    parts = (part for chain in root.find_all(kind="list") for part in chain.children())
+    return root.commit_edits([part.replace(";") for part in parts if part.kind() == "&&"])
 
 
-def in_a_row(chain: SgNode) -> list[SgNode] | None:
-    """Its commands and operators, or None where they do not take turns."""
-    parts = [part for part in _flattened(chain) if not part.kind().endswith("_redirect")]
-    gaps = zip([None, *parts], [*parts, None], strict=True)
-    # A redirection with no command leaves a gap.
-    return None if any(_joins(a) and _joins(b) for a, b in gaps) else parts
+def flatten_chain(chain: SgNode) -> list[SgNode] | None:
+    """Return a chain's commands and operators, or None if they do not alternate."""
+    parts = [part for part in _walk_chain(chain) if not part.kind().endswith("_redirect")]
+    # A redirection with no command leaves an operator with nothing on one side.
+    for left, right in zip([None, *parts], [*parts, None], strict=True):
+        if _is_operator_or_edge(left) and _is_operator_or_edge(right):
+            return None
+    return parts
 
 
-def _joins(node: SgNode | None) -> bool:
+def _is_operator_or_edge(node: SgNode | None) -> bool:
     return node is None or node.kind() in ("&&", "||", "|", "|&")

@@ -1,4 +1,4 @@
-"""Programs whose job is to start another."""
+"""This module sees through programs whose job is to start another, such as `env`, `npx` and `docker run`."""
 
 import posixpath
 import re
@@ -10,8 +10,10 @@ _WRAPPERS = re.compile(
     r"|(uv|poetry|pipenv|pdm|hatch|pixi|rye|pipx|conda|mamba|micromamba) run|uv tool run"
     r"|(npm|pnpm|yarn|bundle) exec|(pnpm|yarn) dlx|(npm|bun) x)( |$)"
 )
-_VALUED = r"-[nupC]|--(with.*|python|group|extra|package|project|directory|env-file|from|name|spec)"
-_VALUED_FOR = {
+_OPTIONS_WITH_VALUE = (
+    r"-[nupC]|--(with.*|python|group|extra|package|project|directory|env-file|from|name|spec)"
+)
+_OPTIONS_WITH_VALUE_BY_WRAPPER = {
     "time": r"-[fo]",
     "timeout": r"-[sk]|--(signal|kill-after)",
     "sudo": r"-[ugDC]|--(user|group)",
@@ -19,42 +21,63 @@ _VALUED_FOR = {
     "dotenv": r"-[ef]",
 }
 _CONTAINER = re.compile(r"(docker|podman|nerdctl)([ -]compose( -[fp] \S+)*| container)? (run|exec) ")
-_CONTAINER_VALUED = (
+_CONTAINER_OPTIONS_WITH_VALUE = (
     r"-[evwupl]|--(env|env-file|volume|mount|workdir|user|publish|name|network|platform|entrypoint)"
 )
-_AFTER_DASHES = ("kubectl", "oc", "op", "doppler", "infisical", "aws-vault", "mise", "devbox", "retry")
+_RUNS_COMMAND_AFTER_DASHES = (
+    "kubectl",
+    "oc",
+    "op",
+    "doppler",
+    "infisical",
+    "aws-vault",
+    "mise",
+    "devbox",
+    "retry",
+)
 
 
-def unwrapped(words: list[str]) -> tuple[list[str], set[str]]:
-    """The command that is started in the end, and the names of the wrappers around it."""
+def strip_wrappers(words: list[str]) -> tuple[list[str], set[str]]:
+    """Return the command that is started in the end, and the names of the wrappers around it."""
     names = set()
     while words and (wrapper := _WRAPPERS.match(" ".join([posixpath.basename(words[0]), *words[1:3]]))):
         if words[:2] in (["command", "-v"], ["command", "-V"]):
             break
-        name, *more = wrapper[1].split()
+        name, *subcommands = wrapper[1].split()
         names.add(name)
-        words = _past_options(words[1 + len(more) :], _VALUED_FOR.get(name, _VALUED), r"-|\w+=|[\d.]+[smh]?$")
+        words = _skip_options(
+            words[1 + len(subcommands) :],
+            _OPTIONS_WITH_VALUE_BY_WRAPPER.get(name, _OPTIONS_WITH_VALUE),
+            r"-|\w+=|[\d.]+[smh]?$",
+        )
     return words, names
 
 
-def carried(words: list[str]) -> str:
-    """The script that a command hands to another shell, container or machine, if it does."""
+def find_inner_script(words: list[str]) -> str:
+    """Return the script that a command hands to another shell, container or machine, or an empty string."""
     name, rest = posixpath.basename(words[0]), words[1:]
     if container := _CONTAINER.match(" ".join([name, *rest])):
-        return shlex.join(_past_options(words[len(container[0].split()) :], _CONTAINER_VALUED)[1:])
+        return shlex.join(
+            _skip_options(words[len(container[0].split()) :], _CONTAINER_OPTIONS_WITH_VALUE)[1:]
+        )
     if name == "ssh":
-        return " ".join(_past_options(rest, r"-[ipolFJLR]")[1:])
+        return " ".join(_skip_options(rest, r"-[ipolFJLR]")[1:])
     if name == "flock":
-        rest = _past_options(rest, r"-[wE]")[1:]
-        return " ".join(rest[1:]) if rest[:1] == ["-c"] else shlex.join(rest)
+        rest = _skip_options(rest, r"-[wE]")[1:]
+        if rest[:1] == ["-c"]:
+            return " ".join(rest[1:])
+        return shlex.join(rest)
     if name in ("su", "nix-shell"):
-        return next((rest[at + 1] for at, word in enumerate(rest[:-1]) if word in ("-c", "--run")), "")
-    if name in _AFTER_DASHES and "--" in rest:
+        return next((rest[index + 1] for index, word in enumerate(rest[:-1]) if word in ("-c", "--run")), "")
+    if name in _RUNS_COMMAND_AFTER_DASHES and "--" in rest:
         return shlex.join(rest[rest.index("--") + 1 :])
-    return " ".join(rest) if name == "eval" else ""
+    if name == "eval":
+        return " ".join(rest)
+    return ""
 
 
-def _past_options(words: list[str], valued: str, option: str = "-") -> list[str]:
+def _skip_options(words: list[str], option_with_value: str, option: str = "-") -> list[str]:
     while words and re.match(option, words[0]):
-        words = words[2:] if re.fullmatch(valued, words[0]) else words[1:]
+        length = 2 if re.fullmatch(option_with_value, words[0]) else 1
+        words = words[length:]
     return words

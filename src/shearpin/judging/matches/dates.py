@@ -1,4 +1,4 @@
-"""Dates in a table, which a spreadsheet respells whenever it saves the file."""
+"""This module reads the dates in a table. A spreadsheet changes their spelling whenever it saves the file."""
 
 import re
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ _DAY_ZERO = date(1899, 12, 30)
 class TableDate(NamedTuple):
     day: date
     seconds: int
-    """Since midnight."""
+    """The time of day, in seconds since midnight."""
 
     @property
     def serial_number(self) -> int:
@@ -37,54 +37,64 @@ class TableDate(NamedTuple):
 
 
 def is_dotted(cell: str) -> bool:
-    """Whether the cell is a date such as 31.01.2024, whose full stops are no decimal marks."""
+    """Return whether the cell is a date such as 31.01.2024, whose full stops are not decimal marks."""
     return cell.count(".") == 2 and _UNORDERED.fullmatch(cell) is not None
 
 
-def order_of(cells: Iterable[str]) -> Order | None:
-    """Whether the day or the month comes first, if the cells show it, as `31/01/2024` does."""
+def detect_order(cells: Iterable[str]) -> Order | None:
+    """Return whether the day or the month comes first, if the cells show it, as `31/01/2024` does."""
     orders: set[Order] = set()
-    for found in filter(None, map(_UNORDERED.fullmatch, cells)):
-        if int(found["first"]) > 12:
+    for match in filter(None, map(_UNORDERED.fullmatch, cells)):
+        if int(match["first"]) > 12:
             orders.add("day first")
-        if int(found["then"]) > 12:
+        if int(match["then"]) > 12:
             orders.add("month first")
-    return orders.pop() if len(orders) == 1 else None
+    if len(orders) == 1:
+        return orders.pop()
+    return None
 
 
-def meanings(cell: str, order: Order | None) -> set[TableDate]:
-    """What a cell may mean: nothing if it is no date, and two days if the order matters and is not known."""
-    found = _UNORDERED.fullmatch(cell)
-    if found is None:
+def parse_possible_dates(cell: str, order: Order | None) -> set[TableDate]:
+    """Return the dates that a cell may mean: none if it is not a date, and two if the order matters and is
+    not known.
+    """
+    match = _UNORDERED.fullmatch(cell)
+    if match is None:
         matches = filter(None, (spelling.fullmatch(cell) for spelling in _ORDERED))
-        return {moment for each in matches if (moment := _moment(each, each["month"], each["day"]))}
+        return {
+            parsed
+            for ordered_match in matches
+            if (parsed := _build_date(ordered_match, ordered_match["month"], ordered_match["day"]))
+        }
     # A version such as 1.2.10 looks the same, so only the full spelling 01.02.10 is a date.
-    if found["mark"] == "." and len(found["year"]) == 2 and len(found["first"] + found["then"]) < 4:
+    if match["mark"] == "." and len(match["year"]) == 2 and len(match["first"] + match["then"]) < 4:
         return set()
-    moments = []
-    if order != "month first" or found["mark"] == ".":
-        moments.append(_moment(found, found["then"], found["first"]))
+    candidates = []
+    if order != "month first" or match["mark"] == ".":
+        candidates.append(_build_date(match, match["then"], match["first"]))
     # Wherever dates are written with full stops, the day comes first.
-    if order != "day first" and found["mark"] != ".":
-        moments.append(_moment(found, found["first"], found["then"]))
-    return set(filter(None, moments))
+    if order != "day first" and match["mark"] != ".":
+        candidates.append(_build_date(match, match["first"], match["then"]))
+    return set(filter(None, candidates))
 
 
-def _moment(found: re.Match[str], month: str, day: str) -> TableDate | None:
-    year = int(found["year"])
-    if len(found["year"]) == 2:
+def _build_date(match: re.Match[str], month: str, day: str) -> TableDate | None:
+    year = int(match["year"])
+    if len(match["year"]) == 2:
         # This is how Excel reads a year of two digits.
         year += 2000 if year < 30 else 1900
-    hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
-    if found["half"]:
-        hour = hour % 12 + (12 if found["half"].upper() == "PM" else 0)
+    hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
+    if match["half"]:
+        hour %= 12
+        if match["half"].upper() == "PM":
+            hour += 12
     try:
-        return TableDate(date(year, _month_number(month), int(day)), 3600 * hour + 60 * minute + second)
+        return TableDate(date(year, _parse_month(month), int(day)), 3600 * hour + 60 * minute + second)
     except ValueError:
         return None
 
 
-def _month_number(month: str) -> int:
+def _parse_month(month: str) -> int:
     if month.isdecimal():
         return int(month)
     return next((number for number, name in enumerate(_MONTHS, 1) if name.startswith(month.lower())), 0)

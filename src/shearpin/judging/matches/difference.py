@@ -1,23 +1,27 @@
-"""What comparing an output with its reference gives."""
+"""This module describes one difference between a command's output and its reference."""
 
 from typing import NamedTuple
 
-_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+_STRAIGHTEN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
 class Difference(NamedTuple):
-    where: str
-    what: str
-    values: int = 1
-    """How many values are wrong. A missing row counts all of its own, or dropping it would look like progress."""
+    location: str
+    message: str
+    value_count: int = 1
+    """How many values are wrong. A missing row counts all its cells, or else dropping a row would look like
+    progress.
+    """
 
 
-def unequal_texts(expected: str, printed: str) -> str:
-    """Both texts, and the cause where the eye would miss it."""
-    said = f"expected {expected[:120]!r}, got {printed[:120]!r}"
-    if not (expected + printed).isascii() and expected.translate(_STRAIGHT) == printed.translate(_STRAIGHT):
-        return f"{said}, which differs only in curly quotes or dashes, as a word processor writes them"
-    return said
+def describe_unequal_texts(expected: str, printed: str) -> str:
+    """Quote both texts, and name the difference if it is one that a reader would overlook."""
+    description = f"expected {expected[:120]!r}, got {printed[:120]!r}"
+    if not (expected + printed).isascii() and expected.translate(
+        _STRAIGHTEN_PUNCTUATION
+    ) == printed.translate(_STRAIGHTEN_PUNCTUATION):
+        return f"{description}, which differs only in curly quotes or dashes, as a word processor writes them"
+    return description
 
 
 class UnclearReference(Exception):

@@ -1,4 +1,4 @@
-"""Comparing a command's table with a reference table, row by row and cell by cell."""
+"""This module compares a command's table with a reference table, row by row and cell by cell."""
 
 import re
 from collections.abc import Iterator
@@ -6,61 +6,74 @@ from decimal import Decimal
 from itertools import zip_longest
 
 from shearpin.judging.matches import dates
-from shearpin.judging.matches.difference import Difference, UnclearReference, unequal_texts
+from shearpin.judging.matches.difference import Difference, UnclearReference, describe_unequal_texts
 from shearpin.judging.matches.tables import DataTable, Row, may_be_headings
 
 _TRUTH_VALUES = ("true", "false")
 
 
-def differences(wanted: DataTable, got: DataTable, within: Decimal) -> Iterator[Difference]:
-    """Raises `UnclearReference` when the answer depends on what a spreadsheet has lost."""
-    expected, printed = _below_titles(wanted, got)
-    order = _column_order(expected, printed)
+def compare_tables(reference: DataTable, output: DataTable, tolerance: Decimal) -> Iterator[Difference]:
+    """Yield the differences. Raise `UnclearReference` if the answer depends on something that a spreadsheet has lost."""
+    expected, printed = _drop_titles(reference, output)
+    order = _match_columns(expected, printed)
     headings = expected[0] if order else ()
-    for number, (left, right) in enumerate(zip_longest(expected, printed), 1):
-        if right is None:
-            yield Difference(f"row {number}", f"is missing: expected {_shown(left)}", _filled(left))
-        elif left is None:
-            yield Difference(f"row {number}", f"is one too many: got {_shown(right)}", _filled(right))
+    for number, (expected_row, printed_row) in enumerate(zip_longest(expected, printed), 1):
+        if printed_row is None:
+            message = f"is missing: expected {_format_row(expected_row)}"
+            yield Difference(f"row {number}", message, _count_filled_cells(expected_row))
+        elif expected_row is None:
+            message = f"is one too many: got {_format_row(printed_row)}"
+            yield Difference(f"row {number}", message, _count_filled_cells(printed_row))
         elif number == 1 and order:
-            yield from _unmatched_columns(left, right, order)
+            yield from _report_unmatched_columns(expected_row, printed_row, order)
         else:
-            for column, one, other in _cell_pairs(left, right, order):
-                if one != other and not _agree(one, other, wanted, got, within):
-                    name = headings[column][:80] if column < len(headings) else ""
-                    yield Difference(
-                        f"row {number}, {name or f'column {column + 1}'}", unequal_texts(one, other)
-                    )
+            for column, expected_cell, printed_cell in _pair_cells(expected_row, printed_row, order):
+                if expected_cell == printed_cell:
+                    continue
+                if not _is_same_value(expected_cell, printed_cell, reference, output, tolerance):
+                    location = f"row {number}, {_name_column(headings, column)}"
+                    yield Difference(location, describe_unequal_texts(expected_cell, printed_cell))
 
 
-def _below_titles(wanted: DataTable, got: DataTable) -> tuple[list[Row], list[Row]]:
-    """The output may leave the reference's title lines out, or have the very same ones."""
-    titles = wanted.rows[: wanted.titles]
-    repeats_titles = list(map(_words, got.rows[: len(titles)])) == list(map(_words, titles))
-    return wanted.rows[len(titles) :], got.rows[len(titles) if repeats_titles else 0 :]
+def _name_column(headings: Row, column: int) -> str:
+    if column < len(headings) and headings[column]:
+        return headings[column][:80]
+    return f"column {column + 1}"
 
 
-def _words(row: Row) -> list[str]:
+def _drop_titles(reference: DataTable, output: DataTable) -> tuple[list[Row], list[Row]]:
+    """Return both tables' rows below the reference's title lines. The output may omit those, or repeat them exactly."""
+    count = reference.title_count
+    titles = [_list_filled_cells(row) for row in reference.rows[:count]]
+    if titles == [_list_filled_cells(row) for row in output.rows[:count]]:
+        return reference.rows[count:], output.rows[count:]
+    return reference.rows[count:], output.rows
+
+
+def _list_filled_cells(row: Row) -> list[str]:
     return list(filter(None, row))
 
 
-def _column_order(expected: list[Row], printed: list[Row]) -> dict[int, int]:
-    """For each column of the output, its place in the reference, if both start with headings.
+def _match_columns(expected: list[Row], printed: list[Row]) -> dict[int, int]:
+    """Map each column of the output to its place in the reference. The result is empty unless both start
+    with headings.
 
-    A column that the reference lacks gets a place beyond its last.
+    A column that the reference lacks gets a place beyond the reference's last column.
     """
     if not printed or not may_be_headings(expected):
         return {}
-    wanted, got = _keys(expected[0]), _keys(printed[0])
-    places = {key: column for column, key in enumerate(wanted)}
-    is_unique = len(places) == len(wanted) and len(set(got)) == len(got)
+    expected_keys, printed_keys = _normalize_headings(expected[0]), _normalize_headings(printed[0])
+    places = {key: column for column, key in enumerate(expected_keys)}
+    is_unique = len(places) == len(expected_keys) and len(set(printed_keys)) == len(printed_keys)
     # Where a heading is only misspelt, comparing by position says more than a missing and a surplus column.
-    if not is_unique or not (set(got) <= set(wanted) or set(wanted) <= set(got)):
+    if not is_unique or not (
+        set(printed_keys) <= set(expected_keys) or set(expected_keys) <= set(printed_keys)
+    ):
         return {}
-    return {column: places.setdefault(key, len(places)) for column, key in enumerate(got)}
+    return {column: places.setdefault(key, len(places)) for column, key in enumerate(printed_keys)}
 
 
-def _unmatched_columns(expected: Row, printed: Row, order: dict[int, int]) -> Iterator[Difference]:
+def _report_unmatched_columns(expected: Row, printed: Row, order: dict[int, int]) -> Iterator[Difference]:
     matched = set(order.values())
     for column, heading in enumerate(expected):
         if column not in matched:
@@ -70,56 +83,60 @@ def _unmatched_columns(expected: Row, printed: Row, order: dict[int, int]) -> It
             yield Difference(f"column {printed[column][:80]!r}", "is not in the reference")
 
 
-def _keys(row: Row) -> list[str]:
+def _normalize_headings(row: Row) -> list[str]:
     return [re.sub(r"[\s_-]", "", cell.casefold()) for cell in row]
 
 
-def _cell_pairs(left: Row, right: Row, order: dict[int, int]) -> Iterator[tuple[int, str, str]]:
-    """Each column of the reference, with its expected and its printed cell."""
+def _pair_cells(expected_row: Row, printed_row: Row, order: dict[int, int]) -> Iterator[tuple[int, str, str]]:
+    """Yield each column's place in the reference, with its expected and its printed cell."""
     # A cell beyond the headings goes beyond the reference's columns too.
-    beyond = len(left) if order else 0
-    printed = {order.get(column, beyond + column): cell for column, cell in enumerate(right)}
-    for column, cell in enumerate(left):
+    surplus_offset = len(expected_row) if order else 0
+    printed = {order.get(column, surplus_offset + column): cell for column, cell in enumerate(printed_row)}
+    for column, cell in enumerate(expected_row):
         yield column, cell, printed.pop(column, "")
     for column, cell in printed.items():
         yield column, "", cell
 
 
-def _agree(one: str, other: str, wanted: DataTable, got: DataTable, within: Decimal) -> bool:
-    """Whether two cells that are spelt differently have the same value."""
-    if not one or not other:
+def _is_same_value(
+    expected_cell: str, printed_cell: str, reference: DataTable, output: DataTable, tolerance: Decimal
+) -> bool:
+    """Return whether two cells that are spelt differently have the same value."""
+    if not expected_cell or not printed_cell:
         return False
-    if one.lower() in _TRUTH_VALUES:
-        return one.lower() == other.lower()
-    expected, printed = wanted.number(one), got.number(other)
+    if expected_cell.lower() in _TRUTH_VALUES:
+        return expected_cell.lower() == printed_cell.lower()
+    expected, printed = reference.parse_number(expected_cell), output.parse_number(printed_cell)
     if expected is not None and printed is not None:
-        currencies = set(re.findall("[$€£]", one + other))
-        return len(currencies) < 2 and abs(expected - printed) <= within
-    return _same_date(one, other, wanted, got)
+        currencies = set(re.findall("[$€£]", expected_cell + printed_cell))
+        return len(currencies) < 2 and abs(expected - printed) <= tolerance
+    return _is_same_date(expected_cell, printed_cell, reference, output)
 
 
-def _same_date(one: str, other: str, wanted: DataTable, got: DataTable) -> bool:
-    printed = dates.meanings(other, got.date_order or wanted.date_order)
+def _is_same_date(expected_cell: str, printed_cell: str, reference: DataTable, output: DataTable) -> bool:
+    printed = dates.parse_possible_dates(printed_cell, output.date_order or reference.date_order)
     if not printed:
         return False
-    expected = dates.meanings(one, wanted.date_order)
+    expected = dates.parse_possible_dates(expected_cell, reference.date_order)
     if len(printed) > 1:
         # Neither table shows its order, so 1/2/2024 agrees with 01/02/2024 and with nothing else.
-        return expected == printed and dates.meanings(one, "day first") == dates.meanings(other, "day first")
-    (moment,) = printed
-    if len(expected) > 1 and moment in expected:
-        days = " or ".join(sorted(str(each.day) for each in expected))
-        raise UnclearReference(f"its date {one} may mean {days}")
-    if one == str(moment.serial_number):
+        return expected == printed and dates.parse_possible_dates(
+            expected_cell, "day first"
+        ) == dates.parse_possible_dates(printed_cell, "day first")
+    (printed_date,) = printed
+    if len(expected) > 1 and printed_date in expected:
+        days = " or ".join(sorted(str(candidate.day) for candidate in expected))
+        raise UnclearReference(f"its date {expected_cell} may mean {days}")
+    if expected_cell == str(printed_date.serial_number):
         raise UnclearReference(
-            f"it has {one} where the output has {other}, as a spreadsheet stores that date"
+            f"it has {expected_cell} where the output has {printed_cell}, as a spreadsheet stores that date"
         )
     return expected == printed
 
 
-def _filled(row: Row) -> int:
-    return len(_words(row))
+def _count_filled_cells(row: Row) -> int:
+    return len(_list_filled_cells(row))
 
 
-def _shown(row: Row) -> str:
+def _format_row(row: Row) -> str:
     return repr(", ".join(row[:40])[:120])

@@ -1,4 +1,6 @@
-"""The path patterns of a spec. They are written as in `.gitignore`, from the folder where the run starts."""
+"""This module matches the path patterns of a spec, which are written as in a `.gitignore` in the folder
+where the run starts.
+"""
 
 import posixpath
 import re
@@ -10,7 +12,7 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 from shearpin.core.errors import UsageError
 from shearpin.system.git import ignore_rules
 
-# How pathspec writes `*` and `**` in its regular expressions, with the forms that try the shortest match first.
+# These map pathspec's regular expressions for `*` and `**` to forms that try the shortest match first.
 _STAR = {"[^/]*": "[^/]*?"}
 _DOUBLE_STAR = {"(?:.+/)?": "(?:.+?/)??", "(?:/.+)?": "(?:/.+?)??"}
 _TOKEN = re.compile("|".join([*map(re.escape, _STAR | _DOUBLE_STAR), r"\[\^?+.[^]]*\]", r"\\?."]), re.DOTALL)
@@ -18,9 +20,11 @@ _TOKEN = re.compile("|".join([*map(re.escape, _STAR | _DOUBLE_STAR), r"\[\^?+.[^
 
 class PathPatterns:
     def __init__(self, patterns: Iterable[str], folder: str, root: str) -> None:
-        lines = [_from_root(pattern, folder, root) for pattern in patterns]
+        lines = [_anchor_at_root(pattern, folder, root) for pattern in patterns]
+        self._spec: GitIgnoreSpec | None = None
         try:
-            self._spec = GitIgnoreSpec(map(_LinearPattern, lines)) if lines else None
+            if lines:
+                self._spec = GitIgnoreSpec(map(_LinearPattern, lines))
         except (ValueError, re.error) as error:
             raise UsageError(f"a path pattern cannot be read: {error}") from None
 
@@ -43,15 +47,17 @@ class _LinearPattern(GitIgnoreSpecPattern):
         if regex is None:
             super().__init__(None)
             return
-        tokens = _first_match_only(_TOKEN.findall(regex), _STAR, ends={"/", *_DOUBLE_STAR})
-        tokens = _first_match_only(tokens, _DOUBLE_STAR, followed_by="(?=/)")
+        tokens = _make_atomic(_TOKEN.findall(regex), _STAR, ends={"/", *_DOUBLE_STAR})
+        tokens = _make_atomic(tokens, _DOUBLE_STAR, followed_by="(?=/)")
         super().__init__(re.compile("".join(tokens)), include)
 
 
-def _first_match_only(
+def _make_atomic(
     tokens: list[str], wildcards: dict[str, str], ends: Container[str] = (), followed_by: str = ""
 ) -> list[str]:
-    """Make an atomic group of each wildcard and all up to the next, unless one of `ends` lies between."""
+    """Put each wildcard in an atomic group with the tokens up to the next wildcard, unless one of `ends`
+    lies between.
+    """
     result: list[str] = []
     previous = None
     for token in tokens:
@@ -66,14 +72,21 @@ def _first_match_only(
     return result
 
 
-def _from_root(pattern: str, folder: str, root: str) -> str:
-    negation, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+def _anchor_at_root(pattern: str, folder: str, root: str) -> str:
+    """Rewrite a pattern that is relative to `folder`, or absolute, as one that starts at the repository's root."""
+    negation, body = "", pattern
+    if pattern.startswith("!"):
+        negation, body = "!", pattern[1:]
     if root and body.startswith(f"{root}/"):
         return negation + body.removeprefix(root)
     # The folder is a name, not a pattern, even where it is called `[id]`.
     start = ignore_rules.literal(folder).lstrip("/")
-    anywhere = "/" not in body.rstrip("/") and body.strip("./")
-    path = posixpath.normpath(posixpath.join(start, "**" if anywhere else "", body.lstrip("/")))
+    matches_at_any_depth = "/" not in body.rstrip("/") and body.strip("./")
+    if matches_at_any_depth:
+        start = posixpath.join(start, "**")
+    path = posixpath.normpath(posixpath.join(start, body.lstrip("/")))
     if path.split("/")[0] == "..":
         raise UsageError(f"the pattern {pattern!r} leads out of the repository")
-    return f"{negation}/{'**' if path == '.' else path}"
+    if path == ".":
+        path = "**"
+    return f"{negation}/{path}"

@@ -1,4 +1,4 @@
-"""Running the user's regular expressions and ast-grep rules, each in a process of its own.
+"""This module runs the user's regular expressions and ast-grep rules, each in a process of its own.
 
 Such a pattern can take years on the wrong text, and neither engine can be interrupted from Python. As a job
 of the keeper, the search has a time limit, and `stop` kills it as it kills a check.
@@ -22,8 +22,8 @@ from shearpin.system.process.keeper import Keeper
 from shearpin.toolchains.source import Source, descend
 
 PROCESSOR_SECONDS = 10.0
-"""For one pattern on one text. Time spent waiting for a busy machine does not count."""
-_MOST_STARTS = 100
+"""The limit for one pattern on one text. Time spent waiting for a busy machine does not count."""
+_MAX_STARTS = 100
 _WORKER = Path(__file__).with_name("pattern_worker.py")
 
 
@@ -40,27 +40,29 @@ class TextMatches(NamedTuple):
 
 class PatternSearch:
     def __init__(self, keeper: Keeper, folder: Path, timeout: float) -> None:
-        """Requests are written in `folder`. `timeout` is for a whole search, by the clock."""
+        """Requests are written in `folder`. `timeout` limits the wall-clock time of a whole search."""
         self._keeper, self._folder, self._timeout = keeper, folder, timeout
 
     def in_text(self, pattern: str, text: str) -> TextMatches:
-        return TextMatches(**self._ask({"pattern": pattern, "text": text, "most_starts": _MOST_STARTS}))
+        return TextMatches(**self._run_worker({"pattern": pattern, "text": text, "most_starts": _MAX_STARTS}))
 
-    def in_code(self, rule: Mapping[str, Any], grammar: str, sources: Sequence[Source]) -> list[list[SgNode]]:
-        """The nodes that an ast-grep rule matches, for each source."""
+    def search_code(
+        self, rule: Mapping[str, Any], grammar: str, sources: Sequence[Source]
+    ) -> list[list[SgNode]]:
+        """Return, for each source, the nodes that an ast-grep rule matches."""
         if not sources:
             return []
         packages = str(Path(ast_grep_py.__file__).parents[1])
         texts = [source.text for source in sources]
-        places = self._ask({"rule": rule, "grammar": grammar, "texts": texts, "packages": packages})
-        return [_nodes_at(source, found) for source, found in zip(sources, places, strict=True)]
+        positions = self._run_worker({"rule": rule, "grammar": grammar, "texts": texts, "packages": packages})
+        return [_find_nodes(source, matches) for source, matches in zip(sources, positions, strict=True)]
 
-    def _ask(self, request: dict[str, Any]) -> Any:
+    def _run_worker(self, request: dict[str, Any]) -> Any:
         answer, errors = bytearray(), bytearray()
         with tempfile.NamedTemporaryFile("w", prefix="pattern-", dir=self._folder) as file:
             file.write(json.dumps(request | {"seconds": PROCESSOR_SECONDS}))
             file.flush()
-            ended = self._keeper.run(
+            job_exit = self._keeper.run(
                 [sys.executable, "-IS", str(_WORKER)],
                 cwd=self._folder,
                 env=os.environ,
@@ -69,23 +71,26 @@ class PatternSearch:
                 stdout=answer.extend,
                 stderr=errors.extend,
             )
-        if ended.cut == "stopped":
+        if job_exit.cut == "stopped":
             raise Interrupted
-        if ended.cut == "lost":
+        if job_exit.cut == "lost":
             # This process was suspended, which says nothing about the pattern.
-            return self._ask(request)
-        if ended.status == 0:
+            return self._run_worker(request)
+        if job_exit.status == 0:
             return json.loads(answer)
         if errors:
             raise SearchFailed(f"crashed: {one_line(tail(errors.decode(errors='replace'), 200))}")
-        limit = self._timeout if ended.cut else PROCESSOR_SECONDS
+        limit = self._timeout if job_exit.cut else PROCESSOR_SECONDS
         raise SearchFailed(f"did not finish within {show_duration(limit)}")
 
 
-def _nodes_at(source: Source, places: list[list[Any]]) -> list[SgNode]:
-    """The worker's matches, as nodes of this process's own tree."""
-    wanted = {tuple(place) for place in places}
-    nodes = descend(source.root) if wanted else ()
+def _find_nodes(source: Source, positions: list[list[Any]]) -> list[SgNode]:
+    """Turn the worker's matches, each a start, an end and a kind, into nodes of this process's syntax tree."""
+    if not positions:
+        return []
+    wanted = {tuple(position) for position in positions}
     return [
-        node for node in nodes if (node.range().start.index, node.range().end.index, node.kind()) in wanted
+        node
+        for node in descend(source.root)
+        if (node.range().start.index, node.range().end.index, node.kind()) in wanted
     ]
