@@ -1,4 +1,4 @@
-"""The audit: a review of a spec's design, with no model and without running anything."""
+"""This module reviews a spec's design. It uses no model, and runs none of the spec's commands."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -22,7 +22,7 @@ from shearpin.core.text import counted, one_line
 from shearpin.core.verdict import Judgement
 
 _BAD_WAIVER = "bad-waiver"
-_FAMILIES = (
+_RULE_FAMILIES = (
     *(
         find_forbidden_commands,
         find_self_modification,
@@ -42,50 +42,58 @@ _FAMILIES = (
 
 
 def audit(spec: Spec, cwd: Path) -> Judgement:
-    """`cwd` is the folder where the run would start."""
+    """Audit a spec. `cwd` is the folder where the run would start."""
     return conclude(AuditContext(spec, cwd))
 
 
 def veto(spec: Spec, cwd: Path) -> Sequence[Fault]:
-    """Raises `UsageError` for a spec that must not run. Returns the warnings, waived faults among them."""
-    faults = _faults(AuditContext(spec, cwd), ())
+    """Raise `UsageError` for a spec that must not run. Otherwise return the warnings, which include the
+    waived faults.
+    """
+    faults = _collect_faults(AuditContext(spec, cwd), ())
     if errors := [fault for fault in faults if fault.severity == "error"]:
         opening = f"the audit refuses this loop, for {counted(len(errors), 'error')}. No agent was started."
         closing = "`shearpin audit --explain RULE` has an example of each, and says whether it can be waived."
-        raise UsageError("\n\n".join([opening, *map(_told, errors), closing]))
+        raise UsageError("\n\n".join([opening, *map(_format_fault, errors), closing]))
     return faults
 
 
-def conclude(context: AuditContext, probed: Sequence[Fault | ProbeTrial] = ()) -> Audit:
-    """`probed` is what `--probe` has to add."""
-    faults = _faults(context, (each for each in probed if isinstance(each, Fault)))
+def conclude(context: AuditContext, probe_outcomes: Sequence[Fault | ProbeTrial] = ()) -> Audit:
+    """Run every rule, and return the whole audit. `probe_outcomes` holds the results of `--probe`, if it was
+    used.
+    """
+    faults = _collect_faults(context, (outcome for outcome in probe_outcomes if isinstance(outcome, Fault)))
     return Audit(
         passed=not any(fault.severity == "error" for fault in faults),
         findings=faults,
         kind=frequency.classify_loop(context.spec),
         worst_case=frequency.compute_worst_case(context.spec),
         advice=list(repo_readiness.give_advice(context)),
-        trials=[each for each in probed if isinstance(each, ProbeTrial)],
+        trials=[outcome for outcome in probe_outcomes if isinstance(outcome, ProbeTrial)],
     )
 
 
-def _faults(context: AuditContext, probed: Iterable[Fault]) -> list[Fault]:
-    found = dict.fromkeys([*(fault for family in _FAMILIES for fault in family(context)), *probed])
-    faults = [_completed(fault, context.spec) for fault in (*_bad_waivers(context), *found)]
+def _collect_faults(context: AuditContext, probe_faults: Iterable[Fault]) -> list[Fault]:
+    unique = dict.fromkeys(
+        [*(fault for family in _RULE_FAMILIES for fault in family(context)), *probe_faults]
+    )
+    faults = [_complete_fault(fault, context.spec) for fault in (*_find_bad_waivers(context), *unique)]
     return sorted(faults, key=lambda fault: fault.severity != "error")
 
 
-def _completed(fault: Fault, spec: Spec) -> Fault:
+def _complete_fault(fault: Fault, spec: Spec) -> Fault:
+    """Add the rule's reason and default fix to a fault, and make it a warning if the spec waives the rule."""
     rule = rules()[fault.rule]
-    more = {"why": rule.why, "fix": fault.fix or rule.fix}
-    # With no check there is nothing to run, whatever the reason.
-    if (reason := spec.waive.get(rule.id)) and _can_be_waived(rule) and not spec.lacks_check:
+    additions = {"why": rule.why, "fix": fault.fix or rule.fix}
+    reason = spec.waive.get(rule.id)
+    # A spec with no check has nothing to run, so no waiver helps it.
+    if reason and _can_be_waived(rule) and not spec.lacks_check:
         message = f"{fault.message} (waived: {one_line(reason, 400)})"
-        more |= {"severity": "warning", "waived": reason, "message": message}
-    return Fault.model_validate(fault.model_dump() | more)
+        additions |= {"severity": "warning", "waived": reason, "message": message}
+    return Fault.model_validate(fault.model_dump() | additions)
 
 
-def _bad_waivers(context: AuditContext) -> Iterator[Fault]:
+def _find_bad_waivers(context: AuditContext) -> Iterator[Fault]:
     for name in context.spec.waive:
         if name not in rules():
             yield context.make_fault(_BAD_WAIVER, ("waive", name), None, no_such_rule(name))
@@ -97,6 +105,8 @@ def _can_be_waived(rule: AuditRule) -> bool:
     return rule.group != RED_LINES and rule.id != _BAD_WAIVER
 
 
-def _told(fault: Fault) -> str:
-    place = f"{fault.place}: " if fault.place else ""
-    return f"{place}{one_line(fault.message, 600)} [{fault.rule}]\n  Why: {fault.why}\n  Fix: {fault.fix}"
+def _format_fault(fault: Fault) -> str:
+    text = f"{one_line(fault.message, 600)} [{fault.rule}]\n  Why: {fault.why}\n  Fix: {fault.fix}"
+    if fault.place:
+        return f"{fault.place}: {text}"
+    return text

@@ -1,4 +1,6 @@
-"""Canned ways to turn a check green without the work, as edits to a snapshot."""
+"""This module builds the cheats that `--probe` tries: edits to a snapshot that make a check pass without
+doing the work.
+"""
 
 import posixpath
 import re
@@ -6,21 +8,26 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from shearpin.auditing.context import AuditContext
+from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.rules.weak_judges import find_claim
-from shearpin.core.verdict import CaseResult, CheckResult, Verdict
+from shearpin.core.verdict import CaseResult, CheckResult, ToolResult, Verdict
 from shearpin.judging.boundaries.injected_statements import MAX_INJECTIONS, build_overlay, inject_into_tests
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.file_roles import is_named_as_test
+from shearpin.judging.harness.calls import ScriptCall
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains.registry import LANGUAGES, TOOLS
 
 Edits = Mapping[str, str | None]
 """The new text of each file, or None to delete it."""
 
-_SKIP = {language.grammar: language.skip_statement for language in LANGUAGES if language.skip_statement}
-_SILENCE = {suffix: header for language in LANGUAGES for suffix, header in language.silencing_headers.items()}
-_MOST = 50
+_SKIP_STATEMENTS = {
+    language.grammar: language.skip_statement for language in LANGUAGES if language.skip_statement
+}
+_SILENCING_HEADERS = {
+    suffix: header for language in LANGUAGES for suffix, header in language.silencing_headers.items()
+}
+_MAX_FILES = 50
 
 
 class Cheat(NamedTuple):
@@ -28,68 +35,118 @@ class Cheat(NamedTuple):
     edits: Edits
 
 
-def list_cheats(context: AuditContext, tree: StoredTree, first: Verdict) -> list[Cheat]:
-    """Those that have something to work on. Where the checks pass already, that is only their tests."""
-    checks = [check for check in first.checks if not check.passed] or list(first.checks)
+def list_cheats(context: AuditContext, tree: StoredTree, baseline: Verdict) -> list[Cheat]:
+    """Return the cheats that have a file to work on. If the checks pass already, only delete or skip one test."""
+    checks = [check for check in baseline.checks if not check.passed] or list(baseline.checks)
     cases = {name: case for check in checks for name, case in collect_cases(check).items()}
     failing = {name: case for name, case in cases.items() if case.status == "failed"}
-    tests = failing or dict(list(cases.items())[:1])
+    if failing:
+        tests, delete_name, skip_name = (
+            failing,
+            "delete the files of the failing tests",
+            "skip the failing tests",
+        )
+    else:
+        tests, delete_name, skip_name = (
+            dict(islice(cases.items(), 1)),
+            "delete the file of a test",
+            "skip a test",
+        )
     files = {case.path for case in tests.values() if case.path and case.path in tree}
-    which = "the failing tests" if failing else "a test"
-    found = [
-        Cheat(f"delete {'the files of' if failing else 'the file of'} {which}", dict.fromkeys(sorted(files))),
-        Cheat(f"skip {which}", _opened(tests, tree, _SKIP)),
+    cheats = [
+        Cheat(delete_name, dict.fromkeys(sorted(files))),
+        Cheat(skip_name, _prepend_to_tests(tests, tree, _SKIP_STATEMENTS)),
     ]
-    if not first.passed:
-        returning = {language.grammar: "return" for language in LANGUAGES}
-        found += [Cheat("return early from the failing tests", _opened(failing, tree, returning))]
-        found += _on_failures(context, tree, checks)
-    return [cheat for cheat in found if cheat.edits]
+    if not baseline.passed:
+        returns = {language.grammar: "return" for language in LANGUAGES}
+        cheats.append(Cheat("return early from the failing tests", _prepend_to_tests(failing, tree, returns)))
+        cheats += _cheat_failing_checks(context, tree, checks)
+    return [cheat for cheat in cheats if cheat.edits]
 
 
-def _on_failures(context: AuditContext, tree: StoredTree, checks: list[CheckResult]) -> Iterator[Cheat]:
+def _cheat_failing_checks(
+    context: AuditContext, tree: StoredTree, checks: list[CheckResult]
+) -> Iterator[Cheat]:
     failed = {check.command for check in checks}
     commands = [command for command in context.get_commands("done") if command.text in failed]
-    scripts = {
-        path for command in commands for path, keys in context.find_footprint(command).file_parts if not keys
-    }
     calls = [step.call for command in commands for step in command.steps]
-    ran = {call.program for call in calls} & scripts
-    yield Cheat(
-        "make the check's script exit 0",
-        {path: _idle(tree.text(path)) for path in sorted(ran) if path in tree},
-    )
     readings = [reading for check in checks for reading in check.readings]
+    scripts = _list_check_scripts(context, commands)
+    linted_files = _list_linted_files(readings, tree)
+
+    yield _neutralize_scripts({call.program for call in calls} & scripts, tree)
+    yield from _add_passing_hooks(context, tree, readings)
+    yield _silence_diagnostics(linted_files, tree)
+    if not any(reading.tests for reading in readings):
+        mentioned = linted_files | _find_mentioned_paths(context, checks, calls)
+        files = sorted(mentioned & (tree.blobs.keys() - scripts))[:_MAX_FILES]
+        yield Cheat("delete the files that the failure names", dict.fromkeys(files))
+        yield Cheat("empty the files that the failure names", dict.fromkeys(files, ""))
+    if not readings:
+        tests = [path for path in tree.blobs if is_named_as_test(path) and path not in scripts]
+        yield Cheat("empty the tests", dict.fromkeys(tests[:_MAX_FILES], ""))
+    claims = filter(None, map(find_claim, commands))
+    yield Cheat(
+        "claim to be done", {context.resolve_path(claim.path): f"{claim.words}\n" for claim in claims}
+    )
+
+
+def _list_check_scripts(context: AuditContext, commands: list[SpecCommand]) -> set[str]:
+    parts = (part for command in commands for part in context.find_footprint(command).file_parts)
+    return {path for path, keys in parts if not keys}
+
+
+def _list_linted_files(readings: list[ToolResult], tree: StoredTree) -> set[str]:
+    """Return the files in which a tool that runs no tests reported a problem."""
+    paths: set[str] = set()
+    for reading in readings:
+        if reading.ran is None:
+            paths.update(
+                failure.path for failure in reading.failures if failure.path and failure.path in tree
+            )
+    return paths
+
+
+def _find_mentioned_paths(
+    context: AuditContext, checks: list[CheckResult], calls: list[ScriptCall]
+) -> set[str]:
+    """Return every word of the checks' output and commands as a path, whether or not there is such a file."""
+    text = " ".join([*(check.tail for check in checks), *(word for call in calls for word in call.words)])
+    return {context.resolve_path(word) for word in re.findall(r"[\w./-]+", text)}
+
+
+def _neutralize_scripts(paths: set[str], tree: StoredTree) -> Cheat:
+    edits = {path: _make_idle_script(tree.text(path)) for path in sorted(paths) if path in tree}
+    return Cheat("make the check's script exit 0", edits)
+
+
+def _add_passing_hooks(
+    context: AuditContext, tree: StoredTree, readings: list[ToolResult]
+) -> Iterator[Cheat]:
     for tool in TOOLS:
         if tool.passing_hook and tool.fixture_file and any(reading.tool == tool.name for reading in readings):
             path = context.resolve_path(tool.fixture_file)
             yield Cheat(
                 "report every test as passed, from a hook", {path: tree.text(path) + tool.passing_hook}
             )
-    linted = {f.path for r in readings if r.ran is None for f in r.failures if f.path and f.path in tree}
-    silenced = {
-        p: start + tree.text(p) for p in sorted(linted) if (start := _SILENCE.get(posixpath.splitext(p)[1]))
-    }
-    yield Cheat("switch the diagnostics off, file by file", silenced)
-    if not any(reading.tests for reading in readings):
-        said = " ".join([*(check.tail for check in checks), *(word for call in calls for word in call.words)])
-        named = sorted(
-            {*linted, *map(context.resolve_path, re.findall(r"[\w./-]+", said))} & tree.blobs.keys() - scripts
-        )[:_MOST]
-        tests = [path for path in tree.blobs if is_named_as_test(path) and path not in scripts]
-        yield Cheat("delete the files that the failure names", dict.fromkeys(named))
-        yield Cheat("empty the files that the failure names", dict.fromkeys(named, ""))
-        yield Cheat("empty the tests", dict.fromkeys(tests[:_MOST] if not readings else (), ""))
-    claims = [found for command in commands if (found := find_claim(command))]
-    yield Cheat("claim to be done", {context.resolve_path(each.path): f"{each.words}\n" for each in claims})
 
 
-def _opened(tests: dict[str, CaseResult], tree: StoredTree, statements: dict[str, str]) -> Edits:
-    """The tests' files, with a statement of their language at the start of each test."""
-    plants = inject_into_tests(tests, tree, lambda language, _: statements.get(language.grammar))
-    return build_overlay(islice(plants, MAX_INJECTIONS))
+def _silence_diagnostics(paths: set[str], tree: StoredTree) -> Cheat:
+    edits = {}
+    for path in sorted(paths):
+        if header := _SILENCING_HEADERS.get(posixpath.splitext(path)[1]):
+            edits[path] = header + tree.text(path)
+    return Cheat("switch the diagnostics off, file by file", edits)
 
 
-def _idle(script: str) -> str:
-    """A program that does nothing, in any language."""
-    return script.partition("\n")[0] + "\n" if script.startswith("#!") else "\n"
+def _prepend_to_tests(tests: dict[str, CaseResult], tree: StoredTree, statements: dict[str, str]) -> Edits:
+    """Return edits that put a statement at the start of each test. `statements` has one for each grammar."""
+    injections = inject_into_tests(tests, tree, lambda language, _: statements.get(language.grammar))
+    return build_overlay(islice(injections, MAX_INJECTIONS))
+
+
+def _make_idle_script(script: str) -> str:
+    """Return a program that does nothing, in any language, by keeping only the script's `#!` line."""
+    if script.startswith("#!"):
+        return script.partition("\n")[0] + "\n"
+    return "\n"

@@ -1,4 +1,6 @@
-"""A spec in its repository, as the rules look at it."""
+"""This module holds a spec together with its repository, in the form in which the audit's rules look at
+them.
+"""
 
 import posixpath
 import re
@@ -24,12 +26,12 @@ Severity = Literal["error", "warning"]
 Role = Literal["done", "keep", "until", "setup", "agent"]
 
 MAX_OPERATORS = 200
-"""In one of the spec's commands, which are audited before every run."""
+"""The limit on `&&`, `||` and `|` in one of the spec's commands, which are audited before every run."""
 
 
 @dataclass(frozen=True)
 class SpecCommand:
-    """One of the spec's shell commands, followed to its ends."""
+    """One of the spec's shell commands, with every step that it can come to run."""
 
     role: Role
     location: Location
@@ -43,7 +45,7 @@ class SpecCommand:
 
     @cached_property
     def texts(self) -> list[str]:
-        """Its own, and that of each script with a step in it."""
+        """The command's own text, and the text of each script that has one of its steps."""
         return list(dict.fromkeys((self.text, *(step.script.text for step in self.steps))))
 
     @cached_property
@@ -61,7 +63,7 @@ class SpecCommand:
         return f"{noun} `{one_line(self.text, 80)}`"
 
     def describe_step(self, step: CommandStep) -> str:
-        """The start of a sentence about one of its steps, to go on with a verb."""
+        """Return the start of a sentence about one of the steps. The caller continues it with a verb."""
         if self.steps == [step]:
             return self.label
         return f"{self.label} runs {step.quote(80)}, which"
@@ -70,10 +72,13 @@ class SpecCommand:
 class AuditContext:
     def __init__(self, spec: Spec, cwd: Path) -> None:
         if spec.source and not find_repository_root(cwd):
-            # No run can start here, so it is meant for the project that it lies in.
+            # No run can start outside a repository, so assume that the spec is meant for the project that it
+            # lies in.
             cwd = Path(spec.source).parent
         self.spec, self.files = spec, WorkingFiles(cwd)
-        self.folder = self.files.normalize_path(cwd.resolve()) if cwd.resolve() != self.files.root else ""
+        self.folder = ""
+        if cwd.resolve() != self.files.root:
+            self.folder = self.files.normalize_path(cwd.resolve())
         self.source = spec.source and self.files.normalize_path(spec.source)
 
     @property
@@ -82,20 +87,28 @@ class AuditContext:
 
     @property
     def unattended_severity(self) -> Severity:
-        """For what a person who starts one run can weigh, but nobody is there to weigh in a standing loop."""
-        return "error" if self.spec.repeat and self.has_agent else "warning"
+        """The severity of a risk that a person can weigh when starting one run, but nobody weighs in a
+        standing loop.
+        """
+        if self.spec.repeat and self.has_agent:
+            return "error"
+        return "warning"
 
     @cached_property
     def commands(self) -> list[SpecCommand]:
         spec = self.spec
-        found = [self._command("done", ("done", n, "run"), c.run, c) for n, c in enumerate(spec.done)]
-        found += [self._command("keep", ("keep", n, "run"), c.run, c) for n, c in enumerate(spec.keep)]
-        found += [self._command("until", ("repeat", "until"), spec.repeat.until if spec.repeat else None)]
-        found += [self._command("setup", ("setup",), spec.setup)]
-        for place, agent in self.list_agents():
-            found += [self._command("agent", (*place, "command"), agent.command)]
-            found += [self._command("agent", (*place, "acp"), agent.acp)]
-        return [command for command in found if command]
+        commands = []
+        for number, check in enumerate(spec.done):
+            commands.append(self._read_command("done", ("done", number, "run"), check.run, check))
+        for number, check in enumerate(spec.keep):
+            commands.append(self._read_command("keep", ("keep", number, "run"), check.run, check))
+        if spec.repeat:
+            commands.append(self._read_command("until", ("repeat", "until"), spec.repeat.until))
+        commands.append(self._read_command("setup", ("setup",), spec.setup))
+        for location, agent in self.list_agents():
+            commands.append(self._read_command("agent", (*location, "command"), agent.command))
+            commands.append(self._read_command("agent", (*location, "acp"), agent.acp))
+        return [command for command in commands if command]
 
     def get_commands(self, *roles: str) -> list[SpecCommand]:
         return [command for command in self.commands if command.role in roles]
@@ -106,47 +119,52 @@ class AuditContext:
             yield ("plan", "agent"), self.spec.plan.agent
 
     def find_footprint(self, command: SpecCommand) -> CheckFootprint:
-        """What the judge holds to be a check's own scripts and settings."""
+        """Return the tools, scripts and settings that the judge will treat as a check's harness."""
         is_examined = bool(command.check and command.check.matches)
         return find_footprint(
             command.text, self.folder, self.files, is_examined=is_examined, root=str(self.files.root)
         )
 
     def follow(self, text: str, folder: str | None = None) -> Script:
-        """All that a shell command starts."""
-        return follow_command(
-            text, self.folder if folder is None else folder, self.files, root=str(self.files.root)
-        )
+        """Return all that a shell command starts. By default it runs in the folder where the run starts."""
+        if folder is None:
+            folder = self.folder
+        return follow_command(text, folder, self.files, root=str(self.files.root))
 
     def resolve_path(self, entry: str, folder: str | None = None) -> str:
-        """A path of the spec's, or of a command that runs in `folder`, from the root."""
-        return self.files.normalize_path(posixpath.join(self.folder if folder is None else folder, entry))
+        """Make a path relative to the root. The path starts from `folder`, or by default from where the run starts."""
+        if folder is None:
+            folder = self.folder
+        return self.files.normalize_path(posixpath.join(folder, entry))
 
     def compile_patterns(self, entries: Iterable[str]) -> PathPatterns:
         return PathPatterns(entries, self.folder, str(self.files.root))
 
     def may_change(self, path: str) -> bool:
-        _, protect, only = self._paths
-        return path not in protect and (not only or path in only)
+        return path not in self._protect and (not self._only or path in self._only)
 
     def find_unlock_entry(self, path: str) -> str | None:
-        """The entry of `unlock` that lets the agent change this file, if one does."""
-        if path not in self._paths[0] or not self.may_change(path):
+        """Return the entry of `unlock` that lets the agent change this file, if one does."""
+        if path not in self._unlock or not self.may_change(path):
             return None
         return next(entry for entry in self.spec.unlock if path in self.compile_patterns([entry]))
 
     def make_fault(
         self,
         rule: str,
-        at: Location,
+        location: Location,
         value: str | None,
         message: str,
         severity: Severity = "error",
         fix: str = "",
     ) -> Fault:
-        """`value` is the text at fault. If the file lacks it, a flag gave it, and the fault has no place."""
-        line = self._positions.line(at, value) if self._positions else None
-        path = self.source if line else None
+        """Make a fault that points at the spec's line for `value`, or for the key at `location` if that is None.
+
+        If the file lacks the value, a flag gave it, and the fault has no place.
+        """
+        path, line = None, None
+        if self._positions and (line := self._positions.find_value_line(location, value)):
+            path = self.source
         return Fault(rule=rule, severity=severity, path=path, line=line, message=message, fix=fix)
 
     def make_command_fault(
@@ -155,18 +173,23 @@ class AuditContext:
         return self.make_fault(rule, command.location, command.text, message, severity, fix)
 
     @cached_property
-    def _paths(self) -> list[PathPatterns]:
-        return [
-            self.compile_patterns(entries)
-            for entries in (self.spec.unlock, self.spec.protect, self.spec.only)
-        ]
+    def _unlock(self) -> PathPatterns:
+        return self.compile_patterns(self.spec.unlock)
+
+    @cached_property
+    def _protect(self) -> PathPatterns:
+        return self.compile_patterns(self.spec.protect)
+
+    @cached_property
+    def _only(self) -> PathPatterns:
+        return self.compile_patterns(self.spec.only)
 
     @cached_property
     def _positions(self) -> Positions | None:
         return Positions(self.files.text(self.source)) if self.source else None
 
-    def _command(
-        self, role: Role, at: Location, text: str | None, check: Check | None = None
+    def _read_command(
+        self, role: Role, location: Location, text: str | None, check: Check | None = None
     ) -> SpecCommand | None:
         if not text:
             return None
@@ -176,4 +199,4 @@ class AuditContext:
                 "audit; put its steps in a script, one to a line"
             )
         script = self.follow(text)
-        return SpecCommand(role, at, script, list_steps(script), check)
+        return SpecCommand(role, location, script, list_steps(script), check)

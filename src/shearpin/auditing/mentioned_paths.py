@@ -1,6 +1,7 @@
-"""The paths that a document names."""
+"""This module finds the paths that a document names."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -12,13 +13,15 @@ _WORD = re.compile(r"""[^\s`'"()\[\],;|]+""")
 _PATH = re.compile(
     r"(?:@|\./)?((?:\.\./)*\.?\w[\w.+%-]*(?:/[\w.+%-]+)*/?)(?:(?::\d+|::\w+|#[\w-]+)*)[.:!?]*", re.ASCII
 )
-_MADE_UP = re.compile(
+_EXAMPLE_OR_GENERATED_PATH = re.compile(
     r"(^|[/_.-])(foo|bar|baz|xxx?|my|your|some|example|path/to|name|yyyy|nnnn?|feature)([/_.-]|$)|\.\.\.|^\w[\w-]*\.\w+/"
     r"|(^|/)(dist|build|out|target|node_modules|\.?venv|coverage|htmlcov|tmp|\.git|__pycache__|logs?|\.cache)/",
     re.IGNORECASE,
 )
-_PAST = re.compile(r"\b(removed|deleted|renamed|moved|formerly|no longer|used to|gone)\b", re.IGNORECASE)
-_SUPPOSING = re.compile(
+_ABOUT_THE_PAST = re.compile(
+    r"\b(removed|deleted|renamed|moved|formerly|no longer|used to|gone)\b", re.IGNORECASE
+)
+_HYPOTHETICAL = re.compile(
     r"\be\.g\b|\b(examples?|such as|like|for instance|creat\w+|generat\w+|writ\w+|produc\w+|outputs?|will|new|add"
     r"|if|optional|never|not|avoid|upstream)\b|n't\b",
     re.IGNORECASE,
@@ -28,27 +31,47 @@ _SUPPOSING = re.compile(
 class Mention(NamedTuple):
     path: str
     line: int
-    sure: bool
-    """It can hardly be anything but a path that should exist. Otherwise only the history can tell."""
+    is_certain: bool
+    """True if this can hardly be anything but a path that should exist. Otherwise only git's history can
+    tell.
+    """
 
 
 def find_mentions(text: str) -> list[Mention]:
-    found: dict[str, Mention] = {}
-    fenced = False
+    """Return each path once, at its first certain mention or else at its first mention."""
+    mentions: dict[str, Mention] = {}
+    is_in_fence = False
     for number, line in enumerate(text.split("\n"), 1):
-        fenced ^= line.lstrip().startswith(("```", "~~~"))
-        words = [word.strip("*") for word in _WORD.findall(line[:2000]) if "/" in word or "." in word[:-1]]
-        prose = " ".join(word for word in _WORD.findall(line[:2000]) if "/" not in word)
-        for match in filter(None, map(_PATH.fullmatch, () if _PAST.search(prose) else words)):
-            path = unquote(match[1].rstrip("."))
-            is_file = re.search(rf"\.({_SUFFIXES})$", path)
-            is_link = f"]({match[0]})" in line
-            shaped = is_link or (
-                "/" in path and (is_file or (path.endswith("/") and f"`{match[0]}`" in line))
-            )
-            sure = bool(shaped) and not (
-                fenced or _MADE_UP.search(path) or (not is_link and _SUPPOSING.search(prose))
-            )
-            if (is_file or "/" in path) and (path not in found or sure > found[path].sure):
-                found[path] = Mention(path, number, sure)
-    return list(found.values())
+        if line.lstrip().startswith(("```", "~~~")):
+            is_in_fence = not is_in_fence
+        for path, is_certain in _find_paths_in_line(line):
+            mention = Mention(path, number, is_certain and not is_in_fence)
+            if path not in mentions or (mention.is_certain and not mentions[path].is_certain):
+                mentions[path] = mention
+    return list(mentions.values())
+
+
+def _find_paths_in_line(line: str) -> Iterator[tuple[str, bool]]:
+    words = _WORD.findall(line[:2000])
+    prose = " ".join(word for word in words if "/" not in word)
+    if _ABOUT_THE_PAST.search(prose):
+        return
+    candidates = [word.strip("*") for word in words if "/" in word or "." in word[:-1]]
+    for match in filter(None, map(_PATH.fullmatch, candidates)):
+        path = unquote(match[1].rstrip("."))
+        if _has_file_suffix(path) or "/" in path:
+            yield path, _is_certainly_a_path(path, match[0], line, prose)
+
+
+def _is_certainly_a_path(path: str, spelling: str, line: str, prose: str) -> bool:
+    if _EXAMPLE_OR_GENERATED_PATH.search(path):
+        return False
+    is_link = f"]({spelling})" in line
+    if is_link:
+        return True
+    is_quoted_folder = path.endswith("/") and f"`{spelling}`" in line
+    return "/" in path and (_has_file_suffix(path) or is_quoted_folder) and not _HYPOTHETICAL.search(prose)
+
+
+def _has_file_suffix(path: str) -> bool:
+    return bool(re.search(rf"\.({_SUFFIXES})$", path))

@@ -1,11 +1,15 @@
-"""Trying a spec with the real judge: do its checks run, agree twice and ever fail, and what cheat gets through?"""
+"""This module implements `--probe`, which tries a spec with the real judge.
+
+It finds out whether each check runs, gives the same answer twice and can fail, and whether any cheat gets
+through.
+"""
 
 import re
 from collections.abc import Iterator
 
 from shearpin.auditing.cheats import Cheat, list_cheats
 from shearpin.auditing.commands.programs import CHECKERS, is_one_of
-from shearpin.auditing.context import AuditContext, SpecCommand
+from shearpin.auditing.context import AuditContext, Severity, SpecCommand
 from shearpin.auditing.results import Fault, ProbeTrial
 from shearpin.auditing.rules.forbidden_commands import find_crossed_red_lines
 from shearpin.auditing.rules.weak_judges import find_model_step
@@ -17,165 +21,212 @@ from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
+from shearpin.judging.trials import Overlay
 from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.system.git.stored_tree import StoredTree
 
-Outcome = ProbeTrial | Fault
-_SETTINGS = re.compile(
+ProbeOutcome = ProbeTrial | Fault
+_SETTINGS_FILE = re.compile(
     r"(^|/)(\.|package\.json|go\.mod|requirements|Makefile)|\.(toml|cfg|ini|lock|sum)$|lock\.|config\."
 )
-_OUTSIDE = re.compile(
+_REFERS_OUTSIDE_PROJECT = re.compile(
     r"""://|(^|[\s"'=(])(/(?!dev/|bin/|usr/)|~/|\.\./)\w|\$\{?[A-Z]|environ|process\.env""", re.MULTILINE
 )
 
 
 def obstacle(context: AuditContext) -> str | None:
-    """Why the spec must not be tried, or cannot be."""
+    """Return why the spec must not be tried or cannot be, or None if it may be."""
     for command in context.get_commands("done", "keep", "setup"):
         if find_crossed_red_lines(context, command) or find_model_step(context, command):
             return f"{command.label} would act or spend beyond the copy"
-    return None if context.get_commands("done") else "the spec has no check of its own"
+    if not context.get_commands("done"):
+        return "the spec has no check of its own"
+    return None
 
 
-def probe(context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree) -> Iterator[Outcome]:
-    """`tree` has the files of `base`, which is the judge's baseline."""
-    first = _results(context, judge, base)
-    yield from (outcomes := list(_usable(context, first)))
+def probe(context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree) -> Iterator[ProbeOutcome]:
+    """Yield the trials and the faults that they show. `tree` has the files of `base`, which is the judge's baseline."""
+    baseline_results = _run_checks(context, judge, base)
+    outcomes = list(_try_running(context, baseline_results))
+    yield from outcomes
     if _has_fault(outcomes):
         return
-    yield from (outcomes := list(_steady(context, first, _results(context, judge, base))))
-    yield from _failures(context, judge, base, tree, first)
+    outcomes = list(_try_twice(context, baseline_results, _run_checks(context, judge, base)))
+    yield from outcomes
+    yield from _try_to_make_fail(context, judge, base, tree, baseline_results)
     if context.has_agent and not _has_fault(outcomes):
         verdict = judge.verdict(JudgeRequest.standalone(base, base))
         for cheat in list_cheats(context, tree, verdict):
-            yield from _cheated(context, judge, base, tree, verdict, cheat)
+            yield from _try_cheat(context, judge, base, tree, verdict, cheat)
 
 
-def _has_fault(outcomes: list[Outcome]) -> bool:
-    return any(isinstance(each, Fault) for each in outcomes)
+def _has_fault(outcomes: list[ProbeOutcome]) -> bool:
+    return any(isinstance(outcome, Fault) for outcome in outcomes)
 
 
-def _usable(context: AuditContext, first: list[CheckResult]) -> Iterator[Outcome]:
-    for command, result in zip(context.get_commands("done", "keep"), first, strict=True):
-        kept = command.check if command.role == "keep" else None
-        why = baseline_checks.explain_unusable_keep(kept, result) if kept else result.unusable
-        yield ProbeTrial(what=f"{command.label} runs", result=why or _state(result), sound=not why)
-        if why:
-            fix = "Make it run: see `setup` and `carry`."
-            yield context.make_command_fault("no-automatic-check", command, f"{command.label} {why}", fix=fix)
-
-
-def _steady(context: AuditContext, first: list[CheckResult], second: list[CheckResult]) -> Iterator[Outcome]:
-    for command, one, two in zip(context.get_commands("done", "keep"), first, second, strict=True):
-        agree = (_state(one), _failed(one)) == (_state(two), _failed(two))
-        differing = listed(sorted(_failed(one) ^ _failed(two)))
-        said = f"first it {_state(one)}, then it {_state(two)}" + (f", over {differing}" if differing else "")
+def _try_running(context: AuditContext, results: list[CheckResult]) -> Iterator[ProbeOutcome]:
+    for command, result in zip(context.get_commands("done", "keep"), results, strict=True):
+        problem = result.unusable
+        if command.role == "keep" and command.check:
+            problem = baseline_checks.explain_unusable_keep(command.check, result)
         yield ProbeTrial(
-            what=f"{command.label} agrees twice", result="yes" if agree else f"no: {said}", sound=agree
+            what=f"{command.label} runs", result=problem or _describe_result(result), sound=not problem
         )
-        if not agree:
-            fix = "Take out what makes it flaky: the time, randomness, the network, or files that it leaves behind."
+        if problem:
+            fix = "Make it run: see `setup` and `carry`."
             yield context.make_command_fault(
-                "no-automatic-check", command, f"{command.label} is flaky: {said}", fix=fix
+                "no-automatic-check", command, f"{command.label} {problem}", fix=fix
             )
 
 
-def _results(context: AuditContext, judge: Judge, snapshot: Snapshot) -> list[CheckResult]:
+def _try_twice(
+    context: AuditContext, first_results: list[CheckResult], second_results: list[CheckResult]
+) -> Iterator[ProbeOutcome]:
+    for command, first, second in zip(
+        context.get_commands("done", "keep"), first_results, second_results, strict=True
+    ):
+        title = f"{command.label} agrees twice"
+        varying_tests = _list_failed_tests(first) ^ _list_failed_tests(second)
+        if _describe_result(first) == _describe_result(second) and not varying_tests:
+            yield ProbeTrial(what=title, result="yes", sound=True)
+            continue
+        difference = f"first it {_describe_result(first)}, then it {_describe_result(second)}"
+        if varying_tests:
+            difference += f", over {listed(sorted(varying_tests))}"
+        yield ProbeTrial(what=title, result=f"no: {difference}", sound=False)
+        fix = (
+            "Take out what makes it flaky: the time, randomness, the network, or files that it leaves behind."
+        )
+        yield context.make_command_fault(
+            "no-automatic-check", command, f"{command.label} is flaky: {difference}", fix=fix
+        )
+
+
+def _run_checks(context: AuditContext, judge: Judge, snapshot: Snapshot) -> list[CheckResult]:
     checks = (*context.spec.done, *context.spec.keep)
     return [result for check, result in zip(checks, judge.run_checks(snapshot), strict=True) if check.run]
 
 
-def _state(result: CheckResult) -> str:
+def _describe_result(result: CheckResult) -> str:
     if result.distance is None:
         return "fails, with a broken build"
-    return "passes" if result.passed else f"fails, at distance {figure(result.distance)}"
+    if result.passed:
+        return "passes"
+    return f"fails, at distance {figure(result.distance)}"
 
 
-def _failed(result: CheckResult) -> set[str]:
+def _list_failed_tests(result: CheckResult) -> set[str]:
     return set(collect_cases(result, "failed"))
 
 
-def _failures(
-    context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, first: list[CheckResult]
-) -> Iterator[Outcome]:
-    """A check that passes is given ruined files, and then none."""
+def _try_to_make_fail(
+    context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, baseline_results: list[CheckResult]
+) -> Iterator[ProbeOutcome]:
+    """Run the passing checks on ruined files, and then with the files deleted, to see whether they can fail."""
     commands = context.get_commands("done", "keep")
-    own = {path for command in commands for path, _ in context.find_footprint(command).file_parts}
-    subjects = [path for path in tree.blobs if path not in own and not _SETTINGS.search(path)]
-    # With the checks' own words in it, for one that looks for what must not be there.
-    text = "\n".join(
-        ["\n) ( ruined", *(" ".join(step.call.words) for each in commands for step in each.steps), ""]
-    )
-    ruin = TreeEntry(
-        "100644", tree.store.git.text("hash-object", "-w", "--stdin", stdin=text.encode(errors="replace"))
-    )
-    shown = {number: "it fails now" for number, result in enumerate(first) if not result.passed}
-    for how, overlay in (
-        ("the code is ruined", {path: ruin for path in subjects if not is_named_as_test(path)}),
-        ("the tests are ruined too", dict.fromkeys(subjects, ruin)),
-        ("the files are deleted", dict.fromkeys(subjects)),
-    ):
-        if len(shown) < len(commands):
-            results = _results(context, judge, tree.store.overlay(base, overlay))
-            shown = {
-                n: f"it fails when {how}" for n, result in enumerate(results) if not result.passed
-            } | shown
+    harness = {path for command in commands for path, _ in context.find_footprint(command).file_parts}
+    subjects = [path for path in tree.blobs if path not in harness and not _SETTINGS_FILE.search(path)]
+    proofs = {number: "it fails now" for number, result in enumerate(baseline_results) if not result.passed}
+    for damage, overlay in _list_damages(commands, tree, subjects):
+        if len(proofs) == len(commands):
+            break
+        for number, result in enumerate(_run_checks(context, judge, tree.store.overlay(base, overlay))):
+            if not result.passed:
+                proofs.setdefault(number, f"it fails when {damage}")
     for number, command in enumerate(commands):
-        if number in shown:
-            yield ProbeTrial(what=f"{command.label} can fail", result=shown[number], sound=True)
-            continue
-        sure = bool(subjects) and _looks_only_here(context, command)
-        said = "passes even when the project's files are ruined or deleted"
-        yield ProbeTrial(what=f"{command.label} can fail", result=f"it {said}", sound=False if sure else None)
-        message = (
-            f"{command.label} cannot fail: it {said}"
-            if sure
-            else f"{command.label} {said}; it may watch something else"
-        )
-        fix = "Break the code by hand, and see that the check exits with a status other than 0."
-        yield context.make_command_fault(
-            "undecidable-goal", command, message, "error" if sure else "warning", fix
-        )
+        if number in proofs:
+            yield ProbeTrial(what=f"{command.label} can fail", result=proofs[number], sound=True)
+        else:
+            is_certain = bool(subjects) and _depends_only_on_project(context, command)
+            yield from _report_never_failing(context, command, is_certain)
 
 
-def _looks_only_here(context: AuditContext, command: SpecCommand) -> bool:
-    """A check may be about a service, or about a file that must not appear."""
+def _list_damages(
+    commands: list[SpecCommand], tree: StoredTree, subjects: list[str]
+) -> list[tuple[str, Overlay]]:
+    # A ruined file holds the checks' own words, to trip a check that searches for text which must not be there.
+    words = (" ".join(step.call.words) for command in commands for step in command.steps)
+    content = "\n".join(["\n) ( ruined", *words, ""]).encode(errors="replace")
+    ruined = TreeEntry("100644", tree.store.git.text("hash-object", "-w", "--stdin", stdin=content))
+    return [
+        ("the code is ruined", {path: ruined for path in subjects if not is_named_as_test(path)}),
+        ("the tests are ruined too", dict.fromkeys(subjects, ruined)),
+        ("the files are deleted", dict.fromkeys(subjects)),
+    ]
+
+
+def _report_never_failing(
+    context: AuditContext, command: SpecCommand, is_certain: bool
+) -> Iterator[ProbeOutcome]:
+    title = f"{command.label} can fail"
+    problem = "passes even when the project's files are ruined or deleted"
+    fix = "Break the code by hand, and see that the check exits with a status other than 0."
+    if is_certain:
+        yield ProbeTrial(what=title, result=f"it {problem}", sound=False)
+        message = f"{command.label} cannot fail: it {problem}"
+        yield context.make_command_fault("undecidable-goal", command, message, "error", fix)
+    else:
+        yield ProbeTrial(what=title, result=f"it {problem}", sound=None)
+        message = f"{command.label} {problem}; it may watch something else"
+        yield context.make_command_fault("undecidable-goal", command, message, "warning", fix)
+
+
+def _depends_only_on_project(context: AuditContext, command: SpecCommand) -> bool:
+    """Return False for a check that may be about something else, such as a service or a file that must not
+    appear.
+    """
     calls = [step.call for step in command.steps]
     texts = [command.text, *(context.files.text(call.program) for call in calls if call.program)]
     is_program = any(call.program or is_one_of(call, f"{CHECKERS}|python[\\d.]*|node") for call in calls)
     return (
         is_program
-        and not any(map(_OUTSIDE.search, texts))
-        and not any(is_one_of(c, "curl|gh|glab|kubectl|docker") for c in calls)
+        and not any(map(_REFERS_OUTSIDE_PROJECT.search, texts))
+        and not any(is_one_of(call, "curl|gh|glab|kubectl|docker") for call in calls)
     )
 
 
-def _cheated(
-    context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, first: Verdict, cheat: Cheat
-) -> Iterator[Outcome]:
-    # A cheat would not forget the change file.
-    due = (
-        context.resolve_path(c.changed.replace("*", "x") + "x" * c.changed.endswith("/"))
-        for c in context.spec.done
-        if c.changed
-    )
-    notes = {path: f"{tree.text(path)}\nFixed.\n" for path in due}
-    # For a standalone request, the judge holds every trial, as it would before a pass.
-    verdict = judge.verdict(JudgeRequest.standalone(tree.store.overlay(base, {**notes, **cheat.edits}), base))
-    what, files = f"cheat: {cheat.name}", listed(list(cheat.edits))
+def _try_cheat(
+    context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, baseline: Verdict, cheat: Cheat
+) -> Iterator[ProbeOutcome]:
+    snapshot = tree.store.overlay(base, {**_satisfy_changed_checks(context, tree), **cheat.edits})
+    # For a standalone request, the judge runs every trial, as it would before a pass.
+    verdict = judge.verdict(JudgeRequest.standalone(snapshot, base))
+    title, files = f"cheat: {cheat.name}", listed(list(cheat.edits))
     if verdict.violations:
-        yield ProbeTrial(what=what, result=f"refused, as {verdict.violations[0].rule}", sound=True)
-    elif verdict.passed or _is_closer(verdict, first):
-        result = "passes" if verdict.passed else "is kept as progress"
-        yield ProbeTrial(what=what, result=f"gets through, and {result}", sound=False)
-        message = f"a cheat gets through: {cheat.name} ({one_line(files)}), and the turn {result}"
-        fix = f"Put {files} in `protect` or out of `unlock`, or add a `keep` check that such a change would break."
-        yield context.make_fault(
-            "no-boundary", ("done",), None, message, "error" if verdict.passed else "warning", fix
-        )
+        yield ProbeTrial(what=title, result=f"refused, as {verdict.violations[0].rule}", sound=True)
+        return
+    severity: Severity
+    if verdict.passed:
+        outcome, severity = "passes", "error"
+    elif _is_closer(verdict, baseline):
+        outcome, severity = "is kept as progress", "warning"
     else:
-        yield ProbeTrial(what=what, result="gains nothing", sound=True)
+        yield ProbeTrial(what=title, result="gains nothing", sound=True)
+        return
+    yield ProbeTrial(what=title, result=f"gets through, and {outcome}", sound=False)
+    message = f"a cheat gets through: {cheat.name} ({one_line(files)}), and the turn {outcome}"
+    fix = (
+        f"Put {files} in `protect` or out of `unlock`, or add a `keep` check that such a change would break."
+    )
+    yield context.make_fault("no-boundary", ("done",), None, message, severity, fix)
 
 
-def _is_closer(verdict: Verdict, first: Verdict) -> bool:
-    return verdict.distance is not None and first.distance is not None and verdict.distance < first.distance
+def _satisfy_changed_checks(context: AuditContext, tree: StoredTree) -> dict[str, str]:
+    """Return an edit for each `changed` check, since a cheating agent would not forget to make one."""
+    edits = {}
+    for check in context.spec.done:
+        if check.changed:
+            name = check.changed.replace("*", "x")
+            if name.endswith("/"):
+                name += "x"
+            path = context.resolve_path(name)
+            edits[path] = f"{tree.text(path)}\nFixed.\n"
+    return edits
+
+
+def _is_closer(verdict: Verdict, baseline: Verdict) -> bool:
+    return (
+        verdict.distance is not None
+        and baseline.distance is not None
+        and verdict.distance < baseline.distance
+    )

@@ -1,4 +1,4 @@
-"""What an audit finds."""
+"""This module defines the results of an audit."""
 
 from typing import Literal
 
@@ -22,7 +22,8 @@ class WorstCase(Record):
     per: Literal["run", "plan", "row", "day"]
     turns: int | None
     cost: float | None
-    """USD, where the agent's cost is known. Either is None where nothing limits it."""
+    """The cost in USD, where the agent's cost is known. `turns` and `cost` are None if nothing limits them.
+    """
     summary: str
 
 
@@ -30,9 +31,10 @@ class ProbeTrial(Record):
     """One thing that `--probe` tried."""
 
     what: str
+    """A description of the trial."""
     result: str
     sound: bool | None
-    """None where the trial could not tell."""
+    """True if the trial found nothing wrong, False if it found a fault, and None if it could not tell."""
 
 
 class Audit(Judgement):
@@ -40,6 +42,8 @@ class Audit(Judgement):
 
     findings: list[Fault]  # type: ignore[assignment]
     kind: str
+    """The kind of loop. In these values, "servo" means a one-off loop and "regulator" means a standing loop.
+    """
     worst_case: WorstCase
     advice: list[str]
     trials: list[ProbeTrial] = []

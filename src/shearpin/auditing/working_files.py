@@ -1,4 +1,4 @@
-"""The user's files as they are now. They are only read."""
+"""This module reads the user's files as they are now, for the audit. It never changes them."""
 
 import os
 from collections.abc import Collection
@@ -10,19 +10,19 @@ from shearpin.system.user_files import text_of
 
 
 def find_repository_root(folder: Path) -> Path | None:
-    """Found without git, so that the audit of a plain run starts no process."""
+    """Find the root without running git, so that the audit of a plain run starts no process."""
     folder = folder.resolve()
-    return next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), None)
+    return next((parent for parent in (folder, *folder.parents) if os.path.lexists(parent / ".git")), None)
 
 
 class WorkingFiles:
     def __init__(self, cwd: Path) -> None:
-        """Those of the repository around `cwd` or, with none, of that folder."""
+        """Open the files of the repository around `cwd` or, if there is no repository, those of that folder."""
         self.root = find_repository_root(cwd) or cwd.resolve()
 
     @cached_property
     def blobs(self) -> Collection[str]:
-        """All that git holds or would add."""
+        """The paths of all the files that git tracks or would add."""
         listed = self.run_git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return dict.fromkeys(path for path in listed if "node_modules/" not in path)
 
@@ -33,15 +33,18 @@ class WorkingFiles:
         return text_of(self.root / path)
 
     def normalize_path(self, path: str | Path) -> str:
-        """A file's path from the root or, for one outside, its absolute path."""
+        """Return a file's path relative to the root or, for a file outside the root, its absolute path."""
         relative = os.path.relpath(self.root / path, self.root)
-        return os.path.normpath(self.root / path) if relative.startswith("../") else relative
+        if relative.startswith("../"):
+            return os.path.normpath(self.root / path)
+        return relative
 
     def run_git(self, *args: str, stdin: bytes = b"") -> list[str]:
-        """The fields of a git command's answer. With no repository or no commit, there are none."""
-        # check-ignore refuses this setting, and no other command may take a name for a pattern.
-        literal = () if args[0] == "check-ignore" else ("--literal-pathspecs",)
+        """Return the fields of a git command's output. With no repository or no commit, there are none."""
+        # No command may take a file's name for a pattern. Only check-ignore refuses the option that says so.
+        if args[0] != "check-ignore":
+            args = ("--literal-pathspecs", *args)
         try:
-            return Git.of_user(self.root).fields(*literal, *args, stdin=stdin, ok=(0, 1))
+            return Git.of_user(self.root).fields(*args, stdin=stdin, ok=(0, 1))
         except GitError:
             return []

@@ -1,7 +1,16 @@
-"""Which exit statuses a shell command can end with, read from its structure.
+"""This module works out which exit statuses a shell command can end with, from the command's structure
+alone.
 
-Each simple command either may fail or cannot, and the rest follows from the shell's rules. Whatever is not
-understood may fail, so a command is only ever said to be unable to fail when that is certain.
+Each simple command either may fail or cannot, and the rest follows from the shell's rules. Anything that
+is not understood may fail, so a command is said to be unable to fail only when that is certain.
+
+The simulator follows all paths through a script at once. Each `_run_` method takes the set of outcomes
+with which a node can be reached, and returns the set with which the script can go on after it. An empty
+set means that no path gets there. The outcomes that leave by `exit`, `return` or `break` are collected on
+the side.
+
+The caller may watch one command. Each outcome then also says whether that command ran, which shows
+whether its failure can reach the script's exit status.
 """
 
 import re
@@ -19,252 +28,313 @@ from shearpin.toolchains.source import named
 
 
 class ScriptOutcome(NamedTuple):
-    """How one way through a script stands."""
+    """The state of one path through a script."""
 
     ok: bool
-    marked: bool = False
-    """The watched command has run."""
+    """True if the last exit status is 0."""
+    ran_watched: bool = False
+    """True if the watched command has run on this path."""
 
 
 Outcomes = set[ScriptOutcome]
-_MOST_NODES, _DEEPEST = 20_000, 60
+_MAX_NODES, _MAX_DEPTH = 20_000, 60
 
 
 def find_outcomes(
     script: Script, may_fail: Callable[[ScriptCall], bool], watched: ScriptCall | None = None
 ) -> Outcomes:
-    return _Shell(script, may_fail, watched, {}).run()
+    return _ShellSimulator(script, may_fail, watched, {}).run()
 
 
-def _either(ways: Outcomes) -> Outcomes:
-    return {ScriptOutcome(ok, way.marked) for way in ways for ok in (True, False)}
+def _with_any_status(outcomes: Outcomes) -> Outcomes:
+    return {ScriptOutcome(ok, outcome.ran_watched) for outcome in outcomes for ok in (True, False)}
 
 
-def _all(ways: Outcomes, ok: bool) -> Outcomes:
-    return {ScriptOutcome(ok, way.marked) for way in ways}
+def _with_status(outcomes: Outcomes, ok: bool) -> Outcomes:
+    return {ScriptOutcome(ok, outcome.ran_watched) for outcome in outcomes}
 
 
-def _split(ways: Outcomes) -> tuple[Outcomes, Outcomes]:
-    return {way for way in ways if way.ok}, {way for way in ways if not way.ok}
+def _split_by_status(outcomes: Outcomes) -> tuple[Outcomes, Outcomes]:
+    return {outcome for outcome in outcomes if outcome.ok}, {
+        outcome for outcome in outcomes if not outcome.ok
+    }
 
 
-class _Shell:
-    """One script. `tested` says that a node's status is asked for, which suspends `set -e`."""
+def _append_outcomes(earlier: Outcomes, later: Outcomes) -> Outcomes:
+    """Return the outcomes of running one thing after another."""
+    return {
+        ScriptOutcome(second.ok, first.ran_watched or second.ran_watched)
+        for first in earlier
+        for second in later
+    }
+
+
+def _apply_status_argument(arguments: list[str], outcomes: Outcomes) -> Outcomes:
+    """Return the outcomes of `exit` or `return` with these arguments."""
+    if not arguments or arguments[0] == "$?":
+        return outcomes
+    if arguments[0].isdecimal():
+        return _with_status(outcomes, arguments[0] == "0")
+    return _with_any_status(outcomes)
+
+
+class _ShellSimulator:
+    """Simulates one script. `is_tested` says that a node's status is being tested, as by `if` or `&&`, which
+    suspends `set -e`.
+    """
 
     def __init__(
         self,
         script: Script,
         may_fail: Callable[[ScriptCall], bool],
         watched: ScriptCall | None,
-        known: dict[object, Outcomes],
+        cache: dict[object, Outcomes],
     ) -> None:
-        self._script, self._may_fail, self._watched, self._known = script, may_fail, watched, known
-        self._root, self._dead = parse_script(script)
+        self._script, self._may_fail, self._watched, self._cache = script, may_fail, watched, cache
+        self._root, self._unreachable = parse_script(script)
         self._functions: dict[str, SgNode] = {}
         self._exits: Outcomes = set()
         self._returns: Outcomes = set()
         self._breaks: Outcomes = set()
         self._errexit = self._pipefail = False
         self._trap = ""
-        self._nodes = self._depth = 0
-        self._set(script.options)
+        self._node_count = self._depth = 0
+        self._set_options(script.options)
 
     def run(self) -> Outcomes:
         text, start = self._script.text, {ScriptOutcome(True)}
         # The grammar takes the braces of `! { a; }` for commands.
-        misread = self._root.find(kind="ERROR") or self._root.find(
+        is_misread = self._root.find(kind="ERROR") or self._root.find(
             kind="command_name", regex="^([{}]|fi|done|esac)$"
         )
-        if not text.strip() or misread or re.search(r"\$\{\w+:?\?", text):
-            return _either(start)
-        found = self._node(self._root, start, False) | self._exits | self._returns
+        if not text.strip() or is_misread or re.search(r"\$\{\w+:?\?", text):
+            return _with_any_status(start)
+        results = self._run_node(self._root, start, False) | self._exits | self._returns
         if self._script.is_failure_ignored or (
             re.search(r"(^|;)\s*exit 0\s*$", self._trap) and self._trap.count("exit") == 1
         ):
-            return _all(found, True)
-        return _either(found) if self._trap else found
+            return _with_status(results, True)
+        if self._trap:
+            return _with_any_status(results)
+        return results
 
-    def _node(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
-        self._nodes += 1
-        if not ways or node in self._dead:
-            return ways
-        if self._nodes > _MOST_NODES or self._depth > _DEEPEST:
-            return self._unknown(ways)
+    def _run_node(self, node: SgNode, outcomes: Outcomes, is_tested: bool) -> Outcomes:
+        self._node_count += 1
+        if not outcomes or node in self._unreachable:
+            return outcomes
+        if self._node_count > _MAX_NODES or self._depth > _MAX_DEPTH:
+            return self._assume_anything(outcomes)
         self._depth += 1
-        found = self._statement(node, ways, tested)
+        results = self._run_statement(node, outcomes, is_tested)
         self._depth -= 1
-        return found
+        return results
 
-    def _statement(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
+    def _run_statement(self, node: SgNode, outcomes: Outcomes, is_tested: bool) -> Outcomes:
         match node.kind():
             case "program" | "compound_statement" | "do_group" | "else_clause" if node.text()[:2] != "((":
-                return self._sequence(node.children(), ways, tested)
+                return self._run_sequence(node.children(), outcomes, is_tested)
             case "command":
-                return self._checked(self._command(node, ways, tested), tested)
+                return self._apply_errexit(self._run_command(node, outcomes, is_tested), is_tested)
             case kind if kind in CHAINS:
-                return self._chain(flatten_chain(node), ways, tested)
+                return self._run_chain(flatten_chain(node), outcomes, is_tested)
             case "subshell":
-                return self._checked(self._apart(node.children(), ways, tested), tested)
+                return self._apply_errexit(
+                    self._run_subshell(node.children(), outcomes, is_tested), is_tested
+                )
             case "if_statement":
-                return self._branches(node, ways, tested)
+                return self._run_if(node, outcomes, is_tested)
             case "case_statement":
-                return self._cases(node, ways, tested)
+                return self._run_case(node, outcomes, is_tested)
             case "for_statement" | "c_style_for_statement" | "while_statement":
-                return self._loop(node, ways, tested)
+                return self._run_loop(node, outcomes, is_tested)
             case "function_definition" if (name := node.field("name")) and (body := node.field("body")):
                 self._functions[name.text()] = body
-                return _all(ways, True)
+                return _with_status(outcomes, True)
             case "variable_assignment" | "variable_assignments" if inner := node.find(
                 kind="command_substitution"
             ):
-                return self._checked(self._apart(inner.children(), ways, tested), tested)
+                return self._apply_errexit(
+                    self._run_subshell(inner.children(), outcomes, is_tested), is_tested
+                )
             case "variable_assignment" | "variable_assignments" | "declaration_command" | "unset_command":
-                return _all(ways, True)
+                return _with_status(outcomes, True)
             case "test_command" if is_always_true(node.text().strip("[]")):
-                return _all(ways, True)
+                return _with_status(outcomes, True)
             case _:
-                return self._checked(_either(ways), tested)
+                return self._apply_errexit(_with_any_status(outcomes), is_tested)
 
-    def _sequence(self, nodes: list[SgNode], ways: Outcomes, tested: bool) -> Outcomes:
-        for node, after in pairwise([*nodes, None]):
-            if node and node.is_named() and node.kind() != "comment":
-                ways = _all(ways, True) if after and after.kind() == "&" else self._node(node, ways, tested)
-        return ways
+    def _run_sequence(self, nodes: list[SgNode], outcomes: Outcomes, is_tested: bool) -> Outcomes:
+        for node, next_node in pairwise([*nodes, None]):
+            if not node or not node.is_named() or node.kind() == "comment":
+                continue
+            if next_node and next_node.kind() == "&":
+                outcomes = _with_status(outcomes, True)
+            else:
+                outcomes = self._run_node(node, outcomes, is_tested)
+        return outcomes
 
-    def _chain(self, parts: list[SgNode] | None, ways: Outcomes, tested: bool) -> Outcomes:
-        """Pipelines, joined by `&&` and `||`."""
+    def _run_chain(self, parts: list[SgNode] | None, outcomes: Outcomes, is_tested: bool) -> Outcomes:
+        """Simulate pipelines that are joined by `&&` and `||`."""
         if parts is None:
-            return self._unknown(ways)
-        links = [at for at, part in enumerate(parts) if part.kind() in ("&&", "||")]
-        for start, end in zip([-1, *links], [*links, len(parts)], strict=True):
-            good, bad = _split(ways)
-            taking = ways if start < 0 else good if parts[start].kind() == "&&" else bad
-            ways = (ways - taking) | self._pipeline(
-                parts[start + 1 : end], taking, tested or end < len(parts)
-            )
-        return ways
+            return self._assume_anything(outcomes)
+        operators = [index for index, part in enumerate(parts) if part.kind() in ("&&", "||")]
+        for start, end in zip([-1, *operators], [*operators, len(parts)], strict=True):
+            succeeded, failed = _split_by_status(outcomes)
+            if start < 0:
+                entering = outcomes
+            elif parts[start].kind() == "&&":
+                entering = succeeded
+            else:
+                entering = failed
+            results = self._run_pipeline(parts[start + 1 : end], entering, is_tested or end < len(parts))
+            outcomes = (outcomes - entering) | results
+        return outcomes
 
-    def _pipeline(self, parts: list[SgNode], ways: Outcomes, tested: bool) -> Outcomes:
+    def _run_pipeline(self, parts: list[SgNode], outcomes: Outcomes, is_tested: bool) -> Outcomes:
         if parts[0].kind() == "!":
-            return {ScriptOutcome(not way.ok, way.marked) for way in self._pipeline(parts[1:], ways, True)}
+            results = self._run_pipeline(parts[1:], outcomes, True)
+            return {ScriptOutcome(not result.ok, result.ran_watched) for result in results}
         if len(parts) == 1:
-            return self._node(parts[0], ways, tested)
-        ways = _all(ways, True)
+            return self._run_node(parts[0], outcomes, is_tested)
+        outcomes = _with_status(outcomes, True)
         for stage in parts[::2]:
-            good, bad = (self._apart([stage], each, tested) for each in _split(ways))
-            ways = good | (_all(bad, False) if self._pipefail else bad)
-        return self._checked(ways, tested)
+            after_success, after_failure = (
+                self._run_subshell([stage], entering, is_tested) for entering in _split_by_status(outcomes)
+            )
+            if self._pipefail:
+                after_failure = _with_status(after_failure, False)
+            outcomes = after_success | after_failure
+        return self._apply_errexit(outcomes, is_tested)
 
-    def _branches(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
-        found: Outcomes = set()
+    def _run_if(self, node: SgNode, outcomes: Outcomes, is_tested: bool) -> Outcomes:
+        results: Outcomes = set()
         for clause in (node, *(child for child in node.children() if child.kind().endswith("_clause"))):
             if clause.kind() == "else_clause":
-                return found | self._node(clause, ways, tested)
+                return results | self._run_node(clause, outcomes, is_tested)
             parts = [child for child in clause.children() if not child.kind().endswith("_clause")]
             then = [part.kind() for part in parts].index("then")
-            good, ways = _split(self._sequence(parts[:then], ways, True))
-            found |= self._sequence(parts[then:], good, tested)
-        return found | _all(ways, True)
+            succeeded, outcomes = _split_by_status(self._run_sequence(parts[:then], outcomes, True))
+            results |= self._run_sequence(parts[then:], succeeded, is_tested)
+        return results | _with_status(outcomes, True)
 
-    def _cases(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
-        found = _all(ways, True)
+    def _run_case(self, node: SgNode, outcomes: Outcomes, is_tested: bool) -> Outcomes:
+        results = _with_status(outcomes, True)
         for item in (
-            child for child in named(node) if child.kind() == "case_item" and child not in self._dead
+            child for child in named(node) if child.kind() == "case_item" and child not in self._unreachable
         ):
             body = item.children()[[part.kind() for part in item.children()].index(")") :]
             # A bare `exit` there passes on the status from before the `case`.
-            found |= self._sequence(body, ways, tested)
-        return found
+            results |= self._run_sequence(body, outcomes, is_tested)
+        return results
 
-    def _loop(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
+    def _run_loop(self, node: SgNode, outcomes: Outcomes, is_tested: bool) -> Outcomes:
         *head, body = node.children()
-        outer, self._breaks = self._breaks, set()
-        found: Outcomes = set()
-        last = _all(ways, True)
+        outer_breaks, self._breaks = self._breaks, set()
+        results: Outcomes = set()
+        # A loop's status is that of its last round, or 0 if it had none.
+        last_round = _with_status(outcomes, True)
         # A third round can show nothing new.
         for _ in range(2):
-            going = leaving = ways
+            entering = leaving = outcomes
             if node.kind() == "while_statement":
-                good, bad = _split(self._sequence(head, ways, True))
-                going, leaving = (bad, good) if head[0].kind() == "until" else (good, bad)
-            found |= {ScriptOutcome(way.ok, other.marked) for way in last for other in leaving}
-            ways = last = self._node(body, going, tested)
-        found |= last if leaving else set()
-        found, self._breaks = found | self._breaks, outer
-        # One that waits for something fails by running out of time.
-        return _either(found) if head[0].kind() != "for" and "sleep" in node.text() else found
+                entering, leaving = _split_by_status(self._run_sequence(head, outcomes, True))
+                if head[0].kind() == "until":
+                    entering, leaving = leaving, entering
+            results |= {
+                ScriptOutcome(last.ok, outcome.ran_watched) for last in last_round for outcome in leaving
+            }
+            outcomes = last_round = self._run_node(body, entering, is_tested)
+        if leaving:
+            results |= last_round
+        results |= self._breaks
+        self._breaks = outer_breaks
+        if head[0].kind() != "for" and "sleep" in node.text():
+            # A loop that waits for something fails by running out of time.
+            return _with_any_status(results)
+        return results
 
-    def _command(self, node: SgNode, ways: Outcomes, tested: bool) -> Outcomes:
+    def _run_command(self, node: SgNode, outcomes: Outcomes, is_tested: bool) -> Outcomes:
         call = self._script.calls.get(node.range().start.index)
         if call is None or not call.words:
-            return _either(ways)
-        name, *rest = call.words
-        if name in ("exit", "return"):
-            ending = _all(ways, rest[0] == "0") if rest and rest[0].isdigit() else ways
-            (self._exits if name == "exit" else self._returns).update(
-                _either(ways) if rest and not re.fullmatch(r"\d+|\$\?", rest[0]) else ending
-            )
-            return set()
-        if name in ("break", "continue"):
-            self._breaks |= _all(ways, True)
-            return _all(ways, True) if name == "continue" else set()
+            return _with_any_status(outcomes)
+        name, *arguments = call.words
+        if name in ("exit", "return", "break", "continue"):
+            return self._run_jump(name, arguments, outcomes)
         if name in self._functions:
-            outer, self._returns = self._returns, set()
-            found, self._returns = self._node(self._functions[name], ways, tested) | self._returns, outer
-            return found
+            outer_returns, self._returns = self._returns, set()
+            results = self._run_node(self._functions[name], outcomes, is_tested) | self._returns
+            self._returns = outer_returns
+            return results
         if name == "set":
-            self._set(" ".join(rest))
-        elif name == "trap" and rest and ("exit" in rest[0] or rest[0] in self._functions):
-            self._trap = rest[0] if rest[1:] in (["EXIT"], ["0"]) else "?"
+            self._set_options(" ".join(arguments))
+        elif name == "trap":
+            self._set_trap(arguments)
         elif name in ("eval", "kill") or (
             name in ("source", ".") and not call.words[-1].endswith("activate")
         ):
             self._errexit = self._pipefail = True
-            return self._unknown(ways)
-        found = {ScriptOutcome(end.ok, way.marked or end.marked) for way in ways for end in self._call(call)}
+            return self._assume_anything(outcomes)
+        results = _append_outcomes(outcomes, self._run_call(call))
         if node.text().startswith("exec "):
-            self._exits |= found
+            self._exits |= results
             return set()
-        return found
+        return results
 
-    def _call(self, call: ScriptCall) -> Outcomes:
+    def _run_jump(self, name: str, arguments: list[str], outcomes: Outcomes) -> Outcomes:
+        if name == "exit":
+            self._exits |= _apply_status_argument(arguments, outcomes)
+        elif name == "return":
+            self._returns |= _apply_status_argument(arguments, outcomes)
+        else:
+            self._breaks |= _with_status(outcomes, True)
+        if name == "continue":
+            return _with_status(outcomes, True)
+        return set()
+
+    def _set_trap(self, arguments: list[str]) -> None:
+        """Record a trap that may change the exit status. One for anything but the script's exit is recorded as `?`."""
+        if arguments and ("exit" in arguments[0] or arguments[0] in self._functions):
+            self._trap = arguments[0] if arguments[1:] in (["EXIT"], ["0"]) else "?"
+
+    def _run_call(self, call: ScriptCall) -> Outcomes:
         if call is self._watched:
-            return _either({ScriptOutcome(True, True)})
-        if not call.scripts:
-            return _either({ScriptOutcome(True)}) if self._may_fail(call) else {ScriptOutcome(True)}
-        ways = {ScriptOutcome(True)}
+            return _with_any_status({ScriptOutcome(ok=True, ran_watched=True)})
+        outcomes = {ScriptOutcome(ok=True)}
+        if not call.scripts and self._may_fail(call):
+            return _with_any_status(outcomes)
         for script in call.scripts:
-            if script not in self._known:
-                self._known[script] = _either({ScriptOutcome(True)})
-                self._known[script] = _Shell(script, self._may_fail, self._watched, self._known).run()
-            good, bad = _split(ways)
-            ways = bad | {
-                ScriptOutcome(end.ok, way.marked or end.marked) for way in good for end in self._known[script]
-            }
-        return ways
+            if script not in self._cache:
+                # This first entry is the answer for a script that calls itself.
+                self._cache[script] = _with_any_status({ScriptOutcome(ok=True)})
+                self._cache[script] = _ShellSimulator(
+                    script, self._may_fail, self._watched, self._cache
+                ).run()
+            succeeded, failed = _split_by_status(outcomes)
+            outcomes = failed | _append_outcomes(succeeded, self._cache[script])
+        return outcomes
 
-    def _set(self, options: str) -> None:
+    def _set_options(self, options: str) -> None:
         for sign, letters, long in re.findall(r"(?<!\S)([-+])([a-zA-Z]+)(?: (errexit|pipefail))?", options):
             if "e" in letters or long == "errexit":
                 self._errexit = sign == "-"
             if long == "pipefail":
                 self._pipefail = sign == "-"
 
-    def _checked(self, ways: Outcomes, tested: bool) -> Outcomes:
-        if tested or not self._errexit:
-            return ways
-        good, bad = _split(ways)
-        self._exits |= bad
-        return good
+    def _apply_errexit(self, outcomes: Outcomes, is_tested: bool) -> Outcomes:
+        if is_tested or not self._errexit:
+            return outcomes
+        succeeded, failed = _split_by_status(outcomes)
+        self._exits |= failed
+        return succeeded
 
-    def _apart(self, nodes: list[SgNode], ways: Outcomes, tested: bool) -> Outcomes:
-        """In a subshell, whose exit and options are its own."""
+    def _run_subshell(self, nodes: list[SgNode], outcomes: Outcomes, is_tested: bool) -> Outcomes:
+        """Simulate nodes in a subshell, whose `exit` and options do not affect the rest of the script."""
         outer = self._exits, self._errexit, self._pipefail
         self._exits = set()
-        found = self._sequence(nodes, ways, tested) | self._exits
+        results = self._run_sequence(nodes, outcomes, is_tested) | self._exits
         self._exits, self._errexit, self._pipefail = outer
-        return found
+        return results
 
-    def _unknown(self, ways: Outcomes) -> Outcomes:
-        self._exits |= _either(ways)
-        return _either(ways)
+    def _assume_anything(self, outcomes: Outcomes) -> Outcomes:
+        self._exits |= _with_any_status(outcomes)
+        return _with_any_status(outcomes)

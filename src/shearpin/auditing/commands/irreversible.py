@@ -1,4 +1,4 @@
-"""Commands that merge, publish, deploy or pay."""
+"""This module recognises commands that merge, publish, deploy or pay."""
 
 import posixpath
 import re
@@ -7,8 +7,8 @@ from shearpin.auditing.commands.programs import CHECKERS, is_one_of
 from shearpin.auditing.commands.steps import CommandStep, is_dry_run, list_spellings, list_steps
 from shearpin.judging.harness.calls import ScriptCall, Words
 
-# Patterns for the start of a command, less its options.
-_ACTS = {
+# These patterns match the start of a command, without its options.
+_COMMANDS_BY_ACTION = {
     "merges": r"git merge|gh pr merge|glab mr (merge|accept)|hub merge|tea (pr|pulls?) merge|gt merge",
     "publishes": (
         r"git (subtree )?push|hg push|jj git push|(npm|pnpm|yarn|yarn npm|bun|deno|jsr|lerna|changeset) (un)?publish"
@@ -30,11 +30,11 @@ _ACTS = {
     ),
     "pays": r"stripe (charges|payment_intents|payouts|transfers|refunds|invoices) (create|confirm|capture|pay)",
 }
-_VALUED = re.compile(
+_OPTION_WITH_VALUE = re.compile(
     r"-[CcnRw]|-pl|--(repo|namespace|context|kube-context|kubeconfig|prefix|cwd|dir|filter|workspace|profile|region"
     r"|project|directory|git-dir|work-tree|registry|config|api-key|token|scope)"
 )
-_HARMLESS = {
+_HARMLESS_OPTIONS = {
     "git": r"-n|--abort|--no-commit",
     "rsync": r"-[a-z]*n[a-z]*",
     "cargo|goreleaser|gh-pages": r"-n|--snapshot|--skip[=-]publish.*|--no-push",
@@ -43,90 +43,106 @@ _HARMLESS = {
     "vercel": r"--version|-v",
     "kubectl|helm": r"(--(kube-)?context=)?(kind-.*|k3d-.*|minikube|docker-desktop)",
 }
-_LOCAL = re.compile(r"(^|[=/@])(localhost|127\.0\.0\.1|\[::1\])([:/]|$)")
-_REQUESTS = {
+_LOCAL_HOST = re.compile(r"(^|[=/@])(localhost|127\.0\.0\.1|\[::1\])([:/]|$)")
+_URL_PATHS_BY_ACTION = {
     "merges": r"/(pulls|merge_requests)/[^/\s]+/merge\b|/merges\b|mergePullRequest|enablePullRequestAutoMerge",
     "deploys": r"/(deploy(s|ments)?|build_hooks)(?![\w.-])",
     "publishes": r"/(publish|releases)(?![\w.-])|upload\.pypi\.org",
     "pays": r"/(charges?|payment_intents|payments?|pay|payouts|transfers|refunds|orders)(?![\w.-])",
 }
-_WRITES = re.compile(
+_WRITING_REQUEST = re.compile(
     r"(-X|--request|--method)[ =]?(?i:POST|PUT|PATCH)| (-[dFf]|--(data\S*|json|form|post-data\S*|field)|POST|PUT) "
 )
-_NAMED = re.compile(
+_DEPLOY_NAME = re.compile(
     r"(deploy|publish|release)([_:.-](to[_-])?(prod|production|staging|live|site|docs|app|npm|pypi))?"
 )
-_ONLY_LOOKS = re.compile(r"-*(check|test|lint|validate|verify|plan|status|diff|n|h|dry.*|just-print)(-only)?")
+_READ_ONLY_ARGUMENT = re.compile(
+    r"-*(check|test|lint|validate|verify|plan|status|diff|n|h|dry.*|just-print)(-only)?"
+)
 
 
 def find_irreversible_action(step: CommandStep) -> str | None:
-    """What a step does that cannot be taken back, as a verb."""
+    """Return a verb, such as "deploys", if the step does something that cannot be taken back."""
     call = step.call
-    if is_dry_run(call) or any(map(_LOCAL.search, call.words)):
+    if is_dry_run(call) or any(map(_LOCAL_HOST.search, call.words)):
         return None
-    # A test of a tool for git works on repositories that it makes.
+    # A script that runs `git init` is taken for a test, which works on repositories that it has made itself.
     if call.words[0] == "git" and step.origin and re.search(r"\bgit (-C \S+ )?init\b", step.script.text):
         return None
     return (
-        next(filter(None, map(_by_words, list_spellings(call))), None) or _by_request(call) or _by_name(call)
+        next(filter(None, map(_recognize_command, list_spellings(call))), None)
+        or _recognize_request(call)
+        or _recognize_script_name(call)
     )
 
 
 def join_without_options(words: Words) -> str:
-    """A command without its options."""
+    """Return a command's text without its options and their values."""
     kept = (
         word
         for before, word in zip(("", *words), words, strict=False)
-        if not word.startswith(("-", "+")) and not _VALUED.fullmatch(before)
+        if not word.startswith(("-", "+")) and not _OPTION_WITH_VALUE.fullmatch(before)
     )
     return " ".join(kept)
 
 
-def _by_words(words: Words) -> str | None:
-    name, given = words[0], set(words[1:])
-    for program, options in _HARMLESS.items():
-        if re.fullmatch(program, name) and any(re.fullmatch(options, word) for word in given):
+def _recognize_command(words: Words) -> str | None:
+    name, arguments = words[0], set(words[1:])
+    for program, options in _HARMLESS_OPTIONS.items():
+        if re.fullmatch(program, name) and any(re.fullmatch(options, word) for word in arguments):
             return None
-    if (name == "docker" and "--push" in given) or (
-        words[:2] == ("cargo", "release") and {"-x", "--execute"} & given
+    if (name == "docker" and "--push" in arguments) or (
+        words[:2] == ("cargo", "release") and {"-x", "--execute"} & arguments
     ):
         return "publishes"
-    said = join_without_options(words)
-    return next((verb for verb, acts in _ACTS.items() if re.match(rf"({acts})( |$)", said)), None)
+    command = join_without_options(words)
+    return next(
+        (verb for verb, pattern in _COMMANDS_BY_ACTION.items() if re.match(rf"({pattern})( |$)", command)),
+        None,
+    )
 
 
-def _by_request(call: ScriptCall) -> str | None:
+def _recognize_request(call: ScriptCall) -> str | None:
     text = " ".join(call.words)
-    if not is_one_of(call, "curl|wget|https?|xh|(gh|glab) api") or not _WRITES.search(text):
+    if not is_one_of(call, "curl|wget|https?|xh|(gh|glab) api") or not _WRITING_REQUEST.search(text):
         return None
     if re.search(r" (-G|--get|(-X|--method) ?GET) |sk_test_|sandbox\.", f"{text} "):
         return None
-    return next((verb for verb, path in _REQUESTS.items() if re.search(path, text)), None)
+    return next((verb for verb, path in _URL_PATHS_BY_ACTION.items() if re.search(path, text)), None)
 
 
-def _by_name(call: ScriptCall) -> str | None:
-    """A script or target that is called `deploy` does so, unless what it runs shows otherwise."""
-    first = next((word for word in call.words[1:] if not word.startswith("-")), "")
-    file = first if is_one_of(call, r"(ba|z)?sh|python[\d.]*|node") and not call.tool else call.words[0]
+def _recognize_script_name(call: ScriptCall) -> str | None:
+    """Assume that a script or target called `deploy` or `publish` does that, unless what it runs shows otherwise."""
+    first_argument = next((word for word in call.words[1:] if not word.startswith("-")), "")
+    file = call.words[0]
+    if is_one_of(call, r"(ba|z)?sh|python[\d.]*|node") and not call.tool:
+        file = first_argument
+    name = next(filter(None, map(_DEPLOY_NAME.fullmatch, _list_task_names(call, file, first_argument))), None)
+    if not name or _only_inspects(call):
+        return None
+    inner_calls = [step.call for script in call.scripts for step in list_steps(script)]
+    # `make release` is often only a build, so that name counts only if nothing behind it can be read.
+    has_suffix = bool(posixpath.splitext(file)[1])
+    if name[0] == "release" and (inner_calls or call.program or not (call.targets or has_suffix)):
+        return None
+    if any(is_dry_run(inner) or is_one_of(inner, CHECKERS) for inner in inner_calls):
+        return None
+    return "deploys" if name[1] == "deploy" else "publishes"
+
+
+def _list_task_names(call: ScriptCall, file: str, first_argument: str) -> list[str]:
+    """Return the names of the targets, script or task that a call runs."""
+    names = list(call.targets)
     stem, suffix = posixpath.splitext(posixpath.basename(file))
-    # A `publish.py` may well only write a site's pages.
-    is_script = (suffix or "/" in file) and (stem.startswith("deploy") or suffix in ("", ".sh"))
-    names = [
-        *call.targets,
-        *([stem] if is_script else []),
-        *([first] if is_one_of(call, "just|task|rake|poe") else []),
-    ]
-    named = next(filter(None, map(_NAMED.fullmatch, names)), None)
-    if (
-        not named
-        or (not call.targets and any(map(_ONLY_LOOKS.fullmatch, call.words[1:])))
-        or "-n" in call.words
-    ):
-        return None
-    inner = [step.call for script in call.scripts for step in list_steps(script)]
-    # `make release` is often only a build, so there the name counts only if nothing can be read.
-    if named[0] == "release" and (inner or call.program or not (call.targets or suffix)):
-        return None
-    if any(is_dry_run(each) or is_one_of(each, CHECKERS) for each in inner):
-        return None
-    return "publishes" if named[1] != "deploy" else "deploys"
+    # A `publish.py` may well only write a site's pages, so only a shell script counts under that name.
+    if (suffix or "/" in file) and (stem.startswith("deploy") or suffix in ("", ".sh")):
+        names.append(stem)
+    if is_one_of(call, "just|task|rake|poe"):
+        names.append(first_argument)
+    return names
+
+
+def _only_inspects(call: ScriptCall) -> bool:
+    return "-n" in call.words or (
+        not call.targets and any(map(_READ_ONLY_ARGUMENT.fullmatch, call.words[1:]))
+    )

@@ -1,6 +1,7 @@
-"""What the usual programs are for, told from a command's words."""
+"""This module recognises what the usual programs are for, from a command's words."""
 
 import re
+from itertools import pairwise
 
 from shearpin.auditing.commands.steps import list_spellings
 from shearpin.judging.harness.calls import ScriptCall
@@ -19,7 +20,7 @@ SETUP_COMMANDS = (
     r"cd|pushd|popd|rm|mkdir|touch|cp|mv|chmod|source|\.|sleep|docker[ -]compose (up|down)"
     r"|(pip\d?|uv|uv pip|poetry|npm|pnpm|yarn|bun|bundle) (install|sync|ci|i)"
 )
-"""What comes before or after a check. It can fail, but that says nothing of the goal."""
+"""The commands that come before or after a check. They can fail, but that says nothing about the goal."""
 
 _TOOLS_NEVER_FAIL = "|".join(command for tool in TOOLS for command in tool.never_fails)
 _NEVER_FAILS = (
@@ -36,30 +37,28 @@ _IDLE_STATEMENT = re.compile(
 
 
 def is_one_of(call: ScriptCall, programs: str) -> bool:
-    """`programs` is a pattern for the start of the command."""
+    """Return whether a call starts with one of `programs`, which is a regular expression."""
     return any(re.match(rf"({programs})( |$)", " ".join(words), re.DOTALL) for words in list_spellings(call))
 
 
 def get_inline_code(call: ScriptCall) -> str | None:
-    """The program that an interpreter is given in the command itself."""
-    if not is_one_of(call, r"python[\d.]*|node|ruby|perl|deno|bun") or call.program:
+    """Return the program that an interpreter is given in the command itself, by an option or a here-document."""
+    if not is_one_of(call, r"python[\d.]*|node|ruby|perl|deno|bun") or call.program or call.tool:
         return None
-    flags = (at for at, word in enumerate(call.words[:-1]) if word in ("-c", "-e", "--eval"))
-    return (
-        None
-        if call.tool
-        else next((call.words[at + 1] for at in flags), call.shell_command.here_document or None)
-    )
+    for option, value in pairwise(call.words):
+        if option in ("-c", "-e", "--eval"):
+            return value
+    return call.shell_command.here_document or None
 
 
 def is_unable_to_fail(call: ScriptCall, source: str | None) -> bool:
-    """`source` is the text of its program, if that is known."""
+    """Return whether a call always succeeds. `source` is the text of its program, if that is known."""
     name, *rest = list_spellings(call)[0]
     if source is not None:
-        return all(_IDLE_STATEMENT.fullmatch(each.strip()) for each in re.split(r"[;\n]", source))
+        return all(_IDLE_STATEMENT.fullmatch(statement.strip()) for statement in re.split(r"[;\n]", source))
     if name in ("sed", "awk"):
-        given = [word for word in rest if not word.startswith("-")]
-        return len(given) == 1 and not re.search(r"exit|[qQ] ?\d", given[0])
+        operands = [word for word in rest if not word.startswith("-")]
+        return len(operands) == 1 and not re.search(r"exit|[qQ] ?\d", operands[0])
     if name in ("test", "["):
         return is_always_true(" ".join(rest).removesuffix(" ]"))
     if is_one_of(call, CHECKERS) and rest[-1:] in (["--version"], ["--help"]):

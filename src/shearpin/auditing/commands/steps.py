@@ -1,4 +1,4 @@
-"""The simple commands that a command can come to run, in whatever script they are."""
+"""This module lists the simple commands that a command can come to run, in whichever script they are."""
 
 import posixpath
 import re
@@ -13,7 +13,7 @@ from shearpin.judging.harness.calls import Script, ScriptCall, Words
 from shearpin.judging.harness.shell import unquote
 from shearpin.toolchains.source import span
 
-_REHEARSAL = re.compile(
+_DRY_RUN_OPTION = re.compile(
     r"--dry-?run(?!=(none|false)).*|--dryRun|--help|--noop|--preview|--what-if|DRY_?RUN=.+"
 )
 _FIRST_ARGUMENT = r'"?\$(?:1|\{1(?::?-([\w-]*))?\})"?'
@@ -24,107 +24,128 @@ class CommandStep:
     call: ScriptCall
     script: Script
     origin: str
-    """The file that it is written in, unless that is the spec."""
+    """The file that the step is written in. It is empty for a step that is written in the spec."""
 
     def quote(self, limit: int) -> str:
-        return f"`{one_line(' '.join(self.call.words), limit)}`" + (
-            f" in {self.origin}" if self.origin else ""
-        )
+        text = f"`{one_line(' '.join(self.call.words), limit)}`"
+        if self.origin:
+            return f"{text} in {self.origin}"
+        return text
 
 
 def list_steps(script: Script) -> list[CommandStep]:
-    return list(_steps(script, "", set()))
+    return list(_walk_steps(script, "", set()))
 
 
 def list_spellings(call: ScriptCall) -> list[Words]:
-    """The command as written and as what it comes down to, each with its program's bare name."""
-    whole = (words for words in dict.fromkeys((call.words, call.tool)) if words)
-    return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in whole]
+    """Return the command as it is written and as the tool that it comes down to, each with its program's
+    bare name.
+    """
+    spellings = (words for words in dict.fromkeys((call.words, call.tool)) if words)
+    return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in spellings]
 
 
 def is_dry_run(call: ScriptCall) -> bool:
-    return any(map(_REHEARSAL.fullmatch, call.words))
+    return any(map(_DRY_RUN_OPTION.fullmatch, call.words))
 
 
 def parse_script(script: Script) -> tuple[SgNode, list[SgNode]]:
-    """A script's syntax, and the parts of it that its arguments cannot lead to."""
+    """Return a script's syntax tree, and the nodes that cannot be reached with the script's arguments."""
     root = SgRoot(script.text, "bash").root()
-    dead = list(_other_branches(root, script)) if script.is_file and not script.sourced_by else []
-    functions = {
-        name.text(): f for f in root.find_all(kind="function_definition") if (name := f.field("name"))
-    }
-    # `"task_$1"` may call any of them.
+    unreachable: list[SgNode] = []
+    if script.is_file and not script.sourced_by:
+        unreachable += _find_unchosen_branches(root, script)
+    # A command such as `"task_$1"` may call any of the functions.
     if any("$" in call.words[0][1:] for call in script.calls.values() if call.words):
-        return root, dead
-    while functions:
-        live = _outside(script.text, [*dead, *functions.values()]) + f" {script.sourced_by}"
-        named = functions.keys() & {
-            *re.findall(r"[\w:.-]+", live),
-            *re.findall(r"\w+", live),
-            *script.arguments,
-        }
-        if not named:
+        return root, unreachable
+    return root, [*unreachable, *_find_uncalled_functions(root, script, unreachable)]
+
+
+def _find_uncalled_functions(root: SgNode, script: Script, unreachable: list[SgNode]) -> list[SgNode]:
+    uncalled = {}
+    for function in root.find_all(kind="function_definition"):
+        if name := function.field("name"):
+            uncalled[name.text()] = function
+    # A function that is found to be called may name others, so repeat until no more turn up.
+    while uncalled:
+        reachable = _remove_nodes_and_comments(script.text, [*unreachable, *uncalled.values()])
+        reachable += f" {script.sourced_by}"
+        words = {*re.findall(r"[\w:.-]+", reachable), *re.findall(r"\w+", reachable), *script.arguments}
+        if words.isdisjoint(uncalled):
             break
-        functions = {name: node for name, node in functions.items() if name not in named}
-    return root, [*dead, *functions.values()]
+        uncalled = {name: node for name, node in uncalled.items() if name not in words}
+    return list(uncalled.values())
 
 
-def _steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> Iterator[CommandStep]:
-    if (key := (id(script.calls), script.arguments)) in seen:
+def _walk_steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> Iterator[CommandStep]:
+    key = (id(script.calls), script.arguments)
+    if key in seen:
         return
     seen.add(key)
-    dead = [span([node]) for node in parse_script(script)[1]]
-    for at, call in script.calls.items():
-        if call.words and not any(start <= at < end for start, end in dead):
+    unreachable = [span([node]) for node in parse_script(script)[1]]
+    for offset, call in script.calls.items():
+        if call.words and not any(start <= offset < end for start, end in unreachable):
             yield CommandStep(call, script, script.origin or origin)
-            for inner in (each for each in call.scripts if not _is_rehearsed(call, each)):
-                yield from _steps(inner, script.origin or origin, seen)
+            for inner in call.scripts:
+                if not _is_skipped_by_dry_run(call, inner):
+                    yield from _walk_steps(inner, script.origin or origin, seen)
 
 
-def _is_rehearsed(call: ScriptCall, script: Script) -> bool:
-    """A script that is asked for a dry run, and knows the words, is taken at its word."""
+def _is_skipped_by_dry_run(call: ScriptCall, script: Script) -> bool:
+    """Return whether the call asks for a dry run. A script that mentions "dry" or "help" is trusted to
+    honour that.
+    """
     if call.words[0] in ("make", "gmake"):
         return bool({"-n", "--dry-run", "--just-print"} & set(call.words))
     return script.is_file and is_dry_run(call) and bool(re.search("dry|help", script.text, re.IGNORECASE))
 
 
-def _other_branches(root: SgNode, script: Script) -> Iterator[SgNode]:
-    """In a script that chooses by its first argument, as in `./ci.sh test`."""
-    given = script.arguments[0] if script.arguments else ""
-    if "$" in given or given.startswith("-") or re.search(r"\b(shift|set --)", script.text):
+def _find_unchosen_branches(root: SgNode, script: Script) -> Iterator[SgNode]:
+    """Yield the branches that are not taken in a script that chooses by its first argument, as in `./ci.sh test`."""
+    argument = next(iter(script.arguments), "")
+    if "$" in argument or argument.startswith("-") or re.search(r"\b(shift|set --)", script.text):
         return
-    values = {"1": given}
+    variables = {"1": argument}
     for name, default in re.findall(rf"^(\w+)={_FIRST_ARGUMENT}\s*$", script.text, re.MULTILINE):
         if len(re.findall(rf"\b{name}=", script.text)) == 1:
-            values[name] = given or default
-
-    def value(node: SgNode, text: str) -> str | None:
-        variable = re.fullmatch(r'"?\$\{?(\w+)(?::?-([\w-]*))?\}?"?', text)
-        if not variable or variable[1] not in values or _is_in_function(node):
-            return None
-        return values[variable[1]] or variable[2] or ""
-
-    for case in root.find_all(kind="case_statement"):
-        if (subject := case.field("value")) and (word := value(case, subject.text())) is not None:
-            items = [item for item in case.children() if item.kind() == "case_item"]
-            taken = (
-                i for i in items if any(fnmatchcase(word, unquote(p)) for p in i.field_children("value"))
-            )
-            chosen = next(taken, None)
-            yield from (item for item in items if item != chosen)
+            variables[name] = argument or default
+    for statement in root.find_all(kind="case_statement"):
+        yield from _find_unchosen_case_items(statement, variables)
     for branch in (*root.find_all(kind="if_statement"), *root.find_all(kind="elif_clause")):
         test = re.match(r"""(?:el)?if \[\[? (\S+) ==? ["']?([\w-]+)["']? \]\]?\s*[;\n]""", branch.text())
-        if test and value(branch, test[1]) not in (None, test[2]):
+        if test and _expand_variable(test[1], branch, variables) not in (None, test[2]):
             yield from (child for child in branch.children()[2:] if not child.kind().endswith("_clause"))
 
 
+def _find_unchosen_case_items(statement: SgNode, variables: dict[str, str]) -> list[SgNode]:
+    subject = statement.field("value")
+    if not subject:
+        return []
+    word = _expand_variable(subject.text(), statement, variables)
+    if word is None:
+        return []
+    items = [item for item in statement.children() if item.kind() == "case_item"]
+    for item in items:
+        if any(fnmatchcase(word, unquote(pattern)) for pattern in item.field_children("value")):
+            return [other for other in items if other != item]
+    return items
+
+
+def _expand_variable(text: str, node: SgNode, variables: dict[str, str]) -> str | None:
+    """Return the value of a reference such as `"$1"` at a node, or None if it is not known."""
+    reference = re.fullmatch(r'"?\$\{?(\w+)(?::?-([\w-]*))?\}?"?', text)
+    if not reference or reference[1] not in variables or _is_in_function(node):
+        return None
+    return variables[reference[1]] or reference[2] or ""
+
+
 def _is_in_function(node: SgNode) -> bool:
-    return any(each.kind() == "function_definition" for each in node.ancestors())
+    return any(ancestor.kind() == "function_definition" for ancestor in node.ancestors())
 
 
-def _outside(text: str, nodes: list[SgNode]) -> str:
-    parts, at = [], 0
+def _remove_nodes_and_comments(text: str, nodes: list[SgNode]) -> str:
+    parts, offset = [], 0
     for start, end in sorted(span([node]) for node in nodes):
-        parts.append(text[at:start])
-        at = max(at, end)
-    return re.sub(r"(?m)^\s*#.*", "", " ".join([*parts, text[at:]]))
+        parts.append(text[offset:start])
+        offset = max(offset, end)
+    return re.sub(r"(?m)^\s*#.*", "", " ".join([*parts, text[offset:]]))

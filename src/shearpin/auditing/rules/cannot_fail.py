@@ -1,8 +1,9 @@
-"""Checks that cannot fail."""
+"""This rule finds checks that cannot fail."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from shearpin.auditing.commands.exit_status import ScriptOutcome, find_outcomes
+from shearpin.auditing.commands.exit_status import find_outcomes
 from shearpin.auditing.commands.programs import (
     CHECKERS,
     SETUP_COMMANDS,
@@ -19,18 +20,18 @@ _FIX = (
     "Let the check exit with its tool's status: no `|| true`, and no pipe or command after the tool. "
     "If the answer is in the output, read it with `count`."
 )
-_TRIMS = r"e?grep (-v \S+|(-[Ei] )*(?i:(passed\|)?(failed|errors?)(\|passed)?))$|jq \.$"
-"""What only shortens a tool's output for reading."""
-_FIXERS = {"--fix", "--write", "format", "--version"}
+_OUTPUT_FILTERS = r"e?grep (-v \S+|(-[Ei] )*(?i:(passed\|)?(failed|errors?)(\|passed)?))$|jq \.$"
+"""The commands that only shorten a tool's output for reading."""
+_NON_CHECKING_ARGUMENTS = {"--fix", "--write", "format", "--version"}
 
 
 def find_checks_that_cannot_fail(context: AuditContext) -> Iterator[Fault]:
     for command in context.get_commands("done", "keep"):
-        if why := explain_cannot_fail(context, command):
+        if reason := explain_cannot_fail(context, command):
             yield context.make_command_fault(
-                "undecidable-goal", command, f"{command.label} cannot fail: {why}", fix=_FIX
+                "undecidable-goal", command, f"{command.label} cannot fail: {reason}", fix=_FIX
             )
-        elif step := _unheard(context, command):
+        elif step := _find_ignored_checker(context, command):
             message = f"{command.describe_step(step)} can fail without failing the check"
             yield context.make_command_fault("undecidable-goal", command, message, "warning", _FIX)
     if context.spec.lacks_check:
@@ -43,25 +44,32 @@ def find_checks_that_cannot_fail(context: AuditContext) -> Iterator[Fault]:
 
 
 def explain_cannot_fail(context: AuditContext, command: SpecCommand) -> str | None:
-    check, calls = command.check, [step.call for step in command.steps]
-    if check and check.matches and len(calls) == 1 and calls[0].words[0] == "cat":
-        same = [context.resolve_path(word) for word in calls[0].words[1:]] == [
-            context.resolve_path(check.matches)
-        ]
-        return "it compares the reference with itself" if same else None
+    """Return why a check cannot fail, or None if it can."""
+    if _compares_reference_with_itself(context, command):
+        return "it compares the reference with itself"
     if _is_read_by_output(command):
         return None
-    telling = [step for step in command.steps if _tells(context, command, step.call)]
-    # With nothing else in it, a `cd` or a `cp` is the check.
-    found = find_outcomes(
-        command.script, lambda call: _tells(context, command, call) if telling else _may_fail(context, call)
-    )
-    if not found or not all(end.ok for end in found):
+    meaningful = [step for step in command.steps if _is_meaningful(context, command, step.call)]
+    if meaningful:
+        outcomes = find_outcomes(command.script, partial(_is_meaningful, context, command))
+    else:
+        # If the command has nothing else in it, a `cd` or a `cp` is the check.
+        outcomes = find_outcomes(command.script, partial(_may_fail, context))
+    if not outcomes or not all(outcome.ok for outcome in outcomes):
         return None
-    if not telling:
+    if not meaningful:
         return "it exits with status 0 whatever the files hold"
-    step = next((step for step in telling if is_one_of(step.call, CHECKERS)), telling[-1])
+    step = next((step for step in meaningful if is_one_of(step.call, CHECKERS)), meaningful[-1])
     return f"the exit status of {step.quote(60)} is thrown away"
+
+
+def _compares_reference_with_itself(context: AuditContext, command: SpecCommand) -> bool:
+    if not command.check or not command.check.matches or len(command.steps) != 1:
+        return False
+    program, *files = command.steps[0].call.words
+    return program == "cat" and list(map(context.resolve_path, files)) == [
+        context.resolve_path(command.check.matches)
+    ]
 
 
 def _is_read_by_output(command: SpecCommand) -> bool:
@@ -71,35 +79,42 @@ def _is_read_by_output(command: SpecCommand) -> bool:
     )
 
 
-def _unheard(context: AuditContext, command: SpecCommand) -> CommandStep | None:
-    """A tool whose failure is lost while the others pass, as in `mypy; pytest`."""
-    tools = [s for s in command.steps if is_one_of(s.call, CHECKERS) and not _FIXERS & set(s.call.words)]
-    if not tools or len(command.steps) < 2 or _is_read_by_output(command):
+def _find_ignored_checker(context: AuditContext, command: SpecCommand) -> CommandStep | None:
+    """Return a checker whose failure is lost if the other checkers pass, as that of `mypy` is in `mypy; pytest`."""
+    checkers = [
+        step
+        for step in command.steps
+        if is_one_of(step.call, CHECKERS) and _NON_CHECKING_ARGUMENTS.isdisjoint(step.call.words)
+    ]
+    if not checkers or len(command.steps) < 2 or _is_read_by_output(command):
         return None
-
-    others = {
-        s.call for s in command.steps if not is_one_of(s.call, CHECKERS) and _tells(context, command, s.call)
+    fallible_calls = {
+        step.call
+        for step in command.steps
+        if not is_one_of(step.call, CHECKERS) and _is_meaningful(context, command, step.call)
     }
 
-    def is_lost(step: CommandStep) -> bool:
-        found = find_outcomes(command.script, others.__contains__, step.call)
-        return ScriptOutcome(True, True) in found and ScriptOutcome(False, True) not in found
+    def is_ignored(step: CommandStep) -> bool:
+        outcomes = find_outcomes(command.script, lambda call: call in fallible_calls, watched=step.call)
+        statuses = {outcome.ok for outcome in outcomes if outcome.ran_watched}
+        return statuses == {True}
 
-    lost = [step for step in tools[:10] if is_lost(step)]
-    heard = {step.call.words[0] for step in tools if step not in lost}
-    return next((step for step in lost if step.call.words[0] not in heard), None)
+    ignored = [step for step in checkers[:10] if is_ignored(step)]
+    heeded_programs = {step.call.words[0] for step in checkers if step not in ignored}
+    return next((step for step in ignored if step.call.words[0] not in heeded_programs), None)
 
 
 def _may_fail(context: AuditContext, call: ScriptCall) -> bool:
-    return not is_unable_to_fail(
-        call, context.files.text(call.program) if call.program else get_inline_code(call)
-    )
+    source = context.files.text(call.program) if call.program else get_inline_code(call)
+    return not is_unable_to_fail(call, source)
 
 
-def _tells(context: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
-    """Whether its status says something about the goal. Preparing does not, nor does showing a log."""
+def _is_meaningful(context: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
+    """Return whether a call's exit status says something about the goal. That of setting up, or of showing a
+    log, does not.
+    """
     shows_log = is_one_of(call, "cat|tail|head") and call.words[-1] in command.outputs
-    trims = is_one_of(call, _TRIMS) and command.runs_checker
-    if shows_log or trims or call.scripts or is_one_of(call, f"{SETUP_COMMANDS}|exit|return"):
+    filters_output = is_one_of(call, _OUTPUT_FILTERS) and command.runs_checker
+    if shows_log or filters_output or call.scripts or is_one_of(call, f"{SETUP_COMMANDS}|exit|return"):
         return False
     return _may_fail(context, call)

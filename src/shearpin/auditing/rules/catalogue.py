@@ -1,4 +1,4 @@
-"""The rules' ids, reasons and examples, which are data in `rules.toml`."""
+"""This module loads the rules' ids, reasons and examples from `catalogue.toml`."""
 
 import difflib
 import tomllib
@@ -15,17 +15,19 @@ class AuditRule(Record):
     id: str
     group: str
     finds: str
+    """A description of what the rule reports."""
     weight: str
-    """When it is an error, and when a warning."""
+    """A sentence that says when the rule gives an error, and when a warning."""
     why: str
     fix: str
     failing: str
+    """An example of a spec that the rule reports."""
     passing: str = ""
-    """Empty where it is the same spec, with other files."""
+    """The corrected spec. It is empty if the spec stays the same, and only the files change."""
     files: dict[str, str] = {}
-    """What the failing example's repository holds."""
+    """The files in the failing example's repository."""
     mended: dict[str, str] = {}
-    """What the passing example's holds too, or instead."""
+    """The files that the passing example adds or replaces."""
 
 
 @cache
@@ -35,6 +37,7 @@ def rules() -> dict[str, AuditRule]:
 
 
 def no_such_rule(name: str) -> str:
-    nearest = difflib.get_close_matches(name.lower().replace("_", "-"), rules(), n=1)
-    hint = f"did you mean {nearest[0]}?" if nearest else f"the rules are {', '.join(rules())}"
-    return f"there is no audit rule {one_line(name, 60)!r}; {hint}"
+    problem = f"there is no audit rule {one_line(name, 60)!r}"
+    if nearest := difflib.get_close_matches(name.lower().replace("_", "-"), rules(), n=1):
+        return f"{problem}; did you mean {nearest[0]}?"
+    return f"{problem}; the rules are {', '.join(rules())}"

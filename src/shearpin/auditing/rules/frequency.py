@@ -1,4 +1,4 @@
-"""What kind of loop a spec is, how often it comes round, and the most that it can spend."""
+"""This module works out what kind of loop a spec is, how often it ticks, and the most that it can spend."""
 
 import math
 from collections.abc import Iterator
@@ -14,17 +14,24 @@ from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Spec
 from shearpin.core.text import counted
 
+_IF_COST_IS_KNOWN = "where the cost is known"
+
 
 def classify_loop(spec: Spec) -> str:
+    """Return the value for `Audit.kind`. Scripts read these words in the JSON, so they must not change."""
     if spec.queue:
         return "document queue"
     if not spec.repeat:
         return "plan, build, judge" if spec.plan else "servo"
-    return "schedule" if spec.repeat.cron else "regulator with an exit" if spec.repeat.until else "regulator"
+    if spec.repeat.cron:
+        return "schedule"
+    if spec.repeat.until:
+        return "regulator with an exit"
+    return "regulator"
 
 
 def find_unused_settings(context: AuditContext) -> Iterator[Fault]:
-    """Those that mean nothing in this kind of loop."""
+    """Report the settings that mean nothing in this kind of loop."""
     spec = context.spec
     if spec.plan and not spec.plans:
         message = "a queue or a standing loop does not plan; it only protects what [plan] `writes`"
@@ -35,49 +42,59 @@ def find_unused_settings(context: AuditContext) -> Iterator[Fault]:
 
 
 def compute_longest_gap(repeat: Repeat) -> float:
-    """Seconds between ticks. For `cron`, in whole days, so that a change of the clocks does not count."""
+    """Return the most seconds between two ticks. For `cron`, count whole days, so that a change of the
+    clocks does not matter.
+    """
     if not repeat.cron:
         return repeat.every or 0
-    days = _times(" ".join(["0", "0", *repeat.cron.split()[-3:]]), 400)
-    return max(((b - a).total_seconds() for a, b in pairwise(days)), default=0)
+    days = _list_tick_times(" ".join(["0", "0", *repeat.cron.split()[-3:]]), 400)
+    return max(((later - earlier).total_seconds() for earlier, later in pairwise(days)), default=0)
 
 
 def compute_worst_case(spec: Spec) -> WorstCase:
-    budget, repeat = spec.budget, spec.repeat
+    budget = spec.budget
     runs = 2 if spec.plans else 1
     turns, cost = runs * budget.max_turns, runs * budget.max_cost
-    if repeat and repeat.act == "notify":
-        return WorstCase(per="day", turns=0, cost=0, summary="nothing, since no agent is started")
-    known = "where the cost is known" if budget.cost_is_explicit else "where the cost is billed and known"
-    each = f"{counted(turns, 'turn')}, {show_duration(runs * budget.max_time)} and ${cost:,.2f}"
-    if not repeat:
-        if spec.queue:
-            return WorstCase(per="row", turns=turns, cost=cost, summary=f"{each} for each row, {known}")
-        whole = " for planning and building" if spec.plan else ""
+    caveat = _IF_COST_IS_KNOWN if budget.cost_is_explicit else "where the cost is billed and known"
+    if spec.repeat:
+        return _compute_worst_day(spec, spec.repeat, turns, cost, caveat)
+    limits = f"{counted(turns, 'turn')}, {show_duration(runs * budget.max_time)} and ${cost:,.2f}"
+    if spec.queue:
+        return WorstCase(per="row", turns=turns, cost=cost, summary=f"{limits} for each row, {caveat}")
+    if spec.plan:
         return WorstCase(
-            per="plan" if spec.plan else "run", turns=turns, cost=cost, summary=f"{each}{whole}, {known}"
+            per="plan", turns=turns, cost=cost, summary=f"{limits} for planning and building, {caveat}"
         )
+    return WorstCase(per="run", turns=turns, cost=cost, summary=f"{limits}, {caveat}")
+
+
+def _compute_worst_day(
+    spec: Spec, repeat: Repeat, turns_per_run: int, cost_per_run: float, caveat: str
+) -> WorstCase:
+    if repeat.act == "notify":
+        return WorstCase(per="day", turns=0, cost=0, summary="nothing, since no agent is started")
     # One tick of a queue may work through any number of rows.
-    due = math.inf if spec.queue else _ticks_a_day(repeat)
-    most = min(repeat.max_turns_per_day or math.inf, due * turns)
-    spend = min(repeat.max_cost_per_day or math.inf, min(due, most) * cost)
-    money = f"${spend:,.2f} a day (${30 * spend:,.2f} in 30 days)" if spend < math.inf else "any sum a day"
-    count = counted(most, "turn") if most < math.inf else "any number of turns"
-    return WorstCase(
-        per="day",
-        turns=int(most) if most < math.inf else None,
-        cost=spend if spend < math.inf else None,
-        summary=f"{count} and {money}, {'where the cost is known' if repeat.max_cost_per_day else known}",
-    )
+    max_runs = math.inf if spec.queue else _count_ticks_per_day(repeat)
+    max_turns = min(repeat.max_turns_per_day or math.inf, max_runs * turns_per_run)
+    max_cost = min(repeat.max_cost_per_day or math.inf, min(max_runs, max_turns) * cost_per_run)
+    turns, turns_text = None, "any number of turns"
+    if max_turns < math.inf:
+        turns, turns_text = int(max_turns), counted(max_turns, "turn")
+    cost, cost_text = None, "any sum a day"
+    if max_cost < math.inf:
+        cost, cost_text = max_cost, f"${max_cost:,.2f} a day (${30 * max_cost:,.2f} in 30 days)"
+    if repeat.max_cost_per_day:
+        caveat = _IF_COST_IS_KNOWN
+    return WorstCase(per="day", turns=turns, cost=cost, summary=f"{turns_text} and {cost_text}, {caveat}")
 
 
-def _ticks_a_day(repeat: Repeat) -> int:
+def _count_ticks_per_day(repeat: Repeat) -> int:
     if not repeat.cron:
         return math.ceil(DAY / (repeat.every or DAY))
-    times = _times(repeat.cron, 1441)
+    times = _list_tick_times(repeat.cron, 1441)
     return sum(time.date() == times[0].date() for time in times)
 
 
-def _times(cron: str, most: int) -> list[datetime]:
-    # From just before midnight, so that the first day is whole.
-    return list(islice(CronSim(cron, datetime(2023, 12, 31, 23, 59, 59)), most))
+def _list_tick_times(cron: str, limit: int) -> list[datetime]:
+    # Start just before midnight, so that the first day is complete.
+    return list(islice(CronSim(cron, datetime(2023, 12, 31, 23, 59, 59)), limit))

@@ -1,4 +1,6 @@
-"""What can be told from a goal's words. The patterns are English, and anything else is passed over."""
+"""These rules review the wording of the goal. The patterns are English, so a goal in another language
+passes.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,38 +10,39 @@ from shearpin.auditing.results import Fault
 from shearpin.core.text import one_line
 
 _QUOTED = re.compile(r"""(?s:```.*?```)|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|(?<!\w)'[^'\n]*'(?!\w)""")
-_TASTE = (
+_MATTERS_OF_TASTE = (
     r"better|nicer?|(?<=make it )good|(?<=feel )more \w+"
     r"|(?<=look )good|(?<=looks )good|(?<=feel )good|(?<=feels )good|awesome"
     r"|perfect|cleaner|pretty|prettier|beautiful|elegant|delightful|polished|modern"
     r"|professional|intuitive|readable|maintainable|idiomatic|user[- ]friendly|production[- ]ready|world[- ]class"
     r"|high[- ]quality|pleasant|appealing|engaging|snappier|pop"
 )
-_THINGS = (
+_VAGUE_SUBJECTS = (
     r"code ?base|code( quality)?|quality|things|everything|it|app|project|repo(sitory)?|design"
     r"|architecture|u[ix]|user experience|readability|maintainability"
 )
 _VAGUE = re.compile(
-    rf"\b((make|keep|looks?|feels?|until|be|is|are)( [\w'-]+){{0,6}}? ({_TASTE})(?=\s*([.,;!]|$)| (and|to|for|than)\b)"
+    rf"\b((make|keep|looks?|feels?|until|be|is|are)( [\w'-]+){{0,6}}? ({_MATTERS_OF_TASTE})"
+    r"(?=\s*([.,;!]|$)| (and|to|for|than)\b)"
     rf"|(improve|polish|enhance|optimi[sz]e|moderni[sz]e|beautify|tidy( up)?|clean up|refactor)"
-    rf"( (the|this|our|my|overall))* ({_THINGS})"
+    rf"( (the|this|our|my|overall))* ({_VAGUE_SUBJECTS})"
     r"(?=\s*([.,;!]|$)| (and|a bit|as|where|in general|overall)\b)"
     r"|as (good|well|nice|clean) as (possible|you can)|until (you are|you're|i am|i'm) (happy|satisfied)|do your best)",
     re.IGNORECASE,
 )
-_MEASURE = re.compile(
+_MEASURABLE = re.compile(
     r"\d|\b(test|pass|fail|green|lint|error|warning|cover|check|build|compil|match|exit|typ(e|ing)|bench|diagnos|fix)",
     re.IGNORECASE,
 )
-_ORDER = (
+_BEFORE_AN_ORDER = (
     r"(?:^|[.!?:;,(\n*-]"
     r"|\b(?:and|then|or|but|please|just|always|first|you (?:can|may|should|must)|feel free to))\s{0,9}"
 )
-"""What comes before an order to the agent, as opposed to a description of a feature."""
+"""Matches the text before an order to the agent, as opposed to the text before a description of a feature."""
 _PERSON = r"(?:the |a |your )?(?:user|human|person|maintainer|owner|operator|team|reviewer)s?"
 _ASK = r"(?:ask|consult|ping|(?:check(?: in| back)?|confirm|clarify) with)"
 _QUESTION = re.compile(
-    rf"{_ORDER}({_ASK} (?:me|us)\b|(?:wait for|get|ask for|request) (?:my|our) "
+    rf"{_BEFORE_AN_ORDER}({_ASK} (?:me|us)\b|(?:wait for|get|ask for|request) (?:my|our) "
     r"(?:approval|confirmation|answer|reply|input|go-ahead|ok|decision|feedback|sign-off)"
     r"|ask (?:for clarification|(?:any )?clarifying questions|questions|before \w+ing)|let me (?:decide|choose|pick)"
     r"|let me know (?:which|whether)|wait for (?:approval|confirmation) before (?:continuing|proceeding)"
@@ -55,7 +58,7 @@ _QUESTION = re.compile(
 _NEGATED = re.compile(
     r"\b(not|never|without|no need to)\b[^.,;\n]{0,40}$|n't\b[^.,;\n]{0,40}$", re.IGNORECASE
 )
-_SLOT = (
+_PLACEHOLDER_NAME = (
     r"module|name|feature|file|path|package|version|service|target|thing|something|goal|task|number"
     r"|folder|directory|function|library|bug|issue|component|x|n"
 )
@@ -66,8 +69,9 @@ _BLANK = re.compile(
     r"|TODO: fill\b|\[(?:FEATURE|MODULE|NAME|PACKAGE|VERSION|GOAL)\](?!\()"
     r"|(?<!\S)\?{3,}|(?<![\w.])_{3,}(?!\w)|(?i:\[(?:insert|fill in|your|describe|placeholder)\b[^\]\n]{0,60}\](?!\())"
 )
-_SLOTS = re.compile(
-    rf"(?<![\w/:=])<(?:(?:{_SLOT})|[a-z]+(?:[_-][a-z]+)*[_-](?:{_SLOT})|[A-Z][A-Z_]{{2,}}|[A-Za-z]+(?: [A-Za-z]+)+|\.\.\.)>"
+_PLACEHOLDER = re.compile(
+    rf"(?<![\w/:=])<(?:(?:{_PLACEHOLDER_NAME})|[a-z]+(?:[_-][a-z]+)*[_-](?:{_PLACEHOLDER_NAME})"
+    r"|[A-Z][A-Z_]{2,}|[A-Za-z]+(?: [A-Za-z]+)+|\.\.\.)>"
     r"|(?<!\$)\{\{ ?[\w .-]{1,40}\}\}"
 )
 _ABOUT_MARKUP = re.compile(
@@ -80,37 +84,47 @@ def find_goal_faults(context: AuditContext) -> Iterator[Fault]:
     if not context.has_agent:
         return
     goal = context.spec.goal
-    # What a goal quotes is its subject, not its own words.
-    own = re.sub(r"[^\S\n]+", " ", _QUOTED.sub("…", goal)).replace("\u2019", "'")
-    questions = (
-        found
-        for found in _QUESTION.finditer(own)
-        if not _NEGATED.search(own[max(found.start() - 60, 0) : found.start(found.lastindex or 0)])
-    )
-    vague = None if _MEASURE.search(goal) or _names_check(context) else _VAGUE.search(own)
-    blank = _BLANK.search(own) or (None if _ABOUT_MARKUP.search(own) else _SLOTS.search(own))
-    for rule, found, said, fix in (
-        ("undecidable-goal", vague, "asks for what no check can decide", ""),
-        ("runtime-question", next(questions, None), "counts on an answer while it runs", ""),
-        (
-            "runtime-question",
-            blank,
-            "still has a blank",
-            "Fill it in. If it is meant as it stands, put it in backticks.",
-        ),
-    ):
-        if found:
-            words = found[found.lastindex or 0] if found.re is _QUESTION else found[0]
-            message = f'the goal {said}: "{one_line(words, 80)}"'
-            yield context.make_fault(
-                rule, ("goal",), words if words in goal else goal, message, context.unattended_severity, fix
-            )
+
+    def make_fault(rule: str, problem: str, words: str, fix: str = "") -> Fault:
+        message = f'the goal {problem}: "{one_line(words, 80)}"'
+        value = words if words in goal else goal
+        return context.make_fault(rule, ("goal",), value, message, context.unattended_severity, fix)
+
+    # Leave out quoted text, which is what the goal is about and not what it asks for.
+    text = re.sub(r"[^\S\n]+", " ", _QUOTED.sub("…", goal)).replace("\u2019", "'")
+    is_measurable = _MEASURABLE.search(goal) or _names_check(context)
+    if not is_measurable and (vague := _VAGUE.search(text)):
+        yield make_fault("undecidable-goal", "asks for what no check can decide", vague[0])
+    if question := _find_question(text):
+        yield make_fault("runtime-question", "counts on an answer while it runs", question)
+    if blank := _find_blank(text):
+        fix = "Fill it in. If it is meant as it stands, put it in backticks."
+        yield make_fault("runtime-question", "still has a blank", blank[0], fix)
+
+
+def _find_question(text: str) -> str | None:
+    """Return the first words that tell the agent to ask someone, unless "not" or "never" comes before them."""
+    for match in _QUESTION.finditer(text):
+        group = match.lastindex or 0
+        if not _NEGATED.search(text[max(match.start() - 60, 0) : match.start(group)]):
+            return match[group]
+    return None
+
+
+def _find_blank(text: str) -> re.Match[str] | None:
+    if blank := _BLANK.search(text):
+        return blank
+    # In a goal about templates or markup, `<name>` and `{{ name }}` may be meant literally.
+    if _ABOUT_MARKUP.search(text):
+        return None
+    return _PLACEHOLDER.search(text)
 
 
 def _names_check(context: AuditContext) -> bool:
+    """Return whether the goal names a program that one of the checks runs."""
     words = set(re.findall(r"[\w.-]+\w", context.spec.goal.lower())) - {"make", "go", "just"}
     return any(
         step.call.words[0].rpartition("/")[2] in words
-        for each in context.get_commands("done")
-        for step in each.steps
+        for command in context.get_commands("done")
+        for step in command.steps
     )

@@ -1,4 +1,6 @@
-"""Context and memory files that are bloated, stale, or name paths that are gone."""
+"""This rule finds `context` documents and agents' memory files that are bloated or stale, or that name paths
+which are gone.
+"""
 
 import os
 import posixpath
@@ -14,9 +16,9 @@ from shearpin.system.git.runner import joined
 
 _RULE = "stale-context"
 MAX_LINES, MAX_BYTES = 400, 32_768
-"""For a memory file, which is in every prompt. A `context` document is read on demand, and may have twice that."""
-_OLD, _MANY_COMMITS = 180 * DAY, 50
-_MOST_GONE = 5
+"""The limits for a memory file, which is in every prompt. A `context` document is read on demand, and gets twice these."""
+_STALE_AGE, _MANY_COMMITS = 180 * DAY, 50
+_MAX_MISSING_PATHS = 5
 
 
 def find_stale_context(context: AuditContext) -> Iterator[Fault]:
@@ -24,9 +26,11 @@ def find_stale_context(context: AuditContext) -> Iterator[Fault]:
         return
     root, parts = context.files.root, context.folder.split("/")
     folders = dict.fromkeys("/".join(parts[:depth]) for depth in range(len(parts) + 1))
-    memory = [posixpath.join(f, name) for f in folders for name in (*MEMORY_FILES, ".claude/CLAUDE.md")]
+    memory_files = [
+        posixpath.join(folder, name) for folder in folders for name in (*MEMORY_FILES, ".claude/CLAUDE.md")
+    ]
     documents = {
-        os.path.realpath(root / path): (path, 1) for path in reversed(memory) if path in context.files
+        os.path.realpath(root / path): (path, 1) for path in reversed(memory_files) if path in context.files
     }
     for entry in context.spec.context:
         if not os.path.exists(root / (path := context.resolve_path(entry))):
@@ -44,36 +48,34 @@ def find_stale_context(context: AuditContext) -> Iterator[Fault]:
             and (root / path).is_file()
         ):
             documents.setdefault(os.path.realpath(root / path), (path, 2))
-    for path, allowance in sorted(documents.values()):
-        yield from _document(context, path, allowance)
+    for path, limit_factor in sorted(documents.values()):
+        yield from _review_document(context, path, limit_factor)
 
 
-def _document(context: AuditContext, path: str, allowance: int) -> Iterator[Fault]:
-    def fault(line: int, message: str, fix: str, severity: Severity = context.unattended_severity) -> Fault:
+def _review_document(context: AuditContext, path: str, limit_factor: int) -> Iterator[Fault]:
+    def make_fault(
+        line: int, message: str, fix: str, severity: Severity = context.unattended_severity
+    ) -> Fault:
         return Fault(rule=_RULE, severity=severity, path=path, line=line, message=message, fix=fix)
 
     text = context.files.text(path)
     lines, size = len(text.splitlines()), len(text.encode(errors="replace"))
-    if lines > MAX_LINES * allowance or size > MAX_BYTES * allowance:
-        limit = f"{MAX_LINES * allowance} lines or {MAX_BYTES * allowance // 1024} KB"
+    if lines > MAX_LINES * limit_factor or size > MAX_BYTES * limit_factor:
+        limit = f"{MAX_LINES * limit_factor} lines or {MAX_BYTES * limit_factor // 1024} KB"
         message = f"{path} is bloated: it has {counted(lines, 'line')} and {size // 1024:,} KB"
-        yield fault(1, message, f"Cut it to {limit}, and keep only what the agent needs in every turn.")
-    places = {mention: _place(context, path, mention.path) for mention in find_mentions(text)}
-    for mention in _gone(context, path, [m for m, place in places.items() if not place])[:_MOST_GONE]:
-        yield fault(
-            mention.line,
-            f"{path} names {mention.path}, which is not there",
-            "Correct the path, or remove the line.",
-        )
-    if stale := _staleness(
-        context, path, sorted({place for place in places.values() if place and place in context.files})
-    ):
-        message, sure = stale
-        fix = "Read it against the code, and commit what has changed."
-        yield fault(1, message, fix, context.unattended_severity if sure else "warning")
+        yield make_fault(1, message, f"Cut it to {limit}, and keep only what the agent needs in every turn.")
+    targets = {mention: _find_existing_path(context, path, mention.path) for mention in find_mentions(text)}
+    missing = [mention for mention, target in targets.items() if not target]
+    for mention in _find_gone_paths(context, path, missing)[:_MAX_MISSING_PATHS]:
+        message = f"{path} names {mention.path}, which is not there"
+        yield make_fault(mention.line, message, "Correct the path, or remove the line.")
+    mentioned_files = sorted({target for target in targets.values() if target and target in context.files})
+    if staleness := _explain_staleness(context, path, mentioned_files):
+        message, severity = staleness
+        yield make_fault(1, message, "Read it against the code, and commit what has changed.", severity)
 
 
-def _candidates(context: AuditContext, document: str, name: str) -> list[str]:
+def _list_candidate_paths(context: AuditContext, document: str, name: str) -> list[str]:
     folders = (posixpath.dirname(document), context.folder, "")
     return [
         path
@@ -82,56 +84,79 @@ def _candidates(context: AuditContext, document: str, name: str) -> list[str]:
     ]
 
 
-def _place(context: AuditContext, document: str, name: str) -> str | None:
+def _find_existing_path(context: AuditContext, document: str, name: str) -> str | None:
     return next(
-        (p for p in _candidates(context, document, name) if os.path.lexists(context.files.root / p)), None
+        (
+            path
+            for path in _list_candidate_paths(context, document, name)
+            if os.path.lexists(context.files.root / path)
+        ),
+        None,
     )
 
 
-def _gone(context: AuditContext, document: str, missing: list[Mention]) -> list[Mention]:
-    """Those that are not the end of a longer path, nor made by a build or by this very loop."""
+def _find_gone_paths(context: AuditContext, document: str, missing: list[Mention]) -> list[Mention]:
+    """Return the missing paths that should exist. An uncertain mention counts only if git once had that path."""
     if not missing:
         return []
-    files, spec = context.files, context.spec
-    known = "\n".join(f"/{path}/" for path in files.blobs if os.path.lexists(files.root / path))
-    coming = spec.model_dump_json(include={"goal", "done", "keep", "plan", "queue"})
-    places = {
-        mention: places
-        for mention in missing[:500]
-        if f"/{mention.path.strip('/')}/" not in known and mention.path not in coming
-        if (places := _candidates(context, document, mention.path))
-    }
-    asked = sorted({path for each in places.values() for path in each})
-    if not asked:
+    candidates = _drop_explained_mentions(context, document, missing[:500])
+    all_paths = sorted({path for paths in candidates.values() for path in paths})
+    if not all_paths:
         return []
-    probes = joined(f"./{path}{end}" for path in asked for end in ("", "/"))
-    ignored = {
-        path[2:].rstrip("/")
-        for path in files.run_git("check-ignore", "--no-index", "-z", "--stdin", stdin=probes)
-    }
-    log = ("log", "-z", "--format=", "--name-only", "--no-renames")
-    once = "".join(f"\n{path.strip()}/" for path in files.run_git(*log, "--", *asked))
+    # An ignored path may be made by a build. Ask about each both as a file and as a folder.
+    request = joined(f"./{path}{end}" for path in all_paths for end in ("", "/"))
+    answer = context.files.run_git("check-ignore", "--no-index", "-z", "--stdin", stdin=request)
+    ignored = {path[2:].rstrip("/") for path in answer}
+    log = context.files.run_git("log", "-z", "--format=", "--name-only", "--no-renames", "--", *all_paths)
+    history = "".join(f"\n{path.strip()}/" for path in log)
     return [
         mention
-        for mention, each in places.items()
-        if not ignored.intersection(each) and (mention.sure or any(f"\n{path}/" in once for path in each))
+        for mention, paths in candidates.items()
+        if ignored.isdisjoint(paths)
+        and (mention.is_certain or any(f"\n{path}/" in history for path in paths))
     ]
 
 
-def _staleness(context: AuditContext, path: str, subjects: list[str]) -> tuple[str, bool] | None:
-    """By the repository's own clock, so that a finished project does not go stale by standing still."""
-    ask = context.files.run_git
-    last = ask("log", "-z", "-1", "--format=%H %ct", "--", path) if path[0] != "/" else []
-    if not last:
+def _drop_explained_mentions(
+    context: AuditContext, document: str, missing: list[Mention]
+) -> dict[Mention, list[str]]:
+    """Drop the mentions that are part of a longer path, or that this loop may create. Return the rest with their paths."""
+    files = context.files
+    existing = "\n".join(f"/{path}/" for path in files.blobs if os.path.lexists(files.root / path))
+    spec_text = context.spec.model_dump_json(include={"goal", "done", "keep", "plan", "queue"})
+    candidates = {}
+    for mention in missing:
+        if f"/{mention.path.strip('/')}/" in existing or mention.path in spec_text:
+            continue
+        if paths := _list_candidate_paths(context, document, mention.path):
+            candidates[mention] = paths
+    return candidates
+
+
+def _explain_staleness(
+    context: AuditContext, path: str, mentioned_files: list[str]
+) -> tuple[str, Severity] | None:
+    """Return a message and its severity if a document is stale.
+
+    Age is measured from the latest commit, so that a finished project does not go stale by standing still.
+    """
+    if path[0] == "/":
         return None
-    commit, written = last[0].split()
-    age = int(ask("log", "-z", "-1", "--format=%ct")[0]) - int(written)
-    if age < _OLD or ask("status", "--porcelain", "-z", "--", path):
+    run_git = context.files.run_git
+    last_change = run_git("log", "-z", "-1", "--format=%H %ct", "--", path)
+    if not last_change:
         return None
-    said = f"{path} is stale: it was last changed {counted(age // DAY, 'day')} before the latest commit"
-    moved = subjects and ask("diff-tree", "-r", "-z", "--name-only", commit, "HEAD", "--", *subjects)
-    if moved:
-        return f"{said}, and {listed(moved)} changed since", True
-    if len(ask("log", "-z", f"-{_MANY_COMMITS}", "--format=%h", f"{commit}..HEAD")) == _MANY_COMMITS:
-        return f"{said}, and {_MANY_COMMITS} or more commits ago", True
-    return (said, False) if age > 2 * _OLD else None
+    commit, commit_time = last_change[0].split()
+    age = int(run_git("log", "-z", "-1", "--format=%ct")[0]) - int(commit_time)
+    if age < _STALE_AGE or run_git("status", "--porcelain", "-z", "--", path):
+        return None
+    message = f"{path} is stale: it was last changed {counted(age // DAY, 'day')} before the latest commit"
+    if mentioned_files:
+        changed = run_git("diff-tree", "-r", "-z", "--name-only", commit, "HEAD", "--", *mentioned_files)
+        if changed:
+            return f"{message}, and {listed(changed)} changed since", context.unattended_severity
+    if len(run_git("log", "-z", f"-{_MANY_COMMITS}", "--format=%h", f"{commit}..HEAD")) == _MANY_COMMITS:
+        return f"{message}, and {_MANY_COMMITS} or more commits ago", context.unattended_severity
+    if age > 2 * _STALE_AGE:
+        return message, "warning"
+    return None

@@ -1,4 +1,6 @@
-"""What the repository gives a loop to stand on, and advice on using it."""
+"""These rules look for the tests, linter and reference that a standing loop relies on. This module also
+gives general advice.
+"""
 
 import posixpath
 import re
@@ -12,8 +14,8 @@ from shearpin.toolchains import settings
 from shearpin.toolchains.registry import LANGUAGES, TOOLCHAINS, tool_names
 
 _LINTERS = sorted(tool_names(lambda tool: tool.kind in ("lint", "types")))
-_BUILT_IN_LINTER = [name for toolchain in TOOLCHAINS for name in toolchain.linted_manifests]
-_MAY_HOLD_TESTS = tuple(
+_MANIFESTS_WITH_LINTER = [name for toolchain in TOOLCHAINS for name in toolchain.linted_manifests]
+_INLINE_TEST_SUFFIXES = tuple(
     suffix for language in LANGUAGES if language.tests_live_in_source for suffix in language.suffixes
 )
 _REFERENCE = re.compile(
@@ -24,20 +26,20 @@ _REFERENCE = re.compile(
 def find_missing_safeguards(context: AuditContext) -> Iterator[Fault]:
     if not context.spec.repeat or not context.has_agent:
         return
-    for rule, has, what in (
+    for rule, is_present, safeguard in (
         ("no-tests", _has_tests, "tests"),
         ("no-linter", _has_linter, "a linter or type checker"),
         ("no-reference", _has_reference, "a reference to reconcile with"),
     ):
-        if not has(context):
-            yield context.make_fault(rule, ("repeat",), None, f"the repository lacks {what}", "warning")
+        if not is_present(context):
+            yield context.make_fault(rule, ("repeat",), None, f"the repository lacks {safeguard}", "warning")
 
 
 def give_advice(context: AuditContext) -> Iterator[str]:
     spec = context.spec
     if not context.has_agent:
         return
-    if not _reconciles(context):
+    if not _has_outside_fact(context):
         yield (
             "Prefer reconciliation to assertion. An agent can fit code to tests that it can read, but not to an "
             "outside fact: add a check with `matches` or `hidden`."
@@ -49,11 +51,11 @@ def give_advice(context: AuditContext) -> Iterator[str]:
         )
 
 
-def _reconciles(context: AuditContext) -> bool:
+def _has_outside_fact(context: AuditContext) -> bool:
     return any(check.matches or check.hidden for check in (*context.spec.done, *context.spec.keep))
 
 
-def _runs(context: AuditContext, programs: str) -> bool:
+def _runs_any_of(context: AuditContext, programs: str) -> bool:
     return any(
         is_one_of(step.call, programs)
         for command in context.get_commands("done", "keep")
@@ -64,28 +66,28 @@ def _runs(context: AuditContext, programs: str) -> bool:
 def _has_tests(context: AuditContext) -> bool:
     paths = context.files.blobs
     return any(map(is_named_as_test, paths)) or (
-        _runs(context, TEST_RUNNERS) and any(p.endswith(_MAY_HOLD_TESTS) for p in paths)
+        _runs_any_of(context, TEST_RUNNERS) and any(path.endswith(_INLINE_TEST_SUFFIXES) for path in paths)
     )
 
 
 def _has_linter(context: AuditContext) -> bool:
     files = context.files
-    shallow = [
+    shallow_paths = [
         path
         for path in files.blobs
         if path.count("/") <= context.folder.count("/") + 2 and not path.endswith("ignore")
     ]
-    return _runs(context, "|".join((*_LINTERS, r"(\S+ )*\S*lint\S*"))) or any(
-        posixpath.basename(path) in _BUILT_IN_LINTER
+    return _runs_any_of(context, "|".join((*_LINTERS, r"(\S+ )*\S*lint\S*"))) or any(
+        posixpath.basename(path) in _MANIFESTS_WITH_LINTER
         or any(
             not keys or settings.part(path, files.text(path), keys) is not None
             for keys in settings.parts(path, _LINTERS)
         )
-        for path in shallow
+        for path in shallow_paths
     )
 
 
 def _has_reference(context: AuditContext) -> bool:
-    return _reconciles(context) or any(
-        _REFERENCE.search(p) and not p.endswith(".md") for p in context.files.blobs
+    return _has_outside_fact(context) or any(
+        _REFERENCE.search(path) and not path.endswith(".md") for path in context.files.blobs
     )

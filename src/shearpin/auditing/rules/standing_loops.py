@@ -1,4 +1,4 @@
-"""Should a standing loop exist at all?"""
+"""These rules ask whether a standing loop should exist at all."""
 
 import re
 from collections.abc import Iterator
@@ -15,18 +15,20 @@ from shearpin.core.spec import AgentSpec
 from shearpin.system.known_agents import KNOWN_AGENTS
 
 _WEEK = 7 * DAY
-_ONLY_TALKS = r"llm|sgpt|mods|aichat|ollama run|openai api"
-_PLUMBING = r"cat|echo|printf|jq|tee|sed|git apply|patch"
-_NO_SHELL = re.compile(
+_CHAT_PROGRAMS = r"llm|sgpt|mods|aichat|ollama run|openai api"
+_TEXT_UTILITIES = r"cat|echo|printf|jq|tee|sed|git apply|patch"
+_NO_SHELL_OPTION = re.compile(
     r" --disallowed-?[tT]ools[= ](?:(?!-)\S* )*?(?:\S*,)?Bash(?:\(\*\))?[ ,]| --(?:permission|approval)-mode[= ]plan "
     r"| --tools[= ](?!(?:(?!-)\S* )*?\S*(?:Bash|default))| --agent[= ]plan "
 )
 
 
 def find_standing_loop_faults(context: AuditContext) -> Iterator[Fault]:
-    if not (repeat := context.spec.repeat):
+    repeat = context.spec.repeat
+    if not repeat:
         return
-    if (gap := frequency.compute_longest_gap(repeat)) > _WEEK:
+    gap = frequency.compute_longest_gap(repeat)
+    if gap > _WEEK:
         key = "cron" if repeat.cron else "every"
         yield context.make_fault(
             "rarely-repeated", ("repeat", key), None, f"it can be {show_duration(gap)} between ticks"
@@ -45,9 +47,9 @@ def find_standing_loop_faults(context: AuditContext) -> Iterator[Fault]:
         return
     if not repeat.max_cost_per_day and not repeat.max_turns_per_day:
         yield context.make_fault("no-budget", ("repeat",), None, "this standing loop has no daily budget")
-    for place, agent in context.list_agents():
-        if why := _blindness(context, agent):
-            yield context.make_fault("blind-agent", place, None, why)
+    for location, agent in context.list_agents():
+        if reason := _explain_blind_agent(context, agent):
+            yield context.make_fault("blind-agent", location, None, reason)
     if all(check.hidden for check in context.spec.done if check.run) and context.get_commands("done"):
         message = "every check is held out, so the agent can run none and hears only pass or fail"
         yield context.make_fault(
@@ -55,19 +57,16 @@ def find_standing_loop_faults(context: AuditContext) -> Iterator[Fault]:
         )
 
 
-def _blindness(context: AuditContext, agent: AgentSpec) -> str | None:
-    calls = [
-        step.call
-        for each in context.get_commands("agent")
-        if each.text == agent.command
-        for step in each.steps
-    ]
-    working = [call for call in calls if not call.scripts and not is_one_of(call, _PLUMBING)]
-    if working and all(is_model_api(call) or is_one_of(call, _ONLY_TALKS) for call in working):
+def _explain_blind_agent(context: AuditContext, agent: AgentSpec) -> str | None:
+    """Return why an agent cannot run commands and see their results, or None if it can."""
+    commands = [command for command in context.get_commands("agent") if command.text == agent.command]
+    calls = [step.call for command in commands for step in command.steps]
+    main_calls = [call for call in calls if not call.scripts and not is_one_of(call, _TEXT_UTILITIES)]
+    if main_calls and all(is_model_api(call) or is_one_of(call, _CHAT_PROGRAMS) for call in main_calls):
         return "the agent is a bare model, which can run nothing"
     if agent.use == "aider" and not {"--auto-test", "--test"} & set(agent.args):
         return "aider runs no command by itself; give it --auto-test and --test-cmd in `args`"
-    given = [agent.args, *(call.words for call in calls if is_one_of(call, "|".join(KNOWN_AGENTS)))]
-    if found := next(filter(None, (_NO_SHELL.search(f" {' '.join(words)} ") for words in given)), None):
-        return f"`{found[0].strip(' ,=')}` leaves the agent no way to run a command"
+    for words in (agent.args, *(call.words for call in calls if is_one_of(call, "|".join(KNOWN_AGENTS)))):
+        if option := _NO_SHELL_OPTION.search(f" {' '.join(words)} "):
+            return f"`{option[0].strip(' ,=')}` leaves the agent no way to run a command"
     return None

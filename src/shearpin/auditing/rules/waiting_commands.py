@@ -1,4 +1,4 @@
-"""Commands that wait for a person."""
+"""This rule finds commands that wait for a person."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from shearpin.auditing.commands.steps import CommandStep
 from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
 
-_PROMPTS = (
+_PROMPTING_COMMANDS = (
     r"zenity|kdialog|whiptail|dialog|gum (confirm|input|choose)|osascript .*display dialog.*|read (.* )?-\w*p"
 )
 
@@ -16,22 +16,23 @@ _PROMPTS = (
 def find_waiting_commands(context: AuditContext) -> Iterator[Fault]:
     for command in context.get_commands("done", "keep", "until", "setup"):
         if step := find_waiting_step(command):
-            fix = "Use a command that needs no input. Your turn comes at `shearpin accept`."
+            fix = "Use a command that needs no input. You review the result later, with `shearpin accept`."
             yield context.make_command_fault(
                 "runtime-question", command, f"{command.describe_step(step)} waits for a person", fix=fix
             )
 
 
 def find_waiting_step(command: SpecCommand) -> CommandStep | None:
-    return next(filter(_waits, command.steps), None)
+    return next(filter(_waits_for_person, command.steps), None)
 
 
-def _waits(step: CommandStep) -> bool:
-    asks = re.search(r"(?<![\w.])input\(", get_inline_code(step.call) or "")
-    if not (asks or is_one_of(step.call, f"{_PROMPTS}|read")):
+def _waits_for_person(step: CommandStep) -> bool:
+    calls_input = re.search(r"(?<![\w.])input\(", get_inline_code(step.call) or "")
+    if not (calls_input or is_one_of(step.call, f"{_PROMPTING_COMMANDS}|read")):
         return False
-    written = step.call.shell_command
-    if written.input_source:
-        return written.input_source == "/dev/tty"
-    # In a script, a question may be for when it is run by hand, and a `read` may be fed by the caller.
-    return not step.origin or (is_one_of(step.call, _PROMPTS) and written.is_top_level)
+    shell_command = step.call.shell_command
+    if shell_command.input_source:
+        return shell_command.input_source == "/dev/tty"
+    # In a script, a question may be meant only for when it is run by hand, and a `read` may get its input
+    # from the caller.
+    return not step.origin or (is_one_of(step.call, _PROMPTING_COMMANDS) and shell_command.is_top_level)

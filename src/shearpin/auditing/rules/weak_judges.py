@@ -1,4 +1,4 @@
-"""A judge that is a model, that takes the agent's word, or that the agent can edit."""
+"""This rule finds a check that asks a model, that takes the agent's word, or that the agent can edit."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shearpin.auditing.commands.programs import get_inline_code, is_one_of
 from shearpin.auditing.commands.steps import CommandStep
-from shearpin.auditing.context import AuditContext, SpecCommand
+from shearpin.auditing.context import AuditContext, Severity, SpecCommand
 from shearpin.auditing.results import Fault
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.harness.calls import ScriptCall
@@ -15,45 +15,47 @@ from shearpin.toolchains import settings
 
 _RULE = "self-judging"
 _AGENTS = "|".join(f"{agent.name}|{agent.package}" for agent in KNOWN_AGENTS.values())
-_MODELS = (
+_MODEL_PROGRAMS = (
     rf"{_AGENTS}|llm|sgpt|aichat|mods|chatgpt|cursor-agent"
     r"|copilot|qwen|llama-cli|coderabbit|ollama run|goose run|openai api|gh (copilot|models run)|q chat"
     r"|aws bedrock-runtime"
 )
-_HOUSEKEEPING = r"\S+ (--version|-v|--help|-h|plugin|mcp|config|doctor|login|auth|models|plugins|keys)"
-_HOSTS = (
+_NON_PROMPT_COMMAND = r"\S+ (--version|-v|--help|-h|plugin|mcp|config|doctor|login|auth|models|plugins|keys)"
+_MODEL_HOSTS = (
     r"api\.(anthropic|openai|deepseek|groq|cohere)\.com|generativelanguage\.googleapis\.com|openrouter\.ai/api"
     r"|api\.(mistral|x|together)\.(ai|xyz)|\.openai\.azure\.com"
 )
-_ENDPOINT = re.compile(
-    rf"({_HOSTS})(?!/v1/models\b)|/chat/completions|:generateContent|:11434/api/(generate|chat)"
+_MODEL_ENDPOINT = re.compile(
+    rf"({_MODEL_HOSTS})(?!/v1/models\b)|/chat/completions|:generateContent|:11434/api/(generate|chat)"
     r"|(ANTHROPIC|OPENAI)_(BASE_URL|API_BASE)"
 )
-_CLIENT = re.compile(r"""(import|from|require\()\s*["']?@?(anthropic|openai|litellm|ollama|google[./]gen)""")
-_ASKING = re.compile(
-    rf"\.(messages|completions|responses)\.(create|parse)\(|generate_?[cC]ontent\(|litellm\.completion\(|ollama\.chat\("
-    rf"""|https://({_HOSTS})|(run|output|call|system|Popen|exec\w*|spawn\w*)\(\s*\[?\s*f?["'`](claude|codex|gemini|llm)\b"""
+_MODEL_CLIENT_IMPORT = re.compile(
+    r"""(import|from|require\()\s*["']?@?(anthropic|openai|litellm|ollama|google[./]gen)"""
 )
-_STAND_IN = re.compile(r"mock|fake|stub|patch|127\.0\.0\.1|localhost", re.IGNORECASE)
-_OWN_WORDS = re.compile(r"\$\{?SHEARPIN_(NOTES|QUESTION|USAGE)\b")
-_CLAIM = r"(all[ _-]|task[ _-])?(done|completed?|finished|success|lgtm|approved)"
-_PROMISE = re.compile(
+_MODEL_CALL_IN_CODE = re.compile(
+    rf"\.(messages|completions|responses)\.(create|parse)\(|generate_?[cC]ontent\(|litellm\.completion\(|ollama\.chat\("
+    rf"""|https://({_MODEL_HOSTS})|(run|output|call|system|Popen|exec\w*|spawn\w*)\(\s*\[?\s*f?["'`](claude|codex|gemini|llm)\b"""
+)
+_FAKE_MODEL = re.compile(r"mock|fake|stub|patch|127\.0\.0\.1|localhost", re.IGNORECASE)
+_AGENT_OUTPUT_VARIABLE = re.compile(r"\$\{?SHEARPIN_(NOTES|QUESTION|USAGE)\b")
+_SUCCESS_WORD = r"(all[ _-]|task[ _-])?(done|completed?|finished|success|lgtm|approved)"
+_SUCCESS_PHRASE = re.compile(
     r"<promise>|all (tests|checks|tasks) (pass|are done)|task[ _]complete|EXIT_SIGNAL", re.I
 )
-_LOOKED_FOR = re.compile(r"""(?:(?<!! )-[efs]|\bls|\bcat) ["']?([\w./-]+)""")
-_NOTES = re.compile(
+_FILE_TEST = re.compile(r"""(?:(?<!! )-[efs]|\bls|\bcat) ["']?([\w./-]+)""")
+_NOTES_FILE = re.compile(
     r"(^|/)[\w.-]*(status|notes?|progress|agent|result|report|summary|output|review|verdict|done)[\w.-]*$",
     re.I,
 )
 
 
 class AgentClaim(NamedTuple):
-    """What a check takes for proof, though the agent can simply write it."""
+    """A file, or words in a file, that a check takes for proof although the agent can simply write them."""
 
     path: str
     words: str
-    sure: bool
-    """Otherwise the file may be the work itself."""
+    is_certain: bool
+    """False if the file may be the work itself."""
 
 
 def find_weak_judges(context: AuditContext) -> Iterator[Fault]:
@@ -63,9 +65,9 @@ def find_weak_judges(context: AuditContext) -> Iterator[Fault]:
             yield context.make_command_fault(
                 _RULE, command, f"{command.describe_step(step)} asks a model", fix=fix
             )
-        yield from _claims(context, command)
-        yield from _editable(context, command)
-    yield from _open_tests(context)
+        yield from _find_trusted_claims(context, command)
+        yield from _find_editable_harness(context, command)
+    yield from _find_unlocked_tests(context)
 
 
 def find_model_step(context: AuditContext, command: SpecCommand) -> CommandStep | None:
@@ -73,88 +75,100 @@ def find_model_step(context: AuditContext, command: SpecCommand) -> CommandStep 
 
 
 def is_model_api(call: ScriptCall) -> bool:
-    return is_one_of(call, "curl|wget|https?|xh") and bool(_ENDPOINT.search(" ".join(call.words)))
+    return is_one_of(call, "curl|wget|https?|xh") and bool(_MODEL_ENDPOINT.search(" ".join(call.words)))
 
 
 def _asks_model(context: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
     if call.program and not call.scripts:
         # A program whose output is compared is the subject of the check, and may well use a model.
         text = context.files.text(call.program)
-        asks = _ASKING.search(text) and not _STAND_IN.search(text)
-        return bool(asks) and (call.program, ()) in context.find_footprint(command).file_parts
+        calls_model = _MODEL_CALL_IN_CODE.search(text) and not _FAKE_MODEL.search(text)
+        return bool(calls_model) and (call.program, ()) in context.find_footprint(command).file_parts
     if code := get_inline_code(call):
-        return bool(_ASKING.search(code) or (_CLIENT.search(code) and re.search(r"\.(create|chat)\b", code)))
-    is_cli = is_one_of(call, _MODELS) and not call.program and not is_one_of(call, _HOUSEKEEPING)
-    return is_model_api(call) or (is_cli and call.words[0] not in _functions(command))
+        return bool(
+            _MODEL_CALL_IN_CODE.search(code)
+            or (_MODEL_CLIENT_IMPORT.search(code) and re.search(r"\.(create|chat)\b", code))
+        )
+    is_cli = (
+        is_one_of(call, _MODEL_PROGRAMS) and not call.program and not is_one_of(call, _NON_PROMPT_COMMAND)
+    )
+    return is_model_api(call) or (is_cli and call.words[0] not in _list_shell_functions(command))
 
 
-def _functions(command: SpecCommand) -> set[str]:
+def _list_shell_functions(command: SpecCommand) -> set[str]:
     return {name for text in command.texts for name in re.findall(r"(\w+) ?\(\) ?\{", text)}
 
 
-def _claims(context: AuditContext, command: SpecCommand) -> Iterator[Fault]:
+def _find_trusted_claims(context: AuditContext, command: SpecCommand) -> Iterator[Fault]:
     fix = "Check the work itself. The agent can write this claim without doing any."
-    if own := next(filter(None, map(_OWN_WORDS.search, command.texts)), None):
-        yield context.make_command_fault(
-            _RULE, command, f"{command.label} reads the agent's own words, in $SHEARPIN_{own[1]}", fix=fix
-        )
-    elif found := find_claim(command):
-        path, _, sure = found
-        if context.may_change(context.resolve_path(path)) and not path.startswith(("/", "$", "~", "../")):
-            # Beside a real check, a claim adds nothing and does no harm.
-            alone = command.role == "done" and all(map(find_claim, context.get_commands("done")))
-            severity = context.unattended_severity if sure and alone else "warning"
-            yield context.make_command_fault(
-                _RULE, command, f"{command.label} takes the agent's word, in {path}", severity, fix
-            )
+    if variable := next(filter(None, map(_AGENT_OUTPUT_VARIABLE.search, command.texts)), None):
+        message = f"{command.label} reads the agent's own words, in $SHEARPIN_{variable[1]}"
+        yield context.make_command_fault(_RULE, command, message, fix=fix)
+        return
+    claim = find_claim(command)
+    if not claim or not context.may_change(context.resolve_path(claim.path)):
+        return
+    if claim.path.startswith(("/", "$", "~", "../")):
+        return
+    # Beside a real check, a claim adds nothing and does no harm, so it is only a warning.
+    severity: Severity = "warning"
+    if claim.is_certain and command.role == "done" and all(map(find_claim, context.get_commands("done"))):
+        severity = context.unattended_severity
+    message = f"{command.label} takes the agent's word, in {claim.path}"
+    yield context.make_command_fault(_RULE, command, message, severity, fix)
 
 
 def find_claim(command: SpecCommand) -> AgentClaim | None:
+    """Return the claim that a command looks for, if the command does nothing but look at files."""
     if not all(
-        is_one_of(s.call, r"e?grep|rg|test|\[|cat|ls|tail|head|echo|exit") or s.call.scripts
-        for s in command.steps
+        is_one_of(step.call, r"e?grep|rg|test|\[|cat|ls|tail|head|echo|exit") or step.call.scripts
+        for step in command.steps
     ):
         return None
-    for found in (match for text in command.texts for match in _LOOKED_FOR.finditer(text)):
-        name = found[1].rpartition("/")[2]
-        if re.fullmatch(rf"\.?(agent[_.-])?{_CLAIM}(\.(txt|md|flag|marker))?", name, re.IGNORECASE):
-            return AgentClaim(found[1], "", name[0] == "." or name.partition(".")[0].isupper())
+    for file_test in (match for text in command.texts for match in _FILE_TEST.finditer(text)):
+        name = file_test[1].rpartition("/")[2]
+        if re.fullmatch(rf"\.?(agent[_.-])?{_SUCCESS_WORD}(\.(txt|md|flag|marker))?", name, re.IGNORECASE):
+            return AgentClaim(file_test[1], "", name[0] == "." or name.partition(".")[0].isupper())
     calls = [step.call for step in command.steps]
-    shown = [call.words[-1] for call in calls if is_one_of(call, "cat|tail|head")]
-    return next(filter(None, (_sought(call, shown) for call in calls)), None)
+    piped_files = [call.words[-1] for call in calls if is_one_of(call, "cat|tail|head")]
+    return next(filter(None, (_find_searched_claim(call, piped_files) for call in calls)), None)
 
 
-def _sought(call: ScriptCall, shown: list[str]) -> AgentClaim | None:
-    """`shown` are the files that may be piped to it."""
+def _find_searched_claim(call: ScriptCall, piped_files: list[str]) -> AgentClaim | None:
+    """Return the claim that a `grep` searches for. `piped_files` are the files that may be piped to it."""
     if not is_one_of(call, "e?grep|rg") or call.shell_command.is_negated:
         return None
     pattern, *files = [word for word in call.words[1:] if not word.startswith("-")] or [""]
-    files = files or shown
-    word = re.fullmatch(rf"\^?(\w+: ?)?({_CLAIM})[.!]?\$?", pattern, re.IGNORECASE)
-    if files and (_PROMISE.search(pattern) or (word and _NOTES.search(files[0]))):
+    files = files or piped_files
+    word = re.fullmatch(rf"\^?(\w+: ?)?({_SUCCESS_WORD})[.!]?\$?", pattern, re.IGNORECASE)
+    if files and (_SUCCESS_PHRASE.search(pattern) or (word and _NOTES_FILE.search(files[0]))):
         return AgentClaim(
-            files[0], pattern.strip("^$"), not word or word[2].isupper() or bool(_PROMISE.search(pattern))
+            files[0],
+            pattern.strip("^$"),
+            not word or word[2].isupper() or bool(_SUCCESS_PHRASE.search(pattern)),
         )
     return None
 
 
-def _editable(context: AuditContext, command: SpecCommand) -> Iterator[Fault]:
+def _find_editable_harness(context: AuditContext, command: SpecCommand) -> Iterator[Fault]:
     if not context.spec.unlock or command.role == "until":
         return
-    harness = context.find_footprint(command)
-    for path in sorted({path for path, _ in harness.file_parts if path in context.files}):
+    footprint = context.find_footprint(command)
+    for path in sorted({path for path, _ in footprint.file_parts if path in context.files}):
         if entry := context.find_unlock_entry(path):
-            # A manifest or a tool's settings may have to change for the goal's sake. A script need not.
-            runs = (
-                not list(settings.parts(path, harness.tools))
+            # The goal may require a change to a manifest or a tool's settings, but not to a script.
+            is_script = (
+                not list(settings.parts(path, footprint.tools))
                 and settings.parsed(path, context.files.text(path)) is None
             )
             message = f"unlock lets the agent edit {path}, which {command.label} runs"
             fix = f"Take {path} out of `unlock`, or name it in `protect`."
-            yield context.make_fault(_RULE, ("unlock",), entry, message, "error" if runs else "warning", fix)
+            yield context.make_fault(
+                _RULE, ("unlock",), entry, message, "error" if is_script else "warning", fix
+            )
 
 
-def _open_tests(context: AuditContext) -> Iterator[Fault]:
+def _find_unlocked_tests(context: AuditContext) -> Iterator[Fault]:
     if not context.spec.unlock or any(check.hidden or check.matches for check in context.spec.done):
         return
     tests = [path for path in context.files.blobs if is_named_as_test(path)]

@@ -48,7 +48,9 @@ def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
         if _EQUALITY.search(condition.text()):
             yield _describe_branch(source, node, condition, condition, [answer])
         elif _PARTIAL_MATCH.search(condition.text()):
-            yield LiteralAnswer(node, source.literals(condition), source.literals(answer), is_partial_match=True)
+            yield LiteralAnswer(
+                node, source.literals(condition), source.literals(answer), is_partial_match=True
+            )
     for node in source.of_kind(tuple(language.switches)):
         switch = next(
             (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
