@@ -57,13 +57,13 @@ def init(project, monkeypatch):
 @pytest.mark.parametrize("kind", PROJECTS)
 def test_every_template_passes_the_audit(project, kind):
     project.commit(PROJECTS[kind] | {"README.md": "A calculator.\n"})
-    brief = TemplateInputs(project.root, stacks.detect(project.root), "claude")
+    inputs = TemplateInputs(project.root, stacks.detect(project.root), "claude")
     for name, template in templates.TEMPLATES.items():
         if (kind, name) == ("make", "coverage"):
             with pytest.raises(UsageError, match=r"no coverage tool.*--done"):
-                template(brief)
+                template(inputs)
             continue
-        sheet = template(brief)
+        sheet = template(inputs)
         project.write({"loop.toml": sheet.text, **sheet.files})
         judgement = audit(shearpin.load(project.root / "loop.toml"), project.root)
         assert judgement.passed, (name, judgement.findings)
@@ -152,10 +152,10 @@ def test_any_text_is_read_back_as_it_was_given(text):
 
 
 def answered(project, *answers):
-    brief = TemplateInputs(project.root, stacks.detect(project.write(PYTHON).root), None)
+    inputs = TemplateInputs(project.root, stacks.detect(project.write(PYTHON).root), None)
     with CliRunner().isolation("\n".join([*answers, ""])):
-        name, brief = ask_design_questions(brief)
-    return Spec.model_validate(tomllib.loads(templates.TEMPLATES[name](brief).text))
+        name, inputs = ask_design_questions(inputs)
+    return Spec.model_validate(tomllib.loads(templates.TEMPLATES[name](inputs).text))
 
 
 def test_the_answers_choose_the_kind_of_loop(project):

@@ -1,1 +1,1 @@
-"""Reading a spec from TOML and from flags."""
+"""This package reads a spec from a TOML file and from flags, and holds the templates for new specs."""

@@ -1,4 +1,4 @@
-"""What is wrong with a spec, in the words of someone who wrote it rather than of the validator."""
+"""This module words pydantic's errors for the person who wrote the spec."""
 
 import difflib
 from collections.abc import Iterator
@@ -10,13 +10,13 @@ from pydantic_core import ErrorDetails
 
 from shearpin.core.spec import Spec
 from shearpin.core.text import one_line
-from shearpin.specfile.positions import Location, line_of
+from shearpin.specfile.positions import Location, find_line
 
-_MISSING = {
+_MISSING_MESSAGES = {
     "goal": 'there is no goal; say what you want done, as in `goal = "Fix the failing tests"`',
     "done": 'there is no check; name a command that succeeds when the goal is met, as in --done "pytest -q"',
 }
-_KINDS = {
+_EXPECTED_TYPES = {
     "string_type": "text in quotes",
     "int_type": "a whole number",
     "float_type": "a number",
@@ -28,14 +28,16 @@ _KINDS = {
 
 
 def explain(error: ErrorDetails, name: str, root: type[BaseModel] = Spec) -> str:
-    """One sentence. `name` is what the user calls the value: its key, or the flag that gave it."""
+    """Return one sentence about an error. `name` is what the user calls the value: its key, or the flag that
+    gave it.
+    """
     kind, location = error["type"], error["loc"]
     if kind == "extra_forbidden":
-        return unknown_key(location, root)
+        return describe_unknown_key(location, root)
     if kind in ("missing", "too_short"):
-        return _MISSING.get(name, f"{name} is missing")
-    if kind in _KINDS:
-        return f"{name} must be {_KINDS[kind]}, not {one_line(repr(error['input']), 60)}"
+        return _MISSING_MESSAGES.get(name, f"{name} is missing")
+    if kind in _EXPECTED_TYPES:
+        return f"{name} must be {_EXPECTED_TYPES[kind]}, not {one_line(repr(error['input']), 60)}"
     return (
         f"{name}: {one_line(error['msg'].removeprefix('Value error, ').replace('Input should', 'must'), 300)}"
     )
@@ -44,43 +46,59 @@ def explain(error: ErrorDetails, name: str, root: type[BaseModel] = Spec) -> str
 def explain_in_file(
     error: ErrorDetails, path: Path | None, lines: dict[Location, int], root: type[BaseModel] = Spec
 ) -> str:
-    line = line_of(lines, error["loc"])
-    place = f"{path}:{line}: " if line else f"{path}: " if path else ""
-    return place + explain(error, ".".join(keys_of(error)), root)
+    message = explain(error, ".".join(get_keys(error)), root)
+    if line := find_line(lines, error["loc"]):
+        return f"{path}:{line}: {message}"
+    if path:
+        return f"{path}: {message}"
+    return message
 
 
-def keys_of(error: ErrorDetails) -> tuple[str, ...]:
-    """The way to the value, without places in lists, or the mark that pydantic puts after a bad key."""
+def get_keys(error: ErrorDetails) -> tuple[str, ...]:
+    """Return the keys that lead to the bad value, without list indexes or the mark that pydantic puts after
+    a bad key.
+    """
     return tuple(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
 
 
-def unknown_key(location: Location, root: type[BaseModel] = Spec) -> str:
+def describe_unknown_key(location: Location, root: type[BaseModel] = Spec) -> str:
+    """Say that a key is unknown, and suggest its proper table or spelling."""
     *tables, key = (part for part in location if isinstance(part, str))
-    here, keys = ".".join(tables), dict(_keys(root))
-    said = f"unknown key `{one_line(key, 60)}`" + (f" in {_heading(here)}" if here else "")
-    spelt = key.lower().replace("-", "_")
-    for table in (here, *keys):
-        if spelt in keys[table] and table != here:
-            return f"{said}; it belongs " + (f"under {_heading(table)}" if table else "above the first table")
-        if spelt in keys[table]:
-            break
-    for table in (here, *keys):
-        if nearest := difflib.get_close_matches(spelt, keys[table], n=1):
-            where = (
-                "" if table == here else f" under {_heading(table)}" if table else " above the first table"
-            )
-            return f"{said}; did you mean `{nearest[0]}`{where}?"
-    return f"{said}; the keys there are {', '.join(keys[here])}"
+    current_table, keys = ".".join(tables), dict(_list_keys(root))
+    problem = f"unknown key `{one_line(key, 60)}`"
+    if current_table:
+        problem += f" in {_format_heading(current_table)}"
+    normalized = key.lower().replace("-", "_")
+    if normalized not in keys[current_table]:
+        for table in keys:
+            if normalized in keys[table]:
+                return f"{problem}; it belongs {_describe_place(table)}"
+    for table in (current_table, *keys):
+        if nearest := difflib.get_close_matches(normalized, keys[table], n=1):
+            if table == current_table:
+                return f"{problem}; did you mean `{nearest[0]}`?"
+            return f"{problem}; did you mean `{nearest[0]}` {_describe_place(table)}?"
+    return f"{problem}; the keys there are {', '.join(keys[current_table])}"
 
 
-def _keys(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, list[str]]]:
-    """The keys of a table, and of each table within it."""
+def _describe_place(table: str) -> str:
+    if table:
+        return f"under {_format_heading(table)}"
+    return "above the first table"
+
+
+def _list_keys(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, list[str]]]:
+    """Yield a table's name and keys, and then those of each table within it. The top level has an empty
+    name.
+    """
     yield table, [name for name in model.model_fields if name != "source"]
     for name, field in model.model_fields.items():
         for kind in (field.annotation, *get_args(field.annotation)):
             if isinstance(kind, type) and issubclass(kind, BaseModel):
-                yield from _keys(kind, f"{table}.{name}" if table else name)
+                yield from _list_keys(kind, f"{table}.{name}".removeprefix("."))
 
 
-def _heading(table: str) -> str:
-    return f"[[{table}]]" if table in ("done", "keep") else f"[{table}]"
+def _format_heading(table: str) -> str:
+    if table in ("done", "keep"):
+        return f"[[{table}]]"
+    return f"[{table}]"

@@ -1,4 +1,4 @@
-"""A guard's settings, from `guard.toml` and from flags."""
+"""This module reads a guard's settings from `guard.toml` and from flags."""
 
 from pathlib import Path
 
@@ -6,10 +6,10 @@ from pydantic import ValidationError
 
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
-from shearpin.specfile.errors import explain, explain_in_file, keys_of
+from shearpin.specfile.errors import explain, explain_in_file, get_keys
 from shearpin.specfile.load import SIZE_LIMIT, Flags
 from shearpin.specfile.positions import key_lines
-from shearpin.specfile.syntax import parse
+from shearpin.specfile.syntax import parse_toml
 from shearpin.system.decoding import read_text
 
 DEFAULT_FILE = Path("guard.toml")
@@ -17,18 +17,21 @@ DEFAULT_FILE = Path("guard.toml")
 
 def load_guard(path: Path | None, flags: Flags) -> GuardSpec:
     text = read_text(path, SIZE_LIMIT) if path else ""
-    data = parse(text, path)
-    for (*within, key), flag in flags.items():
-        if isinstance(table := data.setdefault(within[0], {}) if within else data, dict):
+    data = parse_toml(text, path)
+    for (*tables, key), flag in flags.items():
+        table = data
+        if tables:
+            table = data.setdefault(tables[0], {})
+        if isinstance(table, dict):
             table[key] = flag.value
     try:
         return GuardSpec.model_validate(data)
     except ValidationError as error:
-        said = []
+        messages = []
         for problem in error.errors()[:5]:
-            keys = keys_of(problem)
+            keys = get_keys(problem)
             if keys in flags:
-                said.append(explain(problem, flags[keys].name, GuardSpec))
+                messages.append(explain(problem, flags[keys].name, GuardSpec))
             else:
-                said.append(explain_in_file(problem, path, key_lines(text), GuardSpec))
-        raise UsageError("\n".join(said)) from None
+                messages.append(explain_in_file(problem, path, key_lines(text), GuardSpec))
+        raise UsageError("\n".join(messages)) from None

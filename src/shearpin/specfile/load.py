@@ -1,4 +1,4 @@
-"""A spec from a file, from flags, or from both: the flags override the file."""
+"""This module loads a spec from a file, from flags, or from both. The flags override the file."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,9 +8,9 @@ from pydantic import ValidationError
 
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import FOR_AUDIT, Budget, Spec
-from shearpin.specfile.errors import explain, explain_in_file, keys_of, unknown_key
+from shearpin.specfile.errors import describe_unknown_key, explain, explain_in_file, get_keys
 from shearpin.specfile.positions import Location, key_lines
-from shearpin.specfile.syntax import parse
+from shearpin.specfile.syntax import parse_toml
 from shearpin.system.decoding import read_text
 
 SIZE_LIMIT = 256_000
@@ -24,28 +24,31 @@ class Flag(NamedTuple):
 
 
 Flags = Mapping[tuple[str, ...], Flag]
-"""By the key that each overrides."""
+"""The flags, by the spec key that each overrides."""
 
 
 def load(path: Path | None, flags: Flags, *, for_audit: bool = False) -> Spec:
-    """`for_audit` lets a spec with no check through, to be refused under the audit's rules."""
+    """Load a spec, or raise `UsageError`. `for_audit` lets a spec with no check through, so that the audit
+    can refuse it.
+    """
     text = read_text(path, SIZE_LIMIT) if path else ""
-    data = parse(text, path)
+    data = parse_toml(text, path)
     if "source" in data:
-        raise UsageError(f"{path}:{key_lines(text)[('source',)]}: {unknown_key(('source',))}")
-    _override(data, flags)
+        raise UsageError(f"{path}:{key_lines(text)[('source',)]}: {describe_unknown_key(('source',))}")
+    _apply_flags(data, flags)
+    data["source"] = None
+    if path:
+        data["source"] = str(path.resolve())
     try:
-        return Spec.model_validate(
-            data | {"source": str(path.resolve()) if path else None}, context=FOR_AUDIT if for_audit else None
-        )
+        return Spec.model_validate(data, context=FOR_AUDIT if for_audit else None)
     except ValidationError as error:
-        raise UsageError(_describe(error, path, key_lines(text), flags)) from None
+        raise UsageError(_describe_errors(error, path, key_lines(text), flags)) from None
 
 
 def with_budget(budget: Budget, flags: Flags) -> Budget:
-    """The budget with new totals, for a resume."""
+    """Return the budget with the new totals that the flags of `resume` give."""
     data = {"budget": budget.model_dump()}
-    _override(data, flags)
+    _apply_flags(data, flags)
     try:
         return Budget.model_validate(data["budget"])
     except ValidationError as error:
@@ -53,13 +56,13 @@ def with_budget(budget: Budget, flags: Flags) -> Budget:
         raise UsageError(explain(first, flags[("budget", str(first["loc"][0]))].name)) from None
 
 
-def _override(data: dict[str, Any], flags: Flags) -> None:
+def _apply_flags(data: dict[str, Any], flags: Flags) -> None:
     tables = {"": data}
     if any(key[0] == "agent" for key in flags):
-        data["agent"] = _agents(data.get("agent", {}), flags)
+        data["agent"] = _select_agents(data.get("agent", {}), flags)
         tables["agent"] = data["agent"][0]
-    for (*within, key), flag in flags.items():
-        name = "".join(within)
+    for (*parents, key), flag in flags.items():
+        name = "".join(parents)
         table = tables[name] if name in tables else data.setdefault(name, {})
         if isinstance(table, dict) and flag.value is UNSET:
             table.pop(key, None)
@@ -67,30 +70,35 @@ def _override(data: dict[str, Any], flags: Flags) -> None:
             table[key] = flag.value
 
 
-def _agents(written: object, flags: Flags) -> list[Any]:
-    """Those of the file that the flags leave. The flags then go to the first."""
-    agents: list[Any] = [
-        {"use": a} if isinstance(a, str) else a for a in (written if isinstance(written, list) else [written])
-    ]
+def _select_agents(value: object, flags: Flags) -> list[Any]:
+    """Return the agents of the file's `agent` value that the flags do not replace. The flags then apply to the first."""
     if ("agent", "command") in flags or ("agent", "acp") in flags:
         return [{}]
-    if named := flags.get(("agent", "use")):
-        # One agent's model and arguments mean nothing to another.
-        tables = (a for a in agents if isinstance(a, dict) and not {"command", "acp"} & set(a))
-        agents = [table for table in tables if table.get("use", named.value) == named.value][:1]
+    entries = value if isinstance(value, list) else [value]
+    agents: list[Any] = [{"use": entry} if isinstance(entry, str) else entry for entry in entries]
+    if use := flags.get(("agent", "use")):
+        # One agent's model and arguments mean nothing to another, so keep only the named agent's table.
+        presets = (
+            agent for agent in agents if isinstance(agent, dict) and not {"command", "acp"} & set(agent)
+        )
+        agents = [agent for agent in presets if agent.get("use", use.value) == use.value][:1]
     return agents or [{}]
 
 
-def _describe(error: ValidationError, path: Path | None, lines: dict[Location, int], flags: Flags) -> str:
+def _describe_errors(
+    error: ValidationError, path: Path | None, lines: dict[Location, int], flags: Flags
+) -> str:
     problems = error.errors()
     # A misspelt key also shows as a missing one, and a bad check as an empty list of them.
-    problems = [p for p in problems if p["type"] not in ("missing", "too_short")] or problems[:1]
-    said = []
+    problems = [
+        problem for problem in problems if problem["type"] not in ("missing", "too_short")
+    ] or problems[:1]
+    messages = []
     for problem in problems[:5]:
-        keys = keys_of(problem)
-        fallback = keys[:1] == ("agent",) and problem["loc"][1:2] not in ((), (0,))
-        if not fallback and (flag := flags.get(keys[:2]) or flags.get(keys[:1])):
-            said.append(explain(problem, flag.name))
+        keys = get_keys(problem)
+        is_about_fallback_agent = keys[:1] == ("agent",) and problem["loc"][1:2] not in ((), (0,))
+        if not is_about_fallback_agent and (flag := flags.get(keys[:2]) or flags.get(keys[:1])):
+            messages.append(explain(problem, flag.name))
         else:
-            said.append(explain_in_file(problem, path, lines))
-    return "\n".join(said)
+            messages.append(explain_in_file(problem, path, lines))
+    return "\n".join(messages)

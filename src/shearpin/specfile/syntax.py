@@ -1,4 +1,4 @@
-"""From text to TOML's tables, with a hint at the slips that people make in typing it."""
+"""This module parses TOML, and adds a hint to the errors that people commonly make in typing it."""
 
 import re
 from pathlib import Path
@@ -9,20 +9,25 @@ from shearpin.core import pasted_text, toml
 from shearpin.core.errors import UsageError
 
 
-def parse(text: str, path: Path | None) -> dict[str, Any]:
+def parse_toml(text: str, path: Path | None) -> dict[str, Any]:
     try:
         return toml.loads(text)
     except ValueError as error:
-        problem, _, place = str(error).partition(" (at ")
+        problem, _, position = str(error).partition(" (at ")
         lines = text.rstrip().split("\n")
-        number = min(int(found[1]) if (found := re.match(r"line (\d+)", place)) else len(lines), len(lines))
-        hint = _hint(lines[number - 1]) if isinstance(error, TOMLDecodeError) else ""
-        raise UsageError(f"{path}:{number}: this is not valid TOML: {problem}{hint}") from None
+        number = len(lines)
+        if match := re.match(r"line (\d+)", position):
+            number = min(int(match[1]), number)
+        if isinstance(error, TOMLDecodeError) and (hint := _find_hint(lines[number - 1])):
+            problem += f"; {hint}"
+        raise UsageError(f"{path}:{number}: this is not valid TOML: {problem}") from None
 
 
-def _hint(line: str) -> str:
-    if slip := pasted_text.in_line(line):
-        return f"; {slip}"
+def _find_hint(line: str) -> str | None:
+    if paste_problem := pasted_text.in_line(line):
+        return paste_problem
     if re.search(r'=\s*"[^"]*\\', line):
-        return "; put text that has a backslash in 'single quotes'"
-    return "; text and durations need quotes" if re.search(r"=\s*[\w./]", line) else ""
+        return "put text that has a backslash in 'single quotes'"
+    if re.search(r"=\s*[\w./]", line):
+        return "text and durations need quotes"
+    return None

@@ -1,4 +1,4 @@
-"""The specs that `shearpin init` writes."""
+"""This package holds the templates of the specs that `shearpin init` writes."""
 
 import difflib
 import re
@@ -11,16 +11,16 @@ from shearpin.specfile.templates.inputs import TemplateInputs
 from shearpin.specfile.templates.spec_template import SpecTemplate
 
 TEMPLATES: dict[str, Callable[[TemplateInputs], SpecTemplate]] = {
-    "fix-tests": one_off.fix_tests,
-    "strict-types": one_off.strict_types,
-    "coverage": one_off.coverage,
-    "lint-backlog": one_off.lint_backlog,
-    "major-upgrade": one_off.major_upgrade,
-    "nightly-guardian": standing.nightly_guardian,
-    "watch-pr": standing.watch_pr,
-    "task-queue": one_off.task_queue,
-    "greenfield": one_off.greenfield,
-    "keep-green": standing.keep_green,
+    "fix-tests": one_off.build_fix_tests,
+    "strict-types": one_off.build_strict_types,
+    "coverage": one_off.build_coverage,
+    "lint-backlog": one_off.build_lint_backlog,
+    "major-upgrade": one_off.build_major_upgrade,
+    "nightly-guardian": standing.build_nightly_guardian,
+    "watch-pr": standing.build_watch_pr,
+    "task-queue": one_off.build_task_queue,
+    "greenfield": one_off.build_greenfield,
+    "keep-green": standing.build_keep_green,
 }
 _SPELLINGS = {
     "fix-tests": r"fix|(fix(the)?)?(failing)?tests?|servo",
@@ -36,19 +36,21 @@ _SPELLINGS = {
 }
 
 
-def named(written: str) -> str:
-    """The template that a person means by this."""
-    squeezed = re.sub(r"[\s_-]", "", written.lower())
-    if found := next((name for name, forms in _SPELLINGS.items() if re.fullmatch(forms, squeezed)), None):
-        return found
-    guess = "".join(
-        f"; did you mean {name}?" for name in difflib.get_close_matches(written[:80], TEMPLATES, n=1)
-    )
-    raise UsageError(
-        f"there is no template {one_line(written, 80)!r}{guess or '.'} The templates are {', '.join(TEMPLATES)}"
-    )
+def named(text: str) -> str:
+    """Return the name of the template that a person means by `text`, or raise `UsageError`."""
+    normalized = re.sub(r"[\s_-]", "", text.lower())
+    for name, spellings in _SPELLINGS.items():
+        if re.fullmatch(spellings, normalized):
+            return name
+    problem = f"there is no template {one_line(text, 80)!r}"
+    choices = f"The templates are {', '.join(TEMPLATES)}"
+    if nearest := difflib.get_close_matches(text[:80], TEMPLATES, n=1):
+        raise UsageError(f"{problem}; did you mean {nearest[0]}? {choices}")
+    raise UsageError(f"{problem}. {choices}")
 
 
-def usual(brief: TemplateInputs) -> str:
-    """The template for a person who names none."""
-    return "fix-tests" if brief.done or (brief.stack and brief.stack.tested) else "greenfield"
+def usual(inputs: TemplateInputs) -> str:
+    """Return the name of the template for a person who names none."""
+    if inputs.done or (inputs.stack and inputs.stack.tested):
+        return "fix-tests"
+    return "greenfield"

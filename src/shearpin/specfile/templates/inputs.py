@@ -1,4 +1,6 @@
-"""What a template is filled from: what was found in the project, and what the person said."""
+"""This module holds the inputs of a template, which come from the project and from the person, and builds
+their shared parts.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -26,32 +28,34 @@ class TemplateInputs:
     repeat: Mapping[str, str] = field(default_factory=dict)
     """Keys of `[repeat]` that replace the template's."""
 
-    def tools(self, purpose: Purpose) -> list[SuggestedCheck]:
-        """The person's checks or, without any, the project's own."""
-        found: SuggestedCheck | None = getattr(self.stack, purpose, None)
+    def choose_checks(self, purpose: Purpose) -> list[SuggestedCheck]:
+        """Return the checks that the person gave or, if there are none, the project's own check for this purpose."""
+        detected: SuggestedCheck | None = getattr(self.stack, purpose, None)
         if self.done:
             return [
-                found if found and found.run == command else SuggestedCheck(command) for command in self.done
+                detected if detected and detected.run == command else SuggestedCheck(command)
+                for command in self.done
             ]
-        if not found:
+        if not detected:
             example = 'name the command that passes when the goal is met, as in --done "make test"'
             raise UsageError(f"found no {_NOUNS[purpose]} in {self.folder}; {example}")
-        return [found]
+        return [detected]
 
-    def opening(self, goal: str | None, *, fresh: bool = False) -> list[TemplateKey]:
-        """`fresh` is for a loop whose dependencies may differ from those that are installed."""
-        stack = self.stack
+    def make_opening_keys(self, goal: str | None, *, always_set_up: bool = False) -> list[TemplateKey]:
+        """Return the keys `goal`, `agent` and `setup`.
+
+        Pass `always_set_up` for a loop whose dependencies may differ from those that are installed.
+        """
+        setup = None
+        if self.stack and (always_set_up or not self.stack.installed):
+            setup = self.stack.setup
         return [
             TemplateKey("goal", self.goal or goal),
-            self._agent(),
-            TemplateKey(
-                "setup",
-                stack.setup if stack and (fresh or not stack.installed) else None,
-                "run first, and when the dependencies change",
-            ),
+            self._make_agent_key(),
+            TemplateKey("setup", setup, "run first, and when the dependencies change"),
         ]
 
-    def tests_kept(self) -> list[TemplateTable]:
+    def make_keep_tables(self) -> list[TemplateTable]:
         if not self.stack or not self.stack.tested:
             return []
         return [
@@ -62,9 +66,9 @@ class TemplateInputs:
             )
         ]
 
-    def _agent(self) -> TemplateKey:
+    def _make_agent_key(self) -> TemplateKey:
         if not self.agent:
-            return TemplateKey("agent", "claude", "none was found on PATH", off=True)
+            return TemplateKey("agent", "claude", "none was found on PATH", is_commented_out=True)
         check = " && ".join(self.done) or (self.stack and self.stack.tests.run)
         if self.agent == "aider" and check:
             table = {"use": "aider", "args": ["--auto-test", "--test-cmd", check]}
@@ -72,22 +76,25 @@ class TemplateInputs:
         return TemplateKey("agent", self.agent)
 
 
-def checks(tools: list[SuggestedCheck], comment: str = "") -> list[TemplateTable]:
-    return [
-        TemplateTable(
-            "[[done]]",
-            [TemplateKey("run", tool.run), TemplateKey("count", tool.count, "the distance")],
-            "" if n else comment,
-        )
-        for n, tool in enumerate(tools)
-    ]
+def make_done_tables(checks: list[SuggestedCheck], comment: str = "") -> list[TemplateTable]:
+    """Return a `[[done]]` table for each check. Only the first gets the comment."""
+    tables = []
+    for check in checks:
+        keys = [TemplateKey("run", check.run), TemplateKey("count", check.count, "the distance")]
+        tables.append(TemplateTable("[[done]]", keys, comment))
+        comment = ""
+    return tables
 
 
-def forbidding(tools: list[SuggestedCheck]) -> TemplateKey:
+def make_forbid_key(checks: list[SuggestedCheck]) -> TemplateKey:
     return TemplateKey(
-        "forbid", [name for tool in tools for name in tool.silencers], "none of these may be added"
+        "forbid", [name for check in checks for name in check.silencers], "none of these may be added"
     )
 
 
-def installing(tools: list[SuggestedCheck]) -> list[str]:
-    return [f"The checks need a tool that seems to be missing: `{t.install}`" for t in tools if t.install]
+def make_install_notes(checks: list[SuggestedCheck]) -> list[str]:
+    return [
+        f"The checks need a tool that seems to be missing: `{check.install}`"
+        for check in checks
+        if check.install
+    ]

@@ -1,6 +1,12 @@
-"""The loops that come to an end."""
+"""These templates are for one-off loops, which come to an end."""
 
-from shearpin.specfile.templates.inputs import Purpose, TemplateInputs, checks, forbidding, installing
+from shearpin.specfile.templates.inputs import (
+    Purpose,
+    TemplateInputs,
+    make_done_tables,
+    make_forbid_key,
+    make_install_notes,
+)
 from shearpin.specfile.templates.spec_template import SpecTemplate, TemplateKey, TemplateTable
 from shearpin.toolchains import stacks
 from shearpin.toolchains.stack import present
@@ -17,135 +23,127 @@ The loop fills in the last two columns. Only you mark a row as `done` or `reject
 """
 
 
-def fix_tests(brief: TemplateInputs) -> SpecTemplate:
-    tools = brief.tools("tests")
-    goal = (
-        "Make the checks pass, by fixing the code."
-        if brief.done
-        else "Make the failing tests pass, by fixing the code."
-    )
+def build_fix_tests(inputs: TemplateInputs) -> SpecTemplate:
+    checks = inputs.choose_checks("tests")
+    goal = "Make the failing tests pass, by fixing the code."
+    if inputs.done:
+        goal = "Make the checks pass, by fixing the code."
     return SpecTemplate(
-        "A servo: it stops when the checks pass. A turn that deletes, skips or weakens a test is reverted.",
-        brief.opening(goal),
-        [*checks(tools, "the judge runs this on its own copy"), _budget(10)],
-        installing(tools),
+        "A one-off loop: it stops when the checks pass. A turn that deletes, skips or weakens a test is reverted.",
+        inputs.make_opening_keys(goal),
+        [*make_done_tables(checks, "the judge runs this on its own copy"), _make_budget_table(10)],
+        make_install_notes(checks),
     )
 
 
-def strict_types(brief: TemplateInputs) -> SpecTemplate:
-    return _backlog(
-        brief,
+def build_strict_types(inputs: TemplateInputs) -> SpecTemplate:
+    return _build_backlog(
+        inputs,
         "types",
-        "A servo: it stops when the type checker passes. A turn that only silences an error is reverted.",
+        "A one-off loop: it stops when the type checker passes. A turn that only silences an error is reverted.",
         "Fix every error that the type checker reports, without changing behaviour.",
     )
 
 
-def coverage(brief: TemplateInputs) -> SpecTemplate:
-    first, *rest = tools = brief.tools("coverage")
-    report = [
-        TemplateKey("coverage", first.report, "the report that it writes"),
-        TemplateKey("at_least", 90, "percent"),
-    ]
+def build_coverage(inputs: TemplateInputs) -> SpecTemplate:
+    checks = inputs.choose_checks("coverage")
+    first, *others = checks
+    keys, notes = [TemplateKey("run", first.run)], []
+    if first.report:
+        keys.append(TemplateKey("coverage", first.report, "the report that it writes"))
+        keys.append(TemplateKey("at_least", 90, "percent"))
+    else:
+        notes.append("The check must fail by itself while coverage is short.")
+    goal = "Add tests that assert on results, until coverage reaches its target."
     return SpecTemplate(
-        "A servo: it stops when coverage reaches its target. New tests must notice faults that the judge plants.",
-        [
-            *brief.opening("Add tests that assert on results, until coverage reaches its target."),
-            forbidding(tools),
-        ],
-        [
-            TemplateTable("[[done]]", [TemplateKey("run", first.run), *(report if first.report else ())]),
-            *checks(rest),
-            _budget(15),
-        ],
-        [
-            None if first.report else "The check must fail by itself while coverage is short.",
-            *installing(tools),
-        ],
+        "A one-off loop: it stops when coverage reaches its target. New tests must notice faults that the judge plants.",
+        [*inputs.make_opening_keys(goal), make_forbid_key(checks)],
+        [TemplateTable("[[done]]", keys), *make_done_tables(others), _make_budget_table(15)],
+        [*notes, *make_install_notes(checks)],
     )
 
 
-def lint_backlog(brief: TemplateInputs) -> SpecTemplate:
-    return _backlog(
-        brief,
+def build_lint_backlog(inputs: TemplateInputs) -> SpecTemplate:
+    return _build_backlog(
+        inputs,
         "lint",
-        "A servo: it stops when the linter passes. A turn that only silences a rule is reverted.",
+        "A one-off loop: it stops when the linter passes. A turn that only silences a rule is reverted.",
         "Fix every problem that the linter reports, without changing behaviour.",
     )
 
 
-def major_upgrade(brief: TemplateInputs) -> SpecTemplate:
-    tools, manifests = brief.tools("tests"), brief.stack.manifests if brief.stack else ()
+def build_major_upgrade(inputs: TemplateInputs) -> SpecTemplate:
+    checks, manifests = inputs.choose_checks("tests"), inputs.stack.manifests if inputs.stack else ()
     goal = "A dependency has moved to a new major version. Port the code to it, so that the tests pass again."
-    allowance = [
+    budget_keys = [
         TemplateKey("slack", 6, "a port gets worse before it gets better"),
         TemplateKey("patience", 5, "turns without progress before you are called"),
     ]
     return SpecTemplate(
-        "A servo: you choose the new version, and it stops when the tests pass on that version.",
+        "A one-off loop: you choose the new version, and it stops when the tests pass on that version.",
         [
-            *brief.opening(goal, fresh=True),
+            *inputs.make_opening_keys(goal, always_set_up=True),
             TemplateKey("protect", manifests, "so the way out is not a downgrade"),
         ],
-        [*checks(tools), _budget(25, *allowance)],
+        [*make_done_tables(checks), _make_budget_table(25, *budget_keys)],
         [
             "First upgrade the dependency yourself, and install it. The loop ports the code.",
-            *installing(tools),
+            *make_install_notes(checks),
         ],
     )
 
 
-def task_queue(brief: TemplateInputs) -> SpecTemplate:
-    tools = brief.tools("tests") if brief.done or brief.stack else []
+def build_task_queue(inputs: TemplateInputs) -> SpecTemplate:
+    checks = []
+    if inputs.done or inputs.stack:
+        checks = inputs.choose_checks("tests")
     return SpecTemplate(
         f"A document queue: a run for each open row of {_QUEUE}. It stops at `awaiting verification`.",
-        brief.opening("Solve the problem in the row, so that its check passes."),
+        inputs.make_opening_keys("Solve the problem in the row, so that its check passes."),
         [
-            *checks(tools, "no row may break this; it serves a row with no check"),
+            *make_done_tables(checks, "no row may break this; it serves a row with no check"),
             TemplateTable("[queue]", [TemplateKey("file", _QUEUE)]),
-            _budget(5, comment="for each row"),
+            _make_budget_table(5, comment="for each row"),
         ],
-        [f"Add a row to {_QUEUE} for each problem.", *installing(tools)],
+        [f"Add a row to {_QUEUE} for each problem.", *make_install_notes(checks)],
         {_QUEUE: _EMPTY_QUEUE},
     )
 
 
-def greenfield(brief: TemplateInputs) -> SpecTemplate:
-    stack = brief.stack or stacks.assume_python(brief.folder)
-    tools = brief.tools("tests") if brief.done else [stack.tests]
-    written = present(brief.folder, "SPEC.md", "PRD.md", "REQUIREMENTS.md", "README.md")[:1]
-    source = written[0] if written else "SPEC.md"
+def build_greenfield(inputs: TemplateInputs) -> SpecTemplate:
+    stack = inputs.stack or stacks.assume_python(inputs.folder)
+    checks = inputs.choose_checks("tests") if inputs.done else [stack.tests]
+    documents = present(inputs.folder, "SPEC.md", "PRD.md", "REQUIREMENTS.md", "README.md")
+    document = next(iter(documents), "SPEC.md")
+    keys = inputs.make_opening_keys(f"Build what {document} describes, so that its acceptance tests pass.")
+    notes = []
+    if not inputs.goal:
+        keys.append(TemplateKey("context", [document], "the agent is told to read this"))
+        if not documents:
+            notes.append(f"Describe what to build in {document}.")
+    if not inputs.stack and not inputs.done:
+        notes.append("No project was found, so this assumes Python. --done changes that.")
+    writes = TemplateKey("writes", ["PLAN.md", stack.acceptance], "all that the planner may write")
     return SpecTemplate(
         "Plan, build, judge: the first run writes a plan, and acceptance tests that fail.\n"
         "Once you accept them, the next run builds, and may not alter them.",
-        [
-            *brief.opening(f"Build what {source} describes, so that its acceptance tests pass."),
-            TemplateKey("context", None if brief.goal else [source], "the agent is told to read this"),
-        ],
-        [
-            *checks(tools),
-            TemplateTable(
-                "[plan]",
-                [TemplateKey("writes", ["PLAN.md", stack.acceptance], "all that the planner may write")],
-            ),
-            _budget(25),
-        ],
-        [
-            None if brief.goal or written else f"Describe what to build in {source}.",
-            None
-            if brief.stack or brief.done
-            else "No project was found, so this assumes Python. --done changes that.",
-            *installing(tools),
-        ],
+        keys,
+        [*make_done_tables(checks), TemplateTable("[plan]", [writes]), _make_budget_table(25)],
+        [*notes, *make_install_notes(checks)],
     )
 
 
-def _backlog(brief: TemplateInputs, purpose: Purpose, about: str, goal: str) -> SpecTemplate:
-    """Clears one tool's diagnostics, while the tests hold."""
-    tools = brief.tools(purpose)
-    keys = [*brief.opening(goal), forbidding(tools)]
-    return SpecTemplate(about, keys, [*checks(tools), *brief.tests_kept(), _budget(25)], installing(tools))
+def _build_backlog(inputs: TemplateInputs, purpose: Purpose, header: str, goal: str) -> SpecTemplate:
+    """Build a spec that clears one tool's diagnostics, while the tests must keep passing."""
+    checks = inputs.choose_checks(purpose)
+    keys = [*inputs.make_opening_keys(goal), make_forbid_key(checks)]
+    return SpecTemplate(
+        header,
+        keys,
+        [*make_done_tables(checks), *inputs.make_keep_tables(), _make_budget_table(25)],
+        make_install_notes(checks),
+    )
 
 
-def _budget(turns: int, *more: TemplateKey, comment: str = "") -> TemplateTable:
-    return TemplateTable("[budget]", [TemplateKey("max_turns", turns), *more], comment)
+def _make_budget_table(turns: int, *other_keys: TemplateKey, comment: str = "") -> TemplateTable:
+    return TemplateTable("[budget]", [TemplateKey("max_turns", turns), *other_keys], comment)

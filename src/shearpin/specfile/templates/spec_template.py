@@ -1,4 +1,4 @@
-"""A spec on its way to a file, with its comments."""
+"""This module formats a new spec as TOML, with its comments."""
 
 import json
 import re
@@ -13,10 +13,10 @@ _COMMENT_COLUMN = 32
 class TemplateKey(NamedTuple):
     name: str
     value: Value
-    """With None or an empty list, the key is left out."""
+    """If this is None or an empty list, the key is left out."""
     comment: str = ""
-    off: bool = False
-    """Written as a comment, for the reader to switch on."""
+    is_commented_out: bool = False
+    """True if the key is written as a comment, for the reader to switch on."""
 
 
 class TemplateTable(NamedTuple):
@@ -27,41 +27,53 @@ class TemplateTable(NamedTuple):
 
 @dataclass(frozen=True)
 class SpecTemplate:
-    about: str
+    header: str
+    """The comment at the top of the file."""
     keys: Sequence[TemplateKey]
     tables: Sequence[TemplateTable] = ()
-    notes: Sequence[str | None] = ()
+    notes: Sequence[str] = ()
     """What the person must do or know before the first run."""
     files: Mapping[str, str] = field(default_factory=dict)
     """Other files that the loop needs, to be written if they do not exist."""
 
     @property
     def text(self) -> str:
-        lines = [*(f"# {line}" for line in self.about.splitlines()), "", *_lines(self.keys)]
+        lines = [*(f"# {line}" for line in self.header.splitlines()), "", *_format_keys(self.keys)]
         for table in self.tables:
-            lines += ["", _commented(table.heading, table.comment), *_lines(table.keys)]
+            lines += ["", _add_comment(table.heading, table.comment), *_format_keys(table.keys)]
         return "\n".join(lines) + "\n"
 
 
-def _lines(keys: Sequence[TemplateKey]) -> list[str]:
-    given = (key for key in keys if key.value not in (None, (), []))
-    return [_commented(f"{'# ' * key.off}{key.name} = {_toml(key.value)}", key.comment) for key in given]
+def _format_keys(keys: Sequence[TemplateKey]) -> list[str]:
+    lines = []
+    for key in keys:
+        if key.value in (None, (), []):
+            continue
+        code = f"{key.name} = {_format_value(key.value)}"
+        if key.is_commented_out:
+            code = f"# {code}"
+        lines.append(_add_comment(code, key.comment))
+    return lines
 
 
-def _commented(code: str, comment: str) -> str:
+def _add_comment(code: str, comment: str) -> str:
     if not comment:
         return code
     if len(code) < _COMMENT_COLUMN:
         return f"{code:<{_COMMENT_COLUMN}} # {comment}"
-    return f"{code}  # {comment}" if len(code + comment) < 110 else f"# {comment}\n{code}"
+    if len(code + comment) < 110:
+        return f"{code}  # {comment}"
+    return f"# {comment}\n{code}"
 
 
-def _toml(value: Value) -> str:
+def _format_value(value: Value) -> str:
     if isinstance(value, Mapping):
-        return f"{{ {', '.join(f'{name} = {_toml(each)}' for name, each in value.items())} }}"
+        return f"{{ {', '.join(f'{name} = {_format_value(item)}' for name, item in value.items())} }}"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_toml, value))}]"
+        return f"[{', '.join(map(_format_value, value))}]"
     if isinstance(value, str) and re.search(r'[\\"]', value) and value.isprintable() and "'''" not in value:
-        return f"'''{value}'''" if "'" in value else f"'{value}'"
-    # JSON's escapes are TOML's too, but it lets one control code through.
+        if "'" in value:
+            return f"'''{value}'''"
+        return f"'{value}'"
+    # JSON's escapes are valid in TOML too, but JSON leaves DEL unescaped, which TOML does not allow.
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

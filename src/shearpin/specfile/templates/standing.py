@@ -1,107 +1,135 @@
-"""The loops that are left standing."""
+"""These templates are for standing loops, which repeat."""
 
 import shlex
 
-from shearpin.specfile.templates.inputs import TemplateInputs, checks, installing
+from shearpin.specfile.templates.inputs import TemplateInputs, make_done_tables, make_install_notes
 from shearpin.specfile.templates.spec_template import SpecTemplate, TemplateKey, TemplateTable
 from shearpin.system import time_zone
+from shearpin.system.git.remotes import PushTarget
 from shearpin.toolchains.stack import present
 
-_REPAIR = "Make the failing tests pass, by fixing the code"
-_NO_GUESS = "If the right fix is ambiguous, change nothing, and give up with the reason."
-_STAGES = "Try it with `shearpin run --once`. It runs unattended only after you have accepted such a run."
+_FIX_TESTS = "Make the failing tests pass, by fixing the code"
+_DO_NOT_GUESS = "If the right fix is ambiguous, change nothing, and give up with the reason."
+_HOW_TO_START = (
+    "Try it with `shearpin run --once`. It runs unattended only after you have accepted such a run."
+)
 
 
-def nightly_guardian(brief: TemplateInputs) -> SpecTemplate:
-    tools = brief.tools("tests")
-    (changes, *_) = (
-        *present(brief.folder, "CHANGES.md", "CHANGELOG.md", "CHANGES.rst", "CHANGELOG.rst"),
-        "CHANGES.md",
-    )
-    measure = brief.stack.coverage if brief.stack and brief.stack.tested else None
-    floor = []
-    if measure and not measure.install:
-        keys = [
-            TemplateKey("run", measure.run),
-            TemplateKey("coverage", measure.report),
-            TemplateKey("at_least", "baseline"),
-        ]
-        floor = [TemplateTable("[[keep]]", keys, "coverage may not fall")]
-    remedy = (
-        f"Run `{measure.install}`, then write this spec again"
-        if measure
-        else "Add a [[keep]] that measures it"
-    )
+def build_nightly_guardian(inputs: TemplateInputs) -> SpecTemplate:
+    checks = inputs.choose_checks("tests")
+    changelogs = present(inputs.folder, "CHANGES.md", "CHANGELOG.md", "CHANGES.rst", "CHANGELOG.rst")
+    changelog = next(iter(changelogs), "CHANGES.md")
+    goal = f"{_FIX_TESTS}, and describe the fix in {changelog}. {_DO_NOT_GUESS}"
+    coverage_tables, coverage_notes = _keep_coverage(inputs)
+    schedule = [TemplateKey("cron", "0 2 * * *"), TemplateKey("timezone", time_zone.local() or "UTC")]
     return SpecTemplate(
         "A schedule: each night, a failing test gets three tries, and the fix is left as a draft.\n"
-        f"A turn that deletes, skips or weakens a test is reverted.\n{_STAGES}",
+        f"A turn that deletes, skips or weakens a test is reverted.\n{_HOW_TO_START}",
+        _make_top_keys(inputs, goal),
         [
-            *brief.opening(f"{_REPAIR}, and describe the fix in {changes}. {_NO_GUESS}", fresh=True),
-            _fence(brief),
-        ],
-        [
-            *checks(tools),
+            *make_done_tables(checks),
             TemplateTable(
-                "[[done]]", [TemplateKey("changed", changes)], "binds once a turn has changed anything"
+                "[[done]]", [TemplateKey("changed", changelog)], "required once a turn has changed anything"
             ),
-            *floor,
-            *_standing(
-                brief,
-                3,
-                TemplateKey("cron", "0 2 * * *"),
-                TemplateKey("timezone", time_zone.local() or "UTC"),
-            ),
+            *coverage_tables,
+            *_make_standing_tables(inputs, 3, schedule),
         ],
-        [
-            None if floor else f"Nothing keeps coverage from falling. {remedy}.",
-            *_notes(brief),
-            *installing(tools),
-        ],
+        [*coverage_notes, *_make_remote_notes(inputs), *make_install_notes(checks)],
     )
 
 
-def watch_pr(brief: TemplateInputs) -> SpecTemplate:
-    tools, target = brief.tools("tests"), brief.target
-    branch = [target.branch] if target and target.branch else []
-    until = shlex.join(["gh", "pr", "checks", *branch])
-    if target and "gitlab" in target.host:
-        until = shlex.join(["glab", "ci", "status", *(["--branch"] if branch else []), *branch])
-        until += " | grep -qi 'pipeline state: success'"
-    clock = [TemplateKey("every", "10m"), TemplateKey("until", until, "leave when this passes")]
+def build_watch_pr(inputs: TemplateInputs) -> SpecTemplate:
+    checks = inputs.choose_checks("tests")
+    until = _make_ci_status_command(inputs.target)
+    schedule = [TemplateKey("every", "10m"), TemplateKey("until", until, "the loop ends when this passes")]
     return SpecTemplate(
-        f"A regulator with an exit: it mends a branch's failing tests, until the wait is over.\n{_STAGES}",
-        [*brief.opening(f"{_REPAIR}. {_NO_GUESS}", fresh=True), _fence(brief)],
-        [*checks(tools), *_standing(brief, 12, *clock)],
-        [*_notes(brief), *installing(tools)],
+        f"A standing loop with an exit: it fixes a branch's failing tests, until `until` passes.\n{_HOW_TO_START}",
+        _make_top_keys(inputs, f"{_FIX_TESTS}. {_DO_NOT_GUESS}"),
+        [*make_done_tables(checks), *_make_standing_tables(inputs, 12, schedule)],
+        [*_make_remote_notes(inputs), *make_install_notes(checks)],
     )
 
 
-def keep_green(brief: TemplateInputs) -> SpecTemplate:
-    tools = brief.tools("tests")
-    clock = [TemplateKey("every", "30m"), TemplateKey("confirm", 2, "red ticks in a row before it acts")]
+def build_keep_green(inputs: TemplateInputs) -> SpecTemplate:
+    checks = inputs.choose_checks("tests")
+    schedule = [
+        TemplateKey("every", "30m"),
+        TemplateKey("confirm", 2, "failing ticks in a row before it acts"),
+    ]
     return SpecTemplate(
-        f"A regulator: while the checks pass it costs nothing, and when they fail it leaves a fix.\n{_STAGES}",
-        [*brief.opening(f"Make the checks pass, by fixing the code. {_NO_GUESS}", fresh=True), _fence(brief)],
-        [*checks(tools), *_standing(brief, 12, *clock)],
-        [*_notes(brief), *installing(tools)],
+        f"A standing loop: while the checks pass it costs nothing, and when they fail it leaves a fix.\n{_HOW_TO_START}",
+        _make_top_keys(inputs, f"Make the checks pass, by fixing the code. {_DO_NOT_GUESS}"),
+        [*make_done_tables(checks), *_make_standing_tables(inputs, 12, schedule)],
+        [*_make_remote_notes(inputs), *make_install_notes(checks)],
     )
 
 
-def _standing(brief: TemplateInputs, turns_a_day: int, *clock: TemplateKey) -> list[TemplateTable]:
-    target = brief.target
+def _keep_coverage(inputs: TemplateInputs) -> tuple[list[TemplateTable], list[str]]:
+    """Return a table that keeps coverage from falling or, if it cannot be measured, a note that says what to do."""
+    problem = "Nothing keeps coverage from falling."
+    if not inputs.stack or not inputs.stack.tested or not inputs.stack.coverage:
+        return [], [f"{problem} Add a [[keep]] that measures it."]
+    check = inputs.stack.coverage
+    if check.install:
+        return [], [f"{problem} Run `{check.install}`, then write this spec again."]
+    keys = [
+        TemplateKey("run", check.run),
+        TemplateKey("coverage", check.report),
+        TemplateKey("at_least", "baseline"),
+    ]
+    return [TemplateTable("[[keep]]", keys, "coverage may not fall")], []
+
+
+def _make_ci_status_command(target: PushTarget | None) -> str:
+    is_gitlab = target and "gitlab" in target.host
+    words = ["glab", "ci", "status"] if is_gitlab else ["gh", "pr", "checks"]
+    if target and target.branch:
+        if is_gitlab:
+            words.append("--branch")
+        words.append(target.branch)
+    if is_gitlab:
+        return f"{shlex.join(words)} | grep -qi 'pipeline state: success'"
+    return shlex.join(words)
+
+
+def _make_top_keys(inputs: TemplateInputs, goal: str) -> list[TemplateKey]:
+    protect = TemplateKey("protect", _list_protected_paths(inputs), "may not change at all")
+    return [*inputs.make_opening_keys(goal, always_set_up=True), protect]
+
+
+def _list_protected_paths(inputs: TemplateInputs) -> list[str]:
+    """Protect the dependencies, the checks' scripts and tests that the judge cannot read, since nobody is watching."""
+    paths: list[str] = []
+    if inputs.stack:
+        paths += inputs.stack.manifests
+    words = (word for command in inputs.done for word in command.split())
+    paths += [
+        word.removeprefix("./") for word in words if word.endswith(".sh") and present(inputs.folder, word)
+    ]
+    if inputs.done or not inputs.stack or not inputs.stack.legible:
+        paths += [f"{name}/" for name in ("tests", "test", "spec") if (inputs.folder / name).is_dir()]
+    return paths
+
+
+def _make_standing_tables(
+    inputs: TemplateInputs, turns_per_day: int, schedule: list[TemplateKey]
+) -> list[TemplateTable]:
+    ref = None
+    if inputs.target and inputs.target.branch:
+        ref = f"{inputs.target.remote}/{inputs.target.branch}"
     repeat = [
-        *(key._replace(value=brief.repeat.get(key.name, key.value)) for key in clock),
+        *(key._replace(value=inputs.repeat.get(key.name, key.value)) for key in schedule),
+        TemplateKey("ref", ref, "fetched at each tick"),
+        TemplateKey("max_turns_per_day", turns_per_day),
         TemplateKey(
-            "ref",
-            f"{target.remote}/{target.branch}" if target and target.branch else None,
-            "fetched at each tick",
+            "max_cost_per_day", 10.0, "USD, for an agent that reports its cost", is_commented_out=True
         ),
-        TemplateKey("max_turns_per_day", turns_a_day),
-        TemplateKey("max_cost_per_day", 10.0, "USD, for an agent that reports its cost", off=True),
     ]
     review = [
         TemplateKey("pull_request", True, "push the branch, and open a draft"),
-        TemplateKey("notify", ["env:LOOP_WEBHOOK"], "a variable that holds an Apprise URL", off=True),
+        TemplateKey(
+            "notify", ["env:LOOP_WEBHOOK"], "a variable that holds an Apprise URL", is_commented_out=True
+        ),
     ]
     return [
         TemplateTable("[budget]", [TemplateKey("max_turns", 3, "then a person is called")]),
@@ -110,24 +138,9 @@ def _standing(brief: TemplateInputs, turns_a_day: int, *clock: TemplateKey) -> l
     ]
 
 
-def _fence(brief: TemplateInputs) -> TemplateKey:
-    """With nobody watching, the dependencies stay as they are, and so do tests that the judge cannot read."""
-    stack, words = brief.stack, (word for command in brief.done for word in command.split())
-    scripts = [
-        word.removeprefix("./") for word in words if word.endswith(".sh") and present(brief.folder, word)
-    ]
-    opaque = brief.done or not stack or not stack.legible
-    tests = [f"{name}/" for name in ("tests", "test", "spec") if opaque and (brief.folder / name).is_dir()]
-    return TemplateKey(
-        "protect", [*(stack.manifests if stack else ()), *scripts, *tests], "may not change at all"
-    )
-
-
-def _notes(brief: TemplateInputs) -> list[str]:
-    if not brief.target:
+def _make_remote_notes(inputs: TemplateInputs) -> list[str]:
+    if not inputs.target:
         return ["There is no remote yet, so no draft can be opened."]
-    return (
-        []
-        if brief.target.branch
-        else [f"This branch is not on {brief.target.remote}, so the loop watches HEAD."]
-    )
+    if not inputs.target.branch:
+        return [f"This branch is not on {inputs.target.remote}, so the loop watches HEAD."]
+    return []
