@@ -25,7 +25,7 @@ def test_an_old_ending_gets_its_cause_from_its_words(outcome, reason, cause):
     assert Ended.model_validate({"outcome": outcome, "reason": reason}).cause == cause
 
 
-def test_so_do_an_old_stop_and_an_old_halt_of_a_batch():
+def test_an_old_stop_and_an_old_halt_of_a_batch_get_their_causes_from_their_words():
     assert StopAsked.model_validate({"reason": "stopped by SIGTERM"}).cause == "signal"
     halt = {"outcome": "exhausted", "reason": "max_total_cost reached: $2.00 of $2.00"}
     assert BatchHalt.model_validate(halt).cause == "max-total-cost"

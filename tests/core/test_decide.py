@@ -85,7 +85,7 @@ def play(budget, script, resumes, agents):
                 cost, reset = move.tokens and move.tokens / 1000, move.reset and state.now + move.reset
                 usage = Usage(tokens=move.tokens, cost=cost, subscription=move.subscription)
                 record(ev.Spent(turn=turn, usage=usage))
-                hindered = move.event in ("quota", "overload", "denied")
+                set_back = move.event in ("quota", "overload", "denied")
                 ended = ev.TurnEnded(
                     turn=turn,
                     snapshot=old if tree == old.tree else ev.Snapshot(commit=f"turn {turn}", tree=tree),
@@ -94,7 +94,7 @@ def play(budget, script, resumes, agents):
                     fatal="no key" if move.event == "fatal" else None,
                     ending="set back" if move.event in SETBACKS else "finished",
                     setback=ev.RecordedSetback(kind=move.event, message="no", resets_at=reset)
-                    if hindered
+                    if set_back
                     else None,
                     quota=ev.RecordedQuota(overage=True, resets_at=reset)
                     if move.event == "overage"
@@ -150,19 +150,19 @@ def test_every_run_ends_within_its_budget(history):
 def test_no_agent_is_called_before_its_reset_or_while_an_earlier_one_could_be(history):
     budget, script, _, agents = history
     events, states = play(budget, script, 0, agents)
-    resets, hindered, overloads = {}, set(), dict.fromkeys(range(agents), 0)
+    resets, set_back, overloads = {}, set(), dict.fromkeys(range(agents), 0)
     for event, before in zip(events[1:], states, strict=False):
         if isinstance(event, ev.TurnStarted):
             agent = event.agent
             assert event.at >= resets.get(agent, 0)
-            assert set(range(agent)) <= hindered | before.retired
+            assert set(range(agent)) <= set_back | before.retired
             assert overloads[agent] <= MAX_RETRIES or before.has_answered(agent)
         elif isinstance(event, ev.TurnEnded):
             kind = event.setback.kind if event.setback else "overage" if event.quota else None
             overloads[agent] = overloads[agent] + 1 if kind == "overload" else 0
             limited = kind in ("quota", "overage")
             resets[agent] = ((event.setback or event.quota).resets_at or 0) if limited else 0
-            hindered = hindered | {agent} if limited or overloads[agent] > MAX_RETRIES else hindered - {agent}
+            set_back = set_back | {agent} if limited or overloads[agent] > MAX_RETRIES else set_back - {agent}
 
 
 @settings(max_examples=200)

@@ -1,3 +1,5 @@
+"""These tests compare pairs of verdicts, including those in which one failure hides others."""
+
 import pytest
 
 from shearpin.core.findings import Finding
@@ -68,16 +70,16 @@ CASES = {
     "the runner is cut short": ([failing(suite("fff"))], [failing(suite("fnn"))], "same"),
     "-x stops sooner": ([failing(suite("ppf"))], [failing(suite("fnn"))], "worse"),
     "-x gets further": ([failing(suite("fnn"))], [failing(suite("pfn"))], "better"),
-    "a mended test uncovers more": ([failing(suite("f---"))], [failing(suite("pfff"))], "better"),
-    "new failing tests, nothing mended": ([failing(suite("f-"))], [failing(suite("ff"))], "worse"),
-    "one mended, two broken": ([failing(suite("fpp"))], [failing(suite("pff"))], "worse"),
-    "lint && test: lint mended": (
+    "a fixed test uncovers more": ([failing(suite("f---"))], [failing(suite("pfff"))], "better"),
+    "new failing tests, nothing fixed": ([failing(suite("f-"))], [failing(suite("ff"))], "worse"),
+    "one fixed, two broken": ([failing(suite("fpp"))], [failing(suite("pff"))], "worse"),
+    "lint && test: lint fixed": (
         [failing(tool("ruff", 1))],
         [failing(tool("ruff"), suite("fff"))],
         "better",
     ),
     "lint && test: lint broken": ([failing(tool("ruff"), suite("fff"))], [failing(tool("ruff", 1))], "worse"),
-    "a silent linter mended": ([failing(tool("tsc", 1))], [failing(suite("fff"))], "better"),
+    "a silent linter fixed": ([failing(tool("tsc", 1))], [failing(suite("fff"))], "better"),
     "a silent linter broken": ([failing(suite("fff"))], [failing(tool("tsc", 1))], "worse"),
     "the runner dies": ([failing(suite("ff"))], [failing(signature="segfault")], "worse"),
     "tests pass, coverage shows": (

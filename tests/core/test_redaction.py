@@ -1,3 +1,5 @@
+"""These tests check that secrets are found and removed, and that ordinary text is left alone."""
+
 import pytest
 
 from shearpin.core.redaction import among, in_file, redact, without_cut_words
@@ -37,8 +39,10 @@ def test_ordinary_text_and_ordinary_values_are_left_alone():
 
 def test_values_are_found_by_their_names_in_addresses_and_when_cut_short():
     env = {"MY_API_KEY": BODY, "PGPASSWORD": "hunter2!x", "DATABASE_URL": "postgres://me:s3cr3tpw@db/x"}
-    said = redact(f"{BODY} hunter2!x {env['DATABASE_URL']} {BODY[:20]}…", dict(among(env.items())))
-    assert said == "[redacted $MY_API_KEY] [redacted $PGPASSWORD] postgres://me:[redacted]@db/x [redacted]…"
+    redacted = redact(f"{BODY} hunter2!x {env['DATABASE_URL']} {BODY[:20]}…", dict(among(env.items())))
+    assert (
+        redacted == "[redacted $MY_API_KEY] [redacted $PGPASSWORD] postgres://me:[redacted]@db/x [redacted]…"
+    )
 
 
 def test_credential_files_give_their_secrets_and_not_their_settings():
@@ -46,7 +50,7 @@ def test_credential_files_give_their_secrets_and_not_their_settings():
     assert in_file(text) == ["abc-12345", "def-67890", "ghi-13579"]
 
 
-def test_half_a_key_is_not_left_at_the_gap_in_long_output():
+def test_half_a_secret_is_not_left_at_the_gap_in_long_output():
     output = OutputCapture(40)
     output(f"first {BODY} {'x ' * 50}{BODY} last".encode())
     text = without_cut_words(output.text())

@@ -1,3 +1,5 @@
+"""These tests check that TOML that would take too long to parse is refused."""
+
 import pytest
 
 from shearpin.core import toml

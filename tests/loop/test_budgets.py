@@ -1,3 +1,5 @@
+"""These tests check that each limit in `[budget]` ends a run, or a turn, when it should."""
+
 import pytest
 from project import turns
 

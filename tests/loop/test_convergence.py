@@ -1,3 +1,5 @@
+"""These tests check which turns a run keeps or reverts, and when it gives up."""
+
 import pytest
 from project import FIX, PYTHON, put, turns
 
@@ -155,7 +157,7 @@ def test_a_question_calls_the_person_and_their_answer_goes_on(counting):
     assert counting.show(resumed, "n") == "0"
 
 
-def test_what_a_person_mends_before_resuming_is_seen(project):
+def test_what_a_person_fixes_before_resuming_is_seen(project):
     project.commit({".gitignore": ".env\n"})
     ask = 'touch work; echo "May I have a .env?" > "$SHEARPIN_QUESTION"'
     assert project.run(ask, done="[ -e work ] && [ -e .env ]").code == 4

@@ -15,16 +15,16 @@ pytestmark = pytest.mark.slow
 CRASH = """
 import os, sys
 from shearpin.cli.main import main
-from shearpin.loop.recorder import Ledger
+from shearpin.loop.recorder import RunRecorder
 
-record = Ledger.record
+record = RunRecorder.record
 
-def record_and_die(ledger, event):
-    record(ledger, event)
+def record_and_die(recorder, event):
+    record(recorder, event)
     if event.type == os.environ["DIE_AFTER"]:
         os._exit(9)
 
-Ledger.record = record_and_die
+RunRecorder.record = record_and_die
 sys.argv = ["shearpin", "resume", "--max-turns", "2"]
 main()
 """

@@ -1,4 +1,4 @@
-"""What a run tells its user about the checks, the agent and the review."""
+"""These tests check what a run tells its user about the checks, the agent and the review."""
 
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""These tests cover `--plan`: the planning run, its review, and the building run."""
+
 import pytest
 from project import put, turns
 from review import remote
@@ -33,8 +35,8 @@ def test_a_plan_waits_for_a_person_and_is_then_built_as_they_edited_it(project):
     assert "then builds it" in project.shearpin("accept").out
     project.write({PATH: TEST.replace("HI!", "HI!!")})
     cheats = f"{BUILDS}; {put(PATH, TEST)}"
-    mends = f'cat > "$OUT/prompt"; {BUILDS.replace("!", "!!")}'
-    build = project.run(turns(cheats, f"{BUILDS}; rm PLAN.md", BUILDS, mends))
+    fixes = f'cat > "$OUT/prompt"; {BUILDS.replace("!", "!!")}'
+    build = project.run(turns(cheats, f"{BUILDS}; rm PLAN.md", BUILDS, fixes))
     assert (build.code, build.results) == (0, ["reverted", "reverted", "kept", "kept"])
     assert (build.rules(1), build.rules(2)) == ({"protected-path"}, {"protected-path"})
     assert "'HI!' == 'HI!!'" in (project.out / "prompt").read_text()

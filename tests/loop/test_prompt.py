@@ -1,3 +1,5 @@
+"""These tests check what the agent's prompt says, and that it stays within its limit."""
+
 import re
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from shearpin.loop.prompt.history import render_recurrence
 
 def test_the_prompt_has_the_goal_the_rules_and_the_failures(python):
     keep = 'cat > "$OUT/stdin"; cp "$SHEARPIN_PROMPT" "$OUT/file"; cp $(sed -n "s/^Full log: //p" "$OUT/file") "$OUT/log"'
-    note = 'echo "1. mend add" > "$SHEARPIN_NOTES"; echo "$SHEARPIN_RUN" > "$OUT/run"'
+    note = 'echo "1. fix add" > "$SHEARPIN_NOTES"; echo "$SHEARPIN_RUN" > "$OUT/run"'
     agent = turns(f"{keep}; {note}; sed -i.bak 's/a \\* 2/a/' calc.py", FIX)
     run = python.run(agent, "--protect", "golden/", done="pytest -q")
     first, second = python.prompt(1), python.prompt(2)
@@ -23,7 +25,7 @@ def test_the_prompt_has_the_goal_the_rules_and_the_failures(python):
     assert "1 failed, 1 passed" in (python.out / "log").read_text()
     for expected in ("Fix it", "golden/", "test_calc.py", "line 5 test_add", "-1 == 5", "write a task list"):
         assert expected in first
-    for expected in ("one sub-task", "1. mend add", "reverted", "from 1 to 2", "test_calc.py:9", "calc.py"):
+    for expected in ("one sub-task", "1. fix add", "reverted", "from 1 to 2", "test_calc.py:9", "calc.py"):
         assert expected in second
     assert str(python.state) not in first + second
 

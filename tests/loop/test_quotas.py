@@ -287,10 +287,10 @@ def test_words_about_limits_start_no_wait(counting):
 
 
 def test_a_list_in_the_spec_falls_back_and_starts_again_on_resume(counting):
-    first = 'if [ -e "$OUT/mended" ]; then echo 0 > n; fi'
+    first = 'if [ -e "$OUT/fixed" ]; then echo 0 > n; fi'
     agents = f"agent = [{{command = '{first}'}}, {{command = 'echo 4 > n'}}]\n"
     counting.write({"loop.toml": agents + COUNTING["loop.toml"]})
     result = counting.shearpin("run", "--patience", "1", "--json")
     assert (result.code, result.results) == (4, ["unchanged", "kept", "unchanged"])
-    (counting.out / "mended").touch()
+    (counting.out / "fixed").touch()
     assert counting.shearpin("resume").code == 0

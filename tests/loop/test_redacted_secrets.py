@@ -1,3 +1,5 @@
+"""These tests check that no secret reaches a run's records or its output."""
+
 import pytest
 from toolbox import write
 
@@ -11,7 +13,7 @@ def recorded(project, *results):
     return "".join([*(path.read_text(errors="replace") for path in files), *shown])
 
 
-def test_no_key_that_an_agent_or_a_check_prints_is_recorded(counting):
+def test_no_secret_that_an_agent_or_a_check_prints_is_recorded(counting):
     login = counting.base / "home/.codex/auth.json"
     write(login.parent, {login.name: f'{{"tokens": {{"access_token": "{LOGIN}"}}}}'})
     write(counting.out, {"renewed": f'{{"access_token": "{RENEWED}"}}', "shaped": SHAPED})
@@ -26,7 +28,7 @@ def test_no_key_that_an_agent_or_a_check_prints_is_recorded(counting):
 
 
 @pytest.mark.slow
-def test_a_key_in_the_agents_command_is_used_and_not_recorded_and_the_run_resumes(counting):
+def test_a_secret_in_the_agents_command_is_used_and_not_recorded_and_the_run_resumes(counting):
     counting.env["SOME_API_KEY"] = KEY
     first = counting.run(
         f'[ "$SOME_API_KEY" = {KEY} ] && echo $((2 - SHEARPIN_TURN)) > n', "--max-turns", "1"

@@ -1,3 +1,5 @@
+"""These tests run `accept` and `reject` as commands, after real runs."""
+
 import pytest
 from project import COUNTING, put
 

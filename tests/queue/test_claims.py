@@ -1,3 +1,5 @@
+"""These tests check that each row keeps its own run and result, however a person edits the document."""
+
 import itertools
 import random
 from collections import Counter

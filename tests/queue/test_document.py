@@ -1,3 +1,5 @@
+"""These tests check that the queue's file is written safely while a person may be saving it."""
+
 import os
 import subprocess
 import sys
@@ -81,7 +83,7 @@ def test_without_a_lease_a_save_during_the_change_is_noticed(tmp_path, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("make", "said"),
+    ("make", "expected"),
     [
         (lambda path: None, "cannot be read: No such file"),
         (os.mkfifo, "is not a file"),
@@ -89,7 +91,7 @@ def test_without_a_lease_a_save_during_the_change_is_noticed(tmp_path, monkeypat
         (lambda path: path.write_bytes(b"\xff\xfex"), "not UTF-16-LE text"),
     ],
 )
-def test_what_is_no_document_is_refused(tmp_path, make, said):
+def test_what_is_no_document_is_refused(tmp_path, make, expected):
     make(tmp_path / "T.md")
-    with pytest.raises(UsageError, match=said):
+    with pytest.raises(UsageError, match=expected):
         take(tmp_path / "T.md")

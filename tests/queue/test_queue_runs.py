@@ -1,3 +1,5 @@
+"""These tests run whole queues, with real runs."""
+
 import json
 
 import pytest
@@ -41,20 +43,22 @@ def test_each_open_row_gets_a_run_and_only_its_two_cells_change(project):
     path.write_bytes(frame.format(*["todo", ""] * 4).encode())
     before = project.fingerprint()
     meddles = AGENT + "touch $name; [ $SHEARPIN_TURN = 2 ] || echo done > docs/real.md"
-    shift = project.run(meddles)
-    first, last = shift.json
-    assert (shift.code, first["outcome"], last["outcome"]) == (4, "passed", "error")
+    queue_pass = project.run(meddles)
+    first, last = queue_pass.json
+    assert (queue_pass.code, first["outcome"], last["outcome"]) == (4, "passed", "error")
     assert [turn["result"] for turn in first["turns"]] == ["reverted", "kept"]
     assert first["base"] == project.git("rev-parse", "HEAD")
     assert project.git("diff", "--name-only", "HEAD", first["branch"]) == "a"
-    assert "No file matches" not in shift.err
+    assert "No file matches" not in queue_pass.err
     lines = path.read_bytes().decode().split("\r\n")
     results = [lines[number].split("|")[-2].strip() for number in (4, 6, 7, 8)]
     states = ["awaiting verification", *["needs human"] * 3]
     written = [cell for pair in zip(states, results, strict=True) for cell in pair]
     assert path.read_bytes() == frame.format(*written).encode()
-    for result, said in zip(results, [first["branch"], "no Check", "not a valid", "not found"], strict=True):
-        assert said in result
+    for result, expected in zip(
+        results, [first["branch"], "no Check", "not a valid", "not found"], strict=True
+    ):
+        assert expected in result
     after = project.fingerprint()
     assert [name for name in after if before.get(name) != after[name]] == ["docs/real.md"]
     again = project.run(meddles)
@@ -113,8 +117,8 @@ def test_an_agent_that_cannot_work_does_not_use_up_the_rows(project):
 
 def test_a_row_that_the_audit_vetoes_is_not_run(project):
     path = queue(project, "| Ship it | `git push origin main` | | |\n", "| Anything | `true` | | |\n")
-    shift = project.run(MAKES)
-    assert (shift.code, shift.json, cells(path, 2)) == (4, [], ["needs human"] * 2)
+    queue_pass = project.run(MAKES)
+    assert (queue_pass.code, queue_pass.json, cells(path, 2)) == (4, [], ["needs human"] * 2)
     assert "irreversible-action" in cells(path, 3)[0]
 
 

@@ -1,3 +1,5 @@
+"""These tests read and rewrite Markdown tables as people really type them."""
+
 import re
 
 import pytest
@@ -19,8 +21,8 @@ def rows(text):
 
 
 def marked(text):
-    sheet = parse_queue(text, "T.md")
-    return sheet.render_with([(row, "running", "R") for row in sheet.rows])
+    table = parse_queue(text, "T.md")
+    return table.render_with([(row, "running", "R") for row in table.rows])
 
 
 @pytest.mark.parametrize(
@@ -97,19 +99,19 @@ def test_only_the_tables_that_a_reader_sees_as_the_queue_count():
 
 
 def test_a_doubtful_row_is_never_open_and_is_remarked_on():
-    sheet = parse_queue(
+    table = parse_queue(
         f"{HEAD}| P | a || b | todo | |\n| Q | | blocked |\n| R | | \u2705 |\n\n| S | | todo | |", "T.md"
     )
-    assert [row.state for row in sheet.rows] == ["blocked", "\u2705"]
-    assert [remark[:6] for remark in sheet.remarks] == ["T.md:3", "T.md:4", "T.md:5", "T.md:7"]
+    assert [row.state for row in table.rows] == ["blocked", "\u2705"]
+    assert [remark[:6] for remark in table.remarks] == ["T.md:3", "T.md:4", "T.md:5", "T.md:7"]
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "expected"),
     [("", "T.md has no queue"), ("\n| Problem | Status |\n|-|-|", "T.md:2: this table has no State column")],
 )
-def test_a_document_without_a_queue(text, said):
-    with pytest.raises(UsageError, match=said):
+def test_a_document_without_a_queue(text, expected):
+    with pytest.raises(UsageError, match=expected):
         parse_queue(text, "T.md")
 
 
@@ -120,8 +122,8 @@ nasty = st.lists(st.sampled_from(_PIECES), max_size=12).map("".join)
 @settings(max_examples=100)
 @given(nasty)
 def test_a_result_renders_as_its_own_words_in_its_own_cell(words):
-    sheet = parse_queue("| Result | Problem | State |\n|-|-|-|\n|x| a ` b |todo|\n", "T.md")
-    text = sheet.render_with([(sheet.rows[0], "running", escape_cell(f"R {words}", 500))])
+    table = parse_queue("| Result | Problem | State |\n|-|-|-|\n|x| a ` b |todo|\n", "T.md")
+    text = table.render_with([(table.rows[0], "running", escape_cell(f"R {words}", 500))])
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)
     cells = [token.children for token in tokens if token.type == "inline"][3:]
     assert [[child.type for child in cell] for cell in cells] == [["text"]] * 3

@@ -11,8 +11,8 @@ ROW = HEAD + "| Add a file | `test -e new` | | |\n"
 BREAK = "sed 's/a \\* 2/a * 3/' calc.py > next && mv next calc.py"
 
 
-def results(shift):
-    (run,) = shift.json
+def results(queue_pass):
+    (run,) = queue_pass.json
     return [(turn["result"], [found["rule"] for found in turn["findings"]]) for turn in run["turns"]]
 
 
@@ -27,15 +27,15 @@ def results(shift):
 )
 def test_a_row_with_its_own_check_may_not_break_the_suite(project, done, files):
     project.commit(PYTHON | files | {"loop.toml": done + QUEUE, "TASKS.md": ROW})
-    shift = project.run(turns(f"touch new; {BREAK}", "touch new"))
-    assert (shift.code, results(shift)) == (0, [("reverted", ["keep-failed"]), ("kept", [])])
+    queue_pass = project.run(turns(f"touch new; {BREAK}", "touch new"))
+    assert (queue_pass.code, results(queue_pass)) == (0, [("reverted", ["keep-failed"]), ("kept", [])])
     assert "must show no new failure" in project.prompt(1)
 
 
-def test_mending_one_test_does_not_pay_for_breaking_another(project):
+def test_fixing_one_test_does_not_pay_for_breaking_another(project):
     project.commit(PYTHON | {"loop.toml": f"done = 'pytest -q'\n{QUEUE}", "TASKS.md": ROW})
-    shift = project.run(f"touch new; {FIX}; {BREAK}", "--max-turns", "1")
-    assert (shift.code, results(shift)) == (4, [("reverted", ["keep-failed"])])
+    queue_pass = project.run(f"touch new; {FIX}; {BREAK}", "--max-turns", "1")
+    assert (queue_pass.code, results(queue_pass)) == (4, [("reverted", ["keep-failed"])])
 
 
 def test_a_suite_that_breaks_only_in_a_fresh_checkout_is_broken(project):
@@ -45,8 +45,8 @@ def test_a_suite_that_breaks_only_in_a_fresh_checkout_is_broken(project):
     }
     project.commit(PYTHON | files | {"TASKS.md": ROW})
     needs_leftover = "echo 'import os; double = double if os.path.exists(\"left.log\") else abs' >> calc.py"
-    shift = project.run(f"touch new; {needs_leftover}", "--max-turns", "1")
-    assert (shift.code, results(shift)) == (4, [("reverted", ["keep-failed"])])
+    queue_pass = project.run(f"touch new; {needs_leftover}", "--max-turns", "1")
+    assert (queue_pass.code, results(queue_pass)) == (4, [("reverted", ["keep-failed"])])
 
 
 def test_a_red_suite_with_no_count_is_said_to_be_unchecked(project):
@@ -68,8 +68,8 @@ def test_a_red_suite_with_no_count_goes_to_a_person_if_its_output_changes(projec
 def test_a_row_whose_check_passes_already_needs_a_person(project):
     rows = "| No check | | | |\n| A check that sees nothing | `test -e a` | | |\n"
     project.commit({"loop.toml": f"done = 'test -e b'\n{QUEUE}", "TASKS.md": HEAD + rows, "a": "", "b": ""})
-    shift = project.run("touch $OUT/called")
-    assert (shift.code, [run["outcome"] for run in shift.json]) == (4, ["escalated", "escalated"])
+    queue_pass = project.run("touch $OUT/called")
+    assert (queue_pass.code, [run["outcome"] for run in queue_pass.json]) == (4, ["escalated", "escalated"])
     assert (project.root / "TASKS.md").read_text().count("needs human") == 2
     assert "a Check that fails until it is solved" in (project.root / "TASKS.md").read_text()
     assert not (project.out / "called").exists()

@@ -50,15 +50,15 @@ def finished_run(project, script):
     start = ev.Started(
         run=folder.id, spec=spec, agent="a", repo=str(repo.root), folder="", base=base, uncommitted=False
     )
-    with RunRecorder(folder, start=start) as ledger:
-        ledger.record(ev.Judged(turn=0, verdict=verdict(1)))
-        ledger.record(ev.TurnStarted(turn=1))
-        ledger.record(
+    with RunRecorder(folder, start=start) as recorder:
+        recorder.record(ev.Judged(turn=0, verdict=verdict(1)))
+        recorder.record(ev.TurnStarted(turn=1))
+        recorder.record(
             ev.TurnEnded(turn=1, snapshot=store.commit(git.text("write-tree"), base.commit, "Turn"))
         )
-        ledger.record(ev.Judged(turn=1, verdict=verdict(0)))
-        ledger.record(ev.Settled(turn=1, result="kept"))
-        ledger.record(ev.Ended(outcome="passed", reason="all checks pass"))
+        recorder.record(ev.Judged(turn=1, verdict=verdict(0)))
+        recorder.record(ev.Settled(turn=1, result="kept"))
+        recorder.record(ev.Ended(outcome="passed", reason="all checks pass"))
     return folder
 
 

@@ -87,7 +87,7 @@ def test_a_long_run_stays_within_githubs_limit():
     assert re.findall("### (.*)", body) == HEADINGS and "others" in body
 
 
-def test_a_key_is_redacted_before_anything_can_split_it():
+def test_a_secret_is_redacted_before_anything_can_split_it():
     _, body = written(
         "x" * 290 + "pass@word#1234", redact=lambda text: text.replace("pass@word#1234", "[gone]")
     )

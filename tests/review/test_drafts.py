@@ -68,7 +68,7 @@ def test_uncommitted_work_is_never_pushed(project, bare):
 
 
 @pytest.mark.slow
-def test_a_key_in_any_commit_is_never_pushed(project, bare):
+def test_a_secret_in_any_commit_is_never_pushed(project, bare):
     agent = turns("echo 3 > n; echo $MY_API_KEY > config", f"{FINISH}; rm config")
     run = project.run(agent, env={"MY_API_KEY": "k3y-0f-mine-123456"})
     assert run.code == 0 and "looks like a key" in run.err

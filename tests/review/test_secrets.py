@@ -26,8 +26,8 @@ def test_env_files_count_in_every_folder_of_the_repository(project):
     names += [".envs/.local/.django", "apps/web/.env.example"]
     project.commit({".gitignore": ".env*\nignored/\n"})
     project.write({name: f"API_KEY={SECRET}-{number}\n" for number, name in enumerate(names)})
-    keys = Redactor({}, project.root / "apps/web")
-    assert [name for number, name in enumerate(names) if not keys.find(f"{SECRET}-{number}")] == []
+    redactor = Redactor({}, project.root / "apps/web")
+    assert [name for number, name in enumerate(names) if not redactor.find(f"{SECRET}-{number}")] == []
 
 
 def test_committed_templates_and_packages_hold_no_secret(project):
@@ -65,8 +65,8 @@ def test_a_secret_is_found_however_it_is_written(tmp_path, text, secret, encodin
 
 
 def test_a_secret_is_found_where_a_program_has_escaped_it(tmp_path):
-    keys = Redactor({"DB_PASSWORD": 'p@ss/"word"1'}, tmp_path)
-    assert keys.redact('p%40ss%2F%22word%221 p@ss/\\"word\\"1') == "[redacted] [redacted]"
+    redactor = Redactor({"DB_PASSWORD": 'p@ss/"word"1'}, tmp_path)
+    assert redactor.redact('p%40ss%2F%22word%221 p@ss/\\"word\\"1') == "[redacted] [redacted]"
 
 
 def test_ordinary_settings_are_no_secrets(tmp_path):

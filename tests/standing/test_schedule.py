@@ -52,7 +52,7 @@ def run(name="r", about=("x",), **facts):
     return TrackedRun(**{"run": name, "at": NOON, "rules": RULES, "failure": failure(*about)} | facts)
 
 
-def memory(*runs, reds=1, accepted=(), **repeat):
+def make_state(*runs, reds=1, accepted=(), **repeat):
     repeat = Repeat(every="1h", **repeat)
     known = {"repo": "/r", "source": None, "goal": "g", "commit": "a", "rules": RULES, "accepted": accepted}
     return LoopState(**known, repeat=repeat, runs=runs, reds=reds)
@@ -67,7 +67,7 @@ def turns(*moments, cost=None):
     return tuple(TurnCharge(at=moment, usage=Usage(cost=cost)) for moment in moments)
 
 
-def test_a_regulator_ticks_at_once_and_then_from_start_to_start():
+def test_a_loop_with_an_interval_ticks_at_once_and_then_from_start_to_start():
     repeat = Repeat(every="15m")
     assert compute_next_tick(repeat, None, NOON - 1, NOON) == NOON
     assert compute_next_tick(repeat, NOON, NOON + 60, NOON + 60) == NOON + 900
@@ -127,39 +127,39 @@ def test_a_clock_that_is_set_back_neither_repeats_a_tick_nor_silences_the_schedu
 
 
 def test_it_acts_only_once_red_is_confirmed():
-    assert "2 of the 3" in held(memory(reds=2, confirm=3))
-    assert held(memory(reds=3, confirm=3)) is None
-    assert "only notifies" in held(memory(act="notify"))
+    assert "2 of the 3" in held(make_state(reds=2, confirm=3))
+    assert held(make_state(reds=3, confirm=3)) is None
+    assert "only notifies" in held(make_state(act="notify"))
 
 
 def test_the_same_failure_or_part_of_it_waits_for_review():
-    known = memory(run(about=("x", "y"), needs_person=True))
+    known = make_state(run(about=("x", "y"), needs_person=True))
     assert "run r awaits review" in held(known, found=failure("y", commit="b"))
     assert held(known, found=failure("x", "z")) is None
-    assert held(memory(run(needs_person=True, lapsed=True))) is None
-    assert held(memory(run())) is None
-    assert "commit it" in held(memory(run()), unlanded={"r"})
+    assert held(make_state(run(needs_person=True, lapsed=True))) is None
+    assert held(make_state(run())) is None
+    assert "commit it" in held(make_state(run()), unlanded={"r"})
 
 
 def test_another_figure_is_another_failure_only_on_other_code():
-    known = memory(run(needs_person=True))
+    known = make_state(run(needs_person=True))
     assert held(known, found=failure("new", outlines=("x",)))
     assert held(known, found=failure("new", outlines=("x",), commit="b")) is None
 
 
 def test_runs_do_not_pile_up():
     waiting = [run(about=(str(number),), needs_person=True) for number in range(MAX_AWAITING_RUNS)]
-    assert "await review" in held(memory(*waiting))
-    assert held(memory(*waiting[1:])) is None
+    assert "await review" in held(make_state(*waiting))
+    assert held(make_state(*waiting[1:])) is None
     broken = [run(errored=True)] * MAX_ERRORS_PER_DAY
-    assert "ended in an error" in held(memory(*broken))
-    assert held(memory(*broken[1:])) is None
-    assert held(memory(*broken), NOON + DAY) is None
-    assert held(memory(*[run(errored=True, rules={SETTINGS: ("old",)})] * MAX_ERRORS_PER_DAY)) is None
+    assert "ended in an error" in held(make_state(*broken))
+    assert held(make_state(*broken[1:])) is None
+    assert held(make_state(*broken), NOON + DAY) is None
+    assert held(make_state(*[run(errored=True, rules={SETTINGS: ("old",)})] * MAX_ERRORS_PER_DAY)) is None
 
 
 def test_the_day_is_that_of_the_time_zone_and_setting_the_clock_back_gives_nothing():
-    known = memory(run(charges=turns(NOON, NOON + 1)), max_turns_per_day=2, timezone="Asia/Tokyo")
+    known = make_state(run(charges=turns(NOON, NOON + 1)), max_turns_per_day=2, timezone="Asia/Tokyo")
     midnight = at("2030-06-11T00:00+09:00")
     assert "max_turns_per_day" in held(known, midnight - 1)
     assert held(known, midnight) is None
@@ -167,14 +167,16 @@ def test_the_day_is_that_of_the_time_zone_and_setting_the_clock_back_gives_nothi
 
 
 def test_ten_dimes_spend_a_dollar():
-    assert held(memory(run(charges=turns(*[NOON] * 9, cost=0.1)), max_cost_per_day=1.0)) is None
-    assert "$1.00 of $1.00" in held(memory(run(charges=turns(*[NOON] * 10, cost=0.1)), max_cost_per_day=1.0))
+    assert held(make_state(run(charges=turns(*[NOON] * 9, cost=0.1)), max_cost_per_day=1.0)) is None
+    assert "$1.00 of $1.00" in held(
+        make_state(run(charges=turns(*[NOON] * 10, cost=0.1)), max_cost_per_day=1.0)
+    )
 
 
 def test_an_unknown_cost_is_not_free():
     unpriced = run(charges=turns(*[NOON] * Budget().max_turns))
-    assert "reports no cost" in held(memory(unpriced, max_cost_per_day=1.0))
-    assert held(memory(unpriced, max_cost_per_day=1.0, max_turns_per_day=99)) is None
+    assert "reports no cost" in held(make_state(unpriced, max_cost_per_day=1.0))
+    assert held(make_state(unpriced, max_cost_per_day=1.0, max_turns_per_day=99)) is None
 
 
 def test_a_turn_counts_when_it_starts_and_a_setback_only_by_its_cost():
@@ -199,8 +201,10 @@ def test_a_run_gets_the_lower_of_its_own_limits_and_what_the_day_has_left():
 
 
 def test_only_rules_that_were_accepted_may_run():
-    assert memory().find_unaccepted_changes(RULES) == []
-    known = memory(accepted=({SETTINGS: ("older",)}, RULES | {"A.md": ("old", "new"), "B.md": (ABSENT, "b")}))
+    assert make_state().find_unaccepted_changes(RULES) == []
+    known = make_state(
+        accepted=({SETTINGS: ("older",)}, RULES | {"A.md": ("old", "new"), "B.md": (ABSENT, "b")})
+    )
     assert known.find_unaccepted_changes(RULES | {"A.md": ("new",), "B.md": ("b",)}) is None
     assert known.find_unaccepted_changes({SETTINGS: ("older",)}) is None
     assert known.find_unaccepted_changes(RULES | {"A.md": ("new", "newer")}) == ["A.md"]

@@ -32,7 +32,7 @@ class VerdictChange(StrEnum):
 
 
 class TurnAssessment(NamedTuple):
-    """What a verdict means for its run. `Judged` records these fields, and describes them."""
+    """The meaning of a verdict for its run. `Judged` records these fields, and describes them."""
 
     worse: bool = False
     closer: bool = False

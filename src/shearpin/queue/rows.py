@@ -61,7 +61,7 @@ class QueueRow:
 
 @dataclass(frozen=True)
 class QueueTable:
-    """A queue document."""
+    """A parsed queue document. It has the rows of all of the document's queue tables."""
 
     text: str
     rows: list[QueueRow]

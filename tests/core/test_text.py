@@ -1,3 +1,5 @@
+"""These tests cover durations, and the cleaning and shortening of text."""
+
 import unicodedata
 
 import pytest
