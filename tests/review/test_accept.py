@@ -209,7 +209,8 @@ def test_a_full_disk_and_a_read_only_folder_change_nothing(project):
 
 INTERRUPTED = """
 import os, signal, sys
-from shearpin.loop import review, runs
+from shearpin.loop.review import decisions
+from shearpin.loop.run_folder import RunFolder
 
 rename, fork, children, renames = os.rename, os.fork, [], []
 os.fork = lambda: children.append(fork()) or children[0]
@@ -223,7 +224,7 @@ def interrupted(source, target):
         os.killpg(0, int(sys.argv[2]))
 
 os.rename = interrupted
-review.accept(runs.RunFolder(sys.argv[1]), apply=True)
+decisions.accept(RunFolder(sys.argv[1]), apply=True)
 """
 
 
