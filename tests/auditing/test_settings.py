@@ -220,3 +220,37 @@ def test_a_redirection_is_blamed_on_its_own_command(desk):
 )
 def test_a_command_is_read_wherever_it_stands(desk, done, rule):
     assert desk.found({"ci.sh": "#!/bin/sh\npytest && git push"}, done=done.format(root=desk.root))[rule] == E
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pnpm --filter web exec vitest run",
+        "pnpm --filter=web --silent exec vitest run",
+        "pnpm -r exec vitest run",
+        "pnpm -w exec vitest run",
+        "pnpm -C web exec tsc --noEmit",
+        "pnpm exec --filter web vitest run",
+        "pnpm -F web run test",
+        "pnpm -w run test",
+        "npm -w web exec -- vitest run",
+        "npm exec -w web -- vitest run",
+        "npm --prefix web exec jest",
+        "yarn --cwd web exec jest",
+        "yarn workspace web exec jest",
+        "yarn workspace web run test",
+        "bun --cwd web x vitest run",
+        "uv --directory api run pytest",
+        "uv -q run --frozen pytest",
+        "poetry -C api run pytest",
+        "hatch -e test run pytest",
+    ],
+)
+def test_a_package_managers_options_do_not_hide_the_tool_that_it_runs(desk, command):
+    manifest = '{"scripts": {"test": "vitest run"}}'
+    assert desk.found({"package.json": manifest, "web/package.json": manifest}, done=command) == {}
+
+
+def test_an_unknown_or_irreversible_command_behind_such_options_is_still_reported(desk):
+    assert desk.found(done="pnpm --filter web exec linkcheck docs") == {"no-boundary": W}
+    assert desk.found(done="pytest && pnpm -r exec npm publish")["irreversible-action"] == E

@@ -31,7 +31,7 @@ SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
 _ALIASES = {alias: tool.name for tool in TOOLS for alias in tool.aliases}
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
-_WORKSPACE_OPTIONS = {"-w", "--workspace", "--workspaces", "-ws", "-r", "--recursive", "--filter"}
+_WORKSPACE_OPTIONS = {"-w", "--workspace", "--workspaces", "-ws", "-r", "--recursive", "--filter", "-F"}
 _CONFIG_FLAG = re.compile(
     r"(?:-[cp]|--(?:[a-z]+-)?config(?:-file)?|--project|--rcfile|--require|--import)(?:=(.+))?"
 )
@@ -98,6 +98,8 @@ class _CommandWalker:
                 words = shell.expand_program_variable(command, script.text)
             words, wrapper_names = wrappers.strip_wrappers(words)
             self.footprint.tools |= wrapper_names & settings.FOLLOWED_TOOLS
+            if not wrapper_names.isdisjoint(_PACKAGE_MANAGERS):
+                self.footprint.tools.add("npm")
             folder = folders.get_folder(command.scope)
             self._call = script.calls[command.offset] = ScriptCall(tuple(words), folder, command)
             self._script_text = script.text
@@ -267,12 +269,8 @@ class _CommandWalker:
     def _visit_package_manager(
         self, name: str, arguments: list[str], command: ShellCommand, folder: str
     ) -> None:
-        options, names = _split_options(arguments, (*_FOLDER_OPTIONS, "-w", "--workspace", "--filter"))
+        options, names = _split_package_manager_arguments(name, arguments)
         folder = self._join(folder, next((options[key] for key in _FOLDER_OPTIONS if key in options), ""))
-        if name in _PACKAGE_MANAGERS:
-            if names[:1] in (["run"], ["run-script"]):
-                names = names[1:]
-            names = names[:1]
         while folder.strip("/") and f"{folder}/package.json" not in self._tree:
             folder = posixpath.dirname(folder)
         manifests = [self._join(folder, "package.json")]
@@ -312,6 +310,21 @@ class _CommandWalker:
 
     def _join(self, folder: str, path: str) -> str:
         return join_path(folder, path, self._root)
+
+
+def _split_package_manager_arguments(name: str, arguments: list[str]) -> tuple[dict[str, str], list[str]]:
+    """Return a package manager's options, and the names of the scripts that it is asked to run."""
+    if name == "pnpm":
+        # For pnpm, `-w` means the workspace's root and takes no value.
+        arguments = [word for word in arguments if word != "-w"]
+    options, names = _split_options(arguments, (*_FOLDER_OPTIONS, "-w", "--workspace", "--filter", "-F"))
+    if name not in _PACKAGE_MANAGERS:
+        return options, names
+    if name == "yarn" and names[:1] == ["workspace"] and len(names) > 2:
+        options["--workspace"], names = names[1], names[2:]
+    if names[:1] in (["run"], ["run-script"]):
+        names = names[1:]
+    return options, names[:1]
 
 
 def _follows_config_flag(arguments: list[str], index: int) -> bool:

@@ -20,6 +20,19 @@ _OPTIONS_WITH_VALUE_BY_WRAPPER = {
     "xargs": r"-[nIPLda]",
     "dotenv": r"-[ef]",
 }
+_MANAGER_OPTIONS_WITH_VALUE = {
+    "npm": r"-[Cw]|--(prefix|workspace|loglevel)",
+    # For pnpm, `-w` means the workspace's root and takes no value.
+    "pnpm": r"-[CF]|--(dir|filter|filter-prod|loglevel|reporter|workspace-concurrency)",
+    "yarn": r"--cwd",
+    "bun": r"-F|--(cwd|filter)",
+    "uv": r"--(directory|project|config-file|cache-dir|color)",
+    "poetry": r"-[CP]|--(directory|project)",
+    "pipenv": r"--python",
+    "pdm": r"-c|--config",
+    "hatch": r"-[ep]|--(env|project|config)",
+    "pixi": r"--(manifest-path|color)",
+}
 _CONTAINER = re.compile(r"(docker|podman|nerdctl)([ -]compose( -[fp] \S+)*| container)? (run|exec) ")
 _CONTAINER_OPTIONS_WITH_VALUE = (
     r"-[evwupl]|--(env|env-file|volume|mount|workdir|user|publish|name|network|platform|entrypoint)"
@@ -40,17 +53,29 @@ _RUNS_COMMAND_AFTER_DASHES = (
 def strip_wrappers(words: list[str]) -> tuple[list[str], set[str]]:
     """Return the command that is started in the end, and the names of the wrappers around it."""
     names = set()
-    while words and (wrapper := _WRAPPERS.match(" ".join([posixpath.basename(words[0]), *words[1:3]]))):
-        if words[:2] in (["command", "-v"], ["command", "-V"]):
+    while words and words[:2] not in (["command", "-v"], ["command", "-V"]):
+        name = posixpath.basename(words[0])
+        arguments = _skip_manager_options(name, words[1:])
+        wrapper = _WRAPPERS.match(" ".join([name, *arguments[:2]]))
+        if not wrapper:
             break
         name, *subcommands = wrapper[1].split()
         names.add(name)
-        words = _skip_options(
-            words[1 + len(subcommands) :],
-            _OPTIONS_WITH_VALUE_BY_WRAPPER.get(name, _OPTIONS_WITH_VALUE),
-            r"-|\w+=|[\d.]+[smh]?$",
-        )
+        option_with_value = _OPTIONS_WITH_VALUE_BY_WRAPPER.get(name, _OPTIONS_WITH_VALUE)
+        if name in _MANAGER_OPTIONS_WITH_VALUE:
+            option_with_value += f"|{_MANAGER_OPTIONS_WITH_VALUE[name]}"
+        words = _skip_options(arguments[len(subcommands) :], option_with_value, r"-|\w+=|[\d.]+[smh]?$")
     return words, names
+
+
+def _skip_manager_options(name: str, arguments: list[str]) -> list[str]:
+    """Skip the options that a package manager takes before its subcommand, as in `pnpm --filter web exec vitest`."""
+    if name not in _MANAGER_OPTIONS_WITH_VALUE:
+        return arguments
+    arguments = _skip_options(arguments, _MANAGER_OPTIONS_WITH_VALUE[name])
+    if name == "yarn" and arguments[:1] == ["workspace"]:
+        return arguments[2:]
+    return arguments
 
 
 def find_inner_script(words: list[str]) -> str:
