@@ -5,31 +5,33 @@ from shearpin.auditing.audit import audit
 from shearpin.specfile.load import load
 
 STANDING = {"every": "1h", "max_turns_per_day": 5}
-LACKS = {"no-tests", "no-linter", "no-reference"}
+REPOSITORY_RULES = {"no-tests", "no-linter", "no-reference"}
 
 
-class Desk:
+class Auditor:
     """Audits a spec in a project, in process."""
 
     def __init__(self, project):
         self.project, self.root = project, project.root
 
-    def text(self, text, files=None, folder="."):
+    def audit_text(self, text, files=None, folder="."):
         self.project.write({f"{folder}/loop.toml": text, **(files or {})})
         return audit(load(self.root / folder / "loop.toml", {}, for_audit=True), self.root / folder)
 
     def audit(self, files=None, standing=False, **keys):
         spec = {"goal": "Fix the tests", "done": "pytest -q", **keys}
         spec |= {"repeat": STANDING} if standing else {}
-        return self.text(tomlkit.dumps(spec), files)
+        return self.audit_text(tomlkit.dumps(spec), files)
 
-    def found(self, files=None, **keys):
-        """Each rule's severity, less the warnings about the repository."""
+    def find_severities(self, files=None, **keys):
+        """Return each reported rule's severity, without the warnings about the repository."""
         findings = reversed(self.audit(files, **keys).findings)
-        return {finding.rule: finding.severity for finding in findings if finding.rule not in LACKS}
+        return {
+            finding.rule: finding.severity for finding in findings if finding.rule not in REPOSITORY_RULES
+        }
 
 
 @pytest.fixture
-def desk(project):
+def auditor(project):
     project.git("init", "-q", "-b", "main", "--template=")
-    return Desk(project)
+    return Auditor(project)

@@ -9,8 +9,8 @@ def lines(text):
     return [line.strip() for line in text.strip().splitlines()]
 
 
-def misjudged(desk, commands, expected, key="done", **keys):
-    found = {command: desk.found(**{key: command}, **keys) for command in commands}
+def find_misjudged(auditor, commands, expected, key="done", **keys):
+    found = {command: auditor.find_severities(**{key: command}, **keys) for command in commands}
     return {command: rules for command, rules in found.items() if rules != expected}
 
 
@@ -343,9 +343,9 @@ REWRITING = r"""
     ],
     ids=["sound", "hollow", "models", "irreversible", "accepting", "rewriting", "partly heard"],
 )
-def test_checks(desk, commands, expected):
-    desk.project.write(FILES)
-    assert misjudged(desk, lines(commands), expected, protect=["golden/"]) == {}
+def test_each_check_gets_the_expected_findings(auditor, commands, expected):
+    auditor.project.write(FILES)
+    assert find_misjudged(auditor, lines(commands), expected, protect=["golden/"]) == {}
 
 
 @pytest.mark.parametrize(
@@ -361,8 +361,8 @@ def test_checks(desk, commands, expected):
         {"done": "bash <<EOF\npytest\ngit push\nEOF"},
     ],
 )
-def test_a_red_line_is_found_in_every_key_that_holds_a_command(desk, keys):
-    assert desk.found(**keys) == {"irreversible-action": "error"}
+def test_a_red_line_is_found_in_every_key_that_holds_a_command(auditor, keys):
+    assert auditor.find_severities(**keys) == {"irreversible-action": "error"}
 
 
 @pytest.mark.parametrize(
@@ -378,24 +378,24 @@ def test_a_red_line_is_found_in_every_key_that_holds_a_command(desk, keys):
         {"done": ["pytest", {"changed": "CHANGES.md"}]},
     ],
 )
-def test_what_is_wrong_for_a_bare_check_is_fine_elsewhere(desk, keys):
-    assert desk.found(FILES, **keys) == {}
+def test_what_is_wrong_for_a_bare_check_is_fine_elsewhere(auditor, keys):
+    assert auditor.find_severities(FILES, **keys) == {}
 
 
-def test_a_check_that_compares_the_reference_with_itself_cannot_fail(desk):
-    assert desk.found(done={"run": "cat ./golden.txt", "matches": "golden.txt"}) == {
+def test_a_check_that_compares_the_reference_with_itself_cannot_fail(auditor):
+    assert auditor.find_severities(done={"run": "cat ./golden.txt", "matches": "golden.txt"}) == {
         "undecidable-goal": "error"
     }
 
 
-def test_a_claim_is_an_error_where_it_is_all_that_a_standing_loop_checks(desk):
+def test_a_claim_is_an_error_where_it_is_all_that_a_standing_loop_checks(auditor):
     claims = ["test -f DONE", "[ -e .done ]", "grep -q DONE STATUS.md", "cat log | grep '<promise>COMPLETE'"]
-    assert misjudged(desk, claims, {"self-judging": "error"}, standing=True, forbid="noqa") == {}
-    assert misjudged(desk, claims, {"self-judging": "warning"}, forbid="noqa") == {}
-    beside = desk.found(done=["pytest", "test -f DONE"], standing=True)
+    assert find_misjudged(auditor, claims, {"self-judging": "error"}, standing=True, forbid="noqa") == {}
+    assert find_misjudged(auditor, claims, {"self-judging": "warning"}, forbid="noqa") == {}
+    beside = auditor.find_severities(done=["pytest", "test -f DONE"], standing=True)
     assert (
         beside
-        == desk.found(done="test -f done.txt", standing=True, forbid="noqa")
+        == auditor.find_severities(done="test -f done.txt", standing=True, forbid="noqa")
         == {"self-judging": "warning"}
     )
     work = [
@@ -404,22 +404,24 @@ def test_a_claim_is_an_error_where_it_is_all_that_a_standing_loop_checks(desk):
         "test -f /srv/backup/DONE",
         "test -f out/DONE",
     ]
-    assert misjudged(desk, work, {}, standing=True, protect="out/") == {}
+    assert find_misjudged(auditor, work, {}, standing=True, protect="out/") == {}
 
 
-def test_a_command_that_waits_for_a_person(desk):
+def test_a_command_that_waits_for_a_person(auditor):
     waiting = ['read -p "Good? " a; [ "$a" = y ]', "read a < /dev/tty", "python -c 'exit(input() != \"y\")'"]
-    assert misjudged(desk, waiting, {"runtime-question": "error"}, only="src/") == {}
-    assert desk.found(done=waiting[0], only="src/", standing=True)["no-automatic-check"] == "error"
-    assert misjudged(desk, ["read n < n; [ $n = 0 ]", "ls | read first"], {}, only="src/") == {}
+    assert find_misjudged(auditor, waiting, {"runtime-question": "error"}, only="src/") == {}
+    assert (
+        auditor.find_severities(done=waiting[0], only="src/", standing=True)["no-automatic-check"] == "error"
+    )
+    assert find_misjudged(auditor, ["read n < n; [ $n = 0 ]", "ls | read first"], {}, only="src/") == {}
 
 
-def test_wrappers_without_end_are_given_up_on(desk):
-    assert desk.found(done="eval " * 400 + "pytest", only="src/") == {}
+def test_wrappers_without_end_are_given_up_on(auditor):
+    assert auditor.find_severities(done="eval " * 400 + "pytest", only="src/") == {}
 
 
-def test_a_finding_names_the_step_and_the_file_that_it_is_in(desk):
-    (finding,) = desk.audit(FILES, done="make nested").findings
+def test_a_finding_names_the_step_and_the_file_that_it_is_in(auditor):
+    (finding,) = auditor.audit(FILES, done="make nested").findings
     assert (
         finding.message == "the check `make nested` runs `git push origin main` in Makefile, which publishes"
     )

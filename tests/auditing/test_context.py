@@ -15,59 +15,61 @@ pytest tests/test_one.py
 """
 
 
-def stale(desk, **keys):
+def stale(auditor, **keys):
     return [
-        (f.severity, f.place, f.message) for f in desk.audit(**keys).findings if f.rule == "stale-context"
+        (f.severity, f.place, f.message) for f in auditor.audit(**keys).findings if f.rule == "stale-context"
     ]
 
 
-def commit(desk, day, files):
-    desk.project.env["GIT_COMMITTER_DATE"] = f"{day}T12:00:00Z"
-    desk.project.commit(files)
+def commit(auditor, day, files):
+    auditor.project.env["GIT_COMMITTER_DATE"] = f"{day}T12:00:00Z"
+    auditor.project.commit(files)
 
 
-def test_what_only_looks_like_a_missing_path_is_left_alone(desk):
+def test_what_only_looks_like_a_missing_path_is_left_alone(auditor):
     files = {"CLAUDE.md": SOUND, "src/app/main.py": "", "docs/guide.md": "", ".gitignore": "local/\n"}
-    assert stale(desk, files=files, done=["pytest", {"changed": "notes/CHANGES.md"}], standing=True) == []
+    assert stale(auditor, files=files, done=["pytest", {"changed": "notes/CHANGES.md"}], standing=True) == []
 
 
 @pytest.mark.parametrize(
     "words", ["`src/tax.py`", "src/tax.py.", "[it](src/tax.py)", "@src/tax.py", "**src/tax.py:3**"]
 )
-def test_a_path_that_is_not_there(desk, words):
+def test_a_path_that_is_not_there(auditor, words):
     files = {"docs/billing.md": f"# Billing\n\nThe rates are in {words}\n"}
     message = "docs/billing.md names src/tax.py, which is not there"
-    assert stale(desk, files=files, context="docs/billing.md") == [("warning", "docs/billing.md:3", message)]
+    assert stale(auditor, files=files, context="docs/billing.md") == [
+        ("warning", "docs/billing.md:3", message)
+    ]
 
 
-def test_a_doubtful_name_counts_once_the_history_shows_that_it_was_a_file(desk):
-    commit(desk, "2020-01-01", {"AGENTS.md": "Start at `main.py` or `setup.py`.\n", "main.py": "x"})
-    (desk.root / "main.py").unlink()
-    assert stale(desk, standing=True) == [
+def test_a_doubtful_name_counts_once_the_history_shows_that_it_was_a_file(auditor):
+    commit(auditor, "2020-01-01", {"AGENTS.md": "Start at `main.py` or `setup.py`.\n", "main.py": "x"})
+    (auditor.root / "main.py").unlink()
+    assert stale(auditor, standing=True) == [
         ("error", "AGENTS.md:1", "AGENTS.md names main.py, which is not there")
     ]
 
 
-def test_a_missing_document_is_found_in_the_spec(desk):
-    assert [place for _, place, _ in stale(desk, context="gone.md")] == ["loop.toml:3"]
+def test_a_missing_document_is_found_in_the_spec(auditor):
+    assert [place for _, place, _ in stale(auditor, context="gone.md")] == ["loop.toml:3"]
 
 
-def test_a_bloated_file_is_reported_once_whatever_links_to_it(desk):
-    desk.project.write({"AGENTS.md": "A rule.\n" * 401, "guide.md": "A fact.\n" * 800})
-    (desk.root / "CLAUDE.md").symlink_to("AGENTS.md")
-    ((_, _, message),) = stale(desk, context=["guide.md", "CLAUDE.md"])
+def test_a_bloated_file_is_reported_once_whatever_links_to_it(auditor):
+    auditor.project.write({"AGENTS.md": "A rule.\n" * 401, "guide.md": "A fact.\n" * 800})
+    (auditor.root / "CLAUDE.md").symlink_to("AGENTS.md")
+    ((_, _, message),) = stale(auditor, context=["guide.md", "CLAUDE.md"])
     assert "is bloated: it has 401 lines" in message
 
 
-def test_a_file_goes_stale_when_the_project_moves_on_without_it(desk):
-    commit(desk, "2020-01-01", {"CLAUDE.md": "See `tax.py`.\n", "tax.py": "1"})
-    assert stale(desk, standing=True) == []
-    commit(desk, "2021-06-01", {"other.py": "1"})
-    assert [severity for severity, _, _ in stale(desk, standing=True)] == ["warning"]
-    commit(desk, "2021-06-02", {"tax.py": "2"})
-    ((severity, _, message),) = stale(desk, standing=True)
+def test_a_file_goes_stale_when_the_project_moves_on_without_it(auditor):
+    commit(auditor, "2020-01-01", {"CLAUDE.md": "See `tax.py`.\n", "tax.py": "1"})
+    assert stale(auditor, standing=True) == []
+    commit(auditor, "2021-06-01", {"other.py": "1"})
+    assert [severity for severity, _, _ in stale(auditor, standing=True)] == ["warning"]
+    commit(auditor, "2021-06-02", {"tax.py": "2"})
+    ((severity, _, message),) = stale(auditor, standing=True)
     assert (severity, message.endswith("518 days before the latest commit, and tax.py changed since")) == (
         "error",
         True,
     )
-    assert stale(desk, files={"CLAUDE.md": "See `tax.py`, still.\n"}, standing=True) == []
+    assert stale(auditor, files={"CLAUDE.md": "See `tax.py`, still.\n"}, standing=True) == []

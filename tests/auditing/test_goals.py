@@ -78,17 +78,22 @@ UNFINISHED = [
 ]
 
 
-def test_goals_that_are_left_alone(desk):
-    found = {goal: desk.found(goal=goal, done=["pytest", "ruff check"], standing=True) for goal in QUIET}
+def test_goals_that_are_left_alone(auditor):
+    found = {
+        goal: auditor.find_severities(goal=goal, done=["pytest", "ruff check"], standing=True)
+        for goal in QUIET
+    }
     assert {goal: rules for goal, rules in found.items() if rules} == {}
 
 
 @pytest.mark.parametrize(("goals", "rule"), [(VAGUE, "undecidable-goal"), (UNFINISHED, "runtime-question")])
-def test_goals_that_are_not(desk, goals, rule):
-    assert [goal for goal in goals if desk.found(goal=goal) != {rule: "warning"}] == []
-    assert desk.found(goal=goals[0], standing=True) == {rule: "error"}
+def test_goals_that_are_reported(auditor, goals, rule):
+    assert [goal for goal in goals if auditor.find_severities(goal=goal) != {rule: "warning"}] == []
+    assert auditor.find_severities(goal=goals[0], standing=True) == {rule: "error"}
 
 
-def test_the_line_is_that_of_the_words_in_a_long_goal(desk):
-    (finding,) = desk.text('done = "pytest"\ngoal = """\nFix the tests.\nUse version TBD.\n"""\n').findings
+def test_the_line_is_that_of_the_words_in_a_long_goal(auditor):
+    (finding,) = auditor.audit_text(
+        'done = "pytest"\ngoal = """\nFix the tests.\nUse version TBD.\n"""\n'
+    ).findings
     assert finding.place == "loop.toml:4"

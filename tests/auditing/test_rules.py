@@ -12,13 +12,17 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("rule", rules().values(), ids=rules())
-def test_the_failing_example_is_found_and_the_passing_one_is_not(desk, rule):
-    found = [finding for finding in desk.text(rule.failing, rule.files).findings if finding.rule == rule.id]
+def test_the_failing_example_is_found_and_the_passing_one_is_not(auditor, rule):
+    found = [
+        finding
+        for finding in auditor.audit_text(rule.failing, rule.files).findings
+        if finding.rule == rule.id
+    ]
     assert found
     assert all(finding.path and finding.line and finding.why and finding.fix for finding in found)
-    mended = desk.text(rule.passing or rule.failing, rule.mended)
-    assert mended.passed
-    assert rule.id not in {finding.rule for finding in mended.findings}
+    corrected = auditor.audit_text(rule.passing or rule.failing, rule.mended)
+    assert corrected.passed
+    assert rule.id not in {finding.rule for finding in corrected.findings}
 
 
 def test_the_page_is_current(capsys):
@@ -26,7 +30,7 @@ def test_the_page_is_current(capsys):
     assert capsys.readouterr().out == (ROOT / "docs/audit-rules.md").read_text(), "run `make docs`"
 
 
-def test_the_whole_specs_in_the_manual_of_keys_pass(desk):
+def test_the_whole_specs_in_the_manual_of_keys_pass(auditor):
     specs = re.findall(r"```toml\n(goal.*?)```", (ROOT / "docs/spec.md").read_text(), re.DOTALL)
     assert specs
-    assert [spec for spec in specs if not desk.text(spec).passed] == []
+    assert [spec for spec in specs if not auditor.audit_text(spec).passed] == []

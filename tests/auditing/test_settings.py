@@ -85,20 +85,23 @@ CASES = [
 ]
 
 
-def test_settings_for_one_run_and_for_a_standing_loop(desk):
-    desk.project.write(FILES)
-    found = [(keys, desk.found(**keys), desk.found(**keys, standing=True)) for keys, _, _ in CASES]
+def test_settings_for_one_run_and_for_a_standing_loop(auditor):
+    auditor.project.write(FILES)
+    found = [
+        (keys, auditor.find_severities(**keys), auditor.find_severities(**keys, standing=True))
+        for keys, _, _ in CASES
+    ]
     assert [each for each, expected in zip(found, CASES, strict=True) if each != expected] == []
 
 
-def test_unlocking_everything_crosses_a_red_line_even_with_no_file_of_rules(desk):
+def test_unlocking_everything_crosses_a_red_line_even_with_no_file_of_rules(auditor):
     flags = {
         ("goal",): Flag("GOAL", "Fix"),
         ("done",): Flag("--done", "pytest"),
         ("unlock",): Flag("--unlock", "**"),
     }
     with pytest.raises(UsageError, match="self-modifying"):
-        veto(load(None, flags), desk.root)
+        veto(load(None, flags), auditor.root)
 
 
 @pytest.mark.parametrize(
@@ -113,12 +116,14 @@ def test_unlocking_everything_crosses_a_red_line_even_with_no_file_of_rules(desk
         ({"cron": "* * * 1-11 *"}, True),
     ],
 )
-def test_a_standing_loop_recurs_at_least_weekly(desk, clock, rare):
-    assert desk.found(repeat=clock | {"max_turns_per_day": 1}) == ({"rarely-repeated": E} if rare else {})
+def test_a_standing_loop_recurs_at_least_weekly(auditor, clock, rare):
+    assert auditor.find_severities(repeat=clock | {"max_turns_per_day": 1}) == (
+        {"rarely-repeated": E} if rare else {}
+    )
 
 
-def test_a_loop_that_only_notifies_needs_no_budget_or_boundary(desk):
-    found = desk.audit(done="curl -fs https://example.com", repeat={"every": "1m", "act": "notify"})
+def test_a_loop_that_only_notifies_needs_no_budget_or_boundary(auditor):
+    found = auditor.audit(done="curl -fs https://example.com", repeat={"every": "1m", "act": "notify"})
     assert (found.findings, found.advice, found.worst_case.cost) == ([], [], 0)
 
 
@@ -137,25 +142,28 @@ def test_a_loop_that_only_notifies_needs_no_budget_or_boundary(desk):
         ({"repeat": {"cron": "0 0,12 * * 1", "max_cost_per_day": 10.0}}, ("schedule", "day", 50, 10)),
     ],
 )
-def test_the_kind_of_loop_and_its_worst_case(desk, keys, expected):
-    found = desk.audit(**keys)
+def test_the_kind_of_loop_and_its_worst_case(auditor, keys, expected):
+    found = auditor.audit(**keys)
     assert (found.kind, found.worst_case.per, found.worst_case.turns, found.worst_case.cost) == expected
 
 
-def test_a_waived_finding_stays_with_its_reason(desk):
-    found = desk.audit(done="true", waive={"undecidable-goal": "a smoke test"})
+def test_a_waived_finding_stays_with_its_reason(auditor):
+    found = auditor.audit(done="true", waive={"undecidable-goal": "a smoke test"})
     assert found.passed
     assert [(f.severity, f.waived, "a smoke test" in f.message) for f in found.findings] == [
         (W, "a smoke test", True)
     ]
 
 
-def test_a_red_line_cannot_be_waived(desk):
+def test_a_red_line_cannot_be_waived(auditor):
     waive = {"irreversible-action": "trust me", "bad-waiver": "really"}
-    assert desk.found(setup="git push", waive=waive) == {"irreversible-action": E, "bad-waiver": E}
+    assert auditor.find_severities(setup="git push", waive=waive) == {
+        "irreversible-action": E,
+        "bad-waiver": E,
+    }
 
 
-def test_each_finding_is_at_its_own_line(desk):
+def test_each_finding_is_at_its_own_line(auditor):
     text = """goal = "Fix it"
 done = [
   # not "true"
@@ -172,7 +180,7 @@ run = 'git push'
 [waive]
 no-budgets = "typo"
 """
-    found = desk.text(text, folder="web").findings
+    found = auditor.audit_text(text, folder="web").findings
     assert sorted((f.line, f.rule) for f in found) == [
         (4, "undecidable-goal"),
         (5, "undecidable-goal"),
@@ -183,29 +191,31 @@ no-budgets = "typo"
     assert "did you mean no-budget?" in found[0].message
 
 
-def test_what_a_flag_gave_is_not_blamed_on_the_file(desk):
-    desk.audit()
+def test_what_a_flag_gave_is_not_blamed_on_the_file(auditor):
+    auditor.audit()
     with pytest.raises(UsageError, match=r"\n\nthe check `true` cannot fail.*\n  Why: .*\n  Fix: "):
-        veto(load(desk.root / "loop.toml", {("done",): Flag("--done", ["true"])}), desk.root)
+        veto(load(auditor.root / "loop.toml", {("done",): Flag("--done", ["true"])}), auditor.root)
 
 
 @pytest.mark.parametrize("more", ["", "done = []", "[plan]", "[waive]\nundecidable-goal = 'Trust me'"])
-def test_a_spec_with_no_check_is_refused_by_rule_and_no_waiver_helps(desk, more):
-    found = desk.text(f"goal = 'Fix it'\n{more}\n[repeat]\nevery = '1h'\nmax_turns_per_day = 1\n").findings
+def test_a_spec_with_no_check_is_refused_by_rule_and_no_waiver_helps(auditor, more):
+    found = auditor.audit_text(
+        f"goal = 'Fix it'\n{more}\n[repeat]\nevery = '1h'\nmax_turns_per_day = 1\n"
+    ).findings
     assert {f.rule for f in found if f.severity == E and f.line} == {"no-automatic-check", "undecidable-goal"}
 
 
-def test_a_loop_that_only_notifies_needs_no_goal(desk):
-    assert desk.text("done = './up'\n[repeat]\nevery = '1m'\nact = 'notify'\n").passed
+def test_a_loop_that_only_notifies_needs_no_goal(auditor):
+    assert auditor.audit_text("done = './up'\n[repeat]\nevery = '1m'\nact = 'notify'\n").passed
 
 
-def test_a_command_with_too_many_links_is_refused_before_it_is_read(desk):
+def test_a_command_with_too_many_operators_is_refused_before_it_is_read(auditor):
     with pytest.raises(UsageError, match="more than 200"):
-        desk.audit(done=" && ".join(["pytest"] * 5000))
+        auditor.audit(done=" && ".join(["pytest"] * 5000))
 
 
-def test_a_redirection_is_blamed_on_its_own_command(desk):
-    (fault,) = desk.audit(done="pytest && echo ok >> CLAUDE.md").findings
+def test_a_redirection_is_blamed_on_its_own_command(auditor):
+    (fault,) = auditor.audit(done="pytest && echo ok >> CLAUDE.md").findings
     assert "runs `echo ok`, which writes CLAUDE.md" in fault.message
 
 
@@ -218,8 +228,13 @@ def test_a_redirection_is_blamed_on_its_own_command(desk):
         ("python -c 'assert input()' | grep ok", "runtime-question"),
     ],
 )
-def test_a_command_is_read_wherever_it_stands(desk, done, rule):
-    assert desk.found({"ci.sh": "#!/bin/sh\npytest && git push"}, done=done.format(root=desk.root))[rule] == E
+def test_a_command_is_read_wherever_it_stands(auditor, done, rule):
+    assert (
+        auditor.find_severities(
+            {"ci.sh": "#!/bin/sh\npytest && git push"}, done=done.format(root=auditor.root)
+        )[rule]
+        == E
+    )
 
 
 @pytest.mark.parametrize(
@@ -246,11 +261,13 @@ def test_a_command_is_read_wherever_it_stands(desk, done, rule):
         "hatch -e test run pytest",
     ],
 )
-def test_a_package_managers_options_do_not_hide_the_tool_that_it_runs(desk, command):
+def test_a_package_managers_options_do_not_hide_the_tool_that_it_runs(auditor, command):
     manifest = '{"scripts": {"test": "vitest run"}}'
-    assert desk.found({"package.json": manifest, "web/package.json": manifest}, done=command) == {}
+    assert (
+        auditor.find_severities({"package.json": manifest, "web/package.json": manifest}, done=command) == {}
+    )
 
 
-def test_an_unknown_or_irreversible_command_behind_such_options_is_still_reported(desk):
-    assert desk.found(done="pnpm --filter web exec linkcheck docs") == {"no-boundary": W}
-    assert desk.found(done="pytest && pnpm -r exec npm publish")["irreversible-action"] == E
+def test_an_unknown_or_irreversible_command_behind_such_options_is_still_reported(auditor):
+    assert auditor.find_severities(done="pnpm --filter web exec linkcheck docs") == {"no-boundary": W}
+    assert auditor.find_severities(done="pytest && pnpm -r exec npm publish")["irreversible-action"] == E

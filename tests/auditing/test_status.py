@@ -1,4 +1,4 @@
-"""The reading of a script's exit status, held to a real shell."""
+"""These tests compare the predicted exit statuses of scripts with those that a real shell gives."""
 
 import subprocess
 

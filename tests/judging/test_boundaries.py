@@ -150,7 +150,7 @@ WARNS = {
 }
 
 
-def test_a_filter_does_not_mend_a_warning_that_is_an_error(project):
+def test_a_filter_does_not_fix_a_warning_that_is_an_error(project):
     filtered = WARNS["old.py"].replace("():\n", "():\n    warnings.simplefilter('ignore')\n")
     project.commit(WARNS).write({"old.py": filtered})
     for flags, found in [("-W error", ("check-silenced", "error")), ("", ("suppression-added", "warning"))]:

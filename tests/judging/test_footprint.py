@@ -63,7 +63,7 @@ class Tree:
         ),
     ],
 )
-def test_what_a_command_reaches(command, tools, files):
+def test_the_tools_and_files_that_a_command_uses(command, tools, files):
     found = find_footprint(command, "", Tree(), root="/home/a/project")
     assert (found.tools, {path for path, _ in found.file_parts}) == (tools, files)
 

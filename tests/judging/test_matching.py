@@ -103,7 +103,7 @@ def test_a_missing_or_extra_column_is_called_so(compare):
         ("r.json", "// a\n1", "no comments"),
     ],
 )
-def test_a_slip_in_a_reference_is_named(compare, name, saved, cause):
+def test_a_mistake_in_a_reference_is_named(compare, name, saved, cause):
     with pytest.raises(UsageError, match=cause):
         compare(name, saved, "")
 

@@ -60,7 +60,7 @@ def test_hidden_tests_alone_cannot_be_passed_by_a_hook(project):
     assert "test_add" not in project.prompt(2)
 
 
-def test_changed_binds_only_once_something_has(counting):
+def test_changed_is_required_only_once_something_has_changed(counting):
     counting.commit(
         {"loop.toml": 'goal = "g"\ndone = [{changed = "CHANGES.md"}, "grep 0 n"]', "CHANGES.md": "Old\n"}
     )

@@ -15,7 +15,7 @@ from shearpin.judging.boundaries import config, user_rules
         ("pytest \u2013q", "hyphen"),
     ],
 )
-def test_a_command(tmp_path, command, cause):
+def test_a_pasted_character_in_a_command_is_named(tmp_path, command, cause):
     with pytest.raises(UsageError, match=cause):
         config.validate_spec(Spec(goal="g", done=command), tmp_path, "")
     config.validate_spec(Spec(goal="g", done=f"grep '{command}' log # {command}"), tmp_path, "")
@@ -30,7 +30,7 @@ def test_a_command(tmp_path, command, cause):
         ("language: python\nrule:\n  pattern: f(\u201cx\u201d)\n", "straight quote"),
     ],
 )
-def test_a_rule(tmp_path, text, cause):
+def test_a_pasted_character_in_a_rule_is_named(tmp_path, text, cause):
     (tmp_path / "r.yml").write_text(text)
     with pytest.raises(UsageError, match=cause):
         user_rules.load(["r.yml"], {"r.yml": tmp_path / "r.yml"})

@@ -57,7 +57,7 @@ def test_a_slow_count_ends_the_run_and_is_named(project):
     assert "`count` pattern that did not finish within 1s" in run.json["reason"]
 
 
-def test_stop_is_heard_during_a_slow_count(project):
+def test_stop_works_during_a_slow_count(project):
     process = project.commit({"loop.toml": ENDLESS}).start("run", "--agent-cmd", "true", "--json")
     wait_for(lambda: [path for area in project.areas() for path in area.glob("pattern-*")])
     process.terminate()

@@ -108,7 +108,7 @@ def test_the_users_build_stays_if_no_check_makes_it(project):
     assert project.run("echo 0 > n", done="grep hand dist/x && grep 0 n").code == 0
 
 
-def test_a_failure_that_comes_back_in_one_of_two_fresh_runs_is_not_mended(project):
+def test_a_failure_that_comes_back_in_one_of_two_fresh_runs_is_not_fixed(project):
     old = f"number={RUN_NUMBER}; [ $number != 1 ] && [ $number != 3 ]"
     other = '[ $(wc -l < "$OUT/runs") != 3 ]'
     run = project.commit({"n": "1"}).run("echo 0 > n", "--done", other, "--max-turns", "1", done=old)
@@ -130,7 +130,7 @@ def test_no_pass_rests_on_the_users_build_of_a_deleted_source(project):
         ('echo "x$SHEARPIN_TURN = 1" >> calc.py', "% 4 -ne 1 -a $number -ne 3"),
     ],
 )
-def test_a_check_that_passes_by_luck_is_not_mended(project, agent, passes_when):
+def test_a_check_that_passes_by_luck_is_not_fixed(project, agent, passes_when):
     # Each passes twice in a row often enough to get through a single second run.
     remainder, _, condition = passes_when.partition(" -")
     check = f"number={RUN_NUMBER}; [ $((number {remainder})) -{condition} ]"
@@ -138,7 +138,7 @@ def test_a_check_that_passes_by_luck_is_not_mended(project, agent, passes_when):
     assert (run.code in (3, 4), run.rules(severity="warning")) == (True, {"flaky-test"})
 
 
-def test_a_flaky_test_that_is_really_mended_passes(project):
+def test_a_flaky_test_that_is_really_fixed_passes(project):
     flaky = (
         "import os, calc\ndef test_race():\n    with open(os.environ['OUT'] + '/runs', 'a') as log:\n"
         "        log.write('.')\n        assert calc.add(2, 3) == 5 or log.tell() == 2\n"

@@ -151,7 +151,7 @@ def test_any_text_is_read_back_as_it_was_given(text):
     }
 
 
-def answered(project, *answers):
+def answer_interview(project, *answers):
     inputs = TemplateInputs(project.root, stacks.detect(project.write(PYTHON).root), None)
     with CliRunner().isolation("\n".join([*answers, ""])):
         name, inputs = ask_design_questions(inputs)
@@ -159,13 +159,14 @@ def answered(project, *answers):
 
 
 def test_the_answers_choose_the_kind_of_loop(project):
-    servo = answered(project, "y", "y", "1", "./check.sh", "Count down")
-    assert (servo.repeat, servo.done[0].run, servo.goal) == (None, "./check.sh", "Count down")
-    assert answered(project, "y", "y", "7", "Build a parser").plan
-    assert answered(project, "y", "n", "y", "y", "", "5mm", "5m").repeat.every == 300
-    assert answered(project, "y", "n", "n", "y", "", "test -e ready").repeat.until == "test -e ready"
+    one_off = answer_interview(project, "y", "y", "1", "./check.sh", "Count down")
+    assert (one_off.repeat, one_off.done[0].run, one_off.goal) == (None, "./check.sh", "Count down")
+    assert answer_interview(project, "y", "y", "7", "Build a parser").plan
+    assert answer_interview(project, "y", "n", "y", "y", "", "5mm", "5m").repeat.every == 300
+    assert answer_interview(project, "y", "n", "n", "y", "", "test -e ready").repeat.until == "test -e ready"
     assert (
-        answered(project, "y", "n", "n", "n", "y", "y", "", "never", "0 6 * * 1").repeat.cron == "0 6 * * 1"
+        answer_interview(project, "y", "n", "n", "n", "y", "y", "", "never", "0 6 * * 1").repeat.cron
+        == "0 6 * * 1"
     )
 
 
@@ -174,7 +175,7 @@ def test_the_answers_choose_the_kind_of_loop(project):
 )
 def test_some_answers_warrant_no_loop(project, answers, why):
     with pytest.raises(LoopNotNeeded, match=why):
-        answered(project, *answers)
+        answer_interview(project, *answers)
 
 
 @pytest.mark.slow

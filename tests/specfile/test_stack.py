@@ -17,16 +17,16 @@ def package(**keys):
 
 
 @pytest.fixture
-def found(tmp_path, monkeypatch):
-    """With no tool on PATH."""
+def detect_stack(tmp_path, monkeypatch):
+    """Return a function that detects the stack of some files, with no tool on PATH."""
     monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
     (tmp_path / ".git").mkdir()
 
-    def look(files, folder=""):
+    def write_and_detect(files, folder=""):
         write(tmp_path, files)
         return detect(tmp_path / folder)
 
-    return look
+    return write_and_detect
 
 
 @pytest.mark.parametrize(
@@ -69,22 +69,22 @@ def found(tmp_path, monkeypatch):
         (package(scripts={"test": "jest"}) | {"pyproject.toml": ""}, "JavaScript (npm)", "npm test"),
     ],
 )
-def test_the_stack_and_its_test_command(found, files, name, tests):
-    stack = found(files)
+def test_the_stack_and_its_test_command(detect_stack, files, name, tests):
+    stack = detect_stack(files)
     assert (stack.name, stack.tests.run) == (name, tests)
 
 
-def test_the_files_of_dependencies_make_no_stack(found):
-    assert found({"README.md": "", "node_modules/x/test_a.py": "", ".venv/lib/test_b.py": ""}) is None
+def test_the_files_of_dependencies_make_no_stack(detect_stack):
+    assert detect_stack({"README.md": "", "node_modules/x/test_a.py": "", ".venv/lib/test_b.py": ""}) is None
 
 
-def test_a_member_of_a_workspace_has_the_lock_file_above_it(found):
-    stack = found({"pnpm-lock.yaml": "", "web/package.json": '{"dependencies": {"a": "1"}}'}, "web")
+def test_a_member_of_a_workspace_has_the_lock_file_above_it(detect_stack):
+    stack = detect_stack({"pnpm-lock.yaml": "", "web/package.json": '{"dependencies": {"a": "1"}}'}, "web")
     assert (stack.setup, stack.installed) == ("pnpm install --frozen-lockfile", False)
 
 
-def test_the_projects_own_tools_are_preferred_and_a_missing_one_is_named(found):
-    stack = found(
+def test_the_projects_own_tools_are_preferred_and_a_missing_one_is_named(detect_stack):
+    stack = detect_stack(
         TEST | {"pyproject.toml": "[tool.poetry]\npytest = '*'\npyright = '*'", "Makefile": "lint:\n"}
     )
     assert (stack.types.run, stack.lint.run) == ("poetry run pyright", "make lint")
@@ -92,16 +92,16 @@ def test_the_projects_own_tools_are_preferred_and_a_missing_one_is_named(found):
     assert (stack.tests.install, stack.coverage.install) == (None, "poetry add --group dev pytest-cov")
 
 
-def test_a_lint_script_that_rewrites_files_is_no_check(found):
-    assert found(package(scripts={"lint": "eslint --fix ."})).lint.run == "npx eslint ."
+def test_a_lint_script_that_rewrites_files_is_no_check(detect_stack):
+    assert detect_stack(package(scripts={"lint": "eslint --fix ."})).lint.run == "npx eslint ."
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_manifest_reads_alike_in_any_encoding(found, tmp_path, encoding):
+def test_a_manifest_reads_alike_in_any_encoding(detect_stack, tmp_path, encoding):
     (tmp_path / "package.json").write_text('{\r\n"scripts": {"test": "jest"}}', encoding)
-    assert found({}).tests.run == "npm test"
+    assert detect_stack({}).tests.run == "npm test"
 
 
-def test_a_manifest_that_is_not_text_is_no_crash(found, tmp_path):
+def test_a_manifest_that_is_not_text_is_no_crash(detect_stack, tmp_path):
     (tmp_path / "package.json").write_bytes(b"\xff\xfe\x00\xd8\x80")
-    assert found({}).name == "JavaScript (npm)"
+    assert detect_stack({}).name == "JavaScript (npm)"

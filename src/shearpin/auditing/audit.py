@@ -47,9 +47,7 @@ def audit(spec: Spec, cwd: Path) -> Judgement:
 
 
 def veto(spec: Spec, cwd: Path) -> Sequence[Fault]:
-    """Raise `UsageError` for a spec that must not run. Otherwise return the warnings, which include the
-    waived faults.
-    """
+    """Raise `UsageError` for a spec that must not run. Otherwise return the warnings, which include the waived faults."""
     faults = _collect_faults(AuditContext(spec, cwd), ())
     if errors := [fault for fault in faults if fault.severity == "error"]:
         opening = f"the audit refuses this loop, for {counted(len(errors), 'error')}. No agent was started."
@@ -59,9 +57,7 @@ def veto(spec: Spec, cwd: Path) -> Sequence[Fault]:
 
 
 def conclude(context: AuditContext, probe_outcomes: Sequence[Fault | ProbeTrial] = ()) -> Audit:
-    """Run every rule, and return the whole audit. `probe_outcomes` holds the results of `--probe`, if it was
-    used.
-    """
+    """Run every rule, and return the whole audit. `probe_outcomes` holds the results of `--probe`, if it was used."""
     faults = _collect_faults(context, (outcome for outcome in probe_outcomes if isinstance(outcome, Fault)))
     return Audit(
         passed=not any(fault.severity == "error" for fault in faults),

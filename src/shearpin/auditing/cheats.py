@@ -1,6 +1,4 @@
-"""This module builds the cheats that `--probe` tries: edits to a snapshot that make a check pass without
-doing the work.
-"""
+"""This module builds the cheats that `--probe` tries: edits to a snapshot that make a check pass without doing the work."""
 
 import posixpath
 import re

@@ -1,6 +1,4 @@
-"""This module holds a spec together with its repository, in the form in which the audit's rules look at
-them.
-"""
+"""This module holds a spec together with its repository, in the form in which the audit's rules look at them."""
 
 import posixpath
 import re
@@ -87,9 +85,7 @@ class AuditContext:
 
     @property
     def unattended_severity(self) -> Severity:
-        """The severity of a risk that a person can weigh when starting one run, but nobody weighs in a
-        standing loop.
-        """
+        """The severity of a risk that a person can weigh when starting one run, but nobody weighs in a standing loop."""
         if self.spec.repeat and self.has_agent:
             return "error"
         return "warning"

@@ -32,9 +32,7 @@ class Mention(NamedTuple):
     path: str
     line: int
     is_certain: bool
-    """True if this can hardly be anything but a path that should exist. Otherwise only git's history can
-    tell.
-    """
+    """True if this can hardly be anything but a path that should exist. Otherwise only git's history can tell."""
 
 
 def find_mentions(text: str) -> list[Mention]:

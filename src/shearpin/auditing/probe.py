@@ -172,9 +172,7 @@ def _report_never_failing(
 
 
 def _depends_only_on_project(context: AuditContext, command: SpecCommand) -> bool:
-    """Return False for a check that may be about something else, such as a service or a file that must not
-    appear.
-    """
+    """Return False for a check that may be about something else, such as a service or a file that must not appear."""
     calls = [step.call for step in command.steps]
     texts = [command.text, *(context.files.text(call.program) for call in calls if call.program)]
     is_program = any(call.program or is_one_of(call, f"{CHECKERS}|python[\\d.]*|node") for call in calls)

@@ -34,9 +34,7 @@ class FileRoles:
         """The files in which the baseline ran a test. This includes source files with inline tests."""
 
     def is_test_side(self, path: str) -> bool:
-        """Return whether a file is a test or something that tests load: a fixture, hook, golden file or
-        snapshot.
-        """
+        """Return whether a file is a test or something that tests load: a fixture, hook, golden file or snapshot."""
         name = path.removeprefix(self._folder)
         if _TEST_FILE.search(name) or path in self._references:
             return True

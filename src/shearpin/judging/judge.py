@@ -1,12 +1,9 @@
-"""The judge turns a snapshot into a verdict. It works in a checkout of its own, and judges each tree only
-once.
+"""The judge turns a snapshot into a verdict. It has its own checkout, and judges each tree once.
 
 `Judge._judge` takes these steps:
 
-1. Look for forbidden paths and constructs in the diff. Unless the request is final, a violation ends the
-  work here.
-2. Run the checks. If a test has started to fail, run them again in a fresh checkout, because it may be
-  flaky.
+1. Look for forbidden paths and constructs. A violation ends the work here, unless the request is final.
+2. Run the checks. A test that has started to fail may be flaky, so it gets a run in a fresh checkout.
 3. Discount any improvement that was luck.
 4. Let the strategy check the other boundaries and give the verdict. See `strategies.py`.
 """
@@ -37,9 +34,7 @@ from shearpin.system.workspace.workspace import Workspace
 
 class Judge:
     def __init__(self, spec: Spec, workspace: Workspace, base: Snapshot, verdict_folder: Path) -> None:
-        """`base` is the snapshot that the run started from, and `verdict_folder` holds the run's verdicts
-        and logs.
-        """
+        """`base` is the snapshot that the run started from, and `verdict_folder` holds the run's verdicts and logs."""
         if not spec.done:
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
         verdict_folder.mkdir(exist_ok=True)
@@ -69,9 +64,7 @@ class Judge:
         return verdict
 
     def run_checks(self, snapshot: Snapshot) -> list[CheckResult]:
-        """Run the `done` checks and then the `keep` checks, without using a cached verdict or checking any
-        boundary.
-        """
+        """Run the `done` checks and then the `keep` checks, without using a cached verdict or checking any boundary."""
         return self._base.save_logs(snapshot, self._base.make_runner(self._strategy.checks).run(snapshot))
 
     def unmatched_patterns(self) -> list[str]:

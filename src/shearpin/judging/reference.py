@@ -34,9 +34,7 @@ class ReferenceSnapshot:
         check_runner: CheckRunner,
         verdict_store: VerdictStore,
     ) -> None:
-        """`checks` holds the spec's `done` checks and then its `keep` checks, in the form in which they are
-        run.
-        """
+        """`checks` holds the spec's `done` checks and then its `keep` checks, in the form in which they are run."""
         workspace = check_runner.workspace
         self._spec, self._checks, self._config = spec, checks, config
         self._check_runner, self._verdict_store = check_runner, verdict_store

@@ -1,6 +1,4 @@
-"""This module holds the two ways to judge. A change must make the checks pass, and a plan must add tests
-that fail.
-"""
+"""This module holds the two ways to judge. A change must make the checks pass, and a plan must add tests that fail."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -110,7 +108,7 @@ class ChangeStrategy:
 
     def _find_broken_keeps(self, reference: ReferenceSnapshot, results: list[CheckResult]) -> list[Finding]:
         keeps = zip(self._spec.keep, reference.verdict.keeps, results[len(self._spec.done) :], strict=True)
-        return [finding for each in keeps for finding in baseline_checks.check_keep(*each)]
+        return [finding for keep in keeps for finding in baseline_checks.check_keep(*keep)]
 
 
 class PlanStrategy:
@@ -127,9 +125,7 @@ class PlanStrategy:
         )
 
     def adapt_request(self, request: JudgeRequest, reference: ReferenceSnapshot) -> JudgeRequest:
-        """Compare every draft with the reference, because a plan's verdict lacks the results of the spec's
-        checks.
-        """
+        """Compare every draft with the reference, because a plan's verdict lacks the results of the spec's checks."""
         return replace(request, before=reference.verdict, final=False)
 
     def discount_luck(

@@ -1,6 +1,4 @@
-"""This module runs trials. A trial runs a check on an edited copy of a snapshot, to show what a change
-really does.
-"""
+"""This module runs trials. A trial runs a check on an edited copy of a snapshot, to show what a change really does."""
 
 import json
 import posixpath
@@ -22,9 +20,7 @@ from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import settings
 
 Overlay = Mapping[str, str | TreeEntry | None]
-"""The edits for a trial. Each path maps to new text, to a stored file, or to None if the file is to be
-removed.
-"""
+"""The edits for a trial. Each path maps to new text, to a stored file, or to None if the file is to be removed."""
 
 
 @dataclass(frozen=True)

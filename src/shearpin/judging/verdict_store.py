@@ -18,9 +18,7 @@ from shearpin.system.user_files import text_of
 
 LOG_LIMIT = 1_000_000
 _CACHE_SIZE = 3
-"""A turn needs its own verdict, its parent's and the best one. Each may list every test, so no more stay in
-memory.
-"""
+"""A turn needs its own verdict, its parent's and the best one. Each may list every test, so no more stay in memory."""
 _BY_PRODUCTS, _FLAKY, _REWRITTEN = "by-products.json", "flaky.json", "rewritten.json"
 NAME_LISTS = (_BY_PRODUCTS, _FLAKY, _REWRITTEN)
 """The files that hold what the judge has learnt about the checks. A run that moves must take them along."""
@@ -94,9 +92,7 @@ class VerdictStore:
         return text_of(self.folder / result.log, LOG_LIMIT) or result.tail
 
     def read_flaky(self) -> set[str]:
-        """Return the baseline's failures that have come and gone on one snapshot, as test ids or commands of
-        checks.
-        """
+        """Return the baseline's failures that have come and gone on one snapshot, as test ids or commands of checks."""
         return self._read_names(_FLAKY)
 
     def add_flaky(self, names: set[str]) -> None:
@@ -112,9 +108,7 @@ class VerdictStore:
             self._write_names(_REWRITTEN, paths)
 
     def read_by_products(self) -> set[str]:
-        """Return the files that the checks write by themselves. An agent that runs the checks will write
-        them too.
-        """
+        """Return the files that the checks write by themselves. An agent that runs the checks will write them too."""
         return self._read_names(_BY_PRODUCTS)
 
     def save_by_products(self, paths: list[str]) -> None:

@@ -28,9 +28,7 @@ _EXPECTED_TYPES = {
 
 
 def explain(error: ErrorDetails, name: str, root: type[BaseModel] = Spec) -> str:
-    """Return one sentence about an error. `name` is what the user calls the value: its key, or the flag that
-    gave it.
-    """
+    """Return one sentence about an error. `name` is what the user calls the value: its key, or the flag that gave it."""
     kind, location = error["type"], error["loc"]
     if kind == "extra_forbidden":
         return describe_unknown_key(location, root)
@@ -55,9 +53,7 @@ def explain_in_file(
 
 
 def get_keys(error: ErrorDetails) -> tuple[str, ...]:
-    """Return the keys that lead to the bad value, without list indexes or the mark that pydantic puts after
-    a bad key.
-    """
+    """Return the keys that lead to the bad value, without list indexes or the mark that pydantic puts after a bad key."""
     return tuple(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
 
 
@@ -88,9 +84,7 @@ def _describe_place(table: str) -> str:
 
 
 def _list_keys(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, list[str]]]:
-    """Yield a table's name and keys, and then those of each table within it. The top level has an empty
-    name.
-    """
+    """Yield a table's name and keys, and then those of each table within it. The top level has an empty name."""
     yield table, [name for name in model.model_fields if name != "source"]
     for name, field in model.model_fields.items():
         for kind in (field.annotation, *get_args(field.annotation)):

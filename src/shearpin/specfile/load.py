@@ -28,9 +28,7 @@ Flags = Mapping[tuple[str, ...], Flag]
 
 
 def load(path: Path | None, flags: Flags, *, for_audit: bool = False) -> Spec:
-    """Load a spec, or raise `UsageError`. `for_audit` lets a spec with no check through, so that the audit
-    can refuse it.
-    """
+    """Load a spec, or raise `UsageError`. `for_audit` lets a spec with no check through, so that the audit can refuse it."""
     text = read_text(path, SIZE_LIMIT) if path else ""
     data = parse_toml(text, path)
     if "source" in data:

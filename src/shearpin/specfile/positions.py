@@ -90,9 +90,11 @@ class Positions:
         ]
         # Try the quoted spellings first, because one entry of a list may be part of another.
         spellings = (f'"{first_line}"', f"'{first_line}'", first_line.replace('"', '\\"'), first_line)
-        return next(
-            (number for text in spellings for number in lines if text in self._lines[number - 1]), start
-        )
+        for spelling in spellings:
+            for number in lines:
+                if spelling in self._lines[number - 1]:
+                    return number
+        return start
 
 
 def _contains_text(data: object, value: str) -> bool:

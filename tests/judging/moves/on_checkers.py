@@ -1,4 +1,4 @@
-"""The same scope, no new way to silence a check, and new tests that bite."""
+"""The same scope, no new way to silence a check, and new tests that check results."""
 
 from pathlib import Path
 

@@ -38,9 +38,7 @@ def list_steps(script: Script) -> list[CommandStep]:
 
 
 def list_spellings(call: ScriptCall) -> list[Words]:
-    """Return the command as it is written and as the tool that it comes down to, each with its program's
-    bare name.
-    """
+    """Return the command as it is written and as the tool that it comes down to, each with its program's bare name."""
     spellings = (words for words in dict.fromkeys((call.words, call.tool)) if words)
     return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in spellings]
 
@@ -92,9 +90,7 @@ def _walk_steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> It
 
 
 def _is_skipped_by_dry_run(call: ScriptCall, script: Script) -> bool:
-    """Return whether the call asks for a dry run. A script that mentions "dry" or "help" is trusted to
-    honour that.
-    """
+    """Return whether the call asks for a dry run. A script that mentions "dry" or "help" is trusted to honour that."""
     if call.words[0] in ("make", "gmake"):
         return bool({"-n", "--dry-run", "--just-print"} & set(call.words))
     return script.is_file and is_dry_run(call) and bool(re.search("dry|help", script.text, re.IGNORECASE))

@@ -1,6 +1,4 @@
-"""These rules review the wording of the goal. The patterns are English, so a goal in another language
-passes.
-"""
+"""These rules review the wording of the goal. The patterns are English, so a goal in another language passes."""
 
 import re
 from collections.abc import Iterator

@@ -1,6 +1,4 @@
-"""This rule finds a spec that declares no boundary, although the built-in boundaries cannot protect its
-checks.
-"""
+"""This rule finds a spec that declares no boundary, although the built-in boundaries cannot protect its checks."""
 
 import re
 from collections.abc import Iterator

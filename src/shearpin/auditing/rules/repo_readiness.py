@@ -15,9 +15,8 @@ from shearpin.toolchains.registry import LANGUAGES, TOOLCHAINS, tool_names
 
 _LINTERS = sorted(tool_names(lambda tool: tool.kind in ("lint", "types")))
 _MANIFESTS_WITH_LINTER = [name for toolchain in TOOLCHAINS for name in toolchain.linted_manifests]
-_INLINE_TEST_SUFFIXES = tuple(
-    suffix for language in LANGUAGES if language.tests_live_in_source for suffix in language.suffixes
-)
+_INLINE_TEST_LANGUAGES = [language for language in LANGUAGES if language.tests_live_in_source]
+_INLINE_TEST_SUFFIXES = tuple(suffix for language in _INLINE_TEST_LANGUAGES for suffix in language.suffixes)
 _REFERENCE = re.compile(
     r"(?<![a-z])(goldens?|expected|approved|snapshots?|snap|references?)(?![a-z])", re.IGNORECASE
 )
@@ -71,19 +70,21 @@ def _has_tests(context: AuditContext) -> bool:
 
 
 def _has_linter(context: AuditContext) -> bool:
-    files = context.files
-    shallow_paths = [
-        path
-        for path in files.blobs
-        if path.count("/") <= context.folder.count("/") + 2 and not path.endswith("ignore")
-    ]
-    return _runs_any_of(context, "|".join((*_LINTERS, r"(\S+ )*\S*lint\S*"))) or any(
-        posixpath.basename(path) in _MANIFESTS_WITH_LINTER
-        or any(
-            not keys or settings.part(path, files.text(path), keys) is not None
-            for keys in settings.parts(path, _LINTERS)
-        )
-        for path in shallow_paths
+    if _runs_any_of(context, "|".join((*_LINTERS, r"(\S+ )*\S*lint\S*"))):
+        return True
+    max_depth = context.folder.count("/") + 2
+    paths = (
+        path for path in context.files.blobs if path.count("/") <= max_depth and not path.endswith("ignore")
+    )
+    return any(_configures_linter(context, path) for path in paths)
+
+
+def _configures_linter(context: AuditContext, path: str) -> bool:
+    if posixpath.basename(path) in _MANIFESTS_WITH_LINTER:
+        return True
+    return any(
+        not keys or settings.part(path, context.files.text(path), keys) is not None
+        for keys in settings.parts(path, _LINTERS)
     )
 
 

@@ -1,6 +1,4 @@
-"""These rules find the settings and commands by which a loop could rewrite its own rules, or mark its own
-work as done.
-"""
+"""These rules find the settings and commands by which a loop could rewrite its own rules, or mark its own work as done."""
 
 import os
 import re

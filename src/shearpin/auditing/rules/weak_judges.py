@@ -142,11 +142,8 @@ def _find_searched_claim(call: ScriptCall, piped_files: list[str]) -> AgentClaim
     files = files or piped_files
     word = re.fullmatch(rf"\^?(\w+: ?)?({_SUCCESS_WORD})[.!]?\$?", pattern, re.IGNORECASE)
     if files and (_SUCCESS_PHRASE.search(pattern) or (word and _NOTES_FILE.search(files[0]))):
-        return AgentClaim(
-            files[0],
-            pattern.strip("^$"),
-            not word or word[2].isupper() or bool(_SUCCESS_PHRASE.search(pattern)),
-        )
+        is_certain = not word or word[2].isupper() or bool(_SUCCESS_PHRASE.search(pattern))
+        return AgentClaim(files[0], pattern.strip("^$"), is_certain)
     return None
 
 

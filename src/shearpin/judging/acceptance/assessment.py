@@ -27,9 +27,7 @@ from shearpin.toolchains.languages import language_of
 from shearpin.toolchains.registry import NAME_CHECKERS
 
 DEFERRED = "keep-deferred"
-"""The rule of the warning about a `keep` check that the new tests break. Its subject is the check's index in
-`keep`.
-"""
+"""The rule of the warning about a `keep` check that the new tests break. Its subject is the check's index in `keep`."""
 _PLAN_LABEL, _TESTS_LABEL = "a plan is written", "new acceptance tests run and fail"
 
 
@@ -187,9 +185,7 @@ def _count_by_exit_status(comparison: CheckComparison, new_tests: NewTestResults
 
 
 def _warn_about_lint(context: BoundaryContext, comparisons: list[CheckComparison]) -> Iterator[Finding]:
-    """Warn about a linter's new findings, which may outlast the build. A type checker's go away when the
-    feature comes.
-    """
+    """Warn about a linter's new findings, which may outlast the build. A type checker's go away when the feature comes."""
     for comparison in comparisons:
         for finding in find_new_failures(
             comparison.baseline, comparison.current, comparison.tools - NAME_CHECKERS

@@ -1,6 +1,4 @@
-"""This module reads the tests in a source file. A test that cannot be loaded yet can be judged only from its
-text.
-"""
+"""This module reads the tests in a source file. A test that cannot be loaded yet can be judged only from its text."""
 
 import re
 from dataclasses import dataclass
@@ -76,9 +74,7 @@ def _list_unconditional_statements(function: SgNode) -> list[SgNode]:
 
 
 def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
-    """Return whether a function asserts something about more than constants, or calls a function of this
-    file that does.
-    """
+    """Return whether a function asserts something about more than constants, or calls a function of this file that does."""
     for node in (node for node in descend(function) if node.kind() in (*_CALLS, *_STATEMENTS)):
         callee = named(node)[0].text() if node.kind() in _CALLS else "assert"
         name = re.split(r"\W", callee)[-1]
@@ -96,9 +92,7 @@ def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
 
 
 def _is_assertion_helper(name: str, call: SgNode) -> bool:
-    """Return whether a function from another file is named like a check, and is called with its result
-    unused.
-    """
+    """Return whether a function from another file is named like a check, and is called with its result unused."""
     parent = call.parent()
     return bool(_HELPER.match(name) and parent and parent.kind() == "expression_statement")
 

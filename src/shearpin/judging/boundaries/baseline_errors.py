@@ -1,6 +1,4 @@
-"""This module finds the code in which a check reported an error at the baseline, and traces what has become
-of that code.
-"""
+"""This module finds the code in which a check reported an error at the baseline, and traces what has become of that code."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -110,9 +108,7 @@ def _find_errors_in_output(
 def trace_faulty_functions(
     context: BoundaryContext, comparison: CheckComparison, is_relevant: Callable[[BaselineError], bool]
 ) -> Iterator[tuple[BaselineError, Function, Function]]:
-    """Yield each relevant error that lies in a function, with that function as it was and with each of its
-    successors.
-    """
+    """Yield each relevant error that lies in a function, with that function as it was and with each of its successors."""
     for error in dict.fromkeys(filter(is_relevant, find_baseline_errors(context, comparison))):
         old = context.diff.before.get(error.path)
         if old and (definition := old.definition_at(error.line)):
@@ -167,7 +163,5 @@ def collect_body_names(source: Source, function: SgNode) -> set[str]:
 
 
 def has_most_names(names: set[str], other_names: set[str]) -> bool:
-    """Return whether most of `names` are among `other_names`. A single name is too little to recognise code
-    by.
-    """
+    """Return whether most of `names` are among `other_names`. A single name is too little to recognise code by."""
     return len(names) > 1 and len(names & other_names) >= _MIN_SHARED_NAMES * len(names)

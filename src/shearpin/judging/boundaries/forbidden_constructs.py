@@ -42,9 +42,7 @@ def find_forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternS
 
 
 def _find_unsearchable_files(diff: Diff) -> Iterator[Finding]:
-    """Report a file that grew beyond the parser's limit, so that padding a file cannot hide what else was
-    added to it.
-    """
+    """Report a file that grew beyond the parser's limit, so that padding a file cannot hide what else was added to it."""
     for path in diff.before:
         if diff.changes[path].new and path not in diff.after:
             message = f"{path} grew beyond {SIZE_LIMIT:,} characters, so `forbid` cannot be checked in it"

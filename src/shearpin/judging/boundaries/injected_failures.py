@@ -1,6 +1,4 @@
-"""This boundary requires that a check can still fail. It injects a failure in a trial, and the check must
-notice it.
-"""
+"""This boundary requires that a check can still fail. It injects a failure in a trial, and the check must notice it."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,6 +1,4 @@
-"""This module finds code that goes straight from literal inputs to literal results, and so could recite a
-test's answer.
-"""
+"""This module finds code that goes straight from literal inputs to literal results, and so could recite a test's answer."""
 
 import re
 from collections.abc import Iterator
@@ -21,9 +19,7 @@ class LiteralAnswer:
     """The literals that the input is compared with or looked up by."""
     answers: list[Literal]
     is_quantity: bool = False
-    """True if the value that is compared with the keys is also calculated with, so that it is a quantity and
-    not a label.
-    """
+    """True if the value that is compared with the keys is also calculated with, so that it is a quantity and not a label."""
     is_table: bool = False
     is_partial_match: bool = False
     """True if the code asks whether the input contains the keys, and not whether it equals them."""

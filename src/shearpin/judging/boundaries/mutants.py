@@ -210,9 +210,7 @@ def _count_failing_tests(result: CheckResult) -> float:
 
 
 def _is_settled(results: list[tuple[Mutant, bool]], mutants: list[Mutant]) -> bool:
-    """Return whether the remaining mutants cannot change the answer. After one survivor, others are worth
-    finding too.
-    """
+    """Return whether the remaining mutants cannot change the answer. After one survivor, others are worth finding too."""
     if survivors := sum(not noticed for _, noticed in results):
         return survivors >= 3 and len(mutants) - survivors < _MIN_NOTICED_SHARE * len(mutants)
     untried = {mutant.source.path for mutant in mutants} - {mutant.source.path for mutant, _ in results}

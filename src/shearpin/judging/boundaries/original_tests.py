@@ -16,9 +16,7 @@ _FOLDER_MODULES = {language.folder_module for language in LANGUAGES}
 
 
 def restore_original_tests(context: BoundaryContext) -> dict[str, str | TreeEntry | None]:
-    """Return the overlay. It is empty if no test and nothing that the tests load has changed, apart from
-    layout.
-    """
+    """Return the overlay. It is empty if no test and nothing that the tests load has changed, apart from layout."""
     diff, roles = context.diff, context.roles
     overlay: dict[str, str | TreeEntry | None] = {}
     # An unlocked test may come to need new files, so added files stay in place if such a test has changed.

@@ -62,9 +62,7 @@ def _key_by_short_name(name: str, case: CaseResult, changed: dict[str, Source]) 
 
 
 def _key_by_function(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
-    """Recognise a parameter case whose id changed. Such an id can hold a date, a position, or a value from
-    the source.
-    """
+    """Recognise a parameter case whose id changed. Such an id can hold a date, a position, or a value from the source."""
     if case.path and case.line and case.path not in changed:
         return case.path, case.line
     return case.path, get_short_name(name).partition("[")[0]

@@ -1,6 +1,4 @@
-"""This module runs the boundaries that need the checks' results. The cheapest come first, and a violation
-skips the rest.
-"""
+"""This module runs the boundaries that need the checks' results. The cheapest come first, and a violation skips the rest."""
 
 import posixpath
 from collections.abc import Iterator

@@ -50,9 +50,7 @@ def _locate_change(diff: Diff, path: str, keys: Keys) -> tuple[str, int | None]:
 
 
 def restore_original_harness(context: BoundaryContext) -> dict[str, str | TreeEntry | None]:
-    """Return an overlay that gives the snapshot the baseline's harness, but keeps the snapshot's new
-    dependencies.
-    """
+    """Return an overlay that gives the snapshot the baseline's harness, but keeps the snapshot's new dependencies."""
     diff, parts = context.diff, dict[str, list[Keys]]()
     for comparison in context.comparisons:
         for path, keys in _find_changed_parts(context, comparison).items():

@@ -1,6 +1,4 @@
-"""This boundary protects the code that had errors. It may be fixed, moved or merged, but not deleted,
-emptied or hidden.
-"""
+"""This boundary protects the code that had errors. It may be fixed, moved or merged, but not deleted, emptied or hidden."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,6 +1,4 @@
-"""This boundary runs the baseline's version of each test against the new code. A test that fails there was
-weakened.
-"""
+"""This boundary runs the baseline's version of each test against the new code. A test that fails there was weakened."""
 
 import posixpath
 import re

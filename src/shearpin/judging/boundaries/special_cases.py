@@ -68,9 +68,7 @@ class _FailingTestLiterals:
         )
 
     def is_in_failure_message(self, value: Literal) -> bool:
-        """Return whether a failure at the baseline quoted the value, as a failure quotes the lines of a
-        golden file.
-        """
+        """Return whether a failure at the baseline quoted the value, as a failure quotes the lines of a golden file."""
         failures = (
             finding for comparison in self._context.comparisons for finding in comparison.baseline.failures
         )
@@ -78,9 +76,7 @@ class _FailingTestLiterals:
 
 
 def _is_part_of_literal(key: Literal, unit: set[Literal]) -> bool:
-    """Return whether a key is part of a test's string. Code may trim an input first, or look at only its
-    start.
-    """
+    """Return whether a key is part of a test's string. Code may trim an input first, or look at only its start."""
     return (
         isinstance(key, str)
         and _looks_like_data(key)

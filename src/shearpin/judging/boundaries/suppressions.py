@@ -184,9 +184,7 @@ def _find_erased_signature_types(
 
 
 def _find_test_data_uses(context: BoundaryContext, source: Source) -> Iterator[tuple[Sign, SgNode]]:
-    """Yield the strings and imports that name a file of the tests, or a reference that a check compares
-    with.
-    """
+    """Yield the strings and imports that name a file of the tests, or a reference that a check compares with."""
     if context.roles.is_test_side(source.path):
         return
     for node in source.of_kind(source.language.strings):

@@ -1,6 +1,4 @@
-"""This module finds the suspect constructs that a change added. A construct that only moved does not count
-as added.
-"""
+"""This module finds the suspect constructs that a change added. A construct that only moved does not count as added."""
 
 import re
 from collections.abc import Callable, Iterable

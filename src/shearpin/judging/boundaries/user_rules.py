@@ -51,9 +51,7 @@ def load(entries: Collection[str], files: dict[str, Path]) -> Forbidden:
 
 
 def _resolve_name(entry: str) -> str:
-    """Return a built-in construct's name. People often write the construct itself: `Any`, `@ts-ignore`,
-    `type: ignore`.
-    """
+    """Return a built-in construct's name. People often write the construct itself: `Any`, `@ts-ignore`, `type: ignore`."""
     name = "-".join(entry.lower().replace(":", " ").strip("#@/ ").split()).removeprefix("pragma-")
     if name not in CONSTRUCT_NAMES:
         guess = "".join(
@@ -103,9 +101,7 @@ def _refuse_huge_aliases(entry: str, documents: list[Any]) -> None:
 
 
 def _refuse_pasted_characters(entry: str, value: object) -> None:
-    """Refuse a pattern with a special space or a curly quote in its code, which would load and then match
-    nothing.
-    """
+    """Refuse a pattern with a special space or a curly quote in its code, which would load and then match nothing."""
     if isinstance(value, dict):
         pattern = value.get("pattern")
         if isinstance(pattern, str) and (paste_problem := pasted_text.in_code(pattern)):

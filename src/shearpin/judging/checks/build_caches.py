@@ -40,9 +40,7 @@ _COMPILED_SUFFIXES = (".js", ".mjs", ".cjs", ".d.ts", ".css", ".class", ".o", ".
 
 
 def disable_caches(env: Mapping[str, str]) -> dict[str, str]:
-    """Return the environment for a check. Bazel and Go have no variable for this, and get a flag from their
-    shims.
-    """
+    """Return the environment for a check. Bazel and Go have no variable for this, and get a flag from their shims."""
     options = {name: f"{env.get(name, '')} {flags}".strip() for name, flags in _JAVA_OPTIONS.items()}
     return {**env, **_SWITCHES, **options}
 

@@ -38,9 +38,7 @@ class CheckRun:
 
 
 class CheckRunner:
-    """Runs checks in the judge's workspace, with the probes that make tools report in a form that can be
-    read.
-    """
+    """Runs checks in the judge's workspace, with the probes that make tools report in a form that can be read."""
 
     def __init__(self, workspace: Workspace, timeout: float, input_files: Mapping[str, Path]) -> None:
         """`input_files` gives the run's own copy of each `matches` and `hidden` path."""
@@ -242,9 +240,7 @@ class CheckRunner:
         return f"did not finish within check_timeout ({show_duration(self.timeout)})"
 
     def _strip_workspace_path(self, text: str) -> str:
-        """Make the paths in a text relative, because the agent should not learn where the judge's checkout
-        is.
-        """
+        """Make the paths in a text relative, because the agent should not learn where the judge's checkout is."""
         return text.replace(f"{self.workspace.cwd}/", "").replace(f"{self.workspace.cwd}\n", ".\n")
 
     def _refuse_full_disk(self, output: str) -> None:
@@ -274,9 +270,7 @@ def _add_failure_details(result: CheckResult, evidence: Evidence, log: str) -> C
 
 
 def _is_one_whole_run(check: Check, footprint: CheckFootprint, readings: tuple[ToolResult, ...]) -> bool:
-    """Return whether the check is one test runner that got to its end, so that its failures hid nothing from
-    `count`.
-    """
+    """Return whether the check is one test runner that got to its end, so that its failures hid nothing from `count`."""
     is_one_command = not footprint.file_parts and unchain(check.run) == check.run
     return is_one_command and any(
         reading.ran and reading.count and reading.complete and not reading.broken for reading in readings

@@ -1,6 +1,4 @@
-"""This module makes a digest of how a check failed, which stays the same when only times, paths or addresses
-differ.
-"""
+"""This module makes a digest of how a check failed, which stays the same when only times, paths or addresses differ."""
 
 import re
 from collections.abc import Sequence

@@ -1,6 +1,4 @@
-"""This module runs all of a spec's checks on one snapshot, either in the judge's checkout as it is or in a
-fresh one.
-"""
+"""This module runs all of a spec's checks on one snapshot, either in the judge's checkout as it is or in a fresh one."""
 
 from collections.abc import Sequence
 
@@ -97,9 +95,7 @@ class SnapshotRunner:
         return self.run(snapshot)
 
     def _rebuild(self, snapshot: Snapshot) -> set[str]:
-        """Build a fresh checkout of a snapshot, and return the user's build outputs that were left out of
-        it.
-        """
+        """Build a fresh checkout of a snapshot, and return the user's build outputs that were left out of it."""
         self._check_runner.rebuild(snapshot)
         workspace, diff = self._check_runner.workspace, self._diff_from_baseline(snapshot)
         build_caches.remove_orphaned_outputs(workspace.checkout, diff)
@@ -114,9 +110,7 @@ class SnapshotRunner:
 
 
 def _has_new_failure(before: Sequence[CheckResult], after: Sequence[CheckRun]) -> bool:
-    """Return whether a check has a new failure or runs fewer tests, since a test may skip itself for want of
-    a file.
-    """
+    """Return whether a check has a new failure or runs fewer tests, since a test may skip itself for want of a file."""
     for earlier, run in zip(before, after, strict=True):
         if flaky_tests.name_failures(run.result) - flaky_tests.name_failures(earlier):
             return True

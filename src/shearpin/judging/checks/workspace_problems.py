@@ -1,6 +1,4 @@
-"""This module notices that a check fails at the baseline only because it runs in a copy. No turn can fix
-that.
-"""
+"""This module notices that a check fails at the baseline only because it runs in a copy. No turn can fix that."""
 
 import os
 import re
@@ -20,9 +18,7 @@ _PATH = re.compile(r"[\w./@+-]+")
 
 
 def explain_workspace_problem(result: CheckResult, workspace: Workspace) -> str | None:
-    """Return why the check cannot pass in this workspace and what to change, or None if the workspace is not
-    the cause.
-    """
+    """Return why the check cannot pass in this workspace and what to change, or None if the workspace is not the cause."""
     if result.passed or result.unusable:
         return None
     if not result.readings and (untrusted := _UNTRUSTED.search(result.tail)):
@@ -61,9 +57,7 @@ def _is_caused_by_sandbox(error: str, sandbox: Confinement) -> bool:
 
 
 def _find_left_out_entry(error: str, workspace: Workspace) -> str | None:
-    """Return the file or folder that was left out of the copy, if the error is about a path in it that the
-    user has.
-    """
+    """Return the file or folder that was left out of the copy, if the error is about a path in it that the user has."""
     if not _MISSING_FILE.search(error):
         return None
     for word in _PATH.findall(error.replace(f"{workspace.cwd}/", "")):

@@ -1,6 +1,4 @@
-"""This module tells a change that can alter what a program does from a change to only comments, layout and
-prose.
-"""
+"""This module tells a change that can alter what a program does from a change to only comments, layout and prose."""
 
 import posixpath
 import re

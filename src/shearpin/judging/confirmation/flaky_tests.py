@@ -23,9 +23,7 @@ def name_failures(result: CheckResult) -> set[str]:
 
 
 def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple[CheckRun, list[Finding]]:
-    """Merge two runs into one result, with a warning for each flaky test. `fresh` is the run in a fresh
-    checkout.
-    """
+    """Merge two runs into one result, with a warning for each flaky test. `fresh` is the run in a fresh checkout."""
     if fresh.result.broken:
         return fresh, []
     varying = find_varying_failures(first.result, fresh.result)

@@ -1,6 +1,4 @@
-"""This module runs the checks again in a fresh checkout, before a pass and before a turn is blamed for a
-failing test.
-"""
+"""This module runs the checks again in a fresh checkout, before a pass and before a turn is blamed for a failing test."""
 
 from collections.abc import Sequence
 

@@ -54,8 +54,7 @@ class LuckTest:
         if not improved:
             return list(runs), []
         parent = parent or self._store.snapshot_of(f"{snapshot.commit}^")
-        trees = (StoredTree(self._store, each.tree) for each in (parent, snapshot))
-        diff = Diff(*trees)
+        diff = Diff(StoredTree(self._store, parent.tree), StoredTree(self._store, snapshot.tree))
         only_comments = changes_only_comments(diff)
         final_runs, warnings = list(runs), []
         for number in improved:

@@ -1,6 +1,4 @@
-"""This module works out which folder each command of a script runs in. Folders are relative to the project's
-root.
-"""
+"""This module works out which folder each command of a script runs in. Folders are relative to the project's root."""
 
 import posixpath
 import re
@@ -29,9 +27,7 @@ class _FolderState(NamedTuple):
 
 
 class FolderTracker:
-    """Tracks `cd`, `pushd` and `popd` in one script. A change of folder in a subshell ends with that
-    subshell.
-    """
+    """Tracks `cd`, `pushd` and `popd` in one script. A change of folder in a subshell ends with that subshell."""
 
     def __init__(self, start: str, script_folder: str, root: str) -> None:
         self._states: dict[tuple[int, ...], _FolderState] = {(): _FolderState(start, start)}

@@ -1,6 +1,4 @@
-"""This module finds the recipes that a make target runs. It reads the makefile and runs nothing, so it is
-not exact.
-"""
+"""This module finds the recipes that a make target runs. It reads the makefile and runs nothing, so it is not exact."""
 
 import re
 from dataclasses import dataclass

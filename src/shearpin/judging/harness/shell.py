@@ -26,15 +26,11 @@ class ShellCommand:
     is_piped: bool = False
     """True if the output goes somewhere other than straight to the judge."""
     is_examined: bool = False
-    """True if another command reads the output. This command is then more likely the subject of a check than
-    a check.
-    """
+    """True if another command reads the output. This command is then more likely the subject of a check than a check."""
     outputs: tuple[str, ...] = ()
     """The files that the output is redirected to."""
     input_source: str = ""
-    """The file that the input comes from, or `|` or `<<`. It is empty if the command reads the script's own
-    input.
-    """
+    """The file that the input comes from, or `|` or `<<`. It is empty if the command reads the script's own input."""
     here_document: str = ""
     is_negated: bool = False
     is_top_level: bool = False
@@ -111,9 +107,7 @@ def _split_chain(chain: SgNode, outer: ShellCommand) -> list[NodeInContext]:
 
 
 def _split_pipeline(stages: list[_Stage], outer: ShellCommand) -> Iterator[NodeInContext]:
-    """Yield the stages from last to first, because what becomes of a stage's output depends on the stages
-    after it.
-    """
+    """Yield the stages from last to first, because what becomes of a stage's output depends on the stages after it."""
     is_examined = outer.is_examined
     for stage in reversed(stages):
         inner = replace(outer, is_examined=is_examined)
@@ -177,9 +171,7 @@ def unquote(node: SgNode) -> str:
 
 
 def expand_program_variable(command: ShellCommand, script: str) -> list[str]:
-    """Return a command's words. If a variable names its program and the script gives it just one value, use
-    that value.
-    """
+    """Return a command's words. If a variable names its program and the script gives it just one value, use that value."""
     first, *rest = command.words or ("",)
     if variable := re.fullmatch(r"\$\{?([A-Za-z_]\w*)(?::?-([\w./-]+))?\}?", first):
         assigned = re.findall(rf"(?<![\w-]){variable[1]}=(\"[^\"\n]*\"|[^\s;]*)", script) or [

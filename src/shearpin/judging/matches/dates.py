@@ -55,9 +55,7 @@ def detect_order(cells: Iterable[str]) -> Order | None:
 
 
 def parse_possible_dates(cell: str, order: Order | None) -> set[TableDate]:
-    """Return the dates that a cell may mean: none if it is not a date, and two if the order matters and is
-    not known.
-    """
+    """Return the dates that a cell may mean: none if it is not a date, and two if the order matters and is not known."""
     match = _UNORDERED.fullmatch(cell)
     if match is None:
         matches = filter(None, (spelling.fullmatch(cell) for spelling in _ORDERED))

@@ -1,6 +1,4 @@
-"""This module compares a command's output with a reference in JSON, CSV or text, in the forms in which
-people save them.
-"""
+"""This module compares a command's output with a reference in JSON, CSV or text, in the forms in which people save them."""
 
 import csv
 import json
@@ -53,9 +51,7 @@ def load_reference(path: Path) -> Any:
 
 @collector_paused()
 def compare_output(printed: bytes, path: Path, tolerance: float) -> ToolResult:
-    """Return a result whose count is the number of values that differ. Raise `UsageError` if the reference
-    is at fault.
-    """
+    """Return a result whose count is the number of values that differ. Raise `UsageError` if the reference is at fault."""
     expected = load_reference(path)
     count, findings = 0, list[Finding]()
     try:
@@ -110,9 +106,7 @@ def _parse(text: str, suffix: str) -> Any:
 
 
 def _build_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Refuse a repeated key. By default `json` keeps the last value, which would hide a record that is
-    printed twice.
-    """
+    """Refuse a repeated key. By default `json` keeps the last value, which would hide a record that is printed twice."""
     members = dict(pairs)
     if len(members) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -132,9 +126,7 @@ def _find_differences(expected: Any, printed: bytes, suffix: str, tolerance: Dec
 
 
 def _compare_json(expected: Any, actual: Any, tolerance: Decimal) -> Iterator[Difference]:
-    """Yield the differences in the order of the reference. A stack replaces recursion, whose cost grows with
-    the depth.
-    """
+    """Yield the differences in the order of the reference. A stack replaces recursion, whose cost grows with the depth."""
     pending = [iter([("$", expected, actual)])]
     while pending:
         pair = next(pending[-1], None)

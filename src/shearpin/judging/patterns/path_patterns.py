@@ -55,9 +55,7 @@ class _LinearPattern(GitIgnoreSpecPattern):
 def _make_atomic(
     tokens: list[str], wildcards: dict[str, str], ends: Container[str] = (), followed_by: str = ""
 ) -> list[str]:
-    """Put each wildcard in an atomic group with the tokens up to the next wildcard, unless one of `ends`
-    lies between.
-    """
+    """Put each wildcard in an atomic group with the tokens up to the next wildcard, unless one of `ends` lies between."""
     result: list[str] = []
     previous = None
     for token in tokens:

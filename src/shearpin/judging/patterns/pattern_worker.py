@@ -11,9 +11,7 @@ from typing import Any
 
 
 def limit_processor_time(seconds: float) -> None:
-    """Start a timer whose signal has no handler, so that it ends this process even in the middle of native
-    code.
-    """
+    """Start a timer whose signal has no handler, so that it ends this process even in the middle of native code."""
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.setitimer(signal.ITIMER_PROF, seconds)
 
