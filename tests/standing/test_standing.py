@@ -554,7 +554,7 @@ def test_clean_takes_a_loop_only_when_nothing_depends_on_its_record(project, mon
 def test_clean_keeps_a_guard_that_runs_or_is_latched(project):
     for name in ("old", "latched"):
         with claim(GuardSpec(name=name), []) as folder:
-            folder.token_file()
+            folder.load_token()
     live_runs.mark_stopped(folder.id)
     with claim(GuardSpec(name="live"), []):
         assert [name for name, _ in clean(0)] == ["guard-old"]
