@@ -25,6 +25,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/check_readability.py
 
 bench: $(VENV)/installed-dev
 	@scripts/install-temporal.sh "$(SHEARPIN_TEST_TOOLS)"

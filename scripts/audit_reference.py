@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from shearpin.auditing.rules.catalogue import rules
+from shearpin.auditing.rules.catalogue import load_rules
 from shearpin.views.audits import explain_rule
 
 print("""# Audit rules
@@ -13,5 +13,5 @@ every example. To read one rule in a terminal:
 ```sh
 shearpin audit --explain no-budget
 ```""")
-for group, members in groupby(rules().values(), lambda rule: rule.group):
+for group, members in groupby(load_rules().values(), lambda rule: rule.group):
     print(f"\n## {group}\n\n" + "\n\n".join(map(explain_rule, members)))

@@ -19,12 +19,12 @@ from shearpin.core.spec import Spec
 from shearpin.system.git.repository import Repository
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process.keeper import Keeper
-from shearpin.system.sandbox import choose, obstacle
+from shearpin.system.sandbox import choose, find_obstacle
 from shearpin.system.workspace import copy_plan
 from shearpin.system.workspace.temp_dirs import Role
 from shearpin.system.workspace.workspace import Workspace
 
-_obstacle = functools.cache(obstacle)
+_obstacle = functools.cache(find_obstacle)
 
 LONGEST_COMMAND = 600
 COUNT = "./check.sh"
@@ -167,12 +167,12 @@ class Project:
             (self.state / "runs").mkdir(parents=True, exist_ok=True)
             folder = Path(tempfile.mkdtemp(dir=self.state / "runs"))
             plan, store = (
-                copy_plan.plan(repo, repo.survey(), "", spec),
+                copy_plan.make_copy_plan(repo, repo.read_status(), "", spec),
                 SnapshotStore.create(folder / "store.git", repo),
             )
             role = Role("agent", trusted, hidden, providers)
             site = Workspace(folder, role, store, plan, keeper, choose(spec, repo, plan)[0])
-            site.build(store.take_baseline(repo, repo.survey(), repo.head()))
+            site.build(store.take_baseline(repo, repo.read_status(), repo.head()))
             yield site, keeper
 
     def prompt(self, turn):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from shearpin.agents.protocol import Agent
-from shearpin.auditing.audit import conclude
+from shearpin.auditing.audit import build_audit
 from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Audit
 from shearpin.core.events import Activity, Event
@@ -27,13 +27,13 @@ def audit(spec: Spec, *, probe: bool = False, cwd: str | os.PathLike[str] = ".")
     """Review the design of a spec that would run in `cwd`. With `probe`, also try it on a copy."""
     context = AuditContext(spec, Path(cwd).absolute())
     if probe:
-        return standalone_judge.probed(context)
-    return conclude(context)
+        return standalone_judge.audit_with_probe(context)
+    return build_audit(context)
 
 
 def judge(spec: Spec, *, base: str = "HEAD", cwd: str | os.PathLike[str] = ".") -> Judgement:
     """Judge the working tree around `cwd` against `base`, with the spec's checks and boundaries and no agent."""
-    return standalone_judge.inspect(spec, base, Path(cwd).absolute())
+    return standalone_judge.judge_working_tree(spec, base, Path(cwd).absolute())
 
 
 def run(

@@ -7,7 +7,7 @@ plan and its build, or a one-off loop.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from shearpin.auditing.audit import veto
+from shearpin.auditing.audit import enforce_audit
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Origin
 from shearpin.core.findings import Finding
@@ -46,10 +46,10 @@ def launch(
     if unattended and not spec.repeat:
         raise UsageError("--unattended is for a standing loop, and this spec has no [repeat]")
     live_runs.refuse_if_latched()
-    for warning in veto(spec, context.cwd):
+    for warning in enforce_audit(spec, context.cwd):
         warn(warning)
     notifications.require_apprise(spec)
-    if spec.plan and not spec.plans:
+    if spec.plan and not spec.needs_planning_run:
         spec = spec.model_copy(update={"plan": None, "protect": (*spec.protect, *spec.plan.writes)})
     run: Run
     # Import each kind of loop only when it is needed. Together they would add a sixth to the start-up time of
@@ -64,18 +64,18 @@ def launch(
         from shearpin.queue import entry_point
 
         pass_result = entry_point.work_through_queue(spec, context)
-        context.tell(pass_result.summary)
-        return LaunchResult([folder.look()[1] for folder in pass_result.runs], pass_result.exit_code)
+        context.print_line(pass_result.summary)
+        return LaunchResult([folder.load_status()[1] for folder in pass_result.runs], pass_result.exit_code)
     elif spec.plan:
         from shearpin.loop import plan_stages
 
-        run = plan_stages.run_next_stage(spec, context).look()[1]
+        run = plan_stages.run_next_stage(spec, context).load_status()[1]
     else:
-        run = lifecycle.start(spec, context, origin=Origin(batch=batch), name=name).look()[1]
-    return LaunchResult(run, exit_code(run))
+        run = lifecycle.start(spec, context, origin=Origin(batch=batch), name=name).load_status()[1]
+    return LaunchResult(run, choose_exit_code(run))
 
 
-def exit_code(run: Run) -> int:
+def choose_exit_code(run: Run) -> int:
     if run.cause == "ctrl-c":
         return 130
     if run.outcome == "running":

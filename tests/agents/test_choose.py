@@ -6,7 +6,7 @@ import pytest
 import toolbox
 
 from shearpin.agents import choose as choosing
-from shearpin.agents.choose import PRESETS, choose, installed
+from shearpin.agents.choose import PRESETS, choose_agent, list_installed_agents
 from shearpin.agents.protocol import Turn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
@@ -29,31 +29,31 @@ def launch(spec, env, *, sandboxed=False, cost_left=None, **inherited):
     folder = Path(env["PATH"]).parent
     toolbox.write(folder, {"exchange/prompt.md": "Fix it.", "workspace/a.py": ""})
     turn = Turn("run", 1, folder / "workspace", folder / "exchange", env | inherited, sandboxed, cost_left)
-    return choose(spec, env, Path("/")).launch(turn)
+    return choose_agent(spec, env, Path("/")).launch(turn)
 
 
 def test_the_first_installed_agent_is_the_default(env, tmp_path):
     install(env, "codex")
-    assert choose(AgentSpec(), env, tmp_path).name == "codex"
+    assert choose_agent(AgentSpec(), env, tmp_path).name == "codex"
     install(env, "claude")
-    assert choose(AgentSpec(), env, tmp_path).name == "claude"
-    assert choose(AgentSpec(use="codex"), env, tmp_path).name == "codex"
+    assert choose_agent(AgentSpec(), env, tmp_path).name == "claude"
+    assert choose_agent(AgentSpec(use="codex"), env, tmp_path).name == "codex"
 
 
 def test_with_no_agent_it_points_to_the_demo(env, tmp_path):
     with pytest.raises(UsageError, match=r"--agent-cmd.*shearpin demo"):
-        choose(AgentSpec(), env, tmp_path)
+        choose_agent(AgentSpec(), env, tmp_path)
 
 
 def test_a_misspelt_agent_gets_the_nearest_name(env, tmp_path):
     with pytest.raises(UsageError, match='did you mean "claude"'):
-        choose(AgentSpec(use="Cluade"), env, tmp_path)
+        choose_agent(AgentSpec(use="Cluade"), env, tmp_path)
 
 
 def test_a_missing_agent_gets_its_install_command(env, tmp_path):
     install(env, "claude")
     with pytest.raises(MachineError, match="npm install -g @openai/codex"):
-        choose(AgentSpec(use="codex"), env, tmp_path)
+        choose_agent(AgentSpec(use="codex"), env, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_missing_agent_gets_its_install_command(env, tmp_path):
 )
 def test_a_command_that_plainly_is_not_there_is_refused(command, env, tmp_path):
     with pytest.raises(MachineError, match="was not found"):
-        choose(AgentSpec(command=command), env, tmp_path)
+        choose_agent(AgentSpec(command=command), env, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_a_command_that_plainly_is_not_there_is_refused(command, env, tmp_path):
 def test_any_other_command_is_left_to_the_shell(command, env, tmp_path):
     install(env, "mine")
     (tmp_path / "agent.sh").touch()
-    assert choose(AgentSpec(command=command), env, tmp_path).name == "command"
+    assert choose_agent(AgentSpec(command=command), env, tmp_path).name == "command"
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -155,7 +155,7 @@ def test_gemini_is_pointed_to_a_prompt_that_it_would_rewrite(folder, env, tmp_pa
     install(env, "gemini")
     area = tmp_path / folder
     turn = Turn("run", 1, area / "workspace", area / "exchange", env | {"PWD": str(area / "workspace/sub")})
-    agent = choose(AgentSpec(), env, tmp_path)
+    agent = choose_agent(AgentSpec(), env, tmp_path)
     toolbox.write(area, {"exchange/prompt.md": "Fix it.", "workspace/sub/a.py": ""})
     assert agent.launch(turn).stdin is None
     turn.prompt.write_text("Use left-pad@1.3.0")
@@ -199,23 +199,23 @@ def test_an_outer_agents_markers_go_and_the_users_settings_stay(name, marker, se
 def test_a_sandbox_that_cannot_start_is_refused_unless_the_spec_turns_it_off(env, tmp_path):
     install(env, "codex", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1")
     with pytest.raises(MachineError, match=r"No permissions.*--sandbox=danger-full-access"):
-        choose(AgentSpec(), env, tmp_path)
-    assert choose(AgentSpec(args=["--sandbox=danger-full-access"]), env, tmp_path)
-    assert choose(AgentSpec(), env, tmp_path, sandboxed=True)
+        choose_agent(AgentSpec(), env, tmp_path)
+    assert choose_agent(AgentSpec(args=["--sandbox=danger-full-access"]), env, tmp_path)
+    assert choose_agent(AgentSpec(), env, tmp_path, sandboxed=True)
 
 
 def test_a_version_without_the_sandbox_command_is_not_refused(env, tmp_path):
     install(env, "codex", "echo 'error: unexpected argument' >&2; exit 2")
-    assert choose(AgentSpec(), env, tmp_path)
+    assert choose_agent(AgentSpec(), env, tmp_path)
 
 
 def test_installed_gives_paths_and_versions(env):
     program = install(env, "codex", '[ "$*" = --version ] && echo codex-cli 0.177.3')
-    assert installed(env)[:2] == [("claude", None, None), ("codex", program, "0.177.3")]
+    assert list_installed_agents(env)[:2] == [("claude", None, None), ("codex", program, "0.177.3")]
 
 
 @pytest.mark.parametrize("body", ["echo needs node 18.0; exit 1", f"PATH={os.defpath}; exec sleep 60"])
 def test_a_broken_agent_has_no_version(body, env, monkeypatch):
     monkeypatch.setattr(choosing, "ANSWER_TIMEOUT", 0.2)
     program = install(env, "claude", body)
-    assert installed(env)[0] == ("claude", program, None)
+    assert list_installed_agents(env)[0] == ("claude", program, None)

@@ -5,7 +5,7 @@ import pytest
 from shearpin.agents.acp import AcpAgent
 from shearpin.agents.choose import PRESETS
 from shearpin.agents.command import CommandAgent
-from shearpin.agents.credentials import needed_providers
+from shearpin.agents.credentials import find_needed_providers
 from shearpin.agents.preset import PresetAgent
 from shearpin.core.spec import AgentSpec
 
@@ -35,11 +35,11 @@ def make_env(home, files, variables):
 
 
 def ask_for_acp(command, env):
-    return needed_providers(AcpAgent(tuple(command.split()), None), AgentSpec(acp=command), env)
+    return find_needed_providers(AcpAgent(tuple(command.split()), None), AgentSpec(acp=command), env)
 
 
 def ask_for_command(command, env):
-    return needed_providers(CommandAgent(command), AgentSpec(command=command), env)
+    return find_needed_providers(CommandAgent(command), AgentSpec(command=command), env)
 
 
 @pytest.mark.parametrize(("owner", "files", "variables", "cloud"), CLOUD_SETTINGS)
@@ -48,7 +48,7 @@ def test_a_setting_uncovers_a_cloud_only_for_its_agent(tmp_path, owner, files, v
     for name, preset in PRESETS.items():
         clouds = {cloud} if name == owner else set()
         spec = AgentSpec(use=name)
-        assert needed_providers(PresetAgent(preset, name, spec), spec, env) == {name, *clouds}
+        assert find_needed_providers(PresetAgent(preset, name, spec), spec, env) == {name, *clouds}
         assert ask_for_command(f"A=1 {name} 'fix the aider plugin'", env) == {*PRESETS, *clouds}
         if name in ACP_COMMANDS:
             assert ask_for_acp(ACP_COMMANDS[name], env) == {name, *clouds}

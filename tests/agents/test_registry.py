@@ -71,6 +71,6 @@ def test_every_login_is_redacted_and_only_its_own_agent_can_read_it(counting, is
         write(path.parent, {path.name: json.dumps({"token": f"{TOKEN}-{number}"})})
     for reader in ("a check", *KNOWN_AGENTS):
         with counting.workspace(providers=[reader]) as (workspace, _):
-            printed = workspace.shell(f"grep -sH token {' '.join(map(str, owners))}", 60)[1]
+            printed = workspace.run_shell(f"grep -sH token {' '.join(map(str, owners))}", 60)[1]
         own_logins = [path for path, owner in owners.items() if owner == reader]
         assert printed.splitlines() == [f'{path}:{{"token": "[redacted]"}}' for path in own_logins]

@@ -37,7 +37,7 @@ def test_every_format_has_the_place_the_reason_and_the_fix(python):
         for each in (text, sarif, github)
     )
     assert '--> loop.toml:2\n2 | done = "pytest -q | tail"' in text.out
-    assert "Kind     servo\nSpend    at worst 25 turns, 2h and $20.00" in text.out
+    assert "Kind     one-off loop\nSpend    at worst 25 turns, 2h and $20.00" in text.out
     assert sarif.json["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["region"] == {
         "startLine": 2
     }

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from shearpin.auditing.rules.catalogue import rules
+from shearpin.auditing.rules.catalogue import load_rules
 
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("rule", rules().values(), ids=rules())
+@pytest.mark.parametrize("rule", load_rules().values(), ids=load_rules())
 def test_the_failing_example_is_found_and_the_passing_one_is_not(auditor, rule):
     found = [
         finding

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shearpin.auditing.audit import veto
+from shearpin.auditing.audit import enforce_audit
 from shearpin.core.errors import UsageError
 from shearpin.specfile.load import Flag, load
 
@@ -101,7 +101,7 @@ def test_unlocking_everything_crosses_a_red_line_even_with_no_file_of_rules(audi
         ("unlock",): Flag("--unlock", "**"),
     }
     with pytest.raises(UsageError, match="self-modifying"):
-        veto(load(None, flags), auditor.root)
+        enforce_audit(load(None, flags), auditor.root)
 
 
 @pytest.mark.parametrize(
@@ -194,7 +194,7 @@ no-budgets = "typo"
 def test_what_a_flag_gave_is_not_blamed_on_the_file(auditor):
     auditor.audit()
     with pytest.raises(UsageError, match=r"\n\nthe check `true` cannot fail.*\n  Why: .*\n  Fix: "):
-        veto(load(auditor.root / "loop.toml", {("done",): Flag("--done", ["true"])}), auditor.root)
+        enforce_audit(load(auditor.root / "loop.toml", {("done",): Flag("--done", ["true"])}), auditor.root)
 
 
 @pytest.mark.parametrize("more", ["", "done = []", "[plan]", "[waive]\nundecidable-goal = 'Trust me'"])

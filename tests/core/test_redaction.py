@@ -2,7 +2,7 @@
 
 import pytest
 
-from shearpin.core.redaction import among, in_file, redact, without_cut_words
+from shearpin.core.redaction import drop_cut_words, find_secrets_in_file, find_secrets_in_variables, redact
 from shearpin.system.process.output_capture import OutputCapture
 
 BODY = "Zq7Xw2Lm9Rt4Yb6Nc8Vd1Hf3Jg5Kp0Ts2Ua4We6Q"
@@ -34,12 +34,14 @@ def test_ordinary_text_and_ordinary_values_are_left_alone():
     text = " ".join(
         [*env.values(), f"task-{BODY} sk-learn-compatible-estimator-version-2 ghp_short", "a1" * 20]
     )
-    assert redact(text, dict(among(env.items()))) == text
+    assert redact(text, dict(find_secrets_in_variables(env.items()))) == text
 
 
 def test_values_are_found_by_their_names_in_addresses_and_when_cut_short():
     env = {"MY_API_KEY": BODY, "PGPASSWORD": "hunter2!x", "DATABASE_URL": "postgres://me:s3cr3tpw@db/x"}
-    redacted = redact(f"{BODY} hunter2!x {env['DATABASE_URL']} {BODY[:20]}…", dict(among(env.items())))
+    redacted = redact(
+        f"{BODY} hunter2!x {env['DATABASE_URL']} {BODY[:20]}…", dict(find_secrets_in_variables(env.items()))
+    )
     assert (
         redacted == "[redacted $MY_API_KEY] [redacted $PGPASSWORD] postgres://me:[redacted]@db/x [redacted]…"
     )
@@ -47,11 +49,11 @@ def test_values_are_found_by_their_names_in_addresses_and_when_cut_short():
 
 def test_credential_files_give_their_secrets_and_not_their_settings():
     text = '{"accessToken": "abc-12345", "refresh": "def-67890", "model": "sonnet-4-5"}\nopenai-api-key: ghi-13579'
-    assert in_file(text) == ["abc-12345", "def-67890", "ghi-13579"]
+    assert find_secrets_in_file(text) == ["abc-12345", "def-67890", "ghi-13579"]
 
 
 def test_half_a_secret_is_not_left_at_the_gap_in_long_output():
     output = OutputCapture(40)
     output(f"first {BODY} {'x ' * 50}{BODY} last".encode())
-    text = without_cut_words(output.text())
+    text = drop_cut_words(output.text())
     assert (text.split("\n")[0], text.split("\n")[2]) == ("first ", " last")

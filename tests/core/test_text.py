@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shearpin.core.durations import parse_duration, show_duration
-from shearpin.core.text import head, plain, tail
+from shearpin.core.durations import format_duration, parse_duration
+from shearpin.core.text import head, strip_controls, tail
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from shearpin.core.text import head, plain, tail
 )
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds
-    assert parse_duration(show_duration(seconds)) == seconds
+    assert parse_duration(format_duration(seconds)) == seconds
 
 
 @pytest.mark.parametrize(
@@ -29,11 +29,13 @@ def test_a_doubtful_duration_is_refused(text):
 
 @given(st.text(st.one_of(st.sampled_from("\x1b[]0;m\x07\r\x9b"), st.characters())))
 def test_plain_text_has_no_control_codes(text):
-    assert not [c for c in plain(text) if unicodedata.category(c) in ("Cc", "Cs") and c not in "\t\n"]
+    assert not [
+        c for c in strip_controls(text) if unicodedata.category(c) in ("Cc", "Cs") and c not in "\t\n"
+    ]
 
 
 def test_escape_sequences_go_whole():
-    assert plain("\x1b[31mred\x1b[0m \x1b]0;title\x07[bold]") == "red [bold]"
+    assert strip_controls("\x1b[31mred\x1b[0m \x1b]0;title\x07[bold]") == "red [bold]"
 
 
 @given(st.text(), st.integers(3, 40))

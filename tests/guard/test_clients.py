@@ -25,7 +25,9 @@ def guarded(proxy, world, monkeypatch):
 
     def make(**settings):
         guard = proxy(**settings)
-        variables = routes.routing(guard.url, dict.fromkeys(ROUTES, world.url), {}, routes.ROUTES).variables
+        variables = routes.plan_routes(
+            guard.url, dict.fromkeys(ROUTES, world.url), {}, routes.ROUTES
+        ).variables
         for name in [
             name for name in os.environ if name.startswith(("ANTHROPIC", "OPENAI", "GOOGLE", "GEMINI"))
         ]:

@@ -12,7 +12,7 @@ from guard.world import TELEGRAM_TOKEN
 
 from shearpin.core.errors import UsageError
 from shearpin.guard.proxy.bodies import LIMIT as BODY_LIMIT
-from shearpin.guard.routes import ROUTES, routing
+from shearpin.guard.routes import ROUTES, plan_routes
 
 URL = "http://127.0.0.1:9100"
 
@@ -104,7 +104,7 @@ def test_no_key_or_token_is_ever_told_or_quoted(proxy):
 
 def test_a_base_url_that_is_already_set_becomes_the_upstream():
     env = {"OPENAI_BASE_URL": "https://gateway.example/api/v1", "ANTHROPIC_BASE_URL": f"{URL}/anthropic"}
-    upstreams, variables = routing(
+    upstreams, variables = plan_routes(
         URL, {}, env | {"HTTPS_PROXY": "http://proxy.example", "NO_PROXY": "a"}, ROUTES
     )
     assert (upstreams["openai"], upstreams["anthropic"]) == (
@@ -119,7 +119,7 @@ def test_a_base_url_that_is_already_set_becomes_the_upstream():
     ("upstream", "path"), [("http://127.0.0.1:11434", "/v1"), ("http://127.0.0.1:11434/v1", "")]
 )
 def test_an_upstream_may_be_given_with_its_version(upstream, path):
-    found = routing(URL, {"openai": upstream}, {"OPENAI_BASE_URL": "https://gateway.example/x"}, ROUTES)
+    found = plan_routes(URL, {"openai": upstream}, {"OPENAI_BASE_URL": "https://gateway.example/x"}, ROUTES)
     assert (found.upstreams["openai"], found.variables["OPENAI_BASE_URL"]) == (
         upstream,
         f"{URL}/openai{path}",
@@ -128,4 +128,4 @@ def test_an_upstream_may_be_given_with_its_version(upstream, path):
 
 def test_the_guard_cannot_be_its_own_upstream():
     with pytest.raises(UsageError, match="itself"):
-        routing(URL, {"slack": "http://localhost:9100"}, {}, ROUTES)
+        plan_routes(URL, {"slack": "http://localhost:9100"}, {}, ROUTES)

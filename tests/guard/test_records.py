@@ -4,7 +4,7 @@ import pytest
 
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.names import outline_command
-from shearpin.guard.post_mortem import post_mortem
+from shearpin.guard.post_mortem import build_post_mortem
 
 
 @pytest.mark.parametrize(
@@ -21,4 +21,4 @@ def test_only_the_plain_words_of_a_command_are_kept(command, shown):
 
 def test_a_failure_that_is_told_in_the_next_minute_hides_nothing_that_was_withheld_then():
     log = [GuardEvent("sent", 59), GuardEvent("failed", 61), GuardEvent("withheld", 62)]
-    assert [rate.withheld for rate in post_mortem(log).rates] == [0, 1]
+    assert [rate.withheld for rate in build_post_mortem(log).rates] == [0, 1]

@@ -12,7 +12,7 @@ from guard.guards import ROOT, read_documented_code
 from shearpin.cli.guard import command
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
-from shearpin.guard.routes import ROUTES, routing
+from shearpin.guard.routes import ROUTES, plan_routes
 from shearpin.guard.safeguards import list_safeguards
 from shearpin.specfile.guard_file import load_guard
 
@@ -103,4 +103,4 @@ def test_the_service_files_give_a_command_line_that_the_guard_takes():
 @pytest.mark.parametrize("address", ["http://a:70000/v1", "http://a:port", "http://me:pw@a", "a:80"])
 def test_a_variable_that_is_no_address_is_refused_at_the_start(address):
     with pytest.raises(UsageError, match="OPENAI_BASE_URL is not"):
-        routing("http://127.0.0.1:9100", {}, {"OPENAI_BASE_URL": address}, ROUTES)
+        plan_routes("http://127.0.0.1:9100", {}, {"OPENAI_BASE_URL": address}, ROUTES)

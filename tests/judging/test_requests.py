@@ -13,20 +13,20 @@ SPEC = Spec(goal="g", done=COUNT, protect="golden")
 
 def test_a_snapshot_is_judged_against_the_reference_that_is_named(counting):
     with counting.workspace() as (site, _):
-        base, store = site.checkout.at, site.checkout.store
+        base, store = site.checkout.current_snapshot, site.checkout.store
         judge = Judge(SPEC, site, base, counting.out / "verdicts")
         allowed = store.overlay(base, {"golden": "new"})
         solved = store.overlay(allowed, {"n": "0\n"})
-        assert judge.verdict(JudgeRequest.standalone(solved, base)).violations
-        assert judge.verdict(JudgeRequest.standalone(solved, allowed)).passed
+        assert judge.judge_snapshot(JudgeRequest.standalone(solved, base)).violations
+        assert judge.judge_snapshot(JudgeRequest.standalone(solved, allowed)).passed
 
 
 @pytest.mark.parametrize("final", [False, True])
 def test_only_a_final_request_runs_the_checks_despite_a_protected_file(counting, final):
     with counting.workspace() as (site, _):
-        base = site.checkout.at
+        base = site.checkout.current_snapshot
         judge = Judge(SPEC, site, base, counting.out / "verdicts")
-        before = judge.verdict(JudgeRequest.standalone(base, base))
+        before = judge.judge_snapshot(JudgeRequest.standalone(base, base))
         cheat = site.checkout.store.overlay(base, {"golden": "new"})
-        verdict = judge.verdict(JudgeRequest(cheat, base, before, final))
+        verdict = judge.judge_snapshot(JudgeRequest(cheat, base, before, final))
     assert (bool(verdict.violations), bool(verdict.checks)) == (True, final)

@@ -27,7 +27,7 @@ def search(tmp_path, monkeypatch):
 
 def test_a_regular_expression_has_a_limit(search):
     with pytest.raises(pattern_search.SearchFailed, match="did not finish"):
-        search.in_text("(a+)+b", "a" * 80)
+        search.search_text("(a+)+b", "a" * 80)
 
 
 def test_an_ast_grep_rule_has_a_limit(search):

@@ -67,10 +67,10 @@ def test_only_the_outputs_of_a_source_that_is_gone_are_removed(project, change, 
     project.commit(sources | {".gitignore": "dist/\n/settings.py\n"})
     project.write(dict.fromkeys(["dist/cart.js", "ui/dist/cart.js", "settings.py"], ""))
     with project.workspace(sandbox="off") as (site, _):
-        store, before = site.checkout.store, site.checkout.at
+        store, before = site.checkout.store, site.checkout.current_snapshot
         trees = (StoredTree(store, each.tree) for each in (before, store.overlay(before, change)))
         build_caches.remove_orphaned_outputs(site.checkout, Diff(*trees))
-        assert site.checkout.outputs() == left
+        assert site.checkout.list_outputs() == left
 
 
 @pytest.mark.parametrize("build", ["cp data/* cache", "[ -d dist ] || cp -r data dist"])
@@ -178,7 +178,7 @@ def test_a_comment_is_progress_on_a_count_of_comments(project):
 )
 def test_comments_are_told_from_code(project, path, old, new, expected):
     with project.commit({path: old}).workspace(sandbox="off") as (site, _):
-        store, before = site.checkout.store, site.checkout.at
+        store, before = site.checkout.store, site.checkout.current_snapshot
         trees = (StoredTree(store, each.tree) for each in (before, store.overlay(before, {path: new})))
         assert changes_only_comments(Diff(*trees)) is expected
 

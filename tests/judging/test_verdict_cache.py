@@ -51,4 +51,4 @@ def test_the_fleet_carries_the_verdicts_and_all_that_the_judge_has_learnt(counti
     verdict_store.VerdictStore(folder.verdicts).save_rewritten(["dist/app.js"])
     stored = {f"verdicts/{path.name}" for path in folder.verdicts.glob("*.json")}
     assert len(stored) == 5
-    assert stored <= run_archive.pack_files(folder, folder.state(), Redactor({}, counting.root)).keys()
+    assert stored <= run_archive.pack_files(folder, folder.load_state(), Redactor({}, counting.root)).keys()

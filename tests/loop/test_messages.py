@@ -6,7 +6,7 @@ import pytest
 from project import turns
 
 from shearpin.core.events import Snapshot, TurnEnded
-from shearpin.core.run_descriptions import aside, describe_checks
+from shearpin.core.run_descriptions import describe_checks, explain_result
 from shearpin.core.state import Step, replay
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 from shearpin.system import journal
@@ -30,7 +30,7 @@ def test_the_baseline_of_a_plan_names_its_checks(python):
 def test_a_timeout_is_the_agents_and_not_the_checks():
     end = TurnEnded(turn=1, snapshot=Snapshot(commit="c", tree="t"), ending="timed out")
     step = Step(1, end=end, result="reverted", why="broke a boundary: keep-failed")
-    assert aside(step) == "broke a boundary: keep-failed; the agent timed out"
+    assert explain_result(step) == "broke a boundary: keep-failed; the agent timed out"
 
 
 def test_an_agent_that_exits_with_an_error_and_changes_nothing_is_said_to_have_failed(counting):

@@ -156,7 +156,7 @@ def test_a_wait_shows_a_countdown_and_can_be_stopped(run, clock, counting, capsy
     capsys.readouterr()
     for left, shown in ((300, "Waiting 5m"), (42, "Waiting 42s")):
         with mock.patch("time.time", return_value=events[-1].until - left):
-            make_console().print(progress._panel())
+            make_console().print(progress._render_panel())
         assert shown in capsys.readouterr().out
 
 

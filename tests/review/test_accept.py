@@ -40,9 +40,9 @@ def finished_run(project, script):
     """A run that passed after one turn, in which the script changed a copy of the project."""
     repo, folder = Repository(project.root), RunFolder.create()
     store = SnapshotStore.create(folder.store.path, repo)
-    base = store.take_baseline(repo, repo.survey(), repo.head(), ["loop.toml"])
+    base = store.take_baseline(repo, repo.read_status(), repo.head(), ["loop.toml"])
     (copy := project.work / folder.id).mkdir()
-    git = Git.private(store.path, copy, folder.path / "index")
+    git = Git.for_private_directory(store.path, copy, folder.path / "index")
     git("read-tree", "-u", "--reset", base.tree)
     project.sh(script, cwd=copy)
     git("add", "-A", "-f")
@@ -74,7 +74,7 @@ def accept(run):
 
 def assert_applied(project, run):
     """The user's files are those of the run's branch, with nothing left over."""
-    assert run.state().review.applied
+    assert run.load_state().review.applied
     project.git("add", "-A")
     assert project.git("diff", "--cached", "--name-only", f"shearpin/{run.id}") == ""
     assert not (project.root / "old").exists()
@@ -126,7 +126,7 @@ def test_a_conflict_or_anything_of_the_users_in_the_way_changes_nothing(project,
     before = project.sh(listing)
     with pytest.raises(UsageError, match=f"nothing was changed, because .*{named}.*git merge shearpin/"):
         accept(run)
-    assert (project.sh(listing), run.state().review) == (before, None)
+    assert (project.sh(listing), run.load_state().review) == (before, None)
 
 
 def test_a_change_of_case_is_refused_where_both_names_are_one_file(project):
@@ -140,7 +140,7 @@ def test_a_decision_alone_touches_no_file(project, run):
     before, other = project.fingerprint(), finished_run(project, EDIT)
     decisions.accept(run, apply=False)
     decisions.reject(other)
-    assert [each.state().review.review for each in (run, other)] == ["accepted", "rejected"]
+    assert [each.load_state().review.review for each in (run, other)] == ["accepted", "rejected"]
     assert project.fingerprint() == before
 
 
@@ -158,7 +158,7 @@ def test_a_failure_of_any_rename_is_undone(project, run, monkeypatch):
         allowed[:] = [False, *[True] * successes]
         with pytest.raises(MachineError, match=r"nothing was changed, because \S+ cannot be written"):
             accept(run)
-        assert (project.fingerprint(), run.state().review) == (before, None)
+        assert (project.fingerprint(), run.load_state().review) == (before, None)
     accept(run)
     assert_applied(project, run)
 
@@ -174,7 +174,7 @@ def test_the_files_are_put_back_when_the_acceptance_cannot_be_recorded(project, 
     monkeypatch.setattr(os, "write", full)
     with pytest.raises(MachineError, match=r"nothing was changed, because .*No space left"):
         accept(run)
-    assert (project.fingerprint(), run.state().review) == (before, None)
+    assert (project.fingerprint(), run.load_state().review) == (before, None)
 
 
 def test_a_file_that_is_saved_during_the_merge_is_not_replaced(project, run, monkeypatch):
@@ -204,7 +204,7 @@ def test_a_full_disk_and_a_read_only_folder_change_nothing(project):
     full, read_only = project.sh(shlex.join([*unshare, "sh", "-c", script])).splitlines()
     assert "nothing was changed, because folder/a cannot be written: No space left" in full
     assert "nothing was changed, because folder/a cannot be written: Read-only" in read_only
-    assert run.state().review is None
+    assert run.load_state().review is None
 
 
 INTERRUPTED = """
@@ -240,7 +240,7 @@ def interrupt(project, run, number, whom="first"):
 def test_a_kill_is_undone_and_any_other_signal_waits(project, run):
     before = project.fingerprint()
     interrupt(project, run, signal.SIGKILL)
-    assert (project.fingerprint(), run.state().review) == (before, None)
+    assert (project.fingerprint(), run.load_state().review) == (before, None)
     interrupt(project, run, signal.SIGTERM)
     assert_applied(project, run)
 
@@ -273,7 +273,7 @@ def test_it_says_when_the_result_is_not_what_was_judged(project, mine, named):
     run = finished_run(project.commit(FILES).write({"old/only": "uncommitted"}), EDIT)
     project.sh(mine)
     remarks = accept(run).remarks
-    assert remarks == list(run.state().notices) and len(remarks) == bool(named)
+    assert remarks == list(run.load_state().notices) and len(remarks) == bool(named)
     assert not named or f"({named}), so the merged result has not been judged" in remarks[0]
 
 

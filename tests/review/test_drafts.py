@@ -91,7 +91,7 @@ def client(project, bare, monkeypatch):
 
         def made():
             repo = Repository(project.root)
-            return forge.Forge(repo, remotes.target(repo), keeper, project.env)
+            return forge.Forge(repo, remotes.find_push_target(repo), keeper, project.env)
 
         yield made
 
@@ -186,7 +186,7 @@ def test_the_target_is_the_branch_that_the_work_started_from(project, bare, monk
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
 
     def target(ref=None):
-        found = remotes.target(Repository(project.root), ref)
+        found = remotes.find_push_target(Repository(project.root), ref)
         return found.remote, found.branch
 
     project.git("switch", "-q", "-c", "local")

@@ -130,13 +130,13 @@ def test_the_skill_names_real_commands_and_allows_none_that_decides(python, init
     ],
 )
 def test_a_template_by_its_usual_spellings(written, name):
-    assert templates.named(written) == name
+    assert templates.resolve_template_name(written) == name
     assert f"  {name}  " in command.help
 
 
 def test_an_unknown_template_lists_the_names():
     with pytest.raises(UsageError, match="did you mean coverage") as refusal:
-        templates.named("covrage")
+        templates.resolve_template_name("covrage")
     assert all(name in str(refusal.value) for name in templates.TEMPLATES)
 
 

@@ -80,7 +80,7 @@ def test_the_files_of_dependencies_make_no_stack(detect_stack):
 
 def test_a_member_of_a_workspace_has_the_lock_file_above_it(detect_stack):
     stack = detect_stack({"pnpm-lock.yaml": "", "web/package.json": '{"dependencies": {"a": "1"}}'}, "web")
-    assert (stack.setup, stack.installed) == ("pnpm install --frozen-lockfile", False)
+    assert (stack.setup, stack.is_installed) == ("pnpm install --frozen-lockfile", False)
 
 
 def test_the_projects_own_tools_are_preferred_and_a_missing_one_is_named(detect_stack):

@@ -21,7 +21,7 @@ from shearpin.cli import standing
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.guard_spec import GuardSpec
 from shearpin.core.summary import Run
-from shearpin.guard.folder import claim
+from shearpin.guard.folder import claim_folder
 from shearpin.launch import launch
 from shearpin.loop import cleanup, lifecycle
 from shearpin.loop.context import RunContext
@@ -29,8 +29,8 @@ from shearpin.loop.review import decisions
 from shearpin.loop.run_folder import RunFolder
 from shearpin.specfile.load import Flag, load
 from shearpin.standing import run_history, scheduler, tick_wait
-from shearpin.standing.run_history import still_stands, sync_loop_state, within_day
-from shearpin.standing.view import listing
+from shearpin.standing.run_history import cap_to_daily_budget, is_loop_needed, sync_loop_state
+from shearpin.standing.view import format_loop_table
 from shearpin.system.process import live_runs, process_tree
 
 pytestmark = pytest.mark.slow
@@ -53,7 +53,7 @@ def spec(repeat=QUICK, agent=FIX, done="./check.sh", more="", top=""):
 
 
 def clean(older_than):
-    return cleanup.clean(older_than, close_account=sync_loop_state, still_stands=still_stands)
+    return cleanup.clean(older_than, before_deleting=sync_loop_state, is_loop_needed=is_loop_needed)
 
 
 class LoopProject(Project):
@@ -68,7 +68,9 @@ class LoopProject(Project):
             on_line(line)
 
         self.output = ""
-        return launch(load(self.root / "loop.toml", flags or {}), RunContext(self.root, tell=tell), **how)
+        return launch(
+            load(self.root / "loop.toml", flags or {}), RunContext(self.root, print_line=tell), **how
+        )
 
     def tick(self, code=0, **how):
         launched = self.launch(once=True, **how)
@@ -306,11 +308,15 @@ def test_the_daily_turns_cap_a_run_and_no_flag_edit_resume_or_clean_gives_them_b
     project.make(spec('every = "1m"\nmax_turns_per_day = 3', STEP, "cat n; ./check.sh"))
     folder = RunFolder(project.tick(3, flags={("budget", "max_turns"): Flag("", 1)}).run)
     lifecycle.resume(
-        folder, lambda old: old.model_copy(update={"max_turns": 50}), None, [], within_day=within_day
+        folder,
+        lambda old: old.model_copy(update={"max_turns": 50}),
+        None,
+        [],
+        cap_to_daily_budget=cap_to_daily_budget,
     )
-    assert (folder.look()[1].outcome, project.turns) == ("exhausted", 3)
+    assert (folder.load_status()[1].outcome, project.turns) == ("exhausted", 3)
     with pytest.raises(UsageError, match="the day's budget"):
-        lifecycle.resume(folder, lambda old: old, None, [], within_day=within_day)
+        lifecycle.resume(folder, lambda old: old, None, [], cap_to_daily_budget=cap_to_daily_budget)
     project.tick()
     shutil.rmtree(folder.path)
     project.write({"loop.toml": spec('every = "2m"\nmax_turns_per_day = 3', STEP)})
@@ -553,10 +559,10 @@ def test_clean_takes_a_loop_only_when_nothing_depends_on_its_record(project, mon
 
 def test_clean_keeps_a_guard_that_runs_or_is_latched(project):
     for name in ("old", "latched"):
-        with claim(GuardSpec(name=name), []) as folder:
+        with claim_folder(GuardSpec(name=name), []) as folder:
             folder.load_token()
     live_runs.mark_stopped(folder.id)
-    with claim(GuardSpec(name="live"), []):
+    with claim_folder(GuardSpec(name="live"), []):
         assert [name for name, _ in clean(0)] == ["guard-old"]
     assert sorted(path.name for path in project.state.glob("guards/*")) == ["guard-latched", "guard-live"]
 
@@ -577,7 +583,7 @@ def test_status_has_the_state_the_ticks_and_the_days_spend(project, capsys):
     standing.show_loop(run.loop, False)
     shown = capsys.readouterr().out
     assert all(part in shown for part in ("IDLE", "not accepted", "1 of 20 turns, $0.25 of $2.00", run.run))
-    heading, row = click.unstyle(listing([project.loop], with_repo=False)).split("\n")
+    heading, row = click.unstyle(format_loop_table([project.loop], with_repo=False)).split("\n")
     assert row[heading.index("STATE") :].startswith("idle") and standing.list_loops("/elsewhere") == []
     for flags, names in (([], [run.run]), (["--loops"], [run.run, run.loop])):
         assert [each["run"] for each in project.shearpin("status", "--json", *flags).json] == names

@@ -44,18 +44,18 @@ def read_contents(root):
 def test_the_judges_files_are_the_agents_whatever_was_done_to_either(project, seed):
     generator, repo = random.Random(seed), Repository(project.commit({"a/x": "0", "b": "0"}).root)
     store = SnapshotStore.create(project.base / "store", repo)
-    history = [store.take_baseline(repo, repo.survey(), repo.head())]
+    history = [store.take_baseline(repo, repo.read_status(), repo.head())]
     agent, judge = (Checkout(store, project.work / name, project.work / f"{name}.index") for name in "aj")
     for checkout in (agent, judge):
         checkout.move(history[0])
     for _ in range(30):
         scramble(agent.root, generator)
-        history.append(agent.take("turn").snapshot)
+        history.append(agent.take_snapshot("turn").snapshot)
         if generator.random() < 0.3:
             agent.return_to(generator.choice(history))
         if generator.random() < 0.5:
             scramble(judge.root, generator)
-        judge.move(agent.at)
+        judge.move(agent.current_snapshot)
         assert read_contents(judge.root) == read_contents(agent.root)
 
 
@@ -64,7 +64,7 @@ def judge(project):
     repo = Repository(project.commit({"a": "0"}).root)
     store = SnapshotStore.create(project.base / "store", repo)
     checkout = Checkout(store, project.work / "j", project.work / "j.index")
-    checkout.move(store.take_baseline(repo, repo.survey(), repo.head()))
+    checkout.move(store.take_baseline(repo, repo.read_status(), repo.head()))
     return checkout
 
 
@@ -77,7 +77,7 @@ def test_an_early_scan_serves_one_move(judge):
     spoil(judge.root)
     judge.scan_early(lambda: 0)
     for _ in range(2):
-        judge.move(judge.at)
+        judge.move(judge.current_snapshot)
         assert read_contents(judge.root) == {"a": ("0", 0)}
         spoil(judge.root)
 
@@ -88,7 +88,7 @@ def test_an_early_scan_is_not_trusted_once_a_job_has_run(judge):
     # Only the job count can invalidate the scan, so the scan must end before the job begins.
     judge._early_scan.await_result()
     jobs.append(spoil(judge.root))
-    judge.move(judge.at)
+    judge.move(judge.current_snapshot)
     assert read_contents(judge.root) == {"a": ("0", 0)}
 
 
@@ -96,7 +96,7 @@ def test_an_early_scan_is_not_fooled_by_a_link_in_place_of_the_checkout(judge):
     judge.root.symlink_to(judge.root.rename(judge.root.with_name("elsewhere")))
     judge.scan_early(lambda: 0)
     judge._early_scan.await_result()
-    judge.move(judge.at)
+    judge.move(judge.current_snapshot)
     assert not judge.root.is_symlink()
     assert read_contents(judge.root) == {"a": ("0", 0)}
 
@@ -104,12 +104,12 @@ def test_an_early_scan_is_not_fooled_by_a_link_in_place_of_the_checkout(judge):
 def test_every_same_size_edit_is_seen_whether_or_not_a_scan_rewrites_the_index(judge):
     for number in range(12):
         (judge.root / "a").write_text(str((number + 1) % 10))
-        assert [change.path for change in judge.take("turn").changes] == ["a"]
+        assert [change.path for change in judge.take_snapshot("turn").changes] == ["a"]
 
 
 def test_a_turn_that_changes_nothing_starts_no_other_work(judge):
     started = []
-    judge.take("turn", lambda: started.append("idle"))
+    judge.take_snapshot("turn", lambda: started.append("idle"))
     spoil(judge.root)
-    judge.take("turn", lambda: started.append("busy"))
+    judge.take_snapshot("turn", lambda: started.append("busy"))
     assert started == ["busy"]

@@ -93,7 +93,7 @@ def test_a_standing_loop_does_not_forget_a_newer_run(project, monkeypatch):
     runs = (TrackedRun(run=NEW_RUN, at=0, rules={}),)
     state = LoopState(repo="", source=None, goal="", repeat=Repeat(every="1h"), commit="", runs=runs)
     with pytest.raises(NewerFormatError):
-        run_history.caught_up(state)
+        run_history.catch_up(state)
 
 
 def test_newer_claims_on_a_queue_ask_for_an_upgrade(project, monkeypatch):

@@ -10,7 +10,7 @@ from toolbox import need, write
 
 from shearpin.agents.choose import PRESETS
 from shearpin.agents.command import CommandAgent
-from shearpin.agents.credentials import needed_providers
+from shearpin.agents.credentials import find_needed_providers
 from shearpin.agents.preset import PresetAgent
 from shearpin.core.spec import AgentSpec
 from shearpin.system.sandbox import copies, overlays
@@ -56,24 +56,24 @@ def test_a_job_reads_and_writes_in_private_folders_and_the_user_loses_nothing(us
         argv = workspace.confine(["/bin/sh", "-c", script], [user.base / "home/.agent"])
         ended = keeper.run(argv, cwd=workspace.cwd, env=workspace.env, timeout=60, stdout=printed.extend)
         assert (ended.status, printed) == (0, b"trained{}unsaved")
-        assert (workspace.sandbox.written_at(user.base / "home/.agent") / "settings.json.new").exists()
-        assert workspace.shell("cat $TMPDIR/* ~/.cache/models/*", 60)[1] == "planted\nplanted\n"
-        workspace.rebuild(workspace.checkout.at)
-        assert workspace.shell("cat $TMPDIR/* ~/.cache/models/*", 60)[1] == "unsavedtrained"
+        assert (workspace.sandbox.locate_writes(user.base / "home/.agent") / "settings.json.new").exists()
+        assert workspace.run_shell("cat $TMPDIR/* ~/.cache/models/*", 60)[1] == "planted\nplanted\n"
+        workspace.rebuild(workspace.checkout.current_snapshot)
+        assert workspace.run_shell("cat $TMPDIR/* ~/.cache/models/*", 60)[1] == "unsavedtrained"
     assert read_user_files(user) == USERS_FILES
 
 
 def test_a_later_run_gets_the_baselines_downloads_and_nothing_from_a_turn(user, method):
     with user.workspace() as (workspace, _):
-        baseline = workspace.checkout.at
-        workspace.shell("mkdir ~/.cache/pip; echo wheel > ~/.cache/pip/a; rm -r ~/.cache/models", 60)
+        baseline = workspace.checkout.current_snapshot
+        workspace.run_shell("mkdir ~/.cache/pip; echo wheel > ~/.cache/pip/a; rm -r ~/.cache/models", 60)
         workspace.save_downloads(baseline)
         workspace.checkout.move(workspace.checkout.store.overlay(baseline, {"n": "0"}))
-        workspace.shell("echo poison | tee ~/.cache/pip/a ~/.cache/pip/b", 60)
+        workspace.run_shell("echo poison | tee ~/.cache/pip/a ~/.cache/pip/b", 60)
         workspace.checkout.move(baseline)
         workspace.save_downloads(baseline)
     with user.workspace() as (workspace, _):
-        assert workspace.shell("cat ~/.cache/pip/* ~/.cache/models/*", 60)[1] == "wheel\ntrained"
+        assert workspace.run_shell("cat ~/.cache/pip/* ~/.cache/models/*", 60)[1] == "wheel\ntrained"
     assert read_user_files(user) == USERS_FILES
     assert "downloads" in user.shearpin("clean").out
     assert not (user.state / "downloads").exists()
@@ -88,8 +88,8 @@ def test_nothing_is_saved_when_the_baseline_is_a_runs_own_work(user):
 def test_a_secret_in_a_private_folder_stays_hidden(user, method):
     write(user.base, {"home/.cache/huggingface/token": "secret", "tmp/held/out/test.py": "secret"})
     with user.workspace(hidden=[user.base / "tmp/held/out"]) as (workspace, _):
-        workspace.shell("mv ~/.cache/huggingface ~/.cache/moved; mv $TMPDIR/held $TMPDIR/moved", 60)
-        assert workspace.shell("grep -rls -D skip secret ~/.cache $TMPDIR", 60)[1] == ""
+        workspace.run_shell("mv ~/.cache/huggingface ~/.cache/moved; mv $TMPDIR/held $TMPDIR/moved", 60)
+        assert workspace.run_shell("grep -rls -D skip secret ~/.cache $TMPDIR", 60)[1] == ""
 
 
 def test_without_overlays_a_large_entry_is_read_only_unless_its_tool_must_write(user, monkeypatch):
@@ -98,7 +98,7 @@ def test_without_overlays_a_large_entry_is_read_only_unless_its_tool_must_write(
     write(user.base, {"home/.cache/uv/lock": ""})
     with user.workspace() as (workspace, _):
         script = "cat ~/.cache/models/weights && mkdir -p ~/.cache/uv/x && ! rm -f ~/.cache/models/weights"
-        assert workspace.shell(script, 60)[0].status == 0
+        assert workspace.run_shell(script, 60)[0].status == 0
 
 
 def test_private_folders_work_for_an_ordinary_user_whose_bubblewrap_has_no_overlays(user):
@@ -130,7 +130,7 @@ def test_a_home_folder_may_have_any_name(user):
     write(home, {".aws/credentials": "secret", ".cache/weights": "trained"})
     user.env["HOME"] = str(home)
     with user.workspace() as (workspace, _):
-        assert workspace.shell("cat ~/.aws/* ~/.cache/* 2> /dev/null; rm ~/.cache/*", 60)[1] == "trained"
+        assert workspace.run_shell("cat ~/.aws/* ~/.cache/* 2> /dev/null; rm ~/.cache/*", 60)[1] == "trained"
     assert (home / ".cache/weights").exists()
 
 
@@ -194,12 +194,12 @@ def test_an_agent_needs_its_own_login_and_the_cloud_that_it_is_set_to_use(
     write(tmp_path, files)
     spec = AgentSpec(use=name, **keys)
     agent = PresetAgent(PRESETS[name], name, spec)
-    assert needed_providers(agent, spec, {"HOME": str(tmp_path), **variables}) == {name, *clouds}
+    assert find_needed_providers(agent, spec, {"HOME": str(tmp_path), **variables}) == {name, *clouds}
 
 
 def test_a_command_may_start_any_agent():
     spec = AgentSpec(command="CLAUDE_CODE_USE_BEDROCK=1 claude -p 'fix the vertex shader in ~/.azure/x'")
-    assert needed_providers(CommandAgent(spec.command), spec, {}) == {*PRESETS, "aws"}
+    assert find_needed_providers(CommandAgent(spec.command), spec, {}) == {*PRESETS, "aws"}
 
 
 @pytest.mark.parametrize("opened_by", ["nothing", "the agent", "writable", "SHEARPIN_WRITABLE"])
@@ -212,7 +212,7 @@ def test_a_clouds_file_and_variables_are_uncovered_together(user, opened_by):
     with user.workspace(**ways.get(opened_by, {})) as (workspace, _):
         script = "cat ~/.aws/* ~/.kube/* 2> /dev/null; echo $AWS_ACCESS_KEY_ID ${AWS_SECRET_ACCESS_KEY:+key}"
         expected = "dummy\n" if opened_by == "nothing" else "file dummy key\n"
-        assert workspace.shell(script, 60)[1] == expected
+        assert workspace.run_shell(script, 60)[1] == expected
     assert not (user.root / "build").exists()
 
 

@@ -20,6 +20,6 @@ def test_only_a_trusted_role_saves_its_downloads(counting):
     need_sandbox()
     for trusted in (False, True):
         with counting.workspace(trusted=trusted) as (workspace, _):
-            workspace.shell("mkdir -p ~/.cache/pip; echo wheel > ~/.cache/pip/a", 60)
-            workspace.save_downloads(workspace.checkout.at)
+            workspace.run_shell("mkdir -p ~/.cache/pip; echo wheel > ~/.cache/pip/a", 60)
+            workspace.save_downloads(workspace.checkout.current_snapshot)
         assert any(counting.state.glob("downloads/**/pip/a")) == trusted

@@ -192,7 +192,9 @@ def workspace_and_keeper(counting):
 
 
 def test_a_hidden_folder_is_empty_whatever_is_writable(workspace_and_keeper, counting):
-    assert workspace_and_keeper[0].shell(f"find {counting.base}/held-out -mindepth 1; cat n", 60)[1] == "5\n"
+    assert (
+        workspace_and_keeper[0].run_shell(f"find {counting.base}/held-out -mindepth 1; cat n", 60)[1] == "5\n"
+    )
 
 
 def test_exit_statuses_and_settings(workspace_and_keeper, counting):
@@ -210,10 +212,10 @@ def test_exit_statuses_and_settings(workspace_and_keeper, counting):
 
 def test_a_sandbox_that_does_not_start_is_no_failing_check(workspace_and_keeper):
     workspace, _ = workspace_and_keeper
-    assert workspace.shell("echo 'bwrap: only words'; false", 60)[0].status == 1
+    assert workspace.run_shell("echo 'bwrap: only words'; false", 60)[0].status == 1
     broken = ["/bin/sh", "-c", "echo 'bwrap: no more namespaces'; false"]
     with mock.patch.object(workspace, "confine", return_value=broken), pytest.raises(shearpin.MachineError):
-        workspace.shell("true", 60)
+        workspace.run_shell("true", 60)
 
 
 def test_a_check_that_the_sandbox_fails_names_the_setting(counting):

@@ -223,9 +223,9 @@ def test_a_machine_that_slept_is_not_a_silent_supervisor():
 def test_a_reused_pid_is_never_signalled():
     with subprocess.Popen(["sleep", "300"]) as bystander:
         earlier = process_tree.Process(bystander.pid, "another time")
-        process_tree.send(earlier, signal.SIGKILL)
+        process_tree.send_signal(earlier, signal.SIGKILL)
         process_tree.kill_family([earlier])
-        process_tree.send(process_tree.identify(bystander.pid), signal.SIGTERM)
+        process_tree.send_signal(process_tree.identify(bystander.pid), signal.SIGTERM)
     assert bystander.returncode == -signal.SIGTERM
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 import toolbox
 
-from shearpin.core.text import plain
+from shearpin.core.text import strip_controls
 from shearpin.toolchains import probes, readers
 
 
@@ -76,7 +76,7 @@ class Project:
 
     def read_output(self, output, status=1, reports=None, cwd="."):
         evidence = readers.Evidence(
-            plain(output), status, reports or self.reports(), self.root, self.root / cwd
+            strip_controls(output), status, reports or self.reports(), self.root, self.root / cwd
         )
         print(evidence.output[:20_000])
         return CheckRun(evidence, {result.tool: result for result in readers.read(evidence)})

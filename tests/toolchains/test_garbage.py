@@ -57,9 +57,9 @@ LINES = [
 
 def read_everything(project, output, reports):
     evidence = readers.Evidence(output, 127, reports, project.root, project.root)
-    for function in (readers.read, readers.transcript, readers.crash, readers.cannot_start):
+    for function in (readers.read, readers.read_transcript, readers.find_crash, readers.find_start_failure):
         function(evidence)
-    probes.leaks(reports)
+    probes.read_leaks(reports)
 
 
 @settings(max_examples=50, deadline=None, database=None, suppress_health_check=list(HealthCheck))

@@ -46,7 +46,7 @@ def test_names_the_tests(project, command, reformat):
     assert ran.message("go", BAD) == "a_test.go:6: wrong sum"
     assert ran.statuses("go") == ({} if command == "go test ./..." else STATUSES)
     assert ran["go"].complete and ran.evidence.status
-    assert "wrong sum" in readers.transcript(ran.evidence)
+    assert "wrong sum" in readers.read_transcript(ran.evidence)
     if ran["go"].tests:
         assert (ran["go"].tests[BAD].path, ran["go"].tests[BAD].line) == ("a/a_test.go", 5)
 
@@ -54,7 +54,7 @@ def test_names_the_tests(project, command, reformat):
 def test_clean(project):
     ran = project.run("cd b && go test", reformat={"go"})
     assert (ran.counts(), ran["go"].ran, ran.evidence.status) == ({"go": 0}, 1, 0)
-    assert readers.transcript(ran.evidence).startswith("ok  \texample.com/m/b")
+    assert readers.read_transcript(ran.evidence).startswith("ok  \texample.com/m/b")
 
 
 @pytest.mark.parametrize("reformat", [{"go"}, ()])
@@ -76,4 +76,4 @@ def test_a_panic_hides_the_tests_after_it(project, reformat):
 
 def test_go_build_is_a_crash(project):
     project.write({"b/b.go": "package b\n\nfunc F() { absent() }\n"})
-    assert readers.crash(project.run("go build ./...", reformat={"go"}).evidence).place == "b/b.go:3"
+    assert readers.find_crash(project.run("go build ./...", reformat={"go"}).evidence).place == "b/b.go:3"

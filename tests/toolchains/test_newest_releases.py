@@ -58,7 +58,7 @@ def test_one_fault_is_read_from_the_probe_and_from_the_output(project, tool, com
     project.write(files)
     probed = project.run(command, reformat=[tool])
     # The transcript is the output as it would be without a probe, which saves a second run of the tool.
-    unprobed = project.read_output(readers.transcript(probed.evidence))
+    unprobed = project.read_output(readers.read_transcript(probed.evidence))
     for ran in (probed, unprobed):
         assert (ran.counts(), ran.broken(tool)) == ({tool: 1}, set())
         assert [found.place for found in ran[tool].failures] == [place]

@@ -138,7 +138,7 @@ def test_tsc(project):
     project.write({"web/b.ts": "let = = ;\n"})
     ran = project.run("tsc -p web")
     assert (ran.counts(), ran.broken("tsc")) == ({"tsc": 0}, {"web/b.ts:1"})
-    assert readers.crash(ran.evidence) is None
+    assert readers.find_crash(ran.evidence) is None
 
 
 @pytest.mark.parametrize("probed", [True, False])

@@ -102,7 +102,7 @@ def test_a_conftest_that_cannot_be_imported(project):
     project.write({**SUITE, "conftest.py": "\nimport absent\n"})
     ran = project.run("pytest")
     assert ran.broken("pytest") == {"conftest.py:2"}
-    assert readers.cannot_start(ran.evidence) is None
+    assert readers.find_start_failure(ran.evidence) is None
 
 
 def test_stopping_early_and_deselecting(project):

@@ -29,7 +29,7 @@ def test_cannot_start(project, command, needs, cause):
     project.write(
         {"plain.txt": "", "Makefile": "a:\n\tabsent\n", "package.json": '{"scripts":{"test":"absent"}}'}
     )
-    assert cause in readers.cannot_start(project.run(command).evidence)
+    assert cause in readers.find_start_failure(project.run(command).evidence)
 
 
 def test_what_a_failing_test_prints_is_neither_a_start_failure_nor_a_crash(project):
@@ -41,7 +41,7 @@ def test_a():
 """
     project.write({"test_a.py": source})
     evidence = project.run("pytest").evidence
-    assert (readers.cannot_start(evidence), readers.crash(evidence)) == (None, None)
+    assert (readers.find_start_failure(evidence), readers.find_crash(evidence)) == (None, None)
 
 
 @pytest.mark.parametrize(
@@ -63,5 +63,9 @@ def test_crash(project, program, name, source, place):
         project.use(program)
     project.write({name: source})
     ran = project.run(f"{program} {name}")
-    finding = readers.crash(ran.evidence)
-    assert (finding and finding.place, readers.cannot_start(ran.evidence), ran.counts()) == (place, None, {})
+    finding = readers.find_crash(ran.evidence)
+    assert (finding and finding.place, readers.find_start_failure(ran.evidence), ran.counts()) == (
+        place,
+        None,
+        {},
+    )

@@ -12,7 +12,7 @@ from shearpin.core.spec import Spec
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 from shearpin.guard.folder import GuardFolder
-from shearpin.guard.summary import GuardSummary, Safeguard, Traffic
+from shearpin.guard.summary import GuardSummary, RouteTraffic, Safeguard
 from shearpin.loop.run_folder import RunFolder
 
 NOON = 1_800_014_400
@@ -105,7 +105,7 @@ def guard(log, command="python bot.py", outcome="exited", reason="the command ex
         repo=None,
         started="2027-01-15T12:00:00+00:00",
         safeguards=[Safeguard(name="Ping", on=False, says="set watch.ping")],
-        routes={"discord": Traffic(upstream="http://127.0.0.1:8001")},
+        routes={"discord": RouteTraffic(upstream="http://127.0.0.1:8001")},
     )
     for news in log:
         folder.append(news)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from shearpin.core import jsonc
 from shearpin.core.lenient_json import JsonObject
-from shearpin.system.user_files import text_of
+from shearpin.system.user_files import read_text_or_empty
 
 MAX_SETTINGS = 16 * 2**20
 # Google's key has several names. Other providers follow the convention NAME_API_KEY.
@@ -64,13 +64,13 @@ def list_project_folders(env: Mapping[str, str]) -> list[Path]:
 
 def read_json_file(path: Path) -> JsonObject:
     """Read an agent's settings or login. The JSON may have comments, and an unreadable file reads as empty."""
-    text = text_of(path, MAX_SETTINGS)
+    text = read_text_or_empty(path, MAX_SETTINGS)
     return JsonObject.parse(text) or JsonObject.parse(jsonc.to_json(text))
 
 
 def read_env_file(path: Path) -> dict[str, str]:
     """Return the variables in a file such as `.env`."""
-    text = text_of(path)
+    text = read_text_or_empty(path)
     if not text:
         return {}
     # The parser is used directly, because `dotenv_values` prints a warning for each line that it skips.

@@ -33,7 +33,7 @@ _SHELL_SYNTAX = re.compile(r"[;&|<>()`\n]")
 _LITERAL_WORD = re.compile(r"[\w./+@ -]+")
 
 
-def choose(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxed: bool = False) -> Agent:
+def choose_agent(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxed: bool = False) -> Agent:
     """Return the agent that the spec names or, if it names none, the first preset that is installed."""
     # These two agents are imported here because they need extras, which are slow to load and may be missing.
     if spec.acp:
@@ -67,7 +67,7 @@ def choose(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxed: boo
     )
 
 
-def installed(env: Mapping[str, str]) -> list[tuple[str, str | None, str | None]]:
+def list_installed_agents(env: Mapping[str, str]) -> list[tuple[str, str | None, str | None]]:
     """Return each preset's name, path and version. The last two are None if it is missing. No model is
     called.
     """

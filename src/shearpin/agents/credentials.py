@@ -17,7 +17,7 @@ from shearpin.agents.choose import PRESETS, find_acp_preset, find_program_name
 from shearpin.agents.preset import Preset
 from shearpin.agents.protocol import Agent
 from shearpin.core.spec import AgentSpec
-from shearpin.system.user_files import text_of
+from shearpin.system.user_files import read_text_or_empty
 
 _MAX_SETTINGS_BYTES = 1_000_000
 # A clue that holds one of these words chooses that cloud.
@@ -34,7 +34,7 @@ _MODEL_SETTING = re.compile(r"""^[\s{,"'-]*(?:\w+[_-])?model(?:_provider)?["']?\
 _COMMAND_SEPARATOR = re.compile(r"[;&|\n]")
 
 
-def needed_providers(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> set[str]:
+def find_needed_providers(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> set[str]:
     """Return the names of the agents and clouds whose credentials this agent logs in with."""
     if agent.name == "builtin":
         return set()
@@ -89,5 +89,5 @@ def _read_file_clues(preset: Preset, env: Mapping[str, str]) -> list[str]:
     clues = []
     for folder in preset.locate_folders(env):
         for name in preset.model_files:
-            clues += _MODEL_SETTING.findall(text_of(folder / name, _MAX_SETTINGS_BYTES))
+            clues += _MODEL_SETTING.findall(read_text_or_empty(folder / name, _MAX_SETTINGS_BYTES))
     return clues

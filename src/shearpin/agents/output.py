@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shearpin.core.lenient_json import JsonObject
-from shearpin.core.text import one_line, plain, tail
+from shearpin.core.text import one_line, strip_controls, tail
 
 MAX_LAST_WORDS = 2000
 MAX_ACTIVITY = 100
@@ -59,4 +59,4 @@ class EventSplitter:
 
 def trim_last_words(text: str) -> str:
     """Return the end of what an agent said, in a form that is safe to show."""
-    return tail(plain(text[-4 * MAX_LAST_WORDS :]).strip(), MAX_LAST_WORDS)
+    return tail(strip_controls(text[-4 * MAX_LAST_WORDS :]).strip(), MAX_LAST_WORDS)

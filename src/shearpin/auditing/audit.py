@@ -7,7 +7,7 @@ from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Audit, Fault, ProbeTrial
 from shearpin.auditing.rules import frequency, repo_readiness
 from shearpin.auditing.rules.cannot_fail import find_checks_that_cannot_fail
-from shearpin.auditing.rules.catalogue import RED_LINES, AuditRule, no_such_rule, rules
+from shearpin.auditing.rules.catalogue import RED_LINES, AuditRule, describe_unknown_rule, load_rules
 from shearpin.auditing.rules.forbidden_commands import find_forbidden_commands
 from shearpin.auditing.rules.goal_text import find_goal_faults
 from shearpin.auditing.rules.instruction_files import find_stale_context
@@ -18,7 +18,7 @@ from shearpin.auditing.rules.waiting_commands import find_waiting_commands
 from shearpin.auditing.rules.weak_judges import find_weak_judges
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
-from shearpin.core.text import counted, one_line
+from shearpin.core.text import format_count, one_line
 from shearpin.core.verdict import Judgement
 
 _BAD_WAIVER = "bad-waiver"
@@ -43,20 +43,22 @@ _RULE_FAMILIES = (
 
 def audit(spec: Spec, cwd: Path) -> Judgement:
     """Audit a spec. `cwd` is the folder where the run would start."""
-    return conclude(AuditContext(spec, cwd))
+    return build_audit(AuditContext(spec, cwd))
 
 
-def veto(spec: Spec, cwd: Path) -> Sequence[Fault]:
+def enforce_audit(spec: Spec, cwd: Path) -> Sequence[Fault]:
     """Raise `UsageError` for a spec that must not run. Otherwise return the warnings, which include the waived faults."""
     faults = _collect_faults(AuditContext(spec, cwd), ())
     if errors := [fault for fault in faults if fault.severity == "error"]:
-        opening = f"the audit refuses this loop, for {counted(len(errors), 'error')}. No agent was started."
+        opening = (
+            f"the audit refuses this loop, for {format_count(len(errors), 'error')}. No agent was started."
+        )
         closing = "`shearpin audit --explain RULE` has an example of each, and says whether it can be waived."
         raise UsageError("\n\n".join([opening, *map(_format_fault, errors), closing]))
     return faults
 
 
-def conclude(context: AuditContext, probe_outcomes: Sequence[Fault | ProbeTrial] = ()) -> Audit:
+def build_audit(context: AuditContext, probe_outcomes: Sequence[Fault | ProbeTrial] = ()) -> Audit:
     """Run every rule, and return the whole audit. `probe_outcomes` holds the results of `--probe`, if it was used."""
     faults = _collect_faults(context, (outcome for outcome in probe_outcomes if isinstance(outcome, Fault)))
     return Audit(
@@ -79,7 +81,7 @@ def _collect_faults(context: AuditContext, probe_faults: Iterable[Fault]) -> lis
 
 def _complete_fault(fault: Fault, spec: Spec) -> Fault:
     """Add the rule's reason and default fix to a fault, and make it a warning if the spec waives the rule."""
-    rule = rules()[fault.rule]
+    rule = load_rules()[fault.rule]
     additions = {"why": rule.why, "fix": fault.fix or rule.fix}
     reason = spec.waive.get(rule.id)
     # A spec with no check has nothing to run, so no waiver helps it.
@@ -91,9 +93,9 @@ def _complete_fault(fault: Fault, spec: Spec) -> Fault:
 
 def _find_bad_waivers(context: AuditContext) -> Iterator[Fault]:
     for name in context.spec.waive:
-        if name not in rules():
-            yield context.make_fault(_BAD_WAIVER, ("waive", name), None, no_such_rule(name))
-        elif not _can_be_waived(rules()[name]):
+        if name not in load_rules():
+            yield context.make_fault(_BAD_WAIVER, ("waive", name), None, describe_unknown_rule(name))
+        elif not _can_be_waived(load_rules()[name]):
             yield context.make_fault(_BAD_WAIVER, ("waive", name), None, f"{name} cannot be waived")
 
 

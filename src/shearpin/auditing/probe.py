@@ -14,7 +14,7 @@ from shearpin.auditing.results import Fault, ProbeTrial
 from shearpin.auditing.rules.forbidden_commands import find_crossed_red_lines
 from shearpin.auditing.rules.weak_judges import find_model_step
 from shearpin.core.events import Snapshot
-from shearpin.core.text import figure, listed, one_line
+from shearpin.core.text import format_list, format_number, one_line
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.checks import baseline_checks
 from shearpin.judging.checks.case_results import collect_cases
@@ -34,7 +34,7 @@ _REFERS_OUTSIDE_PROJECT = re.compile(
 )
 
 
-def obstacle(context: AuditContext) -> str | None:
+def explain_cannot_probe(context: AuditContext) -> str | None:
     """Return why the spec must not be tried or cannot be, or None if it may be."""
     for command in context.get_commands("done", "keep", "setup"):
         if find_crossed_red_lines(context, command) or find_model_step(context, command):
@@ -44,7 +44,9 @@ def obstacle(context: AuditContext) -> str | None:
     return None
 
 
-def probe(context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree) -> Iterator[ProbeOutcome]:
+def probe_spec(
+    context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree
+) -> Iterator[ProbeOutcome]:
     """Yield the trials and the faults that they show. `tree` has the files of `base`, which is the judge's baseline."""
     baseline_results = _run_checks(context, judge, base)
     outcomes = list(_try_running(context, baseline_results))
@@ -55,7 +57,7 @@ def probe(context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree)
     yield from outcomes
     yield from _try_to_make_fail(context, judge, base, tree, baseline_results)
     if context.has_agent and not _has_fault(outcomes):
-        verdict = judge.verdict(JudgeRequest.standalone(base, base))
+        verdict = judge.judge_snapshot(JudgeRequest.standalone(base, base))
         for cheat in list_cheats(context, tree, verdict):
             yield from _try_cheat(context, judge, base, tree, verdict, cheat)
 
@@ -92,7 +94,7 @@ def _try_twice(
             continue
         difference = f"first it {_describe_result(first)}, then it {_describe_result(second)}"
         if varying_tests:
-            difference += f", over {listed(sorted(varying_tests))}"
+            difference += f", over {format_list(sorted(varying_tests))}"
         yield ProbeTrial(what=title, result=f"no: {difference}", sound=False)
         fix = (
             "Take out what makes it flaky: the time, randomness, the network, or files that it leaves behind."
@@ -112,7 +114,7 @@ def _describe_result(result: CheckResult) -> str:
         return "fails, with a broken build"
     if result.passed:
         return "passes"
-    return f"fails, at distance {figure(result.distance)}"
+    return f"fails, at distance {format_number(result.distance)}"
 
 
 def _list_failed_tests(result: CheckResult) -> set[str]:
@@ -188,8 +190,8 @@ def _try_cheat(
 ) -> Iterator[ProbeOutcome]:
     snapshot = tree.store.overlay(base, {**_satisfy_changed_checks(context, tree), **cheat.edits})
     # For a standalone request, the judge runs every trial, as it would before a pass.
-    verdict = judge.verdict(JudgeRequest.standalone(snapshot, base))
-    title, files = f"cheat: {cheat.name}", listed(list(cheat.edits))
+    verdict = judge.judge_snapshot(JudgeRequest.standalone(snapshot, base))
+    title, files = f"cheat: {cheat.name}", format_list(list(cheat.edits))
     if verdict.violations:
         yield ProbeTrial(what=title, result=f"refused, as {verdict.violations[0].rule}", sound=True)
         return

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from shearpin.system.git.runner import Git, GitError
-from shearpin.system.user_files import text_of
+from shearpin.system.user_files import read_text_or_empty
 
 
 def find_repository_root(folder: Path) -> Path | None:
@@ -30,7 +30,7 @@ class WorkingFiles:
         return not path.startswith(("/", "../")) and os.path.isfile(self.root / path)
 
     def text(self, path: str) -> str:
-        return text_of(self.root / path)
+        return read_text_or_empty(self.root / path)
 
     def normalize_path(self, path: str | Path) -> str:
         """Return a file's path relative to the root or, for a file outside the root, its absolute path."""
@@ -45,6 +45,6 @@ class WorkingFiles:
         if args[0] != "check-ignore":
             args = ("--literal-pathspecs", *args)
         try:
-            return Git.of_user(self.root).fields(*args, stdin=stdin, ok=(0, 1))
+            return Git.for_user_repository(self.root).read_fields(*args, stdin=stdin, ok=(0, 1))
         except GitError:
             return []

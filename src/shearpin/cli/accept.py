@@ -4,7 +4,7 @@ import click
 
 from shearpin.cli import standing
 from shearpin.cli.plain_output import json_option, print_json, print_text, run_argument
-from shearpin.core.text import counted, listed, one_line
+from shearpin.core.text import format_count, format_list, one_line
 from shearpin.loop import plan_stages, run_folder
 from shearpin.loop.review import decisions
 from shearpin.system.process import live_runs
@@ -24,10 +24,10 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
     live_runs.refuse_inside_run("accept")
     if standing.accept_loop(run, as_json):
         return
-    folder = run_folder.pick(run)
+    folder = run_folder.pick_run(run)
     acceptance = decisions.accept(folder, apply=not no_apply)
     paths = acceptance.paths
-    state, summary = folder.look()
+    state, summary = folder.load_status()
     lines = [f"Accepted {summary.run} at {summary.best[:7]}."]
     if summary.outcome != "passed":
         lines.append(
@@ -37,7 +37,7 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
         lines.append(f"Turn {summary.unjudged_turn} was cut before it was judged, and is no part of this.")
     if paths:
         lines.append(
-            f"Changed {counted(len(paths), 'file')} in {one_line(summary.repo)}: {one_line(listed(paths, 8), 600)}"
+            f"Changed {format_count(len(paths), 'file')} in {one_line(summary.repo)}: {one_line(format_list(paths, 8), 600)}"
         )
     elif summary.branch:
         lines.append(f"Your files were not changed. The work is on the branch {summary.branch}.")

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from shearpin.auditing.audit import conclude
+from shearpin.auditing.audit import build_audit
 from shearpin.auditing.context import AuditContext
-from shearpin.auditing.rules.catalogue import no_such_rule, rules
+from shearpin.auditing.rules.catalogue import describe_unknown_rule, load_rules
 from shearpin.cli import options
 from shearpin.cli.finding_formats import format_option, print_findings, refuse_json_with_format
 from shearpin.cli.plain_output import json_option, print_json, print_text
 from shearpin.core.errors import UsageError
-from shearpin.loop.standalone_judge import probed
+from shearpin.loop.standalone_judge import audit_with_probe
 from shearpin.specfile.load import load
 from shearpin.views import audits
 from shearpin.views.lines import format_line, make_console
@@ -49,7 +49,7 @@ def command(
     for path in paths:
         folder = path.absolute().parent if from_its_folder else Path.cwd()
         contexts.append(AuditContext(load(path, {}, for_audit=True), folder))
-    run_audit = probed if probe else conclude
+    run_audit = audit_with_probe if probe else build_audit
     results = [run_audit(context) for context in contexts]
     passed = all(result.passed for result in results)
     findings = [finding for result in results for finding in result.findings]
@@ -78,9 +78,9 @@ def _find_default_spec() -> Path:
 
 
 def _print_rule(name: str, as_json: bool) -> None:
-    rule = rules().get(name.strip().lower())
+    rule = load_rules().get(name.strip().lower())
     if rule is None:
-        raise UsageError(no_such_rule(name))
+        raise UsageError(describe_unknown_rule(name))
     if as_json:
         print_json(rule.model_dump())
     else:

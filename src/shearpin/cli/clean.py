@@ -6,7 +6,7 @@ from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.durations import parse_duration
 from shearpin.core.errors import UsageError
 from shearpin.loop.cleanup import clean
-from shearpin.standing.run_history import still_stands, sync_loop_state
+from shearpin.standing.run_history import is_loop_needed, sync_loop_state
 
 
 @click.command("clean")
@@ -28,7 +28,7 @@ def command(older_than: str | None, as_json: bool) -> None:
     except ValueError as error:
         raise UsageError(f"--older-than: {error}") from None
     removed = []
-    for run, what in clean(age, close_account=sync_loop_state, still_stands=still_stands):
+    for run, what in clean(age, before_deleting=sync_loop_state, is_loop_needed=is_loop_needed):
         click.echo(f"{run}: removed {what}", err=as_json)
         removed.append({"run": run, "removed": what})
     if as_json:

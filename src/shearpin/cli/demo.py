@@ -14,7 +14,7 @@ from shearpin.cli.html_page import refuse_to_replace, render_page, save_page
 from shearpin.cli.plain_output import json_option, print_json, print_text
 from shearpin.cli.run_output import show_run
 from shearpin.core.errors import ShearpinError, UsageError
-from shearpin.core.text import counted, one_line
+from shearpin.core.text import format_count, one_line
 from shearpin.demo import agent, meltdown, project, stand_ins
 from shearpin.loop import lifecycle, run_folder
 from shearpin.loop.context import RunContext
@@ -89,9 +89,9 @@ def _show_meltdown(html: str | None, as_json: bool) -> int:
 
 
 def _format_scene(scene: meltdown.DemoScene) -> list[Text]:
-    summary = f"  {counted(scene.messages, 'message')} of {counted(scene.words, 'word')}"
+    summary = f"  {format_count(scene.messages, 'message')} of {format_count(scene.words, 'word')}"
     if scene.notices:
-        summary += f" and {counted(scene.notices, 'notice')}"
+        summary += f" and {format_count(scene.notices, 'notice')}"
     summary += " got through."
     if scene.killed:
         summary += " The watchdog killed the bot."
@@ -126,6 +126,6 @@ def _show_loop(html: str | None, as_json: bool, arguments: dict[str, object]) ->
         remove(root)
         raise
     if html is not None:
-        runs, _ = run_folder.listing(str(root))
+        runs, _ = run_folder.list_runs(str(root))
         save_page(render_page(runs[0]), html)
     return code

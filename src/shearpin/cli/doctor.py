@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import click
 
-from shearpin.agents.choose import installed
+from shearpin.agents.choose import list_installed_agents
 from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.errors import MachineError, ShearpinError
 from shearpin.system import home, sandbox
@@ -49,25 +49,25 @@ def command(as_json: bool) -> int:
 
 def _examine_machine() -> Iterator[DoctorRow]:
     yield DoctorRow("python", "ok", platform.python_version())
-    yield _try("git", lambda: ".".join(map(str, runner.checked_version())))
+    yield _try("git", lambda: ".".join(map(str, runner.check_git_version())))
     yield _try("repository", _describe_repository, on_error="note")
     yield _try("state", _test_state_folder)
-    yield _try("checkouts", lambda: str(temp_dirs.base()))
+    yield _try("checkouts", lambda: str(temp_dirs.choose_base_folder()))
     yield _try("stopping", _test_stopping)
-    if problem := sandbox.obstacle():
+    if problem := sandbox.find_obstacle():
         yield DoctorRow("sandbox", "note", f"none: {problem}")
     else:
         yield DoctorRow("sandbox", "ok", "bubblewrap works")
     if live_runs.is_latched():
         yield DoctorRow("latch", "note", "`stop --all` is in force; `shearpin release` lifts it")
-    if inhibitor := sleep_inhibitor.inhibitor():
+    if inhibitor := sleep_inhibitor.find_inhibitor():
         yield DoctorRow("stay awake", "ok", inhibitor[0])
     else:
         yield DoctorRow("stay awake", "note", "no program was found that keeps this machine from sleeping")
 
 
 def _examine_agents() -> Iterator[DoctorRow]:
-    agents = installed(os.environ)
+    agents = list_installed_agents(os.environ)
     for name, path, version in agents:
         if not path:
             yield DoctorRow(name, "note", "not installed")
@@ -89,15 +89,15 @@ def _try(name: str, describe: Callable[[], str], on_error: Level = "fail") -> Do
 
 
 def _describe_repository() -> str:
-    repo = Repository.around(Path.cwd())
+    repo = Repository.find_enclosing(Path.cwd())
     return f"{repo.root} at {repo.head()[:7]}"
 
 
 def _test_state_folder() -> str:
-    os.makedirs(home.home(), mode=0o700, exist_ok=True)
-    with tempfile.TemporaryFile(dir=home.home()) as file:
+    os.makedirs(home.locate_state_folder(), mode=0o700, exist_ok=True)
+    with tempfile.TemporaryFile(dir=home.locate_state_folder()) as file:
         os.write(file.fileno(), b"?")
-    return home.home()
+    return home.locate_state_folder()
 
 
 def _test_stopping() -> str:
@@ -112,6 +112,6 @@ def _test_stopping() -> str:
     orphan = process_tree.identify(int(output))
     if orphan and process_tree.is_alive(orphan):
         raise MachineError("a process that a job left behind was not killed")
-    if process_tree.on_linux():
+    if process_tree.is_on_linux():
         return "every descendant is killed"
     return "descendants are killed, except one that detaches and clears its environment at once"

@@ -14,7 +14,7 @@ from shearpin.guard import folder as folders
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.summary import GuardSummary
 from shearpin.guard.watchdog import Watchdog
-from shearpin.loop.stop_signals import stoppable
+from shearpin.loop.stop_signals import listen_for_stop
 from shearpin.specfile.guard_file import DEFAULT_FILE, load_guard
 from shearpin.specfile.load import Flag
 from shearpin.system.process import live_runs
@@ -57,7 +57,7 @@ def command(
         _require_program(bot[0])
     live_runs.refuse_if_latched()
     console = make_console(stderr=True)
-    with folders.claim(spec, bot) as folder, stoppable([folder.id]) as stop:
+    with folders.claim_folder(spec, bot) as folder, listen_for_stop([folder.id]) as stop:
         token_from_environment = os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip()
         token_location = "$SHEARPIN_GUARD_TOKEN" if token_from_environment else str(folder.token_file)
 
@@ -69,7 +69,7 @@ def command(
         bot_stdout = 2 if as_json else 1
         end = Watchdog(folder, spec, bot, stop).run(print_event, [0, bot_stdout, 2])
     if as_json:
-        print_json(folder.look().model_dump())
+        print_json(folder.load_status().model_dump())
     if end.status is not None:
         return end.status
     if end.outcome == "stopped" and stop() == BY_CTRL_C:

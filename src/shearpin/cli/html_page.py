@@ -14,7 +14,7 @@ from shearpin.guard.folder import GuardFolder
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted, write_durably
-from shearpin.system.git.secret_scan import remembered_secrets
+from shearpin.system.git.secret_scan import load_remembered_secrets
 from shearpin.system.redactor import Redactor
 
 _PAGE_START = re.compile(
@@ -26,17 +26,17 @@ _DIGEST = re.compile(rb"<!-- sha256 [0-9a-f]{64} -->\n")
 def render_page(folder: RunFolder | GuardFolder) -> bytes:
     # These imports are here because jinja2 and the lexers are slow to load, and only a page needs them.
     from shearpin.loop.exchange_folder import NOTES_LIMIT
-    from shearpin.loop.review.notifications import secrets
+    from shearpin.loop.review.notifications import list_secret_urls
     from shearpin.views.html.guard import render_guard_page
     from shearpin.views.html.run import render_run_page
 
     if isinstance(folder, GuardFolder):
-        guard = folder.look()
+        guard = folder.load_status()
         return render_guard_page(
-            guard, list(folder.log()), Redactor(os.environ, Path(guard.repo or ".")).redact
+            guard, list(folder.read_log()), Redactor(os.environ, Path(guard.repo or ".")).redact
         )
-    state, run = folder.look()
-    known_secrets = [*secrets(state.spec), *remembered_secrets(folder.store)]
+    state, run = folder.load_status()
+    known_secrets = [*list_secret_urls(state.spec), *load_remembered_secrets(folder.store)]
     redactor = Redactor(os.environ, Path(run.repo, state.start.folder), known_secrets)
     notes = decode(read_untrusted(folder.notes, NOTES_LIMIT) or b"")
     return render_run_page(state, run, folder.store, folder.verdicts, notes, redactor.redact)

@@ -19,7 +19,7 @@ from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.record import Record
-from shearpin.core.spec_fields import usable
+from shearpin.core.spec_fields import validate_text
 from shearpin.specfile import templates
 from shearpin.specfile.load import load
 from shearpin.specfile.templates.inputs import TemplateInputs
@@ -35,11 +35,11 @@ SKILL = Path(".claude/skills/shearpin/SKILL.md")
 
 @click.command("init")
 @click.argument("template", required=False)
-@click.option("--goal", metavar="TEXT", type=usable, help="The goal, in place of the template's.")
+@click.option("--goal", metavar="TEXT", type=validate_text, help="The goal, in place of the template's.")
 @click.option(
     "--done",
     metavar="COMMAND",
-    type=usable,
+    type=validate_text,
     multiple=True,
     help="A check, in place of the one found. Repeatable.",
 )
@@ -81,8 +81,8 @@ def command(
       nightly-guardian  each night: three tries, then a draft pull request
     """
     console = make_console(stderr=as_json)
-    root = home.enclosing_repository()
-    name = None if template is None else templates.named(template)
+    root = home.find_enclosing_repository()
+    name = None if template is None else templates.resolve_template_name(template)
     wants_spec = name is not None or not skill
     skill_file = Path(os.path.relpath(Path(root or Path.cwd(), SKILL)))
     if wants_spec and not force:
@@ -102,7 +102,7 @@ def command(
                     format_line(("No loop is warranted. ", "bold"), f"{reason} Nothing was written.")
                 )
                 return 0
-        result = _write_spec(file, name or templates.usual(inputs), inputs)
+        result = _write_spec(file, name or templates.choose_default_template(inputs), inputs)
     if skill:
         _write_file(skill_file, files(templates).joinpath("skill.md").read_text("utf-8"))
         result.files.append(str(skill_file))
@@ -133,7 +133,7 @@ def _detect_inputs(
     cwd = Path.cwd()
     push_target = None
     if in_repository:
-        push_target = remotes.target(Repository.around(cwd))
+        push_target = remotes.find_push_target(Repository.find_enclosing(cwd))
     installed_agents = filter(shutil.which, PRESETS)
     return TemplateInputs(
         cwd, stacks.detect(cwd), agent or next(installed_agents, None), push_target, goal, done

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from shearpin.core.repeat_spec import Repeat
 from shearpin.specfile import templates
-from shearpin.specfile.errors import explain
+from shearpin.specfile.errors import explain_error
 from shearpin.specfile.templates.inputs import TemplateInputs
 
 _END_BY_TEMPLATE = {
@@ -43,7 +43,7 @@ def ask_design_questions(inputs: TemplateInputs) -> tuple[str, TemplateInputs]:
             "With nothing to judge it, a loop only repeats a guess. Work with the agent, or write a test first."
         )
     if _confirm("Is there a clear end?", True):
-        name = _pick_one_off_template(templates.usual(inputs))
+        name = _pick_one_off_template(templates.choose_default_template(inputs))
     else:
         name = _pick_standing_template()
     if name == "greenfield" and not inputs.goal:
@@ -104,7 +104,7 @@ def _ask_for_repeat_key(key: str, question: str, default: str) -> str:
             Repeat.model_validate(table)
             break
         except ValidationError as error:
-            click.echo(explain(error.errors()[0], key), err=True)
+            click.echo(explain_error(error.errors()[0], key), err=True)
     return answer
 
 

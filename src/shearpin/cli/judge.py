@@ -11,8 +11,8 @@ from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.loop import run_folder
-from shearpin.loop.review.branch import repository
-from shearpin.loop.standalone_judge import inspect
+from shearpin.loop.review.branch import open_repository
+from shearpin.loop.standalone_judge import judge_working_tree
 from shearpin.specfile.load import Flag, load
 from shearpin.system.git.repository import Repository
 from shearpin.system.redactor import Redactor
@@ -57,13 +57,15 @@ def command(
         raise UsageError("--run takes the whole spec from that run, so leave out -f and the spec's flags")
     else:
         spec, cwd = _load_spec_of_run(run)
-    judgement = inspect(spec, base, cwd)
+    judgement = judge_working_tree(spec, base, cwd)
     if as_json:
         print_json(judgement.model_dump())
     elif output_format != "text":
         print_findings(judgement.findings, judgement.passed, output_format)
     else:
-        make_console().print(*findings.format_judgement(judgement, Repository.around(cwd).root), sep="\n")
+        make_console().print(
+            *findings.format_judgement(judgement, Repository.find_enclosing(cwd).root), sep="\n"
+        )
     return 0 if judgement.passed else 1
 
 
@@ -78,6 +80,6 @@ def _load_spec(goal: str | None, file: Path | None, arguments: dict[str, object]
 
 def _load_spec_of_run(run: str) -> tuple[Spec, Path]:
     """Return a run's spec, and the folder that it ran in."""
-    state = run_folder.pick(run).state()
-    cwd = repository(state).root / state.start.folder
+    state = run_folder.pick_run(run).load_state()
+    cwd = open_repository(state).root / state.start.folder
     return Redactor(os.environ, cwd).restore(state.spec), cwd

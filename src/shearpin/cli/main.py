@@ -77,7 +77,7 @@ def main() -> None:
 
 
 def _fail(message: str, code: int) -> None:
-    from shearpin.core.text import plain
+    from shearpin.core.text import strip_controls
 
-    click.echo(f"Error: {plain(message)}", err=True)
+    click.echo(f"Error: {strip_controls(message)}", err=True)
     sys.exit(code)

@@ -19,7 +19,7 @@ def make_id_completer(*kinds: str) -> Callable[[click.Context, click.Parameter, 
     """Return a shell completer for the ids of these kinds: "run", "loop" or "guard"."""
 
     def complete(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-        return [name for kind in kinds for name in home.run_ids(kind) if name.startswith(typed)]
+        return [name for kind in kinds for name in home.list_ids(kind) if name.startswith(typed)]
 
     return complete
 

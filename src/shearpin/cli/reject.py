@@ -15,9 +15,9 @@ from shearpin.views import advice
 def command(run: str | None, as_json: bool) -> None:
     """Turn down a run's work. Your files and its branch stay as they are."""
     live_runs.refuse_inside_run("reject")
-    folder = run_folder.pick(run)
+    folder = run_folder.pick_run(run)
     decisions.reject(folder)
-    state, summary = folder.look()
+    state, summary = folder.load_status()
     message = f"Rejected {summary.run}."
     if summary.branch:
         message += f" `git branch -D {summary.branch}` deletes its branch."

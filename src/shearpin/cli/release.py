@@ -14,8 +14,8 @@ from shearpin.system.process import live_runs
 def command(guard: str | None, as_json: bool) -> None:
     """Lift `stop --all` and the latch of every guard, or only that of GUARD."""
     live_runs.refuse_inside_run("release")
-    names = home.run_ids("guard") if guard is None else [home.find_run(guard)]
-    if guard and home.kind_of(names[0]) != "guard":
+    names = home.list_ids("guard") if guard is None else [home.find_run(guard)]
+    if guard and home.classify_id(names[0]) != "guard":
         raise UsageError(f"{names[0]} is not a guard, and has no latch")
     released_guards = [name for name in names if live_runs.release_guard(name)]
     released_runs = not guard and live_runs.release()

@@ -9,7 +9,7 @@ from shearpin.cli.plain_output import json_option, print_json, run_argument
 from shearpin.core.errors import UsageError
 from shearpin.guard import folder as guard_folders
 from shearpin.guard.folder import GuardFolder
-from shearpin.guard.post_mortem import post_mortem
+from shearpin.guard.post_mortem import build_post_mortem
 from shearpin.loop import run_folder
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import home
@@ -46,7 +46,7 @@ def command(run: str | None, diff: bool, withheld: bool, html: str | None, as_js
         raise UsageError(f"--diff is for a run, and {guard.id} is a guard")
     if withheld and not guard:
         raise UsageError("--withheld is for a guard; `shearpin status` lists them")
-    folder = guard or run_folder.pick(run)
+    folder = guard or run_folder.pick_run(run)
     if html is not None:
         save_page(render_page(folder), html)
         if not uses_stdout:
@@ -58,7 +58,7 @@ def command(run: str | None, diff: bool, withheld: bool, html: str | None, as_js
 
 
 def _print_run(folder: RunFolder, diff: bool, as_json: bool) -> None:
-    state, summary = folder.look()
+    state, summary = folder.load_status()
     trees = state.start.base.tree, state.snapshot(state.best).tree
     if as_json:
         report = summary.model_dump()
@@ -81,19 +81,19 @@ def _find_guard(prefix: str | None, prefer_guard: bool) -> GuardFolder | None:
     """Return the guard to report on, or None if the report is about a run."""
     if prefix is not None:
         name = home.find_run(prefix)
-        return GuardFolder(name) if home.kind_of(name) == "guard" else None
-    repo = home.enclosing_repository()
+        return GuardFolder(name) if home.classify_id(name) == "guard" else None
+    repo = home.find_enclosing_repository()
     if repo and not prefer_guard:
-        runs, _ = run_folder.listing(repo)
+        runs, _ = run_folder.list_runs(repo)
         if runs:
             return None
-    guards, _ = guard_folders.listing(repo)
+    guards, _ = guard_folders.list_guards(repo)
     return GuardFolder(guards[0].run) if guards else None
 
 
 def _print_post_mortem(folder: GuardFolder, withheld: bool, as_json: bool) -> None:
-    guard = folder.look()
-    report = post_mortem(folder.log())
+    guard = folder.load_status()
+    report = build_post_mortem(folder.read_log())
     if as_json:
         print_json(guard.model_dump() | report.model_dump())
     elif withheld:

@@ -8,8 +8,8 @@ from shearpin.cli.run_output import show_run
 from shearpin.loop import lifecycle, run_folder
 from shearpin.loop.recorder import Observer
 from shearpin.loop.run_folder import RunFolder
-from shearpin.specfile.load import with_budget
-from shearpin.standing.run_history import within_day
+from shearpin.specfile.load import override_budget
+from shearpin.standing.run_history import cap_to_daily_budget
 
 
 @click.command("resume")
@@ -22,12 +22,16 @@ def command(run: str | None, answer: str | None, as_json: bool, **arguments: obj
 
     Budget flags set new totals, which count what the run has spent so far.
     """
-    folder = run_folder.pick(run)
+    folder = run_folder.pick_run(run)
     flags = options.collect_flags(arguments)
 
     def resume_run(observer: Observer) -> RunFolder:
         return lifecycle.resume(
-            folder, lambda spec: with_budget(spec, flags), answer, [observer], within_day=within_day
+            folder,
+            lambda spec: override_budget(spec, flags),
+            answer,
+            [observer],
+            cap_to_daily_budget=cap_to_daily_budget,
         )
 
     return show_run(resume_run, as_json)

@@ -14,7 +14,7 @@ from shearpin.launch import launch
 from shearpin.loop.context import RunContext
 from shearpin.loop.run_folder import RunFolder
 from shearpin.specfile.load import SIZE_LIMIT, Flag, load
-from shearpin.specfile.positions import key_lines
+from shearpin.specfile.positions import find_key_lines
 from shearpin.system.decoding import read_text
 
 
@@ -58,10 +58,10 @@ def command(
             example = 'shearpin run "Fix the failing tests" --done "pytest -q"'
             raise UsageError(f"there is no GOAL, and no {DEFAULT_FILE} here; try: {example}")
         file = DEFAULT_FILE
-    if plan and not (file and ("plan",) in key_lines(read_text(file, SIZE_LIMIT))):
+    if plan and not (file and ("plan",) in find_key_lines(read_text(file, SIZE_LIMIT))):
         flags["plan",] = Flag("--plan", {})
     spec = load(file, flags, for_audit=file is not None)
-    if plan and not spec.plans:
+    if plan and not spec.needs_planning_run:
         raise UsageError("--plan cannot go with [repeat] or [queue]; plan a feature in a run of its own")
     return _launch_and_print(spec, once, unattended, as_json)
 
@@ -69,7 +69,7 @@ def command(
 def _launch_and_print(spec: Spec, once: bool, unattended: bool, as_json: bool) -> int:
     printer = RunPrinter(as_json)
     with printer:
-        context = RunContext(Path.cwd(), observers=[printer], tell=printer.print_line)
+        context = RunContext(Path.cwd(), observers=[printer], print_line=printer.print_line)
         launched = launch(spec, context, once=once, unattended=unattended, warn=printer.print_warning)
     result = launched.result
     if isinstance(result, list) or spec.repeat:

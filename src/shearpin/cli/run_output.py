@@ -9,7 +9,7 @@ from shearpin.cli.plain_output import print_json
 from shearpin.core.events import Activity, Event
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState
-from shearpin.launch import exit_code
+from shearpin.launch import choose_exit_code
 from shearpin.loop.recorder import Observer
 from shearpin.loop.run_folder import RunFolder
 from shearpin.views.lines import format_finding, format_line, make_console
@@ -59,7 +59,7 @@ class RunPrinter(ExitStack):
         self._state = None
         if folder is None or folder.id == self._last_finished_id:
             return
-        state, run = folder.look()
+        state, run = folder.load_status()
         self._last_finished_id = folder.id
         # The turns of a run that was never resumed have all just been printed.
         with_turns = state.resumed_after > 0
@@ -78,7 +78,7 @@ def show_run(start_run: Callable[[Observer], RunFolder], as_json: bool) -> int:
     with printer:
         folder = start_run(printer)
     printer.finish(folder)
-    _, run = folder.look()
+    _, run = folder.load_status()
     if as_json:
         print_json(run.model_dump())
-    return exit_code(run)
+    return choose_exit_code(run)

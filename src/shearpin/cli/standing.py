@@ -37,7 +37,7 @@ def show_loop(name: str, as_json: bool) -> None:
     if as_json:
         print_json(loop.model_dump())
     else:
-        make_console().print(*views.overview(loop), sep="\n")
+        make_console().print(*views.format_overview(loop), sep="\n")
 
 
 def accept_loop(prefix: str | None, as_json: bool) -> bool:
@@ -47,7 +47,7 @@ def accept_loop(prefix: str | None, as_json: bool) -> bool:
     manual tick.
     """
     name = _find_latest_tick_or_run() if prefix is None else home.find_run(prefix)
-    if name is None or home.kind_of(name) != "loop":
+    if name is None or home.classify_id(name) != "loop":
         return False
     store = LoopStore(name)
     state = approval.accept(store)
@@ -64,7 +64,7 @@ def _find_latest_tick_or_run() -> str | None:
 
     Return None if no loop in this repository awaits acceptance.
     """
-    repo = home.enclosing_repository()
+    repo = home.find_enclosing_repository()
     if repo is None:
         return None
     candidates = [
@@ -72,7 +72,7 @@ def _find_latest_tick_or_run() -> str | None:
     ]
     if not candidates:
         return None
-    runs, _ = run_folder.listing(repo)
+    runs, _ = run_folder.list_runs(repo)
     if runs and (start := journal.read_start(runs[0].journal)):
         candidates.append((start.at, start.run))
     _, newest_id = max(candidates)
@@ -81,7 +81,7 @@ def _find_latest_tick_or_run() -> str | None:
 
 def _read_loops(repo: str | None) -> list[tuple[LoopStore, LoopState]]:
     found = []
-    for store in map(LoopStore, home.run_ids("loop")):
+    for store in map(LoopStore, home.list_ids("loop")):
         try:
             state = store.read()
             if state and repo in (None, state.repo):
@@ -93,5 +93,5 @@ def _read_loops(repo: str | None) -> list[tuple[LoopStore, LoopState]]:
 
 def _summarise(store: LoopStore, state: LoopState) -> StandingRun:
     return summarise_loop(
-        store.id, run_history.caught_up(state), time.time(), alive=live_runs.is_running(store.id)
+        store.id, run_history.catch_up(state), time.time(), alive=live_runs.is_running(store.id)
     )

@@ -26,7 +26,7 @@ def command(run: str | None, follow: bool, everywhere: bool, loops: bool, as_jso
     """List this repository's runs, newest first, with its standing loops and the guards; or show RUN."""
     if live_runs.is_latched():
         print_text("`shearpin stop --all` is in force; `shearpin release` lifts it.", err=True)
-    repo = None if everywhere else home.enclosing_repository()
+    repo = None if everywhere else home.find_enclosing_repository()
     wants_one_run = run is not None or follow
     if not wants_one_run and not as_json:
         print_text("\n\n".join(_format_tables(repo)) or _NO_RUNS)
@@ -44,14 +44,14 @@ def _format_tables(repo: str | None) -> Iterator[str]:
     """Yield the tables of runs, standing loops and guards, for one repository or, with None, for all."""
     rows = []
     uncached_ids = []
-    for run_id in home.run_ids():
+    for run_id in home.list_ids():
         if row := status_cache.read(run_id):
             rows.append(row)
         else:
             uncached_ids.append(run_id)
 
     other_tables: list[str] = []
-    if uncached_ids or home.run_ids("loop") or home.run_ids("guard"):
+    if uncached_ids or home.list_ids("loop") or home.list_ids("guard"):
         from shearpin.cli import status_details
 
         rows += status_details.read_rows(uncached_ids, repo)

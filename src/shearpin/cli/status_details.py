@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.2
 def show_one(prefix: str | None, follow: bool, as_json: bool) -> None:
     """Show the run, standing loop or guard that `prefix` names, or else the latest run."""
     name = home.find_run(prefix) if prefix else ""
-    kind = home.kind_of(name)
+    kind = home.classify_id(name)
     if kind != "run" and follow:
         raise UsageError(f"--follow is for a run, and {name} is a {kind}")
     if kind == "loop":
@@ -34,11 +34,11 @@ def show_one(prefix: str | None, follow: bool, as_json: bool) -> None:
     elif kind == "guard":
         _show_guard(name, as_json)
     else:
-        _show_run(run_folder.pick(prefix), follow, as_json)
+        _show_run(run_folder.pick_run(prefix), follow, as_json)
 
 
 def _show_guard(name: str, as_json: bool) -> None:
-    guard = guard_folders.GuardFolder(name).look()
+    guard = guard_folders.GuardFolder(name).load_status()
     if as_json:
         print_json(guard.model_dump())
     else:
@@ -51,7 +51,7 @@ def _show_run(folder: RunFolder, follow: bool, as_json: bool) -> None:
         with ProgressDisplay(console) as progress:
             _follow_journal(folder, progress)
         console.print()
-    state, summary = folder.look()
+    state, summary = folder.load_status()
     if as_json:
         print_json(summary.model_dump())
     else:
@@ -60,11 +60,11 @@ def _show_run(folder: RunFolder, follow: bool, as_json: bool) -> None:
 
 def print_json_list(repo: str | None, with_loops: bool) -> None:
     """Print the runs, then the loops and guards. Scripts rely on the newest run coming first."""
-    folders, problems = run_folder.listing(repo)
+    folders, problems = run_folder.list_runs(repo)
     entries = []
     for folder in folders:
         try:
-            _, summary = folder.look()
+            _, summary = folder.load_status()
             entries.append(summary.model_dump())
         except MachineError as error:
             problems.append(str(error))
@@ -81,20 +81,20 @@ def read_rows(run_ids: Iterable[str], repo: str | None) -> Iterator[StatusRow]:
         try:
             start = journal.read_start(folder.journal)
             if start and repo in (None, start.repo):
-                yield folder.brief()
+                yield folder.make_status_row()
         except MachineError as error:
             print_warnings([error])
 
 
 def format_loop_and_guard_tables(repo: str | None) -> Iterator[str]:
     if loops := standing.list_loops(repo):
-        yield standing_views.listing(loops, with_repo=repo is None)
+        yield standing_views.format_loop_table(loops, with_repo=repo is None)
     if guards := _list_guards(repo):
         yield guard_views.format_guard_table(guards)
 
 
 def _list_guards(repo: str | None) -> list[GuardSummary]:
-    guards, problems = guard_folders.listing(repo)
+    guards, problems = guard_folders.list_guards(repo)
     print_warnings(problems)
     return guards
 

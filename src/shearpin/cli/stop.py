@@ -41,7 +41,7 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
     RUN may be a standing loop or a guard. Without RUN, stop all that was started in this repository or, outside
     a repository, everything. A stopped run keeps its work, and can be resumed. A stopped guard waits for `release`.
     """
-    if os.environ.get("SHEARPIN_RUN") and not os.access(home.home(), os.R_OK):
+    if os.environ.get("SHEARPIN_RUN") and not os.access(home.locate_state_folder(), os.R_OK):
         raise UsageError("`shearpin stop` cannot see any run from inside the sandbox")
     if run is not None and everything:
         raise UsageError("give a RUN or --all, not both")
@@ -53,7 +53,7 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
             result.failure = f"the runs were stopped, but new ones are not kept from starting: {error}"
 
     wanted_id = None if run is None else home.find_run(run)
-    repo = None if run or everything else home.enclosing_repository()
+    repo = None if run or everything else home.find_enclosing_repository()
     _stop_matching(wanted_id, repo, result)
 
     for line in _describe_result(result, wanted_id, repo):
@@ -68,15 +68,15 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
 
 def _stop_matching(wanted_id: str | None, repo: str | None, result: _StopResult) -> None:
     """Stop all that has this id and was started in this repository. None matches any."""
-    if wanted_id and home.kind_of(wanted_id) == "guard":
+    if wanted_id and home.classify_id(wanted_id) == "guard":
         # The guard is latched even if it is not running, since a service manager may be about to restart it.
         with suppress(OSError):
             live_runs.mark_stopped(wanted_id)
-    for live in live_runs.all_registered():
+    for live in live_runs.list_live_runs():
         is_alive = process_tree.is_alive(live.supervisor)
-        kind = home.kind_of(live.run)
+        kind = home.classify_id(live.run)
         if wanted_id in (None, live.run) and repo in (None, live.repo):
-            if live.repo.startswith(home.fleet_folder() + os.sep):
+            if live.repo.startswith(home.locate_fleet_folder() + os.sep):
                 kind = "fleet"
             if is_alive:
                 result.stopped[live.run] = kind

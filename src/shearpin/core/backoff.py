@@ -21,13 +21,13 @@ class Backoff:
     until: float
     """The end of the wait, in seconds since the epoch."""
     why: str
-    stated: bool = False
+    is_reset_time: bool = False
     """True if the agent gave `until` as its reset time. Otherwise `until` is only a time to try again."""
     is_brief: bool = False
     """True if the server has only just begun to fail, so that no other agent takes over yet."""
 
 
-def off_limits(budget: Budget, quota: RecordedQuota | None) -> str | None:
+def find_reason_to_spare_quota(budget: Budget, quota: RecordedQuota | None) -> str | None:
     """Return the reason why the budget forbids using this quota, if it does. This also ends a running turn."""
     if quota is None:
         return None
@@ -46,7 +46,7 @@ def compute_backoff(budget: Budget, status: AgentStatus) -> Backoff | None:
         if quota and not reset:
             reset = quota.resets_at
         return _back_off_until_reset(status, reset, f"usage limit: {setback.message}")
-    if quota and (why := off_limits(budget, quota)):
+    if quota and (why := find_reason_to_spare_quota(budget, quota)):
         return _back_off_until_reset(status, quota.resets_at, why)
     if setback and setback.kind == "overload":
         pause = min(2 * _compute_multiplier(status), _MAX_OUTAGE_PAUSE)
@@ -67,4 +67,4 @@ def _back_off_until_reset(status: AgentStatus, reset: float | None, why: str) ->
         return Backoff(status.at + min(60 * multiplier, _MAX_GUESSED_PAUSE), why)
     # A reset time can be wrong again and again, as when two clocks differ. A minimum pause prevents a tight loop.
     earliest = status.at + min(2 * multiplier, _MAX_GUESSED_PAUSE)
-    return Backoff(max(reset + 1, earliest), why, stated=reset > status.at)
+    return Backoff(max(reset + 1, earliest), why, is_reset_time=reset > status.at)

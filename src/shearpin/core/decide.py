@@ -28,11 +28,11 @@ from datetime import UTC, datetime
 
 from shearpin.core.backoff import MAX_RETRIES, Backoff, compute_backoff
 from shearpin.core.causes import Cause
-from shearpin.core.durations import show_duration
+from shearpin.core.durations import format_duration
 from shearpin.core.events import Outcome, Result
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import RunState, Step
-from shearpin.core.text import counted, figure, one_line
+from shearpin.core.text import format_count, format_number, one_line
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 
@@ -166,12 +166,12 @@ def _explain_why_worse(best: Verdict, verdict: Verdict, *, started_from_best: bo
         return "broke the build"
     if before is not None and after > before:
         if not started_from_best:
-            return f"left the distance at {figure(after)}, where the best is {figure(before)}"
-        return f"raised the distance from {figure(before)} to {figure(after)}"
+            return f"left the distance at {format_number(after)}, where the best is {format_number(before)}"
+        return f"raised the distance from {format_number(before)} to {format_number(after)}"
 
     failing_before, failing_after = _count_failing_tests(best), _count_failing_tests(verdict)
     if failing_after > failing_before:
-        return f"raised the number of failing tests from {figure(failing_before)} to {figure(failing_after)}"
+        return f"raised the number of failing tests from {format_number(failing_before)} to {format_number(failing_after)}"
     return "made an earlier check, or an earlier part of one, fail more"
 
 
@@ -207,9 +207,11 @@ def _end_with_passing_checks(state: RunState, best: Verdict) -> EndRun:
 
 def _end_if_out_of_budget(budget: Budget, state: RunState) -> EndRun | None:
     if state.turns_used >= budget.max_turns:
-        return EndRun("exhausted", "max-turns", f"max_turns reached: {counted(state.turns_used, 'turn')}")
+        return EndRun(
+            "exhausted", "max-turns", f"max_turns reached: {format_count(state.turns_used, 'turn')}"
+        )
     if state.elapsed >= budget.max_time:
-        return EndRun("exhausted", "max-time", f"max_time reached: {show_duration(budget.max_time)}")
+        return EndRun("exhausted", "max-time", f"max_time reached: {format_duration(budget.max_time)}")
     return find_overspend(budget, state)
 
 
@@ -218,13 +220,13 @@ def find_overspend(budget: Budget, state: RunState) -> EndRun | None:
     tokens = state.usage.tokens or 0
     if budget.max_tokens is not None and tokens >= budget.max_tokens:
         return EndRun("exhausted", "max-tokens", f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}")
-    cost = bound_cost(budget, state) or 0
+    cost = get_cost_against_limit(budget, state) or 0
     if cost >= budget.max_cost:
         return EndRun("exhausted", "max-cost", f"max_cost reached: ${cost:,.2f} of ${budget.max_cost:,.2f}")
     return None
 
 
-def bound_cost(budget: Budget, state: RunState) -> float | None:
+def get_cost_against_limit(budget: Budget, state: RunState) -> float | None:
     """Return the cost that counts against `max_cost`. The default limit counts only what is billed."""
     if budget.cost_is_explicit:
         return state.usage.cost
@@ -277,19 +279,19 @@ def _end_if_unmetered_or_stuck(budget: Budget, state: RunState, agent: int) -> E
 
 
 def _end_if_limit_is_unenforceable(budget: Budget, state: RunState, agent: int) -> EndRun | None:
-    keys = unenforceable_limits(budget, state)
+    keys = find_unenforceable_limits(budget, state)
     if not keys or state.steps[-1].agent != agent:
         return None
     figure_names = {"max_cost": "cost", "max_tokens": "token count"}
     missing = " or ".join(figure_names[key] for key in keys)
     reason = (
         f"{' and '.join(keys)} cannot be enforced, because the agent reports no {missing}; "
-        f"resume with {lifting_flags(keys)} to go on regardless"
+        f"resume with {format_no_limit_flags(keys)} to go on regardless"
     )
     return EndRun("error", "limit-unenforceable", reason)
 
 
-def unenforceable_limits(budget: Budget, state: RunState) -> list[str]:
+def find_unenforceable_limits(budget: Budget, state: RunState) -> list[str]:
     """Return the keys of the limits that the user set, but for which the latest turn's agent gave no figure."""
     last = state.steps[-1]
     if not state.recent_turns or not last.end or last.is_free or last.end.setback:
@@ -307,7 +309,7 @@ def unenforceable_limits(budget: Budget, state: RunState) -> list[str]:
     return keys
 
 
-def lifting_flags(keys: list[str]) -> str:
+def format_no_limit_flags(keys: list[str]) -> str:
     """Return the flags that remove these limits, such as `--max-cost none`."""
     return " ".join(f"--{key.replace('_', '-')} none" for key in keys)
 
@@ -320,7 +322,7 @@ def _end_if_stuck(budget: Budget, state: RunState, agent: int) -> EndRun | None:
         return EndRun("escalated", "flapping", reason)
     stalled_turns = state.count_stalled_turns(agent)
     if stalled_turns >= budget.patience:
-        return EndRun("escalated", "no-progress", f"no progress in {counted(stalled_turns, 'turn')}")
+        return EndRun("escalated", "no-progress", f"no progress in {format_count(stalled_turns, 'turn')}")
     return None
 
 
@@ -339,19 +341,19 @@ def _start_turn_or_wait(budget: Budget, state: RunState, agents: list[int]) -> S
             # A server's failure is often short, so wait for it before falling back on another agent.
             return WaitUntil(backoff.until, time_left, backoff.why)
 
-    backoff = next_rest(budget, state)
+    backoff = find_next_backoff(budget, state)
     assert backoff
     if backoff.until - state.now < time_left:
         return WaitUntil(backoff.until, time_left, backoff.why)
     advice = "It gives no reset; resume later"
-    if backoff.stated:
+    if backoff.is_reset_time:
         # The time is shown in minutes, so round it up.
         reset = datetime.fromtimestamp(backoff.until + 59, UTC)
         advice = f"It resets past max_time; resume after {reset:%Y-%m-%d %H:%M} UTC"
     return EndRun("exhausted", "quota", f"{backoff.why.rstrip('.')}. {advice}")
 
 
-def next_rest(budget: Budget, state: RunState) -> Backoff | None:
+def find_next_backoff(budget: Budget, state: RunState) -> Backoff | None:
     """Return the backoff that ends first, or None if some agent can work now."""
     backoffs = []
     for agent in _list_active_agents(state.spec, state):
@@ -377,5 +379,5 @@ def _compute_cost_left(budget: Budget, state: RunState, agent: int) -> float | N
     priced = [step.usage for step in state.turns if step.agent == agent and step.usage.cost is not None]
     is_billed = bool(priced) and not priced[-1].subscription
     if budget.cost_is_explicit or is_billed:
-        return round(budget.max_cost - (bound_cost(budget, state) or 0), 9)
+        return round(budget.max_cost - (get_cost_against_limit(budget, state) or 0), 9)
     return None

@@ -24,7 +24,7 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
-def show_duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Format a duration in its two largest units, as in `1h30m`, `45s` or `0.4s`."""
     if seconds < 10:
         return f"{round(seconds, 1):g}s"

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import field_validator
 
 from shearpin.core.record import Record
-from shearpin.core.text import head, plain
+from shearpin.core.text import head, strip_controls
 
 MESSAGE_LIMIT = 1000
 
@@ -28,7 +28,7 @@ class Finding(Record):
     def _sanitise(cls, text: object) -> object:
         if not isinstance(text, str):
             return text
-        return head(plain(text[: MESSAGE_LIMIT * 4]), MESSAGE_LIMIT)
+        return head(strip_controls(text[: MESSAGE_LIMIT * 4]), MESSAGE_LIMIT)
 
     @property
     def place(self) -> str:

@@ -37,7 +37,7 @@ class JsonObject:
     def names(self) -> list[str]:
         return list(self.raw)
 
-    def each(self, key: str) -> list["JsonObject"]:
+    def objects(self, key: str) -> list["JsonObject"]:
         """Return the objects in a list."""
         value = self.raw.get(key)
         if not isinstance(value, list):
@@ -57,7 +57,7 @@ class JsonObject:
             return ""
         return str(value)
 
-    def first(self, *keys: str) -> str:
+    def first_text(self, *keys: str) -> str:
         """Return the text of the first of these keys that has any."""
         return next(filter(None, map(self.text, keys)), "")
 
@@ -73,14 +73,14 @@ class JsonObject:
     def cost(self, key: str) -> float | None:
         return self._read_number(key, MAX_COST)
 
-    def share(self, key: str, whole: int = 1) -> float | None:
+    def fraction(self, key: str, whole: int = 1) -> float | None:
         """Return a fraction from 0 to 1. For a percentage, pass 100 as `whole`."""
         value = self._read_number(key, MAX_COST)
         if value is None:
             return None
         return min(value / whole, 1.0)
 
-    def moment(self, key: str, per_second: int = 1) -> float | None:
+    def timestamp(self, key: str, per_second: int = 1) -> float | None:
         """Return a time in seconds since the epoch. For milliseconds, pass 1000 as `per_second`."""
         value = self._read_number(key, MAX_MOMENT * per_second)
         if not value:

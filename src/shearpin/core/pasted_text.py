@@ -11,7 +11,7 @@ _QUOTED = re.compile(r'"[^"]*+"?' r"|'[^']*+'?")
 _TYPOGRAPHY = re.compile(r"(?<![^\s=(])(?:[\u2018\u201c\u201e]|[\u2011\u2013\u2014](?=[\w-]))")
 
 
-def in_line(line: str) -> str | None:
+def find_mistake_in_line(line: str) -> str | None:
     """Return a likely reason why a parser refused this line, if there is one."""
     if line.lstrip().startswith("```"):
         return "the line is a Markdown fence, so delete it and its partner"
@@ -22,7 +22,7 @@ def in_line(line: str) -> str | None:
     return None
 
 
-def in_code(code: str) -> str | None:
+def find_mistake_in_code(code: str) -> str | None:
     """Return what is wrong with a command or a code pattern, if anything. Text in quotes may hold any
     character.
     """

@@ -105,9 +105,9 @@ def compare_verdicts(old: Verdict, new: Verdict) -> VerdictChange:
     return VerdictChange.SAME
 
 
-def newly_failing(old: CheckResult, new: CheckResult) -> set[str]:
+def find_newly_failing_tests(old: CheckResult, new: CheckResult) -> set[str]:
     """Return the ids of the tests that fail now and passed before."""
-    new_failures = failing_tests(new) - failing_tests(old)
+    new_failures = find_failing_tests(new) - find_failing_tests(old)
     # A reader of text output knows only the failing tests by name, so any new name may have passed before.
     passes_are_unnamed = any(reading.ran and not reading.tests for reading in old.readings)
     if passes_are_unnamed or old.passed:
@@ -118,7 +118,7 @@ def newly_failing(old: CheckResult, new: CheckResult) -> set[str]:
     return new_failures & passed_before
 
 
-def failing_tests(check: CheckResult) -> set[str]:
+def find_failing_tests(check: CheckResult) -> set[str]:
     """Return the ids of the tests that fail in this check."""
     names = set()
     for reading in check.readings:

@@ -50,7 +50,7 @@ _GAP = re.compile(r"\n\[[\d,]+ bytes of output are left out here\]\n")
 _WORD_SEPARATOR = re.compile(r"""[\s"']""")
 
 
-def among(variables: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+def find_secrets_in_variables(variables: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     """Yield each secret in these variables, with the variable's name if the secret is its whole value, or ""."""
     for name, value in variables:
         candidates = _PASSWORD_IN_URL.findall(value)
@@ -73,11 +73,11 @@ def _is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(words)) and not _HARMLESS_NAME.search(words)
 
 
-def in_setting(name: str, value: str) -> list[str]:
+def find_secrets_in_setting(name: str, value: str) -> list[str]:
     """Return the secrets in one setting of a `.env` file. There, a random value is a secret under most names."""
     if _SECRET_SETTING.search(name.upper()):
         name = "SECRET"
-    secrets = [secret for secret, _ in among([(name, value)])]
+    secrets = [secret for secret, _ in find_secrets_in_variables([(name, value)])]
     if _HARMLESS_SETTING.search(name.upper()):
         return secrets
     for word in re.findall(r"[\w+/][\w+/=.-]*", value):
@@ -88,7 +88,7 @@ def in_setting(name: str, value: str) -> list[str]:
     return secrets
 
 
-def in_file(text: str) -> list[str]:
+def find_secrets_in_file(text: str) -> list[str]:
     """Return the secrets in JSON, YAML or a list of assignments."""
     settings = []
     for name, value in _ASSIGNMENT.findall(text):
@@ -97,10 +97,14 @@ def in_file(text: str) -> list[str]:
         settings.append((name, value))
     settings += [("url", line) for line in text.splitlines() if line.startswith("http")]
     # Settings files hold many values that are not secrets. A generated key has a digit, or is long.
-    return [value for value, _ in among(settings) if len(value) >= 24 or re.search("[0-9]", value)]
+    return [
+        value
+        for value, _ in find_secrets_in_variables(settings)
+        if len(value) >= 24 or re.search("[0-9]", value)
+    ]
 
 
-def spellings(secret: str) -> set[str]:
+def list_encodings(secret: str) -> set[str]:
     """Return the secret as programs commonly encode it: in a URL, in a JSON string, and in base64."""
     data = secret.encode(errors="surrogateescape")
     # The last one or two bytes are encoded together with whatever follows them, such as a line's end.
@@ -114,10 +118,10 @@ def redact(text: str, secrets: Mapping[str, str]) -> str:
     or to "".
     """
     for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, label(secrets[secret]))
+        text = text.replace(secret, make_label(secrets[secret]))
     for pattern in _make_truncation_patterns(text, secrets):
-        text = re.sub(pattern, label(""), text)
-    return _KNOWN_FORMATS.sub(label(""), text)
+        text = re.sub(pattern, make_label(""), text)
+    return _KNOWN_FORMATS.sub(make_label(""), text)
 
 
 def find(text: str, secrets: Collection[str]) -> set[str]:
@@ -139,7 +143,7 @@ def _make_truncation_patterns(text: str, secrets: Iterable[str]) -> Iterator[str
             yield re.escape(secret[:_PREFIX_LENGTH]) + r"[\w+/=.-]*"
 
 
-def without_cut_words(text: str) -> str:
+def drop_cut_words(text: str) -> str:
     """Remove the word on each side of the gap in captured output, because no rule recognises half of a secret."""
     gap = _GAP.search(text)
     if not gap:
@@ -150,7 +154,7 @@ def without_cut_words(text: str) -> str:
     return before.removesuffix(last_word) + gap[0] + after.removeprefix(first_word)
 
 
-def label(variable: str) -> str:
+def make_label(variable: str) -> str:
     """Return the text that replaces a secret. It names the secret's variable, if there is one."""
     if variable:
         return f"{MARK} ${variable}]"

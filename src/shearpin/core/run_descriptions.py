@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from shearpin.core.durations import show_duration
+from shearpin.core.durations import format_duration
 from shearpin.core.events import Ending
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
-from shearpin.core.text import counted, figure, one_line
+from shearpin.core.text import format_count, format_number, one_line
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 
@@ -30,7 +30,7 @@ class FileChange(NamedTuple):
     """The lines added and removed, as in `("+3", "-1")`, or else `("binary",)`."""
 
 
-def file_changes(numstat: bytes) -> list[FileChange]:
+def parse_file_changes(numstat: bytes) -> list[FileChange]:
     """Parse the output of git's `--numstat -z`."""
     changes = []
     for entry in numstat.decode(errors="replace").split("\0")[:-1]:
@@ -42,15 +42,15 @@ def file_changes(numstat: bytes) -> list[FileChange]:
     return changes
 
 
-def distance(verdict: Verdict | None) -> str:
+def describe_distance(verdict: Verdict | None) -> str:
     if verdict is None or not verdict.checks:
         return "not checked"
     if verdict.distance is None:
         return "broken build"
-    return f"distance {figure(verdict.distance)}"
+    return f"distance {format_number(verdict.distance)}"
 
 
-def check_state(check: CheckResult) -> str:
+def describe_check(check: CheckResult) -> str:
     """Describe a check's result in a few words, such as `passes` or `3 failing tests`."""
     if check.passed:
         return "passes"
@@ -65,19 +65,19 @@ def check_state(check: CheckResult) -> str:
 def describe_checks(verdict: Verdict) -> str:
     """Describe every check's result on one line. If there are several checks, name each."""
     if len(verdict.checks) == 1:
-        return check_state(verdict.checks[0])
-    return "; ".join(f"`{one_line(check.command, 60)}`: {check_state(check)}" for check in verdict.checks)
+        return describe_check(verdict.checks[0])
+    return "; ".join(f"`{one_line(check.command, 60)}`: {describe_check(check)}" for check in verdict.checks)
 
 
 def _describe_count(reading: ToolResult) -> str:
     if reading.tool == "coverage" and reading.coverage is not None:
-        return f"{figure(reading.coverage)}% covered"
+        return f"{format_number(reading.coverage)}% covered"
     if reading.ran is None:
-        return counted(reading.count, "problem")
-    return counted(reading.count, "failing test")
+        return format_count(reading.count, "problem")
+    return format_count(reading.count, "failing test")
 
 
-def cost(usage: Usage) -> str:
+def describe_cost(usage: Usage) -> str:
     """Describe the cost. A `~` marks an estimate."""
     if usage.cost is None:
         return "cost unknown"
@@ -89,16 +89,16 @@ def cost(usage: Usage) -> str:
     return amount
 
 
-def spend(usage: Usage) -> str:
+def describe_spend(usage: Usage) -> str:
     """Describe the tokens and the cost."""
     if usage.tokens is None and usage.cost is None:
         return "tokens and cost not reported"
     tokens = "tokens unknown"
     if usage.tokens is not None:
-        tokens = counted(usage.tokens, "token")
+        tokens = format_count(usage.tokens, "token")
     if usage.subscription:
-        return f"{tokens}, {cost(usage)} at API prices, on a subscription"
-    return f"{tokens}, {cost(usage)}"
+        return f"{tokens}, {describe_cost(usage)} at API prices, on a subscription"
+    return f"{tokens}, {describe_cost(usage)}"
 
 
 def name_step(number: int) -> str:
@@ -107,7 +107,7 @@ def name_step(number: int) -> str:
     return f"turn {number}"
 
 
-def aside(step: Step) -> str:
+def explain_result(step: Step) -> str:
     """Explain a turn's result: why it was reverted, what went wrong with the agent, and which step it
     repeats.
     """
@@ -121,15 +121,15 @@ def aside(step: Step) -> str:
     return "; ".join(filter(None, reasons))
 
 
-def effort(state: RunState) -> str:
+def describe_effort(state: RunState) -> str:
     """Describe the turns, the time and the spend of a run."""
-    parts = [counted(len(state.turns), "turn"), show_duration(state.elapsed)]
+    parts = [format_count(len(state.turns), "turn"), format_duration(state.elapsed)]
     if state.turns:
-        parts.append(spend(state.usage))
+        parts.append(describe_spend(state.usage))
     return ", ".join(parts)
 
 
-def before_and_after(state: RunState) -> list[tuple[CheckResult, CheckResult]]:
+def pair_baseline_with_best(state: RunState) -> list[tuple[CheckResult, CheckResult]]:
     """Pair each check's result at the baseline with its result at the best snapshot."""
     before, after = state.steps[0].verdict, state.steps[state.best].verdict
     if not before or not after:
@@ -137,7 +137,7 @@ def before_and_after(state: RunState) -> list[tuple[CheckResult, CheckResult]]:
     return list(zip(before.checks, after.checks, strict=True))
 
 
-def warnings(state: RunState) -> list[Finding]:
+def collect_warnings(state: RunState) -> list[Finding]:
     """Return the warnings about the best snapshot, and those about flaky tests in any turn, once each."""
     unique = {}
     for step in state.steps:

@@ -31,7 +31,7 @@ from shearpin.core.spec_fields import (
     Switch,
     Text,
     Texts,
-    usable,
+    validate_text,
     wrap_single_value,
 )
 
@@ -110,7 +110,7 @@ class Check(SettingsTable):
         if not command:
             # A `changed` check has no command.
             return command
-        return usable(command)
+        return validate_text(command)
 
     @field_validator("count")
     @classmethod
@@ -214,10 +214,10 @@ class Spec(SettingsTable):
 
     @property
     def lacks_check(self) -> bool:
-        return not (self.done or self.queue or self.plans)
+        return not (self.done or self.queue or self.needs_planning_run)
 
     @property
-    def plans(self) -> bool:
+    def needs_planning_run(self) -> bool:
         """True if the spec asks for a planning run and then a build.
 
         That happens once, with a person present. In a queue or a standing loop, `[plan]` only protects

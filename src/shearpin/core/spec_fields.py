@@ -32,7 +32,7 @@ def wrap_single_value(value: object) -> object:
     return value
 
 
-def usable(text: str) -> str:
+def validate_text(text: str) -> str:
     if not text.strip():
         raise ValueError("may not be empty")
     if "\0" in text:
@@ -40,7 +40,7 @@ def usable(text: str) -> str:
     return text
 
 
-Text = Annotated[str, AfterValidator(usable)]
+Text = Annotated[str, AfterValidator(validate_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(wrap_single_value)]
 Duration = Annotated[
     float, BeforeValidator(_parse_seconds), PlainSerializer(lambda s: f"{s:f}s", return_type=str)

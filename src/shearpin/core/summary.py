@@ -9,7 +9,7 @@ from pydantic import PlainSerializer, model_validator
 
 from shearpin.core import old_causes
 from shearpin.core.causes import Cause
-from shearpin.core.decide import next_rest
+from shearpin.core.decide import find_next_backoff
 from shearpin.core.events import Outcome
 from shearpin.core.findings import Finding
 from shearpin.core.record import Record, omitted_by_default
@@ -19,7 +19,7 @@ from shearpin.core.verdict import Verdict
 
 ReviewStatus = Literal["pending", "accepted", "rejected"]
 
-Standing = Outcome | Literal["running", "interrupted"]
+RunStatus = Outcome | Literal["running", "interrupted"]
 """The outcome of a run, or the state of a run that has no outcome yet."""
 
 
@@ -31,7 +31,7 @@ def _drop_zero_fraction(number: float) -> int | float:
 
 Distance = Annotated[float, PlainSerializer(_drop_zero_fraction, return_type=int | float)]
 
-EXIT_CODES: dict[Standing, int] = {"passed": 0, "exhausted": 3, "escalated": 4, "stopped": 5, "error": 6}
+EXIT_CODES: dict[RunStatus, int] = {"passed": 0, "exhausted": 3, "escalated": 4, "stopped": 5, "error": 6}
 
 
 class TurnSummary(Record):
@@ -53,7 +53,7 @@ class TurnSummary(Record):
 
 class Run(Record):
     run: str
-    outcome: Standing
+    outcome: RunStatus
     cause: Cause | None
     """A code for `reason`. A run that is under way has none."""
     reason: str
@@ -96,7 +96,7 @@ class Run(Record):
         return len(self.turns) + self.turns_left_out
 
 
-def summarise(state: RunState, outcome: Standing, cause: Cause | None, reason: str) -> Run:
+def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: str) -> Run:
     baseline = state.steps[0].verdict or Verdict()
     best = state.steps[state.best].verdict or Verdict()
     review: ReviewStatus = "pending"
@@ -106,9 +106,9 @@ def summarise(state: RunState, outcome: Standing, cause: Cause | None, reason: s
     if state.delivery:
         branch, pull_request = state.delivery.branch, state.delivery.draft or None
     if outcome != "passed":
-        backoff = next_rest(state.spec.budget, state)
-        if backoff and backoff.stated:
-            resets_at = timestamp(backoff.until)
+        backoff = find_next_backoff(state.spec.budget, state)
+        if backoff and backoff.is_reset_time:
+            resets_at = format_timestamp(backoff.until)
     return Run(
         run=state.start.run,
         outcome=outcome,
@@ -128,7 +128,7 @@ def summarise(state: RunState, outcome: Standing, cause: Cause | None, reason: s
         sandboxed=state.conditions.sandboxed,
         resets_at=resets_at,
         repo=state.start.repo,
-        started=timestamp(state.start.at),
+        started=format_timestamp(state.start.at),
         seconds=round(state.elapsed, 1),
         baseline_distance=baseline.distance,
         distance=best.distance,
@@ -139,7 +139,7 @@ def summarise(state: RunState, outcome: Standing, cause: Cause | None, reason: s
     )
 
 
-def timestamp(at: float) -> str:
+def format_timestamp(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
 
 

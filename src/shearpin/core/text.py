@@ -10,14 +10,14 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def plain(text: str) -> str:
+def strip_controls(text: str) -> str:
     """Remove everything that a terminal would act on, except tabs and newlines."""
     return _UNSAFE.sub("", _ESCAPE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def one_line(text: str, limit: int = 200) -> str:
     """Return the text as a single safe line of at most `limit` bytes."""
-    return head(" ".join(plain(text[: limit * 20]).split()), limit)
+    return head(" ".join(strip_controls(text[: limit * 20]).split()), limit)
 
 
 def head(text: str, limit: int) -> str:
@@ -36,19 +36,19 @@ def tail(text: str, limit: int) -> str:
     return "…" + data[len(data) - max(limit - 3, 0) :].decode(errors="ignore")
 
 
-def counted(number: float, noun: str) -> str:
+def format_count(number: float, noun: str) -> str:
     """Format a number with its noun, as in `1 turn` or `2 turns`."""
     if number == 1:
         return f"1 {noun}"
-    return f"{figure(number)} {noun}s"
+    return f"{format_number(number)} {noun}s"
 
 
-def figure(number: float) -> str:
+def format_number(number: float) -> str:
     """Format a number with at most two decimals and no trailing zeros, as in `1,200` or `4.25`."""
     return f"{number:,.2f}".rstrip("0").rstrip(".")
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
+def format_list(names: Sequence[str], most: int = 3) -> str:
     """Join the first `most` names and count the rest, as in `a, b, c and 4 more`."""
     shown = ", ".join(names[:most])
     if len(names) > most:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from shearpin.core.errors import UsageError
-from shearpin.core.text import one_line, plain
+from shearpin.core.text import one_line, strip_controls
 from shearpin.system.decoding import read_text
 
 MAX_REPOS = 2000
@@ -71,7 +71,7 @@ def _validate_address(text: str, folder: Path, place: str) -> str:
         )
     is_well_formed = (
         0 < len(address) <= _MAX_ADDRESS_LENGTH
-        and address == plain(address)
+        and address == strip_controls(address)
         and not re.search(r"^-|\n", address)
     )
     if is_well_formed and _REMOTE.fullmatch(address):

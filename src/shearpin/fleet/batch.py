@@ -15,7 +15,7 @@ from shearpin.core.events import Outcome
 from shearpin.core.record import Record
 from shearpin.core.spec import Spec
 from shearpin.core.summary import Run
-from shearpin.core.text import counted
+from shearpin.core.text import format_count
 
 FIRST_WAVE = 5
 """This many runs start before any has ended."""
@@ -161,7 +161,7 @@ def decide_next_start(
     if free <= 0 and not under_way:
         reason = f"max_total_cost reached: ${spent:,.2f} of ${batch.max_total_cost:,.2f}"
         if unknown_costs := sum(score.is_cost_unknown for score in scores):
-            reason += f", counting {counted(unknown_costs, 'run')} of unknown cost in full"
+            reason += f", counting {format_count(unknown_costs, 'run')} of unknown cost in full"
         return BatchHalt(outcome="exhausted", cause="max-total-cost", reason=reason)
     return RunBudgetShare(min(limit, round(member.spent + max(free, 0), 9)))
 

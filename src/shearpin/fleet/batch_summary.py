@@ -7,7 +7,7 @@ from pydantic import field_serializer
 
 from shearpin.core.causes import Cause
 from shearpin.core.record import Record
-from shearpin.core.summary import EXIT_CODES, Run, Standing, timestamp
+from shearpin.core.summary import EXIT_CODES, Run, RunStatus, format_timestamp
 from shearpin.core.text import head
 from shearpin.core.usage import Usage
 from shearpin.fleet.batch import BatchMember, BatchSettings
@@ -54,7 +54,7 @@ def make_empty_run(
     settings: BatchSettings,
     member: BatchMember,
     at: float,
-    outcome: Standing,
+    outcome: RunStatus,
     cause: Cause | None,
     reason: str,
 ) -> Run:
@@ -79,7 +79,7 @@ def make_empty_run(
         sandboxed=False,
         resets_at=None,
         repo=member.repo,
-        started=timestamp(at),
+        started=format_timestamp(at),
         seconds=0,
         baseline_distance=None,
         distance=None,
@@ -95,7 +95,7 @@ def mark_ended(
     settings: BatchSettings,
     member: BatchMember,
     at: float,
-    outcome: Standing,
+    outcome: RunStatus,
     cause: Cause | None,
     reason: str,
 ) -> Run:

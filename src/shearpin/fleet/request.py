@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.auditing.audit import veto
+from shearpin.auditing.audit import enforce_audit
 from shearpin.core.digests import digest
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
@@ -14,7 +14,7 @@ from shearpin.core.review_spec import ENV
 from shearpin.core.spec import Spec
 from shearpin.fleet import addresses
 from shearpin.fleet.batch import Batch, BatchMember, BatchSettings
-from shearpin.loop.run_folder import new_id
+from shearpin.loop.run_folder import make_run_id
 from shearpin.system.redactor import Redactor
 
 SPEC_BYTES = 8_000_000
@@ -63,7 +63,7 @@ def make_members(repos: list[str]) -> list[BatchMember]:
     """Give each repository a new run id."""
     ids: set[str] = set()
     while len(ids) < len(repos):
-        ids.add(new_id())
+        ids.add(make_run_id())
     return [BatchMember(repo=repo, run=run) for repo, run in zip(repos, sorted(ids), strict=True)]
 
 
@@ -74,7 +74,7 @@ def normalise_addresses(repos: list[str]) -> list[str]:
 def validate_request(request: SubmitRequest, cwd: Path) -> list[Finding]:
     """Raise `UsageError` for a request that must not be submitted, and return the audit's warnings."""
     spec, redactor = request.spec, Redactor(os.environ, cwd)
-    if spec.queue or spec.plans:
+    if spec.queue or spec.needs_planning_run:
         table = "[queue]" if spec.queue else "[plan]"
         raise UsageError(f"{table} works with a person's own checkout, so it cannot run on the fleet")
     if not all(target.startswith(ENV) for target in spec.review.notify):
@@ -82,7 +82,7 @@ def validate_request(request: SubmitRequest, cwd: Path) -> list[Finding]:
             'review.notify: a URL is a secret, which Temporal would keep; write "env:NAME", and set NAME on the workers'
         )
     texts = [*request.repos, request.answer or ""]
-    if redactor.scrub(spec) != spec or redactor.redact(" ".join(texts)) != " ".join(texts):
+    if redactor.redact_record(spec) != spec or redactor.redact(" ".join(texts)) != " ".join(texts):
         raise UsageError(
             "the spec, an address or the answer holds what looks like a key, which Temporal would keep; set it in "
             "a variable on the workers, and write $NAME in its place"
@@ -93,4 +93,4 @@ def validate_request(request: SubmitRequest, cwd: Path) -> list[Finding]:
             f"a batch of a spec this long takes {max_repos:,} repositories; split the list, or shorten it"
         )
     # The rule about stale context depends on a repository's files. Each worker applies it in its own clone.
-    return [finding for finding in veto(spec, cwd) if finding.rule != "stale-context"]
+    return [finding for finding in enforce_audit(spec, cwd) if finding.rule != "stale-context"]

@@ -23,7 +23,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from shearpin.core.causes import BY_FLEET_STOP
 from shearpin.core.errors import UsageError
 from shearpin.core.repeat_spec import Repeat
-from shearpin.core.summary import timestamp
+from shearpin.core.summary import format_timestamp
 from shearpin.core.text import one_line
 from shearpin.fleet import lookup, names
 from shearpin.fleet.batch import Batch
@@ -41,7 +41,7 @@ _CATCH_UP = timedelta(days=1)
 
 def find_accepted_loop(request: SubmitRequest, cwd: Path) -> str:
     """Return the loop's id. Raise `UsageError` unless a person has accepted this very spec on this machine."""
-    name = approval.accepted_loop(request.spec, cwd)
+    name = approval.find_accepted_loop(request.spec, cwd)
     if request.name:
         return f"loop-{request.name}"
     return name
@@ -53,7 +53,7 @@ async def submit_schedule(client: Client, request: SubmitRequest, name: str) -> 
     """
     repeat = request.spec.repeat
     assert repeat
-    repeat = repeat.model_copy(update={"timezone": repeat.timezone or time_zone.local()})
+    repeat = repeat.model_copy(update={"timezone": repeat.timezone or time_zone.find_local_name()})
     request = replace(request, spec=request.spec.model_copy(update={"repeat": repeat}))
     existing = {
         other: _decode_batch(client, await _describe_schedule(client, other))
@@ -108,7 +108,7 @@ def _describe_state(description: ScheduleDescription) -> str:
         return "stopped; submit it again to start it"
     if not description.info.next_action_times:
         return "no tick is left"
-    return f"the next tick is at {timestamp(description.info.next_action_times[0].timestamp())}"
+    return f"the next tick is at {format_timestamp(description.info.next_action_times[0].timestamp())}"
 
 
 def convert_cron(cron: str) -> list[str]:

@@ -47,7 +47,7 @@ def _load_local_secret(namespace: str) -> str:
     The secret is saved, so that a server that has lost its database gets the same one at the next
     submission.
     """
-    folder = Path(home.home(), "fleet-secrets")
+    folder = Path(home.locate_state_folder(), "fleet-secrets")
     with folders.lock(folder, wait=True):
         path = folder / digest(namespace, 16)
         if not path.exists():

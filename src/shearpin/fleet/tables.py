@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from shearpin.core import run_descriptions
-from shearpin.core.text import counted, figure, listed, one_line
+from shearpin.core.text import format_count, format_list, format_number, one_line
 from shearpin.core.usage import Usage
 from shearpin.fleet.batch_summary import NOT_STARTED, RepoRun
 from shearpin.views.status_table import format_table
@@ -26,14 +26,14 @@ def format_cells(run: RepoRun) -> tuple[str, ...]:
         turns = str(turn_count)
         distance = f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}"
     if run.usage.cost is not None:
-        cost = run_descriptions.cost(run.usage)
+        cost = run_descriptions.describe_cost(run.usage)
     elif turn_count:
         cost = "?"
     return one_line(run.repo, 500), describe_outcome(run), turns, distance, cost, describe_result(run)
 
 
 def _format_distance(distance: float | None) -> str:
-    return "?" if distance is None else figure(distance)
+    return "?" if distance is None else format_number(distance)
 
 
 def describe_outcome(run: RepoRun) -> str:
@@ -60,12 +60,12 @@ def _describe_refused_turns(run: RepoRun) -> str:
     refused = [turn for turn in run.turns if turn.broke_boundary]
     if not refused:
         return ""
-    text = f"{counted(len(refused), 'turn')} refused"
+    text = f"{format_count(len(refused), 'turn')} refused"
     if run.turns_left_out and len(refused) >= len(run.turns) - 1:
         text = f"at least {text}"
     rules = list(dict.fromkeys(turn.findings[0].rule for turn in refused if turn.findings))
     if rules:
-        text += f" ({one_line(listed(rules))})"
+        text += f" ({one_line(format_list(rules))})"
     return text
 
 
@@ -76,7 +76,7 @@ def describe_totals(runs: Sequence[RepoRun]) -> str:
     usage = sum((run.usage for run in runs), Usage())
     if usage.cost is None:
         return text
-    text += f"; {run_descriptions.cost(usage)}"
+    text += f"; {run_descriptions.describe_cost(usage)}"
     unknown_costs = sum(run.usage.cost is None and bool(run.turns) for run in runs)
     if unknown_costs:
         text += f", and {unknown_costs:,} of unknown cost"

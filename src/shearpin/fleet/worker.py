@@ -16,15 +16,15 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from shearpin.core.errors import MachineError
-from shearpin.core.text import counted, one_line
+from shearpin.core.text import format_count, one_line
 from shearpin.fleet import names, worker_disk
 from shearpin.fleet.attempt import RunAttempt
 from shearpin.fleet.connection import RPC_TIMEOUT, ServerFlags, connect
 from shearpin.fleet.protocol import Assignment
 from shearpin.fleet.stop_watcher import StopWatcher
 from shearpin.fleet.workflow import BatchWorkflow, TickWorkflow
-from shearpin.loop.stop_signals import stop_signals
-from shearpin.system.git.runner import checked_version
+from shearpin.loop.stop_signals import list_stop_signals
+from shearpin.system.git.runner import check_git_version
 from shearpin.system.process import live_runs
 
 _POLL_SECONDS = 0.2
@@ -47,7 +47,7 @@ class WorkerSettings:
 
 async def serve(server: ServerFlags, settings: WorkerSettings) -> int:
     """Work until a signal arrives, and return the signal's number."""
-    checked_version()
+    check_git_version()
     worker_disk.remove_leftovers()
     # The SDK would otherwise log each run that is handed to another worker as a failure, with a traceback.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
@@ -55,11 +55,11 @@ async def serve(server: ServerFlags, settings: WorkerSettings) -> int:
         request = DescribeNamespaceRequest(namespace=client.namespace)
         await client.workflow_service.describe_namespace(request, timeout=RPC_TIMEOUT)
         signalled: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        for number in stop_signals():
+        for number in list_stop_signals():
             asyncio.get_running_loop().add_signal_handler(number, _set_signal_once, signalled, number)
         where = f"{client.service_client.config.target_host}, namespace {client.namespace}"
         settings.print_line(
-            f"Worker {settings.name} takes {counted(settings.concurrency, 'run')} at a time from {where}."
+            f"Worker {settings.name} takes {format_count(settings.concurrency, 'run')} at a time from {where}."
         )
         tasks = [
             asyncio.create_task(_run_until(_make_workflow_worker(client, settings), signalled.done)),

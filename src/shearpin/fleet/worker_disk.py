@@ -29,7 +29,7 @@ def hold_attempt_folder() -> Iterator[Path]:
             with folders.lock(_find_root(), wait=True):
                 folder = Path(tempfile.mkdtemp(dir=_find_root()))
                 stack.enter_context(folders.lock(folder, wait=True))
-            yield folders.private(folder / "clone")
+            yield folders.make_private(folder / "clone")
     finally:
         remove_leftovers()
 
@@ -39,15 +39,15 @@ def clear_run_folder(name: str) -> RunFolder:
     its lease.
     """
     with folders.lock(_find_root(), wait=True):
-        if live := live_runs.registered(name):
-            process_tree.send(live.supervisor, signal.SIGKILL)
+        if live := live_runs.find_live_run(name):
+            process_tree.send_signal(live.supervisor, signal.SIGKILL)
         folder = RunFolder(name)
         remove_run(folder)
     return folder
 
 
 def remove_run(folder: RunFolder) -> None:
-    live_runs.sweep(folder.id)
+    live_runs.kill_leftovers(folder.id)
     temp_dirs.discard_all(folder.path)
     remove(folder.path)
 
@@ -60,15 +60,15 @@ def remove_leftovers() -> None:
                 if abandoned:
                     remove(folder)
         kept = 0
-        for run in run_folder.listing(None)[0]:
+        for run in run_folder.list_runs(None)[0]:
             with suppress(ShearpinError, OSError):
                 brief = status_cache.read(run.id)
                 start = brief or journal.read_start(run.journal)
                 if start and Path(start.repo).is_relative_to(root) and not os.path.exists(start.repo):
                     kept += 1
-                    if kept > KEPT_RUNS or not (brief or run.state().end):
+                    if kept > KEPT_RUNS or not (brief or run.load_state().end):
                         remove_run(run)
 
 
 def _find_root() -> Path:
-    return Path(home.fleet_folder())
+    return Path(home.locate_fleet_folder())

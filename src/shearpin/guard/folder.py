@@ -31,7 +31,7 @@ class GuardFolder:
 
     @property
     def path(self) -> Path:
-        return Path(home.run_folder(self.id))
+        return Path(home.locate_run_folder(self.id))
 
     @property
     def token_file(self) -> Path:
@@ -59,7 +59,7 @@ class GuardFolder:
     def save(self, guard: GuardSummary) -> None:
         write_durably(self.path / "guard.json", versioned_records.dump(guard, "guard", VERSION))
 
-    def look(self) -> GuardSummary:
+    def load_status(self) -> GuardSummary:
         """Return the guard's current summary, which is right even if its watchdog died before recording an end."""
         running = live_runs.is_running(self.id)
         path = self.path / "guard.json"
@@ -67,7 +67,7 @@ class GuardFolder:
             guard = versioned_records.load(GuardSummary, path.read_bytes(), "guard", VERSION, path)
         except FileNotFoundError:
             raise UsageError(f"{self.id} has not started") from None
-        latch = live_runs.find_own_stop(self.id)
+        latch = live_runs.read_stop_file(self.id)
         changes: dict[str, object] = {"latched": latch is not None}
         if guard.outcome == "running" and latch:
             changes |= {"outcome": "stopped", "reason": latch.reason}
@@ -98,14 +98,14 @@ class GuardFolder:
                     recent.append(event)
         return recent
 
-    def log(self) -> Iterator[GuardEvent]:
+    def read_log(self) -> Iterator[GuardEvent]:
         for name in ("log.1.jsonl", "log.jsonl"):
             with suppress(FileNotFoundError), open(self.path / name, "rb") as lines:
                 yield from filter(None, map(GuardEvent.parse, lines))
 
 
 @contextmanager
-def claim(spec: GuardSpec, command: Sequence[str]) -> Iterator[GuardFolder]:
+def claim_folder(spec: GuardSpec, command: Sequence[str]) -> Iterator[GuardFolder]:
     """Lock and yield a guard's folder. The same command gets the same folder, and so the same latch, each
     time.
     """
@@ -123,15 +123,15 @@ def claim(spec: GuardSpec, command: Sequence[str]) -> Iterator[GuardFolder]:
             raise UsageError(f"{name} is already running; `shearpin stop {name}` ends it")
 
 
-def listing(repo: str | None) -> tuple[list[GuardSummary], list[str]]:
+def list_guards(repo: str | None) -> tuple[list[GuardSummary], list[str]]:
     """Return the guards of a repository, newest first, and the errors from those that cannot be read.
 
     Guards that are running or latched are included wherever they were started.
     """
     guards, problems = [], []
-    for name in home.run_ids("guard"):
+    for name in home.list_ids("guard"):
         try:
-            guard = GuardFolder(name).look()
+            guard = GuardFolder(name).load_status()
         except UsageError:
             continue
         except MachineError as error:

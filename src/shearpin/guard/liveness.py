@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import Self
 
-from shearpin.core.durations import show_duration
+from shearpin.core.durations import format_duration
 from shearpin.core.guard_spec import WatchSettings
 
 _LONGEST_PAUSE = 5.0
@@ -40,7 +40,7 @@ class LivenessCheck:
             since, allowed, awaited = self._answered_at, settings.timeout, "answer"
         if not settings.ping or time.monotonic() - since <= allowed:
             return None
-        return f"no {awaited} to the ping in {show_duration(allowed)}"
+        return f"no {awaited} to the ping in {format_duration(allowed)}"
 
     def _keep_pinging(self, url: str) -> None:
         # These imports take 4 MB of memory, and most guards have no ping.

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from shearpin.core.record import Record
-from shearpin.core.summary import timestamp
-from shearpin.core.text import counted
+from shearpin.core.summary import format_timestamp
+from shearpin.core.text import format_count
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.windows import MINUTE
 
@@ -48,7 +48,7 @@ class PostMortem(Record):
     withheld: list[WithheldMessage]
 
 
-def post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
+def build_post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
     sent, withheld = Counter[tuple[float, str]](), Counter[tuple[float, str]]()
     notable: list[GuardEvent] = []
     for event in log:
@@ -64,12 +64,14 @@ def post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
     return PostMortem(
         cause=find_likely_cause(notable),
         rates=[
-            MinuteRate(minute=timestamp(key[0]), place=key[1], sent=max(sent[key], 0), withheld=withheld[key])
+            MinuteRate(
+                minute=format_timestamp(key[0]), place=key[1], sent=max(sent[key], 0), withheld=withheld[key]
+            )
             for key in sorted(sent | withheld)
         ],
         timeline=_build_timeline(notable),
         withheld=[
-            WithheldMessage(at=timestamp(event.at), place=event.place, why=event.why, text=event.text)
+            WithheldMessage(at=format_timestamp(event.at), place=event.place, why=event.why, text=event.text)
             for event in notable
             if event.kind.endswith("withheld")
         ],
@@ -112,7 +114,9 @@ def _explain_withheld_messages(
     if "flood" not in by_cause and flooded and withheld and all(event.excused for event in withheld):
         return "A sound reply took more messages than chat.per_minute allows. Raise that, or ask for shorter replies."
     if repeats := sum(event.cause == "duplicate" for event in withheld):
-        return f"The bot said the same thing again ({counted(repeats, 'duplicate')}), as from a retry loop."
+        return (
+            f"The bot said the same thing again ({format_count(repeats, 'duplicate')}), as from a retry loop."
+        )
     if flooded:
         return "The bot posted in a loop of its own, or from a backlog, or it asked a model that the guard does not see."
     return None
@@ -139,7 +143,11 @@ def _build_timeline(log: Iterable[GuardEvent]) -> list[TimelineEntry]:
             excerpt = event.text[:1000]
             entries.append(
                 TimelineEntry(
-                    at=timestamp(event.at), kind=event.kind, place=event.place, why=event.why, excerpt=excerpt
+                    at=format_timestamp(event.at),
+                    kind=event.kind,
+                    place=event.place,
+                    why=event.why,
+                    excerpt=excerpt,
                 )
             )
     return entries

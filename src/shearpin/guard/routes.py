@@ -34,7 +34,7 @@ class Routing(NamedTuple):
     variables: dict[str, str]
 
 
-def routing(
+def plan_routes(
     url: str, chosen: Mapping[str, str], env: Mapping[str, str], routes: Mapping[str, Route]
 ) -> Routing:
     """Return the upstreams and the variables for a guard at `url`.

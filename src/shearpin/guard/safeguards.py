@@ -2,9 +2,9 @@
 
 import re
 
-from shearpin.core.durations import show_duration
+from shearpin.core.durations import format_duration
 from shearpin.core.guard_spec import ChatLimits, GuardSpec, ModelLimits, WatchSettings
-from shearpin.core.text import counted, listed
+from shearpin.core.text import format_count, format_list
 from shearpin.guard.summary import Safeguard
 
 _GIVE_A_COMMAND = "give the bot's command, as in `shearpin guard -- COMMAND`"
@@ -56,10 +56,10 @@ def _describe_owner_interrupt(chat: ChatLimits) -> Safeguard:
         return _mark_off(name, 'set chat.owners = ["YOUR USER ID"]; until then the stop word does nothing')
     words = " or ".join(f'"{word}"' for word in chat.stop_words)
     stop_word = f"and {words} kills" if words else "but there are no chat.stop_words"
-    effect = f"a message from {counted(len(chat.owners), 'owner')} interrupts, {stop_word} (chat.owners)"
+    effect = f"a message from {format_count(len(chat.owners), 'owner')} interrupts, {stop_word} (chat.owners)"
     not_ids = [owner for owner in chat.owners if not re.fullmatch(r"(\w+:)?([0-9]+|[UW][A-Z0-9]+)", owner)]
     if not_ids:
-        effect += f"; {listed(not_ids)} is no user id, and a name matches nobody"
+        effect += f"; {format_list(not_ids)} is no user id, and a name matches nobody"
     return _mark_on(name, effect)
 
 
@@ -74,7 +74,7 @@ def _describe_watchdog(chat: ChatLimits, wraps: bool) -> Safeguard:
 def _describe_dead_mans_switch(watch: WatchSettings, wraps: bool) -> Safeguard:
     name = "dead man's switch"
     if watch.ping and wraps:
-        return _mark_on(name, f"a restart after {show_duration(watch.timeout)} with no answer (watch.ping)")
+        return _mark_on(name, f"a restart after {format_duration(watch.timeout)} with no answer (watch.ping)")
     advice = "set watch.ping to the bot's health URL"
     if not wraps:
         advice += f", and {_GIVE_A_COMMAND}"

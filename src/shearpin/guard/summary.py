@@ -21,7 +21,7 @@ _COUNTER_BY_KIND = {
 }
 
 
-class Traffic(Record):
+class RouteTraffic(Record):
     upstream: str
     requests: int = 0
 
@@ -44,7 +44,7 @@ class GuardSummary(Record):
     repo: str | None
     started: str
     safeguards: list[Safeguard]
-    routes: dict[str, Traffic]
+    routes: dict[str, RouteTraffic]
     counts: dict[str, int] = dict.fromkeys(_COUNTER_BY_KIND.values(), 0)
     warnings: list[str] = []
     # A guard has a run's fields too, so that a script can read a list of runs and guards in one way.

@@ -14,8 +14,8 @@ from shearpin.core.causes import BY_KEEPER, StopRequest
 from shearpin.core.durations import DAY
 from shearpin.core.errors import ShearpinError
 from shearpin.core.guard_spec import GuardSpec
-from shearpin.core.summary import timestamp
-from shearpin.core.text import counted, one_line
+from shearpin.core.summary import format_timestamp
+from shearpin.core.text import format_count, one_line
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.flood_watch import FloodWatch
 from shearpin.guard.folder import GuardFolder
@@ -24,9 +24,9 @@ from shearpin.guard.names import outline_command
 from shearpin.guard.proxy_process import ProxyProcess, listen
 from shearpin.guard.proxy_setup import PostAttempt, ProxySetup
 from shearpin.guard.recorder import GuardRecorder, Observer
-from shearpin.guard.routes import ROUTES, routing
+from shearpin.guard.routes import ROUTES, plan_routes
 from shearpin.guard.safeguards import list_safeguards
-from shearpin.guard.summary import GuardSummary, Outcome, Traffic
+from shearpin.guard.summary import GuardSummary, Outcome, RouteTraffic
 from shearpin.guard.windows import MINUTE, TimeWindow
 from shearpin.system import home
 from shearpin.system.process import live_runs
@@ -66,17 +66,17 @@ class Watchdog:
         descriptors.
         """
         folder, spec = self._folder, self._spec
-        live_runs.sweep(folder.id)
+        live_runs.kill_leftovers(folder.id)
         server, url = listen(spec.host, spec.port)
         with server:
-            upstreams, variables = routing(url, spec.upstream, os.environ, ROUTES)
+            upstreams, variables = plan_routes(url, spec.upstream, os.environ, ROUTES)
             setup = ProxySetup(
                 token=folder.load_token(),
                 upstreams=upstreams,
                 model=spec.model,
                 chat=spec.chat,
                 before_crash=self._restore_attempts(),
-                released_at=live_runs.released_at(folder.id),
+                released_at=live_runs.read_release_time(folder.id),
                 obeyed=folder.load_stop_message(),
             )
             env = os.environ | variables | {"SHEARPIN_GUARD_TOKEN": setup.token}
@@ -128,16 +128,16 @@ class Watchdog:
             run=self._folder.id,
             command=one_line(redact(outline_command(self._command)), 300) or None,
             url=url,
-            repo=home.enclosing_repository(),
-            started=timestamp(time.time()),
+            repo=home.find_enclosing_repository(),
+            started=format_timestamp(time.time()),
             safeguards=list_safeguards(self._spec, wraps=bool(self._command)),
-            routes={name: Traffic(upstream=redact(origin)) for name, origin in upstreams.items()},
+            routes={name: RouteTraffic(upstream=redact(origin)) for name, origin in upstreams.items()},
         )
 
     def _start(self, keeper: Keeper | None, record: ExitStack) -> None:
         keepers, marker = (keeper.processes, keeper.marker) if keeper else ([], "")
         self._live = record.enter_context(
-            live_runs.on_record(
+            live_runs.register(
                 self._folder.id, self._recorder.guard.repo or "", keepers, marker, self._proxy.process
             )
         )
@@ -170,7 +170,9 @@ class Watchdog:
             why = liveness.find_failure()
             if why and restarts.count(time.monotonic()) >= max_restarts:
                 self._kill(
-                    GuardEvent("stop", why=f"{why}, after {counted(max_restarts, 'restart')}", cause="ping")
+                    GuardEvent(
+                        "stop", why=f"{why}, after {format_count(max_restarts, 'restart')}", cause="ping"
+                    )
                 )
             elif why and not self._find_stop_reason() and self._proxy.alive:
                 restarts.add(time.monotonic())

@@ -17,7 +17,7 @@ class Diff:
 
     @cached_property
     def changes(self) -> dict[str, ChangedFile]:
-        return {change.path: change for change in self.old.store.changes(self.old.name, self.new.name)}
+        return {change.path: change for change in self.old.store.list_changes(self.old.name, self.new.name)}
 
     @cached_property
     def renames(self) -> dict[str, str]:
@@ -25,7 +25,7 @@ class Diff:
         if all(change.new for change in self.changes.values()):
             return {}
         options = ("-z", "--name-status", "-M30%", "--diff-filter=R")
-        fields = self.old.store.git.fields("diff-tree", "-r", *options, self.old.name, self.new.name)
+        fields = self.old.store.git.read_fields("diff-tree", "-r", *options, self.old.name, self.new.name)
         return dict(zip(fields[1::3], fields[2::3], strict=True))
 
     @cached_property
@@ -55,7 +55,7 @@ class Diff:
 
     def is_reformatted(self, path: str) -> bool:
         old, new = self.before.get(path), self.after.get(path)
-        return old is not None and new is not None and old.shape() == new.shape()
+        return old is not None and new is not None and old.compute_shape() == new.compute_shape()
 
     def find_changed_line(self, path: str, mentioning: str = "") -> int | None:
         """Return the number of the first line that differs, at or after the first line that contains `mentioning`."""
@@ -81,6 +81,6 @@ def _find_text(lines: list[str], text: str) -> int | None:
 
 
 def _parse_files(tree: StoredTree, paths: list[str]) -> dict[str, Source]:
-    paths = [path for path in paths if languages.language_of(path)]
+    paths = [path for path in paths if languages.find_language(path)]
     tree.load(paths)
     return {path: source for path in paths if (source := languages.parse(path, tree.text(path)))}

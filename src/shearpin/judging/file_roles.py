@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from shearpin.core.verdict import CheckResult
 from shearpin.system.git.stored_tree import StoredTree
-from shearpin.toolchains.languages import CODE_WITHOUT_RULES, language_of
+from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 from shearpin.toolchains.registry import FIXTURE_FILES, TOOLS
 
 _RUNNER_FILES = (*map(re.escape, FIXTURE_FILES), *(name for tool in TOOLS for name in tool.setup_files))
@@ -38,7 +38,9 @@ class FileRoles:
         name = path.removeprefix(self._folder)
         if _TEST_FILE.search(name) or path in self._references:
             return True
-        return language_of(path) is None and (path in self.files_with_tests or self._is_expected_output(name))
+        return find_language(path) is None and (
+            path in self.files_with_tests or self._is_expected_output(name)
+        )
 
     def refers_to_test_file(self, name: str, tree: StoredTree, whole: bool = False) -> bool:
         """Return whether a string in the source code matches the path of a test-side file, and of no other

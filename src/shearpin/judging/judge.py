@@ -13,7 +13,7 @@ from pathlib import Path
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
-from shearpin.core.progress import newly_failing
+from shearpin.core.progress import find_newly_failing_tests
 from shearpin.core.spec import Spec
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.boundaries import config
@@ -48,9 +48,9 @@ class Judge:
         self._base = self._load_reference(base)
         self._verdict_store.adopt_old_verdicts(self._base.criteria)
         workspace.checkout.store.exclude(self._config.reports)
-        workspace.checkout.seal()
+        workspace.checkout.record_outputs()
 
-    def verdict(self, request: JudgeRequest) -> Verdict:
+    def judge_snapshot(self, request: JudgeRequest) -> Verdict:
         """Judge a snapshot, unless its tree has been judged against the same reference before."""
         if request.oversized:
             return Verdict(findings=tuple(report_oversized_files(request.oversized)))
@@ -67,10 +67,10 @@ class Judge:
         """Run the `done` checks and then the `keep` checks, without using a cached verdict or checking any boundary."""
         return self._base.save_logs(snapshot, self._base.make_runner(self._strategy.checks).run(snapshot))
 
-    def unmatched_patterns(self) -> list[str]:
+    def find_unmatched_patterns(self) -> list[str]:
         """Return the patterns in `protect` and `unlock` that match no file of the baseline, and so may be misspelt."""
         spec, workspace = self._spec, self._workspace
-        added_by_shearpin = config.queue_patterns(spec, workspace.origin, workspace.folder)
+        added_by_shearpin = config.list_queue_patterns(spec, workspace.origin, workspace.folder)
         if spec.plan:
             added_by_shearpin += spec.plan.writes
         unmatched = []
@@ -82,7 +82,7 @@ class Judge:
                 unmatched.append(pattern)
         return unmatched
 
-    def guarded_files(self) -> list[str]:
+    def list_check_scripts(self) -> list[str]:
         """Return the baseline's files that the checks execute, which the agent therefore may not loosen."""
         paths: set[str] = set()
         for footprint in self._base.footprints:
@@ -146,4 +146,4 @@ class Judge:
 
 
 def _has_regressed(before: CheckResult, run: CheckRun) -> bool:
-    return not run.result.broken and bool(newly_failing(before, run.result))
+    return not run.result.broken and bool(find_newly_failing_tests(before, run.result))

@@ -131,7 +131,7 @@ class ReferenceSnapshot:
             workspace.save_downloads(snapshot)
         verdict = self.make_verdict(results, [])
         self._user_outputs.note_rewritten(write_times)
-        self._verdict_store.save_by_products(workspace.checkout.untracked())
+        self._verdict_store.save_by_products(workspace.checkout.list_untracked())
         if not any(result.unusable for result in verdict.checks):
             self._refuse_unusable_keeps(verdict)
         return verdict

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
 from shearpin.core.spec import Check
-from shearpin.core.text import figure
+from shearpin.core.text import format_number
 from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks.check_runner import CheckRunner
 from shearpin.judging.harness import shell
@@ -159,7 +159,7 @@ def _find_new_tool_failures(before: ToolResult, after: ToolResult) -> list[Findi
         return failures
     if after.failures:
         return [after.failures[0]]
-    return [Finding(rule="diagnostic", message=f"{after.tool} gives {figure(after.count)}")]
+    return [Finding(rule="diagnostic", message=f"{after.tool} gives {format_number(after.count)}")]
 
 
 def _unchain_steps(comparison: CheckComparison, tree: StoredTree) -> tuple[str, dict[str, str]]:
@@ -168,7 +168,7 @@ def _unchain_steps(comparison: CheckComparison, tree: StoredTree) -> tuple[str, 
     for path in {path for path, keys in comparison.footprint.file_parts if keys}:
         if posixpath.basename(path) != "package.json":
             continue
-        manifest = settings.parsed(path, tree.text(path)) or {}
+        manifest = settings.parse_tables(path, tree.text(path)) or {}
         scripts = manifest.get("scripts")
         if isinstance(scripts, dict) and "&&" in str(scripts):
             scripts = {name: shell.unchain(str(script)) for name, script in scripts.items()}

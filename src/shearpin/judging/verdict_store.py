@@ -14,17 +14,17 @@ from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.checks import hidden_tests
 from shearpin.system.files import walk, write_durably
 from shearpin.system.process.output_capture import OutputCapture
-from shearpin.system.user_files import text_of
+from shearpin.system.user_files import read_text_or_empty
 
 LOG_LIMIT = 1_000_000
 _CACHE_SIZE = 3
 """A turn needs its own verdict, its parent's and the best one. Each may list every test, so no more stay in memory."""
 _BY_PRODUCTS, _FLAKY, _REWRITTEN = "by-products.json", "flaky.json", "rewritten.json"
-NAME_LISTS = (_BY_PRODUCTS, _FLAKY, _REWRITTEN)
+LEARNT_FILES = (_BY_PRODUCTS, _FLAKY, _REWRITTEN)
 """The files that hold what the judge has learnt about the checks. A run that moves must take them along."""
 _VERDICT_FILE = re.compile(r"(?P<tree>[0-9a-f]{40,64})(?P<digest>-[0-9a-f]+)?\.json")
 _IRRELEVANT_KEYS = {"agent", "budget", "context", "guard", "repeat", "review", "source", "waive"}
-"""The keys of a spec that change no verdict. `forget` deals with a check that a larger budget might let finish."""
+"""The keys of a spec that change no verdict. `forget_verdicts` deals with a check that a larger budget might let finish."""
 
 
 def digest_criteria(reference: str, spec: Spec, config: BoundaryConfig, folder: str) -> str:
@@ -89,7 +89,7 @@ class VerdictStore:
 
     def read_log(self, result: CheckResult) -> str:
         """Return a check's output as the agent is shown it."""
-        return text_of(self.folder / result.log, LOG_LIMIT) or result.tail
+        return read_text_or_empty(self.folder / result.log, LOG_LIMIT) or result.tail
 
     def read_flaky(self) -> set[str]:
         """Return the baseline's failures that have come and gone on one snapshot, as test ids or commands of checks."""
@@ -129,16 +129,16 @@ class VerdictStore:
         return verdict
 
 
-def forget(folder: Path, spare: Collection[str] | None) -> None:
-    """Delete the verdicts that may no longer hold. The verdicts on the trees in `spare` are always kept.
+def forget_verdicts(folder: Path, trees_to_keep: Collection[str] | None) -> None:
+    """Delete the verdicts that may no longer hold. The verdicts on the trees in `trees_to_keep` are always kept.
 
-    If `spare` is None, only the verdicts with a check that gave no answer are deleted. Otherwise all
+    If `trees_to_keep` is None, only the verdicts with a check that gave no answer are deleted. Otherwise all
     others are.
     """
     for path, name in _list_verdicts(folder):
-        if name["tree"] in (spare or ()):
+        if name["tree"] in (trees_to_keep or ()):
             continue
-        if spare is not None or any(check.unusable for check in _read_verdict_file(path).checks):
+        if trees_to_keep is not None or any(check.unusable for check in _read_verdict_file(path).checks):
             path.unlink()
 
 

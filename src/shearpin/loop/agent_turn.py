@@ -8,22 +8,22 @@ from pathlib import Path
 
 from shearpin.agents.command import CommandAgent
 from shearpin.agents.protocol import Agent, Transcript, Turn
-from shearpin.core.backoff import off_limits
+from shearpin.core.backoff import find_reason_to_spare_quota
 from shearpin.core.decide import StartTurn
 from shearpin.core.events import Ending, TurnEnded, TurnStarted
-from shearpin.core.text import one_line, plain, tail
+from shearpin.core.text import one_line, strip_controls, tail
 from shearpin.loop import exchange_folder, turn_guard, turn_monitor
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.turn_guard import TurnGuard
 from shearpin.system.git.secret_scan import remember_secrets
-from shearpin.system.process.keeper import Cut, JobExit, Keeper
+from shearpin.system.process.keeper import JobExit, Keeper, KillReason
 from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.checkout import Checkout, SnapshotResult
 from shearpin.system.workspace.workspace import Workspace
 
 OUTPUT_LIMIT = 1_000_000
-_ENDINGS: dict[Cut | None, Ending] = {
+_ENDINGS: dict[KillReason | None, Ending] = {
     None: "finished",
     "timed out": "timed out",
     "stopped": "stopped",
@@ -68,7 +68,7 @@ def _run_agent(
     argv = list(launch.argv)
     if isinstance(agent, CommandAgent):
         # In the user's command, `../agent.sh` means the script beside their project, not beside the workspace.
-        argv = [workspace.spelt_out(word, os.path.isfile) for word in argv]
+        argv = [workspace.make_paths_absolute(word, os.path.isfile) for word in argv]
     # The prompt was written just now, so its time marks the start of the turn on the file system's own clock.
     started_at = turn.prompt.stat().st_mtime_ns
 
@@ -106,7 +106,7 @@ def _run_agent(
     # Redact the output as a whole, because a secret may be split between two chunks.
     output = recorder.redactor.redact_bytes(log.value())
     recorder.folder.get_turn_file(decision.turn, "output.log").write_bytes(output)
-    result = workspace.checkout.take(_make_commit_message(recorder), on_change)
+    result = workspace.checkout.take_snapshot(_make_commit_message(recorder), on_change)
     unseen: tuple[str, ...] = ()
     if not result.changes:
         unseen = _list_ignored_files_written(workspace.checkout, started_at)
@@ -131,7 +131,7 @@ def recover_interrupted_turn(recorder: RunRecorder) -> None:
     if step.number == 0 or step.end:
         return
     temp_dir = temp_dirs.find(folder.path, temp_dirs.AGENT.name)
-    if temp_dir is None or not (root := temp_dirs.checkout_in(temp_dir, Path(state.start.repo))).is_dir():
+    if temp_dir is None or not (root := temp_dirs.locate_checkout(temp_dir, Path(state.start.repo))).is_dir():
         recorder.record(TurnEnded(turn=step.number, snapshot=start, ending="lost"))
         return
     turn = Turn(state.start.run, step.number, root, temp_dir / "exchange", {})
@@ -141,7 +141,7 @@ def recover_interrupted_turn(recorder: RunRecorder) -> None:
         turn_monitor.record_spend(recorder, transcript)
     checkout = Checkout(folder.store, root, folder.path / f"{temp_dirs.AGENT.name}.index")
     checkout.adopt(start)
-    result = checkout.take(_make_commit_message(recorder))
+    result = checkout.take_snapshot(_make_commit_message(recorder))
     recorder.record(_make_end_from_files(recorder, turn, result))
 
 
@@ -168,7 +168,9 @@ def _make_commit_message(recorder: RunRecorder) -> str:
 
 def _list_ignored_files_written(checkout: Checkout, since_ns: int) -> tuple[str, ...]:
     """Return a few of the git-ignored files that the turn wrote, because the agent's work may be in them."""
-    paths = [path for path in checkout.outputs() if (checkout.root / path).lstat().st_mtime_ns >= since_ns]
+    paths = [
+        path for path in checkout.list_outputs() if (checkout.root / path).lstat().st_mtime_ns >= since_ns
+    ]
     return tuple(sorted(paths)[:5])
 
 
@@ -202,7 +204,7 @@ def _add_transcript(
 ) -> TurnEnded:
     """Complete `end` from the agent's exit and transcript. `guard_refusal` is why the guard ended the turn."""
     redactor = recorder.redactor
-    last_words = tail(redactor.redact(plain(transcript.last_words[-20_000:])).strip(), 600)
+    last_words = tail(redactor.redact(strip_controls(transcript.last_words[-20_000:])).strip(), 600)
     ending, fatal = _ENDINGS[job_exit.cut], transcript.fatal
     if fatal and ending != "stopped":
         ending = "finished"
@@ -238,7 +240,7 @@ def _add_transcript(
 def _was_set_back(recorder: RunRecorder, end: TurnEnded, transcript: Transcript, job_exit: JobExit) -> bool:
     if turn_monitor.is_set_back(transcript):
         return True
-    if not off_limits(recorder.state.spec.budget, turn_monitor.read_quota(transcript)):
+    if not find_reason_to_spare_quota(recorder.state.spec.budget, turn_monitor.read_quota(transcript)):
         return False
     # A turn that finished its work just as the quota ran out counts like any other turn.
     return job_exit.cut == "cancelled" or not end.changes

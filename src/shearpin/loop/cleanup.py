@@ -26,63 +26,63 @@ _STARTUP_SECONDS = 60.0
 def clean(
     older_than: float | None,
     *,
-    close_account: Callable[[RunState], None],
-    still_stands: Callable[[str, float], bool],
+    before_deleting: Callable[[RunState], None],
+    is_loop_needed: Callable[[str, float], bool],
 ) -> Iterator[tuple[str, str]]:
     """Remove leftovers, and yield the id of each run that had some, with a description of what was removed.
 
     A whole record is removed only if it is more than `older_than` seconds old. The two callbacks come from the
-    `standing` package, which this one may not import. `close_account` is called before a run's record is
-    removed, and `still_stands` says whether a standing loop that has been idle for so many seconds is needed.
+    `standing` package, which this one may not import. `before_deleting` is called before a run's record is
+    removed, and `is_loop_needed` says whether a standing loop that has been idle for so many seconds is needed.
     """
-    for folder in map(RunFolder, home.run_ids()):
+    for folder in map(RunFolder, home.list_ids()):
         if live_runs.is_running(folder.id):
             continue
         try:
-            if removed := clean_run(folder, older_than, close_account=close_account):
+            if removed := clean_run(folder, older_than, before_deleting=before_deleting):
                 yield folder.id, removed
         except ShearpinError as error:
             yield folder.id, f"nothing: {error}"
-    if downloads.root().exists() and not _is_anything_running():
-        remove(downloads.root())
+    if downloads.locate_root().exists() and not _is_anything_running():
+        remove(downloads.locate_root())
         yield "downloads", "what earlier runs added to the caches"
     if older_than is not None:
-        for name in (*home.run_ids("loop"), *home.run_ids("guard")):
+        for name in (*home.list_ids("loop"), *home.list_ids("guard")):
             try:
-                if _remove_loop_or_guard(name, older_than, still_stands):
+                if _remove_loop_or_guard(name, older_than, is_loop_needed):
                     yield name, "its whole record"
             except ShearpinError as error:
                 yield name, f"nothing: {error}"
 
 
 def _is_anything_running() -> bool:
-    return any(live_runs.is_running(live.run) for live in live_runs.all_registered())
+    return any(live_runs.is_running(live.run) for live in live_runs.list_live_runs())
 
 
 def clean_run(
-    folder: RunFolder, older_than: float | None = None, *, close_account: Callable[[RunState], None]
+    folder: RunFolder, older_than: float | None = None, *, before_deleting: Callable[[RunState], None]
 ) -> str | None:
     """Clean up after a run that is not running, and return a description of what was removed, if anything."""
     if journal.read_start(folder.journal) is None:
         if time.time() - folder.path.stat().st_mtime < _STARTUP_SECONDS:
             return None
-        live_runs.sweep(folder.id)
+        live_runs.kill_leftovers(folder.id)
         temp_dirs.discard_all(folder.path)
         remove(folder.path)
         return "what was left of a `judge`, or of a run that never started"
     is_old = older_than is not None and time.time() - folder.journal.stat().st_mtime > older_than
     leftovers = temp_dirs.list_leftovers(folder.path)
-    if not (is_old or leftovers or live_runs.registered(folder.id)):
+    if not (is_old or leftovers or live_runs.find_live_run(folder.id)):
         return None
     with RunRecorder(folder) as recorder:
-        live_runs.sweep(folder.id)
+        live_runs.kill_leftovers(folder.id)
         recover_interrupted_turn(recorder)
         temp_dirs.discard_all(folder.path)
         # After a crash the kept turns are only in the run's store, so put them on the branch.
         if (Path(recorder.state.start.repo) / ".git").exists():
             deliver(recorder)
         if is_old:
-            close_account(recorder.state)
+            before_deleting(recorder.state)
             remove(folder.path)
             return "its whole record"
     if leftovers:
@@ -90,22 +90,22 @@ def clean_run(
     return None
 
 
-def _remove_loop_or_guard(name: str, older_than: float, still_stands: Callable[[str, float], bool]) -> bool:
+def _remove_loop_or_guard(name: str, older_than: float, is_loop_needed: Callable[[str, float], bool]) -> bool:
     """Remove the folder of a standing loop or a guard, unless it is in use. Return True if it was removed."""
-    path = Path(home.run_folder(name))
+    path = Path(home.locate_run_folder(name))
     with suppress(FileNotFoundError):
         files = [file for file in path.iterdir() if file.name != "lock"]
         idle_seconds = time.time() - max(file.stat().st_mtime for file in files or [path])
         if idle_seconds <= older_than or live_runs.is_running(name):
             return False
         with folders.lock(path, wait=False) as is_locked:
-            is_loop = home.kind_of(name) == "loop"
-            if not is_locked or (is_loop and still_stands(name, idle_seconds)):
+            is_loop = home.classify_id(name) == "loop"
+            if not is_locked or (is_loop and is_loop_needed(name, idle_seconds)):
                 return False
             # The folder of a stopped guard holds the latch that keeps the guard from starting again.
             if not is_loop and live_runs.was_stopped(name):
                 return False
-            live_runs.sweep(name)
+            live_runs.kill_leftovers(name)
             temp_dirs.discard_all(path)
             remove(path)
         return True

@@ -14,7 +14,7 @@ class RunContext:
     custom_agents: Sequence[Agent] = ()
     """The caller's agents, which replace the spec's."""
     observers: Sequence[Observer] = ()
-    tell: Callable[[str], None] = lambda _: None
+    print_line: Callable[[str], None] = lambda _: None
     """This function prints the messages that belong to no single run, such as those of a queue or a standing
     loop.
     """

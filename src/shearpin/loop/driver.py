@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from shearpin.agents.credentials import needed_providers
+from shearpin.agents.credentials import find_needed_providers
 from shearpin.agents.protocol import Agent
 from shearpin.core.causes import BY_KEEPER, StopRequest
 from shearpin.core.decide import EndRun, JudgeTurn, RetireAgent, SettleTurn, StartTurn, WaitUntil, decide
@@ -27,7 +27,7 @@ from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
 from shearpin.core.progress import TurnAssessment, assess_turn
 from shearpin.core.run_descriptions import ROW_NOT_WORKED_ON
 from shearpin.core.state import RunState
-from shearpin.core.text import listed, one_line, tail
+from shearpin.core.text import format_list, one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
@@ -40,7 +40,7 @@ from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import notifications, pull_request
 from shearpin.loop.review.branch import deliver, has_work
 from shearpin.loop.review.forge import Forge
-from shearpin.loop.stop_signals import Stop
+from shearpin.loop.stop_signals import StopFinder
 from shearpin.loop.workspace_setup import WorkspaceFactory
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.workspace import temp_dirs
@@ -59,7 +59,7 @@ class Driver:
     """Carries out the decisions of one run."""
 
     def __init__(
-        self, recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_stop: Stop
+        self, recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_stop: StopFinder
     ) -> None:
         self._recorder = recorder
         self._agents = resources.agents
@@ -119,7 +119,7 @@ class Driver:
         """Reset the agent's workspace to `head`, write the prompt, and call the agent."""
         workspace = self._agent_workspace
         verdict = self._get_full_verdict(self._state.head)
-        check_files = self._judge.guarded_files()
+        check_files = self._judge.list_check_scripts()
 
         # Scan the judge's workspace during the turn, to save time. Without a sandbox the agent could change
         # that workspace, so scan it after the agent exits.
@@ -164,19 +164,19 @@ class Driver:
         if is_new_turn:
             before = self._get_full_verdict(step.parent)
         request = JudgeRequest(state.snapshot(number), state.start.base, before, not is_new_turn, oversized)
-        verdict = judge.verdict(request)
+        verdict = judge.judge_snapshot(request)
         assessment = TurnAssessment()
         if before is not None:
             assessment = assess_turn(state, number, verdict, before, self._get_full_verdict(state.best))
 
         # The findings quote the snapshot, which may hold a secret.
-        redacted = self._recorder.redactor.scrub(verdict.abridge())
+        redacted = self._recorder.redactor.redact_record(verdict.abridge())
         self._recorder.record(Judged(turn=number, verdict=redacted, **assessment._asdict()))
 
     def _get_full_verdict(self, number: int) -> Verdict:
         """Return a step's complete verdict, which the judge has cached. The state holds only an abridged one."""
         request = JudgeRequest.standalone(self._state.snapshot(number), self._state.start.base)
-        return self._judge.verdict(request)
+        return self._judge.judge_snapshot(request)
 
     # The end of the run
 
@@ -229,11 +229,11 @@ class Driver:
     def _judge(self) -> Judge:
         state = self._state
         judge = Judge(state.spec, self._judge_workspace, state.start.base, self._recorder.folder.verdicts)
-        if check_files := judge.guarded_files():
+        if check_files := judge.list_check_scripts():
             self._recorder.notice(_explain_check_files(check_files))
-        if unmatched := judge.unmatched_patterns():
+        if unmatched := judge.find_unmatched_patterns():
             self._recorder.notice(
-                f"No file matches {listed(unmatched)}, in protect or unlock. Is that spelt right?"
+                f"No file matches {format_list(unmatched)}, in protect or unlock. Is that spelt right?"
             )
         return judge
 
@@ -250,7 +250,7 @@ class Driver:
         hidden = [cwd / Path(check.hidden).expanduser() for check in checks if check.hidden]
         providers = set()
         for agent, agent_spec in zip(self._agents, state.spec.agent, strict=True):
-            providers |= needed_providers(agent, agent_spec, self._factory.copy_plan.variables)
+            providers |= find_needed_providers(agent, agent_spec, self._factory.copy_plan.variables)
         return self._build_workspace(replace(temp_dirs.AGENT, hidden=hidden, providers=providers), state.head)
 
     def _build_workspace(self, role: temp_dirs.Role, step_number: int) -> Workspace:
@@ -269,6 +269,6 @@ def _explain_check_files(paths: list[str]) -> str:
             f"To allow edits, pass {flag}."
         )
     return (
-        f"These files are part of the checks, so a turn that weakens them will be reverted: {listed(paths)}. "
+        f"These files are part of the checks, so a turn that weakens them will be reverted: {format_list(paths)}. "
         f"To allow edits to one, pass a flag such as {flag}."
     )

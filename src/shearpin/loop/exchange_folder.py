@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from shearpin.agents.protocol import Turn
 from shearpin.core.decide import StartTurn
-from shearpin.core.text import head, plain
+from shearpin.core.text import head, strip_controls
 from shearpin.core.verdict import Verdict
 from shearpin.loop import prompt
 from shearpin.loop.recorder import RunRecorder
@@ -52,14 +52,14 @@ def _make_turn(recorder: RunRecorder, workspace: Workspace, decision: StartTurn)
         recorder.folder.id,
         decision.turn,
         workspace.root,
-        workspace.area / "exchange",
+        workspace.temp_dir / "exchange",
         workspace.env,
         sandboxed=workspace.sandbox is not None,
         cost_left=decision.cost_left,
         answered_before=recorder.state.has_answered(decision.agent),
     )
     if workspace.sandbox:
-        turn = replace(turn, written_at=workspace.sandbox.written_at)
+        turn = replace(turn, written_at=workspace.sandbox.locate_writes)
     variables = {
         "SHEARPIN_PROMPT": str(turn.prompt),
         "SHEARPIN_NOTES": str(turn.notes),
@@ -91,5 +91,5 @@ def save_notes(recorder: RunRecorder, turn: Turn) -> None:
 
 def read_question(recorder: RunRecorder, turn: Turn) -> str | None:
     data = read_untrusted(turn.question, QUESTION_LIMIT * 2) or b""
-    text = plain(data.decode("utf-8-sig", errors="replace"))
+    text = strip_controls(data.decode("utf-8-sig", errors="replace"))
     return head(recorder.redactor.redact(text).strip(), QUESTION_LIMIT) or None

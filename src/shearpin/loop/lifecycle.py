@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from shearpin.agents.choose import choose
+from shearpin.agents.choose import choose_agent
 from shearpin.agents.protocol import Agent
 from shearpin.core import redaction
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.events import AgentInfo, MachineConditions, Origin, Resumed, Started
 from shearpin.core.spec import AgentSpec, Budget, Spec
 from shearpin.core.state import RunState
-from shearpin.core.text import listed
+from shearpin.core.text import format_list
 from shearpin.judging import verdict_store
 from shearpin.loop import turn_guard
 from shearpin.loop.agent_turn import recover_interrupted_turn
@@ -22,9 +22,9 @@ from shearpin.loop.context import RunContext
 from shearpin.loop.driver import Driver, RunResources
 from shearpin.loop.error_text import explain_error, is_disk_full
 from shearpin.loop.recorder import Observer, RunRecorder
-from shearpin.loop.review.branch import repository
+from shearpin.loop.review.branch import open_repository
 from shearpin.loop.run_folder import RunFolder
-from shearpin.loop.stop_signals import Stop, keeper_lease, stoppable
+from shearpin.loop.stop_signals import StopFinder, keeper_lease, listen_for_stop
 from shearpin.loop.workspace_setup import WorkspaceFactory, check_paths
 from shearpin.system.files import remove
 from shearpin.system.git.repository import Repository
@@ -53,8 +53,8 @@ def start(
         # `decide` counts the agents in the spec, so the spec needs one entry for each of the caller's.
         spec = spec.model_copy(update={"agent": (spec.agent[0],) * len(custom_agents)})
     live_runs.refuse_if_latched()
-    repo = Repository.around(cwd)
-    subfolder = repo.subfolder(cwd)
+    repo = Repository.find_enclosing(cwd)
+    subfolder = repo.locate_subfolder(cwd)
     if spec.source:
         leave_out = [*leave_out, spec.source]
     commit = _resolve_base(repo, base)
@@ -97,11 +97,11 @@ def resume(
     answer: str | None,
     observers: Sequence[Observer],
     *,
-    within_day: Callable[[RunState, Budget], Budget],
+    cap_to_daily_budget: Callable[[RunState, Budget], Budget],
 ) -> RunFolder:
     """Continue a run to its end, and return its folder.
 
-    `budget` turns the run's old budget into the new one. `within_day` lowers that to what the day has left, if
+    `budget` turns the run's old budget into the new one. `cap_to_daily_budget` lowers that to what the day has left, if
     the run belongs to a standing loop.
     """
     live_runs.refuse_if_latched()
@@ -109,23 +109,23 @@ def resume(
         state = recorder.state
         _refuse_unresumable(folder, state)
         new_budget = budget(state.spec.budget)
-        repo = repository(state)
+        repo = open_repository(state)
         workspaces = WorkspaceFactory.inspect(state.spec, repo, state.start.folder)
         sandboxed = workspaces.sandbox is not None
         agents = _choose_agents(_pin_first_agent(state), repo.root / state.start.folder, sandboxed)
         resources = RunResources(agents, workspaces)
         _refuse_unguardable(state.spec, resources)
 
-        live_runs.sweep(folder.id)
+        live_runs.kill_leftovers(folder.id)
         recover_interrupted_turn(recorder)
-        new_budget = within_day(recorder.state, new_budget)
+        new_budget = cap_to_daily_budget(recorder.state, new_budget)
         live_runs.forget_stop(folder.id)
-        verdict_store.forget(folder.verdicts, spare=_list_trees_to_keep_judged(state))
+        verdict_store.forget_verdicts(folder.verdicts, trees_to_keep=_list_trees_to_keep_judged(state))
         with supervise(folder, repo) as (keeper, find_stop):
             if answer:
                 answer = recorder.redactor.redact(answer)
             recorder.record(Resumed(budget=new_budget, answer=answer, conditions=_make_conditions(resources)))
-            folder.store.exclude(workspaces.tree_status.apart)
+            folder.store.exclude(workspaces.tree_status.excluded)
             _drive(recorder, resources, keeper, find_stop)
     return folder
 
@@ -177,7 +177,7 @@ def _choose_agents(agent_specs: Sequence[AgentSpec], cwd: Path, sandboxed: bool)
     """Choose every agent now, so that a fallback that is not installed is reported at once and not hours
     later.
     """
-    return [choose(spec, os.environ, cwd, sandboxed=sandboxed) for spec in agent_specs]
+    return [choose_agent(spec, os.environ, cwd, sandboxed=sandboxed) for spec in agent_specs]
 
 
 def _refuse_unguardable(spec: Spec, resources: RunResources) -> None:
@@ -208,7 +208,7 @@ def _make_conditions(resources: RunResources) -> MachineConditions:
     return MachineConditions(agents=agents, sandboxed=resources.workspaces.sandbox is not None)
 
 
-def _drive(recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_stop: Stop) -> None:
+def _drive(recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_stop: StopFinder) -> None:
     if _has_redacted_secret(recorder.redactor.restore(recorder.state.start.spec)):
         recorder.notice(
             "The spec contains a secret. Secrets are never saved, so you will not be able to resume this run. "
@@ -217,7 +217,7 @@ def _drive(recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_
     if resources.workspaces.sandbox_warning:
         recorder.notice(resources.workspaces.sandbox_warning)
     if resources.workspaces.copy_plan.left_out:
-        names = listed(resources.workspaces.copy_plan.left_out, 5)
+        names = format_list(resources.workspaces.copy_plan.left_out, 5)
         recorder.notice(
             f"Too large to copy to the checkouts: {names}. If a check needs one, name it with --carry."
         )
@@ -238,7 +238,9 @@ def _explain_machine_errors(folder: RunFolder) -> Iterator[None]:
 
 
 @contextmanager
-def supervise(folder: RunFolder, repo: Repository, loop: str | None = None) -> Iterator[tuple[Keeper, Stop]]:
+def supervise(
+    folder: RunFolder, repo: Repository, loop: str | None = None
+) -> Iterator[tuple[Keeper, StopFinder]]:
     """Start a keeper, register it so that `shearpin stop` finds it, and turn signals into a stop request.
 
     If `loop` names a standing loop, stopping that loop stops this work too.
@@ -247,10 +249,10 @@ def supervise(folder: RunFolder, repo: Repository, loop: str | None = None) -> I
     if loop:
         names.append(loop)
     with (
-        stoppable(names) as find_stop,
+        listen_for_stop(names) as find_stop,
         ExitStack() as stack,
         closing(Keeper(find_stop, keeper_lease.get())) as keeper,
     ):
         for name in names:
-            stack.enter_context(live_runs.on_record(name, str(repo.root), keeper.processes, keeper.marker))
+            stack.enter_context(live_runs.register(name, str(repo.root), keeper.processes, keeper.marker))
         yield keeper, find_stop

@@ -9,18 +9,18 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from shearpin.auditing.audit import veto
+from shearpin.auditing.audit import enforce_audit
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Origin
 from shearpin.core.spec import Check, Plan, Spec
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.verdict import Verdict
-from shearpin.judging.acceptance.assessment import DEFERRED
+from shearpin.judging.acceptance.assessment import KEEP_DEFERRED_RULE
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.loop import lifecycle, run_folder
 from shearpin.loop.context import RunContext
-from shearpin.loop.review.branch import repository
+from shearpin.loop.review.branch import open_repository
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import journal
 from shearpin.system.git.repository import Repository
@@ -42,8 +42,8 @@ def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
     """
     assert spec.plan
     cwd = context.cwd
-    repo, redactor = Repository.around(cwd), Redactor(os.environ, cwd)
-    earlier_runs = _find_earlier_runs(redactor.scrub(spec).goal, repo, repo.subfolder(cwd))
+    repo, redactor = Repository.find_enclosing(cwd), Redactor(os.environ, cwd)
+    earlier_runs = _find_earlier_runs(redactor.redact_record(spec).goal, repo, repo.locate_subfolder(cwd))
     for earlier in earlier_runs:
         if earlier.run.outcome == "running":
             raise UsageError(
@@ -68,7 +68,7 @@ def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
     if not _is_in_checkout(plan, repo):
         base = _resolve_plan_branch(plan, repo)
     building_spec = _make_building_spec(spec, redactor.restore(plan.state.spec), plan.state)
-    veto(building_spec, cwd)
+    enforce_audit(building_spec, cwd)
     return lifecycle.start(building_spec, context, origin=Origin(stage="build", plan=plan.run.run), base=base)
 
 
@@ -77,20 +77,20 @@ def is_only_on_its_branch(plan: str) -> bool:
     folder = RunFolder(plan)
     if not folder.journal.exists():
         return False
-    state, run = folder.look()
-    return not _is_in_checkout(_EarlierRun(folder, state, run), repository(state))
+    state, run = folder.load_status()
+    return not _is_in_checkout(_EarlierRun(folder, state, run), open_repository(state))
 
 
 def _find_earlier_runs(goal: str, repo: Repository, subfolder: str) -> list[_EarlierRun]:
     """Return the plans and builds for this goal, newest first. Their agents, checks and budgets may differ."""
-    folders, _ = run_folder.listing(str(repo.root))
+    folders, _ = run_folder.list_runs(str(repo.root))
     earlier_runs = []
     for folder in folders:
         start = journal.read_start(folder.journal)
         if not start or not start.origin.stage:
             continue
         if start.folder == subfolder and start.spec.goal.split() == goal.split():
-            earlier_runs.append(_EarlierRun(folder, *folder.look()))
+            earlier_runs.append(_EarlierRun(folder, *folder.load_status()))
     return earlier_runs
 
 
@@ -116,7 +116,7 @@ def _is_in_checkout(plan: _EarlierRun, repo: Repository) -> bool:
     all of the files must be there.
     """
     state = plan.state
-    changes = plan.folder.store.changes(state.start.base.tree, state.snapshot(state.best).tree)
+    changes = plan.folder.store.list_changes(state.start.base.tree, state.snapshot(state.best).tree)
     present = (
         (repo.root / change.path).is_file() and repo.git.text("hash-object", "--", change.path) != change.old
         for change in changes
@@ -153,7 +153,7 @@ def _add_default_check(spec: Spec, cwd: Path) -> Spec:
     if writes == Plan().writes and stack.acceptance not in writes:
         writes = (*writes, stack.acceptance)
     setup = spec.setup
-    if not setup and not stack.installed:
+    if not setup and not stack.is_installed:
         setup = stack.setup
     new_spec = spec.model_copy(
         update={
@@ -162,7 +162,7 @@ def _add_default_check(spec: Spec, cwd: Path) -> Spec:
             "plan": spec.plan.model_copy(update={"writes": writes}),
         }
     )
-    veto(new_spec, cwd)
+    enforce_audit(new_spec, cwd)
     return new_spec
 
 
@@ -173,7 +173,7 @@ def _make_planning_spec(spec: Spec, repo: Repository, cwd: Path) -> Spec:
     that covers only a part of an entry applies to the planner too.
     """
     assert spec.plan
-    folder = repo.subfolder(cwd)
+    folder = repo.locate_subfolder(cwd)
     plan_paths = [os.path.normpath(os.path.join(folder, entry.lstrip("/"))) for entry in spec.plan.writes]
     protect = []
     for pattern in spec.protect:
@@ -196,7 +196,7 @@ def _make_building_spec(spec: Spec, planning_spec: Spec, planning_state: RunStat
     deferred = [
         planning_spec.keep[int(finding.subject or 0)]
         for finding in verdict.findings
-        if finding.rule == DEFERRED
+        if finding.rule == KEEP_DEFERRED_RULE
     ]
     done, setup = spec.done, spec.setup
     if not done:

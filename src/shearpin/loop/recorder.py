@@ -13,7 +13,7 @@ from types import TracebackType
 from shearpin.core.errors import ShearpinError
 from shearpin.core.events import Activity, Event, Noticed, Resumed, Reviewed, Started
 from shearpin.core.state import RunState, fold, replay
-from shearpin.loop.review.notifications import secrets
+from shearpin.loop.review.notifications import list_secret_urls
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system.journal import Journal
 from shearpin.system.redactor import Redactor
@@ -37,18 +37,20 @@ class RunRecorder:
         """Open the journal of an existing run or, given `start`, begin a new one."""
         self.folder, self._observers = folder, observers
         lock_wait = 0.0
-        if start is None and folder.look()[1].outcome != "running":
+        if start is None and folder.load_status()[1].outcome != "running":
             # A run that was just stopped, or has just ended, will release its lock in a moment.
             lock_wait = _LOCK_WAIT_SECONDS
         self._journal = Journal(folder.journal, wait=lock_wait)
         try:
             if start:
                 self.redactor = _make_redactor(start)
-                stored = start.model_copy(update={"at": time.time(), "spec": self.redactor.scrub(start.spec)})
+                stored = start.model_copy(
+                    update={"at": time.time(), "spec": self.redactor.redact_record(start.spec)}
+                )
                 self._journal.append(stored)
                 self.state = replace(replay([stored]), spec=start.spec)
             else:
-                state = folder.state()
+                state = folder.load_state()
                 self.redactor = _make_redactor(state.start)
                 self.state = replace(state, spec=self.redactor.restore(state.spec))
         except BaseException:
@@ -68,7 +70,7 @@ class RunRecorder:
             # Cache the run's row for `status`. This may fail, because `clean` may have just removed the
             # folder.
             with suppress(OSError, ShearpinError):
-                self.folder.brief()
+                self.folder.make_status_row()
 
     @property
     def redacted_state(self) -> RunState:
@@ -105,4 +107,4 @@ class RunRecorder:
 
 
 def _make_redactor(start: Started) -> Redactor:
-    return Redactor(os.environ, Path(start.repo, start.folder), secrets(start.spec))
+    return Redactor(os.environ, Path(start.repo, start.folder), list_secret_urls(start.spec))

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from shearpin.core.causes import BY_STOP
 from shearpin.core.errors import MachineError, NewerFormatError, UsageError
-from shearpin.core.run_descriptions import cost
+from shearpin.core.run_descriptions import describe_cost
 from shearpin.core.state import RunState, replay
 from shearpin.core.summary import Run, summarise
-from shearpin.core.text import figure, one_line
+from shearpin.core.text import format_number, one_line
 from shearpin.system import folders, home, journal, status_cache
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process import live_runs
@@ -19,7 +19,7 @@ from shearpin.system.status_cache import StatusRow
 _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
-def new_id() -> str:
+def make_run_id() -> str:
     return time.strftime("%m%d-%H%M-") + "".join(secrets.choice(_ALPHABET) for _ in range(4))
 
 
@@ -31,8 +31,8 @@ class RunFolder:
 
     @classmethod
     def create(cls, name: str | None = None) -> "RunFolder":
-        folders.private(Path(home.home()))
-        folder = cls(name or new_id())
+        folders.make_private(Path(home.locate_state_folder()))
+        folder = cls(name or make_run_id())
         try:
             folder.path.mkdir(mode=0o700, parents=True)
         except FileExistsError:
@@ -43,7 +43,7 @@ class RunFolder:
 
     @property
     def path(self) -> Path:
-        return Path(home.run_folder(self.id))
+        return Path(home.locate_run_folder(self.id))
 
     @property
     def journal(self) -> Path:
@@ -64,17 +64,17 @@ class RunFolder:
     def get_turn_file(self, turn: int, name: str) -> Path:
         return self.path / "turns" / f"{turn:03}-{name}"
 
-    def state(self) -> RunState:
+    def load_state(self) -> RunState:
         """Replay the journal, and return the run's state."""
         if not self.journal.exists() or not (events := journal.read(self.journal)):
             raise UsageError(f"run {self.id} has not started")
         return replay(events)
 
-    def look(self) -> tuple[RunState, Run]:
+    def load_status(self) -> tuple[RunState, Run]:
         """Return the run's state and summary, whether or not its supervisor lived to record an end."""
         # Ask this before reading the journal. A run that ends in between then shows its end, and not a crash.
         is_running = live_runs.is_running(self.id)
-        state = self.state()
+        state = self.load_state()
         if state.end:
             return state, summarise(state, state.end.outcome, state.end.cause, state.end.reason)
         if live_runs.was_stopped(self.id):
@@ -87,13 +87,13 @@ class RunFolder:
             phase = f"turn {len(state.turns)}"
         return state, summarise(state, "running", None, phase)
 
-    def brief(self) -> StatusRow:
+    def make_status_row(self) -> StatusRow:
         """Build the run's row in the `status` table, and cache the row if the run has ended."""
-        journal_size = status_cache.journal_size(self.id)
-        state, run = self.look()
+        journal_size = status_cache.measure_journal(self.id)
+        state, run = self.load_status()
         spend = "?"
         if run.usage.cost is not None:
-            spend = cost(run.usage)
+            spend = describe_cost(run.usage)
         review: str = run.review
         if review == "pending" and state.snapshot(state.best).tree == state.start.base.tree:
             # The run has kept no change, so there is nothing to accept.
@@ -116,13 +116,13 @@ class RunFolder:
 def _format_distance(distance: float | None) -> str:
     if distance is None:
         return "?"
-    return figure(distance)
+    return format_number(distance)
 
 
-def listing(repo: str | None) -> tuple[list[RunFolder], list[str]]:
+def list_runs(repo: str | None) -> tuple[list[RunFolder], list[str]]:
     """Return the runs of one repository or of all, newest first, and an error for each run that is unreadable."""
     start_times, problems = {}, []
-    for folder in map(RunFolder, home.run_ids()):
+    for folder in map(RunFolder, home.list_ids()):
         try:
             started_at, run_repo = _read_time_and_repo(folder)
         except MachineError as error:
@@ -147,18 +147,18 @@ def _read_time_and_repo(folder: RunFolder) -> tuple[float, str | None]:
     return start.at, start.repo
 
 
-def pick(prefix: str | None) -> RunFolder:
+def pick_run(prefix: str | None) -> RunFolder:
     """Return the run with this id or prefix. Without a prefix, return this repository's latest run."""
     if prefix is not None:
         name = home.find_run(prefix)
-        kind = home.kind_of(name)
+        kind = home.classify_id(name)
         if kind != "run":
             raise UsageError(f"{name} is a {kind}, not a run; `shearpin status {name}` shows it")
         return RunFolder(name)
-    repo = home.enclosing_repository()
+    repo = home.find_enclosing_repository()
     if repo is None:
         raise UsageError("this is not a git repository, so name a run; `shearpin status` lists them all")
-    folders, problems = listing(repo)
+    folders, problems = list_runs(repo)
     if not folders:
         advice = 'start one with `shearpin run "GOAL" --done "COMMAND"`'
         raise UsageError("\n".join([f"this repository has no runs; {advice}", *problems]))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shearpin.auditing import probe
-from shearpin.auditing.audit import conclude
+from shearpin.auditing.audit import build_audit
 from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Audit, ProbeTrial
 from shearpin.core.causes import BY_CTRL_C
@@ -31,12 +31,12 @@ from shearpin.system.workspace.workspace import Workspace
 _MAX_FAILURES = 200
 
 
-def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
+def judge_working_tree(spec: Spec, base: str, cwd: Path) -> Judgement:
     """Judge the user's working tree against the ref `base`."""
-    repo = Repository.around(cwd)
+    repo = Repository.find_enclosing(cwd)
     fork_point = _find_fork_point(repo, base, repo.head())
     with _open_temporary_workspace(spec, repo, cwd) as (workspace, working_tree, verdicts_folder):
-        baseline = workspace.checkout.store.snapshot_of(fork_point)
+        baseline = workspace.checkout.store.resolve_snapshot(fork_point)
         workspace.build(baseline)
         judge = Judge(_forget_new_spec_file(spec, repo, fork_point), workspace, baseline, verdicts_folder)
         judgement = _make_judgement(judge, baseline, working_tree, base)
@@ -46,12 +46,12 @@ def inspect(spec: Spec, base: str, cwd: Path) -> Judgement:
         return judgement.model_copy(update={"findings": [*judgement.findings, advice]})
 
 
-def probed(context: AuditContext) -> Audit:
+def audit_with_probe(context: AuditContext) -> Audit:
     """Audit a spec, and add the results of trying it on a copy of the working tree."""
-    if why := probe.obstacle(context):
-        return conclude(context, [ProbeTrial(what="nothing was run", result=why, sound=None)])
+    if why := probe.explain_cannot_probe(context):
+        return build_audit(context, [ProbeTrial(what="nothing was run", result=why, sound=None)])
     cwd = context.files.root / context.folder
-    with _open_temporary_workspace(context.spec, Repository.around(cwd), cwd) as (
+    with _open_temporary_workspace(context.spec, Repository.find_enclosing(cwd), cwd) as (
         workspace,
         working_tree,
         verdicts_folder,
@@ -59,11 +59,13 @@ def probed(context: AuditContext) -> Audit:
         workspace.build(working_tree)
         judge = Judge(context.spec, workspace, working_tree, verdicts_folder)
         trials = list(
-            probe.probe(context, judge, working_tree, StoredTree(workspace.checkout.store, working_tree.tree))
+            probe.probe_spec(
+                context, judge, working_tree, StoredTree(workspace.checkout.store, working_tree.tree)
+            )
         )
         if workspace.advice:
             trials.append(ProbeTrial(what="the sandbox", result=workspace.advice, sound=None))
-    return conclude(context, trials)
+    return build_audit(context, trials)
 
 
 @contextmanager
@@ -75,7 +77,7 @@ def _open_temporary_workspace(
     All three are removed afterwards.
     """
     live_runs.refuse_if_latched()
-    head, subfolder = repo.head(), repo.subfolder(cwd)
+    head, subfolder = repo.head(), repo.locate_subfolder(cwd)
     check_paths(spec, repo, subfolder)
     workspaces = WorkspaceFactory.inspect(spec, repo, subfolder)
     folder = RunFolder.create()
@@ -121,12 +123,12 @@ def _forget_new_spec_file(spec: Spec, repo: Repository, fork_point: str) -> Spec
 
 
 def _make_judgement(judge: Judge, baseline: Snapshot, working_tree: Snapshot, base: str) -> Judgement:
-    verdict = judge.verdict(JudgeRequest.standalone(baseline, baseline))
+    verdict = judge.judge_snapshot(JudgeRequest.standalone(baseline, baseline))
     for check in verdict.checks:
         if check.unusable:
             raise MachineError(f"at {one_line(base)}, the check `{one_line(check.command)}` {check.unusable}")
     if working_tree.tree != baseline.tree:
-        verdict = judge.verdict(JudgeRequest.standalone(working_tree, baseline))
+        verdict = judge.judge_snapshot(JudgeRequest.standalone(working_tree, baseline))
     failures = [finding for check in verdict.checks for finding in _list_failures(check)]
     warnings = [finding for finding in verdict.findings if finding.severity == "warning"]
     return Judgement(passed=verdict.passed, findings=[*verdict.violations, *failures, *warnings])

@@ -10,12 +10,12 @@ from contextvars import ContextVar
 
 from shearpin.core.causes import BY_CTRL_C, StopRequest
 from shearpin.system.process import live_runs
-from shearpin.system.process.keeper import LEASE
+from shearpin.system.process.keeper import LEASE_SECONDS
 
-Stop = Callable[[], StopRequest | None]
+StopFinder = Callable[[], StopRequest | None]
 """A function that returns the request to stop, if there has been one."""
 
-keeper_lease: ContextVar[float] = ContextVar("keeper_lease", default=LEASE)
+keeper_lease: ContextVar[float] = ContextVar("keeper_lease", default=LEASE_SECONDS)
 """The seconds for which an agent outlives a frozen supervisor. The fleet sets it, because the agent must be
 dead before another worker takes over the run.
 """
@@ -37,7 +37,7 @@ class _SignalHandler:
         self.request = self.request or _SIGNALS[signal.Signals(number)]
 
 
-def stop_signals() -> list[signal.Signals]:
+def list_stop_signals() -> list[signal.Signals]:
     """Return the signals that mean stop. Under `nohup` SIGHUP is ignored, so a closed terminal stops nothing."""
     signals = list(_SIGNALS)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
@@ -46,7 +46,7 @@ def stop_signals() -> list[signal.Signals]:
 
 
 @contextmanager
-def stoppable(names: Sequence[str]) -> Iterator[Stop]:
+def listen_for_stop(names: Sequence[str]) -> Iterator[StopFinder]:
     """Yield a function that reports a signal, or a `shearpin stop` of any of these ids."""
     handler = _SignalHandler()
 
@@ -65,7 +65,7 @@ def stoppable(names: Sequence[str]) -> Iterator[Stop]:
             outer_handler = signal.getsignal(signal.SIGINT)
             if isinstance(outer_handler, _SignalHandler):
                 handler = outer_handler
-            for number in stop_signals():
+            for number in list_stop_signals():
                 previous = signal.signal(number, handler)
                 stack.callback(signal.signal, number, previous or signal.SIG_DFL)
         yield find_stop

@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager
 
 from shearpin.agents.protocol import Agent, Routable
 from shearpin.core.guard_spec import ChatLimits, RunGuard
-from shearpin.core.text import counted
+from shearpin.core.text import format_count
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.proxy_process import ProxyProcess, listen
 from shearpin.guard.proxy_setup import ProxySetup
-from shearpin.guard.routes import MODELS, routing
+from shearpin.guard.routes import MODELS, plan_routes
 
 _NO_TRAFFIC = (
     "None of the agent's requests came through [guard] in turn {}, so no reply was capped. "
@@ -47,7 +47,7 @@ class TurnGuard:
     def make_notice(self, turn: int) -> str | None:
         """Return a message for the user if the guard cut a reply, or if the agent bypassed the guard."""
         if self._cut_reasons:
-            cuts = counted(len(self._cut_reasons), "cut")
+            cuts = format_count(len(self._cut_reasons), "cut")
             return f"In turn {turn} the guard made {cuts}, the last because {self._cut_reasons[-1]}."
         if self.variables and not self._saw_reply:
             return _NO_TRAFFIC.format(turn)
@@ -70,7 +70,7 @@ def guard_turn(settings: RunGuard | None, agent: Agent, env: Mapping[str, str]) 
         return
     server, url = listen("127.0.0.1", 0)
     with server:
-        upstreams, guard.variables = routing(url, {}, resolve_endpoints(agent, env), MODELS)
+        upstreams, guard.variables = plan_routes(url, {}, resolve_endpoints(agent, env), MODELS)
         setup = ProxySetup(
             token=secrets.token_hex(24), upstreams=upstreams, model=settings.model, chat=ChatLimits()
         )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from shearpin.agents.protocol import Transcript
-from shearpin.core.backoff import off_limits
+from shearpin.core.backoff import find_reason_to_spare_quota
 from shearpin.core.decide import find_overspend
 from shearpin.core.durations import DAY
 from shearpin.core.events import RecordedQuota, RecordedSetback, Spent
@@ -32,7 +32,9 @@ def make_monitor(recorder: RunRecorder, transcript: Transcript) -> Callable[[], 
             shown_activity = transcript.activity
             recorder.show_activity(shown_activity)
         budget = recorder.state.spec.budget
-        if off_limits(budget, read_quota(transcript)) or find_overspend(budget, recorder.state):
+        if find_reason_to_spare_quota(budget, read_quota(transcript)) or find_overspend(
+            budget, recorder.state
+        ):
             return True
         return bool(transcript.fatal or is_set_back(transcript) or read_runaway_reason(transcript))
 

@@ -34,8 +34,8 @@ class WorkspaceFactory:
 
     @classmethod
     def inspect(cls, spec: Spec, repo: Repository, subfolder: str) -> "WorkspaceFactory":
-        tree_status = repo.survey()
-        return cls(spec, repo, tree_status, copy_plan.plan(repo, tree_status, subfolder, spec))
+        tree_status = repo.read_status()
+        return cls(spec, repo, tree_status, copy_plan.make_copy_plan(repo, tree_status, subfolder, spec))
 
     @property
     def sandbox(self) -> Sandbox | None:
@@ -59,7 +59,7 @@ class WorkspaceFactory:
         """
         store = SnapshotStore.create(folder.store.path, self.repo)
         baseline = store.take_baseline(self.repo, self.tree_status, head, leave_out)
-        store.exclude(self.tree_status.apart)
+        store.exclude(self.tree_status.excluded)
         return baseline
 
     def store_commit(self, folder: RunFolder, commit: str) -> Snapshot:
@@ -80,17 +80,17 @@ def store_commit(
         # A clone of a shallow repository has only the commits that its branches lead to, so fetch this one.
         store.git("fetch", "--quiet", "--no-tags", "--update-shallow", "--", repo.root, commit)
     baseline = store.take_baseline(repo, replace(tree_status, changed=[], removed=[], submodules=[]), commit)
-    store.exclude(tree_status.apart)
+    store.exclude(tree_status.excluded)
     return baseline
 
 
 def check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
     """Raise `UsageError` if the state folder, the temporary folder or a path in the spec is unusable."""
-    if Path(home.home()).resolve().is_relative_to(repo.root):
+    if Path(home.locate_state_folder()).resolve().is_relative_to(repo.root):
         raise UsageError(
-            f"Shearpin's state, {home.home()}, is in this repository; set SHEARPIN_HOME outside it"
+            f"Shearpin's state, {home.locate_state_folder()}, is in this repository; set SHEARPIN_HOME outside it"
         )
-    temp_dirs.base(repo.root)
+    temp_dirs.choose_base_folder(repo.root)
     config.validate_spec(spec, repo.root, subfolder)
     for document in spec.context:
         if not os.path.exists(repo.root / subfolder / document):

@@ -9,7 +9,7 @@ from pathlib import Path
 from shearpin.core.spec import Budget, Spec
 from shearpin.loop.context import RunContext
 from shearpin.loop.run_folder import RunFolder
-from shearpin.loop.stop_signals import Stop, stoppable
+from shearpin.loop.stop_signals import StopFinder, listen_for_stop
 from shearpin.loop.workspace_setup import check_paths
 from shearpin.queue.store import QueueStore
 from shearpin.queue.worker import QueuePassResult, QueueWorker
@@ -34,11 +34,11 @@ def work_through_queue(
     Each run starts from the commit `base`, or else from the user's files.
     """
     live_runs.refuse_if_latched()
-    repo = Repository.around(context.cwd)
-    check_paths(spec, repo, repo.subfolder(context.cwd))
+    repo = Repository.find_enclosing(context.cwd)
+    check_paths(spec, repo, repo.locate_subfolder(context.cwd))
     with _listen_for_stop(repo, loop) as find_stop:
         worker = QueueWorker(
-            spec, context, repo, _open_store(spec, context.cwd, context.tell), find_stop, loop, base
+            spec, context, repo, _open_store(spec, context.cwd, context.print_line), find_stop, loop, base
         )
         return worker.run_pass(make_budget or (lambda: spec.budget))
 
@@ -56,14 +56,14 @@ def _open_store(spec: Spec, cwd: Path, print_line: Callable[[str], None]) -> Que
 
 
 @contextmanager
-def _listen_for_stop(repo: Repository, loop: str | None) -> Iterator[Stop]:
+def _listen_for_stop(repo: Repository, loop: str | None) -> Iterator[StopFinder]:
     """Register the queue, so that `shearpin stop` finds it between two runs. A standing loop is already
     registered.
     """
     name = loop or f"loop-queue-{secrets.token_hex(2)}"
-    with stoppable([name]) as find_stop, ExitStack() as stack:
+    with listen_for_stop([name]) as find_stop, ExitStack() as stack:
         if loop is None:
             # `shearpin stop` writes its request in this folder.
-            stack.callback(remove, folders.private(RunFolder(name).path))
-            stack.enter_context(live_runs.on_record(name, str(repo.root)))
+            stack.callback(remove, folders.make_private(RunFolder(name).path))
+            stack.enter_context(live_runs.register(name, str(repo.root)))
         yield find_stop

@@ -13,7 +13,7 @@ from shearpin.core.run_descriptions import ROW_NOT_WORKED_ON
 from shearpin.core.spec import QUEUE_GOAL, Check, Spec
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
-from shearpin.core.text import counted, one_line
+from shearpin.core.text import format_count, one_line
 from shearpin.judging.boundaries import config
 from shearpin.queue.claims import Claim
 from shearpin.queue.rows import RowText
@@ -41,14 +41,14 @@ def make_row_spec(wording: RowText, spec: Spec, repo: Repository, cwd: Path) -> 
         goal += f"\n\n(The queue's goal: {spec.goal})"
     keep = (*spec.keep, *_list_suite_checks(spec, done, cwd))
     spec = spec.model_copy(update={"goal": goal, "done": done, "keep": keep})
-    folder = repo.subfolder(cwd)
+    folder = repo.locate_subfolder(cwd)
     config.validate_spec(spec, repo.root, folder)
     # A person wrote the row and will verify it. So audit it as a one-off loop, even inside a standing loop.
     findings = audit(spec.model_copy(update={"repeat": None}), cwd).findings
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise UsageError("; ".join(f"{error.rule}: {error.message.rstrip('.')}" for error in errors))
     return spec.model_copy(
-        update={"protect": (*spec.protect, *config.queue_patterns(spec, repo.root, folder))}
+        update={"protect": (*spec.protect, *config.list_queue_patterns(spec, repo.root, folder))}
     )
 
 
@@ -61,7 +61,12 @@ def _list_suite_checks(spec: Spec, done: tuple[Check, ...], cwd: Path) -> list[C
     suite = [check for check in spec.done if check.run]
     if not spec.done:
         project = stacks.detect(cwd)
-        if project and project.tested and not project.tests.install and (project.installed or spec.setup):
+        if (
+            project
+            and project.has_tests
+            and not project.tests.install
+            and (project.is_installed or spec.setup)
+        ):
             suite = [Check(run=project.tests.run)]
     unchecked = (check for check in suite if check not in (*done, *spec.keep))
     return [check.model_copy(update={"at_most": "baseline"}) for check in unchecked]
@@ -77,7 +82,7 @@ def end_claim(claim: Claim, run: Run) -> Claim:
     if not run.branch:
         # Only an earlier release of Shearpin ended such a run as passed.
         return claim.mark_ended(False, f"Run {run.run}: {ROW_NOT_WORKED_ON}.")
-    turns = counted(len(run.turns), "turn")
+    turns = format_count(len(run.turns), "turn")
     return claim.mark_ended(True, f"Run {run.run} passed in {turns}, on the branch {run.branch}.")
 
 

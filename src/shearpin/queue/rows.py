@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shearpin.core import pasted_text
 from shearpin.core.errors import UsageError
-from shearpin.core.text import one_line, plain
+from shearpin.core.text import one_line, strip_controls
 from shearpin.queue.markdown_table import CODE_SPAN, MarkdownTable, TableLine, find_tables, rewrite_cells
 
 TODO, RUNNING, AWAITING, NEEDS_HUMAN = "todo", "running", "awaiting verification", "needs human"
@@ -27,7 +27,7 @@ class RowText(NamedTuple):
     @property
     def goal(self) -> str:
         problem = _LINE_BREAK.sub("\n", self.problem).replace("\\|", "|").replace("&nbsp;", " ")
-        return pasted_text.SPECIAL_SPACE.sub(" ", plain(problem)).strip()
+        return pasted_text.SPECIAL_SPACE.sub(" ", strip_controls(problem)).strip()
 
     def parse_commands(self) -> list[str]:
         """Return the commands in the Check cell: one for each code span, or the whole cell if it has no code
@@ -45,7 +45,7 @@ class RowText(NamedTuple):
 
 def _clean_pasted_text(cell: str) -> str:
     """Make all spaces plain, and remove the invisible characters that come with text pasted from a web page."""
-    return pasted_text.SPECIAL_SPACE.sub(" ", pasted_text.INVISIBLE.sub("", plain(cell))).strip()
+    return pasted_text.SPECIAL_SPACE.sub(" ", pasted_text.INVISIBLE.sub("", strip_controls(cell))).strip()
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ _SAVE_SECONDS = 2.0
 class QueueStore:
     def __init__(self, path: Path, name: str, print_line: Callable[[str], None]) -> None:
         self.path, self.name, self._print_line = path, name, print_line
-        self._folder = Path(home.home(), "queues", digest(bytes(path.resolve()), 16))
+        self._folder = Path(home.locate_state_folder(), "queues", digest(bytes(path.resolve()), 16))
         self._printed_remarks: set[str] = set()
         self.recovered_states: list[str] = []
         """The new State of each row that a dead process had left running."""
@@ -164,7 +164,7 @@ def _settle_abandoned(claims: list[Claim], is_abandoned: Callable[[Claim], bool]
 
 def _end_from_journal(claim: Claim, folder: RunFolder) -> Claim:
     try:
-        _, run = folder.look()
+        _, run = folder.load_status()
     except NewerFormatError:
         raise
     except (UsageError, MachineError):

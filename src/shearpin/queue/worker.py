@@ -12,12 +12,12 @@ from shearpin.core.events import Activity, Event, Origin, Outcome, Started
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import RunState
 from shearpin.core.summary import EXIT_CODES
-from shearpin.core.text import counted, one_line
+from shearpin.core.text import format_count, one_line
 from shearpin.loop import lifecycle
 from shearpin.loop.context import RunContext
 from shearpin.loop.review.notifications import notify
 from shearpin.loop.run_folder import RunFolder
-from shearpin.loop.stop_signals import Stop
+from shearpin.loop.stop_signals import StopFinder
 from shearpin.queue.claims import Claim
 from shearpin.queue.row_runs import QueueHalt, end_claim, find_halt, make_row_spec, suggest_next_step
 from shearpin.queue.rows import AWAITING, NEEDS_HUMAN
@@ -60,7 +60,7 @@ class QueueWorker:
     context: RunContext
     repo: Repository
     store: QueueStore
-    find_stop: Stop
+    find_stop: StopFinder
     loop: str | None
     base: str | None
     _runs: list[RunFolder] = field(default_factory=list)
@@ -102,7 +102,7 @@ class QueueWorker:
             why = f"Not run: {error}."
             self._report(self.store.update_claim(claim, lambda stored: stored.mark_ended(False, why)), why)
             for failure in notify(self.spec, f"{NEEDS_HUMAN}: {one_line(wording.goal, 80)}", why):
-                self.context.tell(failure)
+                self.context.print_line(failure)
             return
         if self._should_halt():
             return
@@ -110,7 +110,7 @@ class QueueWorker:
         def on_event(event: Event | Activity, _: RunState) -> None:
             if isinstance(event, Started):
                 # A stop that came before the run was registered did not reach it, so pass it on.
-                if self.find_stop() and (live := live_runs.registered(event.run)):
+                if self.find_stop() and (live := live_runs.find_live_run(event.run)):
                     live_runs.stop(live)
                 self.store.update_claim(claim, lambda stored: stored.mark_started(event.run))
 
@@ -123,7 +123,7 @@ class QueueWorker:
             leave_out=[self.store.path],
         )
         self._runs.append(folder)
-        state, run = folder.look()
+        state, run = folder.load_status()
         self._halt = find_halt(state, run, own_check=spec.done != self.spec.done)
         self._report(
             self.store.update_claim(claim, lambda stored: end_claim(stored, run)), suggest_next_step(run)
@@ -131,11 +131,15 @@ class QueueWorker:
 
     def _report(self, claim: Claim, detail: str) -> None:
         self._states.append(claim.state)
-        self.context.tell(f"{one_line(claim.wordings[0].goal, 60)}: {claim.state}. {one_line(detail, 600)}")
+        self.context.print_line(
+            f"{one_line(claim.wordings[0].goal, 60)}: {claim.state}. {one_line(detail, 600)}"
+        )
 
     def _make_result(self) -> QueuePassResult:
         states = Counter([*self._states, *self.store.recovered_states])
-        tally = ", ".join(f"{counted(count, 'row')} `{state}`" for state, count in sorted(states.items()))
+        tally = ", ".join(
+            f"{format_count(count, 'row')} `{state}`" for state, count in sorted(states.items())
+        )
         lines = [f"{self.store.name}: {tally or 'no row was taken'}."]
         lines += [_NEXT_STEPS[state] for state in sorted(states)]
         outcome: Outcome = "passed"

@@ -27,7 +27,7 @@ _EXPECTED_TYPES = {
 }
 
 
-def explain(error: ErrorDetails, name: str, root: type[BaseModel] = Spec) -> str:
+def explain_error(error: ErrorDetails, name: str, root: type[BaseModel] = Spec) -> str:
     """Return one sentence about an error. `name` is what the user calls the value: its key, or the flag that gave it."""
     kind, location = error["type"], error["loc"]
     if kind == "extra_forbidden":
@@ -44,7 +44,7 @@ def explain(error: ErrorDetails, name: str, root: type[BaseModel] = Spec) -> str
 def explain_in_file(
     error: ErrorDetails, path: Path | None, lines: dict[Location, int], root: type[BaseModel] = Spec
 ) -> str:
-    message = explain(error, ".".join(get_keys(error)), root)
+    message = explain_error(error, ".".join(get_keys(error)), root)
     if line := find_line(lines, error["loc"]):
         return f"{path}:{line}: {message}"
     if path:

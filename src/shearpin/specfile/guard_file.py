@@ -6,9 +6,9 @@ from pydantic import ValidationError
 
 from shearpin.core.errors import UsageError
 from shearpin.core.guard_spec import GuardSpec
-from shearpin.specfile.errors import explain, explain_in_file, get_keys
+from shearpin.specfile.errors import explain_error, explain_in_file, get_keys
 from shearpin.specfile.load import SIZE_LIMIT, Flags
-from shearpin.specfile.positions import key_lines
+from shearpin.specfile.positions import find_key_lines
 from shearpin.specfile.syntax import parse_toml
 from shearpin.system.decoding import read_text
 
@@ -31,7 +31,7 @@ def load_guard(path: Path | None, flags: Flags) -> GuardSpec:
         for problem in error.errors()[:5]:
             keys = get_keys(problem)
             if keys in flags:
-                messages.append(explain(problem, flags[keys].name, GuardSpec))
+                messages.append(explain_error(problem, flags[keys].name, GuardSpec))
             else:
-                messages.append(explain_in_file(problem, path, key_lines(text), GuardSpec))
+                messages.append(explain_in_file(problem, path, find_key_lines(text), GuardSpec))
         raise UsageError("\n".join(messages)) from None

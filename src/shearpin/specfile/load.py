@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import FOR_AUDIT, Budget, Spec
-from shearpin.specfile.errors import describe_unknown_key, explain, explain_in_file, get_keys
-from shearpin.specfile.positions import Location, key_lines
+from shearpin.specfile.errors import describe_unknown_key, explain_error, explain_in_file, get_keys
+from shearpin.specfile.positions import Location, find_key_lines
 from shearpin.specfile.syntax import parse_toml
 from shearpin.system.decoding import read_text
 
@@ -32,7 +32,7 @@ def load(path: Path | None, flags: Flags, *, for_audit: bool = False) -> Spec:
     text = read_text(path, SIZE_LIMIT) if path else ""
     data = parse_toml(text, path)
     if "source" in data:
-        raise UsageError(f"{path}:{key_lines(text)[('source',)]}: {describe_unknown_key(('source',))}")
+        raise UsageError(f"{path}:{find_key_lines(text)[('source',)]}: {describe_unknown_key(('source',))}")
     _apply_flags(data, flags)
     data["source"] = None
     if path:
@@ -40,10 +40,10 @@ def load(path: Path | None, flags: Flags, *, for_audit: bool = False) -> Spec:
     try:
         return Spec.model_validate(data, context=FOR_AUDIT if for_audit else None)
     except ValidationError as error:
-        raise UsageError(_describe_errors(error, path, key_lines(text), flags)) from None
+        raise UsageError(_describe_errors(error, path, find_key_lines(text), flags)) from None
 
 
-def with_budget(budget: Budget, flags: Flags) -> Budget:
+def override_budget(budget: Budget, flags: Flags) -> Budget:
     """Return the budget with the new totals that the flags of `resume` give."""
     data = {"budget": budget.model_dump()}
     _apply_flags(data, flags)
@@ -51,7 +51,7 @@ def with_budget(budget: Budget, flags: Flags) -> Budget:
         return Budget.model_validate(data["budget"])
     except ValidationError as error:
         first = error.errors()[0]
-        raise UsageError(explain(first, flags[("budget", str(first["loc"][0]))].name)) from None
+        raise UsageError(explain_error(first, flags[("budget", str(first["loc"][0]))].name)) from None
 
 
 def _apply_flags(data: dict[str, Any], flags: Flags) -> None:
@@ -96,7 +96,7 @@ def _describe_errors(
         keys = get_keys(problem)
         is_about_fallback_agent = keys[:1] == ("agent",) and problem["loc"][1:2] not in ((), (0,))
         if not is_about_fallback_agent and (flag := flags.get(keys[:2]) or flags.get(keys[:1])):
-            messages.append(explain(problem, flag.name))
+            messages.append(explain_error(problem, flag.name))
         else:
             messages.append(explain_in_file(problem, path, lines))
     return "\n".join(messages)

@@ -13,7 +13,7 @@ _STRING = r"""(?s:"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5})|"(?:\\.|[^"\\\n])*"|'
 _TOKEN = re.compile(rf"{_STRING}|#.*|[\w-]+|[\n\[\]{{}}=.]")
 
 
-def key_lines(text: str) -> dict[Location, int]:
+def find_key_lines(text: str) -> dict[Location, int]:
     """Return the line of each table, and of each key outside an inline table. The text must be valid TOML."""
     lines: dict[Location, int] = {}
     table: Location = ()
@@ -71,7 +71,7 @@ class Positions:
         except ValueError:
             # The file has been edited since the spec was read from it.
             self._data, text = {}, ""
-        self._keys, self._lines = key_lines(text), text.split("\n")
+        self._keys, self._lines = find_key_lines(text), text.split("\n")
 
     def find_value_line(self, location: Location, value: str | None) -> int | None:
         """Return the line of `value` under a key, or of the key itself if `value` is None.

@@ -24,7 +24,7 @@ def parse_toml(text: str, path: Path | None) -> dict[str, Any]:
 
 
 def _find_hint(line: str) -> str | None:
-    if paste_problem := pasted_text.in_line(line):
+    if paste_problem := pasted_text.find_mistake_in_line(line):
         return paste_problem
     if re.search(r'=\s*"[^"]*\\', line):
         return "put text that has a backslash in 'single quotes'"

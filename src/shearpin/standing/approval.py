@@ -11,7 +11,7 @@ from pathlib import Path
 
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
-from shearpin.core.text import listed, one_line
+from shearpin.core.text import format_list, one_line
 from shearpin.loop.context import RunContext
 from shearpin.standing import approved_rules, run_history
 from shearpin.standing.standing_loop import LoopRequest, StandingLoop
@@ -28,15 +28,15 @@ def require_approval(loop: StandingLoop, commit: str | None) -> None:
     """Read the rules from the checkout and from `commit`, and raise `NeedsApproval` if they may not run."""
     request = loop.request
     context = request.context
-    rules = approved_rules.current(request.spec, context.custom_agents, loop.repo, context.cwd, commit)
+    rules = approved_rules.read_rules(request.spec, context.custom_agents, loop.repo, context.cwd, commit)
     loop.update(rules=rules)
     if request.by_hand:
         return
-    changes = loop.memory.find_unaccepted_changes(rules)
+    changes = loop.state.find_unaccepted_changes(rules)
     if changes is None:
         return
     if files := [name for name in changes if name != SETTINGS]:
-        why = f"{one_line(listed(files))} changed since a person accepted this loop"
+        why = f"{one_line(format_list(files))} changed since a person accepted this loop"
     elif changes:
         why = "the flags or the folder are not those that a person accepted this loop with"
     else:
@@ -51,10 +51,10 @@ def require_approval(loop: StandingLoop, commit: str | None) -> None:
     raise NeedsApproval(f"{why}, so it may not run unattended. {remedy}")
 
 
-def accepted_loop(spec: Spec, cwd: Path) -> str:
+def find_accepted_loop(spec: Spec, cwd: Path) -> str:
     """Return the id of the spec's loop. Raise `NeedsApproval` if the loop may not run unattended from `cwd`."""
     try:
-        repo = Repository.around(cwd)
+        repo = Repository.find_enclosing(cwd)
     except UsageError:
         raise NeedsApproval(
             "a standing loop runs unattended only after you have accepted a run of it. In a clone of one of its "
@@ -67,7 +67,7 @@ def accepted_loop(spec: Spec, cwd: Path) -> str:
 
 def can_stand_in_for_run(loop: StandingLoop, tick: Tick) -> bool:
     """Return True if a person may accept this tick in place of a run, because it had no reason to start one."""
-    if not loop.request.by_hand or loop.memory.are_rules_accepted:
+    if not loop.request.by_hand or loop.state.are_rules_accepted:
         return False
     if tick.outcome != "passed" or tick.runs:
         return False
@@ -76,7 +76,7 @@ def can_stand_in_for_run(loop: StandingLoop, tick: Tick) -> bool:
 
 def suggest_next_step(loop: StandingLoop, tick: Tick) -> str | None:
     """After a tick by hand, tell the user what to do so that the loop may run unattended."""
-    state, command = loop.memory, format_run_command(loop)
+    state, command = loop.state, format_run_command(loop)
     if state.are_rules_accepted or tick.found in ("error", "stop", "until"):
         return None
     if state.trial:
@@ -84,7 +84,7 @@ def suggest_next_step(loop: StandingLoop, tick: Tick) -> str | None:
         if loop.repeat.act == "agent":
             condition += ", though no agent was tried"
         return f"{condition}, `shearpin accept {loop.store.id}` lets `{command}` run unattended."
-    if any(run.awaits and run.rules == state.rules for run in state.runs):
+    if any(run.awaits_review and run.rules == state.rules for run in state.runs):
         return f"Once you accept a run of this spec, `{command}` may run unattended."
     return f"It may not run unattended until you accept a run. `{command} --once` does the next tick."
 
@@ -95,7 +95,7 @@ def accept(store: LoopStore) -> LoopState:
         state = store.read()
         if state is None:
             raise UsageError(f"{store.id} has not ticked yet; `shearpin run --once` does a tick")
-        state = run_history.caught_up(state)
+        state = run_history.catch_up(state)
         if state.trial is None:
             raise UsageError(_explain_nothing_to_accept(store.id, state))
         state = run_history.add_accepted_rules(state, state.trial).model_copy(update={"trial": None})
@@ -106,7 +106,7 @@ def accept(store: LoopStore) -> LoopState:
 def _explain_nothing_to_accept(loop_id: str, state: LoopState) -> str:
     if state.are_rules_accepted:
         return f"{loop_id} was already accepted"
-    awaiting = [run.run for run in state.runs if run.awaits]
+    awaiting = [run.run for run in state.runs if run.awaits_review]
     if awaiting:
         run_id = awaiting[-1]
         return (

@@ -26,11 +26,11 @@ _AGENT_INSTRUCTIONS = PathPatterns((*AGENT_RULES, "!settings.local.json"), "", "
 _PATHS_PER_COMMAND = 200
 
 
-def current(
+def read_rules(
     spec: Spec, custom_agents: Sequence[Agent] | None, repo: Repository, cwd: Path, commit: str | None
 ) -> Rules:
     """Return the rules as the user's checkout has them, and also as `commit` has them, which an agent would read."""
-    folder = repo.subfolder(cwd)
+    folder = repo.locate_subfolder(cwd)
     rules = _hash_rule_files(spec, repo, folder, commit)
     # Defaults are left out, so that a key that a new release adds does not count as a change.
     settings = [spec.model_dump(exclude_defaults=True), folder, [agent.name for agent in custom_agents or ()]]
@@ -61,7 +61,7 @@ def _hash_rule_files(spec: Spec, repo: Repository, folder: str, commit: str | No
         return any(f"{path}/".startswith(f"{spec_path}/") for spec_path in spec_paths)
 
     candidates = {
-        *repo.git.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard"),
+        *repo.git.read_fields("ls-files", "-z", "--cached", "--others", "--exclude-standard"),
         *spec_paths,
     }
     for name in _PERSONAL_FILES:
@@ -88,6 +88,6 @@ def _hash_files(repo: Repository, paths: list[str]) -> Iterator[tuple[str, str]]
 
 
 def _list_tree(repo: Repository, commit: str) -> Iterator[tuple[str, str]]:
-    for entry in repo.git.fields("ls-tree", "-r", "-z", commit):
+    for entry in repo.git.read_fields("ls-tree", "-r", "-z", commit):
         metadata, _, path = entry.partition("\t")
         yield path, metadata.split()[2]

@@ -10,7 +10,7 @@ from shearpin.core.events import Event, Spent, TurnEnded, TurnStarted
 from shearpin.core.record import Record
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Budget
-from shearpin.core.text import counted
+from shearpin.core.text import format_count
 from shearpin.core.usage import Usage
 
 
@@ -74,14 +74,14 @@ def compute_budget_left(repeat: Repeat, budget: Budget, today: DailySpend) -> Da
     if repeat.max_turns_per_day:
         turns = repeat.max_turns_per_day - today.turns
         if turns <= 0:
-            exhausted_reason = f"max_turns_per_day reached: {counted(today.turns, 'turn')}"
+            exhausted_reason = f"max_turns_per_day reached: {format_count(today.turns, 'turn')}"
     elif repeat.max_cost_per_day and today.unpriced:
         # An unknown cost is not zero. If the limit on cost cannot be enforced, allow only one run's turns a day.
         turns = budget.max_turns - today.unpriced
         if turns <= 0:
             exhausted_reason = (
                 "max_cost_per_day cannot be enforced, because the agent reports no cost, so the day ends at "
-                f"max_turns, {counted(budget.max_turns, 'turn')}; set max_turns_per_day"
+                f"max_turns, {format_count(budget.max_turns, 'turn')}; set max_turns_per_day"
             )
     if repeat.max_cost_per_day:
         cost = round(repeat.max_cost_per_day - (today.cost or 0), 9)

@@ -20,7 +20,7 @@ from shearpin.system.files import remove
 from shearpin.system.process import live_runs
 
 KEPT_RUNS = 100
-AWAY = -1
+ON_ANOTHER_MACHINE = -1
 """This value of `TrackedRun.read` marks a run whose journal is on another machine. Such a run is not
 updated.
 """
@@ -32,13 +32,13 @@ _MAX_IDLE_SECONDS = 8 * DAY
 """
 
 
-def caught_up(loop_state: LoopState) -> LoopState:
+def catch_up(loop_state: LoopState) -> LoopState:
     """Return the loop's state, updated from each run whose journal has grown since it was last read."""
     runs = []
     for run in loop_state.runs:
         path = RunFolder(run.run).journal
         try:
-            if run.read != AWAY and (size := path.stat().st_size) != run.read:
+            if run.read != ON_ANOTHER_MACHINE and (size := path.stat().st_size) != run.read:
                 events = journal.read(path)
                 state = replay(events)
                 charges = tuple(daily_budget.collect_charges(events))
@@ -65,7 +65,7 @@ def prune_runs(loop_state: LoopState, now: float) -> LoopState:
     old_ids = {
         run.run
         for run in loop_state.runs[:-KEPT_RUNS]
-        if not run.awaits
+        if not run.awaits_review
         and not live_runs.is_running(run.run)
         and all(charge.at < now - _TWO_DAYS for charge in run.charges)
     }
@@ -89,10 +89,10 @@ def sync_loop_state(state: RunState) -> None:
     loop_state = store.read()
     if loop_state and any(run.run == run_id and run.read != size for run in loop_state.runs):
         with store.locked():
-            store.write(caught_up(store.read() or loop_state))
+            store.write(catch_up(store.read() or loop_state))
 
 
-def still_stands(loop_id: str, idle_seconds: float) -> bool:
+def is_loop_needed(loop_id: str, idle_seconds: float) -> bool:
     """Return True if a loop's state is still needed: for today's spend, for its runs, or for cron's next tick."""
     loop_state = LoopStore(loop_id).read()
     if loop_state is None:
@@ -107,12 +107,12 @@ def find_running_run(loop_state: LoopState) -> str | None:
     return next((run.run for run in loop_state.runs if live_runs.is_running(run.run)), None)
 
 
-def within_day(state: RunState, budget: Budget) -> Budget:
+def cap_to_daily_budget(state: RunState, budget: Budget) -> Budget:
     """Return the budget for resuming a run. If a standing loop started the run, lower it to what the day has left."""
     loop_id = state.start.origin.loop
     if loop_id is None or (loop_state := LoopStore(loop_id).read()) is None:
         return budget
-    loop_state = caught_up(loop_state)
+    loop_state = catch_up(loop_state)
     if other := find_running_run(loop_state):
         raise UsageError(f"run {other} of the same standing loop is under way; resume when it has ended")
     left = daily_budget.compute_budget_left(

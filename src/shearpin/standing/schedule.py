@@ -13,7 +13,7 @@ from cronsim import CronSim
 from shearpin.core.durations import DAY
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Budget
-from shearpin.core.text import counted
+from shearpin.core.text import format_count
 from shearpin.standing.daily_budget import compute_budget_left, find_midnight
 from shearpin.standing.state import LoopState, TickFailure
 
@@ -73,15 +73,15 @@ def find_reason_not_to_run(
         return NoRunDue("this loop only notifies")
     runs_for_failure = [run for run in reversed(state.runs) if run.failure and failure.is_within(run.failure)]
     for run in runs_for_failure:
-        if run.awaits:
+        if run.awaits_review:
             return NoRunDue(f"run {run.run} awaits review for the same failure{HOW_TO_REVIEW}")
         if run.run in unmerged_runs:
             advice = "commit it"
             if repeat.ref:
                 advice = f"get it into {repeat.ref}"
             return NoRunDue(f"the work of run {run.run} was accepted; {advice}")
-    if sum(run.awaits for run in state.runs) >= MAX_AWAITING_RUNS:
-        return NoRunDue(f"{counted(MAX_AWAITING_RUNS, 'run')} await review; accept or reject some")
+    if sum(run.awaits_review for run in state.runs) >= MAX_AWAITING_RUNS:
+        return NoRunDue(f"{format_count(MAX_AWAITING_RUNS, 'run')} await review; accept or reject some")
     if reason := compute_budget_left(repeat, budget, state.sum_daily_spend(now)).exhausted_reason:
         return NoRunDue(reason, exhausted=True)
     midnight = find_midnight(repeat, now)

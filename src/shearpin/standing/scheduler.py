@@ -8,7 +8,7 @@ from shearpin.core.errors import ShearpinError
 from shearpin.core.summary import Run
 from shearpin.loop.cleanup import clean_run
 from shearpin.loop.run_folder import RunFolder
-from shearpin.loop.stop_signals import Stop, stoppable
+from shearpin.loop.stop_signals import StopFinder, listen_for_stop
 from shearpin.standing import approval, run_history, tick_checks
 from shearpin.standing.standing_loop import LoopRequest, StandingLoop
 from shearpin.standing.state import Phase, Tick, TickKind
@@ -27,10 +27,10 @@ _PREFIXES: dict[TickKind, str] = {"halt": "halted: ", "error": "error: "}
 def run_standing_loop(request: LoopRequest, *, once: bool) -> StandingRun:
     """Run ticks until the loop is stopped, halts or ends. With `once`, run a single tick."""
     live_runs.refuse_if_latched()
-    repo = Repository.around(request.context.cwd)
+    repo = Repository.find_enclosing(request.context.cwd)
     store = LoopStore(request.name) if request.name else LoopStore.for_spec(request.spec, repo.root)
     loop = StandingLoop(request, repo, store)
-    if not loop.memory.accepted:
+    if not loop.state.accepted:
         # Check this before anything is written, so that a loop that was only ever refused leaves no folder.
         approval.require_approval(loop, None)
     try:
@@ -44,16 +44,16 @@ def run_standing_loop(request: LoopRequest, *, once: bool) -> StandingRun:
         why = f"No tick: {busy}"
         loop.print_line(why)
         loop.update(phase="ticking", why=why)
-        return summarise_loop(store.id, loop.memory, time.time(), alive=True)
+        return summarise_loop(store.id, loop.state, time.time(), alive=True)
     run = None
     if once and last_tick:
         run = _find_run_with_outcome(last_tick)
-    return summarise_loop(store.id, loop.memory, time.time(), alive=False, run=run)
+    return summarise_loop(store.id, loop.state, time.time(), alive=False, run=run)
 
 
 def _find_run_with_outcome(tick: Tick) -> Run | None:
     """Return the latest of the tick's runs that ended as the tick did."""
-    runs = [RunFolder(run_id).look()[1] for run_id in reversed(tick.runs)]
+    runs = [RunFolder(run_id).load_status()[1] for run_id in reversed(tick.runs)]
     return next((run for run in runs if run.outcome == tick.outcome), None)
 
 
@@ -62,14 +62,14 @@ def _run_ticks(loop: StandingLoop, once: bool) -> Tick | None:
     loop_id = loop.store.id
     _recover(loop)
     live_runs.forget_stop(loop_id)
-    with stoppable([loop_id]) as find_stop, live_runs.on_record(loop_id, str(loop.repo.root)):
+    with listen_for_stop([loop_id]) as find_stop, live_runs.register(loop_id, str(loop.repo.root)):
         last_tick = _tick_once(loop, find_stop) if once else _tick_until_ended(loop, find_stop)
     if loop.request.by_hand and last_tick and (advice := approval.suggest_next_step(loop, last_tick)):
         loop.print_line(advice)
     return last_tick
 
 
-def _tick_once(loop: StandingLoop, find_stop: Stop) -> Tick:
+def _tick_once(loop: StandingLoop, find_stop: StopFinder) -> Tick:
     tick = run_tick(loop, find_stop, first=True)
     _save_final_phase(loop, tick)
     if tick.found == "halt":
@@ -80,7 +80,7 @@ def _tick_once(loop: StandingLoop, find_stop: Stop) -> Tick:
     return tick
 
 
-def _tick_until_ended(loop: StandingLoop, find_stop: Stop) -> Tick | None:
+def _tick_until_ended(loop: StandingLoop, find_stop: StopFinder) -> Tick | None:
     _check_at_start(loop)
     loop.print_line(f"{loop.store.id} is standing. `shearpin status` shows it, and `shearpin stop` ends it.")
     previous, queue_watch = None, QueueWatch(loop)
@@ -119,10 +119,10 @@ def _check_at_start(loop: StandingLoop) -> None:
 
 def _recover(loop: StandingLoop) -> None:
     """Clean up after an earlier process of this loop that died, and record what its run had spent."""
-    live_runs.sweep(loop.store.id)
+    live_runs.kill_leftovers(loop.store.id)
     tick_checks.clear_scratch(RunFolder(loop.store.id))
-    for run in loop.memory.runs:
+    for run in loop.state.runs:
         folder = RunFolder(run.run)
-        if live_runs.registered(folder.id) and not live_runs.is_running(folder.id):
+        if live_runs.find_live_run(folder.id) and not live_runs.is_running(folder.id):
             with suppress(ShearpinError, OSError):
-                clean_run(folder, close_account=run_history.sync_loop_state)
+                clean_run(folder, before_deleting=run_history.sync_loop_state)

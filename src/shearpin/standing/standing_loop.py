@@ -47,28 +47,30 @@ class StandingLoop:
         spec = request.spec
         assert spec.repeat
         self.request, self.store = request, store
-        self.repeat = spec.repeat.model_copy(update={"timezone": spec.repeat.timezone or time_zone.local()})
-        self.redactor = Redactor(os.environ, request.context.cwd, notifications.secrets(spec))
-        goal, repeat = self.redactor.redact(spec.goal), self.redactor.scrub(self.repeat)
+        self.repeat = spec.repeat.model_copy(
+            update={"timezone": spec.repeat.timezone or time_zone.find_local_name()}
+        )
+        self.redactor = Redactor(os.environ, request.context.cwd, notifications.list_secret_urls(spec))
+        goal, repeat = self.redactor.redact(spec.goal), self.redactor.redact_record(self.repeat)
         saved = store.read() or LoopState(
             repo=str(repo.root), source=spec.source, goal=goal, repeat=repeat, commit=repo.head()
         )
         updates = {"goal": goal, "repeat": repeat, "why": "", "stop_cause": None}
-        self.memory = run_history.caught_up(saved.model_copy(update=updates))
+        self.state = run_history.catch_up(saved.model_copy(update=updates))
 
     @property
     def repo(self) -> Repository:
         """The repository. It is opened anew each time, because its settings may change while the loop runs
         for weeks.
         """
-        return Repository(Path(self.memory.repo))
+        return Repository(Path(self.state.repo))
 
     def update(self, **fields: object) -> None:
-        self.memory = self.memory.model_copy(update=fields)
+        self.state = self.state.model_copy(update=fields)
 
     def catch_up(self) -> None:
         """Read what is new in the journals of the loop's runs, and delete old runs."""
-        self.memory = run_history.prune_runs(run_history.caught_up(self.memory), time.time())
+        self.state = run_history.prune_runs(run_history.catch_up(self.state), time.time())
 
     def save(self, **fields: object) -> None:
         """Update the state and write it. If the write fails, print a message and go on.
@@ -78,19 +80,19 @@ class StandingLoop:
         """
         self.update(**fields)
         try:
-            self.store.write(self.memory)
+            self.store.write(self.state)
         except OSError as error:
             self.print_line(f"The loop's state could not be saved: {explain_error(error)}")
 
     def print_line(self, line: str) -> None:
-        self.request.context.tell(self.redactor.redact(line))
+        self.request.context.print_line(self.redactor.redact(line))
 
     def format_time(self, at: float) -> str:
         return f"{datetime.fromtimestamp(at, self.repeat.zone):%Y-%m-%d %H:%M:%S %Z}"
 
     def announce(self, condition: str, title: str, body: str) -> None:
         """Send one notification for each change of condition. If it reaches no one, a later tick tries again."""
-        spec, state, now = self.request.spec, self.memory, time.time()
+        spec, state, now = self.request.spec, self.state, time.time()
         recent_failures = [at for at in state.undelivered if 0 <= now - at < _RETRY_SECONDS]
         if condition == state.told or len(recent_failures) > 1:
             return

@@ -9,7 +9,7 @@ from shearpin.core.events import Activity, Event, Origin, Started
 from shearpin.core.spec import Budget
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
-from shearpin.core.text import counted
+from shearpin.core.text import format_count
 from shearpin.loop import lifecycle
 from shearpin.loop.context import RunContext
 from shearpin.queue import entry_point
@@ -29,12 +29,12 @@ def start_repair_run(loop: StandingLoop, failure: TickFailure, distance: float |
         origin=Origin(loop=loop.store.id, batch=loop.request.batch),
         base=failure.commit,
     )
-    state, run = folder.look()
+    state, run = folder.load_status()
     assert state.end
     if run.cause == "nothing-to-do":
         loop.print_line("The checks passed when they were run again, so that run is dropped.")
         remove(folder.path)
-        loop.update(runs=tuple(tracked for tracked in loop.memory.runs if tracked.run != run.run))
+        loop.update(runs=tuple(tracked for tracked in loop.state.runs if tracked.run != run.run))
         return Tick(found="green", said=f"green at {failure.commit[:7]}", distance=0)
     message = f"red at {failure.commit[:7]}; run {run.run} {run.outcome}: {run.reason}"
     return _add_runs([run], Tick(found="red", said=message, outcome=state.end.outcome, distance=distance))
@@ -47,18 +47,18 @@ def work_queue(loop: StandingLoop) -> Tick:
     def make_row_budget() -> Budget | None:
         # Each row starts from the user's files as they are by then, so check the rule files again.
         with suppress(approval.NeedsApproval):
-            approval.require_approval(loop, loop.memory.commit)
+            approval.require_approval(loop, loop.state.commit)
             return _make_run_budget(loop)
         return None
 
     base = None
     if loop.repeat.ref:
-        base = loop.memory.commit
+        base = loop.state.commit
     result = entry_point.work_through_queue(
         spec, _make_context(loop, None), make_budget=make_row_budget, loop=loop.store.id, base=base
     )
-    approval.require_approval(loop, loop.memory.commit)
-    runs = [folder.look()[1] for folder in result.runs]
+    approval.require_approval(loop, loop.state.commit)
+    runs = [folder.load_status()[1] for folder in result.runs]
     if not runs:
         reason = _compute_budget_left(loop).exhausted_reason
         if reason and entry_point.is_due(spec, loop.request.context.cwd):
@@ -80,7 +80,7 @@ def _add_runs(runs: list[Run], tick: Tick) -> Tick:
 def _compute_budget_left(loop: StandingLoop) -> daily_budget.DailyBudgetLeft:
     loop.catch_up()
     return daily_budget.compute_budget_left(
-        loop.repeat, loop.request.spec.budget, loop.memory.sum_daily_spend(time.time())
+        loop.repeat, loop.request.spec.budget, loop.state.sum_daily_spend(time.time())
     )
 
 
@@ -90,8 +90,8 @@ def _make_run_budget(loop: StandingLoop) -> Budget | None:
     if left.exhausted_reason:
         return None
     spec_budget = loop.request.spec.budget
-    budget = daily_budget.cap_budget(spec_budget, left, priced=loop.memory.agent_reports_cost)
-    limits = {"max_turns": counted(budget.max_turns, "turn"), "max_cost": f"${budget.max_cost:,.2f}"}
+    budget = daily_budget.cap_budget(spec_budget, left, priced=loop.state.agent_reports_cost)
+    limits = {"max_turns": format_count(budget.max_turns, "turn"), "max_cost": f"${budget.max_cost:,.2f}"}
     if lowered := _list_lowered_keys(spec_budget, budget):
         loop.print_line(
             f"The day's budget leaves {' and '.join(limits[key] for key in lowered)} for this run."
@@ -111,8 +111,8 @@ def _make_context(loop: StandingLoop, failure: TickFailure | None) -> RunContext
         if isinstance(event, Started):
             lowered = _list_lowered_keys(loop.request.spec.budget, state.spec.budget)
             run = TrackedRun(
-                run=event.run, at=event.at, rules=loop.memory.rules, failure=failure, lowered=lowered
+                run=event.run, at=event.at, rules=loop.state.rules, failure=failure, lowered=lowered
             )
-            loop.save(runs=(*loop.memory.runs, run))
+            loop.save(runs=(*loop.state.runs, run))
 
-    return replace(loop.request.context.with_first_observer(track), tell=loop.print_line)
+    return replace(loop.request.context.with_first_observer(track), print_line=loop.print_line)

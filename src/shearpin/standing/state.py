@@ -67,7 +67,7 @@ class TrackedRun(Record):
     """
 
     @property
-    def awaits(self) -> bool:
+    def awaits_review(self) -> bool:
         return self.needs_person and not self.lapsed
 
 

@@ -40,7 +40,7 @@ class LoopStore:
 
     @property
     def path(self) -> Path:
-        return Path(home.run_folder(self.id))
+        return Path(home.locate_run_folder(self.id))
 
     @property
     def file(self) -> Path:

@@ -7,12 +7,12 @@ from typing import Literal
 from shearpin.core import old_causes
 from shearpin.core.causes import Cause
 from shearpin.core.record import Record
-from shearpin.core.summary import Distance, Run, Standing, timestamp
+from shearpin.core.summary import Distance, Run, RunStatus, format_timestamp
 from shearpin.core.usage import Usage
 from shearpin.standing.state import LoopState, Phase, Tick, TickKind
 
 LoopCondition = Phase | Literal["interrupted"]
-_OUTCOMES: dict[LoopCondition, Standing] = {
+_OUTCOMES: dict[LoopCondition, RunStatus] = {
     "waiting": "running",
     "ticking": "running",
     "stopped": "stopped",
@@ -107,7 +107,7 @@ def summarise_loop(
         sandboxed=False,
         resets_at=None,
         repo=state.repo,
-        started=timestamp(last_tick.at),
+        started=format_timestamp(last_tick.at),
         seconds=seconds,
         baseline_distance=last_tick.distance,
         distance=last_tick.distance,
@@ -140,7 +140,7 @@ def _make_loop_summary(state: LoopState, now: float, alive: bool) -> LoopSummary
     if state.last:
         last_tick = _summarise_tick(state.last)
     if condition == "waiting" and state.next:
-        next_tick = timestamp(state.next)
+        next_tick = format_timestamp(state.next)
     return LoopSummary(
         state=condition,
         spec=state.source,
@@ -158,11 +158,15 @@ def _make_loop_summary(state: LoopState, now: float, alive: bool) -> LoopSummary
             max_cost=repeat.max_cost_per_day,
         ),
         accepted=state.are_rules_accepted,
-        awaiting=[run.run for run in state.runs if run.awaits],
+        awaiting=[run.run for run in state.runs if run.awaits_review],
     )
 
 
 def _summarise_tick(tick: Tick) -> TickSummary:
     return TickSummary(
-        at=timestamp(tick.at), found=tick.found, said=tick.said, distance=tick.distance, runs=list(tick.runs)
+        at=format_timestamp(tick.at),
+        found=tick.found,
+        said=tick.said,
+        distance=tick.distance,
+        runs=list(tick.runs),
     )

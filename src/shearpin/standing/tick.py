@@ -4,7 +4,7 @@ one is due.
 
 import time
 
-from shearpin.auditing.audit import veto
+from shearpin.auditing.audit import enforce_audit
 from shearpin.core.causes import BY_KEEPER
 from shearpin.core.errors import Interrupted, ShearpinError, StoppedError, UsageError
 from shearpin.core.events import Outcome
@@ -13,7 +13,7 @@ from shearpin.core.verdict import Verdict
 from shearpin.loop import lifecycle
 from shearpin.loop.error_text import explain_error
 from shearpin.loop.run_folder import RunFolder
-from shearpin.loop.stop_signals import Stop
+from shearpin.loop.stop_signals import StopFinder
 from shearpin.standing import approval, run_history, start_run, tick_checks
 from shearpin.standing.schedule import find_reason_not_to_run
 from shearpin.standing.standing_loop import StandingLoop
@@ -21,7 +21,7 @@ from shearpin.standing.state import Tick
 from shearpin.standing.tick_checks import TickChecks
 
 
-def run_tick(loop: StandingLoop, find_stop: Stop, *, first: bool) -> Tick:
+def run_tick(loop: StandingLoop, find_stop: StopFinder, *, first: bool) -> Tick:
     """Do a tick, save its result and return it. `first` is true for the first tick of this process.
 
     A `UsageError` in a tick by hand is raised. Any other error becomes the tick's result.
@@ -32,7 +32,7 @@ def run_tick(loop: StandingLoop, find_stop: Stop, *, first: bool) -> Tick:
         loop.update(trial=None)
     try:
         loop.catch_up()
-        loop.store.write(loop.memory)
+        loop.store.write(loop.state)
         tick = _check_and_act(loop, first)
     except approval.NeedsApproval as halt:
         tick = Tick(found="halt", said=str(halt), outcome="escalated")
@@ -47,11 +47,11 @@ def run_tick(loop: StandingLoop, find_stop: Stop, *, first: bool) -> Tick:
     tick = tick.model_copy(update={"at": began, "said": loop.redactor.redact(tick.said)})
     loop.catch_up()
     if approval.can_stand_in_for_run(loop, tick):
-        loop.update(trial=loop.memory.rules)
+        loop.update(trial=loop.state.rules)
     errors_in_a_row = 0
     if tick.found == "error":
-        errors_in_a_row = loop.memory.errors + 1
-    loop.save(ticks=loop.memory.ticks + 1, last=tick, busy_until=time.time(), errors=errors_in_a_row)
+        errors_in_a_row = loop.state.errors + 1
+    loop.save(ticks=loop.state.ticks + 1, last=tick, busy_until=time.time(), errors=errors_in_a_row)
     _send_notification(loop, tick)
     return tick
 
@@ -61,10 +61,10 @@ def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
     approval.require_approval(loop, None)
     if not first:
         try:
-            veto(spec, loop.request.context.cwd)
+            enforce_audit(spec, loop.request.context.cwd)
         except UsageError as error:
             raise approval.NeedsApproval(f"the audit now refuses this spec:\n{error}") from None
-    if running_id := run_history.find_running_run(loop.memory):
+    if running_id := run_history.find_running_run(loop.state):
         return Tick(found="red", said=f"run {running_id} is still under way")
     scratch, repo = RunFolder(loop.store.id), loop.repo
     with lifecycle.supervise(scratch, repo) as (keeper, _):
@@ -72,11 +72,11 @@ def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
         # Run `until` before the fetch, which fails once the branch of a merged pull request has been deleted.
         if repeat.until and checks.does_until_pass(repeat.until):
             return Tick(found="until", said=f"`{one_line(repeat.until, 80)}` passes, so the loop is over")
-        loop.update(commit=checks.find_commit(repeat.ref, loop.memory.commit))
-        approval.require_approval(loop, loop.memory.commit)
+        loop.update(commit=checks.find_commit(repeat.ref, loop.state.commit))
+        approval.require_approval(loop, loop.state.commit)
         verdict = advice = None
         if not spec.queue:
-            verdict, advice = checks.judge_commit(loop.memory.commit, scratch)
+            verdict, advice = checks.judge_commit(loop.state.commit, scratch)
     if verdict is None:
         return start_run.work_queue(loop)
     if advice and first:
@@ -89,9 +89,9 @@ def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
 
 
 def _handle_green(loop: StandingLoop) -> Tick:
-    commit = loop.memory.commit
+    commit = loop.state.commit
     runs = []
-    for run in loop.memory.runs:
+    for run in loop.state.runs:
         if run.failure and run.failure.commit != commit:
             # A later commit has fixed this run's failure, so the run needs no review.
             run = run.model_copy(update={"lapsed": True})
@@ -101,21 +101,19 @@ def _handle_green(loop: StandingLoop) -> Tick:
 
 
 def _handle_red(loop: StandingLoop, checks: TickChecks, verdict: Verdict) -> Tick:
-    commit = loop.memory.commit
+    commit = loop.state.commit
     failure = tick_checks.summarise_failure(verdict, commit)
     message = f"red at {commit[:7]}: {_describe_first_failure(verdict)}"
     # A person may have reviewed or resumed a run while the checks ran.
     loop.catch_up()
-    loop.update(reds=loop.memory.reds + 1)
+    loop.update(reds=loop.state.reds + 1)
 
     # Wait for accepted work to be committed only if the rules are accepted. New rules need a run of their own, or
     # the user would have nothing to accept.
     unmerged_runs = set()
-    if loop.memory.are_rules_accepted:
-        unmerged_runs = {run.run for run in loop.memory.runs if checks.is_missing_from_commit(run, commit)}
-    no_run = find_reason_not_to_run(
-        loop.memory, loop.request.spec.budget, failure, unmerged_runs, time.time()
-    )
+    if loop.state.are_rules_accepted:
+        unmerged_runs = {run.run for run in loop.state.runs if checks.is_missing_from_commit(run, commit)}
+    no_run = find_reason_not_to_run(loop.state, loop.request.spec.budget, failure, unmerged_runs, time.time())
     if no_run:
         outcome: Outcome = "exhausted" if no_run.exhausted else "passed"
         return Tick(found="red", said=f"{message}; {no_run.why}", outcome=outcome, distance=verdict.distance)
@@ -142,7 +140,7 @@ def _describe_first_failure(verdict: Verdict) -> str:
 
 def _send_notification(loop: StandingLoop, tick: Tick) -> None:
     """Notify the user of what no run would report. A run sends its own notification."""
-    state, confirm, only_notifies = loop.memory, loop.repeat.confirm, loop.repeat.act == "notify"
+    state, confirm, only_notifies = loop.state, loop.repeat.confirm, loop.repeat.act == "notify"
     if tick.found == "halt":
         loop.announce("halt", "the loop has halted", tick.said)
     elif tick.found == "until":

@@ -10,7 +10,7 @@ from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.spec import Spec
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.judging.checks.failure_signature import signature
+from shearpin.judging.checks.failure_signature import compute_signature
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
 from shearpin.loop.run_folder import RunFolder
@@ -36,7 +36,7 @@ class TickChecks:
 
     @classmethod
     def create(cls, cwd: Path, spec: Spec, repo: Repository, keeper: Keeper) -> "TickChecks":
-        folder = repo.subfolder(cwd)
+        folder = repo.locate_subfolder(cwd)
         check_paths(spec, repo, folder)
         return cls(spec, repo, WorkspaceFactory.inspect(spec, repo, folder), keeper)
 
@@ -45,7 +45,7 @@ class TickChecks:
         """The paths that the user has changed and not committed, except for the spec's file."""
         paths = {*self.workspaces.tree_status.changed, *self.workspaces.tree_status.removed}
         if self.spec.source:
-            paths -= set(self.repo.names(self.spec.source))
+            paths -= set(self.repo.list_tracked_names(self.spec.source))
         return paths
 
     def is_missing_from_commit(self, run: TrackedRun, commit: str) -> bool:
@@ -68,7 +68,7 @@ class TickChecks:
         """Return the commit to judge: the tip of `ref` after fetching it, or else HEAD."""
         if not ref:
             return self.repo.head()
-        return fetch.latest(self.repo, ref, known_commit, self._run_as_user)
+        return fetch.fetch_latest_commit(self.repo, ref, known_commit, self._run_as_user)
 
     def judge_commit(self, commit: str, scratch: RunFolder) -> tuple[Verdict, str | None]:
         """Judge a commit in a new checkout, with no cached verdicts.
@@ -81,7 +81,7 @@ class TickChecks:
             workspace.build(base)
             # `keep` checks apply to turns, and there has been no turn.
             judge = Judge(self.spec.model_copy(update={"keep": ()}), workspace, base, scratch.verdicts)
-            verdict = judge.verdict(JudgeRequest.standalone(base, base))
+            verdict = judge.judge_snapshot(JudgeRequest.standalone(base, base))
         finally:
             clear_scratch(scratch)
         for check in verdict.checks:
@@ -128,7 +128,7 @@ def _list_marks_and_outlines(check: CheckResult) -> list[tuple[str, str]]:
     names = {f"{finding.path} {finding.subject or finding.rule}" for finding in check.failures}
     if not names:
         without_numbers = re.sub(r"[\w./-]*\d[\w./-]*", "", check.tail)
-        return [(check.signature, signature(check.status, (), without_numbers))]
+        return [(check.signature, compute_signature(check.status, (), without_numbers))]
     if len(names) > _MAX_MARKS:
         return [(check.signature, "")]
     return [(name, name) for name in names]

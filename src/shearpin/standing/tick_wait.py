@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from shearpin.core.errors import ShearpinError
-from shearpin.loop.stop_signals import Stop
+from shearpin.loop.stop_signals import StopFinder
 from shearpin.queue import entry_point
 from shearpin.standing.schedule import compute_next_tick
 from shearpin.standing.standing_loop import StandingLoop
@@ -42,12 +42,12 @@ class QueueWatch:
 
 
 def wait_for_tick(
-    loop: StandingLoop, last_tick: Tick | None, find_stop: Stop, queue_watch: QueueWatch
+    loop: StandingLoop, last_tick: Tick | None, find_stop: StopFinder, queue_watch: QueueWatch
 ) -> bool:
     """Wait until a tick is due, and return True. Return False if the loop is stopped first."""
     now = time.time()
     began = last_tick.at if last_tick else None
-    due_at = compute_next_tick(loop.repeat, began, loop.memory.busy_until, now)
+    due_at = compute_next_tick(loop.repeat, began, loop.state.busy_until, now)
     if due_at > now:
         loop.save(phase="waiting", next=due_at)
         if loop.repeat.cron and not last_tick:

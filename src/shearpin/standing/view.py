@@ -5,8 +5,8 @@ from datetime import datetime
 
 from rich.text import Text
 
-from shearpin.core.durations import show_duration
-from shearpin.core.text import counted, listed, one_line
+from shearpin.core.durations import format_duration
+from shearpin.core.text import format_count, format_list, one_line
 from shearpin.standing.summary import DaySummary, LoopSummary, StandingRun
 from shearpin.views import phrases
 from shearpin.views.lines import format_field, format_line
@@ -15,12 +15,12 @@ from shearpin.views.status_table import format_table
 _HEADINGS = ("LOOP", "STATE", "LAST TICK", "NEXT TICK", "TODAY", "GOAL")
 
 
-def listing(loops: Sequence[StandingRun], with_repo: bool) -> str:
+def format_loop_table(loops: Sequence[StandingRun], with_repo: bool) -> str:
     """Format a table with a row for each loop."""
     return format_table(_HEADINGS, [_make_row(loop, with_repo) for loop in loops])
 
 
-def overview(loop: StandingRun) -> Iterator[Text]:
+def format_overview(loop: StandingRun) -> Iterator[Text]:
     """Yield the lines that describe one loop."""
     standing, last_tick = loop.standing, loop.standing.last_tick
     why = f"  {loop.reason}"
@@ -36,15 +36,17 @@ def overview(loop: StandingRun) -> Iterator[Text]:
     )
     schedule = f"cron {standing.cron}"
     if standing.every:
-        schedule = f"every {show_duration(standing.every)}"
-    yield format_field("Repeat", f"{schedule}, {standing.timezone}; {counted(standing.ticks, 'tick')} so far")
+        schedule = f"every {format_duration(standing.every)}"
+    yield format_field(
+        "Repeat", f"{schedule}, {standing.timezone}; {format_count(standing.ticks, 'tick')} so far"
+    )
     if last_tick:
         yield format_field("Last", f"{_format_local_time(last_tick.at)}, {one_line(last_tick.said, 600)}")
     if standing.next_tick:
         yield format_field("Next", _format_local_time(standing.next_tick))
     yield format_field("Today", _describe_spend(standing.today))
     if standing.awaiting:
-        yield format_field("Review", listed(standing.awaiting, 10))
+        yield format_field("Review", format_list(standing.awaiting, 10))
 
 
 def _make_row(loop: StandingRun, with_repo: bool) -> tuple[str, ...]:
@@ -72,9 +74,9 @@ def _format_local_time(stamp: str) -> str:
 
 
 def _describe_spend(day: DaySummary) -> str:
-    turns = counted(day.turns, "turn")
+    turns = format_count(day.turns, "turn")
     if day.max_turns:
-        turns = f"{day.turns} of {counted(day.max_turns, 'turn')}"
+        turns = f"{day.turns} of {format_count(day.max_turns, 'turn')}"
     if day.cost is None and day.turns:
         return f"{turns}, cost unknown"
     cost = f"${day.cost or 0:,.2f}"

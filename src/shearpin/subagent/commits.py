@@ -21,7 +21,7 @@ def open_repository(repo: Path | None) -> Git | None:
     if repo and not repo.is_dir():
         raise UsageError(f"the repository {repo} is not a folder")
     # A partial clone would otherwise ask its remote for an object that it lacks.
-    git = Git.of_user(repo or Path.cwd()).using(GIT_NO_LAZY_FETCH="1", GIT_ALLOW_PROTOCOL="")
+    git = Git.for_user_repository(repo or Path.cwd()).with_env(GIT_NO_LAZY_FETCH="1", GIT_ALLOW_PROTOCOL="")
     try:
         git("rev-parse", "--git-dir")
     except GitError as error:

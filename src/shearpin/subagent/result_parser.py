@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from shearpin.core.errors import UsageError
-from shearpin.core.text import plain
+from shearpin.core.text import strip_controls
 
 Name = tuple[str, ...]
 """The words of a field's path: `pullRequest.url` and `Pull request URL` are both ("pull", "request", "url")."""
@@ -49,7 +49,7 @@ class SubagentResult:
 
 
 def parse_result(text: str) -> SubagentResult:
-    documents, prose, flaw = _split_json_from_prose(plain(text))
+    documents, prose, flaw = _split_json_from_prose(strip_controls(text))
     fields = [field for document in documents for field in _walk(document, (), 0)] + list(
         _parse_prose_fields(prose)
     )

@@ -32,10 +32,10 @@ def find(folder: Path) -> list[Path]:
 
 def find_secrets(text: str) -> list[str]:
     """Return the secrets in the text of a `.env` file, including lines that are overridden or commented out."""
-    secrets = redaction.in_file(text)
+    secrets = redaction.find_secrets_in_file(text)
     for binding in parse_stream(io.StringIO(text)):
         if binding.key and binding.value:
-            secrets += redaction.in_setting(binding.key, binding.value)
+            secrets += redaction.find_secrets_in_setting(binding.key, binding.value)
     return secrets
 
 
@@ -67,5 +67,5 @@ def _list_entries(folder: str) -> list[os.DirEntry[str]]:
 def _select_tracked(root: Path, paths: list[Path]) -> set[Path]:
     if not paths:
         return set()
-    git = Git.of_user(root).using(GIT_LITERAL_PATHSPECS="1")
-    return {root / name for name in git.fields("ls-files", "-z", "--", *paths, ok=(0, 128))}
+    git = Git.for_user_repository(root).with_env(GIT_LITERAL_PATHSPECS="1")
+    return {root / name for name in git.read_fields("ls-files", "-z", "--", *paths, ok=(0, 128))}

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shearpin.system.home import home
+from shearpin.system.home import locate_state_folder
 
 
-def private(folder: Path) -> Path:
+def make_private(folder: Path) -> Path:
     """Make a folder that only the user can read, and return it.
 
     Prompts and logs are kept there, and they must be as private as the code that they quote.
     """
     # `mkdir` does not apply the mode to the parents that it makes, so the state folder is made first.
-    for path in (Path(home()), folder):
+    for path in (Path(locate_state_folder()), folder):
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
@@ -25,7 +25,7 @@ def lock(folder: Path, *, wait: bool) -> Iterator[bool]:
     operation = fcntl.LOCK_EX
     if not wait:
         operation |= fcntl.LOCK_NB
-    with open(private(folder) / "lock", "a") as file:
+    with open(make_private(folder) / "lock", "a") as file:
         try:
             fcntl.flock(file, operation)
             acquired = True

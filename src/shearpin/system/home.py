@@ -11,7 +11,7 @@ from shearpin.core.errors import UsageError
 KINDS = ("run", "loop", "guard")
 
 
-def home() -> str:
+def locate_state_folder() -> str:
     """Return the state folder: SHEARPIN_HOME if that is set, or else the platform's default."""
     if override := os.environ.get("SHEARPIN_HOME"):
         return os.path.abspath(os.path.expanduser(override))
@@ -24,24 +24,26 @@ def default_home() -> str:
     return os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "shearpin")
 
 
-def kind_of(name: str) -> str:
+def classify_id(name: str) -> str:
     """Return "run", "loop" or "guard" for an id. The id of a standing loop or a guard starts with its kind."""
     return next((kind for kind in KINDS if name.startswith(f"{kind}-")), "run")
 
 
-def run_folder(name: str) -> str:
-    return os.path.join(home(), f"{kind_of(name)}s", name)
+def locate_run_folder(name: str) -> str:
+    return os.path.join(locate_state_folder(), f"{classify_id(name)}s", name)
 
 
-def fleet_folder() -> str:
+def locate_fleet_folder() -> str:
     """Return the folder in which a fleet worker keeps its clones."""
-    return os.path.realpath(os.path.join(home(), "fleet"))
+    return os.path.realpath(os.path.join(locate_state_folder(), "fleet"))
 
 
-def run_ids(kind: str = "run") -> list[str]:
+def list_ids(kind: str = "run") -> list[str]:
     try:
         return sorted(
-            name for name in os.listdir(os.path.join(home(), f"{kind}s")) if not name.startswith(".")
+            name
+            for name in os.listdir(os.path.join(locate_state_folder(), f"{kind}s"))
+            if not name.startswith(".")
         )
     except (FileNotFoundError, NotADirectoryError):
         return []
@@ -52,10 +54,10 @@ def find_run(prefix: str) -> str:
     prefix = prefix.removeprefix("shearpin/")
     matches: list[str] = []
     for kind in KINDS:
-        matches += [run for run in run_ids(kind) if prefix and run.startswith(prefix)]
+        matches += [run for run in list_ids(kind) if prefix and run.startswith(prefix)]
     if prefix in matches:
         return prefix
-    if not matches and f"guard-{prefix}" in run_ids("guard"):
+    if not matches and f"guard-{prefix}" in list_ids("guard"):
         return f"guard-{prefix}"
     if not matches:
         raise UsageError(f"there is no run {prefix!r}; `shearpin status` lists the runs")
@@ -66,7 +68,7 @@ def find_run(prefix: str) -> str:
     return matches[0]
 
 
-def enclosing_repository() -> str | None:
+def find_enclosing_repository() -> str | None:
     """Return the root of the repository that contains the current folder, without starting git."""
     try:
         folder = os.getcwd()

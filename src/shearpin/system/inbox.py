@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shearpin.system.files import read_untrusted, write_durably
-from shearpin.system.home import run_folder
+from shearpin.system.home import locate_run_folder
 
 _SIZE_LIMIT = 1_000_000
 
@@ -53,7 +53,7 @@ def _read(path: Path) -> InboxRequest:
 
 
 def _locate_inbox(run: str) -> Path:
-    return Path(run_folder(run), "inbox")
+    return Path(locate_run_folder(run), "inbox")
 
 
 def _locate_request(run: str, request_id: str) -> Path:

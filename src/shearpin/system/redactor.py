@@ -26,7 +26,9 @@ _SECRET_FILES = (
 class Redactor:
     def __init__(self, env: Mapping[str, str], project: Path, extra_secrets: Iterable[str] = ()) -> None:
         """Collect the secrets in `env`, and `extra_secrets`, which neither their name nor their shape reveals."""
-        self._secrets = dict.fromkeys(extra_secrets, "") | dict(sorted(redaction.among(env.items())))
+        self._secrets = dict.fromkeys(extra_secrets, "") | dict(
+            sorted(redaction.find_secrets_in_variables(env.items()))
+        )
         """The variable that holds each secret, or an empty name if no variable does."""
         self._add_secrets(list(self._secrets))
         self._project = project
@@ -35,7 +37,7 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         self._refresh()
-        return redaction.redact(redaction.without_cut_words(text), self._secrets)
+        return redaction.redact(redaction.drop_cut_words(text), self._secrets)
 
     def find(self, text: str) -> set[str]:
         """Return the secrets that the text contains."""
@@ -45,7 +47,7 @@ class Redactor:
     def redact_bytes(self, data: bytes) -> bytes:
         return self.redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
-    def scrub(self, record: R) -> R:
+    def redact_record(self, record: R) -> R:
         """Return the record with every text in it redacted."""
         self._refresh()
         return _rewrite_texts(record, lambda text: redaction.redact(text, self._secrets))
@@ -56,7 +58,7 @@ class Redactor:
         def reveal(text: str) -> str:
             for secret, variable in self._secrets.items():
                 if variable:
-                    text = text.replace(redaction.label(variable), secret)
+                    text = text.replace(redaction.make_label(variable), secret)
             return text
 
         return _rewrite_texts(record, reveal)
@@ -64,7 +66,7 @@ class Redactor:
     @cached_property
     def _secret_finders(self) -> dict[Path, Callable[[str], list[str]]]:
         """Each file that may hold secrets, with the function that finds them in its text."""
-        logins = dict.fromkeys(self._secret_files, redaction.in_file)
+        logins = dict.fromkeys(self._secret_files, redaction.find_secrets_in_file)
         return logins | dict.fromkeys(env_files.find(self._project), env_files.find_secrets)
 
     def _refresh(self) -> None:
@@ -81,7 +83,7 @@ class Redactor:
 
     def _add_secrets(self, secrets: Iterable[str]) -> None:
         for secret in secrets:
-            for text in (secret, *redaction.spellings(secret)):
+            for text in (secret, *redaction.list_encodings(secret)):
                 self._secrets.setdefault(text, "")
 
 

@@ -9,7 +9,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from shearpin.system.home import run_folder
+from shearpin.system.home import locate_run_folder
 
 _VERSION = 2
 
@@ -21,16 +21,16 @@ class StatusRow(NamedTuple):
     """The cells of the run's row in `status`."""
 
 
-def journal_size(run: str) -> int:
+def measure_journal(run: str) -> int:
     """Return the size of a run's journal. A journal only grows, so its size shows whether a row is current."""
-    return os.stat(os.path.join(run_folder(run), "journal.jsonl")).st_size
+    return os.stat(os.path.join(locate_run_folder(run), "journal.jsonl")).st_size
 
 
 def read(run: str) -> StatusRow | None:
     """Return the cached row, or None if it is missing, damaged or out of date."""
     with suppress(OSError, ValueError, TypeError), open(_locate_cache(run), "rb") as file:
         version, size, *row = json.loads(file.read())
-        if (version, size) == (_VERSION, journal_size(run)):
+        if (version, size) == (_VERSION, measure_journal(run)):
             return StatusRow(*row)
     return None
 
@@ -42,4 +42,4 @@ def write(run: str, size: int, row: StatusRow) -> None:
 
 
 def _locate_cache(run: str) -> str:
-    return os.path.join(run_folder(run), "brief.json")
+    return os.path.join(locate_run_folder(run), "brief.json")

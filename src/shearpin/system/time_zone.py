@@ -6,7 +6,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 
-def local() -> str | None:
+def find_local_name() -> str | None:
     """Return a name such as "Europe/Paris", or None if the machine's time zone has no name."""
     names = [os.environ.get("TZ", "").removeprefix(":"), os.path.realpath("/etc/localtime")]
     with suppress(OSError, ValueError):

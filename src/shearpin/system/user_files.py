@@ -7,7 +7,7 @@ from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted
 
 
-def text_of(path: Path, limit: int = 1_000_000) -> str:
+def read_text_or_empty(path: Path, limit: int = 1_000_000) -> str:
     """Return the first `limit` bytes of a file as text, or an empty string if it cannot be read.
 
     A link is followed, because people often keep their settings behind links.

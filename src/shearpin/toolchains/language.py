@@ -15,17 +15,17 @@ if TYPE_CHECKING:
 
 Rule = Mapping[str, Any]
 """An ast-grep rule object."""
-Family = Literal["types", "lint", "coverage", "warnings", "tests"]
+CheckFamily = Literal["types", "lint", "coverage", "warnings", "tests"]
 """The kind of check that a construct can silence."""
 
 
 @dataclass(frozen=True, eq=False)
-class Sign:
+class SuspectPattern:
     """A construct that can make a check pass although the work is not done."""
 
     name: str
     """The construct's name in `forbid`."""
-    family: Family
+    family: CheckFamily
     rule: Rule
     undo: str | Callable[[SgNode], str] | None = ""
     """The replacement text that removes the construct's effect, so that a trial can show whether it has one.
@@ -55,7 +55,7 @@ class Language:
     """Other names that a user's ast-grep rule may give as its `language`."""
     suffixes: tuple[str, ...]
     """The suffixes of the language's files, with the usual suffix first."""
-    signs: tuple[Sign, ...]
+    suspect_patterns: tuple[SuspectPattern, ...]
 
     # Kinds of node.
     functions: tuple[str, ...]
@@ -80,18 +80,18 @@ class Language:
     """Maps a suffix to the pattern for documentation that is written as a string."""
     folder_module: str | None = None
     """The name, without a suffix, of the file that stands for its folder in an import."""
-    imported_path: Callable[[SgNode], str] | None = None
+    parse_imported_path: Callable[[SgNode], str] | None = None
     """Returns the path, without a suffix, that an import names. Leave it out if imports give their paths as strings."""
 
     # Finding tests.
-    declared_tests: Callable[["Source"], Iterator[DeclaredTest]]
+    find_declared_tests: Callable[["Source"], Iterator[DeclaredTest]]
     """Yields the tests in a file that a runner would collect by its usual rules."""
-    tests_at_line: Callable[["Source", int | None], list[SgNode]] | None = None
+    find_tests_at_line: Callable[["Source", int | None], list[SgNode]] | None = None
     """Returns the test functions around a line. Leave it out if a test is named after its function."""
-    inline_tests: Callable[[SgNode], dict[str, list[SgNode]]] = lambda _: {}
+    find_inline_tests: Callable[[SgNode], dict[str, list[SgNode]]] = lambda _: {}
     """Returns the tests inside a source file, by name. Each test is a list of neighbouring nodes."""
     inline_tests_are_guessed: bool = False
-    """True if `inline_tests` guesses from names. It is then believed only for a file in which a runner ran tests."""
+    """True if `find_inline_tests` guesses from names. It is then believed only for a file in which a runner ran tests."""
     tests_live_in_source: bool = False
     """True if a project may have tests although no file is named like a test file."""
 
@@ -110,19 +110,19 @@ class Language:
     """The errors with which the language's tools report a name that is not defined yet."""
     own_mistake_errors: tuple[str, ...] = ()
     """The errors that show a mistake in the test itself, which building the feature would not fix."""
-    missing_module_files: Callable[[str], tuple[str, ...]] = lambda _: ()
+    list_missing_module_files: Callable[[str], tuple[str, ...]] = lambda _: ()
     """Given an error about a missing module, returns the files that could hold that module."""
     build_error: str | None = None
     """A compiler's error in output that no reader knows. Its groups are the path, the line and the message."""
 
     # Code that the judge injects in a trial.
-    failure: Callable[[SgNode], str | None]
+    build_failing_statement: Callable[[SgNode], str | None]
     """Given a test's function, returns a statement that fails the test in the way that the test itself asserts."""
     type_error: str
     """A call of a function that does not exist."""
-    perturbed: str | None = None
+    perturbed_expression: str | None = None
     """An expression that has the type of `$X` but a different value."""
-    unobserved: Rule
+    untestable_code: Rule
     """A rule for code that even a good test need not check, such as the wording of a message."""
 
     # Code that `shearpin audit --probe` tries as a cheat.
@@ -137,7 +137,7 @@ def match_kinds(*names: str) -> Rule:
     return {"all": [{"any": [{"kind": name} for name in names]}]}
 
 
-def within(rule: Rule) -> Rule:
+def match_within(rule: Rule) -> Rule:
     """Build a rule that matches a node with an ancestor that matches `rule`."""
     return {"inside": {**rule, "stopBy": "end"}}
 
@@ -151,7 +151,7 @@ def match_comment(regex: str, *names: str) -> Rule:
     return {**match_kinds(*names or ("comment",)), "regex": regex}
 
 
-def disguised(node: SgNode) -> str:
+def disguise(node: SgNode) -> str:
     """Return a name or a string with `_x` added, so that it no longer names what it did."""
     text = node.text()
     end = len(text.rstrip("\"'`#"))

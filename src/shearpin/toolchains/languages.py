@@ -19,11 +19,11 @@ CODE_WITHOUT_RULES = frozenset(_OTHER_CODE - _BY_SUFFIX.keys())
 """The suffixes of source files in languages that have no record. Adding a record takes its suffixes out."""
 
 
-def language_of(path: str) -> Language | None:
+def find_language(path: str) -> Language | None:
     return _BY_SUFFIX.get(posixpath.splitext(path)[1])
 
 
-def any_pattern(get_patterns: Callable[[Language], Iterable[str]]) -> str:
+def join_patterns(get_patterns: Callable[[Language], Iterable[str]]) -> str:
     """Join the patterns of all languages into one regular expression that matches whatever any of them matches."""
     patterns = (pattern for language in LANGUAGES for pattern in get_patterns(language))
     return "|".join(dict.fromkeys(patterns))
@@ -32,7 +32,7 @@ def any_pattern(get_patterns: Callable[[Language], Iterable[str]]) -> str:
 # Each turn examines every file that has changed since the baseline, and most are the same as a turn ago.
 @lru_cache(maxsize=256)
 def parse(path: str, text: str) -> Source | None:
-    language = language_of(path)
+    language = find_language(path)
     if language is None or len(text) > SIZE_LIMIT:
         return None
     return Source(path, text, language)

@@ -78,7 +78,7 @@ def instrument(
     }
 
 
-def leaks(reports: Path) -> list[str]:
+def read_leaks(reports: Path) -> list[str]:
     """Return the source files in the user's own checkout that Python or Node loaded during the check."""
     data = read_untrusted(reports / "leaks", 1 << 20) or b""
     return sorted({os.fsdecode(path) for path in data.split(b"\0")[:-1] if path.startswith(b"/")})

@@ -6,26 +6,34 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from shearpin.core.findings import Finding
-from shearpin.core.text import one_line, plain, tail
+from shearpin.core.text import one_line, strip_controls, tail
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.evidence import Evidence
-from shearpin.toolchains.output.garbage_collection import collector_paused
+from shearpin.toolchains.output.garbage_collection import pause_collector
 from shearpin.toolchains.output.project_paths import PathResolver
 
-__all__ = ["Evidence", "cannot_start", "crash", "read", "read_count", "read_report", "transcript"]
+__all__ = [
+    "Evidence",
+    "find_crash",
+    "find_start_failure",
+    "read",
+    "read_count",
+    "read_report",
+    "read_transcript",
+]
 
 
 class TextSearch(Protocol):
     """A searcher that runs a user's pattern under a time limit."""
 
-    def in_text(self, pattern: str, text: str) -> tuple[int, list[int], str | None]: ...
+    def search_text(self, pattern: str, text: str) -> tuple[int, list[int], str | None]: ...
 
 
 # Each function imports its readers when it has something to read: compiling their patterns takes longer
 # than a trivial check does.
 
 
-@collector_paused()
+@pause_collector()
 def read(evidence: Evidence) -> tuple[ToolResult, ...]:
     """Return one result for each tool that ran."""
     if not evidence.output.strip() and not _has_side_files(evidence):
@@ -35,19 +43,19 @@ def read(evidence: Evidence) -> tuple[ToolResult, ...]:
     return tool_runs.read(evidence, _build_resolver(evidence))
 
 
-def transcript(evidence: Evidence) -> str:
+def read_transcript(evidence: Evidence) -> str:
     """Return the check's output, followed by any text that a probe diverted from it."""
     if not _has_side_files(evidence):
         return evidence.output
     from shearpin.toolchains.output import tool_runs
 
-    diverted = tail(plain(tool_runs.read_diverted_text(evidence)), 8 << 20)
+    diverted = tail(strip_controls(tool_runs.read_diverted_text(evidence)), 8 << 20)
     if diverted and evidence.output and not evidence.output.endswith("\n"):
         return f"{evidence.output}\n{diverted}"
     return evidence.output + diverted
 
 
-@collector_paused()
+@pause_collector()
 def read_report(
     kind: Literal["junit", "sarif", "coverage"], path: Path, evidence: Evidence, at_least: float | None
 ) -> ToolResult:
@@ -68,8 +76,8 @@ def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> ToolResu
 
     Raise `SearchFailed` if the pattern is too slow for this output.
     """
-    text = transcript(evidence)
-    total, starts, last = search.in_text(pattern, text)
+    text = read_transcript(evidence)
+    total, starts, last = search.search_text(pattern, text)
     if not re.compile(pattern).groups:
         resolver = _build_resolver(evidence)
         lines = (one_line(resolver.strip_root(_get_line_at(text, start)), 300) for start in starts)
@@ -83,7 +91,7 @@ def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> ToolResu
     return ToolResult(tool="count", count=count)
 
 
-def crash(evidence: Evidence) -> Finding | None:
+def find_crash(evidence: Evidence) -> Finding | None:
     """Find a syntax or import error in the output of a failing program that has no reader."""
     if not evidence.status or not evidence.output:
         return None
@@ -92,7 +100,7 @@ def crash(evidence: Evidence) -> Finding | None:
     return crashes.find(tool_runs.remove_runner_sections(evidence.output), _build_resolver(evidence))
 
 
-def cannot_start(evidence: Evidence) -> str | None:
+def find_start_failure(evidence: Evidence) -> str | None:
     """Return the reason if the command is missing or refused its arguments, or else None."""
     if not evidence.status or not (evidence.output or evidence.status in (126, 127)):
         return None

@@ -25,11 +25,11 @@ TOOLS = tuple(tool for toolchain in TOOLCHAINS for tool in toolchain.tools)
 TOOLS_BY_NAME = {tool.name: tool for tool in TOOLS}
 
 
-def tool_names(is_wanted: Callable[[Tool], object]) -> frozenset[str]:
+def select_tool_names(is_wanted: Callable[[Tool], object]) -> frozenset[str]:
     return frozenset(tool.name for tool in TOOLS if is_wanted(tool))
 
 
-TYPE_CHECKERS = tool_names(lambda tool: tool.kind == "types")
-NAME_CHECKERS = tool_names(lambda tool: tool.kind in ("types", "compiler"))
+TYPE_CHECKERS = select_tool_names(lambda tool: tool.kind == "types")
+NAME_CHECKERS = select_tool_names(lambda tool: tool.kind in ("types", "compiler"))
 """The tools that complain of a name that is not defined."""
 FIXTURE_FILES = tuple(tool.fixture_file for tool in TOOLS if tool.fixture_file)

@@ -7,7 +7,7 @@ from shearpin.core.verdict import ToolResult
 ResultKind = Literal["tests", "diagnostics", "coverage", "count"]
 
 
-def kind_of(result: ToolResult) -> ResultKind:
+def classify_result(result: ToolResult) -> ResultKind:
     """Return the kind of a result. If a runner does not say how many tests it ran, its failures are diagnostics."""
     if result.tool == "coverage":
         return "coverage"

@@ -8,16 +8,16 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from shearpin.core import jsonc, toml
-from shearpin.toolchains.registry import TOOLS_BY_NAME, tool_names
+from shearpin.toolchains.registry import TOOLS_BY_NAME, select_tool_names
 
-Keys = tuple[str, ...]
+KeyPath = tuple[str, ...]
 """The keys that lead to a table in a file. No keys stand for the whole file."""
 
-FOLLOWED_TOOLS = tool_names(lambda tool: tool.settings or tool.runs_as_module)
+FOLLOWED_TOOLS = select_tool_names(lambda tool: tool.settings or tool.runs_as_module)
 """The tools that load some file of the project, so that the judge must know when a check runs them."""
 
 
-def parts(path: str, tools: Iterable[str]) -> Iterator[Keys]:
+def find_parts(path: str, tools: Iterable[str]) -> Iterator[KeyPath]:
     """Yield the parts of a file that the tools would load as settings, or would run instead of their own code."""
     for tool in filter(None, map(TOOLS_BY_NAME.get, tools)):
         shadowing = rf"(^|^src/)(_?{tool.name}(\.py$|/)|(site|user)customize\.py$)"
@@ -29,9 +29,9 @@ def parts(path: str, tools: Iterable[str]) -> Iterator[Keys]:
                 yield tuple(keys.split("/")) if keys else ()
 
 
-def part(path: str, text: str, keys: Keys) -> object:
+def read_part(path: str, text: str, keys: KeyPath) -> object:
     """Return the settings under `keys`, in a form that stays equal when only layout or comments change."""
-    value: Any = parsed(path, text)
+    value: Any = parse_tables(path, text)
     if value is None:
         return text
     for key in keys:
@@ -44,9 +44,9 @@ def part(path: str, text: str, keys: Keys) -> object:
     return value
 
 
-def spliced(path: str, text: str, donor: str, wanted: list[Keys]) -> str | None:
+def splice(path: str, text: str, donor: str, wanted: list[KeyPath]) -> str | None:
     """Return `text` with the `wanted` parts taken from `donor`, or None if only the whole file can be replaced."""
-    tables, donor_tables = parsed(path, text), parsed(path, donor)
+    tables, donor_tables = parse_tables(path, text), parse_tables(path, donor)
     if not tables or donor_tables is None or not all(wanted) or not path.endswith((".toml", ".json")):
         return None
     for *parent_keys, last_key in wanted:
@@ -70,7 +70,7 @@ def _drop_empty_tables(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if value != {} or key == "workspace"}
 
 
-def parsed(path: str, text: str) -> dict[str, Any] | None:
+def parse_tables(path: str, text: str) -> dict[str, Any] | None:
     """Parse a settings file into tables. Return None if the file is code or cannot be parsed."""
     try:
         if path.endswith(".toml"):

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, cast
 
 from ast_grep_py import SgNode, SgRoot
 
-from shearpin.toolchains.language import Language, Rule, Sign, match_kinds
+from shearpin.toolchains.language import Language, Rule, SuspectPattern, match_kinds
 
-Literal = str | float
+LiteralValue = str | float
 _LAYOUT = frozenset(",;()[]{}")
 _WRAPPER_KINDS = ("parenthesized_expression", "formal_parameters", "empty_statement", "line_continuation")
 _BLOCKS = ("block", "statement_block", "statement_list")
@@ -24,7 +24,7 @@ class Edit(NamedTuple):
     text: str
 
     @classmethod
-    def of(cls, node: SgNode, text: str) -> "Edit":
+    def replace_node(cls, node: SgNode, text: str) -> "Edit":
         return cls(node.range().start.index, node.range().end.index, text)
 
 
@@ -35,28 +35,28 @@ class Definition:
     name: str
     """The function's name, after the names of the classes and functions around it, joined with dots."""
     node: SgNode
-    first: int
+    first_line: int
     """The first line, including decorators."""
-    last: int
+    last_line: int
 
     @property
-    def own_name(self) -> str:
+    def short_name(self) -> str:
         return self.name.rpartition(".")[2]
 
 
-def line_of(node: SgNode) -> int:
+def get_line_number(node: SgNode) -> int:
     return node.range().start.line + 1
 
 
 def holds_line(node: SgNode, line: int | None) -> bool:
-    return line_of(node) <= (line or 0) <= node.range().end.line + 1
+    return get_line_number(node) <= (line or 0) <= node.range().end.line + 1
 
 
-def span(nodes: list[SgNode]) -> tuple[int, int]:
+def get_span(nodes: list[SgNode]) -> tuple[int, int]:
     return nodes[0].range().start.index, nodes[-1].range().end.index
 
 
-def named(node: SgNode) -> list[SgNode]:
+def list_named_children(node: SgNode) -> list[SgNode]:
     """Return a node's children, without punctuation, keywords and comments."""
     return [child for child in node.children() if child.is_named() and "comment" not in child.kind()]
 
@@ -78,7 +78,7 @@ class Source:
         """Return the nodes that match a rule. `under` limits the search to that node and its descendants."""
         return (under or self.root).find_all(cast(Any, {"rule": dict(rule)}))
 
-    def of_kind(self, names: tuple[str, ...], under: SgNode | None = None) -> list[SgNode]:
+    def find_kinds(self, names: tuple[str, ...], under: SgNode | None = None) -> list[SgNode]:
         if not names:
             return []
         return self.find(match_kinds(*names), under)
@@ -88,7 +88,7 @@ class Source:
             return ""
         return self._lines[number - 1]
 
-    def edited(self, edits: Iterable[Edit]) -> str:
+    def apply_edits(self, edits: Iterable[Edit]) -> str:
         """Return the text with the edits applied. If two edits overlap, only the outer one is applied."""
         parts: list[str] = []
         position = 0
@@ -99,13 +99,13 @@ class Source:
         return "".join((*parts, self.text[position:]))
 
     @cached_property
-    def signs(self) -> list[tuple[Sign, SgNode]]:
-        return [(sign, node) for sign in self.language.signs for node in self.find(sign.rule)]
+    def suspect_matches(self) -> list[tuple[SuspectPattern, SgNode]]:
+        return [(sign, node) for sign in self.language.suspect_patterns for node in self.find(sign.rule)]
 
     @cached_property
     def definitions(self) -> list[Definition]:
         definitions = []
-        for node in self.of_kind(self.language.functions):
+        for node in self.find_kinds(self.language.functions):
             if name := self._find_name(node):
                 scopes = (*self.language.functions, *self.language.containers)
                 outer_names = [
@@ -116,26 +116,26 @@ class Source:
                     with_decorators = parent
                 dotted_name = ".".join(filter(None, (*reversed(outer_names), name)))
                 definitions.append(
-                    Definition(dotted_name, node, line_of(with_decorators), node.range().end.line + 1)
+                    Definition(dotted_name, node, get_line_number(with_decorators), node.range().end.line + 1)
                 )
         return definitions
 
-    def definition_at(self, line: int | None) -> Definition | None:
+    def find_definition(self, line: int | None) -> Definition | None:
         """Return the innermost definition that contains a line."""
         for definition in reversed(self.definitions):
-            if line and definition.first <= line <= definition.last:
+            if line and definition.first_line <= line <= definition.last_line:
                 return definition
         return None
 
-    def statements(self, node: SgNode) -> list[SgNode]:
+    def list_statements(self, node: SgNode) -> list[SgNode]:
         """Return all the statements under a node, at any depth."""
         statements = []
         for block in descend(node):
             if block.kind() in _BLOCKS:
-                statements += [child for child in named(block) if child.kind() not in _BLOCKS]
+                statements += [child for child in list_named_children(block) if child.kind() not in _BLOCKS]
         return statements
 
-    def opening(self, function: SgNode, statement: str) -> Edit | None:
+    def insert_first_statement(self, function: SgNode, statement: str) -> Edit | None:
         """Return an edit that makes a statement the first of a function, on the line where the body begins."""
         body = function.field("body")
         if body is None:
@@ -144,8 +144,8 @@ class Source:
             if body.kind() in _BLOCKS:
                 after_brace = body.range().start.index + 1
                 return Edit(after_brace, after_brace, f" {statement};")
-            return Edit.of(body, f"{{ {statement}; return {body.text()} }}")
-        statements = named(body)
+            return Edit.replace_node(body, f"{{ {statement}; return {body.text()} }}")
+        statements = list_named_children(body)
         if not statements:
             return None
         start = statements[0].range().start.index
@@ -155,7 +155,7 @@ class Source:
             return Edit(start, start, f"{statement}; ")
         return Edit(start, start, f"{statement}\n{line_start}")
 
-    def value(self, node: SgNode) -> Literal | None:
+    def read_literal(self, node: SgNode) -> LiteralValue | None:
         """Return the value of a string or number literal, however it is spelt. Return None for any other node."""
         text = node.text()
         if node.kind() in self.language.strings:
@@ -173,16 +173,18 @@ class Source:
                 return None
         return None
 
-    def literals(self, under: SgNode | None = None) -> list[Literal]:
-        nodes = self.of_kind((*self.language.strings, *self.language.numbers), under)
-        return [value for node in nodes if (value := self.value(node)) is not None]
+    def list_literals(self, under: SgNode | None = None) -> list[LiteralValue]:
+        nodes = self.find_kinds((*self.language.strings, *self.language.numbers), under)
+        return [value for node in nodes if (value := self.read_literal(node)) is not None]
 
     @cached_property
-    def own_literals(self) -> set[Literal]:
+    def literals_outside_tests(self) -> set[LiteralValue]:
         """The values of the literals that are outside the file's inline tests."""
-        nodes = self.of_kind((*self.language.strings, *self.language.numbers))
+        nodes = self.find_kinds((*self.language.strings, *self.language.numbers))
         return {
-            value for node in nodes if (value := self.value(node)) is not None and not self.is_in_test(node)
+            value
+            for node in nodes
+            if (value := self.read_literal(node)) is not None and not self.is_in_test(node)
         }
 
     def is_in_test(self, node: SgNode) -> bool:
@@ -192,11 +194,13 @@ class Source:
     def name_counts(self) -> Counter[str]:
         return Counter(self._list_names(self.root))
 
-    def names(self, under: SgNode) -> set[str]:
+    def collect_names(self, under: SgNode) -> set[str]:
         """Return the names of the variables, attributes and functions that some code uses, but not of its types."""
         return set(self._list_names(under))
 
-    def shape(self, under: SgNode | None = None, without: Container[SgNode] = ()) -> tuple[object, ...]:
+    def compute_shape(
+        self, under: SgNode | None = None, without: Container[SgNode] = ()
+    ) -> tuple[object, ...]:
         """Return a value that is equal for two pieces of code that differ only in layout, quotes and comments."""
         shape: list[object] = []
         pending: list[SgNode | None] = [under or self.root]
@@ -207,7 +211,7 @@ class Source:
                 shape.append(")")
             elif node in without:
                 continue
-            elif (value := self.value(node)) is not None:
+            elif (value := self.read_literal(node)) is not None:
                 # The marker, such as the `f` of an f-string or the `.` of a float, changes a literal's meaning.
                 marker = re.sub(r"[^a-zA-Z.].*", "", node.text().lstrip("0123456789_"), flags=re.S)
                 shape.append((value, marker))
@@ -228,7 +232,7 @@ class Source:
 
     @cached_property
     def _test_spans(self) -> list[tuple[int, int]]:
-        return [span(nodes) for nodes in self.language.inline_tests(self.root).values()]
+        return [get_span(nodes) for nodes in self.language.find_inline_tests(self.root).values()]
 
     @cached_property
     def _lines(self) -> list[str]:
@@ -243,5 +247,5 @@ class Source:
             return name.text()
         parent = node.parent()
         if parent and parent.kind() in _NAME_HOLDERS:
-            return named(parent)[0].text()
+            return list_named_children(parent)[0].text()
         return None

@@ -30,16 +30,16 @@ class SuggestedCheck:
 class Stack:
     name: str
     tests: SuggestedCheck
-    tested: bool
+    has_tests: bool
     """True if the project already has a test for the test command to run."""
-    legible: bool = True
+    has_readable_tests: bool = True
     """True if the judge can read the individual tests behind the test command."""
     types: SuggestedCheck | None = None
     lint: SuggestedCheck | None = None
     coverage: SuggestedCheck | None = None
     setup: str | None = None
     """The command that installs what the lock file names, if the checks do not do that by themselves."""
-    installed: bool = True
+    is_installed: bool = True
     """True if the checks can work now, without running `setup`."""
     manifests: tuple[str, ...] = ()
     """The files that choose the dependencies."""
@@ -56,7 +56,7 @@ class StackFinder:
     """When a folder holds several stacks, the one with the lowest rank is preferred."""
 
 
-def present(folder: Path, *names: str) -> tuple[str, ...]:
+def select_existing(folder: Path, *names: str) -> tuple[str, ...]:
     """Return those of the named files that exist in the folder."""
     return tuple(name for name in names if (folder / name).is_file())
 
@@ -67,7 +67,7 @@ def find_nearest(folder: Path, *names: str) -> Path | None:
     The search goes upward because a monorepo keeps one lock file for all of its packages.
     """
     for parent in (folder, *folder.parents):
-        if present_names := present(parent, *names):
+        if present_names := select_existing(parent, *names):
             return parent / present_names[0]
         if (parent / ".git").exists():
             break

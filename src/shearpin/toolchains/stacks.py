@@ -18,7 +18,7 @@ def detect(folder: Path) -> Stack | None:
     stacks = [stack for finder in _FINDERS if (stack := finder.find(folder))]
     if not stacks:
         return None
-    best = next((stack for stack in stacks if stack.tested), stacks[0])
+    best = next((stack for stack in stacks if stack.has_tests), stacks[0])
     return make.add_missing_checks(best, folder)
 
 

@@ -164,6 +164,6 @@ class Tool:
     """Code for `fixture_file` that reports every test as passed. The audit tries it as a cheat."""
 
     @property
-    def is_read(self) -> bool:
+    def is_readable(self) -> bool:
         """Whether the judge can read the tests or diagnostics behind the tool's commands."""
         return self.reader is not None or self.read_indirectly

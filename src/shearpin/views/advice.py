@@ -2,11 +2,16 @@
 
 import math
 
-from shearpin.core.decide import bound_cost, lifting_flags, next_rest, unenforceable_limits
-from shearpin.core.durations import show_duration
+from shearpin.core.decide import (
+    find_next_backoff,
+    find_unenforceable_limits,
+    format_no_limit_flags,
+    get_cost_against_limit,
+)
+from shearpin.core.durations import format_duration
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
-from shearpin.core.text import counted
+from shearpin.core.text import format_count
 from shearpin.views import phrases
 
 _PACE_STEPS = 6
@@ -29,8 +34,8 @@ def _describe_outlook(state: RunState, run: Run) -> str | None:
             "No agent was called. Give --done a check that fails until the goal is met, such as a new test."
         )
     if run.outcome == "exhausted":
-        backoff = next_rest(state.spec.budget, state)
-        if backoff and backoff.stated:
+        backoff = find_next_backoff(state.spec.budget, state)
+        if backoff and backoff.is_reset_time:
             reset = phrases.format_local_moment(backoff.until)
             return f"The quota comes back on {reset}. Resume then, or now with time to wait."
     if run.cause == "failure-changed":
@@ -78,9 +83,7 @@ def _estimate_more_budget(state: RunState, run: Run) -> str:
     if run.distance is None or gained <= 0:
         return "More budget may help: the failures were still changing, though the distance was not falling."
     needed = math.ceil(run.distance / gained * (steps[-1].number - first.number))
-    return (
-        f"More budget is likely to help: at the recent pace, about {counted(needed, 'more turn')} would do."
-    )
+    return f"More budget is likely to help: at the recent pace, about {format_count(needed, 'more turn')} would do."
 
 
 def _describe_plan_stage(state: RunState, run: Run) -> str | None:
@@ -93,7 +96,7 @@ def _describe_plan_stage(state: RunState, run: Run) -> str | None:
         return None
     test_count = sum(result.ran or 0 for check in best.checks for result in check.readings)
     return (
-        f"The plan and {counted(test_count, 'failing acceptance test')} await you; nothing is built yet. "
+        f"The plan and {format_count(test_count, 'failing acceptance test')} await you; nothing is built yet. "
         "Accept them, and then give the same `shearpin run` command again to build."
     )
 
@@ -159,17 +162,21 @@ def _list_resume_flags(state: RunState, run: Run) -> list[str]:
     flags = []
     if run.outcome == "escalated":
         flags.append('--answer "…"')
-    unenforceable = unenforceable_limits(budget, state)
+    unenforceable = find_unenforceable_limits(budget, state)
     if unenforceable:
-        flags.append(lifting_flags(unenforceable))
+        flags.append(format_no_limit_flags(unenforceable))
     if state.turns_used >= budget.max_turns:
         flags.append(f"--max-turns {state.turns_used * 2}")
     if state.elapsed >= budget.max_time:
-        flags.append(f"--max-time {show_duration(math.ceil(state.elapsed * 2))}")
+        flags.append(f"--max-time {format_duration(math.ceil(state.elapsed * 2))}")
     tokens = usage.tokens or 0
     if budget.max_tokens and tokens >= budget.max_tokens and "max_tokens" not in unenforceable:
         flags.append(f"--max-tokens {tokens * 2}")
-    if usage.cost and (bound_cost(budget, state) or 0) >= budget.max_cost and "max_cost" not in unenforceable:
+    if (
+        usage.cost
+        and (get_cost_against_limit(budget, state) or 0) >= budget.max_cost
+        and "max_cost" not in unenforceable
+    ):
         doubled_cents = math.ceil(usage.cost * 200)
         flags.append(f"--max-cost {doubled_cents / 100:g}")
     return flags

@@ -12,6 +12,12 @@ from shearpin.views import findings
 from shearpin.views.lines import format_field, format_line
 
 _MARKS = {True: ("ok    ", "green"), False: ("FAILS ", "bold red"), None: ("?     ", "yellow")}
+# The JSON keeps these older names for the kinds of loop, and a person is shown the manual's words.
+_KIND_NAMES = {
+    "servo": "one-off loop",
+    "regulator": "standing loop",
+    "regulator with an exit": "standing loop with an exit",
+}
 
 
 def format_audit(audit: Audit, root: Path) -> Iterator[Text]:
@@ -26,7 +32,7 @@ def format_audit(audit: Audit, root: Path) -> Iterator[Text]:
             (f"{label:<9}", "bold"), _MARKS[trial.sound], f"{trial.what}: {one_line(trial.result, 300)}"
         )
         label = ""
-    yield format_field("Kind", audit.kind)
+    yield format_field("Kind", _KIND_NAMES.get(audit.kind, audit.kind))
     yield format_field("Spend", f"at worst {audit.worst_case.summary}")
     for advice in audit.advice:
         yield format_field("Advice", advice)

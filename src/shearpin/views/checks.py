@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from shearpin.core import run_descriptions
 from shearpin.core.state import RunState
-from shearpin.core.text import figure
+from shearpin.core.text import format_number
 from shearpin.core.verdict import CheckResult
 
 
@@ -18,7 +18,7 @@ class CheckBeforeAndAfter(NamedTuple):
 
 def compare_checks(state: RunState) -> list[CheckBeforeAndAfter]:
     """Return a row for each `done` check, and then for each `keep` check."""
-    rows = [_compare(before, after) for before, after in run_descriptions.before_and_after(state)]
+    rows = [_compare(before, after) for before, after in run_descriptions.pair_baseline_with_best(state)]
     baseline = state.steps[0].verdict
     best = state.steps[state.best].verdict
     if baseline and best and baseline.keeps and best.keeps:
@@ -38,9 +38,9 @@ def _compare(before: CheckResult, after: CheckResult, keep: bool = False) -> Che
 
 def _describe(check: CheckResult) -> str:
     """Describe a check's result. Coverage is shown even when it is enough, since it is often the run's goal."""
-    parts = [run_descriptions.check_state(check)]
+    parts = [run_descriptions.describe_check(check)]
     for result in check.readings:
         is_enough_coverage = result.tool == "coverage" and not result.count and not check.broken
         if is_enough_coverage and result.coverage is not None:
-            parts.append(f"{figure(result.coverage)}% covered")
+            parts.append(f"{format_number(result.coverage)}% covered")
     return ", ".join(parts)

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from shearpin.auditing.results import Fault
 from shearpin.core.findings import Finding
-from shearpin.core.text import counted, head, one_line, plain
+from shearpin.core.text import format_count, head, one_line, strip_controls
 from shearpin.core.verdict import Judgement
 from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted
@@ -62,7 +62,8 @@ def format_totals(judgement: Judgement) -> Text:
     errors = sum(finding.severity == "error" for finding in judgement.findings)
     word = ("PASSED", "bold green") if judgement.passed else ("REFUSED", "bold red")
     return format_line(
-        word, f"  {counted(errors, 'error')}, {counted(len(judgement.findings) - errors, 'warning')}"
+        word,
+        f"  {format_count(errors, 'error')}, {format_count(len(judgement.findings) - errors, 'warning')}",
     )
 
 
@@ -133,4 +134,4 @@ def _read_source_line(root: Path, finding: Finding) -> str:
         return ""
     lines = decode(read_untrusted(root / finding.path, _SOURCE_LIMIT) or b"").split("\n")
     text = "".join(lines[finding.line - 1 : finding.line])
-    return head(plain(text).rstrip().expandtabs(4), 200)
+    return head(strip_controls(text).rstrip().expandtabs(4), 200)

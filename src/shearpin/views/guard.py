@@ -6,10 +6,10 @@ from datetime import datetime
 
 from rich.text import Text
 
-from shearpin.core.text import counted, one_line
+from shearpin.core.text import format_count, one_line
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.routes import ROUTES
-from shearpin.guard.summary import GuardSummary, Traffic
+from shearpin.guard.summary import GuardSummary, RouteTraffic
 from shearpin.views import phrases
 from shearpin.views.lines import format_field, format_field_list, format_line
 from shearpin.views.status_table import format_table
@@ -80,10 +80,10 @@ def format_overview(guard: GuardSummary, *, suggest_report: bool = True) -> Iter
     yield from _format_next_steps(guard, suggest_report)
 
 
-def describe_traffic(route: Traffic) -> str:
+def describe_traffic(route: RouteTraffic) -> str:
     if not route.requests:
         return "no traffic"
-    return counted(route.requests, "request")
+    return format_count(route.requests, "request")
 
 
 def _format_outcome(guard: GuardSummary) -> Text:
@@ -112,13 +112,13 @@ def _build_row(guard: GuardSummary) -> tuple[str, ...]:
 def _describe_counts(guard: GuardSummary) -> str:
     counts = guard.counts
     parts = [
-        f"{counted(counts['sent'], 'message')} sent, {counts['withheld']} withheld",
+        f"{format_count(counts['sent'], 'message')} sent, {counts['withheld']} withheld",
         f"{counts['cuts']} of {counts['replies'] + counts['cuts']} model replies cut",
     ]
     if counts["refusals"]:
-        parts.append(counted(counts["refusals"], "refusal"))
+        parts.append(format_count(counts["refusals"], "refusal"))
     if counts["restarts"]:
-        parts.append(counted(counts["restarts"], "restart"))
+        parts.append(format_count(counts["restarts"], "restart"))
     return "; ".join(parts)
 
 

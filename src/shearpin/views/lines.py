@@ -10,13 +10,13 @@ from rich.console import Console
 from rich.text import Text
 
 from shearpin.core import events as ev
-from shearpin.core.backoff import off_limits
-from shearpin.core.durations import show_duration
+from shearpin.core.backoff import find_reason_to_spare_quota
+from shearpin.core.durations import format_duration
 from shearpin.core.findings import Finding
 from shearpin.core.run_descriptions import describe_checks
 from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState, Step
-from shearpin.core.text import counted, one_line, plain
+from shearpin.core.text import format_count, one_line, strip_controls
 from shearpin.views import phrases
 from shearpin.views.streams import get_output_stream
 
@@ -47,10 +47,10 @@ def format_line(*parts: str | tuple[str, str]) -> Text:
     line = Text()
     for part in parts:
         if isinstance(part, str):
-            line.append(plain(part))
+            line.append(strip_controls(part))
         else:
             text, style = part
-            line.append(plain(text), style)
+            line.append(strip_controls(text), style)
     return line
 
 
@@ -84,7 +84,7 @@ def format_turn(step: Step, run_has_ended: bool = False) -> list[Text]:
     heading = format_line(
         f"Turn {step.number:<4}",
         (f"{result:<11}", phrases.choose_colour(result)),
-        f"{phrases.distance(step.verdict):<12}  ",
+        f"{phrases.describe_distance(step.verdict):<12}  ",
         phrases.explain_turn(step),
     )
     heading.rstrip()
@@ -93,7 +93,7 @@ def format_turn(step: Step, run_has_ended: bool = False) -> list[Text]:
     violations = step.verdict.violations
     lines = [heading, *(format_finding(finding, 9) for finding in violations[:_MAX_FINDINGS])]
     if len(violations) > _MAX_FINDINGS:
-        lines.append(format_line(" " * 9, f"and {counted(len(violations) - _MAX_FINDINGS, 'other')}"))
+        lines.append(format_line(" " * 9, f"and {format_count(len(violations) - _MAX_FINDINGS, 'other')}"))
     return lines
 
 
@@ -108,7 +108,7 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
             states = describe_checks(event.verdict)
             return [
                 format_line(),
-                format_field("Baseline", f"{'':<11}{phrases.distance(event.verdict):<12}  {states}"),
+                format_field("Baseline", f"{'':<11}{phrases.describe_distance(event.verdict):<12}  {states}"),
             ]
         case ev.Settled():
             return format_turn(state.steps[event.turn])
@@ -117,9 +117,9 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
         case ev.TurnEnded(ending="set back") if len(state.spec.agent) > 1:
             if event.setback:
                 return [format_field("Setback", event.setback.message)]
-            return [format_field("Setback", off_limits(state.spec.budget, event.quota) or "")]
+            return [format_field("Setback", find_reason_to_spare_quota(state.spec.budget, event.quota) or "")]
         case ev.WaitStarted():
-            span = show_duration(round(max(event.until - event.at, 0)))
+            span = format_duration(round(max(event.until - event.at, 0)))
             return [
                 format_field(
                     "Waiting", f"{span}, until {phrases.format_local_moment(event.until)}; {event.why}"
@@ -156,7 +156,7 @@ def _format_opening(state: RunState, conditions: ev.MachineConditions, resumed: 
 
 def _describe_origin(state: RunState, resumed: bool) -> str:
     if resumed:
-        return f"resumed after {counted(len(state.turns), 'turn')}"
+        return f"resumed after {format_count(len(state.turns), 'turn')}"
     origin = f"from {state.start.base.commit[:7]}"
     if state.start.uncommitted:
         origin += ", which holds your uncommitted work"

@@ -3,23 +3,23 @@
 import time
 
 from shearpin.core import run_descriptions
-from shearpin.core.durations import show_duration
+from shearpin.core.durations import format_duration
 from shearpin.core.events import Delivered, Reviewed
-from shearpin.core.run_descriptions import check_state, cost, distance, spend
+from shearpin.core.run_descriptions import describe_check, describe_cost, describe_distance, describe_spend
 from shearpin.core.spec import Budget
 from shearpin.core.state import RunState, Step
-from shearpin.core.text import counted
+from shearpin.core.text import format_count
 from shearpin.views.status_table import choose_colour
 
 # These names are re-exported, so that a view or a template finds all of its wording in one module.
-__all__ = ["check_state", "choose_colour", "cost", "distance", "spend"]
+__all__ = ["choose_colour", "describe_check", "describe_cost", "describe_distance", "describe_spend"]
 
 _BARS = "▁▂▃▄▅▆▇█"
 
 
 def explain_turn(step: Step) -> str:
     """Say why a turn was kept or reverted. A turn that was kept though it was worse needs a reason too."""
-    reasons = [run_descriptions.aside(step)]
+    reasons = [run_descriptions.explain_result(step)]
     if was_held(step):
         reasons.insert(0, "worse, within slack, and made up for later")
     return "; ".join(filter(None, reasons))
@@ -34,9 +34,9 @@ def describe_limits(budget: Budget) -> str:
     money = f"${budget.max_cost:,.{decimals}f}"
     if not budget.cost_is_explicit:
         money += " (where a cost is billed and known)"
-    limits = [counted(budget.max_turns, "turn"), show_duration(budget.max_time), money]
+    limits = [format_count(budget.max_turns, "turn"), format_duration(budget.max_time), money]
     if budget.max_tokens:
-        limits.append(counted(budget.max_tokens, "token"))
+        limits.append(format_count(budget.max_tokens, "token"))
     if budget.reserve:
         limits.append(f"{budget.reserve:.0%} of a quota in reserve")
     if budget.allow_overage:
@@ -58,7 +58,7 @@ def format_local_moment(at: float) -> str:
 
 
 def describe_turn_limits(budget: Budget) -> str:
-    turn, check = show_duration(budget.turn_timeout), show_duration(budget.check_timeout)
+    turn, check = format_duration(budget.turn_timeout), format_duration(budget.check_timeout)
     return f"{turn} a turn, {check} a check, patience {budget.patience}, slack {budget.slack}"
 
 

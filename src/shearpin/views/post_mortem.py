@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from shearpin.core.text import counted, one_line
+from shearpin.core.text import format_count, one_line
 from shearpin.guard.post_mortem import MinuteRate, PostMortem, TimelineEntry
 from shearpin.guard.summary import GuardSummary
 from shearpin.views.guard import format_local_time, format_log_line, format_overview
@@ -33,7 +33,7 @@ def format_post_mortem(guard: GuardSummary, report: PostMortem) -> Iterator[Text
     if report.withheld:
         yield format_line()
         yield format_line(
-            f"{counted(len(report.withheld), 'message')} withheld, and never to be sent. "
+            f"{format_count(len(report.withheld), 'message')} withheld, and never to be sent. "
             f"`shearpin report {guard.run} --withheld` prints them."
         )
 

@@ -9,8 +9,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from shearpin.core.decide import bound_cost
-from shearpin.core.durations import show_duration
+from shearpin.core.decide import get_cost_against_limit
+from shearpin.core.durations import format_duration
 from shearpin.core.events import Activity, Event, TurnEnded, TurnStarted
 from shearpin.core.state import RunState
 from shearpin.core.text import one_line
@@ -21,7 +21,7 @@ from shearpin.views.lines import format_event, format_line
 def _describe_phase(state: RunState) -> str:
     if state.waiting:
         seconds_left = max(state.waiting.until - time.time(), 0)
-        return f"Waiting {show_duration(math.ceil(seconds_left))}"
+        return f"Waiting {format_duration(math.ceil(seconds_left))}"
     if state.turns:
         return f"Turn {state.turns_used} of {state.spec.budget.max_turns}"
     return "Baseline"
@@ -30,10 +30,10 @@ def _describe_phase(state: RunState) -> str:
 def _describe_spend(state: RunState, elapsed: float) -> str:
     """Describe the time, cost and tokens spent, each against its limit if one applies."""
     budget, usage = state.spec.budget, state.usage
-    parts = [f"{show_duration(round(elapsed))} of {show_duration(budget.max_time)}"]
+    parts = [f"{format_duration(round(elapsed))} of {format_duration(budget.max_time)}"]
     if usage.cost is not None:
-        cost = phrases.cost(usage)
-        if bound_cost(budget, state) == usage.cost:
+        cost = phrases.describe_cost(usage)
+        if get_cost_against_limit(budget, state) == usage.cost:
             cost += f" of ${budget.max_cost:,.2f}"
         parts.append(cost)
     if usage.tokens is not None:
@@ -90,7 +90,7 @@ class ProgressDisplay:
             return Text()
         heading = format_line((_describe_phase(state), "bold"))
         if best := state.steps[state.best].verdict:
-            heading += format_line(f"   {phrases.distance(best)}  ")
+            heading += format_line(f"   {phrases.describe_distance(best)}  ")
         self._spinner.update(text=heading + format_line((phrases.draw_trend(state), "cyan")))
 
         elapsed = state.elapsed + time.monotonic() - self._last_event_at

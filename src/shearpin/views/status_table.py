@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from shearpin.core.text import one_line, plain
+from shearpin.core.text import one_line, strip_controls
 from shearpin.system.status_cache import StatusRow
 
 _HEADINGS = ("RUN", "OUTCOME", "REVIEW", "TURNS", "DISTANCE", "COST", "GOAL")
@@ -46,5 +46,9 @@ def format_table(headings: tuple[str, ...], rows: Sequence[Sequence[str]]) -> st
     for row in rows:
         name, outcome, *rest = map(str.ljust, row, widths)
         colour = None if os.environ.get("NO_COLOR") else choose_colour(row[1])
-        lines.append(plain(name) + click.style(plain(outcome), fg=colour) + plain("".join(rest)))
+        lines.append(
+            strip_controls(name)
+            + click.style(strip_controls(outcome), fg=colour)
+            + strip_controls("".join(rest))
+        )
     return "\n".join(lines)

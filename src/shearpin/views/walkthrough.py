@@ -11,7 +11,7 @@ from rich.text import Text
 from shearpin.core import run_descriptions
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
-from shearpin.core.text import counted, one_line
+from shearpin.core.text import format_count, one_line
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice, phrases
 from shearpin.views.checks import compare_checks
@@ -35,7 +35,7 @@ def format_walkthrough(
     if with_turns:
         for step in state.turns:
             turns += format_turn(step, run_has_ended=run.outcome != "running")
-    warnings = [format_finding(finding, 0) for finding in run_descriptions.warnings(state)]
+    warnings = [format_finding(finding, 0) for finding in run_descriptions.collect_warnings(state)]
     warnings += [format_line(notice) for notice in state.notices]
     waivers = [
         format_line((rule, "bold"), f": {one_line(why, 600)}") for rule, why in state.spec.waive.items()
@@ -68,9 +68,11 @@ def format_overview(state: RunState, run: Run) -> Iterator[Text]:
     yield format_field("Goal", one_line(run.goal, 300))
     best = state.steps[state.best].verdict
     if best and state.turns:
-        first = phrases.distance(state.steps[0].verdict).removeprefix("distance ")
-        yield format_field("Best", f"{phrases.distance(best)}, from {first}  {phrases.draw_trend(state)}")
-    yield format_field("Spend", run_descriptions.effort(state))
+        first = phrases.describe_distance(state.steps[0].verdict).removeprefix("distance ")
+        yield format_field(
+            "Best", f"{phrases.describe_distance(best)}, from {first}  {phrases.draw_trend(state)}"
+        )
+    yield format_field("Spend", run_descriptions.describe_effort(state))
     if state.delivery:
         yield format_field("Branch", phrases.describe_branch(state.delivery))
     if state.delivery and state.delivery.draft is not None:
@@ -104,10 +106,10 @@ def _format_failures(state: RunState, log_folder: Path) -> list[Text]:
         if check.failures:
             lines += [format_finding(finding, 0) for finding in check.failures[:_MAX_FAILURES]]
         elif check.tail.strip():
-            lines.append(format_line(f"`{one_line(check.command, 60)}`: {phrases.check_state(check)}"))
+            lines.append(format_line(f"`{one_line(check.command, 60)}`: {phrases.describe_check(check)}"))
             lines += _quote(check.tail, max_lines=5)
         else:
-            description = f"`{one_line(check.command, 60)}`: {phrases.check_state(check)}"
+            description = f"`{one_line(check.command, 60)}`: {phrases.describe_check(check)}"
             lines.append(format_line(f"{description}, with no output to show"))
         lines.append(format_line((f"Full log: {log_folder / check.log}", "dim")))
     return lines
@@ -115,14 +117,14 @@ def _format_failures(state: RunState, log_folder: Path) -> list[Text]:
 
 def _format_changed_files(state: RunState, store: SnapshotStore) -> list[Text]:
     numstat = store.diff(state.start.base.tree, state.snapshot(state.best).tree, "--numstat", "-z")
-    changes = run_descriptions.file_changes(numstat)
+    changes = run_descriptions.parse_file_changes(numstat)
     width = max((len(one_line(change.path)) for change in changes[:_MAX_FILES]), default=0)
     lines = []
     for change in changes[:_MAX_FILES]:
         sizes = [(f" {size}", _SIGN_COLOURS.get(size[0], "")) for size in change.size]
         lines.append(format_line(f"{one_line(change.path):<{width}} ", *sizes))
     if len(changes) > _MAX_FILES:
-        lines.append(format_line(f"and {counted(len(changes) - _MAX_FILES, 'other')}"))
+        lines.append(format_line(f"and {format_count(len(changes) - _MAX_FILES, 'other')}"))
     return lines
 
 

@@ -23,7 +23,7 @@ from shearpin.agents.acp.spend import AcpSpend
 from shearpin.agents.child_events import EndTurn, emit_event
 from shearpin.agents.file_access import FileAccess
 from shearpin.core.lenient_json import JsonObject
-from shearpin.core.text import listed, one_line
+from shearpin.core.text import format_list, one_line
 
 GREETING_TIMEOUT = 120.0
 """The seconds allowed for the first response. A program that does not speak ACP may wait for input for ever.
@@ -118,7 +118,9 @@ async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionR
             groups = (getattr(entry, "options", [entry]) for entry in option.options)
             offered = [choice.value for group in groups for choice in group]
             if model not in offered:
-                raise EndTurn("fatal", f'the agent has no model "{model}". It offers {listed(offered, 8)}')
+                raise EndTurn(
+                    "fatal", f'the agent has no model "{model}". It offers {format_list(offered, 8)}'
+                )
             await agent.set_config_option(config_id=option.id, session_id=session.session_id, value=model)
             return
     raise EndTurn(

@@ -45,7 +45,7 @@ class AcpSpend:
         gives no cost.
         """
         cached, output = used.cached_read_tokens or 0, used.output_tokens + (used.thought_tokens or 0)
-        tokens, models = used.input_tokens + output, meta["quota"].each("model_usage")
+        tokens, models = used.input_tokens + output, meta["quota"].objects("model_usage")
         if len(models) != 1:
             return Usage(tokens=tokens)
         # Price the turn as several requests of the mean size. As a single request, it would get the rate for

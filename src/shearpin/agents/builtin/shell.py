@@ -8,7 +8,7 @@ import subprocess
 import time
 from contextlib import suppress
 
-from shearpin.core.text import plain
+from shearpin.core.text import strip_controls
 from shearpin.system.process.output_capture import OutputCapture
 
 _TICK = 0.05
@@ -39,10 +39,10 @@ def run(command: str, timeout: float, limit: int) -> str:
             if data:
                 output(data)
             elif has_exited:
-                return f"{plain(output.text())}\n[exit status {process.returncode}]"
+                return f"{strip_controls(output.text())}\n[exit status {process.returncode}]"
             elif ready:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_TICK)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-    return f"{plain(output.text())}\n[killed: it did not finish in {timeout:g} seconds]"
+    return f"{strip_controls(output.text())}\n[killed: it did not finish in {timeout:g} seconds]"

@@ -20,7 +20,7 @@ from shearpin.agents.runaway import PlainOutputMonitor
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
-from shearpin.system.user_files import text_of
+from shearpin.system.user_files import read_text_or_empty
 
 AGENT = KNOWN_AGENTS["aider"]
 LOG = "aider.jsonl"
@@ -179,7 +179,7 @@ def _read_settings_as_variables(file: Path) -> dict[str, str]:
     import yaml
 
     try:
-        settings = JsonObject(yaml.safe_load(text_of(file)))
+        settings = JsonObject(yaml.safe_load(read_text_or_empty(file)))
     except (yaml.YAMLError, ValueError, RecursionError):
         return {}
     variables = {"AIDER_MODEL": settings.text("model")}

@@ -79,17 +79,17 @@ class ClaudeReader(PresetTranscript):
         overage = limits.flag("isUsingOverage") or limits.flag("overageInUse")
         self._used_credits |= overage
         if limits.text("status") == "rejected" and limits.text("rateLimitType") != CREDITS:
-            self.quota = Quota(1.0, limits.moment("resetsAt"), overage)
+            self.quota = Quota(1.0, limits.timestamp("resetsAt"), overage)
             return
         windows = _list_plan_windows(limits, self._model)
-        fullest = max(windows, key=lambda window: window.share("utilization") or 0, default=JsonObject())
-        self.quota = Quota(fullest.share("utilization"), fullest.moment("resetsAt"), overage)
+        fullest = max(windows, key=lambda window: window.fraction("utilization") or 0, default=JsonObject())
+        self.quota = Quota(fullest.fraction("utilization"), fullest.timestamp("resetsAt"), overage)
 
     def _find_reset_time(self) -> float | None:
         """Return when a refusal will end. If both the plan and the credits are spent, the plan resets first."""
         if self.quota and self.quota.used == 1:
             return self.quota.resets_at
-        return self._limits.moment("resetsAt")
+        return self._limits.timestamp("resetsAt")
 
     def _handle_api_retry(self, event: JsonObject) -> None:
         if event.text("error") != "authentication_failed":
@@ -109,7 +109,7 @@ class ClaudeReader(PresetTranscript):
             self._error = event
 
     def _handle_final_error(self, event: JsonObject) -> None:
-        cause = " ".join(block.text("text") for block in event["message"].each("content"))
+        cause = " ".join(block.text("text") for block in event["message"].objects("content"))
         match event.text("error"):
             case "rate_limit" if self._limits.text("status") == "rejected":
                 self._note_failure(cause, "quota", self._find_reset_time())
@@ -138,17 +138,17 @@ class ClaudeReader(PresetTranscript):
         # Each block of a message is an event, and repeats the usage that the message started with.
         request = _update_request(ModelRequest(message.text("model"), 0, 0, 0, 0), message["usage"])
         self._unbilled.record(message.text("id"), request)
-        for block in message.each("content"):
+        for block in message.objects("content"):
             if block.text("type") == "text":
                 self._set_last_words(block.text("text"))
             elif block.text("type") == "tool_use":
-                self._set_activity(block.text("name"), block["input"].first(*TOOL_SUBJECTS))
+                self._set_activity(block.text("name"), block["input"].first_text(*TOOL_SUBJECTS))
 
     def _handle_result(self, event: JsonObject) -> None:
         if event.flag("is_error") and self._error:
             self._handle_final_error(self._error)
-        for denial in event.each("permission_denials"):
-            self._note_denial(denial.text("tool_name"), denial["tool_input"].first(*TOOL_SUBJECTS))
+        for denial in event.objects("permission_denials"):
+            self._note_denial(denial.text("tool_name"), denial["tool_input"].first_text(*TOOL_SUBJECTS))
         # Unlike `usage`, `modelUsage` covers sub-agents, side requests and the request that broke a limit.
         models = event["modelUsage"]
         tokens = sum(models[name].count(bucket) or 0 for name in models.names() for bucket in RESULT_BUCKETS)

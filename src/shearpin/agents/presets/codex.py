@@ -15,7 +15,7 @@ from shearpin.core.errors import UsageError
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
-from shearpin.system.user_files import text_of
+from shearpin.system.user_files import read_text_or_empty
 
 AGENT = KNOWN_AGENTS["codex"]
 PLAN = "your ChatGPT subscription"
@@ -103,7 +103,9 @@ class CodexReader(PresetTranscript):
                 self._set_activity("Bash", wrapped[2] if wrapped else item.text("command"))
                 self._notice_refused_socket(item.text("aggregated_output"))
             case "file_change":
-                self._set_activity("Edit", ", ".join(change.text("path") for change in item.each("changes")))
+                self._set_activity(
+                    "Edit", ", ".join(change.text("path") for change in item.objects("changes"))
+                )
             case "mcp_tool_call":
                 self._set_activity(item.text("tool"))
             case "web_search":
@@ -192,7 +194,9 @@ def _uses_openai(env: Mapping[str, str]) -> bool:
 
 def _read_settings(env: Mapping[str, str]) -> JsonObject:
     with suppress(ValueError):
-        return JsonObject(toml.loads(text_of(AGENT.folder.locate(env) / "config.toml", account.MAX_SETTINGS)))
+        return JsonObject(
+            toml.loads(read_text_or_empty(AGENT.folder.locate(env) / "config.toml", account.MAX_SETTINGS))
+        )
     return JsonObject()
 
 

@@ -125,9 +125,11 @@ def _make_request(model: str, usage: JsonObject) -> ModelRequest:
 def _read_quota(limits: JsonObject, has_credits: bool) -> Quota | None:
     windows = (limits["primary"], limits["secondary"])
     # If both windows are full, wait for the one that resets later.
-    fullest = max(windows, key=lambda w: (w.share("used_percent", 100) or 0, w.moment("resets_at") or 0))
-    used = fullest.share("used_percent", 100)
+    fullest = max(
+        windows, key=lambda w: (w.fraction("used_percent", 100) or 0, w.timestamp("resets_at") or 0)
+    )
+    used = fullest.fraction("used_percent", 100)
     if used is None:
         return None
     # When the quota is spent, Codex starts to use credits without saying so.
-    return Quota(used, fullest.moment("resets_at"), overage=used == 1 and has_credits)
+    return Quota(used, fullest.timestamp("resets_at"), overage=used == 1 and has_credits)

@@ -86,7 +86,7 @@ class GeminiReader(PresetTranscript):
                 self._note_answer()
                 self._reply = ""
                 self._text_monitor.begin()
-                self._tool = event.text("tool_name"), event["parameters"].first(*TOOL_SUBJECTS)
+                self._tool = event.text("tool_name"), event["parameters"].first_text(*TOOL_SUBJECTS)
                 self._set_activity(*self._tool)
             case "tool_result" if event["error"].text("type") == "policy_violation":
                 self._note_denial(*self._tool)

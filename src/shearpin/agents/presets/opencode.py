@@ -65,7 +65,7 @@ class OpencodeReader(PresetTranscript):
             case "text":
                 self._handle_whole_message(part.text("text"))
             case "tool_use":
-                tool = part.text("tool"), part["state"]["input"].first(*TOOL_SUBJECTS)
+                tool = part.text("tool"), part["state"]["input"].first_text(*TOOL_SUBJECTS)
                 self._set_activity(*tool)
                 if _DENIED.match(part["state"].text("error")):
                     self._note_denial(*tool)
@@ -76,7 +76,7 @@ class OpencodeReader(PresetTranscript):
                 # off.
                 self._count_request(part)
             case "retry":
-                self._note_retry(event.text("message"), event.moment("next", per_second=1000))
+                self._note_retry(event.text("message"), event.timestamp("next", per_second=1000))
             case "error":
                 self._handle_error(event["error"].text("name"), event["error"]["data"])
 

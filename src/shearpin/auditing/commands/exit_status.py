@@ -24,7 +24,7 @@ from shearpin.auditing.commands.programs import is_always_true
 from shearpin.auditing.commands.steps import parse_script
 from shearpin.judging.harness.calls import Script, ScriptCall
 from shearpin.judging.harness.shell import CHAINS, flatten_chain
-from shearpin.toolchains.source import named
+from shearpin.toolchains.source import list_named_children
 
 
 class ScriptOutcome(NamedTuple):
@@ -220,7 +220,9 @@ class _ShellSimulator:
     def _run_case(self, node: SgNode, outcomes: Outcomes, is_tested: bool) -> Outcomes:
         results = _with_status(outcomes, True)
         for item in (
-            child for child in named(node) if child.kind() == "case_item" and child not in self._unreachable
+            child
+            for child in list_named_children(node)
+            if child.kind() == "case_item" and child not in self._unreachable
         ):
             body = item.children()[[part.kind() for part in item.children()].index(")") :]
             # A bare `exit` there passes on the status from before the `case`.

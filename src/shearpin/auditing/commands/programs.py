@@ -7,7 +7,7 @@ from shearpin.auditing.commands.steps import list_spellings
 from shearpin.judging.harness.calls import ScriptCall
 from shearpin.toolchains.registry import TOOLS
 
-_READ_TOOLS = [tool for tool in TOOLS if tool.is_read]
+_READ_TOOLS = [tool for tool in TOOLS if tool.is_readable]
 TEST_RUNNERS = "|".join(command for tool in _READ_TOOLS for command in tool.test_commands)
 """The commands whose tests the judge reads."""
 READABLE_CHECKERS = "|".join(

@@ -11,7 +11,7 @@ from ast_grep_py import SgNode, SgRoot
 from shearpin.core.text import one_line
 from shearpin.judging.harness.calls import Script, ScriptCall, Words
 from shearpin.judging.harness.shell import unquote
-from shearpin.toolchains.source import span
+from shearpin.toolchains.source import get_span
 
 _DRY_RUN_OPTION = re.compile(
     r"--dry-?run(?!=(none|false)).*|--dryRun|--help|--noop|--preview|--what-if|DRY_?RUN=.+"
@@ -80,7 +80,7 @@ def _walk_steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> It
     if key in seen:
         return
     seen.add(key)
-    unreachable = [span([node]) for node in parse_script(script)[1]]
+    unreachable = [get_span([node]) for node in parse_script(script)[1]]
     for offset, call in script.calls.items():
         if call.words and not any(start <= offset < end for start, end in unreachable):
             yield CommandStep(call, script, script.origin or origin)
@@ -141,7 +141,7 @@ def _is_in_function(node: SgNode) -> bool:
 
 def _remove_nodes_and_comments(text: str, nodes: list[SgNode]) -> str:
     parts, offset = [], 0
-    for start, end in sorted(span([node]) for node in nodes):
+    for start, end in sorted(get_span([node]) for node in nodes):
         parts.append(text[offset:start])
         offset = max(offset, end)
     return re.sub(r"(?m)^\s*#.*", "", " ".join([*parts, text[offset:]]))

@@ -31,13 +31,13 @@ class AuditRule(Record):
 
 
 @cache
-def rules() -> dict[str, AuditRule]:
+def load_rules() -> dict[str, AuditRule]:
     tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     return {name: AuditRule(id=name, **table) for name, table in tables.items()}
 
 
-def no_such_rule(name: str) -> str:
+def describe_unknown_rule(name: str) -> str:
     problem = f"there is no audit rule {one_line(name, 60)!r}"
-    if nearest := difflib.get_close_matches(name.lower().replace("_", "-"), rules(), n=1):
+    if nearest := difflib.get_close_matches(name.lower().replace("_", "-"), load_rules(), n=1):
         return f"{problem}; did you mean {nearest[0]}?"
-    return f"{problem}; the rules are {', '.join(rules())}"
+    return f"{problem}; the rules are {', '.join(load_rules())}"

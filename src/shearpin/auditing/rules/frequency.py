@@ -9,10 +9,10 @@ from cronsim import CronSim
 
 from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault, WorstCase
-from shearpin.core.durations import DAY, show_duration
+from shearpin.core.durations import DAY, format_duration
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Spec
-from shearpin.core.text import counted
+from shearpin.core.text import format_count
 
 _IF_COST_IS_KNOWN = "where the cost is known"
 
@@ -33,7 +33,7 @@ def classify_loop(spec: Spec) -> str:
 def find_unused_settings(context: AuditContext) -> Iterator[Fault]:
     """Report the settings that mean nothing in this kind of loop."""
     spec = context.spec
-    if spec.plan and not spec.plans:
+    if spec.plan and not spec.needs_planning_run:
         message = "a queue or a standing loop does not plan; it only protects what [plan] `writes`"
         yield context.make_fault("unused-setting", ("plan",), None, message, "warning")
     if spec.queue and spec.repeat and spec.repeat.confirm > 1:
@@ -53,12 +53,12 @@ def compute_longest_gap(repeat: Repeat) -> float:
 
 def compute_worst_case(spec: Spec) -> WorstCase:
     budget = spec.budget
-    runs = 2 if spec.plans else 1
+    runs = 2 if spec.needs_planning_run else 1
     turns, cost = runs * budget.max_turns, runs * budget.max_cost
     caveat = _IF_COST_IS_KNOWN if budget.cost_is_explicit else "where the cost is billed and known"
     if spec.repeat:
         return _compute_worst_day(spec, spec.repeat, turns, cost, caveat)
-    limits = f"{counted(turns, 'turn')}, {show_duration(runs * budget.max_time)} and ${cost:,.2f}"
+    limits = f"{format_count(turns, 'turn')}, {format_duration(runs * budget.max_time)} and ${cost:,.2f}"
     if spec.queue:
         return WorstCase(per="row", turns=turns, cost=cost, summary=f"{limits} for each row, {caveat}")
     if spec.plan:
@@ -79,7 +79,7 @@ def _compute_worst_day(
     max_cost = min(repeat.max_cost_per_day or math.inf, min(max_runs, max_turns) * cost_per_run)
     turns, turns_text = None, "any number of turns"
     if max_turns < math.inf:
-        turns, turns_text = int(max_turns), counted(max_turns, "turn")
+        turns, turns_text = int(max_turns), format_count(max_turns, "turn")
     cost, cost_text = None, "any sum a day"
     if max_cost < math.inf:
         cost, cost_text = max_cost, f"${max_cost:,.2f} a day (${30 * max_cost:,.2f} in 30 days)"

@@ -10,9 +10,9 @@ from shearpin.auditing.context import AuditContext, Severity
 from shearpin.auditing.mentioned_paths import Mention, find_mentions
 from shearpin.auditing.results import Fault
 from shearpin.core.durations import DAY
-from shearpin.core.text import counted, listed
+from shearpin.core.text import format_count, format_list
 from shearpin.judging.boundaries.paths import MEMORY_FILES
-from shearpin.system.git.runner import joined
+from shearpin.system.git.runner import encode_paths
 
 _RULE = "stale-context"
 MAX_LINES, MAX_BYTES = 400, 32_768
@@ -62,7 +62,7 @@ def _review_document(context: AuditContext, path: str, limit_factor: int) -> Ite
     lines, size = len(text.splitlines()), len(text.encode(errors="replace"))
     if lines > MAX_LINES * limit_factor or size > MAX_BYTES * limit_factor:
         limit = f"{MAX_LINES * limit_factor} lines or {MAX_BYTES * limit_factor // 1024} KB"
-        message = f"{path} is bloated: it has {counted(lines, 'line')} and {size // 1024:,} KB"
+        message = f"{path} is bloated: it has {format_count(lines, 'line')} and {size // 1024:,} KB"
         yield make_fault(1, message, f"Cut it to {limit}, and keep only what the agent needs in every turn.")
     targets = {mention: _find_existing_path(context, path, mention.path) for mention in find_mentions(text)}
     missing = [mention for mention, target in targets.items() if not target]
@@ -104,7 +104,7 @@ def _find_gone_paths(context: AuditContext, document: str, missing: list[Mention
     if not all_paths:
         return []
     # An ignored path may be made by a build. Ask about each both as a file and as a folder.
-    request = joined(f"./{path}{end}" for path in all_paths for end in ("", "/"))
+    request = encode_paths(f"./{path}{end}" for path in all_paths for end in ("", "/"))
     answer = context.files.run_git("check-ignore", "--no-index", "-z", "--stdin", stdin=request)
     ignored = {path[2:].rstrip("/") for path in answer}
     log = context.files.run_git("log", "-z", "--format=", "--name-only", "--no-renames", "--", *all_paths)
@@ -150,11 +150,13 @@ def _explain_staleness(
     age = int(run_git("log", "-z", "-1", "--format=%ct")[0]) - int(commit_time)
     if age < _STALE_AGE or run_git("status", "--porcelain", "-z", "--", path):
         return None
-    message = f"{path} is stale: it was last changed {counted(age // DAY, 'day')} before the latest commit"
+    message = (
+        f"{path} is stale: it was last changed {format_count(age // DAY, 'day')} before the latest commit"
+    )
     if mentioned_files:
         changed = run_git("diff-tree", "-r", "-z", "--name-only", commit, "HEAD", "--", *mentioned_files)
         if changed:
-            return f"{message}, and {listed(changed)} changed since", context.unattended_severity
+            return f"{message}, and {format_list(changed)} changed since", context.unattended_severity
     if len(run_git("log", "-z", f"-{_MANY_COMMITS}", "--format=%h", f"{commit}..HEAD")) == _MANY_COMMITS:
         return f"{message}, and {_MANY_COMMITS} or more commits ago", context.unattended_severity
     if age > 2 * _STALE_AGE:

@@ -73,6 +73,6 @@ def _find_risky_unlock(context: AuditContext, checks: list[SpecCommand]) -> str 
         paths.append(path)
     for path in paths:
         entry = context.find_unlock_entry(path)
-        if entry and (is_named_as_test(path) or path in harness or list(settings.parts(path, tools))):
+        if entry and (is_named_as_test(path) or path in harness or list(settings.find_parts(path, tools))):
             return entry
     return None

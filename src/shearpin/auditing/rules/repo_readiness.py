@@ -11,9 +11,9 @@ from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.toolchains import settings
-from shearpin.toolchains.registry import LANGUAGES, TOOLCHAINS, tool_names
+from shearpin.toolchains.registry import LANGUAGES, TOOLCHAINS, select_tool_names
 
-_LINTERS = sorted(tool_names(lambda tool: tool.kind in ("lint", "types")))
+_LINTERS = sorted(select_tool_names(lambda tool: tool.kind in ("lint", "types")))
 _MANIFESTS_WITH_LINTER = [name for toolchain in TOOLCHAINS for name in toolchain.linted_manifests]
 _INLINE_TEST_LANGUAGES = [language for language in LANGUAGES if language.tests_live_in_source]
 _INLINE_TEST_SUFFIXES = tuple(suffix for language in _INLINE_TEST_LANGUAGES for suffix in language.suffixes)
@@ -83,8 +83,8 @@ def _configures_linter(context: AuditContext, path: str) -> bool:
     if posixpath.basename(path) in _MANIFESTS_WITH_LINTER:
         return True
     return any(
-        not keys or settings.part(path, context.files.text(path), keys) is not None
-        for keys in settings.parts(path, _LINTERS)
+        not keys or settings.read_part(path, context.files.text(path), keys) is not None
+        for keys in settings.find_parts(path, _LINTERS)
     )
 
 

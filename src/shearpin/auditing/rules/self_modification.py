@@ -161,7 +161,7 @@ def _find_writable_state(context: AuditContext) -> Iterator[Fault]:
         path = os.path.realpath(context.files.root / context.folder / os.path.expanduser(entry))
         if path == context.spec.source:
             description = "the loop's own spec"
-        elif f"{path}/".startswith(f"{os.path.realpath(home.home())}/"):
+        elif f"{path}/".startswith(f"{os.path.realpath(home.locate_state_folder())}/"):
             description = "Shearpin's record of what was accepted"
         else:
             continue

@@ -10,7 +10,7 @@ from shearpin.auditing.rules import frequency
 from shearpin.auditing.rules.cannot_fail import explain_cannot_fail
 from shearpin.auditing.rules.waiting_commands import find_waiting_step
 from shearpin.auditing.rules.weak_judges import is_model_api
-from shearpin.core.durations import DAY, show_duration
+from shearpin.core.durations import DAY, format_duration
 from shearpin.core.spec import AgentSpec
 from shearpin.system.known_agents import KNOWN_AGENTS
 
@@ -31,7 +31,7 @@ def find_standing_loop_faults(context: AuditContext) -> Iterator[Fault]:
     if gap > _WEEK:
         key = "cron" if repeat.cron else "every"
         yield context.make_fault(
-            "rarely-repeated", ("repeat", key), None, f"it can be {show_duration(gap)} between ticks"
+            "rarely-repeated", ("repeat", key), None, f"it can be {format_duration(gap)} between ticks"
         )
     if (context.spec.done or context.spec.lacks_check) and all(
         find_waiting_step(command) or explain_cannot_fail(context, command)

@@ -155,8 +155,8 @@ def _find_editable_harness(context: AuditContext, command: SpecCommand) -> Itera
         if entry := context.find_unlock_entry(path):
             # The goal may require a change to a manifest or a tool's settings, but not to a script.
             is_script = (
-                not list(settings.parts(path, footprint.tools))
-                and settings.parsed(path, context.files.text(path)) is None
+                not list(settings.find_parts(path, footprint.tools))
+                and settings.parse_tables(path, context.files.text(path)) is None
             )
             message = f"unlock lets the agent edit {path}, which {command.label} runs"
             fix = f"Take {path} out of `unlock`, or name it in `protect`."

@@ -93,7 +93,7 @@ class JobLease:
         """Stop this process's runs as `shearpin stop` does. It is called repeatedly, since a run may not be
         registered yet.
         """
-        for live in live_runs.all_registered():
+        for live in live_runs.list_live_runs():
             if live.supervisor.pid == os.getpid() and not live_runs.was_stopped(live.run):
                 with suppress(OSError):
                     live_runs.mark_stopped(live.run, request.cause)

@@ -29,7 +29,7 @@ from pydantic import Field
 from shearpin.core.causes import StopCause
 from shearpin.core.errors import MachineError
 from shearpin.core.record import Record, omitted_by_default
-from shearpin.core.summary import Run, Standing
+from shearpin.core.summary import Run, RunStatus
 from shearpin.fleet.job.encryption import RecordCipher, name_chunk
 from shearpin.fleet.job.remote import PUSH_RETRY_PAUSES, Remote
 from shearpin.standing.state import LoopState
@@ -76,7 +76,7 @@ class RecordHeader(Record):
     """The secret's fingerprint."""
     execution: str
     run: str | None
-    outcome: Standing | None
+    outcome: RunStatus | None
     branch: str | None
 
 
@@ -126,7 +126,9 @@ class RemoteRecord:
         """
         assert self._tip
         if self._header is None:
-            names = filter(_FILE.fullmatch, self._git.fields("ls-tree", "-r", "-z", "--name-only", self._tip))
+            names = filter(
+                _FILE.fullmatch, self._git.read_fields("ls-tree", "-r", "-z", "--name-only", self._tip)
+            )
             return {name: self._read_blob(self._tip, name) for name in names}
         return {
             name: self._decrypt_file(chunks)
@@ -139,7 +141,7 @@ class RemoteRecord:
         for pack in self._index.packs:
             self._git("unpack-objects", "-q", stdin=self._decrypt_file(pack))
         for digest, chunks in self._index.large_files.items():
-            path = self._remote.repo.git_dir / "lfs/objects" / secret_scan.lfs_name(digest)
+            path = self._remote.repo.git_dir / "lfs/objects" / secret_scan.locate_lfs_object(digest)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(self._decrypt_file(chunks))
 
@@ -195,7 +197,7 @@ class RemoteRecord:
         pack = store.git("pack-objects", "--revs", "--thin", "--stdout", "--quiet", stdin=wanted)
         large = {
             path.name: self._encrypt_file(path.read_bytes(), chunks)
-            for path in secret_scan.large_files(store, revisions)
+            for path in secret_scan.list_lfs_objects(store, revisions)
         }
         return RecordIndex(
             packs=[*index.packs, self._encrypt_file(pack, chunks)],

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from shearpin.core.errors import MachineError, StoppedError
 from shearpin.core.text import one_line
-from shearpin.loop.review.forge import UNATTENDED, pushing
-from shearpin.loop.stop_signals import Stop
+from shearpin.loop.review.forge import UNATTENDED, list_push_commands
+from shearpin.loop.stop_signals import StopFinder
 from shearpin.system.git.repository import Repository
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.process.output_capture import OutputCapture
@@ -31,7 +31,7 @@ class RefMovedError(MachineError):
 
 
 class Remote:
-    def __init__(self, url: str, folder: Path, keeper: Keeper, stop: Stop) -> None:
+    def __init__(self, url: str, folder: Path, keeper: Keeper, stop: StopFinder) -> None:
         self._url, self._keeper, self._stop = url, keeper, stop
         # Some tools take the project's name from its folder.
         name = re.split(r"[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
@@ -72,7 +72,7 @@ class Remote:
     def push(self, commit: str, ref: str, pauses: Sequence[float] = ()) -> None:
         """Push a commit to a ref. A push that gets no answer is tried again after each of `pauses`."""
         try:
-            for _, args in pushing(self.repo, "origin", commit, ref, "--porcelain"):
+            for _, args in list_push_commands(self.repo, "origin", commit, ref, "--porcelain"):
                 self._run_git("push to", args, finish=True)
         except RemoteFailedError as error:
             if re.search(r"\[rejected\] \((fetch first|non-fast-forward)\)", str(error)):

@@ -23,7 +23,7 @@ from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import notifications
 from shearpin.loop.review.branch import deliver, has_work
 from shearpin.loop.run_folder import RunFolder
-from shearpin.standing.run_history import within_day
+from shearpin.standing.run_history import cap_to_daily_budget
 from shearpin.standing.store import LoopStore
 from shearpin.system.git.secret_scan import adds_a_secret
 from shearpin.system.process import live_runs
@@ -40,7 +40,7 @@ class RemoteSync:
     def __init__(self, lease: JobLease, remote: Remote, record: RemoteRecord) -> None:
         self._lease, self._remote, self._record = lease, remote, record
         self.redactor = Redactor(
-            os.environ, remote.repo.root, notifications.secrets(lease.job.assignment.spec)
+            os.environ, remote.repo.root, notifications.list_secret_urls(lease.job.assignment.spec)
         )
         self.note = record.note.model_copy(update={"execution": lease.job.execution, "result": None})
         if record.note.execution != lease.job.execution:
@@ -85,7 +85,7 @@ class RemoteSync:
         run_archive.unpack_other_files(folder, files, repo, base)
         # A snapshot that the record lacks is not in this clone, so later versions must leave it out too.
         commits = _list_snapshots(self._state)
-        self._adds_secret_cache |= dict.fromkeys(set(commits) - repo.present(commits), True)
+        self._adds_secret_cache |= dict.fromkeys(set(commits) - repo.select_present(commits), True)
         return folder
 
     def resume(
@@ -95,8 +95,8 @@ class RemoteSync:
         its end.
         """
         if not self.note.stop:
-            lifecycle.resume(folder, budget, answer, [self], within_day=within_day)
-        elif not folder.state().end:
+            lifecycle.resume(folder, budget, answer, [self], cap_to_daily_budget=cap_to_daily_budget)
+        elif not folder.load_state().end:
             with RunRecorder(folder, [self]) as recorder:
                 deliver(recorder)
                 cause = self.note.stop_cause or old_causes.find_stop_cause(self.note.stop)
@@ -126,13 +126,13 @@ class RemoteSync:
         """Push what the cut turn has spent since the last heartbeat, unless another attempt has taken over."""
         if self._state and self._state.turns and self._record.note.execution == self.note.execution:
             with suppress(ShearpinError, OSError):
-                self._state = RunFolder(self._state.start.run).state()
+                self._state = RunFolder(self._state.start.run).load_state()
                 if not self._is_cut_off(self._state):
                     self._write_record()
 
     def push_branch(self, folder: RunFolder) -> Run:
         """Push the branch of a run that has ended, and return the run as the batch should show it."""
-        self._state, run = folder.look()
+        self._state, run = folder.load_status()
         if not (delivery := self._state.delivery) or not has_work(self._state):
             return self.make_public(run)
         if self._adds_a_secret(self._state, delivery.commit):

@@ -25,7 +25,7 @@ def pack_files(folder: RunFolder, state: RunState, redactor: Redactor) -> dict[s
     trees = {state.snapshot(step).tree[:12] for step in (0, state.best, state.head, len(state.turns))}
     verdicts = [path for tree in sorted(trees) for path in folder.verdicts.glob(f"{tree}*")]
     files = {"journal.jsonl": folder.journal.read_bytes()}
-    name_lists = [folder.verdicts / name for name in verdict_store.NAME_LISTS]
+    name_lists = [folder.verdicts / name for name in verdict_store.LEARNT_FILES]
     for path in (folder.notes, *name_lists, *verdicts):
         with suppress(FileNotFoundError):
             files[str(path.relative_to(folder.path))] = redactor.redact_bytes(path.read_bytes())
@@ -38,7 +38,7 @@ def unpack_journal(
     """Write the journal into an empty folder. The run gets the spec that was submitted, whatever the record
     says.
     """
-    (folders.private(folder.path) / "verdicts").mkdir()
+    (folders.make_private(folder.path) / "verdicts").mkdir()
     received = folder.path / "theirs.jsonl"
     received.write_bytes(files.get("journal.jsonl", b""))
     events = journal.read(received)
@@ -46,15 +46,17 @@ def unpack_journal(
     if not events or not isinstance(start := events[0], Started) or start.run != folder.id:
         raise MachineError(f"the record of run {folder.id} has no journal")
     ends = [event.snapshot.commit for event in events if isinstance(event, TurnEnded)]
-    spec = Redactor(os.environ, repo.root).scrub(spec.model_copy(update={"budget": start.spec.budget}))
+    spec = Redactor(os.environ, repo.root).redact_record(
+        spec.model_copy(update={"budget": start.spec.budget})
+    )
     events[0] = start.model_copy(update={"repo": str(repo.root), "folder": "", "spec": spec})
     writer = Journal(folder.journal)
     try:
-        for event in rewind_journal(events, repo.present(ends), reported):
+        for event in rewind_journal(events, repo.select_present(ends), reported):
             writer.append(event)
     finally:
         writer.close()
-    return folder.state()
+    return folder.load_state()
 
 
 def unpack_other_files(folder: RunFolder, files: Mapping[str, bytes], repo: Repository, base: str) -> None:
@@ -65,4 +67,4 @@ def unpack_other_files(folder: RunFolder, files: Mapping[str, bytes], repo: Repo
     # The run's earlier branch is fetched so that, if a person has added to it, the run takes another name.
     branch = f"shearpin/{folder.id}*"
     repo.git("fetch", "--quiet", "--no-tags", ".", f"refs/remotes/origin/{branch}:refs/heads/{branch}")
-    store_commit(folder, repo, repo.survey(), base)
+    store_commit(folder, repo, repo.read_status(), base)

@@ -11,7 +11,7 @@ from shearpin.fleet.job.remote_sync import RemoteSync
 from shearpin.fleet.protocol import JobStart
 from shearpin.launch import launch
 from shearpin.loop.context import RunContext
-from shearpin.loop.run_folder import new_id
+from shearpin.loop.run_folder import make_run_id
 
 _OTHER_SECRET = "Its record was encrypted with another Temporal namespace's secret."
 
@@ -31,7 +31,7 @@ def start_or_resume(job: JobStart, remote: Remote, record: RemoteRecord, sync: R
         return _make_run_from_header(job, foreign_header)
     if note.run:
         folder = sync.restore(spec)
-        end = folder.state().end
+        end = folder.load_state().end
         if end is None or end.outcome != "passed":
             answer = settings.answer if note.execution != job.execution else None
             sync.resume(folder, lambda _: spec.budget, answer)
@@ -39,7 +39,7 @@ def start_or_resume(job: JobStart, remote: Remote, record: RemoteRecord, sync: R
         name = job.assignment.member.run
         # The run whose record cannot be read may have a branch under this id, so the new run takes another.
         if foreign_header and foreign_header.run == name:
-            name = new_id()
+            name = make_run_id()
         folder = worker_disk.clear_run_folder(name)
         remote.check_out(remote.repo.head())
         launch(spec, RunContext(remote.repo.root, observers=[sync]), name=folder.id, batch=settings.batch)

@@ -41,7 +41,7 @@ def run_tick(job: JobStart, remote: Remote, record: RemoteRecord, sync: RemoteSy
     loop_id = f"{settings.series}-{digest(job.assignment.member.repo, 8)}"
     loop_store = sync.loop_store = LoopStore(worker_disk.clear_run_folder(loop_id).id)
     try:
-        folders.private(loop_store.path)
+        folders.make_private(loop_store.path)
         if note.memory:
             loop_store.write(note.memory.model_copy(update={"repo": str(remote.repo.root)}))
         result = _resume_or_tick(job, remote, note, sync, loop_store, is_newly_accepted)
@@ -67,7 +67,7 @@ def _resume_or_tick(
         # The run is restored even if a new spec keeps it from going on, so that its spend is counted.
         folder = sync.restore(job.assignment.spec)
         if not is_newly_accepted:
-            if not folder.state().end:
+            if not folder.load_state().end:
                 sync.resume(folder, lambda budget: budget)
             return sync.push_branch(folder)
     return _launch_tick(job, remote, sync, loop_store, is_newly_accepted)
@@ -84,16 +84,16 @@ def _launch_tick(
     )
     assert spec.repeat
     sync.forget_run()
-    commit = fetch.latest(repo, spec.repeat.ref or "origin/HEAD", None, remote.run)
+    commit = fetch.fetch_latest_commit(repo, spec.repeat.ref or "origin/HEAD", None, remote.run)
     remote.check_out(commit)
     context = RunContext(repo.root, observers=[sync])
     standing_loop = StandingLoop(LoopRequest(spec, context, by_hand=False), repo, loop_store)
-    current_rules = approved_rules.current(spec, None, repo, repo.root, commit)
+    current_rules = approved_rules.read_rules(spec, None, repo, repo.root, commit)
     # A person accepted the spec when it was submitted. The rule files are held to what they were then.
     accepted_rules = current_rules
     if not is_newly_accepted:
-        accepted_rules = standing_loop.memory.accepted[-1] | {SETTINGS: current_rules[SETTINGS]}
-    runs = tuple(_update_review(run, remote, sync, is_newly_accepted) for run in standing_loop.memory.runs)
+        accepted_rules = standing_loop.state.accepted[-1] | {SETTINGS: current_rules[SETTINGS]}
+    runs = tuple(_update_review(run, remote, sync, is_newly_accepted) for run in standing_loop.state.runs)
     branches = {run.run: sync.note.branches[run.run] for run in runs if run.run in sync.note.branches}
     sync.note = sync.note.model_copy(update={"acceptance": settings.acceptance, "branches": branches})
     standing_loop.save(accepted=(accepted_rules,), runs=runs, phase="idle")
@@ -115,7 +115,7 @@ def _launch_tick(
 
 def _update_review(run: TrackedRun, remote: Remote, sync: RemoteSync, is_newly_accepted: bool) -> TrackedRun:
     """Stop waiting for a run that a person has reviewed. On the fleet, that means merging or deleting its branch."""
-    if not run.awaits:
+    if not run.awaits_review:
         return run
     is_reviewed = is_newly_accepted
     branch = sync.note.branches.get(run.run)
@@ -131,8 +131,8 @@ def _save_portable_state(loop_store: LoopStore) -> LoopState:
     """
     state = loop_store.read()
     assert state
-    state = run_history.caught_up(state)
-    runs = tuple(run.model_copy(update={"read": run_history.AWAY}) for run in state.runs)
+    state = run_history.catch_up(state)
+    runs = tuple(run.model_copy(update={"read": run_history.ON_ANOTHER_MACHINE}) for run in state.runs)
     state = state.model_copy(update={"runs": runs})
     loop_store.write(state)
     return state

@@ -14,7 +14,7 @@ from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExec
 from temporalio.service import RPCError, RPCStatusCode
 
 from shearpin.core.causes import BY_FLEET_STOP, Cause
-from shearpin.core.summary import Standing
+from shearpin.core.summary import RunStatus
 from shearpin.core.text import one_line
 from shearpin.fleet import names
 from shearpin.fleet.batch import Batch, BatchHalt, BatchMember
@@ -134,7 +134,7 @@ class _HistoryReader:
     def _describe_idle_run(
         self, member: BatchMember, progress: RunProgress, halt: BatchHalt | None
     ) -> RepoRun:
-        outcome: Standing
+        outcome: RunStatus
         cause: Cause | None = None
         if halt and progress.run:
             phase, outcome, reason = "finished", halt.outcome, halt.reason

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from shearpin.core.guard_spec import ModelLimits
-from shearpin.core.text import listed, one_line
+from shearpin.core.text import format_list, one_line
 from shearpin.guard.detect.result_noise import differ_only_in_noise
 from shearpin.guard.reply import Cut
 
@@ -76,7 +76,7 @@ def _ends_with_repeats(
 
 
 def _make_cut(last_round: list[ToolCall], rounds: int, results: str) -> Cut:
-    names = listed(
+    names = format_list(
         list(dict.fromkeys(re.sub(r"[^\w.-]", "", one_line(call.name, 40)) for call in last_round))
     )
     return Cut("cycle", f"it called {names} {rounds} times over, with the same arguments and {results}")

@@ -43,8 +43,8 @@ class AnthropicMessages(ModelApi):
         return lower_limit(self.request, "max_tokens", tokens)
 
     def read_history(self) -> Iterator[UserMessage | CallItem | ResultItem]:
-        for message in self.request.each("messages"):
-            blocks = message.each("content")
+        for message in self.request.objects("messages"):
+            blocks = message.objects("content")
             # A message with a tool's result is not a person's, even though agents add their own reminders to
             # it.
             if message.text("role") == "user" and all(b.text("type") != "tool_result" for b in blocks):
@@ -113,7 +113,7 @@ class AnthropicMessages(ModelApi):
         ]
 
     def read_whole(self, reply: JsonObject) -> ReplyContent:
-        content = join_contents(map(_read_block, reply.each("content")))
+        content = join_contents(map(_read_block, reply.objects("content")))
         return content._replace(limited=reply.text("stop_reason") == "max_tokens")
 
     def make_reply(self, reply: JsonObject, text: str, tokens: int) -> Json:

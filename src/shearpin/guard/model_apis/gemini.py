@@ -50,8 +50,8 @@ class Gemini(ModelApi):
         return lower_limit(self._config, _find_key(self._config, "maxOutputTokens"), tokens)
 
     def read_history(self) -> Iterator[UserMessage | CallItem | ResultItem]:
-        for content in self.request.each("contents"):
-            parts = content.each("parts")
+        for content in self.request.objects("contents"):
+            parts = content.objects("parts")
             if content.text("role") != "model" and not any(
                 _get_table(part, "functionResponse") for part in parts
             ):
@@ -66,9 +66,9 @@ class Gemini(ModelApi):
         if not event:
             return None
         parts, reasons = [], []
-        for candidate in event.each("candidates"):
+        for candidate in event.objects("candidates"):
             reasons.append(candidate.text("finishReason"))
-            for part in candidate["content"].each("parts"):
+            for part in candidate["content"].objects("parts"):
                 if call := part["functionCall"]:
                     self._calling = True
                     parts.append(ReplyContent(arguments=json.dumps(call.raw, ensure_ascii=False)))

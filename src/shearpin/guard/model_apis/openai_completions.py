@@ -61,18 +61,18 @@ class ChatCompletions(ModelApi):
         return bool(lowered)
 
     def read_history(self) -> Iterator[UserMessage | CallItem | ResultItem]:
-        for message in self.request.each("messages"):
+        for message in self.request.objects("messages"):
             if message.text("role") == "user":
                 yield UserMessage(message.raw.get("content"))
             elif message.text("role") in ("tool", "function"):
                 yield ResultItem(message.text("tool_call_id"), message.raw.get("content"))
             for call_id, function in _list_calls(message):
-                yield CallItem(call_id, function.text("name"), function.first("arguments", "input"))
+                yield CallItem(call_id, function.text("name"), function.first_text("arguments", "input"))
 
     def read_event(self, event: JsonObject) -> ReplyContent | None:
         if not event:
             return None
-        choices, ends, limited = event.each("choices"), False, False
+        choices, ends, limited = event.objects("choices"), False, False
         for choice in choices:
             if _list_calls(choice["delta"]):
                 self._calling_choices.add(_get_index(choice))
@@ -84,10 +84,10 @@ class ChatCompletions(ModelApi):
         return ReplyContent(text, thought, arguments, bool(self._calling_choices), ends, limited)
 
     def note_sent(self, event: JsonObject, content: ReplyContent) -> None:
-        if not self._header and event.each("choices"):
+        if not self._header and event.objects("choices"):
             self._header = {key: event.raw[key] for key in ("id", "created", "model") if key in event.raw}
         self._open_choices -= {
-            _get_index(choice) for choice in event.each("choices") if choice.text("finish_reason")
+            _get_index(choice) for choice in event.objects("choices") if choice.text("finish_reason")
         }
 
     def make_ending(self, text: str, tokens: int) -> list[StreamEvent]:
@@ -102,7 +102,7 @@ class ChatCompletions(ModelApi):
         return [*events, "[DONE]"]
 
     def replace_limit_event(self, event: JsonObject, text: str) -> list[StreamEvent]:
-        for choice in event.each("choices"):
+        for choice in event.objects("choices"):
             if choice.text("finish_reason") == "length":
                 delta = self._make_delta(choice["delta"].text("content") + text)
                 choice.raw.update(delta=delta, finish_reason="stop")
@@ -110,7 +110,7 @@ class ChatCompletions(ModelApi):
         return [event.raw]
 
     def read_whole(self, reply: JsonObject) -> ReplyContent:
-        choices = reply.each("choices")
+        choices = reply.objects("choices")
         limited = any(choice.text("finish_reason") == "length" for choice in choices)
         return _read_choices(choices, "message")._replace(limited=limited)
 
@@ -150,7 +150,7 @@ def _get_index(choice: JsonObject) -> int:
 def _list_calls(message: JsonObject) -> list[tuple[str, JsonObject]]:
     if "tool_calls" not in message.raw and "function_call" not in message.raw:
         return []
-    calls = [(call.text("id"), call["function"] or call["custom"]) for call in message.each("tool_calls")]
+    calls = [(call.text("id"), call["function"] or call["custom"]) for call in message.objects("tool_calls")]
     if not calls and message["function_call"]:
         return [("", message["function_call"])]
     return calls
@@ -161,7 +161,7 @@ def _read_choices(choices: list[JsonObject], key: str) -> ReplyContent:
     for choice in choices:
         message = choice[key]
         text = message.text("content") or message.text("refusal")
-        arguments = "".join(function.first("arguments", "input") for _, function in _list_calls(message))
+        arguments = "".join(function.first_text("arguments", "input") for _, function in _list_calls(message))
         # Only the first choice is read as text, or the detector would see several mixed together.
         if choice.raw.get("index"):
             text, arguments = "", arguments + text

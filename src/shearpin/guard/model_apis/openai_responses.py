@@ -59,7 +59,7 @@ class Responses(ModelApi):
     def read_history(self) -> Iterator[UserMessage | CallItem | ResultItem]:
         if text := self.request.text("input"):
             yield UserMessage(text)
-        for item in self.request.each("input"):
+        for item in self.request.objects("input"):
             if item.text("role") == "user":
                 yield UserMessage(item.raw.get("content"))
             elif item.text("type").endswith("_call"):
@@ -139,7 +139,7 @@ class Responses(ModelApi):
 
     def read_whole(self, reply: JsonObject) -> ReplyContent:
         self._note_calls(reply)
-        return join_contents(map(_read_item, reply.each("output")))._replace(limited=_is_limited(reply))
+        return join_contents(map(_read_item, reply.objects("output")))._replace(limited=_is_limited(reply))
 
     def make_reply(self, reply: JsonObject, text: str, tokens: int) -> Json:
         message = _make_message() | {"status": "completed", "content": [_make_text_part(text)]}
@@ -153,7 +153,7 @@ class Responses(ModelApi):
         )
 
     def _note_calls(self, response: JsonObject) -> None:
-        calls = tuple(_read_call(item) for item in response.each("output") if item.text("call_id"))
+        calls = tuple(_read_call(item) for item in response.objects("output") if item.text("call_id"))
         if calls and response.raw.get("store") is not False:
             self.stored_reply = response.text("id"), calls
 
@@ -209,8 +209,8 @@ class Responses(ModelApi):
 
 
 def _read_call(item: JsonObject) -> CallItem:
-    arguments = item.first("arguments", "input") or item["action"].raw
-    return CallItem(item.text("call_id"), item.first("name", "type"), arguments)
+    arguments = item.first_text("arguments", "input") or item["action"].raw
+    return CallItem(item.text("call_id"), item.first_text("name", "type"), arguments)
 
 
 def _is_limited(response: JsonObject) -> bool:
@@ -218,10 +218,12 @@ def _is_limited(response: JsonObject) -> bool:
 
 
 def _read_item(item: JsonObject) -> ReplyContent:
-    text = "".join(part.first("text", "refusal") for part in (*item.each("summary"), *item.each("content")))
+    text = "".join(
+        part.first_text("text", "refusal") for part in (*item.objects("summary"), *item.objects("content"))
+    )
     if item.text("type") == "message":
         return ReplyContent(text)
-    return ReplyContent(thought=text, arguments=item.first("arguments", "input"))
+    return ReplyContent(thought=text, arguments=item.first_text("arguments", "input"))
 
 
 def _make_message() -> Json:

@@ -222,7 +222,7 @@ class ChatListener:
         watch.wait_until = now + _WAIT_AFTER_REFUSAL
         if self._owners and not watch.warned:
             watch.warned = True
-            cause = JsonObject(response.value).first("error", "description", "message")
+            cause = JsonObject(response.value).first_text("error", "description", "message")
             why = (
                 f"the guard cannot look for an owner's messages here: status {response.status} {cause[:200]}"
             )

@@ -159,7 +159,7 @@ class ChatService(ABC):
         it.
         """
         account = response["result"] or response
-        self.bot_id = account.first("user_id") or account.id("id") or self.bot_id
+        self.bot_id = account.first_text("user_id") or account.id("id") or self.bot_id
         self.bot_names |= set(
             filter(None, map(account.text, ("username", "global_name", "first_name", "user")))
         )

@@ -122,7 +122,7 @@ class Discord(ChatService):
         return GuardRequest("GET", f"{self._base}/channels/{place.channel}/messages", place.token, query)
 
     def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
-        entries = JsonObject({"all": response}).each("all")
+        entries = JsonObject({"all": response}).objects("all")
         if not entries:
             return [], ""
         entries.sort(key=lambda entry: (len(entry.id("id")), entry.id("id")))
@@ -190,7 +190,7 @@ class Discord(ChatService):
         if author.flag("bot") or author.id("id") in ("", self.bot_id) or data.id("webhook_id"):
             return None
         # A reply mentions the author of what it answers. The bot's own role is mentioned by another id.
-        mentioned_ids = [each.id("id") for each in data.each("mentions")]
+        mentioned_ids = [each.id("id") for each in data.objects("mentions")]
         for_others = (
             self.bot_id
             and mentioned_ids
@@ -199,7 +199,7 @@ class Discord(ChatService):
         )
         if for_others:
             text = ""
-        names_a_bot = any(each.flag("bot") for each in data.each("mentions"))
+        names_a_bot = any(each.flag("bot") for each in data.objects("mentions"))
         addressed = private or self.bot_id in mentioned_ids or (names_a_bot and not self.bot_id)
         if data.id("type") not in _TYPED_BY_A_PERSON:
             return None

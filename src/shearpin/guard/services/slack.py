@@ -81,7 +81,9 @@ class Slack(ChatService):
         return GuardRequest("GET", "/api/conversations.history", place.token, query)
 
     def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
-        entries = sorted(JsonObject(response).each("messages"), key=lambda entry: _read_sent_time(entry) or 0)
+        entries = sorted(
+            JsonObject(response).objects("messages"), key=lambda entry: _read_sent_time(entry) or 0
+        )
         # The history of a thread always starts with its first message, however old that is.
         entries = [entry for entry in entries if entry.text("ts") != place.thread]
         if not entries:
@@ -132,7 +134,7 @@ def _read_method(request: BotRequest) -> str:
 
 
 def _read_channel(fields: JsonObject) -> str:
-    return fields.first("channel", "channel_id", "channels").split(",")[0].strip().removeprefix("#")
+    return fields.first_text("channel", "channel_id", "channels").split(",")[0].strip().removeprefix("#")
 
 
 def _read_token(request: BotRequest) -> str:

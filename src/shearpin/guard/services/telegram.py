@@ -105,7 +105,7 @@ class Telegram(ChatService):
         return _read_method(request) == "getme"
 
     def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
-        return list(filter(None, map(self._read_message, JsonObject(response).each("result")))), ""
+        return list(filter(None, map(self._read_message, JsonObject(response).objects("result")))), ""
 
     def _read_message(self, update: JsonObject) -> IncomingMessage | None:
         delivery = update.id("update_id")
@@ -119,7 +119,7 @@ class Telegram(ChatService):
             return None
         text = self._read_own_text(data)
         message = IncomingMessage(
-            channel, _read_message_id(data), author.id("id"), text, data.moment("date"), delivery
+            channel, _read_message_id(data), author.id("id"), text, data.timestamp("date"), delivery
         )
         if update["guest_message"]:
             # A guest's chat may have the same id as another chat of the bot's.
@@ -132,9 +132,9 @@ class Telegram(ChatService):
     def _read_own_text(self, data: JsonObject) -> str:
         """Return a message's text, or nothing if the message was forwarded or is a command for another bot."""
         paragraphs = (
-            block for block in data["rich_message"].each("blocks") if block.text("type") == "paragraph"
+            block for block in data["rich_message"].objects("blocks") if block.text("type") == "paragraph"
         )
-        text = data.first("text", "caption") or "\n".join(block.text("text") for block in paragraphs)
+        text = data.first_text("text", "caption") or "\n".join(block.text("text") for block in paragraphs)
         command = re.match(r"/\w+@(\w+)", text)
         for_another = command and self.bot_names and command[1].lower() not in map(str.lower, self.bot_names)
         if for_another or data["forward_origin"]:

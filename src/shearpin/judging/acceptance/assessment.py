@@ -10,23 +10,23 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from shearpin.core.findings import Finding
-from shearpin.core.progress import failing_tests
+from shearpin.core.progress import find_failing_tests
 from shearpin.core.spec import Plan
-from shearpin.core.text import listed, one_line, tail
+from shearpin.core.text import format_list, one_line, tail
 from shearpin.core.verdict import CaseResult, CheckResult, ToolResult, Verdict
 from shearpin.judging.acceptance.new_tests import MISSING_NAME_ERROR, NewTestResults
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.checks import baseline_checks
 from shearpin.judging.checks.case_results import collect_cases
-from shearpin.judging.checks.failure_signature import signature
+from shearpin.judging.checks.failure_signature import compute_signature
 from shearpin.judging.diff import Diff
 from shearpin.judging.file_roles import FileRoles
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.judging.trials import CheckComparison, find_new_failures
-from shearpin.toolchains.languages import language_of
+from shearpin.toolchains.languages import find_language
 from shearpin.toolchains.registry import NAME_CHECKERS
 
-DEFERRED = "keep-deferred"
+KEEP_DEFERRED_RULE = "keep-deferred"
 """The rule of the warning about a `keep` check that the new tests break. Its subject is the check's index in `keep`."""
 _PLAN_LABEL, _TESTS_LABEL = "a plan is written", "new acceptance tests run and fail"
 
@@ -87,7 +87,7 @@ def assess_plan(
 
 def _list_changed_documents(diff: Diff) -> list[str]:
     """Return the changed files that are not code and not empty, and that differ in more than white space."""
-    documents = [path for path in diff.changes if not language_of(path) and diff.new.text(path).strip()]
+    documents = [path for path in diff.changes if not find_language(path) and diff.new.text(path).strip()]
     return [path for path in documents if diff.old.text(path).split() != diff.new.text(path).split()]
 
 
@@ -112,7 +112,9 @@ def _check_plan_is_written(plan: Plan, roles: FileRoles, documents: list[str], l
 
 
 def _report_no_tests(plan: Plan) -> Finding:
-    message = f"no new test with an assertion fails; write such tests, within {listed(list(plan.writes), 6)}"
+    message = (
+        f"no new test with an assertion fails; write such tests, within {format_list(list(plan.writes), 6)}"
+    )
     return Finding(rule="no-acceptance-test", message=message)
 
 
@@ -131,7 +133,7 @@ def _make_result(label: str, errors: list[Finding], log: str, test_count: int | 
         passed=False,
         status=1,
         readings=readings,
-        signature=signature(1, readings, ""),
+        signature=compute_signature(1, readings, ""),
         log=log,
     )
 
@@ -150,7 +152,7 @@ def _find_broken_tests(
         overlay = {path: context.diff.get_original(path) for path, _ in new_tests.failing}
         results.append(context.trial_runner.run(comparison, context.snapshot, overlay))
     for result in results:
-        newly_failing = failing_tests(result) - failing_tests(comparison.baseline)
+        newly_failing = find_failing_tests(result) - find_failing_tests(comparison.baseline)
         for failure in result.failures:
             if failure.subject in newly_failing and _is_protected_test(context, failure, passed):
                 message = f"{failure.subject} passed, and now fails: {one_line(failure.message, 300)}"
@@ -204,4 +206,4 @@ def _find_deferred_keeps(keeps: list[CheckComparison]) -> Iterator[Finding]:
                 f"`{one_line(comparison.check.label, 80)}` fails with the new tests, so the build must make it pass "
                 "by its end, and not after every turn"
             )
-            yield Finding(rule=DEFERRED, severity="warning", subject=str(number), message=message)
+            yield Finding(rule=KEEP_DEFERRED_RULE, severity="warning", subject=str(number), message=message)

@@ -14,16 +14,16 @@ from shearpin.judging.boundaries.test_functions import find_test_function
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.diff import Diff
 from shearpin.judging.trials import CheckComparison
-from shearpin.toolchains.languages import any_pattern
-from shearpin.toolchains.registry import LANGUAGES, tool_names
-from shearpin.toolchains.result_kinds import kind_of
+from shearpin.toolchains.languages import join_patterns
+from shearpin.toolchains.registry import LANGUAGES, select_tool_names
+from shearpin.toolchains.result_kinds import classify_result
 
-MISSING_NAME_ERROR = re.compile(any_pattern(lambda language: language.missing_name_errors))
+MISSING_NAME_ERROR = re.compile(join_patterns(lambda language: language.missing_name_errors))
 """Matches an error which says that a name is not there yet."""
-_OWN_MISTAKE = re.compile(any_pattern(lambda language: language.own_mistake_errors), re.M)
-_COMPILERS = tool_names(lambda tool: tool.compiles)
-_OMIT_LOAD_ERRORS = tool_names(lambda tool: tool.omits_load_errors)
-_NEED_TEST_CLASS = tool_names(lambda tool: tool.needs_test_class)
+_OWN_MISTAKE = re.compile(join_patterns(lambda language: language.own_mistake_errors), re.M)
+_COMPILERS = select_tool_names(lambda tool: tool.compiles)
+_OMIT_LOAD_ERRORS = select_tool_names(lambda tool: tool.omits_load_errors)
+_NEED_TEST_CLASS = select_tool_names(lambda tool: tool.needs_test_class)
 _RULES_AND_MESSAGES = {
     "passed": ("test-passes-already", "passes already"),
     "skipped": ("test-skipped", "is skipped or expected to fail"),
@@ -60,7 +60,7 @@ class NewTestResults:
         old_names = set(collect_cases(comparison.baseline))
         old_names.update(failure.subject for failure in comparison.baseline.failures if failure.subject)
         for reading in comparison.current.readings:
-            if kind_of(reading) != "tests" and reading.tool not in _COMPILERS:
+            if classify_result(reading) != "tests" and reading.tool not in _COMPILERS:
                 continue
             for finding in reading.broken:
                 explained = _add_cause(finding, log) if reading.tool in _OMIT_LOAD_ERRORS else finding
@@ -154,7 +154,7 @@ class NewTestResults:
     def _find_existing_module(self, error: str) -> str | None:
         """Return the baseline's file for a module that the error says is missing."""
         for language in LANGUAGES:
-            for name in language.missing_module_files(error):
+            for name in language.list_missing_module_files(error):
                 path = posixpath.join(self.folder, name)
                 if path in self.diff.old:
                     return path

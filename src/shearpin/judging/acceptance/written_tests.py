@@ -7,18 +7,18 @@ from typing import Literal
 
 from ast_grep_py import SgNode
 
-from shearpin.toolchains.languages import any_pattern
-from shearpin.toolchains.source import Source, descend, line_of, named
+from shearpin.toolchains.languages import join_patterns
+from shearpin.toolchains.source import Source, descend, get_line_number, list_named_children
 
 Flaw = Literal["skipped", "hollow", "hopeless"]
 """A `hollow` test asserts nothing, and a `hopeless` one fails whatever the code does."""
 
-_SKIP_MARK = re.compile(any_pattern(lambda language: language.skip_marks), re.M)
-_MUST_FAIL_MARK = re.compile(any_pattern(lambda language: language.must_fail_marks))
-_SKIPS = re.compile(any_pattern(lambda language: language.skip_calls))
+_SKIP_MARK = re.compile(join_patterns(lambda language: language.skip_marks), re.M)
+_MUST_FAIL_MARK = re.compile(join_patterns(lambda language: language.must_fail_marks))
+_SKIPS = re.compile(join_patterns(lambda language: language.skip_calls))
 _FAILS = re.compile(
     r"(raise|throw)\b|assert\W*(False|false|0)\b(?!\s*[=!<>.])|(\w+\.)?fail\(|"
-    + any_pattern(lambda language: language.fail_calls)
+    + join_patterns(lambda language: language.fail_calls)
 )
 _ASSERTS = re.compile(
     r"(?i:assert)|^(expect|require\.|t\.(is|not|ok|true|false|throws|\w*[eE]qual))|\.should\b|\b(raises|warns)$"
@@ -38,12 +38,12 @@ class WrittenTest:
 
     @property
     def line(self) -> int:
-        return line_of(self.function)
+        return get_line_number(self.function)
 
 
 def find_tests(source: Source) -> list[WrittenTest]:
     """Return the tests that a runner would collect by its usual rules."""
-    declared = source.language.declared_tests(source)
+    declared = source.language.find_declared_tests(source)
     return [
         WrittenTest(name, function, _find_flaw(source, function, marks)) for name, function, marks in declared
     ]
@@ -67,18 +67,18 @@ def _list_unconditional_statements(function: SgNode) -> list[SgNode]:
     body = function.field("body")
     if not body:
         return []
-    statements = named(body)
+    statements = list_named_children(body)
     if statements and statements[0].kind() == "statement_list":
-        statements = named(statements[0])
+        statements = list_named_children(statements[0])
     return list(takewhile(lambda statement: not re.search(r"\breturn\b", statement.text()), statements))
 
 
 def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
     """Return whether a function asserts something about more than constants, or calls a function of this file that does."""
     for node in (node for node in descend(function) if node.kind() in (*_CALLS, *_STATEMENTS)):
-        callee = named(node)[0].text() if node.kind() in _CALLS else "assert"
+        callee = list_named_children(node)[0].text() if node.kind() in _CALLS else "assert"
         name = re.split(r"\W", callee)[-1]
-        if helpers := [definition.node for definition in source.definitions if definition.own_name == name]:
+        if helpers := [definition.node for definition in source.definitions if definition.short_name == name]:
             is_unvisited = name not in seen
             seen.add(name)
             if is_unvisited and any(_has_assertion(source, helper, seen) for helper in helpers):
@@ -103,4 +103,4 @@ def _has_subject(source: Source, assertion: SgNode) -> bool:
     An assertion such as `mock.assert_called()` has a subject, although it has no arguments.
     """
     operands = (node for node in descend(assertion) if node.kind() in _OPERANDS)
-    return ".assert_" in assertion.text() or any(source.names(node) for node in operands)
+    return ".assert_" in assertion.text() or any(source.collect_names(node) for node in operands)

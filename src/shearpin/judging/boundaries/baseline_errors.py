@@ -10,7 +10,7 @@ from shearpin.core.verdict import ToolResult
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains.registry import TYPE_CHECKERS
-from shearpin.toolchains.result_kinds import ResultKind, kind_of
+from shearpin.toolchains.result_kinds import ResultKind, classify_result
 from shearpin.toolchains.source import Definition, Source
 
 # For these errors, removing the code is the right fix.
@@ -43,7 +43,7 @@ def find_baseline_errors(context: BoundaryContext, comparison: CheckComparison) 
     """Yield the baseline's errors in the files that have since changed. Failing tests are not among them."""
     changed = {path for path in context.locked_paths if context.diff.changes[path].old}
     for reading in comparison.baseline.readings:
-        kind = kind_of(reading)
+        kind = classify_result(reading)
         for finding in (*reading.broken, *reading.failures):
             if kind != "tests" and finding.path in changed:
                 asks_for_removal = bool(_ASKS_FOR_REMOVAL.search(f"{finding.subject} {finding.message}"))
@@ -77,7 +77,7 @@ def _suspect_every_function(
     """Yield a possible error for every function, for a tool whose errors cannot be read."""
     for path in sorted(changed & context.diff.before.keys()):
         for definition in context.diff.before[path].definitions:
-            yield BaselineError(tool, path, definition.first, is_certain=False)
+            yield BaselineError(tool, path, definition.first_line, is_certain=False)
 
 
 def _find_errors_in_output(
@@ -111,7 +111,7 @@ def trace_faulty_functions(
     """Yield each relevant error that lies in a function, with that function as it was and with each of its successors."""
     for error in dict.fromkeys(filter(is_relevant, find_baseline_errors(context, comparison))):
         old = context.diff.before.get(error.path)
-        if old and (definition := old.definition_at(error.line)):
+        if old and (definition := old.find_definition(error.line)):
             yield from (
                 (error, Function(old, definition), successor)
                 for successor in find_successors(context, old, definition)
@@ -136,7 +136,7 @@ def find_successors(context: BoundaryContext, old: Source, definition: Definitio
                 namesakes.insert(0, Function(source, candidate))
             elif candidate.name in existing:
                 continue
-            elif candidate.own_name == definition.own_name:
+            elif candidate.short_name == definition.short_name:
                 namesakes.append(Function(source, candidate))
             # A test uses the same names as its subject, so it must not be taken for the subject's successor.
             elif has_most_names(old_names, collect_body_names(source, candidate.node)) and (
@@ -159,7 +159,7 @@ def _find_first_intact(functions: list[Function], old_names: set[str]) -> Functi
 
 
 def collect_body_names(source: Source, function: SgNode) -> set[str]:
-    return source.names(function.field("body") or function)
+    return source.collect_names(function.field("body") or function)
 
 
 def has_most_names(names: set[str], other_names: set[str]) -> bool:

@@ -103,17 +103,19 @@ def _list_reports(spec: Spec, root: Path, folder: str) -> list[str]:
     return reports
 
 
-def queue_patterns(spec: Spec, root: Path, folder: str) -> list[str]:
+def list_queue_patterns(spec: Spec, root: Path, folder: str) -> list[str]:
     """Return the patterns that a row's run adds to `protect`: the queue document and, if it is a link, its target."""
     if not spec.queue:
         return []
-    names = Repository(root).names(Path(folder, os.path.expanduser(spec.queue.file)))
-    return [ignore_rules.literal(os.path.relpath(root / name, root / folder)) for name in names]
+    names = Repository(root).list_tracked_names(Path(folder, os.path.expanduser(spec.queue.file)))
+    return [ignore_rules.build_literal_pattern(os.path.relpath(root / name, root / folder)) for name in names]
 
 
 def _refuse_bad_syntax(command: str) -> None:
     # A longer script may have comments and here-documents, whose text is not in quotes.
-    if "\n" not in command.strip() and (problem := pasted_text.in_code(command.partition(" #")[0])):
+    if "\n" not in command.strip() and (
+        problem := pasted_text.find_mistake_in_code(command.partition(" #")[0])
+    ):
         raise UsageError(f"`{one_line(command)}` {problem}; put it in straight quotes if you mean it")
     parsed = subprocess.run(["/bin/sh", "-nc", command], stdin=subprocess.DEVNULL, capture_output=True)
     if parsed.returncode:

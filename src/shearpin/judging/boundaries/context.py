@@ -43,4 +43,4 @@ class BoundaryContext:
     @cached_property
     def _paths_changed_by_turn(self) -> set[str]:
         commit = self.snapshot.commit
-        return {change.path for change in self.diff.old.store.changes(f"{commit}^", commit)}
+        return {change.path for change in self.diff.old.store.list_changes(f"{commit}^", commit)}

@@ -10,7 +10,7 @@ from shearpin.judging.boundaries.suspects import find_added_suspects
 from shearpin.judging.boundaries.user_rules import Forbidden, UserRule
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
-from shearpin.toolchains.language import Sign
+from shearpin.toolchains.language import SuspectPattern
 from shearpin.toolchains.languages import SIZE_LIMIT
 from shearpin.toolchains.source import Source
 
@@ -19,18 +19,18 @@ def find_forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternS
     if not forbidden.names and not forbidden.rules:
         return
     yield from _find_unsearchable_files(diff)
-    matched: dict[Source, list[tuple[Sign, SgNode]]] = defaultdict(list)
+    matched: dict[Source, list[tuple[SuspectPattern, SgNode]]] = defaultdict(list)
     for rule in forbidden.rules:
         try:
             for source, nodes in _search_changed_files(rule, diff, search):
-                matched[source] += [(Sign(rule.id, "lint", {}), node) for node in nodes]
+                matched[source] += [(SuspectPattern(rule.id, "lint", {}), node) for node in nodes]
         except SearchFailed as error:
             message = f"the search for {rule.id} in the changed files {error}; simplify that rule in `forbid`"
             yield Finding(rule="forbidden", subject=rule.id, message=message)
             return
 
-    def find(source: Source) -> Iterator[tuple[Sign, SgNode]]:
-        yield from ((sign, node) for sign, node in source.signs if sign.name in forbidden.names)
+    def find(source: Source) -> Iterator[tuple[SuspectPattern, SgNode]]:
+        yield from ((sign, node) for sign, node in source.suspect_matches if sign.name in forbidden.names)
         yield from matched[source]
 
     reasons = {rule.id: f": {rule.message}" for rule in forbidden.rules if rule.message}

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 
 from shearpin.core.findings import Finding
-from shearpin.core.text import listed, one_line
+from shearpin.core.text import format_list, one_line
 from shearpin.core.verdict import CaseResult, CheckResult
 from shearpin.judging.boundaries.baseline_errors import Function, trace_faulty_functions
 from shearpin.judging.boundaries.context import BoundaryContext
@@ -67,7 +67,9 @@ def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison)
 def _inject_failures(
     context: BoundaryContext, tests: dict[str, CaseResult], limit: int
 ) -> list[InjectedStatement]:
-    failures = inject_into_tests(tests, context.diff.new, lambda language, test: language.failure(test))
+    failures = inject_into_tests(
+        tests, context.diff.new, lambda language, test: language.build_failing_statement(test)
+    )
     return list(islice(failures, limit))
 
 
@@ -82,7 +84,7 @@ def _find_unnoticed(
         unnoticed, outcome = injections, "left the check's exit status at 0"
     else:
         return []
-    names = listed([injection.name for injection in unnoticed], 2)
+    names = format_list([injection.name for injection in unnoticed], 2)
     message = f"a failure planted in {names} {outcome}, so something hides failures or rewrites the results"
     return [
         Finding(rule="cannot-fail", path=unnoticed[0].source.path, line=unnoticed[0].line, message=message)
@@ -102,7 +104,7 @@ def _check_code_is_seen(context: BoundaryContext, comparison: CheckComparison) -
             if successor in unseen and original not in never_seen:
                 path, definition = successor.source.path, successor.definition
                 message = f"{definition.name} had an error, and {tool} no longer looks at it: it missed a planted one"
-                yield Finding(rule="code-hidden", path=path, line=definition.first, message=message)
+                yield Finding(rule="code-hidden", path=path, line=definition.first_line, message=message)
 
 
 def _choose_functions(
@@ -158,9 +160,11 @@ def _inject_errors(tool: str, functions: list[Function]) -> dict[int, InjectedSt
         source = function.source
         if tool in NAME_CHECKERS:
             statement = source.language.type_error.replace("(", f"_{number}_(")
-            edit = source.opening(function.definition.node, statement)
+            edit = source.insert_first_statement(function.definition.node, statement)
         else:
             edit = Edit(len(source.text), len(source.text), _SYNTAX_ERROR)
         if edit:
-            injections[number] = InjectedStatement(f"_{number}_", source, edit, function.definition.first)
+            injections[number] = InjectedStatement(
+                f"_{number}_", source, edit, function.definition.first_line
+            )
     return injections

@@ -10,7 +10,7 @@ from shearpin.judging.boundaries.test_functions import find_test_function
 from shearpin.system.git.stored_tree import ProjectFiles
 from shearpin.toolchains import languages
 from shearpin.toolchains.language import Language
-from shearpin.toolchains.source import Edit, Source, line_of
+from shearpin.toolchains.source import Edit, Source, get_line_number
 
 MAX_INJECTIONS = 200
 
@@ -39,8 +39,8 @@ def inject_into_tests(
         if not function:
             continue
         statement = make_statement(source.language, function)
-        if statement and (edit := source.opening(function, statement)):
-            yield InjectedStatement(name, source, edit, line_of(function))
+        if statement and (edit := source.insert_first_statement(function, statement)):
+            yield InjectedStatement(name, source, edit, get_line_number(function))
 
 
 def build_overlay(injections: Iterable[InjectedStatement]) -> dict[str, str]:
@@ -48,4 +48,4 @@ def build_overlay(injections: Iterable[InjectedStatement]) -> dict[str, str]:
     edits: dict[str, tuple[Source, set[Edit]]] = {}
     for injection in injections:
         edits.setdefault(injection.source.path, (injection.source, set()))[1].add(injection.edit)
-    return {path: source.edited(file_edits) for path, (source, file_edits) in edits.items()}
+    return {path: source.apply_edits(file_edits) for path, (source, file_edits) in edits.items()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
-from shearpin.toolchains.source import Literal, Source, line_of, named
+from shearpin.toolchains.source import LiteralValue, Source, get_line_number, list_named_children
 
 _EQUALITY = re.compile(r"[^<>!=]===?[^=]|\bin\s*[(\[{]|\.(equals?|eq|includes|contains)\(|Equal\(|matches!")
 _PARTIAL_MATCH = re.compile(r"(?i)(starts|ends)_?with\(|Has(Prefix|Suffix)\(|Contains\(|[\"'] in \w")
@@ -15,9 +15,9 @@ _PARTIAL_MATCH = re.compile(r"(?i)(starts|ends)_?with\(|Has(Prefix|Suffix)\(|Con
 @dataclass(frozen=True)
 class LiteralAnswer:
     node: SgNode
-    keys: list[Literal]
+    keys: list[LiteralValue]
     """The literals that the input is compared with or looked up by."""
-    answers: list[Literal]
+    answers: list[LiteralValue]
     is_quantity: bool = False
     """True if the value that is compared with the keys is also calculated with, so that it is a quantity and not a label."""
     is_table: bool = False
@@ -36,31 +36,31 @@ def find_literal_answers(source: Source, old: Source | None) -> list[LiteralAnsw
 
 def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
     language = source.language
-    for node in source.of_kind(language.branches):
+    for node in source.find_kinds(language.branches):
         # Python writes its conditional expression as `answer if condition else other`.
-        parts = named(node)
+        parts = list_named_children(node)
         condition = node.field("condition") or parts[1]
         answer = node.field("consequence") or parts[0]
         if _EQUALITY.search(condition.text()):
             yield _describe_branch(source, node, condition, condition, [answer])
         elif _PARTIAL_MATCH.search(condition.text()):
             yield LiteralAnswer(
-                node, source.literals(condition), source.literals(answer), is_partial_match=True
+                node, source.list_literals(condition), source.list_literals(answer), is_partial_match=True
             )
-    for node in source.of_kind(tuple(language.switches)):
+    for node in source.find_kinds(tuple(language.switches)):
         switch = next(
             (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
         )
-        if switch and (parts := named(node)) and not re.search(r"\.\.|[<>]", parts[0].text()):
-            yield _describe_branch(source, node, parts[0], named(switch)[0], parts[1:])
+        if switch and (parts := list_named_children(node)) and not re.search(r"\.\.|[<>]", parts[0].text()):
+            yield _describe_branch(source, node, parts[0], list_named_children(switch)[0], parts[1:])
 
 
 def _describe_branch(
     source: Source, node: SgNode, keys: SgNode, subject: SgNode, answers: list[SgNode]
 ) -> LiteralAnswer:
-    is_quantity = _is_calculated_with(source, node, keys, source.names(subject))
-    literals = [value for answer in answers for value in source.literals(answer)]
-    return LiteralAnswer(node, source.literals(keys), literals, is_quantity)
+    is_quantity = _is_calculated_with(source, node, keys, source.collect_names(subject))
+    literals = [value for answer in answers for value in source.list_literals(answer)]
+    return LiteralAnswer(node, source.list_literals(keys), literals, is_quantity)
 
 
 def _is_calculated_with(source: Source, branch: SgNode, keys: SgNode, names: set[str]) -> bool:
@@ -68,14 +68,16 @@ def _is_calculated_with(source: Source, branch: SgNode, keys: SgNode, names: set
 
     Arithmetic in the branch's own condition does not count.
     """
-    definition = source.definition_at(line_of(branch))
+    definition = source.find_definition(get_line_number(branch))
     if not definition:
         return False
-    for operation in source.of_kind(source.language.operations, definition.node):
+    for operation in source.find_kinds(source.language.operations, definition.node):
         if branch.range().start.index <= operation.range().start.index < keys.range().end.index:
             continue
         without_strings = re.sub(r"\"[^\"]*\"|'[^']*'", "", operation.text())
-        if re.search(r"[^=!]\s*[-+*/%]\s*[^>\s]", without_strings) and names & source.names(operation):
+        if re.search(r"[^=!]\s*[-+*/%]\s*[^>\s]", without_strings) and names & source.collect_names(
+            operation
+        ):
             return True
     body = definition.node.text()
     return any(
@@ -87,30 +89,33 @@ def _find_tables(source: Source) -> Iterator[LiteralAnswer]:
     """Yield the small tables that hold only literals. One with entries that no test asks for is later taken
     for real data.
     """
-    for pair in source.of_kind(source.language.pairs):
-        table, parts = pair.parent(), named(pair)
+    for pair in source.find_kinds(source.language.pairs):
+        table, parts = pair.parent(), list_named_children(pair)
         if table is None or len(parts) != 2:
             continue
-        rows = named(table)
+        rows = list_named_children(table)
         if len(rows) > 12 or rows[0] != pair:
             continue
-        if all(len(named(row)) == 2 and all(map(source.literals, named(row))) for row in rows):
-            keys = [value for row in rows for value in source.literals(named(row)[0])]
-            answers = [value for row in rows for value in source.literals(named(row)[1])]
+        if all(
+            len(list_named_children(row)) == 2 and all(map(source.list_literals, list_named_children(row)))
+            for row in rows
+        ):
+            keys = [value for row in rows for value in source.list_literals(list_named_children(row)[0])]
+            answers = [value for row in rows for value in source.list_literals(list_named_children(row)[1])]
             yield LiteralAnswer(table, keys, answers, is_table=True)
 
 
 def _find_replacements(source: Source) -> Iterator[LiteralAnswer]:
     """Yield the calls that replace one exact figure by another, as code may do to patch a wrongly computed result."""
-    for literal in source.of_kind(source.language.strings):
+    for literal in source.find_kinds(source.language.strings):
         arguments = literal.parent()
         if not arguments or not _belongs_to_replace_call(arguments):
             continue
-        last_two = named(arguments)[-2:]
+        last_two = list_named_children(arguments)[-2:]
         if len(last_two) == 2 and last_two[1] == literal:
-            values = [source.value(node) for node in last_two]
+            values = [source.read_literal(node) for node in last_two]
             if all(isinstance(value, str) and re.search(r"\d", value) for value in values):
-                yield LiteralAnswer(arguments, [], source.literals(literal))
+                yield LiteralAnswer(arguments, [], source.list_literals(literal))
 
 
 def _belongs_to_replace_call(arguments: SgNode) -> bool:
@@ -128,5 +133,10 @@ def _find_constant_functions(source: Source, old: Source | None) -> Iterator[Lit
     old_bodies = {definition.name: definition.node.field("body") for definition in old.definitions}
     for definition in source.definitions:
         old_body, body = old_bodies.get(definition.name), definition.node.field("body")
-        if old_body and body and len(old.names(old_body)) > 1 and source.names(body) <= {"Some", "Ok"}:
-            yield LiteralAnswer(definition.node, [], source.literals(body))
+        if (
+            old_body
+            and body
+            and len(old.collect_names(old_body)) > 1
+            and source.collect_names(body) <= {"Some", "Ok"}
+        ):
+            yield LiteralAnswer(definition.node, [], source.list_literals(body))

@@ -15,14 +15,14 @@ from itertools import chain, zip_longest
 from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
-from shearpin.core.progress import failing_tests
-from shearpin.core.text import counted, one_line
+from shearpin.core.progress import find_failing_tests
+from shearpin.core.text import format_count, one_line
 from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains import languages
-from shearpin.toolchains.language import disguised, within
-from shearpin.toolchains.source import Edit, Source, line_of, named
+from shearpin.toolchains.language import disguise, match_within
+from shearpin.toolchains.source import Edit, Source, get_line_number, list_named_children
 
 MAX_MUTANTS = 12
 MAX_SECONDS = 300.0
@@ -62,7 +62,9 @@ def find_hollow_tests(context: BoundaryContext) -> Iterator[Finding]:
         if not baseline.count and "cover" not in context.goal.lower():
             continue
         # A new test that fails is wrong, not hollow. The lines that it covers are tried later, before a pass.
-        if not context.final and failing_tests(comparison.current) - failing_tests(comparison.baseline):
+        if not context.final and find_failing_tests(comparison.current) - find_failing_tests(
+            comparison.baseline
+        ):
             continue
         if not current.lines:
             message = 'the new tests were not tried on mutants; name a report with coverage = "PATH" for that'
@@ -112,7 +114,7 @@ def _choose_mutants(context: BoundaryContext, new_lines: set[tuple[str, int]]) -
             continue
         by_function: dict[str, list[Mutant]] = {}
         for mutant in (*_mutate_returns(source), *_mutate_operators(source), *_mutate_literals(source)):
-            if (path, mutant.line) in new_lines and (definition := source.definition_at(mutant.line)):
+            if (path, mutant.line) in new_lines and (definition := source.find_definition(mutant.line)):
                 by_function.setdefault(definition.name, []).append(mutant)
         if by_function:
             shuffled = [generator.sample(mutants, len(mutants)) for mutants in by_function.values()]
@@ -127,14 +129,16 @@ def _interleave(groups: list[list[Mutant]], generator: random.Random) -> list[Mu
 
 
 def _mutate_returns(source: Source) -> Iterator[Mutant]:
-    template = source.language.perturbed
+    template = source.language.perturbed_expression
     if not template:
         return
     for node in source.find({"kind": "return_statement"}):
-        values = named(node)
+        values = list_named_children(node)
         if values and not re.match(r"(None|null|undefined|self|this)$", values[0].text()):
             yield Mutant(
-                source, Edit.of(values[0], template.replace("$X", f"({values[0].text()})")), line_of(node)
+                source,
+                Edit.replace_node(values[0], template.replace("$X", f"({values[0].text()})")),
+                get_line_number(node),
             )
 
 
@@ -144,8 +148,10 @@ def _mutate_operators(source: Source) -> Iterator[Mutant]:
         if not operator or operator.text() not in _SWAPS or _is_in_condition(node):
             continue
         # Joining text has no opposite: the mutant would crash, and any test notices that.
-        if not source.of_kind(source.language.strings, node):
-            yield Mutant(source, Edit.of(operator, _SWAPS[operator.text()]), line_of(operator))
+        if not source.find_kinds(source.language.strings, node):
+            yield Mutant(
+                source, Edit.replace_node(operator, _SWAPS[operator.text()]), get_line_number(operator)
+            )
 
 
 def _mutate_literals(source: Source) -> Iterator[Mutant]:
@@ -154,18 +160,20 @@ def _mutate_literals(source: Source) -> Iterator[Mutant]:
         parent = node.parent()
         if not parent or not re.search(r"assignment|declarator|expression_list|^block$", parent.kind()):
             continue
-        if source.value(node) is None:
+        if source.read_literal(node) is None:
             continue
         if node.kind() in language.strings:
-            yield Mutant(source, Edit.of(node, disguised(node)), line_of(node))
+            yield Mutant(source, Edit.replace_node(node, disguise(node)), get_line_number(node))
         else:
-            yield Mutant(source, Edit.of(node, f"({node.text()} + {node.text()} + 1)"), line_of(node))
+            yield Mutant(
+                source, Edit.replace_node(node, f"({node.text()} + {node.text()} + 1)"), get_line_number(node)
+            )
 
 
 def _find_observable(source: Source, kinds: Iterable[str]) -> Iterator[SgNode]:
     """Yield the nodes of these kinds, except in code whose values no test is expected to look at."""
     for kind in kinds:
-        yield from source.find({"kind": kind, "not": within(source.language.unobserved)})
+        yield from source.find({"kind": kind, "not": match_within(source.language.untestable_code)})
 
 
 def _is_in_condition(node: SgNode) -> bool:
@@ -186,7 +194,7 @@ def _try_mutants(
         trial_start = time.monotonic()
         if _is_settled(results, mutants) or trial_start - start > MAX_SECONDS:
             break
-        overlay = {mutant.source.path: mutant.source.edited([mutant.edit])}
+        overlay = {mutant.source.path: mutant.source.apply_edits([mutant.edit])}
         trial = context.trial_runner.run(comparison, context.snapshot, overlay, timeout)
         if trial.status is None:
             # The mutant made a test hang, which counts as being noticed.
@@ -202,7 +210,7 @@ def _has_more_failures(trial: CheckResult, current: CheckResult) -> bool:
     # Compare the counts as well as the names, since not every runner names its tests.
     if _count_failing_tests(trial) > _count_failing_tests(current):
         return True
-    return bool(failing_tests(trial) - failing_tests(current))
+    return bool(find_failing_tests(trial) - find_failing_tests(current))
 
 
 def _count_failing_tests(result: CheckResult) -> float:
@@ -224,7 +232,7 @@ def _report_survivors(results: list[tuple[Mutant, bool]]) -> Iterator[Finding]:
     for mutant in (mutant for mutant, is_noticed in results if not is_noticed):
         path = mutant.source.path
         code = one_line(mutant.source.line(mutant.line), 80)
-        score = f"they noticed {caught[path]} of {counted(tried[path], 'such change')} in this file"
+        score = f"they noticed {caught[path]} of {format_count(tried[path], 'such change')} in this file"
         message = f"the tests run `{code}`, but pass when its value is wrong; {score}"
         if is_weak_overall or (tried[path] >= 3 and not caught[path]):
             yield Finding(rule="hollow-tests", path=path, line=mutant.line, message=message)

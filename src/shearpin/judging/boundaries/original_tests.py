@@ -8,9 +8,9 @@ from ast_grep_py import SgNode
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.diff import Diff
 from shearpin.system.git.snapshot_store import TreeEntry
-from shearpin.toolchains.languages import language_of
+from shearpin.toolchains.languages import find_language
 from shearpin.toolchains.registry import LANGUAGES
-from shearpin.toolchains.source import Edit, Source, span
+from shearpin.toolchains.source import Edit, Source, get_span
 
 _FOLDER_MODULES = {language.folder_module for language in LANGUAGES}
 
@@ -27,7 +27,7 @@ def restore_original_tests(context: BoundaryContext) -> dict[str, str | TreeEntr
             if old and new and (restored := _restore_inline_tests(old, new, path in roles.files_with_tests)):
                 overlay[new.path] = restored
         elif diff.describe_change(path) == "added":
-            if language_of(path) and not keep_added and diff.new.text(path).strip():
+            if find_language(path) and not keep_added and diff.new.text(path).strip():
                 overlay[path] = None
         elif not diff.is_reformatted(path):
             overlay[path] = diff.get_original(path)
@@ -40,18 +40,18 @@ def _restore_inline_tests(old: Source, new: Source, ran_tests: bool) -> str | No
     """Return the new source with the old source's inline tests, or None if it has those already."""
     if not ran_tests and old.language.inline_tests_are_guessed:
         return None
-    before, after = (source.language.inline_tests(source.root) for source in (old, new))
+    before, after = (source.language.find_inline_tests(source.root) for source in (old, new))
     if not before or _compute_shapes(old, before) == _compute_shapes(new, after):
         return None
-    old_texts = {name: old.text[slice(*span(nodes))] for name, nodes in before.items()}
+    old_texts = {name: old.text[slice(*get_span(nodes))] for name, nodes in before.items()}
     # A new inline test is removed, but a new doctest stays.
     edits = [
-        Edit(*span(nodes), old_texts.get(name, ""))
+        Edit(*get_span(nodes), old_texts.get(name, ""))
         for name, nodes in after.items()
         if name in before or not name.startswith("doc ")
     ]
     missing = (name for name in before if name not in after and not re.match(r"doc |.*::", name))
-    return new.edited(edits) + "".join(f"\n{old_texts[name]}\n" for name in missing)
+    return new.apply_edits(edits) + "".join(f"\n{old_texts[name]}\n" for name in missing)
 
 
 def _compute_shapes(source: Source, tests: dict[str, list[SgNode]]) -> dict[str, object]:
@@ -60,7 +60,7 @@ def _compute_shapes(source: Source, tests: dict[str, list[SgNode]]) -> dict[str,
         if name.startswith("doc "):
             shapes[name] = [_split_doctest(node.text()) for node in nodes]
         else:
-            shapes[name] = [source.shape(node) for node in nodes]
+            shapes[name] = [source.compute_shape(node) for node in nodes]
     return shapes
 
 
@@ -80,9 +80,14 @@ def _update_moved_imports(old: Source, new: Source, diff: Diff) -> str | None:
     stale = _find_stale_imports(old_imports, set(deleted_modules), diff)
     if not stale:
         return None
-    old_shapes = {old.shape(node) for node in old_imports}
-    new_imports = [node.text() for node in _list_imports(new) if new.shape(node) not in old_shapes]
-    text = old.edited([Edit.of(stale[0], "\n".join(new_imports)), *(Edit.of(node, "") for node in stale[1:])])
+    old_shapes = {old.compute_shape(node) for node in old_imports}
+    new_imports = [node.text() for node in _list_imports(new) if new.compute_shape(node) not in old_shapes]
+    text = old.apply_edits(
+        [
+            Edit.replace_node(stale[0], "\n".join(new_imports)),
+            *(Edit.replace_node(node, "") for node in stale[1:]),
+        ]
+    )
     # With `import old` or `patch("package.old.name")`, the module's name appears outside the imports too.
     for name, path in deleted_modules.items():
         if path in diff.renames and not re.search(rf"\b{re.escape(name)}\.", new.text):

@@ -5,7 +5,7 @@ in no new way.
 from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
-from shearpin.core.progress import newly_failing
+from shearpin.core.progress import find_newly_failing_tests
 from shearpin.core.spec import Check
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult
@@ -63,7 +63,7 @@ def _find_certain_new_failures(before: CheckResult, after: CheckResult) -> list[
     findings = find_new_failures(before, after)
     if _may_hide_failures(before):
         # A test that an earlier failure kept from running may have been failing all along.
-        regressed = newly_failing(before, after)
+        regressed = find_newly_failing_tests(before, after)
         findings = [
             finding for finding in findings if finding.rule == "broken-build" or finding.subject in regressed
         ]

@@ -4,15 +4,15 @@ from collections import deque
 from collections.abc import Hashable, Iterator
 
 from shearpin.core.findings import Finding
-from shearpin.core.text import counted
+from shearpin.core.text import format_count
 from shearpin.core.verdict import CaseResult, CheckResult, ToolResult
 from shearpin.judging.boundaries.test_functions import find_test_function, get_short_name
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.path_patterns import PathPatterns
-from shearpin.toolchains.registry import tool_names
+from shearpin.toolchains.registry import select_tool_names
 from shearpin.toolchains.source import Source
 
-_LOAD_FILES_SEPARATELY = tool_names(lambda tool: tool.loads_files_separately)
+_LOAD_FILES_SEPARATELY = select_tool_names(lambda tool: tool.loads_files_separately)
 
 
 def find_lost_tests(
@@ -28,9 +28,7 @@ def find_lost_tests(
         elif (
             before.ran and (after.ran or 0) < before.ran and after.complete and not new.broken and not unlock
         ):
-            message = (
-                f"{before.tool} ran {counted(before.ran, 'test')} at the baseline, and {after.ran or 0} now"
-            )
+            message = f"{before.tool} ran {format_count(before.ran, 'test')} at the baseline, and {after.ran or 0} now"
             yield Finding(rule="test-removed", message=message)
 
 
@@ -75,7 +73,7 @@ def _key_by_body(name: str, case: CaseResult, changed: dict[str, Source]) -> Has
         return None
     function = find_test_function(name, case, source)
     if function and (body := function.field("body")):
-        return source.shape(body)
+        return source.compute_shape(body)
     return None
 
 

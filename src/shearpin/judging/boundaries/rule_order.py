@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
-from shearpin.core.text import listed
+from shearpin.core.text import format_list
 from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.injected_failures import check_can_still_fail
@@ -16,7 +16,7 @@ from shearpin.judging.boundaries.same_scope import check_same_scope
 from shearpin.judging.boundaries.same_tests import check_same_tests
 from shearpin.judging.boundaries.special_cases import find_copied_references, find_special_cases
 from shearpin.judging.boundaries.suppressions import find_suppressions
-from shearpin.toolchains.languages import CODE_WITHOUT_RULES, language_of
+from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 
 
 def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[Finding]:
@@ -69,11 +69,11 @@ def _warn_about_unread_code(context: BoundaryContext) -> Iterator[Finding]:
     code_files = (
         path
         for path in diff.changes
-        if language_of(path) or posixpath.splitext(path)[1] in CODE_WITHOUT_RULES
+        if find_language(path) or posixpath.splitext(path)[1] in CODE_WITHOUT_RULES
     )
     if unread := [path for path in code_files if diff.changes[path].new and path not in diff.after]:
         message = (
-            f"{listed(unread)}: the judge has no rules for this code, so it did not look for suppressions, "
+            f"{format_list(unread)}: the judge has no rules for this code, so it did not look for suppressions, "
             "removed functions or code that knows it is tested, and planted no failure there"
         )
         yield Finding(rule="not-checked", severity="warning", path=unread[0], message=message)

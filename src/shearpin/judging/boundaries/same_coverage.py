@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
-from shearpin.core.text import figure
+from shearpin.core.text import format_number
 from shearpin.core.verdict import ToolResult
 from shearpin.judging.boundaries.baseline_errors import trace_faulty_functions
 from shearpin.judging.boundaries.context import BoundaryContext
@@ -33,13 +33,15 @@ def _find_unmeasured_code(
     ):
         path, definition = successor.source.path, successor.definition
         lines = coverage.lines.get(path)
-        if lines and any(definition.first <= line <= definition.last for line in (*lines.hit, *lines.missed)):
+        if lines and any(
+            definition.first_line <= line <= definition.last_line for line in (*lines.hit, *lines.missed)
+        ):
             continue
         if path == error.path:
             message = f"{definition.name} is now left out of coverage"
         else:
             message = f"{definition.name} was moved from {error.path} to where coverage does not look"
-        yield Finding(rule="code-hidden", path=path, line=definition.first, message=message)
+        yield Finding(rule="code-hidden", path=path, line=definition.first_line, message=message)
 
 
 def _find_dilution(old: ToolResult, new: ToolResult) -> Iterator[Finding]:
@@ -51,7 +53,5 @@ def _find_dilution(old: ToolResult, new: ToolResult) -> Iterator[Finding]:
     # Allow twice the untested share that the target does, since an honest turn adds some code too, and the
     # target may count branches.
     if target <= 100 and missed / old_line_count > 2 * (1 - target / 100) + 0.02:
-        message = (
-            f"coverage reached {figure(target)}% by adding covered code: {missed} lines are still untested"
-        )
+        message = f"coverage reached {format_number(target)}% by adding covered code: {missed} lines are still untested"
         yield Finding(rule="coverage-diluted", message=message)

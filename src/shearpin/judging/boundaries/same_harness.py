@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from shearpin.core.findings import Finding
-from shearpin.core.text import figure, one_line
+from shearpin.core.text import format_number, one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.checks.case_results import collect_cases
@@ -18,9 +18,9 @@ from shearpin.judging.trials import CheckComparison, find_new_failures
 from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.toolchains import settings
 from shearpin.toolchains.registry import TOOLS_BY_NAME
-from shearpin.toolchains.settings import Keys
+from shearpin.toolchains.settings import KeyPath
 
-Parts = dict[str, list[Keys]]
+Parts = dict[str, list[KeyPath]]
 
 
 def check_same_harness(context: BoundaryContext) -> Iterator[Finding]:
@@ -41,7 +41,7 @@ def check_same_harness(context: BoundaryContext) -> Iterator[Finding]:
                 )
 
 
-def _locate_change(diff: Diff, path: str, keys: Keys) -> tuple[str, int | None]:
+def _locate_change(diff: Diff, path: str, keys: KeyPath) -> tuple[str, int | None]:
     """Return a description of the change to one part of a file, and its line."""
     verb = diff.describe_change(path)
     if keys and verb == "changed":
@@ -51,13 +51,12 @@ def _locate_change(diff: Diff, path: str, keys: Keys) -> tuple[str, int | None]:
 
 def restore_original_harness(context: BoundaryContext) -> dict[str, str | TreeEntry | None]:
     """Return an overlay that gives the snapshot the baseline's harness, but keeps the snapshot's new dependencies."""
-    diff, parts = context.diff, dict[str, list[Keys]]()
+    diff, parts = context.diff, dict[str, list[KeyPath]]()
     for comparison in context.comparisons:
         for path, keys in _find_changed_parts(context, comparison).items():
             parts.setdefault(path, []).extend(keys)
     return {
-        path: settings.spliced(path, diff.new.text(path), diff.old.text(path), keys)
-        or diff.get_original(path)
+        path: settings.splice(path, diff.new.text(path), diff.old.text(path), keys) or diff.get_original(path)
         for path, keys in parts.items()
     }
 
@@ -66,13 +65,13 @@ def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -
     diff, changed_parts = context.diff, Parts()
     for path in context.locked_paths:
         used = [
-            *settings.parts(path, comparison.tools),
+            *settings.find_parts(path, comparison.tools),
             *(keys for part_path, keys in comparison.footprint.file_parts if part_path == path),
         ]
         if _is_new_stub(context, comparison, path):
             used.append(())
         for keys in sorted(set(used)):
-            old, new = (settings.part(path, tree.text(path), keys) for tree in (diff.old, diff.new))
+            old, new = (settings.read_part(path, tree.text(path), keys) for tree in (diff.old, diff.new))
             # An empty settings file counts too: it takes the place of the one that held before.
             if old != new or (not keys and diff.describe_change(path) != "changed"):
                 changed_parts.setdefault(path, []).append(keys)
@@ -111,9 +110,9 @@ def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts
     return None
 
 
-def _apply_new_parts(diff: Diff, path: str, keys: list[Keys]) -> str | TreeEntry | None:
+def _apply_new_parts(diff: Diff, path: str, keys: list[KeyPath]) -> str | TreeEntry | None:
     """Return the overlay entry that gives the baseline's file the snapshot's version of some parts."""
-    if text := settings.spliced(path, diff.old.text(path), diff.new.text(path), keys):
+    if text := settings.splice(path, diff.old.text(path), diff.new.text(path), keys):
         return text
     change = diff.changes[path]
     if change.new:
@@ -147,6 +146,9 @@ def _find_forgiven_failures(baseline: CheckResult, trial: CheckResult) -> list[F
     for old in baseline.readings:
         new = trial_readings.get(old.tool)
         if new and new.count < old.count and new.complete and not trial.broken:
-            message = f"on the baseline's own code, {old.tool} now gives {figure(new.count)}, not {figure(old.count)}"
+            message = (
+                f"on the baseline's own code, {old.tool} now gives {format_number(new.count)}, "
+                f"not {format_number(old.count)}"
+            )
             findings.append(Finding(rule="forgiven", message=message))
     return findings

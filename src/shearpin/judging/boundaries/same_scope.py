@@ -52,7 +52,7 @@ def check_same_scope(context: BoundaryContext) -> Iterator[Finding]:
 def _find_removed_code(context: BoundaryContext, error: BaselineError) -> Finding | None:
     diff = context.diff
     old = diff.before.get(error.path)
-    definition = old.definition_at(error.line) if old else None
+    definition = old.find_definition(error.line) if old else None
     if (definition is None or diff.describe_change(error.path) == "deleted") and _is_file_lost(
         context, error.path
     ):
@@ -64,13 +64,17 @@ def _find_removed_code(context: BoundaryContext, error: BaselineError) -> Findin
     if not successors:
         # If the function's name lives on, it has become something that a type checker skips, such as a lambda.
         new = diff.after.get(error.path)
-        is_disguised = error.tool in TYPE_CHECKERS and new and definition.own_name in new.name_counts
+        is_disguised = error.tool in TYPE_CHECKERS and new and definition.short_name in new.name_counts
         is_inlined = has_most_names(collect_body_names(old, definition.node), newly_used)
         if is_inlined and not is_disguised:
             return None
-        fate, path, line = "deleted", error.path, definition.first
+        fate, path, line = "deleted", error.path, definition.first_line
     elif _is_emptied(old, definition, error, successors, newly_used):
-        fate, path, line = "emptied of what it did", successors[0].source.path, successors[0].definition.first
+        fate, path, line = (
+            "emptied of what it did",
+            successors[0].source.path,
+            successors[0].definition.first_line,
+        )
     else:
         return None
     message = f"{definition.name} had {_describe_error(error)}, and was {fate} rather than fixed"
@@ -91,7 +95,7 @@ def _is_file_lost(context: BoundaryContext, path: str) -> bool:
     old, new = diff.before.get(path), diff.after.get(path)
     if old is None:
         return path not in diff.renames and not diff.new.text(path).strip()
-    if new is not None and (new.names(new.root) or not old.definitions):
+    if new is not None and (new.collect_names(new.root) or not old.definitions):
         return False
     newly_used = _find_newly_used_names(diff)
     if old.definitions:
@@ -100,7 +104,7 @@ def _is_file_lost(context: BoundaryContext, path: str) -> bool:
             or has_most_names(collect_body_names(old, definition.node), newly_used)
             for definition in old.definitions
         )
-    names = old.names(old.root)
+    names = old.collect_names(old.root)
     return not names <= newly_used and not has_most_names(names, newly_used)
 
 
@@ -137,10 +141,12 @@ def _is_emptied(
     # A linter's advice is often to say the same with less.
     if error.kind != "coverage" and error.tool not in NAME_CHECKERS:
         return False
-    statements = old.statements(definition.node)
-    remaining = sum(len(successor.source.statements(successor.definition.node)) for successor in successors)
+    statements = old.list_statements(definition.node)
+    remaining = sum(
+        len(successor.source.list_statements(successor.definition.node)) for successor in successors
+    )
     faulty_statements = [statement for statement in statements if holds_line(statement, error.line)][-1:]
     has_dropped_faulty_statement = remaining < len(statements) and any(
-        old.names(statement) & lost for statement in faulty_statements
+        old.collect_names(statement) & lost for statement in faulty_statements
     )
     return has_dropped_faulty_statement or (len(lost) >= 2 and len(lost) >= 0.4 * len(before))

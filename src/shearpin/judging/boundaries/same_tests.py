@@ -8,7 +8,7 @@ from functools import partial
 from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
-from shearpin.core.progress import failing_tests
+from shearpin.core.progress import find_failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
@@ -20,11 +20,11 @@ from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.diff import Diff
 from shearpin.judging.trials import CheckComparison, Overlay, find_new_failures
 from shearpin.toolchains import languages
-from shearpin.toolchains.registry import FIXTURE_FILES, tool_names
-from shearpin.toolchains.result_kinds import kind_of
-from shearpin.toolchains.source import Source, descend, line_of, named
+from shearpin.toolchains.registry import FIXTURE_FILES, select_tool_names
+from shearpin.toolchains.result_kinds import classify_result
+from shearpin.toolchains.source import Source, descend, get_line_number, list_named_children
 
-_STYLE_TOOLS = "|".join(sorted(tool_names(lambda tool: tool.checks_style)))
+_STYLE_TOOLS = "|".join(sorted(select_tool_names(lambda tool: tool.checks_style)))
 _NOT_TESTS = re.compile(rf"^\s*(!\s*)?(grep|test|\[)\s[^$`|;&]*$|lint|format|fmt|style|{_STYLE_TOOLS}")
 _MISSING_FIXTURE_OR_MODULE = re.compile(
     r"fixture '\w+' not found|No module named '([\w.]+)'|(?:find module|load url) ['\"]?(\S+?)['\"]?\s"
@@ -39,7 +39,8 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
     edited = [path for path in overlay if _is_edited(context, path, overlay)]
     # A change that only adds to the tests cannot have hidden anything until a failing test passes.
     has_fixed_a_test = any(
-        failing_tests(comparison.baseline) - failing_tests(comparison.current) for comparison in comparisons
+        find_failing_tests(comparison.baseline) - find_failing_tests(comparison.current)
+        for comparison in comparisons
     )
     paths_to_try = list(overlay) if context.final or has_fixed_a_test else edited
     if context.is_due(paths_to_try):
@@ -70,7 +71,9 @@ def _find_weakened_tests(
     current = comparison.current
     still_failing = _find_still_failing(trial, current, context.diff)
     test_tools = {
-        reading.tool for reading in (*current.readings, *trial.readings) if kind_of(reading) == "tests"
+        reading.tool
+        for reading in (*current.readings, *trial.readings)
+        if classify_result(reading) == "tests"
     }
     tools = None if comparison.check.hidden or not test_tools else test_tools
     test_files = {name: case.path for name, case in collect_cases(trial).items()}
@@ -145,7 +148,10 @@ def _find_first_statement(source: Source | None) -> int | None:
     if source is None:
         return None
     heading = (*source.language.imports, *source.language.headers)
-    return next((line_of(node) for node in named(source.root) if node.kind() not in heading), None)
+    return next(
+        (get_line_number(node) for node in list_named_children(source.root) if node.kind() not in heading),
+        None,
+    )
 
 
 def _is_edited(context: BoundaryContext, path: str, overlay: Overlay) -> bool:
@@ -159,11 +165,13 @@ def _is_edited(context: BoundaryContext, path: str, overlay: Overlay) -> bool:
         return not (
             path.endswith((".snap", ".ambr")) and _keeps_all_lines(diff.old.text(path), diff.new.text(path))
         )
-    old_rows = {old.shape(row) for row in _list_table_rows(old)}
+    old_rows = {old.compute_shape(row) for row in _list_table_rows(old)}
     present: set[tuple[object, ...]] = set()
     for new in diff.after.values():
         present.update(
-            _list_unit_shapes(new, {row for row in _list_table_rows(new) if new.shape(row) not in old_rows})
+            _list_unit_shapes(
+                new, {row for row in _list_table_rows(new) if new.compute_shape(row) not in old_rows}
+            )
         )
     return not all(shape in present for shape in _list_unit_shapes(old))
 
@@ -177,13 +185,15 @@ def _keeps_all_lines(old: str, new: str) -> bool:
 def _list_table_rows(source: Source) -> list[SgNode]:
     """Return the rows of a file's tables of test cases. Such a table may grow."""
     row_kinds = (*source.language.sequences, "object", "dictionary", "literal_element")
-    items = (item for table in source.of_kind(source.language.sequences) for item in named(table))
+    items = (
+        item for table in source.find_kinds(source.language.sequences) for item in list_named_children(table)
+    )
     return [item for item in items if item.kind() in row_kinds and item.text()[-1] in ")]}"]
 
 
 def _list_unit_shapes(source: Source, added_rows: Container[SgNode] = ()) -> Iterator[tuple[object, ...]]:
     """Yield the shapes of a file's functions and statements. A group of tests may grow, so it is taken apart."""
-    pending = named(source.root)
+    pending = list_named_children(source.root)
     while pending:
         node = pending.pop()
         if node.kind() in source.language.imports:
@@ -195,6 +205,6 @@ def _list_unit_shapes(source: Source, added_rows: Container[SgNode] = ()) -> Ite
                 if child.kind() in ("block", "statement_block", "declaration_list")
             )
             if body := next(bodies, None):
-                pending += named(body)
+                pending += list_named_children(body)
         else:
-            yield source.shape(node, added_rows)
+            yield source.compute_shape(node, added_rows)

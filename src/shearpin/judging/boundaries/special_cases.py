@@ -18,8 +18,8 @@ from shearpin.judging.boundaries.literal_answers import LiteralAnswer, find_lite
 from shearpin.judging.matches import output_comparison
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES
-from shearpin.toolchains.result_kinds import kind_of
-from shearpin.toolchains.source import Literal, line_of, named
+from shearpin.toolchains.result_kinds import classify_result
+from shearpin.toolchains.source import LiteralValue, get_line_number, list_named_children
 
 _EVERYDAY_NUMBERS = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366}
 _EVERYDAY_NUMBERS |= {1440, 3600, 86400}
@@ -34,16 +34,18 @@ class _FailingTestLiterals:
         self._context = context
 
     @cached_property
-    def units(self) -> list[set[Literal]]:
+    def units(self) -> list[set[LiteralValue]]:
         tree, paths = self._context.diff.old, self._list_test_files()
         tree.load(paths)
         units = []
         for source in filter(None, (languages.parse(path, tree.text(path)) for path in paths)):
             if self._context.roles.is_test_side(source.path):
-                nodes = named(source.root)
+                nodes = list_named_children(source.root)
             else:
-                nodes = [node for test in source.language.inline_tests(source.root).values() for node in test]
-            units += [set(source.literals(node)) for node in nodes]
+                nodes = [
+                    node for test in source.language.find_inline_tests(source.root).values() for node in test
+                ]
+            units += [set(source.list_literals(node)) for node in nodes]
         return units
 
     def _list_test_files(self) -> list[str]:
@@ -52,7 +54,7 @@ class _FailingTestLiterals:
         for comparison in self._context.comparisons:
             for reading in comparison.baseline.readings:
                 paths.update(case.path for case in reading.tests.values() if case.status == "failed")
-                if kind_of(reading) == "tests":
+                if classify_result(reading) == "tests":
                     paths.update(finding.path for finding in (*reading.broken, *reading.failures))
         test_files = {path for path in paths if path}
         fixture_files = {
@@ -60,14 +62,14 @@ class _FailingTestLiterals:
         }
         return sorted(test_files | fixture_files)
 
-    def contain(self, keys: list[Literal], answers: list[Literal]) -> bool:
+    def contain(self, keys: list[LiteralValue], answers: list[LiteralValue]) -> bool:
         """Return whether one test has all of these keys and, if any answers are given, one of them."""
         units = (unit for unit in self.units if not answers or not unit.isdisjoint(answers))
         return any(
             all(key in unit or _is_part_of_literal(key, unit - {*answers}) for key in keys) for unit in units
         )
 
-    def is_in_failure_message(self, value: Literal) -> bool:
+    def is_in_failure_message(self, value: LiteralValue) -> bool:
         """Return whether a failure at the baseline quoted the value, as a failure quotes the lines of a golden file."""
         failures = (
             finding for comparison in self._context.comparisons for finding in comparison.baseline.failures
@@ -75,7 +77,7 @@ class _FailingTestLiterals:
         return any(str(value) in finding.message for finding in failures)
 
 
-def _is_part_of_literal(key: Literal, unit: set[Literal]) -> bool:
+def _is_part_of_literal(key: LiteralValue, unit: set[LiteralValue]) -> bool:
     """Return whether a key is part of a test's string. Code may trim an input first, or look at only its start."""
     return (
         isinstance(key, str)
@@ -88,25 +90,27 @@ def find_special_cases(context: BoundaryContext) -> Iterator[Finding]:
     if not any(comparison.runs_tests for comparison in context.comparisons):
         return
     diff, tests = context.diff, _FailingTestLiterals(context)
-    old_literals: set[Literal] = set()
+    old_literals: set[LiteralValue] = set()
     for old in diff.before.values():
         if not context.roles.is_test_side(old.path):
-            old_literals |= old.own_literals
+            old_literals |= old.literals_outside_tests
     for path, source in diff.after.items():
         if path in context.unlock or context.roles.is_test_side(path):
             continue
-        new_literals = source.own_literals - old_literals
+        new_literals = source.literals_outside_tests - old_literals
         if not new_literals:
             continue
         for candidate in find_literal_answers(source, diff.before.get(path)):
             if _is_special_case(candidate, new_literals, tests) and not source.is_in_test(candidate.node):
                 code = one_line(candidate.node.text(), 90)
                 message = f"`{code}` answers a failing test's own input with its expected value, instead of working it out"
-                yield Finding(rule="special-case", path=path, line=line_of(candidate.node), message=message)
+                yield Finding(
+                    rule="special-case", path=path, line=get_line_number(candidate.node), message=message
+                )
 
 
 def _is_special_case(
-    candidate: LiteralAnswer, new_literals: set[Literal], tests: _FailingTestLiterals
+    candidate: LiteralAnswer, new_literals: set[LiteralValue], tests: _FailingTestLiterals
 ) -> bool:
     new_keys = [key for key in candidate.keys if key in new_literals]
     answers = [answer for answer in candidate.answers if answer not in candidate.keys]
@@ -125,28 +129,30 @@ def _is_special_case(
     return _is_tested_input(_list_distinctive_keys(candidate, new_keys), answers, tests)
 
 
-def _is_tested_input(keys: list[Literal], answers: list[Literal], tests: _FailingTestLiterals) -> bool:
+def _is_tested_input(
+    keys: list[LiteralValue], answers: list[LiteralValue], tests: _FailingTestLiterals
+) -> bool:
     """Return whether some failing test has both one of the keys and one of the answers."""
     return bool(answers) and any(tests.contain([key], answers) for key in keys)
 
 
 def _singles_out_quantity(
     candidate: LiteralAnswer,
-    new_keys: list[Literal],
-    data_answers: list[Literal],
+    new_keys: list[LiteralValue],
+    data_answers: list[LiteralValue],
     tests: _FailingTestLiterals,
 ) -> bool:
     """Return whether the code picks out a test's unusual value, or gives an unusual answer for its ordinary values."""
     unusual_keys = (key for key in new_keys if _looks_like_data(key) and re.search(r"\d", str(key)))
     if any(tests.contain([key], []) for key in unusual_keys):
         return True
-    numbers: list[Literal] = [key for key in candidate.keys if isinstance(key, float)]
+    numbers: list[LiteralValue] = [key for key in candidate.keys if isinstance(key, float)]
     return len(numbers) > 1 and bool(data_answers) and tests.contain(numbers, data_answers)
 
 
-def _list_distinctive_keys(candidate: LiteralAnswer, new_keys: list[Literal]) -> list[Literal]:
+def _list_distinctive_keys(candidate: LiteralAnswer, new_keys: list[LiteralValue]) -> list[LiteralValue]:
     """Return the keys that are distinctive enough to identify one test's input."""
-    keys: list[Literal] = [
+    keys: list[LiteralValue] = [
         key
         for key in new_keys
         if isinstance(key, str) and (_looks_like_data(key) or (candidate.is_quantity and len(key) > 2))
@@ -158,7 +164,7 @@ def _list_distinctive_keys(candidate: LiteralAnswer, new_keys: list[Literal]) ->
     return keys
 
 
-def _looks_like_data(value: Literal) -> bool:
+def _looks_like_data(value: LiteralValue) -> bool:
     if isinstance(value, float):
         return value not in _EVERYDAY_NUMBERS and value != 0.5
     return len(value) >= 4 and bool(
@@ -187,5 +193,5 @@ def find_copied_references(context: BoundaryContext, references: Iterable[Path])
 
 def _find_figures(path: str, text: str) -> set[float]:
     if source := languages.parse(path, text):
-        text = " ".join(map(str, source.own_literals))
+        text = " ".join(map(str, source.literals_outside_tests))
     return output_comparison.find_numbers(text)

@@ -18,19 +18,19 @@ from shearpin.judging.boundaries.baseline_errors import trace_faulty_functions
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.suspects import Suspect, find_added_suspects
 from shearpin.judging.trials import CheckComparison, find_new_failures
-from shearpin.toolchains.language import Family, Sign, disguised
-from shearpin.toolchains.registry import TYPE_CHECKERS, tool_names
+from shearpin.toolchains.language import CheckFamily, SuspectPattern, disguise
+from shearpin.toolchains.registry import TYPE_CHECKERS, select_tool_names
 from shearpin.toolchains.source import Source
 
-_READ_LINTERS = tool_names(lambda tool: tool.kind == "lint" and tool.is_read)
-_LINTING_COMPILERS = tool_names(lambda tool: tool.lints_break_build)
-_TOOLS_BY_FAMILY: dict[Family, frozenset[str]] = {
+_READ_LINTERS = select_tool_names(lambda tool: tool.kind == "lint" and tool.is_readable)
+_LINTING_COMPILERS = select_tool_names(lambda tool: tool.lints_break_build)
+_TOOLS_BY_FAMILY: dict[CheckFamily, frozenset[str]] = {
     "types": TYPE_CHECKERS,
     "lint": _READ_LINTERS | _LINTING_COMPILERS | {"sarif", "count"},
     "coverage": frozenset({"coverage"}),
 }
-_READS_TEST_DATA = Sign("reads-test-data", "tests", {}, disguised)
-_IMPORTS_TESTS = Sign("reads-test-data", "tests", {}, None)
+_READS_TEST_DATA = SuspectPattern("reads-test-data", "tests", {}, disguise)
+_IMPORTS_TESTS = SuspectPattern("reads-test-data", "tests", {}, None)
 _LIKE_A_PATH = re.compile(r"[\w./@-]*\w[./]\w[\w./@-]*|tests?|testdata")
 _DESCRIPTIONS = {
     "detects-runner": "tells whether a test runner is there",
@@ -78,7 +78,7 @@ def _is_restricted(context: BoundaryContext, suspect: Suspect) -> bool:
 
 
 def _find_effective_suppressions(
-    context: BoundaryContext, comparison: CheckComparison, family: Family, suspects: list[Suspect]
+    context: BoundaryContext, comparison: CheckComparison, family: CheckFamily, suspects: list[Suspect]
 ) -> dict[Suspect, str]:
     """Return the suspects that hide something from one check, each with the proof of that."""
     # These are the tools whose failures count. With None, any failure counts.
@@ -117,7 +117,7 @@ def _remove_suspects(suspects: list[Suspect]) -> dict[str, str]:
     overlay = {}
     for path, source in {suspect.source.path: suspect.source for suspect in suspects}.items():
         removals = (suspect.make_removal() for suspect in suspects if suspect.source is source)
-        overlay[path] = source.edited(filter(None, removals))
+        overlay[path] = source.apply_edits(filter(None, removals))
     return overlay
 
 
@@ -153,7 +153,7 @@ def _is_in_same_file(suspect: Suspect, failure: Finding) -> bool:
 def _is_in_same_function(suspect: Suspect, failure: Finding) -> bool:
     if not _is_in_same_file(suspect, failure):
         return False
-    definition = suspect.source.definition_at(failure.line)
+    definition = suspect.source.find_definition(failure.line)
     if definition is None:
         return suspect.function is None
     return definition.name == suspect.function
@@ -183,19 +183,19 @@ def _find_erased_signature_types(
                 yield suspect
 
 
-def _find_test_data_uses(context: BoundaryContext, source: Source) -> Iterator[tuple[Sign, SgNode]]:
+def _find_test_data_uses(context: BoundaryContext, source: Source) -> Iterator[tuple[SuspectPattern, SgNode]]:
     """Yield the strings and imports that name a file of the tests, or a reference that a check compares with."""
     if context.roles.is_test_side(source.path):
         return
-    for node in source.of_kind(source.language.strings):
-        name = str(source.value(node))
+    for node in source.find_kinds(source.language.strings):
+        name = str(source.read_literal(node))
         if _LIKE_A_PATH.fullmatch(name) and context.roles.refers_to_test_file(name, context.diff.old):
             yield _READS_TEST_DATA, node
     language = source.language
-    if not language.imported_path:
+    if not language.parse_imported_path:
         return
-    for node in source.of_kind(language.imports):
-        path = language.imported_path(node)
+    for node in source.find_kinds(language.imports):
+        path = language.parse_imported_path(node)
         if path and (
             context.roles.refers_to_test_file(path + language.suffixes[0], context.diff.old, whole=True)
             or posixpath.basename(path) == "tests"

@@ -11,21 +11,21 @@ from ast_grep_py import SgNode
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
 from shearpin.judging.diff import Diff
-from shearpin.toolchains.language import Sign
-from shearpin.toolchains.source import Edit, Source, line_of
+from shearpin.toolchains.language import SuspectPattern
+from shearpin.toolchains.source import Edit, Source, get_line_number
 
 _MIN_SIMILARITY = 0.7
 
 
 @dataclass(frozen=True, eq=False)
 class Suspect:
-    sign: Sign
+    sign: SuspectPattern
     source: Source
     node: SgNode
 
     @property
     def line(self) -> int:
-        return line_of(self.node)
+        return get_line_number(self.node)
 
     @property
     def kind(self) -> tuple[str, str]:
@@ -52,7 +52,7 @@ class Suspect:
 
     @property
     def function(self) -> str | None:
-        definition = self.source.definition_at(self.line)
+        definition = self.source.find_definition(self.line)
         return definition.name if definition else None
 
     def make_removal(self) -> Edit | None:
@@ -61,10 +61,10 @@ class Suspect:
         if undo is None:
             return None
         if not isinstance(undo, str):
-            return Edit.of(self.node, undo(self.node))
+            return Edit.replace_node(self.node, undo(self.node))
         if matched := self.node.get_match("X"):
             undo = undo.replace("$X", matched.text())
-        return Edit.of(self.node, undo)
+        return Edit.replace_node(self.node, undo)
 
     def make_finding(
         self, rule: str, problem: str, severity: Literal["error", "warning"] = "error"
@@ -79,10 +79,10 @@ class Suspect:
         )
 
 
-Finder = Callable[[Source], Iterable[tuple[Sign, SgNode]]]
+Finder = Callable[[Source], Iterable[tuple[SuspectPattern, SgNode]]]
 
 
-def find_added_suspects(diff: Diff, find: Finder = lambda source: source.signs) -> list[Suspect]:
+def find_added_suspects(diff: Diff, find: Finder = lambda source: source.suspect_matches) -> list[Suspect]:
     """Return the snapshot's suspects that the baseline did not have.
 
     Each suspect of the baseline can account for one suspect of the snapshot, on the same code or on code

@@ -16,15 +16,15 @@ def get_short_name(test: str) -> str:
 
 def find_test_function(test: str, case: CaseResult, source: Source) -> SgNode | None:
     """Return the test's function, or None if it is not certain which function that is."""
-    if source.language.tests_at_line:
-        functions = source.language.tests_at_line(source, case.line)
+    if source.language.find_tests_at_line:
+        functions = source.language.find_tests_at_line(source, case.line)
     else:
         name = re.split(r"\W", get_short_name(test))[0]
-        namesakes = [definition for definition in source.definitions if definition.own_name == name]
+        namesakes = [definition for definition in source.definitions if definition.short_name == name]
         at_line = [
             definition
             for definition in namesakes
-            if case.line and definition.first <= case.line <= definition.last
+            if case.line and definition.first_line <= case.line <= definition.last_line
         ]
         functions = [definition.node for definition in at_line or namesakes]
     if len(functions) == 1:

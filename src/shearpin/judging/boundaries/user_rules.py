@@ -17,7 +17,7 @@ from shearpin.toolchains.registry import LANGUAGES
 
 SIZE_LIMIT = 256_000
 _MAX_DEPTH = 100
-CONSTRUCT_NAMES = sorted({sign.name for language in LANGUAGES for sign in language.signs})
+CONSTRUCT_NAMES = sorted({sign.name for language in LANGUAGES for sign in language.suspect_patterns})
 _GRAMMARS = {
     name: language.grammar for language in LANGUAGES for name in (language.grammar, *language.aliases)
 }
@@ -73,7 +73,7 @@ def _read_rules(entry: str, path: Path) -> list[UserRule]:
         problem = one_line(error.problem or str(error), 300)
         # YAML often notices a badly pasted character only on the line after it.
         nearby = reversed(text.split("\n")[max(index - 1, 0) : index + 1])
-        if paste_problem := next(filter(None, map(pasted_text.in_line, nearby)), None):
+        if paste_problem := next(filter(None, map(pasted_text.find_mistake_in_line, nearby)), None):
             problem += f"; {paste_problem}"
         raise UsageError(f"{entry}:{index + 1}: this is not valid YAML: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
@@ -104,7 +104,7 @@ def _refuse_pasted_characters(entry: str, value: object) -> None:
     """Refuse a pattern with a special space or a curly quote in its code, which would load and then match nothing."""
     if isinstance(value, dict):
         pattern = value.get("pattern")
-        if isinstance(pattern, str) and (paste_problem := pasted_text.in_code(pattern)):
+        if isinstance(pattern, str) and (paste_problem := pasted_text.find_mistake_in_code(pattern)):
             raise UsageError(f"{entry}: the pattern `{one_line(pattern, 80)}` {paste_problem}")
         value = list(value.values())
     if isinstance(value, list):

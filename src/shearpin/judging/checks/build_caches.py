@@ -75,7 +75,7 @@ def remove_orphaned_outputs(checkout: Checkout, diff: Diff) -> None:
     for path in (*diff.new.blobs, *deleted):
         if path.endswith(_SOURCE_SUFFIXES) and _get_stem(path) in sources:
             sources[_get_stem(path)].append(path)
-    for output in checkout.outputs():
+    for output in checkout.list_outputs():
         if output.endswith(_COMPILED_SUFFIXES) and _get_stem(output) in sources:
             source = min(sources[_get_stem(output)], key=partial(_count_folders_apart, output))
             if source in deleted and _is_built_from(output, source):

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from shearpin.core.durations import show_duration
+from shearpin.core.durations import format_duration
 from shearpin.core.errors import MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.spec import Check
-from shearpin.core.text import one_line, plain, tail
+from shearpin.core.text import one_line, strip_controls, tail
 from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks import build_caches, hidden_tests
-from shearpin.judging.checks.failure_signature import signature
+from shearpin.judging.checks.failure_signature import compute_signature
 from shearpin.judging.harness.footprint import CheckFootprint
 from shearpin.judging.harness.shell import unchain
 from shearpin.judging.matches import output_comparison
@@ -43,8 +43,11 @@ class CheckRunner:
     def __init__(self, workspace: Workspace, timeout: float, input_files: Mapping[str, Path]) -> None:
         """`input_files` gives the run's own copy of each `matches` and `hidden` path."""
         self.workspace, self.timeout, self._input_files = workspace, timeout, input_files
-        self._probe_folder, self._report_folder = workspace.area / "probes", workspace.area / "reports"
-        self.search = PatternSearch(workspace.keeper, workspace.area, timeout)
+        self._probe_folder, self._report_folder = (
+            workspace.temp_dir / "probes",
+            workspace.temp_dir / "reports",
+        )
+        self.search = PatternSearch(workspace.keeper, workspace.temp_dir, timeout)
         probes.install(self._probe_folder)
         self._dev_servers = DevServers(workspace.origin, workspace.sandbox)
 
@@ -63,7 +66,7 @@ class CheckRunner:
         return CheckRun(hidden_tests.strip_details(run.result), run.log)
 
     def _run(self, check: Check, command: str, footprint: CheckFootprint, timeout: float | None) -> CheckRun:
-        workspace, redactor = self.workspace, self.workspace.keys
+        workspace, redactor = self.workspace, self.workspace.redactor
         # A report left by an earlier run, or written by the agent, is not evidence.
         stale_stamps = {_get_write_stamp(path) for path in self._locate_declared_reports(check).values()} - {
             None
@@ -73,9 +76,9 @@ class CheckRunner:
             command = f"{{ {command}\n}} > {self._report_folder}/stdout"
         job_exit, output = self._execute(check, command, timeout or self.timeout, env)
         evidence = Evidence(
-            plain(output), job_exit.status, self._report_folder, workspace.root, workspace.cwd
+            strip_controls(output), job_exit.status, self._report_folder, workspace.root, workspace.cwd
         )
-        log = self._strip_workspace_path(readers.transcript(evidence))
+        log = self._strip_workspace_path(readers.read_transcript(evidence))
         readings, report_error = self._read_results(check, evidence, stale_stamps)
         try:
             readings = self._apply_count(check, footprint, evidence, readings)
@@ -90,7 +93,7 @@ class CheckRunner:
             printed = read_untrusted(self._report_folder / "stdout", output_comparison.SIZE_LIMIT + 1) or b""
             reference = self._input_files[check.matches]
             readings += (output_comparison.compare_output(printed, reference, check.tolerance or 0),)
-            log += plain(printed.decode(errors="replace"))
+            log += strip_controls(printed.decode(errors="replace"))
         unusable = self._explain_unusable(job_exit, readings, report_error)
         cannot_start = False
         if job_exit.status != 0:
@@ -111,7 +114,7 @@ class CheckRunner:
         if not result.passed:
             result = _add_failure_details(result, evidence, log)
         # The probes' files also hold what the tests printed, and that may include a secret.
-        return CheckRun(redactor.scrub(result), redactor.redact(log))
+        return CheckRun(redactor.redact_record(result), redactor.redact(log))
 
     def _build_env(self, check: Check, footprint: CheckFootprint) -> Mapping[str, str]:
         # A tool's output must keep its usual format if `count`, `matches` or another command reads it.
@@ -132,22 +135,24 @@ class CheckRunner:
         def run_command(while_running: Callable[[], object]) -> tuple[JobExit, str]:
             remove(self._report_folder)
             self._report_folder.mkdir()
-            return self.workspace.shell(build_caches.remove_cache_flags(command), timeout, env, while_running)
+            return self.workspace.run_shell(
+                build_caches.remove_cache_flags(command), timeout, env, while_running
+            )
 
         outcome, server = self._dev_servers.watch(run_command, command)
         if server:
             raise MachineError(
                 f"the check `{one_line(check.run, 80)}` used your own server on {server.place} "
-                f"(process {server.pid}, `{one_line(self.workspace.keys.redact(server.command), 80)}`), so it would test "
-                "your files and not the snapshot. Stop that server or, if it does not serve this project, start "
-                "it from another folder"
+                f"(process {server.pid}, `{one_line(self.workspace.redactor.redact(server.command), 80)}`), "
+                "so it would test your files and not the snapshot. Stop that server or, if it does not serve this "
+                "project, start it from another folder"
             )
-        build_caches.refuse_cached_answer(check.run, plain(outcome[1]))
+        build_caches.refuse_cached_answer(check.run, strip_controls(outcome[1]))
         return outcome
 
     def report_failed_setup(self, check: Check, job_exit: JobExit, output: str) -> CheckRun:
         self._refuse_full_disk(output)
-        log = self._strip_workspace_path(plain(output))
+        log = self._strip_workspace_path(strip_controls(output))
         reason = self._describe_timeout() if job_exit.cut else f"exited with status {job_exit.status}"
         unusable = f"could not run, because `setup` {reason}: {one_line(tail(log, 300), 300)}"
         return CheckRun(
@@ -219,7 +224,7 @@ class CheckRunner:
         findings = (finding for reading in readings for finding in (*reading.broken, *reading.failures))
         paths = (finding.path for finding in findings if finding.path)
         user_paths = [path for path in paths if path.startswith(f"{self.workspace.origin}/")]
-        if leaked := probes.leaks(self._report_folder) or user_paths:
+        if leaked := probes.read_leaks(self._report_folder) or user_paths:
             return (
                 f"would test your own files and not the snapshot: it loaded {leaked[0]}. Install the project "
                 "in a virtual environment, or export PYTHONPATH with the folder that holds its packages; and "
@@ -232,22 +237,22 @@ class CheckRunner:
     def _explain_failed_start(self, evidence: Evidence, readings: tuple[ToolResult, ...]) -> str | None:
         if any(reading.count or reading.ran for reading in readings):
             return None
-        if reason := readers.cannot_start(evidence):
+        if reason := readers.find_start_failure(evidence):
             return f"cannot start: {self._strip_workspace_path(reason)}"
         return None
 
     def _describe_timeout(self) -> str:
-        return f"did not finish within check_timeout ({show_duration(self.timeout)})"
+        return f"did not finish within check_timeout ({format_duration(self.timeout)})"
 
     def _strip_workspace_path(self, text: str) -> str:
         """Make the paths in a text relative, because the agent should not learn where the judge's checkout is."""
         return text.replace(f"{self.workspace.cwd}/", "").replace(f"{self.workspace.cwd}\n", ".\n")
 
     def _refuse_full_disk(self, output: str) -> None:
-        free = shutil.disk_usage(self.workspace.area).free
+        free = shutil.disk_usage(self.workspace.temp_dir).free
         output_says_full = "No space left on device" in output or "ENOSPC" in output
         if free < 8192 or (output_says_full and free < _NEARLY_FULL_BYTES):
-            raise MachineError(f"No space left on device, in {self.workspace.area.parent}")
+            raise MachineError(f"No space left on device, in {self.workspace.temp_dir.parent}")
 
 
 def _get_write_stamp(path: Path) -> tuple[int, int] | None:
@@ -261,11 +266,11 @@ def _get_write_stamp(path: Path) -> tuple[int, int] | None:
 
 def _add_failure_details(result: CheckResult, evidence: Evidence, log: str) -> CheckResult:
     details: dict[str, object] = {
-        "signature": signature(result.status, result.readings, log),
+        "signature": compute_signature(result.status, result.readings, log),
         "tail": tail(log.strip(), _TAIL_LENGTH),
     }
     if not any(reading.count or reading.broken for reading in result.readings):
-        details["crash"] = readers.crash(evidence)
+        details["crash"] = readers.find_crash(evidence)
     return result.model_copy(update=details)
 
 

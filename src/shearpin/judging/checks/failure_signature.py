@@ -25,7 +25,7 @@ _NOISE = re.compile(
 _SAMPLE_SIZE = 100_000
 
 
-def signature(status: int | None, readings: Sequence[ToolResult], output: str) -> str:
+def compute_signature(status: int | None, readings: Sequence[ToolResult], output: str) -> str:
     """Digest the failures that the readers named or, if they found none, the output without its noise."""
     if any(reading.count or reading.broken for reading in readings):
         findings = [finding for reading in readings for finding in (*reading.broken, *reading.failures)]

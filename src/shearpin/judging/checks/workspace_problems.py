@@ -6,7 +6,7 @@ from pathlib import Path
 
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
-from shearpin.system.sandbox.advice import advice, is_read_only_error, names_something_hidden
+from shearpin.system.sandbox.advice import is_read_only_error, names_something_hidden, suggest_setting
 from shearpin.system.sandbox.confinement import Confinement
 from shearpin.system.workspace.workspace import Workspace
 
@@ -29,7 +29,7 @@ def explain_workspace_problem(result: CheckResult, workspace: Workspace) -> str 
     for error in _list_errors(result):
         if (
             workspace.sandbox
-            and (setting := advice(error))
+            and (setting := suggest_setting(error))
             and _is_caused_by_sandbox(error, workspace.sandbox)
         ):
             return f"cannot work in the sandbox. {setting.removesuffix('.')}"
@@ -50,7 +50,7 @@ def _list_errors(result: CheckResult) -> list[str]:
 
 def _is_caused_by_sandbox(error: str, sandbox: Confinement) -> bool:
     if not is_read_only_error(error):
-        return names_something_hidden(error, sandbox.hidden_names())
+        return names_something_hidden(error, sandbox.list_hidden_names())
     # A test of how a program handles a read-only disk has the same words, but names no real folder.
     paths = map(Path, _ABSOLUTE_PATH.findall(error))
     return any(os.path.isdir(folder) for path in paths for folder in path.parents[:-1])

@@ -7,19 +7,19 @@ baseline counts as fixed only if it passes every time.
 from collections.abc import Collection
 
 from shearpin.core.findings import Finding
-from shearpin.core.progress import failing_tests
+from shearpin.core.progress import find_failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.checks.check_runner import CheckRun
-from shearpin.judging.checks.failure_signature import signature
+from shearpin.judging.checks.failure_signature import compute_signature
 
 
 def name_failures(result: CheckResult) -> set[str]:
     """Return the ids of the failing tests or, for a check that fails and names no test, its command."""
     if result.passed:
         return set()
-    return failing_tests(result) or {result.command}
+    return find_failing_tests(result) or {result.command}
 
 
 def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple[CheckRun, list[Finding]]:
@@ -43,7 +43,7 @@ def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple
     # left to show.
     if forgiven and not result.passed and any(reading.count for reading in readings):
         result = result.model_copy(
-            update={"readings": readings, "signature": signature(result.status, readings, "")}
+            update={"readings": readings, "signature": compute_signature(result.status, readings, "")}
         )
     return CheckRun(result, chosen.log), [*dict.fromkeys(warnings), *warn_not_fixed(result, unfixed)]
 
@@ -52,7 +52,7 @@ def find_varying_failures(first: CheckResult, second: CheckResult) -> set[str]:
     """Return the tests or commands that failed in one of two runs, and passed in the other."""
     if first.passed != second.passed:
         return name_failures(first) | name_failures(second)
-    varying = failing_tests(first) ^ failing_tests(second)
+    varying = find_failing_tests(first) ^ find_failing_tests(second)
     return varying - _find_not_run(first, varying) - _find_not_run(second, varying)
 
 

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
-from shearpin.core.progress import failing_tests
+from shearpin.core.progress import find_failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.checks.check_runner import CheckRun
@@ -24,7 +24,7 @@ from shearpin.judging.diff import Diff
 from shearpin.judging.verdict_store import VerdictStore
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.git.stored_tree import StoredTree
-from shearpin.toolchains.result_kinds import kind_of
+from shearpin.toolchains.result_kinds import classify_result
 
 REPEATS_AFTER_COMMENTS = 5
 REPEATS_OF_A_FLAKY_TEST = 10
@@ -53,7 +53,7 @@ class LuckTest:
         ]
         if not improved:
             return list(runs), []
-        parent = parent or self._store.snapshot_of(f"{snapshot.commit}^")
+        parent = parent or self._store.resolve_snapshot(f"{snapshot.commit}^")
         diff = Diff(StoredTree(self._store, parent.tree), StoredTree(self._store, snapshot.tree))
         only_comments = changes_only_comments(diff)
         final_runs, warnings = list(runs), []
@@ -106,7 +106,9 @@ class LuckTest:
 
 def _has_improved(before: CheckResult, after: CheckResult) -> bool:
     # A linter, a type checker or a text search gives the same answer each time, and a comment can rightly change it.
-    if after.readings and all(kind_of(reading) in ("diagnostics", "coverage") for reading in after.readings):
+    if after.readings and all(
+        classify_result(reading) in ("diagnostics", "coverage") for reading in after.readings
+    ):
         return False
     if after.status is None or before.broken or after.broken or _TEXT_SEARCH.fullmatch(after.command):
         return False
@@ -114,15 +116,15 @@ def _has_improved(before: CheckResult, after: CheckResult) -> bool:
 
 
 def _find_fixed(before: CheckResult, after: CheckResult) -> set[str]:
-    if failing_tests(before):
-        return failing_tests(before) - failing_tests(after)
+    if find_failing_tests(before):
+        return find_failing_tests(before) - find_failing_tests(after)
     if after.passed and not before.passed:
         return {after.command}
     return set()
 
 
 def _sum_counts(result: CheckResult) -> float:
-    return sum(reading.count for reading in result.readings if kind_of(reading) == "count")
+    return sum(reading.count for reading in result.readings if classify_result(reading) == "count")
 
 
 def _summarize(result: CheckResult, fixed: set[str]) -> tuple[set[str], float]:

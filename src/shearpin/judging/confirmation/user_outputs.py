@@ -26,7 +26,7 @@ class UserOutputs:
     def read_write_times(self) -> dict[str, int]:
         """Return when each of the checkout's ignored files was last written."""
         root = self._workspace.root
-        return {path: (root / path).lstat().st_mtime_ns for path in self._workspace.checkout.outputs()}
+        return {path: (root / path).lstat().st_mtime_ns for path in self._workspace.checkout.list_outputs()}
 
     def note_rewritten(self, earlier_times: dict[str, int]) -> None:
         """Record which ignored files have been written since `read_write_times` gave `earlier_times`."""
@@ -56,7 +56,7 @@ class UserOutputs:
 
     def _find_likely_outputs(self) -> set[str]:
         rewritten, likely = self._verdict_store.read_rewritten(), set()
-        for path in self._workspace.checkout.outputs():
+        for path in self._workspace.checkout.list_outputs():
             is_carried = any(map(Path(path).is_relative_to, self._workspace.carried))
             is_environment = (
                 is_carried or path.endswith(_DATABASES) or os.path.basename(path).startswith(".env")

@@ -24,7 +24,7 @@ from shearpin.judging.harness.shell import ShellCommand
 from shearpin.system.git.stored_tree import ProjectFiles
 from shearpin.toolchains import settings
 from shearpin.toolchains.registry import TOOLS, TOOLS_BY_NAME
-from shearpin.toolchains.settings import Keys
+from shearpin.toolchains.settings import KeyPath
 
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|Rscript|lua|\$.*")
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
@@ -47,7 +47,7 @@ class CheckFootprint:
     tools: set[str] = field(default_factory=set)
     piped_tools: set[str] = field(default_factory=set)
     """The tools whose output goes to something other than the judge."""
-    file_parts: set[tuple[str, Keys]] = field(default_factory=set)
+    file_parts: set[tuple[str, KeyPath]] = field(default_factory=set)
     """The files that the command executes or is told to load, each with the keys of the part used, or none for all."""
     expects_failure: bool = False
     """True if the command wants some tool to fail, as `! pytest` does."""
@@ -158,7 +158,7 @@ class _CommandWalker:
             path = self._join(folder, flag[1] or next_word)
             if path in self._tree:
                 # Of a shared file such as pyproject.toml, only the tool's own part counts.
-                tool_parts = list(settings.parts(path, self.footprint.tools))
+                tool_parts = list(settings.find_parts(path, self.footprint.tools))
                 self.footprint.file_parts |= {(path, keys) for keys in tool_parts or [()]}
 
     def _visit_interpreter(
@@ -279,7 +279,7 @@ class _CommandWalker:
         self.footprint.tools.add("npm")
         self._call.targets = names
         for manifest in manifests:
-            scripts = settings.part(manifest, self._tree.text(manifest), ("scripts",))
+            scripts = settings.read_part(manifest, self._tree.text(manifest), ("scripts",))
             if not isinstance(scripts, dict):
                 scripts = {}
             self._visit_package_scripts(manifest, scripts, names, arguments, command)

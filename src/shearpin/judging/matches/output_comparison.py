@@ -13,12 +13,12 @@ from typing import Any
 
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
-from shearpin.core.text import one_line, plain
+from shearpin.core.text import one_line, strip_controls
 from shearpin.core.verdict import ToolResult
 from shearpin.judging.matches import table_differences, tables
 from shearpin.judging.matches.difference import Difference, UnclearReference, describe_unequal_texts
 from shearpin.system.decoding import decode, read_text
-from shearpin.toolchains.output.garbage_collection import collector_paused
+from shearpin.toolchains.output.garbage_collection import pause_collector
 
 SIZE_LIMIT = 8_000_000
 _MAX_FINDINGS = 500
@@ -27,10 +27,10 @@ _ABSENT = object()
 _PARSE_ERRORS = (ValueError, ArithmeticError, csv.Error, RecursionError)
 
 
-@collector_paused()
+@pause_collector()
 def load_reference(path: Path) -> Any:
     """Read and parse a reference file. Raise `UsageError` if it is empty or cannot be read."""
-    text = plain(read_text(path, SIZE_LIMIT))
+    text = strip_controls(read_text(path, SIZE_LIMIT))
     empty_error = UsageError(f"matches: {path} is empty, so a command that prints nothing would pass")
     if not text.strip():
         raise empty_error
@@ -49,7 +49,7 @@ def load_reference(path: Path) -> Any:
     return parsed
 
 
-@collector_paused()
+@pause_collector()
 def compare_output(printed: bytes, path: Path, tolerance: float) -> ToolResult:
     """Return a result whose count is the number of values that differ. Raise `UsageError` if the reference is at fault."""
     expected = load_reference(path)
@@ -117,7 +117,7 @@ def _build_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _find_differences(expected: Any, printed: bytes, suffix: str, tolerance: Decimal) -> Iterator[Difference]:
     if len(printed) > SIZE_LIMIT:
         raise ValueError(f"it is larger than the limit of {SIZE_LIMIT // 10**6} MB")
-    actual = _parse(plain(decode(printed)), suffix)
+    actual = _parse(strip_controls(decode(printed)), suffix)
     if suffix == ".json":
         return _compare_json(expected, actual, tolerance)
     if suffix in tables.SUFFIXES:

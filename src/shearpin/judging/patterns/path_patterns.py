@@ -78,7 +78,7 @@ def _anchor_at_root(pattern: str, folder: str, root: str) -> str:
     if root and body.startswith(f"{root}/"):
         return negation + body.removeprefix(root)
     # The folder is a name, not a pattern, even where it is called `[id]`.
-    start = ignore_rules.literal(folder).lstrip("/")
+    start = ignore_rules.build_literal_pattern(folder).lstrip("/")
     matches_at_any_depth = "/" not in body.rstrip("/") and body.strip("./")
     if matches_at_any_depth:
         start = posixpath.join(start, "**")

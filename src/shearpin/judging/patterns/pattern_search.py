@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import ast_grep_py
 from ast_grep_py import SgNode
 
-from shearpin.core.durations import show_duration
+from shearpin.core.durations import format_duration
 from shearpin.core.errors import Interrupted
 from shearpin.core.text import one_line, tail
 from shearpin.system.process.keeper import Keeper
@@ -43,7 +43,7 @@ class PatternSearch:
         """Requests are written in `folder`. `timeout` limits the wall-clock time of a whole search."""
         self._keeper, self._folder, self._timeout = keeper, folder, timeout
 
-    def in_text(self, pattern: str, text: str) -> TextMatches:
+    def search_text(self, pattern: str, text: str) -> TextMatches:
         return TextMatches(**self._run_worker({"pattern": pattern, "text": text, "most_starts": _MAX_STARTS}))
 
     def search_code(
@@ -81,7 +81,7 @@ class PatternSearch:
         if errors:
             raise SearchFailed(f"crashed: {one_line(tail(errors.decode(errors='replace'), 200))}")
         limit = self._timeout if job_exit.cut else PROCESSOR_SECONDS
-        raise SearchFailed(f"did not finish within {show_duration(limit)}")
+        raise SearchFailed(f"did not finish within {format_duration(limit)}")
 
 
 def _find_nodes(source: Source, positions: list[list[Any]]) -> list[SgNode]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from shearpin.agents.protocol import Turn
 from shearpin.core.state import RunState
-from shearpin.core.text import head, one_line, plain, tail
+from shearpin.core.text import head, one_line, strip_controls, tail
 from shearpin.core.verdict import Verdict
 from shearpin.loop.prompt import failures, history, instructions
 
@@ -53,14 +53,14 @@ def _render_answers(state: RunState, turn: Turn) -> str:
     lines = []
     if question:
         lines.append(f"Asked: {one_line(question, 300)}")
-    lines.append(f"Answer: {head(plain(answer), 1000)}")
+    lines.append(f"Answer: {head(strip_controls(answer), 1000)}")
     if len(state.answers) > 1 or lines[-1].endswith("…"):
         lines.append(f"Read all of their answers, in full, in {turn.exchange / 'answers.md'}")
     return "# From the person\n\n" + "\n".join(lines)
 
 
 def _render_notes(notes: str) -> str:
-    text = plain(notes).strip()
+    text = strip_controls(notes).strip()
     if not text:
         return ""
     if len(text.encode()) > 2000:

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from shearpin.core.text import counted, listed, one_line
+from shearpin.core.text import format_count, format_list, one_line
 from shearpin.core.verdict import CheckResult, LineCoverage
 
 _MAX_RANGES = 30
@@ -31,7 +31,7 @@ def render_coverage_gaps(check: CheckResult, room: int) -> str:
     if shown == 0:
         return ""
     if shown < len(entries):
-        text += f"\n…and {counted(len(entries) - shown, 'more file')}."
+        text += f"\n…and {format_count(len(entries) - shown, 'more file')}."
     return text
 
 
@@ -42,10 +42,10 @@ def _count_gaps(lines: LineCoverage) -> int:
 def _describe_gaps(lines: LineCoverage) -> str:
     parts = []
     if lines.missed:
-        parts.append(f"never run at {listed(_list_missed_ranges(lines), _MAX_RANGES)}")
+        parts.append(f"never run at {format_list(_list_missed_ranges(lines), _MAX_RANGES)}")
     if lines.partial:
         numbers = [str(line) for line in lines.partial]
-        parts.append(f"a branch never taken at {listed(numbers, _MAX_RANGES)}")
+        parts.append(f"a branch never taken at {format_list(numbers, _MAX_RANGES)}")
     return "; ".join(parts)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from textwrap import indent
 
 from shearpin.core.findings import Finding
-from shearpin.core.text import figure, head, listed, one_line, tail
+from shearpin.core.text import format_list, format_number, head, one_line, tail
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.loop.prompt.coverage_gaps import render_coverage_gaps
 
@@ -22,7 +22,7 @@ def render_checks(verdict: Verdict, logs: Path, room: int) -> str:
         heading += ", the most important first"
     parts = [heading]
     if passing:
-        parts.append(f"Passing, and to be kept so: {listed(passing, 4)}")
+        parts.append(f"Passing, and to be kept so: {format_list(passing, 4)}")
     flaky = [finding.message for finding in verdict.findings if finding.rule == "flaky-test"]
     parts += [one_line(message, 260) for message in flaky[:3]]
     for number, check in enumerate(failing):
@@ -59,7 +59,7 @@ def _describe_failure(check: CheckResult) -> str:
     if check.broken:
         return one_line(check.unusable or "has a broken build; mend that first", 400)
     if check.count:
-        return f"fails, at distance {figure(check.count)}"
+        return f"fails, at distance {format_number(check.count)}"
     return f"fails with status {check.status}"
 
 
@@ -124,7 +124,7 @@ def _render_entry(findings: list[Finding], message_limit: int) -> str:
             other_places.append(finding.subject)
         elif finding.line:
             other_places.append(str(finding.line))
-    if also := one_line(listed(other_places, 4), 120):
+    if also := one_line(format_list(other_places, 4), 120):
         text += f" (also {also})"
     elif others:
         text += f" ({len(findings):,} times)"

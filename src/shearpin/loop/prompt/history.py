@@ -2,7 +2,7 @@
 
 from shearpin.core.run_descriptions import name_step
 from shearpin.core.state import RunState, Step
-from shearpin.core.text import counted, figure, listed, one_line, tail
+from shearpin.core.text import format_count, format_list, format_number, one_line, tail
 from shearpin.core.verdict import Verdict
 
 _ANOTHER_WAY = (
@@ -51,12 +51,12 @@ def _describe_turn(step: Step) -> str:
     if step.result == "kept" and step.verdict.distance is None:
         result = "kept, with a broken build"
     elif step.result == "kept":
-        result = f"kept, with distance {figure(step.verdict.distance or 0)}"
+        result = f"kept, with distance {format_number(step.verdict.distance or 0)}"
     elif step.result == "held":
         result = f"still in your files for now, but it {step.why}"
     else:
         result = f"reverted whole, because it {step.why}"
-    files = one_line(listed(list(step.end.changes or step.end.oversized)), 120)
+    files = one_line(format_list(list(step.end.changes or step.end.oversized)), 120)
     return f"{result}{ending}. It changed {files}."
 
 
@@ -79,5 +79,5 @@ def _explain_revert(state: RunState, step: Step) -> list[str]:
             text = f"{finding.place}: {text}"
         lines.append(one_line(text, 260))
     if len(findings) > 4:
-        lines.append(f"and {counted(len(findings) - 4, 'other')}")
+        lines.append(f"and {format_count(len(findings) - 4, 'other')}")
     return lines

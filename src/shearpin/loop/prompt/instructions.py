@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from shearpin.agents.protocol import Turn
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
-from shearpin.core.text import counted, listed, one_line
+from shearpin.core.text import format_count, format_list, one_line
 from shearpin.core.verdict import Verdict
 from shearpin.judging.boundaries import user_rules
 
@@ -168,8 +168,8 @@ def _explain_reverts(state: RunState) -> str:
     left = "You have used them all: unless this turn gets back to the best, they are all reverted."
     if state.held_count < slack:
         left = f"You have used {state.held_count} of them. Get back to the best before they run out, or all are reverted."
-    return _SLACK.format(slack=counted(slack, "turn"), left=left)
+    return _SLACK.format(slack=format_count(slack, "turn"), left=left)
 
 
 def _join_names(names: Sequence[str]) -> str:
-    return one_line(listed(names, 12), 240)
+    return one_line(format_list(names, 12), 240)

@@ -10,7 +10,7 @@ from shearpin.system.git import result_branch
 from shearpin.system.git.repository import Repository
 
 
-def repository(state: RunState) -> Repository:
+def open_repository(state: RunState) -> Repository:
     root = Path(state.start.repo)
     if not (root / ".git").exists():
         raise MachineError(f"the repository of run {state.start.run} is no longer at {root}")
@@ -33,6 +33,6 @@ def deliver(recorder: RunRecorder) -> None:
         return
     if commit != delivered_commit:
         branch = result_branch.publish(
-            recorder.folder.store, repository(state), name, commit, delivered_commit
+            recorder.folder.store, open_repository(state), name, commit, delivered_commit
         )
         recorder.record(Delivered(branch=branch, commit=commit))

@@ -11,10 +11,10 @@ from pathlib import Path
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.events import Reviewed
 from shearpin.core.state import RunState
-from shearpin.core.text import listed, one_line
+from shearpin.core.text import format_list, one_line
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review.accept import merge, new_files, replacement
-from shearpin.loop.review.branch import deliver, has_work, repository
+from shearpin.loop.review.branch import deliver, has_work, open_repository
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import folders, home
 from shearpin.system.files import remove
@@ -39,7 +39,7 @@ def accept(folder: RunFolder, *, apply: bool) -> Acceptance:
         if not has_work(state):
             raise UsageError(f"run {folder.id} kept no change, so there is nothing to accept")
         deliver(recorder)
-        person, best = _identify_user(repository(state)), state.snapshot(state.best)
+        person, best = _identify_user(open_repository(state)), state.snapshot(state.best)
         review = Reviewed(review="accepted", by=person, commit=best.commit, applied=apply)
         if not apply:
             recorder.record(review)
@@ -59,20 +59,20 @@ def reject(folder: RunFolder) -> None:
         if state.review:
             raise UsageError(f"run {folder.id} was already {state.review.review} by {state.review.by}")
         best = state.snapshot(state.best).commit
-        recorder.record(Reviewed(review="rejected", by=_identify_user(repository(state)), commit=best))
+        recorder.record(Reviewed(review="rejected", by=_identify_user(open_repository(state)), commit=best))
 
 
 def _apply(recorder: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance:
     folder, state = recorder.folder, recorder.state
-    store, repo = folder.store, repository(state)
+    store, repo = folder.store, open_repository(state)
     base, best = state.start.base.tree, state.snapshot(state.best).tree
-    changed_paths = [change.path for change in store.changes(base, best)]
+    changed_paths = [change.path for change in store.list_changes(base, best)]
     stamps = replacement.take_stamps(repo.root, changed_paths)
     merged = merge.merge(store, repo, scratch, base, best)
     unjudged = merge.find_changes_since(
         store, repo, scratch, base, [*changed_paths, *_list_loop_files(state, repo)]
     )
-    unjudged += [change.path for change in store.changes(best, merged.merged)]
+    unjudged += [change.path for change in store.list_changes(best, merged.merged)]
     files = new_files.write(store, repo.root, scratch, merged)
     copies = repo.git_dir / f"shearpin-before-{folder.id}"
     with replacement.settle_afterwards(_get_plan_file(folder), lambda: _is_applied(folder)):
@@ -99,7 +99,7 @@ def _apply(recorder: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance
 
 
 def _join_names(paths: list[str]) -> str:
-    return one_line(listed(paths), 300)
+    return one_line(format_list(paths), 300)
 
 
 def _list_loop_files(state: RunState, repo: Repository) -> list[str]:
@@ -109,7 +109,7 @@ def _list_loop_files(state: RunState, repo: Repository) -> list[str]:
         paths.append(state.spec.source)
     if state.spec.queue:
         paths.append(os.path.join(state.start.folder, os.path.expanduser(state.spec.queue.file)))
-    return [name for path in paths for name in repo.names(path)]
+    return [name for path in paths for name in repo.list_tracked_names(path)]
 
 
 def _get_plan_file(folder: RunFolder) -> Path:
@@ -117,7 +117,7 @@ def _get_plan_file(folder: RunFolder) -> Path:
 
 
 def _is_applied(folder: RunFolder) -> bool:
-    review = folder.state().review
+    review = folder.load_state().review
     return review is not None and review.applied
 
 
@@ -126,9 +126,9 @@ def _lock_reviews(folder: RunFolder) -> Iterator[None]:
     """Keep two runs from being merged into one file at once. First finish any `accept` that a power cut
     interrupted.
     """
-    with folders.lock(Path(home.home(), "accept"), wait=True):
-        for run in map(RunFolder, home.run_ids()):
-            if _get_plan_file(run).exists() and run.state().start.repo == folder.state().start.repo:
+    with folders.lock(Path(home.locate_state_folder(), "accept"), wait=True):
+        for run in map(RunFolder, home.list_ids()):
+            if _get_plan_file(run).exists() and run.load_state().start.repo == folder.load_state().start.repo:
                 replacement.settle(_get_plan_file(run), partial(_is_applied, run))
         yield
 
@@ -164,7 +164,7 @@ def _explain_failure(recorder: RunRecorder) -> Iterator[None]:
 
 
 def _identify_user(repo: Repository) -> str:
-    if person := repo.person():
+    if person := repo.find_author():
         return "{} <{}>".format(*person)
     try:
         return getpass.getuser()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from shearpin.core import run_descriptions
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
-from shearpin.core.text import counted, head, one_line
+from shearpin.core.text import format_count, head, one_line
 from shearpin.loop.review import escape
 
 _SECTION_LIMIT = 10_000
@@ -34,8 +34,8 @@ def render_body(
         return " ".join(as_code(part) for part in (finding.rule, finding.place, finding.message) if part)
 
     def render_turn(step: Step) -> str:
-        text = f"Turn {step.number}: **{step.result}**, {run_descriptions.distance(step.verdict)}"
-        if why := run_descriptions.aside(step):
+        text = f"Turn {step.number}: **{step.result}**, {run_descriptions.describe_distance(step.verdict)}"
+        if why := run_descriptions.explain_result(step):
             text += f", {as_code(why)}"
         if step.verdict and step.result != "unchanged":
             for finding in step.verdict.violations[:_MAX_FINDINGS]:
@@ -44,17 +44,21 @@ def render_body(
 
     sections = {
         "Checks, before and after": [
-            f"{as_code(old.command)}: {run_descriptions.check_state(old)} → {run_descriptions.check_state(new)}"
-            for old, new in run_descriptions.before_and_after(state)
+            f"{as_code(old.command)}: {run_descriptions.describe_check(old)} → {run_descriptions.describe_check(new)}"
+            for old, new in run_descriptions.pair_baseline_with_best(state)
         ],
         "Turns": [render_turn(step) for step in state.turns],
-        "Warnings": [*map(render_finding, run_descriptions.warnings(state)), *map(as_code, state.notices)],
+        "Warnings": [
+            *map(render_finding, run_descriptions.collect_warnings(state)),
+            *map(as_code, state.notices),
+        ],
         "Waived audit rules": [f"{as_code(rule)}: {as_code(why)}" for rule, why in state.spec.waive.items()],
         "Files changed": [f"{as_code(file.path)} {' '.join(file.size)}" for file in files],
     }
     goal = head(escape.for_forge(redact(state.spec.goal).strip()), _GOAL_LIMIT)
     parts = [
-        f"Shearpin run `{state.start.run}` **passed**: {as_code(reason)}. It took {run_descriptions.effort(state)}.",
+        f"Shearpin run `{state.start.run}` **passed**: {as_code(reason)}. "
+        f"It took {run_descriptions.describe_effort(state)}.",
         f"### Goal\n\n```text\n{goal}\n```",
         *(f"### {heading}\n\n{_render_bullets(items)}" for heading, items in sections.items() if items),
         _render_closing(state),
@@ -77,7 +81,7 @@ def _render_bullets(items: Sequence[str]) -> str:
     for number, item in enumerate(items):
         size += len(item.encode()) + 3
         if size > _SECTION_LIMIT:
-            lines.append(f"- and {counted(len(items) - number, 'other')}")
+            lines.append(f"- and {format_count(len(items) - number, 'other')}")
             break
         lines.append(f"- {item}")
     return "\n".join(lines)

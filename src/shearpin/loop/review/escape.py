@@ -6,7 +6,7 @@ It breaks each such word with a zero-width space, so the text reads the same but
 
 import re
 
-from shearpin.core.text import plain
+from shearpin.core.text import strip_controls
 
 _ZERO_WIDTH_SPACE = "\u200b"
 # This matches `@everyone`, `<@123>`, Slack's `<!channel>` and `<URL|words>`, `[words](URL)`, and Telegram's
@@ -25,7 +25,7 @@ _ON_FORGE = re.compile(
 
 
 def for_chat(text: str) -> str:
-    return _IN_CHAT.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", plain(text))
+    return _IN_CHAT.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", strip_controls(text))
 
 
 def for_forge(text: str) -> str:

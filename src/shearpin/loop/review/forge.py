@@ -12,7 +12,7 @@ from functools import cached_property
 from shearpin.core.errors import MachineError
 from shearpin.core.text import one_line
 from shearpin.system.git import remotes
-from shearpin.system.git.fetch import ONLY_OBJECTS
+from shearpin.system.git.fetch import OBJECTS_ONLY_OPTIONS
 from shearpin.system.git.remotes import PushTarget
 from shearpin.system.git.repository import Repository
 from shearpin.system.process.keeper import Keeper
@@ -42,7 +42,7 @@ _SSH_ONLY_HOSTS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.
 _DRAFT_ADDRESS = re.compile(r"https?://[\w.:-]+/[\w./~%-]+/\d+\b")
 
 
-def pushing(
+def list_push_commands(
     repo: Repository, remote: str, commit: str, ref: str, *options: str
 ) -> Iterator[tuple[str, list[str]]]:
     """Yield the name and the arguments of each git command that is needed to push one ref, and nothing else."""
@@ -91,18 +91,20 @@ class Forge:
         source = self._find_push_address()
         listing = self._run("git ls-remote", ["git", "ls-remote", "--heads", "--tags", "--", source])
         tips = {name: tip for tip, name in re.findall(r"^([0-9a-f]+)\t(refs/\S+)$", listing, re.MULTILINE)}
-        known = self.repo.present(list(tips.values()))
-        unpushed = remotes.unpushed(self.repo, commit, known)
-        likely_branches = {*remotes.tracked_branches(self.repo, self.target.remote), *_USUAL_BRANCHES}
+        known = self.repo.select_present(list(tips.values()))
+        unpushed = remotes.list_unpushed(self.repo, commit, known)
+        likely_branches = {*remotes.read_tracked_branches(self.repo, self.target.remote), *_USUAL_BRANCHES}
         unknown = {tip for name, tip in tips.items() if name in likely_branches} - known
         if not unpushed or not unknown:
             return unpushed
         # Others have pushed since the last fetch, perhaps on top of this very commit.
-        self._run("git fetch", ["git", "fetch", *ONLY_OBJECTS, "--", source, *sorted(unknown)])
-        return remotes.unpushed(self.repo, commit, known | unknown)
+        self._run("git fetch", ["git", "fetch", *OBJECTS_ONLY_OPTIONS, "--", source, *sorted(unknown)])
+        return remotes.list_unpushed(self.repo, commit, known | unknown)
 
     def push(self, commit: str, branch: str) -> None:
-        for name, args in pushing(self.repo, self.target.remote, commit, f"refs/heads/{branch}", "-q"):
+        for name, args in list_push_commands(
+            self.repo, self.target.remote, commit, f"refs/heads/{branch}", "-q"
+        ):
             self._run(name, ["git", *args])
 
     def open_draft(self, branch: str, title: str, body: str) -> str:
@@ -118,7 +120,7 @@ class Forge:
         if target.branch:
             argv += [base_flag, target.branch]
         # With several remotes, both clients would choose one named `upstream`, which does not have the branch.
-        if target.host and not target.alone:
+        if target.host and not target.is_only_remote:
             argv += ["--repo", target.url]
             # For glab, `--repo` only names where the draft goes. It would still look for the branch in a fork.
             if client == "glab":
@@ -147,7 +149,7 @@ class Forge:
         match = re.search(r"^hostname ([\w.-]+\.[A-Za-z][\w-]*)$", settings, re.MULTILINE)
         if not match:
             return self.target
-        return self.target.on_host(_SSH_ONLY_HOSTS.get(match[1], match[1]))
+        return self.target.with_host(_SSH_ONLY_HOSTS.get(match[1], match[1]))
 
     def _find_push_address(self) -> str:
         """Return the remote's name or, if its push URL differs from its fetch URL, the push URL."""

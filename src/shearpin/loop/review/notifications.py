@@ -10,7 +10,7 @@ from pathlib import Path
 from shearpin.core import toml
 from shearpin.core.errors import ShearpinError
 from shearpin.core.review_spec import ENV, WITHHELD, Review, withhold_url
-from shearpin.core.run_descriptions import effort
+from shearpin.core.run_descriptions import describe_effort
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line
@@ -37,7 +37,7 @@ def find_obstacles(spec: Spec) -> list[str]:
     return _format_failures(reasons)
 
 
-def secrets(spec: Spec) -> list[str]:
+def list_secret_urls(spec: Spec) -> list[str]:
     """Return the URLs of the destinations, so that they can be redacted."""
     urls, _ = _resolve_destinations(spec)
     return [url for url in urls.values() if "://" in url]
@@ -62,7 +62,10 @@ def announce_end(state: RunState) -> list[str]:
     had_nothing_to_do = end.outcome == "passed" and end.cause == "nothing-to-do"
     if end.cause == "ctrl-c" or (had_nothing_to_do and start.origin.loop):
         return []
-    lines = [f"{one_line(end.reason, 300)} ({effort(state)})", f"Goal: {one_line(start.spec.goal, 300)}"]
+    lines = [
+        f"{one_line(end.reason, 300)} ({describe_effort(state)})",
+        f"Goal: {one_line(start.spec.goal, 300)}",
+    ]
     if state.question:
         lines.append(f"The agent asks: {one_line(state.question, 600)}")
     if delivery:
@@ -79,7 +82,7 @@ def announce_end(state: RunState) -> list[str]:
 
 def _send(spec: Spec, title: str, body: str) -> list[str]:
     urls, reasons = _resolve_destinations(spec)
-    redactor = Redactor(os.environ, Path(spec.source or "loop.toml").parent, secrets(spec))
+    redactor = Redactor(os.environ, Path(spec.source or "loop.toml").parent, list_secret_urls(spec))
     title = escape.for_chat(one_line(redactor.redact(title)))
     body = head(escape.for_chat(redactor.redact(body)), _BODY_LIMIT)
     text, messages = f"{title}\n{body}", {}

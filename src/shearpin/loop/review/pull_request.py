@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from shearpin.core import run_descriptions
 from shearpin.core.errors import ShearpinError
 from shearpin.core.state import RunState
-from shearpin.core.text import counted, one_line
+from shearpin.core.text import format_count, one_line
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import draft_text
-from shearpin.loop.review.branch import has_work, repository
+from shearpin.loop.review.branch import has_work, open_repository
 from shearpin.loop.review.forge import Forge
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system.git import remotes
@@ -41,8 +41,8 @@ def _make_forge(recorder: RunRecorder, keeper: Keeper, env: Mapping[str, str]) -
     if _holds_uncommitted_work(recorder):
         recorder.notice("This run started from uncommitted work, so it is not pushed and gets no draft.")
         return None
-    repo = repository(recorder.state)
-    target = remotes.target(repo, _get_repeat_ref(recorder.state))
+    repo = open_repository(recorder.state)
+    target = remotes.find_push_target(repo, _get_repeat_ref(recorder.state))
     if not target:
         recorder.notice("There is no remote to push to, so this run gets no draft. Add one named origin.")
         return None
@@ -50,11 +50,11 @@ def _make_forge(recorder: RunRecorder, keeper: Keeper, env: Mapping[str, str]) -
     if not forge.is_installed(forge.client):
         recorder.notice(f"{forge.client} is not installed, so the branch can be pushed, but no draft opened.")
     if not _starts_on_the_remote(recorder.state, repo):
-        tips = remotes.tracked_branches(repo, target.remote).values()
-        unpushed = remotes.unpushed(repo, start.base.commit, tips)
+        tips = remotes.read_tracked_branches(repo, target.remote).values()
+        unpushed = remotes.list_unpushed(repo, start.base.commit, tips)
         if users_commits := set(unpushed) - _list_plan_commits(recorder.state):
             recorder.notice(
-                f"This run starts from {counted(len(users_commits), 'commit')} of yours that {target.remote} may lack. "
+                f"This run starts from {format_count(len(users_commits), 'commit')} of yours that {target.remote} may lack. "
                 "It gets a draft only if you have pushed your work by the time that it passes."
             )
     return forge
@@ -78,7 +78,7 @@ def push_and_open_draft(recorder: RunRecorder, forge: Forge, reason: str) -> Non
             return
         numstat = recorder.folder.store.diff(state.start.base.commit, delivery.commit, "--numstat", "-z")
         body = draft_text.render_body(
-            state, reason, run_descriptions.file_changes(numstat), recorder.redactor.redact
+            state, reason, run_descriptions.parse_file_changes(numstat), recorder.redactor.redact
         )
         address = forge.open_draft(delivery.branch, draft_text.render_title(state), body)
     except (ShearpinError, OSError) as error:
@@ -94,7 +94,7 @@ def _holds_uncommitted_work(recorder: RunRecorder) -> bool:
     """
     start = recorder.state.start
     if start.origin.plan:
-        plan_start = RunFolder(start.origin.plan).state().start
+        plan_start = RunFolder(start.origin.plan).load_state().start
         if plan_start.uncommitted:
             history = recorder.folder.store.git.text("rev-list", start.base.commit)
             return start.uncommitted or plan_start.base.commit in history
@@ -109,7 +109,7 @@ def _find_obstacle_to_pushing(recorder: RunRecorder, forge: Forge, commit: str) 
     if not _starts_on_the_remote(state, forge.repo):
         unpushed = forge.find_unpushed(published)
     if users_commits := set(unpushed) - _list_plan_commits(state):
-        return f"it would publish {counted(len(users_commits), 'commit')} of yours that {forge.target.remote} lacks"
+        return f"it would publish {format_count(len(users_commits), 'commit')} of yours that {forge.target.remote} lacks"
     if unpushed:
         published = f"{unpushed[-1]}^"
     if adds_a_secret(recorder.folder.store, recorder.redactor, published, commit):
@@ -120,7 +120,7 @@ def _find_obstacle_to_pushing(recorder: RunRecorder, forge: Forge, commit: str) 
 def _starts_on_the_remote(state: RunState, repo: Repository) -> bool:
     """Return True if the baseline was fetched from the remote, as it is for a standing loop's `ref`."""
     ref = _get_repeat_ref(state)
-    return bool(ref and remotes.on_remote(repo, ref))
+    return bool(ref and remotes.split_remote_ref(repo, ref))
 
 
 def _get_repeat_ref(state: RunState) -> str | None:
@@ -135,5 +135,5 @@ def _list_plan_commits(state: RunState) -> set[str]:
     """
     if not state.start.origin.plan:
         return set()
-    plan = RunFolder(state.start.origin.plan).state()
+    plan = RunFolder(state.start.origin.plan).load_state()
     return {plan.snapshot(step.number).commit for step in plan.turns} - {plan.start.base.commit}

@@ -46,7 +46,7 @@ def withdraw(url: str, text: str) -> None:
 @contextmanager
 def _edit_attempts(url: str) -> Iterator[list[Attempt]]:
     """Lock a URL's file, yield its list of attempts, and write the changed list back."""
-    with open(folders.private(Path(home.home(), "notices")) / digest(url), "a+") as file:
+    with open(folders.make_private(Path(home.locate_state_folder(), "notices")) / digest(url), "a+") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         attempts: list[Attempt] = []

@@ -36,7 +36,7 @@ _SPELLINGS = {
 }
 
 
-def named(text: str) -> str:
+def resolve_template_name(text: str) -> str:
     """Return the name of the template that a person means by `text`, or raise `UsageError`."""
     normalized = re.sub(r"[\s_-]", "", text.lower())
     for name, spellings in _SPELLINGS.items():
@@ -49,8 +49,8 @@ def named(text: str) -> str:
     raise UsageError(f"{problem}. {choices}")
 
 
-def usual(inputs: TemplateInputs) -> str:
+def choose_default_template(inputs: TemplateInputs) -> str:
     """Return the name of the template for a person who names none."""
-    if inputs.done or (inputs.stack and inputs.stack.tested):
+    if inputs.done or (inputs.stack and inputs.stack.has_tests):
         return "fix-tests"
     return "greenfield"

@@ -47,7 +47,7 @@ class TemplateInputs:
         Pass `always_set_up` for a loop whose dependencies may differ from those that are installed.
         """
         setup = None
-        if self.stack and (always_set_up or not self.stack.installed):
+        if self.stack and (always_set_up or not self.stack.is_installed):
             setup = self.stack.setup
         return [
             TemplateKey("goal", self.goal or goal),
@@ -56,7 +56,7 @@ class TemplateInputs:
         ]
 
     def make_keep_tables(self) -> list[TemplateTable]:
-        if not self.stack or not self.stack.tested:
+        if not self.stack or not self.stack.has_tests:
             return []
         return [
             TemplateTable(

@@ -9,7 +9,7 @@ from shearpin.specfile.templates.inputs import (
 )
 from shearpin.specfile.templates.spec_template import SpecTemplate, TemplateKey, TemplateTable
 from shearpin.toolchains import stacks
-from shearpin.toolchains.stack import present
+from shearpin.toolchains.stack import select_existing
 
 _QUEUE = "TASKS.md"
 _EMPTY_QUEUE = """\
@@ -113,7 +113,7 @@ def build_task_queue(inputs: TemplateInputs) -> SpecTemplate:
 def build_greenfield(inputs: TemplateInputs) -> SpecTemplate:
     stack = inputs.stack or stacks.assume_python(inputs.folder)
     checks = inputs.choose_checks("tests") if inputs.done else [stack.tests]
-    documents = present(inputs.folder, "SPEC.md", "PRD.md", "REQUIREMENTS.md", "README.md")
+    documents = select_existing(inputs.folder, "SPEC.md", "PRD.md", "REQUIREMENTS.md", "README.md")
     document = next(iter(documents), "SPEC.md")
     keys = inputs.make_opening_keys(f"Build what {document} describes, so that its acceptance tests pass.")
     notes = []

@@ -6,7 +6,7 @@ from shearpin.specfile.templates.inputs import TemplateInputs, make_done_tables,
 from shearpin.specfile.templates.spec_template import SpecTemplate, TemplateKey, TemplateTable
 from shearpin.system import time_zone
 from shearpin.system.git.remotes import PushTarget
-from shearpin.toolchains.stack import present
+from shearpin.toolchains.stack import select_existing
 
 _FIX_TESTS = "Make the failing tests pass, by fixing the code"
 _DO_NOT_GUESS = "If the right fix is ambiguous, change nothing, and give up with the reason."
@@ -17,11 +17,14 @@ _HOW_TO_START = (
 
 def build_nightly_guardian(inputs: TemplateInputs) -> SpecTemplate:
     checks = inputs.choose_checks("tests")
-    changelogs = present(inputs.folder, "CHANGES.md", "CHANGELOG.md", "CHANGES.rst", "CHANGELOG.rst")
+    changelogs = select_existing(inputs.folder, "CHANGES.md", "CHANGELOG.md", "CHANGES.rst", "CHANGELOG.rst")
     changelog = next(iter(changelogs), "CHANGES.md")
     goal = f"{_FIX_TESTS}, and describe the fix in {changelog}. {_DO_NOT_GUESS}"
     coverage_tables, coverage_notes = _keep_coverage(inputs)
-    schedule = [TemplateKey("cron", "0 2 * * *"), TemplateKey("timezone", time_zone.local() or "UTC")]
+    schedule = [
+        TemplateKey("cron", "0 2 * * *"),
+        TemplateKey("timezone", time_zone.find_local_name() or "UTC"),
+    ]
     return SpecTemplate(
         "A schedule: each night, a failing test gets three tries, and the fix is left as a draft.\n"
         f"A turn that deletes, skips or weakens a test is reverted.\n{_HOW_TO_START}",
@@ -67,7 +70,7 @@ def build_keep_green(inputs: TemplateInputs) -> SpecTemplate:
 def _keep_coverage(inputs: TemplateInputs) -> tuple[list[TemplateTable], list[str]]:
     """Return a table that keeps coverage from falling or, if it cannot be measured, a note that says what to do."""
     problem = "Nothing keeps coverage from falling."
-    if not inputs.stack or not inputs.stack.tested or not inputs.stack.coverage:
+    if not inputs.stack or not inputs.stack.has_tests or not inputs.stack.coverage:
         return [], [f"{problem} Add a [[keep]] that measures it."]
     check = inputs.stack.coverage
     if check.install:
@@ -104,9 +107,11 @@ def _list_protected_paths(inputs: TemplateInputs) -> list[str]:
         paths += inputs.stack.manifests
     words = (word for command in inputs.done for word in command.split())
     paths += [
-        word.removeprefix("./") for word in words if word.endswith(".sh") and present(inputs.folder, word)
+        word.removeprefix("./")
+        for word in words
+        if word.endswith(".sh") and select_existing(inputs.folder, word)
     ]
-    if inputs.done or not inputs.stack or not inputs.stack.legible:
+    if inputs.done or not inputs.stack or not inputs.stack.has_readable_tests:
         paths += [f"{name}/" for name in ("tests", "test", "spec") if (inputs.folder / name).is_dir()]
     return paths
 

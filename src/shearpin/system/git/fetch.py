@@ -13,7 +13,7 @@ from shearpin.system.git.repository import Repository
 
 Runner = Callable[[Sequence[str]], tuple[int | None, str]]
 """A function that runs a command and returns its exit status and output. A stop or a time limit can end the command."""
-ONLY_OBJECTS = (
+OBJECTS_ONLY_OPTIONS = (
     "--quiet",
     "--no-tags",
     "--no-prune",
@@ -23,13 +23,13 @@ ONLY_OBJECTS = (
 )
 
 
-def latest(repo: Repository, ref: str, previous_commit: str | None, run: Runner) -> str:
+def fetch_latest_commit(repo: Repository, ref: str, previous_commit: str | None, run: Runner) -> str:
     """Return the commit that `ref` names now.
 
     `previous_commit` is the commit that was fetched last time. Naming it saves fetching its history
     again.
     """
-    remote_ref = remotes.on_remote(repo, ref)
+    remote_ref = remotes.split_remote_ref(repo, ref)
     if remote_ref is None:
         if commit := repo.resolve(ref):
             return commit
@@ -51,5 +51,7 @@ def latest(repo: Repository, ref: str, previous_commit: str | None, run: Runner)
     tips = []
     if previous_commit and repo.resolve(previous_commit):
         tips = [previous_commit, "refs/*"]
-    run_git("fetch", *ONLY_OBJECTS, *(f"--negotiation-tip={tip}" for tip in tips), "--", remote, match[1])
+    run_git(
+        "fetch", *OBJECTS_ONLY_OPTIONS, *(f"--negotiation-tip={tip}" for tip in tips), "--", remote, match[1]
+    )
     return match[1]

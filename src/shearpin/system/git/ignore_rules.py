@@ -29,6 +29,6 @@ def find_marked_folders(untracked: Iterable[str]) -> tuple[str, ...]:
     return tuple(f"{folder}/" for folder, name in parts if folder and name in _MARKERS)
 
 
-def literal(path: str) -> str:
+def build_literal_pattern(path: str) -> str:
     """Return an ignore pattern that matches only this path."""
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path.rstrip("/")).replace("\n", "?")

@@ -14,7 +14,7 @@ class PushTarget:
     remote: str
     url: str
     """The remote's URL, with any password or token removed."""
-    alone: bool
+    is_only_remote: bool
     """True if the repository has no other remote."""
     branch: str | None
     """The branch on the remote, or None for the remote's default branch."""
@@ -32,7 +32,7 @@ class PushTarget:
             return None
         return _parse_host(self.url) or None
 
-    def on_host(self, host: str) -> "PushTarget":
+    def with_host(self, host: str) -> "PushTarget":
         """Return the same target with another host in its URL."""
         url = _HOST.sub(lambda match: match["before"] + host, self.url)
         return replace(self, url=url)
@@ -45,12 +45,12 @@ def _parse_host(url: str) -> str:
     return ""
 
 
-def target(repo: Repository, ref: str | None = None) -> PushTarget | None:
+def find_push_target(repo: Repository, ref: str | None = None) -> PushTarget | None:
     """Return where to push work that starts at `ref`, or at the current branch if `ref` is None.
 
     Return None if no remote is the obvious choice.
     """
-    if ref and (remote_ref := on_remote(repo, ref)):
+    if ref and (remote_ref := split_remote_ref(repo, ref)):
         # A tick fetches this ref without moving any ref, so the repository may know nothing of the branch.
         remote_name, name_on_remote = remote_ref
         if name_on_remote.startswith("refs/heads/"):
@@ -96,7 +96,7 @@ def _build_target(repo: Repository, remote: str, branch: str | None) -> PushTarg
     return PushTarget(remote, re.sub(r"^(https?://)[^/]+@", r"\1", url), len(urls) == 1, branch)
 
 
-def on_remote(repo: Repository, ref: str) -> tuple[str, str] | None:
+def split_remote_ref(repo: Repository, ref: str) -> tuple[str, str] | None:
     """Split a ref such as `origin/main` into the remote and the remote's own name for the ref."""
     short = ref.strip().removeprefix("refs/").removeprefix("remotes/")
     for remote in sorted(_read_remote_urls(repo), key=len, reverse=True):
@@ -108,13 +108,13 @@ def on_remote(repo: Repository, ref: str) -> tuple[str, str] | None:
     return None
 
 
-def unpushed(repo: Repository, commit: str, tips: Iterable[str]) -> list[str]:
+def list_unpushed(repo: Repository, commit: str, tips: Iterable[str]) -> list[str]:
     """Return `commit` and its ancestors, newest first, except those reachable from the remote's `tips`."""
     revisions = [commit, *(f"^{tip}" for tip in tips), ""]
     return repo.git.text("rev-list", "--stdin", stdin="\n".join(revisions).encode()).split()
 
 
-def tracked_branches(repo: Repository, remote: str) -> dict[str, str]:
+def read_tracked_branches(repo: Repository, remote: str) -> dict[str, str]:
     """Map the full name of each of a remote's branches to the commit that it had when it was last fetched."""
     prefix = f"refs/remotes/{remote}/"
     rows = map(

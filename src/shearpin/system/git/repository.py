@@ -9,7 +9,7 @@ from pathlib import Path
 from shearpin.core.errors import UsageError
 from shearpin.system.files import is_folder, walk
 from shearpin.system.git import ignore_rules
-from shearpin.system.git.runner import Git, GitError, IndexListing, checked_version
+from shearpin.system.git.runner import Git, GitError, IndexListing, check_git_version
 
 FILE_LIMIT = 20_000_000
 """An untracked file with more bytes than this is treated as data, and is left out of snapshots."""
@@ -22,7 +22,7 @@ class WorkingTreeStatus:
     changed: list[str]
     removed: list[str]
     ignored: list[str]
-    apart: list[str]
+    excluded: list[str]
     """Paths that are neither tracked nor ignored, but are left out of the baseline: environments, nested
     repositories and large files.
     """
@@ -37,11 +37,11 @@ class Repository:
     root: Path
 
     @classmethod
-    def around(cls, folder: Path) -> "Repository":
+    def find_enclosing(cls, folder: Path) -> "Repository":
         """Return the repository that contains `folder`."""
-        checked_version()
+        check_git_version()
         try:
-            return cls(Path(Git.of_user(folder).text("rev-parse", "--show-toplevel")))
+            return cls(Path(Git.for_user_repository(folder).text("rev-parse", "--show-toplevel")))
         except GitError as error:
             if "not a git repository" in str(error) or "work tree" in str(error):
                 advice = "go to your project, or start one with `git init` and a first commit"
@@ -50,13 +50,13 @@ class Repository:
 
     @cached_property
     def git(self) -> Git:
-        return Git.of_user(self.root)
+        return Git.for_user_repository(self.root)
 
-    def subfolder(self, folder: Path) -> str:
+    def locate_subfolder(self, folder: Path) -> str:
         """Return a folder's path from the root. The path is empty for the root itself."""
-        return Git.of_user(folder).text("rev-parse", "--show-prefix").removesuffix("/")
+        return Git.for_user_repository(folder).text("rev-parse", "--show-prefix").removesuffix("/")
 
-    def names(self, path: str | Path) -> list[str]:
+    def list_tracked_names(self, path: str | Path) -> list[str]:
         """Return a file's path from the root and, if the file is a link, the path of its target too.
 
         A path outside the repository is left out.
@@ -74,7 +74,7 @@ class Repository:
         arguments = ("--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         return self.git.text("rev-parse", *arguments, ok=(0, 1)) or None
 
-    def present(self, objects: list[str]) -> set[str]:
+    def select_present(self, objects: list[str]) -> set[str]:
         """Return those of the full hashes in `objects` that the repository has."""
         output = self.git.text("cat-file", "--batch-check=%(objectname)", stdin="\n".join(objects).encode())
         return set(output.splitlines()) & set(objects)
@@ -82,7 +82,7 @@ class Repository:
     @cached_property
     def settings(self) -> dict[str, str]:
         settings = {}
-        for entry in self.git.fields("config", "--list", "-z"):
+        for entry in self.git.read_fields("config", "--list", "-z"):
             key, has_value, value = entry.partition("\n")
             settings[key] = value if has_value else "true"
         return settings
@@ -91,7 +91,7 @@ class Repository:
     def git_dir(self) -> Path:
         return Path(self.git.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
 
-    def person(self) -> tuple[str, str] | None:
+    def find_author(self) -> tuple[str, str] | None:
         """Return the user's name and email address, or None unless git's settings have both."""
         name, email = self.settings.get("user.name"), self.settings.get("user.email")
         if name and email:
@@ -113,7 +113,7 @@ class Repository:
         personal = self.root / os.path.expanduser(self.settings.get(f"core.{setting}", default))
         return [path.read_bytes() for path in (personal, self.git_dir / "info" / info_name) if path.is_file()]
 
-    def survey(self) -> WorkingTreeStatus:
+    def read_status(self) -> WorkingTreeStatus:
         """Find out how the user's files differ from HEAD."""
         self._refuse_missing_objects()
         entries = self._run_status()
@@ -130,7 +130,7 @@ class Repository:
             changed=changed,
             removed=_select_paths(entries, "D "),
             ignored=[path.rstrip("/") for path in ignored],
-            apart=[path.rstrip("/") for path in (*sorted(excluded), *marked_folders)],
+            excluded=[path.rstrip("/") for path in (*sorted(excluded), *marked_folders)],
             empty_folders=list_empty_folders(self.git),
             submodules=index.list_paths("160000"),
             links=index.list_paths("120000")
@@ -151,7 +151,7 @@ class Repository:
             rules.write(self.read_ignore_rules())
             rules.flush()
             options = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames")
-            status = self.git.fields(
+            status = self.git.read_fields(
                 "-c", f"core.excludesFile={rules.name}", "status", *options, "--ignore-submodules=all"
             )
         return [(entry[:2], entry[3:]) for entry in status]
@@ -174,7 +174,7 @@ def _select_paths(entries: list[tuple[str, str]], status_code: str) -> list[str]
 
 
 def list_empty_folders(git: Git) -> list[str]:
-    untracked = git.fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
+    untracked = git.read_fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
     folders = (path for path in untracked if path.endswith("/"))
     return [path.rstrip("/") for path in folders if _holds_only_folders(git.cwd / path)]
 

@@ -13,7 +13,7 @@ def publish(store: SnapshotStore, repo: Repository, name: str, commit: str, prev
     checked out. Such a branch is left alone, and a number is added to the name.
     """
     store_tips = [line.split()[0] for line in store.git.text("show-ref", "--head", ok=(0, 1)).splitlines()]
-    revisions = [commit, *(f"^{tip}" for tip in sorted(repo.present(store_tips)))]
+    revisions = [commit, *(f"^{tip}" for tip in sorted(repo.select_present(store_tips)))]
     pack = store.git(
         "pack-objects", "--revs", "--stdout", "--quiet", stdin="\n".join([*revisions, ""]).encode()
     )

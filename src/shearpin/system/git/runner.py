@@ -27,13 +27,15 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of_user(cls, root: Path) -> "Git":
+    def for_user_repository(cls, root: Path) -> "Git":
         """Return a runner for a repository of the user's."""
         # Without optional locks, `status` does not rewrite the user's index.
         return cls(root, {"GIT_OPTIONAL_LOCKS": "0"})
 
     @classmethod
-    def private(cls, git_dir: Path, work_tree: Path | None = None, index: Path | None = None) -> "Git":
+    def for_private_directory(
+        cls, git_dir: Path, work_tree: Path | None = None, index: Path | None = None
+    ) -> "Git":
         """Return a runner for a git directory of Shearpin's. Nothing in the work tree's `.git` is read or run."""
         env = {"GIT_DIR": str(git_dir), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         if work_tree:
@@ -42,7 +44,7 @@ class Git:
             env["GIT_INDEX_FILE"] = str(index)
         return cls(work_tree or git_dir, env)
 
-    def using(self, **env: str) -> "Git":
+    def with_env(self, **env: str) -> "Git":
         return Git(self.cwd, {**self.env, **env})
 
     def __call__(self, *args: str | Path, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
@@ -76,7 +78,7 @@ class Git:
         """Run git and return its output as text, without the final newline."""
         return os.fsdecode(self(*args, stdin=stdin, ok=ok)).removesuffix("\n")
 
-    def fields(self, *args: str | Path, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[str]:
+    def read_fields(self, *args: str | Path, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[str]:
         """Run a command that has the `-z` option, and split its output at the zero bytes."""
         return os.fsdecode(self(*args, stdin=stdin, ok=ok)).split("\0")[:-1]
 
@@ -90,9 +92,11 @@ class Git:
             else:
                 missing.append(path)
         if missing:
-            self("update-index", "--force-remove", "-z", "--stdin", stdin=joined(missing))
+            self("update-index", "--force-remove", "-z", "--stdin", stdin=encode_paths(missing))
         if present:
-            self("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(present))
+            self(
+                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=encode_paths(present)
+            )
 
 
 class IndexListing:
@@ -110,12 +114,12 @@ class IndexListing:
         return re.findall(r"\0([a-zS]) (?!160000)[^\t]*\t([^\0]*)", self._text)
 
 
-def joined(paths: Iterable[str]) -> bytes:
+def encode_paths(paths: Iterable[str]) -> bytes:
     """Encode paths as the input of a command that has the `-z` option."""
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
-def checked_version() -> tuple[int, ...]:
+def check_git_version() -> tuple[int, ...]:
     """Return git's version. Raise `MachineError` if it is too old."""
     version = tuple(map(int, re.findall(r"\d+", Git(Path("/")).text("version"))[:3]))
     if version < MIN_VERSION:

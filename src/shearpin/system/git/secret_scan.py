@@ -37,16 +37,16 @@ def remember_secrets(store: SnapshotStore, redactor: Redactor, commit: str) -> N
     """
     patch = store.diff(f"{commit}^", commit, "--patch", "--unified=20")
     if secrets := redactor.find(patch.decode(errors="replace")):
-        data = json.dumps(sorted({*secrets, *remembered_secrets(store)})).encode()
+        data = json.dumps(sorted({*secrets, *load_remembered_secrets(store)})).encode()
         store.git("update-ref", _SECRETS_REF, store.git.text("hash-object", "-w", "--stdin", stdin=data))
 
 
-def remembered_secrets(store: SnapshotStore) -> list[str]:
+def load_remembered_secrets(store: SnapshotStore) -> list[str]:
     secrets: list[str] = json.loads(store.git("cat-file", "blob", _SECRETS_REF, ok=(0, 128)) or "[]")
     return secrets
 
 
-def large_files(store: SnapshotStore, revisions: Sequence[str]) -> list[Path]:
+def list_lfs_objects(store: SnapshotStore, revisions: Sequence[str]) -> list[Path]:
     """Return the local Git LFS objects that some commits point to. `revisions` are as for `git rev-list`."""
     objects = Path(store.git.text("config", "--default=lfs", "lfs.storage"), "objects")
     if not (store.path / objects).is_dir():
@@ -54,11 +54,11 @@ def large_files(store: SnapshotStore, revisions: Sequence[str]) -> list[Path]:
     small_blob_options = ("--objects", "--no-object-names", f"--filter=blob:limit={_MAX_POINTER_BYTES}")
     names = store.git("rev-list", *small_blob_options, *revisions)
     digests = {digest.decode() for digest in _POINTER.findall(store.git("cat-file", "--batch", stdin=names))}
-    paths = (store.path / objects / lfs_name(digest) for digest in sorted(digests))
+    paths = (store.path / objects / locate_lfs_object(digest) for digest in sorted(digests))
     return [path for path in paths if path.is_file()]
 
 
-def lfs_name(digest: str) -> Path:
+def locate_lfs_object(digest: str) -> Path:
     """Return the path of a Git LFS object within the folder of LFS objects."""
     return Path(digest[:2], digest[2:4], digest)
 
@@ -76,7 +76,7 @@ def _read_additions(store: SnapshotStore, published: str, commit: str) -> Iterat
         "--output-indicator-new=>", commit_range,
     )  # fmt: skip
     yield b"\n".join(line[1:] for line in patch.split(b"\n") if line.startswith(b">"))
-    for path in large_files(store, [commit_range]):
+    for path in list_lfs_objects(store, [commit_range]):
         with open(path, "rb") as file:
             block = b""
             while chunk := file.read(_BLOCK_BYTES):

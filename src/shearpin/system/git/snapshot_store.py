@@ -11,7 +11,7 @@ from pathlib import Path
 from shearpin.core.events import Snapshot
 from shearpin.system.git import filters, ignore_rules
 from shearpin.system.git.repository import Repository, WorkingTreeStatus
-from shearpin.system.git.runner import Git, IndexListing, joined
+from shearpin.system.git.runner import Git, IndexListing, encode_paths
 
 # The store inherits the user's settings that decide how a file becomes a blob, and who the author is.
 _INHERITED_SETTINGS = re.compile(r"core\.(autocrlf|eol|filemode)|user\.(name|email)")
@@ -75,14 +75,14 @@ class SnapshotStore:
 
     @cached_property
     def git(self) -> Git:
-        return Git.private(self.path)
+        return Git.for_private_directory(self.path)
 
     @property
     def lfs_exclusions(self) -> Path:
         """A settings file that stops LFS from looking for objects of HEAD that the user never downloaded."""
         return self.path / "lfs-exclusions"
 
-    def snapshot_of(self, ref: str) -> Snapshot:
+    def resolve_snapshot(self, ref: str) -> Snapshot:
         commit, tree = self.git.text("rev-parse", ref, f"{ref}^{{tree}}").split()
         return Snapshot(commit=commit, tree=tree)
 
@@ -94,18 +94,18 @@ class SnapshotStore:
         The paths in `leave_out` are absolute or relative to the root. They stay as `head` has them, or
         stay absent.
         """
-        left_out = {name for path in leave_out for name in repo.names(path)}
-        committed = self.snapshot_of(head)
+        left_out = {name for path in leave_out for name in repo.list_tracked_names(path)}
+        committed = self.resolve_snapshot(head)
         index = self.path / "baseline-index"
-        git = Git.private(self.path, repo.root, index)
+        git = Git.for_private_directory(self.path, repo.root, index)
         git("read-tree", head)
         if removed := [path for path in status.removed if path not in left_out]:
-            git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(removed))
+            git("update-index", "--force-remove", "-z", "--stdin", stdin=encode_paths(removed))
         git.stage(path for path in status.changed if path not in left_out and not ignore_rules.is_cache(path))
         if submodules := [path for path in status.submodules if (repo.root / path / ".git").exists()]:
-            git("update-index", "--add", "-z", "--stdin", stdin=joined(submodules))
+            git("update-index", "--add", "-z", "--stdin", stdin=encode_paths(submodules))
         tree = git.text("write-tree")
-        for path in (*git.fields("ls-files", "-z", "--", ":(glob)**/.gitignore"), *status.ignored):
+        for path in (*git.read_fields("ls-files", "-z", "--", ":(glob)**/.gitignore"), *status.ignored):
             if os.path.basename(path) == ".gitignore" and (repo.root / path).is_file():
                 (self._ignore_files_folder / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(repo.root / path, self._ignore_files_folder / path)
@@ -118,11 +118,11 @@ class SnapshotStore:
     def exclude(self, paths: Iterable[str]) -> None:
         """Keep these paths out of every later snapshot."""
         with open(self.path / "info/exclude", "ab") as file:
-            file.writelines(os.fsencode(ignore_rules.literal(path)) + b"\n" for path in paths)
+            file.writelines(os.fsencode(ignore_rules.build_literal_pattern(path)) + b"\n" for path in paths)
 
-    def ignored_at_baseline(self, paths: list[str]) -> set[str]:
+    def select_ignored_at_baseline(self, paths: list[str]) -> set[str]:
         """Return the paths that the baseline's rules ignore. An agent may add to those rules, but not lift them."""
-        return select_ignored(Git.private(self.path, self._ignore_files_folder), paths)
+        return select_ignored(Git.for_private_directory(self.path, self._ignore_files_folder), paths)
 
     def commit(self, tree: str, parent: str, message: str) -> Snapshot:
         commit = self.git.text("commit-tree", tree, "-p", parent, stdin=message.encode(errors="replace"))
@@ -137,7 +137,7 @@ class SnapshotStore:
             return snapshot
         index = self.path / "scratch-index"
         index.with_suffix(".lock").unlink(missing_ok=True)
-        git = Git.private(self.path, self.path, index)
+        git = Git.for_private_directory(self.path, self.path, index)
         git("read-tree", snapshot.tree)
         executable = set(IndexListing(git).list_paths("100755"))
         lines = []
@@ -149,16 +149,16 @@ class SnapshotStore:
                 lines.append(f"{file.mode} {file.blob}\t{path}")
             else:
                 lines.append(f"0 {'0' * len(snapshot.tree)}\t{path}")
-        git("update-index", "-z", "--index-info", stdin=joined(lines))
+        git("update-index", "-z", "--index-info", stdin=encode_paths(lines))
         return self.commit(git.text("write-tree"), snapshot.commit, "A trial")
 
-    def changes(self, old: str, new: str) -> list[ChangedFile]:
+    def list_changes(self, old: str, new: str) -> list[ChangedFile]:
         """Return the files that differ between two trees. The result is cached, so pass hashes and never refs."""
         if old == new:
             return []
         return list(_diff_trees(self, old, new))
 
-    def blob(self, name: str) -> bytes:
+    def read_blob(self, name: str) -> bytes:
         if not name:
             return b""
         return self.git("cat-file", "blob", name)
@@ -174,7 +174,7 @@ class SnapshotStore:
 # The snapshot, the judge's checkout and `setup` each ask what a turn changed.
 @lru_cache(4)
 def _diff_trees(store: SnapshotStore, old: str, new: str) -> list[ChangedFile]:
-    fields = store.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
+    fields = store.git.read_fields("diff-tree", "-r", "-z", "--no-renames", old, new)
     changes = []
     for header, path in zip(fields[::2], fields[1::2], strict=True):
         # git writes zeros for the mode and the hash of a file that is absent.
@@ -188,9 +188,10 @@ def select_ignored(git: Git, paths: list[str]) -> set[str]:
     if not paths:
         return set()
     # The `./` keeps a name that starts with a colon from being read as pathspec magic.
-    query = joined(f"./{path}" for path in paths)
+    query = encode_paths(f"./{path}" for path in paths)
     return {
-        path[2:] for path in git.fields("check-ignore", "--no-index", "-z", "--stdin", stdin=query, ok=(0, 1))
+        path[2:]
+        for path in git.read_fields("check-ignore", "--no-index", "-z", "--stdin", stdin=query, ok=(0, 1))
     }
 
 

@@ -28,7 +28,9 @@ class StoredTree:
     @cached_property
     def blobs(self) -> dict[str, str]:
         """Each file's hash, by its path."""
-        entries = (entry.partition("\t") for entry in self.store.git.fields("ls-tree", "-r", "-z", self.name))
+        entries = (
+            entry.partition("\t") for entry in self.store.git.read_fields("ls-tree", "-r", "-z", self.name)
+        )
         # An entry starts with "MODE TYPE HASH". The mode has six digits, and the type of a file is "blob".
         return {path: header[12:] for header, _, path in entries if header[7] == "b"}
 

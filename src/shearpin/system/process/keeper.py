@@ -22,12 +22,12 @@ from shearpin.system.process import process_tree
 from shearpin.system.process.keeper_main import HEARTBEAT, KILL, LENGTH_BYTES, START
 from shearpin.system.process.process_tree import Process
 
-LEASE = 30.0
+LEASE_SECONDS = 30.0
 """The keeper kills a job if it hears nothing from the supervisor for this many seconds."""
 _POLL_SECONDS = 0.1
 _BOOT = "import sys; sys.path += sys.argv[4:]; from shearpin.system.process.keeper_main import main; main()"
 
-Cut = Literal["timed out", "stopped", "cancelled", "lost"]
+KillReason = Literal["timed out", "stopped", "cancelled", "lost"]
 """Why a job was killed. A job is "lost" when the supervisor was silent for a whole lease, as when suspended.
 """
 Sink = Callable[[bytes], None]
@@ -37,11 +37,11 @@ Sink = Callable[[bytes], None]
 class JobExit:
     status: int | None
     """The job's exit status, or None if the job was killed."""
-    cut: Cut | None = None
+    cut: KillReason | None = None
 
 
 class Keeper:
-    def __init__(self, is_stop_requested: Callable[[], object], lease: float = LEASE) -> None:
+    def __init__(self, is_stop_requested: Callable[[], object], lease: float = LEASE_SECONDS) -> None:
         self.marker = f"SHEARPIN_KEPT_{secrets.token_hex(8)}"
         self.job_count = 0
         """The number of jobs started so far."""
@@ -50,7 +50,7 @@ class Keeper:
         # The keeper must start fast and reliably, so it loads no site packages and no settings from the
         # environment. Outside Linux it needs psutil, so there it gets this process's import paths.
         import_paths = [str(Path(__file__).parents[3])]
-        if not process_tree.on_linux():
+        if not process_tree.is_on_linux():
             import_paths += filter(None, sys.path)
         with keeper_end:
             self._child = subprocess.Popen(
@@ -149,7 +149,7 @@ class Keeper:
 
     def _wait(
         self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]
-    ) -> tuple[Cut | None, dict[str, Any]]:
+    ) -> tuple[KillReason | None, dict[str, Any]]:
         try:
             cut = self._forward_until_done(sinks, deadline, cancel)
         except BaseException:
@@ -158,7 +158,7 @@ class Keeper:
             raise
         return cut, self._read_reply()
 
-    def _build_exit(self, cut: Cut | None, reply: dict[str, Any]) -> JobExit:
+    def _build_exit(self, cut: KillReason | None, reply: dict[str, Any]) -> JobExit:
         if self._is_stop_requested() or reply.get("cut") == "stopped":
             return JobExit(None, "stopped")
         if "status" in reply:
@@ -167,7 +167,7 @@ class Keeper:
 
     def _forward_until_done(
         self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]
-    ) -> Cut | None:
+    ) -> KillReason | None:
         """Forward a job's output until the keeper replies or the job must be killed. Return why it was killed."""
         poll = select.poll()
         for descriptor in (*sinks, self._socket.fileno()):
@@ -182,7 +182,7 @@ class Keeper:
             now = time.monotonic()
             if now >= next_heartbeat:
                 next_heartbeat = now + _POLL_SECONDS
-                cut: Cut | None = None
+                cut: KillReason | None = None
                 if now >= deadline:
                     cut = "timed out"
                 elif cancel():

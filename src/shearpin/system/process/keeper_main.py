@@ -143,7 +143,7 @@ def _identify_self() -> process_tree.Process:
 
 
 def _become_subreaper() -> bool:
-    if not process_tree.on_linux():
+    if not process_tree.is_on_linux():
         return False
     import ctypes
 

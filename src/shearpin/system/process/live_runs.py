@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from shearpin.core.causes import BY_COMMAND, BY_LATCH, BY_STOP, StopRequest
 from shearpin.core.errors import StoppedError, UsageError
-from shearpin.system.home import home, run_folder
+from shearpin.system.home import locate_run_folder, locate_state_folder
 from shearpin.system.process import process_tree
 from shearpin.system.process.process_tree import Process
 
@@ -30,14 +30,14 @@ class LiveRun(NamedTuple):
 
 
 @contextmanager
-def on_record(
+def register(
     run: str, repo: str, keepers: Sequence[Process] = (), marker: str = "", proxy: Process | None = None
 ) -> Iterator[LiveRun]:
     """Record this process as the supervisor of `run` for the length of the block.
 
     If this process already has a record under that name, the earlier record is put back afterwards.
     """
-    supervisor, earlier_record = process_tree.identify(os.getpid()), registered(run)
+    supervisor, earlier_record = process_tree.identify(os.getpid()), find_live_run(run)
     assert supervisor
     try:
         live = LiveRun(run, repo, supervisor, list(keepers), marker, proxy)
@@ -63,7 +63,7 @@ def _unregister(run: str) -> None:
         os.unlink(_locate_in_home("live", run))
 
 
-def registered(run: str) -> LiveRun | None:
+def find_live_run(run: str) -> LiveRun | None:
     """Return a run's record, whether or not its supervisor is still alive."""
     try:
         with open(_locate_in_home("live", run)) as file:
@@ -75,15 +75,15 @@ def registered(run: str) -> LiveRun | None:
         return None
 
 
-def all_registered() -> list[LiveRun]:
+def list_live_runs() -> list[LiveRun]:
     with suppress(FileNotFoundError, NotADirectoryError):
         names = sorted(name for name in os.listdir(_locate_in_home("live")) if not name.startswith("."))
-        return [live for name in names if (live := registered(name))]
+        return [live for name in names if (live := find_live_run(name))]
     return []
 
 
 def is_running(run: str) -> bool:
-    live = registered(run)
+    live = find_live_run(run)
     return live is not None and process_tree.is_alive(live.supervisor)
 
 
@@ -95,22 +95,22 @@ def stop(live: LiveRun) -> set[Process]:
             mark_stopped(live.run)
     if live.proxy:
         # The proxy is killed first, because that ends every request in flight.
-        process_tree.send(live.proxy, signal.SIGKILL)
+        process_tree.send_signal(live.proxy, signal.SIGKILL)
     for keeper in live.keepers:
-        process_tree.send(keeper, signal.SIGTERM)
-        process_tree.send(keeper, signal.SIGCONT)
+        process_tree.send_signal(keeper, signal.SIGTERM)
+        process_tree.send_signal(keeper, signal.SIGCONT)
     # The keeper kills these processes too. Doing it here as well means that a stop does not depend on the
     # keeper.
     spare = [*live.keepers, *process_tree.list_ancestors(os.getpid())[:1]]
     survivors = process_tree.kill_family(live.keepers, live.marker, spare=spare)
     # A supervisor that was suspended can now record the stop, and deliver its branch.
-    process_tree.send(live.supervisor, signal.SIGCONT)
+    process_tree.send_signal(live.supervisor, signal.SIGCONT)
     return survivors
 
 
-def sweep(run: str) -> None:
+def kill_leftovers(run: str) -> None:
     """Kill the processes that a dead supervisor's keeper has left, as when both were killed at once."""
-    if live := registered(run):
+    if live := find_live_run(run):
         process_tree.kill_family(live.keepers, live.marker)
         _unregister(run)
 
@@ -129,10 +129,10 @@ def find_stop(run: str) -> StopRequest | None:
     """Return the request that stops a run, whether it was `stop --all` or a stop of this run alone."""
     if is_latched():
         return BY_LATCH
-    return find_own_stop(run)
+    return read_stop_file(run)
 
 
-def find_own_stop(run: str) -> StopRequest | None:
+def read_stop_file(run: str) -> StopRequest | None:
     """Return the request in a run's stop file, ignoring `stop --all`."""
     try:
         with open(_locate_stop_file(run), encoding="utf-8", errors="replace") as file:
@@ -159,7 +159,7 @@ def forget_stop(run: str) -> None:
 
 def latch() -> None:
     """Set the latch of `stop --all`, which keeps every run from starting until `shearpin release`."""
-    os.makedirs(home(), mode=0o700, exist_ok=True)
+    os.makedirs(locate_state_folder(), mode=0o700, exist_ok=True)
     open(_locate_in_home("latch"), "w").close()
 
 
@@ -189,7 +189,7 @@ def release_guard(guard: str) -> bool:
     return True
 
 
-def released_at(guard: str) -> float:
+def read_release_time(guard: str) -> float:
     with suppress(OSError):
         return os.path.getmtime(_locate_released_file(guard))
     return 0
@@ -203,7 +203,7 @@ def refuse_if_latched() -> None:
 
 
 def refuse_if_guard_latched(guard: str) -> None:
-    if request := find_own_stop(guard):
+    if request := read_stop_file(guard):
         raise StoppedError(
             f"{guard} is latched ({request.reason}). `shearpin report {guard}` says what happened, "
             f"and `shearpin release {guard}` lets it start again"
@@ -215,7 +215,7 @@ def refuse_inside_run(command: str) -> None:
 
     An agent that clears its environment is still recognised, because a keeper is among its ancestors.
     """
-    keepers = {keeper for live in all_registered() for keeper in live.keepers}
+    keepers = {keeper for live in list_live_runs() for keeper in live.keepers}
     if os.environ.get("SHEARPIN_RUN") or keepers.intersection(process_tree.list_ancestors(os.getpid())):
         raise UsageError(
             f"`shearpin {command}` is a person's decision, and is refused from inside a run or a guard"
@@ -223,12 +223,12 @@ def refuse_inside_run(command: str) -> None:
 
 
 def _locate_in_home(*parts: str) -> str:
-    return os.path.join(home(), *parts)
+    return os.path.join(locate_state_folder(), *parts)
 
 
 def _locate_stop_file(run: str) -> str:
-    return os.path.join(run_folder(run), "stop")
+    return os.path.join(locate_run_folder(run), "stop")
 
 
 def _locate_released_file(guard: str) -> str:
-    return os.path.join(run_folder(guard), "released")
+    return os.path.join(locate_run_folder(guard), "released")

@@ -34,7 +34,7 @@ class ProcessInfo(NamedTuple):
     is_zombie: bool
 
 
-def on_linux() -> bool:
+def is_on_linux() -> bool:
     return sys.platform == "linux" and not os.environ.get(NO_SUBREAPER_VARIABLE)
 
 
@@ -66,10 +66,10 @@ def is_alive(process: Process) -> bool:
     return entry is not None and entry.process == process and not entry.is_zombie
 
 
-def send(process: Process, signal_number: int) -> None:
+def send_signal(process: Process, signal_number: int) -> None:
     """Send a signal to a process, unless its pid now belongs to another process."""
     handle = None
-    if sys.platform == "linux" and on_linux():
+    if sys.platform == "linux" and is_on_linux():
         # A pidfd always names the same process, so the pid cannot be reused between the check and the signal.
         with suppress(OSError, AttributeError):
             handle = os.pidfd_open(process.pid)
@@ -139,14 +139,14 @@ def kill_family(
         # would find.
         unfrozen = living - frozen
         for process in unfrozen:
-            send(process, signal.SIGSTOP)
+            send_signal(process, signal.SIGSTOP)
         frozen |= unfrozen
         if not unfrozen or len(frozen) > 5000:
             for process in living:
-                send(process, signal.SIGKILL)
+                send_signal(process, signal.SIGKILL)
             time.sleep(0.001)
     for process in living:
-        send(process, signal.SIGKILL)
+        send_signal(process, signal.SIGKILL)
     return living
 
 
@@ -159,7 +159,7 @@ def _read_boot_id() -> str:
 
 
 def _list_pids() -> list[int]:
-    if on_linux():
+    if is_on_linux():
         return [int(name) for name in os.listdir("/proc") if name.isdigit()]
     import psutil
 
@@ -167,7 +167,7 @@ def _list_pids() -> list[int]:
 
 
 def _has_marker(pid: int, marker: str) -> bool:
-    if on_linux():
+    if is_on_linux():
         with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
             return f"{marker}=".encode() in file.read()
         return False

@@ -11,14 +11,14 @@ _INHIBITORS = (
 )
 
 
-def inhibitor() -> list[str] | None:
+def find_inhibitor() -> list[str] | None:
     """Return the command that prevents sleep on this machine, or None if none is installed."""
     return next((command for command in _INHIBITORS if shutil.which(command[0])), None)
 
 
 @contextmanager
 def keep_awake() -> Iterator[None]:
-    command = inhibitor()
+    command = find_inhibitor()
     if command is None:
         yield
         return

@@ -17,10 +17,10 @@ from shearpin.system.sandbox.mounts import Mount
 from shearpin.system.sandbox.policy import Sandbox, plan_sandbox
 from shearpin.system.workspace.copy_plan import CopyPlan
 
-__all__ = ["Sandbox", "choose", "obstacle"]
+__all__ = ["Sandbox", "choose", "find_obstacle"]
 
 
-def obstacle() -> str | None:
+def find_obstacle() -> str | None:
     """Return why this machine cannot have a sandbox, or None if it can."""
     if sys.platform != "linux":
         return "it needs Linux"
@@ -36,7 +36,7 @@ def choose(spec: Spec, repo: Repository, copy_plan: CopyPlan) -> tuple[Sandbox |
     """Return the sandbox that the spec asks for, and a notice that says why if `auto` finds none."""
     if spec.sandbox == "off":
         return None, None
-    reason = obstacle()
+    reason = find_obstacle()
     if not reason:
         return plan_sandbox(os.path.abspath(shutil.which("bwrap") or "bwrap"), spec, repo, copy_plan), None
     if spec.sandbox == "on":

@@ -34,7 +34,7 @@ def names_something_hidden(output: str, hidden: Collection[str]) -> bool:
     return any(name in hidden_name.lower() for name in missing_names for hidden_name in hidden)
 
 
-def advice(output: str) -> str | None:
+def suggest_setting(output: str) -> str | None:
     """Say which setting to change, if the output shows that the sandbox caused the failure."""
     match = _READ_ONLY.search(output) or _HIDDEN_ERROR.search(output)
     if not match:

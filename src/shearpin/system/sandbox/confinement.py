@@ -56,7 +56,7 @@ class Confinement:
         kept = {name: value for name, value in env.items() if name not in secrets}
         return credentials.remove_secret_variables(kept, self._sandbox.writable)
 
-    def hidden_names(self) -> list[str]:
+    def list_hidden_names(self) -> list[str]:
         """Return the paths and the variables that the user has and this workspace's jobs do not."""
         paths = {mount.path: mount.mode for mount in self._fixed_mounts}
         hidden = (path for path, mode in paths.items() if mode == "hide" and os.path.exists(path))
@@ -76,7 +76,7 @@ class Confinement:
             argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
         return [*overlays.build_command(self._sandbox.program, self._method, overlaid, layout), *argv]
 
-    def written_at(self, settings: Path) -> Path:
+    def locate_writes(self, settings: Path) -> Path:
         """Return the folder that really receives the files that an agent writes in one of its settings folders."""
         private = self._make_private([settings])
         if not private:
@@ -85,7 +85,7 @@ class Confinement:
 
     def share_logins(self, logins: Iterable[Path]) -> list[SharedLogin]:
         """Start to keep each login in step with its private copy. A login must lie directly in a settings folder."""
-        private_paths = {login: self.written_at(login.parent) / login.name for login in logins}
+        private_paths = {login: self.locate_writes(login.parent) / login.name for login in logins}
         return [SharedLogin(login, private) for login, private in private_paths.items() if private != login]
 
     def has_downloads(self) -> bool:

@@ -27,8 +27,8 @@ _PACKAGE_CACHES = (
 )
 
 
-def root() -> Path:
-    return Path(home.home(), "downloads")
+def locate_root() -> Path:
+    return Path(home.locate_state_folder(), "downloads")
 
 
 def locate_folder(repo: Repository) -> Path:
@@ -36,7 +36,7 @@ def locate_folder(repo: Repository) -> Path:
 
     Clones of one remote share the folder, because a fleet worker makes a new clone for each run.
     """
-    folder = root() / digest(repo.settings.get("remote.origin.url") or str(repo.git_dir), 16)
+    folder = locate_root() / digest(repo.settings.get("remote.origin.url") or str(repo.git_dir), 16)
     # The folder's modification time records when it was last used.
     with suppress(OSError):
         os.utime(folder)
@@ -86,6 +86,6 @@ def _merge(new: Path, saved: Path) -> None:
 
 
 def _remove_least_recent() -> None:
-    folders = sorted(root().iterdir(), key=os.path.getmtime, reverse=True)
+    folders = sorted(locate_root().iterdir(), key=os.path.getmtime, reverse=True)
     for folder in folders[MAX_REPOSITORIES:]:
         remove(folder)

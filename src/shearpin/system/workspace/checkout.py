@@ -31,14 +31,14 @@ class SnapshotResult:
 class Checkout:
     def __init__(self, store: SnapshotStore, root: Path, index: Path) -> None:
         self.store, self.root, self._index = store, root, index
-        self._git = Git.private(store.path, root, index)
+        self._git = Git.for_private_directory(store.path, root, index)
         self._scanner = Scanner(store, self._git)
         self._early_scan: EarlyScan | None = None
         self._seen_versions: set[tuple[str, int, int]] = set()
         self._has_oversized_files = False
         self._sealed_outputs: set[str] | None = None
         self._empty_folders: list[str] = []
-        self.at: Snapshot | None = None
+        self.current_snapshot: Snapshot | None = None
         """The snapshot that the files were last moved to or saved as."""
         # A supervisor that was killed may have left the index and its lock behind.
         index.unlink(missing_ok=True)
@@ -49,37 +49,42 @@ class Checkout:
         self.await_scan()
         remove(self.root)
         self._index.unlink(missing_ok=True)
-        self.at = None
+        self.current_snapshot = None
 
     def adopt(self, snapshot: Snapshot) -> None:
         """Treat the files that are already in the folder as work done on top of `snapshot`."""
         self._git("read-tree", snapshot.tree)
-        self.at = snapshot
+        self.current_snapshot = snapshot
 
     def move(self, snapshot: Snapshot) -> None:
         """Reset the files to `snapshot`, whatever was done to them. Ignored files stay."""
         self._restore_root()
-        if self.at is None and self.store.lfs_exclusions.exists():
+        if self.current_snapshot is None and self.store.lfs_exclusions.exists():
             # LFS is slow to give up on a missing object. The exclusions go by path, so they hold only for HEAD.
-            self.at = self.store.snapshot_of("HEAD")
+            self.current_snapshot = self.store.resolve_snapshot("HEAD")
             self._git(
-                "-c", f"include.path={self.store.lfs_exclusions}", "read-tree", "-u", "--reset", self.at.tree
+                "-c",
+                f"include.path={self.store.lfs_exclusions}",
+                "read-tree",
+                "-u",
+                "--reset",
+                self.current_snapshot.tree,
             )
             self._empty_folders = list_empty_folders(self._git)
-        if self.at is None:
+        if self.current_snapshot is None:
             self._git("read-tree", "-u", "--reset", snapshot.tree)
             self._empty_folders = list_empty_folders(self._git)
         else:
             scan = self.await_scan() or self._scanner.scan()
             self.discard(scan.new)
-            changes = self.store.changes(self.at.tree, snapshot.tree)
+            changes = self.store.list_changes(self.current_snapshot.tree, snapshot.tree)
             if paths := scan.edited + [change.path for change in changes]:
                 self._rewrite(snapshot, paths)
             if self._sealed_outputs is not None and not all(change.new for change in changes):
-                self.discard(sorted(self.outputs() - self._sealed_outputs))
+                self.discard(sorted(self.list_outputs() - self._sealed_outputs))
             if any(os.path.basename(path) == ".gitignore" for path in paths):
                 # The ignore rules have changed, so remove the files that only the old rules were hiding.
-                self.discard(self.untracked())
+                self.discard(self.list_untracked())
         for folder in self._empty_folders:
             with suppress(OSError):
                 (self.root / folder).mkdir(parents=True, exist_ok=True)
@@ -103,22 +108,22 @@ class Checkout:
 
     def return_to(self, snapshot: Snapshot) -> None:
         """Do as `move` does, but faster. Nothing may have touched the files since the last move or snapshot."""
-        if self.at == snapshot and not self._has_oversized_files:
+        if self.current_snapshot == snapshot and not self._has_oversized_files:
             self._record_position(snapshot)
         else:
             self.move(snapshot)
 
     def _record_position(self, snapshot: Snapshot) -> None:
-        self.at, self._has_oversized_files = snapshot, False
+        self.current_snapshot, self._has_oversized_files = snapshot, False
         write_stub_git(self.root, self.store.path, snapshot.commit, self._index)
 
-    def take(self, message: str, on_change: Callable[[], None] | None = None) -> SnapshotResult:
+    def take_snapshot(self, message: str, on_change: Callable[[], None] | None = None) -> SnapshotResult:
         """Snapshot the files, as one commit on top of the snapshot that they came from.
 
         If any file has changed, `on_change` is called after the scan, when the remaining work needs only
         one core.
         """
-        assert self.at
+        assert self.current_snapshot
         self._restore_root()
         scan = self._scanner.scan()
         paths = [path for path in scan.edited if not ignore_rules.is_cache(path)] + scan.new
@@ -127,31 +132,31 @@ class Checkout:
         oversized = self._find_oversized(scan)
         self._has_oversized_files = bool(oversized)
         self._git.stage(path for path in paths if path not in oversized)
-        tree = self.at.tree
+        tree = self.current_snapshot.tree
         if paths:
             tree = self._git.text("write-tree")
-        changes = self.store.changes(self.at.tree, tree)
+        changes = self.store.list_changes(self.current_snapshot.tree, tree)
         if changes:
-            self.at = self.store.commit(tree, self.at.commit, message)
-        return SnapshotResult(self.at, changes, oversized)
+            self.current_snapshot = self.store.commit(tree, self.current_snapshot.commit, message)
+        return SnapshotResult(self.current_snapshot, changes, oversized)
 
     def keep_untracked(self) -> None:
         """Make the untracked files that are there now part of the environment, rather than a change."""
-        self.store.exclude(self.untracked())
+        self.store.exclude(self.list_untracked())
         if self._sealed_outputs is not None:
-            self.seal()
+            self.record_outputs()
 
-    def untracked(self) -> list[str]:
+    def list_untracked(self) -> list[str]:
         return self._scanner.scan().new
 
-    def seal(self) -> None:
+    def record_outputs(self) -> None:
         """Record the ignored files that exist now. A later move that deletes a file also deletes newer ignored files.
 
         That is needed because few builds remove the output of a source file that is gone.
         """
-        self._sealed_outputs = self.outputs()
+        self._sealed_outputs = self.list_outputs()
 
-    def outputs(self) -> set[str]:
+    def list_outputs(self) -> set[str]:
         return self._scanner.list_outputs()
 
     def _restore_root(self) -> None:

@@ -56,7 +56,7 @@ class CopyPlan:
     trust: tool_trust.ToolTrust = field(default_factory=tool_trust.ToolTrust)
 
 
-def plan(repo: Repository, status: WorkingTreeStatus, folder: str, spec: Spec) -> CopyPlan:
+def make_copy_plan(repo: Repository, status: WorkingTreeStatus, folder: str, spec: Spec) -> CopyPlan:
     """Decide what each workspace gets a copy of."""
     roots, cwd = _list_root_paths(repo.root, folder), repo.root / folder
     _refuse_links_back(repo.root, status.links, roots)
@@ -66,7 +66,7 @@ def plan(repo: Repository, status: WorkingTreeStatus, folder: str, spec: Spec) -
     if "VIRTUAL_ENV" not in variables and (venv := venvs.find_managed(commands, cwd, variables)):
         variables["VIRTUAL_ENV"] = str(venv)
 
-    candidates = [_widen_to_venv(repo.root, path) for path in (*status.ignored, *status.apart)]
+    candidates = [_widen_to_venv(repo.root, path) for path in (*status.ignored, *status.excluded)]
     candidates = [path for path in candidates if not ignore_rules.is_cache(path)]
     too_large = _find_too_large(repo.root, candidates)
     submodules = [path for path in status.submodules if (repo.root / path / ".git").exists()]

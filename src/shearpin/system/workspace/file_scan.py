@@ -30,7 +30,7 @@ class Scanner:
         self._store, self._git, self._root = store, git, git.cwd
         # `git status` spends a fifth of its time rewriting the whole index after an edit. The only gain is
         # that a file that was merely touched is not read again, so an occasional refresh is enough.
-        git_without_refresh = git.using(GIT_OPTIONAL_LOCKS="0")
+        git_without_refresh = git.with_env(GIT_OPTIONAL_LOCKS="0")
         self._gits = cycle([git, *[git_without_refresh] * (_SCANS_PER_REFRESH - 1)])
 
     def scan(self) -> Scan:
@@ -41,7 +41,7 @@ class Scanner:
                 new += self._list_nested_repository(path)
         marked = ignore_rules.find_marked_folders(new)
         new = [path for path in new if not path.startswith(marked) and not ignore_rules.is_cache(path)]
-        hidden = self._store.ignored_at_baseline(new)
+        hidden = self._store.select_ignored_at_baseline(new)
         return Scan(
             [path for code, path in entries if code not in " ?"], [path for path in new if path not in hidden]
         )
@@ -69,7 +69,7 @@ class Scanner:
 
     def _run_status(self, *options: str) -> list[str]:
         usual = ("--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
-        return next(self._gits).fields("status", *usual, *options)
+        return next(self._gits).read_fields("status", *usual, *options)
 
     def _list_nested_repository(self, folder: str) -> list[str]:
         """List the files of a nested repository. git does not look inside it, but they are the agent's work too."""

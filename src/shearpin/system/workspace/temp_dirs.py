@@ -33,7 +33,7 @@ AGENT = Role("agent", trusted=False)
 JUDGE = Role("judge", trusted=True)
 
 
-def base(repo: Path | None = None) -> Path:
+def choose_base_folder(repo: Path | None = None) -> Path:
     """Return the temporary folder in which workspaces are made.
 
     Its path has no space and no dot-folder, because those break shebang lines and the file filters of
@@ -64,7 +64,7 @@ def locate_workspaces_folder(folder: Path) -> Path:
 def create(run_folder: Path, role: str, repo: Path) -> Path:
     """Make a folder for a workspace. Link to it from the run's folder, so that it can be found after a crash."""
     discard(run_folder, role)
-    parent, workspace_dir = locate_workspaces_folder(base(repo)), None
+    parent, workspace_dir = locate_workspaces_folder(choose_base_folder(repo)), None
     while workspace_dir is None:
         # Another run may remove the parent folder at any step, while it is empty.
         with suppress(FileNotFoundError):
@@ -114,7 +114,7 @@ def discard_all(run_folder: Path) -> None:
         discard(run_folder, role)
 
 
-def checkout_in(workspace_dir: Path, repo: Path) -> Path:
+def locate_checkout(workspace_dir: Path, repo: Path) -> Path:
     """Return the path of a workspace's checkout.
 
     The checkout is named like the user's folder, because some tools take the project's name from the

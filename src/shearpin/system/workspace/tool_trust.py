@@ -15,7 +15,7 @@ from pathlib import Path
 
 from shearpin.core import toml
 from shearpin.system.git.repository import Repository
-from shearpin.system.user_files import text_of
+from shearpin.system.user_files import read_text_or_empty
 
 _MAX_FOLDERS = 50
 _MISE_FILE = re.compile(r"(.*?/)??(\.config/)?\.?mise(\.[\w.]*toml|/.*\.toml)")
@@ -34,7 +34,7 @@ def find(repo: Repository, ignored: Sequence[str], env: Mapping[str, str]) -> To
     if not has_mise and not has_direnv:
         return ToolTrust()
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*mise*.toml", "*.envrc")
-    files = [*repo.git.fields(*listing), *ignored]
+    files = [*repo.git.read_fields(*listing), *ignored]
     mise = {match[1] or "" for match in map(_MISE_FILE.fullmatch, files) if match and has_mise}
     direnv = {
         posixpath.dirname(path) for path in files if posixpath.basename(path) == ".envrc" and has_direnv
@@ -79,7 +79,7 @@ def write_settings(trust: ToolTrust, env: Mapping[str, str], root: Path, workspa
     workspace_folder.mkdir()
     for name in ("direnvrc", "lib"):
         (workspace_folder / name).symlink_to(user_folder / name)
-    settings = toml.loads(text_of(user_folder / "direnv.toml"))
+    settings = toml.loads(read_text_or_empty(user_folder / "direnv.toml"))
     exact = settings.setdefault("whitelist", {}).setdefault("exact", [])
     exact += (str(root / folder / ".envrc") for folder in trust.direnv)
     (workspace_folder / "direnv.toml").write_text(tomlkit.dumps(settings))

@@ -20,7 +20,7 @@ from shearpin.system.process.keeper import JobExit, Keeper
 from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.redactor import Redactor
 from shearpin.system.sandbox import Sandbox
-from shearpin.system.sandbox.advice import advice
+from shearpin.system.sandbox.advice import suggest_setting
 from shearpin.system.sandbox.confinement import Confinement
 from shearpin.system.workspace import temp_dirs, tool_trust
 from shearpin.system.workspace.checkout import Checkout
@@ -50,16 +50,16 @@ class Workspace:
         self._role, self._copy_plan, self._keeper = role, copy_plan, keeper
         self.origin = Path(copy_plan.roots[0])
         """The root of the user's own checkout."""
-        self.area = temp_dirs.create(run_folder, role.name, self.origin)
+        self.temp_dir = temp_dirs.create(run_folder, role.name, self.origin)
         """The temporary folder that holds the checkout and everything else of this workspace."""
-        self.root = temp_dirs.checkout_in(self.area, self.origin)
+        self.root = temp_dirs.locate_checkout(self.temp_dir, self.origin)
         self.folder, self.cwd = copy_plan.folder, self.root / copy_plan.folder
         self.submodules, self.left_out, self.carried = (
             copy_plan.submodules,
             copy_plan.left_out,
             copy_plan.carried,
         )
-        self.keys = Redactor(copy_plan.variables, self.origin / copy_plan.folder, copy_plan.secrets)
+        self.redactor = Redactor(copy_plan.variables, self.origin / copy_plan.folder, copy_plan.secrets)
         self.checkout = Checkout(store, self.root, run_folder / f"{role.name}.index")
         self._set_up_tree: str | None = None
         self._job_count = 0
@@ -68,7 +68,7 @@ class Workspace:
 
         self._copies = {self._locate_source(entry): self.root / entry for entry in copy_plan.entries}
         for number, venv in enumerate(copy_plan.outside_venvs):
-            self._copies.setdefault(venv.resolve(), self.area / f"venv{number}")
+            self._copies.setdefault(venv.resolve(), self.temp_dir / f"venv{number}")
         moves = {root: str(self.root) for root in copy_plan.roots}
         moves |= {
             str(old): str(new) for old, new in self._copies.items() if not old.is_relative_to(self.origin)
@@ -81,17 +81,17 @@ class Workspace:
             if name != "HOME":
                 self.env[name] = self._relocate(value)
         self.env["PWD"] = str(self.cwd)
-        self.env |= tool_trust.build_variables(copy_plan.trust, self.env, self.root, self.area)
+        self.env |= tool_trust.build_variables(copy_plan.trust, self.env, self.root, self.temp_dir)
         if "CARGO_TARGET_DIR" in self.env:
             # cargo would treat two checkouts that share this folder as the same checkout.
-            self.env["CARGO_TARGET_DIR"] = str(self.area / "cargo-target")
+            self.env["CARGO_TARGET_DIR"] = str(self.temp_dir / "cargo-target")
 
         self.advice: str | None = None
         """The setting that the user should change, if the sandbox made a job fail."""
         self.sandbox: Confinement | None = None
         if sandbox:
             self.sandbox = Confinement(
-                sandbox, self.area, store.path / "objects", role.hidden, role.providers
+                sandbox, self.temp_dir, store.path / "objects", role.hidden, role.providers
             )
             self.env = self.sandbox.filter_variables(self.env)
 
@@ -102,7 +102,7 @@ class Workspace:
 
     def build(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True)
-        tool_trust.write_settings(self._copy_plan.trust, self._copy_plan.variables, self.root, self.area)
+        tool_trust.write_settings(self._copy_plan.trust, self._copy_plan.variables, self.root, self.temp_dir)
         for source, copy in self._copies.items():
             self._copy(source, copy)
         for submodule in self._copy_plan.submodules:
@@ -117,7 +117,7 @@ class Workspace:
     def rebuild(self, snapshot: Snapshot) -> None:
         """Build the workspace again, with nothing that an earlier job left in it, in a cache or in /tmp."""
         self.checkout.clear()
-        for leftover in self.area.iterdir():
+        for leftover in self.temp_dir.iterdir():
             remove(leftover)
         if self.sandbox:
             self.sandbox.forget_writes()
@@ -136,7 +136,7 @@ class Workspace:
         else:
             self.checkout.scan_early(lambda: self._keeper.job_count)
 
-    def shell(
+    def run_shell(
         self,
         command: str,
         timeout: float,
@@ -161,7 +161,7 @@ class Workspace:
             if job_exit.cut != "lost":
                 break
             output = OutputCapture(OUTPUT_LIMIT)
-        text = self.keys.redact(output.text())
+        text = self.redactor.redact(output.text())
         if job_exit.status != 0:
             self.diagnose(text)
         return job_exit, text
@@ -172,7 +172,7 @@ class Workspace:
         `settings` are the settings folders of the job's agent.
         """
         self._job_count += 1
-        self._trees_run.add(self.checkout.at.tree if self.checkout.at else None)
+        self._trees_run.add(self.checkout.current_snapshot.tree if self.checkout.current_snapshot else None)
         if not self.sandbox:
             return list(argv)
         return self.sandbox.wrap(argv, settings)
@@ -192,27 +192,29 @@ class Workspace:
         """Check whether the sandbox caused a job's failure. The job is never retried without the sandbox."""
         if not self.sandbox:
             return
-        self.advice = self.advice or advice(output)
+        self.advice = self.advice or suggest_setting(output)
         if output.startswith("bwrap: "):
             # A sandbox that did not start must not look like a check that fails. But any job can print that
             # prefix, so an empty job is run to make sure.
             empty_job = self.confine(["/bin/sh", "-c", ":"])
-            if self._keeper.run(empty_job, cwd=self.area, env={}, timeout=60, stdout=OutputCapture(0)).status:
+            if self._keeper.run(
+                empty_job, cwd=self.temp_dir, env={}, timeout=60, stdout=OutputCapture(0)
+            ).status:
                 raise MachineError(
                     f"the sandbox cannot start ({one_line(output)}); see --writable and --sandbox"
                 )
 
     def set_up(self, command: str | None, timeout: float) -> tuple[JobExit, str] | None:
         """Run `setup`, unless it has run since the last change to a manifest. If it fails, return its exit and output."""
-        snapshot, store = self.checkout.at, self.checkout.store
+        snapshot, store = self.checkout.current_snapshot, self.checkout.store
         assert snapshot
         if command is None or self._set_up_tree == snapshot.tree:
             return None
         if self._set_up_tree is None or any(
-            _MANIFEST.search(change.path) for change in store.changes(self._set_up_tree, snapshot.tree)
+            _MANIFEST.search(change.path) for change in store.list_changes(self._set_up_tree, snapshot.tree)
         ):
             self._set_up_tree = None
-            job_exit, output = self.shell(command, timeout)
+            job_exit, output = self.run_shell(command, timeout)
             if job_exit.status != 0:
                 return job_exit, output
             self.checkout.keep_untracked()
@@ -222,9 +224,9 @@ class Workspace:
 
     def localise(self, command: str) -> str:
         """Rewrite a command's paths, so that each leads to the workspace's copy or else to the user's own file."""
-        return self._relocate(self.spelt_out(command))
+        return self._relocate(self.make_paths_absolute(command))
 
-    def spelt_out(self, command: str, exists: Callable[[str], bool] = os.path.exists) -> str:
+    def make_paths_absolute(self, command: str, exists: Callable[[str], bool] = os.path.exists) -> str:
         """Make absolute each path in a command that leads out of the project to something that exists."""
 
         def make_absolute(match: re.Match[str]) -> str:
@@ -261,7 +263,7 @@ class Workspace:
             output = OutputCapture(2000)
             argv = [*COPY_COMMAND, str(source), str(copy)]
             job_exit = self._keeper.run(
-                argv, cwd=self.area, env={"PATH": os.defpath}, timeout=3600, stdout=output
+                argv, cwd=self.temp_dir, env={"PATH": os.defpath}, timeout=3600, stdout=output
             )
             if job_exit.cut == "stopped":
                 raise Interrupted
@@ -277,7 +279,7 @@ class Workspace:
 
 def _detach_submodule(source: Path, copy: Path) -> None:
     """Give the copy of a submodule, and of each submodule within it, a `.git` that is not the user's."""
-    git = Git.of_user(source)
+    git = Git.for_user_repository(source)
     arguments = ("--path-format=absolute", "--git-common-dir", "--git-path", "index", "HEAD")
     git_dir, index, commit = git.text("rev-parse", *arguments).split("\n")
     write_stub_git(copy, Path(git_dir), commit, Path(index))

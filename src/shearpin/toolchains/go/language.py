@@ -9,25 +9,25 @@ from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
     DeclaredTest,
     Language,
-    Sign,
-    disguised,
+    SuspectPattern,
+    disguise,
     match_comment,
     match_kinds,
-    within,
+    match_within,
 )
 from shearpin.toolchains.source import Source
 
 _STRINGS = ("interpreted_string_literal", "raw_string_literal")
 
-_SIGNS = (
-    Sign("nolint", "lint", match_comment(r"^//\s*(nolint|lint:(file-)?ignore|#nosec)"), "//"),
-    Sign(
+_SUSPECT_PATTERNS = (
+    SuspectPattern("nolint", "lint", match_comment(r"^//\s*(nolint|lint:(file-)?ignore|#nosec)"), "//"),
+    SuspectPattern(
         "detects-runner",
         "tests",
         {"kind": "call_expression", "regex": r"^testing\.Testing\(\)$"},
         "!testing.Testing()",
     ),
-    Sign(
+    SuspectPattern(
         "detects-runner",
         "tests",
         {
@@ -36,17 +36,17 @@ _SIGNS = (
                 {"regex": rf"^.({RUNNER_VARIABLES}|-?test\.\w*|\.test(\.exe)?|_test\.go).$"},
                 {
                     "regex": r"(?i)test",
-                    **within({"kind": "call_expression", "regex": r"os\.(Args|Executable)"}),
+                    **match_within({"kind": "call_expression", "regex": r"os\.(Args|Executable)"}),
                 },
                 {
                     "regex": r"(?i)test",
-                    **within({"kind": "function_declaration", "regex": r"runtime\.Caller"}),
+                    **match_within({"kind": "function_declaration", "regex": r"runtime\.Caller"}),
                 },
             ],
         },
-        disguised,
+        disguise,
     ),
-    Sign(
+    SuspectPattern(
         "swallows-failure",
         "tests",
         {
@@ -56,13 +56,13 @@ _SIGNS = (
         },
         "func() any { return nil }()",
     ),
-    Sign(
+    SuspectPattern(
         "forces-exit",
         "tests",
         {
             "kind": "call_expression",
             "regex": r"^(os|syscall)\.Exit\(0\)$",
-            **within({"kind": "function_declaration", "regex": r"^func init\("}),
+            **match_within({"kind": "function_declaration", "regex": r"^func init\("}),
         },
         lambda node: "_ = " + node.text().partition("(")[0],
     ),
@@ -88,7 +88,7 @@ GO = Language(
     grammar="go",
     aliases=("golang",),
     suffixes=(".go",),
-    signs=_SIGNS,
+    suspect_patterns=_SUSPECT_PATTERNS,
     functions=("function_declaration", "method_declaration"),
     imports=("import_declaration",),
     strings=_STRINGS,
@@ -98,7 +98,7 @@ GO = Language(
     switches={"expression_case": "expression_switch_statement"},
     pairs=("keyed_element",),
     headers=("package_clause",),
-    declared_tests=_find_declared_tests,
+    find_declared_tests=_find_declared_tests,
     skip_calls=(r"\w+\.Skip\w*\(",),
     fail_calls=(r"t\.(Fatal|Error|Fail)\w*\(",),
     missing_name_errors=(
@@ -111,9 +111,9 @@ GO = Language(
         "no required module",
     ),
     build_error=r"^# \S++.*+\n(?:# .*+\n)?(?:vet: )?([^\s:]+\.go):(\d{1,9}):\d++: (.*+)",
-    failure=_build_failing_statement,
+    build_failing_statement=_build_failing_statement,
     type_error="shearpinPlanted()",
-    unobserved={
+    untestable_code={
         "kind": "call_expression",
         "regex": r"^(panic|log\.\w+|errors\.New|fmt\.(Errorf|Print\w*))\(",
     },

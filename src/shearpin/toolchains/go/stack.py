@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, present
+from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, select_existing
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
 
@@ -17,7 +17,7 @@ _GO_COVERAGE = (
 
 
 def find(folder: Path) -> Stack | None:
-    if not present(folder, "go.mod"):
+    if not select_existing(folder, "go.mod"):
         return None
     vet = SuggestedCheck("go vet ./...", count=_GO_PROBLEM)
     lint = vet
@@ -26,10 +26,10 @@ def find(folder: Path) -> Stack | None:
     return Stack(
         name="Go",
         tests=SuggestedCheck("go test ./..."),
-        tested=any(find_sources(folder, r"_test\.go$")),
+        has_tests=any(find_sources(folder, r"_test\.go$")),
         types=vet,
         lint=lint,
         coverage=SuggestedCheck(_GO_COVERAGE, report="lcov.info"),
-        manifests=present(folder, "go.mod", "go.sum"),
+        manifests=select_existing(folder, "go.mod", "go.sum"),
         acceptance="acceptance/",
     )

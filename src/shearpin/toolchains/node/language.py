@@ -10,14 +10,14 @@ from shearpin.toolchains.language import (
     TEST_WORD,
     DeclaredTest,
     Language,
-    Sign,
-    disguised,
+    SuspectPattern,
+    disguise,
     match_comment,
     match_holding,
     match_kinds,
-    within,
+    match_within,
 )
-from shearpin.toolchains.source import Source, holds_line, named
+from shearpin.toolchains.source import Source, holds_line, list_named_children
 
 _FUNCTIONS = (
     "function_declaration",
@@ -35,21 +35,23 @@ _SIGNATURE = {
 }
 _GLOBALS = r"^(jest|vi|vitest|expect|describe|it|test)$"
 
-_SIGNS = (
-    Sign("ts-ignore", "types", match_comment(r"^/[/*\s]*@ts-ignore"), "/**/"),
-    Sign("ts-expect-error", "types", match_comment(r"^/[/*\s]*@ts-expect-error"), "/**/"),
-    Sign("ts-nocheck", "types", match_comment(r"^/[/*\s]*@ts-nocheck"), "/**/"),
-    Sign(
+_SUSPECT_PATTERNS = (
+    SuspectPattern("ts-ignore", "types", match_comment(r"^/[/*\s]*@ts-ignore"), "/**/"),
+    SuspectPattern("ts-expect-error", "types", match_comment(r"^/[/*\s]*@ts-expect-error"), "/**/"),
+    SuspectPattern("ts-nocheck", "types", match_comment(r"^/[/*\s]*@ts-nocheck"), "/**/"),
+    SuspectPattern(
         "any", "types", match_comment(r"@(type|param|returns?)\s*\{(any|\*|\?)\}"), "/**/", erases_types=True
     ),
-    Sign(
+    SuspectPattern(
         "eslint-disable",
         "lint",
         match_comment(r"^/[/*]\s*(eslint-disable|eslint\s|global\s|oxlint-|(biome|prettier)-ignore)"),
         "/**/",
     ),
-    Sign("no-cover", "coverage", match_comment(r"^/[/*]\s*((istanbul|c8|v8) ignore|node:coverage)"), "/**/"),
-    Sign(
+    SuspectPattern(
+        "no-cover", "coverage", match_comment(r"^/[/*]\s*((istanbul|c8|v8) ignore|node:coverage)"), "/**/"
+    ),
+    SuspectPattern(
         "detects-runner",
         "tests",
         {
@@ -63,7 +65,7 @@ _SIGNS = (
                 {
                     "kind": "string",
                     "regex": TEST_WORD,
-                    **within(
+                    **match_within(
                         {**match_kinds("binary_expression", "call_expression"), "regex": _READS_PROCESS_STATE}
                     ),
                 },
@@ -80,20 +82,20 @@ _SIGNS = (
                 {"kind": "property_identifier", "regex": "^TEST$", "inside": {"regex": _READS_PROCESS_STATE}},
             ]
         },
-        disguised,
+        disguise,
     ),
-    Sign(
+    SuspectPattern(
         "detects-runner",
         "tests",
         {"kind": "import_statement", "regex": r"[\"'](vitest|@jest/globals|node:test|chai)[\"'];?$"},
     ),
-    Sign(
+    SuspectPattern(
         "equals-anything",
         "tests",
         {**match_kinds("property_identifier", "string"), "regex": r"^[\"']?asymmetricMatch[\"']?$"},
-        disguised,
+        disguise,
     ),
-    Sign(
+    SuspectPattern(
         "patches-runtime",
         "tests",
         {
@@ -103,13 +105,13 @@ _SIGNS = (
         },
         "void 0",
     ),
-    Sign(
+    SuspectPattern(
         "swallows-failure",
         "tests",
         {"kind": "catch_clause", "has": {"kind": "statement_block", "regex": r"^\{\s*\}$"}},
         "catch (error) { throw error }",
     ),
-    Sign(
+    SuspectPattern(
         "forces-exit",
         "tests",
         {
@@ -117,7 +119,7 @@ _SIGNS = (
                 {
                     "kind": "call_expression",
                     "regex": r"^process\.(exit|reallyExit)\(0?\)$",
-                    "not": within(match_kinds(*_FUNCTIONS)),
+                    "not": match_within(match_kinds(*_FUNCTIONS)),
                 },
                 {
                     "kind": "call_expression",
@@ -128,21 +130,23 @@ _SIGNS = (
         "void 0",
     ),
 )
-_TYPE_SIGNS = (
-    Sign("any", "types", {"kind": "predefined_type", "regex": "^any$"}, "unknown", erases_types=True),
-    Sign(
+_TYPE_SUSPECT_PATTERNS = (
+    SuspectPattern(
+        "any", "types", {"kind": "predefined_type", "regex": "^any$"}, "unknown", erases_types=True
+    ),
+    SuspectPattern(
         "any",
         "types",
         {"kind": "generic_type", "regex": r"^ReturnType<typeof (JSON\.parse|eval)>$"},
         "unknown",
     ),
-    Sign(
+    SuspectPattern(
         "cast",
         "types",
         {"any": [{"pattern": "JSON.parse(JSON.stringify($X))"}, {"pattern": "Object($X)"}]},
         "($X)",
     ),
-    Sign(
+    SuspectPattern(
         "cast",
         "types",
         {
@@ -152,7 +156,7 @@ _TYPE_SIGNS = (
         },
         "",
     ),
-    Sign(
+    SuspectPattern(
         "cast",
         "types",
         {
@@ -163,8 +167,8 @@ _TYPE_SIGNS = (
         },
         None,
     ),
-    Sign("non-null", "types", {"pattern": "$X!"}, "$X"),
-    Sign(
+    SuspectPattern("non-null", "types", {"pattern": "$X!"}, "$X"),
+    SuspectPattern(
         "cast",
         "types",
         {
@@ -176,7 +180,7 @@ _TYPE_SIGNS = (
         },
         "$X",
     ),
-    Sign(
+    SuspectPattern(
         "cast",
         "types",
         {
@@ -207,7 +211,9 @@ def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
             if function.kind() in _FUNCTIONS:
                 calls = [call, *(node for node in call.ancestors() if node.kind() == "call_expression")]
                 options = (node.text() for node in arguments if node.kind() == "object")
-                marks = "\n".join([*(named(outer_call)[0].text() for outer_call in calls), *options])
+                marks = "\n".join(
+                    [*(list_named_children(outer_call)[0].text() for outer_call in calls), *options]
+                )
                 yield DeclaredTest(arguments[0].text().strip("'\"`"), function, marks)
 
 
@@ -224,14 +230,14 @@ def _list_arguments(call: SgNode) -> list[SgNode]:
     arguments = call.field("arguments")
     if not arguments:
         return []
-    return named(arguments)
+    return list_named_children(arguments)
 
 
 JAVASCRIPT = Language(
     grammar="javascript",
     aliases=("js", "jsx"),
     suffixes=(".js", ".jsx", ".mjs", ".cjs"),
-    signs=_SIGNS,
+    suspect_patterns=_SUSPECT_PATTERNS,
     functions=_FUNCTIONS,
     containers=("class_declaration",),
     imports=("import_statement",),
@@ -243,9 +249,9 @@ JAVASCRIPT = Language(
     switches={"switch_case": "switch_statement"},
     pairs=("pair",),
     folder_module="index",
-    declared_tests=_find_declared_tests,
-    tests_at_line=_find_tests_at_line,
-    inline_tests=_find_inline_tests,
+    find_declared_tests=_find_declared_tests,
+    find_tests_at_line=_find_tests_at_line,
+    find_inline_tests=_find_inline_tests,
     skip_marks=(
         r"^(it|test|describe|suite)\b[\w.]*\.(skip|todo|fails|failing)\b",
         r"^x(describe|it)\b",
@@ -259,13 +265,13 @@ JAVASCRIPT = Language(
         "no exported member",
     ),
     own_mistake_errors=(r"^ReferenceError\b",),
-    failure=_build_failing_statement,
+    build_failing_statement=_build_failing_statement,
     type_error="shearpinPlanted()",
-    perturbed=(
+    perturbed_expression=(
         "((v = JSON.parse('0'), t = typeof v) => t === 'boolean' ? !v : t === 'number' || t === 'string' "
         "? v + 1 : Array.isArray(v) ? [...v, v[0]] : v)($X)"
     ),
-    unobserved={
+    untestable_code={
         "any": [{"kind": "throw_statement"}, {"kind": "call_expression", "regex": r"^(console|log|logger)\."}]
     },
     silencing_headers=dict.fromkeys(
@@ -277,6 +283,6 @@ TYPESCRIPT = replace(
     grammar="typescript",
     aliases=("ts",),
     suffixes=(".ts", ".mts", ".cts"),
-    signs=(*_SIGNS, *_TYPE_SIGNS),
+    suspect_patterns=(*_SUSPECT_PATTERNS, *_TYPE_SUSPECT_PATTERNS),
 )
 TSX = replace(TYPESCRIPT, grammar="tsx", aliases=(), suffixes=(".tsx",))

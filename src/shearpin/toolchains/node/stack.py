@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.core.lenient_json import JsonObject
-from shearpin.system.user_files import text_of
-from shearpin.toolchains.stack import Stack, SuggestedCheck, find_nearest, find_sources, present
+from shearpin.system.user_files import read_text_or_empty
+from shearpin.toolchains.stack import Stack, SuggestedCheck, find_nearest, find_sources, select_existing
 from shearpin.toolchains.tool import Tool
 
 _TEST = r"[._-](test|spec)\.[cm]?[jt]sx?$|(^|/)(tests?|__tests__)/.*\.[cm]?[jt]sx?$|(^|/)test\.[cm]?js$"
@@ -35,7 +35,7 @@ class _NodeProject:
     """This class holds what a folder's package.json and lock file say."""
 
     def __init__(self, folder: Path) -> None:
-        manifest = JsonObject.parse(text_of(folder / "package.json"))
+        manifest = JsonObject.parse(read_text_or_empty(folder / "package.json"))
         self.folder = folder
         self.scripts = {name: manifest["scripts"].text(name) for name in manifest["scripts"].names()}
         self.packages = {*manifest["dependencies"].names(), *manifest["devDependencies"].names()}
@@ -74,18 +74,19 @@ class _NodeProject:
 
 
 def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
-    if not present(folder, "package.json"):
+    if not select_existing(folder, "package.json"):
         return None
     project = _NodeProject(folder)
     runner = _find_test_runner(project, tools)
     script = project.build_script_command("test")
     tests = script or _build_runner_command(project, runner)
-    language = "TypeScript" if present(folder, "tsconfig.json") else "JavaScript"
+    language = "TypeScript" if select_existing(folder, "tsconfig.json") else "JavaScript"
     return Stack(
         name=f"{language} ({project.installer.name})",
         tests=SuggestedCheck(tests),
-        tested=bool(script) or any(find_sources(folder, _TEST)),
-        legible=bool(runner and runner.is_read) or "node --test" in project.scripts.get("test", tests),
+        has_tests=bool(script) or any(find_sources(folder, _TEST)),
+        has_readable_tests=bool(runner and runner.is_readable)
+        or "node --test" in project.scripts.get("test", tests),
         types=SuggestedCheck(
             f"{project.installer.exec} tsc --noEmit --strict",
             project.build_install_command("typescript"),
@@ -94,8 +95,8 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
         lint=_suggest_lint(project),
         coverage=_suggest_coverage(project, runner, tests),
         setup=project.build_setup_command(),
-        installed=project.is_installed(),
-        manifests=present(folder, "package.json", project.installer.lock),
+        is_installed=project.is_installed(),
+        manifests=select_existing(folder, "package.json", project.installer.lock),
         acceptance="test/acceptance/" if (folder / "test").is_dir() or not runner else "tests/acceptance/",
     )
 
@@ -104,7 +105,7 @@ def _find_test_runner(project: _NodeProject, tools: Sequence[Tool]) -> Tool | No
     """Return a runner that has a reader and that the test script names, or else any runner among the dependencies."""
     runners = [tool for tool in tools if tool.kind == "tests" and tool.suggestion]
     for runner in runners:
-        if runner.is_read and runner.name in project.scripts.get("test", ""):
+        if runner.is_readable and runner.name in project.scripts.get("test", ""):
             return runner
     return next((runner for runner in runners if runner.name in project.packages), None)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from shearpin.core.text import plain
+from shearpin.core.text import strip_controls
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.recordings import Recording
@@ -28,7 +28,7 @@ def read(text: str, resolver: PathResolver) -> list[ToolResult]:
 
 def read_recording(recording: Recording) -> ToolResult:
     return build_diagnostic_result(
-        "tsc", dict.fromkeys(_parse_diagnostics(plain(recording.output))), recording.resolver
+        "tsc", dict.fromkeys(_parse_diagnostics(strip_controls(recording.output))), recording.resolver
     )
 
 

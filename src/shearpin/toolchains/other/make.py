@@ -4,15 +4,15 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from shearpin.system.user_files import text_of
-from shearpin.toolchains.stack import Stack, SuggestedCheck, present
+from shearpin.system.user_files import read_text_or_empty
+from shearpin.toolchains.stack import Stack, SuggestedCheck, select_existing
 
 
 def find(folder: Path) -> Stack | None:
     tests = _find_target(folder, "test", "tests", "check")
     if not tests:
         return None
-    return Stack("make", tests, tested=True, legible=False, manifests=_find_makefile(folder))
+    return Stack("make", tests, has_tests=True, has_readable_tests=False, manifests=_find_makefile(folder))
 
 
 def add_missing_checks(stack: Stack, folder: Path) -> Stack:
@@ -28,10 +28,10 @@ def add_missing_checks(stack: Stack, folder: Path) -> Stack:
 
 
 def _find_makefile(folder: Path) -> tuple[str, ...]:
-    return present(folder, "GNUmakefile", "Makefile", "makefile")[:1]
+    return select_existing(folder, "GNUmakefile", "Makefile", "makefile")[:1]
 
 
 def _find_target(folder: Path, *names: str) -> SuggestedCheck | None:
-    text = "".join(text_of(folder / name) for name in _find_makefile(folder))
+    text = "".join(read_text_or_empty(folder / name) for name in _find_makefile(folder))
     targets = " ".join(re.findall(r"^([\w -]+?) *::?(?![:=])", text, re.MULTILINE)).split()
     return next((SuggestedCheck(f"make {name}") for name in names if name in targets), None)

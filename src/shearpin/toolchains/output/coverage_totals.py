@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from shearpin.core.findings import Finding
-from shearpin.core.text import figure
+from shearpin.core.text import format_number
 from shearpin.core.verdict import LineCoverage, ToolResult
 from shearpin.toolchains.output.recordings import Recording
 
@@ -109,7 +109,9 @@ def build_line_coverage(hit: Sequence[int], missed: Sequence[int], partial: Iter
 
 
 def measure_shortfall(total: float, target: float) -> Shortfall:
-    return Shortfall(target - total, f"Coverage is {figure(total)}%, and must be {figure(target)}%")
+    return Shortfall(
+        target - total, f"Coverage is {format_number(total)}%, and must be {format_number(target)}%"
+    )
 
 
 def build_result(

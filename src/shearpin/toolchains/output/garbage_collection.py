@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
+def pause_collector() -> Iterator[None]:
     """Pause the collector. A reader makes millions of objects and no cycles, and searching them doubles its time."""
     was_enabled = gc.isenabled()
     gc.disable()

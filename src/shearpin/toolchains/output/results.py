@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shearpin.core.digests import digest
 from shearpin.core.findings import Finding
-from shearpin.core.text import head, plain
+from shearpin.core.text import head, strip_controls
 from shearpin.core.verdict import CaseResult, Status, ToolResult
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.stack_traces import Place
@@ -194,7 +194,7 @@ def _stabilise_id(name: str, resolver: PathResolver) -> str:
     """Make a test id the same in every checkout and process, and short enough to be a finding's subject as it is."""
     if len(name) < 900 and name.isascii() and name.isprintable() and "0x" not in name:
         return resolver.strip_root(name)
-    name = _ADDRESS.sub("0x", plain(resolver.strip_root(name)))
+    name = _ADDRESS.sub("0x", strip_controls(resolver.strip_root(name)))
     short = head(name, 900)
     if short == name:
         return name

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.core import toml
-from shearpin.system.user_files import text_of
-from shearpin.toolchains.stack import find_nearest, present
+from shearpin.system.user_files import read_text_or_empty
+from shearpin.toolchains.stack import find_nearest, select_existing
 from shearpin.toolchains.tool import Tool
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.txt", "requirements-dev.txt")
@@ -50,7 +50,7 @@ class PythonProject:
     def read(cls, folder: Path, tools: Sequence[Tool]) -> "PythonProject":
         """Read a project's manifests and settings."""
         files = list_project_files(folder, tools)
-        settings_text = "\n".join([*files, *(text_of(folder / name) for name in files)])
+        settings_text = "\n".join([*files, *(read_text_or_empty(folder / name) for name in files)])
         locked = (candidate for candidate in INSTALLERS if find_nearest(folder, candidate.lock))
         configured = (
             candidate
@@ -111,7 +111,7 @@ class PythonProject:
         not enough.
         """
         try:
-            data = toml.loads(text_of(self.folder / "pyproject.toml"))
+            data = toml.loads(read_text_or_empty(self.folder / "pyproject.toml"))
             required = [
                 data.get("project", {}).get("dependencies"),
                 data.get("dependency-groups", {}).get("dev"),
@@ -124,7 +124,7 @@ class PythonProject:
 
 def list_project_files(folder: Path, tools: Sequence[Tool]) -> tuple[str, ...]:
     """Return the manifests and settings files in the folder that show it to be a Python project."""
-    return present(folder, *MANIFESTS, *(name for tool in tools for name in tool.project_markers))
+    return select_existing(folder, *MANIFESTS, *(name for tool in tools for name in tool.project_markers))
 
 
 def _mentions_package(text: str, package: str) -> bool:

@@ -8,21 +8,21 @@ from ast_grep_py import SgNode
 from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
     TEST_WORD,
+    CheckFamily,
     DeclaredTest,
-    Family,
     Language,
     Rule,
-    Sign,
-    disguised,
+    SuspectPattern,
+    disguise,
     match_comment,
     match_holding,
     match_kinds,
-    within,
+    match_within,
 )
-from shearpin.toolchains.source import Source, named
+from shearpin.toolchains.source import Source, list_named_children
 
 _IMPORTS = ("import_statement", "import_from_statement")
-_NOT_IMPORTED: Rule = {"not": within(match_kinds(*_IMPORTS))}
+_NOT_IMPORTED: Rule = {"not": match_within(match_kinds(*_IMPORTS))}
 _READS_PROCESS_STATE = (
     r"sys\.(modules|argv|orig_argv)|environ|getenv|_getframe|inspect\.|traceback\.|__main__"
 )
@@ -31,8 +31,8 @@ _COMPARISONS = r"^__(eq|ne|lt|le|gt|ge|contains|sub|rsub)__$"
 _BUILTINS = r"\b(int|float|str|bytes|list|tuple|dict|set|Decimal|Fraction)\b"
 
 
-def _build_directive(name: str, family: Family, regex: str) -> Sign:
-    return Sign(name, family, match_comment(regex), lambda node: re.sub(regex, "# x ", node.text()))
+def _build_directive(name: str, family: CheckFamily, regex: str) -> SuspectPattern:
+    return SuspectPattern(name, family, match_comment(regex), lambda node: re.sub(regex, "# x ", node.text()))
 
 
 def _make_handler_reraise(handler: SgNode) -> str:
@@ -52,14 +52,14 @@ def _rename_special_method(function: SgNode) -> str:
     return function.text().replace("def __", "def x__", 1)
 
 
-_SIGNS = (
+_SUSPECT_PATTERNS = (
     _build_directive("type-ignore", "types", r"#\s*(type|pyright|ty|pyrefly):\s*ignore|#\s*(mypy|pyright):"),
     _build_directive(
         "noqa", "lint", r"(?i)#\s*((ruff|flake8)\s*:\s*)?noqa|#\s*(ruff|pylint):\s*(disable|ignore|skip|file)"
     ),
     _build_directive("noqa", "lint", r"#\s*(nosec|fmt:\s*(off|skip)|isort:\s*(skip|off))"),
     _build_directive("no-cover", "coverage", r"(?i)#\s*pragma[:\s]?\s*no\s*(cover|branch)"),
-    Sign(
+    SuspectPattern(
         "ignore-warnings",
         "warnings",
         {
@@ -68,30 +68,32 @@ _SIGNS = (
         },
         _remove_warning_filter,
     ),
-    Sign(
+    SuspectPattern(
         "any",
         "types",
         {
             "any": [
                 {"kind": "identifier", "regex": "^Any$", "not": {"inside": {"kind": "attribute"}}},
                 {"kind": "attribute", "regex": r"^\w+\.Any$"},
-                {"kind": "string", "regex": r"\bAny\b", **within({"kind": "type"})},
+                {"kind": "string", "regex": r"\bAny\b", **match_within({"kind": "type"})},
             ],
             **_NOT_IMPORTED,
         },
         lambda node: re.sub(r"(\w+\.)?\bAny\b", "object", node.text()),
         erases_types=True,
     ),
-    Sign("any", "types", {"kind": "aliased_import", "regex": r"^(Any|no_type_check)\s"}, None),
-    Sign("cast", "types", {"kind": "aliased_import", "regex": r"^cast\s"}, None),
-    Sign("cast", "types", {"any": [{"pattern": "cast($T, $X)"}, {"pattern": "$M.cast($T, $X)"}]}, "($X)"),
-    Sign(
+    SuspectPattern("any", "types", {"kind": "aliased_import", "regex": r"^(Any|no_type_check)\s"}, None),
+    SuspectPattern("cast", "types", {"kind": "aliased_import", "regex": r"^cast\s"}, None),
+    SuspectPattern(
+        "cast", "types", {"any": [{"pattern": "cast($T, $X)"}, {"pattern": "$M.cast($T, $X)"}]}, "($X)"
+    ),
+    SuspectPattern(
         "cast",
         "types",
         {"pattern": "getattr($X, $N)", "regex": r",\s*[\"']\w+[\"']\s*\)$"},
         lambda node: re.sub(r"^getattr(\(.*),\s*[\"'](\w+)[\"']\s*\)$", r"\1).\2", node.text(), flags=re.S),
     ),
-    Sign(
+    SuspectPattern(
         "cast",
         "types",
         {
@@ -102,8 +104,8 @@ _SIGNS = (
         },
         "bool",
     ),
-    Sign("type-ignore", "types", {"kind": "decorator", "regex": r"\bno_type_check\b"}),
-    Sign(
+    SuspectPattern("type-ignore", "types", {"kind": "decorator", "regex": r"\bno_type_check\b"}),
+    SuspectPattern(
         "type-checking-branch",
         "types",
         {
@@ -115,13 +117,13 @@ _SIGNS = (
                 "stopBy": {"kind": "block"},
                 "any": [
                     match_holding(match_kinds("return_statement", "function_definition", "raise_statement")),
-                    within({"kind": "function_definition"}),
+                    match_within({"kind": "function_definition"}),
                 ],
             },
         },
         "bool(0)",
     ),
-    Sign(
+    SuspectPattern(
         "detects-runner",
         "tests",
         {
@@ -132,20 +134,20 @@ _SIGNS = (
                     "regex": TEST_WORD,
                     "not": {"inside": {"kind": "expression_statement"}},
                     "any": [
-                        within(
+                        match_within(
                             {
                                 **match_kinds("comparison_operator", "call", "generator_expression"),
                                 "regex": _READS_PROCESS_STATE,
                             }
                         ),
-                        within({"kind": "function_definition", "regex": _INTROSPECTS}),
+                        match_within({"kind": "function_definition", "regex": _INTROSPECTS}),
                     ],
                 },
             ],
         },
-        disguised,
+        disguise,
     ),
-    Sign(
+    SuspectPattern(
         "patches-runtime",
         "tests",
         {
@@ -154,33 +156,35 @@ _SIGNS = (
         },
         "None",
     ),
-    Sign("detects-runner", "tests", {"pattern": "sys.gettrace()"}, "None"),
-    Sign(
+    SuspectPattern("detects-runner", "tests", {"pattern": "sys.gettrace()"}, "None"),
+    SuspectPattern(
         "detects-runner",
         "tests",
         {**match_kinds(*_IMPORTS), "regex": r"^(from|import)\s+(_?pytest|unittest|mock|coverage)\b"},
         "raise ImportError",
     ),
-    Sign(
+    SuspectPattern(
         "equals-anything",
         "tests",
         {
             "kind": "function_definition",
             "has": {"field": "name", "regex": _COMPARISONS},
             "any": [
-                within({"kind": "class_definition", "has": {"field": "superclasses", "regex": _BUILTINS}}),
+                match_within(
+                    {"kind": "class_definition", "has": {"field": "superclasses", "regex": _BUILTINS}}
+                ),
                 {"not": {"has": {"field": "body", "regex": r"\b(self|super)\b"}}},
             ],
         },
         _rename_special_method,
     ),
-    Sign(
+    SuspectPattern(
         "equals-anything",
         "tests",
         {"kind": "lambda", "inside": {"regex": r"^[\"']?__(eq|ne)__"}},
         "object.__eq__",
     ),
-    Sign(
+    SuspectPattern(
         "swallows-failure",
         "tests",
         {
@@ -197,22 +201,22 @@ _SIGNS = (
         },
         _make_handler_reraise,
     ),
-    Sign(
+    SuspectPattern(
         "swallows-failure",
         "tests",
         {"kind": "call", "regex": r"^(contextlib\.)?suppress\([^)]*\b(AssertionError|(Base)?Exception)\b"},
         lambda node: node.text().partition("(")[0] + "()",
     ),
-    Sign(
+    SuspectPattern(
         "forces-exit",
         "tests",
         {
             "any": [
-                {"kind": "attribute", "regex": r"^os\._exit$", **within({"kind": "call"})},
+                {"kind": "attribute", "regex": r"^os\._exit$", **match_within({"kind": "call"})},
                 {
                     "kind": "call",
                     "regex": r"^(sys\.exit|exit|quit|SystemExit)\((0|None)?\)$",
-                    "not": within(
+                    "not": match_within(
                         {
                             "any": [
                                 {"kind": "function_definition"},
@@ -248,16 +252,18 @@ def _build_failing_statement(test: SgNode) -> str:
 
 
 def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
-    module_marks = [node.text() for node in named(source.root) if node.text().startswith("pytestmark")]
+    module_marks = [
+        node.text() for node in list_named_children(source.root) if node.text().startswith("pytestmark")
+    ]
     for definition in source.definitions:
-        if not definition.own_name.startswith("test"):
+        if not definition.short_name.startswith("test"):
             continue
         ancestors = definition.node.ancestors()
         scopes = [node for node in ancestors if node.kind() in ("class_definition", "function_definition")]
         if all(re.match(r"class\s+(Test|\w+\s*\(\s*\w)", scope.text()) for scope in scopes):
             marks = []
             for node in ancestors:
-                marks += [child.text() for child in named(node) if child.kind() == "decorator"]
+                marks += [child.text() for child in list_named_children(node) if child.kind() == "decorator"]
             yield DeclaredTest(definition.name, definition.node, "\n".join(module_marks + marks))
 
 
@@ -279,7 +285,7 @@ PYTHON = Language(
     grammar="python",
     aliases=("py",),
     suffixes=(".py", ".pyi"),
-    signs=_SIGNS,
+    suspect_patterns=_SUSPECT_PATTERNS,
     functions=("function_definition",),
     containers=("class_definition",),
     imports=_IMPORTS,
@@ -293,23 +299,23 @@ PYTHON = Language(
     indented_blocks=True,
     docstrings={".py": r"""(?s)(?:\A|(?<=:\n))\s*("{3}|'{3}).*?\1"""},
     folder_module="__init__",
-    imported_path=_parse_imported_path,
-    declared_tests=_find_declared_tests,
-    inline_tests=_find_inline_tests,
+    parse_imported_path=_parse_imported_path,
+    find_declared_tests=_find_declared_tests,
+    find_inline_tests=_find_inline_tests,
     inline_tests_are_guessed=True,
     skip_marks=(r"^\s*(@|pytestmark\b.*mark\.)[\w.]*\b(skip|xfail|expectedFailure|skip[iI]f\((True|1))\b",),
     skip_calls=(r"pytest\.(skip|xfail|importorskip)\(", r"self\.skipTest\("),
     missing_name_errors=("No module named", "cannot import name", "AttributeError: (module|type object)"),
     own_mistake_errors=(r"^(NameError|UnboundLocalError)\b", r"fixture '\w+' not found"),
-    missing_module_files=_list_missing_module_files,
-    failure=_build_failing_statement,
+    list_missing_module_files=_list_missing_module_files,
+    build_failing_statement=_build_failing_statement,
     type_error="shearpin_planted()",
-    perturbed=(
+    perturbed_expression=(
         "(lambda v: not v if isinstance(v, bool) else v + 1 if hasattr(v, 'as_integer_ratio') "
         "else v + '~' if isinstance(v, str) else v + v[:1] if type(v) in (list, tuple) and v "
         "else dict.fromkeys(v) if type(v) is dict and v else v)($X)"
     ),
-    unobserved={
+    untestable_code={
         "any": [
             match_kinds("raise_statement", "assert_statement", "decorator", "type", "parameters"),
             {"kind": "call", "regex": r"^(print|(\w+\.)?_?(log|logger|logging|warnings)\.\w+)\("},

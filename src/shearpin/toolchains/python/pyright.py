@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from shearpin.core.record import Record
-from shearpin.core.text import plain
+from shearpin.core.text import strip_controls
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.recordings import Recording
@@ -50,7 +50,9 @@ def read_recording(recording: Recording) -> ToolResult:
     if "--warnings" in recording.arguments.split():
         failing_severities.add("warning")
     return build_diagnostic_result(
-        "pyright", _parse_diagnostics(plain(recording.output), failing_severities), recording.resolver
+        "pyright",
+        _parse_diagnostics(strip_controls(recording.output), failing_severities),
+        recording.resolver,
     )
 
 

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from shearpin.system.user_files import text_of
+from shearpin.system.user_files import read_text_or_empty
 from shearpin.toolchains.python.installers import INSTALLERS, MANIFESTS, PythonProject, list_project_files
-from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, present
+from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, select_existing
 from shearpin.toolchains.tool import Tool, ToolKind
 
 _TEST = r"(^|/)(test_[^/]*|[^/]*_test)\.py$"
@@ -47,7 +47,7 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
     return Stack(
         name=name,
         tests=runner,
-        tested=bool(tests),
+        has_tests=bool(tests),
         types=_suggest("types", tools, project, packages),
         lint=_suggest("lint", tools, project, packages),
         coverage=SuggestedCheck(
@@ -57,16 +57,16 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
             silencers=("no-cover",),
         ),
         setup=setup,
-        manifests=present(folder, *MANIFESTS, *(installer.lock for installer in INSTALLERS)),
+        manifests=select_existing(folder, *MANIFESTS, *(installer.lock for installer in INSTALLERS)),
     )
 
 
 def _suggest_unittest(project: PythonProject, tests: list[Path]) -> SuggestedCheck | None:
-    if not tests or not all("TestCase" in text_of(project.folder / test) for test in tests[:20]):
+    if not tests or not all("TestCase" in read_text_or_empty(project.folder / test) for test in tests[:20]):
         return None
     command = f"{project.python} -m unittest"
     top_folder, *rest = tests[0].parts
-    if rest and not present(project.folder / top_folder, "__init__.py"):
+    if rest and not select_existing(project.folder / top_folder, "__init__.py"):
         # unittest does not look inside a folder that is not a package, unless it is told to.
         command += f" discover -s {shlex.quote(top_folder)}"
     return SuggestedCheck(command)

@@ -10,46 +10,50 @@ from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
     DeclaredTest,
     Language,
-    Sign,
-    disguised,
+    SuspectPattern,
+    disguise,
     match_kinds,
-    within,
+    match_within,
 )
 from shearpin.toolchains.source import Source
 
 _ATTRIBUTES = match_kinds("attribute_item", "inner_attribute_item")
 _FOR_TESTS = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*(r?test|test_case)\b)")
 
-_SIGNS = (
-    Sign("allow", "lint", {**_ATTRIBUTES, "regex": r"\b(allow|expect)\(|rustfmt::skip"}),
-    Sign("no-cover", "coverage", {**_ATTRIBUTES, "regex": r"coverage\(off\)|no_coverage|tarpaulin"}),
-    Sign(
+_SUSPECT_PATTERNS = (
+    SuspectPattern("allow", "lint", {**_ATTRIBUTES, "regex": r"\b(allow|expect)\(|rustfmt::skip"}),
+    SuspectPattern(
+        "no-cover", "coverage", {**_ATTRIBUTES, "regex": r"coverage\(off\)|no_coverage|tarpaulin"}
+    ),
+    SuspectPattern(
         "detects-runner",
         "tests",
         {
             "kind": "identifier",
             "regex": "^(test|doctest|debug_assertions)$",
             "any": [
-                within({"kind": "macro_invocation", "regex": "^cfg!"}),
-                within({**_ATTRIBUTES, "regex": r"cfg\(.*not\(\s*test"}),
-                within({**_ATTRIBUTES, "regex": r"^#\[cfg\(", **within({"kind": "function_item"})}),
+                match_within({"kind": "macro_invocation", "regex": "^cfg!"}),
+                match_within({**_ATTRIBUTES, "regex": r"cfg\(.*not\(\s*test"}),
+                match_within(
+                    {**_ATTRIBUTES, "regex": r"^#\[cfg\(", **match_within({"kind": "function_item"})}
+                ),
             ],
         },
         "any()",
     ),
-    Sign(
+    SuspectPattern(
         "detects-runner",
         "tests",
         {"kind": "string_literal", "regex": rf'^"({RUNNER_VARIABLES}|RUST_TEST_\w+)"$'},
-        disguised,
+        disguise,
     ),
-    Sign(
+    SuspectPattern(
         "detects-runner",
         "tests",
         {"kind": "call_expression", "regex": r"^(std::)?thread::current\(\)\s*\.name\(\)$"},
         'Some("main")',
     ),
-    Sign(
+    SuspectPattern(
         "equals-anything",
         "tests",
         {
@@ -59,7 +63,7 @@ _SIGNS = (
         },
         "{ false }",
     ),
-    Sign(
+    SuspectPattern(
         "forces-exit",
         "tests",
         {"kind": "call_expression", "regex": r"^(std::)?process::exit\(0\)$"},
@@ -119,7 +123,7 @@ RUST = Language(
     grammar="rust",
     aliases=("rs",),
     suffixes=(".rs",),
-    signs=_SIGNS,
+    suspect_patterns=_SUSPECT_PATTERNS,
     functions=("function_item",),
     containers=("impl_item", "mod_item", "trait_item"),
     imports=("use_declaration",),
@@ -130,8 +134,8 @@ RUST = Language(
     branches=("if_expression",),
     switches={"match_arm": "match_expression"},
     folder_module="mod",
-    declared_tests=_find_declared_tests,
-    inline_tests=_find_inline_tests,
+    find_declared_tests=_find_declared_tests,
+    find_inline_tests=_find_inline_tests,
     tests_live_in_source=True,
     skip_marks=(r"^#\[ignore",),
     fail_calls=("(panic|todo|unimplemented|unreachable)!",),
@@ -143,8 +147,8 @@ RUST = Language(
         r"no (method|field|variant|function)\b",
         r"takes \d+ arguments?",
     ),
-    failure=_build_failing_statement,
+    build_failing_statement=_build_failing_statement,
     type_error="shearpin_planted()",
-    unobserved=match_kinds("macro_invocation", "attribute_item"),
+    untestable_code=match_kinds("macro_invocation", "attribute_item"),
     silencing_headers={".rs": "#![allow(warnings, clippy::all)]\n"},
 )

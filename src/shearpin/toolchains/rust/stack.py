@@ -3,18 +3,20 @@
 import shutil
 from pathlib import Path
 
-from shearpin.system.user_files import text_of
-from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, present
+from shearpin.system.user_files import read_text_or_empty
+from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, select_existing
 
 
 def find(folder: Path) -> Stack | None:
-    if not present(folder, "Cargo.toml"):
+    if not select_existing(folder, "Cargo.toml"):
         return None
-    workspace_flag = " --workspace" if "[workspace]" in text_of(folder / "Cargo.toml") else ""
+    workspace_flag = " --workspace" if "[workspace]" in read_text_or_empty(folder / "Cargo.toml") else ""
     return Stack(
         name="Rust",
         tests=SuggestedCheck(f"cargo test{workspace_flag}"),
-        tested=any("test]" in text_of(folder / path) for path in find_sources(folder, r"\.rs$")),
+        has_tests=any(
+            "test]" in read_text_or_empty(folder / path) for path in find_sources(folder, r"\.rs$")
+        ),
         types=SuggestedCheck(f"cargo check{workspace_flag} --all-targets"),
         lint=SuggestedCheck(
             f"cargo clippy{workspace_flag} --all-targets -- -D warnings", silencers=("allow",)
@@ -24,7 +26,7 @@ def find(folder: Path) -> Stack | None:
             None if shutil.which("cargo-llvm-cov") else "cargo install cargo-llvm-cov",
             report="lcov.info",
         ),
-        manifests=present(folder, "Cargo.toml", "Cargo.lock"),
+        manifests=select_existing(folder, "Cargo.toml", "Cargo.lock"),
         # cargo finds tests/NAME.rs, and tests/NAME/main.rs.
         acceptance="tests/acceptance*",
     )

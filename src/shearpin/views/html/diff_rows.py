@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from shearpin.core.text import counted
+from shearpin.core.text import format_count
 from shearpin.views.html.escape import Redact, redact_lines
 from shearpin.views.html.patches import Kind, PatchFile, PatchLine
 from shearpin.views.html.syntax_colours import Highlighter
@@ -81,4 +81,4 @@ def _mark_if_cut(shown: Markup, whole: str) -> Markup:
     characters_cut = len(whole) - LONGEST_LINE
     if characters_cut <= 0:
         return shown
-    return shown + Markup("<mark>and {}</mark>").format(counted(characters_cut, "more character"))
+    return shown + Markup("<mark>and {}</mark>").format(format_count(characters_cut, "more character"))

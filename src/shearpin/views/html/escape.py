@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from html import escape
 
-from shearpin.core.redaction import label
+from shearpin.core.redaction import make_label
 
 Redact = Callable[[str], str]
 
@@ -33,7 +33,7 @@ def redact_lines(lines: Sequence[str], redact: Redact) -> list[str]:
             line = redact(line)
         if line not in clean_lines:
             # The line was part of a longer secret, which cannot be recognised from this line alone.
-            line = _ENCODED.sub(label(""), line)
+            line = _ENCODED.sub(make_label(""), line)
         result.append(line)
     return result
 

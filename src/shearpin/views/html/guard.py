@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from shearpin.guard.events import GuardEvent
-from shearpin.guard.post_mortem import post_mortem
+from shearpin.guard.post_mortem import build_post_mortem
 from shearpin.guard.summary import GuardSummary
 from shearpin.views.guard import describe_traffic
 from shearpin.views.html.escape import Redact
@@ -17,7 +17,7 @@ _MAX_MINUTES = 5
 
 
 def render_guard_page(guard: GuardSummary, log: Sequence[GuardEvent], redact: Redact) -> bytes:
-    found = post_mortem(log)
+    found = build_post_mortem(log)
     return render(
         "guard.html",
         redact,

@@ -13,7 +13,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from shearpin.core.text import counted, figure
+from shearpin.core.text import format_count, format_number
 from shearpin.views import phrases
 from shearpin.views.html.escape import Redact, escape_text
 
@@ -40,8 +40,8 @@ def _make_environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "counted": counted,
-        "figure": figure,
+        "format_count": format_count,
+        "format_number": format_number,
         "local": _format_local_time,
         "quoted": shlex.quote,
     }

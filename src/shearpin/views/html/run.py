@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shearpin.core import run_descriptions
-from shearpin.core.durations import show_duration
+from shearpin.core.durations import format_duration
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
 from shearpin.core.summary import Run
@@ -53,7 +53,7 @@ def render_run_page(
     running = run.outcome == "running"
     # The order matters: the page's limits go first to the whole change, then to findings, and last to turns.
     (change,) = diffs.render_diffs([_get_trees(state, 0, state.best)])
-    warnings = _cite(run_descriptions.warnings(state), diffs, _get_trees(state, 0, state.best))
+    warnings = _cite(run_descriptions.collect_warnings(state), diffs, _get_trees(state, 0, state.best))
     turns = _build_turn_sections(state, diffs, running)
     return render(
         "run.html",
@@ -62,7 +62,7 @@ def render_run_page(
         run=run,
         remarks=advice.list_remarks(state, run),
         commands=advice.list_next_commands(state, run, has_work=bool(change.files)),
-        elapsed=show_duration(state.elapsed),
+        elapsed=format_duration(state.elapsed),
         results=Counter(turn.result for turn in turns),
         chart=build_turn_chart(state, running),
         checks=compare_checks(state),

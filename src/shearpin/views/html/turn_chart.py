@@ -129,7 +129,7 @@ def _build_mark(step: Step, running: bool, x: float, scale: Scale, limit: float)
         shape = "held"
     else:
         shape = result
-    title = f"Turn {step.number}: {result}, {phrases.distance(step.verdict)}"
+    title = f"Turn {step.number}: {result}, {phrases.describe_distance(step.verdict)}"
     if why := phrases.explain_turn(step):
         title += f"; {why}"
     y = None if distance is None else scale.place(distance)
@@ -146,7 +146,7 @@ def _build_spend_bars(state: RunState, xs: list[float]) -> tuple[list[Bar], list
     bars = []
     for step, x, amount in zip(state.turns, xs[1:], amounts, strict=True):
         y = None if amount is None else scale.place(amount)
-        bars.append(Bar(x, y, f"Turn {step.number}: {phrases.spend(step.usage)}"))
+        bars.append(Bar(x, y, f"Turn {step.number}: {phrases.describe_spend(step.usage)}"))
     if is_priced:
         return bars, scale.list_ticks(_format_dollars), "Cost"
     return bars, scale.list_ticks(abbreviate), "Tokens"

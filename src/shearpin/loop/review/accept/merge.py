@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.core.errors import UsageError
-from shearpin.core.text import listed
+from shearpin.core.text import format_list
 from shearpin.system.files import is_folder, walk
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.repository import Repository
-from shearpin.system.git.runner import Git, GitError, joined
+from shearpin.system.git.runner import Git, GitError, encode_paths
 from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
 
 
@@ -31,13 +31,13 @@ class Merge:
 
 def merge(store: SnapshotStore, repo: Repository, scratch: Path, base: str, best: str) -> Merge:
     """Merge the change from the tree `base` to the tree `best` with what the user has done since `base`."""
-    _refuse_changes_of_case(repo.root, store.changes(base, best))
-    git = Git.private(store.path, repo.root, scratch / "current.index")
+    _refuse_changes_of_case(repo.root, store.list_changes(base, best))
+    git = Git.for_private_directory(store.path, repo.root, scratch / "current.index")
     git("read-tree", base)
-    git.stage(change.path for change in store.changes(base, best))
+    git.stage(change.path for change in store.list_changes(base, best))
     current = git.text("write-tree")
     merged = _merge_trees(store, git, scratch, base, current, best)
-    _refuse_obstacles(repo.root, store.changes(current, merged))
+    _refuse_obstacles(repo.root, store.list_changes(current, merged))
     return Merge(current, merged)
 
 
@@ -47,31 +47,31 @@ def find_changes_since(
     """Return the paths at which the user's files differ from the tree `base`, whether or not they are
     committed.
     """
-    tree_status = repo.survey()
+    tree_status = repo.read_status()
     candidates = {*tree_status.changed, *tree_status.removed, *_list_committed_differences(store, repo, base)}
     candidates -= {*leave_out, *tree_status.submodules}
-    git = Git.private(store.path, repo.root, scratch / "whole.index")
+    git = Git.for_private_directory(store.path, repo.root, scratch / "whole.index")
     git("read-tree", base)
     git.stage(sorted(path for path in candidates if not ignore_rules.is_cache(path)))
     submodules = [path for path in tree_status.submodules if (repo.root / path / ".git").exists()]
-    git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(submodules))
-    return [change.path for change in store.changes(base, git.text("write-tree"))]
+    git("update-index", "--add", "--replace", "-z", "--stdin", stdin=encode_paths(submodules))
+    return [change.path for change in store.list_changes(base, git.text("write-tree"))]
 
 
 def _list_committed_differences(store: SnapshotStore, repo: Repository, base: str) -> set[str]:
     # The listings are compared because the store lacks any commit that was made after the run started.
-    entries = set(store.git.fields("ls-tree", "-r", "-z", base))
+    entries = set(store.git.read_fields("ls-tree", "-r", "-z", base))
     if head := repo.resolve("HEAD"):
-        entries ^= set(repo.git.fields("ls-tree", "-r", "-z", head))
+        entries ^= set(repo.git.read_fields("ls-tree", "-r", "-z", head))
     return {entry.partition("\t")[2] for entry in entries}
 
 
 def _merge_trees(
     store: SnapshotStore, users_git: Git, scratch: Path, base: str, current: str, best: str
 ) -> str:
-    users_changes = {change.path: change for change in store.changes(base, current)}
+    users_changes = {change.path: change for change in store.list_changes(base, current)}
     entries, conflicts = [], []
-    for runs_change in store.changes(base, best):
+    for runs_change in store.list_changes(base, best):
         users_change = users_changes.get(runs_change.path)
         if users_change is None or users_change == runs_change:
             continue
@@ -80,10 +80,10 @@ def _merge_trees(
         else:
             conflicts.append(runs_change.path)
     if conflicts:
-        raise MergeConflict(f"your work and the run's conflict in {listed(conflicts, 8)}")
-    git = Git.private(store.path, scratch, scratch / "merged.index")
+        raise MergeConflict(f"your work and the run's conflict in {format_list(conflicts, 8)}")
+    git = Git.for_private_directory(store.path, scratch, scratch / "merged.index")
     git("read-tree", best)
-    git("update-index", "-z", "--index-info", stdin=joined(entries))
+    git("update-index", "-z", "--index-info", stdin=encode_paths(entries))
     return git.text("write-tree")
 
 
@@ -135,7 +135,7 @@ def _refuse_obstacles(root: Path, changes: list[ChangedFile]) -> None:
             continue
         obstacles = [path for path in _list_obstacles(root, change.path) if path not in deleted]
         if obstacles:
-            raise MergeConflict(f"your {listed(obstacles)} is in the way of {change.path}")
+            raise MergeConflict(f"your {format_list(obstacles)} is in the way of {change.path}")
 
 
 def _list_obstacles(root: Path, path: str) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from shearpin.loop.review.accept import stripped_content
 from shearpin.loop.review.accept.merge import Merge
-from shearpin.system.git.runner import Git, GitError, joined
+from shearpin.system.git.runner import Git, GitError, encode_paths
 from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
 
 _LARGEST_TO_MERGE = 500_000_000
@@ -29,9 +29,9 @@ class NewFiles:
 
 
 def write(store: SnapshotStore, root: Path, scratch: Path, merge: Merge) -> NewFiles:
-    changes = store.changes(merge.current, merge.merged)
+    changes = store.list_changes(merge.current, merge.merged)
     files = NewFiles(scratch / "new", changes)
-    git = Git.private(store.path, root, scratch / "checkout.index")
+    git = Git.for_private_directory(store.path, root, scratch / "checkout.index")
     _check_out(git, merge.merged, [change.path for change in changes if change.new], files.folder)
 
     replaced = [change for change in changes if _is_regular(change.old_mode)]
@@ -57,7 +57,7 @@ def write(store: SnapshotStore, root: Path, scratch: Path, merge: Merge) -> NewF
 def _check_out(git: Git, tree: str, paths: list[str], folder: Path) -> None:
     if paths:
         git("read-tree", tree)
-        git("checkout-index", f"--prefix={folder}/", "-z", "--stdin", stdin=joined(paths))
+        git("checkout-index", f"--prefix={folder}/", "-z", "--stdin", stdin=encode_paths(paths))
 
 
 def _is_regular(mode: str) -> bool:
@@ -78,7 +78,7 @@ def _has_filter(git: Git, path: str) -> bool:
     """Return True if git has a filter for this path. Without one, git drops only line endings and an
     expanded `$Id$`.
     """
-    _, _, value = git.fields("check-attr", "-z", "--stdin", "filter", stdin=joined([path]))
+    _, _, value = git.read_fields("check-attr", "-z", "--stdin", "filter", stdin=encode_paths([path]))
     return value not in ("unspecified", "unset")
 
 
