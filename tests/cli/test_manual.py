@@ -105,6 +105,15 @@ def test_the_help_shows_the_commands_of_a_loop_first_and_every_command_once(proj
     assert sorted(listed) == sorted(shearpin.list_commands(click.Context(shearpin)))
 
 
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_every_path_in_the_guides_to_the_code_exists(page):
+    paths = re.findall(r"`([a-z_]+/[a-z_/.-]*)`", (ROOT / page).read_text())
+    assert len(paths) > 10
+    assert [
+        path for path in paths if not (ROOT / path).exists() and not (ROOT / "src/shearpin" / path).exists()
+    ] == []
+
+
 def test_every_link_leads_somewhere():
     for page in PAGES:
         prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)

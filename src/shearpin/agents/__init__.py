@@ -1,3 +1,1 @@
-"""This package holds the agents that take the turns. Start at `protocol.py`, which says what an agent must
-do.
-"""
+"""This package holds the agents that take the turns. Start at `protocol.py`, which says what an agent must do."""

@@ -68,9 +68,7 @@ def choose_agent(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxe
 
 
 def list_installed_agents(env: Mapping[str, str]) -> list[tuple[str, str | None, str | None]]:
-    """Return each preset's name, path and version. The last two are None if it is missing. No model is
-    called.
-    """
+    """Return each preset's name, path and version. The last two are None if it is missing. No model is called."""
     paths = {name: _find_program(name, env) for name in PRESETS}
     return [(name, path, path and _read_version(path, env)) for name, path in paths.items()]
 

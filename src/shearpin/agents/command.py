@@ -1,6 +1,4 @@
-"""This module runs any shell command as the agent. Neither its exit status nor its output decides the
-verdict.
-"""
+"""This module runs any shell command as the agent. Neither its exit status nor its output decides the verdict."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

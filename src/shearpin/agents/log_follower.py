@@ -1,6 +1,4 @@
-"""This module follows a log that an agent keeps. For most agents, nothing else shows the spend of a live
-turn.
-"""
+"""This module follows a log that an agent keeps. For most agents, nothing else shows the spend of a live turn."""
 
 import os
 import stat

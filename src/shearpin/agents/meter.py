@@ -52,9 +52,7 @@ class UsageMeter:
         return self._open.get(key)
 
     def record(self, key: str, request: ModelRequest) -> None:
-        """Count a request. If the same key is reported again, the request counts once, with its highest
-        figures.
-        """
+        """Count a request. If the same key is reported again, the request counts once, with its highest figures."""
         known = self._open.get(key) or ModelRequest("", 0, 0, 0, 0)
         if request.tokens <= known.tokens or hash(key) in self._closed_keys:
             return
@@ -112,9 +110,7 @@ def _estimate(request: ModelRequest, provider: str | None) -> Usage:
 
 
 def _list_price_sources(provider: str | None, model: str) -> Iterator[tuple[str | None, str]]:
-    """Yield each provider and model name to look a price up by. A gateway is assumed to charge the maker's
-    price.
-    """
+    """Yield each provider and model name to look a price up by. A gateway is assumed to charge the maker's price."""
     prefix, _, name = model.partition("/")
     if provider:
         yield provider, model

@@ -9,9 +9,7 @@ from shearpin.core.text import one_line, strip_controls, tail
 MAX_LAST_WORDS = 2000
 MAX_ACTIVITY = 100
 MAX_LINE = 2 * 2**20
-"""The most bytes allowed in a line. This is enough for an event with the longest reply that a model can
-give.
-"""
+"""The most bytes allowed in a line. This is enough for an event with the longest reply that a model can give."""
 
 # Events are found by a search, because splitting a flood of short lines takes far longer.
 _EVENT = re.compile(rb'\n(\{ ?".*)')

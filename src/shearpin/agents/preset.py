@@ -17,18 +17,14 @@ class SandboxTrial:
 
     args: tuple[str, ...]
     refusal: str
-    """A pattern for the line of standard error that says the sandbox cannot start. Other failures prove
-    nothing.
-    """
+    """A pattern for the line of standard error that says the sandbox cannot start. Other failures prove nothing."""
     off: str
     """The argument that turns the sandbox off."""
 
 
 @dataclass(frozen=True)
 class LaunchAdditions:
-    """The arguments and variables that one turn adds to an agent's launch. The variables win over the
-    user's.
-    """
+    """The arguments and variables that one turn adds to an agent's launch. The variables win over the user's."""
 
     args: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
@@ -57,9 +53,7 @@ class Dialect:
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
-    """Everything that is needed to start one agent and read its output. Each module in `presets/` defines
-    one.
-    """
+    """Everything that is needed to start one agent and read its output. Each module in `presets/` defines one."""
 
     agent: KnownAgent
     """The agent's record in the registry, which has its name and its files."""
@@ -73,9 +67,7 @@ class Preset:
     refreshes_logins: bool = True
     """True if the agent rewrites its login files as it works. The sandbox then saves them for the user."""
     model_variables: tuple[str, ...] = ()
-    """The variables that may name the agent's model, and with it the cloud whose credentials the agent
-    needs.
-    """
+    """The variables that may name the agent's model, and with it the cloud whose credentials the agent needs."""
     model_files: tuple[str, ...] = ()
     """The settings files that may name the agent's model, relative to its folders."""
     cloud_switch: str | None = None
@@ -85,12 +77,9 @@ class Preset:
     endpoints: Callable[[Mapping[str, str]], Mapping[str, str]] = lambda env: {}
     """Implements `Routable.endpoints` for this agent."""
     flags: tuple[str, ...]
-    """The flags for one turn in a fresh context, with the prompt on standard input and events on standard
-    output.
-    """
+    """The flags for one turn in a fresh context, with the prompt on standard input and events on standard output."""
     confinement: tuple[str, ...] = ()
-    """The flags for the most confined mode in which the agent edits and runs commands without asking anyone.
-    """
+    """The flags for the most confined mode in which the agent edits and runs commands without asking anyone."""
     when_sandboxed: tuple[str, ...] | None = None
     """The flags to use in place of `confinement`, if that would not work inside Shearpin's sandbox."""
     confinement_flags: tuple[str, ...] = ()
@@ -99,9 +88,7 @@ class Preset:
     prepare_own_sandbox: Callable[[Turn, Sequence[str]], LaunchAdditions] = lambda turn, args: (
         LaunchAdditions()
     )
-    """Returns what the agent's commands need if `confinement` is an enforced sandbox, given the spec's
-    `args`.
-    """
+    """Returns what the agent's commands need if `confinement` is an enforced sandbox, given the spec's `args`."""
     folder_flag: str | None = None
     """The flag that gives the agent access to one more folder."""
     cost_flag: str | None = None
@@ -109,9 +96,7 @@ class Preset:
     env: Mapping[str, str] = field(default_factory=dict)
     """Default values for variables. The user's own values win."""
     markers: tuple[str, ...] = ()
-    """Variables that the agent sets for its commands. If it inherits them, it acts as a part of another
-    agent.
-    """
+    """Variables that the agent sets for its commands. If it inherits them, it acts as a part of another agent."""
     acp: Dialect = Dialect()
     """The agent's behaviour when `--acp` starts it."""
 

@@ -24,25 +24,15 @@ class Turn:
     """A folder outside the workspace, with the prompt, the notes, the question and the checks' logs."""
     env: Mapping[str, str]
     sandboxed: bool = False
-    """True if Shearpin confines the process. The agent's own sandbox is then not needed, and may fail to
-    start.
-    """
+    """True if Shearpin confines the process. The agent's own sandbox is then not needed, and may fail to start."""
     cost_left: float | None = None
-    """The remaining budget in USD, for an agent that has a limit flag of its own. None if no cost limit
-    applies.
-    """
+    """The remaining budget in USD, for an agent that has a limit flag of its own. None if no cost limit applies."""
     guarded: bool = False
-    """True if the base-URL variables in `env` point at the guard. They must then win over the agent's
-    settings.
-    """
+    """True if the base-URL variables in `env` point at the guard. They must then win over the agent's settings."""
     answered_before: bool = False
-    """True if the agent's model has answered in this run. Its settings then work, so a failed start is an
-    outage.
-    """
+    """True if the agent's model has answered in this run. Its settings then work, so a failed start is an outage."""
     written_at: Callable[[Path], Path] = field(default=lambda folder: folder, compare=False, repr=False)
-    """Maps one of the agent's settings folders to the folder in which the files that it writes there can be
-    read.
-    """
+    """Maps one of the agent's settings folders to the folder in which the files that it writes there can be read."""
 
     @property
     def prompt(self) -> Path:
@@ -61,9 +51,7 @@ class Turn:
         return self.exchange / "usage.json"
 
     def shortened(self, text: str) -> str:
-        """Return the text without the paths of the workspace and the exchange folder, which tell a person
-        nothing.
-        """
+        """Return the text without the paths of the workspace and the exchange folder, which tell a person nothing."""
         return text.replace(f"{self.workspace}/", "").replace(f"{self.exchange}/", "")
 
 
@@ -74,9 +62,7 @@ class Launch:
     argv: list[str]
     env: Mapping[str, str]
     settings: tuple[Path, ...] = ()
-    """The agent's own files and folders. In a sandbox it can write to them without changing the user's
-    copies.
-    """
+    """The agent's own files and folders. In a sandbox it can write to them without changing the user's copies."""
     stdin: Path | None = None
     """A file to put on standard input in place of the prompt."""
     logins: tuple[Path, ...] = ()
@@ -85,9 +71,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Setback:
-    """The reason why a turn could not do its work. It comes from the agent's structured events, never from
-    prose.
-    """
+    """The reason why a turn could not do its work. It comes from the agent's structured events, never from prose."""
 
     kind: Literal["quota", "overload", "denied"]
     """A usage limit was reached, a server or network is failing for now, or a permission was refused."""
@@ -124,15 +108,11 @@ class Transcript(Protocol):
 
     @property
     def fatal(self) -> str | None:
-        """The reason why the agent cannot work at all, and what to do about it. This ends the turn and the
-        run.
-        """
+        """The reason why the agent cannot work at all, and what to do about it. This ends the turn and the run."""
 
     @property
     def setback(self) -> Setback | None:
-        """The turn's setback. A `quota` or `overload` ends the turn, so set it only once the agent cannot
-        recover.
-        """
+        """The turn's setback. A `quota` or `overload` ends the turn, so set it only once the agent cannot recover."""
 
     @property
     def quota(self) -> Quota | None: ...
@@ -145,9 +125,7 @@ class Transcript(Protocol):
         """Take the next chunk of output. A chunk may end anywhere, and memory use must stay bounded."""
 
     def usage(self) -> Usage:
-        """Return this turn's spend so far. This is called a few times a second, and once more after
-        `finish`.
-        """
+        """Return this turn's spend so far. This is called a few times a second, and once more after `finish`."""
 
     def finish(self, status: int | None) -> None:
         """Handle the end of the process. `status` is None if Shearpin killed it."""

@@ -22,9 +22,7 @@ MAX_CAUSE = 400
 RETRY_PATIENCE = 300.0
 """Seconds for which an agent may retry with no answer. Ending its turn sooner would waste its context."""
 LONG_WAIT = 120.0
-"""An agent that means to sleep for more seconds than this has met a usage limit. The loop waits in its
-place.
-"""
+"""An agent that means to sleep for more seconds than this has met a usage limit. The loop waits in its place."""
 BAD_REQUESTS = (400, 413, 422)
 """The HTTP statuses that blame the request itself."""
 

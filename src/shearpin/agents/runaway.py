@@ -43,9 +43,7 @@ class PlainOutputMonitor:
 
     @property
     def runaway(self) -> str | None:
-        """The reason to end the turn, if there is one. Reading this checks the new output, about ten times a
-        second.
-        """
+        """The reason to end the turn, if there is one. Reading this checks the new output, about ten times a second."""
         if self._reason or not self._unread:
             return self._reason
         text, now = self._unread.decode(errors="ignore"), self._clock()

@@ -22,8 +22,7 @@ class WorstCase(Record):
     per: Literal["run", "plan", "row", "day"]
     turns: int | None
     cost: float | None
-    """The cost in USD, where the agent's cost is known. `turns` and `cost` are None if nothing limits them.
-    """
+    """The cost in USD, where the agent's cost is known. `turns` and `cost` are None if nothing limits them."""
     summary: str
 
 

@@ -1,6 +1,4 @@
-"""This module holds the `--json` flag, the RUN argument and plain printing. `stop` imports it, so it stays
-light.
-"""
+"""This module holds the `--json` flag, the RUN argument and plain printing. `stop` imports it, so it stays light."""
 
 import json
 from collections.abc import Callable, Iterable

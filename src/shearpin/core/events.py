@@ -22,9 +22,7 @@ Ending = Literal["finished", "timed out", "over budget", "ran away", "set back",
 `max_turns` nor `patience`. It is `lost` if its supervisor died or froze.
 """
 Result = Literal["kept", "held", "reverted", "unchanged"]
-"""What became of a turn. A `held` turn is worse than the best but within `slack`, and a later turn keeps or
-reverts it.
-"""
+"""What became of a turn. A `held` turn is worse than the best but within `slack`, and a later turn keeps or reverts it."""
 
 
 class Snapshot(Record):

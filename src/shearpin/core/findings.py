@@ -1,6 +1,4 @@
-"""This module defines `Finding`, the one type for any problem: a failing test, a diagnostic or a broken
-boundary.
-"""
+"""This module defines `Finding`, the one type for any problem: a failing test, a diagnostic or a broken boundary."""
 
 from typing import Literal
 
@@ -20,8 +18,7 @@ class Finding(Record):
     line: int | None = None
     message: str
     subject: str | None = None
-    """A name for what failed that stays the same after an edit, such as a test's id or a diagnostic's code.
-    """
+    """A name for what failed that stays the same after an edit, such as a test's id or a diagnostic's code."""
 
     @field_validator("message", "path", "subject", mode="before")
     @classmethod

@@ -1,6 +1,4 @@
-"""This module defines the guard's settings, which come from `guard.toml` or from the `[guard]` table of a
-spec.
-"""
+"""This module defines the guard's settings, which come from `guard.toml` or from the `[guard]` table of a spec."""
 
 import re
 from typing import Annotated
@@ -72,9 +70,7 @@ Count = Annotated[int, Field(strict=True, ge=0)]
 class ModelLimits(SettingsTable):
     max_output_tokens: Positive = 4000
     thinking_tokens: Count = 16_000
-    """Extra tokens that are allowed when a request sets no budget for thinking and does not turn thinking
-    off.
-    """
+    """Extra tokens that are allowed when a request sets no budget for thinking and does not turn thinking off."""
     max_cuts: Positive = 3
     """After this many cuts in one conversation in ten minutes, the conversation's requests are refused."""
     detect: Switch = True
@@ -82,17 +78,13 @@ class ModelLimits(SettingsTable):
     max_repeats: Annotated[int, Field(strict=True, ge=2)] = 5
     """The limit on rounds of the same tool calls with the same results."""
     max_polls: Annotated[int, Field(strict=True, ge=2)] = 100
-    """The limit on such rounds for calls that wait for something, or whose results differ only in ids and
-    times.
-    """
+    """The limit on such rounds for calls that wait for something, or whose results differ only in ids and times."""
 
 
 class ChatLimits(SettingsTable):
     per_minute: Positive = 5
     total_per_minute: Positive | None = None
-    """The limit for all channels together in which no person has written lately. The default is ten times
-    `per_minute`.
-    """
+    """The limit for all channels together in which no person has written lately. The default is ten times `per_minute`."""
     edits_per_minute: Positive = 60
     kill_above: Positive = 10
     drop_duplicates: Switch = True

@@ -1,6 +1,4 @@
-"""This module reads JSON with comments and trailing commas, as in tsconfig.json and the settings of some
-agents.
-"""
+"""This module reads JSON with comments and trailing commas, as in tsconfig.json and the settings of some agents."""
 
 import re
 

@@ -1,6 +1,4 @@
-"""This module finds the hard-to-see mistakes in text that was pasted from a chat, a web page or a word
-processor.
-"""
+"""This module finds the hard-to-see mistakes in text that was pasted from a chat, a web page or a word processor."""
 
 import re
 
@@ -23,9 +21,7 @@ def find_mistake_in_line(line: str) -> str | None:
 
 
 def find_mistake_in_code(code: str) -> str | None:
-    """Return what is wrong with a command or a code pattern, if anything. Text in quotes may hold any
-    character.
-    """
+    """Return what is wrong with a command or a code pattern, if anything. Text in quotes may hold any character."""
     unquoted = _QUOTED.sub("", code)
     if match := SPECIAL_SPACE.search(unquoted) or INVISIBLE.search(unquoted):
         return f"has a special space (U+{ord(match[0]):04X}) where a plain one is needed"

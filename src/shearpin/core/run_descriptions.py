@@ -108,9 +108,7 @@ def name_step(number: int) -> str:
 
 
 def explain_result(step: Step) -> str:
-    """Explain a turn's result: why it was reverted, what went wrong with the agent, and which step it
-    repeats.
-    """
+    """Explain a turn's result: why it was reverted, what went wrong with the agent, and which step it repeats."""
     reasons = [step.why]
     if step.end:
         reasons.append(_ENDING_DESCRIPTIONS.get(step.end.ending, ""))

@@ -207,9 +207,7 @@ class Spec(SettingsTable):
 
     @property
     def is_planning(self) -> bool:
-        """True for a planning run. Such a run may write only a plan and its tests, so its checks are meant
-        to fail.
-        """
+        """True for a planning run. Such a run may write only a plan and its tests, so its checks are meant to fail."""
         return self.plan is not None and self.only == self.plan.writes
 
     @property

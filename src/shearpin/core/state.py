@@ -40,9 +40,7 @@ class Step:
 
     @property
     def is_free(self) -> bool:
-        """True if a quota or a server set the turn back, so that it counts against neither `max_turns` nor
-        `patience`.
-        """
+        """True if a quota or a server set the turn back, so that it counts against neither `max_turns` nor `patience`."""
         return self.end is not None and self.end.ending == "set back"
 
 
@@ -78,8 +76,7 @@ class RunState:
     """The spend of the turns that were set back before they changed anything, and so have no step."""
     agent_statuses: Mapping[int, AgentStatus] = field(default_factory=dict)
     is_verdict_stale: bool = False
-    """True if `head` must be judged again, because a person may have fixed the environment before resuming.
-    """
+    """True if `head` must be judged again, because a person may have fixed the environment before resuming."""
     retired: frozenset[int] = frozenset()
     waiting: ev.WaitStarted | None = None
     baseline_hashes: Mapping[str, str] = field(default_factory=dict)

@@ -1,6 +1,4 @@
-"""This module summarises a run for scripts. `Run` is the result of `shearpin.run`, and the JSON of every
-command.
-"""
+"""This module summarises a run for scripts. `Run` is the result of `shearpin.run`, and the JSON of every command."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal
@@ -45,9 +43,7 @@ class TurnSummary(Record):
     commit: str | None
     usage: Usage
     free: bool
-    """True if a quota or a failing server ended the turn, which then counts against neither `max_turns` nor
-    `patience`.
-    """
+    """True if a quota or a failing server ended the turn, which then counts against neither `max_turns` nor `patience`."""
     broke_boundary: bool
 
 

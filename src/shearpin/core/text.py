@@ -1,6 +1,4 @@
-"""This module makes other programs' text safe to show and short enough to fit, and formats numbers and
-lists.
-"""
+"""This module makes other programs' text safe to show and short enough to fit, and formats numbers and lists."""
 
 import re
 from collections.abc import Sequence

@@ -1,6 +1,4 @@
-"""This module defines `Usage`, the tokens and money that an agent has spent. An unknown figure is None,
-never zero.
-"""
+"""This module defines `Usage`, the tokens and money that an agent has spent. An unknown figure is None, never zero."""
 
 from typing import TypeVar
 

@@ -41,9 +41,7 @@ class ToolResult(Record):
     failures: tuple[Finding, ...] = ()
     """The failures that have a name. A failing test's `subject` is its key in `tests`."""
     broken: tuple[Finding, ...] = ()
-    """The syntax, import, compile and collection failures, which hide other failures. They are not part of
-    `count`.
-    """
+    """The syntax, import, compile and collection failures, which hide other failures. They are not part of `count`."""
     tests: dict[str, CaseResult] = {}
     """Every test by its id. Empty when the tool runs no tests, or only the failing ones are known."""
     ran: int | None = None
@@ -93,9 +91,7 @@ class CheckResult(Record):
     log: str = ""
     """The name of the full log."""
     idle: bool = False
-    """True if the check passes only because it does not apply yet, like `changed` before any turn has
-    changed a file.
-    """
+    """True if the check passes only because it does not apply yet, like `changed` before any turn has changed a file."""
 
     @property
     def broken(self) -> bool:
@@ -192,9 +188,7 @@ class Verdict(Record):
         return round(sum(check.distance or 0 for check in self.checks), 2)
 
     def abridge(self, limit: int = 50) -> "Verdict":
-        """Return a copy that is small enough for the journal. It keeps the counts, but not every test and
-        failure.
-        """
+        """Return a copy that is small enough for the journal. It keeps the counts, but not every test and failure."""
         warnings = [finding for finding in self.findings if finding.severity == "warning"]
         shortened = {
             "checks": tuple(check.abridge(limit) for check in self.checks),

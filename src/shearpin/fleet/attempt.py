@@ -97,9 +97,7 @@ class RunAttempt:
         raise ApplicationError(reason, next_retry_delay=timedelta(seconds=pause if remote_failed else 1))
 
     async def _find_halt(self) -> BatchHalt | None:
-        """Return why the run must not start. The breaker may have opened, or a stop have come, while it was
-        queued.
-        """
+        """Return why the run must not start. The breaker may have opened, or a stop have come, while it was queued."""
         assert self._info.workflow_id
         batch = activity.client().get_workflow_handle(
             self._info.workflow_id, run_id=self._info.workflow_run_id
@@ -199,9 +197,7 @@ class RunAttempt:
         self._send_to_job(pipe)
 
     def _note_cancellation(self, details: activity.ActivityCancellationDetails | None) -> None:
-        """Stop the run if a person cancelled its batch. After any other cancellation, leave the run to
-        another worker.
-        """
+        """Stop the run if a person cancelled its batch. After any other cancellation, leave the run to another worker."""
         if details and details.cancel_requested:
             self._stop = self._stop or BY_FLEET_STOP
         elif not self._stop:

@@ -143,9 +143,7 @@ def decide_next_start(
     scores: Sequence[RunScore],
     under_way: Mapping[BatchMember, RunBudgetShare],
 ) -> RunBudgetShare | BatchHalt | None:
-    """Return the next repository's share of the budget, or a halt. Return None if another run must end
-    first.
-    """
+    """Return the next repository's share of the budget, or a halt. Return None if another run must end first."""
     if halt := check_breaker(batch, scores):
         return halt
     if len(under_way) >= _count_slots(batch, scores):

@@ -29,9 +29,7 @@ class RunProgress(Record):
 
 
 class RepoRun(Run):
-    """One run of a batch. `repo` is the submitted address, and `worker` is None until a worker has taken the
-    run.
-    """
+    """One run of a batch. `repo` is the submitted address, and `worker` is None until a worker has taken the run."""
 
     batch: str
     worker: str | None
@@ -105,9 +103,7 @@ def mark_ended(
 
 
 def shorten_run(run: Run, limit: int = RUN_LIMIT) -> Run:
-    """Fit a run within `limit` bytes. First its turns list fewer findings, then texts are cut, then old
-    turns go.
-    """
+    """Fit a run within `limit` bytes. First its turns list fewer findings, then texts are cut, then old turns go."""
     # A turn lists its broken boundaries first, so those are the last findings to go.
     for max_findings in (50, 10, 3, 1, 0):
         turns = [turn.model_copy(update={"findings": turn.findings[:max_findings]}) for turn in run.turns]

@@ -1,6 +1,4 @@
-"""Cut a journal from another machine back to the snapshots that came with it. The spend of lost turns still
-counts.
-"""
+"""Cut a journal from another machine back to the snapshots that came with it. The spend of lost turns still counts."""
 
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple

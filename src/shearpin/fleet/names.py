@@ -7,9 +7,7 @@ RUN = "shearpin.run"
 HALT = "halt"
 """The key in a batch's memo that says why it starts no more runs."""
 LAST_HEARD = "last heard"
-"""A signal that saves the runs' last heartbeats. Temporal drops them when it cancels a run that has no
-worker.
-"""
+"""A signal that saves the runs' last heartbeats. Temporal drops them when it cancels a run that has no worker."""
 SERIES = "shearpin"
 """The key in a schedule's memo that marks the schedule as Shearpin's."""
 SECRET = "shearpin.secret"
@@ -17,7 +15,5 @@ SECRET = "shearpin.secret"
 
 
 def name_runs_queue(queue: str) -> str:
-    """Return the task queue for runs. It is separate, so that a worker can stop taking runs and still run
-    workflows.
-    """
+    """Return the task queue for runs. It is separate, so that a worker can stop taking runs and still run workflows."""
     return f"{queue}-runs"

@@ -1,6 +1,4 @@
-"""The messages from a batch to a worker, and between a worker and its job. Each of the latter is a line of
-JSON.
-"""
+"""The messages from a batch to a worker, and between a worker and its job. Each of the latter is a line of JSON."""
 
 import json
 
@@ -52,9 +50,7 @@ class JobStart(Record):
     """The run as the last attempt left it in a heartbeat."""
     lease_end: float
     secret: str = Field(repr=False)
-    """The secret that encrypts the record. It comes through the pipe, so no agent finds it in its
-    environment.
-    """
+    """The secret that encrypts the record. It comes through the pipe, so no agent finds it in its environment."""
 
     def find_reported_spend(self, run: str) -> ReportedSpend:
         if self.last_known_run and self.last_known_run.run == run:
@@ -71,9 +67,7 @@ class WorkerMessage(Record):
 
 
 class JobMessage(Record):
-    """A message from a job to its worker. The last one has a run that has ended, or a reason for another
-    attempt.
-    """
+    """A message from a job to its worker. The last one has a run that has ended, or a reason for another attempt."""
 
     run: Run | None = None
     retry_reason: str | None = None

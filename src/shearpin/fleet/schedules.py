@@ -48,9 +48,7 @@ def find_accepted_loop(request: SubmitRequest, cwd: Path) -> str:
 
 
 async def submit_schedule(client: Client, request: SubmitRequest, name: str) -> Submission:
-    """Create the loop's schedule. Submitting the same loop again replaces its spec and its list, and lifts a
-    stop.
-    """
+    """Create the loop's schedule. Submitting the same loop again replaces its spec and its list, and lifts a stop."""
     repeat = request.spec.repeat
     assert repeat
     repeat = repeat.model_copy(update={"timezone": repeat.timezone or time_zone.find_local_name()})

@@ -36,9 +36,7 @@ async def stop(client: Client, prefix: str | None) -> dict[str, bool]:
 
 
 async def _pause_schedule(client: Client, name: str) -> bool | None:
-    """Pause a schedule and cancel its tick. Return whether the workers confirmed, or None if it was stopped
-    already.
-    """
+    """Pause a schedule and cancel its tick. Return whether the workers confirmed, or None if it was stopped already."""
     handle = client.get_schedule_handle(name)
     was_paused = (await handle.describe(rpc_timeout=RPC_TIMEOUT)).schedule.state.paused
     await handle.pause(note=BY_FLEET_STOP.reason, rpc_timeout=RPC_TIMEOUT)

@@ -105,9 +105,7 @@ async def _close_finished_batch(client: Client, name: str, statuses: list[BatchS
 
 
 async def wait_until_listed(is_listed: Callable[[], Awaitable[bool]]) -> None:
-    """Wait until Temporal's lists, which lag, show the submission. A `stop` or `submit` right after it
-    relies on them.
-    """
+    """Wait until Temporal's lists, which lag, show the submission. A `stop` or `submit` right after it relies on them."""
     deadline = time.monotonic() + _LISTING_SECONDS
     while not await is_listed() and time.monotonic() < deadline:
         await asyncio.sleep(0.05)

@@ -29,9 +29,7 @@ from shearpin.system.process import live_runs
 
 _POLL_SECONDS = 0.2
 _SHUTDOWN_SECONDS = 10.0
-"""The time that a worker waits for its runs to be handed back. With the server down, it would otherwise wait
-for ever.
-"""
+"""The time that a worker waits for its runs to be handed back. With the server down, it would otherwise wait for ever."""
 
 
 @dataclass(frozen=True)

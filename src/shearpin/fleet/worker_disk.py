@@ -21,9 +21,7 @@ KEPT_RUNS = 50
 
 @contextmanager
 def hold_attempt_folder() -> Iterator[Path]:
-    """Yield an empty folder. A lock keeps other processes from removing it for as long as this process
-    lives.
-    """
+    """Yield an empty folder. A lock keeps other processes from removing it for as long as this process lives."""
     try:
         with ExitStack() as stack:
             with folders.lock(_find_root(), wait=True):
@@ -35,9 +33,7 @@ def hold_attempt_folder() -> Iterator[Path]:
 
 
 def clear_run_folder(name: str) -> RunFolder:
-    """Remove the folder of a run or a loop, and kill an earlier attempt that still uses it, which has lost
-    its lease.
-    """
+    """Remove the folder of a run or a loop, and kill an earlier attempt that still uses it, which has lost its lease."""
     with folders.lock(_find_root(), wait=True):
         if live := live_runs.find_live_run(name):
             process_tree.send_signal(live.supervisor, signal.SIGKILL)

@@ -103,9 +103,7 @@ class _Dispatcher:
         self._record_halt(check_breaker(self._batch, self._scores))
 
     def _record_halt(self, halt: BatchHalt | None) -> None:
-        """Put the first halt in the memo. `status` reads it there, and so does a worker that takes a run
-        from the queue.
-        """
+        """Put the first halt in the memo. `status` reads it there, and so does a worker that takes a run from the queue."""
         if halt and not self._halted:
             self._halted = True
             workflow.upsert_memo({names.HALT: halt.model_dump()})

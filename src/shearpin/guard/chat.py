@@ -22,8 +22,7 @@ __all__ = ["About", "ChatLimits", "ChatPolicy", "Ruling"]
 
 _POSTS_COMPARED = 10
 _LONGEST_COMPARED = 8000
-"""A message with more characters is a duplicate only if it is identical. Comparing it would delay the proxy.
-"""
+"""A message with more characters is a duplicate only if it is identical. Comparing it would delay the proxy."""
 _FORGIVEN_FAILURES = 30
 """Up to this many failed sends per minute do not count toward the rate limit."""
 _EDITED_AT_ONCE = 3
@@ -118,9 +117,7 @@ class ChatPolicy:
         text: str = "",
         addressed: bool = True,
     ) -> bool:
-        """Record that a person wrote, to the bot if `addressed`. Return True if that reset the channel's
-        count.
-        """
+        """Record that a person wrote, to the bot if `addressed`. Return True if that reset the channel's count."""
         state = self._get_channel(channel, at)
         state.heard_at = max(state.heard_at, at)
         state.pending.add(at, person, message, text, addressed=addressed)

@@ -38,9 +38,7 @@ class GuardFolder:
         return self.path / "token"
 
     def load_token(self) -> str:
-        """Return the control token. It is the same at every start, so that a shortcut on a phone keeps
-        working.
-        """
+        """Return the control token. It is the same at every start, so that a shortcut on a phone keeps working."""
         if chosen := os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip():
             return chosen
         if not self.token_file.exists() or not self.token_file.read_text().strip():
@@ -106,9 +104,7 @@ class GuardFolder:
 
 @contextmanager
 def claim_folder(spec: GuardSpec, command: Sequence[str]) -> Iterator[GuardFolder]:
-    """Lock and yield a guard's folder. The same command gets the same folder, and so the same latch, each
-    time.
-    """
+    """Lock and yield a guard's folder. The same command gets the same folder, and so the same latch, each time."""
     name = make_guard_id(spec, command)
     for copy in itertools.count(1):
         folder = GuardFolder(name if copy == 1 else f"{name}-{copy}")

@@ -27,9 +27,7 @@ def make_guard_id(spec: GuardSpec, command: Sequence[str]) -> str:
 
 
 def outline_command(command: Sequence[str]) -> str:
-    """Return enough of a command to recognise it. The other arguments are left out, since any may be a
-    secret.
-    """
+    """Return enough of a command to recognise it. The other arguments are left out, since any may be a secret."""
     words = list(command[:1])
     for before, word in pairwise(command):
         plain = _PLAIN.fullmatch(word) and not _BEFORE_A_SECRET.match(before)

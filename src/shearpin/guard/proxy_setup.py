@@ -19,8 +19,7 @@ class ProxySetup(Record):
     model: ModelLimits
     chat: ChatLimits
     before_crash: list[PostAttempt] = []
-    """The messages of the last minute, if the command has just crashed. They still count toward the limits.
-    """
+    """The messages of the last minute, if the command has just crashed. They still count toward the limits."""
     released_at: float = 0
     """The time at which the guard's latch was last released. Stop words sent before then are ignored."""
     obeyed: str = ""

@@ -44,9 +44,7 @@ class GuardRecorder:
                 self._unshown.put_nowait((event, self.guard))
 
     def save(self) -> None:
-        """Save the summary if it has changed and was not saved a moment ago. Call this often, from one
-        thread.
-        """
+        """Save the summary if it has changed and was not saved a moment ago. Call this often, from one thread."""
         guard = self.guard
         if guard is not self._saved and time.monotonic() - self._saved_at > _SAVE_EVERY:
             self._saved, self._saved_at = guard, time.monotonic()

@@ -1,6 +1,4 @@
-"""This module decides when a model's reply must be cut, and when there have been too many cuts. It does no
-I/O.
-"""
+"""This module decides when a model's reply must be cut, and when there have been too many cuts. It does no I/O."""
 
 import re
 from typing import Literal, NamedTuple
@@ -71,9 +69,7 @@ class ReplyPolicy:
         return round(self._shown.count + self._thought.count)
 
     def feed(self, text: str, *, thought: str = "", arguments: str = "") -> Cut | None:
-        """Take the next piece of the reply's text, thinking or tool arguments. Return a cut if it must end
-        here.
-        """
+        """Take the next piece of the reply's text, thinking or tool arguments. Return a cut if it must end here."""
         if thought:
             self._thought.add(thought)
             if self.tokens > self._cap + self._thinking:

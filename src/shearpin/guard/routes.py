@@ -1,6 +1,4 @@
-"""This module chooses the guard's upstreams, and the variables that send a command's clients through the
-guard.
-"""
+"""This module chooses the guard's upstreams, and the variables that send a command's clients through the guard."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

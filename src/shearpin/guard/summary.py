@@ -1,6 +1,4 @@
-"""This is the summary of a guard that `status` and scripts see. Its counts begin at the guard's latest
-start.
-"""
+"""This is the summary of a guard that `status` and scripts see. Its counts begin at the guard's latest start."""
 
 from typing import Literal
 

@@ -62,9 +62,7 @@ class Watchdog:
         self._warn_at = time.monotonic() + _IDLE_WARNING
 
     def run(self, show: Observer, streams: Sequence[int]) -> GuardEnding:
-        """Run until the command exits or the guard is stopped. `streams` are the command's three
-        descriptors.
-        """
+        """Run until the command exits or the guard is stopped. `streams` are the command's three descriptors."""
         folder, spec = self._folder, self._spec
         live_runs.kill_leftovers(folder.id)
         server, url = listen(spec.host, spec.port)
@@ -220,9 +218,7 @@ class Watchdog:
             self._kill(GuardEvent("stop", why=f"killed by the watchdog: {why}", cause="flood"))
 
     def _kill(self, event: GuardEvent) -> None:
-        """Set the latch and kill the command. Record the event only afterwards, so that a slow disk delays
-        nothing.
-        """
+        """Set the latch and kill the command. Record the event only afterwards, so that a slow disk delays nothing."""
         if self._kill_reason:
             return
         self._kill_reason = event.why

@@ -146,9 +146,7 @@ def recover_interrupted_turn(recorder: RunRecorder) -> None:
 
 
 def _ignores_reserve(recorder: RunRecorder, transcript: Transcript) -> bool:
-    """Return True if the spec has a `reserve`, but the agent used a subscription without reporting its
-    quota.
-    """
+    """Return True if the spec has a `reserve`, but the agent used a subscription without reporting its quota."""
     usage, quota = transcript.usage(), transcript.quota
     drew_on_quota = usage.subscription and usage.tokens
     return bool(

@@ -1,6 +1,4 @@
-"""This module removes what runs have left on the disk. It never removes a branch, or work that is in no
-snapshot.
-"""
+"""This module removes what runs have left on the disk. It never removes a branch, or work that is in no snapshot."""
 
 import time
 from collections.abc import Callable, Iterator

@@ -15,9 +15,7 @@ class RunContext:
     """The caller's agents, which replace the spec's."""
     observers: Sequence[Observer] = ()
     print_line: Callable[[str], None] = lambda _: None
-    """This function prints the messages that belong to no single run, such as those of a queue or a standing
-    loop.
-    """
+    """This function prints the messages that belong to no single run, such as those of a queue or a standing loop."""
 
     def with_first_observer(self, observer: Observer) -> "RunContext":
         return replace(self, observers=(observer, *self.observers))

@@ -1,6 +1,4 @@
-"""This module starts and resumes runs. It sets up everything that the driver needs, and cleans up
-afterwards.
-"""
+"""This module starts and resumes runs. It sets up everything that the driver needs, and cleans up afterwards."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -174,9 +172,7 @@ def _list_trees_to_keep_judged(state: RunState) -> list[str] | None:
 
 
 def _choose_agents(agent_specs: Sequence[AgentSpec], cwd: Path, sandboxed: bool) -> list[Agent]:
-    """Choose every agent now, so that a fallback that is not installed is reported at once and not hours
-    later.
-    """
+    """Choose every agent now, so that a fallback that is not installed is reported at once and not hours later."""
     return [choose_agent(spec, os.environ, cwd, sandboxed=sandboxed) for spec in agent_specs]
 
 

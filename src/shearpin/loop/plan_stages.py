@@ -103,9 +103,7 @@ def _is_plan_current(plan: _EarlierRun, repo: Repository) -> bool:
 
 
 def _is_build_closed(build: _EarlierRun) -> bool:
-    """Return True if a person rejected the build, or applied it to their files, where the next run will find
-    it.
-    """
+    """Return True if a person rejected the build, or applied it to their files, where the next run will find it."""
     return build.run.review == "rejected" or bool(build.state.review and build.state.review.applied)
 
 
@@ -136,9 +134,7 @@ def _resolve_plan_branch(plan: _EarlierRun, repo: Repository) -> str:
 
 
 def _add_default_check(spec: Spec, cwd: Path) -> Spec:
-    """If the spec names no check, add the project's test runner, and a folder in which that runner finds new
-    tests.
-    """
+    """If the spec names no check, add the project's test runner, and a folder in which that runner finds new tests."""
     assert spec.plan
     if spec.done:
         return spec

@@ -1,6 +1,4 @@
-"""This module records a run's events. Each goes first to the journal, then into the state, then to the
-observers.
-"""
+"""This module records a run's events. Each goes first to the journal, then into the state, then to the observers."""
 
 import os
 import time

@@ -1,6 +1,4 @@
-"""This module turns signals and `shearpin stop` into one function, which long work polls to learn that it
-must stop.
-"""
+"""This module turns signals and `shearpin stop` into one function, which long work polls to learn that it must stop."""
 
 import signal
 import threading

@@ -1,6 +1,4 @@
-"""This module reads the agent's transcript during a turn. It records the spend, and decides when to end the
-turn.
-"""
+"""This module reads the agent's transcript during a turn. It records the spend, and decides when to end the turn."""
 
 import time
 from collections.abc import Callable

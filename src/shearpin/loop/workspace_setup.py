@@ -1,6 +1,4 @@
-"""This module sets up workspaces: it inspects the user's files, chooses the sandbox, and creates the
-snapshot store.
-"""
+"""This module sets up workspaces: it inspects the user's files, chooses the sandbox, and creates the snapshot store."""
 
 import os
 from collections.abc import Iterable
@@ -54,9 +52,7 @@ class WorkspaceFactory:
     def store_working_tree(
         self, folder: RunFolder, head: str, leave_out: Iterable[str | Path] = ()
     ) -> Snapshot:
-        """Create the folder's store, with the user's files as its baseline. Paths in `leave_out` stay as
-        committed.
-        """
+        """Create the folder's store, with the user's files as its baseline. Paths in `leave_out` stay as committed."""
         store = SnapshotStore.create(folder.store.path, self.repo)
         baseline = store.take_baseline(self.repo, self.tree_status, head, leave_out)
         store.exclude(self.tree_status.excluded)

@@ -44,9 +44,7 @@ def work_through_queue(
 
 
 def is_due(spec: Spec, cwd: Path) -> bool:
-    """Return True if the document has an open row, or a cell to update. The loop's own writes never cause
-    that.
-    """
+    """Return True if the document has an open row, or a cell to update. The loop's own writes never cause that."""
     return _open_store(spec, cwd, lambda _: None).is_due()
 
 
@@ -57,9 +55,7 @@ def _open_store(spec: Spec, cwd: Path, print_line: Callable[[str], None]) -> Que
 
 @contextmanager
 def _listen_for_stop(repo: Repository, loop: str | None) -> Iterator[StopFinder]:
-    """Register the queue, so that `shearpin stop` finds it between two runs. A standing loop is already
-    registered.
-    """
+    """Register the queue, so that `shearpin stop` finds it between two runs. A standing loop is already registered."""
     name = loop or f"loop-queue-{secrets.token_hex(2)}"
     with listen_for_stop([name]) as find_stop, ExitStack() as stack:
         if loop is None:

@@ -38,9 +38,7 @@ class TableLine:
     """The start and end of each cell in `text`, with the cell's padding."""
 
     def get_cell(self, column: int | None) -> str:
-        """Return the text of a cell. It is empty if the row is too short, or if the table has no such
-        column.
-        """
+        """Return the text of a cell. It is empty if the row is too short, or if the table has no such column."""
         if column is None or column >= len(self.spans):
             return ""
         return self.text[slice(*self.spans[column])].strip()
@@ -82,9 +80,7 @@ def find_tables(document: str) -> Iterator[MarkdownTable]:
 
 
 def rewrite_cells(document: str, edits: Iterable[tuple[TableLine, Mapping[int, str]]]) -> str:
-    """Return the document with new text in some cells of some lines. A short row gets the cells that it
-    needs.
-    """
+    """Return the document with new text in some cells of some lines. A short row gets the cells that it needs."""
     parts, offset = [], 0
     for line, cells in sorted(edits, key=lambda edit: edit[0].start):
         parts += [document[offset : line.start], _replace_cells(line, cells)]
@@ -125,9 +121,7 @@ def _find_cell_spans(text: str) -> tuple[tuple[int, int], ...]:
 
 
 def _find_headings(lines: list[TableLine]) -> Iterator[int]:
-    """Yield the index of each table's heading. A line of dashes among a table's rows does not start another
-    table.
-    """
+    """Yield the index of each table's heading. A line of dashes among a table's rows does not start another table."""
     is_in_table = False
     for index, (line, below) in enumerate(pairwise(lines)):
         is_in_table = is_in_table and _is_row(line)

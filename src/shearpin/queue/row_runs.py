@@ -1,6 +1,4 @@
-"""This module makes the spec for a row's run, and turns the result of that run into the row's State and
-Result.
-"""
+"""This module makes the spec for a row's run, and turns the result of that run into the row's State and Result."""
 
 from pathlib import Path
 from typing import NamedTuple

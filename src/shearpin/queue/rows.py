@@ -30,9 +30,7 @@ class RowText(NamedTuple):
         return pasted_text.SPECIAL_SPACE.sub(" ", strip_controls(problem)).strip()
 
     def parse_commands(self) -> list[str]:
-        """Return the commands in the Check cell: one for each code span, or the whole cell if it has no code
-        span.
-        """
+        """Return the commands in the Check cell: one for each code span, or the whole cell if it has no code span."""
         cell = _clean_pasted_text(self.check).replace("\\|", "|")
         if "`" not in cell:
             cell = cell.replace("&nbsp;", " ").strip()

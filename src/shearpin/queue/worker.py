@@ -1,6 +1,4 @@
-"""This module makes one pass over a queue. It takes the open rows one by one, runs each, and reports the
-results.
-"""
+"""This module makes one pass over a queue. It takes the open rows one by one, runs each, and reports the results."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -37,9 +35,7 @@ class QueuePassResult:
 
     runs: list[RunFolder]
     outcome: Outcome
-    """The outcome is `escalated` if a row needs a person, unless a quota, a stop or an error ended the pass
-    early.
-    """
+    """The outcome is `escalated` if a row needs a person, unless a quota, a stop or an error ended the pass early."""
     cause: Cause | None
     """Why the pass ended early, if it did."""
     summary: str

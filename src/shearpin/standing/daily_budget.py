@@ -1,6 +1,4 @@
-"""This module keeps a standing loop's daily budget. It adds up today's turns, and works out what is left for
-a run.
-"""
+"""This module keeps a standing loop's daily budget. It adds up today's turns, and works out what is left for a run."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,6 +1,4 @@
-"""This module updates a standing loop's state from the journals of its runs, which hold the spend and the
-reviews.
-"""
+"""This module updates a standing loop's state from the journals of its runs, which hold the spend and the reviews."""
 
 import time
 from contextlib import suppress
@@ -21,15 +19,12 @@ from shearpin.system.process import live_runs
 
 KEPT_RUNS = 100
 ON_ANOTHER_MACHINE = -1
-"""This value of `TrackedRun.read` marks a run whose journal is on another machine. Such a run is not
-updated.
-"""
+"""This value of `TrackedRun.read` marks a run whose journal is on another machine. Such a run is not updated."""
 _KEPT_RULES = 10
 _KEPT_PATHS = 20
 _TWO_DAYS = 2 * DAY
 _MAX_IDLE_SECONDS = 8 * DAY
-"""A standing loop ticks at least weekly, so one that has been idle for longer than this is no longer in use.
-"""
+"""A standing loop ticks at least weekly, so one that has been idle for longer than this is no longer in use."""
 
 
 def catch_up(loop_state: LoopState) -> LoopState:

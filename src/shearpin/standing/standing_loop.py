@@ -19,9 +19,7 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.redactor import Redactor
 
 _RETRY_SECONDS = 90.0
-"""The pause after two undelivered notifications. It lets the rate limit's breaker close, which each attempt
-keeps open.
-"""
+"""The pause after two undelivered notifications. It lets the rate limit's breaker close, which each attempt keeps open."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,7 @@ class LoopRequest:
 
 
 class StandingLoop:
-    """Holds a loop's request and its current state. `update` changes the state, and `save` also writes it to
-    the disk.
-    """
+    """Holds a loop's request and its current state. `update` changes the state, and `save` also writes it to the disk."""
 
     def __init__(self, request: LoopRequest, repo: Repository, store: LoopStore) -> None:
         spec = request.spec
@@ -60,9 +56,7 @@ class StandingLoop:
 
     @property
     def repo(self) -> Repository:
-        """The repository. It is opened anew each time, because its settings may change while the loop runs
-        for weeks.
-        """
+        """The repository. It is opened anew each time, because its settings may change while the loop runs for weeks."""
         return Repository(Path(self.state.repo))
 
     def update(self, **fields: object) -> None:

@@ -67,9 +67,7 @@ def work_queue(loop: StandingLoop) -> Tick:
 
 
 def _add_runs(runs: list[Run], tick: Tick) -> Tick:
-    """Add its runs to a tick. A stopped run stops the loop too, because its user does not want another to
-    start.
-    """
+    """Add its runs to a tick. A stopped run stops the loop too, because its user does not want another to start."""
     tick = tick.model_copy(update={"runs": tuple(run.run for run in runs)})
     if tick.outcome != "stopped":
         return tick
@@ -105,9 +103,7 @@ def _list_lowered_keys(spec_budget: Budget, budget: Budget) -> tuple[str, ...]:
 
 def _make_context(loop: StandingLoop, failure: TickFailure | None) -> RunContext:
     def track(event: Event | Activity, state: RunState) -> None:
-        """Save a run in the loop's state before its first turn, so that a crash cannot hide what the run
-        spends.
-        """
+        """Save a run in the loop's state before its first turn, so that a crash cannot hide what the run spends."""
         if isinstance(event, Started):
             lowered = _list_lowered_keys(loop.request.spec.budget, state.spec.budget)
             run = TrackedRun(

@@ -9,20 +9,15 @@ from shearpin.core.repeat_spec import Repeat
 from shearpin.standing.daily_budget import DailySpend, TurnCharge, find_midnight, sum_spend
 
 Rules = dict[str, tuple[str, ...]]
-"""The digests of the spec and its rule files, by name. A file has two if the checkout and the commit differ.
-"""
+"""The digests of the spec and its rule files, by name. A file has two if the checkout and the commit differ."""
 SETTINGS = ""
 """The name in `Rules` for the spec as it is run, with its flags."""
 ABSENT = "absent"
 """The digest in `Rules` of a file that does not exist."""
 Phase = Literal["idle", "waiting", "ticking", "stopped", "halted", "ended"]
-"""A loop is `idle` between calls of `--once`, `halted` while it needs approval, and `ended` once `until` has
-passed.
-"""
+"""A loop is `idle` between calls of `--once`, `halted` while it needs approval, and `ended` once `until` has passed."""
 TickKind = Literal["green", "red", "queue", "until", "error", "halt", "stop"]
-"""What a tick found. `green` and `red` mean that the checks pass or fail. A `queue` tick reads rows and runs
-no checks.
-"""
+"""What a tick found. `green` and `red` mean that the checks pass or fail. A `queue` tick reads rows and runs no checks."""
 
 
 class TickFailure(Record):
@@ -30,9 +25,7 @@ class TickFailure(Record):
 
     commit: str
     marks: tuple[str, ...]
-    """A digest of each failing test or diagnostic. For a check that names none, it is a digest of the
-    output.
-    """
+    """A digest of each failing test or diagnostic. For a check that names none, it is a digest of the output."""
     outlines: tuple[str, ...]
     """The same digests, except that they ignore the numbers in an output."""
 
@@ -62,9 +55,7 @@ class TrackedRun(Record):
     applied: tuple[str, ...] = ()
     """Some of the files that `accept` changed in the user's checkout."""
     lapsed: bool = False
-    """True if the run needs no review any more, because its failure has since been fixed or its record is
-    gone.
-    """
+    """True if the run needs no review any more, because its failure has since been fixed or its record is gone."""
 
     @property
     def awaits_review(self) -> bool:

@@ -1,6 +1,4 @@
-"""This module manages a standing loop's folder, with its saved state and the lock that lets only one process
-tick.
-"""
+"""This module manages a standing loop's folder, with its saved state and the lock that lets only one process tick."""
 
 import re
 from collections.abc import Iterator

@@ -1,6 +1,4 @@
-"""This module summarises a standing loop for scripts. The summary has every key of a run, so one reader
-serves both.
-"""
+"""This module summarises a standing loop for scripts. The summary has every key of a run, so one reader serves both."""
 
 from typing import Literal
 
@@ -66,9 +64,7 @@ class LoopSummary(Record):
 
 
 class StandingRun(Run):
-    """A loop's summary, added to the run that its tick started. If there is no such run, `run` is the loop's
-    own id.
-    """
+    """A loop's summary, added to the run that its tick started. If there is no such run, `run` is the loop's own id."""
 
     standing: LoopSummary
 

@@ -1,6 +1,4 @@
-"""This module does one tick: it makes sure that the loop may still run, runs the checks, and starts a run if
-one is due.
-"""
+"""This module does one tick: it makes sure that the loop may still run, runs the checks, and starts a run if one is due."""
 
 import time
 

@@ -49,9 +49,7 @@ class TickChecks:
         return paths
 
     def is_missing_from_commit(self, run: TrackedRun, commit: str) -> bool:
-        """Return True if the run's work was applied to the user's checkout, but has not reached the judged
-        commit.
-        """
+        """Return True if the run's work was applied to the user's checkout, but has not reached the judged commit."""
         if not (run.applied and run.failure and run.failure.commit == commit):
             return False
         return not self.uncommitted_paths.isdisjoint(run.applied) or self.repo.head() != commit
@@ -90,9 +88,7 @@ class TickChecks:
         return verdict, workspace.advice
 
     def _run_as_user(self, argv: Sequence[str]) -> tuple[int | None, str]:
-        """Run a command in the user's own folder, with their remotes and credentials. No agent has written
-        there.
-        """
+        """Run a command in the user's own folder, with their remotes and credentials. No agent has written there."""
         output = OutputCapture(_OUTPUT_LIMIT)
         job_exit = self.keeper.run(
             argv,

@@ -1,6 +1,4 @@
-"""This module waits between ticks. The wait ends when a tick is due, when a queue gets an open row, or on a
-stop.
-"""
+"""This module waits between ticks. The wait ends when a tick is due, when a queue gets an open row, or on a stop."""
 
 import os
 import time

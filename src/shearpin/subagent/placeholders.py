@@ -28,9 +28,7 @@ _TEMPLATE_URL = re.compile(
 
 
 def is_placeholder(value: JsonValue) -> bool:
-    """Return whether a value is no real fact. Zero and false are facts, and so is a list or object that
-    holds one.
-    """
+    """Return whether a value is no real fact. Zero and false are facts, and so is a list or object that holds one."""
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list):

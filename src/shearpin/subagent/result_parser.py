@@ -1,6 +1,4 @@
-"""This module parses a result as sub-agents write it: JSON, prose with `Name: value` lines, or prose around
-JSON.
-"""
+"""This module parses a result as sub-agents write it: JSON, prose with `Name: value` lines, or prose around JSON."""
 
 import json
 import math

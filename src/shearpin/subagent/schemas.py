@@ -21,9 +21,7 @@ _MAX_ERRORS = 100
 
 
 def find_violations(result: SubagentResult, given: Path | Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Return the dotted path and the reason for each way in which the result's last JSON value breaks the
-    schema.
-    """
+    """Return the dotted path and the reason for each way in which the result's last JSON value breaks the schema."""
     if isinstance(given, Path):
         name, schema = str(given), _load(given)
     else:

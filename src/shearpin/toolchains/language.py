@@ -34,8 +34,7 @@ class SuspectPattern:
     use.
     """
     erases_types: bool = False
-    """True for a type that says nothing, such as `Any`. It does not satisfy a checker that asked for a type.
-    """
+    """True for a type that says nothing, such as `Any`. It does not satisfy a checker that asked for a type."""
     often_needed: bool = False
     """True if the construct has many honest uses. It then counts only where all that it hides is a missing value."""
 

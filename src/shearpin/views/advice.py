@@ -150,9 +150,7 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
 
 
 def suggest_page_command(run: Run) -> tuple[str, str]:
-    """Suggest a file outside the checkout, since the next run would take a page inside it for uncommitted
-    work.
-    """
+    """Suggest a file outside the checkout, since the next run would take a page inside it for uncommitted work."""
     return f"shearpin report {run.run} --html ~/shearpin.html", "see every turn, as a page"
 
 

@@ -1,6 +1,4 @@
-"""This module formats the tables of `status`. It avoids rich, which takes longer to load than a table takes
-to print.
-"""
+"""This module formats the tables of `status`. It avoids rich, which takes longer to load than a table takes to print."""
 
 import os
 from collections.abc import Sequence

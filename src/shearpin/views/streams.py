@@ -1,6 +1,4 @@
-"""This module prepares the output streams. It uses only the standard library, for the commands that must
-start quickly.
-"""
+"""This module prepares the output streams. It uses only the standard library, for the commands that must start quickly."""
 
 import sys
 from typing import TextIO

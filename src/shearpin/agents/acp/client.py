@@ -1,6 +1,4 @@
-"""This is Shearpin's side of the protocol. It answers the agent's requests, since no person is there to do
-so.
-"""
+"""This is Shearpin's side of the protocol. It answers the agent's requests, since no person is there to do so."""
 
 import re
 from collections.abc import Iterator

@@ -1,6 +1,4 @@
-"""This module holds the job that the ACP client is given, and finds the dialect of the agent that it will
-start.
-"""
+"""This module holds the job that the ACP client is given, and finds the dialect of the agent that it will start."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,6 +1,4 @@
-"""This is the entry point of the built-in agent's process, which takes one turn. The prompt is on standard
-input.
-"""
+"""This is the entry point of the built-in agent's process, which takes one turn. The prompt is on standard input."""
 
 import sys
 
@@ -25,9 +23,7 @@ def take_turn(job: BuiltinJob, prompt: str) -> None:
 
 
 def _try_turn_with_tools(model: ModelClient, files: FileAccess, prompt: str) -> bool:
-    """Take the turn with tools. Return False if the model cannot use tools, and should be asked for whole
-    files.
-    """
+    """Take the turn with tools. Return False if the model cannot use tools, and should be asked for whole files."""
     try:
         tool_turn.take_turn(model, files, prompt)
     except NoTools as why:

@@ -18,8 +18,7 @@ from shearpin.agents.reader import BAD_REQUESTS
 from shearpin.core.text import one_line
 
 TIMEOUT = 3600.0
-"""The seconds allowed for one request. A local model can be this slow, and `turn_timeout` is the real limit.
-"""
+"""The seconds allowed for one request. A local model can be this slow, and `turn_timeout` is the real limit."""
 LONG_WAIT = 60.0
 """A rate limit that lasts for more seconds than this counts as a spent quota."""
 _SHORTEST_SECRET = 12

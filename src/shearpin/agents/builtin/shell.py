@@ -15,9 +15,7 @@ _TICK = 0.05
 
 
 def run(command: str, timeout: float, limit: int) -> str:
-    """Run a command for up to `timeout` seconds. Return about `limit` bytes of its output, and then how it
-    ended.
-    """
+    """Run a command for up to `timeout` seconds. Return about `limit` bytes of its output, and then how it ended."""
     output, deadline = OutputCapture(limit), time.monotonic() + timeout
     with subprocess.Popen(
         # Models write bash, whatever they are told.

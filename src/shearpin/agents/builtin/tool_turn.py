@@ -1,6 +1,4 @@
-"""This module takes a turn with tools: it asks the model and performs its calls, until it has finished or is
-stuck.
-"""
+"""This module takes a turn with tools: it asks the model and performs its calls, until it has finished or is stuck."""
 
 import re
 from collections import Counter

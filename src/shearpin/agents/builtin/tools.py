@@ -1,6 +1,4 @@
-"""These are the model's four tools. Each class's docstring and title are sent to the model, as part of its
-prompt.
-"""
+"""These are the model's four tools. Each class's docstring and title are sent to the model, as part of its prompt."""
 
 from abc import abstractmethod
 

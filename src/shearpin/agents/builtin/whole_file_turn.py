@@ -18,9 +18,7 @@ from shearpin.agents.child_events import EndTurn, emit_event
 from shearpin.agents.file_access import FileAccess, FileRequestRefused
 
 CHARACTERS_SHOWN_PER_TOKEN = 3
-"""This many characters of files are shown for each token allowed in a reply, so the model can write them
-back.
-"""
+"""This many characters of files are shown for each token allowed in a reply, so the model can write them back."""
 MAX_FILES = 8
 ATTEMPTS = 2
 
@@ -100,9 +98,7 @@ def choose_files_to_show(files: FileAccess, task: str, room: int) -> dict[str, s
 
 
 def find_code_blocks(reply: str) -> Iterator[CodeBlock]:
-    """Yield the code blocks whose fences are closed. A fence with a language may open inside another, as in
-    a README.
-    """
+    """Yield the code blocks whose fences are closed. A fence with a language may open inside another, as in a README."""
     heading = marks = info = ""
     depth = 0
     lines: list[str] = []
@@ -124,9 +120,7 @@ def find_code_blocks(reply: str) -> Iterator[CodeBlock]:
 
 
 def _plan_changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> dict[str, str]:
-    """Return the new text of each file that the reply changes. All changes are checked before any is
-    written.
-    """
+    """Return the new text of each file that the reply changes. All changes are checked before any is written."""
     changes: dict[str, str] = {}
     for block in find_code_blocks(reply):
         name, text = _find_file_name(block, shown), block.text
@@ -156,9 +150,7 @@ def _plan_changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> di
 
 
 def _find_file_name(block: CodeBlock, shown: Mapping[str, str]) -> str | None:
-    """Return the file name in a block's label, if it stands alone. A name in a sentence may be a file that
-    is only run.
-    """
+    """Return the file name in a block's label, if it stands alone. A name in a sentence may be a file that is only run."""
     for label in (*re.split(r"[\s:=\"]+", block.info), block.heading):
         if match := _NAME.fullmatch(label):
             name = match[1].removeprefix("./")

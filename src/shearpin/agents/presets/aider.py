@@ -214,9 +214,7 @@ def _prepare(turn: Turn) -> LaunchAdditions:
 
 
 def _mark_cache(folder: Path) -> None:
-    """Tag the cache of aider's repository map so that no snapshot includes it. It cannot be moved out of the
-    tree.
-    """
+    """Tag the cache of aider's repository map so that no snapshot includes it. It cannot be moved out of the tree."""
     with suppress(OSError):
         folder.mkdir(exist_ok=True)
         if not folder.is_symlink():

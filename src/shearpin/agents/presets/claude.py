@@ -159,9 +159,7 @@ class ClaudeReader(PresetTranscript):
 
 
 def _list_plan_windows(limits: JsonObject, model: str) -> list[JsonObject]:
-    """Return the plan's windows that this model draws on. `limits` itself describes the window that it
-    names.
-    """
+    """Return the plan's windows that this model draws on. `limits` itself describes the window that it names."""
     named_window, windows = limits.text("rateLimitType"), limits["unifiedWindows"]
     relevant = []
     if named_window != CREDITS:

@@ -159,9 +159,7 @@ def _parse_retry_reason(notice: str) -> str:
 
 
 def _parse_reset_time(message: str) -> float | None:
-    """Return the reset time in an error. Codex gives local time, without seconds, and without a date if it
-    is today.
-    """
+    """Return the reset time in an error. Codex gives local time, without seconds, and without a date if it is today."""
     if match := _RESET.search(message):
         day = match[1] + match[2] if match[1] else f"{date.today():%b %d, %Y}"
         with suppress(ValueError, OverflowError):
@@ -201,9 +199,7 @@ def _read_settings(env: Mapping[str, str]) -> JsonObject:
 
 
 def _find_endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
-    """Return the server in Codex's settings. Codex ignores OPENAI_BASE_URL, so its key must not be sent
-    there.
-    """
+    """Return the server in Codex's settings. Codex ignores OPENAI_BASE_URL, so its key must not be sent there."""
     if _describe_billing(env, None) == PLAN or not _uses_openai(env):
         raise UsageError(
             "[guard] works for codex only with an OpenAI API key, such as CODEX_API_KEY; or remove [guard]"
@@ -218,9 +214,7 @@ def _prepare(turn: Turn) -> LaunchAdditions:
 
 
 def _prepare_own_sandbox(turn: Turn, args: Sequence[str]) -> LaunchAdditions:
-    """Give Codex's commands caches that last for the run, because its sandbox makes the user's caches
-    read-only.
-    """
+    """Give Codex's commands caches that last for the run, because its sandbox makes the user's caches read-only."""
     caches = turn.exchange.parent / "codex-caches"
     caches.mkdir(exist_ok=True)
     env = {name: str(caches / name.lower()) for name in _CACHE_VARIABLES}

@@ -19,9 +19,7 @@ MAIN_LIMIT = "codex"
 
 
 class Rollouts:
-    """Follows the log of one thread, and the logs of its sub-agents, whose spend the thread's totals leave
-    out.
-    """
+    """Follows the log of one thread, and the logs of its sub-agents, whose spend the thread's totals leave out."""
 
     def __init__(self, home: Path) -> None:
         self.thread = ""
@@ -91,9 +89,7 @@ class Rollouts:
                 self._read_limits(payload["rate_limits"])
 
     def _read_limits(self, limits: JsonObject) -> None:
-        """Update the quota. The server reports every limit of the account, even those of models that are not
-        in use.
-        """
+        """Update the quota. The server reports every limit of the account, even those of models that are not in use."""
         if limits["credits"]:
             self._has_credits = limits["credits"].flag("has_credits") or limits["credits"].flag("unlimited")
         if self._model and limits.text("limit_name").lower() == self._model.lower():

@@ -138,9 +138,7 @@ class GeminiReader(PresetTranscript):
                     self._meter.record(record.text("id"), request)
 
     def _count_side_requests(self, stats: JsonObject) -> None:
-        """Count the requests that are in the totals but not in the session, such as the one that picks a
-        model.
-        """
+        """Count the requests that are in the totals but not in the session, such as the one that picks a model."""
         # This is done twice, because the sub-agents' files are found through the session's file.
         self._follow_logs()
         self._follow_logs()
@@ -151,9 +149,7 @@ class GeminiReader(PresetTranscript):
 
 
 def _make_request(model: str, tokens: JsonObject, input_key: str, total_key: str) -> ModelRequest:
-    """Convert Gemini CLI's counts. Its input count includes cached tokens, and its output count leaves out
-    thoughts.
-    """
+    """Convert Gemini CLI's counts. Its input count includes cached tokens, and its output count leaves out thoughts."""
     prompt, cached, whole = (tokens.count(name) or 0 for name in (input_key, "cached", total_key))
     return ModelRequest(model, max(prompt - cached, 0), cached, 0, max(whole - prompt, 0))
 

@@ -97,9 +97,7 @@ class OpencodeReader(PresetTranscript):
             self._note_who_pays(provider, priced=request.cost is not None)
 
     def _note_who_pays(self, provider: str, *, priced: bool) -> None:
-        """Record whether a plan or a key paid for a request. One billed request makes the whole turn count
-        as billed.
-        """
+        """Record whether a plan or a key paid for a request. One billed request makes the whole turn count as billed."""
         if not provider:
             return
         # A login that is in use sets the prices to 0. One that no plugin uses is ignored, and the key pays.
@@ -126,9 +124,7 @@ class OpencodeReader(PresetTranscript):
             self._note_failure(cause, "unknown")
 
     def _handle_exit(self, status: int | None) -> None:
-        """Find the cause of an internal error in opencode's log, since the error's event only refers to the
-        log.
-        """
+        """Find the cause of an internal error in opencode's log, since the error's event only refers to the log."""
         if not self._vague_error:
             return
         cause = self._vague_error
@@ -175,9 +171,7 @@ def _describe_key(env: Mapping[str, str], provider: str) -> str | None:
 
 
 def _describe_billing(env: Mapping[str, str], model: str | None) -> str | None:
-    """Return what opencode will bill. That is known only if the spec or the settings name a model, and so a
-    provider.
-    """
+    """Return what opencode will bill. That is known only if the spec or the settings name a model, and so a provider."""
     model = model or next(filter(None, (settings.text("model") for _, settings in _read_settings(env))), "")
     provider = model.partition("/")[0]
     if not provider:
@@ -205,9 +199,7 @@ def _prepare(turn: Turn) -> LaunchAdditions:
 
 
 def _extend_config(user_config: str, relay: Path) -> str:
-    """Add Shearpin's settings to the user's. A config that cannot be read is left alone, for opencode to
-    refuse.
-    """
+    """Add Shearpin's settings to the user's. A config that cannot be read is left alone, for opencode to refuse."""
     try:
         config = {"snapshot": False, **json.loads(jsonc.to_json(user_config))}
         config["plugin"] = [*config.get("plugin", ()), relay.as_uri()]

@@ -1,6 +1,4 @@
-"""Run one job. A worker starts this as `python -m shearpin.fleet.job`, and talks to it on standard input and
-output.
-"""
+"""Run one job. A worker starts this as `python -m shearpin.fleet.job`, and talks to it on standard input and output."""
 
 import gc
 import os

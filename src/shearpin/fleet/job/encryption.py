@@ -11,9 +11,7 @@ _TAG_BYTES = 16
 
 
 class RecordCipher:
-    """Encrypts with AES-SIV, which gives the same output for the same input, so an unchanged chunk is pushed
-    only once.
-    """
+    """Encrypts with AES-SIV, which gives the same output for the same input, so an unchanged chunk is pushed only once."""
 
     def __init__(self, secret: str, series: str) -> None:
         derived = HKDF(hashes.SHA256(), 72, salt=None, info=f"shearpin record {series}".encode())

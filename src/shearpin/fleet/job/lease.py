@@ -40,9 +40,7 @@ class JobLease:
         self._has_exited = threading.Event()
 
     def __enter__(self) -> "JobLease":
-        """Start watching the worker. From here on, `AttemptAbandoned` may be raised once, anywhere in the
-        main thread.
-        """
+        """Start watching the worker. From here on, `AttemptAbandoned` may be raised once, anywhere in the main thread."""
         self._may_raise = True
         signal.signal(signal.SIGUSR1, lambda *_: self.check())
         threading.Thread(target=self._watch_worker, daemon=True).start()

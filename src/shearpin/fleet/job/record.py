@@ -121,9 +121,7 @@ class RemoteRecord:
         return None
 
     def read_files(self) -> dict[str, bytes]:
-        """Return the run's files. Anyone who can push may have written format 1, so only known names are
-        taken.
-        """
+        """Return the run's files. Anyone who can push may have written format 1, so only known names are taken."""
         assert self._tip
         if self._header is None:
             names = filter(

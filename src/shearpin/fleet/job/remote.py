@@ -1,6 +1,4 @@
-"""Clone from and push to a repository's remote, with the worker's own credentials and never a prompt or a
-force.
-"""
+"""Clone from and push to a repository's remote, with the worker's own credentials and never a prompt or a force."""
 
 import os
 import re
@@ -48,9 +46,7 @@ class Remote:
             raise MachineError(f"the repository has no commit on its default branch, {branch}")
 
     def check_out(self, commit: str) -> None:
-        """Move the default branch to a commit. The clone stays on that branch, so that a draft still knows
-        its base.
-        """
+        """Move the default branch to a commit. The clone stays on that branch, so that a draft still knows its base."""
         if commit != self.repo.head():
             self._run_git("check out", ["reset", "--quiet", "--hard", commit])
         if (self.repo.root / ".gitmodules").exists():

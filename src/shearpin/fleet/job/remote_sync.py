@@ -91,9 +91,7 @@ class RemoteSync:
     def resume(
         self, folder: RunFolder, budget: Callable[[Budget], Budget], answer: str | None = None
     ) -> None:
-        """Resume a restored run. If a person had stopped it and its worker died before it ended, only record
-        its end.
-        """
+        """Resume a restored run. If a person had stopped it and its worker died before it ended, only record its end."""
         if not self.note.stop:
             lifecycle.resume(folder, budget, answer, [self], cap_to_daily_budget=cap_to_daily_budget)
         elif not folder.load_state().end:
@@ -152,9 +150,7 @@ class RemoteSync:
         return self.make_public(run).model_copy(update=fields)
 
     def save_result(self, result: Run) -> None:
-        """Put the result in the record, so that a later attempt repeats nothing if the server never hears of
-        this one.
-        """
+        """Put the result in the record, so that a later attempt repeats nothing if the server never hears of this one."""
         self._update_note(result=result)
         self.save()
 

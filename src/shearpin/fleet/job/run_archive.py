@@ -19,9 +19,7 @@ from shearpin.system.redactor import Redactor
 
 
 def pack_files(folder: RunFolder, state: RunState, redactor: Redactor) -> dict[str, bytes]:
-    """Return the journal, the agent's notes, and the verdicts that the next turn needs. Held-out tests are
-    left out.
-    """
+    """Return the journal, the agent's notes, and the verdicts that the next turn needs. Held-out tests are left out."""
     trees = {state.snapshot(step).tree[:12] for step in (0, state.best, state.head, len(state.turns))}
     verdicts = [path for tree in sorted(trees) for path in folder.verdicts.glob(f"{tree}*")]
     files = {"journal.jsonl": folder.journal.read_bytes()}
@@ -35,9 +33,7 @@ def pack_files(folder: RunFolder, state: RunState, redactor: Redactor) -> dict[s
 def unpack_journal(
     folder: RunFolder, files: Mapping[str, bytes], repo: Repository, spec: Spec, reported: ReportedSpend
 ) -> RunState:
-    """Write the journal into an empty folder. The run gets the spec that was submitted, whatever the record
-    says.
-    """
+    """Write the journal into an empty folder. The run gets the spec that was submitted, whatever the record says."""
     (folders.make_private(folder.path) / "verdicts").mkdir()
     received = folder.path / "theirs.jsonl"
     received.write_bytes(files.get("journal.jsonl", b""))

@@ -126,9 +126,7 @@ def _update_review(run: TrackedRun, remote: Remote, sync: RemoteSync, is_newly_a
 
 
 def _save_portable_state(loop_store: LoopStore) -> LoopState:
-    """Read the runs' journals into the loop's state, since the next tick may be on a machine that lacks
-    them.
-    """
+    """Read the runs' journals into the loop's state, since the next tick may be on a machine that lacks them."""
     state = loop_store.read()
     assert state
     state = run_history.catch_up(state)
@@ -139,9 +137,7 @@ def _save_portable_state(loop_store: LoopStore) -> LoopState:
 
 
 def _select_lasting_facts(state: LoopState | None) -> object:
-    """Return the parts of the state that the next tick needs. A quiet tick changes none of them, and so
-    pushes nothing.
-    """
+    """Return the parts of the state that the next tick needs. A quiet tick changes none of them, and so pushes nothing."""
     if state is None:
         return None
     counts = [min(count, state.repeat.confirm) for count in (state.reds, state.errors)]

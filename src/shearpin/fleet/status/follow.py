@@ -57,9 +57,7 @@ async def read_runs(client: Client, submission: Submission, repos: list[str]) ->
 async def follow(
     fetch_runs: Callable[[], Awaitable[list[RepoRun]]], show: Callable[[list[RepoRun] | None], None]
 ) -> list[RepoRun]:
-    """Show the runs until all have ended. `show` gets None while the server is down, since the runs outlive
-    an outage.
-    """
+    """Show the runs until all have ended. `show` gets None while the server is down, since the runs outlive an outage."""
     last_answer = time.monotonic()
     while True:
         began = time.monotonic()

@@ -39,9 +39,7 @@ def merge_by_batch(statuses: Sequence[BatchStatus]) -> list[BatchStatus]:
 
 
 def _merge_retry(earlier: RepoRun, retry: RepoRun) -> RepoRun:
-    """Show the earlier run's work with the retry's status, for a retry that has not yet reached the
-    repository.
-    """
+    """Show the earlier run's work with the retry's status, for a retry that has not yet reached the repository."""
     fields = {
         "batch": retry.batch,
         "worker": retry.worker,

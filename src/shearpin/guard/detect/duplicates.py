@@ -58,9 +58,7 @@ _REWORDINGS = [
 
 
 def is_near_duplicate(a: str, b: str) -> bool:
-    """Return whether two texts differ only in case, spacing, punctuation, decoration, fillers or stock
-    phrasing.
-    """
+    """Return whether two texts differ only in case, spacing, punctuation, decoration, fillers or stock phrasing."""
     first, second = _tokenize(a), _tokenize(b)
     words = [[token for token in tokens if not _is_emoji(token)] for tokens in (first, second)]
     if not all(words):

@@ -38,9 +38,7 @@ _RECORD = re.compile(
 
 
 def find_cycle(text: str) -> str | None:
-    """Return a reason if the text ends with the same characters again and again. The text may be of any
-    kind.
-    """
+    """Return a reason if the text ends with the same characters again and again. The text may be of any kind."""
     tail, end = text[-_TAIL_SIZE:], len(text) - 1
     # Try several earlier matches of the tail, because the nearest may lie inside the repeated passage.
     for _ in range(8):

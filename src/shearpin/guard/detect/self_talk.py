@@ -41,9 +41,7 @@ class SelfTalkDetector:
         self._length = 0
 
     def feed(self, prose: str, length: int) -> str | None:
-        """Take the lower-cased prose in the next `length` characters. Return a reason if the reply has
-        degenerated.
-        """
+        """Take the lower-cased prose in the next `length` characters. Return a reason if the reply has degenerated."""
         prose = f"\n{prose}"
         signs: tuple[str | None, ...] = ()
         personal = bool(_FIRST_PERSON.search(prose))

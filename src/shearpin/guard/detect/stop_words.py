@@ -52,9 +52,7 @@ _ORDER = re.compile(f"[{_STOP}{_SHOUTED} ]+|[{_STOP}{_SHOUTED} ]*{_SHOUTED} \\w+
 
 
 def is_stop(text: str, words: Sequence[str]) -> bool:
-    """Return whether `text` is an order to stop, given with one of `words`. These may be phrases in any
-    script.
-    """
+    """Return whether `text` is an order to stop, given with one of `words`. These may be phrases in any script."""
     patterns = [_make_pattern(word) for word in sorted(words, key=len, reverse=True) if word.strip()]
     if not patterns:
         return False

@@ -1,6 +1,4 @@
-"""This is the interface that the guard needs for a model API: cap a request, read a reply, and end one
-validly.
-"""
+"""This is the interface that the guard needs for a model API: cap a request, read a reply, and end one validly."""
 
 import json
 import re
@@ -66,9 +64,7 @@ class Conversation(NamedTuple):
 
 
 class ModelApi(ABC):
-    """Reads and edits one request and its reply. Each API has a subclass, and each request gets a new
-    instance.
-    """
+    """Reads and edits one request and its reply. Each API has a subclass, and each request gets a new instance."""
 
     path_pattern: ClassVar[re.Pattern[str]]
     keep_alive: ClassVar[bytes] = b": held\n\n"
@@ -128,9 +124,7 @@ class ModelApi(ABC):
 
     @abstractmethod
     def make_reply(self, reply: JsonObject, text: str, tokens: int) -> Json:
-        """Return a finished reply that holds only `text`. `reply` is the upstream's, or empty if it gave
-        none.
-        """
+        """Return a finished reply that holds only `text`. `reply` is the upstream's, or empty if it gave none."""
 
     def make_error(self, message: str) -> Json:
         return {"error": {"message": message, "type": "invalid_request_error", "code": "shearpin_guard"}}
@@ -143,16 +137,12 @@ class ModelApi(ABC):
         return self._request_size // 4
 
     def forget_history(self) -> None:
-        """Free the request's messages. A reply may stream for minutes, and needs only the request's
-        settings.
-        """
+        """Free the request's messages. A reply may stream for minutes, and needs only the request's settings."""
         self.request = JsonObject({key: self.request.raw.get(key) for key in ("model", "stream_options")})
         self.question = ""
 
     def read_conversation(self, earlier: Conversation | None = None) -> Conversation:
-        """Return the conversation. If the request only continues one, `earlier` is the part that the server
-        kept.
-        """
+        """Return the conversation. If the request only continues one, `earlier` is the part that the server kept."""
         earlier = earlier or Conversation("", [])
         name, calls = earlier.name, list(earlier.calls)
         pending: dict[str, list[CallItem]] = {}

@@ -1,6 +1,4 @@
-"""This module caps requests to model APIs whose replies the guard cannot read. Their servers enforce the
-cap.
-"""
+"""This module caps requests to model APIs whose replies the guard cannot read. Their servers enforce the cap."""
 
 import json
 
@@ -9,9 +7,7 @@ from shearpin.guard.model_apis.base import lower_limit
 
 
 def cap_request(path: str, body: bytes, tokens: int) -> bytes | None:
-    """Return the request with its token limit set or lowered, or None if the guard knows no limit for this
-    API.
-    """
+    """Return the request with its token limit set or lowered, or None if the guard knows no limit for this API."""
     request = JsonObject.parse(body)
     if not request:
         return None

@@ -24,9 +24,7 @@ _TOO_LARGE = Cut("cap", f"it passed the limit of {SIZE_LIMIT // 1_000_000} MB")
 
 class ReplyStream:
     def __init__(self, api: ModelApi, policy: ReplyPolicy, limit_is_ours: bool) -> None:
-        """`limit_is_ours` says that the guard set the request's token limit, so a reply that ends at it was
-        cut.
-        """
+        """`limit_is_ours` says that the guard set the request's token limit, so a reply that ends at it was cut."""
         self.api, self.policy, self._limit_is_ours = api, policy, limit_is_ours
         self.utf8_text = bytearray()
         """The reply's text and tool arguments so far, as UTF-8."""
@@ -58,18 +56,14 @@ class ReplyStream:
         return passed
 
     def finish(self) -> bytes:
-        """Return the last bytes, once the upstream has no more. If the upstream broke off, the client sees
-        that.
-        """
+        """Return the last bytes, once the upstream has no more. If the upstream broke off, the client sees that."""
         passed = self._filter_frames(self.framing.finish())
         if self.closed:
             return passed
         return bytes(self._held) + passed
 
     def close(self, cut: Cut) -> bytes:
-        """Return bytes that end the stream as a finished reply, with the cut's notice. Held events are
-        dropped.
-        """
+        """Return bytes that end the stream as a finished reply, with the cut's notice. Held events are dropped."""
         self.cut, self.closed = self.cut or cut, True
         return self._write(self.api.make_ending(self._append_notice(cut), self.policy.tokens), last=True)
 

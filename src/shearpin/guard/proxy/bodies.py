@@ -1,6 +1,4 @@
-"""This module reads the bodies of requests, with one size limit for each and another for all of them
-together.
-"""
+"""This module reads the bodies of requests, with one size limit for each and another for all of them together."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -78,9 +78,7 @@ class ChatListener:
 
     @asynccontextmanager
     async def pause_for_bot_poll(self, place: ReadableChannel) -> AsyncIterator[None]:
-        """Keep the guard from polling while the bot does, because Telegram ends one poll when another
-        arrives.
-        """
+        """Keep the guard from polling while the bot does, because Telegram ends one poll when another arrives."""
         watch = self._watches[place]
         watch.bot_polls += 1
         try:
@@ -182,9 +180,7 @@ class ChatListener:
                 self._owner_channels[ReadableChannel(channel, "", self._token)] = None
 
     def _get_watch(self, place: ReadableChannel) -> _WatchedChannel:
-        """Return a channel's polling state. Unlike a request by the bot, this does not make the channel the
-        latest.
-        """
+        """Return a channel's polling state. Unlike a request by the bot, this does not make the channel the latest."""
         if place not in self._watches:
             self._watches[place] = _WatchedChannel()
         return self._watches[place]

@@ -42,18 +42,14 @@ async def _serve(setup: ProxySetup) -> None:
 
 
 def _read_in_small_pieces() -> None:
-    """Shrink asyncio's buffers. It holds 256 KB for each connection, twice with TLS, and has no setting for
-    it.
-    """
+    """Shrink asyncio's buffers. It holds 256 KB for each connection, twice with TLS, and has no setting for it."""
     for holder in (selector_events._SelectorTransport, sslproto.SSLProtocol):  # type: ignore[attr-defined]
         holder.max_size = _READ_SIZE
     constants.FLOW_CONTROL_HIGH_WATER_SSL_READ = _READ_SIZE // 1024  # type: ignore[misc]
 
 
 def _lower_priority() -> None:
-    """Lower this process's priority, so that a flood cannot take the processor from the `stop` that would
-    end it.
-    """
+    """Lower this process's priority, so that a flood cannot take the processor from the `stop` that would end it."""
     os.nice(_NICENESS)
     # Linux shares the processor between sessions first. This process has its own session, so lower that too.
     with suppress(OSError), open("/proc/self/autogroup", "w") as group:

@@ -104,9 +104,7 @@ class ModelHandler:
     def _make_retries(
         self, incoming: IncomingRequest, api_class: type[ModelApi], room_is_guessed: bool
     ) -> Iterator[bytes]:
-        """Yield the request with no room for thinking, for a server that refuses a limit as high as the
-        first.
-        """
+        """Yield the request with no room for thinking, for a server that refuses a limit as high as the first."""
         if room_is_guessed:
             api = api_class(JsonObject.parse(incoming.body), incoming.path, len(incoming.body))
             api.cap(self._limits.max_output_tokens)

@@ -87,9 +87,7 @@ class SocketRelay:
         return bot_socket
 
     def read_event(self, http: web.BaseRequest, text: str | bytes) -> bytes | None:
-        """Pass any message in an event to the listener. Return a replacement for the event if it must
-        change.
-        """
+        """Pass any message in an event to the listener. Return a replacement for the event if it must change."""
         event = JsonObject.parse(text)
         if message := self._client.service.read_socket_event(event):
             self._listener.handle_message(message, time.monotonic())

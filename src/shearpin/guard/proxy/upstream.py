@@ -51,9 +51,7 @@ class UpstreamClient:
     async def send(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes, *, decode: bool
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Yield the response. Leaving the context early closes the connection, which makes a model stop
-        writing.
-        """
+        """Yield the response. Leaving the context early closes the connection, which makes a model stop writing."""
         self._refuse_if_stopped()
         async with self._session.request(
             method,
@@ -69,9 +67,7 @@ class UpstreamClient:
     def forward(
         self, incoming: IncomingRequest, origin: str, *, decode: bool, body: bytes | None = None
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
-        """Send the bot's request on, with `body` in place of its own if given. Set `decode` to read the
-        response.
-        """
+        """Send the bot's request on, with `body` in place of its own if given. Set `decode` to read the response."""
         headers = filter_headers(incoming.http.headers, _ENCODING_HEADERS)
         if decode:
             headers["Accept-Encoding"] = "identity"

@@ -137,9 +137,7 @@ class ChatService(ABC):
         return ""
 
     def make_channel_request(self, request: BotRequest) -> GuardRequest | None:
-        """Return a request that finds the channel of a post that names none. `read_channel_id` reads the
-        response.
-        """
+        """Return a request that finds the channel of a post that names none. `read_channel_id` reads the response."""
         return None
 
     def make_private_channel_request(self, owner: str, token: str) -> GuardRequest | None:
@@ -155,9 +153,7 @@ class ChatService(ABC):
         return False
 
     def learn_account(self, response: JsonObject) -> None:
-        """Learn the bot's id and names, to tell its messages from people's and to recognise a stop meant for
-        it.
-        """
+        """Learn the bot's id and names, to tell its messages from people's and to recognise a stop meant for it."""
         account = response["result"] or response
         self.bot_id = account.first_text("user_id") or account.id("id") or self.bot_id
         self.bot_names |= set(
@@ -173,9 +169,7 @@ class ChatService(ABC):
         return None
 
     def choose_origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
-        """Return the origin to send a request to. The real services serve some of their paths from other
-        hosts.
-        """
+        """Return the origin to send a request to. The real services serve some of their paths from other hosts."""
         return upstream
 
 

@@ -1,6 +1,4 @@
-"""This module reads a request's parameters, whether they were sent in the query, as JSON, or as any kind of
-form.
-"""
+"""This module reads a request's parameters, whether they were sent in the query, as JSON, or as any kind of form."""
 
 import re
 from collections.abc import Iterator

@@ -1,6 +1,4 @@
-"""This module describes Telegram's Bot API. The token is in the path, and a method's name may be in any
-case.
-"""
+"""This module describes Telegram's Bot API. The token is in the path, and a method's name may be in any case."""
 
 import re
 from collections.abc import Mapping

@@ -21,8 +21,7 @@ class BoundaryContext:
     before: Verdict | None
     """The verdict on the snapshot that the turn started from, or None if no turn made this snapshot."""
     final: bool
-    """True if this is the last verdict on the change, because every check passes or no later turn will come.
-    """
+    """True if this is the last verdict on the change, because every check passes or no later turn will come."""
     goal: str
     roles: FileRoles
     unlock: PathPatterns

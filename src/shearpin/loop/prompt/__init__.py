@@ -28,9 +28,7 @@ class PromptInputs:
 
 
 def build(state: RunState, inputs: PromptInputs) -> str:
-    """Return the prompt. Each section has a limit of its own, except the checks, which get the room that is
-    left.
-    """
+    """Return the prompt. Each section has a limit of its own, except the checks, which get the room that is left."""
     turn, verdict = inputs.turn, inputs.verdict
     before = [
         instructions.render_role(state.spec),

@@ -12,9 +12,7 @@ _ANOTHER_WAY = (
 
 
 def render_recurrence(state: RunState) -> str:
-    """Demand another approach if a turn repeated an earlier state. The demand stays until a turn makes
-    progress.
-    """
+    """Demand another approach if a turn repeated an earlier state. The demand stays until a turn makes progress."""
     for step in reversed(state.recent_turns):
         if step.progress:
             break

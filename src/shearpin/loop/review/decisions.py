@@ -123,9 +123,7 @@ def _is_applied(folder: RunFolder) -> bool:
 
 @contextmanager
 def _lock_reviews(folder: RunFolder) -> Iterator[None]:
-    """Keep two runs from being merged into one file at once. First finish any `accept` that a power cut
-    interrupted.
-    """
+    """Keep two runs from being merged into one file at once. First finish any `accept` that a power cut interrupted."""
     with folders.lock(Path(home.locate_state_folder(), "accept"), wait=True):
         for run in map(RunFolder, home.list_ids()):
             if _get_plan_file(run).exists() and run.load_state().start.repo == folder.load_state().start.repo:

@@ -134,9 +134,7 @@ class Forge:
 
     @cached_property
     def _resolved_target(self) -> PushTarget:
-        """The target, with an SSH alias replaced by its real host. The clients do not resolve an alias in
-        `--repo`.
-        """
+        """The target, with an SSH alias replaced by its real host. The clients do not resolve an alias in `--repo`."""
         alias = self.target.ssh_host
         if alias is None or not self.is_installed("ssh"):
             return self.target

@@ -130,9 +130,7 @@ def _get_repeat_ref(state: RunState) -> str | None:
 
 
 def _list_plan_commits(state: RunState) -> set[str]:
-    """Return the commits that this run's planning run made. They are Shearpin's, so they are pushed with the
-    build.
-    """
+    """Return the commits that this run's planning run made. They are Shearpin's, so they are pushed with the build."""
     if not state.start.origin.plan:
         return set()
     plan = RunFolder(state.start.origin.plan).load_state()

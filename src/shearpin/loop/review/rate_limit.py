@@ -16,9 +16,7 @@ from shearpin.guard.chat import ChatPolicy, Ruling
 from shearpin.system import folders, home
 
 _HISTORY_SECONDS = 300.0
-"""This is several times the policy's own window, so that the attempts that opened a breaker are still in the
-file.
-"""
+"""This is several times the policy's own window, so that the attempts that opened a breaker are still in the file."""
 _MAX_ATTEMPTS_KEPT = 100
 
 Attempt = tuple[float, str]

@@ -18,8 +18,7 @@ _XDG_DEFAULTS = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", 
 class CredentialProvider:
     name: str
     paths: tuple[str, ...]
-    """The places of the credentials. Each is absolute, or starts with `~` or with a variable that moves it.
-    """
+    """The places of the credentials. Each is absolute, or starts with `~` or with a variable that moves it."""
     variables: str = ""
     """A pattern for the names of the variables that hold the provider's secrets."""
 

@@ -107,9 +107,7 @@ class PythonProject:
         return f"{self.python} -m pip install {package}"
 
     def _is_required(self, package: str) -> bool:
-        """Return True if uv installs the package by itself. Naming it in an extra or in a tool's settings is
-        not enough.
-        """
+        """Return True if uv installs the package by itself. Naming it in an extra or in a tool's settings is not enough."""
         try:
             data = toml.loads(read_text_or_empty(self.folder / "pyproject.toml"))
             required = [

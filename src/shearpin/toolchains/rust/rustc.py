@@ -1,6 +1,4 @@
-"""This module reads the errors of rustc and clippy. A denied lint is a diagnostic, and any other error
-breaks the build.
-"""
+"""This module reads the errors of rustc and clippy. A denied lint is a diagnostic, and any other error breaks the build."""
 
 import re
 from collections.abc import Iterator

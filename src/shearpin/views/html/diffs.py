@@ -15,8 +15,7 @@ from shearpin.views.html.patches import PatchFile, PatchLine
 from shearpin.views.html.syntax_colours import Highlighter
 
 MAX_LINES = 20_000
-"""The most changed lines shown for the whole change, and again for all the turns together. So is `MAX_FILES`.
-"""
+"""The most changed lines shown for the whole change, and again for all the turns together. So is `MAX_FILES`."""
 MAX_FILES = 2_000
 _MAX_CHARACTERS = 8_000_000
 _COLOURING_SECONDS = 10.0
@@ -139,9 +138,7 @@ class DiffRenderer:
 
 
 def divide_fairly(wants: Sequence[int], total: int) -> list[int]:
-    """Divide `total` so that small requests get all that they want, and large requests share the rest
-    equally.
-    """
+    """Divide `total` so that small requests get all that they want, and large requests share the rest equally."""
     given = list(wants)
     for served, index in enumerate(sorted(range(len(wants)), key=wants.__getitem__)):
         given[index] = min(wants[index], total // (len(wants) - served))

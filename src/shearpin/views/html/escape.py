@@ -1,6 +1,4 @@
-"""This module turns untrusted text into safe markup: escaped, redacted, and with invisible characters made
-visible.
-"""
+"""This module turns untrusted text into safe markup: escaped, redacted, and with invisible characters made visible."""
 
 import re
 import unicodedata

@@ -1,6 +1,4 @@
-"""This module fills a template. It redacts and escapes every value that is printed, so that no template can
-forget to.
-"""
+"""This module fills a template. It redacts and escapes every value that is printed, so that no template can forget to."""
 
 import base64
 import hashlib

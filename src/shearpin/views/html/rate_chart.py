@@ -1,6 +1,4 @@
-"""This module builds a guard's charts: the messages in the last minute at each moment, and when a limit
-tripped.
-"""
+"""This module builds a guard's charts: the messages in the last minute at each moment, and when a limit tripped."""
 
 import math
 import time

@@ -37,9 +37,7 @@ class _OutOfTime(BaseException):
 
 
 class Highlighter:
-    """Colours source code. Some text keeps a lexer's regular expressions busy for ever, and such text stays
-    plain.
-    """
+    """Colours source code. Some text keeps a lexer's regular expressions busy for ever, and such text stays plain."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds_left = seconds

@@ -9,8 +9,7 @@ from shearpin.views import phrases
 from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_path, round_up_step
 
 _OFF_SCALE_FACTOR = 3
-"""A distance this many times the largest kept distance would flatten the chart, so it is drawn off the scale.
-"""
+"""A distance this many times the largest kept distance would flatten the chart, so it is drawn off the scale."""
 _LEGEND = {
     "baseline": "baseline",
     "kept": "kept",
@@ -44,8 +43,7 @@ class TurnChart:
     best: str
     """The SVG path of the best distance so far."""
     best_rises: bool
-    """True if the best distance ever rises. It can, because it is a sum while the checks rank in their order.
-    """
+    """True if the best distance ever rises. It can, because it is a sum while the checks rank in their order."""
     turns: list[AxisTick]
     distances: list[AxisTick]
     legend: dict[str, str]

@@ -44,9 +44,7 @@ def merge(store: SnapshotStore, repo: Repository, scratch: Path, base: str, best
 def find_changes_since(
     store: SnapshotStore, repo: Repository, scratch: Path, base: str, leave_out: Collection[str]
 ) -> list[str]:
-    """Return the paths at which the user's files differ from the tree `base`, whether or not they are
-    committed.
-    """
+    """Return the paths at which the user's files differ from the tree `base`, whether or not they are committed."""
     tree_status = repo.read_status()
     candidates = {*tree_status.changed, *tree_status.removed, *_list_committed_differences(store, repo, base)}
     candidates -= {*leave_out, *tree_status.submodules}

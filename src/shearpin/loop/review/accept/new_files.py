@@ -22,8 +22,7 @@ class NewFiles:
     """The folder that has each added or changed file, at its path from the root."""
     changes: list[ChangedFile]
     stripped_kept: list[str] = field(default_factory=list)
-    """The files from which a git clean filter strips something, and whose new version has that content too.
-    """
+    """The files from which a git clean filter strips something, and whose new version has that content too."""
     stripped_left: list[str] = field(default_factory=list)
     """The files from which a git clean filter strips something that could not be put into the new version."""
 
@@ -65,9 +64,7 @@ def _is_regular(mode: str) -> bool:
 
 
 def _is_stored_as_it_is(root: Path, change: ChangedFile) -> bool:
-    """Return True if git's blob has the same bytes as the user's file, as it does when nothing converts the
-    file.
-    """
+    """Return True if git's blob has the same bytes as the user's file, as it does when nothing converts the file."""
     algorithm = "sha1" if len(change.old) == 40 else "sha256"
     with open(root / change.path, "rb") as file:
         header = b"blob %d\0" % os.fstat(file.fileno()).st_size
@@ -75,9 +72,7 @@ def _is_stored_as_it_is(root: Path, change: ChangedFile) -> bool:
 
 
 def _has_filter(git: Git, path: str) -> bool:
-    """Return True if git has a filter for this path. Without one, git drops only line endings and an
-    expanded `$Id$`.
-    """
+    """Return True if git has a filter for this path. Without one, git drops only line endings and an expanded `$Id$`."""
     _, _, value = git.read_fields("check-attr", "-z", "--stdin", "filter", stdin=encode_paths([path]))
     return value not in ("unspecified", "unset")
 
@@ -102,9 +97,7 @@ def _hash_after_filter(git: Git, path: str, content: bytes) -> str:
 
 
 def _copy_permissions(change: ChangedFile, users_file: Path, new: Path) -> None:
-    """Copy the user's permissions, so that a private file stays private. git decides only whether it is
-    executable.
-    """
+    """Copy the user's permissions, so that a private file stays private. git decides only whether it is executable."""
     mode = stat.S_IMODE(users_file.stat().st_mode)
     if change.new_mode != change.old_mode:
         mode &= ~0o111

@@ -36,8 +36,7 @@ class Swap(Record):
     path: str
     """The path from the root of the repository."""
     hidden: str
-    """An absolute path beside `path`. The two versions are kept there, with the suffixes `.new` and `.old`.
-    """
+    """An absolute path beside `path`. The two versions are kept there, with the suffixes `.new` and `.old`."""
     digest: str | None
     """The digest of the new version, or None for a deletion."""
     is_added: bool
@@ -217,9 +216,7 @@ def _remove_empty_parents(root: Path, path: str) -> None:
 
 
 def _compute_digest(path: Path) -> str | None:
-    """Return a digest of a file, a link, or a folder with all that is in it. Return None if the path does
-    not exist.
-    """
+    """Return a digest of a file, a link, or a folder with all that is in it. Return None if the path does not exist."""
     if not os.path.lexists(path):
         return None
     entries = [(str(inner).removeprefix(str(path)), _describe_content(inner)) for inner in walk(path)]

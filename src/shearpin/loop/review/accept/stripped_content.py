@@ -29,9 +29,7 @@ def guess_merges(users: bytes, old: bytes, new: bytes) -> Iterator[bytes]:
 
 
 def _merge_lines(users: bytes, old: bytes, new: bytes) -> bytes:
-    """Merge by line. Unlike git's merge, allow changes to neighbouring lines. Where both change a line,
-    `new` wins.
-    """
+    """Merge by line. Unlike git's merge, allow changes to neighbouring lines. Where both change a line, `new` wins."""
     old_lines = old.splitlines(keepends=True)
     users_added, users_lines = _find_edits(old_lines, users.splitlines(keepends=True))
     new_added, new_lines = _find_edits(old_lines, new.splitlines(keepends=True))
