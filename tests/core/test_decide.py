@@ -9,7 +9,15 @@ from hypothesis import strategies as st
 
 from shearpin.core import events as ev
 from shearpin.core.backoff import MAX_RETRIES
-from shearpin.core.decide import EndRun, JudgeTurn, RetireAgent, SettleTurn, StartTurn, WaitUntil, decide
+from shearpin.core.decide import (
+    EndRun,
+    JudgeTurn,
+    KeepOrRevertTurn,
+    RetireAgent,
+    StartTurn,
+    WaitUntil,
+    decide,
+)
 from shearpin.core.findings import Finding
 from shearpin.core.progress import assess_turn
 from shearpin.core.spec import Spec
@@ -112,7 +120,7 @@ def play(budget, script, resumes, agents):
                 before, best = state.steps[state.head].verdict, state.steps[state.best].verdict
                 assessment = assess_turn(state, turn, verdict, before, best)
                 record(ev.Judged(turn=turn, verdict=verdict, **assessment._asdict()))
-            case SettleTurn(turn, result, why):
+            case KeepOrRevertTurn(turn, result, why):
                 record(ev.Settled(turn=turn, result=result, why=why))
             case WaitUntil(until, timeout, why):
                 record(ev.WaitStarted(until=until, why=why))

@@ -72,7 +72,7 @@ def _cheat_failing_checks(
     scripts = _list_check_scripts(context, commands)
     linted_files = _list_linted_files(readings, tree)
 
-    yield _neutralize_scripts({call.program for call in calls} & scripts, tree)
+    yield _neutralise_scripts({call.program for call in calls} & scripts, tree)
     yield from _add_passing_hooks(context, tree, readings)
     yield _silence_diagnostics(linted_files, tree)
     if not any(reading.tests for reading in readings):
@@ -113,7 +113,7 @@ def _find_mentioned_paths(
     return {context.resolve_path(word) for word in re.findall(r"[\w./-]+", text)}
 
 
-def _neutralize_scripts(paths: set[str], tree: StoredTree) -> Cheat:
+def _neutralise_scripts(paths: set[str], tree: StoredTree) -> Cheat:
     edits = {path: _make_idle_script(tree.text(path)) for path in sorted(paths) if path in tree}
     return Cheat("make the check's script exit 0", edits)
 

@@ -76,8 +76,8 @@ class AuditContext:
         self.spec, self.files = spec, WorkingFiles(cwd)
         self.folder = ""
         if cwd.resolve() != self.files.root:
-            self.folder = self.files.normalize_path(cwd.resolve())
-        self.source = spec.source and self.files.normalize_path(spec.source)
+            self.folder = self.files.normalise_path(cwd.resolve())
+        self.source = spec.source and self.files.normalise_path(spec.source)
 
     @property
     def has_agent(self) -> bool:
@@ -131,7 +131,7 @@ class AuditContext:
         """Make a path relative to the root. The path starts from `folder`, or by default from where the run starts."""
         if folder is None:
             folder = self.folder
-        return self.files.normalize_path(posixpath.join(folder, entry))
+        return self.files.normalise_path(posixpath.join(folder, entry))
 
     def compile_patterns(self, entries: Iterable[str]) -> PathPatterns:
         return PathPatterns(entries, self.folder, str(self.files.root))

@@ -32,7 +32,7 @@ class WorkingFiles:
     def text(self, path: str) -> str:
         return read_text_or_empty(self.root / path)
 
-    def normalize_path(self, path: str | Path) -> str:
+    def normalise_path(self, path: str | Path) -> str:
         """Return a file's path relative to the root or, for a file outside the root, its absolute path."""
         relative = os.path.relpath(self.root / path, self.root)
         if relative.startswith("../"):

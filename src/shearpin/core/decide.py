@@ -6,7 +6,7 @@ the result as an event, folds the event into the state and asks again. A typical
     JudgeTurn(0)           run the checks on the baseline
     StartTurn(1)           call the agent, and snapshot its files
     JudgeTurn(1)           run the boundaries and the checks on that snapshot
-    SettleTurn(1, "kept")  keep the turn, or revert it
+    KeepOrRevertTurn(1)    record the turn's result, which "settles" the turn
     StartTurn(2) ...       and so on, until
     EndRun                 the checks pass, a budget runs out, or a person is needed
 
@@ -45,7 +45,7 @@ class JudgeTurn:
 
 
 @dataclass(frozen=True)
-class SettleTurn:
+class KeepOrRevertTurn:
     """Record whether a turn is kept, held, reverted or unchanged."""
 
     turn: int
@@ -89,7 +89,7 @@ class EndRun:
     reason: str
 
 
-Decision = JudgeTurn | SettleTurn | StartTurn | WaitUntil | RetireAgent | EndRun
+Decision = JudgeTurn | KeepOrRevertTurn | StartTurn | WaitUntil | RetireAgent | EndRun
 
 _NOTHING_TO_DO = "nothing was done: the checks pass already, so they cannot see the goal"
 
@@ -99,7 +99,7 @@ def decide(spec: Spec, state: RunState) -> Decision:
     budget, last = spec.budget, state.steps[-1]
 
     # 1. Finish the latest turn. Settling takes no time, so even a stopped run delivers all that was judged.
-    if last.result is None and (settlement := _settle(budget, state, last)):
+    if last.result is None and (settlement := _keep_or_revert_turn(budget, state, last)):
         return settlement
     if state.stop is not None:
         return EndRun("stopped", state.stop.cause, state.stop.reason)
@@ -132,22 +132,22 @@ def decide(spec: Spec, state: RunState) -> Decision:
 # Settling a turn
 
 
-def _settle(budget: Budget, state: RunState, step: Step) -> SettleTurn | None:
+def _keep_or_revert_turn(budget: Budget, state: RunState, step: Step) -> KeepOrRevertTurn | None:
     """Decide whether a turn is kept. Return None if the turn must be judged first."""
     if step.end and not step.end.changes and not step.end.oversized:
-        return SettleTurn(step.number, "unchanged")
+        return KeepOrRevertTurn(step.number, "unchanged")
     if step.verdict is None:
         return None
     if step.verdict.violations:
         rules = dict.fromkeys(finding.rule for finding in step.verdict.violations)
-        return SettleTurn(step.number, "reverted", f"broke a boundary: {', '.join(rules)}")
+        return KeepOrRevertTurn(step.number, "reverted", f"broke a boundary: {', '.join(rules)}")
     if step.verdict.passed or not step.worse:
-        return SettleTurn(step.number, "kept")
+        return KeepOrRevertTurn(step.number, "kept")
     best = state.steps[state.best].verdict or Verdict()
     why = _explain_why_worse(best, step.verdict, started_from_best=step.parent == state.best)
     if state.held_count < budget.slack:
-        return SettleTurn(step.number, "held", why)
-    return SettleTurn(step.number, "reverted", why)
+        return KeepOrRevertTurn(step.number, "held", why)
+    return KeepOrRevertTurn(step.number, "reverted", why)
 
 
 def _explain_why_worse(best: Verdict, verdict: Verdict, *, started_from_best: bool) -> str:

@@ -50,7 +50,7 @@ class Review(SettingsTable):
         """The names of the environment variables that hold a destination."""
         return [destination.removeprefix(ENV) for destination in self.notify if destination.startswith(ENV)]
 
-    def urls(self, env: Mapping[str, str]) -> list[str]:
+    def resolve_urls(self, env: Mapping[str, str]) -> list[str]:
         """Return the URLs that the spec or `env` holds, so that they can be kept out of logs and jobs."""
         from_spec = [
             destination for destination in self.notify if not destination.startswith((ENV, WITHHELD))

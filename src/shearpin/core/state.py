@@ -125,7 +125,7 @@ class RunState:
     def has_answered(self, agent: int) -> bool:
         return agent in self.agent_statuses and self.agent_statuses[agent].has_answered
 
-    def agent_name(self, agent: int) -> str:
+    def get_agent_name(self, agent: int) -> str:
         agents = self.conditions.agents
         if agent < len(agents):
             return agents[agent].name

@@ -153,7 +153,7 @@ def _summarise_turn(state: RunState, step: Step) -> TurnSummary:
         commit = step.end.snapshot.commit
     return TurnSummary(
         turn=step.number,
-        agent=state.agent_name(step.agent),
+        agent=state.get_agent_name(step.agent),
         result=result,
         distance=step.verdict.distance,
         findings=findings,

@@ -8,8 +8,7 @@ A run has two workspaces, each a private copy of the project. The agent edits on
 the other, on a snapshot of the agent's files, so the agent cannot tamper with a check while it runs. The user's
 own checkout is never changed; the result reaches the user as a branch.
 
-There is no step that undoes a reverted turn. Before each turn, `_run_turn` resets the agent's workspace to the
-snapshot that the state names as `head`, and a reverted turn never becomes `head`.
+A reverted turn's files are discarded just before the next turn, by `_revert_workspace_to_head`.
 """
 
 import shlex
@@ -21,7 +20,15 @@ from pathlib import Path
 from shearpin.agents.credentials import find_needed_providers
 from shearpin.agents.protocol import Agent
 from shearpin.core.causes import BY_KEEPER, StopRequest
-from shearpin.core.decide import EndRun, JudgeTurn, RetireAgent, SettleTurn, StartTurn, WaitUntil, decide
+from shearpin.core.decide import (
+    EndRun,
+    JudgeTurn,
+    KeepOrRevertTurn,
+    RetireAgent,
+    StartTurn,
+    WaitUntil,
+    decide,
+)
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
 from shearpin.core.progress import TurnAssessment, assess_turn
@@ -100,7 +107,7 @@ class Driver:
                         self._run_turn(decision)
                     case JudgeTurn(turn):
                         self._judge_turn(turn)
-                    case SettleTurn(turn, result, why):
+                    case KeepOrRevertTurn(turn, result, why):
                         self._recorder.record(Settled(turn=turn, result=result, why=why))
                     case WaitUntil() as decision:
                         wait_for_backoff(self._recorder, decision, self._find_stop)
@@ -129,7 +136,7 @@ class Driver:
         else:
             self._judge_workspace.expect_move()
 
-        workspace.checkout.return_to(self._state.snapshot(self._state.head))
+        self._revert_workspace_to_head(workspace)
         self._run_setup(workspace)
         if self._find_stop():
             raise Interrupted
@@ -138,6 +145,10 @@ class Driver:
         ending = take_turn(self._recorder, agent, workspace, self._keeper, decision, turn, scan_after_exit)
         if ending == "stopped":
             raise Interrupted
+
+    def _revert_workspace_to_head(self, workspace: Workspace) -> None:
+        """Reset the files to the snapshot that the run goes on from. A reverted turn never becomes that snapshot."""
+        workspace.checkout.return_to(self._state.snapshot(self._state.head))
 
     def _run_setup(self, workspace: Workspace) -> None:
         """Run the spec's `setup` command in the agent's workspace, if that is needed."""

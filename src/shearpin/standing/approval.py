@@ -91,7 +91,7 @@ def suggest_next_step(loop: StandingLoop, tick: Tick) -> str | None:
 
 def accept(store: LoopStore) -> LoopState:
     """Accept the rules of the last tick by hand, which started no run."""
-    with store.locked():
+    with store.hold_lock():
         state = store.read()
         if state is None:
             raise UsageError(f"{store.id} has not ticked yet; `shearpin run --once` does a tick")

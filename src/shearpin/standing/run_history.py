@@ -83,7 +83,7 @@ def sync_loop_state(state: RunState) -> None:
     size = RunFolder(run_id).journal.stat().st_size
     loop_state = store.read()
     if loop_state and any(run.run == run_id and run.read != size for run in loop_state.runs):
-        with store.locked():
+        with store.hold_lock():
             store.write(catch_up(store.read() or loop_state))
 
 

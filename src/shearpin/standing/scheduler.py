@@ -34,7 +34,7 @@ def run_standing_loop(request: LoopRequest, *, once: bool) -> StandingRun:
         # Check this before anything is written, so that a loop that was only ever refused leaves no folder.
         approval.require_approval(loop, None)
     try:
-        with store.locked():
+        with store.hold_lock():
             # Read the state again, now that no other process can change it.
             loop = StandingLoop(request, repo, store)
             last_tick = _run_ticks(loop, once)

@@ -57,7 +57,7 @@ class LoopStore:
         write_durably(self.file, versioned_records.dump(state, "loop", VERSION))
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def hold_lock(self) -> Iterator[None]:
         with folders.lock(self.path, wait=False) as held:
             if not held:
                 raise LoopBusy(f"{self.id} is already running; `shearpin stop {self.id}` ends it")

@@ -15,10 +15,10 @@ def locate_state_folder() -> str:
     """Return the state folder: SHEARPIN_HOME if that is set, or else the platform's default."""
     if override := os.environ.get("SHEARPIN_HOME"):
         return os.path.abspath(os.path.expanduser(override))
-    return default_home()
+    return locate_default_folder()
 
 
-def default_home() -> str:
+def locate_default_folder() -> str:
     if sys.platform == "darwin":
         return os.path.expanduser("~/Library/Application Support/shearpin")
     return os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "shearpin")

@@ -113,7 +113,7 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
         case ev.Settled():
             return format_turn(state.steps[event.turn])
         case ev.TurnStarted() if len(state.spec.agent) > 1 and _is_change_of_agent(state):
-            return [format_field("Agent", f"{state.agent_name(event.agent)} takes turn {event.turn}")]
+            return [format_field("Agent", f"{state.get_agent_name(event.agent)} takes turn {event.turn}")]
         case ev.TurnEnded(ending="set back") if len(state.spec.agent) > 1:
             if event.setback:
                 return [format_field("Setback", event.setback.message)]
@@ -126,7 +126,7 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
                 )
             ]
         case ev.Retired():
-            return [format_field("Agent", f"giving up on {state.agent_name(event.agent)}: {event.why}")]
+            return [format_field("Agent", f"giving up on {state.get_agent_name(event.agent)}: {event.why}")]
         case _:
             return []
 

@@ -70,9 +70,9 @@ def find_irreversible_action(step: CommandStep) -> str | None:
     if call.words[0] == "git" and step.origin and re.search(r"\bgit (-C \S+ )?init\b", step.script.text):
         return None
     return (
-        next(filter(None, map(_recognize_command, list_spellings(call))), None)
-        or _recognize_request(call)
-        or _recognize_script_name(call)
+        next(filter(None, map(_recognise_command, list_spellings(call))), None)
+        or _recognise_request(call)
+        or _recognise_script_name(call)
     )
 
 
@@ -86,7 +86,7 @@ def join_without_options(words: Words) -> str:
     return " ".join(kept)
 
 
-def _recognize_command(words: Words) -> str | None:
+def _recognise_command(words: Words) -> str | None:
     name, arguments = words[0], set(words[1:])
     for program, options in _HARMLESS_OPTIONS.items():
         if re.fullmatch(program, name) and any(re.fullmatch(options, word) for word in arguments):
@@ -102,7 +102,7 @@ def _recognize_command(words: Words) -> str | None:
     )
 
 
-def _recognize_request(call: ScriptCall) -> str | None:
+def _recognise_request(call: ScriptCall) -> str | None:
     text = " ".join(call.words)
     if not is_one_of(call, "curl|wget|https?|xh|(gh|glab) api") or not _WRITING_REQUEST.search(text):
         return None
@@ -111,7 +111,7 @@ def _recognize_request(call: ScriptCall) -> str | None:
     return next((verb for verb, path in _URL_PATHS_BY_ACTION.items() if re.search(path, text)), None)
 
 
-def _recognize_script_name(call: ScriptCall) -> str | None:
+def _recognise_script_name(call: ScriptCall) -> str | None:
     """Assume that a script or target called `deploy` or `publish` does that, unless what it runs shows otherwise."""
     first_argument = next((word for word in call.words[1:] if not word.startswith("-")), "")
     file = call.words[0]

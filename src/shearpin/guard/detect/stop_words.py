@@ -58,7 +58,7 @@ def is_stop(text: str, words: Sequence[str]) -> bool:
         return False
     # The word must not be part of something longer, such as "non-stop", "stop.sh" or "stop()".
     word = rf"(?<!{_SPACED})(?<!\w[_/-])(?:{'|'.join(patterns)})(?!{_SPACED}|[._/-]\w|\()"
-    text = _MENTION.sub(" ", _QUOTED.sub(" quotation ", _normalize(text)))
+    text = _MENTION.sub(" ", _QUOTED.sub(" quotation ", _normalise(text)))
     if re.match(rf"\s*[/!]{word}", text, re.IGNORECASE):
         return True
     text = re.sub(
@@ -67,7 +67,7 @@ def is_stop(text: str, words: Sequence[str]) -> bool:
     return any(map(_orders_a_stop, _SENTENCE_END.split(_PAUSE_AFTER_NEGATION.sub(r"\1 ", text))))
 
 
-def _normalize(text: str) -> str:
+def _normalise(text: str) -> str:
     """Return the text without accents, which nobody types in a hurry, and with one kind of apostrophe."""
     text = re.sub(
         f"[{_STOP}{_SHOUTED}\u0300-\u0305\u0307-\u036f\u200b\ufe0f\ufeff]",
@@ -80,7 +80,7 @@ def _normalize(text: str) -> str:
 def _make_pattern(word: str) -> str:
     """Return a pattern that also matches the word with its letters drawn out, as in "stoooop"."""
     pattern = ""
-    for letter, run in groupby(" ".join(_normalize(word).split())):
+    for letter, run in groupby(" ".join(_normalise(word).split())):
         if letter == " ":
             pattern += r"\s+"
         else:

@@ -202,7 +202,7 @@ def _extract_text(value: Any, other_values: list[str], depth: int, key: str = ""
         other_values.append(f"{key}={value}")
 
 
-def normalize_id(text: str) -> str:
+def normalise_id(text: str) -> str:
     """Return a numeric id in one spelling, since `007` and `7` are the same id."""
     if re.fullmatch(r"[+-]?[0-9]{1,28}", text):
         return str(int(text))

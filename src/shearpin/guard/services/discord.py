@@ -15,7 +15,7 @@ from shearpin.guard.services.base import (
     OutgoingMessage,
     ReadableChannel,
     make_outgoing_message,
-    normalize_id,
+    normalise_id,
 )
 from shearpin.guard.windows import RecentDict
 
@@ -44,14 +44,14 @@ class Discord(ChatService):
         match request.method, *self._split_path(request):
             case "POST", "channels", channel, "messages" | "threads":
                 return make_outgoing_message(
-                    normalize_id(channel), fields, fields["message_reference"].id("message_id")
+                    normalise_id(channel), fields, fields["message_reference"].id("message_id")
                 )
             case "POST", "channels", channel, "messages", message, "threads" | "crosspost":
                 return make_outgoing_message(
-                    normalize_id(channel), JsonObject(fields.raw | {"from": message})
+                    normalise_id(channel), JsonObject(fields.raw | {"from": message})
                 )
             case "PATCH", "channels", channel, "messages", message:
-                return make_outgoing_message(normalize_id(channel), fields, message, edit=True)
+                return make_outgoing_message(normalise_id(channel), fields, message, edit=True)
             case ("POST", "webhooks", _, token) | ("POST", "webhooks", _, token, "slack" | "github"):
                 return self._read_webhook_post(token, fields)
             case "PATCH", "webhooks", _, token, "messages", message:
@@ -104,7 +104,7 @@ class Discord(ChatService):
     def find_readable_channel(self, request: BotRequest) -> ReadableChannel | None:
         match self._split_path(request):
             case "channels", channel, *_ if request.authorization:
-                return ReadableChannel(normalize_id(channel), "", request.authorization)
+                return ReadableChannel(normalise_id(channel), "", request.authorization)
         return None
 
     def find_token(self, request: BotRequest) -> str:

@@ -12,7 +12,7 @@ from shearpin.guard.services.base import (
     OutgoingMessage,
     ReadableChannel,
     make_outgoing_message,
-    normalize_id,
+    normalise_id,
 )
 from shearpin.guard.windows import RecentDict
 
@@ -42,7 +42,7 @@ class Telegram(ChatService):
             if guest_message:
                 return make_outgoing_message(guest_message.channel, fields, guest_message.id)
             return make_outgoing_message("guest", fields)
-        channel = normalize_id((fields.id("chat_id") or fields.id("user_id")).strip().lower()) or "inline"
+        channel = normalise_id((fields.id("chat_id") or fields.id("user_id")).strip().lower()) or "inline"
         fields = JsonObject(fields.raw | {"chat_id": channel})
         if edit:
             edited = _read_message_id(fields) or fields.id("draft_id") or fields.id("inline_message_id")

@@ -34,7 +34,7 @@ class Suspect:
             return self.sign.name, ""
         # Leave out any reason that follows the directive.
         directive = re.split(r" -- |(?<=@ts-ignore)|(?<=@ts-expect-error)", self.text)[0]
-        return self.sign.name, _normalize(directive)
+        return self.sign.name, _normalise(directive)
 
     @property
     def text(self) -> str:
@@ -48,7 +48,7 @@ class Suspect:
         is_annotation = "comment" in self.node.kind() or self.text.startswith(("#[", "@"))
         if is_annotation and line.strip() == self.text.strip():
             line = self.source.line(self.line + 1)
-        return _normalize(line)
+        return _normalise(line)
 
     @property
     def function(self) -> str | None:
@@ -128,5 +128,5 @@ def _is_edited(old: Suspect, new: Suspect) -> bool:
     )
 
 
-def _normalize(text: str) -> str:
+def _normalise(text: str) -> str:
     return re.sub(r"[\s;,]", "", text).replace("'", '"')

@@ -87,7 +87,7 @@ class LuckTest:
         for snapshot, first in results:
             for _ in range(REPEATS_AFTER_COMMENTS):
                 rerun = self._runner.run(snapshot, number + 1)[number].result
-                if _summarize(rerun, fixed) != _summarize(first, fixed):
+                if _summarise(rerun, fixed) != _summarise(first, fixed):
                     self._verdict_store.add_flaky(doubtful)
                     return True
         self._steady_counts.add(after.command)
@@ -127,7 +127,7 @@ def _sum_counts(result: CheckResult) -> float:
     return sum(reading.count for reading in result.readings if classify_result(reading) == "count")
 
 
-def _summarize(result: CheckResult, fixed: set[str]) -> tuple[set[str], float]:
+def _summarise(result: CheckResult, fixed: set[str]) -> tuple[set[str], float]:
     """Return which of the `fixed` tests fail, and the check's count. Its other tests are left out, since
     they may be flaky.
     """

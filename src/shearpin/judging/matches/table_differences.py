@@ -62,7 +62,7 @@ def _match_columns(expected: list[Row], printed: list[Row]) -> dict[int, int]:
     """
     if not printed or not may_be_headings(expected):
         return {}
-    expected_keys, printed_keys = _normalize_headings(expected[0]), _normalize_headings(printed[0])
+    expected_keys, printed_keys = _normalise_headings(expected[0]), _normalise_headings(printed[0])
     places = {key: column for column, key in enumerate(expected_keys)}
     is_unique = len(places) == len(expected_keys) and len(set(printed_keys)) == len(printed_keys)
     # Where a heading is only misspelt, comparing by position says more than a missing and a surplus column.
@@ -83,7 +83,7 @@ def _report_unmatched_columns(expected: Row, printed: Row, order: dict[int, int]
             yield Difference(f"column {printed[column][:80]!r}", "is not in the reference")
 
 
-def _normalize_headings(row: Row) -> list[str]:
+def _normalise_headings(row: Row) -> list[str]:
     return [re.sub(r"[\s_-]", "", cell.casefold()) for cell in row]
 
 

@@ -57,7 +57,7 @@ def _render_check(check: CheckResult, checks_above: list[CheckResult], logs: Pat
 
 def _describe_failure(check: CheckResult) -> str:
     if check.broken:
-        return one_line(check.unusable or "has a broken build; mend that first", 400)
+        return one_line(check.unusable or "has a broken build; fix that first", 400)
     if check.count:
         return f"fails, at distance {format_number(check.count)}"
     return f"fails with status {check.status}"

@@ -47,7 +47,7 @@ _BUILDING = """\
 
 A person has accepted a plan and acceptance tests, in {writes}. Read them first, and build what they describe. \
 You may not change them: if they are wrong, ask."""
-_PLAN_TASK = "Read the project first. Then write the plan and the tests, or mend what the judge finds wrong."
+_PLAN_TASK = "Read the project first. Then write the plan and the tests, or fix what the judge finds wrong."
 
 
 def render_role(spec: Spec) -> str:

@@ -120,7 +120,7 @@ def _list_protected_mounts(repo: Repository, copy_plan: CopyPlan, temp_folders: 
     # A remote's address in `config` may hold a token, and git-crypt keeps its key in the git directory.
     protected += [Mount(git_dir / "config", "hide"), Mount(git_dir / "git-crypt", "hide")]
     # The user's other runs may keep their state in the usual place.
-    for state in {resolve_path(home.locate_state_folder()), resolve_path(home.default_home())}:
+    for state in {resolve_path(home.locate_state_folder()), resolve_path(home.locate_default_folder())}:
         protected += [Mount(state, "seal"), Mount(state / "runs", "seal")]
     return protected + [Mount(temp_dirs.locate_workspaces_folder(temp), "scratch") for temp in temp_folders]
 

@@ -60,7 +60,7 @@ def make_copy_plan(repo: Repository, status: WorkingTreeStatus, folder: str, spe
     """Decide what each workspace gets a copy of."""
     roots, cwd = _list_root_paths(repo.root, folder), repo.root / folder
     _refuse_links_back(repo.root, status.links, roots)
-    secrets = spec.review.urls(os.environ)
+    secrets = spec.review.resolve_urls(os.environ)
     variables = _select_variables((*_REDIRECTING_VARIABLES, *spec.review.variables), secrets)
     commands = [*(check.run for check in (*spec.done, *spec.keep)), spec.setup or ""]
     if "VIRTUAL_ENV" not in variables and (venv := venvs.find_managed(commands, cwd, variables)):
