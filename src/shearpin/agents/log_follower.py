@@ -1,4 +1,7 @@
-"""This module follows a log that an agent keeps. For most agents, nothing else shows the spend of a live turn."""
+"""This module follows a log file that an agent writes.
+
+For most agents, that log is the only way to learn what a turn has spent before the turn ends.
+"""
 
 import os
 import stat
@@ -28,7 +31,7 @@ class LogFollower:
 
     def _read(self) -> bytes:
         try:
-            # The agent could put a link or a pipe in the log's place, so follow no link and never block.
+            # The agent could replace the log with a link or a pipe, so follow no link and never block.
             descriptor = os.open(self.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
             try:
                 status = os.fstat(descriptor)

@@ -7,10 +7,10 @@ object.
 import json
 from typing import Any
 
+# A number above one of these limits must be a mistake, so it reads as unknown. The cost is in USD.
 MAX_TOKENS = 10**12
 MAX_COST = 10**7
-"""This limit is in USD. A figure above any of these limits is taken for a mistake, and reads as unknown."""
-MAX_MOMENT = 10**10
+MAX_TIMESTAMP = 10**10
 
 
 class JsonObject:
@@ -82,7 +82,7 @@ class JsonObject:
 
     def timestamp(self, key: str, per_second: int = 1) -> float | None:
         """Return a time in seconds since the epoch. For milliseconds, pass 1000 as `per_second`."""
-        value = self._read_number(key, MAX_MOMENT * per_second)
+        value = self._read_number(key, MAX_TIMESTAMP * per_second)
         if not value:
             return None
         return value / per_second

@@ -15,38 +15,59 @@ MARK = "[redacted"
 _MIN_LENGTH = 8
 _PREFIX_LENGTH = 16
 """A secret that was truncated is still recognised by this many of its first characters."""
+# Variables with names such as `GH_TOKEN`, `DB_PASS` and `API_KEYS` hold secrets.
 _SECRET_NAME = re.compile(
     r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|APIKEY|(^|_)(KEY|PASS|PAT|AUTH|WEBHOOK))(_|$)|(SECRET|PASSWORD|API_KEY)S$"
 )
+# Names such as `TOKEN_FILE`, `AUTH_URL` and `PUBLIC_KEY` are exceptions, because they hold no secret themselves.
 _HARMLESS_NAME = re.compile(
     r"_(FILE|PATH|DIR|SOCK|ID|NAME|TYPE|MODE|METHOD|HEADER|HOST|DOMAIN|USER|USERNAME|HELPER|COMMAND)$"
     r"|(?<!WEBHOOK)_UR[LI]$|PUBLIC|CACHE_KEY|^GIT_CONFIG_KEY_"
 )
-# A word, a number or a path also appears in ordinary text, so it is never treated as a secret.
+# These values also appear in ordinary text, so they are never treated as secrets.
 _ORDINARY_TEXT = re.compile(
-    r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|[0-9.]{1,15}|(~|\.\.?)?/[a-z.][\w./ -]*|[$<{].*[>}]|-----.*"
-    r"|\$[A-Z_][A-Z0-9_]*|\$\(.*"
+    r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}"  # a word
+    r"|[0-9.]{1,15}"  # a number
+    r"|(~|\.\.?)?/[a-z.][\w./ -]*"  # a path
+    r"|[$<{].*[>}]"  # a placeholder, such as <your key>
+    r"|-----.*"  # the first or last line of a PEM file
+    r"|\$[A-Z_][A-Z0-9_]*|\$\(.*"  # a shell variable or command
 )
 _PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
 _PARAMETER = re.compile(r"[?&;] ?(\w+)=([^\s&;]+)")
 """A parameter in the query of a URL, or in a database's connection string."""
 _RANDOM_VALUE = re.compile(r"(?<![A-Za-z0-9])(?=[0-9]*[A-Za-z])(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20,}")
+"""Twenty or more letters and digits in a row, with at least one of each."""
+# The next two patterns are for `.env` files: further names that hold a secret, and names whose random value is none.
 _SECRET_SETTING = re.compile(r"(^|_)(PWD?|SALT|PEPPER|SK)$")
 _HARMLESS_SETTING = re.compile(
     r"_(ID|FILE|PATH|DIR|HOST|NAME|SHA|COMMIT|VERSION|ADDRESS|UUID|DIGEST|CHECKSUM)$"
     r"|PUBLIC|PUBLISHABLE|^PATH$"
 )
 _ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?[ \t]*[:=][ \t]*["'`]?([^\s"'`,]{7,}[^\s"'`,;])""")
+"""A name and its value, as in `api_key = abc12345` or `"token": "abc12345"`."""
 _KNOWN_FORMATS = re.compile(
-    r"sk-(?:ant|proj|or|svcacct|admin)-(?=[a-z-]{0,40}[A-Z0-9])[\w-]{20,}|sk-(?<![\w-]sk-)[A-Za-z0-9]{32,}"
-    r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,}|glpat-[\w-]{20,}|AIza[\w-]{35}|ya29\.[\w-]{30,}"
-    r"|xox[abeprs]-[0-9][\w-]{20,}|A[KS]IA[A-Z2-7]{16}\b|hf_[A-Za-z0-9]{34,}|npm_[A-Za-z0-9]{36}"
-    r"|gsk_[A-Za-z0-9]{40,}|xai-[A-Za-z0-9]{40,}|eyJ[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]*"
-    r"|(?<![0-9])[0-9]{6,12}:AA[\w-]{30,}|\b[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}|xapp-[0-9]-[\w-]{20,}"
+    r"sk-(?:ant|proj|or|svcacct|admin)-(?=[a-z-]{0,40}[A-Z0-9])[\w-]{20,}"  # Anthropic, OpenAI, OpenRouter
+    r"|sk-(?<![\w-]sk-)[A-Za-z0-9]{32,}"  # OpenAI's older keys
+    r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,}"  # GitHub
+    r"|glpat-[\w-]{20,}"  # GitLab
+    r"|AIza[\w-]{35}|ya29\.[\w-]{30,}"  # Google
+    r"|xox[abeprs]-[0-9][\w-]{20,}"  # Slack
+    r"|A[KS]IA[A-Z2-7]{16}\b"  # AWS
+    r"|hf_[A-Za-z0-9]{34,}"  # Hugging Face
+    r"|npm_[A-Za-z0-9]{36}"  # npm
+    r"|gsk_[A-Za-z0-9]{40,}"  # Groq
+    r"|xai-[A-Za-z0-9]{40,}"  # xAI
+    r"|eyJ[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]*"  # a JSON web token
+    r"|(?<![0-9])[0-9]{6,12}:AA[\w-]{30,}"  # Telegram
+    r"|\b[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}"  # Discord
+    r"|xapp-[0-9]-[\w-]{20,}"  # a Slack app
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?:\s|\\n){1,20}[A-Za-z0-9+/=]{16,})+",
     re.ASCII,
 )
 _GAP = re.compile(r"\n\[[\d,]+ bytes of output are left out here\]\n")
+"""The line that replaces the middle of a long output."""
+_MAX_WORD_LENGTH = 4000
 _WORD_SEPARATOR = re.compile(r"""[\s"']""")
 
 
@@ -76,12 +97,14 @@ def _is_secret_name(name: str) -> bool:
 def find_secrets_in_setting(name: str, value: str) -> list[str]:
     """Return the secrets in one setting of a `.env` file. There, a random value is a secret under most names."""
     if _SECRET_SETTING.search(name.upper()):
+        # Use a name that `find_secrets_in_variables` knows to hold a secret.
         name = "SECRET"
     secrets = [secret for secret, _ in find_secrets_in_variables([(name, value)])]
     if _HARMLESS_SETTING.search(name.upper()):
         return secrets
     for word in re.findall(r"[\w+/][\w+/=.-]*", value):
         if "://" in value:
+            # In a URL, only the random part is secret. The host and the path also appear in ordinary text.
             secrets += _RANDOM_VALUE.findall(word)
         elif _RANDOM_VALUE.search(word):
             secrets.append(word)
@@ -93,10 +116,13 @@ def find_secrets_in_file(text: str) -> list[str]:
     settings = []
     for name, value in _ASSIGNMENT.findall(text):
         if name in ("access", "refresh"):
+            # Some login files give their OAuth tokens these names, which would not be recognised as secret.
             name = "token"
         settings.append((name, value))
+    # A line that is only a URL, as in git's credentials file, may hold a password.
     settings += [("url", line) for line in text.splitlines() if line.startswith("http")]
-    # Settings files hold many values that are not secrets. A generated key has a digit, or is long.
+    # Settings files hold many values that are not secrets, so keep only those that are long or have a digit,
+    # as a generated key does.
     return [
         value
         for value, _ in find_secrets_in_variables(settings)
@@ -107,7 +133,7 @@ def find_secrets_in_file(text: str) -> list[str]:
 def list_encodings(secret: str) -> set[str]:
     """Return the secret as programs commonly encode it: in a URL, in a JSON string, and in base64."""
     data = secret.encode(errors="surrogateescape")
-    # The last one or two bytes are encoded together with whatever follows them, such as a line's end.
+    # Encode whole groups of three bytes only. The base64 of the rest depends on what follows the secret.
     encoded = b64encode(data[: len(data) // 3 * 3]).decode()
     encodings = {quote(data, safe=""), unquote(secret), json.dumps(secret)[1:-1], encoded}
     return set(filter(_could_be_secret, encodings))
@@ -133,7 +159,7 @@ def find(text: str, secrets: Collection[str]) -> set[str]:
 
 
 def _make_truncation_patterns(text: str, secrets: Iterable[str]) -> Iterator[str]:
-    """Yield a pattern for each secret whose start is in the text."""
+    """Yield a pattern that matches a truncated secret, for each secret whose start is in the text."""
     for secret in secrets:
         if (
             len(secret) > _PREFIX_LENGTH
@@ -149,8 +175,8 @@ def drop_cut_words(text: str) -> str:
     if not gap:
         return text
     before, after = text[: gap.start()], text[gap.end() :]
-    last_word = _WORD_SEPARATOR.split(before[-3999:])[-1]
-    first_word = _WORD_SEPARATOR.split(after[:4000])[0]
+    last_word = _WORD_SEPARATOR.split(before[-_MAX_WORD_LENGTH:])[-1]
+    first_word = _WORD_SEPARATOR.split(after[:_MAX_WORD_LENGTH])[0]
     return before.removesuffix(last_word) + gap[0] + after.removeprefix(first_word)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from datetime import timedelta
+from enum import Enum, auto
 
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
@@ -15,6 +16,13 @@ from shearpin.fleet.lookup import Execution
 
 _SIGNAL_TIMEOUT = timedelta(seconds=1)
 _CONFIRMATION_SECONDS = 3.0
+
+
+class _StopResult(Enum):
+    ALREADY_STOPPED = auto()
+    CONFIRMED = auto()
+    UNCONFIRMED = auto()
+    """The stop was requested, but some worker did not confirm it in time."""
 
 
 async def stop(client: Client, prefix: str | None) -> dict[str, bool]:
@@ -31,26 +39,32 @@ async def stop(client: Client, prefix: str | None) -> dict[str, bool]:
         loops = [name for name in loops if name == wanted]
     stops = {batch.workflow: _cancel_batch(client, batch) for batch in batches if batch.live}
     stops |= {name: _pause_schedule(client, name) for name in loops}
-    answers = zip(stops, await asyncio.gather(*stops.values()), strict=True)
-    return {name: confirmed for name, confirmed in answers if confirmed is not None}
+    results = zip(stops, await asyncio.gather(*stops.values()), strict=True)
+    return {
+        name: result is _StopResult.CONFIRMED
+        for name, result in results
+        if result is not _StopResult.ALREADY_STOPPED
+    }
 
 
-async def _pause_schedule(client: Client, name: str) -> bool | None:
-    """Pause a schedule and cancel its tick. Return whether the workers confirmed, or None if it was stopped already."""
+async def _pause_schedule(client: Client, name: str) -> _StopResult:
+    """Pause a schedule, and cancel the tick that it is running."""
     handle = client.get_schedule_handle(name)
     was_paused = (await handle.describe(rpc_timeout=RPC_TIMEOUT)).schedule.state.paused
     await handle.pause(note=BY_FLEET_STOP.reason, rpc_timeout=RPC_TIMEOUT)
-    # The ticks are listed after the pause, so that none starts unseen.
+    # The ticks are listed after the pause, so that no tick can start and be missed.
     ticks = lookup.list_ticks(await handle.describe(rpc_timeout=RPC_TIMEOUT))
     if ticks:
-        confirmed = await _cancel_batch(client, ticks[0])
-        if confirmed is not None:
-            return confirmed
-    return None if was_paused else True
+        result = await _cancel_batch(client, ticks[0])
+        if result is not _StopResult.ALREADY_STOPPED:
+            return result
+    if was_paused:
+        return _StopResult.ALREADY_STOPPED
+    return _StopResult.CONFIRMED
 
 
-async def _cancel_batch(client: Client, execution: Execution) -> bool | None:
-    """Cancel a batch. Return whether its workers confirmed in time, or None if it had ended already."""
+async def _cancel_batch(client: Client, execution: Execution) -> _StopResult:
+    """Cancel a batch, and wait briefly for its workers to confirm."""
     handle = client.get_workflow_handle(execution.workflow, run_id=execution.run)
 
     async def describe_if_running() -> WorkflowExecutionDescription | None:
@@ -64,24 +78,28 @@ async def _cancel_batch(client: Client, execution: Execution) -> bool | None:
             return None
         return description
 
-    if not (description := await describe_if_running()):
-        return None
-    decode = client.data_converter.payload_converter.from_payloads
-    pending = (
-        activity
-        for activity in description.raw_description.pending_activities
-        if activity.heartbeat_details.payloads
-    )
-    heartbeats = {
-        activity.activity_id: decode(activity.heartbeat_details.payloads)[0] for activity in pending
-    }
-    # A failed signal must not keep the batch from being cancelled.
+    description = await describe_if_running()
+    if not description:
+        return _StopResult.ALREADY_STOPPED
+    # Temporal drops the heartbeats of a cancelled run that has no worker, so save them first for `fleet status`.
+    # If that fails, the batch must still be cancelled.
     with suppress(RPCError):
-        await handle.signal(names.LAST_HEARD, heartbeats, rpc_timeout=_SIGNAL_TIMEOUT)
+        heartbeats = _read_heartbeats(client, description)
+        await handle.signal(names.SAVE_HEARTBEATS, heartbeats, rpc_timeout=_SIGNAL_TIMEOUT)
     await handle.cancel(rpc_timeout=RPC_TIMEOUT)
     deadline = time.monotonic() + _CONFIRMATION_SECONDS
     while await describe_if_running():
         if time.monotonic() >= deadline:
-            return False
+            return _StopResult.UNCONFIRMED
         await asyncio.sleep(0.1)
-    return True
+    return _StopResult.CONFIRMED
+
+
+def _read_heartbeats(client: Client, batch: WorkflowExecutionDescription) -> dict[str, object]:
+    """Return the last heartbeat of each run that is under way, by the id of the run's activity."""
+    decode = client.data_converter.payload_converter.from_payloads
+    return {
+        activity.activity_id: decode(activity.heartbeat_details.payloads)[0]
+        for activity in batch.raw_description.pending_activities
+        if activity.heartbeat_details.payloads
+    }

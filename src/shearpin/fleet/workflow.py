@@ -54,7 +54,7 @@ class _Dispatcher:
 
     async def dispatch_all(self) -> None:
         # The signal only has to be in the history, where `fleet status` reads it.
-        workflow.set_signal_handler(names.LAST_HEARD, lambda _: None)
+        workflow.set_signal_handler(names.SAVE_HEARTBEATS, lambda _: None)
         try:
             for member in self._batch.members:
                 while (

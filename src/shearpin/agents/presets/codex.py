@@ -72,7 +72,7 @@ class CodexReader(PresetTranscript):
     def _handle_event(self, event: JsonObject) -> None:
         match event.text("type"):
             case "thread.started" if _THREAD.fullmatch(event.text("thread_id")):
-                self._rollouts.thread = event.text("thread_id")
+                self._rollouts.thread_id = event.text("thread_id")
             case "turn.started":
                 self._set_activity("Thinking")
             case "item.started" | "item.completed":

@@ -1,6 +1,6 @@
 """This module reads rollouts, the logs that Codex keeps of its threads.
 
-Nothing else shows Codex's quota, or what a live turn has spent.
+Codex's output does not show its quota, or what a turn has spent so far. Only the rollouts do.
 """
 
 from pathlib import Path
@@ -11,23 +11,22 @@ from shearpin.agents.protocol import Quota
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 
-# These keys are in the order of the buckets of `ModelRequest`, but the first count includes the next two.
-BUCKETS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+_TOKEN_KEYS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 MAX_THREADS = 256
 MAIN_LIMIT = "codex"
-"""The id of the limit that a model draws on unless it has one of its own."""
+"""The id of the account's general rate limit. It applies to every model that has no separate limit."""
 
 
 class Rollouts:
     """Follows the log of one thread, and the logs of its sub-agents, whose spend the thread's totals leave out."""
 
     def __init__(self, home: Path) -> None:
-        self.thread = ""
+        self.thread_id = ""
         self.provider = ""
         self.quota: Quota | None = None
         self.used_credits = False
         self._has_credits = False
-        self._has_limit_of_its_own = False
+        self._model_has_separate_limit = False
         self._saw_other_limit = False
         self._home = home
         self._main: LogFollower | None = None
@@ -62,16 +61,16 @@ class Rollouts:
         self._meter.record_running_total(_make_request(self._model, running_total))
 
     def _find_logs(self) -> None:
-        if not self.thread:
+        if not self.thread_id:
             return
         # Codex keeps a folder for each day. Only the last few are searched, as there may be years of them.
         days = find_paths(self._home, "sessions/*/*/*")[-3:]
         for path in (path for day in days for path in find_paths(day, "rollout-*.jsonl")):
-            if path.stem.endswith(self.thread):
+            if path.stem.endswith(self.thread_id):
                 self._main = self._main or LogFollower(path)
             elif self._main and path.name > self._main.path.name and len(self._later_threads) < MAX_THREADS:
-                # Comparing names compares start times: a name holds the time, and then an id that also sorts
-                # by time.
+                # A log that began after the main one may be a sub-agent's. File names sort by start time, so
+                # compare those.
                 self._later_threads.setdefault(path, LogFollower(path))
 
     def _read_main(self, kind: str, payload: JsonObject) -> None:
@@ -83,18 +82,21 @@ class Rollouts:
             case "token_usage_record":
                 self.record_total(payload["thread_token_usage"])
             case "event_msg":
-                # This repeats the total, but only after the tools have run. Older versions of Codex write
-                # nothing else.
+                # Current versions of Codex repeat the total here, after the tools have run. Read it anyway,
+                # because older versions write no `token_usage_record`.
                 self.record_total(payload["info"]["total_token_usage"])
                 self._read_limits(payload["rate_limits"])
 
     def _read_limits(self, limits: JsonObject) -> None:
-        """Update the quota. The server reports every limit of the account, even those of models that are not in use."""
+        """Update the quota from the rate limit that applies to the model in use.
+
+        The server reports every limit of the account, so the limits of other models are ignored here.
+        """
         if limits["credits"]:
             self._has_credits = limits["credits"].flag("has_credits") or limits["credits"].flag("unlimited")
         if self._model and limits.text("limit_name").lower() == self._model.lower():
-            self._has_limit_of_its_own = True
-        elif self._has_limit_of_its_own or limits.text("limit_id") not in ("", MAIN_LIMIT):
+            self._model_has_separate_limit = True
+        elif self._model_has_separate_limit or limits.text("limit_id") not in ("", MAIN_LIMIT):
             self._saw_other_limit = True
             return
         if quota := _read_quota(limits, self._has_credits):
@@ -104,18 +106,21 @@ class Rollouts:
     def _read_later_thread(self, log: LogFollower) -> None:
         for record in log.read_new_records():
             kind, payload = record.text("type"), record["payload"]
-            if kind == "session_meta" and payload.text("session_id") != self.thread:
+            if kind == "session_meta" and payload.text("session_id") != self.thread_id:
                 self._later_threads[log.path] = None
                 return
-            # A forked thread may begin with a copy of its parent's records.
+            # Count only this thread's own records, because a forked thread may begin with a copy of its
+            # parent's.
             if kind == "token_usage_record" and log.path.stem.endswith(payload.text("thread_id")):
                 request = _make_request(payload.text("model") or self._model, payload["usage"])
                 self._subagent_meter.record(payload.text("response_id"), request)
 
 
 def _make_request(model: str, usage: JsonObject) -> ModelRequest:
-    sent, cache_read, cache_write, output = (usage.count(name) or 0 for name in BUCKETS)
-    return ModelRequest(model, max(sent - cache_read - cache_write, 0), cache_read, cache_write, output)
+    all_input, cache_read, cache_write, output = (usage.count(key) or 0 for key in _TOKEN_KEYS)
+    # Codex's input count includes the cached tokens, which `ModelRequest` counts separately.
+    uncached_input = max(all_input - cache_read - cache_write, 0)
+    return ModelRequest(model, uncached_input, cache_read, cache_write, output)
 
 
 def _read_quota(limits: JsonObject, has_credits: bool) -> Quota | None:
@@ -127,5 +132,6 @@ def _read_quota(limits: JsonObject, has_credits: bool) -> Quota | None:
     used = fullest.fraction("used_percent", 100)
     if used is None:
         return None
-    # When the quota is spent, Codex starts to use credits without saying so.
+    # Report a full quota as overage if the account has credits, because Codex then spends them without saying
+    # so.
     return Quota(used, fullest.timestamp("resets_at"), overage=used == 1 and has_credits)

@@ -99,7 +99,8 @@ class _HistoryReader:
         self._saved_heartbeats: dict[str, Any] = {}
         for event in events:
             kind = event.WhichOneof("attributes") or ""
-            if (signal := event.workflow_execution_signaled_event_attributes).signal_name == names.LAST_HEARD:
+            signal = event.workflow_execution_signaled_event_attributes
+            if signal.signal_name == names.SAVE_HEARTBEATS:
                 self._saved_heartbeats |= self._decode(signal.input)
             elif kind.removesuffix("_event_attributes") in _ACTIVITY_ENDS:
                 self._activity_ends[ids[getattr(event, kind).scheduled_event_id]] = getattr(event, kind)

@@ -24,9 +24,11 @@ _MISSING_PERMISSIONS = 50013
 _CALLBACK_POSTS, _CALLBACK_EDITS = "4", "7"
 """These are the types of response to an interaction that post a message, and that edit one."""
 _AUTOCOMPLETE = "4"
+"""This is the type of the interaction that Discord sends while a person is still typing a command."""
 _TYPED_BY_A_PERSON = ("", "0", "19")
 """These are the types of a plain message and a reply. Discord itself writes messages of the other types."""
 _EPOCH = 1_420_070_400
+"""Discord's ids count time from the start of 2015, which is this Unix time."""
 _NO_MENTIONS: Mapping[str, object] = {"allowed_mentions": {"parse": []}}
 
 
@@ -47,6 +49,7 @@ class Discord(ChatService):
                     normalise_id(channel), fields, fields["message_reference"].id("message_id")
                 )
             case "POST", "channels", channel, "messages", message, "threads" | "crosspost":
+                # Add the source message to the fields, so that posts about two messages are no duplicates.
                 return make_outgoing_message(
                     normalise_id(channel), JsonObject(fields.raw | {"from": message})
                 )
@@ -86,8 +89,8 @@ class Discord(ChatService):
         return response.id("channel_id")
 
     def read_poster(self, request: BotRequest, response: JsonObject) -> JsonObject:
-        # Only a plain post shows the bot. The response to a crosspost has the original author, who may be an
-        # owner.
+        # Learn the bot's id only from an ordinary post, whose response names the bot as the author. The
+        # response to a crosspost names the original author, who may be an owner.
         match self._split_path(request):
             case "channels", _, "messages":
                 return response["author"]
@@ -122,9 +125,11 @@ class Discord(ChatService):
         return GuardRequest("GET", f"{self._base}/channels/{place.channel}/messages", place.token, query)
 
     def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
+        # The response is a bare list, so wrap it in an object for `JsonObject` to read.
         entries = JsonObject({"all": response}).objects("all")
         if not entries:
             return [], ""
+        # Ids are numbers that grow with time. Sorting by length and then by text puts the oldest first.
         entries.sort(key=lambda entry: (len(entry.id("id")), entry.id("id")))
         messages = (
             self._read_message(JsonObject({"channel_id": place.channel} | entry.raw)) for entry in entries
@@ -143,7 +148,8 @@ class Discord(ChatService):
             case "READY":
                 self.learn_account(data["user"])
             case "MESSAGE_CREATE":
-                # Only the gateway says which server a message is from. A private one is from none.
+                # A gateway message without a server's id is a direct message. Polled messages never have that
+                # id, so only here can it be told.
                 return self._read_message(data, private=not data.id("guild_id"))
             case "INTERACTION_CREATE" if data.id("type") != _AUTOCOMPLETE:
                 channel, name = data.id("channel_id") or data["channel"].id("id"), data["data"].text("name")
@@ -180,6 +186,7 @@ class Discord(ChatService):
         An unknown channel is named after the token, because all of a bot's interactions have the same
         webhook id.
         """
+        # Add the token to the fields, so that the same answer to two interactions is no duplicate.
         fields = JsonObject(fields.raw | {"through": token})
         if interaction := self._interactions.get(token):
             return make_outgoing_message(interaction.channel, fields, interaction.id)
@@ -189,7 +196,9 @@ class Discord(ChatService):
         author, text = data["author"], data.text("content")
         if author.flag("bot") or author.id("id") in ("", self.bot_id) or data.id("webhook_id"):
             return None
-        # A reply mentions the author of what it answers. The bot's own role is mentioned by another id.
+        # Ignore the text of a message that mentions only other users, so that a "stop" meant for them does
+        # not stop the bot. A reply counts as a mention. A mentioned role may be the bot's, so keep the text
+        # then.
         mentioned_ids = [each.id("id") for each in data.objects("mentions")]
         for_others = (
             self.bot_id
@@ -199,6 +208,7 @@ class Discord(ChatService):
         )
         if for_others:
             text = ""
+        # Until the bot's id is known, a mention of any bot may be a mention of this one.
         names_a_bot = any(each.flag("bot") for each in data.objects("mentions"))
         addressed = private or self.bot_id in mentioned_ids or (names_a_bot and not self.bot_id)
         if data.id("type") not in _TYPED_BY_A_PERSON:

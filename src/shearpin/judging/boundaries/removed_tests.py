@@ -1,4 +1,4 @@
-"""This boundary goes by the runner's own list of tests: every test that the baseline ran must still run."""
+"""This boundary compares the runner's lists of tests: every test that the baseline ran must still run."""
 
 from collections import deque
 from collections.abc import Hashable, Iterator
@@ -20,15 +20,17 @@ def find_lost_tests(
 ) -> Iterator[Finding]:
     readings = {reading.tool: reading for reading in new.readings}
     for before in old.readings:
-        # In a failing check, the failure may have kept a tool from running. In a passing check there is no
-        # such excuse.
+        # If a tool did not run this time, compare with an empty list. That list counts as complete only if
+        # the check passed, because a failure may have kept the tool from running.
         after = readings.get(before.tool) or ToolResult(tool=before.tool, complete=new.passed)
         if before.tests and (after.tests or not after.ran):
             yield from _compare_test_lists(before, after, new, diff, unlock)
-        elif (
-            before.ran and (after.ran or 0) < before.ran and after.complete and not new.broken and not unlock
-        ):
-            message = f"{before.tool} ran {format_count(before.ran, 'test')} at the baseline, and {after.ran or 0} now"
+            continue
+        # Without the tests' names, only their number can be compared. An unlocked test may be removed, which
+        # a number cannot show.
+        counts_are_comparable = after.complete and not new.broken and not unlock
+        if counts_are_comparable and (after.ran or 0) < (before.ran or 0):
+            message = f"{before.tool} ran {format_count(before.ran or 0, 'test')} at the baseline, and {after.ran or 0} now"
             yield Finding(rule="test-removed", message=message)
 
 
@@ -45,6 +47,7 @@ def match_test_names(before: ToolResult, after: ToolResult, diff: Diff) -> dict[
         candidates: dict[Hashable, deque[str]] = {}
         for name in new_names:
             candidates.setdefault(make_key(name, after.tests[name], diff.after), deque()).append(name)
+        # The key None means that a test cannot be recognised in this way, so it must match nothing.
         candidates.pop(None, None)
         for name in missing_names:
             if same_key := candidates.get(make_key(name, before.tests[name], diff.before)):
@@ -90,6 +93,7 @@ def _compare_test_lists(
             if _is_deleted(case, diff) or not excuses.applies_to(name, case):
                 yield _make_finding("test-removed", name, case, "no longer runs")
         elif current.status == "skipped":
+            # Point at the test's new line if the runner gives one, and otherwise at its old line.
             located = current if current.line else case
             yield _make_finding("test-skipped", name, located, "is now skipped or expected to fail")
         elif current.status == "not-run" and result.status == 0:
@@ -111,14 +115,17 @@ class _MissingTestExcuses:
         new_cases = (case for name, case in after.tests.items() if name not in before.tests)
         self._has_new_test_without_file = any(case.status == "passed" and not case.path for case in new_cases)
         self._unloaded_files = {finding.path for finding in after.broken}
+        # A runner lists a file that it could not load as a test with the file's own name.
         self._unloaded_files |= {case.path for name, case in after.tests.items() if name == case.path}
         self._failed = {finding.subject for finding in after.failures if finding.subject}
         self._has_failure_outside_tests = not self._failed <= after.tests.keys()
 
     def applies_to(self, name: str, case: CaseResult) -> bool:
-        return self._stood_for_running_tests(name, case) or self._may_be_hidden_by_failure(name, case)
+        return self._was_unloadable_file_that_now_runs(name, case) or self._may_be_hidden_by_failure(
+            name, case
+        )
 
-    def _stood_for_running_tests(self, name: str, case: CaseResult) -> bool:
+    def _was_unloadable_file_that_now_runs(self, name: str, case: CaseResult) -> bool:
         """Return whether the entry was a file that could not be collected, and whose tests run now."""
         if name != case.path:
             return False
@@ -132,18 +139,21 @@ class _MissingTestExcuses:
         # A failure outside any test, such as a failing set-up, may hide any test.
         if self._has_failure_outside_tests or result.unusable or result.crash or not after.complete:
             return True
-        # A test that fails before it starts its subtests hides those.
-        if any(name[:end] in self._failed for end, character in enumerate(name) if character in "/ "):
+        # A parent test that fails may never start its subtests, whose names begin with the parent's.
+        if not self._failed.isdisjoint(_list_prefixes(name, separators="/ ")):
             return True
         if not result.broken:
             return False
-        # Some runners load file by file. With the others, one bad file hides a whole package.
+        # With a runner that loads a package at once, any broken file may hide the test. With one that loads
+        # file by file, only the test's own file or a folder above it can.
         if after.tool not in _LOAD_FILES_SEPARATELY or not after.ran:
             return True
-        path = f"{case.path}/"
-        return any(
-            path[:end] in self._unloaded_files for end, character in enumerate(path) if character == "/"
-        )
+        return not self._unloaded_files.isdisjoint(_list_prefixes(f"{case.path}/", separators="/"))
+
+
+def _list_prefixes(name: str, separators: str) -> Iterator[str]:
+    """Yield the part of the name before each separator: `a` and `a/b` for `a/b/c`."""
+    return (name[:end] for end, character in enumerate(name) if character in separators)
 
 
 def _make_finding(rule: str, name: str, case: CaseResult, problem: str) -> Finding:

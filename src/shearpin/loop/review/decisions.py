@@ -75,19 +75,19 @@ def _apply(recorder: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance
     unjudged += [change.path for change in store.list_changes(best, merged.merged)]
     files = new_files.write(store, repo.root, scratch, merged)
     copies = repo.git_dir / f"shearpin-before-{folder.id}"
-    with replacement.settle_afterwards(_get_plan_file(folder), lambda: _is_applied(folder)):
+    with replacement.finish_or_undo_afterwards(_get_plan_file(folder), lambda: _is_applied(folder)):
         replacement.replace(repo.root, files, stamps, copies, _get_plan_file(folder))
         recorder.record(review)
 
     remarks = []
-    if files.stripped_kept:
+    if files.with_stripped_content:
         remarks.append(
-            f"What your git filter strips from {_join_names(files.stripped_kept)} was carried over, except from "
+            f"What your git filter strips from {_join_names(files.with_stripped_content)} was carried over, except from "
             f"any part that the run removed or rewrote. Your files as they were are in {copies}."
         )
-    if files.stripped_left:
+    if files.without_stripped_content:
         remarks.append(
-            f"What your git filter strips from {_join_names(files.stripped_left)} has no place in the run's "
+            f"What your git filter strips from {_join_names(files.without_stripped_content)} has no place in the run's "
             f"version. Your files as they were are in {copies}."
         )
     if unjudged:
@@ -127,7 +127,7 @@ def _lock_reviews(folder: RunFolder) -> Iterator[None]:
     with folders.lock(Path(home.locate_state_folder(), "accept"), wait=True):
         for run in map(RunFolder, home.list_ids()):
             if _get_plan_file(run).exists() and run.load_state().start.repo == folder.load_state().start.repo:
-                replacement.settle(_get_plan_file(run), partial(_is_applied, run))
+                replacement.finish_or_undo(_get_plan_file(run), partial(_is_applied, run))
         yield
 
 

@@ -16,12 +16,17 @@ from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Suggestion, Tool
 
-_LINE = re.compile(
-    r"^  (\S[^:\n]*+):(\d{1,9}):(\d{1,9}) - (error|warning): (.*+(?>(?:\n(?:    |  \xa0|\xa0).*+)*))", re.M
-)
+# A diagnostic begins like `  /app/cart.py:3:12 - error: Expected expression`.
+_FIRST_LINE_PREFIX = r"^  (\S[^:\n]*+):(\d{1,9}):(\d{1,9}) - (error|warning): "
+# Its message may go on in further lines, which pyright indents with spaces or no-break spaces.
+_FURTHER_LINES = r"(?>(?:\n(?:    |  \xa0|\xa0).*+)*)"
+_DIAGNOSTIC = re.compile(rf"{_FIRST_LINE_PREFIX}(.*+{_FURTHER_LINES})", re.M)
+# A message ends with its rule, as in ` (reportMissingImports)`.
 _RULE = re.compile(r" \((report\w++)\)$")
+# The summary looks like `2 errors, 0 warnings, 0 informations`.
 _SUMMARY = re.compile(r"^(\d{1,9}) errors?, \d++ warnings?, \d++ (?:information|note)s? *+$", re.M)
-_JSON = re.compile(r'^\{\n {4}"version": .*+(?>(?:\n .*+)*)\n\}', re.M)
+# The JSON report is one indented object, whose first key is `version`.
+_JSON_REPORT = re.compile(r'^\{\n {4}"version": .*+(?>(?:\n .*+)*)\n\}', re.M)
 
 
 class _PyrightDiagnostic(Record):
@@ -36,7 +41,7 @@ class _PyrightReport(Record):
     generalDiagnostics: list[_PyrightDiagnostic]
 
 
-def read(text: str, resolver: PathResolver) -> list[ToolResult]:
+def read_output(text: str, resolver: PathResolver) -> list[ToolResult]:
     counts = [int(count) for count in _SUMMARY.findall(text)]
     if not counts and '"generalDiagnostics"' not in text:
         return []
@@ -61,18 +66,18 @@ def _parse_diagnostics(text: str, failing_severities: set[str]) -> list[Diagnost
 
 
 def _parse_text(text: str, failing_severities: set[str]) -> Iterator[Diagnostic]:
-    for path, line, column, severity, message in _LINE.findall(text):
+    for path, line, column, severity, message in _DIAGNOSTIC.findall(text):
         if severity not in failing_severities:
             continue
         rule = None
         if match := _RULE.search(message):
             message, rule = message[: match.start()], match[1]
-        broken = severity == "error" and not rule
-        yield Diagnostic(path, int(line), rule, message.replace("\xa0", " "), broken, int(column))
+        is_syntax_error = severity == "error" and not rule
+        yield Diagnostic(path, int(line), rule, message.replace("\xa0", " "), is_syntax_error, int(column))
 
 
 def _parse_json(text: str, failing_severities: set[str]) -> Iterator[Diagnostic]:
-    for document in _JSON.findall(text):
+    for document in _JSON_REPORT.findall(text):
         try:
             report = _PyrightReport.model_validate_json(document)
         except ValidationError:
@@ -81,8 +86,8 @@ def _parse_json(text: str, failing_severities: set[str]) -> Iterator[Diagnostic]
             if entry.severity in failing_severities:
                 start = (entry.range or {}).get("start", {})
                 line, column = start.get("line", 0) + 1, start.get("character")
-                broken = entry.severity == "error" and not entry.rule
-                yield Diagnostic(entry.file, line, entry.rule, entry.message, broken, column)
+                is_syntax_error = entry.severity == "error" and not entry.rule
+                yield Diagnostic(entry.file, line, entry.rule, entry.message, is_syntax_error, column)
 
 
 PYRIGHT = Tool(
@@ -90,7 +95,7 @@ PYRIGHT = Tool(
     kind="types",
     aliases=("basedpyright",),
     reader=DiagnosticReader(
-        hints=(" warning", "generalDiagnostics"), read_output=read, read_recording=read_recording
+        hints=(" warning", "generalDiagnostics"), read_output=read_output, read_recording=read_recording
     ),
     node_hook=NodeHook(script=r"/(based)?pyright/(dist/)?index\.js$", hook="stdout.cjs"),
     settings=("pyrightconfig.json", "pyproject.toml:tool/pyright", "pyproject.toml:tool/basedpyright"),

@@ -21,9 +21,9 @@ class NewFiles:
     folder: Path
     """The folder that has each added or changed file, at its path from the root."""
     changes: list[ChangedFile]
-    stripped_kept: list[str] = field(default_factory=list)
+    with_stripped_content: list[str] = field(default_factory=list)
     """The files from which a git clean filter strips something, and whose new version has that content too."""
-    stripped_left: list[str] = field(default_factory=list)
+    without_stripped_content: list[str] = field(default_factory=list)
     """The files from which a git clean filter strips something that could not be put into the new version."""
 
 
@@ -44,9 +44,9 @@ def write(store: SnapshotStore, root: Path, scratch: Path, merge: Merge) -> NewF
         if not _has_filter(git, change.path):
             continue
         if is_kept:
-            files.stripped_kept.append(change.path)
+            files.with_stripped_content.append(change.path)
         else:
-            files.stripped_left.append(change.path)
+            files.without_stripped_content.append(change.path)
     for change in replaced:
         if _is_regular(change.new_mode):
             _copy_permissions(change, root / change.path, files.folder / change.path)

@@ -1,12 +1,13 @@
-"""This module replaces many of the user's files as one step, which can be undone until it is on record.
+"""This module replaces many of the user's files as one step, which can be undone until the acceptance is recorded.
 
 1. The list of swaps is saved in the run's folder.
-2. Each new file is copied beside its place, under a hidden name. A full disk or a read-only folder fails here.
-3. Each old file is renamed to another hidden name, and the new one is renamed into its place.
+2. Each new file is copied beside its destination, under a hidden name. A full disk or a read-only folder fails here.
+3. Each old file is renamed to another hidden name, and the new one is renamed to its destination.
 4. The caller records the acceptance. That decides whether the replacement has happened.
-5. `settle` deletes the old files if it has, and renames them back if not. Neither needs free space.
+5. `finish_or_undo` deletes the old files if the acceptance was recorded, and otherwise renames them back.
+   Neither needs free space.
 
-If this process is killed, a second one does step 5. After a power cut, the next `accept` or `reject` does.
+If this process is killed, a watcher process does step 5. After a power cut, the next `accept` or `reject` does.
 """
 
 import hashlib
@@ -65,11 +66,11 @@ def take_stamps(root: Path, paths: Iterable[str]) -> dict[str, Stamp]:
 def replace(
     root: Path, files: NewFiles, old_stamps: Mapping[str, Stamp], copies: Path, plan_file: Path
 ) -> None:
-    """Do steps 1 to 3. `old_stamps` are from before the merge. The caller must then call `settle`."""
+    """Do steps 1 to 3. `old_stamps` are from before the merge. The caller must then call `finish_or_undo`."""
     swaps = [_make_swap(root, files.folder, path) for path in _list_swapped_paths(root, files)]
     plan = Replacement(root=str(root), swaps=swaps, copies=str(copies))
     write_durably(plan_file, versioned_records.dump(plan, "accept", _VERSION))
-    for path in (*files.stripped_kept, *files.stripped_left):
+    for path in (*files.with_stripped_content, *files.without_stripped_content):
         (copies / path).parent.mkdir(parents=True, exist_ok=True)
         _copy_durably(root / path, copies / path)
     for swap in swaps:
@@ -86,7 +87,7 @@ def replace(
                 os.rename(swap.new, root / swap.path)
 
 
-def settle(plan_file: Path, is_accepted: Callable[[], bool]) -> None:
+def finish_or_undo(plan_file: Path, is_accepted: Callable[[], bool]) -> None:
     """Do step 5, if a replacement is waiting for it. It is safe to do again after an interruption."""
     if not plan_file.exists():
         return
@@ -99,20 +100,20 @@ def settle(plan_file: Path, is_accepted: Callable[[], bool]) -> None:
 
 
 @contextmanager
-def settle_afterwards(plan_file: Path, is_accepted: Callable[[], bool]) -> Iterator[None]:
-    """Settle the replacement that the block makes, even if this process is killed."""
+def finish_or_undo_afterwards(plan_file: Path, is_accepted: Callable[[], bool]) -> Iterator[None]:
+    """Do step 5 when the block ends. A forked watcher process does it if this process is killed first."""
     read_end, write_end = os.pipe()
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     try:
         watcher = os.fork()
         if watcher == 0:
-            _settle_when_closed(read_end, write_end, plan_file, is_accepted)
+            _finish_or_undo_if_parent_dies(read_end, write_end, plan_file, is_accepted)
         try:
             os.setpgid(watcher, watcher)
             yield
         finally:
             try:
-                settle(plan_file, is_accepted)
+                finish_or_undo(plan_file, is_accepted)
             finally:
                 os.kill(watcher, signal.SIGKILL)
                 os.waitpid(watcher, 0)
@@ -122,25 +123,27 @@ def settle_afterwards(plan_file: Path, is_accepted: Callable[[], bool]) -> Itera
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _settle_when_closed(
+def _finish_or_undo_if_parent_dies(
     read_end: int, write_end: int, plan_file: Path, is_accepted: Callable[[], bool]
 ) -> None:
-    """Run in the second process: wait until the parent has died, and then do step 5.
+    """Run in the watcher process: wait until the parent's end of the pipe closes, and then do step 5.
 
-    This process shares its parent's locks, so no other `accept` starts before it is done.
+    The watcher shares its parent's locks, so no other `accept` starts before it is done.
     """
     try:
         os.close(write_end)
         os.read(read_end, 1)
-        settle(plan_file, is_accepted)
+        finish_or_undo(plan_file, is_accepted)
     finally:
         os._exit(0)
 
 
 def _list_swapped_paths(root: Path, files: NewFiles) -> list[str]:
-    """Return the changed paths. A folder that is new or replaced stands for everything in it."""
-    tops = {_find_first_non_folder(root, Path(change.path)) for change in files.changes}
-    return sorted(str(path) for path in tops if tops.isdisjoint(path.parents))
+    """Return the changed paths. For a folder that is new or replaced, return the folder and not its
+    contents.
+    """
+    outermost = {_find_first_non_folder(root, Path(change.path)) for change in files.changes}
+    return sorted(str(path) for path in outermost if outermost.isdisjoint(path.parents))
 
 
 def _find_first_non_folder(root: Path, path: Path) -> Path:
@@ -159,8 +162,8 @@ def _put_beside(swap: Swap, source: Path, users_file: Path) -> None:
     for inner in walk(source):
         _copy_durably(inner, Path(f"{swap.new}{str(inner).removeprefix(str(source))}"))
     if users_file.is_file() and not users_file.is_symlink():
-        # Keep the file's owner. Only root can set an owner, but only root would otherwise take the file from
-        # its owner.
+        # Under root the copy would belong to root, so restore the owner. Other users cannot do that and need
+        # not, so ignore a failure.
         with suppress(OSError):
             os.lchown(swap.new, users_file.stat().st_uid, users_file.stat().st_gid)
 
@@ -194,16 +197,18 @@ def _undo(plan: Replacement) -> None:
     remove(Path(plan.copies))
 
 
-def _swap_back(swap: Swap, place: Path) -> None:
+def _swap_back(swap: Swap, destination: Path) -> None:
     is_moved_aside = os.path.lexists(swap.old)
-    if swap.digest and (is_moved_aside or swap.is_added) and _compute_digest(place) == swap.digest:
-        remove(place)
+    if swap.digest and (is_moved_aside or swap.is_added) and _compute_digest(destination) == swap.digest:
+        remove(destination)
     if not is_moved_aside:
         return
-    if os.path.lexists(place):
-        # The user has edited the new version since a power cut. Both versions are theirs now.
-        place = place.with_name(f"{place.name}.before-accept{Path(swap.hidden).name[-5:]}")
-    os.rename(swap.old, place)
+    if os.path.lexists(destination):
+        # The user has edited the new version since a power cut. Keep the edited file, and restore the
+        # original under another name.
+        random_suffix = swap.hidden[-5:]
+        destination = destination.with_name(f"{destination.name}.before-accept{random_suffix}")
+    os.rename(swap.old, destination)
 
 
 def _remove_empty_parents(root: Path, path: str) -> None:
