@@ -169,6 +169,14 @@ def test_special_spaces_read_like_plain_ones(space, check):
     assert [state for *_, state in rows(marked(clean.replace(" ", space)))] == ["running"] * 3
 
 
+@pytest.mark.parametrize("invisible", ["\u200b", "\x1b[32m", "\u2060 "])
+def test_invisible_text_around_a_row_does_not_shift_its_cells(invisible):
+    document = f"{HEAD}{invisible}| a | ls | todo | |{invisible}\n"
+    assert rows(document) == [("a", ["ls"], "todo")]
+    table = parse_queue(document, "TASKS.md")
+    assert rows(table.render_with([(table.rows[0], "running", "")])) == [("a", ["ls"], "running")]
+
+
 def test_spaces_that_are_invisible_or_written_as_html():
     assert rows(f"{HEAD}| a | \u200b`ls\u200b x` | \u200b | |") == [("a", ["ls x"], "todo")]
     assert rows(f"{HEAD}| a&nbsp;b | ls&nbsp;x | needs&nbsp;human | |") == [("a b", ["ls x"], "needs human")]

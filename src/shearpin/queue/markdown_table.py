@@ -11,19 +11,27 @@ from itertools import pairwise, takewhile
 
 from markdown_it import MarkdownIt
 
-from shearpin.core.text import one_line
+from shearpin.core import pasted_text
+from shearpin.core.text import one_line, strip_controls
+
+# This matches text between two runs of backticks of the same length.
 
 CODE_SPAN = r"(?<![`\\])(?P<ticks>`++)(?P<code>(?>(?:[^`]|(?!(?P=ticks)(?!`))`++){1,8000}))(?P=ticks)"
 # This matches a pipe, and also the two places where a pipe separates no cells: after a backslash, and in a
 # code span. A span must not touch the words around it, so that a stray backtick does not pair with one in a
 # later cell.
 _PIPE_TOKEN = re.compile(rf"\\\||(?<!\w){CODE_SPAN}(?=[.,;:)*]*+(?:[\s|<]|$))|\|")
+# This matches one line. Its group leaves out a byte-order mark and the line's end.
 _LINE = re.compile(r"\ufeff*+([^\r\n]*+)(?:\r\n?|\n|\Z)")
+# This matches a cell of the line below a heading, such as `:---`.
 _DASHES_CELL = re.compile(r"[:\s]*+[-\u2013\u2014]++[:\s]*+")
+# This matches the start of a heading, a list item or a quotation, each of which ends a table.
 _OTHER_BLOCK = re.compile(r"\s*+(?:(?:#{1,6}|[-*+]|\d++[.)])\s++[^|\s]|>)")
+# This matches a fence, a comment or an indented line. Without any, the slower Markdown parser is not needed.
 _POSSIBLE_CODE_OR_COMMENT = re.compile(
     r"```|~~~|<!--|<pre|(?<![^\r\n\ufeff])[^|\r\na-zA-Z]{0,40}?(?:    |\t)"
 )
+# This matches a character that would start emphasis, a link, a formula or a new cell.
 _MARKUP = re.compile(r"[*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 _SUBSTITUTES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "&#92;", "`": "'"})
 
@@ -116,8 +124,13 @@ def _find_cell_spans(text: str) -> tuple[tuple[int, int], ...]:
         return ()
     spans = [(left + 1, right) for left, right in pairwise([-1, *pipes, len(text)])]
     # Blank text before the first pipe, or after the last, is not a cell.
-    margins = [(start, end) for start, end in (spans[0], spans[-1]) if not text[start:end].strip()]
+    margins = [(start, end) for start, end in (spans[0], spans[-1]) if _looks_blank(text[start:end])]
     return tuple(span for span in spans if span not in margins)
+
+
+def _looks_blank(text: str) -> bool:
+    """Return whether the text has only spaces and the invisible characters that pasting brings along."""
+    return not pasted_text.INVISIBLE.sub("", strip_controls(text)).strip()
 
 
 def _find_headings(lines: list[TableLine]) -> Iterator[int]:
