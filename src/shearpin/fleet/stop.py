@@ -18,7 +18,7 @@ _SIGNAL_TIMEOUT = timedelta(seconds=1)
 _CONFIRMATION_SECONDS = 3.0
 
 
-class _StopResult(Enum):
+class _CancelResult(Enum):
     ALREADY_STOPPED = auto()
     CONFIRMED = auto()
     UNCONFIRMED = auto()
@@ -41,13 +41,13 @@ async def stop(client: Client, prefix: str | None) -> dict[str, bool]:
     stops |= {name: _pause_schedule(client, name) for name in loops}
     results = zip(stops, await asyncio.gather(*stops.values()), strict=True)
     return {
-        name: result is _StopResult.CONFIRMED
+        name: result is _CancelResult.CONFIRMED
         for name, result in results
-        if result is not _StopResult.ALREADY_STOPPED
+        if result is not _CancelResult.ALREADY_STOPPED
     }
 
 
-async def _pause_schedule(client: Client, name: str) -> _StopResult:
+async def _pause_schedule(client: Client, name: str) -> _CancelResult:
     """Pause a schedule, and cancel the tick that it is running."""
     handle = client.get_schedule_handle(name)
     was_paused = (await handle.describe(rpc_timeout=RPC_TIMEOUT)).schedule.state.paused
@@ -56,14 +56,14 @@ async def _pause_schedule(client: Client, name: str) -> _StopResult:
     ticks = lookup.list_ticks(await handle.describe(rpc_timeout=RPC_TIMEOUT))
     if ticks:
         result = await _cancel_batch(client, ticks[0])
-        if result is not _StopResult.ALREADY_STOPPED:
+        if result is not _CancelResult.ALREADY_STOPPED:
             return result
     if was_paused:
-        return _StopResult.ALREADY_STOPPED
-    return _StopResult.CONFIRMED
+        return _CancelResult.ALREADY_STOPPED
+    return _CancelResult.CONFIRMED
 
 
-async def _cancel_batch(client: Client, execution: Execution) -> _StopResult:
+async def _cancel_batch(client: Client, execution: Execution) -> _CancelResult:
     """Cancel a batch, and wait briefly for its workers to confirm."""
     handle = client.get_workflow_handle(execution.workflow, run_id=execution.run)
 
@@ -80,7 +80,7 @@ async def _cancel_batch(client: Client, execution: Execution) -> _StopResult:
 
     description = await describe_if_running()
     if not description:
-        return _StopResult.ALREADY_STOPPED
+        return _CancelResult.ALREADY_STOPPED
     # Temporal drops the heartbeats of a cancelled run that has no worker, so save them first for `fleet status`.
     # If that fails, the batch must still be cancelled.
     with suppress(RPCError):
@@ -90,9 +90,9 @@ async def _cancel_batch(client: Client, execution: Execution) -> _StopResult:
     deadline = time.monotonic() + _CONFIRMATION_SECONDS
     while await describe_if_running():
         if time.monotonic() >= deadline:
-            return _StopResult.UNCONFIRMED
+            return _CancelResult.UNCONFIRMED
         await asyncio.sleep(0.1)
-    return _StopResult.CONFIRMED
+    return _CancelResult.CONFIRMED
 
 
 def _read_heartbeats(client: Client, batch: WorkflowExecutionDescription) -> dict[str, object]:
