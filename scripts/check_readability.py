@@ -45,7 +45,7 @@ def find_shared_class_names(trees: dict[Path, ast.Module]) -> Iterator[str]:
                 places[node.name.lstrip("_")].append(f"{path}:{node.lineno}")
     for name, found in places.items():
         if len(found) > 1:
-            yield f"{' and '.join(found)}: these classes are all named {name}. Give each a name of its own."
+            yield f"{' and '.join(found)}: these classes are all named {name} or _{name}. Give each a name of its own."
 
 
 def main(roots: list[Path]) -> int:

@@ -25,7 +25,7 @@ class RunnerReader:
     """How to read a test runner's results, from its probe's recording or else from its section of the output."""
 
     hints: tuple[str, ...]
-    """The runner's output always holds one of these. Looking for them is far cheaper than running its patterns."""
+    """The output is searched for `bounds` only if it contains one of these strings, which is far cheaper to test."""
     bounds: SectionBounds
     """Where the output of one run begins and ends."""
     read_section: Callable[[str, PathResolver], ToolResult]
@@ -42,7 +42,7 @@ class DiagnosticReader:
     """How to read a linter's or a type checker's results, from the output that no test runner printed."""
 
     hints: tuple[str, ...]
-    """The tool's output always holds one of these. Looking for them is far cheaper than running its patterns."""
+    """`read_output` runs only if the output contains one of these strings, which is far cheaper to test."""
     read_output: Callable[[str, PathResolver], list[ToolResult]]
     """Returns an empty list if the output is not this tool's."""
     read_recording: Callable[[Recording], ToolResult] | None = None

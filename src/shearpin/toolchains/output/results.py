@@ -35,11 +35,14 @@ class CaseOutcome(NamedTuple):
 
 
 class Diagnostic(NamedTuple):
+    """One problem that a linter, a type checker or a compiler reported."""
+
     path: str | None
     line: int | None
     code: str | None
     message: str
     broken: bool = False
+    """True if the tool could not parse the file."""
     column: int | None = None
 
 
