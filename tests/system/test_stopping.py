@@ -211,7 +211,7 @@ def test_a_silent_supervisor_loses_its_job(tmp_path):
         ["sh", "-c", "echo $$; sleep 300"], cwd=tmp_path, env={"PATH": os.defpath}, timeout=300, stdout=hang
     )
     keeper.close()
-    assert ended.cut == "lost"
+    assert ended.kill_reason == "lost"
 
 
 def test_a_machine_that_slept_is_not_a_silent_supervisor():

@@ -159,11 +159,11 @@ class Watchdog:
                 )
             if ended.status is not None:
                 return _describe_exit(ended.status)
-            if ended.cut == "lost":
+            if ended.kill_reason == "lost":
                 return GuardEnding(
                     "error", "the watchdog was suspended for too long, so the command was killed"
                 )
-            if ended.cut == "stopped":
+            if ended.kill_reason == "stopped":
                 return GuardEnding("stopped", self._find_stop_reason() or BY_KEEPER.reason)
             why = liveness.find_failure()
             if why and restarts.count(time.monotonic()) >= max_restarts:

@@ -203,7 +203,7 @@ def _add_transcript(
     """Complete `end` from the agent's exit and transcript. `guard_refusal` is why the guard ended the turn."""
     redactor = recorder.redactor
     last_words = tail(redactor.redact(strip_controls(transcript.last_words[-20_000:])).strip(), 600)
-    ending, fatal = _ENDINGS[job_exit.cut], transcript.fatal
+    ending, fatal = _ENDINGS[job_exit.kill_reason], transcript.fatal
     if fatal and ending != "stopped":
         ending = "finished"
     if not fatal and ending != "stopped" and _was_set_back(recorder, end, transcript, job_exit):
@@ -241,14 +241,14 @@ def _was_set_back(recorder: RunRecorder, end: TurnEnded, transcript: Transcript,
     if not find_reason_to_spare_quota(recorder.state.spec.budget, turn_monitor.read_quota(transcript)):
         return False
     # A turn that finished its work just as the quota ran out counts like any other turn.
-    return job_exit.cut == "cancelled" or not end.changes
+    return job_exit.kill_reason == "cancelled" or not end.changes
 
 
 def _find_runaway_reason(transcript: Transcript, job_exit: JobExit, guard_refusal: str | None) -> str | None:
-    if job_exit.cut == "stopped" or transcript.setback:
+    if job_exit.kill_reason == "stopped" or transcript.setback:
         return None
     if guard_refusal:
         return guard_refusal
-    if job_exit.cut == "cancelled":
+    if job_exit.kill_reason == "cancelled":
         return turn_monitor.read_runaway_reason(transcript)
     return None

@@ -97,7 +97,7 @@ class TickChecks:
             timeout=self.spec.budget.check_timeout,
             stdout=output,
         )
-        if job_exit.cut == "stopped":
+        if job_exit.kill_reason == "stopped":
             raise Interrupted
         return job_exit.status, output.text()
 

@@ -16,6 +16,7 @@ from shearpin.core.errors import UsageError
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _BYTE_ORDER_MARK = "\ufeff"
 _CTRL_Z = "\x1a"
+"""Some Windows programs end a text file with this character."""
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -39,12 +40,12 @@ def decode(data: bytes) -> str:
 
 
 def _decode_as(data: bytes, encodings: list[str]) -> str | None:
-    """Return the text with plain line ends, or None if none of the encodings can decode it."""
-    # The import is slow, and `shearpin stop` must not wait for it.
+    """Return the text with Unix line endings, or None if none of the encodings can decode the bytes."""
+    # Import the library only here, because the import is slow and `shearpin stop` must not wait for it.
     from charset_normalizer import from_bytes
 
-    # One sample of no bytes leaves nothing to score. Without `preemptive_behaviour=False`, a text that
-    # merely mentions "charset=cp1252" would be read as that.
+    # Turn scoring off by asking for one sample of zero bytes. Turn `preemptive_behaviour` off too, or a text
+    # that merely mentions "charset=cp1252" would be decoded as Windows-1252.
     match = from_bytes(data, cp_isolation=encodings, steps=1, chunk_size=0, preemptive_behaviour=False).best()
     if match is None:
         return None

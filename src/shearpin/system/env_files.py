@@ -16,18 +16,23 @@ _ENV_FILE_NAME = re.compile(r"\.env.*|.*\.env|\.flaskenv|\.dev\.vars.*")
 _TEMPLATE = re.compile(r"\b(example|sample|template|dist)\b")
 _SKIPPED_FOLDERS = (".git", "node_modules")
 _TOOL_FOLDER_MARKERS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
+"""A folder with one of these entries is a virtual environment or a cache, and is not searched."""
 
 
 def find(folder: Path) -> list[Path]:
-    """Return the `.env` files in every folder of the repository that contains `folder`."""
+    """Return the `.env` files in every folder of the repository that contains `folder`.
+
+    A tracked template such as `.env.example` is left out, because it holds only placeholders.
+    """
     root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
-    # A home folder may be a repository of dotfiles, and is far too large to search.
+    # Search only `folder` itself if there is no repository, or if the repository is the home folder (a
+    # repository of dotfiles), which is far too large to search.
     if root is None or root == Path.home():
         return [path for path in folder.glob("*") if _ENV_FILE_NAME.fullmatch(path.name)]
     env_files = list(_search(root))
     templates = [path for path in env_files if _TEMPLATE.search(path.name)]
-    placeholders = _select_tracked(root, templates)
-    return [path for path in env_files if path not in placeholders]
+    tracked_templates = _select_tracked(root, templates)
+    return [path for path in env_files if path not in tracked_templates]
 
 
 def find_secrets(text: str) -> list[str]:
@@ -46,7 +51,7 @@ def _search(root: Path) -> Iterator[Path]:
         entries = _list_entries(folder)
         if folder != str(root) and any(entry.name in _TOOL_FOLDER_MARKERS for entry in entries):
             continue
-        # Some projects keep their `.env` files in a folder, as in `.envs/.local/.django`.
+        # Take every file under a folder whose name starts with `.env`, as in `.envs/.local/.django`.
         is_env_folder = "/.env" in folder.removeprefix(str(root))
         for entry in entries:
             if not entry.is_dir(follow_symlinks=False):

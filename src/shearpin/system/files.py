@@ -9,6 +9,8 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+_MAX_ERROR_LENGTH = 300
+
 # Both commands make the copy share disk blocks with the original, if the file system can do that.
 if sys.platform == "darwin":
     COPY_COMMAND = ["cp", "-cRp"]
@@ -68,8 +70,9 @@ def remove(path: Path) -> None:
     with suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        # chmod and rm handle folders of any depth, which Python's own functions do not.
+        # Something was read-only or too deeply nested. Use chmod and rm, which handle folders of any depth,
+        # unlike Python's own functions.
         subprocess.run(["chmod", "-R", "u+rwX", path.absolute()], capture_output=True)
         process = subprocess.run(["rm", "-rf", path.absolute()], capture_output=True, errors="replace")
         if process.returncode:
-            raise OSError(f"could not remove {path}: {process.stderr.strip()[-300:]}")
+            raise OSError(f"could not remove {path}: {process.stderr.strip()[-_MAX_ERROR_LENGTH:]}")

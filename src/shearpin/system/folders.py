@@ -21,7 +21,9 @@ def make_private(folder: Path) -> Path:
 
 @contextmanager
 def lock(folder: Path, *, wait: bool) -> Iterator[bool]:
-    """Lock a folder, and yield whether the lock was acquired. The lock ends with the process, however it dies."""
+    """Lock a folder, and yield whether the lock was acquired. The lock is released even if the process
+    crashes.
+    """
     operation = fcntl.LOCK_EX
     if not wait:
         operation |= fcntl.LOCK_NB

@@ -74,7 +74,7 @@ def find_enclosing_repository() -> str | None:
         folder = os.getcwd()
     except FileNotFoundError:
         return None
-    # An empty `.git` folder, such as some sandboxes leave behind, is no repository.
+    # Look for a `.git` file or for `.git/HEAD`, because some sandboxes leave an empty `.git` folder behind.
     while not any(os.path.isfile(os.path.join(folder, name)) for name in (".git", ".git/HEAD")):
         parent = os.path.dirname(folder)
         if parent == folder:

@@ -35,7 +35,7 @@ def send(run: str, kind: str, **fields: object) -> str:
 
 
 def list_requests(run: str) -> list[InboxRequest]:
-    """Read the waiting requests, oldest first. A file that is still being written has a name that starts with a dot."""
+    """Read the waiting requests, oldest first. Skip dot files, which are still being written."""
     return [_read(path) for path in sorted(_locate_inbox(run).glob("[!.]*.json"))]
 
 

@@ -70,12 +70,15 @@ def _parse(path: Path, lines: Iterable[bytes]) -> Iterator[Event]:
 
 
 class Journal:
-    """This class is the only writer of a journal. Its lock ends with the process, however that dies."""
+    """This class is the only writer of a journal. Its lock is released when the process ends, even by a
+    crash.
+    """
 
     def __init__(self, path: Path, wait: float = 0) -> None:
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         try:
             self._lock(path, time.monotonic() + wait)
+            # Drop a last line that a crash left unfinished.
             self._size = path.read_bytes().rfind(b"\n") + 1
             os.ftruncate(self._descriptor, self._size)
             _sync_folder(path.parent)

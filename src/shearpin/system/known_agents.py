@@ -1,8 +1,8 @@
 """This module lists the agents that have a preset, with the files that each agent keeps.
 
 The sandbox, the redactor, the judge and the audit derive their lists from these records. The records are
-in this layer because the first three cannot import `agents`. How to start an agent is in
-`agents/presets/NAME.py`.
+in this layer because the sandbox, the redactor and the judge may not import `agents`. The code that
+starts an agent is in `agents/presets/NAME.py`.
 """
 
 import os

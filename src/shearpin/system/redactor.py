@@ -25,17 +25,23 @@ _SECRET_FILES = (
 
 class Redactor:
     def __init__(self, env: Mapping[str, str], project: Path, extra_secrets: Iterable[str] = ()) -> None:
-        """Collect the secrets in `env`, and `extra_secrets`, which neither their name nor their shape reveals."""
+        """Collect the secrets in `env`. `extra_secrets` are secrets that would not be recognised by name or
+        shape.
+        """
         self._secrets = dict.fromkeys(extra_secrets, "") | dict(
             sorted(redaction.find_secrets_in_variables(env.items()))
         )
         """The variable that holds each secret, or an empty name if no variable does."""
+        # Add the encoded forms of the secrets that were just collected.
         self._add_secrets(list(self._secrets))
         self._project = project
         self._secret_files = [path.locate(env) for path in _SECRET_FILES]
         self._modified_times: dict[Path, int] = {}
 
     def redact(self, text: str) -> str:
+        """Return the text with its secrets replaced. Where output was truncated, drop the words beside the
+        gap too.
+        """
         self._refresh()
         return redaction.redact(redaction.drop_cut_words(text), self._secrets)
 
@@ -88,7 +94,7 @@ class Redactor:
 
 
 def _rewrite_texts(record: R, change: Callable[[str], str]) -> R:
-    # A large suite's record repeats the same few texts for each of its tests.
+    # Cache the results, because a large suite's record repeats the same few texts for each of its tests.
     change = lru_cache(maxsize=256)(change)
 
     def walk(value: object) -> object:

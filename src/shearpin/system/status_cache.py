@@ -16,6 +16,7 @@ _VERSION = 2
 
 class StatusRow(NamedTuple):
     at: float
+    """The time at which the run started."""
     repo: str
     cells: list[str]
     """The cells of the run's row in `status`."""

@@ -13,5 +13,6 @@ def find_local_name() -> str | None:
         names.append(Path("/etc/timezone").read_text().strip())
     for name in names:
         with suppress(KeyError, ValueError, OSError):
+            # Reduce a path such as /usr/share/zoneinfo/Europe/Paris to the name. `ZoneInfo` rejects a bad name.
             return ZoneInfo(name.rpartition("/zoneinfo/")[2].rpartition("/zoneinfo.default/")[2]).key
     return None

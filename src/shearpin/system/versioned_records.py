@@ -19,27 +19,31 @@ def dump(record: Record, kind: str, version: int) -> bytes:
     return json.dumps({f"shearpin-{kind}": version} | record.model_dump()).encode()
 
 
-def load(model: type[R], data: bytes, kind: str, version: int, place: object, remedy: str = "") -> R:
-    """Read what `dump` wrote, in any format up to `version`. `place` and `remedy` are for the error."""
-    damage_message = f"{place} is damaged"
+def load(model: type[R], data: bytes, kind: str, version: int, source: object, remedy: str = "") -> R:
+    """Read what `dump` wrote, in any format up to `version`.
+
+    `source` says where the data came from, and `remedy` what to do if it is damaged. Only error messages
+    use them.
+    """
+    damage_message = f"{source} is damaged"
     if remedy:
         damage_message += f"; {remedy}"
-    with explain_errors(place, damage_message):
+    with explain_errors(source, damage_message):
         fields = dict(json.loads(data))
-        check_version(fields.pop(f"shearpin-{kind}"), version, place)
+        check_version(fields.pop(f"shearpin-{kind}"), version, source)
         return model.model_validate(fields, extra="forbid")
 
 
-def check_version(version: object, newest: int, place: object) -> None:
+def check_version(version: object, newest: int, source: object) -> None:
     """Accept every format from 1 to `newest`."""
     if not isinstance(version, int) or version < 1:
         raise ValueError(f"{version!r} is not a format")
     if version > newest:
-        raise NewerFormatError(f"{place} has format {version}, and this reads {newest}; upgrade Shearpin")
+        raise NewerFormatError(f"{source} has format {version}, and this reads {newest}; upgrade Shearpin")
 
 
 @contextmanager
-def explain_errors(place: object, damage_message: str) -> Iterator[None]:
+def explain_errors(source: object, damage_message: str) -> Iterator[None]:
     """Turn a failure to read into advice to upgrade, or else into an error with `damage_message`.
 
     Validate with `extra="forbid"` inside the block, because silently dropping a field could change a
@@ -52,7 +56,7 @@ def explain_errors(place: object, damage_message: str) -> Iterator[None]:
         if unknown is None:
             raise MachineError(damage_message) from None
         raise NewerFormatError(
-            f"{place} holds {one_line(unknown, 100)}, which this release does not know; upgrade Shearpin"
+            f"{source} holds {one_line(unknown, 100)}, which this release does not know; upgrade Shearpin"
         ) from None
     except (ValueError, KeyError, TypeError):
         raise MachineError(damage_message) from None

@@ -94,7 +94,7 @@ class Remote:
             stdout=output,
             cancel=lambda: not finish and self._stop(),
         )
-        if job_exit.cut == "cancelled":
+        if job_exit.kill_reason == "cancelled":
             raise StoppedError("git was stopped")
         return job_exit.status, re.sub(r"(?m)^(hint: .*|To .*|Done)$|(?<=://)[^\s/@]+@", "", output.text())
 

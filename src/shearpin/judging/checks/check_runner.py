@@ -153,7 +153,7 @@ class CheckRunner:
     def report_failed_setup(self, check: Check, job_exit: JobExit, output: str) -> CheckRun:
         self._refuse_full_disk(output)
         log = self._strip_workspace_path(strip_controls(output))
-        reason = self._describe_timeout() if job_exit.cut else f"exited with status {job_exit.status}"
+        reason = self._describe_timeout() if job_exit.kill_reason else f"exited with status {job_exit.status}"
         unusable = f"could not run, because `setup` {reason}: {one_line(tail(log, 300), 300)}"
         return CheckRun(
             CheckResult(command=check.label, passed=False, unusable=unusable, tail=tail(log, _TAIL_LENGTH)),
@@ -219,7 +219,7 @@ class CheckRunner:
     def _explain_unusable(
         self, job_exit: JobExit, readings: tuple[ToolResult, ...], report_error: str | None
     ) -> str | None:
-        if job_exit.cut:
+        if job_exit.kill_reason:
             return self._describe_timeout()
         findings = (finding for reading in readings for finding in (*reading.broken, *reading.failures))
         paths = (finding.path for finding in findings if finding.path)

@@ -71,16 +71,16 @@ class PatternSearch:
                 stdout=answer.extend,
                 stderr=errors.extend,
             )
-        if job_exit.cut == "stopped":
+        if job_exit.kill_reason == "stopped":
             raise Interrupted
-        if job_exit.cut == "lost":
+        if job_exit.kill_reason == "lost":
             # This process was suspended, which says nothing about the pattern.
             return self._run_worker(request)
         if job_exit.status == 0:
             return json.loads(answer)
         if errors:
             raise SearchFailed(f"crashed: {one_line(tail(errors.decode(errors='replace'), 200))}")
-        limit = self._timeout if job_exit.cut else PROCESSOR_SECONDS
+        limit = self._timeout if job_exit.kill_reason else PROCESSOR_SECONDS
         raise SearchFailed(f"did not finish within {format_duration(limit)}")
 
 

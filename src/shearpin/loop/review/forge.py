@@ -164,9 +164,9 @@ class Forge:
         job_exit = self.keeper.run(argv, cwd=self.repo.root, env=env, timeout=TIME_LIMIT, stdout=output)
         # Remove git's hints, and any user name and password in a URL.
         text = re.sub(r"(?m)^hint: .*|(?<=://)[^\s/@]+@", "", output.text())
-        if job_exit.cut == "timed out":
+        if job_exit.kill_reason == "timed out":
             raise MachineError(f"{name} gave no answer in {TIME_LIMIT:g} seconds")
-        if job_exit.cut:
+        if job_exit.kill_reason:
             raise MachineError(f"{name} was stopped")
         if job_exit.status and not (harmless_error and harmless_error in text):
             raise MachineError(f"{name} failed: {one_line(text, 100_000) or f'status {job_exit.status}'}")

@@ -13,6 +13,8 @@ from shearpin.system.git.repository import Repository
 
 Runner = Callable[[Sequence[str]], tuple[int | None, str]]
 """A function that runs a command and returns its exit status and output. A stop or a time limit can end the command."""
+
+# With these options, `git fetch` adds objects to the repository and changes nothing else in it.
 OBJECTS_ONLY_OPTIONS = (
     "--quiet",
     "--no-tags",
@@ -26,8 +28,8 @@ OBJECTS_ONLY_OPTIONS = (
 def fetch_latest_commit(repo: Repository, ref: str, previous_commit: str | None, run: Runner) -> str:
     """Return the commit that `ref` names now.
 
-    `previous_commit` is the commit that was fetched last time. Naming it saves fetching its history
-    again.
+    `previous_commit` is the commit that was fetched last time. No ref points to that commit, so git must
+    be told to offer it to the remote, or the remote would send its history again.
     """
     remote_ref = remotes.split_remote_ref(repo, ref)
     if remote_ref is None:
@@ -48,10 +50,10 @@ def fetch_latest_commit(repo: Repository, ref: str, previous_commit: str | None,
     match = re.search(rf"^([0-9a-f]+)\t{re.escape(name)}$", run_git("ls-remote", "--", remote, name), re.M)
     if not match:
         raise MachineError(f"could not fetch {one_line(ref)}: {remote} has no {one_line(name)}")
+    latest_commit = match[1]
     tips = []
     if previous_commit and repo.resolve(previous_commit):
         tips = [previous_commit, "refs/*"]
-    run_git(
-        "fetch", *OBJECTS_ONLY_OPTIONS, *(f"--negotiation-tip={tip}" for tip in tips), "--", remote, match[1]
-    )
-    return match[1]
+    tip_options = [f"--negotiation-tip={tip}" for tip in tips]
+    run_git("fetch", *OBJECTS_ONLY_OPTIONS, *tip_options, "--", remote, latest_commit)
+    return latest_commit

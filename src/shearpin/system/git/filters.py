@@ -10,6 +10,9 @@ from shearpin.system.git.repository import Repository
 _FILTER_COMMAND_KEY = re.compile(r"filter\.(?!lfs\.).*\.(clean|smudge|process)")
 _MAX_LFS_PATTERNS = 1000
 _STORE_VARIABLES = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM"
+"""These variables point git at a run's store. They are unset for a filter, which runs in the user's
+repository.
+"""
 
 
 def build_settings(repo: Repository) -> dict[str, str]:
@@ -22,7 +25,7 @@ def build_settings(repo: Repository) -> dict[str, str]:
             filter_settings[key] = _build_command_prefix(repo, key) + command
     return filter_settings | {
         "lfs.storage": str(repo.git_dir / repo.settings.get("lfs.storage", "lfs")),
-        # An object that the user never downloaded stays a pointer, as it is in their checkout.
+        # Leave an object that the user never downloaded as a pointer, as it is in the user's checkout.
         "lfs.skipdownloaderrors": "true",
         # This setting overrides a `.lfsconfig` in the workspace, so that LFS contacts no server.
         "lfs.url": repo.git_dir.as_uri(),
@@ -37,12 +40,14 @@ def list_pointer_patterns(repo: Repository) -> list[str]:
     rows = [line.split(" ", 2) for line in repo.git.text("lfs", "ls-files", ok=(0, 1, 2)).splitlines()]
     pointers = {row[2] for row in rows if row[1:2] == ["-"]}
     if len(pointers) > _MAX_LFS_PATTERNS:
-        # LFS tries every pattern on every file, so a folder with no real file gets one pattern.
+        # Use one pattern for each folder that holds only pointers, because LFS tries every pattern on every
+        # file.
         folders_with_real_files: set[str] = set()
         for row in rows:
             if row[1:2] == ["*"]:
                 folders_with_real_files.update(map(str, Path(row[2]).parents))
         pointers = {_widen_to_folder(path, folders_with_real_files) for path in pointers}
+    # Replace the characters that are special in a list of LFS patterns with `?`, which matches any character.
     return ["/" + re.sub(r"[,\\\[\]]", "?", path) for path in sorted(pointers)]
 
 
@@ -61,6 +66,7 @@ def _build_command_prefix(repo: Repository, key: str) -> str:
     """
     root = shlex.quote(str(repo.root))
     if not key.endswith(".process"):
-        # git reads a percent sign in these commands as the start of `%f`.
+        # Escape percent signs, because git expands placeholders such as `%f` in `clean` and `smudge`
+        # commands.
         root = root.replace("%", "%%")
     return f"cd {root} || exit; unset {_STORE_VARIABLES}; "

@@ -15,7 +15,7 @@ CACHES = (
 ENVIRONMENT = ("node_modules", ".venv", "*.egg-info", ".env", ".env.local")
 """These files are copied to the checkouts, but count as a change only if they are tracked."""
 
-_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+_MARKER_FILES = ("pyvenv.cfg", "CACHEDIR.TAG")
 _CACHE = re.compile("|".join(map(translate, CACHES)))
 
 
@@ -24,9 +24,11 @@ def is_cache(path: str) -> bool:
 
 
 def find_marked_folders(untracked: Iterable[str]) -> tuple[str, ...]:
-    """Return the folders, each with a final slash, that a file marks as a virtual environment or a build cache."""
+    """Return the virtual environments and build caches, each with a final slash. A marker file identifies
+    each.
+    """
     parts = map(posixpath.split, untracked)
-    return tuple(f"{folder}/" for folder, name in parts if folder and name in _MARKERS)
+    return tuple(f"{folder}/" for folder, name in parts if folder and name in _MARKER_FILES)
 
 
 def build_literal_pattern(path: str) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 from shearpin.system.git.repository import Repository
 
+# This matches a URL up to the end of its host: `https://user@example.com`, or `git@example.com` in
+# `git@example.com:owner/repo`.
 _HOST = re.compile(r"^(?!file:)(?P<before>(?:\w+://)?(?:[^/@]+@)?)(?P<host>[\w.-]+)(?=[:/])")
 
 
@@ -51,7 +53,8 @@ def find_push_target(repo: Repository, ref: str | None = None) -> PushTarget | N
     Return None if no remote is the obvious choice.
     """
     if ref and (remote_ref := split_remote_ref(repo, ref)):
-        # A tick fetches this ref without moving any ref, so the repository may know nothing of the branch.
+        # Take the branch's name from `ref` without looking it up. A tick fetches the commit but creates no
+        # ref, so the repository may know nothing of the branch.
         remote_name, name_on_remote = remote_ref
         if name_on_remote.startswith("refs/heads/"):
             return _build_target(repo, remote_name, name_on_remote.removeprefix("refs/heads/"))
@@ -89,11 +92,13 @@ def _choose_remote(repo: Repository, full_ref: str) -> tuple[str | None, list[st
 
 def _build_target(repo: Repository, remote: str, branch: str | None) -> PushTarget:
     urls = _read_remote_urls(repo)
-    # `url.BASE.insteadOf` may turn a short name into the forge's address.
+    # Let git expand the URL, because `url.BASE.insteadOf` may turn a short name into the forge's address. If
+    # the expansion is a local path, keep the URL as it is written.
     url = repo.git.text("ls-remote", "--get-url", "--", remote)
     if not _parse_host(url):
         url = urls[remote]
-    return PushTarget(remote, re.sub(r"^(https?://)[^/]+@", r"\1", url), len(urls) == 1, branch)
+    url_without_secret = re.sub(r"^(https?://)[^/]+@", r"\1", url)
+    return PushTarget(remote, url_without_secret, is_only_remote=len(urls) == 1, branch=branch)
 
 
 def split_remote_ref(repo: Repository, ref: str) -> tuple[str, str] | None:

@@ -9,10 +9,22 @@ from pathlib import Path
 from shearpin.core.errors import UsageError
 from shearpin.system.files import is_folder, walk
 from shearpin.system.git import ignore_rules
-from shearpin.system.git.runner import Git, GitError, IndexListing, check_git_version
+from shearpin.system.git.runner import (
+    LINK_MODE,
+    SUBMODULE_MODE,
+    Git,
+    GitError,
+    IndexListing,
+    check_git_version,
+)
 
 FILE_LIMIT = 20_000_000
 """An untracked file with more bytes than this is treated as data, and is left out of snapshots."""
+
+# These are codes of `git status --porcelain`.
+_UNTRACKED = "??"
+_IGNORED = "!!"
+_STAGED_DELETION = "D "
 
 
 @dataclass(frozen=True)
@@ -62,8 +74,14 @@ class Repository:
         A path outside the repository is left out.
         """
         full = self.root / path
-        places = dict.fromkeys((Path(os.path.realpath(full.parent), full.name), Path(os.path.realpath(full))))
-        return [str(place.relative_to(self.root)) for place in places if place.is_relative_to(self.root)]
+        real_paths = dict.fromkeys(
+            (Path(os.path.realpath(full.parent), full.name), Path(os.path.realpath(full)))
+        )
+        return [
+            str(real_path.relative_to(self.root))
+            for real_path in real_paths
+            if real_path.is_relative_to(self.root)
+        ]
 
     def head(self) -> str:
         if commit := self.resolve("HEAD"):
@@ -75,7 +93,7 @@ class Repository:
         return self.git.text("rev-parse", *arguments, ok=(0, 1)) or None
 
     def select_present(self, objects: list[str]) -> set[str]:
-        """Return those of the full hashes in `objects` that the repository has."""
+        """Return the full hashes in `objects` whose objects are in the repository."""
         output = self.git.text("cat-file", "--batch-check=%(objectname)", stdin="\n".join(objects).encode())
         return set(output.splitlines()) & set(objects)
 
@@ -108,7 +126,11 @@ class Repository:
         return b"\n".join([*self._read_rule_files("attributesfile", "attributes", "attributes"), b""])
 
     def _read_rule_files(self, setting: str, personal_name: str, info_name: str) -> list[bytes]:
-        """Read the user's personal file of rules, which `setting` can move, and the file in `.git/info`."""
+        """Read the user's two files of rules outside the tree.
+
+        One is `~/.config/git/<personal_name>`, unless `core.<setting>` names another file. The other is
+        `.git/info/<info_name>`.
+        """
         default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", personal_name)
         personal = self.root / os.path.expanduser(self.settings.get(f"core.{setting}", default))
         return [path.read_bytes() for path in (personal, self.git_dir / "info" / info_name) if path.is_file()]
@@ -117,24 +139,24 @@ class Repository:
         """Find out how the user's files differ from HEAD."""
         self._refuse_missing_objects()
         entries = self._run_status()
-        untracked = [path for path in _select_paths(entries, "??") if not ignore_rules.is_cache(path)]
+        untracked = [path for path in _select_paths(entries, _UNTRACKED) if not ignore_rules.is_cache(path)]
         marked_folders = ignore_rules.find_marked_folders(untracked)
         untracked = [path for path in untracked if not path.startswith(marked_folders)]
         excluded = {path for path in untracked if self._is_repository_or_large(path)}
-        ignored = [path for path in _select_paths(entries, "!!") if not path.startswith(marked_folders)]
+        ignored = [path for path in _select_paths(entries, _IGNORED) if not path.startswith(marked_folders)]
         index = IndexListing(self.git)
-        changed = [path for code, path in entries if code not in ("??", "!!", "D ")]
+        changed = [path for code, path in entries if code not in (_UNTRACKED, _IGNORED, _STAGED_DELETION)]
         changed += self._list_unwatched(index)
         changed += [path for path in untracked if path not in excluded]
+        untracked_links = [path for path in untracked if os.path.islink(self.root / path)]
         return WorkingTreeStatus(
             changed=changed,
-            removed=_select_paths(entries, "D "),
+            removed=_select_paths(entries, _STAGED_DELETION),
             ignored=[path.rstrip("/") for path in ignored],
             excluded=[path.rstrip("/") for path in (*sorted(excluded), *marked_folders)],
             empty_folders=list_empty_folders(self.git),
-            submodules=index.list_paths("160000"),
-            links=index.list_paths("120000")
-            + [path for path in untracked if os.path.islink(self.root / path)],
+            submodules=index.list_paths(SUBMODULE_MODE),
+            links=index.list_paths(LINK_MODE) + untracked_links,
         )
 
     def _refuse_missing_objects(self) -> None:
@@ -162,6 +184,7 @@ class Repository:
 
     def _list_unwatched(self, index: IndexListing) -> list[str]:
         """List the files marked assume-unchanged or skip-worktree. `git status` hides the user's edits to them."""
+        # Skip a skip-worktree file (tag `S` or `s`) that is absent. A sparse checkout omits it, which is no deletion.
         return [
             path
             for tag, path in index.list_unwatched()
@@ -187,6 +210,7 @@ def _holds_only_folders(path: Path) -> bool:
 
 
 def measure_file(path: Path) -> int:
+    """Return a file's size in bytes, or 0 if the file is gone or unreachable."""
     try:
         return os.lstat(path).st_size
     except OSError:

@@ -12,6 +12,7 @@ def publish(store: SnapshotStore, repo: Repository, name: str, commit: str, prev
     The branch is called `name`, unless the user has moved that branch away from `previous` or has it
     checked out. Such a branch is left alone, and a number is added to the name.
     """
+    # Copy the commit from the store to the user's repository, without the history that is there already.
     store_tips = [line.split()[0] for line in store.git.text("show-ref", "--head", ok=(0, 1)).splitlines()]
     revisions = [commit, *(f"^{tip}" for tip in sorted(repo.select_present(store_tips)))]
     pack = store.git(
@@ -19,7 +20,8 @@ def publish(store: SnapshotStore, repo: Repository, name: str, commit: str, prev
     )
     repo.git("unpack-objects", "-q", stdin=pack)
     worktree_lines = repo.git.text("worktree", "list", "--porcelain").splitlines()
-    # git cannot hold both a branch `shearpin` and a folder of branches by that name.
+    # If a branch is called `shearpin`, use `shearpin-ID` instead of `shearpin/ID`, because git cannot hold
+    # both a branch and a folder of branches by one name.
     if repo.resolve("refs/heads/shearpin"):
         name = name.replace("/", "-")
     for number in count(1):

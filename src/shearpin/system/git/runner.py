@@ -11,9 +11,15 @@ from shearpin.core.errors import MachineError
 from shearpin.core.text import one_line
 
 MIN_VERSION = (2, 32)
+
+# These are the modes that git records for each kind of entry.
+FILE_MODE = "100644"
+EXECUTABLE_MODE = "100755"
+LINK_MODE = "120000"
+SUBMODULE_MODE = "160000"
 _FORCED_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=", "commit.gpgSign=false", "gc.auto=0")
-# These variables only say where git and its settings are. Any other, such as the GIT_DIR that is set inside a
-# hook, could point git at the wrong repository.
+# Of the `GIT_` variables, git inherits only these, which say where git and its settings are. Any other, such
+# as the GIT_DIR that is set inside a hook, could point git at the wrong repository.
 _INHERITED_VARIABLES = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 
@@ -29,7 +35,7 @@ class Git:
     @classmethod
     def for_user_repository(cls, root: Path) -> "Git":
         """Return a runner for a repository of the user's."""
-        # Without optional locks, `status` does not rewrite the user's index.
+        # Turn optional locks off, so that `git status` does not rewrite the user's index.
         return cls(root, {"GIT_OPTIONAL_LOCKS": "0"})
 
     @classmethod
@@ -62,7 +68,8 @@ class Git:
                 env={**env, "LC_ALL": "C", **self.env},
                 input=stdin,
                 capture_output=True,
-                # Ctrl-C must not reach git, so that a snapshot that has begun is finished.
+                # Use a new session so that Ctrl-C does not reach git, and a snapshot that has begun is
+                # finished.
                 start_new_session=True,
             )
         except FileNotFoundError as error:
@@ -70,6 +77,7 @@ class Git:
                 raise MachineError("git is not installed") from None
             raise MachineError(f"{self.cwd} is gone") from None
         if process.returncode not in ok:
+            # Name the subcommand, which is the first argument that is a plain word.
             command = next(str(arg) for arg in args if re.fullmatch(r"[a-z][a-z-]+", str(arg)))
             raise GitError(f"git {command} failed: {one_line(process.stderr.decode(errors='replace'), 500)}")
         return process.stdout
@@ -103,7 +111,8 @@ class IndexListing:
     """This class lists an index. There may be a million entries, so they are searched rather than parsed."""
 
     def __init__(self, git: Git) -> None:
-        # A pattern that begins with a fixed character is far quicker than one that may begin anywhere.
+        # Each entry is "TAG MODE HASH STAGE<tab>PATH". Put a zero byte before the first entry too, so that
+        # the patterns below can begin with that fixed character, which makes them far quicker.
         self._text = "\0" + git.text("ls-files", "-z", "--stage", "-v")
 
     def list_paths(self, mode: str) -> list[str]:
@@ -111,7 +120,8 @@ class IndexListing:
 
     def list_unwatched(self) -> list[tuple[str, str]]:
         """Return the tag and the path of each file that is marked assume-unchanged or skip-worktree."""
-        return re.findall(r"\0([a-zS]) (?!160000)[^\t]*\t([^\0]*)", self._text)
+        # A lower-case tag means assume-unchanged, and `S` or `s` means skip-worktree. Submodules are left out.
+        return re.findall(rf"\0([a-zS]) (?!{SUBMODULE_MODE})[^\t]*\t([^\0]*)", self._text)
 
 
 def encode_paths(paths: Iterable[str]) -> bytes:

@@ -10,9 +10,9 @@ from shearpin.system.redactor import Redactor
 
 _SECRETS_REF = "refs/shearpin-secrets"
 _MAX_POINTER_BYTES = 1024
-_POINTER = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
+_LFS_POINTER = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
 _BLOCK_BYTES, _OVERLAP_BYTES = 8_000_000, 20_000
-"""A large file is searched in blocks, which overlap so that no secret is cut in two."""
+"""A large file is searched in blocks, which overlap so that no secret is split between two blocks."""
 
 
 def adds_a_secret(store: SnapshotStore, redactor: Redactor, published: str, commit: str) -> bool:
@@ -30,9 +30,10 @@ def adds_a_secret(store: SnapshotStore, redactor: Redactor, published: str, comm
 
 
 def remember_secrets(store: SnapshotStore, redactor: Redactor, commit: str) -> None:
-    """Save the secrets in a snapshot's diff, so that an HTML page can redact them when no variable has them.
+    """Save the secrets in a snapshot's diff, so that an HTML page can redact them after they leave the
+    environment.
 
-    They are saved as an object in the store. That exposes nothing new, since the store holds the
+    The secrets are saved as an object in the store. That exposes nothing new, since the store holds the
     snapshot.
     """
     patch = store.diff(f"{commit}^", commit, "--patch", "--unified=20")
@@ -53,7 +54,9 @@ def list_lfs_objects(store: SnapshotStore, revisions: Sequence[str]) -> list[Pat
         return []
     small_blob_options = ("--objects", "--no-object-names", f"--filter=blob:limit={_MAX_POINTER_BYTES}")
     names = store.git("rev-list", *small_blob_options, *revisions)
-    digests = {digest.decode() for digest in _POINTER.findall(store.git("cat-file", "--batch", stdin=names))}
+    digests = {
+        digest.decode() for digest in _LFS_POINTER.findall(store.git("cat-file", "--batch", stdin=names))
+    }
     paths = (store.path / objects / locate_lfs_object(digest) for digest in sorted(digests))
     return [path for path in paths if path.is_file()]
 
@@ -75,6 +78,7 @@ def _read_additions(store: SnapshotStore, published: str, commit: str) -> Iterat
         "log", "--format=", "-m", "-p", "-U0", "-M", "--text", "--no-ext-diff", "--no-textconv", "--no-prefix",
         "--output-indicator-new=>", commit_range,
     )  # fmt: skip
+    # Added lines are marked with `>` rather than `+`, which also starts the `+++` header of each file.
     yield b"\n".join(line[1:] for line in patch.split(b"\n") if line.startswith(b">"))
     for path in list_lfs_objects(store, [commit_range]):
         with open(path, "rb") as file:

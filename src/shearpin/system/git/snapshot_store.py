@@ -11,7 +11,7 @@ from pathlib import Path
 from shearpin.core.events import Snapshot
 from shearpin.system.git import filters, ignore_rules
 from shearpin.system.git.repository import Repository, WorkingTreeStatus
-from shearpin.system.git.runner import Git, IndexListing, encode_paths
+from shearpin.system.git.runner import EXECUTABLE_MODE, FILE_MODE, Git, IndexListing, encode_paths
 
 # The store inherits the user's settings that decide how a file becomes a blob, and who the author is.
 _INHERITED_SETTINGS = re.compile(r"core\.(autocrlf|eol|filemode)|user\.(name|email)")
@@ -23,7 +23,7 @@ _STORE_SETTINGS = {
     "core.quotePath": "false",
     "core.attributesFile": "/dev/null",
     "core.excludesFile": "/dev/null",
-    # The journal refers to the store's objects, so the objects must reach the disk first.
+    # Flush new objects to the disk, so that the journal never refers to an object that a crash has lost.
     "core.fsync": "loose-object",
     "core.fsyncMethod": "batch",
 }
@@ -52,7 +52,7 @@ class SnapshotStore:
 
     @classmethod
     def create(cls, path: Path, repo: Repository) -> "SnapshotStore":
-        # A local clone links the objects, so it is quick, and it outlives the user's `git gc`.
+        # Use a local clone. It hard-links the objects, so it is quick, and it survives the user's `git gc`.
         repo.git("clone", "--quiet", "--bare", "--template=", "--", repo.root, path)
         store = cls(path)
         settings = _STORE_SETTINGS | {
@@ -68,7 +68,8 @@ class SnapshotStore:
         (path / "info").mkdir(exist_ok=True)
         (path / "info/exclude").write_bytes(repo.read_ignore_rules())
         (path / "info/attributes").write_bytes(repo.read_attribute_rules())
-        # Checkouts get the user's refs, for checks that ask for `git describe` or `origin/main`.
+        # Save the user's refs for each checkout's stub `.git`, since a check may use `git describe` or
+        # `origin/main`.
         refs = ("refs/heads", "refs/tags", "refs/remotes")
         (path / "user-refs").write_bytes(repo.git("for-each-ref", "--format=%(objectname) %(refname)", *refs))
         return store
@@ -105,6 +106,7 @@ class SnapshotStore:
         if submodules := [path for path in status.submodules if (repo.root / path / ".git").exists()]:
             git("update-index", "--add", "-z", "--stdin", stdin=encode_paths(submodules))
         tree = git.text("write-tree")
+        # Save a copy of every `.gitignore`, for `select_ignored_at_baseline`.
         for path in (*git.read_fields("ls-files", "-z", "--", ":(glob)**/.gitignore"), *status.ignored):
             if os.path.basename(path) == ".gitignore" and (repo.root / path).is_file():
                 (self._ignore_files_folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -139,15 +141,17 @@ class SnapshotStore:
         index.with_suffix(".lock").unlink(missing_ok=True)
         git = Git.for_private_directory(self.path, self.path, index)
         git("read-tree", snapshot.tree)
-        executable = set(IndexListing(git).list_paths("100755"))
+        executable = set(IndexListing(git).list_paths(EXECUTABLE_MODE))
         lines = []
+        # Removals come first, so that a file can replace a folder of the same name, or the reverse.
         for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
             if isinstance(file, str):
                 blob = git.text("hash-object", "-w", "--stdin", stdin=file.encode(errors="replace"))
-                file = TreeEntry("100755" if path in executable else "100644", blob)
+                file = TreeEntry(EXECUTABLE_MODE if path in executable else FILE_MODE, blob)
             if file:
                 lines.append(f"{file.mode} {file.blob}\t{path}")
             else:
+                # Mode 0, with a hash of zeros, removes the path from the index.
                 lines.append(f"0 {'0' * len(snapshot.tree)}\t{path}")
         git("update-index", "-z", "--index-info", stdin=encode_paths(lines))
         return self.commit(git.text("write-tree"), snapshot.commit, "A trial")
@@ -171,13 +175,14 @@ class SnapshotStore:
         return self.path / "baseline-ignores"
 
 
-# The snapshot, the judge's checkout and `setup` each ask what a turn changed.
+# Cache the result, because taking the snapshot, moving the judge's checkout and `setup` all need the same
+# diff.
 @lru_cache(4)
 def _diff_trees(store: SnapshotStore, old: str, new: str) -> list[ChangedFile]:
     fields = store.git.read_fields("diff-tree", "-r", "-z", "--no-renames", old, new)
     changes = []
     for header, path in zip(fields[::2], fields[1::2], strict=True):
-        # git writes zeros for the mode and the hash of a file that is absent.
+        # git writes zeros for the mode and the hash of an absent file. Turn those into empty strings.
         words = [word if word.strip("0") else "" for word in header[1:].split()]
         old_mode, new_mode, old_blob, new_blob = words[:4]
         changes.append(ChangedFile(path, old_blob, new_blob, old_mode, new_mode))
@@ -190,7 +195,7 @@ def select_ignored(git: Git, paths: list[str]) -> set[str]:
     # The `./` keeps a name that starts with a colon from being read as pathspec magic.
     query = encode_paths(f"./{path}" for path in paths)
     return {
-        path[2:]
+        path.removeprefix("./")
         for path in git.read_fields("check-ignore", "--no-index", "-z", "--stdin", stdin=query, ok=(0, 1))
     }
 

@@ -21,6 +21,8 @@ class ProjectFiles(Protocol):
 
 
 class StoredTree:
+    """This class reads the files of one commit or tree, whose hash or ref is `name`."""
+
     def __init__(self, store: SnapshotStore, name: str) -> None:
         self.store, self.name = store, name
         self._texts: dict[str, str] = {}
@@ -32,7 +34,8 @@ class StoredTree:
             entry.partition("\t") for entry in self.store.git.read_fields("ls-tree", "-r", "-z", self.name)
         )
         # An entry starts with "MODE TYPE HASH". The mode has six digits, and the type of a file is "blob".
-        return {path: header[12:] for header, _, path in entries if header[7] == "b"}
+        type_start, hash_start = len("100644 "), len("100644 blob ")
+        return {path: header[hash_start:] for header, _, path in entries if header[type_start] == "b"}
 
     def __contains__(self, path: str) -> bool:
         return path in self.blobs
@@ -46,6 +49,7 @@ class StoredTree:
         """Read many files into the cache with one git process."""
         new_paths = [path for path in dict.fromkeys(paths) if path not in self._texts]
         self._texts |= dict.fromkeys(new_paths, "")
+        # The query has one path to a line, so a file with a newline in its name is left empty.
         new_paths = [path for path in new_paths if "\n" not in path]
         if not new_paths:
             return

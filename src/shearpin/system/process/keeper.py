@@ -25,24 +25,29 @@ from shearpin.system.process.process_tree import Process
 LEASE_SECONDS = 30.0
 """The keeper kills a job if it hears nothing from the supervisor for this many seconds."""
 _POLL_SECONDS = 0.1
+_MAX_FINAL_READS = 64
+_CANNOT_START_STATUS = 127  # A shell gives the same status for a command that it cannot find.
+# Python runs this line to start the keeper. The arguments from the fourth on are import paths.
 _BOOT = "import sys; sys.path += sys.argv[4:]; from shearpin.system.process.keeper_main import main; main()"
 
 KillReason = Literal["timed out", "stopped", "cancelled", "lost"]
 """Why a job was killed. A job is "lost" when the supervisor was silent for a whole lease, as when suspended.
 """
 Sink = Callable[[bytes], None]
+"""A function that receives a job's output, one chunk at a time."""
 
 
 @dataclass(frozen=True)
 class JobExit:
     status: int | None
     """The job's exit status, or None if the job was killed."""
-    cut: KillReason | None = None
+    kill_reason: KillReason | None = None
 
 
 class Keeper:
     def __init__(self, is_stop_requested: Callable[[], object], lease: float = LEASE_SECONDS) -> None:
         self.marker = f"SHEARPIN_KEPT_{secrets.token_hex(8)}"
+        """The name of a variable that every job inherits, by which the job's processes can be found."""
         self.job_count = 0
         """The number of jobs started so far."""
         self._is_stop_requested = is_stop_requested
@@ -71,6 +76,8 @@ class Keeper:
                 cwd="/",
                 start_new_session=True,
             )
+        # The keeper forks into two processes. The outer one is the child started above, and the inner one, which
+        # runs the jobs, identifies itself in its first reply.
         outer_process = process_tree.identify(self._child.pid)
         self.processes: list[Process] = []
         if outer_process:
@@ -105,18 +112,19 @@ class Keeper:
                     os.set_blocking(read_end, False)
                     sinks[read_end] = sink
                     descriptors.append(write_end)
+                # Pass stdin, stdout and stderr. Without a `stderr` sink, the last descriptor is stdout's.
                 self._start(argv, cwd, env, [*descriptors[:2], descriptors[-1]])
-            cut, reply = self._wait(sinks, time.monotonic() + timeout, cancel)
+            kill_reason, reply = self._wait(sinks, time.monotonic() + timeout, cancel)
             for descriptor, sink in sinks.items():
-                # The number of reads is limited, because on a platform with no subreaper a process can
-                # survive and write for ever.
-                for _ in range(64):
+                # Forward the output that is left in the pipe. Limit the reads, because on a platform with no
+                # subreaper a process can survive and write for ever.
+                for _ in range(_MAX_FINAL_READS):
                     if not _forward(descriptor, sink):
                         break
         if "error" in reply:
             (stderr or stdout)(f"{reply['error']}\n".encode())
-            return JobExit(127)
-        return self._build_exit(cut, reply)
+            return JobExit(_CANNOT_START_STATUS)
+        return self._build_exit(kill_reason, reply)
 
     def attach(
         self,
@@ -127,10 +135,10 @@ class Keeper:
     ) -> JobExit:
         """Run a job in the current folder, with no time limit. `streams` are its stdin, stdout and stderr."""
         self._start(argv, Path.cwd(), env, streams)
-        cut, reply = self._wait({}, float("inf"), cancel)
+        kill_reason, reply = self._wait({}, float("inf"), cancel)
         if "error" in reply:
             raise MachineError(f"the command cannot start: {reply['error']}")
-        return self._build_exit(cut, reply)
+        return self._build_exit(kill_reason, reply)
 
     def close(self) -> None:
         self._socket.close()
@@ -151,19 +159,19 @@ class Keeper:
         self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]
     ) -> tuple[KillReason | None, dict[str, Any]]:
         try:
-            cut = self._forward_until_done(sinks, deadline, cancel)
+            kill_reason = self._forward_until_done(sinks, deadline, cancel)
         except BaseException:
             self._send(KILL)
             self._read_reply()
             raise
-        return cut, self._read_reply()
+        return kill_reason, self._read_reply()
 
-    def _build_exit(self, cut: KillReason | None, reply: dict[str, Any]) -> JobExit:
-        if self._is_stop_requested() or reply.get("cut") == "stopped":
+    def _build_exit(self, kill_reason: KillReason | None, reply: dict[str, Any]) -> JobExit:
+        if self._is_stop_requested() or reply.get("kill_reason") == "stopped":
             return JobExit(None, "stopped")
         if "status" in reply:
             return JobExit(reply["status"])
-        return JobExit(None, cut or "lost")
+        return JobExit(None, kill_reason or "lost")
 
     def _forward_until_done(
         self, sinks: dict[int, Sink], deadline: float, cancel: Callable[[], object]
@@ -176,20 +184,21 @@ class Keeper:
         while True:
             for descriptor, _ in poll.poll(max(next_heartbeat - time.monotonic(), 0) * 1000):
                 if descriptor not in sinks:
+                    # This is the keeper's socket, so the keeper's reply is ready.
                     return None
                 if not _forward(descriptor, sinks[descriptor]):
                     poll.unregister(descriptor)
             now = time.monotonic()
             if now >= next_heartbeat:
                 next_heartbeat = now + _POLL_SECONDS
-                cut: KillReason | None = None
+                kill_reason: KillReason | None = None
                 if now >= deadline:
-                    cut = "timed out"
+                    kill_reason = "timed out"
                 elif cancel():
-                    cut = "cancelled"
-                if cut or self._is_stop_requested():
+                    kill_reason = "cancelled"
+                if kill_reason or self._is_stop_requested():
                     self._send(KILL)
-                    return cut
+                    return kill_reason
                 self._send(HEARTBEAT)
 
     def _send(self, order: bytes) -> None:

@@ -22,10 +22,13 @@ from typing import Any
 
 from shearpin.system.process import process_tree
 
+# Each order is one byte. START is followed by the length of the job's JSON, in LENGTH_BYTES bytes, and then the JSON.
 KILL, HEARTBEAT, START = b"k", b".", b"s"
 LENGTH_BYTES = 8
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.1
+_MAX_COUNTED_GAP = _POLL_SECONDS * 5
+"""A longer gap between two polls means that the keeper was asleep, so only this many seconds of it count."""
 
 
 class KeeperLease:
@@ -41,7 +44,7 @@ class KeeperLease:
         self._silence = 0
 
     def has_expired(self, now: float) -> bool:
-        self._silence += min(now - self._last_check, _POLL_SECONDS * 5)
+        self._silence += min(now - self._last_check, _MAX_COUNTED_GAP)
         self._last_check = now
         return self._silence > self._seconds
 
@@ -51,6 +54,7 @@ class _KeeperProcess:
         self._socket, self._marker, self._lease = connection, marker, lease
         self._is_subreaper = _become_subreaper()
         self._stopped = False
+        # Make every signal write to a socket, so that `_watch` wakes at once. SIGCHLD needs a handler to do that.
         self._signal_reader, signal_writer = socket.socketpair()
         signal_writer.setblocking(False)
         signal.set_wakeup_fd(signal_writer.detach(), warn_on_full_buffer=False)
@@ -61,7 +65,7 @@ class _KeeperProcess:
     def serve(self) -> None:
         self._reply({"keeper": _identify_self()})
         while True:
-            order, descriptors, _, _ = socket.recv_fds(self._socket, 1, 3)
+            order, descriptors, _, _ = socket.recv_fds(self._socket, bufsize=1, maxfds=3)
             if not order:
                 return
             if order == START:
@@ -69,9 +73,12 @@ class _KeeperProcess:
                 self._reply(self._run(job, descriptors))
 
     def _run(self, job: dict[str, Any], descriptors: list[int]) -> dict[str, Any]:
+        """Run one job, kill what it leaves behind, and return the reply: a `status`, a `kill_reason` or an
+        `error`.
+        """
         try:
             if self._stopped:
-                return {"cut": "stopped"}
+                return {"kill_reason": "stopped"}
             stdin, stdout, stderr = descriptors
             child = subprocess.Popen(
                 job["argv"],
@@ -94,6 +101,8 @@ class _KeeperProcess:
             if not self._is_subreaper:
                 process_tree.kill_family(known_processes, self._marker, child.pid, spare=[_identify_self()])
             elif _reap(child):
+                # Some child is still alive. In a subreaper, `known_processes` holds only the keeper, so this
+                # kills all of the keeper's descendants.
                 process_tree.kill_family(known_processes, spare=known_processes)
             _reap(child)
 
@@ -115,11 +124,11 @@ class _KeeperProcess:
             if self._socket in ready:
                 orders = self._socket.recv(4096)
                 if not orders or KILL in orders:
-                    return {"cut": "killed"}
+                    return {"kill_reason": "killed"}
                 lease.renew()
             if lease.has_expired(time.monotonic()):
-                return {"cut": "lost"}
-        return {"cut": "stopped"}
+                return {"kill_reason": "lost"}
+        return {"kill_reason": "stopped"}
 
     def _stop(self, *_: object) -> None:
         self._stopped = True
@@ -166,7 +175,8 @@ def _reap(child: subprocess.Popen[bytes]) -> bool:
 def main() -> None:
     connection, marker, lease = socket.socket(fileno=int(sys.argv[1])), sys.argv[2], float(sys.argv[3])
     _become_subreaper()
-    # A job can kill its parent, so the keeper has one more parent whose only work is to clear up after it.
+    # Fork, because a job can kill or suspend its parent. The inner process runs the jobs. The outer process
+    # only resumes the inner one if it is suspended, and kills the remaining processes if it dies.
     if inner_pid := os.fork():
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         while os.WIFSTOPPED(status := os.waitpid(inner_pid, os.WUNTRACED)[1]):

@@ -25,6 +25,7 @@ class LiveRun(NamedTuple):
     supervisor: Process
     keepers: list[Process]
     marker: str
+    """The name of a variable that is set in every process of the run's jobs."""
     proxy: Process | None = None
     """The proxy process. Only a guard has one."""
 
@@ -90,7 +91,8 @@ def is_running(run: str) -> bool:
 def stop(live: LiveRun) -> set[Process]:
     """Kill everything that a run has started, and keep it from starting more. Return the processes that survived."""
     if process_tree.is_alive(live.supervisor):
-        # An empty file needs no free space. If even that fails, the keeper's SIGTERM still ends the run.
+        # The stop file is empty, so it can be written on a full disk. Ignore a failure, because the SIGTERM
+        # that the keeper gets below also ends the run.
         with suppress(OSError):
             mark_stopped(live.run)
     if live.proxy:
@@ -99,11 +101,11 @@ def stop(live: LiveRun) -> set[Process]:
     for keeper in live.keepers:
         process_tree.send_signal(keeper, signal.SIGTERM)
         process_tree.send_signal(keeper, signal.SIGCONT)
-    # The keeper kills these processes too. Doing it here as well means that a stop does not depend on the
-    # keeper.
+    # Kill the jobs here too, so that a stop does not depend on the keeper. Spare the keepers, and this
+    # process, which may be running inside a job.
     spare = [*live.keepers, *process_tree.list_ancestors(os.getpid())[:1]]
     survivors = process_tree.kill_family(live.keepers, live.marker, spare=spare)
-    # A supervisor that was suspended can now record the stop, and deliver its branch.
+    # Resume the supervisor in case it was suspended, so that it records the stop and delivers its branch.
     process_tree.send_signal(live.supervisor, signal.SIGCONT)
     return survivors
 

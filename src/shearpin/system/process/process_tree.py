@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 NO_SUBREAPER_VARIABLE = "SHEARPIN_NO_SUBREAPER"
 """Setting this variable makes Linux use the code that macOS uses."""
 
+# These are indexes among the fields of `/proc/PID/stat` that follow the program's name.
+_STATE, _PARENT, _SESSION, _THREAD_COUNT, _START_TIME = 0, 1, 3, 17, 19
+_MAX_FROZEN = 5000
+"""A family that grows beyond this size, as a fork bomb does, is killed without waiting until all of it is frozen."""
+
 
 class Process(NamedTuple):
     """A pid and its start time, which together are never reused."""
@@ -35,6 +40,7 @@ class ProcessInfo(NamedTuple):
 
 
 def is_on_linux() -> bool:
+    """Return True on Linux, unless `NO_SUBREAPER_VARIABLE` asks for the code that macOS uses."""
     return sys.platform == "linux" and not os.environ.get(NO_SUBREAPER_VARIABLE)
 
 
@@ -43,13 +49,14 @@ def look_up(pid: int) -> ProcessInfo | None:
         return _look_up_by_psutil(pid)
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            # The second field is the program's name in brackets, which may contain any character.
+            # Split after the last `)`, because the program's name is in brackets and may contain any
+            # character.
             fields = file.read(4096).rpartition(b")")[2].split()
-        # A process whose first thread has exited shows as a zombie while its other threads run on.
-        zombie = fields[0] in b"ZX" and int(fields[17]) <= 1
-        return ProcessInfo(
-            Process(pid, f"{_read_boot_id()}:{int(fields[19])}"), int(fields[1]), int(fields[3]), zombie
-        )
+        # Count the threads too, because a process whose first thread has exited shows as a zombie (Z) or as
+        # dead (X) while its other threads run on.
+        is_zombie = fields[_STATE] in b"ZX" and int(fields[_THREAD_COUNT]) <= 1
+        process = Process(pid, f"{_read_boot_id()}:{int(fields[_START_TIME])}")
+        return ProcessInfo(process, int(fields[_PARENT]), int(fields[_SESSION]), is_zombie)
     except (OSError, IndexError):
         return None
 
@@ -125,13 +132,14 @@ def kill_family(
     session: int | None = None,
     *,
     spare: Iterable[Process] = (),
-    patience: float = 5,
+    timeout: float = 5,
 ) -> set[Process]:
-    """Kill a family of processes until none is left, or `patience` seconds have passed.
+    """Kill the processes that `find_family` finds, except `spare`, until none is left or `timeout` seconds
+    pass.
 
-    Return the processes that survived, such as those of root.
+    Return the processes that survived, such as those that belong to the root user.
     """
-    known, spared, deadline = set(roots), set(spare), time.monotonic() + patience
+    known, spared, deadline = set(roots), set(spare), time.monotonic() + timeout
     frozen: set[Process] = set()
     while (living := find_family(known, marker, session) - spared) and time.monotonic() < deadline:
         known |= living
@@ -141,7 +149,7 @@ def kill_family(
         for process in unfrozen:
             send_signal(process, signal.SIGSTOP)
         frozen |= unfrozen
-        if not unfrozen or len(frozen) > 5000:
+        if not unfrozen or len(frozen) > _MAX_FROZEN:
             for process in living:
                 send_signal(process, signal.SIGKILL)
             time.sleep(0.001)
@@ -152,7 +160,8 @@ def kill_family(
 
 @cache
 def _read_boot_id() -> str:
-    # Start times count from boot, and the record of a process can outlive a reboot.
+    # This id is added to each start time, because start times count from boot and a record can outlive a
+    # reboot.
     with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
         return file.read(8)
     return ""

@@ -22,7 +22,8 @@ def keep_awake() -> Iterator[None]:
     if command is None:
         yield
         return
-    # `cat` exits when its input closes, so the inhibitor ends with this process, however that dies.
+    # Have the inhibitor run `cat`, which exits when its input closes. The inhibitor then ends with this
+    # process, even after a crash.
     devnull = subprocess.DEVNULL
     with subprocess.Popen(
         [*command, "cat"],

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from shearpin.core.text import one_line
 
 _HOW_TO_TURN_OFF = 'set sandbox = "off" (--sandbox off)'
+_CONTEXT_LENGTH = 150
+"""An excerpt has at most this many characters of the error's line on each side of the error."""
 # An overlay gives the "value too large" error for a write in a folder of another user or group.
 _READ_ONLY = re.compile(r"[Rr]ead-only file system|EROFS|[Vv]alue too large for defined data type")
 # Each value matches what a tool prints when it lacks a socket or a credential. Each key is a part of the name
@@ -21,6 +23,7 @@ _ERRORS_BY_HIDDEN_NAME = {
     "gcloud": r"default credentials were not found",
     "azure": r"[Pp]lease run '?az login",
 }
+# "no new privileges" is what `sudo` prints in the sandbox.
 _HIDDEN_ERROR = re.compile("|".join([*_ERRORS_BY_HIDDEN_NAME.values(), "no new privileges"]))
 
 
@@ -29,7 +32,9 @@ def is_read_only_error(output: str) -> bool:
 
 
 def names_something_hidden(output: str, hidden: Collection[str]) -> bool:
-    """Return True if a tool complains of a credential or a socket that the user has and the sandbox hides."""
+    """Return True if a tool complains that it lacks a credential or a socket which is among the `hidden`
+    names.
+    """
     missing_names = (name for name, pattern in _ERRORS_BY_HIDDEN_NAME.items() if re.search(pattern, output))
     return any(name in hidden_name.lower() for name in missing_names for hidden_name in hidden)
 
@@ -39,8 +44,9 @@ def suggest_setting(output: str) -> str | None:
     match = _READ_ONLY.search(output) or _HIDDEN_ERROR.search(output)
     if not match:
         return None
-    start = max(output.rfind("\n", 0, match.start()) + 1, match.start() - 150)
-    excerpt = one_line(output[start : match.end() + 150].partition("\n")[0], 240)
+    line_start = output.rfind("\n", 0, match.start()) + 1
+    start = max(line_start, match.start() - _CONTEXT_LENGTH)
+    excerpt = one_line(output[start : match.end() + _CONTEXT_LENGTH].partition("\n")[0], 240)
     if "assert" in excerpt.lower():
         # The line comes from a failing test, which only quotes the error.
         return None

@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-# Each row has a program, the variable that moves its folder, that folder's default place in the home folder,
-# and the path of the cache within that folder.
+# Each row has a program, the variable that overrides the location of its folder, that folder's default
+# location in the home folder, and the path of the cache within that folder.
 _TOOLS = (
     ("npm", "npm_config_cache", ".npm", ""),
     ("pnpm", "PNPM_HOME", ".local/share/pnpm", "store"),
@@ -28,7 +28,8 @@ _TOOLS = (
     ("mise", "XDG_DATA_HOME", ".local/share", "mise"),
     ("mise", "XDG_STATE_HOME", ".local/state", "mise"),
 )
-_VARIABLES = (
+# Each of these variables holds the path of a cache.
+_CACHE_VARIABLES = (
     *("PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "PRE_COMMIT_HOME", "PYTHONPYCACHEPREFIX"),
     *("MYPY_CACHE_DIR", "RUFF_CACHE_DIR", "NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER", "DENO_DIR"),
     *("GOCACHE", "GOMODCACHE", "CCACHE_DIR", "SCCACHE_DIR", "HF_HOME", "UV_TOOL_DIR"),
@@ -44,8 +45,9 @@ def locate_general_folder(env: Mapping[str, str], home: Path) -> Path:
 def list_folders(env: Mapping[str, str], home: Path) -> list[Path]:
     """Return the caches of the tools that are installed, except any cache that is inside another."""
     caches = [locate_general_folder(env, home)]
-    caches += (Path(env[name]) for name in _VARIABLES if env.get(name))
+    caches += (Path(env[name]) for name in _CACHE_VARIABLES if env.get(name))
     for program, variable, default, subfolder in _TOOLS:
+        # Take the first path, since a variable such as GOPATH may list several.
         folder = Path(env.get(variable, "").partition(os.pathsep)[0] or home / default, subfolder)
         if os.path.isdir(folder) or shutil.which(program, path=env.get("PATH")):
             caches.append(folder)

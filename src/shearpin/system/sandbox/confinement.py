@@ -19,6 +19,7 @@ from shearpin.system.sandbox.overlays import Method, PrivateFolder
 from shearpin.system.sandbox.policy import Sandbox
 
 _MAX_SOCKETS = 100
+_LISTENING_FLAG = "00010000"
 
 
 class Confinement:
@@ -41,6 +42,7 @@ class Confinement:
             workspace_dir, objects, [resolve_path(path) for path in hidden]
         )
         self._method: Method | None = None
+        """The program that mounts overlays, or None until one has been found to work."""
         self._overlayable_paths: set[Path] = set()
         self._is_private = cache(self._decide_privacy)
         self._overlays: dict[Path, PrivateFolder] = {}
@@ -72,7 +74,8 @@ class Confinement:
         layout += self._build_replacement_mounts(layout)
         overlaid = [self._overlays[path] for path in private if path in self._overlays]
         if argv[0] != "/bin/sh":
-            # bubblewrap exits 1 when it cannot start a program. A shell exits 126 or 127, which is unambiguous.
+            # Start the job through a shell. If the program cannot start, a shell exits with 126 or 127,
+            # whereas bubblewrap exits with 1, which looks like an ordinary failure.
             argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
         return [*overlays.build_command(self._sandbox.program, self._method, overlaid, layout), *argv]
 
@@ -84,7 +87,9 @@ class Confinement:
         return self._build_private_folder(private[0]).changes
 
     def share_logins(self, logins: Iterable[Path]) -> list[SharedLogin]:
-        """Start to keep each login in step with its private copy. A login must lie directly in a settings folder."""
+        """Start to synchronise each login with its private copy. A login must lie directly in a settings
+        folder.
+        """
         private_paths = {login: self.locate_writes(login.parent) / login.name for login in logins}
         return [SharedLogin(login, private) for login, private in private_paths.items() if private != login]
 
@@ -112,7 +117,8 @@ class Confinement:
             for path in self._prepare_shared([*sandbox.temporary_folders, *sandbox.caches])
         ]
         for cache_folder in (path for path in sandbox.caches if "gradle" in path.name):
-            # Gradle would hand the build to a daemon of the user's, outside the sandbox, or reuse their results.
+            # Give Gradle empty folders for its daemons and its build cache. Otherwise it would hand the build
+            # to the user's daemon, outside the sandbox, or reuse the user's results.
             layout += [Mount(cache_folder / name, "scratch") for name in ("daemon", "caches/build-cache-1")]
         layout += [*(Mount(path, "write") for path in sandbox.writable), *sandbox.protected_mounts]
         layout += [
@@ -120,8 +126,8 @@ class Confinement:
             Mount(workspace_dir, "write"),
             Mount(resolve_path(objects), "read"),
         ]
-        # A mount point cannot be swapped for a link. The supervisor would follow a link at either of these
-        # paths.
+        # Make these two paths mount points, which a job cannot replace with links. The supervisor would
+        # follow a link at either path.
         layout += [Mount(workspace_dir / "tree", "write"), Mount(self._storage, "hide")]
         layout = [mount for mount in layout if not any(map(mount.path.is_relative_to, hidden))]
         return layout + [Mount(path, "hide") for path in hidden]
@@ -150,6 +156,9 @@ class Confinement:
         return private_paths
 
     def _decide_privacy(self, path: Path) -> bool:
+        """Return True unless the path is shared, protected or hidden. Make a private folder's path if it is
+        missing.
+        """
         enclosing = mounts.find_innermost(self._fixed_mounts, path)
         if (
             self._sandbox.is_shared(path)
@@ -161,6 +170,7 @@ class Confinement:
         return True
 
     def _set_up(self, folders: list[PrivateFolder], mount_points: set[Path]) -> None:
+        """Make each folder private: with an overlay where that works, and otherwise with a copy."""
         candidates = [folder for folder in folders if overlays.is_possible(folder.path)]
         for folder in candidates:
             overlays.prepare(folder)
@@ -180,9 +190,9 @@ class Confinement:
         return PrivateFolder(path, self._storage / name, saved if saved.is_dir() else None)
 
     def _build_socket_mounts(self, layout: list[Mount]) -> list[Mount]:
-        """Mount the user's sockets that are in private temporary folders.
+        """Mount the user's sockets that are in private temporary folders, so that jobs can still reach them.
 
-        A socket does not work through a private folder, and databases keep their sockets in /tmp.
+        Databases keep their sockets in /tmp, and a socket cannot be reached through an overlay or a copy.
         """
         socket_mounts = []
         for path in _list_listening_sockets():
@@ -193,7 +203,9 @@ class Confinement:
         return socket_mounts[:_MAX_SOCKETS]
 
     def _build_replacement_mounts(self, layout: list[Mount]) -> list[Mount]:
-        """Mount the stand-in of each replaced socket. A socket that is hidden stays hidden."""
+        """Mount each replacement in `replaced_sockets` over the user's socket. A socket that is hidden stays
+        hidden.
+        """
         replacements = []
         for path, replacement in self.replaced_sockets.items():
             enclosing = mounts.find_innermost(layout, path)
@@ -208,5 +220,5 @@ def _list_listening_sockets() -> list[Path]:
     The kernel lists each socket on a line, with its flags in the fourth field and its path in the last.
     """
     rows = (line.split(maxsplit=7) for line in os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines())
-    paths = (row[7] for row in rows if len(row) == 8 and row[3] == "00010000")
+    paths = (row[7] for row in rows if len(row) == 8 and row[3] == _LISTENING_FLAG)
     return [resolve_path(path) for path in paths if path.startswith("/")]

@@ -16,10 +16,11 @@ from shearpin.system.workspace.copy_plan import ENTRY_LIMIT, measure_up_to_limit
 
 _TOTAL_LIMIT = 50_000_000
 _MAX_COPIES = 3000
-# bubblewrap takes at most 9,000 arguments, and its start-up time grows with the square of the number of
-# mounts.
+# The mounts are limited because bubblewrap takes at most 9,000 arguments, and its start-up time grows with
+# the square of the number of mounts.
 _MAX_MOUNTS = 200
-# Tools fail if they cannot write in these entries, but fill them again when they are missing.
+# If one of these entries is too large to copy, it is left out rather than mounted read-only. Its tool fails
+# on a read-only entry, but recreates a missing one.
 _MUST_BE_WRITABLE = (
     *("pip", "uv", "pypoetry", "pdm", "pipenv", "pre-commit", "go-build", "golangci-lint", "ccache", "bazel"),
     *("node", "node-gyp", "pnpm", "yarn", "deno", "_cacache", "_npx", "_logs"),
@@ -49,6 +50,7 @@ def prepare(folder: PrivateFolder, other_mounts: Collection[Path]) -> list[Mount
         if entry in other_mounts:
             continue
         if entry in mount_parents or os.path.ismount(entry):
+            # Put the entry first, so that `_MAX_MOUNTS` does not drop it.
             read_only.insert(0, entry)
         elif len(small) < _MAX_COPIES and (size := _measure_copy(entry)) <= min(bytes_left, ENTRY_LIMIT):
             small.append(entry)

@@ -32,17 +32,25 @@ _PATH_VARIABLES = (
     *("VSCODE_GIT_IPC_HANDLE", "VSCODE_IPC_HOOK_CLI", "GH_CONFIG_DIR", "GLAB_CONFIG_DIR"),
     *("GNUPGHOME", "XAUTHORITY"),
 )
+_FORGE_NAMES = "GH|GITHUB|GITLAB|GL|GLAB|GITEA|FORGEJO|CODEBERG|BITBUCKET|GIT|AZURE_DEVOPS"
 _TOKEN_VARIABLE = re.compile(
-    r"(.*_)?(GH|GITHUB|GITLAB|GL|GLAB|GITEA|FORGEJO|CODEBERG|BITBUCKET|GIT|AZURE_DEVOPS)"
-    r"_(.*_)?(TOKEN|PAT|PASSWORD)|CI_JOB_TOKEN|CI_REPOSITORY_URL|SYSTEM_ACCESSTOKEN|ACTIONS_.*_TOKEN"
+    # A forge's token, such as GITHUB_TOKEN or MY_GITLAB_API_PAT.
+    rf"(.*_)?({_FORGE_NAMES})_(.*_)?(TOKEN|PAT|PASSWORD)"
+    # The tokens that GitLab CI, Azure Pipelines and GitHub Actions give to a job.
+    r"|CI_JOB_TOKEN|CI_REPOSITORY_URL|SYSTEM_ACCESSTOKEN|ACTIONS_.*_TOKEN"
+    # The ways in which git and SSH get a password or a key.
     r"|(GIT|SSH)_ASKPASS|GIT_SSH(_COMMAND)?|SSH_AGENT_PID|SSH_PRIVATE_KEY"
 )
+# This matches the value of a GitHub or GitLab token, such as `ghp_...` or `glpat-...`.
 _FORGE_TOKEN = re.compile(r"(gh[pousr]_|github_pat_|glpat-)[\w.-]{20,}")
-# A forge's token under such a name is there to install packages from the forge's registry.
+# A forge's token is not hidden for its value alone if the variable's name matches this pattern, because the
+# token is then needed to install packages from the forge's registry.
 _PACKAGE_VARIABLE = re.compile(
     r"NPM|NODE_AUTH|YARN|PIP_|UV_|POETRY|CARGO|BUNDLE|MAVEN|GRADLE|GPR_|PACKAGE|PKG|REGISTRY"
 )
 _SECRET_IN_GIT_SETTINGS = re.compile(r"extraheader|https?://[^/\s]+@|password=", re.IGNORECASE)
+# This captures the path in a credential helper or an SSH command: `store --file ~/.tokens`, or `ssh -i ~/key`.
+_PATH_OPTION = re.compile(r"""(?:--file|--socket|-i)[= ]["']?([~/][^\s"']+)""")
 
 
 def list_secret_paths(env: Mapping[str, str], home: Path, git_settings: Mapping[str, str]) -> list[Path]:
@@ -60,7 +68,7 @@ def list_secret_paths(env: Mapping[str, str], home: Path, git_settings: Mapping[
         value for key, value in git_settings.items() if re.match(r"credential\.|core\.sshcommand", key)
     ]
     for command in (*helpers, env.get("GIT_SSH_COMMAND", "")):
-        named_paths = re.findall(r"""(?:--file|--socket|-i)[= ]["']?([~/][^\s"']+)""", command)
+        named_paths = _PATH_OPTION.findall(command)
         paths += (Path(os.path.expanduser(path)) for path in named_paths)
     for settings in (home / ".gitconfig", config / "git/config", Path(env.get("GIT_CONFIG_GLOBAL", ""))):
         text = read_untrusted(Path(os.path.realpath(settings)), 1 << 20) or b""
@@ -88,6 +96,7 @@ def remove_secret_variables(env: Mapping[str, str], writable: Collection[Path]) 
 
 
 def _extract_path(value: str) -> Path | None:
+    """Return the absolute path in a value such as `/tmp/x,1,0`, `unix:///run/x` or `unix:path=/run/x`."""
     match = re.match(r"(?:unix://|unix:path=)?(/[^,;]+)", value)
     if not match:
         return None

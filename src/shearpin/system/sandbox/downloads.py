@@ -17,7 +17,8 @@ from shearpin.system.files import COPY_COMMAND, remove
 from shearpin.system.git.repository import Repository
 
 MAX_REPOSITORIES = 20
-# These folders hold a build's results or belong to one checkout's path, so no later run can use them.
+# These folders are not saved. They hold a build's results or belong to one checkout's path, so no later run
+# can use them.
 _NOT_DOWNLOADS = ("bazel", "daemon", "caches/build-cache-1", "pypoetry/virtualenvs", "_logs")
 # In the general cache folder, only these entries are saved. Any other could be a result that a check stored.
 _PACKAGE_CACHES = (
@@ -37,14 +38,17 @@ def locate_folder(repo: Repository) -> Path:
     Clones of one remote share the folder, because a fleet worker makes a new clone for each run.
     """
     folder = locate_root() / digest(repo.settings.get("remote.origin.url") or str(repo.git_dir), 16)
-    # The folder's modification time records when it was last used.
+    # Mark the folder as used now, because `_remove_least_recent` goes by modification time.
     with suppress(OSError):
         os.utime(folder)
     return folder
 
 
 def save(changes: Path, saved: Path, is_general: bool) -> None:
-    """Add what jobs wrote in one cache to its saved downloads. A failure only costs a later download."""
+    """Add what jobs wrote in one cache to its saved downloads. A failure only costs a later download.
+
+    `is_general` is True for the cache folder that all tools share, usually `~/.cache`.
+    """
     entries = [entry for entry in changes.glob("*") if not is_general or entry.name in _PACKAGE_CACHES]
     if not entries:
         return
@@ -69,7 +73,7 @@ def _remove_within(folder: Path, name: str) -> None:
 
 def _merge(new: Path, saved: Path) -> None:
     """Move the entries of `new` into `saved`. Each appears atomically, since another run may be reading `saved`."""
-    # Go makes the folders of its modules read-only.
+    # Make both folders writable, because Go makes the folders of its modules read-only.
     new.chmod(0o755)
     saved.chmod(0o755)
     for entry in list(new.iterdir()):
@@ -80,7 +84,7 @@ def _merge(new: Path, saved: Path) -> None:
         remove(target)
         if stat.S_ISDIR(mode):
             entry.chmod(mode | stat.S_IRWXU)
-        # An overlay marks a deleted file with a character device.
+        # Skip a character device, which is only an overlay's marker for a deleted file.
         if not stat.S_ISCHR(mode):
             entry.rename(target)
 

@@ -1,7 +1,7 @@
 """This module keeps an agent's login the same in its private settings folder and in the user's own folder.
 
-A refreshed login must be saved at once. The service cancels the old login, so the user would be logged
-out.
+When an agent refreshes its login, the service cancels the old one. So the new login is copied to the
+user's folder at once, or the user would be logged out.
 """
 
 import json
@@ -13,6 +13,8 @@ from shearpin.system.files import read_untrusted, remove, write_durably
 from shearpin.system.sandbox.mounts import resolve_path
 
 _SIZE_LIMIT = 1_000_000
+_WHOLE_FILE = ""
+"""Every valid login counts as having an account of this name, so that only an invalid login has no accounts."""
 
 
 class SharedLogin:
@@ -43,7 +45,7 @@ class SharedLogin:
         if text == self._last_synced:
             return False
         if not self._last_synced:
-            # A first login must at least be a whole JSON table.
+            # There is no earlier login to compare with, so accept any JSON object or list that is not empty.
             return bool(_list_accounts(text))
         return _list_accounts(self._last_synced) <= _list_accounts(text)
 
@@ -55,7 +57,9 @@ class SharedLogin:
 
 
 def _list_accounts(text: bytes) -> set[str]:
-    """Return the names of the tables in a JSON login, plus an empty name that stands for the file itself."""
+    """Return `_WHOLE_FILE` and the keys of a login's nested JSON objects. Return an empty set for an invalid
+    login.
+    """
     try:
         login = json.loads(text)
     except (ValueError, RecursionError):
@@ -63,5 +67,5 @@ def _list_accounts(text: bytes) -> set[str]:
     if not login or not isinstance(login, dict | list):
         return set()
     if isinstance(login, list):
-        return {""}
-    return {"", *(name for name, value in login.items() if isinstance(value, dict))}
+        return {_WHOLE_FILE}
+    return {_WHOLE_FILE, *(name for name, value in login.items() if isinstance(value, dict))}

@@ -69,7 +69,8 @@ def build_arguments(mounts: Iterable[Mount]) -> list[str]:
 def find_innermost(mounts: Sequence[Mount], path: Path) -> Mount | None:
     """Return the deepest mount that covers a path."""
     by_path = {str(mount.path): mount for mount in mounts}
-    return next((by_path[place] for place in map(str, (path, *path.parents)) if place in by_path), None)
+    innermost_first = map(str, (path, *path.parents))
+    return next((by_path[candidate] for candidate in innermost_first if candidate in by_path), None)
 
 
 def try_to_start(sandbox_command: Sequence[str]) -> str | None:
@@ -109,12 +110,14 @@ def _build_options(mount: Mount) -> Sequence[str]:
     if mount.mode == "private":
         return mount.options
     if mount.mode == "read":
-        # A temporary file or a socket may be deleted before bubblewrap mounts it.
+        # Use the `-try` form, because a temporary file or a socket may be deleted before bubblewrap mounts
+        # it.
         return "--ro-bind-try", source
     if mount.mode == "write":
         if source.startswith("/dev/"):
             return "--dev-bind", source
         return "--bind", source
+    # The remaining modes cover a folder with an empty one, and a file with /dev/null.
     if mount.path.is_dir():
         return "--perms", _PERMISSIONS[mount.mode], "--tmpfs"
     return "--dev-bind", os.devnull

@@ -38,7 +38,9 @@ class PrivateFolder:
     path: Path
     """The user's folder. A job sees the private folder at the same path."""
     storage: Path
+    """The folder in the workspace that has the entries listed at the top of this module."""
     saved: Path | None = None
+    """For a cache, the folder with the downloads of earlier runs."""
 
     @property
     def changes(self) -> Path:
@@ -54,6 +56,7 @@ class PrivateFolder:
 
 def is_possible(path: Path) -> bool:
     """Return True for a folder with no file system mounted within it, since an overlay cannot show one."""
+    # The kernel's table of mounts writes a space in a path as an octal escape.
     escaped = os.fsencode(str(path).replace(" ", "\\040"))
     return path.is_dir() and b" " + escaped + b"/" not in Path("/proc/self/mounts").read_bytes()
 
@@ -105,14 +108,14 @@ def build_command(
 ) -> list[str]:
     """Return the command line that starts a job in the sandbox. The caller appends the job's own arguments."""
     for folder in folders:
-        # The kernel leaves a mark in the work folder, and will not mount the overlay again until it is
-        # removed.
+        # Empty the work folder. The kernel leaves a marker in it, and will not mount the overlay again while
+        # the marker is there.
         with suppress(FileNotFoundError):
             (folder.storage / "work/work").chmod(0o700)
         remove(folder.storage / "work")
         (folder.storage / "work").mkdir()
         if folder.saved:
-            # Another run may have removed the saved downloads to make room.
+            # Recreate the folder, because another run may have removed the saved downloads to make room.
             folder.saved.mkdir(parents=True, exist_ok=True)
     sandbox = [*mounts.build_arguments(layout), "--"]
     if method != "mount" or not folders:
@@ -132,8 +135,8 @@ def _prepare_mount_script(folders: Sequence[PrivateFolder]) -> str:
     (parent / "fstab").write_text("".join(map(_format_fstab_row, folders)))
     program = shutil.which("mount", path=f"{os.defpath}:/sbin:/usr/sbin") or "mount"
     mount = f"cd {shlex.quote(str(parent))} && exec {program} --no-mtab --all --fstab fstab"
-    # The error starts with "bwrap:" as bubblewrap's own errors do, which tells it apart from a job that
-    # fails.
+    # Start the error with "bwrap:", like bubblewrap's own errors, so that `Workspace.diagnose` does not
+    # mistake it for the output of a failing job.
     return f'error=$({mount} 2>&1) || {{ echo "bwrap: $error" >&2; exit 1; }}; exec "$@"'
 
 

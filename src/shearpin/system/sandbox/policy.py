@@ -1,4 +1,4 @@
-"""This module decides which places are writable, private, read-only or hidden for every job of a run."""
+"""This module decides which paths are writable, private, read-only or hidden for every job of a run."""
 
 import os
 import re
@@ -26,11 +26,13 @@ class Sandbox:
     """The sandbox policy of one run. Links in its paths are resolved once, before any job could change them."""
 
     program: str
+    """The path of bubblewrap."""
     base_mounts: tuple[Mount, ...]
     """The mounts that every job gets: read-only programs, empty runtime folders and hidden credentials."""
     temporary_folders: tuple[Path, ...]
     caches: tuple[Path, ...]
     general_cache: Path
+    """The cache folder that all tools share, usually `~/.cache`."""
     downloads: Path
     """Where the downloads of this repository's baselines are kept between runs."""
     credentials: tuple[Credentials, ...]
@@ -64,6 +66,7 @@ def plan_sandbox(program: str, spec: Spec, repo: Repository, copy_plan: CopyPlan
     # SHEARPIN_WRITABLE applies to every repository, so a path of it that is protected here is skipped without
     # an error.
     writable += filter(is_unprotected, _read_writable_variable())
+    # These folders are never hidden or treated as a cache, even if a variable names one of them.
     too_wide = {*temp_folders, user_home, *user_home.parents}
     cache_folders = [
         path for path in caches.list_folders(env, user_home) if is_unprotected(path) and path not in too_wide
@@ -100,9 +103,10 @@ def _read_writable_variable() -> list[Path]:
 
 
 def _split_cache(cache: Path) -> list[Path]:
-    """Return a cache and, if a disk mounted within it rules out one overlay, its subfolders too.
+    """Return the folders to make private for one cache. That is normally just the cache itself.
 
-    Each subfolder then gets an overlay of its own.
+    If a disk is mounted within the cache, no single overlay can cover the cache. Its subfolders are then
+    returned too, and each gets its own overlay.
     """
     if overlays.is_possible(cache):
         return [cache]
@@ -117,9 +121,10 @@ def _list_protected_mounts(repo: Repository, copy_plan: CopyPlan, temp_folders: 
         *_list_local_remotes(repo),
     ]
     protected = [Mount(path, "read") for path in (*repositories, *map(resolve_path, copy_plan.outside_venvs))]
-    # A remote's address in `config` may hold a token, and git-crypt keeps its key in the git directory.
+    # Hide `config`, because a remote's address in it may hold a token, and hide git-crypt's key.
     protected += [Mount(git_dir / "config", "hide"), Mount(git_dir / "git-crypt", "hide")]
-    # The user's other runs may keep their state in the usual place.
+    # Seal the default state folder too, because the user's other runs may use it even if SHEARPIN_HOME is
+    # set.
     for state in {resolve_path(home.locate_state_folder()), resolve_path(home.locate_default_folder())}:
         protected += [Mount(state, "seal"), Mount(state / "runs", "seal")]
     return protected + [Mount(temp_dirs.locate_workspaces_folder(temp), "scratch") for temp in temp_folders]
@@ -140,7 +145,7 @@ def _list_runtime_mounts(env: Mapping[str, str], too_wide: set[Path]) -> list[Mo
     layout = []
     for folder in folders - too_wide:
         layout.append(Mount(folder, "scratch"))
-        # Some version managers keep their links there.
+        # Keep the PATH entries that are in the folder, because some version managers put their links there.
         links = (entry for entry in _list_path_entries(env) if entry.is_relative_to(folder))
         layout += [Mount(link, "read", resolve_path(link)) for link in links]
     return layout

@@ -9,7 +9,8 @@ from pathlib import Path
 from shearpin.system.known_agents import KNOWN_AGENTS, KnownAgent
 from shearpin.system.sandbox.mounts import resolve_path
 
-# A shorter value is a dummy, such as tests use against a local stand-in for a cloud.
+# A variable with a shorter value is not hidden. Such a value is a dummy, as tests use for a local cloud
+# emulator.
 _SHORTEST_SECRET = 16
 _XDG_DEFAULTS = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_CACHE_HOME": ".cache"}
 
@@ -18,13 +19,13 @@ _XDG_DEFAULTS = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", 
 class CredentialProvider:
     name: str
     paths: tuple[str, ...]
-    """The places of the credentials. Each is absolute, or starts with `~` or with a variable that moves it."""
+    """The paths of the credentials. Each is absolute, or starts with `~` or with an environment variable."""
     variables: str = ""
     """A pattern for the names of the variables that hold the provider's secrets."""
 
 
 def _build_agent_provider(agent: KnownAgent) -> CredentialProvider:
-    """List an agent's logins, both in their default place and in the place that their variable names."""
+    """List an agent's logins, both in their default folder and in the folder that their variable names."""
     usual = [os.path.join("~", login.default, login.name) for login in agent.logins]
     moved = [f"${login.variable}/{login.name}" for login in agent.logins]
     return CredentialProvider(agent.name, (*usual, *moved))
@@ -154,8 +155,9 @@ def list_credentials_to_hide(
     named_paths = set(writable) - general
     hidden = []
     for provider in PROVIDERS:
-        places = _expand_paths(provider, {**env, **folders, "~": str(home)})
-        paths = tuple(path for path in places if path not in general)
+        # `~` is passed as if it were a variable, so that `~/x` and `$NAME/x` are expanded in the same way.
+        provider_paths = _expand_paths(provider, {**env, **folders, "~": str(home)})
+        paths = tuple(path for path in provider_paths if path not in general)
         provider_folders = [path.parent for path in paths if path.is_relative_to(home)]
         is_named = not named_paths.isdisjoint([*paths, *provider_folders])
         if not is_named and not (provider.name == "cargo" and _has_private_cargo_registry(paths)):
@@ -171,10 +173,11 @@ def _expand_paths(provider: CredentialProvider, env: Mapping[str, str]) -> tuple
             continue
         start, _, rest = template.partition("/")
         value = env.get(start.removeprefix("$"), "")
-        places = [value]
+        prefixes = [value]
         if start == "$KUBECONFIG":
-            places = value.split(os.pathsep)
-        paths += (os.path.join(place, rest) for place in places if os.path.isabs(place))
+            # This variable may list several files.
+            prefixes = value.split(os.pathsep)
+        paths += (os.path.join(prefix, rest) for prefix in prefixes if os.path.isabs(prefix))
     return tuple(map(resolve_path, paths))
 
 

@@ -1,7 +1,8 @@
 """This module finds out which Unix sockets a sandboxed job connects to.
 
-A short connection to a Unix socket leaves no trace in the kernel's tables. So the sandbox shows the job a stand-in at
-the path of each socket in question, and a connection to the stand-in waits there until it is noticed.
+A short connection to a Unix socket leaves no trace in the kernel's tables. So the sandbox mounts a
+stand-in over each socket in question. A stand-in is a listening socket that never accepts, so a job's
+connection stays in its queue, where `SocketStandIns.list_called` finds it.
 """
 
 import select
@@ -31,7 +32,7 @@ def replace_sockets(paths: Collection[Path], sandbox: Confinement | None) -> Ite
         yield SocketStandIns({})
         return
     with ExitStack() as stack:
-        # A socket's path may have about 100 bytes, which TMPDIR alone can exceed.
+        # Use /tmp rather than TMPDIR, which may be too long: a socket's path is limited to about 100 bytes.
         folder = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
         stack.callback(sandbox.replaced_sockets.clear)
         listeners = {}

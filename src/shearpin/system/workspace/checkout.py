@@ -35,12 +35,14 @@ class Checkout:
         self._scanner = Scanner(store, self._git)
         self._early_scan: EarlyScan | None = None
         self._seen_versions: set[tuple[str, int, int]] = set()
+        """The path, size and modification time of each file version that `_rewrite` has replaced."""
         self._has_oversized_files = False
-        self._sealed_outputs: set[str] | None = None
+        self._recorded_outputs: set[str] | None = None
+        """The ignored files that `record_outputs` found, or None if that method has not been called."""
         self._empty_folders: list[str] = []
         self.current_snapshot: Snapshot | None = None
         """The snapshot that the files were last moved to or saved as."""
-        # A supervisor that was killed may have left the index and its lock behind.
+        # Remove any index and lock that a killed supervisor has left behind.
         index.unlink(missing_ok=True)
         index.with_name(f"{index.name}.lock").unlink(missing_ok=True)
 
@@ -60,7 +62,9 @@ class Checkout:
         """Reset the files to `snapshot`, whatever was done to them. Ignored files stay."""
         self._restore_root()
         if self.current_snapshot is None and self.store.lfs_exclusions.exists():
-            # LFS is slow to give up on a missing object. The exclusions go by path, so they hold only for HEAD.
+            # Check out HEAD first, skipping the LFS objects that the user never downloaded, because LFS is
+            # slow to give up on a missing object. The exclusions are paths, so they are right only for HEAD.
+            # The code below then moves from HEAD to `snapshot`.
             self.current_snapshot = self.store.resolve_snapshot("HEAD")
             self._git(
                 "-c",
@@ -80,15 +84,16 @@ class Checkout:
             changes = self.store.list_changes(self.current_snapshot.tree, snapshot.tree)
             if paths := scan.edited + [change.path for change in changes]:
                 self._rewrite(snapshot, paths)
-            if self._sealed_outputs is not None and not all(change.new for change in changes):
-                self.discard(sorted(self.list_outputs() - self._sealed_outputs))
+            deletes_a_file = not all(change.new for change in changes)
+            if self._recorded_outputs is not None and deletes_a_file:
+                self.discard(sorted(self.list_outputs() - self._recorded_outputs))
             if any(os.path.basename(path) == ".gitignore" for path in paths):
                 # The ignore rules have changed, so remove the files that only the old rules were hiding.
                 self.discard(self.list_untracked())
         for folder in self._empty_folders:
             with suppress(OSError):
                 (self.root / folder).mkdir(parents=True, exist_ok=True)
-        self._record_position(snapshot)
+        self._set_current_snapshot(snapshot)
 
     def scan_early(self, count_jobs: Callable[[], int]) -> None:
         """Start to scan, in the background, for what the next `move` must undo.
@@ -107,21 +112,23 @@ class Checkout:
         return early_scan.await_result()
 
     def return_to(self, snapshot: Snapshot) -> None:
-        """Do as `move` does, but faster. Nothing may have touched the files since the last move or snapshot."""
+        """Move to `snapshot`, skipping the scan if possible. The files must be untouched since the last move
+        or snapshot.
+        """
         if self.current_snapshot == snapshot and not self._has_oversized_files:
-            self._record_position(snapshot)
+            self._set_current_snapshot(snapshot)
         else:
             self.move(snapshot)
 
-    def _record_position(self, snapshot: Snapshot) -> None:
+    def _set_current_snapshot(self, snapshot: Snapshot) -> None:
         self.current_snapshot, self._has_oversized_files = snapshot, False
         write_stub_git(self.root, self.store.path, snapshot.commit, self._index)
 
     def take_snapshot(self, message: str, on_change: Callable[[], None] | None = None) -> SnapshotResult:
         """Snapshot the files, as one commit on top of the snapshot that they came from.
 
-        If any file has changed, `on_change` is called after the scan, when the remaining work needs only
-        one core.
+        If any file has changed, `on_change` is called after the scan. The remaining work needs only one
+        core, so the caller can start other work then.
         """
         assert self.current_snapshot
         self._restore_root()
@@ -143,23 +150,25 @@ class Checkout:
     def keep_untracked(self) -> None:
         """Make the untracked files that are there now part of the environment, rather than a change."""
         self.store.exclude(self.list_untracked())
-        if self._sealed_outputs is not None:
+        if self._recorded_outputs is not None:
             self.record_outputs()
 
     def list_untracked(self) -> list[str]:
         return self._scanner.scan().new
 
     def record_outputs(self) -> None:
-        """Record the ignored files that exist now. A later move that deletes a file also deletes newer ignored files.
+        """Record the ignored files that exist now, such as the output of a build.
 
+        When a later move deletes a file, it also deletes every ignored file that is not in this record.
         That is needed because few builds remove the output of a source file that is gone.
         """
-        self._sealed_outputs = self.list_outputs()
+        self._recorded_outputs = self.list_outputs()
 
     def list_outputs(self) -> set[str]:
         return self._scanner.list_outputs()
 
     def _restore_root(self) -> None:
+        """Recreate the root folder if a job has deleted it, or replaced it with a file or a link."""
         if self.root.is_symlink() or not self.root.is_dir():
             remove(self.root)
             self.root.mkdir(parents=True)
@@ -170,7 +179,8 @@ class Checkout:
             return sizes
         oversized = {path: length for path, length in sizes.items() if length > FILE_LIMIT}
         for path in scan.edited:
-            # A file that was large already may be edited, but not doubled.
+            # A tracked file may exceed the limit, unless it has more than doubled. `:0:PATH` is its
+            # version in the index.
             length = measure_file(self.root / path)
             if length > FILE_LIMIT and length > 2 * int(self._git.text("cat-file", "-s", f":0:{path}")):
                 oversized[path] = length
@@ -199,6 +209,7 @@ class Checkout:
         """
         self._seen_versions.update(filter(None, map(self._read_version, paths)))
         names = set(paths)
+        # One path lies inside another when a file has become a folder, or the reverse.
         nested = (str(parent) in names for path in names for parent in Path(path).parents)
         if (
             len(paths) > _MAX_PATHS_TO_RESTORE

@@ -21,9 +21,13 @@ from shearpin.system.workspace import tool_trust, venvs
 ENTRY_LIMIT = 10_000_000
 """An ignored file or folder with more bytes is copied only if it holds packages or `carry` names it."""
 TOTAL_LIMIT = 200_000_000
+_MIN_ENTRY_BYTES = 1000
+"""Every file and folder counts as at least this large, so that a great many tiny files exceed the limit too."""
+# This matches the start of a relative path that leads upwards, such as `../shared` or `../../lib`.
+_UPWARD_PATH = re.compile(r"(?<![\w./])(?:\.\./)+[\w.@-]+")
 _MANIFESTS = ("pyproject.toml", "requirements.txt", "package.json", "Cargo.toml", "go.mod", "go.work")
 _PACKAGE_FOLDERS = ("node_modules", "vendor", ".yarn", "bower_components", "__pypackages__")
-# These variables would make git, when run in a workspace, work on the user's repository.
+# Jobs do not get these variables, which could lead git or a shell from a workspace to the user's repository.
 _REDIRECTING_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -39,6 +43,7 @@ class CopyPlan:
     roots: list[str]
     """The real path of the user's checkout, then the path that their shell knows it by, if that differs."""
     folder: str
+    """The folder in which commands run, relative to the root."""
     entries: list[str]
     """The files and folders to copy, relative to the root."""
     submodules: list[str]
@@ -116,9 +121,9 @@ def holds_packages(path: Path) -> bool:
 
 def _find_siblings(root: Path, folder: str) -> list[str]:
     siblings = set()
-    for manifest in (root / place / name for place in {"", folder} for name in _MANIFESTS):
+    for manifest in (root / subfolder / name for subfolder in {"", folder} for name in _MANIFESTS):
         text = (read_untrusted(manifest, 1_000_000) or b"").decode(errors="replace")
-        for relative_path in re.findall(r"(?<![\w./])(?:\.\./)+[\w.@-]+", text):
+        for relative_path in _UPWARD_PATH.findall(text):
             path = Path(os.path.normpath(manifest.parent / relative_path))
             if path.parent == root.parent and path != root and path.is_dir():
                 siblings.add(path.name)
@@ -156,7 +161,7 @@ def measure_up_to_limit(path: Path) -> int:
         while pending and total <= ENTRY_LIMIT:
             current = pending.pop()
             status = os.lstat(current)
-            total += max(status.st_size, 1000)
+            total += max(status.st_size, _MIN_ENTRY_BYTES)
             if stat.S_ISDIR(status.st_mode):
                 pending += (os.path.join(current, name) for name in os.listdir(current))
             elif stat.S_ISREG(status.st_mode) and not os.access(current, os.R_OK):

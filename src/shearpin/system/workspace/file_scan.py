@@ -28,22 +28,26 @@ class Scan:
 class Scanner:
     def __init__(self, store: SnapshotStore, git: Git) -> None:
         self._store, self._git, self._root = store, git, git.cwd
-        # `git status` spends a fifth of its time rewriting the whole index after an edit. The only gain is
-        # that a file that was merely touched is not read again, so an occasional refresh is enough.
+        # Let only one scan in `_SCANS_PER_REFRESH` refresh the index. `git status` spends a fifth of its time
+        # on that after an edit, and the only gain is that a file that was merely touched is not read again.
         git_without_refresh = git.with_env(GIT_OPTIONAL_LOCKS="0")
-        self._gits = cycle([git, *[git_without_refresh] * (_SCANS_PER_REFRESH - 1)])
+        self._git_runners = cycle([git, *[git_without_refresh] * (_SCANS_PER_REFRESH - 1)])
 
     def scan(self) -> Scan:
+        # An entry is "XY PATH". Y is "?" for an untracked path, and a space for a file that matches the index.
         entries = [(entry[1], entry[3:]) for entry in self._run_status()]
         new = [path for code, path in entries if code == "?" and not path.endswith("/")]
         for code, path in entries:
             if code == "?" and path.endswith("/"):
                 new += self._list_nested_repository(path)
-        marked = ignore_rules.find_marked_folders(new)
-        new = [path for path in new if not path.startswith(marked) and not ignore_rules.is_cache(path)]
-        hidden = self._store.select_ignored_at_baseline(new)
+        marked_folders = ignore_rules.find_marked_folders(new)
+        new = [
+            path for path in new if not path.startswith(marked_folders) and not ignore_rules.is_cache(path)
+        ]
+        ignored = self._store.select_ignored_at_baseline(new)
         return Scan(
-            [path for code, path in entries if code not in " ?"], [path for path in new if path not in hidden]
+            [path for code, path in entries if code not in " ?"],
+            [path for path in new if path not in ignored],
         )
 
     def list_outputs(self) -> set[str]:
@@ -59,7 +63,7 @@ class Scanner:
             if ignore_rules.is_cache(full.name) or holds_packages(full) or is_venv(full.parent):
                 continue
             if not is_folder(full):
-                # A path that is too long for the system cannot be looked at.
+                # Skip a path that is too long for the system, for which `lexists` is False.
                 if os.path.lexists(full):
                     outputs.add(path)
             elif not os.path.exists(full / "CACHEDIR.TAG"):
@@ -69,7 +73,7 @@ class Scanner:
 
     def _run_status(self, *options: str) -> list[str]:
         usual = ("--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
-        return next(self._gits).read_fields("status", *usual, *options)
+        return next(self._git_runners).read_fields("status", *usual, *options)
 
     def _list_nested_repository(self, folder: str) -> list[str]:
         """List the files of a nested repository. git does not look inside it, but they are the agent's work too."""
@@ -82,7 +86,9 @@ class Scanner:
 
 
 class EarlyScan:
-    """This class runs a scan in the background. It counts jobs, because any job may change a file."""
+    """This class runs a scan in the background. The result is dropped if a job has run since, which may
+    change files.
+    """
 
     def __init__(self, scanner: Scanner, count_jobs: Callable[[], int]) -> None:
         self._count_jobs, self._jobs_before = count_jobs, count_jobs()

@@ -12,7 +12,8 @@ class Relocation:
     def __init__(self, moves: Mapping[str, str]) -> None:
         """Take a map from old paths to new paths.
 
-        The longest match wins, so a path that maps to itself is an exception to its parent's move.
+        The longest match wins. So to keep a path unchanged although its parent moves, map the path to
+        itself.
         """
         self._moves = moves
         names = "|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
@@ -47,6 +48,7 @@ class Relocation:
         new_data = os.fsencode(self(os.fsdecode(data)))
         if new_data == data:
             return
+        # Replace the file rather than write to it, since it may be read-only.
         os.unlink(path)
         Path(path).write_bytes(new_data)
         os.chmod(path, status.st_mode)
@@ -55,10 +57,11 @@ class Relocation:
 
 
 def _walk(root: Path) -> Iterator[tuple[str, bool, bool]]:
-    """Yield the path of each link and file, whether it is a link, and whether its text may hold the old path.
+    """Yield the path of each link and file, whether it is a link, and whether its text should be rewritten.
 
-    Among installed packages, only the installer's own files may. Reading the rest would be slow, and
-    would mistake a library's `"/app"` for the user's folder.
+    Among installed packages, only the files that the installer wrote are yielded, since only they hold
+    the old path. Reading the rest would be slow, and would mistake a library's `"/app"` for the user's
+    folder.
     """
     if root.is_symlink() or not root.is_dir():
         yield str(root), root.is_symlink(), root.is_file()

@@ -11,6 +11,7 @@ from pathlib import Path
 from shearpin.system.files import remove
 
 BRANCH = "refs/heads/shearpin-workspace"
+_SHA1_LENGTH = 40
 _CONFIG = """\
 [core]
 \trepositoryformatversion = {version}
@@ -26,13 +27,15 @@ _CONFIG = """\
 
 
 def write_stub_git(checkout: Path, source: Path, commit: str, index: Path) -> None:
-    """Replace the checkout's `.git` with one at `commit`, on the objects of the git directory `source`."""
+    """Replace the checkout's `.git` with a stub whose HEAD is `commit`, and whose objects are those of
+    `source`.
+    """
     folder = checkout / ".git"
     remove(folder)
     for part in ("objects/info", "refs/heads", "info"):
         (folder / part).mkdir(parents=True)
     config = _CONFIG.format(version=0)
-    if len(commit) > 40:
+    if len(commit) > _SHA1_LENGTH:
         config = _CONFIG.format(version=1) + "[extensions]\n\tobjectformat = sha256\n"
     (folder / "config").write_text(config)
     (folder / "objects/info/alternates").write_bytes(os.fsencode(source / "objects") + b"\n")

@@ -14,6 +14,9 @@ from pathlib import Path
 from shearpin.core.errors import MachineError
 from shearpin.system.files import remove
 
+# This matches a path with no space, no character that is special to a shell, and no folder that starts with a dot.
+_PLAIN_PATH = re.compile(r"(/[\w+=,@-][\w+=,@.-]*)+", re.ASCII)
+
 
 @dataclass(frozen=True)
 class Role:
@@ -42,13 +45,9 @@ def choose_base_folder(repo: Path | None = None) -> Path:
     # /var/tmp is preferred because /tmp is often in memory and is emptied by a restart.
     for candidate in (os.environ.get("SHEARPIN_WORK"), os.environ.get("TMPDIR"), "/var/tmp", "/tmp"):
         path = Path(candidate or "/nonexistent").resolve()
-        is_plain = re.fullmatch(r"(/[\w+=,@-][\w+=,@.-]*)+", str(path), re.ASCII)
-        if (
-            is_plain
-            and path.is_dir()
-            and os.access(path, os.W_OK)
-            and not (repo and path.is_relative_to(repo))
-        ):
+        if repo and path.is_relative_to(repo):
+            continue
+        if _PLAIN_PATH.fullmatch(str(path)) and path.is_dir() and os.access(path, os.W_OK):
             return path
     raise MachineError(
         "there is no folder for checkouts; set SHEARPIN_WORK to a writable one outside the repository, "
@@ -66,7 +65,8 @@ def create(run_folder: Path, role: str, repo: Path) -> Path:
     discard(run_folder, role)
     parent, workspace_dir = locate_workspaces_folder(choose_base_folder(repo)), None
     while workspace_dir is None:
-        # Another run may remove the parent folder at any step, while it is empty.
+        # Try again if the parent folder vanishes, because another run removes that folder whenever it is
+        # empty.
         with suppress(FileNotFoundError):
             with suppress(FileExistsError):
                 parent.mkdir(mode=0o700)
@@ -84,7 +84,7 @@ def create(run_folder: Path, role: str, repo: Path) -> Path:
 def find(run_folder: Path, role: str) -> Path | None:
     with suppress(OSError):
         workspace_dir = (run_folder / role).readlink()
-        # After a restart, someone else may have made a folder of that name.
+        # Check the owner, because after a reboot another user may have made a folder of that name.
         if not workspace_dir.is_symlink() and workspace_dir.stat().st_uid == os.getuid():
             return workspace_dir
     return None
@@ -103,7 +103,8 @@ def list_leftovers(run_folder: Path) -> list[str]:
     """Return each role whose workspace is still linked from the run's folder, whatever roles the run had."""
     names = []
     for link in run_folder.glob("*"):
-        # Any other link is not Shearpin's, and what it leads to must never be removed.
+        # Take only links to a folder that is named after the run. Any other link is not Shearpin's, and its
+        # target must never be removed.
         if link.is_symlink() and link.readlink().name.startswith(f"{run_folder.name}-"):
             names.append(link.name)
     return sorted(names)

@@ -18,12 +18,14 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.user_files import read_text_or_empty
 
 _MAX_FOLDERS = 50
+# This matches a settings file of mise, such as `mise.toml`, `app/.mise.local.toml` or `.config/mise/config.toml`.
+# The first group is the folder that the file applies to.
 _MISE_FILE = re.compile(r"(.*?/)??(\.config/)?\.?mise(\.[\w.]*toml|/.*\.toml)")
 
 
 @dataclass(frozen=True)
 class ToolTrust:
-    """The folders that each tool trusts, from the root of the repository."""
+    """The folders that each tool trusts, relative to the root of the repository."""
 
     mise: Sequence[str] = ()
     direnv: Sequence[str] = ()
@@ -35,17 +37,19 @@ def find(repo: Repository, ignored: Sequence[str], env: Mapping[str, str]) -> To
         return ToolTrust()
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*mise*.toml", "*.envrc")
     files = [*repo.git.read_fields(*listing), *ignored]
-    mise = {match[1] or "" for match in map(_MISE_FILE.fullmatch, files) if match and has_mise}
-    direnv = {
+    mise_folders = {match[1] or "" for match in map(_MISE_FILE.fullmatch, files) if match and has_mise}
+    direnv_folders = {
         posixpath.dirname(path) for path in files if posixpath.basename(path) == ".envrc" and has_direnv
     }
     return ToolTrust(
         mise=[
-            folder for folder in sorted(mise)[:_MAX_FOLDERS] if _is_trusted_by_mise(repo.root / folder, env)
+            folder
+            for folder in sorted(mise_folders)[:_MAX_FOLDERS]
+            if _is_trusted_by_mise(repo.root / folder, env)
         ],
         direnv=[
             folder
-            for folder in sorted(direnv)[:_MAX_FOLDERS]
+            for folder in sorted(direnv_folders)[:_MAX_FOLDERS]
             if _is_trusted_by_direnv(repo.root / folder, env)
         ],
     )

@@ -12,6 +12,7 @@ from pathlib import Path
 # Each value has the file that marks a project, then the arguments that make the tool print the environment's
 # path.
 _MANAGERS = {"poetry": ("poetry.lock", "env", "info", "--path"), "pipenv": ("Pipfile", "--venv")}
+# This matches a path in a shell command that starts with `/`, `~/`, `$HOME/` or `../`.
 _PATH_WORD = re.compile(r"(?<![\w./-])(?:~|\$HOME|\.\.)?/[^\s'\";|&()<>]+")
 
 
@@ -55,9 +56,11 @@ def list_to_copy(roots: list[str], commands: list[str], cwd: Path, env: Mapping[
 
 
 def _find_in_use(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Iterator[Path]:
+    """Yield the environments that are on the PATH or that a command names."""
     words = [word for command in commands for word in _PATH_WORD.findall(command)]
     for word in (*env.get("PATH", "").split(os.pathsep), *words):
         path = Path(os.path.normpath(cwd / os.path.expanduser(word.replace("$HOME", "~"))))
+        # The path may be an environment itself, its `bin` folder, or a program in that folder.
         yield from filter(is_venv, (path, *path.parents[:2]))
 
 

@@ -14,7 +14,7 @@ from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.text import one_line
 from shearpin.system.files import COPY_COMMAND, remove
-from shearpin.system.git.runner import Git, IndexListing
+from shearpin.system.git.runner import SUBMODULE_MODE, Git, IndexListing
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process.keeper import JobExit, Keeper
 from shearpin.system.process.output_capture import OutputCapture
@@ -29,12 +29,24 @@ from shearpin.system.workspace.relocation import Relocation
 from shearpin.system.workspace.stub_git import write_stub_git
 
 OUTPUT_LIMIT = 8_000_000
+# This matches the files that list a project's dependencies. A change to one of them makes `setup` run again.
 _MANIFEST = re.compile(
-    r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile|(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)"
-    r"|[^/]*-requirements\.txt|environment\.ya?ml|package\.json|pnpm-workspace\.yaml|npm-shrinkwrap\.json"
+    r"(^|/)("
+    # Python
+    r"pyproject\.toml|setup\.(py|cfg)|Pipfile|(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)"
+    r"|[^/]*-requirements\.txt|environment\.ya?ml"
+    # Node
+    r"|package\.json|pnpm-workspace\.yaml|npm-shrinkwrap\.json"
+    # Rust, Go, Ruby, PHP, Java and Elixir
     r"|Cargo\.toml|go\.(mod|sum|work)|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?|mix\.exs"
-    r"|[^/]*[.-]lock(b|file|\.json|\.yaml|\.toml)?|pylock[^/]*\.toml|[^/]*\.csproj|deno\.jsonc?)$"
+    # Lock files, such as `uv.lock`, `package-lock.json` and `bun.lockb`
+    r"|[^/]*[.-]lock(b|file|\.json|\.yaml|\.toml)?|pylock[^/]*\.toml"
+    # .NET and Deno
+    r"|[^/]*\.csproj|deno\.jsonc?"
+    r")$"
 )
+# This matches a path in a shell command that starts with `../`, `~/` or `$HOME/`.
+_OUTWARD_PATH = re.compile(r"(?<![\w./-])(?:\.\.|~|\$HOME)/[^\s'\";|&()<>:]+")
 
 
 class Workspace:
@@ -62,11 +74,13 @@ class Workspace:
         self.redactor = Redactor(copy_plan.variables, self.origin / copy_plan.folder, copy_plan.secrets)
         self.checkout = Checkout(store, self.root, run_folder / f"{role.name}.index")
         self._set_up_tree: str | None = None
+        """The last tree for which `setup` is known to be up to date."""
         self._job_count = 0
         self._trees_run: set[str | None] = set()
         """The trees on which a job has run since the workspace was built."""
 
         self._copies = {self._locate_source(entry): self.root / entry for entry in copy_plan.entries}
+        """The location of each copied file or folder in the workspace, by the user's path."""
         for number, venv in enumerate(copy_plan.outside_venvs):
             self._copies.setdefault(venv.resolve(), self.temp_dir / f"venv{number}")
         moves = {root: str(self.root) for root in copy_plan.roots}
@@ -83,7 +97,8 @@ class Workspace:
         self.env["PWD"] = str(self.cwd)
         self.env |= tool_trust.build_variables(copy_plan.trust, self.env, self.root, self.temp_dir)
         if "CARGO_TARGET_DIR" in self.env:
-            # cargo would treat two checkouts that share this folder as the same checkout.
+            # Give each workspace its own folder, because cargo would treat two checkouts that share one as
+            # the same checkout.
             self.env["CARGO_TARGET_DIR"] = str(self.temp_dir / "cargo-target")
 
         self.advice: str | None = None
@@ -154,11 +169,11 @@ class Workspace:
             job_exit = self._keeper.run(
                 argv, cwd=self.cwd, env=env or self.env, timeout=timeout, stdout=output, cancel=cancel
             )
-            if job_exit.cut == "stopped":
+            if job_exit.kill_reason == "stopped":
                 raise Interrupted
             # The keeper kills a job while this process is suspended. That says nothing about the snapshot, so
             # the job is run again.
-            if job_exit.cut != "lost":
+            if job_exit.kill_reason != "lost":
                 break
             output = OutputCapture(OUTPUT_LIMIT)
         text = self.redactor.redact(output.text())
@@ -183,13 +198,17 @@ class Workspace:
             return
         if not self.sandbox or not self.sandbox.has_downloads():
             return
-        # The baseline may be a run's branch or a plan, with uncommitted work on top.
+        # Save nothing if an agent wrote the baseline, as when the run starts from another run's branch or
+        # from a plan. Read two commits, because the top one may be the user's uncommitted work.
         messages = self.checkout.store.git.text("log", "-2", "--format=%B", baseline.commit)
         if "\nShearpin-Run: " not in messages:
             self.sandbox.save_downloads()
 
     def diagnose(self, output: str) -> None:
-        """Check whether the sandbox caused a job's failure. The job is never retried without the sandbox."""
+        """Check whether the sandbox caused a job's failure, and if so set `advice` or raise `MachineError`.
+
+        The job is never retried without the sandbox.
+        """
         if not self.sandbox:
             return
         self.advice = self.advice or suggest_setting(output)
@@ -242,10 +261,12 @@ class Workspace:
                 return path
             return match[0]
 
-        return re.sub(r"(?<![\w./-])(?:\.\.|~|\$HOME)/[^\s'\";|&()<>:]+", make_absolute, command)
+        return _OUTWARD_PATH.sub(make_absolute, command)
 
     def leads_to_origin(self, text: str) -> bool:
-        """Return True if the text has the absolute path of a file of the user's that this workspace has too."""
+        """Return True if the text has an absolute path into the user's checkout, which `localise` would
+        rewrite.
+        """
         return self._relocate(text).count(str(self.root)) > text.count(str(self.root))
 
     def _locate_source(self, entry: str) -> Path:
@@ -265,12 +286,13 @@ class Workspace:
             job_exit = self._keeper.run(
                 argv, cwd=self.temp_dir, env={"PATH": os.defpath}, timeout=3600, stdout=output
             )
-            if job_exit.cut == "stopped":
+            if job_exit.kill_reason == "stopped":
                 raise Interrupted
             if job_exit.status != 0:
                 raise MachineError(f"could not copy {source} to a checkout: {one_line(output.text(), 400)}")
             if (copy / ".git").is_file():
-                # This file names a git directory of the user's, as it does in a linked worktree.
+                # Remove a `.git` file, as a linked worktree has, because it points to the user's own git
+                # directory.
                 remove(copy / ".git")
         else:
             return
@@ -283,6 +305,6 @@ def _detach_submodule(source: Path, copy: Path) -> None:
     arguments = ("--path-format=absolute", "--git-common-dir", "--git-path", "index", "HEAD")
     git_dir, index, commit = git.text("rev-parse", *arguments).split("\n")
     write_stub_git(copy, Path(git_dir), commit, Path(index))
-    for path in IndexListing(git).list_paths("160000"):
+    for path in IndexListing(git).list_paths(SUBMODULE_MODE):
         if (source / path / ".git").exists():
             _detach_submodule(source / path, copy / path)
