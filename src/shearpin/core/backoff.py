@@ -7,8 +7,10 @@ from shearpin.core.spec import Budget
 from shearpin.core.state import AgentStatus
 
 MAX_RETRIES = 6
-"""After this many overloads in a row, an agent that has never answered is unusable. For an agent that has
-answered, they are an outage.
+"""The number of server overloads in a row that count as a brief failure.
+
+Beyond it, an agent whose model has never answered is treated as unusable. For any other agent the run
+assumes an outage, and falls back on the next agent or keeps waiting.
 """
 _MAX_OUTAGE_PAUSE = 300.0
 _MAX_GUESSED_PAUSE = 1800.0
@@ -28,7 +30,9 @@ class Backoff:
 
 
 def find_reason_to_spare_quota(budget: Budget, quota: RecordedQuota | None) -> str | None:
-    """Return the reason why the budget forbids using this quota, if it does. This also ends a running turn."""
+    """Return why the budget forbids using more of this quota, or None. The monitor ends a running turn for
+    it too.
+    """
     if quota is None:
         return None
     if budget.reserve and quota.used is not None and round(quota.used + budget.reserve, 6) >= 1:
@@ -62,9 +66,11 @@ def _compute_multiplier(status: AgentStatus) -> int:
 
 
 def _back_off_until_reset(status: AgentStatus, reset: float | None, why: str) -> Backoff:
+    """Wait until the quota resets. If the reset time is unknown, guess a pause that starts at one minute."""
     multiplier = _compute_multiplier(status)
     if reset is None:
         return Backoff(status.at + min(60 * multiplier, _MAX_GUESSED_PAUSE), why)
-    # A reset time can be wrong again and again, as when two clocks differ. A minimum pause prevents a tight loop.
+    # Always pause a little, to prevent a tight loop when the reset time is in the past, as when two clocks
+    # differ.
     earliest = status.at + min(2 * multiplier, _MAX_GUESSED_PAUSE)
     return Backoff(max(reset + 1, earliest), why, is_reset_time=reset > status.at)

@@ -1,8 +1,8 @@
-"""This module lists the codes that say why work ended. Programs branch on a cause, and only people read a
-reason.
+"""This module lists the causes: the codes that say why work ended.
 
-Causes are stored and shown in the JSON, so never rename one. `stop` imports this module, so keep it
-light.
+Every ending has both a cause, for programs to branch on, and a reason, which is a sentence for people.
+Causes are stored and shown in the JSON, so never rename one. `shearpin stop` imports this module and must
+start fast, so add no heavy imports.
 """
 
 from typing import Literal, NamedTuple
@@ -14,7 +14,7 @@ StopCause = Literal[
     "ctrl-c",
     "signal",  # SIGTERM or SIGHUP.
     "keeper",  # The process that runs the jobs was told to stop.
-    "watchdog",  # A guard's watchdog latched it.
+    "watchdog",  # A guard's watchdog killed its bot, which stays down until `shearpin release`.
     "unknown",  # The record is from an earlier release, and names no cause.
 ]
 RunCause = Literal[
@@ -26,16 +26,16 @@ RunCause = Literal[
     "max-tokens",
     "quota",  # No agent can work again within `max_time`.
     "question",
-    "flapping",
+    "flapping",  # The agent keeps returning to a state that it has already tried.
     "no-progress",
     "failure-changed",  # The checks pass, but a `keep` check that names no failures now fails in another way.
     "check-unusable",
     "agent-unusable",
     "server-failing",
     "permission-denied",
-    "limit-unenforceable",
+    "limit-unenforceable",  # The user limited the cost or the tokens, but the agent does not report them.
     "machine-error",
-    "delivery-failed",
+    "delivery-failed",  # The result's branch could not be written or pushed.
     "supervisor-died",
 ]
 LoopCause = Literal["green", "red", "queue", "until", "halt", "tick-failed"]

@@ -98,7 +98,8 @@ def decide(spec: Spec, state: RunState) -> Decision:
     """Return the next thing to do. The first rule that applies wins."""
     budget, last = spec.budget, state.steps[-1]
 
-    # 1. Finish the latest turn. Settling takes no time, so even a stopped run delivers all that was judged.
+    # 1. Finish the latest turn. Settle it before obeying a stop, so that a stopped run still delivers every
+    #   turn that was judged.
     if last.result is None and (settlement := _keep_or_revert_turn(budget, state, last)):
         return settlement
     if state.stop is not None:
@@ -155,8 +156,8 @@ def _explain_why_worse(best: Verdict, verdict: Verdict, *, started_from_best: bo
         if check.unusable:
             return f"broke the build: `{one_line(check.command, 60)}` {one_line(check.unusable, 160)}"
 
-    # A distance of None means a broken build. A turn that started from a worse, held turn may well have
-    # improved on that one, so it is said to have "left" a problem, and not to have caused it.
+    # A distance of None means a broken build. If the turn started from a held turn and not from the best, say
+    # that it "left" the problem, because the held turn may have caused the problem.
     before, after = best.distance, verdict.distance
     if after is None:
         if not started_from_best:
@@ -216,7 +217,9 @@ def _end_if_out_of_budget(budget: Budget, state: RunState) -> EndRun | None:
 
 
 def find_overspend(budget: Budget, state: RunState) -> EndRun | None:
-    """Find a limit on tokens or cost that has been reached. Such a limit also ends a turn while it runs."""
+    """Return the ending if the limit on tokens or cost is reached. The monitor ends a running turn for it
+    too.
+    """
     tokens = state.usage.tokens or 0
     if budget.max_tokens is not None and tokens >= budget.max_tokens:
         return EndRun("exhausted", "max-tokens", f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}")
@@ -256,13 +259,15 @@ def _retire_or_end(
 
 def _end_if_agent_is_unusable(_: Budget, state: RunState, agent: int) -> EndRun | None:
     status = state.agent_statuses.get(agent)
-    # A server that has never answered may have the wrong address, and no wait would fix that.
+    # Give up on a server that has never answered, because its address may be wrong, and no wait would fix
+    # that.
     if status and not status.has_answered and status.setbacks_in_a_row > MAX_RETRIES:
         setback = status.setback
         if setback and setback.kind == "overload":
             reason = f"the server failed {status.setbacks_in_a_row} times in a row: {setback.message}"
             return EndRun("error", "server-failing", reason)
 
+    # The other rules apply only if this agent took the latest turn, and the run has not been resumed since.
     last = state.steps[-1]
     if not state.recent_turns or last.agent != agent or not last.end:
         return None
@@ -294,7 +299,10 @@ def _end_if_limit_is_unenforceable(budget: Budget, state: RunState, agent: int) 
 def find_unenforceable_limits(budget: Budget, state: RunState) -> list[str]:
     """Return the keys of the limits that the user set, but for which the latest turn's agent gave no figure."""
     last = state.steps[-1]
-    if not state.recent_turns or not last.end or last.is_free or last.end.setback:
+    if not state.recent_turns or not last.end:
+        return []
+    if last.is_free or last.end.setback:
+        # Ignore a turn that met a setback, because the agent may have had nothing to report.
         return []
     usage = last.usage
     if last.end.ending != "finished" or not last.end.changes:
@@ -375,9 +383,15 @@ def _find_backoff(budget: Budget, state: RunState, agent: int) -> Backoff | None
 
 
 def _compute_cost_left(budget: Budget, state: RunState, agent: int) -> float | None:
-    """Return the limit to pass to the agent. The default limit goes only to an agent that is known to be billed."""
-    priced = [step.usage for step in state.turns if step.agent == agent and step.usage.cost is not None]
-    is_billed = bool(priced) and not priced[-1].subscription
+    """Return how much the agent may still spend, or None to give the agent no limit.
+
+    The default `max_cost` does not apply to a subscription, so pass it only if the agent's latest priced
+    turn was billed.
+    """
+    priced_usages = [
+        step.usage for step in state.turns if step.agent == agent and step.usage.cost is not None
+    ]
+    is_billed = bool(priced_usages) and not priced_usages[-1].subscription
     if budget.cost_is_explicit or is_billed:
         return round(budget.max_cost - (get_cost_against_limit(budget, state) or 0), 9)
     return None

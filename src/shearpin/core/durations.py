@@ -9,6 +9,7 @@ DAY = 86400
 _UNITS = {"d": DAY, "h": 3600, "m": 60, "s": 1}
 _NUMBER = r"([0-9]{1,9}(?:\.[0-9]+)?)"
 PATTERN = "".join(rf"(?:{_NUMBER} ?{unit} ?)?" for unit in _UNITS)
+"""An optional number for each unit, in the order d, h, m, s. It matches `90s` and `1h 30m`."""
 _DURATION = re.compile(PATTERN)
 _MAX_SECONDS = 365 * DAY
 
@@ -35,6 +36,6 @@ def format_duration(seconds: float) -> str:
         if number:
             parts.append(f"{number}{unit}")
         elif parts:
-            # A zero takes the second place without being shown, so 1h0m5s becomes `1h`.
+            # Let a zero count as one of the two units without being shown, so that 1h0m5s becomes `1h`.
             parts.append("")
     return "".join(parts[:2])

@@ -26,10 +26,14 @@ class NewerFormatError(MachineError):
 
 
 class StoppedError(ShearpinError):
-    """A stop ended work that has no run to record it, or `shearpin stop --all` is in force."""
+    """Work outside a run, such as `shearpin judge`, was stopped, or `shearpin stop --all` forbids it to
+    start.
+    """
 
     exit_code = 5
 
 
 class Interrupted(Exception):
-    """A stop cut some work short. The driver catches this exception and records the stop."""
+    """A request to stop interrupted a turn or a check. The driver catches this exception and records the
+    stop.
+    """

@@ -22,7 +22,11 @@ Ending = Literal["finished", "timed out", "over budget", "ran away", "set back",
 `max_turns` nor `patience`. It is `lost` if its supervisor died or froze.
 """
 Result = Literal["kept", "held", "reverted", "unchanged"]
-"""What became of a turn. A `held` turn is worse than the best but within `slack`, and a later turn keeps or reverts it."""
+"""What became of a turn.
+
+A `held` turn is worse than the best, but stays in the agent's files for now, because the budget's `slack`
+allows it. The result of a later turn then decides whether the held turn is kept or reverted.
+"""
 
 
 class Snapshot(Record):
@@ -139,7 +143,9 @@ class TurnEnded(JournalEvent):
     oversized: dict[str, int] = {}
     """Files that were left out of the snapshot, with their sizes."""
     unseen: tuple[str, ...] = ()
-    """A few git-ignored files that the turn wrote. They are listed only if the turn changed nothing else."""
+    """A few git-ignored files that the turn wrote, which the judge never sees. Listed only if no other file
+    changed.
+    """
     ending: Ending = "finished"
     failure_status: int | None = omitted_by_default(None)
     """The agent's exit status, if it exited with an error and changed nothing. It is shown, but decides nothing."""
@@ -183,7 +189,11 @@ class Judged(JournalEvent):
     progress: bool = False
     """True if the turn is `closer`, or if a check that has no count now fails in another way."""
     repeats: int | Literal["unrecorded"] | None = omitted_by_default("unrecorded")
-    """The earlier step whose state this turn came back to, if any. Earlier releases did not record it."""
+    """The number of the earlier step whose state this turn came back to, or None if there is no such step.
+
+    The value is "unrecorded" in journals from releases that lacked this field. `state.py` then computes
+    it.
+    """
 
 
 class Settled(JournalEvent):
@@ -235,6 +245,7 @@ class Reviewed(JournalEvent):
     type: Literal["reviewed"] = "reviewed"
     review: Literal["accepted", "rejected"]
     by: str
+    """The person who accepted or rejected the run."""
     commit: str
     applied: bool = False
     """True if the change was merged into the user's files."""

@@ -25,6 +25,7 @@ class Finding(Record):
     def _sanitise(cls, text: object) -> object:
         if not isinstance(text, str):
             return text
+        # Truncate roughly first, so that a huge text is not scanned for control codes to its end.
         return head(strip_controls(text[: MESSAGE_LIMIT * 4]), MESSAGE_LIMIT)
 
     @property

@@ -9,6 +9,9 @@ from shearpin.core.spec_fields import Duration, Positive, SettingsTable, Switch,
 
 _ROUTES = ("anthropic", "openai", "gemini", "discord", "telegram", "slack")
 _ADDRESS = re.compile(r"https?://(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:(?P<port>[0-9]{1,5}))?([/?][!-~]*)?")
+"""A scheme, an IPv6 address in brackets or a host name, and an optional port and path:
+`http://[::1]:8080/v1`.
+"""
 _MAX_PORT = 65535
 
 
@@ -72,13 +75,18 @@ class ModelLimits(SettingsTable):
     thinking_tokens: Count = 16_000
     """Extra tokens that are allowed when a request sets no budget for thinking and does not turn thinking off."""
     max_cuts: Positive = 3
-    """After this many cuts in one conversation in ten minutes, the conversation's requests are refused."""
+    """A cut is a reply that the guard ended early. After this many in ten minutes, a conversation's requests
+    are refused.
+    """
     detect: Switch = True
-    """If true, degenerate text is cut before it reaches `max_output_tokens`."""
+    """If true, the guard ends a reply that has degenerated, as into repetition, before `max_output_tokens`.
+    """
     max_repeats: Annotated[int, Field(strict=True, ge=2)] = 5
     """The limit on rounds of the same tool calls with the same results."""
     max_polls: Annotated[int, Field(strict=True, ge=2)] = 100
-    """The limit on such rounds for calls that wait for something, or whose results differ only in ids and times."""
+    """The same limit as `max_repeats`, for calls that wait for something or whose results differ only in ids
+    and times.
+    """
 
 
 class ChatLimits(SettingsTable):
@@ -95,6 +103,7 @@ class ChatLimits(SettingsTable):
 
     @property
     def total(self) -> int:
+        """The value of `total_per_minute`, or its default."""
         return self.total_per_minute or 10 * self.per_minute
 
 
@@ -119,6 +128,7 @@ class GuardSpec(SettingsTable):
 
 
 class CodeLimits(ModelLimits):
+    # These limits are for a coding agent, which writes whole files and so needs longer replies than a bot.
     max_output_tokens: Positive = 32_000
 
 

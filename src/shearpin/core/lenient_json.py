@@ -58,7 +58,7 @@ class JsonObject:
         return str(value)
 
     def first_text(self, *keys: str) -> str:
-        """Return the text of the first of these keys that has any."""
+        """Return the first text that is not empty among the values of these keys, or ""."""
         return next(filter(None, map(self.text, keys)), "")
 
     def flag(self, key: str) -> bool:
@@ -75,6 +75,7 @@ class JsonObject:
 
     def fraction(self, key: str, whole: int = 1) -> float | None:
         """Return a fraction from 0 to 1. For a percentage, pass 100 as `whole`."""
+        # Accept a value far above `whole`, and clamp it to 1. `MAX_COST` serves only as a generous upper limit.
         value = self._read_number(key, MAX_COST)
         if value is None:
             return None
@@ -91,7 +92,7 @@ class JsonObject:
         value = self.raw.get(key)
         if isinstance(value, bool) or not isinstance(value, int | float):
             return None
-        # NaN fails the comparison too.
+        # This also rejects NaN, for which every comparison is false.
         if 0 <= value <= limit:
             return float(value)
         return None

@@ -17,6 +17,7 @@ _STOPS: dict[str, StopCause] = {
     "stopped by SIGHUP": "signal",
     "its keeper was told to stop": "keeper",
 }
+# Each entry is an outcome, a pattern for the start of the reason, and the cause that the two imply.
 _ENDINGS: tuple[tuple[str, str, Cause], ...] = (
     ("passed", "all checks pass", "checks-pass"),
     ("passed", "nothing was done", "nothing-to-do"),
@@ -58,7 +59,10 @@ def find_cause(outcome: str, reason: str) -> Cause | None:
 
 
 def add_cause(stored: object) -> object:
-    """Add the cause to a stored ending or stop request that lacks one. A stop request has no outcome."""
+    """Add the cause to a stored ending or stop request that lacks one.
+
+    A stop request stores no outcome, so treat a missing outcome as "stopped".
+    """
     if not isinstance(stored, dict) or "cause" in stored:
         return stored
     return stored | {"cause": find_cause(str(stored.get("outcome", "stopped")), str(stored.get("reason")))}

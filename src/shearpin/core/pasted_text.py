@@ -2,10 +2,13 @@
 
 import re
 
+# These are the no-break, typographic and ideographic spaces, which look like a plain space.
 SPECIAL_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+# These are the soft hyphen, the zero-width characters, the direction marks and the byte order mark.
 INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _QUOTED = re.compile(r'"[^"]*+"?' r"|'[^']*+'?")
-# A word processor puts these characters in place of the quote or the hyphens that begin a word of a command.
+# This matches a curly quote or a long dash at the start of a word. A word processor substitutes those
+# characters for the `"` or the `--` in a command.
 _TYPOGRAPHY = re.compile(r"(?<![^\s=(])(?:[\u2018\u201c\u201e]|[\u2011\u2013\u2014](?=[\w-]))")
 
 

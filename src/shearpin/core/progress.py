@@ -22,7 +22,9 @@ _ToolPair = tuple[ToolResult, ToolResult]
 class VerdictChange(StrEnum):
     BETTER = "better"
     DIFFERENT = "different"
-    """A broken build, or a check with no count, fails in another way. It cannot show more progress than that."""
+    """A broken build, or a check with no count, fails in another way. Such a check has no better sign of
+    progress.
+    """
     SAME = "same"
     WORSE = "worse"
 
@@ -32,7 +34,7 @@ class VerdictChange(StrEnum):
 
 
 class TurnAssessment(NamedTuple):
-    """The meaning of a verdict for its run. `Judged` records these fields, and describes them."""
+    """The meaning of a verdict for its run. See the `Judged` event for what each field means."""
 
     worse: bool = False
     closer: bool = False
@@ -52,7 +54,7 @@ def assess_turn(
         return TurnAssessment(repeats=repeats)
     against_best = compare_verdicts(best, verdict)
     if against_best is VerdictChange.SAME:
-        # Within `slack`, coming back to where the best already was is not progress.
+        # Count no progress for a turn that only equals the best, even if it improves on a held turn.
         return TurnAssessment(repeats=repeats)
     worse = against_best is VerdictChange.WORSE
     change = compare_verdicts(before, verdict)
@@ -83,6 +85,7 @@ def _find_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | Non
 
 
 def _outline_failure(verdict: Verdict) -> tuple[list[str], set[tuple[str, str | None]]]:
+    """Return a value that is equal for two verdicts if their checks fail alike and they break the same boundaries."""
     signatures = [check.signature for check in verdict.checks]
     return signatures, {(finding.rule, finding.path) for finding in verdict.violations}
 
@@ -108,7 +111,8 @@ def compare_verdicts(old: Verdict, new: Verdict) -> VerdictChange:
 def find_newly_failing_tests(old: CheckResult, new: CheckResult) -> set[str]:
     """Return the ids of the tests that fail now and passed before."""
     new_failures = find_failing_tests(new) - find_failing_tests(old)
-    # A reader of text output knows only the failing tests by name, so any new name may have passed before.
+    # If the old result does not name its passing tests, assume that every new failure passed before. That is
+    # the case when the results were parsed from text output, which names only the failures.
     passes_are_unnamed = any(reading.ran and not reading.tests for reading in old.readings)
     if passes_are_unnamed or old.passed:
         return new_failures
@@ -138,6 +142,7 @@ def _compare_numbers(old: float, new: float) -> VerdictChange:
 
 
 def _rank_severity(check: CheckResult) -> int:
+    """Rank how badly a check fails, from 0 (it passes) to 3 (it cannot run at all)."""
     if check.passed:
         return 0
     if check.unusable:
@@ -173,9 +178,11 @@ def _compare_check(old: CheckResult, new: CheckResult) -> VerdictChange:
 
 
 def _compare_count_at_zero(pairs: list[_ToolPair]) -> VerdictChange | None:
-    """Let a check's `count` pattern decide alone if its number has just reached zero, or just left it.
+    """If the number from a check's `count` pattern has just reached zero or just left it, compare by that
+    alone.
 
-    At zero the distance becomes the number of failing tests, but those tests were failing before too.
+    At zero the distance switches to the number of failing tests. That can look like a rise, although
+    those tests were failing before too.
     """
     for old, new in pairs:
         if old.tool == "count" and (old.count == 0) != (new.count == 0):
@@ -212,7 +219,8 @@ def _rank_distance(check: CheckResult) -> float:
 
 
 def _fails_in_another_way(old: CheckResult, new: CheckResult, pairs: list[_ToolPair]) -> bool:
-    # A module shows only its first failure to load, so fixing that failure may leave the number unchanged.
+    # Look for a build error that has gone, even if their number is the same. A module shows only its first
+    # failure to load, so fixing one error may reveal the next.
     for old_tool, new_tool in pairs:
         if _list_build_errors(old_tool) - _list_build_errors(new_tool):
             return True
@@ -225,6 +233,7 @@ def _compare_tools(pairs: list[_ToolPair]) -> VerdictChange:
     errors_before = sum(len(old.broken) for old, _ in pairs)
     errors_after = sum(len(new.broken) for _, new in pairs)
     if 0 < errors_before < errors_after and all(_reached_next_phase(old, new) for old, new in pairs):
+        # More build errors are not worse if all of the old ones are fixed, because the old ones hid the new.
         return VerdictChange.SAME
     if errors_before != errors_after:
         return _compare_numbers(errors_before, errors_after)
@@ -236,6 +245,9 @@ def _compare_tools(pairs: list[_ToolPair]) -> VerdictChange:
 
 
 def _compare_counts(pairs: list[_ToolPair]) -> VerdictChange:
+    """Compare the total counts, allowing for failures that are hidden now and for those that were hidden
+    before.
+    """
     before = sum(old.count for old, _ in pairs)
     after = sum(new.count for _, new in pairs)
     after += sum(_count_unreached_failures(old, new) for old, new in pairs)

@@ -14,8 +14,10 @@ def omitted_by_default(default: object) -> Any:
     """Declare a field that is not stored while it holds its default. Use this for every new spec key.
 
     An older release refuses a key that it does not know. If the key is omitted, that release can still
-    read every record that does not use it. Never change such a default, because stored records would
-    change their meaning. The first release's keys are always stored for that reason, and so that an
-    explicit `max_cost = 20` is not lost.
+    read every record that does not use the key.
+
+    Never change the default of such a field, because stored records would change their meaning. The keys
+    of the first release do not use this function: storing them always leaves their defaults free to
+    change, and keeps an explicit `max_cost = 20` distinct from the default of 20.
     """
     return Field(default=default, exclude_if=lambda value: value == default)

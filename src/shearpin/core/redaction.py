@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from urllib.parse import quote, unquote
 
 MARK = "[redacted"
+"""The start of every label that replaces a secret, as in `[redacted]` and `[redacted $GH_TOKEN]`."""
 _MIN_LENGTH = 8
 _PREFIX_LENGTH = 16
 """A secret that was truncated is still recognised by this many of its first characters."""
@@ -38,8 +39,9 @@ _PARAMETER = re.compile(r"[?&;] ?(\w+)=([^\s&;]+)")
 """A parameter in the query of a URL, or in a database's connection string."""
 _RANDOM_VALUE = re.compile(r"(?<![A-Za-z0-9])(?=[0-9]*[A-Za-z])(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20,}")
 """Twenty or more letters and digits in a row, with at least one of each."""
-# The next two patterns are for `.env` files: further names that hold a secret, and names whose random value is none.
+# In a `.env` file, names such as `DB_PW` and `HASH_SALT` hold secrets too.
 _SECRET_SETTING = re.compile(r"(^|_)(PWD?|SALT|PEPPER|SK)$")
+# In a `.env` file, a random-looking value is not a secret under a name such as `CLIENT_ID` or `GIT_SHA`.
 _HARMLESS_SETTING = re.compile(
     r"_(ID|FILE|PATH|DIR|HOST|NAME|SHA|COMMIT|VERSION|ADDRESS|UUID|DIGEST|CHECKSUM)$"
     r"|PUBLIC|PUBLISHABLE|^PATH$"
@@ -72,7 +74,11 @@ _WORD_SEPARATOR = re.compile(r"""[\s"']""")
 
 
 def find_secrets_in_variables(variables: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    """Yield each secret in these variables, with the variable's name if the secret is its whole value, or ""."""
+    """Yield each secret in these variables, paired with a name.
+
+    The name is the variable's if the secret is the variable's whole value, and "" if the secret is only a
+    part.
+    """
     for name, value in variables:
         candidates = _PASSWORD_IN_URL.findall(value)
         candidates += [text for parameter, text in _PARAMETER.findall(value) if _is_secret_name(parameter)]
@@ -90,6 +96,7 @@ def _could_be_secret(text: str) -> bool:
 
 
 def _is_secret_name(name: str) -> bool:
+    # Normalise `apiKey`, `api-key` and `api.key` to `API_KEY`.
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).upper()
     return bool(_SECRET_NAME.search(words)) and not _HARMLESS_NAME.search(words)
 
@@ -140,8 +147,9 @@ def list_encodings(secret: str) -> set[str]:
 
 
 def redact(text: str, secrets: Mapping[str, str]) -> str:
-    """Replace each secret in the text with a label. `secrets` maps each known secret to its variable's name,
-    or to "".
+    """Replace each secret in the text with a label.
+
+    `secrets` maps each known secret to the name of its variable, or to "" if it has none.
     """
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, make_label(secrets[secret]))
@@ -170,7 +178,10 @@ def _make_truncation_patterns(text: str, secrets: Iterable[str]) -> Iterator[str
 
 
 def drop_cut_words(text: str) -> str:
-    """Remove the word on each side of the gap in captured output, because no rule recognises half of a secret."""
+    """If the middle of a long output was left out, remove the word on each side of the gap.
+
+    The gap may have split a secret, and no rule recognises half of a secret.
+    """
     gap = _GAP.search(text)
     if not gap:
         return text

@@ -27,15 +27,23 @@ class Repeat(SettingsTable):
     cron: Text | None = None
     timezone: Text | None = None
     confirm: Positive = 1
+    """The number of failing ticks in a row before the loop acts."""
     until: Text | None = None
+    """A command that ends the loop when it passes."""
     ref: Text | None = None
+    """The git ref to judge. The default is `HEAD`."""
     act: Literal["agent", "notify"] = "agent"
+    """What the loop does when the checks fail: start a run, or only notify a person."""
     max_cost_per_day: Money | None = None
     max_turns_per_day: Positive | None = None
 
     @property
     def zone(self) -> tzinfo:
-        """The time zone of `cron` and of the daily budget. A running loop sets `timezone` to the machine's by default."""
+        """The time zone of `cron` and of the daily budget.
+
+        The fallback to UTC rarely applies, because a running loop fills in `timezone` with the machine's
+        zone.
+        """
         if self.timezone:
             return ZoneInfo(self.timezone)
         return UTC
@@ -54,6 +62,7 @@ class Repeat(SettingsTable):
             return None
         cron = _NICKNAMES.get(value.strip().lower(), " ".join(value.split()))
         try:
+            # Test the schedule by asking for its first time after an arbitrary date.
             next(CronSim(cron, datetime(2000, 1, 1)))
         except CronSimError as error:
             raise ValueError(f"{value!r} is not a schedule ({str(error).lower()}); {_CRON_ADVICE}") from None

@@ -10,10 +10,13 @@ from shearpin.core.digests import digest
 from shearpin.core.spec_fields import SettingsTable, Switch, wrap_single_value
 
 ENV = "env:"
+"""The prefix of a destination that names a variable, as in `env:SLACK_URL`."""
 WITHHELD = "withheld:"
+"""The prefix of a stored destination whose URL was replaced with its digest."""
 
 
 def _validate_destination(value: object) -> str:
+    """Accept a URL, a withheld URL or a variable. Normalise a spelling such as `ENV: $NAME` to `env:NAME`."""
     text = ""
     if isinstance(value, str):
         text = value.strip()
@@ -26,8 +29,9 @@ def _validate_destination(value: object) -> str:
 
 
 def withhold_url(destination: str) -> str:
-    """Return the destination as it is stored. A URL is a secret, so only a digest is stored, which is enough
-    to find the URL in the spec's file again.
+    """Return the destination as it is stored.
+
+    A URL is a secret, so store only its digest, which is enough to find the URL in the spec's file again.
     """
     if destination.startswith((ENV, WITHHELD)):
         return destination

@@ -1,4 +1,6 @@
-"""This module words the facts of a run, so that the terminal, a draft pull request and a notification agree."""
+"""This module describes the facts of a run, in the same words for the terminal, pull requests and
+notifications.
+"""
 
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 ROW_NOT_WORKED_ON = (
     "nothing was done, because the check passes already; give the row a Check that fails until it is solved"
 )
+"""The reason for ending the run of a queue's row whose check passed before any change."""
 
 _ENDING_DESCRIPTIONS: dict[Ending, str] = {
     "timed out": "the agent timed out",

@@ -82,13 +82,18 @@ class AgentSpec(SettingsTable):
 class Check(SettingsTable):
     run: str = ""
     changed: Text | None = None
+    """In place of `run`: a path that must be changed too, once a turn has changed any file."""
     hidden: Text | None = None
+    """The path of held-out tests, which the agent cannot see."""
     matches: Text | None = None
+    """The path of a reference for the command's output. A number in the output may differ by `tolerance`."""
     tolerance: Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)] | None = None
     count: Text | None = None
+    """A regular expression that reads the distance from the output."""
     junit: Text | None = None
     sarif: Text | None = None
     coverage: Text | None = None
+    """The path of a coverage report that the command writes. The total must reach `at_least`."""
     at_least: Annotated[float | Literal["baseline"], BeforeValidator(_validate_coverage_target)] | None = None
     at_most: Literal["baseline"] | None = omitted_by_default(None)
     """For a `keep` check: the failures that it had at the baseline are allowed, and no others."""
@@ -146,19 +151,28 @@ class Budget(SettingsTable):
     turn_timeout: Duration = 20 * 60.0
     check_timeout: Duration = 10 * 60.0
     patience: Positive = 3
+    """The number of turns in a row without progress before a person is called."""
     allow_overage: Switch = False
+    """If true, the agent may go on with paid credits when its subscription's quota is spent."""
     reserve: Share | None = None
+    """The share of a subscription's quota to leave unused."""
     slack: Annotated[int, Field(strict=True, ge=0)] = 0
+    """The number of turns that may be worse than the best before they are all reverted."""
 
     @property
     def cost_is_explicit(self) -> bool:
-        """True if the user set `max_cost`. The default limit, unlike the user's, applies neither to a
-        subscription nor to an agent whose cost is unknown.
+        """True if the user set `max_cost`.
+
+        A limit that the user set always applies. The default limit applies neither to a subscription nor
+        to an agent whose cost is unknown.
         """
         return "max_cost" in self.model_fields_set
 
     @model_serializer(mode="wrap")
     def _keep_default_cost_implicit(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Leave out `max_cost` unless the user set it, so that `cost_is_explicit` survives being stored and
+        loaded.
+        """
         return {key: value for key, value in dump(self).items() if key != "max_cost" or self.cost_is_explicit}
 
 
@@ -188,14 +202,22 @@ class Spec(SettingsTable):
     """The first agent takes the turns. The run falls back on the others, in order."""
     sandbox: Literal["auto", "on", "off"] = "auto"
     writable: Texts = ()
+    """Further paths that a sandboxed process may write."""
     setup: Text | None = None
     carry: Texts = ()
+    """Git-ignored files that the checks need, and that are too large to be copied to a workspace by default.
+    """
     context: Texts = ()
+    """Documents that the agent is told to read."""
     protect: Texts = ()
     only: Texts = ()
+    """If not empty, the only paths that may change."""
     unlock: Texts = ()
+    """Existing tests or check settings that may change."""
     forbid: Texts = ()
+    """Constructs that may not be added to the code."""
     keep: Annotated[tuple[Check, ...], BeforeValidator(wrap_single_value)] = ()
+    """Checks that must hold after every turn."""
     budget: Budget = Field(default_factory=Budget)
     repeat: Repeat | None = None
     guard: RunGuard | None = None
@@ -218,8 +240,8 @@ class Spec(SettingsTable):
     def needs_planning_run(self) -> bool:
         """True if the spec asks for a planning run and then a build.
 
-        That happens once, with a person present. In a queue or a standing loop, `[plan]` only protects
-        the plan's files.
+        Planning needs a person to review the plan, so a queue or a standing loop never plans. There,
+        `[plan]` only protects the plan's files.
         """
         return self.plan is not None and not (self.queue or self.repeat)
 
@@ -241,7 +263,8 @@ class Spec(SettingsTable):
     @field_validator("done")
     @classmethod
     def _validate_done(cls, checks: tuple[Check, ...], info: ValidationInfo) -> tuple[Check, ...]:
-        if not (checks or info.data.get("queue") or info.data.get("plan") or info.context == FOR_AUDIT):
+        may_lack_checks = info.data.get("queue") or info.data.get("plan") or info.context == FOR_AUDIT
+        if not checks and not may_lack_checks:
             raise PydanticKnownError("missing")
         if any(check.at_most for check in checks):
             raise ValueError("at_most is for [[keep]]; a done check must pass")

@@ -32,6 +32,7 @@ class Step:
     """The hash of each file that this turn, or a turn that led to it, has changed."""
     verdict: Verdict | None = None
     worse: bool = False
+    """`worse` and `progress` come from the `Judged` event, which describes them."""
     progress: bool = False
     repeats: int | None = None
     """The earlier step whose state this one came back to."""
@@ -52,7 +53,9 @@ class AgentStatus:
     setback: ev.RecordedSetback | None
     quota: ev.RecordedQuota | None
     setbacks_in_a_row: int
-    """The number of this agent's latest turns that were all set back in the same way."""
+    """The number of this agent's turns in a row that were set back, either all by its server or all by its
+    quota.
+    """
     has_answered: bool = False
     """True if the agent's model has answered in any turn of this run."""
 
@@ -78,11 +81,13 @@ class RunState:
     is_verdict_stale: bool = False
     """True if `head` must be judged again, because a person may have fixed the environment before resuming."""
     retired: frozenset[int] = frozenset()
+    """The indexes of the agents that get no more turns."""
     waiting: ev.WaitStarted | None = None
     baseline_hashes: Mapping[str, str] = field(default_factory=dict)
     """The baseline's hash of each file that any turn has touched."""
     question: str | None = None
     answers: tuple[tuple[str, str], ...] = ()
+    """Each question that a person has answered, paired with the answer."""
     notices: tuple[str, ...] = ()
     stop: ev.StopAsked | None = None
     answered_requests: frozenset[str] = frozenset()
@@ -104,6 +109,7 @@ class RunState:
     def usage(self) -> Usage:
         total = sum((step.usage for step in self.turns), sum(self.withdrawn_usage, Usage()))
         if self.billed_cost:
+            # Some of the cost was billed, so do not mark the total as paid by a subscription.
             return total.model_copy(update={"subscription": False})
         return total
 
@@ -170,6 +176,7 @@ def fold(state: RunState, event: ev.Event) -> RunState:
         case ev.Resumed():
             return _resume(state, event)
         case ev.Noticed():
+            # `dict.fromkeys` drops a duplicate and keeps the order.
             return replace(state, notices=tuple(dict.fromkeys((*state.notices, event.message))))
         case ev.TurnStarted():
             return replace(
@@ -186,6 +193,7 @@ def fold(state: RunState, event: ev.Event) -> RunState:
         case ev.Retired():
             return replace(state, retired=state.retired | {event.agent})
         case ev.Judged() if state.is_verdict_stale and event.turn == state.head:
+            # `head` was judged again after a resume. Replace its verdict, and keep the rest of the step.
             return _update_step(replace(state, is_verdict_stale=False), event.turn, verdict=event.verdict)
         case ev.Judged():
             return _add_verdict(state, event)
@@ -227,6 +235,7 @@ def _end_turn(state: RunState, event: ev.TurnEnded) -> RunState:
     statuses = {**state.agent_statuses, step.agent: _make_agent_status(state, step, event)}
     state = replace(state, agent_statuses=statuses, question=event.question)
     if event.ending == "set back" and not event.changes and not event.oversized:
+        # Withdraw the turn: drop its step, but keep what it spent.
         return replace(state, steps=state.steps[:-1], withdrawn_usage=(*state.withdrawn_usage, step.usage))
     old_hashes = {path: old for path, (old, _) in event.changes.items()}
     new_hashes = {path: new for path, (_, new) in event.changes.items()}
@@ -260,9 +269,9 @@ def _resume(state: RunState, event: ev.Resumed) -> RunState:
     if event.answer or (state.end and state.end.outcome == "escalated"):
         question = None
 
-    # After a crash, a wait for a quota or a server goes on. But a person who resumes an ended run may have fixed
-    # the cause, and another refusal costs nothing, so setbacks are forgotten. The quota is remembered, because
-    # running into overage or the reserve does cost something.
+    # If the run had ended, forget the setbacks, because the person may have fixed the cause, and another
+    # refusal costs nothing. Keep the quota, because running into overage or the reserve does cost something.
+    # If the run crashed instead, keep both, so that any wait goes on.
     statuses = dict(state.agent_statuses)
     if state.end:
         for agent, status in state.agent_statuses.items():
@@ -292,9 +301,9 @@ def _settle(state: RunState, event: ev.Settled) -> RunState:
     if event.result == "held":
         return replace(state, head=event.turn)
     if event.result == "reverted" and step.verdict and step.verdict.violations:
-        # Only this turn broke a boundary, so the held turns before it stand.
+        # Revert only this turn, which broke a boundary. Any held turns before it stay held.
         return _update_step(state, event.turn, progress=False)
-    # The held turns share this turn's result.
+    # Keep or revert the held turns together with this turn.
     held_turns = [turn for turn in state.turns if turn.result == "held"]
     for held in held_turns:
         why = ""

@@ -58,6 +58,7 @@ class Run(Record):
     pull_request: str | None
     """The address of the draft pull request."""
     base: str
+    """The baseline's commit. `best` is the commit of the best snapshot."""
     best: str
     usage: Usage
     billed: float | None

@@ -3,9 +3,14 @@
 import re
 from collections.abc import Sequence
 
+# This matches a terminal's escape sequence: a control sequence such as the colour `ESC[31m`, a string such as a
+# window title, or a short escape such as `ESC(B`.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])")
 # This matches control codes, the marks that reorder a line on screen, and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+_ELLIPSIS_BYTES = len("…".encode())
 
 
 def strip_controls(text: str) -> str:
@@ -15,6 +20,7 @@ def strip_controls(text: str) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     """Return the text as a single safe line of at most `limit` bytes."""
+    # Truncate roughly first, so that a huge text is not processed to its end.
     return head(" ".join(strip_controls(text[: limit * 20]).split()), limit)
 
 
@@ -23,7 +29,7 @@ def head(text: str, limit: int) -> str:
     data = text.encode(errors="replace")
     if len(data) <= limit:
         return text
-    return data[: max(limit - 3, 0)].decode(errors="ignore") + "…"
+    return data[: max(limit - _ELLIPSIS_BYTES, 0)].decode(errors="ignore") + "…"
 
 
 def tail(text: str, limit: int) -> str:
@@ -31,7 +37,7 @@ def tail(text: str, limit: int) -> str:
     data = text.encode(errors="replace")
     if len(data) <= limit:
         return text
-    return "…" + data[len(data) - max(limit - 3, 0) :].decode(errors="ignore")
+    return "…" + data[len(data) - max(limit - _ELLIPSIS_BYTES, 0) :].decode(errors="ignore")
 
 
 def format_count(number: float, noun: str) -> str:

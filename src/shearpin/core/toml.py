@@ -5,17 +5,21 @@ import tomllib
 from typing import Any
 
 MAX_KEY_PARTS = 100
-"""`tomllib` needs time and memory that grow with the square of a dotted key's length."""
+"""The limit on the parts of a dotted key such as `a.b.c`. The cost in `tomllib` grows with their number
+squared.
+"""
 
-# The closing quote is optional, so that an unclosed string is scanned once and not searched again.
-_LONG_STRING = r"""(?s:"{3}(?>(?:[^"\\]++|\\.|"(?!""))*)"{0,5}|'{3}(?>(?:[^']++|'(?!''))*)'{0,5})"""
+# `_MULTILINE_STRING` matches a string in triple quotes, and `_PART` one part of a dotted key, bare or quoted.
+# In both, the closing quote is optional, so that an unclosed string is scanned once and not searched again.
+_MULTILINE_STRING = r"""(?s:"{3}(?>(?:[^"\\]++|\\.|"(?!""))*)"{0,5}|'{3}(?>(?:[^']++|'(?!''))*)'{0,5})"""
 _PART = r"""(?:[\w-]++|"(?>(?:[^"\\\n]++|\\.)*)"?+|'[^'\n]*+'?+)"""
 _NEXT_PART = rf"[ \t]*+\.[ \t]*+{_PART}"
+# A token is a comment, a multi-line string, or a dotted key or value. `surplus` matches a part beyond the limit.
 _TOKEN = re.compile(
-    rf"#.*+|{_LONG_STRING}|{_PART}(?>(?:{_NEXT_PART}){{0,{MAX_KEY_PARTS - 1}}})(?P<surplus>{_NEXT_PART})?"
+    rf"#.*+|{_MULTILINE_STRING}|{_PART}(?>(?:{_NEXT_PART}){{0,{MAX_KEY_PARTS - 1}}})(?P<surplus>{_NEXT_PART})?"
 )
-# Python reads a hexadecimal number of any length, and then refuses to print it.
-_ENDLESS_NUMBER = re.compile(r"0[xob]\w{1001}")
+# Refuse a huge hexadecimal, octal or binary number. Python would parse it, and then raise when printing it.
+_OVERLONG_NUMBER = re.compile(r"0[xob]\w{1001}")
 
 
 def loads(text: str) -> dict[str, Any]:
@@ -23,7 +27,7 @@ def loads(text: str) -> dict[str, Any]:
     for token in _TOKEN.finditer(text):
         if token["surplus"]:
             raise _make_error(f"a key has more than {MAX_KEY_PARTS} parts", token)
-        if _ENDLESS_NUMBER.match(token[0]):
+        if _OVERLONG_NUMBER.match(token[0]):
             raise _make_error("a number has more than 1,000 digits", token)
     try:
         return tomllib.loads(text)

@@ -12,7 +12,7 @@ from shearpin.core.record import Record, omitted_by_default
 
 Status = Literal["passed", "failed", "skipped", "not-run"]
 UNREADABLE = "unreadable output"
-"""The subject of the finding that stands for a tool's errors when no reader understands them."""
+"""The `subject` of the placeholder finding that a failed tool gets when its output cannot be parsed."""
 
 
 class CaseResult(Record):
@@ -83,7 +83,7 @@ class CheckResult(Record):
     cannot_start: bool = omitted_by_default(False)
     """True if the check is unusable because a program or a path that it names is missing."""
     crash: Finding | None = None
-    """A syntax or import failure in a program that no reader knows."""
+    """A syntax or import failure, found in the output of a program that Shearpin has no parser for."""
     signature: str = ""
     """A digest of the failure that ignores times and paths."""
     tail: str = ""
@@ -102,7 +102,7 @@ class CheckResult(Record):
 
     @property
     def fails_unexplained(self) -> bool:
-        """True if the check fails, and no reader can name anything that is wrong."""
+        """True if the check fails, and no specific failure could be parsed from its output."""
         if self.passed or self.unusable:
             return False
         return all(finding.subject == UNREADABLE for finding in self.failures)
@@ -155,7 +155,9 @@ class Verdict(Record):
     checks: tuple[CheckResult, ...] = ()
     """The results of the `done` checks. There are none if a broken boundary made it pointless to run them."""
     keeps: tuple[CheckResult, ...] = ()
-    """The results of the `keep` checks, which must hold after every turn. A failed one also has a finding."""
+    """The results of the `keep` checks, which must hold after every turn. A failure is also listed in
+    `findings`.
+    """
     findings: tuple[Finding, ...] = ()
     """The broken boundaries, which are errors, and the warnings for the user."""
 

@@ -23,6 +23,10 @@ from shearpin.system.workspace.checkout import Checkout, SnapshotResult
 from shearpin.system.workspace.workspace import Workspace
 
 OUTPUT_LIMIT = 1_000_000
+_CANNOT_START_STATUSES = (126, 127)
+"""The shell's exit statuses for a command that is not executable, and for one that is not found."""
+# The ending for each reason why the keeper killed the agent. `_add_transcript` refines it, because the monitor
+# also cancels a turn for a setback, a runaway or a fatal error.
 _ENDINGS: dict[KillReason | None, Ending] = {
     None: "finished",
     "timed out": "timed out",
@@ -67,9 +71,11 @@ def _run_agent(
 
     argv = list(launch.argv)
     if isinstance(agent, CommandAgent):
-        # In the user's command, `../agent.sh` means the script beside their project, not beside the workspace.
+        # Resolve a path such as `../agent.sh` from the user's project, because the script is not beside the
+        # workspace.
         argv = [workspace.make_paths_absolute(word, os.path.isfile) for word in argv]
-    # The prompt was written just now, so its time marks the start of the turn on the file system's own clock.
+    # Take the turn's start from the prompt, which was just written, because file times may lag the system's
+    # clock.
     started_at = turn.prompt.stat().st_mtime_ns
 
     def on_output(data: bytes, stderr: bool) -> None:
@@ -78,16 +84,18 @@ def _run_agent(
 
     recorder.record(TurnStarted(turn=decision.turn, agent=decision.agent))
     should_end_turn = turn_monitor.make_monitor(recorder, transcript)
+    # A sandboxed agent has private copies of its login files. Keep them in step with the user's own during the
+    # turn, because either side may refresh a token.
     logins = []
     if workspace.sandbox:
         logins = workspace.sandbox.share_logins(launch.logins)
 
-    def save_logins() -> None:
+    def synchronise_logins() -> None:
         for login in logins:
             login.synchronise()
 
     def poll() -> object:
-        save_logins()
+        synchronise_logins()
         return should_end_turn() or guard.runaway_reason
 
     job_exit = keeper.run(
@@ -100,7 +108,7 @@ def _run_agent(
         stderr=partial(on_output, stderr=True),
         cancel=poll,
     )
-    save_logins()
+    synchronise_logins()
     transcript.finish(job_exit.status)
     turn_monitor.record_spend(recorder, transcript)
     # Redact the output as a whole, because a secret may be split between two chunks.
@@ -120,6 +128,7 @@ def _run_agent(
             recorder, f"{agent.name} did not say how much of its quota is used, so `reserve` was not kept."
         )
     if job_exit.status and not result.changes:
+        # The agent failed without doing anything, so check whether the sandbox was the cause.
         workspace.diagnose(output.decode(errors="replace"))
     return end.ending
 
@@ -181,6 +190,7 @@ def _make_end_from_files(
     """
     exchange_folder.save_notes(recorder, turn)
     if result.changes:
+        # Save the secrets in the diff, so that a later report can redact them even if no variable has them then.
         remember_secrets(recorder.folder.store, recorder.redactor, result.snapshot.commit)
     return TurnEnded(
         turn=turn.number,
@@ -205,17 +215,19 @@ def _add_transcript(
     last_words = tail(redactor.redact(strip_controls(transcript.last_words[-20_000:])).strip(), 600)
     ending, fatal = _ENDINGS[job_exit.kill_reason], transcript.fatal
     if fatal and ending != "stopped":
+        # The monitor may have cancelled the turn for the fatal error, which must not show as "over budget".
         ending = "finished"
     if not fatal and ending != "stopped" and _was_set_back(recorder, end, transcript, job_exit):
         ending = "set back"
-    elif not fatal and job_exit.status in (126, 127) and not end.changes:
+    elif not fatal and job_exit.status in _CANNOT_START_STATUSES and not end.changes:
         fatal = f"the agent cannot start (exit status {job_exit.status}): {one_line(tail(last_words, 200))}"
 
     if runaway_reason := _find_runaway_reason(transcript, job_exit, guard_refusal):
         ending = "ran away"
         _record_notice(recorder, f"Turn {end.turn} ran away, and was ended: {runaway_reason}.")
         if guard_refusal:
-            # The agent may report the guard's refusal as a fatal error, but the agent itself still works.
+            # Ignore a fatal error, which is only the agent's report of the guard's refusal. The agent still
+            # works.
             fatal = None
 
     failure_status = None
@@ -240,7 +252,8 @@ def _was_set_back(recorder: RunRecorder, end: TurnEnded, transcript: Transcript,
         return True
     if not find_reason_to_spare_quota(recorder.state.spec.budget, turn_monitor.read_quota(transcript)):
         return False
-    # A turn that finished its work just as the quota ran out counts like any other turn.
+    # Count the turn as set back only if it was killed or did nothing. A turn that finished its work just as
+    # the quota ran out counts like any other turn.
     return job_exit.kill_reason == "cancelled" or not end.changes
 
 

@@ -29,9 +29,11 @@ def clean(
 ) -> Iterator[tuple[str, str]]:
     """Remove leftovers, and yield the id of each run that had some, with a description of what was removed.
 
-    A whole record is removed only if it is more than `older_than` seconds old. The two callbacks come from the
-    `standing` package, which this one may not import. `before_deleting` is called before a run's record is
-    removed, and `is_loop_needed` says whether a standing loop that has been idle for so many seconds is needed.
+    A run's whole folder is removed only if it is more than `older_than` seconds old.
+
+    The two callbacks come from the `standing` package, which the `loop` package may not import.
+    `before_deleting` is called before a run's folder is removed. `is_loop_needed` takes a standing loop's
+    id and its idle seconds, and says whether to keep the loop.
     """
     for folder in map(RunFolder, home.list_ids()):
         if live_runs.is_running(folder.id):
@@ -100,7 +102,8 @@ def _remove_loop_or_guard(name: str, older_than: float, is_loop_needed: Callable
             is_loop = home.classify_id(name) == "loop"
             if not is_locked or (is_loop and is_loop_needed(name, idle_seconds)):
                 return False
-            # The folder of a stopped guard holds the latch that keeps the guard from starting again.
+            # Keep a stopped guard's folder, because it holds the latch that keeps the guard from starting
+            # again.
             if not is_loop and live_runs.was_stopped(name):
                 return False
             live_runs.kill_leftovers(name)

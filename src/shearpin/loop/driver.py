@@ -91,8 +91,8 @@ class Driver:
         except (ShearpinError, OSError) as error:
             end = EndRun("error", "machine-error", explain_error(error))
         if end.outcome == "passed" and self._state.start.origin.row and not has_work(self._state):
-            # A person wrote the queue's row because something is wrong. A check that passes with no change
-            # to the files cannot see that problem.
+            # Call a person instead of passing. The queue's row says that something is wrong, so a check that
+            # passes with no change to the files cannot be testing that problem.
             end = EndRun("escalated", "nothing-to-do", ROW_NOT_WORKED_ON)
         self._finish(end, forge)
 
@@ -128,8 +128,10 @@ class Driver:
         verdict = self._get_full_verdict(self._state.head)
         check_files = self._judge.list_check_scripts()
 
-        # Scan the judge's workspace during the turn, to save time. Without a sandbox the agent could change
-        # that workspace, so scan it after the agent exits.
+        # Before the judge's workspace can move to the next snapshot, it must be scanned for files that the
+        # checks changed. `expect_move` starts that scan in the background. Start it now, to save time.
+        # Without a sandbox the agent could change the judge's workspace, so start the scan only after the
+        # agent exits.
         scan_after_exit = None
         if self._factory.sandbox is None:
             scan_after_exit = self._judge_workspace.expect_move
@@ -154,10 +156,11 @@ class Driver:
         """Run the spec's `setup` command in the agent's workspace, if that is needed."""
         spec = self._state.spec
         failure = workspace.set_up(spec.setup, spec.budget.check_timeout)
-        # After a turn, the judge has met the same failure, and the prompt asks the agent to fix it. At the
-        # baseline `setup` worked for the judge, so a failure here is the machine's.
+        # Raise only at the baseline: there `setup` worked for the judge, so the machine must be at fault.
+        # After a turn, the judge has met the same failure, and the prompt asks the agent to fix it.
         if failure and self._state.head == 0:
-            output = one_line(tail(failure[1], 300), 300)
+            _, full_output = failure
+            output = one_line(tail(full_output, 300), 300)
             raise MachineError(f"`setup` failed in the agent's workspace: {output}")
 
     def _judge_turn(self, number: int) -> None:
@@ -180,7 +183,7 @@ class Driver:
         if before is not None:
             assessment = assess_turn(state, number, verdict, before, self._get_full_verdict(state.best))
 
-        # The findings quote the snapshot, which may hold a secret.
+        # Redact the verdict, because its findings quote the snapshot, which may hold a secret.
         redacted = self._recorder.redactor.redact_record(verdict.abridge())
         self._recorder.record(Judged(turn=number, verdict=redacted, **assessment._asdict()))
 
@@ -194,6 +197,7 @@ class Driver:
     def _finish(self, end: EndRun, forge: Forge | None) -> None:
         """Write the branch, open the draft pull request, record the end, and remove the workspaces."""
         recorder = self._recorder
+        # Let any background scan finish, so that no workspace is removed while it is being read.
         for workspace in self._workspaces:
             workspace.checkout.await_scan()
         # Remove the judge's workspace first, because on a full disk that makes room for the last events.

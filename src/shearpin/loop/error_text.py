@@ -8,7 +8,7 @@ from shearpin.core.text import one_line
 def is_disk_full(error: Exception) -> bool:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return True
-    # git and cp report a full disk only in their messages.
+    # Search the message too, because git and cp report a full disk only as text.
     return any(phrase in str(error) for phrase in ("No space left", "quota exceeded", "Out of diskspace"))
 
 

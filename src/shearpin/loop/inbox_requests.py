@@ -30,6 +30,7 @@ def _refuse(recorder: RunRecorder, request: InboxRequest) -> None:
     else:
         kind = one_line(recorder.redactor.redact(request.kind), 60)
         notice = f"A `{kind}` request was refused, because this release does not know it; upgrade Shearpin."
-    # The notice comes first, so that a crash cannot lose it. The same notice is never recorded twice.
+    # Record the notice first, so that a crash cannot lose it. A retry is harmless, because `notice` drops
+    # duplicates.
     recorder.notice(notice)
     recorder.record(RequestRefused(id=request.id, kind=kind))

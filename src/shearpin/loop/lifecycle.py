@@ -48,7 +48,7 @@ def start(
     cwd, custom_agents = context.cwd, context.custom_agents
     origin = origin or Origin()
     if custom_agents and len(custom_agents) != len(spec.agent):
-        # `decide` counts the agents in the spec, so the spec needs one entry for each of the caller's.
+        # Give the spec one entry for each custom agent, because `decide` counts the agents in the spec.
         spec = spec.model_copy(update={"agent": (spec.agent[0],) * len(custom_agents)})
     live_runs.refuse_if_latched()
     repo = Repository.find_enclosing(cwd)
@@ -118,7 +118,7 @@ def resume(
         recover_interrupted_turn(recorder)
         new_budget = cap_to_daily_budget(recorder.state, new_budget)
         live_runs.forget_stop(folder.id)
-        verdict_store.forget_verdicts(folder.verdicts, trees_to_keep=_list_trees_to_keep_judged(state))
+        verdict_store.forget_verdicts(folder.verdicts, trees_to_keep=_list_trees_with_valid_verdicts(state))
         with supervise(folder, repo) as (keeper, find_stop):
             if answer:
                 answer = recorder.redactor.redact(answer)
@@ -151,14 +151,17 @@ def _refuse_unresumable(folder: RunFolder, state: RunState) -> None:
 
 
 def _pin_first_agent(state: RunState) -> list[AgentSpec]:
-    """Return the run's agents, with the first fixed to the one that it used, even if another is now installed."""
+    """Return the run's agents, with the first pinned to the agent that the run started with.
+
+    Otherwise an agent that was installed since then might be chosen as the default.
+    """
     first, *fallbacks = state.spec.agent
     if not first.command and not first.acp:
         first = first.model_copy(update={"use": state.start.agent})
     return [first, *fallbacks]
 
 
-def _list_trees_to_keep_judged(state: RunState) -> list[str] | None:
+def _list_trees_with_valid_verdicts(state: RunState) -> list[str] | None:
     """Return the trees whose cached verdicts survive the resume, or None to keep every usable verdict.
 
     If the run ended asking for help, a person may have fixed the environment, so the verdicts are out of date.
@@ -187,14 +190,17 @@ def _refuse_unguardable(spec: Spec, resources: RunResources) -> None:
 def _make_agent_env(resources: RunResources) -> dict[str, str]:
     """Return the variables that an agent will have, before its workspace exists.
 
-    An agent finds the project's settings from PWD. The workspace will have a copy of those in the user's
-    folder.
+    Point PWD at the user's folder, because an agent's adapter finds the project's settings from PWD, and
+    the workspace will have a copy of the same settings.
     """
     copy_plan = resources.workspaces.copy_plan
     return {**copy_plan.variables, "PWD": os.path.join(copy_plan.roots[0], copy_plan.folder)}
 
 
 def _has_redacted_secret(spec: Spec) -> bool:
+    """Return True if a setting holds a `[redacted]` label in place of a secret. A label in the goal does no
+    harm.
+    """
     return redaction.MARK in str(spec.model_dump(exclude={"goal"}))
 
 
@@ -205,6 +211,8 @@ def _make_conditions(resources: RunResources) -> MachineConditions:
 
 
 def _drive(recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_stop: StopFinder) -> None:
+    """Record the warnings about this run's setup, and then run the driver."""
+    # Restore the stored spec as `resume` would. A label that remains is a secret that no variable holds.
     if _has_redacted_secret(recorder.redactor.restore(recorder.state.start.spec)):
         recorder.notice(
             "The spec contains a secret. Secrets are never saved, so you will not be able to resume this run. "

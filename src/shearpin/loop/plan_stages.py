@@ -43,6 +43,7 @@ def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
     assert spec.plan
     cwd = context.cwd
     repo, redactor = Repository.find_enclosing(cwd), Redactor(os.environ, cwd)
+    # Redact the goal before comparing it, because the earlier runs stored their goals redacted.
     earlier_runs = _find_earlier_runs(redactor.redact_record(spec).goal, repo, repo.locate_subfolder(cwd))
     for earlier in earlier_runs:
         if earlier.run.outcome == "running":
@@ -103,7 +104,9 @@ def _is_plan_current(plan: _EarlierRun, repo: Repository) -> bool:
 
 
 def _is_build_closed(build: _EarlierRun) -> bool:
-    """Return True if a person rejected the build, or applied it to their files, where the next run will find it."""
+    """Return True if a person rejected the build or applied it to their files, so that a new build may
+    start.
+    """
     return build.run.review == "rejected" or bool(build.state.review and build.state.review.applied)
 
 
@@ -115,6 +118,7 @@ def _is_in_checkout(plan: _EarlierRun, repo: Repository) -> bool:
     """
     state = plan.state
     changes = plan.folder.store.list_changes(state.start.base.tree, state.snapshot(state.best).tree)
+    # A file is present if it exists and differs from the baseline's version.
     present = (
         (repo.root / change.path).is_file() and repo.git.text("hash-object", "--", change.path) != change.old
         for change in changes
@@ -189,6 +193,7 @@ def _make_building_spec(spec: Spec, planning_spec: Spec, planning_state: RunStat
     """
     assert planning_spec.plan
     verdict = planning_state.steps[planning_state.best].verdict or Verdict()
+    # The judge marks each such check with a finding, whose subject is the check's index in `keep`.
     deferred = [
         planning_spec.keep[int(finding.subject or 0)]
         for finding in verdict.findings

@@ -23,10 +23,10 @@ _LOCK_WAIT_SECONDS = 20.0
 
 
 class RunRecorder:
-    """The only writer of a run's journal. It holds the run's lock while it is open.
+    """The only writer of a run's journal. The recorder holds the run's lock while it is open.
 
-    The journal's copy of the spec has its secrets redacted. Only `state` has the spec as the user wrote
-    it.
+    The journal's copy of the spec has its secrets redacted. Only `state.spec` is the spec as the user
+    wrote it.
     """
 
     def __init__(
@@ -36,7 +36,8 @@ class RunRecorder:
         self.folder, self._observers = folder, observers
         lock_wait = 0.0
         if start is None and folder.load_status()[1].outcome != "running":
-            # A run that was just stopped, or has just ended, will release its lock in a moment.
+            # Wait for the lock, because a run that was just stopped, or has just ended, is about to release
+            # it.
             lock_wait = _LOCK_WAIT_SECONDS
         self._journal = Journal(folder.journal, wait=lock_wait)
         try:
@@ -54,7 +55,8 @@ class RunRecorder:
         except BaseException:
             self._journal.close()
             raise
-        # The monotonic clock stops while the machine sleeps, so sleep costs no budget.
+        # Measure with the monotonic clock, which stops while the machine sleeps, so that sleep costs no
+        # budget.
         self._clock_origin = time.monotonic() - self.state.elapsed
         if start:
             self._notify_observers(self.state.start)
@@ -65,7 +67,7 @@ class RunRecorder:
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         self._journal.close()
         if self.state.end:
-            # Cache the run's row for `status`. This may fail, because `clean` may have just removed the
+            # Cache the run's row for `status`. Ignore a failure, because `clean` may have just removed the
             # folder.
             with suppress(OSError, ShearpinError):
                 self.folder.make_status_row()

@@ -17,6 +17,7 @@ from shearpin.system.process import live_runs
 from shearpin.system.status_cache import StatusRow
 
 _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
+"""The characters of a run's id. Those that are easily confused (i, l, o, 0 and 1) are left out."""
 
 
 def make_run_id() -> str:
@@ -137,7 +138,8 @@ def _read_time_and_repo(folder: RunFolder) -> tuple[float, str | None]:
     try:
         start = status_cache.read(folder.id) or journal.read_start(folder.journal)
     except NewerFormatError:
-        # The run keeps its place in the list. Otherwise `accept` would take an older run for the latest.
+        # Keep a newer release's run in the list, because `accept` would otherwise take an older run for the
+        # latest.
         time_and_repo = journal.read_time_and_repo(folder.journal)
         if time_and_repo is None:
             raise

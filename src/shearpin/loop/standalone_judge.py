@@ -103,13 +103,14 @@ def _open_temporary_workspace(
 
 
 def _find_fork_point(repo: Repository, base: str, head: str) -> str:
-    """Return the commit at which the work branched from `base`.
+    """Return the commit at which the user's work branched from `base`.
 
-    Compared with `base` itself, the work would seem to have removed everything that `base` has gained
-    since.
+    The work is judged against that commit. Compared with `base` itself, the work would seem to have
+    removed everything that `base` has gained since.
     """
     if (commit := repo.resolve(base)) is None:
         raise UsageError(f"--base: there is no commit {one_line(base)!r}; in a shallow clone, fetch it first")
+    # Exit status 1 means that there is no common ancestor. Fall back on `base` itself then.
     return repo.git.text("merge-base", commit, head, ok=(0, 1)) or commit
 
 

@@ -59,7 +59,8 @@ def listen_for_stop(names: Sequence[str]) -> Iterator[StopFinder]:
     with ExitStack() as stack:
         # Only the main thread may set signal handlers.
         if threading.current_thread() is threading.main_thread():
-            # A run shares the handler of its standing loop, so that neither misses a signal.
+            # If a standing loop has installed a handler already, reuse it, so that both the loop and its run
+            # see a signal.
             outer_handler = signal.getsignal(signal.SIGINT)
             if isinstance(outer_handler, _SignalHandler):
                 handler = outer_handler

@@ -23,6 +23,7 @@ class TurnGuard:
 
     def __init__(self) -> None:
         self.variables: Mapping[str, str] = {}
+        """The environment variables that send the agent's requests through the proxy."""
         self.proxy: ProxyProcess | None = None
         self._saw_reply = False
         self._cut_reasons: list[str] = []
@@ -38,6 +39,10 @@ class TurnGuard:
         return None
 
     def on_event(self, event: GuardEvent) -> None:
+        """Note an event of the proxy. A "cut" is a reply that the guard ended early.
+
+        A refused request ends the turn, unless it was refused only for its size.
+        """
         self._saw_reply |= event.kind in ("replied", "cut")
         if event.kind == "cut":
             self._cut_reasons.append(event.why)

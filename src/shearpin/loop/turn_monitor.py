@@ -40,7 +40,9 @@ def make_monitor(recorder: RunRecorder, transcript: Transcript) -> Callable[[], 
 
 
 def read_runaway_reason(transcript: Transcript) -> str | None:
-    """Return the transcript's `runaway` text. The transcript of a custom agent need not have that attribute."""
+    """Return why the transcript says that the agent ran away, or None. A custom agent's may lack the
+    attribute.
+    """
     reason = getattr(transcript, "runaway", None)
     if isinstance(reason, str):
         return reason
@@ -55,7 +57,7 @@ def record_spend(recorder: RunRecorder, transcript: Transcript, always: bool = F
         # Keep the last known cost, so that money already spent still counts.
         usage = usage.model_copy(update={"cost": step.usage.cost, "estimated": step.usage.estimated})
     if transcript.quota and transcript.quota.overage and recorder.state.spec.budget.allow_overage:
-        # Overage is paid for, so it counts against the default limit on cost.
+        # Mark overage as billed, so that it counts against the default limit on cost.
         usage = usage.model_copy(update={"subscription": False})
     if usage != step.usage or always:
         recorder.record(Spent(turn=step.number, usage=usage))
@@ -83,8 +85,8 @@ def read_quota(transcript: Transcript) -> RecordedQuota | None:
     )
 
 
-def _drop_implausible_time(moment: float | None) -> float | None:
+def _drop_implausible_time(timestamp: float | None) -> float | None:
     """Return None for a time that cannot be right, such as NaN or a time in milliseconds."""
-    if moment is not None and 0 < moment < time.time() + _MAX_RESET_DELAY:
-        return moment
+    if timestamp is not None and 0 < timestamp < time.time() + _MAX_RESET_DELAY:
+        return timestamp
     return None

@@ -38,7 +38,9 @@ def build(state: RunState, inputs: PromptInputs) -> str:
         history.render_recurrence(state),
     ]
     after = [head(history.render_earlier_turns(state), 2200), _render_notes(inputs.notes)]
-    room = LIMIT - sum(len(section.encode(errors="replace")) + 2 for section in (*before, *after)) - 20
+    # Count a blank line after each section, and keep a margin of 20 bytes.
+    used_bytes = sum(len(section.encode(errors="replace")) + len("\n\n") for section in (*before, *after))
+    room = LIMIT - used_bytes - 20
     checks = failures.render_checks(verdict, turn.exchange / "logs", room)
     body = "\n\n".join(filter(None, (*before, checks, *after)))
     return f"# Goal\n\n{state.spec.goal.strip()}\n\n{head(body, LIMIT)}\n"

@@ -6,6 +6,8 @@ from shearpin.core.text import format_count, format_list, one_line
 from shearpin.core.verdict import CheckResult, LineCoverage
 
 _MAX_RANGES = 30
+_LAST_LINE_BYTES = 40
+"""The room that is reserved for the closing line, `…and 12 more files.`"""
 
 
 def render_coverage_gaps(check: CheckResult, room: int) -> str:
@@ -15,6 +17,7 @@ def render_coverage_gaps(check: CheckResult, room: int) -> str:
     """
     files: list[tuple[str, LineCoverage]] = []
     for reading in check.readings:
+        # For a coverage tool, `count` is the number of points below the target.
         if reading.count:
             files += reading.lines.items()
     files.sort(key=lambda file: (-_count_gaps(file[1]), file[0]))
@@ -24,7 +27,7 @@ def render_coverage_gaps(check: CheckResult, room: int) -> str:
 
     text, shown = "Not covered:", 0
     for entry in entries:
-        if len((text + entry).encode()) > room - 40:
+        if len((text + entry).encode()) > room - _LAST_LINE_BYTES:
             break
         text += entry
         shown += 1

@@ -37,6 +37,7 @@ def _render_check(check: CheckResult, checks_above: list[CheckResult], logs: Pat
     title = f"## `{one_line(check.command, 200)}` {_describe_failure(check)}\nFull log: {logs / check.log}\n"
     room -= len(title.encode())
     counted_lines = [line for reading in check.readings for line in reading.counted]
+    # Show just the end of the output if no failure was parsed, and that end has every line that `count` matched.
     if not check.failures and all(line in one_line(check.tail, 4000) for line in counted_lines):
         return f"{title}It ends:\n" + tail(indent(check.tail or "(no output)", "    "), max(room - 10, 0))
 
@@ -81,13 +82,14 @@ def _render_by_file(failures: list[Finding], room: int) -> str:
     for finding in failures:
         files.setdefault(finding.path, {}).setdefault(finding.message, []).append(finding)
     message_count = sum(len(messages) for messages in files.values())
+    # Share the room equally, less about 100 bytes for each entry's labels, but within 160 to 700 bytes a message.
     message_limit = min(max(room // message_count - 100, 160), 700)
     # Show enough of one file to work on, and leave room for the others.
     messages_per_file = max(40 // len(files), 6)
 
     lines: list[str] = []
     shown = 0
-    room -= 60  # For the last line.
+    room -= 60  # Reserve room for the closing line, "…and 12 more in the log."
     for path, messages in files.items():
         # A file's heading is added only together with its first entry.
         new_lines = [f"{one_line(path or 'Elsewhere')} ({sum(map(len, messages.values()))}):"]
@@ -118,13 +120,13 @@ def _render_entry(findings: list[Finding], message_limit: int) -> str:
     if labels:
         text = f"{' '.join(labels)}: {text}"
 
-    other_places = []
+    other_locations = []
     for finding in others:
         if finding.subject and finding.subject != first.subject:
-            other_places.append(finding.subject)
+            other_locations.append(finding.subject)
         elif finding.line:
-            other_places.append(str(finding.line))
-    if also := one_line(format_list(other_places, 4), 120):
+            other_locations.append(str(finding.line))
+    if also := one_line(format_list(other_locations, 4), 120):
         text += f" (also {also})"
     elif others:
         text += f" ({len(findings):,} times)"

@@ -5,7 +5,7 @@ from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, format_list, format_number, one_line, tail
 from shearpin.core.verdict import Verdict
 
-_ANOTHER_WAY = (
+_ANOTHER_APPROACH = (
     "# Take another approach\n\nTurn {turn} came back to the state of {earlier}. That approach has been "
     "tried and does not work. You must take a different approach; if a state recurs again, the run ends."
 )
@@ -17,11 +17,14 @@ def render_recurrence(state: RunState) -> str:
         if step.progress:
             break
         if step.repeats is not None:
-            return _ANOTHER_WAY.format(turn=step.number, earlier=name_step(step.repeats))
+            return _ANOTHER_APPROACH.format(turn=step.number, earlier=name_step(step.repeats))
     return ""
 
 
 def render_earlier_turns(state: RunState) -> str:
+    """List the last ten turns. Of the last three, explain each revert: in full for the latest, else in one
+    line.
+    """
     earlier = [step for step in state.turns if step.result]
     if not earlier:
         return ""

@@ -161,7 +161,9 @@ def _list_workspace_facts(spec: Spec, folder: str, submodules: list[str]) -> lis
 
 
 def _explain_reverts(state: RunState) -> str:
-    """Say which turns are reverted. An agent that believes every worse turn is lost will not begin a migration."""
+    """Say which turns are reverted. An agent must be told of `slack`, or it will not risk a change of
+    several turns.
+    """
     slack = state.spec.budget.slack
     if not slack:
         return _STRICT

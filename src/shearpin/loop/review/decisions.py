@@ -46,7 +46,7 @@ def accept(folder: RunFolder, *, apply: bool) -> Acceptance:
             return Acceptance()
         with _explain_failure(recorder), _make_scratch_folder(folder) as scratch:
             acceptance = _apply(recorder, review, scratch)
-        # The acceptance stands even if the disk has no room to record these remarks.
+        # Ignore a full disk here, because the acceptance itself is already recorded.
         with suppress(OSError):
             for remark in acceptance.remarks:
                 recorder.notice(remark)
@@ -63,12 +63,16 @@ def reject(folder: RunFolder) -> None:
 
 
 def _apply(recorder: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance:
+    """Merge the run's change into the user's files and record `review`, as one step that is undone on
+    failure.
+    """
     folder, state = recorder.folder, recorder.state
     store, repo = folder.store, open_repository(state)
     base, best = state.start.base.tree, state.snapshot(state.best).tree
     changed_paths = [change.path for change in store.list_changes(base, best)]
     stamps = replacement.take_stamps(repo.root, changed_paths)
     merged = merge.merge(store, repo, scratch, base, best)
+    # Collect the files that will differ from the snapshot that was judged, to warn the user about them.
     unjudged = merge.find_changes_since(
         store, repo, scratch, base, [*changed_paths, *_list_loop_files(state, repo)]
     )
@@ -123,7 +127,11 @@ def _is_applied(folder: RunFolder) -> bool:
 
 @contextmanager
 def _lock_reviews(folder: RunFolder) -> Iterator[None]:
-    """Keep two runs from being merged into one file at once. First finish any `accept` that a power cut interrupted."""
+    """Hold the lock that lets only one `accept` or `reject` work at a time, so that two merges cannot
+    collide.
+
+    Before the block starts, finish or undo any `accept` in this repository that a power cut interrupted.
+    """
     with folders.lock(Path(home.locate_state_folder(), "accept"), wait=True):
         for run in map(RunFolder, home.list_ids()):
             if _get_plan_file(run).exists() and run.load_state().start.repo == folder.load_state().start.repo:

@@ -69,7 +69,8 @@ def render_body(
 def _make_code_span(text: str) -> str:
     if text and "`" not in text:
         return f"`{text}`"
-    # The text cannot close a delimiter that is longer than its own longest run of backticks.
+    # Use a delimiter that is longer than any run of backticks in the text, so that the text cannot close the
+    # span.
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     delimiter = "`" * (longest_run + 1)
     return f"{delimiter} {text} {delimiter}"
@@ -90,7 +91,7 @@ def _render_bullets(items: Sequence[str]) -> str:
 def _render_closing(state: RunState) -> str:
     text = "The checks say that the goal is met. Whether the work is done is for a person to say"
     if state.start.origin.batch:
-        # The record of a run on the fleet is not on the reader's machine, so `accept` would not find it.
+        # Do not suggest `accept`, because the record of a run on the fleet is not on the reader's machine.
         return f"{text}."
     run = state.start.run
     return f"{text}: `shearpin accept {run}` or `shearpin reject {run}` records it."

@@ -1,7 +1,7 @@
-"""This module escapes text for a chat or a forge, where some words mention people, make links or close
-issues.
+"""This module escapes text for a chat, or for a forge such as GitHub.
 
-It breaks each such word with a zero-width space, so the text reads the same but does nothing.
+In those services some words mention people, make links or close issues. Each such word is broken with a
+zero-width space, so the text reads the same but does nothing.
 """
 
 import re
@@ -12,13 +12,13 @@ _ZERO_WIDTH_SPACE = "\u200b"
 # This matches `@everyone`, `<@123>`, Slack's `<!channel>` and `<URL|words>`, `[words](URL)`, and Telegram's
 # link to a user.
 _IN_CHAT = re.compile(r"@(?=\S)|<(?=[^\s=<\d])|\](?=\()|\btg:", re.IGNORECASE)
-# Bots, and GitLab's closing pattern, read the raw text, so showing it as code is not enough.
+# Break these even inside code, because bots and GitLab's pattern for closing issues read the raw text.
 _ON_FORGE = re.compile(
     r"""
       \#(?=\d) | :(?=//)                                      # an issue, by its number or its address
-    | (?:clos|fix|resolv|implement)\w{0,3}:?\ +(?:issues?\ +)?(?=\w+-\d)   # or by a tracker's key
-    | ^[\ \t]*(?=/)                                           # a quick action
-    | `(?=`) | ~(?=~)                                         # the end of a fence
+    | (?:clos|fix|resolv|implement)\w{0,3}:?\ +(?:issues?\ +)?(?=\w+-\d)   # a tracker's key: "fixes ABC-12"
+    | ^[\ \t]*(?=/)                                           # a GitLab command, such as /merge
+    | `(?=`) | ~(?=~)                                         # the end of a code fence
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )

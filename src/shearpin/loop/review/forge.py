@@ -31,15 +31,18 @@ UNATTENDED = {
     "GLAB_CHECK_UPDATE": "false",
     "NO_COLOR": "1",
 }
-# The user's git settings could make a push send more than the branch, and a push option can make GitLab
-# merge.
+"""The variables that keep git, ssh, `gh` and `glab` from prompting the user or checking for updates."""
+# Override the user's git settings that could make a push send more than the branch. Clear the push options
+# too, because one of them makes GitLab merge.
 _SAFE_PUSH_SETTINGS = ("core.hooksPath=/dev/null", "push.pushOption=")
 _SAFE_PUSH_FLAGS = ("--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _OUTPUT_LIMIT = 50_000_000
 """The limit in bytes. A remote's whole list of branches and tags must fit."""
 _USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
 _SSH_ONLY_HOSTS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
+"""The hosts that serve only SSH, each mapped to the host of the forge's API."""
 _DRAFT_ADDRESS = re.compile(r"https?://[\w.:-]+/[\w./~%-]+/\d+\b")
+"""The address of a pull request, such as `https://github.com/owner/repo/pull/12`."""
 
 
 def list_push_commands(
@@ -66,7 +69,11 @@ class Forge:
 
     @property
     def client(self) -> str:
-        """`gh` or `glab`. The remote's host name decides if it can, and otherwise what is installed does."""
+        """The forge's command-line client, `gh` or `glab`.
+
+        Choose by the remote's host name. If the name says nothing, choose by the project's CI file and by
+        which client is installed.
+        """
         host = self._resolved_target.host
         if "github" in host:
             return "gh"
@@ -91,15 +98,15 @@ class Forge:
         source = self._find_push_address()
         listing = self._run("git ls-remote", ["git", "ls-remote", "--heads", "--tags", "--", source])
         tips = {name: tip for tip, name in re.findall(r"^([0-9a-f]+)\t(refs/\S+)$", listing, re.MULTILINE)}
-        known = self.repo.select_present(list(tips.values()))
-        unpushed = remotes.list_unpushed(self.repo, commit, known)
+        local_tips = self.repo.select_present(list(tips.values()))
+        unpushed = remotes.list_unpushed(self.repo, commit, local_tips)
         likely_branches = {*remotes.read_tracked_branches(self.repo, self.target.remote), *_USUAL_BRANCHES}
-        unknown = {tip for name, tip in tips.items() if name in likely_branches} - known
-        if not unpushed or not unknown:
+        unfetched_tips = {tip for name, tip in tips.items() if name in likely_branches} - local_tips
+        if not unpushed or not unfetched_tips:
             return unpushed
-        # Others have pushed since the last fetch, perhaps on top of this very commit.
-        self._run("git fetch", ["git", "fetch", *OBJECTS_ONLY_OPTIONS, "--", source, *sorted(unknown)])
-        return remotes.list_unpushed(self.repo, commit, known | unknown)
+        # Fetch what others have pushed since the last fetch, because it may be built on this very commit.
+        self._run("git fetch", ["git", "fetch", *OBJECTS_ONLY_OPTIONS, "--", source, *sorted(unfetched_tips)])
+        return remotes.list_unpushed(self.repo, commit, local_tips | unfetched_tips)
 
     def push(self, commit: str, branch: str) -> None:
         for name, args in list_push_commands(
@@ -119,10 +126,12 @@ class Forge:
             base_flag = "--target-branch"
         if target.branch:
             argv += [base_flag, target.branch]
-        # With several remotes, both clients would choose one named `upstream`, which does not have the branch.
+        # With several remotes, name the repository. Both clients would otherwise choose a remote named
+        # `upstream`, which does not have the branch.
         if target.host and not target.is_only_remote:
             argv += ["--repo", target.url]
-            # For glab, `--repo` only names where the draft goes. It would still look for the branch in a fork.
+            # Give glab the branch's repository too. `--repo` only says where the draft goes, and glab would
+            # still look for the branch in a fork.
             if client == "glab":
                 argv += ["--head", target.url]
         addresses: list[str] = _DRAFT_ADDRESS.findall(
@@ -159,6 +168,7 @@ class Forge:
         return push_url
 
     def _run(self, name: str, argv: list[str], harmless_error: str | None = None) -> str:
+        """Run a command, and return its output. Raise if it fails, unless the output contains `harmless_error`."""
         output = OutputCapture(_OUTPUT_LIMIT)
         env = {**self.env, **UNATTENDED}
         job_exit = self.keeper.run(argv, cwd=self.repo.root, env=env, timeout=TIME_LIMIT, stdout=output)

@@ -23,7 +23,8 @@ from shearpin.system.redactor import Redactor
 
 _BODY_LIMIT = 1700
 """The limit in bytes. With the title, a body of this size fits in one message on Discord."""
-_WITHHOLDING = "There were {}. They go on after a quiet minute, and `shearpin status` lists every run."
+_RATE_LIMIT_NOTICE = "There were {}. They go on after a quiet minute, and `shearpin status` lists every run."
+"""The message that is sent in place of a withheld one. The placeholder takes the rate limit's reason."""
 
 
 def require_apprise(spec: Spec) -> None:
@@ -58,7 +59,8 @@ def announce_end(state: RunState) -> list[str]:
     """Send the one notification about how a run ended, and return the failures."""
     start, end, delivery = state.start, state.end, state.delivery
     assert end
-    # A person who pressed Ctrl-C knows already, and a standing loop that finds nothing to do has nothing to say.
+    # Send nothing after Ctrl-C, because the person knows already, or when a standing loop found nothing to
+    # do.
     had_nothing_to_do = end.outcome == "passed" and end.cause == "nothing-to-do"
     if end.cause == "ctrl-c" or (had_nothing_to_do and start.origin.loop):
         return []
@@ -81,6 +83,7 @@ def announce_end(state: RunState) -> list[str]:
 
 
 def _send(spec: Spec, title: str, body: str) -> list[str]:
+    """Send the message to each destination whose rate limit allows it, and return a line for each failure."""
     urls, reasons = _resolve_destinations(spec)
     redactor = Redactor(os.environ, Path(spec.source or "loop.toml").parent, list_secret_urls(spec))
     title = escape.for_chat(one_line(redactor.redact(title)))
@@ -94,7 +97,7 @@ def _send(spec: Spec, title: str, body: str) -> list[str]:
         reasons[name] = f"the message was withheld ({ruling.why})"
         if ruling.notice:
             messages[name] = AppriseMessage(
-                url, "Shearpin is withholding notices", _WITHHOLDING.format(ruling.why)
+                url, "Shearpin is withholding notices", _RATE_LIMIT_NOTICE.format(ruling.why)
             )
     for name, why in zip(messages, apprise_sender.send(list(messages.values())), strict=True):
         if why and name not in reasons:

@@ -66,6 +66,7 @@ def push_and_open_draft(recorder: RunRecorder, forge: Forge, reason: str) -> Non
     if not delivery or not has_work(state) or delivery.draft is not None:
         return
     push_command = shlex.join(["git", "push", forge.target.remote, delivery.branch])
+    # `consequence` always says how far the work has got, for the notice about a failure.
     consequence = f"The branch was not pushed (`{push_command}` does that), and no draft was opened"
     try:
         if obstacle := _find_obstacle_to_pushing(recorder, forge, delivery.commit):
@@ -111,6 +112,7 @@ def _find_obstacle_to_pushing(recorder: RunRecorder, forge: Forge, commit: str) 
     if users_commits := set(unpushed) - _list_plan_commits(state):
         return f"it would publish {format_count(len(users_commits), 'commit')} of yours that {forge.target.remote} lacks"
     if unpushed:
+        # The planning run's commits will be pushed too, so scan for secrets from the parent of the oldest.
         published = f"{unpushed[-1]}^"
     if adds_a_secret(recorder.folder.store, recorder.redactor, published, commit):
         return "its commits add what looks like a key or a token"

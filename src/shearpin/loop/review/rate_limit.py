@@ -16,7 +16,11 @@ from shearpin.guard.chat import ChatPolicy, Ruling
 from shearpin.system import folders, home
 
 _HISTORY_SECONDS = 300.0
-"""This is several times the policy's own window, so that the attempts that opened a breaker are still in the file."""
+"""How long an attempt stays in the file.
+
+This is several times the policy's own window, so that a replay still includes the burst that made the
+policy block all messages.
+"""
 _MAX_ATTEMPTS_KEPT = 100
 
 Attempt = tuple[float, str]
@@ -30,6 +34,7 @@ def attempt(url: str, text: str, clock: Callable[[], float] = time.time) -> Ruli
         now, policy = clock(), ChatPolicy()
         recent = [(at, message) for at, message in attempts if 0 <= now - at < _HISTORY_SECONDS]
         attempts[:] = [*recent[-_MAX_ATTEMPTS_KEPT:], (now, text)]
+        # Each URL has a policy of its own, so the channel's name can be empty.
         for at, message in attempts[:-1]:
             policy.attempt("", message, at)
         return policy.attempt("", text, now)
@@ -48,7 +53,7 @@ def _edit_attempts(url: str) -> Iterator[list[Attempt]]:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         attempts: list[Attempt] = []
-        # The file does not parse if it is new, or if a crash truncated it.
+        # Start with no attempts if the file does not parse, because it is new or a crash truncated it.
         with suppress(ValueError, TypeError):
             attempts = [(float(at), str(text)) for at, text in json.load(file)]
         yield attempts

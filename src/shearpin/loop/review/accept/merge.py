@@ -21,7 +21,10 @@ class MergeConflict(UsageError):
 
 @dataclass(frozen=True)
 class Merge:
-    """Two trees in the store. Each has the baseline's version of every file that the run did not change."""
+    """The hashes of two trees in the store: before and after the merge.
+
+    Only the files that the run changed are up to date in them. All other files are as at the baseline.
+    """
 
     current: str
     """The user's files as they are now."""
@@ -57,7 +60,9 @@ def find_changes_since(
 
 
 def _list_committed_differences(store: SnapshotStore, repo: Repository, base: str) -> set[str]:
-    # The listings are compared because the store lacks any commit that was made after the run started.
+    """Return the paths that differ between the tree `base` and the user's HEAD."""
+    # Compare two listings instead of using `git diff`, because the store lacks commits made after the run
+    # started.
     entries = set(store.git.read_fields("ls-tree", "-r", "-z", base))
     if head := repo.resolve("HEAD"):
         entries ^= set(repo.git.read_fields("ls-tree", "-r", "-z", head))
@@ -67,6 +72,7 @@ def _list_committed_differences(store: SnapshotStore, repo: Repository, base: st
 def _merge_trees(
     store: SnapshotStore, users_git: Git, scratch: Path, base: str, current: str, best: str
 ) -> str:
+    """Return the tree `best`, with the user's edits merged into the files that both sides changed."""
     users_changes = {change.path: change for change in store.list_changes(base, current)}
     entries, conflicts = [], []
     for runs_change in store.list_changes(base, best):
@@ -87,19 +93,19 @@ def _merge_trees(
 
 def _merge_file(git: Git, scratch: Path, users_change: ChangedFile, runs_change: ChangedFile) -> str | None:
     """Return `MODE HASH` for the merge of two changes to one file, or None if they conflict."""
-    if not all(
-        mode.startswith("100") for mode in (runs_change.old_mode, runs_change.new_mode, users_change.new_mode)
-    ):
+    # Only regular files (git's modes 100644 and 100755) can be merged. A link or a deletion is a conflict.
+    modes = (runs_change.old_mode, runs_change.new_mode, users_change.new_mode)
+    if not all(mode.startswith("100") for mode in modes):
         return None
-    # The files are merged as they are checked out, since a blob may be encrypted, or only an LFS pointer.
-    as_file = f"--path={runs_change.path}"
+    # Merge the checked-out form of each side, because the raw blob may be encrypted, or only an LFS pointer.
+    path_option = f"--path={runs_change.path}"
     sides = {
         scratch / "users-side": users_change.new,
         scratch / "base-side": runs_change.old,
         scratch / "runs-side": runs_change.new,
     }
     for path, blob in sides.items():
-        path.write_bytes(git("cat-file", "--filters", as_file, blob))
+        path.write_bytes(git("cat-file", "--filters", path_option, blob))
     try:
         text = git("merge-file", "--stdout", *sides)
     except GitError:
@@ -107,7 +113,7 @@ def _merge_file(git: Git, scratch: Path, users_change: ChangedFile, runs_change:
     mode = runs_change.new_mode
     if mode == runs_change.old_mode:
         mode = users_change.new_mode
-    return f"{mode} {git.text('hash-object', '-w', as_file, '--stdin', stdin=text)}"
+    return f"{mode} {git.text('hash-object', '-w', path_option, '--stdin', stdin=text)}"
 
 
 def _refuse_changes_of_case(root: Path, changes: list[ChangedFile]) -> None:
@@ -138,9 +144,9 @@ def _refuse_obstacles(root: Path, changes: list[ChangedFile]) -> None:
 
 def _list_obstacles(root: Path, path: str) -> list[str]:
     """Return every file or link that is at this path, below it, or in the place of one of its folders."""
-    for place in [*reversed(Path(path).parents[:-1]), Path(path)]:
-        if not os.path.lexists(root / place):
+    for prefix in [*reversed(Path(path).parents[:-1]), Path(path)]:
+        if not os.path.lexists(root / prefix):
             return []
-        if not is_folder(root / place):
-            return [str(place)]
+        if not is_folder(root / prefix):
+            return [str(prefix)]
     return [str(inner.relative_to(root)) for inner in walk(root / path) if not is_folder(inner)]

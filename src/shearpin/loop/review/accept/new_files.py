@@ -28,17 +28,23 @@ class NewFiles:
 
 
 def write(store: SnapshotStore, root: Path, scratch: Path, merge: Merge) -> NewFiles:
+    """Write the merged version of each changed file under `scratch`, with the user's permissions.
+
+    git may store less than the user's file holds, as when a clean filter strips a notebook's outputs.
+    Such content is carried over into the new version where possible.
+    """
     changes = store.list_changes(merge.current, merge.merged)
     files = NewFiles(scratch / "new", changes)
     git = Git.for_private_directory(store.path, root, scratch / "checkout.index")
     _check_out(git, merge.merged, [change.path for change in changes if change.new], files.folder)
 
     replaced = [change for change in changes if _is_regular(change.old_mode)]
-    converted = [change for change in replaced if not _is_stored_as_it_is(root, change)]
+    converted = [change for change in replaced if not _is_stored_verbatim(root, change)]
     _check_out(git, merge.current, [change.path for change in converted], scratch / "old")
     for change in converted:
         users_file, old = root / change.path, scratch / "old" / change.path
         if filecmp.cmp(users_file, old, shallow=False):
+            # A checkout gives back the user's exact file, so git left nothing out.
             continue
         is_kept = _carry_over(git, change, users_file, old, files.folder / change.path)
         if not _has_filter(git, change.path):
@@ -60,10 +66,11 @@ def _check_out(git: Git, tree: str, paths: list[str], folder: Path) -> None:
 
 
 def _is_regular(mode: str) -> bool:
+    """Return True for git's modes of a regular file, 100644 and 100755."""
     return mode.startswith("100")
 
 
-def _is_stored_as_it_is(root: Path, change: ChangedFile) -> bool:
+def _is_stored_verbatim(root: Path, change: ChangedFile) -> bool:
     """Return True if git's blob has the same bytes as the user's file, as it does when nothing converts the file."""
     algorithm = "sha1" if len(change.old) == 40 else "sha256"
     with open(root / change.path, "rb") as file:
@@ -78,7 +85,11 @@ def _has_filter(git: Git, path: str) -> bool:
 
 
 def _carry_over(git: Git, change: ChangedFile, users_file: Path, old: Path, new: Path) -> bool:
-    """Add what git left out of the user's file to `new`, provided that git then still stores the same blob."""
+    """Add to the file `new` what git left out of the user's file, and return True if that worked.
+
+    A merge is used only if git would store the same blob for it as for `new`, so the run's change stays
+    intact.
+    """
     if not _is_regular(change.new_mode) or users_file.stat().st_size > _LARGEST_TO_MERGE:
         return False
     new_content = new.read_bytes()
@@ -102,5 +113,6 @@ def _copy_permissions(change: ChangedFile, users_file: Path, new: Path) -> None:
     if change.new_mode != change.old_mode:
         mode &= ~0o111
         if change.new_mode == "100755":
+            # Set the execute bit for whoever has the read bit.
             mode |= (mode & 0o444) >> 2
     new.chmod(mode)

@@ -7,7 +7,7 @@
 5. `finish_or_undo` deletes the old files if the acceptance was recorded, and otherwise renames them back.
    Neither needs free space.
 
-If this process is killed, a watcher process does step 5. After a power cut, the next `accept` or `reject` does.
+If this process is killed, a watcher process does step 5. After a power cut, the next `accept` or `reject` does it.
 """
 
 import hashlib
@@ -75,7 +75,7 @@ def replace(
         _copy_durably(root / path, copies / path)
     for swap in swaps:
         with _name_file_in_errors(swap.path):
-            _put_beside(swap, files.folder / swap.path, root / swap.path)
+            _copy_to_hidden_name(swap, files.folder / swap.path, root / swap.path)
     for change in files.changes:
         if _take_stamp(root / change.path) != old_stamps[change.path]:
             raise MachineError(f"{change.path} was saved while it was being merged")
@@ -103,12 +103,14 @@ def finish_or_undo(plan_file: Path, is_accepted: Callable[[], bool]) -> None:
 def finish_or_undo_afterwards(plan_file: Path, is_accepted: Callable[[], bool]) -> Iterator[None]:
     """Do step 5 when the block ends. A forked watcher process does it if this process is killed first."""
     read_end, write_end = os.pipe()
+    # Defer Ctrl-C and similar signals until step 5 is done.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     try:
         watcher = os.fork()
         if watcher == 0:
             _finish_or_undo_if_parent_dies(read_end, write_end, plan_file, is_accepted)
         try:
+            # Give the watcher a process group of its own, so that it survives a kill of this process's group.
             os.setpgid(watcher, watcher)
             yield
         finally:
@@ -147,6 +149,7 @@ def _list_swapped_paths(root: Path, files: NewFiles) -> list[str]:
 
 
 def _find_first_non_folder(root: Path, path: Path) -> Path:
+    """Return the outermost parent of `path` that is not a folder on the disk, or else `path` itself."""
     return next((parent for parent in reversed(path.parents) if not is_folder(root / parent)), path)
 
 
@@ -156,7 +159,7 @@ def _make_swap(root: Path, new_folder: Path, path: str) -> Swap:
     return Swap(path=path, hidden=str(hidden), digest=_compute_digest(new_folder / path), is_added=is_added)
 
 
-def _put_beside(swap: Swap, source: Path, users_file: Path) -> None:
+def _copy_to_hidden_name(swap: Swap, source: Path, users_file: Path) -> None:
     if swap.digest is None:
         return
     for inner in walk(source):
@@ -198,6 +201,7 @@ def _undo(plan: Replacement) -> None:
 
 
 def _swap_back(swap: Swap, destination: Path) -> None:
+    """Undo one swap, however far it got. Remove the new version only if the user has not edited it."""
     is_moved_aside = os.path.lexists(swap.old)
     if swap.digest and (is_moved_aside or swap.is_added) and _compute_digest(destination) == swap.digest:
         remove(destination)

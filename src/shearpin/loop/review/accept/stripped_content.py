@@ -16,13 +16,18 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
 Cell = dict[str, Any]
+_MISSING = object()
+"""The value of a key that one version of a JSON object lacks."""
+_MIN_SIMILARITY = 50
+"""Two cells count as versions of one cell if their texts are at least this similar, in percent."""
 
 
 def guess_merges(users: bytes, old: bytes, new: bytes) -> Iterator[bytes]:
     """Yield versions of `new` that have what `users` has beyond `old`, the likeliest first."""
-    # Anything that is not a notebook raises one of these.
+    # Try the file as a Jupyter notebook first. Any other kind of file raises one of these errors.
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         yield _merge_notebooks(json.loads(users), json.loads(old), json.loads(new))
+    # If the user's file has CRLF line endings and git's versions have LF, try git's versions with CRLF.
     if users.count(b"\r\n") == users.count(b"\n") and b"\r" not in old + new:
         yield _merge_lines(users, old.replace(b"\n", b"\r\n"), new.replace(b"\n", b"\r\n"))
     yield _merge_lines(users, old, new)
@@ -74,41 +79,46 @@ def _merge_notebooks(users: Cell, old: Cell, new: Cell) -> bytes:
 
 
 def _merge_values(users: Any, old: Any, new: Any) -> Any:
-    """Merge three versions of a JSON value. `new` wins a conflict, and `...` stands for a missing key."""
+    """Merge three versions of a JSON value. `new` wins a conflict."""
     if new == old:
         return users
     if not all(isinstance(side, dict) for side in (users, old, new)):
         return new
     merged = {}
     for key in new | users:
-        value = _merge_values(users.get(key, ...), old.get(key, ...), new.get(key, ...))
-        if value is not ...:
+        value = _merge_values(users.get(key, _MISSING), old.get(key, _MISSING), new.get(key, _MISSING))
+        if value is not _MISSING:
             merged[key] = value
     return merged
 
 
 def _pair_cells(before: list[Cell], after: list[Cell]) -> Iterator[tuple[int, int]]:
-    """Yield the two positions of each cell that stayed, moved or was edited."""
+    """Yield the old and the new index of each cell that stayed, moved or was edited.
+
+    First pair the runs of identical cells. Then pair the remaining cells by similarity, the closest
+    first.
+    """
     old_texts, new_texts = [_get_cell_text(cell) for cell in before], [_get_cell_text(cell) for cell in after]
-    old_left, new_left = set(range(len(before))), set(range(len(after)))
+    unpaired_old, unpaired_new = set(range(len(before))), set(range(len(after)))
     for block in SequenceMatcher(None, old_texts, new_texts, autojunk=False).get_matching_blocks():
         for offset in range(block.size):
-            old_left.remove(block.a + offset)
-            new_left.remove(block.b + offset)
+            unpaired_old.remove(block.a + offset)
+            unpaired_new.remove(block.b + offset)
             yield block.a + offset, block.b + offset
     scores = []
-    for old in old_left:
-        for new in new_left:
+    for old in unpaired_old:
+        for new in unpaired_new:
             if before[old]["cell_type"] == after[new]["cell_type"]:
                 scores.append((fuzz.ratio(old_texts[old], new_texts[new]), old, new))
     for score, old, new in sorted(scores, reverse=True):
-        if score >= 50 and old in old_left and new in new_left:
-            old_left.remove(old)
-            new_left.remove(new)
+        if score >= _MIN_SIMILARITY and old in unpaired_old and new in unpaired_new:
+            unpaired_old.remove(old)
+            unpaired_new.remove(new)
             yield old, new
 
 
 def _get_cell_text(cell: Cell) -> str:
+    """Return the text by which cells are compared: the source, and the first letter of the cell's type."""
     return "".join(cell["source"]) + "\0" + str(cell["cell_type"][0])
 
 
