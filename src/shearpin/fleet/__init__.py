@@ -7,11 +7,10 @@ A batch is one Temporal workflow (`workflow.py`), and each run is one activity o
 an activity's heartbeats stop, Temporal retries it on another worker, but it cannot end the attempt that
 it gave up on. Two mechanisms keep that old attempt from doing harm:
 
-- The lease bounds its time. A job lives only while the server confirms its worker's heartbeats
-  (`job/lease.py`).
-- The record bounds its effects. A job pushes the record before an agent starts, and only on top of the
-  version
-  that it began from (`job/record.py`).
+- A lease limits how long the attempt runs. Its job, the process that does the run, lives only while the server
+  confirms the worker's heartbeats (`job/lease.py`).
+- The run's record, a hidden ref on the repository's remote, limits what the attempt can change. A job must push
+  the record before an agent starts, and the push fails if another attempt has pushed since (`job/record.py`).
 
 The record is in git, and not in Temporal, because a snapshot has no size limit and is the user's code. It
 is encrypted with a secret from Temporal (`secret.py`), because more people can read a repository's

@@ -13,8 +13,14 @@ MAX_REPOS = 2000
 """This limit keeps one batch's history within what Temporal allows."""
 SIZE_LIMIT = 1_000_000
 _MAX_ADDRESS_LENGTH = 500
+# This matches a URL such as `https://host/repo.git`, or an SSH address such as `git@host:owner/repo.git`.
 _REMOTE = re.compile(r"[A-Za-z][\w+.-]*://[^\s,;\"]+|(?:[\w.+-]+@)?[\w.-]+:(?!:)[^\s,;\"]+")
+# This matches the heading of a spreadsheet's column, such as `Clone URL` or `repositories`.
 _HEADING = re.compile(r"(?i)(clone|ssh|git|repo|repository)?[ _]?(urls?|repos?|repository|repositories)")
+# This splits an address into its host (with any port) and its path. It drops the scheme, the user and `.git`.
+_HOST_AND_PATH = re.compile(r"(?:[\w+.-]+://)?(?:[^/@]+@)?([^/:]+(?::[0-9]+(?=/))?)[:/]*(.*?)(?:\.git)?/*")
+# This matches `https://user@host`, or `user:password@` after any scheme. A plain `ssh://git@host` is allowed.
+_CREDENTIALS = re.compile(r"(?i)https?://[^/]*@|[\w+.-]+://[^/@]*:[^/@]*@")
 _BLANK = " \t\u00a0\u200b\u3000\ufeff"
 
 
@@ -40,33 +46,35 @@ def normalise_address(address: str) -> str:
     """Return a text that is the same for all the usual spellings of one repository's address."""
     if (path := address.removeprefix("file://")).startswith("/"):
         return os.path.normpath(path)
-    match = re.fullmatch(
-        r"(?:[\w+.-]+://)?(?:[^/@]+@)?([^/:]+(?::[0-9]+(?=/))?)[:/]*(.*?)(?:\.git)?/*", address
-    )
+    match = _HOST_AND_PATH.fullmatch(address)
     return f"{match[1].lower()}/{match[2]}" if match else address
 
 
 def _read_list(path: Path) -> Iterator[tuple[int, str]]:
     """Yield each line's number and address.
 
-    A spreadsheet adds a heading, quotes and empty cells, and a Markdown list adds bullets, so those are
-    removed.
+    Remove `#` comments, the heading, quotes and empty cells that a spreadsheet adds, and Markdown's
+    bullets.
     """
     is_first_line = True
     for number, line in enumerate(read_text(path, SIZE_LIMIT).split("\n"), 1):
         line = re.sub(r"(^|\s)#.*", "", line).strip(_BLANK + ",;")
         line = re.sub(r"^[-*]\s+", "", line).strip(_BLANK + "\"'`\u201c\u201d\u2018\u2019")
-        if line and not (is_first_line and _HEADING.fullmatch(line) and not (path.parent / line).is_dir()):
+        is_heading = is_first_line and _HEADING.fullmatch(line) and not (path.parent / line).is_dir()
+        if line and not is_heading:
             yield number, line
         is_first_line = is_first_line and not line
 
 
-def _validate_address(text: str, folder: Path, place: str) -> str:
+def _validate_address(text: str, folder: Path, source: str) -> str:
+    """Return the address, with a relative path resolved from `folder`. `source` names its flag or line in
+    errors.
+    """
     address = text.strip(_BLANK)
-    if re.match(r"(?i)https?://[^/]*@|[\w+.-]+://[^/@]*:[^/@]*@", address):
+    if _CREDENTIALS.match(address):
         # The message does not quote the address, since the address may hold a token.
         raise UsageError(
-            f"{place}: the address has a user or a password in it, which Temporal would keep; leave that out, "
+            f"{source}: the address has a user or a password in it, which Temporal would keep; leave that out, "
             "and give the workers a credential helper or an SSH key"
         )
     is_well_formed = (
@@ -83,6 +91,6 @@ def _validate_address(text: str, folder: Path, place: str) -> str:
     if is_well_formed and os.path.isdir(folder / path):
         return os.path.abspath(folder / path)
     raise UsageError(
-        f"{place}: {one_line(text, 100)!r} is not a repository's address, nor a folder; write one to "
+        f"{source}: {one_line(text, 100)!r} is not a repository's address, nor a folder; write one to "
         "a line and nothing else, as `git clone` takes it"
     )

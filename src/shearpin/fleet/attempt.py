@@ -59,7 +59,8 @@ class RunAttempt:
         self._lease_end = 0.0
         self._next_heartbeat = 0.0
         self._stop: StopRequest | None = None
-        self._is_leaving = False
+        self._is_abandoning = False
+        """True once this worker must give the run up, without stopping it, so that another worker can go on."""
 
     async def run(self) -> dict[str, Any]:
         """Return the run's final progress, or raise `ApplicationError` so that Temporal makes another attempt."""
@@ -75,6 +76,7 @@ class RunAttempt:
         message = await self._run_job(record_secret)
         if message.retry_reason is not None:
             if _count_turns(self._progress.run) > _count_turns(run_before):
+                # This attempt got a turn judged, so restart the count of the remote's failures.
                 self._progress = self._progress.model_copy(update={"strikes": 0})
             return self._retry_or_give_up(message.retry_reason, message.remote_failed)
         assert message.run
@@ -97,7 +99,9 @@ class RunAttempt:
         raise ApplicationError(reason, next_retry_delay=timedelta(seconds=pause if remote_failed else 1))
 
     async def _find_halt(self) -> BatchHalt | None:
-        """Return why the run must not start. The breaker may have opened, or a stop have come, while it was queued."""
+        """Return why the run must not start, or None. The batch may have halted or been stopped while the
+        run was queued.
+        """
         assert self._info.workflow_id
         batch = activity.client().get_workflow_handle(
             self._info.workflow_id, run_id=self._info.workflow_run_id
@@ -115,7 +119,7 @@ class RunAttempt:
             *(sys.executable, "-P", "-m", "shearpin.fleet.job"),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            # With Temporal's credentials, an agent could give work to every worker.
+            # Remove Temporal's credentials, because with them an agent could give work to every worker.
             env={name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")},
             start_new_session=True,
             limit=_MAX_LINE_BYTES,
@@ -166,16 +170,16 @@ class RunAttempt:
             if time.monotonic() >= self._next_heartbeat:
                 await self._send_heartbeat()
             self._send_to_job(pipe)
-            if self._stop or self._is_leaving:
-                # A suspended job would not read the message, so it is woken.
+            if self._stop or self._is_abandoning:
+                # Wake the job in case it is suspended, so that it reads the message.
                 with suppress(ProcessLookupError):
                     os.kill(process.pid, signal.SIGCONT)
 
     async def _send_heartbeat(self) -> None:
         """Send a heartbeat, and renew the lease if the server confirms it.
 
-        The SDK's own heartbeat does not say whether it arrived, so a second one is sent by hand. The
-        SDK's watchdog still needs the first.
+        The heartbeat is sent twice. `activity.heartbeat` keeps the SDK's own watchdog satisfied, but does
+        not say whether the heartbeat arrived. The direct call to the server does say so.
         """
         began, details = time.monotonic(), self._shorten_progress().model_dump()
         lease = self._assignment.lease
@@ -185,7 +189,8 @@ class RunAttempt:
         except AsyncActivityCancelledError as error:
             self._note_cancellation(error.details)
         except RPCError as error:
-            self._is_leaving = self._is_leaving or error.status == RPCStatusCode.NOT_FOUND
+            # NOT_FOUND means that the server has given up on this attempt. After other errors, try again soon.
+            self._is_abandoning = self._is_abandoning or error.status == RPCStatusCode.NOT_FOUND
             return
         self._lease_end = began + lease
         self._next_heartbeat = began + self._assignment.heartbeat_interval
@@ -201,10 +206,13 @@ class RunAttempt:
         if details and details.cancel_requested:
             self._stop = self._stop or BY_FLEET_STOP
         elif not self._stop:
-            self._is_leaving = True
+            self._is_abandoning = True
 
     def _send_to_job(self, pipe: asyncio.StreamWriter) -> None:
-        if self._is_leaving:
+        """Send the job its lease and any stop. To abandon the run, close the pipe instead, which makes the
+        job exit.
+        """
+        if self._is_abandoning:
             pipe.close()
         elif not pipe.is_closing():
             pipe.write(encode_line(WorkerMessage(lease_end=self._lease_end, stop=self._stop)))

@@ -1,6 +1,9 @@
 """Decide which of a batch's runs may start, and with what budget. A batch is one spec over many
 repositories.
 
+A circuit breaker keeps a bad spec from spending money everywhere. A batch starts with a few runs, and
+allows more at once as they pass. If most runs fail, the breaker "opens", and no more runs start.
+
 Temporal replays these decisions, so this module does no I/O.
 """
 
@@ -38,7 +41,9 @@ class BatchSettings(Record):
 
     batch: str
     series: str
-    """The name of the record in each repository. All batches of one spec share it."""
+    """An id that all batches of one spec share. It names the ref that holds the run's record in each
+    repository.
+    """
     spec: Spec
     takeover: float
     """Seconds of silence after which a worker loses its runs."""
@@ -93,6 +98,7 @@ class RunScore:
 
     @property
     def is_bad(self) -> bool:
+        """True if the run counts towards opening the breaker."""
         return self.agent_worked and (self.broke_boundary or not self.passed)
 
 
@@ -127,10 +133,12 @@ def find_run_cost_limit(spec: Spec) -> float:
 def check_breaker(batch: Batch, scores: Sequence[RunScore]) -> BatchHalt | None:
     """Return a halt if too many of the latest runs were bad.
 
-    A repository that cannot be reached or checked costs nothing, so it does not count.
+    Count only the runs in which an agent worked, because a repository that cannot be reached or checked
+    costs nothing.
     """
     recent = [score for score in scores if score.agent_worked][-BREAKER_WINDOW:]
     bad = sum(score.is_bad for score in recent)
+    # Open the breaker if more than half were bad. Until the first wave has ended, take half of the whole wave.
     if not batch.breaker or 2 * bad <= max(len(recent), FIRST_WAVE):
         return None
     reason = f"the breaker opened, since {bad} of the last {len(recent)} runs failed or broke a boundary"

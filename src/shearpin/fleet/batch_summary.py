@@ -103,7 +103,9 @@ def mark_ended(
 
 
 def shorten_run(run: Run, limit: int = RUN_LIMIT) -> Run:
-    """Fit a run within `limit` bytes. First its turns list fewer findings, then texts are cut, then old turns go."""
+    """Fit a run within `limit` bytes. First list fewer findings, then truncate the texts, then drop old
+    turns.
+    """
     # A turn lists its broken boundaries first, so those are the last findings to go.
     for max_findings in (50, 10, 3, 1, 0):
         turns = [turn.model_copy(update={"findings": turn.findings[:max_findings]}) for turn in run.turns]
@@ -131,8 +133,10 @@ def _shorten_texts(run: Run, limit: int) -> Run:
 def _drop_old_turns(run: Run, limit: int) -> Run:
     """Drop the oldest turns until the run fits.
 
-    The last turn stays. So does one turn that broke a boundary, because the breaker looks for those.
+    Always keep the last turn. Also keep one turn that broke a boundary, because the batch's breaker looks
+    for such turns.
     """
+    # Allow for the key `turns_left_out`, which is stored only once a turn has been dropped.
     excess = _measure_bytes(run) + len(',"turns_left_out":1000000') - limit
     refused = [turn for turn in run.turns[:-1] if turn.broke_boundary]
     others = [turn for turn in run.turns[:-1] if not turn.broke_boundary]

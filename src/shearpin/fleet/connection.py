@@ -59,7 +59,7 @@ def load_settings(server: ServerFlags) -> dict[str, Any]:
 
 
 async def _connect_until(settings: dict[str, Any], where: str, deadline: float) -> Client:
-    # The SDK's core would otherwise log every retry to the terminal.
+    # Turn off the SDK's logging, which would print every retry to the terminal.
     runtime = Runtime(telemetry=TelemetryConfig(logging=None))
     while True:
         try:

@@ -1,4 +1,6 @@
-"""Cut a journal from another machine back to the snapshots that came with it. The spend of lost turns still counts."""
+"""Truncate a journal from another machine at the first turn whose snapshot is missing. Lost spend still
+counts.
+"""
 
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
@@ -21,13 +23,14 @@ def rewind_journal(events: Sequence[Event], commits: Container[str], reported: R
     reverted = {
         full_state.snapshot(step.number).commit for step in full_state.turns if step.result == "reverted"
     }
-    cut = _find_first_lost_turn(events, lambda commit: commit in commits or commit in reverted)
-    if cut is None:
+    lost_index = _find_first_lost_turn(events, lambda commit: commit in commits or commit in reverted)
+    if lost_index is None:
         return list(events)
-    kept, turn = events[: cut + 1], events[cut]
+    kept, turn = events[: lost_index + 1], events[lost_index]
     assert isinstance(turn, TurnStarted)
     before = replay(kept)
     times = {"at": events[-1].at, "elapsed": max(full_state.elapsed, reported.seconds)}
+    # End the lost turn as "set back" with no changes. `fold` then withdraws the turn, but keeps its spend.
     ending: list[Event] = [
         Spent(turn=turn.turn, usage=_subtract_usage(before.usage, [full_state.usage, reported.usage])),
         TurnEnded(turn=turn.turn, snapshot=before.snapshot(before.head), ending="set back"),

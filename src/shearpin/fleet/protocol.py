@@ -1,4 +1,4 @@
-"""The messages from a batch to a worker, and between a worker and its job. Each of the latter is a line of JSON."""
+"""Define the messages from a batch to a worker, and the lines of JSON between a worker and its job."""
 
 import json
 
@@ -72,7 +72,7 @@ class JobMessage(Record):
     run: Run | None = None
     retry_reason: str | None = None
     remote_failed: bool = False
-    """True if the repository's remote failed. Only a few such attempts are retried."""
+    """True if the repository's remote failed. After a few such failures, the run is given up."""
 
 
 def encode_line(record: Record) -> bytes:

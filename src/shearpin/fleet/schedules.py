@@ -37,6 +37,7 @@ from shearpin.standing import approval
 from shearpin.system import time_zone
 
 _CATCH_UP = timedelta(days=1)
+"""After an outage, Temporal still starts a tick that it missed by at most this long."""
 
 
 def find_accepted_loop(request: SubmitRequest, cwd: Path) -> str:
@@ -60,6 +61,7 @@ async def submit_schedule(client: Client, request: SubmitRequest, name: str) -> 
     name = _choose_name(request, name, existing)
     batch = request.make_batch(name, name, make_members(request.repos))
     before = existing.get(name)
+    # Keep the token if only the list has changed. A new token makes each worker accept the rule files afresh.
     if before and not request.retry and before.terms.spec.model_dump() == batch.terms.spec.model_dump():
         acceptance = before.terms.acceptance
     else:
@@ -110,12 +112,14 @@ def _describe_state(description: ScheduleDescription) -> str:
 
 
 def convert_cron(cron: str) -> list[str]:
-    """Return the lines that make Temporal tick when cron would.
+    """Return the cron expressions that make Temporal tick when cron would.
 
-    Cron takes a day that matches the date or the weekday. Temporal wants both to match, so it gets a line for each.
+    If both a date and a weekday are given, cron ticks when either matches, but Temporal only when both
+    do. So return one expression for the date, and another for the weekday.
     """
     *seconds, minute, hour, day, month, weekday = cron.split()
-    # Temporal reads a sixth field as the year, and has seconds only when there are seven fields.
+    # If there are seconds, add a year too, because Temporal reads seconds only from an expression of seven
+    # fields.
     year = ["*"] * len(seconds)
     days = [(day, "*"), ("*", weekday)]
     if day.startswith("*") or weekday.startswith("*"):
@@ -153,7 +157,8 @@ async def _create_or_update(client: Client, name: str, wanted: Schedule, at_once
         )
     except ScheduleAlreadyRunningError:
         before = (await _describe_schedule(client, name)).schedule
-        # Submitting twice must not move the next tick.
+        # Keep the old timing if the interval is unchanged, so that submitting again does not move the next
+        # tick.
         old_intervals = [interval.every for interval in before.spec.intervals]
         new_intervals = [interval.every for interval in wanted.spec.intervals]
         if new_intervals and new_intervals == old_intervals:

@@ -20,7 +20,9 @@ from shearpin.system.files import write_durably
 
 
 async def load_namespace_secret(client: Client) -> str:
-    """Return the namespace's secret. If it has none, this machine's becomes its secret."""
+    """Return the namespace's secret. If the namespace has no secret yet, give it this machine's local
+    secret.
+    """
     # If someone has ended the workflow, it is started again with the secret that it had.
     proposal = await _read_from_temporal(client) or _load_local_secret(client.namespace)
     with suppress(WorkflowAlreadyStartedError):

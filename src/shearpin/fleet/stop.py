@@ -81,8 +81,8 @@ async def _cancel_batch(client: Client, execution: Execution) -> _CancelResult:
     description = await describe_if_running()
     if not description:
         return _CancelResult.ALREADY_STOPPED
-    # Temporal drops the heartbeats of a cancelled run that has no worker, so save them first for `fleet status`.
-    # If that fails, the batch must still be cancelled.
+    # Save the heartbeats for `fleet status` first, because Temporal drops those of a cancelled run that has
+    # no worker. Ignore a failure, because the batch must be cancelled in any case.
     with suppress(RPCError):
         heartbeats = _read_heartbeats(client, description)
         await handle.signal(names.SAVE_HEARTBEATS, heartbeats, rpc_timeout=_SIGNAL_TIMEOUT)

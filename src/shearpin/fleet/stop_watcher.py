@@ -1,7 +1,7 @@
-"""Notice `fleet stop` at once, although heartbeats are seconds apart.
+"""Notice `fleet stop` at once, without waiting for the answer to the next heartbeat.
 
-A worker follows the history of each batch that it works for. That is one waiting request for all of the batch's
-runs, and it writes nothing.
+A worker long-polls the history of each batch that it works for. One request serves all of the batch's
+runs, and it writes nothing to the server.
 """
 
 import asyncio

@@ -81,7 +81,8 @@ async def _read_earlier_batches(client: Client, request: SubmitRequest, prefix: 
             for batch in all_statuses
             if not wanted.isdisjoint(normalise_addresses([run.repo for run in batch.runs]))
         ]
-        # A run that is stopping ends in a moment or, if its worker is dead, at the takeover.
+        # Before a retry, wait for the runs that are stopping. Each ends soon or, if its worker is dead, when
+        # the `takeover` time has passed.
         if not request.retry or not any(run.is_stopping for batch in statuses for run in batch.runs):
             return statuses
         if time.monotonic() > deadline:
@@ -99,13 +100,15 @@ async def _close_finished_batch(client: Client, name: str, statuses: list[BatchS
         if (last := status.execution) and last.live and last.workflow == name:
             if not all(run.is_over for run in status.runs):
                 raise UsageError(f"{name} is still under way; retry when it has ended, or stop it first")
-            # The workflow may have closed by itself since it was read.
+            # Ignore a failure, because the workflow may have closed by itself since it was read.
             with suppress(RPCError):
                 await client.get_workflow_handle(name, run_id=last.run).terminate(rpc_timeout=RPC_TIMEOUT)
 
 
 async def wait_until_listed(is_listed: Callable[[], Awaitable[bool]]) -> None:
-    """Wait until Temporal's lists, which lag, show the submission. A `stop` or `submit` right after it relies on them."""
+    """Wait until Temporal's lists show the submission. They lag, and an immediate `stop` or `submit` relies
+    on them.
+    """
     deadline = time.monotonic() + _LISTING_SECONDS
     while not await is_listed() and time.monotonic() < deadline:
         await asyncio.sleep(0.05)
@@ -128,6 +131,7 @@ def _sum_earlier_spend(request: SubmitRequest, runs: list[RepoRun], statuses: li
             f"{live.batch} is still spending on some of these repositories, so they cannot share a budget with "
             "new ones; wait for it to end, or name only the new ones"
         )
+    # Find each batch's limit for one run, because a run of unknown cost is charged that limit in full.
     limits = {
         status.batch.terms.batch: min(
             find_run_cost_limit(status.batch.terms.spec), status.batch.max_total_cost or math.inf

@@ -1,4 +1,4 @@
-"""Word what `fleet submit` prints about a submission."""
+"""Write the lines that `fleet submit` prints about a submission."""
 
 from shearpin.core.text import one_line
 from shearpin.fleet.batch import find_run_cost_limit
@@ -10,11 +10,8 @@ def describe_submission(
     request: SubmitRequest, submission: Submission, *, idle: bool, wait: bool
 ) -> list[str]:
     """Return the lines to print. `idle` is true if the task queue has no worker."""
-    name, total, run_limit = (
-        one_line(submission.name),
-        request.max_total_cost,
-        find_run_cost_limit(request.spec),
-    )
+    name = one_line(submission.name)
+    total, run_limit = request.max_total_cost, find_run_cost_limit(request.spec)
     lines = []
     if submission.started and request.spec.repeat:
         lines.append(f"{name} is scheduled for {_count_repositories(submission.started)}.")

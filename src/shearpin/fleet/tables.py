@@ -61,6 +61,7 @@ def _describe_refused_turns(run: RepoRun) -> str:
     if not refused:
         return ""
     text = f"{format_count(len(refused), 'turn')} refused"
+    # `shorten_run` drops refused turns last. So the count can be too low only if no other old turn is left.
     if run.turns_left_out and len(refused) >= len(run.turns) - 1:
         text = f"at least {text}"
     rules = list(dict.fromkeys(turn.findings[0].rule for turn in refused if turn.findings))

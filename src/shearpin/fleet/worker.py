@@ -47,9 +47,11 @@ async def serve(server: ServerFlags, settings: WorkerSettings) -> int:
     """Work until a signal arrives, and return the signal's number."""
     check_git_version()
     worker_disk.remove_leftovers()
-    # The SDK would otherwise log each run that is handed to another worker as a failure, with a traceback.
+    # Silence the SDK, which would log each run that is handed to another worker as a failure, with a
+    # traceback.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
     async with connect(server, wait=10) as client:
+        # Ask for the namespace only to fail early, with a clear message, if it is missing or forbidden.
         request = DescribeNamespaceRequest(namespace=client.namespace)
         await client.workflow_service.describe_namespace(request, timeout=RPC_TIMEOUT)
         signalled: asyncio.Future[int] = asyncio.get_running_loop().create_future()
@@ -66,6 +68,7 @@ async def serve(server: ServerFlags, settings: WorkerSettings) -> int:
         awaited: list[asyncio.Future[Any]] = [signalled, *tasks]
         await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
         failure = next((task.exception() for task in tasks if task.done()), None)
+        # If a task ended and no signal came, fake signal 0, so that the other task shuts down too.
         _set_signal_once(signalled, 0)
         settings.print_line("Leaving. Other workers go on with its runs.")
         await asyncio.wait(tasks, timeout=_SHUTDOWN_SECONDS)
@@ -88,7 +91,8 @@ def _make_workflow_worker(client: Client, settings: WorkerSettings) -> Worker:
         # The SDK's sandbox is not needed, because the workflow's decisions are in `fleet.batch`, which does
         # no I/O.
         workflow_runner=UnsandboxedWorkflowRunner(),
-        # A stop waits this long if the worker that had the batch in its cache is dead.
+        # Keep this short, because a stop is delayed this long if the worker that had cached the batch is
+        # dead.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
     )
 

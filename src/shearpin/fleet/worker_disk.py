@@ -33,7 +33,9 @@ def hold_attempt_folder() -> Iterator[Path]:
 
 
 def clear_run_folder(name: str) -> RunFolder:
-    """Remove the folder of a run or a loop, and kill an earlier attempt that still uses it, which has lost its lease."""
+    """Remove the folder of a run or a loop. First kill any earlier attempt that lost its lease but still
+    uses it.
+    """
     with folders.lock(_find_root(), wait=True):
         if live := live_runs.find_live_run(name):
             process_tree.send_signal(live.supervisor, signal.SIGKILL)
@@ -58,11 +60,12 @@ def remove_leftovers() -> None:
         kept = 0
         for run in run_folder.list_runs(None)[0]:
             with suppress(ShearpinError, OSError):
-                brief = status_cache.read(run.id)
-                start = brief or journal.read_start(run.journal)
+                cached_row = status_cache.read(run.id)
+                start = cached_row or journal.read_start(run.journal)
+                # Touch only the fleet's own runs whose clone is gone. A run has a cached row only once it has ended.
                 if start and Path(start.repo).is_relative_to(root) and not os.path.exists(start.repo):
                     kept += 1
-                    if kept > KEPT_RUNS or not (brief or run.load_state().end):
+                    if kept > KEPT_RUNS or not (cached_row or run.load_state().end):
                         remove_run(run)
 
 

@@ -53,7 +53,8 @@ class _Dispatcher:
         self._halted = False
 
     async def dispatch_all(self) -> None:
-        # The signal only has to be in the history, where `fleet status` reads it.
+        # Give the signal a handler that does nothing, because `fleet status` reads the signal from the
+        # history.
         workflow.set_signal_handler(names.SAVE_HEARTBEATS, lambda _: None)
         try:
             for member in self._batch.members:
@@ -72,7 +73,7 @@ class _Dispatcher:
         except asyncio.CancelledError:
             for task in self._tasks:
                 task.cancel()
-            # Each worker still reports how far its run got.
+            # Wait for the cancelled activities, so that each worker can report how far its run got.
             await asyncio.gather(*self._tasks, return_exceptions=True)
             raise
 
@@ -89,7 +90,8 @@ class _Dispatcher:
                 activity_id=member.run,
                 summary=member.repo,
                 task_queue=names.name_runs_queue(workflow.info().task_queue),
-                # The run's own `max_time` bounds it, and the heartbeat bounds its worker.
+                # Set no real limit here. The run has its own `max_time`, and the heartbeat detects a dead
+                # worker.
                 start_to_close_timeout=timedelta(days=365),
                 heartbeat_timeout=timedelta(seconds=settings.takeover),
                 retry_policy=_RETRY,
@@ -103,7 +105,9 @@ class _Dispatcher:
         self._record_halt(check_breaker(self._batch, self._scores))
 
     def _record_halt(self, halt: BatchHalt | None) -> None:
-        """Put the first halt in the memo. `status` reads it there, and so does a worker that takes a run from the queue."""
+        """Put the first halt in the workflow's memo, for `fleet status` and for a worker that takes a queued
+        run.
+        """
         if halt and not self._halted:
             self._halted = True
             workflow.upsert_memo({names.HALT: halt.model_dump()})

@@ -44,7 +44,7 @@ class Claim(Record):
         original, latest = self.wordings[0], self.wordings[-1]
         if latest.check != original.check:
             result += " The Check was edited since it began."
-            # The run proves nothing about a check that it was not given.
+            # Do not count the run as passed, because it proves nothing about a check that it was not given.
             passed = False
         elif latest != original:
             result += " The Problem was edited since it began."
@@ -73,6 +73,7 @@ def reconcile(table: QueueTable, claims: Sequence[Claim]) -> ReconciledQueue:
     for claim in claims:
         row = rows_by_claim.get(claim.id)
         if row is None:
+            # The row is gone. Keep its claim in case the row comes back.
             if claim.state == RUNNING or (claim.run and claim.id in recent_rowless_ids):
                 kept_claims.append(claim)
         elif not _is_released_by_person(row, claim):
@@ -99,7 +100,8 @@ def _is_released_by_person(row: QueueRow, claim: Claim) -> bool:
     """Return True if the claim's run is over, and a person has closed the row or asked for another try."""
     if claim.state == RUNNING:
         return False
-    # An editor's old buffer cannot hold both `todo` and this run's Result, so only a person writes that.
+    # Take `todo` beside this run's Result as a request to retry. An editor's stale buffer cannot hold both,
+    # so a person must have written that.
     wants_retry = row.state == TODO and claim.run in _split_words(row.result)
     return wants_retry or row.state in CLOSED
 
@@ -117,7 +119,8 @@ def _match_rows(rows: Sequence[QueueRow], claims: Sequence[Claim]) -> dict[str, 
         return [row for row in rows_by_result_word[claim.run] if row.wording in claim.wordings]
 
     def match_run(claim: Claim) -> list[QueueRow]:
-        # An open row that has this Result but other words is a copy that someone made into a new row.
+        # Skip an open row that has this Result but other words, because someone copied the row to make a new
+        # one.
         return [row for row in rows_by_result_word[claim.run] if row.state != TODO]
 
     def match_wording(claim: Claim) -> list[QueueRow]:
@@ -142,7 +145,8 @@ def _match_rows(rows: Sequence[QueueRow], claims: Sequence[Claim]) -> dict[str, 
     )
     rows_by_claim = _assign_rows(claims, matchers)
 
-    # In a table with no Result column, only its State can identify a running row that was reworded.
+    # As a last resort, pair the only unmatched running claim with the only unmatched running row. In a table
+    # with no Result column, nothing else identifies a row that was reworded during its run.
     matched_lines = {row.line.number for row in rows_by_claim.values()}
     lost_claims = [
         claim for claim in claims if claim.id not in rows_by_claim and claim.run and claim.state == RUNNING

@@ -27,7 +27,7 @@ def work_through_queue(
     loop: str | None = None,
     base: str | None = None,
 ) -> QueuePassResult:
-    """Do a run for each open row, and return when no row is open. `context.tell` gets a line about each row.
+    """Do a run for each open row, and return when no row is open. Print a line about each row.
 
     A standing loop calls this at each tick, and passes its id as `loop`. `make_budget` is called before
     each row. It returns the budget for that row's run, or None to leave the remaining rows for later.
@@ -44,7 +44,9 @@ def work_through_queue(
 
 
 def is_due(spec: Spec, cwd: Path) -> bool:
-    """Return True if the document has an open row, or a cell to update. The loop's own writes never cause that."""
+    """Return True if the document has an open row, or a cell to update. The loop's own writes never make it
+    due.
+    """
     return _open_store(spec, cwd, lambda _: None).is_due()
 
 
@@ -59,7 +61,7 @@ def _listen_for_stop(repo: Repository, loop: str | None) -> Iterator[StopFinder]
     name = loop or f"loop-queue-{secrets.token_hex(2)}"
     with listen_for_stop([name]) as find_stop, ExitStack() as stack:
         if loop is None:
-            # `shearpin stop` writes its request in this folder.
+            # Make a temporary folder for the queue, in which `shearpin stop` can write its request.
             stack.callback(remove, folders.make_private(RunFolder(name).path))
             stack.enter_context(live_runs.register(name, str(repo.root)))
         yield find_stop

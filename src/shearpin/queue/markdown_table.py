@@ -17,9 +17,9 @@ from shearpin.core.text import one_line, strip_controls
 # This matches text between two runs of backticks of the same length.
 
 CODE_SPAN = r"(?<![`\\])(?P<ticks>`++)(?P<code>(?>(?:[^`]|(?!(?P=ticks)(?!`))`++){1,8000}))(?P=ticks)"
-# This matches a pipe, and also the two places where a pipe separates no cells: after a backslash, and in a
-# code span. A span must not touch the words around it, so that a stray backtick does not pair with one in a
-# later cell.
+# This matches a pipe that separates cells. It also matches an escaped pipe and a whole code span, so that a
+# search skips the pipes in those. A span must not touch the words around it, so that a stray backtick does
+# not pair with one in a later cell.
 _PIPE_TOKEN = re.compile(rf"\\\||(?<!\w){CODE_SPAN}(?=[.,;:)*]*+(?:[\s|<]|$))|\|")
 # This matches one line. Its group leaves out a byte-order mark and the line's end.
 _LINE = re.compile(r"\ufeff*+([^\r\n]*+)(?:\r\n?|\n|\Z)")
@@ -105,7 +105,8 @@ def _find_hidden_lines(document: str) -> set[int]:
     """Return the numbers of the lines that are in a code block or an HTML comment."""
     if not _POSSIBLE_CODE_OR_COMMENT.search(document):
         return set()
-    # The parser's rule for link definitions takes quadratic time, and a definition hides nothing.
+    # Disable the rule for link definitions, which takes quadratic time. A definition cannot hide a table
+    # anyway.
     blocks = MarkdownIt("commonmark").disable(["inline", "reference"]).parse(document.lstrip("\ufeff"))
     hidden: set[int] = set()
     for block in blocks:

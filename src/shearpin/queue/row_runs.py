@@ -41,7 +41,8 @@ def make_row_spec(wording: RowText, spec: Spec, repo: Repository, cwd: Path) -> 
     spec = spec.model_copy(update={"goal": goal, "done": done, "keep": keep})
     folder = repo.locate_subfolder(cwd)
     config.validate_spec(spec, repo.root, folder)
-    # A person wrote the row and will verify it. So audit it as a one-off loop, even inside a standing loop.
+    # Audit the row as a one-off loop, even inside a standing loop, because a person wrote the row and will
+    # verify it.
     findings = audit(spec.model_copy(update={"repeat": None}), cwd).findings
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise UsageError("; ".join(f"{error.rule}: {error.message.rstrip('.')}" for error in errors))
@@ -51,20 +52,17 @@ def make_row_spec(wording: RowText, spec: Spec, repo: Repository, cwd: Path) -> 
 
 
 def _list_suite_checks(spec: Spec, done: tuple[Check, ...], cwd: Path) -> list[Check]:
-    """Return the project's test suite as `keep` checks, so that a row with a Check of its own cannot break
-    it.
+    """Return the project's test suite as `keep` checks, so that a row with its own Check cannot break the
+    suite.
 
     These checks may fail at the baseline, because the problems in the other rows are often failing tests.
     """
     suite = [check for check in spec.done if check.run]
     if not spec.done:
         project = stacks.detect(cwd)
-        if (
-            project
-            and project.has_tests
-            and not project.tests.install
-            and (project.is_installed or spec.setup)
-        ):
+        # Use the detected test command only if it can run: it has tests, and needs nothing more installed.
+        has_runnable_tests = project and project.has_tests and not project.tests.install
+        if project and has_runnable_tests and (project.is_installed or spec.setup):
             suite = [Check(run=project.tests.run)]
     unchecked = (check for check in suite if check not in (*done, *spec.keep))
     return [check.model_copy(update={"at_most": "baseline"}) for check in unchecked]
@@ -97,7 +95,7 @@ def find_halt(state: RunState, run: Run, own_check: bool) -> QueueHalt | None:
     """
     if run.outcome == "stopped":
         return QueueHalt("stopped", run.cause, run.reason)
-    # All of the rows share a quota, but each row has a budget of its own.
+    # Halt for a spent quota, which all of the rows share, but not for a spent budget, which is the row's own.
     if run.outcome == "exhausted" and run.resets_at:
         return QueueHalt("exhausted", run.cause, run.reason)
     baseline = state.steps[0].verdict

@@ -16,6 +16,7 @@ _STATES = (TODO, RUNNING, AWAITING, NEEDS_HUMAN, *CLOSED)
 _COLUMNS = ("problem", "check", "state", "result")
 _LINE_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"[-:\u2013\u2014\s]*|n/a|none", re.IGNORECASE)
+"""A cell that counts as empty: blank, only dashes, `n/a` or `none`."""
 
 
 class RowText(NamedTuple):
@@ -36,6 +37,7 @@ class RowText(NamedTuple):
             cell = cell.replace("&nbsp;", " ").strip()
         spans = [match["code"].strip() for match in re.finditer(CODE_SPAN, cell)]
         text_between = _LINE_BREAK.sub("", re.sub(CODE_SPAN, "", cell)).replace("&nbsp;", " ")
+        # Between code spans, allow only punctuation, `&&` and `and`.
         if "`" in cell and not re.fullmatch(r"(?>(?:[\s,;.*]|&&|and)*)", text_between):
             raise UsageError("its Check mixes words and code; put just the command there, in backticks")
         return [command for command in spans or [cell] if not _PLACEHOLDER.fullmatch(command)]
@@ -97,6 +99,7 @@ def parse_queue(text: str, name: str) -> QueueTable:
 
 
 def _find_columns(heading: TableLine) -> dict[str, int]:
+    # Ignore a remark in brackets, as in `State (todo, done)`.
     names = [_normalise_words(cell.partition("(")[0]) for cell in heading.cells]
     return {name: names.index(name) for name in _COLUMNS if name in names}
 
@@ -119,7 +122,8 @@ def _parse_state(cell: str) -> str:
         return words
     if re.fullmatch(r"[-\u2013\u2014\s]*", _clean_cell(cell)):
         return TODO
-    # Somebody has marked the row with a symbol such as a check mark, so the cell does not count as empty.
+    # The cell has only a symbol, such as a check mark. Return it as an unknown state, so that the row is left
+    # alone.
     return cell
 
 
@@ -131,7 +135,8 @@ def _parse_rows(table: MarkdownTable, columns: Mapping[str, int]) -> tuple[list[
         if _PLACEHOLDER.fullmatch(_clean_cell(problem)):
             continue
         state = _parse_state(state_cell)
-        # Extra cells mean that an unescaped pipe has shifted the columns, unless a known State is in its place.
+        # Skip a row with extra cells, because an unescaped pipe has probably shifted its columns. A known
+        # State in the right column shows that they have not shifted.
         extra_cells = line.cells[len(table.heading.spans) :]
         has_known_state = bool(state_cell) and state in _STATES
         if extra_cells and not has_known_state and (state_cell or result or any(extra_cells)):

@@ -58,6 +58,7 @@ def edit(path: Path, change: Callable[[str], str], backup: Path) -> None:
             is_quiet = time.monotonic() - changed_at >= quiet_seconds
             if is_quiet and _try_to_replace(file, path, data, change, backup):
                 return
+        # Poll fast just after a change, and more slowly during a long wait.
         time.sleep(0.005 if time.monotonic() - changed_at < _QUIET_SECONDS else 0.05)
     raise MachineError(f"{path} could not be written, because some program never stops changing it")
 
@@ -71,6 +72,7 @@ def _try_to_replace(file: FileIO, path: Path, old: bytes, change: Callable[[str]
     new = changed.encode(encoding, errors="xmlcharrefreplace")
     # Keep a backup, because a power cut can leave a write in place half done.
     write_durably(backup, old)
+    # Give up if an editor has renamed another file over this one, or has written to this one.
     if not (path.exists() and os.path.samestat(path.stat(), os.fstat(file.fileno()))):
         return False
     if _read_content(file, path) != old:
@@ -148,6 +150,7 @@ def _find_unicode_encoding(data: bytes) -> str:
     for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
             return encoding
+    # With no mark, a zero byte in the first character shows UTF-16, and its position shows the byte order.
     if data[:1] == b"\0":
         return "utf-16-be"
     if data[1:2] == b"\0":

@@ -69,7 +69,7 @@ class QueueStore:
     def release_claim(self, claim: Claim) -> None:
         """Give up a claim. If it has not ended, treat it as if this process had died; the next update writes its row."""
         self._update_claims_only(
-            lambda claims: _settle_abandoned(claims, lambda stored: stored.id == claim.id)
+            lambda claims: _end_abandoned_claims(claims, lambda stored: stored.id == claim.id)
         )
 
     def _update(self, change_claims: Callable[[ReconciledQueue], list[Claim]]) -> list[Claim]:
@@ -142,7 +142,7 @@ class QueueStore:
             path, f"{path}, the record of {self.name}, is damaged; remove it"
         ):
             claims = [Claim.model_validate(entry, extra="forbid") for entry in json.loads(data)]
-        return _settle_abandoned(
+        return _end_abandoned_claims(
             claims, lambda claim: not process_tree.is_alive(process_tree.Process(*claim.owner))
         )
 
@@ -151,15 +151,15 @@ class QueueStore:
         write_durably(self._folder / "claims.json", data)
 
 
-def _settle_abandoned(claims: list[Claim], is_abandoned: Callable[[Claim], bool]) -> list[Claim]:
+def _end_abandoned_claims(claims: list[Claim], is_abandoned: Callable[[Claim], bool]) -> list[Claim]:
     """End each abandoned claim as its run's journal says. Drop one that has no run yet, which reopens its row."""
-    settled = []
+    updated_claims = []
     for claim in claims:
         if claim.state != rows.RUNNING or not is_abandoned(claim):
-            settled.append(claim)
+            updated_claims.append(claim)
         elif claim.run:
-            settled.append(_end_from_journal(claim, RunFolder(claim.run)))
-    return settled
+            updated_claims.append(_end_from_journal(claim, RunFolder(claim.run)))
+    return updated_claims
 
 
 def _end_from_journal(claim: Claim, folder: RunFolder) -> Claim:

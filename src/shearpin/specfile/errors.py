@@ -1,4 +1,4 @@
-"""This module words pydantic's errors for the person who wrote the spec."""
+"""This module turns pydantic's errors into messages for the person who wrote the spec."""
 
 import difflib
 from collections.abc import Iterator
@@ -53,7 +53,9 @@ def explain_in_file(
 
 
 def get_keys(error: ErrorDetails) -> tuple[str, ...]:
-    """Return the keys that lead to the bad value, without list indexes or the mark that pydantic puts after a bad key."""
+    """Return the keys that lead to the bad value, without list indexes or pydantic's `[key]` marker for a
+    bad key.
+    """
     return tuple(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
 
 
@@ -68,23 +70,26 @@ def describe_unknown_key(location: Location, root: type[BaseModel] = Spec) -> st
     if normalized not in keys[current_table]:
         for table in keys:
             if normalized in keys[table]:
-                return f"{problem}; it belongs {_describe_place(table)}"
+                return f"{problem}; it belongs {_describe_location(table)}"
     for table in (current_table, *keys):
         if nearest := difflib.get_close_matches(normalized, keys[table], n=1):
             if table == current_table:
                 return f"{problem}; did you mean `{nearest[0]}`?"
-            return f"{problem}; did you mean `{nearest[0]}` {_describe_place(table)}?"
+            return f"{problem}; did you mean `{nearest[0]}` {_describe_location(table)}?"
     return f"{problem}; the keys there are {', '.join(keys[current_table])}"
 
 
-def _describe_place(table: str) -> str:
+def _describe_location(table: str) -> str:
     if table:
         return f"under {_format_heading(table)}"
     return "above the first table"
 
 
 def _list_keys(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, list[str]]]:
-    """Yield a table's name and keys, and then those of each table within it. The top level has an empty name."""
+    """Yield a table's name and keys, and then the same for each table within it.
+
+    The top level has an empty name. `source` is left out, because it is not a key of the file.
+    """
     yield table, [name for name in model.model_fields if name != "source"]
     for name, field in model.model_fields.items():
         for kind in (field.annotation, *get_args(field.annotation)):

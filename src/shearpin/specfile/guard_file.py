@@ -16,8 +16,11 @@ DEFAULT_FILE = Path("guard.toml")
 
 
 def load_guard(path: Path | None, flags: Flags) -> GuardSpec:
+    """Return the settings from the file, if there is one, with the flags overriding them."""
     text = read_text(path, SIZE_LIMIT) if path else ""
     data = parse_toml(text, path)
+    # Write each flag's value over the file's. If the file has something other than a table there, skip the flag,
+    # because validation reports that mistake.
     for (*tables, key), flag in flags.items():
         table = data
         if tables:

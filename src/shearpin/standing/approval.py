@@ -25,7 +25,10 @@ class NeedsApproval(UsageError):
 
 
 def require_approval(loop: StandingLoop, commit: str | None) -> None:
-    """Read the rules from the checkout and from `commit`, and raise `NeedsApproval` if they may not run."""
+    """Raise `NeedsApproval` if the loop is unattended and a person has not accepted its current rules.
+
+    The rules are read from the checkout and from `commit`, and are put in the loop's state in any case.
+    """
     request = loop.request
     context = request.context
     rules = approved_rules.read_rules(request.spec, context.custom_agents, loop.repo, context.cwd, commit)
@@ -34,6 +37,7 @@ def require_approval(loop: StandingLoop, commit: str | None) -> None:
         return
     changes = loop.state.find_unaccepted_changes(rules)
     if changes is None:
+        # The rules are accepted. An empty list would mean that no rules were ever accepted.
         return
     if files := [name for name in changes if name != SETTINGS]:
         why = f"{one_line(format_list(files))} changed since a person accepted this loop"
@@ -65,7 +69,7 @@ def find_accepted_loop(spec: Spec, cwd: Path) -> str:
     return store.id
 
 
-def can_stand_in_for_run(loop: StandingLoop, tick: Tick) -> bool:
+def is_acceptable_without_run(loop: StandingLoop, tick: Tick) -> bool:
     """Return True if a person may accept this tick in place of a run, because it had no reason to start one."""
     if not loop.request.by_hand or loop.state.are_rules_accepted:
         return False
@@ -80,6 +84,7 @@ def suggest_next_step(loop: StandingLoop, tick: Tick) -> str | None:
     if state.are_rules_accepted or tick.found in ("error", "stop", "until"):
         return None
     if state.trial:
+        # The tick started no run, so the user must accept the loop itself.
         condition = "If that is as it should be"
         if loop.repeat.act == "agent":
             condition += ", though no agent was tried"

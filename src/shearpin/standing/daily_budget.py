@@ -13,7 +13,7 @@ from shearpin.core.usage import Usage
 
 
 class TurnCharge(Record):
-    """The spend of one turn. It counts from the moment that the turn started, and belongs to that day."""
+    """The spend of one turn. All of it counts on the day when the turn started, which is the time `at`."""
 
     at: float
     usage: Usage
@@ -95,9 +95,9 @@ def cap_budget(
 ) -> Budget:
     """Lower a run's budget to what the day has left. The run has already used `turns` and `cost`.
 
-    An explicit `max_cost` ends a run whose agent reports no cost. So the lowered limit is made explicit only if the
-    agent is known to report one (`priced`). Until then it applies as the default does: to costs that are billed
-    and known.
+    Mark the lowered `max_cost` as set by the user only if the agent is known to report its cost
+    (`priced`), because a limit that the user set ends a run whose agent reports no cost. Otherwise the
+    lowered limit applies as the default limit does: only to costs that are billed and known.
     """
     values, explicit_keys = dict(budget), set(budget.model_fields_set)
     if left.turns is not None:

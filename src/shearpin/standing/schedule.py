@@ -1,4 +1,4 @@
-"""This module decides when a standing loop ticks, and whether a tick whose checks fail (a red tick) starts a
+"""This module decides when a standing loop ticks, and whether a red tick (one whose checks fail) starts a
 run.
 
 It does no I/O, and takes the time as an argument.
@@ -48,15 +48,17 @@ def compute_next_tick(repeat: Repeat, began: float | None, busy_until: float | N
     return find_slot_after(repeat, busy_until)
 
 
-def find_slot_after(repeat: Repeat, moment: float) -> float:
-    """Return the first cron time after `moment`.
+def find_slot_after(repeat: Repeat, timestamp: float) -> float:
+    """Return the first cron time after `timestamp`.
 
     As in Debian's cron, a fixed time that daylight saving skips or doubles comes exactly once.
     """
     assert repeat.cron
-    slots = (slot.timestamp() for slot in CronSim(repeat.cron, datetime.fromtimestamp(moment, repeat.zone)))
-    # In the second pass of a doubled hour, cronsim offers times from the first.
-    return next(slot for slot in slots if slot > moment)
+    slots = (
+        slot.timestamp() for slot in CronSim(repeat.cron, datetime.fromtimestamp(timestamp, repeat.zone))
+    )
+    # Skip times in the past, which cronsim offers during the hour that repeats when daylight saving ends.
+    return next(slot for slot in slots if slot > timestamp)
 
 
 def find_reason_not_to_run(

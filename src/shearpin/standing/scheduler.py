@@ -87,7 +87,7 @@ def _tick_until_ended(loop: StandingLoop, find_stop: StopFinder) -> Tick | None:
     while wait_for_tick(loop, previous, find_stop, queue_watch):
         tick = run_tick(loop, find_stop, first=previous is None)
         _save_final_phase(loop, tick)
-        # A line for every quiet tick would fill a log, and hide the lines that matter.
+        # Print a tick only if its message has changed, so that repeated lines do not fill a log.
         if previous is None or previous.said != tick.said:
             _print_tick(loop, tick)
         if tick.found in _FINAL_PHASES:

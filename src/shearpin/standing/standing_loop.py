@@ -19,7 +19,7 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.redactor import Redactor
 
 _RETRY_SECONDS = 90.0
-"""The pause after two undelivered notifications. It lets the rate limit's breaker close, which each attempt keeps open."""
+"""The pause after two undelivered notifications. The rate limit lifts only after a time with no attempts."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class StandingLoop:
     def save(self, **fields: object) -> None:
         """Update the state and write it. If the write fails, print a message and go on.
 
-        So a full disk does not end the loop. No run can start, though, because each tick begins with a
-        write that raises.
+        That keeps a full disk from ending the loop. No run can start unrecorded, though, because each
+        tick begins by calling `store.write` directly, which does raise.
         """
         self.update(**fields)
         try:

@@ -27,7 +27,7 @@ class TickFailure(Record):
     marks: tuple[str, ...]
     """A digest of each failing test or diagnostic. For a check that names none, it is a digest of the output."""
     outlines: tuple[str, ...]
-    """The same digests, except that they ignore the numbers in an output."""
+    """The same digests as `marks`, except that they ignore the numbers in an output."""
 
     def is_within(self, earlier: "TickFailure") -> bool:
         """Return True if nothing is wrong now that was not wrong in the earlier failure."""
@@ -67,6 +67,7 @@ class Tick(Record):
 
     at: float = 0
     found: TickKind
+    """The kind of result. `found` and `said` keep their names because they are stored."""
     said: str
     """The tick's message for the user."""
     outcome: Outcome = "passed"

@@ -44,7 +44,8 @@ def run_tick(loop: StandingLoop, find_stop: StopFinder, *, first: bool) -> Tick:
         tick = Tick(found="error", said=explain_error(error), outcome="error")
     tick = tick.model_copy(update={"at": began, "said": loop.redactor.redact(tick.said)})
     loop.catch_up()
-    if approval.can_stand_in_for_run(loop, tick):
+    if approval.is_acceptable_without_run(loop, tick):
+        # Remember the rules, so that `shearpin accept LOOP` can accept them.
         loop.update(trial=loop.state.rules)
     errors_in_a_row = 0
     if tick.found == "error":
@@ -58,6 +59,7 @@ def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
     spec, repeat = loop.request.spec, loop.repeat
     approval.require_approval(loop, None)
     if not first:
+        # Repeat the audit, because the project may have changed. Before the first tick, `launch` has done it.
         try:
             enforce_audit(spec, loop.request.context.cwd)
         except UsageError as error:
@@ -102,7 +104,7 @@ def _handle_red(loop: StandingLoop, checks: TickChecks, verdict: Verdict) -> Tic
     commit = loop.state.commit
     failure = tick_checks.summarise_failure(verdict, commit)
     message = f"red at {commit[:7]}: {_describe_first_failure(verdict)}"
-    # A person may have reviewed or resumed a run while the checks ran.
+    # Read the runs again, because a person may have reviewed or resumed one while the checks ran.
     loop.catch_up()
     loop.update(reds=loop.state.reds + 1)
 
@@ -152,4 +154,5 @@ def _send_notification(loop: StandingLoop, tick: Tick) -> None:
     elif only_notifies and tick.found == "green" and state.told in ("red", "error"):
         loop.announce("green", "the checks pass again", tick.said)
     elif tick.found == "green" or (not only_notifies and tick.found in ("red", "queue")):
+        # Reset the condition without a message, so that the next problem is announced even if it is a repeat.
         loop.update(told="green")

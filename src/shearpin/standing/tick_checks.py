@@ -58,7 +58,7 @@ class TickChecks:
         status, output = self._run_as_user(["/bin/sh", "-c", until])
         if status is None:
             raise MachineError(f"until: `{one_line(until, 80)}` timed out")
-        if status in (126, 127):
+        if status in (126, 127):  # The shell's statuses for "not executable" and "not found".
             raise MachineError(f"until: `{one_line(until, 80)}` cannot start: {one_line(tail(output, 200))}")
         return status == 0
 
@@ -77,7 +77,7 @@ class TickChecks:
             base = self.workspaces.store_commit(scratch, commit)
             workspace = self.workspaces.make_workspace(scratch, temp_dirs.JUDGE, self.keeper)
             workspace.build(base)
-            # `keep` checks apply to turns, and there has been no turn.
+            # Drop the `keep` checks, because they apply only to turns.
             judge = Judge(self.spec.model_copy(update={"keep": ()}), workspace, base, scratch.verdicts)
             verdict = judge.judge_snapshot(JudgeRequest.standalone(base, base))
         finally:
@@ -88,7 +88,9 @@ class TickChecks:
         return verdict, workspace.advice
 
     def _run_as_user(self, argv: Sequence[str]) -> tuple[int | None, str]:
-        """Run a command in the user's own folder, with their remotes and credentials. No agent has written there."""
+        """Run a command in the user's own folder, with their credentials. That is safe, as no agent writes
+        there.
+        """
         output = OutputCapture(_OUTPUT_LIMIT)
         job_exit = self.keeper.run(
             argv,
@@ -123,6 +125,7 @@ def _list_marks_and_outlines(check: CheckResult) -> list[tuple[str, str]]:
     """Return the texts whose digests become `TickFailure.marks` and `TickFailure.outlines`."""
     names = {f"{finding.path} {finding.subject or finding.rule}" for finding in check.failures}
     if not names:
+        # Remove every word that has a digit in it.
         without_numbers = re.sub(r"[\w./-]*\d[\w./-]*", "", check.tail)
         return [(check.signature, compute_signature(check.status, (), without_numbers))]
     if len(names) > _MAX_MARKS:

@@ -25,7 +25,7 @@ def format_overview(loop: StandingRun) -> Iterator[Text]:
     standing, last_tick = loop.standing, loop.standing.last_tick
     why = f"  {loop.reason}"
     if last_tick and loop.reason == last_tick.said:
-        # The field "Last" shows the same text.
+        # Leave the reason out, because the field "Last" below shows the same text.
         why = ""
     yield format_line((standing.state.upper(), f"bold {phrases.choose_colour(loop.outcome)}"), why)
     yield format_line()
@@ -68,9 +68,9 @@ def _describe_acceptance(standing: LoopSummary) -> str:
     return "not accepted, so it ticks only by hand"
 
 
-def _format_local_time(stamp: str) -> str:
+def _format_local_time(timestamp: str) -> str:
     """Format an ISO timestamp in the reader's own time zone."""
-    return f"{datetime.fromisoformat(stamp).astimezone():%b %d %H:%M %Z}"
+    return f"{datetime.fromisoformat(timestamp).astimezone():%b %d %H:%M %Z}"
 
 
 def _describe_spend(day: DaySummary) -> str:

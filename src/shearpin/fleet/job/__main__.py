@@ -26,8 +26,10 @@ from shearpin.system.redactor import Redactor
 
 
 def main() -> None:
+    # Collect garbage less often than by default, which saves time while the many modules load.
     gc.set_threshold(20_000)
     lease = JobLease()
+    # If this process freezes, its keeper must kill the agent before another worker takes over the run.
     keeper_lease.set(min(lease.job.assignment.lease, keeper_lease.get()))
     with worker_disk.hold_attempt_folder() as folder, closing(Keeper(lambda: None)) as keeper:
         lease.send(_run_attempt(lease, folder, keeper))

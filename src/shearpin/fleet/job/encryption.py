@@ -14,6 +14,7 @@ class RecordCipher:
     """Encrypts with AES-SIV, which gives the same output for the same input, so an unchanged chunk is pushed only once."""
 
     def __init__(self, secret: str, series: str) -> None:
+        # Derive 72 bytes from the secret: 64 for the key, and 8 for the fingerprint.
         derived = HKDF(hashes.SHA256(), 72, salt=None, info=f"shearpin record {series}".encode())
         material = derived.derive(secret.encode())
         self._cipher = AESSIV(material[:64])
@@ -39,5 +40,7 @@ class RecordCipher:
 
 
 def name_chunk(chunk: bytes) -> str:
-    """Name a chunk by its authentication tag, so that no other chunk can stand in for it."""
+    """Name a chunk by its authentication tag, so that a chunk that was swapped for another no longer fits
+    its name.
+    """
     return chunk[:_TAG_BYTES].hex()

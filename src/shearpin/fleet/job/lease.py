@@ -17,7 +17,11 @@ _GRACE_SECONDS = 10.0
 
 
 class AttemptAbandoned(BaseException):
-    """This attempt must leave the run to another one. It is no `Exception`, so the run treats it as a crash."""
+    """This attempt must give the run up to another attempt.
+
+    The class derives from `BaseException`, so that the run's error handling does not catch it. The run
+    then ends as in a crash, and can be resumed.
+    """
 
     def __init__(self, reason: str, *, remote_failed: bool = False) -> None:
         super().__init__(reason)
@@ -25,6 +29,13 @@ class AttemptAbandoned(BaseException):
 
 
 class JobLease:
+    """The job's end of its connection to the worker, which is standard input and standard output.
+
+    The first line of input is the `JobStart`. Each later line extends the lease, and a background thread
+    reads those lines. If the lease runs out or the input closes, that thread sends SIGUSR1 to the main
+    thread, whose handler raises `AttemptAbandoned`.
+    """
+
     def __init__(self) -> None:
         self._unread = b""
         while b"\n" not in self._unread:
@@ -51,6 +62,7 @@ class JobLease:
         self._has_exited.set()
 
     def check(self) -> None:
+        """Raise `AttemptAbandoned` if the lease is lost, but at most once, and only inside the `with` block."""
         if self._loss_reason and self._may_raise:
             self._may_raise = False
             raise AttemptAbandoned(self._loss_reason)
@@ -76,8 +88,8 @@ class JobLease:
             elif time.monotonic() > self._lease_end:
                 self._loss_reason = "its worker lost touch with Temporal"
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
-        # Python drops an exception that lands in a finalizer, so the job may not have ended. If it is killed,
-        # the keeper kills the agent, as after any crash.
+        # Kill this process if the exception did not end the job, as when Python drops an exception that is
+        # raised inside a finalizer. The keeper then kills the agent, as after any crash.
         if not self._has_exited.wait(_GRACE_SECONDS):
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -88,7 +100,7 @@ class JobLease:
         return bool(data)
 
     def _stop_runs(self, request: StopRequest) -> None:
-        """Stop this process's runs as `shearpin stop` does. It is called repeatedly, since a run may not be
+        """Stop this process's runs as `shearpin stop` does. Call this repeatedly, as a run may not be
         registered yet.
         """
         for live in live_runs.list_live_runs():

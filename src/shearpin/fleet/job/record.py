@@ -1,5 +1,4 @@
-"""Keep a run's record under one hidden ref on its repository's remote. It holds all that another worker
-needs.
+"""Keep a run's record under one hidden ref on its repository's remote, so that any worker can resume the run.
 
 Each version is a commit whose parents are the version before and, once for each run, the run's baseline.
 No push is forced. So if two attempts start from one version, only one can add the next, and the other
@@ -67,6 +66,7 @@ class RecordNote(Record):
     memory: LoopState | None = None
     """A standing loop's state."""
     acceptance: str | None = None
+    """The `BatchSettings.acceptance` under which the standing loop last ticked."""
 
 
 class RecordHeader(Record):
@@ -121,7 +121,9 @@ class RemoteRecord:
         return None
 
     def read_files(self) -> dict[str, bytes]:
-        """Return the run's files. Anyone who can push may have written format 1, so only known names are taken."""
+        """Return the run's files. Take only known names, because anyone who can push could forge a record of
+        format 1.
+        """
         assert self._tip
         if self._header is None:
             names = filter(
@@ -168,7 +170,8 @@ class RemoteRecord:
             parents.append(self._tip)
         new_commits = [commit for commit in dict.fromkeys(snapshots) if commit not in index.packed]
         if new_commits and not index.packed:
-            # The baseline came from this remote. As a parent, it stays there even if its branch is rewritten.
+            # Make the baseline a parent instead of packing it, because the remote has it already. Being a
+            # parent also keeps it on the remote if its branch is rewritten.
             parents.append(new_commits[0])
             index = index.model_copy(update={"packed": [new_commits.pop(0)]})
         if new_commits:
@@ -184,12 +187,16 @@ class RemoteRecord:
             branch=note.result.branch if note.result else None,
         )
         commit = self._make_commit(parents, header, index, chunks)
+        # Retry only if a record exists. Before the first version, no paid work can be lost.
         self._remote.push(commit, self.ref, PUSH_RETRY_PAUSES if self.exists else ())
         self._tip, self._header, self._index = commit, header, index
 
     def _add_snapshots(
         self, index: RecordIndex, new_commits: list[str], store: SnapshotStore, chunks: dict[str, bytes]
     ) -> RecordIndex:
+        """Return the index with a pack of the new commits and with their LFS files. Add their chunks to
+        `chunks`.
+        """
         revisions = [*new_commits, *(f"^{commit}" for commit in index.packed)]
         wanted = "\n".join([*revisions, ""]).encode()
         pack = store.git("pack-objects", "--revs", "--thin", "--stdout", "--quiet", stdin=wanted)
@@ -213,6 +220,7 @@ class RemoteRecord:
         query = "".join(f"{self._tip}:chunks/{name}\n" for name in names)
         output = io.BytesIO(self._git("cat-file", "--batch=%(objectsize)", stdin=query.encode()))
         with self._explain_damage():
+            # For each chunk, git prints its size on one line, then its bytes, then a newline.
             chunks = [output.read(int(output.readline()) + 1)[:-1] for _ in names]
             if [name_chunk(chunk) for chunk in chunks] != names:
                 raise InvalidTag
@@ -225,6 +233,7 @@ class RemoteRecord:
         stored = self._index.chunks
         files = {f"chunks/{name}": chunks[name] for name in index.chunks - stored}
         files[_HEADER] = versioned_records.dump(header, "fleet", VERSION)
+        # Pass the header as the index's "purpose", so that decryption fails if someone alters the header.
         files[_INDEX] = self._cipher.encrypt(versioned_records.dump(index, "fleet", VERSION), files[_HEADER])
         script = [
             f"reset {self.ref}\ncommit {self.ref}\nmark :1\n".encode(),
@@ -232,6 +241,7 @@ class RemoteRecord:
             _format_data_command(f"The record of {header.run or 'a standing loop'}\n".encode()),
             *(f"from {commit}\n".encode() for commit in parents[:1]),
             *(f"merge {commit}\n".encode() for commit in parents[1:]),
+            # With no chunks to keep, start from an empty tree, and not from the first parent's files.
             b"" if stored else b"deleteall\n",
             *(f"D chunks/{name}\n".encode() for name in stored - index.chunks),
             *(
@@ -258,6 +268,7 @@ class RemoteRecord:
         return header, versioned_records.load(RecordIndex, index, "fleet", VERSION, self.ref, _REMEDY)
 
     def _read_blob(self, tip: str, name: str) -> bytes:
+        """Return a file of the record, or no bytes if the file is missing (for which git exits with 128)."""
         return self._git("cat-file", "blob", f"{tip}:{name}", ok=(0, 128))
 
     @contextmanager

@@ -31,12 +31,14 @@ class RefMovedError(MachineError):
 class Remote:
     def __init__(self, url: str, folder: Path, keeper: Keeper, stop: StopFinder) -> None:
         self._url, self._keeper, self._stop = url, keeper, stop
-        # Some tools take the project's name from its folder.
+        # Name the clone's folder after the repository, because some tools take the project's name from its
+        # folder.
         name = re.split(r"[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
         self.repo = Repository(folder / (name.lstrip(".") or "project"))
 
     def clone(self) -> None:
-        # A clone from a folder would otherwise share its files, and take in objects that no branch has.
+        # Without `--no-local`, a clone of a folder would share that folder's files, including objects on no
+        # branch.
         options = ("--quiet", "--no-local", "--origin=origin")
         self._run_git(
             "clone", ["clone", *options, "--", self._url, str(self.repo.root)], self.repo.root.parent
@@ -56,7 +58,7 @@ class Remote:
 
     def fetch(self, ref: str) -> str | None:
         """Fetch a ref and return its commit, or None if the remote has no such ref."""
-        # With a pattern, a ref that is not there is no error.
+        # Fetch by a pattern (`*`), so that a missing ref is not an error.
         self._run_git("fetch from", ["fetch", "--quiet", "--no-tags", "origin", f"+{ref}*:{ref}*"])
         return self.repo.resolve(ref)
 
@@ -69,7 +71,7 @@ class Remote:
         """Push a commit to a ref. A push that gets no answer is tried again after each of `pauses`."""
         try:
             for _, args in list_push_commands(self.repo, "origin", commit, ref, "--porcelain"):
-                self._run_git("push to", args, finish=True)
+                self._run_git("push to", args, uninterruptible=True)
         except RemoteFailedError as error:
             if re.search(r"\[rejected\] \((fetch first|non-fast-forward)\)", str(error)):
                 raise RefMovedError(f"someone else has moved {ref}") from None
@@ -79,27 +81,30 @@ class Remote:
             self.push(commit, ref, pauses[1:])
 
     def run(
-        self, argv: Sequence[str], cwd: Path | None = None, finish: bool = False
+        self, argv: Sequence[str], cwd: Path | None = None, uninterruptible: bool = False
     ) -> tuple[int | None, str]:
-        """Run a command, and return its exit status and output. The status is None after the time limit.
+        """Run a command, and return its exit status and output. The status is None if the command timed out.
 
-        A stop cuts the command short, unless `finish` is true.
+        A request to stop kills the command, unless it is `uninterruptible`, as a push is.
         """
         output = OutputCapture(100_000)
         job_exit = self._keeper.run(
             argv,
             cwd=cwd or self.repo.root,
             env={**os.environ, **UNATTENDED, "LC_ALL": "C"},
-            timeout=PUSH_TIMEOUT if finish else CLONE_TIMEOUT,
+            timeout=PUSH_TIMEOUT if uninterruptible else CLONE_TIMEOUT,
             stdout=output,
-            cancel=lambda: not finish and self._stop(),
+            cancel=lambda: not uninterruptible and self._stop(),
         )
         if job_exit.kill_reason == "cancelled":
             raise StoppedError("git was stopped")
+        # Remove git's hints and progress lines, and any user name and password in a URL.
         return job_exit.status, re.sub(r"(?m)^(hint: .*|To .*|Done)$|(?<=://)[^\s/@]+@", "", output.text())
 
-    def _run_git(self, verb: str, args: list[str], cwd: Path | None = None, finish: bool = False) -> None:
-        status, output = self.run(["git", *args], cwd, finish)
+    def _run_git(
+        self, verb: str, args: list[str], cwd: Path | None = None, uninterruptible: bool = False
+    ) -> None:
+        status, output = self.run(["git", *args], cwd, uninterruptible)
         if status is None:
             raise RemoteFailedError(f"cannot {verb} the repository: it gave no answer in time")
         if status != 0:

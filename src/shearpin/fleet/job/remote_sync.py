@@ -31,11 +31,15 @@ from shearpin.system.redactor import Redactor
 
 
 class TakenByAnotherBatch(BaseException):
-    """Another batch has the run, so no further attempt of this one should take it back."""
+    """Another batch has taken the run over, so this batch must make no further attempt at it."""
 
 
 class RemoteSync:
-    """An observer of a run. It never decides the run, but it can end the attempt as a crash would."""
+    """An observer that pushes a run's record at the key events, and reports the run's progress to the
+    worker.
+
+    It makes no decision for the run, but it can end the attempt as a crash would.
+    """
 
     def __init__(self, lease: JobLease, remote: Remote, record: RemoteRecord) -> None:
         self._lease, self._remote, self._record = lease, remote, record
@@ -47,7 +51,7 @@ class RemoteSync:
             self._update_note(stop=None, stop_cause=None)
         self.loop_store: LoopStore | None = None
         self._state: RunState | None = None
-        self._adds_secret_cache: dict[str, bool] = {}
+        self._is_withheld_cache: dict[str, bool] = {}
 
     def __call__(self, event: Event | Activity, state: RunState) -> None:
         if isinstance(event, Activity):
@@ -55,14 +59,15 @@ class RemoteSync:
         self._state = state
         self._lease.check()
         if isinstance(event, StopAsked) and event.cause not in BY_COMMAND:
-            # Any other stop is a signal, as from a machine that is shutting down, and the run goes on elsewhere.
+            # No person asked for this stop, so it may come from a machine that is shutting down. Abandon the
+            # attempt, so that the run goes on with another worker.
             if event.cause == "signal":
                 raise AttemptAbandoned(f"its process was {event.reason}")
             raise AttemptAbandoned(event.reason)
-        if isinstance(event, TurnEnded) and self._is_cut_off(state):
+        if isinstance(event, TurnEnded) and self._was_killed_by_machine(state):
             raise AttemptAbandoned("its turn was cut off")
-        # The record is pushed before an agent starts and before a branch is pushed. An attempt that has lost
-        # the run therefore does neither.
+        # Push the record before an agent starts and before a branch is pushed. If another attempt has taken
+        # over the run, this push fails, so this attempt does neither.
         if isinstance(event, Resumed | TurnStarted | TurnEnded | Delivered):
             self.save()
         stage = f"turn {len(state.turns)}" if state.turns else "baseline"
@@ -71,11 +76,8 @@ class RemoteSync:
     def restore(self, spec: Spec) -> RunFolder:
         """Unpack the record's run into a local folder, from which it can be resumed."""
         assert self.note.run
-        folder, files, repo = (
-            worker_disk.clear_run_folder(self.note.run),
-            self._record.read_files(),
-            self._remote.repo,
-        )
+        folder = worker_disk.clear_run_folder(self.note.run)
+        files, repo = self._record.read_files(), self._remote.repo
         self._record.unpack_snapshots()
         self._state = run_archive.unpack_journal(
             folder, files, repo, spec, self._lease.job.find_reported_spend(folder.id)
@@ -83,9 +85,10 @@ class RemoteSync:
         base = self._state.start.base.commit
         self._remote.check_out(base)
         run_archive.unpack_other_files(folder, files, repo, base)
-        # A snapshot that the record lacks is not in this clone, so later versions must leave it out too.
+        # Mark the snapshots that the record lacks as withheld. This clone does not have them, so it cannot
+        # push them.
         commits = _list_snapshots(self._state)
-        self._adds_secret_cache |= dict.fromkeys(set(commits) - repo.select_present(commits), True)
+        self._is_withheld_cache |= dict.fromkeys(set(commits) - repo.select_present(commits), True)
         return folder
 
     def resume(
@@ -105,27 +108,29 @@ class RemoteSync:
         self._update_note(run=None, unpushed=False)
 
     def save(self) -> None:
+        """Push the record. If that fails, end the attempt."""
         try:
             self._write_record()
         except RefMovedError:
             with suppress(ShearpinError):
-                if self._record.fetch_latest_note().execution not in (
-                    self.note.execution,
-                    self._record.note.execution,
-                ):
+                # The pusher is a new batch if it is neither this batch nor the one that wrote the record before.
+                known_executions = (self.note.execution, self._record.note.execution)
+                if self._record.fetch_latest_note().execution not in known_executions:
                     raise TakenByAnotherBatch from None
             raise AttemptAbandoned("another worker has the run") from None
         except Exception as error:
-            # The recorder swallows an observer's `Exception`, and the run would then go on without its
-            # record.
+            # Convert the error, because the recorder swallows an observer's `Exception`, and the run would then
+            # go on without its record.
             raise AttemptAbandoned(self.redactor.redact(str(error)), remote_failed=True) from None
 
     def save_before_exit(self) -> None:
-        """Push what the cut turn has spent since the last heartbeat, unless another attempt has taken over."""
+        """Push what the interrupted turn has spent since the last heartbeat, unless another attempt has
+        taken over.
+        """
         if self._state and self._state.turns and self._record.note.execution == self.note.execution:
             with suppress(ShearpinError, OSError):
                 self._state = RunFolder(self._state.start.run).load_state()
-                if not self._is_cut_off(self._state):
+                if not self._was_killed_by_machine(self._state):
                     self._write_record()
 
     def push_branch(self, folder: RunFolder) -> Run:
@@ -133,7 +138,7 @@ class RemoteSync:
         self._state, run = folder.load_status()
         if not (delivery := self._state.delivery) or not has_work(self._state):
             return self.make_public(run)
-        if self._adds_a_secret(self._state, delivery.commit):
+        if self._is_withheld(self._state, delivery.commit):
             return self._mark_undelivered(run, "its commits add what looks like a key or a token")
         try:
             if not self._remote.has_commit(delivery.branch, delivery.commit):
@@ -155,8 +160,8 @@ class RemoteSync:
         self.save()
 
     def make_public(self, run: Run) -> Run:
-        """Return the run as the batch shows it: with its submitted address, and a branch only once that is
-        on the remote.
+        """Return the run as the batch shows it: with the submitted address, and with a branch only if that
+        was pushed.
         """
         fields = {"repo": self._lease.job.assignment.member.repo, "branch": self.note.branches.get(run.run)}
         return shorten_run(run.model_copy(update=fields))
@@ -166,13 +171,14 @@ class RemoteSync:
         requests = map(live_runs.find_stop, filter(None, (state.start.run, state.start.origin.loop)))
         return next((request for request in requests if request and request.cause in BY_COMMAND), None)
 
-    def _is_cut_off(self, state: RunState) -> bool:
-        """Return whether the machine ended the last turn. That end stays off the record, so the next worker
-        repeats the turn.
+    def _was_killed_by_machine(self, state: RunState) -> bool:
+        """Return True if the last turn was killed although no person asked for a stop.
+
+        The end of such a turn is not pushed, so that the next worker repeats the turn.
         """
         last = state.steps[-1]
-        cut = last.end is not None and last.end.ending in ("stopped", "lost")
-        return cut and last.result is None and not self._find_requested_stop(state)
+        was_killed = last.end is not None and last.end.ending in ("stopped", "lost")
+        return was_killed and last.result is None and not self._find_requested_stop(state)
 
     def _update_note(self, **fields: object) -> None:
         self.note = self.note.model_copy(update=fields)
@@ -184,21 +190,22 @@ class RemoteSync:
             files = run_archive.pack_files(folder, state, self.redactor)
             if not self.note.stop and (request := self._find_requested_stop(state)):
                 self._update_note(stop=request.reason, stop_cause=request.cause)
-            snapshots = [
-                commit for commit in _list_snapshots(state) if not self._adds_a_secret(state, commit)
-            ]
+            snapshots = [commit for commit in _list_snapshots(state) if not self._is_withheld(state, commit)]
             store = folder.store
-        memory = self.loop_store.read() if self.loop_store else None
-        self._update_note(run=state and state.start.run, memory=memory)
+        loop_state = self.loop_store.read() if self.loop_store else None
+        self._update_note(run=state and state.start.run, memory=loop_state)
         self._record.write(self.note, files, snapshots, store)
 
-    def _adds_a_secret(self, state: RunState, commit: str) -> bool:
-        if commit not in self._adds_secret_cache:
+    def _is_withheld(self, state: RunState, commit: str) -> bool:
+        """Return True if a commit must not be pushed, because it adds a secret or an earlier attempt
+        withheld it.
+        """
+        if commit not in self._is_withheld_cache:
             base, store = state.start.base.commit, RunFolder(state.start.run).store
-            self._adds_secret_cache[commit] = commit != base and adds_a_secret(
+            self._is_withheld_cache[commit] = commit != base and adds_a_secret(
                 store, self.redactor, base, commit
             )
-        return self._adds_secret_cache[commit]
+        return self._is_withheld_cache[commit]
 
 
 def _list_snapshots(state: RunState) -> list[str]:

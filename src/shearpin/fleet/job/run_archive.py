@@ -20,11 +20,12 @@ from shearpin.system.redactor import Redactor
 
 def pack_files(folder: RunFolder, state: RunState, redactor: Redactor) -> dict[str, bytes]:
     """Return the journal, the agent's notes, and the verdicts that the next turn needs. Held-out tests are left out."""
+    # The name of a verdict's file starts with the hash of its tree.
     trees = {state.snapshot(step).tree[:12] for step in (0, state.best, state.head, len(state.turns))}
     verdicts = [path for tree in sorted(trees) for path in folder.verdicts.glob(f"{tree}*")]
     files = {"journal.jsonl": folder.journal.read_bytes()}
-    name_lists = [folder.verdicts / name for name in verdict_store.LEARNT_FILES]
-    for path in (folder.notes, *name_lists, *verdicts):
+    learnt_files = [folder.verdicts / name for name in verdict_store.LEARNT_FILES]
+    for path in (folder.notes, *learnt_files, *verdicts):
         with suppress(FileNotFoundError):
             files[str(path.relative_to(folder.path))] = redactor.redact_bytes(path.read_bytes())
     return files
@@ -41,14 +42,14 @@ def unpack_journal(
     received.unlink()
     if not events or not isinstance(start := events[0], Started) or start.run != folder.id:
         raise MachineError(f"the record of run {folder.id} has no journal")
-    ends = [event.snapshot.commit for event in events if isinstance(event, TurnEnded)]
+    turn_commits = [event.snapshot.commit for event in events if isinstance(event, TurnEnded)]
     spec = Redactor(os.environ, repo.root).redact_record(
         spec.model_copy(update={"budget": start.spec.budget})
     )
     events[0] = start.model_copy(update={"repo": str(repo.root), "folder": "", "spec": spec})
     writer = Journal(folder.journal)
     try:
-        for event in rewind_journal(events, repo.select_present(ends), reported):
+        for event in rewind_journal(events, repo.select_present(turn_commits), reported):
             writer.append(event)
     finally:
         writer.close()
@@ -60,7 +61,8 @@ def unpack_other_files(folder: RunFolder, files: Mapping[str, bytes], repo: Repo
     for name, data in files.items():
         if name != "journal.jsonl":
             (folder.path / name).write_bytes(data)
-    # The run's earlier branch is fetched so that, if a person has added to it, the run takes another name.
+    # Copy the run's earlier branch from the remote to a local branch. If a person has committed to it, the
+    # run then notices, and delivers under another name.
     branch = f"shearpin/{folder.id}*"
     repo.git("fetch", "--quiet", "--no-tags", ".", f"refs/remotes/origin/{branch}:refs/heads/{branch}")
     store_commit(folder, repo, repo.read_status(), base)

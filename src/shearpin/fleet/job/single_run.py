@@ -18,10 +18,12 @@ _OTHER_SECRET = "Its record was encrypted with another Temporal namespace's secr
 
 def start_or_resume(job: JobStart, remote: Remote, record: RemoteRecord, sync: RemoteSync) -> Run:
     settings, spec, note = job.assignment.terms, job.assignment.spec, record.note
+    # Return a finished run's result, unless a later batch asks to retry a run that did not pass.
     if note.result and (
         note.execution == job.execution or note.result.outcome == "passed" or not settings.retry
     ):
         return note.result.model_copy(update={"repo": job.assignment.member.repo})
+    # Apply the same rule to a record that cannot be decrypted, whose header still gives the outcome.
     foreign_header = record.foreign_header
     if (
         foreign_header
@@ -33,6 +35,7 @@ def start_or_resume(job: JobStart, remote: Remote, record: RemoteRecord, sync: R
         folder = sync.restore(spec)
         end = folder.load_state().end
         if end is None or end.outcome != "passed":
+            # Pass the answer only if no earlier attempt of this batch has recorded it.
             answer = settings.answer if note.execution != job.execution else None
             sync.resume(folder, lambda _: spec.budget, answer)
     else:

@@ -34,6 +34,7 @@ def run_tick(job: JobStart, remote: Remote, record: RemoteRecord, sync: RemoteSy
     is_newly_accepted = note.acceptance != settings.acceptance
     has_ended = note.memory and note.memory.phase == "ended" and not is_newly_accepted
     if note.result and (note.execution == job.execution or has_ended):
+        # An earlier attempt has finished this very tick, or the loop is over.
         return note.result
     notices = []
     if record.foreign_header:
@@ -76,12 +77,8 @@ def _resume_or_tick(
 def _launch_tick(
     job: JobStart, remote: Remote, sync: RemoteSync, loop_store: LoopStore, is_newly_accepted: bool
 ) -> Run:
-    settings, member, spec, repo = (
-        job.assignment.terms,
-        job.assignment.member,
-        job.assignment.spec,
-        remote.repo,
-    )
+    settings, member = job.assignment.terms, job.assignment.member
+    spec, repo = job.assignment.spec, remote.repo
     assert spec.repeat
     sync.forget_run()
     commit = fetch.fetch_latest_commit(repo, spec.repeat.ref or "origin/HEAD", None, remote.run)
@@ -89,7 +86,8 @@ def _launch_tick(
     context = RunContext(repo.root, observers=[sync])
     standing_loop = StandingLoop(LoopRequest(spec, context, by_hand=False), repo, loop_store)
     current_rules = approved_rules.read_rules(spec, None, repo, repo.root, commit)
-    # A person accepted the spec when it was submitted. The rule files are held to what they were then.
+    # Treat the spec as accepted, because a person accepted it before submitting it. Take the rule files from
+    # the first tick after that acceptance, so that a later change to them halts the loop.
     accepted_rules = current_rules
     if not is_newly_accepted:
         accepted_rules = standing_loop.state.accepted[-1] | {SETTINGS: current_rules[SETTINGS]}
@@ -105,6 +103,7 @@ def _launch_tick(
         return make_empty_run(settings, member, time.time(), "escalated", "halt", str(halt))
     assert isinstance(loop, StandingRun)
     if loop.run != loop_store.id:
+        # The tick started a run. Otherwise `loop.run` is the loop's own id.
         return sync.push_branch(RunFolder(loop.run))
     sync.forget_run()
     notices = [f"Run {run} awaits review. {_HOW_TO_REVIEW_ON_FLEET}." for run in loop.standing.awaiting]
@@ -121,6 +120,7 @@ def _update_review(run: TrackedRun, remote: Remote, sync: RemoteSync, is_newly_a
     branch = sync.note.branches.get(run.run)
     if branch and not is_reviewed:
         tip = remote.repo.resolve(f"refs/remotes/origin/{branch}")
+        # The branch is deleted if it has no tip, and merged if it has no commit that HEAD lacks.
         is_reviewed = tip is None or not remote.repo.git.text("rev-list", "-1", tip, "^HEAD")
     return run.model_copy(update={"lapsed": is_reviewed})
 
@@ -140,6 +140,7 @@ def _select_lasting_facts(state: LoopState | None) -> object:
     """Return the parts of the state that the next tick needs. A quiet tick changes none of them, and so pushes nothing."""
     if state is None:
         return None
+    # Cap the counts at `confirm`, because a higher count changes nothing that the loop does.
     counts = [min(count, state.repeat.confirm) for count in (state.reds, state.errors)]
     files = [
         {name: digests for name, digests in rules.items() if name != SETTINGS} for rules in state.accepted

@@ -1,1 +1,1 @@
-"""This package works out how batches stand, from the history that Temporal keeps."""
+"""This package works out the status of batches from the history that Temporal keeps."""

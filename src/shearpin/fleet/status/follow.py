@@ -15,7 +15,7 @@ from shearpin.fleet.status.history import BatchStatus
 from shearpin.fleet.submit import Submission
 
 MAX_ENDED_BATCHES = 10
-"""A status that names no batch shows this many of those that have ended."""
+"""Without a batch's name, `fleet status` shows at most this many ended batches."""
 LONGEST_OUTAGE = 300.0
 _POLL_SECONDS = 0.25
 
@@ -73,6 +73,6 @@ async def follow(
         if all(run.is_over for run in runs):
             return runs
         last_answer = time.monotonic()
-        # A long history is slow to read, so the pause grows with it and leaves the server time for other
-        # work.
+        # Pause for four times as long as the read took, up to ten seconds, so that a long history does not
+        # tie up the server.
         await asyncio.sleep(min(max(_POLL_SECONDS, 4 * (last_answer - began)), 10))

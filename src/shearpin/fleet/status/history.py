@@ -93,7 +93,9 @@ class _HistoryReader:
             self._batch_end = _STOPPED
         elif not self._is_live:
             self._batch_end = _ENDED
+        # `_batch_end` is why all of the runs end. `_halt` is why no new run starts, which may be the breaker.
         self._halt = BatchHalt.model_validate(halt) if halt else self._batch_end
+        # An activity's end names only the event that scheduled it, so map each event's id to its activity's id.
         ids = {event.event_id: event.activity_task_scheduled_event_attributes.activity_id for event in events}
         self._activity_ends: dict[str, Any] = {}
         self._saved_heartbeats: dict[str, Any] = {}
@@ -125,7 +127,7 @@ class _HistoryReader:
     def _describe_pending_run(self, member: BatchMember, pending: PendingActivityInfo) -> RepoRun:
         progress = self._decode_progress(pending.heartbeat_details)
         if pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED or not self._is_live:
-            # A run that has begun goes on after the breaker has opened.
+            # Apply the breaker's halt only to a run that has not begun, because a run that has begun goes on.
             return self._describe_idle_run(member, progress, self._batch_end if progress.run else self._halt)
         fields = {"cause": None, "reason": progress.run.reason if progress.run else "cloning"}
         if self._is_stopping:
@@ -135,6 +137,7 @@ class _HistoryReader:
     def _describe_idle_run(
         self, member: BatchMember, progress: RunProgress, halt: BatchHalt | None
     ) -> RepoRun:
+        """Describe a run that no worker has now. It is over if there is a halt, and otherwise it is queued."""
         outcome: RunStatus
         cause: Cause | None = None
         if halt and progress.run:

@@ -18,6 +18,7 @@ def find_latest_runs(statuses: Sequence[BatchStatus]) -> dict[str, RepoRun]:
         for run in status.runs:
             address = normalise_address(run.repo)
             earlier = latest.get(address)
+            # `base` is empty until a run has reached its repository and recorded a baseline.
             if earlier and earlier.base and not run.base:
                 latest[address] = _merge_retry(earlier, run)
             else:
