@@ -1,6 +1,8 @@
 """Shearpin loops a coding agent toward a goal that a machine can check, and keeps the loop honest."""
 
-# Names are imported when they are first used, so that `stop` and the keeper start fast.
+# `__getattr__` below imports each name on first use, so that `stop` and the keeper start fast. The imports
+# here are only for type checkers, which treat `TYPE_CHECKING` as true. It is defined by hand to avoid
+# importing `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from shearpin.agents.protocol import Agent, Launch, Quota, Setback, Transcript, Turn

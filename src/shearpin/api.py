@@ -73,5 +73,6 @@ def run(
 
     launch_result = launch(spec, RunContext(Path(cwd).absolute(), custom_agents, [observe]), once=once)
     if launch_result.exit_code == 130:
+        # Ctrl-C stopped the run. Now that its end is recorded, pass the interrupt on to the caller.
         raise KeyboardInterrupt
     return launch_result.result

@@ -50,6 +50,7 @@ def launch(
         warn(warning)
     notifications.require_apprise(spec)
     if spec.plan and not spec.needs_planning_run:
+        # A queue or a standing loop never plans, so `[plan]` only protects the plan's files.
         spec = spec.model_copy(update={"plan": None, "protect": (*spec.protect, *spec.plan.writes)})
     run: Run
     # Import each kind of loop only when it is needed. Together they would add a sixth to the start-up time of
@@ -58,7 +59,7 @@ def launch(
         from shearpin.standing.scheduler import run_standing_loop
         from shearpin.standing.standing_loop import LoopRequest
 
-        request = LoopRequest(spec, context, once and not unattended, name, batch)
+        request = LoopRequest(spec, context, by_hand=once and not unattended, name=name, batch=batch)
         run = run_standing_loop(request, once=once)
     elif spec.queue:
         from shearpin.queue import entry_point

@@ -1,1 +1,1 @@
-"""The command line. Each command has a module of its name, which is imported only when it is called."""
+"""This package is the command line. Each command is in a module of the same name, imported only when needed."""

@@ -25,7 +25,6 @@ from shearpin.views.lines import format_line, make_console
 
 _TURN_SECONDS = 1.5
 """How long each scripted turn takes on a terminal, so that there is time to read."""
-"""Seconds that each scripted turn takes on a terminal, so that there is time to read."""
 
 
 @click.command("demo")

@@ -65,7 +65,8 @@ def command(
             for text in views.format_guard_event(event, guard, token_location, spec.host):
                 console.print(text)
 
-        # With --json, the bot's standard output goes to standard error, so that only the JSON is on ours.
+        # With --json, send the bot's standard output to standard error (descriptor 2), so that only the JSON
+        # is on standard output.
         bot_stdout = 2 if as_json else 1
         end = Watchdog(folder, spec, bot, stop).run(print_event, [0, bot_stdout, 2])
     if as_json:

@@ -17,6 +17,7 @@ from shearpin.system.files import read_untrusted, write_durably
 from shearpin.system.git.secret_scan import load_remembered_secrets
 from shearpin.system.redactor import Redactor
 
+# This matches the start of a page that Shearpin wrote (see `views/html/templates/page.html`).
 _PAGE_START = re.compile(
     '<!doctype html>\n.*"Content-Security-Policy".*\n<title>[^<]* · Shearpin</title>\n'.encode(), re.DOTALL
 )
@@ -79,7 +80,8 @@ def _write_new(path: str, page: bytes) -> None:
         with open(path, "wb") as file:
             file.write(page)
     except OSError:
-        # Half a page would be taken for an edited page, and the next try would then be refused.
+        # Empty the file, because the next try would take half a page for an edited page, and refuse to
+        # replace it.
         with suppress(OSError):
             os.truncate(path, 0)
         raise
@@ -97,6 +99,7 @@ def _is_unedited_page(path: Path) -> bool:
         if not _PAGE_START.match(start):
             return False
         page = start + file.read()
+    # A page with no digest cannot be checked, and counts as unedited. Otherwise compute the digest again.
     return not _DIGEST.search(start) or _add_digest(_DIGEST.sub(b"", page, count=1)) == page
 
 

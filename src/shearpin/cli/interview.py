@@ -59,12 +59,12 @@ def ask_design_questions(inputs: TemplateInputs) -> tuple[str, TemplateInputs]:
     return name, replace(inputs, repeat=repeat)
 
 
-def _pick_one_off_template(usual: str) -> str:
+def _pick_one_off_template(default_name: str) -> str:
     for number, end in enumerate(_END_BY_TEMPLATE.values(), 1):
         click.echo(f"  {number}. {end}", err=True)
     names = list(_END_BY_TEMPLATE)
     kind = click.IntRange(1, len(names))
-    chosen: int = click.prompt("Which end?", default=names.index(usual) + 1, type=kind, err=True)
+    chosen: int = click.prompt("Which end?", default=names.index(default_name) + 1, type=kind, err=True)
     return names[chosen - 1]
 
 
@@ -85,9 +85,9 @@ def _pick_standing_template() -> str:
 def _ask_for_check(inputs: TemplateInputs) -> TemplateInputs:
     if inputs.done:
         return inputs
-    found = inputs.stack.tests.run if inputs.stack else None
-    command = _ask("Which command passes when all is well?", found)
-    if command == found:
+    detected_command = inputs.stack.tests.run if inputs.stack else None
+    command = _ask("Which command passes when all is well?", detected_command)
+    if command == detected_command:
         return inputs
     goal = inputs.goal or _ask("What is the agent to do?", "Make the checks pass, by fixing the code.")
     return replace(inputs, done=(command,), goal=goal)
@@ -98,7 +98,7 @@ def _ask_for_repeat_key(key: str, question: str, default: str) -> str:
     while answer := _ask(question, default):
         table = {key: answer}
         if key == "until":
-            # A `[repeat]` table is valid only with a schedule.
+            # Add a dummy schedule, because a `[repeat]` table is not valid without one.
             table["every"] = "10m"
         try:
             Repeat.model_validate(table)

@@ -88,8 +88,8 @@ def _refuse_flag_as_value(ctx: click.Context, args: list[str]) -> None:
         if option is None or option.is_flag or option.count:
             continue
         value = next(words, "")
-        # An ARG is passed on to the agent, and is usually a flag. A TEXT may be prose that starts with a
-        # flag.
+        # Allow a flag as the value of an ARG, which is passed on to the agent. Allow it as a TEXT too, which
+        # may be prose that starts with a flag, unless the text is exactly one of this command's flags.
         if option.metavar == "ARG" or (option.metavar == "TEXT" and value not in options):
             continue
         if _LOOKS_LIKE_A_FLAG.fullmatch(value):

@@ -17,6 +17,7 @@ from shearpin.views import post_mortem as views
 from shearpin.views.lines import format_line, make_console
 from shearpin.views.walkthrough import format_walkthrough
 
+# The style for each first character of a patch's line. `d` is for the line `diff --git …`.
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 

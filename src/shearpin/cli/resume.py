@@ -28,7 +28,7 @@ def command(run: str | None, answer: str | None, as_json: bool, **arguments: obj
     def resume_run(observer: Observer) -> RunFolder:
         return lifecycle.resume(
             folder,
-            lambda spec: override_budget(spec, flags),
+            lambda budget: override_budget(budget, flags),
             answer,
             [observer],
             cap_to_daily_budget=cap_to_daily_budget,

@@ -58,8 +58,10 @@ def command(
             example = 'shearpin run "Fix the failing tests" --done "pytest -q"'
             raise UsageError(f"there is no GOAL, and no {DEFAULT_FILE} here; try: {example}")
         file = DEFAULT_FILE
+    # --plan adds an empty `[plan]` table, unless the file has one already, whose settings must be kept.
     if plan and not (file and ("plan",) in find_key_lines(read_text(file, SIZE_LIMIT))):
         flags["plan",] = Flag("--plan", {})
+    # Let a file with no check through, so that the audit in `launch` refuses it with a fuller explanation.
     spec = load(file, flags, for_audit=file is not None)
     if plan and not spec.needs_planning_run:
         raise UsageError("--plan cannot go with [repeat] or [queue]; plan a feature in a run of its own")
@@ -75,7 +77,8 @@ def _launch_and_print(spec: Spec, once: bool, unattended: bool, as_json: bool) -
     if isinstance(result, list) or spec.repeat:
         printer.finish()
     else:
-        # No run starts while a plan awaits a person. The result is then the plan's run, which is shown again.
+        # Name the result's run, in case no run started. That happens while a plan awaits review, and shows
+        # the plan again.
         printer.finish(RunFolder(result.run))
     if as_json:
         if isinstance(result, list):

@@ -61,13 +61,13 @@ class RunPrinter(ExitStack):
             return
         state, run = folder.load_status()
         self._last_finished_id = folder.id
-        # The turns of a run that was never resumed have all just been printed.
+        # List the turns only for a resumed run. Otherwise they have all just been printed.
         with_turns = state.resumed_after > 0
         walkthrough = format_walkthrough(state, run, folder.store, folder.verdicts, with_turns=with_turns)
         self._print(format_line(), *walkthrough)
 
     def _print(self, *lines: Text) -> None:
-        # The terminal may be gone. The loop still goes on, and the exit code must say how it ended.
+        # Ignore a terminal that is gone, so that the loop goes on and the exit code says how it ended.
         with suppress(OSError):
             self._console.print(*lines, sep="\n")
 

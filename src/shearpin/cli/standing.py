@@ -41,10 +41,10 @@ def show_loop(name: str, as_json: bool) -> None:
 
 
 def accept_loop(prefix: str | None, as_json: bool) -> bool:
-    """Accept a standing loop, and return True, if that is what `accept` means here.
+    """Accept a standing loop and return True, or return False if the user means a run.
 
-    It does if `prefix` names a loop or, with no prefix, if the latest thing done in this repository was a
-    manual tick.
+    The user means a loop if `prefix` names one or, with no prefix, if the latest thing done in this
+    repository was a manual tick.
     """
     name = _find_latest_tick_or_run() if prefix is None else home.find_run(prefix)
     if name is None or home.classify_id(name) != "loop":
@@ -80,15 +80,15 @@ def _find_latest_tick_or_run() -> str | None:
 
 
 def _read_loops(repo: str | None) -> list[tuple[LoopStore, LoopState]]:
-    found = []
+    loops = []
     for store in map(LoopStore, home.list_ids("loop")):
         try:
             state = store.read()
             if state and repo in (None, state.repo):
-                found.append((store, state))
+                loops.append((store, state))
         except MachineError as error:
             print_warnings([error])
-    return found
+    return loops
 
 
 def _summarise(store: LoopStore, state: LoopState) -> StandingRun:

@@ -105,7 +105,7 @@ def _follow_journal(folder: RunFolder, progress: ProgressDisplay) -> None:
     events_shown = 0
     size_read = 0
     while True:
-        # This question comes before the read, so that the last events of a run are never missed.
+        # Check this before reading the journal, so that the last events of a run are never missed.
         running = live_runs.is_running(folder.id)
         size = folder.journal.stat().st_size
         if size != size_read:

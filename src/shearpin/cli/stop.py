@@ -67,7 +67,9 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
 
 
 def _stop_matching(wanted_id: str | None, repo: str | None, result: _StopResult) -> None:
-    """Stop all that has this id and was started in this repository. None matches any."""
+    """Stop the runs, loops and guards that have the id `wanted_id` and were started in `repo`. None matches
+    any.
+    """
     if wanted_id and home.classify_id(wanted_id) == "guard":
         # The guard is latched even if it is not running, since a service manager may be about to restart it.
         with suppress(OSError):

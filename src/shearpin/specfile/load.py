@@ -31,6 +31,7 @@ def load(path: Path | None, flags: Flags, *, for_audit: bool = False) -> Spec:
     """Load a spec, or raise `UsageError`. `for_audit` lets a spec with no check through, so that the audit can refuse it."""
     text = read_text(path, SIZE_LIMIT) if path else ""
     data = parse_toml(text, path)
+    # `source` is a field of `Spec` that is set below, so a file may not have that key.
     if "source" in data:
         raise UsageError(f"{path}:{find_key_lines(text)[('source',)]}: {describe_unknown_key(('source',))}")
     _apply_flags(data, flags)
@@ -55,6 +56,8 @@ def override_budget(budget: Budget, flags: Flags) -> Budget:
 
 
 def _apply_flags(data: dict[str, Any], flags: Flags) -> None:
+    """Write each flag's value into the parsed file. A key has one part, or a table's name and one part."""
+    # The top level has the empty name. The agent's flags go to the first agent of the list.
     tables = {"": data}
     if any(key[0] == "agent" for key in flags):
         data["agent"] = _select_agents(data.get("agent", {}), flags)
@@ -87,13 +90,15 @@ def _describe_errors(
     error: ValidationError, path: Path | None, lines: dict[Location, int], flags: Flags
 ) -> str:
     problems = error.errors()
-    # A misspelt key also shows as a missing one, and a bad check as an empty list of them.
+    # Hide the errors about missing values if there are other errors, because a misspelt key also shows as a
+    # missing key, and a bad check as an empty list of checks.
     problems = [
         problem for problem in problems if problem["type"] not in ("missing", "too_short")
     ] or problems[:1]
     messages = []
     for problem in problems[:5]:
         keys = get_keys(problem)
+        # Blame a flag if one gave the bad value. Flags set only agent 0, so a later agent comes from the file.
         is_about_fallback_agent = keys[:1] == ("agent",) and problem["loc"][1:2] not in ((), (0,))
         if not is_about_fallback_agent and (flag := flags.get(keys[:2]) or flags.get(keys[:1])):
             messages.append(explain_error(problem, flag.name))

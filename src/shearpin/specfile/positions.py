@@ -8,8 +8,12 @@ from itertools import takewhile
 from shearpin.core import toml
 
 Location = tuple[str | int, ...]
+"""The path to a value, as pydantic gives it. `("done", 1, "run")` is the key `run` of the second `[[done]]`.
+"""
 
+# This matches a TOML string of any of the four kinds: in triple or single quotes, with `"` or with `'`.
 _STRING = r"""(?s:"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5})|"(?:\\.|[^"\\\n])*"|'[^'\n]*'"""
+# A token is a string, a comment, a bare word, a newline, a bracket, `=` or a dot.
 _TOKEN = re.compile(rf"{_STRING}|#.*|[\w-]+|[\n\[\]{{}}=.]")
 
 
@@ -24,6 +28,7 @@ def find_key_lines(text: str) -> dict[Location, int]:
         if tokens[:1] == ["["]:
             table = keys
             if tokens[1] == "[":
+                # `[[name]]` adds an entry to a list, so add the entry's index to the location.
                 table = (*keys, table_counts[keys])
             table_counts[keys] += 1
             location = table
@@ -53,7 +58,7 @@ def _split_statements(text: str) -> Iterator[tuple[int, list[str]]]:
 
 def find_line(lines: dict[Location, int], location: Location) -> int | None:
     """Return the line of a key or, failing that, of the nearest table around it."""
-    # `[done]` and `done = {…}` stand for a list of one, so also try the location without the index 0.
+    # Also try the location without the index 0, because `[done]` and `done = {…}` are read as a list of one.
     for candidate in (location, tuple(part for part in location if part != 0)):
         if candidate in lines:
             return lines[candidate]
@@ -69,7 +74,7 @@ class Positions:
         try:
             self._data = toml.loads(text)
         except ValueError:
-            # The file has been edited since the spec was read from it.
+            # Treat the file as empty. It must have been edited since the spec was read from it.
             self._data, text = {}, ""
         self._keys, self._lines = find_key_lines(text), text.split("\n")
 

@@ -13,6 +13,7 @@ def parse_toml(text: str, path: Path | None) -> dict[str, Any]:
     try:
         return toml.loads(text)
     except ValueError as error:
+        # The message ends in "(at line 3, column 5)" or "(at end of document)".
         problem, _, position = str(error).partition(" (at ")
         lines = text.rstrip().split("\n")
         number = len(lines)

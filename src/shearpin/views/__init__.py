@@ -1,1 +1,1 @@
-"""This package words and formats runs, audits and guards for a terminal, a script or a web page."""
+"""This package formats runs, audits and guards for a terminal, a script or a web page."""

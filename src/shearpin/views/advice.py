@@ -36,7 +36,7 @@ def _describe_outlook(state: RunState, run: Run) -> str | None:
     if run.outcome == "exhausted":
         backoff = find_next_backoff(state.spec.budget, state)
         if backoff and backoff.is_reset_time:
-            reset = phrases.format_local_moment(backoff.until)
+            reset = phrases.format_local_time(backoff.until)
             return f"The quota comes back on {reset}. Resume then, or now with time to wait."
     if run.cause == "failure-changed":
         return "The goal's own checks pass. Accept the work if that other check is no worse."
@@ -69,9 +69,11 @@ def _estimate_more_budget(state: RunState, run: Run) -> str:
         turns = "turn" if len(latest_turns) == 1 else f"{len(latest_turns)} turns"
         return f"More budget is unlikely to help: the last {turns} brought no progress."
     if state.spec.is_planning:
-        # A plan's distance counts unlike things, such as a missing file and a missing test, so it has no pace.
+        # Estimate no pace for a plan, whose distance adds up unlike things, such as a missing file and a
+        # missing test.
         return "The plan is not finished. Read what is still failing below before you give it more budget."
 
+    # Measure the pace from the earliest of the latest steps that was the best in its time.
     steps = state.steps[-_PACE_STEPS:]
     first = steps[-1]
     for step in steps:
@@ -150,7 +152,9 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
 
 
 def suggest_page_command(run: Run) -> tuple[str, str]:
-    """Suggest a file outside the checkout, since the next run would take a page inside it for uncommitted work."""
+    """Suggest saving the page outside the checkout, where the next run will not take it for uncommitted
+    work.
+    """
     return f"shearpin report {run.run} --html ~/shearpin.html", "see every turn, as a page"
 
 
@@ -170,11 +174,8 @@ def _list_resume_flags(state: RunState, run: Run) -> list[str]:
     tokens = usage.tokens or 0
     if budget.max_tokens and tokens >= budget.max_tokens and "max_tokens" not in unenforceable:
         flags.append(f"--max-tokens {tokens * 2}")
-    if (
-        usage.cost
-        and (get_cost_against_limit(budget, state) or 0) >= budget.max_cost
-        and "max_cost" not in unenforceable
-    ):
+    is_cost_limit_reached = (get_cost_against_limit(budget, state) or 0) >= budget.max_cost
+    if usage.cost and is_cost_limit_reached and "max_cost" not in unenforceable:
         doubled_cents = math.ceil(usage.cost * 200)
         flags.append(f"--max-cost {doubled_cents / 100:g}")
     return flags

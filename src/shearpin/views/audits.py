@@ -11,8 +11,9 @@ from shearpin.core.text import one_line
 from shearpin.views import findings
 from shearpin.views.lines import format_field, format_line
 
+# The mark for each value of `ProbeTrial.sound`: the spec passed the trial, failed it, or the trial cannot tell.
 _MARKS = {True: ("ok    ", "green"), False: ("FAILS ", "bold red"), None: ("?     ", "yellow")}
-# The JSON keeps these older names for the kinds of loop, and a person is shown the manual's words.
+# Translate the JSON's older names for the kinds of loop into the words of the manual.
 _KIND_NAMES = {
     "servo": "one-off loop",
     "regulator": "standing loop",

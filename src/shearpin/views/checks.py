@@ -25,8 +25,8 @@ def compare_checks(state: RunState) -> list[CheckBeforeAndAfter]:
         for before, after in zip(baseline.keeps, best.keeps, strict=True):
             rows.append(_compare(before, after, keep=True))
     elif state.best and not state.spec.is_planning:
-        # A journal may lack the results of `keep` checks. They still hold, since a turn that breaks one is
-        # reverted in every run but a plan.
+        # The journal lacks the results of the `keep` checks, so show them as holding. They must hold, because
+        # a turn that breaks one is reverted, except in a planning run.
         for check in state.spec.keep:
             rows.append(CheckBeforeAndAfter(check.label, "holds", "holds", passes=True, keep=True))
     return rows

@@ -37,7 +37,7 @@ def format_judgement(judgement: Judgement, root: Path) -> Iterator[Text]:
 
 
 def format_with_source(finding: Finding, root: Path) -> Iterator[Text]:
-    """Yield a finding's message, its place, and the line of source at that place."""
+    """Yield a finding's message, its location, and the line of source there."""
     colour = "red" if finding.severity == "error" else "yellow"
     message = finding.message
     if finding.subject and finding.rule in ("test-failed", "diagnostic", "mismatch"):
@@ -49,7 +49,7 @@ def format_with_source(finding: Finding, root: Path) -> Iterator[Text]:
     if finding.path:
         yield format_line((f"{margin}--> ", "blue"), one_line(finding.place))
     if finding.rule.endswith("-removed"):
-        # The code is gone, so its line number now belongs to other code.
+        # Show no source, because the code is gone and its line number now belongs to other code.
         return
     code = _read_source_line(root, finding)
     if code.strip():
@@ -68,7 +68,8 @@ def format_totals(judgement: Judgement) -> Text:
 
 
 def build_sarif(findings: Sequence[Finding]) -> dict[str, object]:
-    # GitHub's code scanning ignores SARIF's `suppressions`, and would open an alert for a waived rule.
+    # Leave out waived findings, because GitHub ignores SARIF's `suppressions` and would open an alert for
+    # each.
     findings = [finding for finding in findings if not (isinstance(finding, Fault) and finding.waived)]
     rule_by_id = {finding.rule: _build_sarif_rule(finding) for finding in findings}
     rules = [rule_by_id[rule] for rule in sorted(rule_by_id)]
@@ -105,20 +106,20 @@ def _build_sarif_rule(finding: Finding) -> dict[str, object]:
 
 
 def _build_sarif_result(finding: Finding) -> dict[str, object]:
-    # GitHub's code scanning refuses a result with no location, so the root stands for the whole change.
-    place = {
+    # Use the repository's root for a finding with no path, because GitHub refuses a result with no location.
+    location = {
         "artifactLocation": {"uri": quote(finding.path or ".")},
         "region": {"startLine": finding.line or 1},
     }
     text = _describe_in_full(finding)
     if "](" in text:
-        # In SARIF, brackets would make a link of text that came from the repository.
+        # Escape `](`, with which text from the repository could make a link in SARIF.
         text = text.replace("\\", "\\\\").replace("](", "\\](")
     return {
         "ruleId": finding.rule,
         "level": finding.severity,
         "message": {"text": text},
-        "locations": [{"physicalLocation": place}],
+        "locations": [{"physicalLocation": location}],
     }
 
 

@@ -49,9 +49,8 @@ def _format_start_up(guard: GuardSummary, token_location: str, host: str) -> Ite
     yield from _format_safeguards(guard)
     yield format_line()
     for name, route in guard.routes.items():
-        yield format_line(
-            f"  {guard.url}/{name:<10} → {route.upstream:<42} ", (next(iter(ROUTES[name].variables)), "dim")
-        )
+        first_variable = next(iter(ROUTES[name].variables))
+        yield format_line(f"  {guard.url}/{name:<10} → {route.upstream:<42} ", (first_variable, "dim"))
     yield format_line(
         "Most chat libraries ignore these variables, and need a line of set-up; see docs/guard.md."
     )
@@ -140,5 +139,5 @@ def format_log_line(when: str, kind: str, place: str, why: str) -> Text:
     return format_line((when, "dim"), "  ", (f"{kind:<9}", style), f" {details}")
 
 
-def format_local_time(stamp: str) -> str:
-    return datetime.fromisoformat(stamp).astimezone().strftime("%b %d %H:%M:%S")
+def format_local_time(timestamp: str) -> str:
+    return datetime.fromisoformat(timestamp).astimezone().strftime("%b %d %H:%M:%S")

@@ -25,7 +25,8 @@ _MAX_FINDINGS = 3
 
 def make_console(stderr: bool = False) -> Console:
     file = get_output_stream(stderr)
-    # `force_terminal` overrides variables such as FORCE_COLOR, which would put a live view into a log file.
+    # Set `force_terminal` explicitly, so that a variable such as FORCE_COLOR cannot put a live view into a
+    # log file.
     return _Console(
         file=file,
         force_terminal=file.isatty(),
@@ -38,7 +39,9 @@ def make_console(stderr: bool = False) -> Console:
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Go quiet, where rich would exit. A run must not end because its output's reader has gone."""
+        """Stop printing instead of exiting, as rich would. A run must not end because its output's reader
+        has gone.
+        """
         self.quiet = True
 
 
@@ -122,7 +125,7 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
             span = format_duration(round(max(event.until - event.at, 0)))
             return [
                 format_field(
-                    "Waiting", f"{span}, until {phrases.format_local_moment(event.until)}; {event.why}"
+                    "Waiting", f"{span}, until {phrases.format_local_time(event.until)}; {event.why}"
                 )
             ]
         case ev.Retired():

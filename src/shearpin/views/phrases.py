@@ -1,4 +1,4 @@
-"""This module words a run's figures, so that every view words them in the same way."""
+"""This module describes a run's figures, so that every view uses the same words."""
 
 import time
 
@@ -26,6 +26,7 @@ def explain_turn(step: Step) -> str:
 
 
 def was_held(step: Step) -> bool:
+    """Return True if the turn was worse than the best, and was kept because a later turn made up for it."""
     return step.result == "kept" and step.worse
 
 
@@ -52,7 +53,7 @@ def describe_review(review: Reviewed) -> str:
     return f"{review.review} by {review.by}, at {review.commit[:7]}"
 
 
-def format_local_moment(at: float) -> str:
+def format_local_time(at: float) -> str:
     """Format a time in the reader's own time zone."""
     return time.strftime("%a %H:%M %Z", time.localtime(at))
 

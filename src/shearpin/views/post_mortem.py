@@ -60,8 +60,9 @@ def _format_rates(rates: Sequence[MinuteRate]) -> Iterator[Text]:
     width = max(len(one_line(rate.place, 40)) for rate in shown)
     yield format_line(("Messages a minute", "bold"), ", the busiest" if len(rates) > _MAX_MINUTES else "")
     for rate in shown:
+        minute = format_local_time(rate.minute).rpartition(":")[0]
         yield format_line(
-            f"  {format_local_time(rate.minute)[:-3]}  {one_line(rate.place, 40):<{width}}  ",
+            f"  {minute}  {one_line(rate.place, 40):<{width}}  ",
             ("█" * round(rate.sent * scale), "green"),
             ("░" * round(rate.withheld * scale), "red"),
             f" {rate.sent} sent, {rate.withheld} withheld",
@@ -75,7 +76,7 @@ def _format_entry(entry: TimelineEntry) -> Iterator[Text]:
     yield format_line("  ") + format_log_line(format_local_time(entry.at), entry.kind, entry.place, why)
     text = one_line(entry.excerpt, 4000)
     if len(text) > 240 and entry.kind == "cut":
-        # The end of a reply shows why it was cut.
+        # Keep the end of the reply too, because that shows why the guard cut it.
         text = f"{text[:120]} […] {text[-120:]}"
     elif len(text) > 240:
         text = text[:160] + "…"

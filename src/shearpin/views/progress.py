@@ -33,6 +33,7 @@ def _describe_spend(state: RunState, elapsed: float) -> str:
     parts = [f"{format_duration(round(elapsed))} of {format_duration(budget.max_time)}"]
     if usage.cost is not None:
         cost = phrases.describe_cost(usage)
+        # Show the limit only if all of the cost counts against it.
         if get_cost_against_limit(budget, state) == usage.cost:
             cost += f" of ${budget.max_cost:,.2f}"
         parts.append(cost)
@@ -74,6 +75,7 @@ class ProgressDisplay:
         if isinstance(event, Activity):
             self._activity = event.text
             return
+        # Allow for the event's age, because `status --follow` also shows old events from the journal.
         self._last_event_at = time.monotonic() - max(time.time() - event.at, 0)
         if isinstance(event, TurnStarted):
             self._activity = "the agent is working"

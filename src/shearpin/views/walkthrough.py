@@ -129,7 +129,7 @@ def _format_changed_files(state: RunState, store: SnapshotStore) -> list[Text]:
 
 
 def _find_last_words(state: RunState, run: Run) -> str | None:
-    """Return the agent's last output if its last turn changed nothing and the run ended short.
+    """Return the agent's last output if its last turn changed nothing and the run did not pass.
 
     That output often says why: the agent wanted a confirmation, or lacked a permission.
     """

@@ -50,7 +50,7 @@ def _check_name(_: click.Context, __: click.Parameter, name: str | None) -> str 
 
 
 @click.command("submit")
-@click.argument("more", nargs=-1, metavar="[URL]...")
+@click.argument("urls", nargs=-1, metavar="[URL]...")
 @click.option(
     "-f",
     "--file",
@@ -132,7 +132,7 @@ def _build_request(arguments: dict[str, Any]) -> "SubmitRequest":
     from shearpin.fleet.request import SubmitRequest
 
     repos = addresses.collect_addresses(
-        [*arguments.pop("repo"), *arguments.pop("more")], arguments.pop("repos")
+        [*arguments.pop("repo"), *arguments.pop("urls")], arguments.pop("repos")
     )
     file, breaker = arguments.pop("file"), not arguments.pop("no_breaker")
     request_fields = ("name", "queue", "parallel", "max_total_cost", "takeover", "retry", "answer")
@@ -154,6 +154,7 @@ async def _submit(
 
     loop = schedules.find_accepted_loop(request, Path.cwd()) if request.spec.repeat else None
     async with connect(server) as client:
+        # Make sure that the namespace has its secret before any worker starts a run.
         await secret.load_namespace_secret(client)
         if loop:
             submission = await schedules.submit_schedule(client, request, loop)

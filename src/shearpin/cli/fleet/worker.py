@@ -36,7 +36,7 @@ def command(concurrency: int, queue: str, server: "ServerFlags") -> None:
     signal_number = asyncio.new_event_loop().run_until_complete(
         serve(server, WorkerSettings(queue, concurrency, _log))
     )
-    # With the server down, the SDK's threads would keep the process from ending.
+    # Exit at once, because with the server down the SDK's threads would keep the process from ending.
     os._exit(130 if signal_number == signal.SIGINT else StoppedError.exit_code)
 
 

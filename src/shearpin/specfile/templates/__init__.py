@@ -22,6 +22,8 @@ TEMPLATES: dict[str, Callable[[TemplateInputs], SpecTemplate]] = {
     "greenfield": one_off.build_greenfield,
     "keep-green": standing.build_keep_green,
 }
+# Each pattern matches the names that people may type for a template, in lower case and with spaces, hyphens and
+# underscores removed. For example, "Fix the tests" becomes `fixthetests`.
 _SPELLINGS = {
     "fix-tests": r"fix|(fix(the)?)?(failing)?tests?|servo",
     "strict-types": r"strict|(strict)?typ(es?|ing|echeck)",

@@ -1,5 +1,5 @@
-"""This module holds the inputs of a template, which come from the project and from the person, and builds
-their shared parts.
+"""This module holds what a template knows of the project and the user, and builds the keys that templates
+share.
 """
 
 from collections.abc import Mapping
@@ -32,6 +32,7 @@ class TemplateInputs:
         """Return the checks that the person gave or, if there are none, the project's own check for this purpose."""
         detected: SuggestedCheck | None = getattr(self.stack, purpose, None)
         if self.done:
+            # If the person typed the detected command, use the detected check, which knows more than the command.
             return [
                 detected if detected and detected.run == command else SuggestedCheck(command)
                 for command in self.done

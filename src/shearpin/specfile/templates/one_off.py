@@ -73,7 +73,8 @@ def build_lint_backlog(inputs: TemplateInputs) -> SpecTemplate:
 
 
 def build_major_upgrade(inputs: TemplateInputs) -> SpecTemplate:
-    checks, manifests = inputs.choose_checks("tests"), inputs.stack.manifests if inputs.stack else ()
+    checks = inputs.choose_checks("tests")
+    manifests = inputs.stack.manifests if inputs.stack else ()
     goal = "A dependency has moved to a new major version. Port the code to it, so that the tests pass again."
     budget_keys = [
         TemplateKey("slack", 6, "a port gets worse before it gets better"),

@@ -57,6 +57,9 @@ def _format_keys(keys: Sequence[TemplateKey]) -> list[str]:
 
 
 def _add_comment(code: str, comment: str) -> str:
+    """Put the comment in the comments' column, or else right after the code, or else on a line above the
+    code.
+    """
     if not comment:
         return code
     if len(code) < _COMMENT_COLUMN:
@@ -71,6 +74,7 @@ def _format_value(value: Value) -> str:
         return f"{{ {', '.join(f'{name} = {_format_value(item)}' for name, item in value.items())} }}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_format_value, value))}]"
+    # Write text that has a backslash or a double quote as a TOML literal string, which needs no escapes.
     if isinstance(value, str) and re.search(r'[\\"]', value) and value.isprintable() and "'''" not in value:
         if "'" in value:
             return f"'''{value}'''"

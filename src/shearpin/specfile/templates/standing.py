@@ -20,7 +20,7 @@ def build_nightly_guardian(inputs: TemplateInputs) -> SpecTemplate:
     changelogs = select_existing(inputs.folder, "CHANGES.md", "CHANGELOG.md", "CHANGES.rst", "CHANGELOG.rst")
     changelog = next(iter(changelogs), "CHANGES.md")
     goal = f"{_FIX_TESTS}, and describe the fix in {changelog}. {_DO_NOT_GUESS}"
-    coverage_tables, coverage_notes = _keep_coverage(inputs)
+    coverage_tables, coverage_notes = _make_coverage_tables(inputs)
     schedule = [
         TemplateKey("cron", "0 2 * * *"),
         TemplateKey("timezone", time_zone.find_local_name() or "UTC"),
@@ -67,7 +67,7 @@ def build_keep_green(inputs: TemplateInputs) -> SpecTemplate:
     )
 
 
-def _keep_coverage(inputs: TemplateInputs) -> tuple[list[TemplateTable], list[str]]:
+def _make_coverage_tables(inputs: TemplateInputs) -> tuple[list[TemplateTable], list[str]]:
     """Return a table that keeps coverage from falling or, if it cannot be measured, a note that says what to do."""
     problem = "Nothing keeps coverage from falling."
     if not inputs.stack or not inputs.stack.has_tests or not inputs.stack.coverage:
@@ -101,7 +101,11 @@ def _make_top_keys(inputs: TemplateInputs, goal: str) -> list[TemplateKey]:
 
 
 def _list_protected_paths(inputs: TemplateInputs) -> list[str]:
-    """Protect the dependencies, the checks' scripts and tests that the judge cannot read, since nobody is watching."""
+    """Return the paths to protect, because nobody watches a standing loop.
+
+    They are the dependency manifests, the checks' shell scripts, and the test folders if the judge may be
+    unable to parse the tests.
+    """
     paths: list[str] = []
     if inputs.stack:
         paths += inputs.stack.manifests

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 
 class AxisTick(NamedTuple):
+    """A label on an axis. `at` is its position, as a percentage."""
+
     at: float
     label: str
 
@@ -23,16 +25,20 @@ class Scale:
 
     @classmethod
     def fit(cls, highest: float, max_steps: int, whole: bool = True) -> "Scale":
+        """Return a scale that reaches `highest` in at most `max_steps` round steps. With `whole`, steps are
+        integers.
+        """
         step = round_up_step((highest or 1) / max_steps)
         if whole:
             step = max(step, 1)
         return cls(step, max(math.ceil(round(highest / step, 9)), 1))
 
-    def place(self, value: float) -> float:
+    def to_y(self, value: float) -> float:
+        """Return a value's vertical position, as a percentage from the top."""
         return round(max(100 - 100 * value / (self.step * self.steps), 0), 2)
 
     def list_ticks(self, show: Callable[[float], str]) -> list[AxisTick]:
-        return [AxisTick(self.place(n * self.step), show(n * self.step)) for n in range(self.steps + 1)]
+        return [AxisTick(self.to_y(n * self.step), show(n * self.step)) for n in range(self.steps + 1)]
 
 
 def round_up_step(least: float) -> float:

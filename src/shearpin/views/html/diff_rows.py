@@ -1,4 +1,4 @@
-"""This module turns passages of a hunk into rows for the page: redacted, cut to length and coloured."""
+"""This module turns passages of a hunk into rows for the page: redacted, truncated and coloured."""
 
 import re
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ class DiffRow(NamedTuple):
     """The line's number in the old file for a removed line, and otherwise in the new file."""
     code: Markup
     cited: bool = False
+    """True for the line that a finding points at."""
 
 
 def build_passages(
@@ -38,6 +39,7 @@ def build_passages(
         sides.append(("removed", file.old_path))
     if kinds_shown:
         sides.append(("added", file.path))
+    # Hide carriage returns, unless only some of the lines have one.
     ending = "" if _mixes_endings(hunk) else "\r"
 
     code = {index: Markup.escape(line.text) for index, line in enumerate(hunk) if line.kind == "note"}
@@ -48,7 +50,7 @@ def build_passages(
         to_colour = {index: text for index, text in zip(indexes, texts, strict=True) if index >= start}
         coloured = highlighter.colour_lines(path, tuple(text[:LONGEST_LINE] for text in to_colour.values()))
         for index, line in zip(to_colour, coloured, strict=True):
-            code[index] = _mark_if_cut(line, to_colour[index])
+            code[index] = _mark_if_truncated(line, to_colour[index])
 
     for span in spans:
         yield [DiffRow(hunk[index].kind, hunk[index].number, code[index]) for index in span]
@@ -66,7 +68,11 @@ def _mixes_endings(hunk: list[PatchLine]) -> bool:
 
 
 def _find_lexer_start(hunk: list[PatchLine], before: int) -> int:
-    """Find a line that is unlikely to be inside a string: the top of a definition, or else of the hunk."""
+    """Return the index of a line where the lexer can start, because it is unlikely to be inside a string.
+
+    That is the nearest top-level definition at or above `before` that follows a blank line, or else the
+    first line.
+    """
     for index in range(before, 0, -1):
         if (
             hunk[index].new > _PREAMBLE_LINES
@@ -77,7 +83,7 @@ def _find_lexer_start(hunk: list[PatchLine], before: int) -> int:
     return 0
 
 
-def _mark_if_cut(shown: Markup, whole: str) -> Markup:
+def _mark_if_truncated(shown: Markup, whole: str) -> Markup:
     characters_cut = len(whole) - LONGEST_LINE
     if characters_cut <= 0:
         return shown

@@ -15,7 +15,9 @@ from shearpin.views.html.patches import PatchFile, PatchLine
 from shearpin.views.html.syntax_colours import Highlighter
 
 MAX_LINES = 20_000
-"""The most changed lines shown for the whole change, and again for all the turns together. So is `MAX_FILES`."""
+"""The limit on changed lines. Like `MAX_FILES`, it applies once to the whole change, and once to all the
+turns.
+"""
 MAX_FILES = 2_000
 _MAX_CHARACTERS = 8_000_000
 _COLOURING_SECONDS = 10.0
@@ -42,7 +44,7 @@ class FileDiff:
 
 @dataclass(frozen=True)
 class PageDiff:
-    ends: TreePair
+    trees: TreePair
     files: list[PatchFile]
     shown: list[FileDiff]
 
@@ -59,12 +61,14 @@ class PageDiff:
         return long_files
 
     @property
-    def is_cut(self) -> bool:
+    def is_truncated(self) -> bool:
         return len(self.shown) < len(self.files) or any(each.left_out for each in self.shown)
 
 
 class DiffRenderer:
-    """Renders the diffs of one page. The page's characters and colouring time go to what is asked for first."""
+    """Renders the diffs of one page. The page's limits on size and colouring time are spent in the order of
+    the calls.
+    """
 
     def __init__(self, store: SnapshotStore, redact: Redact) -> None:
         self._characters_left = _MAX_CHARACTERS
@@ -118,7 +122,10 @@ class DiffRenderer:
                 return file, list(patches.parse_hunks(self._read_patches(*trees)[file], MAX_LINES))
         if not finding.path or not finding.line:
             return None
-        file = PatchFile(finding.path, finding.path, "", ("", ""), 0, 0, binary=False)
+        # The file is not in the diff, so make up an entry with no changes.
+        file = PatchFile(
+            finding.path, finding.path, status="", modes=("", ""), added=0, removed=0, binary=False
+        )
         return file, [patches.read_unchanged_hunk(self._open_tree(trees[1]), finding.path, finding.line)]
 
     def _render_file(self, trees: TreePair, file: PatchFile, max_lines: int) -> FileDiff:
@@ -159,7 +166,7 @@ def _find_spans_near_changes(hunk: list[PatchLine]) -> list[range]:
 
 
 def _rank_line(line: PatchLine, finding: Finding) -> int:
-    """Rank how likely a finding is to mean this line: 1 is the likeliest, and 0 means that it does not."""
+    """Rank how likely it is that a finding means this line. Lower is likelier, but 0 rules the line out."""
     if not finding.line:
         return int(line.changed)
     if line.kind == "removed" and line.old == finding.line:

@@ -23,14 +23,18 @@ def escape_text(text: str) -> str:
 
 
 def redact_lines(lines: Sequence[str], redact: Redact) -> list[str]:
-    """Redact each line and keep the number of lines, although a private key spans many and is redacted as one."""
+    """Redact each line, and keep the number of lines.
+
+    Redacting the whole text would join the lines of a private key into one label. So redact the whole
+    text only to learn which lines it changes, and then treat each such line by itself.
+    """
     clean_lines = set(redact("\n".join(lines)).split("\n"))
     result = []
     for line in lines:
         if line not in clean_lines:
             line = redact(line)
         if line not in clean_lines:
-            # The line was part of a longer secret, which cannot be recognised from this line alone.
+            # The line is part of a secret of several lines, so remove whatever looks like base64 in it.
             line = _ENCODED.sub(make_label(""), line)
         result.append(line)
     return result

@@ -17,15 +17,15 @@ _MAX_MINUTES = 5
 
 
 def render_guard_page(guard: GuardSummary, log: Sequence[GuardEvent], redact: Redact) -> bytes:
-    found = build_post_mortem(log)
+    post_mortem = build_post_mortem(log)
     return render(
         "guard.html",
         redact,
         guard=guard,
-        found=found,
+        post_mortem=post_mortem,
         routes=[f"{name} {describe_traffic(route)}" for name, route in guard.routes.items()],
         charts=build_rate_charts(log),
-        busiest=find_busiest_minutes(found.rates, _MAX_MINUTES),
+        busiest=find_busiest_minutes(post_mortem.rates, _MAX_MINUTES),
         trips=TRIPS,
-        most=_MAX_ENTRIES,
+        max_entries=_MAX_ENTRIES,
     )

@@ -21,6 +21,7 @@ _redact = ContextVar[Redact]("redact")
 def render(template: str, redact: Redact, **values: object) -> bytes:
     _redact.set(cache(redact))
     style = (files(__package__) / "templates/style.css").read_text(encoding="utf-8")
+    # The Content Security Policy allows this one style sheet, by its hash, and nothing else.
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
     common_values = {"style": Markup(style), "policy": Markup(policy), "now": datetime.now().isoformat()}
@@ -48,10 +49,11 @@ def _make_environment() -> Environment:
 
 
 def _make_safe(value: object) -> object:
+    """Redact and escape a value. Jinja calls this for every value that a template prints."""
     if isinstance(value, Markup | int | float):
         return value
     return Markup(escape_text(_redact.get()(str(value).replace("\r\n", "\n"))))
 
 
-def _format_local_time(stamp: str, form: str = "%a %d %b %Y, %H:%M %Z") -> str:
-    return datetime.fromisoformat(stamp).astimezone().strftime(form)
+def _format_local_time(timestamp: str, form: str = "%a %d %b %Y, %H:%M %Z") -> str:
+    return datetime.fromisoformat(timestamp).astimezone().strftime(form)

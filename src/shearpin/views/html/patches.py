@@ -18,6 +18,7 @@ _VERBS = {"A": "added", "D": "deleted", "R": "renamed"}
 _MODES = {"100644": "plain file", "100755": "executable", "120000": "link", "160000": "submodule"}
 
 Kind = Literal["same", "added", "removed", "note"]
+"""A `note` is git's line "No newline at end of file"."""
 _KIND_BY_SIGN: dict[str, Kind] = {"+": "added", "-": "removed"}
 
 
@@ -56,6 +57,7 @@ class PatchFile:
 class PatchLine(NamedTuple):
     kind: Kind
     old: int
+    """The line's number in the old file. `new` is its number in the new file."""
     new: int
     text: str
 
@@ -89,7 +91,7 @@ def list_files(store: SnapshotStore, old: str, new: str) -> list[PatchFile]:
         else:
             files.append(PatchFile(*entry, int(added), int(removed), binary=False))
         if not name:
-            # A rename has its two names in fields of their own.
+            # Skip the two names of a rename, which are in fields of their own.
             next(fields)
             next(fields)
         field = next(fields)
@@ -101,7 +103,7 @@ def read_patches(store: SnapshotStore, old: str, new: str, files: list[PatchFile
     parts = iter(
         re.split(rb"\n(?=diff --git )", store.diff(old, new, "-M", "--patch", f"-U{_LINES_AROUND_CHANGE}"))
     )
-    # git shows a file that became a link as one deletion and one addition.
+    # Take two parts for a change of type (status T), which git shows as a deletion and an addition.
     return {file: b"\n".join(islice(parts, 2 if file.status == "T" else 1)) for file in files}
 
 

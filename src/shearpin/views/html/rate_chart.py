@@ -1,4 +1,6 @@
-"""This module builds a guard's charts: the messages in the last minute at each moment, and when a limit tripped."""
+"""This module builds a guard's charts, which show the messages per minute over time, and when a limit
+tripped.
+"""
 
 import math
 import time
@@ -12,6 +14,7 @@ from shearpin.guard.windows import MINUTE
 from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_path
 
 TRIPS = ("cut", "refused", "breaker", "restart", "stop")
+"""The kinds of event in which the guard intervened."""
 _COLUMNS = 400
 _CLOSE_UP_SECONDS = 5 * MINUTE
 _DAY = 1440 * MINUTE
@@ -37,6 +40,7 @@ def build_rate_charts(log: Sequence[GuardEvent]) -> list[RateChart]:
         if event.kind == "sent":
             sent.append(event.at)
         elif event.kind == "failed" and sent:
+            # A message was let through but not delivered, so take one back.
             sent.pop()
     withheld = [event.at for event in log if event.kind == "withheld"]
     tried = sorted(sent + withheld)
@@ -49,7 +53,8 @@ def build_rate_charts(log: Sequence[GuardEvent]) -> list[RateChart]:
     end = max(event.at for event in log)
     charts = []
     if trips and end - start > 3 * _CLOSE_UP_SECONDS:
-        # A stop usually follows from an earlier trip, which is the one worth seeing.
+        # Prefer the last trip that is not a stop, because a stop is usually just the result of an earlier
+        # trip.
         last_trip = ([event for event in trips if event.kind != "stop"] or trips)[-1].at
         close_up = max(last_trip - _CLOSE_UP_SECONDS, start), min(last_trip + 2 * MINUTE, end)
         charts.append(_build_chart("Around the last trip", *close_up, sent, tried, trips))
@@ -73,7 +78,7 @@ def _build_chart(
     scale = Scale.fit(max(tried_rates), 4)
 
     def build_path(rates: list[int]) -> str:
-        points = zip(map(to_x, edges), map(scale.place, rates), strict=False)
+        points = zip(map(to_x, edges), map(scale.to_y, rates), strict=False)
         return build_step_path([(0, 100), *points, (100, 100)])
 
     trip_positions = {}
@@ -96,8 +101,8 @@ def _build_chart(
 
 def _find_peak_rate(times: list[float], start: float, end: float) -> int:
     """Return the most messages in any minute that ended between `start` and `end`."""
-    moments = [start, *times[bisect_left(times, start) : bisect_left(times, end)]]
-    return max(bisect_right(times, at) - bisect_right(times, at - MINUTE) for at in moments)
+    timestamps = [start, *times[bisect_left(times, start) : bisect_left(times, end)]]
+    return max(bisect_right(times, at) - bisect_right(times, at - MINUTE) for at in timestamps)
 
 
 def _choose_time_labels(start: float, length: float) -> list[tuple[float, str]]:
@@ -114,5 +119,5 @@ def _choose_time_labels(start: float, length: float) -> list[tuple[float, str]]:
         time_format = "%H:%M"
     offset = time.localtime(start).tm_gmtoff
     first = math.ceil((start + offset) / step) * step - offset
-    moments = [first + number * step for number in range(4)]
-    return [(at, time.strftime(time_format, time.localtime(at))) for at in moments if at <= start + length]
+    timestamps = [first + number * step for number in range(4)]
+    return [(at, time.strftime(time_format, time.localtime(at))) for at in timestamps if at <= start + length]

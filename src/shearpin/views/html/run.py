@@ -22,6 +22,7 @@ from shearpin.views.html.turn_chart import build_turn_chart, describe_result, is
 
 _MAX_EXCERPTS = 10
 """How many findings of one turn, and how many warnings, are shown with their lines of source."""
+# This matches a Markdown task such as `- [x] Fix the parser`, and captures its indent, its tick and its text.
 _TASK = re.compile(r"( *)(?:[-*+]|\d+[.)]) +\[([ xX])\] +(.*)")
 _HEADING = re.compile(r"#{1,6} +(.*)")
 
@@ -90,7 +91,9 @@ def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) ->
 
 
 def _cite(findings: list[Finding], diffs: DiffRenderer, trees: TreePair) -> list[CitedFinding]:
-    """Add to the first findings the lines of source that they are about."""
+    """Pair each finding with the lines of source that it is about. Only the first `_MAX_EXCERPTS` get any
+    lines.
+    """
     cited = [
         CitedFinding(finding, diffs.render_excerpt(trees, finding)) for finding in findings[:_MAX_EXCERPTS]
     ]

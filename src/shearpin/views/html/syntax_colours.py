@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import groupby
+from operator import itemgetter
 
 from markupsafe import Markup
 from pygments import token
@@ -14,6 +15,7 @@ from pygments.lexers import find_lexer_class_for_filename
 
 from shearpin.views.html.escape import escape_text
 
+# The classes in style.css are k (keyword), c (comment), s (string), n (number), t (type) and f (function).
 _CSS_CLASSES = (
     (token.Comment.Preproc, "k"),
     (token.Comment, "c"),
@@ -37,7 +39,9 @@ class _OutOfTime(BaseException):
 
 
 class Highlighter:
-    """Colours source code. Some text keeps a lexer's regular expressions busy for ever, and such text stays plain."""
+    """Colours source code. Text stays plain if its lexer takes too long, as some do for ever on certain
+    input.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._seconds_left = seconds
@@ -63,6 +67,9 @@ class Highlighter:
         return [Markup(line) for line in coloured[:-1]]
 
     def _split_by_colour(self, name: str, text: str) -> list[tuple[str, str]]:
+        """Return the text in pieces, each with its CSS class. Return no pieces if the text cannot be
+        coloured.
+        """
         if self._seconds_left < 0.05 or name in self._failed_names:
             return []
         began = time.process_time()
@@ -77,8 +84,9 @@ class Highlighter:
             return []
         finally:
             self._seconds_left -= time.process_time() - began
-        runs = groupby(tokens, key=lambda each: _find_css_class(each[1]))
-        return [(colour, "".join(each[2] for each in run)) for colour, run in runs]
+        pieces = [(_find_css_class(kind), piece) for _, kind, piece in tokens]
+        runs = groupby(pieces, key=itemgetter(0))
+        return [(colour, "".join(piece for _, piece in run)) for colour, run in runs]
 
 
 @contextmanager
@@ -96,7 +104,8 @@ def _limit_cpu_time(seconds: float) -> Iterator[None]:
 
 
 def _find_lexer(name: str) -> Lexer | None:
-    # Searching for a lexer takes milliseconds, so all files with one suffix share a search.
+    # Look up a made-up name with the same suffix, so that all such files share one cached search, which is
+    # slow.
     _, dot, suffix = name.rpartition(".")
     if dot and (lexer := _make_lexer(f"any.{suffix}")):
         return lexer
@@ -105,8 +114,8 @@ def _find_lexer(name: str) -> Lexer | None:
 
 @cache
 def _make_lexer(name: str) -> Lexer | None:
-    found = find_lexer_class_for_filename(name)
-    return found() if found else None
+    lexer_class = find_lexer_class_for_filename(name)
+    return lexer_class() if lexer_class else None
 
 
 @cache

@@ -43,7 +43,9 @@ class TurnChart:
     best: str
     """The SVG path of the best distance so far."""
     best_rises: bool
-    """True if the best distance ever rises. It can, because it is a sum while the checks rank in their order."""
+    """True if the best distance ever rises. Fixing an earlier check counts as better even if the sum goes
+    up.
+    """
     turns: list[AxisTick]
     distances: list[AxisTick]
     legend: dict[str, str]
@@ -82,9 +84,10 @@ def build_turn_chart(state: RunState, running: bool) -> TurnChart | None:
     marks = [_build_mark(step, running, xs[step.number], scale, limit) for step in state.steps if step.result]
     shapes = {mark.shape for mark in marks}
 
-    # A worse turn within slack is kept once a later turn makes up for it, but it never was the best.
+    # Leave out the turns that were worse but kept, because a later turn made up for them. They were never the
+    # best.
     best_points = [
-        (xs[number], scale.place(value)) for number, value in kept.items() if not state.steps[number].worse
+        (xs[number], scale.to_y(value)) for number, value in kept.items() if not state.steps[number].worse
     ]
     best_path = ""
     if best_points:
@@ -130,7 +133,7 @@ def _build_mark(step: Step, running: bool, x: float, scale: Scale, limit: float)
     title = f"Turn {step.number}: {result}, {phrases.describe_distance(step.verdict)}"
     if why := phrases.explain_turn(step):
         title += f"; {why}"
-    y = None if distance is None else scale.place(distance)
+    y = None if distance is None else scale.to_y(distance)
     return Mark(step.number, shape, x, y, title)
 
 
@@ -143,7 +146,7 @@ def _build_spend_bars(state: RunState, xs: list[float]) -> tuple[list[Bar], list
     scale = Scale.fit(max(filter(None, amounts)), 2, whole=not is_priced)
     bars = []
     for step, x, amount in zip(state.turns, xs[1:], amounts, strict=True):
-        y = None if amount is None else scale.place(amount)
+        y = None if amount is None else scale.to_y(amount)
         bars.append(Bar(x, y, f"Turn {step.number}: {phrases.describe_spend(step.usage)}"))
     if is_priced:
         return bars, scale.list_ticks(_format_dollars), "Cost"
