@@ -30,9 +30,7 @@ class Backoff:
 
 
 def find_reason_to_spare_quota(budget: Budget, quota: RecordedQuota | None) -> str | None:
-    """Return why the budget forbids using more of this quota, or None. The monitor ends a running turn for
-    it too.
-    """
+    """Return why the budget forbids using more of this quota, or None. The monitor ends a running turn for it too."""
     if quota is None:
         return None
     if budget.reserve and quota.used is not None and round(quota.used + budget.reserve, 6) >= 1:
@@ -70,7 +68,6 @@ def _back_off_until_reset(status: AgentStatus, reset: float | None, why: str) ->
     multiplier = _compute_multiplier(status)
     if reset is None:
         return Backoff(status.at + min(60 * multiplier, _MAX_GUESSED_PAUSE), why)
-    # Always pause a little, to prevent a tight loop when the reset time is in the past, as when two clocks
-    # differ.
+    # Always pause a little, to prevent a tight loop when the reset time is in the past, as when two clocks differ.
     earliest = status.at + min(2 * multiplier, _MAX_GUESSED_PAUSE)
     return Backoff(max(reset + 1, earliest), why, is_reset_time=reset > status.at)

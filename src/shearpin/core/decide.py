@@ -217,9 +217,7 @@ def _end_if_out_of_budget(budget: Budget, state: RunState) -> EndRun | None:
 
 
 def find_overspend(budget: Budget, state: RunState) -> EndRun | None:
-    """Return the ending if the limit on tokens or cost is reached. The monitor ends a running turn for it
-    too.
-    """
+    """Return the ending if the limit on tokens or cost is reached. The monitor ends a running turn for it too."""
     tokens = state.usage.tokens or 0
     if budget.max_tokens is not None and tokens >= budget.max_tokens:
         return EndRun("exhausted", "max-tokens", f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}")
@@ -259,8 +257,7 @@ def _retire_or_end(
 
 def _end_if_agent_is_unusable(_: Budget, state: RunState, agent: int) -> EndRun | None:
     status = state.agent_statuses.get(agent)
-    # Give up on a server that has never answered, because its address may be wrong, and no wait would fix
-    # that.
+    # Give up on a server that has never answered, because its address may be wrong, and no wait would fix that.
     if status and not status.has_answered and status.setbacks_in_a_row > MAX_RETRIES:
         setback = status.setback
         if setback and setback.kind == "overload":

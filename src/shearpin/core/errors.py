@@ -26,14 +26,10 @@ class NewerFormatError(MachineError):
 
 
 class StoppedError(ShearpinError):
-    """Work outside a run, such as `shearpin judge`, was stopped, or `shearpin stop --all` forbids it to
-    start.
-    """
+    """Work outside a run, such as `shearpin judge`, was stopped, or `shearpin stop --all` forbids it to start."""
 
     exit_code = 5
 
 
 class Interrupted(Exception):
-    """A request to stop interrupted a turn or a check. The driver catches this exception and records the
-    stop.
-    """
+    """A request to stop interrupted a turn or a check. The driver catches this exception and records the stop."""

@@ -143,9 +143,7 @@ class TurnEnded(JournalEvent):
     oversized: dict[str, int] = {}
     """Files that were left out of the snapshot, with their sizes."""
     unseen: tuple[str, ...] = ()
-    """A few git-ignored files that the turn wrote, which the judge never sees. Listed only if no other file
-    changed.
-    """
+    """A few git-ignored files that the turn wrote, which the judge never sees. Listed only if no other file changed."""
     ending: Ending = "finished"
     failure_status: int | None = omitted_by_default(None)
     """The agent's exit status, if it exited with an error and changed nothing. It is shown, but decides nothing."""
@@ -191,8 +189,7 @@ class Judged(JournalEvent):
     repeats: int | Literal["unrecorded"] | None = omitted_by_default("unrecorded")
     """The number of the earlier step whose state this turn came back to, or None if there is no such step.
 
-    The value is "unrecorded" in journals from releases that lacked this field. `state.py` then computes
-    it.
+    The value is "unrecorded" in journals from releases that lacked this field. `state.py` then computes it.
     """
 
 

@@ -9,9 +9,7 @@ from shearpin.core.spec_fields import Duration, Positive, SettingsTable, Switch,
 
 _ROUTES = ("anthropic", "openai", "gemini", "discord", "telegram", "slack")
 _ADDRESS = re.compile(r"https?://(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:(?P<port>[0-9]{1,5}))?([/?][!-~]*)?")
-"""A scheme, an IPv6 address in brackets or a host name, and an optional port and path:
-`http://[::1]:8080/v1`.
-"""
+"""A scheme, an IPv6 address in brackets or a host name, and an optional port and path: `http://[::1]:8080/v1`."""
 _MAX_PORT = 65535
 
 
@@ -75,18 +73,14 @@ class ModelLimits(SettingsTable):
     thinking_tokens: Count = 16_000
     """Extra tokens that are allowed when a request sets no budget for thinking and does not turn thinking off."""
     max_cuts: Positive = 3
-    """A cut is a reply that the guard ended early. After this many in ten minutes, a conversation's requests
-    are refused.
-    """
+    """After this many cuts (replies ended early) in ten minutes, a conversation's requests are refused."""
     detect: Switch = True
     """If true, the guard ends a reply that has degenerated, as into repetition, before `max_output_tokens`.
     """
     max_repeats: Annotated[int, Field(strict=True, ge=2)] = 5
     """The limit on rounds of the same tool calls with the same results."""
     max_polls: Annotated[int, Field(strict=True, ge=2)] = 100
-    """The same limit as `max_repeats`, for calls that wait for something or whose results differ only in ids
-    and times.
-    """
+    """Like `max_repeats`, for calls that wait for something or whose results differ only in ids and times."""
 
 
 class ChatLimits(SettingsTable):

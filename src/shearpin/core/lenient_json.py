@@ -1,7 +1,6 @@
 """This module reads JSON that another program wrote, and never raises.
 
-A field that is missing, or that has the wrong type, reads as unknown: None, an empty string or an empty
-object.
+A field that is missing, or that has the wrong type, reads as unknown: None, an empty string or an empty object.
 """
 
 import json

@@ -1,7 +1,6 @@
 """This module derives a cause from the reason, for records that were stored before causes existed.
 
-The file is frozen. The texts are those that old releases wrote, so do not update them to match today's
-messages.
+The file is frozen. The texts are those that old releases wrote, so do not update them to match today's messages.
 """
 
 import re

@@ -22,9 +22,7 @@ _ToolPair = tuple[ToolResult, ToolResult]
 class VerdictChange(StrEnum):
     BETTER = "better"
     DIFFERENT = "different"
-    """A broken build, or a check with no count, fails in another way. Such a check has no better sign of
-    progress.
-    """
+    """A broken build, or a check with no count, fails in another way. Such a check has no better sign of progress."""
     SAME = "same"
     WORSE = "worse"
 
@@ -245,9 +243,7 @@ def _compare_tools(pairs: list[_ToolPair]) -> VerdictChange:
 
 
 def _compare_counts(pairs: list[_ToolPair]) -> VerdictChange:
-    """Compare the total counts, allowing for failures that are hidden now and for those that were hidden
-    before.
-    """
+    """Compare the total counts, allowing for failures that are hidden now and for those that were hidden before."""
     before = sum(old.count for old, _ in pairs)
     after = sum(new.count for _, new in pairs)
     after += sum(_count_unreached_failures(old, new) for old, new in pairs)

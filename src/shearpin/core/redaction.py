@@ -76,8 +76,7 @@ _WORD_SEPARATOR = re.compile(r"""[\s"']""")
 def find_secrets_in_variables(variables: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     """Yield each secret in these variables, paired with a name.
 
-    The name is the variable's if the secret is the variable's whole value, and "" if the secret is only a
-    part.
+    The name is the variable's if the secret is the variable's whole value, and "" if the secret is only a part.
     """
     for name, value in variables:
         candidates = _PASSWORD_IN_URL.findall(value)

@@ -41,8 +41,7 @@ class Repeat(SettingsTable):
     def zone(self) -> tzinfo:
         """The time zone of `cron` and of the daily budget.
 
-        The fallback to UTC rarely applies, because a running loop fills in `timezone` with the machine's
-        zone.
+        The fallback to UTC rarely applies, because a running loop fills in `timezone` with the machine's zone.
         """
         if self.timezone:
             return ZoneInfo(self.timezone)

@@ -1,6 +1,4 @@
-"""This module describes the facts of a run, in the same words for the terminal, pull requests and
-notifications.
-"""
+"""This module describes the facts of a run, in the same words for the terminal, pull requests and notifications."""
 
 from typing import NamedTuple
 

@@ -1,7 +1,6 @@
 """This module defines `Spec`, the settings of a loop, and most of its tables.
 
-Specs are stored in journals. So declare a new key with `omitted_by_default`, and never tighten a
-validator.
+Specs are stored in journals. So declare a new key with `omitted_by_default`, and never tighten a validator.
 """
 
 import re
@@ -170,9 +169,7 @@ class Budget(SettingsTable):
 
     @model_serializer(mode="wrap")
     def _keep_default_cost_implicit(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Leave out `max_cost` unless the user set it, so that `cost_is_explicit` survives being stored and
-        loaded.
-        """
+        """Leave out `max_cost` unless the user set it, so that `cost_is_explicit` survives being stored and loaded."""
         return {key: value for key, value in dump(self).items() if key != "max_cost" or self.cost_is_explicit}
 
 

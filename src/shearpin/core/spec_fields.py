@@ -1,7 +1,6 @@
 """This module defines the types of the values in a settings file.
 
-They are strict, and a value of the wrong type is an error, because a misread limit could let a loop run
-all night.
+They are strict, and a value of the wrong type is an error, because a misread limit could let a loop run all night.
 """
 
 import re

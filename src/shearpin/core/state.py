@@ -53,9 +53,7 @@ class AgentStatus:
     setback: ev.RecordedSetback | None
     quota: ev.RecordedQuota | None
     setbacks_in_a_row: int
-    """The number of this agent's turns in a row that were set back, either all by its server or all by its
-    quota.
-    """
+    """The number of this agent's turns in a row that were set back, either all by its server or all by its quota."""
     has_answered: bool = False
     """True if the agent's model has answered in any turn of this run."""
 

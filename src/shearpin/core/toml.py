@@ -5,9 +5,7 @@ import tomllib
 from typing import Any
 
 MAX_KEY_PARTS = 100
-"""The limit on the parts of a dotted key such as `a.b.c`. The cost in `tomllib` grows with their number
-squared.
-"""
+"""The limit on the parts of a dotted key such as `a.b.c`. The cost in `tomllib` grows with their number squared."""
 
 # `_MULTILINE_STRING` matches a string in triple quotes, and `_PART` one part of a dotted key, bare or quoted.
 # In both, the closing quote is optional, so that an unclosed string is scanned once and not searched again.

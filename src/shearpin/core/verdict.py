@@ -155,9 +155,7 @@ class Verdict(Record):
     checks: tuple[CheckResult, ...] = ()
     """The results of the `done` checks. There are none if a broken boundary made it pointless to run them."""
     keeps: tuple[CheckResult, ...] = ()
-    """The results of the `keep` checks, which must hold after every turn. A failure is also listed in
-    `findings`.
-    """
+    """The results of the `keep` checks, which must hold after every turn. A failure is also listed in `findings`."""
     findings: tuple[Finding, ...] = ()
     """The broken boundaries, which are errors, and the warnings for the user."""
 

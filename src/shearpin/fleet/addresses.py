@@ -53,8 +53,7 @@ def normalise_address(address: str) -> str:
 def _read_list(path: Path) -> Iterator[tuple[int, str]]:
     """Yield each line's number and address.
 
-    Remove `#` comments, the heading, quotes and empty cells that a spreadsheet adds, and Markdown's
-    bullets.
+    Remove `#` comments, the heading, quotes and empty cells that a spreadsheet adds, and Markdown's bullets.
     """
     is_first_line = True
     for number, line in enumerate(read_text(path, SIZE_LIMIT).split("\n"), 1):
@@ -67,9 +66,7 @@ def _read_list(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _validate_address(text: str, folder: Path, source: str) -> str:
-    """Return the address, with a relative path resolved from `folder`. `source` names its flag or line in
-    errors.
-    """
+    """Return the address, with a relative path resolved from `folder`. `source` names its flag or line in errors."""
     address = text.strip(_BLANK)
     if _CREDENTIALS.match(address):
         # The message does not quote the address, since the address may hold a token.

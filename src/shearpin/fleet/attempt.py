@@ -99,9 +99,7 @@ class RunAttempt:
         raise ApplicationError(reason, next_retry_delay=timedelta(seconds=pause if remote_failed else 1))
 
     async def _find_halt(self) -> BatchHalt | None:
-        """Return why the run must not start, or None. The batch may have halted or been stopped while the
-        run was queued.
-        """
+        """Return why the run must not start, if its batch halted or was stopped while the run was queued."""
         assert self._info.workflow_id
         batch = activity.client().get_workflow_handle(
             self._info.workflow_id, run_id=self._info.workflow_run_id
@@ -209,9 +207,7 @@ class RunAttempt:
             self._is_abandoning = True
 
     def _send_to_job(self, pipe: asyncio.StreamWriter) -> None:
-        """Send the job its lease and any stop. To abandon the run, close the pipe instead, which makes the
-        job exit.
-        """
+        """Send the job its lease and any stop. To abandon the run, close the pipe instead, which makes the job exit."""
         if self._is_abandoning:
             pipe.close()
         elif not pipe.is_closing():

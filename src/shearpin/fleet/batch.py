@@ -41,9 +41,7 @@ class BatchSettings(Record):
 
     batch: str
     series: str
-    """An id that all batches of one spec share. It names the ref that holds the run's record in each
-    repository.
-    """
+    """An id that all batches of one spec share. It names the ref that holds the run's record in each repository."""
     spec: Spec
     takeover: float
     """Seconds of silence after which a worker loses its runs."""
@@ -133,8 +131,7 @@ def find_run_cost_limit(spec: Spec) -> float:
 def check_breaker(batch: Batch, scores: Sequence[RunScore]) -> BatchHalt | None:
     """Return a halt if too many of the latest runs were bad.
 
-    Count only the runs in which an agent worked, because a repository that cannot be reached or checked
-    costs nothing.
+    Count only the runs in which an agent worked, because a repository that cannot be reached or checked costs nothing.
     """
     recent = [score for score in scores if score.agent_worked][-BREAKER_WINDOW:]
     bad = sum(score.is_bad for score in recent)

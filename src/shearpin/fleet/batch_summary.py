@@ -103,9 +103,7 @@ def mark_ended(
 
 
 def shorten_run(run: Run, limit: int = RUN_LIMIT) -> Run:
-    """Fit a run within `limit` bytes. First list fewer findings, then truncate the texts, then drop old
-    turns.
-    """
+    """Fit a run within `limit` bytes. First list fewer findings, then truncate the texts, then drop old turns."""
     # A turn lists its broken boundaries first, so those are the last findings to go.
     for max_findings in (50, 10, 3, 1, 0):
         turns = [turn.model_copy(update={"findings": turn.findings[:max_findings]}) for turn in run.turns]

@@ -1,6 +1,4 @@
-"""Truncate a journal from another machine at the first turn whose snapshot is missing. Lost spend still
-counts.
-"""
+"""Truncate a journal from another machine at the first turn whose snapshot is missing. Lost spend still counts."""
 
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple

@@ -92,6 +92,5 @@ def validate_request(request: SubmitRequest, cwd: Path) -> list[Finding]:
         raise UsageError(
             f"a batch of a spec this long takes {max_repos:,} repositories; split the list, or shorten it"
         )
-    # Drop the warnings about stale context, which depend on a repository's files. Each worker checks its own
-    # clone.
+    # Drop the warnings about stale context, which depend on a repository's files. Each worker checks its own clone.
     return [finding for finding in enforce_audit(spec, cwd) if finding.rule != "stale-context"]

@@ -118,8 +118,7 @@ def convert_cron(cron: str) -> list[str]:
     do. So return one expression for the date, and another for the weekday.
     """
     *seconds, minute, hour, day, month, weekday = cron.split()
-    # If there are seconds, add a year too, because Temporal reads seconds only from an expression of seven
-    # fields.
+    # If there are seconds, add a year too, because Temporal reads seconds only from an expression of seven fields.
     year = ["*"] * len(seconds)
     days = [(day, "*"), ("*", weekday)]
     if day.startswith("*") or weekday.startswith("*"):
@@ -157,8 +156,7 @@ async def _create_or_update(client: Client, name: str, wanted: Schedule, at_once
         )
     except ScheduleAlreadyRunningError:
         before = (await _describe_schedule(client, name)).schedule
-        # Keep the old timing if the interval is unchanged, so that submitting again does not move the next
-        # tick.
+        # Keep the old timing if the interval is unchanged, so that submitting again does not move the next tick.
         old_intervals = [interval.every for interval in before.spec.intervals]
         new_intervals = [interval.every for interval in wanted.spec.intervals]
         if new_intervals and new_intervals == old_intervals:

@@ -20,9 +20,7 @@ from shearpin.system.files import write_durably
 
 
 async def load_namespace_secret(client: Client) -> str:
-    """Return the namespace's secret. If the namespace has no secret yet, give it this machine's local
-    secret.
-    """
+    """Return the namespace's secret. If the namespace has no secret yet, give it this machine's local secret."""
     # If someone has ended the workflow, it is started again with the secret that it had.
     proposal = await _read_from_temporal(client) or _load_local_secret(client.namespace)
     with suppress(WorkflowAlreadyStartedError):
@@ -46,8 +44,7 @@ async def _read_from_temporal(client: Client) -> str | None:
 def _load_local_secret(namespace: str) -> str:
     """Return this machine's secret, and make it on first use.
 
-    The secret is saved, so that a server that has lost its database gets the same one at the next
-    submission.
+    The secret is saved, so that a server that has lost its database gets the same one at the next submission.
     """
     folder = Path(home.locate_state_folder(), "fleet-secrets")
     with folders.lock(folder, wait=True):

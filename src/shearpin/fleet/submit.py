@@ -93,8 +93,7 @@ async def _read_earlier_batches(client: Client, request: SubmitRequest, prefix: 
 async def _close_finished_batch(client: Client, name: str, statuses: list[BatchStatus]) -> None:
     """Close an open workflow of this name whose runs are all over.
 
-    A retry of the same list has the same name. With no worker alive, nothing else would close the earlier
-    workflow.
+    A retry of the same list has the same name. With no worker alive, nothing else would close the earlier workflow.
     """
     for status in statuses:
         if (last := status.execution) and last.live and last.workflow == name:
@@ -106,9 +105,7 @@ async def _close_finished_batch(client: Client, name: str, statuses: list[BatchS
 
 
 async def wait_until_listed(is_listed: Callable[[], Awaitable[bool]]) -> None:
-    """Wait until Temporal's lists show the submission. They lag, and an immediate `stop` or `submit` relies
-    on them.
-    """
+    """Wait until Temporal's lists show the submission. They lag, and an immediate `stop` or `submit` relies on them."""
     deadline = time.monotonic() + _LISTING_SECONDS
     while not await is_listed() and time.monotonic() < deadline:
         await asyncio.sleep(0.05)

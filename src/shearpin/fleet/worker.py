@@ -47,8 +47,7 @@ async def serve(server: ServerFlags, settings: WorkerSettings) -> int:
     """Work until a signal arrives, and return the signal's number."""
     check_git_version()
     worker_disk.remove_leftovers()
-    # Silence the SDK, which would log each run that is handed to another worker as a failure, with a
-    # traceback.
+    # Silence the SDK, which would log each run that is handed to another worker as a failure, with a traceback.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
     async with connect(server, wait=10) as client:
         # Ask for the namespace only to fail early, with a clear message, if it is missing or forbidden.
@@ -88,11 +87,9 @@ def _make_workflow_worker(client: Client, settings: WorkerSettings) -> Worker:
         task_queue=settings.queue,
         identity=settings.name,
         workflows=[BatchWorkflow, TickWorkflow],
-        # The SDK's sandbox is not needed, because the workflow's decisions are in `fleet.batch`, which does
-        # no I/O.
+        # The SDK's sandbox is not needed, because the workflow's decisions are in `fleet.batch`, which does no I/O.
         workflow_runner=UnsandboxedWorkflowRunner(),
-        # Keep this short, because a stop is delayed this long if the worker that had cached the batch is
-        # dead.
+        # Keep this short, because a stop is delayed this long if the worker that had cached the batch is dead.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
     )
 

@@ -33,9 +33,7 @@ def hold_attempt_folder() -> Iterator[Path]:
 
 
 def clear_run_folder(name: str) -> RunFolder:
-    """Remove the folder of a run or a loop. First kill any earlier attempt that lost its lease but still
-    uses it.
-    """
+    """Remove the folder of a run or a loop. First kill any earlier attempt that lost its lease but still uses it."""
     with folders.lock(_find_root(), wait=True):
         if live := live_runs.find_live_run(name):
             process_tree.send_signal(live.supervisor, signal.SIGKILL)

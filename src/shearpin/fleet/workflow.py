@@ -53,8 +53,7 @@ class _Dispatcher:
         self._halted = False
 
     async def dispatch_all(self) -> None:
-        # Give the signal a handler that does nothing, because `fleet status` reads the signal from the
-        # history.
+        # Give the signal a handler that does nothing, because `fleet status` reads the signal from the history.
         workflow.set_signal_handler(names.SAVE_HEARTBEATS, lambda _: None)
         try:
             for member in self._batch.members:
@@ -90,8 +89,7 @@ class _Dispatcher:
                 activity_id=member.run,
                 summary=member.repo,
                 task_queue=names.name_runs_queue(workflow.info().task_queue),
-                # Set no real limit here. The run has its own `max_time`, and the heartbeat detects a dead
-                # worker.
+                # Set no real limit here. The run has its own `max_time`, and the heartbeat detects a dead worker.
                 start_to_close_timeout=timedelta(days=365),
                 heartbeat_timeout=timedelta(seconds=settings.takeover),
                 retry_policy=_RETRY,
@@ -105,9 +103,7 @@ class _Dispatcher:
         self._record_halt(check_breaker(self._batch, self._scores))
 
     def _record_halt(self, halt: BatchHalt | None) -> None:
-        """Put the first halt in the workflow's memo, for `fleet status` and for a worker that takes a queued
-        run.
-        """
+        """Put the first halt in the workflow's memo, for `fleet status` and for a worker that takes a queued run."""
         if halt and not self._halted:
             self._halted = True
             workflow.upsert_memo({names.HALT: halt.model_dump()})

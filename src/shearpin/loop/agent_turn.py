@@ -71,11 +71,9 @@ def _run_agent(
 
     argv = list(launch.argv)
     if isinstance(agent, CommandAgent):
-        # Resolve a path such as `../agent.sh` from the user's project, because the script is not beside the
-        # workspace.
+        # Resolve a path such as `../agent.sh` from the user's project, because the script is not beside the workspace.
         argv = [workspace.make_paths_absolute(word, os.path.isfile) for word in argv]
-    # Take the turn's start from the prompt, which was just written, because file times may lag the system's
-    # clock.
+    # Take the turn's start from the prompt, which was just written, because file times may lag the system's clock.
     started_at = turn.prompt.stat().st_mtime_ns
 
     def on_output(data: bytes, stderr: bool) -> None:
@@ -226,8 +224,7 @@ def _add_transcript(
         ending = "ran away"
         _record_notice(recorder, f"Turn {end.turn} ran away, and was ended: {runaway_reason}.")
         if guard_refusal:
-            # Ignore a fatal error, which is only the agent's report of the guard's refusal. The agent still
-            # works.
+            # Ignore a fatal error, which is only the agent's report of the guard's refusal. The agent still works.
             fatal = None
 
     failure_status = None

@@ -102,8 +102,7 @@ def _remove_loop_or_guard(name: str, older_than: float, is_loop_needed: Callable
             is_loop = home.classify_id(name) == "loop"
             if not is_locked or (is_loop and is_loop_needed(name, idle_seconds)):
                 return False
-            # Keep a stopped guard's folder, because it holds the latch that keeps the guard from starting
-            # again.
+            # Keep a stopped guard's folder, because it holds the latch that keeps the guard from starting again.
             if not is_loop and live_runs.was_stopped(name):
                 return False
             live_runs.kill_leftovers(name)

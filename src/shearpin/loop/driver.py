@@ -130,8 +130,7 @@ class Driver:
 
         # Before the judge's workspace can move to the next snapshot, it must be scanned for files that the
         # checks changed. `expect_move` starts that scan in the background. Start it now, to save time.
-        # Without a sandbox the agent could change the judge's workspace, so start the scan only after the
-        # agent exits.
+        # Without a sandbox the agent could change the judge's workspace, so start the scan only after the agent exits.
         scan_after_exit = None
         if self._factory.sandbox is None:
             scan_after_exit = self._judge_workspace.expect_move

@@ -10,8 +10,7 @@ from shearpin.system.inbox import InboxRequest
 def drain_inbox(recorder: RunRecorder) -> None:
     """Record each request, and only then remove its file.
 
-    After a crash between the two steps, the request's id in the journal shows that it was already
-    handled.
+    After a crash between the two steps, the request's id in the journal shows that it was already handled.
     """
     for request in inbox.list_requests(recorder.folder.id):
         if request.id not in recorder.state.answered_requests:
@@ -30,7 +29,6 @@ def _refuse(recorder: RunRecorder, request: InboxRequest) -> None:
     else:
         kind = one_line(recorder.redactor.redact(request.kind), 60)
         notice = f"A `{kind}` request was refused, because this release does not know it; upgrade Shearpin."
-    # Record the notice first, so that a crash cannot lose it. A retry is harmless, because `notice` drops
-    # duplicates.
+    # Record the notice first, so that a crash cannot lose it. A retry is harmless, because `notice` drops duplicates.
     recorder.notice(notice)
     recorder.record(RequestRefused(id=request.id, kind=kind))

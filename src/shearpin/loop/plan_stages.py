@@ -104,9 +104,7 @@ def _is_plan_current(plan: _EarlierRun, repo: Repository) -> bool:
 
 
 def _is_build_closed(build: _EarlierRun) -> bool:
-    """Return True if a person rejected the build or applied it to their files, so that a new build may
-    start.
-    """
+    """Return True if a person rejected the build or applied it to their files, so that a new build may start."""
     return build.run.review == "rejected" or bool(build.state.review and build.state.review.applied)
 
 

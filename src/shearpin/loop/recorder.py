@@ -25,8 +25,7 @@ _LOCK_WAIT_SECONDS = 20.0
 class RunRecorder:
     """The only writer of a run's journal. The recorder holds the run's lock while it is open.
 
-    The journal's copy of the spec has its secrets redacted. Only `state.spec` is the spec as the user
-    wrote it.
+    The journal's copy of the spec has its secrets redacted. Only `state.spec` is the spec as the user wrote it.
     """
 
     def __init__(
@@ -36,8 +35,7 @@ class RunRecorder:
         self.folder, self._observers = folder, observers
         lock_wait = 0.0
         if start is None and folder.load_status()[1].outcome != "running":
-            # Wait for the lock, because a run that was just stopped, or has just ended, is about to release
-            # it.
+            # Wait for the lock, because a run that was just stopped, or has just ended, is about to release it.
             lock_wait = _LOCK_WAIT_SECONDS
         self._journal = Journal(folder.journal, wait=lock_wait)
         try:
@@ -55,8 +53,7 @@ class RunRecorder:
         except BaseException:
             self._journal.close()
             raise
-        # Measure with the monotonic clock, which stops while the machine sleeps, so that sleep costs no
-        # budget.
+        # Measure with the monotonic clock, which stops while the machine sleeps, so that sleep costs no budget.
         self._clock_origin = time.monotonic() - self.state.elapsed
         if start:
             self._notify_observers(self.state.start)
@@ -67,8 +64,7 @@ class RunRecorder:
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         self._journal.close()
         if self.state.end:
-            # Cache the run's row for `status`. Ignore a failure, because `clean` may have just removed the
-            # folder.
+            # Cache the run's row for `status`. Ignore a failure, because `clean` may have just removed the folder.
             with suppress(OSError, ShearpinError):
                 self.folder.make_status_row()
 

@@ -138,8 +138,7 @@ def _read_time_and_repo(folder: RunFolder) -> tuple[float, str | None]:
     try:
         start = status_cache.read(folder.id) or journal.read_start(folder.journal)
     except NewerFormatError:
-        # Keep a newer release's run in the list, because `accept` would otherwise take an older run for the
-        # latest.
+        # Keep a newer release's run in the list, because `accept` would otherwise take an older run for the latest.
         time_and_repo = journal.read_time_and_repo(folder.journal)
         if time_and_repo is None:
             raise

@@ -40,9 +40,7 @@ def make_monitor(recorder: RunRecorder, transcript: Transcript) -> Callable[[], 
 
 
 def read_runaway_reason(transcript: Transcript) -> str | None:
-    """Return why the transcript says that the agent ran away, or None. A custom agent's may lack the
-    attribute.
-    """
+    """Return why the transcript says that the agent ran away, or None. A custom agent's may lack the attribute."""
     reason = getattr(transcript, "runaway", None)
     if isinstance(reason, str):
         return reason

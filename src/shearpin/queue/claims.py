@@ -119,8 +119,7 @@ def _match_rows(rows: Sequence[QueueRow], claims: Sequence[Claim]) -> dict[str, 
         return [row for row in rows_by_result_word[claim.run] if row.wording in claim.wordings]
 
     def match_run(claim: Claim) -> list[QueueRow]:
-        # Skip an open row that has this Result but other words, because someone copied the row to make a new
-        # one.
+        # Skip an open row that has this Result but other words, because someone copied the row to make a new one.
         return [row for row in rows_by_result_word[claim.run] if row.state != TODO]
 
     def match_wording(claim: Claim) -> list[QueueRow]:

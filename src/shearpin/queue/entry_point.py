@@ -44,9 +44,7 @@ def work_through_queue(
 
 
 def is_due(spec: Spec, cwd: Path) -> bool:
-    """Return True if the document has an open row, or a cell to update. The loop's own writes never make it
-    due.
-    """
+    """Return True if the document has an open row, or a cell to update. The loop's own writes never make it due."""
     return _open_store(spec, cwd, lambda _: None).is_due()
 
 

@@ -1,7 +1,6 @@
 """This module parses Markdown tables as people really type them, and rewrites single cells.
 
-It records the position of every cell, so that one cell can be changed while every other byte stays the
-same.
+It records the position of every cell, so that one cell can be changed while every other byte stays the same.
 """
 
 import re
@@ -105,8 +104,7 @@ def _find_hidden_lines(document: str) -> set[int]:
     """Return the numbers of the lines that are in a code block or an HTML comment."""
     if not _POSSIBLE_CODE_OR_COMMENT.search(document):
         return set()
-    # Disable the rule for link definitions, which takes quadratic time. A definition cannot hide a table
-    # anyway.
+    # Disable the rule for link definitions, which takes quadratic time. A definition cannot hide a table anyway.
     blocks = MarkdownIt("commonmark").disable(["inline", "reference"]).parse(document.lstrip("\ufeff"))
     hidden: set[int] = set()
     for block in blocks:

@@ -41,8 +41,7 @@ def make_row_spec(wording: RowText, spec: Spec, repo: Repository, cwd: Path) -> 
     spec = spec.model_copy(update={"goal": goal, "done": done, "keep": keep})
     folder = repo.locate_subfolder(cwd)
     config.validate_spec(spec, repo.root, folder)
-    # Audit the row as a one-off loop, even inside a standing loop, because a person wrote the row and will
-    # verify it.
+    # Audit the row as a one-off loop, even inside a standing loop, because a person wrote the row and will verify it.
     findings = audit(spec.model_copy(update={"repeat": None}), cwd).findings
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise UsageError("; ".join(f"{error.rule}: {error.message.rstrip('.')}" for error in errors))

@@ -122,8 +122,7 @@ def _parse_state(cell: str) -> str:
         return words
     if re.fullmatch(r"[-\u2013\u2014\s]*", _clean_cell(cell)):
         return TODO
-    # The cell has only a symbol, such as a check mark. Return it as an unknown state, so that the row is left
-    # alone.
+    # The cell has only a symbol, such as a check mark. Return it as an unknown state, so that the row is left alone.
     return cell
 
 

@@ -53,9 +53,7 @@ def explain_in_file(
 
 
 def get_keys(error: ErrorDetails) -> tuple[str, ...]:
-    """Return the keys that lead to the bad value, without list indexes or pydantic's `[key]` marker for a
-    bad key.
-    """
+    """Return the keys that lead to the bad value, without list indexes or pydantic's `[key]` marker for a bad key."""
     return tuple(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
 
 

@@ -21,9 +21,7 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.known_agents import KNOWN_AGENTS
 
 _PERSONAL_FILES = [name for agent in KNOWN_AGENTS.values() for name in agent.personal_instruction_files]
-"""A user's personal instruction files. They are listed by name, because git ignores them but agents read
-them.
-"""
+"""A user's personal instruction files. They are listed by name, because git ignores them but agents read them."""
 _AGENT_INSTRUCTIONS = PathPatterns((*AGENT_RULES, "!settings.local.json"), "", "")
 _PATHS_PER_COMMAND = 200
 
@@ -31,9 +29,7 @@ _PATHS_PER_COMMAND = 200
 def read_rules(
     spec: Spec, custom_agents: Sequence[Agent] | None, repo: Repository, cwd: Path, commit: str | None
 ) -> Rules:
-    """Return the digests of the rules in the user's checkout, and of those in `commit`, which an agent would
-    read.
-    """
+    """Return the digests of the rules in the user's checkout, and of those in `commit`, which an agent would read."""
     folder = repo.locate_subfolder(cwd)
     rules = _hash_rule_files(spec, repo, folder, commit)
     # Defaults are left out, so that a key that a new release adds does not count as a change.

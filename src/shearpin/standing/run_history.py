@@ -44,8 +44,7 @@ def catch_up(loop_state: LoopState) -> LoopState:
             # The run's spend and review are unknown, so the loop must not go on as if it had none.
             raise
         except (FileNotFoundError, ShearpinError):
-            # Stop waiting for a review, because the run's journal is gone or damaged. Its known spend still
-            # counts.
+            # Stop waiting for a review, because the run's journal is gone or damaged. Its known spend still counts.
             run = run.model_copy(update={"lapsed": True})
         runs.append(run)
     return loop_state.model_copy(update={"runs": tuple(runs)})
@@ -118,8 +117,7 @@ def cap_to_daily_budget(state: RunState, budget: Budget) -> Budget:
     cost = state.usage.cost
     priced = cost is not None and all(step.usage.cost is not None for step in state.turns if not step.is_free)
     capped = daily_budget.cap_budget(budget, left, priced=priced, turns=state.turns_used, cost=cost or 0)
-    # Allow the resume even when the day's budget is spent, if a turn that was paid for still has to be
-    # judged.
+    # Allow the resume even when the day's budget is spent, if a turn that was paid for still has to be judged.
     can_judge_last_turn = state.steps[-1].result is None and capped.max_turns and capped.max_cost
     if left.exhausted_reason and not can_judge_last_turn:
         raise UsageError(f"the day's budget of {loop_id} is spent ({left.exhausted_reason}); resume tomorrow")
@@ -130,8 +128,7 @@ def _update_from_state(run: TrackedRun, state: RunState) -> TrackedRun:
     outcome, spent_key = None, None
     if state.end:
         outcome, spent_key = state.end.outcome, BUDGET_KEYS.get(state.end.cause)
-    # Do not call a person for a run that hit only the daily budget or a quota, because such a run has not
-    # given up.
+    # Do not call a person for a run that hit only the daily budget or a quota, because such a run has not given up.
     spent_own_budget = spent_key is not None and spent_key not in run.lowered
     needs_person = not state.review and (has_work(state) or spent_own_budget or outcome == "escalated")
     applied = []

@@ -90,8 +90,7 @@ class StandingLoop:
         recent_failures = [at for at in state.undelivered if 0 <= now - at < _RETRY_SECONDS]
         if condition == state.told or len(recent_failures) > 1:
             return
-        # Include the tick's number, so that a failure that has come back is not withheld as a duplicate
-        # message.
+        # Include the tick's number, so that a failure that has come back is not withheld as a duplicate message.
         lines = (body, f"Goal: {one_line(spec.goal, 300)}", f"Tick {state.ticks} of {self.store.id}")
         failures = notifications.notify(spec, f"{self.repo.root.name}: {title}", "\n".join(lines))
         for failure in failures:

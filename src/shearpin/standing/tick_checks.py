@@ -88,9 +88,7 @@ class TickChecks:
         return verdict, workspace.advice
 
     def _run_as_user(self, argv: Sequence[str]) -> tuple[int | None, str]:
-        """Run a command in the user's own folder, with their credentials. That is safe, as no agent writes
-        there.
-        """
+        """Run a command in the user's own folder, with their credentials. That is safe, as no agent writes there."""
         output = OutputCapture(_OUTPUT_LIMIT)
         job_exit = self.keeper.run(
             argv,

@@ -69,8 +69,7 @@ def _estimate_more_budget(state: RunState, run: Run) -> str:
         turns = "turn" if len(latest_turns) == 1 else f"{len(latest_turns)} turns"
         return f"More budget is unlikely to help: the last {turns} brought no progress."
     if state.spec.is_planning:
-        # Estimate no pace for a plan, whose distance adds up unlike things, such as a missing file and a
-        # missing test.
+        # Estimate no pace for a plan, whose distance adds up unlike things, such as a missing file and a missing test.
         return "The plan is not finished. Read what is still failing below before you give it more budget."
 
     # Measure the pace from the earliest of the latest steps that was the best in its time.
@@ -152,9 +151,7 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
 
 
 def suggest_page_command(run: Run) -> tuple[str, str]:
-    """Suggest saving the page outside the checkout, where the next run will not take it for uncommitted
-    work.
-    """
+    """Suggest saving the page outside the checkout, where the next run will not take it for uncommitted work."""
     return f"shearpin report {run.run} --html ~/shearpin.html", "see every turn, as a page"
 
 

@@ -68,8 +68,7 @@ def format_totals(judgement: Judgement) -> Text:
 
 
 def build_sarif(findings: Sequence[Finding]) -> dict[str, object]:
-    # Leave out waived findings, because GitHub ignores SARIF's `suppressions` and would open an alert for
-    # each.
+    # Leave out waived findings, because GitHub ignores SARIF's `suppressions` and would open an alert for each.
     findings = [finding for finding in findings if not (isinstance(finding, Fault) and finding.waived)]
     rule_by_id = {finding.rule: _build_sarif_rule(finding) for finding in findings}
     rules = [rule_by_id[rule] for rule in sorted(rule_by_id)]

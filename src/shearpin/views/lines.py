@@ -25,8 +25,7 @@ _MAX_FINDINGS = 3
 
 def make_console(stderr: bool = False) -> Console:
     file = get_output_stream(stderr)
-    # Set `force_terminal` explicitly, so that a variable such as FORCE_COLOR cannot put a live view into a
-    # log file.
+    # Set `force_terminal` explicitly, so that a variable such as FORCE_COLOR cannot put a live view into a log file.
     return _Console(
         file=file,
         force_terminal=file.isatty(),
@@ -39,9 +38,7 @@ def make_console(stderr: bool = False) -> Console:
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Stop printing instead of exiting, as rich would. A run must not end because its output's reader
-        has gone.
-        """
+        """Stop printing instead of exiting, as rich would. A run must not end because its output's reader has gone."""
         self.quiet = True
 
 

@@ -40,7 +40,5 @@ class RecordCipher:
 
 
 def name_chunk(chunk: bytes) -> str:
-    """Name a chunk by its authentication tag, so that a chunk that was swapped for another no longer fits
-    its name.
-    """
+    """Name a chunk by its authentication tag, so that a chunk that was swapped for another no longer fits its name."""
     return chunk[:_TAG_BYTES].hex()

@@ -100,8 +100,9 @@ class JobLease:
         return bool(data)
 
     def _stop_runs(self, request: StopRequest) -> None:
-        """Stop this process's runs as `shearpin stop` does. Call this repeatedly, as a run may not be
-        registered yet.
+        """Stop this process's runs as `shearpin stop` does.
+
+        This is called repeatedly, because a run may not be registered yet.
         """
         for live in live_runs.list_live_runs():
             if live.supervisor.pid == os.getpid() and not live_runs.was_stopped(live.run):

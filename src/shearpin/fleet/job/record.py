@@ -121,9 +121,7 @@ class RemoteRecord:
         return None
 
     def read_files(self) -> dict[str, bytes]:
-        """Return the run's files. Take only known names, because anyone who can push could forge a record of
-        format 1.
-        """
+        """Return the run's files. Take only known names, as anyone who can push could forge format 1."""
         assert self._tip
         if self._header is None:
             names = filter(
@@ -158,8 +156,7 @@ class RemoteRecord:
     ) -> None:
         """Push a new version. `snapshots` are commits in `store`, the baseline first.
 
-        Raise `RefMovedError` if another attempt has pushed first, and `RemoteFailedError` if the remote
-        fails.
+        Raise `RefMovedError` if another attempt has pushed first, and `RemoteFailedError` if the remote fails.
         """
         index = self._index
         if note.run != self.note.run:
@@ -194,9 +191,7 @@ class RemoteRecord:
     def _add_snapshots(
         self, index: RecordIndex, new_commits: list[str], store: SnapshotStore, chunks: dict[str, bytes]
     ) -> RecordIndex:
-        """Return the index with a pack of the new commits and with their LFS files. Add their chunks to
-        `chunks`.
-        """
+        """Return the index with a pack of the new commits and with their LFS files. Add their chunks to `chunks`."""
         revisions = [*new_commits, *(f"^{commit}" for commit in index.packed)]
         wanted = "\n".join([*revisions, ""]).encode()
         pack = store.git("pack-objects", "--revs", "--thin", "--stdout", "--quiet", stdin=wanted)

@@ -31,14 +31,12 @@ class RefMovedError(MachineError):
 class Remote:
     def __init__(self, url: str, folder: Path, keeper: Keeper, stop: StopFinder) -> None:
         self._url, self._keeper, self._stop = url, keeper, stop
-        # Name the clone's folder after the repository, because some tools take the project's name from its
-        # folder.
+        # Name the clone's folder after the repository, because some tools take the project's name from its folder.
         name = re.split(r"[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
         self.repo = Repository(folder / (name.lstrip(".") or "project"))
 
     def clone(self) -> None:
-        # Without `--no-local`, a clone of a folder would share that folder's files, including objects on no
-        # branch.
+        # Without `--no-local`, a clone of a folder would share that folder's files, including objects on no branch.
         options = ("--quiet", "--no-local", "--origin=origin")
         self._run_git(
             "clone", ["clone", *options, "--", self._url, str(self.repo.root)], self.repo.root.parent

@@ -85,8 +85,7 @@ class RemoteSync:
         base = self._state.start.base.commit
         self._remote.check_out(base)
         run_archive.unpack_other_files(folder, files, repo, base)
-        # Mark the snapshots that the record lacks as withheld. This clone does not have them, so it cannot
-        # push them.
+        # Mark the snapshots that the record lacks as withheld. This clone does not have them, so it cannot push them.
         commits = _list_snapshots(self._state)
         self._is_withheld_cache |= dict.fromkeys(set(commits) - repo.select_present(commits), True)
         return folder
@@ -124,9 +123,7 @@ class RemoteSync:
             raise AttemptAbandoned(self.redactor.redact(str(error)), remote_failed=True) from None
 
     def save_before_exit(self) -> None:
-        """Push what the interrupted turn has spent since the last heartbeat, unless another attempt has
-        taken over.
-        """
+        """Push what the interrupted turn has spent since the last heartbeat, unless another attempt has taken over."""
         if self._state and self._state.turns and self._record.note.execution == self.note.execution:
             with suppress(ShearpinError, OSError):
                 self._state = RunFolder(self._state.start.run).load_state()
@@ -160,9 +157,7 @@ class RemoteSync:
         self.save()
 
     def make_public(self, run: Run) -> Run:
-        """Return the run as the batch shows it: with the submitted address, and with a branch only if that
-        was pushed.
-        """
+        """Return the run as the batch shows it: with the submitted address, and a branch only if pushed."""
         fields = {"repo": self._lease.job.assignment.member.repo, "branch": self.note.branches.get(run.run)}
         return shorten_run(run.model_copy(update=fields))
 
@@ -197,9 +192,7 @@ class RemoteSync:
         self._record.write(self.note, files, snapshots, store)
 
     def _is_withheld(self, state: RunState, commit: str) -> bool:
-        """Return True if a commit must not be pushed, because it adds a secret or an earlier attempt
-        withheld it.
-        """
+        """Return True if a commit must not be pushed, because it adds a secret or an earlier attempt withheld it."""
         if commit not in self._is_withheld_cache:
             base, store = state.start.base.commit, RunFolder(state.start.run).store
             self._is_withheld_cache[commit] = commit != base and adds_a_secret(

@@ -22,9 +22,7 @@ def render_recurrence(state: RunState) -> str:
 
 
 def render_earlier_turns(state: RunState) -> str:
-    """List the last ten turns. Of the last three, explain each revert: in full for the latest, else in one
-    line.
-    """
+    """List the last ten turns. Of the last three, explain each revert: in full for the latest, else in one line."""
     earlier = [step for step in state.turns if step.result]
     if not earlier:
         return ""

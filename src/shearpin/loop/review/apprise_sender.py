@@ -39,8 +39,7 @@ def send(messages: Sequence[AppriseMessage]) -> list[str]:
     except subprocess.TimeoutExpired as timeout:
         output = timeout.stdout or b""
         default_reason = f"there was no answer in {TIME_LIMIT:g} seconds"
-    # Pick out the `result N: REASON` lines that `_main` prints, because an Apprise plug-in may print lines
-    # too.
+    # Pick out the `result N: REASON` lines that `_main` prints, because an Apprise plug-in may print lines too.
     results = {int(number): why.decode() for number, why in re.findall(rb"(?m)^result (\d+): (.*)\n", output)}
     return [results.get(number, default_reason) for number in range(len(messages))]
 
@@ -50,8 +49,7 @@ def _main() -> None:
 
     messages = [AppriseMessage(*fields) for fields in json.load(sys.stdin)]
     # Create the services before the threads start, because Apprise loads its plug-ins on first use. If
-    # Apprise does not know an HTTP address, retry it with Apprise's scheme for a JSON webhook, `json://` or
-    # `jsons://`.
+    # Apprise does not know an HTTP address, retry it with Apprise's scheme for a JSON webhook, `json://` or `jsons://`.
     services = [
         apprise.Apprise(url) or apprise.Apprise(re.sub("^http", "json", url)) for url, _, _ in messages
     ]

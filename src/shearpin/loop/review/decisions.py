@@ -63,9 +63,7 @@ def reject(folder: RunFolder) -> None:
 
 
 def _apply(recorder: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance:
-    """Merge the run's change into the user's files and record `review`, as one step that is undone on
-    failure.
-    """
+    """Merge the run's change into the user's files and record `review`, as one step that is undone on failure."""
     folder, state = recorder.folder, recorder.state
     store, repo = folder.store, open_repository(state)
     base, best = state.start.base.tree, state.snapshot(state.best).tree

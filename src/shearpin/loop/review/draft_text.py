@@ -69,8 +69,7 @@ def render_body(
 def _make_code_span(text: str) -> str:
     if text and "`" not in text:
         return f"`{text}`"
-    # Use a delimiter that is longer than any run of backticks in the text, so that the text cannot close the
-    # span.
+    # Use a delimiter that is longer than any run of backticks in the text, so that the text cannot close the span.
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     delimiter = "`" * (longest_run + 1)
     return f"{delimiter} {text} {delimiter}"

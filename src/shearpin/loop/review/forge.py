@@ -92,8 +92,7 @@ class Forge:
     def find_unpushed(self, commit: str) -> list[str]:
         """Return this commit and those of its ancestors that the remote lacks, newest first.
 
-        This asks the remote itself, because a branch may have been deleted or rewritten since it was last
-        fetched.
+        This asks the remote itself, because a branch may have been deleted or rewritten since it was last fetched.
         """
         source = self._find_push_address()
         listing = self._run("git ls-remote", ["git", "ls-remote", "--heads", "--tags", "--", source])
@@ -151,8 +150,7 @@ class Forge:
             settings = self._run("ssh", ["ssh", "-G", "--", alias])
         except MachineError:
             return self.target
-        # Match only a host name. An IP address is a tunnel or a private route, and the forge's API is not
-        # there.
+        # Match only a host name. An IP address is a tunnel or a private route, and the forge's API is not there.
         match = re.search(r"^hostname ([\w.-]+\.[A-Za-z][\w-]*)$", settings, re.MULTILINE)
         if not match:
             return self.target

@@ -59,8 +59,7 @@ def announce_end(state: RunState) -> list[str]:
     """Send the one notification about how a run ended, and return the failures."""
     start, end, delivery = state.start, state.end, state.delivery
     assert end
-    # Send nothing after Ctrl-C, because the person knows already, or when a standing loop found nothing to
-    # do.
+    # Send nothing after Ctrl-C, because the person knows already, or when a standing loop found nothing to do.
     had_nothing_to_do = end.outcome == "passed" and end.cause == "nothing-to-do"
     if end.cause == "ctrl-c" or (had_nothing_to_do and start.origin.loop):
         return []

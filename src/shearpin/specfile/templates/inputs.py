@@ -1,6 +1,4 @@
-"""This module holds what a template knows of the project and the user, and builds the keys that templates
-share.
-"""
+"""This module holds what a template knows of the project and the user, and builds the keys that templates share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -57,9 +57,7 @@ def _format_keys(keys: Sequence[TemplateKey]) -> list[str]:
 
 
 def _add_comment(code: str, comment: str) -> str:
-    """Put the comment in the comments' column, or else right after the code, or else on a line above the
-    code.
-    """
+    """Put the comment in the comments' column, or else right after the code, or else on a line above the code."""
     if not comment:
         return code
     if len(code) < _COMMENT_COLUMN:

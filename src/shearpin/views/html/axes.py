@@ -25,9 +25,7 @@ class Scale:
 
     @classmethod
     def fit(cls, highest: float, max_steps: int, whole: bool = True) -> "Scale":
-        """Return a scale that reaches `highest` in at most `max_steps` round steps. With `whole`, steps are
-        integers.
-        """
+        """Return a scale that reaches `highest` in at most `max_steps` round steps, integers if `whole`."""
         step = round_up_step((highest or 1) / max_steps)
         if whole:
             step = max(step, 1)

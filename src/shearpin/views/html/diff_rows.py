@@ -70,8 +70,7 @@ def _mixes_endings(hunk: list[PatchLine]) -> bool:
 def _find_lexer_start(hunk: list[PatchLine], before: int) -> int:
     """Return the index of a line where the lexer can start, because it is unlikely to be inside a string.
 
-    That is the nearest top-level definition at or above `before` that follows a blank line, or else the
-    first line.
+    That is the nearest top-level definition at or above `before` that follows a blank line, or else the first line.
     """
     for index in range(before, 0, -1):
         if (

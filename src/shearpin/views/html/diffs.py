@@ -15,9 +15,7 @@ from shearpin.views.html.patches import PatchFile, PatchLine
 from shearpin.views.html.syntax_colours import Highlighter
 
 MAX_LINES = 20_000
-"""The limit on changed lines. Like `MAX_FILES`, it applies once to the whole change, and once to all the
-turns.
-"""
+"""The limit on changed lines. Like `MAX_FILES`, it applies once to the whole change, and once to all the turns."""
 MAX_FILES = 2_000
 _MAX_CHARACTERS = 8_000_000
 _COLOURING_SECONDS = 10.0
@@ -66,9 +64,7 @@ class PageDiff:
 
 
 class DiffRenderer:
-    """Renders the diffs of one page. The page's limits on size and colouring time are spent in the order of
-    the calls.
-    """
+    """Renders the diffs of one page. Earlier calls get first use of the limits on size and colouring time."""
 
     def __init__(self, store: SnapshotStore, redact: Redact) -> None:
         self._characters_left = _MAX_CHARACTERS

@@ -1,6 +1,4 @@
-"""This module builds a guard's charts, which show the messages per minute over time, and when a limit
-tripped.
-"""
+"""This module builds a guard's charts, which show the messages per minute over time, and when a limit tripped."""
 
 import math
 import time
@@ -53,8 +51,7 @@ def build_rate_charts(log: Sequence[GuardEvent]) -> list[RateChart]:
     end = max(event.at for event in log)
     charts = []
     if trips and end - start > 3 * _CLOSE_UP_SECONDS:
-        # Prefer the last trip that is not a stop, because a stop is usually just the result of an earlier
-        # trip.
+        # Prefer the last trip that is not a stop, because a stop is usually just the result of an earlier trip.
         last_trip = ([event for event in trips if event.kind != "stop"] or trips)[-1].at
         close_up = max(last_trip - _CLOSE_UP_SECONDS, start), min(last_trip + 2 * MINUTE, end)
         charts.append(_build_chart("Around the last trip", *close_up, sent, tried, trips))

@@ -91,9 +91,7 @@ def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) ->
 
 
 def _cite(findings: list[Finding], diffs: DiffRenderer, trees: TreePair) -> list[CitedFinding]:
-    """Pair each finding with the lines of source that it is about. Only the first `_MAX_EXCERPTS` get any
-    lines.
-    """
+    """Pair each finding with the lines of source that it is about. Only the first `_MAX_EXCERPTS` get any lines."""
     cited = [
         CitedFinding(finding, diffs.render_excerpt(trees, finding)) for finding in findings[:_MAX_EXCERPTS]
     ]

@@ -39,15 +39,12 @@ class _OutOfTime(BaseException):
 
 
 class Highlighter:
-    """Colours source code. Text stays plain if its lexer takes too long, as some do for ever on certain
-    input.
-    """
+    """Colours source code. Text stays plain if its lexer takes too long, as some do for ever on certain input."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds_left = seconds
         self._failed_names: set[str] = set()
-        # The result is cached, since a file that one turn wrote is shown for that turn and for the whole
-        # change.
+        # The result is cached, since a file that one turn wrote is shown for that turn and for the whole change.
         self.colour_lines = cache(self._colour_lines)
 
     def _colour_lines(self, path: str, lines: tuple[str, ...]) -> list[Markup]:
@@ -67,9 +64,7 @@ class Highlighter:
         return [Markup(line) for line in coloured[:-1]]
 
     def _split_by_colour(self, name: str, text: str) -> list[tuple[str, str]]:
-        """Return the text in pieces, each with its CSS class. Return no pieces if the text cannot be
-        coloured.
-        """
+        """Return the text in pieces, each with its CSS class. Return no pieces if the text cannot be coloured."""
         if self._seconds_left < 0.05 or name in self._failed_names:
             return []
         began = time.process_time()
@@ -104,8 +99,7 @@ def _limit_cpu_time(seconds: float) -> Iterator[None]:
 
 
 def _find_lexer(name: str) -> Lexer | None:
-    # Look up a made-up name with the same suffix, so that all such files share one cached search, which is
-    # slow.
+    # Look up a made-up name with the same suffix, so that all such files share one cached search, which is slow.
     _, dot, suffix = name.rpartition(".")
     if dot and (lexer := _make_lexer(f"any.{suffix}")):
         return lexer

@@ -43,9 +43,7 @@ class TurnChart:
     best: str
     """The SVG path of the best distance so far."""
     best_rises: bool
-    """True if the best distance ever rises. Fixing an earlier check counts as better even if the sum goes
-    up.
-    """
+    """True if the best distance ever rises. Fixing an earlier check counts as better even if the sum goes up."""
     turns: list[AxisTick]
     distances: list[AxisTick]
     legend: dict[str, str]
@@ -84,8 +82,7 @@ def build_turn_chart(state: RunState, running: bool) -> TurnChart | None:
     marks = [_build_mark(step, running, xs[step.number], scale, limit) for step in state.steps if step.result]
     shapes = {mark.shape for mark in marks}
 
-    # Leave out the turns that were worse but kept, because a later turn made up for them. They were never the
-    # best.
+    # Leave out the turns that were worse but kept, because a later turn made up for them. They were never the best.
     best_points = [
         (xs[number], scale.to_y(value)) for number, value in kept.items() if not state.steps[number].worse
     ]

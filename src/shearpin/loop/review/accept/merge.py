@@ -61,8 +61,7 @@ def find_changes_since(
 
 def _list_committed_differences(store: SnapshotStore, repo: Repository, base: str) -> set[str]:
     """Return the paths that differ between the tree `base` and the user's HEAD."""
-    # Compare two listings instead of using `git diff`, because the store lacks commits made after the run
-    # started.
+    # Compare two listings instead of using `git diff`, because the store lacks commits made after the run started.
     entries = set(store.git.read_fields("ls-tree", "-r", "-z", base))
     if head := repo.resolve("HEAD"):
         entries ^= set(repo.git.read_fields("ls-tree", "-r", "-z", head))

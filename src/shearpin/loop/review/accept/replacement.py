@@ -141,9 +141,7 @@ def _finish_or_undo_if_parent_dies(
 
 
 def _list_swapped_paths(root: Path, files: NewFiles) -> list[str]:
-    """Return the changed paths. For a folder that is new or replaced, return the folder and not its
-    contents.
-    """
+    """Return the changed paths. For a folder that is new or replaced, return the folder and not its contents."""
     outermost = {_find_first_non_folder(root, Path(change.path)) for change in files.changes}
     return sorted(str(path) for path in outermost if outermost.isdisjoint(path.parents))
 

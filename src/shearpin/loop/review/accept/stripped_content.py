@@ -95,8 +95,7 @@ def _merge_values(users: Any, old: Any, new: Any) -> Any:
 def _pair_cells(before: list[Cell], after: list[Cell]) -> Iterator[tuple[int, int]]:
     """Yield the old and the new index of each cell that stayed, moved or was edited.
 
-    First pair the runs of identical cells. Then pair the remaining cells by similarity, the closest
-    first.
+    First pair the runs of identical cells. Then pair the remaining cells by similarity, the closest first.
     """
     old_texts, new_texts = [_get_cell_text(cell) for cell in before], [_get_cell_text(cell) for cell in after]
     unpaired_old, unpaired_new = set(range(len(before))), set(range(len(after)))
