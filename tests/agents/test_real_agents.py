@@ -168,7 +168,8 @@ def test_uv_works_in_codexs_own_sandbox_and_a_refused_socket_is_explained(name, 
 def test_the_cost_limit_is_given_to_an_agent_that_has_one(name, project):
     result = project.run([shell("true")], "--model", MODELS[name], "--max-cost", "0.015", expect=3)
     assert len(requests(project.folder)) == 2
-    assert result["usage"]["cost"] == pytest.approx(2 * COSTS[name])
+    # Shearpin watches the same limit, and may cut the last answer between its input and its output.
+    assert result["usage"]["cost"] == pytest.approx(2 * COSTS[name], rel=0.03)
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
