@@ -8,6 +8,7 @@
 #   DIR/go-cache             Go's standard library, compiled
 #   DIR/forges               gh and glab, when micromamba is there; otherwise links to those on PATH
 #   DIR/mise                 mise, when micromamba is there; otherwise the tests look on PATH
+#   DIR/gradle               Gradle, when micromamba is there; otherwise the tests look on PATH
 #   DIR/temporal             Temporal's server, when micromamba is there; otherwise the tests look on PATH
 set -eu
 
@@ -58,6 +59,10 @@ fi
 
 if [ ! -x "$dir/mise/bin/mise" ] && command -v micromamba >/dev/null; then
     step "mise" micromamba create -y -q -r "$dir/mamba" -p "$dir/mise" -c conda-forge mise=2026.4.3
+fi
+
+if [ ! -x "$dir/gradle/bin/gradle" ] && command -v micromamba >/dev/null; then
+    step "Gradle" micromamba create -y -q -r "$dir/mamba" -p "$dir/gradle" -c conda-forge --no-deps gradle=9.3.1
 fi
 
 step "Temporal" "$(dirname "$0")/install-temporal.sh" "$dir"

@@ -23,7 +23,10 @@ def need(condition, what):
 
 def tool(name):
     """The path of a toolchain's program. Never use this for an agent: those come only from TOOLS."""
-    folders = [TOOLS / "venv/bin", TOOLS / "node_modules/.bin", TOOLS / "go/bin", TOOLS / "mise/bin"]
+    folders = [
+        TOOLS / "node_modules/.bin",
+        *(TOOLS / part / "bin" for part in ("venv", "go", "mise", "gradle")),
+    ]
     folders.append(os.environ["PATH"])
     found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     need(found, name)

@@ -1,19 +1,15 @@
-"""A pass is true of the branch: not of leftover files, a cache, the user's own server or luck."""
+"""A pass is true of the branch: not of leftover files, a cache or luck."""
 
-import socket
 import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
 import pytest
-from project import FIX, PYTHON, need_sandbox, turns, wait_for
+from project import FIX, PYTHON, need_sandbox, turns
+from toolbox import toolchain_env
 
 from shearpin.judging.checks import build_caches
 from shearpin.judging.confirmation.comment_changes import changes_only_comments
 from shearpin.judging.diff import Diff
 from shearpin.system.git.stored_tree import StoredTree
-from shearpin.system.workspace.dev_servers import DevServers
 from shearpin.toolchains import probes
 
 COMMENT = 'echo "# turn $SHEARPIN_TURN" >> calc.py'
@@ -183,146 +179,6 @@ def test_comments_are_told_from_code(project, path, old, new, expected):
         assert changes_only_comments(Diff(*trees)) is expected
 
 
-@pytest.fixture
-def listen(project):
-    """Starts a Python program that listens on the port in its last argument."""
-
-    def start(*words, cwd=project.root):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        argv = [sys.executable, *map(str, words), str(port)]
-        project.started.append(
-            subprocess.Popen(argv, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        )
-        wait_for(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
-        return port
-
-    return start
-
-
-ECHO = """import socket, sys
-server = socket.create_server(("127.0.0.1", int(sys.argv[1])))
-while True:
-    server.accept()[0].close()
-"""
-WEB = ("-m", "http.server", "--bind", "127.0.0.1")
-
-
-def client(port, hold=0):
-    script = (
-        f"import socket, time; line = socket.create_connection(('127.0.0.1', {port})); time.sleep({hold})"
-    )
-    return [sys.executable, "-IS", "-c", script]
-
-
-def test_a_check_that_uses_the_users_dev_server_ends_the_run_before_a_turn(counting, listen):
-    port = listen(*WEB)
-    fetch = f"import urllib.request as r; assert (r.urlopen('http://127.0.0.1:{port}/n').read() == b'0')"
-    run = counting.run("echo 0 > n", done=f'python -IS -c "{fetch}"')
-    assert (run.code, run.results, f"your own server on port {port}" in run.json["reason"]) == (6, [], True)
-    assert counting.run("echo 0 > n").code == 0
-
-
-@pytest.mark.parametrize(
-    ("program", "started_in", "is_refused"),
-    [
-        (["server.py"], "project", True),
-        (["{base}/project/server.py"], "out", True),
-        ([*WEB, "--directory", "{base}/project"], "out", True),
-        ([*WEB, "--directory", "project"], ".", True),
-        (WEB, "out", False),
-        (["{base}/out/server.py"], "project", False),
-        (["-c", ECHO], "project", False),
-        (["mongo_api.py"], "project", True),
-        (["-m", "minio", "--bind", "127.0.0.1"], "project", False),
-    ],
-)
-def test_a_dev_server_is_told_from_a_database(project, listen, program, started_in, is_refused):
-    project.write(dict.fromkeys(["server.py", "mongo_api.py", "../out/server.py"], ECHO))
-    project.write({"minio/__main__.py": "import runpy; runpy.run_module('http.server', run_name='__main__')"})
-    port = listen(
-        *(word.replace("{base}", str(project.base)) for word in program), cwd=project.base / started_in
-    )
-    status, server = DevServers(project.root).watch(lambda look: subprocess.call(client(port)))
-    assert (status, bool(server)) == (0, is_refused)
-
-
-def test_the_users_own_visit_to_their_server_is_not_the_checks(project, listen):
-    port, visits = listen(*WEB), iter([True, False])
-
-    def job(look):
-        if next(visits):
-            socket.create_connection(("127.0.0.1", port)).close()
-
-    assert DevServers(project.root).watch(job) == (None, None)
-
-
-UNIX_SERVER = """import socket, sys
-server = socket.socket(socket.AF_UNIX)
-server.bind(sys.argv[1])
-server.listen()
-print(flush=True)
-while True:
-    with server.accept()[0] as line:
-        line.recv(100)
-        line.sendall(sys.argv[2].encode())
-"""
-UNIX_CLIENT = """import os, socket
-line = socket.socket(socket.AF_UNIX)
-line.connect(os.environ["ADDRESS"])
-line.sendall(b"hello")
-assert line.recv(100)
-"""
-
-
-@pytest.fixture
-def unix_socket(counting):
-    """Starts a server in the user's checkout. Returns the path of its socket, which is also in ADDRESS."""
-    counting.commit({"server.py": UNIX_SERVER, "client.py": UNIX_CLIENT})
-    counting.write({"../out/web.py": UNIX_SERVER, "../out/redis.py": UNIX_SERVER})
-    # A socket's path must be short.
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-
-        def start(script, answer):
-            counting.env["ADDRESS"] = str(Path(folder, "socket").resolve())
-            argv = [sys.executable, script, counting.env["ADDRESS"], answer]
-            counting.started.append(subprocess.Popen(argv, cwd=counting.root, stdout=subprocess.PIPE))
-            counting.started[-1].stdout.readline()
-            return counting.env["ADDRESS"]
-
-        yield start
-
-
-@pytest.mark.parametrize(
-    ("script", "answer", "is_refused"),
-    [
-        ("server.py", "hello", True),
-        ("../out/web.py", "HTTP/1.0 200 OK", True),
-        ("../out/web.py", "rows of an unknown database", False),
-        ("../out/redis.py", "HTTP/1.0 200 OK", False),
-    ],
-)
-def test_a_dev_server_on_a_unix_socket_is_told_from_a_database(
-    counting, unix_socket, script, answer, is_refused
-):
-    need_sandbox()
-    path = unix_socket(script, answer)
-    run = counting.run("echo 0 > n", done="python -IS client.py && grep 0 n")
-    assert run.code == (6 if is_refused else 0)
-    assert (f"your own server on the socket {path}" in run.json["reason"]) == is_refused
-
-
-def test_without_the_sandbox_a_dev_servers_socket_is_known_by_its_path(counting, unix_socket):
-    path = unix_socket("server.py", "hello")
-    run = counting.run("echo 0 > n", "--sandbox", "off", done=f"ADDRESS={path} python client.py && grep 0 n")
-    assert (run.code, run.results) == (6, [])
-
-
-def test_a_dev_servers_socket_that_no_check_uses_does_no_harm(counting, unix_socket):
-    unix_socket("server.py", "hello")
-    assert counting.run("echo 0 > n").code == 0
-
-
 def test_bazel_is_told_not_to_answer_from_its_cache(project):
     project.write({"bin/bazel": '#!/bin/sh\necho "$@"\n'})
     probes.install(project.out)
@@ -334,10 +190,33 @@ def test_bazel_is_told_not_to_answer_from_its_cache(project):
     assert said == "--batch test --nocache_test_results //a test\nrun x test\n"
 
 
-def test_gradles_own_flag_cannot_turn_its_cache_back_on():
-    assert (
-        build_caches.remove_cache_flags("./gradlew test --build-cache") == "./gradlew test --no-build-cache"
-    )
+GRADLE_PROJECT = {
+    "settings.gradle": "rootProject.name = 'counter'\n",
+    # The task does not declare that it reads `n`, so a cached result is wrong once `n` has changed.
+    "build.gradle": """tasks.register('verify') {
+    def n = file('n'), stamp = file('build/stamp')
+    outputs.file(stamp)
+    outputs.cacheIf { true }
+    doLast { assert n.text == providers.gradleProperty('wanted').get(); stamp.text = '' }
+}
+""",
+    "verify.sh": "#!/bin/sh\nexec gradle --quiet --offline --no-daemon --build-cache verify\n",
+    ".gitignore": "build\n.gradle\n",
+    "n": "0",
+}
+
+
+@pytest.mark.slow
+def test_a_script_cannot_turn_gradles_cache_back_on(project):
+    project.env |= toolchain_env("gradle", "java")
+    project.env["GRADLE_USER_HOME"] = str(project.base / "home/.gradle")
+    project.env["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    project.write({"../home/.gradle/gradle.properties": "wanted=0\n"}).commit(GRADLE_PROJECT)
+    project.sh("./verify.sh && rm -r build")
+    project.commit({"n": "5"})
+    run = project.run("true", "--sandbox", "off", "--max-turns", "1", done="./verify.sh")
+    assert run.code == 3
+    assert "assert n.text ==" in project.prompt(1)
 
 
 @pytest.mark.parametrize(

@@ -19,12 +19,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from shearpin.system.files import read_untrusted
+from shearpin.system.git.runner import Git
 from shearpin.toolchains.registry import TOOLS
 
 _SOURCES = Path(__file__).parent
 # The Node probe is kept in a folder of this name, because Node's own coverage leaves out such folders.
 _NODE_PROBE_FOLDER = "node_modules"
 _SHIMS = {tool.name: tool.shim for tool in TOOLS if tool.shim}
+_SHELL_HOOKS = [tool.shell_hook for tool in TOOLS if tool.shell_hook]
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 # The file is one statement, and compiles the probe under a made-up file name. coverage.py then leaves the
 # probe out of its total.
@@ -50,6 +52,15 @@ def install(folder: Path) -> None:
         shim.parent.mkdir(exist_ok=True)
         shim.write_text((_SOURCES / "shim_prelude.sh").read_text() + script.read_text())
         shim.chmod(0o755)
+    for shell_hook in _SHELL_HOOKS:
+        shutil.copyfile(shell_hook.script, folder / shell_hook.script.name)
+
+
+def build_command_prefix(probes: Path, origin: Path) -> str:
+    """Return the shell text that goes before each check, to load the shell hooks that the repository needs."""
+    git = Git.for_user_repository(origin)
+    needed_hooks = [hook for hook in _SHELL_HOOKS if git.text("ls-files", "--", *hook.project_files)]
+    return "".join(f". {probes / hook.script.name}; " for hook in needed_hooks)
 
 
 def instrument(

@@ -83,6 +83,16 @@ class NodeHook:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ShellHook:
+    """How to prepare a check's shell for a tool that no shim can reach, because projects start it by its path."""
+
+    script: Path
+    """The shell reads this file before the check's command, inside the sandbox."""
+    project_files: tuple[str, ...]
+    """The script is used only in a repository that tracks a file that matches one of these globs."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Suggestion:
     """How `shearpin init` runs the tool, in a language where a project has a choice of tools."""
 
@@ -111,6 +121,7 @@ class Tool:
     read_indirectly: bool = False
     """The tool has no reader of its own, but other readers understand what it runs or prints."""
     node_hook: NodeHook | None = None
+    shell_hook: ShellHook | None = None
     shim: Path | None = None
     """A shell script that wraps the program during a check, by coming first on PATH under the program's name."""
     start_failures: tuple[str, ...] = ()

@@ -22,13 +22,16 @@ _SWITCHES = {
     "MOON_CACHE": "off",
     "PANTS_TEST_FORCE": "true",
 }
-# A system property wins over `gradle.properties`. A daemon would be the user's own, outside the sandbox.
+# Gradle's cache and daemon are turned off with system properties, which win over `gradle.properties`. A
+# daemon would be the user's own, outside the sandbox.
 _JAVA_OPTIONS = {
     "GRADLE_OPTS": "-Dorg.gradle.caching=false -Dorg.gradle.daemon=false",
-    # `enabled=true` in the command or in `.mvn/maven.config` would win over the first option, but not over the second.
+    # Maven gets two options, because `enabled=true` in the command or in `.mvn/maven.config` wins over the
+    # first.
     "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false -Dmaven.build.cache.skipCache=true",
 }
-_GRADLE_FLAG = re.compile(r"(\bgradlew?\b[^;&|\n]*)--build-cache\b")
+
+# This pattern matches `> Task :test FROM-CACHE` and `3 actionable tasks: 1 executed, 2 from cache`.
 _GRADLE_CACHE_HIT = re.compile(
     r"^(> Task :\S+ FROM-CACHE|\d+ actionable tasks?: .*\d from cache)", re.MULTILINE
 )
@@ -40,20 +43,20 @@ _COMPILED_SUFFIXES = (".js", ".mjs", ".cjs", ".d.ts", ".css", ".class", ".o", ".
 
 
 def disable_caches(env: Mapping[str, str]) -> dict[str, str]:
-    """Return the environment for a check. Bazel and Go have no variable for this, and get a flag from their shims."""
+    """Return the environment for a check, with the caches off that a variable can turn off.
+
+    Bazel and Go get a flag from their shims instead, and Gradle also gets an init script from its shell
+    hook.
+    """
     options = {name: f"{env.get(name, '')} {flags}".strip() for name, flags in _JAVA_OPTIONS.items()}
     return {**env, **_SWITCHES, **options}
-
-
-def remove_cache_flags(command: str) -> str:
-    """Turn Gradle's `--build-cache` flag into its opposite, because the flag would win over `GRADLE_OPTS`."""
-    return _GRADLE_FLAG.sub(r"\1--no-build-cache", command)
 
 
 def refuse_cached_answer(command: str, output: str) -> None:
     """Raise `MachineError` if the output says that Gradle answered from its build cache.
 
-    `remove_cache_flags` cannot remove a `--build-cache` flag that is inside a script.
+    That can still happen if a script passes `--build-cache` and also chooses a user home of its own for
+    Gradle.
     """
     if _GRADLE_CACHE_HIT.search(output):
         raise MachineError(

@@ -19,9 +19,9 @@ from shearpin.judging.harness.footprint import CheckFootprint
 from shearpin.judging.harness.shell import unchain
 from shearpin.judging.matches import output_comparison
 from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
+from shearpin.system.dev_servers.watcher import DevServerWatcher
 from shearpin.system.files import read_untrusted, remove
 from shearpin.system.process.keeper import JobExit
-from shearpin.system.workspace.dev_servers import DevServers
 from shearpin.system.workspace.workspace import Workspace
 from shearpin.toolchains import probes, readers
 from shearpin.toolchains.readers import Evidence
@@ -49,7 +49,8 @@ class CheckRunner:
         )
         self.search = PatternSearch(workspace.keeper, workspace.temp_dir, timeout)
         probes.install(self._probe_folder)
-        self._dev_servers = DevServers(workspace.origin, workspace.sandbox)
+        self._dev_servers = DevServerWatcher(workspace.origin, workspace.sandbox)
+        self._command_prefix = probes.build_command_prefix(self._probe_folder, workspace.origin)
 
     def rebuild(self, snapshot: Snapshot) -> None:
         self.workspace.rebuild(snapshot)
@@ -135,15 +136,13 @@ class CheckRunner:
         def run_command(while_running: Callable[[], object]) -> tuple[JobExit, str]:
             remove(self._report_folder)
             self._report_folder.mkdir()
-            return self.workspace.run_shell(
-                build_caches.remove_cache_flags(command), timeout, env, while_running
-            )
+            return self.workspace.run_shell(self._command_prefix + command, timeout, env, while_running)
 
         outcome, server = self._dev_servers.watch(run_command, command)
         if server:
             raise MachineError(
-                f"the check `{one_line(check.run, 80)}` used your own server on {server.place} "
-                f"(process {server.pid}, `{one_line(self.workspace.redactor.redact(server.command), 80)}`), "
+                f"the check `{one_line(check.run, 80)}` used your own server on {server.describe_address()} "
+                f"({server.owner}, `{one_line(self.workspace.redactor.redact(server.command), 80)}`), "
                 "so it would test your files and not the snapshot. Stop that server or, if it does not serve this "
                 "project, start it from another folder"
             )

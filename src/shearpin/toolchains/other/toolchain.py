@@ -4,10 +4,13 @@ from pathlib import Path
 
 from shearpin.toolchains.other import make
 from shearpin.toolchains.stack import StackFinder
-from shearpin.toolchains.tool import Tool
+from shearpin.toolchains.tool import ShellHook, Tool
 from shearpin.toolchains.toolchain import Toolchain
 
 _BAZEL_SHIM = Path(__file__).with_name("bazel.sh")
+_GRADLE_HOOK = ShellHook(
+    script=Path(__file__).with_name("gradle.sh"), project_files=("*.gradle", "*.gradle.kts")
+)
 
 OTHER_TOOLCHAIN = Toolchain(
     tools=(
@@ -30,7 +33,12 @@ OTHER_TOOLCHAIN = Toolchain(
         Tool(name="phpunit", kind="tests", settings=("phpunit.xml*",), test_commands=("phpunit",)),
         Tool(name="ctest", kind="tests", test_commands=("ctest",)),
         Tool(name="mvn", kind="tests", test_commands=("mvnw? (test|verify|check)",)),
-        Tool(name="gradle", kind="tests", test_commands=("gradlew? (test|verify|check)",)),
+        Tool(
+            name="gradle",
+            kind="tests",
+            test_commands=("gradlew? (test|verify|check)",),
+            shell_hook=_GRADLE_HOOK,
+        ),
         Tool(name="dotnet", kind="tests", test_commands=("dotnet (test|verify|check)",)),
         Tool(name="mix", kind="tests", test_commands=("mix (test|verify|check)",)),
         Tool(name="swift", kind="tests", test_commands=("swift (test|verify|check)",)),
