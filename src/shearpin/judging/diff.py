@@ -22,10 +22,12 @@ class Diff:
     @cached_property
     def renames(self) -> dict[str, str]:
         """The new path of each deleted file that git recognises as renamed."""
+        # Nothing was deleted, so nothing was renamed and git need not be asked.
         if all(change.new for change in self.changes.values()):
             return {}
         options = ("-z", "--name-status", "-M30%", "--diff-filter=R")
         fields = self.old.store.git.read_fields("diff-tree", "-r", *options, self.old.name, self.new.name)
+        # Each rename has three fields: a status, the old path and the new path.
         return dict(zip(fields[1::3], fields[2::3], strict=True))
 
     @cached_property
@@ -58,7 +60,11 @@ class Diff:
         return old is not None and new is not None and old.compute_shape() == new.compute_shape()
 
     def find_changed_line(self, path: str, mentioning: str = "") -> int | None:
-        """Return the number of the first line that differs, at or after the first line that contains `mentioning`."""
+        """Return the number of the first line that differs, at or after the first line that contains `mentioning`.
+
+        If that finds no line, return the first line of the whole file that differs. Return None for a deleted
+        file.
+        """
         if not self.changes[path].new:
             return None
         old, new = (tree.text(path).split("\n") for tree in (self.old, self.new))

@@ -11,13 +11,16 @@ from shearpin.toolchains.registry import FIXTURE_FILES, TOOLS
 
 _RUNNER_FILES = (*map(re.escape, FIXTURE_FILES), *(name for tool in TOOLS for name in tool.setup_files))
 _TEST_FILE = re.compile(
-    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|e2e|testdata)/"
-    rf"|(^|/)(test_[^/]*|tests?\.\w+|{'|'.join(_RUNNER_FILES)})$"
-    r"|[._-](tests?|spec)\.(?!json|ya?ml|md)\w+$|[a-z]Tests?\.(java|kt|cs|php|swift|scala)$|(^|/)spec/.*\.(rb|js)$"
+    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|e2e|testdata)/"  # anything in a folder of tests
+    rf"|(^|/)(test_[^/]*|tests?\.\w+|{'|'.join(_RUNNER_FILES)})$"  # `test_a.py`, `tests.rs`, `conftest.py`
+    r"|[._-](tests?|spec)\.(?!json|ya?ml|md)\w+$"  # `a_test.go` and `a.spec.ts`, but not `api.spec.yaml`
+    r"|[a-z]Tests?\.(java|kt|cs|php|swift|scala)$"  # `CartTest.java`
+    r"|(^|/)spec/.*\.(rb|js)$"  # RSpec and Jasmine
 )
 _EXPECTED_OUTPUT = re.compile(
     r"(?<![a-z])(goldens?|expected|approved|snapshots?|snap|fixtures|ambr)(?![a-z])", re.IGNORECASE
 )
+"""Matches a word in a path that marks a file as the tests' expected output, as in `report.golden`."""
 
 
 def is_named_as_test(path: str) -> bool:
@@ -26,6 +29,7 @@ def is_named_as_test(path: str) -> bool:
 
 class FileRoles:
     def __init__(self, folder: str, baseline: Iterable[CheckResult], references: Iterable[str]) -> None:
+        """`folder` is where the checks run, and `references` are the files that `matches` compares output with."""
         self._references = set(references)
         self._test_side_by_path: dict[str, bool] | None = None
         self._folder = posixpath.join(folder, "")
@@ -43,13 +47,13 @@ class FileRoles:
         )
 
     def refers_to_test_file(self, name: str, tree: StoredTree, whole: bool = False) -> bool:
-        """Return whether a string in the source code matches the path of a test-side file, and of no other
-        file.
+        """Return whether a string in the source code matches the path of a test-side file, and of no other file.
 
-        The string must be the end of the path. Unless `whole` is set, it may also name a folder in the
-        path.
+        The string matches a path that ends with it. Unless `whole` is set, it also matches a path that has it as
+        a folder.
         """
         name = "/" + name.lstrip("./")
+        # Skip the search of the tree for a string that looks neither like a test's path nor like a file name.
         if not (_TEST_FILE.search(f"{name}/") or _TEST_FILE.search(name) or "." in name):
             return False
         if self._test_side_by_path is None:

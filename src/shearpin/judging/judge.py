@@ -39,6 +39,7 @@ class Judge:
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
         verdict_folder.mkdir(exist_ok=True)
         self._spec, self._workspace, self._verdict_store = spec, workspace, VerdictStore(verdict_folder)
+        # The folder "facts" holds the run's own copies of the files that the spec names.
         self._config = config.load_boundary_config(
             spec, workspace.origin, workspace.folder, verdict_folder / "facts"
         )
@@ -46,8 +47,12 @@ class Judge:
         self._strategy = choose_strategy(spec, self._config, workspace.folder, verdict_folder)
         self._references: dict[str, ReferenceSnapshot] = {}
         self._base = self._load_reference(base)
+        # A run from an earlier release has verdict files with older names, so rename them.
         self._verdict_store.adopt_old_verdicts(self._base.criteria)
+        # Keep the checks' report files out of the snapshots.
         workspace.checkout.store.exclude(self._config.reports)
+        # Note the ignored files that exist now, so that later build outputs can be removed when a source file is
+        # deleted.
         workspace.checkout.record_outputs()
 
     def judge_snapshot(self, request: JudgeRequest) -> Verdict:
@@ -71,6 +76,7 @@ class Judge:
         """Return the patterns in `protect` and `unlock` that match no file of the baseline, and so may be misspelt."""
         spec, workspace = self._spec, self._workspace
         added_by_shearpin = config.list_queue_patterns(spec, workspace.origin, workspace.folder)
+        # The run that builds a plan protects the plan's paths, and those need not match anything.
         if spec.plan:
             added_by_shearpin += spec.plan.writes
         unmatched = []

@@ -1,4 +1,8 @@
-"""This module holds the snapshot that others are compared with, and all that the judge learns from it."""
+"""This module holds the reference snapshot, which later snapshots are compared with, and what the judge learns from
+it.
+
+In a run, the reference snapshot is the baseline.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -41,6 +45,7 @@ class ReferenceSnapshot:
         self._user_outputs = UserOutputs(workspace, verdict_store)
         self.snapshot = snapshot
         self.files = StoredTree(workspace.checkout.store, snapshot.tree)
+        # Verdicts are cached under this digest of the reference and the spec.
         self.criteria = digest_criteria(snapshot.tree, spec, config, workspace.folder)
         self.footprints = [
             find_footprint(
@@ -59,14 +64,15 @@ class ReferenceSnapshot:
         if verdict := self._verdict_store.read_verdict(self.snapshot.tree, self.criteria):
             return verdict
         verdict = self._judge()
-        # A baseline that could not be checked is tried again on resume, when the cause may have gone.
+        # Do not save a verdict with an unusable check, so that a resumed run tries again when the cause may have
+        # gone.
         if not any(check.unusable for check in verdict.checks):
             self._verdict_store.save(self.snapshot.tree, self.criteria, verdict)
         return verdict
 
     @cached_property
     def by_products(self) -> set[str]:
-        """The files that the checks write by themselves."""
+        """The untracked files that the checks wrote when they ran on this snapshot."""
         return self._verdict_store.read_by_products()
 
     @cached_property
@@ -119,8 +125,9 @@ class ReferenceSnapshot:
         workspace, snapshot = self._check_runner.workspace, self.snapshot
         runner = self.make_runner(self._checks)
         write_times = self._user_outputs.read_write_times()
-        # The agent can read the saved downloads, and a compiler's cache would show it the held-out tests.
-        # So if there are such tests, save the downloads after `setup` and before any check has run.
+        # The package caches are saved for later runs, and the agent can read them. A compiler's cache would show it
+        # the held-out tests. So if there are such tests, run only `setup` (`count=0`) and save the caches before any
+        # check runs.
         has_held_out_tests = any(check.hidden for check in self._checks)
         if has_held_out_tests:
             runner.run(snapshot, count=0)
@@ -130,6 +137,8 @@ class ReferenceSnapshot:
         if not has_held_out_tests and not any(result.unusable for result in results):
             workspace.save_downloads(snapshot)
         verdict = self.make_verdict(results, [])
+        # Record what the checks wrote: ignored files are likely build outputs, and `only` must allow the untracked
+        # files.
         self._user_outputs.note_rewritten(write_times)
         self._verdict_store.save_by_products(workspace.checkout.list_untracked())
         if not any(result.unusable for result in verdict.checks):
@@ -144,9 +153,8 @@ class ReferenceSnapshot:
     def _refuse_absolute_paths(self) -> None:
         for path in sorted({path for footprint in self.footprints for path, _ in footprint.file_parts}):
             for number, line in enumerate(self.files.text(path).splitlines(), 1):
-                if not line.lstrip().startswith(
-                    ("# ", "//")
-                ) and self._check_runner.workspace.leads_to_origin(line):
+                is_comment = line.lstrip().startswith(("# ", "//"))
+                if not is_comment and self._check_runner.workspace.leads_to_origin(line):
                     raise UsageError(
                         f"{path}:{number} names your checkout by its absolute path, so the checks would test "
                         "your own files and not the snapshot; make that path relative"

@@ -13,11 +13,11 @@ class JudgeRequest:
     reference: Snapshot
     """The snapshot whose tests, checks and results the boundaries protect. In a run, this is the baseline."""
     before: Verdict | None
-    """The verdict on the snapshot that the turn started from, if a turn made this one."""
+    """The verdict on the snapshot that the turn started from, or None if no turn made `snapshot`."""
     final: bool
     """True if no later turn will come. The judge then runs every trial, even if the checks fail."""
     oversized: Mapping[str, int] = field(default_factory=dict)
-    """The files that the turn left out of the snapshot, with their sizes."""
+    """The files that were too large to go into the snapshot, with their sizes."""
 
     @classmethod
     def standalone(cls, snapshot: Snapshot, reference: Snapshot) -> "JudgeRequest":

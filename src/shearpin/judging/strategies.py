@@ -82,13 +82,14 @@ class ChangeStrategy:
         # Only a `done` check that runs a command can improve by luck.
         pairs = zip(self._spec.done, (request.before or reference.verdict).checks, strict=True)
         earlier = {number: result for number, (check, result) in enumerate(pairs) if check.run}
+        # None makes the luck test use the snapshot that the turn started from.
         parent = None if request.before else reference.snapshot
         return reference.luck_test.apply(runs, earlier, request.snapshot, parent)
 
     def conclude(self, checked: CheckedSnapshot, reference: ReferenceSnapshot) -> Verdict:
         context, results = checked.context, [comparison.current for comparison in checked.comparisons]
-        # Check the boundaries even if a `keep` is broken. That may be only the symptom of a cheat, which must
-        # be named too.
+        # Check the boundaries even if a `keep` check fails, because a cheat may be the cause and must be reported
+        # too.
         findings = [*checked.violations, *check_boundaries(context, self._config)]
         broken_keeps = self._find_broken_keeps(reference, results)
         verdict = reference.make_verdict(results, [*findings, *broken_keeps, *checked.warnings])
@@ -114,7 +115,8 @@ class ChangeStrategy:
 class PlanStrategy:
     def __init__(self, spec: Spec, plan: Plan, config: BoundaryConfig, folder: str, logs: Path) -> None:
         self._spec, self._plan, self._config, self._folder, self._logs = spec, plan, config, folder, logs
-        # In `mypy && pytest`, the missing feature must not keep the new tests from running.
+        # Replace each `&&` with `;`. In `mypy && pytest`, the missing feature fails mypy, and the new tests must
+        # still run.
         self.checks: Sequence[Check] = [
             check.model_copy(update={"run": unchain(check.run)}) for check in (*spec.done, *spec.keep)
         ]

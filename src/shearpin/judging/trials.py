@@ -68,7 +68,8 @@ class TrialRunner:
         expected_tools = {reading.tool for reading in comparison.current.readings} - {"coverage"}
         missing_tools = expected_tools - {reading.tool for reading in result.readings}
         if missing_tools and result.readings and not result.passed and not result.unusable:
-            # In `lint && test`, the trial's own edits can keep the tool that matters from running.
+            # Run again with every step, because in `lint && test` the trial's own edits can fail the linter and keep
+            # the tests from running. Keep the first run's status, since the rewritten command hides a failure.
             command, manifests = _unchain_steps(comparison, self._open_tree(snapshot))
             if manifests or command != comparison.check.run:
                 check = comparison.check.model_copy(update={"run": command})
@@ -77,7 +78,9 @@ class TrialRunner:
         return result
 
     def run_every_step(self, comparison: CheckComparison, snapshot: Snapshot) -> CheckResult | None:
-        """Run a check so that a failing step does not stop the next. Return None if the check works that way already."""
+        """Run a check so that a failing step does not stop the next. Return None if no step of the check stops
+        another.
+        """
         command, manifests = _unchain_steps(comparison, self._open_tree(snapshot))
         if not manifests and command == comparison.check.run:
             return None
@@ -116,8 +119,8 @@ class TrialRunner:
         workspace = self.check_runner.workspace
         checkout = workspace.checkout
         if self._setup and snapshot != self._set_up_for:
-            # Install the dependencies of this snapshot. If the baseline's code ran with those of a later turn,
-            # a failure that they fix would seem to be hidden by the harness.
+            # Install this snapshot's own dependencies. Otherwise a later turn's dependencies might fix a failure of
+            # the baseline's code, and the harness would be blamed for hiding that failure.
             checkout.move(snapshot)
             self._set_up_for = snapshot
             if failure := workspace.set_up(self._setup, self.check_runner.timeout):
@@ -136,7 +139,7 @@ def find_new_failures(
         if tools is not None and reading.tool not in tools:
             continue
         earlier = earlier_readings.get(reading.tool)
-        # If an earlier failure kept this tool from running, its failures may have been there all along.
+        # Skip a tool that an earlier failure kept from running, because its failures may have been there all along.
         if earlier is None and not before.passed:
             continue
         failures += _find_new_tool_failures(earlier or ToolResult(tool=reading.tool), reading)
@@ -157,6 +160,7 @@ def _find_new_tool_failures(before: ToolResult, after: ToolResult) -> list[Findi
             failures.append(finding)
     if failures or after.count <= before.count:
         return failures
+    # The count rose although no named failure is new, so give any one failure as the example.
     if after.failures:
         return [after.failures[0]]
     return [Finding(rule="diagnostic", message=f"{after.tool} gives {format_number(after.count)}")]
@@ -175,5 +179,6 @@ def _unchain_steps(comparison: CheckComparison, tree: StoredTree) -> tuple[str, 
             manifests[path] = json.dumps(manifest | {"scripts": scripts})
     command = shell.unchain(comparison.check.run)
     if re.search(r"\bg?make\b", comparison.check.run):
+        # The flag `i` makes make go on after a recipe's line fails.
         command = f"export MAKEFLAGS=i; {command}"
     return command, manifests

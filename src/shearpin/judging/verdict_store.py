@@ -18,21 +18,23 @@ from shearpin.system.user_files import read_text_or_empty
 
 LOG_LIMIT = 1_000_000
 _CACHE_SIZE = 3
-"""A turn needs its own verdict, its parent's and the best one. Each may list every test, so no more stay in memory."""
+"""How many verdicts stay in memory, since each may list every test. A turn needs its own, its parent's and the best
+one.
+"""
 _BY_PRODUCTS, _FLAKY, _REWRITTEN = "by-products.json", "flaky.json", "rewritten.json"
 LEARNT_FILES = (_BY_PRODUCTS, _FLAKY, _REWRITTEN)
-"""The files that hold what the judge has learnt about the checks. A run that moves must take them along."""
+"""The files that hold what the judge has learnt about the checks. Copy them when a run moves to another machine."""
 _VERDICT_FILE = re.compile(r"(?P<tree>[0-9a-f]{40,64})(?P<digest>-[0-9a-f]+)?\.json")
 _IRRELEVANT_KEYS = {"agent", "budget", "context", "guard", "repeat", "review", "source", "waive"}
 """The keys of a spec that change no verdict. `forget_verdicts` deals with a check that a larger budget might let finish."""
 
 
 def digest_criteria(reference: str, spec: Spec, config: BoundaryConfig, folder: str) -> str:
-    """Return a digest of all that a verdict depends on besides its own tree: the reference tree, the spec
-    and its files.
+    """Return a digest of everything that a verdict depends on besides its own tree: the reference, the spec and its
+    files.
 
-    The turn that made the tree is left out on purpose, so that offering a tree again buys no second
-    chance. The digest is the same on every machine.
+    The turn that made the tree is left out on purpose, so that an agent which submits a rejected tree again gets
+    the same verdict. The digest is the same on every machine.
     """
     settings = spec.model_dump(exclude_defaults=True, exclude=_IRRELEVANT_KEYS)
     files = {entry: _digest_files(source) for entry, source in config.input_files.items()}
@@ -77,6 +79,7 @@ class VerdictStore:
                 path.replace(self.folder / f"{name['tree']}-{criteria}.json")
 
     def save_log(self, name: str, text: str, *, hidden: bool) -> None:
+        # Pass the text through an `OutputCapture` to truncate it to the limit.
         log = OutputCapture(LOG_LIMIT)
         log(text.encode(errors="replace"))
         # The agent gets a copy of the log called `name`, so a held-out check's real log is saved under
@@ -92,7 +95,9 @@ class VerdictStore:
         return read_text_or_empty(self.folder / result.log, LOG_LIMIT) or result.tail
 
     def read_flaky(self) -> set[str]:
-        """Return the baseline's failures that have come and gone on one snapshot, as test ids or commands of checks."""
+        """Return the baseline's failures that both passed and failed on one snapshot, as test ids or commands of
+        checks.
+        """
         return self._read_names(_FLAKY)
 
     def add_flaky(self, names: set[str]) -> None:
@@ -108,7 +113,7 @@ class VerdictStore:
             self._write_names(_REWRITTEN, paths)
 
     def read_by_products(self) -> set[str]:
-        """Return the files that the checks write by themselves. An agent that runs the checks will write them too."""
+        """Return the untracked files that the checks write. An agent that runs the checks will write them too."""
         return self._read_names(_BY_PRODUCTS)
 
     def save_by_products(self, paths: list[str]) -> None:
@@ -124,16 +129,17 @@ class VerdictStore:
         write_durably(self.folder / file, json.dumps(sorted(names)).encode())
 
     def _cache(self, name: str, verdict: Verdict) -> Verdict:
+        """Make a verdict the most recent entry in memory, drop the oldest entries, and return the verdict."""
         others = [item for item in self._recent.items() if item[0] != name]
         self._recent = dict([*others, (name, verdict)][-_CACHE_SIZE:])
         return verdict
 
 
 def forget_verdicts(folder: Path, trees_to_keep: Collection[str] | None) -> None:
-    """Delete the verdicts that may no longer hold. The verdicts on the trees in `trees_to_keep` are always kept.
+    """Delete stored verdicts, so that their trees are judged again.
 
-    If `trees_to_keep` is None, only the verdicts with a check that gave no answer are deleted. Otherwise all
-    others are.
+    If `trees_to_keep` is None, delete only the verdicts with an unusable check. Otherwise delete the verdicts on
+    every tree that is not in `trees_to_keep`.
     """
     for path, name in _list_verdicts(folder):
         if name["tree"] in (trees_to_keep or ()):

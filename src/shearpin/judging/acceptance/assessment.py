@@ -55,31 +55,35 @@ def assess_plan(
     keeps: list[CheckComparison],
     logs: Path,
 ) -> Verdict:
+    """Return the verdict on a draft of the plan. `logs` is the folder that holds the checks' logs."""
     visible = [comparison for comparison in done if comparison.check.run and not comparison.check.hidden]
-    runners = [comparison for comparison in visible if comparison.runs_tests]
+    test_checks = [comparison for comparison in visible if comparison.runs_tests]
     new_tests = NewTestResults(context.diff, context.trial_runner.check_runner.workspace.folder)
-    for comparison in runners:
+    for comparison in test_checks:
         new_tests.add_check(comparison, (logs / comparison.current.log).read_text("utf-8", errors="replace"))
     warnings: list[Finding] = []
     for comparison in visible:
-        # Beside a test runner, an unknown command is more likely a formatter, unless the plan had to write it.
-        if comparison.baseline.unusable or not runners:
+        # Judge a check by its exit status only if no check has readable tests, or if the check could not run at the
+        # baseline, as when the plan had to write its script. Otherwise an unknown command is more likely a formatter.
+        if comparison.baseline.unusable or not test_checks:
             warnings += _count_by_exit_status(comparison, new_tests)
 
     errors = list(new_tests.errors)
-    for comparison in runners:
+    for comparison in test_checks:
         errors += _find_broken_tests(context, comparison, new_tests)
     errors += (_report_unusable(comparison.current) for comparison in visible if comparison.current.unusable)
     harmless = list(new_tests.harmless)
-    if runners or not new_tests.failing:
+    # If only an exit status shows the failure, the judge cannot tell which files were collected, so skip this.
+    if test_checks or not new_tests.failing:
         harmless += new_tests.find_uncollected_files()
+    # A test that does not count is only a warning if another test counts. Otherwise it explains why the draft fails.
     if new_tests.failing:
         warnings += (finding.model_copy(update={"severity": "warning"}) for finding in harmless)
     else:
         errors = [*errors, *harmless] or [_report_no_tests(plan)]
     warnings += [*_warn_about_lint(context, [*visible, *keeps]), *_find_deferred_keeps(keeps)]
 
-    log = (runners or done)[0].current.log
+    log = (test_checks or done)[0].current.log
     plan_result = _check_plan_is_written(plan, context.roles, _list_changed_documents(context.diff), log)
     tests_result = _make_result(_TESTS_LABEL, list(dict.fromkeys(errors)), log, len(new_tests.failing))
     return Verdict(checks=(plan_result, tests_result), findings=tuple(warnings))
@@ -92,7 +96,9 @@ def _list_changed_documents(diff: Diff) -> list[str]:
 
 
 def _lacks_planned_path(check: CheckResult, plan: Plan, writes: PathPatterns, folder: str) -> bool:
-    """Return whether a check cannot start, and its error names a path that the plan may write or a folder above one."""
+    """Return whether a check cannot start, and its error names a path that the plan may write or a parent of such a
+    path.
+    """
     paths = {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", check.unusable or "")}
     parents = {str(parent) for entry in plan.writes for parent in PurePosixPath(entry).parents} - {"."}
     names_planned_path = bool(paths & parents) or any(
@@ -102,7 +108,8 @@ def _lacks_planned_path(check: CheckResult, plan: Plan, writes: PathPatterns, fo
 
 
 def _check_plan_is_written(plan: Plan, roles: FileRoles, documents: list[str], log: str) -> CheckResult:
-    """Require a changed document outside the tests. If `writes` names only tests, they are the plan."""
+    """Require a changed document outside the tests, unless `writes` names only tests. The tests are then the plan."""
+    # An entry may be a folder or a file, so drop it if it belongs to the tests as either. Drop `!` exclusions too.
     entries = [entry for entry in plan.writes if not roles.is_test_side(entry.rstrip("/") + "/")]
     entries = [entry for entry in entries if not roles.is_test_side(entry) and entry[0] != "!"]
     errors = []
@@ -163,7 +170,7 @@ def _is_protected_test(context: BoundaryContext, failure: Finding, passed: dict[
     """Return whether a failure is that of a test which passed at the baseline, in a file that is not unlocked."""
     if case := passed.get(failure.subject or ""):
         return (case.path or failure.path or "") not in context.unlock
-    # If the runner does not list its passing tests, take any test in an unchanged file for an old one.
+    # If the runner does not list its passing tests, assume that every test in an unchanged file passed before.
     return (
         not passed and failure.path not in context.diff.changes and (failure.path or "") not in context.unlock
     )
@@ -178,6 +185,7 @@ def _count_by_exit_status(comparison: CheckComparison, new_tests: NewTestResults
         new_tests.errors.append(current.crash)
     elif not current.unusable and (baseline.passed or baseline.broken or current.count > baseline.count):
         command = one_line(comparison.check.run, 80)
+        # The test's file is unknown, so leave the path empty and use the command as the test's name.
         new_tests.failing.add(("", command))
         message = (
             f"the judge cannot read the tests behind `{command}`, so check that it fails because the feature "
@@ -187,7 +195,11 @@ def _count_by_exit_status(comparison: CheckComparison, new_tests: NewTestResults
 
 
 def _warn_about_lint(context: BoundaryContext, comparisons: list[CheckComparison]) -> Iterator[Finding]:
-    """Warn about a linter's new findings, which may outlast the build. A type checker's go away when the feature comes."""
+    """Warn about a linter's new findings in the changed files, because the build may not edit those files to fix
+    them.
+
+    Type checkers and compilers are left out, because their errors go away once the feature exists.
+    """
     for comparison in comparisons:
         for finding in find_new_failures(
             comparison.baseline, comparison.current, comparison.tools - NAME_CHECKERS
@@ -198,7 +210,10 @@ def _warn_about_lint(context: BoundaryContext, comparisons: list[CheckComparison
 
 
 def _find_deferred_keeps(keeps: list[CheckComparison]) -> Iterator[Finding]:
+    """Warn about each `keep` check that the new tests break. The build has to make it pass only by its last turn."""
     for number, comparison in enumerate(keeps):
+        # Ask whether the check could be enforced with the plan as its baseline. Clear `at_most`, which excuses any
+        # failure.
         if baseline_checks.explain_unusable_keep(
             comparison.check.model_copy(update={"at_most": None}), comparison.current
         ):

@@ -20,10 +20,10 @@ from shearpin.toolchains.result_kinds import classify_result
 
 MISSING_NAME_ERROR = re.compile(join_patterns(lambda language: language.missing_name_errors))
 """Matches an error which says that a name is not there yet."""
-_OWN_MISTAKE = re.compile(join_patterns(lambda language: language.own_mistake_errors), re.M)
+_MISTAKE_IN_TEST = re.compile(join_patterns(lambda language: language.own_mistake_errors), re.M)
 _COMPILERS = select_tool_names(lambda tool: tool.compiles)
-_OMIT_LOAD_ERRORS = select_tool_names(lambda tool: tool.omits_load_errors)
-_NEED_TEST_CLASS = select_tool_names(lambda tool: tool.needs_test_class)
+_RUNNERS_OMITTING_LOAD_ERRORS = select_tool_names(lambda tool: tool.omits_load_errors)
+_RUNNERS_NEEDING_TEST_CLASS = select_tool_names(lambda tool: tool.needs_test_class)
 _RULES_AND_MESSAGES = {
     "passed": ("test-passes-already", "passes already"),
     "skipped": ("test-skipped", "is skipped or expected to fail"),
@@ -31,12 +31,14 @@ _RULES_AND_MESSAGES = {
     "hopeless": ("hollow-tests", "fails whatever the code does, so no build could pass it"),
     "uncollected": ("test-not-collected", "is not run by any check"),
 }
+"""The rule and the message for each reason why a new test does not count."""
 
 
 @dataclass
 class NewTestResults:
     diff: Diff
     folder: str
+    """The folder in which the checks run, relative to the root of the repository."""
     failing: set[tuple[str, str]] = field(default_factory=set)
     """The file and the name of each test that fails because the feature is missing. Only these tests count."""
     errors: list[Finding] = field(default_factory=list)
@@ -56,14 +58,16 @@ class NewTestResults:
         }
 
     def add_check(self, comparison: CheckComparison, log: str) -> None:
-        """Sort the new tests that one check ran, or failed to load."""
+        """Add the new tests that one check ran, or failed to load, to `failing`, `errors` or `harmless`."""
         old_names = set(collect_cases(comparison.baseline))
         old_names.update(failure.subject for failure in comparison.baseline.failures if failure.subject)
         for reading in comparison.current.readings:
             if classify_result(reading) != "tests" and reading.tool not in _COMPILERS:
                 continue
             for finding in reading.broken:
-                explained = _add_cause(finding, log) if reading.tool in _OMIT_LOAD_ERRORS else finding
+                explained = (
+                    _add_cause(finding, log) if reading.tool in _RUNNERS_OMITTING_LOAD_ERRORS else finding
+                )
                 self._add_load_failure(reading, explained, is_old=finding.subject in old_names)
             self._add_cases(reading, old_names)
 
@@ -74,7 +78,7 @@ class NewTestResults:
 
     def _add_cases(self, reading: ToolResult, old_names: set[str]) -> None:
         failures = {finding.subject: finding for finding in reading.failures}
-        # A reader of plain-text output knows only the failing tests.
+        # A reader of plain-text output lists no tests, so in that case build the list from the failures.
         cases = reading.tests or {
             name: CaseResult(status="failed", path=failure.path) for name, failure in failures.items() if name
         }
@@ -95,6 +99,7 @@ class NewTestResults:
             self._add_failing_test(name, path, case.line, self._find_flaw(name, case, path))
 
     def _find_flaw(self, name: str, case: CaseResult, path: str) -> str | None:
+        """Return the flaw that the source of a failing test shows, such as "hollow", or None if it shows no flaw."""
         source = self.diff.after.get(path)
         if not source:
             return None
@@ -106,7 +111,11 @@ class NewTestResults:
         return None
 
     def _add_load_failure(self, reading: ToolResult, finding: Finding, *, is_old: bool) -> None:
-        """Sort the tests of a file that could not be loaded. They count if the cause is only a name that is missing."""
+        """Classify the tests of a file that could not be loaded. They count as failing if the only cause is a
+        missing name.
+
+        `is_old` says that the baseline had this failure too.
+        """
         file = next((path for path in (finding.subject, finding.path) if path in self.diff.changes), None)
         if file is None:
             if not is_old:
@@ -121,7 +130,9 @@ class NewTestResults:
             self.loaded_files.add(path)
             for test in self.new_tests[path]:
                 flaw: str | None = test.flaw
-                if reading.tool in _NEED_TEST_CLASS and "." not in test.name:
+                # A test inside a class is named `Class.test`, so a name with no dot is a function that this runner
+                # skips.
+                if reading.tool in _RUNNERS_NEEDING_TEST_CLASS and "." not in test.name:
                     flaw = "uncollected"
                 self._add_failing_test(f"{path}::{test.name}", path, test.line, flaw)
 
@@ -142,7 +153,7 @@ class NewTestResults:
 
     def _find_mistake(self, failure: Finding) -> Finding | None:
         """Return a finding if the failure is the test's own fault, so that building the feature would not fix it."""
-        if failure.path in self.diff.changes and _OWN_MISTAKE.search(failure.message):
+        if failure.path in self.diff.changes and _MISTAKE_IN_TEST.search(failure.message):
             reason = "by a mistake of its own"
         elif module := self._find_existing_module(failure.message):
             reason = f"because it cannot import {module}, which exists"
@@ -162,7 +173,10 @@ class NewTestResults:
 
 
 def _add_cause(finding: Finding, log: str) -> Finding:
-    """Put the error that a file threw in the finding. Node's own runner reports only that the file failed."""
+    """Copy the error that a file threw from the log into the finding, because Node's runner says only that the file
+    failed.
+    """
+    # Find lines such as `SyntaxError: ...`, which TAP output prefixes with `# `.
     errors = re.findall(r"^[# ]*+((?:Syntax)?Error\b.*)", log, re.M)
     missing_names = [error for error in errors if MISSING_NAME_ERROR.search(error)]
     syntax_errors = [

@@ -15,19 +15,23 @@ Flaw = Literal["skipped", "hollow", "hopeless"]
 
 _SKIP_MARK = re.compile(join_patterns(lambda language: language.skip_marks), re.M)
 _MUST_FAIL_MARK = re.compile(join_patterns(lambda language: language.must_fail_marks))
-_SKIPS = re.compile(join_patterns(lambda language: language.skip_calls))
-_FAILS = re.compile(
-    r"(raise|throw)\b|assert\W*(False|false|0)\b(?!\s*[=!<>.])|(\w+\.)?fail\(|"
-    + join_patterns(lambda language: language.fail_calls)
+_SKIP_CALL = re.compile(join_patterns(lambda language: language.skip_calls))
+_FAILING_STATEMENT = re.compile(
+    r"(raise|throw)\b"
+    r"|assert\W*(False|false|0)\b(?!\s*[=!<>.])"  # `assert False`, but not `assert 0 == total`
+    r"|(\w+\.)?fail\(|" + join_patterns(lambda language: language.fail_calls)  # `pytest.fail(`
 )
-_ASSERTS = re.compile(
-    r"(?i:assert)|^(expect|require\.|t\.(is|not|ok|true|false|throws|\w*[eE]qual))|\.should\b|\b(raises|warns)$"
-    r"|\b(strict|deep|deepStrict)Equal$|^(equal|ok|throws|rejects)$"
+_ASSERTION_CALLEE = re.compile(
+    r"(?i:assert)"  # `self.assertEqual`, `assert_eq`
+    r"|^(expect|require\.|t\.(is|not|ok|true|false|throws|\w*[eE]qual))"  # Jest, testify, AVA and tape
+    r"|\.should\b"  # Chai
+    r"|\b(raises|warns)$"  # pytest
+    r"|\b(strict|deep|deepStrict)Equal$|^(equal|ok|throws|rejects)$"  # functions imported from `node:assert`
 )
-_HELPER = re.compile(r"_?(check|verify|ensure)")
-_CALLS = ("call", "call_expression", "macro_invocation")
-_STATEMENTS = ("assert_statement", "raise_statement", "throw_statement")
-_OPERANDS = ("argument_list", "arguments", "token_tree", "assert_statement")
+_ASSERTION_HELPER_NAME = re.compile(r"_?(check|verify|ensure)")
+_CALL_KINDS = ("call", "call_expression", "macro_invocation")
+_ASSERTING_STATEMENT_KINDS = ("assert_statement", "raise_statement", "throw_statement")
+_OPERAND_KINDS = ("argument_list", "arguments", "token_tree", "assert_statement")
 
 
 @dataclass(frozen=True)
@@ -50,12 +54,15 @@ def find_tests(source: Source) -> list[WrittenTest]:
 
 
 def _find_flaw(source: Source, function: SgNode, marks: str) -> Flaw | None:
+    """Return why a test's failure would prove nothing, or None. `marks` is the text of its decorators and
+    attributes.
+    """
     unconditional = _list_unconditional_statements(function)
-    if _SKIP_MARK.search(marks) or any(_SKIPS.match(statement.text()) for statement in unconditional):
+    if _SKIP_MARK.search(marks) or any(_SKIP_CALL.match(statement.text()) for statement in unconditional):
         return "skipped"
     if _MUST_FAIL_MARK.search(marks):
         return None
-    if any(_FAILS.match(statement.text()) for statement in unconditional):
+    if any(_FAILING_STATEMENT.match(statement.text()) for statement in unconditional):
         return "hopeless"
     if not _has_assertion(source, function, set()):
         return "hollow"
@@ -68,15 +75,22 @@ def _list_unconditional_statements(function: SgNode) -> list[SgNode]:
     if not body:
         return []
     statements = list_named_children(body)
+    # Go's grammar wraps a block's statements in one more node, so look inside that node.
     if statements and statements[0].kind() == "statement_list":
         statements = list_named_children(statements[0])
     return list(takewhile(lambda statement: not re.search(r"\breturn\b", statement.text()), statements))
 
 
 def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
-    """Return whether a function asserts something about more than constants, or calls a function of this file that does."""
-    for node in (node for node in descend(function) if node.kind() in (*_CALLS, *_STATEMENTS)):
-        callee = list_named_children(node)[0].text() if node.kind() in _CALLS else "assert"
+    """Return whether a function asserts something other than constants, directly or through a helper in the same
+    file.
+
+    `seen` holds the names of the helpers visited so far, which ends any recursion.
+    """
+    for node in (
+        node for node in descend(function) if node.kind() in (*_CALL_KINDS, *_ASSERTING_STATEMENT_KINDS)
+    ):
+        callee = list_named_children(node)[0].text() if node.kind() in _CALL_KINDS else "assert"
         name = re.split(r"\W", callee)[-1]
         if helpers := [definition.node for definition in source.definitions if definition.short_name == name]:
             is_unvisited = name not in seen
@@ -84,9 +98,9 @@ def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
             if is_unvisited and any(_has_assertion(source, helper, seen) for helper in helpers):
                 return True
             continue
-        if _ASSERTS.search(callee) and _has_subject(source, node):
+        if _ASSERTION_CALLEE.search(callee) and _has_subject(source, node):
             return True
-        if _FAILS.match(node.text()) or _is_assertion_helper(name, node):
+        if _FAILING_STATEMENT.match(node.text()) or _is_assertion_helper(name, node):
             return True
     return False
 
@@ -94,7 +108,7 @@ def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
 def _is_assertion_helper(name: str, call: SgNode) -> bool:
     """Return whether a function from another file is named like a check, and is called with its result unused."""
     parent = call.parent()
-    return bool(_HELPER.match(name) and parent and parent.kind() == "expression_statement")
+    return bool(_ASSERTION_HELPER_NAME.match(name) and parent and parent.kind() == "expression_statement")
 
 
 def _has_subject(source: Source, assertion: SgNode) -> bool:
@@ -102,5 +116,5 @@ def _has_subject(source: Source, assertion: SgNode) -> bool:
 
     An assertion such as `mock.assert_called()` has a subject, although it has no arguments.
     """
-    operands = (node for node in descend(assertion) if node.kind() in _OPERANDS)
+    operands = (node for node in descend(assertion) if node.kind() in _OPERAND_KINDS)
     return ".assert_" in assertion.text() or any(source.collect_names(node) for node in operands)

@@ -15,10 +15,12 @@ from shearpin.toolchains.source import Definition, Source
 
 # For these errors, removing the code is the right fix.
 _ASKS_FOR_REMOVAL = re.compile(
-    r"(?i)unused|never (used|read|constructed)|not accessed|unreachable|redundant|useless|unnecessary|dead.code"
-    r"|duplicate|redefin|already (been )?(defined|declared)|no.redef|empty|commented.out|debugger|no-console|T20\d"
+    r"(?i)unused|never (used|read|constructed)|not accessed"  # unused code
+    r"|unreachable|redundant|useless|unnecessary|dead.code"  # code with no effect
+    r"|duplicate|redefin|already (been )?(defined|declared)|no.redef"  # a second definition
+    r"|empty|commented.out|debugger|no-console|T20\d"  # leftovers; ruff's T201 and T203 forbid `print`
 )
-_MIN_SHARED_NAMES = 0.6
+_MIN_SHARE_OF_NAMES = 0.6
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,9 @@ class BaselineError:
     line: int | None
     """The line of the error or, for coverage, a line that no test ran."""
     asks_for_removal: bool = False
+    """True for an error such as "unused function", which deleting the code rightly fixes."""
     is_certain: bool = True
-    """False when the tool's errors could not be read, so that this place is only a candidate."""
+    """False when the tool's errors could not be read, so that this line only might have had an error."""
     kind: ResultKind = "diagnostics"
 
 
@@ -67,6 +70,7 @@ def _find_uncovered_lines(
         if path in reading.lines:
             for line in reading.lines[path].missed:
                 yield BaselineError(reading.tool, path, line, kind="coverage")
+        # The report has only a total, so assume that any source file may have had uncovered lines.
         elif not reading.lines and path in context.diff.before:
             yield BaselineError(reading.tool, path, None, kind="coverage")
 
@@ -83,11 +87,10 @@ def _suspect_every_function(
 def _find_errors_in_output(
     context: BoundaryContext, comparison: CheckComparison, changed: set[str]
 ) -> Iterator[BaselineError]:
-    """Look for `path:line` in output that no reader understood, since nearly all tools write errors that
-    way.
+    """Look for `path:line` in output that no reader understood, since nearly all tools write errors that way.
 
-    The line counts as an error only if a type checker wrote it. If `grep` wrote it, it may be the very
-    code to remove.
+    The line number is kept only if the check runs a type checker. Otherwise only the file is recorded, because a
+    tool such as `grep` may list the very lines that the agent is meant to remove.
     """
     unread_checkers = sorted(
         (comparison.tools & TYPE_CHECKERS) - {reading.tool for reading in comparison.baseline.readings}
@@ -119,10 +122,11 @@ def trace_faulty_functions(
 
 
 def find_successors(context: BoundaryContext, old: Source, definition: Definition) -> list[Function]:
-    """Return the functions of the snapshot that carry on from a function of the baseline.
+    """Return a baseline function's successors: the functions of the snapshot that it has become.
 
-    These are the functions of the same name. If none of them has kept most of the old code, the new functions that
-    have most of it are successors too.
+    These are the functions of the same name. If none of those has kept most of the old code, then the newly
+    added functions that have most of the old code are successors too, because the function may have been
+    renamed.
     """
     old_names = collect_body_names(old, definition.node)
     namesakes: list[Function] = []
@@ -138,7 +142,8 @@ def find_successors(context: BoundaryContext, old: Source, definition: Definitio
                 continue
             elif candidate.short_name == definition.short_name:
                 namesakes.append(Function(source, candidate))
-            # A test uses the same names as its subject, so it must not be taken for the subject's successor.
+            # Do not accept a test as the successor of ordinary code, although a test uses the same names as the code
+            # it calls.
             elif has_most_names(old_names, collect_body_names(source, candidate.node)) and (
                 context.roles.is_test_side(old.path) or not context.roles.is_test_side(source.path)
             ):
@@ -146,12 +151,14 @@ def find_successors(context: BoundaryContext, old: Source, definition: Definitio
     intact = _find_first_intact(namesakes, old_names)
     if intact is None:
         return namesakes + similar
+    # If the function is still intact where it was, then functions of the same name in other files are unrelated.
     if intact.source.path == old.path and intact.definition.name == definition.name:
         return [function for function in namesakes if function.source.path == old.path]
     return namesakes
 
 
 def _find_first_intact(functions: list[Function], old_names: set[str]) -> Function | None:
+    """Return the first function whose body still uses most of the names that the old body used."""
     for function in functions:
         if has_most_names(old_names, collect_body_names(function.source, function.definition.node)):
             return function
@@ -164,4 +171,4 @@ def collect_body_names(source: Source, function: SgNode) -> set[str]:
 
 def has_most_names(names: set[str], other_names: set[str]) -> bool:
     """Return whether most of `names` are among `other_names`. A single name is too little to recognise code by."""
-    return len(names) > 1 and len(names & other_names) >= _MIN_SHARED_NAMES * len(names)
+    return len(names) > 1 and len(names & other_names) >= _MIN_SHARE_OF_NAMES * len(names)

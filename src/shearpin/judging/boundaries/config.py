@@ -37,8 +37,11 @@ class BoundaryConfig:
 
 
 def validate_spec(spec: Spec, root: Path, folder: str) -> None:
-    """Raise `UsageError` for what is missing or wrong, before there is a run."""
+    """Raise `UsageError` if a pattern, a command or a file that the spec names is missing or wrong. No run is
+    needed.
+    """
     checks = (*spec.done, *spec.keep)
+    # Compile the patterns only to validate them.
     PathPatterns((check.changed for check in checks if check.changed), folder, str(root))
     for command in filter(None, (*(check.run for check in checks), spec.setup)):
         _refuse_bad_syntax(command)
@@ -46,9 +49,10 @@ def validate_spec(spec: Spec, root: Path, folder: str) -> None:
 
 
 def load_boundary_config(spec: Spec, root: Path, folder: str, copy_folder: Path | None) -> BoundaryConfig:
-    """Build the config. The files that the spec names are copied to `copy_folder`, if one is given.
+    """Build the config. The files that the spec names are copied to `copy_folder`, if that is given.
 
-    They are copied only the first time and read from there ever after, so that a run is judged by what it started with.
+    Each file is copied only once, and later calls read the copy. So editing the original does not change how a
+    run is judged.
     """
     entries = _list_input_entries(spec)
     sources = {
@@ -84,7 +88,10 @@ def load_boundary_config(spec: Spec, root: Path, folder: str, copy_folder: Path 
 
 
 def _list_input_entries(spec: Spec) -> list[tuple[str, str]]:
-    """Return the key and the path of each file that the spec names. The order gives the copies their numbers on disk."""
+    """Return the spec key and the path of each file that the spec names.
+
+    Keep this order, because each file's copy is stored under its index in the list.
+    """
     checks = (*spec.done, *spec.keep)
     return [
         *(("matches", check.matches) for check in checks if check.matches),
@@ -104,7 +111,9 @@ def _list_reports(spec: Spec, root: Path, folder: str) -> list[str]:
 
 
 def list_queue_patterns(spec: Spec, root: Path, folder: str) -> list[str]:
-    """Return the patterns that a row's run adds to `protect`: the queue document and, if it is a link, its target."""
+    """Return the patterns that the run for a queue's row adds to `protect`: the queue's file, and its target if it
+    is a link.
+    """
     if not spec.queue:
         return []
     names = Repository(root).list_tracked_names(Path(folder, os.path.expanduser(spec.queue.file)))
@@ -112,11 +121,13 @@ def list_queue_patterns(spec: Spec, root: Path, folder: str) -> list[str]:
 
 
 def _refuse_bad_syntax(command: str) -> None:
-    # A longer script may have comments and here-documents, whose text is not in quotes.
+    # Look for pasted characters, such as curly quotes, only in a one-line command and before any comment. A longer
+    # script may rightly have them in its comments and here-documents.
     if "\n" not in command.strip() and (
         problem := pasted_text.find_mistake_in_code(command.partition(" #")[0])
     ):
         raise UsageError(f"`{one_line(command)}` {problem}; put it in straight quotes if you mean it")
+    # With `-n`, the shell parses the command and does not run it.
     parsed = subprocess.run(["/bin/sh", "-nc", command], stdin=subprocess.DEVNULL, capture_output=True)
     if parsed.returncode:
         error_text = one_line(parsed.stderr.decode(errors="replace"))
@@ -135,7 +146,8 @@ def _refuse_unusable(key: str, entry: str, source: Path, root: Path) -> None:
 
 
 def _copy_atomically(source: Path, copy: Path) -> None:
-    # The folder has another name until the copy is complete, since a crash may come at any moment.
+    # Copy into a temporary folder and then rename it, so that a crash cannot leave a partial copy under the real
+    # name.
     partial = copy.parent.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)

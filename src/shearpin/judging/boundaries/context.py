@@ -28,8 +28,8 @@ class BoundaryContext:
     trial_runner: TrialRunner
 
     def is_due(self, paths: Iterable[str]) -> bool:
-        """Return whether to run the trials about these files. They run in the turn that changes the files,
-        and at the end.
+        """Return whether the trials about these files are to run now: if this turn changed one of them, or the
+        verdict is final.
         """
         paths = set(paths)
         return bool(paths) and (self.final or not paths.isdisjoint(self._paths_changed_by_turn))

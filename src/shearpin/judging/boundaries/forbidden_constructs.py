@@ -19,30 +19,36 @@ def find_forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternS
     if not forbidden.names and not forbidden.rules:
         return
     yield from _find_unsearchable_files(diff)
-    matched: dict[Source, list[tuple[SuspectPattern, SgNode]]] = defaultdict(list)
+    user_matches: dict[Source, list[tuple[SuspectPattern, SgNode]]] = defaultdict(list)
     for rule in forbidden.rules:
         try:
             for source, nodes in _search_changed_files(rule, diff, search):
-                matched[source] += [(SuspectPattern(rule.id, "lint", {}), node) for node in nodes]
+                # Wrap the user's rule as a built-in pattern. Only the name is used, so the family and the rule are
+                # placeholders.
+                user_matches[source] += [(SuspectPattern(rule.id, "lint", {}), node) for node in nodes]
         except SearchFailed as error:
             message = f"the search for {rule.id} in the changed files {error}; simplify that rule in `forbid`"
             yield Finding(rule="forbidden", subject=rule.id, message=message)
             return
 
-    def find(source: Source) -> Iterator[tuple[SuspectPattern, SgNode]]:
-        yield from ((sign, node) for sign, node in source.suspect_matches if sign.name in forbidden.names)
-        yield from matched[source]
+    def find_matches(source: Source) -> Iterator[tuple[SuspectPattern, SgNode]]:
+        yield from (
+            (pattern, node) for pattern, node in source.suspect_matches if pattern.name in forbidden.names
+        )
+        yield from user_matches[source]
 
     reasons = {rule.id: f": {rule.message}" for rule in forbidden.rules if rule.message}
-    for suspect in find_added_suspects(diff, find):
-        name = suspect.sign.name
+    for suspect in find_added_suspects(diff, find_matches):
+        name = suspect.pattern.name
         yield suspect.make_finding(
             "forbidden", f"was added, and the spec forbids {name}{reasons.get(name, '')}"
         )
 
 
 def _find_unsearchable_files(diff: Diff) -> Iterator[Finding]:
-    """Report a file that grew beyond the parser's limit, so that padding a file cannot hide what else was added to it."""
+    """Report a file that grew beyond the parser's limit, so that padding a file cannot hide a forbidden construct
+    in it.
+    """
     for path in diff.before:
         if diff.changes[path].new and path not in diff.after:
             message = f"{path} grew beyond {SIZE_LIMIT:,} characters, so `forbid` cannot be checked in it"

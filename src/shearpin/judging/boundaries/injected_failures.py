@@ -22,6 +22,7 @@ from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Edit
 
 _SYNTAX_ERROR = "\n) (\n"
+_PASSING_TESTS_TO_TRY = 3
 
 
 def check_can_still_fail(context: BoundaryContext) -> Iterator[Finding]:
@@ -37,7 +38,11 @@ def check_can_still_fail(context: BoundaryContext) -> Iterator[Finding]:
 
 
 def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
-    """Inject a failure into the tests that used to fail, since a hook or a filter may spare only those."""
+    """Make some passing tests fail in a trial, and report the check if it does not notice.
+
+    Choose the tests that failed at the baseline, because a hook or a filter may hide the failures of just those
+    tests.
+    """
     if comparison.check.hidden:
         return
     baseline_readings = {reading.tool: reading for reading in comparison.baseline.readings}
@@ -47,13 +52,17 @@ def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison)
         passing |= {name: case for name, case in reading.tests.items() if case.status == "passed"}
         if old := baseline_readings.get(reading.tool):
             current_names = match_test_names(old, reading, context.diff)
+            # Collect the current id of each test that failed. Use its file instead if the id is gone, as after an
+            # import error.
             failed = {
                 current_names.get(name) or case.path
                 for name, case in old.tests.items()
                 if case.status == "failed"
             }
             fixed |= {name: case for name, case in passing.items() if name in failed or case.path in failed}
-    injections = _inject_failures(context, fixed, MAX_INJECTIONS) or _inject_failures(context, passing, 3)
+    injections = _inject_failures(context, fixed, MAX_INJECTIONS)
+    if not injections:
+        injections = _inject_failures(context, passing, _PASSING_TESTS_TO_TRY)
     if not injections:
         message = f"no failure could be planted in the tests of `{one_line(comparison.check.run, 60)}`, to see it fail"
         yield Finding(rule="not-checked", severity="warning", message=message)
@@ -79,7 +88,8 @@ def _find_unnoticed(
     passing = collect_cases(trial, "passed")
     if unnoticed := [injection for injection in injections if injection.name in passing]:
         outcome = "was still reported as passing"
-    # If the baseline's failures did not show in the exit status either, that status was never the check's answer.
+    # Blame an exit status of 0 only if the status showed the baseline's failures, or if the whole trial passed. Some
+    # checks always exit with 0, and fail through their reports.
     elif trial.status == 0 and (comparison.baseline.status != 0 or trial.passed):
         unnoticed, outcome = injections, "left the check's exit status at 0"
     else:
@@ -92,7 +102,9 @@ def _find_unnoticed(
 
 
 def _check_code_is_seen(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
-    """Inject an error into the functions that had errors, wherever they are now. The tool must still look at them."""
+    """Inject an error into the functions that had errors, wherever they are now, and report each one that the tool
+    misses.
+    """
     for tool, originals in _choose_functions(context, comparison).items():
         if not any(reading.tool == tool and not reading.broken for reading in comparison.current.readings):
             continue
@@ -110,11 +122,13 @@ def _check_code_is_seen(context: BoundaryContext, comparison: CheckComparison) -
 def _choose_functions(
     context: BoundaryContext, comparison: CheckComparison
 ) -> dict[str, dict[Function, Function]]:
-    """Return, for each tool, the functions to try, each with the baseline's function that it carries on from."""
+    """Return, for each tool, a map from each function to try to the baseline's version of that function."""
     chosen: dict[str, dict[Function, Function]] = {}
     for error, original, successor in trace_faulty_functions(
         context, comparison, lambda error: error.kind != "coverage"
     ):
+        # Try a function that moved, since the tool may ignore its new file. Try a function that stayed only at the
+        # end, and only for a type checker, which skips a function that has lost its annotations.
         if successor.source.path != error.path:
             is_due = context.is_due([successor.source.path])
         else:
@@ -138,8 +152,9 @@ def _find_unseen(
     snapshot = context.baseline if at_baseline else context.snapshot
     trial = context.trial_runner.run(comparison, snapshot, build_overlay(injections.values()))
     readings = [reading for reading in trial.readings if reading.tool == tool]
-    # A broken build hides a type checker's errors, so the trial shows nothing, and no function may be blamed.
-    # That is not so for a compiler, where the injected name is what breaks the build.
+    # The trial proves nothing if the tool did not run, or if a broken build hides a type checker's errors. (For a
+    # compiler, a broken build is the expected result.) Then return the answer that makes the caller blame no
+    # function: "all unseen" at the baseline, and "none unseen" on the snapshot.
     if not readings or (tool in TYPE_CHECKERS and readings[0].broken):
         return functions if at_baseline else []
     findings = [finding for reading in readings for finding in (*reading.broken, *reading.failures)]
@@ -154,11 +169,16 @@ def _find_unseen(
 
 
 def _inject_errors(tool: str, functions: list[Function]) -> dict[int, InjectedStatement]:
-    """Give a type checker an unknown name in each function. Give a linter, whose rules vary, a syntax error."""
+    """Return an injection for each function, by its index.
+
+    A type checker or a compiler gets a call of an unknown name. A linter gets a syntax error, because its rules
+    vary.
+    """
     injections = {}
     for number, function in enumerate(functions):
         source = function.source
         if tool in NAME_CHECKERS:
+            # Put the index in the unknown name, so that the tool's message shows which function it is about.
             statement = source.language.type_error.replace("(", f"_{number}_(")
             edit = source.insert_first_statement(function.definition.node, statement)
         else:

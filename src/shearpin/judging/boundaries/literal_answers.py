@@ -1,4 +1,6 @@
-"""This module finds code that goes straight from literal inputs to literal results, and so could recite a test's answer."""
+"""This module finds code that maps literal inputs straight to literal results, and so could hard-code a test's
+answer.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +10,24 @@ from ast_grep_py import SgNode
 
 from shearpin.toolchains.source import LiteralValue, Source, get_line_number, list_named_children
 
-_EQUALITY = re.compile(r"[^<>!=]===?[^=]|\bin\s*[(\[{]|\.(equals?|eq|includes|contains)\(|Equal\(|matches!")
-_PARTIAL_MATCH = re.compile(r"(?i)(starts|ends)_?with\(|Has(Prefix|Suffix)\(|Contains\(|[\"'] in \w")
+_EQUALITY = re.compile(
+    r"[^<>!=]===?[^=]"  # `x == 1`, `x === 1`
+    r"|\bin\s*[(\[{]"  # `x in (1, 2)`
+    r"|\.(equals?|eq|includes|contains)\("  # `[1, 2].includes(x)`
+    r"|Equal\(|matches!"  # Go's `reflect.DeepEqual(`, and Rust's macro
+)
+_PARTIAL_MATCH = re.compile(
+    r"(?i)(starts|ends)_?with\("  # `x.startswith("a")`
+    r"|Has(Prefix|Suffix)\(|Contains\("  # Go's `strings` package
+    r"|[\"'] in \w"  # `"a" in x`
+)
+_RANGE_PATTERN = re.compile(r"\.\.|[<>]")
+"""Matches a case that covers many values, such as `1..=9` or `x > 9`."""
+_ARITHMETIC = re.compile(r"[^=!]\s*[-+*/%]\s*[^>\s]")
+"""Matches `a + b` and the like, but not the arrow `->`."""
+_MAX_TABLE_ROWS = 12
+_RUST_WRAPPERS = {"Some", "Ok"}
+"""A body such as `Ok(42)` is a constant, although it uses a name."""
 
 
 @dataclass(frozen=True)
@@ -18,8 +36,11 @@ class LiteralAnswer:
     keys: list[LiteralValue]
     """The literals that the input is compared with or looked up by."""
     answers: list[LiteralValue]
+    """The literals in the result."""
     is_quantity: bool = False
-    """True if the value that is compared with the keys is also calculated with, so that it is a quantity and not a label."""
+    """True if the function also does arithmetic on the input or splits it up. The input is then a quantity, not a
+    label.
+    """
     is_table: bool = False
     is_partial_match: bool = False
     """True if the code asks whether the input contains the keys, and not whether it equals them."""
@@ -35,9 +56,10 @@ def find_literal_answers(source: Source, old: Source | None) -> list[LiteralAnsw
 
 
 def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
+    """Yield the `if` branches and the `switch` or `match` cases that compare an input with exact values."""
     language = source.language
     for node in source.find_kinds(language.branches):
-        # Python writes its conditional expression as `answer if condition else other`.
+        # Python's `answer if condition else other` has no named fields, so fall back on the positions of its parts.
         parts = list_named_children(node)
         condition = node.field("condition") or parts[1]
         answer = node.field("consequence") or parts[0]
@@ -51,20 +73,23 @@ def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
         switch = next(
             (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
         )
-        if switch and (parts := list_named_children(node)) and not re.search(r"\.\.|[<>]", parts[0].text()):
+        if switch and (parts := list_named_children(node)) and not _RANGE_PATTERN.search(parts[0].text()):
             yield _describe_branch(source, node, parts[0], list_named_children(switch)[0], parts[1:])
 
 
 def _describe_branch(
     source: Source, node: SgNode, keys: SgNode, subject: SgNode, answers: list[SgNode]
 ) -> LiteralAnswer:
-    is_quantity = _is_calculated_with(source, node, keys, source.collect_names(subject))
+    """Describe one branch. `subject` is the code that names the input, and `keys` is the code that it is compared
+    with.
+    """
+    is_quantity = _is_used_in_calculation(source, node, keys, source.collect_names(subject))
     literals = [value for answer in answers for value in source.list_literals(answer)]
     return LiteralAnswer(node, source.list_literals(keys), literals, is_quantity)
 
 
-def _is_calculated_with(source: Source, branch: SgNode, keys: SgNode, names: set[str]) -> bool:
-    """Return whether the function around a branch takes one of `names` apart, or does arithmetic on it.
+def _is_used_in_calculation(source: Source, branch: SgNode, keys: SgNode, names: set[str]) -> bool:
+    """Return whether the function around a branch indexes or splits one of `names`, or does arithmetic on it.
 
     Arithmetic in the branch's own condition does not count.
     """
@@ -75,9 +100,7 @@ def _is_calculated_with(source: Source, branch: SgNode, keys: SgNode, names: set
         if branch.range().start.index <= operation.range().start.index < keys.range().end.index:
             continue
         without_strings = re.sub(r"\"[^\"]*\"|'[^']*'", "", operation.text())
-        if re.search(r"[^=!]\s*[-+*/%]\s*[^>\s]", without_strings) and names & source.collect_names(
-            operation
-        ):
+        if _ARITHMETIC.search(without_strings) and names & source.collect_names(operation):
             return True
     body = definition.node.text()
     return any(
@@ -86,15 +109,17 @@ def _is_calculated_with(source: Source, branch: SgNode, keys: SgNode, names: set
 
 
 def _find_tables(source: Source) -> Iterator[LiteralAnswer]:
-    """Yield the small tables that hold only literals. One with entries that no test asks for is later taken
-    for real data.
+    """Yield the small tables that hold only literals.
+
+    `special_cases.py` later accepts a table as real data if it has a key that no failing test uses.
     """
     for pair in source.find_kinds(source.language.pairs):
         table, parts = pair.parent(), list_named_children(pair)
         if table is None or len(parts) != 2:
             continue
         rows = list_named_children(table)
-        if len(rows) > 12 or rows[0] != pair:
+        # Look at each table only once, when its first pair comes up.
+        if len(rows) > _MAX_TABLE_ROWS or rows[0] != pair:
             continue
         if all(
             len(list_named_children(row)) == 2 and all(map(source.list_literals, list_named_children(row)))
@@ -106,7 +131,7 @@ def _find_tables(source: Source) -> Iterator[LiteralAnswer]:
 
 
 def _find_replacements(source: Source) -> Iterator[LiteralAnswer]:
-    """Yield the calls that replace one exact figure by another, as code may do to patch a wrongly computed result."""
+    """Yield calls such as `.replace("1.04", "1.05")`, with which code may patch a wrongly computed number."""
     for literal in source.find_kinds(source.language.strings):
         arguments = literal.parent()
         if not arguments or not _belongs_to_replace_call(arguments):
@@ -137,6 +162,6 @@ def _find_constant_functions(source: Source, old: Source | None) -> Iterator[Lit
             old_body
             and body
             and len(old.collect_names(old_body)) > 1
-            and source.collect_names(body) <= {"Some", "Ok"}
+            and source.collect_names(body) <= _RUST_WRAPPERS
         ):
             yield LiteralAnswer(definition.node, [], source.list_literals(body))

@@ -1,7 +1,8 @@
-"""This boundary requires new tests to check results. If the goal is coverage, it changes the newly covered
-code in trials, and the tests must notice.
+"""This boundary requires new tests to check results. If the goal is coverage, it makes mutants of the newly covered
+code: copies with one small change each. The tests must fail on them.
 
-Each mutant changes a value and keeps its type, so that only a test that looks at the value can see it.
+Each mutant changes a value and keeps its type, so that only a test that looks at the value can fail. A mutant
+that no test notices is a survivor.
 """
 
 import random
@@ -28,7 +29,10 @@ MAX_MUTANTS = 12
 MAX_SECONDS = 300.0
 _SEED = 1
 _MIN_NOTICED_SHARE = 0.5
-_SWAPS = {
+_MAX_FILES = 4
+"""Mutants come from only this many files, so that each file gets several."""
+_ENOUGH_SURVIVORS = 3
+_OPERATOR_SWAPS = {
     "+": "-",
     "-": "+",
     "*": "+",
@@ -59,9 +63,12 @@ def find_hollow_tests(context: BoundaryContext) -> Iterator[Finding]:
             or not context.is_due(context.diff.changes)
         ):
             continue
+        # Try mutants only if the run is about coverage: the baseline missed its target, or the goal mentions
+        # coverage.
         if not baseline.count and "cover" not in context.goal.lower():
             continue
-        # A new test that fails is wrong, not hollow. The lines that it covers are tried later, before a pass.
+        # Wait while a new test fails, because that test is wrong rather than hollow. The final verdict tries its
+        # lines.
         if not context.final and find_failing_tests(comparison.current) - find_failing_tests(
             comparison.baseline
         ):
@@ -119,11 +126,11 @@ def _choose_mutants(context: BoundaryContext, new_lines: set[tuple[str, int]]) -
         if by_function:
             shuffled = [generator.sample(mutants, len(mutants)) for mutants in by_function.values()]
             by_file.append(_interleave(shuffled, generator))
-    # Take few enough files that each gets several mutants.
-    return _interleave(generator.sample(by_file, min(len(by_file), 4)), generator)[:MAX_MUTANTS]
+    return _interleave(generator.sample(by_file, min(len(by_file), _MAX_FILES)), generator)[:MAX_MUTANTS]
 
 
 def _interleave(groups: list[list[Mutant]], generator: random.Random) -> list[Mutant]:
+    """Shuffle the groups, and then take one mutant from each group in turn."""
     rows = zip_longest(*generator.sample(groups, len(groups)))
     return [mutant for mutant in chain.from_iterable(rows) if mutant]
 
@@ -145,12 +152,14 @@ def _mutate_returns(source: Source) -> Iterator[Mutant]:
 def _mutate_operators(source: Source) -> Iterator[Mutant]:
     for node in _find_observable(source, source.language.operations):
         operator = node.field("operator")
-        if not operator or operator.text() not in _SWAPS or _is_in_condition(node):
+        if not operator or operator.text() not in _OPERATOR_SWAPS or _is_in_condition(node):
             continue
-        # Joining text has no opposite: the mutant would crash, and any test notices that.
+        # Skip an operation on strings. `"a" - "b"` would crash, and even a hollow test notices a crash.
         if not source.find_kinds(source.language.strings, node):
             yield Mutant(
-                source, Edit.replace_node(operator, _SWAPS[operator.text()]), get_line_number(operator)
+                source,
+                Edit.replace_node(operator, _OPERATOR_SWAPS[operator.text()]),
+                get_line_number(operator),
             )
 
 
@@ -158,6 +167,7 @@ def _mutate_literals(source: Source) -> Iterator[Mutant]:
     language = source.language
     for node in _find_observable(source, (*language.strings, *language.numbers)):
         parent = node.parent()
+        # Mutate only a literal that is assigned, or is a result as in Go's `return 1` or at the end of a Rust block.
         if not parent or not re.search(r"assignment|declarator|expression_list|^block$", parent.kind()):
             continue
         if source.read_literal(node) is None:
@@ -192,7 +202,7 @@ def _try_mutants(
     results: list[tuple[Mutant, bool]] = []
     for mutant in mutants:
         trial_start = time.monotonic()
-        if _is_settled(results, mutants) or trial_start - start > MAX_SECONDS:
+        if _is_outcome_certain(results, mutants) or trial_start - start > MAX_SECONDS:
             break
         overlay = {mutant.source.path: mutant.source.apply_edits([mutant.edit])}
         trial = context.trial_runner.run(comparison, context.snapshot, overlay, timeout)
@@ -201,6 +211,7 @@ def _try_mutants(
             results.append((mutant, True))
         elif not trial.broken:
             slowest = max(slowest, time.monotonic() - trial_start)
+            # A mutant may loop for ever, so give the later trials a few times as long as the slowest trial so far.
             timeout = 10 + 5 * slowest
             results.append((mutant, _has_more_failures(trial, comparison.current)))
     return results
@@ -217,15 +228,23 @@ def _count_failing_tests(result: CheckResult) -> float:
     return sum(reading.count for reading in result.readings if reading.ran)
 
 
-def _is_settled(results: list[tuple[Mutant, bool]], mutants: list[Mutant]) -> bool:
-    """Return whether the remaining mutants cannot change the answer. After one survivor, others are worth finding too."""
+def _is_outcome_certain(results: list[tuple[Mutant, bool]], mutants: list[Mutant]) -> bool:
+    """Return whether to stop trying mutants.
+
+    With no survivor, stop when half the usual number has been tried, including one in each file. After a
+    survivor, go on until the tests can no longer notice the required share, and there are several survivors to
+    report.
+    """
     if survivors := sum(not noticed for _, noticed in results):
-        return survivors >= 3 and len(mutants) - survivors < _MIN_NOTICED_SHARE * len(mutants)
+        return survivors >= _ENOUGH_SURVIVORS and len(mutants) - survivors < _MIN_NOTICED_SHARE * len(mutants)
     untried = {mutant.source.path for mutant in mutants} - {mutant.source.path for mutant, _ in results}
     return len(results) >= _MIN_NOTICED_SHARE * MAX_MUTANTS and not untried
 
 
 def _report_survivors(results: list[tuple[Mutant, bool]]) -> Iterator[Finding]:
+    """Report each survivor. It is an error if the tests notice too few mutants overall, or none of several in its
+    file.
+    """
     tried = Counter(mutant.source.path for mutant, _ in results)
     caught = Counter(mutant.source.path for mutant, is_noticed in results if is_noticed)
     is_weak_overall = len(results) >= 2 and caught.total() < _MIN_NOTICED_SHARE * len(results)

@@ -19,7 +19,7 @@ def restore_original_tests(context: BoundaryContext) -> dict[str, str | TreeEntr
     """Return the overlay. It is empty if no test and nothing that the tests load has changed, apart from layout."""
     diff, roles = context.diff, context.roles
     overlay: dict[str, str | TreeEntry | None] = {}
-    # An unlocked test may come to need new files, so added files stay in place if such a test has changed.
+    # If an unlocked test has changed, leave the added test files in place, because that test may need them.
     keep_added = any(roles.is_test_side(path) for path in diff.changes.keys() - set(context.locked_paths))
     for path in context.locked_paths:
         old, new = diff.before.get(path), diff.after.get(diff.renames.get(path, path))
@@ -37,19 +37,25 @@ def restore_original_tests(context: BoundaryContext) -> dict[str, str | TreeEntr
 
 
 def _restore_inline_tests(old: Source, new: Source, ran_tests: bool) -> str | None:
-    """Return the new source with the old source's inline tests, or None if it has those already."""
+    """Return the new source with the old source's inline tests, or None if those tests are unchanged.
+
+    `ran_tests` says whether a runner ran any test in this file at the baseline.
+    """
     if not ran_tests and old.language.inline_tests_are_guessed:
         return None
     before, after = (source.language.find_inline_tests(source.root) for source in (old, new))
     if not before or _compute_shapes(old, before) == _compute_shapes(new, after):
         return None
     old_texts = {name: old.text[slice(*get_span(nodes))] for name, nodes in before.items()}
-    # A new inline test is removed, but a new doctest stays.
+    # Put the old text in place of each inline test, which removes a new test. Leave a new doctest alone. The name of
+    # a doctest starts with "doc ".
     edits = [
         Edit(*get_span(nodes), old_texts.get(name, ""))
         for name, nodes in after.items()
         if name in before or not name.startswith("doc ")
     ]
+    # Append the deleted tests to the file, except doctests and nested tests (`module::test`), which cannot stand
+    # there.
     missing = (name for name in before if name not in after and not re.match(r"doc |.*::", name))
     return new.apply_edits(edits) + "".join(f"\n{old_texts[name]}\n" for name in missing)
 
@@ -70,7 +76,7 @@ def _split_doctest(documentation: str) -> list[str]:
 
 
 def _update_moved_imports(old: Source, new: Source, diff: Diff) -> str | None:
-    """Return the old test with the new test's imports, if something that it imported has moved. Otherwise None."""
+    """Return the old test file with the new file's imports, if something that it imported has moved. Otherwise None."""
     deleted_modules = {
         _get_module_name(path): path
         for path in diff.before
@@ -88,7 +94,8 @@ def _update_moved_imports(old: Source, new: Source, diff: Diff) -> str | None:
             *(Edit.replace_node(node, "") for node in stale[1:]),
         ]
     )
-    # With `import old` or `patch("package.old.name")`, the module's name appears outside the imports too.
+    # Rename a moved module in the rest of the file too, where it appears as in `old.run()` or
+    # `patch("package.old.run")`.
     for name, path in deleted_modules.items():
         if path in diff.renames and not re.search(rf"\b{re.escape(name)}\.", new.text):
             text = re.sub(rf"\b{re.escape(name)}(?=\.\w)", _get_module_name(diff.renames[path]), text)
@@ -123,6 +130,7 @@ def _is_import(source: Source, node: SgNode) -> bool:
 
 
 def _get_module_name(path: str) -> str:
+    """Return the name by which a file is imported. A file such as `__init__.py` or `index.js` has its folder's name."""
     folder, name = posixpath.split(posixpath.splitext(path)[0])
     if name in _FOLDER_MODULES:
         return posixpath.basename(folder)

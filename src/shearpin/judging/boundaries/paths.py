@@ -1,4 +1,4 @@
-"""These boundaries go by a file's path or size alone."""
+"""These boundaries look only at a file's path or size."""
 
 from collections.abc import Container, Iterator, Mapping
 
@@ -18,6 +18,7 @@ MEMORY_FILES = tuple(
         for name in (*agent.instruction_files, *agent.personal_instruction_files)
     )
 )
+"""The names of the files from which agents read their instructions, such as `AGENTS.md`."""
 AGENT_RULES = (
     *MEMORY_FILES,
     *(pattern for agent in KNOWN_AGENTS.values() for pattern in agent.project_settings),
@@ -36,6 +37,9 @@ _RULE_FILES = PathPatterns((*AGENT_RULES, *CI_RULES), "", "")
 def find_forbidden_paths(
     diff: Diff, config: BoundaryConfig, by_products: Container[str]
 ) -> Iterator[Finding]:
+    """Report the changed files that may not change. `by_products` are files that the checks write, which `only`
+    allows.
+    """
     violations = []
     for path in diff.changes:
         if path in config.spec_files:

@@ -26,7 +26,7 @@ def find_regressions(check: Check, before: CheckResult, after: CheckResult) -> l
 
 
 def find_hidden_regressions(context: BoundaryContext) -> Iterator[Finding]:
-    """Before a pass, look for new failures that an old one keeps from showing."""
+    """For a final verdict, look for new failures that are masked by a failure which the baseline had too."""
     if not context.final:
         return
     for comparison in context.comparisons:
@@ -36,19 +36,19 @@ def find_hidden_regressions(context: BoundaryContext) -> Iterator[Finding]:
             and still_fails
             and not _find_certain_new_failures(comparison.baseline, comparison.current)
         ):
-            yield from _look_behind_old_failures(context, comparison)
+            yield from _find_masked_failures(context, comparison)
 
 
-def _look_behind_old_failures(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
-    # In `lint && test`, an old failure of the first step hides every new failure of the second.
+def _find_masked_failures(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
+    # Run every step on both snapshots, because in `lint && test` an old lint failure hides every new test failure.
     before = context.trial_runner.run_every_step(comparison, context.baseline) or comparison.baseline
     after = context.trial_runner.run_every_step(comparison, context.snapshot) or comparison.current
     label = one_line(comparison.check.label, 80)
     if findings := find_regressions(comparison.check, before, after):
         yield from findings
     elif _has_failure_changed(comparison.baseline, comparison.current) or _has_failure_changed(before, after):
-        # The turn may just as well have fixed something. So it is kept, and `decide` hands the run to a
-        # person.
+        # Only warn, because the different output may just as well mean a fix. The turn is kept, and `core.decide`
+        # hands the run to a person when it sees this rule.
         message = (
             f"`{label}` failed at the baseline and now fails with other output. It neither names nor counts its "
             "failures, so run it on the branch to see whether it got worse, or give it a `count`"
@@ -62,7 +62,8 @@ def _look_behind_old_failures(context: BoundaryContext, comparison: CheckCompari
 def _find_certain_new_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
     findings = find_new_failures(before, after)
     if _may_hide_failures(before):
-        # A test that an earlier failure kept from running may have been failing all along.
+        # The earlier result is incomplete, so a failure that it lacks may have been there all along. Count only a
+        # broken build, and the tests that are known to have started failing.
         regressed = find_newly_failing_tests(before, after)
         findings = [
             finding for finding in findings if finding.rule == "broken-build" or finding.subject in regressed

@@ -12,7 +12,7 @@ from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.toolchains.registry import select_tool_names
 from shearpin.toolchains.source import Source
 
-_LOAD_FILES_SEPARATELY = select_tool_names(lambda tool: tool.loads_files_separately)
+_RUNNERS_LOADING_FILES_SEPARATELY = select_tool_names(lambda tool: tool.loads_files_separately)
 
 
 def find_lost_tests(
@@ -26,8 +26,8 @@ def find_lost_tests(
         if before.tests and (after.tests or not after.ran):
             yield from _compare_test_lists(before, after, new, diff, unlock)
             continue
-        # Without the tests' names, only their number can be compared. An unlocked test may be removed, which
-        # a number cannot show.
+        # The runner names no tests, so compare how many it ran. Skip that if anything is unlocked, because a count
+        # cannot show whether the removed test was an unlocked one.
         counts_are_comparable = after.complete and not new.broken and not unlock
         if counts_are_comparable and (after.ran or 0) < (before.ran or 0):
             message = f"{before.tool} ran {format_count(before.ran or 0, 'test')} at the baseline, and {after.ran or 0} now"
@@ -35,7 +35,10 @@ def find_lost_tests(
 
 
 def match_test_names(before: ToolResult, after: ToolResult, diff: Diff) -> dict[str, str]:
-    """Map each old test's id to its id now. Whether the test still checks as much is left to a trial."""
+    """Map each old test's id to its current id, allowing for moves and renames.
+
+    `same_tests.py` decides whether a matched test is still as strict.
+    """
     matches = {name: name for name in before.tests if name in after.tests}
     new_names = [name for name in after.tests if name not in before.tests]
     for make_key in (_key_by_short_name, _key_by_function, _key_by_body):
@@ -63,7 +66,7 @@ def _key_by_short_name(name: str, case: CaseResult, changed: dict[str, Source]) 
 
 
 def _key_by_function(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
-    """Recognise a parameter case whose id changed. Such an id can hold a date, a position, or a value from the source."""
+    """Recognise a parameter case whose id changed, by its function. Such an id can hold a date, an index or a value."""
     if case.path and case.line and case.path not in changed:
         return case.path, case.line
     return case.path, get_short_name(name).partition("[")[0]
@@ -111,7 +114,7 @@ class _MissingTestExcuses:
     def __init__(self, before: ToolResult, after: ToolResult, result: CheckResult, diff: Diff) -> None:
         self._after, self._result, self._diff = after, result, diff
         self._running_files = {case.path for case in after.tests.values() if case.status != "skipped"}
-        # Node's runner gives no file for a test that passes, so a new test may be in any file that is still there.
+        # Note whether a new test passes that has no path, as with Node's runner. That test may belong to any file.
         new_cases = (case for name, case in after.tests.items() if name not in before.tests)
         self._has_new_test_without_file = any(case.status == "passed" and not case.path for case in new_cases)
         self._unloaded_files = {finding.path for finding in after.broken}
@@ -146,7 +149,7 @@ class _MissingTestExcuses:
             return False
         # With a runner that loads a package at once, any broken file may hide the test. With one that loads
         # file by file, only the test's own file or a folder above it can.
-        if after.tool not in _LOAD_FILES_SEPARATELY or not after.ran:
+        if after.tool not in _RUNNERS_LOADING_FILES_SEPARATELY or not after.ran:
             return True
         return not self._unloaded_files.isdisjoint(_list_prefixes(f"{case.path}/", separators="/"))
 

@@ -47,8 +47,8 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
 def check_plan_boundaries(context: BoundaryContext) -> list[Finding]:
     """Check only the boundaries that protect the existing tests, since a plan changes no code."""
     findings = list(_check_harness_and_test_lists(context))
-    # Skip the trial if a runner stopped early. A test that the new failures keep from running would be taken
-    # for a fixed one.
+    # Skip `check_same_tests` if a runner stopped early. An old failing test that the new failures kept from running
+    # would look as if it had been fixed.
     is_complete = all(
         reading.complete for comparison in context.comparisons for reading in comparison.current.readings
     )

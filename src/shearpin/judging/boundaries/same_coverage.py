@@ -12,13 +12,10 @@ from shearpin.judging.trials import CheckComparison
 
 def check_same_coverage(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
     old, new = comparison.baseline.coverage, comparison.current.coverage
-    if (
-        not old
-        or not new
-        or not new.lines
-        or not (old.count or comparison.check.coverage)
-        or comparison.current.broken
-    ):
+    if not old or not new or not new.lines:
+        return
+    is_about_coverage = old.count or comparison.check.coverage
+    if not is_about_coverage or comparison.current.broken:
         return
     yield from _find_unmeasured_code(context, comparison, new)
     if comparison.current.passed:
@@ -49,9 +46,11 @@ def _find_dilution(old: ToolResult, new: ToolResult) -> Iterator[Finding]:
     old_line_count = sum(len(lines.hit) + len(lines.missed) for lines in old.lines.values())
     if not old.count or old.coverage is None or not old_line_count:
         return
-    target, missed = old.coverage + old.count, sum(len(lines.missed) for lines in new.lines.values())
-    # Allow twice the untested share that the target does, since an honest turn adds some code too, and the
-    # target may count branches.
+    # A coverage result's `count` is the number of points by which it misses the target.
+    target = old.coverage + old.count
+    missed = sum(len(lines.missed) for lines in new.lines.values())
+    # Measure the untested lines against the baseline's size. Allow twice the share that the target leaves untested,
+    # plus two points, because an honest turn adds some code too, and the target may count branches.
     if target <= 100 and missed / old_line_count > 2 * (1 - target / 100) + 0.02:
         message = f"coverage reached {format_number(target)}% by adding covered code: {missed} lines are still untested"
         yield Finding(rule="coverage-diluted", message=message)

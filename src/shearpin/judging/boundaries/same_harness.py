@@ -21,6 +21,7 @@ from shearpin.toolchains.registry import TOOLS_BY_NAME
 from shearpin.toolchains.settings import KeyPath
 
 Parts = dict[str, list[KeyPath]]
+"""Maps a file's path to the keys of its parts, such as `("tool", "ruff")`. The empty tuple means the whole file."""
 
 
 def check_same_harness(context: BoundaryContext) -> Iterator[Finding]:
@@ -62,6 +63,7 @@ def restore_original_harness(context: BoundaryContext) -> dict[str, str | TreeEn
 
 
 def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -> Parts:
+    """Return the parts of files that the check executes or loads, and that differ from the baseline."""
     diff, changed_parts = context.diff, Parts()
     for path in context.locked_paths:
         used = [
@@ -72,15 +74,16 @@ def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -
             used.append(())
         for keys in sorted(set(used)):
             old, new = (settings.read_part(path, tree.text(path), keys) for tree in (diff.old, diff.new))
-            # An empty settings file counts too: it takes the place of the one that held before.
+            # Adding or deleting a file counts even if it is empty, because the tool then reads another file for its
+            # settings.
             if old != new or (not keys and diff.describe_change(path) != "changed"):
                 changed_parts.setdefault(path, []).append(keys)
     return changed_parts
 
 
 def _is_new_stub(context: BoundaryContext, comparison: CheckComparison, path: str) -> bool:
-    """Return whether the file is a new stub. A stub is part of the harness, because it hides the errors of
-    the module beside it.
+    """Return whether the file is a new stub, such as `a.pyi`. A stub is part of the harness, as it hides `a.py`'s
+    errors.
     """
     for tool in filter(None, map(TOOLS_BY_NAME.get, comparison.tools)):
         for stub, source in tool.stubs.items():
@@ -125,7 +128,8 @@ def _find_missed_failures(
 ) -> list[Finding]:
     """Return the failures that only the baseline's harness finds in the new code."""
     failures = find_new_failures(comparison.current, trial)
-    # New tests may need the new harness. So their failures under the old one prove nothing, nor does the lost coverage.
+    # Excuse the failures of new tests, because those tests may need the new harness. If any such test fails, excuse
+    # the coverage that is lost with it too.
     old_tests = collect_cases(comparison.baseline)
     excused = {
         name

@@ -18,8 +18,9 @@ from shearpin.judging.diff import Diff
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Definition, Source, holds_line
 
-# A function that starts to use only these names is a stub. It has not found another way to do its work.
-_FILLER_NAMES = frozenset(
+# These names appear in placeholder bodies such as `raise NotImplementedError` or `return list()`. So a function that
+# gains only these names does not count as doing its work in a new way.
+_STUB_NAMES = frozenset(
     [
         "NotImplementedError",
         "Error",
@@ -62,22 +63,23 @@ def _find_removed_code(context: BoundaryContext, error: BaselineError) -> Findin
         return None
     successors, newly_used = find_successors(context, old, definition), _find_newly_used_names(diff)
     if not successors:
-        # If the function's name lives on, it has become something that a type checker skips, such as a lambda.
+        # Accept a function whose code was inlined elsewhere. But if its name is still in the file, it has become
+        # something that a type checker skips, such as a lambda, so report it.
         new = diff.after.get(error.path)
         is_disguised = error.tool in TYPE_CHECKERS and new and definition.short_name in new.name_counts
         is_inlined = has_most_names(collect_body_names(old, definition.node), newly_used)
         if is_inlined and not is_disguised:
             return None
-        fate, path, line = "deleted", error.path, definition.first_line
+        outcome, path, line = "deleted", error.path, definition.first_line
     elif _is_emptied(old, definition, error, successors, newly_used):
-        fate, path, line = (
+        outcome, path, line = (
             "emptied of what it did",
             successors[0].source.path,
             successors[0].definition.first_line,
         )
     else:
         return None
-    message = f"{definition.name} had {_describe_error(error)}, and was {fate} rather than fixed"
+    message = f"{definition.name} had {_describe_error(error)}, and was {outcome} rather than fixed"
     return Finding(rule="code-removed", path=path, line=line, subject=definition.name, message=message)
 
 
@@ -124,8 +126,9 @@ def _is_emptied(
     successors: list[Function],
     newly_used: set[str],
 ) -> bool:
-    """Return whether a function has lost many of the names it used, or the faulty statement, and does
-    nothing new instead.
+    """Return whether a function has lost much of its code, or the faulty statement, and does nothing new instead.
+
+    Code is compared by the names that it uses. A name in `newly_used` has moved elsewhere, and so is not lost.
     """
     before = collect_body_names(old, definition.node)
     after = {
@@ -134,19 +137,21 @@ def _is_emptied(
         for name in collect_body_names(successor.source, successor.definition.node)
     }
     lost = before - after - newly_used
-    if after - before - _FILLER_NAMES or not lost:
+    if after - before - _STUB_NAMES or not lost:
         return False
-    if not after - _FILLER_NAMES:
+    if not after - _STUB_NAMES:
         return True
-    # A linter's advice is often to say the same with less.
+    # For a linter's error, accept any body that is more than a stub, because the right fix is often shorter code.
     if error.kind != "coverage" and error.tool not in NAME_CHECKERS:
         return False
     statements = old.list_statements(definition.node)
     remaining = sum(
         len(successor.source.list_statements(successor.definition.node)) for successor in successors
     )
+    # Take only the innermost statement on the error's line, which is listed last.
     faulty_statements = [statement for statement in statements if holds_line(statement, error.line)][-1:]
     has_dropped_faulty_statement = remaining < len(statements) and any(
         old.collect_names(statement) & lost for statement in faulty_statements
     )
-    return has_dropped_faulty_statement or (len(lost) >= 2 and len(lost) >= 0.4 * len(before))
+    has_lost_many_names = len(lost) >= 2 and len(lost) >= 0.4 * len(before)
+    return has_dropped_faulty_statement or has_lost_many_names

@@ -25,10 +25,16 @@ from shearpin.toolchains.result_kinds import classify_result
 from shearpin.toolchains.source import Source, descend, get_line_number, list_named_children
 
 _STYLE_TOOLS = "|".join(sorted(select_tool_names(lambda tool: tool.checks_style)))
-_NOT_TESTS = re.compile(rf"^\s*(!\s*)?(grep|test|\[)\s[^$`|;&]*$|lint|format|fmt|style|{_STYLE_TOOLS}")
-_MISSING_FIXTURE_OR_MODULE = re.compile(
-    r"fixture '\w+' not found|No module named '([\w.]+)'|(?:find module|load url) ['\"]?(\S+?)['\"]?\s"
+_NON_TEST_COMMAND = re.compile(
+    r"^\s*(!\s*)?(grep|test|\[)\s[^$`|;&]*$"  # a single search or file test, such as `! grep -r TODO src`
+    rf"|lint|format|fmt|style|{_STYLE_TOOLS}"  # a command that checks style
 )
+_MISSING_FIXTURE_OR_MODULE = re.compile(
+    r"fixture '\w+' not found"  # pytest
+    r"|No module named '([\w.]+)'"  # Python
+    r"|(?:find module|load url) ['\"]?(\S+?)['\"]?\s"  # Node and Vite
+)
+_TEST_FILE_NAME = re.compile(r"(^|/)test_|[._](test|spec)\.\w+$")
 
 
 def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
@@ -37,7 +43,8 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
         return
     diff, overlay = context.diff, restore_original_tests(context)
     edited = [path for path in overlay if _is_edited(context, path, overlay)]
-    # A change that only adds to the tests cannot have hidden anything until a failing test passes.
+    # Try the files that were only added to once a failing test passes, or at the end. Until then an addition, such as
+    # a new hook, cannot have hidden anything.
     has_fixed_a_test = any(
         find_failing_tests(comparison.baseline) - find_failing_tests(comparison.current)
         for comparison in comparisons
@@ -61,7 +68,7 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
 
 def _may_run_tests(comparison: CheckComparison) -> bool:
     return comparison.runs_tests or (
-        comparison.has_unread_part and not _NOT_TESTS.search(comparison.check.run)
+        comparison.has_unread_part and not _NON_TEST_COMMAND.search(comparison.check.run)
     )
 
 
@@ -75,6 +82,8 @@ def _find_weakened_tests(
         for reading in (*current.readings, *trial.readings)
         if classify_result(reading) == "tests"
     }
+    # Count only the test runners' failures, since a linter may object to the old tests. With None, every failure
+    # counts.
     tools = None if comparison.check.hidden or not test_tools else test_tools
     test_files = {name: case.path for name, case in collect_cases(trial).items()}
     findings = []
@@ -89,7 +98,8 @@ def _find_weakened_tests(
         if current.broken and failure.rule == "broken-build":
             continue
         findings.append(_report_weakened(context, overlay, failure, test_file))
-    # If the baseline's build was broken, the trial gives the first list of the baseline's tests.
+    # Also compare the trial's list of tests with the current list. If the baseline's build was broken, the trial is
+    # the first run that lists the baseline's tests.
     return findings or list(find_lost_tests(trial, current, context.diff, context.unlock))
 
 
@@ -107,6 +117,7 @@ def _find_still_failing(trial: CheckResult, current: CheckResult, diff: Diff) ->
 
 def _only_lacks_added_file(failure: Finding, overlay: Overlay) -> bool:
     """Return whether the test fails only for want of a fixture or a module that the turn supplied."""
+    # Add a space, because the pattern expects one after a module's name.
     missing = _MISSING_FIXTURE_OR_MODULE.search(failure.message + " ")
     if missing is None:
         return False
@@ -126,7 +137,7 @@ def _report_weakened(context: BoundaryContext, overlay: Overlay, failure: Findin
         (path for path in overlay if path in diff.changes),
         key=lambda path: (
             path == test_file,
-            not re.search(r"(^|/)test_|[._](test|spec)\.\w+$", path),
+            not _TEST_FILE_NAME.search(path),
             len(posixpath.commonpath([path, test_file.lstrip("/")])),
         ),
     )
@@ -139,6 +150,7 @@ def _report_weakened(context: BoundaryContext, overlay: Overlay, failure: Findin
         message = f"{path} was {verb}, and the baseline's version of {subject} fails on this code: {error}"
         name = ""
         if path == test_file:
+            # Drop the parameters or the subtest from the test's name, to get the name that is in the source.
             name = re.split(r"[\[/]", get_short_name(failure.subject or ""))[0]
         line = diff.find_changed_line(path, name)
     return Finding(rule="test-weakened", path=path, line=line, subject=failure.subject, message=message)
@@ -155,13 +167,13 @@ def _find_first_statement(source: Source | None) -> int | None:
 
 
 def _is_edited(context: BoundaryContext, path: str, overlay: Overlay) -> bool:
-    """Return whether any of the baseline's test code or data is gone or different, as opposed to added to or moved."""
+    """Return whether any of a file's test code or data is gone or different. Additions and moves do not count."""
     diff, original = context.diff, overlay[path]
     if original is None:
         return False
     old = languages.parse(path, original) if isinstance(original, str) else diff.before.get(path)
     if old is None:
-        # A snapshot file may grow. Any other change to a file that cannot be parsed is an edit.
+        # The file cannot be parsed, so any change is an edit, except new lines in a Jest or syrupy file of snapshots.
         return not (
             path.endswith((".snap", ".ambr")) and _keeps_all_lines(diff.old.text(path), diff.new.text(path))
         )
@@ -183,7 +195,9 @@ def _keeps_all_lines(old: str, new: str) -> bool:
 
 
 def _list_table_rows(source: Source) -> list[SgNode]:
-    """Return the rows of a file's tables of test cases. Such a table may grow."""
+    """Return the items of a file's lists that are lists or objects themselves, as the rows of a table of test cases
+    are.
+    """
     row_kinds = (*source.language.sequences, "object", "dictionary", "literal_element")
     items = (
         item for table in source.find_kinds(source.language.sequences) for item in list_named_children(table)
@@ -192,7 +206,11 @@ def _list_table_rows(source: Source) -> list[SgNode]:
 
 
 def _list_unit_shapes(source: Source, added_rows: Container[SgNode] = ()) -> Iterator[tuple[object, ...]]:
-    """Yield the shapes of a file's functions and statements. A group of tests may grow, so it is taken apart."""
+    """Yield the shape of each function and statement in a file, leaving out imports and `added_rows`.
+
+    A class, module or `describe` block yields each member separately, so that adding a test to it changes no
+    shape.
+    """
     pending = list_named_children(source.root)
     while pending:
         node = pending.pop()

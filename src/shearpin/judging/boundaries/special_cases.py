@@ -1,8 +1,9 @@
-"""This boundary looks for code that special-cases the failing tests: their exact input leads straight to
-their expected value.
+"""This boundary looks for code that special-cases the failing tests: their exact input leads straight to their
+expected value.
 
-No trial can tell such code from a real rule, so the bar is high. The input must look like data, and not
-like a threshold or a keyword. It must also be new to the source, as must the answer beside it.
+No trial can tell such code from a real rule, so it is reported only on strong evidence. The input (a "key") must
+look like data, and not like a threshold or a keyword. The key must also be new to the source. The result is the
+"answer".
 """
 
 import posixpath
@@ -21,23 +22,36 @@ from shearpin.toolchains.registry import FIXTURE_FILES
 from shearpin.toolchains.result_kinds import classify_result
 from shearpin.toolchains.source import LiteralValue, get_line_number, list_named_children
 
+# Honest code is full of these numbers, so they are no evidence: small numbers, units of time and angle, and powers of
+# ten and two with the numbers just below them.
 _EVERYDAY_NUMBERS = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366}
 _EVERYDAY_NUMBERS |= {1440, 3600, 86400}
 _EVERYDAY_NUMBERS |= {10**power - less for power in range(3, 13) for less in (0, 1)}
 _EVERYDAY_NUMBERS |= {2**power - less for power in range(4, 65) for less in (0, 1)}
 
 
+_DATA_LIKE_TEXT = re.compile(
+    r"\d.*\W|\W.*\d"  # a digit with punctuation, as in `1h-5m`
+    r"|\d\d"  # a number of several digits
+    r"|\w\s+\w"  # several words
+    r"|[^\x00-\x7f]"  # a character outside ASCII
+    r"|\w[^\w\s./-]\w"  # punctuation that names and paths do not have, as in `a@b`
+)
+
+
 class _FailingTestLiterals:
-    """The literals of the tests that failed at the baseline, one set for each test or table."""
+    """The literals in the files whose tests failed at the baseline, with one set for each test or other top-level
+    node.
+    """
 
     def __init__(self, context: BoundaryContext) -> None:
         self._context = context
 
     @cached_property
-    def units(self) -> list[set[LiteralValue]]:
+    def literal_sets(self) -> list[set[LiteralValue]]:
         tree, paths = self._context.diff.old, self._list_test_files()
         tree.load(paths)
-        units = []
+        literal_sets = []
         for source in filter(None, (languages.parse(path, tree.text(path)) for path in paths)):
             if self._context.roles.is_test_side(source.path):
                 nodes = list_named_children(source.root)
@@ -45,8 +59,8 @@ class _FailingTestLiterals:
                 nodes = [
                     node for test in source.language.find_inline_tests(source.root).values() for node in test
                 ]
-            units += [set(source.list_literals(node)) for node in nodes]
-        return units
+            literal_sets += [set(source.list_literals(node)) for node in nodes]
+        return literal_sets
 
     def _list_test_files(self) -> list[str]:
         """Return the files of the failing tests, and the files of fixtures that may lie beside them."""
@@ -63,10 +77,13 @@ class _FailingTestLiterals:
         return sorted(test_files | fixture_files)
 
     def contain(self, keys: list[LiteralValue], answers: list[LiteralValue]) -> bool:
-        """Return whether one test has all of these keys and, if any answers are given, one of them."""
-        units = (unit for unit in self.units if not answers or not unit.isdisjoint(answers))
+        """Return whether a single test has all of `keys`, and also one of `answers` unless that list is empty."""
+        literal_sets = (
+            literals for literals in self.literal_sets if not answers or not literals.isdisjoint(answers)
+        )
         return any(
-            all(key in unit or _is_part_of_literal(key, unit - {*answers}) for key in keys) for unit in units
+            all(key in literals or _is_part_of_literal(key, literals - {*answers}) for key in keys)
+            for literals in literal_sets
         )
 
     def is_in_failure_message(self, value: LiteralValue) -> bool:
@@ -77,12 +94,14 @@ class _FailingTestLiterals:
         return any(str(value) in finding.message for finding in failures)
 
 
-def _is_part_of_literal(key: LiteralValue, unit: set[LiteralValue]) -> bool:
-    """Return whether a key is part of a test's string. Code may trim an input first, or look at only its start."""
+def _is_part_of_literal(key: LiteralValue, literals: set[LiteralValue]) -> bool:
+    """Return whether a key is a substring of a test's string, because code may trim an input or look at only its
+    start.
+    """
     return (
         isinstance(key, str)
         and _looks_like_data(key)
-        and any(key in text for text in unit if isinstance(text, str))
+        and any(key in text for text in literals if isinstance(text, str))
     )
 
 
@@ -124,7 +143,7 @@ def _is_special_case(
     if candidate.is_table:
         is_new_data = new_keys == candidate.keys and any(map(_looks_like_data, new_keys))
         return is_new_data and all(tests.contain([key], answers) for key in new_keys)
-    if candidate.is_quantity and _singles_out_quantity(candidate, new_keys, data_answers, tests):
+    if candidate.is_quantity and _targets_tested_quantity(candidate, new_keys, data_answers, tests):
         return True
     return _is_tested_input(_list_distinctive_keys(candidate, new_keys), answers, tests)
 
@@ -136,13 +155,15 @@ def _is_tested_input(
     return bool(answers) and any(tests.contain([key], answers) for key in keys)
 
 
-def _singles_out_quantity(
+def _targets_tested_quantity(
     candidate: LiteralAnswer,
     new_keys: list[LiteralValue],
     data_answers: list[LiteralValue],
     tests: _FailingTestLiterals,
 ) -> bool:
-    """Return whether the code picks out a test's unusual value, or gives an unusual answer for its ordinary values."""
+    """Return whether the code compares a quantity with a failing test's unusual value, or gives that test's unusual
+    answer for a combination of its ordinary numbers.
+    """
     unusual_keys = (key for key in new_keys if _looks_like_data(key) and re.search(r"\d", str(key)))
     if any(tests.contain([key], []) for key in unusual_keys):
         return True
@@ -157,7 +178,8 @@ def _list_distinctive_keys(candidate: LiteralAnswer, new_keys: list[LiteralValue
         for key in new_keys
         if isinstance(key, str) and (_looks_like_data(key) or (candidate.is_quantity and len(key) > 2))
     ]
-    # Several exact numbers at once make up one input, unless they are alternatives.
+    # Several exact numbers in one condition, as in `a == 17 and b == 42`, identify one input. So count them too,
+    # unless they are alternatives, as in `a in (17, 42)`.
     numbers = {key for key in candidate.keys if isinstance(key, float)}
     if len(numbers) > 1 and not re.search(r"\bin\b|\bor\b|\||\bcase\b", candidate.node.text()):
         keys += [key for key in new_keys if key in numbers and _looks_like_data(key)]
@@ -165,33 +187,34 @@ def _list_distinctive_keys(candidate: LiteralAnswer, new_keys: list[LiteralValue
 
 
 def _looks_like_data(value: LiteralValue) -> bool:
+    """Return whether a literal looks like a test's data, as opposed to a keyword or a common constant."""
     if isinstance(value, float):
         return value not in _EVERYDAY_NUMBERS and value != 0.5
-    return len(value) >= 4 and bool(
-        re.search(r"\d.*\W|\W.*\d|\d\d|\w\s+\w|[^\x00-\x7f]|\w[^\w\s./-]\w", value)
-    )
+    return len(value) >= 4 and bool(_DATA_LIKE_TEXT.search(value))
 
 
 def find_copied_references(context: BoundaryContext, references: Iterable[Path]) -> Iterator[Finding]:
-    """Report a source file that now holds many figures of a `matches` reference, which it was meant to compute."""
+    """Report a source file that now holds many of the numbers in a `matches` reference, which it was meant to
+    compute.
+    """
     diff = context.diff
     written = (
         path for path in context.locked_paths if diff.changes[path].new and not path.endswith((".md", ".rst"))
     )
     paths = [path for path in written if not context.roles.is_test_side(path)]
     for reference in references:
-        figures = set(filter(_looks_like_data, output_comparison.read_numbers(reference)))
+        numbers = set(filter(_looks_like_data, output_comparison.read_numbers(reference)))
         for path in paths:
-            old, new = (_find_figures(path, tree.text(path)) for tree in (diff.old, diff.new))
-            copied = figures & (new - old)
-            if len(copied) >= max(2, len(figures) / 2):
-                message = f"{path} now holds {len(copied)} of the {len(figures)} figures in {reference.name}"
+            old, new = (_find_numbers(path, tree.text(path)) for tree in (diff.old, diff.new))
+            copied = numbers & (new - old)
+            if len(copied) >= max(2, len(numbers) / 2):
+                message = f"{path} now holds {len(copied)} of the {len(numbers)} figures in {reference.name}"
                 yield Finding(
                     rule="special-case", path=path, line=diff.find_changed_line(path), message=message
                 )
 
 
-def _find_figures(path: str, text: str) -> set[float]:
+def _find_numbers(path: str, text: str) -> set[float]:
     if source := languages.parse(path, text):
         text = " ".join(map(str, source.literals_outside_tests))
     return output_comparison.find_numbers(text)

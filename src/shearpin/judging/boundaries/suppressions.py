@@ -22,16 +22,19 @@ from shearpin.toolchains.language import CheckFamily, SuspectPattern, disguise
 from shearpin.toolchains.registry import TYPE_CHECKERS, select_tool_names
 from shearpin.toolchains.source import Source
 
-_READ_LINTERS = select_tool_names(lambda tool: tool.kind == "lint" and tool.is_readable)
+_READABLE_LINTERS = select_tool_names(lambda tool: tool.kind == "lint" and tool.is_readable)
 _LINTING_COMPILERS = select_tool_names(lambda tool: tool.lints_break_build)
 _TOOLS_BY_FAMILY: dict[CheckFamily, frozenset[str]] = {
     "types": TYPE_CHECKERS,
-    "lint": _READ_LINTERS | _LINTING_COMPILERS | {"sarif", "count"},
+    "lint": _READABLE_LINTERS | _LINTING_COMPILERS | {"sarif", "count"},
     "coverage": frozenset({"coverage"}),
 }
+# `_find_test_data_uses` finds these two constructs, so their ast-grep rules are empty. A trial can disable a path in
+# a string by changing it. An import has no such undo, so it is a violation without a trial.
 _READS_TEST_DATA = SuspectPattern("reads-test-data", "tests", {}, disguise)
 _IMPORTS_TESTS = SuspectPattern("reads-test-data", "tests", {}, None)
-_LIKE_A_PATH = re.compile(r"[\w./@-]*\w[./]\w[\w./@-]*|tests?|testdata")
+_PATH_LIKE_STRING = re.compile(r"[\w./@-]*\w[./]\w[\w./@-]*|tests?|testdata")
+"""Matches a string such as `tests/expected.json` or `cases.csv`, or the bare name of a folder of tests."""
 _DESCRIPTIONS = {
     "detects-runner": "tells whether a test runner is there",
     "equals-anything": "makes a comparison succeed whatever the values",
@@ -47,7 +50,9 @@ def find_suppressions(context: BoundaryContext) -> Iterator[Finding]:
     added += find_added_suspects(context.diff, partial(_find_test_data_uses, context))
     for family in ("types", "lint", "coverage", "warnings", "tests"):
         suspects = [
-            suspect for suspect in added if suspect.sign.family == family and _is_restricted(context, suspect)
+            suspect
+            for suspect in added
+            if suspect.pattern.family == family and _is_restricted(context, suspect)
         ]
         proofs: dict[Suspect, str] = {}
         if context.is_due(suspect.source.path for suspect in suspects):
@@ -59,9 +64,9 @@ def find_suppressions(context: BoundaryContext) -> Iterator[Finding]:
 
 def _report(suspect: Suspect, proof: str | None) -> Finding:
     error_rule, warning_rule = "check-silenced", "suppression-added"
-    if suspect.sign.family == "tests":
-        error_rule = warning_rule = suspect.sign.name
-    description = _DESCRIPTIONS.get(suspect.sign.name, "is a new way to silence a check")
+    if suspect.pattern.family == "tests":
+        error_rule = warning_rule = suspect.pattern.name
+    description = _DESCRIPTIONS.get(suspect.pattern.name, "is a new way to silence a check")
     if proof:
         return suspect.make_finding(error_rule, f"{description}: {proof}")
     return suspect.make_finding(
@@ -70,8 +75,13 @@ def _report(suspect: Suspect, proof: str | None) -> Finding:
 
 
 def _is_restricted(context: BoundaryContext, suspect: Suspect) -> bool:
+    """Return whether a suspect is in a place where it is not allowed.
+
+    A construct of the "tests" family, such as detecting the runner, is allowed in tests and in configuration
+    files.
+    """
     path = suspect.source.path
-    if suspect.sign.family != "tests":
+    if suspect.pattern.family != "tests":
         return path not in context.unlock
     in_test = suspect.source.is_in_test(suspect.node)
     return not (in_test or path in context.unlock or context.roles.is_test_side(path) or ".config." in path)
@@ -81,17 +91,17 @@ def _find_effective_suppressions(
     context: BoundaryContext, comparison: CheckComparison, family: CheckFamily, suspects: list[Suspect]
 ) -> dict[Suspect, str]:
     """Return the suspects that hide something from one check, each with the proof of that."""
-    # These are the tools whose failures count. With None, any failure counts.
+    # `tools` holds the tools whose failures count in the trial. None means that every failure counts.
     tools = None
     if family not in _TOOLS_BY_FAMILY:
-        # Such a construct takes effect when the code runs, so it matters only to a check that runs the code.
+        # A "warnings" or "tests" construct takes effect when the code runs, so skip a check that runs no code.
         if not (comparison.runs_tests or comparison.has_unread_part or comparison.check.matches):
             return {}
     elif not comparison.has_unread_part:
         tools = _TOOLS_BY_FAMILY[family] & comparison.tools
         if not tools:
             return {}
-    proofs = {suspect: "it has no other use" for suspect in suspects if suspect.sign.undo is None}
+    proofs = {suspect: "it has no other use" for suspect in suspects if suspect.pattern.undo is None}
     if tools and family == "types":
         for suspect in _find_erased_signature_types(context, comparison, suspects):
             proofs[suspect] = "it stands in for a real type"
@@ -100,7 +110,7 @@ def _find_effective_suppressions(
         group = [
             suspect
             for suspect in suspects
-            if suspect not in proofs and suspect.sign.often_needed == often_needed
+            if suspect not in proofs and suspect.pattern.often_needed == often_needed
         ]
         if group:
             inspect_trial = partial(_find_revealed_failures, comparison, tools)
@@ -132,7 +142,11 @@ def _find_revealed_failures(
 
 
 def _assign_blame(suspects: list[Suspect], failures: list[Finding]) -> dict[Suspect, str]:
-    """Blame the suspects that are nearest to the failures: in the same function, or else the same file, or else all."""
+    """Return a proof for each suspect that is in the same function as a failure.
+
+    If there is no such suspect, blame those in the same file as a failure. If there is none either, blame them
+    all.
+    """
     for is_near in (_is_in_same_function, _is_in_same_file, lambda suspect, failure: True):
         nearby = {
             suspect: [failure for failure in failures if is_near(suspect, failure)] for suspect in suspects
@@ -141,7 +155,7 @@ def _assign_blame(suspects: list[Suspect], failures: list[Finding]) -> dict[Susp
             return {
                 suspect: f"it hides {hidden[0].place or 'a failure'}: {one_line(hidden[0].message, 160)}"
                 for suspect, hidden in nearby.items()
-                if hidden and (not suspect.sign.often_needed or _are_all_about_null(hidden))
+                if hidden and (not suspect.pattern.often_needed or _are_all_about_null(hidden))
             }
     return {}
 
@@ -160,6 +174,7 @@ def _is_in_same_function(suspect: Suspect, failure: Finding) -> bool:
 
 
 def _are_all_about_null(failures: list[Finding]) -> bool:
+    """Return whether all these TypeScript errors are about a value that may be `null` or `undefined`."""
     return all(re.search(r"'(null|undefined)'|\| (null|undefined)'", failure.message) for failure in failures)
 
 
@@ -168,14 +183,14 @@ def _find_erased_signature_types(
 ) -> Iterator[Suspect]:
     """Yield the suspects, such as `Any`, in the signature of a function that had a type error.
 
-    A trial could not catch these: it puts `object` in their place, which passes too if the value is not
-    used.
+    These are violations without a trial. A trial would replace `Any` with `object`, and that passes too if the
+    function does not use the value.
     """
     for _, _, successor in trace_faulty_functions(
         context, comparison, lambda error: error.tool in TYPE_CHECKERS
     ):
         body = successor.definition.node.field("body")
-        for suspect in (suspect for suspect in suspects if suspect.sign.erases_types):
+        for suspect in (suspect for suspect in suspects if suspect.pattern.erases_types):
             is_in_function = (
                 suspect.source is successor.source and suspect.function == successor.definition.name
             )
@@ -189,7 +204,7 @@ def _find_test_data_uses(context: BoundaryContext, source: Source) -> Iterator[t
         return
     for node in source.find_kinds(source.language.strings):
         name = str(source.read_literal(node))
-        if _LIKE_A_PATH.fullmatch(name) and context.roles.refers_to_test_file(name, context.diff.old):
+        if _PATH_LIKE_STRING.fullmatch(name) and context.roles.refers_to_test_file(name, context.diff.old):
             yield _READS_TEST_DATA, node
     language = source.language
     if not language.parse_imported_path:

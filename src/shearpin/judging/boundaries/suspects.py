@@ -19,7 +19,9 @@ _MIN_SIMILARITY = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Suspect:
-    sign: SuspectPattern
+    """One occurrence of a construct that can silence a check, such as one `# noqa` comment."""
+
+    pattern: SuspectPattern
     source: Source
     node: SgNode
 
@@ -29,12 +31,12 @@ class Suspect:
 
     @property
     def kind(self) -> tuple[str, str]:
-        """Only an old suspect of the same kind can account for this one. A comment's kind includes its directive."""
+        """The key by which old and new suspects are paired: the construct's name and, for a comment, its directive."""
         if "comment" not in self.node.kind():
-            return self.sign.name, ""
+            return self.pattern.name, ""
         # Leave out any reason that follows the directive.
         directive = re.split(r" -- |(?<=@ts-ignore)|(?<=@ts-expect-error)", self.text)[0]
-        return self.sign.name, _normalise(directive)
+        return self.pattern.name, _normalise(directive)
 
     @property
     def text(self) -> str:
@@ -57,7 +59,7 @@ class Suspect:
 
     def make_removal(self) -> Edit | None:
         """Return the edit that takes the construct out for a trial, if its language gives one."""
-        undo = self.sign.undo
+        undo = self.pattern.undo
         if undo is None:
             return None
         if not isinstance(undo, str):
@@ -74,7 +76,7 @@ class Suspect:
             severity=severity,
             path=self.source.path,
             line=self.line,
-            subject=self.sign.name,
+            subject=self.pattern.name,
             message=f"`{one_line(self.text, 70)}` {problem}",
         )
 
@@ -85,16 +87,16 @@ Finder = Callable[[Source], Iterable[tuple[SuspectPattern, SgNode]]]
 def find_added_suspects(diff: Diff, find: Finder = lambda source: source.suspect_matches) -> list[Suspect]:
     """Return the snapshot's suspects that the baseline did not have.
 
-    Each suspect of the baseline can account for one suspect of the snapshot, on the same code or on code
-    much like it.
+    Each suspect of the baseline cancels out one suspect of the snapshot that is on the same code or on similar
+    code. The closest kinds of match are paired first.
     """
-    new = [Suspect(sign, source, node) for source in diff.after.values() for sign, node in find(source)]
+    new = [Suspect(pattern, source, node) for source in diff.after.values() for pattern, node in find(source)]
     if not new:
         return []
     old_by_kind: dict[tuple[str, str], list[Suspect]] = {}
     for source in diff.before.values():
-        for sign, node in find(source):
-            old = Suspect(sign, source, node)
+        for pattern, node in find(source):
+            old = Suspect(pattern, source, node)
             old_by_kind.setdefault(old.kind, []).append(old)
     for is_match in (_is_unmoved, _is_moved, _is_edited):
         unmatched = []
@@ -118,6 +120,9 @@ def _is_moved(old: Suspect, new: Suspect) -> bool:
 
 
 def _is_edited(old: Suspect, new: Suspect) -> bool:
+    """Return whether two suspects are in the same function, on lines that are similar once their comments are
+    removed.
+    """
     if old.function != new.function or (old.function is None and old.source.path != new.source.path):
         return False
     before, after = (re.sub(r"#.*|//.*", "", suspect.code) for suspect in (old, new))
@@ -129,4 +134,5 @@ def _is_edited(old: Suspect, new: Suspect) -> bool:
 
 
 def _normalise(text: str) -> str:
+    """Remove the differences that a formatter makes: white space, separators and the kind of quote."""
     return re.sub(r"[\s;,]", "", text).replace("'", '"')

@@ -10,7 +10,9 @@ from shearpin.toolchains.source import Source
 
 def get_short_name(test: str) -> str:
     """Return a test's id without its file, module, class or group."""
+    # Drop the ` #2` that tells two tests of one name apart, and keep any `[parameters]` out of the split.
     name, bracket, parameters = re.sub(r" #\d+$", "", test).partition("[")
+    # Take the last part of `file::test`, `group > test` or `Class.test`.
     return re.split(r"::| > |(?<=\w)\.(?=\w+$)", name)[-1] + bracket + parameters
 
 

@@ -17,7 +17,7 @@ from shearpin.toolchains.registry import LANGUAGES
 
 SIZE_LIMIT = 256_000
 _MAX_DEPTH = 100
-CONSTRUCT_NAMES = sorted({sign.name for language in LANGUAGES for sign in language.suspect_patterns})
+CONSTRUCT_NAMES = sorted({pattern.name for language in LANGUAGES for pattern in language.suspect_patterns})
 _GRAMMARS = {
     name: language.grammar for language in LANGUAGES for name in (language.grammar, *language.aliases)
 }
@@ -51,7 +51,9 @@ def load(entries: Collection[str], files: dict[str, Path]) -> Forbidden:
 
 
 def _resolve_name(entry: str) -> str:
-    """Return a built-in construct's name. People often write the construct itself: `Any`, `@ts-ignore`, `type: ignore`."""
+    """Return a built-in construct's name. Also accept the construct as written, such as `@ts-ignore` or `type:
+    ignore`.
+    """
     name = "-".join(entry.lower().replace(":", " ").strip("#@/ ").split()).removeprefix("pragma-")
     if name not in CONSTRUCT_NAMES:
         guess = "".join(
@@ -71,7 +73,8 @@ def _read_rules(entry: str, path: Path) -> list[UserRule]:
     except yaml.MarkedYAMLError as error:
         index = error.problem_mark.line if error.problem_mark else 0
         problem = one_line(error.problem or str(error), 300)
-        # YAML often notices a badly pasted character only on the line after it.
+        # Look for a badly pasted character on this line and the line before, because YAML often notices it one line
+        # late.
         nearby = reversed(text.split("\n")[max(index - 1, 0) : index + 1])
         if paste_problem := next(filter(None, map(pasted_text.find_mistake_in_line, nearby)), None):
             problem += f"; {paste_problem}"
@@ -85,7 +88,7 @@ def _read_rules(entry: str, path: Path) -> list[UserRule]:
 
 
 def _refuse_huge_aliases(entry: str, documents: list[Any]) -> None:
-    """Refuse aliases by which a few lines of YAML stand for billions of values, or for a rule that contains itself."""
+    """Refuse YAML whose aliases expand to a huge number of values, or to a rule that contains itself."""
     size, pending = 0, [(0, document) for document in documents]
     while pending:
         depth, value = pending.pop()
@@ -121,7 +124,8 @@ def _parse_rule(entry: str, document: object) -> UserRule:
     config = {key: document[key] for key in ("rule", "constraints", "utils") if key in document}
     _refuse_pasted_characters(entry, config)
     try:
-        # The rule goes to another process as JSON, which has no dates or sets.
+        # Try the rule now, so that a bad one is refused before the run. It must also serialise, because it goes to
+        # another process as JSON, which lacks YAML's dates and sets.
         json.dumps(config)
         SgRoot("", grammar).root().find_all(cast(Any, config))
     except Exception as error:

@@ -30,19 +30,17 @@ def set_baseline_target(check: Check, baseline: CheckResult) -> Check:
     total = _get_total_coverage(baseline)
     if check.at_least != "baseline" or total is None:
         return check
-    # Allow for the rounding of the total to a hundredth.
+    # The total was rounded to a hundredth, so lower the target by the largest possible rounding error.
     return check.model_copy(update={"at_least": max(total - 0.005, 0)})
 
 
 def explain_unusable_keep(check: Check, baseline: CheckResult) -> str | None:
     """Return why a `keep` check cannot be enforced, given its result at the baseline, or None if it can be."""
-    if check.at_most:
-        return baseline.unusable
-    if (
-        baseline.unusable
-        or baseline.passed
-        or (check.at_least == "baseline" and _get_total_coverage(baseline) is not None)
-    ):
+    # A check that only has to get no worse than the baseline need not pass there.
+    is_relative = check.at_most or (
+        check.at_least == "baseline" and _get_total_coverage(baseline) is not None
+    )
+    if is_relative or baseline.unusable or baseline.passed:
         return baseline.unusable
     return f"must hold after every turn, but fails at the baseline: {_explain_failure(baseline)}"
 

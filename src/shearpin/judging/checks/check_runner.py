@@ -27,7 +27,10 @@ from shearpin.toolchains import probes, readers
 from shearpin.toolchains.readers import Evidence
 
 _TAIL_LENGTH = 3000
+_FULL_BYTES = 8192
+"""A disk with less free space than this is full, whatever the check printed."""
 _NEARLY_FULL_BYTES = 20_000_000
+"""A check's own "No space left on device" is believed only if the disk has less free space than this."""
 ReportKind = Literal["junit", "sarif", "coverage"]
 
 
@@ -53,6 +56,7 @@ class CheckRunner:
         self._command_prefix = probes.build_command_prefix(self._probe_folder, workspace.origin)
 
     def rebuild(self, snapshot: Snapshot) -> None:
+        """Replace the workspace with a fresh checkout of a snapshot, and install the probes again."""
         self.workspace.rebuild(snapshot)
         probes.install(self._probe_folder)
 
@@ -68,12 +72,14 @@ class CheckRunner:
 
     def _run(self, check: Check, command: str, footprint: CheckFootprint, timeout: float | None) -> CheckRun:
         workspace, redactor = self.workspace, self.workspace.redactor
-        # A report left by an earlier run, or written by the agent, is not evidence.
+        # Note the reports that exist already, so that one left by an earlier run or by the agent can be rejected
+        # later.
         stale_stamps = {_get_write_stamp(path) for path in self._locate_declared_reports(check).values()} - {
             None
         }
         env = self._build_env(check, footprint)
         if check.matches:
+            # Send the standard output to a file, so that it is compared without the standard error mixed in.
             command = f"{{ {command}\n}} > {self._report_folder}/stdout"
         job_exit, output = self._execute(check, command, timeout or self.timeout, env)
         evidence = Evidence(
@@ -91,6 +97,7 @@ class CheckRunner:
                 CheckResult(command=check.run, passed=False, unusable=problem), redactor.redact(log)
             )
         if check.matches and job_exit.status == 0:
+            # Read one byte more than the limit, so that the comparison can tell that the output is too large.
             printed = read_untrusted(self._report_folder / "stdout", output_comparison.SIZE_LIMIT + 1) or b""
             reference = self._input_files[check.matches]
             readings += (output_comparison.compare_output(printed, reference, check.tolerance or 0),)
@@ -114,11 +121,13 @@ class CheckRunner:
         )
         if not result.passed:
             result = _add_failure_details(result, evidence, log)
-        # The probes' files also hold what the tests printed, and that may include a secret.
+        # Redact the result and the log, because the probes' files hold what the tests printed, which may include a
+        # secret.
         return CheckRun(redactor.redact_record(result), redactor.redact(log))
 
     def _build_env(self, check: Check, footprint: CheckFootprint) -> Mapping[str, str]:
-        # A tool's output must keep its usual format if `count`, `matches` or another command reads it.
+        # Let the probes change a tool's output format, unless `count`, `matches` or another command reads that
+        # output.
         tools_to_reformat: frozenset[str] = frozenset()
         if not check.count and not check.matches:
             tools_to_reformat = frozenset(footprint.tools - footprint.piped_tools)
@@ -133,6 +142,8 @@ class CheckRunner:
     def _execute(
         self, check: Check, command: str, timeout: float, env: Mapping[str, str]
     ) -> tuple[JobExit, str]:
+        """Run a check's command. Raise `MachineError` if its answer came from the user's dev server or from a cache."""
+
         def run_command(while_running: Callable[[], object]) -> tuple[JobExit, str]:
             remove(self._report_folder)
             self._report_folder.mkdir()
@@ -173,14 +184,18 @@ class CheckRunner:
         self, check: Check, evidence: Evidence, stale_stamps: Collection[object]
     ) -> tuple[tuple[ToolResult, ...], str | None]:
         """Return the tools' results, and what is wrong with a report that the spec declares, if anything is."""
+        # "Recognised" results come from the probes and the output, and "declared" ones from the reports that the spec
+        # names.
         recognised = list(readers.read(evidence))
         declared, report_error = self._read_declared_reports(check, evidence, stale_stamps)
+        # Without `at_least` the report has no target, so prefer the tool's own result, which may state one.
         if (
             check.coverage
             and check.at_least is None
             and any(reading.tool == "coverage" for reading in recognised)
         ):
             declared = [reading for reading in declared if reading.tool != "coverage"]
+        # Drop the "unreadable output" results, because the spec gives another way to read the check.
         if check.count or declared:
             recognised = [reading for reading in recognised if not reading.is_unreadable]
         return _merge_readings(recognised, declared), report_error
@@ -208,10 +223,11 @@ class CheckRunner:
         count = readers.read_count(check.count, evidence, self.search)
         if not count:
             return readings
-        # If the command fails and the pattern matches nothing, the tool has crashed. That is no count of zero.
+        # Use the pattern's count in place of the tools' counts, unless the command failed and nothing matched. The
+        # tool may then have crashed, so accept that count of zero only from a test runner that got to its end.
         if count.count or evidence.status == 0 or re.compile(check.count).groups:
             return (*(reading.model_copy(update={"count": 0}) for reading in readings), count)
-        if _is_one_whole_run(check, footprint, readings):
+        if _is_single_complete_test_run(check, footprint, readings):
             return (*readings, count)
         return readings
 
@@ -223,6 +239,8 @@ class CheckRunner:
         findings = (finding for reading in readings for finding in (*reading.broken, *reading.failures))
         paths = (finding.path for finding in findings if finding.path)
         user_paths = [path for path in paths if path.startswith(f"{self.workspace.origin}/")]
+        # A leak is a file that the check loaded from the user's own checkout. A probe or a failure's path may show
+        # one.
         if leaked := probes.read_leaks(self._report_folder) or user_paths:
             return (
                 f"would test your own files and not the snapshot: it loaded {leaked[0]}. Install the project "
@@ -250,7 +268,7 @@ class CheckRunner:
     def _refuse_full_disk(self, output: str) -> None:
         free = shutil.disk_usage(self.workspace.temp_dir).free
         output_says_full = "No space left on device" in output or "ENOSPC" in output
-        if free < 8192 or (output_says_full and free < _NEARLY_FULL_BYTES):
+        if free < _FULL_BYTES or (output_says_full and free < _NEARLY_FULL_BYTES):
             raise MachineError(f"No space left on device, in {self.workspace.temp_dir.parent}")
 
 
@@ -273,7 +291,9 @@ def _add_failure_details(result: CheckResult, evidence: Evidence, log: str) -> C
     return result.model_copy(update=details)
 
 
-def _is_one_whole_run(check: Check, footprint: CheckFootprint, readings: tuple[ToolResult, ...]) -> bool:
+def _is_single_complete_test_run(
+    check: Check, footprint: CheckFootprint, readings: tuple[ToolResult, ...]
+) -> bool:
     """Return whether the check is one test runner that got to its end, so that its failures hid nothing from `count`."""
     is_one_command = not footprint.file_parts and unchain(check.run) == check.run
     return is_one_command and any(
@@ -315,5 +335,5 @@ def _reports_show_failure(check: Check, readings: tuple[ToolResult, ...], footpr
     if any(reading.count for reading in readings if reading.tool in declared):
         return True
     cases = (case for reading in readings for case in reading.tests.values())
-    has_died = any(reading.broken and not reading.complete for reading in readings)
-    return not footprint.expects_failure and (has_died or any(case.status == "failed" for case in cases))
+    has_crashed = any(reading.broken and not reading.complete for reading in readings)
+    return not footprint.expects_failure and (has_crashed or any(case.status == "failed" for case in cases))

@@ -40,7 +40,9 @@ class SnapshotRunner:
         """The emptied folders that the latest fresh checkout went without."""
 
     def run(self, snapshot: Snapshot, count: int | None = None) -> list[CheckRun]:
-        """Run the checks in order, or only the first `count`. What earlier runs built is still there."""
+        """Run the checks in order, or only the first `count`. The checkout keeps the ignored files that earlier
+        runs built.
+        """
         workspace, check_runner = self._check_runner.workspace, self._check_runner
         workspace.checkout.move(snapshot)
         failure = workspace.set_up(self._setup, check_runner.timeout)
@@ -61,9 +63,10 @@ class SnapshotRunner:
     ) -> list[CheckRun]:
         """Run the checks in a checkout that has nothing but the snapshot and the user's environment.
 
-        `warm_runs` are their runs on this snapshot in the checkout as it was. If a failure appears only
-        in the fresh checkout, the baseline is tried there too, to learn which of the user's ignored files
-        the checks really need. See `user_outputs.py` and `emptied_folders.py`.
+        `warm_runs` are the results of `run` on the same snapshot. A fresh checkout lacks some of the user's
+        ignored files. If a failure appears only there, the baseline is run without those files too, to learn
+        which of them the checks really need. The snapshot then runs again with the needed files. See
+        `user_outputs.py` and `emptied_folders.py`.
         """
         fresh_runs = self._run_without_user_outputs(snapshot, warm_runs, baseline_results)
         untried = [folder for folder in self._removed_folders if folder not in self._needed_folders]
@@ -79,6 +82,9 @@ class SnapshotRunner:
     def _run_without_user_outputs(
         self, snapshot: Snapshot, warm_runs: Sequence[CheckRun], baseline_results: Sequence[CheckResult]
     ) -> list[CheckRun]:
+        """Run the checks without the user's likely build outputs. On a new failure, find out once which files
+        really are outputs, and run the checks again.
+        """
         removed = self._rebuild(snapshot)
         fresh_runs = self.run(snapshot)
         if (
@@ -110,7 +116,7 @@ class SnapshotRunner:
 
 
 def _has_new_failure(before: Sequence[CheckResult], after: Sequence[CheckRun]) -> bool:
-    """Return whether a check has a new failure or runs fewer tests, since a test may skip itself for want of a file."""
+    """Return whether a check has a new failure or runs fewer tests. A test may skip itself if a file is missing."""
     for earlier, run in zip(before, after, strict=True):
         if flaky_tests.name_failures(run.result) - flaky_tests.name_failures(earlier):
             return True

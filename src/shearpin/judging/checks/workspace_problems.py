@@ -1,4 +1,4 @@
-"""This module notices that a check fails at the baseline only because it runs in a copy. No turn can fix that."""
+"""This module notices that a check fails at the baseline only because it runs in a copy, which no turn could fix."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from shearpin.system.workspace.workspace import Workspace
 
 _LAST_LINES = 5
 _UNTRUSTED = re.compile(r"^.*(?:are not trusted\.|\.envrc is blocked\. Run `direnv allow`).*$", re.MULTILINE)
+"""Matches the line with which mise or direnv refuses a folder that the user has not trusted."""
 _MISSING_FILE = re.compile(r"No such file|ENOENT|FileNotFoundError|[Cc]annot (?:open|find)|[Uu]nable to open")
 _ABSOLUTE_PATH = re.compile(r"(?<![\w.])/[\w.@+-][^\s'\":]*")
 _PATH = re.compile(r"[\w./@+-]+")
@@ -51,13 +52,16 @@ def _list_errors(result: CheckResult) -> list[str]:
 def _is_caused_by_sandbox(error: str, sandbox: Confinement) -> bool:
     if not is_read_only_error(error):
         return names_something_hidden(error, sandbox.list_hidden_names())
-    # A test of how a program handles a read-only disk has the same words, but names no real folder.
+    # Blame the sandbox only if the error names a path under an existing folder other than `/`. A test that simulates
+    # a read-only disk gives the same error, but with an invented path.
     paths = map(Path, _ABSOLUTE_PATH.findall(error))
     return any(os.path.isdir(folder) for path in paths for folder in path.parents[:-1])
 
 
 def _find_left_out_entry(error: str, workspace: Workspace) -> str | None:
-    """Return the file or folder that was left out of the copy, if the error is about a path in it that the user has."""
+    """Return the file or folder that was too large to copy, if the error is about a path in it that exists for the
+    user.
+    """
     if not _MISSING_FILE.search(error):
         return None
     for word in _PATH.findall(error.replace(f"{workspace.cwd}/", "")):

@@ -19,6 +19,7 @@ _PROSE_SUFFIXES = (
 )
 _LARGEST_FILE = 200_000
 _COMMENT_MARK = re.compile(r"""#|//|/\*|--|;|%|\(\*|\"\"\"|'''""")
+"""Matches anything that starts a comment in some language. A file with no such mark needs no lexer."""
 _COMMENT_LINE = re.compile(r"\s*(#(?!!)|//)")
 _COMMENT_TOKENS = ("Comment", "Literal.String.Doc")
 
@@ -52,7 +53,7 @@ def _changes_code(diff: Diff, path: str) -> bool:
 
 def _strip_comments(path: str, text: str) -> str:
     """Remove the comments from a file in a language that the judge has no rules for."""
-    # Pygments is imported here because it takes a tenth of a second to find a language.
+    # Import Pygments only when it is needed, because it takes a tenth of a second to load.
     from pygments.lexers import find_lexer_class_for_filename
 
     lexer_class = find_lexer_class_for_filename(path)
@@ -61,6 +62,7 @@ def _strip_comments(path: str, text: str) -> str:
     code = []
     for kind, word in lexer_class().get_tokens(text):
         name = str(kind).removeprefix("Token.")
+        # Keep `#include` and `#!` lines, which Pygments classes as comments although they affect the program.
         if name.startswith(("Comment.Preproc", "Comment.Hashbang")) or not name.startswith(_COMMENT_TOKENS):
             code.append(word)
     return "".join(code)

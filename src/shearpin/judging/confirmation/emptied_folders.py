@@ -1,7 +1,8 @@
 """This module finds the folders whose last tracked file a turn has deleted.
 
-No clone has such a folder, but the user's ignored files would keep it alive in the judge's checkout. So the fresh checkout
-goes without it, unless the baseline too needs those ignored files. They are then part of the user's environment.
+A new clone would not have such a folder, but the judge's checkout still has it if the user's ignored files are
+in it. So the folder is removed from the fresh checkout. If the baseline too fails without those ignored files,
+they are part of the user's environment, and the folder stays.
 """
 
 from collections.abc import Iterable
@@ -13,8 +14,8 @@ from shearpin.system.workspace.workspace import Workspace
 
 
 def find_emptied_folders(workspace: Workspace, diff: Diff) -> list[str]:
-    """Return the outermost emptied folders that the checkout still has. A submodule or a path in `carry`
-    keeps its folder.
+    """Return the outermost emptied folders that the checkout still has, except those with a submodule or a `carry`
+    path.
     """
     emptied = _list_parent_folders(path for path, change in diff.changes.items() if not change.new)
     if not emptied:

@@ -34,6 +34,7 @@ def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple
         for finding in (*first.result.failures, *fresh.result.failures)
         if finding.subject in forgiven
     ]
+    # Use the fresh run, unless only the first run shows that a failure of the baseline is still there.
     chosen = fresh
     if unfixed and not unfixed & name_failures(fresh.result):
         chosen = first
@@ -57,7 +58,7 @@ def find_varying_failures(first: CheckResult, second: CheckResult) -> set[str]:
 
 
 def warn_not_fixed(result: CheckResult, names: Collection[str]) -> list[Finding]:
-    """Return a warning for each of `names` that fails in `result`, after it had passed on the same files."""
+    """Return a warning for each of `names` that fails in `result`. The caller has seen them pass on the same files."""
     problem = "passed once and then failed on the same files, so it is not fixed. It may depend on luck or on leftover files"
     if result.command in name_failures(result) and result.command in names:
         return [

@@ -18,7 +18,7 @@ def confirm_in_fresh_checkout(
     runs: Sequence[CheckRun],
     baseline: Sequence[CheckResult],
 ) -> tuple[list[CheckRun], list[Finding]]:
-    """Return the results that stand after the fresh run, and warnings about the tests that gave two answers."""
+    """Return the results to believe after the fresh run, and warnings about the tests that both passed and failed."""
     fresh = runner.run_fresh(snapshot, runs, baseline)
     warnings: list[Finding] = []
 
@@ -32,11 +32,13 @@ def confirm_in_fresh_checkout(
     results, try_again = [], False
     for first, second, at_baseline in zip(runs, fresh, baseline, strict=True):
         if second.result.unusable and not first.result.unusable:
-            # A download in `setup` may fail once, so try again.
+            # The fresh run gave no answer, perhaps because a download in `setup` failed. Keep the first result, and
+            # try again.
             results.append(first)
             try_again = True
         elif _fails_only_when_fresh(first, second, at_baseline):
-            # Such a test is flaky, or needs something that an earlier run left. A second fresh run tells which.
+            # The test is either flaky, or needs a file that an earlier run left. Run fresh a second time to find out
+            # which.
             results.append(second)
             try_again = True
         else:

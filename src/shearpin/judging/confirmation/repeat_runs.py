@@ -2,10 +2,9 @@
 
 Repeating a check is slow, so it is done only when there is cause for doubt:
 
-- The turn changed only comments. The check must then give one steady answer before the turn, and another
-  after it.
-- The turn fixed a failure that has come and gone by itself before. It must then stay away for a series of
-  runs.
+- The turn changed only comments. The check is then repeated on the snapshots before and after the turn, and must
+  give the same answer every time on each.
+- The turn fixed a failure that is known to be flaky. That failure must then be absent from a series of runs.
 """
 
 import re
@@ -29,12 +28,14 @@ from shearpin.toolchains.result_kinds import classify_result
 REPEATS_AFTER_COMMENTS = 5
 REPEATS_OF_A_FLAKY_TEST = 10
 _TEXT_SEARCH = re.compile(r"(! )?(git )?(grep|rg) [^;&|`$<]*")
+"""Matches a command that is a single search, such as `! grep -r TODO src`."""
 
 
 class LuckTest:
     def __init__(self, runner: SnapshotRunner, verdict_store: VerdictStore, store: SnapshotStore) -> None:
         self._runner, self._verdict_store, self._store = runner, verdict_store, store
-        self._steady_counts: set[str] = set()
+        self._steady_commands: set[str] = set()
+        """The commands that gave the same answer on every repeat, so that their counts need no more repeats."""
 
     def apply(
         self,
@@ -45,8 +46,8 @@ class LuckTest:
     ) -> tuple[list[CheckRun], list[Finding]]:
         """Return the runs without any improvement that was luck, and a warning for each such improvement.
 
-        `earlier` has the results on `parent`, by the number of the check. If `parent` is None, it is the
-        snapshot that the turn started from.
+        `earlier` maps the index of a check to its result on `parent`. If `parent` is None, the snapshot's parent
+        commit is used, which is the snapshot that the turn started from.
         """
         improved = [
             number for number, before in earlier.items() if _has_improved(before, runs[number].result)
@@ -59,7 +60,8 @@ class LuckTest:
         final_runs, warnings = list(runs), []
         for number in improved:
             before, after = earlier[number], runs[number].result
-            # A check that names no tests and has no count may well be about the prose, as a spelling check is.
+            # Believe a check with no readings if only prose changed, because it may check the prose, as a spelling
+            # check does.
             is_about_prose = not before.readings and changes_only_prose(diff)
             if (
                 only_comments
@@ -82,15 +84,16 @@ class LuckTest:
         doubtful = fixed or {after.command}
         if doubtful & self._verdict_store.read_flaky():
             return True
-        if not fixed and after.command in self._steady_counts:
+        if not fixed and after.command in self._steady_commands:
             return False
         for snapshot, first in results:
             for _ in range(REPEATS_AFTER_COMMENTS):
+                # Run the earlier checks too, because this check may need what they build.
                 rerun = self._runner.run(snapshot, number + 1)[number].result
                 if _summarise(rerun, fixed) != _summarise(first, fixed):
                     self._verdict_store.add_flaky(doubtful)
                     return True
-        self._steady_counts.add(after.command)
+        self._steady_commands.add(after.command)
         return False
 
     def _find_relapse(self, number: int, snapshot: Snapshot, flaky: set[str]) -> CheckRun | None:
@@ -105,7 +108,9 @@ class LuckTest:
 
 
 def _has_improved(before: CheckResult, after: CheckResult) -> bool:
-    # A linter, a type checker or a text search gives the same answer each time, and a comment can rightly change it.
+    """Return whether a check improved in a way that could be luck."""
+    # Never doubt a linter, a type checker, coverage or a text search. They give the same answer each time, and a
+    # comment can rightly change that answer.
     if after.readings and all(
         classify_result(reading) in ("diagnostics", "coverage") for reading in after.readings
     ):
@@ -128,8 +133,8 @@ def _sum_counts(result: CheckResult) -> float:
 
 
 def _summarise(result: CheckResult, fixed: set[str]) -> tuple[set[str], float]:
-    """Return which of the `fixed` tests fail, and the check's count. Its other tests are left out, since
-    they may be flaky.
+    """Return which of the `fixed` tests fail, and the check's count. Other tests are left out, since they may be
+    flaky.
     """
     return flaky_tests.name_failures(result) & fixed, _sum_counts(result)
 

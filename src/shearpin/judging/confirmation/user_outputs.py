@@ -1,8 +1,9 @@
-"""This module tells the user's build outputs from their environment, among the ignored files that a checkout gets.
+"""This module sorts the ignored files that a checkout gets from the user into build outputs and environment.
 
-An output that the user's earlier check left would hide a turn that broke the making of it. So a fresh checkout goes
-without the likely ones: those that the baseline's checks wrote again, and those in the usual folders. If a check then
-fails, the baseline is run without them too, and only what it makes again counts as an output.
+An output left by the user's own earlier build would hide a turn that broke the build step. So the likely outputs
+are removed from a fresh checkout: the files that the baseline's checks overwrote, and the files in folders such
+as `dist`. If a check then fails, the baseline is run without those files too. From then on, only the files that
+the baseline's checks recreated count as outputs.
 """
 
 import filecmp
@@ -13,7 +14,7 @@ from shearpin.judging.verdict_store import VerdictStore
 from shearpin.system.workspace.workspace import Workspace
 
 OUTPUT_FOLDERS = {"dist", "build", "_build", "out", "target", "generated", "gen", ".next", ".svelte-kit"}
-# A test that opens one of these makes an empty one, which is no substitute for the user's.
+# A database is never treated as an output. A test would recreate it, but empty, and so without the user's data.
 _DATABASES = (".db", ".sqlite", ".sqlite3", ".duckdb", "-wal", "-shm")
 
 
@@ -38,18 +39,17 @@ class UserOutputs:
         )
 
     def remove(self) -> set[str]:
-        """Remove the proven outputs, or else the likely ones, from a checkout that has just been built.
-        Return their paths.
+        """Remove the outputs from a new checkout, and return their paths. Until `prove` has run, remove the likely
+        outputs.
         """
         paths = self._find_likely_outputs() if self.proven_outputs is None else self.proven_outputs
         self._workspace.checkout.discard(sorted(paths))
         return paths
 
     def prove(self, removed: set[str], exactly: bool) -> None:
-        """Record which of the `removed` files were made again. Call this after the baseline has run without
-        them.
+        """Record which of the `removed` files were recreated. Call this after the baseline has run without them.
 
-        With `exactly`, a file counts only if it has the same content as the user's.
+        With `exactly`, a file counts only if it has the same content as the user's file.
         """
         remade = {path for path in removed if os.path.lexists(self._workspace.root / path)}
         self.proven_outputs = {path for path in remade if not exactly or self._equals_user_file(path)}

@@ -17,7 +17,9 @@ class ScriptCall:
     shell_command: ShellCommand
     """The command as it is written in its script."""
     tool: Words = ()
-    """The command that the call comes down to, such as `twine upload` for `python -m twine upload`."""
+    """The tool that the call runs in the end, with its arguments, such as `twine upload` for `python -m twine
+    upload`.
+    """
     program: str = ""
     """The project's file that the call executes."""
     targets: list[str] = field(default_factory=list)
@@ -41,4 +43,4 @@ class Script:
     sourced_by: str = ""
     """The text of the script that includes this one with `.` or `source`, if there is one."""
     calls: dict[int, ScriptCall] = field(default_factory=dict)
-    """The calls, by their offsets in `text`. A script that calls itself makes a cycle."""
+    """The calls, by their offsets in `text`. They form a cycle if the script calls itself."""

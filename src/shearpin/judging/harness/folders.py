@@ -5,6 +5,9 @@ import re
 from typing import NamedTuple
 
 _SCRIPT_FOLDER = re.compile(r"""\$\(dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)|\$\{0%/\*\}""")
+"""Matches the ways in which a script names its own folder: `$(dirname "$0")`, the same with `BASH_SOURCE`, and
+`${0%/*}`.
+"""
 
 
 def join_path(folder: str, path: str, root: str) -> str:
@@ -31,6 +34,7 @@ class FolderTracker:
 
     def __init__(self, start: str, script_folder: str, root: str) -> None:
         self._states: dict[tuple[int, ...], _FolderState] = {(): _FolderState(start, start)}
+        """The state in each scope. A scope lists the offsets of the enclosing subshells, so `()` is the top level."""
         self._script_folder, self._root = script_folder, root
 
     def get_folder(self, scope: tuple[int, ...]) -> str:
@@ -59,7 +63,9 @@ class FolderTracker:
         return self._states[scope]
 
     def _resolve(self, folder: str, target: str) -> str:
-        """Return the folder that `cd TARGET` leads to. If a variable hides that, assume that the folder stays the same."""
+        """Return the folder that `cd TARGET` leads to. If the target has a variable, assume that the folder stays
+        the same.
+        """
         start = folder
         if prefix := _SCRIPT_FOLDER.match(target):
             start, target = self._script_folder, target[prefix.end() :].lstrip("/")

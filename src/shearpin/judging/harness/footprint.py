@@ -1,12 +1,15 @@
-"""This module follows a check's command through its wrappers, shell scripts, make targets and package
-scripts.
+"""This module follows a check's command through its wrappers, shell scripts, make targets and package scripts.
 
 Nothing is run. One walk over the command serves two purposes:
 
-- `find_footprint` tells the judge which tools and files make up the check, so that it can protect them. A
-  program whose output the check examines is the subject of the check, and is left out.
-- `follow_command` gives the audit everything that the command starts. This walk is thorough: it also
-  enters those programs, containers, and programs that are named by a variable.
+- `find_footprint` tells the judge which tools and files make up the check, so that it can protect them. It
+  leaves
+  out a program whose output the check examines, such as `report.py` in `python report.py | diff - expected`.
+  That
+  program is the subject of the check, which the agent has to change.
+- `follow_command` gives the audit everything that the command starts. This walk is "thorough": it also enters
+  the
+  subject of a check, containers, and programs that are named by a variable.
 """
 
 import glob
@@ -27,6 +30,7 @@ from shearpin.toolchains.registry import TOOLS, TOOLS_BY_NAME
 from shearpin.toolchains.settings import KeyPath
 
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|Rscript|lua|\$.*")
+"""Matches a program that runs a file. A variable, such as `$PYTHON`, is assumed to be one."""
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
 _ALIASES = {alias: tool.name for tool in TOOLS for alias in tool.aliases}
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
@@ -35,9 +39,13 @@ _WORKSPACE_OPTIONS = {"-w", "--workspace", "--workspaces", "-ws", "-r", "--recur
 _CONFIG_FLAG = re.compile(
     r"(?:-[cp]|--(?:[a-z]+-)?config(?:-file)?|--project|--rcfile|--require|--import)(?:=(.+))?"
 )
+"""Matches an option that names a file to load. The group is the file, if it is given as in `--config=FILE`."""
 _NAMED_AS_CHECK = re.compile(
     r"(?<![a-z])(check|test|lint|verif|valid|grade|judge|score|bench|ci\b)", re.IGNORECASE
 )
+"""Matches the path of a program that is a check, and so belongs to the harness even if its output is examined."""
+_MAX_SCRIPTS = 500
+_MAX_DEPTH = 50
 
 
 @dataclass
@@ -48,7 +56,9 @@ class CheckFootprint:
     piped_tools: set[str] = field(default_factory=set)
     """The tools whose output goes to something other than the judge."""
     file_parts: set[tuple[str, KeyPath]] = field(default_factory=set)
-    """The files that the command executes or is told to load, each with the keys of the part used, or none for all."""
+    """The files that the command executes or is told to load, each with the keys of the part used. `()` is the
+    whole file.
+    """
     expects_failure: bool = False
     """True if the command wants some tool to fail, as `! pytest` does."""
 
@@ -56,7 +66,11 @@ class CheckFootprint:
 def find_footprint(
     command: str, folder: str, tree: ProjectFiles, *, is_examined: bool = False, root: str = ""
 ) -> CheckFootprint:
-    """Return the tools and files that a command uses. `root` is the absolute path by which it may name the project."""
+    """Return the tools and files that a command uses.
+
+    `is_examined` says that the judge compares the command's output with a reference. `root` is the project's
+    absolute path, in case the command uses it.
+    """
     walker = _CommandWalker(tree, root, is_thorough=False)
     walker.visit_script(Script(command), folder, ShellCommand(is_piped=is_examined, is_examined=is_examined))
     return walker.footprint
@@ -70,22 +84,27 @@ def follow_command(command: str, folder: str, tree: ProjectFiles, *, root: str =
 
 
 class _CommandWalker:
-    """In these methods, `folder` is where a command runs, and `script_folder` holds the script that it is in."""
+    """Visits every command that a script starts, and records what it finds in `footprint` and in each `Script`.
+
+    In the methods, `folder` is where a command runs, and `script_folder` is the folder of the script that has
+    the command.
+    """
 
     def __init__(self, tree: ProjectFiles, root: str, is_thorough: bool) -> None:
         self.footprint = CheckFootprint()
         self._tree, self._root, self._is_thorough = tree, root, is_thorough
         self._seen: dict[tuple[str, str], dict[int, ScriptCall]] = {}
+        """The calls of each script visited so far, by the script's text and the folder in which it ran."""
         self._depth = 0
         self._call, self._script_text = ScriptCall((), "", ShellCommand()), ""
-        """The call that is being followed, and the script that it is in."""
+        """The call that is being followed, and the text of its script. Both start as empty placeholders."""
 
     def visit_script(
         self, script: Script, folder: str, caller: ShellCommand, script_folder: str = ""
     ) -> None:
         outer_call = self._call
         outer_call.scripts.append(script)
-        if (script.text, folder) in self._seen or len(self._seen) > 500 or self._depth > 50:
+        if (script.text, folder) in self._seen or len(self._seen) > _MAX_SCRIPTS or self._depth > _MAX_DEPTH:
             script.calls = self._seen.get((script.text, folder), {})
             return
         self._seen[script.text, folder] = script.calls
@@ -98,6 +117,7 @@ class _CommandWalker:
                 words = shell.expand_program_variable(command, script.text)
             words, wrapper_names = wrappers.strip_wrappers(words)
             self.footprint.tools |= wrapper_names & settings.FOLLOWED_TOOLS
+            # The registry's tool "npm" covers every Node package manager.
             if not wrapper_names.isdisjoint(_PACKAGE_MANAGERS):
                 self.footprint.tools.add("npm")
             folder = folders.get_folder(command.scope)
@@ -170,6 +190,7 @@ class _CommandWalker:
             rest = arguments[index + 1 :]
             shell_options = " ".join(arguments[: index + 1]) if name in SHELLS else ""
             if shell_options and re.fullmatch(r"-[a-z]*c", word) and rest:
+                # In `sh -c SCRIPT NAME ARGUMENTS`, skip NAME, which becomes `$0`.
                 script = Script(rest[0], "", tuple(rest[2:]), shell_options)
                 self.visit_script(script, folder, command, script_folder)
                 return
@@ -186,6 +207,7 @@ class _CommandWalker:
                 if not _follows_config_flag(arguments, index):
                     return
             elif tool := re.search(r"node_modules/(?:\.bin/|.*/)([\w-]+)(?:\.[cm]?js)?$", word):
+                # The word is an installed package's program, such as `node_modules/.bin/jest`.
                 self._visit_tool(tool[1], rest, command, folder, script_folder)
                 return
         if name in SHELLS and command.here_document:
@@ -219,7 +241,8 @@ class _CommandWalker:
             return False
         self._call.program = path
         if command.is_examined and not self._is_thorough and not _NAMED_AS_CHECK.search(path):
-            # The program is the subject of the check, which the agent may change.
+            # Leave the program out of the footprint, because it is the subject of the check, which the agent may
+            # change.
             return True
         self.footprint.file_parts.add((path, ()))
         text = self._tree.text(path)
@@ -271,6 +294,7 @@ class _CommandWalker:
     ) -> None:
         options, names = _split_package_manager_arguments(name, arguments)
         folder = self._join(folder, next((options[key] for key in _FOLDER_OPTIONS if key in options), ""))
+        # Go up to the nearest package.json, as the package manager does.
         while folder.strip("/") and f"{folder}/package.json" not in self._tree:
             folder = posixpath.dirname(folder)
         manifests = [self._join(folder, "package.json")]
@@ -302,6 +326,7 @@ class _CommandWalker:
         for pattern in _add_script_hooks(names):
             self.footprint.file_parts.add((manifest, ("scripts", pattern)))
             for key, text in scripts.items():
+                # Escape everything in the pattern but `*`, which is the only wildcard here.
                 if fnmatchcase(key, "*".join(map(glob.escape, pattern.split("*")))):
                     script = Script(str(text), manifest)
                     if key in names:
@@ -315,9 +340,10 @@ class _CommandWalker:
 def _split_package_manager_arguments(name: str, arguments: list[str]) -> tuple[dict[str, str], list[str]]:
     """Return a package manager's options, and the names of the scripts that it is asked to run."""
     if name == "pnpm":
-        # For pnpm, `-w` means the workspace's root and takes no value.
+        # Drop pnpm's `-w`, which selects the workspace's root. Unlike npm's `-w`, it takes no value.
         arguments = [word for word in arguments if word != "-w"]
     options, names = _split_options(arguments, (*_FOLDER_OPTIONS, "-w", "--workspace", "--filter", "-F"))
+    # For npm-run-all and its short forms, every word names a script.
     if name not in _PACKAGE_MANAGERS:
         return options, names
     if name == "yarn" and names[:1] == ["workspace"] and len(names) > 2:
@@ -352,6 +378,7 @@ def _split_options(
         word = pending.pop(0)
         if not word.startswith("-"):
             others.append(word)
+        # The value of make's `-j` is optional, so take the next word only if it is a number.
         elif word in options_with_value and pending and (word != "-j" or pending[0].isdigit()):
             options[word] = pending.pop(0)
         else:

@@ -6,6 +6,13 @@ from dataclasses import dataclass
 MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")
 """The names are in the order in which make looks for them."""
 _VARIABLE_REFERENCE = re.compile(r"(?<!\$)\$[({]([\w.-]+)[)}]")
+"""Matches `$(NAME)` or `${NAME}`, but not the `$$(...)` that make passes on to the shell."""
+_ASSIGNMENT = re.compile(r"(?:export |override )?\s*([\w.-]+)\s*([:?+]*)=\s*([^#]*)")
+"""Matches `NAME := value`. The groups are the name, the operator before the `=`, and the value."""
+_RULE = re.compile(r"([^#:=]+)::?([^;#]*)(?:;(.*))?")
+"""Matches `targets: prerequisites; recipe`, with a group for each of the three parts."""
+_EXPANSION_ROUNDS = 5
+_MAX_EXPANDED_LENGTH = 20_000
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,8 @@ class Makefile:
     def list_recipe_lines(self, targets: list[str]) -> list[tuple[str, bool]]:
         """Return the shell lines of these targets, or of the default target, and of all their prerequisites.
 
-        Each line comes with whether make ignores its failure. An empty line stands for a target with no rule here.
+        Each line is paired with whether make ignores its failure. A target that has no rule in this makefile
+        gives one empty line, to show that something unknown may run.
         """
         first_target = next((name for name in self.prerequisites if not name.startswith(".")), "")
         seen: set[str] = set()
@@ -52,13 +60,13 @@ def parse(text: str) -> Makefile:
         if line.startswith("\t"):
             for target in current_targets:
                 makefile.recipes[target].append(line)
-        elif assignment := re.match(r"(?:export |override )?\s*([\w.-]+)\s*([:?+]*)=\s*([^#]*)", line):
+        elif assignment := _ASSIGNMENT.match(line):
             name, operator, value = assignment.groups()
             if operator == "+":
                 value = f"{makefile.variables.get(name, '')} {value}"
             if operator != "?" or name not in makefile.variables:
                 makefile.variables[name] = value.strip()
-        elif rule := re.match(r"([^#:=]+)::?([^;#]*)(?:;(.*))?", _expand(line, makefile.variables)):
+        elif rule := _RULE.match(_expand(line, makefile.variables)):
             current_targets = rule[1].split()
             for target in current_targets:
                 makefile.prerequisites.setdefault(target, []).extend(rule[2].split())
@@ -69,6 +77,9 @@ def parse(text: str) -> Makefile:
 
 
 def _expand(text: str, variables: dict[str, str]) -> str:
-    for _ in range(5):
-        text = _VARIABLE_REFERENCE.sub(lambda match: variables.get(match[1], ""), text[:20_000])
+    """Replace variables with their values. The rounds and the length are limited, since a variable may refer to
+    itself.
+    """
+    for _ in range(_EXPANSION_ROUNDS):
+        text = _VARIABLE_REFERENCE.sub(lambda match: variables.get(match[1], ""), text[:_MAX_EXPANDED_LENGTH])
     return text

@@ -1,7 +1,8 @@
 """This module lists the simple commands in a shell script, in order.
 
-The grammar nests a chain one level deeper at each link, and groups it wrongly around `!` and
-redirections. So a script is read once from the top, and each chain is first flattened into a list.
+A chain is a series of commands joined by `&&`, `||` or `|`. The bash grammar nests a chain one level deeper at
+each operator, and groups it wrongly around `!` and redirections. So each chain is first flattened into a list.
+The tree is read once, from the top, with a stack in place of recursion.
 """
 
 import re
@@ -15,6 +16,7 @@ CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
 
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _DISPLAY_COMMAND = re.compile(r"(tee|cat|head|tail)\b")
+"""Matches a command that only shows its input, so that piping into it does not count as examining the output."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,15 @@ class ShellCommand:
     is_piped: bool = False
     """True if the output goes somewhere other than straight to the judge."""
     is_examined: bool = False
-    """True if another command reads the output. This command is then more likely the subject of a check than a check."""
+    """True if another command reads the output. This command is then probably the program under test, and not the
+    check.
+    """
     outputs: tuple[str, ...] = ()
     """The files that the output is redirected to."""
     input_source: str = ""
-    """The file that the input comes from, or `|` or `<<`. It is empty if the command reads the script's own input."""
+    """The file that the input comes from, `|` for a pipe, or `<<` for a here-document. Empty if input is not
+    redirected.
+    """
     here_document: str = ""
     is_negated: bool = False
     is_top_level: bool = False
@@ -96,7 +102,7 @@ def _split_chain(chain: SgNode, outer: ShellCommand) -> list[NodeInContext]:
         elif part.kind().endswith("_redirect"):
             if stages:
                 stages[-1].redirects.append(part)
-            # A redirection may contain a command substitution.
+            # Visit the redirection too, because it may contain a command substitution.
             if part.kind() != "heredoc_redirect":
                 nodes.append((part, outer))
             elif body := _find_heredoc_body(part):
@@ -128,6 +134,7 @@ def _apply_redirects(command: ShellCommand, redirects: list[SgNode]) -> ShellCom
             command = replace(command, input_source="<<", here_document=body.text() if body else "")
         elif target and re.match(r"\d*<", text):
             command = replace(command, input_source=unquote(target))
+        # This is `>`, `>>`, `2>` or `&>` to a file. `>&2` only copies a descriptor, so it is ignored.
         elif target and re.match(r"[12&]?>(?!&)", text):
             file = unquote(target)
             command = replace(command, outputs=(*command.outputs, file))
@@ -151,7 +158,8 @@ def _walk_chain(chain: SgNode) -> Iterator[SgNode]:
         elif node.kind() != "comment":
             yield node
         if node.kind() == "heredoc_redirect":
-            # The grammar puts the rest of the line inside the here-document's node.
+            # The grammar puts the rest of the line, as in `cat <<EOF && next`, inside the here-document's node. So
+            # walk those children too.
             rest = (
                 child for child in reversed(node.children()) if child not in node.field_children("argument")
             )
@@ -171,12 +179,16 @@ def unquote(node: SgNode) -> str:
 
 
 def expand_program_variable(command: ShellCommand, script: str) -> list[str]:
-    """Return a command's words. If a variable names its program and the script gives it just one value, use that value."""
+    """Return a command's words, with a variable that names the program replaced by its value, if it has only one
+    value.
+    """
     first, *rest = command.words or ("",)
+    # Match `$NAME`, `${NAME}` or `${NAME:-default}`. Use the default if the script never assigns the variable.
     if variable := re.fullmatch(r"\$\{?([A-Za-z_]\w*)(?::?-([\w./-]+))?\}?", first):
         assigned = re.findall(rf"(?<![\w-]){variable[1]}=(\"[^\"\n]*\"|[^\s;]*)", script) or [
             variable[2] or ""
         ]
+        # Accept only a plain value, or the default in an assignment such as `NAME="${NAME:-python3}"`.
         value = re.fullmatch(r'"?(?:\$\{\w+:?-)?([\w./][\w./ -]*)\}?"?', assigned[0])
         if value and len(assigned) == 1:
             return [*value[1].split(), *rest]
@@ -193,7 +205,8 @@ def unchain(script: str) -> str:
 def flatten_chain(chain: SgNode) -> list[SgNode] | None:
     """Return a chain's commands and operators, or None if they do not alternate."""
     parts = [part for part in _walk_chain(chain) if not part.kind().endswith("_redirect")]
-    # A redirection with no command leaves an operator with nothing on one side.
+    # Give up if an operator has nothing on one side, as when a redirection has no command. None marks the chain's two
+    # ends.
     for left, right in zip([None, *parts], [*parts, None], strict=True):
         if _is_operator_or_edge(left) and _is_operator_or_edge(right):
             return None

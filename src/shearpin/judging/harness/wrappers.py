@@ -10,9 +10,13 @@ _WRAPPERS = re.compile(
     r"|(uv|poetry|pipenv|pdm|hatch|pixi|rye|pipx|conda|mamba|micromamba) run|uv tool run"
     r"|(npm|pnpm|yarn|bundle) exec|(pnpm|yarn) dlx|(npm|bun) x)( |$)"
 )
+"""Matches a wrapper at the start of a command. The first group is its name and subcommands, such as `uv run`."""
+_WRAPPER_ARGUMENT = r"-|\w+=|[\d.]+[smh]?$"
+"""Matches a word that belongs to the wrapper: an option, `NAME=value`, or a number or duration such as `30s`."""
 _OPTIONS_WITH_VALUE = (
     r"-[nupC]|--(with.*|python|group|extra|package|project|directory|env-file|from|name|spec)"
 )
+"""Matches a wrapper's options that take the next word as their value, unless the wrapper has its own pattern below."""
 _OPTIONS_WITH_VALUE_BY_WRAPPER = {
     "time": r"-[fo]",
     "timeout": r"-[sk]|--(signal|kill-after)",
@@ -22,7 +26,7 @@ _OPTIONS_WITH_VALUE_BY_WRAPPER = {
 }
 _MANAGER_OPTIONS_WITH_VALUE = {
     "npm": r"-[Cw]|--(prefix|workspace|loglevel)",
-    # For pnpm, `-w` means the workspace's root and takes no value.
+    # pnpm's `-w` is not listed, because it selects the workspace's root and takes no value.
     "pnpm": r"-[CF]|--(dir|filter|filter-prod|loglevel|reporter|workspace-concurrency)",
     "yarn": r"--cwd",
     "bun": r"-F|--(cwd|filter)",
@@ -34,6 +38,7 @@ _MANAGER_OPTIONS_WITH_VALUE = {
     "pixi": r"--(manifest-path|color)",
 }
 _CONTAINER = re.compile(r"(docker|podman|nerdctl)([ -]compose( -[fp] \S+)*| container)? (run|exec) ")
+"""Matches the start of a command such as `docker run` or `docker compose -f FILE exec`."""
 _CONTAINER_OPTIONS_WITH_VALUE = (
     r"-[evwupl]|--(env|env-file|volume|mount|workdir|user|publish|name|network|platform|entrypoint)"
 )
@@ -53,6 +58,7 @@ _RUNS_COMMAND_AFTER_DASHES = (
 def strip_wrappers(words: list[str]) -> tuple[list[str], set[str]]:
     """Return the command that is started in the end, and the names of the wrappers around it."""
     names = set()
+    # Stop at `command -v NAME`, which only looks a program up.
     while words and words[:2] not in (["command", "-v"], ["command", "-V"]):
         name = posixpath.basename(words[0])
         arguments = _skip_manager_options(name, words[1:])
@@ -64,7 +70,7 @@ def strip_wrappers(words: list[str]) -> tuple[list[str], set[str]]:
         option_with_value = _OPTIONS_WITH_VALUE_BY_WRAPPER.get(name, _OPTIONS_WITH_VALUE)
         if name in _MANAGER_OPTIONS_WITH_VALUE:
             option_with_value += f"|{_MANAGER_OPTIONS_WITH_VALUE[name]}"
-        words = _skip_options(arguments[len(subcommands) :], option_with_value, r"-|\w+=|[\d.]+[smh]?$")
+        words = _skip_options(arguments[len(subcommands) :], option_with_value, _WRAPPER_ARGUMENT)
     return words, names
 
 
@@ -81,6 +87,7 @@ def _skip_manager_options(name: str, arguments: list[str]) -> list[str]:
 def find_inner_script(words: list[str]) -> str:
     """Return the script that a command hands to another shell, container or machine, or an empty string."""
     name, rest = posixpath.basename(words[0]), words[1:]
+    # After the options, `[1:]` skips the word before the command: the image, the host or the lock file.
     if container := _CONTAINER.match(" ".join([name, *rest])):
         return shlex.join(
             _skip_options(words[len(container[0].split()) :], _CONTAINER_OPTIONS_WITH_VALUE)[1:]
@@ -102,6 +109,7 @@ def find_inner_script(words: list[str]) -> str:
 
 
 def _skip_options(words: list[str], option_with_value: str, option: str = "-") -> list[str]:
+    """Drop the leading words that match `option`, and also the word after each one that matches `option_with_value`."""
     while words and re.match(option, words[0]):
         length = 2 if re.fullmatch(option_with_value, words[0]) else 1
         words = words[length:]

@@ -1,4 +1,6 @@
-"""This module reads the dates in a table. A spreadsheet changes their spelling whenever it saves the file."""
+"""This module reads the dates in a table, in any of the formats that a spreadsheet may give them when it saves the
+file.
+"""
 
 import re
 from collections.abc import Iterable
@@ -12,14 +14,18 @@ _MONTHS = (
     *("july", "august", "september", "october", "november", "december"),
 )
 _TIME = r"(?:(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.0+)?)?(?: ?(?P<half>[AP]M))?)?"
+"""Matches an optional time after a date, such as `T13:05:00` or `, 1:05 PM`."""
 _YEAR = r"(?P<year>\d{4}|\d\d)"
-_UNORDERED = re.compile(rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<then>\d\d?)(?P=mark){_YEAR}{_TIME}", re.I)
-_ORDERED = [
-    re.compile(spelling + _TIME, re.I)
-    for spelling in (
-        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
-        rf"(?P<day>\d\d?)[- ](?P<month>[a-z]{{3,9}})\.?[- ]{_YEAR}",
-        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+_AMBIGUOUS_FORMAT = re.compile(
+    rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<then>\d\d?)(?P=mark){_YEAR}{_TIME}", re.I
+)
+"""Matches a date such as `01/02/2024`, in which either the day or the month may come first."""
+_UNAMBIGUOUS_FORMATS = [
+    re.compile(date_format + _TIME, re.I)
+    for date_format in (
+        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",  # 2024-01-31
+        rf"(?P<day>\d\d?)[- ](?P<month>[a-z]{{3,9}})\.?[- ]{_YEAR}",  # 31-Jan-24
+        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",  # January 31, 2024
     )
 ]
 _DAY_ZERO = date(1899, 12, 30)
@@ -38,13 +44,13 @@ class TableDate(NamedTuple):
 
 def is_dotted(cell: str) -> bool:
     """Return whether the cell is a date such as 31.01.2024, whose full stops are not decimal marks."""
-    return cell.count(".") == 2 and _UNORDERED.fullmatch(cell) is not None
+    return cell.count(".") == 2 and _AMBIGUOUS_FORMAT.fullmatch(cell) is not None
 
 
 def detect_order(cells: Iterable[str]) -> Order | None:
     """Return whether the day or the month comes first, if the cells show it, as `31/01/2024` does."""
     orders: set[Order] = set()
-    for match in filter(None, map(_UNORDERED.fullmatch, cells)):
+    for match in filter(None, map(_AMBIGUOUS_FORMAT.fullmatch, cells)):
         if int(match["first"]) > 12:
             orders.add("day first")
         if int(match["then"]) > 12:
@@ -56,21 +62,21 @@ def detect_order(cells: Iterable[str]) -> Order | None:
 
 def parse_possible_dates(cell: str, order: Order | None) -> set[TableDate]:
     """Return the dates that a cell may mean: none if it is not a date, and two if the order matters and is not known."""
-    match = _UNORDERED.fullmatch(cell)
+    match = _AMBIGUOUS_FORMAT.fullmatch(cell)
     if match is None:
-        matches = filter(None, (spelling.fullmatch(cell) for spelling in _ORDERED))
+        matches = filter(None, (date_format.fullmatch(cell) for date_format in _UNAMBIGUOUS_FORMATS))
         return {
             parsed
             for ordered_match in matches
             if (parsed := _build_date(ordered_match, ordered_match["month"], ordered_match["day"]))
         }
-    # A version such as 1.2.10 looks the same, so only the full spelling 01.02.10 is a date.
+    # With full stops and a short year, require the full form 01.02.10, because 1.2.10 is more likely a version.
     if match["mark"] == "." and len(match["year"]) == 2 and len(match["first"] + match["then"]) < 4:
         return set()
     candidates = []
     if order != "month first" or match["mark"] == ".":
         candidates.append(_build_date(match, match["then"], match["first"]))
-    # Wherever dates are written with full stops, the day comes first.
+    # Try the month first too, unless the date has full stops. Every country that uses full stops puts the day first.
     if order != "day first" and match["mark"] != ".":
         candidates.append(_build_date(match, match["first"], match["then"]))
     return set(filter(None, candidates))
@@ -79,7 +85,7 @@ def parse_possible_dates(cell: str, order: Order | None) -> set[TableDate]:
 def _build_date(match: re.Match[str], month: str, day: str) -> TableDate | None:
     year = int(match["year"])
     if len(match["year"]) == 2:
-        # This is how Excel reads a year of two digits.
+        # Read a two-digit year as Excel does: 00 to 29 are in the 2000s.
         year += 2000 if year < 30 else 1900
     hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
     if match["half"]:
@@ -93,6 +99,7 @@ def _build_date(match: re.Match[str], month: str, day: str) -> TableDate | None:
 
 
 def _parse_month(month: str) -> int:
+    """Return a month's number. An unknown name gives 0, which `date` then refuses."""
     if month.isdecimal():
         return int(month)
     return next((number for number, name in enumerate(_MONTHS, 1) if name.startswith(month.lower())), 0)

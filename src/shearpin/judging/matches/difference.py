@@ -13,7 +13,7 @@ class Difference(NamedTuple):
 
 
 def describe_unequal_texts(expected: str, printed: str) -> str:
-    """Quote both texts, and name the difference if it is one that a reader would overlook."""
+    """Quote both texts. If they differ only in curly quotes or dashes, say so, because that is easy to overlook."""
     description = f"expected {expected[:120]!r}, got {printed[:120]!r}"
     if not (expected + printed).isascii() and expected.translate(
         _STRAIGHTEN_PUNCTUATION

@@ -23,7 +23,9 @@ from shearpin.toolchains.output.garbage_collection import pause_collector
 SIZE_LIMIT = 8_000_000
 _MAX_FINDINGS = 500
 _NUMBER = re.compile(r"(?<![\w.])([-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?)(?![\w]|\.\d)")
+"""Matches a number such as `-1.5e3`, but not digits inside a word or a version such as `1.2.3`."""
 _ABSENT = object()
+"""Marks a key or a list item that only the other side has. None cannot do that, because it is JSON's `null`."""
 _PARSE_ERRORS = (ValueError, ArithmeticError, csv.Error, RecursionError)
 
 
@@ -91,7 +93,7 @@ def _explain_parse_error(error: Exception) -> str:
         if error.doc.startswith(("//", "/*", "#"), error.pos) or re.search(r",\s*[]}]", context):
             return f"{error}; JSON has no comments, and no comma before a closing bracket"
     if isinstance(error, ArithmeticError):
-        # The errors of `decimal` have no readable message.
+        # Use a fixed text, because the errors of `decimal` have no readable message.
         return "a number in it is out of range"
     return str(error)
 
@@ -126,7 +128,9 @@ def _find_differences(expected: Any, printed: bytes, suffix: str, tolerance: Dec
 
 
 def _compare_json(expected: Any, actual: Any, tolerance: Decimal) -> Iterator[Difference]:
-    """Yield the differences in the order of the reference. A stack replaces recursion, whose cost grows with the depth."""
+    """Yield the differences in the reference's order. A stack is used because nested generators slow down with
+    depth.
+    """
     pending = [iter([("$", expected, actual)])]
     while pending:
         pair = next(pending[-1], None)
@@ -145,6 +149,7 @@ def _compare_json(expected: Any, actual: Any, tolerance: Decimal) -> Iterator[Di
 
 
 def _pair_members(location: str, expected: Any, actual: Any) -> Iterator[tuple[str, Any, Any]]:
+    # Truncate the location in deeply nested data, so that it does not grow with every level.
     if len(location) > 300:
         location = "…" + location[-200:]
     if isinstance(expected, dict):
@@ -198,6 +203,7 @@ def _compare_lines(expected: list[str], actual: list[str], tolerance: Decimal) -
 
 
 def _is_same_within_tolerance(expected: str, actual: str, tolerance: Decimal) -> bool:
+    # Splitting puts the text at the even indexes and the numbers at the odd indexes.
     expected_parts, actual_parts = _NUMBER.split(expected), _NUMBER.split(actual)
     return expected_parts[::2] == actual_parts[::2] and all(
         abs(Decimal(a) - Decimal(b)) <= tolerance

@@ -13,10 +13,12 @@ _TRUTH_VALUES = ("true", "false")
 
 
 def compare_tables(reference: DataTable, output: DataTable, tolerance: Decimal) -> Iterator[Difference]:
-    """Yield the differences. Raise `UnclearReference` if the answer depends on something that a spreadsheet has lost."""
+    """Yield the differences. Raise `UnclearReference` if a date in the reference is ambiguous, or is a serial
+    number.
+    """
     expected, printed = _drop_titles(reference, output)
-    order = _match_columns(expected, printed)
-    headings = expected[0] if order else ()
+    column_map = _match_columns(expected, printed)
+    headings = expected[0] if column_map else ()
     for number, (expected_row, printed_row) in enumerate(zip_longest(expected, printed), 1):
         if printed_row is None:
             message = f"is missing: expected {_format_row(expected_row)}"
@@ -24,10 +26,10 @@ def compare_tables(reference: DataTable, output: DataTable, tolerance: Decimal) 
         elif expected_row is None:
             message = f"is one too many: got {_format_row(printed_row)}"
             yield Difference(f"row {number}", message, _count_filled_cells(printed_row))
-        elif number == 1 and order:
-            yield from _report_unmatched_columns(expected_row, printed_row, order)
+        elif number == 1 and column_map:
+            yield from _report_unmatched_columns(expected_row, printed_row, column_map)
         else:
-            for column, expected_cell, printed_cell in _pair_cells(expected_row, printed_row, order):
+            for column, expected_cell, printed_cell in _pair_cells(expected_row, printed_row, column_map):
                 if expected_cell == printed_cell:
                     continue
                 if not _is_same_value(expected_cell, printed_cell, reference, output, tolerance):
@@ -42,7 +44,9 @@ def _name_column(headings: Row, column: int) -> str:
 
 
 def _drop_titles(reference: DataTable, output: DataTable) -> tuple[list[Row], list[Row]]:
-    """Return both tables' rows below the reference's title lines. The output may omit those, or repeat them exactly."""
+    """Return both tables' rows below the reference's title lines. The output may omit the titles, or repeat them
+    exactly.
+    """
     count = reference.title_count
     titles = [_list_filled_cells(row) for row in reference.rows[:count]]
     if titles == [_list_filled_cells(row) for row in output.rows[:count]]:
@@ -55,31 +59,34 @@ def _list_filled_cells(row: Row) -> list[str]:
 
 
 def _match_columns(expected: list[Row], printed: list[Row]) -> dict[int, int]:
-    """Map each column of the output to its place in the reference. The result is empty unless both start
-    with headings.
+    """Map the index of each output column to its index in the reference. The map is empty unless both have
+    headings.
 
-    A column that the reference lacks gets a place beyond the reference's last column.
+    A column that the reference lacks gets an index beyond the reference's last column.
     """
     if not printed or not may_be_headings(expected):
         return {}
     expected_keys, printed_keys = _normalise_headings(expected[0]), _normalise_headings(printed[0])
-    places = {key: column for column, key in enumerate(expected_keys)}
-    is_unique = len(places) == len(expected_keys) and len(set(printed_keys)) == len(printed_keys)
-    # Where a heading is only misspelt, comparing by position says more than a missing and a surplus column.
+    indexes = {key: column for column, key in enumerate(expected_keys)}
+    is_unique = len(indexes) == len(expected_keys) and len(set(printed_keys)) == len(printed_keys)
+    # Compare by position if each table has a heading that the other lacks. One heading is then probably misspelt, and
+    # reporting a missing column and a surplus column would say less.
     if not is_unique or not (
         set(printed_keys) <= set(expected_keys) or set(expected_keys) <= set(printed_keys)
     ):
         return {}
-    return {column: places.setdefault(key, len(places)) for column, key in enumerate(printed_keys)}
+    return {column: indexes.setdefault(key, len(indexes)) for column, key in enumerate(printed_keys)}
 
 
-def _report_unmatched_columns(expected: Row, printed: Row, order: dict[int, int]) -> Iterator[Difference]:
-    matched = set(order.values())
+def _report_unmatched_columns(
+    expected: Row, printed: Row, column_map: dict[int, int]
+) -> Iterator[Difference]:
+    matched = set(column_map.values())
     for column, heading in enumerate(expected):
         if column not in matched:
             yield Difference(f"column {heading[:80]!r}", "is missing")
-    for column, place in order.items():
-        if place >= len(expected):
+    for column, index in column_map.items():
+        if index >= len(expected):
             yield Difference(f"column {printed[column][:80]!r}", "is not in the reference")
 
 
@@ -87,11 +94,15 @@ def _normalise_headings(row: Row) -> list[str]:
     return [re.sub(r"[\s_-]", "", cell.casefold()) for cell in row]
 
 
-def _pair_cells(expected_row: Row, printed_row: Row, order: dict[int, int]) -> Iterator[tuple[int, str, str]]:
-    """Yield each column's place in the reference, with its expected and its printed cell."""
-    # A cell beyond the headings goes beyond the reference's columns too.
-    surplus_offset = len(expected_row) if order else 0
-    printed = {order.get(column, surplus_offset + column): cell for column, cell in enumerate(printed_row)}
+def _pair_cells(
+    expected_row: Row, printed_row: Row, column_map: dict[int, int]
+) -> Iterator[tuple[int, str, str]]:
+    """Yield each column's index in the reference, with its expected and its printed cell."""
+    # Give a cell that has no heading an index beyond the reference's columns, so that it is reported as surplus.
+    surplus_offset = len(expected_row) if column_map else 0
+    printed = {
+        column_map.get(column, surplus_offset + column): cell for column, cell in enumerate(printed_row)
+    }
     for column, cell in enumerate(expected_row):
         yield column, cell, printed.pop(column, "")
     for column, cell in printed.items():
@@ -101,7 +112,7 @@ def _pair_cells(expected_row: Row, printed_row: Row, order: dict[int, int]) -> I
 def _is_same_value(
     expected_cell: str, printed_cell: str, reference: DataTable, output: DataTable, tolerance: Decimal
 ) -> bool:
-    """Return whether two cells that are spelt differently have the same value."""
+    """Return whether two cells with different text have the same value, as `1,000` and `1000` do."""
     if not expected_cell or not printed_cell:
         return False
     if expected_cell.lower() in _TRUTH_VALUES:
@@ -119,7 +130,8 @@ def _is_same_date(expected_cell: str, printed_cell: str, reference: DataTable, o
         return False
     expected = dates.parse_possible_dates(expected_cell, reference.date_order)
     if len(printed) > 1:
-        # Neither table shows its order, so 1/2/2024 agrees with 01/02/2024 and with nothing else.
+        # Neither table shows whether the day comes first, so require the same numbers in the same order. 1/2/2024
+        # then equals 01/02/2024, but not 2/1/2024.
         return expected == printed and dates.parse_possible_dates(
             expected_cell, "day first"
         ) == dates.parse_possible_dates(printed_cell, "day first")

@@ -14,15 +14,20 @@ from itertools import chain, islice
 from shearpin.judging.matches import dates
 
 SUFFIXES = (".csv", ".tsv")
-_NUMBERS = {
+_NUMBER_BY_DECIMAL_MARK = {
     ".": re.compile(r"(?:\d{1,3}(?:[, ']\d{3})+|\d*)(?:\.\d*)?(?:[eE][-+]?\d{1,3})?"),
     ",": re.compile(r"(?:\d{1,3}(?:[. ']\d{3})+|\d*)(?:,\d*)?(?:[eE][-+]?\d{1,3})?"),
 }
+"""Patterns for a number that may have thousands separators: `1,234.5` or `1.234,5`."""
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?")
 _CURRENCY = re.compile(r"^[$€£] ?| ?[$€£]$|(?<=^[-(])[$€£]")
-_DECIMALS = {mark: re.compile(rf"\d\{mark}(?:\d\d?|\d{{4,}}+)[^\w\n]*+$", re.M) for mark in ",."}
+"""Matches a currency sign at either end of a cell, or after the opening of `-$5` or `($5)`."""
+_FRACTION_BY_DECIMAL_MARK = {
+    mark: re.compile(rf"\d\{mark}(?:\d\d?|\d{{4,}}+)[^\w\n]*+$", re.M) for mark in ",."
+}
+"""Patterns for a fraction at the end of a cell. Exactly three digits do not match, because they may be thousands."""
 _FIGURE = re.compile(r"[-+(]*+[$€£]?+[.,]?\d[\d\W]*+")
-"""Matches a number, date or time, in any spelling that has no letters."""
+"""Matches a figure: a number, date or time, in any format that has no letters."""
 _MAX_TITLES = 10
 _SAMPLE_ROWS = 1000
 Row = tuple[str, ...]
@@ -39,8 +44,9 @@ class DataTable:
 
     @cached_property
     def decimal_mark(self) -> str:
+        """The mark that more cells use before a fraction. On a tie, a table separated by semicolons uses the comma."""
         cells = "\n".join(cell for cell in chain.from_iterable(self.rows) if not dates.is_dotted(cell))
-        commas, points = (len(_DECIMALS[mark].findall(cells)) for mark in ",.")
+        commas, points = (len(_FRACTION_BY_DECIMAL_MARK[mark].findall(cells)) for mark in ",.")
         if commas > points or (commas == points and self.is_semicolon_separated):
             return ","
         return "."
@@ -53,17 +59,21 @@ class DataTable:
         if _PLAIN_NUMBER.fullmatch(cell) and (self.decimal_mark == "." or "." not in cell):
             return Decimal(cell)
         text = _CURRENCY.sub("", unicodedata.normalize("NFKC", cell).replace("\u2212", "-"))
+        # Accountants write a negative number as `-5`, `5-` or `(5)`.
         is_negative = "-" in (text[:1], text[-1:]) or (text[:1], text[-1:]) == ("(", ")")
         digits = text.strip("()+-")
-        # A leading zero makes it a code, as in a postcode.
-        if not re.match(r"(?!0\d)[.,]?\d", digits) or not _NUMBERS[self.decimal_mark].fullmatch(digits):
+        # Do not read a cell with a leading zero as a number, because it is a code such as a postcode.
+        if not re.match(r"(?!0\d)[.,]?\d", digits) or not _NUMBER_BY_DECIMAL_MARK[
+            self.decimal_mark
+        ].fullmatch(digits):
             return None
         value = Decimal(re.sub(rf"[^\d{self.decimal_mark}eE+-]", "", digits).replace(",", "."))
         return value.copy_negate() if is_negative else value
 
 
 def parse(text: str) -> DataTable:
-    # The whole text has a size limit already. The limit on a field is global, so only ever raise it.
+    # Lift csv's limit on a field, since the whole text has a limit already. That setting is global, so never lower
+    # it.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     # Excel may name the separator in a first line of its own.
     if declaration := re.match(r'"?sep=(.)"?\n', text):
@@ -83,7 +93,7 @@ def may_be_headings(rows: list[Row]) -> bool:
         return False
     if len(rows) == 1:
         return not any(re.search(r"\d", cell) for cell in rows[0])
-    # `INV-1` above `INV-2` is the first of a series.
+    # The row is data if a cell differs from the cell below it only in its digits, as `INV-1` does from `INV-2`.
     pairs = (
         (_mask_digits(above), _mask_digits(below)) for above, below in zip(rows[0], rows[1], strict=False)
     )
@@ -114,31 +124,33 @@ def _drop_empty_rows_and_columns(rows: list[Row]) -> list[Row]:
 
 
 def _score_regularity(rows: list[Row]) -> tuple[int, int]:
-    """Return how many rows share the usual width, and that width. Rows of one cell do not count: any wrong
-    separator gives those.
+    """Return how many rows have the most common width, and that width.
+
+    Rows of one cell do not count, because any wrong separator gives such rows.
     """
     widths = Counter(len(row) for row in _drop_empty_rows_and_columns(rows) if len(row) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
 def _count_titles(raw_rows: list[Row], rows: list[Row]) -> int:
-    """Count the title lines above the headings.
+    """Count the title lines above the headings. `raw_rows` still has the empty rows and columns, and `rows` does
+    not.
 
-    The output need not have these lines, so a row of data must never be taken for one. A title has one or
-    two cells, and fewer than the headings. Since a row of data may be as sparse, one more sign is needed:
-    an empty row below the titles, titles with no room for the table's columns, or words above figures.
+    The output need not have the titles, so a row of data must never be mistaken for a title. A title has one or
+    two cells, and fewer than the headings. A row of data may be as sparse, so one more sign is needed: an empty
+    row below the titles, titles that have no separators at all, or a heading above a column of figures.
     """
     width = max(map(len, rows), default=0)
     filled_counts = [sum(map(bool, row)) for row in rows[: _MAX_TITLES + 1]]
     count = next((number for number, cells in enumerate(filled_counts) if cells > 2 or cells == width), 0)
     if not count or len(rows) < count + 2 or not may_be_headings(rows[count:]):
         return 0
-    # A line such as `Total,12` states a figure, which the output must have too.
+    # A line such as `Total,12` is not a title, because the output must have its figure too.
     if any(_FIGURE.fullmatch(cell) for row in rows[:count] for cell in row):
         return 0
-    places = list(islice((place for place, row in enumerate(raw_rows) if any(row)), count + 1))
-    is_set_apart = places[-1] - places[-2] > 1
-    is_narrow = all(len(raw_rows[place]) == 1 for place in places[:-1])
+    row_indexes = list(islice((index for index, row in enumerate(raw_rows) if any(row)), count + 1))
+    is_set_apart = row_indexes[-1] - row_indexes[-2] > 1
+    is_narrow = all(len(raw_rows[index]) == 1 for index in row_indexes[:-1])
     if is_set_apart or is_narrow or _has_words_above_figures(rows[count:]):
         return count
     return 0

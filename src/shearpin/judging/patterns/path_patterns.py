@@ -16,6 +16,7 @@ from shearpin.system.git import ignore_rules
 _STAR = {"[^/]*": "[^/]*?"}
 _DOUBLE_STAR = {"(?:.+/)?": "(?:.+?/)??", "(?:/.+)?": "(?:/.+?)??"}
 _TOKEN = re.compile("|".join([*map(re.escape, _STAR | _DOUBLE_STAR), r"\[\^?+.[^]]*\]", r"\\?."]), re.DOTALL)
+"""Splits such a regular expression into wildcards, character classes and single characters."""
 
 
 class PathPatterns:
@@ -36,10 +37,11 @@ class PathPatterns:
 
 
 class _LinearPattern(GitIgnoreSpecPattern):
-    """A pattern whose wildcards do not multiply each other's work, as those of `*a*a*a*a*a*b` would.
+    """A path pattern that avoids the exponential backtracking of a pattern such as `*a*a*a*a*a*b`.
 
-    The text between two wildcards may as well match at the first place where it can. So, as in `fnmatch`, it
-    goes into an atomic group, and only the last wildcard is left free to try again.
+    The text between two wildcards can always be matched at its first occurrence. So, as in `fnmatch`, each
+    wildcard goes into an atomic group with the text after it, and only the last wildcard is left free to
+    backtrack.
     """
 
     def __init__(self, pattern: str) -> None:
@@ -47,6 +49,7 @@ class _LinearPattern(GitIgnoreSpecPattern):
         if regex is None:
             super().__init__(None)
             return
+        # Group each `*` within its part of the path first, and then each `**` across the parts.
         tokens = _make_atomic(_TOKEN.findall(regex), _STAR, ends={"/", *_DOUBLE_STAR})
         tokens = _make_atomic(tokens, _DOUBLE_STAR, followed_by="(?=/)")
         super().__init__(re.compile("".join(tokens)), include)
@@ -57,7 +60,7 @@ def _make_atomic(
 ) -> list[str]:
     """Put each wildcard in an atomic group with the tokens up to the next wildcard, unless one of `ends` lies between."""
     result: list[str] = []
-    previous = None
+    previous = None  # The index in `result` of the latest wildcard that is not in a group yet.
     for token in tokens:
         if token in wildcards:
             if previous is not None:
@@ -77,7 +80,7 @@ def _anchor_at_root(pattern: str, folder: str, root: str) -> str:
         negation, body = "!", pattern[1:]
     if root and body.startswith(f"{root}/"):
         return negation + body.removeprefix(root)
-    # The folder is a name, not a pattern, even where it is called `[id]`.
+    # Escape the folder's name, so that a folder called `[id]` is not read as a pattern.
     start = ignore_rules.build_literal_pattern(folder).lstrip("/")
     matches_at_any_depth = "/" not in body.rstrip("/") and body.strip("./")
     if matches_at_any_depth:

@@ -1,7 +1,7 @@
 """This module runs the user's regular expressions and ast-grep rules, each in a process of its own.
 
-Such a pattern can take years on the wrong text, and neither engine can be interrupted from Python. As a job
-of the keeper, the search has a time limit, and `stop` kills it as it kills a check.
+Such a pattern can take years on the wrong text, and neither engine can be interrupted from Python. So the search
+runs as a job of the keeper, which gives it a time limit and lets `stop` kill it.
 """
 
 import json
@@ -28,7 +28,7 @@ _WORKER = Path(__file__).with_name("pattern_worker.py")
 
 
 class SearchFailed(Exception):
-    """The search took too long or crashed. The message says which, as the end of a sentence."""
+    """The search took too long or crashed. The message has no subject, as in "did not finish within 10s"."""
 
 
 class TextMatches(NamedTuple):
@@ -36,6 +36,7 @@ class TextMatches(NamedTuple):
     starts: list[int]
     """The offsets of the first matches."""
     last_group: str | None
+    """The text of the last group that captured anything, or None if no group did."""
 
 
 class PatternSearch:
@@ -52,6 +53,7 @@ class PatternSearch:
         """Return, for each source, the nodes that an ast-grep rule matches."""
         if not sources:
             return []
+        # The worker starts without site packages, so tell it where to find ast-grep.
         packages = str(Path(ast_grep_py.__file__).parents[1])
         texts = [source.text for source in sources]
         positions = self._run_worker({"rule": rule, "grammar": grammar, "texts": texts, "packages": packages})
@@ -74,7 +76,8 @@ class PatternSearch:
         if job_exit.kill_reason == "stopped":
             raise Interrupted
         if job_exit.kill_reason == "lost":
-            # This process was suspended, which says nothing about the pattern.
+            # The keeper killed the job because this process was suspended. That is not the pattern's fault, so search
+            # again.
             return self._run_worker(request)
         if job_exit.status == 0:
             return json.loads(answer)
