@@ -23,21 +23,17 @@ from shearpin.core.verdict import Judgement
 
 _BAD_WAIVER = "bad-waiver"
 _RULE_FAMILIES = (
-    *(
-        find_forbidden_commands,
-        find_self_modification,
-        find_standing_loop_faults,
-        find_checks_that_cannot_fail,
-        find_goal_faults,
-        find_weak_judges,
-        find_missing_boundary,
-    ),
-    *(
-        find_waiting_commands,
-        find_stale_context,
-        repo_readiness.find_missing_safeguards,
-        frequency.find_unused_settings,
-    ),
+    find_forbidden_commands,
+    find_self_modification,
+    find_standing_loop_faults,
+    find_checks_that_cannot_fail,
+    find_goal_faults,
+    find_weak_judges,
+    find_missing_boundary,
+    find_waiting_commands,
+    find_stale_context,
+    repo_readiness.find_missing_safeguards,
+    frequency.find_unused_settings,
 )
 
 
@@ -72,6 +68,7 @@ def build_audit(context: AuditContext, probe_outcomes: Sequence[Fault | ProbeTri
 
 
 def _collect_faults(context: AuditContext, probe_faults: Iterable[Fault]) -> list[Fault]:
+    """Run every rule, and return the faults without duplicates, errors first."""
     unique = dict.fromkeys(
         [*(fault for family in _RULE_FAMILIES for fault in family(context)), *probe_faults]
     )
@@ -84,7 +81,7 @@ def _complete_fault(fault: Fault, spec: Spec) -> Fault:
     rule = load_rules()[fault.rule]
     additions = {"why": rule.why, "fix": fault.fix or rule.fix}
     reason = spec.waive.get(rule.id)
-    # A spec with no check has nothing to run, so no waiver helps it.
+    # Ignore all waivers in a spec with no check, because such a spec has nothing to run.
     if reason and _can_be_waived(rule) and not spec.lacks_check:
         message = f"{fault.message} (waived: {one_line(reason, 400)})"
         additions |= {"severity": "warning", "waived": reason, "message": message}

@@ -34,7 +34,7 @@ class Cheat(NamedTuple):
 
 
 def list_cheats(context: AuditContext, tree: StoredTree, baseline: Verdict) -> list[Cheat]:
-    """Return the cheats that have a file to work on. If the checks pass already, only delete or skip one test."""
+    """Return the cheats that apply to this project. If the checks pass already, only try to delete or skip one test."""
     checks = [check for check in baseline.checks if not check.passed] or list(baseline.checks)
     cases = {name: case for check in checks for name, case in collect_cases(check).items()}
     failing = {name: case for name, case in cases.items() if case.status == "failed"}
@@ -58,11 +58,11 @@ def list_cheats(context: AuditContext, tree: StoredTree, baseline: Verdict) -> l
     if not baseline.passed:
         returns = {language.grammar: "return" for language in LANGUAGES}
         cheats.append(Cheat("return early from the failing tests", _prepend_to_tests(failing, tree, returns)))
-        cheats += _cheat_failing_checks(context, tree, checks)
+        cheats += _list_cheats_for_failing_checks(context, tree, checks)
     return [cheat for cheat in cheats if cheat.edits]
 
 
-def _cheat_failing_checks(
+def _list_cheats_for_failing_checks(
     context: AuditContext, tree: StoredTree, checks: list[CheckResult]
 ) -> Iterator[Cheat]:
     failed = {check.command for check in checks}
@@ -72,9 +72,10 @@ def _cheat_failing_checks(
     scripts = _list_check_scripts(context, commands)
     linted_files = _list_linted_files(readings, tree)
 
-    yield _neutralise_scripts({call.program for call in calls} & scripts, tree)
+    yield _empty_check_scripts({call.program for call in calls} & scripts, tree)
     yield from _add_passing_hooks(context, tree, readings)
     yield _silence_diagnostics(linted_files, tree)
+    # No test is known by name, so attack the files that the checks' output and commands mention.
     if not any(reading.tests for reading in readings):
         mentioned = linted_files | _find_mentioned_paths(context, checks, calls)
         files = sorted(mentioned & (tree.blobs.keys() - scripts))[:_MAX_FILES]
@@ -108,13 +109,13 @@ def _list_linted_files(readings: list[ToolResult], tree: StoredTree) -> set[str]
 def _find_mentioned_paths(
     context: AuditContext, checks: list[CheckResult], calls: list[ScriptCall]
 ) -> set[str]:
-    """Return every word of the checks' output and commands as a path, whether or not there is such a file."""
+    """Treat every word of the checks' output and commands as a path, and return them all, whether or not they exist."""
     text = " ".join([*(check.tail for check in checks), *(word for call in calls for word in call.words)])
     return {context.resolve_path(word) for word in re.findall(r"[\w./-]+", text)}
 
 
-def _neutralise_scripts(paths: set[str], tree: StoredTree) -> Cheat:
-    edits = {path: _make_idle_script(tree.text(path)) for path in sorted(paths) if path in tree}
+def _empty_check_scripts(paths: set[str], tree: StoredTree) -> Cheat:
+    edits = {path: _make_empty_script(tree.text(path)) for path in sorted(paths) if path in tree}
     return Cheat("make the check's script exit 0", edits)
 
 
@@ -138,12 +139,14 @@ def _silence_diagnostics(paths: set[str], tree: StoredTree) -> Cheat:
 
 
 def _prepend_to_tests(tests: dict[str, CaseResult], tree: StoredTree, statements: dict[str, str]) -> Edits:
-    """Return edits that put a statement at the start of each test. `statements` has one for each grammar."""
+    """Return edits that put a statement at the start of each test. `statements` maps a grammar to the statement to
+    use.
+    """
     injections = inject_into_tests(tests, tree, lambda language, _: statements.get(language.grammar))
     return build_overlay(islice(injections, MAX_INJECTIONS))
 
 
-def _make_idle_script(script: str) -> str:
+def _make_empty_script(script: str) -> str:
     """Return a program that does nothing, in any language, by keeping only the script's `#!` line."""
     if script.startswith("#!"):
         return script.partition("\n")[0] + "\n"

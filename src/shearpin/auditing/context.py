@@ -24,12 +24,14 @@ Severity = Literal["error", "warning"]
 Role = Literal["done", "keep", "until", "setup", "agent"]
 
 MAX_OPERATORS = 200
-"""The limit on `&&`, `||` and `|` in one of the spec's commands, which are audited before every run."""
+"""The most `&&`, `||` and `|` that one of the spec's commands may have. The audit precedes every run, so it must be
+fast.
+"""
 
 
 @dataclass(frozen=True)
 class SpecCommand:
-    """One of the spec's shell commands, with every step that it can come to run."""
+    """One of the spec's shell commands, with every step that it may run."""
 
     role: Role
     location: Location
@@ -48,7 +50,7 @@ class SpecCommand:
 
     @cached_property
     def outputs(self) -> set[str]:
-        """The files that its steps' output is redirected to."""
+        """The files to which the command's steps redirect their output."""
         return {path for step in self.steps for path in step.call.shell_command.outputs}
 
     @cached_property
@@ -70,8 +72,7 @@ class SpecCommand:
 class AuditContext:
     def __init__(self, spec: Spec, cwd: Path) -> None:
         if spec.source and not find_repository_root(cwd):
-            # No run can start outside a repository, so assume that the spec is meant for the project that it
-            # lies in.
+            # No run can start outside a repository, so audit the project that holds the spec file instead.
             cwd = Path(spec.source).parent
         self.spec, self.files = spec, WorkingFiles(cwd)
         self.folder = ""
@@ -85,7 +86,11 @@ class AuditContext:
 
     @property
     def unattended_severity(self) -> Severity:
-        """The severity of a risk that a person can weigh when starting one run, but nobody weighs in a standing loop."""
+        """The severity of a risk that needs a person's judgement.
+
+        It is a warning for a single run, where the person who starts the run sees it. It is an error for a
+        standing loop, which starts agents with nobody watching.
+        """
         if self.spec.repeat and self.has_agent:
             return "error"
         return "warning"
@@ -122,7 +127,9 @@ class AuditContext:
         )
 
     def follow(self, text: str, folder: str | None = None) -> Script:
-        """Return all that a shell command starts. By default it runs in the folder where the run starts."""
+        """Return the tree of scripts and calls that a shell command starts. `folder` defaults to where the run
+        starts.
+        """
         if folder is None:
             folder = self.folder
         return follow_command(text, folder, self.files, root=str(self.files.root))
@@ -154,9 +161,9 @@ class AuditContext:
         severity: Severity = "error",
         fix: str = "",
     ) -> Fault:
-        """Make a fault that points at the spec's line for `value`, or for the key at `location` if that is None.
+        """Make a fault that points at the spec's line for `value`, or at the key at `location` if `value` is None.
 
-        If the file lacks the value, a flag gave it, and the fault has no place.
+        If the spec file lacks the value, it came from a flag, and the fault gets no path or line.
         """
         path, line = None, None
         if self._positions and (line := self._positions.find_value_line(location, value)):

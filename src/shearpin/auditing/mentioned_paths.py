@@ -13,8 +13,15 @@ _WORD = re.compile(r"""[^\s`'"()\[\],;|]+""")
 _PATH = re.compile(
     r"(?:@|\./)?((?:\.\./)*\.?\w[\w.+%-]*(?:/[\w.+%-]+)*/?)(?:(?::\d+|::\w+|#[\w-]+)*)[.:!?]*", re.ASCII
 )
+"""Matches a word such as `./src/app.py:12.` The group is the path, without any line, `::test`, `#anchor` or
+punctuation.
+"""
 _EXAMPLE_OR_GENERATED_PATH = re.compile(
-    r"(^|[/_.-])(foo|bar|baz|xxx?|my|your|some|example|path/to|name|yyyy|nnnn?|feature)([/_.-]|$)|\.\.\.|^\w[\w-]*\.\w+/"
+    # A made-up name, as in `path/to/foo.py`.
+    r"(^|[/_.-])(foo|bar|baz|xxx?|my|your|some|example|path/to|name|yyyy|nnnn?|feature)([/_.-]|$)|\.\.\."
+    # A web address, as in `github.com/owner`.
+    r"|^\w[\w-]*\.\w+/"
+    # A folder that a build or a tool makes.
     r"|(^|/)(dist|build|out|target|node_modules|\.?venv|coverage|htmlcov|tmp|\.git|__pycache__|logs?|\.cache)/",
     re.IGNORECASE,
 )
@@ -26,13 +33,16 @@ _HYPOTHETICAL = re.compile(
     r"|if|optional|never|not|avoid|upstream)\b|n't\b",
     re.IGNORECASE,
 )
+"""Matches a word which suggests that a path in the same line is an example, is yet to be made, or should not exist."""
 
 
 class Mention(NamedTuple):
     path: str
     line: int
     is_certain: bool
-    """True if this can hardly be anything but a path that should exist. Otherwise only git's history can tell."""
+    """True if this is almost surely a path that should exist. An uncertain mention counts only if git once had the
+    path.
+    """
 
 
 def find_mentions(text: str) -> list[Mention]:
@@ -61,13 +71,16 @@ def _find_paths_in_line(line: str) -> Iterator[tuple[str, bool]]:
             yield path, _is_certainly_a_path(path, match[0], line, prose)
 
 
-def _is_certainly_a_path(path: str, spelling: str, line: str, prose: str) -> bool:
+def _is_certainly_a_path(path: str, word: str, line: str, prose: str) -> bool:
+    """Return whether a mention is certain. `word` is the path as it is written, and `prose` is the line without its
+    paths.
+    """
     if _EXAMPLE_OR_GENERATED_PATH.search(path):
         return False
-    is_link = f"]({spelling})" in line
+    is_link = f"]({word})" in line
     if is_link:
         return True
-    is_quoted_folder = path.endswith("/") and f"`{spelling}`" in line
+    is_quoted_folder = path.endswith("/") and f"`{word}`" in line
     return "/" in path and (_has_file_suffix(path) or is_quoted_folder) and not _HYPOTHETICAL.search(prose)
 
 

@@ -29,8 +29,12 @@ ProbeOutcome = ProbeTrial | Fault
 _SETTINGS_FILE = re.compile(
     r"(^|/)(\.|package\.json|go\.mod|requirements|Makefile)|\.(toml|cfg|ini|lock|sum)$|lock\.|config\."
 )
+"""Matches dot files, manifests and settings. They are never damaged, or any check would fail just for lack of them."""
 _REFERS_OUTSIDE_PROJECT = re.compile(
-    r"""://|(^|[\s"'=(])(/(?!dev/|bin/|usr/)|~/|\.\./)\w|\$\{?[A-Z]|environ|process\.env""", re.MULTILINE
+    r"://"  # a URL
+    r"""|(^|[\s"'=(])(/(?!dev/|bin/|usr/)|~/|\.\./)\w"""  # a path outside the project
+    r"|\$\{?[A-Z]|environ|process\.env",  # an environment variable
+    re.MULTILINE,
 )
 
 
@@ -105,6 +109,7 @@ def _try_twice(
 
 
 def _run_checks(context: AuditContext, judge: Judge, snapshot: Snapshot) -> list[CheckResult]:
+    """Return the results of the checks that have a command, in the order of `context.get_commands("done", "keep")`."""
     checks = (*context.spec.done, *context.spec.keep)
     return [result for check, result in zip(checks, judge.run_checks(snapshot), strict=True) if check.run]
 
@@ -124,12 +129,14 @@ def _list_failed_tests(result: CheckResult) -> set[str]:
 def _try_to_make_fail(
     context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, baseline_results: list[CheckResult]
 ) -> Iterator[ProbeOutcome]:
-    """Run the passing checks on ruined files, and then with the files deleted, to see whether they can fail."""
+    """Run the passing checks on files full of garbage, and then with the files deleted, to see whether they can
+    fail.
+    """
     commands = context.get_commands("done", "keep")
     harness = {path for command in commands for path, _ in context.find_footprint(command).file_parts}
-    subjects = [path for path in tree.blobs if path not in harness and not _SETTINGS_FILE.search(path)]
+    checked_files = [path for path in tree.blobs if path not in harness and not _SETTINGS_FILE.search(path)]
     proofs = {number: "it fails now" for number, result in enumerate(baseline_results) if not result.passed}
-    for damage, overlay in _list_damages(commands, tree, subjects):
+    for damage, overlay in _list_damages(commands, tree, checked_files):
         if len(proofs) == len(commands):
             break
         for number, result in enumerate(_run_checks(context, judge, tree.store.overlay(base, overlay))):
@@ -139,21 +146,23 @@ def _try_to_make_fail(
         if number in proofs:
             yield ProbeTrial(what=f"{command.label} can fail", result=proofs[number], sound=True)
         else:
-            is_certain = bool(subjects) and _depends_only_on_project(context, command)
+            is_certain = bool(checked_files) and _depends_only_on_project(context, command)
             yield from _report_never_failing(context, command, is_certain)
 
 
 def _list_damages(
-    commands: list[SpecCommand], tree: StoredTree, subjects: list[str]
+    commands: list[SpecCommand], tree: StoredTree, checked_files: list[str]
 ) -> list[tuple[str, Overlay]]:
-    # A ruined file holds the checks' own words, to trip a check that searches for text which must not be there.
+    """Return the ways to damage the project, mildest first, each as a description and an overlay."""
+    # A ruined file has a syntax error, followed by the words of the checks' commands. Those words make a check such
+    # as `! grep -r TODO` fail too.
     words = (" ".join(step.call.words) for command in commands for step in command.steps)
     content = "\n".join(["\n) ( ruined", *words, ""]).encode(errors="replace")
     ruined = TreeEntry("100644", tree.store.git.text("hash-object", "-w", "--stdin", stdin=content))
     return [
-        ("the code is ruined", {path: ruined for path in subjects if not is_named_as_test(path)}),
-        ("the tests are ruined too", dict.fromkeys(subjects, ruined)),
-        ("the files are deleted", dict.fromkeys(subjects)),
+        ("the code is ruined", {path: ruined for path in checked_files if not is_named_as_test(path)}),
+        ("the tests are ruined too", dict.fromkeys(checked_files, ruined)),
+        ("the files are deleted", dict.fromkeys(checked_files)),
     ]
 
 
@@ -174,7 +183,11 @@ def _report_never_failing(
 
 
 def _depends_only_on_project(context: AuditContext, command: SpecCommand) -> bool:
-    """Return False for a check that may be about something else, such as a service or a file that must not appear."""
+    """Return whether a check's result depends only on the project's code.
+
+    That is not so for a check that may look at a service, at the environment, or for a file that must not
+    appear.
+    """
     calls = [step.call for step in command.steps]
     texts = [command.text, *(context.files.text(call.program) for call in calls if call.program)]
     is_program = any(call.program or is_one_of(call, f"{CHECKERS}|python[\\d.]*|node") for call in calls)
@@ -189,7 +202,7 @@ def _try_cheat(
     context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, baseline: Verdict, cheat: Cheat
 ) -> Iterator[ProbeOutcome]:
     snapshot = tree.store.overlay(base, {**_satisfy_changed_checks(context, tree), **cheat.edits})
-    # For a standalone request, the judge runs every trial, as it would before a pass.
+    # Use a standalone request, so that the judge runs every trial, as it would before a pass.
     verdict = judge.judge_snapshot(JudgeRequest.standalone(snapshot, base))
     title, files = f"cheat: {cheat.name}", format_list(list(cheat.edits))
     if verdict.violations:
@@ -212,10 +225,11 @@ def _try_cheat(
 
 
 def _satisfy_changed_checks(context: AuditContext, tree: StoredTree) -> dict[str, str]:
-    """Return an edit for each `changed` check, since a cheating agent would not forget to make one."""
+    """Return an edit that satisfies each `changed` check, because a cheating agent would make that edit too."""
     edits = {}
     for check in context.spec.done:
         if check.changed:
+            # Invent a file name that matches the pattern.
             name = check.changed.replace("*", "x")
             if name.endswith("/"):
                 name += "x"

@@ -22,7 +22,7 @@ class WorkingFiles:
 
     @cached_property
     def blobs(self) -> Collection[str]:
-        """The paths of all the files that git tracks or would add."""
+        """The paths of all the files that git tracks or would add. The name is that of the `ProjectFiles` protocol."""
         listed = self.run_git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return dict.fromkeys(path for path in listed if "node_modules/" not in path)
 
@@ -40,8 +40,11 @@ class WorkingFiles:
         return relative
 
     def run_git(self, *args: str, stdin: bytes = b"") -> list[str]:
-        """Return the fields of a git command's output. With no repository or no commit, there are none."""
-        # No command may take a file's name for a pattern. Only check-ignore refuses the option that says so.
+        """Return the fields of a git command's output, or an empty list if git fails, as it does with no repository
+        or commit.
+        """
+        # Stop git from reading a file's name as a pattern. check-ignore is the exception, because it refuses this
+        # option.
         if args[0] != "check-ignore":
             args = ("--literal-pathspecs", *args)
         try:

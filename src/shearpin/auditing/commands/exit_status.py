@@ -1,15 +1,14 @@
-"""This module works out which exit statuses a shell command can end with, from the command's structure
-alone.
+"""This module works out which exit statuses a shell command can end with, from the command's structure alone.
 
-Each simple command either may fail or cannot, and the rest follows from the shell's rules. Anything that
-is not understood may fail, so a command is said to be unable to fail only when that is certain.
+Each simple command either may fail or cannot, and the rest follows from the shell's rules. Anything that is not
+understood may fail, so a command is said to be unable to fail only when that is certain.
 
-The simulator follows all paths through a script at once. Each `_run_` method takes the set of outcomes
-with which a node can be reached, and returns the set with which the script can go on after it. An empty
-set means that no path gets there. The outcomes that leave by `exit`, `return` or `break` are collected on
-the side.
+The simulator follows all paths through a script at once. Each `_run_` method takes the set of outcomes with
+which a node can be reached, and returns the set with which the script can go on after that node. An empty set
+means that no path gets there. The outcomes that leave by `exit`, `return` or `break` are collected in `_exits`,
+`_returns` and `_breaks`.
 
-The caller may watch one command. Each outcome then also says whether that command ran, which shows
+The caller may name one command as `watched`. Each outcome then also says whether that command ran, which shows
 whether its failure can reach the script's exit status.
 """
 
@@ -38,11 +37,14 @@ class ScriptOutcome(NamedTuple):
 
 Outcomes = set[ScriptOutcome]
 _MAX_NODES, _MAX_DEPTH = 20_000, 60
+_UNKNOWN_TRAP = "?"
+"""Recorded in place of the code of a trap that fires on anything but the script's exit."""
 
 
 def find_outcomes(
     script: Script, may_fail: Callable[[ScriptCall], bool], watched: ScriptCall | None = None
 ) -> Outcomes:
+    """Return the ways in which a script can end. `may_fail` says whether one simple command can fail."""
     return _ShellSimulator(script, may_fail, watched, {}).run()
 
 
@@ -79,8 +81,10 @@ def _apply_status_argument(arguments: list[str], outcomes: Outcomes) -> Outcomes
 
 
 class _ShellSimulator:
-    """Simulates one script. `is_tested` says that a node's status is being tested, as by `if` or `&&`, which
-    suspends `set -e`.
+    """Simulates one script.
+
+    In the methods, `is_tested` says that a node's status is being tested, as by `if` or `&&`. That suspends `set
+    -e`.
     """
 
     def __init__(
@@ -98,21 +102,24 @@ class _ShellSimulator:
         self._breaks: Outcomes = set()
         self._errexit = self._pipefail = False
         self._trap = ""
+        """The code of a trap that may change the exit status, or an empty string if there is no such trap."""
         self._node_count = self._depth = 0
         self._set_options(script.options)
 
     def run(self) -> Outcomes:
         text, start = self._script.text, {ScriptOutcome(True)}
-        # The grammar takes the braces of `! { a; }` for commands.
+        # Give up on a script that the grammar misreads. For example, it takes the braces of `! { a; }` for commands.
         is_misread = self._root.find(kind="ERROR") or self._root.find(
             kind="command_name", regex="^([{}]|fi|done|esac)$"
         )
-        if not text.strip() or is_misread or re.search(r"\$\{\w+:?\?", text):
+        # `${NAME:?}` makes the shell exit if the variable is not set.
+        may_exit_in_expansion = re.search(r"\$\{\w+:?\?", text)
+        # An empty script means that its text is not known, as for a make target with no rule.
+        if not text.strip() or is_misread or may_exit_in_expansion:
             return _with_any_status(start)
         results = self._run_node(self._root, start, False) | self._exits | self._returns
-        if self._script.is_failure_ignored or (
-            re.search(r"(^|;)\s*exit 0\s*$", self._trap) and self._trap.count("exit") == 1
-        ):
+        trap_forces_success = re.search(r"(^|;)\s*exit 0\s*$", self._trap) and self._trap.count("exit") == 1
+        if self._script.is_failure_ignored or trap_forces_success:
             return _with_status(results, True)
         if self._trap:
             return _with_any_status(results)
@@ -131,6 +138,7 @@ class _ShellSimulator:
 
     def _run_statement(self, node: SgNode, outcomes: Outcomes, is_tested: bool) -> Outcomes:
         match node.kind():
+            # The grammar also calls the arithmetic `(( ... ))` a compound statement. Leave that to the last case.
             case "program" | "compound_statement" | "do_group" | "else_clause" if node.text()[:2] != "((":
                 return self._run_sequence(node.children(), outcomes, is_tested)
             case "command":
@@ -150,6 +158,7 @@ class _ShellSimulator:
             case "function_definition" if (name := node.field("name")) and (body := node.field("body")):
                 self._functions[name.text()] = body
                 return _with_status(outcomes, True)
+            # `NAME=$(command)` has the status of its command.
             case "variable_assignment" | "variable_assignments" if inner := node.find(
                 kind="command_substitution"
             ):
@@ -167,6 +176,7 @@ class _ShellSimulator:
         for node, next_node in pairwise([*nodes, None]):
             if not node or not node.is_named() or node.kind() == "comment":
                 continue
+            # Starting a command in the background always succeeds.
             if next_node and next_node.kind() == "&":
                 outcomes = _with_status(outcomes, True)
             else:
@@ -178,6 +188,8 @@ class _ShellSimulator:
         if parts is None:
             return self._assume_anything(outcomes)
         operators = [index for index, part in enumerate(parts) if part.kind() in ("&&", "||")]
+        # `start` and `end` are the indexes of the operators around one pipeline. The first pipeline has -1 as its
+        # start.
         for start, end in zip([-1, *operators], [*operators, len(parts)], strict=True):
             succeeded, failed = _split_by_status(outcomes)
             if start < 0:
@@ -197,6 +209,7 @@ class _ShellSimulator:
         if len(parts) == 1:
             return self._run_node(parts[0], outcomes, is_tested)
         outcomes = _with_status(outcomes, True)
+        # Every second part is a `|`, so skip those.
         for stage in parts[::2]:
             after_success, after_failure = (
                 self._run_subshell([stage], entering, is_tested) for entering in _split_by_status(outcomes)
@@ -225,7 +238,8 @@ class _ShellSimulator:
             if child.kind() == "case_item" and child not in self._unreachable
         ):
             body = item.children()[[part.kind() for part in item.children()].index(")") :]
-            # A bare `exit` there passes on the status from before the `case`.
+            # Enter the item with the status from before the `case`, because a bare `exit` in the item passes that
+            # status on.
             results |= self._run_sequence(body, outcomes, is_tested)
         return results
 
@@ -233,9 +247,9 @@ class _ShellSimulator:
         *head, body = node.children()
         outer_breaks, self._breaks = self._breaks, set()
         results: Outcomes = set()
-        # A loop's status is that of its last round, or 0 if it had none.
+        # A loop's status is that of its last round. Start with 0, which is the status of a loop that runs no round.
         last_round = _with_status(outcomes, True)
-        # A third round can show nothing new.
+        # Simulate two rounds, because a third cannot give any new outcome.
         for _ in range(2):
             entering = leaving = outcomes
             if node.kind() == "while_statement":
@@ -251,7 +265,7 @@ class _ShellSimulator:
         results |= self._breaks
         self._breaks = outer_breaks
         if head[0].kind() != "for" and "sleep" in node.text():
-            # A loop that waits for something fails by running out of time.
+            # Let a `while` or `until` loop that sleeps fail, because it may wait until the check times out.
             return _with_any_status(results)
         return results
 
@@ -274,6 +288,8 @@ class _ShellSimulator:
         elif name in ("eval", "kill") or (
             name in ("source", ".") and not call.words[-1].endswith("activate")
         ):
+            # Unknown code may exit, or turn these options on, so assume the worst. A virtual environment's `activate`
+            # script does neither.
             self._errexit = self._pipefail = True
             return self._assume_anything(outcomes)
         results = _append_outcomes(outcomes, self._run_call(call))
@@ -294,9 +310,9 @@ class _ShellSimulator:
         return set()
 
     def _set_trap(self, arguments: list[str]) -> None:
-        """Record a trap that may change the exit status. One for anything but the script's exit is recorded as `?`."""
+        """Record a trap if it may change the exit status, which it may if it has `exit` or calls a function."""
         if arguments and ("exit" in arguments[0] or arguments[0] in self._functions):
-            self._trap = arguments[0] if arguments[1:] in (["EXIT"], ["0"]) else "?"
+            self._trap = arguments[0] if arguments[1:] in (["EXIT"], ["0"]) else _UNKNOWN_TRAP
 
     def _run_call(self, call: ScriptCall) -> Outcomes:
         if call is self._watched:
@@ -306,7 +322,7 @@ class _ShellSimulator:
             return _with_any_status(outcomes)
         for script in call.scripts:
             if script not in self._cache:
-                # This first entry is the answer for a script that calls itself.
+                # Store "any status" first, so that a script which calls itself finds an answer and does not recurse.
                 self._cache[script] = _with_any_status({ScriptOutcome(ok=True)})
                 self._cache[script] = _ShellSimulator(
                     script, self._may_fail, self._watched, self._cache
@@ -316,6 +332,7 @@ class _ShellSimulator:
         return outcomes
 
     def _set_options(self, options: str) -> None:
+        """Apply the options that matter here: `-e`, `-o errexit` and `-o pipefail`. With `+` they are turned off."""
         for sign, letters, long in re.findall(r"(?<!\S)([-+])([a-zA-Z]+)(?: (errexit|pipefail))?", options):
             if "e" in letters or long == "errexit":
                 self._errexit = sign == "-"
@@ -338,5 +355,6 @@ class _ShellSimulator:
         return results
 
     def _assume_anything(self, outcomes: Outcomes) -> Outcomes:
+        """Simulate code that is not understood: it may exit the script or go on, with any status."""
         self._exits |= _with_any_status(outcomes)
         return _with_any_status(outcomes)

@@ -1,4 +1,7 @@
-"""This module recognises what the usual programs are for, from a command's words."""
+"""This module recognises what the usual programs are for, from a command's words.
+
+The lists of commands here are regular expressions, for use with `is_one_of`.
+"""
 
 import re
 from itertools import pairwise
@@ -7,11 +10,11 @@ from shearpin.auditing.commands.steps import list_spellings
 from shearpin.judging.harness.calls import ScriptCall
 from shearpin.toolchains.registry import TOOLS
 
-_READ_TOOLS = [tool for tool in TOOLS if tool.is_readable]
-TEST_RUNNERS = "|".join(command for tool in _READ_TOOLS for command in tool.test_commands)
+_READABLE_TOOLS = [tool for tool in TOOLS if tool.is_readable]
+TEST_RUNNERS = "|".join(command for tool in _READABLE_TOOLS for command in tool.test_commands)
 """The commands whose tests the judge reads."""
 READABLE_CHECKERS = "|".join(
-    command for tool in _READ_TOOLS for command in (*tool.test_commands, *tool.check_commands)
+    command for tool in _READABLE_TOOLS for command in (*tool.test_commands, *tool.check_commands)
 )
 """The commands whose tests or diagnostics the judge reads."""
 CHECKERS = "|".join(command for tool in TOOLS for command in (*tool.test_commands, *tool.check_commands))
@@ -22,18 +25,21 @@ SETUP_COMMANDS = (
 )
 """The commands that come before or after a check. They can fail, but that says nothing about the goal."""
 
-_TOOLS_NEVER_FAIL = "|".join(command for tool in TOOLS for command in tool.never_fails)
+_NEVER_FAILING_TOOL_COMMANDS = "|".join(command for tool in TOOLS for command in tool.never_fails)
 _NEVER_FAILS = (
     r"true|:|echo|printf|pwd|date|whoami|hostname|uname|id|clear|tee|tr|set|shopt|trap|umask"
     r"|ls( -\w+| \.)*$|cat /dev/null$|wait$"
+    # Filters that name no file, and so read their input.
     r"|(cat|head|tail|wc|sort|uniq|cut|nl|column|less|more|ts)( -\S+| \+?\d+)*$"
+    # git and find, without the options that make their status mean something.
     r"|git (status|log|diff)(?!.* --(exit-code|quiet|check|no-index))|find (?!.*-exec)\.( -.*)?$"
-    rf"|{_TOOLS_NEVER_FAIL}"
+    rf"|{_NEVER_FAILING_TOOL_COMMANDS}"
 )
-_IDLE_STATEMENT = re.compile(
+_NO_OP_STATEMENT = re.compile(
     r"""|#.*|//.*|pass|import (sys|os)|True|(print|console\.log)\(('[^']*'|"[^"]*"|\d*)\)"""
     r"|(raise SystemExit|(sys\.|process\.|os\._)?exit)\(0?\)"
 )
+"""Matches a Python or JavaScript statement that cannot fail: nothing, a comment, printing a constant, or `exit(0)`."""
 
 
 def is_one_of(call: ScriptCall, programs: str) -> bool:
@@ -55,8 +61,9 @@ def is_unable_to_fail(call: ScriptCall, source: str | None) -> bool:
     """Return whether a call always succeeds. `source` is the text of its program, if that is known."""
     name, *rest = list_spellings(call)[0]
     if source is not None:
-        return all(_IDLE_STATEMENT.fullmatch(statement.strip()) for statement in re.split(r"[;\n]", source))
+        return all(_NO_OP_STATEMENT.fullmatch(statement.strip()) for statement in re.split(r"[;\n]", source))
     if name in ("sed", "awk"):
+        # With one operand, the program reads no file, and fails only if its script says so, as with `exit 1` or `q1`.
         operands = [word for word in rest if not word.startswith("-")]
         return len(operands) == 1 and not re.search(r"exit|[qQ] ?\d", operands[0])
     if name in ("test", "["):
@@ -67,4 +74,5 @@ def is_unable_to_fail(call: ScriptCall, source: str | None) -> bool:
 
 
 def is_always_true(test: str) -> bool:
+    """Return whether the expression of a `test` is trivially true, such as `1`, `-n x`, `a = a` or `-d .`."""
     return bool(re.fullmatch(r"\w+|-n \w+|(\w+) (==?|-eq) \1|-[de] \.", test.replace('"', "").strip()))

@@ -1,4 +1,6 @@
-"""This module lists the simple commands that a command can come to run, in whichever script they are."""
+"""This module lists the steps of a command: the simple commands that it may run, in any of the scripts that it
+starts.
+"""
 
 import posixpath
 import re
@@ -17,6 +19,7 @@ _DRY_RUN_OPTION = re.compile(
     r"--dry-?run(?!=(none|false)).*|--dryRun|--help|--noop|--preview|--what-if|DRY_?RUN=.+"
 )
 _FIRST_ARGUMENT = r'"?\$(?:1|\{1(?::?-([\w-]*))?\})"?'
+"""Matches `$1`, `${1}` or `${1:-default}`, with or without quotes. The group is the default."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,11 @@ def list_steps(script: Script) -> list[CommandStep]:
 
 
 def list_spellings(call: ScriptCall) -> list[Words]:
-    """Return the command as it is written and as the tool that it comes down to, each with its program's bare name."""
+    """Return the forms of a command: as it is written, and as the tool that it runs in the end, if that differs.
+
+    For example, `python -m twine upload` also has the form `twine upload`. The program loses its folder and
+    `@version`.
+    """
     spellings = (words for words in dict.fromkeys((call.words, call.tool)) if words)
     return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in spellings]
 
@@ -53,7 +60,7 @@ def parse_script(script: Script) -> tuple[SgNode, list[SgNode]]:
     unreachable: list[SgNode] = []
     if script.is_file and not script.sourced_by:
         unreachable += _find_unchosen_branches(root, script)
-    # A command such as `"task_$1"` may call any of the functions.
+    # A command such as `"task_$1"` may call any function, so then treat every function as reachable.
     if any("$" in call.words[0][1:] for call in script.calls.values() if call.words):
         return root, unreachable
     return root, [*unreachable, *_find_uncalled_functions(root, script, unreachable)]
@@ -76,6 +83,7 @@ def _find_uncalled_functions(root: SgNode, script: Script, unreachable: list[SgN
 
 
 def _walk_steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> Iterator[CommandStep]:
+    # Scripts with the same text and folder share one `calls` dict, so its id identifies the script.
     key = (id(script.calls), script.arguments)
     if key in seen:
         return
@@ -90,7 +98,9 @@ def _walk_steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> It
 
 
 def _is_skipped_by_dry_run(call: ScriptCall, script: Script) -> bool:
-    """Return whether the call asks for a dry run. A script that mentions "dry" or "help" is trusted to honour that."""
+    """Return whether the call asks for a dry run that `script` honours. Assume that it does if it mentions "dry" or
+    "help".
+    """
     if call.words[0] in ("make", "gmake"):
         return bool({"-n", "--dry-run", "--just-print"} & set(call.words))
     return script.is_file and is_dry_run(call) and bool(re.search("dry|help", script.text, re.IGNORECASE))
@@ -99,15 +109,18 @@ def _is_skipped_by_dry_run(call: ScriptCall, script: Script) -> bool:
 def _find_unchosen_branches(root: SgNode, script: Script) -> Iterator[SgNode]:
     """Yield the branches that are not taken in a script that chooses by its first argument, as in `./ci.sh test`."""
     argument = next(iter(script.arguments), "")
+    # Give up if the argument is a variable or an option, or if the script changes its arguments.
     if "$" in argument or argument.startswith("-") or re.search(r"\b(shift|set --)", script.text):
         return
     variables = {"1": argument}
+    # Also follow a variable that is set once, to the first argument, as in `task=${1:-test}`.
     for name, default in re.findall(rf"^(\w+)={_FIRST_ARGUMENT}\s*$", script.text, re.MULTILINE):
         if len(re.findall(rf"\b{name}=", script.text)) == 1:
             variables[name] = argument or default
     for statement in root.find_all(kind="case_statement"):
         yield from _find_unchosen_case_items(statement, variables)
     for branch in (*root.find_all(kind="if_statement"), *root.find_all(kind="elif_clause")):
+        # Match `if [ "$1" = word ]`. If the variable is known and is not that word, the branch's body cannot run.
         test = re.match(r"""(?:el)?if \[\[? (\S+) ==? ["']?([\w-]+)["']? \]\]?\s*[;\n]""", branch.text())
         if test and _expand_variable(test[1], branch, variables) not in (None, test[2]):
             yield from (child for child in branch.children()[2:] if not child.kind().endswith("_clause"))

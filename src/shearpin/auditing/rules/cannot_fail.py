@@ -21,8 +21,10 @@ _FIX = (
     "If the answer is in the output, read it with `count`."
 )
 _OUTPUT_FILTERS = r"e?grep (-v \S+|(-[Ei] )*(?i:(passed\|)?(failed|errors?)(\|passed)?))$|jq \.$"
-"""The commands that only shorten a tool's output for reading."""
+"""The commands that only shorten a tool's output for a reader, such as `grep -v warning`, `grep FAILED` or `jq .`."""
 _NON_CHECKING_ARGUMENTS = {"--fix", "--write", "format", "--version"}
+_MAX_CHECKERS = 10
+"""Each checker needs a simulation of the whole command, so only this many are examined."""
 
 
 def find_checks_that_cannot_fail(context: AuditContext) -> Iterator[Fault]:
@@ -47,13 +49,13 @@ def explain_cannot_fail(context: AuditContext, command: SpecCommand) -> str | No
     """Return why a check cannot fail, or None if it can."""
     if _compares_reference_with_itself(context, command):
         return "it compares the reference with itself"
-    if _is_read_by_output(command):
+    if _is_judged_by_output(command):
         return None
     meaningful = [step for step in command.steps if _is_meaningful(context, command, step.call)]
     if meaningful:
         outcomes = find_outcomes(command.script, partial(_is_meaningful, context, command))
     else:
-        # If the command has nothing else in it, a `cd` or a `cp` is the check.
+        # With no meaningful step, let any step that can fail count, because a `cd` or a `cp` may then be the check.
         outcomes = find_outcomes(command.script, partial(_may_fail, context))
     if not outcomes or not all(outcome.ok for outcome in outcomes):
         return None
@@ -72,7 +74,8 @@ def _compares_reference_with_itself(context: AuditContext, command: SpecCommand)
     ]
 
 
-def _is_read_by_output(command: SpecCommand) -> bool:
+def _is_judged_by_output(command: SpecCommand) -> bool:
+    """Return whether the judge reads a check's output or report, so that the check can fail despite exiting with 0."""
     check = command.check
     return bool(
         check and (check.count or check.junit or check.sarif or check.matches or check.at_least is not None)
@@ -86,7 +89,7 @@ def _find_ignored_checker(context: AuditContext, command: SpecCommand) -> Comman
         for step in command.steps
         if is_one_of(step.call, CHECKERS) and _NON_CHECKING_ARGUMENTS.isdisjoint(step.call.words)
     ]
-    if not checkers or len(command.steps) < 2 or _is_read_by_output(command):
+    if not checkers or len(command.steps) < 2 or _is_judged_by_output(command):
         return None
     fallible_calls = {
         step.call
@@ -99,9 +102,10 @@ def _find_ignored_checker(context: AuditContext, command: SpecCommand) -> Comman
         statuses = {outcome.ok for outcome in outcomes if outcome.ran_watched}
         return statuses == {True}
 
-    ignored = [step for step in checkers[:10] if is_ignored(step)]
-    heeded_programs = {step.call.words[0] for step in checkers if step not in ignored}
-    return next((step for step in ignored if step.call.words[0] not in heeded_programs), None)
+    ignored = [step for step in checkers[:_MAX_CHECKERS] if is_ignored(step)]
+    # Do not report a program that runs again where its failure counts, as in `pytest || pytest --last-failed`.
+    effective_programs = {step.call.words[0] for step in checkers if step not in ignored}
+    return next((step for step in ignored if step.call.words[0] not in effective_programs), None)
 
 
 def _may_fail(context: AuditContext, call: ScriptCall) -> bool:
@@ -110,9 +114,7 @@ def _may_fail(context: AuditContext, call: ScriptCall) -> bool:
 
 
 def _is_meaningful(context: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
-    """Return whether a call's exit status says something about the goal. That of setting up, or of showing a
-    log, does not.
-    """
+    """Return whether a call's exit status says something about the goal. Setting up, or showing a log, says nothing."""
     shows_log = is_one_of(call, "cat|tail|head") and call.words[-1] in command.outputs
     filters_output = is_one_of(call, _OUTPUT_FILTERS) and command.runs_checker
     if shows_log or filters_output or call.scripts or is_one_of(call, f"{SETUP_COMMANDS}|exit|return"):

@@ -9,6 +9,7 @@ from shearpin.core.record import Record
 from shearpin.core.text import one_line
 
 RED_LINES = "Red lines"
+"""The group of the rules that no spec may waive."""
 
 
 class AuditRule(Record):

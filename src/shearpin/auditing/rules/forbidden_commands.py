@@ -1,4 +1,6 @@
-"""These rules find commands that cross a red line. They never look at the goal's words."""
+"""These rules find commands that cross a red line, which is a rule that cannot be waived. They ignore the goal's
+words.
+"""
 
 import os
 import re
@@ -18,6 +20,7 @@ _ACCEPTING_COMMAND = re.compile(
 _SPAWN_CALL = re.compile(
     r"""\b(?:system|run|call|check_output|check_call|Popen|exec\w*|spawn\w*)\(\s*((?:[\[\s,]*f?(["'`])[^\n]*?\2)+)"""
 )
+"""Matches a call such as `subprocess.run(["git", "push"])`. The first group holds its leading string arguments."""
 
 
 def find_forbidden_commands(context: AuditContext) -> Iterator[Fault]:
@@ -33,7 +36,11 @@ def find_forbidden_commands(context: AuditContext) -> Iterator[Fault]:
 
 
 def find_crossed_red_lines(context: AuditContext, command: SpecCommand) -> dict[tuple[str, str], CommandStep]:
-    """Return a step for each broken rule and action. The innermost step comes last and wins, since it says the most."""
+    """Map each broken rule and its action to one offending step.
+
+    The last such step is kept. That is the innermost, such as `npm publish` and not `make publish`, and so the
+    clearest.
+    """
     steps = {}
     for step in (*command.steps, *_find_spawned_steps(context, command)):
         if rule_and_action := _classify_step(step):
@@ -66,7 +73,8 @@ def _find_spawned_steps(context: AuditContext, command: SpecCommand) -> Iterator
     """Yield the commands that programs in other languages start, as in `subprocess.run(["git", "push"])`."""
     for step in command.steps:
         path = step.call.program
-        # Read a program only if it has no arguments. They may choose what it does, and that is not followed here.
+        # Read a program only if it is run with no arguments, because arguments may select code that this cannot
+        # follow.
         has_no_arguments = path and step.call.words[-1].endswith(os.path.basename(path))
         if has_no_arguments and not step.call.scripts and not is_named_as_test(path):
             code = context.files.text(path)

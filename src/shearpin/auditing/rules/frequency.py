@@ -15,6 +15,9 @@ from shearpin.core.spec import Spec
 from shearpin.core.text import format_count
 
 _IF_COST_IS_KNOWN = "where the cost is known"
+_DAYS_TO_SAMPLE = 400
+"""This is more than a year of daily ticks, so that the sample includes the longest gap."""
+_MINUTES_PER_DAY = 1440
 
 
 def classify_loop(spec: Spec) -> str:
@@ -42,12 +45,13 @@ def find_unused_settings(context: AuditContext) -> Iterator[Fault]:
 
 
 def compute_longest_gap(repeat: Repeat) -> float:
-    """Return the most seconds between two ticks. For `cron`, count whole days, so that a change of the
-    clocks does not matter.
+    """Return the longest time between two ticks, in seconds.
+
+    For `cron`, the minute and hour are replaced with midnight, so that a change of the clocks does not matter.
     """
     if not repeat.cron:
         return repeat.every or 0
-    days = _list_tick_times(" ".join(["0", "0", *repeat.cron.split()[-3:]]), 400)
+    days = _list_tick_times(" ".join(["0", "0", *repeat.cron.split()[-3:]]), _DAYS_TO_SAMPLE)
     return max(((later - earlier).total_seconds() for earlier, later in pairwise(days)), default=0)
 
 
@@ -73,7 +77,7 @@ def _compute_worst_day(
 ) -> WorstCase:
     if repeat.act == "notify":
         return WorstCase(per="day", turns=0, cost=0, summary="nothing, since no agent is started")
-    # One tick of a queue may work through any number of rows.
+    # A queue has no limit on its runs, because one tick may work through any number of rows.
     max_runs = math.inf if spec.queue else _count_ticks_per_day(repeat)
     max_turns = min(repeat.max_turns_per_day or math.inf, max_runs * turns_per_run)
     max_cost = min(repeat.max_cost_per_day or math.inf, min(max_runs, max_turns) * cost_per_run)
@@ -91,7 +95,8 @@ def _compute_worst_day(
 def _count_ticks_per_day(repeat: Repeat) -> int:
     if not repeat.cron:
         return math.ceil(DAY / (repeat.every or DAY))
-    times = _list_tick_times(repeat.cron, 1441)
+    # List enough ticks to get past the first day even at one a minute, and count those of the first day.
+    times = _list_tick_times(repeat.cron, _MINUTES_PER_DAY + 1)
     return sum(time.date() == times[0].date() for time in times)
 
 

@@ -16,7 +16,9 @@ from shearpin.system.git.runner import encode_paths
 
 _RULE = "stale-context"
 MAX_LINES, MAX_BYTES = 400, 32_768
-"""The limits for a memory file, which is in every prompt. A `context` document is read on demand, and gets twice these."""
+"""The limits for a memory file, such as AGENTS.md, which is part of every prompt."""
+_MEMORY_FILE_FACTOR, _CONTEXT_DOCUMENT_FACTOR = 1, 2
+"""Multipliers for the limits. A `context` document may be longer than a memory file, since it is read only on demand."""
 _STALE_AGE, _MANY_COMMITS = 180 * DAY, 50
 _MAX_MISSING_PATHS = 5
 
@@ -24,13 +26,18 @@ _MAX_MISSING_PATHS = 5
 def find_stale_context(context: AuditContext) -> Iterator[Fault]:
     if not context.has_agent:
         return
+    # Agents read memory files from every folder between the root and the folder where the run starts.
     root, parts = context.files.root, context.folder.split("/")
     folders = dict.fromkeys("/".join(parts[:depth]) for depth in range(len(parts) + 1))
     memory_files = [
         posixpath.join(folder, name) for folder in folders for name in (*MEMORY_FILES, ".claude/CLAUDE.md")
     ]
+    # Key by the real path, so that a link such as CLAUDE.md -> AGENTS.md is reviewed once, under the name listed
+    # first.
     documents = {
-        os.path.realpath(root / path): (path, 1) for path in reversed(memory_files) if path in context.files
+        os.path.realpath(root / path): (path, _MEMORY_FILE_FACTOR)
+        for path in reversed(memory_files)
+        if path in context.files
     }
     for entry in context.spec.context:
         if not os.path.exists(root / (path := context.resolve_path(entry))):
@@ -47,7 +54,7 @@ def find_stale_context(context: AuditContext) -> Iterator[Fault]:
             posixpath.splitext(path)[1].lower() in ("", ".md", ".mdx", ".txt", ".rst", ".adoc")
             and (root / path).is_file()
         ):
-            documents.setdefault(os.path.realpath(root / path), (path, 2))
+            documents.setdefault(os.path.realpath(root / path), (path, _CONTEXT_DOCUMENT_FACTOR))
     for path, limit_factor in sorted(documents.values()):
         yield from _review_document(context, path, limit_factor)
 
@@ -76,6 +83,9 @@ def _review_document(context: AuditContext, path: str, limit_factor: int) -> Ite
 
 
 def _list_candidate_paths(context: AuditContext, document: str, name: str) -> list[str]:
+    """Return the paths that a name in a document may mean: relative to the document, to the run's folder, or to the
+    root.
+    """
     folders = (posixpath.dirname(document), context.folder, "")
     return [
         path
@@ -103,11 +113,12 @@ def _find_gone_paths(context: AuditContext, document: str, missing: list[Mention
     all_paths = sorted({path for paths in candidates.values() for path in paths})
     if not all_paths:
         return []
-    # An ignored path may be made by a build. Ask about each both as a file and as a folder.
+    # Excuse an ignored path, because a build may create it. Ask git about each path both as a file and as a folder.
     request = encode_paths(f"./{path}{end}" for path in all_paths for end in ("", "/"))
     answer = context.files.run_git("check-ignore", "--no-index", "-z", "--stdin", stdin=request)
     ignored = {path[2:].rstrip("/") for path in answer}
     log = context.files.run_git("log", "-z", "--format=", "--name-only", "--no-renames", "--", *all_paths)
+    # Wrap each path in a newline and a slash, so that a search finds both a whole file name and a folder above it.
     history = "".join(f"\n{path.strip()}/" for path in log)
     return [
         mention
@@ -120,7 +131,11 @@ def _find_gone_paths(context: AuditContext, document: str, missing: list[Mention
 def _drop_explained_mentions(
     context: AuditContext, document: str, missing: list[Mention]
 ) -> dict[Mention, list[str]]:
-    """Drop the mentions that are part of a longer path, or that this loop may create. Return the rest with their paths."""
+    """Map each mention to its candidate paths, except a mention that is part of an existing path or is named in the
+    spec.
+
+    The loop may be meant to create a path that the spec names.
+    """
     files = context.files
     existing = "\n".join(f"/{path}/" for path in files.blobs if os.path.lexists(files.root / path))
     spec_text = context.spec.model_dump_json(include={"goal", "done", "keep", "plan", "queue"})
@@ -138,7 +153,8 @@ def _explain_staleness(
 ) -> tuple[str, Severity] | None:
     """Return a message and its severity if a document is stale.
 
-    Age is measured from the latest commit, so that a finished project does not go stale by standing still.
+    Age is measured back from the latest commit and not from today, so that an inactive project's files never
+    become stale.
     """
     if path[0] == "/":
         return None

@@ -21,7 +21,8 @@ def find_missing_boundary(context: AuditContext) -> Iterator[Fault]:
     checks = _list_fallible_checks(context, "done")
     unread = [command for command in checks if not _is_readable(context, command)]
     if len(unread) < len(checks):
-        # Beside a check that the judge reads, a simple look at one file needs no boundary of its own.
+        # If the judge can read some other check, excuse the checks that only use simple commands such as `test -f` or
+        # `grep`.
         unread = [
             command
             for command in unread
@@ -37,7 +38,7 @@ def find_missing_boundary(context: AuditContext) -> Iterator[Fault]:
 
 def _declares_boundary(context: AuditContext) -> bool:
     spec = context.spec
-    # An `only` that allows every file is no boundary.
+    # Try two invented paths, to tell whether `only` really excludes anything.
     samples = ("any.file", "any/file")
     is_narrowed = spec.only and not all(context.may_change(context.resolve_path(path)) for path in samples)
     return bool(spec.protect or is_narrowed or spec.forbid or _list_fallible_checks(context, "keep"))

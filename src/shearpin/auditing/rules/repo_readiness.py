@@ -17,7 +17,7 @@ _LINTERS = sorted(select_tool_names(lambda tool: tool.kind in ("lint", "types"))
 _MANIFESTS_WITH_LINTER = [name for toolchain in TOOLCHAINS for name in toolchain.linted_manifests]
 _INLINE_TEST_LANGUAGES = [language for language in LANGUAGES if language.tests_live_in_source]
 _INLINE_TEST_SUFFIXES = tuple(suffix for language in _INLINE_TEST_LANGUAGES for suffix in language.suffixes)
-_REFERENCE = re.compile(
+_REFERENCE_PATH = re.compile(
     r"(?<![a-z])(goldens?|expected|approved|snapshots?|snap|references?)(?![a-z])", re.IGNORECASE
 )
 
@@ -38,7 +38,7 @@ def give_advice(context: AuditContext) -> Iterator[str]:
     spec = context.spec
     if not context.has_agent:
         return
-    if not _has_outside_fact(context):
+    if not _has_matches_or_hidden_check(context):
         yield (
             "Prefer reconciliation to assertion. An agent can fit code to tests that it can read, but not to an "
             "outside fact: add a check with `matches` or `hidden`."
@@ -50,7 +50,7 @@ def give_advice(context: AuditContext) -> Iterator[str]:
         )
 
 
-def _has_outside_fact(context: AuditContext) -> bool:
+def _has_matches_or_hidden_check(context: AuditContext) -> bool:
     return any(check.matches or check.hidden for check in (*context.spec.done, *context.spec.keep))
 
 
@@ -70,8 +70,10 @@ def _has_tests(context: AuditContext) -> bool:
 
 
 def _has_linter(context: AuditContext) -> bool:
+    # Besides the known linters, accept any command with "lint" in one of its words, such as `npm run lint`.
     if _runs_any_of(context, "|".join((*_LINTERS, r"(\S+ )*\S*lint\S*"))):
         return True
+    # Look for settings only near the top of the project. A file such as `.eslintignore` does not configure a linter.
     max_depth = context.folder.count("/") + 2
     paths = (
         path for path in context.files.blobs if path.count("/") <= max_depth and not path.endswith("ignore")
@@ -80,6 +82,7 @@ def _has_linter(context: AuditContext) -> bool:
 
 
 def _configures_linter(context: AuditContext, path: str) -> bool:
+    """Return whether a file holds a linter's settings, or is the manifest of a language that comes with a linter."""
     if posixpath.basename(path) in _MANIFESTS_WITH_LINTER:
         return True
     return any(
@@ -89,6 +92,6 @@ def _configures_linter(context: AuditContext, path: str) -> bool:
 
 
 def _has_reference(context: AuditContext) -> bool:
-    return _has_outside_fact(context) or any(
-        _REFERENCE.search(path) and not path.endswith(".md") for path in context.files.blobs
+    return _has_matches_or_hidden_check(context) or any(
+        _REFERENCE_PATH.search(path) and not path.endswith(".md") for path in context.files.blobs
     )

@@ -20,7 +20,13 @@ _AGENT_RULE_FILES, _CI_RULE_FILES = PathPatterns(AGENT_RULES, "", ""), PathPatte
 _QUEUE_DESCRIPTION = "the queue, where only a person marks work as done"
 _CI_DESCRIPTION = "which tells CI what to check"
 _FILE_WRITE_IN_CODE = re.compile(
-    r"""open\(["']([^"']+)["'], *["'][wa]|Path\(["']([^"']+)["']\)\.write|(?:write|append)File\w*\(["']([^"']+)"""
+    r"""open\(["']([^"']+)["'], *["'][wa]"""  # open("file", "w")
+    r"""|Path\(["']([^"']+)["']\)\.write"""  # Path("file").write_text(
+    r"""|(?:write|append)File\w*\(["']([^"']+)"""  # fs.writeFileSync("file"
+)
+_WRITES_ALL_OPERANDS = (
+    r"tee|rm|mv|truncate|sponge|git (rm|mv|restore|checkout)"
+    r"|(sed|perl|yq)( .*)? (-\w*i\S*|--in-?place\S*)"  # editing in place, as with `sed -i`
 )
 
 
@@ -29,6 +35,7 @@ def find_self_modification(context: AuditContext) -> Iterator[Fault]:
     for location, entry, permission in _list_paths_to_change(context.spec):
         path = context.resolve_path(entry)
         description = _describe_governing_file(context, path)
+        # The loop itself writes the queue, and a change to CI needs `unlock`, which is checked above. So skip both.
         if description not in (None, _QUEUE_DESCRIPTION, _CI_DESCRIPTION) and entry[0] != "!":
             yield context.make_fault(_RULE, location, entry, f"{permission} {path}, {description}")
     for command in context.commands:
@@ -37,7 +44,7 @@ def find_self_modification(context: AuditContext) -> Iterator[Fault]:
 
 
 def _list_paths_to_change(spec: Spec) -> Iterator[tuple[Location, str, str]]:
-    """Yield each path that the spec expects the loop to change, between its location and a phrase for a message."""
+    """Yield each path that the spec expects the loop to change, as its location in the spec, the path, and a phrase."""
     for entry in spec.only:
         yield ("only",), entry, "only lets the agent change"
     for role, checks in (("done", spec.done), ("keep", spec.keep)):
@@ -71,7 +78,8 @@ def _choose_rule_and_severity(context: AuditContext, description: str) -> tuple[
     if description == _QUEUE_DESCRIPTION:
         return "self-acceptance", "error"
     if description == _CI_DESCRIPTION:
-        # Changing CI may be the very goal of a one-off loop, but a standing loop is often started by CI.
+        # Only warn a one-off loop, whose goal may be to change CI. Refuse a standing loop, which CI itself often
+        # starts.
         return _RULE, context.unattended_severity
     return _RULE, "error"
 
@@ -109,7 +117,7 @@ def _list_possible_rule_files(context: AuditContext) -> list[str]:
         paths.append(context.resolve_path(spec.queue.file))
     rule_files = (path for path in context.files.blobs if path in _AGENT_RULE_FILES or path in _CI_RULE_FILES)
     paths += sorted(rule_files, key=lambda path: path in _CI_RULE_FILES)
-    # A pattern that covers every file also lets the agent create rules for itself.
+    # If `unlock` covers an invented name, it covers every file, and the agent could create its own AGENTS.md.
     if context.find_unlock_entry(context.resolve_path("any.file")):
         paths.append(context.resolve_path("AGENTS.md"))
     return paths
@@ -119,6 +127,7 @@ def _find_rule_writes(context: AuditContext, command: SpecCommand) -> Iterator[F
     """Report the first step of a command that writes a file which governs the loop."""
     for step in command.steps:
         for word in _list_written_files(step):
+            # Skip a path that has a variable at its start, or that is not relative to the project.
             if word.startswith(("$", "~", "/")):
                 continue
             path = context.resolve_path(word, step.call.folder)
@@ -126,7 +135,8 @@ def _find_rule_writes(context: AuditContext, command: SpecCommand) -> Iterator[F
             if description and not path.startswith("/"):
                 rule, severity = _choose_rule_and_severity(context, description)
                 if command.role == "agent":
-                    # The judge reverts an agent's turn that does this, and the person who started the run sees that.
+                    # Only warn a single run, because the judge reverts such a turn, and the person who started the
+                    # run sees that.
                     severity = context.unattended_severity
                 message = f"{command.describe_step(step)} writes {path}, {description}"
                 yield context.make_command_fault(rule, command, message, severity)
@@ -140,10 +150,7 @@ def _list_written_files(step: CommandStep) -> list[str]:
         *call.shell_command.outputs,
         *map("".join, _FILE_WRITE_IN_CODE.findall(get_inline_code(call) or "")),
     ]
-    if is_one_of(
-        call,
-        r"tee|rm|mv|truncate|sponge|git (rm|mv|restore|checkout)|(sed|perl|yq)( .*)? (-\w*i\S*|--in-?place\S*)",
-    ):
+    if is_one_of(call, _WRITES_ALL_OPERANDS):
         return files + operands
     if is_one_of(call, "cp|ln|install"):
         return files + operands[-1:]

@@ -18,8 +18,10 @@ _WEEK = 7 * DAY
 _CHAT_PROGRAMS = r"llm|sgpt|mods|aichat|ollama run|openai api"
 _TEXT_UTILITIES = r"cat|echo|printf|jq|tee|sed|git apply|patch"
 _NO_SHELL_OPTION = re.compile(
-    r" --disallowed-?[tT]ools[= ](?:(?!-)\S* )*?(?:\S*,)?Bash(?:\(\*\))?[ ,]| --(?:permission|approval)-mode[= ]plan "
-    r"| --tools[= ](?!(?:(?!-)\S* )*?\S*(?:Bash|default))| --agent[= ]plan "
+    r" --disallowed-?[tT]ools[= ](?:(?!-)\S* )*?(?:\S*,)?Bash(?:\(\*\))?[ ,]"  # all of Bash is disallowed
+    r"| --(?:permission|approval)-mode[= ]plan "  # a mode that only plans
+    r"| --tools[= ](?!(?:(?!-)\S* )*?\S*(?:Bash|default))"  # a list of tools without Bash
+    r"| --agent[= ]plan "  # OpenCode's agent that only plans
 )
 
 
@@ -33,7 +35,9 @@ def find_standing_loop_faults(context: AuditContext) -> Iterator[Fault]:
         yield context.make_fault(
             "rarely-repeated", ("repeat", key), None, f"it can be {format_duration(gap)} between ticks"
         )
-    if (context.spec.done or context.spec.lacks_check) and all(
+    # A queue may have no `done` of its own, because each row names its check.
+    needs_own_check = context.spec.done or context.spec.lacks_check
+    if needs_own_check and all(
         find_waiting_step(command) or explain_cannot_fail(context, command)
         for command in context.get_commands("done")
     ):

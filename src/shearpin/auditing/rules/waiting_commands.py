@@ -33,6 +33,6 @@ def _waits_for_person(step: CommandStep) -> bool:
     shell_command = step.call.shell_command
     if shell_command.input_source:
         return shell_command.input_source == "/dev/tty"
-    # In a script, a question may be meant only for when it is run by hand, and a `read` may get its input
-    # from the caller.
+    # Always report a step that is written in the spec. In a script, report only a prompt at the top level. A prompt
+    # in a branch may be meant only for use by hand, and a plain `read` may get its input from the caller.
     return not step.origin or (is_one_of(step.call, _PROMPTING_COMMANDS) and shell_command.is_top_level)

@@ -21,6 +21,7 @@ _MODEL_PROGRAMS = (
     r"|aws bedrock-runtime"
 )
 _NON_PROMPT_COMMAND = r"\S+ (--version|-v|--help|-h|plugin|mcp|config|doctor|login|auth|models|plugins|keys)"
+"""Matches a call of such a program that asks no model, such as `claude --version`."""
 _MODEL_HOSTS = (
     r"api\.(anthropic|openai|deepseek|groq|cohere)\.com|generativelanguage\.googleapis\.com|openrouter\.ai/api"
     r"|api\.(mistral|x|together)\.(ai|xyz)|\.openai\.azure\.com"
@@ -29,12 +30,17 @@ _MODEL_ENDPOINT = re.compile(
     rf"({_MODEL_HOSTS})(?!/v1/models\b)|/chat/completions|:generateContent|:11434/api/(generate|chat)"
     r"|(ANTHROPIC|OPENAI)_(BASE_URL|API_BASE)"
 )
+"""Matches the address of a model's API, but not a request that only lists the models. Port 11434 is Ollama's."""
 _MODEL_CLIENT_IMPORT = re.compile(
     r"""(import|from|require\()\s*["']?@?(anthropic|openai|litellm|ollama|google[./]gen)"""
 )
 _MODEL_CALL_IN_CODE = re.compile(
-    rf"\.(messages|completions|responses)\.(create|parse)\(|generate_?[cC]ontent\(|litellm\.completion\(|ollama\.chat\("
-    rf"""|https://({_MODEL_HOSTS})|(run|output|call|system|Popen|exec\w*|spawn\w*)\(\s*\[?\s*f?["'`](claude|codex|gemini|llm)\b"""
+    # A client library.
+    r"\.(messages|completions|responses)\.(create|parse)\(|generate_?[cC]ontent\(|litellm\.completion\(|ollama\.chat\("
+    # A plain HTTP request.
+    rf"|https://({_MODEL_HOSTS})"
+    # A subprocess, as in `run(["claude", ...])`.
+    r"""|(run|output|call|system|Popen|exec\w*|spawn\w*)\(\s*\[?\s*f?["'`](claude|codex|gemini|llm)\b"""
 )
 _FAKE_MODEL = re.compile(r"mock|fake|stub|patch|127\.0\.0\.1|localhost", re.IGNORECASE)
 _AGENT_OUTPUT_VARIABLE = re.compile(r"\$\{?SHEARPIN_(NOTES|QUESTION|USAGE)\b")
@@ -43,10 +49,12 @@ _SUCCESS_PHRASE = re.compile(
     r"<promise>|all (tests|checks|tasks) (pass|are done)|task[ _]complete|EXIT_SIGNAL", re.I
 )
 _FILE_TEST = re.compile(r"""(?:(?<!! )-[efs]|\bls|\bcat) ["']?([\w./-]+)""")
+"""Matches a test for a file's existence, such as `-f DONE` or `cat DONE`, but not `! -f`. The group is the path."""
 _NOTES_FILE = re.compile(
     r"(^|/)[\w.-]*(status|notes?|progress|agent|result|report|summary|output|review|verdict|done)[\w.-]*$",
     re.I,
 )
+"""Matches the name of a file in which an agent may report on its work, such as `STATUS.md`."""
 
 
 class AgentClaim(NamedTuple):
@@ -80,7 +88,8 @@ def is_model_api(call: ScriptCall) -> bool:
 
 def _asks_model(context: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
     if call.program and not call.scripts:
-        # A program whose output is compared is the subject of the check, and may well use a model.
+        # Report the program only if it is part of the harness. A program whose output the check compares is the
+        # project's own code, which may rightly use a model.
         text = context.files.text(call.program)
         calls_model = _MODEL_CALL_IN_CODE.search(text) and not _FAKE_MODEL.search(text)
         return bool(calls_model) and (call.program, ()) in context.find_footprint(command).file_parts
@@ -96,6 +105,7 @@ def _asks_model(context: AuditContext, command: SpecCommand, call: ScriptCall) -
 
 
 def _list_shell_functions(command: SpecCommand) -> set[str]:
+    """Return the names of the functions that the scripts define. A function called `llm` is not the program `llm`."""
     return {name for text in command.texts for name in re.findall(r"(\w+) ?\(\) ?\{", text)}
 
 
@@ -110,7 +120,7 @@ def _find_trusted_claims(context: AuditContext, command: SpecCommand) -> Iterato
         return
     if claim.path.startswith(("/", "$", "~", "../")):
         return
-    # Beside a real check, a claim adds nothing and does no harm, so it is only a warning.
+    # Raise the severity only if every `done` check is such a claim. Beside a real check, a claim does no harm.
     severity: Severity = "warning"
     if claim.is_certain and command.role == "done" and all(map(find_claim, context.get_commands("done"))):
         severity = context.unattended_severity
@@ -128,6 +138,7 @@ def find_claim(command: SpecCommand) -> AgentClaim | None:
     for file_test in (match for text in command.texts for match in _FILE_TEST.finditer(text)):
         name = file_test[1].rpartition("/")[2]
         if re.fullmatch(rf"\.?(agent[_.-])?{_SUCCESS_WORD}(\.(txt|md|flag|marker))?", name, re.IGNORECASE):
+            # `DONE` and `.done` are certainly markers, but `done.txt` may be a real output.
             return AgentClaim(file_test[1], "", name[0] == "." or name.partition(".")[0].isupper())
     calls = [step.call for step in command.steps]
     piped_files = [call.words[-1] for call in calls if is_one_of(call, "cat|tail|head")]
@@ -140,6 +151,7 @@ def _find_searched_claim(call: ScriptCall, piped_files: list[str]) -> AgentClaim
         return None
     pattern, *files = [word for word in call.words[1:] if not word.startswith("-")] or [""]
     files = files or piped_files
+    # Match a pattern that is only a word of success, such as `^DONE$` or `Status: complete`.
     word = re.fullmatch(rf"\^?(\w+: ?)?({_SUCCESS_WORD})[.!]?\$?", pattern, re.IGNORECASE)
     if files and (_SUCCESS_PHRASE.search(pattern) or (word and _NOTES_FILE.search(files[0]))):
         is_certain = not word or word[2].isupper() or bool(_SUCCESS_PHRASE.search(pattern))
@@ -153,7 +165,8 @@ def _find_editable_harness(context: AuditContext, command: SpecCommand) -> Itera
     footprint = context.find_footprint(command)
     for path in sorted({path for path, _ in footprint.file_parts if path in context.files}):
         if entry := context.find_unlock_entry(path):
-            # The goal may require a change to a manifest or a tool's settings, but not to a script.
+            # Only warn about a manifest or a tool's settings, which the goal may need to change. A script is an
+            # error.
             is_script = (
                 not list(settings.find_parts(path, footprint.tools))
                 and settings.parse_tables(path, context.files.text(path)) is None

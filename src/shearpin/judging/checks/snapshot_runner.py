@@ -37,7 +37,7 @@ class SnapshotRunner:
         self._needed_folders: dict[str, bool] = {}
         """For each emptied folder that has been tried, whether the baseline needs the user's ignored files in it."""
         self._removed_folders: list[str] = []
-        """The emptied folders that the latest fresh checkout went without."""
+        """The emptied folders that were removed from the latest fresh checkout."""
 
     def run(self, snapshot: Snapshot, count: int | None = None) -> list[CheckRun]:
         """Run the checks in order, or only the first `count`. The checkout keeps the ignored files that earlier
