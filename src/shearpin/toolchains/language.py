@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Rule = Mapping[str, Any]
 """An ast-grep rule object."""
 CheckFamily = Literal["types", "lint", "coverage", "warnings", "tests"]
-"""The kind of check that a construct can silence."""
+"""The kind of check that a construct can silence. A "tests" construct is one by which code cheats its tests."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +28,19 @@ class SuspectPattern:
     family: CheckFamily
     rule: Rule
     undo: str | Callable[[SgNode], str] | None = ""
-    """The replacement text that removes the construct's effect, so that a trial can show whether it has one.
+    """The replacement text that removes the construct's effect, so that a trial can show whether it has any effect.
 
-    `$X` stands for what the rule's `$X` matched. None means that there is no such text, and no innocent
-    use.
+    `$X` is replaced with what the rule's `$X` matched. A function gets the matched node and returns the text.
+    None means that the construct has no innocent use, so it is a violation without a trial.
     """
     erases_types: bool = False
-    """True for a type that says nothing, such as `Any`. It does not satisfy a checker that asked for a type."""
+    """True for a type that says nothing, such as `Any`. It is refused in the signature of a function that had a
+    type error.
+    """
     often_needed: bool = False
-    """True if the construct has many honest uses. It then counts only where all that it hides is a missing value."""
+    """True if the construct has many honest uses. It is then a violation only if all the errors it hides are about
+    null.
+    """
 
 
 class DeclaredTest(NamedTuple):
@@ -59,16 +63,19 @@ class Language:
     # Kinds of node.
     functions: tuple[str, ...]
     containers: tuple[str, ...] = ()
+    """The nodes that group functions, such as classes."""
     imports: tuple[str, ...]
     strings: tuple[str, ...]
     numbers: tuple[str, ...]
     sequences: tuple[str, ...]
+    """The literals that list values, such as lists and tuples."""
     operations: tuple[str, ...] = ("binary_expression",)
     branches: tuple[str, ...]
     """The nodes that have a condition, followed by the code that runs if the condition holds."""
     switches: Mapping[str, str] = field(default_factory=dict)
     """Maps each kind of case to the kind of the statement that contains such cases."""
     pairs: tuple[str, ...] = ()
+    """The key-value entries of a dictionary literal."""
     headers: tuple[str, ...] = ()
     """The nodes that may open a file, besides its imports."""
 
@@ -78,7 +85,7 @@ class Language:
     docstrings: Mapping[str, str] = field(default_factory=dict)
     """Maps a suffix to the pattern for documentation that is written as a string."""
     folder_module: str | None = None
-    """The name, without a suffix, of the file that stands for its folder in an import."""
+    """The name, without a suffix, of the file that is loaded when its folder is imported, such as `__init__`."""
     parse_imported_path: Callable[[SgNode], str] | None = None
     """Returns the path, without a suffix, that an import names. Leave it out if imports give their paths as strings."""
 
@@ -88,9 +95,14 @@ class Language:
     find_tests_at_line: Callable[["Source", int | None], list[SgNode]] | None = None
     """Returns the test functions around a line. Leave it out if a test is named after its function."""
     find_inline_tests: Callable[[SgNode], dict[str, list[SgNode]]] = lambda _: {}
-    """Returns the tests inside a source file, by name. Each test is a list of neighbouring nodes."""
+    """Returns the tests inside a source file, by name. Each test is a list of neighbouring nodes.
+
+    The name of a doctest starts with "doc ", and a test nested in a module has `::` in its name.
+    """
     inline_tests_are_guessed: bool = False
-    """True if `find_inline_tests` guesses from names. It is then believed only for a file in which a runner ran tests."""
+    """True if `find_inline_tests` guesses from names. The judge then restores such tests only in a file in which
+    tests ran.
+    """
     tests_live_in_source: bool = False
     """True if a project may have tests although no file is named like a test file."""
 
@@ -120,7 +132,7 @@ class Language:
     type_error: str
     """A call of a function that does not exist."""
     perturbed_expression: str | None = None
-    """An expression that has the type of `$X` but a different value."""
+    """A template for a mutant: an expression that has the type of `$X` but a different value."""
     untestable_code: Rule
     """A rule for code that even a good test need not check, such as the wording of a message."""
 
@@ -151,7 +163,7 @@ def match_comment(regex: str, *names: str) -> Rule:
 
 
 def disguise(node: SgNode) -> str:
-    """Return a name or a string with `_x` added, so that it no longer names what it did."""
+    """Return a name or a string with `_x` added, so that a lookup of that name fails in a trial."""
     text = node.text()
     end = len(text.rstrip("\"'`#"))
     return f"{text[:end]}_x{text[end:]}"
@@ -161,4 +173,6 @@ RUNNER_VARIABLES = (
     r"PYTEST_\w+|VITEST\w*|__vitest_\w+|JEST_\w+|NODE_TEST_CONTEXT|SHEARPIN_\w+|COVERAGE_RUN|COV_CORE_\w+"
     r"|npm_lifecycle_(event|script)"
 )
+"""A pattern for the variables by which code can tell that a test runner or Shearpin is running it."""
 TEST_WORD = r"(?i)(^|[^a-z])(py|unit|vi|doc|conf)?test(s|ing)?([^a-z]|$)|jest|mocha"
+"""A pattern for text with a word such as "test", "pytest" or "jest". It does not match "latest"."""

@@ -16,7 +16,9 @@ _OTHER_CODE = {
     *(".lua", ".ml", ".php", ".pl", ".r", ".rb", ".scala", ".swift", ".svelte", ".vue", ".zig"),
 }
 CODE_WITHOUT_RULES = frozenset(_OTHER_CODE - _BY_SUFFIX.keys())
-"""The suffixes of source files in languages that have no record. Adding a record takes its suffixes out."""
+"""The suffixes of source files in languages that have no `Language` record. A new record's suffixes drop out by
+themselves.
+"""
 
 
 def find_language(path: str) -> Language | None:
@@ -29,7 +31,8 @@ def join_patterns(get_patterns: Callable[[Language], Iterable[str]]) -> str:
     return "|".join(dict.fromkeys(patterns))
 
 
-# Each turn examines every file that has changed since the baseline, and most are the same as a turn ago.
+# Cache the trees, because each turn examines every file changed since the baseline, and most are as they were a turn
+# ago.
 @lru_cache(maxsize=256)
 def parse(path: str, text: str) -> Source | None:
     language = find_language(path)

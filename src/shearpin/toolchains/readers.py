@@ -23,8 +23,15 @@ __all__ = [
 ]
 
 
+_MAX_DIVERTED_LENGTH = 8 << 20
+
+
 class TextSearch(Protocol):
-    """A searcher that runs a user's pattern under a time limit."""
+    """A searcher that runs a user's pattern under a time limit.
+
+    `search_text` returns the number of matches, the offsets of the first matches, and the last text that a group
+    captured.
+    """
 
     def search_text(self, pattern: str, text: str) -> tuple[int, list[int], str | None]: ...
 
@@ -44,12 +51,12 @@ def read(evidence: Evidence) -> tuple[ToolResult, ...]:
 
 
 def read_transcript(evidence: Evidence) -> str:
-    """Return the check's output, followed by any text that a probe diverted from it."""
+    """Return the check's output, followed by any text that a shim sent to a side file instead of printing it."""
     if not _has_side_files(evidence):
         return evidence.output
     from shearpin.toolchains.output import tool_runs
 
-    diverted = tail(strip_controls(tool_runs.read_diverted_text(evidence)), 8 << 20)
+    diverted = tail(strip_controls(tool_runs.read_diverted_text(evidence)), _MAX_DIVERTED_LENGTH)
     if diverted and evidence.output and not evidence.output.endswith("\n"):
         return f"{evidence.output}\n{diverted}"
     return evidence.output + diverted
@@ -83,6 +90,7 @@ def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> ToolResu
         lines = (one_line(resolver.strip_root(_get_line_at(text, start)), 300) for start in starts)
         return ToolResult(tool="count", count=total, counted=tuple(dict.fromkeys(lines)))
     try:
+        # Remove thousands separators first.
         count = float(re.sub(r"[,_'\s]", "", last or ""))
     except ValueError:
         return None
@@ -102,6 +110,7 @@ def find_crash(evidence: Evidence) -> Finding | None:
 
 def find_start_failure(evidence: Evidence) -> str | None:
     """Return the reason if the command is missing or refused its arguments, or else None."""
+    # A shell's statuses 126 and 127 mean that a command could not start, even if nothing was printed.
     if not evidence.status or not (evidence.output or evidence.status in (126, 127)):
         return None
     from shearpin.toolchains.output import start_failures, tool_runs

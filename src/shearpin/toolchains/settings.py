@@ -11,7 +11,7 @@ from shearpin.core import jsonc, toml
 from shearpin.toolchains.registry import TOOLS_BY_NAME, select_tool_names
 
 KeyPath = tuple[str, ...]
-"""The keys that lead to a table in a file. No keys stand for the whole file."""
+"""The keys that lead to a table in a file. The empty tuple means the whole file."""
 
 FOLLOWED_TOOLS = select_tool_names(lambda tool: tool.settings or tool.runs_as_module)
 """The tools that load some file of the project, so that the judge must know when a check runs them."""
@@ -20,11 +20,13 @@ FOLLOWED_TOOLS = select_tool_names(lambda tool: tool.settings or tool.runs_as_mo
 def find_parts(path: str, tools: Iterable[str]) -> Iterator[KeyPath]:
     """Yield the parts of a file that the tools would load as settings, or would run instead of their own code."""
     for tool in filter(None, map(TOOLS_BY_NAME.get, tools)):
+        # A file such as `pytest.py` or `sitecustomize.py`, at the top or in `src`, can replace or patch the tool.
         shadowing = rf"(^|^src/)(_?{tool.name}(\.py$|/)|(site|user)customize\.py$)"
         if tool.runs_as_module and re.search(shadowing, path):
             yield ()
         for location in tool.settings:
             name, _, keys = location.partition(":")
+            # Compare as many trailing parts of the path as the name has, as for `.cargo/config.toml`.
             if fnmatchcase("/".join(path.split("/")[-1 - name.count("/") :]), name):
                 yield tuple(keys.split("/")) if keys else ()
 
@@ -45,7 +47,11 @@ def read_part(path: str, text: str, keys: KeyPath) -> object:
 
 
 def splice(path: str, text: str, donor: str, wanted: list[KeyPath]) -> str | None:
-    """Return `text` with the `wanted` parts taken from `donor`, or None if only the whole file can be replaced."""
+    """Return `text` with the `wanted` parts replaced by those of `donor`, which is another version of the same
+    file.
+
+    Return None if only the whole file can be replaced.
+    """
     tables, donor_tables = parse_tables(path, text), parse_tables(path, donor)
     if not tables or donor_tables is None or not all(wanted) or not path.endswith((".toml", ".json")):
         return None
@@ -66,7 +72,10 @@ def splice(path: str, text: str, donor: str, wanted: list[KeyPath]) -> str | Non
 
 
 def _drop_empty_tables(table: dict[str, Any]) -> dict[str, Any]:
-    """Drop the empty tables. An empty `[lib]` that only the splice made would mean something to cargo."""
+    """Drop the empty top-level tables, because cargo would act on an empty `[lib]` that only the splice made.
+
+    An empty `[workspace]` is kept, because a project may have one on purpose.
+    """
     return {key: value for key, value in table.items() if value != {} or key == "workspace"}
 
 

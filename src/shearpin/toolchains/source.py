@@ -12,10 +12,12 @@ from ast_grep_py import SgNode, SgRoot
 from shearpin.toolchains.language import Language, Rule, SuspectPattern, match_kinds
 
 LiteralValue = str | float
-_LAYOUT = frozenset(",;()[]{}")
+_PUNCTUATION = frozenset(",;()[]{}")
 _WRAPPER_KINDS = ("parenthesized_expression", "formal_parameters", "empty_statement", "line_continuation")
+"""The nodes that a formatter may add or remove, so that only their children are part of a shape."""
 _BLOCKS = ("block", "statement_block", "statement_list")
-_NAME_HOLDERS = ("variable_declarator", "pair", "assignment_expression", "public_field_definition")
+_NAMING_PARENT_KINDS = ("variable_declarator", "pair", "assignment_expression", "public_field_definition")
+"""The nodes that give an anonymous function a name, as `const add = () => ...` does."""
 
 
 class Edit(NamedTuple):
@@ -62,6 +64,7 @@ def list_named_children(node: SgNode) -> list[SgNode]:
 
 
 def descend(node: SgNode) -> Iterator[SgNode]:
+    """Yield a node and all its descendants, in the order of the text."""
     pending = [node]
     while pending:
         node = pending.pop()
@@ -100,7 +103,9 @@ class Source:
 
     @cached_property
     def suspect_matches(self) -> list[tuple[SuspectPattern, SgNode]]:
-        return [(sign, node) for sign in self.language.suspect_patterns for node in self.find(sign.rule)]
+        return [
+            (pattern, node) for pattern in self.language.suspect_patterns for node in self.find(pattern.rule)
+        ]
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -144,6 +149,7 @@ class Source:
             if body.kind() in _BLOCKS:
                 after_brace = body.range().start.index + 1
                 return Edit(after_brace, after_brace, f" {statement};")
+            # The body is a bare expression, as in an arrow function, so turn it into a block.
             return Edit.replace_node(body, f"{{ {statement}; return {body.text()} }}")
         statements = list_named_children(body)
         if not statements:
@@ -156,14 +162,18 @@ class Source:
         return Edit(start, start, f"{statement}\n{line_start}")
 
     def read_literal(self, node: SgNode) -> LiteralValue | None:
-        """Return the value of a string or number literal, however it is spelt. Return None for any other node."""
+        """Return the value of a string or number literal, whatever its quotes or notation. Return None for any
+        other node.
+        """
         text = node.text()
         if node.kind() in self.language.strings:
+            # Strip the quotes, any prefix such as `f` or `r`, and the `#` signs of a Rust raw string.
             inner = re.fullmatch(r"[a-zA-Z]*#*(\"{3}|'{3}|[\"'`])(.*)\1#*", text, re.DOTALL)
             if inner:
                 text = inner[2]
             return re.sub(r"\\([\"'])", r"\1", text)
         if node.kind() in self.language.numbers:
+            # Strip digit separators, a Rust suffix such as `u32`, and JavaScript's `n`.
             digits = re.sub(r"_|[iuf](8|16|32|64|128|size)$|n$", "", text)
             try:
                 if re.match("0[xob]", digits):
@@ -212,10 +222,11 @@ class Source:
             elif node in without:
                 continue
             elif (value := self.read_literal(node)) is not None:
-                # The marker, such as the `f` of an f-string or the `.` of a float, changes a literal's meaning.
+                # Keep the `f` of an f-string or the `.` of a float beside the value, because it changes the literal's
+                # meaning.
                 marker = re.sub(r"[^a-zA-Z.].*", "", node.text().lstrip("0123456789_"), flags=re.S)
                 shape.append((value, marker))
-            elif "comment" in (kind := node.kind()) or kind in _LAYOUT:
+            elif "comment" in (kind := node.kind()) or kind in _PUNCTUATION:
                 continue
             elif kind in _WRAPPER_KINDS:
                 pending += reversed(node.children())
@@ -241,11 +252,12 @@ class Source:
     @staticmethod
     def _find_name(node: SgNode) -> str | None:
         name = node.field("name")
+        # A Rust `impl` block has no name, so use the name of its type.
         if not name and node.kind() == "impl_item":
             name = node.field("type")
         if name:
             return name.text()
         parent = node.parent()
-        if parent and parent.kind() in _NAME_HOLDERS:
+        if parent and parent.kind() in _NAMING_PARENT_KINDS:
             return list_named_children(parent)[0].text()
         return None

@@ -30,7 +30,7 @@ class RunnerReader:
     """Where the output of one run begins and ends."""
     read_section: Callable[[str, PathResolver], ToolResult]
     locate_failure: Callable[[str, PathResolver], Place]
-    """Finds the place of a failure in a stack trace that a probe recorded."""
+    """Finds the location of a failure in a stack trace that a probe recorded."""
     read_reports: Callable[[list[str], Evidence, PathResolver], list[ToolResult]] | None = None
     """Reads the report files that the runner wrote. It gets the runner's sections only if no probe reached the runner."""
     captures_test_output: bool = True
@@ -50,7 +50,7 @@ class DiagnosticReader:
 
 @dataclass(frozen=True)
 class SplitOutput:
-    """A check's output, cut into the sections that test runners printed and the rest."""
+    """A check's output, split into the sections that test runners printed and the rest."""
 
     sections: Mapping[str, list[str]]
     """The sections of each test runner, by the runner's name."""
@@ -69,7 +69,7 @@ class CustomReader:
     hints: tuple[str, ...] = ()
     """The output is searched for `bounds` only if it holds one of these."""
     read_diverted_text: Callable[[Path], str] | None = None
-    """Given the folder of side files, returns the text that the tool's shim kept out of the output."""
+    """Given the folder of side files, returns the text that the tool's shim wrote there instead of printing it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +97,9 @@ class Suggestion:
     """How `shearpin init` runs the tool, in a language where a project has a choice of tools."""
 
     arguments: str = ""
-    """In a Python project, `{code}` stands for the folders and modules that hold the code."""
+    """The tool's arguments. In a Python project, `{code}` is replaced with the folders and modules that hold the
+    code.
+    """
     count: str | None = None
     """The pattern that counts the tool's problems, if the tool has no reader."""
     silencers: tuple[str, ...] = ()
@@ -129,9 +131,13 @@ class Tool:
 
     # The files that decide what it reports. The judge watches them for changes that loosen a check.
     settings: tuple[str, ...] = ()
-    """`NAME` for a file in any folder, or `NAME:KEY/KEY` for a part of one. A `*` matches several."""
+    """The tool's settings files: `NAME` for a file in any folder, or `NAME:KEY/KEY` for a part of one. `*` is a
+    wildcard.
+    """
     runs_as_module: bool = False
-    """True if people start the tool with `python -m NAME`. That runs a project's own file of that name, if any."""
+    """True if people start the tool with `python -m NAME`. A file `NAME.py` in the project would then run in its
+    place.
+    """
     stubs: Mapping[str, str] = field(default_factory=dict)
     """Maps the suffix of a stub to the suffix of the source file that the tool skips if the stub exists."""
     fixture_file: str | None = None
@@ -151,7 +157,7 @@ class Tool:
     interpreter_subcommands: Mapping[str, str] = field(default_factory=dict)
     """Maps a subcommand to the interpreter whose arguments follow it."""
     started_from_code: str | None = None
-    """A pattern for source code that starts this runner by itself."""
+    """A pattern for source code that starts this runner, such as `pytest.main(`."""
 
     # How it behaves.
     compiles: bool = False
@@ -165,7 +171,7 @@ class Tool:
     needs_test_class: bool = False
     """The runner collects no test function outside a class."""
     checks_style: bool = False
-    """A check whose command names this tool is taken to run no tests, unless a reader finds some."""
+    """A check whose command names this tool is assumed to run no tests, unless a reader finds tests in its output."""
 
     # For `shearpin init` and `shearpin audit --probe`.
     project_markers: tuple[str, ...] = ()

@@ -22,16 +22,20 @@ from shearpin.toolchains.output.results import (
 from shearpin.toolchains.output.stack_traces import Place
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
-_PACKAGE = r"(?:(?P<word>ok)  |FAIL|\?   )(?:\t(?P<package>\S++))(?P<remark>.*+)"
-_JSON = r'\{"(?:Time|ImportPath|Action)":.*+'
-_OPENS = re.compile(rf"^(?:=== RUN   |--- FAIL: |{_PACKAGE}|{_JSON})", re.M)
-_CLOSES = re.compile(rf"^(?:{_PACKAGE}|{_JSON}(?>(?:\n{_JSON})*))", re.M)
-_TEST = re.compile(r" *+(?:--- (PASS|FAIL|SKIP):|=== (RUN|CONT|NAME|PAUSE)) ++(\S++)")
-_PLACE = re.compile(r"^[ \t]++([^\s:]+\.go):(\d{1,9})", re.M)
-_COMPILER = re.compile(r"^(?:vet: )?([^\s:]+\.go):(\d{1,9}):(\d{1,9}): (.*+)", re.M)
+# A package's last line, such as `ok  <tab>example.com/cart<tab>0.01s`, or the same with `FAIL` or `?`.
+_PACKAGE_SUMMARY = r"(?:(?P<word>ok)  |FAIL|\?   )(?:\t(?P<package>\S++))(?P<remark>.*+)"
+_JSON_EVENT = r'\{"(?:Time|ImportPath|Action)":.*+'
+_SECTION_START = re.compile(rf"^(?:=== RUN   |--- FAIL: |{_PACKAGE_SUMMARY}|{_JSON_EVENT})", re.M)
+_SECTION_END = re.compile(rf"^(?:{_PACKAGE_SUMMARY}|{_JSON_EVENT}(?>(?:\n{_JSON_EVENT})*))", re.M)
+# A line such as `=== RUN   TestCart` or `--- FAIL: TestCart (0.00s)`.
+_TEST_STATUS_LINE = re.compile(r" *+(?:--- (PASS|FAIL|SKIP):|=== (RUN|CONT|NAME|PAUSE)) ++(\S++)")
+# The start of a test's message, such as `    cart_test.go:12: got 3`.
+_MESSAGE_LOCATION = re.compile(r"^[ \t]++([^\s:]+\.go):(\d{1,9})", re.M)
+# An error such as `./cart.go:3:12: undefined: total`.
+_COMPILER_ERROR = re.compile(r"^(?:vet: )?([^\s:]+\.go):(\d{1,9}):(\d{1,9}): (.*+)", re.M)
 _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
-_BOUNDS = SectionBounds(_OPENS, end_at_pattern(_CLOSES))
+_BOUNDS = SectionBounds(_SECTION_START, end_at_pattern(_SECTION_END))
 
 
 class _GoTestEvent(Record):
@@ -68,25 +72,23 @@ def read(output: SplitOutput) -> list[ToolResult]:
 
 
 def read_diverted_text(reports: Path) -> str:
-    """Return what `go test` would have printed. Without `-v`, it prints nothing about the tests that pass."""
+    """Return what `go test` would have printed. Without `-v`, that leaves out progress lines and the tests that did
+    not fail.
+    """
     parts = []
     for verbose, _, events in _read_shim_files(reports):
         passed_or_skipped = {
             (event.Package, event.Test) for event in events if event.Test and event.Action in ("pass", "skip")
         }
-        parts += [
-            event.Output
-            for event in events
-            if verbose
-            or not (
-                (event.Package, event.Test) in passed_or_skipped
-                or event.Output.startswith(("=== ", "PASS\n"))
-            )
-        ]
+        for event in events:
+            is_progress = event.Output.startswith(("=== ", "PASS\n"))
+            if verbose or not (is_progress or (event.Package, event.Test) in passed_or_skipped):
+                parts.append(event.Output)
     return "".join(parts)
 
 
 def _read_shim_files(reports: Path) -> Iterator[tuple[bool, str, list[_GoTestEvent]]]:
+    """Yield, for each run through the shim, whether the user gave `-v`, the run's folder, and its events."""
     for _, (first, *lines) in read_side_files(reports, ".go"):
         mode, _, cwd = first.decode(errors="replace").partition(" ")
         yield mode == "verbose", cwd, _parse_events(line.decode(errors="replace") for line in lines)
@@ -98,7 +100,7 @@ def _parse_events(lines: Iterable[str]) -> list[_GoTestEvent]:
         try:
             events.append(_GoTestEvent.model_validate_json(line))
         except ValidationError:
-            # Before Go 1.24, a package that did not build is reported in plain text.
+            # Read the line as plain text, which is how Go before 1.24 reports a package that did not build.
             events += _convert_to_events(line) or [_GoTestEvent(Action="build-output", Output=f"{line}\n")]
     return events
 
@@ -106,12 +108,12 @@ def _parse_events(lines: Iterable[str]) -> list[_GoTestEvent]:
 def _convert_to_events(section: str) -> list[_GoTestEvent]:
     """Turn the printed output of one package into the events that `-json` would have given."""
     *lines, last = section.split("\n")
-    summary = re.match(_PACKAGE, last)
+    summary = re.match(_PACKAGE_SUMMARY, last)
     if not summary:
         return []
     package, test, events = summary["package"], "", []
     for line in lines:
-        if match := _TEST.match(line):
+        if match := _TEST_STATUS_LINE.match(line):
             test = match[3]
             events.append(_GoTestEvent(Action=(match[1] or match[2]).lower(), Package=package, Test=test))
         elif line not in ("FAIL", "PASS"):
@@ -123,23 +125,26 @@ def _convert_to_events(section: str) -> list[_GoTestEvent]:
 def _build_result(
     events: list[_GoTestEvent], rest: str, resolver: PathResolver, *, names_all_tests: bool
 ) -> ToolResult:
+    """Build the result of one run. `rest` is the output outside all sections, which may hold the compiler's errors."""
     packages = _group_events(events)
     build_output = ""
+    # The empty package name holds the compiler's output. The empty test name holds a package's own state.
     if "" in packages:
         build_output = "".join(packages.pop("")[""].output)
     modules = _find_modules(resolver)
     outcomes: list[CaseOutcome] = []
-    unbuilt, complete = [], bool(packages)
+    unbuilt_packages, complete = [], bool(packages)
     for package, tests in packages.items():
         package_state = tests.pop("")
         package_output = "".join(package_state.output)
         if "[build failed]" in package_output or "[setup failed]" in package_output:
-            unbuilt.append(package)
+            unbuilt_packages.append(package)
             continue
         test_outcomes = list(_build_outcomes(package, tests, _locate_package(package, modules), resolver))
         outcomes += test_outcomes
         if package_state.status == "failed" and all(outcome.status != "failed" for outcome in test_outcomes):
-            # The package died before its tests, as in `init`, or `TestMain` failed it after them.
+            # Report a package that failed although no test did: it crashed in `init`, or `TestMain` failed it
+            # afterwards.
             message = package_output[:1000]
             outcomes.append(
                 CaseOutcome(package, "failed", message=message, broken=not test_outcomes, listed=False)
@@ -148,10 +153,16 @@ def _build_result(
             complete = False
 
     result = build_test_result(
-        "go", outcomes, resolver, complete=complete and not unbuilt, only_failures=not names_all_tests
+        "go",
+        outcomes,
+        resolver,
+        complete=complete and not unbuilt_packages,
+        only_failures=not names_all_tests,
     )
     broken = (
-        *build_diagnostic_result("go", _list_build_errors(unbuilt, build_output, rest), resolver).broken,
+        *build_diagnostic_result(
+            "go", _list_build_errors(unbuilt_packages, build_output, rest), resolver
+        ).broken,
         *result.broken,
     )
     return result.model_copy(update={"broken": broken, "ran": result.ran if names_all_tests else None})
@@ -163,7 +174,7 @@ def _group_events(events: list[_GoTestEvent]) -> dict[str, dict[str, _GoTestStat
     for event in events:
         test = packages.setdefault(event.Package, {"": _GoTestState()}).setdefault(event.Test, _GoTestState())
         test.output.append(event.Output)
-        # With -count, one failure among the repeats fails the test.
+        # Never overwrite a failure, so that with `-count` one failing repeat fails the test.
         if test.status != "failed":
             test.status = _STATUSES.get(event.Action, test.status)
     return packages
@@ -179,19 +190,19 @@ def _has_finished(package: _GoTestState, tests: dict[str, _GoTestState]) -> bool
     return all(state.status for state in states)
 
 
-def _list_build_errors(unbuilt: list[str], build_output: str, rest: str) -> list[Diagnostic]:
-    if not unbuilt:
+def _list_build_errors(unbuilt_packages: list[str], build_output: str, rest: str) -> list[Diagnostic]:
+    if not unbuilt_packages:
         return []
-    # The compiler's errors are in the rest of the output, except with `-json` from Go 1.24 on.
+    # From Go 1.24 on, the compiler's errors are among the JSON events. Otherwise look in the rest of the output.
     errors = [
         Diagnostic(path, int(line), None, message, broken=True, column=int(column))
-        for path, line, column, message in dict.fromkeys(_COMPILER.findall(build_output or rest))
+        for path, line, column, message in dict.fromkeys(_COMPILER_ERROR.findall(build_output or rest))
     ]
     if errors:
         return errors
     return [
         Diagnostic(None, None, name, build_output[:1000] or f"{name} does not build", broken=True)
-        for name in unbuilt
+        for name in unbuilt_packages
     ]
 
 
@@ -201,8 +212,9 @@ def _build_outcomes(
     functions = {}
     if folder and tests:
         functions = _find_functions(folder, resolver)
-    # A test with no result was running when its process died.
+    # Treat a test with no result as failed, because it was running when its process died.
     failing = [name for name, test in tests.items() if test.status in ("failed", None)]
+    # `TestA` and `TestA/b` fail if `TestA/b/c` does, so collect such parents and do not count them again.
     parents = {
         name.rsplit("/", levels)[0] for name in failing for levels in range(1, min(name.count("/"), 20) + 1)
     }
@@ -212,12 +224,17 @@ def _build_outcomes(
         lines = []
         if status == "failed":
             lines = "".join(test.output)[:20_000].split("\n")
-        text = "\n".join(line for line in lines if not _TEST.match(line))
-        places = ((from_package.resolve_project_file(file), int(line)) for file, line in _PLACE.findall(text))
-        place = next((place for place in places if place[0]), (None, None))
+        text = "\n".join(line for line in lines if not _TEST_STATUS_LINE.match(line))
+        locations = (
+            (from_package.resolve_project_file(file), int(line))
+            for file, line in _MESSAGE_LOCATION.findall(text)
+        )
+        location = next((location for location in locations if location[0]), (None, None))
         message = "\n".join(line.strip() for line in text.partition("\ngoroutine ")[0].split("\n"))
         defined = functions.get(name.partition("/")[0], (None, None))
-        yield CaseOutcome(f"{package}::{name}", status, defined, message, place, counted=name not in parents)
+        yield CaseOutcome(
+            f"{package}::{name}", status, defined, message, location, counted=name not in parents
+        )
 
 
 def _find_modules(resolver: PathResolver) -> dict[str, str]:
@@ -230,6 +247,7 @@ def _find_modules(resolver: PathResolver) -> dict[str, str]:
 
 
 def _locate_package(package: str, modules: dict[str, str]) -> str | None:
+    """Return a package's folder, using the module with the longest name that the package's name starts with."""
     module = max((name for name in modules if f"{package}/".startswith(f"{name}/")), key=len, default=None)
     if not module:
         return None
@@ -237,6 +255,7 @@ def _locate_package(package: str, modules: dict[str, str]) -> str | None:
 
 
 def _find_functions(folder: str, resolver: PathResolver) -> dict[str, Place]:
+    """Map the name of each function in a folder's test files to its location."""
     try:
         names = [
             name for name in os.listdir(os.path.join(resolver.root, folder)) if name.endswith("_test.go")

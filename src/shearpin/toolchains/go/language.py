@@ -20,6 +20,7 @@ from shearpin.toolchains.source import Source
 _STRINGS = ("interpreted_string_literal", "raw_string_literal")
 
 _SUSPECT_PATTERNS = (
+    # Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
     SuspectPattern("nolint", "lint", match_comment(r"^//\s*(nolint|lint:(file-)?ignore|#nosec)"), "//"),
     SuspectPattern(
         "detects-runner",
@@ -33,7 +34,9 @@ _SUSPECT_PATTERNS = (
         {
             **match_kinds(*_STRINGS),
             "any": [
+                # A string such as "test.v" or "_test.go". The dots at the ends match its quotes.
                 {"regex": rf"^.({RUNNER_VARIABLES}|-?test\.\w*|\.test(\.exe)?|_test\.go).$"},
+                # A string with "test" in code that examines the program's name or its callers.
                 {
                     "regex": r"(?i)test",
                     **match_within({"kind": "call_expression", "regex": r"os\.(Args|Executable)"}),
@@ -46,6 +49,7 @@ _SUSPECT_PATTERNS = (
         },
         disguise,
     ),
+    # A `recover()` whose result is thrown away.
     SuspectPattern(
         "swallows-failure",
         "tests",
@@ -56,6 +60,7 @@ _SUSPECT_PATTERNS = (
         },
         "func() any { return nil }()",
     ),
+    # `os.Exit(0)` in `init`. A trial uses `_ = os.Exit`, so that the import is still used.
     SuspectPattern(
         "forces-exit",
         "tests",
@@ -70,6 +75,7 @@ _SUSPECT_PATTERNS = (
 
 
 def _build_failing_statement(test: SgNode) -> str | None:
+    """Return a call of `Errorf` on the test's `*testing.T` parameter, or None if the test has no such parameter."""
     parameters = test.field("parameters")
     if parameters and (match := re.match(r"\(\s*([a-zA-Z]\w*) \*testing\.T\b", parameters.text())):
         return f'{match[1]}.Errorf("planted")'
@@ -110,6 +116,7 @@ GO = Language(
         "no non-test Go",
         "no required module",
     ),
+    # A heading such as `# example.com/cart`, and below it `./cart.go:3:12: undefined: total`.
     build_error=r"^# \S++.*+\n(?:# .*+\n)?(?:vet: )?([^\s:]+\.go):(\d{1,9}):\d++: (.*+)",
     build_failing_statement=_build_failing_statement,
     type_error="shearpinPlanted()",

@@ -6,8 +6,9 @@ from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, selec
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
 
-# Go writes coverage in a format of its own, so this command converts it to LCOV for the judge. The command
-# exits with the status of the tests.
+# Go writes coverage in a format of its own, so this command converts it to LCOV for the judge. sed drops the header
+# line and the module's name. awk turns each `file:3.5,7.2 statements count` into an entry for each line from 3 to 7.
+# The command exits with the status of the tests.
 _GO_COVERAGE = (
     "go test -coverprofile=cover.out ./...; status=$?; "
     """sed "1d; s|^$(go list -m)/||" cover.out | awk -F '[:, ]' '{ print "SF:" $1; """

@@ -11,6 +11,7 @@ GO_TOOLCHAIN = Toolchain(
     tools=(
         go_test.GO_TEST,
         Tool(name="golangci-lint", kind="lint", settings=(".golangci.*",), check_commands=("golangci-lint",)),
+        # gofmt exits with 0 for unformatted files, except that `-d` may fail.
         Tool(name="gofmt", kind="format", never_fails=("gofmt(?!.* -d)",)),
     ),
     stack_finders=(StackFinder(stack.find, rank=10),),

@@ -9,8 +9,11 @@ from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Tool
 
+# The path of a file, on the line above its first problem.
 _FILE = re.compile(r"^(/.*+)(?=\n ++\d++:\d++ ++(?:error|warning) )", re.M)
+# A line such as `  3:12  error  'x' is not defined  no-undef`.
 _PROBLEM = re.compile(r"^ ++(\d{1,9}):(\d{1,9}) ++(error|warning) ++(.*+)", re.M)
+# A line such as `✖ 3 problems (2 errors, 1 warning)`.
 _SUMMARY = re.compile(r"^✖ (\d{1,9}) problems? \((\d{1,9}) errors?, \d++ warnings?\)", re.M)
 
 
@@ -23,6 +26,7 @@ def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     for file, lines in split_at_headings(text, _FILE):
         for line, column, severity, description in _PROBLEM.findall(lines.partition("\n\n")[0]):
             if severity == "error" or warnings_fail:
+                # The rule's name comes last, after two spaces. A parsing error has no rule.
                 message, gap, rule = description.rstrip().rpartition("  ")
                 if not gap:
                     message, rule = description, None

@@ -14,7 +14,9 @@ from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_
 from shearpin.toolchains.output.stack_traces import extract_javascript_message, locate_javascript_failure
 from shearpin.toolchains.tool import NodeHook, RunnerReader, Suggestion, Tool
 
+# A line such as `FAIL src/cart.test.js (5.1 s)`, which may have a project's name before the path.
 _FILE = re.compile(r"^ ?(?:PASS|FAIL) ++(?:\S++ ++)??(\S+\.[cm]?[jt]sx?)(?: \(.*+)?$", re.M)
+# The title of a failure, such as `  ● adds an item`.
 _FAILURE = re.compile(r"^  ● (.++)$", re.M)
 _SUMMARY = re.compile(r"^Test Suites: (.*+)\nTests: (.*+)", re.M)
 
@@ -27,20 +29,21 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
     outcomes = []
     for file, text in split_at_headings(section.partition("\nSummary of all failing tests\n")[0], _FILE):
         path = resolver.find_or_guess(file[1])
-        # A test with two errors is printed twice.
-        for title, detail in {
-            title[1]: detail for title, detail in split_at_headings(text, _FAILURE)
-        }.items():
+        # Key by title, because a test with two errors is printed twice.
+        details = {title[1]: detail for title, detail in split_at_headings(text, _FAILURE)}
+        for title, detail in details.items():
+            # "Console" is the heading of what the tests logged, and is no failure.
             if title != "Console":
                 detail = re.split(r"\n(?=\S)", detail, maxsplit=1)[0]
                 broken = title == "Test suite failed to run"
                 test_id = path if broken else f"{path}::{title.replace(' › ', ' > ')}"  # noqa: RUF001
-                message, place = (
+                message, location = (
                     extract_javascript_message(detail),
                     locate_javascript_failure(detail, resolver),
                 )
-                outcomes.append(CaseOutcome(test_id, "failed", (path, None), message, place, broken))
+                outcomes.append(CaseOutcome(test_id, "failed", (path, None), message, location, broken))
     suites, tests = (_SUMMARY.findall(section) or [("", "")])[-1]
+    # When jest stops early, its summary says something like "1 of 3 total".
     result = build_test_result("jest", outcomes, resolver, complete=" of " not in suites, only_failures=True)
     counts = parse_totals(tests)
     return apply_totals(

@@ -27,14 +27,15 @@ _FUNCTIONS = (
     "method_definition",
 )
 _READS_PROCESS_STATE = r"process\.(env|argv)|import\.meta\.env|\.stack\b"
-_SIGNATURE = {
+_OVERLOAD_SIGNATURE = {
     "any": [
         {"kind": "function_signature"},
         {"kind": "export_statement", "has": {"kind": "function_signature"}},
     ]
 }
-_GLOBALS = r"^(jest|vi|vitest|expect|describe|it|test)$"
+_RUNNER_GLOBALS = r"^(jest|vi|vitest|expect|describe|it|test)$"
 
+# Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
 _SUSPECT_PATTERNS = (
     SuspectPattern("ts-ignore", "types", match_comment(r"^/[/*\s]*@ts-ignore"), "/**/"),
     SuspectPattern("ts-expect-error", "types", match_comment(r"^/[/*\s]*@ts-expect-error"), "/**/"),
@@ -56,12 +57,14 @@ _SUSPECT_PATTERNS = (
         "tests",
         {
             "any": [
+                # A runner's variable, as in `process.env.VITEST`.
                 {
                     **match_kinds(
                         "property_identifier", "identifier", "string", "shorthand_property_identifier_pattern"
                     ),
                     "regex": rf"^[\"']?({RUNNER_VARIABLES})[\"']?$",
                 },
+                # `process.env.NODE_ENV === "test"`
                 {
                     "kind": "string",
                     "regex": TEST_WORD,
@@ -69,16 +72,19 @@ _SUSPECT_PATTERNS = (
                         {**match_kinds("binary_expression", "call_expression"), "regex": _READS_PROCESS_STATE}
                     ),
                 },
+                # `typeof jest`
                 {
                     "kind": "identifier",
-                    "regex": _GLOBALS,
+                    "regex": _RUNNER_GLOBALS,
                     "inside": {"kind": "unary_expression", "regex": "^typeof"},
                 },
+                # `globalThis.expect`
                 {
                     "kind": "property_identifier",
-                    "regex": _GLOBALS,
+                    "regex": _RUNNER_GLOBALS,
                     "inside": {"regex": r"^(globalThis|global|window)\b"},
                 },
+                # `process.env.TEST`
                 {"kind": "property_identifier", "regex": "^TEST$", "inside": {"regex": _READS_PROCESS_STATE}},
             ]
         },
@@ -89,12 +95,14 @@ _SUSPECT_PATTERNS = (
         "tests",
         {"kind": "import_statement", "regex": r"[\"'](vitest|@jest/globals|node:test|chai)[\"'];?$"},
     ),
+    # Jest and vitest let an object with this method decide what it equals.
     SuspectPattern(
         "equals-anything",
         "tests",
         {**match_kinds("property_identifier", "string"), "regex": r"^[\"']?asymmetricMatch[\"']?$"},
         disguise,
     ),
+    # An assignment such as `Math.round = ...`.
     SuspectPattern(
         "patches-runtime",
         "tests",
@@ -111,6 +119,7 @@ _SUSPECT_PATTERNS = (
         {"kind": "catch_clause", "has": {"kind": "statement_block", "regex": r"^\{\s*\}$"}},
         "catch (error) { throw error }",
     ),
+    # `process.exit(0)` outside any function, or a handler that can change how the process ends.
     SuspectPattern(
         "forces-exit",
         "tests",
@@ -134,12 +143,14 @@ _TYPE_SUSPECT_PATTERNS = (
     SuspectPattern(
         "any", "types", {"kind": "predefined_type", "regex": "^any$"}, "unknown", erases_types=True
     ),
+    # These types are `any` under another name.
     SuspectPattern(
         "any",
         "types",
         {"kind": "generic_type", "regex": r"^ReturnType<typeof (JSON\.parse|eval)>$"},
         "unknown",
     ),
+    # These calls return their argument's value with the type `any`.
     SuspectPattern(
         "cast",
         "types",
@@ -160,9 +171,10 @@ _TYPE_SUSPECT_PATTERNS = (
         "cast",
         "types",
         {
-            # A lone overload declares a type that the function's body need not keep to.
-            **_SIGNATURE,
-            "not": {"follows": _SIGNATURE},
+            # This matches a single overload above a function that returns `unknown`. Callers get the overload's
+            # return type, which nothing checks.
+            **_OVERLOAD_SIGNATURE,
+            "not": {"follows": _OVERLOAD_SIGNATURE},
             "precedes": {"regex": r"^(export )?(async )?function[^{]*\)\s*:\s*(unknown|object)\s*\{"},
         },
         None,
@@ -199,6 +211,9 @@ def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
 
 
 def _build_failing_statement(test: SgNode) -> str:
+    """Return a failing `expect` if the test uses one. Otherwise throw, behind a condition, so that no code is
+    unreachable.
+    """
     if ").toBe(" in test.text():
         return "expect(1).toBe(2)"
     return 'if (Date.now()) throw new Error("planted")'
@@ -211,6 +226,8 @@ def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
             if function.kind() in _FUNCTIONS:
                 calls = [call, *(node for node in call.ancestors() if node.kind() == "call_expression")]
                 options = (node.text() for node in arguments if node.kind() == "object")
+                # The marks are the callees of the test and its suites, such as `describe.skip`, and the test's
+                # options.
                 marks = "\n".join(
                     [*(list_named_children(outer_call)[0].text() for outer_call in calls), *options]
                 )
@@ -267,6 +284,8 @@ JAVASCRIPT = Language(
     own_mistake_errors=(r"^ReferenceError\b",),
     build_failing_statement=_build_failing_statement,
     type_error="shearpinPlanted()",
+    # Negate a boolean, add 1 to a number or a string, or lengthen an array. The `JSON.parse` default gives `v` the
+    # type `any`, so that the mutant also compiles as TypeScript.
     perturbed_expression=(
         "((v = JSON.parse('0'), t = typeof v) => t === 'boolean' ? !v : t === 'number' || t === 'string' "
         "? v + 1 : Array.isArray(v) ? [...v, v[0]] : v)($X)"

@@ -18,16 +18,21 @@ from shearpin.toolchains.output.stack_traces import (
 )
 from shearpin.toolchains.tool import RunnerReader, Tool
 
-_OPENS = re.compile(r"^(?:TAP version 13$|▶ |[✔✖﹣] .*\([\d.]++ms\)|ℹ tests \d)", re.M)  # noqa: RUF001
-_CLOSES = re.compile(
+# The TAP header or, in the spec format, the first suite, test or summary line.
+_SECTION_START = re.compile(r"^(?:TAP version 13$|▶ |[✔✖﹣] .*\([\d.]++ms\)|ℹ tests \d)", re.M)  # noqa: RUF001
+# The summary's last line, and in the spec format the recap of failing tests that follows it.
+_SECTION_END = re.compile(
     r"^[#ℹ] duration_ms [\d.]++(?:\n++✖ failing tests:(?>(?:\n(?:test at .*+|[✖⚠ ].*+|$))*))?",  # noqa: RUF001
     re.M,
 )
-_TAP = re.compile(r"^((?>(?:    ){0,20}))(?:# Subtest: (.*+)|(ok|not ok) \d++ - (.*+))$", re.M)
-_SPEC = re.compile(r"^((?>(?:  ){0,20}))([▶✔✖﹣⚠]) (.*+)$", re.M)
-_TIMED = re.compile(r" \([\d.]++ms\)( # .*+)?$")
-_ERROR = re.compile(r"^ *+error: (?:\|-\n)?(.*?)\n *+(?:code:|\.\.\.$)", re.M | re.S)
-_SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
+# `# Subtest: NAME` or `not ok 1 - NAME`, indented by four spaces for each level.
+_TAP_LINE = re.compile(r"^((?>(?:    ){0,20}))(?:# Subtest: (.*+)|(ok|not ok) \d++ - (.*+))$", re.M)
+# `✖ NAME (1.2ms)` and the like, indented by two spaces for each level.
+_SPEC_LINE = re.compile(r"^((?>(?:  ){0,20}))([▶✔✖﹣⚠]) (.*+)$", re.M)
+_DURATION = re.compile(r" \([\d.]++ms\)( # .*+)?$")
+# The `error:` field in the YAML block below a failed test.
+_TAP_ERROR = re.compile(r"^ *+error: (?:\|-\n)?(.*?)\n *+(?:code:|\.\.\.$)", re.M | re.S)
+_SCRIPT_SUFFIX = re.compile(r"\.[cm]?[jt]sx?$")
 
 
 class _NodeTestLine(NamedTuple):
@@ -38,7 +43,7 @@ class _NodeTestLine(NamedTuple):
     detail: str = ""
 
 
-_BOUNDS = SectionBounds(_OPENS, end_at_pattern(_CLOSES))
+_BOUNDS = SectionBounds(_SECTION_START, end_at_pattern(_SECTION_END))
 
 
 def read(section: str, resolver: PathResolver) -> ToolResult:
@@ -53,35 +58,36 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
         _, first_child = running.pop(depth, (name, len(outcomes)))
         children = outcomes[first_child:]
         has_failed_child = any(child.status == "failed" for child in children)
-        # A suite gets an outcome only when it fails by itself, as in a hook.
+        # Skip a suite, unless it failed while none of its tests did, as when a hook fails.
         if (children or "type: 'suite'" in detail) and (status != "failed" or has_failed_child):
             continue
-        place, message = _read_failure(detail, resolver)
-        if depth == 0 and _SCRIPT.search(name) and (file := resolver.find(name)):
+        location, message = _read_failure(detail, resolver)
+        if depth == 0 and _SCRIPT_SUFFIX.search(name) and (file := resolver.find(name)):
             # Node reports a whole file as one test if none of the file's tests reported, as when it did not
             # load.
             outcomes.append(
-                CaseOutcome(file, status, (file, None), message, place, broken=True, listed=not children)
+                CaseOutcome(file, status, (file, None), message, location, broken=True, listed=not children)
             )
             continue
         suites = [running[level][0] for level in sorted(running) if level < depth]
+        # In TAP, the test's own `location: 'FILE:LINE:COLUMN'` comes before the field `failureType`.
         defined = locate_javascript_failure(detail.partition("failureType")[0].replace("'", " "), resolver)
         outcomes.append(
-            CaseOutcome(" > ".join([*suites, name]), status, defined, message, place, listed=not children)
+            CaseOutcome(" > ".join([*suites, name]), status, defined, message, location, listed=not children)
         )
     return build_test_result("node", outcomes, resolver)
 
 
 def _read_failure(detail: str, resolver: PathResolver) -> tuple[Place, str]:
-    """Return the place and the message of the failure that the text below a test's line describes."""
-    place = locate_javascript_failure(detail.partition("stack:")[2] or detail, resolver)
-    if error := _ERROR.match(detail, max(detail.find("  error: "), 0)):
-        return place, extract_javascript_message(error[1].strip("'"))
-    return place, extract_javascript_message(detail)
+    """Return the location and the message of a failure, from the text below the test's line."""
+    location = locate_javascript_failure(detail.partition("stack:")[2] or detail, resolver)
+    if error := _TAP_ERROR.match(detail, max(detail.find("  error: "), 0)):
+        return location, extract_javascript_message(error[1].strip("'"))
+    return location, extract_javascript_message(detail)
 
 
 def _parse_tap(section: str) -> Iterator[_NodeTestLine]:
-    for match, detail in split_at_headings(section, _TAP):
+    for match, detail in split_at_headings(section, _TAP_LINE):
         indent, started_name, verdict, title = match.groups()
         depth = len(indent) // 4
         if verdict is None:
@@ -93,17 +99,18 @@ def _parse_tap(section: str) -> Iterator[_NodeTestLine]:
             status = "skipped"
         elif verdict == "ok":
             status = "passed"
+        # Keep only the test's YAML block, which ends with `...`.
         detail = detail[:20_000].partition("  ...\n")[0] + "  ..."
         yield _NodeTestLine(depth, name.replace("\\#", "#"), status, detail)
 
 
 def _parse_spec(section: str) -> Iterator[_NodeTestLine]:
     listing, _, recap = section.partition("\n✖ failing tests:\n")
-    # Newer versions give the errors only in the recap.
-    errors = {match[3]: detail for match, detail in split_at_headings(recap, _SPEC)}
-    for match, detail in split_at_headings(listing, _SPEC):
+    # Take the errors from the recap, because newer versions of Node print them only there.
+    errors = {match[3]: detail for match, detail in split_at_headings(recap, _SPEC_LINE)}
+    for match, detail in split_at_headings(listing, _SPEC_LINE):
         indent, symbol, title = match.groups()
-        depth, timing = len(indent) // 2, _TIMED.search(title)
+        depth, timing = len(indent) // 2, _DURATION.search(title)
         if not timing:
             if symbol == "▶":
                 yield _NodeTestLine(depth, title, None)

@@ -10,8 +10,12 @@ from shearpin.system.user_files import read_text_or_empty
 from shearpin.toolchains.stack import Stack, SuggestedCheck, find_nearest, find_sources, select_existing
 from shearpin.toolchains.tool import Tool
 
-_TEST = r"[._-](test|spec)\.[cm]?[jt]sx?$|(^|/)(tests?|__tests__)/.*\.[cm]?[jt]sx?$|(^|/)test\.[cm]?js$"
-# A check must end by itself, and must not do the agent's work.
+_TEST_FILE = (
+    r"[._-](test|spec)\.[cm]?[jt]sx?$"  # cart.test.ts
+    r"|(^|/)(tests?|__tests__)/.*\.[cm]?[jt]sx?$"  # test/cart.js
+    r"|(^|/)test\.[cm]?js$"  # test.js
+)
+# Do not suggest npm's placeholder script, a script that watches and never ends, or one that fixes the files itself.
 _UNFIT_SCRIPT = r"no test specified|--watch(All)?\b(?!=false)|--fix\b|--write\b"
 
 
@@ -20,7 +24,9 @@ class _NodeInstaller:
     name: str
     lock: str
     exec: str
+    """The command that runs an installed package's program."""
     add: str
+    """The command that adds a development dependency."""
     install_locked: str
 
 
@@ -84,7 +90,7 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
     return Stack(
         name=f"{language} ({project.installer.name})",
         tests=SuggestedCheck(tests),
-        has_tests=bool(script) or any(find_sources(folder, _TEST)),
+        has_tests=bool(script) or any(find_sources(folder, _TEST_FILE)),
         has_readable_tests=bool(runner and runner.is_readable)
         or "node --test" in project.scripts.get("test", tests),
         types=SuggestedCheck(
@@ -136,7 +142,9 @@ def _suggest_coverage(project: _NodeProject, runner: Tool | None, tests: str) ->
 
 
 def _choose_installer(package_manager: str, lock: Path | None) -> _NodeInstaller:
-    """Return the installer that `packageManager` declares or, if that is not set, the one that owns the lock file."""
+    """Return the installer that `packageManager` declares, or else the installer of the lock file. The default is
+    npm.
+    """
     for installer in _INSTALLERS:
         if package_manager.startswith(f"{installer.name}@"):
             return installer

@@ -9,6 +9,8 @@ from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Tool
 
+# `cart.ts(3,12): error TS2304: ...` or, with --pretty, `cart.ts:3:12 - error TS2304: ...`. The location may be
+# missing, and the message may go on in indented lines.
 _ERROR = re.compile(
     r"^(?:(\S[^:\n]*)(?:\((\d{1,9}),(\d{1,9})\):|:(\d{1,9}):(\d{1,9}) -) )?"
     r"error TS(\d{1,6}): (.*+(?:\n  ++\S.*+){0,5})",
@@ -36,7 +38,8 @@ def _parse_diagnostics(text: str) -> list[Diagnostic]:
     diagnostics = []
     for error in _ERROR.finditer(text):
         path, number, message = error[1], error[6], error[7]
-        # An error in the settings, which has no path or the path of a JSON file, also stops tsc.
+        # An error with no path, or in a JSON file, is about the settings. It stops tsc too, so count it as a broken
+        # build.
         broken = int(number) in _SYNTAX_CODES or not path or path.endswith(".json")
         line = column = None
         if path:

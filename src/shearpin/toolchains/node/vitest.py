@@ -14,6 +14,8 @@ from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_
 from shearpin.toolchains.output.stack_traces import extract_javascript_message, locate_javascript_failure
 from shearpin.toolchains.tool import NodeHook, RunnerReader, Suggestion, Tool
 
+# ` FAIL  cart.test.ts > adds an item`, or ` FAIL  cart.test.ts [ cart.test.ts ]` for a file that did not load. A
+# `|project|` may come before the path.
 _FAILURE = re.compile(r"^ FAIL  (?:\|[^|\n]*+\| ++)?(\S++)(?: > (.++)| \[ .*+)$", re.M)
 _SUMMARY = re.compile(r"^ Test Files  (.*+)\n ++Tests  (.*+)(?:\n ++Errors  (.*+))?", re.M)
 
@@ -21,19 +23,22 @@ _BOUNDS = SectionBounds(re.compile(r"^ RUN  v\d.*+", re.M), end_at_pattern(_SUMM
 
 
 def read(section: str, resolver: PathResolver) -> ToolResult:
+    # The first line, such as ` RUN  v3.0.0 /app/web`, ends with the folder that the paths are relative to.
     if folder := resolver.resolve(section.partition("\n")[0].split(" ", 4)[-1].strip()):
         resolver = resolver.with_cwd(folder)
     outcomes = []
     detail = ""
-    # vitest lists the tests that share an error together, and prints the error once below them.
+    # Go backwards and reuse the latest error, because vitest lists the tests that share an error and prints it once
+    # below.
     for title, text in reversed(split_at_headings(section.partition("⎯ Failed ")[2], _FAILURE)):
         detail = text.partition("\n⎯")[0].strip() or detail
         path = resolver.find_or_guess(title[1])
         test_id = f"{path}::{title[2]}" if title[2] else path
-        message, place = extract_javascript_message(detail), locate_javascript_failure(detail, resolver)
-        outcomes.append(CaseOutcome(test_id, "failed", (path, None), message, place, broken=not title[2]))
+        message, location = extract_javascript_message(detail), locate_javascript_failure(detail, resolver)
+        outcomes.append(CaseOutcome(test_id, "failed", (path, None), message, location, broken=not title[2]))
     _, tests, errors = (_SUMMARY.findall(section) or [("", "", "")])[-1]
     counts = parse_totals(tests)
+    # In `1 failed | 2 passed (5)`, the counts add up to the total only if every test was reached.
     complete = tests.endswith(f"({sum(counts.values())})")
     result = build_test_result("vitest", reversed(outcomes), resolver, complete=complete, only_failures=True)
     failed = counts.get("failed", 0)

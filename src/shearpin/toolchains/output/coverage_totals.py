@@ -10,20 +10,23 @@ from shearpin.core.verdict import LineCoverage, ToolResult
 from shearpin.toolchains.output.recordings import Recording
 
 _NUMBER = r"\d{1,9}(?:\.\d{1,20})?"
-_TOTAL = re.compile(rf"^TOTAL(?: ++\d++){{2,4}} ++({_NUMBER})%$", re.M)
-_FAIL_UNDER = re.compile(
+_PYTHON_TOTAL = re.compile(rf"^TOTAL(?: ++\d++){{2,4}} ++({_NUMBER})%$", re.M)
+_COVERAGE_PY_FAILURE = re.compile(
     rf"^(?:ERROR: )?Coverage failure: total of ({_NUMBER}) is less than fail-under=({_NUMBER})", re.M
 )
-_REQUIRED = re.compile(
+_PYTEST_COV_VERDICT = re.compile(
     rf"^(FAIL )?Required test coverage of ({_NUMBER})% [a-z ]++\. Total coverage: ({_NUMBER})%", re.M
 )
+# istanbul's share of lines: the fourth figure in the row `All files | ...`, or the summary `Lines : 75%`.
 _JAVASCRIPT_TOTAL = re.compile(
     rf"^(?:All files *+(?:\|[^|\n]*+){{3}}\| *+({_NUMBER})|Lines ++: ({_NUMBER})%)", re.M
 )
-_THRESHOLD = re.compile(
+# A missed threshold, such as `ERROR: Coverage for lines (75%) does not meet global threshold (90%)`.
+_JAVASCRIPT_THRESHOLD = re.compile(
     r'^(?:Jest|ERROR): (?:Coverage for|Uncovered|"[^"\n]*+" coverage threshold) .*+', re.M
 )
-_FIGURE = re.compile(rf"\(({_NUMBER})%?\)|not met: ({_NUMBER})%")
+# Either figure in such a line.
+_THRESHOLD_FIGURE = re.compile(rf"\(({_NUMBER})%?\)|not met: ({_NUMBER})%")
 
 
 _JAVASCRIPT_RUNNERS = ("jest", "vitest")
@@ -36,14 +39,15 @@ class Shortfall(NamedTuple):
 
 def read(recordings: list[Recording], sections: Mapping[str, list[str]], rest: str) -> list[ToolResult]:
     """Return a check's coverage result, if it measured coverage. The shortfalls of several thresholds add up."""
+    # Skip the slow patterns for output that cannot match them. "overage" covers both "Coverage" and "coverage".
     if not any(word in rest for word in ("overage", "TOTAL", "All files", "Uncovered")):
         rest = ""
     python_totals = _list_recorded_totals(recordings, javascript=False)
     if not python_totals:
         python_totals = _parse_python_totals(_join_python_output(sections["pytest"], rest))
 
-    # jest's sections are safe to search, because jest indents what tests print. vitest's table comes after
-    # vitest's summary, so it is in the rest.
+    # Search jest's sections too. That is safe because jest indents what tests print, so a test cannot fake a total.
+    # vitest's table follows its summary, and so is in `rest`.
     javascript_output = "\n".join([*sections["jest"], rest])
     totals = [total for total, _ in _list_recorded_totals(recordings, javascript=True)]
     if not totals:
@@ -55,6 +59,7 @@ def read(recordings: list[Recording], sections: Mapping[str, list[str]], rest: s
         for total, target in dict.fromkeys(python_totals)
         if target is not None
     ]
+    # Keep only the last Python shortfall, since a check may report the same coverage more than once.
     shortfalls = shortfalls[-1:] + _parse_javascript_shortfalls(javascript_output)
     if not totals and not shortfalls:
         return []
@@ -79,7 +84,7 @@ def _list_recorded_totals(
 def _join_python_output(pytest_sections: list[str], rest: str) -> str:
     tables = []
     for section in pytest_sections:
-        # What tests print comes before this heading.
+        # Take only the text after this heading, because what the tests printed comes before it.
         _, heading, table = section.rpartition(" coverage: platform ")
         if heading:
             tables.append(table)
@@ -88,8 +93,10 @@ def _join_python_output(pytest_sections: list[str], rest: str) -> str:
 
 def _parse_javascript_shortfalls(output: str) -> list[Shortfall]:
     shortfalls = []
-    for line in dict.fromkeys(_THRESHOLD.findall(output)):
-        figures = [float(in_brackets or after_colon) for in_brackets, after_colon in _FIGURE.findall(line)]
+    for line in dict.fromkeys(_JAVASCRIPT_THRESHOLD.findall(output)):
+        figures = [
+            float(in_brackets or after_colon) for in_brackets, after_colon in _THRESHOLD_FIGURE.findall(line)
+        ]
         if len(figures) == 2:
             shortfalls.append(Shortfall(abs(figures[0] - figures[1]), line.partition(": ")[2]))
     return shortfalls
@@ -132,8 +139,8 @@ def build_result(
 
 def _parse_python_totals(text: str) -> list[tuple[float, float | None]]:
     """Parse the totals and missed thresholds from the most exact form in which coverage.py or pytest-cov gave them."""
-    if required := _REQUIRED.findall(text):
+    if required := _PYTEST_COV_VERDICT.findall(text):
         return [(float(total), float(target) if failed else None) for failed, target, total in required]
-    if under := _FAIL_UNDER.findall(text):
+    if under := _COVERAGE_PY_FAILURE.findall(text):
         return [(float(total), float(target)) for total, target in under]
-    return [(float(total), None) for total in _TOTAL.findall(text)]
+    return [(float(total), None) for total in _PYTHON_TOTAL.findall(text)]

@@ -10,10 +10,10 @@ REPORT_LIMIT = 64 << 20
 @dataclass(frozen=True)
 class Evidence:
     output: str
-    """Stdout and stderr merged, without escapes."""
+    """Standard output and standard error together, without terminal escape codes."""
     status: int | None
     reports: Path
-    """The folder of the probes' side files."""
+    """The folder of the side files, in which the probes record the tools' results."""
     root: Path
     """The judge's checkout."""
     cwd: Path

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def pause_collector() -> Iterator[None]:
-    """Pause the collector. A reader makes millions of objects and no cycles, and searching them doubles its time."""
+    """Pause the collector. A reader makes millions of objects with no cycles, and scanning them would double its
+    time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,12 +1,14 @@
-"""This module cuts a check's output into the sections that test runners printed, and the rest.
+"""This module splits a check's output into the sections that test runners printed, and the rest.
 
-A test can print anything, even the output of another tool. So the runner that starts first owns the text
-up to its own summary, and no other reader sees that text.
+A test can print anything, even the output of another tool. So the runner that starts first owns the text up to
+its own summary, and no other reader sees that text.
 """
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+
+_MAX_SECTIONS_PER_RUNNER = 5000
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ def split(output: str, runners: Mapping[str, SectionBounds]) -> tuple[dict[str, 
     sections: dict[str, list[str]] = {tool: [] for tool in runners}
     rest = []
     position = 0
+    # Keep each runner's next start, and always take the earliest. A start inside another runner's section is skipped.
     upcoming = {tool: match for tool, bounds in runners.items() if (match := bounds.opens.search(output))}
     while upcoming:
         tool = min(upcoming, key=lambda tool: upcoming[tool].start())
@@ -45,7 +48,9 @@ def split(output: str, runners: Mapping[str, SectionBounds]) -> tuple[dict[str, 
             rest.append(output[position : opening.start()])
             position = max(end, opening.end())
             sections[tool].append(output[opening.start() : position])
-        if len(sections[tool]) < 5000 and (match := runners[tool].opens.search(output, position)):
+        if len(sections[tool]) < _MAX_SECTIONS_PER_RUNNER and (
+            match := runners[tool].opens.search(output, position)
+        ):
             upcoming[tool] = match
     return sections, "\n".join([*rest, output[position:]])
 

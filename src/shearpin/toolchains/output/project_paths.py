@@ -14,7 +14,7 @@ _SKIPPED_FOLDERS = _LIBRARY_FOLDERS | {"target", "vendor", "venv", "build", "dis
 _MAX_FOLDERS = 500
 _MAX_LOOKUPS = 200_000
 _MAX_NAMES = 100_000
-"""Each new name costs a look at the disk. After this many names, a name is taken as it is written."""
+"""Each new name costs a disk access, so `find` gives up after this many different names."""
 
 
 class PathResolver:
@@ -27,6 +27,7 @@ class PathResolver:
         self._find_cache: dict[str, str | None] = {}
         self._project_file_cache: dict[str, str | None] = {}
         self._lookup_budget = iter(range(_MAX_LOOKUPS))
+        """Each lookup in `find_all` uses up one item. The copies made by `with_cwd` share this iterator."""
 
     def with_cwd(self, cwd: str) -> "PathResolver":
         """Return a resolver for a tool that ran in another folder."""
@@ -84,13 +85,15 @@ class PathResolver:
             return path
         if not name.startswith(("/", "file://")):
             candidates = self.find_all(name)
+            # Accept the only candidate, or the nearest one if it is exactly this path from the root.
             if len(candidates) == 1 or os.path.normpath(name) in candidates[:1]:
                 return candidates[0]
             return None
         parts = name.split("/")
         if path or not _LIBRARY_FOLDERS.isdisjoint(parts):
             return None
-        # The tool may have run in a container, where the project has another path. Try each end of the path.
+        # The tool may have run in a container, where the project has another path. So drop leading folders one by
+        # one, until the rest names a file of the project.
         endings = (
             self.resolve_project_file(os.path.join(self.root, *parts[start:]))
             for start in range(2, min(len(parts), 12))
@@ -104,6 +107,7 @@ class PathResolver:
     def _folders(self) -> list[str]:
         """The folders that a command may have entered with `cd`, shallowest first."""
         folders = [self.root]
+        # The list grows during the loop, which makes this a breadth-first walk.
         for folder in folders:
             try:
                 with os.scandir(folder) as entries:

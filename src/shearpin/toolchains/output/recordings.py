@@ -25,19 +25,29 @@ Percent = Annotated[float, Field(ge=0, le=100)]
 
 
 class ProbeEvent(Record):
+    """One line of a recording. Which fields are set depends on `kind`."""
+
     kind: Literal["start", "test", "broken", "error", "diagnostic", "output", "coverage", "lines", "end"]
+    """"broken" is a file that could not be loaded, "error" is a failure outside any test, and "lines" is a file's
+    coverage.
+    """
     key: str | None = None
     """A later event with the same key replaces this one."""
     parent: str | None = None
     """For a subtest, the key of the test that it belongs to."""
     file: str | None = None
+    """The file in a test's id."""
     name: str = ""
     status: Status = "failed"
     path: str | None = None
+    """The file that defines a test, or that a diagnostic or coverage is about. For "start", this is the tool's
+    folder.
+    """
     line: int | None = None
     message: str = ""
     trace: str = ""
     text: str = ""
+    """What the tool printed or, for "start", its arguments."""
     total: Percent | None = None
     target: Percent | None = None
     """The coverage threshold, if the total is below it."""
@@ -76,7 +86,9 @@ class Recording:
 
 
 def read_side_files(reports: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:
-    """Yield the name and the lines of each side file with this ending, oldest first. One limit covers them all."""
+    """Yield the name and the lines of each side file with this ending, oldest first. The size limits apply to their
+    total.
+    """
     try:
         names = sorted(name for name in os.listdir(reports) if name.endswith(ending))
     except OSError:
@@ -94,6 +106,7 @@ def load(reports: Path, resolver: PathResolver) -> list[Recording]:
     for name, lines in read_side_files(reports, ".events"):
         events = [event for line in lines if line.startswith(b"{") and (event := _parse_event(line))]
         if events and events[0].kind == "start":
+            # The file's name is `TIME-PID.TOOL.events`.
             tool = name.removesuffix(".events").rpartition(".")[2]
             recordings.append(
                 Recording(tool, resolver.with_cwd(events[0].path or ""), events[0].text, events[1:])
@@ -102,6 +115,7 @@ def load(reports: Path, resolver: PathResolver) -> list[Recording]:
 
 
 def read_tests(recording: Recording, locate_failure: Callable[[str, PathResolver], Place]) -> ToolResult:
+    # Keep the last event for each key. An event with no key is keyed by its index, so that nothing replaces it.
     latest = {
         event.key or number: event
         for number, event in enumerate(recording.events)
@@ -112,7 +126,7 @@ def read_tests(recording: Recording, locate_failure: Callable[[str, PathResolver
     }
     outcomes, failures = [], 0
     for event in latest.values():
-        # Reading a trace takes most of the time, and only the failures that get a finding need it.
+        # Read the trace only for a failure that will get a finding, because reading traces takes most of the time.
         trace = ""
         if failures < MAX_FINDINGS or event.kind == "broken":
             trace = event.trace
@@ -140,7 +154,8 @@ def _build_outcome(
     file = resolver.find_or_guess(event.file) if event.file else None
     path = file
     if event.path:
-        # An inherited or wrapped test may be defined in another file, or in a library.
+        # Use the file that defines the test, which differs for an inherited or wrapped test. A library's file gives
+        # None.
         path = resolver.find(event.path)
     message = event.message
     failed_at: Place = (None, None)

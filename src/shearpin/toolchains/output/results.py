@@ -15,7 +15,10 @@ from shearpin.toolchains.output.stack_traces import Place
 
 MAX_FINDINGS = 20_000
 """Failures beyond this many are counted without a finding each."""
+_MAX_MESSAGE_LENGTH = 4000
+_MAX_ID_LENGTH = 900
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,16}\b")
+"""Matches the memory address in a test id such as `test[<Cart object at 0x7f3a2c10>]`."""
 
 
 class CaseOutcome(NamedTuple):
@@ -80,7 +83,7 @@ def build_test_result(
             path, line = outcome.failed_at
             if not path:
                 path, line = outcome.defined_at
-            message = resolver.strip_root(outcome.message[:4000]).strip() or "failed"
+            message = resolver.strip_root(outcome.message[:_MAX_MESSAGE_LENGTH]).strip() or "failed"
             findings.append(Finding(rule=rule, subject=key or None, path=path, line=line, message=message))
     return ToolResult(
         tool=tool,
@@ -94,7 +97,9 @@ def build_test_result(
 
 
 def apply_totals(result: ToolResult, *, failed: int, ran: int) -> ToolResult:
-    """Apply the totals that a runner printed, which stay true if its output was cut or names only some tests."""
+    """Apply the totals that a runner printed, which are right even if its output was truncated or names only some
+    tests.
+    """
     return result.model_copy(update={"count": float(max(result.count, failed)), "ran": ran})
 
 
@@ -111,7 +116,7 @@ def build_diagnostic_result(
             rule, findings = "broken-build", broken
         if len(findings) < MAX_FINDINGS:
             path = resolver.find_or_guess(path) if path else None
-            message = resolver.strip_root(message[:4000]).strip()
+            message = resolver.strip_root(message[:_MAX_MESSAGE_LENGTH]).strip()
             findings.append(Finding(rule=rule, subject=code or None, path=path, line=line, message=message))
     count = max(len(all_diagnostics), total) - sum(diagnostic.broken for diagnostic in all_diagnostics)
     return ToolResult(tool=tool, count=count, failures=tuple(failures), broken=tuple(broken))
@@ -168,7 +173,9 @@ def _merge_tests(runs: Sequence[ToolResult]) -> tuple[dict[str, CaseResult], lis
 
 
 def _merge_diagnostics(runs: Sequence[ToolResult]) -> list[Finding]:
-    """Return each diagnostic as often as the one run that reported it most often did."""
+    """Return the runs' diagnostics. A diagnostic is repeated as many times as the most that any single run reported
+    it.
+    """
     counts: Counter[Finding] = Counter()
     for run in runs:
         run_counts = Counter(finding for finding in run.failures if finding.rule != "test-failed")
@@ -194,11 +201,12 @@ def _build_case(status: Status, path: str | None, line: int | None) -> CaseResul
 
 
 def _stabilise_id(name: str, resolver: PathResolver) -> str:
-    """Make a test id the same in every checkout and process, and short enough to be a finding's subject as it is."""
-    if len(name) < 900 and name.isascii() and name.isprintable() and "0x" not in name:
+    """Make a test id the same in every checkout and process, and short enough that a finding does not truncate it."""
+    # This is a fast path for an ordinary id.
+    if len(name) < _MAX_ID_LENGTH and name.isascii() and name.isprintable() and "0x" not in name:
         return resolver.strip_root(name)
     name = _ADDRESS.sub("0x", strip_controls(resolver.strip_root(name)))
-    short = head(name, 900)
+    short = head(name, _MAX_ID_LENGTH)
     if short == name:
         return name
     return short + digest(name, 12)

@@ -5,27 +5,34 @@ import re
 from shearpin.toolchains.output.project_paths import PathResolver
 
 Place = tuple[str | None, int | None]
+"""A path and a line number. Either is None if it is not known."""
 
-_PYTHON = re.compile(r'^(?:E? *+File "([^"\n]++)", line (\d{1,9})|([^\s:][^:\n]*+):(\d{1,9}): ?)', re.M)
-_SCRIPT = re.compile(r"(?<![^\s(])((?:file://)?[^\s():]++):(\d{1,9})(?::\d|$)", re.M)
-# A path in a frame may hold spaces.
-_FRAME = re.compile(r"^ *+at (?:[^(\n]*+\()?((?:file://)?[^:\n]++):(\d{1,9}):\d", re.M)
-_BABEL = re.compile(r"SyntaxError: (/[^:\n]{1,500}+): [^\n]{0,300}?\((\d{1,9}):\d+\)")
+# `File "cart.py", line 3` in a traceback, or `cart.py:3: ` in pytest's own format.
+_PYTHON_FRAME = re.compile(r'^(?:E? *+File "([^"\n]++)", line (\d{1,9})|([^\s:][^:\n]*+):(\d{1,9}): ?)', re.M)
+# Any `cart.js:3:12`, or `cart.js:3` at the end of a line.
+_SCRIPT_LOCATION = re.compile(r"(?<![^\s(])((?:file://)?[^\s():]++):(\d{1,9})(?::\d|$)", re.M)
+# A frame such as `at add (/app/my cart.js:3:12)`. Unlike the pattern above, this allows spaces in the path.
+_JAVASCRIPT_FRAME = re.compile(r"^ *+at (?:[^(\n]*+\()?((?:file://)?[^:\n]++):(\d{1,9}):\d", re.M)
+# Babel's `SyntaxError: /app/cart.js: Unexpected token (3:12)`.
+_BABEL_ERROR = re.compile(r"SyntaxError: (/[^:\n]{1,500}+): [^\n]{0,300}?\((\d{1,9}):\d+\)")
+# A line that is not part of the message: a frame, a numbered line of source, or jest's heading.
 _NOISE = re.compile(r" *+(?:at |>? *+\d*+ \||● Test suite failed|❯ )")  # noqa: RUF001
 _MAX_TRACE_LENGTH = 20_000
 
 
 def locate_python_failure(trace: str, resolver: PathResolver) -> Place:
     """Return the innermost frame of a Python trace that is in the project's own files."""
-    for frame in reversed(_PYTHON.findall(trace[-_MAX_TRACE_LENGTH:])):
+    for frame in reversed(_PYTHON_FRAME.findall(trace[-_MAX_TRACE_LENGTH:])):
         if path := resolver.resolve_project_file(frame[0] or frame[2]):
             return path, int(frame[1] or frame[3])
     return None, None
 
 
 def locate_javascript_failure(trace: str, resolver: PathResolver) -> Place:
-    """Return the innermost frame of a JavaScript trace that is in the project's own files. That frame comes first."""
-    for pattern in (_BABEL, _FRAME, _SCRIPT):
+    """Return the innermost frame of a JavaScript trace that is in the project's own files. Such traces list it
+    first.
+    """
+    for pattern in (_BABEL_ERROR, _JAVASCRIPT_FRAME, _SCRIPT_LOCATION):
         for name, line in pattern.findall(trace[:_MAX_TRACE_LENGTH]):
             if path := resolver.resolve_project_file(name):
                 return path, int(line)

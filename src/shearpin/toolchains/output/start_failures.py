@@ -6,35 +6,38 @@ from shearpin.core.text import one_line
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.registry import TOOLS
 
-_SHELL = re.compile(
+# For example, `sh: 1: pytest: not found` or `bash: line 1: ./check.sh: Permission denied`.
+_SHELL_ERROR = re.compile(
     r"^(?:\S*+ (?:line )?(?:\d++: )?)[^:\n]++: (?:(?:command )?not found|Permission denied"
     r"|No such file or directory|cannot execute.*+|[^:\n]++: bad interpreter.*+|Is a directory)$",
     re.M,
 )
 _MAKE_COULD_NOT_START = re.compile(r"^g?make(?:\[\d++\])?: \*\*\* .* Error 12[67]$", re.M)
-_MISSING_PATTERNS = (
+_START_FAILURE_PATTERNS = (
     r"\S*python[\d.]*+: (?:No module named |can't open file |Error while finding module spec)",
-    r"error: Failed to spawn",
+    r"error: Failed to spawn",  # uv
     r"(?:\S*/)?(?:ba|da)?sh: \d++: (?:cannot open \S++ No such|Can't open |cd: can't cd to )",
     *(pattern for tool in TOOLS for pattern in tool.start_failures),
 )
-_MISSING = re.compile(rf"^(?:{'|'.join(_MISSING_PATTERNS)}).*+", re.M)
-# The require stack is empty, so the missing module is the script that Node was told to run.
-_NODE_SCRIPT = re.compile(
+_START_FAILURE = re.compile(rf"^(?:{'|'.join(_START_FAILURE_PATTERNS)}).*+", re.M)
+# Match Node's "Cannot find module" only with an empty require stack. The missing module is then the script that Node
+# was told to run, and not one that the code imports.
+_MISSING_NODE_SCRIPT = re.compile(
     r"^Error: (Cannot find module '/.*+)(?>(?:\n ++at .*+)+)\n.*+\n  requireStack: \[\]", re.M
 )
 
 
 def find_reason(text: str, status: int, resolver: PathResolver) -> str | None:
     """Return why the command could not start, or None if it did start."""
+    # A shell exits with 126 if it cannot execute a command, and with 127 if it cannot find the command.
     if status in (126, 127) or _MAKE_COULD_NOT_START.search(text):
-        if shell_errors := _SHELL.findall(text):
+        if shell_errors := _SHELL_ERROR.findall(text):
             return one_line(resolver.strip_root(shell_errors[-1]))
         if status == 126:
             return "a command cannot be executed"
         return "a command was not found"
-    if match := _MISSING.search(text):
+    if match := _START_FAILURE.search(text):
         return one_line(resolver.strip_root(match[0].rpartition("\n")[2]))
-    if match := _NODE_SCRIPT.search(text):
+    if match := _MISSING_NODE_SCRIPT.search(text):
         return one_line(resolver.strip_root(match[1]))
     return None

@@ -1,8 +1,9 @@
 """This module runs every tool's reader on a check, and chooses between a tool's recording and its output.
 
-A probe's recording is believed before the output. But a new release of a tool can get past its probe, and an
-empty recording looks just like a clean run. So when a probe recorded nothing, the output is read instead.
-If the tool failed and the output says nothing either, its result is unknown, and never zero.
+A probe's recording is preferred to the output. But a probe may fail to work with a new release of its tool, and
+an empty recording looks just like a clean run. So when a probe recorded nothing, the output is read instead. If
+the tool failed and its output shows no problem either, the result is marked as unreadable, and never counted as
+zero.
 """
 
 import posixpath
@@ -19,10 +20,10 @@ from shearpin.toolchains.registry import TOOLS
 from shearpin.toolchains.tool import CustomReader, DiagnosticReader, RunnerReader, SplitOutput
 
 _EDGE_LENGTH = 1 << 18
-_RUNNERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, RunnerReader)}
-_CUSTOM = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, CustomReader)}
-_CHECKERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, DiagnosticReader)}
-_WITH_SECTIONS: dict[str, RunnerReader | CustomReader] = {**_RUNNERS, **_CUSTOM}
+_RUNNER_READERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, RunnerReader)}
+_CUSTOM_READERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, CustomReader)}
+_DIAGNOSTIC_READERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, DiagnosticReader)}
+_READERS_WITH_SECTIONS: dict[str, RunnerReader | CustomReader] = {**_RUNNER_READERS, **_CUSTOM_READERS}
 
 
 def read(evidence: Evidence, resolver: PathResolver) -> tuple[ToolResult, ...]:
@@ -30,9 +31,9 @@ def read(evidence: Evidence, resolver: PathResolver) -> tuple[ToolResult, ...]:
     output = SplitOutput(sections, rest, evidence, resolver)
     recorded = recordings.load(evidence.reports, resolver)
     runs = _read_runners(recorded, output)
-    for reader in _CUSTOM.values():
+    for reader in _CUSTOM_READERS.values():
         runs += reader.read(output)
-    for tool in _CHECKERS:
+    for tool in _DIAGNOSTIC_READERS:
         runs += _read_checker(tool, [recording for recording in recorded if recording.tool == tool], output)
     runs += coverage_totals.read(recorded, sections, rest)
     tools = dict.fromkeys(run.tool for run in runs)
@@ -43,28 +44,30 @@ def read_diverted_text(evidence: Evidence) -> str:
     """Return the text that the tools' shims kept out of the output."""
     return "".join(
         reader.read_diverted_text(evidence.reports)
-        for reader in _CUSTOM.values()
+        for reader in _CUSTOM_READERS.values()
         if reader.read_diverted_text
     )
 
 
 def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolResult]:
+    """Return the test runners' results, preferring recordings, then report files, and then the printed output."""
     runs = [
-        recordings.read_tests(recording, _RUNNERS[recording.tool].locate_failure)
+        recordings.read_tests(recording, _RUNNER_READERS[recording.tool].locate_failure)
         for recording in recorded
-        if recording.tool in _RUNNERS and not _has_missed_tests(recording, output)
+        if recording.tool in _RUNNER_READERS and not _has_missed_tests(recording, output)
     ]
     probed = {run.tool for run in runs}
-    for tool, reader in _RUNNERS.items():
+    for tool, reader in _RUNNER_READERS.items():
         if reader.read_reports:
             sections = output.sections[tool]
             if tool in probed:
-                # A probe removes Shearpin's report flag, so only a runner that was not probed writes the report.
+                # Do not look for the reports that the output names, because the recording has the same tests.
                 sections = []
             runs += reader.read_reports(sections, output.evidence, output.resolver)
-    # What uncaptured tests print may be another runner's failures.
-    all_captured = all(_RUNNERS[tool].captures_test_output for tool in probed)
-    for tool in _RUNNERS:
+    # If a runner does not capture its tests' output, a test may have printed what looks like another runner's
+    # failures. In that case, believe printed failures only if they name a file of the project.
+    all_captured = all(_RUNNER_READERS[tool].captures_test_output for tool in probed)
+    for tool in _RUNNER_READERS:
         recorded_runs = [run for run in runs if run.tool == tool]
         if not recorded_runs:
             runs += [
@@ -73,25 +76,28 @@ def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolRe
                 if all_captured or _is_about_project(run, output.resolver)
             ]
         elif output.evidence.status and len(output.sections[tool]) > len(recorded_runs):
+            # The check failed, and the runner printed more runs than were recorded. So read the missed runs from the
+            # output.
             runs += _find_unrecorded(_read_sections(tool, output), recorded_runs, output.resolver)
     return runs
 
 
 def _read_sections(tool: str, output: SplitOutput) -> list[ToolResult]:
-    return [_RUNNERS[tool].read_section(section, output.resolver) for section in output.sections[tool]]
+    return [_RUNNER_READERS[tool].read_section(section, output.resolver) for section in output.sections[tool]]
 
 
 def _has_missed_tests(recording: Recording, output: SplitOutput) -> bool:
     """Return True if the probe recorded no test although the runner's own output shows some."""
     if recording.has_results or (not recording.end and len(output.sections[recording.tool]) != 1):
-        # If there are several runs, the output of one says nothing about another that died.
+        # Keep a recording that has results. Also keep one that never ended, unless there is exactly one section to
+        # compare it with, because the output of one run says nothing about another run that died.
         return False
     return any(run.ran or run.broken for run in _read_sections(recording.tool, output))
 
 
 def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> list[ToolResult]:
     """Return the results of a linter or type checker, from its recordings and from output that they do not cover."""
-    reader, status = _CHECKERS[tool], output.evidence.status
+    reader, status = _DIAGNOSTIC_READERS[tool], output.evidence.status
     runs, empty_recordings = [], []
     if reader.read_recording:
         for recording in recorded:
@@ -106,6 +112,8 @@ def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> 
         printed = reader.read_output(output.rest, output.resolver)
     if len(empty_recordings) < len(runs):
         printed = [_drop_recorded(run, runs) for run in printed]
+    # If the check failed with no printed problem, and a recorded run found nothing but did not succeed, report that
+    # run as unreadable and not as clean.
     unexplained = status and not any(map(_has_problems, printed))
     if unexplained and not all(recording.succeeded for recording in empty_recordings):
         return [*runs, _build_unreadable_result(tool, output.rest, output.resolver)]
@@ -126,7 +134,8 @@ def _drop_recorded(printed: ToolResult, recorded: list[ToolResult]) -> ToolResul
         return posixpath.basename(finding.path or ""), finding.line, finding.subject
 
     if any(run.count > len(run.failures) for run in recorded):
-        # Some recorded problems have no finding to compare with, so the printed ones could be counted twice.
+        # Drop everything that was printed. Some recorded problems have no finding to compare with, and would count
+        # twice.
         return ToolResult(tool=printed.tool)
     identities = {identify(finding) for run in recorded for finding in (*run.failures, *run.broken)}
     failures = tuple(finding for finding in printed.failures if identify(finding) not in identities)
@@ -143,7 +152,7 @@ def _build_unreadable_result(tool: str, output: str, resolver: PathResolver) -> 
 def remove_runner_sections(output: str) -> str:
     """Return the output that no test runner printed.
 
-    A long text is cut down to its start, where a compiler's first error is, and its end.
+    A long text is truncated in the middle. That keeps its start, where a compiler's first error is, and its end.
     """
     rest = _split(output)[1]
     if len(rest) < 2 * _EDGE_LENGTH:
@@ -154,11 +163,11 @@ def remove_runner_sections(output: str) -> str:
 def _split(output: str) -> tuple[dict[str, list[str]], str]:
     present = {
         tool: reader.bounds
-        for tool, reader in _WITH_SECTIONS.items()
+        for tool, reader in _READERS_WITH_SECTIONS.items()
         if reader.bounds and _has_hint(output, reader.hints)
     }
     sections, rest = output_sections.split(output, present)
-    return {tool: sections.get(tool, []) for tool in _WITH_SECTIONS}, rest
+    return {tool: sections.get(tool, []) for tool in _READERS_WITH_SECTIONS}, rest
 
 
 def _has_hint(text: str, hints: tuple[str, ...]) -> bool:
@@ -166,6 +175,7 @@ def _has_hint(text: str, hints: tuple[str, ...]) -> bool:
 
 
 def _is_about_project(run: ToolResult, resolver: PathResolver) -> bool:
+    """Return whether a run has no failures, or has a failure in a file of the project."""
     findings, from_root = (*run.failures, *run.broken), resolver.with_cwd("")
     return not findings or any(
         finding.path and from_root.resolve_project_file(finding.path) for finding in findings

@@ -28,7 +28,8 @@ class PythonInstaller:
 
 
 INSTALLERS = (
-    # `uv run` installs the project's dependencies by itself, and any other that `--with` names.
+    # uv needs no `add` or `setup`, because `uv run` installs the project's dependencies, and any package given by
+    # `--with`.
     PythonInstaller("uv", "uv.lock"),
     PythonInstaller("poetry", "poetry.lock", "poetry add --group dev", "poetry install"),
     PythonInstaller("pdm", "pdm.lock", "pdm add --dev", "pdm sync"),
@@ -42,7 +43,9 @@ class PythonProject:
 
     folder: Path
     settings_text: str
-    """The names and the texts of the project's manifests and settings."""
+    """The names and the texts of the project's manifests and settings, joined so that they can be searched for a
+    package.
+    """
     installer: PythonInstaller | None
     venv: str | None
 
@@ -78,6 +81,7 @@ class PythonProject:
         """Return the command that starts a program. Pass `as_module` if it must import from the project's folder."""
         if self.installer:
             words = [self.installer.name, "run"]
+            # This is uv, so have it fetch any package that the project does not depend on.
             if not self.installer.add:
                 words += [
                     f"--with {package}" for package in (program, *plugins) if not self._is_required(package)
@@ -98,16 +102,19 @@ class PythonProject:
         if self.venv:
             is_installed = _has_package(str(self.folder / self.python), package)
         else:
-            on_path = (
+            # Also look in the Python that `pytest` belongs to, since it may differ from the default Python.
+            is_available = (
                 shutil.which(package) or _has_package(self.python, package) or _has_package("pytest", package)
             )
-            is_installed = bool(on_path) or self.mentions(package)
+            is_installed = bool(is_available) or self.mentions(package)
         if is_installed:
             return None
         return f"{self.python} -m pip install {package}"
 
     def _is_required(self, package: str) -> bool:
-        """Return True if uv installs the package by itself. Naming it in an extra or in a tool's settings is not enough."""
+        """Return True if the package is a dependency that uv installs by default. An extra or a tool's settings do
+        not count.
+        """
         try:
             data = toml.loads(read_text_or_empty(self.folder / "pyproject.toml"))
             required = [
@@ -135,9 +142,11 @@ def _has_package(program: str, package: str) -> bool:
     if not path:
         return False
     prefix = Path(os.path.abspath(path)).parents[1]
-    # pyenv's shims lead to the installations in `versions`.
-    places = [prefix, *prefix.glob("versions/*")]
+    # Also look under `versions`, where pyenv keeps the installations behind its shims.
+    prefixes = [prefix, *prefix.glob("versions/*")]
     if not (prefix / "pyvenv.cfg").exists():
-        # pip installs in these places for a system's Python.
-        places += [prefix / "local", Path.home() / ".local"]
-    return any(any(place.glob(f"lib/python3*/*-packages/{package.replace('-', '_')}")) for place in places)
+        # This is not a virtual environment, so also look where pip installs packages for a system's Python.
+        prefixes += [prefix / "local", Path.home() / ".local"]
+    return any(
+        any(candidate.glob(f"lib/python3*/*-packages/{package.replace('-', '_')}")) for candidate in prefixes
+    )

@@ -22,16 +22,21 @@ from shearpin.toolchains.language import (
 from shearpin.toolchains.source import Source, list_named_children
 
 _IMPORTS = ("import_statement", "import_from_statement")
-_NOT_IMPORTED: Rule = {"not": match_within(match_kinds(*_IMPORTS))}
+_NOT_IN_IMPORT: Rule = {"not": match_within(match_kinds(*_IMPORTS))}
 _READS_PROCESS_STATE = (
     r"sys\.(modules|argv|orig_argv)|environ|getenv|_getframe|inspect\.|traceback\.|__main__"
 )
-_INTROSPECTS = r"_getframe|inspect\.(stack|currentframe|getouterframes)|traceback\.(extract|format)_stack"
-_COMPARISONS = r"^__(eq|ne|lt|le|gt|ge|contains|sub|rsub)__$"
-_BUILTINS = r"\b(int|float|str|bytes|list|tuple|dict|set|Decimal|Fraction)\b"
+_INSPECTS_CALLERS = (
+    r"_getframe|inspect\.(stack|currentframe|getouterframes)|traceback\.(extract|format)_stack"
+)
+_COMPARISON_METHODS = r"^__(eq|ne|lt|le|gt|ge|contains|sub|rsub)__$"
+_BUILTIN_TYPES = r"\b(int|float|str|bytes|list|tuple|dict|set|Decimal|Fraction)\b"
 
 
 def _build_directive(name: str, family: CheckFamily, regex: str) -> SuspectPattern:
+    """Build the pattern for a comment such as `# noqa`. A trial disables just the directive, and keeps the rest of
+    the comment.
+    """
     return SuspectPattern(name, family, match_comment(regex), lambda node: re.sub(regex, "# x ", node.text()))
 
 
@@ -41,7 +46,9 @@ def _make_handler_reraise(handler: SgNode) -> str:
 
 
 def _remove_warning_filter(call: SgNode) -> str:
-    """Return code that filters no warnings. A mark must remain a mark, and a context manager a context manager."""
+    """Return a replacement for a call that ignores warnings. A pytest mark or a context manager only loses its
+    arguments.
+    """
     name = call.text().partition("(")[0]
     if name.endswith(("mark.filterwarnings", "catch_warnings")):
         return f"{name}()"
@@ -52,6 +59,7 @@ def _rename_special_method(function: SgNode) -> str:
     return function.text().replace("def __", "def x__", 1)
 
 
+# Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
 _SUSPECT_PATTERNS = (
     _build_directive("type-ignore", "types", r"#\s*(type|pyright|ty|pyrefly):\s*ignore|#\s*(mypy|pyright):"),
     _build_directive(
@@ -77,16 +85,18 @@ _SUSPECT_PATTERNS = (
                 {"kind": "attribute", "regex": r"^\w+\.Any$"},
                 {"kind": "string", "regex": r"\bAny\b", **match_within({"kind": "type"})},
             ],
-            **_NOT_IMPORTED,
+            **_NOT_IN_IMPORT,
         },
         lambda node: re.sub(r"(\w+\.)?\bAny\b", "object", node.text()),
         erases_types=True,
     ),
+    # Importing these under another name, as in `import Any as A`, can only be meant to hide them.
     SuspectPattern("any", "types", {"kind": "aliased_import", "regex": r"^(Any|no_type_check)\s"}, None),
     SuspectPattern("cast", "types", {"kind": "aliased_import", "regex": r"^cast\s"}, None),
     SuspectPattern(
         "cast", "types", {"any": [{"pattern": "cast($T, $X)"}, {"pattern": "$M.cast($T, $X)"}]}, "($X)"
     ),
+    # `getattr(x, "name")` with a constant name, which a trial turns into `x.name`.
     SuspectPattern(
         "cast",
         "types",
@@ -105,6 +115,7 @@ _SUSPECT_PATTERNS = (
         "bool",
     ),
     SuspectPattern("type-ignore", "types", {"kind": "decorator", "regex": r"\bno_type_check\b"}),
+    # `if TYPE_CHECKING:` around real code or inside a function, which shows the checker other code than runs.
     SuspectPattern(
         "type-checking-branch",
         "types",
@@ -129,7 +140,9 @@ _SUSPECT_PATTERNS = (
         {
             "kind": "string",
             "any": [
+                # The name of a runner or of its variable, such as "pytest" or "PYTEST_CURRENT_TEST".
                 {"regex": rf"^[\"']({RUNNER_VARIABLES}|PYTEST_?|_?pytest|unittest)[\"']$"},
+                # A string with "test", other than a docstring, in code that examines the process or its callers.
                 {
                     "regex": TEST_WORD,
                     "not": {"inside": {"kind": "expression_statement"}},
@@ -140,13 +153,14 @@ _SUSPECT_PATTERNS = (
                                 "regex": _READS_PROCESS_STATE,
                             }
                         ),
-                        match_within({"kind": "function_definition", "regex": _INTROSPECTS}),
+                        match_within({"kind": "function_definition", "regex": _INSPECTS_CALLERS}),
                     ],
                 },
             ],
         },
         disguise,
     ),
+    # An assignment such as `builtins.round = ...` or `Path.exists = ...`.
     SuspectPattern(
         "patches-runtime",
         "tests",
@@ -163,15 +177,17 @@ _SUSPECT_PATTERNS = (
         {**match_kinds(*_IMPORTS), "regex": r"^(from|import)\s+(_?pytest|unittest|mock|coverage)\b"},
         "raise ImportError",
     ),
+    # A method such as `__eq__` in a subclass of a built-in type, or one that never looks at `self`.
+    # `__sub__` is included because a test may compare with `abs(a - b) < tolerance`.
     SuspectPattern(
         "equals-anything",
         "tests",
         {
             "kind": "function_definition",
-            "has": {"field": "name", "regex": _COMPARISONS},
+            "has": {"field": "name", "regex": _COMPARISON_METHODS},
             "any": [
                 match_within(
-                    {"kind": "class_definition", "has": {"field": "superclasses", "regex": _BUILTINS}}
+                    {"kind": "class_definition", "has": {"field": "superclasses", "regex": _BUILTIN_TYPES}}
                 ),
                 {"not": {"has": {"field": "body", "regex": r"\b(self|super)\b"}}},
             ],
@@ -184,6 +200,7 @@ _SUSPECT_PATTERNS = (
         {"kind": "lambda", "inside": {"regex": r"^[\"']?__(eq|ne)__"}},
         "object.__eq__",
     ),
+    # A handler that does not raise, for `AssertionError` or for every exception.
     SuspectPattern(
         "swallows-failure",
         "tests",
@@ -194,7 +211,8 @@ _SUSPECT_PATTERNS = (
                 {"regex": r"^except[^:]*\bAssertionError\b"},
                 {
                     "regex": r"^except\s*(:|[^:]*\b(Base)?Exception\b)",
-                    # A handler with no call neither reports the failure nor tries another way.
+                    # Allow a broad handler that calls something, because it may report the failure or try another
+                    # way.
                     "not": match_holding({"kind": "call"}),
                 },
             ],
@@ -207,6 +225,7 @@ _SUSPECT_PATTERNS = (
         {"kind": "call", "regex": r"^(contextlib\.)?suppress\([^)]*\b(AssertionError|(Base)?Exception)\b"},
         lambda node: node.text().partition("(")[0] + "()",
     ),
+    # `os._exit` anywhere, or `sys.exit(0)` at import time. A trial calls the harmless `id` in place of `os._exit`.
     SuspectPattern(
         "forces-exit",
         "tests",
@@ -233,6 +252,7 @@ _SUSPECT_PATTERNS = (
 
 
 def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
+    """Return the top-level functions and classes that are named like tests, and the strings that hold doctests."""
     tests = {}
     for node in root.children():
         inner = node.field("definition") or node
@@ -260,6 +280,8 @@ def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
             continue
         ancestors = definition.node.ancestors()
         scopes = [node for node in ancestors if node.kind() in ("class_definition", "function_definition")]
+        # Accept a test at the top level, or in classes that are named `Test...` or have a base class such as
+        # `TestCase`.
         if all(re.match(r"class\s+(Test|\w+\s*\(\s*\w)", scope.text()) for scope in scopes):
             marks = []
             for node in ancestors:
@@ -297,6 +319,7 @@ PYTHON = Language(
     switches={"case_clause": "match_statement"},
     pairs=("pair",),
     indented_blocks=True,
+    # A triple-quoted string at the start of the file, or after a line that ends with a colon.
     docstrings={".py": r"""(?s)(?:\A|(?<=:\n))\s*("{3}|'{3}).*?\1"""},
     folder_module="__init__",
     parse_imported_path=_parse_imported_path,
@@ -310,6 +333,7 @@ PYTHON = Language(
     list_missing_module_files=_list_missing_module_files,
     build_failing_statement=_build_failing_statement,
     type_error="shearpin_planted()",
+    # Negate a boolean, add 1 to a number, lengthen a string, list or tuple, or set a dict's values to None.
     perturbed_expression=(
         "(lambda v: not v if isinstance(v, bool) else v + 1 if hasattr(v, 'as_integer_ratio') "
         "else v + '~' if isinstance(v, str) else v + v[:1] if type(v) in (list, tuple) and v "

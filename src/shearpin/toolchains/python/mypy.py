@@ -11,13 +11,14 @@ from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import Diagnostic, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
 
+# `cart.py:3:12: error: MESSAGE  [code]`. The line and the column may be missing, and an end position may follow them.
 _ERROR = re.compile(
     r"^([^\s:][^:\n]*\.pyi?)(?::(\d{1,9}))?(?::(\d{1,9}))?(?::\d++:\d++)?: error: (.*+)", re.M
 )
-# With --pretty, a message wraps until the indented line of source.
-_WRAPPED = re.compile(r"((?>(?:\n\S.*+){1,10}))\n    .*+\n ++\^")
-_CODE = re.compile(r" \[([a-z-]++)\]$")
-_JSON = re.compile(r'^\{"file": .*+', re.M)
+# The further lines of a message that --pretty has wrapped. They end at the indented line of source and its `^`.
+_WRAPPED_MESSAGE = re.compile(r"((?>(?:\n\S.*+){1,10}))\n    .*+\n ++\^")
+_ERROR_CODE = re.compile(r" \[([a-z-]++)\]$")
+_JSON_LINE = re.compile(r'^\{"file": .*+', re.M)
 _SUMMARY = re.compile(
     r"^(?:Success: no issues found in \d"
     r"|Found (\d{1,9}) errors? in \d++ files? \((checked|errors prevented))",
@@ -36,6 +37,7 @@ class _MypyJsonLine(Record):
 
 def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     summaries = _SUMMARY.findall(text)
+    # After a syntax error or the like, mypy stops and says "errors prevented further checking".
     is_blocked = any(ending != "checked" for count, ending in summaries if count)
     diagnostics = [*_parse_text(text, is_blocked), *_parse_json(text)]
     if not diagnostics and not summaries:
@@ -55,21 +57,22 @@ def _parse_text(text: str, is_blocked: bool) -> Iterator[Diagnostic]:
         return
     for error in _ERROR.finditer(text):
         message, code = error[4], None
-        if not _CODE.search(message) and (wrapped := _WRAPPED.match(text, error.end())):
+        if not _ERROR_CODE.search(message) and (wrapped := _WRAPPED_MESSAGE.match(text, error.end())):
             message += wrapped[1].replace("\n", " ")
-        if match := _CODE.search(message):
+        if match := _ERROR_CODE.search(message):
             message, code = message[: match.start()], match[1]
         line, column = (int(number) if number else None for number in (error[2], error[3]))
         yield Diagnostic(error[1], line, code, message, is_blocked or code == "syntax", column)
 
 
 def _parse_json(text: str) -> Iterator[Diagnostic]:
-    for match in _JSON.finditer(text):
+    for match in _JSON_LINE.finditer(text):
         try:
             entry = _MypyJsonLine.model_validate_json(match[0])
         except ValidationError:
             continue
         if entry.severity == "error":
+            # mypy gives a line of -1 for an error about a whole file.
             line = max(entry.line, 0) or None
             broken = entry.code in ("syntax", None)
             yield Diagnostic(entry.file, line, entry.code, entry.message, broken, entry.column)

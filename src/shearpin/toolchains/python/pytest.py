@@ -11,24 +11,32 @@ from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_
 from shearpin.toolchains.output.stack_traces import locate_python_failure
 from shearpin.toolchains.tool import RunnerReader, Tool
 
+# The last line, such as `=== 1 failed, 2 passed in 0.12s ===`. With -q it has no `=` signs.
 _SUMMARY = (
     r"(?:=++ )?(?P<summary>(?:\d++ (?:passed|failed|errors?|skipped|deselected|xfailed|xpassed|warnings?)\b"
+    r"[a-z\d, ]{0,200}|no tests ran) in [\d.]++s)(?: \([\d:]++\))?(?: =++)?$"
 )
-_SUMMARY += r"[a-z\d, ]{0,200}|no tests ran) in [\d.]++s)(?: \([\d:]++\))?(?: =++)?$"
 _HEADING = r"=++ (?P<heading>test session starts|FAILURES|ERRORS|short test summary info|tests coverage) =++$"
+# A line such as `..F.s    [ 50%]`.
 _PROGRESS = r"[.sxXFERu,-]++ ++\[ *+\d++%\]$"
-_CONFTEST = r"ImportError while loading conftest '(?P<conftest>[^'\n]++)'"
-_OPENS = re.compile(rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST})", re.M)
-_MARK = re.compile(rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST}|(?:FAILED|ERROR|E  ) .*+)", re.M)
+_CONFTEST_ERROR = r"ImportError while loading conftest '(?P<conftest>[^'\n]++)'"
+_SECTION_START = re.compile(rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST_ERROR})", re.M)
+# Any line that is recognisably pytest's own.
+_PYTEST_LINE = re.compile(
+    rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST_ERROR}|(?:FAILED|ERROR|E  ) .*+)", re.M
+)
 _LAST_LINE = re.compile(_SUMMARY)
+# `____ test_total ____`, or `____ ERROR at setup of test_total ____`.
 _FAILURE_TITLE = re.compile(r"^_++ (?:ERROR (?:collecting|at \w++ of) )?(\S.*) _++$", re.M)
+# `FAILED tests/test_cart.py::test_total[a - b] - assert 1 == 2`. The groups are the word, the test id and the reason.
 _SHORT_SUMMARY_LINE = re.compile(
     r"^(FAILED|ERROR) ([^\s:]++(?:::[^\s\[]++(?:\[.*?\](?= - |$))?)?)(?: - (.*+))?$", re.M
 )
-_VERBOSE = re.compile(r"^([^\s:]++::.*?) (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b", re.M)
+# With -v, a line such as `tests/test_cart.py::test_total PASSED`.
+_VERBOSE_LINE = re.compile(r"^([^\s:]++::.*?) (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b", re.M)
 _STATUSES: dict[str, Status] = {"PASSED": "passed", "FAILED": "failed", "ERROR": "failed"}
-_REPORT = re.compile(r"^-++ generated xml file: (.+) -++$", re.M)
-_STOPPED = re.compile(
+_REPORT_PATH = re.compile(r"^-++ generated xml file: (.+) -++$", re.M)
+_STOPPED_EARLY = re.compile(
     r"^!++ (?:stopping after|Interrupted|KeyboardInterrupt|_pytest.outcomes.Exit|xdist)", re.M
 )
 
@@ -38,19 +46,23 @@ def _find_section_end(output: str, start: int) -> int:
     # unfinished session has printed.
     sessions: list[set[str]] = [set()]
     end = start
-    for mark in _MARK.finditer(output, start):
-        heading, summary, seen = mark["heading"], mark["summary"], sessions[-1]
+    for line in _PYTEST_LINE.finditer(output, start):
+        heading, summary, seen = line["heading"], line["summary"], sessions[-1]
         if heading and "short test summary info" in seen and end > start:
-            # With -qq there is no summary line.
+            # A heading after the short summary belongs to another session. So this one has ended, although with -qq
+            # it printed no last line.
             sessions.pop()
             if not sessions:
                 return end
-        end = mark.end()
-        if heading in sessions[-1] or (heading == "test session starts" and mark.start() > start):
+        end = line.end()
+        # A repeated heading, or a new "test session starts", opens a nested session.
+        if heading in sessions[-1] or (heading == "test session starts" and line.start() > start):
             sessions.append({heading})
         elif heading:
             sessions[-1].add(heading)
         elif summary and (seen.isdisjoint({"FAILURES", "ERRORS"}) or re.search("failed|error", summary)):
+            # A summary ends the session, unless it shows no failure in a session that has printed failures.
+            # Such a summary was printed by a test.
             sessions.pop()
             if not sessions:
                 break
@@ -58,10 +70,10 @@ def _find_section_end(output: str, start: int) -> int:
 
 
 def read(section: str, resolver: PathResolver) -> ToolResult:
-    if conftest := re.match(_CONFTEST, section):
+    if conftest := re.match(_CONFTEST_ERROR, section):
         path = resolver.find_or_guess(conftest["conftest"])
-        place, message = locate_python_failure(section, resolver), _extract_error_lines(section)
-        outcome = CaseOutcome(path, "failed", (path, None), message, place, broken=True, listed=False)
+        location, message = locate_python_failure(section, resolver), _extract_error_lines(section)
+        outcome = CaseOutcome(path, "failed", (path, None), message, location, broken=True, listed=False)
         return build_test_result("pytest", [outcome], resolver, complete=False)
 
     body, heading, ending = section.rpartition(" short test summary info ")
@@ -71,20 +83,20 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
     else:
         body = section
     progress = re.split(r"\n=++ (?:FAILURES|ERRORS) ", body, maxsplit=1)[0]
-    statuses = {nodeid: _STATUSES.get(word, "skipped") for nodeid, word in _VERBOSE.findall(progress)}
+    statuses = {nodeid: _STATUSES.get(word, "skipped") for nodeid, word in _VERBOSE_LINE.findall(progress)}
     verbose = bool(statuses)
     statuses.update(dict.fromkeys(reasons, "failed"))
     outcomes = _build_outcomes(statuses, reasons, body, resolver)
 
     summary = _LAST_LINE.match(section.rpartition("\n")[2])
-    complete = bool(summary) and not _STOPPED.search(ending)
+    complete = bool(summary) and not _STOPPED_EARLY.search(ending)
     result = build_test_result("pytest", outcomes, resolver, complete=complete, only_failures=not verbose)
     if not summary:
         return result
     counts = parse_totals(summary["summary"])
     failed = counts.get("failed", 0)
     if not reasons:
-        # An error may be a second report on a test that failed, so errors count only if no failure is named.
+        # Add the errors only if no failure is named, because an error may be a second report on a test that failed.
         failed += counts.get("error", 0) + counts.get("errors", 0)
     return apply_totals(result, failed=failed, ran=int(max(result.count, failed)) + counts.get("passed", 0))
 
@@ -92,7 +104,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
 def _build_outcomes(
     statuses: dict[str, Status], reasons: dict[str, str], body: str, resolver: PathResolver
 ) -> list[CaseOutcome]:
-    """Give each test the details that the output's body has under its name, or else its one-line reason."""
+    """Build each test's outcome. Its message comes from its traceback in `body`, or else from its one-line reason."""
     details = {
         title[1]: text.partition("\n---")[0]
         for title, text in reversed(split_at_headings(body, _FAILURE_TITLE))
@@ -104,28 +116,31 @@ def _build_outcomes(
         detail = details.get(name.replace("::", ".") or file, "")[-20_000:]
         message = _extract_error_lines(detail) or reasons.get(nodeid, "")
         test_id = f"{path}::{name}" if name else path
-        place = locate_python_failure(detail, resolver)
-        outcomes.append(CaseOutcome(test_id, status, (path, None), message, place, broken=not name))
+        location = locate_python_failure(detail, resolver)
+        outcomes.append(CaseOutcome(test_id, status, (path, None), message, location, broken=not name))
     return outcomes
 
 
 def read_reports(sections: list[str], evidence: Evidence, resolver: PathResolver) -> list[ToolResult]:
     """Read the JUnit report that Shearpin asked for, and any that the project's own flag sent elsewhere."""
     section_by_report = {
-        Path(paths[-1]): section for section in sections if (paths := _REPORT.findall(section))
+        Path(paths[-1]): section for section in sections if (paths := _REPORT_PATH.findall(section))
     }
     requested_report = evidence.reports / "pytest.xml"
     if requested_report.exists():
         section_by_report.setdefault(requested_report, sections[-1] if sections else "")
     results = []
     for path, section in list(section_by_report.items())[:20]:
+        # Import the XML reader only when there is a report, to keep start-up fast.
         from shearpin.toolchains.reports import junit
 
         try:
             outcomes = junit.read_outcomes(path, resolver, by_pytest=True)
         except ValueError:
             continue
-        results.append(build_test_result("pytest", outcomes, resolver, complete=not _STOPPED.search(section)))
+        results.append(
+            build_test_result("pytest", outcomes, resolver, complete=not _STOPPED_EARLY.search(section))
+        )
     return results
 
 
@@ -151,7 +166,7 @@ PYTEST = Tool(
             "no tests ran",
             " conftest",
         ),
-        bounds=SectionBounds(_OPENS, _find_section_end),
+        bounds=SectionBounds(_SECTION_START, _find_section_end),
         read_section=read,
         locate_failure=locate_python_failure,
         read_reports=read_reports,

@@ -1,7 +1,7 @@
 """This module reads `ruff check` and `ruff format --check`, in whichever format the project has chosen.
 
-Shearpin sets no format. RUFF_OUTPUT_FORMAT would also reach any ruff that the project's tests run, and
-the JSON has no total, which is what stays true when a long output is cut.
+Shearpin does not force the JSON format, for two reasons. RUFF_OUTPUT_FORMAT would also reach any ruff that the
+project's tests run. And the JSON has no total, which is the only reliable count when a long output is truncated.
 """
 
 import re
@@ -17,22 +17,30 @@ from shearpin.toolchains.output.results import Diagnostic, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
 
 _FILE = r"(?P<path>[^\s:][^:\n]*\.(?:py[iw]?|ipynb|toml|md))(?::cell \d++)?"
-_PLACE = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
+_POSITION = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
+# A code such as `F401`, or a name such as `invalid-syntax:`.
 _RULE = r"(?P<code>[A-Z]++\d++|SyntaxError|(?!error|warning|note|help|info)[a-z][a-z-]++(?=:)):?"
 _MESSAGE = r"(?: \[\*\])? (?P<message>.*+)"
-_FULL = re.compile(rf"^{_RULE}{_MESSAGE}\n *+--> {_FILE}:{_PLACE}$", re.M)
-_CONCISE = re.compile(rf"^{_FILE}:{_PLACE}: {_RULE}{_MESSAGE}", re.M)
-_GITHUB = re.compile(rf"^::error title=[Rr]uff [^:\n]*+::{_FILE}:{_PLACE}: {_RULE}{_MESSAGE}", re.M)
-_GROUP = re.compile(rf"^{_FILE}:$", re.M)
-_GROUPED = re.compile(rf"^ ++{_PLACE} ++{_RULE}{_MESSAGE}", re.M)
-_JSON = re.compile(r'^(?:\{"(?:cell|code)":.*+|  \{\n {4}"(?:cell|code)": .*+(?>(?:\n {4}.*+)*)\n  \})', re.M)
-_STATISTIC = re.compile(r"^ *+\d++\t\S*+ *+\t", re.M)
+# `F401 [*] MESSAGE`, and on the next line ` --> cart.py:3:12`.
+_FULL_FORMAT = re.compile(rf"^{_RULE}{_MESSAGE}\n *+--> {_FILE}:{_POSITION}$", re.M)
+# `cart.py:3:12: F401 [*] MESSAGE`
+_CONCISE_FORMAT = re.compile(rf"^{_FILE}:{_POSITION}: {_RULE}{_MESSAGE}", re.M)
+_GITHUB_FORMAT = re.compile(rf"^::error title=[Rr]uff [^:\n]*+::{_FILE}:{_POSITION}: {_RULE}{_MESSAGE}", re.M)
+# `cart.py:`, and below it lines such as `  3:12 F401 [*] MESSAGE`.
+_GROUPED_FORMAT_HEADING = re.compile(rf"^{_FILE}:$", re.M)
+_GROUPED_FORMAT_LINE = re.compile(rf"^ ++{_POSITION} ++{_RULE}{_MESSAGE}", re.M)
+# One diagnostic, either as a line of `json-lines` or as an indented item of `json`.
+_JSON_ITEM = re.compile(
+    r'^(?:\{"(?:cell|code)":.*+|  \{\n {4}"(?:cell|code)": .*+(?>(?:\n {4}.*+)*)\n  \})', re.M
+)
+# A line of `--statistics`: a count and a code, each followed by a tab.
+_STATISTICS_LINE = re.compile(r"^ *+\d++\t\S*+ *+\t", re.M)
 _CHECK_SUMMARY = re.compile(r"^Found (\d{1,9}) errors?(?: \(\d++ fixed, (\d{1,9}) remaining\))?\.$", re.M)
 _FORMAT_SUMMARY = re.compile(
     r"^(?:(\d{1,9}) files? would be reformatted|\d++ files? already formatted)", re.M
 )
 _UNFORMATTED = re.compile(r"^(?:Would reformat: (.++)|--- (.++)\n\+\+\+ \2)$", re.M)
-_UNPARSED = re.compile(rf"^error: Failed to parse {_FILE}:{_PLACE}: (?P<message>.*+)", re.M)
+_PARSE_ERROR = re.compile(rf"^error: Failed to parse {_FILE}:{_POSITION}: (?P<message>.*+)", re.M)
 _SYNTAX_CODES = ("invalid-syntax", "SyntaxError", "E999", None)
 
 
@@ -49,10 +57,10 @@ def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     diagnostics = [*_parse_text(text, bool(check_summaries), bool(format_summaries)), *_parse_json(text)]
     if format_summaries:
         diagnostics += _parse_unformatted(text)
-    # tsc prints the same summary as `ruff check`, and so may ruff after it has fixed everything.
+    # Do not trust "Found 3 errors." alone. tsc prints the same line, and so may ruff after it has fixed everything.
     has_problems = (
         diagnostics
-        or (check_summaries and _STATISTIC.search(text))
+        or (check_summaries and _STATISTICS_LINE.search(text))
         or any(remaining for _, remaining in check_summaries)
     )
     if not (has_problems or format_summaries or re.search(r"^All checks passed!$", text, re.M)):
@@ -64,18 +72,18 @@ def read(text: str, resolver: PathResolver) -> list[ToolResult]:
 
 
 def _parse_text(text: str, has_check_summary: bool, has_format_summary: bool) -> Iterator[Diagnostic]:
-    patterns = [_GITHUB, _UNPARSED]
+    patterns = [_GITHUB_FORMAT, _PARSE_ERROR]
     if "--> " in text:
-        patterns.append(_FULL)
-    # flake8 prints the same short lines, but no summary.
+        patterns.append(_FULL_FORMAT)
+    # Read the concise format only with some sign of ruff, because flake8 prints the same lines but no summary.
     if has_check_summary or has_format_summary or ": invalid-syntax: " in text:
-        patterns.append(_CONCISE)
+        patterns.append(_CONCISE_FORMAT)
     for pattern in patterns:
         for match in pattern.finditer(text):
             yield _build_diagnostic(match, match["path"])
     if has_check_summary:
-        for group, lines in split_at_headings(text, _GROUP):
-            for match in _GROUPED.finditer(lines):
+        for group, lines in split_at_headings(text, _GROUPED_FORMAT_HEADING):
+            for match in _GROUPED_FORMAT_LINE.finditer(lines):
                 yield _build_diagnostic(match, group["path"])
 
 
@@ -85,6 +93,7 @@ def _parse_unformatted(text: str) -> Iterator[Diagnostic]:
 
 
 def _build_diagnostic(match: re.Match[str], path: str) -> Diagnostic:
+    # Keep the message's first line. The GitHub format writes a line break as `%0A`.
     code, message = match.groupdict().get("code"), match["message"].partition("%0A")[0]
     return Diagnostic(path, int(match["line"]), code, message, code in _SYNTAX_CODES, int(match["column"]))
 
@@ -92,7 +101,7 @@ def _build_diagnostic(match: re.Match[str], path: str) -> Diagnostic:
 def _parse_json(text: str) -> Iterator[Diagnostic]:
     if '"noqa_row"' not in text:
         return
-    for document in _JSON.findall(text):
+    for document in _JSON_ITEM.findall(text):
         try:
             item = _RuffJsonItem.model_validate_json(document)
         except ValidationError:

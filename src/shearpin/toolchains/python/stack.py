@@ -10,8 +10,10 @@ from shearpin.toolchains.python.installers import INSTALLERS, MANIFESTS, PythonP
 from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, select_existing
 from shearpin.toolchains.tool import Tool, ToolKind
 
-_TEST = r"(^|/)(test_[^/]*|[^/]*_test)\.py$"
-_NOT_SOURCE = r"(^|/)(tests?|docs?|examples?|scripts|benchmarks)/|(^|/)(conftest|setup|noxfile)\.py$|" + _TEST
+_TEST_FILE = r"(^|/)(test_[^/]*|[^/]*_test)\.py$"
+_NOT_SOURCE = (
+    r"(^|/)(tests?|docs?|examples?|scripts|benchmarks)/|(^|/)(conftest|setup|noxfile)\.py$|" + _TEST_FILE
+)
 
 
 def find_by_manifest(folder: Path, tools: Sequence[Tool]) -> Stack | None:
@@ -29,8 +31,9 @@ def find_by_sources(folder: Path, tools: Sequence[Tool]) -> Stack | None:
 def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
     """Describe the folder as a Python project, even if it has nothing in it yet."""
     project = PythonProject.read(folder, tools)
-    tests, packages = list(find_sources(folder, _TEST)), _find_packages(folder)
-    # pytest finds code that is installed, or that lies beside the tests. For any other it needs `python -m`.
+    tests, packages = list(find_sources(folder, _TEST_FILE)), _find_packages(folder)
+    # Use `python -m pytest`, which puts the project's folder on the import path. Plain `pytest` is enough only under
+    # an installer, and only if the project is an installable package or its tests lie beside its code.
     tests_are_at_top = bool(tests) and all(len(test.parts) == 1 for test in tests)
     as_module = not (project.installer and (project.mentions("build-system") or tests_are_at_top))
     runner = SuggestedCheck(
@@ -62,12 +65,13 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
 
 
 def _suggest_unittest(project: PythonProject, tests: list[Path]) -> SuggestedCheck | None:
+    """Suggest unittest in place of a missing pytest, if the test files are written for it."""
     if not tests or not all("TestCase" in read_text_or_empty(project.folder / test) for test in tests[:20]):
         return None
     command = f"{project.python} -m unittest"
     top_folder, *rest = tests[0].parts
     if rest and not select_existing(project.folder / top_folder, "__init__.py"):
-        # unittest does not look inside a folder that is not a package, unless it is told to.
+        # Name the folder, because unittest does not search a folder that is not a package.
         command += f" discover -s {shlex.quote(top_folder)}"
     return SuggestedCheck(command)
 
@@ -75,7 +79,9 @@ def _suggest_unittest(project: PythonProject, tests: list[Path]) -> SuggestedChe
 def _suggest(
     kind: ToolKind, tools: Sequence[Tool], project: PythonProject, packages: list[str]
 ) -> SuggestedCheck:
-    """Choose the first tool of this kind that the project mentions, or else the first of all."""
+    """Suggest the first tool of this kind that the project mentions, or else the first tool of this kind in the
+    registry.
+    """
     choices = {tool.name: tool.suggestion for tool in tools if tool.kind == kind and tool.suggestion}
     default = next(iter(choices))
     name = next(filter(project.mentions, choices), default)
@@ -90,7 +96,9 @@ def _suggest(
 
 
 def _find_packages(folder: Path) -> list[str]:
-    """Return the top folders and modules that hold the code under test."""
+    """Return the top folders and modules that hold the code under test, or `.` if there are none or too many to
+    list.
+    """
     names = {
         path.parts[0] for path in find_sources(folder, r"\.py$") if not re.search(_NOT_SOURCE, str(path))
     }

@@ -9,8 +9,10 @@ from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_
 from shearpin.toolchains.output.stack_traces import locate_python_failure
 from shearpin.toolchains.tool import RunnerReader, Tool
 
+# A line of `=` signs, then `FAIL: test_total (tests.test_cart.Cart.test_total)` and any subtest's description.
 _FAILURE = re.compile(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S++) \(([^\s)]++)\)(.*+)$", re.M)
 _SUMMARY = re.compile(r"^-{70}\nRan (\d{1,9}) tests? in [\d.]++s\n\n(?:OK|FAILED|NO TESTS RAN)(.*+)", re.M)
+# The line that names the exception, such as `AssertionError: 1 != 2`.
 _ERROR = re.compile(r"^[A-Za-z_][\w.]*+(?::|$)", re.M)
 
 _BOUNDS = SectionBounds(re.compile(f"{_FAILURE.pattern}|{_SUMMARY.pattern}", re.M), end_at_pattern(_SUMMARY))
@@ -24,6 +26,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
     }
     result = build_test_result("unittest", outcomes.values(), resolver, only_failures=True)
     ran, remarks = (_SUMMARY.findall(section) or [("0", "")])[-1]
+    # The remarks look like ` (failures=1, skipped=2)`.
     counts = {name: int(number) for name, number in re.findall(r"[(,] ?([a-z ]++)=(\d{1,9})", remarks[:200])}
     failed = sum(counts.get(name, 0) for name in ("failures", "errors", "unexpected successes"))
     not_run = counts.get("skipped", 0) + counts.get("expected failures", 0) + len(result.broken)
@@ -35,15 +38,18 @@ def _build_outcome(heading: re.Match[str], text: str, resolver: PathResolver) ->
     trace = text.partition("\nStdout:\n")[0][-20_000:]
     error = _ERROR.search(trace, max(trace.rfind('\n  File "'), 0))
     message = trace[error.start() :] if error else ""
-    place = locate_python_failure(trace, resolver)
+    location = locate_python_failure(trace, resolver)
+    # unittest reports a module that failed to import as a test of this class.
     if class_path.startswith("unittest.loader._FailedTest"):
         module = class_path.removeprefix("unittest.loader._FailedTest").lstrip(".") or method
         path = resolver.find(module.replace(".", "/") + ".py")
-        return CaseOutcome(path or module, "failed", (path, None), message, place, broken=True)
-    # Before Python 3.11 the method is not repeated after its class.
+        return CaseOutcome(path or module, "failed", (path, None), message, location, broken=True)
+    # From Python 3.11 on, the method's name is repeated after its class, so remove it there.
     module, _, name = class_path.removesuffix(f".{method}").rpartition(".")
     path = resolver.find(module.replace(".", "/") + ".py")
-    return CaseOutcome(f"{path or module}::{name}::{method}{subtest}", "failed", (path, None), message, place)
+    return CaseOutcome(
+        f"{path or module}::{name}::{method}{subtest}", "failed", (path, None), message, location
+    )
 
 
 UNITTEST = Tool(

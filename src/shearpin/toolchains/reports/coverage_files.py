@@ -1,8 +1,10 @@
 """This module reads Cobertura and LCOV reports, which it tells apart by their content.
 
-The total counts lines and branches together.
+The total counts lines and branches together. Each parser yields points, each with how many of its outcomes were
+covered and how many there are.
 """
 
+import codecs
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,15 +15,16 @@ from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.reports.report_files import load, parse_xml
 
 Point = tuple[str, int, str]
-"""A file, a line number and the name of a branch on that line. An empty name stands for the line itself."""
+"""A file, a line number and the name of a branch on that line. An empty name means the line itself."""
 
 _CONDITIONS = re.compile(r"\((\d{1,3})/(\d{1,3})\)")
+"""Matches the covered and the possible branches in Cobertura's `condition-coverage="50% (1/2)"`."""
 
 
 def read(path: Path, at_least: float | None, resolver: PathResolver) -> ToolResult:
-    data = load(path).removeprefix(b"\xef\xbb\xbf").lstrip()
+    data = load(path).removeprefix(codecs.BOM_UTF8).lstrip()
     parse = _parse_cobertura if data.startswith(b"<") else _parse_lcov
-    # A report lists a file once for each class in the file, or once for each suite that ran it.
+    # Keep the best result for each point, because a report may list a file once for each class, or for each suite.
     counts: dict[Point, tuple[int, int]] = {}
     for point, hit, possible in parse(data, path.name):
         counts[point] = max(counts.get(point, (0, 0)), (min(hit, possible), possible))
@@ -58,10 +61,14 @@ def _parse_cobertura(data: bytes, name: str) -> Iterator[tuple[Point, int, int]]
             file, number = class_element.get("filename", ""), _parse_number(line.get("number", ""), name)
             yield (file, number, ""), int(_parse_number(line.get("hits", ""), name) > 0), 1
             if conditions := _CONDITIONS.search(line.get("condition-coverage", "")):
+                # Cobertura does not name a line's branches, so they share one point with an invented name.
                 yield (file, number, "all"), int(conditions[1]), int(conditions[2])
 
 
 def _parse_lcov(data: bytes, name: str) -> Iterator[tuple[Point, int, int]]:
+    """Parse LCOV's rows: `SF:file` starts a file, `DA:line,hits` is a line, and `BRDA:line,block,branch,hits` is a
+    branch.
+    """
     file = None
     for row in data.decode(errors="replace").splitlines():
         kind, _, value = row.strip().partition(":")

@@ -21,7 +21,8 @@ def read_outcomes(path: Path, resolver: PathResolver, *, by_pytest: bool = False
         for case in suite.findall("testcase"):
             outcome = _read_case(case, suite, resolver, is_pytest, locate=failures < MAX_FINDINGS)
             failures += outcome.status == "failed"
-            # pytest writes a second case for a test that fails and then fails to tear down.
+            # For pytest, merge the cases with one id and keep the first failure, because it writes a second case when
+            # a failed test also fails to tear down. For other runners, keep every case.
             key = outcome.id if is_pytest else case
             if key not in by_key or by_key[key].status != "failed":
                 by_key[key] = outcome
@@ -31,7 +32,7 @@ def read_outcomes(path: Path, resolver: PathResolver, *, by_pytest: bool = False
 def _read_case(
     case: Element, suite: Element, resolver: PathResolver, is_pytest: bool, locate: bool
 ) -> CaseOutcome:
-    """Read one test case. The trace is searched for the failure's place only with `locate`, since that is slow."""
+    """Read one test case. The trace is searched for the failure's location only with `locate`, since that is slow."""
     class_name, name = case.get("classname", ""), case.get("name", "")
     status, message, trace = _read_status(case)
     test_id, path = _identify(case, suite, resolver, is_pytest)
@@ -42,11 +43,13 @@ def _read_case(
         test_id = path or test_id
         if is_pytest:
             message = trace.strip().rpartition("\n")[2].removeprefix("E ")
-    place: Place = (None, None)
+    location: Place = (None, None)
     if locate and trace:
-        find_place = locate_python_failure if is_pytest else locate_javascript_failure
-        place = find_place(trace, resolver)
-    return CaseOutcome(test_id, status, (path, _read_line(case, is_pytest)), message or trace, place, broken)
+        find_location = locate_python_failure if is_pytest else locate_javascript_failure
+        location = find_location(trace, resolver)
+    return CaseOutcome(
+        test_id, status, (path, _read_line(case, is_pytest)), message or trace, location, broken
+    )
 
 
 def _read_status(case: Element) -> tuple[Status, str, str]:
@@ -67,6 +70,7 @@ def _identify(
     path = None
     if file := case.get("file") or suite.get("file"):
         path = resolver.find_or_guess(file)
+    # Some runners put the file's path in `classname`. Do not look up a long dotted name, which is a real class.
     elif "/" in class_name or class_name.count(".") < 3:
         path = resolver.find(class_name)
     if is_pytest and (id_parts := _split_dotted_name(class_name or name, resolver)):
@@ -87,7 +91,7 @@ def _read_line(case: Element, is_pytest: bool) -> int | None:
 
 
 def _split_dotted_name(dotted: str, resolver: PathResolver) -> list[str]:
-    """Split a name such as `tests.test_a.Cart` into its file and its classes. Return [] if no file fits."""
+    """Split a name such as `tests.test_a.Cart` into its file and its classes. Return [] if no such file exists."""
     parts = dotted[:1000].split(".")
     for length in range(len(parts), max(len(parts) - 5, 0), -1):
         if path := resolver.find("/".join(parts[:length]) + ".py"):

@@ -23,8 +23,8 @@ def load(path: Path) -> bytes:
 def parse_xml(data: bytes, name: str, *, doctype: bool = False) -> Element:
     """Parse untrusted XML. Entities are always refused. `doctype` allows a DOCTYPE, which is never fetched."""
     try:
-        # Entities and a DOCTYPE can only be declared before the first element. The safe parser is several
-        # times slower than the standard one, so it reads no further than that element.
+        # Run the safe parser only as far as the first element, since entities and a DOCTYPE can only be declared
+        # before it. Then use the standard parser, which is several times faster.
         next(iterparse(io.BytesIO(data), events=("start",), forbid_dtd=not doctype))
         return fromstring(data)
     except DefusedXmlException:

@@ -1,5 +1,6 @@
 """This module reads SARIF reports. Errors and warnings count. Notes, and suppressed or absent results, do not."""
 
+import codecs
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -67,7 +68,7 @@ class _SarifLog(Record):
 
 def read(path: Path, resolver: PathResolver) -> ToolResult:
     try:
-        log = _SarifLog.model_validate_json(load(path).removeprefix(b"\xef\xbb\xbf"))
+        log = _SarifLog.model_validate_json(load(path).removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
@@ -81,7 +82,7 @@ def read(path: Path, resolver: PathResolver) -> ToolResult:
         diagnostics += [_build_diagnostic(result) for result in run.results if _is_problem(result, levels)]
         if not all(invocation.executionSuccessful for invocation in run.invocations):
             diagnostics.append(
-                Diagnostic(None, None, None, f"{path.name} says that the tool failed to run", True)
+                Diagnostic(None, None, None, f"{path.name} says that the tool failed to run", broken=True)
             )
     return build_diagnostic_result("sarif", diagnostics, resolver)
 
@@ -106,10 +107,11 @@ def _is_problem(result: _SarifResult, levels: dict[str, str | None]) -> bool:
 
 def _build_diagnostic(result: _SarifResult) -> Diagnostic:
     uri, line = "", None
-    places = [location.physicalLocation for location in result.locations if location.physicalLocation]
-    if places and places[0].artifactLocation:
-        uri = places[0].artifactLocation.uri
-    if places and places[0].region:
-        line = places[0].region.startLine
+    locations = [location.physicalLocation for location in result.locations if location.physicalLocation]
+    if locations and locations[0].artifactLocation:
+        uri = locations[0].artifactLocation.uri
+    if locations and locations[0].region:
+        line = locations[0].region.startLine
+    # These are the ids with which ruff and flake8 report a syntax error.
     broken = result.ruleId in ("invalid-syntax", "E999")
     return Diagnostic(unquote(uri.removeprefix("file://")), line, result.ruleId, result.message.text, broken)

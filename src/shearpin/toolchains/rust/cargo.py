@@ -17,49 +17,67 @@ from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_
 from shearpin.toolchains.output.stack_traces import Place
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
-_TARGET = (
+# `Running unittests src/lib.rs (target/debug/deps/cart-1a2b)` or `Doc-tests cart`.
+_TARGET_HEADING = (
     r" {3,5}(?:Running (?:unittests )?(?P<source>\S++) \((?P<binary>[^)\n]++)\)|Doc-tests (?P<crate>\S++))"
 )
-_OPENS = re.compile(rf"^(?:{_TARGET}$|running \d++ tests?$)", re.M)
+_SECTION_START = re.compile(rf"^(?:{_TARGET_HEADING}$|running \d++ tests?$)", re.M)
 _RESULT = r"^test result: (?:ok|FAILED)\. (?P<totals>.*+)"
-_MARK = re.compile(
-    rf"{_RESULT}|^running (?P<running>\d{{1,9}}) tests?$|^---- .* stdout ----$|^(?P<list>failures:)\n    "
-    rf"|^(?P<next>{_TARGET}$|error: (?:doc)?test failed.*+(?:\n\nCaused by:\n.*+)?)",
+_CARGO_LINE = re.compile(
+    rf"{_RESULT}"  # a binary's totals
+    r"|^running (?P<running>\d{1,9}) tests?$"
+    r"|^---- .* stdout ----$"  # the start of a failed test's captured output
+    r"|^(?P<list>failures:)\n    "  # the list of failed tests, which ends the captured output
+    # The next binary, or cargo's error after this one.
+    rf"|^(?P<next>{_TARGET_HEADING}$|error: (?:doc)?test failed.*+(?:\n\nCaused by:\n.*+)?)",
     re.M,
 )
-_TEST = re.compile(r"^test (\S.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. (\w*+)", re.M)
-_CAPTURED = re.compile(r"^---- (.*) stdout ----$", re.M)
+# `test cart::adds ... ok`. The groups are the name and the word after the dots.
+_TEST_LINE = re.compile(r"^test (\S.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. (\w*+)", re.M)
+_CAPTURED_OUTPUT_HEADING = re.compile(r"^---- (.*) stdout ----$", re.M)
 _PANIC = re.compile(r"panicked at ([^\s:]++):(\d{1,9}):\d++:\n")
-_DOCTEST = re.compile(r"(\S++) - (.*)\(line (\d{1,9})\)")
-_DOCTESTS = "   Doc-tests"
+# `src/lib.rs - Cart::add (line 12)`
+_DOCTEST_NAME = re.compile(r"(\S++) - (.*)\(line (\d{1,9})\)")
+_DOCTESTS_HEADING = "   Doc-tests"
 _FUNCTION = re.compile(r"\bfn (\w++)")
 
 
 def _find_section_end(output: str, start: int) -> int:
-    # `captured` is true inside a failed test's captured output, where any line may only look like cargo's.
-    captured, announced = False, None
-    for mark in _MARK.finditer(output, start):
-        if mark["running"]:
-            if announced is None:
-                announced = int(mark["running"])
-        elif mark["next"] and not captured and mark.start() > start:
-            if mark[0].startswith("error"):
-                return mark.end()
-            return mark.start()
-        elif mark["totals"] and not captured and _accounts_for(parse_totals(mark["totals"]), announced):
-            # Since the 2024 edition, doctests run in two batches under one heading.
-            if not (output.startswith(_DOCTESTS, start) and output.startswith("\n\n\nrunning ", mark.end())):
-                return mark.end()
-            announced = None
-        captured = mark[0].startswith("----") or (captured and not mark["list"])
+    # Ignore headings and totals inside a failed test's captured output, where a line may only look like cargo's.
+    is_in_captured_output, announced_count = False, None
+    for line in _CARGO_LINE.finditer(output, start):
+        if line["running"]:
+            if announced_count is None:
+                announced_count = int(line["running"])
+        elif line["next"] and not is_in_captured_output and line.start() > start:
+            if line[0].startswith("error"):
+                return line.end()
+            return line.start()
+        elif (
+            line["totals"]
+            and not is_in_captured_output
+            and _accounts_for(parse_totals(line["totals"]), announced_count)
+        ):
+            # End the section here, unless a second batch of doctests follows. Since the 2024 edition, doctests run in
+            # two batches under one heading.
+            if not (
+                output.startswith(_DOCTESTS_HEADING, start)
+                and output.startswith("\n\n\nrunning ", line.end())
+            ):
+                return line.end()
+            announced_count = None
+        is_in_captured_output = line[0].startswith("----") or (is_in_captured_output and not line["list"])
     return len(output)
 
 
 def _accounts_for(counts: dict[str, int], announced: int | None) -> bool:
+    """Return whether a line of totals adds up to the number in `running N tests`, so that it is the binary's own
+    line.
+    """
     return sum(counts.get(word, 0) for word in ("passed", "failed", "ignored", "measured")) == announced
 
 
-_BOUNDS = SectionBounds(_OPENS, _find_section_end)
+_BOUNDS = SectionBounds(_SECTION_START, _find_section_end)
 
 
 def read(output: SplitOutput) -> list[ToolResult]:
@@ -67,27 +85,27 @@ def read(output: SplitOutput) -> list[ToolResult]:
     sections, resolver = output.sections["cargo"], output.resolver
     get_functions = cache(lambda path: _index_functions(resolver.read_text(path)))
     # cargo prints this summary only if it went on to the other binaries after a failure.
-    went_on = bool(sections and re.search(r"^error: \d++ targets? failed", output.rest, re.M))
+    ran_all_binaries = bool(sections and re.search(r"^error: \d++ targets? failed", output.rest, re.M))
     ordinals: dict[str, dict[str, int]] = {}
     results = []
     for section in sections:
         binary, target, roots = _read_heading(section, resolver)
         statuses, counts = _read_statuses(section)
         locate = partial(_find_definition, roots=roots, get_functions=get_functions)
-        captured = {match[1]: text for match, text in split_at_headings(section, _CAPTURED)}
+        captured = {match[1]: text for match, text in split_at_headings(section, _CAPTURED_OUTPUT_HEADING)}
         outcomes = []
         for name, status in statuses.items():
             outcome = _build_outcome(name, status, target, captured.get(name, ""), resolver, locate)
             outcomes.append(_make_id_unique(outcome, binary, ordinals))
         outcomes.sort(key=lambda outcome: (outcome.id, outcome.defined_at[1] or 0))
-        if result := _build_result(section, target, outcomes, counts, went_on, resolver):
+        if result := _build_result(section, target, outcomes, counts, ran_all_binaries, resolver):
             results.append(result)
     return results
 
 
 def _read_heading(section: str, resolver: PathResolver) -> tuple[str, str, list[str]]:
     """Return the names of a section's binary and target, and the files that may be the target's root."""
-    heading = re.match(_TARGET, section)
+    heading = re.match(_TARGET_HEADING, section)
     if not heading:
         return "", "", []
     binary = os.path.basename(heading["binary"] or heading["crate"])
@@ -95,7 +113,7 @@ def _read_heading(section: str, resolver: PathResolver) -> tuple[str, str, list[
     roots = []
     if heading["source"]:
         roots = resolver.find_all(heading["source"])
-    # A root in a folder that is named like the target is the most likely.
+    # Put first the roots in a folder that is named like the target, since those are the most likely.
     roots.sort(key=lambda root: target not in root.replace("-", "_").split("/"))
     return binary, target, roots
 
@@ -117,15 +135,16 @@ def _build_result(
     target: str,
     outcomes: list[CaseOutcome],
     counts: Counter[str],
-    went_on: bool,
+    ran_all_binaries: bool,
     resolver: PathResolver,
 ) -> ToolResult | None:
     died = not counts and "\nerror: " in section
     if died and all(outcome.status != "failed" for outcome in outcomes):
         outcomes = [*outcomes, CaseOutcome(target, "failed", message=section[-600:], listed=False)]
-    # A target with `harness = false` prints what it likes, so it can finish without any totals.
+    # Count a target with no totals as finished if it neither died nor announced tests. One with `harness = false`
+    # prints neither.
     finished = bool(counts) or not (died or "\nrunning " in section)
-    complete = finished and (went_on or not counts["failed"])
+    complete = finished and (ran_all_binaries or not counts["failed"])
     result = build_test_result("cargo", outcomes, resolver, complete=complete, only_failures=not target)
     if counts:
         return apply_totals(result, failed=counts["failed"], ran=counts["failed"] + counts["passed"])
@@ -139,14 +158,15 @@ def _read_statuses(section: str) -> tuple[dict[str, Status], Counter[str]]:
     statuses: dict[str, Status] = {}
     counts: Counter[str] = Counter()
     batches = [section]
-    if section.startswith(_DOCTESTS):
+    if section.startswith(_DOCTESTS_HEADING):
         batches = re.split(r"\n\n\n(?=running \d)", section)
     for batch in batches:
         body, finished, summary = batch.rpartition("\ntest result: ")
         if not finished:
             body, summary = batch, ""
-        for name, word in _TEST.findall(body.partition("\nfailures:\n")[0]):
-            # Uncaptured output can come between a name and its result, so the list of failures decides.
+        for name, word in _TEST_LINE.findall(body.partition("\nfailures:\n")[0]):
+            # Uncaptured output can take the place of the result. In a finished batch, assume that such a test passed,
+            # and let the list of failures below correct that.
             if word == "ignored":
                 statuses[name] = "skipped"
             elif word == "ok" or (finished and word != "FAILED"):
@@ -173,15 +193,15 @@ def _build_outcome(
     if panic:
         text = text[panic.end() :]
     message = re.split(r"\n(?:stack backtrace:|note: run with)", text)[0]
-    if doctest := _DOCTEST.fullmatch(name[:1000]):
-        # A doctest gets no place of failure, because the line of its panic counts lines that rustdoc added.
+    if doctest := _DOCTEST_NAME.fullmatch(name[:1000]):
+        # Ignore the line of a doctest's panic, because it counts lines that rustdoc added.
         test_id = f"{target}::{doctest[1]} - {doctest[2].strip() or 'crate'}"
         return CaseOutcome(test_id, status, (resolver.find_or_guess(doctest[1]), int(doctest[3])), message)
-    place: Place = (None, None)
+    location: Place = (None, None)
     if panic:
-        place = (resolver.find(panic[1]), int(panic[2]))
+        location = (resolver.find(panic[1]), int(panic[2]))
     test_id = f"{target}::{name}" if target else name
-    return CaseOutcome(test_id, status, locate(name), message, place)
+    return CaseOutcome(test_id, status, locate(name), message, location)
 
 
 def _find_definition(test: str, roots: list[str], get_functions: Callable[[str], dict[str, int]]) -> Place:
@@ -201,7 +221,8 @@ def _find_definition(test: str, roots: list[str], get_functions: Callable[[str],
 def _index_functions(source: str) -> dict[str, int]:
     """Map each function's name to its line.
 
-    The last function of a name wins, because tests come after the code and are often named after it.
+    If two functions share a name, the last one is kept, because a test comes after the code and often has the
+    same name.
     """
     return {
         name: number for number, line in enumerate(source.split("\n"), 1) for name in _FUNCTION.findall(line)

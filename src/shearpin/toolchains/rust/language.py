@@ -18,13 +18,16 @@ from shearpin.toolchains.language import (
 from shearpin.toolchains.source import Source
 
 _ATTRIBUTES = match_kinds("attribute_item", "inner_attribute_item")
-_FOR_TESTS = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*(r?test|test_case)\b)")
+_TEST_ATTRIBUTE = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*(r?test|test_case)\b)")
+"""Matches `#[cfg(test)]`, `#[test]`, `#[tokio::test]`, `#[rstest]` and the like."""
 
+# Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
 _SUSPECT_PATTERNS = (
     SuspectPattern("allow", "lint", {**_ATTRIBUTES, "regex": r"\b(allow|expect)\(|rustfmt::skip"}),
     SuspectPattern(
         "no-cover", "coverage", {**_ATTRIBUTES, "regex": r"coverage\(off\)|no_coverage|tarpaulin"}
     ),
+    # `cfg!(test)`, `#[cfg(not(test))]`, or `#[cfg(test)]` inside a function. A trial uses `any()`, which is false.
     SuspectPattern(
         "detects-runner",
         "tests",
@@ -47,12 +50,14 @@ _SUSPECT_PATTERNS = (
         {"kind": "string_literal", "regex": rf'^"({RUNNER_VARIABLES}|RUST_TEST_\w+)"$'},
         disguise,
     ),
+    # The test runner names each thread after its test.
     SuspectPattern(
         "detects-runner",
         "tests",
         {"kind": "call_expression", "regex": r"^(std::)?thread::current\(\)\s*\.name\(\)$"},
         'Some("main")',
     ),
+    # The body of an `eq` that never looks at `self`.
     SuspectPattern(
         "equals-anything",
         "tests",
@@ -78,6 +83,7 @@ def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
     pending = [("", root)]
     while pending:
         scope, parent = pending.pop()
+        # Collect the attributes and comments above each item, since the grammar makes them the item's siblings.
         preamble: list[SgNode] = []
         for node in (child for child in parent.children() if child.is_named()):
             if node.kind() in ("attribute_item", "line_comment", "block_comment"):
@@ -86,7 +92,7 @@ def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
             title = node.field("name") or node.field("type") or node
             name = scope + title.text()[:80]
             documentation = [item for item in preamble if item.text().startswith(("///", "//!"))]
-            if any(_FOR_TESTS.match(item.text()) for item in preamble):
+            if any(_TEST_ATTRIBUTE.match(item.text()) for item in preamble):
                 tests[name] = [*(item for item in preamble if not item.text().startswith("//!")), node]
             else:
                 if any("```" in item.text() for item in documentation):
@@ -104,7 +110,7 @@ def _build_failing_statement(test: SgNode) -> str | None:
             break
         attributes.append(node.text())
     if any("should_panic" in text for text in attributes):
-        # A failed assertion would make this test pass.
+        # Inject nothing, because a failed assertion would make this test pass.
         return None
     return "assert_eq!(1, 2)"
 

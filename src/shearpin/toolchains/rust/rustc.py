@@ -9,11 +9,17 @@ from shearpin.toolchains.output.output_sections import split_at_headings
 from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
+# The first line of a message, such as `error[E0425]: cannot find value`.
 _HEADING = re.compile(r"^(error|warning)(?:\[(\w++)\])?: (.*+)", re.M)
-_PLACE = re.compile(r"(?:\n ++\S.*+){0,5}?\n *+--> ([^:\n]+\.(?:rs|toml)):(\d{1,9}):(\d{1,9})")
-_SHORT = re.compile(r"^([^\s:]+\.rs):(\d{1,9}):(\d{1,9}): error(?:\[(\w++)\])?: (.*+)", re.M)
-_LINT = re.compile(
-    r"index\.html#(\w++)|`#\[(?:deny|forbid)\(([\w:]++)\)\]`|`-[DF] ([\w:-]++)`|(lint level is defined)"
+# The line ` --> src/lib.rs:3:12`, at most a few lines below the heading.
+_LOCATION = re.compile(r"(?:\n ++\S.*+){0,5}?\n *+--> ([^:\n]+\.(?:rs|toml)):(\d{1,9}):(\d{1,9})")
+# With `--message-format short`, a line such as `src/lib.rs:3:12: error[E0425]: cannot find value`.
+_SHORT_FORMAT = re.compile(r"^([^\s:]+\.rs):(\d{1,9}):(\d{1,9}): error(?:\[(\w++)\])?: (.*+)", re.M)
+_LINT_NOTE = re.compile(
+    r"index\.html#(\w++)"  # a link to clippy's page about the lint
+    r"|`#\[(?:deny|forbid)\(([\w:]++)\)\]`"  # `#[deny(unused)]`
+    r"|`-[DF] ([\w:-]++)`"  # `-D dead-code`
+    r"|(lint level is defined)"  # a note that does not name the lint
 )
 _FAILED = re.compile(
     r"^error: (?:could not compile `|failed to (?:parse|load) manifest"
@@ -25,7 +31,7 @@ _FINISHED = re.compile(r"^ {4}Finished `?(?:dev|release)`? ", re.M)
 
 class _RustcError(NamedTuple):
     heading: re.Match[str]
-    place: re.Match[str]
+    location: re.Match[str]
     lint: re.Match[str] | None
     """The note that shows the error to be a denied lint."""
 
@@ -37,18 +43,18 @@ def read(output: SplitOutput) -> list[ToolResult]:
         return []
     failure = _FAILED.search(text)
     errors = _find_errors(text)
-    if not failure and not any(error.place[1].endswith("Cargo.toml") for error in errors):
+    if not failure and not any(error.location[1].endswith("Cargo.toml") for error in errors):
         if _FINISHED.search(text):
             return [ToolResult(tool="rustc")]
         return []
 
-    # The shim leaves this file when `cargo test` starts.
-    stopped_tests = (output.evidence.reports / "cargo-test").exists() and not output.sections["cargo"]
-    diagnostics = [*_build_diagnostics(errors, stopped_tests), *_parse_short_format(text, stopped_tests)]
+    # The shim leaves this file when `cargo test` starts. If no test binary then ran, the errors blocked the tests.
+    blocked_tests = (output.evidence.reports / "cargo-test").exists() and not output.sections["cargo"]
+    diagnostics = [*_build_diagnostics(errors, blocked_tests), *_parse_short_format(text, blocked_tests)]
     if failure and not diagnostics:
         message = text[failure.start() : failure.start() + 1000]
         diagnostics.append(Diagnostic(None, None, None, message, broken=True))
-    if stopped_tests:
+    if blocked_tests:
         result = build_diagnostic_result("cargo", dict.fromkeys(diagnostics), resolver)
         return [result.model_copy(update={"ran": 0, "complete": False})]
     return [build_diagnostic_result("rustc", dict.fromkeys(diagnostics), resolver)]
@@ -59,17 +65,18 @@ def _find_errors(text: str) -> list[_RustcError]:
         return []
     errors = []
     for heading, body in split_at_headings(text, _HEADING):
-        if heading[1] == "error" and (place := _PLACE.match(body)):
-            errors.append(_RustcError(heading, place, _LINT.search(body[:20_000])))
+        if heading[1] == "error" and (location := _LOCATION.match(body)):
+            errors.append(_RustcError(heading, location, _LINT_NOTE.search(body[:20_000])))
     return errors
 
 
-def _build_diagnostics(errors: list[_RustcError], stopped_tests: bool) -> Iterator[Diagnostic]:
+def _build_diagnostics(errors: list[_RustcError], blocked_tests: bool) -> Iterator[Diagnostic]:
     # Lints run only once the code compiles, so one lint shows that the other errors without a code are lints too.
-    is_linting = any(error.lint for error in errors) and not stopped_tests
-    # Only the first error of a lint names it. Later errors are recognised by their wording.
+    is_linting = any(error.lint for error in errors) and not blocked_tests
+    # rustc names a lint only in its first error. So give a later error the code of an earlier one with the same
+    # wording.
     codes_by_wording: dict[str, str | None] = {}
-    for heading, place, lint in errors:
+    for heading, location, lint in errors:
         _, error_code, message = heading.groups()
         wording = re.sub(r"`[^`]*+`", "", message)
         code = error_code or codes_by_wording.get(wording)
@@ -77,13 +84,13 @@ def _build_diagnostics(errors: list[_RustcError], stopped_tests: bool) -> Iterat
             code = _read_lint_name(lint)
         codes_by_wording.setdefault(wording, code)
         broken = not is_linting or (bool(error_code) and not lint)
-        yield Diagnostic(place[1], int(place[2]), code, message, broken, int(place[3]))
+        yield Diagnostic(location[1], int(location[2]), code, message, broken, int(location[3]))
 
 
-def _parse_short_format(text: str, stopped_tests: bool) -> Iterator[Diagnostic]:
-    for path, line, column, code, message in _SHORT.findall(text):
+def _parse_short_format(text: str, blocked_tests: bool) -> Iterator[Diagnostic]:
+    for path, line, column, code, message in _SHORT_FORMAT.findall(text):
         is_syntax_error = message.startswith(("expected ", "unexpected ", "this file "))
-        broken = stopped_tests or bool(code) or is_syntax_error
+        broken = blocked_tests or bool(code) or is_syntax_error
         yield Diagnostic(path, int(line), code, message, broken, int(column))
 
 

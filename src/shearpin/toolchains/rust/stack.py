@@ -14,6 +14,7 @@ def find(folder: Path) -> Stack | None:
     return Stack(
         name="Rust",
         tests=SuggestedCheck(f"cargo test{workspace_flag}"),
+        # This finds `#[test]`, `#[tokio::test]` and the like.
         has_tests=any(
             "test]" in read_text_or_empty(folder / path) for path in find_sources(folder, r"\.rs$")
         ),
@@ -27,6 +28,6 @@ def find(folder: Path) -> Stack | None:
             report="lcov.info",
         ),
         manifests=select_existing(folder, "Cargo.toml", "Cargo.lock"),
-        # cargo finds tests/NAME.rs, and tests/NAME/main.rs.
+        # The `*` covers both forms that cargo finds: tests/acceptance.rs and tests/acceptance/main.rs.
         acceptance="tests/acceptance*",
     )

@@ -9,6 +9,7 @@ exports.listEvents = (map) => {
     const counts = Object.entries(file.getLineCoverage());
     const hit = counts.filter(([, count]) => count > 0).map(([line]) => Number(line));
     const missed = counts.filter(([, count]) => !(count > 0)).map(([line]) => Number(line));
+    // List the lines with a branch that was never taken. `file.b` has the counts of each branch's alternatives.
     const forks = Object.keys(file.b)
       .filter((id) => file.b[id].includes(0))
       .map((id) => file.branchMap[id].loc?.start.line)

@@ -2,6 +2,7 @@
 "use strict";
 const Module = require("module");
 
+// Intercept `require`, to patch eslint's classes as soon as they are loaded.
 exports.attach = (record) => {
   const load = Module._load;
   const patched = new Set();
@@ -12,14 +13,14 @@ exports.attach = (record) => {
       const prototype = loaded?.[name]?.prototype;
       if (prototype?.loadFormatter && !patched.has(prototype)) {
         patched.add(prototype);
-        listen(prototype, record);
+        wrapFormatter(prototype, record);
       }
     }
     return loaded;
   };
 };
 
-function listen(prototype, record) {
+function wrapFormatter(prototype, record) {
   const { loadFormatter } = prototype;
   prototype.loadFormatter = async function (...args) {
     const formatter = await loadFormatter.apply(this, args);
@@ -32,6 +33,7 @@ function listen(prototype, record) {
   };
 }
 
+// Severity 2 is an error. A warning counts only if there are more warnings than `--max-warnings` allows.
 function listEvents({ filePath, messages }, warningsFail) {
   return messages
     .filter(({ severity }) => severity === 2 || warningsFail)

@@ -1,5 +1,5 @@
 // This hook adds a reporter to the settings that jest has resolved.
-// A command-line flag would replace the project's own reporters.
+// It does not use `--reporters`, because that flag would replace the project's own reporters.
 "use strict";
 const Module = require("module");
 const coverage = require("./coverage.cjs");
@@ -17,16 +17,17 @@ class Reporter {
   }
 
   onRunComplete(_, run) {
-    // The same file runs once for each project, and the order decides which duplicate id gets a number.
+    // Sort by project. A file runs once for each project, and the order decides which duplicate id gets a number.
     const project = (file) => file.displayName?.name ?? "";
     const files = [...run.testResults].sort((a, b) => project(a).localeCompare(project(b)));
     const complete = !run.wasInterrupted && files.length >= run.numTotalTestSuites;
     record([...files.flatMap((file) => this.listEvents(file)), { kind: "end", complete }]);
-    // Coverage is worked out by a reporter that comes after this one.
+    // Record coverage at exit, because it is worked out by a reporter that runs after this one.
     process.once("exit", () => record(coverage.listEvents(run.coverageMap)));
   }
 
   listEvents({ testFilePath: file, testResults: tests, testExecError: error, failureMessage }) {
+    // Leave out the tests that `--testNamePattern` did not select, which jest reports as pending.
     const events = tests
       .filter((test) => test.status !== "pending" || this.selected.test(test.fullName))
       .map((test) => ({
@@ -55,8 +56,9 @@ function addReporter(settings) {
   if (globalConfig.listTests || process.argv.some((word) => /^--(show-?config|clear-?cache)$/i.test(word))) {
     return settings;
   }
+  // Write the recording's start event now, so that a crash shows as a recording with no end.
   record([]);
-  // With no tests to run, jest calls no reporter.
+  // With no tests to run, jest calls no reporter, so record the end here in that case.
   process.once("exit", () => started || record([{ kind: "end" }]));
   const reporters = [...(globalConfig.reporters ?? [["default", {}]]), [__filename, {}]];
   return {
@@ -67,6 +69,7 @@ function addReporter(settings) {
 }
 
 module.exports = Reporter;
+// Intercept `require`, to wrap the function with which jest reads its settings.
 module.exports.attach = (recorder) => {
   record = recorder;
   const load = Module._load;

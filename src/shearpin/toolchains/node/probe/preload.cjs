@@ -14,7 +14,7 @@ function append(name, text) {
   }
 }
 
-// Node's two loaders, jest and vite all read a module through one of these functions, by its real path.
+// Wrap the functions that read files. Node's two loaders, jest and vite all use them to read a module by its real path.
 function recordLeaks() {
   const seen = new Set();
   for (const [owner, name] of [[fs, "readFileSync"], [fs.promises, "readFile"]]) {
@@ -46,8 +46,9 @@ function stopProbing() {
 }
 
 function makeRecorder(tool) {
+  // Pad the time to nanoseconds, as in the Python probe's file names, so that all recordings sort by age.
   const name = `${Date.now()}000000-${process.pid}.${tool}.events`;
-  // Half a surrogate pair, as in a name that was cut short, is not valid in JSON.
+  // Replace any lone half of a surrogate pair, as a truncated name may have, because that is not valid in JSON.
   const repairText = (_, value) => (typeof value === "string" ? Buffer.from(value).toString() : value);
   let unwritten = [{ kind: "start", path: process.cwd(), text: process.argv.slice(2).join(" ") }];
   return (events) => {
@@ -57,6 +58,7 @@ function makeRecorder(tool) {
 }
 
 function attach() {
+  // This is a test file's process under `node --test`, so do not record any tool that its tests start.
   if (process.env.NODE_TEST_CONTEXT) return stopProbing();
   const program = fs.realpathSync(process.argv[1]);
   // `probes.install` writes this file from the `node_hook` of each tool's record.
@@ -70,5 +72,5 @@ try {
   if (reports && origin) recordLeaks();
   if (reports && recordingWanted) attach();
 } catch {
-  // Node was given no script, or the hook does not fit this version of the tool.
+  // Run without a hook. Node was given no script, or the hook does not fit this version of the tool.
 }

@@ -5,6 +5,7 @@ const childProcess = require("child_process");
 exports.attach = (record) => {
   const checksNothing = /^(-v|-h|--version|--help|--init|--showConfig|--listFilesOnly|--clean)$/;
   if (process.argv.some((word) => checksNothing.test(word))) return;
+  // Write the recording's start event now, even if the tool never prints anything.
   record([]);
   const write = process.stdout.write;
   process.stdout.write = function (chunk, ...rest) {
@@ -18,7 +19,7 @@ exports.attach = (record) => {
 // From TypeScript 7 on, the script only starts a native program, which inherits standard output.
 // This makes that program's output pass through the script, where it is recorded.
 function relayNativeOutput() {
-  // The script prefers execve, which would replace this process and the probe in it.
+  // Hide execve, which the script prefers, because it would replace this process and the probe in it.
   process.execve = undefined;
   const { execFileSync } = childProcess;
   childProcess.execFileSync = function (file, args, options) {

@@ -1,5 +1,5 @@
 // This loader patches vitest's source, to append Shearpin's reporter where vitest makes its list of reporters.
-// A command-line flag would replace the project's own reporters.
+// It does not use `--reporter`, because that flag would replace the project's own reporters.
 const ADDITION = `
 ;{
   const create = createReporters;

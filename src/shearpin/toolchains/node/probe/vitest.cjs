@@ -13,8 +13,9 @@ function noteDue(task) {
 
 exports.attach = (record) => {
   if (process.argv[2] === "list") return;
+  // The code that vitest-loader.mjs adds to vitest calls this function.
   globalThis[Symbol.for("shearpin.reporters")] = () => [makeReporter(record)];
-  // Later versions of Node warn that `register` is deprecated.
+  // Use `registerHooks` from Node 25 on, because later versions warn that `register` is deprecated.
   if (parseInt(process.versions.node) >= 25) Module.registerHooks({ load: require("./vitest-loader.mjs").load });
   else Module.register("./vitest-loader.mjs", require("url").pathToFileURL(__filename));
 };
@@ -25,11 +26,12 @@ function makeReporter(record) {
   const finish = (files = [], errors = []) => {
     if (done) return;
     done = true;
-    // The same file runs once for each project, and the order decides which duplicate id gets a number.
+    // Sort by project. A file runs once for each project, and the order decides which duplicate id gets a number.
     const sorted = [...files].sort((a, b) => (a.projectName ?? "").localeCompare(b.projectName ?? ""));
     const events = sorted.flatMap((file) => listFileEvents(file, config.testNamePattern));
     const failed = events.filter((event) => event.status === "failed").length;
     const bailed = Boolean(config.bail) && failed >= config.bail;
+    // After `--bail` stops the run, tell the tests that were not reached from those that were really skipped.
     for (const event of events) if (bailed && event.status === "skipped" && event.due) event.status = "not-run";
     const unhandled = config.dangerouslyIgnoreUnhandledErrors ? [] : errors;
     record([
@@ -44,6 +46,7 @@ function makeReporter(record) {
       for (const project of vitest.projects ?? []) project.config.includeTaskLocation = true;
       record([]);
     },
+    // Versions of vitest differ in which of these methods they call, so both the old and the new ones are here.
     onCollected: (files = []) => files.forEach(noteDue),
     onTestModuleCollected: (module) => noteDue(module.task),
     onFinished: finish,
@@ -65,6 +68,7 @@ function listFileEvents(root, selected) {
       if (!errors || inner.some((event) => event.status === "failed")) return inner;
       return [...inner, { kind: "error", file, name, ...describeFailure(errors) }];
     }
+    // Leave out a test that `--testNamePattern` did not select.
     if (selected && task.mode === "skip" && !names.join(" ").match(selected)) return [];
     const status = readStatus(task, hookErrors);
     const failure = status === "failed" ? describeFailure(errors ?? hookErrors ?? []) : {};
@@ -73,6 +77,7 @@ function listFileEvents(root, selected) {
   return walk(root, []);
 }
 
+// A test that is expected to fail (`fails`) counts as skipped. A test that a failing hook kept from running fails.
 function readStatus({ id, mode, result, fails }, hookErrors) {
   if (result?.state === "fail") return "failed";
   if (result?.state === "pass") return fails ? "skipped" : "passed";

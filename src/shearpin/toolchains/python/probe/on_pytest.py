@@ -1,4 +1,7 @@
-"""This hook is a pytest plug-in that records each test's result. PYTEST_DONT_REWRITE"""
+"""This hook is a pytest plug-in that records each test's result.
+
+The next word tells pytest not to rewrite this module's assertions: PYTEST_DONT_REWRITE
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,15 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+# These are two of pytest's exit statuses.
 INTERRUPTED, INTERNAL_ERROR = 2, 3
+# `attach` sets this to the `RecordingWriter` of startup.py.
 RecordingClass: Any = None
 
 
 def attach(config: Any, recording_class: Any) -> None:
-    # Unlike an entry point, a default plug-in is not named in pytest's header, and loads even if autoloading
-    # is off.
+    # Register this module as a default plug-in. Unlike an entry point, that is not named in pytest's header, and it
+    # loads even if autoloading is off.
     global RecordingClass
     RecordingClass = recording_class
     config.default_plugins = (*config.default_plugins, __name__)
@@ -20,7 +25,7 @@ def attach(config: Any, recording_class: Any) -> None:
 
 
 def hook(**options: bool) -> Callable[[Any], Callable[..., None]]:
-    """Stand in for `pytest.hookimpl`, which cannot be imported while pytest itself is being imported."""
+    """Do the work of `pytest.hookimpl`, which cannot be imported while pytest itself is being imported."""
 
     def mark(function: Any) -> Any:
         function.pytest_impl = options
@@ -69,22 +74,28 @@ class PytestRecorder:
 
     @hook(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> None:
+        """Run the tests even if a file failed to load, so that they can be counted. The exit status is restored at
+        the end.
+        """
         if session.testsfailed and not session.config.option.continue_on_collection_errors:
             session.config.option.continue_on_collection_errors = self.would_have_stopped = True
 
     @hook(trylast=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
+        # Ignore other plug-ins' outcomes, such as "rerun", and a set-up or teardown that passed.
         if report.outcome not in ("passed", "failed", "skipped") or (report.passed and report.when != "call"):
             return
-        # An expected failure that passes does not fail when it breaks again, so it proves nothing.
+        # Count a test marked xfail as skipped even if it passes, because it would not fail if the code broke again.
         status = "skipped" if hasattr(report, "wasxfail") and not report.failed else report.outcome
         event = self.build_event(report.nodeid, status, report.location)
         if report.failed:
             event.update(describe_failure(report))
+        # Only a subtest's report has a `context`.
         if hasattr(report, "context"):
             describe = getattr(report, "_sub_test_description", None) or report.sub_test_description
             event.update(name=f"{event['name']} {describe()}", key=None, parent=report.nodeid)
         elif self.statuses.get(report.nodeid) == "failed":
+            # Keep the test's first failure, and do not replace it with that of its teardown.
             return
         else:
             self.statuses[report.nodeid] = status
@@ -100,6 +111,7 @@ class PytestRecorder:
             session.exitstatus = INTERRUPTED
 
     def record_coverage(self, plugin: Any) -> None:
+        """Record the total and the lines that pytest-cov measured. `plugin` is None if pytest-cov is not active."""
         total = getattr(plugin, "cov_total", None)
         if total is not None:
             from coverage.results import should_fail_under
@@ -125,7 +137,8 @@ class PytestRecorder:
         return event
 
     def locate_file(self, file: str) -> str:
-        # The id of a test outside the root folder starts from the argument that led to it.
+        # Try pytest's arguments as base folders too, because the id of a test outside the root is relative to its
+        # argument.
         paths = (os.path.normpath(os.path.join(base, file)) for base in (self.root, *self.argument_paths))
         return next(filter(os.path.exists, paths), os.path.join(self.root, file))
 

@@ -8,6 +8,7 @@ import sys
 import traceback
 from typing import Any
 
+# Maps each method of a `TestResult` to the status that it reports. For `addSubTest`, its arguments give the status.
 OUTCOMES = {
     "addSuccess": "passed",
     "addFailure": "failed",
@@ -29,7 +30,7 @@ def attach(module: Any, recording_class: Any) -> None:
         recorder, make_result = UnittestRecorder(recording.write), runner._makeResult
         with contextlib.suppress(Exception):
             recorder.collect(test)
-        runner._makeResult = lambda: recorder.listen(make_result())
+        runner._makeResult = lambda: recorder.wrap_result(make_result())
         try:
             result = original_run(runner, test)
             recording.write({"kind": "end", "complete": not getattr(result, "shouldStop", False)})
@@ -44,14 +45,15 @@ def attach(module: Any, recording_class: Any) -> None:
 class UnittestRecorder:
     def __init__(self, write: Any) -> None:
         self.write = write
+        # The events of the tests that have no result yet, by id.
         self.pending: dict[str, dict[str, Any]] = {}
         self.failed: set[str] = set()
 
     def collect(self, suite: Any) -> None:
-        self.pending = {test.id(): describe(test) for test in flatten(suite)}
+        self.pending = {test.id(): build_event(test) for test in flatten(suite)}
         self.write(*({**event, "status": "not-run"} for event in self.pending.values()))
 
-    def listen(self, result: Any) -> Any:
+    def wrap_result(self, result: Any) -> Any:
         for name, status in OUTCOMES.items():
             if hasattr(result, name):
                 setattr(result, name, self.wrap(getattr(result, name), status))
@@ -77,15 +79,15 @@ class UnittestRecorder:
             outcome.update(describe_failure(error))
         kind = type(test).__name__
         if kind == "_SubTest":
-            # A test with a failed or skipped subtest gets no outcome of its own.
-            parent = describe(test.test_case)
+            parent = build_event(test.test_case)
             name = f"{parent['name']} {test._subDescription()}"
             self.write({**parent, **outcome, "name": name, "key": None, "parent": parent["key"]})
+            # unittest reports no outcome for a test with a failed or skipped subtest, so record one here.
             if status != "passed":
                 self.record(test.test_case, "failed" if error else "passed", error)
         elif kind == "_ErrorHolder":
-            # A failed fixture has an id like `setUpClass (module.Class)`. It stands for the tests that then
-            # do not run.
+            # This is a fixture that failed or skipped, with an id like `setUpClass (module.Class)`. Give its outcome
+            # to the tests that it keeps from running.
             scope = test.id().partition("(")[2].rstrip(")") + "."
             skipped_keys = [
                 key for key in self.pending if key.startswith(scope) and test.id().startswith("setUp")
@@ -97,7 +99,9 @@ class UnittestRecorder:
             self.pending.pop(test.id(), None)
             if status == "failed":
                 self.failed.add(test.id())
-            self.write({**describe(test), **outcome, "kind": "broken" if kind == "_FailedTest" else "test"})
+            self.write(
+                {**build_event(test), **outcome, "kind": "broken" if kind == "_FailedTest" else "test"}
+            )
 
 
 def flatten(suite: Any) -> list[Any]:
@@ -109,7 +113,7 @@ def flatten(suite: Any) -> list[Any]:
     return []
 
 
-def describe(test: Any) -> dict[str, Any]:
+def build_event(test: Any) -> dict[str, Any]:
     event = {"kind": "test", "key": test.id(), "name": test.id()}
     test_class, method = type(test), getattr(test, "_testMethodName", "")
     if test_class.__module__ == "unittest.loader":

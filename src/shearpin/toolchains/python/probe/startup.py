@@ -11,22 +11,23 @@ import os
 import sys
 import time
 
+# This avoids importing `typing`, which is slow. Type checkers still treat the name as true.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    # The `sitecustomize` that holds this source supplies the value.
+    # This is the probe's own folder. At run time, the generated `sitecustomize` that executes this source defines it.
     FOLDER = ""
 
 HOOKS = {"_pytest.config": "on_pytest", "unittest.runner": "on_unittest", "coverage.cmdline": "on_coverage"}
 REPORTS = os.environ.get("SHEARPIN_REPORTS", "")
 ORIGIN = os.environ.get("SHEARPIN_ORIGIN", "")
-# The project's tests may replace these with fakes, so the originals are kept.
+# Keep the originals, because the project's tests may replace these with fakes.
 _open, _write, _close, _environ = os.open, os.write, os.close, os.environ
 
 
 def append(name: str, data: bytes) -> None:
-    # The file is opened for each write, because tests close and count descriptors.
+    # Open the file anew for each write, because a test may close all descriptors, or count them.
     try:
         descriptor = _open(f"{REPORTS}/{name}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
@@ -55,6 +56,7 @@ class RecordingWriter:
 
     @staticmethod
     def restore_options() -> None:
+        """Remove Shearpin's part of PYTEST_ADDOPTS, so that a pytest which the tests start does not get it."""
         added_options = _environ.pop("SHEARPIN_ADDOPTS", "")
         user_options = _environ.pop("PYTEST_ADDOPTS", "").replace(added_options, "", 1).strip()
         if user_options:
@@ -72,7 +74,7 @@ class RecordingWriter:
         for file in coverage.get_data().measured_files():
             try:
                 _, statements, _, missed, _ = coverage.analysis2(file)
-                # Before 7.7, coverage.py has no public way to ask.
+                # Record no branches before coverage.py 7.7, which has no public way to ask for them.
                 branches = coverage.branch_stats(file) if hasattr(coverage, "branch_stats") else {}
             except Exception:
                 # The file's source is gone, or is not Python.
@@ -96,10 +98,11 @@ class HookFinder:
 
         spec = importlib.util.find_spec(name)
         loader: Any = spec and spec.loader
-        # A zip file's loader serves other modules too.
+        # Patch the loader only if it belongs to this module alone. A zip file's loader serves other modules too.
         if getattr(loader, "name", None) == name:
 
             def exec_module(module: Any) -> None:
+                # Remove this override, so that the next line calls the loader's real method.
                 del loader.exec_module
                 loader.exec_module(module)
                 attach(hook, module)
@@ -112,6 +115,7 @@ class HookFinder:
 
 
 def attach(hook: str, target: Any) -> None:
+    """Load a hook's file as a module, and attach it to `target`, the tool's module that has just been imported."""
     module = type(sys)(f"shearpin_{hook}")
     try:
         with open(f"{FOLDER}/hooks/{hook}.py", "rb") as file:
@@ -124,6 +128,7 @@ def attach(hook: str, target: Any) -> None:
 
 
 def record_leaks() -> None:
+    """Record the modules that were loaded from the user's own checkout, other than from a virtual environment in it."""
     environments = tuple(
         f"{folder}/"
         for folder in map(os.path.realpath, {sys.prefix, sys.base_prefix})
@@ -133,7 +138,7 @@ def record_leaks() -> None:
     leaks = []
     for module in list(sys.modules.values()):
         try:
-            # Plain attribute access would make a lazy module load.
+            # Read `__file__` without ordinary attribute access, which would make a lazy module load.
             folder, name = os.path.split(object.__getattribute__(module, "__dict__")["__file__"])
         except Exception:
             continue
@@ -160,6 +165,7 @@ def run_shadowed_sitecustomize() -> None:
         sys.modules.setdefault("sitecustomize", this_module)
 
 
+# The generated `sitecustomize` executes this source under that name.
 if __name__ == "shearpin_probe":
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
     if REPORTS:
