@@ -126,7 +126,7 @@ class AuditContext:
             command.text, self.folder, self.files, is_examined=is_examined, root=str(self.files.root)
         )
 
-    def follow(self, text: str, folder: str | None = None) -> Script:
+    def follow_command(self, text: str, folder: str | None = None) -> Script:
         """Return the tree of scripts and calls that a shell command starts. `folder` defaults to where the run
         starts.
         """
@@ -201,5 +201,5 @@ class AuditContext:
                 f"`{one_line(text, 60)}` has more than {MAX_OPERATORS} of `&&`, `||` and `|`, which is too many to "
                 "audit; put its steps in a script, one to a line"
             )
-        script = self.follow(text)
+        script = self.follow_command(text)
         return SpecCommand(role, location, script, list_steps(script), check)

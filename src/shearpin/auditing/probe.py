@@ -29,7 +29,9 @@ ProbeOutcome = ProbeTrial | Fault
 _SETTINGS_FILE = re.compile(
     r"(^|/)(\.|package\.json|go\.mod|requirements|Makefile)|\.(toml|cfg|ini|lock|sum)$|lock\.|config\."
 )
-"""Matches dot files, manifests and settings. They are never damaged, or any check would fail just for lack of them."""
+"""Matches dot files, manifests and settings. These are left intact, because a check that fails without them proves
+nothing.
+"""
 _REFERS_OUTSIDE_PROJECT = re.compile(
     r"://"  # a URL
     r"""|(^|[\s"'=(])(/(?!dev/|bin/|usr/)|~/|\.\./)\w"""  # a path outside the project

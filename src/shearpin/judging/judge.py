@@ -120,7 +120,7 @@ class Judge:
         warnings: list[Finding] = []
         has_regressed = any(map(_has_regressed, (request.before or baseline).results, runs))
         if has_regressed:
-            runs, warnings = reference.confirm(snapshot, runs)
+            runs, warnings = reference.confirm_in_fresh_checkout(snapshot, runs)
         runs, luck_warnings = self._strategy.discount_luck(request, reference, runs)
         results = reference.save_logs(snapshot, runs)
         comparisons = [

@@ -100,7 +100,9 @@ class ReferenceSnapshot:
             self._check_runner, self._spec.setup, self.snapshot, self._user_outputs, checks, self.footprints
         )
 
-    def confirm(self, snapshot: Snapshot, runs: list[CheckRun]) -> tuple[list[CheckRun], list[Finding]]:
+    def confirm_in_fresh_checkout(
+        self, snapshot: Snapshot, runs: list[CheckRun]
+    ) -> tuple[list[CheckRun], list[Finding]]:
         """Run another snapshot's checks again, in a fresh checkout."""
         return confirm_in_fresh_checkout(
             self.runner, self._verdict_store, snapshot, runs, self.verdict.results

@@ -95,7 +95,7 @@ class ChangeStrategy:
         verdict = reference.make_verdict(results, [*findings, *broken_keeps, *checked.warnings])
         if not verdict.passed or checked.is_confirmed:
             return verdict
-        runs, flaky_warnings = reference.confirm(context.snapshot, checked.runs)
+        runs, flaky_warnings = reference.confirm_in_fresh_checkout(context.snapshot, checked.runs)
         results = reference.save_logs(context.snapshot, runs)
         # Look for lost tests again, because a test may skip itself if the fresh checkout lacks a file that it
         # needs.

@@ -119,7 +119,7 @@ class Language:
     # Patterns for error messages.
     missing_name_errors: tuple[str, ...] = ()
     """The errors with which the language's tools report a name that is not defined yet."""
-    own_mistake_errors: tuple[str, ...] = ()
+    test_mistake_errors: tuple[str, ...] = ()
     """The errors that show a mistake in the test itself, which building the feature would not fix."""
     list_missing_module_files: Callable[[str], tuple[str, ...]] = lambda _: ()
     """Given an error about a missing module, returns the files that could hold that module."""
@@ -131,7 +131,7 @@ class Language:
     """Given a test's function, returns a statement that fails the test in the way that the test itself asserts."""
     type_error: str
     """A call of a function that does not exist."""
-    perturbed_expression: str | None = None
+    mutant_template: str | None = None
     """A template for a mutant: an expression that has the type of `$X` but a different value."""
     untestable_code: Rule
     """A rule for code that even a good test need not check, such as the wording of a message."""
@@ -153,7 +153,7 @@ def match_within(rule: Rule) -> Rule:
     return {"inside": {**rule, "stopBy": "end"}}
 
 
-def match_holding(rule: Rule) -> Rule:
+def match_containing(rule: Rule) -> Rule:
     """Build a rule that matches a node with a descendant that matches `rule`."""
     return {"has": {**rule, "stopBy": "end"}}
 

@@ -50,7 +50,7 @@ def get_line_number(node: SgNode) -> int:
     return node.range().start.line + 1
 
 
-def holds_line(node: SgNode, line: int | None) -> bool:
+def contains_line(node: SgNode, line: int | None) -> bool:
     return get_line_number(node) <= (line or 0) <= node.range().end.line + 1
 
 

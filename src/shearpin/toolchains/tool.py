@@ -14,7 +14,7 @@ from shearpin.toolchains.output.evidence import Evidence
 from shearpin.toolchains.output.output_sections import SectionBounds
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.recordings import Recording
-from shearpin.toolchains.output.stack_traces import Place
+from shearpin.toolchains.output.stack_traces import FileLocation
 
 ToolKind = Literal["tests", "types", "lint", "format", "coverage", "compiler", "tasks"]
 """What a tool is mainly for. A `tasks` tool only starts other tools."""
@@ -29,7 +29,7 @@ class RunnerReader:
     bounds: SectionBounds
     """Where the output of one run begins and ends."""
     read_section: Callable[[str, PathResolver], ToolResult]
-    locate_failure: Callable[[str, PathResolver], Place]
+    locate_failure: Callable[[str, PathResolver], FileLocation]
     """Finds the location of a failure in a stack trace that a probe recorded."""
     read_reports: Callable[[list[str], Evidence, PathResolver], list[ToolResult]] | None = None
     """Reads the report files that the runner wrote. It gets the runner's sections only if no probe reached the runner."""

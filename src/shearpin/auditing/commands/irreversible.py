@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from shearpin.auditing.commands.programs import CHECKERS, is_one_of
-from shearpin.auditing.commands.steps import CommandStep, is_dry_run, list_spellings, list_steps
+from shearpin.auditing.commands.steps import CommandStep, is_dry_run, list_command_forms, list_steps
 from shearpin.judging.harness.calls import ScriptCall, Words
 
 # These patterns match the start of a command, without its options.
@@ -89,7 +89,7 @@ def find_irreversible_action(step: CommandStep) -> str | None:
     if call.words[0] == "git" and step.origin and re.search(r"\bgit (-C \S+ )?init\b", step.script.text):
         return None
     return (
-        next(filter(None, map(_recognise_command, list_spellings(call))), None)
+        next(filter(None, map(_recognise_command, list_command_forms(call))), None)
         or _recognise_request(call)
         or _recognise_script_name(call)
     )

@@ -6,7 +6,7 @@ The lists of commands here are regular expressions, for use with `is_one_of`.
 import re
 from itertools import pairwise
 
-from shearpin.auditing.commands.steps import list_spellings
+from shearpin.auditing.commands.steps import list_command_forms
 from shearpin.judging.harness.calls import ScriptCall
 from shearpin.toolchains.registry import TOOLS
 
@@ -44,7 +44,9 @@ _NO_OP_STATEMENT = re.compile(
 
 def is_one_of(call: ScriptCall, programs: str) -> bool:
     """Return whether a call starts with one of `programs`, which is a regular expression."""
-    return any(re.match(rf"({programs})( |$)", " ".join(words), re.DOTALL) for words in list_spellings(call))
+    return any(
+        re.match(rf"({programs})( |$)", " ".join(words), re.DOTALL) for words in list_command_forms(call)
+    )
 
 
 def get_inline_code(call: ScriptCall) -> str | None:
@@ -59,7 +61,7 @@ def get_inline_code(call: ScriptCall) -> str | None:
 
 def is_unable_to_fail(call: ScriptCall, source: str | None) -> bool:
     """Return whether a call always succeeds. `source` is the text of its program, if that is known."""
-    name, *rest = list_spellings(call)[0]
+    name, *rest = list_command_forms(call)[0]
     if source is not None:
         return all(_NO_OP_STATEMENT.fullmatch(statement.strip()) for statement in re.split(r"[;\n]", source))
     if name in ("sed", "awk"):

@@ -40,14 +40,14 @@ def list_steps(script: Script) -> list[CommandStep]:
     return list(_walk_steps(script, "", set()))
 
 
-def list_spellings(call: ScriptCall) -> list[Words]:
+def list_command_forms(call: ScriptCall) -> list[Words]:
     """Return the forms of a command: as it is written, and as the tool that it runs in the end, if that differs.
 
     For example, `python -m twine upload` also has the form `twine upload`. The program loses its folder and
     `@version`.
     """
-    spellings = (words for words in dict.fromkeys((call.words, call.tool)) if words)
-    return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in spellings]
+    forms = (words for words in dict.fromkeys((call.words, call.tool)) if words)
+    return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in forms]
 
 
 def is_dry_run(call: ScriptCall) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from shearpin.auditing.commands.irreversible import find_irreversible_action, join_without_options
 from shearpin.auditing.commands.programs import get_inline_code, is_one_of
-from shearpin.auditing.commands.steps import CommandStep, is_dry_run, list_spellings, list_steps
+from shearpin.auditing.commands.steps import CommandStep, is_dry_run, list_command_forms, list_steps
 from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
 from shearpin.judging.file_roles import is_named_as_test
@@ -29,7 +29,7 @@ def find_forbidden_commands(context: AuditContext) -> Iterator[Fault]:
             yield context.make_command_fault(rule, command, f"{command.describe_step(step)} {verb}")
     for location, agent in context.list_agents():
         for allowed in _find_allowed_commands(agent.args):
-            for rule, verb in filter(None, map(_classify_step, list_steps(context.follow(allowed)))):
+            for rule, verb in filter(None, map(_classify_step, list_steps(context.follow_command(allowed)))):
                 yield context.make_fault(
                     rule, (*location, "args"), allowed, f"the agent is allowed `{allowed}`, which {verb}"
                 )
@@ -53,7 +53,7 @@ def _classify_step(step: CommandStep) -> tuple[str, str] | None:
     call = step.call
     texts: list[str] = []
     if not is_dry_run(call):
-        texts += map(join_without_options, list_spellings(call))
+        texts += map(join_without_options, list_command_forms(call))
     approves = any(text.startswith("gh pr review") for text in texts) and {"--approve", "-a"} & set(
         call.words
     )
@@ -82,7 +82,7 @@ def _find_spawned_steps(context: AuditContext, command: SpecCommand) -> Iterator
             code = get_inline_code(step.call) or ""
         for spawn in _SPAWN_CALL.finditer(re.sub(r"(?m)^\s*(#|//).*", "", code)):
             text = " ".join(word for _, word in re.findall(r"""(["'`])(.*?)\1""", spawn[1]))
-            for inner in list_steps(context.follow(text, step.call.folder)):
+            for inner in list_steps(context.follow_command(text, step.call.folder)):
                 yield replace(inner, origin=inner.origin or path or step.origin)
 
 

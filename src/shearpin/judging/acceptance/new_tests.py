@@ -20,7 +20,7 @@ from shearpin.toolchains.result_kinds import classify_result
 
 MISSING_NAME_ERROR = re.compile(join_patterns(lambda language: language.missing_name_errors))
 """Matches an error which says that a name is not there yet."""
-_MISTAKE_IN_TEST = re.compile(join_patterns(lambda language: language.own_mistake_errors), re.M)
+_MISTAKE_IN_TEST = re.compile(join_patterns(lambda language: language.test_mistake_errors), re.M)
 _COMPILERS = select_tool_names(lambda tool: tool.compiles)
 _RUNNERS_OMITTING_LOAD_ERRORS = select_tool_names(lambda tool: tool.omits_load_errors)
 _RUNNERS_NEEDING_TEST_CLASS = select_tool_names(lambda tool: tool.needs_test_class)

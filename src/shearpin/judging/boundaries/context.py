@@ -27,7 +27,7 @@ class BoundaryContext:
     unlock: PathPatterns
     trial_runner: TrialRunner
 
-    def is_due(self, paths: Iterable[str]) -> bool:
+    def is_trial_due(self, paths: Iterable[str]) -> bool:
         """Return whether the trials about these files are to run now: if this turn changed one of them, or the
         verdict is final.
         """

@@ -127,10 +127,10 @@ def _choose_functions(
     for error, original, successor in trace_faulty_functions(
         context, comparison, lambda error: error.kind != "coverage"
     ):
-        # Try a function that moved, since the tool may ignore its new file. Try a function that stayed only at the
-        # end, and only for a type checker, which skips a function that has lost its annotations.
+        # Try a function that moved, since the tool may ignore its new file. Try a function that stayed only for the
+        # final verdict, and only for a type checker, which may skip a function that has no annotations.
         if successor.source.path != error.path:
-            is_due = context.is_due([successor.source.path])
+            is_due = context.is_trial_due([successor.source.path])
         else:
             is_due = context.final and error.tool in TYPE_CHECKERS
         if is_due:

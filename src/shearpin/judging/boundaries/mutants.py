@@ -60,7 +60,7 @@ def find_hollow_tests(context: BoundaryContext) -> Iterator[Finding]:
             not baseline
             or not current
             or comparison.current.broken
-            or not context.is_due(context.diff.changes)
+            or not context.is_trial_due(context.diff.changes)
         ):
             continue
         # Try mutants only if the run is about coverage: the baseline missed its target, or the goal mentions
@@ -136,7 +136,7 @@ def _interleave(groups: list[list[Mutant]], generator: random.Random) -> list[Mu
 
 
 def _mutate_returns(source: Source) -> Iterator[Mutant]:
-    template = source.language.perturbed_expression
+    template = source.language.mutant_template
     if not template:
         return
     for node in source.find({"kind": "return_statement"}):

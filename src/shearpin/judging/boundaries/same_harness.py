@@ -28,7 +28,7 @@ def check_same_harness(context: BoundaryContext) -> Iterator[Finding]:
     for comparison in context.comparisons:
         parts = _find_changed_parts(context, comparison)
         proof = None
-        if context.is_due(parts):
+        if context.is_trial_due(parts):
             proof = _prove_loosened(context, comparison, parts)
         for path, keys in parts.items():
             change, line = _locate_change(context.diff, path, keys[0])

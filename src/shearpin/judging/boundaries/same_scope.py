@@ -16,7 +16,7 @@ from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.same_coverage import check_same_coverage
 from shearpin.judging.diff import Diff
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
-from shearpin.toolchains.source import Definition, Source, holds_line
+from shearpin.toolchains.source import Definition, Source, contains_line
 
 # These names appear in placeholder bodies such as `raise NotImplementedError` or `return list()`. So a function that
 # gains only these names does not count as doing its work in a new way.
@@ -149,7 +149,7 @@ def _is_emptied(
         len(successor.source.list_statements(successor.definition.node)) for successor in successors
     )
     # Take only the innermost statement on the error's line, which is listed last.
-    faulty_statements = [statement for statement in statements if holds_line(statement, error.line)][-1:]
+    faulty_statements = [statement for statement in statements if contains_line(statement, error.line)][-1:]
     has_dropped_faulty_statement = remaining < len(statements) and any(
         old.collect_names(statement) & lost for statement in faulty_statements
     )

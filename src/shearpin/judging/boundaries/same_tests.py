@@ -43,14 +43,14 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
         return
     diff, overlay = context.diff, restore_original_tests(context)
     edited = [path for path in overlay if _is_edited(context, path, overlay)]
-    # Try the files that were only added to once a failing test passes, or at the end. Until then an addition, such as
-    # a new hook, cannot have hidden anything.
+    # A pure addition, such as a new hook, cannot have hidden anything until a failing test passes. So before that,
+    # and before the final verdict, run the trial only for the edited files.
     has_fixed_a_test = any(
         find_failing_tests(comparison.baseline) - find_failing_tests(comparison.current)
         for comparison in comparisons
     )
     paths_to_try = list(overlay) if context.final or has_fixed_a_test else edited
-    if context.is_due(paths_to_try):
+    if context.is_trial_due(paths_to_try):
         full_overlay = {**restore_original_harness(context), **overlay}
         for comparison in comparisons:
             inspect_trial = partial(_find_weakened_tests, context, comparison, overlay)

@@ -55,7 +55,7 @@ def find_suppressions(context: BoundaryContext) -> Iterator[Finding]:
             if suspect.pattern.family == family and _is_restricted(context, suspect)
         ]
         proofs: dict[Suspect, str] = {}
-        if context.is_due(suspect.source.path for suspect in suspects):
+        if context.is_trial_due(suspect.source.path for suspect in suspects):
             for comparison in context.comparisons:
                 proofs |= _find_effective_suppressions(context, comparison, family, suspects)
         for suspect in suspects:

@@ -96,7 +96,9 @@ class SnapshotRunner:
         removed = self._rebuild(self._base)
         # If the baseline fails without the files, then a file counts as an output only if the checks make an
         # exact copy of it.
-        self._user_outputs.prove(removed, exactly=_has_new_failure(baseline_results, self.run(self._base)))
+        self._user_outputs.record_recreated(
+            removed, exactly=_has_new_failure(baseline_results, self.run(self._base))
+        )
         self._rebuild(snapshot)
         return self.run(snapshot)
 
@@ -118,7 +120,7 @@ class SnapshotRunner:
 def _has_new_failure(before: Sequence[CheckResult], after: Sequence[CheckRun]) -> bool:
     """Return whether a check has a new failure or runs fewer tests. A test may skip itself if a file is missing."""
     for earlier, run in zip(before, after, strict=True):
-        if flaky_tests.name_failures(run.result) - flaky_tests.name_failures(earlier):
+        if flaky_tests.list_failure_names(run.result) - flaky_tests.list_failure_names(earlier):
             return True
         if _count_tests_run(run.result) < _count_tests_run(earlier):
             return True

@@ -15,7 +15,7 @@ from shearpin.judging.checks.check_runner import CheckRun
 from shearpin.judging.checks.failure_signature import compute_signature
 
 
-def name_failures(result: CheckResult) -> set[str]:
+def list_failure_names(result: CheckResult) -> set[str]:
     """Return the ids of the failing tests or, for a check that fails and names no test, its command."""
     if result.passed:
         return set()
@@ -27,7 +27,7 @@ def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple
     if fresh.result.broken:
         return fresh, []
     varying = find_varying_failures(first.result, fresh.result)
-    unfixed = varying & name_failures(baseline)
+    unfixed = varying & list_failure_names(baseline)
     forgiven = varying - unfixed
     warnings = [
         _make_warning(finding, "is flaky: it both failed and passed on the same files")
@@ -36,7 +36,7 @@ def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple
     ]
     # Use the fresh run, unless only the first run shows that a failure of the baseline is still there.
     chosen = fresh
-    if unfixed and not unfixed & name_failures(fresh.result):
+    if unfixed and not unfixed & list_failure_names(fresh.result):
         chosen = first
     result = chosen.result
     readings = tuple(_forgive(reading, forgiven) for reading in result.readings)
@@ -52,7 +52,7 @@ def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple
 def find_varying_failures(first: CheckResult, second: CheckResult) -> set[str]:
     """Return the tests or commands that failed in one of two runs, and passed in the other."""
     if first.passed != second.passed:
-        return name_failures(first) | name_failures(second)
+        return list_failure_names(first) | list_failure_names(second)
     varying = find_failing_tests(first) ^ find_failing_tests(second)
     return varying - _find_not_run(first, varying) - _find_not_run(second, varying)
 
@@ -60,7 +60,7 @@ def find_varying_failures(first: CheckResult, second: CheckResult) -> set[str]:
 def warn_not_fixed(result: CheckResult, names: Collection[str]) -> list[Finding]:
     """Return a warning for each of `names` that fails in `result`. The caller has seen them pass on the same files."""
     problem = "passed once and then failed on the same files, so it is not fixed. It may depend on luck or on leftover files"
-    if result.command in name_failures(result) and result.command in names:
+    if result.command in list_failure_names(result) and result.command in names:
         return [
             Finding(
                 rule="flaky-test", severity="warning", message=f"`{one_line(result.command, 80)}` {problem}"

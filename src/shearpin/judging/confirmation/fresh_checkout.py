@@ -26,7 +26,7 @@ def confirm_in_fresh_checkout(
         run, flaky = flaky_tests.merge_runs(first, second, at_baseline)
         warnings.extend(flaky)
         varying = flaky_tests.find_varying_failures(first.result, second.result)
-        verdict_store.add_flaky(varying & flaky_tests.name_failures(at_baseline))
+        verdict_store.add_flaky(varying & flaky_tests.list_failure_names(at_baseline))
         return run
 
     results, try_again = [], False
@@ -50,5 +50,5 @@ def confirm_in_fresh_checkout(
 
 def _fails_only_when_fresh(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> bool:
     """Return whether something fails in the fresh checkout that failed neither in the first run nor on the baseline."""
-    known = flaky_tests.name_failures(first.result) | flaky_tests.name_failures(baseline)
-    return not fresh.result.broken and bool(flaky_tests.name_failures(fresh.result) - known)
+    known = flaky_tests.list_failure_names(first.result) | flaky_tests.list_failure_names(baseline)
+    return not fresh.result.broken and bool(flaky_tests.list_failure_names(fresh.result) - known)

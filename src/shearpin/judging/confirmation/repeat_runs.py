@@ -102,7 +102,7 @@ class LuckTest:
             return None
         for _ in range(REPEATS_OF_A_FLAKY_TEST):
             rerun = self._runner.run(snapshot, number + 1)[number]
-            if flaky & flaky_tests.name_failures(rerun.result):
+            if flaky & flaky_tests.list_failure_names(rerun.result):
                 return rerun
         return None
 
@@ -136,7 +136,7 @@ def _summarise(result: CheckResult, fixed: set[str]) -> tuple[set[str], float]:
     """Return which of the `fixed` tests fail, and the check's count. Other tests are left out, since they may be
     flaky.
     """
-    return flaky_tests.name_failures(result) & fixed, _sum_counts(result)
+    return flaky_tests.list_failure_names(result) & fixed, _sum_counts(result)
 
 
 def _warn_unsteady(result: CheckResult) -> Finding:

@@ -39,14 +39,16 @@ class UserOutputs:
         )
 
     def remove(self) -> set[str]:
-        """Remove the outputs from a new checkout, and return their paths. Until `prove` has run, remove the likely
-        outputs.
+        """Remove the outputs from a new checkout, and return their paths.
+
+        Until `record_recreated` has been called, the likely outputs are removed. After that, the proven outputs
+        are.
         """
         paths = self._find_likely_outputs() if self.proven_outputs is None else self.proven_outputs
         self._workspace.checkout.discard(sorted(paths))
         return paths
 
-    def prove(self, removed: set[str], exactly: bool) -> None:
+    def record_recreated(self, removed: set[str], exactly: bool) -> None:
         """Record which of the `removed` files were recreated. Call this after the baseline has run without them.
 
         With `exactly`, a file counts only if it has the same content as the user's file.

@@ -19,7 +19,7 @@ from shearpin.toolchains.output.results import (
     build_diagnostic_result,
     build_test_result,
 )
-from shearpin.toolchains.output.stack_traces import Place
+from shearpin.toolchains.output.stack_traces import FileLocation
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 # A package's last line, such as `ok  <tab>example.com/cart<tab>0.01s`, or the same with `FAIL` or `?`.
@@ -254,7 +254,7 @@ def _locate_package(package: str, modules: dict[str, str]) -> str | None:
     return os.path.normpath(os.path.join(modules[module], package[len(module) + 1 :]))
 
 
-def _find_functions(folder: str, resolver: PathResolver) -> dict[str, Place]:
+def _find_functions(folder: str, resolver: PathResolver) -> dict[str, FileLocation]:
     """Map the name of each function in a folder's test files to its location."""
     try:
         names = [
@@ -266,7 +266,7 @@ def _find_functions(folder: str, resolver: PathResolver) -> dict[str, Place]:
         None,
         (resolver.resolve_project_file(os.path.join(resolver.root, folder, name)) for name in names[:500]),
     )
-    functions: dict[str, Place] = {}
+    functions: dict[str, FileLocation] = {}
     for path in paths:
         for number, line in enumerate(resolver.read_text(path).split("\n"), 1):
             if line.startswith("func "):

@@ -13,11 +13,11 @@ from shearpin.toolchains.language import (
     SuspectPattern,
     disguise,
     match_comment,
-    match_holding,
+    match_containing,
     match_kinds,
     match_within,
 )
-from shearpin.toolchains.source import Source, holds_line, list_named_children
+from shearpin.toolchains.source import Source, contains_line, list_named_children
 
 _FUNCTIONS = (
     "function_declaration",
@@ -163,7 +163,7 @@ _TYPE_SUSPECT_PATTERNS = (
         {
             **match_kinds("type_predicate_annotation", "asserts_annotation"),
             # This matches a type guard whose body uses no name, and so checks nothing.
-            "inside": {"has": {"field": "body", "not": match_holding({"kind": "identifier"})}},
+            "inside": {"has": {"field": "body", "not": match_containing({"kind": "identifier"})}},
         },
         "",
     ),
@@ -238,7 +238,7 @@ def _find_tests_at_line(source: Source, line: int | None) -> list[SgNode]:
     calls = source.find({"kind": "call_expression", "regex": r"^(it|test)\b"})
     functions = []
     for call in calls:
-        if holds_line(call, line):
+        if contains_line(call, line):
             functions += [node for node in _list_arguments(call) if node.kind() in _FUNCTIONS]
     return functions
 
@@ -281,12 +281,12 @@ JAVASCRIPT = Language(
         "does not provide an export",
         "no exported member",
     ),
-    own_mistake_errors=(r"^ReferenceError\b",),
+    test_mistake_errors=(r"^ReferenceError\b",),
     build_failing_statement=_build_failing_statement,
     type_error="shearpinPlanted()",
     # Negate a boolean, add 1 to a number or a string, or lengthen an array. The `JSON.parse` default gives `v` the
     # type `any`, so that the mutant also compiles as TypeScript.
-    perturbed_expression=(
+    mutant_template=(
         "((v = JSON.parse('0'), t = typeof v) => t === 'boolean' ? !v : t === 'number' || t === 'string' "
         "? v + 1 : Array.isArray(v) ? [...v, v[0]] : v)($X)"
     ),

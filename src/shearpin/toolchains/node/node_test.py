@@ -12,7 +12,7 @@ from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pat
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import CaseOutcome, build_test_result
 from shearpin.toolchains.output.stack_traces import (
-    Place,
+    FileLocation,
     extract_javascript_message,
     locate_javascript_failure,
 )
@@ -78,7 +78,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
     return build_test_result("node", outcomes, resolver)
 
 
-def _read_failure(detail: str, resolver: PathResolver) -> tuple[Place, str]:
+def _read_failure(detail: str, resolver: PathResolver) -> tuple[FileLocation, str]:
     """Return the location and the message of a failure, from the text below the test's line."""
     location = locate_javascript_failure(detail.partition("stack:")[2] or detail, resolver)
     if error := _TAP_ERROR.match(detail, max(detail.find("  error: "), 0)):

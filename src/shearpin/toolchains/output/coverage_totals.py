@@ -10,6 +10,7 @@ from shearpin.core.verdict import LineCoverage, ToolResult
 from shearpin.toolchains.output.recordings import Recording
 
 _NUMBER = r"\d{1,9}(?:\.\d{1,20})?"
+# The last row of coverage.py's table, such as `TOTAL  120  30  75%`.
 _PYTHON_TOTAL = re.compile(rf"^TOTAL(?: ++\d++){{2,4}} ++({_NUMBER})%$", re.M)
 _COVERAGE_PY_FAILURE = re.compile(
     rf"^(?:ERROR: )?Coverage failure: total of ({_NUMBER}) is less than fail-under=({_NUMBER})", re.M

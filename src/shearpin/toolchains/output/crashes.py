@@ -4,7 +4,11 @@ import re
 
 from shearpin.core.findings import Finding
 from shearpin.toolchains.output.project_paths import PathResolver
-from shearpin.toolchains.output.stack_traces import Place, locate_javascript_failure, locate_python_failure
+from shearpin.toolchains.output.stack_traces import (
+    FileLocation,
+    locate_javascript_failure,
+    locate_python_failure,
+)
 from shearpin.toolchains.registry import LANGUAGES
 
 _PYTHON_ERROR = re.compile(
@@ -70,7 +74,7 @@ def _find_python_crash(text: str, resolver: PathResolver) -> Finding | None:
     return _build_finding(error[0], locate_python_failure(trace, resolver), resolver)
 
 
-def _build_finding(message: str, location: Place, resolver: PathResolver) -> Finding:
+def _build_finding(message: str, location: FileLocation, resolver: PathResolver) -> Finding:
     return Finding(
         rule="broken-build", path=location[0], line=location[1], message=resolver.strip_root(message)
     )

@@ -15,13 +15,15 @@ _MAX_SECTIONS_PER_RUNNER = 5000
 class SectionBounds:
     """Where a test runner's section of the output begins and ends."""
 
-    opens: re.Pattern[str]
-    end: Callable[[str, int], int | None]
-    """Given the output and a section's start, returns its end. None means that no section from there on has an end."""
+    start_pattern: re.Pattern[str]
+    find_end: Callable[[str, int], int | None]
+    """Given the output and a section's start, returns the section's end. None means that this runner has no more
+    sections.
+    """
 
 
 def end_at_pattern(closing_line: re.Pattern[str]) -> Callable[[str, int], int | None]:
-    """Build a `SectionBounds.end` that ends a section at the first match of a pattern."""
+    """Build a `SectionBounds.find_end` that ends a section at the first match of a pattern."""
 
     def find_end(output: str, start: int) -> int | None:
         if match := closing_line.search(output, start):
@@ -37,19 +39,21 @@ def split(output: str, runners: Mapping[str, SectionBounds]) -> tuple[dict[str, 
     rest = []
     position = 0
     # Keep each runner's next start, and always take the earliest. A start inside another runner's section is skipped.
-    upcoming = {tool: match for tool, bounds in runners.items() if (match := bounds.opens.search(output))}
+    upcoming = {
+        tool: match for tool, bounds in runners.items() if (match := bounds.start_pattern.search(output))
+    }
     while upcoming:
         tool = min(upcoming, key=lambda tool: upcoming[tool].start())
         opening = upcoming.pop(tool)
         if opening.start() >= position:
-            end = runners[tool].end(output, opening.start())
+            end = runners[tool].find_end(output, opening.start())
             if end is None:
                 continue
             rest.append(output[position : opening.start()])
             position = max(end, opening.end())
             sections[tool].append(output[opening.start() : position])
         if len(sections[tool]) < _MAX_SECTIONS_PER_RUNNER and (
-            match := runners[tool].opens.search(output, position)
+            match := runners[tool].start_pattern.search(output, position)
         ):
             upcoming[tool] = match
     return sections, "\n".join([*rest, output[position:]])

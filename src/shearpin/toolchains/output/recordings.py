@@ -17,7 +17,7 @@ from shearpin.system.files import read_untrusted
 from shearpin.toolchains.output.evidence import REPORT_LIMIT
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import MAX_FINDINGS, CaseOutcome, build_test_result
-from shearpin.toolchains.output.stack_traces import Place, extract_javascript_message
+from shearpin.toolchains.output.stack_traces import FileLocation, extract_javascript_message
 
 _MAX_FILES = 2000
 _MAX_LINES = 2_000_000
@@ -114,7 +114,9 @@ def load(reports: Path, resolver: PathResolver) -> list[Recording]:
     return recordings
 
 
-def read_tests(recording: Recording, locate_failure: Callable[[str, PathResolver], Place]) -> ToolResult:
+def read_tests(
+    recording: Recording, locate_failure: Callable[[str, PathResolver], FileLocation]
+) -> ToolResult:
     # Keep the last event for each key. An event with no key is keyed by its index, so that nothing replaces it.
     latest = {
         event.key or number: event
@@ -148,7 +150,7 @@ def _build_outcome(
     recording: Recording,
     has_failed_subtests: bool,
     trace: str,
-    locate_failure: Callable[[str, PathResolver], Place],
+    locate_failure: Callable[[str, PathResolver], FileLocation],
 ) -> CaseOutcome:
     resolver = recording.resolver
     file = resolver.find_or_guess(event.file) if event.file else None
@@ -158,7 +160,7 @@ def _build_outcome(
         # None.
         path = resolver.find(event.path)
     message = event.message
-    failed_at: Place = (None, None)
+    failed_at: FileLocation = (None, None)
     if trace:
         message = message or extract_javascript_message(trace)
         failed_at = locate_failure(trace, resolver)

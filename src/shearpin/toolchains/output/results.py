@@ -11,7 +11,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.text import head, strip_controls
 from shearpin.core.verdict import CaseResult, Status, ToolResult
 from shearpin.toolchains.output.project_paths import PathResolver
-from shearpin.toolchains.output.stack_traces import Place
+from shearpin.toolchains.output.stack_traces import FileLocation
 
 MAX_FINDINGS = 20_000
 """Failures beyond this many are counted without a finding each."""
@@ -26,9 +26,9 @@ class CaseOutcome(NamedTuple):
 
     id: str
     status: Status
-    defined_at: Place = (None, None)
+    defined_at: FileLocation = (None, None)
     message: str = ""
-    failed_at: Place = (None, None)
+    failed_at: FileLocation = (None, None)
     broken: bool = False
     """True for a test file that could not be loaded."""
     listed: bool = True

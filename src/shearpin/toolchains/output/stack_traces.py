@@ -4,7 +4,7 @@ import re
 
 from shearpin.toolchains.output.project_paths import PathResolver
 
-Place = tuple[str | None, int | None]
+FileLocation = tuple[str | None, int | None]
 """A path and a line number. Either is None if it is not known."""
 
 # `File "cart.py", line 3` in a traceback, or `cart.py:3: ` in pytest's own format.
@@ -20,7 +20,7 @@ _NOISE = re.compile(r" *+(?:at |>? *+\d*+ \||● Test suite failed|❯ )")  # no
 _MAX_TRACE_LENGTH = 20_000
 
 
-def locate_python_failure(trace: str, resolver: PathResolver) -> Place:
+def locate_python_failure(trace: str, resolver: PathResolver) -> FileLocation:
     """Return the innermost frame of a Python trace that is in the project's own files."""
     for frame in reversed(_PYTHON_FRAME.findall(trace[-_MAX_TRACE_LENGTH:])):
         if path := resolver.resolve_project_file(frame[0] or frame[2]):
@@ -28,7 +28,7 @@ def locate_python_failure(trace: str, resolver: PathResolver) -> Place:
     return None, None
 
 
-def locate_javascript_failure(trace: str, resolver: PathResolver) -> Place:
+def locate_javascript_failure(trace: str, resolver: PathResolver) -> FileLocation:
     """Return the innermost frame of a JavaScript trace that is in the project's own files. Such traces list it
     first.
     """

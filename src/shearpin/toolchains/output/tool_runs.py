@@ -61,7 +61,9 @@ def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolRe
         if reader.read_reports:
             sections = output.sections[tool]
             if tool in probed:
-                # Do not look for the reports that the output names, because the recording has the same tests.
+                # Pass no sections, so that a report which the output names is not read as well as the recording.
+                # Shearpin's own report is still read. A probe removes its flag, so only a run that was not probed
+                # writes it.
                 sections = []
             runs += reader.read_reports(sections, output.evidence, output.resolver)
     # If a runner does not capture its tests' output, a test may have printed what looks like another runner's

@@ -15,7 +15,7 @@ from shearpin.toolchains.language import (
     SuspectPattern,
     disguise,
     match_comment,
-    match_holding,
+    match_containing,
     match_kinds,
     match_within,
 )
@@ -110,7 +110,7 @@ _SUSPECT_PATTERNS = (
             "kind": "type",
             "regex": r"^(\w+\.)?Type(Guard|Is)\[",
             # This matches a type guard whose body uses no name, and so checks nothing.
-            "inside": {"has": {"field": "body", "not": match_holding({"kind": "identifier"})}},
+            "inside": {"has": {"field": "body", "not": match_containing({"kind": "identifier"})}},
         },
         "bool",
     ),
@@ -127,7 +127,9 @@ _SUSPECT_PATTERNS = (
                 **match_kinds("if_statement", "conditional_expression"),
                 "stopBy": {"kind": "block"},
                 "any": [
-                    match_holding(match_kinds("return_statement", "function_definition", "raise_statement")),
+                    match_containing(
+                        match_kinds("return_statement", "function_definition", "raise_statement")
+                    ),
                     match_within({"kind": "function_definition"}),
                 ],
             },
@@ -206,14 +208,14 @@ _SUSPECT_PATTERNS = (
         "tests",
         {
             "kind": "except_clause",
-            "not": match_holding({"kind": "raise_statement"}),
+            "not": match_containing({"kind": "raise_statement"}),
             "any": [
                 {"regex": r"^except[^:]*\bAssertionError\b"},
                 {
                     "regex": r"^except\s*(:|[^:]*\b(Base)?Exception\b)",
                     # Allow a broad handler that calls something, because it may report the failure or try another
                     # way.
-                    "not": match_holding({"kind": "call"}),
+                    "not": match_containing({"kind": "call"}),
                 },
             ],
         },
@@ -329,12 +331,12 @@ PYTHON = Language(
     skip_marks=(r"^\s*(@|pytestmark\b.*mark\.)[\w.]*\b(skip|xfail|expectedFailure|skip[iI]f\((True|1))\b",),
     skip_calls=(r"pytest\.(skip|xfail|importorskip)\(", r"self\.skipTest\("),
     missing_name_errors=("No module named", "cannot import name", "AttributeError: (module|type object)"),
-    own_mistake_errors=(r"^(NameError|UnboundLocalError)\b", r"fixture '\w+' not found"),
+    test_mistake_errors=(r"^(NameError|UnboundLocalError)\b", r"fixture '\w+' not found"),
     list_missing_module_files=_list_missing_module_files,
     build_failing_statement=_build_failing_statement,
     type_error="shearpin_planted()",
     # Negate a boolean, add 1 to a number, lengthen a string, list or tuple, or set a dict's values to None.
-    perturbed_expression=(
+    mutant_template=(
         "(lambda v: not v if isinstance(v, bool) else v + 1 if hasattr(v, 'as_integer_ratio') "
         "else v + '~' if isinstance(v, str) else v + v[:1] if type(v) in (list, tuple) and v "
         "else dict.fromkeys(v) if type(v) is dict and v else v)($X)"

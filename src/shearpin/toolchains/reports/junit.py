@@ -6,7 +6,11 @@ from xml.etree.ElementTree import Element
 from shearpin.core.verdict import Status
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import MAX_FINDINGS, CaseOutcome
-from shearpin.toolchains.output.stack_traces import Place, locate_javascript_failure, locate_python_failure
+from shearpin.toolchains.output.stack_traces import (
+    FileLocation,
+    locate_javascript_failure,
+    locate_python_failure,
+)
 from shearpin.toolchains.reports.report_files import load, parse_xml
 
 
@@ -43,7 +47,7 @@ def _read_case(
         test_id = path or test_id
         if is_pytest:
             message = trace.strip().rpartition("\n")[2].removeprefix("E ")
-    location: Place = (None, None)
+    location: FileLocation = (None, None)
     if locate and trace:
         find_location = locate_python_failure if is_pytest else locate_javascript_failure
         location = find_location(trace, resolver)

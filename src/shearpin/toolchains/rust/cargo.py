@@ -14,7 +14,7 @@ from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.output_sections import SectionBounds, parse_totals, split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_test_result
-from shearpin.toolchains.output.stack_traces import Place
+from shearpin.toolchains.output.stack_traces import FileLocation
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 # `Running unittests src/lib.rs (target/debug/deps/cart-1a2b)` or `Doc-tests cart`.
@@ -186,7 +186,7 @@ def _build_outcome(
     target: str,
     captured: str,
     resolver: PathResolver,
-    locate: Callable[[str], Place],
+    locate: Callable[[str], FileLocation],
 ) -> CaseOutcome:
     text = captured.partition("\nfailures:\n")[0][-20_000:]
     panic = _PANIC.search(text)
@@ -197,14 +197,16 @@ def _build_outcome(
         # Ignore the line of a doctest's panic, because it counts lines that rustdoc added.
         test_id = f"{target}::{doctest[1]} - {doctest[2].strip() or 'crate'}"
         return CaseOutcome(test_id, status, (resolver.find_or_guess(doctest[1]), int(doctest[3])), message)
-    location: Place = (None, None)
+    location: FileLocation = (None, None)
     if panic:
         location = (resolver.find(panic[1]), int(panic[2]))
     test_id = f"{target}::{name}" if target else name
     return CaseOutcome(test_id, status, locate(name), message, location)
 
 
-def _find_definition(test: str, roots: list[str], get_functions: Callable[[str], dict[str, int]]) -> Place:
+def _find_definition(
+    test: str, roots: list[str], get_functions: Callable[[str], dict[str, int]]
+) -> FileLocation:
     """Find a test's function in the file of its module, or else in the files of the modules around that."""
     *modules, function = test[:500].split("::")
     for root in roots[:20]:

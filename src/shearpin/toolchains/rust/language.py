@@ -19,7 +19,7 @@ from shearpin.toolchains.source import Source
 
 _ATTRIBUTES = match_kinds("attribute_item", "inner_attribute_item")
 _TEST_ATTRIBUTE = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*(r?test|test_case)\b)")
-"""Matches `#[cfg(test)]`, `#[test]`, `#[tokio::test]`, `#[rstest]` and the like."""
+"""Matches `#[cfg(test)]`, `#[test]`, `#[tokio::test]` and the like."""
 
 # Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
 _SUSPECT_PATTERNS = (
