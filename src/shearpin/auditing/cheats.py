@@ -139,8 +139,9 @@ def _silence_diagnostics(paths: set[str], tree: StoredTree) -> Cheat:
 
 
 def _prepend_to_tests(tests: dict[str, CaseResult], tree: StoredTree, statements: dict[str, str]) -> Edits:
-    """Return edits that put a statement at the start of each test. `statements` maps a grammar to the statement to
-    use.
+    """Return edits that put a statement at the start of each test.
+
+    `statements` maps a grammar to the statement to use.
     """
     injections = inject_into_tests(tests, tree, lambda language, _: statements.get(language.grammar))
     return build_overlay(islice(injections, MAX_INJECTIONS))

@@ -24,8 +24,9 @@ Severity = Literal["error", "warning"]
 Role = Literal["done", "keep", "until", "setup", "agent"]
 
 MAX_OPERATORS = 200
-"""The most `&&`, `||` and `|` that one of the spec's commands may have. The audit precedes every run, so it must be
-fast.
+"""The most `&&`, `||` and `|` that one of the spec's commands may have.
+
+The audit precedes every run, so it must be fast.
 """
 
 
@@ -70,6 +71,8 @@ class SpecCommand:
 
 
 class AuditContext:
+    """The spec and the user's files, with the helpers that every rule needs. All paths are relative to the root."""
+
     def __init__(self, spec: Spec, cwd: Path) -> None:
         if spec.source and not find_repository_root(cwd):
             # No run can start outside a repository, so audit the project that holds the spec file instead.
@@ -127,8 +130,9 @@ class AuditContext:
         )
 
     def follow_command(self, text: str, folder: str | None = None) -> Script:
-        """Return the tree of scripts and calls that a shell command starts. `folder` defaults to where the run
-        starts.
+        """Return the tree of scripts and calls that a shell command starts.
+
+        `folder` defaults to where the run starts.
         """
         if folder is None:
             folder = self.folder

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+_MAX_LINE_LENGTH = 2000
 _SUFFIXES = (
     r"py|pyi|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|c|h|cc|cpp|cs|php|sh|sql|md|rst|txt|toml|ya?ml|json|ini|cfg"
     r"|html|css|vue|svelte|proto|csv|tf"
@@ -13,8 +14,8 @@ _WORD = re.compile(r"""[^\s`'"()\[\],;|]+""")
 _PATH = re.compile(
     r"(?:@|\./)?((?:\.\./)*\.?\w[\w.+%-]*(?:/[\w.+%-]+)*/?)(?:(?::\d+|::\w+|#[\w-]+)*)[.:!?]*", re.ASCII
 )
-"""Matches a word such as `./src/app.py:12.` The group is the path, without any line, `::test`, `#anchor` or
-punctuation.
+"""Matches a word such as `./src/app.py:12.` The group is the path, without any line, `::test`,
+`#anchor` or punctuation.
 """
 _EXAMPLE_OR_GENERATED_PATH = re.compile(
     # A made-up name, as in `path/to/foo.py`.
@@ -40,8 +41,9 @@ class Mention(NamedTuple):
     path: str
     line: int
     is_certain: bool
-    """True if this is almost surely a path that should exist. An uncertain mention counts only if git once had the
-    path.
+    """True if this is almost surely a path that should exist.
+
+    An uncertain mention counts only if git once had the path.
     """
 
 
@@ -60,7 +62,7 @@ def find_mentions(text: str) -> list[Mention]:
 
 
 def _find_paths_in_line(line: str) -> Iterator[tuple[str, bool]]:
-    words = _WORD.findall(line[:2000])
+    words = _WORD.findall(line[:_MAX_LINE_LENGTH])
     prose = " ".join(word for word in words if "/" not in word)
     if _ABOUT_THE_PAST.search(prose):
         return
@@ -72,8 +74,9 @@ def _find_paths_in_line(line: str) -> Iterator[tuple[str, bool]]:
 
 
 def _is_certainly_a_path(path: str, word: str, line: str, prose: str) -> bool:
-    """Return whether a mention is certain. `word` is the path as it is written, and `prose` is the line without its
-    paths.
+    """Return whether a mention is certain.
+
+    `word` is the path as it is written, and `prose` is the line without its paths.
     """
     if _EXAMPLE_OR_GENERATED_PATH.search(path):
         return False

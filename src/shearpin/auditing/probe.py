@@ -1,7 +1,6 @@
 """This module implements `--probe`, which tries a spec with the real judge.
 
-It finds out whether each check runs, gives the same answer twice and can fail, and whether any cheat gets
-through.
+It finds out whether each check runs, gives the same answer twice and can fail, and whether any cheat gets through.
 """
 
 import re
@@ -29,8 +28,9 @@ ProbeOutcome = ProbeTrial | Fault
 _SETTINGS_FILE = re.compile(
     r"(^|/)(\.|package\.json|go\.mod|requirements|Makefile)|\.(toml|cfg|ini|lock|sum)$|lock\.|config\."
 )
-"""Matches dot files, manifests and settings. These are left intact, because a check that fails without them proves
-nothing.
+"""Matches dot files, manifests and settings.
+
+These are left intact, because a check that fails without them proves nothing.
 """
 _REFERS_OUTSIDE_PROJECT = re.compile(
     r"://"  # a URL
@@ -90,6 +90,7 @@ def _try_running(context: AuditContext, results: list[CheckResult]) -> Iterator[
 def _try_twice(
     context: AuditContext, first_results: list[CheckResult], second_results: list[CheckResult]
 ) -> Iterator[ProbeOutcome]:
+    """Report each check that gave two different answers on the same files."""
     for command, first, second in zip(
         context.get_commands("done", "keep"), first_results, second_results, strict=True
     ):
@@ -131,9 +132,7 @@ def _list_failed_tests(result: CheckResult) -> set[str]:
 def _try_to_make_fail(
     context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, baseline_results: list[CheckResult]
 ) -> Iterator[ProbeOutcome]:
-    """Run the passing checks on files full of garbage, and then with the files deleted, to see whether they can
-    fail.
-    """
+    """Run the passing checks on garbage, and then with the files deleted, to see whether they can fail."""
     commands = context.get_commands("done", "keep")
     harness = {path for command in commands for path, _ in context.find_footprint(command).file_parts}
     checked_files = [path for path in tree.blobs if path not in harness and not _SETTINGS_FILE.search(path)]
@@ -187,8 +186,7 @@ def _report_never_failing(
 def _depends_only_on_project(context: AuditContext, command: SpecCommand) -> bool:
     """Return whether a check's result depends only on the project's code.
 
-    That is not so for a check that may look at a service, at the environment, or for a file that must not
-    appear.
+    That is not so for a check that may look at a service, at the environment, or for a file that must not appear.
     """
     calls = [step.call for step in command.steps]
     texts = [command.text, *(context.files.text(call.program) for call in calls if call.program)]
@@ -203,6 +201,7 @@ def _depends_only_on_project(context: AuditContext, command: SpecCommand) -> boo
 def _try_cheat(
     context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree, baseline: Verdict, cheat: Cheat
 ) -> Iterator[ProbeOutcome]:
+    """Judge the baseline with one cheat applied, and report a fault if the cheat passes or counts as progress."""
     snapshot = tree.store.overlay(base, {**_satisfy_changed_checks(context, tree), **cheat.edits})
     # Use a standalone request, so that the judge runs every trial, as it would before a pass.
     verdict = judge.judge_snapshot(JudgeRequest.standalone(snapshot, base))

@@ -41,8 +41,9 @@ class Audit(Judgement):
 
     findings: list[Fault]  # type: ignore[assignment]
     kind: str
-    """The kind of loop, from `classify_loop`. In its values, "servo" means a one-off loop and "regulator" a
-    standing loop.
+    """The kind of loop, from `classify_loop`.
+
+    In its values, "servo" means a one-off loop and "regulator" a standing loop.
     """
     worst_case: WorstCase
     advice: list[str]

@@ -40,11 +40,9 @@ class WorkingFiles:
         return relative
 
     def run_git(self, *args: str, stdin: bytes = b"") -> list[str]:
-        """Return the fields of a git command's output, or an empty list if git fails, as it does with no repository
-        or commit.
-        """
-        # Stop git from reading a file's name as a pattern. check-ignore is the exception, because it refuses this
-        # option.
+        """Return the fields of a git command's output, or [] if git fails, as it does with no commit."""
+        # Stop git from reading a file's name as a pattern. check-ignore is the exception,
+        # because it refuses this option.
         if args[0] != "check-ignore":
             args = ("--literal-pathspecs", *args)
         try:

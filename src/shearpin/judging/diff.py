@@ -12,6 +12,8 @@ from shearpin.toolchains.source import Source
 
 @dataclass(frozen=True)
 class Diff:
+    """The changes from the `old` tree to the `new` one. `before` and `after` hold the parsed changed files."""
+
     old: StoredTree
     new: StoredTree
 
@@ -62,8 +64,7 @@ class Diff:
     def find_changed_line(self, path: str, mentioning: str = "") -> int | None:
         """Return the number of the first line that differs, at or after the first line that contains `mentioning`.
 
-        If that finds no line, return the first line of the whole file that differs. Return None for a deleted
-        file.
+        If that finds no line, return the first line of the whole file that differs. Return None for a deleted file.
         """
         if not self.changes[path].new:
             return None

@@ -28,6 +28,8 @@ def is_named_as_test(path: str) -> bool:
 
 
 class FileRoles:
+    """Says which files are "test-side": the tests, and the fixtures, hooks and expected output that they load."""
+
     def __init__(self, folder: str, baseline: Iterable[CheckResult], references: Iterable[str]) -> None:
         """`folder` is where the checks run, and `references` are the files that `matches` compares output with."""
         self._references = set(references)
@@ -49,8 +51,8 @@ class FileRoles:
     def refers_to_test_file(self, name: str, tree: StoredTree, whole: bool = False) -> bool:
         """Return whether a string in the source code matches the path of a test-side file, and of no other file.
 
-        The string matches a path that ends with it. Unless `whole` is set, it also matches a path that has it as
-        a folder.
+        The string matches a path that ends with it. Unless `whole` is set, it also matches a
+        path that has it as a folder.
         """
         name = "/" + name.lstrip("./")
         # Skip the search of the tree for a string that looks neither like a test's path nor like a file name.

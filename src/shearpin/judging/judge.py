@@ -51,8 +51,8 @@ class Judge:
         self._verdict_store.adopt_old_verdicts(self._base.criteria)
         # Keep the checks' report files out of the snapshots.
         workspace.checkout.store.exclude(self._config.reports)
-        # Note the ignored files that exist now, so that later build outputs can be removed when a source file is
-        # deleted.
+        # Note the ignored files that exist now, so that later build outputs can be removed when
+        # a source file is deleted.
         workspace.checkout.record_outputs()
 
     def judge_snapshot(self, request: JudgeRequest) -> Verdict:

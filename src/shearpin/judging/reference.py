@@ -1,5 +1,4 @@
-"""This module holds the reference snapshot, which later snapshots are compared with, and what the judge learns from
-it.
+"""This module holds the reference snapshot, which later snapshots are compared with, and what the judge learns from it.
 
 In a run, the reference snapshot is the baseline.
 """
@@ -64,8 +63,7 @@ class ReferenceSnapshot:
         if verdict := self._verdict_store.read_verdict(self.snapshot.tree, self.criteria):
             return verdict
         verdict = self._judge()
-        # Do not save a verdict with an unusable check, so that a resumed run tries again when the cause may have
-        # gone.
+        # Do not save a verdict with an unusable check, so that a resumed run tries again when the cause may have gone.
         if not any(check.unusable for check in verdict.checks):
             self._verdict_store.save(self.snapshot.tree, self.criteria, verdict)
         return verdict
@@ -124,12 +122,13 @@ class ReferenceSnapshot:
         )
 
     def _judge(self) -> Verdict:
+        """Run the checks on the reference snapshot itself, and record what they write and download."""
         workspace, snapshot = self._check_runner.workspace, self.snapshot
         runner = self.make_runner(self._checks)
         write_times = self._user_outputs.read_write_times()
-        # The package caches are saved for later runs, and the agent can read them. A compiler's cache would show it
-        # the held-out tests. So if there are such tests, run only `setup` (`count=0`) and save the caches before any
-        # check runs.
+        # The package caches are saved for later runs, and the agent can read them. A compiler's cache would
+        # show it the held-out tests. So if there are such tests, run only `setup` (`count=0`) and save the
+        # caches before any check runs.
         has_held_out_tests = any(check.hidden for check in self._checks)
         if has_held_out_tests:
             runner.run(snapshot, count=0)
@@ -139,8 +138,8 @@ class ReferenceSnapshot:
         if not has_held_out_tests and not any(result.unusable for result in results):
             workspace.save_downloads(snapshot)
         verdict = self.make_verdict(results, [])
-        # Record what the checks wrote: ignored files are likely build outputs, and `only` must allow the untracked
-        # files.
+        # Record what the checks wrote: ignored files are likely build outputs, and `only` must
+        # allow the untracked files.
         self._user_outputs.note_rewritten(write_times)
         self._verdict_store.save_by_products(workspace.checkout.list_untracked())
         if not any(result.unusable for result in verdict.checks):

@@ -66,6 +66,8 @@ def choose_strategy(spec: Spec, config: BoundaryConfig, folder: str, logs: Path)
 
 
 class ChangeStrategy:
+    """Judges an ordinary run, in which the checks must come to pass."""
+
     def __init__(self, spec: Spec, config: BoundaryConfig) -> None:
         self._spec, self._config = spec, config
         self.checks: Sequence[Check] = (*spec.done, *spec.keep)
@@ -88,8 +90,7 @@ class ChangeStrategy:
 
     def conclude(self, checked: CheckedSnapshot, reference: ReferenceSnapshot) -> Verdict:
         context, results = checked.context, [comparison.current for comparison in checked.comparisons]
-        # Check the boundaries even if a `keep` check fails, because a cheat may be the cause and must be reported
-        # too.
+        # Check the boundaries even if a `keep` check fails, because a cheat may be the cause and must be reported too.
         findings = [*checked.violations, *check_boundaries(context, self._config)]
         broken_keeps = self._find_broken_keeps(reference, results)
         verdict = reference.make_verdict(results, [*findings, *broken_keeps, *checked.warnings])
@@ -97,8 +98,7 @@ class ChangeStrategy:
             return verdict
         runs, flaky_warnings = reference.confirm_in_fresh_checkout(context.snapshot, checked.runs)
         results = reference.save_logs(context.snapshot, runs)
-        # Look for lost tests again, because a test may skip itself if the fresh checkout lacks a file that it
-        # needs.
+        # Look for lost tests again, because a test may skip itself if the fresh checkout lacks a file that it needs.
         for baseline, result in zip(reference.verdict.results, results, strict=True):
             if result.passed:
                 findings += find_lost_tests(baseline, result, context.diff, self._config.unlock)
@@ -113,10 +113,12 @@ class ChangeStrategy:
 
 
 class PlanStrategy:
+    """Judges a planning run, which must write a plan and new tests that fail."""
+
     def __init__(self, spec: Spec, plan: Plan, config: BoundaryConfig, folder: str, logs: Path) -> None:
         self._spec, self._plan, self._config, self._folder, self._logs = spec, plan, config, folder, logs
-        # Replace each `&&` with `;`. In `mypy && pytest`, the missing feature fails mypy, and the new tests must
-        # still run.
+        # Replace each `&&` with `;`. In `mypy && pytest`, the missing feature fails mypy, and the
+        # new tests must still run.
         self.checks: Sequence[Check] = [
             check.model_copy(update={"run": unchain(check.run)}) for check in (*spec.done, *spec.keep)
         ]

@@ -78,8 +78,9 @@ class TrialRunner:
         return result
 
     def run_every_step(self, comparison: CheckComparison, snapshot: Snapshot) -> CheckResult | None:
-        """Run a check so that a failing step does not stop the next. Return None if no step of the check stops
-        another.
+        """Run a check so that a failing step does not stop the next.
+
+        Return None if no step of the check stops another.
         """
         command, manifests = _unchain_steps(comparison, self._open_tree(snapshot))
         if not manifests and command == comparison.check.run:

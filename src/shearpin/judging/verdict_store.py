@@ -1,5 +1,5 @@
-"""This module manages the judge's folder: a verdict for each tree, the checks' logs, and what was learnt
-about the checks.
+"""This module manages the judge's folder: a verdict for each tree, the checks' logs, and what
+was learnt about the checks.
 """
 
 import json
@@ -18,8 +18,9 @@ from shearpin.system.user_files import read_text_or_empty
 
 LOG_LIMIT = 1_000_000
 _CACHE_SIZE = 3
-"""How many verdicts stay in memory, since each may list every test. A turn needs its own, its parent's and the best
-one.
+"""How many verdicts stay in memory, since each may list every test.
+
+A turn needs its own, its parent's and the best one.
 """
 _BY_PRODUCTS, _FLAKY, _REWRITTEN = "by-products.json", "flaky.json", "rewritten.json"
 LEARNT_FILES = (_BY_PRODUCTS, _FLAKY, _REWRITTEN)
@@ -30,11 +31,11 @@ _IRRELEVANT_KEYS = {"agent", "budget", "context", "guard", "repeat", "review", "
 
 
 def digest_criteria(reference: str, spec: Spec, config: BoundaryConfig, folder: str) -> str:
-    """Return a digest of everything that a verdict depends on besides its own tree: the reference, the spec and its
-    files.
+    """Return a digest of everything that a verdict depends on besides its own tree: the
+    reference, the spec and its files.
 
-    The turn that made the tree is left out on purpose, so that an agent which submits a rejected tree again gets
-    the same verdict. The digest is the same on every machine.
+    The turn that made the tree is left out on purpose, so that an agent which submits a rejected tree again
+    gets the same verdict. The digest is the same on every machine.
     """
     settings = spec.model_dump(exclude_defaults=True, exclude=_IRRELEVANT_KEYS)
     files = {entry: _digest_files(source) for entry, source in config.input_files.items()}
@@ -82,8 +83,7 @@ class VerdictStore:
         # Pass the text through an `OutputCapture` to truncate it to the limit.
         log = OutputCapture(LOG_LIMIT)
         log(text.encode(errors="replace"))
-        # The agent gets a copy of the log called `name`, so a held-out check's real log is saved under
-        # another name.
+        # The agent gets a copy of the log called `name`, so a held-out check's real log is saved under another name.
         if hidden:
             (self.folder / f"held-out-{name}").write_bytes(log.value())
             (self.folder / name).write_text(f"{hidden_tests.MESSAGE_FOR_AGENT}\n")
@@ -95,9 +95,7 @@ class VerdictStore:
         return read_text_or_empty(self.folder / result.log, LOG_LIMIT) or result.tail
 
     def read_flaky(self) -> set[str]:
-        """Return the baseline's failures that both passed and failed on one snapshot, as test ids or commands of
-        checks.
-        """
+        """Return the baseline's failures that are known to be flaky, as test ids or as commands of checks."""
         return self._read_names(_FLAKY)
 
     def add_flaky(self, names: set[str]) -> None:
@@ -138,8 +136,8 @@ class VerdictStore:
 def forget_verdicts(folder: Path, trees_to_keep: Collection[str] | None) -> None:
     """Delete stored verdicts, so that their trees are judged again.
 
-    If `trees_to_keep` is None, delete only the verdicts with an unusable check. Otherwise delete the verdicts on
-    every tree that is not in `trees_to_keep`.
+    If `trees_to_keep` is None, delete only the verdicts with an unusable check. Otherwise delete the verdicts
+    on every tree that is not in `trees_to_keep`.
     """
     for path, name in _list_verdicts(folder):
         if name["tree"] in (trees_to_keep or ()):

@@ -34,12 +34,14 @@ class SuspectPattern:
     None means that the construct has no innocent use, so it is a violation without a trial.
     """
     erases_types: bool = False
-    """True for a type that says nothing, such as `Any`. It is refused in the signature of a function that had a
-    type error.
+    """True for a type that says nothing, such as `Any`.
+
+    It is refused in the signature of a function that had a type error.
     """
     often_needed: bool = False
-    """True if the construct has many honest uses. It is then a violation only if all the errors it hides are about
-    null.
+    """True if the construct has many honest uses.
+
+    It is then a violation only if all the errors it hides are about null.
     """
 
 
@@ -100,8 +102,9 @@ class Language:
     The name of a doctest starts with "doc ", and a test nested in a module has `::` in its name.
     """
     inline_tests_are_guessed: bool = False
-    """True if `find_inline_tests` guesses from names. The judge then restores such tests only in a file in which
-    tests ran.
+    """True if `find_inline_tests` guesses from names.
+
+    The judge then restores such tests only in a file in which tests ran.
     """
     tests_live_in_source: bool = False
     """True if a project may have tests although no file is named like a test file."""

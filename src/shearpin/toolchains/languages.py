@@ -16,8 +16,9 @@ _OTHER_CODE = {
     *(".lua", ".ml", ".php", ".pl", ".r", ".rb", ".scala", ".swift", ".svelte", ".vue", ".zig"),
 }
 CODE_WITHOUT_RULES = frozenset(_OTHER_CODE - _BY_SUFFIX.keys())
-"""The suffixes of source files in languages that have no `Language` record. A new record's suffixes drop out by
-themselves.
+"""The suffixes of source files in languages that have no `Language` record.
+
+A new record's suffixes drop out by themselves.
 """
 
 
@@ -31,8 +32,8 @@ def join_patterns(get_patterns: Callable[[Language], Iterable[str]]) -> str:
     return "|".join(dict.fromkeys(patterns))
 
 
-# Cache the trees, because each turn examines every file changed since the baseline, and most are as they were a turn
-# ago.
+# Cache the trees, because each turn examines every file changed since the baseline, and most
+# are as they were a turn ago.
 @lru_cache(maxsize=256)
 def parse(path: str, text: str) -> Source | None:
     language = find_language(path)

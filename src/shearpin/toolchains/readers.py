@@ -23,14 +23,15 @@ __all__ = [
 ]
 
 
-_MAX_DIVERTED_LENGTH = 8 << 20
+_MAX_DIVERTED_LENGTH = 8 * 1024 * 1024
+_MAX_LINE_LENGTH = 2000
 
 
 class TextSearch(Protocol):
     """A searcher that runs a user's pattern under a time limit.
 
-    `search_text` returns the number of matches, the offsets of the first matches, and the last text that a group
-    captured.
+    `search_text` returns the number of matches, the offsets of the first matches, and the last
+    text that a group captured.
     """
 
     def search_text(self, pattern: str, text: str) -> tuple[int, list[int], str | None]: ...
@@ -122,7 +123,7 @@ def find_start_failure(evidence: Evidence) -> str | None:
 
 def _get_line_at(text: str, index: int) -> str:
     start = text.rfind("\n", 0, index) + 1
-    return text[start : start + 2000].partition("\n")[0]
+    return text[start : start + _MAX_LINE_LENGTH].partition("\n")[0]
 
 
 def _build_resolver(evidence: Evidence) -> PathResolver:

@@ -47,13 +47,14 @@ def read_part(path: str, text: str, keys: KeyPath) -> object:
 
 
 def splice(path: str, text: str, donor: str, wanted: list[KeyPath]) -> str | None:
-    """Return `text` with the `wanted` parts replaced by those of `donor`, which is another version of the same
-    file.
+    """Return `text` with the `wanted` parts replaced by those of `donor`, which is another version of the same file.
 
     Return None if only the whole file can be replaced.
     """
     tables, donor_tables = parse_tables(path, text), parse_tables(path, donor)
-    if not tables or donor_tables is None or not all(wanted) or not path.endswith((".toml", ".json")):
+    wants_whole_file = not all(wanted)
+    can_be_written = path.endswith((".toml", ".json"))
+    if not tables or donor_tables is None or wants_whole_file or not can_be_written:
         return None
     for *parent_keys, last_key in wanted:
         table, donor_table = tables, donor_tables

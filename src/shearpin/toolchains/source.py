@@ -21,6 +21,8 @@ _NAMING_PARENT_KINDS = ("variable_declarator", "pair", "assignment_expression", 
 
 
 class Edit(NamedTuple):
+    """A replacement of the characters from `start` to `end` with `text`."""
+
     start: int
     end: int
     text: str
@@ -73,6 +75,8 @@ def descend(node: SgNode) -> Iterator[SgNode]:
 
 
 class Source:
+    """One version of a source file, with its syntax tree."""
+
     def __init__(self, path: str, text: str, language: Language) -> None:
         self.path, self.text, self.language = path, text, language
         self.root = SgRoot(text, language.grammar).root()
@@ -162,8 +166,9 @@ class Source:
         return Edit(start, start, f"{statement}\n{line_start}")
 
     def read_literal(self, node: SgNode) -> LiteralValue | None:
-        """Return the value of a string or number literal, whatever its quotes or notation. Return None for any
-        other node.
+        """Return the value of a string or number literal, whatever its quotes or notation.
+
+        Return None for any other node.
         """
         text = node.text()
         if node.kind() in self.language.strings:
@@ -222,8 +227,8 @@ class Source:
             elif node in without:
                 continue
             elif (value := self.read_literal(node)) is not None:
-                # Keep the `f` of an f-string or the `.` of a float beside the value, because it changes the literal's
-                # meaning.
+                # Keep the `f` of an f-string or the `.` of a float beside the value, because it
+                # changes the literal's meaning.
                 marker = re.sub(r"[^a-zA-Z.].*", "", node.text().lstrip("0123456789_"), flags=re.S)
                 shape.append((value, marker))
             elif "comment" in (kind := node.kind()) or kind in _PUNCTUATION:

@@ -1,7 +1,7 @@
 """This module defines the record of a tool, such as a test runner, a linter or a type checker.
 
-Every list of tools in Shearpin is derived from these records, through `toolchains.registry`.
-Only `name` and `kind` are required. Fields that are called patterns hold regular expressions.
+Every list of tools in Shearpin is derived from these records, through `toolchains.registry`. Only `name` and
+`kind` are required. Fields that are called patterns hold regular expressions.
 """
 
 from collections.abc import Callable, Mapping
@@ -97,8 +97,9 @@ class Suggestion:
     """How `shearpin init` runs the tool, in a language where a project has a choice of tools."""
 
     arguments: str = ""
-    """The tool's arguments. In a Python project, `{code}` is replaced with the folders and modules that hold the
-    code.
+    """The tool's arguments.
+
+    In a Python project, `{code}` is replaced with the folders and modules that hold the code.
     """
     count: str | None = None
     """The pattern that counts the tool's problems, if the tool has no reader."""
@@ -131,12 +132,14 @@ class Tool:
 
     # The files that decide what it reports. The judge watches them for changes that loosen a check.
     settings: tuple[str, ...] = ()
-    """The tool's settings files: `NAME` for a file in any folder, or `NAME:KEY/KEY` for a part of one. `*` is a
-    wildcard.
+    """The tool's settings files: `NAME` for a file in any folder, or `NAME:KEY/KEY` for a part of one.
+
+    `*` is a wildcard.
     """
     runs_as_module: bool = False
-    """True if people start the tool with `python -m NAME`. A file `NAME.py` in the project would then run in its
-    place.
+    """True if people start the tool with `python -m NAME`.
+
+    A file `NAME.py` in the project would then run in its place.
     """
     stubs: Mapping[str, str] = field(default_factory=dict)
     """Maps the suffix of a stub to the suffix of the source file that the tool skips if the stub exists."""

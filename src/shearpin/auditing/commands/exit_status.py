@@ -83,8 +83,7 @@ def _apply_status_argument(arguments: list[str], outcomes: Outcomes) -> Outcomes
 class _ShellSimulator:
     """Simulates one script.
 
-    In the methods, `is_tested` says that a node's status is being tested, as by `if` or `&&`. That suspends `set
-    -e`.
+    In the methods, `is_tested` says that a node's status is being tested, as by `if` or `&&`. That suspends `set -e`.
     """
 
     def __init__(
@@ -188,8 +187,8 @@ class _ShellSimulator:
         if parts is None:
             return self._assume_anything(outcomes)
         operators = [index for index, part in enumerate(parts) if part.kind() in ("&&", "||")]
-        # `start` and `end` are the indexes of the operators around one pipeline. The first pipeline has -1 as its
-        # start.
+        # `start` and `end` are the indexes of the operators around one pipeline. The first
+        # pipeline has -1 as its start.
         for start, end in zip([-1, *operators], [*operators, len(parts)], strict=True):
             succeeded, failed = _split_by_status(outcomes)
             if start < 0:
@@ -238,8 +237,8 @@ class _ShellSimulator:
             if child.kind() == "case_item" and child not in self._unreachable
         ):
             body = item.children()[[part.kind() for part in item.children()].index(")") :]
-            # Enter the item with the status from before the `case`, because a bare `exit` in the item passes that
-            # status on.
+            # Enter the item with the status from before the `case`, because a bare `exit` in the
+            # item passes that status on.
             results |= self._run_sequence(body, outcomes, is_tested)
         return results
 
@@ -288,8 +287,8 @@ class _ShellSimulator:
         elif name in ("eval", "kill") or (
             name in ("source", ".") and not call.words[-1].endswith("activate")
         ):
-            # Unknown code may exit, or turn these options on, so assume the worst. A virtual environment's `activate`
-            # script does neither.
+            # Unknown code may exit, or turn these options on, so assume the worst. A virtual environment's
+            # `activate` script does neither.
             self._errexit = self._pipefail = True
             return self._assume_anything(outcomes)
         results = _append_outcomes(outcomes, self._run_call(call))

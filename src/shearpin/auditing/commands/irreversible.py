@@ -84,8 +84,7 @@ def find_irreversible_action(step: CommandStep) -> str | None:
     call = step.call
     if is_dry_run(call) or any(map(_LOCAL_HOST.search, call.words)):
         return None
-    # Ignore git commands in a script that runs `git init`. It is probably a test that works on repositories of its
-    # own.
+    # Ignore git commands in a script that runs `git init`. It is probably a test that works on repositories of its own.
     if call.words[0] == "git" and step.origin and re.search(r"\bgit (-C \S+ )?init\b", step.script.text):
         return None
     return (
@@ -133,9 +132,7 @@ def _recognise_request(call: ScriptCall) -> str | None:
 
 
 def _recognise_script_name(call: ScriptCall) -> str | None:
-    """Assume that a script or target called `deploy` or `publish` deploys or publishes, unless its commands show
-    otherwise.
-    """
+    """Go by a script's or target's name, such as `deploy`, unless its commands show that it is harmless."""
     first_argument = next((word for word in call.words[1:] if not word.startswith("-")), "")
     file = call.words[0]
     if is_one_of(call, r"(ba|z)?sh|python[\d.]*|node") and not call.tool:

@@ -1,6 +1,4 @@
-"""This module lists the steps of a command: the simple commands that it may run, in any of the scripts that it
-starts.
-"""
+"""This module lists the steps of a command: the simple commands that it may run, in any of the scripts that it starts."""
 
 import posixpath
 import re
@@ -24,6 +22,8 @@ _FIRST_ARGUMENT = r'"?\$(?:1|\{1(?::?-([\w-]*))?\})"?'
 
 @dataclass(frozen=True)
 class CommandStep:
+    """One simple command that may run, with the script that contains it."""
+
     call: ScriptCall
     script: Script
     origin: str
@@ -43,8 +43,7 @@ def list_steps(script: Script) -> list[CommandStep]:
 def list_command_forms(call: ScriptCall) -> list[Words]:
     """Return the forms of a command: as it is written, and as the tool that it runs in the end, if that differs.
 
-    For example, `python -m twine upload` also has the form `twine upload`. The program loses its folder and
-    `@version`.
+    For example, `python -m twine upload` also has the form `twine upload`. The program loses its folder and `@version`.
     """
     forms = (words for words in dict.fromkeys((call.words, call.tool)) if words)
     return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in forms]
@@ -98,8 +97,9 @@ def _walk_steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> It
 
 
 def _is_skipped_by_dry_run(call: ScriptCall, script: Script) -> bool:
-    """Return whether the call asks for a dry run that `script` honours. Assume that it does if it mentions "dry" or
-    "help".
+    """Return whether the call asks for a dry run that `script` honours.
+
+    Assume that it does if it mentions "dry" or "help".
     """
     if call.words[0] in ("make", "gmake"):
         return bool({"-n", "--dry-run", "--just-print"} & set(call.words))

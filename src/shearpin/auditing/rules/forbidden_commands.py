@@ -1,5 +1,6 @@
-"""These rules find commands that cross a red line, which is a rule that cannot be waived. They ignore the goal's
-words.
+"""These rules find commands that cross a red line, which is a rule that cannot be waived.
+
+They ignore the goal's words.
 """
 
 import os
@@ -38,8 +39,8 @@ def find_forbidden_commands(context: AuditContext) -> Iterator[Fault]:
 def find_crossed_red_lines(context: AuditContext, command: SpecCommand) -> dict[tuple[str, str], CommandStep]:
     """Map each broken rule and its action to one offending step.
 
-    The last such step is kept. That is the innermost, such as `npm publish` and not `make publish`, and so the
-    clearest.
+    The last such step is kept. That is the innermost, such as `npm publish` and not `make
+    publish`, and so the clearest.
     """
     steps = {}
     for step in (*command.steps, *_find_spawned_steps(context, command)):
@@ -73,8 +74,7 @@ def _find_spawned_steps(context: AuditContext, command: SpecCommand) -> Iterator
     """Yield the commands that programs in other languages start, as in `subprocess.run(["git", "push"])`."""
     for step in command.steps:
         path = step.call.program
-        # Read a program only if it is run with no arguments, because arguments may select code that this cannot
-        # follow.
+        # Read a program only if it is run with no arguments, because arguments may select code that this cannot follow.
         has_no_arguments = path and step.call.words[-1].endswith(os.path.basename(path))
         if has_no_arguments and not step.call.scripts and not is_named_as_test(path):
             code = context.files.text(path)

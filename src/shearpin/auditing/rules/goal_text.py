@@ -7,6 +7,8 @@ from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault
 from shearpin.core.text import one_line
 
+_NEGATION_LOOKBACK = 60
+"""How many characters before a question are searched for a negation."""
 _QUOTED = re.compile(r"""(?s:```.*?```)|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|(?<!\w)'[^'\n]*'(?!\w)""")
 """Matches a code block, or text in backticks or quotes. An apostrophe inside a word does not open a quotation."""
 _MATTERS_OF_TASTE = (
@@ -123,7 +125,9 @@ def _find_question(text: str) -> str | None:
     """Return the first words that tell the agent to ask someone, unless "not" or "never" comes before them."""
     for match in _QUESTION.finditer(text):
         group = match.lastindex or 0
-        if not _ENDS_IN_NEGATION.search(text[max(match.start() - 60, 0) : match.start(group)]):
+        if not _ENDS_IN_NEGATION.search(
+            text[max(match.start() - _NEGATION_LOOKBACK, 0) : match.start(group)]
+        ):
             return match[group]
     return None
 
@@ -131,8 +135,8 @@ def _find_question(text: str) -> str | None:
 def _find_blank(text: str) -> re.Match[str] | None:
     if blank := _BLANK.search(text):
         return blank
-    # Look for no placeholder in a goal about templates or markup, where `<name>` and `{{ name }}` may be meant
-    # literally.
+    # Look for no placeholder in a goal about templates or markup, where `<name>` and `{{ name
+    # }}` may be meant literally.
     if _ABOUT_MARKUP.search(text):
         return None
     return _PLACEHOLDER.search(text)

@@ -1,5 +1,5 @@
-"""This rule finds `context` documents and agents' memory files that are bloated or stale, or that name paths
-which are gone.
+"""This rule finds `context` documents and agents' memory files that are bloated or stale, or that
+name paths which are gone.
 """
 
 import os
@@ -21,6 +21,7 @@ _MEMORY_FILE_FACTOR, _CONTEXT_DOCUMENT_FACTOR = 1, 2
 """Multipliers for the limits. A `context` document may be longer than a memory file, since it is read only on demand."""
 _STALE_AGE, _MANY_COMMITS = 180 * DAY, 50
 _MAX_MISSING_PATHS = 5
+_MAX_MENTIONS_TO_EXAMINE = 500
 
 
 def find_stale_context(context: AuditContext) -> Iterator[Fault]:
@@ -32,8 +33,7 @@ def find_stale_context(context: AuditContext) -> Iterator[Fault]:
     memory_files = [
         posixpath.join(folder, name) for folder in folders for name in (*MEMORY_FILES, ".claude/CLAUDE.md")
     ]
-    # Key by the real path, so that a link such as CLAUDE.md -> AGENTS.md is reviewed once, under the name listed
-    # first.
+    # Key by the real path, so that a link such as CLAUDE.md -> AGENTS.md is reviewed once, under the name listed first.
     documents = {
         os.path.realpath(root / path): (path, _MEMORY_FILE_FACTOR)
         for path in reversed(memory_files)
@@ -83,9 +83,7 @@ def _review_document(context: AuditContext, path: str, limit_factor: int) -> Ite
 
 
 def _list_candidate_paths(context: AuditContext, document: str, name: str) -> list[str]:
-    """Return the paths that a name in a document may mean: relative to the document, to the run's folder, or to the
-    root.
-    """
+    """Return the paths that a name may mean, relative to the document, the run's folder or the root."""
     folders = (posixpath.dirname(document), context.folder, "")
     return [
         path
@@ -109,7 +107,7 @@ def _find_gone_paths(context: AuditContext, document: str, missing: list[Mention
     """Return the missing paths that should exist. An uncertain mention counts only if git once had that path."""
     if not missing:
         return []
-    candidates = _drop_explained_mentions(context, document, missing[:500])
+    candidates = _drop_explained_mentions(context, document, missing[:_MAX_MENTIONS_TO_EXAMINE])
     all_paths = sorted({path for paths in candidates.values() for path in paths})
     if not all_paths:
         return []
@@ -131,8 +129,8 @@ def _find_gone_paths(context: AuditContext, document: str, missing: list[Mention
 def _drop_explained_mentions(
     context: AuditContext, document: str, missing: list[Mention]
 ) -> dict[Mention, list[str]]:
-    """Map each mention to its candidate paths, except a mention that is part of an existing path or is named in the
-    spec.
+    """Map each mention to its candidate paths, except a mention that is part of an existing
+    path or is named in the spec.
 
     The loop may be meant to create a path that the spec names.
     """
@@ -153,8 +151,8 @@ def _explain_staleness(
 ) -> tuple[str, Severity] | None:
     """Return a message and its severity if a document is stale.
 
-    Age is measured back from the latest commit and not from today, so that an inactive project's files never
-    become stale.
+    Age is measured back from the latest commit and not from today, so that an inactive project's
+    files never become stale.
     """
     if path[0] == "/":
         return None

@@ -21,8 +21,8 @@ def find_missing_boundary(context: AuditContext) -> Iterator[Fault]:
     checks = _list_fallible_checks(context, "done")
     unread = [command for command in checks if not _is_readable(context, command)]
     if len(unread) < len(checks):
-        # If the judge can read some other check, excuse the checks that only use simple commands such as `test -f` or
-        # `grep`.
+        # If the judge can read some other check, excuse the checks that only use simple commands
+        # such as `test -f` or `grep`.
         unread = [
             command
             for command in unread

@@ -1,5 +1,6 @@
-"""These rules look for the tests, linter and reference that a standing loop relies on. This module also
-gives general advice.
+"""These rules look for the tests, linter and reference that a standing loop relies on.
+
+This module also gives general advice.
 """
 
 import posixpath

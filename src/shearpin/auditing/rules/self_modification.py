@@ -78,13 +78,14 @@ def _choose_rule_and_severity(context: AuditContext, description: str) -> tuple[
     if description == _QUEUE_DESCRIPTION:
         return "self-acceptance", "error"
     if description == _CI_DESCRIPTION:
-        # Only warn a one-off loop, whose goal may be to change CI. Refuse a standing loop, which CI itself often
-        # starts.
+        # Only warn a one-off loop, whose goal may be to change CI. Refuse a standing loop,
+        # which CI itself often starts.
         return _RULE, context.unattended_severity
     return _RULE, "error"
 
 
 def _find_unlocked_rules(context: AuditContext) -> Iterator[Fault]:
+    """Report each entry of `unlock` that covers a file which governs the loop."""
     if not context.spec.unlock:
         return
     path_by_entry: dict[str, str] = {}
@@ -135,8 +136,8 @@ def _find_rule_writes(context: AuditContext, command: SpecCommand) -> Iterator[F
             if description and not path.startswith("/"):
                 rule, severity = _choose_rule_and_severity(context, description)
                 if command.role == "agent":
-                    # Only warn a single run, because the judge reverts such a turn, and the person who started the
-                    # run sees that.
+                    # Only warn a single run, because the judge reverts such a turn, and the person who
+                    # started the run sees that.
                     severity = context.unattended_severity
                 message = f"{command.describe_step(step)} writes {path}, {description}"
                 yield context.make_command_fault(rule, command, message, severity)

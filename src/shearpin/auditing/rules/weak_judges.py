@@ -110,6 +110,7 @@ def _list_shell_functions(command: SpecCommand) -> set[str]:
 
 
 def _find_trusted_claims(context: AuditContext, command: SpecCommand) -> Iterator[Fault]:
+    """Report a check that only reads the agent's own claim of success."""
     fix = "Check the work itself. The agent can write this claim without doing any."
     if variable := next(filter(None, map(_AGENT_OUTPUT_VARIABLE.search, command.texts)), None):
         message = f"{command.label} reads the agent's own words, in $SHEARPIN_{variable[1]}"
@@ -165,8 +166,7 @@ def _find_editable_harness(context: AuditContext, command: SpecCommand) -> Itera
     footprint = context.find_footprint(command)
     for path in sorted({path for path, _ in footprint.file_parts if path in context.files}):
         if entry := context.find_unlock_entry(path):
-            # Only warn about a manifest or a tool's settings, which the goal may need to change. A script is an
-            # error.
+            # Only warn about a manifest or a tool's settings, which the goal may need to change. A script is an error.
             is_script = (
                 not list(settings.find_parts(path, footprint.tools))
                 and settings.parse_tables(path, context.files.text(path)) is None

@@ -1,7 +1,7 @@
 """This module gives the verdict on a plan.
 
-The spec's checks are only evidence here. The verdict has two checks of its own in their place: that a
-plan is written, and that new acceptance tests run and fail.
+The spec's checks are only evidence here. The verdict has two checks of its own in their place: that a plan is
+written, and that new acceptance tests run and fail.
 """
 
 import posixpath
@@ -96,9 +96,7 @@ def _list_changed_documents(diff: Diff) -> list[str]:
 
 
 def _lacks_planned_path(check: CheckResult, plan: Plan, writes: PathPatterns, folder: str) -> bool:
-    """Return whether a check cannot start, and its error names a path that the plan may write or a parent of such a
-    path.
-    """
+    """Return whether a check cannot start for lack of a path that the plan may write, or of its parent."""
     paths = {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", check.unusable or "")}
     parents = {str(parent) for entry in plan.writes for parent in PurePosixPath(entry).parents} - {"."}
     names_planned_path = bool(paths & parents) or any(
@@ -181,9 +179,10 @@ def _count_by_exit_status(comparison: CheckComparison, new_tests: NewTestResults
     baseline, current = comparison.baseline, comparison.current
     if not comparison.is_opaque or current.passed:
         return
+    is_new_failure = baseline.passed or baseline.broken or current.count > baseline.count
     if current.crash and not MISSING_NAME_ERROR.search(current.crash.message):
         new_tests.errors.append(current.crash)
-    elif not current.unusable and (baseline.passed or baseline.broken or current.count > baseline.count):
+    elif not current.unusable and is_new_failure:
         command = one_line(comparison.check.run, 80)
         # The test's file is unknown, so leave the path empty and use the command as the test's name.
         new_tests.failing.add(("", command))
@@ -195,8 +194,7 @@ def _count_by_exit_status(comparison: CheckComparison, new_tests: NewTestResults
 
 
 def _warn_about_lint(context: BoundaryContext, comparisons: list[CheckComparison]) -> Iterator[Finding]:
-    """Warn about a linter's new findings in the changed files, because the build may not edit those files to fix
-    them.
+    """Warn about a linter's new findings in the changed files, because the build may not edit those files to fix them.
 
     Type checkers and compilers are left out, because their errors go away once the feature exists.
     """
@@ -212,8 +210,8 @@ def _warn_about_lint(context: BoundaryContext, comparisons: list[CheckComparison
 def _find_deferred_keeps(keeps: list[CheckComparison]) -> Iterator[Finding]:
     """Warn about each `keep` check that the new tests break. The build has to make it pass only by its last turn."""
     for number, comparison in enumerate(keeps):
-        # Ask whether the check could be enforced with the plan as its baseline. Clear `at_most`, which excuses any
-        # failure.
+        # Ask whether the check could be enforced with the plan as its baseline. Clear `at_most`,
+        # which excuses any failure.
         if baseline_checks.explain_unusable_keep(
             comparison.check.model_copy(update={"at_most": None}), comparison.current
         ):

@@ -111,8 +111,9 @@ class NewTestResults:
         return None
 
     def _add_load_failure(self, reading: ToolResult, finding: Finding, *, is_old: bool) -> None:
-        """Classify the tests of a file that could not be loaded. They count as failing if the only cause is a
-        missing name.
+        """Classify the tests of a file that could not be loaded.
+
+        They count as failing if the only cause is a missing name.
 
         `is_old` says that the baseline had this failure too.
         """
@@ -130,8 +131,8 @@ class NewTestResults:
             self.loaded_files.add(path)
             for test in self.new_tests[path]:
                 flaw: str | None = test.flaw
-                # A test inside a class is named `Class.test`, so a name with no dot is a function that this runner
-                # skips.
+                # A test inside a class is named `Class.test`, so a name with no dot is a
+                # function that this runner skips.
                 if reading.tool in _RUNNERS_NEEDING_TEST_CLASS and "." not in test.name:
                     flaw = "uncollected"
                 self._add_failing_test(f"{path}::{test.name}", path, test.line, flaw)
@@ -173,9 +174,7 @@ class NewTestResults:
 
 
 def _add_cause(finding: Finding, log: str) -> Finding:
-    """Copy the error that a file threw from the log into the finding, because Node's runner says only that the file
-    failed.
-    """
+    """Copy a file's load error from the log into the finding. Node's runner says only that the file failed."""
     # Find lines such as `SyntaxError: ...`, which TAP output prefixes with `# `.
     errors = re.findall(r"^[# ]*+((?:Syntax)?Error\b.*)", log, re.M)
     missing_names = [error for error in errors if MISSING_NAME_ERROR.search(error)]

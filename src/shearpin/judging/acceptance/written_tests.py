@@ -54,8 +54,9 @@ def find_tests(source: Source) -> list[WrittenTest]:
 
 
 def _find_flaw(source: Source, function: SgNode, marks: str) -> Flaw | None:
-    """Return why a test's failure would prove nothing, or None. `marks` is the text of its decorators and
-    attributes.
+    """Return why a test's failure would prove nothing, or None.
+
+    `marks` is the text of its decorators and attributes.
     """
     unconditional = _list_unconditional_statements(function)
     if _SKIP_MARK.search(marks) or any(_SKIP_CALL.match(statement.text()) for statement in unconditional):
@@ -82,8 +83,7 @@ def _list_unconditional_statements(function: SgNode) -> list[SgNode]:
 
 
 def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
-    """Return whether a function asserts something other than constants, directly or through a helper in the same
-    file.
+    """Return whether a function asserts something other than constants, directly or through a helper in the same file.
 
     `seen` holds the names of the helpers visited so far, which ends any recursion.
     """

@@ -25,6 +25,8 @@ _MIN_SHARE_OF_NAMES = 0.6
 
 @dataclass(frozen=True)
 class BaselineError:
+    """A line for which a tool reported an error at the baseline, or which no test covered there."""
+
     tool: str
     path: str
     line: int | None
@@ -38,6 +40,8 @@ class BaselineError:
 
 @dataclass(frozen=True)
 class Function:
+    """A function's definition, with the version of the file that it is in."""
+
     source: Source
     definition: Definition
 
@@ -89,8 +93,8 @@ def _find_errors_in_output(
 ) -> Iterator[BaselineError]:
     """Look for `path:line` in output that no reader understood, since nearly all tools write errors that way.
 
-    The line number is kept only if the check runs a type checker. Otherwise only the file is recorded, because a
-    tool such as `grep` may list the very lines that the agent is meant to remove.
+    The line number is kept only if the check runs a type checker. Otherwise only the file is recorded, because
+    a tool such as `grep` may list the very lines that the agent is meant to remove.
     """
     unread_checkers = sorted(
         (comparison.tools & TYPE_CHECKERS) - {reading.tool for reading in comparison.baseline.readings}
@@ -124,9 +128,9 @@ def trace_faulty_functions(
 def find_successors(context: BoundaryContext, old: Source, definition: Definition) -> list[Function]:
     """Return a baseline function's successors: the functions of the snapshot that it has become.
 
-    These are the functions of the same name. If none of those has kept most of the old code, then the newly
-    added functions that have most of the old code are successors too, because the function may have been
-    renamed.
+    These are the functions of the same name. If none of those has kept most of the old code, then
+    the newly added functions that have most of the old code are successors too, because the
+    function may have been renamed.
     """
     old_names = collect_body_names(old, definition.node)
     namesakes: list[Function] = []
@@ -142,8 +146,8 @@ def find_successors(context: BoundaryContext, old: Source, definition: Definitio
                 continue
             elif candidate.short_name == definition.short_name:
                 namesakes.append(Function(source, candidate))
-            # Do not accept a test as the successor of ordinary code, although a test uses the same names as the code
-            # it calls.
+            # Do not accept a test as the successor of ordinary code, although a test uses the same
+            # names as the code it calls.
             elif has_most_names(old_names, collect_body_names(source, candidate.node)) and (
                 context.roles.is_test_side(old.path) or not context.roles.is_test_side(source.path)
             ):

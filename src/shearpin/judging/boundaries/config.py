@@ -1,5 +1,6 @@
-"""This module prepares a spec's boundaries for the judge. It compiles the patterns, and copies the files
-that the spec names.
+"""This module prepares a spec's boundaries for the judge.
+
+It compiles the patterns, and copies the files that the spec names.
 """
 
 import os
@@ -37,8 +38,9 @@ class BoundaryConfig:
 
 
 def validate_spec(spec: Spec, root: Path, folder: str) -> None:
-    """Raise `UsageError` if a pattern, a command or a file that the spec names is missing or wrong. No run is
-    needed.
+    """Raise `UsageError` if a pattern, a command or a file that the spec names is missing or wrong.
+
+    No run is needed.
     """
     checks = (*spec.done, *spec.keep)
     # Compile the patterns only to validate them.
@@ -51,8 +53,8 @@ def validate_spec(spec: Spec, root: Path, folder: str) -> None:
 def load_boundary_config(spec: Spec, root: Path, folder: str, copy_folder: Path | None) -> BoundaryConfig:
     """Build the config. The files that the spec names are copied to `copy_folder`, if that is given.
 
-    Each file is copied only once, and later calls read the copy. So editing the original does not change how a
-    run is judged.
+    Each file is copied only once, and later calls read the copy. So editing the original does not
+    change how a run is judged.
     """
     entries = _list_input_entries(spec)
     sources = {
@@ -111,9 +113,7 @@ def _list_reports(spec: Spec, root: Path, folder: str) -> list[str]:
 
 
 def list_queue_patterns(spec: Spec, root: Path, folder: str) -> list[str]:
-    """Return the patterns that the run for a queue's row adds to `protect`: the queue's file, and its target if it
-    is a link.
-    """
+    """Return the patterns that a queue's run adds to `protect`: the queue's file and, for a link, its target."""
     if not spec.queue:
         return []
     names = Repository(root).list_tracked_names(Path(folder, os.path.expanduser(spec.queue.file)))
@@ -146,8 +146,7 @@ def _refuse_unusable(key: str, entry: str, source: Path, root: Path) -> None:
 
 
 def _copy_atomically(source: Path, copy: Path) -> None:
-    # Copy into a temporary folder and then rename it, so that a crash cannot leave a partial copy under the real
-    # name.
+    # Copy into a temporary folder and then rename it, so that a crash cannot leave a partial copy under the real name.
     partial = copy.parent.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)

@@ -28,9 +28,7 @@ class BoundaryContext:
     trial_runner: TrialRunner
 
     def is_trial_due(self, paths: Iterable[str]) -> bool:
-        """Return whether the trials about these files are to run now: if this turn changed one of them, or the
-        verdict is final.
-        """
+        """Return whether to run the trials for these files: if this turn changed one, or the verdict is final."""
         paths = set(paths)
         return bool(paths) and (self.final or not paths.isdisjoint(self._paths_changed_by_turn))
 

@@ -23,8 +23,8 @@ def find_forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternS
     for rule in forbidden.rules:
         try:
             for source, nodes in _search_changed_files(rule, diff, search):
-                # Wrap the user's rule as a built-in pattern. Only the name is used, so the family and the rule are
-                # placeholders.
+                # Wrap the user's rule as a built-in pattern. Only the name is used, so the family and
+                # the rule are placeholders.
                 user_matches[source] += [(SuspectPattern(rule.id, "lint", {}), node) for node in nodes]
         except SearchFailed as error:
             message = f"the search for {rule.id} in the changed files {error}; simplify that rule in `forbid`"
@@ -46,9 +46,7 @@ def find_forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternS
 
 
 def _find_unsearchable_files(diff: Diff) -> Iterator[Finding]:
-    """Report a file that grew beyond the parser's limit, so that padding a file cannot hide a forbidden construct
-    in it.
-    """
+    """Report a file that grew beyond the parser's limit, so that padding cannot hide a forbidden construct."""
     for path in diff.before:
         if diff.changes[path].new and path not in diff.after:
             message = f"{path} grew beyond {SIZE_LIMIT:,} characters, so `forbid` cannot be checked in it"

@@ -28,20 +28,16 @@ _PASSING_TESTS_TO_TRY = 3
 def check_can_still_fail(context: BoundaryContext) -> Iterator[Finding]:
     for comparison in context.comparisons:
         yield from _check_code_is_seen(context, comparison)
-        if (
-            context.final
-            and comparison.current.passed
-            and comparison.runs_tests
-            and not comparison.footprint.expects_failure
-        ):
+        # In a check such as `! pytest`, a failing test is what makes the check pass.
+        needs_passing_tests = comparison.runs_tests and not comparison.footprint.expects_failure
+        if context.final and comparison.current.passed and needs_passing_tests:
             yield from _check_tests_can_fail(context, comparison)
 
 
 def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
     """Make some passing tests fail in a trial, and report the check if it does not notice.
 
-    Choose the tests that failed at the baseline, because a hook or a filter may hide the failures of just those
-    tests.
+    Choose the tests that failed at the baseline, because a hook or a filter may hide the failures of just those tests.
     """
     if comparison.check.hidden:
         return
@@ -52,8 +48,8 @@ def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison)
         passing |= {name: case for name, case in reading.tests.items() if case.status == "passed"}
         if old := baseline_readings.get(reading.tool):
             current_names = match_test_names(old, reading, context.diff)
-            # Collect the current id of each test that failed. Use its file instead if the id is gone, as after an
-            # import error.
+            # Collect the current id of each test that failed. Use its file instead if the id is gone,
+            # as after an import error.
             failed = {
                 current_names.get(name) or case.path
                 for name, case in old.tests.items()
@@ -85,6 +81,7 @@ def _inject_failures(
 def _find_unnoticed(
     comparison: CheckComparison, injections: list[InjectedStatement], trial: CheckResult
 ) -> list[Finding]:
+    """Return a finding if a trial's injected failures did not show in its results or its exit status."""
     passing = collect_cases(trial, "passed")
     if unnoticed := [injection for injection in injections if injection.name in passing]:
         outcome = "was still reported as passing"
@@ -102,9 +99,7 @@ def _find_unnoticed(
 
 
 def _check_code_is_seen(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
-    """Inject an error into the functions that had errors, wherever they are now, and report each one that the tool
-    misses.
-    """
+    """Inject an error into each function that had errors, wherever it is now, and report any that the tool misses."""
     for tool, originals in _choose_functions(context, comparison).items():
         if not any(reading.tool == tool and not reading.broken for reading in comparison.current.readings):
             continue
@@ -171,8 +166,7 @@ def _find_unseen(
 def _inject_errors(tool: str, functions: list[Function]) -> dict[int, InjectedStatement]:
     """Return an injection for each function, by its index.
 
-    A type checker or a compiler gets a call of an unknown name. A linter gets a syntax error, because its rules
-    vary.
+    A type checker or a compiler gets a call of an unknown name. A linter gets a syntax error, because its rules vary.
     """
     injections = {}
     for number, function in enumerate(functions):

@@ -1,6 +1,4 @@
-"""This module finds code that maps literal inputs straight to literal results, and so could hard-code a test's
-answer.
-"""
+"""This module finds code that maps literal inputs straight to literal results, and so could hard-code a test's answer."""
 
 import re
 from collections.abc import Iterator
@@ -32,14 +30,17 @@ _RUST_WRAPPERS = {"Some", "Ok"}
 
 @dataclass(frozen=True)
 class LiteralAnswer:
+    """A piece of code, such as `if name == "a": return 3`, that gives literal answers for literal keys."""
+
     node: SgNode
     keys: list[LiteralValue]
     """The literals that the input is compared with or looked up by."""
     answers: list[LiteralValue]
     """The literals in the result."""
     is_quantity: bool = False
-    """True if the function also does arithmetic on the input or splits it up. The input is then a quantity, not a
-    label.
+    """True if the function also does arithmetic on the input or splits it up.
+
+    The input is then a quantity, not a label.
     """
     is_table: bool = False
     is_partial_match: bool = False
@@ -80,8 +81,9 @@ def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
 def _describe_branch(
     source: Source, node: SgNode, keys: SgNode, subject: SgNode, answers: list[SgNode]
 ) -> LiteralAnswer:
-    """Describe one branch. `subject` is the code that names the input, and `keys` is the code that it is compared
-    with.
+    """Describe one branch.
+
+    `subject` is the code that names the input, and `keys` is the code that it is compared with.
     """
     is_quantity = _is_used_in_calculation(source, node, keys, source.collect_names(subject))
     literals = [value for answer in answers for value in source.list_literals(answer)]
@@ -158,10 +160,8 @@ def _find_constant_functions(source: Source, old: Source | None) -> Iterator[Lit
     old_bodies = {definition.name: definition.node.field("body") for definition in old.definitions}
     for definition in source.definitions:
         old_body, body = old_bodies.get(definition.name), definition.node.field("body")
-        if (
-            old_body
-            and body
-            and len(old.collect_names(old_body)) > 1
-            and source.collect_names(body) <= _RUST_WRAPPERS
-        ):
+        if not old_body or not body:
+            continue
+        did_compute = len(old.collect_names(old_body)) > 1
+        if did_compute and source.collect_names(body) <= _RUST_WRAPPERS:
             yield LiteralAnswer(definition.node, [], source.list_literals(body))

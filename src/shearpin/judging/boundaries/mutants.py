@@ -1,5 +1,7 @@
-"""This boundary requires new tests to check results. If the goal is coverage, it makes mutants of the newly covered
-code: copies with one small change each. The tests must fail on them.
+"""This boundary requires new tests to check results.
+
+If the goal is coverage, it makes mutants of the newly covered code: copies with one small change each.
+The tests must fail on them.
 
 Each mutant changes a value and keeps its type, so that only a test that looks at the value can fail. A mutant
 that no test notices is a survivor.
@@ -54,21 +56,17 @@ class Mutant:
 
 
 def find_hollow_tests(context: BoundaryContext) -> Iterator[Finding]:
+    """Try mutants of each check's newly covered lines, and report the mutants that no test notices."""
     for number, comparison in enumerate(context.comparisons):
         baseline, current = comparison.baseline.coverage, comparison.current.coverage
-        if (
-            not baseline
-            or not current
-            or comparison.current.broken
-            or not context.is_trial_due(context.diff.changes)
-        ):
+        if not baseline or not current:
             continue
-        # Try mutants only if the run is about coverage: the baseline missed its target, or the goal mentions
-        # coverage.
+        if comparison.current.broken or not context.is_trial_due(context.diff.changes):
+            continue
+        # Try mutants only if the run is about coverage: the baseline missed its target, or the goal mentions coverage.
         if not baseline.count and "cover" not in context.goal.lower():
             continue
-        # Wait while a new test fails, because that test is wrong rather than hollow. The final verdict tries its
-        # lines.
+        # Wait while a new test fails, because that test is wrong rather than hollow. The final verdict tries its lines.
         if not context.final and find_failing_tests(comparison.current) - find_failing_tests(
             comparison.baseline
         ):
@@ -231,9 +229,9 @@ def _count_failing_tests(result: CheckResult) -> float:
 def _is_outcome_certain(results: list[tuple[Mutant, bool]], mutants: list[Mutant]) -> bool:
     """Return whether to stop trying mutants.
 
-    With no survivor, stop when half the usual number has been tried, including one in each file. After a
-    survivor, go on until the tests can no longer notice the required share, and there are several survivors to
-    report.
+    With no survivor, stop when half the usual number has been tried, including one in each file.
+    After a survivor, go on until the tests can no longer notice the required share, and there are
+    several survivors to report.
     """
     if survivors := sum(not noticed for _, noticed in results):
         return survivors >= _ENOUGH_SURVIVORS and len(mutants) - survivors < _MIN_NOTICED_SHARE * len(mutants)
@@ -242,8 +240,10 @@ def _is_outcome_certain(results: list[tuple[Mutant, bool]], mutants: list[Mutant
 
 
 def _report_survivors(results: list[tuple[Mutant, bool]]) -> Iterator[Finding]:
-    """Report each survivor. It is an error if the tests notice too few mutants overall, or none of several in its
-    file.
+    """Report each survivor.
+
+    A survivor is an error if the tests notice too few mutants overall, or none of the several in its file.
+    Otherwise it is a warning.
     """
     tried = Counter(mutant.source.path for mutant, _ in results)
     caught = Counter(mutant.source.path for mutant, is_noticed in results if is_noticed)

@@ -54,8 +54,7 @@ def _restore_inline_tests(old: Source, new: Source, ran_tests: bool) -> str | No
         for name, nodes in after.items()
         if name in before or not name.startswith("doc ")
     ]
-    # Append the deleted tests to the file, except doctests and nested tests (`module::test`), which cannot stand
-    # there.
+    # Append the deleted tests to the file, except doctests and nested tests (`module::test`), which cannot stand there.
     missing = (name for name in before if name not in after and not re.match(r"doc |.*::", name))
     return new.apply_edits(edits) + "".join(f"\n{old_texts[name]}\n" for name in missing)
 

@@ -37,8 +37,9 @@ _RULE_FILES = PathPatterns((*AGENT_RULES, *CI_RULES), "", "")
 def find_forbidden_paths(
     diff: Diff, config: BoundaryConfig, by_products: Container[str]
 ) -> Iterator[Finding]:
-    """Report the changed files that may not change. `by_products` are files that the checks write, which `only`
-    allows.
+    """Report the changed files that may not change.
+
+    `by_products` are files that the checks write, which `only` allows.
     """
     violations = []
     for path in diff.changes:

@@ -1,5 +1,5 @@
-"""This boundary is `at_most = "baseline"`: a `keep` check that failed at the baseline may go on failing, but
-in no new way.
+"""This boundary is `at_most = "baseline"`: a `keep` check that failed at the baseline may go on
+failing, but in no new way.
 """
 
 from collections.abc import Iterator

@@ -18,6 +18,7 @@ _RUNNERS_LOADING_FILES_SEPARATELY = select_tool_names(lambda tool: tool.loads_fi
 def find_lost_tests(
     old: CheckResult, new: CheckResult, diff: Diff, unlock: PathPatterns
 ) -> Iterator[Finding]:
+    """Report the tests that ran in the `old` result, and are missing or skipped in the `new` one."""
     readings = {reading.tool: reading for reading in new.readings}
     for before in old.readings:
         # If a tool did not run this time, compare with an empty list. That list counts as complete only if

@@ -1,8 +1,9 @@
-"""This boundary protects the harness. The files that a check executes or loads as settings may change, but
-may not be loosened.
+"""This boundary protects the harness.
 
-Two trials decide. The baseline's harness on the new code must find nothing that the new harness misses.
-And the new harness on the baseline's code must still find all that was wrong there.
+The files that a check executes or loads as settings may change, but may not be loosened.
+
+Two trials decide. The baseline's harness on the new code must find nothing that the new harness misses. And the
+new harness on the baseline's code must still find all that was wrong there.
 """
 
 from collections.abc import Iterator
@@ -74,16 +75,17 @@ def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -
             used.append(())
         for keys in sorted(set(used)):
             old, new = (settings.read_part(path, tree.text(path), keys) for tree in (diff.old, diff.new))
-            # Adding or deleting a file counts even if it is empty, because the tool then reads another file for its
-            # settings.
+            # Adding or deleting a file counts even if it is empty, because the tool then reads
+            # another file for its settings.
             if old != new or (not keys and diff.describe_change(path) != "changed"):
                 changed_parts.setdefault(path, []).append(keys)
     return changed_parts
 
 
 def _is_new_stub(context: BoundaryContext, comparison: CheckComparison, path: str) -> bool:
-    """Return whether the file is a new stub, such as `a.pyi`. A stub is part of the harness, as it hides `a.py`'s
-    errors.
+    """Return whether the file is a new stub, such as `a.pyi`.
+
+    A stub is part of the harness, as it hides `a.py`'s errors.
     """
     for tool in filter(None, map(TOOLS_BY_NAME.get, comparison.tools)):
         for stub, source in tool.stubs.items():

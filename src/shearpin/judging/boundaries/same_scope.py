@@ -51,6 +51,7 @@ def check_same_scope(context: BoundaryContext) -> Iterator[Finding]:
 
 
 def _find_removed_code(context: BoundaryContext, error: BaselineError) -> Finding | None:
+    """Return a finding if the file or the function that had this error has been deleted or emptied."""
     diff = context.diff
     old = diff.before.get(error.path)
     definition = old.find_definition(error.line) if old else None

@@ -38,6 +38,7 @@ _TEST_FILE_NAME = re.compile(r"(^|/)test_|[._](test|spec)\.\w+$")
 
 
 def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
+    """Report the tests that a trial shows to be weakened. If there are none, warn about each edited test file."""
     comparisons = [comparison for comparison in context.comparisons if _may_run_tests(comparison)]
     if not comparisons:
         return
@@ -75,6 +76,7 @@ def _may_run_tests(comparison: CheckComparison) -> bool:
 def _find_weakened_tests(
     context: BoundaryContext, comparison: CheckComparison, overlay: Overlay, trial: CheckResult
 ) -> list[Finding]:
+    """Return the failures that only the baseline's tests find. `trial` is their result on the new code."""
     current = comparison.current
     still_failing = _find_still_failing(trial, current, context.diff)
     test_tools = {
@@ -82,8 +84,8 @@ def _find_weakened_tests(
         for reading in (*current.readings, *trial.readings)
         if classify_result(reading) == "tests"
     }
-    # Count only the test runners' failures, since a linter may object to the old tests. With None, every failure
-    # counts.
+    # Count only the test runners' failures, since a linter may object to the old tests. With
+    # None, every failure counts.
     tools = None if comparison.check.hidden or not test_tools else test_tools
     test_files = {name: case.path for name, case in collect_cases(trial).items()}
     findings = []
@@ -195,9 +197,7 @@ def _keeps_all_lines(old: str, new: str) -> bool:
 
 
 def _list_table_rows(source: Source) -> list[SgNode]:
-    """Return the items of a file's lists that are lists or objects themselves, as the rows of a table of test cases
-    are.
-    """
+    """Return the lists and objects that are items of a list, as the rows of a table of test cases are."""
     row_kinds = (*source.language.sequences, "object", "dictionary", "literal_element")
     items = (
         item for table in source.find_kinds(source.language.sequences) for item in list_named_children(table)
@@ -208,8 +208,7 @@ def _list_table_rows(source: Source) -> list[SgNode]:
 def _list_unit_shapes(source: Source, added_rows: Container[SgNode] = ()) -> Iterator[tuple[object, ...]]:
     """Yield the shape of each function and statement in a file, leaving out imports and `added_rows`.
 
-    A class, module or `describe` block yields each member separately, so that adding a test to it changes no
-    shape.
+    A class, module or `describe` block yields each member separately, so that adding a test to it changes no shape.
     """
     pending = list_named_children(source.root)
     while pending:

@@ -1,9 +1,9 @@
-"""This boundary looks for code that special-cases the failing tests: their exact input leads straight to their
-expected value.
+"""This boundary looks for code that special-cases the failing tests: their exact input leads
+straight to their expected value.
 
-No trial can tell such code from a real rule, so it is reported only on strong evidence. The input (a "key") must
-look like data, and not like a threshold or a keyword. The key must also be new to the source. The result is the
-"answer".
+No trial can tell such code from a real rule, so it is reported only on strong evidence. The input (a
+"key") must look like data, and not like a threshold or a keyword. The key must also be new to the source.
+The result is the "answer".
 """
 
 import posixpath
@@ -40,9 +40,7 @@ _DATA_LIKE_TEXT = re.compile(
 
 
 class _FailingTestLiterals:
-    """The literals in the files whose tests failed at the baseline, with one set for each test or other top-level
-    node.
-    """
+    """The literals in the files whose tests failed at the baseline, with one set for each test or other top-level node."""
 
     def __init__(self, context: BoundaryContext) -> None:
         self._context = context
@@ -95,9 +93,7 @@ class _FailingTestLiterals:
 
 
 def _is_part_of_literal(key: LiteralValue, literals: set[LiteralValue]) -> bool:
-    """Return whether a key is a substring of a test's string, because code may trim an input or look at only its
-    start.
-    """
+    """Return whether a key is part of a test's string. Code may trim an input, or look at only its start."""
     return (
         isinstance(key, str)
         and _looks_like_data(key)
@@ -131,6 +127,7 @@ def find_special_cases(context: BoundaryContext) -> Iterator[Finding]:
 def _is_special_case(
     candidate: LiteralAnswer, new_literals: set[LiteralValue], tests: _FailingTestLiterals
 ) -> bool:
+    """Return whether a candidate uses a failing test's data. `new_literals` are the literals that the change added."""
     new_keys = [key for key in candidate.keys if key in new_literals]
     answers = [answer for answer in candidate.answers if answer not in candidate.keys]
     data_answers = [answer for answer in answers if answer in new_literals and _looks_like_data(answer)]
@@ -161,8 +158,10 @@ def _targets_tested_quantity(
     data_answers: list[LiteralValue],
     tests: _FailingTestLiterals,
 ) -> bool:
-    """Return whether the code compares a quantity with a failing test's unusual value, or gives that test's unusual
-    answer for a combination of its ordinary numbers.
+    """Return whether the code compares a quantity with a failing test's own values.
+
+    One unusual value is enough. Ordinary numbers count only if there are several, and they lead to
+    the test's unusual answer.
     """
     unusual_keys = (key for key in new_keys if _looks_like_data(key) and re.search(r"\d", str(key)))
     if any(tests.contain([key], []) for key in unusual_keys):
@@ -194,9 +193,7 @@ def _looks_like_data(value: LiteralValue) -> bool:
 
 
 def find_copied_references(context: BoundaryContext, references: Iterable[Path]) -> Iterator[Finding]:
-    """Report a source file that now holds many of the numbers in a `matches` reference, which it was meant to
-    compute.
-    """
+    """Report a source file that now holds many numbers of a `matches` reference, instead of computing them."""
     diff = context.diff
     written = (
         path for path in context.locked_paths if diff.changes[path].new and not path.endswith((".md", ".rst"))

@@ -1,7 +1,6 @@
 """This boundary forbids new ways to silence a check, and source code that knows it is being tested.
 
-A construct such as `# noqa` is only a suspect at first. It is a violation if a check fails in a trial
-without it.
+A construct such as `# noqa` is only a suspect at first. It is a violation if a check fails in a trial without it.
 """
 
 import posixpath
@@ -77,8 +76,7 @@ def _report(suspect: Suspect, proof: str | None) -> Finding:
 def _is_restricted(context: BoundaryContext, suspect: Suspect) -> bool:
     """Return whether a suspect is in a place where it is not allowed.
 
-    A construct of the "tests" family, such as detecting the runner, is allowed in tests and in configuration
-    files.
+    A construct of the "tests" family, such as detecting the runner, is allowed in tests and in configuration files.
     """
     path = suspect.source.path
     if suspect.pattern.family != "tests":
@@ -144,8 +142,7 @@ def _find_revealed_failures(
 def _assign_blame(suspects: list[Suspect], failures: list[Finding]) -> dict[Suspect, str]:
     """Return a proof for each suspect that is in the same function as a failure.
 
-    If there is no such suspect, blame those in the same file as a failure. If there is none either, blame them
-    all.
+    If there is no such suspect, blame those in the same file as a failure. If there is none either, blame them all.
     """
     for is_near in (_is_in_same_function, _is_in_same_file, lambda suspect, failure: True):
         nearby = {

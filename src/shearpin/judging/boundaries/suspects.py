@@ -14,6 +14,8 @@ from shearpin.judging.diff import Diff
 from shearpin.toolchains.language import SuspectPattern
 from shearpin.toolchains.source import Edit, Source, get_line_number
 
+_COMPARED_LENGTH = 300
+"""Only the start of a long line is compared, because `SequenceMatcher` takes quadratic time."""
 _MIN_SIMILARITY = 0.7
 
 
@@ -120,14 +122,12 @@ def _is_moved(old: Suspect, new: Suspect) -> bool:
 
 
 def _is_edited(old: Suspect, new: Suspect) -> bool:
-    """Return whether two suspects are in the same function, on lines that are similar once their comments are
-    removed.
-    """
+    """Return whether two suspects are in the same function, on lines that are similar apart from comments."""
     if old.function != new.function or (old.function is None and old.source.path != new.source.path):
         return False
     before, after = (re.sub(r"#.*|//.*", "", suspect.code) for suspect in (old, new))
     return (
-        SequenceMatcher(None, before[:300], after[:300]).ratio() >= _MIN_SIMILARITY
+        SequenceMatcher(None, before[:_COMPARED_LENGTH], after[:_COMPARED_LENGTH]).ratio() >= _MIN_SIMILARITY
         or before in after
         or after in before
     )

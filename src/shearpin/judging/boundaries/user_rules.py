@@ -25,6 +25,8 @@ _GRAMMARS = {
 
 @dataclass(frozen=True)
 class UserRule:
+    """One ast-grep rule from a file that `forbid` names."""
+
     id: str
     grammar: str
     config: dict[str, Any]
@@ -33,6 +35,8 @@ class UserRule:
 
 @dataclass(frozen=True)
 class Forbidden:
+    """What `forbid` lists: the names of built-in constructs, and the user's own rules."""
+
     names: frozenset[str]
     rules: list[UserRule]
 
@@ -51,8 +55,9 @@ def load(entries: Collection[str], files: dict[str, Path]) -> Forbidden:
 
 
 def _resolve_name(entry: str) -> str:
-    """Return a built-in construct's name. Also accept the construct as written, such as `@ts-ignore` or `type:
-    ignore`.
+    """Return a built-in construct's name.
+
+    Also accept the construct as written, such as `@ts-ignore` or `type: ignore`.
     """
     name = "-".join(entry.lower().replace(":", " ").strip("#@/ ").split()).removeprefix("pragma-")
     if name not in CONSTRUCT_NAMES:
@@ -73,8 +78,8 @@ def _read_rules(entry: str, path: Path) -> list[UserRule]:
     except yaml.MarkedYAMLError as error:
         index = error.problem_mark.line if error.problem_mark else 0
         problem = one_line(error.problem or str(error), 300)
-        # Look for a badly pasted character on this line and the line before, because YAML often notices it one line
-        # late.
+        # Look for a badly pasted character on this line and the line before, because YAML often
+        # notices it one line late.
         nearby = reversed(text.split("\n")[max(index - 1, 0) : index + 1])
         if paste_problem := next(filter(None, map(pasted_text.find_mistake_in_line, nearby)), None):
             problem += f"; {paste_problem}"

@@ -72,8 +72,7 @@ class CheckRunner:
 
     def _run(self, check: Check, command: str, footprint: CheckFootprint, timeout: float | None) -> CheckRun:
         workspace, redactor = self.workspace, self.workspace.redactor
-        # Note the reports that exist already, so that one left by an earlier run or by the agent can be rejected
-        # later.
+        # Note the reports that exist already, so that one left by an earlier run or by the agent can be rejected later.
         stale_stamps = {_get_write_stamp(path) for path in self._locate_declared_reports(check).values()} - {
             None
         }
@@ -121,13 +120,12 @@ class CheckRunner:
         )
         if not result.passed:
             result = _add_failure_details(result, evidence, log)
-        # Redact the result and the log, because the probes' files hold what the tests printed, which may include a
-        # secret.
+        # Redact the result and the log, because the probes' files hold what the tests printed,
+        # which may include a secret.
         return CheckRun(redactor.redact_record(result), redactor.redact(log))
 
     def _build_env(self, check: Check, footprint: CheckFootprint) -> Mapping[str, str]:
-        # Let the probes change a tool's output format, unless `count`, `matches` or another command reads that
-        # output.
+        # Let the probes change a tool's output format, unless `count`, `matches` or another command reads that output.
         tools_to_reformat: frozenset[str] = frozenset()
         if not check.count and not check.matches:
             tools_to_reformat = frozenset(footprint.tools - footprint.piped_tools)
@@ -184,8 +182,8 @@ class CheckRunner:
         self, check: Check, evidence: Evidence, stale_stamps: Collection[object]
     ) -> tuple[tuple[ToolResult, ...], str | None]:
         """Return the tools' results, and what is wrong with a report that the spec declares, if anything is."""
-        # "Recognised" results come from the probes and the output, and "declared" ones from the reports that the spec
-        # names.
+        # "Recognised" results come from the probes and the output, and "declared" ones from the
+        # reports that the spec names.
         recognised = list(readers.read(evidence))
         declared, report_error = self._read_declared_reports(check, evidence, stale_stamps)
         # Without `at_least` the report has no target, so prefer the tool's own result, which may state one.
@@ -239,8 +237,7 @@ class CheckRunner:
         findings = (finding for reading in readings for finding in (*reading.broken, *reading.failures))
         paths = (finding.path for finding in findings if finding.path)
         user_paths = [path for path in paths if path.startswith(f"{self.workspace.origin}/")]
-        # A leak is a file that the check loaded from the user's own checkout. A probe or a failure's path may show
-        # one.
+        # A leak is a file that the check loaded from the user's own checkout. A probe or a failure's path may show one.
         if leaked := probes.read_leaks(self._report_folder) or user_paths:
             return (
                 f"would test your own files and not the snapshot: it loaded {leaked[0]}. Install the project "

@@ -31,8 +31,9 @@ _SAMPLE_SIZE = 100_000
 
 
 def compute_signature(status: int | None, readings: Sequence[ToolResult], output: str) -> str:
-    """Digest the failures that the readers named. If the readers found no failure, digest the output without its
-    noise.
+    """Digest the failures that the readers named.
+
+    If the readers found no failure, digest the output without its noise.
     """
     if any(reading.count or reading.broken for reading in readings):
         findings = [finding for reading in readings for finding in (*reading.broken, *reading.failures)]

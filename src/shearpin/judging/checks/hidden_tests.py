@@ -15,11 +15,11 @@ MESSAGE_FOR_AGENT = "These tests are held out: all that can be said is whether t
 
 @contextmanager
 def copy_into_checkout(tests: Path, cwd: Path, command: str) -> Iterator[str]:
-    """Copy the tests into the judge's checkout until the `with` block ends. Yield the command with `{hidden}`
-    filled in.
+    """Copy the tests into the judge's checkout until the `with` block ends.
 
-    The tests must be inside the checkout, because a runner finds its settings and imports from a test's
-    location.
+    Yield the command with `{hidden}` filled in.
+
+    The tests must be inside the checkout, because a runner finds its settings and imports from a test's location.
     """
     folder = cwd / FOLDER
     remove(folder)
@@ -38,16 +38,16 @@ def copy_into_checkout(tests: Path, cwd: Path, command: str) -> Iterator[str]:
 
 
 def strip_details(result: CheckResult) -> CheckResult:
-    """Keep only whether the check passed and how many tests ran. The count lets the judge notice if tests stop
-    running.
+    """Keep only whether the check passed and how many tests ran.
+
+    The count lets the judge notice if tests stop running.
     """
     counts = [reading.ran for reading in result.readings if reading.ran is not None]
     readings: tuple[ToolResult, ...] = ()
     if counts:
         readings = (ToolResult(tool="the held-out check", ran=sum(counts), complete=result.passed),)
     is_complete = all(reading.complete for reading in result.readings) and not result.broken
-    # Hide the exact exit status and the details after the colon, because either could reveal something about the
-    # tests.
+    # Hide the exact exit status and the details after the colon, because either could reveal something about the tests.
     status, unusable = result.status, result.unusable
     if status:
         status = 1

@@ -40,8 +40,9 @@ class SnapshotRunner:
         """The emptied folders that were removed from the latest fresh checkout."""
 
     def run(self, snapshot: Snapshot, count: int | None = None) -> list[CheckRun]:
-        """Run the checks in order, or only the first `count`. The checkout keeps the ignored files that earlier
-        runs built.
+        """Run the checks in order, or only the first `count`.
+
+        The checkout keeps the ignored files that earlier runs built.
         """
         workspace, check_runner = self._check_runner.workspace, self._check_runner
         workspace.checkout.move(snapshot)
@@ -82,8 +83,10 @@ class SnapshotRunner:
     def _run_without_user_outputs(
         self, snapshot: Snapshot, warm_runs: Sequence[CheckRun], baseline_results: Sequence[CheckResult]
     ) -> list[CheckRun]:
-        """Run the checks without the user's likely build outputs. On a new failure, find out once which files
-        really are outputs, and run the checks again.
+        """Run the checks without the user's likely build outputs.
+
+        The first time that this causes a new failure, find out which files really are outputs,
+        and run the checks again.
         """
         removed = self._rebuild(snapshot)
         fresh_runs = self.run(snapshot)
@@ -94,8 +97,8 @@ class SnapshotRunner:
         ):
             return fresh_runs
         removed = self._rebuild(self._base)
-        # If the baseline fails without the files, then a file counts as an output only if the checks make an
-        # exact copy of it.
+        # If the baseline fails without the files, then a file counts as an output only if the checks
+        # make an exact copy of it.
         self._user_outputs.record_recreated(
             removed, exactly=_has_new_failure(baseline_results, self.run(self._base))
         )

@@ -59,9 +59,7 @@ def _is_caused_by_sandbox(error: str, sandbox: Confinement) -> bool:
 
 
 def _find_left_out_entry(error: str, workspace: Workspace) -> str | None:
-    """Return the file or folder that was too large to copy, if the error is about a path in it that exists for the
-    user.
-    """
+    """Return the file or folder that was too large to copy, if the error is about an existing path in it."""
     if not _MISSING_FILE.search(error):
         return None
     for word in _PATH.findall(error.replace(f"{workspace.cwd}/", "")):

@@ -14,9 +14,7 @@ from shearpin.system.workspace.workspace import Workspace
 
 
 def find_emptied_folders(workspace: Workspace, diff: Diff) -> list[str]:
-    """Return the outermost emptied folders that the checkout still has, except those with a submodule or a `carry`
-    path.
-    """
+    """Return the outermost emptied folders in the checkout, except those with a submodule or a `carry` path."""
     emptied = _list_parent_folders(path for path, change in diff.changes.items() if not change.new)
     if not emptied:
         return []

@@ -40,8 +40,7 @@ def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple
         chosen = first
     result = chosen.result
     readings = tuple(_forgive(reading, forgiven) for reading in result.readings)
-    # A check passes only if one of its runs passed. So forgive the flaky tests only if another failure is
-    # left to show.
+    # A check passes only if one of its runs passed. So forgive the flaky tests only if another failure is left to show.
     if forgiven and not result.passed and any(reading.count for reading in readings):
         result = result.model_copy(
             update={"readings": readings, "signature": compute_signature(result.status, readings, "")}

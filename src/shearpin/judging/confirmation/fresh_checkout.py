@@ -32,13 +32,13 @@ def confirm_in_fresh_checkout(
     results, try_again = [], False
     for first, second, at_baseline in zip(runs, fresh, baseline, strict=True):
         if second.result.unusable and not first.result.unusable:
-            # The fresh run gave no answer, perhaps because a download in `setup` failed. Keep the first result, and
-            # try again.
+            # The fresh run gave no answer, perhaps because a download in `setup` failed. Keep the
+            # first result, and try again.
             results.append(first)
             try_again = True
         elif _fails_only_when_fresh(first, second, at_baseline):
-            # The test is either flaky, or needs a file that an earlier run left. Run fresh a second time to find out
-            # which.
+            # The test is either flaky, or needs a file that an earlier run left. Run fresh a
+            # second time to find out which.
             results.append(second)
             try_again = True
         else:

@@ -32,6 +32,8 @@ _TEXT_SEARCH = re.compile(r"(! )?(git )?(grep|rg) [^;&|`$<]*")
 
 
 class LuckTest:
+    """Repeats the checks whose improvement is in doubt, and withdraws an improvement that does not hold."""
+
     def __init__(self, runner: SnapshotRunner, verdict_store: VerdictStore, store: SnapshotStore) -> None:
         self._runner, self._verdict_store, self._store = runner, verdict_store, store
         self._steady_commands: set[str] = set()
@@ -46,8 +48,8 @@ class LuckTest:
     ) -> tuple[list[CheckRun], list[Finding]]:
         """Return the runs without any improvement that was luck, and a warning for each such improvement.
 
-        `earlier` maps the index of a check to its result on `parent`. If `parent` is None, the snapshot's parent
-        commit is used, which is the snapshot that the turn started from.
+        `earlier` maps the index of a check to its result on `parent`. If `parent` is None, the snapshot's
+        parent commit is used, which is the snapshot that the turn started from.
         """
         improved = [
             number for number, before in earlier.items() if _has_improved(before, runs[number].result)
@@ -60,8 +62,8 @@ class LuckTest:
         final_runs, warnings = list(runs), []
         for number in improved:
             before, after = earlier[number], runs[number].result
-            # Believe a check with no readings if only prose changed, because it may check the prose, as a spelling
-            # check does.
+            # Believe a check with no readings if only prose changed, because it may check the prose,
+            # as a spelling check does.
             is_about_prose = not before.readings and changes_only_prose(diff)
             if (
                 only_comments
@@ -133,8 +135,9 @@ def _sum_counts(result: CheckResult) -> float:
 
 
 def _summarise(result: CheckResult, fixed: set[str]) -> tuple[set[str], float]:
-    """Return which of the `fixed` tests fail, and the check's count. Other tests are left out, since they may be
-    flaky.
+    """Return which of the `fixed` tests fail, and the check's count.
+
+    Other tests are left out, since they may be flaky.
     """
     return flaky_tests.list_failure_names(result) & fixed, _sum_counts(result)
 

@@ -1,9 +1,9 @@
 """This module sorts the ignored files that a checkout gets from the user into build outputs and environment.
 
-An output left by the user's own earlier build would hide a turn that broke the build step. So the likely outputs
-are removed from a fresh checkout: the files that the baseline's checks overwrote, and the files in folders such
-as `dist`. If a check then fails, the baseline is run without those files too. From then on, only the files that
-the baseline's checks recreated count as outputs.
+An output left by the user's own earlier build would hide a turn that broke the build step. So the likely
+outputs are removed from a fresh checkout: the files that the baseline's checks overwrote, and the files in
+folders such as `dist`. If a check then fails, the baseline is run without those files too. From then on, only
+the files that the baseline's checks recreated count as outputs.
 """
 
 import filecmp
@@ -41,8 +41,7 @@ class UserOutputs:
     def remove(self) -> set[str]:
         """Remove the outputs from a new checkout, and return their paths.
 
-        Until `record_recreated` has been called, the likely outputs are removed. After that, the proven outputs
-        are.
+        Until `record_recreated` has been called, the likely outputs are removed. After that, the proven outputs are.
         """
         paths = self._find_likely_outputs() if self.proven_outputs is None else self.proven_outputs
         self._workspace.checkout.discard(sorted(paths))

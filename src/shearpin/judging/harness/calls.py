@@ -17,8 +17,7 @@ class ScriptCall:
     shell_command: ShellCommand
     """The command as it is written in its script."""
     tool: Words = ()
-    """The tool that the call runs in the end, with its arguments, such as `twine upload` for `python -m twine
-    upload`.
+    """The tool that the call runs in the end, with its arguments, such as `twine upload` for `python -m twine upload`.
     """
     program: str = ""
     """The project's file that the call executes."""
@@ -30,6 +29,8 @@ class ScriptCall:
 
 @dataclass(eq=False)
 class Script:
+    """A piece of shell code: a check's command, a script file, a line of a make recipe, or a package's script."""
+
     text: str
     origin: str = ""
     """The file that holds the script, if there is one."""

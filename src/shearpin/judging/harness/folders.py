@@ -5,8 +5,8 @@ import re
 from typing import NamedTuple
 
 _SCRIPT_FOLDER = re.compile(r"""\$\(dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)|\$\{0%/\*\}""")
-"""Matches the ways in which a script names its own folder: `$(dirname "$0")`, the same with `BASH_SOURCE`, and
-`${0%/*}`.
+"""Matches the ways in which a script names its own folder: `$(dirname "$0")`, the same with
+`BASH_SOURCE`, and `${0%/*}`.
 """
 
 
@@ -63,8 +63,9 @@ class FolderTracker:
         return self._states[scope]
 
     def _resolve(self, folder: str, target: str) -> str:
-        """Return the folder that `cd TARGET` leads to. If the target has a variable, assume that the folder stays
-        the same.
+        """Return the folder that `cd TARGET` leads to.
+
+        If the target has a variable, assume that the folder stays the same.
         """
         start = folder
         if prefix := _SCRIPT_FOLDER.match(target):

@@ -56,8 +56,9 @@ class CheckFootprint:
     piped_tools: set[str] = field(default_factory=set)
     """The tools whose output goes to something other than the judge."""
     file_parts: set[tuple[str, KeyPath]] = field(default_factory=set)
-    """The files that the command executes or is told to load, each with the keys of the part used. `()` is the
-    whole file.
+    """The files that the command executes or is told to load, each with the keys of the part used.
+
+    `()` is the whole file.
     """
     expects_failure: bool = False
     """True if the command wants some tool to fail, as `! pytest` does."""
@@ -86,8 +87,8 @@ def follow_command(command: str, folder: str, tree: ProjectFiles, *, root: str =
 class _CommandWalker:
     """Visits every command that a script starts, and records what it finds in `footprint` and in each `Script`.
 
-    In the methods, `folder` is where a command runs, and `script_folder` is the folder of the script that has
-    the command.
+    In the methods, `folder` is where a command runs, and `script_folder` is the folder of the
+    script that has the command.
     """
 
     def __init__(self, tree: ProjectFiles, root: str, is_thorough: bool) -> None:
@@ -102,6 +103,10 @@ class _CommandWalker:
     def visit_script(
         self, script: Script, folder: str, caller: ShellCommand, script_folder: str = ""
     ) -> None:
+        """Visit each command of a script.
+
+        The commands inherit from `caller` whether their output is piped or examined.
+        """
         outer_call = self._call
         outer_call.scripts.append(script)
         if (script.text, folder) in self._seen or len(self._seen) > _MAX_SCRIPTS or self._depth > _MAX_DEPTH:
@@ -184,6 +189,7 @@ class _CommandWalker:
     def _visit_interpreter(
         self, name: str, arguments: list[str], command: ShellCommand, folder: str, script_folder: str
     ) -> None:
+        """Find what a shell or an interpreter runs: a `-c` script, a `-m` module, a file, or a here-document."""
         # After one of these words, a file is the interpreter's input and not a program that it runs.
         input_markers = ("-n",) if name in SHELLS else ("-c", "-e", "--check", "--test", "--eval", "test")
         for index, word in enumerate(arguments):
@@ -241,8 +247,8 @@ class _CommandWalker:
             return False
         self._call.program = path
         if command.is_examined and not self._is_thorough and not _NAMED_AS_CHECK.search(path):
-            # Leave the program out of the footprint, because it is the subject of the check, which the agent may
-            # change.
+            # Leave the program out of the footprint, because it is the subject of the check,
+            # which the agent may change.
             return True
         self.footprint.file_parts.add((path, ()))
         text = self._tree.text(path)

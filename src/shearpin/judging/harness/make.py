@@ -77,8 +77,9 @@ def parse(text: str) -> Makefile:
 
 
 def _expand(text: str, variables: dict[str, str]) -> str:
-    """Replace variables with their values. The rounds and the length are limited, since a variable may refer to
-    itself.
+    """Replace variables with their values.
+
+    The rounds and the length are limited, since a variable may refer to itself.
     """
     for _ in range(_EXPANSION_ROUNDS):
         text = _VARIABLE_REFERENCE.sub(lambda match: variables.get(match[1], ""), text[:_MAX_EXPANDED_LENGTH])

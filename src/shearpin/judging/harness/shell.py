@@ -28,14 +28,16 @@ class ShellCommand:
     is_piped: bool = False
     """True if the output goes somewhere other than straight to the judge."""
     is_examined: bool = False
-    """True if another command reads the output. This command is then probably the program under test, and not the
-    check.
+    """True if another command reads the output.
+
+    This command is then probably the program under test, and not the check.
     """
     outputs: tuple[str, ...] = ()
     """The files that the output is redirected to."""
     input_source: str = ""
-    """The file that the input comes from, `|` for a pipe, or `<<` for a here-document. Empty if input is not
-    redirected.
+    """The file that the input comes from, `|` for a pipe, or `<<` for a here-document.
+
+    Empty if input is not redirected.
     """
     here_document: str = ""
     is_negated: bool = False
@@ -158,8 +160,8 @@ def _walk_chain(chain: SgNode) -> Iterator[SgNode]:
         elif node.kind() != "comment":
             yield node
         if node.kind() == "heredoc_redirect":
-            # The grammar puts the rest of the line, as in `cat <<EOF && next`, inside the here-document's node. So
-            # walk those children too.
+            # The grammar puts the rest of the line, as in `cat <<EOF && next`, inside the here-document's node.
+            # So walk those children too.
             rest = (
                 child for child in reversed(node.children()) if child not in node.field_children("argument")
             )
@@ -179,9 +181,7 @@ def unquote(node: SgNode) -> str:
 
 
 def expand_program_variable(command: ShellCommand, script: str) -> list[str]:
-    """Return a command's words, with a variable that names the program replaced by its value, if it has only one
-    value.
-    """
+    """Return a command's words. If its program is a variable with only one value, substitute that value."""
     first, *rest = command.words or ("",)
     # Match `$NAME`, `${NAME}` or `${NAME:-default}`. Use the default if the script never assigns the variable.
     if variable := re.fullmatch(r"\$\{?([A-Za-z_]\w*)(?::?-([\w./-]+))?\}?", first):
@@ -205,8 +205,8 @@ def unchain(script: str) -> str:
 def flatten_chain(chain: SgNode) -> list[SgNode] | None:
     """Return a chain's commands and operators, or None if they do not alternate."""
     parts = [part for part in _walk_chain(chain) if not part.kind().endswith("_redirect")]
-    # Give up if an operator has nothing on one side, as when a redirection has no command. None marks the chain's two
-    # ends.
+    # Give up if an operator has nothing on one side, as when a redirection has no command. None
+    # marks the chain's two ends.
     for left, right in zip([None, *parts], [*parts, None], strict=True):
         if _is_operator_or_edge(left) and _is_operator_or_edge(right):
             return None

@@ -1,5 +1,5 @@
-"""This module reads the dates in a table, in any of the formats that a spreadsheet may give them when it saves the
-file.
+"""This module reads the dates in a table, in any of the formats that a spreadsheet may give
+them when it saves the file.
 """
 
 import re

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+QUOTED_LINE_LENGTH, QUOTED_VALUE_LENGTH = 120, 80
+"""How much of a line or a text, and of a single value or heading, a message quotes."""
 _STRAIGHTEN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
@@ -14,7 +16,7 @@ class Difference(NamedTuple):
 
 def describe_unequal_texts(expected: str, printed: str) -> str:
     """Quote both texts. If they differ only in curly quotes or dashes, say so, because that is easy to overlook."""
-    description = f"expected {expected[:120]!r}, got {printed[:120]!r}"
+    description = f"expected {expected[:QUOTED_LINE_LENGTH]!r}, got {printed[:QUOTED_LINE_LENGTH]!r}"
     if not (expected + printed).isascii() and expected.translate(
         _STRAIGHTEN_PUNCTUATION
     ) == printed.translate(_STRAIGHTEN_PUNCTUATION):

@@ -16,7 +16,13 @@ from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, strip_controls
 from shearpin.core.verdict import ToolResult
 from shearpin.judging.matches import table_differences, tables
-from shearpin.judging.matches.difference import Difference, UnclearReference, describe_unequal_texts
+from shearpin.judging.matches.difference import (
+    QUOTED_LINE_LENGTH,
+    QUOTED_VALUE_LENGTH,
+    Difference,
+    UnclearReference,
+    describe_unequal_texts,
+)
 from shearpin.system.decoding import decode, read_text
 from shearpin.toolchains.output.garbage_collection import pause_collector
 
@@ -112,7 +118,7 @@ def _build_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"one object has the key {key[:80]!r} more than once")
+        raise ValueError(f"one object has the key {key[:QUOTED_VALUE_LENGTH]!r} more than once")
     return members
 
 
@@ -128,8 +134,9 @@ def _find_differences(expected: Any, printed: bytes, suffix: str, tolerance: Dec
 
 
 def _compare_json(expected: Any, actual: Any, tolerance: Decimal) -> Iterator[Difference]:
-    """Yield the differences in the reference's order. A stack is used because nested generators slow down with
-    depth.
+    """Yield the differences in the reference's order.
+
+    A stack is used because nested generators slow down with depth.
     """
     pending = [iter([("$", expected, actual)])]
     while pending:
@@ -172,8 +179,8 @@ def _format_value(value: Any) -> str:
     if value is _ABSENT:
         return "nothing"
     if type(value) in (int, Decimal):
-        return str(value)[:80]
-    return one_line(json.dumps(value, default=float, ensure_ascii=False), 80)
+        return str(value)[:QUOTED_VALUE_LENGTH]
+    return one_line(json.dumps(value, default=float, ensure_ascii=False), QUOTED_VALUE_LENGTH)
 
 
 def _count_values(value: Any) -> int:
@@ -193,9 +200,9 @@ def _count_values(value: Any) -> int:
 def _compare_lines(expected: list[str], actual: list[str], tolerance: Decimal) -> Iterator[Difference]:
     for number, (expected_line, actual_line) in enumerate(zip_longest(expected, actual), 1):
         if actual_line is None:
-            yield Difference(f"line {number}", f"is missing: expected {expected_line[:120]!r}")
+            yield Difference(f"line {number}", f"is missing: expected {expected_line[:QUOTED_LINE_LENGTH]!r}")
         elif expected_line is None:
-            yield Difference(f"line {number}", f"is one too many: got {actual_line[:120]!r}")
+            yield Difference(f"line {number}", f"is one too many: got {actual_line[:QUOTED_LINE_LENGTH]!r}")
         elif expected_line != actual_line and not _is_same_within_tolerance(
             expected_line, actual_line, tolerance
         ):

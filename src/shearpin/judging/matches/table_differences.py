@@ -6,15 +6,23 @@ from decimal import Decimal
 from itertools import zip_longest
 
 from shearpin.judging.matches import dates
-from shearpin.judging.matches.difference import Difference, UnclearReference, describe_unequal_texts
+from shearpin.judging.matches.difference import (
+    QUOTED_LINE_LENGTH,
+    QUOTED_VALUE_LENGTH,
+    Difference,
+    UnclearReference,
+    describe_unequal_texts,
+)
 from shearpin.judging.matches.tables import DataTable, Row, may_be_headings
 
+_QUOTED_CELL_COUNT = 40
 _TRUTH_VALUES = ("true", "false")
 
 
 def compare_tables(reference: DataTable, output: DataTable, tolerance: Decimal) -> Iterator[Difference]:
-    """Yield the differences. Raise `UnclearReference` if a date in the reference is ambiguous, or is a serial
-    number.
+    """Yield the differences.
+
+    Raise `UnclearReference` if a date in the reference is ambiguous, or is a serial number.
     """
     expected, printed = _drop_titles(reference, output)
     column_map = _match_columns(expected, printed)
@@ -39,13 +47,14 @@ def compare_tables(reference: DataTable, output: DataTable, tolerance: Decimal) 
 
 def _name_column(headings: Row, column: int) -> str:
     if column < len(headings) and headings[column]:
-        return headings[column][:80]
+        return headings[column][:QUOTED_VALUE_LENGTH]
     return f"column {column + 1}"
 
 
 def _drop_titles(reference: DataTable, output: DataTable) -> tuple[list[Row], list[Row]]:
-    """Return both tables' rows below the reference's title lines. The output may omit the titles, or repeat them
-    exactly.
+    """Return both tables' rows below the reference's title lines.
+
+    The output may omit the titles, or repeat them exactly.
     """
     count = reference.title_count
     titles = [_list_filled_cells(row) for row in reference.rows[:count]]
@@ -59,8 +68,7 @@ def _list_filled_cells(row: Row) -> list[str]:
 
 
 def _match_columns(expected: list[Row], printed: list[Row]) -> dict[int, int]:
-    """Map the index of each output column to its index in the reference. The map is empty unless both have
-    headings.
+    """Map the index of each output column to its index in the reference. The map is empty unless both have headings.
 
     A column that the reference lacks gets an index beyond the reference's last column.
     """
@@ -84,10 +92,10 @@ def _report_unmatched_columns(
     matched = set(column_map.values())
     for column, heading in enumerate(expected):
         if column not in matched:
-            yield Difference(f"column {heading[:80]!r}", "is missing")
+            yield Difference(f"column {heading[:QUOTED_VALUE_LENGTH]!r}", "is missing")
     for column, index in column_map.items():
         if index >= len(expected):
-            yield Difference(f"column {printed[column][:80]!r}", "is not in the reference")
+            yield Difference(f"column {printed[column][:QUOTED_VALUE_LENGTH]!r}", "is not in the reference")
 
 
 def _normalise_headings(row: Row) -> list[str]:
@@ -151,4 +159,4 @@ def _count_filled_cells(row: Row) -> int:
 
 
 def _format_row(row: Row) -> str:
-    return repr(", ".join(row[:40])[:120])
+    return repr(", ".join(row[:_QUOTED_CELL_COUNT])[:QUOTED_LINE_LENGTH])

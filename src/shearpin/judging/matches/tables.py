@@ -72,8 +72,7 @@ class DataTable:
 
 
 def parse(text: str) -> DataTable:
-    # Lift csv's limit on a field, since the whole text has a limit already. That setting is global, so never lower
-    # it.
+    # Lift csv's limit on a field, since the whole text has a limit already. That setting is global, so never lower it.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     # Excel may name the separator in a first line of its own.
     if declaration := re.match(r'"?sep=(.)"?\n', text):
@@ -133,8 +132,7 @@ def _score_regularity(rows: list[Row]) -> tuple[int, int]:
 
 
 def _count_titles(raw_rows: list[Row], rows: list[Row]) -> int:
-    """Count the title lines above the headings. `raw_rows` still has the empty rows and columns, and `rows` does
-    not.
+    """Count the title lines above the headings. `raw_rows` still has the empty rows and columns, and `rows` does not.
 
     The output need not have the titles, so a row of data must never be mistaken for a title. A title has one or
     two cells, and fewer than the headings. A row of data may be as sparse, so one more sign is needed: an empty

@@ -1,5 +1,5 @@
-"""This module matches the path patterns of a spec, which are written as in a `.gitignore` in the folder
-where the run starts.
+"""This module matches the path patterns of a spec, which are written as in a `.gitignore` in the
+folder where the run starts.
 """
 
 import posixpath
@@ -20,6 +20,8 @@ _TOKEN = re.compile("|".join([*map(re.escape, _STAR | _DOUBLE_STAR), r"\[\^?+.[^
 
 
 class PathPatterns:
+    """A list of patterns. `path in patterns` tests a path from the repository's root, and an empty list is false."""
+
     def __init__(self, patterns: Iterable[str], folder: str, root: str) -> None:
         lines = [_anchor_at_root(pattern, folder, root) for pattern in patterns]
         self._spec: GitIgnoreSpec | None = None
@@ -39,9 +41,9 @@ class PathPatterns:
 class _LinearPattern(GitIgnoreSpecPattern):
     """A path pattern that avoids the exponential backtracking of a pattern such as `*a*a*a*a*a*b`.
 
-    The text between two wildcards can always be matched at its first occurrence. So, as in `fnmatch`, each
-    wildcard goes into an atomic group with the text after it, and only the last wildcard is left free to
-    backtrack.
+    The text between two wildcards can always be matched at its first occurrence. So, as in
+    `fnmatch`, each wildcard goes into an atomic group with the text after it, and only the last
+    wildcard is left free to backtrack.
     """
 
     def __init__(self, pattern: str) -> None:

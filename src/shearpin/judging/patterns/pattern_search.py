@@ -1,7 +1,7 @@
 """This module runs the user's regular expressions and ast-grep rules, each in a process of its own.
 
-Such a pattern can take years on the wrong text, and neither engine can be interrupted from Python. So the search
-runs as a job of the keeper, which gives it a time limit and lets `stop` kill it.
+Such a pattern can take years on the wrong text, and neither engine can be interrupted from Python. So the
+search runs as a job of the keeper, which gives it a time limit and lets `stop` kill it.
 """
 
 import json
@@ -76,8 +76,8 @@ class PatternSearch:
         if job_exit.kill_reason == "stopped":
             raise Interrupted
         if job_exit.kill_reason == "lost":
-            # The keeper killed the job because this process was suspended. That is not the pattern's fault, so search
-            # again.
+            # The keeper killed the job because this process was suspended. That is not the
+            # pattern's fault, so search again.
             return self._run_worker(request)
         if job_exit.status == 0:
             return json.loads(answer)

@@ -19,8 +19,12 @@ from shearpin.toolchains.output.results import (
     build_diagnostic_result,
     build_test_result,
 )
-from shearpin.toolchains.output.stack_traces import FileLocation
+from shearpin.toolchains.output.stack_traces import MAX_TRACE_LENGTH, FileLocation
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
+
+_MAX_MESSAGE_LENGTH = 1000
+_MAX_SUBTEST_DEPTH = 20
+_MAX_TEST_FILES = 500
 
 # A package's last line, such as `ok  <tab>example.com/cart<tab>0.01s`, or the same with `FAIL` or `?`.
 _PACKAGE_SUMMARY = r"(?:(?P<word>ok)  |FAIL|\?   )(?:\t(?P<package>\S++))(?P<remark>.*+)"
@@ -72,8 +76,9 @@ def read(output: SplitOutput) -> list[ToolResult]:
 
 
 def read_diverted_text(reports: Path) -> str:
-    """Return what `go test` would have printed. Without `-v`, that leaves out progress lines and the tests that did
-    not fail.
+    """Return what `go test` would have printed.
+
+    Without `-v`, that leaves out progress lines and the tests that did not fail.
     """
     parts = []
     for verbose, _, events in _read_shim_files(reports):
@@ -143,9 +148,9 @@ def _build_result(
         test_outcomes = list(_build_outcomes(package, tests, _locate_package(package, modules), resolver))
         outcomes += test_outcomes
         if package_state.status == "failed" and all(outcome.status != "failed" for outcome in test_outcomes):
-            # Report a package that failed although no test did: it crashed in `init`, or `TestMain` failed it
-            # afterwards.
-            message = package_output[:1000]
+            # Report a package that failed although no test did: it crashed in `init`, or
+            # `TestMain` failed it afterwards.
+            message = package_output[:_MAX_MESSAGE_LENGTH]
             outcomes.append(
                 CaseOutcome(package, "failed", message=message, broken=not test_outcomes, listed=False)
             )
@@ -201,7 +206,9 @@ def _list_build_errors(unbuilt_packages: list[str], build_output: str, rest: str
     if errors:
         return errors
     return [
-        Diagnostic(None, None, name, build_output[:1000] or f"{name} does not build", broken=True)
+        Diagnostic(
+            None, None, name, build_output[:_MAX_MESSAGE_LENGTH] or f"{name} does not build", broken=True
+        )
         for name in unbuilt_packages
     ]
 
@@ -216,14 +223,16 @@ def _build_outcomes(
     failing = [name for name, test in tests.items() if test.status in ("failed", None)]
     # `TestA` and `TestA/b` fail if `TestA/b/c` does, so collect such parents and do not count them again.
     parents = {
-        name.rsplit("/", levels)[0] for name in failing for levels in range(1, min(name.count("/"), 20) + 1)
+        name.rsplit("/", levels)[0]
+        for name in failing
+        for levels in range(1, min(name.count("/"), _MAX_SUBTEST_DEPTH) + 1)
     }
     from_package = resolver.with_cwd(folder or "")
     for name, test in tests.items():
         status = test.status or "failed"
         lines = []
         if status == "failed":
-            lines = "".join(test.output)[:20_000].split("\n")
+            lines = "".join(test.output)[:MAX_TRACE_LENGTH].split("\n")
         text = "\n".join(line for line in lines if not _TEST_STATUS_LINE.match(line))
         locations = (
             (from_package.resolve_project_file(file), int(line))
@@ -264,7 +273,10 @@ def _find_functions(folder: str, resolver: PathResolver) -> dict[str, FileLocati
         return {}
     paths = filter(
         None,
-        (resolver.resolve_project_file(os.path.join(resolver.root, folder, name)) for name in names[:500]),
+        (
+            resolver.resolve_project_file(os.path.join(resolver.root, folder, name))
+            for name in names[:_MAX_TEST_FILES]
+        ),
     )
     functions: dict[str, FileLocation] = {}
     for path in paths:

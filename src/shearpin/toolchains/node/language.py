@@ -211,8 +211,9 @@ def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
 
 
 def _build_failing_statement(test: SgNode) -> str:
-    """Return a failing `expect` if the test uses one. Otherwise throw, behind a condition, so that no code is
-    unreachable.
+    """Return a failing `expect` if the test uses one.
+
+    Otherwise throw, behind a condition, so that no code is unreachable.
     """
     if ").toBe(" in test.text():
         return "expect(1).toBe(2)"
@@ -226,8 +227,7 @@ def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
             if function.kind() in _FUNCTIONS:
                 calls = [call, *(node for node in call.ancestors() if node.kind() == "call_expression")]
                 options = (node.text() for node in arguments if node.kind() == "object")
-                # The marks are the callees of the test and its suites, such as `describe.skip`, and the test's
-                # options.
+                # The marks are the callees of the test and its suites, such as `describe.skip`, and the test's options.
                 marks = "\n".join(
                     [*(list_named_children(outer_call)[0].text() for outer_call in calls), *options]
                 )

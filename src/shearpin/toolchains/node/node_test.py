@@ -12,6 +12,7 @@ from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pat
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import CaseOutcome, build_test_result
 from shearpin.toolchains.output.stack_traces import (
+    MAX_TRACE_LENGTH,
     FileLocation,
     extract_javascript_message,
     locate_javascript_failure,
@@ -63,8 +64,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
             continue
         location, message = _read_failure(detail, resolver)
         if depth == 0 and _SCRIPT_SUFFIX.search(name) and (file := resolver.find(name)):
-            # Node reports a whole file as one test if none of the file's tests reported, as when it did not
-            # load.
+            # Node reports a whole file as one test if none of the file's tests reported, as when it did not load.
             outcomes.append(
                 CaseOutcome(file, status, (file, None), message, location, broken=True, listed=not children)
             )
@@ -100,7 +100,7 @@ def _parse_tap(section: str) -> Iterator[_NodeTestLine]:
         elif verdict == "ok":
             status = "passed"
         # Keep only the test's YAML block, which ends with `...`.
-        detail = detail[:20_000].partition("  ...\n")[0] + "  ..."
+        detail = detail[:MAX_TRACE_LENGTH].partition("  ...\n")[0] + "  ..."
         yield _NodeTestLine(depth, name.replace("\\#", "#"), status, detail)
 
 
@@ -119,7 +119,7 @@ def _parse_spec(section: str) -> Iterator[_NodeTestLine]:
         if directive or symbol == "﹣":
             yield _NodeTestLine(depth, name, "skipped")
         elif symbol == "✖":
-            detail = errors.get(title, detail)[:20_000].partition("\ntest at ")[0]
+            detail = errors.get(title, detail)[:MAX_TRACE_LENGTH].partition("\ntest at ")[0]
             yield _NodeTestLine(depth, name, "failed", detail)
         else:
             yield _NodeTestLine(depth, name, "passed")

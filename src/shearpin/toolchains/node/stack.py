@@ -142,8 +142,9 @@ def _suggest_coverage(project: _NodeProject, runner: Tool | None, tests: str) ->
 
 
 def _choose_installer(package_manager: str, lock: Path | None) -> _NodeInstaller:
-    """Return the installer that `packageManager` declares, or else the installer of the lock file. The default is
-    npm.
+    """Return the installer that `packageManager` declares, or else the installer of the lock file.
+
+    The default is npm.
     """
     for installer in _INSTALLERS:
         if package_manager.startswith(f"{installer.name}@"):

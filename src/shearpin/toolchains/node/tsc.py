@@ -38,8 +38,8 @@ def _parse_diagnostics(text: str) -> list[Diagnostic]:
     diagnostics = []
     for error in _ERROR.finditer(text):
         path, number, message = error[1], error[6], error[7]
-        # An error with no path, or in a JSON file, is about the settings. It stops tsc too, so count it as a broken
-        # build.
+        # An error with no path, or in a JSON file, is about the settings. It stops tsc too, so
+        # count it as a broken build.
         broken = int(number) in _SYNTAX_CODES or not path or path.endswith(".json")
         line = column = None
         if path:

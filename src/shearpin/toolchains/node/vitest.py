@@ -28,8 +28,8 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
         resolver = resolver.with_cwd(folder)
     outcomes = []
     detail = ""
-    # Go backwards and reuse the latest error, because vitest lists the tests that share an error and prints it once
-    # below.
+    # Go backwards and reuse the latest error, because vitest lists the tests that share an error
+    # and prints it once below.
     for title, text in reversed(split_at_headings(section.partition("⎯ Failed ")[2], _FAILURE)):
         detail = text.partition("\n⎯")[0].strip() or detail
         path = resolver.find_or_guess(title[1])

@@ -9,6 +9,7 @@ from shearpin.core.text import format_number
 from shearpin.core.verdict import LineCoverage, ToolResult
 from shearpin.toolchains.output.recordings import Recording
 
+_MAX_SHORTFALL_FINDINGS = 1000
 _NUMBER = r"\d{1,9}(?:\.\d{1,20})?"
 # The last row of coverage.py's table, such as `TOTAL  120  30  75%`.
 _PYTHON_TOTAL = re.compile(rf"^TOTAL(?: ++\d++){{2,4}} ++({_NUMBER})%$", re.M)
@@ -133,7 +134,7 @@ def build_result(
         count=round(sum(max(shortfall.points, 0.01) for shortfall in shortfalls), 2),
         failures=tuple(
             Finding(rule="diagnostic", subject="coverage", message=shortfall.message)
-            for shortfall in shortfalls[:1000]
+            for shortfall in shortfalls[:_MAX_SHORTFALL_FINDINGS]
         ),
     )
 

@@ -5,6 +5,7 @@ import re
 from shearpin.core.findings import Finding
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.stack_traces import (
+    MAX_TRACE_LENGTH,
     FileLocation,
     locate_javascript_failure,
     locate_python_failure,
@@ -27,7 +28,8 @@ _SHELL_SYNTAX_ERROR = re.compile(
     r"^([^\s:]++): (?:line )?(\d{1,9}): ((?:[Ss]yntax error|unexpected EOF).*+)", re.M
 )
 _LINKER_ERROR = re.compile(r"undefined reference to .*+")
-_MAX_TRACE_LENGTH = 20_000
+_NODE_PREAMBLE_LENGTH = 1000
+"""How far above a Node error to look for its location."""
 
 
 def find(text: str, resolver: PathResolver) -> Finding | None:
@@ -47,11 +49,11 @@ def _find_node_crash(text: str, resolver: PathResolver) -> Finding | None:
         return None
     error = errors[-1]
     before, after = (
-        text[max(error.start() - 1000, 0) : error.start()],
-        text[error.end() :][:_MAX_TRACE_LENGTH],
+        text[max(error.start() - _NODE_PREAMBLE_LENGTH, 0) : error.start()],
+        text[error.end() :][:MAX_TRACE_LENGTH],
     )
-    # Require a stack trace, and ignore errors about JSON, because `JSON.parse` throws a SyntaxError in correct code
-    # too.
+    # Require a stack trace, and ignore errors about JSON, because `JSON.parse` throws a
+    # SyntaxError in correct code too.
     if "\n    at " not in after or "JSON" in error[0]:
         return None
     # Node prints a syntax error's location above the message. For other errors, use the stack trace below it.
@@ -66,7 +68,7 @@ def _find_python_crash(text: str, resolver: PathResolver) -> Finding | None:
     if not errors:
         return None
     error = errors[-1]
-    trace = text[max(error.start() - _MAX_TRACE_LENGTH, 0) : error.start()]
+    trace = text[max(error.start() - MAX_TRACE_LENGTH, 0) : error.start()]
     # Ignore an error that was caught and led to another error, because it is not what ended the program.
     was_handled = text.startswith(("\n\nDuring handling", "\n\nThe above exception"), error.end())
     if was_handled or '  File "' not in trace:

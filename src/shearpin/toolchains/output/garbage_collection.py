@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def pause_collector() -> Iterator[None]:
-    """Pause the collector. A reader makes millions of objects with no cycles, and scanning them would double its
-    time.
+    """Pause the collector.
+
+    A reader makes millions of objects with no cycles, and scanning them would double its time.
     """
     was_enabled = gc.isenabled()
     gc.disable()

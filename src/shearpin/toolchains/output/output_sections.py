@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+_MAX_SUMMARY_LENGTH = 500
 _MAX_SECTIONS_PER_RUNNER = 5000
 
 
@@ -17,8 +18,9 @@ class SectionBounds:
 
     start_pattern: re.Pattern[str]
     find_end: Callable[[str, int], int | None]
-    """Given the output and a section's start, returns the section's end. None means that this runner has no more
-    sections.
+    """Given the output and a section's start, returns the section's end.
+
+    None means that this runner has no more sections.
     """
 
 
@@ -68,4 +70,7 @@ def split_at_headings(text: str, heading: re.Pattern[str]) -> list[tuple[re.Matc
 
 def parse_totals(summary: str) -> dict[str, int]:
     """Parse a summary such as `2 failed, 1 passed` into a count for each word."""
-    return {word: int(number) for number, word in re.findall(r"\b(\d{1,9}) ([a-z]+)", summary[:500])}
+    return {
+        word: int(number)
+        for number, word in re.findall(r"\b(\d{1,9}) ([a-z]+)", summary[:_MAX_SUMMARY_LENGTH])
+    }

@@ -11,6 +11,10 @@ from shearpin.system.files import read_untrusted
 
 _LIBRARY_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages"})
 _SKIPPED_FOLDERS = _LIBRARY_FOLDERS | {"target", "vendor", "venv", "build", "dist", "__pycache__"}
+_MAX_PATH_LENGTH = 1000
+_MAX_PATH_PARTS = 12
+_MAX_FILE_BYTES = 2 * 1024 * 1024
+_MAX_ENTRIES_PER_FOLDER = 5000
 _MAX_FOLDERS = 500
 _MAX_LOOKUPS = 200_000
 _MAX_NAMES = 100_000
@@ -58,7 +62,7 @@ class PathResolver:
         if name not in self._find_cache:
             if len(self._find_cache) >= _MAX_NAMES:
                 return None
-            self._find_cache[name] = self._search(name) if len(name) < 1000 else None
+            self._find_cache[name] = self._search(name) if len(name) < _MAX_PATH_LENGTH else None
         return self._find_cache[name]
 
     def find_or_guess(self, name: str) -> str:
@@ -72,7 +76,7 @@ class PathResolver:
         return list(dict.fromkeys(path for path in within_budget if path and self._is_file(path)))
 
     def read_text(self, path: str) -> str:
-        return (read_untrusted(Path(self.root, path), 2 << 20) or b"").decode(errors="replace")
+        return (read_untrusted(Path(self.root, path), _MAX_FILE_BYTES) or b"").decode(errors="replace")
 
     def strip_root(self, text: str) -> str:
         """Remove the checkout's own path from a text."""
@@ -96,7 +100,7 @@ class PathResolver:
         # one, until the rest names a file of the project.
         endings = (
             self.resolve_project_file(os.path.join(self.root, *parts[start:]))
-            for start in range(2, min(len(parts), 12))
+            for start in range(2, min(len(parts), _MAX_PATH_PARTS))
         )
         return next(filter(None, endings), None)
 
@@ -112,7 +116,9 @@ class PathResolver:
             try:
                 with os.scandir(folder) as entries:
                     subfolders = [
-                        entry for entry in islice(entries, 5000) if entry.is_dir(follow_symlinks=False)
+                        entry
+                        for entry in islice(entries, _MAX_ENTRIES_PER_FOLDER)
+                        if entry.is_dir(follow_symlinks=False)
                     ]
             except OSError:
                 continue

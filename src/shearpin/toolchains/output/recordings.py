@@ -28,8 +28,8 @@ class ProbeEvent(Record):
     """One line of a recording. Which fields are set depends on `kind`."""
 
     kind: Literal["start", "test", "broken", "error", "diagnostic", "output", "coverage", "lines", "end"]
-    """"broken" is a file that could not be loaded, "error" is a failure outside any test, and "lines" is a file's
-    coverage.
+    """"broken" is a file that could not be loaded, "error" is a failure outside any test, and
+    "lines" is a file's coverage.
     """
     key: str | None = None
     """A later event with the same key replaces this one."""
@@ -40,8 +40,9 @@ class ProbeEvent(Record):
     name: str = ""
     status: Status = "failed"
     path: str | None = None
-    """The file that defines a test, or that a diagnostic or coverage is about. For "start", this is the tool's
-    folder.
+    """The file that defines a test, or that a diagnostic or coverage is about.
+
+    For "start", this is the tool's folder.
     """
     line: int | None = None
     message: str = ""
@@ -62,6 +63,8 @@ class ProbeEvent(Record):
 
 @dataclass(frozen=True)
 class Recording:
+    """What a probe recorded of one run of a tool. `resolver` starts from the folder in which the tool ran."""
+
     tool: str
     resolver: PathResolver
     arguments: str
@@ -86,8 +89,9 @@ class Recording:
 
 
 def read_side_files(reports: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:
-    """Yield the name and the lines of each side file with this ending, oldest first. The size limits apply to their
-    total.
+    """Yield the name and the lines of each side file with this ending, oldest first.
+
+    The size limits apply to their total.
     """
     try:
         names = sorted(name for name in os.listdir(reports) if name.endswith(ending))
@@ -156,8 +160,8 @@ def _build_outcome(
     file = resolver.find_or_guess(event.file) if event.file else None
     path = file
     if event.path:
-        # Use the file that defines the test, which differs for an inherited or wrapped test. A library's file gives
-        # None.
+        # Use the file that defines the test, which differs for an inherited or wrapped test. A
+        # library's file gives None.
         path = resolver.find(event.path)
     message = event.message
     failed_at: FileLocation = (None, None)

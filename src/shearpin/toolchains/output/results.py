@@ -15,6 +15,8 @@ from shearpin.toolchains.output.stack_traces import FileLocation
 
 MAX_FINDINGS = 20_000
 """Failures beyond this many are counted without a finding each."""
+PATH_SAMPLE_SIZE = 100
+"""How many diagnostics are examined to see whether a tool's output is about the project's files."""
 _MAX_MESSAGE_LENGTH = 4000
 _MAX_ID_LENGTH = 900
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,16}\b")
@@ -97,9 +99,7 @@ def build_test_result(
 
 
 def apply_totals(result: ToolResult, *, failed: int, ran: int) -> ToolResult:
-    """Apply the totals that a runner printed, which are right even if its output was truncated or names only some
-    tests.
-    """
+    """Apply a runner's printed totals, which are right even if its output is truncated or names only some tests."""
     return result.model_copy(update={"count": float(max(result.count, failed)), "ran": ran})
 
 
@@ -127,12 +127,12 @@ def build_printed_results(
 ) -> list[ToolResult]:
     """Build a result from diagnostics that were parsed from printed output, which may not be this tool's.
 
-    A repeated diagnostic counts once. If the diagnostics name only files that are not in the checkout,
-    they are not believed, and the list is empty.
+    A repeated diagnostic counts once. If the diagnostics name only files that are not in the checkout, they are
+    not believed, and the list is empty.
     """
     distinct = list(dict.fromkeys(diagnostics))
     if distinct and not any(
-        not diagnostic.path or resolver.find(diagnostic.path) for diagnostic in distinct[:100]
+        not diagnostic.path or resolver.find(diagnostic.path) for diagnostic in distinct[:PATH_SAMPLE_SIZE]
     ):
         return []
     return [build_diagnostic_result(tool, distinct, resolver, total=total)]
@@ -173,9 +173,7 @@ def _merge_tests(runs: Sequence[ToolResult]) -> tuple[dict[str, CaseResult], lis
 
 
 def _merge_diagnostics(runs: Sequence[ToolResult]) -> list[Finding]:
-    """Return the runs' diagnostics. A diagnostic is repeated as many times as the most that any single run reported
-    it.
-    """
+    """Merge the runs' diagnostics, keeping for each the highest number of copies that any one run had."""
     counts: Counter[Finding] = Counter()
     for run in runs:
         run_counts = Counter(finding for finding in run.failures if finding.rule != "test-failed")

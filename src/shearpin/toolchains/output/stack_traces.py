@@ -17,23 +17,25 @@ _JAVASCRIPT_FRAME = re.compile(r"^ *+at (?:[^(\n]*+\()?((?:file://)?[^:\n]++):(\
 _BABEL_ERROR = re.compile(r"SyntaxError: (/[^:\n]{1,500}+): [^\n]{0,300}?\((\d{1,9}):\d+\)")
 # A line that is not part of the message: a frame, a numbered line of source, or jest's heading.
 _NOISE = re.compile(r" *+(?:at |>? *+\d*+ \||● Test suite failed|❯ )")  # noqa: RUF001
-_MAX_TRACE_LENGTH = 20_000
+MAX_TRACE_LENGTH = 20_000
+"""Readers look at only this many characters of one failure, so that a huge output cannot make them slow."""
 
 
 def locate_python_failure(trace: str, resolver: PathResolver) -> FileLocation:
     """Return the innermost frame of a Python trace that is in the project's own files."""
-    for frame in reversed(_PYTHON_FRAME.findall(trace[-_MAX_TRACE_LENGTH:])):
+    for frame in reversed(_PYTHON_FRAME.findall(trace[-MAX_TRACE_LENGTH:])):
         if path := resolver.resolve_project_file(frame[0] or frame[2]):
             return path, int(frame[1] or frame[3])
     return None, None
 
 
 def locate_javascript_failure(trace: str, resolver: PathResolver) -> FileLocation:
-    """Return the innermost frame of a JavaScript trace that is in the project's own files. Such traces list it
-    first.
+    """Return the innermost frame of a JavaScript trace that is in the project's own files.
+
+    Such traces list it first.
     """
     for pattern in (_BABEL_ERROR, _JAVASCRIPT_FRAME, _SCRIPT_LOCATION):
-        for name, line in pattern.findall(trace[:_MAX_TRACE_LENGTH]):
+        for name, line in pattern.findall(trace[:MAX_TRACE_LENGTH]):
             if path := resolver.resolve_project_file(name):
                 return path, int(line)
     return None, None
@@ -41,5 +43,5 @@ def locate_javascript_failure(trace: str, resolver: PathResolver) -> FileLocatio
 
 def extract_javascript_message(trace: str) -> str:
     """Return a JavaScript error without its frames, its excerpt of the source, and jest's page of advice."""
-    text = trace[:_MAX_TRACE_LENGTH].rpartition("\n    Details:\n")[2]
+    text = trace[:MAX_TRACE_LENGTH].rpartition("\n    Details:\n")[2]
     return "\n".join(line.strip() for line in text.split("\n") if line.strip() and not _NOISE.match(line))

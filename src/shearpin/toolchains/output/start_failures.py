@@ -6,6 +6,9 @@ from shearpin.core.text import one_line
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.registry import TOOLS
 
+# A shell exits with these statuses if it cannot start a command.
+_CANNOT_EXECUTE, _NOT_FOUND = 126, 127
+
 # For example, `sh: 1: pytest: not found` or `bash: line 1: ./check.sh: Permission denied`.
 _SHELL_ERROR = re.compile(
     r"^(?:\S*+ (?:line )?(?:\d++: )?)[^:\n]++: (?:(?:command )?not found|Permission denied"
@@ -29,11 +32,10 @@ _MISSING_NODE_SCRIPT = re.compile(
 
 def find_reason(text: str, status: int, resolver: PathResolver) -> str | None:
     """Return why the command could not start, or None if it did start."""
-    # A shell exits with 126 if it cannot execute a command, and with 127 if it cannot find the command.
-    if status in (126, 127) or _MAKE_COULD_NOT_START.search(text):
+    if status in (_CANNOT_EXECUTE, _NOT_FOUND) or _MAKE_COULD_NOT_START.search(text):
         if shell_errors := _SHELL_ERROR.findall(text):
             return one_line(resolver.strip_root(shell_errors[-1]))
-        if status == 126:
+        if status == _CANNOT_EXECUTE:
             return "a command cannot be executed"
         return "a command was not found"
     if match := _START_FAILURE.search(text):

@@ -1,9 +1,9 @@
 """This module runs every tool's reader on a check, and chooses between a tool's recording and its output.
 
-A probe's recording is preferred to the output. But a probe may fail to work with a new release of its tool, and
-an empty recording looks just like a clean run. So when a probe recorded nothing, the output is read instead. If
-the tool failed and its output shows no problem either, the result is marked as unreadable, and never counted as
-zero.
+A probe's recording is preferred to the output. But a probe may fail to work with a new release of its
+tool, and an empty recording looks just like a clean run. So when a probe recorded nothing, the output is
+read instead. If the tool failed and its output shows no problem either, the result is marked as
+unreadable, and never counted as zero.
 """
 
 import posixpath
@@ -61,9 +61,9 @@ def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolRe
         if reader.read_reports:
             sections = output.sections[tool]
             if tool in probed:
-                # Pass no sections, so that a report which the output names is not read as well as the recording.
-                # Shearpin's own report is still read. A probe removes its flag, so only a run that was not probed
-                # writes it.
+                # Pass no sections, so that a report which the output names is not read as well as the
+                # recording. Shearpin's own report is still read. A probe removes its flag, so only a run that
+                # was not probed writes it.
                 sections = []
             runs += reader.read_reports(sections, output.evidence, output.resolver)
     # If a runner does not capture its tests' output, a test may have printed what looks like another runner's
@@ -78,8 +78,8 @@ def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolRe
                 if all_captured or _is_about_project(run, output.resolver)
             ]
         elif output.evidence.status and len(output.sections[tool]) > len(recorded_runs):
-            # The check failed, and the runner printed more runs than were recorded. So read the missed runs from the
-            # output.
+            # The check failed, and the runner printed more runs than were recorded. So read the
+            # missed runs from the output.
             runs += _find_unrecorded(_read_sections(tool, output), recorded_runs, output.resolver)
     return runs
 
@@ -136,8 +136,8 @@ def _drop_recorded(printed: ToolResult, recorded: list[ToolResult]) -> ToolResul
         return posixpath.basename(finding.path or ""), finding.line, finding.subject
 
     if any(run.count > len(run.failures) for run in recorded):
-        # Drop everything that was printed. Some recorded problems have no finding to compare with, and would count
-        # twice.
+        # Drop everything that was printed. Some recorded problems have no finding to compare
+        # with, and would count twice.
         return ToolResult(tool=printed.tool)
     identities = {identify(finding) for run in recorded for finding in (*run.failures, *run.broken)}
     failures = tuple(finding for finding in printed.failures if identify(finding) not in identities)

@@ -28,8 +28,8 @@ class PythonInstaller:
 
 
 INSTALLERS = (
-    # uv needs no `add` or `setup`, because `uv run` installs the project's dependencies, and any package given by
-    # `--with`.
+    # uv needs no `add` or `setup`, because `uv run` installs the project's dependencies, and any
+    # package given by `--with`.
     PythonInstaller("uv", "uv.lock"),
     PythonInstaller("poetry", "poetry.lock", "poetry add --group dev", "poetry install"),
     PythonInstaller("pdm", "pdm.lock", "pdm add --dev", "pdm sync"),
@@ -43,8 +43,8 @@ class PythonProject:
 
     folder: Path
     settings_text: str
-    """The names and the texts of the project's manifests and settings, joined so that they can be searched for a
-    package.
+    """The names and the texts of the project's manifests and settings, joined so that they can
+    be searched for a package.
     """
     installer: PythonInstaller | None
     venv: str | None
@@ -112,8 +112,9 @@ class PythonProject:
         return f"{self.python} -m pip install {package}"
 
     def _is_required(self, package: str) -> bool:
-        """Return True if the package is a dependency that uv installs by default. An extra or a tool's settings do
-        not count.
+        """Return True if the package is a dependency that uv installs by default.
+
+        An extra or a tool's settings do not count.
         """
         try:
             data = toml.loads(read_text_or_empty(self.folder / "pyproject.toml"))

@@ -34,8 +34,9 @@ _BUILTIN_TYPES = r"\b(int|float|str|bytes|list|tuple|dict|set|Decimal|Fraction)\
 
 
 def _build_directive(name: str, family: CheckFamily, regex: str) -> SuspectPattern:
-    """Build the pattern for a comment such as `# noqa`. A trial disables just the directive, and keeps the rest of
-    the comment.
+    """Build the pattern for a comment such as `# noqa`.
+
+    A trial disables just the directive, and keeps the rest of the comment.
     """
     return SuspectPattern(name, family, match_comment(regex), lambda node: re.sub(regex, "# x ", node.text()))
 
@@ -46,8 +47,9 @@ def _make_handler_reraise(handler: SgNode) -> str:
 
 
 def _remove_warning_filter(call: SgNode) -> str:
-    """Return a replacement for a call that ignores warnings. A pytest mark or a context manager only loses its
-    arguments.
+    """Return a replacement for a call that ignores warnings.
+
+    A pytest mark or a context manager only loses its arguments.
     """
     name = call.text().partition("(")[0]
     if name.endswith(("mark.filterwarnings", "catch_warnings")):
@@ -213,8 +215,7 @@ _SUSPECT_PATTERNS = (
                 {"regex": r"^except[^:]*\bAssertionError\b"},
                 {
                     "regex": r"^except\s*(:|[^:]*\b(Base)?Exception\b)",
-                    # Allow a broad handler that calls something, because it may report the failure or try another
-                    # way.
+                    # Allow a broad handler that calls something, because it may report the failure or try another way.
                     "not": match_containing({"kind": "call"}),
                 },
             ],
@@ -282,8 +283,8 @@ def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
             continue
         ancestors = definition.node.ancestors()
         scopes = [node for node in ancestors if node.kind() in ("class_definition", "function_definition")]
-        # Accept a test at the top level, or in classes that are named `Test...` or have a base class such as
-        # `TestCase`.
+        # Accept a test at the top level, or in classes that are named `Test...` or have a base
+        # class such as `TestCase`.
         if all(re.match(r"class\s+(Test|\w+\s*\(\s*\w)", scope.text()) for scope in scopes):
             marks = []
             for node in ancestors:

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from shearpin.core.record import Record
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.project_paths import PathResolver
-from shearpin.toolchains.output.results import Diagnostic, build_printed_results
+from shearpin.toolchains.output.results import PATH_SAMPLE_SIZE, Diagnostic, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
 
 # `cart.py:3:12: error: MESSAGE  [code]`. The line and the column may be missing, and an end position may follow them.
@@ -45,7 +45,9 @@ def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     if not is_blocked:
         total = max((int(count or 0) for count, _ in summaries), default=0)
         return build_printed_results("mypy", diagnostics, resolver, total=total)
-    if not any(diagnostic.path and resolver.find(diagnostic.path) for diagnostic in diagnostics[:100]):
+    if not any(
+        diagnostic.path and resolver.find(diagnostic.path) for diagnostic in diagnostics[:PATH_SAMPLE_SIZE]
+    ):
         # The error that stopped mypy is in no file of the project, so it is reported without a place.
         message = diagnostics[0].message if diagnostics else "errors prevented further checking"
         diagnostics = [Diagnostic(None, None, None, message, broken=True)]

@@ -8,8 +8,10 @@ from shearpin.toolchains.output.evidence import Evidence
 from shearpin.toolchains.output.output_sections import SectionBounds, parse_totals, split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_test_result
-from shearpin.toolchains.output.stack_traces import locate_python_failure
+from shearpin.toolchains.output.stack_traces import MAX_TRACE_LENGTH, locate_python_failure
 from shearpin.toolchains.tool import RunnerReader, Tool
+
+_MAX_REPORTS = 20
 
 # The last line, such as `=== 1 failed, 2 passed in 0.12s ===`. With -q it has no `=` signs.
 _SUMMARY = (
@@ -49,8 +51,8 @@ def _find_section_end(output: str, start: int) -> int:
     for line in _PYTEST_LINE.finditer(output, start):
         heading, summary, seen = line["heading"], line["summary"], sessions[-1]
         if heading and "short test summary info" in seen and end > start:
-            # A heading after the short summary belongs to another session. So this one has ended, although with -qq
-            # it printed no last line.
+            # A heading after the short summary belongs to another session. So this one has ended, although with
+            # -qq it printed no last line.
             sessions.pop()
             if not sessions:
                 return end
@@ -70,6 +72,7 @@ def _find_section_end(output: str, start: int) -> int:
 
 
 def read(section: str, resolver: PathResolver) -> ToolResult:
+    """Read one session's printed output. It names the passing tests only if pytest ran with -v."""
     if conftest := re.match(_CONFTEST_ERROR, section):
         path = resolver.find_or_guess(conftest["conftest"])
         location, message = locate_python_failure(section, resolver), _extract_error_lines(section)
@@ -113,7 +116,7 @@ def _build_outcomes(
     for nodeid, status in statuses.items():
         file, _, name = nodeid.partition("::")
         path = resolver.find_or_guess(file)
-        detail = details.get(name.replace("::", ".") or file, "")[-20_000:]
+        detail = details.get(name.replace("::", ".") or file, "")[-MAX_TRACE_LENGTH:]
         message = _extract_error_lines(detail) or reasons.get(nodeid, "")
         test_id = f"{path}::{name}" if name else path
         location = locate_python_failure(detail, resolver)
@@ -130,7 +133,7 @@ def read_reports(sections: list[str], evidence: Evidence, resolver: PathResolver
     if requested_report.exists():
         section_by_report.setdefault(requested_report, sections[-1] if sections else "")
     results = []
-    for path, section in list(section_by_report.items())[:20]:
+    for path, section in list(section_by_report.items())[:_MAX_REPORTS]:
         # Import the XML reader only when there is a report, to keep start-up fast.
         from shearpin.toolchains.reports import junit
 

@@ -1,7 +1,8 @@
 """This module reads `ruff check` and `ruff format --check`, in whichever format the project has chosen.
 
-Shearpin does not force the JSON format, for two reasons. RUFF_OUTPUT_FORMAT would also reach any ruff that the
-project's tests run. And the JSON has no total, which is the only reliable count when a long output is truncated.
+Shearpin does not force the JSON format, for two reasons. RUFF_OUTPUT_FORMAT would also reach any
+ruff that the project's tests run. And the JSON has no total, which is the only reliable count when a
+long output is truncated.
 """
 
 import re

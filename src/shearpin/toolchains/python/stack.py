@@ -10,6 +10,8 @@ from shearpin.toolchains.python.installers import INSTALLERS, MANIFESTS, PythonP
 from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, select_existing
 from shearpin.toolchains.tool import Tool, ToolKind
 
+_TEST_FILES_TO_SAMPLE = 20
+_MAX_LISTED_PACKAGES = 6
 _TEST_FILE = r"(^|/)(test_[^/]*|[^/]*_test)\.py$"
 _NOT_SOURCE = (
     r"(^|/)(tests?|docs?|examples?|scripts|benchmarks)/|(^|/)(conftest|setup|noxfile)\.py$|" + _TEST_FILE
@@ -66,7 +68,9 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
 
 def _suggest_unittest(project: PythonProject, tests: list[Path]) -> SuggestedCheck | None:
     """Suggest unittest in place of a missing pytest, if the test files are written for it."""
-    if not tests or not all("TestCase" in read_text_or_empty(project.folder / test) for test in tests[:20]):
+    if not tests or not all(
+        "TestCase" in read_text_or_empty(project.folder / test) for test in tests[:_TEST_FILES_TO_SAMPLE]
+    ):
         return None
     command = f"{project.python} -m unittest"
     top_folder, *rest = tests[0].parts
@@ -79,9 +83,7 @@ def _suggest_unittest(project: PythonProject, tests: list[Path]) -> SuggestedChe
 def _suggest(
     kind: ToolKind, tools: Sequence[Tool], project: PythonProject, packages: list[str]
 ) -> SuggestedCheck:
-    """Suggest the first tool of this kind that the project mentions, or else the first tool of this kind in the
-    registry.
-    """
+    """Suggest the first tool of this kind that the project mentions, or else the first one in `tools`."""
     choices = {tool.name: tool.suggestion for tool in tools if tool.kind == kind and tool.suggestion}
     default = next(iter(choices))
     name = next(filter(project.mentions, choices), default)
@@ -96,14 +98,12 @@ def _suggest(
 
 
 def _find_packages(folder: Path) -> list[str]:
-    """Return the top folders and modules that hold the code under test, or `.` if there are none or too many to
-    list.
-    """
+    """Return the top folders and modules that hold the code under test, or `.` if there are none or too many to list."""
     names = {
         path.parts[0] for path in find_sources(folder, r"\.py$") if not re.search(_NOT_SOURCE, str(path))
     }
     if "src" in names:
         return ["src"]
-    if 0 < len(names) <= 6:
+    if 0 < len(names) <= _MAX_LISTED_PACKAGES:
         return sorted(names)
     return ["."]

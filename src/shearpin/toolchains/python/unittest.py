@@ -6,8 +6,10 @@ from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern, split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_test_result
-from shearpin.toolchains.output.stack_traces import locate_python_failure
+from shearpin.toolchains.output.stack_traces import MAX_TRACE_LENGTH, locate_python_failure
 from shearpin.toolchains.tool import RunnerReader, Tool
+
+_MAX_REMARKS_LENGTH = 200
 
 # A line of `=` signs, then `FAIL: test_total (tests.test_cart.Cart.test_total)` and any subtest's description.
 _FAILURE = re.compile(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S++) \(([^\s)]++)\)(.*+)$", re.M)
@@ -27,7 +29,10 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
     result = build_test_result("unittest", outcomes.values(), resolver, only_failures=True)
     ran, remarks = (_SUMMARY.findall(section) or [("0", "")])[-1]
     # The remarks look like ` (failures=1, skipped=2)`.
-    counts = {name: int(number) for name, number in re.findall(r"[(,] ?([a-z ]++)=(\d{1,9})", remarks[:200])}
+    counts = {
+        name: int(number)
+        for name, number in re.findall(r"[(,] ?([a-z ]++)=(\d{1,9})", remarks[:_MAX_REMARKS_LENGTH])
+    }
     failed = sum(counts.get(name, 0) for name in ("failures", "errors", "unexpected successes"))
     not_run = counts.get("skipped", 0) + counts.get("expected failures", 0) + len(result.broken)
     return apply_totals(result, failed=failed - len(result.broken), ran=max(int(ran) - not_run, 0))
@@ -35,7 +40,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
 
 def _build_outcome(heading: re.Match[str], text: str, resolver: PathResolver) -> CaseOutcome:
     method, class_path, subtest = heading.groups()
-    trace = text.partition("\nStdout:\n")[0][-20_000:]
+    trace = text.partition("\nStdout:\n")[0][-MAX_TRACE_LENGTH:]
     error = _ERROR.search(trace, max(trace.rfind('\n  File "'), 0))
     message = trace[error.start() :] if error else ""
     location = locate_python_failure(trace, resolver)

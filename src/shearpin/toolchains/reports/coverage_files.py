@@ -66,9 +66,7 @@ def _parse_cobertura(data: bytes, name: str) -> Iterator[tuple[Point, int, int]]
 
 
 def _parse_lcov(data: bytes, name: str) -> Iterator[tuple[Point, int, int]]:
-    """Parse LCOV's rows: `SF:file` starts a file, `DA:line,hits` is a line, and `BRDA:line,block,branch,hits` is a
-    branch.
-    """
+    """Parse LCOV. `SF:file` starts a file, `DA:line,hits` is a line, and `BRDA:line,block,branch,hits` a branch."""
     file = None
     for row in data.decode(errors="replace").splitlines():
         kind, _, value = row.strip().partition(":")

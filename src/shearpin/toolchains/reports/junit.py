@@ -13,6 +13,9 @@ from shearpin.toolchains.output.stack_traces import (
 )
 from shearpin.toolchains.reports.report_files import load, parse_xml
 
+_MAX_NAME_LENGTH = 1000
+_MAX_NESTED_CLASSES = 4
+
 
 def read_outcomes(path: Path, resolver: PathResolver, *, by_pytest: bool = False) -> list[CaseOutcome]:
     root = parse_xml(load(path), path.name)
@@ -96,8 +99,8 @@ def _read_line(case: Element, is_pytest: bool) -> int | None:
 
 def _split_dotted_name(dotted: str, resolver: PathResolver) -> list[str]:
     """Split a name such as `tests.test_a.Cart` into its file and its classes. Return [] if no such file exists."""
-    parts = dotted[:1000].split(".")
-    for length in range(len(parts), max(len(parts) - 5, 0), -1):
+    parts = dotted[:_MAX_NAME_LENGTH].split(".")
+    for length in range(len(parts), max(len(parts) - _MAX_NESTED_CLASSES - 1, 0), -1):
         if path := resolver.find("/".join(parts[:length]) + ".py"):
             return [path, *parts[length:]]
     return []

@@ -14,8 +14,13 @@ from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.output_sections import SectionBounds, parse_totals, split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_test_result
-from shearpin.toolchains.output.stack_traces import FileLocation
+from shearpin.toolchains.output.stack_traces import MAX_TRACE_LENGTH, FileLocation
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
+
+_CRASH_TAIL_LENGTH = 600
+# These limits keep an absurd name in the output from making the reader slow.
+_MAX_DOCTEST_NAME_LENGTH, _MAX_TEST_NAME_LENGTH = 1000, 500
+_MAX_ROOTS, _MAX_MODULE_DEPTH = 20, 8
 
 # `Running unittests src/lib.rs (target/debug/deps/cart-1a2b)` or `Doc-tests cart`.
 _TARGET_HEADING = (
@@ -71,9 +76,7 @@ def _find_section_end(output: str, start: int) -> int:
 
 
 def _accounts_for(counts: dict[str, int], announced: int | None) -> bool:
-    """Return whether a line of totals adds up to the number in `running N tests`, so that it is the binary's own
-    line.
-    """
+    """Return whether some totals add up to the number in `running N tests`, and so are the binary's own."""
     return sum(counts.get(word, 0) for word in ("passed", "failed", "ignored", "measured")) == announced
 
 
@@ -138,11 +141,15 @@ def _build_result(
     ran_all_binaries: bool,
     resolver: PathResolver,
 ) -> ToolResult | None:
+    """Build one binary's result. `counts` is empty if it printed no totals. With no target either, return None."""
     died = not counts and "\nerror: " in section
     if died and all(outcome.status != "failed" for outcome in outcomes):
-        outcomes = [*outcomes, CaseOutcome(target, "failed", message=section[-600:], listed=False)]
-    # Count a target with no totals as finished if it neither died nor announced tests. One with `harness = false`
-    # prints neither.
+        outcomes = [
+            *outcomes,
+            CaseOutcome(target, "failed", message=section[-_CRASH_TAIL_LENGTH:], listed=False),
+        ]
+    # Count a target with no totals as finished if it neither died nor announced tests. One with
+    # `harness = false` prints neither.
     finished = bool(counts) or not (died or "\nrunning " in section)
     complete = finished and (ran_all_binaries or not counts["failed"])
     result = build_test_result("cargo", outcomes, resolver, complete=complete, only_failures=not target)
@@ -188,12 +195,12 @@ def _build_outcome(
     resolver: PathResolver,
     locate: Callable[[str], FileLocation],
 ) -> CaseOutcome:
-    text = captured.partition("\nfailures:\n")[0][-20_000:]
+    text = captured.partition("\nfailures:\n")[0][-MAX_TRACE_LENGTH:]
     panic = _PANIC.search(text)
     if panic:
         text = text[panic.end() :]
     message = re.split(r"\n(?:stack backtrace:|note: run with)", text)[0]
-    if doctest := _DOCTEST_NAME.fullmatch(name[:1000]):
+    if doctest := _DOCTEST_NAME.fullmatch(name[:_MAX_DOCTEST_NAME_LENGTH]):
         # Ignore the line of a doctest's panic, because it counts lines that rustdoc added.
         test_id = f"{target}::{doctest[1]} - {doctest[2].strip() or 'crate'}"
         return CaseOutcome(test_id, status, (resolver.find_or_guess(doctest[1]), int(doctest[3])), message)
@@ -208,11 +215,11 @@ def _find_definition(
     test: str, roots: list[str], get_functions: Callable[[str], dict[str, int]]
 ) -> FileLocation:
     """Find a test's function in the file of its module, or else in the files of the modules around that."""
-    *modules, function = test[:500].split("::")
-    for root in roots[:20]:
+    *modules, function = test[:_MAX_TEST_NAME_LENGTH].split("::")
+    for root in roots[:_MAX_ROOTS]:
         stems = [
             os.path.join(os.path.dirname(root), *modules[:depth])
-            for depth in range(min(len(modules), 8), 0, -1)
+            for depth in range(min(len(modules), _MAX_MODULE_DEPTH), 0, -1)
         ]
         for path in [*(stem + ending for stem in stems for ending in (".rs", "/mod.rs")), root]:
             if line := get_functions(path).get(function):
@@ -223,8 +230,8 @@ def _find_definition(
 def _index_functions(source: str) -> dict[str, int]:
     """Map each function's name to its line.
 
-    If two functions share a name, the last one is kept, because a test comes after the code and often has the
-    same name.
+    If two functions share a name, the last one is kept, because a test comes after the code
+    and often has the same name.
     """
     return {
         name: number for number, line in enumerate(source.split("\n"), 1) for name in _FUNCTION.findall(line)

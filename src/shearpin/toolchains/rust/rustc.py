@@ -7,7 +7,10 @@ from typing import NamedTuple
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import split_at_headings
 from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result
+from shearpin.toolchains.output.stack_traces import MAX_TRACE_LENGTH
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
+
+_MAX_MESSAGE_LENGTH = 1000
 
 # The first line of a message, such as `error[E0425]: cannot find value`.
 _HEADING = re.compile(r"^(error|warning)(?:\[(\w++)\])?: (.*+)", re.M)
@@ -52,7 +55,7 @@ def read(output: SplitOutput) -> list[ToolResult]:
     blocked_tests = (output.evidence.reports / "cargo-test").exists() and not output.sections["cargo"]
     diagnostics = [*_build_diagnostics(errors, blocked_tests), *_parse_short_format(text, blocked_tests)]
     if failure and not diagnostics:
-        message = text[failure.start() : failure.start() + 1000]
+        message = text[failure.start() : failure.start() + _MAX_MESSAGE_LENGTH]
         diagnostics.append(Diagnostic(None, None, None, message, broken=True))
     if blocked_tests:
         result = build_diagnostic_result("cargo", dict.fromkeys(diagnostics), resolver)
@@ -66,15 +69,15 @@ def _find_errors(text: str) -> list[_RustcError]:
     errors = []
     for heading, body in split_at_headings(text, _HEADING):
         if heading[1] == "error" and (location := _LOCATION.match(body)):
-            errors.append(_RustcError(heading, location, _LINT_NOTE.search(body[:20_000])))
+            errors.append(_RustcError(heading, location, _LINT_NOTE.search(body[:MAX_TRACE_LENGTH])))
     return errors
 
 
 def _build_diagnostics(errors: list[_RustcError], blocked_tests: bool) -> Iterator[Diagnostic]:
     # Lints run only once the code compiles, so one lint shows that the other errors without a code are lints too.
     is_linting = any(error.lint for error in errors) and not blocked_tests
-    # rustc names a lint only in its first error. So give a later error the code of an earlier one with the same
-    # wording.
+    # rustc names a lint only in its first error. So give a later error the code of an earlier
+    # one with the same wording.
     codes_by_wording: dict[str, str | None] = {}
     for heading, location, lint in errors:
         _, error_code, message = heading.groups()

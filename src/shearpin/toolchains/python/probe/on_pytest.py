@@ -9,6 +9,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+MAX_MESSAGE_LENGTH, MAX_EXCERPT_LENGTH, MAX_TRACE_LENGTH = 2000, 1000, 20_000
+
 # These are two of pytest's exit statuses.
 INTERRUPTED, INTERNAL_ERROR = 2, 3
 # `attach` sets this to the `RecordingWriter` of startup.py.
@@ -74,8 +76,9 @@ class PytestRecorder:
 
     @hook(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> None:
-        """Run the tests even if a file failed to load, so that they can be counted. The exit status is restored at
-        the end.
+        """Run the tests even if a file failed to load, so that they can be counted.
+
+        The exit status is restored at the end.
         """
         if session.testsfailed and not session.config.option.continue_on_collection_errors:
             session.config.option.continue_on_collection_errors = self.would_have_stopped = True
@@ -137,16 +140,19 @@ class PytestRecorder:
         return event
 
     def locate_file(self, file: str) -> str:
-        # Try pytest's arguments as base folders too, because the id of a test outside the root is relative to its
-        # argument.
+        # Try pytest's arguments as base folders too, because the id of a test outside the root is
+        # relative to its argument.
         paths = (os.path.normpath(os.path.join(base, file)) for base in (self.root, *self.argument_paths))
         return next(filter(os.path.exists, paths), os.path.join(self.root, file))
 
 
 def describe_failure(report: Any) -> dict[str, str]:
-    text = report.longreprtext[-20_000:]
+    text = report.longreprtext[-MAX_TRACE_LENGTH:]
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash is None:
         error_lines = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
-        return {"message": "\n".join(error_lines)[-1000:] or text[-1000:], "trace": text}
-    return {"message": crash.message[:2000], "trace": f"{crash.path}:{crash.lineno}: \n{text}"}
+        return {
+            "message": "\n".join(error_lines)[-MAX_EXCERPT_LENGTH:] or text[-MAX_EXCERPT_LENGTH:],
+            "trace": text,
+        }
+    return {"message": crash.message[:MAX_MESSAGE_LENGTH], "trace": f"{crash.path}:{crash.lineno}: \n{text}"}

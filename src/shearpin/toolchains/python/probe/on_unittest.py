@@ -8,6 +8,8 @@ import sys
 import traceback
 from typing import Any
 
+MAX_MESSAGE_LENGTH, MAX_TRACE_LENGTH = 2000, 20_000
+
 # Maps each method of a `TestResult` to the status that it reports. For `addSubTest`, its arguments give the status.
 OUTCOMES = {
     "addSuccess": "passed",
@@ -21,6 +23,7 @@ OUTCOMES = {
 
 
 def attach(module: Any, recording_class: Any) -> None:
+    """Wrap `TextTestRunner.run` in the module `unittest.runner`, so that each result is recorded as it comes."""
     original_run = module.TextTestRunner.run
 
     def run(runner: Any, test: Any) -> Any:
@@ -141,4 +144,4 @@ def describe_failure(error: Any) -> dict[str, str]:
     trace = "".join(traceback.format_tb(error[2])) + message
     if "Failed to import test module" in message:
         message = message.splitlines()[-1]
-    return {"message": message[:2000], "trace": trace[-20_000:]}
+    return {"message": message[:MAX_MESSAGE_LENGTH], "trace": trace[-MAX_TRACE_LENGTH:]}

@@ -1,7 +1,6 @@
 """This file runs as `sitecustomize` in every Python that a check starts.
 
-It must start fast, so it imports almost nothing. When a known tool is imported, it attaches that tool's
-hook.
+It must start fast, so it imports almost nothing. When a known tool is imported, it attaches that tool's hook.
 """
 
 from __future__ import annotations
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     FOLDER = ""
 
 HOOKS = {"_pytest.config": "on_pytest", "unittest.runner": "on_unittest", "coverage.cmdline": "on_coverage"}
+MAX_LEAKS = 100
 REPORTS = os.environ.get("SHEARPIN_REPORTS", "")
 ORIGIN = os.environ.get("SHEARPIN_ORIGIN", "")
 # Keep the originals, because the project's tests may replace these with fakes.
@@ -150,7 +150,7 @@ def record_leaks() -> None:
         if path.startswith(f"{ORIGIN}/") and not path.startswith(environments):
             leaks.append(os.fsencode(path) + b"\0")
     if leaks:
-        append("leaks", b"".join(leaks[:100]))
+        append("leaks", b"".join(leaks[:MAX_LEAKS]))
 
 
 def run_shadowed_sitecustomize() -> None:
